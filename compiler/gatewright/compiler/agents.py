@@ -1,0 +1,192 @@
+"""Resolve an Agent manifest into a Target."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from gatewright.compiler.load import Declared
+from gatewright.compiler.modules import defined_names, import_roots, module_files, parse_module
+from gatewright.compiler.paths import Paths
+from gatewright.compiler.plan import Capability, CapabilityKind, Endpoint, Prompt, Target
+from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.source import read_source
+from gatewright.spec.agent import ADAPTER_KEYS, AgentManifest, ModelSettings, Prompts, Tool
+from gatewright.spec.base import VARIABLE_PATTERN
+from gatewright.spec.diagnostics import Code, closest, suggest
+from gatewright.spec.providers import PRESETS, Preset
+
+_SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
+# GitHub keeps the first three for itself, and the workflow needs the rest as they are.
+_RESERVED = re.compile(r"(?i)(?:GITHUB_(?!TOKEN$)|RUNNER_|ACTIONS_|GATEWRIGHT_).*|PATH|HOME|CI")
+_PROVIDER_PROMPTS = ("system", "user")
+
+
+def resolve_agent(declared: Declared[AgentManifest], root: Path) -> Target:
+    manifest, place, paths = declared.manifest, declared.place, declared.paths
+    _check_adapter_keys(declared)
+    _check_variables(manifest, place, paths.problems)
+
+    from_root, entry_files = replace(paths, folder=root), []
+    if manifest.adapter == "python" and manifest.entrypoint:
+        entry_files = _entrypoint_files(manifest.entrypoint, place / "entrypoint", from_root)
+    elif manifest.adapter == "command" and manifest.command:
+        entry_files = list(_command_files(manifest.command, place / "command", from_root))
+    files = [paths.matching(each, place / "files" / n) for n, each in enumerate(manifest.files)]
+    return Target(
+        manifest=manifest,
+        prompts=_prompts(manifest.prompts, place / "prompts", declared),
+        prompt_variants={
+            name: _prompts(prompts, place / "prompt_variants" / name, declared)
+            for name, prompts in manifest.prompt_variants.items()
+        },
+        capabilities=tuple(_capabilities(declared)),
+        endpoint=_endpoint(manifest.model) if manifest.model else None,
+        entry_files=tuple(entry_files),
+        files=tuple(file for group in files for file in group),
+    )
+
+
+def _check_adapter_keys(declared: Declared[AgentManifest]) -> None:
+    manifest, place, problems = declared.manifest, declared.place, declared.paths.problems
+    if problems.is_explained(place / "adapter"):
+        return
+    for adapter, key in ADAPTER_KEYS.items():
+        given = getattr(manifest, key) is not None
+        if adapter == manifest.adapter and not given and key in declared.written:
+            problems.error(Code.MISSING_KEY, place / key, f"`{key}` is empty", "give it a value")
+        elif adapter != manifest.adapter and given and key != "model":
+            message = f"the `{manifest.adapter}` adapter does not use `{key}`"
+            hint = f"remove it, or set `adapter: {adapter}`"
+            problems.error(Code.UNUSED_KEY, (place / key).key_location, message, hint)
+
+
+def _check_variables(manifest: AgentManifest, place: Place, problems: Problems) -> None:
+    secrets = {name: place / "secrets" / index for index, name in enumerate(manifest.secrets)}
+    if manifest.model and manifest.model.api_key_env:
+        secrets[manifest.model.api_key_env] = place / "model" / "api_key_env"
+    for name, at in secrets.items():
+        if _RESERVED.fullmatch(name):
+            message = f"`{name}` cannot be the name of a repository secret"
+            problems.error(Code.BAD_VALUE, at, message, "choose another name")
+    for name, value in manifest.env.items():
+        at = place / "env" / name
+        if not re.fullmatch(VARIABLE_PATTERN, name) or "\0" in value:
+            hint = "name it with letters, digits and `_`, and give it plain text"
+            problems.error(Code.BAD_VALUE, at.key_location, f"cannot set `{name}`", hint)
+        elif re.fullmatch(r"\$\{.*\}|\$[A-Z_]+", value):
+            message = "variables and expressions are not expanded in a manifest"
+            hint = f"the agent inherits the environment; for a secret, write `secrets: [{name}]`"
+            problems.error(Code.BAD_VALUE, at, message, hint)
+
+
+def _entrypoint_files(entrypoint: str, place: Place, paths: Paths) -> list[Path]:
+    name, _, function = entrypoint.partition(":")
+    packages, file = module_files(name, import_roots(paths.folder))
+    if file is None:
+        top = name.partition(".")[0]
+        # Looking up a top-level name imports nothing.
+        if (paths.folder / top).exists() or top == "__main__" or find_spec(top) is None:
+            wanted = paths.folder / name.replace(".", "/")
+            near = closest(wanted.name, (other.stem for other in wanted.parent.glob("*.py")))
+            hint = f"create {name.replace('.', '/')}.py in the project root, or install its package"
+            if name.endswith(".py"):
+                hint = f"leave out `.py`: `{name.removesuffix('.py')}:{function}`"
+            elif near:
+                hint = f"did you mean `{name.removesuffix(wanted.name)}{near}:{function}`?"
+            paths.problems.error(Code.MISSING_FILE, place, f"there is no module `{name}`", hint)
+        return []
+    if paths.inside(file.relative_to(paths.folder).as_posix(), place) is None:
+        return []
+    tree = parse_module(file)
+    names, first = defined_names(tree) if tree else None, function.partition(".")[0]
+    if names is not None and first not in names:
+        near = closest(first, names)
+        hint = f"did you mean `{near}`?" if near else f"add `def {first}(input):` to {file.name}"
+        message = f"module `{name}` does not define `{first}`"
+        paths.problems.error(Code.DANGLING_REFERENCE, place, message, hint)
+    return [*packages, file]
+
+
+def _command_files(command: list[str], place: Place, paths: Paths) -> Iterator[Path]:
+    for index, word in enumerate(command):
+        if "\0" in word or not (word or index):
+            paths.problems.error(Code.BAD_VALUE, place / index, "this is no word", "remove it")
+        elif index and command[index - 1] == "-m":
+            for name in (word, f"{word}.__main__"):
+                if all(part.isidentifier() for part in name.split(".")):
+                    packages, file = module_files(name, import_roots(paths.folder))
+                    yield from [*packages, file] if file else []
+        elif len(word) > 200 or not word.isprintable() or word.startswith("-"):
+            continue
+        elif index < 2 and word.endswith(_SCRIPT_SUFFIXES) and " " not in word:
+            if file := paths.existing(word, place / index):
+                yield file
+        elif not Path(word).is_absolute() and (paths.folder / word).is_file():
+            # A program such as .venv/bin/python is a link to the outside, and not the agent's code.
+            is_code = index or not (paths.folder / word).is_symlink()
+            if is_code and (file := paths.inside(word, place / index)):
+                yield file
+
+
+def _prompts(
+    written: Prompts, place: Place, declared: Declared[AgentManifest]
+) -> dict[str, Prompt]:
+    paths, problems, prompts = declared.paths, declared.paths.problems, {}
+    for name, prompt in written.items():
+        at = place / name
+        if not isinstance(prompt, str):
+            prompts[name] = Prompt(prompt.text, None)
+        elif " " in prompt and not re.search(r"\.\w+$", prompt):
+            hint = f'for a prompt written here, use `{name}: {{text: "..."}}`'
+            problems.error(Code.MISSING_FILE, at, "a prompt given as text is read as a path", hint)
+        elif (file := paths.existing(prompt, at)) and (source := read_source(file, at, problems)):
+            prompts[name] = Prompt(source.text, file)
+
+        if declared.manifest.adapter != "provider":
+            continue
+        if name not in _PROVIDER_PROMPTS:
+            message = f"a `provider` agent does not send the prompt `{name}`"
+            hint = suggest(name, _PROVIDER_PROMPTS)
+            problems.warning(Code.UNUSED_KEY, at.key_location, message, hint)
+        elif name == "user" and name in prompts and "{input}" not in prompts[name].text:
+            hint = "write `{input}` where the input goes"
+            problems.error(Code.BAD_VALUE, at, "the `user` prompt leaves out the input", hint)
+    return prompts
+
+
+def _capabilities(declared: Declared[AgentManifest]) -> Iterator[Capability]:
+    paths = declared.paths
+    kinds: tuple[CapabilityKind, ...] = ("tool", "skill", "plugin", "mcp")
+    for kind in kinds:
+        seen = set()
+        for index, written in enumerate(getattr(declared.manifest, f"{kind}s")):
+            each = Tool(name=written) if isinstance(written, str) else written
+            place = declared.place / f"{kind}s" / index
+            if each.name in seen:
+                message = f"the {kind} `{each.name}` is declared twice"
+                paths.problems.error(Code.DUPLICATE_ID, place / "name", message, "keep one")
+            seen.add(each.name)
+            files = paths.matching(each.path, place / "path") if each.path else []
+            parameters = each.parameters if isinstance(each, Tool) else None
+            yield Capability(kind, each.name, each.enabled, each.description, parameters, (*files,))
+
+
+def _endpoint(model: ModelSettings) -> Endpoint:
+    # A custom endpoint gets no key unless one is named, so that OpenAI's never goes elsewhere.
+    provider = model.provider or (None if model.base_url else "openai")
+    preset = PRESETS[provider] if provider else Preset("", None)
+    settings: dict[str, JsonValue] = {**model.parameters, "model": model.name}
+    if model.temperature is not None:
+        settings["temperature"] = model.temperature
+    if model.max_tokens is not None:
+        # OpenAI's reasoning models refuse the older name, which is the one others all know.
+        settings["max_completion_tokens" if provider == "openai" else "max_tokens"] = (
+            model.max_tokens
+        )
+    return Endpoint(
+        model.base_url or preset.base_url, model.api_key_env or preset.api_key_env, settings
+    )

@@ -1,0 +1,144 @@
+"""Read the rows of an eval, from any format, and give their keys the names of a case."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from gatewright.compiler.json_reader import read_json
+from gatewright.compiler.load import Declared
+from gatewright.compiler.problems import KeyPath, Place, Problems
+from gatewright.compiler.source import Document, Source, read_source
+from gatewright.compiler.table_reader import column_name, read_table
+from gatewright.compiler.yaml_reader import read_yaml
+from gatewright.spec.cases import CaseEntry
+from gatewright.spec.diagnostics import Code, Location, suggest
+from gatewright.spec.evals import EvalManifest
+
+_CASE_KEYS = tuple(CaseEntry.model_fields)
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".csv", ".tsv")
+
+
+def read_rows(declared: Declared[EvalManifest]) -> tuple[list[Document], Path | None] | None:
+    """The rows and the file that holds them, or None if that could not be read."""
+    manifest, problems = declared.manifest, declared.paths.problems
+    place = declared.place / "cases"
+    if problems.is_explained(place) or problems.is_explained(declared.place / "fields"):
+        return None
+    fields = manifest.fields.model_dump(exclude_none=True) if manifest.fields else {}
+
+    file, rows = None, None
+    if not isinstance(manifest.cases, str):
+        rows = _items(Document(declared.written["cases"], place))
+    elif file := declared.paths.existing(manifest.cases, place):
+        if file.suffix.lower() not in _SUFFIXES:
+            hint = "save the cases as .jsonl, .json, .yaml, .csv or .tsv"
+            problems.error(Code.BAD_VALUE, place, f"cannot read a `{file.suffix}` file", hint)
+        elif source := read_source(file, place, problems):
+            rows = _file_rows(source, fields, problems)
+    if rows is None:
+        return None
+
+    rows = [Document(_without_nulls(row.value), row.place) for row in rows]
+    if manifest.fields is None:
+        return rows, file
+    if not _fields_exist(rows, fields, declared.place / "fields", problems):
+        return None
+    return [_renamed(row, fields) for row in rows], file
+
+
+def _file_rows(
+    source: Source, fields: Mapping[str, str], problems: Problems
+) -> list[Document] | None:
+    suffix = source.path.suffix.lower()
+    if suffix in (".csv", ".tsv"):
+        columns = {key: key for key in _CASE_KEYS if key not in fields.values()}
+        return read_table(source, {"input": "input", **columns, **fields}, problems)
+    if not source.text.strip():
+        return []
+    parsed: list[Document | None]
+    if suffix in (".yaml", ".yml"):
+        file = read_yaml(source, problems)
+        parsed = [*file.documents, *(None for _ in file.broken)]
+    elif suffix == ".json" or _is_one_value(source):
+        parsed = [read_json(source, problems)]
+    else:
+        parsed = [
+            read_json(source, problems, n) for n, text in enumerate(source.lines) if text.strip()
+        ]
+    rows = [row for document in parsed if document for row in _items(document)]
+    return rows if rows or all(parsed) else None
+
+
+def _is_one_value(source: Source) -> bool:
+    """Whether a .jsonl file is really indented JSON."""
+    return next(line.strip() for line in source.lines if line.strip()) in ("[", "{")
+
+
+def _items(document: Document) -> list[Document]:
+    """A document is a list of cases, a mapping of `cases` to one, or a single case."""
+    value, place = document.value, document.place
+    if isinstance(value, dict) and list(value) == ["cases"]:
+        value, place = value["cases"], place / "cases"
+    if isinstance(value, list):
+        return [Document(item, place / index) for index, item in enumerate(value)]
+    return [Document(value, place)]
+
+
+def _without_nulls(value: object) -> object:
+    """Exporters write null for a field that a row lacks."""
+    if isinstance(value, dict):
+        return {key: inner for key, inner in value.items() if inner is not None}
+    return value
+
+
+def _find(row: object, field: str) -> tuple[KeyPath, object] | None:
+    if not isinstance(row, dict):
+        return None
+    if field in row:
+        return (field,), row[field]
+    for key in row:
+        if column_name(key) == column_name(field):
+            return (key,), row[key]
+    outer, _, rest = field.partition(".")
+    inner = _find(row.get(outer), rest) if rest else None
+    return ((outer, *inner[0]), inner[1]) if inner else None
+
+
+def _fields_exist(
+    rows: list[Document], fields: Mapping[str, str], place: Place, problems: Problems
+) -> bool:
+    missing = [key for key in fields if rows and not any(_find(r.value, fields[key]) for r in rows)]
+    for key in missing:
+        names = {name for row in rows if isinstance(row.value, dict) for name in row.value}
+        message = f"no case has a field `{fields[key]}`"
+        problems.error(Code.DANGLING_REFERENCE, place / key, message, suggest(fields[key], names))
+    return not missing
+
+
+def _renamed(row: Document, fields: Mapping[str, str]) -> Document:
+    if not isinstance(row.value, dict):
+        return row
+    case: dict[str, object] = {}
+    origins: dict[KeyPath, KeyPath] = {}
+    for key, field in fields.items():
+        if found := _find(row.value, field):
+            origins[key,], case[key] = found
+
+    mapped, unmapped = set(origins.values()), {}
+    for name, value in row.value.items():
+        if (name,) in mapped:
+            continue
+        if name in _CASE_KEYS and name not in fields:
+            case[name] = value
+        else:
+            unmapped[name], origins["metadata", name] = value, (name,)
+    if isinstance(metadata := case.get("metadata", {}), dict):
+        case["metadata"] = unmapped | metadata
+
+    def locate(path: KeyPath, on_key: bool) -> Location:
+        for depth in (2, 1):
+            if path[:depth] in origins:
+                path = origins[path[:depth]] + path[depth:]
+                break
+        return row.place.locator(row.place.path + path, on_key)
+
+    return Document(case, Place(locate))

@@ -1,0 +1,87 @@
+"""Resolve what the workflow installs."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from gatewright.compiler.load import Declared
+from gatewright.compiler.origin import running_source
+from gatewright.compiler.paths import Paths, relative_path
+from gatewright.compiler.plan import Ci
+from gatewright.compiler.problems import Place, Problems
+from gatewright.spec.diagnostics import Code
+from gatewright.spec.project import CiSettings, ProjectManifest
+
+_URL = re.compile(r"(?:git\+(?:https?|ssh|file)|https?|file)://[^\s\"'`$;]+")
+_NAME_A_SOURCE = (
+    "set the Project's `ci.gatewright` to a `git+https://` URL, "
+    "or to a wheel or checkout inside the repository"
+)
+
+
+def resolve_ci(project: Declared[ProjectManifest] | None, root: Path, repository: Path) -> Ci:
+    settings = project.manifest.ci if project else CiSettings()
+    source, dependencies, place = None, [], None
+    if project:
+        place, paths = project.place / "ci", project.paths
+        if settings.python and not re.fullmatch(r"3\.(1[1-9]|[2-9]\d)(\.\d+)?", settings.python):
+            message = "`python` must be a version from 3.11 on"
+            paths.problems.error(Code.BAD_VALUE, place / "python", message, "write it like `3.12`")
+        dependencies = list(_dependencies(settings.dependencies, place / "dependencies", paths))
+        if settings.gatewright:
+            source = _source(settings.gatewright, place / "gatewright", paths)
+
+    advice = Problems()
+    at = place / "gatewright" if place and settings.gatewright else None
+    if not settings.gatewright:
+        source = running_source(root, repository)
+    if source is None:
+        message = "CI cannot install Gatewright: no source is named, and this copy records none"
+        advice.warning(Code.UNREACHABLE_SOURCE, at, message, _NAME_A_SOURCE)
+    elif reason := _why_unreachable(source):
+        message = f"CI cannot reach `{source}`: {reason}"
+        advice.warning(Code.UNREACHABLE_SOURCE, at, message, _NAME_A_SOURCE)
+    return Ci(settings.workflow, settings.python, source, tuple(dependencies), advice.finish())
+
+
+def _source(written: str, place: Place, paths: Paths) -> str | None:
+    if _URL.fullmatch(written):
+        return written
+    if Path(written).is_absolute():
+        return Path(written).as_uri()
+    is_name = re.match(r"(?i)gatewright\s*($|[\[<>=!~@])", written)
+    if "://" in written or (is_name and not (paths.folder / written).is_dir()):
+        message = "this is not a URL or path to install Gatewright from"
+        hint = f"Gatewright is on no package index; {_NAME_A_SOURCE}"
+        paths.problems.error(Code.BAD_SOURCE, place, message, hint)
+        return None
+    path = _installable(written, place, paths)
+    return relative_path(path, paths.folder) if path else None
+
+
+def _why_unreachable(source: str) -> str | None:
+    if source.startswith("."):
+        return None
+    url = urlsplit(source.replace("[", "").replace("]", ""))
+    if url.scheme.endswith("file") or re.match(r"localhost|127\.|::1", url.netloc):
+        return "it is on this machine only"
+    return "a runner has no SSH key" if url.scheme.endswith("ssh") else None
+
+
+def _installable(written: str, place: Place, paths: Paths) -> Path | None:
+    if "${{" in written:
+        hint = "write a plain path"
+        paths.problems.error(Code.BAD_VALUE, place, "GitHub would evaluate `${{` here", hint)
+        return None
+    return paths.existing(written, place, folders=True)
+
+
+def _dependencies(written: list[str], place: Place, paths: Paths) -> Iterator[str]:
+    for index, each in enumerate(written):
+        if path := _installable(each, place / index, paths):
+            if path.is_dir():
+                yield "--editable"
+            elif not path.name.endswith((".whl", ".tar.gz")):
+                yield "--requirements"
+            yield relative_path(path, paths.folder)

@@ -1,0 +1,53 @@
+"""Find secrets written into a manifest."""
+
+import re
+
+from gatewright.compiler.problems import Place, Problems
+from gatewright.spec.base import as_text
+from gatewright.spec.diagnostics import Code
+from gatewright.spec.secrets import names_a_secret, secrets_in
+
+# Cases and checks may well mention made-up keys, and a tool's schema may have a `token` argument.
+_DATA_KEYS = {"cases", "checks", "fields", "splits", "weights"}
+_NAMES_OF_THINGS = {"prompts", "prompt_variants", "tools"}
+# Nobody names a variable with dashes, or with a long run of mixed letters and digits.
+_KEY_NOT_NAME = re.compile(r"(?=.*\d)(?=.*[a-z])(?:[\w.]*-[\w.-]{6,}|\w*[A-Za-z0-9]{24}\w*)")
+
+
+def find_literal_secrets(manifest: dict[str, object], place: Place, problems: Problems) -> None:
+    for key, value in manifest.items():
+        if key not in _DATA_KEYS:
+            _search(key, value, place / key, key not in _NAMES_OF_THINGS, problems)
+
+
+def _search(name: str, value: object, place: Place, by_name: bool, problems: Problems) -> None:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            _search(key, inner, place / key, by_name, problems)
+    elif isinstance(value, list):
+        for index, inner in enumerate(value):
+            # In a command, a value follows the flag that names it.
+            before = value[index - 1] if index and name == "command" else None
+            is_value = isinstance(before, str) and before.startswith("--") and "=" not in before
+            _search(str(before) if is_value else name, inner, place / index, by_name, problems)
+    elif not isinstance(value, bool) and isinstance(text := as_text(value), str):
+        for secret in _secrets(name, text, by_name):
+            problems.hide(secret)
+            hint = (
+                "keep it in a variable and give the name under `api_key_env` or `secrets`; "
+                "if it was ever pushed, revoke it"
+            )
+            problems.error(Code.LITERAL_SECRET, place, "a secret is written in the manifest", hint)
+            problems.explain(place)
+
+
+def _secrets(name: str, text: str, by_name: bool) -> list[str]:
+    if name in ("api_key_env", "secrets") and _KEY_NOT_NAME.fullmatch(text):
+        return [text]
+    if name == "command":
+        name, _, assigned = text.partition("=")
+        return secrets_in(text) + ([assigned] if assigned and names_a_secret(name) else [])
+    is_literal = len(text) > 3 and not text.startswith(("$", "-"))
+    if by_name and is_literal and names_a_secret(name):
+        return [line.strip() for line in text.splitlines() if line.strip()]
+    return secrets_in(text)

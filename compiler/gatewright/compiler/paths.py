@@ -1,0 +1,108 @@
+"""Paths named in manifests, kept inside the repository."""
+
+import glob
+import os
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from gatewright.compiler.problems import Place, Problems
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest
+
+ROOT_MANIFEST = "gatewright.yaml"
+
+
+def find_project(start: Path) -> Path:
+    """The nearest folder at or above `start` that holds `gatewright.yaml`."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        if (folder / ROOT_MANIFEST).is_file():
+            return folder
+        if (folder / ".git").exists():
+            break
+    hint = "run `gatewright init` to make one, or change to the project's folder"
+    if (start / "gatewright.yml").exists():
+        hint = f"rename gatewright.yml to {ROOT_MANIFEST}"
+    raise BadInput(Diagnostic(Code.NO_PROJECT, f"no {ROOT_MANIFEST} here or above", hint))
+
+
+def find_repository(root: Path) -> Path:
+    """The git work tree around the project, or the project itself outside one."""
+    return next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+
+
+def real_path(path: Path) -> Path:
+    # Path.resolve() raises on a loop of links; this leaves the loop to fail as a missing file.
+    return Path(os.path.realpath(path))
+
+
+def relative_path(path: Path, root: Path) -> str:
+    """With a leading `./`, so that an installer cannot take it for the name of a package."""
+    relative = Path(os.path.relpath(path, root)).as_posix()
+    return relative if relative.partition("/")[0] in (".", "..") else f"./{relative}"
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Resolves paths written in one file."""
+
+    repository: Path
+    folder: Path
+    problems: Problems
+
+    def beside(self, file: Path) -> "Paths":
+        return Paths(self.repository, file.parent, self.problems)
+
+    def inside(self, written: str, place: Place) -> Path | None:
+        """The path, which need not exist, unless it leaves the repository."""
+        if not written.isprintable() or len(written) > 1000:
+            hint = "name a file; text to use as it is goes under `text:` where that is offered"
+            self.problems.error(Code.BAD_VALUE, place, "this is not a path", hint)
+            return None
+        if PureWindowsPath(written).anchor or written.startswith("~"):
+            message = f"`{written}` is an absolute path, which other checkouts do not have"
+            hint = "write the path relative to this file, inside the repository"
+            self.problems.error(Code.OUTSIDE_REPOSITORY, place, message, hint)
+            return None
+        return self._confined(self.folder / written.replace("\\", "/"), written, place)
+
+    def existing(self, written: str, place: Place, *, folders: bool = False) -> Path | None:
+        path = self.inside(written, place)
+        if path is None or os.path.isfile(path) or (folders and os.path.isdir(path)):  # noqa: PTH
+            return path
+        message = f"`{written}` " + ("is not a file" if os.path.lexists(path) else "does not exist")
+        hint = "paths are relative to the file that names them"
+        if os.path.isdir(path.parent):
+            near = closest(path.name, (other.name for other in path.parent.iterdir()))
+            if near and near != path.name:
+                hint = f"did you mean `{(Path(written).parent / near).as_posix()}`?"
+        self.problems.error(Code.MISSING_FILE, place, message, hint)
+        return None
+
+    def matching(self, pattern: str, place: Place) -> list[Path]:
+        """The files that a path, folder or glob names. Naming none is an error."""
+        if not glob.has_magic(pattern):
+            path = self.existing(pattern, place, folders=True)
+            if path is None or path.is_file():
+                return [path] if path else []
+            pattern = glob.escape(pattern) + "/**"
+        if self.inside(pattern, place) is None:
+            return []
+        # Unlike Path.glob, this leaves out hidden files such as .env and .git.
+        names = sorted(glob.glob(pattern, root_dir=self.folder, recursive=True))
+        names = [n for n in names if "__pycache__" not in n and (self.folder / n).is_file()]
+        if not names:
+            hint = "paths are relative to the file that names them"
+            self.problems.error(Code.MISSING_FILE, place, f"`{pattern}` matches no file", hint)
+        return [path for name in names if (path := self._confined(self.folder / name, name, place))]
+
+    def _confined(self, path: Path, written: str, place: Place) -> Path | None:
+        real, plain = real_path(path), Path(os.path.normpath(path))
+        if real.is_relative_to(self.repository):
+            # Keep a link's own name, so that paths beside it and its suffix are as written.
+            same = plain.is_relative_to(self.repository) and real_path(plain) == real
+            return plain if same else real
+        how = " through a symbolic link" if plain.is_relative_to(self.repository) else ""
+        message = f"`{written}` leaves the repository{how}"
+        hint = "move the file into the repository, so that every checkout has it"
+        self.problems.error(Code.OUTSIDE_REPOSITORY, place, message, hint)
+        return None

@@ -1,0 +1,167 @@
+"""The Plan: a project with every reference, path and default resolved.
+
+It is all that the renderer and the runtime know of the manifests.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import JsonValue
+
+from gatewright.compiler.problems import Place
+from gatewright.spec.agent import AgentManifest
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
+from gatewright.spec.gate import GateManifest
+
+T = TypeVar("T")
+CapabilityKind = Literal["tool", "skill", "plugin", "mcp"]
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One use of a scorer. Its value is reported under `metric`."""
+
+    metric: str
+    scorer: str
+    config: JsonValue
+    weight: float = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    id: str
+    input: JsonValue
+    turns: list[JsonValue]
+    tags: tuple[str, ...]
+    # The eval's checks too, with final weights.
+    checks: tuple[Check, ...]
+    fingerprint: str
+    place: Place
+
+
+@dataclass(frozen=True)
+class Eval:
+    id: str
+    cases: tuple[Case, ...]
+    splits: Mapping[str, frozenset[str]]
+    # For each metric, what the eval itself sets for it.
+    scoring: Mapping[str, JsonValue]
+
+    @cached_property
+    def by_id(self) -> Mapping[str, Case]:
+        return {case.id: case for case in self.cases}
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    text: str
+    file: Path | None
+
+
+@dataclass(frozen=True, slots=True)
+class Capability:
+    kind: CapabilityKind
+    name: str
+    enabled: bool
+    description: str | None
+    parameters: dict[str, JsonValue] | None
+    files: tuple[Path, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    base_url: str
+    api_key_env: str | None
+    # The request body, apart from messages and tools.
+    settings: dict[str, JsonValue]
+
+
+@dataclass(frozen=True)
+class Target:
+    manifest: AgentManifest
+    prompts: Mapping[str, Prompt]
+    prompt_variants: Mapping[str, Mapping[str, Prompt]]
+    capabilities: tuple[Capability, ...]
+    endpoint: Endpoint | None
+    # Where its code starts. The modules that these import belong to it too.
+    entry_files: tuple[Path, ...]
+    files: tuple[Path, ...]
+    prompt_variant: str | None = None
+
+    @property
+    def id(self) -> str:
+        return self.manifest.id
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        key = self.endpoint and self.endpoint.api_key_env
+        return tuple(sorted({*self.manifest.secrets, *([key] if key else [])}))
+
+    def enabled(self, kind: CapabilityKind) -> list[Capability]:
+        return [each for each in self.capabilities if each.kind == kind and each.enabled]
+
+    def with_prompt_variant(self, name: str | None) -> "Target":
+        if name is None:
+            return self
+        variant = _named("prompt variant", name, self.prompt_variants)
+        return replace(self, prompts={**self.prompts, **variant}, prompt_variant=name)
+
+
+@dataclass(frozen=True)
+class Gate:
+    rules: GateManifest
+    target: Target
+    eval: Eval
+    baseline_file: Path
+
+    @property
+    def id(self) -> str:
+        return self.rules.id
+
+
+@dataclass(frozen=True, slots=True)
+class Ci:
+    workflow: str
+    python: str | None
+    # Where Gatewright comes from, and the rest of the arguments of `uv pip install`.
+    source: str | None
+    dependencies: tuple[str, ...]
+    # Only `compile` has reason to show these.
+    warnings: tuple[Diagnostic, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    root: Path
+    repository: Path
+    manifest_files: tuple[Path, ...]
+    runs_dir: Path
+    ci: Ci
+    targets: Mapping[str, Target]
+    evals: Mapping[str, Eval]
+    gates: Mapping[str, Gate]
+    warnings: tuple[Diagnostic, ...]
+
+    def target(self, id: str) -> Target:
+        return _named("target", id, self.targets)
+
+    def eval(self, id: str) -> Eval:
+        return _named("eval", id, self.evals)
+
+    def select_gates(self, ids: Iterable[str] = ()) -> list[Gate]:
+        """The named gates, or all of them. Selecting none is an error."""
+        gates = [_named("gate", id, self.gates) for id in dict.fromkeys(ids) or self.gates]
+        if not gates:
+            hint = "add a manifest with `kind: Gate`, an `id`, a `target` and an `eval`"
+            raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "the project has no gate", hint))
+        return gates
+
+
+def _named(noun: str, name: str, choices: Mapping[str, T]) -> T:
+    if name not in choices:
+        message = f"there is no {noun} `{name}`"
+        raise BadInput(Diagnostic(Code.DANGLING_REFERENCE, message, suggest(name, choices)))
+    return choices[name]

@@ -1,0 +1,1 @@
+"""What users write: manifest models, their schemas, and the diagnostics about them."""

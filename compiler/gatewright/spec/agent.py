@@ -1,0 +1,129 @@
+"""The Agent manifest."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, JsonValue, WithJsonSchema
+
+from gatewright.spec.base import Id, Model, Name, Text, Variable
+from gatewright.spec.providers import PRESETS
+
+ENTRYPOINT_PATTERN = r"^[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*$"
+URL_PATTERN = r"^https?://[^\s/]+\S*$"
+
+# The key that each adapter cannot do without.
+ADAPTER_KEYS = {"python": "entrypoint", "command": "command", "provider": "model"}
+
+
+class ModelSettings(Model):
+    """A model behind an OpenAI-compatible endpoint."""
+
+    name: Name = Field(description="The model's name at the provider.")
+    provider: Annotated[str, WithJsonSchema({"type": "string", "enum": [*PRESETS]})] | None = Field(
+        None,
+        description="A preset that supplies `base_url` and `api_key_env`. "
+        "With neither this nor `base_url`, it is `openai`.",
+    )
+    base_url: Annotated[str, Field(pattern=URL_PATTERN)] | None = Field(
+        None, description="The endpoint, up to and including `/v1`."
+    )
+    api_key_env: Variable | None = Field(
+        None, description="Name of the variable that holds the key. Never the key itself."
+    )
+    temperature: Annotated[float, Field(ge=0)] | None = Field(
+        None, description="Sampling temperature."
+    )
+    max_tokens: Annotated[int, Field(ge=1)] | None = Field(
+        None, description="Most tokens in a reply, reasoning included."
+    )
+    parameters: dict[str, JsonValue] = Field(
+        {}, description="More keys of the request body, such as `top_p` or `seed`."
+    )
+
+
+class InlinePrompt(Model):
+    """A prompt written in the manifest."""
+
+    text: str = Field(description="The prompt.")
+
+
+class Capability(Model):
+    """A skill, plugin or MCP server that the agent may use."""
+
+    name: Name = Field(description="The name that the agent knows it by.")
+    enabled: bool = Field(True, description="Whether the agent is offered it.")
+    description: str | None = Field(None, description="What it does.")
+    path: Name | None = Field(None, description="Its file or folder, which is fingerprinted.")
+
+
+class Tool(Capability):
+    """A tool that the agent may call."""
+
+    parameters: dict[str, JsonValue] | None = Field(
+        None, description="JSON Schema of the tool's arguments."
+    )
+
+
+Prompts = dict[str, Name | InlinePrompt]
+
+
+class AgentManifest(Model):
+    """Something that answers a case: a Python function, a command or a hosted model."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "allOf": [
+                {
+                    "if": {"properties": {"adapter": {"const": adapter}}, "required": ["adapter"]},
+                    "then": {"required": [key]},
+                }
+                for adapter, key in ADAPTER_KEYS.items()
+            ]
+        }
+    )
+
+    kind: Literal["Agent"] = Field(description="The kind of manifest.")
+    id: Id = Field(description="Unique among agents.")
+    description: str | None = Field(None, description="A note for readers.")
+    adapter: Literal["python", "command", "provider"] = Field(
+        description="How the agent is called."
+    )
+    entrypoint: Annotated[str, Field(pattern=ENTRYPOINT_PATTERN)] | None = Field(
+        None, description="For `python`: `module:function`, imported from the project root."
+    )
+    command: Annotated[list[Text], Field(min_length=1)] | None = Field(
+        None,
+        description="For `command`: the program and its arguments, run from the project root "
+        "with no shell.",
+    )
+    model: ModelSettings | None = Field(
+        None, description="The model that a `provider` agent is, or that `context.model` calls."
+    )
+    prompts: Prompts = Field(
+        {},
+        description="Prompts by name, each a path or `{text: ...}`. A `provider` agent sends "
+        "`system`, and `user` with the input in place of `{input}`.",
+    )
+    prompt_variants: dict[str, Prompts] = Field(
+        {}, description="Named sets of prompts that replace some of `prompts` when chosen."
+    )
+    tools: list[Name | Tool] = Field([], description="The agent's tools.")
+    skills: list[Name | Capability] = Field([], description="The agent's skills.")
+    plugins: list[Name | Capability] = Field([], description="The agent's plugins.")
+    mcps: list[Name | Capability] = Field([], description="The agent's MCP servers.")
+    files: list[Name] = Field(
+        [],
+        description="Paths or globs of other files that shape the agent's behaviour. "
+        "Local Python modules that it imports are found without this.",
+    )
+    env: dict[str, Text] = Field({}, description="Variables to set for the agent. No secrets.")
+    secrets: list[Variable] = Field(
+        [],
+        description="Names of secret variables that the agent needs. The workflow passes the "
+        "repository secrets of the same names.",
+    )
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = Field(
+        60, description="Time allowed for one trial."
+    )
+    concurrency: Annotated[int, Field(ge=1, le=1024)] = Field(
+        4, description="Trials that run at once."
+    )

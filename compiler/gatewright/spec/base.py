@@ -1,0 +1,53 @@
+"""Building blocks shared by the manifest models."""
+
+from typing import Annotated, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+T = TypeVar("T")
+
+ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+VARIABLE_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]*$"
+
+
+class Model(BaseModel):
+    """Immutable, closed to unknown keys, and never converting one type into another."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
+
+
+class WrittenFloat(float):
+    """A number that remembers its spelling, so that `1.50` used as text stays `1.50`."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = str(text)
+        return number
+
+
+def as_text(value: object) -> object:
+    """Turn a scalar into the text that was typed; leave anything else for validation."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, WrittenFloat):
+        return value.text
+    return str(value) if isinstance(value, int | float) else value
+
+
+def as_list(value: T | list[T] | None) -> list[T]:
+    """Read a key that takes one value or several."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+Id = Annotated[str, Field(pattern=ID_PATTERN)]
+Variable = Annotated[str, Field(pattern=VARIABLE_PATTERN)]
+Name = Annotated[str, Field(min_length=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Text = Annotated[
+    str, BeforeValidator(as_text), WithJsonSchema({"type": ["string", "number", "boolean"]})
+]
+Texts = Text | list[Text]

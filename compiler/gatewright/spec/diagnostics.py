@@ -1,0 +1,99 @@
+"""Problems in what a user wrote, as data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+class Code(StrEnum):
+    """Stable names. Each has a row in docs/diagnostics.md."""
+
+    BAD_BASELINE = "bad-baseline"
+    BAD_HEADER = "bad-header"
+    BAD_ROW = "bad-row"
+    BAD_SOURCE = "bad-source"
+    BAD_VALUE = "bad-value"
+    DANGLING_REFERENCE = "dangling-reference"
+    DUPLICATE_ID = "duplicate-id"
+    DUPLICATE_KEY = "duplicate-key"
+    EMPTY_CHECK = "empty-check"
+    EMPTY_EVAL = "empty-eval"
+    EMPTY_SELECTION = "empty-selection"
+    EMPTY_SPLIT = "empty-split"
+    FOREIGN_FILE = "foreign-file"
+    GIT = "git"
+    LITERAL_SECRET = "literal-secret"
+    MISSING_FILE = "missing-file"
+    MISSING_KEY = "missing-key"
+    NO_CHECK = "no-check"
+    NO_PROJECT = "no-project"
+    NOT_CHECKED = "not-checked"
+    OUTSIDE_REPOSITORY = "outside-repository"
+    OVER_LIMIT = "over-limit"
+    SYNTAX = "syntax"
+    UNKNOWN_KEY = "unknown-key"
+    UNREACHABLE_SOURCE = "unreachable-source"
+    UNREADABLE_FILE = "unreadable-file"
+    UNSAFE_OUTPUT = "unsafe-output"
+    UNUSED_KEY = "unused-key"
+    USAGE = "usage"
+    WRONG_TYPE = "wrong-type"
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A stretch of one line. Lines and columns count from 1."""
+
+    file: Path
+    line: int = 1
+    column: int = 1
+    length: int = 1
+    source_line: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    code: Code
+    message: str
+    hint: str
+    location: Location | None = None
+    severity: Severity = "error"
+
+
+class BadInput(Exception):
+    """The work cannot start. `diagnostics` says where, what, and how to mend it."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__("; ".join(diagnostic.message for diagnostic in diagnostics[:5]))
+        self.diagnostics = diagnostics
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` is probably a misspelling of."""
+    by_spelling = {choice.casefold(): choice for choice in choices}
+    found = get_close_matches(word.strip().casefold()[:100], by_spelling, n=1, cutoff=0.65)
+    return by_spelling[found[0]] if found else None
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A hint for a name that is not among `choices`."""
+    names = sorted(choices)
+    if match := closest(word, names):
+        return f"did you mean `{match}`?"
+    return f"choose from {listed(names, 20)}" if names else "none is declared; declare one first"
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    """Quote the first few names and count the rest."""
+    quoted = [f"`{name}`" for name in names]
+    more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

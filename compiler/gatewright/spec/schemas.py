@@ -1,0 +1,70 @@
+"""JSON Schemas, generated from the models."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from gatewright.spec.agent import AgentManifest
+from gatewright.spec.cases import CaseEntry, Checks
+from gatewright.spec.evals import EvalManifest
+from gatewright.spec.gate import GateManifest
+from gatewright.spec.project import ProjectManifest
+
+Manifest = ProjectManifest | AgentManifest | EvalManifest | GateManifest
+
+KINDS: dict[str, type[Manifest]] = {
+    "Project": ProjectManifest,
+    "Agent": AgentManifest,
+    "Eval": EvalManifest,
+    "Gate": GateManifest,
+}
+
+# Editors' YAML support stops at this draft.
+_DIALECT = "http://json-schema.org/draft-07/schema#"
+
+
+class _Generator(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def schema_of(model: type[BaseModel]) -> JsonSchemaValue:
+    schema = model.model_json_schema(
+        ref_template="#/definitions/{model}", schema_generator=_Generator
+    )
+    definitions = schema.pop("$defs", {})
+    return {"$schema": _DIALECT, **schema, "definitions": definitions}
+
+
+def manifest_schemas() -> dict[str, JsonSchemaValue]:
+    """Each kind, a case, its checks, and `manifest`, which joins them for editors."""
+    schemas = {kind.lower(): schema_of(model) for kind, model in KINDS.items()}
+    schemas["case"] = schema_of(CaseEntry)
+
+    definitions: JsonSchemaValue = {}
+    for name, schema in schemas.items():
+        definitions |= schema["definitions"]
+        definitions[name] = {k: v for k, v in schema.items() if k not in ("$schema", "definitions")}
+    # With `fields`, inline cases use the author's own keys.
+    definitions["eval"]["if"] = {"not": {"required": ["fields"]}}
+    definitions["eval"]["then"] = {
+        "properties": {"cases": {"items": {"$ref": "#/definitions/case"}}}
+    }
+    schemas["checks"] = schema_of(Checks)
+    schemas["manifest"] = {
+        "$schema": _DIALECT,
+        "title": "Gatewright manifest",
+        "type": "object",
+        "required": ["kind"],
+        "properties": {"kind": {"description": "The kind of manifest.", "enum": [*KINDS]}},
+        "allOf": [
+            {
+                "if": {"properties": {"kind": {"const": kind}}, "required": ["kind"]},
+                "then": {"$ref": f"#/definitions/{kind.lower()}"},
+            }
+            for kind in KINDS
+        ],
+        "definitions": definitions,
+    }
+    return schemas

@@ -1,0 +1,31 @@
+"""What secrets look like."""
+
+import re
+
+# Formats that issuers make recognisable on purpose.
+TOKEN = re.compile(
+    r"(?<![\w-])(?:"
+    r"(?:sk|csk|xai|nvapi|glpat|xox[abprs])-(?=[\w-]*[0-9A-Z])[\w-]{20,}"
+    r"|(?:gsk|hf|gh[pousr]|github_pat|sk_live|sk_test)_(?=\w*[0-9A-Z])\w{20,}"
+    r"|AKIA[0-9A-Z]{16}|AIza[\w-]{30,}"
+    r"|(?<=Bearer )(?=[\w.~+/-]*\d)[\w.~+/-]{16,})"
+)
+URL_SECRET = re.compile(
+    r"(?i)://[^/\s:@]*:([^/\s@]+)@|https?://([^/\s:@]{16,})@"
+    r"|[?&](?:api[_-]?key|key|(?:access_)?token|secret|password|sig)=([^&\s\"']+)"
+)
+_SECRET_NAME = re.compile(
+    r"(?i)(?:^|[_-])(?:api_?key|(?:api|access|secret|private|auth)[_-]key|token|secret|password"
+    r"|passwd|authorization)$"
+)
+
+
+def names_a_secret(name: str) -> bool:
+    """Whether a key, flag or variable of this name would hold a secret."""
+    return bool(_SECRET_NAME.search(name)) or (name.isupper() and name.endswith("_KEY"))
+
+
+def secrets_in(text: str) -> list[str]:
+    """The parts of `text` that are recognisably secrets."""
+    in_urls = [part for match in URL_SECRET.finditer(text) for part in match.groups() if part]
+    return TOKEN.findall(text) + [part for part in in_urls if not part.startswith("$")]

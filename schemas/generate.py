@@ -1,0 +1,20 @@
+"""Write the schemas in this folder from the models. A test fails when they differ."""
+
+import json
+from pathlib import Path
+
+from gatewright.gates.baseline import Baseline
+from gatewright.runtime.runs import Run
+from gatewright.runtime.trial import Trial
+from gatewright.spec.schemas import manifest_schemas, schema_of
+
+
+def schema_files() -> dict[str, str]:
+    stored = {model.__name__.lower(): schema_of(model) for model in (Baseline, Run, Trial)}
+    schemas = manifest_schemas() | stored
+    return {f"{name}.json": json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}
+
+
+if __name__ == "__main__":
+    for name, text in schema_files().items():
+        Path(__file__).with_name(name).write_text(text, encoding="utf-8", newline="\n")
