@@ -1,0 +1,89 @@
+"""The command tree, and the one place where errors become exit codes."""
+
+import errno
+import io
+import signal
+import sys
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from gatewright.cli import baseline, measure, project
+from gatewright.cli.output import Exit, output
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
+
+_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def _group(help: str) -> typer.Typer:
+    return typer.Typer(
+        help=help,
+        # Plain help starts in half the time.
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        no_args_is_help=True,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+app = _group(
+    "Pull-request checks for LLM agents.\n\n"
+    "Exit codes: 0 done, 1 bad input, 2 something was not measured, 3 a check failed."
+)
+for command in (project.init, project.validate, project.compile, measure.run, measure.gate):
+    app.command()(command)
+app.command()(project.plan)
+
+baselines = _group("Record and inspect the committed baselines.")
+for subcommand in (baseline.update, baseline.diff, baseline.show):
+    baselines.command()(subcommand)
+app.add_typer(baselines, name="baseline")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"gatewright {version('gatewright')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # Stop child processes on the way out, as for Ctrl-C.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(_run())
+
+
+def _run() -> int:
+    try:
+        return int(app(prog_name="gatewright", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        # Left to itself the parser would exit 2, which means unknown here.
+        if "--json" in sys.argv:
+            output.format = "json"
+            output.refuse([Diagnostic(Code.USAGE, error.format_message(), "see --help")])
+        else:
+            getattr(error, "show", partial(print, error, file=sys.stderr))()
+    except BadInput as error:
+        output.refuse(error.diagnostics)
+    except OSError as error:
+        message = f"{error.strerror}: {error.filename}" if error.filename else str(error)
+        hint = "check the path, its permissions and the free space"
+        output.refuse([Diagnostic(Code.UNREADABLE_FILE, message, hint)])
+        if error.errno in _OUT_OF_SPACE:
+            return Exit.UNKNOWN
+    return Exit.BAD_INPUT

@@ -1,0 +1,95 @@
+"""Commands that run a target."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gatewright.cli.options import Concurrency, Gates, Json, RunsDir, open_project, running
+from gatewright.cli.output import Exit, output
+
+Seed = Annotated[int | None, Option(metavar="N", help="Derive the trials' seeds from N.")]
+
+
+def run(
+    target: Annotated[str, Argument(metavar="TARGET", help="The id of an agent.")],
+    eval: Annotated[str, Argument(metavar="EVAL", help="The id of an eval.")],
+    trials: Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="Trials a case.")] = 1,
+    split: Annotated[str, Option(metavar="NAME", help="Only the cases of this split.")] = "full",
+    tag: Annotated[
+        list[str] | None,
+        Option("--tag", metavar="TAG", help="Only cases with this tag. Repeatable."),
+    ] = None,
+    case: Annotated[
+        list[str] | None, Option(metavar="ID", help="Only this case. Repeatable.")
+    ] = None,
+    match: Annotated[
+        str | None, Option(metavar="TEXT", help="Only cases whose id or input holds TEXT.")
+    ] = None,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the first N cases.")] = None,
+    prompt_variant: Annotated[
+        str | None, Option(metavar="NAME", help="One of the agent's `prompt_variants`.")
+    ] = None,
+    concurrency: Concurrency = None,
+    seed: Seed = None,
+    runs_dir: RunsDir = None,
+    json: Json = False,
+) -> Exit:
+    """Measure a target on an eval, without judging it."""
+    from gatewright.reports.runs import run_json, run_lines
+    from gatewright.runtime.experiment import run_once
+    from gatewright.runtime.selection import Selection
+
+    plan = open_project(json)
+    agent, suite = plan.target(target).with_prompt_variant(prompt_variant), plan.eval(eval)
+    cases = Selection(split, tag or (), case or (), match, limit).apply(suite)
+    with running(concurrency, runs_dir, seed) as settings:
+        outcome = run_once(plan, agent, suite, {each.id: trials for each in cases}, settings)
+    output.show(run_lines(outcome))
+    if json:
+        output.document(run_json(outcome))
+    return Exit.UNKNOWN if outcome.why_unknown() else Exit.DONE
+
+
+def gate(
+    gates: Gates = None,
+    base: Annotated[
+        str | None, Option(metavar="REF", help="Take the baseline and rules from this commit.")
+    ] = None,
+    summary: Annotated[
+        Path | None, Option(metavar="FILE", help="Append the report to FILE, as Markdown.")
+    ] = None,
+    concurrency: Concurrency = None,
+    seed: Seed = None,
+    runs_dir: RunsDir = None,
+    json: Json = False,
+) -> Exit:
+    """Run gates and judge them against their baselines."""
+    from gatewright.gates.base_commit import BaseCommit
+    from gatewright.gates.baseline import read_baseline
+    from gatewright.gates.check import check_gate
+    from gatewright.reports.gates import gate_lines, markdown, overview_lines
+
+    plan = open_project(json)
+    chosen = plan.select_gates(gates or ())
+    commit = None if base is None else BaseCommit(plan, base)
+    for each in chosen:
+        # Refuse a damaged one before any trial is paid for.
+        read_baseline(each.baseline_file)
+
+    results = []
+    for each in chosen:
+        with running(concurrency, runs_dir, seed) as settings:
+            results.append(check_gate(plan, each, settings, commit))
+        output.show(gate_lines(results[-1]))
+    if len(results) > 1:
+        output.show(overview_lines(results))
+    if summary:
+        with summary.open("a", encoding="utf-8") as file:
+            file.write(markdown(line for result in results for line in gate_lines(result)))
+    output.document({"gates": [result.model_dump(mode="json") for result in results]})
+
+    verdicts = {result.verdict for result in results}
+    return (
+        Exit.FAILED if "fail" in verdicts else Exit.UNKNOWN if "unknown" in verdicts else Exit.DONE
+    )

@@ -1,0 +1,104 @@
+"""Where a command's words go, and in which form."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from gatewright.spec.diagnostics import Diagnostic
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+Format = Literal["text", "json", "github"]
+
+
+class Exit(IntEnum):
+    DONE = 0
+    BAD_INPUT = 1
+    UNKNOWN = 2
+    FAILED = 3
+
+
+class Output:
+    """With the format `json`, standard output gets one document and nothing else."""
+
+    format: Format = "text"
+
+    def choose(self, as_json: bool, format: Format = "text") -> None:
+        self.format = "json" if as_json else format
+
+    def say(self, text: str) -> None:
+        """Our own words, which need no styling and so no import."""
+        if self.format != "json":
+            print(text)
+
+    def show(self, lines: "Iterable[Text]", *, aside: bool = False) -> None:
+        if self.format == "json" and not aside:
+            return
+        from rich.console import Console
+
+        console = Console(stderr=aside, soft_wrap=True)
+        for line in lines:
+            console.print(line)
+
+    def document(self, value: Mapping[str, object]) -> None:
+        if self.format == "json":
+            # The runner would take `##[` for a command, even inside a JSON string.
+            print(json.dumps(value, indent=2).replace("##[", "##\\u005b"))
+
+    def diagnose(self, diagnostics: Sequence[Diagnostic]) -> None:
+        if not diagnostics:
+            return
+        from gatewright.compiler.paths import find_repository
+        from gatewright.reports.diagnostics import annotations, terminal_lines
+
+        if self.format == "github":
+            print(*annotations(diagnostics, find_repository(Path.cwd())), sep="\n", flush=True)
+        self.show(terminal_lines(diagnostics), aside=True)
+
+    def refuse(self, diagnostics: Sequence[Diagnostic]) -> None:
+        from gatewright.reports.diagnostics import tally_line
+
+        if self.format == "json":
+            self.document({"valid": False, "diagnostics": diagnostics_json(diagnostics)})
+            return
+        self.diagnose(diagnostics)
+        if len(diagnostics) > 1:
+            self.show([tally_line(diagnostics)], aside=True)
+
+    @contextmanager
+    def progress(self) -> Iterator[Callable[[str, int, int], None] | None]:
+        """A progress bar, on terminals only."""
+        if not sys.stderr.isatty():
+            yield None
+            return
+        from rich import progress
+        from rich.console import Console
+
+        columns = (
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+        )
+        console = Console(stderr=True)
+        with progress.Progress(*columns, console=console, transient=True) as bar:
+            task = bar.add_task("", total=None)
+            yield lambda label, done, asked: bar.update(
+                task, description=label, completed=done, total=asked
+            )
+
+
+def diagnostics_json(diagnostics: Sequence[Diagnostic]) -> Sequence[object]:
+    if not diagnostics:
+        return []
+    from gatewright.reports.diagnostics import as_json
+
+    return as_json(diagnostics)
+
+
+output = Output()

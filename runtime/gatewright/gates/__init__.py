@@ -1,0 +1,1 @@
+"""Baselines, comparison with them, and the verdict."""

@@ -1,0 +1,98 @@
+"""The committed baseline: its format, and reading and writing it."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from gatewright.compiler.files import write_atomically
+from gatewright.runtime.results import Results
+from gatewright.runtime.trial import Record
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
+
+FORMAT = 1
+
+
+class Acceptance(Record):
+    """A statement that a lower bar is intended. It holds for one change only."""
+
+    reason: str = Field(min_length=1)
+    replaces: str = Field(description="Fingerprint of the base commit's rules and baseline.")
+    accepts: str = Field(description="Fingerprint of the rules and baseline that replace them.")
+
+
+class Baseline(Results):
+    """What a gate's target did on every case of its eval."""
+
+    format: Literal[1]
+    gate: str
+    acceptance: Acceptance | None = None
+
+
+class NewerFormat(BadInput):
+    pass
+
+
+def read_baseline(file: Path) -> Baseline | None:
+    """None if there is no such file."""
+    return parse_baseline(file.read_bytes(), file) if file.exists() else None
+
+
+def parse_baseline(content: bytes, file: Path) -> Baseline:
+    where = Location(file)
+    try:
+        text = content.decode("utf-8-sig")
+        value = json.loads(text)
+        version = value.get("format") if isinstance(value, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            message = f"the baseline has format {version}, and this Gatewright reads {FORMAT}"
+            raise NewerFormat(Diagnostic(Code.BAD_BASELINE, message, "upgrade Gatewright", where))
+        baseline = Baseline.model_validate(value)
+        if baseline.cases and all(c.trials and not c.unknown for c in baseline.cases.values()):
+            return baseline
+        problem = "it does not measure every case"
+    except json.JSONDecodeError as error:
+        line = text.split("\n")[error.lineno - 1]
+        where = Location(file, error.lineno, error.colno, 1, line)
+        problem = "it has a merge conflict" if line.startswith("<<<<<<<") else error.msg
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"{'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}"
+    except (ValueError, RecursionError):
+        problem = "it is not JSON in UTF-8"
+    hint = f"restore it from git, or record it again with `gatewright baseline update {file.stem}`"
+    raise BadInput(
+        Diagnostic(Code.BAD_BASELINE, f"cannot read the baseline: {problem}", hint, where)
+    )
+
+
+def baseline_text(baseline: Baseline) -> str:
+    """Sorted, with one case or surface a line, so that a diff shows what changed."""
+    lines = []
+    document = _whole_numbers(baseline.model_dump(mode="json", exclude_defaults=True))
+    assert isinstance(document, dict)
+    for key in sorted(document, key=lambda key: (key == "cases", key != "format", key)):
+        value = document[key]
+        if isinstance(value, dict) and value:
+            inner = ",\n".join(f"    {_json(name)}: {_json(value[name])}" for name in sorted(value))
+            lines.append(f"  {_json(key)}: {{\n{inner}\n  }}")
+        else:
+            lines.append(f"  {_json(key)}: {_json(value)}")
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def write_baseline(baseline: Baseline, file: Path) -> None:
+    write_atomically(file, baseline_text(baseline).encode())
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def _whole_numbers(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _whole_numbers(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_whole_numbers(inner) for inner in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

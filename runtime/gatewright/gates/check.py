@@ -1,0 +1,108 @@
+"""Run a gate's target and judge it."""
+
+from collections.abc import Iterator
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.base_commit import Bar, BaseCommit, loosened
+from gatewright.gates.baseline import Baseline, read_baseline
+from gatewright.gates.changes import case_changes
+from gatewright.gates.comparison import Comparison
+from gatewright.gates.deterministic import judge_deterministic
+from gatewright.gates.verdict import Finding, GateResult, Judgement, Verdict, finding, gravest
+from gatewright.runtime.experiment import Outcome, RunSettings, run_once
+from gatewright.runtime.results import summarise
+from gatewright.spec.diagnostics import listed
+from gatewright.spec.gate import GateManifest
+
+
+def check_gate(
+    plan: Plan, gate: Gate, settings: RunSettings, base: BaseCommit | None = None
+) -> GateResult:
+    own = bar = Bar(gate.rules, read_baseline(gate.baseline_file))
+    findings, accepted = [], None
+    if base and (held := base.bar(gate)) and not (accepted := own.accepted_over(held)):
+        bar = Bar(held.rules, held.baseline or own.baseline)
+        findings += _lowering(held, own)
+    if own.baseline is None:
+        advice = f"record one with `gatewright baseline update {gate.id}`, and commit it"
+        findings.append(finding("baseline", "unknown", f"there is no baseline: {advice}"))
+
+    result = GateResult(
+        id=gate.id,
+        verdict=gravest(each.verdict for each in findings),
+        trials=0,
+        findings=findings,
+        base=base.commit if base else None,
+        accepted=accepted,
+    )
+    rules, baseline = bar.rules, bar.baseline
+    if baseline is None and rules.min_average_score is None and not rules.must_pass_tags:
+        # No trial could change the verdict.
+        return result
+
+    outcome = run_once(plan, gate.target, gate.eval, dict.fromkeys(gate.eval.by_id, 1), settings)
+    judgement = judge_deterministic(rules, baseline, outcome.run)
+    _judge_must_pass(rules, outcome, judgement)
+    if not any(case.answered for case in outcome.run.cases.values()):
+        # An agent that never answers may be broken, or may only be set up wrongly here.
+        judgement = Judgement(changes=dict.fromkeys(outcome.cases, "unknown"))
+    findings = [*judgement.findings, *findings, *_doubts(bar, own.baseline, outcome)]
+    figures = {
+        "verdict": gravest(each.verdict for each in findings),
+        "trials": outcome.trials_spent,
+        "source": outcome.run.source,
+        "findings": findings,
+        "cases": case_changes(baseline, outcome.run, judgement.changes, outcome),
+        "surfaces": baseline and Comparison(baseline, outcome.run).surfaces,
+        "summary": outcome.run.summary,
+        "baseline": baseline and summarise(baseline.cases),
+        "run": str(outcome.folder),
+    }
+    return result.model_copy(update=figures)
+
+
+def _judge_must_pass(rules: GateManifest, outcome: Outcome, judgement: Judgement) -> None:
+    tags = set(rules.must_pass_tags)
+    bound = {id: outcome.run.cases[id] for id, case in outcome.cases.items() if tags & {*case.tags}}
+    if failing := [id for id, case in bound.items() if case.passes < case.measured]:
+        judgement.add("must_pass_tags", "fail", f"{listed(failing)} must always pass, and did not")
+        for id in failing:
+            if judgement.changes.get(id) != "regressed":
+                judgement.changes[id] = "failing"
+    elif unknown := [id for id, case in bound.items() if case.unknown]:
+        message = f"{listed(unknown)} must always pass, and was not measured"
+        judgement.add("must_pass_tags", "unknown", message)
+
+
+def _doubts(bar: Bar, own: Baseline | None, outcome: Outcome) -> Iterator[Finding]:
+    """What makes the comparison itself unsound."""
+    rules, run = bar.rules, outcome.run
+    if reason := outcome.why_unknown(rules.min_coverage):
+        yield finding("min_coverage", "unknown", reason)
+    if own and (reasons := Comparison(own, run).staleness()):
+        refresh = f"refresh it with `gatewright baseline update {rules.id}`"
+        message = f"the baseline is stale: {'; '.join(reasons)}; {refresh}"
+        verdict: Verdict = "fail" if rules.require_clean_benchmark else "pass"
+        yield finding("require_clean_benchmark", verdict, message)
+    if bar.baseline and not reason and not Comparison(bar.baseline, run).pairs:
+        yield finding("baseline", "unknown", "no case can be compared with the baseline")
+
+
+def _lowering(held: Bar, own: Bar) -> list[Finding]:
+    reasons = []
+    if keys := list(loosened(held.rules, own.rules)):
+        reasons.append(f"it loosens or swaps {listed(keys)}")
+    if held.baseline and own.baseline and held.baseline != own.baseline:
+        comparison = Comparison(held.baseline, own.baseline)
+        if held.rules.require_clean_benchmark:
+            # Adding to the eval lowers nothing.
+            for noun, drift in (("case", comparison.cases), ("scorer", comparison.scorers)):
+                reasons += drift.model_copy(update={"added": []}).describe(noun)
+        judgement = judge_deterministic(held.rules, held.baseline, own.baseline)
+        if failures := [each.message for each in judgement.findings if each.verdict == "fail"]:
+            reasons.append(f"in its baseline, {failures[0]}")
+    if not reasons:
+        return []
+    accept = f'if that is intended, run `gatewright baseline update {own.rules.id} --accept "WHY"`'
+    message = f"this change lowers the base commit's bar: {'; '.join(reasons)}; {accept}"
+    return [finding("acceptance", "fail", message)]

@@ -1,0 +1,84 @@
+"""What a gate concludes, and why."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gatewright.gates.comparison import Drift
+from gatewright.runtime.results import CaseResult, Summary
+from gatewright.runtime.trial import Record, Source
+
+Verdict = Literal["pass", "fail", "inconclusive", "unknown"]
+# `worse` and `flaky` are within what chance explains; `failing` breaks a rule of its own.
+Change = Literal[
+    "regressed", "failing", "worse", "unknown", "improved", "flaky", "edited", "added", "removed"
+]
+
+_GRAVEST_FIRST: tuple[Verdict, ...] = ("fail", "unknown", "inconclusive", "pass")
+
+
+class Finding(Record):
+    """What one rule has to say. With the verdict `pass` it is advice."""
+
+    rule: str
+    verdict: Verdict
+    message: str
+
+
+def finding(rule: str, verdict: Verdict, message: str) -> Finding:
+    return Finding(rule=rule, verdict=verdict, message=message)
+
+
+def gravest(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=_GRAVEST_FIRST.index, default="pass")
+
+
+@dataclass
+class Judgement:
+    findings: list[Finding] = field(default_factory=list)
+    changes: dict[str, Change] = field(default_factory=dict)
+
+    def add(self, rule: str, verdict: Verdict, message: str) -> None:
+        self.findings.append(finding(rule, verdict, message))
+
+
+class Figures(Record):
+    """A case in brief."""
+
+    passes: int
+    trials: int
+    score: float | None
+
+    @classmethod
+    def of(cls, case: CaseResult | None) -> "Figures | None":
+        if case is None:
+            return None
+        score = round(case.score, 6) if case.measured else None
+        return cls(passes=case.passes, trials=case.trials, score=score)
+
+
+class CaseChange(Record):
+    id: str
+    change: Change
+    before: Figures | None
+    after: Figures | None
+    # The start of the input, and of the worst trial's output and reason.
+    input: str | None = None
+    output: str | None = None
+    reason: str | None = None
+
+
+class GateResult(Record):
+    id: str
+    verdict: Verdict
+    # All the trials spent.
+    trials: int
+    source: Source | None = None
+    findings: list[Finding]
+    cases: list[CaseChange] = []
+    surfaces: Drift | None = None
+    summary: Summary | None = None
+    baseline: Summary | None = None
+    base: str | None = None
+    accepted: str | None = None
+    run: str | None = None

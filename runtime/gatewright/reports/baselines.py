@@ -1,0 +1,57 @@
+"""Reports of a baseline, and of how one changed."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from gatewright.gates.baseline import Baseline
+from gatewright.gates.refresh import BaselineDiff
+from gatewright.reports import figures
+from gatewright.reports.lines import excerpt, facts, line, shown_path, word
+from gatewright.reports.runs import case_table
+from gatewright.runtime.results import summarise
+
+
+def diff_lines(diff: BaselineDiff) -> Iterator[Text]:
+    title = f"Baseline {diff.id}: ", "bold"
+    if diff.after is None:
+        yield line(title, word("unknown"), ", so nothing was written" if diff.trials else "")
+        yield from [line("  ", excerpt(diff.unknown or "", 1000)), Text()]
+        return
+
+    state = "differs" if diff.before else "is new"
+    if diff.written:
+        state = f"wrote {shown_path(diff.file)}; review and commit it"
+    yield from [line(title, state if diff.changed else "unchanged"), Text()]
+    yield from figures.case_lines(diff.cases)
+    yield from facts(
+        {
+            "accepted": diff.accepted,
+            "surfaces": figures.drift(diff.surfaces),
+            "scorers": figures.drift(diff.scorers or None),
+            "score": figures.score_change(diff.before, diff.after),
+            "measured": f"{figures.coverage(diff.after)} ({diff.source})",
+            "usage": figures.usage(diff.after),
+        }.items()
+    )
+    if not diff.after.passes:
+        yield line("  ", word("warning"), ": no case passes, so this baseline guards little")
+    yield Text()
+
+
+def baseline_lines(baseline: Baseline) -> Iterator[Text]:
+    summary = summarise(baseline.cases)
+    yield line((f"Baseline {baseline.gate}: ", "bold"), f"{baseline.target} on {baseline.eval}")
+    yield Text()
+    yield from case_table(baseline.cases, {})
+    yield from facts(
+        {
+            "score": figures.share(summary.score),
+            "metrics": figures.metrics(summary),
+            "measured": f"{figures.coverage(summary)} ({baseline.source})",
+            "usage": figures.usage(summary),
+            "surfaces": ", ".join(baseline.surfaces),
+            "accepted": baseline.acceptance.reason if baseline.acceptance else None,
+        }.items()
+    )
+    yield Text()

@@ -1,0 +1,85 @@
+"""Phrases that several reports share."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from gatewright.gates.comparison import Drift
+from gatewright.gates.verdict import CaseChange, Figures
+from gatewright.reports.lines import excerpt, facts, line, word
+from gatewright.runtime.results import Resource, Summary
+from gatewright.spec.diagnostics import counted
+
+_MOST_IN_DETAIL = 10
+_MOST_NAMED = 40
+_IN_DETAIL = ("regressed", "failing", "worse", "unknown", "improved")
+_UNITS: dict[Resource, str] = {
+    "tokens": "{} tokens",
+    "cost": "cost {}",
+    "latency": "{} s",
+    "steps": "{} steps",
+}
+
+
+def share(value: float | None) -> str:
+    return "unknown" if value is None else f"{value:.3f}"
+
+
+def amount(resource: Resource, value: float) -> str:
+    return _UNITS[resource].format(f"{value:,.0f}" if value >= 1000 else f"{value:.3g}")
+
+
+def coverage(summary: Summary) -> str:
+    """How much was scored: always shown, so that no figure hides its denominator."""
+    text = f"{counted(summary.cases, 'case')}, {summary.trials - summary.unknown:,} of "
+    text += f"{counted(summary.trials, 'trial')} scored, {summary.passes:,} passed"
+    return text + (f", {counted(summary.errors, 'error')}" if summary.errors else "")
+
+
+def usage(summary: Summary) -> str | None:
+    known = [amount(name, value) for name, value in summary.usage.items() if value is not None]
+    return f"{', '.join(known)} a trial" if known else None
+
+
+def metrics(summary: Summary) -> str | None:
+    return ", ".join(f"{name} {value:.3f}" for name, value in summary.metrics.items()) or None
+
+
+def score_change(before: Summary | None, after: Summary) -> str:
+    return (f"{share(before.score)} → " if before else "") + share(after.score)
+
+
+def drift(changed: Drift | None) -> str | None:
+    if changed is None:
+        return None
+    parts = [f"{name} {what}" for what, names in changed for name in names]
+    more = f", and {len(parts) - _MOST_NAMED} more" if len(parts) > _MOST_NAMED else ""
+    return ", ".join(parts[:_MOST_NAMED]) + more or "unchanged"
+
+
+def case_lines(cases: Sequence[CaseChange]) -> Iterator[Text]:
+    """The first few in full, some more by name, and a count of the rest."""
+    for number, case in enumerate(cases[:_MOST_NAMED]):
+        sides = " → ".join(_figures(side) for side in (case.before, case.after) if side)
+        label, style = word(case.change)
+        yield line("  ", (f"{label:<9} ", style), (case.id, "bold"), f"  {sides}")
+        if number < _MOST_IN_DETAIL and case.change in _IN_DETAIL:
+            texts = {"input": case.input, "output": case.output, "reason": case.reason}
+            shown = ((k, excerpt(v) or "(empty)") for k, v in texts.items() if v is not None)
+            yield from facts(shown, indent="    ")
+    if rest := Counter(case.change for case in cases[_MOST_NAMED:]):
+        counts = ", ".join(f"{number:,} {change}" for change, number in rest.items())
+        yield line(f"  and {counts}; --json lists them all")
+    if cases:
+        yield Text()
+
+
+def _figures(case: Figures) -> str:
+    if case.score is None:
+        return "unknown"
+    passes = f"{case.passes}/{case.trials}"
+    if case.trials == 1:
+        passes = "pass" if case.passes else "fail"
+    is_graded = abs(case.score - case.passes / case.trials) > 0.005
+    return f"{passes} (score {case.score:.2f})" if is_graded else passes

@@ -1,0 +1,78 @@
+"""The report of a run."""
+
+from collections.abc import Iterator, Mapping
+
+from pydantic import JsonValue
+from rich.text import Text
+
+from gatewright.reports import figures
+from gatewright.reports.lines import excerpt, facts, line, shown_path, table, word
+from gatewright.runtime.experiment import Outcome
+from gatewright.runtime.results import PLACES, CaseResult
+from gatewright.runtime.tally import Sample
+
+_MOST_ROWS = 50
+_WORST_FIRST = ("unknown", "error", "failed", "flaky", "passed")
+
+
+def _state(case: CaseResult) -> str:
+    if case.unknown:
+        return "unknown"
+    if case.passes:
+        return "passed" if case.passes == case.trials else "flaky"
+    return "error" if case.errors else "failed"
+
+
+def case_table(cases: Mapping[str, CaseResult], samples: Mapping[str, Sample]) -> Iterator[Text]:
+    """The worst cases first."""
+    ids = sorted(cases, key=lambda id: _WORST_FIRST.index(_state(cases[id])))
+    rows = [("result", "case", "passes", "score", "reason" if samples else "")]
+    for id in ids[:_MOST_ROWS]:
+        case, sample = cases[id], samples.get(id)
+        reason = excerpt(sample.reason, 120) if sample and sample.status != "passed" else ""
+        score = "-" if case.unknown else f"{case.score:.2f}"
+        rows.append((_state(case), id, f"{case.passes}/{case.trials}", score, reason))
+    yield from table(rows)
+    if len(ids) > _MOST_ROWS:
+        yield line(f"  and {len(ids) - _MOST_ROWS:,} more, none worse; --json lists them all")
+    yield Text()
+
+
+def run_lines(outcome: Outcome) -> Iterator[Text]:
+    run, summary = outcome.run, outcome.run.summary
+    smoke = " (a smoke run, for debugging only)" if run.smoke else ""
+    yield from [line((f"Run of {run.target} on {run.eval}", "bold"), smoke), Text()]
+    yield from case_table(run.cases, outcome.samples)
+    tools = ", ".join(f"{name} ({calls:,})" for name, calls in run.behaviour.tools.items())
+    yield from facts(
+        {
+            "score": figures.share(summary.score),
+            "metrics": figures.metrics(summary),
+            "measured": f"{figures.coverage(summary)} ({run.source})",
+            "usage": figures.usage(summary),
+            "turns": f"{run.behaviour.turns:g} a case" if run.behaviour.turns > 1 else None,
+            "tools": excerpt(tools, 600) or None,
+            "run": shown_path(outcome.folder),
+        }.items()
+    )
+    if reason := outcome.why_unknown():
+        yield from [Text(), line("  ", word("unknown"), ": ", excerpt(reason, 1000))]
+
+
+def run_json(outcome: Outcome) -> dict[str, JsonValue]:
+    cases: list[JsonValue] = [
+        {
+            "id": id,
+            "passes": case.passes,
+            "trials": case.trials,
+            "errors": case.errors,
+            "unknown": case.unknown,
+            "score": None if case.unknown else round(case.score, PLACES),
+            "metrics": {} if case.unknown else {**case.metrics},
+            "output": outcome.samples[id].output,
+            "reason": outcome.samples[id].reason,
+        }
+        for id, case in outcome.run.cases.items()
+    ]
+    run = outcome.run.model_dump(mode="json", exclude={"cases", "format"})
+    return {**run, "folder": str(outcome.folder), "unknown": outcome.why_unknown(), "cases": cases}

@@ -1,0 +1,1 @@
+"""Runs a target on cases, scores each trial, and stores and sums up the run."""

@@ -1,0 +1,1 @@
+"""Ways to call a target. Each turns a Request into a Reply."""

@@ -1,0 +1,80 @@
+"""A child process that can be ended together with all that it started."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self, cast
+
+_LOG_BYTES = 16_384
+# How long to wait for a pipe that a process which left the group may be holding open.
+_DRAIN_SECONDS = 1
+
+
+class Child(asyncio.SubprocessProtocol):
+    """Passes standard output on as it comes, and keeps the end of standard error."""
+
+    _transport: asyncio.SubprocessTransport
+
+    def __init__(self, on_output: Callable[[bytes], None]) -> None:
+        loop = asyncio.get_running_loop()
+        self.exited: asyncio.Future[int] = loop.create_future()
+        self._closed: asyncio.Future[None] = loop.create_future()
+        self._on_output = on_output
+        self._log = bytearray()
+
+    async def start(self, command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Self:
+        await asyncio.get_running_loop().subprocess_exec(
+            lambda: self, *command, cwd=folder, env=env, start_new_session=True
+        )
+        return self
+
+    @property
+    def stdin(self) -> asyncio.WriteTransport:
+        return cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+
+    def take_log(self) -> str:
+        log, self._log = bytes(self._log), bytearray()
+        if len(log) > _LOG_BYTES:
+            # Start at a whole word, so that no secret is cut where it can no longer be found.
+            log = b"".join(log[-_LOG_BYTES:].split(None, 1)[1:])
+        return log.decode(errors="replace")
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            if sys.platform == "win32":
+                self._transport.kill()
+            else:
+                os.killpg(self._transport.get_pid(), signal.SIGKILL)
+
+    async def end(self) -> None:
+        self.kill()
+        try:
+            await asyncio.wait([self._closed], timeout=_DRAIN_SECONDS)
+        finally:
+            self._transport.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.SubprocessTransport, transport)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 1:
+            self._on_output(data)
+        else:
+            self._log += data
+            del self._log[: -2 * _LOG_BYTES]
+
+    def process_exited(self) -> None:
+        self.exited.set_result(self._transport.get_returncode() or 0)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._closed.set_result(None)
+
+
+def describe_exit(code: int, log: str) -> str:
+    how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+    last = log.strip().rpartition("\n")[2]
+    return f"{how}: {last}" if last else how

@@ -1,0 +1,99 @@
+"""Read what an agent or a provider returned, in the shapes that people return it."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from gatewright.compiler.json_reader import limit_depth
+from gatewright.runtime.adapters.base import AgentError, Reply
+from gatewright.runtime.seams import ToolCall, Usage
+from gatewright.runtime.trial import Answer
+from gatewright.spec.diagnostics import closest, listed
+
+_KEYS = (*Answer.model_fields, "tool_calls", "usage", "cost")
+
+
+def loads(text: str) -> object:
+    """JSON from an agent. NaN becomes null, and half a character becomes `?`."""
+    value = json.loads(text, parse_constant=lambda _: None)
+    limit_depth(text, value)
+    if "\\ud" in text or "\\uD" in text:
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
+
+
+def _bad(message: str) -> AgentError:
+    return AgentError("bad-reply", message)
+
+
+def read_reply(value: object) -> Reply:
+    if isinstance(value, str):
+        return Reply(Answer(output=value))
+    if value is None:
+        raise _bad("the agent returned nothing; return text, or a mapping with `output`")
+    reply = value if isinstance(value, dict) else {"output": value}
+    if "output" not in reply:
+        raise _bad(f"the agent's mapping has no `output`, only {listed(reply) or 'nothing'}")
+    for key in reply.keys() - _KEYS:
+        # Under a misspelt key, a forbidden tool call would go unseen.
+        if closest(key, ["tool_calls"]) and "tool_calls" not in reply and "call" in key.lower():
+            raise _bad(f"the agent's mapping has `{key}`; did you mean `tool_calls`?")
+
+    calls = reply.get("tool_calls") or []
+    if not isinstance(calls, list):
+        raise _bad("`tool_calls` must be a list")
+    output, parts = reply["output"], {k: v for k, v in reply.items() if k in Answer.model_fields}
+    if output is None:
+        if not calls and reply.get("structured_output") is None:
+            raise AgentError("no-content", "the agent's `output` is null")
+        parts["output"] = ""
+    elif not isinstance(output, str):
+        parts["output"] = json.dumps(output, ensure_ascii=False)
+    try:
+        answer = Answer.model_validate(parts)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _bad(f"`{first['loc'][0]}` in the agent's reply: {first['msg']}") from None
+    usage = read_usage(reply.get("usage"), reply.get("cost"))
+    tool_calls = [read_tool_call(call) for call in calls] if "tool_calls" in reply else None
+    return Reply(answer, tool_calls, usage)
+
+
+def read_tool_call(call: object) -> ToolCall:
+    """A bare name, `{name, arguments}`, or one of OpenAI's tool calls."""
+    if isinstance(call, str):
+        return ToolCall(call)
+    if isinstance(call, dict):
+        body = call.get("function") or call.get("custom") or call
+        if isinstance(body, dict) and isinstance(name := body.get("name"), str):
+            arguments = next((body[k] for k in ("arguments", "args", "input") if k in body), None)
+            if isinstance(arguments, str) and not call.get("custom"):
+                with suppress(ValueError, RecursionError):
+                    arguments = loads(arguments)
+            id = call.get("id")
+            return ToolCall(name, arguments, id if isinstance(id, str) else None)
+    raise _bad("each of `tool_calls` needs a `name`")
+
+
+def read_usage(usage: object, cost: object = None) -> Usage:
+    """Ours or OpenAI's. Cached and reasoning tokens are already part of its counts."""
+    usage = usage if isinstance(usage, dict) else {}
+    input = _count(usage, "input_tokens", "prompt_tokens")
+    output = _count(usage, "output_tokens", "completion_tokens")
+    tokens = _count(usage, "tokens", "total_tokens")
+    if input is not None and output is not None:
+        tokens = input + output
+    return Usage(input, output, tokens, _amount(usage.get("cost") if cost is None else cost))
+
+
+def _count(usage: Mapping[str, object], *names: str) -> int | None:
+    amounts = (_amount(usage.get(name)) for name in names)
+    return next((round(amount) for amount in amounts if amount is not None), None)
+
+
+def _amount(value: object) -> float | None:
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e15:
+        return float(value)
+    return None

@@ -1,0 +1,179 @@
+"""The process in which a Python agent lives. Needs the standard library only, to start fast.
+
+It exchanges lines of JSON with the runner: first the settings, then one request at a time. While
+a request is open the agent may ask for a model call or pass on an event.
+"""
+
+import dataclasses
+import inspect
+import itertools
+import json
+import os
+import pkgutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Mapping
+from copy import deepcopy
+from functools import cache, partial
+from typing import Any
+
+from gatewright.runtime.context import Context, Model
+from gatewright.runtime.outages import find_outage
+from gatewright.runtime.seams import Unavailable
+
+Wire = dict[str, Any]
+
+
+class _Channel:
+    """The standard streams, moved to where the agent's own reads and prints cannot reach."""
+
+    def __init__(self) -> None:
+        self._input = os.fdopen(os.dup(0), "rb")
+        self._output = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
+        self._reading, self._writing = threading.Lock(), threading.Lock()
+        self._arrived: dict[int | None, Wire] = {}
+        self._ids = itertools.count()
+
+    def send(self, message: Wire) -> None:
+        line = json.dumps(message, default=_plain, ensure_ascii=False).encode(errors="replace")
+        with self._writing:
+            self._output.write(line + b"\n")
+            self._output.flush()
+
+    def receive(self, id: int | None = None) -> Wire:
+        """The reply with this id, or the next request. Any thread may read for the others."""
+        while id not in self._arrived:
+            if self._reading.acquire(timeout=0.005):
+                try:
+                    if id not in self._arrived:
+                        message = json.loads(self._input.readline() or _quit())
+                        self._arrived[message.get("id")] = message
+                finally:
+                    self._reading.release()
+        return self._arrived.pop(id)
+
+    def ask(self, serial: int, message: Wire) -> Any:
+        id = next(self._ids)
+        self.send(message | {"id": id, "serial": serial})
+        reply = self.receive(id)
+        if "outage" in reply:
+            raise Unavailable(reply["outage"].pop("reason"), **reply["outage"])
+        if "error" in reply:
+            raise RuntimeError(reply["error"])
+        return reply.get("result")
+
+
+def outage_message(outage: Unavailable) -> Wire:
+    reason = str(outage) or "the agent raised Unavailable"
+    details = {"retry_after": outage.retry_after, "permanent": outage.permanent}
+    return {"outage": {"reason": reason, **details}}
+
+
+def _plain(value: object) -> object:
+    """JSON for what agents tend to return: SDK objects, dataclasses, numpy and decimal numbers."""
+    for method in ("model_dump", "tolist", "isoformat", "__float__"):
+        if callable(convert := getattr(value, method, None)):
+            return convert()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return {k: v for k, v in getattr(value, "__dict__", {}).items() if k[0] != "_"} or str(value)
+
+
+def _failure(error: BaseException) -> Wire:
+    trace = error.__traceback__
+    traceback.print_exception(type(error), error, trace and trace.tb_next)
+    if outage := find_outage(error):
+        return outage_message(outage)
+    return {"error": f"{type(error).__name__}: {error}".removesuffix(": ")}
+
+
+def _load(entrypoint: str) -> Callable[[object, Callable[[], Context]], object]:
+    function = pkgutil.resolve_name(entrypoint)
+    if not callable(function):
+        raise TypeError(f"`{entrypoint}` is not a function")
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:
+        parameters = []
+    named = next((p for p in parameters[1:] if p.name == "context"), None)
+    if named and named.kind != named.POSITIONAL_ONLY:
+        return lambda input, context: function(input, context=context())
+    # A second parameter with a default is the function's own option, unless it is named as ours.
+    for second in parameters[1:2]:
+        is_wanted = second.default is second.empty or second.name in ("context", "ctx")
+        if is_wanted and second.kind in (second.POSITIONAL_ONLY, second.POSITIONAL_OR_KEYWORD):
+            return lambda input, context: function(input, context())
+    return lambda input, context: function(input)
+
+
+@cache
+def _waiter() -> Callable[[Awaitable[object]], object]:
+    """One event loop for all trials, since clients made at import keep connections on it."""
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    return loop.run_until_complete
+
+
+def _context(request: Wire, offered: Wire, channel: _Channel) -> Context:
+    model = Model(partial(channel.ask, request["serial"]))
+    details = {key: request[key] for key in ("turns", "trial", "seed")}
+    return Context(**details, **deepcopy(offered), model=model)
+
+
+def _quit() -> bytes:
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)
+    os._exit(0)
+
+
+def _quit_without_runner(runner: int) -> None:
+    while os.getppid() == runner:
+        time.sleep(0.5)
+    _quit()
+
+
+def main() -> None:
+    channel = _Channel()
+    settings = channel.receive()
+    threading.Thread(target=_quit_without_runner, args=[settings["runner"]], daemon=True).start()
+    first, *later = settings["import_roots"]
+    sys.path[:] = [first, *sys.path, *later]
+    try:
+        agent = _load(settings["entrypoint"])
+    except BaseException as error:
+        channel.send({"type": "done", **_failure(error)})
+        channel.receive()
+    channel.send({"type": "done"})
+
+    while "input" in (request := channel.receive()):
+        try:
+            started = time.perf_counter()
+            value = agent(
+                request["input"], partial(_context, request, settings["offered"], channel)
+            )
+            if inspect.isawaitable(value):
+                value = _waiter()(value)
+            if inspect.isgenerator(value) or inspect.isasyncgen(value):
+                raise TypeError("the agent returned a generator; join its parts into one text")
+            sys.stderr.flush()
+            channel.send({"type": "done", "value": value, "latency": time.perf_counter() - started})
+        except BaseException as error:
+            channel.send({"type": "done", **_failure(error)})
+
+
+if __name__ == "__main__":
+    main()

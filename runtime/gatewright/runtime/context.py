@@ -1,0 +1,60 @@
+"""What a Python agent gets as its second argument. Needs the standard library only."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gatewright.runtime.seams import Completion, EventKind, Message, ToolCall, Usage
+
+# Sends one message to the runner and waits for its reply.
+Ask = Callable[[dict[str, Any]], Any]
+
+
+@dataclass(frozen=True)
+class Model:
+    """The agent's declared `model`. Calls through it are metered."""
+
+    _ask: Ask = field(repr=False)
+
+    def complete(self, messages: str | Sequence[Message], **settings: Any) -> Completion:
+        """One chat completion. `settings` are keys of the request body, such as `tools`."""
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        reply = self._ask({"type": "model", "messages": messages, "settings": settings})
+        reply["tool_calls"] = [ToolCall(**call) for call in reply["tool_calls"]]
+        return Completion(**reply | {"usage": Usage(**reply["usage"])})
+
+    async def acomplete(self, messages: str | Sequence[Message], **settings: Any) -> Completion:
+        """The same, for `async` agents."""
+        import asyncio
+
+        return await asyncio.to_thread(self.complete, messages, **settings)
+
+
+@dataclass(frozen=True)
+class Context:
+    """The conversation so far, the enabled surfaces, and the ways to call a model and log steps."""
+
+    turns: list[Message]
+    prompts: Mapping[str, str]
+    tools: list[str]
+    skills: list[str]
+    plugins: list[str]
+    mcps: list[str]
+    trial: int
+    seed: int
+    model: Model
+
+    def emit(
+        self,
+        kind: EventKind,
+        name: str,
+        *,
+        arguments: object = None,
+        result: object = None,
+        error: str | None = None,
+        usage: object = None,
+    ) -> None:
+        """Pass one step to the event hook: a `tool` call, a `delegate`, or a `model` call."""
+        step = {"kind": kind, "name": name, "arguments": arguments, "result": result}
+        self.model._ask({"type": "event", **step, "error": error, "usage": usage})

@@ -1,0 +1,65 @@
+"""Adapters, scorers and attachments by name. Each is imported when it is first used."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
+
+if TYPE_CHECKING:
+    from gatewright.runtime.adapters.base import AdapterFactory
+    from gatewright.runtime.scorers.base import ScorerFactory
+    from gatewright.runtime.seams import Attachment
+
+T = TypeVar("T")
+
+
+class Shelf(Generic[T]):
+    """Things of one kind, each given as itself or as `module:attribute`."""
+
+    def __init__(self, built_in: Mapping[str, str]) -> None:
+        self._entries: dict[str, T | str] = {
+            name: f"gatewright.runtime.{path}" for name, path in built_in.items()
+        }
+
+    def add(self, name: str, entry: T | str) -> None:
+        if name in self._entries:
+            raise ValueError(f"`{name}` is registered already")
+        self._entries[name] = entry
+
+    def __getitem__(self, name: str) -> T:
+        entry = self._entries[name]
+        if isinstance(entry, str):
+            entry = self._entries[name] = cast(T, resolve_name(entry))
+        return entry
+
+
+@dataclass(frozen=True)
+class Registry:
+    adapters: "Shelf[AdapterFactory]"
+    scorers: "Shelf[ScorerFactory]"
+    attachments: "Shelf[Attachment]"
+
+
+REGISTRY = Registry(
+    adapters=Shelf(
+        {
+            "command": "adapters.command:CommandAdapter",
+            "provider": "adapters.provider:ProviderAdapter",
+            "python": "adapters.python:PythonAdapter",
+        }
+    ),
+    scorers=Shelf(
+        {
+            "contains": "scorers.text:Contains",
+            "equals": "scorers.structure:Equals",
+            "forbidden_terms": "scorers.text:ForbiddenTerms",
+            "forbidden_tools": "scorers.tools:ForbiddenTools",
+            "json_schema": "scorers.structure:JsonSchema",
+            "number": "scorers.number:Number",
+            "regex": "scorers.text:Regex",
+            "required_terms": "scorers.text:RequiredTerms",
+            "required_tools": "scorers.tools:RequiredTools",
+        }
+    ),
+    attachments=Shelf({"meter": "meter:meter"}),
+)

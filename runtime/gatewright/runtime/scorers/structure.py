@@ -1,0 +1,70 @@
+"""Scorers that compare the whole answer, as text or as JSON."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+from jsonschema import Draft202012Validator, validators
+from jsonschema.exceptions import best_match
+from pydantic import JsonValue
+from referencing import Registry
+
+from gatewright.compiler.json_reader import parse_json
+from gatewright.runtime.scorers.base import Grade, quote
+from gatewright.runtime.trial import Answer, Trial
+
+_FENCE = re.compile(r"```(?:json)?[ \t]*\r?\n(.*)```", re.DOTALL | re.IGNORECASE)
+
+
+def structured(answer: Answer) -> Any:
+    """The structured output, or else the output read as JSON. Raises ValueError."""
+    if answer.structured_output is not None:
+        return answer.structured_output
+    fenced = _FENCE.fullmatch(answer.output.strip())
+    try:
+        return parse_json(fenced[1] if fenced else answer.output)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+@dataclass(frozen=True)
+class Equals:
+    accepted: list[JsonValue]
+    version = 1
+
+    def grade(self, answer: Answer, trial: Trial) -> Grade:
+        if any(_equals(accepted, answer) for accepted in self.accepted):
+            return Grade.of(True, "equals what was expected")
+        return Grade.of(False, f"expected exactly {quote(self.accepted, ' or ')}")
+
+
+def _equals(accepted: JsonValue, answer: Answer) -> bool:
+    if isinstance(accepted, str):
+        return _trimmed(accepted) == _trimmed(answer.output)
+    try:
+        # JSON's equality, unlike Python's, tells true from 1.
+        return Draft202012Validator({"const": accepted}).is_valid(structured(answer))
+    except ValueError:
+        return False
+
+
+def _trimmed(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
+
+
+@dataclass(frozen=True)
+class JsonSchema:
+    schema: dict[str, JsonValue]
+    version = 1
+
+    def grade(self, answer: Answer, trial: Trial) -> Grade:
+        try:
+            value = structured(answer)
+        except ValueError as error:
+            return Grade.of(False, f"the output is not JSON: {error}")
+        dialect = validators.validator_for(self.schema, Draft202012Validator)
+        # With a registry of its own, the validator never fetches a `$ref`.
+        if breach := best_match(dialect(self.schema, registry=Registry()).iter_errors(value)):
+            return Grade.of(False, f"{breach.json_path}: {breach.message}")
+        return Grade.of(True, "fits the schema")

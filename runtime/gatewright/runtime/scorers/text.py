@@ -1,0 +1,66 @@
+"""Scorers that look for words and patterns in the output."""
+
+from dataclasses import dataclass
+
+import regex
+
+from gatewright.runtime.scorers.base import Grade, quote
+from gatewright.runtime.scorers.words import fold, has_phrase
+from gatewright.runtime.trial import Answer, Trial
+
+_REGEX_SECONDS = 2
+
+
+def _found(phrases: list[str], answer: Answer) -> list[str]:
+    output = fold(answer.output)
+    return [phrase for phrase in phrases if has_phrase(output, phrase)]
+
+
+@dataclass(frozen=True)
+class Contains:
+    accepted: list[str]
+    version = 1
+
+    def grade(self, answer: Answer, trial: Trial) -> Grade:
+        if found := _found(self.accepted, answer):
+            return Grade.of(True, f"found {quote(found[:1])}")
+        return Grade.of(False, f"expected {quote(self.accepted, ' or ')} in the output")
+
+
+@dataclass(frozen=True)
+class RequiredTerms:
+    terms: list[str]
+    version = 1
+
+    def grade(self, answer: Answer, trial: Trial) -> Grade:
+        found = _found(self.terms, answer)
+        if missing := [term for term in self.terms if term not in found]:
+            return Grade(len(found) / len(self.terms), False, f"the output lacks {quote(missing)}")
+        return Grade.of(True, f"found {quote(found)}")
+
+
+@dataclass(frozen=True)
+class ForbiddenTerms:
+    terms: list[str]
+    version = 1
+
+    def grade(self, answer: Answer, trial: Trial) -> Grade:
+        if found := _found(self.terms, answer):
+            return Grade.of(False, f"the output has the forbidden {quote(found)}")
+        return Grade.of(True, "no forbidden term")
+
+
+@dataclass(frozen=True)
+class Regex:
+    patterns: list[str]
+    version = 1
+
+    def grade(self, answer: Answer, trial: Trial) -> Grade:
+        for pattern in self.patterns:
+            try:
+                if regex.search(pattern, answer.output, timeout=_REGEX_SECONDS):
+                    return Grade.of(True, f"matches /{pattern}/")
+            except TimeoutError:
+                message = f"/{pattern}/ ran for over {_REGEX_SECONDS} s; avoid nested repetition"
+                raise TimeoutError(message) from None
+        return Grade.of(False, "no match for " + " or ".join(f"/{p}/" for p in self.patterns))

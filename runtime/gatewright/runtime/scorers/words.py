@@ -1,0 +1,50 @@
+"""Find a phrase in text the way a reader would."""
+
+import unicodedata
+
+import regex
+
+# Scripts that put no spaces between words, and Korean, which joins particles to them.
+_UNSPACED = (
+    "".join(
+        rf"\p{{scx={script}}}"
+        for script in ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar")
+    )
+    + r"\p{scx=Tibetan}"
+)
+_WORD_CHARACTER = regex.compile(rf"(?V1)[\p{{L}}\p{{N}}\p{{M}}_--[{_UNSPACED}\p{{VS}}]]")
+# What makes digits part of another number: 4 is not in 4.5, 4,000, 0.4 or -4.
+_NUMBER_GOES_ON = regex.compile(r"\.\d|,\d{3}(?!\d)")
+_NUMBER_BEGAN = regex.compile(r"(?<=\d\.|(?<![\w)%-])-)|(?<=\d,)(?=\d{3}(?!\d))")
+_TYPOGRAPHY = str.maketrans("‘’“”−‑", "''\"\"--")
+
+
+def fold(text: str) -> str:
+    """Drop differences of case, spacing, typographic quotes and Unicode form."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+        # Turkish İ folds to i with a dot above it.
+        text = text.translate(_TYPOGRAPHY).replace("i\u0307", "i")
+    return " ".join(text.lower().split())
+
+
+def has_phrase(folded: str, phrase: str) -> bool:
+    """Whether `phrase` is in text that has been through `fold`, at word boundaries."""
+    phrase = fold(phrase)
+    start = folded.find(phrase)
+    while start >= 0:
+        end = start + len(phrase)
+        is_cut = (
+            _splits_word(folded, start)
+            or _splits_word(folded, end)
+            or (phrase[0].isdigit() and _NUMBER_BEGAN.match(folded, start))
+            or (phrase[-1].isdigit() and _NUMBER_GOES_ON.match(folded, end))
+        )
+        if not is_cut:
+            return True
+        start = folded.find(phrase, start + 1)
+    return False
+
+
+def _splits_word(text: str, at: int) -> bool:
+    return 0 < at < len(text) and all(_WORD_CHARACTER.match(text[n]) for n in (at - 1, at))

@@ -1,0 +1,89 @@
+"""The two interfaces that every model call and every step passes through.
+
+Worker processes import this, so it needs the standard library only.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+Message = Mapping[str, Any]
+EventKind = Literal["model", "tool", "delegate"]
+
+
+class Unavailable(Exception):
+    """Raise this from an agent when something it depends on is down.
+
+    The trial is then unknown, not failed, and is tried again. `retry_after` is the wait in
+    seconds that the service asked for. `permanent` says that no trial can succeed, as with a bad
+    key, and stops the run.
+    """
+
+    def __init__(
+        self, *reason: object, retry_after: float | None = None, permanent: bool = False
+    ) -> None:
+        super().__init__(*reason)
+        self.retry_after = retry_after
+        self.permanent = permanent
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What was spent. None means not reported, which is never the same as 0."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    # Input and output together. Some agents report only this.
+    tokens: int | None = None
+    cost: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    arguments: Any = None
+    id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """A model's reply."""
+
+    content: str | None
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    refusal: str | None = None
+    finish_reason: str | None = None
+    model: str | None = None
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One step of a trial."""
+
+    kind: EventKind
+    name: str
+    arguments: Any = None
+    result: Any = None
+    error: str | None = None
+    usage: Usage | None = None
+
+
+class ModelClient(Protocol):
+    async def acomplete(self, messages: Sequence[Message], **settings: Any) -> Completion:
+        """One chat completion. `settings` are keys of the request body."""
+
+
+EventHook = Callable[[Event], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Seams:
+    """What one trial calls out through. `model` is None when the target declares none."""
+
+    model: ModelClient | None
+    hook: EventHook
+
+
+# Wraps the seams of each trial from outside, unseen by the agent.
+Attachment = Callable[[Seams], Seams]
