@@ -91,8 +91,11 @@ def metadata_checks(
             parsed = validate(_alone(scorer, value, at), Checks, "checks", paths.problems)
             if parsed and (config := _config(scorer, getattr(parsed, scorer), at, paths)):
                 checks.append(Check(scorer, scorer, config))
+            elif not (parsed and parsed.model_fields_set):
+                paths.problems.explain(at)
         elif len(path) == 2 and (near := _misspelt(str(path[1]))):
             message, hint = f"unknown key `{path[1]}`", f"did you mean `{near}`?"
+            paths.problems.explain(at)
             paths.problems.error(Code.UNKNOWN_KEY, at.key_location, message, hint)
         elif len(path) == 2 or path[0] in _METADATA_WITHOUT_SCORER:
             unread.append(path)

@@ -21,7 +21,7 @@ _MARK = b"# gatewright: loader"
 # A plain import works under `python -m nox` but not under `nox`.
 _LOADER = (
     b'__import__("runpy").run_path(str(__import__("pathlib").Path(__file__)'
-    b'.with_name("%s")))  %s  # fmt: skip' % (SESSIONS_FILE.encode(), _MARK)
+    b'.with_name("%s")))  %s  # noqa: E501, RUF100  # fmt: skip' % (SESSIONS_FILE.encode(), _MARK)
 )
 
 

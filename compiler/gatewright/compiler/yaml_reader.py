@@ -98,7 +98,7 @@ class _Builder:
             if not isinstance(event, events.ScalarEvent):
                 hint = "put text that starts with `{` or `[` in quotes"
                 raise _Refused(Code.SYNTAX, span, "a key must be plain text", hint)
-            name = event.value
+            name = _text(event)
             if name in seen:
                 self.duplicates.append((name, seen[name], span))
             seen[name] = span
@@ -131,11 +131,16 @@ class _Builder:
             raise _Refused(Code.OVER_LIMIT, span, *TOO_DEEP)
 
 
-def _scalar(event: Any) -> object:
+def _text(event: Any) -> str:
     text: str = event.value
-    if event.style == '"':
+    if event.style == '"' and not text.isascii():
         # JSON spells an emoji as two escapes, which YAML leaves apart.
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
+
+
+def _scalar(event: Any) -> object:
+    text = _text(event)
     if event.style or event.tag == "tag:yaml.org,2002:str":
         return text
     if _INTEGER.fullmatch(text):

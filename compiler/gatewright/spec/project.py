@@ -38,5 +38,5 @@ class ProjectManifest(Model):
     include: list[Name] = Field([], description="More manifest files, as paths or globs.")
     runs_dir: Name = Field(".gatewright/runs", description="The folder that keeps runs.")
     ci: CiSettings = Field(
-        default_factory=CiSettings, description="How the generated workflow sets itself up."
+        default_factory=CiSettings, description="Settings of the generated workflow."
     )

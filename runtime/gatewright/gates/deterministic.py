@@ -30,7 +30,7 @@ def _judge_cases(rules: GateManifest, comparison: Comparison, judgement: Judgeme
         if _has_regressed(before, after, rules.tolerance):
             regressed.append(id)
             judgement.changes[id] = "regressed"
-        elif _has_regressed(after, before, rules.tolerance):
+        elif not comparison.scorers and _has_regressed(after, before, rules.tolerance):
             improved.append(id)
             judgement.changes[id] = "improved"
     report_regressed(rules, regressed, judgement)
