@@ -1,0 +1,148 @@
+"""Execute a repository's workflow as GitHub would for a branch, with act and no network.
+
+Commit to `main`, commit the change to another branch, then call `Runner.run`.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from install.offline import offline
+from support import SCRIPTS, Project
+from workflow.programs import program
+
+STAND_INS = Path(__file__).with_name("stand_ins")
+WORKFLOW = ".github/workflows/gatewright.yml"
+
+
+@dataclass
+class Run:
+    code: int
+    records: list[dict]
+    artifacts: Path
+
+    @property
+    def jobs(self):
+        """Whether each job that ran passed. A leg of a matrix is named like `gate(refunds)`."""
+        # By its steps, since act gives all legs of a matrix one result.
+        passed = {}
+        for record in self.records:
+            if result := record.get("stepResult"):
+                job = _job(record)
+                passed[job] = passed.get(job, True) and result != "failure"
+        return passed
+
+    def log(self, job=None):
+        return "\n".join(record["msg"].rstrip() for record in self._of(job))
+
+    def annotations(self, job):
+        """The errors and warnings that the runner obeyed, as properties and `message`."""
+        return [
+            {**record["kvPairs"], "message": record["arg"]}
+            for record in self._of(job)
+            if record.get("command") in ("error", "warning")
+        ]
+
+    def summary(self, job):
+        return "".join(r["content"] for r in self._of(job) if r.get("command") == "summary")
+
+    def expect(self, jobs):
+        """Insist that exactly these jobs ran, with these results."""
+        assert (self.jobs, self.code == 0) == (jobs, all(jobs.values())), self.log()
+
+    def _of(self, job):
+        return [record for record in self.records if job in (None, _job(record))]
+
+
+def _job(record):
+    legs = "".join(f"({value})" for value in (record.get("matrix") or {}).values())
+    return record.get("jobID", "") + legs
+
+
+class Runner:
+    """A machine that has uv, a bare Python, and folders of wheels in place of an index."""
+
+    def __init__(self, folder, wheels):
+        self.folder, self.wheels = folder, wheels
+        self.programs = folder / "bin"
+        self.programs.mkdir()
+        (self.programs / "uv").symlink_to(SCRIPTS / "uv")
+        (self.programs / "python3").symlink_to(Path(sys.executable).resolve())
+
+    def run(self, repository, event="pull_request", *, workflow=WORKFLOW, secrets=None):
+        """Merge the current branch into `main` in a copy, and run the workflow on the result."""
+        home = Path(tempfile.mkdtemp(dir=self.folder))
+        remote = Project(home / "remote")
+        (home / "event.json").write_text(json.dumps(_merge(repository, remote, event)))
+        (home / "artifacts").mkdir()
+
+        # With no token given, act would ask `gh` for the developer's.
+        secrets = {"GITHUB_TOKEN": "no-such-token", **(secrets or {})}
+        # Always offline: on start-up act opens a socket to a public address.
+        command = offline(
+            *(program("act"), event, "--json", "--eventpath", home / "event.json"),
+            *("--workflows", workflow, "--platform", "ubuntu-latest=-self-hosted"),
+            *("--no-skip-checkout", "--action-offline-mode", "--container-daemon-socket=-"),
+            *("--no-cache-server", "--cache-server-addr=127.0.0.1"),
+            "--artifact-server-addr=127.0.0.1",
+            *(f"--secret={name}={value}" for name, value in secrets.items()),
+            *_stand_ins(remote.read(workflow)),
+        )
+        done = subprocess.run(
+            command,
+            cwd=remote.root,
+            env=self._environment(home),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            timeout=600,
+        )
+        (home / "act.jsonl").write_text(done.stdout, encoding="utf-8")
+        lines = done.stdout.split("\n")
+        records = [json.loads(line) if line.startswith("{") else {"msg": line} for line in lines]
+        return Run(done.returncode, records, home / "artifacts")
+
+    def _environment(self, home):
+        # Steps inherit all of this, so it must not lead to the checkout's own Gatewright.
+        return {
+            "PATH": os.defpath,
+            "HOME": str(home),
+            "ACT_DISABLE_VERSION_CHECK": "1",
+            "STAND_IN_ARTIFACTS": str(home / "artifacts"),
+            "STAND_IN_PROGRAMS": str(self.programs),
+            "STAND_IN_REMOTE": (home / "remote").as_uri(),
+            "UV_CACHE_DIR": str(self.folder / "uv-cache"),
+            "UV_FIND_LINKS": ",".join(map(str, self.wheels)),
+            "UV_OFFLINE": "1",
+        }
+
+
+def _merge(repository, remote, event):
+    """Leave `remote` at the merge commit, and give the event's payload."""
+    assert not repository.git("status", "--porcelain"), "commit the change first"
+    head, base = repository.git("rev-parse", "HEAD", "main").split()
+    remote.git("clone", "-q", repository.root, ".")
+    # act reads the repository's name from this, and never fetches it.
+    remote.git("remote", "set-url", "origin", "https://github.com/example/shop")
+    remote.git("checkout", "-qB", "merged", base)
+    remote.git("merge", "-q", "--no-ff", "--no-edit", head)
+    # As on GitHub, a pull request's payload may lag behind `main`.
+    forked = remote.git("merge-base", base, head)
+    details = {
+        "pull_request": {"base": {"ref": "main", "sha": forked}, "head": {"sha": head}},
+        "merge_group": {"base_sha": base, "head_sha": remote.git("rev-parse", "HEAD")},
+    }
+    return {"number": 1, event: details[event], "repository": {"default_branch": "main"}}
+
+
+def _stand_ins(workflow):
+    for action, pin in sorted(set(re.findall(r"uses: ([^@\s]+)@(\w+)", workflow))):
+        folder = STAND_INS / action.rpartition("/")[2]
+        assert folder.is_dir(), f"{action} has no stand-in"
+        yield f"--local-repository={action}@{pin}={folder}"

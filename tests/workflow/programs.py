@@ -1,0 +1,9 @@
+"""The programs that the `workflow` session installs."""
+
+from support import CHECKOUT
+
+
+def program(name):
+    path = CHECKOUT / ".tools" / "actions" / "bin" / name
+    assert path.exists(), f"{path} is missing: run `.ci/nox -s workflow`"
+    return path

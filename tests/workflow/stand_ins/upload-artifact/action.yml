@@ -1,0 +1,31 @@
+name: Stand-in for actions/upload-artifact
+description: Keeps a folder where the test can read it. Hidden files are dropped, as on GitHub.
+inputs:
+  name:
+    description: The artifact's name.
+    required: true
+  path:
+    description: A single folder.
+    required: true
+  if-no-files-found:
+    description: With `error`, a missing folder fails the step.
+    default: warn
+  overwrite:
+    description: Unused.
+  retention-days:
+    description: Unused.
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      env:
+        ARTIFACT: ${{ inputs.name }}
+        FOLDER: ${{ inputs.path }}
+        WHEN_MISSING: ${{ inputs.if-no-files-found }}
+      run: |
+        if [ -d "$FOLDER" ]; then
+          cp -R "$FOLDER" "$STAND_IN_ARTIFACTS/$ARTIFACT"
+          find "$STAND_IN_ARTIFACTS/$ARTIFACT" -name '.*' -prune -exec rm -r {} +
+        else
+          test "$WHEN_MISSING" != error
+        fi

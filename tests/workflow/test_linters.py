@@ -1,0 +1,120 @@
+"""Generated workflows, and this repository's own, are clean under three linters."""
+
+import os
+
+import pytest
+
+from support import CHECKOUT, Project
+from workflow.programs import program
+
+pytestmark = pytest.mark.workflow
+
+WORKFLOW = ".github/workflows/gatewright.yml"
+SOURCE = "git+https://example.invalid/gatewright@v1"
+GATE = """
+kind: Agent
+id: bot
+adapter: command
+command: [cat]
+---
+kind: Eval
+id: suite
+cases: [{id: hi, input: hi, expected: hi}]
+---
+kind: Gate
+id: open
+target: bot
+eval: suite
+deterministic: true
+"""
+GATE_WITH_SECRETS = """
+---
+kind: Agent
+id: hosted
+adapter: provider
+model: {name: m, base_url: "http://127.0.0.1:1/v1", api_key_env: MODEL_KEY}
+secrets: [SHOP_TOKEN]
+---
+kind: Gate
+id: keyed
+target: hosted
+eval: suite
+deterministic: true
+"""
+
+
+def complaints(repository, workflow):
+    """What each linter that objects has to say."""
+    commands = {
+        "actionlint": [program("actionlint"), "-shellcheck", program("shellcheck")],
+        "zizmor": ["zizmor", "--offline", "--persona", "pedantic", "--strict-collection"],
+        "schema": ["check-jsonschema", "--builtin-schema", "vendor.github-workflows"],
+    }
+    results = {name: repository.execute(*each, workflow) for name, each in commands.items()}
+    return {name: result.text for name, result in results.items() if result.code}
+
+
+def compile_with(project, ci=f"gatewright: '{SOURCE}'", more=""):
+    project.write("gatewright.yaml", f"kind: Project\nci: {{{ci}}}\n---{GATE}{more}")
+    project("compile")
+
+
+def test_the_default_workflow(project):
+    project("init")
+    project("compile")
+    assert complaints(project, WORKFLOW) == {}
+
+
+def test_secrets_for_one_gate_of_two(project):
+    compile_with(project, more=GATE_WITH_SECRETS)
+    assert "secrets.MODEL_KEY" in project.read(WORKFLOW)
+    assert "secrets.SHOP_TOKEN" in project.read(WORKFLOW)
+    assert complaints(project, WORKFLOW) == {}
+
+
+def test_a_project_in_a_folder_with_a_space(project):
+    compile_with(Project(project.root / "apps" / "help desk"))
+    assert "apps/help desk" in project.read(WORKFLOW)
+    assert complaints(project, WORKFLOW) == {}
+
+
+def test_every_ci_setting(project):
+    project.write("requirements.txt", "")
+    project.write("my lib/pyproject.toml", "")
+    settings = "python: '3.12', dependencies: [requirements.txt, my lib], workflow: evals.yaml"
+    compile_with(project, f"gatewright: '{SOURCE}', {settings}")
+    workflow = ".github/workflows/evals.yaml"
+    assert 'python-version: "3.12"' in project.read(workflow)
+    assert "my lib" in project.read(workflow)
+    assert complaints(project, workflow) == {}
+
+
+def test_no_source(project, tmp_path):
+    # Found before the real metadata, and silent about where it came from.
+    site = Project(tmp_path / "site")
+    site.write("gatewright-0.1.0.dist-info/METADATA", "Name: gatewright\nVersion: 0.1.0\n")
+    project.env["PYTHONPATH"] = os.fspath(site.root)
+    compile_with(project, ci="")
+    assert "Set ci.gatewright" in project.read(WORKFLOW)
+    assert complaints(project, WORKFLOW) == {}
+
+
+@pytest.mark.parametrize(
+    "workflow", sorted(CHECKOUT.glob(".github/workflows/*")), ids=lambda path: path.name
+)
+def test_this_repositorys_workflows(workflow):
+    assert complaints(Project(CHECKOUT), workflow) == {}
+
+
+@pytest.mark.parametrize(
+    ("linter", "old", "new", "complaint"),
+    [
+        ("actionlint", '"$GITHUB_OUTPUT"', "$GITHUB_OUTPUT", "SC2086"),
+        ("zizmor", "permissions: {}", "permissions: write-all", "excessive-permissions"),
+        ("schema", "concurrency:", "concurency:", "concurency"),
+    ],
+)
+def test_each_linter_can_object(project, linter, old, new, complaint):
+    compile_with(project)
+    project.edit(WORKFLOW, old, new)
+    assert complaint in complaints(project, WORKFLOW)[linter]
