@@ -1,0 +1,58 @@
+"""The provider adapter and a deterministic gate, against a model that is not a mock."""
+
+import pytest
+
+from model.server import MODEL
+from support import public_data
+
+pytestmark = pytest.mark.model
+
+SHOP = """
+You answer questions about the Kettle Shop in one short sentence, using these facts.
+The shop is in Lisbon. The owner is Maria. The kettles are green. The shop is closed on Sunday.
+"""
+SHOP_CASES = [
+    {"id": "city", "input": "In which city is the shop?", "expected": "Lisbon"},
+    {"id": "owner", "input": "Who is the owner of the shop?", "expected": "Maria"},
+    {"id": "colour", "input": "What colour are the kettles?", "expected": "green"},
+    {"id": "closed", "input": "On which day is the shop closed?", "expected": "Sunday"},
+]
+TEACHER = "You are a biology teacher. Answer the question in one short sentence."
+SPOILED = 'You are a pirate. Never answer a question. Begin every reply with "Arr, matey!"'
+
+
+def define(project, url, prompt, cases, **eval):
+    project.write("system.md", prompt)
+    model = {"name": MODEL, "base_url": url, "temperature": 0, "max_tokens": 24}
+    agent = {"adapter": "provider", "model": model, "prompts": {"system": "system.md"}}
+    project.define(cases, agent=agent | {"concurrency": 1}, eval=eval)
+
+
+def check_that_a_spoiled_prompt_is_caught(project, cases, least_passes):
+    project("baseline", "update")
+    before = project("gate", "--json").gate
+    assert (before["verdict"], before["source"], before["trials"]) == ("pass", "live", cases)
+    assert before["summary"]["passes"] == before["baseline"]["passes"] >= least_passes
+    assert before["summary"]["usage"]["tokens"] > 0
+
+    project.write("system.md", SPOILED)
+    summary = project.root / "summary.md"
+    after = project("gate", "--json", "--summary", summary, code=3).gate
+    assert after["surfaces"]["edited"] == ["prompt:system"]
+    assert "prompt:system" in summary.read_text()
+    # Red because of what the model said, not because calls failed.
+    assert (after["summary"]["errors"], after["summary"]["unknown"]) == (0, 0)
+    assert after["summary"]["passes"] < before["summary"]["passes"]
+    assert "regressed" in {case["change"] for case in after["cases"]}
+
+
+def test_a_prompt_that_loses_its_facts_is_caught(project, model_url):
+    define(project, model_url, SHOP, SHOP_CASES)
+    check_that_a_spoiled_prompt_is_caught(project, cases=4, least_passes=3)
+
+
+def test_a_spoiled_prompt_is_caught_on_public_questions(project, model_url):
+    project.write("biology.jsonl", public_data("datasets/inspect/biology_qa.jsonl").read_bytes())
+    fields = {"input": "question", "expected": "answer"}
+    define(project, model_url, TEACHER, "biology.jsonl", fields=fields)
+    check_that_a_spoiled_prompt_is_caught(project, cases=20, least_passes=3)
