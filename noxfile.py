@@ -1,0 +1,114 @@
+"""The project's own checks. `.ci/nox` makes the environment that they run in."""
+
+import shutil
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "none"
+
+CHECKOUT = Path(__file__).resolve().parent
+TOOLS = CHECKOUT / ".tools"
+PROGRAMS = {
+    "actions": ["act=0.2.87", "actionlint=1.7.12", "shellcheck=0.11.0"],
+    "llama": ["llama.cpp=9222=cpu*"],
+}
+
+
+@nox.session
+def demo(session: nox.Session) -> None:
+    """Watch a gate catch a regression."""
+    session.run("python", "examples/demo.py")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the fast tests."""
+    session.run("pytest", "-n", "2", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, types and the layering of imports."""
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+    session.run("lint-imports")
+
+
+@nox.session
+def example(session: nox.Session) -> None:
+    """Check the support example's generated files, and run its gate."""
+    session.chdir("examples/support")
+    session.run("gatewright", "compile", "--check")
+    session.run("nox", "-s", "gate")
+
+
+@nox.session(default=False)
+def schemas(session: nox.Session) -> None:
+    """Regenerate schemas/ from the models."""
+    session.run("python", "schemas/generate.py")
+
+
+@nox.session(default=False)
+def lock(session: nox.Session) -> None:
+    """Regenerate requirements.lock. Pass `-- --upgrade` to move its pins."""
+    command = (
+        "uv pip compile --universal --python-version 3.11 --no-header --no-annotate "
+        "pyproject.toml --group dev -o requirements.lock"
+    )
+    session.run(*command.split(), *session.posargs, silent=True)
+    if "://" in (CHECKOUT / "requirements.lock").read_text():
+        session.error("requirements.lock holds a URL, which other machines may not reach")
+
+
+@nox.session(default=False)
+def install(session: nox.Session) -> None:
+    """Slow: install from a wheel and from a git URL, and use the result offline."""
+    session.run("pytest", "-m", "install", "-n", "2", *session.posargs)
+
+
+@nox.session(default=False)
+def workflow(session: nox.Session) -> None:
+    """Slow: lint generated workflows, and execute them with act."""
+    install_programs(session, "actions")
+    session.run("pytest", "-m", "workflow", "-n", "2", *session.posargs)
+
+
+@nox.session(default=False)
+def model(session: nox.Session) -> None:
+    """Slow: gate a real model behind llama.cpp."""
+    install_model(session)
+    session.run("pytest", "-m", "model", *session.posargs)
+
+
+@nox.session(name="model-server", default=False)
+def model_server(session: nox.Session) -> None:
+    """Serve that model on loopback until interrupted. Pass `-- PORT` to choose the port."""
+    install_model(session)
+    session.run("python", "tests/model/server.py", *session.posargs)
+
+
+def install_programs(session: nox.Session, name: str) -> None:
+    prefix, pins = TOOLS / name, " ".join(PROGRAMS[name])
+    stamp = prefix / "installed-from"
+    if stamp.exists() and stamp.read_text() == pins:
+        return
+    if not shutil.which("micromamba"):
+        session.error(f"micromamba must be on PATH, to install {pins} from conda-forge")
+    shutil.rmtree(prefix, ignore_errors=True)
+    create = ["micromamba", "create", "--yes", "--quiet", "--prefix", prefix]
+    session.run(*create, "--override-channels", "-c", "conda-forge", *PROGRAMS[name])
+    stamp.write_text(pins)
+
+
+def install_model(session: nox.Session) -> None:
+    install_programs(session, "llama")
+    weights, recipe = TOOLS / "model.gguf", CHECKOUT / "tests" / "model" / "weights.py"
+    if weights.exists() and weights.stat().st_mtime > recipe.stat().st_mtime:
+        return
+    # Apart from .venv, so that the product cannot come to rely on these packages.
+    venv = TOOLS / "converter"
+    session.run("uv", "venv", "--quiet", "--allow-existing", venv)
+    session.run("uv", "pip", "install", "--quiet", "--python", venv, "--group", "model")
+    session.run(venv / "bin" / "python", recipe, weights, env={"HF_HUB_DISABLE_TELEMETRY": "1"})
