@@ -65,7 +65,7 @@ def test_schemas_match_the_models_and_describe_every_key():
     stored = {file.name: file.read_text() for file in (CHECKOUT / "schemas").glob("*.json")}
     assert stored == generate.schema_files(), "run `nox -s schemas`"
     for definition in json.loads(stored["manifest.json"])["definitions"].values():
-        assert all(key["description"] for key in definition["properties"].values())
+        assert all(key["description"] for key in definition.get("properties", {}).values())
 
 
 def test_output_is_the_same_anywhere(started, tmp_path):

@@ -75,6 +75,10 @@ class BadInput(Exception):
         self.diagnostics = diagnostics
 
 
+class NotMeasured(Exception):
+    """The work needs a measurement that does not exist yet."""
+
+
 def closest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is probably a misspelling of."""
     by_spelling = {choice.casefold(): choice for choice in choices}

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from gatewright.cli import baseline, measure, project
+from gatewright.cli import analyse, baseline, measure, project
 from gatewright.cli.output import Exit, output
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, NotMeasured
 
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -33,12 +33,13 @@ app = _group(
 )
 for command in (project.init, project.validate, project.compile, measure.run, measure.gate):
     app.command()(command)
-app.command()(project.plan)
 
 baselines = _group("Record and inspect the committed baselines.")
 for subcommand in (baseline.update, baseline.diff, baseline.show):
     baselines.command()(subcommand)
 app.add_typer(baselines, name="baseline")
+for aid in (analyse.compare, analyse.power, project.plan):
+    app.command()(aid)
 
 
 def _print_version(wanted: bool) -> None:
@@ -80,6 +81,10 @@ def _run() -> int:
             getattr(error, "show", partial(print, error, file=sys.stderr))()
     except BadInput as error:
         output.refuse(error.diagnostics)
+    except NotMeasured as error:
+        output.say(f"unknown: {error}")
+        output.document({"unknown": str(error)})
+        return Exit.UNKNOWN
     except OSError as error:
         message = f"{error.strerror}: {error.filename}" if error.filename else str(error)
         hint = "check the path, its permissions and the free space"

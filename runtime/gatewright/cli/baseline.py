@@ -24,12 +24,29 @@ def update(
             "By default, the merge base with the default branch.",
         ),
     ] = None,
+    new_cases: Annotated[
+        bool,
+        Option(
+            "--new-cases", help="Run only added and edited cases. The target must be unchanged."
+        ),
+    ] = False,
+    add_trials: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=1000,
+            metavar="N",
+            help="Add N trials a case to the baseline. The target must be unchanged.",
+        ),
+    ] = None,
     concurrency: Concurrency = None,
     runs_dir: RunsDir = None,
     json: Json = False,
 ) -> Exit:
     """Run gates' targets and write baselines/GATE.json."""
     from gatewright.gates.base_commit import BaseCommit
+    from gatewright.gates.baseline import read_baseline
+    from gatewright.gates.recording import Extension, kept_cases
     from gatewright.gates.refresh import update_baseline
 
     if accept is not None and not accept.strip():
@@ -37,8 +54,12 @@ def update(
     plan = open_project(json)
     chosen = plan.select_gates(gates or ())
     acceptance = (accept.strip(), BaseCommit(plan, base)) if accept else None
+    extension = Extension(add_trials or 0) if new_cases or add_trials else None
+    for gate in chosen if extension else ():
+        # Refuse before any trial is paid for.
+        kept_cases(plan, gate, read_baseline(gate.baseline_file))
     with running(concurrency, runs_dir) as settings:
-        diffs = [update_baseline(plan, gate, settings, acceptance) for gate in chosen]
+        diffs = [update_baseline(plan, gate, settings, acceptance, extension) for gate in chosen]
     return _report(diffs)
 
 
@@ -74,7 +95,7 @@ def _report(diffs: "list[BaselineDiff]") -> Exit:
 
 def show(gates: Gates = None, json: Json = False) -> Exit:
     """Print baselines."""
-    from gatewright.gates.baseline import read_baseline
+    from gatewright.gates.baseline import how_to_record, read_baseline
     from gatewright.reports.baselines import baseline_lines
 
     chosen = open_project(json).select_gates(gates or ())
@@ -83,7 +104,7 @@ def show(gates: Gates = None, json: Json = False) -> Exit:
         if baseline:
             output.show(baseline_lines(baseline))
         else:
-            output.say(f"Baseline {id}: none; record one with `gatewright baseline update {id}`")
+            output.say(f"Baseline {id}: {how_to_record(id)}")
     missing = [id for id, baseline in found.items() if baseline is None]
     baselines = [baseline.model_dump(mode="json") for baseline in found.values() if baseline]
     output.document({"baselines": baselines, "missing": missing})

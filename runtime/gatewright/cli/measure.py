@@ -89,7 +89,7 @@ def gate(
             file.write(markdown(line for result in results for line in gate_lines(result)))
     output.document({"gates": [result.model_dump(mode="json") for result in results]})
 
-    verdicts = {result.verdict for result in results}
-    return (
-        Exit.FAILED if "fail" in verdicts else Exit.UNKNOWN if "unknown" in verdicts else Exit.DONE
-    )
+    blocking = {result.verdict for result in results if result.blocks}
+    if blocking - {"unknown"}:
+        return Exit.FAILED
+    return Exit.UNKNOWN if blocking else Exit.DONE

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gatewright.compiler.load import load_manifests
 from gatewright.compiler.paths import ROOT_MANIFEST
@@ -16,6 +17,8 @@ from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.gate import GateManifest
 
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+_STRICTER_WHEN_HIGHER = {"false_alarm_rate", "max_trials", "baseline_trials"}
+_STRICTER_WHEN_LOWER = {"tolerance", "drop_to_catch"}
 
 
 @dataclass(frozen=True)
@@ -101,11 +104,13 @@ def loosened(base: GateManifest, head: GateManifest) -> Iterator[str]:
             yield key
 
 
-def _is_stricter(key: str, old: object, new: object) -> bool:
-    if isinstance(old, list) and isinstance(new, list):
+def _is_stricter(key: str, old: Any, new: Any) -> bool:
+    if isinstance(old, list):
         return set(old) <= set(new)
-    if key.startswith(("min_", "require_")):
-        return old is None or (isinstance(new, int | float) and new > old)  # type: ignore[operator]
-    if key.startswith("max_") or key == "tolerance":
-        return old is None or (isinstance(new, int | float) and new < old)  # type: ignore[operator]
-    return False
+    if isinstance(old, dict):
+        return all(new.get(k, -1) >= floor for k, floor in old.items())
+    if key.startswith(("min_", "require_")) or key in _STRICTER_WHEN_HIGHER:
+        return old is None or (new is not None and new > old)
+    if key.startswith("max_") or key in _STRICTER_WHEN_LOWER:
+        return old is None or (new is not None and new < old)
+    return (key, new) == ("on_inconclusive", "fail")

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from gatewright.compiler.files import write_atomically
 from gatewright.runtime.results import Results
 from gatewright.runtime.trial import Record
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, NotMeasured
 
 FORMAT = 1
 
@@ -32,6 +32,16 @@ class Baseline(Results):
 
 class NewerFormat(BadInput):
     pass
+
+
+def how_to_record(gate: str) -> str:
+    return f"there is no baseline: record one with `gatewright baseline update {gate}`"
+
+
+def require_baseline(file: Path) -> Baseline:
+    if (baseline := read_baseline(file)) is None:
+        raise NotMeasured(how_to_record(file.stem))
+    return baseline
 
 
 def read_baseline(file: Path) -> Baseline | None:
@@ -70,12 +80,12 @@ def parse_baseline(content: bytes, file: Path) -> Baseline:
 def baseline_text(baseline: Baseline) -> str:
     """Sorted, with one case or surface a line, so that a diff shows what changed."""
     lines = []
-    document = _whole_numbers(baseline.model_dump(mode="json", exclude_defaults=True))
+    document = _tidy(baseline.model_dump(exclude_defaults=True))
     assert isinstance(document, dict)
     for key in sorted(document, key=lambda key: (key == "cases", key != "format", key)):
         value = document[key]
         if isinstance(value, dict) and value:
-            inner = ",\n".join(f"    {_json(name)}: {_json(value[name])}" for name in sorted(value))
+            inner = ",\n".join(f"    {_json(name)}: {_json(value[name])}" for name in value)
             lines.append(f"  {_json(key)}: {{\n{inner}\n  }}")
         else:
             lines.append(f"  {_json(key)}: {_json(value)}")
@@ -87,12 +97,13 @@ def write_baseline(baseline: Baseline, file: Path) -> None:
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+    return json.dumps(value, ensure_ascii=False)
 
 
-def _whole_numbers(value: object) -> object:
+def _tidy(value: object) -> object:
+    """Keys in order, and whole numbers without a decimal point."""
     if isinstance(value, dict):
-        return {key: _whole_numbers(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_whole_numbers(inner) for inner in value]
+        return {key: _tidy(value[key]) for key in sorted(value)}
+    if isinstance(value, list | tuple):
+        return [_tidy(inner) for inner in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value

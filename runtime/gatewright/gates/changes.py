@@ -6,20 +6,33 @@ from typing import get_args
 from gatewright.gates.comparison import Comparison
 from gatewright.gates.verdict import CaseChange, Change, Figures
 from gatewright.runtime.experiment import Outcome
-from gatewright.runtime.results import EPSILON, Results
+from gatewright.runtime.results import EPSILON, CaseResult, Results
 from gatewright.runtime.selection import input_text
 
 _INPUT_CHARACTERS = 400
 
 
 def movements(comparison: Comparison) -> dict[str, Change]:
-    """Every case whose figures differ, without judging whether it matters."""
+    """Every case whose figures differ. Those that may well have differed by chance are flaky."""
     moved: dict[str, Change] = {}
     for id, (before, after) in comparison.pairs.items():
         for difference in (after.score - before.score, after.pass_rate - before.pass_rate):
             if abs(difference) > EPSILON:
                 moved[id] = "improved" if difference > 0 else "worse"
+        if id in moved and _is_like_chance(before, after):
+            moved[id] = "flaky"
     return moved
+
+
+def _is_like_chance(before: CaseResult, after: CaseResult) -> bool:
+    old, new = ([score for score, _ in case.scores] for case in (before, after))
+    if len(old) == len(new) == 1 or min(old) > max(new) or min(new) > max(old):
+        return False
+    # Imported late, since scipy takes longer than many a deterministic gate.
+    from gatewright.stats.exact import case_p_value
+
+    was, now = (before.passes, before.measured), (after.passes, after.measured)
+    return min(case_p_value(*was, *now), case_p_value(*now, *was)) > 0.05
 
 
 def case_changes(
@@ -34,7 +47,7 @@ def case_changes(
     changes |= judged
 
     described = []
-    for id in sorted(changes, key=lambda id: (get_args(Change).index(changes[id]), id)):
+    for id in sorted(changes):
         sample = outcome.samples.get(id) if outcome else None
         described.append(
             CaseChange(
@@ -49,4 +62,9 @@ def case_changes(
                 reason=sample and sample.reason,
             )
         )
-    return described
+    return sorted(described, key=_gravity)
+
+
+def _gravity(case: CaseChange) -> tuple[int, float]:
+    sides = [side.score for side in (case.before, case.after) if side and side.score is not None]
+    return get_args(Change).index(case.change), -abs(sides[0] - sides[-1]) if sides else 0

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.base_commit import Bar, BaseCommit, loosened
-from gatewright.gates.baseline import Baseline, read_baseline
+from gatewright.gates.baseline import Baseline, how_to_record, read_baseline
 from gatewright.gates.changes import case_changes
 from gatewright.gates.comparison import Comparison
 from gatewright.gates.deterministic import judge_deterministic
 from gatewright.gates.verdict import Finding, GateResult, Judgement, Verdict, finding, gravest
 from gatewright.runtime.experiment import Outcome, RunSettings, run_once
-from gatewright.runtime.results import summarise
+from gatewright.runtime.results import Results, summarise
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import GateManifest
 
@@ -24,8 +24,7 @@ def check_gate(
         bar = Bar(held.rules, held.baseline or own.baseline)
         findings += _lowering(held, own)
     if own.baseline is None:
-        advice = f"record one with `gatewright baseline update {gate.id}`, and commit it"
-        findings.append(finding("baseline", "unknown", f"there is no baseline: {advice}"))
+        findings.append(finding("baseline", "unknown", f"{how_to_record(gate.id)}, and commit it"))
 
     result = GateResult(
         id=gate.id,
@@ -36,19 +35,22 @@ def check_gate(
         accepted=accepted,
     )
     rules, baseline = bar.rules, bar.baseline
-    if baseline is None and rules.min_average_score is None and not rules.must_pass_tags:
+    if baseline is None and not rules.has_limits and not rules.must_pass_tags:
         # No trial could change the verdict.
         return result
 
-    outcome = run_once(plan, gate.target, gate.eval, dict.fromkeys(gate.eval.by_id, 1), settings)
-    judgement = judge_deterministic(rules, baseline, outcome.run)
+    outcome, judgement = _run_and_judge(plan, gate, bar, settings)
     _judge_must_pass(rules, outcome, judgement)
     if not any(case.answered for case in outcome.run.cases.values()):
         # An agent that never answers may be broken, or may only be set up wrongly here.
         judgement = Judgement(changes=dict.fromkeys(outcome.cases, "unknown"))
     findings = [*judgement.findings, *findings, *_doubts(bar, own.baseline, outcome)]
+    verdict = gravest(each.verdict for each in findings)
+    is_let_through = verdict == "inconclusive" and rules.on_inconclusive == "warn"
     figures = {
-        "verdict": gravest(each.verdict for each in findings),
+        "verdict": verdict,
+        "blocks": verdict != "pass" and not is_let_through,
+        "evidence": judgement.evidence,
         "trials": outcome.trials_spent,
         "source": outcome.run.source,
         "findings": findings,
@@ -59,6 +61,26 @@ def check_gate(
         "run": str(outcome.folder),
     }
     return result.model_copy(update=figures)
+
+
+def _run_and_judge(
+    plan: Plan, gate: Gate, bar: Bar, settings: RunSettings
+) -> tuple[Outcome, Judgement]:
+    if bar.rules.deterministic:
+        once = dict.fromkeys(gate.eval.by_id, 1)
+        outcome = run_once(plan, gate.target, gate.eval, once, settings)
+        return outcome, judge_deterministic(bar.rules, bar.baseline, outcome.run)
+    from gatewright.gates.statistical import run_and_judge
+
+    return run_and_judge(plan, gate, bar, settings)
+
+
+def _judge_stored(rules: GateManifest, before: Results, after: Results) -> Judgement:
+    if rules.deterministic:
+        return judge_deterministic(rules, before, after)
+    from gatewright.gates.statistical import judge_stored
+
+    return judge_stored(rules, before, after)
 
 
 def _judge_must_pass(rules: GateManifest, outcome: Outcome, judgement: Judgement) -> None:
@@ -98,7 +120,7 @@ def _lowering(held: Bar, own: Bar) -> list[Finding]:
             # Adding to the eval lowers nothing.
             for noun, drift in (("case", comparison.cases), ("scorer", comparison.scorers)):
                 reasons += drift.model_copy(update={"added": []}).describe(noun)
-        judgement = judge_deterministic(held.rules, held.baseline, own.baseline)
+        judgement = _judge_stored(held.rules, held.baseline, own.baseline)
         if failures := [each.message for each in judgement.findings if each.verdict == "fail"]:
             reasons.append(f"in its baseline, {failures[0]}")
     if not reasons:

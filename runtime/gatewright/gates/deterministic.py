@@ -12,7 +12,11 @@ def judge_deterministic(rules: GateManifest, baseline: Results | None, run: Resu
     if baseline and (comparison := Comparison(baseline, run)).pairs:
         _judge_cases(rules, comparison, judgement)
         _judge_means(rules, comparison, judgement)
-    _judge_floor(rules, run, judgement)
+    if rules.has_limits:
+        # Imported late, since numpy and scipy take longer than many a deterministic gate.
+        from gatewright.gates.limits import judge_exactly
+
+        judgement.findings += judge_exactly(rules, baseline, run)
     return judgement
 
 
@@ -38,12 +42,6 @@ def _judge_cases(rules: GateManifest, comparison: Comparison, judgement: Judgeme
         gain = f"{counted(len(improved), 'case')} improved"
         judgement.add("gain", "pass", f"{gain}: {refresh_advice(rules)}")
 
-    delta = sum(after.pass_rate - before.pass_rate for before, after in comparison.pairs.values())
-    wanted = rules.min_passed_case_delta
-    if wanted is not None and delta < wanted - EPSILON:
-        message = f"the number of passing cases changed by {delta:+g}, less than {wanted:+}"
-        judgement.add("min_passed_case_delta", "fail", message)
-
 
 def report_regressed(rules: GateManifest, regressed: list[str], judgement: Judgement) -> None:
     if regressed:
@@ -67,19 +65,3 @@ def _judge_means(rules: GateManifest, comparison: Comparison, judgement: Judgeme
             judgement.add("tolerance", "fail", f"{fall}, by more than {rules.tolerance:g}")
             if name == "score":
                 return
-
-
-def _judge_floor(rules: GateManifest, run: Results, judgement: Judgement) -> None:
-    floor, cases = rules.min_average_score, list(run.cases.values())
-    if floor is None:
-        return
-    # What was not measured could be anything, so the mean is only known to lie in a range.
-    lowest = mean(case.score if case.measured else 0 for case in cases)
-    highest = mean(case.score if case.measured else 1 for case in cases)
-    if highest < floor - EPSILON:
-        bound = "" if lowest == highest else "at most "
-        message = f"the mean score is {bound}{highest:.3f}, below {floor:g}"
-        judgement.add("min_average_score", "fail", message)
-    elif lowest < floor - EPSILON:
-        message = f"whether the mean score reaches {floor:g} depends on the unknown cases"
-        judgement.add("min_average_score", "unknown", message)

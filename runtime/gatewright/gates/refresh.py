@@ -1,7 +1,5 @@
 """Record a gate's baseline, or show what recording it would change."""
 
-from collections.abc import Collection
-
 from gatewright.compiler.files import require_inside
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.base_commit import Bar, BaseCommit
@@ -9,16 +7,16 @@ from gatewright.gates.baseline import (
     Acceptance,
     Baseline,
     NewerFormat,
-    baseline_text,
-    parse_baseline,
+    how_to_record,
     read_baseline,
     write_baseline,
 )
 from gatewright.gates.changes import case_changes, movements
 from gatewright.gates.comparison import Comparison, Drift
+from gatewright.gates.recording import Extension, record
 from gatewright.gates.verdict import CaseChange
-from gatewright.runtime.experiment import Outcome, RunSettings, run_once
-from gatewright.runtime.results import Resource, Results, Summary, summarise
+from gatewright.runtime.experiment import Outcome, RunSettings
+from gatewright.runtime.results import Summary, summarise
 from gatewright.runtime.trial import Record, Source
 from gatewright.spec.diagnostics import BadInput
 
@@ -47,11 +45,12 @@ def update_baseline(
     gate: Gate,
     settings: RunSettings,
     accept: tuple[str, BaseCommit] | None = None,
+    extension: Extension | None = None,
 ) -> BaselineDiff:
     """Run once and write the result, whatever it is: trying again would keep the luckiest."""
     require_inside(gate.baseline_file, plan.repository)
     old = _readable_baseline(gate)
-    new, outcome = _measure(plan, gate, settings)
+    new, outcome = record(plan, gate, settings, old, extension)
     if new is None:
         return _diff(gate, old, None, outcome)
 
@@ -75,7 +74,7 @@ def diff_baseline(
         return _diff(gate, None, None, None)
     if base:
         return _diff(gate, base.baseline(gate), own, None)
-    new, outcome = _measure(plan, gate, settings)
+    new, outcome = record(plan, gate, settings)
     return _diff(gate, own.model_copy(update={"acceptance": None}), new, outcome)
 
 
@@ -89,29 +88,6 @@ def _readable_baseline(gate: Gate) -> Baseline | None:
         return None
 
 
-def _measure(plan: Plan, gate: Gate, settings: RunSettings) -> tuple[Baseline | None, Outcome]:
-    outcome = run_once(plan, gate.target, gate.eval, dict.fromkeys(gate.eval.by_id, 1), settings)
-    if outcome.why_unknown():
-        return None, outcome
-    return baseline_of(gate, outcome.run, ("tokens", "cost", "steps")), outcome
-
-
-def baseline_of(gate: Gate, results: Results, resources: Collection[Resource]) -> Baseline:
-    cases = {
-        id: case.model_copy(
-            update={"usage": {k: v for k, v in case.usage.items() if k in resources}}
-        )
-        for id, case in results.cases.items()
-    }
-    summary = summarise(cases)
-    usage = {resource: value for resource, value in summary.usage.items() if resource in resources}
-    parts = {name: getattr(results, name) for name in Results.model_fields}
-    parts |= {"cases": cases, "summary": summary.model_copy(update={"usage": usage})}
-    # Through its text, so that it equals the same baseline read from a file.
-    text = baseline_text(Baseline(format=1, gate=gate.id, **parts))
-    return parse_baseline(text.encode(), gate.baseline_file)
-
-
 def _diff(
     gate: Gate, old: Baseline | None, new: Baseline | None, outcome: Outcome | None
 ) -> BaselineDiff:
@@ -122,14 +98,15 @@ def _diff(
         before=summarise(old.cases) if old else None,
     )
     if new is None:
-        missing = f"there is no baseline: record one with `gatewright baseline update {gate.id}`"
-        return known.model_copy(update={"unknown": outcome.why_unknown() if outcome else missing})
+        reason = outcome.why_unknown() if outcome else how_to_record(gate.id)
+        return known.model_copy(update={"unknown": reason})
 
     comparison = old and Comparison(old, new)
     if comparison:
         changes = movements(comparison)
     else:
-        changes = {id: "failing" for id, case in new.cases.items() if not case.passes}
+        imperfect = {id: case for id, case in new.cases.items() if case.passes < case.trials}
+        changes = {id: "flaky" if case.passes else "failing" for id, case in imperfect.items()}
     found = {
         "changed": new != old,
         "source": new.source,

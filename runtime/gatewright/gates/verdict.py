@@ -33,8 +33,21 @@ def gravest(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=_GRAVEST_FIRST.index, default="pass")
 
 
+class Evidence(Record):
+    """The change in mean score over the cases that can be compared, with its 95% interval."""
+
+    change: float
+    low: float
+    high: float
+    # One-sided and exact, for a fall.
+    p_value: float
+    # A smaller drop would have left zero inside the interval.
+    smallest_visible_drop: float
+
+
 @dataclass
 class Judgement:
+    evidence: Evidence | None = None
     findings: list[Finding] = field(default_factory=list)
     changes: dict[str, Change] = field(default_factory=dict)
 
@@ -71,11 +84,14 @@ class CaseChange(Record):
 class GateResult(Record):
     id: str
     verdict: Verdict
+    # Whether the command exits with an error for it.
+    blocks: bool = True
     # All the trials spent.
     trials: int
     source: Source | None = None
     findings: list[Finding]
     cases: list[CaseChange] = []
+    evidence: Evidence | None = None
     surfaces: Drift | None = None
     summary: Summary | None = None
     baseline: Summary | None = None

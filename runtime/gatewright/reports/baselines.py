@@ -30,6 +30,7 @@ def diff_lines(diff: BaselineDiff) -> Iterator[Text]:
             "surfaces": figures.drift(diff.surfaces),
             "scorers": figures.drift(diff.scorers or None),
             "score": figures.score_change(diff.before, diff.after),
+            **figures.reliability(diff.after),
             "measured": f"{figures.coverage(diff.after)} ({diff.source})",
             "usage": figures.usage(diff.after),
         }.items()
@@ -46,7 +47,8 @@ def baseline_lines(baseline: Baseline) -> Iterator[Text]:
     yield from case_table(baseline.cases, {})
     yield from facts(
         {
-            "score": figures.share(summary.score),
+            "score": figures.score(summary),
+            **figures.reliability(summary),
             "metrics": figures.metrics(summary),
             "measured": f"{figures.coverage(summary)} ({baseline.source})",
             "usage": figures.usage(summary),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 
 from rich.text import Text
 
@@ -9,7 +10,7 @@ from gatewright.gates.comparison import Drift
 from gatewright.gates.verdict import CaseChange, Figures
 from gatewright.reports.lines import excerpt, facts, line, word
 from gatewright.runtime.results import Resource, Summary
-from gatewright.spec.diagnostics import counted
+from gatewright.spec.diagnostics import counted, listed
 
 _MOST_IN_DETAIL = 10
 _MOST_NAMED = 40
@@ -27,7 +28,16 @@ def share(value: float | None) -> str:
 
 
 def amount(resource: Resource, value: float) -> str:
-    return _UNITS[resource].format(f"{value:,.0f}" if value >= 1000 else f"{value:.3g}")
+    if resource == "latency" and value < 1:
+        return f"{number(value * 1000)} ms"
+    return _UNITS[resource].format(number(value)).replace("1 steps", "1 step" + "s" * (value != 1))
+
+
+def number(value: float, sign: str = "") -> str:
+    """Three digits, without an exponent."""
+    if abs(value) >= 100 or value == 0:
+        return f"{value:{sign},.0f}"
+    return f"{Decimal(f'{value:.3g}'):{sign}f}"
 
 
 def coverage(summary: Summary) -> str:
@@ -46,6 +56,20 @@ def metrics(summary: Summary) -> str | None:
     return ", ".join(f"{name} {value:.3f}" for name, value in summary.metrics.items()) or None
 
 
+def score(summary: Summary) -> str:
+    if summary.score_stddev is None:
+        return share(summary.score)
+    return f"{share(summary.score)}, varying by {summary.score_stddev:.3f} (sd) between runs"
+
+
+def reliability(summary: Summary) -> dict[str, str | None]:
+    def series(values: dict[int, float]) -> str | None:
+        shown = [k for k in values if k <= 5 or k == len(values)]
+        return ", ".join(f"{k}: {values[k]:.3f}" for k in shown) or None
+
+    return {"pass@k": series(summary.pass_at_k), "pass^k": series(summary.pass_hat_k)}
+
+
 def score_change(before: Summary | None, after: Summary) -> str:
     return (f"{share(before.score)} → " if before else "") + share(after.score)
 
@@ -60,18 +84,22 @@ def drift(changed: Drift | None) -> str | None:
 
 def case_lines(cases: Sequence[CaseChange]) -> Iterator[Text]:
     """The first few in full, some more by name, and a count of the rest."""
-    for number, case in enumerate(cases[:_MOST_NAMED]):
+    flaky = [case.id for case in cases if case.change == "flaky"]
+    cases = [case for case in cases if case.change != "flaky"]
+    for place, case in enumerate(cases[:_MOST_NAMED]):
         sides = " → ".join(_figures(side) for side in (case.before, case.after) if side)
         label, style = word(case.change)
         yield line("  ", (f"{label:<9} ", style), (case.id, "bold"), f"  {sides}")
-        if number < _MOST_IN_DETAIL and case.change in _IN_DETAIL:
+        if place < _MOST_IN_DETAIL and case.change in _IN_DETAIL:
             texts = {"input": case.input, "output": case.output, "reason": case.reason}
             shown = ((k, excerpt(v) or "(empty)") for k, v in texts.items() if v is not None)
             yield from facts(shown, indent="    ")
     if rest := Counter(case.change for case in cases[_MOST_NAMED:]):
-        counts = ", ".join(f"{number:,} {change}" for change, number in rest.items())
+        counts = ", ".join(f"{count:,} {change}" for change, count in rest.items())
         yield line(f"  and {counts}; --json lists them all")
-    if cases:
+    if flaky:
+        yield line("  ", word("flaky"), f"     {listed(flaky, 8)}")
+    if cases or flaky:
         yield Text()
 
 

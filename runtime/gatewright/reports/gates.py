@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
-from gatewright.gates.verdict import GateResult
+from gatewright.gates.verdict import Evidence, GateResult
 from gatewright.reports import figures
 from gatewright.reports.lines import STYLES, excerpt, facts, line, shown_path, table
 
@@ -24,6 +24,8 @@ def gate_lines(result: GateResult) -> Iterator[Text]:
         shown |= {
             "surfaces": figures.drift(result.surfaces),
             "score": figures.score_change(result.baseline, summary),
+            **_evidence(result.evidence),
+            **figures.reliability(summary),
             "measured": f"{figures.coverage(summary)} ({result.source})",
             "usage": figures.usage(summary),
             "base": result.base and result.base[:12],
@@ -36,6 +38,16 @@ def gate_lines(result: GateResult) -> Iterator[Text]:
         yield line("  ", (f"{label}: ", STYLES.get(label, "dim")), excerpt(each.message, 1000))
     if result.findings:
         yield Text()
+
+
+def _evidence(evidence: Evidence | None) -> dict[str, str | None]:
+    if evidence is None:
+        return {}
+    change = f"{evidence.change:+.3f} (95%: {evidence.low:+.3f} to {evidence.high:+.3f})"
+    if evidence.change < 0:
+        change += f"; chance alone gives such a fall with p = {evidence.p_value:.2g}"
+    sight = f"a drop of {evidence.smallest_visible_drop:.3f} or more in the mean score"
+    return {"change": change, "can see": sight if evidence.smallest_visible_drop else None}
 
 
 def overview_lines(results: Sequence[GateResult]) -> Iterator[Text]:

@@ -46,7 +46,8 @@ def run_lines(outcome: Outcome) -> Iterator[Text]:
     tools = ", ".join(f"{name} ({calls:,})" for name, calls in run.behaviour.tools.items())
     yield from facts(
         {
-            "score": figures.share(summary.score),
+            "score": figures.score(summary),
+            **figures.reliability(summary),
             "metrics": figures.metrics(summary),
             "measured": f"{figures.coverage(summary)} ({run.source})",
             "usage": figures.usage(summary),
@@ -74,5 +75,5 @@ def run_json(outcome: Outcome) -> dict[str, JsonValue]:
         }
         for id, case in outcome.run.cases.items()
     ]
-    run = outcome.run.model_dump(mode="json", exclude={"cases", "format"})
+    run = outcome.run.model_dump(mode="json", exclude={"cases", "format", "planned"})
     return {**run, "folder": str(outcome.folder), "unknown": outcome.why_unknown(), "cases": cases}

@@ -11,7 +11,7 @@ from gatewright.compiler.files import make_ignored_folder
 from gatewright.compiler.plan import Case, Eval, Plan, Target
 from gatewright.runtime.git import commit_of, has_changes
 from gatewright.runtime.redaction import Redactor
-from gatewright.runtime.results import CaseResult, summarise
+from gatewright.runtime.results import summarise
 from gatewright.runtime.runner import Runner
 from gatewright.runtime.runs import Run, RunFolder
 from gatewright.runtime.scoring import scorer_fingerprints
@@ -30,6 +30,8 @@ class RunSettings:
     runs_dir: Path | None = None
     # Called with a label, the trials done, and the trials asked for so far.
     on_progress: Callable[[str, int, int], None] | None = None
+    # The number of each case's first trial, for adding to trials that were run earlier.
+    first_trial: int = 0
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Experiment:
         self, plan: Plan, target: Target, eval: Eval, cases: Sequence[Case], settings: RunSettings
     ) -> None:
         self._plan, self._target, self._eval, self._settings = plan, target, eval, settings
-        self._tally = Tally({case.id: case for case in cases})
+        self.tally = Tally({case.id: case for case in cases})
         self._redactor = Redactor(name for each in plan.targets.values() for name in each.secrets)
         self._done = self._asked = 0
 
@@ -92,11 +94,11 @@ class Experiment:
     def __exit__(self, *error: object) -> None:
         self._cleanup.close()
 
-    def measure(self, trials: Mapping[str, int]) -> dict[str, CaseResult]:
-        """Run this many further trials of each case, and return all results so far."""
-        first = {id: self._tally.count(id) for id in trials}
+    def measure(self, trials: Mapping[str, int]) -> None:
+        """Run this many further trials of each case."""
+        first = {id: self._settings.first_trial + self.tally.count(id) for id in trials}
         work = (
-            (self._tally.cases[id], first[id] + round)
+            (self.tally.cases[id], first[id] + round)
             for round in range(max(trials.values(), default=0))
             for id, count in trials.items()
             if round < count
@@ -105,13 +107,20 @@ class Experiment:
         self._report_progress()
         concurrency = self._settings.concurrency or self._target.manifest.concurrency
         self._loop.run(self._runner.run(work, concurrency, self._keep))
-        return self._tally.results()
 
-    def finish(self) -> Outcome:
-        tally = self._tally
+    def finish(self, planned: Mapping[str, int] | None = None) -> Outcome:
+        """`planned` gives the trials of each case that were not reruns."""
+        tally = self.tally
         cases = tally.results()
-        figures = {"cases": cases, "summary": summarise(cases), "behaviour": tally.behaviour()}
-        run = self._run.model_copy(update={**figures, "finished": True})
+        firsts = {
+            id: tally.result_of_first(id, trials)
+            for id, trials in (planned or {}).items()
+            if trials < cases[id].trials
+        }
+        figures = {"cases": cases, "planned": firsts, "summary": summarise(cases, firsts)}
+        run = self._run.model_copy(
+            update={**figures, "behaviour": tally.behaviour(), "finished": True}
+        )
         self._folder.save(run)
         reasons = [reason for reason, _ in tally.unknown_reasons.most_common(3)]
         return Outcome(run, self._folder.path, tally.cases, tally.samples, reasons)
@@ -123,7 +132,7 @@ class Experiment:
             id=self._folder.path.name,
             started=self._folder.started,
             finished=False,
-            smoke=len(self._tally.cases) < len(self._eval.cases),
+            smoke=len(self.tally.cases) < len(self._eval.cases),
             seed=self._settings.seed or 0,
             commit=commit,
             uncommitted_changes=commit is not None and has_changes(self._plan.root),
@@ -134,14 +143,14 @@ class Experiment:
             surfaces=surfaces,
             scorers=scorer_fingerprints(self._eval),
             summary=summarise({}),
-            behaviour=self._tally.behaviour(),
+            behaviour=self.tally.behaviour(),
             cases={},
         )
 
     def _keep(self, trial: Trial) -> None:
         trial, line = self._redactor.trial(trial)
         self._folder.append(line)
-        self._tally.add(trial)
+        self.tally.add(trial)
         self._done += 1
         self._report_progress()
 

@@ -3,12 +3,14 @@
 A run and a baseline are both Results, so one comparison serves any two.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from math import fsum
+from math import fsum, sqrt
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
+from gatewright.runtime.reliability import pass_at_k, pass_hat_k
 from gatewright.runtime.trial import Record, Source
 
 # What a trial spends. Less is better for each.
@@ -18,6 +20,9 @@ RESOURCES: tuple[Resource, ...] = get_args(Resource)
 # Scores are stored to this many places, and differences below it are no differences.
 PLACES = 6
 EPSILON = 10.0**-PLACES
+
+# pass@k and pass^k are summed up to this k.
+_LARGEST_K = 10
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0)]
@@ -71,6 +76,12 @@ class CaseResult(Record):
         return fsum(value * count for value, count in self.scores) / self.measured
 
     @property
+    def variance(self) -> float:
+        """Of the score between trials; there must be two."""
+        centre = self.score
+        return fsum(n * (value - centre) ** 2 for value, n in self.scores) / (self.measured - 1)
+
+    @property
     def pass_rate(self) -> float:
         return self.passes / self.measured
 
@@ -85,6 +96,13 @@ class Summary(Record):
     unknown: int
     pass_rate: float | None = None
     score: float | None = None
+    score_stddev: float | None = Field(
+        None,
+        description="Of the mean score between runs. Absent with one trial a case.",
+        exclude_if=lambda value: value is None,
+    )
+    pass_at_k: dict[int, float] = Field({}, description="The chance that one of k trials passes.")
+    pass_hat_k: dict[int, float] = Field({}, description="The chance that all of k trials pass.")
     metrics: dict[str, float] = {}
     usage: dict[Resource, float | None] = Field({}, description="Per trial; null if not reported.")
 
@@ -100,7 +118,10 @@ class Results(Record):
     cases: dict[str, CaseResult]
 
 
-def summarise(cases: Mapping[str, CaseResult]) -> Summary:
+def summarise(
+    cases: Mapping[str, CaseResult], planned: Mapping[str, CaseResult] | None = None
+) -> Summary:
+    """Counts are of `cases`. For means, those in `planned` stand in for them."""
     results = list(cases.values())
     summary = Summary(
         cases=len(results),
@@ -111,13 +132,54 @@ def summarise(cases: Mapping[str, CaseResult]) -> Summary:
     )
     if not results or summary.unknown or not all(case.measured for case in results):
         return summary
-    means = {
+    results = list({**cases, **(planned or {})}.values())
+    means: dict[str, object] = {
         "pass_rate": round(mean(case.pass_rate for case in results), PLACES),
         "score": round(mean(case.score for case in results), PLACES),
         "metrics": {name: round(value, PLACES) for name, value in metric_means(results).items()},
         "usage": {resource: usage_mean(results, resource) for resource in RESOURCES},
     }
+    if (fewest := min(case.measured for case in results)) > 1:
+        deviation = sqrt(fsum(case.variance for case in results)) / len(results)
+        means["score_stddev"] = round(deviation, PLACES)
+        for estimator in (pass_at_k, pass_hat_k):
+            means[estimator.__name__] = {
+                k: round(mean(estimator(case.passes, case.measured, k) for case in results), PLACES)
+                for k in range(1, min(fewest, _LARGEST_K) + 1)
+            }
     return summary.model_copy(update=means)
+
+
+def pooled(one: CaseResult, other: CaseResult) -> CaseResult:
+    """The result of both sets of trials together."""
+    both = one, other
+    scores = Counter(dict(one.scores)) + Counter(dict(other.scores))
+    usage = {}
+    for resource in RESOURCES:
+        parts = [(case.usage.get(resource), case.answered) for case in both if case.answered]
+        if parts and all(spread for spread, _ in parts):
+            usage[resource] = _pooled_spread([(spread, n) for spread, n in parts if spread])
+    return CaseResult(
+        fingerprint=one.fingerprint,
+        trials=one.trials + other.trials,
+        passes=one.passes + other.passes,
+        errors=one.errors + other.errors,
+        unknown=one.unknown + other.unknown,
+        scores=sorted(scores.items()),
+        metrics={
+            name: round(fsum(c.metrics[name] * c.measured for c in both) / scores.total(), PLACES)
+            for name in one.metrics
+        },
+        usage=usage,
+    )
+
+
+def _pooled_spread(parts: list[tuple[Spread, int]]) -> Spread:
+    size = sum(n for _, n in parts)
+    centre = fsum(part.mean * n for part, n in parts) / size
+    squares = fsum((p.sd or 0) ** 2 * (n - 1) + n * (p.mean - centre) ** 2 for p, n in parts)
+    deviation = significant(sqrt(squares / (size - 1))) if size > 1 else None
+    return Spread(mean=significant(centre), sd=deviation)
 
 
 def metric_means(cases: Iterable[CaseResult]) -> dict[str, float]:

@@ -1,18 +1,21 @@
 """A run on disk: `run.json`, `trials.jsonl`, and a snapshot of what it ran."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from gatewright.compiler.files import make_ignored_folder, write_atomically
 from gatewright.runtime.redaction import Redactor
-from gatewright.runtime.results import Results
+from gatewright.runtime.results import CaseResult, Results
 from gatewright.runtime.tally import Behaviour
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
+RUN_FILE = "run.json"
 # Larger surfaces, such as an index or model weights, are fingerprinted but not copied.
 _MOST_SNAPSHOT_BYTES = 10 * 2**20
 
@@ -29,6 +32,31 @@ class Run(Results):
     commit: str | None
     uncommitted_changes: bool
     behaviour: Behaviour
+    planned: dict[str, CaseResult] = Field(
+        {},
+        description="For cases that a gate ran again because they failed, the result without "
+        "those reruns, which would bias a mean.",
+    )
+
+    def without_reruns(self) -> "Run":
+        return self.model_copy(update={"cases": self.cases | self.planned, "planned": {}})
+
+
+def read_run(file: Path) -> Run:
+    try:
+        return Run.model_validate_json(file.read_bytes())
+    except ValidationError as error:
+        message = f"cannot read the run: {error.errors()[0]['msg']}"
+        hint = "run the experiment again, or upgrade Gatewright if a newer one stored it"
+        raise BadInput(Diagnostic(Code.BAD_RUN, message, hint, Location(file))) from None
+
+
+def stored_runs(runs_dir: Path) -> Iterator[Run]:
+    """Those that finished and can be read."""
+    for file in runs_dir.glob(f"*/{RUN_FILE}"):
+        with suppress(BadInput):
+            if (run := read_run(file)).finished:
+                yield run
 
 
 class RunFolder:
@@ -51,7 +79,7 @@ class RunFolder:
         self._trials.flush()
 
     def save(self, run: Run) -> None:
-        write_atomically(self.path / "run.json", run.model_dump_json().encode() + b"\n")
+        write_atomically(self.path / RUN_FILE, run.model_dump_json().encode() + b"\n")
 
     def close(self) -> None:
         self._trials.close()

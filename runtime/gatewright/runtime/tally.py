@@ -30,7 +30,10 @@ class Behaviour(Record):
     faults: dict[str, int] = Field(description="Trials by the kind of fault that ended them.")
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
+    """The numbers of one trial."""
+
+    number: int
     status: Status
     score: float | None
     # One value for each check of the case, and one for each resource.
@@ -44,11 +47,11 @@ class Tally:
     samples: dict[str, Sample] = field(default_factory=dict)
     # Why trials are unknown, and how many for each reason.
     unknown_reasons: Counter[str] = field(default_factory=Counter)
-    _entries: dict[str, list[_Entry]] = field(default_factory=dict)
+    _entries: dict[str, list[Entry]] = field(default_factory=dict)
     _results: dict[str, CaseResult] = field(default_factory=dict)
     _tools: Counter[str] = field(default_factory=Counter)
     _faults: Counter[str] = field(default_factory=Counter)
-    _has_steps: bool = False
+    has_steps: bool = False
 
     def count(self, case: str) -> int:
         return len(self._entries.get(case, ()))
@@ -57,14 +60,14 @@ class Tally:
         steps = len(trial.trajectory or ())
         usage = trial.usage.tokens, trial.usage.cost, trial.latency, steps
         values = tuple(score.value for score in trial.scores)
-        entry = _Entry(trial.status, trial.score, values, usage)
+        entry = Entry(trial.number, trial.status, trial.score, values, usage)
         self._entries.setdefault(trial.case, []).append(entry)
         self._results.pop(trial.case, None)
 
         if trial.trajectory is not None:
             self._tools.update(call.name for call in trial.tool_calls)
-            if not self._has_steps:
-                self._has_steps, self._results = True, {}
+            if not self.has_steps:
+                self.has_steps, self._results = True, {}
         if trial.fault:
             self._faults[trial.fault.kind] += 1
             if trial.status == "unknown":
@@ -80,6 +83,13 @@ class Tally:
             self._results[id] = self._result(self.cases[id], self._entries.get(id, []))
         return {id: self._results[id] for id in self.cases}
 
+    def entries(self, case: str) -> list[Entry]:
+        """In the order of their numbers, which does not depend on how they turned out."""
+        return sorted(self._entries.get(case, ()))
+
+    def result_of_first(self, case: str, trials: int) -> CaseResult:
+        return self._result(self.cases[case], self.entries(case)[:trials])
+
     def behaviour(self) -> Behaviour:
         return Behaviour(
             turns=round(mean(map(_user_turns, self.cases.values())), 2),
@@ -87,7 +97,7 @@ class Tally:
             faults=dict(sorted(self._faults.items())),
         )
 
-    def _result(self, case: Case, entries: list[_Entry]) -> CaseResult:
+    def _result(self, case: Case, entries: list[Entry]) -> CaseResult:
         statuses = [entry.status for entry in entries]
         scores = Counter(round(e.score, PLACES) for e in entries if e.score is not None)
         answered = [entry for entry in entries if entry.values]
@@ -100,7 +110,7 @@ class Tally:
             resource: spread
             for index, resource in enumerate(RESOURCES)
             # An agent that never reports a step has not been seen to take none.
-            if (resource != "steps" or self._has_steps)
+            if (resource != "steps" or self.has_steps)
             and (spread := _spread([entry.usage[index] for entry in answered]))
         }
         return CaseResult(

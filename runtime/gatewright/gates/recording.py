@@ -1,0 +1,96 @@
+"""Measure a gate's target for a baseline: afresh, or by adding to the one it has."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.baseline import Baseline, baseline_text, parse_baseline
+from gatewright.gates.comparison import Drift
+from gatewright.runtime.experiment import Outcome, RunSettings, run_once
+from gatewright.runtime.results import CaseResult, Results, pooled, summarise
+from gatewright.runtime.scoring import scorer_fingerprints
+from gatewright.runtime.surfaces import read_surfaces
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
+
+
+@dataclass(frozen=True)
+class Extension:
+    """Keep the results that still hold, run the cases that have none, and add trials to the rest.
+
+    Every trial that is run is kept, so no amount of extending can pick out the lucky ones.
+    """
+
+    more_trials: int = 0
+
+
+def record(
+    plan: Plan,
+    gate: Gate,
+    settings: RunSettings,
+    old: Baseline | None = None,
+    extension: Extension | None = None,
+) -> tuple[Baseline | None, Outcome | None]:
+    """The new baseline, unless a trial is unknown, and the run, unless none was needed."""
+    kept = kept_cases(plan, gate, old) if extension else {}
+    fresh = 1 if gate.rules.deterministic else gate.rules.baseline_trials
+    more = extension.more_trials if extension else 0
+    trials = {id: more if id in kept else fresh + more for id in gate.eval.by_id}
+    trials = {id: count for id, count in trials.items() if count}
+    if old and not trials:
+        return _baseline(gate, old, kept), None
+
+    first = max((case.trials for case in kept.values()), default=0)
+    outcome = run_once(plan, gate.target, gate.eval, trials, replace(settings, first_trial=first))
+    if outcome.why_unknown():
+        return None, outcome
+    cases = {
+        id: pooled(kept[id], case) if id in kept else case for id, case in outcome.run.cases.items()
+    }
+    return _baseline(gate, outcome.run, kept | cases), outcome
+
+
+def kept_cases(plan: Plan, gate: Gate, old: Baseline | None) -> dict[str, CaseResult]:
+    """The results that still hold. Raises BadInput if the target or a scorer has changed."""
+    reasons = ["there is none"]
+    if old:
+        surfaces = Drift.between(old.surfaces, read_surfaces(gate.target, plan).fingerprints)
+        edited = Drift.between(old.scorers, scorer_fingerprints(gate.eval)).edited
+        reasons = surfaces.describe("surface") + [f"scorer `{name}` edited" for name in edited]
+    if old is None or reasons:
+        message = f"cannot add to the baseline of `{gate.id}`: {'; '.join(reasons)}"
+        hint = f"record it whole, with `gatewright baseline update {gate.id}`"
+        raise BadInput(Diagnostic(Code.STALE_BASELINE, message, hint))
+    return {
+        case.id: held
+        for case in gate.eval.cases
+        if (held := old.cases.get(case.id))
+        and held.fingerprint == case.fingerprint
+        and held.metrics.keys() == {check.metric for check in case.checks}
+    }
+
+
+def _baseline(gate: Gate, origin: Results, cases: Mapping[str, CaseResult]) -> Baseline:
+    # Timings never repeat, so they would change the file at every refresh.
+    unused = {"latency"} if gate.rules.max_latency_growth is None else set()
+    cases = {
+        id: case.model_copy(
+            update={"usage": {k: v for k, v in case.usage.items() if k not in unused}}
+        )
+        for id, case in cases.items()
+    }
+    summary = summarise(cases)
+    usage = {resource: value for resource, value in summary.usage.items() if resource not in unused}
+    baseline = Baseline(
+        format=1,
+        gate=gate.id,
+        target=gate.target.id,
+        prompt_variant=gate.target.prompt_variant,
+        eval=gate.eval.id,
+        source=origin.source,
+        surfaces=origin.surfaces,
+        scorers=scorer_fingerprints(gate.eval),
+        summary=summary.model_copy(update={"usage": usage}),
+        cases=cases,
+    )
+    # Through its text, so that it equals the same baseline read from a file.
+    return parse_baseline(baseline_text(baseline).encode(), gate.baseline_file)

@@ -1,0 +1,141 @@
+"""A statistical gate on a real target: feed its trials to the decision, and put that into words."""
+
+import secrets
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.base_commit import Bar
+from gatewright.gates.changes import movements
+from gatewright.gates.comparison import Comparison
+from gatewright.gates.deterministic import refresh_advice, report_regressed
+from gatewright.gates.sequential import Decision, Judge
+from gatewright.gates.verdict import Evidence, Judgement
+from gatewright.runtime.experiment import Experiment, Outcome, RunSettings
+from gatewright.runtime.results import PLACES, RESOURCES, Results
+from gatewright.spec.diagnostics import listed
+from gatewright.spec.gate import GateManifest
+from gatewright.stats.exact import suite_p_value
+from gatewright.stats.intervals import SHOWN_TAIL, paired, share_change
+from gatewright.stats.samples import Counts, Sample, Trials, baseline_sample
+
+
+def run_and_judge(
+    plan: Plan, gate: Gate, bar: Bar, settings: RunSettings
+) -> tuple[Outcome, Judgement]:
+    if settings.seed is None:
+        # With the baseline's seeds, a seeded agent would only repeat the baseline's luck.
+        settings = replace(settings, seed=1 + secrets.randbelow(2**31))
+    cases = gate.eval.cases
+    ids = [case.id for case in cases]
+    before = baseline_sample(bar.baseline, {case.id: case.fingerprint for case in cases})
+    with Experiment(plan, gate.target, gate.eval, cases, settings) as experiment:
+        decision = Judge(bar.rules, before).decide(partial(_draw, experiment, ids))
+        outcome = experiment.finish(dict(zip(ids, decision.counted.tolist(), strict=True)))
+    return outcome, _judgement(bar.rules, bar.baseline, outcome.run, before, decision)
+
+
+def judge_stored(rules: GateManifest, baseline: Results, results: Results) -> Judgement:
+    before = baseline_sample(baseline, {id: case.fingerprint for id, case in results.cases.items()})
+    decision = Judge(rules, before).decide_once(Sample.of(list(results.cases.values())))
+    return _judgement(rules, baseline, results, before, decision)
+
+
+def _draw(experiment: Experiment, ids: list[str], wanted: Counts) -> Trials:
+    tally = experiment.tally
+    missing = {id: count - tally.count(id) for id, count in zip(ids, wanted.tolist(), strict=True)}
+    experiment.measure({id: count for id, count in missing.items() if count > 0})
+
+    # Score, pass, then each resource.
+    figures = np.full((2 + len(RESOURCES), len(ids), wanted.max()), np.nan)
+    is_answered = np.zeros(figures.shape[1:], bool)
+    for row, id in enumerate(ids):
+        for column, entry in enumerate(tally.entries(id)):
+            if entry.score is not None:
+                figures[:2, row, column] = round(entry.score, PLACES), entry.status == "passed"
+            if entry.values:
+                figures[2:, row, column], is_answered[row, column] = entry.usage, True
+    usage = {
+        resource: values
+        for resource, values in zip(RESOURCES, figures[2:], strict=True)
+        if not np.isnan(values[is_answered]).any() and (resource != "steps" or tally.has_steps)
+    }
+    return Trials(figures[0], figures[1], usage)
+
+
+def evidence_of(before: Sample, after: Sample) -> Evidence | None:
+    if not paired(before.score, after.score).any():
+        return None
+    change, low, high = share_change(before.score, after.score, SHOWN_TAIL)
+    # Measured at an unchanged agent, since after a collapse there is no room left to fall.
+    unchanged = before.score._replace(size=after.score.size * (before.score.size > 0))
+    return Evidence(
+        change=round(change, PLACES) + 0,
+        low=round(low, PLACES) + 0,
+        high=round(high, PLACES) + 0,
+        p_value=suite_p_value(before.scores, after.scores),
+        smallest_visible_drop=round(
+            max(change - low, -share_change(before.score, unchanged, SHOWN_TAIL).low), PLACES
+        ),
+    )
+
+
+def _judgement(
+    rules: GateManifest, baseline: Results | None, run: Results, before: Sample, decision: Decision
+) -> Judgement:
+    ids = list(run.cases)
+    judgement = Judgement(evidence_of(before, decision.sample))
+    if baseline:
+        comparison = Comparison(baseline, run)
+        varying = [
+            id
+            for id, pair in comparison.pairs.items()
+            if any(0 < case.passes < case.measured for case in pair)
+        ]
+        judgement.changes |= dict.fromkeys(varying, "flaky")
+        judgement.changes |= movements(comparison)
+        if decision.suite == "fail":
+            fallen = (id for id, (was, now) in comparison.pairs.items() if now.score < was.score)
+            judgement.changes |= dict.fromkeys(fallen, "worse")
+
+    broken = sorted(ids[row] for row in decision.breaks.broken)
+    judgement.changes |= dict.fromkeys(broken, "regressed")
+    report_regressed(rules, broken, judgement)
+    if unproven := sorted(ids[row] for row in decision.breaks.unproven):
+        judgement.add(
+            "max_regressed_cases",
+            "inconclusive",
+            f"{listed(unproven)} always passed and now did not, but too few trials are allowed "
+            "to rule out chance: raise `baseline_trials` or `max_trials`",
+        )
+    if judgement.evidence:
+        _describe_suite(rules, decision, judgement, judgement.evidence)
+    judgement.findings += decision.limits
+    return judgement
+
+
+def _describe_suite(
+    rules: GateManifest, decision: Decision, judgement: Judgement, evidence: Evidence
+) -> None:
+    drop, changes = f"a drop of {rules.drop_to_catch:g}", set(judgement.changes.values())
+    if decision.suite == "fail":
+        fall = "the pass rate fell"
+        if evidence.high < 0 or not decision.sample.is_graded:
+            fall = f"the mean score fell by {-evidence.change:.3f}"
+        judgement.add("drop_to_catch", "fail", f"{fall}, which is more than chance explains")
+    elif decision.verdict == "fail":
+        return
+    elif decision.suite == "inconclusive":
+        message = (
+            f"no regression was shown, but {drop} is not ruled out either: see what more cases "
+            f"or trials would buy with `gatewright power {rules.id}`"
+        )
+        judgement.add("drop_to_catch", "inconclusive", message)
+    elif evidence.low > 0 or changes == {"improved"}:
+        judgement.add("gain", "pass", f"the score improved: {refresh_advice(rules)}")
+    elif evidence.high < 0:
+        judgement.add("drop_to_catch", "pass", f"the score seems lower, but {drop} is ruled out")
+    else:
+        judgement.add("drop_to_catch", "pass", f"{drop} lies outside the interval: ruled out")
