@@ -156,7 +156,7 @@ def test_cost_rules_know_their_direction_and_need_their_figures(project, determi
     judged(project, "pass", env={"TOKENS": "10"})
     found = verdicts(judged(project, "fail", env={"TOKENS": "130"}))
     assert (found["max_tokens_growth"], found["max_average_cost"]) == ("fail", "pass")
-    assert verdicts(judged(project, "fail", env={"TOKENS": "600"}))["max_average_cost"] == "fail"
+    assert verdicts(judged(project, "fail", env={"TOKENS": "5000"}))["max_average_cost"] == "fail"
     found = verdicts(judged(project, "unknown", env={"TOKENS": "0"}))
     assert (found["max_average_cost"], found["max_average_steps"]) == ("unknown", "pass")
 

@@ -94,7 +94,7 @@ def _differences(before: Sample, after: Sample) -> Iterator[Difference]:
 
 def _difference(measure: str, was: Moments, now: Moments, change: Interval) -> Difference:
     has_width = change.low < change.high and np.isfinite(change.low)
-    value, low, high = (significant(round(each, 12)) + 0 for each in change)
+    value, low, high = map(significant, change)
     return Difference(
         measure=measure,
         before=_mean(was),

@@ -199,4 +199,5 @@ def usage_mean(cases: Iterable[CaseResult], resource: Resource) -> float | None:
 
 
 def significant(value: float) -> float:
-    return float(f"{value:.7g}")
+    """Seven digits, and none of the dust that arithmetic leaves in place of 0."""
+    return float(f"{round(value, 12):.7g}") + 0

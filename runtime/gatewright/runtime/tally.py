@@ -133,7 +133,7 @@ def _spread(figures: Sequence[float | None]) -> Spread | None:
     if len(values) == 1:
         return Spread(mean=significant(centre))
     variance = fsum((value - centre) ** 2 for value in values) / (len(values) - 1)
-    return Spread(mean=significant(centre), sd=significant(round(sqrt(variance), 12)))
+    return Spread(mean=significant(centre), sd=significant(sqrt(variance)))
 
 
 def _user_turns(case: Case) -> int:

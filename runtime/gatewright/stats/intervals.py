@@ -14,6 +14,8 @@ from gatewright.stats.samples import Counts, Flags, Floats, Moments
 
 # Reports show 95% intervals.
 SHOWN_TAIL = 0.025
+# With this many trials a case, a baseline is taken to vary only as much as it was seen to.
+_ENOUGH_TRIALS = 5
 
 
 class Interval(NamedTuple):
@@ -81,10 +83,16 @@ def share_change(before: Moments, after: Moments, tail: float | None) -> Interva
     shared = paired(before, after)
     before, after = before.where(shared), after.where(shared)
     now = share_interval(after.mean, variances(after, before), after.size, tail)
-    was = float(before.mean.mean())
-    error = _squared_error(variances(before, after), before.size, was * (1 - was))
-    margin, change = _z(tail) * sqrt(error), now.value - was
-    low, high = hypot(now.value - now.low, margin), hypot(now.high - now.value, margin)
+    if before.size.min() < _ENOUGH_TRIALS:
+        was = share_interval(before.mean, variances(before, after), before.size, tail)
+    else:
+        mean = float(before.mean.mean())
+        margin = _z(tail) * sqrt(_squared_error(before.variance, before.size, mean * (1 - mean)))
+        was = Interval(mean, mean - margin, mean + margin)
+    # Newcombe's way of joining two intervals.
+    change = now.value - was.value
+    low = hypot(now.value - now.low, was.high - was.value)
+    high = hypot(now.high - now.value, was.value - was.low)
     return Interval(change, max(change - low, -1), min(change + high, 1))
 
 
