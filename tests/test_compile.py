@@ -156,7 +156,7 @@ def test_a_secret_reaches_one_step_and_one_gate(project, tmp_path):
     (step,) = [step for step in steps if "secrets." in json.dumps(step)]
     assert "secrets.GROQ_API_KEY" in step["env"]["GROQ_API_KEY"] and "NO" in step["env"]
     project("plan", "--github-output", tmp_path / "outputs")
-    assert 'needed={"check": ["GROQ_API_KEY", "NO"]}\n' in (tmp_path / "outputs").read_text()
+    assert 'needed=["check/GROQ_API_KEY", "check/NO"]\n' in (tmp_path / "outputs").read_text()
 
 
 def test_awkward_names_stay_data(project):

@@ -63,10 +63,10 @@ def plan_json(gates: Sequence[Gate]) -> list[JsonValue]:
 
 
 def step_outputs(gates: Sequence[Gate]) -> str:
-    """The matrix, and for each of its jobs the names of the secrets that it is given."""
+    """The matrix, and which of its jobs is given which secret."""
     outputs = {
         "any": bool(gates),
         "gates": [gate.id for gate in gates],
-        "needed": {gate.id: gate.target.secrets for gate in gates},
+        "needed": [f"{gate.id}/{name}" for gate in gates for name in gate.target.secrets],
     }
     return "".join(f"{name}={json.dumps(value)}\n" for name, value in outputs.items())
