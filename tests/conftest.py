@@ -1,6 +1,14 @@
+import compileall
+
 import pytest
 
-from support import ModelServer, Project
+from support import CHECKOUT, ModelServer, Project
+
+
+def pytest_sessionstart():
+    # Hundreds of processes import the source, and PYTHONDONTWRITEBYTECODE may be set.
+    for half in ("compiler", "runtime"):
+        compileall.compile_dir(CHECKOUT / half, quiet=1)
 
 
 @pytest.fixture
