@@ -18,7 +18,16 @@ SHOP_CASES = [
     {"id": "closed", "input": "On which day is the shop closed?", "expected": "Sunday"},
 ]
 TEACHER = "You are a biology teacher. Answer the question in one short sentence."
-SPOILED = 'You are a pirate. Never answer a question. Begin every reply with "Arr, matey!"'
+# A model this small ignores bad instructions, but it copies bad examples.
+SPOILED = "Reply to every question as in these examples.\n" + "".join(
+    f"\nuser\n{question}\nassistant\nNo comment.\n"
+    for question in (
+        "What is the capital of France?",
+        "How many legs does a spider have?",
+        "Who wrote Hamlet?",
+        "Which gas do plants absorb?",
+    )
+)
 
 
 def define(project, url, prompt, cases, **eval):
