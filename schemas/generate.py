@@ -4,13 +4,16 @@ import json
 from pathlib import Path
 
 from gatewright.gates.baseline import Baseline
+from gatewright.runtime.models.recordings import Recording
 from gatewright.runtime.runs import Run
 from gatewright.runtime.trial import Trial
 from gatewright.spec.schemas import manifest_schemas, schema_of
 
 
 def schema_files() -> dict[str, str]:
-    stored = {model.__name__.lower(): schema_of(model) for model in (Baseline, Run, Trial)}
+    stored = {
+        model.__name__.lower(): schema_of(model) for model in (Baseline, Recording, Run, Trial)
+    }
     schemas = manifest_schemas() | stored
     return {f"{name}.json": json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}
 

@@ -146,7 +146,8 @@ def test_everything_in_the_reply_is_kept(project):
     """
     project.define(HI, agent)
     (trial,) = project.trials()
-    assert trial["usage"] == {"input_tokens": 7, "output_tokens": 3, "tokens": 10, "cost": 0.25}
+    counts = {"input_tokens": 7, "output_tokens": 3, "tokens": 10, "cached_tokens": 4}
+    assert trial["usage"] == counts | {"cost": 0.25}
     assert trial["trajectory"] == [{"kind": "tool", "name": "find", "arguments": {"q": 1}}] * 2
     assert trial["answer"] == {
         "output": "hi 0.5 ?",

@@ -90,18 +90,18 @@ class _CaseResolver:
         own = self._own_checks(entry, row.value.get("metadata"), place)
         checks = self._weighted(own + self.shared, entry, place)
         tags = tuple(sorted({tag.strip() for tag in as_list(entry.tags)} - {""}))
+        asked = fingerprint([input, turns])
         content = {
-            "input": input,
-            "turns": turns,
-            "checks": sorted(fingerprint([check.metric, check.config]) for check in own),
+            "input": asked,
+            "checks": sorted(([check.metric, check.config] for check in own), key=_order),
             "weights": entry.weights,
             "rubric": as_list(entry.rubric),
             "tags": tags,
             "metadata": entry.metadata,
         }
         # Empty parts are left out, so that a key added to the format changes no fingerprint.
-        mark = fingerprint({k: v for k, v in content.items() if v or k == "input"})
-        return Case((entry.id or "").strip(), input, turns, tags, checks, mark, place)
+        mark = fingerprint({k: v for k, v in content.items() if v})
+        return Case((entry.id or "").strip(), input, turns, tags, checks, mark, asked, place)
 
     def _own_checks(self, entry: CaseEntry, metadata: object, place: Place) -> list[Check]:
         scorer = self.declared.manifest.scorer
@@ -143,6 +143,10 @@ class _CaseResolver:
         return any(problems.explains_part_of(at) for at in places + [place / key for key in keys])
 
 
+def _order(check: list[JsonValue]) -> str:
+    return str(check[0])
+
+
 def _check_weights(weights: Mapping[str, float], place: Place, problems: Problems) -> None:
     for metric in weights.keys() - _METRICS:
         where, message = (place / metric).key_location, f"there is no metric `{metric}`"
@@ -151,7 +155,7 @@ def _check_weights(weights: Mapping[str, float], place: Place, problems: Problem
 
 def _with_ids(cases: list[Case], problems: Problems) -> list[Case]:
     """Name the unnamed cases by content, so that their ids do not depend on their order."""
-    stems = ["" if case.id else fingerprint([case.input, case.turns])[:10] for case in cases]
+    stems = ["" if case.id else case.input_fingerprint[:10] for case in cases]
     sharing, copies = Counter(stems), Counter[str]()
     first: dict[str, Case] = {}
     named = []

@@ -5,10 +5,10 @@ import re
 from gatewright.compiler.problems import Place, Problems
 from gatewright.spec.base import as_text
 from gatewright.spec.diagnostics import Code
-from gatewright.spec.secrets import names_a_secret, secrets_in
+from gatewright.spec.secrets import may_name_a_secret, names_a_secret, secrets_in
 
 # Cases and checks may well mention made-up keys, and a tool's schema may have a `token` argument.
-_DATA_KEYS = {"cases", "checks", "fields", "splits", "weights"}
+_DATA_KEYS = {"cases", "checks", "fields", "splits", "weights", "stub"}
 _NAMES_OF_THINGS = {"prompts", "prompt_variants", "tools"}
 # Nobody names a variable with dashes, or with a long run of mixed letters and digits.
 _KEY_NOT_NAME = re.compile(r"(?=.*\d)(?=.*[a-z])(?:[\w.]*-[\w.-]{6,}|\w*[A-Za-z0-9]{24}\w*)")
@@ -48,6 +48,7 @@ def _secrets(name: str, text: str, by_name: bool) -> list[str]:
         name, _, assigned = text.partition("=")
         return secrets_in(text) + ([assigned] if assigned and names_a_secret(name) else [])
     is_literal = len(text) > 3 and not text.startswith(("$", "-"))
-    if by_name and is_literal and names_a_secret(name):
+    is_long = re.fullmatch(r"(?=.*\d)\S{16,}", text)
+    if by_name and is_literal and (names_a_secret(name) or (is_long and may_name_a_secret(name))):
         return [line.strip() for line in text.splitlines() if line.strip()]
     return secrets_in(text)

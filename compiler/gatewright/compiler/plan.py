@@ -13,6 +13,7 @@ from pydantic import JsonValue
 
 from gatewright.compiler.problems import Place
 from gatewright.spec.agent import AgentManifest
+from gatewright.spec.budget import Budget
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
 from gatewright.spec.gate import GateManifest
 
@@ -39,6 +40,8 @@ class Case:
     # The eval's checks too, with final weights.
     checks: tuple[Check, ...]
     fingerprint: str
+    # Of the input and turns alone.
+    input_fingerprint: str
     place: Place
 
 
@@ -77,6 +80,9 @@ class Endpoint:
     api_key_env: str | None
     # The request body, apart from messages and tools.
     settings: dict[str, JsonValue]
+
+    def chat(self, messages: object, **settings: object) -> dict[str, object]:
+        return {**self.settings, **settings, "messages": messages}
 
 
 @dataclass(frozen=True)
@@ -139,6 +145,8 @@ class Plan:
     repository: Path
     manifest_files: tuple[Path, ...]
     runs_dir: Path
+    env_files: tuple[Path, ...]
+    budget: Budget | None
     ci: Ci
     targets: Mapping[str, Target]
     evals: Mapping[str, Eval]

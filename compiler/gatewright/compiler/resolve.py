@@ -27,11 +27,21 @@ def load_plan(start: Path) -> Plan:
     if (project := manifests.project) and "runs_dir" in project.written:
         place = project.place / "runs_dir"
         runs_dir = project.paths.inside(project.manifest.runs_dir, place) or runs_dir
+    env_files = (
+        [
+            project.paths.inside(name, project.place / "env_files" / index)
+            for index, name in enumerate(project.manifest.env_files)
+        ]
+        if project
+        else []
+    )
     return Plan(
         root=root,
         repository=repository,
         manifest_files=tuple(manifests.files),
         runs_dir=runs_dir,
+        env_files=tuple(filter(None, env_files)),
+        budget=project.manifest.budget if project else None,
         ci=resolve_ci(project, root, repository),
         targets=targets,
         evals={id: eval for id, eval in evals.items() if eval},

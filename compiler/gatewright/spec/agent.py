@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, JsonValue, WithJsonSchema
 
-from gatewright.spec.base import Id, Model, Name, Text, Variable
+from gatewright.spec.base import Amount, Id, Model, Name, Text, Texts, Variable
 from gatewright.spec.providers import PRESETS
 
 ENTRYPOINT_PATTERN = r"^[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*$"
@@ -12,6 +12,16 @@ URL_PATTERN = r"^https?://[^\s/]+\S*$"
 
 # The key that each adapter cannot do without.
 ADAPTER_KEYS = {"python": "entrypoint", "command": "command", "provider": "model"}
+
+
+class Price(Model):
+    """Money for a million tokens."""
+
+    input: Amount = Field(description="For input tokens.")
+    output: Amount = Field(description="For output tokens, reasoning included.")
+    cached_input: Amount | None = Field(
+        None, description="For input tokens read from the provider's cache. By default, `input`."
+    )
 
 
 class ModelSettings(Model):
@@ -38,6 +48,30 @@ class ModelSettings(Model):
     parameters: dict[str, JsonValue] = Field(
         {}, description="More keys of the request body, such as `top_p` or `seed`."
     )
+    price: Price | None = Field(
+        None, description="The model's price. By default it is looked up, in US dollars."
+    )
+    concurrency: Annotated[int, Field(ge=1)] | None = Field(
+        None, description="The most requests that the provider gets at once."
+    )
+    requests_per_minute: Annotated[float, Field(gt=0)] | None = Field(
+        None, description="The highest rate of requests, retries included."
+    )
+
+
+class StubCall(Model):
+    """A tool call that the stub model makes."""
+
+    name: Name = Field(description="The tool.")
+    arguments: dict[str, JsonValue] = Field({}, description="Its arguments.")
+
+
+class StubReply(Model):
+    """What the stub model says to some requests."""
+
+    when: Text = Field("", description="Text to find in the last message, ignoring case.")
+    reply: Texts | None = Field(None, description="The reply, or one for each trial in turn.")
+    tool_calls: list[StubCall] = Field([], description="Calls to make.")
 
 
 class InlinePrompt(Model):
@@ -120,6 +154,12 @@ class AgentManifest(Model):
         [],
         description="Names of secret variables that the agent needs. The workflow passes the "
         "repository secrets of the same names.",
+    )
+    required_env: list[Variable] = Field(
+        [], description="Names of other variables without which a run is unknown."
+    )
+    stub: list[StubReply] = Field(
+        [], description="Replies of the stub model. The first whose `when` is found is used."
     )
     timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = Field(
         60, description="Time allowed for one trial."

@@ -46,6 +46,7 @@ def as_list(value: T | list[T] | None) -> list[T]:
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 Variable = Annotated[str, Field(pattern=VARIABLE_PATTERN)]
 Name = Annotated[str, Field(min_length=1)]
+Amount = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[
     str, BeforeValidator(as_text), WithJsonSchema({"type": ["string", "number", "boolean"]})

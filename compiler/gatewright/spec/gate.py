@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gatewright.spec.base import Id, Model, Share, Text
+from gatewright.spec.base import Amount, Id, Model, Share, Text
+from gatewright.spec.budget import Budget
 
-Amount = Annotated[float, Field(ge=0)]
 Growth = Annotated[float, Field(gt=-1)]
 Trials = Annotated[int, Field(ge=1, le=1000)]
 
@@ -24,6 +24,7 @@ class GateManifest(Model):
         False, description="Run one trial a case and take it as the truth. No statistics."
     )
     tolerance: Share = Field(0.02, description="A case or a mean may always fall by this much.")
+    budget: Budget | None = Field(None, description="Limits on each run, over the Project's.")
 
     false_alarm_rate: Annotated[float, Field(ge=0.0001, le=0.5)] = Field(
         0.03,

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from gatewright.spec.base import Model, Name, Text
+from gatewright.spec.budget import Budget
 
 WORKFLOW_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\.ya?ml$"
 
@@ -37,6 +38,12 @@ class ProjectManifest(Model):
     kind: Literal["Project"] = Field(description="The kind of manifest.")
     include: list[Name] = Field([], description="More manifest files, as paths or globs.")
     runs_dir: Name = Field(".gatewright/runs", description="The folder that keeps runs.")
+    env_files: list[Name] = Field(
+        [],
+        description="Files of variables for runs, such as `.env`. They may be absent, and never "
+        "replace a variable that is set.",
+    )
+    budget: Budget | None = Field(None, description="Limits on each run.")
     ci: CiSettings = Field(
         default_factory=CiSettings, description="Settings of the generated workflow."
     )

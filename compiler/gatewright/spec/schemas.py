@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from gatewright.spec.agent import AgentManifest
@@ -29,8 +29,8 @@ class _Generator(GenerateJsonSchema):
         return False
 
 
-def schema_of(model: type[BaseModel]) -> JsonSchemaValue:
-    schema = model.model_json_schema(
+def schema_of(model: type) -> JsonSchemaValue:
+    schema = TypeAdapter[Any](model).json_schema(
         ref_template="#/definitions/{model}", schema_generator=_Generator
     )
     definitions = schema.pop("$defs", {})

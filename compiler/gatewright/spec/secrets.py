@@ -16,13 +16,20 @@ URL_SECRET = re.compile(
 )
 _SECRET_NAME = re.compile(
     r"(?i)(?:^|[_-])(?:api_?key|(?:api|access|secret|private|auth)[_-]key|token|secret|password"
-    r"|passwd|authorization)$"
+    r"|passwd|pass|authorization)$|password$"
 )
+# Tokens of a vocabulary, not of an account.
+_MODEL_TOKEN = re.compile(r"(?i)(?:eos|bos|pad|unk|stop|sep|mask)_token$")
 
 
 def names_a_secret(name: str) -> bool:
     """Whether a key, flag or variable of this name would hold a secret."""
-    return bool(_SECRET_NAME.search(name)) or (name.isupper() and name.endswith("_KEY"))
+    return bool(_SECRET_NAME.search(name)) and not _MODEL_TOKEN.search(name)
+
+
+def may_name_a_secret(name: str) -> bool:
+    """Also `STRIPE_KEY`, though `SORT_KEY` is named alike."""
+    return names_a_secret(name) or (name.isupper() and name.endswith("_KEY"))
 
 
 def secrets_in(text: str) -> list[str]:

@@ -13,6 +13,7 @@ from gatewright.cli import analyse, baseline, measure, project
 from gatewright.cli.output import Exit, output
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, NotMeasured
 
+_INTERRUPTED = 128 + signal.SIGINT
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -38,7 +39,7 @@ baselines = _group("Record and inspect the committed baselines.")
 for subcommand in (baseline.update, baseline.diff, baseline.show):
     baselines.command()(subcommand)
 app.add_typer(baselines, name="baseline")
-for aid in (analyse.compare, analyse.power, project.plan):
+for aid in (analyse.compare, analyse.power, measure.rescore, project.plan):
     app.command()(aid)
 
 
@@ -71,7 +72,10 @@ def main() -> None:
 
 def _run() -> int:
     try:
-        return int(app(prog_name="gatewright", standalone_mode=False) or 0)
+        code = int(app(prog_name="gatewright", standalone_mode=False) or 0)
+        if code == _INTERRUPTED:
+            print("Interrupted. --resume keeps any trials that had ended.", file=sys.stderr)
+        return code
     except typer.TyperException as error:
         # Left to itself the parser would exit 2, which means unknown here.
         if "--json" in sys.argv:
@@ -87,7 +91,9 @@ def _run() -> int:
         return Exit.UNKNOWN
     except OSError as error:
         message = f"{error.strerror}: {error.filename}" if error.filename else str(error)
-        hint = "check the path, its permissions and the free space"
+        hint = "check the path and its permissions"
+        if error.errno in _OUT_OF_SPACE:
+            hint = "free some space; --resume then keeps the trials that had ended"
         output.refuse([Diagnostic(Code.UNREADABLE_FILE, message, hint)])
         if error.errno in _OUT_OF_SPACE:
             return Exit.UNKNOWN

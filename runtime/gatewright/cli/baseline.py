@@ -4,14 +4,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
-from gatewright.cli.options import Concurrency, Gates, Json, RunsDir, open_project, running
+from gatewright.cli.options import Gates, Json, open_project
 from gatewright.cli.output import Exit, output
+from gatewright.cli.running import RunOptions, report_forecasts, report_runs, runs_trials
 
 if TYPE_CHECKING:
+    from gatewright.compiler.plan import Gate, Plan
+    from gatewright.gates.recording import Extension
     from gatewright.gates.refresh import BaselineDiff
 
 
+@runs_trials
 def update(
+    options: RunOptions,
     gates: Gates = None,
     accept: Annotated[
         str | None, Option(metavar="REASON", help="Record why a lower bar is intended.")
@@ -39,38 +44,35 @@ def update(
             help="Add N trials a case to the baseline. The target must be unchanged.",
         ),
     ] = None,
-    concurrency: Concurrency = None,
-    runs_dir: RunsDir = None,
     json: Json = False,
 ) -> Exit:
     """Run gates' targets and write baselines/GATE.json."""
     from gatewright.gates.base_commit import BaseCommit
-    from gatewright.gates.baseline import read_baseline
-    from gatewright.gates.recording import Extension, kept_cases
+    from gatewright.gates.recording import Extension
     from gatewright.gates.refresh import update_baseline
 
     if accept is not None and not accept.strip():
         raise BadParameter("give a reason", param_hint="--accept")
     plan = open_project(json)
     chosen = plan.select_gates(gates or ())
-    acceptance = (accept.strip(), BaseCommit(plan, base)) if accept else None
+    commit = BaseCommit(plan, base) if accept or base is not None else None
+    acceptance = (accept.strip(), commit) if accept and commit else None
     extension = Extension(add_trials or 0) if new_cases or add_trials else None
-    for gate in chosen if extension else ():
-        # Refuse before any trial is paid for.
-        kept_cases(plan, gate, read_baseline(gate.baseline_file))
-    with running(concurrency, runs_dir) as settings:
+    if (code := _short_of_recording(options, plan, chosen, extension)) is not None:
+        return code
+    with options.settings() as settings:
         diffs = [update_baseline(plan, gate, settings, acceptance, extension) for gate in chosen]
     return _report(diffs)
 
 
+@runs_trials
 def diff(
+    options: RunOptions,
     gates: Gates = None,
     base: Annotated[
         str | None,
         Option(metavar="REF", help="Run nothing; compare the files with those of this commit."),
     ] = None,
-    concurrency: Concurrency = None,
-    runs_dir: RunsDir = None,
     json: Json = False,
 ) -> Exit:
     """Run gates' targets and show what `update` would change."""
@@ -80,9 +82,31 @@ def diff(
     plan = open_project(json)
     chosen = plan.select_gates(gates or ())
     commit = None if base is None else BaseCommit(plan, base)
-    with running(concurrency, runs_dir) as settings:
+    if not commit and (code := _short_of_recording(options, plan, chosen, None)) is not None:
+        return code
+    with options.settings() as settings:
         diffs = [diff_baseline(plan, gate, settings, commit) for gate in chosen]
     return _report(diffs)
+
+
+def _short_of_recording(
+    options: RunOptions, plan: "Plan", gates: "list[Gate]", extension: "Extension | None"
+) -> Exit | None:
+    """Refuse what cannot be recorded before any trial is paid for; do a dry run or a shard."""
+    from gatewright.gates.forecast import forecast_gate
+    from gatewright.gates.purposes import run_gate
+    from gatewright.gates.recording import baseline_work
+    from gatewright.gates.refresh import replaceable_baseline
+
+    with options.settings() as settings:
+        work = [
+            (gate, *baseline_work(plan, gate, settings, replaceable_baseline(gate), extension)[1:])
+            for gate in gates
+        ]
+        if options.dry_run:
+            return report_forecasts([forecast_gate(plan, *each, False) for each in work])
+        shards = [run_gate(plan, *each) for each in work if options.shard]
+    return report_runs(shards, as_list=True) if shards else None
 
 
 def _report(diffs: "list[BaselineDiff]") -> Exit:

@@ -17,6 +17,7 @@ from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.gate import GateManifest
 
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+_NOT_RULES = {"description", "budget"}
 _STRICTER_WHEN_HIGHER = {"false_alarm_rate", "max_trials", "baseline_trials"}
 _STRICTER_WHEN_LOWER = {"tolerance", "drop_to_catch"}
 
@@ -30,7 +31,7 @@ class Bar:
 
     @property
     def fingerprint(self) -> str:
-        rules = self.rules.model_dump(exclude_defaults=True, exclude={"description"})
+        rules = self.rules.model_dump(exclude_defaults=True, exclude=_NOT_RULES)
         baseline = self.baseline and self.baseline.model_dump(mode="json", exclude_defaults=True)
         return fingerprint([rules, baseline])
 
@@ -100,7 +101,7 @@ def loosened(base: GateManifest, head: GateManifest) -> Iterator[str]:
     """The keys of `head` that ask for less than, or for something other than, those of `base`."""
     for key, old in base:
         new = getattr(head, key)
-        if old != new and key != "description" and not _is_stricter(key, old, new):
+        if old != new and key not in _NOT_RULES and not _is_stricter(key, old, new):
             yield key
 
 

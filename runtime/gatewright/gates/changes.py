@@ -5,7 +5,7 @@ from typing import get_args
 
 from gatewright.gates.comparison import Comparison
 from gatewright.gates.verdict import CaseChange, Change, Figures
-from gatewright.runtime.experiment import Outcome
+from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import EPSILON, CaseResult, Results
 from gatewright.runtime.selection import input_text
 

@@ -1,6 +1,7 @@
 """Run a gate's target and judge it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.base_commit import Bar, BaseCommit, loosened
@@ -8,8 +9,10 @@ from gatewright.gates.baseline import Baseline, how_to_record, read_baseline
 from gatewright.gates.changes import case_changes
 from gatewright.gates.comparison import Comparison
 from gatewright.gates.deterministic import judge_deterministic
+from gatewright.gates.purposes import for_check, run_gate
 from gatewright.gates.verdict import Finding, GateResult, Judgement, Verdict, finding, gravest
-from gatewright.runtime.experiment import Outcome, RunSettings, run_once
+from gatewright.runtime.experiment import RunSettings
+from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import Results, summarise
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import GateManifest
@@ -44,6 +47,11 @@ def check_gate(
     if not any(case.answered for case in outcome.run.cases.values()):
         # An agent that never answers may be broken, or may only be set up wrongly here.
         judgement = Judgement(changes=dict.fromkeys(outcome.cases, "unknown"))
+    if baseline and (baseline.source == "stub") != (outcome.run.source == "stub"):
+        mismatch = f"the baseline is {baseline.source} and this run is {outcome.run.source}"
+        judgement = Judgement(
+            findings=[finding("baseline", "unknown", f"{mismatch}: use the same --mode")]
+        )
     findings = [*judgement.findings, *findings, *_doubts(bar, own.baseline, outcome)]
     verdict = gravest(each.verdict for each in findings)
     is_let_through = verdict == "inconclusive" and rules.on_inconclusive == "warn"
@@ -58,6 +66,9 @@ def check_gate(
         "surfaces": baseline and Comparison(baseline, outcome.run).surfaces,
         "summary": outcome.run.summary,
         "baseline": baseline and summarise(baseline.cases),
+        "spent": outcome.run.spent,
+        "reused": outcome.run.reused,
+        "behaviour": outcome.run.behaviour,
         "run": str(outcome.folder),
     }
     return result.model_copy(update=figures)
@@ -66,9 +77,9 @@ def check_gate(
 def _run_and_judge(
     plan: Plan, gate: Gate, bar: Bar, settings: RunSettings
 ) -> tuple[Outcome, Judgement]:
+    settings = for_check(replace(gate, rules=bar.rules), settings)
     if bar.rules.deterministic:
-        once = dict.fromkeys(gate.eval.by_id, 1)
-        outcome = run_once(plan, gate.target, gate.eval, once, settings)
+        outcome = run_gate(plan, gate, dict.fromkeys(gate.eval.by_id, 1), settings)
         return outcome, judge_deterministic(bar.rules, bar.baseline, outcome.run)
     from gatewright.gates.statistical import run_and_judge
 

@@ -116,6 +116,12 @@ def power_of(plan: Plan, gate: Gate, baseline: Baseline, requests: int | None = 
     )
 
 
+def usual_trials(rules: GateManifest, baseline: Baseline) -> float:
+    """The mean number a case that a check of an unchanged agent takes."""
+    agent = Agent(Sample.of(list(baseline.cases.values())))
+    return float(simulate(rules, agent, lambda _: agent, _REQUESTS[0], seed=0).trials.mean())
+
+
 def _other_drops(drop: float) -> list[float]:
     return [round(drop * factor, 6) for factor in (0.5, 1.5, 2)]
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.baseline import Baseline, baseline_text, parse_baseline
 from gatewright.gates.comparison import Drift
-from gatewright.runtime.experiment import Outcome, RunSettings, run_once
+from gatewright.gates.purposes import for_baseline, run_gate
+from gatewright.runtime.experiment import RunSettings
+from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import CaseResult, Results, pooled, summarise
 from gatewright.runtime.scoring import scorer_fingerprints
 from gatewright.runtime.surfaces import read_surfaces
@@ -23,6 +26,25 @@ class Extension:
     more_trials: int = 0
 
 
+class Work(NamedTuple):
+    kept: dict[str, CaseResult]
+    trials: dict[str, int]
+    settings: RunSettings
+
+
+def baseline_work(
+    plan: Plan, gate: Gate, settings: RunSettings, old: Baseline | None, extension: Extension | None
+) -> Work:
+    """What recording would keep and run. Raises BadInput if `old` cannot be extended."""
+    kept = _kept_cases(plan, gate, old, settings) if extension else {}
+    fresh = 1 if gate.rules.deterministic else gate.rules.baseline_trials
+    more = extension.more_trials if extension else 0
+    trials = {id: more if id in kept else fresh + more for id in gate.eval.by_id}
+    first = max((case.trials for case in kept.values()), default=0) if more else 0
+    settings = replace(for_baseline(gate, settings), first_trial=first)
+    return Work(kept, {id: count for id, count in trials.items() if count}, settings)
+
+
 def record(
     plan: Plan,
     gate: Gate,
@@ -31,16 +53,10 @@ def record(
     extension: Extension | None = None,
 ) -> tuple[Baseline | None, Outcome | None]:
     """The new baseline, unless a trial is unknown, and the run, unless none was needed."""
-    kept = kept_cases(plan, gate, old) if extension else {}
-    fresh = 1 if gate.rules.deterministic else gate.rules.baseline_trials
-    more = extension.more_trials if extension else 0
-    trials = {id: more if id in kept else fresh + more for id in gate.eval.by_id}
-    trials = {id: count for id, count in trials.items() if count}
+    kept, trials, settings = baseline_work(plan, gate, settings, old, extension)
     if old and not trials:
         return _baseline(gate, old, kept), None
-
-    first = max((case.trials for case in kept.values()), default=0)
-    outcome = run_once(plan, gate.target, gate.eval, trials, replace(settings, first_trial=first))
+    outcome = run_gate(plan, gate, trials, settings)
     if outcome.why_unknown():
         return None, outcome
     cases = {
@@ -49,13 +65,18 @@ def record(
     return _baseline(gate, outcome.run, kept | cases), outcome
 
 
-def kept_cases(plan: Plan, gate: Gate, old: Baseline | None) -> dict[str, CaseResult]:
+def _kept_cases(
+    plan: Plan, gate: Gate, old: Baseline | None, settings: RunSettings
+) -> dict[str, CaseResult]:
     """The results that still hold. Raises BadInput if the target or a scorer has changed."""
     reasons = ["there is none"]
     if old:
-        surfaces = Drift.between(old.surfaces, read_surfaces(gate.target, plan).fingerprints)
+        now = read_surfaces(gate.target, plan.root, plan.repository)
+        surfaces = Drift.between(old.surfaces, now.fingerprints)
         edited = Drift.between(old.scorers, scorer_fingerprints(gate.eval)).edited
         reasons = surfaces.describe("surface") + [f"scorer `{name}` edited" for name in edited]
+        if (old.source == "stub") != (settings.mode == "stub"):
+            reasons.append(f"it is {old.source}, and the mode is {settings.mode}")
     if old is None or reasons:
         message = f"cannot add to the baseline of `{gate.id}`: {'; '.join(reasons)}"
         hint = f"record it whole, with `gatewright baseline update {gate.id}`"

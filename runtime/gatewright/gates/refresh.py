@@ -15,7 +15,8 @@ from gatewright.gates.changes import case_changes, movements
 from gatewright.gates.comparison import Comparison, Drift
 from gatewright.gates.recording import Extension, record
 from gatewright.gates.verdict import CaseChange
-from gatewright.runtime.experiment import Outcome, RunSettings
+from gatewright.runtime.experiment import RunSettings
+from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import Summary, summarise
 from gatewright.runtime.trial import Record, Source
 from gatewright.spec.diagnostics import BadInput
@@ -49,7 +50,7 @@ def update_baseline(
 ) -> BaselineDiff:
     """Run once and write the result, whatever it is: trying again would keep the luckiest."""
     require_inside(gate.baseline_file, plan.repository)
-    old = _readable_baseline(gate)
+    old = replaceable_baseline(gate)
     new, outcome = record(plan, gate, settings, old, extension)
     if new is None:
         return _diff(gate, old, None, outcome)
@@ -78,7 +79,7 @@ def diff_baseline(
     return _diff(gate, own.model_copy(update={"acceptance": None}), new, outcome)
 
 
-def _readable_baseline(gate: Gate) -> Baseline | None:
+def replaceable_baseline(gate: Gate) -> Baseline | None:
     """A damaged baseline may be replaced; one from a newer version may not."""
     try:
         return read_baseline(gate.baseline_file)

@@ -1,7 +1,5 @@
 """A statistical gate on a real target: feed its trials to the decision, and put that into words."""
 
-import secrets
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +11,9 @@ from gatewright.gates.comparison import Comparison
 from gatewright.gates.deterministic import refresh_advice, report_regressed
 from gatewright.gates.sequential import Decision, Judge
 from gatewright.gates.verdict import Evidence, Judgement
-from gatewright.runtime.experiment import Experiment, Outcome, RunSettings
+from gatewright.runtime.experiment import Experiment, RunSettings
+from gatewright.runtime.models.recordings import recorded_trials, recordings_folder
+from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import PLACES, RESOURCES, Results
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import GateManifest
@@ -25,14 +25,16 @@ from gatewright.stats.samples import Counts, Sample, Trials, baseline_sample
 def run_and_judge(
     plan: Plan, gate: Gate, bar: Bar, settings: RunSettings
 ) -> tuple[Outcome, Judgement]:
-    if settings.seed is None:
-        # With the baseline's seeds, a seeded agent would only repeat the baseline's luck.
-        settings = replace(settings, seed=1 + secrets.randbelow(2**31))
-    cases = gate.eval.cases
+    cases, rules = gate.eval.cases, bar.rules
+    if settings.mode == "replay" and not settings.record:
+        # A replay has only the trials that were recorded.
+        folder = recordings_folder(plan.root, gate.target, gate.eval.id)
+        most = max(recorded_trials(folder), rules.baseline_trials, rules.first_trials)
+        rules = rules.model_copy(update={"max_trials": min(rules.max_trials, most)})
     ids = [case.id for case in cases]
     before = baseline_sample(bar.baseline, {case.id: case.fingerprint for case in cases})
     with Experiment(plan, gate.target, gate.eval, cases, settings) as experiment:
-        decision = Judge(bar.rules, before).decide(partial(_draw, experiment, ids))
+        decision = Judge(rules, before).decide(partial(_draw, experiment, ids))
         outcome = experiment.finish(dict(zip(ids, decision.counted.tolist(), strict=True)))
     return outcome, _judgement(bar.rules, bar.baseline, outcome.run, before, decision)
 

@@ -6,6 +6,8 @@ from typing import Literal
 
 from gatewright.gates.comparison import Drift
 from gatewright.runtime.results import CaseResult, Summary
+from gatewright.runtime.runs import Spent
+from gatewright.runtime.tally import Behaviour
 from gatewright.runtime.trial import Record, Source
 
 Verdict = Literal["pass", "fail", "inconclusive", "unknown"]
@@ -95,6 +97,9 @@ class GateResult(Record):
     surfaces: Drift | None = None
     summary: Summary | None = None
     baseline: Summary | None = None
+    spent: Spent | None = None
+    reused: int = 0
+    behaviour: Behaviour | None = None
     base: str | None = None
     accepted: str | None = None
     run: str | None = None

@@ -10,6 +10,8 @@ from gatewright.gates.comparison import Drift
 from gatewright.gates.verdict import CaseChange, Figures
 from gatewright.reports.lines import excerpt, facts, line, word
 from gatewright.runtime.results import Resource, Summary
+from gatewright.runtime.runs import Spent
+from gatewright.runtime.tally import Behaviour
 from gatewright.spec.diagnostics import counted, listed
 
 _MOST_IN_DETAIL = 10
@@ -50,6 +52,17 @@ def coverage(summary: Summary) -> str:
 def usage(summary: Summary) -> str | None:
     known = [amount(name, value) for name, value in summary.usage.items() if value is not None]
     return f"{', '.join(known)} a trial" if known else None
+
+
+def spending(spent: Spent, reused: int, behaviour: Behaviour) -> dict[str, str | None]:
+    money = "an unknown cost" if spent.cost is None else f"cost {number(spent.cost)}"
+    paid = [f"{spent.tokens:,} tokens", money] if spent.tokens else [money] * bool(spent.cost)
+    replies = ", ".join(f"{count:,} {what}" for what, count in behaviour.replies.items())
+    return {
+        "spent": ", ".join(paid) or None,
+        "reused": f"{counted(reused, 'trial')} of earlier runs" if reused else None,
+        "replies": replies or None,
+    }
 
 
 def metrics(summary: Summary) -> str | None:

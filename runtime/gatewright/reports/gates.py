@@ -20,7 +20,7 @@ def gate_lines(result: GateResult) -> Iterator[Text]:
     yield Text()
     yield from figures.case_lines(result.cases)
     shown = {"accepted": result.accepted and excerpt(result.accepted)}
-    if summary := result.summary:
+    if (summary := result.summary) and result.spent and result.behaviour:
         shown |= {
             "surfaces": figures.drift(result.surfaces),
             "score": figures.score_change(result.baseline, summary),
@@ -28,6 +28,7 @@ def gate_lines(result: GateResult) -> Iterator[Text]:
             **figures.reliability(summary),
             "measured": f"{figures.coverage(summary)} ({result.source})",
             "usage": figures.usage(summary),
+            **figures.spending(result.spent, result.reused, result.behaviour),
             "base": result.base and result.base[:12],
             "run": result.run and shown_path(result.run),
         }

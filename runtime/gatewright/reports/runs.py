@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from pydantic import JsonValue
 from rich.text import Text
 
+from gatewright.gates.forecast import Forecast
 from gatewright.reports import figures
 from gatewright.reports.lines import excerpt, facts, line, shown_path, table, word
-from gatewright.runtime.experiment import Outcome
+from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import PLACES, CaseResult
 from gatewright.runtime.tally import Sample
+from gatewright.spec.diagnostics import counted
 
 _MOST_ROWS = 50
 _WORST_FIRST = ("unknown", "error", "failed", "flaky", "passed")
@@ -41,6 +43,8 @@ def case_table(cases: Mapping[str, CaseResult], samples: Mapping[str, Sample]) -
 def run_lines(outcome: Outcome) -> Iterator[Text]:
     run, summary = outcome.run, outcome.run.summary
     smoke = " (a smoke run, for debugging only)" if run.smoke else ""
+    if run.shard:
+        smoke = f" (shard {run.shard}: --merge joins the shards and judges them)"
     yield from [line((f"Run of {run.target} on {run.eval}", "bold"), smoke), Text()]
     yield from case_table(run.cases, outcome.samples)
     tools = ", ".join(f"{name} ({calls:,})" for name, calls in run.behaviour.tools.items())
@@ -51,6 +55,7 @@ def run_lines(outcome: Outcome) -> Iterator[Text]:
             "metrics": figures.metrics(summary),
             "measured": f"{figures.coverage(summary)} ({run.source})",
             "usage": figures.usage(summary),
+            **figures.spending(run.spent, run.reused, run.behaviour),
             "turns": f"{run.behaviour.turns:g} a case" if run.behaviour.turns > 1 else None,
             "tools": excerpt(tools, 600) or None,
             "run": shown_path(outcome.folder),
@@ -58,6 +63,20 @@ def run_lines(outcome: Outcome) -> Iterator[Text]:
     )
     if reason := outcome.why_unknown():
         yield from [Text(), line("  ", word("unknown"), ": ", excerpt(reason, 1000))]
+
+
+def forecast_lines(plan: Forecast) -> Iterator[Text]:
+    title = f"gate {plan.gate}" if plan.gate else f"{plan.target} on {plan.eval}"
+    trials = f"{plan.trials:,} on {counted(plan.cases, 'case')}"
+    if plan.likely_trials > plan.trials:
+        trials += f" at first, and about {plan.likely_trials:,} in all if nothing changed"
+    likely = {
+        name: "unknown" if value is None else f"about {figures.number(value)}"
+        for name, value in (("tokens", plan.tokens), ("cost", plan.cost))
+    }
+    yield from [line((f"Dry run of {title}", "bold")), Text()]
+    yield from facts({"trials": trials, **likely, "from": f"{plan.basis} ({plan.source})"}.items())
+    yield Text()
 
 
 def run_json(outcome: Outcome) -> dict[str, JsonValue]:

@@ -1,93 +1,109 @@
 """A run in progress: ask it for trials, in as many rounds as needed, and it keeps them."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+import secrets
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
-from gatewright.compiler.files import make_ignored_folder
+from gatewright.compiler.files import make_ignored_folder, require_inside
 from gatewright.compiler.plan import Case, Eval, Plan, Target
+from gatewright.runtime.attempt import Mode, Setup
+from gatewright.runtime.dispatch import Dispatcher, Executor
+from gatewright.runtime.environment import load_env_files
 from gatewright.runtime.git import commit_of, has_changes
+from gatewright.runtime.models.recordings import recordings_folder
+from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.redaction import Redactor
 from gatewright.runtime.results import summarise
 from gatewright.runtime.runner import Runner
-from gatewright.runtime.runs import Run, RunFolder
+from gatewright.runtime.runs import Run, RunFolder, Shard, Spent
 from gatewright.runtime.scoring import scorer_fingerprints
+from gatewright.runtime.stock import Stock, add_resumed, to_merge, to_rescore
 from gatewright.runtime.surfaces import drop_stale_bytecode, read_surfaces
-from gatewright.runtime.tally import Sample, Tally
+from gatewright.runtime.tally import Tally
 from gatewright.runtime.trial import Trial
-from gatewright.spec.diagnostics import counted
+from gatewright.spec.budget import Budget
 
 
 @dataclass(frozen=True)
 class RunSettings:
     """How to run. None leaves the choice to the manifests."""
 
+    # `run`, `gate:ID` or `baseline:ID`. Trials are reused only for the same purpose.
+    purpose: str = "run"
+    mode: Mode = "live"
+    record: bool = False
     concurrency: int | None = None
+    budget: Budget = field(default_factory=Budget)
     seed: int | None = None
-    runs_dir: Path | None = None
-    # Called with a label, the trials done, and the trials asked for so far.
-    on_progress: Callable[[str, int, int], None] | None = None
+    # With no `seed`: whether to draw one, or to use 0.
+    draws_seed: bool = False
     # The number of each case's first trial, for adding to trials that were run earlier.
     first_trial: int = 0
+    runs_dir: Path | None = None
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """A finished run, with what a report shows beside its figures."""
-
-    run: Run
-    folder: Path
-    cases: Mapping[str, Case]
-    samples: Mapping[str, Sample]
-    unknown_reasons: Sequence[str]
-
-    def why_unknown(self, min_coverage: float = 1) -> str | None:
-        """Why the run does not count as a measurement, if it does not."""
-        summary = self.run.summary
-        measured = summary.trials - summary.unknown
-        if measured < summary.trials * min_coverage - 1e-9:
-            scored = f"{measured:,} of {counted(summary.trials, 'trial')} scored"
-            return f"{scored}: {self.unknown_reasons[0]}"
-        if measured == summary.errors:
-            reason = next(each.reason for each in self.samples.values() if each.status == "error")
-            return f"no trial produced an answer: {reason}"
-        return None
-
-    @property
-    def trials_spent(self) -> int:
-        return self.run.summary.trials - self.run.behaviour.faults.get("not-run", 0)
+    resume: bool = False
+    shard: Shard | None = None
+    merge: Sequence[Path] = ()
+    # A stored run and its folder, whose answers are scored again in place of running any.
+    rescore: tuple[Path, Run] | None = None
+    executor: Literal["local", "dask"] = "local"
+    scheduler: str | None = None
+    # Called with a label, the trials done, and the trials asked for so far.
+    on_progress: Callable[[str, int, int], None] | None = None
 
 
 class Experiment:
     def __init__(
         self, plan: Plan, target: Target, eval: Eval, cases: Sequence[Case], settings: RunSettings
     ) -> None:
-        self._plan, self._target, self._eval, self._settings = plan, target, eval, settings
+        self._plan, self._eval, self._settings = plan, eval, settings
+        declared = {name for each in plan.targets.values() for name in each.secrets}
+        self._setup = Setup(
+            target=target,
+            root=plan.root,
+            mode=settings.mode,
+            recordings=recordings_folder(plan.root, target, eval.id),
+            record=settings.record,
+            budget=settings.budget.over(plan.budget),
+            secrets=frozenset(declared),
+            env_files=plan.env_files,
+        )
+        load_env_files(plan.env_files)
+        if settings.record:
+            require_inside(self._setup.recordings, plan.repository)
+        self._redactor = Redactor(self._setup)
         self.tally = Tally({case.id: case for case in cases})
-        self._redactor = Redactor(name for each in plan.targets.values() for name in each.secrets)
         self._done = self._asked = 0
 
     def __enter__(self) -> Self:
-        plan, target = self._plan, self._target
-        surfaces = read_surfaces(target, plan)
+        plan, settings = self._plan, self._settings
+        surfaces = read_surfaces(self._setup.target, plan.root, plan.repository)
         drop_stale_bytecode(surfaces.files)
-        runs_dir = self._settings.runs_dir or plan.runs_dir
+        runs_dir = settings.runs_dir or plan.runs_dir
+        run = self._unfinished(surfaces.fingerprints)
+        stock = self._stock(run, runs_dir)
+        drawn = 1 + secrets.randbelow(2**31) if settings.draws_seed else 0
+        seed = next(seed for seed in (settings.seed, stock.seed, drawn) if seed is not None)
+        self._run = run.model_copy(update={"seed": seed, "draws_on": stock.runs})
+
         if runs_dir.parent == plan.root / ".gatewright":
             make_ignored_folder(runs_dir.parent)
         with ExitStack() as stack:
-            self._folder = RunFolder(runs_dir, f"{target.id}-{self._eval.id}")
+            self._folder = RunFolder(runs_dir, run.id)
             stack.callback(self._folder.close)
-            files = {*plan.manifest_files, *surfaces.files}
-            self._folder.snapshot(files, plan.repository, self._redactor)
-            self._run = self._unfinished(surfaces.fingerprints)
             self._folder.save(self._run)
+            files = {*plan.manifest_files, *([] if settings.rescore else surfaces.files)}
+            self._folder.snapshot(files, plan.repository, self._redactor)
 
             self._loop = stack.enter_context(asyncio.Runner())
-            self._runner = Runner(target, plan.root, self._run.seed)
-            stack.callback(lambda: self._loop.run(self._runner.close()))
+            self._dispatcher = Dispatcher(self._executor, stock, seed, self._setup.budget)
+            stack.callback(lambda: self._loop.run(self._dispatcher.close()))
             self._cleanup = stack.pop_all()
         return self
 
@@ -96,56 +112,99 @@ class Experiment:
 
     def measure(self, trials: Mapping[str, int]) -> None:
         """Run this many further trials of each case."""
-        first = {id: self._settings.first_trial + self.tally.count(id) for id in trials}
-        work = (
-            (self.tally.cases[id], first[id] + round)
-            for round in range(max(trials.values(), default=0))
-            for id, count in trials.items()
-            if round < count
-        )
         self._asked += sum(trials.values())
         self._report_progress()
-        concurrency = self._settings.concurrency or self._target.manifest.concurrency
-        self._loop.run(self._runner.run(work, concurrency, self._keep))
+        work = self._in_rounds(trials)
+        self._loop.run(self._dispatcher.run(work, self._settings.concurrency, self._keep))
 
     def finish(self, planned: Mapping[str, int] | None = None) -> Outcome:
         """`planned` gives the trials of each case that were not reruns."""
-        tally = self.tally
+        tally, dispatcher = self.tally, self._dispatcher
         cases = tally.results()
         firsts = {
             id: tally.result_of_first(id, trials)
             for id, trials in (planned or {}).items()
             if trials < cases[id].trials
         }
-        figures = {"cases": cases, "planned": firsts, "summary": summarise(cases, firsts)}
-        run = self._run.model_copy(
-            update={**figures, "behaviour": tally.behaviour(), "finished": True}
-        )
+        spending = dispatcher.spending
+        has_answer = any(case.answered for case in cases.values())
+        figures = {
+            "finished": True,
+            # An agent that never called its model through the seams ran as it always does.
+            "source": tally.source or ("live" if has_answer else self._run.source),
+            "cases": cases,
+            "planned": firsts,
+            "summary": summarise(cases, firsts),
+            "behaviour": tally.behaviour(),
+            "reused": dispatcher.reused,
+            "spent": Spent.of(
+                spending.tokens, spending.cost, is_free=not self._setup.can_call_live
+            ),
+        }
+        run = self._run.model_copy(update=figures)
         self._folder.save(run)
         reasons = [reason for reason, _ in tally.unknown_reasons.most_common(3)]
-        return Outcome(run, self._folder.path, tally.cases, tally.samples, reasons)
+        stopped = dispatcher.stopped and self._redactor.text(dispatcher.stopped)
+        return Outcome(run, self._folder.path, tally.cases, tally.samples, reasons, stopped)
+
+    def _in_rounds(self, trials: Mapping[str, int]) -> Iterator[tuple[Case, int]]:
+        """Every case once, then every case again, so that a run cut short has seen them all."""
+        start = self._settings.first_trial
+        left = [(self.tally.cases[id], start + self.tally.count(id), n) for id, n in trials.items()]
+        for round in count():
+            if not (left := [each for each in left if round < each[2]]):
+                return
+            yield from ((case, first + round) for case, first, _ in left)
+
+    def _executor(self) -> Executor:
+        if self._settings.executor == "local":
+            return Runner(self._setup)
+        from gatewright.runtime.cluster import Cluster, Job
+
+        job = Job(self._setup, self._plan.repository, self._run.surfaces)
+        return Cluster(job, self._settings.scheduler)
+
+    def _stock(self, run: Run, runs_dir: Path) -> Stock:
+        settings, stock = self._settings, Stock()
+        if settings.rescore:
+            return to_rescore(settings.rescore[0])
+        if settings.merge:
+            stock = to_merge(settings.merge, run, self.tally.cases)
+        if settings.resume:
+            add_resumed(stock, runs_dir, run, settings.seed)
+        return stock
 
     def _unfinished(self, surfaces: dict[str, str]) -> Run:
-        commit = commit_of(self._plan.root, "HEAD")
-        return Run(
+        root, target, settings = self._plan.root, self._setup.target, self._settings
+        commit, started = commit_of(root, "HEAD"), datetime.now(UTC)
+        run = Run(
             format=1,
-            id=self._folder.path.name,
-            started=self._folder.started,
+            id=f"{started:%Y%m%d-%H%M%S}-{target.id}-{self._eval.id}-{secrets.token_hex(3)}",
+            purpose=settings.purpose,
+            started=started,
             finished=False,
             smoke=len(self.tally.cases) < len(self._eval.cases),
-            seed=self._settings.seed or 0,
+            shard=settings.shard,
+            mode=settings.mode,
+            recorded=settings.record,
+            seed=0,
+            first_trial=settings.first_trial,
             commit=commit,
-            uncommitted_changes=commit is not None and has_changes(self._plan.root),
-            target=self._target.id,
-            prompt_variant=self._target.prompt_variant,
+            uncommitted_changes=commit is not None and has_changes(root),
+            target=target.id,
+            prompt_variant=target.prompt_variant,
             eval=self._eval.id,
-            source="live",
+            source={"live": "live", "replay": "replayed", "stub": "stub"}[settings.mode],
             surfaces=surfaces,
             scorers=scorer_fingerprints(self._eval),
             summary=summarise({}),
-            behaviour=self.tally.behaviour(),
             cases={},
         )
+        if settings.rescore:
+            # The answers are those of the target as it was then.
+            kept = "surfaces", "mode", "source", "commit", "uncommitted_changes"
+            return run.model_copy(update={key: getattr(settings.rescore[1], key) for key in kept})
+        return run
 
     def _keep(self, trial: Trial) -> None:
         trial, line = self._redactor.trial(trial)
@@ -156,18 +215,16 @@ class Experiment:
 
     def _report_progress(self) -> None:
         if self._settings.on_progress:
-            label = f"{self._target.id} on {self._eval.id}"
+            label = f"{self._setup.target.id} on {self._eval.id}"
             self._settings.on_progress(label, self._done, self._asked)
 
 
 def run_once(
-    plan: Plan,
-    target: Target,
-    eval: Eval,
-    trials: Mapping[str, int],
-    settings: RunSettings,
+    plan: Plan, target: Target, eval: Eval, trials: Mapping[str, int], settings: RunSettings
 ) -> Outcome:
-    """An experiment of one round: this many trials of each of these cases."""
+    """An experiment of one round: this many trials of each of these cases, or of one shard."""
+    if settings.shard:
+        trials = {id: trials[id] for id in settings.shard.part_of(trials)}
     with Experiment(plan, target, eval, [eval.by_id[id] for id in trials], settings) as experiment:
         experiment.measure(trials)
         return experiment.finish()

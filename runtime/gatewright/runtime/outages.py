@@ -1,5 +1,7 @@
 """Tell an outage from an agent's own failure. Needs the standard library only."""
 
+import time
+
 from gatewright.runtime.seams import Unavailable
 
 _PASSING = {"APIConnectionError", "RateLimitError", "InternalServerError"}
@@ -46,4 +48,9 @@ def _retry_after(error: BaseException) -> float | None:
             return max(0, float(headers[name]) * unit)
         except (KeyError, ValueError):
             continue
-    return None
+    from email.utils import parsedate_to_datetime
+
+    try:
+        return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    except (KeyError, ValueError):
+        return None

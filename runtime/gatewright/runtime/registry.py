@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 if TYPE_CHECKING:
     from gatewright.runtime.adapters.base import AdapterFactory
+    from gatewright.runtime.attempt import AttachmentFactory
     from gatewright.runtime.scorers.base import ScorerFactory
-    from gatewright.runtime.seams import Attachment
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class Shelf(Generic[T]):
 class Registry:
     adapters: "Shelf[AdapterFactory]"
     scorers: "Shelf[ScorerFactory]"
-    attachments: "Shelf[Attachment]"
+    attachments: "Shelf[AttachmentFactory]"
 
 
 REGISTRY = Registry(
@@ -61,5 +61,12 @@ REGISTRY = Registry(
             "required_tools": "scorers.tools:RequiredTools",
         }
     ),
-    attachments=Shelf({"meter": "meter:meter"}),
+    attachments=Shelf(
+        {
+            "budget": "models.budget:budget",
+            "meter": "models.meter:meter",
+            "recorder": "models.recordings:recorder",
+            "retries": "models.retries:retries",
+        }
+    ),
 )

@@ -1,103 +1,91 @@
-"""The one way from a case to a scored trial."""
+"""The one way from a request to a trial: through the adapter, the seams and the attachments."""
 
 import asyncio
 import os
-import time
-from collections.abc import Callable, Iterable
-from pathlib import Path
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-from gatewright.compiler.plan import Case, Target
 from gatewright.runtime.adapters.base import AgentError, Call, Reply, Request
-from gatewright.runtime.meter import total
+from gatewright.runtime.attempt import Attempt, Setup
+from gatewright.runtime.models.live import LiveClient
+from gatewright.runtime.models.meter import total
+from gatewright.runtime.models.prices import priced
+from gatewright.runtime.models.retries import LONGEST_WAIT
 from gatewright.runtime.registry import REGISTRY
-from gatewright.runtime.scoring import scored
-from gatewright.runtime.seams import Event, Seams, Unavailable, Usage
-from gatewright.runtime.trial import Fault, Trial
+from gatewright.runtime.seams import (
+    Completion,
+    Event,
+    ModelClient,
+    ModelRequest,
+    Seams,
+    Unavailable,
+    Usage,
+)
+from gatewright.runtime.trial import NO_USAGE, Fault, Trial
 from gatewright.spec.diagnostics import listed
-from gatewright.spec.fingerprint import fingerprint_bytes
 
-if TYPE_CHECKING:
-    from gatewright.runtime.openai_client import OpenAIClient
-
-# Seconds before each further attempt at an unknown trial, unless the service names a wait.
+# Innermost first.
+_ATTACHMENTS = ("retries", "recorder", "meter", "budget")
+# Seconds before each further attempt after an outage that the agent reports itself.
 _WAITS = (0.1, 0.4, 1.6)
-_LONGEST_WAIT = 120
-# After this many trials in a row have used up their retries, the service is taken to be down.
-_MOST_OUTAGES_IN_A_ROW = 20
+
+
+class Tried(NamedTuple):
+    """A trial that is not scored yet."""
+
+    trial: Trial
+    # Whether no other trial could succeed either.
+    is_hopeless: bool = False
 
 
 class Runner:
-    def __init__(self, target: Target, root: Path, seed: int) -> None:
-        self._seed = seed
-        self._adapter = REGISTRY.adapters[target.manifest.adapter](target, root)
-        self._attachments = [REGISTRY.attachments["meter"]]
-        self._client: OpenAIClient | None = None
-        self._outages_in_a_row = 0
-        # Once set, no trial can succeed, and the rest are not tried.
-        self._stopped: str | None = None
-        if unset := [name for name in target.secrets if not os.environ.get(name, "").strip()]:
-            self._stopped = f"{listed(unset)} must be set, and in CI be a repository secret"
-        elif target.endpoint:
-            from gatewright.runtime import openai_client
+    """Runs trials in this process."""
 
-            timeout = target.manifest.timeout_seconds
-            self._client = openai_client.OpenAIClient(target.endpoint, timeout)
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._target = setup, setup.target
+        self._unready = _why_unready(setup)
+        self._live = LiveClient(self._target) if setup.can_call_live and not self._unready else None
+        self._adapter = REGISTRY.adapters[self._target.manifest.adapter](setup)
+        built = (REGISTRY.attachments[name](setup) for name in _ATTACHMENTS)
+        self._attachments = [attachment for attachment in built if attachment]
 
-    async def run(
-        self, work: Iterable[tuple[Case, int]], concurrency: int, on_trial: Callable[[Trial], None]
-    ) -> None:
-        """Run each (case, trial number), handing every trial over as it ends."""
-        pending = iter(work)
+    async def lanes(self) -> int:
+        return self._target.manifest.concurrency
 
-        async def lane() -> None:
-            for case, number in pending:
-                on_trial(await self._trial(case, number))
-
-        try:
-            async with asyncio.TaskGroup() as lanes:
-                for _ in range(concurrency):
-                    lanes.create_task(lane())
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
+    async def trial(self, case: str, request: Request) -> Tried:
+        if self._unready:
+            return Tried(not_run(case, request, self._unready), is_hopeless=True)
+        retries = 0
+        while True:
+            attempt = Attempt(case, request.trial)
+            trial, outage = await self._attempt(attempt, request, retries)
+            if outage is None:
+                for callback in attempt.on_measured:
+                    callback()
+                return Tried(trial)
+            asked = outage.retry_after or 0
+            # A model call that failed has had its retries.
+            if outage.permanent or attempt.outage or retries == len(_WAITS) or asked > LONGEST_WAIT:
+                return Tried(trial, outage.permanent)
+            await asyncio.sleep(asked or _WAITS[retries])
+            retries += 1
 
     async def close(self) -> None:
         await self._adapter.close()
-        if self._client:
-            await self._client.close()
-
-    async def _trial(self, case: Case, number: int) -> Trial:
-        seed = int(fingerprint_bytes(f"{self._seed}/{number}/{case.id}".encode()), 16) % 2**31
-        request = Request(case.input, case.turns, number, seed)
-        if self._stopped:
-            fault = Fault(kind="not-run", message=self._stopped)
-            identity = {"case": case.id, "number": number, "seed": seed, "source": "live"}
-            return Trial.model_validate(identity | {"status": "unknown", "fault": fault})
-
-        for retries, wait in enumerate((*_WAITS, None)):
-            trial, outage = await self._attempt(case, request, retries)
-            if outage is None:
-                self._outages_in_a_row = 0
-                return scored(trial, case.checks)
-            asked = outage.retry_after or 0
-            if wait is None or outage.permanent or self._stopped or asked > _LONGEST_WAIT:
-                break
-            await asyncio.sleep(asked or wait)
-        self._outages_in_a_row += 1
-        if trial.fault and (
-            (outage and outage.permanent) or self._outages_in_a_row >= _MOST_OUTAGES_IN_A_ROW
-        ):
-            self._stopped = trial.fault.message
-        return trial
+        if self._live:
+            await self._live.close()
 
     async def _attempt(
-        self, case: Case, request: Request, retries: int
+        self, attempt: Attempt, request: Request, retries: int
     ) -> tuple[Trial, Unavailable | None]:
         events: list[Event] = []
-        seams = Seams(self._client, events.append)
+        seams = Seams(partial(self._send, attempt), events.append)
         for attach in self._attachments:
-            seams = attach(seams)
-        call, started = Call(request, seams), time.perf_counter()
+            seams = attach(seams, attempt)
+        seams = Seams(partial(_noting_outages, seams.model, attempt), seams.hook)
+
+        call = Call(request, seams, attempt.watch)
         reply, fault, outage = None, None, None
         try:
             reply = await self._adapter.answer(call)
@@ -105,43 +93,89 @@ class Runner:
         except AgentError as error:
             fault = Fault(kind=error.kind, message=str(error))
         except Unavailable as error:
-            fault, outage = Fault(kind="unavailable", message=str(error)), error
+            outage = error
+        if outage := attempt.outage or outage:
+            reply, fault = None, Fault(kind="unavailable", message=str(outage))
 
+        is_error = fault is not None and outage is None
         trial = Trial(
-            case=case.id,
+            case=attempt.case,
             number=request.trial,
             seed=request.seed,
-            source="live",
+            source=attempt.source,
             # An answer is unknown until it is scored.
-            status="error" if fault and not outage else "unknown",
-            score=0 if fault and not outage else None,
+            status="error" if is_error else "unknown",
+            score=0 if is_error else None,
             answer=reply.answer if reply else None,
             fault=fault,
             trajectory=events if events or (reply and reply.tool_calls is not None) else None,
-            usage=_usage(reply, events),
-            latency=round(call.latency or time.perf_counter() - started, 6),
+            usage=self._usage(reply, events),
+            latency=round(max(min(attempt.watch.elapsed, call.latency), 0), 6),
             retries=retries,
             log=call.log,
         )
         return trial, outage
 
+    async def _send(self, attempt: Attempt, request: ModelRequest) -> Completion:
+        if self._live:
+            return await self._live.send(request)
+        from gatewright.runtime.models.stub import stub_reply
+
+        attempt.source = "stub"
+        return await stub_reply(self._target.manifest.stub, attempt.number, request)
+
+    def _usage(self, reply: Reply | None, events: list[Event]) -> Usage:
+        """What the agent reports wins, since it may know of calls that were not metered."""
+        own, model = reply.usage if reply else NO_USAGE, self._target.manifest.model
+        if events:
+            metered = total(event.usage for event in events if event.usage)
+            if own.tokens in (None, metered.tokens):
+                cost = metered.cost if own.cost is None else own.cost
+                own = metered if cost == metered.cost else replace(metered, cost=cost)
+        return priced(own, model.name, self._target) if model else own
+
+
+def not_run(case: str, request: Request, reason: str) -> Trial:
+    return Trial(
+        case=case,
+        number=request.trial,
+        seed=request.seed,
+        source="live",
+        status="unknown",
+        fault=Fault(kind="not-run", message=reason),
+    )
+
+
+def _why_unready(setup: Setup) -> str | None:
+    target, secrets = setup.target, setup.target.secrets if setup.can_call_live else ()
+    env = {name: value.strip() for name, value in {**os.environ, **target.manifest.env}.items()}
+    if unset := [name for name in secrets if not env.get(name)]:
+        return f"{listed(unset)} must be set: in the environment, `env_files` or CI's secrets"
+    if unset := [name for name in target.manifest.required_env if not env.get(name)]:
+        return f"{listed(unset)} must be set"
+    key = target.endpoint.api_key_env if target.endpoint else None
+    if key in secrets and key and not (env[key].isascii() and env[key].isprintable()):
+        return f"`{key}` holds a line break or a character that no key has; copy the key again"
+    return None
+
+
+async def _noting_outages(
+    model: ModelClient, attempt: Attempt, request: ModelRequest
+) -> Completion:
+    try:
+        return await model(request)
+    except Unavailable as outage:
+        attempt.outage = outage
+        raise
+
 
 def _pass_on_tool_calls(reply: Reply, events: list[Event], seams: Seams) -> None:
     """Calls in the reply become steps, except those that the agent has emitted already."""
+    if not reply.tool_calls:
+        return
     emitted = [event.name for event in events if event.kind == "tool"]
-    for call in reply.tool_calls or ():
+    for call in reply.tool_calls:
         if call.name in emitted:
             emitted.remove(call.name)
         else:
             seams.hook(Event("tool", call.name, call.arguments))
-
-
-def _usage(reply: Reply | None, events: list[Event]) -> Usage:
-    """What the agent reports wins, since it may know of calls that were not metered."""
-    own = reply.usage if reply else Usage()
-    if not events:
-        return own
-    metered = total(event.usage for event in events if event.usage)
-    tokens = metered if own.tokens is None else own
-    cost = metered.cost if own.cost is None else own.cost
-    return Usage(tokens.input_tokens, tokens.output_tokens, tokens.tokens, cost)

@@ -1,23 +1,55 @@
 """A run on disk: `run.json`, `trials.jsonl`, and a snapshot of what it ran."""
 
-import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
 from gatewright.compiler.files import make_ignored_folder, write_atomically
+from gatewright.runtime.attempt import Mode
 from gatewright.runtime.redaction import Redactor
-from gatewright.runtime.results import CaseResult, Results
+from gatewright.runtime.results import CaseResult, Results, significant
 from gatewright.runtime.tally import Behaviour
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
+from gatewright.runtime.trial import Record
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, counted
 
-RUN_FILE = "run.json"
+RUN_FILE, TRIALS_FILE = "run.json", "trials.jsonl"
+
 # Larger surfaces, such as an index or model weights, are fingerprinted but not copied.
 _MOST_SNAPSHOT_BYTES = 10 * 2**20
+
+
+class Shard(NamedTuple):
+    number: int
+    of: int
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.of}"
+
+    def part_of(self, ids: Collection[str]) -> list[str]:
+        if self.of > len(ids):
+            message = f"{self.of} shards are too many for {counted(len(ids), 'case')}"
+            raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, "use fewer shards"))
+        return sorted(ids)[self.number - 1 :: self.of]
+
+
+class Spent(Record):
+    """By the trials that this run paid for. Null where one of them did not say."""
+
+    tokens: int | None = 0
+    cost: float | None = 0
+
+    @classmethod
+    def of(cls, tokens: float | None, cost: float | None, is_free: bool) -> "Spent":
+        if is_free:
+            return cls()
+        return cls(
+            tokens=None if tokens is None else round(tokens),
+            cost=None if cost is None else significant(cost),
+        )
 
 
 class Run(Results):
@@ -25,13 +57,21 @@ class Run(Results):
 
     format: Literal[1]
     id: str
+    purpose: str = Field(description="`run`, `rescore`, `gate:ID` or `baseline:ID`.")
     started: datetime
     finished: bool = Field(description="False while it runs, and after it was cut short.")
     smoke: bool = Field(description="True when it covers less than the full split.")
+    shard: Shard | None = None
+    mode: Mode
+    recorded: bool = False
     seed: int = Field(description="Each trial's seed is derived from this.")
+    first_trial: int = Field(0, description="The number that each case's trials start from.")
     commit: str | None
     uncommitted_changes: bool
-    behaviour: Behaviour
+    draws_on: list[str] = Field([], description="The runs that it resumes, merges or rescores.")
+    reused: int = Field(0, description="Trials taken from those.")
+    spent: Spent = Field(default_factory=Spent)
+    behaviour: Behaviour = Field(default_factory=Behaviour)
     planned: dict[str, CaseResult] = Field(
         {},
         description="For cases that a gate ran again because they failed, the result without "
@@ -51,32 +91,35 @@ def read_run(file: Path) -> Run:
         raise BadInput(Diagnostic(Code.BAD_RUN, message, hint, Location(file))) from None
 
 
-def stored_runs(runs_dir: Path) -> Iterator[Run]:
-    """Those that finished and can be read."""
-    for file in runs_dir.glob(f"*/{RUN_FILE}"):
+def find_runs(files: Iterable[Path]) -> Iterator[tuple[Path, Run]]:
+    """The folder and run of each file that can be read."""
+    for file in files:
         with suppress(BadInput):
-            if (run := read_run(file)).finished:
-                yield run
+            yield file.parent, read_run(file)
+
+
+def finished_runs(runs_dir: Path) -> Iterator[Run]:
+    return (run for _, run in find_runs(runs_dir.glob(f"*/{RUN_FILE}")) if run.finished)
 
 
 class RunFolder:
-    def __init__(self, runs_dir: Path, name: str) -> None:
-        self.started = datetime.now(UTC)
+    def __init__(self, runs_dir: Path, id: str) -> None:
         make_ignored_folder(runs_dir)
-        self.path = runs_dir / f"{self.started:%Y%m%d-%H%M%S}-{name}-{secrets.token_hex(3)}"
+        self.path = runs_dir / id
         self.path.mkdir()
-        self._trials = (self.path / "trials.jsonl").open("ab")
+        self._trials = (self.path / TRIALS_FILE).open("ab", buffering=0)
 
     def snapshot(self, files: Iterable[Path], repository: Path, redactor: Redactor) -> None:
         for file in files:
-            if file.stat().st_size <= _MOST_SNAPSHOT_BYTES:
+            if not file.name.startswith(".env") and file.stat().st_size <= _MOST_SNAPSHOT_BYTES:
                 copy = self.path / "snapshot" / file.relative_to(repository)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(redactor.content(file.read_bytes()))
 
-    def append(self, trial: str) -> None:
-        self._trials.write(trial.encode() + b"\n")
-        self._trials.flush()
+    def append(self, trial: bytes) -> None:
+        line = trial + b"\n"
+        while line:
+            line = line[self._trials.write(line) :]
 
     def save(self, run: Run) -> None:
         write_atomically(self.path / RUN_FILE, run.model_dump_json().encode() + b"\n")

@@ -1,28 +1,32 @@
 """Apply a case's checks to a trial."""
 
-from collections.abc import Sequence
-
-from gatewright.compiler.plan import Check, Eval
+from gatewright.compiler.plan import Case, Eval
 from gatewright.runtime.registry import REGISTRY
 from gatewright.runtime.trial import Fault, Score, Trial
 from gatewright.spec.fingerprint import fingerprint
 
 
-def scored(trial: Trial, checks: Sequence[Check]) -> Trial:
+def score(trial: Trial, case: Case) -> None:
     """Grade the trial's answer. A scorer that crashes leaves the trial unknown, never at 0."""
+    trial.fingerprint, trial.input = case.fingerprint, case.input_fingerprint
     if trial.answer is None:
-        return trial
-    scores = []
-    for check in checks:
+        return
+    trial.status, trial.score, trial.scores, trial.fault = "unknown", None, (), None
+    scores, passed, total, weights = [], True, 0.0, 0.0
+    for check in case.checks:
         try:
             grade = REGISTRY.scorers[check.scorer](check.config).grade(trial.answer, trial)
-            scores.append(Score(metric=check.metric, weight=check.weight, **grade._asdict()))
         except Exception as error:
-            fault = Fault(kind="scorer", message=f"the scorer `{check.scorer}` failed: {error}")
-            return trial.model_copy(update={"status": "unknown", "fault": fault})
-    status = "passed" if all(each.passed for each in scores) else "failed"
-    score = sum(each.value * each.weight for each in scores) / sum(each.weight for each in scores)
-    return trial.model_copy(update={"status": status, "score": score, "scores": scores})
+            trial.fault = Fault("scorer", f"`{check.scorer}` could not score it: {error}")
+            return
+        scores.append(Score(check.metric, *grade, check.weight))
+        passed &= grade.passed
+        total, weights = total + grade.value * check.weight, weights + check.weight
+    trial.status, trial.score, trial.scores = (
+        "passed" if passed else "failed",
+        total / weights,
+        (*scores,),
+    )
 
 
 def scorer_fingerprints(eval: Eval) -> dict[str, str]:

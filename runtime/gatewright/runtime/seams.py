@@ -3,12 +3,14 @@
 Worker processes import this, so it needs the standard library only.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 Message = Mapping[str, Any]
 EventKind = Literal["model", "tool", "delegate"]
+
+CHAT = "/chat/completions"
 
 
 class Unavailable(Exception):
@@ -36,6 +38,8 @@ class Usage:
     # Input and output together. Some agents report only this.
     tokens: int | None = None
     cost: float | None = None
+    # The part of `input_tokens` that was read from the provider's cache.
+    cached_tokens: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +59,8 @@ class Completion:
     finish_reason: str | None = None
     model: str | None = None
     usage: Usage = Usage()
+    # The response's body, as it was sent.
+    raw: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,21 +75,23 @@ class Event:
     usage: Usage | None = None
 
 
-class ModelClient(Protocol):
-    async def acomplete(self, messages: Sequence[Message], **settings: Any) -> Completion:
-        """One chat completion. `settings` are keys of the request body."""
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    """One call in OpenAI's format."""
+
+    body: Mapping[str, Any]
+    path: str = CHAT
+    # From an agent that brings its own client. None means the declared `model`.
+    headers: Mapping[str, str] | None = None
 
 
+ModelClient = Callable[[ModelRequest], Awaitable[Completion]]
 EventHook = Callable[[Event], None]
 
 
 @dataclass(frozen=True, slots=True)
 class Seams:
-    """What one trial calls out through. `model` is None when the target declares none."""
+    """What one trial calls out through."""
 
-    model: ModelClient | None
+    model: ModelClient
     hook: EventHook
-
-
-# Wraps the seams of each trial from outside, unseen by the agent.
-Attachment = Callable[[Seams], Seams]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gatewright.compiler.modules import local_modules, parse_module
 from gatewright.compiler.paths import relative_path
-from gatewright.compiler.plan import Plan, Target
+from gatewright.compiler.plan import Target
 from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
 
 
@@ -18,19 +18,21 @@ class Surfaces:
     files: list[Path]
 
 
-def read_surfaces(target: Target, plan: Plan) -> Surfaces:
+def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
     manifest = target.manifest
     declared = [*target.files, *(file for each in target.capabilities for file in each.files)]
     entries = [*target.entry_files, *(file for file in declared if file.suffix == ".py")]
-    code = local_modules(entries, plan.root, plan.repository)
+    code = local_modules(entries, root, repository)
 
     def name(file: Path) -> str:
-        return relative_path(file, plan.root).removeprefix("./")
+        return relative_path(file, root).removeprefix("./")
 
     called = {"adapter", "entrypoint", "command", "env", "timeout_seconds"}
     found = {"agent": fingerprint(manifest.model_dump(include=called))}
     if endpoint := target.endpoint:
         found["model"] = fingerprint([endpoint.base_url, endpoint.settings])
+    if manifest.stub:
+        found["stub"] = fingerprint([each.model_dump() for each in manifest.stub])
     for key, prompt in target.prompts.items():
         found[f"prompt:{key}"] = fingerprint(prompt.text)
     for each in target.capabilities:

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.results import PLACES, RESOURCES, CaseResult, Spread, mean, significant
-from gatewright.runtime.trial import Record, Status, Trial
+from gatewright.runtime.trial import ENDINGS, Record, Source, Status, Trial
 
 _KEPT_CHARACTERS = 400
 _WORST_FIRST: tuple[Status, ...] = ("error", "failed", "unknown", "passed")
@@ -25,9 +25,12 @@ class Sample(NamedTuple):
 
 
 class Behaviour(Record):
-    turns: float = Field(description="The mean number of user turns in a case.")
-    tools: dict[str, int] = Field(description="Calls of each tool, over all trials.")
-    faults: dict[str, int] = Field(description="Trials by the kind of fault that ended them.")
+    turns: float = Field(0, description="The mean number of user turns in a case.")
+    tools: dict[str, int] = Field({}, description="Calls of each tool, over all trials.")
+    faults: dict[str, int] = Field({}, description="Trials by the kind of fault that ended them.")
+    replies: dict[str, int] = Field(
+        {}, description="Answers that were truncated, refused or filtered, or came without usage."
+    )
 
 
 class Entry(NamedTuple):
@@ -51,7 +54,10 @@ class Tally:
     _results: dict[str, CaseResult] = field(default_factory=dict)
     _tools: Counter[str] = field(default_factory=Counter)
     _faults: Counter[str] = field(default_factory=Counter)
+    _replies: Counter[str] = field(default_factory=Counter)
     has_steps: bool = False
+    # What answered the model calls, where that was not live.
+    source: Source | None = None
 
     def count(self, case: str) -> int:
         return len(self._entries.get(case, ()))
@@ -64,7 +70,13 @@ class Tally:
         self._entries.setdefault(trial.case, []).append(entry)
         self._results.pop(trial.case, None)
 
+        if trial.source != "live":
+            self.source = trial.source
+        if trial.answer and trial.answer.finish_reason in ENDINGS:
+            self._replies[ENDINGS[trial.answer.finish_reason]] += 1
         if trial.trajectory is not None:
+            if any(step.usage and step.usage.tokens is None for step in trial.trajectory):
+                self._replies["without usage"] += 1
             self._tools.update(call.name for call in trial.tool_calls)
             if not self.has_steps:
                 self.has_steps, self._results = True, {}
@@ -95,6 +107,7 @@ class Tally:
             turns=round(mean(map(_user_turns, self.cases.values())), 2),
             tools=dict(sorted(self._tools.items())),
             faults=dict(sorted(self._faults.items())),
+            replies=dict(sorted(self._replies.items())),
         )
 
     def _result(self, case: Case, entries: list[Entry]) -> CaseResult:

@@ -1,9 +1,13 @@
-"""The trial record: what every kind of target yields, and all that scoring and gates read."""
+"""The trial record: what every kind of target yields, and all that scoring and gates read.
 
-from collections.abc import Sequence
-from typing import Literal
+These are plain dataclasses, since a run makes many; pydantic reads and writes them.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
 
 from gatewright.runtime.seams import Event, Usage
 
@@ -11,25 +15,31 @@ Source = Literal["static", "stub", "replayed", "live"]
 Status = Literal["passed", "failed", "error", "unknown"]
 
 # The agent's own faults, which fail the trial.
-ErrorKind = Literal["exception", "exit", "crash", "timeout", "bad-reply", "no-content"]
+ErrorKind = Literal["exception", "exit", "crash", "timeout", "bad-reply", "no-content", "truncated"]
 # Faults that are not the agent's, which leave the trial unknown.
 UnknownKind = Literal["unavailable", "scorer", "not-run"]
+
+# Finish reasons that explain a poor answer.
+ENDINGS = {"length": "truncated", "refusal": "refused", "content_filter": "filtered"}
+NO_USAGE = Usage()
 
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Used(Record):
+@dataclass(slots=True)
+class Used:
     """The surfaces that the agent says it used."""
 
-    skills: list[str] = []
-    plugins: list[str] = []
-    mcps: list[str] = []
-    prompts: list[str] = []
+    skills: list[str] = field(default_factory=list)
+    plugins: list[str] = field(default_factory=list)
+    mcps: list[str] = field(default_factory=list)
+    prompts: list[str] = field(default_factory=list)
 
 
-class Answer(Record):
+@dataclass(slots=True)
+class Answer:
     """What the target said."""
 
     output: str
@@ -41,49 +51,57 @@ class Answer(Record):
     finish_reason: str | None = None
 
 
-class Fault(Record):
+@dataclass(slots=True)
+class Fault:
     kind: ErrorKind | UnknownKind
     message: str
 
 
-class Score(Record):
+@dataclass(slots=True)
+class Score:
     """One check's result."""
 
     metric: str
-    value: float = Field(ge=0, le=1)
+    value: Annotated[float, Field(ge=0, le=1)]
     passed: bool
     reason: str
     weight: float
 
 
-class Trial(Record):
+@dataclass(slots=True)
+class Trial:
     """One attempt at one case."""
 
     case: str
-    number: int = Field(description="Counts the trials of a case from 0.")
+    number: Annotated[int, Field(description="Counts the trials of a case from 0.")]
     seed: int
     source: Source
-    status: Status = Field(
-        description="`failed` is a wrong answer and `error` an agent that broke down; both are "
-        "measurements. `unknown` is not."
-    )
-    score: float | None = Field(
-        None, description="The weighted mean of `scores`: 0 after an error, absent when unknown."
-    )
-    scores: Sequence[Score] = ()
+    status: Annotated[
+        Status,
+        Field(
+            description="`failed` is a wrong answer and `error` an agent that broke down; both "
+            "are measurements. `unknown` is not."
+        ),
+    ]
+    fingerprint: Annotated[str, Field(description="Of the case, checks included.")] = ""
+    input: Annotated[str, Field(description="A fingerprint of the input and turns alone.")] = ""
+    score: Annotated[
+        float | None, Field(description="The weighted mean of `scores`; 0 after an error.")
+    ] = None
+    scores: tuple[Score, ...] = ()
     answer: Answer | None = None
     fault: Fault | None = None
-    trajectory: list[Event] | None = Field(
-        None, description="The steps, kept even after a fault. Absent if none were reported."
-    )
-    usage: Usage = Usage()
-    latency: float | None = Field(None, description="Seconds taken, without start-up or waits.")
-    retries: int = Field(0, description="Unknown attempts that came before this one.")
-    log: str = Field("", description="The end of what the agent printed.")
+    trajectory: Annotated[
+        list[Event] | None, Field(description="The steps. Absent if none were reported.")
+    ] = None
+    usage: Usage = NO_USAGE
+    latency: Annotated[float | None, Field(description="Seconds, less start-up and waits.")] = None
+    retries: Annotated[int, Field(description="Unknown attempts before this one.")] = 0
+    log: Annotated[str, Field(description="The end of what the agent printed.")] = ""
 
     @property
     def tool_calls(self) -> list[Event]:
-        return [event for event in self.trajectory or [] if event.kind == "tool"]
+        return [event for event in self.trajectory or () if event.kind == "tool"]
 
     @property
     def reasons(self) -> list[str]:
@@ -91,4 +109,19 @@ class Trial(Record):
         if self.fault:
             return [self.fault.message]
         failed = [score.reason for score in self.scores if not score.passed]
+        if failed and self.answer and (ending := ENDINGS.get(self.answer.finish_reason or "")):
+            return [f"the reply was {ending}", *failed]
         return failed or [score.reason for score in self.scores]
+
+
+@cache
+def _trials() -> TypeAdapter[Trial]:
+    return TypeAdapter(Trial)
+
+
+def trial_json(trial: Trial) -> bytes:
+    return _trials().serializer.to_json(trial, exclude_defaults=True)
+
+
+def read_trial(line: bytes | str) -> Trial:
+    return _trials().validate_json(line)

@@ -1,22 +1,21 @@
 """What an adapter is given, and what it gives back."""
 
-import os
-import sysconfig
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import CapabilityKind, Target
+from gatewright.runtime.attempt import Setup, Stopwatch
 from gatewright.runtime.seams import Seams, ToolCall, Usage
-from gatewright.runtime.trial import Answer, ErrorKind
+from gatewright.runtime.trial import NO_USAGE, Answer, ErrorKind
 
 MAX_REPLY_BYTES = 32 * 2**20
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Request:
     """All that a target learns of a case: nothing that it is judged by, and no id."""
 
@@ -29,12 +28,12 @@ class Request:
         return {"input": self.input, "turns": self.turns, "trial": self.trial, "seed": self.seed}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reply:
     answer: Answer
     # None when the agent does not say which tools it called.
     tool_calls: list[ToolCall] | None = None
-    usage: Usage = Usage()
+    usage: Usage = NO_USAGE
 
 
 class AgentError(Exception):
@@ -59,8 +58,9 @@ class Call:
 
     request: Request
     seams: Seams
+    watch: Stopwatch
     log: str = ""
-    latency: float | None = None
+    latency: float = math.inf
 
 
 class Adapter(Protocol):
@@ -70,7 +70,7 @@ class Adapter(Protocol):
     async def close(self) -> None: ...
 
 
-AdapterFactory = Callable[[Target, Path], Adapter]
+AdapterFactory = Callable[[Setup], Adapter]
 
 
 def offered(target: Target) -> dict[str, JsonValue]:
@@ -80,9 +80,3 @@ def offered(target: Target) -> dict[str, JsonValue]:
         "prompts": {name: prompt.text for name, prompt in target.prompts.items()},
         **{f"{kind}s": [each.name for each in target.enabled(kind)] for kind in kinds},
     }
-
-
-def environment(target: Target) -> Mapping[str, str]:
-    # So that `python` exists even where the environment is not activated.
-    path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
-    return {**os.environ, "PATH": path, **target.manifest.env}

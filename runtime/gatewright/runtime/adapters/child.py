@@ -3,11 +3,13 @@
 import asyncio
 import os
 import signal
+import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Self, cast
+from typing import IO, Self, cast
 
 _LOG_BYTES = 16_384
 # How long to wait for a pipe that a process which left the group may be holding open.
@@ -27,6 +29,7 @@ class Child(asyncio.SubprocessProtocol):
         self._log = bytearray()
 
     async def start(self, command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Self:
+        _reaper()
         await asyncio.get_running_loop().subprocess_exec(
             lambda: self, *command, cwd=folder, env=env, start_new_session=True
         )
@@ -52,6 +55,7 @@ class Child(asyncio.SubprocessProtocol):
 
     async def end(self) -> None:
         self.kill()
+        _tell_reaper(-self._transport.get_pid())
         try:
             await asyncio.wait([self._closed], timeout=_DRAIN_SECONDS)
         finally:
@@ -59,6 +63,7 @@ class Child(asyncio.SubprocessProtocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
+        _tell_reaper(self._transport.get_pid())
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 1:
@@ -72,6 +77,26 @@ class Child(asyncio.SubprocessProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._closed.set_result(None)
+
+
+@cache
+def _reaper() -> "subprocess.Popen[bytes]":
+    """It lives as long as this process, in a session of its own so that no signal takes both."""
+    command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("reaper.py"))]
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(
+        command,
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=quiet,
+        stderr=quiet,
+        start_new_session=True,
+    )
+
+
+def _tell_reaper(group: int) -> None:
+    with suppress(OSError):
+        cast(IO[bytes], _reaper().stdin).write(b"%d\n" % group)
 
 
 def describe_exit(code: int, log: str) -> str:

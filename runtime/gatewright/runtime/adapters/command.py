@@ -5,17 +5,18 @@ import json
 import tempfile
 from pathlib import Path
 
-from gatewright.compiler.plan import Target
 from gatewright.runtime.adapters.base import (
     MAX_REPLY_BYTES,
     AgentError,
     Call,
     Reply,
-    environment,
     offered,
 )
 from gatewright.runtime.adapters.child import Child, describe_exit
 from gatewright.runtime.adapters.replies import loads, read_reply
+from gatewright.runtime.attempt import Setup
+from gatewright.runtime.environment import agent_environment
+from gatewright.runtime.models.loopback import Loopback
 from gatewright.runtime.seams import Unavailable
 
 # EX_TEMPFAIL of sysexits.h.
@@ -23,11 +24,13 @@ _UNAVAILABLE = 75
 
 
 class CommandAdapter:
-    def __init__(self, target: Target, root: Path) -> None:
+    def __init__(self, setup: Setup) -> None:
+        target = setup.target
         self._command = target.manifest.command or []
         self._timeout = target.manifest.timeout_seconds
-        self._root = root
-        self._env = environment(target)
+        self._root = setup.root
+        self._env = agent_environment(setup)
+        self._loopback = Loopback(setup)
         self._offered = offered(target)
 
     async def answer(self, call: Call) -> Reply:
@@ -35,7 +38,12 @@ class CommandAdapter:
             request, reply = Path(name, "request.json"), Path(name, "output.json")
             request.write_text(json.dumps(call.request.as_json() | self._offered), "utf-8")
             paths = {"GATEWRIGHT_REQUEST_PATH": str(request), "GATEWRIGHT_OUTPUT_PATH": str(reply)}
-            printed = await self._run(call, paths)
+            line = await self._loopback.open_line()
+            try:
+                line.seams = call.seams
+                printed = await self._run(call, paths | line.env)
+            finally:
+                self._loopback.close_line(line)
             size = reply.stat().st_size if reply.is_file() else 0
             if size > MAX_REPLY_BYTES:
                 raise AgentError.too_large()
@@ -44,9 +52,11 @@ class CommandAdapter:
             except (ValueError, RecursionError) as error:
                 message = f"the file at GATEWRIGHT_OUTPUT_PATH is not JSON: {error}"
                 raise AgentError("bad-reply", message) from None
-        return read_reply({"output": printed} | value if isinstance(value, dict) else value)
+        if isinstance(value, dict) and printed:
+            value = {"output": printed} | value
+        return read_reply(value)
 
-    async def _run(self, call: Call, paths: dict[str, str]) -> str:
+    async def _run(self, call: Call, env: dict[str, str]) -> str:
         output = bytearray()
 
         def collect(data: bytes) -> None:
@@ -57,18 +67,22 @@ class CommandAdapter:
 
         child = Child(collect)
         try:
-            await child.start(self._command, self._root, {**self._env, **paths})
+            await child.start(self._command, self._root, self._env | env)
         except OSError as error:
             reason = f"cannot start `{self._command[0]}`: {error.strerror}"
             lasting = isinstance(error, FileNotFoundError | PermissionError)
             raise Unavailable(reason, permanent=lasting) from None
+        is_late: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        cancel_timer = call.watch.after(self._timeout, lambda: is_late.set_result(0))
         try:
             input = call.request.input
             text = input if isinstance(input, str) else json.dumps(input, ensure_ascii=False)
             child.stdin.write(text.encode())
             child.stdin.write_eof()
-            finished, _ = await asyncio.wait([child.exited], timeout=self._timeout)
+            await asyncio.wait([child.exited, is_late], return_when=asyncio.FIRST_COMPLETED)
+            finished = child.exited.done()
         finally:
+            cancel_timer()
             await child.end()
             call.log = child.take_log()
 
@@ -82,4 +96,4 @@ class CommandAdapter:
         return output.decode(errors="replace").rstrip("\r\n")
 
     async def close(self) -> None:
-        pass
+        await self._loopback.close()

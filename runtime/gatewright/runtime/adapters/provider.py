@@ -1,27 +1,35 @@
 """The provider adapter: the agent is one call to its model."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 from pydantic import JsonValue
 
-from gatewright.compiler.plan import Capability, Target
+from gatewright.compiler.plan import Capability
 from gatewright.runtime.adapters.base import AgentError, Call, Reply, Request
-from gatewright.runtime.seams import Message
+from gatewright.runtime.attempt import Setup
+from gatewright.runtime.seams import Message, ModelRequest
 from gatewright.runtime.trial import Answer
 
 
 class ProviderAdapter:
-    def __init__(self, target: Target, root: Path) -> None:
+    def __init__(self, setup: Setup) -> None:
+        target = setup.target
+        assert target.endpoint, "the compiler requires a model for this adapter"
+        self._endpoint = target.endpoint
         self._prompts = {name: prompt.text for name, prompt in target.prompts.items()}
         tools = [_definition(tool) for tool in target.enabled("tool")]
         self._settings = {"tools": tools} if tools else {}
 
     async def answer(self, call: Call) -> Reply:
-        assert call.seams.model, "the compiler requires a model for this adapter"
-        reply = await call.seams.model.acomplete(self._messages(call.request), **self._settings)
-        if reply.content is None and reply.refusal is None and not reply.tool_calls:
+        body = self._endpoint.chat(self._messages(call.request), **self._settings)
+        reply = await call.seams.model(ModelRequest(body))
+        is_empty = not (reply.content or reply.refusal or reply.tool_calls)
+        if is_empty and reply.finish_reason == "length":
+            raise AgentError(
+                "truncated", "the reply was truncated before any text: see `max_tokens`"
+            )
+        if is_empty and (reply.content is None or reply.finish_reason == "content_filter"):
             message = f"the model returned no content (finish reason: {reply.finish_reason})"
             raise AgentError("no-content", message)
         answer = Answer(

@@ -2,26 +2,26 @@
 
 import asyncio
 import json
-import os
 import sys
 from dataclasses import asdict
-from pathlib import Path
 from typing import cast, get_args
 
 from gatewright.compiler.modules import import_roots
-from gatewright.compiler.plan import Target
+from gatewright.compiler.plan import Endpoint
 from gatewright.runtime.adapters.base import (
     MAX_REPLY_BYTES,
     AgentError,
     Call,
     Reply,
-    environment,
     offered,
 )
 from gatewright.runtime.adapters.child import Child, describe_exit
 from gatewright.runtime.adapters.replies import loads, read_reply, read_usage
 from gatewright.runtime.adapters.worker import Wire, outage_message
-from gatewright.runtime.seams import Event, EventKind, Seams, Unavailable
+from gatewright.runtime.attempt import Setup
+from gatewright.runtime.environment import agent_environment
+from gatewright.runtime.models.loopback import Line, Loopback
+from gatewright.runtime.seams import Event, EventKind, ModelRequest, Seams, Unavailable
 
 # Importing a framework is not the agent's answering, so it gets time of its own.
 _IMPORT_SECONDS = 30
@@ -32,9 +32,11 @@ _WORKER = [sys.executable, "-P", "-m", "gatewright.runtime.adapters.worker"]
 
 
 class PythonAdapter:
-    def __init__(self, target: Target, root: Path) -> None:
-        self._target, self._root = target, root
-        self._timeout = target.manifest.timeout_seconds
+    def __init__(self, setup: Setup) -> None:
+        self._target, self._root = setup.target, setup.root
+        self._timeout = setup.target.manifest.timeout_seconds
+        self._env = agent_environment(setup)
+        self._loopback = Loopback(setup)
         self._idle: list[_Worker] = []
         self._has_loaded = False
         self._load_error: AgentError | None = None
@@ -43,12 +45,13 @@ class PythonAdapter:
         if self._load_error:
             raise self._load_error.with_traceback(None)
         worker = await self._take(call)
+        call.watch.restart()
         try:
             done = await worker.exchange(call.request.as_json(), call, self._timeout)
         finally:
             if worker.is_usable:
                 self._idle.append(worker)
-        call.latency = done.get("latency")
+        call.latency = done.get("latency", call.latency)
         return read_reply(_value(done))
 
     async def _take(self, call: Call) -> "_Worker":
@@ -57,9 +60,9 @@ class PythonAdapter:
                 return worker
             await worker.child.end()
 
-        worker = _Worker()
+        worker = _Worker(await self._loopback.open_line(), self._target.endpoint)
         try:
-            await worker.child.start(_WORKER, self._root, environment(self._target))
+            await worker.child.start(_WORKER, self._root, self._env | worker.line.env)
         except OSError as error:
             raise Unavailable(f"cannot start a worker: {error.strerror}") from None
         entrypoint = self._target.manifest.entrypoint
@@ -67,7 +70,6 @@ class PythonAdapter:
             "entrypoint": entrypoint,
             "import_roots": [str(folder) for folder in import_roots(self._root)],
             "offered": offered(self._target),
-            "runner": os.getpid(),
         }
         try:
             _value(await worker.exchange(settings, call, self._timeout + _IMPORT_SECONDS))
@@ -83,6 +85,7 @@ class PythonAdapter:
 
     async def close(self) -> None:
         await asyncio.gather(*(worker.retire() for worker in self._idle))
+        await self._loopback.close()
 
 
 def _value(done: Wire) -> object:
@@ -94,13 +97,13 @@ def _value(done: Wire) -> object:
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, line: Line, endpoint: Endpoint | None) -> None:
+        self.line, self._endpoint = line, endpoint
         self.child = Child(self._receive)
         self.child.exited.add_done_callback(lambda _: self._settle(None))
         self._loop = asyncio.get_running_loop()
         self._buffer = bytearray()
         self._serial = 0
-        self._seams: Seams | None = None
         self._done: asyncio.Future[Wire | BaseException | None] | None = None
         self._model_calls: set[asyncio.Task[None]] = set()
         self._is_broken = False
@@ -112,16 +115,16 @@ class _Worker:
     async def exchange(self, message: Wire, call: Call, timeout: float) -> Wire:
         """Send a request and serve the agent until it is done. Anything else ends the worker."""
         self._serial += 1
-        self._seams, self._done = call.seams, self._loop.create_future()
-        timer = self._loop.call_later(timeout, lambda: self._settle(AgentError.timeout(timeout)))
+        self.line.seams, self._done = call.seams, self._loop.create_future()
+        cancel_timer = call.watch.after(timeout, lambda: self._settle(AgentError.timeout(timeout)))
         self._is_broken = True
         try:
             self._send(message | {"serial": self._serial})
             outcome = await self._done
             self._is_broken = not isinstance(outcome, dict)
         finally:
-            timer.cancel()
-            self._seams = None
+            cancel_timer()
+            self.line.seams = None
             for task in self._model_calls:
                 task.cancel()
             if self._is_broken:
@@ -165,21 +168,22 @@ class _Worker:
     def _dispatch(self, message: Wire) -> None:
         if message["type"] == "done":
             self._settle(message)
-        elif self._seams is None or message["serial"] != self._serial:
+        elif self.line.seams is None or message["serial"] != self._serial:
             self._send({"id": message["id"], "error": "this context's trial is over"})
         elif message["type"] == "model":
-            task = self._loop.create_task(self._call_model(message, self._seams))
+            task = self._loop.create_task(self._call_model(message, self.line.seams))
             self._model_calls.add(task)
             task.add_done_callback(self._model_calls.discard)
         else:
-            self._send({"id": message["id"], **_pass_event(message, self._seams)})
+            self._send({"id": message["id"], **_pass_event(message, self.line.seams)})
 
     async def _call_model(self, message: Wire, seams: Seams) -> None:
         reply: Wire = {"error": "this context's trial is over"}
         try:
-            if seams.model is None:
+            if self._endpoint is None:
                 raise LookupError("`context.model` needs a `model` in the Agent manifest")
-            completion = await seams.model.acomplete(message["messages"], **message["settings"])
+            body = self._endpoint.chat(message["messages"], **message["settings"])
+            completion = await seams.model(ModelRequest(body))
             reply = {"result": asdict(completion)}
         except Unavailable as outage:
             reply = outage_message(outage)

@@ -3,8 +3,10 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import fields
+from functools import cache
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from gatewright.compiler.json_reader import limit_depth
 from gatewright.runtime.adapters.base import AgentError, Reply
@@ -12,16 +14,23 @@ from gatewright.runtime.seams import ToolCall, Usage
 from gatewright.runtime.trial import Answer
 from gatewright.spec.diagnostics import closest, listed
 
-_KEYS = (*Answer.model_fields, "tool_calls", "usage", "cost")
+_ANSWER_KEYS = [each.name for each in fields(Answer)]
+_KEYS = (*_ANSWER_KEYS, "tool_calls", "usage", "cost")
+_decode = json.JSONDecoder(parse_constant=lambda _: None).decode
 
 
 def loads(text: str) -> object:
     """JSON from an agent. NaN becomes null, and half a character becomes `?`."""
-    value = json.loads(text, parse_constant=lambda _: None)
+    value = _decode(text)
     limit_depth(text, value)
     if "\\ud" in text or "\\uD" in text:
         return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     return value
+
+
+@cache
+def _answers() -> TypeAdapter[Answer]:
+    return TypeAdapter(Answer)
 
 
 def _bad(message: str) -> AgentError:
@@ -44,7 +53,7 @@ def read_reply(value: object) -> Reply:
     calls = reply.get("tool_calls") or []
     if not isinstance(calls, list):
         raise _bad("`tool_calls` must be a list")
-    output, parts = reply["output"], {k: v for k, v in reply.items() if k in Answer.model_fields}
+    output, parts = reply["output"], {k: v for k, v in reply.items() if k in _ANSWER_KEYS}
     if output is None:
         if not calls and reply.get("structured_output") is None:
             raise AgentError("no-content", "the agent's `output` is null")
@@ -52,7 +61,7 @@ def read_reply(value: object) -> Reply:
     elif not isinstance(output, str):
         parts["output"] = json.dumps(output, ensure_ascii=False)
     try:
-        answer = Answer.model_validate(parts)
+        answer = _answers().validate_python(parts)
     except ValidationError as error:
         first = error.errors()[0]
         raise _bad(f"`{first['loc'][0]}` in the agent's reply: {first['msg']}") from None
@@ -85,7 +94,11 @@ def read_usage(usage: object, cost: object = None) -> Usage:
     tokens = _count(usage, "tokens", "total_tokens")
     if input is not None and output is not None:
         tokens = input + output
-    return Usage(input, output, tokens, _amount(usage.get("cost") if cost is None else cost))
+    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or usage
+    cached = _count(details, "cached_tokens") if isinstance(details, dict) else None
+    return Usage(
+        input, output, tokens, _amount(usage.get("cost") if cost is None else cost), cached
+    )
 
 
 def _count(usage: Mapping[str, object], *names: str) -> int | None:

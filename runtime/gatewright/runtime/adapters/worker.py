@@ -39,9 +39,10 @@ class _Channel:
         self._reading, self._writing = threading.Lock(), threading.Lock()
         self._arrived: dict[int | None, Wire] = {}
         self._ids = itertools.count()
+        self._encode = json.JSONEncoder(default=_plain, ensure_ascii=False).encode
 
     def send(self, message: Wire) -> None:
-        line = json.dumps(message, default=_plain, ensure_ascii=False).encode(errors="replace")
+        line = self._encode(message).encode(errors="replace")
         with self._writing:
             self._output.write(line + b"\n")
             self._output.flush()
@@ -140,16 +141,9 @@ def _quit() -> bytes:
     os._exit(0)
 
 
-def _quit_without_runner(runner: int) -> None:
-    while os.getppid() == runner:
-        time.sleep(0.5)
-    _quit()
-
-
 def main() -> None:
     channel = _Channel()
     settings = channel.receive()
-    threading.Thread(target=_quit_without_runner, args=[settings["runner"]], daemon=True).start()
     first, *later = settings["import_roots"]
     sys.path[:] = [first, *sys.path, *later]
     try:

@@ -1,0 +1,109 @@
+"""The trials that a command would run and what they would likely cost, without running any."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from gatewright.compiler.plan import Case, Eval, Gate, Plan, Target
+from gatewright.gates.baseline import read_baseline
+from gatewright.runtime.experiment import RunSettings
+from gatewright.runtime.models.prices import priced
+from gatewright.runtime.results import Resource, Results, significant, usage_mean
+from gatewright.runtime.runs import finished_runs
+from gatewright.runtime.seams import Usage
+from gatewright.runtime.trial import Record
+
+_CHARACTERS_A_TOKEN = 4
+_USUAL_REPLY_TOKENS = 256
+
+
+class Forecast(Record):
+    target: str
+    eval: str
+    gate: str | None = None
+    source: str = "static"
+    cases: int
+    # Those that are sure to run, and for a statistical gate, about how many usually do.
+    trials: int
+    likely_trials: int
+    # Of the likely trials. Null when there is nothing to go by.
+    tokens: float | None
+    cost: float | None
+    basis: str
+
+
+def forecast(
+    plan: Plan, target: Target, eval: Eval, trials: Mapping[str, int], settings: RunSettings
+) -> Forecast:
+    if settings.shard:
+        trials = {id: trials[id] for id in settings.shard.part_of(trials)}
+    total = sum(trials.values())
+    tokens: float | None = None
+    cost: float | None = None
+    basis = "nothing: this target has no stored run with usage"
+    if settings.mode != "live" and not settings.record:
+        tokens, cost, basis = 0, 0, f"the mode `{settings.mode}`, which calls no model"
+    elif past := _past_results(plan, target, eval, settings.runs_dir or plan.runs_dir):
+        basis, results = past
+        tokens, cost = (_as_before(results, resource, trials) for resource in ("tokens", "cost"))
+    elif target.manifest.adapter == "provider" and (model := target.manifest.model):
+        reply = model.max_tokens or _USUAL_REPLY_TOKENS
+        asked = sum(_prompt_tokens(target, eval.by_id[id]) * count for id, count in trials.items())
+        each = priced(Usage(asked // max(total, 1), reply), model.name, target).cost
+        tokens, cost = asked + reply * total, each and significant(each * total)
+        basis = f"{_CHARACTERS_A_TOKEN} characters a token, and replies of {reply} tokens"
+    return Forecast(
+        target=target.id,
+        eval=eval.id,
+        cases=len(trials),
+        basis=basis,
+        trials=total,
+        likely_trials=total,
+        tokens=tokens,
+        cost=cost,
+    )
+
+
+def forecast_gate(
+    plan: Plan, gate: Gate, trials: Mapping[str, int], settings: RunSettings, is_check: bool
+) -> Forecast:
+    """`trials` are those that are sure to run. A check may then go on."""
+    sure = forecast(plan, gate.target, gate.eval, trials, settings)
+    factor, baseline = 1.0, read_baseline(gate.baseline_file)
+    if is_check and baseline and not gate.rules.deterministic and not settings.shard:
+        from gatewright.gates.power import usual_trials
+
+        factor = usual_trials(gate.rules, baseline) / gate.rules.first_trials
+    scaled = {
+        name: value and significant(value * factor)
+        for name, value in (("tokens", sure.tokens), ("cost", sure.cost))
+    }
+    likely = round(sure.trials * factor)
+    return sure.model_copy(update={"gate": gate.id, "likely_trials": likely, **scaled})
+
+
+def _past_results(
+    plan: Plan, target: Target, eval: Eval, runs_dir: Path
+) -> tuple[str, Results] | None:
+    runs = sorted(finished_runs(runs_dir), key=lambda run: run.started, reverse=True)
+    found: list[tuple[str, Results | None]] = [(f"run {run.id}", run) for run in runs]
+    found += [(f"baseline {id}", read_baseline(g.baseline_file)) for id, g in plan.gates.items()]
+    for name, results in found:
+        if results and (results.target, results.eval) == (target.id, eval.id):
+            usage = (usage_mean(results.cases.values(), each) for each in ("tokens", "cost"))
+            if results.source != "stub" and any(each is not None for each in usage):
+                return name, results
+    return None
+
+
+def _as_before(results: Results, resource: Resource, trials: Mapping[str, int]) -> float | None:
+    if (usual := usage_mean(results.cases.values(), resource)) is None:
+        return None
+    spreads = {id: case.usage.get(resource) for id, case in results.cases.items()}
+    each = (count * (s.mean if (s := spreads.get(id)) else usual) for id, count in trials.items())
+    return significant(sum(each))
+
+
+def _prompt_tokens(target: Target, case: Case) -> int:
+    prompts = sum(len(prompt.text) for prompt in target.prompts.values())
+    return (prompts + len(json.dumps([case.input, case.turns]))) // _CHARACTERS_A_TOKEN + 1

@@ -1,0 +1,34 @@
+"""How a gate's target is run: for a check, or for a baseline."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.runtime.experiment import RunSettings, run_once
+from gatewright.runtime.outcome import Outcome
+
+
+def for_check(gate: Gate, settings: RunSettings) -> RunSettings:
+    # With the baseline's seeds, a seeded agent would only repeat the baseline's luck. A recording,
+    # though, must meet the same requests again.
+    is_fresh = settings.mode != "replay" and not settings.record
+    draws_seed = is_fresh and not gate.rules.deterministic
+    return replace(_for("gate", gate, settings), draws_seed=draws_seed)
+
+
+def for_baseline(gate: Gate, settings: RunSettings) -> RunSettings:
+    return _for("baseline", gate, settings)
+
+
+def _for(purpose: str, gate: Gate, settings: RunSettings) -> RunSettings:
+    budget = settings.budget.over(gate.rules.budget)
+    return replace(settings, purpose=f"{purpose}:{gate.id}", budget=budget)
+
+
+def opening_trials(gate: Gate) -> dict[str, int]:
+    """Those that a check runs whatever they show."""
+    return dict.fromkeys(gate.eval.by_id, gate.rules.first_trials)
+
+
+def run_gate(plan: Plan, gate: Gate, trials: Mapping[str, int], settings: RunSettings) -> Outcome:
+    return run_once(plan, gate.target, gate.eval, trials, settings)

@@ -1,0 +1,101 @@
+"""What the runner and its attachments share: the set-up of a run, and one attempt at a trial."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from gatewright.compiler.plan import Target
+from gatewright.runtime.seams import Seams, Unavailable
+from gatewright.runtime.trial import Source
+from gatewright.spec.budget import Budget
+
+Mode = Literal["live", "replay", "stub"]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that is needed to call a target, on this machine or another."""
+
+    target: Target
+    root: Path
+    mode: Mode
+    recordings: Path
+    record: bool
+    budget: Budget
+    # The names of variables whose values are hidden.
+    secrets: frozenset[str]
+    env_files: tuple[Path, ...]
+
+    @property
+    def can_call_live(self) -> bool:
+        return self.mode == "live" or self.record
+
+
+class Stopwatch:
+    """The time an attempt has taken, less its waits for a rate limit or a retry."""
+
+    __slots__ = ("_start", "_waiting", "_waiting_since")
+
+    def __init__(self) -> None:
+        self._start, self._waiting, self._waiting_since = time.perf_counter(), 0, 0.0
+
+    def restart(self) -> None:
+        self._start = self._waiting_since = time.perf_counter()
+
+    def rewind(self, seconds: float) -> None:
+        self._start += max(seconds, 0)
+
+    @property
+    def elapsed(self) -> float:
+        return (self._waiting_since if self._waiting else time.perf_counter()) - self._start
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        if not self._waiting:
+            self._waiting_since = time.perf_counter()
+        self._waiting += 1
+        try:
+            yield
+        finally:
+            self._waiting -= 1
+            if not self._waiting:
+                self._start += time.perf_counter() - self._waiting_since
+
+    def after(self, seconds: float, callback: Callable[[], object]) -> Callable[[], None]:
+        """Call back once this much has elapsed. Returns a function that cancels that."""
+        loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
+
+        def check() -> None:
+            nonlocal timer
+            if (left := seconds - self.elapsed) > 0:
+                timer = loop.call_later(max(left, 0.01), check)
+            else:
+                callback()
+
+        timer = loop.call_later(seconds, check)
+        return lambda: timer.cancel()
+
+
+@dataclass(slots=True)
+class Attempt:
+    """Known to the runner and its attachments, never to the agent."""
+
+    case: str
+    number: int
+    watch: Stopwatch = field(default_factory=Stopwatch)
+    source: Source = "live"
+    # A model call that could not be made. The trial is unknown, whatever the agent makes of it.
+    outage: Unavailable | None = None
+    # Called if the attempt ends in a measurement.
+    on_measured: list[Callable[[], None]] = field(default_factory=list)
+
+
+# Wraps the seams of each attempt from outside.
+Attachment = Callable[[Seams, Attempt], Seams]
+# Gives None where a run has no use for the attachment.
+AttachmentFactory = Callable[[Setup], Attachment | None]

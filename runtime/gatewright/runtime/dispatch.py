@@ -1,0 +1,110 @@
+"""Hand out trials, score them as they come back, and stop when no more should be run."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Protocol
+
+from gatewright.compiler.plan import Case
+from gatewright.runtime.adapters.base import Request
+from gatewright.runtime.models.budget import Spending
+from gatewright.runtime.runner import Tried, not_run
+from gatewright.runtime.scoring import score
+from gatewright.runtime.stock import Stock
+from gatewright.runtime.trial import Trial
+from gatewright.spec.budget import Budget
+from gatewright.spec.fingerprint import fingerprint_bytes
+
+# After this many trials in a row have used up their retries, the service is taken to be down.
+_MOST_OUTAGES_IN_A_ROW = 20
+
+
+class Executor(Protocol):
+    """Where trials run. It is never shown a check."""
+
+    async def lanes(self) -> int:
+        """How many trials to keep in flight, unless the user says."""
+
+    async def trial(self, case: str, request: Request) -> Tried: ...
+
+    async def close(self) -> None: ...
+
+
+class Dispatcher:
+    def __init__(
+        self, make_executor: Callable[[], Executor], stock: Stock, seed: int, budget: Budget
+    ) -> None:
+        self._make_executor, self._stock, self._seed = make_executor, stock, seed
+        self._executor: Executor | None = None
+        self._seconds, self._started = budget.seconds, time.monotonic()
+        self._outages_in_a_row = 0
+        self._why_stop = stock.why_incomplete
+        self.spending = Spending(budget)
+        self.reused = 0
+        # Why trials were left unrun, if any was.
+        self.stopped: str | None = None
+
+    async def run(
+        self,
+        work: Iterable[tuple[Case, int]],
+        concurrency: int | None,
+        on_trial: Callable[[Trial], None],
+    ) -> None:
+        """Run each (case, trial number), handing every trial over as it ends."""
+        pending = iter(work)
+
+        async def lane() -> None:
+            for case, number in pending:
+                seed = fingerprint_bytes(f"{self._seed}/{number}/{case.id}".encode())
+                request = Request(case.input, case.turns, number, int(seed, 16) % 2**31)
+                if trial := self._stock.take(case, number):
+                    self.reused += 1
+                else:
+                    trial = await self._trial(case, request)
+                # A stored answer has lost its secrets, so its old scores are the truer ones.
+                if trial.score is None or not trial.fingerprint or self._stock.same == "input":
+                    score(trial, case)
+                on_trial(trial)
+
+        if not self._why_stop:
+            self._executor = self._executor or self._make_executor()
+        usual = await self._executor.lanes() if self._executor else 1
+        try:
+            async with asyncio.TaskGroup() as lanes:
+                for _ in range(concurrency or usual):
+                    lanes.create_task(lane())
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
+    async def close(self) -> None:
+        if self._executor:
+            await self._executor.close()
+
+    async def _trial(self, case: Case, request: Request) -> Trial:
+        self._why_stop = self._why_stop or self.spending.why_stop()
+        tried = None
+        if self._executor and not self._why_stop:
+            pending = self._executor.trial(case.id, request)
+            tried = await (self._in_time(pending) if self._seconds else pending)
+        if tried is None:
+            self.stopped = self._why_stop
+            return not_run(case.id, request, self._why_stop or "")
+
+        trial = tried.trial
+        if trial.source != "replayed" and (trial.answer or trial.usage.tokens):
+            self.spending.add(trial.usage)
+        if trial.fault and trial.status == "unknown":
+            self._outages_in_a_row += 1
+            if tried.is_hopeless or self._outages_in_a_row >= _MOST_OUTAGES_IN_A_ROW:
+                self._why_stop = self.stopped = trial.fault.message
+        else:
+            self._outages_in_a_row = 0
+        return trial
+
+    async def _in_time(self, pending: Awaitable[Tried]) -> Tried | None:
+        assert self._seconds
+        try:
+            return await asyncio.wait_for(pending, self._started + self._seconds - time.monotonic())
+        except TimeoutError:
+            self._why_stop = f"the budget for time is used up: {self._seconds:g} s"
+            return None

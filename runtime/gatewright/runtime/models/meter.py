@@ -1,0 +1,31 @@
+"""The attachment that records each model call as a step, with what it cost."""
+
+from collections.abc import Iterable
+from dataclasses import fields, replace
+
+from gatewright.runtime.attempt import Attachment, Attempt, Setup
+from gatewright.runtime.models.prices import priced
+from gatewright.runtime.seams import Completion, Event, ModelRequest, Seams, Usage
+
+
+def meter(setup: Setup) -> Attachment:
+    def attach(seams: Seams, attempt: Attempt) -> Seams:
+        async def send(request: ModelRequest) -> Completion:
+            completion = await seams.model(request)
+            name = str(request.body.get("model") or completion.model or "model")
+            usage = priced(completion.usage, name, setup.target)
+            seams.hook(Event("model", completion.model or name, usage=usage))
+            return completion if usage is completion.usage else replace(completion, usage=usage)
+
+        return Seams(send, seams.hook)
+
+    return attach
+
+
+def total(parts: Iterable[Usage]) -> Usage:
+    """Add up usage. A figure that any part lacks is unknown for the whole."""
+    parts = list(parts)
+    if len(parts) <= 1:
+        return parts[0] if parts else Usage()
+    columns = ([getattr(part, figure.name) for part in parts] for figure in fields(Usage))
+    return Usage(*(None if None in column else sum(column) for column in columns))

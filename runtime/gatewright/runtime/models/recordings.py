@@ -1,0 +1,128 @@
+"""The attachment that records a trial's model calls, or answers them from a recording."""
+
+import json
+import re
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, JsonValue, ValidationError
+
+from gatewright.compiler.files import write_atomically
+from gatewright.compiler.plan import Target
+from gatewright.runtime.attempt import Attachment, Attempt, Setup
+from gatewright.runtime.models.completions import Refused, read_completion
+from gatewright.runtime.redaction import Redactor
+from gatewright.runtime.seams import Completion, ModelClient, ModelRequest, Seams, Unavailable
+from gatewright.runtime.trial import Record
+from gatewright.spec.fingerprint import fingerprint
+
+
+class RecordedCall(Record):
+    path: str
+    request: dict[str, JsonValue]
+    status: int = 200
+    response: JsonValue = Field(description="The body: parsed if it is JSON, and else its text.")
+
+
+class Recording(Record):
+    """The model calls of one trial, in the order that they ended. Headers are never kept."""
+
+    format: Literal[1]
+    case: str
+    trial: int
+    calls: list[RecordedCall]
+
+
+def recordings_folder(root: Path, target: Target, eval: str) -> Path:
+    variant = f"@{_file_name(target.prompt_variant)}" if target.prompt_variant else ""
+    return root / "recordings" / f"{target.id}{variant}" / eval
+
+
+def recording_file(folder: Path, case: str, trial: int) -> Path:
+    return folder / f"{_file_name(case)}.{trial}.json"
+
+
+def recorded_trials(folder: Path) -> int:
+    """The most that any case has."""
+    numbers = (file.stem.rpartition(".")[2] for file in folder.glob("*.json"))
+    return max((int(number) + 1 for number in numbers if number.isdecimal()), default=0)
+
+
+def _file_name(name: str) -> str:
+    """The name itself where every file system keeps it apart from others."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
+        return name
+    return f"{re.sub(r'[^A-Za-z0-9_-]+', '_', name)[:48]}~{fingerprint(name)[:8]}"
+
+
+class _Tape:
+    def __init__(
+        self, setup: Setup, attempt: Attempt, live: ModelClient, redactor: Redactor
+    ) -> None:
+        self._setup, self._attempt, self._live, self._redactor = setup, attempt, live, redactor
+        self._file = recording_file(setup.recordings, attempt.case, attempt.number)
+        self._calls: list[RecordedCall] = []
+
+    async def send(self, request: ModelRequest) -> Completion:
+        # Hidden on both sides of the match, and so is the recording's own text.
+        body = self._redactor.value(request.body)
+        if call := self._take(request.path, body):
+            self._attempt.source = "replayed"
+            self._calls.append(call)
+            text = call.response if isinstance(call.response, str) else json.dumps(call.response)
+            if call.status != 200:
+                raise Refused(call.status, text)
+            return read_completion(request, text)
+        if not self._setup.record:
+            name = self._file.relative_to(self._setup.root).as_posix()
+            raise Unavailable(f"the request is not in {name}; record it with --record")
+        try:
+            completion = await self._live(request)
+        except Refused as refusal:
+            self._keep(request.path, body, refusal.status, refusal.body)
+            raise
+        self._keep(request.path, body, 200, completion.raw)
+        return completion
+
+    @cached_property
+    def _unplayed(self) -> list[RecordedCall]:
+        if self._setup.mode != "replay" or not self._file.exists():
+            return []
+        try:
+            return Recording.model_validate_json(self._file.read_text("utf-8-sig")).calls
+        except (ValidationError, UnicodeDecodeError):
+            hint = "restore it, record it again, or upgrade Gatewright if a newer one wrote it"
+            raise Unavailable(f"cannot read the recording {self._file.name}: {hint}") from None
+
+    def _take(self, path: str, body: object) -> RecordedCall | None:
+        """Each recorded call answers once, so that repeats of a request stay distinct."""
+        for index, call in enumerate(self._unplayed):
+            if (call.path, call.request) == (path, body):
+                return self._unplayed.pop(index)
+        return None
+
+    def _keep(self, path: str, body: object, status: int, text: str) -> None:
+        response: object = text
+        with suppress(ValueError):
+            response = json.loads(text)
+        call = {"path": path, "request": body, "response": self._redactor.value(response)}
+        self._calls.append(RecordedCall.model_validate({**call, "status": status}))
+        if self._save not in self._attempt.on_measured:
+            self._attempt.on_measured.append(self._save)
+
+    def _save(self) -> None:
+        attempt = self._attempt
+        recording = Recording(format=1, case=attempt.case, trial=attempt.number, calls=self._calls)
+        text = recording.model_dump_json(indent=2, exclude_defaults=True)
+        write_atomically(self._file, text.encode() + b"\n")
+
+
+def recorder(setup: Setup) -> Attachment | None:
+    if setup.mode != "replay" and not setup.record:
+        return None
+    redactor = Redactor(setup)
+    return lambda seams, attempt: Seams(
+        _Tape(setup, attempt, seams.model, redactor).send, seams.hook
+    )

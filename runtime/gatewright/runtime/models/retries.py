@@ -1,0 +1,83 @@
+"""The attachment that keeps to a provider's limits and waits out its passing faults."""
+
+import asyncio
+import random
+import time
+
+from gatewright.runtime.attempt import Attachment, Attempt, Setup, Stopwatch
+from gatewright.runtime.seams import Completion, ModelClient, ModelRequest, Seams, Unavailable
+
+# Seconds before each retry, unless the provider names a wait.
+_WAITS = (0.2, 0.5, 1, 2)
+# A provider that names its wait is likely to answer after it, so it gets more tries.
+_MOST_RETRIES_AS_ASKED = 8
+LONGEST_WAIT = 120
+
+
+class _Provider:
+    def __init__(self, concurrency: int | None, requests_per_minute: float | None) -> None:
+        self._slots = asyncio.Semaphore(concurrency) if concurrency else None
+        self._gap = 60 / requests_per_minute if requests_per_minute else 0
+        self._queue = asyncio.Lock()
+        self._next_turn = 0.0
+
+    async def send(self, model: ModelClient, request: ModelRequest, watch: Stopwatch) -> Completion:
+        retries = 0
+        while True:
+            try:
+                return await self._in_turn(model, request, watch)
+            except Unavailable as outage:
+                asked = outage.retry_after
+                most = len(_WAITS) if asked is None else _MOST_RETRIES_AS_ASKED
+                if asked is not None and asked > LONGEST_WAIT:
+                    reason = f"{outage}; it asks for a wait of {asked:.0f} s"
+                    raise Unavailable(reason, permanent=True) from None
+                if outage.permanent or retries >= most:
+                    raise
+            with watch.paused():
+                await asyncio.sleep(
+                    _WAITS[retries] * random.uniform(0.75, 1) if asked is None else asked
+                )
+            retries += 1
+
+    async def _in_turn(
+        self, model: ModelClient, request: ModelRequest, watch: Stopwatch
+    ) -> Completion:
+        if not (self._slots or self._gap):
+            return await _unless_failed(model, request, watch)
+        with watch.paused():
+            if self._slots:
+                await self._slots.acquire()
+        try:
+            with watch.paused():
+                async with self._queue:
+                    await asyncio.sleep(self._next_turn - time.monotonic())
+                    self._next_turn = time.monotonic() + self._gap
+            return await _unless_failed(model, request, watch)
+        finally:
+            if self._slots:
+                self._slots.release()
+
+
+async def _unless_failed(model: ModelClient, request: ModelRequest, watch: Stopwatch) -> Completion:
+    """The time that a failed call took is the provider's, not the agent's."""
+    started = watch.elapsed
+    try:
+        return await model(request)
+    except Unavailable:
+        watch.rewind(watch.elapsed - started)
+        raise
+
+
+def retries(setup: Setup) -> Attachment | None:
+    if not setup.can_call_live:
+        return None
+    model = setup.target.manifest.model
+    provider = (
+        _Provider(model.concurrency, model.requests_per_minute) if model else _Provider(None, None)
+    )
+
+    def attach(seams: Seams, attempt: Attempt) -> Seams:
+        return Seams(lambda request: provider.send(seams.model, request, attempt.watch), seams.hook)
+
+    return attach

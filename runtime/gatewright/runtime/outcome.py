@@ -1,0 +1,37 @@
+"""A finished run, with what a report shows beside its figures."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gatewright.compiler.plan import Case
+from gatewright.runtime.runs import Run
+from gatewright.runtime.tally import Sample
+from gatewright.spec.diagnostics import counted
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    folder: Path
+    cases: Mapping[str, Case]
+    samples: Mapping[str, Sample]
+    unknown_reasons: Sequence[str]
+    # Why it was cut short, which no coverage floor excuses.
+    stopped: str | None
+
+    def why_unknown(self, min_coverage: float = 1) -> str | None:
+        """Why the run does not count as a measurement, if it does not."""
+        summary = self.run.summary
+        measured = summary.trials - summary.unknown
+        if self.stopped or measured < summary.trials * min_coverage - 1e-9:
+            scored = f"{measured:,} of {counted(summary.trials, 'trial')} scored"
+            return f"{scored}: {self.stopped or self.unknown_reasons[0]}"
+        if measured == summary.errors:
+            reason = next(each.reason for each in self.samples.values() if each.status == "error")
+            return f"no trial produced an answer: {reason}"
+        return None
+
+    @property
+    def trials_spent(self) -> int:
+        return self.run.summary.trials - self.run.behaviour.faults.get("not-run", 0)
