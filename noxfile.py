@@ -82,6 +82,29 @@ def model(session: nox.Session) -> None:
     session.run("pytest", "-m", "model", *session.posargs)
 
 
+@nox.session(default=False)
+def faults(session: nox.Session) -> None:
+    """Slow: kill runs and Dask workers, fill disks, and throttle providers."""
+    session.run("pytest", "-m", "faults", "-n", "2", *session.posargs)
+
+
+@nox.session(name="bench-gates", default=False)
+def bench_gates(session: nox.Session) -> None:
+    """Slow: the default gate's error rates. Pass `-- --luck --plot docs/power.png` for the docs."""
+    session.run("python", "benchmarks/gates.py", *session.posargs, env={"OPENBLAS_NUM_THREADS": "1"})
+
+
+@nox.session(default=False)
+def bench(session: nox.Session) -> None:
+    """Slow: time and memory, beside bare floors, pydantic-evals and Inspect."""
+    # Installed as a user would, and all in one environment, so that none starts with an edge.
+    venv = TOOLS / "bench"
+    session.run("uv", "venv", "--quiet", "--allow-existing", venv)
+    install = "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", venv
+    session.run(*install, "--group", "peers", "--reinstall-package", "gatewright", ".")
+    session.run(venv / "bin" / "python", "benchmarks/speed.py", *session.posargs)
+
+
 @nox.session(name="model-server", default=False)
 def model_server(session: nox.Session) -> None:
     """Serve that model on loopback until interrupted. Pass `-- PORT` to choose the port."""

@@ -117,6 +117,12 @@ def test_fields_rename_and_the_rest_becomes_metadata(project):
     assert [check.config for check in case.checks] == [["a", "b"], ["z"]]
 
 
+@pytest.mark.parametrize("cell", ['"a, b"', '"[ ""a"", ""b"" ]"', "\"['a', 'b']\""])
+def test_a_column_of_terms_holds_a_list(project, cell):
+    (case,) = load(project, "c.csv", f"q,forbidden_terms\nhi,{cell}\n", fields={"input": "q"})
+    assert case.checks[0].config == ["a", "b"]
+
+
 def test_a_problem_in_a_renamed_field_points_at_the_field(project):
     row = '{"q": "hi", "gold": {"a": 1}}'
     found = refusal(project, "c.jsonl", row, fields={"input": "q", "expected": "gold"})

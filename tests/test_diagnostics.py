@@ -38,6 +38,11 @@ def case(text):
         (case("{id: a, input: hi, «contains»: bye}"), "unknown-key", "under `checks`"),
         (case("{input: hi, checks: [{«contans»: x}]}"), "unknown-key", "`contains`?"),
         (case("{«question»: hi, expected: x}"), "unknown-key", "`fields`"),
+        (case("{input: x, expected: 1,«000»}"), "syntax", "comma ends a value"),
+        (case("input: x\n    expected: y\n    «expcted»:"), "unknown-key", "keys here"),
+        (EVAL + "scorer: number\ncases: [{input: x, expected: «inf»}]", "bad-value", "1234.5"),
+        (PROVIDER + "model: {name: m, base_url: «'http://h:PORT/v1'»}\n", "bad-value", "digits"),
+        (AGENT + "env: {PGPASSWORD: «hunter22»}\n", "literal-secret", "revoke"),
         (case("«{id: a, input: hi}»"), "no-check", "add a non-empty"),
         (case("«{id: a, input: hi, expected: ' '}»"), "no-check", "add a non-empty"),
         (case("«{id: a, input: hi, expected: [], checks: [{}]}»"), "no-check", "add"),
@@ -228,6 +233,36 @@ def test_a_project_in_a_subfolder_may_use_the_rest_of_the_repository(project):
     project.write("app/gatewright.yaml", EVAL + "cases: ../data/cases.jsonl\n")
     (project.root / "app" / "deep").mkdir()
     assert len(load_plan(project.root / "app" / "deep").evals["suite"].cases) == 1
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        AGENT + "timeout_seconds: 1e2\nconcurrency: +2  # a note\n",
+        AGENT + "env: {SORT_KEY: name, CACHE_KEY: refunds-v2, MAX_TOKENS: 1000}\n",
+        PROVIDER + "model: {name: m, base_url: http://h:80/v1, parameters: {eos_token: <end>}}\n",
+    ],
+)
+def test_what_only_looks_wrong_is_valid(project, manifest):
+    assert problems(project, manifest) == ()
+
+
+@pytest.mark.parametrize(
+    ("manifest", "said"),
+    [
+        (case("input: see issue #42\n    expected: x"), "comment"),
+        (case("input: x\n    expected: #FF0000\n    checks: {regex: a}"), "comment"),
+        (case("{q: x, expected: y, chekcs: {regex: a}}") + "fields: {input: q}", "`checks`?"),
+    ],
+)
+def test_text_that_would_be_lost_gets_a_warning(project, manifest, said):
+    (found,) = problems(project, manifest)
+    assert found.severity == "warning" and said in found.message + found.hint
+
+
+def test_a_secret_on_a_line_that_does_not_parse_is_masked(project):
+    (found,) = problems(project, AGENT + "env: {DB_PASSWORD: hunter22, X: [}\n")
+    assert "DB_PASSWORD: ********," in found.location.source_line
 
 
 def test_what_is_not_graded_is_said(project):

@@ -220,6 +220,20 @@ def test_a_baseline_from_a_newer_version_is_left_alone(project):
     assert "upgrade" in project("baseline", "update", code=1).err
 
 
+def test_a_file_that_is_no_baseline_is_left_alone(project):
+    project.define(CASES, AGENT)
+    project.write("baselines/check.json", '{"my": "data"}')
+    assert "foreign-file" in project("baseline", "update", code=1).err
+
+
+def test_an_agent_that_stops_reporting_its_tools_is_not_cleared_of_calling_one(project):
+    agent = "def answer(x): return {'output': 'yes', 'tool_calls': []}"
+    project.define([CASES[0] | {"checks": {"forbidden_tools": "delete"}}], agent)
+    project("baseline", "update")
+    project.edit("agent.py", "'tool_calls': []", "'tools_used': ['delete']")
+    assert rules(judged(project, 2), "unknown") == ["forbidden_tools"]
+
+
 def test_diff_and_show(project):
     baselined(project, a="no")
     start = project.commit()
@@ -299,6 +313,18 @@ class TestBaseCommit:
         redefine(project, cases, gate=gate)
         project("baseline", "update")
         assert rules(judged(project, code, "--base", "main")) == ["acceptance"] * (code == 3)
+
+    @pytest.mark.parametrize("deterministic", [True, False])
+    def test_a_change_must_meet_its_own_baseline_too(self, project, deterministic):
+        gate = {"deterministic": deterministic}
+        baselined(project, gate=gate, d="no")
+        project.commit()
+        baselined(project, [*CASES, {"id": "e", "input": "ask e", "expected": "yes"}], gate)
+        for lost in "de":
+            answers(project, **{lost: "no"})
+            found = judged(project, 3, "--base", "HEAD")
+            assert changes(found)[lost] == "regressed"
+            assert "own baseline" in found["findings"][0]["message"]
 
     def test_a_new_gate_and_a_bad_ref(self, project):
         redefine(project, gate={"id": "fresh"})

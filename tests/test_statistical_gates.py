@@ -94,8 +94,22 @@ def test_flicker_is_no_regression_and_too_little_data_is_inconclusive(project):
 
 @pytest.mark.parametrize(
     ("was", "now"),
-    [("Y", "N"), ("YYYNYYYY", "N"), ("Y", "!"), ("h", "N"), ("Y", "NNNY" + "N" * 50)],
-    ids=["reliable", "nearly reliable", "crashing", "graded", "one lucky pass"],
+    [
+        ("Y", "N"),
+        ("YYYNYYYY", "N"),
+        ("Y", "!"),
+        ("h", "N"),
+        ("hhh!hhhh", "!"),
+        ("Y", "NNNY" + "N" * 50),
+    ],
+    ids=[
+        "reliable",
+        "nearly reliable",
+        "crashing",
+        "graded",
+        "graded with a bad trial",
+        "one lucky pass",
+    ],
 )
 def test_one_broken_case_is_caught_though_the_mean_hardly_moves(project, was, now):
     baselined(project, 40, {"baseline_trials": 8}, c7=was)
@@ -117,10 +131,38 @@ def test_the_verdict_explains_itself(project):
 
 
 def test_a_case_that_cannot_be_proved_broken_is_not_a_pass(project):
-    baselined(project, 200, {"max_trials": 3, "baseline_trials": 4})
+    baselined(project, 200, {"max_trials": 3, "baseline_trials": 4}, c1="YYNY")
     scripts(project, c1="N")
     gate = judged(project, "inconclusive")
     assert gate["trials"] == 202 and "`max_trials`" in gate["findings"][0]["message"]
+
+
+def test_a_suspect_case_whose_reruns_are_lost_is_not_a_pass(project):
+    gate = {"min_coverage": 0.5, "max_trials": 8}
+    baselined(project, 200, gate)
+    scripts(project, c0="N???????")
+    project.edit("agent.py", '"quota"', '"quota", retry_after=0.001')
+    judged(project, "inconclusive")
+
+
+def test_a_collapse_fails_even_against_a_baseline_of_one_trial(project):
+    baselined(project, 5, {"deterministic": True})
+    define(project, 5)
+    scripts(project, c0="N")
+    assert "baseline has too few trials" in project("gate").out
+    scripts(project, **{f"c{n}": "N" for n in range(5)})
+    judged(project, "fail")
+
+
+def test_a_case_can_ask_for_more_trials(project):
+    project.define(
+        [*cases(60)[1:], cases(1)[0] | {"min_trials": 12}], AGENT, gate={"deterministic": False}
+    )
+    scripts(project)
+    project("baseline", "update")
+    assert (held(project)["c0"]["trials"], held(project)["c1"]["trials"]) == (12, 10)
+    assert judged(project, "pass")["trials"] == 59 + 12
+    assert project.run().cases["c0"]["trials"] == 12
 
 
 def test_unknown_trials_never_pass_and_a_break_still_wins(project):

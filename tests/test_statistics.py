@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from gatewright.gates.sequential import Judge, planned_looks
-from gatewright.gates.simulation import Agent, simulate
+from gatewright.gates.simulation import Agent, check, simulate
 from gatewright.runtime.reliability import pass_at_k, pass_hat_k
 from gatewright.spec.gate import GateManifest
 from gatewright.stats.broken import has_broken
@@ -158,3 +158,29 @@ def test_limits_on_their_bounds_share_the_gates_false_alarm_rate():
 
     assert np.mean([verdict(1) == "fail" for _ in range(150)]) <= 0.1
     assert np.mean([verdict(1.3) == "fail" for _ in range(40)]) >= 0.9
+
+
+@pytest.mark.parametrize(("cases", "rate"), [(5, 0.98), (10, 0.99)])
+def test_a_nearly_perfect_agent_does_not_trip_a_delta_of_zero(cases, rate):
+    random, agent = np.random.default_rng(7), with_rates([rate] * cases)
+    judges = (Judge(rules(min_passed_case_delta=0), agent.baseline(10, random)) for _ in range(150))
+    assert np.mean([check(judge, agent, random)[0] == "fail" for judge in judges]) <= 0.03
+
+
+def test_a_generous_ceiling_holds_through_the_looks_that_can_only_pass():
+    random, passes = np.random.default_rng(8), np.ones((3, 50))
+    tokens = random.normal([[1000], [100], [100]], [[100], [5], [5]], (3, 60))
+    before = Sample(passes[:, :10], passes[:, :10], {"tokens": Moments.of(tokens[:, :10])})
+    after = Trials(passes, passes, {"tokens": tokens[:, 10:]})
+    decision = Judge(rules(max_average_tokens=1e6), before).decide(lambda wanted: after)
+    assert (decision.verdict, decision.counted.min() > 10) == ("pass", True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "steps"), [(10, 1200, 1), (900, 900, 1), (10, 700, 4), (80, 80, 4)]
+)
+def test_the_suite_test_holds_for_long_runs(old, new, steps):
+    random = np.random.default_rng(9)
+    before, after = (random.binomial(steps, 0.5, (2, n)) / steps for n in (old, new))
+    z = (after.mean() - before.mean()) / np.sqrt(0.25 / steps * (1 / old + 1 / new) / 2)
+    assert suite_p_value(before, after) == pytest.approx(stats.norm.cdf(z), abs=0.1)

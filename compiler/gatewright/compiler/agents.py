@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 
@@ -30,6 +31,10 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path) -> Target:
     _check_adapter_keys(declared)
     _check_variables(manifest, place, paths.problems)
 
+    if manifest.model and (url := manifest.model.base_url) and not _is_url(url):
+        hint = "write a host, and a port in digits: `http://127.0.0.1:8080/v1`"
+        paths.problems.error(Code.BAD_VALUE, place / "model" / "base_url", "this is no URL", hint)
+
     from_root, entry_files = replace(paths, folder=root), []
     if manifest.adapter == "python" and manifest.entrypoint:
         entry_files = _entrypoint_files(manifest.entrypoint, place / "entrypoint", from_root)
@@ -48,6 +53,15 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path) -> Target:
         entry_files=tuple(entry_files),
         files=tuple(file for group in files for file in group),
     )
+
+
+def _is_url(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        host = (parts.hostname or "").encode("idna").decode()
+        return bool(re.fullmatch(r"[\w.:-]+", host)) and parts.port != 0 and text.isprintable()
+    except ValueError:
+        return False
 
 
 def _check_adapter_keys(declared: Declared[AgentManifest]) -> None:

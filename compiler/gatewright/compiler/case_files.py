@@ -10,7 +10,7 @@ from gatewright.compiler.source import Document, Source, read_source
 from gatewright.compiler.table_reader import column_name, read_table
 from gatewright.compiler.yaml_reader import read_yaml
 from gatewright.spec.cases import CaseEntry
-from gatewright.spec.diagnostics import Code, Location, suggest
+from gatewright.spec.diagnostics import Code, Location, closest, suggest
 from gatewright.spec.evals import EvalManifest
 
 _CASE_KEYS = tuple(CaseEntry.model_fields)
@@ -37,11 +37,12 @@ def read_rows(declared: Declared[EvalManifest]) -> tuple[list[Document], Path | 
     if rows is None:
         return None
 
-    rows = [Document(_without_nulls(row.value), row.place) for row in rows]
+    rows = [Document(_without_nulls(row.value, bool(fields)), row.place) for row in rows]
     if manifest.fields is None:
         return rows, file
     if not _fields_exist(rows, fields, declared.place / "fields", problems):
         return None
+    _warn_of_near_misses(rows, fields, problems)
     return [_renamed(row, fields) for row in rows], file
 
 
@@ -83,10 +84,10 @@ def _items(document: Document) -> list[Document]:
     return [Document(value, place)]
 
 
-def _without_nulls(value: object) -> object:
+def _without_nulls(value: object, is_open: bool) -> object:
     """Exporters write null for a field that a row lacks."""
-    if isinstance(value, dict):
-        return {key: inner for key, inner in value.items() if inner is not None}
+    if isinstance(value, dict) and None in value.values():
+        return {k: v for k, v in value.items() if v is not None or not (is_open or k in _CASE_KEYS)}
     return value
 
 
@@ -112,6 +113,27 @@ def _fields_exist(
         message = f"no case has a field `{fields[key]}`"
         problems.error(Code.DANGLING_REFERENCE, place / key, message, suggest(fields[key], names))
     return not missing
+
+
+def _warn_of_near_misses(
+    rows: list[Document], fields: Mapping[str, str], problems: Problems
+) -> None:
+    """Unmapped names become metadata, where a misspelt one would take its check with it."""
+    meant = {
+        column_name(name) for name in ({key: key for key in _CASE_KEYS} | dict(fields)).values()
+    }
+    seen: set[str] = set()
+    for row in rows:
+        if isinstance(row.value, dict) and (new := row.value.keys() - seen):
+            seen |= new
+            absent = meant - {column_name(name) for name in row.value}
+            for name in new:
+                if column_name(name) not in meant and (near := closest(name, absent, alike=0.8)):
+                    where, message = (
+                        (row.place / name).key_location,
+                        f"`{name}` is kept as metadata",
+                    )
+                    problems.warning(Code.UNKNOWN_KEY, where, message, f"did you mean `{near}`?")
 
 
 def _renamed(row: Document, fields: Mapping[str, str]) -> Document:

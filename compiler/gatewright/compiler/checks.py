@@ -24,6 +24,8 @@ _PROCESS = "process_expectations"
 _METADATA_CHECKS: dict[KeyPath, str] = {
     ("required_terms",): "required_terms",
     ("forbidden_terms",): "forbidden_terms",
+    ("required_tools",): "required_tools",
+    ("forbidden_tools",): "forbidden_tools",
     ("json_schema",): "json_schema",
     ("structured_output_schema",): "json_schema",
     (_PROCESS, "required_terms"): "required_terms",

@@ -101,7 +101,17 @@ class _CaseResolver:
         }
         # Empty parts are left out, so that a key added to the format changes no fingerprint.
         mark = fingerprint({k: v for k, v in content.items() if v})
-        return Case((entry.id or "").strip(), input, turns, tags, checks, mark, asked, place)
+        return Case(
+            (entry.id or "").strip(),
+            input,
+            turns,
+            tags,
+            checks,
+            mark,
+            asked,
+            entry.min_trials,
+            place,
+        )
 
     def _own_checks(self, entry: CaseEntry, metadata: object, place: Place) -> list[Check]:
         scorer = self.declared.manifest.scorer

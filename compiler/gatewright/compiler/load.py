@@ -75,6 +75,8 @@ def _load_file(file: Path, included_at: Place | None, paths: Paths, manifests: M
         value, place = document.value, document.place
         if not isinstance(value, dict):
             hint = "start it with `kind:`; a file of cases is named by `cases`, not `include`"
+            if "\u00a0" in str(value):
+                hint = "replace the no-break spaces, which YAML takes for text, with plain ones"
             problems.error(Code.WRONG_TYPE, place, "a manifest must be a mapping", hint)
             continue
         find_literal_secrets(value, place, problems)

@@ -85,7 +85,8 @@ def _why_not_ours(path: Path, content: bytes, plan: Plan) -> Diagnostic | None:
 def _noxfile_changes(noxfile: Path, needed: bool) -> list[Change]:
     before = noxfile.read_bytes() if noxfile.exists() else None
     text = before or b""
-    if needed == (_MARK in text):
+    is_loaded = any(_MARK in line and line.lstrip()[:1] != b"#" for line in text.splitlines())
+    if needed == is_loaded:
         return []
     if not needed:
         rest = b"".join(line for line in text.splitlines(keepends=True) if _MARK not in line)

@@ -42,6 +42,7 @@ class Case:
     fingerprint: str
     # Of the input and turns alone.
     input_fingerprint: str
+    min_trials: int
     place: Place
 
 

@@ -4,10 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, Severity
-from gatewright.spec.secrets import secrets_in
+from gatewright.spec.secrets import assigned_secrets, secrets_in
 
 KeyPath = tuple[str | int, ...]
 Locator = Callable[[KeyPath, bool], Location]
+
+# A shorter secret could be a word of the message.
+_SHORTEST_IN_PROSE = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,14 +93,17 @@ class Problems:
         location = found.location
         return replace(
             found,
-            message=self._mask(found.message),
-            hint=self._mask(found.hint),
+            message=self._mask(found.message, _SHORTEST_IN_PROSE),
+            hint=self._mask(found.hint, _SHORTEST_IN_PROSE),
             location=location and replace(location, source_line=self._mask(location.source_line)),
         )
 
-    def _mask(self, text: str) -> str:
-        for secret in sorted({*self._secrets, *secrets_in(text)}, key=len, reverse=True):
-            text = text.replace(secret, "*" * len(secret))
+    def _mask(self, text: str, shortest: int = 1) -> str:
+        # A line that does not parse was never searched, so look at the text itself too.
+        found = secrets_in(text) + (assigned_secrets(text) if shortest == 1 else [])
+        for secret in sorted({*self._secrets, *found}, key=len, reverse=True):
+            if len(secret) >= shortest:
+                text = text.replace(secret, "*" * len(secret))
         return text
 
 

@@ -1,5 +1,6 @@
 """CSV and TSV files of cases, as spreadsheets save them."""
 
+import ast
 import csv
 import io
 import re
@@ -15,7 +16,9 @@ from gatewright.spec.diagnostics import Code, Location, closest
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 30
-_JSON_KEYS = {"checks", "turns", "weights", "metadata"}
+_JSON_KEYS = {"checks", "turns", "weights", "metadata", "min_trials"}
+_JSON_KEYS |= {"json_schema", "structured_output_schema", "process_expectations"}
+_LIST_KEYS = {"tags", "required_terms", "forbidden_terms", "required_tools", "forbidden_tools"}
 _QUOTING = 'put the cell in double quotes and double those inside: "{""a"": 1, ""b"": 2}"'
 
 
@@ -116,7 +119,7 @@ class _Table:
                 self.problems.error(Code.BAD_ROW, self.cell_location(row, index), message, hint)
                 return None
             try:
-                value[name] = _cell_value(self.keys.get(name), cell.strip())
+                value[name] = _cell_value(self.keys.get(name, name), cell.strip())
             except (ValueError, RecursionError) as error:
                 message = f"column `{name}` must hold JSON: {error}"
                 self.problems.error(Code.BAD_ROW, self.cell_location(row, index), message, _QUOTING)
@@ -142,10 +145,12 @@ class _Table:
         return self.source.location(row.line, start, end - start)
 
 
-def _cell_value(key: str | None, cell: str) -> object:
+def _cell_value(key: str, cell: str) -> object:
     if key in _JSON_KEYS:
         return parse_json(cell)
-    if key in ("expected", "rubric", "tags") and cell.startswith('["'):
-        with suppress(ValueError):
-            return parse_json(cell)
-    return re.split(r"\s*[,;]\s*", cell) if key == "tags" else cell
+    if key in _LIST_KEYS | {"expected", "rubric"} and re.match(r"\[\s*[\"']", cell):
+        # As JSON, or as Python's lists, which is how pandas writes them.
+        for parse in (parse_json, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError):
+                return parse(cell)
+    return re.split(r"\s*[,;]\s*", cell) if key in _LIST_KEYS else cell

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
-from functools import cache
-from typing import Any, TypeVar
+from functools import cache, reduce
+from operator import getitem
+from typing import Any, TypeVar, cast
 
 import pydantic
 from jsonschema import Draft7Validator, ValidationError
@@ -12,7 +13,7 @@ from jsonschema import Draft7Validator, ValidationError
 from gatewright.compiler.problems import KeyPath, Place, Problems
 from gatewright.compiler.source import Document
 from gatewright.spec.agent import ENTRYPOINT_PATTERN, URL_PATTERN
-from gatewright.spec.base import ID_PATTERN, VARIABLE_PATTERN, Model
+from gatewright.spec.base import ID_PATTERN, VARIABLE_PATTERN, Model, Numeral
 from gatewright.spec.cases import Checks
 from gatewright.spec.diagnostics import Code, closest, listed, suggest
 from gatewright.spec.project import WORKFLOW_PATTERN
@@ -55,6 +56,12 @@ def validate(document: Document, model: type[M], schema: str, problems: Problems
     """Report every breach of the schema, and return a model of the parts that are right."""
     value: Any = document.value
     errors = list(_specific(_validator(schema).iter_errors(value)))
+    if numerals := [error for error in errors if _wants_a_number(error)]:
+        value = deepcopy(value)
+        for error in numerals:
+            *parents, last = error.absolute_path
+            reduce(getitem, parents, value)[last] = cast(Numeral, error.instance).number
+        errors = list(_specific(_validator(schema).iter_errors(value)))
     # Unknown keys first: a misspelt key explains the missing one.
     for error in sorted(errors, key=lambda error: error.validator != "additionalProperties"):
         _report(error, document.place, problems)
@@ -91,6 +98,11 @@ def _specific(errors: Iterable[ValidationError]) -> Iterator[ValidationError]:
         mismatches = {e.relative_schema_path[0] for e in error.context if _is_mismatch(e)}
         inner = [e for e in error.context if e.relative_schema_path[0] not in mismatches]
         yield from _specific(inner) if inner else [error]
+
+
+def _wants_a_number(error: ValidationError) -> bool:
+    is_numeral = isinstance(error.instance, Numeral) and error.validator in ("type", "anyOf")
+    return is_numeral and not {"number", "integer"}.isdisjoint(_wanted_types(error))
 
 
 def _is_mismatch(error: ValidationError) -> bool:

@@ -17,7 +17,7 @@ from ruamel.yaml.reader import ReaderError
 
 from gatewright.compiler.problems import KeyPath, Place, Problems
 from gatewright.compiler.source import MAX_DEPTH, TOO_DEEP, Document, Marks, Source, Span
-from gatewright.spec.base import WrittenFloat
+from gatewright.spec.base import Numeral, WrittenFloat
 from gatewright.spec.diagnostics import Code
 
 MAX_ALIAS_CHARACTERS = 20_000_000
@@ -26,6 +26,8 @@ _VALUE_SIZE = 20
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,299}")
 _FLOAT = re.compile(r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+|[0-9](?=[eE]-))(?:[eE][-+]?[0-9]+)?")
+_NUMERAL = re.compile(r"[-+]?[0-9][0-9_]{0,30}(?:\.[0-9]{0,30})?(?:[eE][-+]?[0-9]{1,2})?")
+_GLUED_COMMENT = re.compile(r"(?<=[^\s\"'\]}]) +(#[^\s#])")
 _WORDS: dict[str, object] = {"": None, "~": None} | {
     spelling: value
     for word, value in (("null", None), ("true", True), ("false", False))
@@ -77,7 +79,7 @@ class _Builder:
         elif isinstance(event, events.SequenceStartEvent):
             value = [self.value(item, (*path, n), None) for n, item in enumerate(self._items())]
         else:
-            value = self._mapping(path)
+            value = self._mapping(path, event.flow_style)
         if event.anchor:
             self.anchors[event.anchor] = value, self.size - size, self.deepest - len(path)
         self.deepest = max(deepest, self.deepest)
@@ -89,7 +91,7 @@ class _Builder:
             yield event
         self.end = self.span(event)
 
-    def _mapping(self, path: KeyPath) -> dict[str, object]:
+    def _mapping(self, path: KeyPath, in_braces: bool) -> dict[str, object]:
         merged: dict[str, object] = {}
         own: dict[str, object] = {}
         seen: dict[str, Span] = {}
@@ -102,7 +104,11 @@ class _Builder:
             if name in seen:
                 self.duplicates.append((name, seen[name], span))
             seen[name] = span
-            value = self.value(next(self.stream), (*path, name), span)
+            following = next(self.stream)
+            if in_braces and getattr(following, "value", None) == "" and not following.style:
+                hint = "inside `{ }` a comma ends a value, so put text that holds one in quotes"
+                raise _Refused(Code.SYNTAX, span, f"the key `{name}` has no value", hint)
+            value = self.value(following, (*path, name), span)
             if name != "<<" or event.style:
                 own[name] = value
                 continue
@@ -147,7 +153,7 @@ def _scalar(event: Any) -> object:
         return int(text)
     if _FLOAT.fullmatch(text) and math.isfinite(number := WrittenFloat(text)):
         return number
-    return _WORDS.get(text, text)
+    return Numeral(text) if _NUMERAL.fullmatch(text) else _WORDS.get(text, text)
 
 
 @cache
@@ -184,8 +190,11 @@ def read_yaml(source: Source, problems: Problems) -> YamlFile:
     except (YAMLError, _Refused):
         # The C parser is six times faster, but rejects some YAML 1.2, such as `{url: http://x}`.
         built = list(_built_despite_errors(source, problems, result.broken))
+    has_glued_comment = _GLUED_COMMENT.search(source.text)
     for builder, value in built:
         _report_duplicates(builder, source, problems)
+        if has_glued_comment:
+            _warn_of_lost_text(builder, source, problems)
         if value is not None:
             result.documents.append(Document(value, Place(source.locator(builder.marks))))
     return result
@@ -245,6 +254,19 @@ def _report_duplicates(builder: _Builder, source: Source, problems: Problems) ->
         problems.error(
             Code.DUPLICATE_KEY, source.span_location(again), f"`{name}` is given twice", hint
         )
+
+
+def _warn_of_lost_text(builder: _Builder, source: Source, problems: Problems) -> None:
+    """As in `input: see issue #42` or `expected: #FF0000`."""
+    for key, value in builder.marks.values():
+        ends = [value[2:]] if value[:2] != value[2:] else []
+        for line, column in [*ends, (key[2], key[3] + 1)] if key else ends:
+            if line < len(source.lines) and (
+                lost := _GLUED_COMMENT.match(source.lines[line], column)
+            ):
+                hint = "put the text in quotes, or a space after `#` if it is a comment"
+                where = source.location(line, lost.start(1))
+                problems.warning(Code.SYNTAX, where, "YAML reads this as a comment", hint)
 
 
 def json_marks(source: Source, text: str, first_line: int, problems: Problems) -> Marks:

@@ -27,6 +27,15 @@ class WrittenFloat(float):
         return number
 
 
+class Numeral(str):
+    """Unquoted text such as `+1`, `007` or `1e4`: a number only where nothing else will do."""
+
+    @property
+    def number(self) -> float:
+        number = float(self.replace("_", ""))
+        return int(number) if number.is_integer() else number
+
+
 def as_text(value: object) -> object:
     """Turn a scalar into the text that was typed; leave anything else for validation."""
     if isinstance(value, bool):

@@ -12,7 +12,7 @@ Weights = dict[str, Annotated[float, Field(ge=0)]]
 class NumberCheck(Model):
     """A number and how far from it an answer may be."""
 
-    value: float = Field(description="The right number.")
+    value: float = Field(allow_inf_nan=False, description="The right number.")
     tolerance: Annotated[float, Field(ge=0)] = Field(0, description="Allowed distance.")
     relative_tolerance: Annotated[float, Field(ge=0)] = Field(
         0, description="Allowed distance as a share of `value`. The larger allowance counts."
@@ -83,4 +83,7 @@ class CaseEntry(Model):
     turns: list[Turn] = Field([], description="The conversation before the input.")
     checks: Checks | list[Checks] = Field([], description="Checks beside `expected`.")
     weights: Weights = Field({}, description="Weights by metric, over those of the eval.")
+    min_trials: Annotated[int, Field(ge=1, le=1000)] = Field(
+        1, description="The fewest trials of this case, except under a deterministic gate."
+    )
     metadata: dict[str, JsonValue] = Field({}, description="Free-form. Never shown to the agent.")

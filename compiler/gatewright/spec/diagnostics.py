@@ -79,10 +79,10 @@ class NotMeasured(Exception):
     """The work needs a measurement that does not exist yet."""
 
 
-def closest(word: str, choices: Iterable[str]) -> str | None:
+def closest(word: str, choices: Iterable[str], alike: float = 0.65) -> str | None:
     """The choice that `word` is probably a misspelling of."""
     by_spelling = {choice.casefold(): choice for choice in choices}
-    found = get_close_matches(word.strip().casefold()[:100], by_spelling, n=1, cutoff=0.65)
+    found = get_close_matches(word.strip().casefold()[:100], by_spelling, n=1, cutoff=alike)
     return by_spelling[found[0]] if found else None
 
 

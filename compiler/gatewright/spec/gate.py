@@ -93,6 +93,11 @@ class GateManifest(Model):
         )
 
     @property
+    def ignored_drop(self) -> float:
+        """A fall in the mean that a statistical gate lets through, however sure it is."""
+        return min(self.tolerance, self.drop_to_catch / 2)
+
+    @property
     def first_trials(self) -> int:
         """The trials a case that the rules need before they can say anything."""
         for_spread = 1 if self.max_average_score_stddev is None else 2

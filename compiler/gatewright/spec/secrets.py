@@ -32,6 +32,12 @@ def may_name_a_secret(name: str) -> bool:
     return names_a_secret(name) or (name.isupper() and name.endswith("_KEY"))
 
 
+def assigned_secrets(line: str) -> list[str]:
+    """The values in `name: value` and `name=value` whose names say that they are secrets."""
+    pairs = re.findall(r"(?<![\w-])([\w-]+)(?=[\"']?[:=] *[\"']?([^\s,{}\[\]\"'$]{4,}))", line)
+    return [value for name, value in pairs if names_a_secret(name)]
+
+
 def secrets_in(text: str) -> list[str]:
     """The parts of `text` that are recognisably secrets."""
     in_urls = [part for match in URL_SECRET.finditer(text) for part in match.groups() if part]

@@ -40,7 +40,7 @@ def run(
     plan = open_project(json)
     agent, suite = plan.target(target).with_prompt_variant(prompt_variant), plan.eval(eval)
     cases = Selection(split, tag or (), case or (), match, limit).apply(suite)
-    wanted = {each.id: trials for each in cases}
+    wanted = {each.id: max(trials, each.min_trials) for each in cases}
     with options.settings() as settings:
         if options.dry_run:
             from gatewright.gates.forecast import forecast

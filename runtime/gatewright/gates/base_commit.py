@@ -10,7 +10,7 @@ from gatewright.compiler.load import load_manifests
 from gatewright.compiler.paths import ROOT_MANIFEST
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.problems import Problems
-from gatewright.gates.baseline import Baseline, NewerFormat, parse_baseline
+from gatewright.gates.baseline import Baseline, parse_baseline
 from gatewright.runtime.git import commit_of, git
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.fingerprint import fingerprint
@@ -69,8 +69,6 @@ class BaseCommit:
         content = git(self._plan.repository, "cat-file", "blob", f"{self.commit}:{name}")
         try:
             return None if content is None else parse_baseline(content, gate.baseline_file)
-        except NewerFormat:
-            raise
         except BadInput:
             # Otherwise no pull request could mend it.
             return None

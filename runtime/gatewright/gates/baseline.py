@@ -30,8 +30,8 @@ class Baseline(Results):
     acceptance: Acceptance | None = None
 
 
-class NewerFormat(BadInput):
-    pass
+class NotOurs(BadInput):
+    """The file is sound, but of a newer format or no baseline at all. It must not be replaced."""
 
 
 def how_to_record(gate: str) -> str:
@@ -57,7 +57,10 @@ def parse_baseline(content: bytes, file: Path) -> Baseline:
         version = value.get("format") if isinstance(value, dict) else None
         if isinstance(version, int) and version > FORMAT:
             message = f"the baseline has format {version}, and this Gatewright reads {FORMAT}"
-            raise NewerFormat(Diagnostic(Code.BAD_BASELINE, message, "upgrade Gatewright", where))
+            raise NotOurs(Diagnostic(Code.BAD_BASELINE, message, "upgrade Gatewright", where))
+        if value and not (isinstance(value, dict) and {"format", "gate"} & value.keys()):
+            hint = "move it away, or give the gate another id"
+            raise NotOurs(Diagnostic(Code.FOREIGN_FILE, "this file is no baseline", hint, where))
         baseline = Baseline.model_validate(value)
         if baseline.cases and all(c.trials and not c.unknown for c in baseline.cases.values()):
             return baseline

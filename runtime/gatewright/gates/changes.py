@@ -47,7 +47,9 @@ def case_changes(
     changes |= judged
 
     described = []
-    for id in sorted(changes):
+    for id in [id for id in after.cases if id in changes] + sorted(
+        changes.keys() - after.cases.keys()
+    ):
         sample = outcome.samples.get(id) if outcome else None
         described.append(
             CaseChange(

@@ -9,8 +9,16 @@ from gatewright.gates.baseline import Baseline, how_to_record, read_baseline
 from gatewright.gates.changes import case_changes
 from gatewright.gates.comparison import Comparison
 from gatewright.gates.deterministic import judge_deterministic
-from gatewright.gates.purposes import for_check, run_gate
-from gatewright.gates.verdict import Finding, GateResult, Judgement, Verdict, finding, gravest
+from gatewright.gates.purposes import for_check, opening_trials, run_gate
+from gatewright.gates.verdict import (
+    Finding,
+    GateResult,
+    Judgement,
+    Verdict,
+    finding,
+    gravest,
+    in_order,
+)
 from gatewright.runtime.experiment import RunSettings
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import Results, summarise
@@ -26,6 +34,9 @@ def check_gate(
     if base and (held := base.bar(gate)) and not (accepted := own.accepted_over(held)):
         bar = Bar(held.rules, held.baseline or own.baseline)
         findings += _lowering(held, own)
+        if held.baseline is None:
+            note = "the base commit has no readable baseline, so this change's own is used"
+            findings.append(finding("baseline", "pass", note))
     if own.baseline is None:
         findings.append(finding("baseline", "unknown", f"{how_to_record(gate.id)}, and commit it"))
 
@@ -42,8 +53,17 @@ def check_gate(
         # No trial could change the verdict.
         return result
 
-    outcome, judgement = _run_and_judge(plan, gate, bar, settings)
-    _judge_must_pass(rules, outcome, judgement)
+    # The change must also meet the bar that it leaves behind for the next one.
+    is_second = (
+        own.fingerprint != bar.fingerprint and own.rules.deterministic == rules.deterministic
+    )
+    bars = [bar, own] if is_second else [bar]
+    outcome, judgements = _run_and_judge(plan, gate, bars, settings)
+    for each, judged in zip(bars, judgements, strict=True):
+        _judge_must_pass(each.rules, outcome, judged)
+    judgement = judgements[0]
+    if is_second:
+        judgement.absorb(judgements[1], "by this change's own baseline and rules")
     if not any(case.answered for case in outcome.run.cases.values()):
         # An agent that never answers may be broken, or may only be set up wrongly here.
         judgement = Judgement(changes=dict.fromkeys(outcome.cases, "unknown"))
@@ -52,9 +72,11 @@ def check_gate(
         judgement = Judgement(
             findings=[finding("baseline", "unknown", f"{mismatch}: use the same --mode")]
         )
-    findings = [*judgement.findings, *findings, *_doubts(bar, own.baseline, outcome)]
+    findings = in_order([*judgement.findings, *findings, *_doubts(bar, own.baseline, outcome)])
     verdict = gravest(each.verdict for each in findings)
-    is_let_through = verdict == "inconclusive" and rules.on_inconclusive == "warn"
+    is_let_through = verdict == "inconclusive" and all(
+        b.rules.on_inconclusive == "warn" for b in bars
+    )
     figures = {
         "verdict": verdict,
         "blocks": verdict != "pass" and not is_let_through,
@@ -75,15 +97,16 @@ def check_gate(
 
 
 def _run_and_judge(
-    plan: Plan, gate: Gate, bar: Bar, settings: RunSettings
-) -> tuple[Outcome, Judgement]:
-    settings = for_check(replace(gate, rules=bar.rules), settings)
-    if bar.rules.deterministic:
-        outcome = run_gate(plan, gate, dict.fromkeys(gate.eval.by_id, 1), settings)
-        return outcome, judge_deterministic(bar.rules, bar.baseline, outcome.run)
+    plan: Plan, gate: Gate, bars: list[Bar], settings: RunSettings
+) -> tuple[Outcome, list[Judgement]]:
+    gate = replace(gate, rules=bars[0].rules.model_copy(update={"budget": gate.rules.budget}))
+    settings = for_check(gate, settings)
+    if gate.rules.deterministic:
+        outcome = run_gate(plan, gate, opening_trials(gate), settings)
+        return outcome, [judge_deterministic(b.rules, b.baseline, outcome.run) for b in bars]
     from gatewright.gates.statistical import run_and_judge
 
-    return run_and_judge(plan, gate, bar, settings)
+    return run_and_judge(plan, gate, bars, settings)
 
 
 def _judge_stored(rules: GateManifest, before: Results, after: Results) -> Judgement:
@@ -117,6 +140,11 @@ def _doubts(bar: Bar, own: Baseline | None, outcome: Outcome) -> Iterator[Findin
         message = f"the baseline is stale: {'; '.join(reasons)}; {refresh}"
         verdict: Verdict = "fail" if rules.require_clean_benchmark else "pass"
         yield finding("require_clean_benchmark", verdict, message)
+    if bar.baseline and "forbidden_tools" in run.scorers and not reason:
+        was, now = (any("steps" in c.usage for c in r.cases.values()) for r in (bar.baseline, run))
+        if was and not now:
+            message = "the agent no longer reports its tool calls, so none can be ruled out"
+            yield finding("forbidden_tools", "unknown", message)
     if bar.baseline and not reason and not Comparison(bar.baseline, run).pairs:
         yield finding("baseline", "unknown", "no case can be compared with the baseline")
 

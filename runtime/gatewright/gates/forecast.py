@@ -73,7 +73,7 @@ def forecast_gate(
     if is_check and baseline and not gate.rules.deterministic and not settings.shard:
         from gatewright.gates.power import usual_trials
 
-        factor = usual_trials(gate.rules, baseline) / gate.rules.first_trials
+        factor = max(usual_trials(gate.rules, baseline) * sure.cases / sure.trials, 1)
     scaled = {
         name: value and significant(value * factor)
         for name, value in (("tokens", sure.tokens), ("cost", sure.cost))

@@ -37,7 +37,7 @@ class Limit:
     # From the baseline, the run and a tail. Raises _NotMeasured.
     measure: Callable[[Sample, Sample, float | None], Interval]
     # To pass, the run must also rule out missing the bound by this much.
-    slack: float | None = None
+    slack: float = 0
     # Whether an estimate on the wrong side may pass on the strength of `slack` alone.
     is_lenient: bool = False
     style: str = ".3g"
@@ -54,18 +54,17 @@ class Limit:
         margin = EPSILON * (1 if sign > 0 else abs(self.bound) + EPSILON)
         is_met = sign * (shown.value - self.bound) >= -margin
 
-        text = f"{self.label} is {shown.value:{self.style}}"
+        value, low, high = (f"{float(f'{each:.4g}'):{self.style}}" for each in shown)
+        text = f"{self.label} is {value}"
         if shown.low < shown.high and np.isfinite(shown.low):
-            text += f" ({shown.low:{self.style}} to {shown.high:{self.style}})"
+            text += f" ({low} to {high})"
         text += f", and must be {self.direction} {self.bound:{self.style}}"
         # Scores that never varied are believed, though no number of trials could prove them.
         is_steady = is_last and sign > 0 and after.score.size.max() >= 5
         is_steady &= all(side.score.variance.max() < EPSILON**2 for side in (before, after))
         if sign * (best - self.bound) < -margin or (is_steady and not is_met):
             return finding(self.key, "fail", text)
-        if (is_met or self.is_lenient) and (
-            self.slack is None or sign * (worst - self.bound) >= -self.slack - margin
-        ):
+        if (is_met or self.is_lenient) and sign * (worst - self.bound) >= -self.slack - margin:
             return finding(self.key, "pass", text)
         if tail is None:
             return finding(self.key, "unknown", f"{text}; that depends on the unknown cases")
@@ -105,18 +104,22 @@ def _floors(rules: GateManifest, cases: int) -> Iterator[Limit]:
 
 
 def _ceilings(rules: GateManifest) -> Iterator[Limit]:
+    # The excess that is worth catching: this share of a bound, or this much more growth.
+    slack = 0 if rules.deterministic else rules.drop_to_catch
+    ceiling = partial(Limit, direction="at most")
     if (bound := rules.max_average_score_stddev) is not None:
         label = "the mean score's standard deviation between runs"
-        yield Limit("max_average_score_stddev", label, "at most", bound, _spread, style=".3f")
+        key = "max_average_score_stddev"
+        yield ceiling(key, label, bound=bound, measure=_spread, slack=slack * bound, style=".3f")
     for resource in RESOURCES:
         if (bound := getattr(rules, key := f"max_average_{resource}")) is not None:
-            measure = partial(_amount, resource)
-            yield Limit(
-                key, f"the mean of {resource} a trial", "at most", bound, measure, style=",.5g"
+            label, measure = f"the mean of {resource} a trial", partial(_amount, resource)
+            yield ceiling(
+                key, label, bound=bound, measure=measure, slack=slack * bound, style=",.8g"
             )
         if (bound := getattr(rules, key := f"max_{resource}_growth")) is not None:
-            measure = partial(_growth, resource, bound)
-            yield Limit(key, f"the growth in {resource}", "at most", bound, measure, style="+.1%")
+            label, measure = f"the growth in {resource}", partial(_growth, resource, bound)
+            yield ceiling(key, label, bound=bound, measure=measure, slack=slack, style="+.1%")
 
 
 def _with_unknown(interval: Interval, measured: Flags) -> Interval:

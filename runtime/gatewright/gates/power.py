@@ -1,6 +1,7 @@
 """What a gate can detect and what it costs, by simulating pull requests against its baseline."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -26,7 +27,10 @@ class Catch(Record):
 
 
 class Option(Record):
-    """The gate as it is, or with one thing changed. Figures are shares of pull requests."""
+    """The gate as it is, or with one thing changed. Figures are shares of pull requests.
+
+    Where inconclusive checks block, they count as false alarms and as catches too.
+    """
 
     name: str
     false_alarms: float
@@ -77,7 +81,9 @@ def power_of(plan: Plan, gate: Gate, baseline: Baseline, requests: int | None = 
     requests = requests or min(max(_WORK // cases, _REQUESTS[0]), _REQUESTS[-1])
 
     def rates(rules: GateManifest, base: Agent, change: Callable[[Random], Agent]) -> Rates:
-        return simulate(rules, base, change, requests, seed=0)
+        found = simulate(rules, base, change, requests, seed=0)
+        is_strict = rules.on_inconclusive == "fail"
+        return replace(found, fail=found.fail + found.inconclusive) if is_strict else found
 
     def caught(rules: GateManifest, base: Agent, drop: float) -> float | None:
         is_possible = drop <= base.seen.score.mean.mean()

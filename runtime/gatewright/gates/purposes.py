@@ -27,7 +27,15 @@ def _for(purpose: str, gate: Gate, settings: RunSettings) -> RunSettings:
 
 def opening_trials(gate: Gate) -> dict[str, int]:
     """Those that a check runs whatever they show."""
-    return dict.fromkeys(gate.eval.by_id, gate.rules.first_trials)
+    rules = gate.rules
+    most = 1 if rules.deterministic else rules.max_trials
+    return {c.id: min(max(rules.first_trials, c.min_trials), most) for c in gate.eval.cases}
+
+
+def baseline_trials(gate: Gate) -> dict[str, int]:
+    if gate.rules.deterministic:
+        return opening_trials(gate)
+    return {case.id: max(gate.rules.baseline_trials, case.min_trials) for case in gate.eval.cases}
 
 
 def run_gate(plan: Plan, gate: Gate, trials: Mapping[str, int], settings: RunSettings) -> Outcome:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.baseline import Baseline, baseline_text, parse_baseline
 from gatewright.gates.comparison import Drift
-from gatewright.gates.purposes import for_baseline, run_gate
+from gatewright.gates.purposes import baseline_trials, for_baseline, run_gate
 from gatewright.runtime.experiment import RunSettings
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import CaseResult, Results, pooled, summarise
@@ -37,9 +37,10 @@ def baseline_work(
 ) -> Work:
     """What recording would keep and run. Raises BadInput if `old` cannot be extended."""
     kept = _kept_cases(plan, gate, old, settings) if extension else {}
-    fresh = 1 if gate.rules.deterministic else gate.rules.baseline_trials
     more = extension.more_trials if extension else 0
-    trials = {id: more if id in kept else fresh + more for id in gate.eval.by_id}
+    trials = {
+        id: more if id in kept else fresh + more for id, fresh in baseline_trials(gate).items()
+    }
     first = max((case.trials for case in kept.values()), default=0) if more else 0
     settings = replace(for_baseline(gate, settings), first_trial=first)
     return Work(kept, {id: count for id, count in trials.items() if count}, settings)

@@ -6,7 +6,7 @@ from gatewright.gates.base_commit import Bar, BaseCommit
 from gatewright.gates.baseline import (
     Acceptance,
     Baseline,
-    NewerFormat,
+    NotOurs,
     how_to_record,
     read_baseline,
     write_baseline,
@@ -80,10 +80,10 @@ def diff_baseline(
 
 
 def replaceable_baseline(gate: Gate) -> Baseline | None:
-    """A damaged baseline may be replaced; one from a newer version may not."""
+    """A damaged baseline counts as none."""
     try:
         return read_baseline(gate.baseline_file)
-    except NewerFormat:
+    except NotOurs:
         raise
     except BadInput:
         return None

@@ -25,6 +25,8 @@ Draw = Callable[[Counts], Trials]
 _FOR_CASES, _FOR_LIMITS = 0.2, 0.2
 # A look passes when the drop worth catching lies outside an interval with this tail.
 RULED_OUT_TAIL = 0.01
+# Trials a case at the last look, however few the baseline has.
+_FEWEST, _FEWEST_WITH_LIMITS = 4, 10
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,16 @@ class Decision:
     sample: Sample
     counted: Counts
     suite: Verdict
+    # What the suite's verdict rests on: "the mean score" or "the pass rate".
+    measure: str
     breaks: Breaks
     limits: list[Finding] = field(default_factory=list)
     too_many_broke: bool = False
 
     @property
     def verdict(self) -> Verdict:
-        cases: Verdict = "inconclusive" if self.breaks.unproven else "pass"
+        # A case is still suspect at the end only if its reruns were not measured.
+        cases: Verdict = "inconclusive" if self.breaks.unproven | self.breaks.suspect else "pass"
         verdicts = [self.suite, "fail" if self.too_many_broke else cases]
         return gravest([*verdicts, *(each.verdict for each in self.limits)])
 
@@ -58,7 +63,8 @@ def planned_looks(rules: GateManifest, baseline_trials: int) -> list[Look]:
     suites that need a few more trials to pass.
     """
     first = rules.first_trials
-    last = min(max(baseline_trials, first), rules.max_trials)
+    fewest = _FEWEST_WITH_LIMITS if rules.has_limits else _FEWEST
+    last = min(max(baseline_trials, fewest, first), rules.max_trials)
     ladder = [first]
     while ladder[-1] < rules.max_trials:
         ladder.append(min(max(ladder[-1] + 1, ladder[-1] * 3 // 2), rules.max_trials))
@@ -71,10 +77,21 @@ def planned_looks(rules: GateManifest, baseline_trials: int) -> list[Look]:
 
 
 class Judge:
-    """Judges runs against one baseline. Cases that the baseline lacks have rows of NaN."""
+    """Judges runs against one baseline. Cases that the baseline lacks have rows of NaN.
 
-    def __init__(self, rules: GateManifest, before: Sample, *, check_limits: bool = True) -> None:
+    `least` gives the fewest trials that each case asks for.
+    """
+
+    def __init__(
+        self,
+        rules: GateManifest,
+        before: Sample,
+        *,
+        least: Counts | int = 1,
+        check_limits: bool = True,
+    ) -> None:
         self._rules, self._before = rules, before
+        self._least = np.minimum(least, rules.max_trials)
         limits = limits_of(rules, len(before.scores))
         self._limits = limits if check_limits else []
         self._suite_level = rules.false_alarm_rate * (1 - _FOR_CASES - _FOR_LIMITS * bool(limits))
@@ -87,14 +104,18 @@ class Judge:
 
     def decide(self, draw: Draw) -> Decision:
         run = _Run(draw, len(self._before.scores))
+        limits: list[Finding] = []
         for look, following in zip(self._looks, [*self._looks[1:], None], strict=True):
             is_last = following is None or following.weight == 0
             counted = np.where(self._is_idle, self._looks[0].trials, look.trials)
+            counted = np.maximum(counted, self._least)
             decision = self._assess(run, counted, look.weight, is_last)
             if decision.suite == "fail" and counted.min() < look.trials:
                 # The exact test holds only if what was run did not depend on the baseline.
-                everyone = np.full_like(counted, look.trials)
+                everyone = np.maximum(counted, look.trials)
                 decision = self._assess(run, everyone, look.weight, is_last)
+            # The limits have had their last word before a look that can only pass.
+            decision.limits = limits = decision.limits or limits
             while decision.verdict != "fail" and (rows := self._worth_rerunning(decision, run)):
                 run.extend(rows, self._rules.max_trials)
                 self._note_breaks(decision, run.all())
@@ -114,27 +135,30 @@ class Judge:
         return decision
 
     def _look(self, after: Sample, counted: Counts, weight: float, is_last: bool) -> Decision:
-        tail = max(self._limit_level * weight, 1e-300)
-        limits = [limit.judge(self._before, after, tail, is_last) for limit in self._limits]
-        return Decision(after, counted, self._suite(after, weight), Breaks(), limits)
+        tail = self._limit_level * weight
+        limits = [each.judge(self._before, after, tail, is_last) for each in self._limits if tail]
+        return Decision(after, counted, *self._suite(after, weight), Breaks(), limits)
 
-    def _suite(self, after: Sample, weight: float) -> Verdict:
+    def _suite(self, after: Sample, weight: float) -> tuple[Verdict, str]:
         before, rules = self._before, self._rules
         if not paired(before.score, after.score).any():
             # With nothing to compare, only the limits can speak. The caller reports that.
-            return "pass"
-        views = [(before.scores, after.scores, before.score, after.score)]
+            return "pass", "the mean score"
+        views = [("the mean score", before.scores, after.scores, before.score, after.score)]
         if before.is_graded or after.is_graded:
-            views.append((before.passes, after.passes, before.passing, after.passing))
-        verdicts: list[Verdict] = []
-        for old, new, was, now in views:
+            views.append(
+                ("the pass rate", before.passes, after.passes, before.passing, after.passing)
+            )
+        in_doubt = []
+        for measure, old, new, was, now in views:
             change = share_change(was, now, RULED_OUT_TAIL)
-            matters = change.value < -min(rules.tolerance, rules.drop_to_catch / 2) - EPSILON
+            matters = change.value < -rules.ignored_drop - EPSILON
             level = self._suite_level * weight / len(views)
             if matters and level and suite_p_value(old, new) <= level:
-                return "fail"
-            verdicts.append("pass" if change.low > -rules.drop_to_catch else "inconclusive")
-        return gravest(verdicts)
+                return "fail", measure
+            if change.low <= -rules.drop_to_catch:
+                in_doubt.append(measure)
+        return ("inconclusive", in_doubt[0]) if in_doubt else ("pass", "the mean score")
 
     def _note_breaks(self, decision: Decision, everything: Sample) -> None:
         rules = self._rules

@@ -1,5 +1,6 @@
 """A statistical gate on a real target: feed its trials to the decision, and put that into words."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -15,7 +16,7 @@ from gatewright.runtime.experiment import Experiment, RunSettings
 from gatewright.runtime.models.recordings import recorded_trials, recordings_folder
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import PLACES, RESOURCES, Results
-from gatewright.spec.diagnostics import listed
+from gatewright.spec.diagnostics import counted, listed
 from gatewright.spec.gate import GateManifest
 from gatewright.stats.exact import suite_p_value
 from gatewright.stats.intervals import SHOWN_TAIL, paired, share_change
@@ -23,20 +24,34 @@ from gatewright.stats.samples import Counts, Sample, Trials, baseline_sample
 
 
 def run_and_judge(
-    plan: Plan, gate: Gate, bar: Bar, settings: RunSettings
-) -> tuple[Outcome, Judgement]:
-    cases, rules = gate.eval.cases, bar.rules
-    if settings.mode == "replay" and not settings.record:
-        # A replay has only the trials that were recorded.
-        folder = recordings_folder(plan.root, gate.target, gate.eval.id)
-        most = max(recorded_trials(folder), rules.baseline_trials, rules.first_trials)
-        rules = rules.model_copy(update={"max_trials": min(rules.max_trials, most)})
-    ids = [case.id for case in cases]
-    before = baseline_sample(bar.baseline, {case.id: case.fingerprint for case in cases})
+    plan: Plan, gate: Gate, bars: Sequence[Bar], settings: RunSettings
+) -> tuple[Outcome, list[Judgement]]:
+    """One run, held to each bar in turn. They share its trials and the false-alarm rate."""
+    cases = gate.eval.cases
+    ids, least = [case.id for case in cases], np.array([case.min_trials for case in cases])
+    decided = []
     with Experiment(plan, gate.target, gate.eval, cases, settings) as experiment:
-        decision = Judge(rules, before).decide(partial(_draw, experiment, ids))
-        outcome = experiment.finish(dict(zip(ids, decision.counted.tolist(), strict=True)))
-    return outcome, _judgement(bar.rules, bar.baseline, outcome.run, before, decision)
+        for bar in bars:
+            changed = {
+                "false_alarm_rate": bar.rules.false_alarm_rate / len(bars),
+                "max_trials": _most_trials(plan, gate, bar.rules, settings),
+            }
+            before = baseline_sample(bar.baseline, {case.id: case.fingerprint for case in cases})
+            judge = Judge(bar.rules.model_copy(update=changed), before, least=least)
+            decided.append((bar, before, judge.decide(partial(_draw, experiment, ids))))
+        outcome = experiment.finish(dict(zip(ids, decided[0][2].counted.tolist(), strict=True)))
+    return outcome, [
+        _judgement(bar.rules, bar.baseline, outcome.run, before, decision)
+        for bar, before, decision in decided
+    ]
+
+
+def _most_trials(plan: Plan, gate: Gate, rules: GateManifest, settings: RunSettings) -> int:
+    if settings.mode != "replay" or settings.record:
+        return rules.max_trials
+    # A replay has only the trials that were recorded.
+    recorded = recorded_trials(recordings_folder(plan.root, gate.target, gate.eval.id))
+    return min(rules.max_trials, max(recorded, rules.baseline_trials, rules.first_trials))
 
 
 def judge_stored(rules: GateManifest, baseline: Results, results: Results) -> Judgement:
@@ -54,7 +69,7 @@ def _draw(experiment: Experiment, ids: list[str], wanted: Counts) -> Trials:
     figures = np.full((2 + len(RESOURCES), len(ids), wanted.max()), np.nan)
     is_answered = np.zeros(figures.shape[1:], bool)
     for row, id in enumerate(ids):
-        for column, entry in enumerate(tally.entries(id)):
+        for column, entry in enumerate(tally.entries(id)[: wanted[row]]):
             if entry.score is not None:
                 figures[:2, row, column] = round(entry.score, PLACES), entry.status == "passed"
             if entry.values:
@@ -67,20 +82,19 @@ def _draw(experiment: Experiment, ids: list[str], wanted: Counts) -> Trials:
     return Trials(figures[0], figures[1], usage)
 
 
-def evidence_of(before: Sample, after: Sample) -> Evidence | None:
+def _evidence(rules: GateManifest, before: Sample, after: Sample) -> Evidence | None:
     if not paired(before.score, after.score).any():
         return None
     change, low, high = share_change(before.score, after.score, SHOWN_TAIL)
     # Measured at an unchanged agent, since after a collapse there is no room left to fall.
     unchanged = before.score._replace(size=after.score.size * (before.score.size > 0))
+    unseen = -share_change(before.score, unchanged, SHOWN_TAIL).low
     return Evidence(
         change=round(change, PLACES) + 0,
         low=round(low, PLACES) + 0,
         high=round(high, PLACES) + 0,
         p_value=suite_p_value(before.scores, after.scores),
-        smallest_visible_drop=round(
-            max(change - low, -share_change(before.score, unchanged, SHOWN_TAIL).low), PLACES
-        ),
+        smallest_visible_drop=round(max(change - low, unseen, rules.ignored_drop), PLACES),
     )
 
 
@@ -88,7 +102,7 @@ def _judgement(
     rules: GateManifest, baseline: Results | None, run: Results, before: Sample, decision: Decision
 ) -> Judgement:
     ids = list(run.cases)
-    judgement = Judgement(evidence_of(before, decision.sample))
+    judgement = Judgement(_evidence(rules, before, decision.sample))
     if baseline:
         comparison = Comparison(baseline, run)
         varying = [
@@ -105,39 +119,42 @@ def _judgement(
     broken = sorted(ids[row] for row in decision.breaks.broken)
     judgement.changes |= dict.fromkeys(broken, "regressed")
     report_regressed(rules, broken, judgement)
-    if unproven := sorted(ids[row] for row in decision.breaks.unproven):
-        judgement.add(
-            "max_regressed_cases",
-            "inconclusive",
-            f"{listed(unproven)} always passed and now did not, but too few trials are allowed "
-            "to rule out chance: raise `baseline_trials` or `max_trials`",
+    remedy = f"see what more cases or trials would buy with `gatewright power {rules.id}`"
+    if baseline and any(case.trials < rules.baseline_trials for case in baseline.cases.values()):
+        remedy = f"the baseline has too few trials; run `gatewright baseline update {rules.id}`"
+    unsettled = decision.breaks.unproven | decision.breaks.suspect
+    if unsettled and decision.verdict != "fail":
+        names = listed(sorted(ids[row] for row in unsettled))
+        message = f"{names} used to pass and now did not, in too few trials to rule out chance"
+        advice = (
+            remedy if "baseline update" in remedy else "raise `baseline_trials` or `max_trials`"
         )
+        judgement.add("max_regressed_cases", "inconclusive", f"{message}: {advice}")
     if judgement.evidence:
-        _describe_suite(rules, decision, judgement, judgement.evidence)
+        _describe_suite(rules, decision, judgement, judgement.evidence, remedy)
     judgement.findings += decision.limits
     return judgement
 
 
 def _describe_suite(
-    rules: GateManifest, decision: Decision, judgement: Judgement, evidence: Evidence
+    rules: GateManifest, decision: Decision, judgement: Judgement, evidence: Evidence, remedy: str
 ) -> None:
     drop, changes = f"a drop of {rules.drop_to_catch:g}", set(judgement.changes.values())
+    if not (measured := decision.sample.score.size > 0).all():
+        drop += f" over the {counted(int(measured.sum()), 'case')} measured"
     if decision.suite == "fail":
-        fall = "the pass rate fell"
-        if evidence.high < 0 or not decision.sample.is_graded:
-            fall = f"the mean score fell by {-evidence.change:.3f}"
-        judgement.add("drop_to_catch", "fail", f"{fall}, which is more than chance explains")
+        message = f"{decision.measure} fell by more than chance explains"
+        judgement.add("drop_to_catch", "fail", message)
     elif decision.verdict == "fail":
         return
     elif decision.suite == "inconclusive":
-        message = (
-            f"no regression was shown, but {drop} is not ruled out either: see what more cases "
-            f"or trials would buy with `gatewright power {rules.id}`"
-        )
-        judgement.add("drop_to_catch", "inconclusive", message)
+        message = f"no regression was shown, but {drop} in {decision.measure} is not ruled out"
+        judgement.add("drop_to_catch", "inconclusive", f"{message}: {remedy}")
     elif evidence.low > 0 or changes == {"improved"}:
         judgement.add("gain", "pass", f"the score improved: {refresh_advice(rules)}")
     elif evidence.high < 0:
-        judgement.add("drop_to_catch", "pass", f"the score seems lower, but {drop} is ruled out")
+        is_ignored = -evidence.change <= rules.ignored_drop
+        how = "is lower, within `tolerance`" if is_ignored else "seems lower"
+        judgement.add("drop_to_catch", "pass", f"the score {how}, and {drop} is ruled out")
     else:
         judgement.add("drop_to_catch", "pass", f"{drop} lies outside the interval: ruled out")

@@ -31,6 +31,12 @@ def finding(rule: str, verdict: Verdict, message: str) -> Finding:
     return Finding(rule=rule, verdict=verdict, message=message)
 
 
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    """The gravest first. Nobody should be told to refresh a baseline that fails."""
+    ordered = sorted(findings, key=lambda each: _GRAVEST_FIRST.index(each.verdict))
+    return [each for each in ordered if each.rule != "gain" or ordered[0].verdict != "fail"]
+
+
 def gravest(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=_GRAVEST_FIRST.index, default="pass")
 
@@ -56,11 +62,20 @@ class Judgement:
     def add(self, rule: str, verdict: Verdict, message: str) -> None:
         self.findings.append(finding(rule, verdict, message))
 
+    def absorb(self, other: "Judgement", preface: str) -> None:
+        """Take from a second judgement of the same run what is graver than this one's."""
+        for each in other.findings:
+            own = [mine.verdict for mine in self.findings if mine.rule == each.rule]
+            if gravest([each.verdict, *own]) != gravest(own):
+                self.add(each.rule, each.verdict, f"{preface}, {each.message}")
+        self.changes |= {id: how for id, how in other.changes.items() if how == "regressed"}
+
 
 class Figures(Record):
     """A case in brief."""
 
     passes: int
+    # Those that were measured.
     trials: int
     score: float | None
 
@@ -69,7 +84,7 @@ class Figures(Record):
         if case is None:
             return None
         score = round(case.score, 6) if case.measured else None
-        return cls(passes=case.passes, trials=case.trials, score=score)
+        return cls(passes=case.passes, trials=case.measured, score=score)
 
 
 class CaseChange(Record):

@@ -69,7 +69,9 @@ def power_lines(power: Power) -> Iterator[Text]:
     yield from [*table([(*header, *spent), *options]), Text()]
 
     project = power.project
-    budget = f"false alarms at most {_percent(power.false_alarm_rate)} for this gate"
+    budget = (
+        f"a verdict of fail on no change at most {_percent(power.false_alarm_rate)} for this gate"
+    )
     if project.statistical_gates > 1:
         together = _percent(project.false_alarm_rate)
         budget += f", and {together} for the project's {project.statistical_gates} together"

@@ -1,6 +1,6 @@
 """Run trials on an existing Dask cluster.
 
-Each worker needs Gatewright, the agent's dependencies and secrets, and the project at the same path.
+A worker needs Gatewright, the agent's dependencies and secrets, and the project at the same path.
 Checks stay here: a worker gets requests and returns unscored trials.
 """
 

@@ -106,7 +106,7 @@ class RunFolder:
     def __init__(self, runs_dir: Path, id: str) -> None:
         make_ignored_folder(runs_dir)
         self.path = runs_dir / id
-        self.path.mkdir()
+        make_ignored_folder(self.path)
         self._trials = (self.path / TRIALS_FILE).open("ab", buffering=0)
 
     def snapshot(self, files: Iterable[Path], repository: Path, redactor: Redactor) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 from gatewright.stats.exact import case_p_value
 from gatewright.stats.samples import Sample
 
-# A case is watched in two ways, which share its chance of a false alarm.
-_FOR_PASSES, _FOR_SCORES = 0.8, 0.2
+# A case is watched in three ways, which share its chance of a false alarm.
+_FOR_PASSES, _FOR_SCORES = 0.8, 0.1
 # A case is suspect while it does this many times worse than it did.
 _WORSE_BY = 3
-# Trials for a case that always passed and now fails, where no number of them could be proof.
+# Trials for a case that mostly passed and now fails, where no number of them could be proof.
 _BENEFIT_OF_DOUBT = 10
 
 
@@ -22,7 +22,7 @@ class Breaks:
     broken: set[int] = field(default_factory=set)
     # More trials could settle these.
     suspect: set[int] = field(default_factory=set)
-    # These always passed and now never did, but the trials allowed are too few to prove it.
+    # These mostly passed and now never did, but the trials allowed are too few to prove it.
     unproven: set[int] = field(default_factory=set)
 
 
@@ -42,9 +42,12 @@ def find_breaks(
     old_trials, trials = before.score.size, after.score.size
     views = [((before.passes == 1).sum(axis=1), (after.passes == 1).sum(axis=1), _FOR_PASSES)]
     if before.is_graded:
-        # For a graded case, to pass is to score no lower than it ever did.
-        floor = np.fmin.reduce(before.scores, axis=1, keepdims=True) - tolerance - 1e-6
-        views.append((old_trials, (after.scores >= floor).sum(axis=1), _FOR_SCORES))
+        # For a graded case, to pass is to score no lower than it ever did; or than in all but its
+        # worst fifth of trials, so that one bad trial in the baseline hides nothing.
+        ranked = np.sort(before.scores)
+        for left_out in (old_trials * 0, old_trials // 5):
+            floor = np.take_along_axis(ranked, left_out[:, None], axis=1) - tolerance - 1e-6
+            views.append((old_trials - left_out, (after.scores >= floor).sum(axis=1), _FOR_SCORES))
 
     found = Breaks()
     for old_passes, passes, share in views:
@@ -57,7 +60,7 @@ def find_breaks(
                 found.broken.add(row)
             elif tried < most_trials and has_broken(*was, passed, most_trials, each):
                 found.suspect.add(row)
-            elif was[0] == was[1] and not passed:
+            elif 3 * was[0] >= 2 * was[1] and not passed:
                 is_early = tried < min(most_trials, _BENEFIT_OF_DOUBT)
                 (found.suspect if is_early else found.unproven).add(row)
     found.suspect -= found.broken

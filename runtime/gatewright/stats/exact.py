@@ -2,10 +2,11 @@
 
 from collections import Counter
 from functools import lru_cache
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import comb
+from scipy.special import comb, ndtr
 
 from gatewright.stats.samples import Floats
 
@@ -13,17 +14,16 @@ from gatewright.stats.samples import Floats
 _STEPS = 24
 # Tails are dropped below this, which bounds the work for large suites.
 _NEGLIGIBLE = 1e-18
+# With more graded trials of a case than this on both sides, their sum is taken to be normal.
+_MOST_COUNTED = 50
 
 
 @lru_cache(maxsize=65536)
 def case_p_value(old_passes: int, old_trials: int, passes: int, trials: int) -> float:
     """Fisher's one-sided test: the chance of so few of all the passes being new ones."""
     total = old_passes + passes
-    ways = sum(
-        comb(trials, new, exact=True) * comb(old_trials, total - new, exact=True)
-        for new in range(passes + 1)
-    )
-    return float(ways / comb(old_trials + trials, total, exact=True))
+    ways = sum(_ways(trials, new) * _ways(old_trials, total - new) for new in range(passes + 1))
+    return ways / _ways(old_trials + trials, total)
 
 
 class _Distribution(NamedTuple):
@@ -46,15 +46,32 @@ class _Distribution(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _sum_of_some(drawn: int, levels: tuple[int, ...]) -> _Distribution:
-    """The sum of `drawn` of `levels`, chosen at random. For 0s and 1s it is hypergeometric."""
-    width = drawn * max(levels) + 1
-    ways = np.zeros((drawn + 1, width))
-    ways[0, 0] = 1
-    for level in levels:
-        ways[1:, level:] += ways[:-1, : width - level].copy()
-        # Only ratios matter, and the counts of long runs would overflow.
-        ways /= ways.max()
-    return _Distribution(0, ways[drawn] / ways[drawn].sum())
+    """The sum of `drawn` of `levels`, chosen at random. They are sorted, and start at 0."""
+    size, top = len(levels), levels[-1]
+    if 2 * drawn > size:
+        rest = _sum_of_some(size - drawn, levels)
+        return _Distribution(sum(levels) - rest.lowest - len(rest.chances) + 1, rest.chances[::-1])
+    chances = np.zeros(drawn * top + 1)
+    if (tops := levels.count(top)) + levels.count(0) == size:
+        # Hypergeometric, as for pass and fail.
+        ways = [_ways(tops, n) * _ways(size - tops, drawn - n) for n in range(drawn + 1)]
+        chances[::top] = [each / _ways(size, drawn) for each in ways]
+    elif drawn > _MOST_COUNTED:
+        spread = sqrt(np.var(levels) * drawn * (size - drawn) / (size - 1))
+        edges = np.arange(len(chances) + 1) - 0.5 - drawn * np.mean(levels)
+        chances = np.diff(ndtr(edges / spread))
+    else:
+        table = np.zeros((drawn + 1, len(chances)))
+        table[0, 0] = 1
+        for level in levels:
+            table[1:, level:] += table[:-1, : len(chances) - level].copy()
+        chances = table[drawn] / table[drawn].sum()
+    return _Distribution(0, chances)
+
+
+@lru_cache(maxsize=4096)
+def _ways(size: int, drawn: int) -> int:
+    return int(comb(size, drawn, exact=True))
 
 
 def suite_p_value(before: Floats, after: Floats) -> float:

@@ -14,7 +14,7 @@ from gatewright.stats.samples import Counts, Flags, Floats, Moments
 
 # Reports show 95% intervals.
 SHOWN_TAIL = 0.025
-# With this many trials a case, a baseline is taken to vary only as much as it was seen to.
+# With this many trials a case, a baseline is taken to be no better than its own spread allows.
 _ENOUGH_TRIALS = 5
 
 
@@ -83,12 +83,11 @@ def share_change(before: Moments, after: Moments, tail: float | None) -> Interva
     shared = paired(before, after)
     before, after = before.where(shared), after.where(shared)
     now = share_interval(after.mean, variances(after, before), after.size, tail)
-    if before.size.min() < _ENOUGH_TRIALS:
-        was = share_interval(before.mean, variances(before, after), before.size, tail)
-    else:
-        mean = float(before.mean.mean())
-        margin = _z(tail) * sqrt(_squared_error(before.variance, before.size, mean * (1 - mean)))
-        was = Interval(mean, mean - margin, mean + margin)
+    was = share_interval(before.mean, variances(before, after), before.size, tail)
+    if before.size.min() >= _ENOUGH_TRIALS:
+        # Or a small suite could never pass while one of its cases always fails.
+        error = _squared_error(before.variance, before.size, was.value * (1 - was.value))
+        was = was._replace(high=was.value + _z(tail) * sqrt(error))
     # Newcombe's way of joining two intervals.
     change = now.value - was.value
     low = hypot(now.value - now.low, was.high - was.value)
@@ -128,4 +127,7 @@ def spread_interval(scores: Floats, tail: float | None) -> Interval:
     squares = Moments.of((scores - mean[:, None]) ** 2)
     error = squares.variance / size + 2 * variance**2 / (size * (size - 1))
     total, margin = float(variance.sum()), _z(tail) * sqrt(error.sum())
-    return Interval(*(sqrt(max(total + by, 0)) / size.size for by in (0, -margin, margin)))
+    # Trials that happened to agree do not show that none would differ.
+    unseen = _z(tail) ** 2 / float(size.mean())
+    ends = total, max(total - margin, 0), total + hypot(margin, unseen)
+    return Interval(*(sqrt(each) / size.size for each in ends))

@@ -9,8 +9,11 @@ from gatewright.runtime.scorers.base import Grade
 from gatewright.runtime.trial import Answer, Trial
 
 _NUMBER = re.compile(
-    r"(?P<minus>(?<![\w)%])[-−][$€£]?)?(?<![A-Za-z\d.^])"
-    r"(?P<digits>(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3}\b)?)"
+    r"(?P<minus>(?<![\w)%])[-−–][$€£]?)?"
+    # Not the digits of CO2, m^2 or 1.2.3, but those after a currency's code.
+    r"(?:(?<![A-Za-z\d^])(?<!\d\.)|(?<=\b(?:USD|EUR|GBP|CHF|INR|JPY|CAD|AUD)))"
+    r"(?P<digits>(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<!\.)\.\d+)"
+    r"(?:[eE][-+]?\d{1,3}\b)?)"
 )
 _MOST_DIGITS = 400
 

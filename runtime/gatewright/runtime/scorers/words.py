@@ -12,11 +12,11 @@ _UNSPACED = (
     )
     + r"\p{scx=Tibetan}"
 )
-_WORD_CHARACTER = regex.compile(rf"(?V1)[\p{{L}}\p{{N}}\p{{M}}_--[{_UNSPACED}\p{{VS}}]]")
+_WORD_CHARACTER = regex.compile(rf"(?V1)[\p{{L}}\p{{N}}\p{{M}}--[{_UNSPACED}\p{{VS}}]]")
 # What makes digits part of another number: 4 is not in 4.5, 4,000, 0.4 or -4.
 _NUMBER_GOES_ON = regex.compile(r"\.\d|,\d{3}(?!\d)")
 _NUMBER_BEGAN = regex.compile(r"(?<=\d\.|(?<![\w)%-])-)|(?<=\d,)(?=\d{3}(?!\d))")
-_TYPOGRAPHY = str.maketrans("‘’“”−‑", "''\"\"--")
+_TYPOGRAPHY = str.maketrans("‘’“”−‑–", "''\"\"---")
 
 
 def fold(text: str) -> str:
@@ -47,4 +47,6 @@ def has_phrase(folded: str, phrase: str) -> bool:
 
 
 def _splits_word(text: str, at: int) -> bool:
-    return 0 < at < len(text) and all(_WORD_CHARACTER.match(text[n]) for n in (at - 1, at))
+    """Underscores join `order_id`, but only mark emphasis in `_never_`."""
+    before, after = text[max(at - 4, 0) : at].rstrip("_"), text[at : at + 4].lstrip("_")
+    return bool(_WORD_CHARACTER.match(before[-1:]) and _WORD_CHARACTER.match(after[:1]))
