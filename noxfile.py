@@ -91,7 +91,9 @@ def faults(session: nox.Session) -> None:
 @nox.session(name="bench-gates", default=False)
 def bench_gates(session: nox.Session) -> None:
     """Slow: the default gate's error rates. Pass `-- --luck --plot docs/power.png` for the docs."""
-    session.run("python", "benchmarks/gates.py", *session.posargs, env={"OPENBLAS_NUM_THREADS": "1"})
+    session.run(
+        "python", "benchmarks/gates.py", *session.posargs, env={"OPENBLAS_NUM_THREADS": "1"}
+    )
 
 
 @nox.session(default=False)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 from suites import OTHER_SUITES, PROFILES, flaky_only_drop, suite
+from tables import print_table
 
 from gatewright.gates.sequential import Judge
 from gatewright.gates.simulation import Agent, Rates, check, rates, simulate
@@ -111,13 +112,6 @@ def false_alarms_of_one_baseline(name: str, trials: int, seed: int) -> float:
     agent, random = suite(name), np.random.default_rng(seed)
     judge = Judge(RULES, agent.baseline(trials, random))
     return rates(check(judge, agent, random) for _ in range(REQUESTS_EACH)).fail
-
-
-def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
-    print(f"\n{title}\n")
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for row in (header, ["-" * width for width in widths], *rows):
-        print("| " + " | ".join(map(str.ljust, row, widths)) + " |", flush=True)
 
 
 def real_profiles(pool: ProcessPoolExecutor, requests: int) -> bool:

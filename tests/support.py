@@ -6,6 +6,7 @@ import subprocess
 import sysconfig
 import textwrap
 import threading
+import time
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 SCRIPTS = Path(sysconfig.get_path("scripts"))
+_NOT_INHERITED = ("FORCE_COLOR", "OPENAI_", "DASK_")
 GIT_ENV = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     **{f"GIT_{who}_NAME": "Test" for who in ("AUTHOR", "COMMITTER")},
@@ -27,6 +29,18 @@ def public_data(name):
     if not path.exists():
         pytest.skip(f"the public data set {name} is not beside the checkout")
     return path
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")
 
 
 @dataclass
@@ -57,7 +71,9 @@ class Project:
     def __init__(self, root, scripts=SCRIPTS):
         self.root, self.scripts = Path(root), Path(scripts)
         self.root.mkdir(parents=True, exist_ok=True)
-        self.env = {k: v for k, v in os.environ.items() if k != "FORCE_COLOR"} | GIT_ENV
+        self.env = {
+            k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)
+        } | GIT_ENV
 
     def write(self, name, content):
         path = self.root / name
@@ -79,7 +95,7 @@ class Project:
         """Agent `bot`, eval `suite` and the deterministic gate `check`, with keys overridden."""
         if code is not None:
             self.write("agent.py", code)
-        agent = {"adapter": "python", **(agent or {})}
+        agent = {"adapter": "python", "concurrency": 2, **(agent or {})}
         if agent["adapter"] == "python":
             agent.setdefault("entrypoint", "agent:answer")
         if isinstance(cases, list):
@@ -112,6 +128,17 @@ class Project:
     def __call__(self, *arguments, code=0, env=None):
         """Run `gatewright`, and insist on the exit code unless it is None."""
         return self.execute("gatewright", *arguments, code=code, env=env)
+
+    def start(self, *arguments, env=None):
+        command = [self.scripts / "gatewright", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, cwd=self.root, env=self.env | (env or {}), **pipes)
+
+    def lines(self, name):
+        return self.read(name).splitlines() if (self.root / name).exists() else []
+
+    def everything_stored(self):
+        return b"".join(file.read_bytes() for file in self.root.rglob("*") if file.is_file())
 
     def nox(self, *arguments, code=0):
         return self.execute("nox", *arguments, code=code)

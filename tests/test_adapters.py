@@ -1,12 +1,9 @@
 import json
 import os
-import signal
-import subprocess
-import time
 
 import pytest
 
-from support import completion
+from support import completion, is_running
 
 HI = [{"id": "hi", "input": "hi", "expected": "hi"}]
 COMMAND = {"adapter": "command", "command": ["python", "agent.py"]}
@@ -18,18 +15,6 @@ def cases(*inputs):
 
 def kinds(trials):
     return [trial["fault"]["kind"] if "fault" in trial else trial["status"] for trial in trials]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
-    return state.stdout.strip()[:1] not in ("", "Z")
 
 
 def test_a_hang_crash_or_print_costs_at_most_one_trial(project):
@@ -257,30 +242,6 @@ def test_a_program_that_is_not_installed_is_unknown(project):
     assert "cannot start `no-such-program`" in project("run", "bot", "suite", code=2).out
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_run_keeps_its_trials_and_leaves_no_worker(project, how):
-    agent = """
-        import os, time
-        def answer(input):
-            if input == "hang":
-                open("pid", "w").write(str(os.getpid()))
-                time.sleep(600)
-            return "ok"
-    """
-    project.define(cases("a", "b", "hang"), agent)
-    command = [project.scripts / "gatewright", "baseline", "update", "--concurrency", "1"]
-    with subprocess.Popen(command, cwd=project.root, stderr=subprocess.PIPE, text=True) as process:
-        wait_until(lambda: (project.root / "pid").exists() and project.read("pid"))
-        process.send_signal(how)
-        assert "Traceback" not in process.communicate()[1]
-    assert process.returncode != 0
-    wait_until(lambda: not is_running(project.read("pid")))
-    (trials,) = project.root.glob(".gatewright/runs/*/trials.jsonl")
-    assert len(trials.read_text().splitlines()) == 2
-    assert not json.loads(trials.with_name("run.json").read_text())["finished"]
-    assert not (project.root / "baselines").exists()
-
-
 def test_what_a_provider_is_sent(project, server):
     project.write("system.md", "Be kind to {input}.")
     agent = server.agent(api_key_env="MY_KEY", temperature=0, max_tokens=9, parameters={"top_p": 1})
@@ -316,17 +277,23 @@ def test_what_a_provider_may_answer(project, server):
         "html": "<html>Sign in</html>",
         "error object": {"error": {"message": "overloaded"}},
         "500": (500, {}, {"retry-after-ms": "1"}),
+        "gateway": {"choices": [{"message": {"content": ""}, "finish_reason": "error"}]},
+        "cut": {"choices": [{"message": {"content": "o"}, "finish_reason": "length"}]},
         "400": (400, {"error": {"message": "too long"}}, {}),
     }
     server.reply = lambda body: replies[body["messages"][-1]["content"]]
     project.define(cases(*replies), agent=server.agent())
-    trials = project.trials(code=2)
+    trials = project.trials("--concurrency", 10, code=2)
     assert kinds(trials) == [
         *("passed", "no-content", "failed", "failed"),
-        *("unavailable", "unavailable", "unavailable", "exception"),
+        *("unavailable", "unavailable", "unavailable", "unavailable", "failed", "exception"),
     ]
     assert "usage" not in trials[0]
     assert trials[2]["answer"] == {"output": "I won't.", "finish_reason": "refusal"}
+    assert "not with a completion" in trials[4]["fault"]["message"]
+    report = project("run", "bot", "suite", *(f"--case={n}" for n in (0, 2, 8))).out
+    assert "the reply was truncated; expected" in report
+    assert "1 refused, 1 truncated, 2 without usage" in report
 
 
 def test_a_missing_or_bad_key_stops_the_run_as_unknown(project, server):

@@ -37,7 +37,7 @@ def read_rows(declared: Declared[EvalManifest]) -> tuple[list[Document], Path | 
     if rows is None:
         return None
 
-    rows = [Document(_without_nulls(row.value, bool(fields)), row.place) for row in rows]
+    rows = [_without_nulls(row, bool(fields)) for row in rows]
     if manifest.fields is None:
         return rows, file
     if not _fields_exist(rows, fields, declared.place / "fields", problems):
@@ -84,11 +84,13 @@ def _items(document: Document) -> list[Document]:
     return [Document(value, place)]
 
 
-def _without_nulls(value: object, is_open: bool) -> object:
+def _without_nulls(row: Document, is_open: bool) -> Document:
     """Exporters write null for a field that a row lacks."""
-    if isinstance(value, dict) and None in value.values():
-        return {k: v for k, v in value.items() if v is not None or not (is_open or k in _CASE_KEYS)}
-    return value
+    if not (isinstance(row.value, dict) and None in row.value.values()):
+        return row
+    items = row.value.items()
+    kept = {k: v for k, v in items if v is not None or not (is_open or k in _CASE_KEYS)}
+    return Document(kept, row.place)
 
 
 def _find(row: object, field: str) -> tuple[KeyPath, object] | None:

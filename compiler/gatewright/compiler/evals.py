@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from operator import attrgetter
 
 import pydantic
 from pydantic import JsonValue
@@ -23,6 +24,7 @@ from gatewright.spec.fingerprint import fingerprint
 
 _METRICS = {EXPECTED, *Checks.model_fields}
 _LONGEST_ID = 200
+_BY_METRIC = attrgetter("metric")
 
 
 def resolve_eval(declared: Declared[EvalManifest]) -> Eval | None:
@@ -89,11 +91,15 @@ class _CaseResolver:
 
         own = self._own_checks(entry, row.value.get("metadata"), place)
         checks = self._weighted(own + self.shared, entry, place)
-        tags = tuple(sorted({tag.strip() for tag in as_list(entry.tags)} - {""}))
-        asked = fingerprint([input, turns])
+        tags = (
+            tuple(sorted({tag.strip() for tag in as_list(entry.tags)} - {""})) if entry.tags else ()
+        )
+        asked = fingerprint(input)
+        if turns:
+            asked = fingerprint({"input": asked, "turns": turns})
         content = {
             "input": asked,
-            "checks": sorted(([check.metric, check.config] for check in own), key=_order),
+            "checks": [[check.metric, check.config] for check in sorted(own, key=_BY_METRIC)],
             "weights": entry.weights,
             "rubric": as_list(entry.rubric),
             "tags": tags,
@@ -117,7 +123,8 @@ class _CaseResolver:
         scorer = self.declared.manifest.scorer
         expected = expected_check(as_list(entry.expected), scorer, place / "expected", self.paths)
         checks = [expected] if expected else []
-        checks += written_checks(entry.checks, place / "checks", self.paths)
+        if entry.checks:
+            checks += written_checks(entry.checks, place / "checks", self.paths)
         if isinstance(metadata, dict) and metadata:
             named, unread = metadata_checks(metadata, place / "metadata", self.paths)
             checks += named
@@ -139,9 +146,10 @@ class _CaseResolver:
                 name = f"case `{entry.id}`" if entry.id else "the case"
                 problems.error(Code.NO_CHECK, place, f"{name} has no check", hint)
             return ()
+        if not (weights := self.declared.manifest.weights | entry.weights):
+            return tuple(checks)
         _check_weights(entry.weights, place / "weights", problems)
-        if weights := self.declared.manifest.weights | entry.weights:
-            checks = [replace(check, weight=weights.get(check.metric, 1)) for check in checks]
+        checks = [check._replace(weight=weights.get(check.metric, 1)) for check in checks]
         if not any(check.weight for check in checks):
             hint = "give at least one of its checks a weight above 0"
             problems.error(Code.BAD_VALUE, place, "every check of this case weighs 0", hint)
@@ -151,10 +159,6 @@ class _CaseResolver:
         problems = self.paths.problems
         places = [self.declared.place / "checks"] if "checks" in keys else []
         return any(problems.explains_part_of(at) for at in places + [place / key for key in keys])
-
-
-def _order(check: list[JsonValue]) -> str:
-    return str(check[0])
 
 
 def _check_weights(weights: Mapping[str, float], place: Place, problems: Problems) -> None:
@@ -173,7 +177,7 @@ def _with_ids(cases: list[Case], problems: Problems) -> list[Case]:
         if stem:
             id = f"case-{stem}" + (f"-{case.fingerprint[:6]}" if sharing[stem] > 1 else "")
             copies[id] += 1
-            case = replace(case, id=id if copies[id] == 1 else f"{id}-{copies[id]}")
+            case = case._replace(id=id if copies[id] == 1 else f"{id}-{copies[id]}")
         elif len(case.id) > _LONGEST_ID or not case.id.isprintable():
             hint = f"use one line of up to {_LONGEST_ID} printable characters"
             problems.error(Code.BAD_VALUE, case.place / "id", "this is no id", hint)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from pydantic import JsonValue
 
@@ -21,8 +21,7 @@ T = TypeVar("T")
 CapabilityKind = Literal["tool", "skill", "plugin", "mcp"]
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
+class Check(NamedTuple):
     """One use of a scorer. Its value is reported under `metric`."""
 
     metric: str
@@ -31,8 +30,7 @@ class Check:
     weight: float = 1
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
+class Case(NamedTuple):
     id: str
     input: JsonValue
     turns: list[JsonValue]

@@ -1,7 +1,8 @@
 """Places in parsed files, and the list of problems found at them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, Severity
 from gatewright.spec.secrets import assigned_secrets, secrets_in
@@ -13,8 +14,7 @@ Locator = Callable[[KeyPath, bool], Location]
 _SHORTEST_IN_PROSE = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(NamedTuple):
     """A value in a parsed document. `place / "key"` is a value inside it."""
 
     locator: Locator

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from gatewright.compiler.problems import KeyPath, Locator, Place, Problems
 from gatewright.spec.diagnostics import Code, Location
@@ -51,8 +52,7 @@ class Source:
         return locate
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
+class Document(NamedTuple):
     """A parsed value and where it was written."""
 
     value: object

@@ -38,6 +38,8 @@ class Numeral(str):
 
 def as_text(value: object) -> object:
     """Turn a scalar into the text that was typed; leave anything else for validation."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, WrittenFloat):

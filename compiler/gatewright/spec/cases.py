@@ -80,10 +80,18 @@ class CaseEntry(Model):
     )
     rubric: Texts | None = Field(None, description="Criteria in prose. Kept, but not graded.")
     tags: Texts | None = Field(None, description="Labels for selection and for gate rules.")
-    turns: list[Turn] = Field([], description="The conversation before the input.")
-    checks: Checks | list[Checks] = Field([], description="Checks beside `expected`.")
-    weights: Weights = Field({}, description="Weights by metric, over those of the eval.")
+    turns: list[Turn] = Field(
+        default_factory=list, description="The conversation before the input."
+    )
+    checks: Checks | list[Checks] = Field(
+        default_factory=list, description="Checks beside `expected`."
+    )
+    weights: Weights = Field(
+        default_factory=dict, description="Weights by metric, over those of the eval."
+    )
     min_trials: Annotated[int, Field(ge=1, le=1000)] = Field(
         1, description="The fewest trials of this case, except under a deterministic gate."
     )
-    metadata: dict[str, JsonValue] = Field({}, description="Free-form. Never shown to the agent.")
+    metadata: dict[str, JsonValue] = Field(
+        default_factory=dict, description="Free-form. Never shown to the agent."
+    )

@@ -5,12 +5,12 @@ import json
 
 # 64 bits: short enough to review, far more than telling versions of one case apart needs.
 _DIGITS = 16
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
 def fingerprint(value: object) -> str:
     """Hash a JSON value, whatever the order of its keys."""
-    return fingerprint_bytes(_canonical(value).encode())
+    return hashlib.sha256(_canonical(value).encode()).hexdigest()[:_DIGITS]
 
 
 def fingerprint_bytes(content: bytes) -> str:

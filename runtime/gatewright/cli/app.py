@@ -1,6 +1,7 @@
 """The command tree, and the one place where errors become exit codes."""
 
 import errno
+import gc
 import io
 import signal
 import sys
@@ -67,7 +68,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(_run())
+    # A run builds many small records and few cycles, so frequent collections only cost time.
+    gc.set_threshold(100_000, 20, 100)
+    code = _run()
+    gc.freeze()
+    sys.exit(code)
 
 
 def _run() -> int:

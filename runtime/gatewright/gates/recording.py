@@ -95,9 +95,7 @@ def _baseline(gate: Gate, origin: Results, cases: Mapping[str, CaseResult]) -> B
     # Timings never repeat, so they would change the file at every refresh.
     unused = {"latency"} if gate.rules.max_latency_growth is None else set()
     cases = {
-        id: case.model_copy(
-            update={"usage": {k: v for k, v in case.usage.items() if k not in unused}}
-        )
+        id: replace(case, usage={k: v for k, v in case.usage.items() if k not in unused})
         for id, case in cases.items()
     }
     summary = summarise(cases)

@@ -65,20 +65,41 @@ class Stopwatch:
             if not self._waiting:
                 self._start += time.perf_counter() - self._waiting_since
 
-    def after(self, seconds: float, callback: Callable[[], object]) -> Callable[[], None]:
-        """Call back once this much has elapsed. Returns a function that cancels that."""
-        loop = asyncio.get_running_loop()
-        timer: asyncio.TimerHandle
 
-        def check() -> None:
-            nonlocal timer
-            if (left := seconds - self.elapsed) > 0:
-                timer = loop.call_later(max(left, 0.01), check)
+class Alarm:
+    """Rings when a stopwatch passes a limit. One timer serves many quick trials in a row."""
+
+    def __init__(self, ring: Callable[[float], object]) -> None:
+        self._ring = ring
+        self._watching: tuple[Stopwatch, float] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._armed_for = 0.0
+
+    def set(self, watch: Stopwatch, seconds: float) -> None:
+        self._watching = watch, seconds
+        if self._timer is None or seconds < self._armed_for:
+            self._arm(seconds)
+
+    def clear(self) -> None:
+        self._watching = None
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _arm(self, seconds: float) -> None:
+        self.close()
+        self._armed_for = seconds
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._check)
+
+    def _check(self) -> None:
+        self._timer = None
+        if self._watching:
+            watch, seconds = self._watching
+            if (left := seconds - watch.elapsed) > 0:
+                self._arm(max(left, 0.01))
             else:
-                callback()
-
-        timer = loop.call_later(seconds, check)
-        return lambda: timer.cancel()
+                self._ring(seconds)
 
 
 @dataclass(slots=True)

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from hashlib import sha256
 from typing import Protocol
 
 from gatewright.compiler.plan import Case
@@ -13,7 +14,6 @@ from gatewright.runtime.scoring import score
 from gatewright.runtime.stock import Stock
 from gatewright.runtime.trial import Trial
 from gatewright.spec.budget import Budget
-from gatewright.spec.fingerprint import fingerprint_bytes
 
 # After this many trials in a row have used up their retries, the service is taken to be down.
 _MOST_OUTAGES_IN_A_ROW = 20
@@ -55,8 +55,8 @@ class Dispatcher:
 
         async def lane() -> None:
             for case, number in pending:
-                seed = fingerprint_bytes(f"{self._seed}/{number}/{case.id}".encode())
-                request = Request(case.input, case.turns, number, int(seed, 16) % 2**31)
+                digest = sha256(f"{self._seed}/{number}/{case.id}".encode()).digest()
+                request = Request(case.input, case.turns, number, int.from_bytes(digest[:4]) >> 1)
                 if trial := self._stock.take(case, number):
                     self.reused += 1
                 else:
@@ -81,7 +81,6 @@ class Dispatcher:
             await self._executor.close()
 
     async def _trial(self, case: Case, request: Request) -> Trial:
-        self._why_stop = self._why_stop or self.spending.why_stop()
         tried = None
         if self._executor and not self._why_stop:
             pending = self._executor.trial(case.id, request)
@@ -93,6 +92,7 @@ class Dispatcher:
         trial = tried.trial
         if trial.source != "replayed" and (trial.answer or trial.usage.tokens):
             self.spending.add(trial.usage)
+            self._why_stop = self._why_stop or self.spending.why_stop()
         if trial.fault and trial.status == "unknown":
             self._outages_in_a_row += 1
             if tried.is_hopeless or self._outages_in_a_row >= _MOST_OUTAGES_IN_A_ROW:

@@ -5,6 +5,7 @@ A run and a baseline are both Results, so one comparison serves any two.
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from math import fsum, sqrt
 from typing import Annotated, Literal, Self, get_args
 
@@ -33,26 +34,30 @@ def mean(values: Iterable[float]) -> float:
     return fsum(values) / len(values)
 
 
-class Spread(Record):
-    mean: float = Field(ge=0)
-    sd: float | None = Field(None, ge=0, description="Absent after a single trial.")
+@dataclass(slots=True)
+class Spread:
+    mean: Annotated[float, Field(ge=0)]
+    sd: Annotated[float | None, Field(ge=0, description="Absent after a single trial.")] = None
 
 
-class CaseResult(Record):
+@dataclass(slots=True, kw_only=True)
+class CaseResult:
     """All the trials of one case."""
 
     fingerprint: str
     trials: Count
     passes: Count
-    errors: Count = Field(0, description="Trials in which the agent broke down.")
-    unknown: Count = Field(0, description="Trials that were not measured.")
-    scores: list[tuple[Share, Count]] = Field(
-        description="Each score of a measured trial, with how often it occurred."
-    )
-    metrics: dict[str, Share] = Field({}, description="Means over the measured trials.")
-    usage: dict[Resource, Spread] = Field(
-        {}, description="Per answered trial. Absent where any such trial lacks the figure."
-    )
+    errors: Annotated[Count, Field(description="Trials in which the agent broke down.")] = 0
+    unknown: Annotated[Count, Field(description="Trials that were not measured.")] = 0
+    scores: Annotated[
+        list[tuple[Share, Count]],
+        Field(description="Each score of a measured trial, with how often it occurred."),
+    ]
+    metrics: Annotated[dict[str, Share], Field(description="Means over the measured trials.")]
+    usage: Annotated[
+        dict[Resource, Spread],
+        Field(description="Per answered trial. Absent where any such trial lacks the figure."),
+    ] = field(default_factory=dict)
 
     @model_validator(mode="after")
     def _adds_up(self) -> Self:
@@ -73,6 +78,8 @@ class CaseResult(Record):
     @property
     def score(self) -> float:
         """The mean of the measured trials; there must be one."""
+        if len(self.scores) == 1:
+            return self.scores[0][0]
         return fsum(value * count for value, count in self.scores) / self.measured
 
     @property

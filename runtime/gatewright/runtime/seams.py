@@ -5,7 +5,7 @@ Worker processes import this, so it needs the standard library only.
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Message = Mapping[str, Any]
 EventKind = Literal["model", "tool", "delegate"]
@@ -89,8 +89,7 @@ ModelClient = Callable[[ModelRequest], Awaitable[Completion]]
 EventHook = Callable[[Event], None]
 
 
-@dataclass(frozen=True, slots=True)
-class Seams:
+class Seams(NamedTuple):
     """What one trial calls out through."""
 
     model: ModelClient

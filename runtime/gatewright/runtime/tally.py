@@ -51,7 +51,6 @@ class Tally:
     # Why trials are unknown, and how many for each reason.
     unknown_reasons: Counter[str] = field(default_factory=Counter)
     _entries: dict[str, list[Entry]] = field(default_factory=dict)
-    _results: dict[str, CaseResult] = field(default_factory=dict)
     _tools: Counter[str] = field(default_factory=Counter)
     _faults: Counter[str] = field(default_factory=Counter)
     _replies: Counter[str] = field(default_factory=Counter)
@@ -65,10 +64,9 @@ class Tally:
     def add(self, trial: Trial) -> None:
         steps = len(trial.trajectory or ())
         usage = trial.usage.tokens, trial.usage.cost, trial.latency, steps
-        values = tuple(score.value for score in trial.scores)
+        values = tuple([score.value for score in trial.scores])
         entry = Entry(trial.number, trial.status, trial.score, values, usage)
         self._entries.setdefault(trial.case, []).append(entry)
-        self._results.pop(trial.case, None)
 
         if trial.source != "live":
             self.source = trial.source
@@ -78,8 +76,7 @@ class Tally:
             if any(step.usage and step.usage.tokens is None for step in trial.trajectory):
                 self._replies["without usage"] += 1
             self._tools.update(call.name for call in trial.tool_calls)
-            if not self.has_steps:
-                self.has_steps, self._results = True, {}
+            self.has_steps = True
         if trial.fault:
             self._faults[trial.fault.kind] += 1
             if trial.status == "unknown":
@@ -91,9 +88,9 @@ class Tally:
             self.samples[trial.case] = Sample(trial.status, output, reason)
 
     def results(self) -> dict[str, CaseResult]:
-        for id in self.cases.keys() - self._results.keys():
-            self._results[id] = self._result(self.cases[id], self._entries.get(id, []))
-        return {id: self._results[id] for id in self.cases}
+        return {
+            id: self._result(case, self._entries.get(id, [])) for id, case in self.cases.items()
+        }
 
     def entries(self, case: str) -> list[Entry]:
         """In the order of their numbers, which does not depend on how they turned out."""
@@ -111,45 +108,58 @@ class Tally:
         )
 
     def _result(self, case: Case, entries: list[Entry]) -> CaseResult:
-        statuses = [entry.status for entry in entries]
-        scores = Counter(round(e.score, PLACES) for e in entries if e.score is not None)
-        answered = [entry for entry in entries if entry.values]
-        # An error counts as 0 for every metric.
-        totals: dict[str, list[float]] = {}
-        for index, check in enumerate(case.checks if scores else ()):
-            total = fsum(entry.values[index] for entry in answered)
-            totals.setdefault(check.metric, []).append(total / scores.total())
-        usage = {
-            resource: spread
-            for index, resource in enumerate(RESOURCES)
+        scores: dict[float, int] = {}
+        passes, answered = 0, []
+        for entry in entries:
+            if entry.score is not None:
+                score = round(entry.score, PLACES)
+                scores[score] = scores.get(score, 0) + 1
+                passes += entry.status == "passed"
+            if entry.values:
+                answered.append(entry)
+        measured = sum(scores.values())
+
+        usage = {}
+        columns = zip(
+            RESOURCES, zip(*[entry.usage for entry in answered], strict=True), strict=False
+        )
+        for resource, figures in columns:
             # An agent that never reports a step has not been seen to take none.
-            if (resource != "steps" or self.has_steps)
-            and (spread := _spread([entry.usage[index] for entry in answered]))
-        }
+            if None not in figures and (resource != "steps" or self.has_steps):
+                usage[resource] = _spread(figures)
         return CaseResult(
             fingerprint=case.fingerprint,
             trials=len(entries),
-            passes=statuses.count("passed"),
-            errors=statuses.count("error"),
-            unknown=statuses.count("unknown"),
+            passes=passes,
+            errors=measured - len(answered),
+            unknown=len(entries) - measured,
             scores=sorted(scores.items()),
-            metrics={name: round(mean(totals[name]), PLACES) for name in sorted(totals)},
+            metrics=_metric_means(case, answered, measured) if measured else {},
             usage=usage,
         )
 
 
-def _spread(figures: Sequence[float | None]) -> Spread | None:
-    values = [figure for figure in figures if figure is not None]
-    if not values or len(values) < len(figures):
-        return None
-    centre = mean(values)
+def _metric_means(case: Case, answered: list[Entry], measured: int) -> dict[str, float]:
+    """An error counts as 0 for every metric."""
+    means: dict[str, list[float]] = {}
+    for index, check in enumerate(case.checks):
+        total = fsum([entry.values[index] for entry in answered])
+        means.setdefault(check.metric, []).append(total / measured)
+    return {name: round(fsum(each) / len(each), PLACES) for name, each in sorted(means.items())}
+
+
+def _spread(values: Sequence[float]) -> Spread:
     if len(values) == 1:
-        return Spread(mean=significant(centre))
-    variance = fsum((value - centre) ** 2 for value in values) / (len(values) - 1)
-    return Spread(mean=significant(centre), sd=significant(sqrt(variance)))
+        return Spread(round(values[0], 12))
+    centre = mean(values)
+    variance = fsum([(value - centre) ** 2 for value in values]) / (len(values) - 1)
+    return Spread(significant(centre), significant(sqrt(variance)))
 
 
 def _user_turns(case: Case) -> int:
+    if not case.turns and not isinstance(case.input, list):
+        return 1
+
     def spoken(messages: Iterable[object]) -> int:
         return sum(isinstance(turn, dict) and turn.get("role") == "user" for turn in messages)
 

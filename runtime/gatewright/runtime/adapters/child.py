@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Self, cast
 
@@ -35,11 +35,13 @@ class Child(asyncio.SubprocessProtocol):
         )
         return self
 
-    @property
+    @cached_property
     def stdin(self) -> asyncio.WriteTransport:
         return cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
 
     def take_log(self) -> str:
+        if not self._log:
+            return ""
         log, self._log = bytes(self._log), bytearray()
         if len(log) > _LOG_BYTES:
             # Start at a whole word, so that no secret is cut where it can no longer be found.

@@ -14,7 +14,7 @@ from gatewright.runtime.adapters.base import (
 )
 from gatewright.runtime.adapters.child import Child, describe_exit
 from gatewright.runtime.adapters.replies import loads, read_reply
-from gatewright.runtime.attempt import Setup
+from gatewright.runtime.attempt import Alarm, Setup
 from gatewright.runtime.environment import agent_environment
 from gatewright.runtime.models.loopback import Loopback
 from gatewright.runtime.seams import Unavailable
@@ -73,7 +73,8 @@ class CommandAdapter:
             lasting = isinstance(error, FileNotFoundError | PermissionError)
             raise Unavailable(reason, permanent=lasting) from None
         is_late: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        cancel_timer = call.watch.after(self._timeout, lambda: is_late.set_result(0))
+        alarm = Alarm(lambda _: is_late.set_result(0))
+        alarm.set(call.watch, self._timeout)
         try:
             input = call.request.input
             text = input if isinstance(input, str) else json.dumps(input, ensure_ascii=False)
@@ -82,7 +83,7 @@ class CommandAdapter:
             await asyncio.wait([child.exited, is_late], return_when=asyncio.FIRST_COMPLETED)
             finished = child.exited.done()
         finally:
-            cancel_timer()
+            alarm.close()
             await child.end()
             call.log = child.take_log()
 

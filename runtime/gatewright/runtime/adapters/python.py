@@ -1,10 +1,11 @@
 """The python adapter: a pool of long-lived workers, each taking one trial at a time."""
 
 import asyncio
-import json
 import sys
 from dataclasses import asdict
 from typing import cast, get_args
+
+from pydantic_core import to_json
 
 from gatewright.compiler.modules import import_roots
 from gatewright.compiler.plan import Endpoint
@@ -18,7 +19,7 @@ from gatewright.runtime.adapters.base import (
 from gatewright.runtime.adapters.child import Child, describe_exit
 from gatewright.runtime.adapters.replies import loads, read_reply, read_usage
 from gatewright.runtime.adapters.worker import Wire, outage_message
-from gatewright.runtime.attempt import Setup
+from gatewright.runtime.attempt import Alarm, Setup
 from gatewright.runtime.environment import agent_environment
 from gatewright.runtime.models.loopback import Line, Loopback
 from gatewright.runtime.seams import Event, EventKind, ModelRequest, Seams, Unavailable
@@ -44,7 +45,8 @@ class PythonAdapter:
     async def answer(self, call: Call) -> Reply:
         if self._load_error:
             raise self._load_error.with_traceback(None)
-        worker = await self._take(call)
+        is_ready = self._idle and self._idle[-1].is_usable
+        worker = self._idle.pop() if is_ready else await self._take(call)
         call.watch.restart()
         try:
             done = await worker.exchange(call.request.as_json(), call, self._timeout)
@@ -104,6 +106,7 @@ class _Worker:
         self._loop = asyncio.get_running_loop()
         self._buffer = bytearray()
         self._serial = 0
+        self._alarm = Alarm(lambda seconds: self._settle(AgentError.timeout(seconds)))
         self._done: asyncio.Future[Wire | BaseException | None] | None = None
         self._model_calls: set[asyncio.Task[None]] = set()
         self._is_broken = False
@@ -116,14 +119,14 @@ class _Worker:
         """Send a request and serve the agent until it is done. Anything else ends the worker."""
         self._serial += 1
         self.line.seams, self._done = call.seams, self._loop.create_future()
-        cancel_timer = call.watch.after(timeout, lambda: self._settle(AgentError.timeout(timeout)))
+        self._alarm.set(call.watch, timeout)
         self._is_broken = True
         try:
             self._send(message | {"serial": self._serial})
             outcome = await self._done
             self._is_broken = not isinstance(outcome, dict)
         finally:
-            cancel_timer()
+            self._alarm.clear()
             self.line.seams = None
             for task in self._model_calls:
                 task.cancel()
@@ -149,8 +152,8 @@ class _Worker:
             self._done.set_result(outcome)
 
     def _send(self, message: Wire) -> None:
-        if not self.child.stdin.is_closing():
-            self.child.stdin.write(json.dumps(message).encode() + b"\n")
+        if not (stdin := self.child.stdin).is_closing():
+            stdin.write(to_json(message) + b"\n")
 
     def _receive(self, data: bytes) -> None:
         self._buffer += data

@@ -7,6 +7,7 @@ from dataclasses import fields
 from functools import cache
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from gatewright.compiler.json_reader import limit_depth
 from gatewright.runtime.adapters.base import AgentError, Reply
@@ -16,15 +17,16 @@ from gatewright.spec.diagnostics import closest, listed
 
 _ANSWER_KEYS = [each.name for each in fields(Answer)]
 _KEYS = (*_ANSWER_KEYS, "tool_calls", "usage", "cost")
-_decode = json.JSONDecoder(parse_constant=lambda _: None).decode
 
 
 def loads(text: str) -> object:
     """JSON from an agent. NaN becomes null, and half a character becomes `?`."""
-    value = _decode(text)
+    try:
+        value = from_json(text, allow_inf_nan=False, cache_strings="keys")
+    except ValueError:
+        lenient = json.loads(text, parse_constant=lambda _: None)
+        value = json.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
     limit_depth(text, value)
-    if "\\ud" in text or "\\uD" in text:
-        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     return value
 
 

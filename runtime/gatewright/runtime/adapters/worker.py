@@ -53,7 +53,7 @@ class _Channel:
             if self._reading.acquire(timeout=0.005):
                 try:
                     if id not in self._arrived:
-                        message = json.loads(self._input.readline() or _quit())
+                        message = json.loads((self._input.readline() or _quit()).decode())
                         self._arrived[message.get("id")] = message
                 finally:
                     self._reading.release()
@@ -129,6 +129,14 @@ def _waiter() -> Callable[[Awaitable[object]], object]:
     return loop.run_until_complete
 
 
+def _settled(value: object) -> object:
+    if inspect.isawaitable(value):
+        value = _waiter()(value)
+    if inspect.isgenerator(value) or inspect.isasyncgen(value):
+        raise TypeError("the agent returned a generator; join its parts into one text")
+    return value
+
+
 def _context(request: Wire, offered: Wire, channel: _Channel) -> Context:
     model = Model(partial(channel.ask, request["serial"]))
     details = {key: request[key] for key in ("turns", "trial", "seed")}
@@ -159,10 +167,8 @@ def main() -> None:
             value = agent(
                 request["input"], partial(_context, request, settings["offered"], channel)
             )
-            if inspect.isawaitable(value):
-                value = _waiter()(value)
-            if inspect.isgenerator(value) or inspect.isasyncgen(value):
-                raise TypeError("the agent returned a generator; join its parts into one text")
+            if not isinstance(value, str):
+                value = _settled(value)
             sys.stderr.flush()
             channel.send({"type": "done", "value": value, "latency": time.perf_counter() - started})
         except BaseException as error:

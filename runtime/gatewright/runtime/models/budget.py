@@ -26,6 +26,8 @@ class Spending:
         self.cost = None if self.cost is None or usage.cost is None else self.cost + usage.cost
 
     def why_stop(self) -> str | None:
+        if not (self.budget.tokens or self.budget.cost):
+            return None
         for name, limit, spent in (
             ("tokens", self.budget.tokens, self.tokens),
             ("cost", self.budget.cost, self.cost),

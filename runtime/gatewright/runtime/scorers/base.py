@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Protocol
 
 from gatewright.runtime.trial import Answer, Trial
 
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+
 
 class Grade(NamedTuple):
     value: float
@@ -31,4 +33,4 @@ class ScorerFactory(Protocol):
 
 
 def quote(values: Iterable[object], joiner: str = ", ") -> str:
-    return joiner.join(json.dumps(value, ensure_ascii=False) for value in values)
+    return joiner.join(map(_as_json, values))

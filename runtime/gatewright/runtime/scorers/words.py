@@ -48,5 +48,7 @@ def has_phrase(folded: str, phrase: str) -> bool:
 
 def _splits_word(text: str, at: int) -> bool:
     """Underscores join `order_id`, but only mark emphasis in `_never_`."""
+    if at in (0, len(text)) or text[at] == " " or text[at - 1] == " ":
+        return False
     before, after = text[max(at - 4, 0) : at].rstrip("_"), text[at : at + 4].lstrip("_")
     return bool(_WORD_CHARACTER.match(before[-1:]) and _WORD_CHARACTER.match(after[:1]))

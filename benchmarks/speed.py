@@ -1,0 +1,180 @@
+"""Time and memory, beside floors and rivals, in one run. Exits 1 if a target is missed.
+
+Each figure is a whole process, start-up included. Short ones are the best of a few runs.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tables import print_table
+
+HERE = Path(__file__).resolve().parent
+GATEWRIGHT = Path(sys.executable).with_name("gatewright")
+AGENT = "def echo(text): return text\ndef large(text): return text + ' word' * 200_000\n"
+
+
+class Measure(NamedTuple):
+    seconds: float
+    # Of the largest single process.
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
+
+def measure(folder: Path, *command: object, repeats: int = 3, says: str = "") -> Measure:
+    found = []
+    for _ in range(repeats):
+        with tempfile.TemporaryFile("w+") as output:
+            started = time.perf_counter()
+            # HOME keeps the rivals' caches and logs in the scratch folder.
+            env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
+            process = subprocess.Popen(map(str, command), cwd=folder, env=env, stdout=output)
+            _, status, usage = os.wait4(process.pid, 0)
+            found.append(Measure(time.perf_counter() - started, usage.ru_maxrss / 1024))
+            output.seek(0)
+            text = output.read()
+        if status or says not in text.replace(",", ""):
+            sys.exit(f"{command} did not do its work:\n{text}")
+        shutil.rmtree(folder / ".gatewright" / "runs", ignore_errors=True)
+    return min(found)
+
+
+def project(folder: Path, cases: int, agent: str) -> Path:
+    folder.mkdir()
+    rows = ({"id": f"c{n}", "input": f"say {n}", "expected": f"say {n}"} for n in range(cases))
+    (folder / "cases.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    (folder / "agent.py").write_text(AGENT)
+    manifest = f"kind: Agent\nid: a\n{agent}\n---\nkind: Eval\nid: e\ncases: cases.jsonl\n"
+    (folder / "gatewright.yaml").write_text(manifest)
+    return folder
+
+
+def run(folder: Path, trials: int, *options: object, repeats: int = 3) -> Measure:
+    command = GATEWRIGHT, "run", "a", "e", *options
+    return measure(folder, *command, repeats=repeats, says=f"{trials} passed")
+
+
+@dataclass
+class Bench:
+    scratch: Path
+    with_inspect: bool
+    figures: list[list[str]] = field(default_factory=list)
+    targets: list[list[str]] = field(default_factory=list)
+
+    def record(self, work: str, ours: Measure, *others: Measure | None) -> None:
+        cells = [str(each or "") for each in (ours, *others)]
+        self.figures.append([work, *cells, *[""] * (4 - len(cells))])
+
+    def target(self, what: str, found: float, most: float) -> None:
+        self.targets.append([what, f"{found:.2f}", f"{most:.3g}", "yes" if found <= most else "NO"])
+
+    def rivals(self, folder: Path, passes: int, *url: str) -> list[Measure | None]:
+        def rival(name: str, repeats: int) -> Measure:
+            command = sys.executable, HERE / "rivals" / name, "cases.jsonl", *url
+            return measure(folder, *command, repeats=repeats, says=f"{passes} passed")
+
+        found = [rival("floor.py", 3), rival("with_pydantic_evals.py", 1 if url else 3)]
+        return [*found, rival("with_inspect.py", 1) if self.with_inspect else None]
+
+    def start_up(self) -> None:
+        folder = self.scratch / "small"
+        folder.mkdir()
+        for command in ("init", "compile"):
+            subprocess.run([GATEWRIGHT, command], cwd=folder, check=True, capture_output=True)
+        floor, rival, inspect = (
+            measure(folder, sys.executable, "-c", code, repeats=7)
+            for code in ("pass", "import pydantic_evals", "import inspect_ai")
+        )
+        shown = measure(folder, GATEWRIGHT, "--help", repeats=7)
+        self.record("`--help`, or import", shown, floor, rival, inspect)
+        self.target("`--help` / import of pydantic-evals", shown.seconds / rival.seconds, 1 / 5)
+        # Named in the manifest, so that there is no warning about this machine's copy.
+        manifest = folder / "gatewright.yaml"
+        lines = manifest.read_text().splitlines()
+        source = "  gatewright: git+https://example.invalid/gatewright"
+        manifest.write_text("\n".join(source if "  gatewright:" in x else x for x in lines))
+        subprocess.run([GATEWRIGHT, "compile"], cwd=folder, check=True, capture_output=True)
+        for command in ("validate", "compile --check"):
+            ours = measure(folder, GATEWRIGHT, *command.split(), repeats=7)
+            self.record(f"`{command}`, small project", ours)
+            self.target(f"`{command}` / that import", ours.seconds / rival.seconds, 1 / 2)
+
+        folder = project(self.scratch / "many", 5, "adapter: python\nentrypoint: agent:echo")
+        with (folder / "gatewright.yaml").open("a") as file:
+            file.write("---\nkind: Project\ninclude: ['m*.yaml']\n")
+        cases = "".join(f"- input: q{n}\n  expected: a\n" for n in range(5))
+        kinds = [
+            "kind: Agent\nid: a{0}\nadapter: python\nentrypoint: agent:echo\ntools: [a, b]\n",
+            "kind: Eval\nid: e{0}\ncases:\n" + cases,
+            "kind: Gate\nid: g{0}\ntarget: a{0}\neval: e{0}\n",
+        ]
+        for number in range(1000):
+            (folder / f"m{number}.yaml").write_text(kinds[number % 3].format(number // 3))
+        ours = measure(folder, GATEWRIGHT, "validate", says="333 gates")
+        self.record("`validate`, 1,000 manifest files", ours)
+        # The import took 1.4 s where 2 s was set as the aim.
+        self.target("1,000 manifests / that import", ours.seconds / rival.seconds, 2 / 1.4)
+
+    def echo(self) -> None:
+        folder = project(self.scratch / "echo", 10_000, "adapter: python\nentrypoint: agent:echo")
+        ours, others = run(folder, 10_000), self.rivals(folder, 10_000)
+        self.record("10,000 cases of an echo function", ours, *others)
+        self.target("10,000 trials / pydantic-evals", ours.seconds / others[1].seconds, 1 / 3)
+        self.target("10,000 trials, MB", ours.megabytes, 130)
+        more = run(folder, 100_000, "--trials", 10, repeats=1)
+        self.record("100,000 trials of those cases", more)
+        self.target("100,000 trials / 10,000", more.seconds / ours.seconds, 10)
+
+    def large_outputs(self) -> None:
+        folder = project(self.scratch / "large", 2000, "adapter: python\nentrypoint: agent:large")
+        few, many = (run(folder, count, "--limit", count, repeats=1) for count in (200, 2000))
+        self.record("200 outputs of 1 MB", few)
+        self.record("2,000 outputs of 1 MB", many)
+        self.target("2,000 large outputs / 200, time", many.seconds / few.seconds, 11)
+        self.target("2,000 large outputs / 200, memory", many.megabytes / few.megabytes, 1.25)
+
+    def provider(self) -> None:
+        command = sys.executable, HERE / "provider.py", "0.05"
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                url = f"http://127.0.0.1:{server.stdout.readline().strip()}/v1"
+                agent = f"adapter: provider\nmodel: {{name: echo, base_url: '{url}'}}"
+                folder = project(self.scratch / "provider", 2000, agent)
+                ours, others = (
+                    run(folder, 2000, "--concurrency", 64),
+                    self.rivals(folder, 2000, url),
+                )
+            finally:
+                server.kill()
+        self.record("2,000 calls of 50 ms, 64 at once", ours, *others)
+        self.target("2,000 calls / floor", ours.seconds / others[0].seconds, 2.5)
+
+
+def main() -> int:
+    parts = "start_up", "echo", "provider", "large_outputs"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append", help="run just this part")
+    parser.add_argument("--without-inspect", action="store_true", help="it takes minutes")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), not arguments.without_inspect)
+        for part in arguments.only or parts:
+            getattr(bench, part)()
+    header = ["Work", "Gatewright", "Floor", "pydantic-evals", "Inspect"]
+    print_table(f"Python {sys.version.split()[0]}, {os.cpu_count()} cores", header, bench.figures)
+    print_table("Targets", ["Figure", "Measured", "At most", "Met"], bench.targets)
+    return any(row[-1] != "yes" for row in bench.targets)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

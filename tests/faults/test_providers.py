@@ -1,0 +1,118 @@
+"""Throttling, limits and budgets, against a real server."""
+
+import threading
+import time
+from email.utils import formatdate
+from itertools import pairwise
+
+import pytest
+
+from support import completion
+
+pytestmark = pytest.mark.faults
+
+
+def cases(count):
+    return [{"id": f"{n:02}", "input": "ok", "expected": "ok"} for n in range(count)]
+
+
+@pytest.mark.parametrize("form", ["seconds", "date"])
+@pytest.mark.parametrize("agent", [None, "def answer(x, c): return c.model.complete(x).content"])
+def test_retry_after_is_honoured_and_is_neither_latency_nor_a_timeout(project, server, agent, form):
+    times = []
+
+    def reply(body):
+        times.append(time.monotonic())
+        wait = "3" if form == "seconds" else formatdate(time.time() + 4, usegmt=True)
+        return completion("ok") if len(times) > 1 else (429, {}, {"retry-after": wait})
+
+    server.reply = reply
+    how = server.agent() | {"timeout_seconds": 2} | ({"adapter": "python"} if agent else {})
+    project.define(cases(1), agent, agent=how)
+    (trial,) = project.trials()
+    assert trial["status"] == "passed"
+    assert trial["latency"] < 2.5 < times[1] - times[0]
+
+
+@pytest.mark.parametrize(
+    ("reply", "requests"),
+    [
+        ((429, {"error": {"code": "insufficient_quota"}}, {}), 1),
+        ((429, {}, {"retry-after": "3600"}), 1),
+        ((403, {}, {}), 1),
+        ((503, {}, {"retry-after": "0"}), 3 * 9),
+    ],
+    ids=["quota", "long wait", "forbidden", "down"],
+)
+def test_a_provider_that_stays_shut_is_unknown_and_no_regression(project, server, reply, requests):
+    project.define(cases(3), agent=server.agent() | {"concurrency": 1})
+    project("baseline", "update")
+    server.requests.clear()
+    server.reply = lambda body: reply
+    project("gate", code=2)
+    assert len(server.requests) == requests
+
+
+def test_a_providers_limits_hold(project, server):
+    lock, inside, peaks, times = threading.Lock(), [], [], []
+
+    def reply(body):
+        with lock:
+            inside.append(1)
+            peaks.append(len(inside))
+            times.append(time.monotonic())
+        time.sleep(0.2)
+        inside.pop()
+        return completion("ok")
+
+    server.reply = reply
+    project.define(cases(12), agent=server.agent(concurrency=3))
+    project.run("--concurrency", 12)
+    assert max(peaks) == 3
+    times.clear()
+    project.define(cases(5), agent=server.agent(requests_per_minute=120))
+    project.run("--concurrency", 5)
+    assert sum(later - earlier for earlier, later in pairwise(times[1:])) > 3 * 0.4
+
+
+@pytest.mark.parametrize(
+    ("budget", "price", "requests", "said"),
+    [
+        ({"tokens": 50}, None, 3, "tokens is used up: 60 of 50"),
+        ({"cost": 0.4}, {"input": 10_000, "output": 10_000}, 2, "cost is used up"),
+        ({"cost": 5}, None, 1, "cannot be kept"),
+    ],
+)
+def test_a_budget_stops_a_gate_as_unknown(project, server, budget, price, requests, said):
+    agent = server.agent(price=price) | {"concurrency": 1}
+    project.define(cases(8), agent=agent)
+    project("baseline", "update")
+    server.requests.clear()
+    project.define(cases(8), agent=agent, gate={"budget": budget, "min_coverage": 0.1})
+    assert said in project("gate", code=2).out
+    assert len(server.requests) == requests
+    project.define(cases(8), agent=agent)
+    project("gate", "--resume")
+    assert len(server.requests) == 8
+
+
+def test_a_budget_stops_an_agent_that_loops(project, server):
+    agent = "def answer(x, context):\n while True: context.model.complete(x)"
+    project.define(cases(1), agent, agent={"model": server.agent()["model"]})
+    project.run("--budget-tokens", 100, code=2)
+    assert len(server.requests) == 5
+
+
+def test_a_time_budget_ends_trials_in_flight_as_unknown(project):
+    agent = "import time\ndef answer(x):\n time.sleep(600 if x == 'slow' else 0)\n return x"
+    project.define([*cases(1), {"id": "slow", "input": "slow", "expected": "x"}], agent)
+    result = project.run("--budget-seconds", 5, code=2)
+    assert "budget for time" in result.json["unknown"]
+    assert (result.cases["00"]["passes"], result.cases["slow"]["unknown"]) == (1, 1)
+
+
+def test_large_outputs_reach_the_disk_and_not_the_report(project):
+    project.define(cases(20), "def answer(x): return 'no ' * 400_000")
+    result = project.run()
+    (trials,) = project.root.glob(".gatewright/runs/*/trials.jsonl")
+    assert len(result.out) < 50_000 < 20 * 1_200_000 < trials.stat().st_size
