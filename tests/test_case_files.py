@@ -145,6 +145,7 @@ def test_public_data_sets_need_only_fields(project):
         ("inspect/biology_qa.jsonl", {"input": "question", "expected": "answer"}, 20),
         ("inspect/dataset.json", {"expected": "target"}, 3),
         ("inspect/samples.csv", {"expected": "target"}, 1),
+        ("openai-evals/reverse_string.jsonl", {"expected": "ideal"}, 10),
         ("openai-evals/test_fuzzy_match.jsonl", {"expected": "ideal"}, 3),
     ]:
         file = public_data(f"datasets/{name}")

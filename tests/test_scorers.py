@@ -109,8 +109,12 @@ def test_the_evals_scorer_checks_and_weights_apply_to_every_case(project):
 
 @pytest.mark.parametrize(
     "checks",
-    [{"regex": "(a|aa)+$"}, {"json_schema": {"$ref": "http://127.0.0.1:9/schema.json"}}],
-    ids=["endless regex", "remote reference"],
+    [
+        {"regex": "(a|aa)+$"},
+        {"json_schema": {"pattern": "(a|aa)+$"}},
+        {"json_schema": {"$ref": "other.json"}},
+    ],
+    ids=["endless regex", "endless pattern", "outside reference"],
 )
 def test_a_scorer_that_cannot_finish_leaves_the_trial_unknown(project, checks):
     project.define([{"input": '"' + "a" * 60 + '!"', "checks": checks}], ECHO)

@@ -27,7 +27,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        check: [lint, tests, demo, example]
+        check: [lint, tests, demo, example, bench-gates]
         python: ["3.11"]
         include:
           - { check: tests, python: "3.13" }
@@ -52,7 +52,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        check: [install, workflow, model]
+        check: [faults, install, workflow, model]
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -64,7 +64,7 @@ jobs:
             3.13
             3.11
       - name: Install micromamba
-        if: matrix.check != 'install'
+        if: matrix.check == 'workflow' || matrix.check == 'model'
         run: |
           "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/micromamba" \
             --override-channels -c conda-forge micromamba=2.9.0

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -71,6 +72,7 @@ def test_a_missing_shard_is_unknown_and_a_foreign_one_is_refused(project):
 @pytest.fixture
 def cluster(tmp_path):
     """A scheduler's address and two workers, all on loopback."""
+    assert len(Path("/proc/net/route").read_text().splitlines()) <= 1, "run `nox -s faults`"
     file, processes = tmp_path / "scheduler.json", []
     shared = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     shared += ["--scheduler-file", file]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 
 def offline(*command):
@@ -19,3 +20,8 @@ def offline(*command):
         ip,
         *command,
     ]
+
+
+if __name__ == "__main__":
+    command = offline(*sys.argv[1:])
+    os.execv(command[0], command)

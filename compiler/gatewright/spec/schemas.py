@@ -28,6 +28,10 @@ class _Generator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def get_default_value(self, schema: Any) -> Any:
+        factory = schema.get("default_factory")
+        return factory() if factory in (list, dict) else super().get_default_value(schema)
+
 
 def schema_of(model: type) -> JsonSchemaValue:
     schema = TypeAdapter[Any](model).json_schema(

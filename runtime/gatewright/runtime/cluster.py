@@ -51,7 +51,7 @@ class Cluster:
         if self._client is None and not self._why_unreachable:
             try:
                 self._client = await self._dask.Client(
-                    self._address, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS
+                    self._address, asynchronous=True, timeout=_CONNECT_SECONDS
                 )
             except (OSError, ValueError) as error:
                 self._why_unreachable = f"cannot reach the Dask scheduler: {error}"

@@ -83,6 +83,7 @@ class ModelRequest:
     path: str = CHAT
     # From an agent that brings its own client. None means the declared `model`.
     headers: Mapping[str, str] | None = None
+    query: Mapping[str, str] | None = None
 
 
 ModelClient = Callable[[ModelRequest], Awaitable[Completion]]

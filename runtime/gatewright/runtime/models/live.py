@@ -58,7 +58,10 @@ class LiveClient:
                     request.path,
                     body=request.body,
                     cast_to=str,
-                    options={"headers": upstream_headers(to, request.headers or {})},
+                    options={
+                        "headers": upstream_headers(to, request.headers or {}),
+                        "params": request.query or {},
+                    },
                 )
         except TimeoutError:
             raise Unavailable(f"{to.url} did not answer within {self._timeout:g} s") from None

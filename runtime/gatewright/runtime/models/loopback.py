@@ -96,7 +96,7 @@ class Loopback:
         except (ValueError, AttributeError, RecursionError):
             return _error(400, "the request is not a JSON object")
         try:
-            completion = await seams.model(ModelRequest(body, path, headers))
+            completion = await seams.model(ModelRequest(body, path, headers, dict(request.query)))
         except Refused as refusal:
             return _response(refusal.status, refusal.body.encode())
         except (Unavailable, AgentError) as error:

@@ -2,16 +2,19 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from jsonschema import Draft202012Validator, validators
+from jsonschema import Draft202012Validator, ValidationError, validators
 from jsonschema.exceptions import best_match
 from pydantic import JsonValue
 from referencing import Registry
 
 from gatewright.compiler.json_reader import parse_json
 from gatewright.runtime.scorers.base import Grade, quote
+from gatewright.runtime.scorers.text import matches
 from gatewright.runtime.trial import Answer, Trial
 
 _FENCE = re.compile(r"```(?:json)?[ \t]*\r?\n(.*)```", re.DOTALL | re.IGNORECASE)
@@ -53,6 +56,16 @@ def _trimmed(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
 
 
+def _pattern(validator: Any, pattern: str, value: object, schema: Any) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not matches(pattern, value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+@cache
+def _with_timed_patterns(dialect: Any) -> Any:
+    return validators.extend(dialect, {"pattern": _pattern})  # type: ignore[no-untyped-call]
+
+
 @dataclass(frozen=True)
 class JsonSchema:
     schema: dict[str, JsonValue]
@@ -63,8 +76,10 @@ class JsonSchema:
             value = structured(answer)
         except ValueError as error:
             return Grade.of(False, f"the output is not JSON: {error}")
-        dialect = validators.validator_for(self.schema, Draft202012Validator)
+        dialect = _with_timed_patterns(validators.validator_for(self.schema, Draft202012Validator))
+        # Without `$schema`, or the library would change back to its own validator for it.
+        schema = {key: inner for key, inner in self.schema.items() if key != "$schema"}
         # With a registry of its own, the validator never fetches a `$ref`.
-        if breach := best_match(dialect(self.schema, registry=Registry()).iter_errors(value)):
+        if breach := best_match(dialect(schema, registry=Registry()).iter_errors(value)):
             return Grade.of(False, f"{breach.json_path}: {breach.message}")
         return Grade.of(True, "fits the schema")

@@ -11,6 +11,15 @@ from gatewright.runtime.trial import Answer, Trial
 _REGEX_SECONDS = 2
 
 
+def matches(pattern: str, text: str) -> bool:
+    """Search with a user's pattern, which must not be able to hang the run."""
+    try:
+        return bool(regex.search(pattern, text, timeout=_REGEX_SECONDS))
+    except TimeoutError:
+        message = f"/{pattern}/ ran for over {_REGEX_SECONDS} s; avoid nested repetition"
+        raise TimeoutError(message) from None
+
+
 def _found(phrases: list[str], answer: Answer) -> list[str]:
     output = fold(answer.output)
     return [phrase for phrase in phrases if has_phrase(output, phrase)]
@@ -57,10 +66,6 @@ class Regex:
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         for pattern in self.patterns:
-            try:
-                if regex.search(pattern, answer.output, timeout=_REGEX_SECONDS):
-                    return Grade.of(True, f"matches /{pattern}/")
-            except TimeoutError:
-                message = f"/{pattern}/ ran for over {_REGEX_SECONDS} s; avoid nested repetition"
-                raise TimeoutError(message) from None
+            if matches(pattern, answer.output):
+                return Grade.of(True, f"matches /{pattern}/")
         return Grade.of(False, "no match for " + " or ".join(f"/{p}/" for p in self.patterns))
