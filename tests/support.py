@@ -2,12 +2,14 @@
 
 import json
 import os
+import signal
 import subprocess
 import sysconfig
 import textwrap
 import threading
 import time
 from dataclasses import dataclass
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -132,7 +134,10 @@ class Project:
     def start(self, *arguments, env=None):
         command = [self.scripts / "gatewright", *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(command, cwd=self.root, env=self.env | (env or {}), **pipes)
+        # A test run in the background would pass on its shell's order to ignore Ctrl-C.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        env = self.env | (env or {})
+        return subprocess.Popen(command, cwd=self.root, env=env, preexec_fn=heed, **pipes)
 
     def lines(self, name):
         return self.read(name).splitlines() if (self.root / name).exists() else []

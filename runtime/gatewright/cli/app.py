@@ -6,6 +6,7 @@ import io
 import signal
 import sys
 from functools import partial
+from types import FrameType
 from typing import Annotated
 
 import typer
@@ -62,9 +63,14 @@ def _options(
     pass
 
 
+def _as_interrupt(number: int, frame: FrameType | None) -> None:
+    """Leave as for Ctrl-C, even where a shell has told this process to ignore that."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(number, frame)
+
+
 def main() -> None:
-    # Stop child processes on the way out, as for Ctrl-C.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGTERM, _as_interrupt)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
