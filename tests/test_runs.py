@@ -71,7 +71,13 @@ def test_a_run_records_its_commit_surfaces_and_behaviour(project):
     assert folder.parent == project.root / "out" / "runs"
     assert "out/" not in project.git("status", "--porcelain")
     assert (run["commit"], run["uncommitted_changes"], run["finished"]) == (commit, False, True)
-    assert run["behaviour"] == {"turns": 1.5, "tools": {"t": 2}, "faults": {}, "replies": {}}
+    assert run["behaviour"] == {
+        "turns": 1.5,
+        "model_calls": 0,
+        "tools": {"t": 2},
+        "faults": {},
+        "replies": {},
+    }
     assert run["summary"]["metrics"] == {"expected": 0.5}
     code = ["agent.py", "lib/__init__.py", "lib/deep.py", "lib/search.py"]
     assert list(run["surfaces"]) == ["agent", *(f"code:{name}" for name in code), "prompt:system"]

@@ -61,6 +61,8 @@ def test_a_missing_shard_is_unknown_and_a_foreign_one_is_refused(project):
 
     shards(project, "run", "bot", "suite")
     assert project.run("--merge", "parts").json["summary"]["passes"] == 60
+    next(project.root.glob("parts/3/*/trials.jsonl")).write_text("")
+    assert "`3/3` is missing or incomplete" in project.run("--merge", "parts", code=2).out
     project.edit("cases.jsonl", '"input": "c5"', '"input": "other"')
     assert "`cases`" in project("run", "bot", "suite", "--merge", "parts", code=1).err
     project.edit("agent.py", '"no"', '"nay"')

@@ -116,3 +116,40 @@ def test_large_outputs_reach_the_disk_and_not_the_report(project):
     result = project.run()
     (trials,) = project.root.glob(".gatewright/runs/*/trials.jsonl")
     assert len(result.out) < 50_000 < 20 * 1_200_000 < trials.stat().st_size
+
+
+def test_a_provider_that_hangs_is_not_the_agents_timeout(project, server):
+    released = threading.Event()
+    server.reply = lambda body: released.wait(60) and completion("ok")
+    agent = "def answer(x, context): return context.model.complete(x).content"
+    project.define(cases(1), agent, agent={"model": server.agent()["model"], "timeout_seconds": 1})
+    (trial,) = project.trials(code=2)
+    released.set()
+    assert trial["status"] == "unknown"
+
+
+def test_calls_added_to_a_recording_count_towards_the_budget(project, server):
+    agent = "def answer(x, c): return [c.model.complete(x).content for _ in range(1)][0]"
+    project.define(cases(1), agent, agent={"model": server.agent()["model"]})
+    project.run("--record")
+    project.edit("agent.py", "range(1)", "range(30)")
+    project.run("--mode", "replay", "--record", "--budget-tokens", 40, code=2)
+    assert len(server.requests) == 1 + 2
+
+
+def test_a_client_that_goes_round_the_endpoint_gets_no_key_and_a_warning(project):
+    project.define(cases(1), "import os\ndef answer(x): return os.environ['GROQ_API_KEY']")
+    env = {"GROQ_API_KEY": "real-123456"}
+    assert project.run("--mode", "replay", env=env).cases["00"]["output"] == "none"
+    assert "no model call came through" in project("baseline", "update", "--record", env=env).out
+
+
+def test_credentials_in_the_base_url_are_a_named_fault(project, server):
+    agent = """
+        import openai
+        def answer(x): return openai.OpenAI().chat.completions.create(model="m", messages=[])
+    """
+    project.define(cases(1), agent)
+    env = {"OPENAI_BASE_URL": server.url.replace("//", "//u:canary@"), "OPENAI_API_KEY": "k"}
+    result = project.run(code=2, env=env)
+    assert "no credentials" in result.json["unknown"] and "canary" not in result.text

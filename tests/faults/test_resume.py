@@ -121,3 +121,26 @@ def test_two_runs_at_once_do_not_harm_each_other(project):
         summary = json.loads(first.communicate()[0])["summary"]
     assert (summary["passes"], summary["errors"]) == (4, 1)
     project("gate")
+
+
+def test_a_smoke_run_hides_nothing_and_a_changed_variable_voids_all(project):
+    define(project, required_env=["MODEL"])
+    project.env["MODEL"] = "one"
+    killed(project, *RUN, at="e")
+    project.run("--case", "a")
+    calls(project)
+    project.run("--resume")
+    assert calls(project) == "e"
+    project.run("--resume", env={"MODEL": "two"})
+    assert calls(project) == "abcde"
+
+
+def test_a_baseline_holds_each_trial_once(project):
+    gate = {"deterministic": False, "baseline_trials": 4}
+    project.define(CASES[:1], AGENT, gate=gate)
+    project("baseline", "update")
+    project.define(CASES[:2], gate=gate)
+    project("baseline", "update", "--add-trials", 2)
+    project("baseline", "update", "--add-trials", 2, "--resume")
+    held = json.loads(project.read("baselines/check.json"))["cases"]
+    assert (held["b"]["trials"], calls(project).count("b")) == (8, 8)

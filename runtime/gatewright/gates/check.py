@@ -133,6 +133,8 @@ def _judge_must_pass(rules: GateManifest, outcome: Outcome, judgement: Judgement
 def _doubts(bar: Bar, own: Baseline | None, outcome: Outcome) -> Iterator[Finding]:
     """What makes the comparison itself unsound."""
     rules, run = bar.rules, outcome.run
+    if warning := outcome.bypass_warning:
+        yield finding("mode", "pass", warning)
     if reason := outcome.why_unknown(rules.min_coverage):
         yield finding("min_coverage", "unknown", reason)
     if own and (reasons := Comparison(own, run).staleness()):

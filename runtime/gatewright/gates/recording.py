@@ -41,8 +41,8 @@ def baseline_work(
     trials = {
         id: more if id in kept else fresh + more for id, fresh in baseline_trials(gate).items()
     }
-    first = max((case.trials for case in kept.values()), default=0) if more else 0
-    settings = replace(for_baseline(gate, settings), first_trial=first)
+    first = {id: case.trials for id, case in kept.items() if more}
+    settings = replace(for_baseline(gate, settings), first_trials=first)
     return Work(kept, {id: count for id, count in trials.items() if count}, settings)
 
 

@@ -29,6 +29,7 @@ class BaselineDiff(Record):
     file: str
     # Why there is no new baseline, if there is none.
     unknown: str | None = None
+    warning: str | None = None
     written: bool = False
     changed: bool = False
     trials: int = 0
@@ -96,6 +97,7 @@ def _diff(
         id=gate.id,
         file=str(gate.baseline_file),
         trials=outcome.trials_spent if outcome else 0,
+        warning=outcome.bypass_warning if outcome else None,
         before=summarise(old.cases) if old else None,
     )
     if new is None:

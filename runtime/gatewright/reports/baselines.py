@@ -35,6 +35,8 @@ def diff_lines(diff: BaselineDiff) -> Iterator[Text]:
             "usage": figures.usage(diff.after),
         }.items()
     )
+    if diff.warning:
+        yield line("  ", word("warning"), ": ", diff.warning)
     if not diff.after.passes:
         yield line("  ", word("warning"), ": no case passes, so this baseline guards little")
     yield Text()

@@ -61,6 +61,8 @@ def run_lines(outcome: Outcome) -> Iterator[Text]:
             "run": shown_path(outcome.folder),
         }.items()
     )
+    if warning := outcome.bypass_warning:
+        yield from [Text(), line("  ", word("warning"), ": ", warning)]
     if reason := outcome.why_unknown():
         yield from [Text(), line("  ", word("unknown"), ": ", excerpt(reason, 1000))]
 

@@ -112,6 +112,8 @@ class Attempt:
     source: Source = "live"
     # A model call that could not be made. The trial is unknown, whatever the agent makes of it.
     outage: Unavailable | None = None
+    # When each live call that has not come back was made, by `time.monotonic`.
+    unanswered: list[float] = field(default_factory=list)
     # Called if the attempt ends in a measurement.
     on_measured: list[Callable[[], None]] = field(default_factory=list)
 

@@ -62,7 +62,8 @@ class Dispatcher:
                 else:
                     trial = await self._trial(case, request)
                 # A stored answer has lost its secrets, so its old scores are the truer ones.
-                if trial.score is None or not trial.fingerprint or self._stock.same == "input":
+                is_scored = trial.score is not None and trial.fingerprint == case.fingerprint
+                if not is_scored or self._stock.scorers_changed:
                     score(trial, case)
                 on_trial(trial)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.source import read_source
 from gatewright.runtime.attempt import Setup
+from gatewright.spec.providers import PRESETS
 
 _NO_KEY = "none"
 
@@ -41,7 +42,8 @@ def agent_environment(setup: Setup) -> dict[str, str]:
         # Clients need some key, and one that goes round the loopback endpoint must not be served.
         env |= {name: env.get(name) or _NO_KEY for name in target.secrets}
         model_key = target.endpoint.api_key_env if target.endpoint else None
-        env |= dict.fromkeys(filter(None, ["OPENAI_API_KEY", model_key]), _NO_KEY)
+        others = [key for _, key in PRESETS.values() if key in env]
+        env |= dict.fromkeys(filter(None, ["OPENAI_API_KEY", model_key, *others]), _NO_KEY)
     elif target.endpoint and not env.get("OPENAI_API_KEY"):
         env["OPENAI_API_KEY"] = _NO_KEY
     return env

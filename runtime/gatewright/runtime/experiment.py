@@ -1,6 +1,7 @@
 """A run in progress: ask it for trials, in as many rounds as needed, and it keeps them."""
 
 import asyncio
+import os
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -28,6 +29,7 @@ from gatewright.runtime.surfaces import drop_stale_bytecode, read_surfaces
 from gatewright.runtime.tally import Tally
 from gatewright.runtime.trial import Trial
 from gatewright.spec.budget import Budget
+from gatewright.spec.fingerprint import fingerprint
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,8 @@ class RunSettings:
     seed: int | None = None
     # With no `seed`: whether to draw one, or to use 0.
     draws_seed: bool = False
-    # The number of each case's first trial, for adding to trials that were run earlier.
-    first_trial: int = 0
+    # The numbers that cases' trials start from, for adding to trials that were run earlier.
+    first_trials: Mapping[str, int] = field(default_factory=dict)
     runs_dir: Path | None = None
 
     resume: bool = False
@@ -149,8 +151,10 @@ class Experiment:
 
     def _in_rounds(self, trials: Mapping[str, int]) -> Iterator[tuple[Case, int]]:
         """Every case once, then every case again, so that a run cut short has seen them all."""
-        start = self._settings.first_trial
-        left = [(self.tally.cases[id], start + self.tally.count(id), n) for id, n in trials.items()]
+        start, tally = self._settings.first_trials, self.tally
+        left = [
+            (tally.cases[id], start.get(id, 0) + tally.count(id), n) for id, n in trials.items()
+        ]
         for round in count():
             if not (left := [each for each in left if round < each[2]]):
                 return
@@ -167,10 +171,11 @@ class Experiment:
     def _stock(self, run: Run, runs_dir: Path) -> Stock:
         settings, stock = self._settings, Stock()
         if settings.rescore:
-            return to_rescore(settings.rescore[0])
+            return to_rescore(*settings.rescore, run)
         if settings.merge:
             stock = to_merge(settings.merge, run, self.tally.cases)
-        if settings.resume:
+        # Replayed and stubbed trials are free, and their recordings may have changed.
+        if settings.resume and self._setup.can_call_live:
             add_resumed(stock, runs_dir, run, settings.seed)
         return stock
 
@@ -188,7 +193,8 @@ class Experiment:
             mode=settings.mode,
             recorded=settings.record,
             seed=0,
-            first_trial=settings.first_trial,
+            first_trials=dict(settings.first_trials),
+            environment=fingerprint([os.getenv(name) for name in target.manifest.required_env]),
             commit=commit,
             uncommitted_changes=commit is not None and has_changes(root),
             target=target.id,
@@ -202,7 +208,7 @@ class Experiment:
         )
         if settings.rescore:
             # The answers are those of the target as it was then.
-            kept = "surfaces", "mode", "source", "commit", "uncommitted_changes"
+            kept = "surfaces", "environment", "mode", "source", "commit", "uncommitted_changes"
             return run.model_copy(update={key: getattr(settings.rescore[1], key) for key in kept})
         return run
 

@@ -33,5 +33,17 @@ class Outcome:
         return None
 
     @property
+    def bypass_warning(self) -> str | None:
+        """For a run that was meant to record or stand in for a model, and met no call to one."""
+        run = self.run
+        is_meant = run.mode != "live" or run.recorded
+        if not is_meant or run.behaviour.model_calls or run.source != "live":
+            return None
+        return (
+            "no model call came through Gatewright, so none was recorded, replayed or stubbed; "
+            "if the agent makes any, its client must use OPENAI_BASE_URL as it is given"
+        )
+
+    @property
     def trials_spent(self) -> int:
         return self.run.summary.trials - self.run.behaviour.faults.get("not-run", 0)

@@ -25,7 +25,7 @@ def rescore(plan: Plan, folder: Path, run: Run, settings: RunSettings) -> Outcom
         purpose="rescore",
         rescore=(folder, run),
         seed=run.seed,
-        first_trial=run.first_trial,
+        first_trials=run.first_trials,
     )
     with Experiment(plan, target, eval, cases, settings) as experiment:
         experiment.measure({case.id: run.cases[case.id].trials for case in cases})

@@ -1,7 +1,9 @@
 """The one way from a request to a trial: through the adapter, the seams and the attachments."""
 
 import asyncio
+import math
 import os
+import time
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -92,6 +94,9 @@ class Runner:
             _pass_on_tool_calls(reply, events, seams)
         except AgentError as error:
             fault = Fault(kind=error.kind, message=str(error))
+            waited = time.monotonic() - min(attempt.unanswered, default=math.inf)
+            if error.kind == "timeout" and waited > self._target.manifest.timeout_seconds / 2:
+                outage = Unavailable(f"the provider had not answered after {waited:.0f} s")
         except Unavailable as error:
             outage = error
         if outage := attempt.outage or outage:
@@ -118,7 +123,14 @@ class Runner:
 
     async def _send(self, attempt: Attempt, request: ModelRequest) -> Completion:
         if self._live:
-            return await self._live.send(request)
+            attempt.unanswered.append(started := time.monotonic())
+            try:
+                completion = await self._live.send(request)
+            except Exception:
+                attempt.unanswered.remove(started)
+                raise
+            attempt.unanswered.remove(started)
+            return completion
         from gatewright.runtime.models.stub import stub_reply
 
         attempt.source = "stub"

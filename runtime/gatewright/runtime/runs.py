@@ -65,7 +65,10 @@ class Run(Results):
     mode: Mode
     recorded: bool = False
     seed: int = Field(description="Each trial's seed is derived from this.")
-    first_trial: int = Field(0, description="The number that each case's trials start from.")
+    first_trials: dict[str, int] = Field(
+        {}, description="The numbers that cases' trials start from, where that is not 0."
+    )
+    environment: str = Field("", description="A fingerprint of the `required_env` values.")
     commit: str | None
     uncommitted_changes: bool
     draws_on: list[str] = Field([], description="The runs that it resumes, merges or rescores.")

@@ -29,13 +29,16 @@ class Stock:
     # The runs that it draws on, and the seed that they had.
     runs: list[str] = field(default_factory=list)
     seed: int | None = None
+    # Whether its scores are void even for a case that is unchanged.
+    scorers_changed: bool = False
     _shelved: dict[tuple[str, int], _Shelved] = field(default_factory=dict)
 
-    def add(self, folder: Path, is_wanted: Callable[[Mapping[str, object]], bool]) -> None:
+    def add(self, folder: Path, is_wanted: Callable[[Mapping[str, object]], bool]) -> int:
+        """Returns the number of trials found."""
         self.runs.append(folder.name)
-        file, offset = folder / TRIALS_FILE, 0
+        file, offset, found = folder / TRIALS_FILE, 0, 0
         if not file.is_file():
-            return
+            return 0
         with file.open("rb") as lines:
             for line in lines:
                 try:
@@ -43,9 +46,11 @@ class Stock:
                     if line.endswith(b"\n") and is_wanted(trial):
                         key = trial["case"], trial["number"]
                         self._shelved[key] = _Shelved(file, offset, trial[self.same])
+                        found += 1
                 except (ValueError, LookupError, TypeError):
                     pass  # A line torn by a kill or a full disk. Its trial is run again.
                 offset += len(line)
+        return found
 
     def take(self, case: Case, number: int) -> Trial | None:
         shelved = self._shelved.pop((case.id, number), None)
@@ -75,10 +80,12 @@ def add_resumed(stock: Stock, runs_dir: Path, wanted: Run, seed: int | None) -> 
         run
         for _, run in find_runs(runs_dir.glob(f"*-{wanted.target}-{wanted.eval}-*/{RUN_FILE}"))
         if (run.purpose, run.shard, run.recorded) == (wanted.purpose, wanted.shard, wanted.recorded)
+        and run.environment == wanted.environment
         and not _differences(run, wanted)
         and seed in (None, run.seed)
     ]
-    if latest := max(alike, key=lambda run: run.started, default=None):
+    # A smoke run in between must not hide the full one.
+    if latest := max(alike, key=lambda r: (r.smoke == wanted.smoke, r.started), default=None):
         stock.seed = latest.seed
         for id in [*latest.draws_on, latest.id]:
             stock.add(runs_dir / id, lambda trial: "answer" in trial or trial["status"] == "error")
@@ -106,10 +113,11 @@ def to_merge(folders: Iterable[Path], wanted: Run, cases: Mapping[str, Case]) ->
             _check_shard(
                 folder, run, wanted, {id: cases[id].fingerprint for id in shard.part_of(cases)}
             )
-            stock.add(folder, lambda trial: True)
+            if stock.add(folder, lambda trial: True) < run.summary.trials:
+                del shards[shard]
             stock.seed = run.seed
     if missing := [str(shard) for shard in expected if shard not in shards]:
-        stock.why_incomplete = f"shard {listed(missing)} is missing or did not finish"
+        stock.why_incomplete = f"shard {listed(missing)} is missing or incomplete"
     elif not expected:
         stock.why_incomplete = "no finished shard was found"
     return stock
@@ -125,7 +133,8 @@ def _check_shard(folder: Path, run: Run, wanted: Run, cases: Mapping[str, str]) 
         raise BadInput(Diagnostic(Code.BAD_RUN, message, hint, Location(folder / RUN_FILE)))
 
 
-def to_rescore(folder: Path) -> Stock:
+def to_rescore(folder: Path, run: Run, wanted: Run) -> Stock:
     stock = Stock("input", "the stored run has no answer to this input")
+    stock.scorers_changed = run.scorers != wanted.scorers
     stock.add(folder, lambda trial: True)
     return stock

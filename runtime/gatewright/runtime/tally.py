@@ -26,6 +26,7 @@ class Sample(NamedTuple):
 
 class Behaviour(Record):
     turns: float = Field(0, description="The mean number of user turns in a case.")
+    model_calls: int = Field(0, description="Those that were metered, over all trials.")
     tools: dict[str, int] = Field({}, description="Calls of each tool, over all trials.")
     faults: dict[str, int] = Field({}, description="Trials by the kind of fault that ended them.")
     replies: dict[str, int] = Field(
@@ -54,6 +55,7 @@ class Tally:
     _tools: Counter[str] = field(default_factory=Counter)
     _faults: Counter[str] = field(default_factory=Counter)
     _replies: Counter[str] = field(default_factory=Counter)
+    _model_calls: int = 0
     has_steps: bool = False
     # What answered the model calls, where that was not live.
     source: Source | None = None
@@ -76,6 +78,7 @@ class Tally:
             if any(step.usage and step.usage.tokens is None for step in trial.trajectory):
                 self._replies["without usage"] += 1
             self._tools.update(call.name for call in trial.tool_calls)
+            self._model_calls += sum(step.kind == "model" for step in trial.trajectory)
             self.has_steps = True
         if trial.fault:
             self._faults[trial.fault.kind] += 1
@@ -102,6 +105,7 @@ class Tally:
     def behaviour(self) -> Behaviour:
         return Behaviour(
             turns=round(mean(map(_user_turns, self.cases.values())), 2),
+            model_calls=self._model_calls,
             tools=dict(sorted(self._tools.items())),
             faults=dict(sorted(self._faults.items())),
             replies=dict(sorted(self._replies.items())),

@@ -65,6 +65,10 @@ class LiveClient:
                 )
         except TimeoutError:
             raise Unavailable(f"{to.url} did not answer within {self._timeout:g} s") from None
+        except ValueError as error:
+            # Not the URL itself, which may hold a password.
+            reason = f"cannot send to the base URL, which must hold no credentials: {error}"
+            raise Unavailable(reason, permanent=True) from None
         except openai.APIError as error:
             if outage := find_outage(error):
                 outage.args = (f"{to.url}: {outage}",)

@@ -64,12 +64,13 @@ class _Tape:
         self._setup, self._attempt, self._live, self._redactor = setup, attempt, live, redactor
         self._file = recording_file(setup.recordings, attempt.case, attempt.number)
         self._calls: list[RecordedCall] = []
+        self._has_paid = False
 
     async def send(self, request: ModelRequest) -> Completion:
         # Hidden on both sides of the match, and so is the recording's own text.
         body = self._redactor.value(request.body)
         if call := self._take(request.path, body):
-            self._attempt.source = "replayed"
+            self._attempt.source = "live" if self._has_paid else "replayed"
             self._calls.append(call)
             text = call.response if isinstance(call.response, str) else json.dumps(call.response)
             if call.status != 200:
@@ -78,6 +79,8 @@ class _Tape:
         if not self._setup.record:
             name = self._file.relative_to(self._setup.root).as_posix()
             raise Unavailable(f"the request is not in {name}; record it with --record")
+        # One live call makes the trial live, so that budgets count it.
+        self._attempt.source, self._has_paid = "live", True
         try:
             completion = await self._live(request)
         except Refused as refusal:
