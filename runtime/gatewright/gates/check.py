@@ -55,7 +55,9 @@ def check_gate(
 
     # The change must also meet the bar that it leaves behind for the next one.
     is_second = (
-        own.fingerprint != bar.fingerprint and own.rules.deterministic == rules.deterministic
+        bar is not own
+        and own.rules.deterministic == rules.deterministic
+        and own.fingerprint != bar.fingerprint
     )
     bars = [bar, own] if is_second else [bar]
     outcome, judgements = _run_and_judge(plan, gate, bars, settings)

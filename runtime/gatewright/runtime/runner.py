@@ -45,7 +45,7 @@ class Runner:
     """Runs trials in this process."""
 
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._target = setup, setup.target
+        self._target = setup.target
         self._unready = _why_unready(setup)
         self._live = LiveClient(self._target) if setup.can_call_live and not self._unready else None
         self._adapter = REGISTRY.adapters[self._target.manifest.adapter](setup)

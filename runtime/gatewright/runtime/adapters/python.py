@@ -18,7 +18,7 @@ from gatewright.runtime.adapters.base import (
 )
 from gatewright.runtime.adapters.child import Child, describe_exit
 from gatewright.runtime.adapters.replies import loads, read_reply, read_usage
-from gatewright.runtime.adapters.worker import Wire, outage_message
+from gatewright.runtime.adapters.worker import Wire, outage_message, raise_outage
 from gatewright.runtime.attempt import Alarm, Setup
 from gatewright.runtime.environment import agent_environment
 from gatewright.runtime.models.loopback import Line, Loopback
@@ -91,8 +91,7 @@ class PythonAdapter:
 
 
 def _value(done: Wire) -> object:
-    if outage := done.get("outage"):
-        raise Unavailable(outage.pop("reason"), **outage)
+    raise_outage(done)
     if "error" in done:
         raise AgentError("exception", done["error"])
     return done.get("value")

@@ -63,8 +63,7 @@ class _Channel:
         id = next(self._ids)
         self.send(message | {"id": id, "serial": serial})
         reply = self.receive(id)
-        if "outage" in reply:
-            raise Unavailable(reply["outage"].pop("reason"), **reply["outage"])
+        raise_outage(reply)
         if "error" in reply:
             raise RuntimeError(reply["error"])
         return reply.get("result")
@@ -74,6 +73,12 @@ def outage_message(outage: Unavailable) -> Wire:
     reason = str(outage) or "the agent raised Unavailable"
     details = {"retry_after": outage.retry_after, "permanent": outage.permanent}
     return {"outage": {"reason": reason, **details}}
+
+
+def raise_outage(message: Wire) -> None:
+    """The other end of `outage_message`."""
+    if outage := message.get("outage"):
+        raise Unavailable(outage.pop("reason"), **outage)
 
 
 def _plain(value: object) -> object:
