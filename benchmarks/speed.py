@@ -19,6 +19,7 @@ from tables import print_table
 
 HERE = Path(__file__).resolve().parent
 GATEWRIGHT = Path(sys.executable).with_name("gatewright")
+RIVAL = "with_pydantic_evals.py"
 AGENT = "def echo(text): return text\ndef large(text): return text + ' word' * 200_000\n"
 
 
@@ -78,13 +79,12 @@ class Bench:
     def target(self, what: str, found: float, most: float) -> None:
         self.targets.append([what, f"{found:.2f}", f"{most:.3g}", "yes" if found <= most else "NO"])
 
-    def rivals(self, folder: Path, passes: int, *url: str) -> list[Measure | None]:
-        def rival(name: str, repeats: int) -> Measure:
-            command = sys.executable, HERE / "rivals" / name, "cases.jsonl", *url
-            return measure(folder, *command, repeats=repeats, says=f"{passes} passed")
+    def rival(self, folder: Path, name: str, passes: int, *url: str, repeats: int = 1) -> Measure:
+        command = sys.executable, HERE / "rivals" / name, "cases.jsonl", *url
+        return measure(folder, *command, repeats=repeats, says=f"{passes} passed")
 
-        found = [rival("floor.py", 3), rival("with_pydantic_evals.py", 1 if url else 3)]
-        return [*found, rival("with_inspect.py", 1) if self.with_inspect else None]
+    def inspect(self, folder: Path, passes: int, *url: str) -> Measure | None:
+        return self.rival(folder, "with_inspect.py", passes, *url) if self.with_inspect else None
 
     def start_up(self) -> None:
         folder = self.scratch / "small"
@@ -127,7 +127,16 @@ class Bench:
 
     def echo(self) -> None:
         folder = project(self.scratch / "echo", 10_000, "adapter: python\nentrypoint: agent:echo")
-        ours, others = run(folder, 10_000), self.rivals(folder, 10_000)
+        # By turns, since the machine's own speed drifts.
+        turns = [
+            (run(folder, 10_000, repeats=1), self.rival(folder, RIVAL, 10_000)) for _ in range(5)
+        ]
+        ours, best = map(min, zip(*turns, strict=True))
+        others = (
+            self.rival(folder, "floor.py", 10_000, repeats=3),
+            best,
+            self.inspect(folder, 10_000),
+        )
         self.record("10,000 cases of an echo function", ours, *others)
         self.target("10,000 trials / pydantic-evals", ours.seconds / others[1].seconds, 1 / 3)
         self.target("10,000 trials, MB", ours.megabytes, 130)
@@ -150,9 +159,11 @@ class Bench:
                 url = f"http://127.0.0.1:{server.stdout.readline().strip()}/v1"
                 agent = f"adapter: provider\nmodel: {{name: echo, base_url: '{url}'}}"
                 folder = project(self.scratch / "provider", 2000, agent)
-                ours, others = (
-                    run(folder, 2000, "--concurrency", 64),
-                    self.rivals(folder, 2000, url),
+                ours = run(folder, 2000, "--concurrency", 64)
+                others = (
+                    self.rival(folder, "floor.py", 2000, url, repeats=3),
+                    self.rival(folder, RIVAL, 2000, url),
+                    self.inspect(folder, 2000, url),
                 )
             finally:
                 server.kill()

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from gatewright.runtime.scorers.words import fold, has_phrase
 
+COUNTS = {"patternProperties": {"^n_": {"type": "integer"}}, "additionalProperties": False}
 PERSON = {"type": "object", "required": ["age"], "properties": {"age": {"minimum": 0}}}
 # What the case asks, what the agent returns, and the score; 1 is a pass.
 TABLE = [
@@ -59,6 +60,9 @@ TABLE = [
     ({"checks": {"json_schema": PERSON}}, '```json\n{"age": 3}\n```', 1),
     ({"checks": {"json_schema": PERSON}}, '{"age": -3}', 0),
     ({"checks": {"json_schema": PERSON}}, "not JSON", 0),
+    ({"checks": {"json_schema": COUNTS}}, '{"n_a.": 1, "n_b": 2}', 1),
+    ({"checks": {"json_schema": COUNTS}}, '{"n_a": "1"}', 0),
+    ({"checks": {"json_schema": COUNTS}}, '{"n_a": 1, "b": 2}', 0),
     ({"checks": {"json_schema": "person.yaml"}}, {"output": "", "structured_output": {}}, 0),
     (
         {"checks": {"required_tools": ["a", "b"]}},
@@ -112,12 +116,15 @@ def test_the_evals_scorer_checks_and_weights_apply_to_every_case(project):
     [
         {"regex": "(a|aa)+$"},
         {"json_schema": {"pattern": "(a|aa)+$"}},
+        {"json_schema": {"patternProperties": {"(a|aa)+$": {}}}},
         {"json_schema": {"$ref": "other.json"}},
     ],
-    ids=["endless regex", "endless pattern", "outside reference"],
+    ids=["endless regex", "endless pattern", "endless key pattern", "outside reference"],
 )
 def test_a_scorer_that_cannot_finish_leaves_the_trial_unknown(project, checks):
-    project.define([{"input": '"' + "a" * 60 + '!"', "checks": checks}], ECHO)
+    text = '"' + "a" * 60 + '!"'
+    output = f"{{{text}: 1}}" if "patternProperties" in str(checks) else text
+    project.define([{"input": output, "checks": checks}], ECHO)
     (trial,) = project.trials(code=2)
     assert (trial["status"], trial["fault"]["kind"]) == ("unknown", "scorer")
     assert "score" not in trial

@@ -61,6 +61,14 @@ def test_a_stopped_run_leaves_no_process_and_repeats_only_what_was_in_flight(pro
     assert project.read("baselines/check.json") == resumed
 
 
+def test_a_dry_run_leaves_out_what_would_be_reused(project):
+    define(project)
+    killed(project, *RUN, at="d")
+    (plan,) = project.run("--dry-run", "--resume").json["plans"]
+    assert (plan["cases"], plan["trials"], plan["reused"]) == (5, 2, 3)
+    assert calls(project) == "abcd"
+
+
 def test_a_second_kill_and_a_torn_line_lose_nothing(project):
     define(project)
     killed(project, *RUN, at="d")

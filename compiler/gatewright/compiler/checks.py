@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import cast
 
-from jsonschema import Draft202012Validator, SchemaError, validators
 from pydantic import JsonValue
 
 from gatewright.compiler.json_reader import read_json
@@ -61,8 +60,10 @@ def expected_check(answers: list[str], scorer: str, place: Place, paths: Paths) 
     answers = [answer for answer in answers if answer.strip()]
     if not answers:
         return None
+    if scorer == "regex":
+        _check_patterns(answers, place, paths.problems)
     if scorer != "number":
-        return Check(EXPECTED, scorer, _config(scorer, answers, place, paths))
+        return Check(EXPECTED, scorer, cast(JsonValue, answers))
     try:
         return Check(EXPECTED, scorer, [_number(float(answer)) for answer in answers])
     except ValueError:
@@ -152,6 +153,8 @@ def _check_patterns(patterns: list[str], place: Place, problems: Problems) -> No
 
 
 def _json_schema(schema: object, place: Place, paths: Paths) -> JsonValue:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+
     problems = paths.problems
     if isinstance(schema, str):
         file = paths.existing(schema, place)

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-import pydantic
 from pydantic import JsonValue
 
 from gatewright.compiler.case_files import read_rows
@@ -72,12 +71,7 @@ class _CaseResolver:
 
     def resolve(self, row: Document) -> Case | None:
         place, problems = row.place, self.paths.problems
-        entry: CaseEntry | None
-        try:
-            # Twenty times faster than the schema, which is needed only to word the problems.
-            entry = CaseEntry.model_validate(row.value)
-        except pydantic.ValidationError:
-            entry = validate(row, CaseEntry, "case", problems)
+        entry = validate(row, CaseEntry, "case", problems)
         if entry is None or not isinstance(row.value, dict):
             return None
 

@@ -56,12 +56,12 @@ def limit_depth(text: str, value: object) -> None:
     if text.count("[") + text.count("{") > MAX_DEPTH:
         level = [value]
         for _ in range(MAX_DEPTH + 1):
-            level = [inner for outer in level for inner in _children(outer)]
+            level = [inner for outer in level for inner in children(outer)]
         if level:
             raise RecursionError(TOO_DEEP[0])
 
 
-def _children(value: object) -> Iterable[object]:
+def children(value: object) -> Iterable[object]:
     if isinstance(value, dict):
         return value.values()
     return value if isinstance(value, list) else ()

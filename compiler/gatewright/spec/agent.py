@@ -1,10 +1,10 @@
 """The Agent manifest."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, JsonValue, WithJsonSchema
+from pydantic import ConfigDict, Field, JsonValue, ValidationInfo, model_validator
 
-from gatewright.spec.base import Amount, Id, Model, Name, Text, Texts, Variable
+from gatewright.spec.base import PARTIAL, Amount, Id, Model, Name, Text, Texts, Variable
 from gatewright.spec.providers import PRESETS
 
 ENTRYPOINT_PATTERN = r"^[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*$"
@@ -12,6 +12,12 @@ URL_PATTERN = r"^https?://[^\s/]+\S*$"
 
 # The key that each adapter cannot do without.
 ADAPTER_KEYS = {"python": "entrypoint", "command": "command", "provider": "model"}
+
+
+if TYPE_CHECKING:
+    ProviderName = str
+else:
+    ProviderName = Literal[*PRESETS]
 
 
 class Price(Model):
@@ -28,7 +34,7 @@ class ModelSettings(Model):
     """A model behind an OpenAI-compatible endpoint."""
 
     name: Name = Field(description="The model's name at the provider.")
-    provider: Annotated[str, WithJsonSchema({"type": "string", "enum": [*PRESETS]})] | None = Field(
+    provider: ProviderName | None = Field(
         None,
         description="A preset that supplies `base_url` and `api_key_env`. "
         "With neither this nor `base_url`, it is `openai`.",
@@ -167,3 +173,9 @@ class AgentManifest(Model):
     concurrency: Annotated[int, Field(ge=1, le=1024)] = Field(
         4, description="Trials that run at once."
     )
+
+    @model_validator(mode="after")
+    def _has_its_adapters_key(self, info: ValidationInfo) -> Self:
+        if ADAPTER_KEYS[self.adapter] not in self.model_fields_set and info.context != PARTIAL:
+            raise ValueError(f"`{ADAPTER_KEYS[self.adapter]}` is missing")
+        return self

@@ -8,6 +8,8 @@ T = TypeVar("T")
 
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 VARIABLE_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]*$"
+# The context of validating what is left of a document once its faults are taken out.
+PARTIAL = "partial"
 
 
 class Model(BaseModel):

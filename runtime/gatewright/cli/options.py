@@ -1,5 +1,6 @@
 """Arguments that several commands share, and the project that they all start from."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,6 +25,12 @@ def open_project(as_json: bool, format: Format = "text") -> "Plan":
     output.choose(as_json, format)
     from gatewright.compiler.resolve import load_plan
 
-    plan = load_plan(Path.cwd())
+    # The plan lives as long as the process, so the collector has nothing to find in it.
+    gc.disable()
+    try:
+        plan = load_plan(Path.cwd())
+    finally:
+        gc.freeze()
+        gc.enable()
     output.diagnose(plan.warnings)
     return plan

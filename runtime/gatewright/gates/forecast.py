@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.plan import Case, Eval, Gate, Plan, Target
 from gatewright.gates.baseline import read_baseline
-from gatewright.runtime.experiment import RunSettings
+from gatewright.runtime.experiment import Experiment, RunSettings
 from gatewright.runtime.models.prices import priced
 from gatewright.runtime.results import Resource, Results, significant, usage_mean
 from gatewright.runtime.runs import finished_runs
@@ -26,6 +27,8 @@ class Forecast(Record):
     # Those that are sure to run, and for a statistical gate, about how many usually do.
     trials: int
     likely_trials: int
+    # Further trials, which --resume or --merge would take from earlier runs.
+    reused: int
     # Of the likely trials. Null when there is nothing to go by.
     tokens: float | None
     cost: float | None
@@ -37,6 +40,10 @@ def forecast(
 ) -> Forecast:
     if settings.shard:
         trials = {id: trials[id] for id in settings.shard.part_of(trials)}
+    cases, planned = len(trials), sum(trials.values())
+    if settings.resume or settings.merge:
+        chosen = [eval.by_id[id] for id in trials]
+        trials = Experiment(plan, target, eval, chosen, settings).still_to_run(trials)
     total = sum(trials.values())
     tokens: float | None = None
     cost: float | None = None
@@ -55,7 +62,8 @@ def forecast(
     return Forecast(
         target=target.id,
         eval=eval.id,
-        cases=len(trials),
+        cases=cases,
+        reused=planned - total,
         basis=basis,
         trials=total,
         likely_trials=total,
@@ -69,16 +77,19 @@ def forecast_gate(
 ) -> Forecast:
     """`trials` are those that are sure to run. A check may then go on."""
     sure = forecast(plan, gate.target, gate.eval, trials, settings)
-    factor, baseline = 1.0, read_baseline(gate.baseline_file)
-    if is_check and baseline and not gate.rules.deterministic and not settings.shard:
-        from gatewright.gates.power import usual_trials
+    baseline = read_baseline(gate.baseline_file)
+    if not (is_check and baseline) or gate.rules.deterministic or settings.shard:
+        return sure.model_copy(update={"gate": gate.id})
+    from gatewright.gates.power import usual_trials
 
-        factor = max(usual_trials(gate.rules, baseline) * sure.cases / sure.trials, 1)
+    likely = max(round(usual_trials(gate.rules, baseline) * sure.cases) - sure.reused, sure.trials)
+    whole = forecast(
+        plan, gate.target, gate.eval, trials, replace(settings, resume=False, merge=())
+    )
     scaled = {
-        name: value and significant(value * factor)
-        for name, value in (("tokens", sure.tokens), ("cost", sure.cost))
+        name: value and significant(value * likely / whole.trials)
+        for name, value in (("tokens", whole.tokens), ("cost", whole.cost))
     }
-    likely = round(sure.trials * factor)
     return sure.model_copy(update={"gate": gate.id, "likely_trials": likely, **scaled})
 
 

@@ -72,6 +72,8 @@ def forecast_lines(plan: Forecast) -> Iterator[Text]:
     trials = f"{plan.trials:,} on {counted(plan.cases, 'case')}"
     if plan.likely_trials > plan.trials:
         trials += f" at first, and about {plan.likely_trials:,} in all if nothing changed"
+    if plan.reused:
+        trials += f", beside {plan.reused:,} reused"
     likely = {
         name: "unknown" if value is None else f"about {figures.number(value)}"
         for name, value in (("tokens", plan.tokens), ("cost", plan.cost))

@@ -29,6 +29,18 @@ class Setup:
     # The names of variables whose values are hidden.
     secrets: frozenset[str]
     env_files: tuple[Path, ...]
+    # As given on the command line.
+    concurrency: int | None = None
+
+    @property
+    def lanes(self) -> int:
+        return self.concurrency or self.target.manifest.concurrency
+
+    @property
+    def has_fixed_lanes(self) -> bool:
+        """Whether the user bounds the trials in flight, by number or by what they may spend."""
+        is_set = self.concurrency or "concurrency" in self.target.manifest.model_fields_set
+        return bool(is_set or self.budget.tokens or self.budget.cost)
 
     @property
     def can_call_live(self) -> bool:

@@ -6,7 +6,8 @@ Checks stay here: a worker gets requests and returns unscored trials.
 
 import asyncio
 import secrets
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ class Cluster:
                 )
             except (OSError, ValueError) as error:
                 self._why_unreachable = f"cannot reach the Dask scheduler: {error}"
-        return max(await self._threads(), self._job.setup.target.manifest.concurrency)
+        return self._job.setup.concurrency or max(await self._threads(), self._job.setup.lanes)
 
     async def trial(self, case: str, request: Request) -> Tried:
         if self._client is None:
@@ -123,7 +124,9 @@ async def _trial_on_worker(id: str, task: _Opaque) -> Tried:
             return Tried(not_run(task.case, task.request, reason), is_hopeless=True)
         drop_stale_bytecode(surfaces.files)
         load_env_files(job.setup.env_files)
-        _HOSTED[id] = _Hosted(Runner(job.setup), Redactor(job.setup))
+        # The lanes of the machine that hands out the trials are the only bound.
+        runner = Runner(replace(job.setup, concurrency=sys.maxsize))
+        _HOSTED[id] = _Hosted(runner, Redactor(job.setup))
 
     hosted = _HOSTED[id]
     if hosted.expiry:

@@ -17,13 +17,14 @@ from gatewright.spec.budget import Budget
 
 # After this many trials in a row have used up their retries, the service is taken to be down.
 _MOST_OUTAGES_IN_A_ROW = 20
+_MOST_SPARE_LANES = 60
 
 
 class Executor(Protocol):
     """Where trials run. It is never shown a check."""
 
     async def lanes(self) -> int:
-        """How many trials to keep in flight, unless the user says."""
+        """How many trials to keep in flight."""
 
     async def trial(self, case: str, request: Request) -> Tried: ...
 
@@ -37,7 +38,7 @@ class Dispatcher:
         self._make_executor, self._stock, self._seed = make_executor, stock, seed
         self._executor: Executor | None = None
         self._seconds, self._started = budget.seconds, time.monotonic()
-        self._outages_in_a_row = 0
+        self._outages_in_a_row, self._wants_more = 0, False
         self._why_stop = stock.why_incomplete
         self.spending = Spending(budget)
         self.reused = 0
@@ -45,35 +46,36 @@ class Dispatcher:
         self.stopped: str | None = None
 
     async def run(
-        self,
-        work: Iterable[tuple[Case, int]],
-        concurrency: int | None,
-        on_trial: Callable[[Trial], None],
+        self, work: Iterable[tuple[Case, int]], on_trial: Callable[[Trial], None]
     ) -> None:
         """Run each (case, trial number), handing every trial over as it ends."""
-        pending = iter(work)
+        pending, spare = iter(work), 0
 
-        async def lane() -> None:
+        async def lane(is_spare: bool) -> None:
+            nonlocal spare
             for case, number in pending:
-                digest = sha256(f"{self._seed}/{number}/{case.id}".encode()).digest()
-                request = Request(case.input, case.turns, number, int.from_bytes(digest[:4]) >> 1)
-                if trial := self._stock.take(case, number):
-                    self.reused += 1
-                else:
-                    trial = await self._trial(case, request)
+                trial = self._stock.take(case, number) if self._stock.runs else None
+                self.reused += trial is not None
+                trial = trial or await self._trial(case, number)
                 # A stored answer has lost its secrets, so its old scores are the truer ones.
                 is_scored = trial.score is not None and trial.fingerprint == case.fingerprint
                 if not is_scored or self._stock.scorers_changed:
                     score(trial, case)
                 on_trial(trial)
+                if self._wants_more and spare < _MOST_SPARE_LANES:
+                    spare += 1
+                    lanes.create_task(lane(True))
+                elif is_spare and not self._wants_more:
+                    spare -= 1
+                    return
 
         if not self._why_stop:
             self._executor = self._executor or self._make_executor()
-        usual = await self._executor.lanes() if self._executor else 1
+        count = await self._executor.lanes() if self._executor else 1
         try:
             async with asyncio.TaskGroup() as lanes:
-                for _ in range(concurrency or usual):
-                    lanes.create_task(lane())
+                for _ in range(count):
+                    lanes.create_task(lane(False))
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 
@@ -81,7 +83,9 @@ class Dispatcher:
         if self._executor:
             await self._executor.close()
 
-    async def _trial(self, case: Case, request: Request) -> Trial:
+    async def _trial(self, case: Case, number: int) -> Trial:
+        digest = sha256(f"{self._seed}/{number}/{case.id}".encode()).digest()
+        request = Request(case.input, case.turns, number, int.from_bytes(digest[:4]) >> 1)
         tried = None
         if self._executor and not self._why_stop:
             pending = self._executor.trial(case.id, request)
@@ -90,7 +94,7 @@ class Dispatcher:
             self.stopped = self._why_stop
             return not_run(case.id, request, self._why_stop or "")
 
-        trial = tried.trial
+        trial, self._wants_more = tried.trial, tried.wants_more
         if trial.source != "replayed" and (trial.answer or trial.usage.tokens):
             self.spending.add(trial.usage)
             self._why_stop = self._why_stop or self.spending.why_stop()

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import secrets
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -75,6 +76,7 @@ class Experiment:
             budget=settings.budget.over(plan.budget),
             secrets=frozenset(declared),
             env_files=plan.env_files,
+            concurrency=settings.concurrency,
         )
         load_env_files(plan.env_files)
         if settings.record:
@@ -112,12 +114,20 @@ class Experiment:
     def __exit__(self, *error: object) -> None:
         self._cleanup.close()
 
+    def still_to_run(self, trials: Mapping[str, int]) -> Counter[str]:
+        """Those of `trials` that no earlier run supplies. Needs no `with`, and stores nothing."""
+        plan = self._plan
+        surfaces = read_surfaces(self._setup.target, plan.root, plan.repository)
+        runs_dir = self._settings.runs_dir or plan.runs_dir
+        stock = self._stock(self._unfinished(surfaces.fingerprints), runs_dir)
+        return Counter(c.id for c, number in self._in_rounds(trials) if not stock.has(c, number))
+
     def measure(self, trials: Mapping[str, int]) -> None:
         """Run this many further trials of each case."""
         self._asked += sum(trials.values())
         self._report_progress()
         work = self._in_rounds(trials)
-        self._loop.run(self._dispatcher.run(work, self._settings.concurrency, self._keep))
+        self._loop.run(self._dispatcher.run(work, self._keep))
 
     def finish(self, planned: Mapping[str, int] | None = None) -> Outcome:
         """`planned` gives the trials of each case that were not reruns."""

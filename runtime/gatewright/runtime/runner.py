@@ -21,6 +21,7 @@ from gatewright.runtime.seams import (
     ModelClient,
     ModelRequest,
     Seams,
+    ToolCall,
     Unavailable,
     Usage,
 )
@@ -39,6 +40,8 @@ class Tried(NamedTuple):
     trial: Trial
     # Whether no other trial could succeed either.
     is_hopeless: bool = False
+    # Whether more trials should be kept in flight than `lanes` said.
+    wants_more: bool = False
 
 
 class Runner:
@@ -46,6 +49,7 @@ class Runner:
 
     def __init__(self, setup: Setup) -> None:
         self._target = setup.target
+        self._lanes, self._may_grow = setup.lanes, not setup.has_fixed_lanes
         self._unready = _why_unready(setup)
         self._live = LiveClient(self._target) if setup.can_call_live and not self._unready else None
         self._adapter = REGISTRY.adapters[self._target.manifest.adapter](setup)
@@ -53,7 +57,7 @@ class Runner:
         self._attachments = [attachment for attachment in built if attachment]
 
     async def lanes(self) -> int:
-        return self._target.manifest.concurrency
+        return self._lanes
 
     async def trial(self, case: str, request: Request) -> Tried:
         if self._unready:
@@ -61,11 +65,13 @@ class Runner:
         retries = 0
         while True:
             attempt = Attempt(case, request.trial)
-            trial, outage = await self._attempt(attempt, request, retries)
+            events: list[Event] = []
+            call = Call(request, attempt.watch, partial(self._seams, attempt, events))
+            trial, outage = await self._attempt(attempt, call, events, retries)
             if outage is None:
                 for callback in attempt.on_measured:
                     callback()
-                return Tried(trial)
+                return Tried(trial, False, call.is_instant and self._may_grow)
             asked = outage.retry_after or 0
             # A model call that failed has had its retries.
             if outage.permanent or attempt.outage or retries == len(_WAITS) or asked > LONGEST_WAIT:
@@ -79,19 +85,13 @@ class Runner:
             await self._live.close()
 
     async def _attempt(
-        self, attempt: Attempt, request: Request, retries: int
+        self, attempt: Attempt, call: Call, events: list[Event], retries: int
     ) -> tuple[Trial, Unavailable | None]:
-        events: list[Event] = []
-        seams = Seams(partial(self._send, attempt), events.append)
-        for attach in self._attachments:
-            seams = attach(seams, attempt)
-        seams = Seams(partial(_noting_outages, seams.model, attempt), seams.hook)
-
-        call = Call(request, seams, attempt.watch)
         reply, fault, outage = None, None, None
         try:
             reply = await self._adapter.answer(call)
-            _pass_on_tool_calls(reply, events, seams)
+            if reply.tool_calls:
+                _pass_on_tool_calls(reply.tool_calls, events, call.seams)
         except AgentError as error:
             fault = Fault(kind=error.kind, message=str(error))
             waited = time.monotonic() - min(attempt.unanswered, default=math.inf)
@@ -105,8 +105,8 @@ class Runner:
         is_error = fault is not None and outage is None
         trial = Trial(
             case=attempt.case,
-            number=request.trial,
-            seed=request.seed,
+            number=attempt.number,
+            seed=call.request.seed,
             source=attempt.source,
             # An answer is unknown until it is scored.
             status="error" if is_error else "unknown",
@@ -120,6 +120,12 @@ class Runner:
             log=call.log,
         )
         return trial, outage
+
+    def _seams(self, attempt: Attempt, events: list[Event]) -> Seams:
+        seams = Seams(partial(self._send, attempt), events.append)
+        for attach in self._attachments:
+            seams = attach(seams, attempt)
+        return Seams(partial(_noting_outages, seams.model, attempt), seams.hook)
 
     async def _send(self, attempt: Attempt, request: ModelRequest) -> Completion:
         if self._live:
@@ -181,12 +187,10 @@ async def _noting_outages(
         raise
 
 
-def _pass_on_tool_calls(reply: Reply, events: list[Event], seams: Seams) -> None:
+def _pass_on_tool_calls(calls: list[ToolCall], events: list[Event], seams: Seams) -> None:
     """Calls in the reply become steps, except those that the agent has emitted already."""
-    if not reply.tool_calls:
-        return
     emitted = [event.name for event in events if event.kind == "tool"]
-    for call in reply.tool_calls:
+    for call in calls:
         if call.name in emitted:
             emitted.remove(call.name)
         else:

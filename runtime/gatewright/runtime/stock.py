@@ -52,12 +52,15 @@ class Stock:
                 offset += len(line)
         return found
 
+    def has(self, case: Case, number: int) -> bool:
+        shelved = self._shelved.get((case.id, number))
+        wanted = case.fingerprint if self.same == "fingerprint" else case.input_fingerprint
+        return shelved is not None and shelved.fingerprint == wanted
+
     def take(self, case: Case, number: int) -> Trial | None:
-        shelved = self._shelved.pop((case.id, number), None)
-        if shelved is None or shelved.fingerprint != (
-            case.fingerprint if self.same == "fingerprint" else case.input_fingerprint
-        ):
+        if not self.has(case, number):
             return None
+        shelved = self._shelved.pop((case.id, number))
         with shelved.file.open("rb") as lines:
             lines.seek(shelved.offset)
             try:

@@ -112,6 +112,8 @@ class Tally:
         )
 
     def _result(self, case: Case, entries: list[Entry]) -> CaseResult:
+        if len(entries) == 1 and len(entries[0].values) == 1:
+            return self._only_result(case, entries[0])
         scores: dict[float, int] = {}
         passes, answered = 0, []
         for entry in entries:
@@ -139,6 +141,20 @@ class Tally:
             unknown=len(entries) - measured,
             scores=sorted(scores.items()),
             metrics=_metric_means(case, answered, measured) if measured else {},
+            usage=usage,
+        )
+
+    def _only_result(self, case: Case, entry: Entry) -> CaseResult:
+        """One trial with one check, as most cases of a large eval have, needs no folding."""
+        assert entry.score is not None
+        figures = entry.usage if self.has_steps else entry.usage[:-1]
+        usage = {RESOURCES[n]: Spread(round(v, 12)) for n, v in enumerate(figures) if v is not None}
+        return CaseResult(
+            fingerprint=case.fingerprint,
+            trials=1,
+            passes=int(entry.status == "passed"),
+            scores=[(round(entry.score, PLACES), 1)],
+            metrics={case.checks[0].metric: round(entry.values[0], PLACES)},
             usage=usage,
         )
 

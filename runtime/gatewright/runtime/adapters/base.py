@@ -54,13 +54,22 @@ class AgentError(Exception):
 
 @dataclass(slots=True)
 class Call:
-    """One attempt in progress. The adapter fills in `log`, and `latency` if it knows better."""
+    """One attempt in progress. The adapter fills in `log`, and the rest if it knows better."""
 
     request: Request
-    seams: Seams
     watch: Stopwatch
+    # Builds the seams, which many trials never use.
+    connect: Callable[[], Seams]
     log: str = ""
     latency: float = math.inf
+    # Whether the agent answers so fast that it needs more trials in flight to be kept busy.
+    is_instant: bool = False
+    _seams: Seams | None = None
+
+    @property
+    def seams(self) -> Seams:
+        self._seams = self._seams or self.connect()
+        return self._seams
 
 
 class Adapter(Protocol):

@@ -40,7 +40,7 @@ class CommandAdapter:
             paths = {"GATEWRIGHT_REQUEST_PATH": str(request), "GATEWRIGHT_OUTPUT_PATH": str(reply)}
             line = await self._loopback.open_line()
             try:
-                line.seams = call.seams
+                line.call = call
                 printed = await self._run(call, paths | line.env)
             finally:
                 self._loopback.close_line(line)

@@ -1,11 +1,12 @@
-"""The process in which a Python agent lives. Needs the standard library only, to start fast.
+"""The process in which a Python agent lives. Imports as little as it can, to start fast.
 
-It exchanges lines of JSON with the runner: first the settings, then one request at a time. While
-a request is open the agent may ask for a model call or pass on an event.
+It exchanges lines of JSON with the runner: first the settings, then bursts of requests, most often
+of one. It answers them in turn, and leaves the rest of a burst after any that was not instant.
+While a request is open the agent may ask for a model call or pass on an event.
 """
 
-import dataclasses
 import inspect
+import io
 import itertools
 import json
 import os
@@ -14,17 +15,28 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Awaitable, Callable, Mapping
-from copy import deepcopy
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gatewright.runtime.context import Context, Model
-from gatewright.runtime.outages import find_outage
-from gatewright.runtime.seams import Unavailable
+if TYPE_CHECKING:
+    from gatewright.runtime.context import Context
+    from gatewright.runtime.seams import Unavailable
 
 Wire = dict[str, Any]
+_Agent = Callable[[object, Callable[[], "Context"]], object]
+
+# Too short to have called a model or any other service.
+_INSTANT_SECONDS = 0.001
+_INSTANT_SIZE = 4096
+
+
+class _Log(io.FileIO):
+    is_written = False
+
+    def write(self, data: Any, /) -> int:
+        self.is_written = True
+        return super().write(data)
 
 
 class _Channel:
@@ -35,16 +47,31 @@ class _Channel:
         self._output = os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        sys.stdout = sys.stderr
+        self._log = _Log(2, "w", closefd=False)
+        sys.stdout = sys.stderr = io.TextIOWrapper(
+            io.BufferedWriter(self._log), "utf-8", "backslashreplace", line_buffering=True
+        )
         self._reading, self._writing = threading.Lock(), threading.Lock()
         self._arrived: dict[int | None, Wire] = {}
         self._ids = itertools.count()
         self._encode = json.JSONEncoder(default=_plain, ensure_ascii=False).encode
 
     def send(self, message: Wire) -> None:
-        line = self._encode(message).encode(errors="replace")
+        self._write(self._encode(message))
+
+    def answer(self, value: object, latency: float) -> bool:
+        """Returns whether it was instant: quick, short and silent."""
+        # Text is encoded far faster alone than inside a mapping.
+        text, has_printed = self._encode(value), self._log.is_written
+        is_instant = latency < _INSTANT_SECONDS and len(text) < _INSTANT_SIZE and not has_printed
+        self._log.is_written, mark = False, ',"instant":true' if is_instant else ""
+        self._write(f'{{"type":"done","value":{text},"latency":{latency:.6f}{mark}}}')
+        return is_instant
+
+    def _write(self, line: str) -> None:
+        content = line.encode(errors="replace") + b"\n"
         with self._writing:
-            self._output.write(line + b"\n")
+            self._output.write(content)
             self._output.flush()
 
     def receive(self, id: int | None = None) -> Wire:
@@ -69,7 +96,7 @@ class _Channel:
         return reply.get("result")
 
 
-def outage_message(outage: Unavailable) -> Wire:
+def outage_message(outage: "Unavailable") -> Wire:
     reason = str(outage) or "the agent raised Unavailable"
     details = {"retry_after": outage.retry_after, "permanent": outage.permanent}
     return {"outage": {"reason": reason, **details}}
@@ -78,11 +105,15 @@ def outage_message(outage: Unavailable) -> Wire:
 def raise_outage(message: Wire) -> None:
     """The other end of `outage_message`."""
     if outage := message.get("outage"):
+        from gatewright.runtime.seams import Unavailable
+
         raise Unavailable(outage.pop("reason"), **outage)
 
 
 def _plain(value: object) -> object:
     """JSON for what agents tend to return: SDK objects, dataclasses, numpy and decimal numbers."""
+    import dataclasses
+
     for method in ("model_dump", "tolist", "isoformat", "__float__"):
         if callable(convert := getattr(value, method, None)):
             return convert()
@@ -98,6 +129,10 @@ def _plain(value: object) -> object:
 
 
 def _failure(error: BaseException) -> Wire:
+    import traceback
+
+    from gatewright.runtime.outages import find_outage
+
     trace = error.__traceback__
     traceback.print_exception(type(error), error, trace and trace.tb_next)
     if outage := find_outage(error):
@@ -105,7 +140,7 @@ def _failure(error: BaseException) -> Wire:
     return {"error": f"{type(error).__name__}: {error}".removesuffix(": ")}
 
 
-def _load(entrypoint: str) -> Callable[[object, Callable[[], Context]], object]:
+def _load(entrypoint: str) -> _Agent:
     function = pkgutil.resolve_name(entrypoint)
     if not callable(function):
         raise TypeError(f"`{entrypoint}` is not a function")
@@ -142,7 +177,11 @@ def _settled(value: object) -> object:
     return value
 
 
-def _context(request: Wire, offered: Wire, channel: _Channel) -> Context:
+def _context(request: Wire, offered: Wire, channel: _Channel) -> "Context":
+    from copy import deepcopy
+
+    from gatewright.runtime.context import Context, Model
+
     model = Model(partial(channel.ask, request["serial"]))
     details = {key: request[key] for key in ("turns", "trial", "seed")}
     return Context(**details, **deepcopy(offered), model=model)
@@ -154,9 +193,23 @@ def _quit() -> bytes:
     os._exit(0)
 
 
+def _serve(agent: _Agent, request: Wire, offered: Wire, channel: _Channel) -> bool:
+    """Answer one request. Returns whether that was instant."""
+    try:
+        started = time.perf_counter()
+        value = agent(request["input"], partial(_context, request, offered, channel))
+        if not isinstance(value, str):
+            value = _settled(value)
+        sys.stderr.flush()
+        return channel.answer(value, time.perf_counter() - started)
+    except BaseException as error:
+        channel.send({"type": "done", **_failure(error)})
+        return False
+
+
 def main() -> None:
     channel = _Channel()
-    settings = channel.receive()
+    (settings,) = channel.receive()["requests"]
     first, *later = settings["import_roots"]
     sys.path[:] = [first, *sys.path, *later]
     try:
@@ -166,18 +219,10 @@ def main() -> None:
         channel.receive()
     channel.send({"type": "done"})
 
-    while "input" in (request := channel.receive()):
-        try:
-            started = time.perf_counter()
-            value = agent(
-                request["input"], partial(_context, request, settings["offered"], channel)
-            )
-            if not isinstance(value, str):
-                value = _settled(value)
-            sys.stderr.flush()
-            channel.send({"type": "done", "value": value, "latency": time.perf_counter() - started})
-        except BaseException as error:
-            channel.send({"type": "done", **_failure(error)})
+    while burst := channel.receive()["requests"]:
+        for request in burst:
+            if not _serve(agent, request, settings["offered"], channel):
+                break
 
 
 if __name__ == "__main__":

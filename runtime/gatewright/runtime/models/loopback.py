@@ -12,12 +12,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
-from gatewright.runtime.adapters.base import MAX_REPLY_BYTES, AgentError
+from gatewright.runtime.adapters.base import MAX_REPLY_BYTES, AgentError, Call
 from gatewright.runtime.adapters.replies import loads
 from gatewright.runtime.attempt import Setup
 from gatewright.runtime.models.completions import MODEL_PATHS, Refused
 from gatewright.runtime.models.live import upstream, upstream_headers
-from gatewright.runtime.seams import ModelRequest, Seams, Unavailable
+from gatewright.runtime.seams import ModelRequest, Unavailable
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -29,11 +29,11 @@ _HOP_HEADERS |= {"content-length", "content-encoding"}
 
 @dataclass
 class Line:
-    """One URL. `seams` is set while a trial is using it."""
+    """One URL. `call` is set while a trial is using it."""
 
     token: str
     env: dict[str, str]
-    seams: Seams | None = None
+    call: Call | None = None
 
 
 class Loopback:
@@ -42,6 +42,10 @@ class Loopback:
         self._lines: dict[str, Line] = {}
         self._listening: asyncio.Future[asyncio.Server] | None = None
         self._web: web.Server | None = None
+
+    @property
+    def was_called(self) -> bool:
+        return self._web is not None
 
     async def open_line(self) -> Line:
         if self._listening is None:
@@ -59,7 +63,7 @@ class Loopback:
         return self._lines[token]
 
     def close_line(self, line: Line) -> None:
-        line.seams = None
+        line.call = None
         self._lines.pop(line.token, None)
 
     async def close(self) -> None:
@@ -78,7 +82,7 @@ class Loopback:
     async def _handle(self, request: "web.BaseRequest") -> "web.Response":
         token, _, path = request.path[1:].partition("/v1")
         line = self._lines.get(token)
-        if line is None or (seams := line.seams) is None:
+        if line is None or (call := line.call) is None:
             return _error(404, "no trial is using this URL")
         content = await request.clone(client_max_size=MAX_REPLY_BYTES).read()
         headers = {
@@ -96,7 +100,8 @@ class Loopback:
         except (ValueError, AttributeError, RecursionError):
             return _error(400, "the request is not a JSON object")
         try:
-            completion = await seams.model(ModelRequest(body, path, headers, dict(request.query)))
+            sent = ModelRequest(body, path, headers, dict(request.query))
+            completion = await call.seams.model(sent)
         except Refused as refusal:
             return _response(refusal.status, refusal.body.encode())
         except (Unavailable, AgentError) as error:

@@ -12,7 +12,7 @@ from jsonschema.exceptions import best_match
 from pydantic import JsonValue
 from referencing import Registry
 
-from gatewright.compiler.json_reader import parse_json
+from gatewright.compiler.json_reader import children, parse_json
 from gatewright.runtime.scorers.base import Grade, quote
 from gatewright.runtime.scorers.text import matches
 from gatewright.runtime.trial import Answer, Trial
@@ -66,6 +66,29 @@ def _with_timed_patterns(dialect: Any) -> Any:
     return validators.extend(dialect, {"pattern": _pattern})  # type: ignore[no-untyped-call]
 
 
+def _keys(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+    for inner in children(value):
+        yield from _keys(inner)
+
+
+def _with_keys_matched(schema: Any, value: object) -> Any:
+    """The library matches `patternProperties` with no time limit, so give it the matches."""
+    if isinstance(schema, list):
+        return [_with_keys_matched(inner, value) for inner in schema]
+    if not isinstance(schema, dict):
+        return schema
+    schema = {key: _with_keys_matched(inner, value) for key, inner in schema.items()}
+    if isinstance(patterns := schema.get("patternProperties"), dict):
+        keys, spelled = set(_keys(value)), {}
+        for number, (pattern, inner) in enumerate(patterns.items()):
+            found = "|".join(re.escape(key) for key in sorted(keys) if matches(pattern, key))
+            spelled[rf"(?#{number})^(?:{found or '(?!)'})\Z"] = inner
+        schema["patternProperties"] = spelled
+    return schema
+
+
 @dataclass(frozen=True)
 class JsonSchema:
     schema: dict[str, JsonValue]
@@ -79,7 +102,9 @@ class JsonSchema:
         dialect = _with_timed_patterns(validators.validator_for(self.schema, Draft202012Validator))
         # Without `$schema`, or the library would change back to its own validator for it.
         schema = {key: inner for key, inner in self.schema.items() if key != "$schema"}
+        schema = _with_keys_matched(schema, value)
         # With a registry of its own, the validator never fetches a `$ref`.
         if breach := best_match(dialect(schema, registry=Registry()).iter_errors(value)):
-            return Grade.of(False, f"{breach.json_path}: {breach.message}")
+            message = breach.message.partition(": '(?#0)")[0]
+            return Grade.of(False, f"{breach.json_path}: {message}")
         return Grade.of(True, "fits the schema")

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import regex
-
 from gatewright.runtime.scorers.base import Grade, quote
 from gatewright.runtime.scorers.words import fold, has_phrase
 from gatewright.runtime.trial import Answer, Trial
@@ -13,6 +11,8 @@ _REGEX_SECONDS = 2
 
 def matches(pattern: str, text: str) -> bool:
     """Search with a user's pattern, which must not be able to hang the run."""
+    import regex
+
     try:
         return bool(regex.search(pattern, text, timeout=_REGEX_SECONDS))
     except TimeoutError:

@@ -1,8 +1,12 @@
 """Find a phrase in text the way a reader would."""
 
+import re
 import unicodedata
+from functools import cache
+from typing import TYPE_CHECKING
 
-import regex
+if TYPE_CHECKING:
+    import regex
 
 # Scripts that put no spaces between words, and Korean, which joins particles to them.
 _UNSPACED = (
@@ -12,10 +16,9 @@ _UNSPACED = (
     )
     + r"\p{scx=Tibetan}"
 )
-_WORD_CHARACTER = regex.compile(rf"(?V1)[\p{{L}}\p{{N}}\p{{M}}--[{_UNSPACED}\p{{VS}}]]")
 # What makes digits part of another number: 4 is not in 4.5, 4,000, 0.4 or -4.
-_NUMBER_GOES_ON = regex.compile(r"\.\d|,\d{3}(?!\d)")
-_NUMBER_BEGAN = regex.compile(r"(?<=\d\.|(?<![\w)%-])-)|(?<=\d,)(?=\d{3}(?!\d))")
+_NUMBER_GOES_ON = re.compile(r"\.\d|,\d{3}(?!\d)")
+_NUMBER_BEGAN = re.compile(r"(?<=\d\.)|(?<=(?<![\w)%-])-)|(?<=\d,)(?=\d{3}(?!\d))")
 _TYPOGRAPHY = str.maketrans("‘’“”−‑–", "''\"\"---")
 
 
@@ -31,6 +34,8 @@ def fold(text: str) -> str:
 def has_phrase(folded: str, phrase: str) -> bool:
     """Whether `phrase` is in text that has been through `fold`, at word boundaries."""
     phrase = fold(phrase)
+    if phrase == folded:
+        return True
     start = folded.find(phrase)
     while start >= 0:
         end = start + len(phrase)
@@ -51,4 +56,15 @@ def _splits_word(text: str, at: int) -> bool:
     if at in (0, len(text)) or text[at] == " " or text[at - 1] == " ":
         return False
     before, after = text[max(at - 4, 0) : at].rstrip("_"), text[at : at + 4].lstrip("_")
-    return bool(_WORD_CHARACTER.match(before[-1:]) and _WORD_CHARACTER.match(after[:1]))
+    return _is_of_a_word(before[-1:]) and _is_of_a_word(after[:1])
+
+
+def _is_of_a_word(character: str) -> bool:
+    return character.isalnum() if character.isascii() else bool(_word_character().match(character))
+
+
+@cache
+def _word_character() -> "regex.Pattern[str]":
+    import regex
+
+    return regex.compile(rf"(?V1)[\p{{L}}\p{{N}}\p{{M}}--[{_UNSPACED}\p{{VS}}]]")

@@ -1,0 +1,74 @@
+"""An agent that answers at once gets several trials at a time. Each must stay its own."""
+
+import signal
+from collections import Counter
+
+import pytest
+
+from support import wait_until
+
+pytestmark = pytest.mark.faults
+
+AGENT = """
+    import os, time, urllib.request
+    calls = os.open("calls", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    def answer(input, context):
+        os.write(calls, f"{input} {os.getpid()}\\n".encode())
+        oddity = ODD.get(input)
+        if oddity == "crash": os._exit(9)
+        if oddity == "hang": time.sleep(600)
+        if oddity == "raise": raise KeyError(input)
+        if oddity == "print": print("printed", input)
+        if oddity == "model": context.model.complete("hello")
+        if oddity == "client":
+            url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+            body = b'{"model": "m", "messages": [{"role": "user", "content": "hi"}]}'
+            urllib.request.urlopen(url, body).read()
+        return f"said {input}"
+"""
+
+
+def define(project, count, odd, **agent):
+    cases = [{"id": f"{n:05}", "input": n, "expected": f"said {n}"} for n in range(count)]
+    project.define(cases, agent={"concurrency": None, **agent})
+    project.edit("gatewright.yaml", ' "concurrency": null,\n', "")
+    project.write("agent.py", f"    ODD = {odd}{AGENT}")
+
+
+def calls(project):
+    return Counter(int(line.split()[0]) for line in project.lines("calls"))
+
+
+def test_what_happens_in_a_burst_lands_in_its_own_trial(project):
+    oddities = "crash", "hang", "raise", "print", "model", "client"
+    odd = {1500 * (n + 1) + 7: oddity for n, oddity in enumerate(oddities)}
+    model = {"name": "m", "base_url": "http://127.0.0.1:9/v1"}
+    define(project, 10_000, odd, timeout_seconds=3, model=model)
+    trials = project.trials("--mode", "stub")
+
+    assert calls(project) == Counter(range(10_000))
+    seen = {
+        number: (t.get("fault", {}).get("kind"), len(t.get("trajectory", ())), bool(t.get("log")))
+        for number, t in enumerate(trials)
+    }
+    assert {odd.get(n, n): each for n, each in seen.items() if each != (None, 0, False)} == {
+        "crash": ("crash", 0, False),
+        "hang": ("timeout", 0, False),
+        "raise": ("exception", 0, True),
+        "print": (None, 0, True),
+        "model": (None, 1, False),
+        "client": (None, 1, False),
+    }
+    assert sum(trial["status"] == "passed" for trial in trials) == 9997
+
+
+@pytest.mark.parametrize(("options", "most"), [((), 64), (("--concurrency", 3), 3)])
+def test_a_kill_repeats_no_more_than_the_lanes_hold(project, options, most):
+    define(project, 12_000, {})
+    with project.start("run", "bot", "suite", *options) as process:
+        wait_until(lambda: len(project.lines("calls")) > 2000)
+        process.send_signal(signal.SIGKILL)
+    workers = {line.split()[1] for line in project.lines("calls")}
+    assert len(workers) <= min(most, 4) and len(calls(project)) < 12_000
+    assert project.run("--resume").json["summary"]["passes"] == 12_000
+    assert calls(project).total() - 12_000 <= most
