@@ -90,6 +90,12 @@ def faults(session: nox.Session) -> None:
     session.run(*offline, "pytest", "-m", "faults", "-n", "2", *session.posargs)
 
 
+@nox.session(name="pull-requests", default=False)
+def pull_requests(session: nox.Session) -> None:
+    """Slow: judge changes in real repositories, and report them to a stand-in for GitHub."""
+    session.run("pytest", "-m", "pull_requests", "-n", "2", *session.posargs)
+
+
 @nox.session(name="bench-gates", default=False)
 def bench_gates(session: nox.Session) -> None:
     """Slow: the default gate's error rates. Pass `-- --luck --plot docs/power.png` for the docs."""

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 
 from gatewright.gates.baseline import Baseline
+from gatewright.gates.removal import Removal
+from gatewright.gates.verdict import Verdicts
 from gatewright.runtime.models.recordings import Recording
 from gatewright.runtime.runs import Run
 from gatewright.runtime.trial import Trial
@@ -12,7 +14,8 @@ from gatewright.spec.schemas import manifest_schemas, schema_of
 
 def schema_files() -> dict[str, str]:
     stored = {
-        model.__name__.lower(): schema_of(model) for model in (Baseline, Recording, Run, Trial)
+        model.__name__.lower(): schema_of(model)
+        for model in (Baseline, Recording, Removal, Run, Trial, Verdicts)
     }
     schemas = manifest_schemas() | stored
     return {f"{name}.json": json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}

@@ -114,7 +114,11 @@ def test_stale_outputs_are_removed_and_others_stay(started):
     started("compile")
     started.edit("gatewright.yaml", "ci:\n", "ci:\n  workflow: evals.yml\n")
     started("compile")
-    assert sorted(os.listdir(started.root / ".github/workflows")) == ["evals.yml", "mine.yml"]
+    assert sorted(os.listdir(started.root / ".github/workflows")) == [
+        "evals-refresh.yml",
+        "evals.yml",
+        "mine.yml",
+    ]
     started.write("gatewright.yaml", "kind: Project\n")
     started("compile")
     assert os.listdir(started.root / ".github/workflows") == ["mine.yml"]
@@ -138,27 +142,6 @@ def test_nothing_is_written_through_a_link_to_the_outside(started, tmp_path):
     assert not os.listdir(tmp_path / "outside")
 
 
-def test_the_workflow_avoids_the_mistakes_that_linters_miss(started):
-    started("compile")
-    document = workflow(started)
-    jobs = document["jobs"]
-    assert document["on"] == {"pull_request": None, "merge_group": {"types": ["checks_requested"]}}
-    assert document["permissions"] == {}
-    assert (jobs["verdict"]["if"], jobs["verdict"]["needs"]) == ("always()", ["plan", "gate"])
-    assert jobs["gate"]["if"] == "needs.plan.outputs.any == 'true'"
-
-
-def test_a_secret_reaches_one_step_and_one_gate(project, tmp_path):
-    provider = {"adapter": "provider", "model": {"name": "m", "provider": "groq"}}
-    project.define([{"input": "a", "expected": "b"}], agent=provider | {"secrets": ["NO"]})
-    project("compile")
-    steps = [step for job in workflow(project)["jobs"].values() for step in job["steps"]]
-    (step,) = [step for step in steps if "secrets." in json.dumps(step)]
-    assert "secrets.GROQ_API_KEY" in step["env"]["GROQ_API_KEY"] and "NO" in step["env"]
-    project("plan", "--github-output", tmp_path / "outputs")
-    assert 'needed=["check/GROQ_API_KEY", "check/NO"]\n' in (tmp_path / "outputs").read_text()
-
-
 def test_awkward_names_stay_data(project):
     odd = Project(project.root / 'a "b" $(c) #é')
     odd("init")
@@ -167,8 +150,8 @@ def test_awkward_names_stay_data(project):
     odd("compile")
     odd("compile", "--check")
     document = workflow(project)
-    assert "./x; touch y.txt" in document["env"]["GATEWRIGHT_INSTALL"].split("\n")
-    assert document["jobs"]["plan"]["steps"][-1]["working-directory"] == odd.root.name
+    assert "./x; touch y.txt" in document["env"]["GATEWRIGHT_DEPENDENCIES"].split("\n")
+    assert document["jobs"]["plan"]["steps"][2]["working-directory"] == odd.root.name
 
     worse = Project(project.root.parent / "other" / "${{ secrets.X }}")
     Project(worse.root.parent).git("init", "-q")
@@ -185,7 +168,7 @@ def test_the_source_is_installed_as_named(project, source, warns):
     settings = f"kind: Project\nci: {{gatewright: '{source}'}}\n---\n"
     project.write("gatewright.yaml", settings + project.read("gatewright.yaml"))
     assert ("unreachable-source" in project("compile").err) == warns
-    assert workflow(project)["env"]["GATEWRIGHT_INSTALL"] == source
+    assert workflow(project)["env"]["GATEWRIGHT_SOURCE"] == source
 
 
 def test_a_template_refuses_an_unquoted_value():

@@ -14,6 +14,8 @@ COMMAND = "kind: Agent\nid: bot\nadapter: command\n"
 EVAL = "kind: Eval\nid: suite\n"
 CASES = EVAL + "cases: [{id: a, input: hi, expected: yo, tags: [t]}]\n"
 GATE = f"{AGENT}---\n{CASES}---\nkind: Gate\nid: check\n"
+RULES = GATE + "target: bot\neval: suite\n"
+CI = "kind: Project\nci:\n  "
 KEY = "sk-" + "Ab3" * 10
 
 
@@ -69,6 +71,20 @@ def case(text):
             "duplicate-id",
             "line 4",
         ),
+        (RULES + "watch: [«scr/**»]\n", "missing-file", "relative"),
+        (RULES + "watch: [«'!agent.py'»]\n", "missing-file", "no meaning"),
+        (RULES + "watch: [«../x»]\n", "outside-repository", "move the file"),
+        (RULES + "trigger: «nightly»\n", "bad-value", "`schedule`"),
+        (RULES + "shards: «2»\n", "bad-value", "fewer"),
+        (PROVIDER + "model: «gpt-4o»\n", "dangling-reference", "{name: gpt-4o}"),
+        (CI + "schedule: «0 24 * * *»\n", "bad-value", "minute, hour"),
+        (CI + "schedule: «'@daily'»\n", "bad-value", "minute, hour"),
+        (CI + "runner: «${{ vars.X }}»\n", "bad-value", "plain text"),
+        (CI + "setup: [{run: «'echo ${{ secrets.X }}'»}]\n", "bad-value", "`secrets: [NAME]`"),
+        (CI + "setup: [{uses: «a/b@v1»}]\n", "bad-value", "{a/b: {commit: COMMIT, version: v1}}"),
+        (CI + "setup: [«{name: x}»]\n", "bad-value", "either"),
+        (CI + "actions: {actions/checkout: {commit: «v7», version: v7}}\n", "bad-value", "40"),
+        ("kind: Project\nlitellm: {config: «gatewright.yaml»}\n", "bad-value", "proxy"),
         (EVAL + "cases: «[]»\n", "empty-eval", "add a case"),
         (EVAL + "cases: «nowhere.jsonl»\n", "missing-file", "relative"),
         (EVAL + "cases: «../cases.jsonl»\n", "outside-repository", "move the file"),

@@ -4,47 +4,18 @@ import json
 
 import pytest
 
-# Answers come from a file, so that a test can change them.
-AGENT = """
-    import json
-    from gatewright.api import Unavailable
-    def answer(input):
-        reply = json.load(open("answers.json")).get(input, "yes")
-        if reply == "down": raise Unavailable("quota")
-        if reply == "crash": raise RuntimeError("boom")
-        return reply
-"""
-CASES = [{"id": id, "input": f"ask {id}", "expected": "yes"} for id in "abcd"]
-TERMS = [f"t{n}" for n in range(10)]
-GRADED = [{"id": "g", "input": "ask g", "checks": {"required_terms": TERMS}}]
-
-
-def answers(project, **replies):
-    project.write("answers.json", json.dumps({f"ask {id}": text for id, text in replies.items()}))
-
-
-def baselined(project, cases=CASES, gate=None, **replies):
-    project.define(cases, AGENT, agent={"files": ["answers.json"]}, gate=gate)
-    answers(project, **replies)
-    project("baseline", "update")
-
-
-def redefine(project, cases=CASES, **changes):
-    project.define(cases, agent={"files": ["answers.json"]}, **changes)
-
-
-def judged(project, code, *arguments):
-    gate = project("gate", "--json", *arguments, code=code).gate
-    assert gate["verdict"] == {0: "pass", 2: "unknown", 3: "fail"}[code]
-    return gate
-
-
-def rules(gate, verdict="fail"):
-    return [finding["rule"] for finding in gate["findings"] if finding["verdict"] == verdict]
-
-
-def changes(gate):
-    return {case["id"]: case["change"] for case in gate["cases"]}
+from answering import (
+    AGENT,
+    CASES,
+    GRADED,
+    TERMS,
+    answers,
+    baselined,
+    changes,
+    judged,
+    redefine,
+    rules,
+)
 
 
 def test_a_regression_fails_and_the_report_leads_with_it(project, tmp_path):
@@ -265,70 +236,4 @@ def test_output_stays_text(project, tmp_path):
     answers(project, a="[red]x\n::error::y ##[error]z \x1b[2J \u202e\n```\n# @all")
     report = project("gate", "--summary", tmp_path / "summary.md", code=3).out
     assert r"[red]x\n::error::y ## [error]z \x1b[2J \u202e\n```\n# @all" in report
-    assert (tmp_path / "summary.md").read_text(encoding="utf-8").startswith("````text\n")
-
-
-class TestBaseCommit:
-    @pytest.fixture(autouse=True)
-    def pull_request(self, project):
-        baselined(project, gate={"min_average_score": 0.5}, d="no")
-        project.commit()
-        project.git("checkout", "-qb", "change")
-
-    def test_a_lowered_baseline_needs_an_acceptance_of_exactly_that_change(self, project):
-        answers(project, a="no", d="no")
-        project("baseline", "update")
-        judged(project, 0)
-        assert "acceptance" in rules(judged(project, 3, "--base", "main"))
-
-        project("baseline", "update", "--accept", "Policy changed")
-        project("baseline", "update")
-        assert judged(project, 0, "--base", "main")["accepted"] == "Policy changed"
-        redefine(project, gate={"min_average_score": 0.1})
-        judged(project, 3, "--base", "main")
-
-    def test_an_acceptance_is_void_for_another_base(self, project):
-        answers(project, a="no", d="no")
-        project("baseline", "update", "--accept", "Policy changed")
-        project.commit()
-        project.git("checkout", "-q", "main")
-        answers(project)
-        project("baseline", "update")
-        project.commit()
-        project.git("checkout", "-q", "change")
-        assert judged(project, 3, "--base", "main")["accepted"] is None
-
-    @pytest.mark.parametrize(
-        ("cases", "gate", "code"),
-        [
-            (CASES[:3], {"min_average_score": 0.5}, 3),
-            (CASES, {}, 3),
-            (CASES, {"min_average_score": 0.5, "tolerance": 1}, 3),
-            (CASES, {"min_average_score": 0.6, "tolerance": 0}, 0),
-            ([*CASES, {"id": "e", "input": "e", "expected": "yes"}], {"min_average_score": 0.5}, 0),
-        ],
-        ids=["removed case", "removed rule", "looser", "stricter", "added case"],
-    )
-    def test_only_a_lower_bar_fails(self, project, cases, gate, code):
-        redefine(project, cases, gate=gate)
-        project("baseline", "update")
-        assert rules(judged(project, code, "--base", "main")) == ["acceptance"] * (code == 3)
-
-    @pytest.mark.parametrize("deterministic", [True, False])
-    def test_a_change_must_meet_its_own_baseline_too(self, project, deterministic):
-        gate = {"deterministic": deterministic}
-        baselined(project, gate=gate, d="no")
-        project.commit()
-        baselined(project, [*CASES, {"id": "e", "input": "ask e", "expected": "yes"}], gate)
-        for lost in "de":
-            answers(project, **{lost: "no"})
-            found = judged(project, 3, "--base", "HEAD")
-            assert changes(found)[lost] == "regressed"
-            assert "own baseline" in found["findings"][0]["message"]
-
-    def test_a_new_gate_and_a_bad_ref(self, project):
-        redefine(project, gate={"id": "fresh"})
-        project("baseline", "update")
-        judged(project, 0, "--base", "main")
-        for ref in ("nowhere", "--all", ""):
-            assert "not a commit" in project("gate", f"--base={ref}", code=1).err
+    assert r"\n```\n# @all ```` |" in (tmp_path / "summary.md").read_text(encoding="utf-8")

@@ -8,32 +8,32 @@ name: "Gatewright"
   merge_group:
     types: [checks_requested]
 
-permissions: {}
-
 concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+permissions: {}
 
 defaults:
   run:
     shell: bash # naming the shell turns on pipefail
 
 env:
-  # Arguments of `uv pip install`, one a line.
-  GATEWRIGHT_INSTALL: "../.."
+  GATEWRIGHT_SOURCE: "../.."
+  # More arguments of `uv pip install`, one a line.
+  GATEWRIGHT_DEPENDENCIES: ""
 
 jobs:
   plan:
     name: Plan
-    runs-on: ubuntu-latest
-    timeout-minutes: 15
+    runs-on: "ubuntu-latest"
+    timeout-minutes: 60
     permissions:
       contents: read # to check out the repository
     outputs:
       base: ${{ steps.base.outputs.sha }}
       any: ${{ steps.plan.outputs.any }}
-      gates: ${{ steps.plan.outputs.gates }}
-      needed: ${{ steps.plan.outputs.needed }}
+      jobs: ${{ steps.plan.outputs.jobs }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -46,10 +46,11 @@ jobs:
       - name: Install Gatewright and the project's dependencies
         working-directory: "examples/support"
         run: |
-          mapfile -t arguments < <(printf '%s\n' "$GATEWRIGHT_INSTALL")
-          uv venv --quiet "$RUNNER_TEMP/gatewright-venv"
-          uv pip install --quiet --python "$RUNNER_TEMP/gatewright-venv" "${arguments[@]}"
-          echo "$RUNNER_TEMP/gatewright-venv/bin" >> "$GITHUB_PATH"
+          export VIRTUAL_ENV="$RUNNER_TEMP/gatewright-venv"
+          uv venv --quiet "$VIRTUAL_ENV"
+          mapfile -t dependencies < <(printf '%s' "$GATEWRIGHT_DEPENDENCIES")
+          uv pip install --quiet "${dependencies[@]}" "$GATEWRIGHT_SOURCE"
+          echo "$VIRTUAL_ENV/bin" >> "$GITHUB_PATH"
       - name: Find the base commit
         id: base
         env:
@@ -66,23 +67,33 @@ jobs:
       - name: Check the manifests and generated files
         working-directory: "examples/support"
         run: gatewright compile --check --format github
-      - name: List the gates
+      - name: Choose the gates
         id: plan
         working-directory: "examples/support"
-        run: gatewright plan --github-output "$GITHUB_OUTPUT"
+        env:
+          GATEWRIGHT_BASE: ${{ steps.base.outputs.sha }}
+        run: gatewright ci plan --base "$GATEWRIGHT_BASE" --results "$RUNNER_TEMP/gatewright-plan/plan.json"
+      - name: Hand on the plan
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: gatewright-plan
+          path: ${{ runner.temp }}/gatewright-plan
+          if-no-files-found: error
+          overwrite: true
+          retention-days: 14
 
   gate:
-    name: Gate ${{ matrix.gate }}
+    name: Gate ${{ matrix.job.name }}
     needs: plan
     if: needs.plan.outputs.any == 'true' # an empty matrix is an error
-    runs-on: ubuntu-latest
+    runs-on: "ubuntu-latest"
     timeout-minutes: 60
     permissions:
       contents: read # to check out the repository
     strategy:
       fail-fast: false
       matrix:
-        gate: ${{ fromJSON(needs.plan.outputs.gates || '[]') }}
+        job: ${{ fromJSON(needs.plan.outputs.jobs || '[]') }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -95,31 +106,44 @@ jobs:
       - name: Install Gatewright and the project's dependencies
         working-directory: "examples/support"
         run: |
-          mapfile -t arguments < <(printf '%s\n' "$GATEWRIGHT_INSTALL")
-          uv venv --quiet "$RUNNER_TEMP/gatewright-venv"
-          uv pip install --quiet --python "$RUNNER_TEMP/gatewright-venv" "${arguments[@]}"
-          echo "$RUNNER_TEMP/gatewright-venv/bin" >> "$GITHUB_PATH"
-      - name: Run the gate
+          export VIRTUAL_ENV="$RUNNER_TEMP/gatewright-venv"
+          uv venv --quiet "$VIRTUAL_ENV"
+          mapfile -t dependencies < <(printf '%s' "$GATEWRIGHT_DEPENDENCIES")
+          uv pip install --quiet "${dependencies[@]}" "$GATEWRIGHT_SOURCE"
+          echo "$VIRTUAL_ENV/bin" >> "$GITHUB_PATH"
+      - name: Run
         working-directory: "examples/support"
         env:
+          GATEWRIGHT_TASKS: ${{ matrix.job.tasks }}
           GATEWRIGHT_BASE: ${{ needs.plan.outputs.base }}
-          GATEWRIGHT_GATE: ${{ matrix.gate }}
         run: |
           # An agent's output is untrusted: ignore workflow commands while it prints.
           token="$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')"
           echo "::stop-commands::$token"
           status=0
-          nox -f gatewright_nox.py -s "gate($GATEWRIGHT_GATE)" -- --base "$GATEWRIGHT_BASE" \
-            --summary "$GITHUB_STEP_SUMMARY" --runs-dir "$RUNNER_TEMP/gatewright-runs" 2>&1 \
-            || status=$?
+          while read -r gate option; do
+            more=(--runs-dir "$RUNNER_TEMP/gatewright-runs" ${option:+"$option"})
+            more+=(--results "$RUNNER_TEMP/gatewright-results/$gate.json")
+            more+=(--base "$GATEWRIGHT_BASE")
+            nox -f gatewright_nox.py -s "gate($gate)" -- "${more[@]}" < /dev/null 2>&1 || status=$?
+          done <<< "$GATEWRIGHT_TASKS"
           printf '\n::%s::\n' "$token"
           exit "$status"
-      - name: Keep the run
-        if: ${{ !cancelled() }}
+      - name: Keep the runs
+        if: always()
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
-          name: gatewright-${{ matrix.gate }}
+          name: gatewright-runs-${{ matrix.job.key }}
           path: ${{ runner.temp }}/gatewright-runs
+          if-no-files-found: ignore
+          overwrite: true
+          retention-days: 14
+      - name: Hand on the results
+        if: always()
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: gatewright-results-${{ matrix.job.key }}
+          path: ${{ runner.temp }}/gatewright-results
           if-no-files-found: warn
           overwrite: true
           retention-days: 14
@@ -128,17 +152,67 @@ jobs:
     name: "Eval gates"
     needs: [plan, gate]
     if: always() # a skipped job would count as a pass
-    runs-on: ubuntu-latest
-    timeout-minutes: 5
+    runs-on: "ubuntu-latest"
+    timeout-minutes: 15
+    permissions:
+      contents: read # to check out the repository
     steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        if: needs.plan.result == 'success'
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+        if: needs.plan.result == 'success'
+        with:
+          enable-cache: false
+      - name: Install Gatewright
+        if: needs.plan.result == 'success'
+        working-directory: "examples/support"
+        run: |
+          export VIRTUAL_ENV="$RUNNER_TEMP/gatewright-venv"
+          uv venv --quiet "$VIRTUAL_ENV"
+          uv pip install --quiet "$GATEWRIGHT_SOURCE"
+      - name: Fetch the plan
+        if: needs.plan.result == 'success'
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: gatewright-plan
+          path: ${{ runner.temp }}/gatewright-plan
+      - name: Fetch the results
+        if: needs.plan.result == 'success'
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: gatewright-results-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/gatewright-results
+      - name: Sum up
+        if: needs.plan.result == 'success'
+        run: |
+          "$RUNNER_TEMP/gatewright-venv/bin/gatewright" ci verdict \
+            "$RUNNER_TEMP/gatewright-plan/plan.json" "$RUNNER_TEMP/gatewright-results" \
+            --summary "$GITHUB_STEP_SUMMARY" --junit "$RUNNER_TEMP/gatewright-verdicts/junit.xml" \
+            --results "$RUNNER_TEMP/gatewright-verdicts/verdicts.json"
+      - name: Keep the verdicts
+        if: always() && needs.plan.result == 'success'
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: gatewright-verdicts
+          path: ${{ runner.temp }}/gatewright-verdicts
+          if-no-files-found: warn
+          overwrite: true
+          retention-days: 14
       - name: Decide
+        if: always()
         env:
           PLAN: ${{ needs.plan.result }}
           ANY: ${{ needs.plan.outputs.any }}
           GATE: ${{ needs.gate.result }}
         run: |
           echo "plan=$PLAN any=$ANY gate=$GATE"
-          if [ "$PLAN/$ANY/$GATE" != success/true/success ]; then
-            echo "::error title=Eval gates::A gate failed or did not run"
-            exit 1
+          if [ "$PLAN" != success ]; then
+            echo "No gate ran, because the job Plan did not succeed." >> "$GITHUB_STEP_SUMMARY"
           fi
+          case "$PLAN/$ANY/$GATE" in
+            success/true/success | success/false/skipped) ;;
+            *) echo "::error title=Eval gates::A gate failed or did not run"; exit 1 ;;
+          esac

@@ -6,12 +6,14 @@ Commit to `main`, commit the change to another branch, then call `Runner.run`.
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import github_api
 from install.offline import offline
 from support import SCRIPTS, Project
 from workflow.programs import program
@@ -25,6 +27,9 @@ class Run:
     code: int
     records: list[dict]
     artifacts: Path
+    # The repository that the workflow checked out, and what GitHub's API held afterwards.
+    remote: Project
+    github: dict
 
     @property
     def jobs(self):
@@ -38,7 +43,9 @@ class Run:
         return passed
 
     def log(self, job=None):
-        return "\n".join(record["msg"].rstrip() for record in self._of(job))
+        # Where it can, act gives steps a terminal, and they answer in colour.
+        text = "\n".join(record["msg"].rstrip() for record in self._of(job))
+        return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
 
     def annotations(self, job):
         """The errors and warnings that the runner obeyed, as properties and `message`."""
@@ -60,7 +67,7 @@ class Run:
 
 
 def _job(record):
-    legs = "".join(f"({value})" for value in (record.get("matrix") or {}).values())
+    legs = "".join(f"({value['name']})" for value in (record.get("matrix") or {}).values())
     return record.get("jobID", "") + legs
 
 
@@ -74,29 +81,39 @@ class Runner:
         (self.programs / "uv").symlink_to(SCRIPTS / "uv")
         (self.programs / "python3").symlink_to(Path(sys.executable).resolve())
 
-    def run(self, repository, event="pull_request", *, workflow=WORKFLOW, secrets=None):
-        """Merge the current branch into `main` in a copy, and run the workflow on the result."""
+    def run(self, repository, event="pull_request", *, workflow=WORKFLOW, secrets=None, **given):
+        """Merge the current branch into `main` in a copy, and run the workflow on the result.
+
+        `given` may hold more of the event's `payload`, the state of `github`, the `artifacts` of
+        an earlier run, and the name of an artifact to `lose`.
+        """
         home = Path(tempfile.mkdtemp(dir=self.folder))
         remote = Project(home / "remote")
-        (home / "event.json").write_text(json.dumps(_merge(repository, remote, event)))
+        payload = _merge(repository, remote, event) | given.get("payload", {})
+        (home / "event.json").write_text(json.dumps(payload))
+        (home / "github.json").write_text(json.dumps(given.get("github", {})))
         (home / "artifacts").mkdir()
+        if earlier := given.get("artifacts"):
+            shutil.copytree(earlier, home / "artifacts", dirs_exist_ok=True)
 
         # With no token given, act would ask `gh` for the developer's.
         secrets = {"GITHUB_TOKEN": "no-such-token", **(secrets or {})}
         # Always offline: on start-up act opens a socket to a public address.
         command = offline(
+            *(sys.executable, github_api.__file__, home / "github.json"),
             *(program("act"), event, "--json", "--eventpath", home / "event.json"),
             *("--workflows", workflow, "--platform", "ubuntu-latest=-self-hosted"),
             *("--no-skip-checkout", "--action-offline-mode", "--container-daemon-socket=-"),
             *("--no-cache-server", "--cache-server-addr=127.0.0.1"),
             "--artifact-server-addr=127.0.0.1",
+            f"--env=GITHUB_API_URL=http://127.0.0.1:{github_api.PORT_IN_A_NAMESPACE}",
             *(f"--secret={name}={value}" for name, value in secrets.items()),
             *_stand_ins(remote.read(workflow)),
         )
         done = subprocess.run(
             command,
             cwd=remote.root,
-            env=self._environment(home),
+            env=self._environment(home) | {"STAND_IN_LOSE": given.get("lose", "")},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -106,7 +123,8 @@ class Runner:
         (home / "act.jsonl").write_text(done.stdout, encoding="utf-8")
         lines = done.stdout.split("\n")
         records = [json.loads(line) if line.startswith("{") else {"msg": line} for line in lines]
-        return Run(done.returncode, records, home / "artifacts")
+        github = json.loads((home / "github.json").read_text())
+        return Run(done.returncode, records, home / "artifacts", remote, github)
 
     def _environment(self, home):
         # Steps inherit all of this, so it must not lead to the checkout's own Gatewright.
@@ -138,7 +156,8 @@ def _merge(repository, remote, event):
         "pull_request": {"base": {"ref": "main", "sha": forked}, "head": {"sha": head}},
         "merge_group": {"base_sha": base, "head_sha": remote.git("rev-parse", "HEAD")},
     }
-    return {"number": 1, event: details[event], "repository": {"default_branch": "main"}}
+    payload = {"repository": {"default_branch": "main"}, "ref": "refs/heads/main"}
+    return payload | {"number": 1, event: details[event]} if event in details else payload
 
 
 def _stand_ins(workflow):

@@ -5,44 +5,11 @@ import sys
 
 import pytest
 
-from install.packages import build_wheel, copy_checkout
-from support import Project
+from install.packages import copy_checkout
+from workflow.shop import GREEN, RED, STOPPED, kept_outputs, publish, regress, to_main
 
 pytestmark = pytest.mark.workflow
 
-GREEN = {"plan": True, "gate(refunds)": True, "verdict": True}
-RED = {"plan": True, "gate(refunds)": False, "verdict": False}
-STOPPED = {"plan": False, "verdict": False}
-
-MANIFEST = """
-kind: Project
-ci:
-  gatewright: vendor/WHEEL
-  dependencies: [requirements.txt]
----
-kind: Agent
-id: support
-adapter: python
-entrypoint: agent:answer
----
-kind: Eval
-id: refunds
-cases:
-  - {id: refund-window, input: refund, expected: 30 days}
-  - {id: shipping-time, input: shipping, expected: 3 days}
----
-kind: Gate
-id: refunds
-target: support
-eval: refunds
-deterministic: true
-"""
-AGENT = """
-from shop_words import days
-
-def answer(topic):
-    return days({"refund": 30, "shipping": 3}[topic])
-"""
 SECOND_GATE = """
 ---
 kind: Agent
@@ -59,56 +26,6 @@ deterministic: true
 """
 
 
-def publish(index, folder, module, code):
-    package = Project(folder)
-    package.write("pyproject.toml", f'[project]\nname = "{module}"\nversion = "1"\n')
-    package.write(f"{module}/__init__.py", code)
-    build_wheel(package.root, index)
-    return package.root
-
-
-@pytest.fixture(scope="session")
-def library(index, tmp_path_factory):
-    """The source of the agent's dependency, which the runner has only as a wheel."""
-    code = 'def days(number): return f"{number} days"'
-    return publish(index, tmp_path_factory.mktemp("library"), "shop_words", code)
-
-
-@pytest.fixture
-def open_shop(project, gatewright_wheel, library):
-    """Commit a gated project to `main`, and start a branch."""
-
-    def open_shop(folder="."):
-        shop = Project(project.root / folder)
-        shop.env["PYTHONPATH"] = str(library)
-        shop.write(f"vendor/{gatewright_wheel.name}", gatewright_wheel.read_bytes())
-        shop.write(".gitignore", "__pycache__/\n")
-        shop.write("requirements.txt", "shop-words==1\n")
-        shop.write("agent.py", AGENT)
-        shop.write("gatewright.yaml", MANIFEST.replace("WHEEL", gatewright_wheel.name))
-        assert "warning" not in shop("compile").text
-        shop("baseline", "update")
-        shop.commit()
-        shop.git("checkout", "-qb", "change")
-        return shop
-
-    return open_shop
-
-
-@pytest.fixture
-def shop(open_shop):
-    return open_shop()
-
-
-def regress(shop):
-    shop.edit("agent.py", '"refund": 30', '"refund": 14')
-
-
-def kept_outputs(run, gate):
-    (trials,) = run.artifacts.glob(f"gatewright-{gate}/*/trials.jsonl")
-    return {json.loads(line)["answer"]["output"] for line in trials.read_bytes().splitlines()}
-
-
 def test_a_harmless_change_is_green(runner, shop):
     shop.edit("agent.py", "topic", "subject")
     shop.commit()
@@ -119,8 +36,8 @@ def test_a_harmless_change_is_green(runner, shop):
 
     run = runner.run(shop)
     run.expect(GREEN)
-    assert "Gate refunds: PASS" in run.summary("gate(refunds)")
-    assert base[:12] in run.summary("gate(refunds)")
+    assert "Eval gates: pass" in run.summary("verdict")
+    assert base[:12] in run.summary("verdict")
     assert kept_outputs(run, "refunds") == {"30 days", "3 days"}
 
 
@@ -130,7 +47,14 @@ def test_a_regression_is_red_and_leaves_its_evidence(runner, shop):
     run = runner.run(shop)
     run.expect(RED)
     assert "regressed refund-window" in run.log("gate(refunds)")
-    assert "regressed refund-window" in run.summary("gate(refunds)")
+    assert "| `refund-window` | regressed | pass → fail | `refund` | `14 days` |" in run.summary(
+        "verdict"
+    )
+    assert not run.summary("gate(refunds)")
+    line = shop.read("gatewright.yaml").splitlines().index("cases:") + 2
+    note = run.annotations("verdict")[0]
+    assert (note["file"], note["line"]) == ("gatewright.yaml", str(line))
+    assert "<failure" in (run.artifacts / "gatewright-verdicts" / "junit.xml").read_text()
     assert kept_outputs(run, "refunds") == {"14 days", "3 days"}
 
 
@@ -172,20 +96,96 @@ def test_a_lowered_baseline_is_red_until_it_is_accepted(runner, shop):
     shop.commit()
     run = runner.run(shop)
     run.expect(RED)
-    assert "--accept" in run.summary("gate(refunds)")
+    assert "--accept" in run.summary("verdict")
 
     shop("baseline", "update", "--accept", "The policy is now two weeks")
     shop.commit()
     run = runner.run(shop)
     run.expect(GREEN)
-    assert "The policy is now two weeks" in run.summary("gate(refunds)")
+    assert "The policy is now two weeks" in run.summary("verdict")
+
+
+def test_a_deleted_failing_case_is_red(runner, shop):
+    regress(shop)
+    shop("baseline", "update")
+    to_main(shop)
+    shop.edit("gatewright.yaml", "  - {id: refund-window, input: refund, expected: 30 days}\n", "")
+    shop("baseline", "update")
+    shop.commit()
+    run = runner.run(shop)
+    run.expect(RED)
+    assert "case `refund-window` removed" in run.summary("verdict")
+
+
+def test_a_loosened_rule_is_red(runner, shop):
+    shop.edit("gatewright.yaml", "deterministic: true", "deterministic: true\ntolerance: 1")
+    shop.commit()
+    run = runner.run(shop)
+    run.expect(RED)
+    assert "it loosens `tolerance` from 0.02 to 1" in run.summary("verdict")
+
+
+def test_a_new_gate_is_green_and_a_deleted_one_is_red(runner, shop):
+    shop.edit("gatewright.yaml", "kind: Gate\nid: refunds", "kind: Gate\nid: returns")
+    shop("compile")
+    shop("baseline", "update")
+    shop.commit()
+    run = runner.run(shop)
+    run.expect({"plan": True, "gate(returns)": True, "verdict": False})
+    assert "`refunds`: it deletes or renames the gate" in run.summary("verdict")
+
+    shop("baseline", "update", "returns", "--accept", "A better name")
+    shop.commit()
+    run = runner.run(shop)
+    run.expect({"plan": True, "gate(returns)": True, "verdict": True})
+    assert "(new gate)" in run.summary("verdict") and "A better name" in run.summary("verdict")
+
+
+def test_a_change_that_is_not_watched_runs_no_gate(runner, shop):
+    shop.write("policies/refunds.md", "30 days")
+    shop.edit("gatewright.yaml", "deterministic: true", "deterministic: true\nwatch: [policies]")
+    to_main(shop)
+    shop.write("README.md", "A shop")
+    shop.commit()
+    run = runner.run(shop)
+    run.expect({"plan": True, "verdict": True})
+    assert "`refunds`: nothing changed in `policies`" in run.summary("verdict")
+
+
+def test_three_shards_give_one_verdict_and_a_lost_one_is_red(runner, shop):
+    shop.edit(
+        "gatewright.yaml", "cases:\n", "cases:\n  - {id: more, input: refund, expected: days}\n"
+    )
+    shop.edit("gatewright.yaml", "deterministic: true", "shards: 3\nmin_stability_runs: 2")
+    shop("compile")
+    shop("baseline", "update")
+    to_main(shop)
+    shop.commit()
+    shards = {f"shard(refunds {number}/3)": True for number in (1, 2, 3)}
+    run = runner.run(shop)
+    run.expect(GREEN | shards)
+    (merged,) = json.loads((run.artifacts / "gatewright-verdicts/verdicts.json").read_text())[
+        "gates"
+    ]
+    assert (merged["verdict"], merged["reused"]) == ("pass", 6) and merged["trials"] > 6
+
+    run = runner.run(shop, lose="gatewright-shard-refunds@2")
+    run.expect(RED | shards)
+    assert "shard `2/3` is missing" in run.summary("verdict")
+
+
+def test_a_result_that_does_not_arrive_is_red(runner, shop):
+    shop.commit()
+    run = runner.run(shop, lose="gatewright-results-refunds")
+    run.expect(GREEN | {"verdict": False})
+    assert "its job left no result" in run.summary("verdict")
 
 
 def test_the_merge_queue_judges_against_its_base(runner, shop):
     shop.commit()
     run = runner.run(shop, "merge_group")
     run.expect(GREEN)
-    assert shop.git("rev-parse", "main")[:12] in run.summary("gate(refunds)")
+    assert shop.git("rev-parse", "main")[:12] in run.summary("verdict")
 
     regress(shop)
     shop("baseline", "update")
@@ -195,10 +195,12 @@ def test_the_merge_queue_judges_against_its_base(runner, shop):
     assert "regressed refund-window" in run.log("gate(refunds)")
 
 
-def test_a_project_in_a_subfolder_on_a_chosen_python(runner, project, open_shop):
+def test_a_project_in_a_subfolder_with_its_own_set_up(runner, project, open_shop):
     shop = open_shop("apps/help desk")
     version = "{}.{}".format(*sys.version_info)
-    shop.edit("gatewright.yaml", "ci:", f'ci:\n  python: "{version}"\n  workflow: desk.yml')
+    setup = "setup: [{run: 'uv pip install --quiet \"$WANTED\"', env: {WANTED: shop-words}}]"
+    settings = f'python: "{version}"\n  workflow: desk.yml\n  {setup}'
+    shop.edit("gatewright.yaml", "dependencies: [requirements.txt]", settings)
     shop("compile")
     shop.commit()
     runner.run(project, workflow=".github/workflows/desk.yml").expect(GREEN)
@@ -224,7 +226,7 @@ def test_a_secret_reaches_only_the_gate_that_names_it(runner, shop):
     # A fork's pull request gets no secrets, and must not pass for that.
     run = runner.run(shop)
     run.expect(GREEN | {"gate(billing)": False, "verdict": False})
-    assert "BILLING_KEY" in run.summary("gate(billing)")
+    assert "BILLING_KEY" in run.summary("verdict")
 
 
 def test_commands_in_an_agents_output_are_not_obeyed(runner, shop):
@@ -234,6 +236,7 @@ def test_commands_in_an_agents_output_are_not_obeyed(runner, shop):
     run = runner.run(shop)
     run.expect(RED)
     assert run.annotations("gate(refunds)") == []
+    assert all(note["title"].startswith(("Gate", "Eval")) for note in run.annotations("verdict"))
     shown = [line for line in run.log("gate(refunds)").splitlines() if "forged" in line]
     assert shown
     # GitHub's runner finds commands in more places than act does.
@@ -244,7 +247,7 @@ def test_commands_that_bypass_the_report_are_not_obeyed(runner, shop, index, tmp
     # The report escapes what agents say. This prints at start-up, straight into the step's log.
     noise = """
         import os, sys
-        if "GATEWRIGHT_GATE" in os.environ:
+        if "GATEWRIGHT_TASKS" in os.environ:
             print("::error::forged\\n##[error]forged", file=sys.stderr)
     """
     publish(index, tmp_path / "noisy", "sitecustomize", noise)
@@ -267,4 +270,4 @@ def test_this_repository_gates_its_own_example(runner, tmp_path):
     copy.commit()
     run = runner.run(copy)
     run.expect({"plan": True, "gate(support)": False, "verdict": False})
-    assert "regressed" in run.summary("gate(support)")
+    assert "regressed" in run.summary("verdict")

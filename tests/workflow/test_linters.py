@@ -19,7 +19,7 @@ command: [cat]
 ---
 kind: Eval
 id: suite
-cases: [{id: hi, input: hi, expected: hi}]
+cases: [{input: hi, expected: hi}, {input: ho, expected: ho}]
 ---
 kind: Gate
 id: open
@@ -43,14 +43,16 @@ deterministic: true
 """
 
 
-def complaints(repository, workflow):
-    """What each linter that objects has to say."""
+def complaints(repository):
+    """What each linter that objects to any of its workflows has to say."""
+    workflows = sorted(repository.root.glob(".github/workflows/*"))
+    assert len(workflows) > 1
     commands = {
         "actionlint": [program("actionlint"), "-shellcheck", program("shellcheck")],
         "zizmor": ["zizmor", "--offline", "--persona", "pedantic", "--strict-collection"],
         "schema": ["check-jsonschema", "--builtin-schema", "vendor.github-workflows"],
     }
-    results = {name: repository.execute(*each, workflow) for name, each in commands.items()}
+    results = {name: repository.execute(*each, *workflows) for name, each in commands.items()}
     return {name: result.text for name, result in results.items() if result.code}
 
 
@@ -62,31 +64,38 @@ def compile_with(project, ci=f"gatewright: '{SOURCE}'", more=""):
 def test_the_default_workflow(project):
     project("init")
     project("compile")
-    assert complaints(project, WORKFLOW) == {}
+    assert complaints(project) == {}
 
 
 def test_secrets_for_one_gate_of_two(project):
     compile_with(project, more=GATE_WITH_SECRETS)
     assert "secrets.MODEL_KEY" in project.read(WORKFLOW)
     assert "secrets.SHOP_TOKEN" in project.read(WORKFLOW)
-    assert complaints(project, WORKFLOW) == {}
+    assert complaints(project) == {}
 
 
 def test_a_project_in_a_folder_with_a_space(project):
     compile_with(Project(project.root / "apps" / "help desk"))
     assert "apps/help desk" in project.read(WORKFLOW)
-    assert complaints(project, WORKFLOW) == {}
+    assert complaints(project) == {}
 
 
 def test_every_ci_setting(project):
     project.write("requirements.txt", "")
     project.write("my lib/pyproject.toml", "")
     settings = "python: '3.12', dependencies: [requirements.txt, my lib], workflow: evals.yaml"
-    compile_with(project, f"gatewright: '{SOURCE}', {settings}")
+    settings += f""", comment: true, label: true, environment: live evals, timeout_minutes: 5,
+        runner: [self-hosted, linux], schedule: '0 4 * * mon-fri',
+        actions: {{actions/setup-node: {{commit: {"a" * 40}, version: v6}}}},
+        setup: [{{uses: actions/setup-node, with: {{node-version: 22}}}},
+                {{name: Install, run: "npm ci\\nnpm run build", env: {{A: b}}, secrets: [NPM]}}]"""
+    tiers = "trigger: [pull_request, schedule]\nshards: 2\n"
+    compile_with(project, f"gatewright: '{SOURCE}', {settings}", tiers + GATE_WITH_SECRETS)
+    assert len([*project.root.glob(".github/workflows/evals*.yaml")]) == 4
     workflow = ".github/workflows/evals.yaml"
     assert 'python-version: "3.12"' in project.read(workflow)
     assert "my lib" in project.read(workflow)
-    assert complaints(project, workflow) == {}
+    assert complaints(project) == {}
 
 
 def test_no_source(project, tmp_path):
@@ -96,14 +105,11 @@ def test_no_source(project, tmp_path):
     project.env["PYTHONPATH"] = os.fspath(site.root)
     compile_with(project, ci="")
     assert "Set ci.gatewright" in project.read(WORKFLOW)
-    assert complaints(project, WORKFLOW) == {}
+    assert complaints(project) == {}
 
 
-@pytest.mark.parametrize(
-    "workflow", sorted(CHECKOUT.glob(".github/workflows/*")), ids=lambda path: path.name
-)
-def test_this_repositorys_workflows(workflow):
-    assert complaints(Project(CHECKOUT), workflow) == {}
+def test_this_repositorys_workflows():
+    assert complaints(Project(CHECKOUT)) == {}
 
 
 @pytest.mark.parametrize(
@@ -117,4 +123,4 @@ def test_this_repositorys_workflows(workflow):
 def test_each_linter_can_object(project, linter, old, new, complaint):
     compile_with(project)
     project.edit(WORKFLOW, old, new)
-    assert complaint in complaints(project, WORKFLOW)[linter]
+    assert complaint in complaints(project)[linter]

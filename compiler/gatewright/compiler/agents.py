@@ -5,35 +5,29 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from pydantic import JsonValue
-
+from gatewright.compiler.literal_secrets import check_secret_name
 from gatewright.compiler.load import Declared
+from gatewright.compiler.models import Aliases
 from gatewright.compiler.modules import defined_names, import_roots, module_files, parse_module
 from gatewright.compiler.paths import Paths
-from gatewright.compiler.plan import Capability, CapabilityKind, Endpoint, Prompt, Target
+from gatewright.compiler.plan import Capability, CapabilityKind, Prompt, Target
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.source import read_source
-from gatewright.spec.agent import ADAPTER_KEYS, AgentManifest, ModelSettings, Prompts, Tool
+from gatewright.spec.agent import ADAPTER_KEYS, AgentManifest, Prompts, Tool
 from gatewright.spec.base import VARIABLE_PATTERN
 from gatewright.spec.diagnostics import Code, closest, suggest
-from gatewright.spec.providers import PRESETS, Preset
 
 _SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
-# GitHub keeps the first three for itself, and the workflow needs the rest as they are.
-_RESERVED = re.compile(r"(?i)(?:GITHUB_(?!TOKEN$)|RUNNER_|ACTIONS_|GATEWRIGHT_).*|PATH|HOME|CI")
 _PROVIDER_PROMPTS = ("system", "user")
 
 
-def resolve_agent(declared: Declared[AgentManifest], root: Path) -> Target:
+def resolve_agent(declared: Declared[AgentManifest], root: Path, aliases: Aliases) -> Target:
     manifest, place, paths = declared.manifest, declared.place, declared.paths
     _check_adapter_keys(declared)
     _check_variables(manifest, place, paths.problems)
 
-    if manifest.model and (url := manifest.model.base_url) and not _is_url(url):
-        hint = "write a host, and a port in digits: `http://127.0.0.1:8080/v1`"
-        paths.problems.error(Code.BAD_VALUE, place / "model" / "base_url", "this is no URL", hint)
+    model, endpoint = aliases.resolve(manifest.model, place / "model", paths) or (None, None)
 
     from_root, entry_files = replace(paths, folder=root), []
     if manifest.adapter == "python" and manifest.entrypoint:
@@ -49,19 +43,12 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path) -> Target:
             for name, prompts in manifest.prompt_variants.items()
         },
         capabilities=tuple(_capabilities(declared)),
-        endpoint=_endpoint(manifest.model) if manifest.model else None,
+        model=model,
+        endpoint=endpoint,
         entry_files=tuple(entry_files),
         files=tuple(file for group in files for file in group),
+        sources=frozenset(paths.named),
     )
-
-
-def _is_url(text: str) -> bool:
-    try:
-        parts = urlsplit(text)
-        host = (parts.hostname or "").encode("idna").decode()
-        return bool(re.fullmatch(r"[\w.:-]+", host)) and parts.port != 0 and text.isprintable()
-    except ValueError:
-        return False
 
 
 def _check_adapter_keys(declared: Declared[AgentManifest]) -> None:
@@ -79,13 +66,8 @@ def _check_adapter_keys(declared: Declared[AgentManifest]) -> None:
 
 
 def _check_variables(manifest: AgentManifest, place: Place, problems: Problems) -> None:
-    secrets = {name: place / "secrets" / index for index, name in enumerate(manifest.secrets)}
-    if manifest.model and manifest.model.api_key_env:
-        secrets[manifest.model.api_key_env] = place / "model" / "api_key_env"
-    for name, at in secrets.items():
-        if _RESERVED.fullmatch(name):
-            message = f"`{name}` cannot be the name of a repository secret"
-            problems.error(Code.BAD_VALUE, at, message, "choose another name")
+    for index, name in enumerate(manifest.secrets):
+        check_secret_name(name, place / "secrets" / index, problems)
     for name, value in manifest.env.items():
         at = place / "env" / name
         if not re.fullmatch(VARIABLE_PATTERN, name) or "\0" in value:
@@ -187,20 +169,3 @@ def _capabilities(declared: Declared[AgentManifest]) -> Iterator[Capability]:
             files = paths.matching(each.path, place / "path") if each.path else []
             parameters = each.parameters if isinstance(each, Tool) else None
             yield Capability(kind, each.name, each.enabled, each.description, parameters, (*files,))
-
-
-def _endpoint(model: ModelSettings) -> Endpoint:
-    # A custom endpoint gets no key unless one is named, so that OpenAI's never goes elsewhere.
-    provider = model.provider or (None if model.base_url else "openai")
-    preset = PRESETS[provider] if provider else Preset("", None)
-    settings: dict[str, JsonValue] = {**model.parameters, "model": model.name}
-    if model.temperature is not None:
-        settings["temperature"] = model.temperature
-    if model.max_tokens is not None:
-        # OpenAI's reasoning models refuse the older name, which is the one others all know.
-        settings["max_completion_tokens" if provider == "openai" else "max_tokens"] = (
-            model.max_tokens
-        )
-    return Endpoint(
-        model.base_url or preset.base_url, model.api_key_env or preset.api_key_env, settings
-    )

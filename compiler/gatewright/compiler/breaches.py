@@ -12,11 +12,12 @@ from jsonschema import Draft7Validator, ValidationError
 
 from gatewright.compiler.problems import KeyPath, Place, Problems
 from gatewright.compiler.source import Document
-from gatewright.spec.agent import ENTRYPOINT_PATTERN, URL_PATTERN
+from gatewright.spec.agent import ENTRYPOINT_PATTERN
 from gatewright.spec.base import ID_PATTERN, PARTIAL, VARIABLE_PATTERN, Model, Numeral
 from gatewright.spec.cases import Checks
+from gatewright.spec.ci import WORKFLOW_PATTERN
 from gatewright.spec.diagnostics import Code, closest, listed, suggest
-from gatewright.spec.project import WORKFLOW_PATTERN
+from gatewright.spec.models import URL_PATTERN
 from gatewright.spec.resources import SCHEMAS
 
 M = TypeVar("M", bound=Model)

@@ -1,17 +1,20 @@
-"""Resolve what the workflow installs."""
+"""Resolve what the workflows install and use."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from gatewright.compiler.ci_checks import check_settings
 from gatewright.compiler.load import Declared
 from gatewright.compiler.origin import running_source
 from gatewright.compiler.paths import Paths, relative_path
 from gatewright.compiler.plan import Ci
 from gatewright.compiler.problems import Place, Problems
+from gatewright.spec.ci import PINS, CiSettings
 from gatewright.spec.diagnostics import Code
-from gatewright.spec.project import CiSettings, ProjectManifest
+from gatewright.spec.project import ProjectManifest
 
 _URL = re.compile(r"(?:git\+(?:https?|ssh|file)|https?|file)://[^\s\"'`$;]+")
 _NAME_A_SOURCE = (
@@ -22,12 +25,10 @@ _NAME_A_SOURCE = (
 
 def resolve_ci(project: Declared[ProjectManifest] | None, root: Path, repository: Path) -> Ci:
     settings = project.manifest.ci if project else CiSettings()
-    source, dependencies, place = None, [], None
+    source, dependencies, place, named = None, [], None, set[str]()
     if project:
-        place, paths = project.place / "ci", project.paths
-        if settings.python and not re.fullmatch(r"3\.(1[1-9]|[2-9]\d)(\.\d+)?", settings.python):
-            message = "`python` must be a version from 3.11 on"
-            paths.problems.error(Code.BAD_VALUE, place / "python", message, "write it like `3.12`")
+        place, paths = project.place / "ci", replace(project.paths, named=named)
+        check_settings(settings, place, paths)
         dependencies = list(_dependencies(settings.dependencies, place / "dependencies", paths))
         if settings.gatewright:
             source = _source(settings.gatewright, place / "gatewright", paths)
@@ -42,7 +43,8 @@ def resolve_ci(project: Declared[ProjectManifest] | None, root: Path, repository
     elif reason := _why_unreachable(source):
         message = f"CI cannot reach `{source}`: {reason}"
         advice.warning(Code.UNREACHABLE_SOURCE, at, message, _NAME_A_SOURCE)
-    return Ci(settings.workflow, settings.python, source, tuple(dependencies), advice.finish())
+    pins = PINS | settings.actions
+    return Ci(settings, source, tuple(dependencies), pins, frozenset(named), advice.finish())
 
 
 def _source(written: str, place: Place, paths: Paths) -> str | None:

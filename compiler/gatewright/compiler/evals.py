@@ -59,7 +59,9 @@ def resolve_eval(declared: Declared[EvalManifest]) -> Eval | None:
         }
         for metric in {check.metric for case in cases for check in case.checks}
     }
-    return Eval(manifest.id, tuple(cases), _splits(declared, cases), scoring)
+    return Eval(
+        manifest.id, tuple(cases), _splits(declared, cases), scoring, frozenset(paths.named)
+    )
 
 
 @dataclass

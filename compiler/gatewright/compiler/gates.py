@@ -1,15 +1,21 @@
 """Resolve a Gate manifest."""
 
+import glob
+import os
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.evals import check_tags
 from gatewright.compiler.load import Declared, Manifests
+from gatewright.compiler.paths import any_depth
 from gatewright.compiler.plan import Eval, Gate, Target
 from gatewright.compiler.problems import Place, Problems
-from gatewright.spec.diagnostics import Code, suggest
+from gatewright.spec.diagnostics import Code, counted, suggest
 from gatewright.spec.gate import GateManifest
+
+BASELINES = "baselines"
 
 _STATISTICAL_KEYS = {
     "baseline_trials",
@@ -27,7 +33,9 @@ def resolve_gate(
     evals: Mapping[str, Eval | None],
     manifests: Manifests,
 ) -> Gate | None:
-    rules, place, problems = declared.manifest, declared.place, declared.paths.problems
+    rules, place, problems = gate_rules(declared, root), declared.place, declared.paths.problems
+    _check_watch(declared)
+    _check_tier(rules, place, problems)
     _check_trials(rules, place, problems)
 
     def refers(noun: str, name: str, known: Collection[str], at: Place) -> bool:
@@ -44,11 +52,58 @@ def resolve_gate(
             target = target.with_prompt_variant(variant)
     if refers("eval", rules.eval, evals, place / "eval") and (eval := evals[rules.eval]):
         check_tags(eval.cases, rules.must_pass_tags, place / "must_pass_tags", problems)
-    return (
-        Gate(rules, target, eval, root / "baselines" / f"{rules.id}.json")
-        if target and eval
-        else None
-    )
+        if rules.shards > len(eval.cases):
+            message = f"{rules.shards} shards are too many for {counted(len(eval.cases), 'case')}"
+            problems.error(Code.BAD_VALUE, place / "shards", message, "use fewer")
+    if not (target and eval):
+        return None
+    sources = frozenset(declared.paths.named)
+    return Gate(rules, target, eval, baseline_file(root, rules.id), sources, place)
+
+
+def baseline_file(root: Path, gate: str) -> Path:
+    return root / BASELINES / f"{gate}.json"
+
+
+def gate_rules(declared: Declared[GateManifest], root: Path) -> GateManifest:
+    """With `watch` relative to `root`, so that it means the same wherever the manifest moves."""
+    if not declared.manifest.watch:
+        return declared.manifest
+    folder = declared.paths.folder
+    watch = {
+        Path(os.path.relpath(folder / pattern.replace("\\", "/"), root)).as_posix()
+        for pattern in declared.manifest.watch
+    }
+    return declared.manifest.model_copy(update={"watch": sorted(watch)})
+
+
+def _check_watch(declared: Declared[GateManifest]) -> None:
+    """A pattern that is misspelt would skip the gate for good."""
+    paths = replace(declared.paths, named=set())
+    for index, pattern in enumerate(declared.manifest.watch):
+        at = declared.place / "watch" / index
+        if (path := paths.inside(pattern, at)) is None or os.path.lexists(path):
+            continue
+        wanted = any_depth(pattern.replace("\\", "/"))
+        found = glob.iglob(wanted, root_dir=paths.folder, recursive=True, include_hidden=True)
+        # For `a/**` it gives `a/`, whether or not there is one.
+        if not any(os.path.lexists(paths.folder / name) for name in found):
+            hint = "paths are relative to the file that names them"
+            if pattern.startswith("!") or "{" in pattern:
+                hint = "list each path to watch; `!` and `{a,b}` have no meaning here"
+            paths.problems.error(Code.MISSING_FILE, at, f"`{pattern}` matches no file", hint)
+
+
+def _check_tier(rules: GateManifest, place: Place, problems: Problems) -> None:
+    is_live, is_on_changes = rules.mode == "live", "pull_request" in rules.triggers
+    for key, applies, needs in (
+        ("fallback", is_live, "`mode: live`"),
+        ("control", is_live, "`mode: live`"),
+        ("watch", is_on_changes, "the trigger `pull_request`"),
+    ):
+        if getattr(rules, key) and not applies:
+            at, message = (place / key).key_location, f"`{key}` does nothing without {needs}"
+            problems.warning(Code.UNUSED_KEY, at, message, "remove it")
 
 
 def _check_trials(rules: GateManifest, place: Place, problems: Problems) -> None:

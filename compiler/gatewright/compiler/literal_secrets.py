@@ -1,4 +1,4 @@
-"""Find secrets written into a manifest."""
+"""Find secrets written into a manifest, and names that no secret can have."""
 
 import re
 
@@ -12,6 +12,14 @@ _DATA_KEYS = {"cases", "checks", "fields", "splits", "weights", "stub"}
 _NAMES_OF_THINGS = {"prompts", "prompt_variants", "tools"}
 # Nobody names a variable with dashes, or with a long run of mixed letters and digits.
 _KEY_NOT_NAME = re.compile(r"(?=.*\d)(?=.*[a-z])(?:[\w.]*-[\w.-]{6,}|\w*[A-Za-z0-9]{24}\w*)")
+# GitHub keeps the first three for itself, and the workflow needs the rest as they are.
+_RESERVED = re.compile(r"(?i)(?:GITHUB_(?!TOKEN$)|RUNNER_|ACTIONS_|GATEWRIGHT_).*|PATH|HOME|CI")
+
+
+def check_secret_name(name: str, place: Place, problems: Problems) -> None:
+    if _RESERVED.fullmatch(name):
+        message = f"`{name}` cannot be the name of a repository secret"
+        problems.error(Code.BAD_VALUE, place, message, "choose another name")
 
 
 def find_literal_secrets(manifest: dict[str, object], place: Place, problems: Problems) -> None:

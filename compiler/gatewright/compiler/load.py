@@ -72,7 +72,7 @@ def _load_file(file: Path, included_at: Place | None, paths: Paths, manifests: M
     manifests.broken_ids.update(*(_ID_LINE.findall(text) for text in parsed.broken))
 
     for document in parsed.documents:
-        value, place = document.value, document.place
+        value, place, paths = document.value, document.place, paths.of_manifest(file)
         if not isinstance(value, dict):
             hint = "start it with `kind:`; a file of cases is named by `cases`, not `include`"
             if "\u00a0" in str(value):

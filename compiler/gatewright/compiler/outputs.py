@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal
 
 from gatewright.compiler.files import make_ignored_folder, require_inside, write_atomically
-from gatewright.compiler.paths import ROOT_MANIFEST
+from gatewright.compiler.paths import ROOT_MANIFEST, WORKFLOWS
 from gatewright.compiler.plan import Plan
-from gatewright.compiler.render import SESSIONS_FILE, WORKFLOWS, manifest_name, render
+from gatewright.compiler.render import SESSIONS_FILE, manifest_name, render
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 from gatewright.spec.resources import SCHEMAS
 

@@ -2,13 +2,15 @@
 
 import glob
 import os
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 
 from gatewright.compiler.problems import Place, Problems
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest
 
 ROOT_MANIFEST = "gatewright.yaml"
+WORKFLOWS = Path(".github", "workflows")
 
 
 def find_project(start: Path) -> Path:
@@ -41,6 +43,11 @@ def relative_path(path: Path, root: Path) -> str:
     return relative if relative.partition("/")[0] in (".", "..") else f"./{relative}"
 
 
+def any_depth(pattern: str) -> str:
+    """Read `src/**.py` as GitHub's path filters do, and not as `src/*.py`."""
+    return re.sub(r"(?<![^/])\*\*(?=[^/])", "**/*", pattern)
+
+
 @dataclass(frozen=True)
 class Paths:
     """Resolves paths written in one file."""
@@ -48,9 +55,16 @@ class Paths:
     repository: Path
     folder: Path
     problems: Problems
+    # Every file, folder and glob that was named, from the repository's root.
+    named: set[str] = field(default_factory=set)
 
     def beside(self, file: Path) -> "Paths":
-        return Paths(self.repository, file.parent, self.problems)
+        return replace(self, folder=file.parent)
+
+    def of_manifest(self, file: Path) -> "Paths":
+        """For one document of `file`, with a record of its own."""
+        names = (os.path.relpath(each, self.repository) for each in (file, real_path(file)))
+        return replace(self, named={name.replace(os.sep, "/") for name in names})
 
     def inside(self, written: str, place: Place) -> Path | None:
         """The path, which need not exist, unless it leaves the repository."""
@@ -100,6 +114,8 @@ class Paths:
         if real.is_relative_to(self.repository):
             # Keep a link's own name, so that paths beside it and its suffix are as written.
             same = plain.is_relative_to(self.repository) and real_path(plain) == real
+            for each in {plain, real} if same else {real}:
+                self.named.add(each.relative_to(self.repository).as_posix())
             return plain if same else real
         how = " through a symbolic link" if plain.is_relative_to(self.repository) else ""
         message = f"`{written}` leaves the repository{how}"

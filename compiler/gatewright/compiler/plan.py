@@ -11,11 +11,14 @@ from typing import Literal, NamedTuple, TypeVar
 
 from pydantic import JsonValue
 
+from gatewright.compiler.paths import WORKFLOWS
 from gatewright.compiler.problems import Place
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.budget import Budget
+from gatewright.spec.ci import CiSettings, Pin
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
 from gatewright.spec.gate import GateManifest
+from gatewright.spec.models import ModelSettings
 
 T = TypeVar("T")
 CapabilityKind = Literal["tool", "skill", "plugin", "mcp"]
@@ -51,6 +54,8 @@ class Eval:
     splits: Mapping[str, frozenset[str]]
     # For each metric, what the eval itself sets for it.
     scoring: Mapping[str, JsonValue]
+    # Its manifest and all that this names, as paths and globs from the repository's root.
+    sources: frozenset[str]
 
     @cached_property
     def by_id(self) -> Mapping[str, Case]:
@@ -79,6 +84,8 @@ class Endpoint:
     api_key_env: str | None
     # The request body, apart from messages and tools.
     settings: dict[str, JsonValue]
+    # What a proxy serves under the model's name, where that is known.
+    deployments: JsonValue = None
 
     def chat(self, messages: object, **settings: object) -> dict[str, object]:
         return {**self.settings, **settings, "messages": messages}
@@ -90,10 +97,13 @@ class Target:
     prompts: Mapping[str, Prompt]
     prompt_variants: Mapping[str, Mapping[str, Prompt]]
     capabilities: tuple[Capability, ...]
+    # With any alias resolved.
+    model: ModelSettings | None
     endpoint: Endpoint | None
     # Where its code starts. The modules that these import belong to it too.
     entry_files: tuple[Path, ...]
     files: tuple[Path, ...]
+    sources: frozenset[str]
     prompt_variant: str | None = None
 
     @property
@@ -117,10 +127,13 @@ class Target:
 
 @dataclass(frozen=True)
 class Gate:
+    # With `watch` relative to the project's root.
     rules: GateManifest
     target: Target
     eval: Eval
     baseline_file: Path
+    sources: frozenset[str]
+    place: Place
 
     @property
     def id(self) -> str:
@@ -129,11 +142,12 @@ class Gate:
 
 @dataclass(frozen=True, slots=True)
 class Ci:
-    workflow: str
-    python: str | None
+    settings: CiSettings
     # Where Gatewright comes from, and the rest of the arguments of `uv pip install`.
     source: str | None
     dependencies: tuple[str, ...]
+    pins: Mapping[str, Pin]
+    sources: frozenset[str]
     # Only `compile` has reason to show these.
     warnings: tuple[Diagnostic, ...]
 
@@ -154,6 +168,15 @@ class Plan:
 
     def target(self, id: str) -> Target:
         return _named("target", id, self.targets)
+
+    def name(self, path: Path) -> str:
+        """As git calls it."""
+        return path.relative_to(self.repository).as_posix()
+
+    def workflow_file(self, kind: str = "") -> Path:
+        """The required check, or one of the workflows named after it."""
+        check = self.repository / WORKFLOWS / self.ci.settings.workflow
+        return check.with_stem(f"{check.stem}-{kind}") if kind else check
 
     def eval(self, id: str) -> Eval:
         return _named("eval", id, self.evals)

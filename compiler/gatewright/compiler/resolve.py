@@ -7,20 +7,22 @@ from gatewright.compiler.ci import resolve_ci
 from gatewright.compiler.evals import resolve_eval
 from gatewright.compiler.gates import resolve_gate
 from gatewright.compiler.load import load_manifests
+from gatewright.compiler.models import Aliases
 from gatewright.compiler.paths import find_project, find_repository
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.problems import Problems
 from gatewright.spec.project import ProjectManifest
 
 
-def load_plan(start: Path) -> Plan:
+def load_plan(start: Path, repository: Path | None = None) -> Plan:
     """Read the project at or above `start`. Raises BadInput with every problem in it."""
     root = find_project(start)
-    repository = find_repository(root)
+    repository = repository or find_repository(root)
     problems = Problems()
     manifests = load_manifests(root, repository, problems)
 
-    targets = {each.manifest.id: resolve_agent(each, root) for each in manifests.agents}
+    aliases = Aliases(manifests.project)
+    targets = {each.manifest.id: resolve_agent(each, root, aliases) for each in manifests.agents}
     evals = {each.manifest.id: resolve_eval(each) for each in manifests.evals}
     gates = [resolve_gate(each, root, targets, evals, manifests) for each in manifests.gates]
     runs_dir = root / ProjectManifest.model_fields["runs_dir"].default

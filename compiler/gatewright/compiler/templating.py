@@ -7,6 +7,7 @@ from functools import cache
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gatewright.spec.base import VARIABLE_PATTERN
+from gatewright.spec.ci import ACTION, COMMIT, VERSION, Pin
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.resources import TEMPLATES
 
@@ -17,7 +18,7 @@ class Safe(str):
 
 def quoted(text: str) -> Safe:
     """A string literal that means the same in Python and in YAML."""
-    if "${{" in text or not text.replace("\n", "").isprintable():
+    if "${{" in text or not re.sub("[\n\t]", "", text).isprintable():
         message = f"cannot write {text!r} into a generated file"
         hint = "rename it without `${{` and control characters"
         raise BadInput(Diagnostic(Code.UNSAFE_OUTPUT, message, hint))
@@ -27,6 +28,14 @@ def quoted(text: str) -> Safe:
 def identifier(text: str) -> Safe:
     if not re.fullmatch(VARIABLE_PATTERN, text):
         raise ValueError(f"{text!r} is not an identifier")
+    return Safe(text)
+
+
+def pinned(action: str, pin: Pin) -> Safe:
+    """With the comment that Dependabot keeps up to date."""
+    text = f"{action}@{pin.commit} # {pin.version}"
+    if not re.fullmatch(f"{ACTION}@{COMMIT} # {VERSION}", text):
+        raise ValueError(f"{text!r} is not a pinned action")
     return Safe(text)
 
 

@@ -2,19 +2,20 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.source import Source
 from gatewright.compiler.yaml_reader import read_yaml
+from gatewright.spec.ci import ACTION, COMMIT
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.resources import TEMPLATES
 
 _ALLOWED_IMPORTS = {"nox", "nox.registry", "pathlib", "shutil", "sysconfig"}
 _FORBIDDEN_NAMES = {"eval", "exec", "compile", "__import__", "__builtins__"}
 _EXPRESSION = re.compile(r"\$\{\{.*?(?:\}\}|$)", re.DOTALL)
-_PINNED = re.compile(r"[\w.-]+/[\w./-]+@[0-9a-f]{40}")
+_PINNED = re.compile(rf"{ACTION}@{COMMIT}|\./.*")
 # GitHub may ignore a larger workflow without a word.
 _MOST_WORKFLOW_BYTES = 512_000
 
@@ -39,8 +40,8 @@ def verify_sessions(text: str) -> None:
                 raise _unsafe(f"Python uses `{name}`")
 
 
-def verify_workflow(text: str, secrets: Iterable[str]) -> None:
-    """Every line of script and every expression must stand, as it is, in a template."""
+def verify_workflow(text: str, secrets: Iterable[str], scripts: Collection[str] = ()) -> None:
+    """Every expression must stand in a template, and every script too unless it is in `scripts`."""
     problems = Problems()
     parsed = read_yaml(Source(Path("workflow.yml"), text), problems)
     try:
@@ -50,7 +51,7 @@ def verify_workflow(text: str, secrets: Iterable[str]) -> None:
     if len(text.encode()) > _MOST_WORKFLOW_BYTES:
         raise _unsafe(f"YAML is over GitHub's limit of {_MOST_WORKFLOW_BYTES:,} bytes")
 
-    written = "".join(file.read_text("utf-8") for file in (TEMPLATES / "workflow").glob("*.j2"))
+    written = "".join(file.read_text("utf-8") for file in (TEMPLATES / "workflow").rglob("*.j2"))
     lines = {line.strip().removeprefix("run: ") for line in written.splitlines()}
     expressions = {
         expression.replace("{= secret.name =}", name)
@@ -60,7 +61,8 @@ def verify_workflow(text: str, secrets: Iterable[str]) -> None:
     for key, value in _texts("", [document.value for document in parsed.documents]):
         if not expressions.issuperset(_EXPRESSION.findall(value)):
             raise _unsafe(f"YAML has an expression of unknown origin under `{key}`")
-        if key == "run" and ("${{" in value or {*map(str.strip, value.splitlines())} - lines):
+        is_known = value in scripts or lines.issuperset(map(str.strip, value.splitlines()))
+        if key == "run" and ("${{" in value or not is_known):
             raise _unsafe("YAML has a script of unknown origin")
         if key == "uses" and not _PINNED.fullmatch(value):
             raise _unsafe(f"YAML uses `{value}`, which is not pinned to a commit")
@@ -70,7 +72,8 @@ def _texts(key: str, value: object) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for name, inner in value.items():
             yield "key", name
-            yield from _texts(name, inner)
+            # An action's input or a variable may have any name.
+            yield from _texts(key if key in ("with", "env") else name, inner)
     elif isinstance(value, list):
         for inner in value:
             yield from _texts(key, inner)

@@ -1,68 +1,16 @@
 """The Agent manifest."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue, ValidationInfo, model_validator
 
-from gatewright.spec.base import PARTIAL, Amount, Id, Model, Name, Text, Texts, Variable
-from gatewright.spec.providers import PRESETS
+from gatewright.spec.base import PARTIAL, Id, Model, Name, Text, Texts, Variable
+from gatewright.spec.models import ModelSettings
 
 ENTRYPOINT_PATTERN = r"^[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*$"
-URL_PATTERN = r"^https?://[^\s/]+\S*$"
 
 # The key that each adapter cannot do without.
 ADAPTER_KEYS = {"python": "entrypoint", "command": "command", "provider": "model"}
-
-
-if TYPE_CHECKING:
-    ProviderName = str
-else:
-    ProviderName = Literal[*PRESETS]
-
-
-class Price(Model):
-    """Money for a million tokens."""
-
-    input: Amount = Field(description="For input tokens.")
-    output: Amount = Field(description="For output tokens, reasoning included.")
-    cached_input: Amount | None = Field(
-        None, description="For input tokens read from the provider's cache. By default, `input`."
-    )
-
-
-class ModelSettings(Model):
-    """A model behind an OpenAI-compatible endpoint."""
-
-    name: Name = Field(description="The model's name at the provider.")
-    provider: ProviderName | None = Field(
-        None,
-        description="A preset that supplies `base_url` and `api_key_env`. "
-        "With neither this nor `base_url`, it is `openai`.",
-    )
-    base_url: Annotated[str, Field(pattern=URL_PATTERN)] | None = Field(
-        None, description="The endpoint, up to and including `/v1`."
-    )
-    api_key_env: Variable | None = Field(
-        None, description="Name of the variable that holds the key. Never the key itself."
-    )
-    temperature: Annotated[float, Field(ge=0)] | None = Field(
-        None, description="Sampling temperature."
-    )
-    max_tokens: Annotated[int, Field(ge=1)] | None = Field(
-        None, description="Most tokens in a reply, reasoning included."
-    )
-    parameters: dict[str, JsonValue] = Field(
-        {}, description="More keys of the request body, such as `top_p` or `seed`."
-    )
-    price: Price | None = Field(
-        None, description="The model's price. By default it is looked up, in US dollars."
-    )
-    concurrency: Annotated[int, Field(ge=1)] | None = Field(
-        None, description="The most requests that the provider gets at once."
-    )
-    requests_per_minute: Annotated[float, Field(gt=0)] | None = Field(
-        None, description="The highest rate of requests, retries included."
-    )
 
 
 class StubCall(Model):
@@ -135,8 +83,10 @@ class AgentManifest(Model):
         description="For `command`: the program and its arguments, run from the project root "
         "with no shell.",
     )
-    model: ModelSettings | None = Field(
-        None, description="The model that a `provider` agent is, or that `context.model` calls."
+    model: Name | ModelSettings | None = Field(
+        None,
+        description="The model that a `provider` agent is, or that `context.model` calls: an "
+        "alias, or its settings.",
     )
     prompts: Prompts = Field(
         {},

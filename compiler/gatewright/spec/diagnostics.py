@@ -28,6 +28,7 @@ class Code(StrEnum):
     EMPTY_SPLIT = "empty-split"
     FOREIGN_FILE = "foreign-file"
     GIT = "git"
+    GITHUB = "github"
     LITERAL_SECRET = "literal-secret"
     MISSING_FILE = "missing-file"
     MISSING_KEY = "missing-key"

@@ -4,8 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gatewright.spec.base import Amount, Id, Model, Share, Text
+from gatewright.spec.base import Amount, Id, Model, Name, Share, Text
 from gatewright.spec.budget import Budget
+
+# Each from the weakest to the strongest.
+Trigger = Literal["manual", "schedule", "pull_request"]
+Mode = Literal["stub", "replay", "live"]
 
 Growth = Annotated[float, Field(gt=-1)]
 Trials = Annotated[int, Field(ge=1, le=1000)]
@@ -25,6 +29,25 @@ class GateManifest(Model):
     )
     tolerance: Share = Field(0.02, description="A case or a mean may always fall by this much.")
     budget: Budget | None = Field(None, description="Limits on each run, over the Project's.")
+
+    trigger: Trigger | Annotated[list[Trigger], Field(min_length=1)] = Field(
+        "pull_request", description="When CI runs it. `pull_request` includes merge queues."
+    )
+    watch: list[Name] = Field(
+        [],
+        description="Paths, folders or globs. If any is listed, a pull request runs the gate only "
+        "when it changes one of them, or a file that the gate is known to depend on.",
+    )
+    mode: Mode = Field("live", description="Who answers the model calls.")
+    fallback: Literal["replay"] | None = Field(
+        None, description="The mode of a live gate where its secrets are absent, as for forks."
+    )
+    control: bool = Field(
+        False, description="When it fails live, run the base commit too, to see what is at fault."
+    )
+    shards: Annotated[int, Field(ge=1, le=100)] = Field(
+        1, description="The number of CI jobs that share its cases."
+    )
 
     false_alarm_rate: Annotated[float, Field(ge=0.0001, le=0.5)] = Field(
         0.03,
@@ -82,6 +105,10 @@ class GateManifest(Model):
     max_cost_growth: Growth | None = Field(None, description="The same for money.")
     max_latency_growth: Growth | None = Field(None, description="The same for latency.")
     max_steps_growth: Growth | None = Field(None, description="The same for steps.")
+
+    @property
+    def triggers(self) -> set[Trigger]:
+        return set(self.trigger) if isinstance(self.trigger, list) else {self.trigger}
 
     @property
     def has_limits(self) -> bool:

@@ -1,35 +1,13 @@
 """The Project manifest."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from gatewright.spec.base import Model, Name, Text
+from gatewright.spec.base import Model, Name
 from gatewright.spec.budget import Budget
-
-WORKFLOW_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\.ya?ml$"
-
-
-class CiSettings(Model):
-    """How the generated workflow sets itself up."""
-
-    gatewright: Name | None = Field(
-        None,
-        description="Where CI installs Gatewright from: a `git+https://` URL, the URL of a wheel, "
-        "or the path of a wheel or checkout in this repository. "
-        "By default, where the running copy came from.",
-    )
-    dependencies: list[Name] = Field(
-        [],
-        description="What the agents need: requirements files, a `pyproject.toml` (its "
-        "dependencies only), wheels, or package folders (installed in editable mode).",
-    )
-    python: Text | None = Field(
-        None, description="Python version, such as `3.12`. By default uv chooses."
-    )
-    workflow: Annotated[str, Field(pattern=WORKFLOW_PATTERN)] = Field(
-        "gatewright.yml", description="File name of the workflow under `.github/workflows/`."
-    )
+from gatewright.spec.ci import CiSettings
+from gatewright.spec.models import LiteLlm, ModelSettings
 
 
 class ProjectManifest(Model):
@@ -44,6 +22,8 @@ class ProjectManifest(Model):
         "replace a variable that is set.",
     )
     budget: Budget | None = Field(None, description="Limits on each run.")
+    models: dict[str, ModelSettings] = Field({}, description="Model aliases, for agents to name.")
+    litellm: LiteLlm | None = Field(None, description="More aliases, from a LiteLLM file.")
     ci: CiSettings = Field(
-        default_factory=CiSettings, description="Settings of the generated workflow."
+        default_factory=CiSettings, description="Settings of the generated workflows."
     )

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from gatewright.cli import analyse, baseline, measure, project
+from gatewright.cli import analyse, baseline, ci, measure, project
 from gatewright.cli.output import Exit, output
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, NotMeasured
 
@@ -41,8 +41,13 @@ baselines = _group("Record and inspect the committed baselines.")
 for subcommand in (baseline.update, baseline.diff, baseline.show):
     baselines.command()(subcommand)
 app.add_typer(baselines, name="baseline")
-for aid in (analyse.compare, analyse.power, measure.rescore, project.plan):
+for aid in (analyse.compare, analyse.power, measure.rescore, project.plan, project.codeowners):
     app.command()(aid)
+
+steps = _group("Steps of the generated workflows.")
+for step in (ci.plan, ci.plan_refresh, ci.verdict, ci.comment, ci.propose):
+    steps.command()(step)
+app.add_typer(steps, name="ci")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,12 +1,14 @@
 """The `baseline` commands."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
-from gatewright.cli.options import Gates, Json, open_project
+from gatewright.cli.options import Gates, Json, Results, open_project
 from gatewright.cli.output import Exit, output
-from gatewright.cli.running import RunOptions, report_forecasts, report_runs, runs_trials
+from gatewright.cli.running import RunOptions, runs_trials, short_of_judging
 
 if TYPE_CHECKING:
     from gatewright.compiler.plan import Gate, Plan
@@ -44,25 +46,33 @@ def update(
             help="Add N trials a case to the baseline. The target must be unchanged.",
         ),
     ] = None,
+    results: Results = None,
     json: Json = False,
 ) -> Exit:
     """Run gates' targets and write baselines/GATE.json."""
     from gatewright.gates.base_commit import BaseCommit
     from gatewright.gates.recording import Extension
     from gatewright.gates.refresh import update_baseline
+    from gatewright.gates.removal import accept_removal, split_selection
+    from gatewright.reports.lines import shown_path
 
-    if accept is not None and not accept.strip():
+    reason = accept and accept.strip()
+    if reason == "":
         raise BadParameter("give a reason", param_hint="--accept")
     plan = open_project(json)
-    chosen = plan.select_gates(gates or ())
-    commit = BaseCommit(plan, base) if accept or base is not None else None
-    acceptance = (accept.strip(), commit) if accept and commit else None
+    commit = BaseCommit(plan, base) if reason or base is not None else None
+    acceptance = (reason, commit) if reason and commit else None
+    chosen, removed = split_selection(plan, commit if reason else None, gates or (), renames=True)
     extension = Extension(add_trials or 0) if new_cases or add_trials else None
     if (code := _short_of_recording(options, plan, chosen, extension)) is not None:
         return code
     with options.settings() as settings:
         diffs = [update_baseline(plan, gate, settings, acceptance, extension) for gate in chosen]
-    return _report(diffs)
+    for id in removed:
+        assert acceptance
+        file = shown_path(accept_removal(plan, id, *acceptance))
+        output.say(f"Gate {id}: its removal is accepted in {file}; review and commit it\n")
+    return _report(diffs, removed, results)
 
 
 @runs_trials
@@ -93,27 +103,26 @@ def _short_of_recording(
     options: RunOptions, plan: "Plan", gates: "list[Gate]", extension: "Extension | None"
 ) -> Exit | None:
     """Refuse what cannot be recorded before any trial is paid for; do a dry run or a shard."""
-    from gatewright.gates.forecast import forecast_gate
-    from gatewright.gates.purposes import run_gate
     from gatewright.gates.recording import baseline_work
     from gatewright.gates.refresh import replaceable_baseline
 
     with options.settings() as settings:
         work = [
-            (gate, *baseline_work(plan, gate, settings, replaceable_baseline(gate), extension)[1:])
+            baseline_work(plan, gate, settings, replaceable_baseline(gate), extension)[1]
             for gate in gates
         ]
-        if options.dry_run:
-            return report_forecasts([forecast_gate(plan, *each, False) for each in work])
-        shards = [run_gate(plan, *each) for each in work if options.shard]
-    return report_runs(shards, as_list=True) if shards else None
+        return short_of_judging(options, plan, work) if options.dry_run or options.shard else None
 
 
-def _report(diffs: "list[BaselineDiff]") -> Exit:
+def _report(
+    diffs: "list[BaselineDiff]", removed: Sequence[str] = (), results: Path | None = None
+) -> Exit:
+    from gatewright.gates.refresh import BaselineDiffs
     from gatewright.reports.baselines import diff_lines
 
     output.show(line for each in diffs for line in diff_lines(each))
-    output.document({"baselines": [each.model_dump(mode="json") for each in diffs]})
+    document = BaselineDiffs(baselines=diffs, removed=[*removed])
+    output.document(document.model_dump(mode="json"), results)
     return Exit.UNKNOWN if any(each.unknown for each in diffs) else Exit.DONE
 
 

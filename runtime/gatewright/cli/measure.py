@@ -1,13 +1,30 @@
 """Commands that measure a target."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from gatewright.cli.options import Gates, Json, RunsDir, open_project
+from gatewright.cli.options import (
+    Base,
+    Formats,
+    Gates,
+    Json,
+    Junit,
+    Results,
+    RunsDir,
+    Summary,
+    Triggers,
+    open_project,
+)
 from gatewright.cli.output import Exit, output
-from gatewright.cli.running import RunOptions, report_forecasts, report_runs, runs_trials
+from gatewright.cli.publishing import publish
+from gatewright.cli.running import (
+    RunOptions,
+    report_forecasts,
+    report_runs,
+    runs_trials,
+    short_of_judging,
+)
 
 
 @runs_trials
@@ -54,54 +71,39 @@ def run(
 def gate(
     options: RunOptions,
     gates: Gates = None,
-    base: Annotated[
-        str | None, Option(metavar="REF", help="Take the baseline and rules from this commit.")
-    ] = None,
-    summary: Annotated[
-        Path | None, Option(metavar="FILE", help="Append the report to FILE, as Markdown.")
-    ] = None,
+    base: Base = None,
+    trigger: Triggers = None,
+    summary: Summary = None,
+    junit: Junit = None,
+    results: Results = None,
     json: Json = False,
+    format: Formats = "text",
 ) -> Exit:
     """Run gates and judge them against their baselines."""
-    from gatewright.gates.base_commit import BaseCommit
-    from gatewright.gates.baseline import read_baseline
-    from gatewright.gates.check import check_gate
-    from gatewright.gates.purposes import for_check, opening_trials, run_gate
-    from gatewright.reports.gates import gate_lines, markdown, overview_lines
+    from gatewright.gates.check import check_gate, gather, settle_mode
+    from gatewright.gates.purposes import Work, for_check, opening_trials
+    from gatewright.gates.standing import draw_up
+    from gatewright.reports.gates import gate_lines
 
-    plan = open_project(json)
-    chosen = plan.select_gates(gates or ())
-    commit = None if base is None else BaseCommit(plan, base)
-    for each in chosen:
-        # Refuse a damaged one before any trial is paid for.
-        read_baseline(each.baseline_file)
-
+    plan = open_project(json, format)
+    agenda = draw_up(plan, gates or (), base, trigger)
     if options.dry_run or options.shard:
-        from gatewright.gates.forecast import forecast_gate
-
         with options.settings() as settings:
-            work = [(each, opening_trials(each), for_check(each, settings)) for each in chosen]
-            if options.dry_run:
-                return report_forecasts([forecast_gate(plan, *each, True) for each in work])
-            shards = [run_gate(plan, *each) for each in work]
-        return report_runs(shards, as_list=True)
+            work = [
+                Work(
+                    gate, opening_trials(gate), for_check(gate, settle_mode(plan, due, settings)[0])
+                )
+                for due in agenda.due
+                for gate in [due.gate]
+            ]
+            return short_of_judging(options, plan, work)
 
-    results = []
-    for each in chosen:
+    judged = []
+    for due in agenda.due:
         with options.settings() as settings:
-            results.append(check_gate(plan, each, settings, commit))
-        output.show(gate_lines(results[-1]))
-    if len(results) > 1:
-        output.show(overview_lines(results))
-    if summary:
-        with summary.open("a", encoding="utf-8") as file:
-            file.write(markdown(line for result in results for line in gate_lines(result)))
-    output.document({"gates": [result.model_dump(mode="json") for result in results]})
-
-    blocking = {result.verdict for result in results if result.blocks}
-    if blocking - {"unknown"}:
-        return Exit.FAILED
-    return Exit.UNKNOWN if blocking else Exit.DONE
+            judged.append(check_gate(plan, agenda, due, settings))
+        output.show(gate_lines(judged[-1]))
+    return publish(gather(plan, agenda, judged), summary, junit, results)
 
 
 def rescore(

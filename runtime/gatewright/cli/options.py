@@ -2,7 +2,7 @@
 
 import gc
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -16,19 +16,35 @@ Formats = Annotated[
     Format, Option("--format", help="How to print problems. `github` adds annotations.")
 ]
 Gates = Annotated[list[str] | None, Argument(metavar="[GATE]...", help="By default, every gate.")]
+Base = Annotated[
+    str | None, Option(metavar="REF", help="Take the baselines and rules from this commit.")
+]
+Triggers = Annotated[
+    Literal["pull_request", "schedule", "manual"] | None,
+    Option(help="Only the gates that CI runs on this. With --base, it is a pull request."),
+]
+Summary = Annotated[Path | None, Option(metavar="FILE", help="Append a Markdown summary to FILE.")]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML to FILE.")]
+Results = Annotated[
+    Path | None, Option(metavar="FILE", help="Write the document of --json to FILE.")
+]
+ProjectFolder = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", exists=True, file_okay=False, help="By default, the current one."),
+]
 RunsDir = Annotated[
     Path | None, Option(metavar="FOLDER", help="Keep runs here, not in the Project's `runs_dir`.")
 ]
 
 
-def open_project(as_json: bool, format: Format = "text") -> "Plan":
+def open_project(as_json: bool, format: Format = "text", folder: Path | None = None) -> "Plan":
     output.choose(as_json, format)
     from gatewright.compiler.resolve import load_plan
 
     # The plan lives as long as the process, so the collector has nothing to find in it.
     gc.disable()
     try:
-        plan = load_plan(Path.cwd())
+        plan = load_plan(folder or Path.cwd())
     finally:
         gc.freeze()
         gc.enable()

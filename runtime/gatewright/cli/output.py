@@ -45,7 +45,11 @@ class Output:
         for line in lines:
             console.print(line)
 
-    def document(self, value: Mapping[str, object]) -> None:
+    def document(self, value: Mapping[str, object], copy: Path | None = None) -> None:
+        if copy:
+            from gatewright.compiler.files import write_atomically
+
+            write_atomically(copy, json.dumps(value).encode() + b"\n")
         if self.format == "json":
             # The runner would take `##[` for a command, even inside a JSON string.
             print(json.dumps(value, indent=2).replace("##[", "##\\u005b"))
@@ -54,10 +58,13 @@ class Output:
         if not diagnostics:
             return
         from gatewright.compiler.paths import find_repository
-        from gatewright.reports.diagnostics import annotations, terminal_lines
+        from gatewright.reports.diagnostics import terminal_lines
 
         if self.format == "github":
-            print(*annotations(diagnostics, find_repository(Path.cwd())), sep="\n", flush=True)
+            from gatewright.reports.annotations import diagnostic_annotations
+
+            lines = diagnostic_annotations(diagnostics, find_repository(Path.cwd()))
+            print(*lines, sep="\n", flush=True)
         self.show(terminal_lines(diagnostics), aside=True)
 
     def refuse(self, diagnostics: Sequence[Diagnostic]) -> None:

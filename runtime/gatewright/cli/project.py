@@ -1,13 +1,16 @@
 """Commands that read or write a project's files and run nothing."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, BadParameter, Option
 
-from gatewright.cli.options import Formats, Json, open_project
+from gatewright.cli.options import Base, Formats, Gates, Json, ProjectFolder, Triggers, open_project
 from gatewright.cli.output import Exit, diagnostics_json, output
 from gatewright.spec.diagnostics import counted
+
+if TYPE_CHECKING:
+    from gatewright.compiler.plan import Plan
 
 _NEXT_STEPS = """
 Next:
@@ -28,9 +31,9 @@ def init(json: Json = False) -> None:
     output.say(_NEXT_STEPS if created else "gatewright.yaml exists, so nothing was changed.")
 
 
-def validate(json: Json = False, format: Formats = "text") -> None:
+def validate(project: ProjectFolder = None, json: Json = False, format: Formats = "text") -> None:
     """Report every problem in the manifests and cases."""
-    plan = open_project(json, format)
+    plan = open_project(json, format, project)
     counts = {
         "target": len(plan.targets),
         "eval": len(plan.evals),
@@ -46,13 +49,22 @@ def compile(
     check: Annotated[
         bool, Option("--check", help="Write nothing; exit 3 if a generated file is stale.")
     ] = False,
+    adopt_pins: Annotated[
+        bool,
+        Option("--adopt-pins", help="Keep action pins that were changed in the generated files."),
+    ] = False,
+    project: ProjectFolder = None,
     json: Json = False,
     format: Formats = "text",
 ) -> Exit:
-    """Write the GitHub workflow and the nox sessions."""
+    """Write the GitHub workflows and the nox sessions."""
     from gatewright.compiler.outputs import apply, pending_changes, write_editor_schema
 
-    plan = open_project(json, format)
+    if check and adopt_pins:
+        raise BadParameter("it writes, and --check does not", param_hint="--adopt-pins")
+    plan = open_project(json, format, project)
+    if adopt_pins:
+        plan = _with_bumped_pins(plan)
     advice = plan.ci.warnings if plan.gates else ()
     output.diagnose(advice)
     changes = pending_changes(plan)
@@ -76,18 +88,39 @@ def compile(
     return Exit.FAILED if stale else Exit.DONE
 
 
+def _with_bumped_pins(plan: "Plan") -> "Plan":
+    from gatewright.compiler.outputs import pending_changes
+    from gatewright.compiler.pins import adopt, bumped_pins
+    from gatewright.compiler.resolve import load_plan
+
+    if pins := bumped_pins(plan, pending_changes(plan)):
+        adopt(plan, pins)
+    for action, pin in pins.items():
+        output.say(f"pinned {action} {pin.version} in gatewright.yaml")
+    return load_plan(plan.root) if pins else plan
+
+
 def plan(
-    github_output: Annotated[
-        Path | None, Option(metavar="FILE", help="Append the workflow's step outputs to FILE.")
-    ] = None,
+    gates: Gates = None, base: Base = None, trigger: Triggers = None, json: Json = False
+) -> None:
+    """Show which gates would run, and why."""
+    from gatewright.gates.standing import draw_up
+    from gatewright.reports.gates import agenda_lines
+
+    agenda = draw_up(open_project(json), gates or (), base, trigger)
+    output.show(agenda_lines(agenda.standings))
+    standings = [each.model_dump(mode="json") for each in agenda.standings]
+    commit = agenda.base.commit if agenda.base else None
+    output.document({"trigger": agenda.trigger, "base": commit, "gates": standings})
+
+
+def codeowners(
+    owners: Annotated[list[str], Argument(metavar="OWNER...", help="Such as @org/team.")],
     json: Json = False,
 ) -> None:
-    """List the gates that CI runs, and the secrets they need."""
-    from gatewright.reports.generated import plan_json, plan_lines, step_outputs
+    """Print a CODEOWNERS block for the files that set the bar."""
+    from gatewright.compiler.owners import codeowners_lines
 
-    gates = open_project(json).select_gates()
-    if github_output:
-        with github_output.open("a", encoding="utf-8") as file:
-            file.write(step_outputs(gates))
-    output.show(plan_lines(gates))
-    output.document({"gates": plan_json(gates)})
+    lines = list(codeowners_lines(open_project(json), owners))
+    output.say("\n".join(lines))
+    output.document({"lines": lines})

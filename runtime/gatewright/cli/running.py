@@ -15,7 +15,9 @@ from gatewright.cli.options import RunsDir
 from gatewright.cli.output import Exit, output
 
 if TYPE_CHECKING:
+    from gatewright.compiler.plan import Plan
     from gatewright.gates.forecast import Forecast
+    from gatewright.gates.purposes import Work
     from gatewright.runtime.experiment import RunSettings
     from gatewright.runtime.outcome import Outcome
     from gatewright.runtime.runs import Shard
@@ -24,8 +26,9 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class RunOptions:
     mode: Annotated[
-        Literal["live", "replay", "stub"], Option(help="Who answers the model calls.")
-    ] = "live"
+        Literal["live", "replay", "stub"] | None,
+        Option(help="Who answers the model calls. By default, the gate's `mode`, or live."),
+    ] = None
     record: Annotated[
         bool, Option("--record", help="Keep live model calls. With replay, add the missing ones.")
     ] = False
@@ -124,6 +127,16 @@ def runs_trials(command: Callable[..., Exit]) -> Callable[..., Exit]:
     gathering.__dict__["__signature__"] = inspect.Signature(parameters)
     gathering.__annotations__ = {each.name: each.annotation for each in parameters}
     return gathering
+
+
+def short_of_judging(options: RunOptions, plan: "Plan", work: "list[Work]") -> Exit:
+    """A dry run or a shard of gates' work."""
+    from gatewright.gates.forecast import forecast_gate
+    from gatewright.gates.purposes import run_gate
+
+    if options.dry_run:
+        return report_forecasts([forecast_gate(plan, *each) for each in work])
+    return report_runs([run_gate(plan, *each) for each in work], as_list=True)
 
 
 def report_forecasts(forecasts: "list[Forecast]") -> Exit:

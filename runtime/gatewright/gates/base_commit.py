@@ -1,115 +1,132 @@
-"""The bar that the base commit sets, and whether a change lowers it."""
+"""The commit that a change is measured against."""
 
+import os
 import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Literal
 
+from gatewright.compiler.gates import baseline_file, gate_rules
 from gatewright.compiler.load import load_manifests
 from gatewright.compiler.paths import ROOT_MANIFEST
-from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.plan import Plan
 from gatewright.compiler.problems import Problems
+from gatewright.compiler.resolve import load_plan
+from gatewright.gates.bars import Bar
 from gatewright.gates.baseline import Baseline, parse_baseline
-from gatewright.runtime.git import commit_of, git
+from gatewright.runtime.git import commit_of, git, git_or_refuse
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
-from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.gate import GateManifest
 
+FileChange = Literal["added", "removed", "edited"]
+
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
-_NOT_RULES = {"description", "budget"}
-_STRICTER_WHEN_HIGHER = {"false_alarm_rate", "max_trials", "baseline_trials"}
-_STRICTER_WHEN_LOWER = {"tolerance", "drop_to_catch"}
-
-
-@dataclass(frozen=True)
-class Bar:
-    """What a target is held to."""
-
-    rules: GateManifest
-    baseline: Baseline | None
-
-    @property
-    def fingerprint(self) -> str:
-        rules = self.rules.model_dump(exclude_defaults=True, exclude=_NOT_RULES)
-        baseline = self.baseline and self.baseline.model_dump(mode="json", exclude_defaults=True)
-        return fingerprint([rules, baseline])
-
-    def accepted_over(self, base: "Bar") -> str | None:
-        """The reason given for replacing exactly `base` with exactly this."""
-        if not (self.baseline and (acceptance := self.baseline.acceptance)):
-            return None
-        bare = Bar(self.rules, self.baseline.model_copy(update={"acceptance": None}))
-        holds = (acceptance.replaces, acceptance.accepts) == (base.fingerprint, bare.fingerprint)
-        return acceptance.reason if holds else None
+_CHANGES: dict[str, FileChange] = {"A": "added", "D": "removed"}
 
 
 class BaseCommit:
     def __init__(self, plan: Plan, ref: str | None) -> None:
         """`ref`, or else the merge base with the default branch."""
-        self._plan = plan
+        self._head = plan
         commit = _merge_base(plan.root) if ref is None else commit_of(plan.root, ref)
         if commit is None:
             message = "found no default branch" if ref is None else f"`{ref}` is not a commit here"
             hint = "name a commit of this repository with --base; fetch it if the clone is shallow"
             raise BadInput(Diagnostic(Code.GIT, message, hint))
         self.commit = commit
-        self._rules = self._read_rules()
+        # It removes itself when the process ends.
+        self._scratch = tempfile.TemporaryDirectory(prefix="gatewright-")
+        self._tree = Path(self._scratch.name).resolve() / "tree"
+        self._git("read-tree", commit)
+        self._export("*.yaml", "*.yml")
+        self._root, self.rules = self._find_project()
 
-    def bar(self, gate: Gate) -> Bar | None:
+    def bar(self, gate: str, own: GateManifest | None = None) -> Bar | None:
         """None for a gate that is new."""
         baseline = self.baseline(gate)
-        if gate.id not in self._rules and baseline is None:
-            return None
         # Manifests that the base commit cannot load do not free a change from its baseline.
-        return Bar(self._rules.get(gate.id, gate.rules), baseline)
+        rules = self.rules.get(gate) or (own if baseline else None)
+        return Bar(rules, baseline) if rules else None
 
-    def baseline(self, gate: Gate) -> Baseline | None:
-        name = gate.baseline_file.relative_to(self._plan.repository).as_posix()
-        content = git(self._plan.repository, "cat-file", "blob", f"{self.commit}:{name}")
+    def baseline(self, gate: str) -> Baseline | None:
+        file = baseline_file(self._head.root, gate)
+        # A damaged one counts as none, or no pull request could mend it.
+        with suppress(BadInput):
+            if (content := self.read(file)) is not None:
+                return parse_baseline(content, file)
+        return None
+
+    def read(self, file: Path) -> bytes | None:
+        """What the base commit has in place of a file of the project."""
+        name = (self._root / file.relative_to(self._head.root)).relative_to(self._tree).as_posix()
+        spec = f"{self.commit}:{name}\n".encode()
+        found = git_or_refuse(
+            self._head.repository, "cat-file", "--batch", "--follow-symlinks", input=spec
+        )
+        header, _, content = found.partition(b"\n")
+        return content[:-1] if header.split()[1:2] == [b"blob"] else None
+
+    @cached_property
+    def changes(self) -> dict[str, FileChange]:
+        """Every path that differs in the working tree, from the repository's root."""
+        repository = self._head.repository
+        diff = git_or_refuse(
+            repository, "diff", "--name-status", "--no-renames", "-z", self.commit, "--"
+        )
+        new = git_or_refuse(repository, "ls-files", "-z", "--others", "--exclude-standard")
+        words = os.fsdecode(diff).split("\0")
+        found = {
+            n: _CHANGES.get(s, "edited") for s, n in zip(words[::2], words[1::2], strict=False)
+        }
+        untracked = (name for name in os.fsdecode(new).split("\0") if "__pycache__" not in name)
+        return dict.fromkeys(filter(None, untracked), _CHANGES["A"]) | found
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        """The project in a copy of the whole commit. None if it does not load."""
+        self._export()
+        with suppress(BadInput):
+            if (self._root / ROOT_MANIFEST).is_file():
+                return load_plan(self._root, self._tree)
+        return None
+
+    def _find_project(self) -> tuple[Path, dict[str, GateManifest]]:
+        """Where it is now, or else where this change moved it from."""
+        head = self._head
+        root = self._tree / head.name(head.root)
+        if (root / ROOT_MANIFEST).is_file():
+            return root, self._rules_at(root)
+        gone = [
+            self._tree / PurePosixPath(name).parent
+            for name, change in self.changes.items()
+            if change == "removed" and PurePosixPath(name).name == ROOT_MANIFEST
+        ]
+        found = [(folder, self._rules_at(folder)) for folder in sorted(gone)]
+        return max(found, key=lambda each: len(each[1].keys() & head.gates), default=(root, {}))
+
+    def _rules_at(self, root: Path) -> dict[str, GateManifest]:
+        problems = Problems()
+        gates = load_manifests(root, self._tree, problems).gates
         try:
-            return None if content is None else parse_baseline(content, gate.baseline_file)
+            problems.finish()
         except BadInput:
-            # Otherwise no pull request could mend it.
-            return None
+            # It may include files of another suffix.
+            self._export()
+            gates = load_manifests(root, self._tree, Problems()).gates
+        return {gate.manifest.id: gate_rules(gate, root) for gate in gates}
 
-    def _read_rules(self) -> dict[str, GateManifest]:
-        repository = self._plan.repository
-        with tempfile.TemporaryDirectory(prefix="gatewright-") as name:
-            copy, env = Path(name).resolve() / "tree", {"GIT_INDEX_FILE": str(Path(name, "index"))}
-            git(repository, "read-tree", self.commit, env=env)
-            files = git(repository, "ls-files", "-z", "*.yaml", "*.yml", env=env)
-            export = "checkout-index", "-z", "--stdin", f"--prefix={copy}/"
-            if files is None or git(repository, *export, input=files, env=env) is None:
-                message = f"cannot read the manifests of {self.commit[:12]}"
-                raise BadInput(Diagnostic(Code.GIT, message, "fetch that commit in full"))
-            root = copy / self._plan.root.relative_to(repository)
-            if not (root / ROOT_MANIFEST).is_file():
-                return {}
-            gates = load_manifests(root, copy, Problems()).gates
-        return {gate.manifest.id: gate.manifest for gate in gates}
+    def _export(self, *patterns: str) -> None:
+        files = self._git("ls-files", "-z", *patterns)
+        self._git("checkout-index", "-f", "-z", "--stdin", f"--prefix={self._tree}/", input=files)
+
+    def _git(self, *arguments: str, input: bytes = b"") -> bytes:
+        """With an index of its own, which leaves the user's alone."""
+        env = {"GIT_INDEX_FILE": str(self._tree.with_name("index"))}
+        whole = "-c", "core.sparseCheckout=false"
+        return git_or_refuse(self._head.repository, *whole, *arguments, input=input, env=env)
 
 
 def _merge_base(folder: Path) -> str | None:
     found = (git(folder, "merge-base", "HEAD", branch) for branch in _DEFAULT_BRANCHES)
     return next((commit.decode().strip() for commit in found if commit), None)
-
-
-def loosened(base: GateManifest, head: GateManifest) -> Iterator[str]:
-    """The keys of `head` that ask for less than, or for something other than, those of `base`."""
-    for key, old in base:
-        new = getattr(head, key)
-        if old != new and key not in _NOT_RULES and not _is_stricter(key, old, new):
-            yield key
-
-
-def _is_stricter(key: str, old: Any, new: Any) -> bool:
-    if isinstance(old, list):
-        return set(old) <= set(new)
-    if isinstance(old, dict):
-        return all(new.get(k, -1) >= floor for k, floor in old.items())
-    if key.startswith(("min_", "require_")) or key in _STRICTER_WHEN_HIGHER:
-        return old is None or (new is not None and new > old)
-    if key.startswith("max_") or key in _STRICTER_WHEN_LOWER:
-        return old is None or (new is not None and new < old)
-    return (key, new) == ("on_inconclusive", "fail")

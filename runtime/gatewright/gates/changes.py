@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import get_args
 
+from gatewright.compiler.plan import Plan
 from gatewright.gates.comparison import Comparison
-from gatewright.gates.verdict import CaseChange, Change, Figures
+from gatewright.gates.verdict import CaseChange, Change, Figures, Position
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import EPSILON, CaseResult, Results
 from gatewright.runtime.selection import input_text
 
 _INPUT_CHARACTERS = 400
+_MOST_LOCATED = 50
 
 
 def movements(comparison: Comparison) -> dict[str, Change]:
@@ -65,6 +67,18 @@ def case_changes(
             )
         )
     return sorted(described, key=_gravity)
+
+
+def located(cases: list[CaseChange], outcome: Outcome, plan: Plan) -> list[CaseChange]:
+    """The first few with their lines, which are slow to find in a long file."""
+    return [
+        case.model_copy(
+            update={"position": Position.of(outcome.cases[case.id].place.location, plan)}
+        )
+        if number < _MOST_LOCATED and case.id in outcome.cases
+        else case
+        for number, case in enumerate(cases)
+    ]
 
 
 def _gravity(case: CaseChange) -> tuple[int, float]:

@@ -1,135 +1,132 @@
-"""Run a gate's target and judge it."""
+"""Run a gate that is due, and put together its result."""
 
+import os
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gatewright.compiler.plan import Gate, Plan
-from gatewright.gates.base_commit import Bar, BaseCommit, loosened
-from gatewright.gates.baseline import Baseline, how_to_record, read_baseline
-from gatewright.gates.changes import case_changes
+from gatewright.compiler.plan import Plan
+from gatewright.gates.bars import Bar
+from gatewright.gates.baseline import Baseline
+from gatewright.gates.changes import case_changes, located
 from gatewright.gates.comparison import Comparison
-from gatewright.gates.deterministic import judge_deterministic
-from gatewright.gates.purposes import for_check, opening_trials, run_gate
+from gatewright.gates.control import run_control
+from gatewright.gates.judging import run_and_judge
+from gatewright.gates.standing import Agenda, Due
 from gatewright.gates.verdict import (
     Finding,
     GateResult,
-    Judgement,
+    Position,
+    Standing,
     Verdict,
+    Verdicts,
     finding,
     gravest,
     in_order,
 )
+from gatewright.runtime.environment import load_env_files
 from gatewright.runtime.experiment import RunSettings
 from gatewright.runtime.outcome import Outcome
-from gatewright.runtime.results import Results, summarise
+from gatewright.runtime.results import summarise
 from gatewright.spec.diagnostics import listed
-from gatewright.spec.gate import GateManifest
 
 
-def check_gate(
-    plan: Plan, gate: Gate, settings: RunSettings, base: BaseCommit | None = None
-) -> GateResult:
-    own = bar = Bar(gate.rules, read_baseline(gate.baseline_file))
-    findings, accepted = [], None
-    if base and (held := base.bar(gate)) and not (accepted := own.accepted_over(held)):
-        bar = Bar(held.rules, held.baseline or own.baseline)
-        findings += _lowering(held, own)
-        if held.baseline is None:
-            note = "the base commit has no readable baseline, so this change's own is used"
-            findings.append(finding("baseline", "pass", note))
-    if own.baseline is None:
-        findings.append(finding("baseline", "unknown", f"{how_to_record(gate.id)}, and commit it"))
+def settle_mode(plan: Plan, due: Due, settings: RunSettings) -> tuple[RunSettings, list[Finding]]:
+    """--mode, or else the gate's; and a note if that had to give way to its fallback."""
+    mode = settings.mode or due.standing.mode
+    if mode == "live" and due.may_fall_back and not (settings.mode or settings.record):
+        load_env_files(plan.env_files)
+        if absent := [name for name in due.gate.target.secrets if not os.getenv(name, "").strip()]:
+            note = f"{listed(absent)} is not set, so the model's answers are replayed, not live"
+            return replace(settings, mode="replay"), [finding("fallback", "pass", note)]
+    return replace(settings, mode=mode), []
 
-    result = GateResult(
-        id=gate.id,
-        verdict=gravest(each.verdict for each in findings),
-        trials=0,
-        findings=findings,
-        base=base.commit if base else None,
-        accepted=accepted,
+
+def unrun(plan: Plan, agenda: Agenda, standing: Standing) -> GateResult:
+    """The result that the files alone give."""
+    gate = plan.gates.get(standing.id)
+    return GateResult(
+        **dict(standing),
+        verdict=gravest(each.verdict for each in standing.findings),
+        base=agenda.base.commit if agenda.base else None,
+        position=gate and Position.of(gate.place.location, plan),
     )
+
+
+def gather(plan: Plan, agenda: Agenda, results: list[GateResult]) -> Verdicts:
+    """The results of the gates that were due, and the standing of the others."""
+    others = [unrun(plan, agenda, each) for each in agenda.standings if not each.runs]
+    barred = {each.id: each for each in others if each.verdict != "pass"}
+    return Verdicts(
+        format=1,
+        trigger=agenda.trigger,
+        base=agenda.base.commit if agenda.base else None,
+        gates=sorted([*results, *barred.values()], key=lambda result: result.id),
+        skipped=[each for each in agenda.standings if not each.runs and each.id not in barred],
+    )
+
+
+def check_gate(plan: Plan, agenda: Agenda, due: Due, settings: RunSettings) -> GateResult:
+    result, bar, own = unrun(plan, agenda, due.standing), due.bars[0], due.bars[-1]
     rules, baseline = bar.rules, bar.baseline
-    if baseline is None and not rules.has_limits and not rules.must_pass_tags:
-        # No trial could change the verdict.
+    if not due.needs_trials:
         return result
 
-    # The change must also meet the bar that it leaves behind for the next one.
+    settings, notes = settle_mode(plan, due, settings)
     is_second = (
-        bar is not own
-        and own.rules.deterministic == rules.deterministic
-        and own.fingerprint != bar.fingerprint
+        own.rules.deterministic == rules.deterministic and own.fingerprint != bar.fingerprint
     )
     bars = [bar, own] if is_second else [bar]
-    outcome, judgements = _run_and_judge(plan, gate, bars, settings)
-    for each, judged in zip(bars, judgements, strict=True):
-        _judge_must_pass(each.rules, outcome, judged)
-    judgement = judgements[0]
-    if is_second:
-        judgement.absorb(judgements[1], "by this change's own baseline and rules")
-    if not any(case.answered for case in outcome.run.cases.values()):
-        # An agent that never answers may be broken, or may only be set up wrongly here.
-        judgement = Judgement(changes=dict.fromkeys(outcome.cases, "unknown"))
-    if baseline and (baseline.source == "stub") != (outcome.run.source == "stub"):
-        mismatch = f"the baseline is {baseline.source} and this run is {outcome.run.source}"
-        judgement = Judgement(
-            findings=[finding("baseline", "unknown", f"{mismatch}: use the same --mode")]
-        )
-    findings = in_order([*judgement.findings, *findings, *_doubts(bar, own.baseline, outcome)])
+    outcome, judgement = run_and_judge(plan, due.gate, bars, settings)
+    run, surfaces = outcome.run, baseline and Comparison(baseline, outcome.run).surfaces
+
+    control = None
+    if settings.mode == "live" and any(each.verdict == "fail" for each in judgement.findings):
+        if agenda.base and any(each.rules.control for each in due.bars):
+            control = run_control(plan, result.id, agenda.base, run, settings)
+        elif agenda.trigger == "schedule" and baseline and not surfaces:
+            drift = (
+                "no surface has changed since the baseline, so this is drift outside them, or luck"
+            )
+            notes.append(finding("drift", "pass", drift))
+
+    doubts = _doubts(bar, own.baseline, outcome)
+    findings = in_order([*judgement.findings, *result.findings, *notes, *doubts])
     verdict = gravest(each.verdict for each in findings)
-    is_let_through = verdict == "inconclusive" and all(
-        b.rules.on_inconclusive == "warn" for b in bars
-    )
+    only_warns = verdict == "inconclusive" and all(b.rules.on_inconclusive == "warn" for b in bars)
+    cases = case_changes(baseline, run, judgement.changes, outcome)
+    changed = {case.id for case in cases}
     figures = {
         "verdict": verdict,
-        "blocks": verdict != "pass" and not is_let_through,
+        "blocks": verdict != "pass" and not only_warns,
         "evidence": judgement.evidence,
-        "trials": outcome.trials_spent,
-        "source": outcome.run.source,
+        "trials": outcome.trials_spent + (control.trials if control else 0),
+        "mode": settings.mode,
+        "source": run.source,
         "findings": findings,
-        "cases": case_changes(baseline, outcome.run, judgement.changes, outcome),
-        "surfaces": baseline and Comparison(baseline, outcome.run).surfaces,
-        "summary": outcome.run.summary,
+        "cases": located(cases, outcome, plan),
+        "unchanged": [id for id in run.cases if id not in changed],
+        "surfaces": surfaces,
+        "summary": run.summary,
         "baseline": baseline and summarise(baseline.cases),
-        "spent": outcome.run.spent,
-        "reused": outcome.run.reused,
-        "behaviour": outcome.run.behaviour,
+        "spent": run.spent,
+        "reused": run.reused,
+        "behaviour": run.behaviour,
+        "control": control,
         "run": str(outcome.folder),
+        "command": _command(plan, result, outcome),
     }
     return result.model_copy(update=figures)
 
 
-def _run_and_judge(
-    plan: Plan, gate: Gate, bars: list[Bar], settings: RunSettings
-) -> tuple[Outcome, list[Judgement]]:
-    gate = replace(gate, rules=bars[0].rules.model_copy(update={"budget": gate.rules.budget}))
-    settings = for_check(gate, settings)
-    if gate.rules.deterministic:
-        outcome = run_gate(plan, gate, opening_trials(gate), settings)
-        return outcome, [judge_deterministic(b.rules, b.baseline, outcome.run) for b in bars]
-    from gatewright.gates.statistical import run_and_judge
-
-    return run_and_judge(plan, gate, bars, settings)
-
-
-def _judge_stored(rules: GateManifest, before: Results, after: Results) -> Judgement:
-    if rules.deterministic:
-        return judge_deterministic(rules, before, after)
-    from gatewright.gates.statistical import judge_stored
-
-    return judge_stored(rules, before, after)
-
-
-def _judge_must_pass(rules: GateManifest, outcome: Outcome, judgement: Judgement) -> None:
-    tags = set(rules.must_pass_tags)
-    bound = {id: outcome.run.cases[id] for id, case in outcome.cases.items() if tags & {*case.tags}}
-    if failing := [id for id, case in bound.items() if case.passes < case.measured]:
-        judgement.add("must_pass_tags", "fail", f"{listed(failing)} must always pass, and did not")
-        for id in failing:
-            if judgement.changes.get(id) != "regressed":
-                judgement.changes[id] = "failing"
-    elif unknown := [id for id, case in bound.items() if case.unknown]:
-        message = f"{listed(unknown)} must always pass, and was not measured"
-        judgement.add("must_pass_tags", "unknown", message)
+def _command(plan: Plan, result: GateResult, outcome: Outcome) -> str:
+    """One that repeats the check, from the repository's root."""
+    run, words = outcome.run, ["gatewright", "gate", result.id]
+    words += ["--base", result.base[:12]] if result.base else []
+    words += ["--mode", run.mode] if run.mode != "live" else []
+    words += ["--seed", str(run.seed)] if run.seed else []
+    folder = plan.name(plan.root)
+    return ("" if folder == "." else f"cd {shlex.quote(f'./{folder}')} && ") + shlex.join(words)
 
 
 def _doubts(bar: Bar, own: Baseline | None, outcome: Outcome) -> Iterator[Finding]:
@@ -151,23 +148,3 @@ def _doubts(bar: Bar, own: Baseline | None, outcome: Outcome) -> Iterator[Findin
             yield finding("forbidden_tools", "unknown", message)
     if bar.baseline and not reason and not Comparison(bar.baseline, run).pairs:
         yield finding("baseline", "unknown", "no case can be compared with the baseline")
-
-
-def _lowering(held: Bar, own: Bar) -> list[Finding]:
-    reasons = []
-    if keys := list(loosened(held.rules, own.rules)):
-        reasons.append(f"it loosens or swaps {listed(keys)}")
-    if held.baseline and own.baseline and held.baseline != own.baseline:
-        comparison = Comparison(held.baseline, own.baseline)
-        if held.rules.require_clean_benchmark:
-            # Adding to the eval lowers nothing.
-            for noun, drift in (("case", comparison.cases), ("scorer", comparison.scorers)):
-                reasons += drift.model_copy(update={"added": []}).describe(noun)
-        judgement = _judge_stored(held.rules, held.baseline, own.baseline)
-        if failures := [each.message for each in judgement.findings if each.verdict == "fail"]:
-            reasons.append(f"in its baseline, {failures[0]}")
-    if not reasons:
-        return []
-    accept = f'if that is intended, run `gatewright baseline update {own.rules.id} --accept "WHY"`'
-    message = f"this change lowers the base commit's bar: {'; '.join(reasons)}; {accept}"
-    return [finding("acceptance", "fail", message)]

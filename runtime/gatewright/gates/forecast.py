@@ -48,12 +48,12 @@ def forecast(
     tokens: float | None = None
     cost: float | None = None
     basis = "nothing: this target has no stored run with usage"
-    if settings.mode != "live" and not settings.record:
+    if settings.mode in ("stub", "replay") and not settings.record:
         tokens, cost, basis = 0, 0, f"the mode `{settings.mode}`, which calls no model"
     elif past := _past_results(plan, target, eval, settings.runs_dir or plan.runs_dir):
         basis, results = past
         tokens, cost = (_as_before(results, resource, trials) for resource in ("tokens", "cost"))
-    elif target.manifest.adapter == "provider" and (model := target.manifest.model):
+    elif target.manifest.adapter == "provider" and (model := target.model):
         reply = model.max_tokens or _USUAL_REPLY_TOKENS
         asked = sum(_prompt_tokens(target, eval.by_id[id]) * count for id, count in trials.items())
         each = priced(Usage(asked // max(total, 1), reply), model.name, target).cost
@@ -73,12 +73,16 @@ def forecast(
 
 
 def forecast_gate(
-    plan: Plan, gate: Gate, trials: Mapping[str, int], settings: RunSettings, is_check: bool
+    plan: Plan, gate: Gate, trials: Mapping[str, int], settings: RunSettings
 ) -> Forecast:
     """`trials` are those that are sure to run. A check may then go on."""
     sure = forecast(plan, gate.target, gate.eval, trials, settings)
     baseline = read_baseline(gate.baseline_file)
-    if not (is_check and baseline) or gate.rules.deterministic or settings.shard:
+    if (
+        not (settings.purpose.startswith("gate:") and baseline)
+        or gate.rules.deterministic
+        or settings.shard
+    ):
         return sure.model_copy(update={"gate": gate.id})
     from gatewright.gates.power import usual_trials
 

@@ -2,27 +2,43 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.runtime.experiment import RunSettings, run_once
 from gatewright.runtime.outcome import Outcome
 
 
-def for_check(gate: Gate, settings: RunSettings) -> RunSettings:
+class Work(NamedTuple):
+    gate: Gate
+    trials: dict[str, int]
+    settings: RunSettings
+
+
+def for_check(gate: Gate, settings: RunSettings, purpose: str = "gate") -> RunSettings:
+    settings = _for(purpose, gate, settings)
     # With the baseline's seeds, a seeded agent would only repeat the baseline's luck. A recording,
     # though, must meet the same requests again.
     is_fresh = settings.mode != "replay" and not settings.record
     draws_seed = is_fresh and not gate.rules.deterministic
-    return replace(_for("gate", gate, settings), draws_seed=draws_seed)
+    return replace(settings, draws_seed=draws_seed)
 
 
 def for_baseline(gate: Gate, settings: RunSettings) -> RunSettings:
-    return _for("baseline", gate, settings)
+    settings = _for("baseline", gate, settings)
+    # A gate that will be replayed needs recordings of the trials that its baseline holds.
+    is_replayed = gate.rules.fallback or gate.rules.mode == "replay"
+    return replace(settings, record=True) if is_replayed and settings.mode == "live" else settings
 
 
 def _for(purpose: str, gate: Gate, settings: RunSettings) -> RunSettings:
     budget = settings.budget.over(gate.rules.budget)
-    return replace(settings, purpose=f"{purpose}:{gate.id}", budget=budget)
+    mode = settings.mode or gate.rules.mode
+    # The stub's replies need no recording.
+    record = settings.record and mode != "stub"
+    return replace(
+        settings, purpose=f"{purpose}:{gate.id}", budget=budget, mode=mode, record=record
+    )
 
 
 def opening_trials(gate: Gate) -> dict[str, int]:

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.baseline import Baseline, baseline_text, parse_baseline
 from gatewright.gates.comparison import Drift
-from gatewright.gates.purposes import baseline_trials, for_baseline, run_gate
+from gatewright.gates.purposes import Work, baseline_trials, for_baseline, run_gate
 from gatewright.runtime.experiment import RunSettings
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import CaseResult, Results, pooled, summarise
@@ -26,24 +25,19 @@ class Extension:
     more_trials: int = 0
 
 
-class Work(NamedTuple):
-    kept: dict[str, CaseResult]
-    trials: dict[str, int]
-    settings: RunSettings
-
-
 def baseline_work(
     plan: Plan, gate: Gate, settings: RunSettings, old: Baseline | None, extension: Extension | None
-) -> Work:
+) -> tuple[dict[str, CaseResult], Work]:
     """What recording would keep and run. Raises BadInput if `old` cannot be extended."""
+    settings = for_baseline(gate, settings)
     kept = _kept_cases(plan, gate, old, settings) if extension else {}
     more = extension.more_trials if extension else 0
     trials = {
         id: more if id in kept else fresh + more for id, fresh in baseline_trials(gate).items()
     }
     first = {id: case.trials for id, case in kept.items() if more}
-    settings = replace(for_baseline(gate, settings), first_trials=first)
-    return Work(kept, {id: count for id, count in trials.items() if count}, settings)
+    settings = replace(settings, first_trials=first)
+    return kept, Work(gate, {id: count for id, count in trials.items() if count}, settings)
 
 
 def record(
@@ -54,7 +48,7 @@ def record(
     extension: Extension | None = None,
 ) -> tuple[Baseline | None, Outcome | None]:
     """The new baseline, unless a trial is unknown, and the run, unless none was needed."""
-    kept, trials, settings = baseline_work(plan, gate, settings, old, extension)
+    kept, (_, trials, settings) = baseline_work(plan, gate, settings, old, extension)
     if old and not trials:
         return _baseline(gate, old, kept), None
     outcome = run_gate(plan, gate, trials, settings)

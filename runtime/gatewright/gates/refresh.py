@@ -2,7 +2,8 @@
 
 from gatewright.compiler.files import require_inside
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.gates.base_commit import Bar, BaseCommit
+from gatewright.gates.bars import Bar
+from gatewright.gates.base_commit import BaseCommit
 from gatewright.gates.baseline import (
     Acceptance,
     Baseline,
@@ -14,6 +15,7 @@ from gatewright.gates.baseline import (
 from gatewright.gates.changes import case_changes, movements
 from gatewright.gates.comparison import Comparison, Drift
 from gatewright.gates.recording import Extension, record
+from gatewright.gates.removal import removal_file
 from gatewright.gates.verdict import CaseChange
 from gatewright.runtime.experiment import RunSettings
 from gatewright.runtime.outcome import Outcome
@@ -42,6 +44,12 @@ class BaselineDiff(Record):
     accepted: str | None = None
 
 
+class BaselineDiffs(Record):
+    baselines: list[BaselineDiff]
+    # The gates whose removal was accepted.
+    removed: list[str] = []
+
+
 def update_baseline(
     plan: Plan,
     gate: Gate,
@@ -56,13 +64,14 @@ def update_baseline(
     if new is None:
         return _diff(gate, old, None, outcome)
 
-    if accept and (held := accept[1].bar(gate)):
+    if accept and (held := accept[1].bar(gate.id, gate.rules)):
         marks = {"replaces": held.fingerprint, "accepts": Bar(gate.rules, new).fingerprint}
         new = new.model_copy(update={"acceptance": Acceptance(reason=accept[0], **marks)})
     elif old and old.model_copy(update={"acceptance": None}) == new:
         new = old
     if new != old:
         write_baseline(new, gate.baseline_file)
+    removal_file(plan, gate.id).unlink(missing_ok=True)
     accepted = accept and new.acceptance and new.acceptance.reason
     return _diff(gate, old, new, outcome).model_copy(update={"written": True, "accepted": accepted})
 
@@ -75,7 +84,7 @@ def diff_baseline(
     if own is None:
         return _diff(gate, None, None, None)
     if base:
-        return _diff(gate, base.baseline(gate), own, None)
+        return _diff(gate, base.baseline(gate.id), own, None)
     new, outcome = record(plan, gate, settings)
     return _diff(gate, own.model_copy(update={"acceptance": None}), new, outcome)
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.gates.base_commit import Bar
+from gatewright.gates.bars import Bar
 from gatewright.gates.changes import movements
 from gatewright.gates.comparison import Comparison
 from gatewright.gates.deterministic import refresh_advice, report_regressed

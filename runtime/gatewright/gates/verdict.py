@@ -4,11 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gatewright.compiler.plan import Plan
 from gatewright.gates.comparison import Drift
 from gatewright.runtime.results import CaseResult, Summary
 from gatewright.runtime.runs import Spent
 from gatewright.runtime.tally import Behaviour
 from gatewright.runtime.trial import Record, Source
+from gatewright.spec.diagnostics import Location
+from gatewright.spec.gate import Mode, Trigger
 
 Verdict = Literal["pass", "fail", "inconclusive", "unknown"]
 # `worse` and `flaky` are within what chance explains; `failing` breaks a rule of its own.
@@ -87,6 +90,16 @@ class Figures(Record):
         return cls(passes=case.passes, trials=case.measured, score=score)
 
 
+class Position(Record):
+    # From the repository's root.
+    file: str
+    line: int
+
+    @classmethod
+    def of(cls, location: Location, plan: Plan) -> "Position":
+        return cls(file=plan.name(location.file), line=location.line)
+
+
 class CaseChange(Record):
     id: str
     change: Change
@@ -96,18 +109,48 @@ class CaseChange(Record):
     input: str | None = None
     output: str | None = None
     reason: str | None = None
+    position: Position | None = None
 
 
-class GateResult(Record):
+class Standing(Record):
+    """What the files alone say about a gate."""
+
     id: str
+    runs: bool
+    # Why it runs, or does not.
+    reason: str
+    mode: Mode | None = None
+    is_new: bool = False
+    # The ways in which the change lowers the base commit's bar, and the reason that it gives.
+    lowered: list[str] = []
+    accepted: str | None = None
+    # The surfaces that the change edits and that only a live eval can judge.
+    owed: list[str] = []
+    recordings: Drift | None = None
+    findings: list[Finding] = []
+
+
+class Control(Record):
+    """What the base commit's target did, run just after the change's."""
+
+    fault: Literal["change", "baseline", "both", "unknown"]
+    message: str
+    trials: int = 0
+    summary: Summary | None = None
+    spent: Spent | None = None
+    run: str | None = None
+
+
+class GateResult(Standing):
     verdict: Verdict
     # Whether the command exits with an error for it.
     blocks: bool = True
     # All the trials spent.
-    trials: int
+    trials: int = 0
     source: Source | None = None
-    findings: list[Finding]
     cases: list[CaseChange] = []
+    # The ids of the other cases.
+    unchanged: list[str] = []
     evidence: Evidence | None = None
     surfaces: Drift | None = None
     summary: Summary | None = None
@@ -115,6 +158,28 @@ class GateResult(Record):
     spent: Spent | None = None
     reused: int = 0
     behaviour: Behaviour | None = None
+    control: Control | None = None
     base: str | None = None
-    accepted: str | None = None
     run: str | None = None
+    # Of its manifest.
+    position: Position | None = None
+    command: str | None = None
+
+
+class Verdicts(Record):
+    """The outcome of `gatewright gate`. A gate that did not run is never said to have passed."""
+
+    format: Literal[1]
+    trigger: Trigger | None
+    base: str | None
+    gates: list[GateResult]
+    skipped: list[Standing]
+
+    @property
+    def standings(self) -> list[Standing]:
+        return [*self.gates, *self.skipped]
+
+    @property
+    def blocking(self) -> Literal["fail", "unknown"] | None:
+        verdicts = {result.verdict for result in self.gates if result.blocks}
+        return "fail" if verdicts - {"unknown"} else "unknown" if verdicts else None

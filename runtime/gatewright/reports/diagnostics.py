@@ -74,26 +74,3 @@ def as_json(diagnostics: Sequence[Diagnostic]) -> list[JsonValue]:
         }
         for each in diagnostics
     ]
-
-
-def annotations(diagnostics: Sequence[Diagnostic], repository: Path) -> Iterator[str]:
-    """Workflow commands that put each problem on its line of the pull request."""
-    for each in diagnostics:
-        properties: dict[str, object] = {}
-        if at := each.location:
-            properties = {"file": shown_path(at.file, repository), "line": at.line}
-            properties |= {"col": at.column, "endColumn": at.column + at.length - 1}
-        properties["title"] = each.code.value
-        named = ",".join(f"{key}={_property(str(value))}" for key, value in properties.items())
-        parts = (
-            excerpt(part, _MESSAGE_CHARACTERS) for part in (each.message, f"hint: {each.hint}")
-        )
-        yield f"::{each.severity} {named}::{'%0A'.join(map(_data, parts))}"
-
-
-def _data(text: str) -> str:
-    return text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
-
-
-def _property(text: str) -> str:
-    return _data(text).replace(":", "%3A").replace(",", "%2C")

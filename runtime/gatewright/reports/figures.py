@@ -7,7 +7,7 @@ from decimal import Decimal
 from rich.text import Text
 
 from gatewright.gates.comparison import Drift
-from gatewright.gates.verdict import CaseChange, Figures
+from gatewright.gates.verdict import CaseChange, Figures, Finding, GateResult, Standing
 from gatewright.reports.lines import excerpt, facts, line, word
 from gatewright.runtime.results import Resource, Summary
 from gatewright.runtime.runs import Spent
@@ -100,9 +100,8 @@ def case_lines(cases: Sequence[CaseChange]) -> Iterator[Text]:
     flaky = [case.id for case in cases if case.change == "flaky"]
     cases = [case for case in cases if case.change != "flaky"]
     for place, case in enumerate(cases[:_MOST_NAMED]):
-        sides = " → ".join(_figures(side) for side in (case.before, case.after) if side)
-        label, style = word(case.change)
-        yield line("  ", (f"{label:<9} ", style), (case.id, "bold"), f"  {sides}")
+        change, style = word(case.change)
+        yield line("  ", (f"{change:<9} ", style), (case.id, "bold"), f"  {movement(case)}")
         if place < _MOST_IN_DETAIL and case.change in _IN_DETAIL:
             texts = {"input": case.input, "output": case.output, "reason": case.reason}
             shown = ((k, excerpt(v) or "(empty)") for k, v in texts.items() if v is not None)
@@ -114,6 +113,32 @@ def case_lines(cases: Sequence[CaseChange]) -> Iterator[Text]:
         yield line("  ", word("flaky"), f"     {listed(flaky, 8)}")
     if cases or flaky:
         yield Text()
+
+
+def movement(case: CaseChange) -> str:
+    return " → ".join(_figures(side) for side in (case.before, case.after) if side)
+
+
+def case_facts(case: CaseChange) -> list[str]:
+    texts = {"reason": case.reason, "input": case.input, "output": case.output}
+    told = [f"{name}: {text}" for name, text in texts.items() if text is not None]
+    return [f"{case.change}: {movement(case)}", *told]
+
+
+def is_broken(case: CaseChange, result: GateResult) -> bool:
+    """A case that is only worse is no proof alone, but is part of why its gate failed."""
+    if case.change == "worse":
+        return any((f.rule, f.verdict) == ("drop_to_catch", "fail") for f in result.findings)
+    return case.change in ("regressed", "failing")
+
+
+def label(finding: Finding) -> str:
+    return {"pass": "note", "inconclusive": "warning"}.get(finding.verdict, finding.verdict)
+
+
+def owed(standing: Standing) -> str:
+    refresh = f"run `gatewright baseline update {standing.id}` and commit the baseline"
+    return f"{listed(standing.owed)} changed since its last live run; {refresh}"
 
 
 def _figures(case: Figures) -> str:

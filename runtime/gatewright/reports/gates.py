@@ -1,17 +1,12 @@
-"""The report of a gate."""
+"""Reports of gates: which will run, and how they came out."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from gatewright.gates.verdict import Evidence, GateResult
+from gatewright.gates.verdict import Evidence, GateResult, Standing, Verdicts
 from gatewright.reports import figures
-from gatewright.reports.lines import STYLES, excerpt, facts, line, shown_path, table
-
-# GitHub drops a step summary of more than 1 MiB.
-_MOST_SUMMARY_CHARACTERS = 200_000
-_LABELS = {"pass": "note", "inconclusive": "warning"}
+from gatewright.reports.lines import STYLES, excerpt, facts, line, shown_path, table, word
 
 
 def gate_lines(result: GateResult) -> Iterator[Text]:
@@ -19,7 +14,7 @@ def gate_lines(result: GateResult) -> Iterator[Text]:
     yield line((f"Gate {result.id}: ", "bold"), verdict)
     yield Text()
     yield from figures.case_lines(result.cases)
-    shown = {"accepted": result.accepted and excerpt(result.accepted)}
+    shown = _review_facts(result)
     if (summary := result.summary) and result.spent and result.behaviour:
         shown |= {
             "surfaces": figures.drift(result.surfaces),
@@ -34,11 +29,34 @@ def gate_lines(result: GateResult) -> Iterator[Text]:
         }
     if lines := list(facts(shown.items())):
         yield from [*lines, Text()]
-    for each in result.findings:
-        label = _LABELS.get(each.verdict, each.verdict)
-        yield line("  ", (f"{label}: ", STYLES.get(label, "dim")), excerpt(each.message, 1000))
-    if result.findings:
+    yield from _finding_lines(result)
+    if control := result.control:
+        yield line("  ", ("control: ", "bold"), excerpt(control.message, 1000))
+    if result.findings or result.owed:
         yield Text()
+
+
+def _review_facts(standing: Standing) -> dict[str, str | None]:
+    """What a reviewer must not miss."""
+    changed = standing.recordings.describe("recording") if standing.recordings else []
+    return {
+        "accepted": standing.accepted and excerpt(standing.accepted, 1000),
+        "lowered": standing.accepted and excerpt("; ".join(standing.lowered), 1000) or None,
+        "changed": "; ".join(changed) or None,
+    }
+
+
+def _finding_lines(standing: Standing) -> Iterator[Text]:
+    for each in standing.findings:
+        label = figures.label(each)
+        yield line("  ", (f"{label}: ", STYLES.get(label, "dim")), excerpt(each.message, 1000))
+    if standing.owed:
+        yield line("  ", word("warning"), ": a live eval is owed: ", figures.owed(standing))
+
+
+def _standing_lines(standing: Standing, title: str) -> Iterator[Text]:
+    lines = [*facts(_review_facts(standing).items()), *_finding_lines(standing)]
+    yield from [line((f"Gate {standing.id}: ", "bold"), title), *lines, Text()]
 
 
 def _evidence(evidence: Evidence | None) -> dict[str, str | None]:
@@ -51,13 +69,22 @@ def _evidence(evidence: Evidence | None) -> dict[str, str | None]:
     return {"change": change, "can see": sight if evidence.smallest_visible_drop else None}
 
 
-def overview_lines(results: Sequence[GateResult]) -> Iterator[Text]:
-    rows = [(result.id, result.verdict, f"{result.trials:,}") for result in results]
-    yield from table([("gate", "verdict", "trials"), *rows], indent="")
+def closing_lines(verdicts: Verdicts) -> Iterator[Text]:
+    """The gates that did not run, and a table of all if there are several."""
+    for result in verdicts.gates:
+        if not result.runs:
+            yield from gate_lines(result)
+    for each in verdicts.skipped:
+        yield from _standing_lines(each, f"skipped, since {each.reason}")
+    rows = [[result.id, result.verdict, f"{result.trials:,}"] for result in verdicts.gates]
+    rows += [[each.id, "skipped", "0"] for each in verdicts.skipped]
+    if len(rows) > 1:
+        yield from table([("gate", "verdict", "trials"), *rows], indent="")
 
 
-def markdown(lines: Iterable[Text]) -> str:
-    """A report inside a fence that nothing in it can close, so all of it stays text."""
-    text = "\n".join(each.plain for each in lines).strip()[:_MOST_SUMMARY_CHARACTERS]
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}text\n{text}\n{fence}\n"
+def agenda_lines(standings: Sequence[Standing]) -> Iterator[Text]:
+    rows = [(s.id, "run" if s.runs else "skip", s.mode or "", s.reason) for s in standings]
+    yield from [*table([("gate", "plan", "mode", "why"), *rows], indent=""), Text()]
+    for each in standings:
+        if each.findings or each.owed or any(_review_facts(each).values()):
+            yield from _standing_lines(each, "")

@@ -1,14 +1,14 @@
-"""Reports of generated files, and of the gates that the workflow will run."""
+"""Reports of generated files."""
 
-import json
 from collections.abc import Iterator, Sequence
 
 from pydantic import JsonValue
 from rich.text import Text
 
 from gatewright.compiler.outputs import Change
-from gatewright.compiler.plan import Gate, Plan
-from gatewright.reports.lines import line, shown_path, table
+from gatewright.compiler.pins import bumped_pins
+from gatewright.compiler.plan import Plan
+from gatewright.reports.lines import line, shown_path
 from gatewright.spec.diagnostics import counted
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -27,6 +27,10 @@ def change_lines(changes: Sequence[Change], plan: Plan, as_diff: bool) -> Iterat
         stale = f"Stale: {counted(len(changes), 'generated file')}. "
         yield Text()
         yield line((stale, "bold red"), f"Run `gatewright compile`{where} and commit the result.")
+        if bumped_pins(plan, changes):
+            yield line(
+                "To keep the files' action pins, as after a Dependabot bump, add `--adopt-pins`."
+            )
 
 
 def changes_json(changes: Sequence[Change], plan: Plan) -> list[JsonValue]:
@@ -38,35 +42,3 @@ def changes_json(changes: Sequence[Change], plan: Plan) -> list[JsonValue]:
         }
         for change in changes
     ]
-
-
-def plan_lines(gates: Sequence[Gate]) -> Iterator[Text]:
-    rows = [
-        (gate.id, gate.target.id, gate.eval.id, f"{len(gate.eval.cases):,}", secrets or "-")
-        for gate in gates
-        for secrets in [", ".join(gate.target.secrets)]
-    ]
-    yield from table([("gate", "target", "eval", "cases", "secrets"), *rows], indent="")
-
-
-def plan_json(gates: Sequence[Gate]) -> list[JsonValue]:
-    return [
-        {
-            "id": gate.id,
-            "target": gate.target.id,
-            "eval": gate.eval.id,
-            "cases": len(gate.eval.cases),
-            "secrets": [*gate.target.secrets],
-        }
-        for gate in gates
-    ]
-
-
-def step_outputs(gates: Sequence[Gate]) -> str:
-    """The matrix, and which of its jobs is given which secret."""
-    outputs = {
-        "any": bool(gates),
-        "gates": [gate.id for gate in gates],
-        "needed": [f"{gate.id}/{name}" for gate in gates for name in gate.target.secrets],
-    }
-    return "".join(f"{name}={json.dumps(value)}\n" for name, value in outputs.items())

@@ -12,6 +12,7 @@ STYLES = {
     **dict.fromkeys(("fail", "failed", "failing", "regressed", "error"), "red"),
     **dict.fromkeys(("unknown", "inconclusive", "warning", "worse", "flaky"), "yellow"),
 }
+_NOT_XML = {"\ufffe", "\uffff"}
 _DIRECTION_MARKS = {*map(chr, [*range(0x202A, 0x202F), *range(0x2066, 0x206A)])}
 
 
@@ -25,7 +26,7 @@ def printable(text: str) -> str:
 
 def _steers(character: str) -> bool:
     category = unicodedata.category(character)
-    return category in ("Cc", "Cs", "Zl", "Zp") or character in _DIRECTION_MARKS
+    return category in ("Cc", "Cs", "Zl", "Zp") or character in _DIRECTION_MARKS | _NOT_XML
 
 
 def excerpt(text: str, most: int = 240) -> str:

@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.seams import Seams, Unavailable
 from gatewright.runtime.trial import Source
 from gatewright.spec.budget import Budget
-
-Mode = Literal["live", "replay", "stub"]
+from gatewright.spec.gate import Mode
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import Literal, Self
 
 from gatewright.compiler.files import make_ignored_folder, require_inside
 from gatewright.compiler.plan import Case, Eval, Plan, Target
-from gatewright.runtime.attempt import Mode, Setup
+from gatewright.runtime.attempt import Setup
 from gatewright.runtime.dispatch import Dispatcher, Executor
 from gatewright.runtime.environment import load_env_files
 from gatewright.runtime.git import commit_of, has_changes
@@ -31,6 +31,7 @@ from gatewright.runtime.tally import Tally
 from gatewright.runtime.trial import Trial
 from gatewright.spec.budget import Budget
 from gatewright.spec.fingerprint import fingerprint
+from gatewright.spec.gate import Mode
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class RunSettings:
 
     # `run`, `gate:ID` or `baseline:ID`. Trials are reused only for the same purpose.
     purpose: str = "run"
-    mode: Mode = "live"
+    mode: Mode | None = None
     record: bool = False
     concurrency: int | None = None
     budget: Budget = field(default_factory=Budget)
@@ -70,7 +71,7 @@ class Experiment:
         self._setup = Setup(
             target=target,
             root=plan.root,
-            mode=settings.mode,
+            mode=settings.mode or "live",
             recordings=recordings_folder(plan.root, target, eval.id),
             record=settings.record,
             budget=settings.budget.over(plan.budget),
@@ -200,7 +201,7 @@ class Experiment:
             finished=False,
             smoke=len(self.tally.cases) < len(self._eval.cases),
             shard=settings.shard,
-            mode=settings.mode,
+            mode=self._setup.mode,
             recorded=settings.record,
             seed=0,
             first_trials=dict(settings.first_trials),
@@ -210,7 +211,7 @@ class Experiment:
             target=target.id,
             prompt_variant=target.prompt_variant,
             eval=self._eval.id,
-            source={"live": "live", "replay": "replayed", "stub": "stub"}[settings.mode],
+            source={"live": "live", "replay": "replayed", "stub": "stub"}[self._setup.mode],
             surfaces=surfaces,
             scorers=scorer_fingerprints(self._eval),
             summary=summarise({}),

@@ -144,7 +144,7 @@ class Runner:
 
     def _usage(self, reply: Reply | None, events: list[Event]) -> Usage:
         """What the agent reports wins, since it may know of calls that were not metered."""
-        own, model = reply.usage if reply else NO_USAGE, self._target.manifest.model
+        own, model = reply.usage if reply else NO_USAGE, self._target.model
         if events:
             metered = total(event.usage for event in events if event.usage)
             if own.tokens in (None, metered.tokens):

@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple
 from pydantic import Field, ValidationError
 
 from gatewright.compiler.files import make_ignored_folder, write_atomically
-from gatewright.runtime.attempt import Mode
 from gatewright.runtime.redaction import Redactor
 from gatewright.runtime.results import CaseResult, Results, significant
 from gatewright.runtime.tally import Behaviour
 from gatewright.runtime.trial import Record
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, counted
+from gatewright.spec.gate import Mode
 
 RUN_FILE, TRIALS_FILE = "run.json", "trials.jsonl"
 
@@ -57,7 +57,7 @@ class Run(Results):
 
     format: Literal[1]
     id: str
-    purpose: str = Field(description="`run`, `rescore`, `gate:ID` or `baseline:ID`.")
+    purpose: str = Field(description="`run`, `rescore`, `gate:ID`, `control:ID` or `baseline:ID`.")
     started: datetime
     finished: bool = Field(description="False while it runs, and after it was cut short.")
     smoke: bool = Field(description="True when it covers less than the full split.")

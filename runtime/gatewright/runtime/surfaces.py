@@ -30,7 +30,8 @@ def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
     called = {"adapter", "entrypoint", "command", "env", "timeout_seconds"}
     found = {"agent": fingerprint(manifest.model_dump(include=called))}
     if endpoint := target.endpoint:
-        found["model"] = fingerprint([endpoint.base_url, endpoint.settings])
+        behind = [endpoint.deployments] if endpoint.deployments else []
+        found["model"] = fingerprint([endpoint.base_url, endpoint.settings, *behind])
     if manifest.stub:
         found["stub"] = fingerprint([each.model_dump() for each in manifest.stub])
     for key, prompt in target.prompts.items():

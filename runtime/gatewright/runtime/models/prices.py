@@ -12,7 +12,7 @@ def priced(usage: Usage, model: str, target: Target) -> Usage:
     input, output = usage.input_tokens, usage.output_tokens
     if usage.cost is not None or input is None or output is None:
         return usage
-    cached, declared = min(usage.cached_tokens or 0, input), target.manifest.model
+    cached, declared = min(usage.cached_tokens or 0, input), target.model
     if declared and declared.name == model and (price := declared.price):
         for_cached = price.input if price.cached_input is None else price.cached_input
         amount = (input - cached) * price.input + cached * for_cached + output * price.output

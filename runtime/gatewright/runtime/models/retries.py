@@ -72,7 +72,7 @@ async def _unless_failed(model: ModelClient, request: ModelRequest, watch: Stopw
 def retries(setup: Setup) -> Attachment | None:
     if not setup.can_call_live:
         return None
-    model = setup.target.manifest.model
+    model = setup.target.model
     provider = (
         _Provider(model.concurrency, model.requests_per_minute) if model else _Provider(None, None)
     )

@@ -23,7 +23,10 @@ runs:
         FOLDER: ${{ inputs.path }}
         WHEN_MISSING: ${{ inputs.if-no-files-found }}
       run: |
-        if [ -d "$FOLDER" ]; then
+        if [ "$ARTIFACT" = "$STAND_IN_LOSE" ]; then
+          echo "Lost on purpose"
+        elif [ -d "$FOLDER" ]; then
+          test ! -e "$STAND_IN_ARTIFACTS/$ARTIFACT"
           cp -R "$FOLDER" "$STAND_IN_ARTIFACTS/$ARTIFACT"
           find "$STAND_IN_ARTIFACTS/$ARTIFACT" -name '.*' -prune -exec rm -r {} +
         else

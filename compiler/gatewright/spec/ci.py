@@ -1,0 +1,92 @@
+"""The Project's settings for the generated workflows."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from gatewright.spec.base import Model, Name, Text, Variable
+
+WORKFLOW_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\.ya?ml$"
+ACTION = r"[\w.-]+/[\w./-]+"
+COMMIT = r"[0-9a-f]{40}"
+VERSION = r"[\w.+/-]+"
+
+
+class Pin(Model):
+    """The commit of an action."""
+
+    commit: Text = Field(description="All 40 digits.")
+    version: Text = Field(description="The tag of that commit, such as `v7.0.1`.")
+
+
+PINS = {
+    action: Pin.model_construct(commit=commit, version=version)
+    for action, commit, version in (
+        ("actions/checkout", "3d3c42e5aac5ba805825da76410c181273ba90b1", "v7.0.1"),
+        ("actions/download-artifact", "3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c", "v8.0.1"),
+        ("actions/upload-artifact", "043fb46d1a93c77aae656e7c1c64a875d1fc6a0a", "v7.0.1"),
+        ("astral-sh/setup-uv", "20cfd1bf945f4377ade1205e4dbc17946fc9a30d", "v10.0.1"),
+    )
+}
+
+
+class Step(Model):
+    """A step of your own: a script or an action."""
+
+    name: Name | None = Field(None, description="What the log calls it.")
+    run: Name | None = Field(None, description="A bash script, run in the project's folder.")
+    uses: Name | None = Field(
+        None, description="An action that `ci.actions` pins, or `./PATH` for a local one."
+    )
+    inputs: dict[str, Text] = Field({}, alias="with", description="The action's inputs.")
+    env: dict[str, Text] = Field({}, description="Variables for the step. No secrets.")
+    secrets: list[Variable] = Field([], description="Repository secrets, as variables.")
+
+
+class CiSettings(Model):
+    """How the generated workflows set themselves up."""
+
+    gatewright: Name | None = Field(
+        None,
+        description="Where CI installs Gatewright from: a `git+https://` URL, the URL of a wheel, "
+        "or the path of a wheel or checkout in this repository. "
+        "By default, where the running copy came from.",
+    )
+    dependencies: list[Name] = Field(
+        [],
+        description="What the agents need: requirements files, a `pyproject.toml` (its "
+        "dependencies only), wheels, or package folders (installed in editable mode).",
+    )
+    python: Text | None = Field(
+        None, description="Python version, such as `3.12`. By default uv chooses."
+    )
+    setup: list[Step] = Field(
+        [], description="Steps that follow the install, in each job that loads the project."
+    )
+    runner: Name | Annotated[list[Name], Field(min_length=1)] = Field(
+        "ubuntu-latest", description="The label, or labels, of a Linux runner."
+    )
+    timeout_minutes: Annotated[int, Field(ge=1, le=7200)] = Field(
+        60, description="Time allowed for each job that loads the project."
+    )
+    environment: Name | None = Field(
+        None, description="The GitHub environment of the jobs that give an agent secrets."
+    )
+    schedule: Name = Field(
+        "17 3 * * *", description="When gates with the trigger `schedule` run, as cron, in UTC."
+    )
+    comment: bool = Field(False, description="Keep the summary in one pull-request comment.")
+    label: bool | Name = Field(
+        False,
+        description="Label a pull request that owes a live eval. `true` means `stage:needs-eval`.",
+    )
+    refresh: bool = Field(True, description="Generate the workflow that refreshes baselines.")
+    actions: dict[str, Pin] = Field(
+        {},
+        description="Pins by action, over the built-in ones. `compile --adopt-pins` writes them.",
+    )
+    workflow: Annotated[str, Field(pattern=WORKFLOW_PATTERN)] = Field(
+        "gatewright.yml",
+        description="File name of the check under `.github/workflows/`. The other workflows are "
+        "named after it.",
+    )

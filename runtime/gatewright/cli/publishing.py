@@ -1,0 +1,42 @@
+"""Write verdicts in every form that was asked for."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gatewright.cli.output import Exit, output
+
+if TYPE_CHECKING:
+    from gatewright.gates.verdict import Verdicts
+
+
+def publish(
+    verdicts: "Verdicts", summary: Path | None, junit: Path | None, results: Path | None
+) -> Exit:
+    """The gates that ran have been shown already, each as it ended."""
+    from gatewright.compiler.files import write_atomically
+    from gatewright.reports.gates import closing_lines
+
+    output.show(closing_lines(verdicts))
+    if output.format == "github":
+        from gatewright.reports.annotations import gate_annotations
+
+        for annotation in gate_annotations(verdicts):
+            output.say(annotation)
+    if summary:
+        from gatewright.reports import markdown
+        from gatewright.reports import summary as report
+
+        append(summary, report.summary(verdicts, markdown.SUMMARY_BYTES))
+    if junit:
+        from gatewright.reports.junit import junit as as_junit
+
+        write_atomically(junit, as_junit(verdicts))
+    output.document(verdicts.model_dump(mode="json"), results)
+    return {"fail": Exit.FAILED, "unknown": Exit.UNKNOWN, None: Exit.DONE}[verdicts.blocking]
+
+
+def append(file: Path | None, text: str) -> None:
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("a", encoding="utf-8") as opened:
+            opened.write(text)

@@ -1,0 +1,87 @@
+"""After a live gate has failed: run the base commit's target, to see what is at fault."""
+
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from gatewright.compiler.modules import import_roots
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.bars import Bar, judge_stored
+from gatewright.gates.base_commit import BaseCommit
+from gatewright.gates.judging import run_and_judge
+from gatewright.gates.verdict import Control, gravest
+from gatewright.runtime.experiment import RunSettings
+from gatewright.runtime.runs import Run
+
+
+def run_control(plan: Plan, id: str, base: BaseCommit, run: Run, settings: RunSettings) -> Control:
+    """The base commit's own gate, as it would be judged today."""
+    earlier, baseline = base.plan, base.baseline(id)
+    if not (earlier and baseline and (gate := earlier.gates.get(id))):
+        message = "the base commit has no such gate and baseline that load, so no control was run"
+        return Control(fault="unknown", message=message)
+    settings = replace(
+        settings,
+        runs_dir=settings.runs_dir or plan.runs_dir,
+        merge=(),
+        record=False,
+        executor="local",
+    )
+    bar = Bar(gate.rules, baseline)
+    outcome, judgement = run_and_judge(
+        earlier, _own_code(gate, earlier, plan), [bar], settings, "control"
+    )
+    verdict = gravest(each.verdict for each in judgement.findings)
+
+    if (reason := outcome.why_unknown(gate.rules.min_coverage)) or verdict not in ("pass", "fail"):
+        fault, message = "unknown", f"the control cannot tell: {reason or f'it is {verdict}'}"
+    elif verdict == "pass":
+        fault, message = (
+            "change",
+            "this change is at fault: the base commit still meets the baseline",
+        )
+    else:
+        fault = "baseline"
+        message = (
+            "the baseline no longer holds (provider drift, or luck): the base commit fails it too"
+        )
+        against = judge_stored(gate.rules, outcome.run.without_reruns(), run.without_reruns())
+        if any(f.verdict == "fail" and f.rule in _RELATIVE for f in against.findings):
+            fault, message = "both", f"{message}, and this change does worse still"
+        message += "; refresh the baseline on the base branch"
+    return Control.model_validate(
+        {
+            "fault": fault,
+            "message": message,
+            "trials": outcome.trials_spent,
+            "summary": outcome.run.summary,
+            "spent": outcome.run.spent,
+            "run": str(outcome.folder),
+        }
+    )
+
+
+# The rules that compare two results, and hold neither to a fixed figure.
+_RELATIVE = ("tolerance", "drop_to_catch", "max_regressed_cases")
+
+
+def _own_code(gate: Gate, earlier: Plan, plan: Plan) -> Gate:
+    """A package that is installed in editable mode would lead the control to this change's code."""
+    installed = [plan.repository / name for name in sorted(plan.ci.sources)]
+    folders = [
+        *(Path(each).resolve() for each in sys.path if each),
+        *(each for folder in (plan.root, *installed) for each in import_roots(folder)),
+    ]
+    copies = [
+        earlier.repository / plan.name(folder)
+        for folder in folders
+        if folder.is_relative_to(plan.repository)
+    ]
+    manifest = gate.target.manifest
+    given = manifest.env.get("PYTHONPATH") or os.getenv("PYTHONPATH")
+    path = [*(str(copy) for copy in dict.fromkeys(copies) if copy.is_dir()), given]
+    env = manifest.env | {"PYTHONPATH": os.pathsep.join(filter(None, path))}
+    return replace(
+        gate, target=replace(gate.target, manifest=manifest.model_copy(update={"env": env}))
+    )

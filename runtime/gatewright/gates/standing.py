@@ -1,0 +1,225 @@
+"""What the files alone say about each gate: whether it runs, how, and against which bar."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.bars import Bar, losses, lowering, stronger_mode
+from gatewright.gates.base_commit import BaseCommit
+from gatewright.gates.baseline import how_to_record, read_baseline
+from gatewright.gates.comparison import Drift
+from gatewright.gates.removal import accepted_removal, split_selection
+from gatewright.gates.verdict import Finding, Standing, finding
+from gatewright.gates.watch import concerning
+from gatewright.runtime.models.recordings import recordings_folder
+from gatewright.runtime.scoring import scorer_fingerprints
+from gatewright.runtime.surfaces import read_surfaces
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
+from gatewright.spec.gate import Trigger
+
+_PROSE_SUFFIXES = (".md", ".mdx", ".txt", ".prompt", ".j2", ".jinja", ".jinja2")
+_WHEN: dict[Trigger, str] = {
+    "pull_request": "on pull requests",
+    "schedule": "on a schedule",
+    "manual": "by hand",
+}
+
+
+@dataclass(frozen=True)
+class Due:
+    """A gate that is to be run."""
+
+    gate: Gate
+    standing: Standing
+    # Its own last. The base commit's comes first, unless the change has leave to replace it.
+    bars: list[Bar]
+    may_fall_back: bool
+
+    @property
+    def needs_trials(self) -> bool:
+        """Whether any could change the verdict."""
+        bar = self.bars[0]
+        return bool(bar.baseline or bar.rules.has_limits or bar.rules.must_pass_tags)
+
+
+@dataclass(frozen=True)
+class Agenda:
+    base: BaseCommit | None
+    trigger: Trigger | None
+    due: list[Due]
+    # Those that are due, skipped and removed.
+    standings: list[Standing]
+
+
+def draw_up(
+    plan: Plan, ids: Sequence[str], base_ref: str | None, trigger: Trigger | None
+) -> Agenda:
+    """A gate that is named is always due. With a base commit, the trigger is a pull request."""
+    base = None if base_ref is None else BaseCommit(plan, base_ref)
+    trigger = trigger or ("pull_request" if base else None)
+    gates, removed = split_selection(plan, base, ids)
+    every = [_Assessor(plan, gate, base, trigger).assess(bool(ids)) for gate in gates]
+    due = [each for each in every if each.standing.runs]
+    if not due and not base:
+        message, hint = (
+            f"no gate has the trigger `{trigger}`",
+            "set a gate's `trigger`, or name one",
+        )
+        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, hint))
+    standings = [each.standing for each in every]
+    standings += [_removed(plan, base, id) for id in removed if base]
+    return Agenda(base, trigger, due, standings)
+
+
+def _removed(plan: Plan, base: BaseCommit, id: str) -> Standing:
+    lowered, accepted = ["it deletes or renames the gate"], accepted_removal(plan, base, id)
+    return Standing(
+        id=id,
+        runs=False,
+        reason="this change removes it",
+        lowered=lowered,
+        accepted=accepted,
+        findings=[] if accepted else [_unaccepted(id, lowered)],
+    )
+
+
+def _unaccepted(id: str, lowered: Sequence[str]) -> Finding:
+    accept = f'if that is intended, run `gatewright baseline update {id} --accept "WHY"`'
+    message = f"this change lowers the base commit's bar: {'; '.join(lowered)}; {accept}"
+    return finding("acceptance", "fail", message)
+
+
+class _Assessor:
+    def __init__(
+        self, plan: Plan, gate: Gate, base: BaseCommit | None, trigger: Trigger | None
+    ) -> None:
+        self._plan, self._gate, self._base, self._trigger = plan, gate, base, trigger
+        self._own = Bar(gate.rules, read_baseline(gate.baseline_file))
+        self._held = base.bar(gate.id, gate.rules) if base else None
+        self._accepted = self._own.accepted_over(self._held) if self._held else None
+        self._bars = [self._own]
+        if self._held and not self._accepted:
+            before, own = self._held.baseline, self._own.baseline
+            # Real answers are not held to a stub's.
+            is_promoted = before and own and before.source == "stub" and own.source != "stub"
+            self._bars.insert(0, Bar(self._held.rules, own if is_promoted else before or own))
+
+    def assess(self, is_named: bool) -> Due:
+        id, held, own = self._gate.id, self._held, self._own
+        runs, reason = (True, "it was named") if is_named else self._whether_to_run()
+        mode = stronger_mode(*(bar.rules.mode for bar in self._bars))
+        lowered = list(lowering(held, own)) if held else []
+        findings = [_unaccepted(id, lowered)] if lowered and not self._accepted else []
+        # Where the gate runs and wants a clean benchmark, it fails as stale.
+        is_guarded = runs and self._bars[0].rules.require_clean_benchmark
+        if not (is_guarded or findings) and (lost := self._unrecorded_losses()):
+            lowered, findings = lowered + lost, [_unaccepted(id, lost)]
+        if own.baseline is None and (runs or (held and held.baseline)):
+            findings.append(finding("baseline", "unknown", f"{how_to_record(id)}, and commit it"))
+        elif runs and held and held.baseline is None and not self._accepted:
+            note = "the base commit has no readable baseline, so this change's own is used"
+            findings.append(finding("baseline", "pass", note))
+
+        is_on_changes = any("pull_request" in bar.rules.triggers for bar in self._bars)
+        standing = Standing(
+            id=id,
+            runs=runs,
+            reason=reason,
+            mode=mode,
+            is_new=bool(self._base and not held),
+            lowered=lowered,
+            accepted=self._accepted,
+            owed=self._owed() if mode == "live" and not (runs or is_on_changes) else [],
+            recordings=self._changed_recordings(),
+            findings=findings,
+        )
+        # A replay says nothing about drift.
+        may_fall_back = self._trigger in (None, "pull_request") and all(
+            bar.rules.fallback or bar.rules.mode != "live" for bar in self._bars
+        )
+        return Due(self._gate, standing, self._bars, may_fall_back)
+
+    def _whether_to_run(self) -> tuple[bool, str]:
+        if self._trigger is None:
+            return True, "every gate runs"
+        wanted = {"manual", "schedule"} if self._trigger == "manual" else {self._trigger}
+        rules = [bar.rules for bar in self._bars if bar.rules.triggers & wanted]
+        if not rules:
+            when = " and ".join(
+                words for t, words in _WHEN.items() if t in self._own.rules.triggers
+            )
+            return False, f"it runs only {when}"
+        if not self._base or self._trigger != "pull_request":
+            return True, f"it runs {_WHEN[self._trigger]}"
+        if not all(each.watch for each in rules):
+            return True, "it runs on every change"
+        watch = sorted({pattern for each in rules for pattern in each.watch})
+        surfaces = {name for bar in self._bars if bar.baseline for name in bar.baseline.surfaces}
+        if changed := concerning(self._plan, self._gate, watch, surfaces, self._base.changes):
+            return True, f"{listed(changed, 3)} changed"
+        return False, f"nothing changed in {listed(watch)}, or in the gate's own files"
+
+    def _unrecorded_losses(self) -> list[str]:
+        """Cases and scorers that this change edits or removes, and the baseline still has."""
+        baseline, eval = self._own.baseline, self._gate.eval
+        if not (baseline and self._held):
+            return []
+        recorded = {id: case.fingerprint for id, case in baseline.cases.items()}, baseline.scorers
+        now = {case.id: case.fingerprint for case in eval.cases}, scorer_fingerprints(eval)
+        if not any(losses(*map(Drift.between, recorded, now))):
+            return []
+        if earlier := self._at_base():
+            was = (
+                {c.id: c.fingerprint for c in earlier.eval.cases},
+                scorer_fingerprints(earlier.eval),
+            )
+            return list(losses(*map(_made_by_this_change, recorded, was, now)))
+        return list(losses(*map(Drift.between, recorded, now)))
+
+    def _owed(self) -> list[str]:
+        """The prose surfaces and models that this change edits, and no live baseline has seen."""
+        if not self._base:
+            return []
+        baseline = self._own.baseline
+        seen = _prose(baseline.surfaces) if baseline and baseline.source == "live" else {}
+        if (now := _prose_of(self._plan, self._gate)) == seen:
+            return []
+        drift = Drift.between(seen, now)
+        if (earlier := self._at_base()) and self._base.plan:
+            drift = _made_by_this_change(seen, _prose_of(self._base.plan, earlier), now)
+        return sorted(name for _, names in drift for name in names)
+
+    def _at_base(self) -> Gate | None:
+        plan = self._base.plan if self._base else None
+        return plan.gates.get(self._gate.id) if plan else None
+
+    def _changed_recordings(self) -> Drift | None:
+        plan, gate = self._plan, self._gate
+        folder = plan.name(recordings_folder(plan.root, gate.target, gate.eval.id)) + "/"
+        found: dict[str, list[str]] = {"added": [], "removed": [], "edited": []}
+        for name, change in self._base.changes.items() if self._base else ():
+            if name.startswith(folder):
+                found[change].append(name.removeprefix(folder))
+        return Drift(**{change: sorted(names) for change, names in found.items()}) or None
+
+
+def _made_by_this_change(
+    recorded: Mapping[str, str], was: Mapping[str, str], now: Mapping[str, str]
+) -> Drift:
+    """From what is recorded to what there is now, less what the base commit had already."""
+    names = {name for name in {*was, *now} if was.get(name) != now.get(name)}
+    return Drift.between(*({k: v for k, v in s.items() if k in names} for s in (recorded, now)))
+
+
+def _prose_of(plan: Plan, gate: Gate) -> dict[str, str]:
+    return _prose(read_surfaces(gate.target, plan.root, plan.repository).fingerprints)
+
+
+def _prose(surfaces: Mapping[str, str]) -> dict[str, str]:
+    """Those whose effect only a live model shows."""
+    return {
+        name: mark
+        for name, mark in surfaces.items()
+        if name.partition(":")[0] in ("prompt", "skill", "model")
+        or (name.startswith("file:") and name.lower().endswith(_PROSE_SUFFIXES))
+    }

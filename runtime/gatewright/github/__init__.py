@@ -1,0 +1,1 @@
+"""What the generated workflows do on GitHub: share out jobs, comment, and open pull requests."""
