@@ -2,7 +2,7 @@
 
 import pytest
 
-from gatewright.gates.bars import Bar, lowering
+from gatewright.gates.lowering import loosened
 from gatewright.spec.gate import GateManifest
 
 
@@ -28,6 +28,7 @@ from gatewright.spec.gate import GateManifest
         ("watch", ["src"], ["src/**"], False),
         ("watch", ["src/*.py", "src/a/b.md"], ["src"], False),
         ("watch", ["a.py"], ["*.py"], False),
+        ("watch", ["src/*.sql"], ["src/**/*.sql"], False),
         ("target", "a", "b", True),
         ("max_regressed_cases", 0, 1, True),
         ("shards", 3, 1, False),
@@ -36,5 +37,5 @@ from gatewright.spec.gate import GateManifest
 )
 def test_rules(key, old, new, is_lower):
     least = {"kind": "Gate", "id": "g", "target": "t", "eval": "e"}
-    held, own = (Bar(GateManifest(**least | {key: value}), None) for value in (old, new))
-    assert [f"`{key}`" in way for way in lowering(held, own)] == [True] * is_lower
+    held, own = (GateManifest(**least | {key: value}) for value in (old, new))
+    assert [f"`{key}`" in way for way in loosened(held, own)] == [True] * is_lower

@@ -13,6 +13,7 @@ FILES = {
     "gatewright.yaml": """
         kind: Project
         include: [gates/*.yaml]
+        ci: {dependencies: [needs.txt]}
         models:
           fast: {name: small, base_url: "http://127.0.0.1:9/v1"}
         ---
@@ -40,6 +41,8 @@ FILES = {
     "prompt.md": "Be brief.",
     "notes/a.json": "1",
     "notes/b.json": "2",
+    "needs.txt": "-r needs/base.txt\n",
+    "needs/base.txt": "",
     "index/a": "",
     "../data/a.csv": "",
     "../data/b.csv": "",
@@ -83,6 +86,7 @@ def test_a_watched_gate_runs_for_what_it_watches_and_for_its_own_files(app):
     concerns = ["../data/new/deep.csv", "index/new", "gates/watched.yaml", "gatewright.yaml"]
     concerns += ["cases.jsonl", "shape.json", "prompt.md", "tools/search.py", "../uv.lock"]
     concerns += ["baselines/watched.json", "notes/new.json", "recordings/bot/suite/a.0.json"]
+    concerns += ["needs/base.txt"]
     others = ["README.md", "../data/a.txt", "gates/always.yaml", "../other/uv.lock", "index.md"]
     assert [name for name in concerns + others if runs_after(name, touch)] == concerns
     for name in ("notes/b.json", "tools/search.py", "../data/a.csv"):

@@ -30,6 +30,8 @@ def test_only_a_gate_with_leave_falls_back_and_only_without_its_key(project, ser
     judged(project, 2, "--mode", "live")
     judged(project, 2, "check", "--trigger", "schedule")
     project("baseline", "update", code=2)
+    project.edit("gatewright.yaml", '"id": "bot",', '"id": "bot", "secrets": ["NEVER_SET"],')
+    assert project("gate", "--base", "main", "--json", env=KEY, code=2).gate["mode"] == "live"
 
     project.edit("recordings/bot/suite/a.0.json", '"model": "m",\n        "choices"', '"choices"')
     assert judged(project, 0, "--base", "main")["recordings"]["edited"] == ["a.0.json"]

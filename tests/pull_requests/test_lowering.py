@@ -1,10 +1,11 @@
 """A pull request cannot lower its own bar without saying why."""
 
 import json
+import shlex
 
 import pytest
 
-from answering import CASES, answers, baselined, changes, judged, redefine, rules
+from answering import CASES, GRADED, TERMS, answers, baselined, changes, judged, redefine, rules
 from support import Project
 
 pytestmark = pytest.mark.pull_requests
@@ -162,3 +163,72 @@ def test_the_rules_are_found_in_a_manifest_of_any_suffix(project):
     project.commit()
     project.write("gate.json", json.dumps(json.loads(gate) | {"tolerance": 1}))
     assert rules(judged(project, 3, "--base", "HEAD")) == ["acceptance"]
+
+
+def test_a_changes_attributes_have_no_say_in_how_the_base_is_read(project):
+    *others, gate = project.read("gatewright.yaml").split("\n---\n")
+    project.write("gate.yaml", gate)
+    project.write(
+        "gatewright.yaml", "\n---\n".join([*others, "{kind: Project, include: [gate*.yaml]}"])
+    )
+    project.commit()
+    project.git("mv", "gate.yaml", "gate2.yaml")
+    project.write(".gitattributes", "/gate.yaml working-tree-encoding=UTF-16LE\n")
+    judged(project, 0, "--base", "HEAD")
+
+
+@pytest.mark.parametrize("id", ["check", "renamed"])
+def test_rules_that_the_base_commit_cannot_load_are_not_replaced_quietly(project, id):
+    project.edit("gatewright.yaml", '"kind": "Gate"', '"kind": ["Gate"')
+    project.commit()
+    redefine(project, gate={"id": id, "tolerance": 1})
+    project("baseline", "update")
+    advice = project("gate", "--base", "HEAD", code=3).out.split("run `gatewright ")[1]
+    project(*shlex.split(advice.partition("`")[0]))
+    project("gate", "--base", "HEAD")
+
+
+def test_a_project_that_takes_over_the_workflow_takes_over_the_bar(project):
+    project("compile")
+    project.commit()
+    moved = Project(project.root / "moved")
+    project.write("gatewright.yaml", "kind: Project\n")
+    baselined(moved, gate={"min_average_score": 0.5}, a="no", d="no")
+    assert "acceptance" in rules(judged(moved, 3, "--base", "HEAD"))
+
+
+def test_a_statistical_baseline_is_neither_thinned_nor_diluted(project):
+    gate = {"deterministic": False}
+    baselined(project, GRADED, gate, g=" ".join(TERMS[:8]))
+    project.commit()
+    baselined(project, GRADED, gate | {"baseline_trials": 2}, g=" ".join(TERMS[:8]))
+    redefine(project, GRADED, gate=gate)
+    assert judged(project, 3, "--base", "HEAD")["lowered"] == ["its baseline has fewer trials"]
+
+    answers(project, g="nothing")
+    heavy = {"checks": {"forbidden_terms": "zzz"}, "weights": {"forbidden_terms": 10}}
+    redefine(project, GRADED, gate=gate, eval=heavy)
+    project("baseline", "update")
+    assert "`forbidden_terms` is added" in judged(project, 3, "--base", "HEAD")["lowered"][0]
+
+
+def test_a_case_that_no_baseline_holds_is_guarded_too(project):
+    gate, more = {"trigger": "manual"}, {"id": "e", "input": "e", "expected": "yes"}
+    baselined(project, gate=gate)
+    redefine(project, [*CASES, more | {"min_trials": 30}], gate=gate)
+    project.commit()
+    for cases, said in (([*CASES, more], "`min_trials`"), (CASES, "`e` removed")):
+        redefine(project, cases, gate=gate)
+        assert said in judged(project, 3, "--base", "HEAD")["lowered"][0]
+
+
+def test_an_acceptance_for_all_marks_only_the_gates_that_need_it(project):
+    other = "---\nkind: Gate\nid: other\ntarget: bot\neval: suite\ndeterministic: true\n"
+    project.write("gatewright.yaml", project.read("gatewright.yaml") + other)
+    project("baseline", "update")
+    project.commit()
+    project.edit("gatewright.yaml", "0.5", "0.1")
+    diffs = project("baseline", "update", "--accept", "Why", "--base", "HEAD", "--json").json
+    assert [diff["accepted"] for diff in diffs["baselines"]] == ["Why", None]
+    answers(project)
+    assert "acceptance is dropped" in project("baseline", "update").out

@@ -1,5 +1,6 @@
 """Resolve what the workflows install and use."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +10,7 @@ from urllib.parse import urlsplit
 from gatewright.compiler.ci_checks import check_settings
 from gatewright.compiler.load import Declared
 from gatewright.compiler.origin import running_source
-from gatewright.compiler.paths import Paths, relative_path
+from gatewright.compiler.paths import Paths, real_path, relative_path
 from gatewright.compiler.plan import Ci
 from gatewright.compiler.problems import Place, Problems
 from gatewright.spec.ci import PINS, CiSettings
@@ -17,6 +18,7 @@ from gatewright.spec.diagnostics import Code
 from gatewright.spec.project import ProjectManifest
 
 _URL = re.compile(r"(?:git\+(?:https?|ssh|file)|https?|file)://[^\s\"'`$;]+")
+_INCLUDED = re.compile(r"^\s*(?:--(?:requirement|constraint)[ =]|-[rc])\s*([^\s\0]+)", re.MULTILINE)
 _NAME_A_SOURCE = (
     "set the Project's `ci.gatewright` to a `git+https://` URL, "
     "or to a wheel or checkout inside the repository"
@@ -79,6 +81,17 @@ def _installable(written: str, place: Place, paths: Paths) -> Path | None:
     return paths.existing(written, place, folders=True)
 
 
+def _name_included(requirements: Path, paths: Paths) -> None:
+    """So that `watch` and CODEOWNERS know of the files that this one pulls in."""
+    for written in _INCLUDED.findall(requirements.read_text("utf-8-sig", "replace")):
+        file = real_path(requirements.parent / written)
+        if os.path.isfile(file) and file.is_relative_to(paths.repository):
+            name = file.relative_to(paths.repository).as_posix()
+            if name not in paths.named:
+                paths.named.add(name)
+                _name_included(file, paths)
+
+
 def _dependencies(written: list[str], place: Place, paths: Paths) -> Iterator[str]:
     for index, each in enumerate(written):
         if path := _installable(each, place / index, paths):
@@ -86,4 +99,5 @@ def _dependencies(written: list[str], place: Place, paths: Paths) -> Iterator[st
                 yield "--editable"
             elif not path.name.endswith((".whl", ".tar.gz")):
                 yield "--requirements"
+                _name_included(path, paths)
             yield relative_path(path, paths.folder)

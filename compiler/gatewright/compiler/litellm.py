@@ -18,6 +18,7 @@ from gatewright.spec.secrets import may_name_a_secret
 # LiteLLM's names for providers, where ours differ.
 _PROVIDERS = {"gemini": "google", "fireworks_ai": "fireworks", "together_ai": "together"}
 _PROVIDERS |= {"nvidia_nim": "nvidia", "ollama_chat": "ollama", "hosted_vllm": "openai"}
+_THEIR_KEYS = {"base_url": "api_base", "api_key_env": "api_key", "requests_per_minute": "rpm"}
 _VARIABLE = "os.environ/"
 # These change how often and how patiently a model is called, and not what it says.
 _OPERATIONAL = re.compile(r"[rt]pm|.*timeout|.*retries|max_parallel_requests|.*cost_per.*|tags")
@@ -49,7 +50,10 @@ class Group:
         try:
             return _direct(self.parameters)
         except ValueError as error:
-            reason = "its settings are not valid" if isinstance(error, ValidationError) else error
+            reason = str(error)
+            if isinstance(error, ValidationError):
+                key = str(error.errors()[0]["loc"][0])
+                reason = f"its `{_THEIR_KEYS.get(key, key)}` is not a plain, valid value"
             message = f"cannot call `{self.name}` without LiteLLM: {reason}"
             hint = "set the Project's `litellm.base_url` to the proxy"
             problems.error(Code.BAD_VALUE, place, message, hint)
@@ -100,7 +104,7 @@ def read_groups(litellm: LiteLlm, place: Place, paths: Paths) -> dict[str, Group
         for index, entry in enumerate(entries if isinstance(entries, list) else ()):
             name = _mapping(entry).get("model_name")
             parameters = _mapping(_mapping(entry).get("litellm_params"))
-            if name is None or "model" not in parameters:
+            if name is None or not isinstance(parameters.get("model"), str):
                 message = "a model needs `model_name` and `litellm_params.model`"
                 at = document.place / "model_list" / index
                 problems.error(Code.MISSING_KEY, at, message, "add what is missing")

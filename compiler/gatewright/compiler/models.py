@@ -52,6 +52,8 @@ class Aliases:
         if group := self._groups.get(own.name):
             alias, deployments = group.model(place, problems), group.deployments
             paths.named.update(group.sources)
+            if alias:
+                _check(alias, place, problems)
         elif alias is None and isinstance(written, str) and self._is_whole:
             known = [*self._declared, *self._groups]
             hint = f"declare it under the Project's `models`, or write `{{name: {written}}}`"

@@ -139,6 +139,10 @@ class Gate:
     def id(self) -> str:
         return self.rules.id
 
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return self.target.secrets
+
 
 @dataclass(frozen=True, slots=True)
 class Ci:

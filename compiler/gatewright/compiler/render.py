@@ -37,7 +37,7 @@ def _workflows(plan: Plan) -> Iterator[tuple[Path, str]]:
     # Each project of a repository needs names of its own.
     is_default = settings.workflow == CiSettings.model_fields["workflow"].default
     suffix = "" if is_default else f" ({Path(settings.workflow).stem})"
-    secrets = {name for gate in plan.gates.values() for name in gate.target.secrets}
+    secrets = {name for gate in plan.gates.values() for name in gate.secrets}
     shared = _shared_values(plan) | {"secrets": _secrets(secrets)}
 
     def workflow(kind: str, template: str, name: str, **values: object) -> tuple[Path, str]:

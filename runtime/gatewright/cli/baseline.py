@@ -52,7 +52,7 @@ def update(
     """Run gates' targets and write baselines/GATE.json."""
     from gatewright.gates.base_commit import BaseCommit
     from gatewright.gates.recording import Extension
-    from gatewright.gates.refresh import update_baseline
+    from gatewright.gates.refresh import Accept, update_baseline
     from gatewright.gates.removal import accept_removal, split_selection
     from gatewright.reports.lines import shown_path
 
@@ -61,8 +61,10 @@ def update(
         raise BadParameter("give a reason", param_hint="--accept")
     plan = open_project(json)
     commit = BaseCommit(plan, base) if reason or base is not None else None
-    acceptance = (reason, commit) if reason and commit else None
     chosen, removed = split_selection(plan, commit if reason else None, gates or (), renames=True)
+    # A project's only gate needs no naming.
+    named = gates or [gate.id for gate in chosen if len(chosen) == 1]
+    acceptance = Accept(reason, commit, named) if reason and commit else None
     extension = Extension(add_trials or 0) if new_cases or add_trials else None
     if (code := _short_of_recording(options, plan, chosen, extension)) is not None:
         return code
@@ -70,7 +72,7 @@ def update(
         diffs = [update_baseline(plan, gate, settings, acceptance, extension) for gate in chosen]
     for id in removed:
         assert acceptance
-        file = shown_path(accept_removal(plan, id, *acceptance))
+        file = shown_path(accept_removal(plan, id, acceptance.reason, acceptance.base))
         output.say(f"Gate {id}: its removal is accepted in {file}; review and commit it\n")
     return _report(diffs, removed, results)
 

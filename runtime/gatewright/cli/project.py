@@ -82,6 +82,8 @@ def compile(
         output.say("The generated files are up to date.")
     if not plan.gates:
         output.say("The project has no gate, so it has no workflow.")
+        if changes:
+            output.say("A required check would now stay pending: stop requiring it.")
     stale = check and bool(changes)
     diagnostics = diagnostics_json([*plan.warnings, *advice])
     output.document({"stale": stale, "changes": files, "diagnostics": diagnostics})

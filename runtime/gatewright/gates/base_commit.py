@@ -2,15 +2,19 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Literal
 
-from gatewright.compiler.gates import baseline_file, gate_rules
+from pydantic import ValidationError
+
+from gatewright.compiler.files import generated_from
+from gatewright.compiler.gates import BASELINES, baseline_file, gate_rules
 from gatewright.compiler.load import load_manifests
-from gatewright.compiler.paths import ROOT_MANIFEST
-from gatewright.compiler.plan import Plan
+from gatewright.compiler.paths import ROOT_MANIFEST, real_path
+from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.resolve import load_plan
 from gatewright.gates.bars import Bar
@@ -38,16 +42,24 @@ class BaseCommit:
         # It removes itself when the process ends.
         self._scratch = tempfile.TemporaryDirectory(prefix="gatewright-")
         self._tree = Path(self._scratch.name).resolve() / "tree"
+        self._tree.mkdir()
         self._git("read-tree", commit)
         self._export("*.yaml", "*.yml")
-        self._root, self.rules = self._find_project()
+        self._root = self._find_project()
+        exists = (self._root / ROOT_MANIFEST).is_file()
+        self.rules, is_sound = self._rules_at(self._root) if exists else ({}, True)
+        self.unreadable = {} if is_sound else {rules.id: rules for rules in self._stand_ins()}
+        self.rules |= self.unreadable
 
     def bar(self, gate: str, own: GateManifest | None = None) -> Bar | None:
-        """None for a gate that is new."""
+        """None for a gate that is new, unless the base commit has a baseline of that name."""
         baseline = self.baseline(gate)
-        # Manifests that the base commit cannot load do not free a change from its baseline.
         rules = self.rules.get(gate) or (own if baseline else None)
         return Bar(rules, baseline) if rules else None
+
+    def gate(self, id: str) -> Gate | None:
+        """Slow at first: it copies the whole commit."""
+        return self.plan.gates.get(id) if self.plan else None
 
     def baseline(self, gate: str) -> Baseline | None:
         file = baseline_file(self._head.root, gate)
@@ -91,39 +103,58 @@ class BaseCommit:
                 return load_plan(self._root, self._tree)
         return None
 
-    def _find_project(self) -> tuple[Path, dict[str, GateManifest]]:
+    def _find_project(self) -> Path:
         """Where it is now, or else where this change moved it from."""
         head = self._head
         root = self._tree / head.name(head.root)
         if (root / ROOT_MANIFEST).is_file():
-            return root, self._rules_at(root)
-        gone = [
-            self._tree / PurePosixPath(name).parent
-            for name, change in self.changes.items()
-            if change == "removed" and PurePosixPath(name).name == ROOT_MANIFEST
+            return root
+        gone = [name for name, change in self.changes.items() if change == "removed"]
+        workflow = self._tree / head.name(head.workflow_file())
+        owner = generated_from(workflow.read_bytes()) if workflow.is_file() else None
+        folders = [
+            file.parent
+            for name in filter(None, [owner, *gone])
+            if (file := real_path(self._tree / name)).name == ROOT_MANIFEST
+            and file.is_relative_to(self._tree)
+            and file.is_file()
         ]
-        found = [(folder, self._rules_at(folder)) for folder in sorted(gone)]
-        return max(found, key=lambda each: len(each[1].keys() & head.gates), default=(root, {}))
+        return max(
+            folders, key=lambda f: len(self._rules_at(f)[0].keys() & head.gates), default=root
+        )
 
-    def _rules_at(self, root: Path) -> dict[str, GateManifest]:
-        problems = Problems()
-        gates = load_manifests(root, self._tree, problems).gates
-        try:
-            problems.finish()
-        except BadInput:
-            # It may include files of another suffix.
-            self._export()
-            gates = load_manifests(root, self._tree, Problems()).gates
-        return {gate.manifest.id: gate_rules(gate, root) for gate in gates}
+    def _rules_at(self, root: Path) -> tuple[dict[str, GateManifest], bool]:
+        """And whether the manifests are sound."""
+        for is_last in (False, True):
+            problems = Problems()
+            gates = load_manifests(root, self._tree, problems).gates
+            rules = {gate.manifest.id: gate_rules(gate, root) for gate in gates}
+            with suppress(BadInput):
+                problems.finish()
+                return rules, True
+            if not is_last:
+                # They may include files of another suffix.
+                self._export()
+        return rules, False
+
+    def _stand_ins(self) -> Iterator[GateManifest]:
+        """For the gates that have a baseline, and whose manifests do not load."""
+        for file in sorted((self._root / BASELINES).glob("*.json")):
+            if file.stem not in self.rules and (baseline := self.baseline(file.stem)):
+                judged = {"target": baseline.target, "eval": baseline.eval}
+                judged |= {"kind": "Gate", "id": file.stem}
+                is_single = all(case.trials == 1 for case in baseline.cases.values())
+                with suppress(ValidationError):
+                    yield GateManifest.model_validate({**judged, "deterministic": is_single})
 
     def _export(self, *patterns: str) -> None:
         files = self._git("ls-files", "-z", *patterns)
-        self._git("checkout-index", "-f", "-z", "--stdin", f"--prefix={self._tree}/", input=files)
+        self._git("checkout-index", "-f", "-z", "--stdin", input=files)
 
     def _git(self, *arguments: str, input: bytes = b"") -> bytes:
-        """With an index of its own, which leaves the user's alone."""
+        """With an index and tree of its own, where the change's .gitattributes has no say."""
         env = {"GIT_INDEX_FILE": str(self._tree.with_name("index"))}
-        whole = "-c", "core.sparseCheckout=false"
+        whole = "-c", "core.sparseCheckout=false", f"--work-tree={self._tree}"
         return git_or_refuse(self._head.repository, *whole, *arguments, input=input, env=env)
 
 

@@ -36,7 +36,11 @@ def settle_mode(plan: Plan, due: Due, settings: RunSettings) -> tuple[RunSetting
     mode = settings.mode or due.standing.mode
     if mode == "live" and due.may_fall_back and not (settings.mode or settings.record):
         load_env_files(plan.env_files)
-        if absent := [name for name in due.gate.target.secrets if not os.getenv(name, "").strip()]:
+        absent = [name for name in due.gate.secrets if not os.getenv(name, "").strip()]
+        # A change could name a secret that nobody has, so as never to run live.
+        if absent and due.base and (earlier := due.base.gate(due.gate.id)):
+            absent = [name for name in absent if name in earlier.secrets]
+        if absent:
             note = f"{listed(absent)} is not set, so the model's answers are replayed, not live"
             return replace(settings, mode="replay"), [finding("fallback", "pass", note)]
     return replace(settings, mode=mode), []

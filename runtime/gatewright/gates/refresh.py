@@ -1,5 +1,8 @@
 """Record a gate's baseline, or show what recording it would change."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
+
 from gatewright.compiler.files import require_inside
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
@@ -14,6 +17,7 @@ from gatewright.gates.baseline import (
 )
 from gatewright.gates.changes import case_changes, movements
 from gatewright.gates.comparison import Comparison, Drift
+from gatewright.gates.lowering import lowering
 from gatewright.gates.recording import Extension, record
 from gatewright.gates.removal import removal_file
 from gatewright.gates.verdict import CaseChange
@@ -50,11 +54,25 @@ class BaselineDiffs(Record):
     removed: list[str] = []
 
 
+@dataclass(frozen=True)
+class Accept:
+    reason: str
+    base: BaseCommit
+    # Of the other gates, only those whose bar is lowered get the acceptance.
+    named: Collection[str]
+
+    def of(self, gate: Gate, new: Baseline) -> Acceptance | None:
+        held, own = self.base.bar(gate.id, gate.rules), Bar(gate.rules, new)
+        if not (held and (gate.id in self.named or lowering(gate, self.base, held, own))):
+            return None
+        return Acceptance(reason=self.reason, replaces=held.fingerprint, accepts=own.fingerprint)
+
+
 def update_baseline(
     plan: Plan,
     gate: Gate,
     settings: RunSettings,
-    accept: tuple[str, BaseCommit] | None = None,
+    accept: Accept | None = None,
     extension: Extension | None = None,
 ) -> BaselineDiff:
     """Run once and write the result, whatever it is: trying again would keep the luckiest."""
@@ -64,16 +82,22 @@ def update_baseline(
     if new is None:
         return _diff(gate, old, None, outcome)
 
-    if accept and (held := accept[1].bar(gate.id, gate.rules)):
-        marks = {"replaces": held.fingerprint, "accepts": Bar(gate.rules, new).fingerprint}
-        new = new.model_copy(update={"acceptance": Acceptance(reason=accept[0], **marks)})
-    elif old and old.model_copy(update={"acceptance": None}) == new:
+    bare, warning = old and old.model_copy(update={"acceptance": None}), None
+    if accept and (acceptance := accept.of(gate, new)):
+        new = new.model_copy(update={"acceptance": acceptance})
+    elif old and bare == new:
         new = old
+    elif old and old.acceptance:
+        warning = (
+            "the old baseline's acceptance is dropped; if it is not merged yet, --accept again"
+        )
     if new != old:
         write_baseline(new, gate.baseline_file)
     removal_file(plan, gate.id).unlink(missing_ok=True)
+    diff = _diff(gate, old, new, outcome)
     accepted = accept and new.acceptance and new.acceptance.reason
-    return _diff(gate, old, new, outcome).model_copy(update={"written": True, "accepted": accepted})
+    changes = {"written": True, "accepted": accepted, "warning": diff.warning or warning}
+    return diff.model_copy(update=changes)
 
 
 def diff_baseline(

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.gates.bars import Bar, losses, lowering, stronger_mode
+from gatewright.gates.bars import Bar
 from gatewright.gates.base_commit import BaseCommit
 from gatewright.gates.baseline import how_to_record, read_baseline
 from gatewright.gates.comparison import Drift
+from gatewright.gates.lowering import lowering, stronger_mode, unrecorded
 from gatewright.gates.removal import accepted_removal, split_selection
 from gatewright.gates.verdict import Finding, Standing, finding
 from gatewright.gates.watch import concerning
 from gatewright.runtime.models.recordings import recordings_folder
-from gatewright.runtime.scoring import scorer_fingerprints
 from gatewright.runtime.surfaces import read_surfaces
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 from gatewright.spec.gate import Trigger
@@ -34,6 +34,7 @@ class Due:
     # Its own last. The base commit's comes first, unless the change has leave to replace it.
     bars: list[Bar]
     may_fall_back: bool
+    base: BaseCommit | None
 
     @property
     def needs_trials(self) -> bool:
@@ -79,12 +80,13 @@ def _removed(plan: Plan, base: BaseCommit, id: str) -> Standing:
         reason="this change removes it",
         lowered=lowered,
         accepted=accepted,
-        findings=[] if accepted else [_unaccepted(id, lowered)],
+        findings=[] if accepted else [_unaccepted(id, lowered, base)],
     )
 
 
-def _unaccepted(id: str, lowered: Sequence[str]) -> Finding:
-    accept = f'if that is intended, run `gatewright baseline update {id} --accept "WHY"`'
+def _unaccepted(id: str, lowered: Sequence[str], base: BaseCommit) -> Finding:
+    command = f'gatewright baseline update {id} --accept "WHY" --base {base.commit[:12]}'
+    accept = f"if that is intended, run `{command}`"
     message = f"this change lowers the base commit's bar: {'; '.join(lowered)}; {accept}"
     return finding("acceptance", "fail", message)
 
@@ -108,12 +110,7 @@ class _Assessor:
         id, held, own = self._gate.id, self._held, self._own
         runs, reason = (True, "it was named") if is_named else self._whether_to_run()
         mode = stronger_mode(*(bar.rules.mode for bar in self._bars))
-        lowered = list(lowering(held, own)) if held else []
-        findings = [_unaccepted(id, lowered)] if lowered and not self._accepted else []
-        # Where the gate runs and wants a clean benchmark, it fails as stale.
-        is_guarded = runs and self._bars[0].rules.require_clean_benchmark
-        if not (is_guarded or findings) and (lost := self._unrecorded_losses()):
-            lowered, findings = lowered + lost, [_unaccepted(id, lost)]
+        lowered, findings = self._lowering()
         if own.baseline is None and (runs or (held and held.baseline)):
             findings.append(finding("baseline", "unknown", f"{how_to_record(id)}, and commit it"))
         elif runs and held and held.baseline is None and not self._accepted:
@@ -137,7 +134,25 @@ class _Assessor:
         may_fall_back = self._trigger in (None, "pull_request") and all(
             bar.rules.fallback or bar.rules.mode != "live" for bar in self._bars
         )
-        return Due(self._gate, standing, self._bars, may_fall_back)
+        return Due(self._gate, standing, self._bars, may_fall_back, self._base)
+
+    def _lowering(self) -> tuple[list[str], list[Finding]]:
+        gate, base, held, baseline = self._gate, self._base, self._held, self._own.baseline
+        if not (base and held and (lowered := lowering(gate, base, held, self._own))):
+            return [], []
+        # An acceptance is tied to the baseline, and so says nothing of what was edited after it.
+        if self._accepted and baseline and not any(unrecorded(baseline, gate.eval)):
+            return lowered, []
+        findings = [_unaccepted(gate.id, lowered, base)]
+        if (
+            baseline
+            and baseline.acceptance
+            and not (held.baseline and held.baseline.acceptance == baseline.acceptance)
+        ):
+            void = "its acceptance is void: the base commit or this change has moved on since"
+            findings.append(finding("acceptance", "pass", void))
+        self._accepted = None
+        return lowered, findings
 
     def _whether_to_run(self) -> tuple[bool, str]:
         if self._trigger is None:
@@ -159,23 +174,6 @@ class _Assessor:
             return True, f"{listed(changed, 3)} changed"
         return False, f"nothing changed in {listed(watch)}, or in the gate's own files"
 
-    def _unrecorded_losses(self) -> list[str]:
-        """Cases and scorers that this change edits or removes, and the baseline still has."""
-        baseline, eval = self._own.baseline, self._gate.eval
-        if not (baseline and self._held):
-            return []
-        recorded = {id: case.fingerprint for id, case in baseline.cases.items()}, baseline.scorers
-        now = {case.id: case.fingerprint for case in eval.cases}, scorer_fingerprints(eval)
-        if not any(losses(*map(Drift.between, recorded, now))):
-            return []
-        if earlier := self._at_base():
-            was = (
-                {c.id: c.fingerprint for c in earlier.eval.cases},
-                scorer_fingerprints(earlier.eval),
-            )
-            return list(losses(*map(_made_by_this_change, recorded, was, now)))
-        return list(losses(*map(Drift.between, recorded, now)))
-
     def _owed(self) -> list[str]:
         """The prose surfaces and models that this change edits, and no live baseline has seen."""
         if not self._base:
@@ -185,13 +183,9 @@ class _Assessor:
         if (now := _prose_of(self._plan, self._gate)) == seen:
             return []
         drift = Drift.between(seen, now)
-        if (earlier := self._at_base()) and self._base.plan:
+        if (earlier := self._base.gate(self._gate.id)) and self._base.plan:
             drift = _made_by_this_change(seen, _prose_of(self._base.plan, earlier), now)
         return sorted(name for _, names in drift for name in names)
-
-    def _at_base(self) -> Gate | None:
-        plan = self._base.plan if self._base else None
-        return plan.gates.get(self._gate.id) if plan else None
 
     def _changed_recordings(self) -> Drift | None:
         plan, gate = self._plan, self._gate

@@ -58,7 +58,10 @@ def covers(patterns: Collection[str], other: str) -> bool:
     if not glob.has_magic(other):
         return any(matching(patterns, [other])) or f"{other}/**" in patterns
     folders = {"." if pattern == "**" else pattern.removesuffix("/**") for pattern in patterns}
-    return other in patterns or not folders.isdisjoint(map(str, PurePosixPath(other).parents))
+    deeper = {pattern.replace("**/", "") for pattern in map(any_depth, patterns)}
+    return other in {*patterns, *deeper} or not folders.isdisjoint(
+        map(str, PurePosixPath(other).parents)
+    )
 
 
 def _inputs(plan: Plan, gate: Gate) -> Iterator[str]:
