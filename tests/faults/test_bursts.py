@@ -72,3 +72,20 @@ def test_a_kill_repeats_no_more_than_the_lanes_hold(project, options, most):
     assert len(workers) <= min(most, 4) and len(calls(project)) < 12_000
     assert project.run("--resume").json["summary"]["passes"] == 12_000
     assert calls(project).total() - 12_000 <= most
+
+
+def test_ctrl_c_stops_a_run_that_has_a_time_budget(project):
+    define(project, 10, {})
+    with project.start("run", "bot", "suite", "--trials", 100_000, "--budget-seconds", 900) as run:
+        wait_until(lambda: len(project.lines("calls")) > 2000)
+        run.send_signal(signal.SIGINT)
+        assert "Traceback" not in run.communicate(timeout=30)[1] and run.returncode == 130
+
+
+def test_a_lasting_outage_stops_the_trials_that_wait_for_a_worker(project):
+    define(project, 2000, {})
+    outage = "if input >= 1000: time.sleep(0.02); raise Unavailable('key', permanent=True)"
+    project.edit("agent.py", "oddity = ODD", f"{outage}\n    oddity = ODD")
+    project.edit("agent.py", "calls = os", "from gatewright.api import Unavailable\ncalls = os")
+    project.run(code=2)
+    assert len([number for number in calls(project) if number >= 1000]) <= 8

@@ -13,6 +13,8 @@ from gatewright.runtime.trial import Source
 from gatewright.spec.budget import Budget
 from gatewright.spec.gate import Mode
 
+_GRACE_SECONDS = 0.05
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -102,14 +104,18 @@ class Alarm:
         self._armed_for = seconds
         self._timer = asyncio.get_running_loop().call_later(seconds, self._check)
 
-    def _check(self) -> None:
+    def _check(self, overdue: object = None) -> None:
         self._timer = None
         if self._watching:
             watch, seconds = self._watching
             if (left := seconds - watch.elapsed) > 0:
                 self._arm(max(left, 0.01))
-            else:
+            elif overdue is self._watching:
                 self._ring(seconds)
+            else:
+                # If this process was held up, the answer may be waiting in a pipe.
+                loop = asyncio.get_running_loop()
+                self._timer = loop.call_later(_GRACE_SECONDS, self._check, self._watching)
 
 
 @dataclass(slots=True)

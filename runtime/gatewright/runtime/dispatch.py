@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from hashlib import sha256
 from typing import Protocol
 
@@ -88,8 +89,8 @@ class Dispatcher:
         request = Request(case.input, case.turns, number, int.from_bytes(digest[:4]) >> 1)
         tried = None
         if self._executor and not self._why_stop:
-            pending = self._executor.trial(case.id, request)
-            tried = await (self._in_time(pending) if self._seconds else pending)
+            run = self._in_time if self._seconds else self._executor.trial
+            tried = await run(case.id, request)
         if tried is None:
             self.stopped = self._why_stop
             return not_run(case.id, request, self._why_stop or "")
@@ -106,10 +107,12 @@ class Dispatcher:
             self._outages_in_a_row = 0
         return trial
 
-    async def _in_time(self, pending: Awaitable[Tried]) -> Tried | None:
-        assert self._seconds
-        try:
-            return await asyncio.wait_for(pending, self._started + self._seconds - time.monotonic())
-        except TimeoutError:
-            self._why_stop = f"the budget for time is used up: {self._seconds:g} s"
-            return None
+    async def _in_time(self, case: str, request: Request) -> Tried | None:
+        assert self._seconds and self._executor
+        if (left := self._started + self._seconds - time.monotonic()) > 0:
+            # Not `wait_for`, which in Python 3.11 can swallow a Ctrl-C.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(left):
+                    return await self._executor.trial(case, request)
+        self._why_stop = f"the budget for time is used up: {self._seconds:g} s"
+        return None

@@ -33,8 +33,10 @@ class PythonAdapter:
         self._workers: set[asyncio.Task[None]] = set()
         self._idle: list[asyncio.Future[None]] = []
         self._starting = self._streak = 0
-        self._is_calling = self._is_closed = self._has_loaded = False
-        self._load_error: AgentError | None = None
+        self._is_calling = self._is_closed = self._has_loaded = self._prints_unseen = False
+        self._most_workers = setup.lanes
+        # Why no further trial is handed to a worker.
+        self._refusal: Exception | None = None
 
     async def answer(self, call: Call) -> Reply:
         job = Job(call, call.request.as_json(), asyncio.Future())
@@ -48,6 +50,10 @@ class PythonAdapter:
                 job.link.abandon()
             raise
         self._streak = self._streak + 1 if "instant" in done else 0
+        # Written straight to the descriptor, which the worker cannot lay at any trial's door.
+        self._prints_unseen |= bool(self._streak > _INSTANT_STREAK and call.log)
+        if "outage" in done and done["outage"]["permanent"]:
+            self._refusal = Unavailable(done["outage"]["reason"], permanent=True)
         call.latency, call.is_instant = done.get("latency", call.latency), self._bursts
         return read_reply(_value(done))
 
@@ -64,16 +70,17 @@ class PythonAdapter:
     @property
     def _bursts(self) -> bool:
         # Calls to the loopback endpoint could overtake the end of the trial before them.
-        return self._streak >= _INSTANT_STREAK and not self._loopback.was_called
+        is_orderly = not (self._loopback.was_called or self._prints_unseen)
+        return self._streak >= _INSTANT_STREAK and is_orderly
 
     def _find_workers(self) -> None:
         """Wake an idle worker, which wakes the next if it leaves work. Else start some."""
         while self._waiting and not self._is_calling and not self._is_closed:
-            if self._idle:
+            if self._refusal:
+                self._waiting.popleft().fail(self._refusal.with_traceback(None))
+            elif self._idle:
                 self._is_calling = True
                 self._idle.pop().set_result(None)
-            elif self._load_error:
-                self._waiting.popleft().fail(self._load_error.with_traceback(None))
             elif self._has_room():
                 self._starting += 1
                 task = asyncio.create_task(self._live(self._waiting.popleft()))
@@ -83,7 +90,7 @@ class PythonAdapter:
                 return
 
     def _has_room(self) -> bool:
-        most = min(self._setup.lanes, _MOST_STARTING) if self._bursts else self._setup.lanes
+        most = min(self._most_workers, _MOST_STARTING) if self._bursts else self._most_workers
         return len(self._workers) < most and self._starting < _MOST_STARTING
 
     def _replace(self, worker: "asyncio.Task[None]") -> None:
@@ -95,7 +102,7 @@ class PythonAdapter:
         try:
             link = await self._start(first)
         except Exception as error:
-            return first.fail(error)
+            return self._do_without(first, error)
         finally:
             self._starting -= 1
         self._waiting.appendleft(first)
@@ -112,7 +119,20 @@ class PythonAdapter:
         finally:
             await link.retire()
 
+    def _do_without(self, first: Job, error: Exception) -> None:
+        """A worker did not start. Others may have, as where the agent takes a lock on import."""
+        first.link = None
+        if len(self._workers) > 1:
+            self._most_workers = min(self._most_workers, len(self._workers) - 1)
+            self._waiting.appendleft(first)
+            return
+        first.fail(error)
+        if isinstance(error, AgentError) and not self._has_loaded:
+            self._refusal = error
+
     def _take(self) -> list[Job]:
+        if self._refusal:
+            return []
         count = min(len(self._waiting), _LONGEST_BURST if self._bursts else 1)
         jobs = (self._waiting.popleft() for _ in range(count))
         return [job for job in jobs if not job.done.done()]
@@ -141,10 +161,8 @@ class PythonAdapter:
             await link.child.end()
             if not isinstance(error, AgentError):
                 raise
-            failure = AgentError(error.kind, f"importing `{entrypoint}` failed: {error}")
-            self._load_error = None if self._has_loaded else failure
-            raise failure from None
-        self._has_loaded, self._load_error = True, None
+            raise AgentError(error.kind, f"importing `{entrypoint}` failed: {error}") from None
+        self._has_loaded = True
         return link
 
 

@@ -35,8 +35,21 @@ class _Log(io.FileIO):
     is_written = False
 
     def write(self, data: Any, /) -> int:
-        self.is_written = True
+        _Log.is_written = True
         return super().write(data)
+
+
+def _log_stream() -> io.TextIOWrapper:
+    buffered = io.BufferedWriter(_Log(2, "w", closefd=False))
+    return io.TextIOWrapper(buffered, "utf-8", "backslashreplace", line_buffering=True)
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        try:  # noqa: SIM105 (`suppress` costs more than the rest of an instant trial)
+            stream.flush()
+        except Exception:
+            pass
 
 
 class _Channel:
@@ -47,10 +60,9 @@ class _Channel:
         self._output = os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        self._log = _Log(2, "w", closefd=False)
-        sys.stdout = sys.stderr = io.TextIOWrapper(
-            io.BufferedWriter(self._log), "utf-8", "backslashreplace", line_buffering=True
-        )
+        # Apart, and kept alive here, since agents wrap and detach them to choose an encoding.
+        self._streams = [_log_stream(), _log_stream()]
+        sys.stdout, sys.stderr = self._streams
         self._reading, self._writing = threading.Lock(), threading.Lock()
         self._arrived: dict[int | None, Wire] = {}
         self._ids = itertools.count()
@@ -62,9 +74,11 @@ class _Channel:
     def answer(self, value: object, latency: float) -> bool:
         """Returns whether it was instant: quick, short and silent."""
         # Text is encoded far faster alone than inside a mapping.
-        text, has_printed = self._encode(value), self._log.is_written
+        text, has_printed = self._encode(value), _Log.is_written
         is_instant = latency < _INSTANT_SECONDS and len(text) < _INSTANT_SIZE and not has_printed
-        self._log.is_written, mark = False, ',"instant":true' if is_instant else ""
+        # The runner refuses deep nesting, and must not do so in the middle of a burst.
+        is_instant &= isinstance(value, str) or text.count("[") + text.count("{") < 50
+        _Log.is_written, mark = False, ',"instant":true' if is_instant else ""
         self._write(f'{{"type":"done","value":{text},"latency":{latency:.6f}{mark}}}')
         return is_instant
 
@@ -134,7 +148,10 @@ def _failure(error: BaseException) -> Wire:
     from gatewright.runtime.outages import find_outage
 
     trace = error.__traceback__
-    traceback.print_exception(type(error), error, trace and trace.tb_next)
+    _flush()
+    lines = traceback.format_exception(type(error), error, trace and trace.tb_next)
+    os.write(2, "".join(lines).encode(errors="backslashreplace"))
+    _Log.is_written = False
     if outage := find_outage(error):
         return outage_message(outage)
     return {"error": f"{type(error).__name__}: {error}".removesuffix(": ")}
@@ -163,9 +180,15 @@ def _load(entrypoint: str) -> _Agent:
 def _waiter() -> Callable[[Awaitable[object]], object]:
     """One event loop for all trials, since clients made at import keep connections on it."""
     import asyncio
+    import warnings
 
-    loop = asyncio.new_event_loop()
-    asyncio.set_event_loop(loop)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            loop = asyncio.get_event_loop()
+    except RuntimeError:
+        loop = None
+    if loop is None or loop.is_closed():
+        asyncio.set_event_loop(loop := asyncio.new_event_loop())
     return loop.run_until_complete
 
 
@@ -200,7 +223,7 @@ def _serve(agent: _Agent, request: Wire, offered: Wire, channel: _Channel) -> bo
         value = agent(request["input"], partial(_context, request, offered, channel))
         if not isinstance(value, str):
             value = _settled(value)
-        sys.stderr.flush()
+        _flush()
         return channel.answer(value, time.perf_counter() - started)
     except BaseException as error:
         channel.send({"type": "done", **_failure(error)})
@@ -217,6 +240,7 @@ def main() -> None:
     except BaseException as error:
         channel.send({"type": "done", **_failure(error)})
         channel.receive()
+    _flush()
     channel.send({"type": "done"})
 
     while burst := channel.receive()["requests"]:
