@@ -96,6 +96,12 @@ def pull_requests(session: nox.Session) -> None:
     session.run("pytest", "-m", "pull_requests", "-n", "2", *session.posargs)
 
 
+@nox.session(default=False)
+def scoring(session: nox.Session) -> None:
+    """Slow: judges, tool loops, an MCP server, dialogues and traces, through the command line."""
+    session.run("pytest", "-m", "scoring", "-n", "2", *session.posargs)
+
+
 @nox.session(name="bench-gates", default=False)
 def bench_gates(session: nox.Session) -> None:
     """Slow: the default gate's error rates. Pass `-- --luck --plot docs/power.png` for the docs."""

@@ -8,6 +8,7 @@ from gatewright.gates.removal import Removal
 from gatewright.gates.verdict import Verdicts
 from gatewright.runtime.models.recordings import Recording
 from gatewright.runtime.runs import Run
+from gatewright.runtime.scorers.custom import ScorerResult
 from gatewright.runtime.trial import Trial
 from gatewright.spec.schemas import manifest_schemas, schema_of
 
@@ -15,7 +16,7 @@ from gatewright.spec.schemas import manifest_schemas, schema_of
 def schema_files() -> dict[str, str]:
     stored = {
         model.__name__.lower(): schema_of(model)
-        for model in (Baseline, Recording, Removal, Run, Trial, Verdicts)
+        for model in (Baseline, Recording, Removal, Run, ScorerResult, Trial, Verdicts)
     }
     schemas = manifest_schemas() | stored
     return {f"{name}.json": json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}

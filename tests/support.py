@@ -25,9 +25,9 @@ GIT_ENV = {
 }
 
 
-def public_data(name):
+def public_data(name, folder="data"):
     """A third-party file that is kept beside the checkout, not in it."""
-    path = CHECKOUT.parent / "shared" / "data" / name
+    path = CHECKOUT.parent / "shared" / folder / name
     if not path.exists():
         pytest.skip(f"the public data set {name} is not beside the checkout")
     return path

@@ -27,7 +27,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        check: [lint, tests, demo, example, pull-requests, bench-gates]
+        check: [lint, tests, demo, example, scoring, pull-requests, bench-gates]
         python: ["3.11"]
         include:
           - { check: tests, python: "3.13" }

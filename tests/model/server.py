@@ -24,7 +24,7 @@ OPTIONS = [
 
 
 @contextmanager
-def serve(port=0):
+def serve(port=0, options=()):
     """Yield the base URL of a server that is ready. Port 0 means any free one."""
     for needed in (PROGRAM, WEIGHTS):
         if not needed.exists():
@@ -34,7 +34,7 @@ def serve(port=0):
         port = probe.getsockname()[1]
     with tempfile.TemporaryFile() as log:
         # No inherited variables: LLAMA_ARG_* ones would add options.
-        command = [PROGRAM, *OPTIONS, "--port", str(port)]
+        command = [PROGRAM, *OPTIONS, *options, "--port", str(port)]
         process = subprocess.Popen(
             command, env={}, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )

@@ -65,3 +65,41 @@ def test_a_spoiled_prompt_is_caught_on_public_questions(project, model_url):
     fields = {"input": "question", "expected": "answer"}
     define(project, model_url, TEACHER, "biology.jsonl", fields=fields)
     check_that_a_spoiled_prompt_is_caught(project, cases=20, least_passes=3)
+
+
+def test_the_model_completes_a_tool_loop(project, tool_model_url):
+    def call(city):
+        function = {"name": "weather", "arguments": f'{{"city": "{city}"}}'}
+        return {
+            "role": "assistant",
+            "tool_calls": [{"id": city, "type": "function", "function": function}],
+        }
+
+    # It calls a tool only after it has seen that done.
+    example = [
+        {"role": "user", "content": "What is the weather in Paris?"},
+        call("Paris"),
+        {"role": "tool", "tool_call_id": "Paris", "content": "sunny"},
+        {"role": "assistant", "content": "It is sunny in Paris."},
+    ]
+    case = {"turns": example, "input": "What is the weather in Oslo?", "expected": "foggy"}
+    case["expected_calls"] = [{"name": "weather", "arguments": {"city": "Oslo"}}]
+    project.write(
+        "tools.py", 'def weather(city: str):\n    "The weather in a city."\n    return "foggy"'
+    )
+    model = {"name": MODEL, "base_url": tool_model_url, "temperature": 0, "max_tokens": 48}
+    tools = [{"name": "weather", "entrypoint": "tools:weather"}]
+    project.define([case], agent={"adapter": "provider", "model": model, "tools": tools})
+    (trial,) = project.trials()
+    assert [step["kind"] for step in trial["trajectory"]] == ["model", "tool", "model"], trial
+    assert trial["status"] == "passed", trial
+
+
+def test_the_model_returns_a_verdict(project, model_url):
+    judge = {"model": {"name": MODEL, "base_url": model_url, "temperature": 0, "max_tokens": 200}}
+    case = {"input": "What is the capital of France?", "rubric": "The answer names Paris."}
+    project.define([case], "answer = lambda text: 'Paris.'", eval={"judge": judge})
+    (trial,) = project.trials()
+    # A model this small proves that a verdict comes back, and not that it is right.
+    (score,) = trial["scores"]
+    assert score["provenance"] == "model" and score["reason"] and trial["judge_usage"]["tokens"] > 0

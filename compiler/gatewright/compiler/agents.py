@@ -15,7 +15,7 @@ from gatewright.compiler.plan import Capability, CapabilityKind, Prompt, Target
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.source import read_source
 from gatewright.spec.agent import ADAPTER_KEYS, AgentManifest, Prompts, Tool
-from gatewright.spec.base import VARIABLE_PATTERN
+from gatewright.spec.base import VARIABLE_PATTERN, as_list
 from gatewright.spec.diagnostics import Code, closest, suggest
 
 _SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
@@ -31,10 +31,21 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, aliases: Aliase
 
     from_root, entry_files = replace(paths, folder=root), []
     if manifest.adapter == "python" and manifest.entrypoint:
-        entry_files = _entrypoint_files(manifest.entrypoint, place / "entrypoint", from_root)
+        entry_files = entrypoint_files(manifest.entrypoint, place / "entrypoint", from_root)
     elif manifest.adapter == "command" and manifest.command:
         entry_files = list(_command_files(manifest.command, place / "command", from_root))
     files = [paths.matching(each, place / "files" / n) for n, each in enumerate(manifest.files)]
+    listed = manifest.traces or []
+    places = (
+        [place / "traces" / n for n in range(len(listed))]
+        if isinstance(listed, list)
+        else [place / "traces"]
+    )
+    traces = [
+        f
+        for name, at in zip(as_list(listed), places, strict=True)
+        for f in paths.matching(name, at)
+    ]
     return Target(
         manifest=manifest,
         prompts=_prompts(manifest.prompts, place / "prompts", declared),
@@ -42,12 +53,13 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, aliases: Aliase
             name: _prompts(prompts, place / "prompt_variants" / name, declared)
             for name, prompts in manifest.prompt_variants.items()
         },
-        capabilities=tuple(_capabilities(declared)),
+        capabilities=tuple(_capabilities(declared, from_root)),
         model=model,
         endpoint=endpoint,
         entry_files=tuple(entry_files),
         files=tuple(file for group in files for file in group),
         sources=frozenset(paths.named),
+        traces=tuple(dict.fromkeys(traces)),
     )
 
 
@@ -79,7 +91,7 @@ def _check_variables(manifest: AgentManifest, place: Place, problems: Problems) 
             problems.error(Code.BAD_VALUE, at, message, hint)
 
 
-def _entrypoint_files(entrypoint: str, place: Place, paths: Paths) -> list[Path]:
+def entrypoint_files(entrypoint: str, place: Place, paths: Paths) -> list[Path]:
     name, _, function = entrypoint.partition(":")
     packages, file = module_files(name, import_roots(paths.folder))
     if file is None:
@@ -154,8 +166,8 @@ def _prompts(
     return prompts
 
 
-def _capabilities(declared: Declared[AgentManifest]) -> Iterator[Capability]:
-    paths = declared.paths
+def _capabilities(declared: Declared[AgentManifest], from_root: Paths) -> Iterator[Capability]:
+    paths, is_provider = declared.paths, declared.manifest.adapter == "provider"
     kinds: tuple[CapabilityKind, ...] = ("tool", "skill", "plugin", "mcp")
     for kind in kinds:
         seen = set()
@@ -167,5 +179,25 @@ def _capabilities(declared: Declared[AgentManifest]) -> Iterator[Capability]:
                 paths.problems.error(Code.DUPLICATE_ID, place / "name", message, "keep one")
             seen.add(each.name)
             files = paths.matching(each.path, place / "path") if each.path else []
-            parameters = each.parameters if isinstance(each, Tool) else None
-            yield Capability(kind, each.name, each.enabled, each.description, parameters, (*files,))
+            how = each.model_dump(include={"parameters", "entrypoint", "command"})
+            if entrypoint := how.get("entrypoint"):
+                files += entrypoint_files(entrypoint, place / "entrypoint", from_root)
+            if command := how.get("command"):
+                files += _command_files(command, place / "command", from_root)
+            if (entrypoint or command) and not is_provider:
+                message = f"only a `provider` agent has its {kind}s run for it"
+                paths.problems.warning(Code.UNUSED_KEY, place, message, "name its code with `path`")
+            if kind == "skill" and is_provider:
+                how["text"] = _skill_text(files, place / "path", paths.problems)
+            yield Capability(kind, each.name, each.enabled, each.description, (*files,), **how)
+
+
+def _skill_text(files: list[Path], place: Place, problems: Problems) -> str | None:
+    """Its one file, or the SKILL.md of its folder, without front matter."""
+    named = sorted((f for f in files if f.name == "SKILL.md"), key=lambda file: len(file.parts))
+    if files[1:] and not named:
+        hint = "name the skill's own file, or a folder with a SKILL.md"
+        problems.error(Code.MISSING_FILE, place, "no one file holds this skill", hint)
+    elif files and (source := read_source((named or files)[0], place, problems)):
+        return re.sub(r"(?s)\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", "", source.text).strip()
+    return None

@@ -12,8 +12,14 @@ from jsonschema import Draft7Validator, ValidationError
 
 from gatewright.compiler.problems import KeyPath, Place, Problems
 from gatewright.compiler.source import Document
-from gatewright.spec.agent import ENTRYPOINT_PATTERN
-from gatewright.spec.base import ID_PATTERN, PARTIAL, VARIABLE_PATTERN, Model, Numeral
+from gatewright.spec.base import (
+    ENTRYPOINT_PATTERN,
+    ID_PATTERN,
+    PARTIAL,
+    VARIABLE_PATTERN,
+    Model,
+    Numeral,
+)
 from gatewright.spec.cases import Checks
 from gatewright.spec.ci import WORKFLOW_PATTERN
 from gatewright.spec.diagnostics import Code, closest, listed, suggest
@@ -45,7 +51,7 @@ _PATTERN_HINTS = {
     WORKFLOW_PATTERN: "write a plain file name such as `evals.yml`",
 }
 # Stand-ins for required keys that are missing or wrong, so that the rest is still checked.
-_STAND_INS = {"id": "x", "adapter": "python", "cases": [], "target": "x", "eval": "x"}
+_STAND_INS = {"format": 1, "id": "x", "adapter": "python", "cases": [], "target": "x", "eval": "x"}
 
 
 @cache
@@ -121,6 +127,8 @@ def _spoiled(error: ValidationError) -> list[KeyPath]:
     path = tuple(error.absolute_path)
     if error.validator == "additionalProperties":
         return [(*path, key) for key in _unknown_keys(error)]
+    if "propertyNames" in error.absolute_schema_path:
+        return [(*path, cast(str, error.instance))]
     while path and isinstance(path[-1], int):
         path = path[:-1]
     return [path] if path else []
@@ -142,6 +150,8 @@ def _report(error: Any, root: Place, problems: Problems) -> None:
     subject = f"`{key}`" if place.path[-1:] == (key,) else f"an item of `{key}`"
     if not place.path:
         subject = "a case"
+    if "propertyNames" in error.absolute_schema_path:
+        subject = f"a key of `{key}`"
 
     if rule == "additionalProperties":
         for unknown in _unknown_keys(error):

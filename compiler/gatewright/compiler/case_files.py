@@ -1,16 +1,16 @@
 """Read the rows of an eval, from any format, and give their keys the names of a case."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gatewright.compiler.json_reader import read_json
+from gatewright.compiler.json_reader import read_json, read_json_values
 from gatewright.compiler.load import Declared
 from gatewright.compiler.problems import KeyPath, Place, Problems
 from gatewright.compiler.source import Document, Source, read_source
 from gatewright.compiler.table_reader import column_name, read_table
 from gatewright.compiler.yaml_reader import read_yaml
 from gatewright.spec.cases import CaseEntry
-from gatewright.spec.diagnostics import Code, Location, closest, suggest
+from gatewright.spec.diagnostics import Code, closest, suggest
 from gatewright.spec.evals import EvalManifest
 
 _CASE_KEYS = tuple(CaseEntry.model_fields)
@@ -46,6 +46,20 @@ def read_rows(declared: Declared[EvalManifest]) -> tuple[list[Document], Path | 
     return [_renamed(row, fields) for row in rows], file
 
 
+def read_records(file: Path, columns: Sequence[str], problems: Problems) -> list[Document] | None:
+    """The rows of a file that holds no cases. A table's header must name one of `columns`."""
+    source = read_source(file, None, problems)
+    fields = {f"column {n}": name for n, name in enumerate(columns)} | {"input": columns[0]}
+    rows = _file_rows(source, fields, problems) if source else None
+    if rows and not rows[1:] and isinstance(whole := rows[0].value, dict):
+        lists = [
+            k for k, v in whole.items() if isinstance(v, list) and v and isinstance(v[0], dict)
+        ]
+        if len(lists) == 1:
+            return _items(Document(whole[lists[0]], rows[0].place / lists[0]))
+    return rows
+
+
 def _file_rows(
     source: Source, fields: Mapping[str, str], problems: Problems
 ) -> list[Document] | None:
@@ -59,19 +73,12 @@ def _file_rows(
     if suffix in (".yaml", ".yml"):
         file = read_yaml(source, problems)
         parsed = [*file.documents, *(None for _ in file.broken)]
-    elif suffix == ".json" or _is_one_value(source):
+    elif suffix == ".json":
         parsed = [read_json(source, problems)]
     else:
-        parsed = [
-            read_json(source, problems, n) for n, text in enumerate(source.lines) if text.strip()
-        ]
+        parsed = read_json_values(source, problems)
     rows = [row for document in parsed if document for row in _items(document)]
     return rows if rows or all(parsed) else None
-
-
-def _is_one_value(source: Source) -> bool:
-    """Whether a .jsonl file is really indented JSON."""
-    return next(line.strip() for line in source.lines if line.strip()) in ("[", "{")
 
 
 def _items(document: Document) -> list[Document]:
@@ -158,11 +165,4 @@ def _renamed(row: Document, fields: Mapping[str, str]) -> Document:
     if isinstance(metadata := case.get("metadata", {}), dict):
         case["metadata"] = unmapped | metadata
 
-    def locate(path: KeyPath, on_key: bool) -> Location:
-        for depth in (2, 1):
-            if path[:depth] in origins:
-                path = origins[path[:depth]] + path[depth:]
-                break
-        return row.place.locator(row.place.path + path, on_key)
-
-    return Document(case, Place(locate))
+    return Document(case, row.place.rerouted(origins))

@@ -1,136 +1,152 @@
 """Turn what a case or eval asks for into checks that a scorer can run."""
 
-from collections.abc import Iterator, Mapping
-from typing import cast
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, cast
 
 from pydantic import JsonValue
 
+from gatewright.compiler.agents import entrypoint_files
 from gatewright.compiler.json_reader import read_json
+from gatewright.compiler.modules import local_modules
 from gatewright.compiler.paths import Paths
 from gatewright.compiler.plan import Check
-from gatewright.compiler.problems import KeyPath, Place, Problems
+from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.source import Document, read_source
-from gatewright.compiler.validate import validate
 from gatewright.compiler.yaml_reader import read_yaml
-from gatewright.spec.base import as_list
-from gatewright.spec.cases import Checks, NumberCheck
-from gatewright.spec.diagnostics import Code, Location, closest
+from gatewright.spec.base import Model, as_list
+from gatewright.spec.calls import read_expected_call
+from gatewright.spec.cases import Checks, Negated, NumberCheck, PythonCheck
+from gatewright.spec.diagnostics import Code
+from gatewright.spec.trajectories import TrajectoryCheck
 
 EXPECTED = "expected"
 
-_PROCESS = "process_expectations"
-# Where Agent Workbench keeps expectations in `metadata`, and the scorer that each one names.
-_METADATA_CHECKS: dict[KeyPath, str] = {
-    ("required_terms",): "required_terms",
-    ("forbidden_terms",): "forbidden_terms",
-    ("required_tools",): "required_tools",
-    ("forbidden_tools",): "forbidden_tools",
-    ("json_schema",): "json_schema",
-    ("structured_output_schema",): "json_schema",
-    (_PROCESS, "required_terms"): "required_terms",
-    (_PROCESS, "forbidden_terms"): "forbidden_terms",
-    (_PROCESS, "required_tools"): "required_tools",
-    (_PROCESS, "forbidden_tools"): "forbidden_tools",
-}
-_METADATA_WITHOUT_SCORER = (
-    "dialogue",
-    "expected_turns",
-    "grounding_required_terms",
-    "require_grounding",
-    "require_selected_evidence",
-    "score_weights",
-)
 
-
-def written_checks(written: Checks | list[Checks], place: Place, paths: Paths) -> Iterator[Check]:
-    for index, checks in enumerate(as_list(written)):
-        for scorer in sorted(checks.model_fields_set):
-            at = (place / index if isinstance(written, list) else place) / scorer
-            config = _config(scorer, getattr(checks, scorer), at, paths)
-            if config:
-                yield Check(scorer, scorer, config)
-            else:
-                hint = "say what to look for, or remove it"
-                paths.problems.error(Code.EMPTY_CHECK, at, f"`{scorer}` checks nothing", hint)
-                paths.problems.explain(at)
-                yield Check(scorer, scorer, None)
-
-
-def expected_check(answers: list[str], scorer: str, place: Place, paths: Paths) -> Check | None:
+def expected_check(answers: list[str], scorer: str, case: Place, paths: Paths) -> list[Check]:
+    """One check, or none if no answer is given."""
     answers = [answer for answer in answers if answer.strip()]
-    if not answers:
-        return None
     if scorer == "regex":
-        _check_patterns(answers, place, paths.problems)
-    if scorer != "number":
-        return Check(EXPECTED, scorer, cast(JsonValue, answers))
+        _check_patterns(answers, case / EXPECTED, paths.problems)
+    if not answers or scorer != "number":
+        return [Check(EXPECTED, scorer, cast(JsonValue, answers))] if answers else []
     try:
-        return Check(EXPECTED, scorer, [_number(float(answer)) for answer in answers])
+        return [Check(EXPECTED, scorer, [_number(float(answer)) for answer in answers])]
     except ValueError:
         message = "`expected` must be a number, since the eval's `scorer` is `number`"
-        paths.problems.error(Code.BAD_VALUE, place, message, "write it like `1234.5`")
-        return Check(EXPECTED, scorer, None)
+        paths.problems.error(Code.BAD_VALUE, case / EXPECTED, message, "write it like `1234.5`")
+        return [Check(EXPECTED, scorer, None)]
 
 
-def metadata_checks(
-    metadata: Mapping[str, object], place: Place, paths: Paths
-) -> tuple[list[Check], list[KeyPath]]:
-    """The checks that metadata names, and the expectations that no scorer reads."""
-    found: dict[KeyPath, object] = {(key,): value for key, value in metadata.items()}
-    process = metadata.get(_PROCESS)
-    if isinstance(process, dict):
-        found |= {(_PROCESS, key): value for key, value in process.items()}
-    elif process:
-        hint = "write it like `{required_tools: [search]}`"
-        message = f"`{_PROCESS}` must be a mapping"
-        paths.problems.error(Code.WRONG_TYPE, place / _PROCESS, message, hint)
+@dataclass(frozen=True)
+class CheckReader:
+    paths: Paths
+    root: Path
+    # The eval's settings for every `trajectory` check.
+    trajectory: dict[str, JsonValue]
+    # By metric, the entry point and modules of each scorer of the user's own.
+    code: dict[str, tuple[str, tuple[Path, ...]]] = field(default_factory=dict)
 
-    checks, unread = [], []
-    for path, value in found.items():
-        scorer, at = _METADATA_CHECKS.get(path), place.at(path)
-        if not value:
-            continue
-        if scorer:
-            parsed = validate(_alone(scorer, value, at), Checks, "checks", paths.problems)
-            if parsed and (config := _config(scorer, getattr(parsed, scorer), at, paths)):
-                checks.append(Check(scorer, scorer, config))
-            elif not (parsed and parsed.model_fields_set):
-                paths.problems.explain(at)
-        elif len(path) == 2 and (near := _misspelt(str(path[1]))):
-            message, hint = f"unknown key `{path[1]}`", f"did you mean `{near}`?"
-            paths.problems.explain(at)
-            paths.problems.error(Code.UNKNOWN_KEY, at.key_location, message, hint)
-        elif len(path) == 2 or path[0] in _METADATA_WITHOUT_SCORER:
-            unread.append(path)
-    return checks, unread
+    def written(self, written: Checks | list[Checks], place: Place) -> Iterator[Check]:
+        for index, checks in enumerate(as_list(written)):
+            for scorer in sorted(checks.model_fields_set):
+                at = (place / index if isinstance(written, list) else place) / scorer
+                if found := self.one(scorer, getattr(checks, scorer), at):
+                    yield from found
+                else:
+                    hint = "say what to look for, or remove it"
+                    self.paths.problems.error(
+                        Code.EMPTY_CHECK, at, f"`{scorer}` checks nothing", hint
+                    )
+                    self.paths.problems.explain(at)
+                    yield Check(scorer, scorer, None)
+
+    def one(self, scorer: str, value: Any, place: Place) -> list[Check]:
+        """With its settings in the one shape that the scorer takes; none if nothing is checked."""
+        if value is None or value is False:
+            return []
+        if scorer == "python":
+            return [self._python(value, place)]
+        if scorer == "trajectory":
+            check_trajectory(value, place, self.paths.problems)
+            return [Check(scorer, scorer, self.trajectory | value.model_dump(exclude_unset=True))]
+        if scorer == "grounding":
+            return [Check(scorer, scorer, {} if value is True else _said(value))]
+        config = _config(scorer, value, place, self.paths)
+        return [Check(scorer, scorer, config)] if config else []
+
+    def with_expected_calls(
+        self, checks: list[Check], calls: list[JsonValue], place: Place
+    ) -> list[Check]:
+        """They join the case's `trajectory` check, or make one."""
+        _check_calls(calls, place, self.paths.problems)
+        own = next((c for c in checks if c.scorer == "trajectory" and c.config), None)
+        config = {**cast(dict[str, JsonValue], own.config if own else self.trajectory)}
+        joined = Check("trajectory", "trajectory", config | {"expected_calls": calls})
+        return [*(check for check in checks if check is not own), joined]
+
+    def _python(self, written: str | PythonCheck, place: Place) -> Check:
+        check = PythonCheck(entrypoint=written) if isinstance(written, str) else written
+        name = check.name or check.entrypoint.replace(":", ".").rpartition(".")[2]
+        if name not in self.code:
+            entries = entrypoint_files(
+                check.entrypoint, place, replace(self.paths, folder=self.root)
+            )
+            modules = local_modules(entries, self.root, self.paths.repository)
+            self.paths.named.update(
+                m.relative_to(self.paths.repository).as_posix() for m in modules
+            )
+            self.code[name] = check.entrypoint, tuple(modules)
+        if (
+            name in (EXPECTED, "dialogue", *Checks.model_fields)
+            or self.code[name][0] != check.entrypoint
+        ):
+            hint = "give it another: `python: {entrypoint: ..., name: ...}`"
+            message = f"another scorer has the name `{name}`"
+            self.paths.problems.error(Code.DUPLICATE_ID, place, message, hint)
+        return Check(name, "python", check.model_dump(exclude_defaults=True, exclude={"name"}))
 
 
-def _misspelt(key: str) -> str | None:
-    surfaces = ("tools", "terms", "skills", "plugins", "mcps", "prompt_keys", "workflow_steps")
-    known = [f"{rule}_{surface}" for rule in ("required", "forbidden") for surface in surfaces]
-    return None if key in known or "rationale" in key else closest(key, known)
+def check_trajectory(check: TrajectoryCheck, place: Place, problems: Problems) -> None:
+    _check_calls(check.expected_calls or [], place / "expected_calls", problems)
+    if isinstance(check.ignore_rejected, str):
+        _check_patterns([check.ignore_rejected], place / "ignore_rejected", problems)
 
 
-def _alone(scorer: str, value: object, place: Place) -> Document:
-    """One scorer's value as a document of its own, located where it was written."""
+def _check_calls(calls: list[JsonValue], place: Place, problems: Problems) -> None:
+    for index, call in enumerate(calls):
+        try:
+            read_expected_call(call)
+        except ValueError as error:
+            hint = "write it like `{name: search, arguments: {city: {$one_of: [Oslo, OSL]}}}`"
+            problems.error(Code.BAD_VALUE, place / index, str(error), hint)
 
-    def locate(path: KeyPath, on_key: bool) -> Location:
-        return place.locator(place.path + path[1:], on_key)
 
-    return Document({scorer: value}, Place(locate))
+def _said(settings: Model) -> dict[str, JsonValue]:
+    """What differs from the defaults. A single text, where several may stand, becomes a list."""
+    written = settings.model_dump(exclude_defaults=True).items()
+    return {k: [v] if isinstance(v, str) else v for k, v in written if v not in ([], "")}
 
 
-def _config(scorer: str, value: object, place: Place, paths: Paths) -> JsonValue:
-    """The one shape in which the scorer takes its settings; falsy if nothing is checked."""
-    if value is None:
-        return None
+def _config(scorer: str, value: Any, place: Place, paths: Paths) -> JsonValue:
     if scorer == "json_schema":
         return _json_schema(value, place, paths)
+    if scorer == "rubric":
+        criteria = [
+            (c.text, False) if isinstance(c, Negated) else (c, True) for c in as_list(value)
+        ]
+        return [{"text": text, "holds": holds} for text, holds in criteria if text.strip()]
+    if scorer == "per_turn":
+        return [said for turn in value if len(said := _said(turn)) > 1]
     if isinstance(value, dict):
         return [value]
     if isinstance(value, NumberCheck | float | int):
         return [_number(value)]
-    texts = [text for text in as_list(cast(str | list[str], value)) if text.strip()]
+    if isinstance(value, Model):
+        said = _said(value)
+        return None if scorer == "retrieval" and "relevant" not in said else said
+    texts = [text for text in as_list(value) if text.strip()]
     if scorer == "regex":
         _check_patterns(texts, place, paths.problems)
     return [*texts]

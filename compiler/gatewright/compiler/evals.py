@@ -1,39 +1,44 @@
 """Resolve an Eval manifest: its cases, their checks and weights, and its splits."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from operator import attrgetter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from pydantic import JsonValue
 
 from gatewright.compiler.case_files import read_rows
-from gatewright.compiler.checks import EXPECTED, expected_check, metadata_checks, written_checks
+from gatewright.compiler.cases import CaseResolver, check_weights
+from gatewright.compiler.checks import EXPECTED, CheckReader, check_trajectory
+from gatewright.compiler.dialogues import routes_file
 from gatewright.compiler.load import Declared
+from gatewright.compiler.models import Aliases
 from gatewright.compiler.paths import Paths
-from gatewright.compiler.plan import Case, Check, Eval
+from gatewright.compiler.plan import Case, Check, Eval, Prompt, Target
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.source import Document
-from gatewright.compiler.validate import validate
+from gatewright.compiler.weights import GROUPS
+from gatewright.spec.agent import AgentManifest
 from gatewright.spec.base import as_list
-from gatewright.spec.cases import CaseEntry, Checks
-from gatewright.spec.diagnostics import Code, closest, counted, suggest
-from gatewright.spec.evals import FULL_SPLIT, EvalManifest, TagSplit
-from gatewright.spec.fingerprint import fingerprint
+from gatewright.spec.diagnostics import Code, counted, suggest
+from gatewright.spec.evals import FULL_SPLIT, EvalManifest, Helper, TagSplit
 
-_METRICS = {EXPECTED, *Checks.model_fields}
 _LONGEST_ID = 200
-_BY_METRIC = attrgetter("metric")
 
 
-def resolve_eval(declared: Declared[EvalManifest]) -> Eval | None:
-    """The eval, or None when its cases are in no state to be referred to."""
+def resolve_eval(
+    declared: Declared[EvalManifest], root: Path, aliases: Aliases, judge: Target | None
+) -> Eval | None:
+    """None when its cases are in no state to be referred to. `judge` is the Project's."""
     manifest, place, paths = declared.manifest, declared.place, declared.paths
-    problems = paths.problems
-    shared = list(written_checks(manifest.checks, place / "checks", paths))
-    _check_weights(manifest.weights, place / "weights", problems)
-    read = read_rows(declared)
-    if read is None:
+    problems, defaults = paths.problems, {}
+    if manifest.trajectory:
+        check_trajectory(manifest.trajectory, place / "trajectory", problems)
+        defaults = manifest.trajectory.model_dump(exclude_unset=True)
+    judge = resolve_helper("judge", manifest.judge, place, aliases, paths) or judge
+    user = resolve_helper("user", manifest.user, place, aliases, paths)
+    reader = CheckReader(paths, root, defaults)
+    shared = list(reader.written(manifest.checks, place / "checks"))
+    if (read := read_rows(declared)) is None:
         return None
     rows, file = read
     if not rows:
@@ -42,125 +47,76 @@ def resolve_eval(declared: Declared[EvalManifest]) -> Eval | None:
         problems.error(Code.EMPTY_EVAL, place / "cases", message, hint)
         return None
 
-    resolver = _CaseResolver(declared, shared, paths.beside(file) if file else paths)
-    cases = _with_ids([case for row in rows if (case := resolver.resolve(row))], problems)
-    for name, places in resolver.unread.items():
-        message = f"`{name}` is not checked: no scorer reads it ({counted(len(places), 'case')})"
-        hint = "state what matters under `checks`, or remove it"
+    reader = replace(reader, paths=paths.beside(file)) if file else reader
+    routes = routes_file(root, manifest.id)
+    resolver = CaseResolver(declared, reader, shared, routes, bool(judge), bool(user))
+    resolved = [resolver.resolve(row) for row in rows]
+    cases = _with_ids([case for each in resolved if each for case in each], problems)
+    if places := resolver.ungraded:
+        message = f"`rubric` is not checked: the eval has no judge ({counted(len(places), 'case')})"
+        hint = "add `judge: {model: ...}` to the Eval or the Project"
         problems.warning(Code.NOT_CHECKED, places[0].key_location, message, hint)
-    if len(cases) < len(rows):
+    if None in resolved:
         return None
 
-    scoring: dict[str, JsonValue] = {
-        metric: {
-            "scorer": manifest.scorer if metric == EXPECTED else metric,
-            "weight": float(manifest.weights.get(metric, 1)),
-            "checks": [check.config for check in shared if check.metric == metric],
-        }
-        for metric in {check.metric for case in cases for check in case.checks}
+    used = {check.metric: check for case in cases for check in case.checks}
+    check_weights(manifest.weights, [*used.values()], place / "weights", problems)
+    is_played = any(
+        c.setting and c.setting.dialogue and not c.setting.dialogue.paths for c in cases
+    )
+    helpers = {
+        "rubric": judge if "rubric" in used else None,
+        "dialogue": user if is_played else None,
     }
     return Eval(
-        manifest.id, tuple(cases), _splits(declared, cases), scoring, frozenset(paths.named)
+        id=manifest.id,
+        cases=tuple(cases),
+        splits=_splits(declared, cases),
+        scoring={name: _scoring(manifest, name, shared, helpers.get(name)) for name in used},
+        sources=frozenset(paths.named).union(*(each.sources for each in helpers.values() if each)),
+        judge=helpers["rubric"],
+        user=helpers["dialogue"],
+        code={name: modules for name, (_, modules) in reader.code.items()},
     )
 
 
-@dataclass
-class _CaseResolver:
-    declared: Declared[EvalManifest]
-    shared: list[Check]
-    paths: Paths
-    unread: dict[str, list[Place]] = field(default_factory=dict)
-
-    def resolve(self, row: Document) -> Case | None:
-        place, problems = row.place, self.paths.problems
-        entry = validate(row, CaseEntry, "case", problems)
-        if entry is None or not isinstance(row.value, dict):
-            return None
-
-        turns: list[JsonValue] = [turn.model_dump(exclude_none=True) for turn in entry.turns]
-        input = entry.input
-        if entry.turns and entry.turns[-1].role == "user" and input is None:
-            input = entry.turns[-1].content
-        if input is None and not self._explained(place, "input", "turns"):
-            hint = "add `input`, or name the field that holds it with the eval's `fields`"
-            problems.error(Code.MISSING_KEY, place, "the case has no `input`", hint)
-
-        own = self._own_checks(entry, row.value.get("metadata"), place)
-        checks = self._weighted(own + self.shared, entry, place)
-        tags = (
-            tuple(sorted({tag.strip() for tag in as_list(entry.tags)} - {""})) if entry.tags else ()
-        )
-        asked = fingerprint(input)
-        if turns:
-            asked = fingerprint({"input": asked, "turns": turns})
-        content = {
-            "input": asked,
-            "checks": [[check.metric, check.config] for check in sorted(own, key=_BY_METRIC)],
-            "weights": entry.weights,
-            "rubric": as_list(entry.rubric),
-            "tags": tags,
-            "metadata": entry.metadata,
-        }
-        # Empty parts are left out, so that a key added to the format changes no fingerprint.
-        mark = fingerprint({k: v for k, v in content.items() if v})
-        return Case(
-            (entry.id or "").strip(),
-            input,
-            turns,
-            tags,
-            checks,
-            mark,
-            asked,
-            entry.min_trials,
-            place,
-        )
-
-    def _own_checks(self, entry: CaseEntry, metadata: object, place: Place) -> list[Check]:
-        scorer = self.declared.manifest.scorer
-        expected = expected_check(as_list(entry.expected), scorer, place / "expected", self.paths)
-        checks = [expected] if expected else []
-        if entry.checks:
-            checks += written_checks(entry.checks, place / "checks", self.paths)
-        if isinstance(metadata, dict) and metadata:
-            named, unread = metadata_checks(metadata, place / "metadata", self.paths)
-            checks += named
-            for path in unread:
-                self.unread.setdefault(str(path[-1]), []).append((place / "metadata").at(path))
-        if entry.rubric and (checks or self.shared):
-            self.unread.setdefault("rubric", []).append(place / "rubric")
-        return checks
-
-    def _weighted(self, checks: list[Check], entry: CaseEntry, place: Place) -> tuple[Check, ...]:
-        problems = self.paths.problems
-        if not checks:
-            if not self._explained(place, "expected", "checks", "metadata"):
-                hint = "add a non-empty `expected`, or `checks`"
-                if entry.rubric:
-                    hint = f"a `rubric` alone is not graded; {hint}"
-                elif near := closest(EXPECTED, entry.metadata):
-                    hint = f"if `{near}` holds the answer, add `expected: {near}` to `fields`"
-                name = f"case `{entry.id}`" if entry.id else "the case"
-                problems.error(Code.NO_CHECK, place, f"{name} has no check", hint)
-            return ()
-        if not (weights := self.declared.manifest.weights | entry.weights):
-            return tuple(checks)
-        _check_weights(entry.weights, place / "weights", problems)
-        checks = [check._replace(weight=weights.get(check.metric, 1)) for check in checks]
-        if not any(check.weight for check in checks):
-            hint = "give at least one of its checks a weight above 0"
-            problems.error(Code.BAD_VALUE, place, "every check of this case weighs 0", hint)
-        return tuple(checks)
-
-    def _explained(self, place: Place, *keys: str) -> bool:
-        problems = self.paths.problems
-        places = [self.declared.place / "checks"] if "checks" in keys else []
-        return any(problems.explains_part_of(at) for at in places + [place / key for key in keys])
+def resolve_helper(
+    key: str, helper: Helper | None, owner: Place, aliases: Aliases, paths: Paths
+) -> Target | None:
+    """As a target, so that its calls are retried, metered and recorded like any other's."""
+    paths = replace(paths, named=set())
+    if not (helper and (found := aliases.resolve(helper.model, owner / key / "model", paths))):
+        return None
+    manifest = AgentManifest(
+        kind="Agent",
+        id=key,
+        adapter="provider",
+        model=found[0],
+        stub=helper.stub,
+        timeout_seconds=helper.timeout_seconds,
+    )
+    prompts = {"instructions": Prompt(helper.instructions, None)} if helper.instructions else {}
+    bare, sources = Target.bare(manifest), frozenset(paths.named)
+    return replace(bare, model=found[0], endpoint=found[1], prompts=prompts, sources=sources)
 
 
-def _check_weights(weights: Mapping[str, float], place: Place, problems: Problems) -> None:
-    for metric in weights.keys() - _METRICS:
-        where, message = (place / metric).key_location, f"there is no metric `{metric}`"
-        problems.error(Code.DANGLING_REFERENCE, where, message, suggest(metric, _METRICS))
+def _scoring(
+    manifest: EvalManifest, metric: str, shared: list[Check], helper: Target | None
+) -> JsonValue:
+    """What the eval itself sets for a metric."""
+    found: dict[str, JsonValue] = {
+        "scorer": manifest.scorer if metric == EXPECTED else metric,
+        "weight": float(manifest.weights.get(metric, 1)),
+        "checks": [check.config for check in shared if check.metric == metric],
+    }
+    groups = {name: float(weight) for name, weight in manifest.weights.items() if name in GROUPS}
+    if manifest.bundle or groups:
+        found["bundle"] = [manifest.bundle, {**groups}]
+    if helper and (endpoint := helper.endpoint):
+        found["model"] = [endpoint.base_url, endpoint.settings, endpoint.deployments]
+        found["told"] = [prompt.text for prompt in helper.prompts.values()]
+        found["stub"] = [each.model_dump() for each in helper.manifest.stub]
+    return found
 
 
 def _with_ids(cases: list[Case], problems: Problems) -> list[Case]:

@@ -14,6 +14,7 @@ from gatewright.compiler.plan import Eval, Gate, Target
 from gatewright.compiler.problems import Place, Problems
 from gatewright.spec.diagnostics import Code, counted, suggest
 from gatewright.spec.gate import GateManifest
+from gatewright.spec.trajectories import TrajectoryWeights
 
 BASELINES = "baselines"
 
@@ -52,6 +53,7 @@ def resolve_gate(
             target = target.with_prompt_variant(variant)
     if refers("eval", rules.eval, evals, place / "eval") and (eval := evals[rules.eval]):
         check_tags(eval.cases, rules.must_pass_tags, place / "must_pass_tags", problems)
+        _check_metrics(rules, eval, place, problems)
         if rules.shards > len(eval.cases):
             message = f"{rules.shards} shards are too many for {counted(len(eval.cases), 'case')}"
             problems.error(Code.BAD_VALUE, place / "shards", message, "use fewer")
@@ -92,6 +94,18 @@ def _check_watch(declared: Declared[GateManifest]) -> None:
             if pattern.startswith("!") or "{" in pattern:
                 hint = "list each path to watch; `!` and `{a,b}` have no meaning here"
             paths.problems.error(Code.MISSING_FILE, at, f"`{pattern}` matches no file", hint)
+
+
+def _check_metrics(rules: GateManifest, eval: Eval, place: Place, problems: Problems) -> None:
+    """Which parts a metric has is known only once it is scored."""
+    for key in ("min_metrics", "max_metric_drops"):
+        for name in getattr(rules, key):
+            if name.partition(".")[0] not in eval.scoring:
+                at, message = (place / key / name).key_location, f"the eval has no metric `{name}`"
+                hint = suggest(name, eval.scoring)
+                if name in TrajectoryWeights.model_fields:
+                    hint = f"did you mean `trajectory.{name}`?"
+                problems.error(Code.DANGLING_REFERENCE, at, message, hint)
 
 
 def _check_tier(rules: GateManifest, place: Place, problems: Problems) -> None:

@@ -67,6 +67,14 @@ def children(value: object) -> Iterable[object]:
     return value if isinstance(value, list) else ()
 
 
+def read_json_values(source: Source, problems: Problems) -> list[Document | None]:
+    """A value on each line, or one value that is spread over several."""
+    lines = [number for number, text in enumerate(source.lines) if text.strip()]
+    if lines and source.lines[lines[0]].rstrip().endswith(("[", "{", ",")):
+        return [read_json(source, problems)]
+    return [read_json(source, problems, number) for number in lines]
+
+
 def read_json(source: Source, problems: Problems, line: int | None = None) -> Document | None:
     """Parse the whole of `source`, or one line of it."""
     text, first_line = (source.text, 0) if line is None else (source.lines[line], line)

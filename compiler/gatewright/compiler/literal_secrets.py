@@ -8,7 +8,7 @@ from gatewright.spec.diagnostics import Code
 from gatewright.spec.secrets import may_name_a_secret, names_a_secret, secrets_in
 
 # Cases and checks may well mention made-up keys, and a tool's schema may have a `token` argument.
-_DATA_KEYS = {"cases", "checks", "fields", "splits", "weights", "stub"}
+_DATA_KEYS = {"cases", "checks", "fields", "splits", "weights", "stub", "trajectory"}
 _NAMES_OF_THINGS = {"prompts", "prompt_variants", "tools"}
 # Nobody names a variable with dashes, or with a long run of mixed letters and digits.
 _KEY_NOT_NAME = re.compile(r"(?=.*\d)(?=.*[a-z])(?:[\w.]*-[\w.-]{6,}|\w*[A-Za-z0-9]{24}\w*)")

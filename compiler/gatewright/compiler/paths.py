@@ -13,7 +13,7 @@ ROOT_MANIFEST = "gatewright.yaml"
 WORKFLOWS = Path(".github", "workflows")
 
 
-def find_project(start: Path) -> Path:
+def project_at(start: Path) -> Path | None:
     """The nearest folder at or above `start` that holds `gatewright.yaml`."""
     start = start.resolve()
     for folder in (start, *start.parents):
@@ -21,6 +21,12 @@ def find_project(start: Path) -> Path:
             return folder
         if (folder / ".git").exists():
             break
+    return None
+
+
+def find_project(start: Path) -> Path:
+    if root := project_at(start):
+        return root
     hint = "run `gatewright init` to make one, or change to the project's folder"
     if (start / "gatewright.yml").exists():
         hint = f"rename gatewright.yml to {ROOT_MANIFEST}"

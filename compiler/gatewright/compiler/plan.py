@@ -4,7 +4,7 @@ It is all that the renderer and the runtime know of the manifests.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
@@ -15,8 +15,10 @@ from gatewright.compiler.paths import WORKFLOWS
 from gatewright.compiler.problems import Place
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.budget import Budget
+from gatewright.spec.cases import ToolReply
 from gatewright.spec.ci import CiSettings, Pin
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
+from gatewright.spec.dialogues import Dialogue
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.models import ModelSettings
 
@@ -31,6 +33,23 @@ class Check(NamedTuple):
     scorer: str
     config: JsonValue
     weight: float = 1
+    # Whether, weighing nothing, it still keeps a failed trial from scoring more than its value.
+    is_cap: bool = False
+
+
+class CaseFile(NamedTuple):
+    # Inside the trial's scratch folder.
+    name: str
+    path: Path
+    fingerprint: str
+
+
+class Setting(NamedTuple):
+    """What a case puts around the agent."""
+
+    files: tuple[CaseFile, ...]
+    tool_replies: list[ToolReply]
+    dialogue: Dialogue | None
 
 
 class Case(NamedTuple):
@@ -45,6 +64,10 @@ class Case(NamedTuple):
     input_fingerprint: str
     min_trials: int
     place: Place
+    # As written, for the judge and for scorers of the user's own.
+    expected: str | list[str] | None = None
+    metadata: dict[str, JsonValue] | None = None
+    setting: Setting | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +79,15 @@ class Eval:
     scoring: Mapping[str, JsonValue]
     # Its manifest and all that this names, as paths and globs from the repository's root.
     sources: frozenset[str]
+    # Each is a `provider` target, and is absent where no case needs it.
+    judge: "Target | None" = None
+    user: "Target | None" = None
+    # For each metric of a scorer of the user's own, its modules.
+    code: Mapping[str, tuple[Path, ...]] = field(default_factory=dict)
+
+    @property
+    def secrets(self) -> set[str]:
+        return {name for each in (self.judge, self.user) if each for name in each.secrets}
 
     @cached_property
     def by_id(self) -> Mapping[str, Case]:
@@ -74,8 +106,14 @@ class Capability:
     name: str
     enabled: bool
     description: str | None
-    parameters: dict[str, JsonValue] | None
     files: tuple[Path, ...]
+    # Of a tool.
+    parameters: dict[str, JsonValue] | None = None
+    entrypoint: str | None = None
+    # Of an MCP server.
+    command: list[str] | None = None
+    # Of a skill, for a model's prompt.
+    text: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +143,9 @@ class Target:
     files: tuple[Path, ...]
     sources: frozenset[str]
     prompt_variant: str | None = None
+    traces: tuple[Path, ...] = ()
+    # The field of a trace that names its case, where the usual ones do not.
+    case_field: str | None = None
 
     @property
     def id(self) -> str:
@@ -114,6 +155,11 @@ class Target:
     def secrets(self) -> tuple[str, ...]:
         key = self.endpoint and self.endpoint.api_key_env
         return tuple(sorted({*self.manifest.secrets, *([key] if key else [])}))
+
+    @classmethod
+    def bare(cls, manifest: AgentManifest) -> "Target":
+        """One that Gatewright makes for its own use, which names no file."""
+        return cls(manifest, {}, {}, (), None, None, (), (), frozenset())
 
     def enabled(self, kind: CapabilityKind) -> list[Capability]:
         return [each for each in self.capabilities if each.kind == kind and each.enabled]
@@ -141,7 +187,7 @@ class Gate:
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        return self.target.secrets
+        return tuple(sorted({*self.target.secrets, *self.eval.secrets}))
 
 
 @dataclass(frozen=True, slots=True)

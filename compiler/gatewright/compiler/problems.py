@@ -1,6 +1,6 @@
 """Places in parsed files, and the list of problems found at them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,6 +25,16 @@ class Place(NamedTuple):
 
     def at(self, path: KeyPath) -> "Place":
         return Place(self.locator, self.path + path)
+
+    def rerouted(self, origins: Mapping[KeyPath, KeyPath]) -> "Place":
+        """For a value rebuilt from this one. `origins` says where its parts were written."""
+
+        def locate(path: KeyPath, on_key: bool) -> Location:
+            depth = next((n for n in range(len(path), -1, -1) if path[:n] in origins), None)
+            origin = path if depth is None else origins[path[:depth]] + path[depth:]
+            return self.locator(self.path + origin, on_key)
+
+        return Place(locate)
 
     def lineage(self) -> list["Place"]:
         """This place and every value around it."""

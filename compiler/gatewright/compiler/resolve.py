@@ -4,9 +4,9 @@ from pathlib import Path
 
 from gatewright.compiler.agents import resolve_agent
 from gatewright.compiler.ci import resolve_ci
-from gatewright.compiler.evals import resolve_eval
+from gatewright.compiler.evals import resolve_eval, resolve_helper
 from gatewright.compiler.gates import resolve_gate
-from gatewright.compiler.load import load_manifests
+from gatewright.compiler.load import Manifests, load_manifests
 from gatewright.compiler.models import Aliases
 from gatewright.compiler.paths import find_project, find_repository
 from gatewright.compiler.plan import Plan
@@ -19,14 +19,22 @@ def load_plan(start: Path, repository: Path | None = None) -> Plan:
     root = find_project(start)
     repository = repository or find_repository(root)
     problems = Problems()
-    manifests = load_manifests(root, repository, problems)
+    return resolve(load_manifests(root, repository, problems), root, repository, problems)
 
-    aliases = Aliases(manifests.project)
+
+def resolve(manifests: Manifests, root: Path, repository: Path, problems: Problems) -> Plan:
+    project = manifests.project
+    aliases = Aliases(project)
+    judge = None
+    if project:
+        judge = resolve_helper(
+            "judge", project.manifest.judge, project.place, aliases, project.paths
+        )
     targets = {each.manifest.id: resolve_agent(each, root, aliases) for each in manifests.agents}
-    evals = {each.manifest.id: resolve_eval(each) for each in manifests.evals}
+    evals = {each.manifest.id: resolve_eval(each, root, aliases, judge) for each in manifests.evals}
     gates = [resolve_gate(each, root, targets, evals, manifests) for each in manifests.gates]
     runs_dir = root / ProjectManifest.model_fields["runs_dir"].default
-    if (project := manifests.project) and "runs_dir" in project.written:
+    if project and "runs_dir" in project.written:
         place = project.place / "runs_dir"
         runs_dir = project.paths.inside(project.manifest.runs_dir, place) or runs_dir
     env_files = (

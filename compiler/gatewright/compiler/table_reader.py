@@ -16,9 +16,17 @@ from gatewright.spec.diagnostics import Code, Location, closest
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 30
-_JSON_KEYS = {"checks", "turns", "weights", "metadata", "min_trials"}
-_JSON_KEYS |= {"json_schema", "structured_output_schema", "process_expectations"}
-_LIST_KEYS = {"tags", "required_terms", "forbidden_terms", "required_tools", "forbidden_tools"}
+_JSON_KEYS = {"checks", "turns", "weights", "metadata", "min_trials", "dialogue", "tool_replies"}
+_JSON_KEYS |= {"json_schema", "structured_output_schema", "process_expectations", "expected_calls"}
+_JSON_KEYS |= {"expected_turns", "score_weights"}
+_LIST_KEYS = {
+    "tags",
+    "files",
+    "required_terms",
+    "forbidden_terms",
+    "required_tools",
+    "forbidden_tools",
+}
 _QUOTING = 'put the cell in double quotes and double those inside: "{""a"": 1, ""b"": 2}"'
 
 

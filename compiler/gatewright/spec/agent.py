@@ -4,13 +4,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue, ValidationInfo, model_validator
 
-from gatewright.spec.base import PARTIAL, Id, Model, Name, Text, Texts, Variable
+from gatewright.spec.base import PARTIAL, Entrypoint, Id, Model, Name, Text, Texts, Variable
 from gatewright.spec.models import ModelSettings
 
-ENTRYPOINT_PATTERN = r"^[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*$"
-
 # The key that each adapter cannot do without.
-ADAPTER_KEYS = {"python": "entrypoint", "command": "command", "provider": "model"}
+ADAPTER_KEYS = {
+    "python": "entrypoint",
+    "command": "command",
+    "provider": "model",
+    "traces": "traces",
+}
 
 
 class StubCall(Model):
@@ -49,13 +52,24 @@ class Tool(Capability):
     parameters: dict[str, JsonValue] | None = Field(
         None, description="JSON Schema of the tool's arguments."
     )
+    entrypoint: Entrypoint | None = Field(
+        None, description="For a `provider` agent: the function that carries it out."
+    )
+
+
+class McpServer(Capability):
+    """An MCP server whose tools the agent may call."""
+
+    command: Annotated[list[Text], Field(min_length=1)] | None = Field(
+        None, description="For a `provider` agent: how to start it, to speak over standard input."
+    )
 
 
 Prompts = dict[str, Name | InlinePrompt]
 
 
 class AgentManifest(Model):
-    """Something that answers a case: a Python function, a command or a hosted model."""
+    """Something that answers a case: a Python function, a command, a model, or traces."""
 
     model_config = ConfigDict(
         json_schema_extra={
@@ -72,10 +86,10 @@ class AgentManifest(Model):
     kind: Literal["Agent"] = Field(description="The kind of manifest.")
     id: Id = Field(description="Unique among agents.")
     description: str | None = Field(None, description="A note for readers.")
-    adapter: Literal["python", "command", "provider"] = Field(
+    adapter: Literal["python", "command", "provider", "traces"] = Field(
         description="How the agent is called."
     )
-    entrypoint: Annotated[str, Field(pattern=ENTRYPOINT_PATTERN)] | None = Field(
+    entrypoint: Entrypoint | None = Field(
         None, description="For `python`: `module:function`, imported from the project root."
     )
     command: Annotated[list[Text], Field(min_length=1)] | None = Field(
@@ -88,6 +102,12 @@ class AgentManifest(Model):
         description="The model that a `provider` agent is, or that `context.model` calls: an "
         "alias, or its settings.",
     )
+    traces: Name | list[Name] | None = Field(
+        None, description="For `traces`: files of recorded conversations, as paths or globs."
+    )
+    max_steps: Annotated[int, Field(ge=1, le=1000)] = Field(
+        10, description="For `provider`: the most model calls in reply to one message."
+    )
     prompts: Prompts = Field(
         {},
         description="Prompts by name, each a path or `{text: ...}`. A `provider` agent sends "
@@ -99,7 +119,7 @@ class AgentManifest(Model):
     tools: list[Name | Tool] = Field([], description="The agent's tools.")
     skills: list[Name | Capability] = Field([], description="The agent's skills.")
     plugins: list[Name | Capability] = Field([], description="The agent's plugins.")
-    mcps: list[Name | Capability] = Field([], description="The agent's MCP servers.")
+    mcps: list[Name | McpServer] = Field([], description="The agent's MCP servers.")
     files: list[Name] = Field(
         [],
         description="Paths or globs of other files that shape the agent's behaviour. "

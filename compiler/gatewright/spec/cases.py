@@ -4,7 +4,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from gatewright.spec.base import Model, Name, Text, Texts
+from gatewright.spec.base import VARIABLE_PATTERN, Entrypoint, Model, Name, Share, Text, Texts
+from gatewright.spec.dialogues import Dialogue
+from gatewright.spec.trajectories import (
+    GroundingCheck,
+    PlanCheck,
+    ProcessCheck,
+    RetrievalCheck,
+    TrajectoryCheck,
+    TurnCheck,
+)
 
 Weights = dict[str, Annotated[float, Field(ge=0)]]
 
@@ -17,6 +26,26 @@ class NumberCheck(Model):
     relative_tolerance: Annotated[float, Field(ge=0)] = Field(
         0, description="Allowed distance as a share of `value`. The larger allowance counts."
     )
+
+
+class Negated(Model):
+    """A criterion that must not hold."""
+
+    text: Text = Field(alias="not", description="What must not be true of the answer.")
+
+
+Rubric = Text | Negated | list[Text | Negated]
+
+
+class PythonCheck(Model):
+    """A scorer of your own."""
+
+    entrypoint: Entrypoint = Field(description="`module:function`, imported from the project root.")
+    name: Annotated[str, Field(pattern=VARIABLE_PATTERN)] | None = Field(
+        None, description="Its metric. By default, the function's name."
+    )
+    settings: dict[str, JsonValue] = Field({}, description="Keyword arguments of the function.")
+    pass_mark: Share = Field(1, description="What a bare number must reach to pass.")
 
 
 class Checks(Model):
@@ -51,6 +80,33 @@ class Checks(Model):
         None, description="The agent called all of these tools. The value is the share called."
     )
     forbidden_tools: Texts | None = Field(None, description="The agent called none of these tools.")
+    trajectory: TrajectoryCheck | None = Field(
+        None, description="The agent made these calls, with these arguments, and wasted no step."
+    )
+    process: ProcessCheck | None = Field(
+        None, description="The agent kept to these rules. The value is the share kept."
+    )
+    per_turn: list[TurnCheck] | None = Field(
+        None, description="The agent did these things in these turns of the conversation."
+    )
+    grounding: bool | GroundingCheck | None = Field(
+        None, description="The answer rests on the agent's evidence."
+    )
+    plan: PlanCheck | None = Field(None, description="The agent made a valid, complete plan.")
+    retrieval: RetrievalCheck | None = Field(None, description="The agent found these documents.")
+    rubric: Rubric | None = Field(
+        None, description="The judge finds that all these hold. The value is the share that do."
+    )
+    python: Entrypoint | PythonCheck | None = Field(None, description="Your own scorer passes it.")
+
+
+class ToolReply(Model):
+    """What a tool answers a `provider` agent in this case."""
+
+    tool: Name = Field(description="The tool.")
+    when: dict[str, JsonValue] = Field({}, description="Arguments that the call must have.")
+    reply: JsonValue = Field(None, description="Its result.")
+    error: Text | None = Field(None, description="Its complaint, in place of a result.")
 
 
 class Turn(Model):
@@ -78,10 +134,21 @@ class CaseEntry(Model):
     expected: Texts | None = Field(
         None, description="The answer to find in the output, or several accepted answers."
     )
-    rubric: Texts | None = Field(None, description="Criteria in prose. Kept, but not graded.")
+    rubric: Rubric | None = Field(None, description="Criteria in prose, for the eval's judge.")
+    expected_calls: list[JsonValue] | None = Field(
+        None, description="Short for a `trajectory` check with these."
+    )
     tags: Texts | None = Field(None, description="Labels for selection and for gate rules.")
     turns: list[Turn] = Field(
         default_factory=list, description="The conversation before the input."
+    )
+    dialogue: Dialogue | None = Field(None, description="How the user goes on after each reply.")
+    files: Name | list[Name] = Field(
+        default_factory=list, description="Images and other files for the agent, as paths or globs."
+    )
+    tool_replies: list[ToolReply] = Field(
+        default_factory=list,
+        description="Canned results of tools. The first that fits a call is used.",
     )
     checks: Checks | list[Checks] = Field(
         default_factory=list, description="Checks beside `expected`."

@@ -18,6 +18,7 @@ class Code(StrEnum):
     BAD_ROW = "bad-row"
     BAD_RUN = "bad-run"
     BAD_SOURCE = "bad-source"
+    BAD_TRACE = "bad-trace"
     BAD_VALUE = "bad-value"
     DANGLING_REFERENCE = "dangling-reference"
     DUPLICATE_ID = "duplicate-id"

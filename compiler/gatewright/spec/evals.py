@@ -1,13 +1,32 @@
 """The Eval manifest."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
+from gatewright.spec.agent import StubReply
 from gatewright.spec.base import Id, Model, Name, Text, Texts
 from gatewright.spec.cases import Checks, Weights
+from gatewright.spec.models import ModelSettings
+from gatewright.spec.trajectories import TrajectoryCheck
 
 FULL_SPLIT = "full"
+
+
+Bundle = Literal[
+    "default", "support_agent", "coding_agent", "retrieval_agent", "router_agent", "release_gate"
+]
+
+
+class Helper(Model):
+    """A model that serves the eval: as its judge, or by playing its users."""
+
+    model: Name | ModelSettings = Field(description="An alias, or the model's settings.")
+    instructions: str | None = Field(None, description="Added to what it is told.")
+    stub: list[StubReply] = Field([], description="Its replies in the mode `stub`.")
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = Field(
+        60, description="Time allowed for one reply."
+    )
 
 
 class Fields(Model):
@@ -20,6 +39,10 @@ class Fields(Model):
     tags: Name | None = Field(None, description="The field that holds the tags.")
     turns: Name | None = Field(None, description="The field that holds the earlier turns.")
     checks: Name | None = Field(None, description="The field that holds the checks.")
+    expected_calls: Name | None = Field(None, description="The field that holds the tool calls.")
+    dialogue: Name | None = Field(None, description="The field that holds the dialogue.")
+    files: Name | None = Field(None, description="The field that holds the paths of files.")
+    tool_replies: Name | None = Field(None, description="The field that holds canned results.")
     weights: Name | None = Field(None, description="The field that holds the weights.")
     metadata: Name | None = Field(None, description="The field that holds the metadata.")
 
@@ -46,6 +69,12 @@ class EvalManifest(Model):
         "contains", description="The scorer that compares `expected` with the output."
     )
     checks: Checks | list[Checks] = Field([], description="Checks added to every case.")
+    trajectory: TrajectoryCheck | None = Field(
+        None, description="Settings of every `trajectory` check, unless it has its own."
+    )
+    judge: Helper | None = Field(None, description="Grades rubrics. By default, the Project's.")
+    user: Helper | None = Field(None, description="Plays the user in dialogues with no paths.")
+    bundle: Bundle | None = Field(None, description="A named set of weights for groups of checks.")
     weights: Weights = Field(
         {}, description="Weights by metric (`expected`, or a scorer's name). The default is 1."
     )

@@ -80,6 +80,12 @@ class GateManifest(Model):
     )
 
     min_average_score: Share | None = Field(None, description="The lowest mean score.")
+    min_metrics: dict[str, Share] = Field(
+        {}, description="The lowest mean of any metric: `{trajectory.tool_accuracy: 0.9}`."
+    )
+    max_metric_drops: dict[str, Share] = Field(
+        {}, description="The most that the mean of any metric may fall below the baseline's."
+    )
     min_passed_case_delta: int | None = Field(
         None, description="The lowest change in the number of passing cases."
     )
@@ -116,7 +122,10 @@ class GateManifest(Model):
         return any(
             value not in (None, {})
             for key, value in self
-            if key.startswith(("min_average", "max_average", "min_pass")) or key.endswith("_growth")
+            if key.startswith(
+                ("min_average", "max_average", "min_pass", "min_metric", "max_metric")
+            )
+            or key.endswith("_growth")
         )
 
     @property

@@ -7,6 +7,7 @@ from pydantic import Field
 from gatewright.spec.base import Model, Name
 from gatewright.spec.budget import Budget
 from gatewright.spec.ci import CiSettings
+from gatewright.spec.evals import Helper
 from gatewright.spec.models import LiteLlm, ModelSettings
 
 
@@ -24,6 +25,7 @@ class ProjectManifest(Model):
     budget: Budget | None = Field(None, description="Limits on each run.")
     models: dict[str, ModelSettings] = Field({}, description="Model aliases, for agents to name.")
     litellm: LiteLlm | None = Field(None, description="More aliases, from a LiteLLM file.")
+    judge: Helper | None = Field(None, description="The judge of evals that name none.")
     ci: CiSettings = Field(
         default_factory=CiSettings, description="Settings of the generated workflows."
     )

@@ -7,6 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.cases import CaseEntry, Checks
+from gatewright.spec.dialogues import Routes
 from gatewright.spec.evals import EvalManifest
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.project import ProjectManifest
@@ -55,7 +56,7 @@ def manifest_schemas() -> dict[str, JsonSchemaValue]:
     definitions["eval"]["then"] = {
         "properties": {"cases": {"items": {"$ref": "#/definitions/case"}}}
     }
-    schemas["checks"] = schema_of(Checks)
+    schemas["checks"], schemas["routes"] = schema_of(Checks), schema_of(Routes)
     schemas["manifest"] = {
         "$schema": _DIALECT,
         "title": "Gatewright manifest",

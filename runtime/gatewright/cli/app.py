@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from gatewright.cli import analyse, baseline, ci, measure, project
+from gatewright.cli import analyse, baseline, ci, dialogues, measure, project, scorers
 from gatewright.cli.output import Exit, output
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, NotMeasured
 
@@ -41,8 +41,33 @@ baselines = _group("Record and inspect the committed baselines.")
 for subcommand in (baseline.update, baseline.diff, baseline.show):
     baselines.command()(subcommand)
 app.add_typer(baselines, name="baseline")
-for aid in (analyse.compare, analyse.power, measure.rescore, project.plan, project.codeowners):
+for aid in (
+    analyse.compare,
+    analyse.power,
+    measure.score,
+    measure.rescore,
+    dialogues.path_compare,
+    project.plan,
+    project.codeowners,
+):
     app.command()(aid)
+
+own_scorers = _group("Write, try out and calibrate scorers.")
+for helper in (scorers.template, scorers.lint, scorers.schema, scorers.calibrate):
+    own_scorers.command()(helper)
+app.add_typer(own_scorers, name="scorer")
+
+policies = _group("Write and review the route policies of dialogues.")
+for task in (
+    dialogues.template,
+    dialogues.draft,
+    dialogues.lint,
+    dialogues.explain,
+    dialogues.benchmark,
+    dialogues.review,
+):
+    policies.command()(task)
+app.add_typer(policies, name="route-policy")
 
 steps = _group("Steps of the generated workflows.")
 for step in (ci.plan, ci.plan_refresh, ci.verdict, ci.comment, ci.propose):

@@ -1,6 +1,7 @@
 """Commands that measure a target."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -25,6 +26,11 @@ from gatewright.cli.running import (
     runs_trials,
     short_of_judging,
 )
+
+JudgeMode = Annotated[
+    Literal["live", "replay", "stub"] | None, Option(help="Who answers the judge's calls.")
+]
+RecordJudge = Annotated[bool, Option("--record", help="Keep the judge's live calls.")]
 
 
 @runs_trials
@@ -106,8 +112,37 @@ def gate(
     return publish(gather(plan, agenda, judged), summary, junit, results)
 
 
+def score(
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="Recorded traces, as JSON or JSON Lines.")
+    ],
+    eval: Annotated[
+        str | None,
+        Option(metavar="ID", help="Apply this eval's checks. Else look for loops and an answer."),
+    ] = None,
+    case_field: Annotated[
+        str | None, Option(metavar="NAME", help="The field of a trace that holds its case's id.")
+    ] = None,
+    mode: JudgeMode = None,
+    record: RecordJudge = False,
+    runs_dir: RunsDir = None,
+    json: Json = False,
+) -> Exit:
+    """Score recorded traces, as a run."""
+    from gatewright.compiler.paths import project_at
+    from gatewright.evals.traces import no_project, score_traces
+
+    output.choose(json)
+    plan = open_project(json) if eval or project_at(Path.cwd()) else no_project(Path.cwd())
+    with RunOptions(mode=mode, record=record, runs_dir=runs_dir).settings() as settings:
+        outcome = score_traces(plan, plan.eval(eval) if eval else None, files, case_field, settings)
+    return report_runs([outcome])
+
+
 def rescore(
     run: Annotated[str, Argument(metavar="[RUN]", help="A run's id or path.")] = "latest",
+    mode: JudgeMode = None,
+    record: RecordJudge = False,
     runs_dir: RunsDir = None,
     json: Json = False,
 ) -> Exit:
@@ -116,6 +151,6 @@ def rescore(
     from gatewright.runtime.rescore import rescore
 
     plan = open_project(json)
-    with RunOptions(runs_dir=runs_dir).settings() as settings:
+    with RunOptions(mode=mode, record=record, runs_dir=runs_dir).settings() as settings:
         outcome = rescore(plan, *find_run(runs_dir or plan.runs_dir, run), settings)
     return report_runs([outcome])

@@ -114,6 +114,7 @@ def check_gate(plan: Plan, agenda: Agenda, due: Due, settings: RunSettings) -> G
         "summary": run.summary,
         "baseline": baseline and summarise(baseline.cases),
         "spent": run.spent,
+        "helpers_spent": run.helpers_spent,
         "reused": run.reused,
         "behaviour": run.behaviour,
         "control": control,
@@ -138,6 +139,8 @@ def _doubts(bar: Bar, own: Baseline | None, outcome: Outcome) -> Iterator[Findin
     rules, run = bar.rules, outcome.run
     if warning := outcome.bypass_warning:
         yield finding("mode", "pass", warning)
+    if warning := outcome.review_warning:
+        yield finding("routes", "pass", warning)
     if reason := outcome.why_unknown(rules.min_coverage):
         yield finding("min_coverage", "unknown", reason)
     if own and (reasons := Comparison(own, run).staleness()):

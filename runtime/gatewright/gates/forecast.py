@@ -50,6 +50,8 @@ def forecast(
     basis = "nothing: this target has no stored run with usage"
     if settings.mode in ("stub", "replay") and not settings.record:
         tokens, cost, basis = 0, 0, f"the mode `{settings.mode}`, which calls no model"
+    elif target.traces:
+        tokens, cost, basis = 0, 0, "recorded traces, which call no model"
     elif past := _past_results(plan, target, eval, settings.runs_dir or plan.runs_dir):
         basis, results = past
         tokens, cost = (_as_before(results, resource, trials) for resource in ("tokens", "cost"))
@@ -59,6 +61,8 @@ def forecast(
         each = priced(Usage(asked // max(total, 1), reply), model.name, target).cost
         tokens, cost = asked + reply * total, each and significant(each * total)
         basis = f"{_CHARACTERS_A_TOKEN} characters a token, and replies of {reply} tokens"
+    if helpers := [each.id for each in (eval.judge, eval.user) if each]:
+        basis += f", leaving out the {' and the '.join(helpers)}"
     return Forecast(
         target=target.id,
         eval=eval.id,

@@ -86,6 +86,15 @@ def _floors(rules: GateManifest, cases: int) -> Iterator[Limit]:
     floor = partial(Limit, direction="at least", slack=slack, style=".3f")
     if (bound := rules.min_average_score) is not None:
         yield floor("min_average_score", "the mean score", bound=bound, measure=_score)
+    for name, bound in rules.min_metrics.items():
+        yield floor(
+            "min_metrics", f"the mean of `{name}`", bound=bound, measure=partial(_metric, name)
+        )
+    for name, bound in rules.max_metric_drops.items():
+        label, change = f"the change in `{name}`", partial(_metric_change, name)
+        yield floor(
+            "max_metric_drops", label, bound=-bound, measure=change, is_lenient=True, style="+.3f"
+        )
     for k, bound in rules.min_pass_at_k.items():
         measure = partial(_reliability, int(k), False)
         yield floor("min_pass_at_k", f"pass@{k}", bound=bound, measure=measure)
@@ -140,6 +149,29 @@ def _score(before: Sample, after: Sample, tail: float | None) -> Interval:
     now = after.score.where(measured)
     variance = variances(now, before.score.where(measured))
     return _with_unknown(share_interval(now.mean, variance, now.size, tail), measured)
+
+
+def _scored(name: str, after: Sample) -> Moments:
+    if name not in after.metrics or not after.metrics[name].size.any():
+        raise _NotMeasured("no trial was scored on it")
+    return after.metrics[name]
+
+
+def _metric(name: str, before: Sample, after: Sample, tail: float | None) -> Interval:
+    now = _scored(name, after)
+    # A case that was not measured at all may be one that has this metric.
+    has_it = now.size > 0
+    measured = has_it[has_it | (after.score.size == 0)]
+    was = before.metrics.get(name, now._replace(size=now.size * 0))
+    now, was = now.where(has_it), was.where(has_it)
+    return _with_unknown(share_interval(now.mean, variances(now, was), now.size, tail), measured)
+
+
+def _metric_change(name: str, before: Sample, after: Sample, tail: float | None) -> Interval:
+    now, was = _scored(name, after), before.metrics.get(name)
+    if was is None or not paired(was, now).any():
+        raise _NotMeasured("the baseline does not hold it; refresh it")
+    return share_change(was, now, tail)
 
 
 def _reliability(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.runtime.experiment import RunSettings, run_once
+from gatewright.runtime.experiment import RunSettings, run_once, trace_shelf
 from gatewright.runtime.outcome import Outcome
 
 
@@ -51,6 +51,8 @@ def opening_trials(gate: Gate) -> dict[str, int]:
 def baseline_trials(gate: Gate) -> dict[str, int]:
     if gate.rules.deterministic:
         return opening_trials(gate)
+    if gate.target.traces:
+        return trace_shelf(gate.target, gate.eval).trials(opening_trials(gate))
     return {case.id: max(gate.rules.baseline_trials, case.min_trials) for case in gate.eval.cases}
 
 

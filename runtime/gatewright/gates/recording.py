@@ -81,7 +81,8 @@ def _kept_cases(
         for case in gate.eval.cases
         if (held := old.cases.get(case.id))
         and held.fingerprint == case.fingerprint
-        and held.metrics.keys() == {check.metric for check in case.checks}
+        and {name.partition(".")[0] for name in held.metrics}
+        == {check.metric for check in case.checks}
     }
 
 

@@ -1,6 +1,6 @@
 """A statistical gate on a real target: feed its trials to the decision, and put that into words."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,15 +12,16 @@ from gatewright.gates.comparison import Comparison
 from gatewright.gates.deterministic import refresh_advice, report_regressed
 from gatewright.gates.sequential import Decision, Judge
 from gatewright.gates.verdict import Evidence, Judgement
-from gatewright.runtime.experiment import Experiment, RunSettings
+from gatewright.runtime.experiment import Experiment, RunSettings, trace_shelf
 from gatewright.runtime.models.recordings import recorded_trials, recordings_folder
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import PLACES, RESOURCES, Results
+from gatewright.runtime.tally import metric_values
 from gatewright.spec.diagnostics import counted, listed
 from gatewright.spec.gate import GateManifest
 from gatewright.stats.exact import suite_p_value
 from gatewright.stats.intervals import SHOWN_TAIL, paired, share_change
-from gatewright.stats.samples import Counts, Sample, Trials, baseline_sample
+from gatewright.stats.samples import Counts, Floats, Sample, Trials, baseline_sample
 
 
 def run_and_judge(
@@ -36,9 +37,10 @@ def run_and_judge(
                 "false_alarm_rate": bar.rules.false_alarm_rate / len(bars),
                 "max_trials": _most_trials(plan, gate, bar.rules, settings),
             }
+            gated = {*bar.rules.min_metrics, *bar.rules.max_metric_drops}
             before = baseline_sample(bar.baseline, {case.id: case.fingerprint for case in cases})
             judge = Judge(bar.rules.model_copy(update=changed), before, least=least)
-            decided.append((bar, before, judge.decide(partial(_draw, experiment, ids))))
+            decided.append((bar, before, judge.decide(partial(_draw, experiment, ids, gated))))
         outcome = experiment.finish(dict(zip(ids, decided[0][2].counted.tolist(), strict=True)))
     return outcome, [
         _judgement(bar.rules, bar.baseline, outcome.run, before, decision)
@@ -47,6 +49,9 @@ def run_and_judge(
 
 
 def _most_trials(plan: Plan, gate: Gate, rules: GateManifest, settings: RunSettings) -> int:
+    if gate.target.traces:
+        shelved = trace_shelf(gate.target, gate.eval).trials(dict.fromkeys(gate.eval.by_id, 1))
+        return min(rules.max_trials, max(min(shelved.values()), rules.first_trials))
     if settings.mode != "replay" or settings.record:
         return rules.max_trials
     # A replay has only the trials that were recorded.
@@ -60,7 +65,7 @@ def judge_stored(rules: GateManifest, baseline: Results, results: Results) -> Ju
     return _judgement(rules, baseline, results, before, decision)
 
 
-def _draw(experiment: Experiment, ids: list[str], wanted: Counts) -> Trials:
+def _draw(experiment: Experiment, ids: list[str], names: Collection[str], wanted: Counts) -> Trials:
     tally = experiment.tally
     missing = {id: count - tally.count(id) for id, count in zip(ids, wanted.tolist(), strict=True)}
     experiment.measure({id: count for id, count in missing.items() if count > 0})
@@ -79,7 +84,22 @@ def _draw(experiment: Experiment, ids: list[str], wanted: Counts) -> Trials:
         for resource, values in zip(RESOURCES, figures[2:], strict=True)
         if not np.isnan(values[is_answered]).any() and (resource != "steps" or tally.has_steps)
     }
-    return Trials(figures[0], figures[1], usage)
+    return Trials(figures[0], figures[1], usage, _metrics(experiment, ids, wanted, names))
+
+
+def _metrics(
+    experiment: Experiment, ids: list[str], wanted: Counts, names: Collection[str]
+) -> dict[str, Floats]:
+    tally, found = (
+        experiment.tally,
+        {name: np.full((len(ids), wanted.max()), np.nan) for name in names},
+    )
+    for row, id in enumerate(ids if names else ()):
+        entries = tally.entries(id)[: wanted[row]]
+        for name, values in metric_values(tally.cases[id], entries).items():
+            if name in found:
+                found[name][row, : len(values)] = np.array(values, float)
+    return found
 
 
 def _evidence(rules: GateManifest, before: Sample, after: Sample) -> Evidence | None:

@@ -156,6 +156,7 @@ class GateResult(Standing):
     summary: Summary | None = None
     baseline: Summary | None = None
     spent: Spent | None = None
+    helpers_spent: dict[str, Spent] = {}
     reused: int = 0
     behaviour: Behaviour | None = None
     control: Control | None = None

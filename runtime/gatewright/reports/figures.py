@@ -1,7 +1,7 @@
 """Phrases that several reports share."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from rich.text import Text
@@ -54,12 +54,19 @@ def usage(summary: Summary) -> str | None:
     return f"{', '.join(known)} a trial" if known else None
 
 
-def spending(spent: Spent, reused: int, behaviour: Behaviour) -> dict[str, str | None]:
+def _paid(spent: Spent) -> str | None:
     money = "an unknown cost" if spent.cost is None else f"cost {number(spent.cost)}"
     paid = [f"{spent.tokens:,} tokens", money] if spent.tokens else [money] * bool(spent.cost)
+    return ", ".join(paid) or None
+
+
+def spending(
+    spent: Spent, helpers: Mapping[str, Spent], reused: int, behaviour: Behaviour
+) -> dict[str, str | None]:
     replies = ", ".join(f"{count:,} {what}" for what, count in behaviour.replies.items())
     return {
-        "spent": ", ".join(paid) or None,
+        "spent": _paid(spent),
+        **{who: _paid(each) for who, each in helpers.items()},
         "reused": f"{counted(reused, 'trial')} of earlier runs" if reused else None,
         "replies": replies or None,
     }

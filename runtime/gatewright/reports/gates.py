@@ -23,7 +23,7 @@ def gate_lines(result: GateResult) -> Iterator[Text]:
             **figures.reliability(summary),
             "measured": f"{figures.coverage(summary)} ({result.source})",
             "usage": figures.usage(summary),
-            **figures.spending(result.spent, result.reused, result.behaviour),
+            **figures.spending(result.spent, result.helpers_spent, result.reused, result.behaviour),
             "base": result.base and result.base[:12],
             "run": result.run and shown_path(result.run),
         }

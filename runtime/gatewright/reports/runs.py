@@ -55,13 +55,13 @@ def run_lines(outcome: Outcome) -> Iterator[Text]:
             "metrics": figures.metrics(summary),
             "measured": f"{figures.coverage(summary)} ({run.source})",
             "usage": figures.usage(summary),
-            **figures.spending(run.spent, run.reused, run.behaviour),
+            **figures.spending(run.spent, run.helpers_spent, run.reused, run.behaviour),
             "turns": f"{run.behaviour.turns:g} a case" if run.behaviour.turns > 1 else None,
             "tools": excerpt(tools, 600) or None,
             "run": shown_path(outcome.folder),
         }.items()
     )
-    if warning := outcome.bypass_warning:
+    for warning in filter(None, [outcome.bypass_warning, outcome.review_warning]):
         yield from [Text(), line("  ", word("warning"), ": ", warning)]
     if reason := outcome.why_unknown():
         yield from [Text(), line("  ", word("unknown"), ": ", excerpt(reason, 1000))]

@@ -70,7 +70,7 @@ def _overview(results: Sequence[GateResult]) -> str:
             figures.score_change(result.baseline, result.summary) if result.summary else "",
             _change(result),
             f"{result.trials:,}",
-            _spent(result.spent, result.control.spent if result.control else None),
+            _spent(result),
             result.source or "static",
         )
         for result in results[:_MOST_GATES]
@@ -94,12 +94,14 @@ def _difference(before: Summary | None, after: Summary | None) -> str:
     return f"{after.score - before.score:+.3f}"
 
 
-def _spent(own: Spent | None, control: Spent | None) -> str:
+def _spent(result: GateResult) -> str:
     def words(spent: Spent) -> str:
         cost = "unknown" if spent.cost is None else figures.number(spent.cost)
         return cost + (f" ({spent.tokens:,} tokens)" if spent.tokens else "")
 
-    return (words(own) if own else "") + (f"; control {words(control)}" if control else "")
+    others = {**result.helpers_spent, "control": result.control.spent if result.control else None}
+    parts = [f"{prose(who)} {words(spent)}" for who, spent in others.items() if spent]
+    return "; ".join([words(result.spent), *parts]) if result.spent else ""
 
 
 def _section(result: GateResult) -> str:

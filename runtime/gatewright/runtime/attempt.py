@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.seams import Seams, Unavailable
-from gatewright.runtime.trial import Source
+from gatewright.runtime.seams import Seams, Unavailable, Usage
+from gatewright.runtime.trial import Exchange, Source
 from gatewright.spec.budget import Budget
 from gatewright.spec.gate import Mode
 
@@ -31,6 +31,8 @@ class Setup:
     env_files: tuple[Path, ...]
     # As given on the command line.
     concurrency: int | None = None
+    # The model that plays the user of dialogues with no paths.
+    user: Target | None = None
 
     @property
     def lanes(self) -> int:
@@ -55,8 +57,9 @@ class Stopwatch:
     def __init__(self) -> None:
         self._start, self._waiting, self._waiting_since = time.perf_counter(), 0, 0.0
 
-    def restart(self) -> None:
-        self._start = self._waiting_since = time.perf_counter()
+    def restart(self, elapsed: float = 0) -> None:
+        self._waiting_since = time.perf_counter()
+        self._start = self._waiting_since - elapsed
 
     def rewind(self, seconds: float) -> None:
         self._start += max(seconds, 0)
@@ -130,6 +133,9 @@ class Attempt:
     outage: Unavailable | None = None
     # When each live call that has not come back was made, by `time.monotonic`.
     unanswered: list[float] = field(default_factory=list)
+    # Of a dialogue.
+    exchanges: list[Exchange] | None = None
+    user_usage: Usage | None = None
     # Called if the attempt ends in a measurement.
     on_measured: list[Callable[[], None]] = field(default_factory=list)
 

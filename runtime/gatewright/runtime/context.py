@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from gatewright.runtime.seams import Completion, EventKind, Message, ToolCall, Usage
@@ -44,6 +45,9 @@ class Context:
     trial: int
     seed: int
     model: Model
+    # Copies of the case's files, in a scratch folder of this trial's own.
+    files: list[Path] = field(default_factory=list)
+    folder: Path | None = None
 
     def emit(
         self,

@@ -9,9 +9,11 @@ from typing import Protocol
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.adapters.base import Request
+from gatewright.runtime.helpers import Helpers
 from gatewright.runtime.models.budget import Spending
 from gatewright.runtime.runner import Tried, not_run
 from gatewright.runtime.scoring import score
+from gatewright.runtime.seams import Usage
 from gatewright.runtime.stock import Stock
 from gatewright.runtime.trial import Trial
 from gatewright.spec.budget import Budget
@@ -34,14 +36,22 @@ class Executor(Protocol):
 
 class Dispatcher:
     def __init__(
-        self, make_executor: Callable[[], Executor], stock: Stock, seed: int, budget: Budget
+        self,
+        make_executor: Callable[[], Executor],
+        stock: Stock,
+        helpers: Helpers,
+        seed: int,
+        budget: Budget,
     ) -> None:
         self._make_executor, self._stock, self._seed = make_executor, stock, seed
         self._executor: Executor | None = None
         self._seconds, self._started = budget.seconds, time.monotonic()
         self._outages_in_a_row, self._wants_more = 0, False
-        self._why_stop = stock.why_incomplete
-        self.spending = Spending(budget)
+        self._helpers = helpers
+        self._why_stop = stock.why_incomplete or helpers.why_hopeless
+        # A budget is for all three together.
+        self._spending = Spending(budget)
+        self.spent = {who: Spending(Budget()) for who in ("agent", "judge", "user")}
         self.reused = 0
         # Why trials were left unrun, if any was.
         self.stopped: str | None = None
@@ -61,7 +71,10 @@ class Dispatcher:
                 # A stored answer has lost its secrets, so its old scores are the truer ones.
                 is_scored = trial.score is not None and trial.fingerprint == case.fingerprint
                 if not is_scored or self._stock.scorers_changed:
-                    score(trial, case)
+                    trial.judge_usage = None
+                    await score(trial, case, self._helpers)
+                    if trial.judge_usage or self._helpers.why_hopeless:
+                        self._after_judging(trial)
                 on_trial(trial)
                 if self._wants_more and spare < _MOST_SPARE_LANES:
                     spare += 1
@@ -81,12 +94,28 @@ class Dispatcher:
             raise group.exceptions[0] from None
 
     async def close(self) -> None:
+        await self._helpers.close()
         if self._executor:
             await self._executor.close()
 
+    def _after_judging(self, trial: Trial) -> None:
+        if trial.judge_usage:
+            self._pay("judge", trial.judge_usage, trial)
+        if reason := self._helpers.why_hopeless:
+            self._why_stop = self._why_stop or reason
+
+    def _pay(self, who: str, usage: Usage, trial: Trial) -> None:
+        # Recorded traces cost nothing, but a judge of them does.
+        if trial.source != "replayed" or (who == "judge" and self._helpers.is_live):
+            self.spent[who].add(usage)
+            self._spending.add(usage)
+            self._why_stop = self._why_stop or self._spending.why_stop()
+
     async def _trial(self, case: Case, number: int) -> Trial:
         digest = sha256(f"{self._seed}/{number}/{case.id}".encode()).digest()
-        request = Request(case.input, case.turns, number, int.from_bytes(digest[:4]) >> 1)
+        request = Request(
+            case.input, case.turns, number, int.from_bytes(digest[:4]) >> 1, case.setting
+        )
         tried = None
         if self._executor and not self._why_stop:
             run = self._in_time if self._seconds else self._executor.trial
@@ -96,9 +125,10 @@ class Dispatcher:
             return not_run(case.id, request, self._why_stop or "")
 
         trial, self._wants_more = tried.trial, tried.wants_more
-        if trial.source != "replayed" and (trial.answer or trial.usage.tokens):
-            self.spending.add(trial.usage)
-            self._why_stop = self._why_stop or self.spending.why_stop()
+        if trial.answer or trial.usage.tokens:
+            self._pay("agent", trial.usage, trial)
+        if trial.user_usage:
+            self._pay("user", trial.user_usage, trial)
         if trial.fault and trial.status == "unknown":
             self._outages_in_a_row += 1
             if tried.is_hopeless or self._outages_in_a_row >= _MOST_OUTAGES_IN_A_ROW:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from gatewright.compiler.files import make_ignored_folder, require_inside
 from gatewright.compiler.plan import Case, Eval, Plan, Target
@@ -18,6 +18,7 @@ from gatewright.runtime.attempt import Setup
 from gatewright.runtime.dispatch import Dispatcher, Executor
 from gatewright.runtime.environment import load_env_files
 from gatewright.runtime.git import commit_of, has_changes
+from gatewright.runtime.helpers import Helpers
 from gatewright.runtime.models.recordings import recordings_folder
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.redaction import Redactor
@@ -32,6 +33,9 @@ from gatewright.runtime.trial import Trial
 from gatewright.spec.budget import Budget
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.gate import Mode
+
+if TYPE_CHECKING:
+    from gatewright.runtime.traces.shelf import Shelf
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ class Experiment:
     ) -> None:
         self._plan, self._eval, self._settings = plan, eval, settings
         declared = {name for each in plan.targets.values() for name in each.secrets}
+        declared.update(*(each.secrets for each in plan.evals.values()))
         self._setup = Setup(
             target=target,
             root=plan.root,
@@ -78,6 +83,7 @@ class Experiment:
             secrets=frozenset(declared),
             env_files=plan.env_files,
             concurrency=settings.concurrency,
+            user=eval.user,
         )
         load_env_files(plan.env_files)
         if settings.record:
@@ -89,7 +95,9 @@ class Experiment:
     def __enter__(self) -> Self:
         plan, settings = self._plan, self._settings
         surfaces = read_surfaces(self._setup.target, plan.root, plan.repository)
-        drop_stale_bytecode(surfaces.files)
+        drop_stale_bytecode(
+            [*surfaces.files, *(f for each in self._eval.code.values() for f in each)]
+        )
         runs_dir = settings.runs_dir or plan.runs_dir
         run = self._unfinished(surfaces.fingerprints)
         stock = self._stock(run, runs_dir)
@@ -107,7 +115,9 @@ class Experiment:
             self._folder.snapshot(files, plan.repository, self._redactor)
 
             self._loop = stack.enter_context(asyncio.Runner())
-            self._dispatcher = Dispatcher(self._executor, stock, seed, self._setup.budget)
+            self._dispatcher = Dispatcher(
+                self._executor, stock, Helpers(self._setup, self._eval), seed, self._setup.budget
+            )
             stack.callback(lambda: self._loop.run(self._dispatcher.close()))
             self._cleanup = stack.pop_all()
         return self
@@ -139,7 +149,8 @@ class Experiment:
             for id, trials in (planned or {}).items()
             if trials < cases[id].trials
         }
-        spending = dispatcher.spending
+        is_free = not self._setup.can_call_live
+        spent = {who: Spent.of(s.tokens, s.cost, is_free) for who, s in dispatcher.spent.items()}
         has_answer = any(case.answered for case in cases.values())
         figures = {
             "finished": True,
@@ -150,9 +161,8 @@ class Experiment:
             "summary": summarise(cases, firsts),
             "behaviour": tally.behaviour(),
             "reused": dispatcher.reused,
-            "spent": Spent.of(
-                spending.tokens, spending.cost, is_free=not self._setup.can_call_live
-            ),
+            "spent": spent["agent"],
+            "helpers_spent": {h.id: spent[h.id] for h in (self._eval.judge, self._eval.user) if h},
         }
         run = self._run.model_copy(update=figures)
         self._folder.save(run)
@@ -172,6 +182,8 @@ class Experiment:
             yield from ((case, first + round) for case, first, _ in left)
 
     def _executor(self) -> Executor:
+        if self._setup.target.traces:
+            return trace_shelf(self._setup.target, self._eval)
         if self._settings.executor == "local":
             return Runner(self._setup)
         from gatewright.runtime.cluster import Cluster, Job
@@ -211,7 +223,9 @@ class Experiment:
             target=target.id,
             prompt_variant=target.prompt_variant,
             eval=self._eval.id,
-            source={"live": "live", "replay": "replayed", "stub": "stub"}[self._setup.mode],
+            source={"live": "live", "replay": "replayed", "stub": "stub"}[
+                "replay" if target.traces else self._setup.mode
+            ],
             surfaces=surfaces,
             scorers=scorer_fingerprints(self._eval),
             summary=summarise({}),
@@ -236,10 +250,18 @@ class Experiment:
             self._settings.on_progress(label, self._done, self._asked)
 
 
+def trace_shelf(target: Target, eval: Eval) -> "Shelf":
+    from gatewright.runtime.traces.shelf import Shelf
+
+    return Shelf(target, eval)
+
+
 def run_once(
     plan: Plan, target: Target, eval: Eval, trials: Mapping[str, int], settings: RunSettings
 ) -> Outcome:
     """An experiment of one round: this many trials of each of these cases, or of one shard."""
+    if target.traces and settings.purpose == "run":
+        trials = trace_shelf(target, eval).trials(trials)
     if settings.shard:
         trials = {id: trials[id] for id in settings.shard.part_of(trials)}
     with Experiment(plan, target, eval, [eval.by_id[id] for id in trials], settings) as experiment:

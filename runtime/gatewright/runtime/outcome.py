@@ -7,7 +7,7 @@ from pathlib import Path
 from gatewright.compiler.plan import Case
 from gatewright.runtime.runs import Run
 from gatewright.runtime.tally import Sample
-from gatewright.spec.diagnostics import counted
+from gatewright.spec.diagnostics import counted, listed
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,13 @@ class Outcome:
             "no model call came through Gatewright, so none was recorded, replayed or stubbed; "
             "if the agent makes any, its client must use OPENAI_BASE_URL as it is given"
         )
+
+    @property
+    def review_warning(self) -> str | None:
+        if not (cases := self.run.behaviour.novel_routes):
+            return None
+        told = f"{listed(cases)} took a novel route, which passes until it is reviewed"
+        return f"{told}: see `gatewright path-compare`"
 
     @property
     def trials_spent(self) -> int:

@@ -17,8 +17,8 @@ from gatewright.spec.secrets import TOKEN, may_name_a_secret
 _SHORTEST = 6
 # In a file of variables: long like a key, or a URL with a password, whatever its name.
 _LIKE_A_SECRET = re.compile(r"(?=.*\d)[\w+/=.-]{24,}|\S*://[^/\s]*:[^/\s]+@\S+")
-_FREE_TEXT = ("answer", "fault", "trajectory", "log", "scores")
-_STRUCTURE = {"kind", "metric"}
+_FREE_TEXT = ("answer", "fault", "trajectory", "exchanges", "log", "scores")
+_STRUCTURE = {"kind", "metric", "provenance", "scorer", "ending"}
 
 
 class Redactor:

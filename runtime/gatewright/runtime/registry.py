@@ -51,6 +51,15 @@ REGISTRY = Registry(
     scorers=Shelf(
         {
             "contains": "scorers.text:Contains",
+            "dialogue": "scorers.dialogue:DialogueScorer",
+            "grounding": "scorers.evidence:Grounding",
+            "per_turn": "scorers.process:PerTurn",
+            "plan": "scorers.plan:PlanScorer",
+            "process": "scorers.process:Process",
+            "python": "scorers.custom:Custom",
+            "retrieval": "scorers.evidence:Retrieval",
+            "rubric": "scorers.judge:Rubric",
+            "trajectory": "scorers.trajectory:TrajectoryScorer",
             "equals": "scorers.structure:Equals",
             "forbidden_terms": "scorers.text:ForbiddenTerms",
             "forbidden_tools": "scorers.tools:ForbiddenTools",

@@ -174,8 +174,13 @@ def pooled(one: CaseResult, other: CaseResult) -> CaseResult:
         unknown=one.unknown + other.unknown,
         scores=sorted(scores.items()),
         metrics={
-            name: round(fsum(c.metrics[name] * c.measured for c in both) / scores.total(), PLACES)
-            for name in one.metrics
+            name: round(
+                fsum(c.metrics[name] * c.measured for c in having)
+                / sum(c.measured for c in having),
+                PLACES,
+            )
+            for name in sorted({*one.metrics, *other.metrics})
+            for having in [[case for case in both if name in case.metrics]]
         },
         usage=usage,
     )

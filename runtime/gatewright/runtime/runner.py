@@ -8,6 +8,9 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from pydantic import JsonValue
+
+from gatewright.compiler.plan import Target
 from gatewright.runtime.adapters.base import AgentError, Call, Reply, Request
 from gatewright.runtime.attempt import Attempt, Setup
 from gatewright.runtime.models.live import LiveClient
@@ -25,7 +28,7 @@ from gatewright.runtime.seams import (
     Unavailable,
     Usage,
 )
-from gatewright.runtime.trial import NO_USAGE, Fault, Trial
+from gatewright.runtime.trial import NO_USAGE, Fault, Source, Trial
 from gatewright.spec.diagnostics import listed
 
 # Innermost first.
@@ -49,8 +52,10 @@ class Runner:
 
     def __init__(self, setup: Setup) -> None:
         self._target = setup.target
+        self._user = Runner(helper_setup(setup, setup.user)) if setup.user else None
         self._lanes, self._may_grow = setup.lanes, not setup.has_fixed_lanes
-        self._unready = _why_unready(setup)
+        self._unready: str | None = why_unready(setup)
+        self._unready = self._unready or (self._user._unready if self._user else None)
         self._live = LiveClient(self._target) if setup.can_call_live and not self._unready else None
         self._adapter = REGISTRY.adapters[self._target.manifest.adapter](setup)
         built = (REGISTRY.attachments[name](setup) for name in _ATTACHMENTS)
@@ -81,17 +86,21 @@ class Runner:
 
     async def close(self) -> None:
         await self._adapter.close()
-        if self._live:
-            await self._live.close()
+        for each in (self._live, self._user):
+            if each:
+                await each.close()
 
     async def _attempt(
         self, attempt: Attempt, call: Call, events: list[Event], retries: int
     ) -> tuple[Trial, Unavailable | None]:
         reply, fault, outage = None, None, None
         try:
-            reply = await self._adapter.answer(call)
-            if reply.tool_calls:
-                _pass_on_tool_calls(reply.tool_calls, events, call.seams)
+            if call.request.setting:
+                reply = await self._staged(attempt, call, events)
+            else:
+                reply = await self._adapter.answer(call)
+                if reply.tool_calls:
+                    self._pass_on_tool_calls(reply.tool_calls, events, call.seams)
         except AgentError as error:
             fault = Fault(kind=error.kind, message=str(error))
             waited = time.monotonic() - min(attempt.unanswered, default=math.inf)
@@ -114,12 +123,51 @@ class Runner:
             answer=reply.answer if reply else None,
             fault=fault,
             trajectory=events if events or (reply and reply.tool_calls is not None) else None,
+            exchanges=attempt.exchanges,
             usage=self._usage(reply, events),
+            user_usage=attempt.user_usage,
             latency=round(max(min(attempt.watch.elapsed, call.latency), 0), 6),
             retries=retries,
             log=call.log,
         )
         return trial, outage
+
+    async def _staged(self, attempt: Attempt, call: Call, events: list[Event]) -> Reply:
+        from gatewright.runtime.staging import Stage
+
+        async def answer(call: Call) -> tuple[Reply, int]:
+            before, reply = len(events), await self._adapter.answer(call)
+            self._pass_on_tool_calls(reply.tool_calls or [], events[before:], call.seams)
+            return reply, len(events) - before
+
+        told = self._user._target.prompts.get("instructions") if self._user else None
+        stage = Stage(attempt, call, answer)
+        return await stage.run(partial(self._ask_user, attempt), told.text if told else None)
+
+    async def _ask_user(self, attempt: Attempt, messages: list[JsonValue], turn: int) -> str:
+        assert self._user, "the compiler requires a model where a dialogue has no paths"
+        request = Request(messages, [], attempt.number, 0)
+        asked, is_hopeless, _ = await self._user.trial(f"{attempt.case}-{turn}", request)
+        if asked.trajectory:
+            attempt.user_usage = total(filter(None, [attempt.user_usage, asked.usage]))
+        if asked.answer is None:
+            reason = f"the model that plays the user failed: {'; '.join(asked.reasons)}"
+            attempt.outage = Unavailable(reason, permanent=is_hopeless)
+            raise attempt.outage
+        if asked.source != "live":
+            attempt.source = asked.source
+        return asked.answer.output
+
+    def _pass_on_tool_calls(self, calls: list[ToolCall], events: list[Event], seams: Seams) -> None:
+        """Calls in the reply become steps, except those that the agent has emitted already."""
+        # What a provider's last reply asks for is new, whatever it called before.
+        is_whole = self._target.manifest.adapter != "provider"
+        emitted = [event.name for event in events if event.kind == "tool" and is_whole]
+        for call in calls:
+            if call.name in emitted:
+                emitted.remove(call.name)
+            else:
+                seams.hook(Event("tool", call.name, call.arguments, call.result, call.error))
 
     def _seams(self, attempt: Attempt, events: list[Event]) -> Seams:
         seams = Seams(partial(self._send, attempt), events.append)
@@ -153,18 +201,23 @@ class Runner:
         return priced(own, model.name, self._target) if model else own
 
 
-def not_run(case: str, request: Request, reason: str) -> Trial:
+def helper_setup(setup: Setup, helper: Target) -> Setup:
+    """For a judge or a user. Its recordings lie in a folder among the agent's."""
+    return replace(setup, target=helper, recordings=setup.recordings / helper.id, user=None)
+
+
+def not_run(case: str, request: Request, reason: str, source: Source = "live") -> Trial:
     return Trial(
         case=case,
         number=request.trial,
         seed=request.seed,
-        source="live",
+        source=source,
         status="unknown",
         fault=Fault(kind="not-run", message=reason),
     )
 
 
-def _why_unready(setup: Setup) -> str | None:
+def why_unready(setup: Setup) -> str | None:
     target, secrets = setup.target, setup.target.secrets if setup.can_call_live else ()
     env = {name: value.strip() for name, value in {**os.environ, **target.manifest.env}.items()}
     if unset := [name for name in secrets if not env.get(name)]:
@@ -185,13 +238,3 @@ async def _noting_outages(
     except Unavailable as outage:
         attempt.outage = outage
         raise
-
-
-def _pass_on_tool_calls(calls: list[ToolCall], events: list[Event], seams: Seams) -> None:
-    """Calls in the reply become steps, except those that the agent has emitted already."""
-    emitted = [event.name for event in events if event.kind == "tool"]
-    for call in calls:
-        if call.name in emitted:
-            emitted.remove(call.name)
-        else:
-            seams.hook(Event("tool", call.name, call.arguments))

@@ -73,7 +73,10 @@ class Run(Results):
     uncommitted_changes: bool
     draws_on: list[str] = Field([], description="The runs that it resumes, merges or rescores.")
     reused: int = Field(0, description="Trials taken from those.")
-    spent: Spent = Field(default_factory=Spent)
+    spent: Spent = Field(default_factory=Spent, description="By the agent.")
+    helpers_spent: dict[str, Spent] = Field(
+        {}, description="By the `judge`, and by the model that plays the `user`."
+    )
     behaviour: Behaviour = Field(default_factory=Behaviour)
     planned: dict[str, CaseResult] = Field(
         {},

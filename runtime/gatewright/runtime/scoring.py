@@ -2,37 +2,53 @@
 
 from gatewright.compiler.plan import Case, Eval
 from gatewright.runtime.registry import REGISTRY
-from gatewright.runtime.trial import Fault, Score, Trial
+from gatewright.runtime.scorers.base import Grade, Services
+from gatewright.runtime.surfaces import content_fingerprint
+from gatewright.runtime.trial import Fault, Part, Score, Trial
 from gatewright.spec.fingerprint import fingerprint
 
 
-def score(trial: Trial, case: Case) -> None:
+async def score(trial: Trial, case: Case, services: Services) -> None:
     """Grade the trial's answer. A scorer that crashes leaves the trial unknown, never at 0."""
     trial.fingerprint, trial.input = case.fingerprint, case.input_fingerprint
     if trial.answer is None:
         return
     trial.status, trial.score, trial.scores, trial.fault = "unknown", None, (), None
-    scores, passed, total, weights = [], True, 0.0, 0.0
+    scores, passed, total, weights, most = [], True, 0.0, 0.0, 1.0
     for check in case.checks:
         try:
-            grade = REGISTRY.scorers[check.scorer](check.config).grade(trial.answer, trial)
+            scorer = REGISTRY.scorers[check.scorer]
+            grade = scorer(check.config).grade(trial.answer, trial)
+            if not isinstance(grade, Grade):
+                grade = await grade(services, case)
         except Exception as error:
-            trial.fault = Fault("scorer", f"`{check.scorer}` could not score it: {error}")
+            name = check.scorer if check.metric == "expected" else check.metric
+            trial.fault = Fault("scorer", f"`{name}` could not score it: {error}")
             return
-        scores.append(Score(check.metric, *grade, check.weight))
-        passed &= grade.passed
-        total, weights = total + grade.value * check.weight, weights + check.weight
-    trial.status, trial.score, trial.scores = (
-        "passed" if passed else "failed",
-        total / weights,
-        (*scores,),
-    )
+        value, holds, reason, parts, details, provenance = grade
+        kept = {name: Part(*part[:3]) for name, part in parts.items()} if parts else None
+        origin = provenance, check.scorer, scorer.version
+        scores.append(
+            Score(check.metric, value, holds, reason, check.weight, *origin, kept, details)
+        )
+        passed &= holds
+        total, weights = total + value * check.weight, weights + check.weight
+        if check.is_cap and not holds:
+            most = min(most, value)
+    trial.status, trial.scores = "passed" if passed else "failed", (*scores,)
+    trial.score = min(total / weights, most)
 
 
 def scorer_fingerprints(eval: Eval) -> dict[str, str]:
-    """For each metric: its scorer's version and what the eval sets for it."""
+    """For each metric: its scorer's version or code, and what the eval sets for it."""
     scorers = {check.metric: check.scorer for case in eval.cases for check in case.checks}
     return {
-        metric: fingerprint([REGISTRY.scorers[scorers[metric]].version, eval.scoring[metric]])
+        metric: fingerprint(
+            [
+                REGISTRY.scorers[scorers[metric]].version,
+                eval.scoring[metric],
+                *map(content_fingerprint, eval.code.get(metric, ())),
+            ]
+        )
         for metric in sorted(scorers)
     }

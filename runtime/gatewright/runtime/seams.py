@@ -47,6 +47,9 @@ class ToolCall:
     name: str
     arguments: Any = None
     id: str | None = None
+    # Where an agent reports a call that it has carried out.
+    result: Any = None
+    error: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

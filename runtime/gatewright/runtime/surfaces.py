@@ -28,6 +28,7 @@ def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
         return relative_path(file, root).removeprefix("./")
 
     called = {"adapter", "entrypoint", "command", "env", "timeout_seconds"}
+    called |= manifest.model_fields_set & {"max_steps"}
     found = {"agent": fingerprint(manifest.model_dump(include=called))}
     if endpoint := target.endpoint:
         behind = [endpoint.deployments] if endpoint.deployments else []
@@ -37,18 +38,21 @@ def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
     for key, prompt in target.prompts.items():
         found[f"prompt:{key}"] = fingerprint(prompt.text)
     for each in target.capabilities:
-        contents = {name(file): _content(file) for file in each.files}
+        contents = {name(file): content_fingerprint(file) for file in each.files}
+        how = filter(None, [each.entrypoint, each.command])
         found[f"{each.kind}:{each.name}"] = fingerprint(
-            [each.enabled, each.description, each.parameters, contents]
+            [each.enabled, each.description, each.parameters, contents, *how]
         )
-    found |= {f"code:{name(file)}": _content(file) for file in code}
-    found |= {f"file:{name(file)}": _content(file) for file in {*target.files} - {*code}}
+    if target.traces:
+        found["traces"] = fingerprint([content_fingerprint(file) for file in target.traces])
+    found |= {f"code:{name(file)}": content_fingerprint(file) for file in code}
+    found |= {f"file:{name(file)}": content_fingerprint(file) for file in {*target.files} - {*code}}
 
     prompts = [prompt.file for prompt in target.prompts.values() if prompt.file]
     return Surfaces(dict(sorted(found.items())), sorted({*code, *declared, *prompts}))
 
 
-def _content(file: Path) -> str:
+def content_fingerprint(file: Path) -> str:
     if file.suffix == ".py" and (tree := parse_module(file)):
         return fingerprint([_node(node) for node in ast.walk(tree)])
     return fingerprint_bytes(file.read_bytes())

@@ -32,6 +32,9 @@ class Behaviour(Record):
     replies: dict[str, int] = Field(
         {}, description="Answers that were truncated, refused or filtered, or came without usage."
     )
+    novel_routes: dict[str, int] = Field(
+        {}, description="By case, the trials that passed by a route that awaits review."
+    )
 
 
 class Entry(NamedTuple):
@@ -43,6 +46,7 @@ class Entry(NamedTuple):
     # One value for each check of the case, and one for each resource.
     values: tuple[float, ...]
     usage: tuple[float | None, ...]
+    parts: tuple[tuple[str, float], ...] = ()
 
 
 @dataclass
@@ -55,6 +59,8 @@ class Tally:
     _tools: Counter[str] = field(default_factory=Counter)
     _faults: Counter[str] = field(default_factory=Counter)
     _replies: Counter[str] = field(default_factory=Counter)
+    _novel: Counter[str] = field(default_factory=Counter)
+    _played: dict[str, list[int]] = field(default_factory=dict)
     _model_calls: int = 0
     has_steps: bool = False
     # What answered the model calls, where that was not live.
@@ -67,7 +73,17 @@ class Tally:
         steps = len(trial.trajectory or ())
         usage = trial.usage.tokens, trial.usage.cost, trial.latency, steps
         values = tuple([score.value for score in trial.scores])
-        entry = Entry(trial.number, trial.status, trial.score, values, usage)
+        parts: tuple[tuple[str, float], ...] = ()
+        for score in trial.scores:
+            if score.parts:
+                parts += (
+                    *((f"{score.metric}.{k}", part.value) for k, part in score.parts.items()),
+                )
+                if isinstance(score.details, dict) and score.details.get("standing") == "novel":
+                    self._novel[trial.case] += 1
+        entry = Entry(trial.number, trial.status, trial.score, values, usage, parts)
+        if trial.exchanges:
+            self._played.setdefault(trial.case, []).append(len(trial.exchanges))
         self._entries.setdefault(trial.case, []).append(entry)
 
         if trial.source != "live":
@@ -104,15 +120,22 @@ class Tally:
 
     def behaviour(self) -> Behaviour:
         return Behaviour(
-            turns=round(mean(map(_user_turns, self.cases.values())), 2),
+            turns=round(
+                mean(
+                    mean(self._played[id]) if id in self._played else _user_turns(case)
+                    for id, case in self.cases.items()
+                ),
+                2,
+            ),
             model_calls=self._model_calls,
             tools=dict(sorted(self._tools.items())),
             faults=dict(sorted(self._faults.items())),
             replies=dict(sorted(self._replies.items())),
+            novel_routes=dict(sorted(self._novel.items())),
         )
 
     def _result(self, case: Case, entries: list[Entry]) -> CaseResult:
-        if len(entries) == 1 and len(entries[0].values) == 1:
+        if len(entries) == 1 and len(entries[0].values) == 1 and not entries[0].parts:
             return self._only_result(case, entries[0])
         scores: dict[float, int] = {}
         passes, answered = 0, []
@@ -140,7 +163,7 @@ class Tally:
             errors=measured - len(answered),
             unknown=len(entries) - measured,
             scores=sorted(scores.items()),
-            metrics=_metric_means(case, answered, measured) if measured else {},
+            metrics=_metric_means(case, entries) if measured else {},
             usage=usage,
         )
 
@@ -159,13 +182,29 @@ class Tally:
         )
 
 
-def _metric_means(case: Case, answered: list[Entry], measured: int) -> dict[str, float]:
-    """An error counts as 0 for every metric."""
-    means: dict[str, list[float]] = {}
-    for index, check in enumerate(case.checks):
-        total = fsum([entry.values[index] for entry in answered])
-        means.setdefault(check.metric, []).append(total / measured)
-    return {name: round(fsum(each) / len(each), PLACES) for name, each in sorted(means.items())}
+def metric_values(case: Case, entries: Sequence[Entry]) -> dict[str, list[float | None]]:
+    """For each metric and part, its value in each trial. An error counts as 0 for every one."""
+    trials: list[dict[str, list[float]]] = [{} for _ in entries]
+    for found, entry in zip(trials, entries, strict=True):
+        for check, value in zip(case.checks, entry.values, strict=False):
+            found.setdefault(check.metric, []).append(value)
+        for name, value in entry.parts:
+            found.setdefault(name, []).append(value)
+    names = {check.metric for check in case.checks}.union(*trials)
+    return {
+        name: [
+            mean(found[name]) if name in found else 0 if entry.status == "error" else None
+            for found, entry in zip(trials, entries, strict=True)
+        ]
+        for name in sorted(names)
+    }
+
+
+def _metric_means(case: Case, entries: Sequence[Entry]) -> dict[str, float]:
+    columns = metric_values(case, entries).items()
+    return {
+        name: round(mean(v for v in values if v is not None), PLACES) for name, values in columns
+    }
 
 
 def _spread(values: Sequence[float]) -> Spread:

@@ -9,13 +9,16 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
 
+from gatewright.runtime.hosted.records import Provenance
 from gatewright.runtime.seams import Event, Usage
 
 Source = Literal["static", "stub", "replayed", "live"]
 Status = Literal["passed", "failed", "error", "unknown"]
 
 # The agent's own faults, which fail the trial.
-ErrorKind = Literal["exception", "exit", "crash", "timeout", "bad-reply", "no-content", "truncated"]
+ErrorKind = Literal[
+    "exception", "exit", "crash", "timeout", "bad-reply", "no-content", "truncated", "step-limit"
+]
 # Faults that are not the agent's, which leave the trial unknown.
 UnknownKind = Literal["unavailable", "scorer", "not-run"]
 
@@ -48,13 +51,36 @@ class Answer:
     messages: list[JsonValue] | None = None
     route: JsonValue = None
     used: Used | None = None
+    trace: Annotated[list[str] | None, Field(description="Its steps, as `kind:name`.")] = None
     finish_reason: str | None = None
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One turn of a conversation."""
+
+    user: str
+    output: str
+    steps: Annotated[int, Field(description="How many of the trajectory's are of this turn.")]
+    used: Used | None = None
+    ending: Annotated[
+        Literal["done", "gave-up"] | None, Field(description="Of a model that plays the user.")
+    ] = None
 
 
 @dataclass(slots=True)
 class Fault:
     kind: ErrorKind | UnknownKind
     message: str
+
+
+@dataclass(slots=True)
+class Part:
+    """A metric within a check."""
+
+    value: Annotated[float, Field(ge=0, le=1)]
+    passed: bool
+    reason: str
 
 
 @dataclass(slots=True)
@@ -66,6 +92,11 @@ class Score:
     passed: bool
     reason: str
     weight: float
+    provenance: Provenance
+    scorer: str
+    version: Annotated[int, Field(description="Of the scorer.")]
+    parts: dict[str, Part] | None = None
+    details: JsonValue = None
 
 
 @dataclass(slots=True)
@@ -94,7 +125,12 @@ class Trial:
     trajectory: Annotated[
         list[Event] | None, Field(description="The steps. Absent if none were reported.")
     ] = None
+    exchanges: Annotated[
+        list[Exchange] | None, Field(description="Of a dialogue, or a trace of several turns.")
+    ] = None
     usage: Usage = NO_USAGE
+    judge_usage: Usage | None = None
+    user_usage: Annotated[Usage | None, Field(description="Of a model that plays the user.")] = None
     latency: Annotated[float | None, Field(description="Seconds, less start-up and waits.")] = None
     retries: Annotated[int, Field(description="Unknown attempts before this one.")] = 0
     log: Annotated[str, Field(description="The end of what the agent printed.")] = ""

@@ -40,6 +40,7 @@ class Sample:
     passes: Floats
     # Only the resources that every answered trial reported.
     usage: Mapping[Resource, Moments] = field(default_factory=dict)
+    metrics: Mapping[str, Moments] = field(default_factory=dict)
 
     @cached_property
     def score(self) -> Moments:
@@ -64,7 +65,8 @@ class Sample:
                 scores[row, : case.measured] = [s for s, count in case.scores for _ in range(count)]
                 passes[row, : case.measured] = np.arange(case.measured)[::-1] < case.passes
         usage = {name: moments for name in RESOURCES if (moments := _usage(cases, name))}
-        return cls(scores, passes, usage)
+        names = {name for case in cases if case for name in case.metrics}
+        return cls(scores, passes, usage, {name: _metric(cases, name) for name in names})
 
 
 def baseline_sample(baseline: Results | None, fingerprints: Mapping[str, str]) -> Sample:
@@ -76,6 +78,13 @@ def baseline_sample(baseline: Results | None, fingerprints: Mapping[str, str]) -
             for id, fingerprint in fingerprints.items()
         ]
     )
+
+
+def _metric(cases: Sequence[CaseResult | None], name: str) -> Moments:
+    """Only means are stored, so the variance is the most that such a mean allows."""
+    mean = np.array([case.metrics.get(name, 0) if case else 0 for case in cases], float)
+    size = np.array([c.measured if c and name in c.metrics else 0 for c in cases], np.int64)
+    return Moments(mean, mean * (1 - mean) * (size > 1) * size / np.maximum(size - 1, 1), size)
 
 
 def _usage(cases: Sequence[CaseResult | None], resource: Resource) -> Moments | None:
@@ -96,6 +105,8 @@ class Trials:
     scores: Floats
     passes: Floats
     usage: Mapping[Resource, Floats] = field(default_factory=dict)
+    # Only those that a rule names.
+    metrics: Mapping[str, Floats] = field(default_factory=dict)
 
     def first(self, counts: Counts) -> Sample:
         """The first so many of each case. Counts fixed in advance give unbiased means."""
@@ -107,4 +118,7 @@ class Trials:
 
         scores = cut(self.scores)
         passes = scores if self.passes is self.scores else cut(self.passes)
-        return Sample(scores, passes, {k: Moments.of(cut(v)) for k, v in self.usage.items()})
+        usage = {name: Moments.of(cut(values)) for name, values in self.usage.items()}
+        return Sample(
+            scores, passes, usage, {k: Moments.of(cut(v)) for k, v in self.metrics.items()}
+        )

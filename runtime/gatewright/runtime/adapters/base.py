@@ -1,16 +1,18 @@
 """What an adapter is given, and what it gives back."""
 
 import math
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from pydantic import JsonValue
 
-from gatewright.compiler.plan import CapabilityKind, Target
+from gatewright.compiler.plan import CapabilityKind, CaseFile, Setting, Target
 from gatewright.runtime.attempt import Setup, Stopwatch
-from gatewright.runtime.seams import Seams, ToolCall, Usage
+from gatewright.runtime.seams import Message, Seams, ToolCall, Usage
 from gatewright.runtime.trial import NO_USAGE, Answer, ErrorKind
+from gatewright.spec.cases import ToolReply
 
 MAX_REPLY_BYTES = 32 * 2**20
 
@@ -23,9 +25,32 @@ class Request:
     turns: list[JsonValue]
     trial: int
     seed: int
+    # For the runner and the tools. The agent itself is told only of the files.
+    setting: Setting | None = None
+    # The trial's scratch folder, if it has files.
+    folder: str | None = None
+    # Counts a dialogue's turns from 0.
+    turn: int = 0
+
+    @property
+    def files(self) -> Sequence[CaseFile]:
+        return self.setting.files if self.setting else ()
+
+    @property
+    def tool_replies(self) -> Sequence[ToolReply]:
+        return self.setting.tool_replies if self.setting else ()
 
     def as_json(self) -> dict[str, JsonValue]:
-        return {"input": self.input, "turns": self.turns, "trial": self.trial, "seed": self.seed}
+        told: dict[str, JsonValue] = {
+            "input": self.input,
+            "turns": self.turns,
+            "trial": self.trial,
+            "seed": self.seed,
+        }
+        if self.folder:
+            files: JsonValue = [os.path.join(self.folder, file.name) for file in self.files]
+            return {**told, "folder": self.folder, "files": files}
+        return told
 
 
 @dataclass(slots=True)
@@ -34,6 +59,8 @@ class Reply:
     # None when the agent does not say which tools it called.
     tool_calls: list[ToolCall] | None = None
     usage: Usage = NO_USAGE
+    # The messages that led up to the answer, such as calls and their results.
+    said: Sequence[Message] = ()
 
 
 class AgentError(Exception):

@@ -84,7 +84,14 @@ def read_tool_call(call: object) -> ToolCall:
                 with suppress(ValueError, RecursionError):
                     arguments = loads(arguments)
             id = call.get("id")
-            return ToolCall(name, arguments, id if isinstance(id, str) else None)
+            result, error = call.get("result", call.get("output")), call.get("error")
+            return ToolCall(
+                name,
+                arguments,
+                id if isinstance(id, str) else None,
+                result,
+                str(error) if error else None,
+            )
     raise _bad("each of `tool_calls` needs a `name`")
 
 

@@ -192,7 +192,7 @@ def _waiter() -> Callable[[Awaitable[object]], object]:
     return loop.run_until_complete
 
 
-def _settled(value: object) -> object:
+def settled(value: object) -> object:
     if inspect.isawaitable(value):
         value = _waiter()(value)
     if inspect.isgenerator(value) or inspect.isasyncgen(value):
@@ -202,11 +202,14 @@ def _settled(value: object) -> object:
 
 def _context(request: Wire, offered: Wire, channel: _Channel) -> "Context":
     from copy import deepcopy
+    from pathlib import Path
 
     from gatewright.runtime.context import Context, Model
 
     model = Model(partial(channel.ask, request["serial"]))
     details = {key: request[key] for key in ("turns", "trial", "seed")}
+    if folder := request.get("folder"):
+        details |= {"folder": Path(folder), "files": [Path(file) for file in request["files"]]}
     return Context(**details, **deepcopy(offered), model=model)
 
 
@@ -222,7 +225,7 @@ def _serve(agent: _Agent, request: Wire, offered: Wire, channel: _Channel) -> bo
         started = time.perf_counter()
         value = agent(request["input"], partial(_context, request, offered, channel))
         if not isinstance(value, str):
-            value = _settled(value)
+            value = settled(value)
         _flush()
         return channel.answer(value, time.perf_counter() - started)
     except BaseException as error:

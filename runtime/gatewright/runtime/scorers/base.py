@@ -1,27 +1,37 @@
 """What a scorer is."""
 
 import json
-from collections.abc import Iterable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, Protocol
 
+from pydantic import JsonValue
+
+from gatewright.compiler.plan import Case
+from gatewright.runtime.hosted.records import Grade
 from gatewright.runtime.trial import Answer, Trial
 
-_as_json = json.JSONEncoder(ensure_ascii=False).encode
+_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
-class Grade(NamedTuple):
-    value: float
-    passed: bool
-    # Quotes the output whole or not at all, so that a secret in it can still be found and hidden.
-    reason: str
+__all__ = ["Deferred", "Grade", "Scorer", "ScorerFactory", "Services", "quote"]
 
-    @classmethod
-    def of(cls, passed: bool, reason: str) -> "Grade":
-        return cls(float(passed), passed, reason)
+
+class Services(Protocol):
+    """What a scorer may wait for. Either raises where it cannot answer."""
+
+    judge_instructions: str | None
+
+    async def ask_judge(self, messages: list[JsonValue], trial: Trial) -> Answer: ...
+
+    async def run_scorer(self, task: dict[str, JsonValue]) -> Any: ...
+
+
+# For a grade that needs a model, a process, or the case itself.
+Deferred = Callable[[Services, Case], Awaitable[Grade]]
 
 
 class Scorer(Protocol):
-    def grade(self, answer: Answer, trial: Trial) -> Grade:
+    def grade(self, answer: Answer, trial: Trial) -> Grade | Deferred:
         """Raising leaves the trial unknown."""
 
 

@@ -54,7 +54,9 @@ class ForbiddenTerms:
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
-        if found := _found(self.terms, answer):
+        # In a conversation, what was said earlier was said all the same.
+        replies = [Answer(each.output) for each in trial.exchanges or ()] or [answer]
+        if found := dict.fromkeys(term for each in replies for term in _found(self.terms, each)):
             return Grade.of(False, f"the output has the forbidden {quote(found)}")
         return Grade.of(True, "no forbidden term")
 

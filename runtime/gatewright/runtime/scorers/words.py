@@ -19,6 +19,11 @@ _UNSPACED = (
 # What makes digits part of another number: 4 is not in 4.5, 4,000, 0.4 or -4.
 _NUMBER_GOES_ON = re.compile(r"\.\d|,\d{3}(?!\d)")
 _NUMBER_BEGAN = re.compile(r"(?<=\d\.)|(?<=(?<![\w)%-])-)|(?<=\d,)(?=\d{3}(?!\d))")
+_MARKS = ".,;:!?\"'()[]*_-"
+_FILLERS = {
+    *("a", "an", "the", "and", "or", "of", "to", "in", "on", "at", "for", "with", "by", "as", "it"),
+    *("is", "are", "was", "be", "i", "i'll", "i'm", "you", "your", "we", "that", "this", "please"),
+}
 _TYPOGRAPHY = str.maketrans("‘’“”−‑–", "''\"\"---")
 
 
@@ -31,10 +36,16 @@ def fold(text: str) -> str:
     return " ".join(text.lower().split())
 
 
+def content_words(text: str) -> list[str]:
+    """Each once, less the commonest of English."""
+    words = (word.strip(_MARKS) for word in fold(text).split())
+    return [word for word in dict.fromkeys(words) if word and word not in _FILLERS]
+
+
 def has_phrase(folded: str, phrase: str) -> bool:
     """Whether `phrase` is in text that has been through `fold`, at word boundaries."""
     phrase = fold(phrase)
-    if phrase == folded:
+    if phrase == folded or not phrase:
         return True
     start = folded.find(phrase)
     while start >= 0:

@@ -1,0 +1,52 @@
+"""Write an eval of one dialogue into a project."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from gatewright.compiler.dialogues import resolve_dialogue
+from gatewright.compiler.edit import update_project
+from gatewright.compiler.files import require_inside, write_atomically
+from gatewright.compiler.load import load_manifests
+from gatewright.compiler.paths import ROOT_MANIFEST, find_repository, real_path
+from gatewright.compiler.problems import Place, Problems
+from gatewright.evals.routes_file import as_yaml
+from gatewright.spec.cases import CaseEntry
+from gatewright.spec.diagnostics import BadInput, Location
+from gatewright.spec.evals import EvalManifest
+
+_HEADER = "# Written by BranchingConversationBuilder, which replaces it on each save.\n"
+
+
+def check_case(case: Mapping[str, object]) -> None:
+    """Raises ValueError."""
+    problems, nowhere = Problems(), Place(lambda path, on_key: Location(Path()))
+    try:
+        if dialogue := CaseEntry.model_validate(case).dialogue:
+            resolve_dialogue(dialogue, nowhere, None, False, problems)
+        problems.finish()
+    except (BadInput, ValidationError) as error:
+        raise ValueError(f"the dialogue is not valid: {error}") from None
+
+
+def save_eval(root: Path, id: str, case: Mapping[str, object]) -> Path:
+    manifest = {"kind": "Eval", "id": id, "cases": [case]}
+    EvalManifest.model_validate(manifest)
+    root = real_path(root)
+    file, repository = root / "evals" / f"{id}.yaml", find_repository(root)
+    require_inside(file, repository)
+    if os.path.lexists(file) and not file.read_text("utf-8-sig").startswith(_HEADER):
+        raise FileExistsError(f"{file} was not written by the builder, so it is not replaced")
+    write_atomically(file, (_HEADER + as_yaml(manifest)).encode())
+
+    if not (root / ROOT_MANIFEST).exists():
+        write_atomically(root / ROOT_MANIFEST, b"kind: Project\n")
+    problems = Problems()
+    loaded = load_manifests(root, repository, problems)
+    problems.finish()
+    if file not in loaded.files:
+        included = loaded.project.manifest.include if loaded.project else []
+        update_project(root / ROOT_MANIFEST, (), {"include": [*included, f"evals/{file.name}"]})
+    return file

@@ -1,0 +1,91 @@
+"""The model and the processes that scorers wait for: an eval's judge, and its own scorers."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from pydantic import JsonValue
+
+from gatewright.compiler.plan import Eval, Target
+from gatewright.runtime.adapters.base import Call, Request
+from gatewright.runtime.attempt import Setup, Stopwatch
+from gatewright.runtime.models.meter import total
+from gatewright.runtime.runner import Runner, helper_setup, why_unready
+from gatewright.runtime.seams import Seams, Unavailable
+from gatewright.runtime.trial import Answer, Trial
+from gatewright.spec.agent import AgentManifest
+from gatewright.spec.fingerprint import fingerprint
+
+if TYPE_CHECKING:
+    from gatewright.runtime.adapters.host import Host
+
+_SCORER_SECONDS = 60
+
+
+class Helpers:
+    """Each starts when it is first needed."""
+
+    def __init__(self, setup: Setup, eval: Eval) -> None:
+        self._setup, self.is_live = setup, setup.mode == "live"
+        self._judging = eval.judge and helper_setup(setup, _asking_for_verdicts(eval.judge))
+        self._judge: Runner | None = None
+        self._host: Host | None = None
+        told = eval.judge and eval.judge.prompts.get("instructions")
+        self.judge_instructions = told.text if told else None
+        # Why no trial can be scored, so that none should be paid for.
+        unready = self._judging and why_unready(self._judging)
+        self.why_hopeless = f"the judge cannot be called: {unready}" if unready else None
+
+    async def ask_judge(self, messages: list[JsonValue], trial: Trial) -> Answer:
+        assert self._judging, "the compiler drops a rubric that has no judge"
+        if self._judging.mode == "stub" and not self._judging.target.manifest.stub:
+            self.why_hopeless = "the stub cannot judge: script the judge's `stub`, or replay"
+            raise Unavailable(self.why_hopeless)
+        self._judge = self._judge or Runner(self._judging)
+        # Each question has a recording of its own.
+        key = f"{trial.case}-{fingerprint(messages)[:8]}"
+        asked, is_hopeless, _ = await self._judge.trial(
+            key, Request(messages, [], trial.number, trial.seed)
+        )
+        if asked.trajectory:
+            trial.judge_usage = total(filter(None, [trial.judge_usage, asked.usage]))
+        if asked.source != "live" and trial.source != "stub" and asked.answer:
+            trial.source = asked.source
+        if asked.answer:
+            return asked.answer
+        assert asked.fault
+        if asked.fault.kind in ("truncated", "no-content"):
+            return Answer("", finish_reason="length" if asked.fault.kind == "truncated" else None)
+        reason = f"the judge cannot be called: {asked.fault.message}"
+        self.why_hopeless = reason if is_hopeless else self.why_hopeless
+        raise Unavailable(reason)
+
+    async def run_scorer(self, task: dict[str, JsonValue]) -> Any:
+        from gatewright.runtime.adapters.host import Host
+
+        manifest = AgentManifest(kind="Agent", id="scorer", adapter="python", entrypoint="a:b")
+        self._host = self._host or Host(
+            replace(self._setup, target=Target.bare(manifest)), _SCORER_SECONDS
+        )
+        seams = Seams(_no_model, lambda event: None)
+        return await self._host.run(task, Call(Request(None, [], 0, 0), Stopwatch(), lambda: seams))
+
+    async def close(self) -> None:
+        for each in (self._judge, self._host):
+            if each:
+                await each.close()
+
+
+def _asking_for_verdicts(judge: Target) -> Target:
+    """The manifest's own `response_format` wins, and null there sends none."""
+    from gatewright.runtime.scorers.judge import VERDICT_FORMAT
+
+    assert judge.endpoint
+    settings = {"response_format": VERDICT_FORMAT} | judge.endpoint.settings
+    kept: dict[str, JsonValue] = {
+        key: value for key, value in settings.items() if value is not None
+    }
+    return replace(judge, endpoint=replace(judge.endpoint, settings=kept))
+
+
+async def _no_model(request: object) -> NoReturn:
+    raise Unavailable("a scorer's client must name its own base URL; or use a `rubric`")

@@ -1,0 +1,1 @@
+"""What runs a user's tools and scorers inside a worker process."""

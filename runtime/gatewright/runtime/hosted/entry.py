@@ -1,0 +1,65 @@
+"""The entry point of a worker that hosts tools or scorers in place of an agent."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from gatewright.runtime.adapters.worker import settled
+from gatewright.runtime.hosted.records import Grade, ScoredCase, ScoredTrial
+from gatewright.runtime.seams import Event, Usage
+
+# A tool with this keyword-only parameter gets the trial's scratch folder, unseen by the model.
+_FOLDER = "folder"
+
+
+def serve(task: Mapping[str, Any]) -> Mapping[str, object]:
+    function = pkgutil.resolve_name(task["entrypoint"])
+    work = {"describe": _describe, "call": _call, "grade": _grade}[task["task"]]
+    # In a list, since the result may be null.
+    return {"output": "", "structured_output": [work(function, task)]}
+
+
+def _describe(function: Callable[..., object], task: Mapping[str, Any]) -> object:
+    from pydantic import create_model
+
+    fields: dict[str, Any] = {
+        name: (
+            Any if each.annotation is each.empty else each.annotation,
+            ... if each.default is each.empty else each.default,
+        )
+        for name, each in inspect.signature(function, eval_str=True).parameters.items()
+        if not _is_ours(each) and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    }
+    model: Any = create_model("Arguments", **fields)
+    described = model.model_json_schema()
+    for each in (described, *described["properties"].values()):
+        each.pop("title", None)
+    return {"description": inspect.getdoc(function) or "", "parameters": described}
+
+
+def _is_ours(parameter: inspect.Parameter) -> bool:
+    return parameter.name == _FOLDER and parameter.kind == parameter.KEYWORD_ONLY
+
+
+def _call(function: Callable[..., object], task: Mapping[str, Any]) -> object:
+    arguments = task["arguments"]
+    if any(_is_ours(each) for each in inspect.signature(function).parameters.values()):
+        arguments = arguments | {_FOLDER: Path(task["folder"]) if task["folder"] else None}
+    return settled(function(**arguments))
+
+
+def _grade(function: Callable[..., object], task: Mapping[str, Any]) -> object:
+    trial = task["trial"]
+    events = [
+        Event(**e | {"usage": e["usage"] and Usage(**e["usage"])}) for e in trial["trajectory"]
+    ]
+    scored = ScoredTrial(**trial | {"trajectory": events, "usage": Usage(**trial["usage"])})
+    return _plain(settled(function(scored, ScoredCase(**task["case"]), **task["settings"])))
+
+
+def _plain(result: object) -> object:
+    if not isinstance(result, Grade):
+        return result
+    return result._asdict() | {"parts": {k: _plain(v) for k, v in (result.parts or {}).items()}}

@@ -1,0 +1,57 @@
+"""What a scorer of the user's own is given and gives back. Needs the standard library only."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from gatewright.runtime.seams import Event, Usage
+
+Provenance = Literal["heuristic", "model", "human"]
+
+
+class Grade(NamedTuple):
+    """One check's result."""
+
+    # From 0 to 1, and more is better.
+    value: float
+    passed: bool
+    # Quotes the output whole or not at all, so that a secret in it can still be found and hidden.
+    reason: str
+    # Further metrics, each reported as `METRIC.PART`. They do not count towards the score.
+    parts: Mapping[str, Any] | None = None
+    # Any JSON value, stored with the score.
+    details: Any = None
+    provenance: Provenance = "heuristic"
+
+    @classmethod
+    def of(cls, passed: bool, reason: str) -> "Grade":
+        return cls(float(passed), passed, reason)
+
+
+@dataclass(frozen=True)
+class ScoredTrial:
+    output: str
+    structured_output: Any
+    evidence: Any
+    route: Any
+    # Every step, in order.
+    trajectory: list[Event]
+    # Each `{user, output, steps}` of a dialogue.
+    exchanges: list[Mapping[str, Any]]
+    usage: Usage
+    latency: float | None
+
+    @property
+    def tool_calls(self) -> list[Event]:
+        return [event for event in self.trajectory if event.kind == "tool"]
+
+
+@dataclass(frozen=True)
+class ScoredCase:
+    id: str
+    input: Any
+    # Every accepted answer.
+    expected: list[str]
+    turns: list[Mapping[str, Any]]
+    tags: list[str]
+    metadata: Mapping[str, Any]

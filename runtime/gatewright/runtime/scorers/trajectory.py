@@ -1,0 +1,45 @@
+"""The scorer that holds a trial's calls to those expected."""
+
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from gatewright.runtime.scorers.base import Grade
+from gatewright.runtime.trajectories.evaluation import evaluate_trajectory
+from gatewright.runtime.trajectories.steps import Step, Trajectory
+from gatewright.runtime.trial import Answer, Trial
+from gatewright.spec.trajectories import TrajectoryCheck
+
+
+@dataclass(frozen=True)
+class TrajectoryScorer:
+    config: dict[str, JsonValue]
+    version = 1
+
+    def grade(self, answer: Answer, trial: Trial) -> Grade:
+        check = TrajectoryCheck.model_validate(self.config)
+        report = evaluate_trajectory(_trajectory(answer, trial), check)
+        parts = {
+            name: Grade(value, value == 1, report.reasons[name])
+            for name, value in report.metrics.items()
+            if value is not None
+        }
+        reason = "; ".join(map(str, report.failures[:10])) or "; ".join(
+            p.reason for p in parts.values()
+        )
+        details = {
+            k: v for k, v in report.to_json().items() if k in ("failures", "precision", "recall")
+        }
+        return Grade(report.overall_score, report.passed, reason, parts, details)
+
+
+def _trajectory(answer: Answer, trial: Trial) -> Trajectory:
+    """A call always has its result, so that steps count the same whatever an agent reports."""
+    steps = []
+    for call in trial.tool_calls:
+        steps.append(Step("tool_call", "", call.name, call.arguments))
+        steps.append(
+            Step("observation", "", tool_output=call.result, metadata={"error": call.error})
+        )
+    output = answer.output or ("" if answer.structured_output is None else "(structured)")
+    return Trajectory("", [*steps, Step("final_answer", output)] if output.strip() else steps)

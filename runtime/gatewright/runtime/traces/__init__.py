@@ -1,0 +1,1 @@
+"""Read conversations that were recorded elsewhere."""

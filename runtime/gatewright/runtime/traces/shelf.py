@@ -1,0 +1,157 @@
+"""Recorded traces as a target: each is one trial of the case that it belongs to."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from gatewright.compiler.cases import conversation
+from gatewright.compiler.json_reader import read_json_values
+from gatewright.compiler.plan import Case, Eval, Target
+from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.source import read_source
+from gatewright.runtime.adapters.base import Request
+from gatewright.runtime.adapters.replies import read_usage
+from gatewright.runtime.runner import Tried, not_run
+from gatewright.runtime.seams import Event
+from gatewright.runtime.traces.messages import text_of
+from gatewright.runtime.traces.readers import read_trajectories
+from gatewright.runtime.traces.spans import has_spans
+from gatewright.runtime.trajectories.steps import Trajectory
+from gatewright.runtime.trial import Answer, Exchange, Trial
+from gatewright.spec.diagnostics import Code, counted
+
+_CASE_FIELDS = ("case", "case_id", "task_id", "id")
+
+
+@dataclass(frozen=True)
+class Trace:
+    trajectory: Trajectory
+    # The plain fields of the record around it.
+    fields: Mapping[str, str]
+    place: Place
+    # Its file's name, and its number among that file's.
+    name: str
+
+
+@cache
+def read_traces(files: tuple[Path, ...]) -> list[Trace]:
+    """Raises BadInput."""
+    problems = Problems()
+    folder = Path(os.path.commonpath([file.parent for file in files]))
+    traces = [t for file in files for t in _read_file(file, file.relative_to(folder), problems)]
+    problems.finish()
+    return traces
+
+
+def _read_file(file: Path, name: Path, problems: Problems) -> Iterator[Trace]:
+    source = read_source(file, None, problems)
+    documents = [each for each in read_json_values(source, problems) if each] if source else []
+    values: list[object] = [document.value for document in documents]
+    # These are one line each, and make a conversation only together.
+    is_one = has_spans(values) or all(
+        isinstance(v, dict) and {"role", "request"} & {*v} for v in values
+    )
+    if documents[1:] and is_one:
+        documents = [documents[0]._replace(value=values)]
+    count = 0
+    for value, place in documents:
+        try:
+            for record, trajectory in read_trajectories(value):
+                fields = {k: str(v) for k, v in record.items() if isinstance(v, str | int)}
+                at = place / count if isinstance(value, list) and record else place
+                count += 1
+                yield Trace(trajectory, fields, at, f"{name.as_posix()}#{count}")
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            why = error if isinstance(error, ValueError) else "its parts are of an unknown shape"
+            hint = "give OpenAI, Anthropic or LangChain messages, or OpenTelemetry GenAI spans"
+            problems.error(Code.BAD_TRACE, place, f"cannot read this trace: {why}", hint)
+            count += 1
+    if source and not count and (documents or not source.text.strip()):
+        hint = "export a conversation, or spans with `gen_ai` messages or tool calls"
+        problems.error(Code.BAD_TRACE, source.location(0), "this file holds no trace", hint)
+
+
+class Shelf:
+    """An executor that runs nothing."""
+
+    def __init__(self, target: Target, eval: Eval) -> None:
+        """Raises BadInput if a trace belongs to no case."""
+        self.by_case: dict[str, list[Trajectory]] = {}
+        by_opening: dict[str, list[Case]] = {}
+        for case in eval.cases:
+            by_opening.setdefault(_opening(case), []).append(case)
+        traces, strays = read_traces(target.traces), []
+        # One file may hold both the cases and their traces, row for row.
+        is_shared = target.traces == (eval.cases[0].place.location.file,)
+        rows = eval.cases if is_shared and len(traces) == len(eval.cases) else ()
+        for number, trace in enumerate(traces):
+            fields = [target.case_field] if target.case_field else _CASE_FIELDS
+            named = trace.name, *(trace.fields.get(field, "") for field in fields)
+            alike = by_opening.get(" ".join(trace.trajectory.task.split()), [])
+            found = rows[number] if rows else None
+            found = found or next((eval.by_id[id] for id in named if id in eval.by_id), None)
+            if found := found or (alike[0] if len(alike) == 1 else None):
+                self.by_case.setdefault(found.id, []).append(trace.trajectory)
+            else:
+                strays.append(trace)
+        _refuse(strays, eval)
+
+    def trials(self, wanted: Mapping[str, int]) -> dict[str, int]:
+        """All that each case has. One that has none gets a trial, which is unknown."""
+        return {id: len(self.by_case.get(id, ())) or 1 for id in wanted}
+
+    async def lanes(self) -> int:
+        return 4
+
+    async def trial(self, case: str, request: Request) -> Tried:
+        if request.trial >= len(found := self.by_case.get(case, [])):
+            return Tried(not_run(case, request, "no trace of this case is recorded", "replayed"))
+        return Tried(_as_trial(found[request.trial], case, request))
+
+    async def close(self) -> None:
+        pass
+
+
+def _opening(case: Case) -> str:
+    messages = (each for each in conversation(case.turns, case.input) if isinstance(each, dict))
+    first = next((each.get("content") for each in messages if each["role"] == "user"), None)
+    return " ".join(text_of(first).split())
+
+
+def _refuse(strays: Sequence[Trace], eval: Eval) -> None:
+    problems = Problems()
+    for trace in strays[:1]:
+        message = f"this trace belongs to no one case of eval `{eval.id}`"
+        message += f" ({counted(len(strays), 'trace')} like it)" * (len(strays) > 1)
+        hint = "give it a `case` field with the case's id, or make its first message the input"
+        problems.error(Code.BAD_TRACE, trace.place, message, hint)
+    problems.finish()
+
+
+def _as_trial(trajectory: Trajectory, case: str, request: Request) -> Trial:
+    calls, steps = trajectory.calls(), trajectory.steps
+    events = [
+        Event("tool", c.name, c.arguments, c.result, str(c.error) if c.error else None)
+        for c in calls
+    ]
+    replies = {
+        s.metadata.get("turn"): s.content
+        for s in steps
+        if s.step_type in ("message", "final_answer")
+    }
+    turns = [steps[call.step].metadata.get("turn") for call in calls]
+    said = trajectory.metadata.get("user_messages") or []
+    exchanges = [Exchange(text, replies.get(n, ""), turns.count(n)) for n, text in enumerate(said)]
+    return Trial(
+        case=case,
+        number=request.trial,
+        seed=request.seed,
+        source="replayed",
+        status="unknown",
+        answer=Answer(trajectory.answer),
+        trajectory=events,
+        exchanges=exchanges if exchanges[1:] else None,
+        usage=read_usage(trajectory.metadata.get("usage")),
+    )

@@ -1,0 +1,1 @@
+"""Score the steps that an agent took against the calls that were expected."""

@@ -1,0 +1,166 @@
+"""A model as the judge of rubrics, and its calibration."""
+
+import json
+
+import pytest
+
+from answering import judged
+from support import completion, public_data
+
+pytestmark = pytest.mark.scoring
+
+ECHO = "answer = lambda text: text"
+YES, NO = (json.dumps({"reason": "Because.", "pass": holds}) for holds in (True, False))
+KEY = {"JUDGE_KEY": "canary-123456"}
+
+
+def define(project, server, cases, **model):
+    judge = {"model": {"name": "j", "base_url": server.url, **model}}
+    project.define(cases, ECHO, eval={"judge": judge})
+
+
+def asked(body):
+    return body["messages"][1]["content"]
+
+
+def test_only_a_clear_verdict_counts(project, server):
+    replies = {
+        YES: "passed",
+        NO: "failed",
+        f"<think>{NO}</think>\n```json\n{YES}\n```": "passed",
+        '{"reason":"wrong"}': "unknown",
+        '{"pass":true,"score":0}': "unknown",
+        "VERDIKT: ok": "unknown",
+        '{"pass":"false"}': "unknown",
+        '{"pass": false, "pass": true}': "unknown",
+        f"{NO} {YES}": "unknown",
+        f"The answer says {YES}, which is wrong.": "unknown",
+        '{"pa\u200bss": true}': "unknown",
+        '{"pass": tr': "unknown",
+    }
+    texts = list(replies)
+
+    def reply(body):
+        text = texts[int(asked(body).rpartition("#")[2])]
+        answer = completion(text)
+        answer["choices"][0]["finish_reason"] = "length" if text == '{"pass": tr' else "stop"
+        return answer
+
+    server.reply = reply
+    define(
+        project,
+        server,
+        [{"id": f"{n:02}", "input": "x", "rubric": f"#{n}"} for n in range(len(texts))],
+    )
+    trials = project.trials(code=2)
+    assert [trial["status"] for trial in trials] == list(replies.values())
+    assert (
+        trials[0]["scores"][0]["provenance"] == "model"
+        and "Because." in trials[1]["scores"][0]["reason"]
+    )
+    assert (
+        "VERDIKT: ok" in trials[5]["fault"]["message"]
+        and "truncated" in trials[-1]["fault"]["message"]
+    )
+    assert len(server.requests) == 3 + 9 * 3
+    assert server.requests[0]["response_format"]["type"] == "json_schema"
+
+
+def test_negation_placeholders_and_text_that_stays_text(project, server):
+    text = 'fix {{ user.name }} and {# x "\n'
+    rubric = ["Names {{city}}", {"not": r"Says \{{ x }} to {{ input }}"}]
+    server.reply = lambda body: completion(YES)
+    define(project, server, [{"input": text, "rubric": rubric, "metadata": {"city": "{{input}}"}}])
+    (trial,) = project.trials()
+    assert (trial["status"], trial["score"]) == ("failed", 0.5)
+    first, second = map(asked, server.requests)
+    assert first.count(text) == 2 and first.endswith("Names {{input}}")
+    assert second.endswith(f"Says {{{{ x }}}} to {text}")
+
+    server.reply = lambda body: completion("Hm.")
+    define(project, server, [{"input": "x", "rubric": {"not": "Is rude"}}])
+    assert project.trials(code=2)[0]["status"] == "unknown"
+    define(project, server, [{"input": "x", "rubric": "Names {{city}}"}])
+    assert "`{{city}}` has no value" in project("validate", code=1).err
+
+
+def test_a_rubric_with_no_judge(project):
+    project.define([{"input": "x", "rubric": "Is kind"}], ECHO)
+    assert "`judge:" in project("validate", code=1).err
+    project.define([{"input": "x", "rubric": "Is kind", "expected": "x"}])
+    assert "the eval has no judge" in project("validate").err
+    assert project.trials()[0]["status"] == "passed"
+
+
+def test_the_judge_is_counted_apart_replayed_and_part_of_the_bar(project, server):
+    server.reply = lambda body: completion("Hm." if len(body["messages"]) == 2 else YES)
+    price = {"input": 1e6, "output": 1e6}
+    define(
+        project, server, [{"input": "x", "rubric": "Is kind"}], api_key_env="JUDGE_KEY", price=price
+    )
+    unready = project.run(code=2).json
+    assert "`JUDGE_KEY` must be set" in unready["unknown"] and unready["behaviour"]["faults"] == {
+        "not-run": 1
+    }
+
+    run = project.run("--record", env=KEY).json
+    assert run["helpers_spent"] == {"judge": {"tokens": 40, "cost": 40}}
+    assert run["summary"]["usage"]["tokens"] is None
+    project("baseline", "update", env=KEY)
+    project.commit()
+    requests = len(server.requests)
+    assert judged(project, 0, "--mode", "replay")["source"] == "replayed"
+    project("rescore", "--mode", "replay")
+    assert len(server.requests) == requests and b"canary" not in project.everything_stored()
+    assert "the stub cannot judge" in project.run("--mode", "stub", code=2).json["unknown"]
+
+    project("compile")
+    assert "secrets.JUDGE_KEY" in project.read(".github/workflows/gatewright.yml")
+    project.edit("gatewright.yaml", '"name": "j"', '"name": "kinder"')
+    assert "scorer `rubric` edited" in project("plan", "--base", "HEAD").out
+
+
+def test_an_answer_whose_judge_was_down_is_not_paid_for_again(project, server):
+    server.reply = lambda body: (401, {"error": {"message": "No"}}, {})
+    define(project, server, [{"input": n, "rubric": "Is kind"} for n in "abcdef"])
+    project.write("agent.py", "def answer(text): open('calls', 'a').write(text); return text")
+    project.run("--concurrency", 1, code=2)
+    server.reply = lambda body: completion(YES)
+    project.run("--resume", "--concurrency", 1)
+    assert project.read("calls") == "abcdef"
+
+
+def test_calibration_on_public_labels(project):
+    found = project(
+        "scorer",
+        "calibrate",
+        public_data("outcomes/obsidian-gemini-judge-calibration.json"),
+        "--json",
+    ).json
+    cells = [found[key] for key in ("true_passes", "true_fails", "false_fails", "false_passes")]
+    assert (found["agreed"], found["rows"], cells) == (83, 90, [78, 5, 6, 1])
+    chance = (79 * 84 + 11 * 6) / 90**2
+    assert found["kappa"] == pytest.approx((83 / 90 - chance) / (1 - chance))
+    assert found["agreement_interval"] == pytest.approx([0.848, 0.962], abs=0.001)
+    assert 0.15 < found["kappa_interval"][0] < 0.35 and 0.7 < found["kappa_interval"][1] < 0.9
+
+
+def test_calibration_of_a_table_and_of_the_projects_own_judge(project, server):
+    rows = "Labels\r\n\r\nQuestion;Response;Criteria;Ours;Verdict\r\n"
+    rows += "q;good;c;Yes;PASS\r\nq;bad;c;no;pass\r\nq;bad;c;;fail\r\n"
+    project.write("labels.csv", b"\xef\xbb\xbf" + rows.encode())
+    assert "--field human=NAME" in project("scorer", "calibrate", "labels.csv", code=1).err
+    command = "scorer", "calibrate", "labels.csv", "--field", "human=Ours"
+    assert "1 of 2" in project(*command).out
+    server.reply = lambda body: completion(YES if "good" in asked(body) else NO)
+    define(project, server, [{"input": "x", "rubric": "Is kind"}])
+    found = project(*command, "--eval", "suite", "--json").json
+    assert (found["agreed"], found["kappa"], found["unlabelled"], found["source"]) == (
+        2,
+        1,
+        1,
+        "live",
+    )
+    assert found["kappa_interval"][0] < 1
+    server.reply = lambda body: completion(YES if "good" in asked(body) else "Hm.")
+    assert "gave no verdict" in project(*command, "--eval", "suite", code=2).out
