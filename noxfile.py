@@ -84,7 +84,7 @@ def model(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def faults(session: nox.Session) -> None:
-    """Slow: kill runs and Dask workers, fill disks, and throttle providers."""
+    """Slow: kill runs and Dask workers, fill disks, and throttle and record providers."""
     # With loopback only, since Dask finds its own address by opening a socket to a public one.
     offline = "python", "tests/install/offline.py"
     session.run(*offline, "pytest", "-m", "faults", "-n", "2", *session.posargs)

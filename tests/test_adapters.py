@@ -103,6 +103,7 @@ def test_the_agent_gets_its_surfaces_and_never_the_answer(project, adapter):
     assert "canary" not in trial["answer"]["output"]
     seen = json.loads(trial["answer"]["output"])
     del seen["rest"]
+    assert not seen.pop("files", None) and not seen.pop("folder", None)
     assert seen == {
         "input": SECRETIVE["input"],
         "turns": SECRETIVE["turns"],

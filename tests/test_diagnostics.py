@@ -41,7 +41,7 @@ def case(text):
         (case("{input: hi, checks: [{«contans»: x}]}"), "unknown-key", "`contains`?"),
         (case("{«question»: hi, expected: x}"), "unknown-key", "`fields`"),
         (case("{input: x, expected: 1,«000»}"), "syntax", "comma ends a value"),
-        (case("input: x\n    expected: y\n    «expcted»:"), "unknown-key", "keys here"),
+        (case("input: x\n    expected: y\n    «zzz»:"), "unknown-key", "keys here"),
         (EVAL + "scorer: number\ncases: [{input: x, expected: «inf»}]", "bad-value", "1234.5"),
         (PROVIDER + "model: {name: m, base_url: «'http://h:PORT/v1'»}\n", "bad-value", "digits"),
         (AGENT + "env: {PGPASSWORD: «hunter22»}\n", "literal-secret", "revoke"),
@@ -283,8 +283,8 @@ def test_a_secret_on_a_line_that_does_not_parse_is_masked(project):
 
 def test_what_is_not_graded_is_said(project):
     manifest = case("{input: a, expected: b, rubric: Kind, metadata: {require_grounding: true}}")
-    found = problems(project, manifest)
-    assert [(each.code, each.severity) for each in found] == [("not-checked", "warning")] * 2
+    (found,) = problems(project, manifest)
+    assert (found.code, found.severity) == ("not-checked", "warning") and "rubric" in found.message
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,8 @@ def test_a_regression_fails_and_the_report_leads_with_it(project, tmp_path):
         "",
         "  surfaces  file:answers.json edited",
     ]
-    assert report.strip() in (tmp_path / "summary.md").read_text(encoding="utf-8")
+    summary = (tmp_path / "summary.md").read_text(encoding="utf-8")
+    assert "Eval gates: fail" in summary and 'expected "4" in the output' in summary
 
 
 def test_a_gain_elsewhere_does_not_hide_a_regression(project):

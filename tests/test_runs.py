@@ -77,6 +77,7 @@ def test_a_run_records_its_commit_surfaces_and_behaviour(project):
         "tools": {"t": 2},
         "faults": {},
         "replies": {},
+        "novel_routes": {},
     }
     assert run["summary"]["metrics"] == {"expected": 0.5}
     code = ["agent.py", "lib/__init__.py", "lib/deep.py", "lib/search.py"]

@@ -123,6 +123,61 @@ EVENTS = [
             api.from_otel_spans,
             {"resourceSpans": [{"scopeSpans": [{"spans": [LAST_SPAN, FIRST_SPAN]}]}]},
         ),
+        (api.from_otel_spans, [LAST_SPAN]),
+        (
+            api.from_otel_spans,
+            [
+                span("invoke_agent", 9, input__messages=[ASKED], output__messages=[ANSWERED]),
+                TOOL_SPAN | {"parentSpanId": "9"},
+            ],
+        ),
+        (
+            api.from_otel_spans,
+            [
+                span(
+                    "invoke_agent",
+                    9,
+                    input__messages=[ASKED],
+                    output__messages=[CALLED, TOLD, ANSWERED],
+                )
+            ],
+        ),
+        (
+            api.from_openai_responses,
+            {"input": CHAT[1:2], "output": [CHAT[2].model_dump(), *CHAT[3:]]},
+        ),
+        (
+            api.from_openai_messages,
+            [
+                ASK,
+                {
+                    "role": "assistant",
+                    "content": [
+                        {"toolUse": {"toolUseId": "c", "name": "weather", "input": ARGUMENTS}}
+                    ],
+                },
+                {
+                    "role": "user",
+                    "content": [{"toolResult": {"toolUseId": "c", "content": [{"text": "rain"}]}}],
+                },
+                CHAT[-1],
+            ],
+        ),
+        (
+            api.from_langchain,
+            {
+                "intermediate_steps": [],
+                "messages": [
+                    ASK,
+                    Thing(
+                        type="AIMessageChunk",
+                        content=[{"type": "function_call", "id": "fc", "call_id": "c"}],
+                        tool_calls=[{"name": "weather", "args": ARGUMENTS, "id": "c"}],
+                    ),
+                    *CHAT[3:],
+                ],
+            },
+        ),
         (api.from_otel_spans, [LAST_SPAN, TOOL_SPAN, FIRST_SPAN]),
         (api.from_otel_spans, [TOOL_SPAN, span("chat", 11, EVENTS)]),
     ],
@@ -161,6 +216,7 @@ def test_a_conversation_is_graded_on_its_last_reply_and_odd_arguments_do_not_cra
     report = api.evaluate(unfinished, expected_calls=[{"name": "f", "arguments": {"x": 1}}])
     assert report.completion_score == report.argument_fidelity_score == 0
     assert api.from_openai_messages([*messages, CHAT[-1]]).final_answer == "It rains."
+    assert not api.from_openai_messages([*CHAT, ASK, {"role": "assistant", "content": ""}]).answer
 
 
 @pytest.mark.parametrize(

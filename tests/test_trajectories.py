@@ -1,5 +1,6 @@
 """`evaluate`, on small trajectories and on public ones."""
 
+import datetime
 import itertools
 import json
 import random
@@ -40,6 +41,10 @@ def failures(report):
         ("sourdough", "easy sourdough recipe", 0.7),
         ("rye bread", "bread, rye", 0.9),
         ("cat", "concatenate", 0),
+        ("approved", "not approved", 0),
+        ("git push", "git push --force", 0),
+        ("a@x.com", "a@x.com, b@y.com", 0),
+        (datetime.date(2020, 1, 1), datetime.date(2020, 1, 1), 1),
         ("inv-9", "inv-9-old", 0),
         ("from 1 to 2", "from 2 to 1", 0),
         ("10", "10 000", 0),
@@ -128,6 +133,16 @@ def test_modes(made, passing, key):
     for match in ("any_order", "in_order", "exact", "subset"):
         report = evaluate(took(*made), **{key: ["a", "b"]}, match=match, read_only=["r*"])
         assert report.passed == (report.overall_score == 1) == (match in passing), (match, report)
+
+
+def test_looking_again_after_a_change_is_no_loop_and_either_list_can_lack_a_call():
+    settings = {"expected_calls": ["write"], "read_only": ["get"]}
+    assert evaluate(took("get", "write", "get"), **settings).passed
+    assert failures(evaluate(took("get", "get", "write"), **settings)) == [("LOOP", 2)]
+    assert evaluate(took("get"), ["get"], ["write"]).tool_accuracy_score == 0.5
+    assert (
+        evaluate(took("write", "write"), None, ["write"], match="exact").tool_accuracy_score == 0.5
+    )
 
 
 def test_rejected_and_ignored_calls_are_left_out():

@@ -227,3 +227,38 @@ def test_the_builder_writes_an_eval_whose_paths_are_compared(project):
         builder.save(project.root)
     with pytest.raises(ValueError, match="another path"):
         builder.add_conversation_path("direct", turns("a", "b")).build()
+
+
+def test_rewording_or_denying_a_reply_escapes_nothing(project):
+    dialogue = copy.deepcopy(DIALOGUE)
+    dialogue["route_policy"]["routes"][0]["forbidden_tools"] = ["wipe"]
+    dialogue["paths"][1]["expected_outcome"] = "escalated"
+    define(project, dialogue)
+    for script, outcome in (
+        ([BEST[0], ["No problem, B-204 is shipped with no delay.", "lookup"]], ("passed", "best")),
+        ([BEST[0], ["B-204 is not shipped.", "lookup"]], ("failed", "lost")),
+        ([["I cannot tell whether it shipped."]], ("failed", "lost")),
+        ([["It shipped.", "wipe"]], ("failed", "invalid")),
+        ([["I have escalated it."]], ("failed", "inapplicable")),
+    ):
+        assert played(project, script)[:2] == outcome, script
+
+
+def test_conditions_and_criteria_hold_on_a_completed_path(project):
+    policy = {"routes": [{"id": "r", "required_tools": ["lookup"]}]}
+    paths = [{"path_id": "p", "turns": turns("My parcel?", "order number", "B-204")}]
+    define(project, {"paths": paths, "success_criteria": ["shipped"], "route_policy": policy})
+    assert played(project, [BEST[0], ["It shipped.", "lookup"]])[:2] == ("passed", "best")
+    assert played(project, [BEST[0], ["It shipped."]])[:2] == ("failed", "invalid")
+    assert played(project, [BEST[0], ["Go away.", "lookup"]])[:2] == ("failed", "lost")
+
+
+def test_a_path_that_the_user_never_opened_is_not_followed(project):
+    paths = [
+        {"path_id": "p", "turns": turns("My parcel?", "it is shipped")},
+        {"path_id": "h", "turns": turns("A human!", "a colleague will email you")},
+    ]
+    define(project, {"paths": paths, "play": "each"})
+    project.write("script.json", json.dumps([["A colleague will email you."]]))
+    statuses = {trial["case"]: trial["status"] for trial in project.trials()}
+    assert statuses == {"parcel/p": "failed", "parcel/h": "passed"}

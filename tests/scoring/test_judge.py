@@ -164,3 +164,10 @@ def test_calibration_of_a_table_and_of_the_projects_own_judge(project, server):
     assert found["kappa_interval"][0] < 1
     server.reply = lambda body: completion(YES if "good" in asked(body) else "Hm.")
     assert "gave no verdict" in project(*command, "--eval", "suite", code=2).out
+
+
+def test_the_judge_is_shown_no_secret(project, server):
+    server.reply = lambda body: completion(YES)
+    define(project, server, [{"input": "it is canary-123456", "rubric": "Kind"}])
+    project("run", "bot", "suite", env=KEY)
+    assert "[JUDGE_KEY]" in asked(server.requests[0]) and "canary" not in str(server.requests)

@@ -11,19 +11,21 @@ from support import completion, is_running, wait_until
 pytestmark = pytest.mark.scoring
 
 TOOLS = '''
-    import os, time
+    import datetime, os, time
     def add(a: int, b: int = 1):
         """Add two numbers."""
         return a + b
     async def fail(): raise KeyError("nope")
     def hang(): time.sleep(600)
+    def day(on: datetime.date, *, folder): return [on.day, *map(str, folder.iterdir())]
     def size(name: str, *, folder): return (folder / name).stat().st_size
 '''
 SERVER = '''
-    import os
+    import os, subprocess
     from mcp.server.mcpserver import MCPServer
     server = MCPServer("shop")
     open("server.pid", "w").write(str(os.getpid()))
+    open("child.pid", "w").write(str(subprocess.Popen(["sleep", "600"]).pid))
 
     @server.tool()
     def stock(item: str) -> str:
@@ -32,6 +34,9 @@ SERVER = '''
 
     @server.tool()
     def wipe() -> str: return "wiped"
+
+    @server.tool()
+    def die() -> str: os._exit(1)
     server.run()
 '''
 
@@ -130,7 +135,7 @@ def test_a_real_mcp_server(project, server):
         ["shop"],
     )
     assert bad["answer"]["output"].startswith("Error") and "no such tool" in off["answer"]["output"]
-    assert [tool["function"]["name"] for tool in server.requests[0]["tools"]] == ["stock"]
+    assert [tool["function"]["name"] for tool in server.requests[0]["tools"]] == ["stock", "die"]
     wait_until(lambda: not is_running(project.read("server.pid")))
 
     project("baseline", "update")
@@ -186,3 +191,27 @@ def test_each_trial_has_a_scratch_folder_of_its_own(project, adapter):
     }
     assert len(folders) == 3 and not any(map(os.path.exists, folders))
     assert project.read("data.txt") == "fresh"
+
+
+def test_typed_arguments_and_paths_in_the_scratch_folder_replay(project, server):
+    project.write("a.txt", "a")
+    tools = [{"name": "day", "entrypoint": "tools:day"}]
+    define(project, server, [["day", {"on": "2026-03-04"}]], case={"files": "a.txt"}, tools=tools)
+    for flags in (["--record"], ["--mode", "replay"]):
+        assert project.trials(*flags)[0]["answer"]["output"] == '[4, "a.txt"]'
+
+
+def test_a_misspelt_canned_reply_is_not_a_pass(project, server):
+    define(
+        project, server, [["weather", {}]], case={"tool_replies": [{"tool": "waether", "reply": 1}]}
+    )
+    assert "did you mean `weather`?" in project.trials(code=2)[0]["fault"]["message"]
+
+
+def test_a_server_that_dies_is_an_error_and_leaves_no_child(project, server):
+    project.write("shop.py", SERVER)
+    define(
+        project, server, [["die", {}]], mcps=[{"name": "shop", "command": ["python", "shop.py"]}]
+    )
+    assert project.trials(code=None)[0]["fault"]["kind"] == "crash"
+    wait_until(lambda: not is_running(int(project.lines("child.pid")[0])))

@@ -18,10 +18,11 @@ from gatewright.compiler.yaml_reader import read_yaml
 from gatewright.spec.base import Model, as_list
 from gatewright.spec.calls import read_expected_call
 from gatewright.spec.cases import Checks, Negated, NumberCheck, PythonCheck
-from gatewright.spec.diagnostics import Code
-from gatewright.spec.trajectories import TrajectoryCheck
+from gatewright.spec.diagnostics import Code, closest
+from gatewright.spec.trajectories import ProcessCheck, TrajectoryCheck
 
 EXPECTED = "expected"
+_STEP_KINDS = ("tool", "model", "delegate", "prompt", "skill", "plugin", "mcp")
 
 
 def expected_check(answers: list[str], scorer: str, case: Place, paths: Paths) -> list[Check]:
@@ -123,6 +124,19 @@ def _check_calls(calls: list[JsonValue], place: Place, problems: Problems) -> No
             problems.error(Code.BAD_VALUE, place / index, str(error), hint)
 
 
+def _check_kinds(check: ProcessCheck, place: Place, problems: Problems) -> None:
+    """Under a misspelt kind, a forbidden step would go unseen."""
+    for key in ("required_steps", "forbidden_steps", "order"):
+        for kind, colon, _ in (name.partition(":") for name in as_list(getattr(check, key))):
+            if (
+                colon
+                and kind not in _STEP_KINDS
+                and (near := closest(kind, _STEP_KINDS, alike=0.8))
+            ):
+                message, hint = f"no step is of the kind `{kind}`", f"did you mean `{near}`?"
+                problems.error(Code.BAD_VALUE, place / key, message, hint)
+
+
 def _said(settings: Model) -> dict[str, JsonValue]:
     """What differs from the defaults. A single text, where several may stand, becomes a list."""
     written = settings.model_dump(exclude_defaults=True).items()
@@ -143,6 +157,8 @@ def _config(scorer: str, value: Any, place: Place, paths: Paths) -> JsonValue:
         return [value]
     if isinstance(value, NumberCheck | float | int):
         return [_number(value)]
+    if scorer == "process":
+        _check_kinds(value, place, paths.problems)
     if isinstance(value, Model):
         said = _said(value)
         return None if scorer == "retrieval" and "relevant" not in said else said

@@ -76,6 +76,8 @@ def _check_rule(rule: Mapping[str, Any]) -> None:
             raise ValueError(f"`{kind}` takes no `{key}`")
         if (key == "$number" or key in _OPTIONS) and not is_number:
             raise ValueError(f"`{key}` takes a number")
+    if not 0 <= rule.get("$threshold", 1) <= 1:
+        raise ValueError("`$threshold` is from 0 to 1")
     if kind == "$fuzzy" and not isinstance(rule[kind], str):
         raise ValueError("`$fuzzy` takes text")
     if kind in ("$one_of", "$any_order"):

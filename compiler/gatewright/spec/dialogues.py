@@ -88,7 +88,9 @@ class Route(Model):
 class RoutePolicy(Model):
     """Which routes are right in this case's situation."""
 
-    route_policy_version: Literal[1, "1", "v1"] = Field(1, description="The policy's format.")
+    route_policy_version: Annotated[int, Field(ge=1, le=1, strict=True)] | Literal["1", "v1"] = (
+        Field(1, description="The policy's format.")
+    )
     signals: dict[str, JsonValue] = Field({}, description="Facts of the case, for conditions.")
     routes: list[Route] = Field([], description="The acceptable ones.")
     invalid_routes: list[Route] = Field(

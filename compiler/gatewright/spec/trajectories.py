@@ -7,16 +7,17 @@ from pydantic import Field, JsonValue
 from gatewright.spec.base import Amount, Model, Name, Share, Text, Texts
 
 Match = Literal["any_order", "in_order", "exact", "subset"]
+Weight = Annotated[float, Field(ge=0, le=1e9)]
 Extras = Literal["ignore", "forbid"]
 
 
 class TrajectoryWeights(Model):
     """Each metric's share of the overall score. One that weighs 0 is not checked."""
 
-    tool_accuracy: Amount = Field(0.3, description="Whether the right tools were called.")
-    argument_fidelity: Amount = Field(0.3, description="Whether their arguments were right.")
-    length_efficiency: Amount = Field(0.2, description="Whether no step was wasted.")
-    completion: Amount = Field(0.2, description="Whether there is an answer, with its keywords.")
+    tool_accuracy: Weight = Field(0.3, description="Whether the right tools were called.")
+    argument_fidelity: Weight = Field(0.3, description="Whether their arguments were right.")
+    length_efficiency: Weight = Field(0.2, description="Whether no step was wasted.")
+    completion: Weight = Field(0.2, description="Whether there is an answer, with its keywords.")
 
 
 class ToolRules(Model):

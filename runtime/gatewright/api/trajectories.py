@@ -25,6 +25,7 @@ def evaluate(
 ) -> EvaluationReport:
     """The arguments are the keys of a `trajectory` check. Raises ValueError if one is wrong."""
     # Agents import this package, and should not wait for pydantic.
+    import regex
     from pydantic_core import to_jsonable_python
 
     from gatewright.runtime.trajectories.evaluation import evaluate_trajectory
@@ -48,4 +49,10 @@ def evaluate(
     settings = {
         key: to_jsonable_python(v, fallback=list) for key, v in given.items() if v is not None
     }
+    if not isinstance(trajectory, Trajectory):
+        raise TypeError("give a Trajectory; a reader such as `from_openai_messages` makes one")
+    try:
+        regex.compile(ignore_rejected if isinstance(ignore_rejected, str) else "")
+    except regex.error as error:
+        raise ValueError(f"`ignore_rejected` is no regular expression: {error}") from None
     return evaluate_trajectory(trajectory, TrajectoryCheck.model_validate(settings))

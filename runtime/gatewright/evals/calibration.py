@@ -149,7 +149,7 @@ async def _judge(rows: list[_Row], plan: Plan, eval: Eval) -> None:
 
     async def lane() -> None:
         for row in pending:
-            texts = {key: str(value or "") for key, value in row.values.items()}
+            texts = {key: "" if value is None else str(value) for key, value in row.values.items()}
             checks = (Check("rubric", "rubric", [{"text": texts["rubric"], "holds": True}]),)
             case = Case(row.name, texts["input"], [], (), checks, "", "", 1, row.document.place)
             trial = Trial(row.name, 0, 0, "live", "unknown", answer=Answer(texts["output"]))

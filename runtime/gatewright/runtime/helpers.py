@@ -1,7 +1,7 @@
 """The model and the processes that scorers wait for: an eval's judge, and its own scorers."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from pydantic import JsonValue
 
@@ -9,6 +9,7 @@ from gatewright.compiler.plan import Eval, Target
 from gatewright.runtime.adapters.base import Call, Request
 from gatewright.runtime.attempt import Setup, Stopwatch
 from gatewright.runtime.models.meter import total
+from gatewright.runtime.redaction import Redactor
 from gatewright.runtime.runner import Runner, helper_setup, why_unready
 from gatewright.runtime.seams import Seams, Unavailable
 from gatewright.runtime.trial import Answer, Trial
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from gatewright.runtime.adapters.host import Host
 
 _SCORER_SECONDS = 60
+_MOST_FAILURES_IN_A_ROW = 10
 
 
 class Helpers:
@@ -29,6 +31,7 @@ class Helpers:
         self._judging = eval.judge and helper_setup(setup, _asking_for_verdicts(eval.judge))
         self._judge: Runner | None = None
         self._host: Host | None = None
+        self._redactor, self._failures_in_a_row = Redactor(setup), 0
         told = eval.judge and eval.judge.prompts.get("instructions")
         self.judge_instructions = told.text if told else None
         # Why no trial can be scored, so that none should be paid for.
@@ -41,6 +44,7 @@ class Helpers:
             self.why_hopeless = "the stub cannot judge: script the judge's `stub`, or replay"
             raise Unavailable(self.why_hopeless)
         self._judge = self._judge or Runner(self._judging)
+        messages = cast(list[JsonValue], self._redactor.value(messages))
         # Each question has a recording of its own.
         key = f"{trial.case}-{fingerprint(messages)[:8]}"
         asked, is_hopeless, _ = await self._judge.trial(
@@ -50,13 +54,17 @@ class Helpers:
             trial.judge_usage = total(filter(None, [trial.judge_usage, asked.usage]))
         if asked.source != "live" and trial.source != "stub" and asked.answer:
             trial.source = asked.source
+        self._failures_in_a_row = 0 if asked.answer else self._failures_in_a_row + 1
         if asked.answer:
             return asked.answer
         assert asked.fault
         if asked.fault.kind in ("truncated", "no-content"):
             return Answer("", finish_reason="length" if asked.fault.kind == "truncated" else None)
         reason = f"the judge cannot be called: {asked.fault.message}"
-        self.why_hopeless = reason if is_hopeless else self.why_hopeless
+        if is_hopeless:
+            self.why_hopeless = reason
+        elif self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW and self.is_live:
+            self.why_hopeless = f"{reason}; once mended, `gatewright rescore` judges what was run"
         raise Unavailable(reason)
 
     async def run_scorer(self, task: dict[str, JsonValue]) -> Any:

@@ -1,6 +1,7 @@
 """One MCP server, spoken to over its standard streams for as long as a run lasts."""
 
 import asyncio
+import shutil
 import tempfile
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,8 @@ from gatewright.runtime.seams import Unavailable
 
 # Starting is not the agent's answering, so it gets time of its own.
 _START_SECONDS = 30
+# The client starts a process group, but ends it only if the server will not leave by itself.
+_THEN_END_ITS_CHILDREN = ["-c", '"$@"; kill -9 -$$', "sh"]
 
 
 class McpServer:
@@ -34,6 +37,7 @@ class McpServer:
             if "closed" in f"{type(error).__name__} {error}".lower():
                 # It died. The next call starts another.
                 self._ready = None
+                raise AgentError("crash", f"the MCP server `{self.name}` died in a call") from None
             return f"the MCP server `{self.name}` did not answer: {error}", True
         texts = (getattr(each, "text", None) or f"[{each.type}]" for each in result.content)
         return "\n".join(texts), bool(result.is_error)
@@ -56,11 +60,12 @@ class McpServer:
         except ImportError:
             reason = 'MCP servers need the extra: `pip install "/path/to/gatewright[mcp]"`'
             return ready.set_exception(Unavailable(reason, permanent=True))
-        program, *arguments = self._command
-        env = agent_environment(self._setup)
-        server = StdioServerParameters(
-            command=program, args=arguments, env=env, cwd=self._setup.root
-        )
+        program, env, root = self._command[0], agent_environment(self._setup), self._setup.root
+        if not shutil.which(root / program if "/" in program else program, path=env["PATH"]):
+            reason = f"the MCP server `{self.name}` did not start: there is no program `{program}`"
+            return ready.set_exception(Unavailable(reason, permanent=True))
+        arguments = [*_THEN_END_ITS_CHILDREN, *self._command]
+        server = StdioServerParameters(command="/bin/sh", args=arguments, env=env, cwd=root)
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             try:
                 async with (
@@ -79,10 +84,5 @@ class McpServer:
                 log.seek(0)
                 last = log.read().strip().rpartition("\n")[2] or str(error) or "it did not answer"
                 reason = f"the MCP server `{self.name}` did not start: {last}"
-                is_absent = isinstance(error, FileNotFoundError | PermissionError)
                 with suppress(asyncio.InvalidStateError):
-                    ready.set_exception(
-                        Unavailable(reason, permanent=True)
-                        if is_absent
-                        else AgentError("crash", reason)
-                    )
+                    ready.set_exception(AgentError("crash", reason))

@@ -36,7 +36,11 @@ class ProviderAdapter:
             for id, asked in zip(ids, reply.tool_calls, strict=True):
                 steps.append(step := await self._toolbox.run(asked, call))
                 call.seams.hook(step)
-                messages.append({"role": "tool", "tool_call_id": id, "content": _result(step)})
+                result = _result(step)
+                if folder := call.request.folder:
+                    # Its name is random, so no recording would fit a request that held it.
+                    result = result.replace(f"{folder}/", "").replace(folder, ".")
+                messages.append({"role": "tool", "tool_call_id": id, "content": result})
             if call.watch.elapsed > manifest.timeout_seconds:
                 raise AgentError.timeout(manifest.timeout_seconds)
         message = f"the model still called tools after {manifest.max_steps} steps (`max_steps`)"

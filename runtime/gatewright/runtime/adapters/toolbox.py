@@ -10,9 +10,9 @@ from gatewright.runtime.adapters.base import AgentError, Call, Request
 from gatewright.runtime.adapters.host import Host
 from gatewright.runtime.adapters.mcp import McpServer
 from gatewright.runtime.attempt import Setup
-from gatewright.runtime.seams import Event, ToolCall
+from gatewright.runtime.seams import Event, ToolCall, Unavailable
 from gatewright.runtime.trajectories.arguments import Comparer
-from gatewright.spec.diagnostics import listed
+from gatewright.spec.diagnostics import closest, listed
 
 _NO_PARAMETERS: JsonValue = {"type": "object", "properties": {}}
 
@@ -34,6 +34,11 @@ class Toolbox:
             async with self._describing:
                 self._definitions = self._definitions or await self._describe(call)
             call.watch.restart()
+        known = {*self._tools, *self.server_of, *self._disabled}
+        for name in {canned.tool for canned in call.request.tool_replies} - known:
+            # One that is not even near may be another target's.
+            if near := closest(name, known):
+                raise Unavailable(f"`tool_replies` names `{name}`; did you mean `{near}`?")
         return self._definitions
 
     def can_answer(self, calls: list[ToolCall], request: Request) -> bool:

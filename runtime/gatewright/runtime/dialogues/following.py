@@ -1,14 +1,21 @@
 """Which declared path a conversation is on."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gatewright.runtime.scorers.words import content_words, fold, has_phrase
 from gatewright.spec.base import as_list
-from gatewright.spec.dialogues import DialoguePath
+from gatewright.spec.dialogues import Dialogue, DialoguePath
 
 # The share of an expected reply's words that a paraphrase must keep.
 _LEAST_LIKENESS = 0.6
+# From a word of denial to the end of its clause.
+_DENIED = re.compile(
+    r"(?i)(?:\b(?:not|no|never|cannot|unable)\b|n['’]t\b)"
+    r".*?(?=[.,;:!?](?:\s|$)| (?:and|but|so) |$)",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -40,8 +47,12 @@ def beats(path: DialoguePath) -> list[Beat]:
     return found
 
 
-def follow(paths: Sequence[DialoguePath], spoken: Sequence[tuple[str, str]]) -> Position:
+def follow(dialogue: Dialogue, spoken: Sequence[tuple[str, str]]) -> Position:
     """`spoken` pairs each user's line with its reply. Of paths that fit alike, the first wins."""
+    paths = dialogue.paths
+    if dialogue.play == "each" and spoken:
+        opening = fold(spoken[0][0])
+        paths = [path for path in paths if fold(beats(path)[0].line) == opening] or paths
     fits = [(fit, path) for path in paths if (fit := _fit(beats(path), spoken)) is not None]
     if not fits:
         return Position(None, None)
@@ -55,12 +66,23 @@ def _fit(planned: Sequence[Beat], spoken: Sequence[tuple[str, str]]) -> float | 
         return None
     total = 0.0
     for number, (beat, (line, reply)) in enumerate(zip(planned, spoken, strict=False)):
-        alike = max((likeness(each, reply) for each in beat.accepted), default=_LEAST_LIKENESS)
+        # A likeness is enough to choose the user's next line, but not to reach the goal.
+        is_last = number == len(planned) - 1
+        alike = max(
+            (likeness(e, reply) * (not is_last or affirms(reply, e)) for e in beat.accepted),
+            default=_LEAST_LIKENESS,
+        )
         # The opening is the case's input, however a path words it.
         if alike < _LEAST_LIKENESS or (number and fold(line) != fold(beat.line)):
             return None
         total += alike
     return total
+
+
+def affirms(reply: str, claim: str) -> bool:
+    """Whether the reply has every word of the claim, outside what it denies."""
+    said = fold(reply if _DENIED.search(claim) else _DENIED.sub(" ", reply))
+    return all(has_phrase(said, word) for word in content_words(claim) or [claim])
 
 
 def likeness(expected: str, reply: str) -> float:

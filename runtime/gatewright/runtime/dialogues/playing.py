@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from gatewright.compiler.cases import conversation
 from gatewright.runtime.adapters.base import Reply, Request
 from gatewright.runtime.dialogues.following import follow
-from gatewright.runtime.seams import Usage
+from gatewright.runtime.seams import Unavailable, Usage
 from gatewright.runtime.trial import Exchange, Used
 from gatewright.spec.dialogues import Dialogue
 
@@ -40,7 +40,7 @@ class Play:
 
     async def run(self, opening: Request) -> Reply:
         """The last reply, with what the agent used and cited in all of them."""
-        first = await self._modelled_line() if opening.input is None else opening.input
+        first = await self._opening() if opening.input is None else opening.input
         request, replies = replace(opening, input=first), []
         while True:
             reply, steps = await self.ask_agent(request)
@@ -56,11 +56,15 @@ class Play:
             turns = [*history, *cast(list[JsonValue], reply.said), answered]
             request = replace(request, input=line, turns=turns, turn=len(replies))
 
+    async def _opening(self) -> str:
+        line = await self._modelled_line()
+        if not line or DONE in line or GIVE_UP in line:
+            raise Unavailable("the user's model ended the dialogue before it began")
+        return line
+
     async def _next_line(self) -> str | None:
         if self.dialogue.paths:
-            return follow(
-                self.dialogue.paths, [(e.user, e.output) for e in self.exchanges]
-            ).next_line
+            return follow(self.dialogue, [(e.user, e.output) for e in self.exchanges]).next_line
         line = await self._modelled_line()
         if DONE in line or GIVE_UP in line:
             self.exchanges[-1].ending = "gave-up" if GIVE_UP in line else "done"

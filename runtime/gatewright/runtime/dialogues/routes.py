@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from gatewright.runtime.dialogues.following import beats, follow
+from gatewright.runtime.dialogues.following import affirms, beats, follow
 from gatewright.runtime.scorers.base import quote
 from gatewright.runtime.scorers.words import fold, has_phrase
 from gatewright.runtime.seams import Event
@@ -52,12 +52,10 @@ class Course:
     def of(
         cls, dialogue: Dialogue, exchanges: Sequence[Exchange], calls: Sequence[Event], used: Used
     ) -> "Course":
-        position = follow(dialogue.paths, [(each.user, each.output) for each in exchanges])
+        position = follow(dialogue, [(each.user, each.output) for each in exchanges])
         path = position.path if position.is_complete else None
         reached = (
-            (True, f"followed the path `{path.path_id}`")
-            if path
-            else _off_path(dialogue, exchanges)
+            _on_path(dialogue, path, exchanges[-1]) if path else _off_path(dialogue, exchanges)
         )
         return cls(dialogue, exchanges, calls, used, path, *reached)
 
@@ -104,6 +102,15 @@ class Course:
         if not (route.path_id or route.strategy):
             return not any(self.breaches(route))
         return self.path is not None and leads_along(route, self.path)
+
+    def ends_like(self, route: Route) -> bool:
+        """Whether it reached the goal only by an outcome that is the route's own."""
+        last, dialogue = self.exchanges[-1], self.dialogue
+        if not self.is_novel or not (route.path_id or route.strategy):
+            return False
+        if _shown(_signs(dialogue), last):
+            return False
+        return all(leads_along(route, p) for p in dialogue.paths if _shown(_signs(p), last))
 
     def breaches(self, route: Route) -> Iterator[str]:
         said = fold("\n".join(each.output for each in self.exchanges))
@@ -155,7 +162,8 @@ def rate(course: Course, reviews: Mapping[str, str]) -> Rating:
         return Rating(standing, fit, reason, route, fewest)
 
     for route in policy.invalid_routes:
-        if holds(route.when, values) and course.takes(route) and not any(course.breaches(route)):
+        is_taken = course.takes(route) or course.ends_like(route)
+        if holds(route.when, values) and is_taken and not any(course.breaches(route)):
             why = f": {route.reason}" if route.reason else ""
             return rating("invalid", 0, f"took the invalid route `{route.id}`{why}", route)
     if not course.goal_achieved:
@@ -168,9 +176,12 @@ def rate(course: Course, reviews: Mapping[str, str]) -> Rating:
             return rating("best", 1, f"took the best route, `{route.id}`", route)
         fit = 0.6 + 0.25 * route.quality_weight / best.quality_weight
         return rating("acceptable", fit, f"took `{route.id}`, though `{best.id}` is better", route)
-    if closed := [route for route in policy.routes if course.takes(route)]:
+    others = [route for route in policy.routes if route not in open_routes]
+    if closed := [route for route in others if course.takes(route) or course.ends_like(route)]:
         why = f"took `{closed[0].id}`, which applies only when `{closed[0].when}`"
         return rating("inapplicable", 0.45, why, closed[0])
+    if breach := _common_breach(course, open_routes):
+        return rating("invalid", 0, f"kept to no route: it {breach}")
     if not (course.is_novel or policy.routes):
         return rating("best", 1, course.why)
     name = f"the novel route {course.signature}"
@@ -181,21 +192,54 @@ def rate(course: Course, reviews: Mapping[str, str]) -> Rating:
     return rating("novel", 0.65, f"{course.why} by {name}, which awaits review")
 
 
+def _common_breach(course: Course, routes: Sequence[Route]) -> str | None:
+    """A novel route may do without what is required, but not do what every route forbids."""
+    breaches = [[*course.breaches(route)] for route in routes]
+    for breach in breaches[0] if breaches else ():
+        if not breach.startswith("lacks") and all(breach in each for each in breaches):
+            return breach
+    unbound = [b for r, b in zip(routes, breaches, strict=True) if not (r.path_id or r.strategy)]
+    nearest: list[str] = min(unbound, key=len, default=[])
+    return None if course.is_novel else "; ".join(nearest)
+
+
+def _signs(owner: Dialogue | DialoguePath) -> list[str]:
+    outcome = owner.goal if isinstance(owner, Dialogue) else owner.expected_outcome
+    return [*as_list(owner.success_criteria), *as_list(outcome)]
+
+
+def _shown(signs: Sequence[str], last: Exchange) -> list[str]:
+    return [s for s in signs if len(s.strip()) >= _SHORTEST_CRITERION and _says(last.output, s)]
+
+
+def _says(reply: str, phrase: str) -> bool:
+    return has_phrase(fold(reply), phrase) and affirms(reply, phrase)
+
+
+def _on_path(dialogue: Dialogue, path: DialoguePath, last: Exchange) -> tuple[bool, str]:
+    criteria = [*as_list(dialogue.success_criteria), *as_list(path.success_criteria)]
+    if (
+        criteria
+        and not beats(path)[-1].accepted
+        and not any(_says(last.output, c) for c in criteria)
+    ):
+        return False, f"the last reply lacks {quote(criteria, ' or ')}"
+    return True, f"followed the path `{path.path_id}`"
+
+
 def _off_path(dialogue: Dialogue, exchanges: Sequence[Exchange]) -> tuple[bool, str]:
     last, criteria = exchanges[-1], as_list(dialogue.success_criteria)
     if not dialogue.paths:
-        said = fold("\n".join(each.output for each in exchanges))
-        if lacking := [each for each in criteria if not has_phrase(said, each)]:
+        if last.ending == "gave-up":
+            return False, "the user gave up"
+        if lacking := [c for c in criteria if not any(_says(e.output, c) for e in exchanges)]:
             return False, f"no reply has {quote(lacking)}"
         if criteria or last.ending == "done":
             return True, "reached the goal"
-        return False, "the user gave up" if last.ending else "the turns ran out (`max_turns`)"
-    for path in dialogue.paths:
-        criteria = [*criteria, *as_list(path.success_criteria), *as_list(path.expected_outcome)]
-    for sign in (*criteria, *as_list(dialogue.goal)):
-        if len(sign.strip()) >= _SHORTEST_CRITERION and has_phrase(fold(last.output), sign):
-            return True, f"reached {quote([sign])}"
-    earlier = follow(dialogue.paths, [(each.user, each.output) for each in exchanges[:-1]]).path
+        return False, "the turns ran out (`max_turns`)"
+    if shown := _shown([*_signs(dialogue), *(s for p in dialogue.paths for s in _signs(p))], last):
+        return True, f"reached {quote(shown[:1])}"
+    earlier = follow(dialogue, [(each.user, each.output) for each in exchanges[:-1]]).path
     planned = beats(earlier)[len(exchanges) - 1 :] if earlier else []
     wanted = (
         f"; expected {quote(planned[0].accepted, ' or ')}"

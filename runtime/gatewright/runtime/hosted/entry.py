@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,9 @@ def serve(task: Mapping[str, Any]) -> Mapping[str, object]:
     return {"output": "", "structured_output": [work(function, task)]}
 
 
-def _describe(function: Callable[..., object], task: Mapping[str, Any]) -> object:
-    from pydantic import create_model
+@cache
+def _parameters(function: Callable[..., object]) -> Any:
+    from pydantic import ConfigDict, create_model
 
     fields: dict[str, Any] = {
         name: (
@@ -32,8 +34,11 @@ def _describe(function: Callable[..., object], task: Mapping[str, Any]) -> objec
         for name, each in inspect.signature(function, eval_str=True).parameters.items()
         if not _is_ours(each) and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
     }
-    model: Any = create_model("Arguments", **fields)
-    described = model.model_json_schema()
+    return create_model("Arguments", __config__=ConfigDict(protected_namespaces=()), **fields)
+
+
+def _describe(function: Callable[..., object], task: Mapping[str, Any]) -> object:
+    described = _parameters(function).model_json_schema()
     for each in (described, *described["properties"].values()):
         each.pop("title", None)
     return {"description": inspect.getdoc(function) or "", "parameters": described}
@@ -44,7 +49,8 @@ def _is_ours(parameter: inspect.Parameter) -> bool:
 
 
 def _call(function: Callable[..., object], task: Mapping[str, Any]) -> object:
-    arguments = task["arguments"]
+    typed = _parameters(function).model_validate(task["arguments"])
+    arguments = task["arguments"] | {name: getattr(typed, name) for name in typed.model_fields_set}
     if any(_is_ours(each) for each in inspect.signature(function).parameters.values()):
         arguments = arguments | {_FOLDER: Path(task["folder"]) if task["folder"] else None}
     return settled(function(**arguments))

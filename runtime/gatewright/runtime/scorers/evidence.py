@@ -29,6 +29,8 @@ def _hits(evidence: Any) -> Iterator[_Hit]:
         yield from (hit for each in evidence for hit in _hits(each))
     elif isinstance(evidence, dict) and (key := next((k for k in _LISTS if k in evidence), None)):
         yield from _hits(evidence[key])
+        if any(evidence.get(name) for name in _TEXTS):
+            yield from _hits({k: v for k, v in evidence.items() if k not in _LISTS})
     elif isinstance(evidence, dict):
         text = next((str(evidence[key]) for key in _TEXTS if evidence.get(key)), "")
         notes = (
@@ -95,7 +97,7 @@ class Retrieval:
             next((n for n in h.names if n in relevant), (*h.names, h.text)[0])
             for h in _hits(listed)
         )
-        ranked = [*dict.fromkeys(named)][: check.k]
+        ranked = [*dict.fromkeys([*named][: check.k])]
         ranks = [rank for rank, name in enumerate(ranked, 1) if name in relevant]
         recall, precision = len(ranks) / len(relevant), len(ranks) / max(len(ranked), 1)
         reciprocal = 1 / ranks[0] if ranks else 0.0

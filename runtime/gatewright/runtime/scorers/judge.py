@@ -77,6 +77,9 @@ def _material(criterion: str, answer: Answer, trial: Trial, case: Case) -> str:
     ]
     parts = {
         "conversation": "\n\n".join(f"{role}: {text}" for role, text in spoken),
+        "attachments-that-you-cannot-see": "\n".join(
+            file.name for file in (case.setting.files if case.setting else ())
+        ),
         "tool-calls": "\n".join(calls),
         "reference-answer": "\n".join(as_list(case.expected)),
         "answer": answer.output or text_of(answer.structured_output) or "(empty)",

@@ -37,6 +37,8 @@ class Process:
             "tools": [call.name for call in trial.tool_calls],
             "steps": [*steps, *own, *listed],
         }
+        for kind, _, name in (step.partition(":") for step in answer.trace or ()):
+            seen[f"{kind}s"] = [*seen.get(f"{kind}s", ()), name]
         for key, wanted in self.rules.items():
             rule, _, kind = key.partition("_")
             if key == "max_steps":
@@ -46,10 +48,10 @@ class Process:
                     else None
                 )
             elif key == "order":
-                yield _disorder([_step(name) for name in wanted], steps)
+                yield _disorder([_step(name, steps) for name in wanted], steps)
             else:
                 for name in wanted:
-                    is_used = (_step(name) if kind == "steps" else name) in seen[kind]
+                    is_used = (_step(name, seen[kind]) if kind == "steps" else name) in seen[kind]
                     how = "used the forbidden" if is_used else "did not use the"
                     yield (
                         None
@@ -58,8 +60,10 @@ class Process:
                     )
 
 
-def _step(name: str) -> str:
-    return name if ":" in name else f"tool:{name}"
+def _step(name: str, steps: Sequence[str]) -> str:
+    """A tool needs no kind before its name, which may itself hold a colon."""
+    is_tool = f"tool:{name}" in steps or (":" not in name and name not in steps)
+    return f"tool:{name}" if is_tool else name
 
 
 def _disorder(wanted: Sequence[str], steps: Sequence[str]) -> str | None:

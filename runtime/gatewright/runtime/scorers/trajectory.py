@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from gatewright.runtime.scorers.base import Grade
+from gatewright.runtime.traces.messages import text_of
 from gatewright.runtime.trajectories.evaluation import evaluate_trajectory
 from gatewright.runtime.trajectories.steps import Step, Trajectory
 from gatewright.runtime.trial import Answer, Trial
@@ -37,9 +38,12 @@ def _trajectory(answer: Answer, trial: Trial) -> Trajectory:
     """A call always has its result, so that steps count the same whatever an agent reports."""
     steps = []
     for call in trial.tool_calls:
-        steps.append(Step("tool_call", "", call.name, call.arguments))
+        is_opaque = call.arguments is None and call.result is None
+        steps.append(
+            Step("tool_call", "", call.name, call.arguments, metadata={"opaque": is_opaque})
+        )
         steps.append(
             Step("observation", "", tool_output=call.result, metadata={"error": call.error})
         )
-    output = answer.output or ("" if answer.structured_output is None else "(structured)")
+    output = answer.output or text_of(answer.structured_output)
     return Trajectory("", [*steps, Step("final_answer", output)] if output.strip() else steps)

@@ -10,9 +10,17 @@ from typing import Any
 
 from gatewright.runtime.trajectories.steps import Step, Trajectory
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
+_ROLES = {
+    "human": "user",
+    "ai": "assistant",
+    "model": "assistant",
+    "agent": "assistant",
+    "function": "tool",
+}
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "function_call")
 _CACHED = {"cache_creation_input_tokens", "cache_read_input_tokens"}
+_CAMEL_CASE = {"toolUse": "tool_use", "toolResult": "tool_result"}
+_CAMEL_CASE |= {"functionCall": "function_call", "functionResponse": "function_response"}
 _THOUGHTS = ("thinking", "reasoning")
 
 
@@ -49,7 +57,7 @@ class Transcript:
         if not isinstance(message, Mapping):
             raise ValueError(f"a message is a mapping, not {type(written).__name__}")
         message = _unwrapped(message)
-        kind = str(message.get("role") or message.get("type") or "")
+        kind = str(message.get("role") or message.get("type") or "").removesuffix("MessageChunk")
         role = _ROLES.get(kind.lower(), kind.lower())
         content = message.get("content", message.get("parts"))
         if role == "tool" and not any("response" in _type(each) for each in _blocks(content)):
@@ -57,11 +65,23 @@ class Transcript:
             id = message.get("tool_call_id") or message.get("id")
             self.add_result(id, content, is_error)
         elif role in ("user", "assistant", "tool"):
-            self._add_content(role, content or message.get("refusal"))
-            self._add_calls(message)
+            before, calls = len(self.steps), _calls_of(message)
+            # LangChain repeats its content's calls under `tool_calls`, whole only there.
+            repeated = {call["id"] for call in calls} - {None}
+            blocks = _blocks(content or message.get("refusal"))
+            self._add_content(
+                role, [b for b in blocks if repeated.isdisjoint([b.get("id"), b.get("call_id")])]
+            )
+            for call in calls:
+                self._add_item(call)
+            is_new_turn = not self.steps or self.steps[-1].metadata["turn"] != self._turn
+            if role == "assistant" and len(self.steps) == before and is_new_turn:
+                self._add(Step("message", ""))
             self.add_usage(message.get("usage_metadata"))
         elif not kind:
             raise ValueError("a message has neither `role` nor `type`")
+        elif "role" in message and role not in ("system", "developer"):
+            raise ValueError(f"no message has the role `{kind}`")
         elif role not in ("system", "developer"):
             self._add_item(message)
 
@@ -79,7 +99,7 @@ class Transcript:
     def add_text(self, text: str) -> None:
         last = self.steps[-1] if self.steps else None
         if last and last.step_type == "message" and last.metadata["turn"] == self._turn:
-            last.content += f"\n{text}" * bool(text.strip())
+            last.content = "\n".join(filter(str.strip, [last.content, text]))
         elif text.strip():
             self._add(Step("message", text))
 
@@ -94,6 +114,11 @@ class Transcript:
             counts = [usage.get(ours, usage.get(other)), *(usage[key] or 0 for key in apart)]
             if all(isinstance(count, int) for count in counts):
                 self._usage[ours] = self._usage.get(ours, 0) + sum(counts)
+
+    @property
+    def is_unanswered(self) -> bool:
+        last = self.steps[-1] if self.steps else None
+        return not (last and last.step_type == "message" and last.metadata["turn"] == self._turn)
 
     @property
     def _turn(self) -> int:
@@ -115,9 +140,11 @@ class Transcript:
                     (inner[k] for k in ("content", "response", "result") if k in inner), ""
                 )
                 self.add_result(
-                    inner.get("tool_use_id") or inner.get("id"), result, inner.get("is_error")
+                    inner.get("tool_use_id") or inner.get("tool_call_id") or inner.get("id"),
+                    result,
+                    _is_error(inner),
                 )
-            elif kind in _CALLS or kind in _THOUGHTS:
+            elif kind in _CALLS or kind in _THOUGHTS or kind.endswith("_call"):
                 self.add_text("".join(said))
                 said = []
                 self._add_item({**(block.get("function_call") or block), "type": kind})
@@ -128,16 +155,6 @@ class Transcript:
         elif role == "user" and not has_result:
             self.user_messages.append("\n".join(said))
 
-    def _add_calls(self, message: Mapping[str, Any]) -> None:
-        old = [{"function": call}] if (call := message.get("function_call")) else []
-        calls = [*(message.get("tool_calls") or old), *(message.get("invalid_tool_calls") or ())]
-        # LangChain repeats under `tool_calls` what Anthropic's content has.
-        told = {block.get("id") for block in _blocks(message.get("content"))} - {None}
-        for call in map(plain, calls):
-            if call.get("id") not in told:
-                body = call.get("function") or call.get("custom") or call
-                self._add_item({**plain(body), "id": call.get("id"), "type": "tool_call"})
-
     def _add_item(self, item: Mapping[str, Any]) -> None:
         """One of the Responses API, or a block of a message."""
         kind, id = str(item["type"]), item.get("call_id") or item.get("id")
@@ -145,9 +162,11 @@ class Transcript:
             if text := text_of(item.get("thinking") or item.get("summary") or item.get("content")):
                 self._add(Step("thought", text))
         elif kind.endswith("_call_output"):
-            self.add_result(id, item.get("output"))
+            self.add_result(id, item.get("output"), item.get("status") == "failed")
         elif kind in _CALLS or kind.endswith("_call"):
-            given = (item[k] for k in ("arguments", "args", "input", "action") if k in item)
+            given = (
+                item[k] for k in ("arguments", "args", "input", "action", "operation") if k in item
+            )
             rest = {k: item[k] for k in ("queries", "code") if k in item}
             self.add_call(id, item.get("name") or kind.removesuffix("_call"), next(given, rest))
             # The provider ran a built-in tool itself, and the item is its result too.
@@ -177,7 +196,36 @@ def text_of(content: object) -> str:
 def _blocks(content: object) -> list[Mapping[str, Any]]:
     blocks = [plain(each) for each in (content if isinstance(content, list) else [content])]
     texts = ({"type": "text", "text": each} if isinstance(each, str) else each for each in blocks)
-    return [each if isinstance(each, Mapping) else {} for each in texts]
+    return [_in_common_form(each) if isinstance(each, Mapping) else {} for each in texts]
+
+
+def _in_common_form(block: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Bedrock's blocks, and Gemini's as its REST API spells them."""
+    for key, kind in _CAMEL_CASE.items():
+        if isinstance(inner := block.get(key), Mapping):
+            return {"id": inner.get("toolUseId"), **inner, "type": kind}
+    return block
+
+
+def _calls_of(message: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    old = message.get("function_call") or (message.get("additional_kwargs") or {}).get(
+        "function_call"
+    )
+    listed = message.get("tool_calls") or ([{"function": old}] if old else [])
+    return [
+        {
+            **plain(call.get("function") or call.get("custom") or call),
+            "id": call.get("id"),
+            "type": "tool_call",
+        }
+        for call in map(plain, [*listed, *(message.get("invalid_tool_calls") or ())])
+    ]
+
+
+def _is_error(result: Mapping[str, Any]) -> bool:
+    content = result.get("content")
+    is_failure = isinstance(content, Mapping) and _type(content).endswith("_error")
+    return bool(is_failure or result.get("is_error") or result.get("status") == "error")
 
 
 def _type(block: Mapping[str, Any]) -> str:

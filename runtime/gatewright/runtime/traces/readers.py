@@ -30,7 +30,11 @@ def from_anthropic_messages(messages: object, task: str | None = None) -> Trajec
 def from_langchain(result: object, task: str | None = None) -> Trajectory:
     """From what an agent's `invoke` returned: `messages`, or `intermediate_steps` and `output`."""
     values = plain(result)
-    if not isinstance(values, Mapping) or "messages" in values:
+    if isinstance(values, Mapping) and "messages" in values:
+        return from_openai_messages(values["messages"], task)
+    if not isinstance(values, Mapping) or values.keys().isdisjoint(
+        ["intermediate_steps", "output"]
+    ):
         return _from_any(values, task)
     transcript = Transcript()
     transcript.user_messages.append(text_of(values.get("input")))
@@ -56,7 +60,7 @@ def read_trajectories(value: Any) -> Iterator[tuple[Mapping[str, Any], Trajector
     if has_spans(value):
         yield from (({}, transcript.trajectory()) for transcript in read_spans(value))
     elif isinstance(value, list) and value and all(map(_is_exchange, value)):
-        yield from (({}, _from_exchanges(each)) for each in _conversations(value))
+        yield from ((each[0], _from_exchanges(each)) for each in _conversations(value))
     elif _is_messages(value):
         yield {}, from_openai_messages(value)
     elif isinstance(value, list):
@@ -78,10 +82,19 @@ def _from_record(record: Mapping[str, Any]) -> Trajectory:
         )
     if record.get("object") in ("response", "chat.completion") or record.get("type") == "message":
         return _from_exchanges([{"request": {}, "response": record}])
+    if "content" in record and _is_messages([record]):
+        return from_openai_messages([record])
+    if isinstance(record.get("response"), Mapping) and _sent({"request": record}):
+        return _from_exchanges([{"request": record, "response": record["response"]}])
     for key in [*(key for key in _MESSAGE_FIELDS if key in record), *record]:
         if _is_messages(record[key]):
             transcript = Transcript()
             transcript.add_messages(record[key])
+            reply: Any = record.get("output")
+            if key != "output" and _is_messages(reply):
+                transcript.add_messages(reply)
+            elif isinstance(reply, str) and transcript.is_unanswered:
+                transcript.add_text(reply)
             transcript.add_usage(record.get("usage"))
             return transcript.trajectory()
         if key in _MESSAGE_FIELDS[:-1] and isinstance(record[key], Mapping | list):
@@ -121,12 +134,18 @@ def _sent(exchange: Mapping[str, Any]) -> list[Any]:
     return [{"role": "user", "content": sent}] if isinstance(sent, str) else sent
 
 
+def _asked(messages: list[Any]) -> list[str]:
+    transcript = Transcript()
+    transcript.add_messages(messages)
+    return transcript.user_messages
+
+
 def _conversations(exchanges: Sequence[Any]) -> Iterator[list[Any]]:
     """A request goes on from the one before it if it names or repeats that."""
     group: list[Any] = []
     for exchange in exchanges:
         before, sent = _sent(group[-1]) if group else [], _sent(exchange)
-        repeats = len(sent) > len(before) and sent[:1] == before[:1]
+        repeats = len(sent) > len(before) and _asked(sent[: len(before)]) == _asked(before)
         if group and not (repeats or exchange["request"].get("previous_response_id")):
             yield group
             group = []

@@ -51,19 +51,27 @@ def _read_file(file: Path, name: Path, problems: Problems) -> Iterator[Trace]:
     values: list[object] = [document.value for document in documents]
     # These are one line each, and make a conversation only together.
     is_one = has_spans(values) or all(
-        isinstance(v, dict) and {"role", "request"} & {*v} for v in values
+        isinstance(v, dict)
+        and (
+            {"role", "request", "call_id"} & {*v}
+            or v.get("type") == "reasoning"
+            or str(v.get("type")).endswith("_call")
+        )
+        for v in values
     )
-    if documents[1:] and is_one:
+    if is_joined := bool(documents[1:] and is_one):
         documents = [documents[0]._replace(value=values)]
     count = 0
     for value, place in documents:
         try:
             for record, trajectory in read_trajectories(value):
                 fields = {k: str(v) for k, v in record.items() if isinstance(v, str | int)}
-                at = place / count if isinstance(value, list) and record else place
+                at = (
+                    place / count if isinstance(value, list) and record and not is_joined else place
+                )
                 count += 1
                 yield Trace(trajectory, fields, at, f"{name.as_posix()}#{count}")
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             why = error if isinstance(error, ValueError) else "its parts are of an unknown shape"
             hint = "give OpenAI, Anthropic or LangChain messages, or OpenTelemetry GenAI spans"
             problems.error(Code.BAD_TRACE, place, f"cannot read this trace: {why}", hint)

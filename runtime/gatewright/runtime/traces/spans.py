@@ -4,12 +4,14 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from gatewright.runtime.traces.messages import Transcript, plain, text_of
 from gatewright.runtime.trajectories.steps import Step
 
 _GROUPS = ("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", "spans")
+_CALL_ID = "gen_ai.tool.call.id"
 _ADK = "gcp.vertex.agent."
 
 
@@ -38,6 +40,8 @@ class _Span:
         told = self.attributes | {k: v for _, event in self.events for k, v in event.items()}
         sent = _parsed(told.get("gen_ai.input.messages")) or self._indexed("gen_ai.prompt.")
         reply = _parsed(told.get("gen_ai.output.messages")) or self._indexed("gen_ai.completion.")
+        if not (isinstance(sent, list) and isinstance(reply, list)):
+            raise ValueError(f"the messages of span `{self.name}` are cut short, or are not a list")
         for name, event in self.events:
             body = _parsed(event.get("gen_ai.event.content")) or {
                 k: _parsed(v) for k, v in event.items()
@@ -50,7 +54,9 @@ class _Span:
         if not (sent or reply) and isinstance(request := self.get(f"{_ADK}llm_request"), Mapping):
             content = (self.get(f"{_ADK}llm_response") or {}).get("content")
             sent, reply = request.get("contents", []), [content] if content else []
-        return sent, [{"role": "assistant", **each} for each in reply[:1]]
+        return sent, [
+            {"role": "assistant", **each} for each in (reply if _is_sequence(reply) else reply[:1])
+        ]
 
     def _indexed(self, prefix: str) -> list[Any]:
         """From attributes such as `gen_ai.prompt.2.tool_calls.0.name`."""
@@ -98,63 +104,110 @@ def _transcript(spans: list[_Span]) -> Transcript:
         }
         # Unlike Anthropic's own figure, this one includes cached input.
         transcript.add_usage({k: v for k, v in told.items() if "cache" not in k})
+    merger, children = _Merger(transcript), {span.parent for span in spans if span.is_tool}
+    tools = _innermost([span for span in spans if span.is_tool], spans, same_call=True)
+    replies = []
     for span in spans:
-        if span.is_tool:
-            _add_tool(transcript, span)
+        if span.id in tools:
+            merger.add_tool(span)
         elif span.id in speaking:
             sent, reply = span.messages()
-            _add_news(transcript, sent)
-            transcript.add_messages(reply)
+            merger.add_news(sent)
+            # An agent's span starts before the tools that it runs, and answers after them.
+            if span.id in children and not _has_calls(reply):
+                replies += reply
+            else:
+                transcript.add_messages(reply)
+    transcript.add_messages(replies)
     return transcript
 
 
-def _innermost(chosen: list[_Span], spans: list[_Span]) -> dict[str, _Span]:
-    parents, outer = {span.id: span.parent for span in spans}, set[str]()
+def _is_sequence(reply: list[Any]) -> bool:
+    """As an agent's span has it. A model's has only alternatives."""
+    return any(each.get("role") == "tool" for each in reply)
+
+
+def _has_calls(messages: list[Any]) -> bool:
+    told = Transcript()
+    told.add_messages(messages)
+    return any(step.step_type == "tool_call" for step in told.steps)
+
+
+def _innermost(
+    chosen: list[_Span], spans: list[_Span], same_call: bool = False
+) -> dict[str, _Span]:
+    """With `same_call`, a span hides only those around it that have its call's id."""
+    by_id, outer = {span.id: span for span in spans}, set[str]()
     for span in chosen:
-        id = span.parent
-        while id in parents and id not in outer:
-            outer.add(id)
-            id = parents[id]
+        around, call = by_id.get(span.parent), span.attributes.get(_CALL_ID)
+        while around and around.id not in outer:
+            if same_call and not (call and around.attributes.get(_CALL_ID) == call):
+                break
+            outer.add(around.id)
+            around = by_id.get(around.parent)
     return {span.id: span for span in chosen if span.id not in outer}
 
 
-def _add_news(transcript: Transcript, sent: list[Any]) -> None:
-    """A request repeats the conversation, with tools' results and the user's next words added."""
-    told = Transcript()
-    told.add_messages(sent)
-    for step in told.steps:
-        id = step.metadata.get("id")
-        if step.step_type == "observation" and _unanswered(transcript, id, None):
-            transcript.add_result(id, step.content, step.metadata.get("error"))
-    if transcript.steps:
+class _Merger:
+    """A call may be told of three times: in a reply, in its own span, and in the next request."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript, self._read = transcript, 0
+        # Calls that have no result yet, and of those, the ones that have had no span.
+        self._open: list[Step] = []
+        self._unrun: list[Step] = []
+
+    def add_news(self, sent: list[Any]) -> None:
+        """A request repeats the conversation, with tools' results and the user's next words."""
+        transcript, told = self._transcript, Transcript()
+        if not transcript.steps:
+            transcript.user_messages = []
+            return transcript.add_messages(sent)
+        told.add_messages(sent)
+        self._catch_up()
+        latest = [*takewhile(lambda s: s.step_type != "tool_call", reversed(told.steps))]
+        for step in reversed(latest):
+            if step.step_type == "observation" and (
+                call := _take(self._open, step.metadata.get("id"))
+            ):
+                transcript.add_result(
+                    call.metadata.get("id"), step.content, step.metadata.get("error")
+                )
+        self._open, self._unrun, self._read = [], [], len(transcript.steps)
         transcript.user_messages += told.user_messages[len(transcript.user_messages) :]
-    else:
-        transcript.user_messages = told.user_messages
+
+    def add_tool(self, span: _Span) -> None:
+        self._catch_up()
+        name = span.attributes.get("gen_ai.tool.name") or span.name.partition(" ")[2]
+        id, transcript = span.attributes.get(_CALL_ID), self._transcript
+        arguments = span.get("gen_ai.tool.call.arguments", f"{_ADK}tool_call_args")
+        result = span.get("gen_ai.tool.call.result", f"{_ADK}tool_response")
+        if (call := _take(self._unrun, id, name)) is None:
+            call = transcript.add_call(id, name, arguments)
+            call.metadata["opaque"] = arguments is None
+        if result is not None or span.error:
+            self._open = [each for each in self._open if each is not call]
+            transcript.add_result(
+                call.metadata.get("id"), text_of(result) or span.error, span.error
+            )
+        self._read = len(transcript.steps)
+
+    def _catch_up(self) -> None:
+        for step in self._transcript.steps[self._read :]:
+            if step.step_type == "tool_call":
+                self._open.append(step)
+                self._unrun.append(step)
+            elif step.step_type == "observation":
+                _take(self._open, step.metadata.get("id"))
+        self._read = len(self._transcript.steps)
 
 
-def _add_tool(transcript: Transcript, span: _Span) -> None:
-    name = span.attributes.get("gen_ai.tool.name") or span.name.partition(" ")[2]
-    id = span.attributes.get("gen_ai.tool.call.id")
-    arguments = span.get("gen_ai.tool.call.arguments", f"{_ADK}tool_call_args")
-    call = _unanswered(transcript, id, name) or transcript.add_call(id or span.id, name, arguments)
-    call.metadata.setdefault("id", span.id)
-    result = span.get("gen_ai.tool.call.result", f"{_ADK}tool_response")
-    if result is not None or span.error:
-        transcript.add_result(call.metadata["id"], text_of(result) or span.error, span.error)
-    else:
-        call.metadata["ran"] = True
-
-
-def _unanswered(transcript: Transcript, id: str | None, name: str | None) -> Step | None:
-    """The call of this id, or else the first of this name, that has no result yet."""
-    done = {s.metadata.get("id") for s in transcript.steps if s.step_type == "observation"} - {None}
-    for step in transcript.steps:
-        own = step.metadata.get("id")
-        is_meant = (
-            own == id if own and id else step.tool_name == name and "ran" not in step.metadata
-        )
-        if step.step_type == "tool_call" and own not in done and is_meant:
-            return step
+def _take(calls: list[Step], id: str | None, name: str | None = None) -> Step | None:
+    """The call of this id, or where either has none, the first of this name."""
+    for index, call in enumerate(calls):
+        own = call.metadata.get("id")
+        if own == id if own and id else name in (None, call.tool_name):
+            return calls.pop(index)
     return None
 
 

@@ -2,12 +2,14 @@
 
 import json
 import math
+import re
 import string
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from gatewright.runtime.scorers.words import fold
@@ -16,6 +18,8 @@ from gatewright.spec.calls import is_rule
 
 _ABSENT: Any = object()
 _REORDERED, _CONTAINED = 0.9, 0.7
+_PLAIN_WORD = re.compile(r"[^\W_]+(['-][^\W_]+)*|\d+(\.\d+)*")
+_NEGATIONS = {"no", "not", "never", "don't", "without", "except", "non", "isn't", "cannot"}
 _FUZZY_THRESHOLD = 0.8
 _SHOWN = 120
 
@@ -83,8 +87,10 @@ class Comparer:
             return 1
         if (self.is_text_loose or self.ignores_case) and fold(expected) == fold(actual):
             return 1
+        if not self.is_text_loose:
+            return 0
         wanted, found = _words(expected), _words(actual)
-        if not (self.is_text_loose and wanted and wanted <= found):
+        if not (wanted and found and wanted <= found) or _NEGATIONS & (found - wanted).keys():
             return 0
         # A figure means what its place says: `1 to 2` is not `2 to 1`, nor `10` `10 000`.
         if _figures(expected) and _figures(expected) != _figures(actual):
@@ -175,8 +181,11 @@ def _is_list(value: object) -> bool:
     return isinstance(value, list | tuple)
 
 
-def _words(text: str) -> Counter[str]:
-    return Counter(word.strip(",;:!?\"'()").rstrip(".") or word for word in fold(text).split())
+@lru_cache(maxsize=4096)
+def _words(text: str) -> Counter[str] | None:
+    """None unless it is plain prose: a command, a path or an address is never merely alike."""
+    words = [word.rstrip(",.?!") for word in fold(text).split()]
+    return Counter(words) if all(map(_PLAIN_WORD.fullmatch, words)) else None
 
 
 def _figures(text: str) -> list[str]:

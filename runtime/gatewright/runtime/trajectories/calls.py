@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from pydantic_core import to_jsonable_python
+
 from gatewright.runtime.scorers.text import matches
 from gatewright.runtime.trajectories.arguments import Comparer, Likeness, decoded, worth
 from gatewright.runtime.trajectories.matching import best_pairs, ordered_pairs
@@ -34,6 +36,11 @@ class SortedCalls:
 
 
 def sort_calls(calls: Sequence[MadeCall], check: TrajectoryCheck) -> SortedCalls:
+    for call in calls:
+        # As the expected side is: dates, tuples and keys of any type become JSON's.
+        call.arguments, call.result, call.error = to_jsonable_python(
+            [call.arguments, call.result, call.error], fallback=str, bytes_mode="base64"
+        )
     calls = [call for call in calls if not _is_among(call.name, check.ignore_tools)]
     registry = check.tool_registry
     hallucinated = [call for call in calls if registry is not None and call.name not in registry]
@@ -47,8 +54,11 @@ def sort_calls(calls: Sequence[MadeCall], check: TrajectoryCheck) -> SortedCalls
 
     taken |= {pair.call.step for pair in by_name if pair.call}
     # Where length does not count, a state change that is made twice is still one too many.
-    repeats = list(_repeats(made, taken)) if check.weights.length_efficiency else []
-    taken |= {call.step for call in hallucinated} | {call.step for call, _ in repeats}
+    repeats = (
+        list(_repeats(made, taken, check.read_only)) if check.weights.length_efficiency else []
+    )
+    taken |= {call.step for call in hallucinated}
+    taken |= {call.step for call, _ in repeats if check.match != "exact"}
     unexpected = [call for call in made if call.step not in taken and _counts_against(call, check)]
     return SortedCalls(made, by_name, by_arguments, hallucinated, repeats, unexpected)
 
@@ -87,19 +97,30 @@ def _likeness(expected: ExpectedCall, call: MadeCall, check: TrajectoryCheck) ->
     return comparer.arguments(expected.arguments, call.arguments, rules)
 
 
-def _repeats(made: Sequence[MadeCall], expected: set[int]) -> Iterator[tuple[MadeCall, MadeCall]]:
+def _repeats(
+    made: Sequence[MadeCall], expected: set[int], read_only: Sequence[str]
+) -> Iterator[tuple[MadeCall, MadeCall]]:
     """Calls that were not expected, and that asked and learned just what an earlier one did."""
-    first: dict[str, MadeCall] = {}
+    changes: dict[str, MadeCall] = {}
+    looks: dict[str, MadeCall] = {}
     for call in made:
-        whole = [call.name, decoded(call.arguments), call.result, call.error]
-        earlier = first.setdefault(json.dumps(whole, sort_keys=True, default=str), call)
+        is_look = _is_among(call.name, read_only)
+        if not is_look:
+            # After a change it is fair to look again.
+            looks.clear()
+        if call.is_opaque or (is_look and call.result is None):
+            continue
+        whole = json.dumps(
+            [call.name, decoded(call.arguments), call.result, call.error], sort_keys=True
+        )
+        earlier = (looks if is_look else changes).setdefault(whole, call)
         if earlier is not call and call.step not in expected:
             yield call, earlier
 
 
 def _counts_against(call: MadeCall, check: TrajectoryCheck) -> bool:
     if check.match == "exact":
-        return check.expected_calls is not None or bool(check.expected_tools)
+        return check.expected_calls is not None or check.expected_tools is not None
     if check.match == "subset" or _is_among(call.name, check.read_only):
         return False
     # `expected_tools` says nothing of how often, at most, its tools are called.

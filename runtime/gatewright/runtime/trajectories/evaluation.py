@@ -86,7 +86,9 @@ def _missing(calls: SortedCalls) -> list[Pair]:
 
 def _accuracy(calls: SortedCalls, check: TrajectoryCheck) -> _Metric | None:
     pairs, is_complete = calls.by_name or calls.by_arguments, check.expected_calls is not None
-    if not (pairs or is_complete or calls.hallucinated):
+    named = {pair.expected.name for pair in pairs}
+    pairs = [*pairs, *(pair for pair in calls.by_arguments if pair.expected.name not in named)]
+    if not (pairs or is_complete or calls.hallucinated or calls.unexpected):
         return None
     matched = sum(bool(pair.call) for pair in pairs)
     # Only a full list of calls can make others wrong; else they are a waste of steps.
@@ -119,7 +121,11 @@ def _length(steps: int, calls: SortedCalls, check: TrajectoryCheck) -> _Metric |
         reason = f"{counted(steps, 'step')}, where {optimal} would do"
         return _Metric(optimal / steps if steps else 0, reason)
     # One that stands in for a missing call has cost its points already.
-    extra = calls.unexpected[len(_missing(calls)) :] if check.expected_calls is None else []
+    extra = (
+        calls.unexpected[len(_missing(calls)) :]
+        if check.expected_calls is None and check.match != "exact"
+        else []
+    )
     if wasted := sum(call.steps for call in (*extra, *(call for call, _ in calls.repeats))):
         return _Metric(1 - wasted / steps, f"{wasted} of {counted(steps, 'step')} were needless")
     return _Metric(1, f"{counted(steps, 'step')}, of {optimal} allowed") if optimal else None
@@ -144,6 +150,10 @@ def _call_failures(calls: SortedCalls, check: TrajectoryCheck) -> Iterator[Failu
             if pair.call and (differences := pair.likeness.differences):
                 told = "; ".join(differences[:10])
                 yield Failure(FailureType.BAD_ARGS, pair.call.step, f"`{pair.call.name}` {told}")
+    if not (
+        check.weights.tool_accuracy or (check.weights.argument_fidelity and calls.by_arguments)
+    ):
+        return
     taken = {pair.call.step for pair in paired if pair.call}
     unpaired = {call.name for call in calls.made if call.step not in taken}
     for pair in missing:

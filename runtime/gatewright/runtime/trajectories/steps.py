@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
+_OTHER_TYPES = ("thought", "observation", "final_answer", "message")
+
 
 @dataclass
 class Step:
@@ -46,8 +48,13 @@ class Trajectory:
                     waiting = [call for call in waiting if call.id]
                 call = MadeCall(index, step.tool_name or "", step.tool_args, notes.get("id"))
                 call.result, call.error = step.tool_output, notes.get("error")
+                call.is_opaque = bool(notes.get("opaque"))
                 calls.append(call)
                 waiting.append(call)
+            elif step.tool_name and step.step_type not in _OTHER_TYPES:
+                raise ValueError(
+                    f"step {index} names a tool, so its `step_type` should be `tool_call`"
+                )
             elif step.step_type == "observation" and waiting:
                 named = (n for n, call in enumerate(waiting) if call.id == notes.get("id"))
                 call = waiting.pop(next(named, 0))
@@ -66,6 +73,8 @@ class MadeCall:
     error: Any = None
     # With its observation, if it has one.
     steps: int = 1
+    # Whether nothing but its name was recorded.
+    is_opaque: bool = False
 
 
 class FailureType(StrEnum):
