@@ -192,3 +192,14 @@ def test_any_text_is_yaml_or_a_diagnostic(text):
             problems.finish()
     for document in parsed.documents:
         assert document.place.location.line <= text.count("\n") + 1
+
+
+@pytest.mark.parametrize("scorer", ["exact", "regex", "number"])
+def test_a_plain_row_is_the_case_that_a_fuller_row_makes(project, scorer):
+    def case_of(**more):
+        row = {"id": " a ", "input": "é\n", "expected": "4", **more}
+        project.define([row], "answer = str", eval={"scorer": scorer})
+        (case,) = load_plan(project.root).evals["suite"].cases
+        return case._replace(place=None)
+
+    assert case_of() == case_of(min_trials=1)

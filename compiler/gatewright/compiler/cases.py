@@ -29,6 +29,7 @@ from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
 
 _METRICS = {EXPECTED, "dialogue", *Checks.model_fields, *GROUPS} - {"python"}
 _MOST_FILE_BYTES = 32 * 2**20
+_PLAIN_KEYS = {"id", "input", EXPECTED}
 _BY_METRIC = attrgetter("metric")
 # Agent Workbench keeps these two in `metadata`.
 _HOISTED = {"dialogue": "dialogue", "score_weights": "weights"}
@@ -55,6 +56,8 @@ class CaseResolver:
         if not isinstance(row.value, dict):
             validate(row, CaseEntry, "case", problems)
             return None
+        if row.value.keys() <= _PLAIN_KEYS and (case := self._plain_case(row.value, row.place)):
+            return [case]
         metadata = row.value.get("metadata")
         if metadata and isinstance(metadata, dict) and not _HOISTED.keys().isdisjoint(metadata):
             row = _hoisted(row.value, metadata, row.place)
@@ -75,6 +78,21 @@ class CaseResolver:
             self._case(id + suffix, entry, [*own, _dialogue_check(each, reviews)], each, place)
             for suffix, each in plays(whole)
         ]
+
+    def _plain_case(self, row: dict[str, object], place: Place) -> Case | None:
+        """What `_case` makes of a row of three texts, as big sets have, without validating a model."""
+        id, input, expected = row.get("id", ""), row.get("input"), row.get(EXPECTED)
+        manifest = self.declared.manifest
+        if not (isinstance(id, str) and isinstance(input, str) and isinstance(expected, str)):
+            return None
+        if self.shared or manifest.weights or manifest.bundle or not expected.strip():
+            return None
+        (check,) = expected_check([expected], manifest.scorer, place, self.reader.paths)
+        asked = fingerprint(input)
+        whole = fingerprint({"input": asked, "checks": [[check.metric, check.config]]})
+        return Case(
+            id.strip(), input, [], (), (check,), whole, asked, 1, place, expected, None, None
+        )
 
     def _case(
         self, id: str, entry: CaseEntry, own: list[Check], dialogue: Dialogue | None, place: Place
