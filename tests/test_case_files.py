@@ -194,7 +194,7 @@ def test_any_text_is_yaml_or_a_diagnostic(text):
         assert document.place.location.line <= text.count("\n") + 1
 
 
-@pytest.mark.parametrize("scorer", ["exact", "regex", "number"])
+@pytest.mark.parametrize("scorer", ["contains", "regex", "number"])
 def test_a_plain_row_is_the_case_that_a_fuller_row_makes(project, scorer):
     def case_of(**more):
         row = {"id": " a ", "input": "é\n", "expected": "4", **more}

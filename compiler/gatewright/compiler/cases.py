@@ -80,7 +80,7 @@ class CaseResolver:
         ]
 
     def _plain_case(self, row: dict[str, object], place: Place) -> Case | None:
-        """What `_case` makes of a row of three texts, as big sets have, without validating a model."""
+        """What `_case` makes of a row of three texts, without the cost of validating a model."""
         id, input, expected = row.get("id", ""), row.get("input"), row.get(EXPECTED)
         manifest = self.declared.manifest
         if not (isinstance(id, str) and isinstance(input, str) and isinstance(expected, str)):
