@@ -70,12 +70,12 @@ def test_an_install_works_and_knows_its_source(tmp_path, source, wheel, form, in
     project("init")
     assert project.named_source == recorded
     project("compile")
-    assert project.workflow["env"]["GATEWRIGHT_INSTALL"] == recorded
+    assert project.workflow["env"]["GATEWRIGHT_SOURCE"] == recorded
 
     project.edit("gatewright.yaml", f'  gatewright: "{recorded}"\n', "")
     (project.root / WORKFLOW).unlink()
     assert f"CI cannot reach `{recorded}`" in project("compile").err
-    assert project.workflow["env"]["GATEWRIGHT_INSTALL"] == recorded
+    assert project.workflow["env"]["GATEWRIGHT_SOURCE"] == recorded
 
     check_first_use(project)
 
@@ -89,7 +89,7 @@ def test_an_install_with_no_source_never_has_ci_install_the_bare_name(tmp_path, 
     warning = project("compile").err
     assert "warning[unreachable-source]" in warning
     assert "this copy records none" in warning
-    assert project.workflow["env"]["GATEWRIGHT_INSTALL"] == ""
+    assert project.workflow["env"]["GATEWRIGHT_SOURCE"] == ""
     for job in ("plan", "gate"):
         scripts = [step["run"] for step in project.workflow["jobs"][job]["steps"] if "run" in step]
         assert "Set ci.gatewright" in scripts[0]
