@@ -73,6 +73,9 @@ class Link:
         try:
             self._send({"requests": [job.request for job in burst]})
             outcome = await self._ended
+            if isinstance(outcome, dict) and "instant" not in outcome:
+                # Its log was written first, but may be read one turn of the loop later.
+                await asyncio.sleep(0)
             self._is_broken = not isinstance(outcome, dict)
         finally:
             self._turn_to(None)
