@@ -35,16 +35,10 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, aliases: Aliase
     elif manifest.adapter == "command" and manifest.command:
         entry_files = list(_command_files(manifest.command, place / "command", from_root))
     files = [paths.matching(each, place / "files" / n) for n, each in enumerate(manifest.files)]
-    listed = manifest.traces or []
-    places = (
-        [place / "traces" / n for n in range(len(listed))]
-        if isinstance(listed, list)
-        else [place / "traces"]
-    )
     traces = [
-        f
-        for name, at in zip(as_list(listed), places, strict=True)
-        for f in paths.matching(name, at)
+        file
+        for n, name in enumerate(as_list(manifest.traces or []))
+        for file in paths.matching(name, (place / "traces").item(manifest.traces, n))
     ]
     return Target(
         manifest=manifest,

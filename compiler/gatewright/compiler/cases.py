@@ -170,12 +170,10 @@ class CaseResolver:
     ) -> tuple[Check, ...]:
         """With all that depends on the case as a whole: rubrics, grounding terms and weights."""
         manifest, problems = self.declared.manifest, self.reader.paths.problems
-        has_rubric = False
-        for check in checks:
-            if check.scorer in ("rubric", "grounding", "per_turn"):
-                has_rubric = any(each.scorer == "rubric" for each in checks)
-                checks = [*self._in_context(checks, entry, input, place)]
-                break
+        scorers = {check.scorer for check in checks}
+        has_rubric = "rubric" in scorers
+        if not scorers.isdisjoint(("rubric", "grounding", "per_turn")):
+            checks = [*self._in_context(checks, entry, input, place)]
         if not checks:
             self._report_no_check(entry, has_rubric, place)
             return ()
@@ -285,10 +283,7 @@ def _dialogue_check(dialogue: Dialogue, reviews: Mapping[str, str]) -> Check:
 
 
 def _files(written: str | list[str], place: Place, paths: Paths) -> Iterator[CaseFile]:
-    places = {
-        text: place / n if isinstance(written, list) else place
-        for n, text in enumerate(as_list(written))
-    }
+    places = {text: place.item(written, n) for n, text in enumerate(as_list(written))}
     found = {file: at for text, at in places.items() for file in paths.matching(text, at)}
     # They keep their places relative to each other.
     folder = Path(os.path.commonpath([file.parent for file in found])) if found else Path()

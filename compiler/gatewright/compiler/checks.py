@@ -52,7 +52,7 @@ class CheckReader:
     def written(self, written: Checks | list[Checks], place: Place) -> Iterator[Check]:
         for index, checks in enumerate(as_list(written)):
             for scorer in sorted(checks.model_fields_set):
-                at = (place / index if isinstance(written, list) else place) / scorer
+                at = place.item(written, index) / scorer
                 if found := self.one(scorer, getattr(checks, scorer), at):
                     yield from found
                 else:

@@ -26,6 +26,10 @@ class Place(NamedTuple):
     def at(self, path: KeyPath) -> "Place":
         return Place(self.locator, self.path + path)
 
+    def item(self, written: object, index: int) -> "Place":
+        """Where one value may stand for a list of one."""
+        return self / index if isinstance(written, list) else self
+
     def rerouted(self, origins: Mapping[KeyPath, KeyPath]) -> "Place":
         """For a value rebuilt from this one. `origins` says where its parts were written."""
 

@@ -16,7 +16,6 @@ from gatewright.compiler.table_reader import column_name
 from gatewright.runtime.attempt import Setup
 from gatewright.runtime.environment import load_env_files
 from gatewright.runtime.helpers import Helpers
-from gatewright.runtime.redaction import Redactor
 from gatewright.runtime.scoring import score
 from gatewright.runtime.trial import Answer, Record, Source, Trial
 from gatewright.spec.budget import Budget
@@ -145,7 +144,7 @@ async def _judge(rows: list[_Row], plan: Plan, eval: Eval) -> None:
         secrets,
         plan.env_files,
     )
-    helpers, redactor, pending = Helpers(setup, eval), Redactor(setup), iter(rows)
+    helpers, pending = Helpers(setup, eval), iter(rows)
 
     async def lane() -> None:
         for row in pending:
@@ -156,7 +155,7 @@ async def _judge(rows: list[_Row], plan: Plan, eval: Eval) -> None:
             if texts["rubric"] and not helpers.why_hopeless:
                 await score(trial, case, helpers)
             row.verdict = trial.status == "passed" if trial.scores else None
-            row.why_unknown = redactor.text(
+            row.why_unknown = helpers.redactor.text(
                 "".join(trial.reasons) or helpers.why_hopeless or "it has no rubric"
             )
 

@@ -4,15 +4,14 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from gatewright.compiler.plan import Case, Check, Eval, Plan, Target
+from gatewright.compiler.plan import Case, Check, Eval, Plan
 from gatewright.runtime.attempt import Setup
 from gatewright.runtime.environment import load_env_files
-from gatewright.runtime.helpers import Helpers
+from gatewright.runtime.helpers import Helpers, scorer_target
 from gatewright.runtime.redaction import Redactor
 from gatewright.runtime.scoring import score
 from gatewright.runtime.surfaces import drop_stale_bytecode
 from gatewright.runtime.trial import Answer, Record, Trial
-from gatewright.spec.agent import AgentManifest
 from gatewright.spec.base import as_list
 from gatewright.spec.budget import Budget
 from gatewright.spec.diagnostics import Severity
@@ -35,10 +34,9 @@ class Remark(Record):
 
 def lint_scorers(plan: Plan, eval: Eval) -> list[Remark]:
     """Of the scorers that are the user's own."""
-    manifest = AgentManifest(kind="Agent", id="probe", adapter="python", entrypoint="a:b")
     secrets = frozenset(name for gate in plan.gates.values() for name in gate.secrets)
     setup = Setup(
-        Target.bare(manifest),
+        scorer_target(),
         plan.root,
         "live",
         plan.root,
@@ -58,7 +56,7 @@ def lint_scorers(plan: Plan, eval: Eval) -> list[Remark]:
                     (c, check) for c in eval.cases for check in c.checks if check.metric == name
                 ]
                 probes = [p for use in uses[:_MOST_CASES] for p in await _probes(*use, helpers)]
-                found += _remarks(f"{eval.id}: {name}", probes, Redactor(setup))
+                found += _remarks(f"{eval.id}: {name}", probes, helpers.redactor)
         finally:
             await helpers.close()
         return found

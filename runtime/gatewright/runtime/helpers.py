@@ -1,6 +1,7 @@
 """The model and the processes that scorers wait for: an eval's judge, and its own scorers."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from pydantic import JsonValue
@@ -31,12 +32,16 @@ class Helpers:
         self._judging = eval.judge and helper_setup(setup, _asking_for_verdicts(eval.judge))
         self._judge: Runner | None = None
         self._host: Host | None = None
-        self._redactor, self._failures_in_a_row = Redactor(setup), 0
+        self._failures_in_a_row = 0
         told = eval.judge and eval.judge.prompts.get("instructions")
         self.judge_instructions = told.text if told else None
         # Why no trial can be scored, so that none should be paid for.
         unready = self._judging and why_unready(self._judging)
         self.why_hopeless = f"the judge cannot be called: {unready}" if unready else None
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(self._setup)
 
     async def ask_judge(self, messages: list[JsonValue], trial: Trial) -> Answer:
         assert self._judging, "the compiler drops a rubric that has no judge"
@@ -44,7 +49,7 @@ class Helpers:
             self.why_hopeless = "the stub cannot judge: script the judge's `stub`, or replay"
             raise Unavailable(self.why_hopeless)
         self._judge = self._judge or Runner(self._judging)
-        messages = cast(list[JsonValue], self._redactor.value(messages))
+        messages = cast(list[JsonValue], self.redactor.value(messages))
         # Each question has a recording of its own.
         key = f"{trial.case}-{fingerprint(messages)[:8]}"
         asked, is_hopeless, _ = await self._judge.trial(
@@ -70,9 +75,8 @@ class Helpers:
     async def run_scorer(self, task: dict[str, JsonValue]) -> Any:
         from gatewright.runtime.adapters.host import Host
 
-        manifest = AgentManifest(kind="Agent", id="scorer", adapter="python", entrypoint="a:b")
         self._host = self._host or Host(
-            replace(self._setup, target=Target.bare(manifest)), _SCORER_SECONDS
+            replace(self._setup, target=scorer_target()), _SCORER_SECONDS
         )
         seams = Seams(_no_model, lambda event: None)
         return await self._host.run(task, Call(Request(None, [], 0, 0), Stopwatch(), lambda: seams))
@@ -81,6 +85,11 @@ class Helpers:
         for each in (self._judge, self._host):
             if each:
                 await each.close()
+
+
+def scorer_target() -> Target:
+    """Scorers run with none of the agent's settings. The Host puts in its own entry point."""
+    return Target.bare(AgentManifest(kind="Agent", id="scorer", adapter="python", entrypoint="a:b"))
 
 
 def _asking_for_verdicts(judge: Target) -> Target:

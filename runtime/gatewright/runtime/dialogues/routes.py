@@ -99,14 +99,14 @@ class Course:
 
     def takes(self, route: Route) -> bool:
         """A route that names no path or strategy is known by what it involves."""
-        if not (route.path_id or route.strategy):
+        if not _names_a_path(route):
             return not any(self.breaches(route))
         return self.path is not None and leads_along(route, self.path)
 
     def ends_like(self, route: Route) -> bool:
         """Whether it reached the goal only by an outcome that is the route's own."""
         last, dialogue = self.exchanges[-1], self.dialogue
-        if not self.is_novel or not (route.path_id or route.strategy):
+        if not self.is_novel or not _names_a_path(route):
             return False
         if _shown(_signs(dialogue), last):
             return False
@@ -142,6 +142,10 @@ class Rating:
     route: Route | None
     # The user turns of the shortest path that was open to the agent.
     fewest_turns: int
+
+
+def _names_a_path(route: Route) -> bool:
+    return bool(route.path_id or route.strategy)
 
 
 def leads_along(route: Route, path: DialoguePath) -> bool:
@@ -198,7 +202,7 @@ def _common_breach(course: Course, routes: Sequence[Route]) -> str | None:
     for breach in breaches[0] if breaches else ():
         if not breach.startswith("lacks") and all(breach in each for each in breaches):
             return breach
-    unbound = [b for r, b in zip(routes, breaches, strict=True) if not (r.path_id or r.strategy)]
+    unbound = [b for r, b in zip(routes, breaches, strict=True) if not _names_a_path(r)]
     nearest: list[str] = min(unbound, key=len, default=[])
     return None if course.is_novel else "; ".join(nearest)
 

@@ -54,16 +54,16 @@ class Rubric:
         return partial(self._judged, answer, trial)
 
     async def _judged(self, answer: Answer, trial: Trial, services: Services, case: Case) -> Grade:
-        met, unmet = list[str](), list[str]()
+        met, unmet, material = list[str](), list[str](), _material(answer, trial, case)
         for each in self.criteria:
-            verdict = await _ask(services, trial, _material(each["text"], answer, trial, case))
+            verdict = await _ask(services, trial, f"{material}\n\nThe criterion: {each['text']}")
             told = f"{'' if each['holds'] else 'not '}“{each['text']}”: {verdict.reason}"
             (met if verdict.holds == each["holds"] else unmet).append(told)
         value = len(met) / len(self.criteria)
         return Grade(value, not unmet, "; ".join(unmet or met), provenance="model")
 
 
-def _material(criterion: str, answer: Answer, trial: Trial, case: Case) -> str:
+def _material(answer: Answer, trial: Trial, case: Case) -> str:
     messages: list[Any] = conversation(case.turns, case.input)
     spoken = [(each["role"], text_of(each.get("content"))) for each in messages]
     if trial.exchanges:
@@ -87,7 +87,7 @@ def _material(criterion: str, answer: Answer, trial: Trial, case: Case) -> str:
     # No text can hold the tag that closes it, and the same material makes the same request.
     mark = fingerprint(parts)[:8]
     blocks = [f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in parts.items() if text]
-    return "\n\n".join([*blocks, f"The criterion: {criterion}"])
+    return "\n\n".join(blocks)
 
 
 def _brief(result: object) -> str:
