@@ -1,9 +1,10 @@
 """Where the running copy of Gatewright was installed from."""
 
 import json
+import os
 from importlib.metadata import distributions
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from gatewright.compiler.paths import relative_path
 
@@ -25,9 +26,8 @@ def running_source(root: Path, repository: Path) -> str | None:
         folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
         return f"{vcs['vcs']}+{url}@{vcs['commit_id']}{folder}"
     if parts.scheme == "file":
-        from urllib.request import url2pathname
-
-        path = Path(url2pathname(parts.path)).resolve()
+        # Not `url2pathname`, whose module takes long to import. Windows has a slash too many.
+        path = Path(unquote(parts.path).removeprefix("/" * (os.name == "nt"))).resolve()
         if path.is_relative_to(repository):
             return relative_path(path, root)
     return url

@@ -6,12 +6,12 @@ import io
 import signal
 import sys
 from functools import partial
+from importlib import import_module
 from types import FrameType
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
-from gatewright.cli import analyse, baseline, ci, dialogues, measure, project, scorers
 from gatewright.cli.output import Exit, output
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, NotMeasured
 
@@ -30,49 +30,62 @@ def _group(help: str) -> typer.Typer:
     )
 
 
-app = _group(
-    "Pull-request checks for LLM agents.\n\n"
-    "Exit codes: 0 done, 1 bad input, 2 something was not measured, 3 a check failed."
-)
-for command in (project.init, project.validate, project.compile, measure.run, measure.gate):
-    app.command()(command)
+class _Group(NamedTuple):
+    help: str
+    module: str
+    commands: str
 
-baselines = _group("Record and inspect the committed baselines.")
-for subcommand in (baseline.update, baseline.diff, baseline.show):
-    baselines.command()(subcommand)
-app.add_typer(baselines, name="baseline")
-for aid in (
-    analyse.compare,
-    analyse.power,
-    measure.score,
-    measure.rescore,
-    dialogues.path_compare,
-    project.plan,
-    project.codeowners,
-):
-    app.command()(aid)
 
-own_scorers = _group("Write, try out and calibrate scorers.")
-for helper in (scorers.template, scorers.lint, scorers.schema, scorers.calibrate):
-    own_scorers.command()(helper)
-app.add_typer(own_scorers, name="scorer")
+# Each is a function of the same name in a module of this package, or a group of such functions.
+_COMMANDS: dict[str, str | _Group] = {
+    "init": "project",
+    "validate": "project",
+    "compile": "project",
+    "run": "measure",
+    "gate": "measure",
+    "compare": "analyse",
+    "power": "analyse",
+    "score": "measure",
+    "rescore": "measure",
+    "path-compare": "dialogues",
+    "plan": "project",
+    "codeowners": "project",
+    "baseline": _Group(
+        "Record and inspect the committed baselines.", "baseline", "update diff show"
+    ),
+    "scorer": _Group(
+        "Write, try out and calibrate scorers.", "scorers", "template lint schema calibrate"
+    ),
+    "route-policy": _Group(
+        "Write and review the route policies of dialogues.",
+        "dialogues",
+        "template draft lint explain benchmark review",
+    ),
+    "ci": _Group(
+        "Steps of the generated workflows.", "ci", "plan plan-refresh verdict comment propose"
+    ),
+}
 
-policies = _group("Write and review the route policies of dialogues.")
-for task in (
-    dialogues.template,
-    dialogues.draft,
-    dialogues.lint,
-    dialogues.explain,
-    dialogues.benchmark,
-    dialogues.review,
-):
-    policies.command()(task)
-app.add_typer(policies, name="route-policy")
 
-steps = _group("Steps of the generated workflows.")
-for step in (ci.plan, ci.plan_refresh, ci.verdict, ci.comment, ci.propose):
-    steps.command()(step)
-app.add_typer(steps, name="ci")
+def command_tree(wanted: str | None = None) -> typer.Typer:
+    """With only the `wanted` command, if there is one of that name, since each slows the start."""
+    app = _group(
+        "Pull-request checks for LLM agents.\n\n"
+        "Exit codes: 0 done, 1 bad input, 2 something was not measured, 3 a check failed."
+    )
+    app.callback()(_options)
+    for name in [wanted] if wanted and wanted in _COMMANDS else _COMMANDS:
+        if isinstance(entry := _COMMANDS[name], str):
+            _add(app, entry, name)
+        else:
+            app.add_typer(group := _group(entry.help), name=name)
+            for each in entry.commands.split():
+                _add(group, entry.module, each)
+    return app
+
+
+def _add(group: typer.Typer, module: str, name: str) -> None:
+    group.command(name)(getattr(import_module(f"gatewright.cli.{module}"), name.replace("-", "_")))
 
 
 def _print_version(wanted: bool) -> None:
@@ -83,7 +96,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -105,7 +117,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     # A run builds many small records and few cycles, so frequent collections only cost time.
-    gc.set_threshold(100_000, 20, 100)
+    gc.set_threshold(500_000, 20, 100)
     code = _run()
     gc.freeze()
     sys.exit(code)
@@ -113,6 +125,7 @@ def main() -> None:
 
 def _run() -> int:
     try:
+        app = command_tree(next(iter(sys.argv[1:]), None))
         code = int(app(prog_name="gatewright", standalone_mode=False) or 0)
         if code == _INTERRUPTED:
             print("Interrupted. --resume keeps any trials that had ended.", file=sys.stderr)

@@ -1,6 +1,7 @@
 """Where a command's words go, and in which form."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -38,6 +39,11 @@ class Output:
 
     def show(self, lines: "Iterable[Text]", *, aside: bool = False) -> None:
         if self.format == "json" and not aside:
+            return
+        stream = sys.stderr if aside else sys.stdout
+        if not (stream.isatty() or os.environ.keys() & {"FORCE_COLOR", "TTY_COMPATIBLE"}):
+            stream.writelines(f"{line.plain}\n" for line in lines)
+            stream.flush()
             return
         from rich.console import Console
 

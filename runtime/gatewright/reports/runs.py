@@ -1,17 +1,20 @@
 """The report of a run."""
 
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 from rich.text import Text
 
-from gatewright.gates.forecast import Forecast
 from gatewright.reports import figures
 from gatewright.reports.lines import excerpt, facts, line, shown_path, table, word
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import PLACES, CaseResult
 from gatewright.runtime.tally import Sample
 from gatewright.spec.diagnostics import counted
+
+if TYPE_CHECKING:
+    from gatewright.gates.forecast import Forecast
 
 _MOST_ROWS = 50
 _WORST_FIRST = ("unknown", "error", "failed", "flaky", "passed")
@@ -67,7 +70,7 @@ def run_lines(outcome: Outcome) -> Iterator[Text]:
         yield from [Text(), line("  ", word("unknown"), ": ", excerpt(reason, 1000))]
 
 
-def forecast_lines(plan: Forecast) -> Iterator[Text]:
+def forecast_lines(plan: "Forecast") -> Iterator[Text]:
     title = f"gate {plan.gate}" if plan.gate else f"{plan.target} on {plan.eval}"
     trials = f"{plan.trials:,} on {counted(plan.cases, 'case')}"
     if plan.likely_trials > plan.trials:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections import deque
+from functools import cached_property
 
 from gatewright.compiler.modules import import_roots
 from gatewright.runtime.adapters.base import AgentError, Call, Reply, offered
@@ -22,6 +23,8 @@ _MOST_STARTING = max(4, 2 * (os.cpu_count() or 1))
 # worker is handed several trials at once.
 _INSTANT_STREAK = 256
 _LONGEST_BURST = 32
+# One works while the other's answers are scored. More would only shorten the bursts.
+_MOST_BURSTING = 2
 
 
 class PythonAdapter:
@@ -38,8 +41,12 @@ class PythonAdapter:
         # Why no further trial is handed to a worker.
         self._refusal: Exception | None = None
 
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        return asyncio.get_running_loop()
+
     async def answer(self, call: Call) -> Reply:
-        job = Job(call, call.request.as_json(), asyncio.Future())
+        job = Job(call, call.request.as_json(), asyncio.Future(loop=self._loop))
         self._waiting.append(job)
         if not self._is_calling:
             self._find_workers()
@@ -78,6 +85,8 @@ class PythonAdapter:
         while self._waiting and not self._is_calling and not self._is_closed:
             if self._refusal:
                 self._waiting.popleft().fail(self._refusal.with_traceback(None))
+            elif self._bursts and len(self._workers) - len(self._idle) >= _MOST_BURSTING:
+                return
             elif self._idle:
                 self._is_calling = True
                 self._idle.pop().set_result(None)
@@ -90,8 +99,7 @@ class PythonAdapter:
                 return
 
     def _has_room(self) -> bool:
-        most = min(self._most_workers, _MOST_STARTING) if self._bursts else self._most_workers
-        return len(self._workers) < most and self._starting < _MOST_STARTING
+        return len(self._workers) < self._most_workers and self._starting < _MOST_STARTING
 
     def _replace(self, worker: "asyncio.Task[None]") -> None:
         self._workers.discard(worker)

@@ -5,25 +5,31 @@ of one. It answers them in turn, and leaves the rest of a burst after any that w
 While a request is open the agent may ask for a model call or pass on an event.
 """
 
-import inspect
+from __future__ import annotations
+
+import importlib
 import io
 import itertools
 import json
 import os
-import pkgutil
 import signal
 import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter
+from types import AsyncGeneratorType, FunctionType, GeneratorType
 
+# Even `typing` and `inspect` would double the time to start.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from gatewright.runtime.context import Context
     from gatewright.runtime.seams import Unavailable
 
-Wire = dict[str, Any]
+Wire = dict[str, "Any"]
 _Agent = Callable[[object, Callable[[], "Context"]], object]
 
 # Too short to have called a model or any other service.
@@ -110,7 +116,7 @@ class _Channel:
         return reply.get("result")
 
 
-def outage_message(outage: "Unavailable") -> Wire:
+def outage_message(outage: Unavailable) -> Wire:
     reason = str(outage) or "the agent raised Unavailable"
     details = {"retry_after": outage.retry_after, "permanent": outage.permanent}
     return {"outage": {"reason": reason, **details}}
@@ -158,9 +164,16 @@ def _failure(error: BaseException) -> Wire:
 
 
 def _load(entrypoint: str) -> _Agent:
-    function = pkgutil.resolve_name(entrypoint)
+    module, _, name = entrypoint.partition(":")
+    function = attrgetter(name)(importlib.import_module(module))
     if not callable(function):
         raise TypeError(f"`{entrypoint}` is not a function")
+    if isinstance(function, FunctionType) and not vars(function):
+        code = function.__code__
+        if code.co_argcount + code.co_kwonlyargcount == 1:
+            return lambda input, context: function(input)
+    import inspect
+
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:
@@ -193,14 +206,14 @@ def _waiter() -> Callable[[Awaitable[object]], object]:
 
 
 def settled(value: object) -> object:
-    if inspect.isawaitable(value):
+    if isinstance(value, Awaitable):
         value = _waiter()(value)
-    if inspect.isgenerator(value) or inspect.isasyncgen(value):
+    if isinstance(value, GeneratorType | AsyncGeneratorType):
         raise TypeError("the agent returned a generator; join its parts into one text")
     return value
 
 
-def _context(request: Wire, offered: Wire, channel: _Channel) -> "Context":
+def _context(request: Wire, offered: Wire, channel: _Channel) -> Context:
     from copy import deepcopy
     from pathlib import Path
 

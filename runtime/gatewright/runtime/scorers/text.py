@@ -25,14 +25,16 @@ def _found(phrases: list[str], answer: Answer) -> list[str]:
     return [phrase for phrase in phrases if has_phrase(output, phrase)]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Contains:
     accepted: list[str]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
-        if found := _found(self.accepted, answer):
-            return Grade.of(True, f"found {quote(found[:1])}")
+        output = fold(answer.output)
+        for phrase in self.accepted:
+            if has_phrase(output, phrase):
+                return Grade(1.0, True, f"found {quote([phrase])}")
         return Grade.of(False, f"expected {quote(self.accepted, ' or ')} in the output")
 
 
