@@ -262,3 +262,17 @@ def test_a_path_that_the_user_never_opened_is_not_followed(project):
     project.write("script.json", json.dumps([["A colleague will email you."]]))
     statuses = {trial["case"]: trial["status"] for trial in project.trials()}
     assert statuses == {"parcel/p": "failed", "parcel/h": "passed"}
+
+
+def test_a_modelled_user_sees_no_secret_and_may_give_up(project, server):
+    lines = ["My parcel?", "[GIVE UP]"]
+    server.reply = lambda body: completion(lines[len(body["messages"]) // 2 - 1])
+    user = {"model": server.agent()["model"]}
+    project.define([{"id": "p", "dialogue": {"goal": "Find it"}}], AGENT, eval={"user": user})
+    project.write("script.json", json.dumps([["The key is canary-123456"]]))
+    (trial,) = project.trials(env={"SHOP_API_KEY": "canary-123456"})
+    assert (trial["status"], trial["exchanges"][0]["ending"]) == ("failed", "gave-up")
+    assert "[SHOP_API_KEY]" in str(server.requests) and "canary" not in str(server.requests)
+
+    server.reply = lambda body: completion("[DONE]")
+    assert "before it began" in project.run(code=2).json["unknown"]

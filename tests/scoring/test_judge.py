@@ -171,3 +171,29 @@ def test_the_judge_is_shown_no_secret(project, server):
     define(project, server, [{"input": "it is canary-123456", "rubric": "Kind"}])
     project("run", "bot", "suite", env=KEY)
     assert "[JUDGE_KEY]" in asked(server.requests[0]) and "canary" not in str(server.requests)
+
+
+def test_an_answer_with_a_secret_replays_under_another_value(project, server):
+    server.reply = lambda body: completion(YES)
+    define(project, server, [{"input": "x", "rubric": "Kind"}])
+    project.write("agent.py", "import os\nanswer = lambda text: os.environ['JUDGE_KEY']")
+    project.run("--record", env=KEY)
+    replayed = project.run("--mode", "replay", env={"JUDGE_KEY": "another-654321"}).json
+    assert replayed["summary"]["passes"] == len(server.requests) == 1
+
+
+def test_a_judge_that_keeps_failing_stops_the_run(project, server):
+    server.reply = lambda body: (400, {"error": {"message": "no such format"}}, {})
+    define(project, server, [{"input": f"x{n}", "rubric": "Kind"} for n in range(40)])
+    run = project.run(code=2).json
+    assert "rescore" in run["unknown"] and 10 <= len(server.requests) <= 12
+    assert run["behaviour"]["faults"]["not-run"] >= 28
+
+
+def test_calibration_takes_zero_for_an_output(project, server):
+    server.reply = lambda body: completion(YES)
+    define(project, server, [{"input": "x", "rubric": "Is kind"}])
+    row = {"input": "1-1", "output": 0, "rubric": "Is right", "human": True}
+    project.write("labels.jsonl", json.dumps(row))
+    project("scorer", "calibrate", "labels.jsonl", "--eval", "suite", code=None)
+    assert ">\n0\n</answer" in asked(server.requests[0])

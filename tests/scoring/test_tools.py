@@ -215,3 +215,24 @@ def test_a_server_that_dies_is_an_error_and_leaves_no_child(project, server):
     )
     assert project.trials(code=None)[0]["fault"]["kind"] == "crash"
     wait_until(lambda: not is_running(int(project.lines("child.pid")[0])))
+
+
+def test_a_python_agent_that_names_its_scratch_folder_replays(project, server):
+    code = """
+        def answer(text, context):
+            return open(context.model.complete(str(context.files[0])).content).read()
+    """
+    project.write("a.txt", "fresh")
+    case = {"input": "x", "expected": "fresh", "files": "a.txt"}
+    project.define([case], code, agent={"model": server.agent()["model"]})
+    for flags in (["--record"], ["--mode", "replay"]):
+        assert project.trials(*flags)[0]["status"] == "passed"
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("annotation", ["Odd", "'Undefined'"])
+def test_declared_parameters_need_no_readable_annotations(project, server, annotation):
+    tool = {"name": "odd", "entrypoint": "odd:tool", "parameters": {"type": "object"}}
+    project.write("odd.py", f"class Odd: pass\ndef tool(n: {annotation}): return n + 1\n")
+    define(project, server, [["odd", {"n": 1}]], tools=[tool])
+    assert project.trials()[0]["answer"]["output"] == "2"

@@ -241,13 +241,15 @@ def check_weights(
         problems.error(Code.DANGLING_REFERENCE, where, message, suggest(metric, known))
 
 
+def is_list_of(value: JsonValue, key: str) -> bool:
+    """Whether it is a list of mappings that all have this key."""
+    items = value if isinstance(value, list) else []
+    return bool(items) and all(isinstance(item, dict) and key in item for item in items)
+
+
 def conversation(turns: list[JsonValue], input: JsonValue) -> list[JsonValue]:
     """The conversation that the agent is given, with the input as its end."""
-    if (
-        isinstance(input, list)
-        and input
-        and all(isinstance(m, dict) and "role" in m for m in input)
-    ):
+    if isinstance(input, list) and is_list_of(input, "role"):
         return [*turns, *input]
     last: JsonValue = {"role": "user", "content": input}
     return turns if turns[-1:] == [last] else [*turns, last]

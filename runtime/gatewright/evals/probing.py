@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from gatewright.compiler.plan import Case, Check, Eval, Plan
 from gatewright.runtime.attempt import Setup
 from gatewright.runtime.environment import load_env_files
 from gatewright.runtime.helpers import Helpers, scorer_target
 from gatewright.runtime.redaction import Redactor
+from gatewright.runtime.scorers.custom import bare_reason
 from gatewright.runtime.scoring import score
 from gatewright.runtime.surfaces import drop_stale_bytecode
 from gatewright.runtime.trial import Answer, Record, Trial
@@ -56,7 +58,9 @@ def lint_scorers(plan: Plan, eval: Eval) -> list[Remark]:
                     (c, check) for c in eval.cases for check in c.checks if check.metric == name
                 ]
                 probes = [p for use in uses[:_MOST_CASES] for p in await _probes(*use, helpers)]
-                found += _remarks(f"{eval.id}: {name}", probes, helpers.redactor)
+                config: Any = uses[0][1].config if uses else {}
+                subject, entrypoint = f"{eval.id}: {name}", config.get("entrypoint", "")
+                found += _remarks(subject, entrypoint, probes, helpers.redactor)
         finally:
             await helpers.close()
         return found
@@ -81,7 +85,9 @@ async def _probes(case: Case, check: Check, helpers: Helpers) -> list[_Probe]:
     return probes
 
 
-def _remarks(subject: str, probes: Sequence[_Probe], redactor: Redactor) -> Iterator[Remark]:
+def _remarks(
+    subject: str, entrypoint: str, probes: Sequence[_Probe], redactor: Redactor
+) -> Iterator[Remark]:
     def remark(severity: Severity, message: str) -> Remark:
         return Remark(subject=subject, severity=severity, message=redactor.text(message))
 
@@ -101,8 +107,6 @@ def _remarks(subject: str, probes: Sequence[_Probe], redactor: Redactor) -> Iter
         )
     if scored and all(trial.status == "passed" for _, trial, _ in scored):
         yield remark("warning", "it passed every answer, the empty one and nonsense too")
-    if any(
-        trial.scores[0].reason.startswith("`") and " gave " in trial.scores[0].reason
-        for _, trial, _ in scored
-    ):
+    grades = (trial.scores[0] for _, trial, _ in scored)
+    if any(each.reason == bare_reason(entrypoint, each.value) for each in grades):
         yield remark("warning", "it gives no reason; return a Grade")

@@ -133,6 +133,8 @@ class Attempt:
     outage: Unavailable | None = None
     # When each live call that has not come back was made, by `time.monotonic`.
     unanswered: list[float] = field(default_factory=list)
+    # Its scratch folder, whose name is random.
+    folder: str | None = None
     # Of a dialogue.
     exchanges: list[Exchange] | None = None
     user_usage: Usage | None = None

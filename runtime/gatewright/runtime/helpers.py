@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from pydantic import JsonValue
 
@@ -15,7 +15,6 @@ from gatewright.runtime.runner import Runner, helper_setup, why_unready
 from gatewright.runtime.seams import Seams, Unavailable
 from gatewright.runtime.trial import Answer, Trial
 from gatewright.spec.agent import AgentManifest
-from gatewright.spec.fingerprint import fingerprint
 
 if TYPE_CHECKING:
     from gatewright.runtime.adapters.host import Host
@@ -49,12 +48,7 @@ class Helpers:
             self.why_hopeless = "the stub cannot judge: script the judge's `stub`, or replay"
             raise Unavailable(self.why_hopeless)
         self._judge = self._judge or Runner(self._judging)
-        messages = cast(list[JsonValue], self.redactor.value(messages))
-        # Each question has a recording of its own.
-        key = f"{trial.case}-{fingerprint(messages)[:8]}"
-        asked, is_hopeless, _ = await self._judge.trial(
-            key, Request(messages, [], trial.number, trial.seed)
-        )
+        asked, is_hopeless, _ = await self._judge.consult(trial.case, trial.number, messages)
         if asked.trajectory:
             trial.judge_usage = total(filter(None, [trial.judge_usage, asked.usage]))
         if asked.source != "live" and trial.source != "stub" and asked.answer:

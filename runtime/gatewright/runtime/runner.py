@@ -5,8 +5,8 @@ import math
 import os
 import time
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple, cast
 
 from pydantic import JsonValue
 
@@ -17,6 +17,7 @@ from gatewright.runtime.models.live import LiveClient
 from gatewright.runtime.models.meter import total
 from gatewright.runtime.models.prices import priced
 from gatewright.runtime.models.retries import LONGEST_WAIT
+from gatewright.runtime.redaction import Redactor
 from gatewright.runtime.registry import REGISTRY
 from gatewright.runtime.seams import (
     Completion,
@@ -30,6 +31,7 @@ from gatewright.runtime.seams import (
 )
 from gatewright.runtime.trial import NO_USAGE, Fault, Source, Trial
 from gatewright.spec.diagnostics import listed
+from gatewright.spec.fingerprint import fingerprint
 
 # Innermost first.
 _ATTACHMENTS = ("retries", "recorder", "meter", "budget")
@@ -51,7 +53,7 @@ class Runner:
     """Runs trials in this process."""
 
     def __init__(self, setup: Setup) -> None:
-        self._target = setup.target
+        self._setup, self._target = setup, setup.target
         self._user = Runner(helper_setup(setup, setup.user)) if setup.user else None
         self._lanes, self._may_grow = setup.lanes, not setup.has_fixed_lanes
         self._unready: str | None = why_unready(setup)
@@ -83,6 +85,17 @@ class Runner:
                 return Tried(trial, outage.permanent)
             await asyncio.sleep(asked or _WAITS[retries])
             retries += 1
+
+    async def consult(self, case: str, number: int, messages: list[JsonValue]) -> Tried:
+        """Ask a judge or a user's model, which is shown no secret."""
+        messages = cast(list[JsonValue], self._redactor.value(messages))
+        # Each question has a recording of its own.
+        key = f"{case}-{fingerprint(messages)[:8]}"
+        return await self.trial(key, Request(messages, [], number, 0))
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self._setup)
 
     async def close(self) -> None:
         await self._adapter.close()
@@ -144,10 +157,9 @@ class Runner:
         stage = Stage(attempt, call, answer)
         return await stage.run(partial(self._ask_user, attempt), told.text if told else None)
 
-    async def _ask_user(self, attempt: Attempt, messages: list[JsonValue], turn: int) -> str:
+    async def _ask_user(self, attempt: Attempt, messages: list[JsonValue]) -> str:
         assert self._user, "the compiler requires a model where a dialogue has no paths"
-        request = Request(messages, [], attempt.number, 0)
-        asked, is_hopeless, _ = await self._user.trial(f"{attempt.case}-{turn}", request)
+        asked, is_hopeless, _ = await self._user.consult(attempt.case, attempt.number, messages)
         if asked.trajectory:
             attempt.user_usage = total(filter(None, [attempt.user_usage, asked.usage]))
         if asked.answer is None:

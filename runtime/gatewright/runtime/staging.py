@@ -28,6 +28,7 @@ class Stage:
         try:
             with _scratch_folder(setting.files) as folder:
                 request = replace(self.whole.request, folder=folder)
+                self.attempt.folder = folder
                 if setting.dialogue is None:
                     return (await self._ask(request))[0]
                 play = Play(setting.dialogue, self._ask, ask_user, instructions)

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from gatewright.compiler.cases import is_list_of
 from gatewright.compiler.plan import CaseFile, Target
 from gatewright.runtime.adapters.base import Request
 from gatewright.runtime.seams import Message
@@ -23,7 +24,7 @@ def system_prompt(target: Target) -> str:
 def opening_messages(system: str, template: str, request: Request) -> list[Message]:
     input: Any = request.input
     turns: list[Any] = request.turns
-    if _is_list_of(input, "role"):
+    if is_list_of(input, "role"):
         turns = [*turns, *input]
     else:
         # The last turn may repeat the input.
@@ -62,12 +63,7 @@ def _part(file: CaseFile) -> JsonValue:
         return {"type": "text", "text": f"File {file.name}: {len(content):,} bytes, for your tools"}
 
 
-def _is_list_of(value: JsonValue, key: str) -> bool:
-    items = value if isinstance(value, list) else []
-    return bool(items) and all(isinstance(item, dict) and key in item for item in items)
-
-
 def _is_content(value: JsonValue) -> bool:
     """Whether this is a list of OpenAI's content parts, each like `{type: text, text: ...}`."""
     parts: Any = value
-    return _is_list_of(value, "type") and all(str(part["type"]) in part for part in parts)
+    return is_list_of(value, "type") and all(str(part["type"]) in part for part in parts)

@@ -38,7 +38,7 @@ class ProviderAdapter:
                 call.seams.hook(step)
                 result = _result(step)
                 if folder := call.request.folder:
-                    # Its name is random, so no recording would fit a request that held it.
+                    # Its name is random, and would be noise to the model.
                     result = result.replace(f"{folder}/", "").replace(folder, ".")
                 messages.append({"role": "tool", "tool_call_id": id, "content": result})
             if call.watch.elapsed > manifest.timeout_seconds:

@@ -116,7 +116,8 @@ class Toolbox:
     ) -> dict[str, Any]:
         """What the manifest says wins over what the function or server says of itself."""
         if tool.entrypoint and self._host and not (tool.description and tool.parameters):
-            found = await self._host.run({"task": "describe", "entrypoint": tool.entrypoint}, call)
+            task = {"entrypoint": tool.entrypoint, "parameters": tool.parameters}
+            found = await self._host.run({"task": "describe", **task}, call)
         return {
             "description": tool.description or found.get("description"),
             "parameters": tool.parameters or found.get("parameters") or _NO_PARAMETERS,

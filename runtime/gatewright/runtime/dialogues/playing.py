@@ -23,8 +23,8 @@ Your goal: """
 
 # Gives the agent's reply to a request, and the number of steps that it took.
 AskAgent = Callable[[Request], Awaitable[tuple[Reply, int]]]
-# Gives the user model's reply to messages, for the turn of this number.
-AskUser = Callable[[list[JsonValue], int], Awaitable[str]]
+# Gives the user model's reply to messages.
+AskUser = Callable[[list[JsonValue]], Awaitable[str]]
 
 
 @dataclass
@@ -83,7 +83,7 @@ class Play:
         for each in self.exchanges:
             messages.append({"role": "assistant", "content": each.user})
             messages.append({"role": "user", "content": each.output or "(no reply)"})
-        return (await self.ask_user(messages, len(self.exchanges))).strip()
+        return (await self.ask_user(messages)).strip()
 
 
 def _joined(replies: list[Reply]) -> Reply:

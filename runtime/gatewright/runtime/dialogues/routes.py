@@ -112,7 +112,7 @@ class Course:
             return False
         return all(leads_along(route, p) for p in dialogue.paths if _shown(_signs(p), last))
 
-    def breaches(self, route: Route) -> Iterator[str]:
+    def breaches(self, route: Route, *, omissions: bool = True) -> Iterator[str]:
         said = fold("\n".join(each.output for each in self.exchanges))
         names = {
             "tools": [c.name for c in self.calls],
@@ -120,7 +120,7 @@ class Course:
             "mcps": self.used.mcps,
         }
         for kind in ("tools", "terms", "prompts", "mcps"):
-            for rule, wanted in (("required", True), ("forbidden", False)):
+            for rule, wanted in (("required", True), ("forbidden", False))[not omissions :]:
                 for name in as_list(getattr(route, f"{rule}_{kind}")):
                     if (name in names[kind] if kind in names else has_phrase(said, name)) != wanted:
                         verb = "lacks" if wanted else "has"
@@ -198,11 +198,11 @@ def rate(course: Course, reviews: Mapping[str, str]) -> Rating:
 
 def _common_breach(course: Course, routes: Sequence[Route]) -> str | None:
     """A novel route may do without what is required, but not do what every route forbids."""
-    breaches = [[*course.breaches(route)] for route in routes]
-    for breach in breaches[0] if breaches else ():
-        if not breach.startswith("lacks") and all(breach in each for each in breaches):
+    done = [[*course.breaches(route, omissions=False)] for route in routes]
+    for breach in done[0] if done else ():
+        if all(breach in each for each in done):
             return breach
-    unbound = [b for r, b in zip(routes, breaches, strict=True) if not _names_a_path(r)]
+    unbound = [[*course.breaches(route)] for route in routes if not _names_a_path(route)]
     nearest: list[str] = min(unbound, key=len, default=[])
     return None if course.is_novel else "; ".join(nearest)
 

@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -38,9 +39,10 @@ def _parameters(function: Callable[..., object]) -> Any:
 
 
 def _describe(function: Callable[..., object], task: Mapping[str, Any]) -> object:
-    described = _parameters(function).model_json_schema()
-    for each in (described, *described["properties"].values()):
-        each.pop("title", None)
+    if not (described := task["parameters"]):
+        described = _parameters(function).model_json_schema()
+        for each in (described, *described["properties"].values()):
+            each.pop("title", None)
     return {"description": inspect.getdoc(function) or "", "parameters": described}
 
 
@@ -49,8 +51,13 @@ def _is_ours(parameter: inspect.Parameter) -> bool:
 
 
 def _call(function: Callable[..., object], task: Mapping[str, Any]) -> object:
-    typed = _parameters(function).model_validate(task["arguments"])
-    arguments = task["arguments"] | {name: getattr(typed, name) for name in typed.model_fields_set}
+    from pydantic import PydanticUserError
+
+    arguments = task["arguments"]
+    # Annotations that cannot be read convert nothing. The manifest has given `parameters` then.
+    with suppress(NameError, PydanticUserError):
+        typed = _parameters(function).model_validate(arguments)
+        arguments = arguments | {name: getattr(typed, name) for name in typed.model_fields_set}
     if any(_is_ours(each) for each in inspect.signature(function).parameters.values()):
         arguments = arguments | {_FOLDER: Path(task["folder"]) if task["folder"] else None}
     return settled(function(**arguments))

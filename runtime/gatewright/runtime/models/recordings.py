@@ -18,6 +18,8 @@ from gatewright.runtime.seams import Completion, ModelClient, ModelRequest, Seam
 from gatewright.runtime.trial import Record
 from gatewright.spec.fingerprint import fingerprint
 
+_FOLDER = "[scratch-folder]"
+
 
 class RecordedCall(Record):
     path: str
@@ -68,11 +70,13 @@ class _Tape:
 
     async def send(self, request: ModelRequest) -> Completion:
         # Hidden on both sides of the match, and so is the recording's own text.
-        body = self._redactor.value(request.body)
+        body = self._portable(request.body)
         if call := self._take(request.path, body):
             self._attempt.source = "live" if self._has_paid else "replayed"
             self._calls.append(call)
             text = call.response if isinstance(call.response, str) else json.dumps(call.response)
+            if folder := self._attempt.folder:
+                text = text.replace(_FOLDER, json.dumps(folder)[1:-1])
             if call.status != 200:
                 raise Refused(call.status, text)
             return read_completion(request, text)
@@ -88,6 +92,13 @@ class _Tape:
             raise
         self._keep(request.path, body, 200, completion.raw)
         return completion
+
+    def _portable(self, value: object) -> object:
+        """Without secrets, and without the name that the scratch folder has only this once."""
+        value = self._redactor.value(value)
+        if folder := self._attempt.folder:
+            return json.loads(json.dumps(value).replace(json.dumps(folder)[1:-1], _FOLDER))
+        return value
 
     @cached_property
     def _unplayed(self) -> list[RecordedCall]:
@@ -110,7 +121,7 @@ class _Tape:
         response: object = text
         with suppress(ValueError):
             response = json.loads(text)
-        call = {"path": path, "request": body, "response": self._redactor.value(response)}
+        call = {"path": path, "request": body, "response": self._portable(response)}
         self._calls.append(RecordedCall.model_validate({**call, "status": status}))
         if self._save not in self._attempt.on_measured:
             self._attempt.on_measured.append(self._save)

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.hosted.records import Grade
+from gatewright.runtime.redaction import Redactor
 from gatewright.runtime.trial import Answer, Trial
 
 _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
@@ -20,6 +21,9 @@ class Services(Protocol):
     """What a scorer may wait for. Either raises where it cannot answer."""
 
     judge_instructions: str | None
+
+    @property
+    def redactor(self) -> Redactor: ...
 
     async def ask_judge(self, messages: list[JsonValue], trial: Trial) -> Answer: ...
 

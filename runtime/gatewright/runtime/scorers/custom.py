@@ -32,6 +32,11 @@ class ScorerResult(BaseModel):
     provenance: Provenance = Field("heuristic", description="Who made the judgement.")
 
 
+def bare_reason(entrypoint: str, value: float) -> str:
+    """For a scorer that gives none."""
+    return f"`{entrypoint}` gave {value:g}"
+
+
 @dataclass(frozen=True)
 class Custom:
     config: dict[str, Any]
@@ -72,6 +77,6 @@ class Custom:
         passed = (
             value >= self.config.get("pass_mark", 1) if result.passed is None else result.passed
         )
-        reason = result.reason or f"`{self.config['entrypoint']}` gave {value:g}"
+        reason = result.reason or bare_reason(self.config["entrypoint"], value)
         parts = {name: self._grade(part) for name, part in result.parts.items()}
         return Grade(value, passed, reason, parts, result.details, result.provenance)

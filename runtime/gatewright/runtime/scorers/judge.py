@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from gatewright.compiler.cases import conversation
 from gatewright.compiler.json_reader import parse_json
 from gatewright.compiler.plan import Case
+from gatewright.runtime.redaction import Redactor
 from gatewright.runtime.scorers.base import Deferred, Grade, Services
 from gatewright.runtime.traces.messages import text_of
 from gatewright.runtime.trial import Answer, Trial
@@ -54,7 +55,8 @@ class Rubric:
         return partial(self._judged, answer, trial)
 
     async def _judged(self, answer: Answer, trial: Trial, services: Services, case: Case) -> Grade:
-        met, unmet, material = list[str](), list[str](), _material(answer, trial, case)
+        met, unmet = list[str](), list[str]()
+        material = _material(answer, trial, case, services.redactor)
         for each in self.criteria:
             verdict = await _ask(services, trial, f"{material}\n\nThe criterion: {each['text']}")
             told = f"{'' if each['holds'] else 'not '}“{each['text']}”: {verdict.reason}"
@@ -63,7 +65,7 @@ class Rubric:
         return Grade(value, not unmet, "; ".join(unmet or met), provenance="model")
 
 
-def _material(answer: Answer, trial: Trial, case: Case) -> str:
+def _material(answer: Answer, trial: Trial, case: Case, redactor: Redactor) -> str:
     messages: list[Any] = conversation(case.turns, case.input)
     spoken = [(each["role"], text_of(each.get("content"))) for each in messages]
     if trial.exchanges:
@@ -85,7 +87,7 @@ def _material(answer: Answer, trial: Trial, case: Case) -> str:
         "answer": answer.output or text_of(answer.structured_output) or "(empty)",
     }
     # No text can hold the tag that closes it, and the same material makes the same request.
-    mark = fingerprint(parts)[:8]
+    mark = fingerprint(redactor.value(parts))[:8]
     blocks = [f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in parts.items() if text]
     return "\n\n".join(blocks)
 
