@@ -38,10 +38,11 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def example(session: nox.Session) -> None:
-    """Check the support example's generated files, and run its gate."""
-    session.chdir("examples/support")
-    session.run("gatewright", "compile", "--check")
-    session.run("nox", "-s", "gate")
+    """Check each example's generated files, and run its gates."""
+    for manifest in sorted(CHECKOUT.glob("examples/*/gatewright.yaml")):
+        session.chdir(manifest.parent)
+        session.run("gatewright", "compile", "--check")
+        session.run("nox", "-s", "gate")
 
 
 @nox.session(default=False)
@@ -100,6 +101,12 @@ def pull_requests(session: nox.Session) -> None:
 def scoring(session: nox.Session) -> None:
     """Slow: judges, tool loops, an MCP server, dialogues and traces, through the command line."""
     session.run("pytest", "-m", "scoring", "-n", "2", *session.posargs)
+
+
+@nox.session(default=False)
+def workloads(session: nox.Session) -> None:
+    """Slow: graphs, attachments and the reference workloads, through the command line."""
+    session.run("pytest", "-m", "workloads", "-n", "2", *session.posargs)
 
 
 @nox.session(name="bench-gates", default=False)

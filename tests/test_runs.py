@@ -78,6 +78,8 @@ def test_a_run_records_its_commit_surfaces_and_behaviour(project):
         "faults": {},
         "replies": {},
         "novel_routes": {},
+        "nodes": {},
+        "weakest_step": None,
     }
     assert run["summary"]["metrics"] == {"expected": 0.5}
     code = ["agent.py", "lib/__init__.py", "lib/deep.py", "lib/search.py"]

@@ -13,6 +13,7 @@ from gatewright.spec.schemas import KINDS
 LEAST = {
     "Project": {},
     "Agent": {"id": "a", "adapter": "python", "entrypoint": "a:b"},
+    "Workload": {"id": "w", "chain": ["a"]},
     "Eval": {"id": "e", "cases": "c.jsonl"},
     "Gate": {"id": "g", "target": "a", "eval": "e"},
 }

@@ -1,4 +1,4 @@
-"""Resolve an Agent manifest into a Target."""
+"""Resolve an Agent manifest, and what a Workload shares with it, into a Target."""
 
 import re
 from collections.abc import Iterator
@@ -11,35 +11,47 @@ from gatewright.compiler.load import Declared
 from gatewright.compiler.models import Aliases
 from gatewright.compiler.modules import defined_names, import_roots, module_files, parse_module
 from gatewright.compiler.paths import Paths
-from gatewright.compiler.plan import Capability, CapabilityKind, Prompt, Target
+from gatewright.compiler.plan import Attachment, Capability, CapabilityKind, Prompt, Target
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.source import read_source
-from gatewright.spec.agent import ADAPTER_KEYS, AgentManifest, Prompts, Tool
+from gatewright.spec.agent import ADAPTER_KEYS, AgentManifest, Prompts, TargetManifest, Tool
 from gatewright.spec.base import VARIABLE_PATTERN, as_list
 from gatewright.spec.diagnostics import Code, closest, suggest
+from gatewright.spec.workload import WorkloadManifest
 
 _SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 _PROVIDER_PROMPTS = ("system", "user")
+_TOKEN_CAP = "gatewright.runtime.hosted.cap:TokenCap"
+
+_AnyTarget = Declared[AgentManifest | WorkloadManifest]
 
 
 def resolve_agent(declared: Declared[AgentManifest], root: Path, aliases: Aliases) -> Target:
     manifest, place, paths = declared.manifest, declared.place, declared.paths
     _check_adapter_keys(declared)
-    _check_variables(manifest, place, paths.problems)
-
-    model, endpoint = aliases.resolve(manifest.model, place / "model", paths) or (None, None)
-
     from_root, entry_files = replace(paths, folder=root), []
     if manifest.adapter == "python" and manifest.entrypoint:
         entry_files = entrypoint_files(manifest.entrypoint, place / "entrypoint", from_root)
     elif manifest.adapter == "command" and manifest.command:
         entry_files = list(_command_files(manifest.command, place / "command", from_root))
-    files = [paths.matching(each, place / "files" / n) for n, each in enumerate(manifest.files)]
     traces = [
         file
         for n, name in enumerate(as_list(manifest.traces or []))
         for file in paths.matching(name, (place / "traces").item(manifest.traces, n))
     ]
+    target = resolve_target(declared, root, aliases, entry_files)
+    return replace(target, traces=tuple(dict.fromkeys(traces))) if traces else target
+
+
+def resolve_target(
+    declared: _AnyTarget, root: Path, aliases: Aliases, entry_files: list[Path]
+) -> Target:
+    """What agents and workloads have in common."""
+    manifest, place, paths = declared.manifest, declared.place, declared.paths
+    _check_variables(manifest, place, paths.problems)
+    model, endpoint = aliases.resolve(manifest.model, place / "model", paths) or (None, None)
+    from_root = replace(paths, folder=root)
+    files = [paths.matching(each, place / "files" / n) for n, each in enumerate(manifest.files)]
     return Target(
         manifest=manifest,
         prompts=_prompts(manifest.prompts, place / "prompts", declared),
@@ -52,9 +64,35 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, aliases: Aliase
         endpoint=endpoint,
         entry_files=tuple(entry_files),
         files=tuple(file for group in files for file in group),
+        attachments=tuple(_attachments(declared, from_root)),
         sources=frozenset(paths.named),
-        traces=tuple(dict.fromkeys(traces)),
     )
+
+
+def _attachments(declared: _AnyTarget, from_root: Paths) -> Iterator[Attachment]:
+    problems, seen = from_root.problems, set()
+    for index, each in enumerate(declared.manifest.attachments):
+        at, files = declared.place / "attachments" / index, []
+        if each.name in seen:
+            message = f"the attachment `{each.name}` is declared twice"
+            problems.error(Code.DUPLICATE_ID, at / "name", message, "rename one")
+        seen.add(each.name)
+        if each.entrypoint:
+            files = entrypoint_files(each.entrypoint, at / "entrypoint", from_root)
+        elif problems.explains_part_of(at):
+            continue
+        elif each.name != "token-cap":
+            hint = "give its `entrypoint`; only `token-cap` comes with Gatewright"
+            message = f"there is no attachment `{each.name}`"
+            problems.error(Code.DANGLING_REFERENCE, at / "name", message, hint)
+        elif [*each.settings] != ["max_tokens"] or not _is_count(each.settings["max_tokens"]):
+            hint = "write `settings: {max_tokens: 2000}`"
+            problems.error(Code.BAD_VALUE, at / "settings", "a cap needs a number of tokens", hint)
+        yield Attachment(each.name, each.entrypoint or _TOKEN_CAP, each.settings, (*files,))
+
+
+def _is_count(value: object) -> bool:
+    return type(value) is int and value > 0
 
 
 def _check_adapter_keys(declared: Declared[AgentManifest]) -> None:
@@ -71,7 +109,7 @@ def _check_adapter_keys(declared: Declared[AgentManifest]) -> None:
             problems.error(Code.UNUSED_KEY, (place / key).key_location, message, hint)
 
 
-def _check_variables(manifest: AgentManifest, place: Place, problems: Problems) -> None:
+def _check_variables(manifest: TargetManifest, place: Place, problems: Problems) -> None:
     for index, name in enumerate(manifest.secrets):
         check_secret_name(name, place / "secrets" / index, problems)
     for name, value in manifest.env.items():
@@ -134,9 +172,7 @@ def _command_files(command: list[str], place: Place, paths: Paths) -> Iterator[P
                 yield file
 
 
-def _prompts(
-    written: Prompts, place: Place, declared: Declared[AgentManifest]
-) -> dict[str, Prompt]:
+def _prompts(written: Prompts, place: Place, declared: _AnyTarget) -> dict[str, Prompt]:
     paths, problems, prompts = declared.paths, declared.paths.problems, {}
     for name, prompt in written.items():
         at = place / name
@@ -160,7 +196,7 @@ def _prompts(
     return prompts
 
 
-def _capabilities(declared: Declared[AgentManifest], from_root: Paths) -> Iterator[Capability]:
+def _capabilities(declared: _AnyTarget, from_root: Paths) -> Iterator[Capability]:
     paths, is_provider = declared.paths, declared.manifest.adapter == "provider"
     kinds: tuple[CapabilityKind, ...] = ("tool", "skill", "plugin", "mcp")
     for kind in kinds:

@@ -15,6 +15,7 @@ from gatewright.compiler.source import Document
 from gatewright.spec.base import (
     ENTRYPOINT_PATTERN,
     ID_PATTERN,
+    MODULE_PATTERN,
     PARTIAL,
     VARIABLE_PATTERN,
     Model,
@@ -47,6 +48,7 @@ _PATTERN_HINTS = {
     ID_PATTERN: "use up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit",
     VARIABLE_PATTERN: "give the name of an environment variable, such as `MY_API_KEY`",
     ENTRYPOINT_PATTERN: "write `module:function`, such as `app.agent:answer` for app/agent.py",
+    MODULE_PATTERN: "write the name that is imported, such as `token_meter`",
     URL_PATTERN: "write a URL such as `http://127.0.0.1:8080/v1`",
     WORKFLOW_PATTERN: "write a plain file name such as `evals.yml`",
 }
@@ -166,7 +168,10 @@ def _report(error: Any, root: Place, problems: Problems) -> None:
         wanted = _wanted_types(error)
         words = " or ".join(_TYPE_WORDS[name] for name in wanted)
         message = f"{subject} must be {words}, not {_describe(found)}"
-        problems.error(Code.WRONG_TYPE, place, message, _type_hint(key, wanted, found))
+        hint = _type_hint(key, wanted, found)
+        if found is None and place.path[-2:-1] == ("handoff",):
+            hint = f'YAML reads braces as a mapping, so quote the template: `"{{{key}}}"`'
+        problems.error(Code.WRONG_TYPE, place, message, hint)
     elif rule in ("enum", "const"):
         hint = suggest(str(found), limit if rule == "enum" else [limit])
         if isinstance(found, str):

@@ -38,6 +38,7 @@ def resolve_gate(
     _check_watch(declared)
     _check_tier(rules, place, problems)
     _check_trials(rules, place, problems)
+    _check_audit(rules, place, problems)
 
     def refers(noun: str, name: str, known: Collection[str], at: Place) -> bool:
         if name not in known and name not in manifests.broken_ids:
@@ -51,6 +52,9 @@ def resolve_gate(
         at = place / "prompt_variant"
         if variant is not None and refers("prompt variant", variant, target.prompt_variants, at):
             target = target.with_prompt_variant(variant)
+        if rules.attachment:
+            attached = [each.name for each in target.manifest.attachments]
+            refers("attachment", rules.attachment, attached, place / "attachment")
     if refers("eval", rules.eval, evals, place / "eval") and (eval := evals[rules.eval]):
         check_tags(eval.cases, rules.must_pass_tags, place / "must_pass_tags", problems)
         _check_metrics(rules, eval, place, problems)
@@ -118,6 +122,16 @@ def _check_tier(rules: GateManifest, place: Place, problems: Problems) -> None:
         if getattr(rules, key) and not applies:
             at, message = (place / key).key_location, f"`{key}` does nothing without {needs}"
             problems.warning(Code.UNUSED_KEY, at, message, "remove it")
+
+
+def _check_audit(rules: GateManifest, place: Place, problems: Problems) -> None:
+    is_named = rules.attachment or problems.is_explained(place / "attachment")
+    if rules.max_overhead is not None and not is_named:
+        at, hint = (place / "max_overhead").key_location, "name the tool under test in `attachment`"
+        problems.error(Code.MISSING_KEY, at, "`max_overhead` has no attachment to limit", hint)
+    if rules.attachment and rules.shards > 1:
+        message = "runs with and without an attachment must share a machine"
+        problems.error(Code.BAD_VALUE, place / "shards", message, "remove `shards`")
 
 
 def _check_trials(rules: GateManifest, place: Place, problems: Problems) -> None:

@@ -17,8 +17,9 @@ from gatewright.spec.evals import EvalManifest
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.project import ProjectManifest
 from gatewright.spec.schemas import KINDS
+from gatewright.spec.workload import WorkloadManifest
 
-M = TypeVar("M")
+M = TypeVar("M", covariant=True)
 
 _ID_LINE = re.compile(r"^id:\s*[\"']?([\w.-]+)", re.MULTILINE)
 
@@ -39,6 +40,7 @@ class Manifests:
     files: list[Path] = field(default_factory=list)
     project: Declared[ProjectManifest] | None = None
     agents: list[Declared[AgentManifest]] = field(default_factory=list)
+    workloads: list[Declared[WorkloadManifest]] = field(default_factory=list)
     evals: list[Declared[EvalManifest]] = field(default_factory=list)
     gates: list[Declared[GateManifest]] = field(default_factory=list)
     # Ids in documents too broken to read. A reference to one is not a second problem.
@@ -57,7 +59,8 @@ def load_manifests(root: Path, repository: Path, problems: Problems) -> Manifest
                 if real_path(file) not in loaded:
                     loaded.add(real_path(file))
                     _load_file(file, place, paths.beside(file), manifests)
-    for declared in (manifests.agents, manifests.evals, manifests.gates):
+    targets: list[Declared[Any]] = [*manifests.agents, *manifests.workloads]
+    for declared in (targets, manifests.evals, manifests.gates):
         _report_duplicate_ids(declared, problems)
     return manifests
 
@@ -89,6 +92,8 @@ def _load_file(file: Path, included_at: Place | None, paths: Paths, manifests: M
 
         if isinstance(manifest, AgentManifest):
             manifests.agents.append(Declared(manifest, place, paths, value))
+        elif isinstance(manifest, WorkloadManifest):
+            manifests.workloads.append(Declared(manifest, place, paths, value))
         elif isinstance(manifest, EvalManifest):
             manifests.evals.append(Declared(manifest, place, paths, value))
         elif isinstance(manifest, GateManifest):
@@ -120,14 +125,14 @@ def _kind(value: dict[str, object], place: Place, problems: Problems) -> str | N
 
 def _report_duplicate_ids(declared: list[Declared[Any]], problems: Problems) -> None:
     # Ignoring case, since ids become file names.
-    first: dict[str, Place] = {}
+    first: dict[str, Declared[Any]] = {}
     for each in declared:
         place = each.place / "id"
         if problems.is_explained(place):
             continue
-        earlier = first.setdefault(each.manifest.id.casefold(), place)
-        if earlier != place:
-            at = earlier.location
-            message = f"another {each.manifest.kind} has the id `{each.manifest.id}`"
+        earlier = first.setdefault(each.manifest.id.casefold(), each)
+        if earlier is not each:
+            at = (earlier.place / "id").location
+            message = f"another {earlier.manifest.kind} has the id `{each.manifest.id}`"
             hint = f"rename one; the first is on line {at.line} of {at.file.name}"
             problems.error(Code.DUPLICATE_ID, place, message, hint)

@@ -2,8 +2,10 @@
 
 import ast
 import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from gatewright.compiler.paths import real_path
 
@@ -36,43 +38,67 @@ def module_files(name: str, roots: Iterable[Path]) -> tuple[list[Path], Path | N
     return [], None
 
 
+class Module(NamedTuple):
+    name: str
+    # The file that first led to it. None for one where the code starts.
+    importer: Path | None
+    # The full name of each module that it may import, with the line.
+    imports: list[tuple[str, int]]
+
+
 def local_modules(entry_files: Iterable[Path], root: Path, repository: Path) -> list[Path]:
+    return sorted(imports_of(entry_files, root, repository))
+
+
+def imports_of(entry_files: Iterable[Path], root: Path, repository: Path) -> dict[Path, Module]:
     """The entry files and every file in the repository that they import, however indirectly."""
-    pending = list(entry_files)
+    pending = deque[tuple[Path, Path | None]]((file, None) for file in entry_files)
     # A script can import what lies beside it.
-    roots = import_roots(root) + [f.parent for f in pending if not _in_package(f)]
-    found: set[Path] = set()
+    roots = import_roots(root) + [file.parent for file, _ in pending if not _in_package(file)]
+    found: dict[Path, Module] = {}
     while pending:
-        file = pending.pop()
+        file, importer = pending.popleft()
         if file in found or not real_path(file).is_relative_to(repository):
             continue
-        found.add(file)
+        parts = _name_parts(file, roots)
+        found[file] = Module(".".join(parts).removesuffix(".__init__"), importer, [])
         if file.suffix == ".py" and (tree := parse_module(file)):
-            for name, level in _imports(tree):
+            for name, level, line in _imports(tree):
+                full = [*parts[:-level], name] if level else [name]
+                found[file].imports.append((".".join(full).removesuffix(".__init__"), line))
                 where = list(file.parents)[level - 1 : level] if level else roots
                 packages, module = module_files(name, where)
-                pending += [*packages, module] if module else packages
-    return sorted(found)
+                pending += [(each, file) for each in (*packages, module) if each]
+    return found
+
+
+def _name_parts(file: Path, roots: Iterable[Path]) -> tuple[str, ...]:
+    below = [file.with_suffix("").relative_to(root) for root in roots if file.is_relative_to(root)]
+    return min((path.parts for path in below), key=len, default=(file.stem,))
 
 
 def _in_package(file: Path) -> bool:
     return file.with_name("__init__.py").exists()
 
 
-def _imports(tree: ast.Module) -> Iterator[tuple[str, int]]:
-    """Each module that may be imported, with the number of leading dots."""
+def _imports(tree: ast.Module) -> Iterator[tuple[str, int, int]]:
+    """Each module that may be imported, with the number of leading dots and the line."""
     for node in ast.walk(tree):
         match node:
             case ast.Import(names=names):
-                yield from ((alias.name, 0) for alias in names)
+                yield from ((alias.name, 0, node.lineno) for alias in names)
             case ast.ImportFrom(module=module, names=names, level=level):
-                yield module or "__init__", level
-                yield from ((".".join(filter(None, [module, a.name])), level) for a in names)
-            case ast.Call(
-                func=ast.Attribute(attr="import_module") | ast.Name(id="import_module"),
-                args=[ast.Constant(value=str(name))],
-            ) if all(part.isidentifier() for part in name.split(".")):
-                yield name, 0
+                yield module or "__init__", level, node.lineno
+                for alias in names:
+                    yield ".".join(filter(None, [module, alias.name])), level, node.lineno
+            case ast.Call(func=ast.Attribute(attr=function) | ast.Name(id=function)) if (
+                function in ("import_module", "__import__")
+            ):
+                given = [*node.args[:1], *(k.value for k in node.keywords if k.arg == "name")]
+                for text in (str(each.value) for each in given if isinstance(each, ast.Constant)):
+                    name = text.lstrip(".")
+                    if all(part.isidentifier() for part in name.split(".")):
+                        yield name, len(text) - len(name), node.lineno
 
 
 def defined_names(tree: ast.Module) -> set[str] | None:

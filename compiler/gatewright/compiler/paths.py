@@ -87,7 +87,7 @@ class Paths:
 
     def existing(self, written: str, place: Place, *, folders: bool = False) -> Path | None:
         path = self.inside(written, place)
-        if path is None or os.path.isfile(path) or (folders and os.path.isdir(path)):  # noqa: PTH
+        if path is None or os.path.isfile(path) or (folders and os.path.isdir(path)):
             return path
         message = f"`{written}` " + ("is not a file" if os.path.lexists(path) else "does not exist")
         hint = "paths are relative to the file that names them"

@@ -3,11 +3,11 @@
 It is all that the renderer and the runtime know of the manifests.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from pydantic import JsonValue
 
@@ -20,7 +20,12 @@ from gatewright.spec.ci import CiSettings, Pin
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
 from gatewright.spec.dialogues import Dialogue
 from gatewright.spec.gate import GateManifest
+from gatewright.spec.handoffs import ORACLE
 from gatewright.spec.models import ModelSettings
+from gatewright.spec.workload import WorkloadManifest
+
+if TYPE_CHECKING:
+    from gatewright.compiler.workloads.graph import Graph
 
 T = TypeVar("T")
 CapabilityKind = Literal["tool", "skill", "plugin", "mcp"]
@@ -129,9 +134,17 @@ class Endpoint:
         return {**self.settings, **settings, "messages": messages}
 
 
+class Attachment(NamedTuple):
+    name: str
+    entrypoint: str
+    settings: dict[str, JsonValue]
+    # Where its code starts, if that is in the project.
+    files: tuple[Path, ...]
+
+
 @dataclass(frozen=True)
 class Target:
-    manifest: AgentManifest
+    manifest: AgentManifest | WorkloadManifest
     prompts: Mapping[str, Prompt]
     prompt_variants: Mapping[str, Mapping[str, Prompt]]
     capabilities: tuple[Capability, ...]
@@ -146,6 +159,10 @@ class Target:
     traces: tuple[Path, ...] = ()
     # The field of a trace that names its case, where the usual ones do not.
     case_field: str | None = None
+    attachments: tuple[Attachment, ...] = ()
+    # Of a workload that is no factory, with the targets of its nodes by id.
+    graph: "Graph | None" = None
+    members: Mapping[str, "Target"] = field(default_factory=dict)
 
     @property
     def id(self) -> str:
@@ -153,8 +170,29 @@ class Target:
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        key = self.endpoint and self.endpoint.api_key_env
-        return tuple(sorted({*self.manifest.secrets, *([key] if key else [])}))
+        keys = {each.endpoint.api_key_env for each in self.parts if each.endpoint}
+        declared = {name for each in self.parts for name in each.manifest.secrets}
+        return tuple(sorted(filter(None, keys | declared)))
+
+    @cached_property
+    def parts(self) -> tuple["Target", ...]:
+        """Itself, and each target within it once."""
+        within = {part.id: part for each in self.members.values() for part in each.parts}
+        return self, *within.values()
+
+    @cached_property
+    def depth(self) -> int:
+        return max((each.depth + 1 for each in self.members.values()), default=0)
+
+    @property
+    def required_env(self) -> list[str]:
+        return [name for each in self.parts for name in each.manifest.required_env]
+
+    @property
+    def oracle(self) -> list[str]:
+        """What its graphs ask to know that a real system would not."""
+        used = {name for each in self.parts if each.graph for name in each.graph.names}
+        return [name for name in ORACLE if name in used]
 
     @classmethod
     def bare(cls, manifest: AgentManifest) -> "Target":
@@ -168,7 +206,19 @@ class Target:
         if name is None:
             return self
         variant = _named("prompt variant", name, self.prompt_variants)
-        return replace(self, prompts={**self.prompts, **variant}, prompt_variant=name)
+        members = {
+            id: each.with_prompt_variant(name) if name in each.prompt_variants else each
+            for id, each in self.members.items()
+        }
+        return replace(
+            self, prompts={**self.prompts, **variant}, prompt_variant=name, members=members
+        )
+
+    def with_env(self, change: Callable[[dict[str, str]], dict[str, str]]) -> "Target":
+        """With the variables changed that it, and each target within it, sets."""
+        manifest = self.manifest.model_copy(update={"env": change(self.manifest.env)})
+        members = {id: each.with_env(change) for id, each in self.members.items()}
+        return replace(self, manifest=manifest, members=members)
 
 
 @dataclass(frozen=True)

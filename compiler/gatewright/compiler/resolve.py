@@ -31,6 +31,10 @@ def resolve(manifests: Manifests, root: Path, repository: Path, problems: Proble
             "judge", project.manifest.judge, project.place, aliases, project.paths
         )
     targets = {each.manifest.id: resolve_agent(each, root, aliases) for each in manifests.agents}
+    if manifests.workloads:
+        from gatewright.compiler.workloads.resolve import resolve_workloads
+
+        targets |= resolve_workloads(manifests, targets, root, aliases)
     evals = {each.manifest.id: resolve_eval(each, root, aliases, judge) for each in manifests.evals}
     gates = [resolve_gate(each, root, targets, evals, manifests) for each in manifests.gates]
     runs_dir = root / ProjectManifest.model_fields["runs_dir"].default

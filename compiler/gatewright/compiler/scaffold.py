@@ -3,6 +3,7 @@
 import os
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from gatewright.compiler.origin import running_source
 from gatewright.compiler.outputs import write_editor_schema
@@ -10,7 +11,20 @@ from gatewright.compiler.paths import ROOT_MANIFEST, find_repository
 from gatewright.compiler.templating import Safe, fill, quoted
 
 
-def scaffold(root: Path) -> list[Path]:
+class _Template(NamedTuple):
+    module: str
+    function: str
+    has_requirements: bool = False
+
+
+_TEMPLATES = {
+    "agent": _Template("agent", "answer"),
+    "orchestrator-workers": _Template("orchestrator_workers", "build", has_requirements=True),
+    "evaluator-optimizer": _Template("evaluator_optimizer", "build"),
+}
+
+
+def scaffold(root: Path, template: str) -> list[Path]:
     """Write the files and return them. Where a project exists already, write none."""
     root = root.resolve()
     repository = find_repository(root)
@@ -18,18 +32,21 @@ def scaffold(root: Path) -> list[Path]:
     if os.path.lexists(root / ROOT_MANIFEST):
         return []
 
-    names = ("agent" if n == 0 else f"example_agent{n if n > 1 else ''}" for n in count())
+    stem, function, has_requirements = _TEMPLATES[template]
+    names = (stem if n == 0 else f"example_{stem}{n if n > 1 else ''}" for n in count())
     module = next(name for name in names if not _is_taken(name, root))
+    files = {root / f"{module}.py": fill(f"init/{template}/code.py")}
+    dependencies = _dependency_files(root)
+    if has_requirements:
+        dependencies.append(f"{module}.requirements.txt")
+        files[root / dependencies[-1]] = fill(f"init/{template}/requirements.txt")
     source = running_source(root, repository)
-    files = {
-        root / f"{module}.py": fill("init/agent.py.j2"),
-        root / ROOT_MANIFEST: fill(
-            "init/gatewright.yaml.j2",
-            source=source and quoted(source),
-            dependencies=Safe(", ".join(map(quoted, _dependency_files(root)))),
-            entrypoint=quoted(f"{module}:answer"),
-        ),
-    }
+    files[root / ROOT_MANIFEST] = fill(
+        f"init/{template}/gatewright.yaml.j2",
+        source=source and quoted(source),
+        dependencies=Safe(", ".join(map(quoted, dependencies))),
+        entrypoint=quoted(f"{module}:{function}"),
+    )
     for path, text in files.items():
         with path.open("x", encoding="utf-8", newline="\n") as file:
             file.write(text)
@@ -37,7 +54,7 @@ def scaffold(root: Path) -> list[Path]:
 
 
 def _is_taken(module: str, root: Path) -> bool:
-    return any(os.path.lexists(root / name) for name in (module, f"{module}.py"))
+    return any(os.path.lexists(root / f"{module}{end}") for end in ("", ".py", ".requirements.txt"))
 
 
 def _dependency_files(root: Path) -> list[str]:

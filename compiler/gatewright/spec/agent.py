@@ -1,10 +1,11 @@
-"""The Agent manifest."""
+"""The Agent manifest, and what a Workload shares with it."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue, ValidationInfo, model_validator
 
 from gatewright.spec.base import PARTIAL, Entrypoint, Id, Model, Name, Text, Texts, Variable
+from gatewright.spec.gate import Mode
 from gatewright.spec.models import ModelSettings
 
 # The key that each adapter cannot do without.
@@ -28,6 +29,7 @@ class StubReply(Model):
 
     when: Text = Field("", description="Text to find in the last message, ignoring case.")
     reply: Texts | None = Field(None, description="The reply, or one for each trial in turn.")
+    echo: bool = Field(False, description="Repeat the last message, after any `reply`.")
     tool_calls: list[StubCall] = Field([], description="Calls to make.")
 
 
@@ -68,7 +70,66 @@ class McpServer(Capability):
 Prompts = dict[str, Name | InlinePrompt]
 
 
-class AgentManifest(Model):
+class Attachment(Model):
+    """A tool that wraps the model client or the event hook from outside."""
+
+    name: Id = Field(description="`token-cap`, or a name of your choice beside an `entrypoint`.")
+    entrypoint: Entrypoint | None = Field(
+        None, description="The class or function that makes it, once for each trial."
+    )
+    settings: dict[str, JsonValue] = Field({}, description="Keyword arguments for that.")
+
+
+class TargetManifest(Model):
+    """What agents and workloads have in common."""
+
+    id: Id = Field(description="Unique among agents and workloads.")
+    description: str | None = Field(None, description="A note for readers.")
+    model: Name | ModelSettings | None = Field(
+        None,
+        description="The model that a `provider` agent is, or that the model client calls: an "
+        "alias, or its settings.",
+    )
+    prompts: Prompts = Field(
+        {},
+        description="Prompts by name, each a path or `{text: ...}`. A `provider` agent sends "
+        "`system`, and `user` with the input in place of `{input}`.",
+    )
+    prompt_variants: dict[str, Prompts] = Field(
+        {}, description="Named sets of prompts that replace some of `prompts` when chosen."
+    )
+    tools: list[Name | Tool] = Field([], description="Its tools.")
+    skills: list[Name | Capability] = Field([], description="Its skills.")
+    plugins: list[Name | Capability] = Field([], description="Its plugins.")
+    mcps: list[Name | McpServer] = Field([], description="Its MCP servers.")
+    files: list[Name] = Field(
+        [],
+        description="Paths or globs of other files that shape its behaviour. "
+        "Local Python modules that it imports are found without this.",
+    )
+    env: dict[str, Text] = Field({}, description="Variables to set for it. No secrets.")
+    secrets: list[Variable] = Field(
+        [],
+        description="Names of secret variables that it needs. The workflow passes the "
+        "repository secrets of the same names.",
+    )
+    required_env: list[Variable] = Field(
+        [], description="Names of other variables without which a run is unknown."
+    )
+    stub: list[StubReply] = Field(
+        [], description="Replies of the stub model. The first whose `when` is found is used."
+    )
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = Field(
+        60, description="Time allowed for one trial."
+    )
+    concurrency: Annotated[int, Field(ge=1, le=1024)] = Field(
+        4, description="Trials that run at once."
+    )
+    default_mode: Mode = Field("live", description="The mode of `gatewright run` without --mode.")
+    attachments: list[Attachment] = Field([], description="Outermost first.")
+
+
+class AgentManifest(TargetManifest):
     """Something that answers a case: a Python function, a command, a model, or traces."""
 
     model_config = ConfigDict(
@@ -84,8 +145,6 @@ class AgentManifest(Model):
     )
 
     kind: Literal["Agent"] = Field(description="The kind of manifest.")
-    id: Id = Field(description="Unique among agents.")
-    description: str | None = Field(None, description="A note for readers.")
     adapter: Literal["python", "command", "provider", "traces"] = Field(
         description="How the agent is called."
     )
@@ -97,51 +156,11 @@ class AgentManifest(Model):
         description="For `command`: the program and its arguments, run from the project root "
         "with no shell.",
     )
-    model: Name | ModelSettings | None = Field(
-        None,
-        description="The model that a `provider` agent is, or that `context.model` calls: an "
-        "alias, or its settings.",
-    )
     traces: Name | list[Name] | None = Field(
         None, description="For `traces`: files of recorded conversations, as paths or globs."
     )
     max_steps: Annotated[int, Field(ge=1, le=1000)] = Field(
         10, description="For `provider`: the most model calls in reply to one message."
-    )
-    prompts: Prompts = Field(
-        {},
-        description="Prompts by name, each a path or `{text: ...}`. A `provider` agent sends "
-        "`system`, and `user` with the input in place of `{input}`.",
-    )
-    prompt_variants: dict[str, Prompts] = Field(
-        {}, description="Named sets of prompts that replace some of `prompts` when chosen."
-    )
-    tools: list[Name | Tool] = Field([], description="The agent's tools.")
-    skills: list[Name | Capability] = Field([], description="The agent's skills.")
-    plugins: list[Name | Capability] = Field([], description="The agent's plugins.")
-    mcps: list[Name | McpServer] = Field([], description="The agent's MCP servers.")
-    files: list[Name] = Field(
-        [],
-        description="Paths or globs of other files that shape the agent's behaviour. "
-        "Local Python modules that it imports are found without this.",
-    )
-    env: dict[str, Text] = Field({}, description="Variables to set for the agent. No secrets.")
-    secrets: list[Variable] = Field(
-        [],
-        description="Names of secret variables that the agent needs. The workflow passes the "
-        "repository secrets of the same names.",
-    )
-    required_env: list[Variable] = Field(
-        [], description="Names of other variables without which a run is unknown."
-    )
-    stub: list[StubReply] = Field(
-        [], description="Replies of the stub model. The first whose `when` is found is used."
-    )
-    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = Field(
-        60, description="Time allowed for one trial."
-    )
-    concurrency: Annotated[int, Field(ge=1, le=1024)] = Field(
-        4, description="Trials that run at once."
     )
 
     @model_validator(mode="after")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gatewright.spec.base import Amount, Id, Model, Name, Share, Text
+from gatewright.spec.base import Amount, Id, Model, Module, Name, Share, Text
 from gatewright.spec.budget import Budget
 
 # Each from the weakest to the strongest.
@@ -21,7 +21,7 @@ class GateManifest(Model):
     kind: Literal["Gate"] = Field(description="The kind of manifest.")
     id: Id = Field(description="Unique among gates. It names the baseline and the nox sessions.")
     description: str | None = Field(None, description="A note for readers.")
-    target: Id = Field(description="The id of the agent to run.")
+    target: Id = Field(description="The id of the agent or workload to run.")
     eval: Id = Field(description="The id of the eval to run it on.")
     prompt_variant: str | None = Field(None, description="One of the target's `prompt_variants`.")
     deterministic: bool = Field(
@@ -111,6 +111,18 @@ class GateManifest(Model):
     max_cost_growth: Growth | None = Field(None, description="The same for money.")
     max_latency_growth: Growth | None = Field(None, description="The same for latency.")
     max_steps_growth: Growth | None = Field(None, description="The same for steps.")
+
+    attachment: Id | None = Field(
+        None,
+        description="One of the target's `attachments`, which must change no output or step, and "
+        "must count tokens as the model client does.",
+    )
+    max_overhead: Amount | None = Field(
+        None, description="The most time that it may add, as a share of the time without it."
+    )
+    forbid_imports: list[Module] = Field(
+        [], description="Packages or modules that the target's code must not import."
+    )
 
     @property
     def triggers(self) -> set[Trigger]:

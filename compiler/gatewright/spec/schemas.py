@@ -11,12 +11,14 @@ from gatewright.spec.dialogues import Routes
 from gatewright.spec.evals import EvalManifest
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.project import ProjectManifest
+from gatewright.spec.workload import WorkloadManifest
 
-Manifest = ProjectManifest | AgentManifest | EvalManifest | GateManifest
+Manifest = ProjectManifest | AgentManifest | WorkloadManifest | EvalManifest | GateManifest
 
 KINDS: dict[str, type[Manifest]] = {
     "Project": ProjectManifest,
     "Agent": AgentManifest,
+    "Workload": WorkloadManifest,
     "Eval": EvalManifest,
     "Gate": GateManifest,
 }

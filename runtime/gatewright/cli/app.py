@@ -49,6 +49,7 @@ _COMMANDS: dict[str, str | _Group] = {
     "rescore": "measure",
     "path-compare": "dialogues",
     "plan": "project",
+    "draw": "project",
     "codeowners": "project",
     "baseline": _Group(
         "Record and inspect the committed baselines.", "baseline", "update diff show"

@@ -1,5 +1,6 @@
 """Commands that measure a target."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -36,7 +37,7 @@ RecordJudge = Annotated[bool, Option("--record", help="Keep the judge's live cal
 @runs_trials
 def run(
     options: RunOptions,
-    target: Annotated[str, Argument(metavar="TARGET", help="The id of an agent.")],
+    target: Annotated[str, Argument(metavar="TARGET", help="The id of an agent or a workload.")],
     eval: Annotated[str, Argument(metavar="EVAL", help="The id of an eval.")],
     trials: Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="Trials a case.")] = 1,
     split: Annotated[str, Option(metavar="NAME", help="Only the cases of this split.")] = "full",
@@ -65,6 +66,7 @@ def run(
     cases = Selection(split, tag or (), case or (), match, limit).apply(suite)
     wanted = {each.id: max(trials, each.min_trials) for each in cases}
     with options.settings() as settings:
+        settings = replace(settings, mode=settings.mode or agent.manifest.default_mode)
         if options.dry_run:
             from gatewright.gates.forecast import forecast
 

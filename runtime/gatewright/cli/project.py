@@ -1,7 +1,7 @@
 """Commands that read or write a project's files and run nothing."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -15,19 +15,30 @@ if TYPE_CHECKING:
 _NEXT_STEPS = """
 Next:
   gatewright compile            write the workflow and the nox sessions
-  gatewright baseline update    record what the agent does today
+  gatewright baseline update    record what the target does today
   gatewright gate               check it against that baseline"""
 
 
-def init(json: Json = False) -> None:
+def init(
+    template: Annotated[
+        Literal["agent", "orchestrator-workers", "evaluator-optimizer"],
+        Option(
+            metavar="NAME",
+            help="`agent`, `orchestrator-workers` or `evaluator-optimizer`.",
+        ),
+    ] = "agent",
+    json: Json = False,
+) -> None:
     """Scaffold a project that works offline."""
     output.choose(json)
     from gatewright.compiler.scaffold import scaffold
 
-    created = [file.name for file in scaffold(Path.cwd())]
+    created = [file.name for file in scaffold(Path.cwd(), template)]
     output.document({"created": created})
     for name in created:
         output.say(f"created {name}")
+    for name in (name for name in created if name.endswith(".txt")):
+        output.say(f"\nInstall what it needs first: pip install -r {name}")
     output.say(_NEXT_STEPS if created else "gatewright.yaml exists, so nothing was changed.")
 
 
@@ -114,6 +125,18 @@ def plan(
     standings = [each.model_dump(mode="json") for each in agenda.standings]
     commit = agenda.base.commit if agenda.base else None
     output.document({"trigger": agenda.trigger, "base": commit, "gates": standings})
+
+
+def draw(
+    target: Annotated[str, Argument(metavar="WORKLOAD", help="The id of a workload.")],
+    json: Json = False,
+) -> None:
+    """Print a workload as a Mermaid flowchart."""
+    from gatewright.compiler.workloads.mermaid import mermaid
+
+    chart = mermaid(open_project(json).target(target))
+    output.say(chart)
+    output.document({"mermaid": chart})
 
 
 def codeowners(

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gatewright.compiler.plan import Plan
@@ -26,8 +26,11 @@ from gatewright.gates.verdict import (
 )
 from gatewright.runtime.environment import load_env_files
 from gatewright.runtime.experiment import RunSettings
+from gatewright.runtime.models.meter import total
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import summarise
+from gatewright.runtime.runs import Spent
+from gatewright.runtime.seams import Usage
 from gatewright.spec.diagnostics import listed
 
 
@@ -94,6 +97,13 @@ def check_gate(plan: Plan, agenda: Agenda, due: Due, settings: RunSettings) -> G
             )
             notes.append(finding("drift", "pass", drift))
 
+    audits: list[Outcome] = []
+    if any(each.rules.attachment for each in due.bars):
+        from gatewright.gates.audit import Audit
+
+        found, audits = Audit.run(plan, due.gate, [b.rules for b in due.bars], outcome, settings)
+        notes += found
+
     doubts = _doubts(bar, own.baseline, outcome)
     findings = in_order([*judgement.findings, *result.findings, *notes, *doubts])
     verdict = gravest(each.verdict for each in findings)
@@ -104,7 +114,8 @@ def check_gate(plan: Plan, agenda: Agenda, due: Due, settings: RunSettings) -> G
         "verdict": verdict,
         "blocks": verdict != "pass" and not only_warns,
         "evidence": judgement.evidence,
-        "trials": outcome.trials_spent + (control.trials if control else 0),
+        "trials": sum(each.trials_spent for each in (outcome, *audits))
+        + (control.trials if control else 0),
         "mode": settings.mode,
         "source": run.source,
         "findings": findings,
@@ -114,7 +125,7 @@ def check_gate(plan: Plan, agenda: Agenda, due: Due, settings: RunSettings) -> G
         "summary": run.summary,
         "baseline": baseline and summarise(baseline.cases),
         "spent": run.spent,
-        "helpers_spent": run.helpers_spent,
+        "helpers_spent": run.helpers_spent | ({"audit": _spent(audits)} if audits else {}),
         "reused": run.reused,
         "behaviour": run.behaviour,
         "control": control,
@@ -122,6 +133,12 @@ def check_gate(plan: Plan, agenda: Agenda, due: Due, settings: RunSettings) -> G
         "command": _command(plan, result, outcome),
     }
     return result.model_copy(update=figures)
+
+
+def _spent(outcomes: Sequence[Outcome]) -> Spent:
+    every = [s for o in outcomes for s in (o.run.spent, *o.run.helpers_spent.values())]
+    whole = total(Usage(tokens=each.tokens, cost=each.cost) for each in every)
+    return Spent.of(whole.tokens, whole.cost, is_free=False)
 
 
 def _command(plan: Plan, result: GateResult, outcome: Outcome) -> str:
@@ -137,10 +154,7 @@ def _command(plan: Plan, result: GateResult, outcome: Outcome) -> str:
 def _doubts(bar: Bar, own: Baseline | None, outcome: Outcome) -> Iterator[Finding]:
     """What makes the comparison itself unsound."""
     rules, run = bar.rules, outcome.run
-    if warning := outcome.bypass_warning:
-        yield finding("mode", "pass", warning)
-    if warning := outcome.review_warning:
-        yield finding("routes", "pass", warning)
+    yield from (finding(rule, "pass", warning) for rule, warning in outcome.warnings.items())
     if reason := outcome.why_unknown(rules.min_coverage):
         yield finding("min_coverage", "unknown", reason)
     if own and (reasons := Comparison(own, run).staleness()):

@@ -78,10 +78,11 @@ def _own_code(gate: Gate, earlier: Plan, plan: Plan) -> Gate:
         for folder in folders
         if folder.is_relative_to(plan.repository)
     ]
-    manifest = gate.target.manifest
-    given = manifest.env.get("PYTHONPATH") or os.getenv("PYTHONPATH")
-    path = [*(str(copy) for copy in dict.fromkeys(copies) if copy.is_dir()), given]
-    env = manifest.env | {"PYTHONPATH": os.pathsep.join(filter(None, path))}
-    return replace(
-        gate, target=replace(gate.target, manifest=manifest.model_copy(update={"env": env}))
-    )
+    ahead = [str(copy) for copy in dict.fromkeys(copies) if copy.is_dir()]
+
+    def led_there(env: dict[str, str]) -> dict[str, str]:
+        given = env.get("PYTHONPATH") or gate.target.manifest.env.get("PYTHONPATH")
+        path = filter(None, [*ahead, given or os.getenv("PYTHONPATH")])
+        return env | {"PYTHONPATH": os.pathsep.join(path)}
+
+    return replace(gate, target=gate.target.with_env(led_there))

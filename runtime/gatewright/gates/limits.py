@@ -128,7 +128,7 @@ def _ceilings(rules: GateManifest) -> Iterator[Limit]:
             )
         if (bound := getattr(rules, key := f"max_{resource}_growth")) is not None:
             label, measure = f"the growth in {resource}", partial(_growth, resource, bound)
-            yield ceiling(key, label, bound=bound, measure=measure, slack=slack, style="+.1%")
+            yield ceiling(key, label, bound=bound, measure=measure, slack=slack, style="+z.1%")
 
 
 def _with_unknown(interval: Interval, measured: Flags) -> Interval:

@@ -16,7 +16,7 @@ from gatewright.spec.gate import GateManifest, Mode, Trigger
 
 _STRICTER_WHEN_HIGHER = {"false_alarm_rate", "max_trials", "baseline_trials"}
 _STRICTER_WHEN_LOWER = {"tolerance", "drop_to_catch"}
-_SWAPS = ("target", "eval", "prompt_variant", "deterministic")
+_SWAPS = ("target", "eval", "prompt_variant", "deterministic", "attachment")
 
 
 def lowering(gate: Gate, base: BaseCommit, held: Bar, own: Bar) -> list[str]:
@@ -93,6 +93,8 @@ def _is_stricter(key: str, old: Any, new: Any) -> bool:
         was, now = ({get_args(Trigger).index(each) for each in as_list(t)} for t in (old, new))
         # Any gate can be started by hand.
         return max(now) > max(was) or was - {0} <= now
+    if key == "attachment":
+        return old is None
     if key == "mode":
         return bool(stronger_mode(old, new) == new)
     if key == "watch":

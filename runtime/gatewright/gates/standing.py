@@ -8,6 +8,7 @@ from gatewright.gates.bars import Bar
 from gatewright.gates.base_commit import BaseCommit
 from gatewright.gates.baseline import how_to_record, read_baseline
 from gatewright.gates.comparison import Drift
+from gatewright.gates.imports import forbidden_imports
 from gatewright.gates.lowering import lowering, stronger_mode, unrecorded
 from gatewright.gates.removal import accepted_removal, split_selection
 from gatewright.gates.verdict import Finding, Standing, finding
@@ -40,7 +41,8 @@ class Due:
     def needs_trials(self) -> bool:
         """Whether any could change the verdict."""
         bar = self.bars[0]
-        return bool(bar.baseline or bar.rules.has_limits or bar.rules.must_pass_tags)
+        rules = bar.rules
+        return bool(bar.baseline or rules.has_limits or rules.must_pass_tags or rules.attachment)
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,9 @@ class _Assessor:
             note = "the base commit has no readable baseline, so this change's own is used"
             findings.append(finding("baseline", "pass", note))
 
+        if runs:
+            forbidden = {name for bar in self._bars for name in bar.rules.forbid_imports}
+            findings += forbidden_imports(self._plan, self._gate.target, forbidden)
         is_on_changes = any("pull_request" in bar.rules.triggers for bar in self._bars)
         standing = Standing(
             id=id,

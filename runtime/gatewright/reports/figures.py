@@ -8,7 +8,7 @@ from rich.text import Text
 
 from gatewright.gates.comparison import Drift
 from gatewright.gates.verdict import CaseChange, Figures, Finding, GateResult, Standing
-from gatewright.reports.lines import excerpt, facts, line, word
+from gatewright.reports.lines import excerpt, facts, line, table, word
 from gatewright.runtime.results import Resource, Summary
 from gatewright.runtime.runs import Spent
 from gatewright.runtime.tally import Behaviour
@@ -70,6 +70,33 @@ def spending(
         "reused": f"{counted(reused, 'trial')} of earlier runs" if reused else None,
         "replies": replies or None,
     }
+
+
+def node_rows(behaviour: Behaviour) -> list[tuple[str, ...]]:
+    """With a header. The figures are totals over all trials."""
+    rows = [
+        (
+            id,
+            f"{node.visits:,}",
+            "-" if node.tokens is None else f"{node.tokens:,}",
+            amount("latency", node.seconds),
+            f"{node.failures:,}",
+        )
+        for id, node in behaviour.nodes.items()
+    ]
+    return [("node", "visits", "tokens", "time", "failures"), *rows[:_MOST_NAMED]]
+
+
+def node_lines(behaviour: Behaviour) -> Iterator[Text]:
+    if behaviour.nodes:
+        yield from [*table(node_rows(behaviour)), Text()]
+
+
+def weakest(behaviour: Behaviour) -> str | None:
+    if (id := behaviour.weakest_step) is None:
+        return None
+    every = sum(node.failures for node in behaviour.nodes.values())
+    return f"{id}, with {behaviour.nodes[id].failures:,} of {counted(every, 'failure')}"
 
 
 def metrics(summary: Summary) -> str | None:

@@ -16,6 +16,7 @@ def gate_lines(result: GateResult) -> Iterator[Text]:
     yield from figures.case_lines(result.cases)
     shown = _review_facts(result)
     if (summary := result.summary) and result.spent and result.behaviour:
+        yield from figures.node_lines(result.behaviour)
         shown |= {
             "surfaces": figures.drift(result.surfaces),
             "score": figures.score_change(result.baseline, summary),
@@ -24,6 +25,7 @@ def gate_lines(result: GateResult) -> Iterator[Text]:
             "measured": f"{figures.coverage(summary)} ({result.source})",
             "usage": figures.usage(summary),
             **figures.spending(result.spent, result.helpers_spent, result.reused, result.behaviour),
+            "weakest": figures.weakest(result.behaviour),
             "base": result.base and result.base[:12],
             "run": result.run and shown_path(result.run),
         }

@@ -50,6 +50,7 @@ def run_lines(outcome: Outcome) -> Iterator[Text]:
         smoke = f" (shard {run.shard}: --merge joins the shards and judges them)"
     yield from [line((f"Run of {run.target} on {run.eval}", "bold"), smoke), Text()]
     yield from case_table(run.cases, outcome.samples)
+    yield from figures.node_lines(run.behaviour)
     tools = ", ".join(f"{name} ({calls:,})" for name, calls in run.behaviour.tools.items())
     yield from facts(
         {
@@ -60,11 +61,12 @@ def run_lines(outcome: Outcome) -> Iterator[Text]:
             "usage": figures.usage(summary),
             **figures.spending(run.spent, run.helpers_spent, run.reused, run.behaviour),
             "turns": f"{run.behaviour.turns:g} a case" if run.behaviour.turns > 1 else None,
+            "weakest": figures.weakest(run.behaviour),
             "tools": excerpt(tools, 600) or None,
             "run": shown_path(outcome.folder),
         }.items()
     )
-    for warning in filter(None, [outcome.bypass_warning, outcome.review_warning]):
+    for warning in outcome.warnings.values():
         yield from [Text(), line("  ", word("warning"), ": ", warning)]
     if reason := outcome.why_unknown():
         yield from [Text(), line("  ", word("unknown"), ": ", excerpt(reason, 1000))]

@@ -117,7 +117,12 @@ def _section(result: GateResult) -> str:
         points.append(f"**surfaces:** {_drift(result.surfaces)}")
     if result.summary:
         points.append(f"**measured:** {figures.coverage(result.summary)}")
+    if result.behaviour and (weakest := figures.weakest(result.behaviour)):
+        points.append(f"**weakest step:** {prose(weakest)}")
     parts = [bullets(points), _cases(result.cases)]
+    if result.behaviour and result.behaviour.nodes:
+        header, *rows = figures.node_rows(result.behaviour)
+        parts.append(table([each.title() for each in header], [(code(id), *r) for id, *r in rows]))
     if result.command:
         parts += ["To repeat it, with the base merged in:", fenced(result.command[:500], "sh")]
     body = "\n\n".join(filter(None, parts))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.seams import Seams, Unavailable, Usage
@@ -79,6 +80,11 @@ class Stopwatch:
             self._waiting -= 1
             if not self._waiting:
                 self._start += time.perf_counter() - self._waiting_since
+
+
+class Caller(NamedTuple):
+    target: Target
+    watch: Stopwatch
 
 
 class Alarm:

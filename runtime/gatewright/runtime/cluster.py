@@ -39,6 +39,9 @@ class Cluster:
         except ImportError:
             hint = 'install the extra by path or git URL: `pip install "/path/to/gatewright[dask]"`'
             raise BadInput(Diagnostic(Code.USAGE, "Dask is not installed", hint)) from None
+        if {*job.setup.target.oracle} - {"case_id"}:
+            message = "a Dask worker is shown no check, so it cannot give a workload `prior_score`"
+            raise BadInput(Diagnostic(Code.USAGE, message, "run it here, or in shards"))
         self._address = scheduler or dask.config.get("scheduler-address", None)
         if not self._address:
             hint = "give --scheduler tcp://HOST:PORT, or set DASK_SCHEDULER_ADDRESS"

@@ -16,12 +16,13 @@ class Model:
     """The agent's declared `model`. Calls through it are metered."""
 
     _ask: Ask = field(repr=False)
+    _type: str = field(default="model", repr=False)
 
     def complete(self, messages: str | Sequence[Message], **settings: Any) -> Completion:
         """One chat completion. `settings` are keys of the request body, such as `tools`."""
         if isinstance(messages, str):
             messages = [{"role": "user", "content": messages}]
-        reply = self._ask({"type": "model", "messages": messages, "settings": settings})
+        reply = self._ask({"type": self._type, "messages": messages, "settings": settings})
         reply["tool_calls"] = [ToolCall(**call) for call in reply["tool_calls"]]
         return Completion(**reply | {"usage": Usage(**reply["usage"])})
 
@@ -61,4 +62,8 @@ class Context:
     ) -> None:
         """Pass one step to the event hook: a `tool` call, a `delegate`, or a `model` call."""
         step = {"kind": kind, "name": name, "arguments": arguments, "result": result}
-        self.model._ask({"type": "event", **step, "error": error, "usage": usage})
+        self.hook(step | {"error": error, "usage": usage})
+
+    def hook(self, event: Any, /) -> None:
+        """The same, as a mapping or an object."""
+        self.model._ask({"type": "event", "event": event})

@@ -4,23 +4,26 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from typing import Protocol
 
 from gatewright.compiler.plan import Case
-from gatewright.runtime.adapters.base import Request
+from gatewright.runtime.adapters.base import Oracle, Request
+from gatewright.runtime.attempt import Setup
 from gatewright.runtime.helpers import Helpers
 from gatewright.runtime.models.budget import Spending
 from gatewright.runtime.runner import Tried, not_run
 from gatewright.runtime.scoring import score
-from gatewright.runtime.seams import Usage
+from gatewright.runtime.seams import Event, Unavailable, Usage
 from gatewright.runtime.stock import Stock
-from gatewright.runtime.trial import Trial
+from gatewright.runtime.trial import Answer, Trial
 from gatewright.spec.budget import Budget
 
 # After this many trials in a row have used up their retries, the service is taken to be down.
 _MOST_OUTAGES_IN_A_ROW = 20
 _MOST_SPARE_LANES = 60
+_OF_CONVERSATIONS = ("dialogue", "per_turn")
 
 
 class Executor(Protocol):
@@ -41,8 +44,9 @@ class Dispatcher:
         stock: Stock,
         helpers: Helpers,
         seed: int,
-        budget: Budget,
+        setup: Setup,
     ) -> None:
+        budget, self._oracle = setup.budget, setup.target.oracle
         self._make_executor, self._stock, self._seed = make_executor, stock, seed
         self._executor: Executor | None = None
         self._seconds, self._started = budget.seconds, time.monotonic()
@@ -116,6 +120,9 @@ class Dispatcher:
         request = Request(
             case.input, case.turns, number, int.from_bytes(digest[:4]) >> 1, case.setting
         )
+        if self._oracle:
+            grade = partial(self._grade, case, number) if self._oracle != ["case_id"] else None
+            request.oracle = Oracle(case.id, grade)
         tried = None
         if self._executor and not self._why_stop:
             run = self._in_time if self._seconds else self._executor.trial
@@ -136,6 +143,20 @@ class Dispatcher:
         else:
             self._outages_in_a_row = 0
         return trial
+
+    async def _grade(
+        self, case: Case, number: int, answer: Answer, steps: list[Event]
+    ) -> tuple[float, bool]:
+        """A reply within a workload, by the checks that need no finished conversation."""
+        checks = tuple(check for check in case.checks if check.scorer not in _OF_CONVERSATIONS)
+        if not any(check.weight for check in checks):
+            raise Unavailable("`prior_score` needs a check that applies to a single reply")
+        trial = Trial(case.id, number, 0, "live", "unknown", answer=answer, trajectory=steps)
+        await score(trial, case._replace(checks=checks), self._helpers)
+        self._after_judging(trial)
+        if trial.score is None:
+            raise Unavailable(f"`prior_score` is unknown: {trial.reasons[0]}")
+        return trial.score, trial.status == "passed"
 
     async def _in_time(self, case: str, request: Request) -> Tried | None:
         assert self._seconds and self._executor

@@ -116,7 +116,7 @@ class Experiment:
 
             self._loop = stack.enter_context(asyncio.Runner())
             self._dispatcher = Dispatcher(
-                self._executor, stock, Helpers(self._setup, self._eval), seed, self._setup.budget
+                self._executor, stock, Helpers(self._setup, self._eval), seed, self._setup
             )
             stack.callback(lambda: self._loop.run(self._dispatcher.close()))
             self._cleanup = stack.pop_all()
@@ -217,7 +217,7 @@ class Experiment:
             recorded=settings.record,
             seed=0,
             first_trials=dict(settings.first_trials),
-            environment=fingerprint([os.getenv(name) for name in target.manifest.required_env]),
+            environment=fingerprint([os.getenv(name) for name in target.required_env]),
             commit=commit,
             uncommitted_changes=commit is not None and has_changes(root),
             target=target.id,
@@ -226,6 +226,7 @@ class Experiment:
             source={"live": "live", "replay": "replayed", "stub": "stub"}[
                 "replay" if target.traces else self._setup.mode
             ],
+            oracle=target.oracle,
             surfaces=surfaces,
             scorers=scorer_fingerprints(self._eval),
             summary=summarise({}),
@@ -233,7 +234,15 @@ class Experiment:
         )
         if settings.rescore:
             # The answers are those of the target as it was then.
-            kept = "surfaces", "environment", "mode", "source", "commit", "uncommitted_changes"
+            kept = (
+                "surfaces",
+                "environment",
+                "mode",
+                "source",
+                "commit",
+                "uncommitted_changes",
+                "oracle",
+            )
             return run.model_copy(update={key: getattr(settings.rescore[1], key) for key in kept})
         return run
 

@@ -72,7 +72,7 @@ class Helpers:
         self._host = self._host or Host(
             replace(self._setup, target=scorer_target()), _SCORER_SECONDS
         )
-        seams = Seams(_no_model, lambda event: None)
+        seams = Seams(_no_model, _no_model)
         return await self._host.run(task, Call(Request(None, [], 0, 0), Stopwatch(), lambda: seams))
 
     async def close(self) -> None:

@@ -52,5 +52,16 @@ class Outcome:
         return f"{told}: see `gatewright path-compare`"
 
     @property
+    def warnings(self) -> dict[str, str]:
+        """By the rule that a gate reports each under."""
+        told = f"the workload uses {listed(self.run.oracle)}, which a real system would not know"
+        found = {
+            "mode": self.bypass_warning,
+            "routes": self.review_warning,
+            "oracle": told if self.run.oracle else None,
+        }
+        return {rule: warning for rule, warning in found.items() if warning}
+
+    @property
     def trials_spent(self) -> int:
         return self.run.summary.trials - self.run.behaviour.faults.get("not-run", 0)

@@ -17,7 +17,7 @@ from gatewright.spec.secrets import TOKEN, may_name_a_secret
 _SHORTEST = 6
 # In a file of variables: long like a key, or a URL with a password, whatever its name.
 _LIKE_A_SECRET = re.compile(r"(?=.*\d)[\w+/=.-]{24,}|\S*://[^/\s]*:[^/\s]+@\S+")
-_FREE_TEXT = ("answer", "fault", "trajectory", "exchanges", "log", "scores")
+_FREE_TEXT = ("answer", "fault", "trajectory", "exchanges", "visits", "blame", "log", "scores")
 _STRUCTURE = {"kind", "metric", "provenance", "scorer", "ending"}
 
 

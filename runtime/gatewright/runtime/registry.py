@@ -44,6 +44,8 @@ REGISTRY = Registry(
     adapters=Shelf(
         {
             "command": "adapters.command:CommandAdapter",
+            "factory": "workloads.factory:FactoryAdapter",
+            "graph": "workloads.engine:GraphAdapter",
             "provider": "adapters.provider:ProviderAdapter",
             "python": "adapters.python:PythonAdapter",
         }

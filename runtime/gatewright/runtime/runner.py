@@ -6,32 +6,33 @@ import os
 import time
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import Target
+from gatewright.runtime.accounts import pass_on_tool_calls, usage_of, visits_usage
 from gatewright.runtime.adapters.base import AgentError, Call, Reply, Request
 from gatewright.runtime.attempt import Attempt, Setup
 from gatewright.runtime.models.live import LiveClient
 from gatewright.runtime.models.meter import total
-from gatewright.runtime.models.prices import priced
 from gatewright.runtime.models.retries import LONGEST_WAIT
 from gatewright.runtime.redaction import Redactor
 from gatewright.runtime.registry import REGISTRY
 from gatewright.runtime.seams import (
     Completion,
     Event,
-    ModelClient,
     ModelRequest,
     Seams,
-    ToolCall,
+    Sender,
     Unavailable,
-    Usage,
 )
-from gatewright.runtime.trial import NO_USAGE, Fault, Source, Trial
+from gatewright.runtime.trial import Fault, Source, Trial
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.fingerprint import fingerprint
+
+if TYPE_CHECKING:
+    from gatewright.runtime.attaching import Session
 
 # Innermost first.
 _ATTACHMENTS = ("retries", "recorder", "meter", "budget")
@@ -58,7 +59,13 @@ class Runner:
         self._lanes, self._may_grow = setup.lanes, not setup.has_fixed_lanes
         self._unready: str | None = why_unready(setup)
         self._unready = self._unready or (self._user._unready if self._user else None)
-        self._live = LiveClient(self._target) if setup.can_call_live and not self._unready else None
+        is_live = setup.can_call_live and not self._unready
+        self._live = {each.id: LiveClient(each) for each in self._target.parts if is_live}
+        self._attaching = None
+        if self._target.attachments:
+            from gatewright.runtime.attaching import Attaching
+
+            self._attaching = Attaching(setup)
         self._adapter = REGISTRY.adapters[self._target.manifest.adapter](setup)
         built = (REGISTRY.attachments[name](setup) for name in _ATTACHMENTS)
         self._attachments = [attachment for attachment in built if attachment]
@@ -72,13 +79,11 @@ class Runner:
         retries = 0
         while True:
             attempt = Attempt(case, request.trial)
-            events: list[Event] = []
-            call = Call(request, attempt.watch, partial(self._seams, attempt, events))
-            trial, outage = await self._attempt(attempt, call, events, retries)
+            trial, outage, is_instant = await self._attempt(attempt, request, retries)
             if outage is None:
                 for callback in attempt.on_measured:
                     callback()
-                return Tried(trial, False, call.is_instant and self._may_grow)
+                return Tried(trial, False, is_instant and self._may_grow)
             asked = outage.retry_after or 0
             # A model call that failed has had its retries.
             if outage.permanent or attempt.outage or retries == len(_WAITS) or asked > LONGEST_WAIT:
@@ -99,25 +104,29 @@ class Runner:
 
     async def close(self) -> None:
         await self._adapter.close()
-        for each in (self._live, self._user):
+        for each in (*self._live.values(), self._attaching, self._user):
             if each:
                 await each.close()
 
     async def _attempt(
-        self, attempt: Attempt, call: Call, events: list[Event], retries: int
-    ) -> tuple[Trial, Unavailable | None]:
-        reply, fault, outage = None, None, None
+        self, attempt: Attempt, request: Request, retries: int
+    ) -> tuple[Trial, Unavailable | None, bool]:
+        """Also gives any outage, and whether the answer was instant."""
+        events: list[Event] = []
+        session = self._attaching.session(attempt) if self._attaching else None
+        connect = partial(self._seams, attempt, events, session)
+        call = Call(request, attempt.watch, connect, events)
+        reply, fault, outage, blame = None, None, None, None
         try:
-            if call.request.setting:
-                reply = await self._staged(attempt, call, events)
+            if session:
+                reply = await session.around(self._answer, call)
             else:
-                reply = await self._adapter.answer(call)
-                if reply.tool_calls:
-                    self._pass_on_tool_calls(reply.tool_calls, events, call.seams)
+                reply = await self._answer(attempt, call)
         except AgentError as error:
-            fault = Fault(kind=error.kind, message=str(error))
+            fault, blame = Fault(kind=error.kind, message=str(error)), error.node
             waited = time.monotonic() - min(attempt.unanswered, default=math.inf)
-            if error.kind == "timeout" and waited > self._target.manifest.timeout_seconds / 2:
+            limit = min(each.manifest.timeout_seconds for each in self._target.parts)
+            if error.kind == "timeout" and waited > limit / 2:
                 outage = Unavailable(f"the provider had not answered after {waited:.0f} s")
         except Unavailable as error:
             outage = error
@@ -137,21 +146,33 @@ class Runner:
             fault=fault,
             trajectory=events if events or (reply and reply.tool_calls is not None) else None,
             exchanges=attempt.exchanges,
-            usage=self._usage(reply, events),
+            visits=call.visits,
+            blame=blame if is_error else None,
+            attachments=session.reports if session else None,
+            usage=usage_of(reply.usage if reply else visits_usage(call), events, self._target),
             user_usage=attempt.user_usage,
             latency=round(max(min(attempt.watch.elapsed, call.latency), 0), 6),
             retries=retries,
             log=call.log,
         )
-        return trial, outage
+        return trial, outage, call.is_instant
 
-    async def _staged(self, attempt: Attempt, call: Call, events: list[Event]) -> Reply:
+    async def _answer(self, attempt: Attempt, call: Call) -> Reply:
+        if call.request.setting:
+            return await self._staged(attempt, call)
+        reply = await self._adapter.answer(call)
+        if reply.tool_calls:
+            await pass_on_tool_calls(reply.tool_calls, call.steps, call.seams, self._target)
+        return reply
+
+    async def _staged(self, attempt: Attempt, call: Call) -> Reply:
         from gatewright.runtime.staging import Stage
 
         async def answer(call: Call) -> tuple[Reply, int]:
-            before, reply = len(events), await self._adapter.answer(call)
-            self._pass_on_tool_calls(reply.tool_calls or [], events[before:], call.seams)
-            return reply, len(events) - before
+            before, reply = len(call.steps), await self._adapter.answer(call)
+            calls = reply.tool_calls or []
+            await pass_on_tool_calls(calls, call.steps[before:], call.seams, self._target)
+            return reply, len(call.steps) - before
 
         told = self._user._target.prompts.get("instructions") if self._user else None
         stage = Stage(attempt, call, answer)
@@ -170,28 +191,23 @@ class Runner:
             attempt.source = asked.source
         return asked.answer.output
 
-    def _pass_on_tool_calls(self, calls: list[ToolCall], events: list[Event], seams: Seams) -> None:
-        """Calls in the reply become steps, except those that the agent has emitted already."""
-        # What a provider's last reply asks for is new, whatever it called before.
-        is_whole = self._target.manifest.adapter != "provider"
-        emitted = [event.name for event in events if event.kind == "tool" and is_whole]
-        for call in calls:
-            if call.name in emitted:
-                emitted.remove(call.name)
-            else:
-                seams.hook(Event("tool", call.name, call.arguments, call.result, call.error))
+    def _seams(self, attempt: Attempt, events: list[Event], session: "Session | None") -> Seams:
+        async def keep(event: Event) -> None:
+            events.append(event)
 
-    def _seams(self, attempt: Attempt, events: list[Event]) -> Seams:
-        seams = Seams(partial(self._send, attempt), events.append)
+        # The meter's steps pass the user's attachments too, so those get the hook from within.
+        seams = Seams(partial(self._send, attempt), session.hook(keep) if session else keep)
         for attach in self._attachments:
             seams = attach(seams, attempt)
-        return Seams(partial(_noting_outages, seams.model, attempt), seams.hook)
+        send = partial(_noting_outages, seams.model, attempt)
+        return Seams(session.model(send) if session else send, seams.hook)
 
     async def _send(self, attempt: Attempt, request: ModelRequest) -> Completion:
-        if self._live:
+        target = request.caller.target if request.caller else self._target
+        if live := self._live.get(target.id):
             attempt.unanswered.append(started := time.monotonic())
             try:
-                completion = await self._live.send(request)
+                completion = await live.send(request)
             except Exception:
                 attempt.unanswered.remove(started)
                 raise
@@ -200,17 +216,7 @@ class Runner:
         from gatewright.runtime.models.stub import stub_reply
 
         attempt.source = "stub"
-        return await stub_reply(self._target.manifest.stub, attempt.number, request)
-
-    def _usage(self, reply: Reply | None, events: list[Event]) -> Usage:
-        """What the agent reports wins, since it may know of calls that were not metered."""
-        own, model = reply.usage if reply else NO_USAGE, self._target.model
-        if events:
-            metered = total(event.usage for event in events if event.usage)
-            if own.tokens in (None, metered.tokens):
-                cost = metered.cost if own.cost is None else own.cost
-                own = metered if cost == metered.cost else replace(metered, cost=cost)
-        return priced(own, model.name, self._target) if model else own
+        return await stub_reply(target.manifest.stub, attempt.number, request)
 
 
 def helper_setup(setup: Setup, helper: Target) -> Setup:
@@ -231,20 +237,19 @@ def not_run(case: str, request: Request, reason: str, source: Source = "live") -
 
 def why_unready(setup: Setup) -> str | None:
     target, secrets = setup.target, setup.target.secrets if setup.can_call_live else ()
-    env = {name: value.strip() for name, value in {**os.environ, **target.manifest.env}.items()}
+    given = {name: value for each in target.parts for name, value in each.manifest.env.items()}
+    env = {name: value.strip() for name, value in {**os.environ, **given}.items()}
     if unset := [name for name in secrets if not env.get(name)]:
         return f"{listed(unset)} must be set: in the environment, `env_files` or CI's secrets"
-    if unset := [name for name in target.manifest.required_env if not env.get(name)]:
+    if unset := [name for name in target.required_env if not env.get(name)]:
         return f"{listed(unset)} must be set"
-    key = target.endpoint.api_key_env if target.endpoint else None
-    if key in secrets and key and not (env[key].isascii() and env[key].isprintable()):
-        return f"`{key}` holds a line break or a character that no key has; copy the key again"
+    for key in (each.endpoint.api_key_env for each in target.parts if each.endpoint):
+        if key in secrets and key and not (env[key].isascii() and env[key].isprintable()):
+            return f"`{key}` holds a line break or a character that no key has; copy the key again"
     return None
 
 
-async def _noting_outages(
-    model: ModelClient, attempt: Attempt, request: ModelRequest
-) -> Completion:
+async def _noting_outages(model: Sender, attempt: Attempt, request: ModelRequest) -> Completion:
     try:
         return await model(request)
     except Unavailable as outage:

@@ -12,7 +12,7 @@ from gatewright.compiler.files import make_ignored_folder, write_atomically
 from gatewright.runtime.redaction import Redactor
 from gatewright.runtime.results import CaseResult, Results, significant
 from gatewright.runtime.tally import Behaviour
-from gatewright.runtime.trial import Record
+from gatewright.runtime.trial import Record, Trial, read_trial
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, counted
 from gatewright.spec.gate import Mode
 
@@ -57,7 +57,9 @@ class Run(Results):
 
     format: Literal[1]
     id: str
-    purpose: str = Field(description="`run`, `rescore`, `gate:ID`, `control:ID` or `baseline:ID`.")
+    purpose: str = Field(
+        description="`run`, `rescore`, `gate:ID`, `control:ID`, `audit:ID` or `baseline:ID`."
+    )
     started: datetime
     finished: bool = Field(description="False while it runs, and after it was cut short.")
     smoke: bool = Field(description="True when it covers less than the full split.")
@@ -69,6 +71,7 @@ class Run(Results):
         {}, description="The numbers that cases' trials start from, where that is not 0."
     )
     environment: str = Field("", description="A fingerprint of the `required_env` values.")
+    oracle: list[str] = Field([], description="What a workload knew that a real one would not.")
     commit: str | None
     uncommitted_changes: bool
     draws_on: list[str] = Field([], description="The runs that it resumes, merges or rescores.")
@@ -95,6 +98,12 @@ def read_run(file: Path) -> Run:
         message = f"cannot read the run: {error.errors()[0]['msg']}"
         hint = "run the experiment again, or upgrade Gatewright if a newer one stored it"
         raise BadInput(Diagnostic(Code.BAD_RUN, message, hint, Location(file))) from None
+
+
+def stored_trials(folder: Path) -> Iterator[Trial]:
+    """Of a run that has finished."""
+    with (folder / TRIALS_FILE).open("rb") as lines:
+        yield from map(read_trial, lines)
 
 
 def find_runs(files: Iterable[Path]) -> Iterator[tuple[Path, Run]]:

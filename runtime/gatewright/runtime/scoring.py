@@ -37,6 +37,10 @@ async def score(trial: Trial, case: Case, services: Services) -> None:
             most = min(most, value)
     trial.status, trial.scores = "passed" if passed else "failed", (*scores,)
     trial.score = min(total / weights, most)
+    if trial.visits:
+        from gatewright.runtime.workloads.blame import node_at_fault
+
+        trial.blame = None if passed else node_at_fault(trial, case)
 
 
 def scorer_fingerprints(eval: Eval) -> dict[str, str]:

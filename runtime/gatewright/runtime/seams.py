@@ -3,9 +3,12 @@
 Worker processes import this, so it needs the standard library only.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from gatewright.runtime.attempt import Caller
 
 Message = Mapping[str, Any]
 EventKind = Literal["model", "tool", "delegate"]
@@ -76,6 +79,22 @@ class Event:
     result: Any = None
     error: str | None = None
     usage: Usage | None = None
+    # The node of a workload that took it, or that a `delegate` step hands over to.
+    node: str | None = None
+
+
+class ModelClient(Protocol):
+    """What a workload calls a model through, and what an attachment may wrap."""
+
+    def complete(self, messages: str | Sequence[Message], **settings: Any) -> Completion:
+        """`settings` are keys of the request body, apart from `node`, which names the caller."""
+
+
+class EventHook(Protocol):
+    """What gets each step. An exception that an attachment raises in it halts the trial."""
+
+    def __call__(self, event: Any, /) -> None:
+        """A workload passes any mapping or object with an Event's fields."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,14 +106,18 @@ class ModelRequest:
     # From an agent that brings its own client. None means the declared `model`.
     headers: Mapping[str, str] | None = None
     query: Mapping[str, str] | None = None
+    node: str | None = None
+    # The member of a workload that makes it.
+    caller: "Caller | None" = None
 
 
-ModelClient = Callable[[ModelRequest], Awaitable[Completion]]
-EventHook = Callable[[Event], None]
+# The same two in the runner's process, where they may wait for another.
+Sender = Callable[[ModelRequest], Awaitable[Completion]]
+Listener = Callable[[Event], Awaitable[None]]
 
 
 class Seams(NamedTuple):
     """What one trial calls out through."""
 
-    model: ModelClient
-    hook: EventHook
+    model: Sender
+    hook: Listener

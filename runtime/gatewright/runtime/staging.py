@@ -41,12 +41,13 @@ class Stage:
 
     async def _ask(self, request: Request) -> tuple[Reply, int]:
         whole = self.whole
-        call = Call(request, whole.watch, lambda: whole.seams)
+        call = Call(request, whole.watch, lambda: whole.seams, whole.steps)
         whole.watch.restart()
         try:
             return await self.answer(call)
         finally:
             whole.log += call.log
+            whole.visits = [*(whole.visits or ()), *(call.visits or ())] or None
             self._seconds += max(min(whole.watch.elapsed, call.latency), 0)
 
 

@@ -1,6 +1,7 @@
 """Fingerprints of the parts of a target that change its behaviour."""
 
 import ast
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.util import cache_from_source
 from pathlib import Path
@@ -18,38 +19,73 @@ class Surfaces:
     files: list[Path]
 
 
-def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
-    manifest = target.manifest
-    declared = [*target.files, *(file for each in target.capabilities for file in each.files)]
-    entries = [*target.entry_files, *(file for file in declared if file.suffix == ".py")]
-    code = local_modules(entries, root, repository)
+def entry_files(target: Target) -> list[Path]:
+    """Where its own code and its members' starts, and not that of its attachments."""
+    return [
+        file
+        for part in target.parts
+        for file in (*part.entry_files, *(f for f in _declared(part) if f.suffix == ".py"))
+    ]
 
+
+def _declared(target: Target) -> list[Path]:
+    return [*target.files, *(file for each in target.capabilities for file in each.files)]
+
+
+def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
     def name(file: Path) -> str:
         return relative_path(file, root).removeprefix("./")
 
-    called = {"adapter", "entrypoint", "command", "env", "timeout_seconds"}
+    found = dict(_settings(target, name))
+    for member in target.parts[1:]:
+        for key, mark in _settings(member, name):
+            kind, _, which = key.partition(":")
+            found[f"{kind}:{member.id}{which and '/'}{which}"] = mark
+    for each in target.attachments:
+        found[f"attachment:{each.name}"] = fingerprint([each.entrypoint, each.settings])
+    if len(target.attachments) > 1:
+        found["attachments"] = fingerprint([each.name for each in target.attachments])
+
+    attached = [file for each in target.attachments for file in each.files]
+    code = local_modules([*entry_files(target), *attached], root, repository)
+    others = {file for part in target.parts for file in part.files} - {*code}
+    found |= {f"code:{name(file)}": content_fingerprint(file) for file in code}
+    found |= {f"file:{name(file)}": content_fingerprint(file) for file in others}
+
+    declared = [file for part in target.parts for file in _declared(part)]
+    prompts = [p.file for part in target.parts for p in part.prompts.values() if p.file]
+    return Surfaces(dict(sorted(found.items())), sorted({*code, *declared, *prompts}))
+
+
+def _settings(target: Target, name: Callable[[Path], str]) -> Iterator[tuple[str, str]]:
+    """The surfaces of one target, without its code and its members."""
+    manifest = target.manifest
+    called = {"adapter", "entrypoint", "factory", "command", "env", "timeout_seconds"}
     called |= manifest.model_fields_set & {"max_steps"}
-    found = {"agent": fingerprint(manifest.model_dump(include=called))}
+    how: list[object] = [manifest.model_dump(include=called)]
+    if graph := target.graph:
+        edges = [edge._replace(label=None) for edge in graph.edges]
+        how += [graph.shape, graph.start, [*graph.nodes.values()], edges]
+    yield manifest.kind.lower(), fingerprint(how if graph else how[0])
     if endpoint := target.endpoint:
         behind = [endpoint.deployments] if endpoint.deployments else []
-        found["model"] = fingerprint([endpoint.base_url, endpoint.settings, *behind])
+        yield "model", fingerprint([endpoint.base_url, endpoint.settings, *behind])
     if manifest.stub:
-        found["stub"] = fingerprint([each.model_dump() for each in manifest.stub])
+        yield (
+            "stub",
+            fingerprint([each.model_dump(exclude_defaults=True) for each in manifest.stub]),
+        )
     for key, prompt in target.prompts.items():
-        found[f"prompt:{key}"] = fingerprint(prompt.text)
+        yield f"prompt:{key}", fingerprint(prompt.text)
     for each in target.capabilities:
         contents = {name(file): content_fingerprint(file) for file in each.files}
-        how = filter(None, [each.entrypoint, each.command])
-        found[f"{each.kind}:{each.name}"] = fingerprint(
-            [each.enabled, each.description, each.parameters, contents, *how]
+        about = [each.enabled, each.description, each.parameters, contents]
+        yield (
+            f"{each.kind}:{each.name}",
+            fingerprint([*about, *filter(None, [each.entrypoint, each.command])]),
         )
     if target.traces:
-        found["traces"] = fingerprint([content_fingerprint(file) for file in target.traces])
-    found |= {f"code:{name(file)}": content_fingerprint(file) for file in code}
-    found |= {f"file:{name(file)}": content_fingerprint(file) for file in {*target.files} - {*code}}
-
-    prompts = [prompt.file for prompt in target.prompts.values() if prompt.file]
-    return Surfaces(dict(sorted(found.items())), sorted({*code, *declared, *prompts}))
+        yield "traces", fingerprint([content_fingerprint(file) for file in target.traces])
 
 
 def content_fingerprint(file: Path) -> str:

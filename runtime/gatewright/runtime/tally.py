@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from math import fsum, sqrt
-from typing import NamedTuple
+from math import fsum, inf, sqrt
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
@@ -24,6 +24,16 @@ class Sample(NamedTuple):
     reason: str
 
 
+@dataclass(slots=True)
+class NodeTotals:
+    """Over all trials."""
+
+    visits: int = 0
+    tokens: Annotated[int | None, Field(description="Null where a visit did not say.")] = None
+    seconds: float = 0
+    failures: Annotated[int, Field(description="Errors and wrong answers laid to it.")] = 0
+
+
 class Behaviour(Record):
     turns: float = Field(0, description="The mean number of user turns in a case.")
     model_calls: int = Field(0, description="Those that were metered, over all trials.")
@@ -35,6 +45,8 @@ class Behaviour(Record):
     novel_routes: dict[str, int] = Field(
         {}, description="By case, the trials that passed by a route that awaits review."
     )
+    nodes: dict[str, NodeTotals] = Field({}, description="Those of a workload that ran.")
+    weakest_step: str | None = Field(None, description="The node with the most failures.")
 
 
 class Entry(NamedTuple):
@@ -61,6 +73,10 @@ class Tally:
     _replies: Counter[str] = field(default_factory=Counter)
     _novel: Counter[str] = field(default_factory=Counter)
     _played: dict[str, list[int]] = field(default_factory=dict)
+    _nodes: dict[str, NodeTotals] = field(default_factory=dict)
+    # The earliest that each node came in any trial.
+    _places: dict[str, int] = field(default_factory=dict)
+    _unmetered: set[str] = field(default_factory=set)
     _model_calls: int = 0
     has_steps: bool = False
     # What answered the model calls, where that was not live.
@@ -86,6 +102,8 @@ class Tally:
             self._played.setdefault(trial.case, []).append(len(trial.exchanges))
         self._entries.setdefault(trial.case, []).append(entry)
 
+        if trial.visits or trial.blame:
+            self._add_nodes(trial)
         if trial.source != "live":
             self.source = trial.source
         if trial.answer and trial.answer.finish_reason in ENDINGS:
@@ -106,6 +124,19 @@ class Tally:
             reason = "; ".join(trial.reasons)[:_KEPT_CHARACTERS]
             self.samples[trial.case] = Sample(trial.status, output, reason)
 
+    def _add_nodes(self, trial: Trial) -> None:
+        for place, visit in enumerate(trial.visits or ()):
+            self._places[visit.node] = min(place, self._places.get(visit.node, place))
+            node = self._nodes.setdefault(visit.node, NodeTotals())
+            node.visits, node.seconds = node.visits + 1, round(node.seconds + visit.seconds, 6)
+            if visit.usage and (visit.usage.tokens is None or visit.node in self._unmetered):
+                self._unmetered.add(visit.node)
+                node.tokens = None
+            elif visit.usage:
+                node.tokens = (node.tokens or 0) + (visit.usage.tokens or 0)
+        if trial.blame:
+            self._nodes.setdefault(trial.blame, NodeTotals()).failures += 1
+
     def results(self) -> dict[str, CaseResult]:
         return {
             id: self._result(case, self._entries.get(id, [])) for id, case in self.cases.items()
@@ -119,7 +150,13 @@ class Tally:
         return self._result(self.cases[case], self.entries(case)[:trials])
 
     def behaviour(self) -> Behaviour:
+        failures = {id: node.failures for id, node in sorted(self._nodes.items()) if node.failures}
         return Behaviour(
+            nodes={
+                id: self._nodes[id]
+                for id in sorted(self._nodes, key=lambda id: (self._places.get(id, inf), id))
+            },
+            weakest_step=max(failures, key=failures.__getitem__, default=None),
             turns=round(
                 mean(
                     mean(self._played[id]) if id in self._played else _user_turns(case)

@@ -17,7 +17,16 @@ Status = Literal["passed", "failed", "error", "unknown"]
 
 # The agent's own faults, which fail the trial.
 ErrorKind = Literal[
-    "exception", "exit", "crash", "timeout", "bad-reply", "no-content", "truncated", "step-limit"
+    "exception",
+    "exit",
+    "crash",
+    "timeout",
+    "bad-reply",
+    "no-content",
+    "truncated",
+    "step-limit",
+    "routing",
+    "halt",
 ]
 # Faults that are not the agent's, which leave the trial unknown.
 UnknownKind = Literal["unavailable", "scorer", "not-run"]
@@ -66,6 +75,26 @@ class Exchange:
     ending: Annotated[
         Literal["done", "gave-up"] | None, Field(description="Of a model that plays the user.")
     ] = None
+
+
+@dataclass(slots=True)
+class Visit:
+    """One run of one node of a workload."""
+
+    node: str
+    seconds: float = 0
+    usage: Annotated[Usage | None, Field(description="Absent if it reported none.")] = None
+    output: str | None = None
+    route: Annotated[str | None, Field(description="Where it chose the way.")] = None
+    concurrent: Annotated[bool, Field(description="It ran beside the one before.")] = False
+
+
+@dataclass(slots=True)
+class Attached:
+    """What an attachment did in a trial."""
+
+    seconds: Annotated[float, Field(description="In its own code.")]
+    totals: Annotated[Usage | None, Field(description="The tokens that it counted.")] = None
 
 
 @dataclass(slots=True)
@@ -128,6 +157,9 @@ class Trial:
     exchanges: Annotated[
         list[Exchange] | None, Field(description="Of a dialogue, or a trace of several turns.")
     ] = None
+    visits: Annotated[list[Visit] | None, Field(description="Of a workload, in order.")] = None
+    blame: Annotated[str | None, Field(description="The node that a failure is laid to.")] = None
+    attachments: dict[str, Attached] | None = None
     usage: Usage = NO_USAGE
     judge_usage: Usage | None = None
     user_usage: Annotated[Usage | None, Field(description="Of a model that plays the user.")] = None

@@ -2,19 +2,27 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import CapabilityKind, CaseFile, Setting, Target
 from gatewright.runtime.attempt import Setup, Stopwatch
-from gatewright.runtime.seams import Message, Seams, ToolCall, Usage
-from gatewright.runtime.trial import NO_USAGE, Answer, ErrorKind
+from gatewright.runtime.seams import Event, Message, Seams, ToolCall, Usage
+from gatewright.runtime.trial import NO_USAGE, Answer, ErrorKind, Visit
 from gatewright.spec.cases import ToolReply
 
 MAX_REPLY_BYTES = 32 * 2**20
+
+
+class Oracle(NamedTuple):
+    """For the graph of a workload that asks for it, and never for a node."""
+
+    case: str
+    # Gives the score of an answer after some steps, and whether it passes.
+    grade: Callable[[Answer, list[Event]], Awaitable[tuple[float, bool]]] | None
 
 
 @dataclass(slots=True)
@@ -31,6 +39,7 @@ class Request:
     folder: str | None = None
     # Counts a dialogue's turns from 0.
     turn: int = 0
+    oracle: Oracle | None = None
 
     @property
     def files(self) -> Sequence[CaseFile]:
@@ -66,9 +75,11 @@ class Reply:
 class AgentError(Exception):
     """The agent broke down, so the trial has failed."""
 
-    def __init__(self, kind: ErrorKind, message: str) -> None:
+    def __init__(self, kind: ErrorKind, message: str, node: str | None = None) -> None:
         super().__init__(message)
         self.kind: ErrorKind = kind
+        # Where in a workload, counted from its top.
+        self.node = node
 
     @classmethod
     def timeout(cls, seconds: float) -> "AgentError":
@@ -87,6 +98,13 @@ class Call:
     watch: Stopwatch
     # Builds the seams, which many trials never use.
     connect: Callable[[], Seams]
+    # Those of the whole trial so far.
+    steps: list[Event] = field(default_factory=list)
+    # The node of a workload that this call is for, counted from its top.
+    node: str | None = None
+    visits: list[Visit] | None = None
+    # Answers what a hosted attachment asks.
+    serve: Callable[[dict[str, Any]], Awaitable[dict[str, Any]]] | None = None
     log: str = ""
     latency: float = math.inf
     # Whether the agent answers so fast that it needs more trials in flight to be kept busy.

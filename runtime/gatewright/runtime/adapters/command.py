@@ -26,6 +26,7 @@ _UNAVAILABLE = 75
 class CommandAdapter:
     def __init__(self, setup: Setup) -> None:
         target = setup.target
+        assert target.manifest.kind == "Agent"
         self._command = target.manifest.command or []
         self._timeout = target.manifest.timeout_seconds
         self._root = setup.root

@@ -1,29 +1,34 @@
-"""Call a user's tool or scorer in a worker, where a hang or a crash costs only that call."""
+"""Call a user's tool, scorer or attachment in a worker, where a hang or a crash costs little."""
 
 from dataclasses import replace
 from typing import Any, cast
 
 from pydantic import JsonValue
 
-from gatewright.compiler.plan import Target
 from gatewright.runtime.adapters.base import Call, Request
 from gatewright.runtime.adapters.python import PythonAdapter
 from gatewright.runtime.attempt import Setup, Stopwatch
-
-_ENTRYPOINT = "gatewright.runtime.hosted.entry:serve"
+from gatewright.spec.agent import AgentManifest
 
 
 class Host:
-    def __init__(self, setup: Setup, timeout: float) -> None:
-        changes = {"entrypoint": _ENTRYPOINT, "timeout_seconds": timeout}
-        target: Target = replace(
-            setup.target, manifest=setup.target.manifest.model_copy(update=changes)
+    def __init__(self, setup: Setup, timeout: float, module: str = "entry") -> None:
+        own = setup.target.manifest
+        manifest = AgentManifest(
+            kind="Agent",
+            id=own.id,
+            adapter="python",
+            entrypoint=f"gatewright.runtime.hosted.{module}:serve",
+            env=own.env,
+            secrets=own.secrets,
+            timeout_seconds=timeout,
         )
+        target = replace(setup.target, manifest=manifest)
         self._pool = PythonAdapter(replace(setup, target=target, concurrency=setup.lanes))
 
     async def run(self, task: dict[str, JsonValue], within: Call) -> Any:
         """Its model calls and prints belong to `within`. Raises AgentError or Unavailable."""
-        call = Call(Request(task, [], 0, 0), Stopwatch(), lambda: within.seams)
+        call = Call(Request(task, [], 0, 0), Stopwatch(), lambda: within.seams, serve=within.serve)
         try:
             reply = await self._pool.answer(call)
         finally:

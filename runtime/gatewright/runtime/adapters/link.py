@@ -6,18 +6,18 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import cast, get_args
+from typing import cast
 
 from pydantic_core import to_json
 
 from gatewright.compiler.plan import Endpoint
 from gatewright.runtime.adapters.base import MAX_REPLY_BYTES, AgentError, Call
 from gatewright.runtime.adapters.child import Child, describe_exit
-from gatewright.runtime.adapters.replies import loads, read_usage
+from gatewright.runtime.adapters.replies import loads, read_event
 from gatewright.runtime.adapters.worker import Wire, outage_message
 from gatewright.runtime.attempt import Alarm
 from gatewright.runtime.models.loopback import Line
-from gatewright.runtime.seams import Event, EventKind, ModelRequest, Seams, Unavailable
+from gatewright.runtime.seams import ModelRequest, Seams, Unavailable
 
 # Time for an agent's exit handlers, such as one that flushes traces.
 _EXIT_SECONDS = 2
@@ -51,7 +51,7 @@ class Link:
         self._timeout = 0.0
         self._alarm = Alarm(lambda seconds: self._settle(AgentError.timeout(seconds)))
         self._ended: asyncio.Future[Wire | AgentError | None] | None = None
-        self._model_calls: set[asyncio.Task[None]] = set()
+        self._serving: set[asyncio.Task[None]] = set()
         self._is_broken = False
 
     @property
@@ -109,7 +109,7 @@ class Link:
 
     def _turn_to(self, call: Call | None) -> None:
         self._line.call = call
-        for task in self._model_calls:
+        for task in self._serving:
             task.cancel()
         if call:
             self._alarm.set(call.watch, self._timeout)
@@ -148,21 +148,21 @@ class Link:
                 self._settle(message)
         elif call is None or message["serial"] != self._jobs[0].request["serial"]:
             self._send({"id": message["id"], "error": "this context's trial is over"})
-        elif message["type"] == "model":
-            task = self._loop.create_task(self._call_model(message, call.seams))
-            self._model_calls.add(task)
-            task.add_done_callback(self._model_calls.discard)
         else:
-            self._send({"id": message["id"], **_pass_event(message, call.seams)})
+            task = self._loop.create_task(self._serve(message, call))
+            self._serving.add(task)
+            task.add_done_callback(self._serving.discard)
 
-    async def _call_model(self, message: Wire, seams: Seams) -> None:
+    async def _serve(self, message: Wire, call: Call) -> None:
         reply: Wire = {"error": "this context's trial is over"}
         try:
-            if self._endpoint is None:
-                raise LookupError("`context.model` needs a `model` in the Agent manifest")
-            body = self._endpoint.chat(message["messages"], **message["settings"])
-            completion = await seams.model(ModelRequest(body))
-            reply = {"result": asdict(completion)}
+            if message["type"] == "model":
+                reply = await self._call_model(message, call.seams)
+            elif message["type"] == "event":
+                await call.seams.hook(read_event(message["event"]))
+                reply = {}
+            elif call.serve:
+                reply = await call.serve(message)
         except Unavailable as outage:
             reply = outage_message(outage)
         except Exception as error:
@@ -170,12 +170,10 @@ class Link:
         finally:
             self._send({"id": message["id"], **reply})
 
-
-def _pass_event(message: Wire, seams: Seams) -> Wire:
-    kind, error = message["kind"], message["error"]
-    if kind not in get_args(EventKind):
-        return {"error": f"an event's kind is one of {', '.join(get_args(EventKind))}"}
-    usage = read_usage(message["usage"]) if message["usage"] or kind == "model" else None
-    details = message["arguments"], message["result"], error and str(error)
-    seams.hook(Event(kind, str(message["name"]), *details, usage))
-    return {}
+    async def _call_model(self, message: Wire, seams: Seams) -> Wire:
+        if self._endpoint is None:
+            raise LookupError("the model client needs a `model` in the manifest")
+        node = message["settings"].pop("node", None)
+        body = self._endpoint.chat(message["messages"], **message["settings"])
+        completion = await seams.model(ModelRequest(body, node=node and str(node)))
+        return {"result": asdict(completion)}

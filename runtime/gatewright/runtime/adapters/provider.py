@@ -14,12 +14,14 @@ class ProviderAdapter:
     def __init__(self, setup: Setup) -> None:
         self._target = target = setup.target
         assert target.endpoint, "the compiler requires a model for this adapter"
+        assert target.manifest.kind == "Agent"
+        self._manifest = target.manifest
         self._endpoint, self._toolbox = target.endpoint, Toolbox(setup)
         self._system = system_prompt(target)
         self._template = target.prompts["user"].text if "user" in target.prompts else "{input}"
 
     async def answer(self, call: Call) -> Reply:
-        manifest, tools = self._target.manifest, await self._toolbox.definitions(call)
+        manifest, tools = self._manifest, await self._toolbox.definitions(call)
         messages = opening_messages(self._system, self._template, call.request)
         settings, steps = {"tools": tools} if tools else {}, list[Event]()
         opened_with = len(messages)
@@ -35,7 +37,7 @@ class ProviderAdapter:
             messages.append(_asking(reply, ids))
             for id, asked in zip(ids, reply.tool_calls, strict=True):
                 steps.append(step := await self._toolbox.run(asked, call))
-                call.seams.hook(step)
+                await call.seams.hook(step)
                 result = _result(step)
                 if folder := call.request.folder:
                     # Its name is random, and would be noise to the model.

@@ -156,6 +156,7 @@ class PythonAdapter:
         entrypoint = target.manifest.entrypoint
         settings = {
             "entrypoint": entrypoint,
+            "is_factory": target.manifest.adapter == "factory",
             "import_roots": [str(folder) for folder in import_roots(root)],
             "offered": offered(target),
         }

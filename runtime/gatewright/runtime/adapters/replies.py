@@ -1,18 +1,19 @@
 """Read what an agent or a provider returned, in the shapes that people return it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
+from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from gatewright.compiler.json_reader import limit_depth
 from gatewright.runtime.adapters.base import AgentError, Reply
-from gatewright.runtime.seams import ToolCall, Usage
-from gatewright.runtime.trial import Answer
+from gatewright.runtime.seams import Event, EventKind, ToolCall, Usage
+from gatewright.runtime.trial import Answer, Used
 from gatewright.spec.diagnostics import closest, listed
 
 _ANSWER_KEYS = [each.name for each in fields(Answer)]
@@ -93,6 +94,36 @@ def read_tool_call(call: object) -> ToolCall:
                 str(error) if error else None,
             )
     raise _bad("each of `tool_calls` needs a `name`")
+
+
+def read_event(event: Any) -> Event:
+    if not isinstance(event, dict) or (kind := event.get("kind")) not in get_args(EventKind):
+        raise ValueError(f"an event's kind is one of {', '.join(get_args(EventKind))}")
+    if event.get("name") in (None, ""):
+        raise ValueError("an event needs a `name`")
+    error, node = (str(event[key]) if event.get(key) else None for key in ("error", "node"))
+    usage = read_usage(event.get("usage")) if event.get("usage") or kind == "model" else None
+    details = event.get("arguments"), event.get("result"), error, usage, node
+    return Event(event["kind"], str(event["name"]), *details)
+
+
+def joined(answer: Answer, replies: Sequence[Reply]) -> Reply:
+    """One answer, with what was used and cited in all the replies that led to it."""
+    answers = [reply.answer for reply in replies]
+    kinds = "skills", "plugins", "mcps", "prompts"
+    used = [each.used for each in answers if each.used]
+    cited = [each.evidence for each in answers if each.evidence]
+    traces = [each.trace for each in answers if each.trace is not None]
+    whole = replace(
+        answer,
+        used=Used(*([*dict.fromkeys(n for u in used for n in getattr(u, k))] for k in kinds))
+        if used
+        else None,
+        evidence=[e for each in cited for e in (each if isinstance(each, list) else [each])]
+        or None,
+        trace=[step for trace in traces for step in trace] if traces else None,
+    )
+    return Reply(whole, [] if any(reply.tool_calls is not None for reply in replies) else None)
 
 
 def read_usage(usage: object, cost: object = None) -> Usage:

@@ -69,7 +69,7 @@ class _Channel:
         # Apart, and kept alive here, since agents wrap and detach them to choose an encoding.
         self._streams = [_log_stream(), _log_stream()]
         sys.stdout, sys.stderr = self._streams
-        self._reading, self._writing = threading.Lock(), threading.Lock()
+        self._news, self._writing, self._is_reading = threading.Condition(), threading.Lock(), False
         self._arrived: dict[int | None, Wire] = {}
         self._ids = itertools.count()
         self._encode = json.JSONEncoder(default=_plain, ensure_ascii=False).encode
@@ -96,15 +96,19 @@ class _Channel:
 
     def receive(self, id: int | None = None) -> Wire:
         """The reply with this id, or the next request. Any thread may read for the others."""
-        while id not in self._arrived:
-            if self._reading.acquire(timeout=0.005):
-                try:
-                    if id not in self._arrived:
-                        message = json.loads((self._input.readline() or _quit()).decode())
-                        self._arrived[message.get("id")] = message
-                finally:
-                    self._reading.release()
-        return self._arrived.pop(id)
+        while True:
+            with self._news:
+                self._news.wait_for(lambda: id in self._arrived or not self._is_reading)
+                if id in self._arrived:
+                    return self._arrived.pop(id)
+                self._is_reading = True
+            try:
+                message = json.loads((self._input.readline() or _quit()).decode())
+                self._arrived[message.get("id")] = message
+            finally:
+                with self._news:
+                    self._is_reading = False
+                    self._news.notify_all()
 
     def ask(self, serial: int, message: Wire) -> Any:
         id = next(self._ids)
@@ -163,11 +167,25 @@ def _failure(error: BaseException) -> Wire:
     return {"error": f"{type(error).__name__}: {error}".removesuffix(": ")}
 
 
-def _load(entrypoint: str) -> _Agent:
+def _load(entrypoint: str, is_factory: bool) -> _Agent:
     module, _, name = entrypoint.partition(":")
     function = attrgetter(name)(importlib.import_module(module))
     if not callable(function):
         raise TypeError(f"`{entrypoint}` is not a function")
+    return partial(_built_afresh, function) if is_factory else _as_agent(function)
+
+
+def _built_afresh(factory: Any, input: object, make_context: Callable[[], Context]) -> object:
+    """For each request, so that no state passes from one trial to the next."""
+    context = make_context()
+    system = settled(factory(context.model, context.hook))
+    if not callable(system):
+        made = type(system).__name__
+        raise TypeError(f"the factory must return a function of the input, not a {made}")
+    return _as_agent(system)(input, lambda: context)
+
+
+def _as_agent(function: Callable[..., object]) -> _Agent:
     if isinstance(function, FunctionType) and not vars(function):
         code = function.__code__
         if code.co_argcount + code.co_kwonlyargcount == 1:
@@ -252,7 +270,7 @@ def main() -> None:
     first, *later = settings["import_roots"]
     sys.path[:] = [first, *sys.path, *later]
     try:
-        agent = _load(settings["entrypoint"])
+        agent = _load(settings["entrypoint"], settings["is_factory"])
     except BaseException as error:
         channel.send({"type": "done", **_failure(error)})
         channel.receive()

@@ -9,9 +9,10 @@ from pydantic import JsonValue
 
 from gatewright.compiler.cases import conversation
 from gatewright.runtime.adapters.base import Reply, Request
+from gatewright.runtime.adapters.replies import joined
 from gatewright.runtime.dialogues.following import follow
 from gatewright.runtime.seams import Unavailable, Usage
-from gatewright.runtime.trial import Exchange, Used
+from gatewright.runtime.trial import Exchange
 from gatewright.spec.dialogues import Dialogue
 
 DONE, GIVE_UP = "[DONE]", "[GIVE UP]"
@@ -51,7 +52,7 @@ class Play:
             self.usage.append(reply.usage)
             replies.append(reply)
             if (line := await self._next_line()) is None:
-                return _joined(replies)
+                return joined(reply.answer, replies)
             answered: JsonValue = {"role": "assistant", "content": reply.answer.output}
             turns = [*history, *cast(list[JsonValue], reply.said), answered]
             request = replace(request, input=line, turns=turns, turn=len(replies))
@@ -84,21 +85,3 @@ class Play:
             messages.append({"role": "assistant", "content": each.user})
             messages.append({"role": "user", "content": each.output or "(no reply)"})
         return (await self.ask_user(messages)).strip()
-
-
-def _joined(replies: list[Reply]) -> Reply:
-    answers = [reply.answer for reply in replies]
-    kinds = "skills", "plugins", "mcps", "prompts"
-    used = [answer.used for answer in answers if answer.used]
-    cited = [answer.evidence for answer in answers if answer.evidence]
-    traces = [answer.trace for answer in answers if answer.trace is not None]
-    whole = replace(
-        answers[-1],
-        used=Used(*([*dict.fromkeys(n for u in used for n in getattr(u, k))] for k in kinds))
-        if used
-        else None,
-        evidence=[e for each in cited for e in (each if isinstance(each, list) else [each])]
-        or None,
-        trace=[step for trace in traces for step in trace] if traces else None,
-    )
-    return Reply(whole, [] if any(reply.tool_calls is not None for reply in replies) else None)

@@ -33,6 +33,40 @@ def read_completion(request: ModelRequest, text: str) -> Completion:
         raise Unavailable(f"the provider answered, but not with a completion: {text}") from None
 
 
+def as_sent(request: ModelRequest, made: Completion) -> Completion:
+    """A completion that no provider sent, with the body that an agent's own client would read."""
+    calls = [
+        {
+            "index": index,
+            "id": call.id or f"call_{index}",
+            "type": "function",
+            "function": {"name": call.name, "arguments": json.dumps(call.arguments)},
+        }
+        for index, call in enumerate(made.tool_calls)
+    ]
+    message = {"role": "assistant", "content": made.content} | (
+        {"tool_calls": calls} if calls else {}
+    )
+    streams = bool(request.body.get("stream"))
+    choice = {
+        "index": 0,
+        "finish_reason": made.finish_reason or ("tool_calls" if calls else "stop"),
+    }
+    body: dict[str, object] = {
+        "id": "gatewright",
+        "object": "chat.completion.chunk" if streams else "chat.completion",
+        "created": 0,
+        "model": made.model,
+        "choices": [{**choice, "delta" if streams else "message": message}],
+    }
+    input, output = made.usage.input_tokens, made.usage.output_tokens
+    if input is not None and output is not None:
+        counts = {"prompt_tokens": input, "completion_tokens": output}
+        body["usage"] = counts | {"total_tokens": input + output}
+    text = json.dumps(body)
+    return read_completion(request, f"data: {text}\n\ndata: [DONE]\n\n" if streams else text)
+
+
 def _from_chat(body: Any, text: str) -> Completion:
     choice = body["choices"][0]
     if choice.get("error") or choice.get("finish_reason") == "error":

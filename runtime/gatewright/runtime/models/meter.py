@@ -9,12 +9,19 @@ from gatewright.runtime.seams import Completion, Event, ModelRequest, Seams, Usa
 
 
 def meter(setup: Setup) -> Attachment:
+    # The list of prices is slow to load, which must not count as the first trials' latency.
+    for target in setup.target.parts:
+        if target.model:
+            priced(Usage(0, 0), target.model.name, target)
+
     def attach(seams: Seams, attempt: Attempt) -> Seams:
         async def send(request: ModelRequest) -> Completion:
             completion = await seams.model(request)
             name = str(request.body.get("model") or completion.model or "model")
-            usage = priced(completion.usage, name, setup.target)
-            seams.hook(Event("model", completion.model or name, usage=usage))
+            usage = priced(completion.usage, name, (request.caller or setup).target)
+            await seams.hook(
+                Event("model", completion.model or name, usage=usage, node=request.node)
+            )
             return completion if usage is completion.usage else replace(completion, usage=usage)
 
         return Seams(send, seams.hook)

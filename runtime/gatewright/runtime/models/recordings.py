@@ -14,7 +14,7 @@ from gatewright.compiler.plan import Target
 from gatewright.runtime.attempt import Attachment, Attempt, Setup
 from gatewright.runtime.models.completions import Refused, read_completion
 from gatewright.runtime.redaction import Redactor
-from gatewright.runtime.seams import Completion, ModelClient, ModelRequest, Seams, Unavailable
+from gatewright.runtime.seams import Completion, ModelRequest, Seams, Sender, Unavailable
 from gatewright.runtime.trial import Record
 from gatewright.spec.fingerprint import fingerprint
 
@@ -22,6 +22,7 @@ _FOLDER = "[scratch-folder]"
 
 
 class RecordedCall(Record):
+    node: str | None = Field(None, description="The node of a workload that made it.")
     path: str
     request: dict[str, JsonValue]
     status: int = 200
@@ -29,7 +30,7 @@ class RecordedCall(Record):
 
 
 class Recording(Record):
-    """The model calls of one trial, in the order that they ended. Headers are never kept."""
+    """The model calls of one trial, by node and then as they ended. Headers are never kept."""
 
     format: Literal[1]
     case: str
@@ -60,9 +61,7 @@ def _file_name(name: str) -> str:
 
 
 class _Tape:
-    def __init__(
-        self, setup: Setup, attempt: Attempt, live: ModelClient, redactor: Redactor
-    ) -> None:
+    def __init__(self, setup: Setup, attempt: Attempt, live: Sender, redactor: Redactor) -> None:
         self._setup, self._attempt, self._live, self._redactor = setup, attempt, live, redactor
         self._file = recording_file(setup.recordings, attempt.case, attempt.number)
         self._calls: list[RecordedCall] = []
@@ -71,7 +70,7 @@ class _Tape:
     async def send(self, request: ModelRequest) -> Completion:
         # Hidden on both sides of the match, and so is the recording's own text.
         body = self._portable(request.body)
-        if call := self._take(request.path, body):
+        if call := self._take(request, body):
             self._attempt.source = "live" if self._has_paid else "replayed"
             self._calls.append(call)
             text = call.response if isinstance(call.response, str) else json.dumps(call.response)
@@ -88,9 +87,9 @@ class _Tape:
         try:
             completion = await self._live(request)
         except Refused as refusal:
-            self._keep(request.path, body, refusal.status, refusal.body)
+            self._keep(request, body, refusal.status, refusal.body)
             raise
-        self._keep(request.path, body, 200, completion.raw)
+        self._keep(request, body, 200, completion.raw)
         return completion
 
     def _portable(self, value: object) -> object:
@@ -110,25 +109,28 @@ class _Tape:
             hint = "restore it, record it again, or upgrade Gatewright if a newer one wrote it"
             raise Unavailable(f"cannot read the recording {self._file.name}: {hint}") from None
 
-    def _take(self, path: str, body: object) -> RecordedCall | None:
+    def _take(self, request: ModelRequest, body: object) -> RecordedCall | None:
         """Each recorded call answers once, so that repeats of a request stay distinct."""
         for index, call in enumerate(self._unplayed):
-            if (call.path, call.request) == (path, body):
+            if (call.node, call.path, call.request) == (request.node, request.path, body):
                 return self._unplayed.pop(index)
         return None
 
-    def _keep(self, path: str, body: object, status: int, text: str) -> None:
+    def _keep(self, request: ModelRequest, body: object, status: int, text: str) -> None:
         response: object = text
         with suppress(ValueError):
             response = json.loads(text)
-        call = {"path": path, "request": body, "response": self._portable(response)}
-        self._calls.append(RecordedCall.model_validate({**call, "status": status}))
+        call = {"node": request.node, "path": request.path, "request": body, "status": status}
+        self._calls.append(
+            RecordedCall.model_validate(call | {"response": self._portable(response)})
+        )
         if self._save not in self._attempt.on_measured:
             self._attempt.on_measured.append(self._save)
 
     def _save(self) -> None:
         attempt = self._attempt
-        recording = Recording(format=1, case=attempt.case, trial=attempt.number, calls=self._calls)
+        calls = sorted(self._calls, key=lambda call: call.node or "")
+        recording = Recording(format=1, case=attempt.case, trial=attempt.number, calls=calls)
         text = recording.model_dump_json(indent=2, exclude_defaults=True)
         write_atomically(self._file, text.encode() + b"\n")
 

@@ -3,9 +3,12 @@
 import asyncio
 import random
 import time
+from collections.abc import Awaitable
 
+from gatewright.compiler.plan import Target
 from gatewright.runtime.attempt import Attachment, Attempt, Setup, Stopwatch
-from gatewright.runtime.seams import Completion, ModelClient, ModelRequest, Seams, Unavailable
+from gatewright.runtime.seams import Completion, ModelRequest, Seams, Sender, Unavailable
+from gatewright.spec.models import ModelSettings
 
 # Seconds before each retry, unless the provider names a wait.
 _WAITS = (0.2, 0.5, 1, 2)
@@ -21,7 +24,7 @@ class _Provider:
         self._queue = asyncio.Lock()
         self._next_turn = 0.0
 
-    async def send(self, model: ModelClient, request: ModelRequest, watch: Stopwatch) -> Completion:
+    async def send(self, model: Sender, request: ModelRequest, watch: Stopwatch) -> Completion:
         retries = 0
         while True:
             try:
@@ -40,9 +43,7 @@ class _Provider:
                 )
             retries += 1
 
-    async def _in_turn(
-        self, model: ModelClient, request: ModelRequest, watch: Stopwatch
-    ) -> Completion:
+    async def _in_turn(self, model: Sender, request: ModelRequest, watch: Stopwatch) -> Completion:
         if not (self._slots or self._gap):
             return await _unless_failed(model, request, watch)
         with watch.paused():
@@ -59,7 +60,7 @@ class _Provider:
                 self._slots.release()
 
 
-async def _unless_failed(model: ModelClient, request: ModelRequest, watch: Stopwatch) -> Completion:
+async def _unless_failed(model: Sender, request: ModelRequest, watch: Stopwatch) -> Completion:
     """The time that a failed call took is the provider's, not the agent's."""
     started = watch.elapsed
     try:
@@ -72,12 +73,27 @@ async def _unless_failed(model: ModelClient, request: ModelRequest, watch: Stopw
 def retries(setup: Setup) -> Attachment | None:
     if not setup.can_call_live:
         return None
-    model = setup.target.model
-    provider = (
-        _Provider(model.concurrency, model.requests_per_minute) if model else _Provider(None, None)
-    )
+    # The members of a workload that call one endpoint keep to the lowest of their limits for it.
+    models: dict[str | None, list[ModelSettings]] = {}
+    for each in setup.target.parts:
+        models.setdefault(_url(each), []).extend(filter(None, [each.model]))
+    providers = {
+        url: _Provider(
+            min(filter(None, (each.concurrency for each in alike)), default=None),
+            min(filter(None, (each.requests_per_minute for each in alike)), default=None),
+        )
+        for url, alike in models.items()
+    }
 
     def attach(seams: Seams, attempt: Attempt) -> Seams:
-        return Seams(lambda request: provider.send(seams.model, request, attempt.watch), seams.hook)
+        def send(request: ModelRequest) -> Awaitable[Completion]:
+            target, watch = request.caller or (setup.target, attempt.watch)
+            return providers[_url(target)].send(seams.model, request, watch)
+
+        return Seams(send, seams.hook)
 
     return attach
+
+
+def _url(target: Target) -> str | None:
+    return target.endpoint.base_url if target.endpoint else None

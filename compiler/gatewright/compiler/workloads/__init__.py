@@ -1,0 +1,1 @@
+"""From a Workload manifest to a checked graph."""

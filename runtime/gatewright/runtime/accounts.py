@@ -1,0 +1,39 @@
+"""Square what a target says that it did with what passed through the seams."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gatewright.compiler.plan import Target
+from gatewright.runtime.adapters.base import Call
+from gatewright.runtime.models.meter import total
+from gatewright.runtime.models.prices import priced
+from gatewright.runtime.seams import Event, Seams, ToolCall, Usage
+
+
+async def pass_on_tool_calls(
+    calls: Sequence[ToolCall], steps: Sequence[Event], seams: Seams, target: Target
+) -> None:
+    """Calls in the reply become steps, except those that the agent has emitted already."""
+    # What a provider's last reply asks for is new, whatever it called before.
+    is_whole = target.manifest.adapter != "provider"
+    emitted = [step.name for step in steps if step.kind == "tool" and is_whole]
+    for call in calls:
+        if call.name in emitted:
+            emitted.remove(call.name)
+        else:
+            await seams.hook(Event("tool", call.name, call.arguments, call.result, call.error))
+
+
+def usage_of(own: Usage, steps: Sequence[Event], target: Target) -> Usage:
+    """What the agent reports wins, since it may know of calls that were not metered."""
+    if steps:
+        metered = total(step.usage for step in steps if step.usage)
+        if own.tokens in (None, metered.tokens):
+            cost = metered.cost if own.cost is None else own.cost
+            own = metered if cost == metered.cost else replace(metered, cost=cost)
+    return priced(own, target.model.name, target) if target.model else own
+
+
+def visits_usage(call: Call) -> Usage:
+    """A node that made no model call and reported nothing is left out."""
+    return total(visit.usage for visit in call.visits or () if visit.usage)

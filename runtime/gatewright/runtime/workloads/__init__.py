@@ -1,0 +1,1 @@
+"""Workloads as adapters: the graph engine, factories, and where a failure lies."""
