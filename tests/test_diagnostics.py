@@ -32,10 +32,64 @@ def case(text):
     return f"{EVAL}cases:\n  - {text}\n"
 
 
+def workload(text):
+    return f"{AGENT}---\nkind: Workload\nid: team\n{text}\n"
+
+
+def graph(a, edges, b="{id: b, target: bot}"):
+    return workload(f"nodes: [{a}, {b}]\nedges: [{edges}]")
+
+
+A = "{id: a, target: bot}"
+OTHERWISE = "{from: b, to: end, default: true}"
+ONWARD = "{from: a, to: b}, {from: b, to: end}"
+
+
 # In each manifest, « and » surround what must be underlined.
 @pytest.mark.parametrize(
     ("manifest", "code", "hint"),
     [
+        (graph(A, "{from: [a, b], to: end}", "«{id: b, target: bot}»"), "unreachable-node", "edge"),
+        (graph(A, "{from: a, to: b}", "«{id: b, target: bot}»"), "dead-end", "to: end"),
+        (graph(A, "{from: a, to: b}, «{from: b, to: a}»"), "dead-end", "`default`"),
+        (
+            graph(
+                A,
+                "{from: a, to: b}, «{from: b, to: a, when: step < 9}», " + OTHERWISE,
+            ),
+            "unbounded-loop",
+            "max_visits",
+        ),
+        (graph(A, "{from: a, to: b}, {from: b, to: «ned»}"), "dangling-reference", "`end`"),
+        (
+            graph(
+                "{id: a, target: bot, routes: [x, «y»]}",
+                "{from: a, to: b, when: route == 'x'}, {from: b, to: end}",
+            ),
+            "unmatched-route",
+            "default",
+        ),
+        (
+            graph(
+                "{id: a, target: bot, routes: [tech]}",
+                ONWARD + ", {from: a, to: end, when: «route == 'teck'»}",
+            ),
+            "unmatched-route",
+            "`tech`",
+        ),
+        (
+            workload("chain: [bot, {target: bot, when: «prior_scor > 0.5»}]"),
+            "unknown-name",
+            "`prior_score`",
+        ),
+        (
+            workload("chain: [bot, {target: bot, handoff: «'See {prior_ouput}'»}]"),
+            "unknown-name",
+            "`prior_output`",
+        ),
+        (workload("chain: [bot, {target: bot, when: «open('x')»}]"), "bad-value", "compare"),
+        (workload("chain: [bot, «bott»]"), "dangling-reference", "`bot`"),
+        (workload("chain: [«team»]"), "unbounded-loop", "edge"),
         (case("{id: a, input: hi, «expcet»: {contains: bye}}"), "unknown-key", "`expected`?"),
         (case("{id: a, input: hi, «contains»: bye}"), "unknown-key", "under `checks`"),
         (case("{input: hi, checks: [{«contans»: x}]}"), "unknown-key", "`contains`?"),

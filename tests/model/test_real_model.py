@@ -103,3 +103,21 @@ def test_the_model_returns_a_verdict(project, model_url):
     # A model this small proves that a verdict comes back, and not that it is right.
     (score,) = trial["scores"]
     assert score["provenance"] == "model" and score["reason"] and trial["judge_usage"]["tokens"] > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "eval", "nodes"),
+    [
+        ("orchestrator-workers", "briefs", {"supervisor", "analyst", "writer"}),
+        ("evaluator-optimizer", "explanations", {"generator", "evaluator"}),
+    ],
+)
+def test_a_reference_workload_runs_live_with_its_code_unchanged(
+    project, model_url, name, eval, nodes
+):
+    project("init", "--template", name)
+    project.edit("gatewright.yaml", "http://127.0.0.1:8080/v1", model_url)
+    run = project("run", name, eval, "--mode", "live", "--concurrency", 1, "--json").json
+    # A model this small gives poor answers; what counts is that every trial reached one.
+    assert (run["source"], run["summary"]["errors"], run["summary"]["unknown"]) == ("live", 0, 0)
+    assert {id for id, node in run["behaviour"]["nodes"].items() if node["tokens"]} == nodes

@@ -1,0 +1,281 @@
+"""Chains, graphs, supervisors, generators and factories."""
+
+import pytest
+
+from support import completion
+
+pytestmark = pytest.mark.workloads
+
+
+def case(input, expected, id="a", **more):
+    return {"id": id, "input": input, "expected": expected, **more}
+
+
+def nodes(trial):
+    return [visit["node"] for visit in trial["visits"]]
+
+
+def test_a_chain_hands_on_each_named_value_as_text(project, team):
+    chain = """
+    chain:
+      - find
+      - target: show
+        handoff: "{original_input}|{prior_output}|{prior_structured_output.n}|{prior_evidence}|\\
+          {prior_tool_calls}|{prior_trace}|{step}|{chain_context}|{{case_id}}"
+    """
+    code = """
+    def find(text):
+        call = {"name": "look", "arguments": {"q": 1}, "result": "r"}
+        return {"output": "{case_id}", "structured_output": {"n": 7}, "evidence": ["e"],
+                "tool_calls": [call]}
+    def show(text): return text
+    """
+    team(chain, code, [case("{step}", "7", id="secret-id")])
+    (trial,) = project.trials()
+    assert trial["answer"]["output"].split("|") == [
+        *("{step}", "{case_id}", "7", '["e"]'),
+        '[{"name": "look", "arguments": {"q": 1}, "result": "r"}]',
+        *('["delegate:find", "tool:look"]', "1", '[{"node": "find", "output": "{case_id}"}]'),
+        "{case_id}",
+    ]
+    assert "prior_score" not in project("run", "bot", "suite").text
+
+
+def test_a_step_can_depend_on_the_score_and_reports_say_so(project, team):
+    code = "def first(text): return text\ndef rescue(text): return 'good'"
+    cases = [case("good", "good", "right"), case("bad", "good", "wrong")]
+    team("chain: [first, {target: rescue, when: prior_score < 0.5}]", code, cases)
+    assert [nodes(each) for each in project.trials()] == [["first"], ["first", "rescue"]]
+    project("baseline", "update")
+    assert "prior_score" in project("run", "bot", "suite").text
+    assert "prior_score" in project("gate", "--summary", "summary.md").text
+    assert "prior_score" in project.read("summary.md").replace("\\", "")
+
+
+FAN_OUT = """
+nodes: [split, slow, quick, {id: join, chain: [merge, polish]}]
+edges:
+  - {from: split, to: [slow, quick]}
+  - {from: [slow, quick], to: join}
+  - {from: join, to: end}
+"""
+BRANCHES = """
+import os, time
+def split(text): return text
+def slow(text):
+    while not os.path.exists("quick-ran"):
+        time.sleep(0.01)
+    return {"output": "S", "tool_calls": ["search"], "usage": {"total_tokens": 7}}
+def quick(text):
+    open("quick-ran", "w").close()
+    return {"output": "Q", "tool_calls": ["lookup"], "usage": {"total_tokens": 2}}
+def merge(text): return "+".join(text.split())
+def polish(text): return text + "!"
+"""
+
+
+def test_branches_run_at_once_and_their_tools_count_after_the_join(project, team):
+    team(FAN_OUT, BRANCHES, [case("go", "S+Q", checks={"required_tools": ["search", "lookup"]})])
+    (trial,) = project.trials()
+    assert (trial["status"], trial["answer"]["output"]) == ("passed", "S+Q!")
+    assert nodes(trial) == ["split", "slow", "quick", "join/merge", "join/polish"]
+    tools = [(s["node"], s["name"]) for s in trial["trajectory"] if s["kind"] == "tool"]
+    assert tools == [("slow", "search"), ("quick", "lookup")]
+    assert trial["usage"]["tokens"] == 9
+
+
+def test_a_forbidden_call_in_a_branch_is_laid_to_that_branch(project, team):
+    team(FAN_OUT, BRANCHES, [case("go", "S+Q", checks={"forbidden_tools": ["lookup"]})])
+    behaviour = project.run().json["behaviour"]
+    assert behaviour["weakest_step"] == "quick"
+    assert (behaviour["nodes"]["slow"]["tokens"], behaviour["nodes"]["quick"]["failures"]) == (7, 1)
+
+
+def test_the_weakest_step_is_the_one_that_raised_or_lost_the_answer(project, team):
+    code = """
+    def solve(text): return "42"
+    def trim(text): return "nothing"
+    def sign(text): return text + ", regards"
+    """
+    team("chain: [solve, trim, sign]", code, [case("q", "42")])
+    assert "trim, with 1 of 1 failure" in project("run", "bot", "suite").out
+    project.edit("team.py", 'return text + ", regards"', "raise KeyError('pen')")
+    (trial,) = project.trials(code=2)
+    assert (trial["status"], trial["blame"]) == ("error", "sign")
+
+
+@pytest.mark.parametrize(("join", "runs"), [("all", 1), ("any", 1), ("each", 2)])
+def test_a_join_of_uneven_branches(project, team, join, runs):
+    graph = f"""
+    start: [a, b]
+    nodes: [{{id: a, target: same}}, {{id: b, target: same}}, mark,
+      {{id: j, target: same, join: {join}}}]
+    edges: [{{from: b, to: mark}}, {{from: [a, mark], to: j}}, {{from: j, to: end}}]
+    """
+    team(
+        graph,
+        "def same(text): return text\ndef mark(text): return 'late'",
+        [case("early", "early")],
+    )
+    (trial,) = project.trials()
+    assert nodes(trial).count("j") == runs
+    assert trial["answer"]["output"].split() == (["early"] if join == "any" else ["early", "late"])
+
+
+def test_routes_choose_an_edge_and_an_unmatched_one_fails(project, team):
+    graph = """
+    nodes: [{id: router, routes: [billing, tech]}, billing, tech]
+    edges:
+      - {from: router, to: billing, when: route == 'billing'}
+      - {from: router, to: tech, when: route == 'tech'}
+      - {from: [billing, tech], to: end}
+    """
+    code = """
+    def router(text): return text.partition(" about ")[0]
+    def billing(text): return "billing: " + text
+    def tech(text): return "tech: " + text
+    """
+    inputs = ["Billing. about fees", '{"route": "tech"} about wifi', "legal about law"]
+    team(graph, code, [case(text, "about", str(n)) for n, text in enumerate(inputs)])
+    fees, wifi, law = project.trials()
+    assert fees["answer"]["output"] == f"billing: {inputs[0]}"
+    assert wifi["answer"]["output"] == f"tech: {inputs[1]}"
+    assert (law["status"], law["fault"]["kind"]) == ("error", "routing")
+
+
+@pytest.mark.parametrize(("node", "workload"), [(", max_visits: 3", ""), ("", "max_steps: 3")])
+def test_reaching_a_limit_fails_even_with_the_right_answer(project, team, node, workload):
+    graph = f"""
+    {workload}
+    nodes: [{{id: again{node}}}]
+    edges:
+      - {{from: again, to: end, when: "'stop' in prior_output"}}
+      - {{from: again, to: again, default: true}}
+    """
+    team(graph, "def again(text): return text", [case("ok", "ok"), case("ok stop", "ok", "b")])
+    looped, ended = project.trials()
+    assert (looped["score"], looped["fault"]["kind"], nodes(looped)) == (
+        0,
+        "step-limit",
+        ["again"] * 3,
+    )
+    assert ended["status"] == "passed"
+
+
+def test_a_missing_key_in_a_condition_is_not_false(project, team):
+    code = "def first(text): return text\ndef second(text): return text"
+    chain = "chain: [first, {target: second, when: prior_structured_output.urgnt == true}]"
+    team(chain, code, [case('{"urgent": true}', "urgent")])
+    (trial,) = project.trials(code=2)
+    assert trial["fault"]["kind"] == "routing" and "urgnt" in trial["fault"]["message"]
+
+
+def test_an_outage_in_a_branch_is_unknown(project, team):
+    code = BRANCHES.replace("import os", "from gatewright.api import Unavailable\nimport os")
+    code += (
+        "slow = lambda text: 1 / 0\nquick = lambda text: exec('raise Unavailable(permanent=True)')"
+    )
+    team(FAN_OUT, code, [case("go", "S")])
+    assert project.trials(code=2)[0]["status"] == "unknown"
+
+
+def test_a_supervisor_regains_control_after_each_worker(project, team):
+    code = """
+    def boss(text): return "done" if "WROTE" in text else "write" if "FOUND" in text else "find"
+    def find(text): return "FOUND"
+    def write(text): return "WROTE"
+    """
+    team("supervisor: boss\nworkers: [find, write]", code, [case("q", "WROTE")])
+    (trial,) = project.trials()
+    assert nodes(trial) == ["boss", "find", "boss", "write", "boss"]
+    assert trial["answer"]["output"] == "WROTE"
+    project.edit("team.py", '"done"', '"write"')
+    assert project.trials(code=2)[0]["fault"]["kind"] == "step-limit"
+
+
+def test_a_generator_stops_at_the_threshold_or_gives_its_best(project, team):
+    code = """
+    import re
+    def draft(text):
+        scores, last = text.split()[0].split("/"), re.search(r"try(\\d)", text)
+        n = int(last[1]) + 1 if last else 0
+        return f"try{n}={scores[n]}"
+    def rate(text): return "Score: " + text.rpartition("=")[2]
+    """
+    inputs = ["0.5/0.8/1", "0.2/0.6/0.4", "none"]
+    team(
+        "generator: draft\nevaluator: rate",
+        code,
+        [case(t, "try1", str(n)) for n, t in enumerate(inputs)],
+    )
+    enough, never, unrated = project.trials()
+    assert enough["answer"]["structured_output"] == {"score": 0.8, "attempts": 2}
+    assert never["answer"] == {
+        "output": "try1=0.6",
+        "structured_output": {"score": 0.6, "attempts": 3},
+    }
+    assert unrated["status"] == "error" and "no rating" in unrated["fault"]["message"]
+
+
+def test_a_workload_plays_a_dialogue(project, team):
+    code = """
+    def clerk(text, context): return f"{text} is shipped" if context.turns else "Order number?"
+    def polite(text): return "Thanks. " + text
+    """
+    lines = ["Where is it?", "order number", "B-204", "B-204 is shipped"]
+    keys = [("user", "content"), ("assistant", "expected")] * 2
+    turns = [{"role": role, key: text} for (role, key), text in zip(keys, lines, strict=True)]
+    dialogue = {"goal": "shipped", "paths": [{"path_id": "ask", "turns": turns}]}
+    team("chain: [clerk, polite]", code, [{"id": "a", "dialogue": dialogue}])
+    (trial,) = project.trials()
+    assert (trial["status"], nodes(trial)) == ("passed", ["clerk", "polite"] * 2)
+
+
+def test_a_workload_is_recorded_replayed_and_gated(project, team, server):
+    server.reply = lambda body: completion(body["messages"][-1]["content"] + "+")
+    graph = """
+    start: [a, b]
+    nodes: [{id: a, target: llm}, {id: b, target: llm}, {id: c, target: llm}]
+    edges: [{from: [a, b], to: c}, {from: c, to: end}]
+    """
+    agent = {"id": "llm", **server.agent(), "prompts": {"system": "system.md"}}
+    project.write("system.md", "Be brief.")
+    team(graph, "", [case("x", "x++")], agents=[agent])
+    project("baseline", "update", "--record")
+    assert len(server.requests) == 3
+    replayed = project("gate", "--mode", "replay", "--json").gate
+    assert (replayed["source"], replayed["summary"]["usage"]["tokens"]) == ("replayed", 60)
+    project.write("system.md", "Be kind.")
+    project("gate", "--mode", "replay", code=2)
+    assert len(server.requests) == 3
+    server.reply = lambda body: completion("no")
+    assert project("gate", "--json", code=3).gate["surfaces"]["edited"] == ["prompt:llm/system"]
+
+
+def test_a_factory_is_a_node_with_nodes_of_its_own(project, team):
+    code = """
+    def build(model, hook):
+        def answer(question):
+            hook({"kind": "delegate", "name": "writer"})
+            return model.complete(question).content
+        return answer
+    def shout(text): return text.upper()
+    """
+    inner = {"kind": "Workload", "id": "inner", "factory": "team:build", "model": {"name": "m"}}
+    team(
+        "chain: [inner, shout]",
+        code,
+        [case("a b", "A B")],
+        agents=[inner | {"stub": [{"echo": True}]}],
+    )
+    (trial,) = project.trials("--mode", "stub")
+    assert (trial["answer"]["output"], trial["usage"]["tokens"]) == ("A B", 4)
+    assert nodes(trial) == ["inner/writer", "shout"]
+
+
+def test_a_drawing_keeps_labels_as_text(project, team):
+    label = """{from: join, to: end, label: '"]<b>;%%'}"""
+    team(FAN_OUT.replace("{from: join, to: end}", label), BRANCHES, [case("go", "S")])
+    drawn = project("draw", "bot").out
+    assert 'subgraph chain1["join"]' in drawn and "n0 --> n1" in drawn and "n0 --> n2" in drawn
+    assert '|"#34;#93;#60;b#62;#59;#37;#37;"| output' in drawn
