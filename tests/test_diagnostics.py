@@ -88,6 +88,8 @@ ONWARD = "{from: a, to: b}, {from: b, to: end}"
             "`prior_output`",
         ),
         (workload("chain: [bot, {target: bot, when: «open('x')»}]"), "bad-value", "compare"),
+        (workload("chain: [{target: bot, handoff: «'{{ step }}'»}]"), "bad-value", "single"),
+        (workload("chain: [{target: bot, when: «step > '1'»}]"), "bad-value", "quotes"),
         (workload("chain: [bot, «bott»]"), "dangling-reference", "`bot`"),
         (workload("chain: [«team»]"), "unbounded-loop", "edge"),
         (case("{id: a, input: hi, «expcet»: {contains: bye}}"), "unknown-key", "`expected`?"),

@@ -164,3 +164,71 @@ def test_an_unsteady_target_leaves_its_attachment_untested(project, team):
     )
     project("baseline", "update")
     assert "came out differently twice without `g`" in project("gate", code=2).out
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("settings['temperature'] = 2", "changes what the model is asked"),
+        ("messages[0]['content'] = messages[0]['content'].upper()", "changes what the model"),
+    ],
+)
+def test_a_rewritten_request_is_seen_though_the_stub_answers_the_same(metered, code, said):
+    metered.edit(METER, "reply = model", f"{code}; reply = model")
+    assert said in metered("gate", code=3).out
+
+
+LAYERS = """
+def quiet(text): return {"output": "fine", "usage": {"total_tokens": 900}}
+
+class Refuse:
+    def wrap_model(self, model): return self
+    def complete(self, messages, **settings): raise PermissionError("no")
+
+class Recover:
+    content = "fine"
+    def wrap_model(self, model):
+        self.model = model
+        return self
+    def complete(self, messages, **settings):
+        try:
+            return self.model.complete(messages, **settings)
+        except Exception:
+            return self
+"""
+FINE = [{"input": "read", "expected": "fine"}]
+
+
+def test_an_attachment_that_nothing_reached_is_not_tested(project, team):
+    workload = "chain: [quiet]\nattachments: [{name: r, entrypoint: 'team:Refuse'}]"
+    team(workload, LAYERS, FINE, gate={"attachment": "r"})
+    project("baseline", "update")
+    assert "no trial made a call" in project("gate", code=2).out
+
+
+@pytest.mark.parametrize(
+    "workload",
+    [
+        "chain: [quiet]\nattachments: [{name: token-cap, settings: {max_tokens: 100}}]",
+        "factory: team:build\nmodel: {name: m}\nattachments:\n"
+        "- {name: outer, entrypoint: 'team:Recover'}\n- {name: inner, entrypoint: 'team:Refuse'}",
+    ],
+)
+def test_a_halt_cannot_be_avoided(project, team, workload):
+    team(workload, STUBBORN + LAYERS, FINE)
+    assert project.trials("--mode", "stub", code=2)[0]["fault"]["kind"] == "halt"
+
+
+@pytest.mark.parametrize(
+    ("command", "code"), [(["python", "script"], 3), (["python", "a.py"], 3), (["sh", "a.sh"], 2)]
+)
+def test_code_that_was_not_read_does_not_pass_the_import_rule(project, command, code):
+    project.write("script", "#!/usr/bin/env python\nprint('fine')\nif 0: import tool")
+    project.write("a.py", "import sys\nsys.path.append('lib')\nimport helper\nprint('fine')")
+    project.write("lib/helper.py", "if 0: import tool")
+    project.write("a.sh", "echo fine")
+    agent = {"adapter": "command", "command": command}
+    project.define(FINE, agent=agent, gate={"forbid_imports": ["tool"]})
+    project("baseline", "update", code=None)
+    found = project("gate", "--json", code=code).gate["findings"]
+    assert "forbid_imports" in [each["rule"] for each in found if each["verdict"] != "pass"]

@@ -279,3 +279,86 @@ def test_a_drawing_keeps_labels_as_text(project, team):
     drawn = project("draw", "bot").out
     assert 'subgraph chain1["join"]' in drawn and "n0 --> n1" in drawn and "n0 --> n2" in drawn
     assert '|"#34;#93;#60;b#62;#59;#37;#37;"| output' in drawn
+
+
+def test_ratings_are_read_as_models_write_them(project, team):
+    reviews = {
+        "0.1\nTo get a score of 1, cite a source.": 0.1,
+        "1. The draft is wrong.\n2. It is long.": None,
+        "1 error found": None,
+        "Rating (1-10): 2": 0.2,
+        "Score: 1 of 5": 0.2,
+        '{"feedback": "score 1 point", "rating": 0.1}': 0.1,
+        "**Score (0-1):** 0.9": 0.9,
+        "Score:\n0,9": 0.9,
+        "I give it a score of 85%.": 0.85,
+        "7/10, too long": 0.7,
+        "Score: 7": None,
+        "Score: 1\nScore: 0": None,
+    }
+    workload = "generator: same\nevaluator: {id: e, target: same, handoff: '{prior_output}'}"
+    cases = [case(text, "x", f"{n:02}") for n, text in enumerate(reviews)]
+    team(f"{workload}\nmax_attempts: 1", "def same(text): return text", cases)
+    found = [each.get("answer", {}).get("structured_output", {}) for each in project.trials()]
+    assert [each.get("score") for each in found] == [*reviews.values()]
+
+
+def test_a_supervisor_is_understood_in_its_usual_spellings(project, team):
+    code = """
+    def boss(text):
+        return '{"next": "FINISH", "why": "x"}' if "DID" in text else text.split("\\n")[0]
+    def work(text): return "DID"
+    """
+    answer = '{"decision": "approve", "amount": 3}'
+    said = ["Next: work", "work: look it up", '{"decision": "work", "why": "x"}', answer, " "]
+    team(
+        "supervisor: boss\nworkers: [work]",
+        code,
+        [case(t, "x", str(n)) for n, t in enumerate(said)],
+    )
+    outputs = [each.get("answer", {}).get("output") for each in project.trials()]
+    assert outputs == ["DID", "DID", "DID", answer, None]
+
+
+TWO = "start: [a, b]\nnodes: [a, b, same]\nedges:\n"
+
+
+@pytest.mark.parametrize(
+    ("workload", "output"),
+    [
+        (
+            TWO
+            + "- {from: [a, b], to: same, handoff: '<{prior_output}>'}\n- {from: same, to: end}",
+            "<A. B>",
+        ),
+        (
+            TWO
+            + "- {from: a, to: same, handoff: '<{prior_output}>'}\n"
+            + "- {from: b, to: same}\n- {from: same, to: end}",
+            "<A.> B",
+        ),
+        (
+            TWO
+            + "- {from: a, to: same}\n- {from: [same, b], to: end, handoff: '<{prior_output}>'}",
+            "<B A.>",
+        ),
+        ("chain: [a, {target: b, when: route == 'b'}, {target: same, when: route == 'a'}]", "hi"),
+        ("generator: {target: same, handoff: 'On {original_input}'}\nevaluator: top", "On hi"),
+    ],
+)
+def test_handoffs_reach_joins_switches_and_first_drafts(project, team, workload, output):
+    code = "def a(text): return 'A.'\ndef b(text): return 'B'\ndef top(text): return '1'\n"
+    team(workload, code + "def same(text): return text", [case("hi", "x")])
+    assert project.trials()[0]["answer"]["output"].split() == output.split()
+
+
+def test_a_factory_keeps_to_max_steps(project, team):
+    code = """
+    def build(model, hook):
+        return lambda question: str([hook({"kind": "delegate", "name": "a"}) for _ in question])
+    """
+    team(
+        "factory: team:build\nmax_steps: 3", code, [case("123", "None"), case("1234", "None", "b")]
+    )
+    within, over = project.trials()
+    assert (within["status"], over["fault"]["kind"]) == ("passed", "step-limit")

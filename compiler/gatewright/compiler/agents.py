@@ -21,7 +21,7 @@ from gatewright.spec.workload import WorkloadManifest
 
 _SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 _PROVIDER_PROMPTS = ("system", "user")
-_TOKEN_CAP = "gatewright.runtime.hosted.cap:TokenCap"
+TOKEN_CAP = "gatewright.runtime.hosted.cap:TokenCap"
 
 _AnyTarget = Declared[AgentManifest | WorkloadManifest]
 
@@ -88,7 +88,7 @@ def _attachments(declared: _AnyTarget, from_root: Paths) -> Iterator[Attachment]
         elif [*each.settings] != ["max_tokens"] or not _is_count(each.settings["max_tokens"]):
             hint = "write `settings: {max_tokens: 2000}`"
             problems.error(Code.BAD_VALUE, at / "settings", "a cap needs a number of tokens", hint)
-        yield Attachment(each.name, each.entrypoint or _TOKEN_CAP, each.settings, (*files,))
+        yield Attachment(each.name, each.entrypoint or TOKEN_CAP, each.settings, (*files,))
 
 
 def _is_count(value: object) -> bool:

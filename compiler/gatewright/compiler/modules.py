@@ -50,11 +50,21 @@ def local_modules(entry_files: Iterable[Path], root: Path, repository: Path) -> 
     return sorted(imports_of(entry_files, root, repository))
 
 
-def imports_of(entry_files: Iterable[Path], root: Path, repository: Path) -> dict[Path, Module]:
+def is_python(file: Path) -> bool:
+    if file.suffix or not file.is_file():
+        return file.suffix == ".py"
+    with file.open("rb") as script:
+        return (line := script.readline(200)).startswith(b"#!") and b"python" in line
+
+
+def imports_of(
+    entry_files: Iterable[Path], root: Path, repository: Path, more_roots: Iterable[Path] = ()
+) -> dict[Path, Module]:
     """The entry files and every file in the repository that they import, however indirectly."""
     pending = deque[tuple[Path, Path | None]]((file, None) for file in entry_files)
     # A script can import what lies beside it.
     roots = import_roots(root) + [file.parent for file, _ in pending if not _in_package(file)]
+    roots += more_roots
     found: dict[Path, Module] = {}
     while pending:
         file, importer = pending.popleft()
@@ -62,7 +72,7 @@ def imports_of(entry_files: Iterable[Path], root: Path, repository: Path) -> dic
             continue
         parts = _name_parts(file, roots)
         found[file] = Module(".".join(parts).removesuffix(".__init__"), importer, [])
-        if file.suffix == ".py" and (tree := parse_module(file)):
+        if is_python(file) and (tree := parse_module(file)):
             for name, level, line in _imports(tree):
                 full = [*parts[:-level], name] if level else [name]
                 found[file].imports.append((".".join(full).removesuffix(".__init__"), line))

@@ -18,6 +18,8 @@ WITH_KEYS = ("prior_structured_output", "prior_evidence", "original_input", "out
 
 # Other braces, such as those of JSON, are text.
 _SLOT = re.compile(r"\{\{([^\W\d][\w./-]*)\}\}|\{ *([^\W\d][\w./-]*) *\}")
+# As in Jinja or Python's format strings, which would be sent on as they are.
+_FOREIGN = r"\{\{ +NAME\b[^{}]*\}\}|\{NAME[\w.]*(?:[\[!(]|:\S| ?\|)[^{}]*\}"
 
 
 def as_name(node: str) -> str:
@@ -33,6 +35,12 @@ def _name(slot: str) -> str:
 def slots_in(handoff: str | Mapping[str, str]) -> set[str]:
     texts = [handoff] if isinstance(handoff, str) else handoff.values()
     return {_name(slot[2]) for text in texts for slot in _SLOT.finditer(text) if slot[2]}
+
+
+def foreign_slots(handoff: str | Mapping[str, str]) -> list[str]:
+    pattern = _FOREIGN.replace("NAME", f"(?:{'|'.join(NAMES)})")
+    texts = [handoff] if isinstance(handoff, str) else handoff.values()
+    return [slot for text in texts for slot in re.findall(pattern, text)]
 
 
 def filled(handoff: str | Mapping[str, str], values: Mapping[str, object]) -> object:

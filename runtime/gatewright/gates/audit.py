@@ -13,7 +13,7 @@ from gatewright.runtime.models.meter import total
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.runs import stored_trials
 from gatewright.runtime.seams import Usage
-from gatewright.runtime.trial import Trial
+from gatewright.runtime.trial import Attached, Trial
 from gatewright.spec.diagnostics import counted, listed
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.gate import GateManifest
@@ -31,8 +31,8 @@ class _Seen(NamedTuple):
     fault: str | None
     latency: float
     metered: Usage | None
-    counted: Usage | None
-    seconds: float | None
+    model_calls: int
+    report: Attached | None
 
 
 _Pass = Mapping[str, _Seen]
@@ -84,13 +84,22 @@ class Audit:
         attached, without = self._read(outcome), self._measure(bare)
         if all(each.fault for each in without.values()):
             raise _Unmeasured("without it, no trial produced an answer")
-        findings = [*self._changes(attached, without, bare), *self._miscounts(attached)]
+        findings = [*self._changes(attached, without, bare)]
+        if all(each.verdict == "pass" for each in findings):
+            _require_use(attached)
+        findings += self._miscounts(attached)
         if not any(each.verdict != "pass" for each in findings):
             findings.append(self._overhead([attached], [without], bare, limit))
         return findings
 
     def _changes(self, attached: _Pass, without: _Pass, bare: Target) -> Iterator[Finding]:
-        if not (changed := [id for id in attached if attached[id][:2] != without[id][:2]]):
+        changed = [id for id in attached if attached[id][:2] != without[id][:2]]
+        rewritten = [id for id, each in attached.items() if each.report and each.report.rewrites]
+        if rewritten and not changed:
+            message = f"`{self.name}` changes what the model is asked in {listed(rewritten)}"
+            yield finding("attachment", "fail", message)
+            return
+        if not changed:
             same = f"the outputs and traces of {counted(len(attached), 'case')} are the same"
             yield finding("attachment", "pass", f"with and without `{self.name}`, {same}")
             return
@@ -108,7 +117,7 @@ class Audit:
 
     def _miscounts(self, attached: _Pass) -> Iterator[Finding]:
         answered = {id: each for id, each in attached.items() if not each.fault}
-        if not any(each.counted for each in answered.values()):
+        if not any(each.report and each.report.totals for each in answered.values()):
             if answered:
                 message = f"`{self.name}` gives no `totals`, so its tokens are not compared"
                 yield finding("attachment", "pass", message)
@@ -129,8 +138,8 @@ class Audit:
         self, attached: list[_Pass], without: list[_Pass], bare: Target, limit: float | None
     ) -> Finding:
         """Its own time, taken where it runs, over the target's time without it."""
-        ids = [id for id, each in attached[0].items() if each.seconds is not None]
-        own = sum(min(s for run in attached if (s := run[id].seconds) is not None) for id in ids)
+        ids = [id for id, each in attached[0].items() if each.report]
+        own = sum(min(r.seconds for run in attached if (r := run[id].report)) for id in ids)
         # The median, since a first trial pays for warming up and would flatter the attachment.
         whole = sum(median(run[id].latency for run in without) for id in ids)
         if not whole:
@@ -160,6 +169,15 @@ class Audit:
         return dict(sorted(seen.items()))
 
 
+def _require_use(attached: _Pass) -> None:
+    reports = [(each.report, each.model_calls) for each in attached.values() if each.report]
+    if missed := sum(max(calls - r.calls, 0) for r, calls in reports if r.calls is not None):
+        reason = "`wrap_model` gets only chat completions that pass the model client"
+        raise _Unmeasured(f"{counted(missed, 'model call')} went past it; {reason}")
+    if not any(r.events if r.calls is None else r.calls for r, _ in reports):
+        raise _Unmeasured("no trial made a call or took a step that it wraps")
+
+
 def _in_brief(trial: Trial, name: str) -> _Seen:
     steps, report = trial.trajectory or [], (trial.attachments or {}).get(name)
     calls = [step.usage or Usage() for step in steps if step.kind == "model"]
@@ -170,13 +188,13 @@ def _in_brief(trial: Trial, name: str) -> _Seen:
         fault=trial.fault.message if trial.fault else None,
         latency=trial.latency or 0,
         metered=total(calls) if calls else None,
-        counted=report.totals if report else None,
-        seconds=report.seconds if report else None,
+        model_calls=len(calls),
+        report=report,
     )
 
 
 def _miscount(seen: _Seen) -> str | None:
-    own, metered = seen.counted or Usage(), seen.metered or Usage(0, 0, 0)
+    own, metered = (seen.report and seen.report.totals) or Usage(), seen.metered or Usage(0, 0, 0)
     pairs = {name: (getattr(own, name), getattr(metered, name)) for name in _FIGURES}
     if not (given := {name: pair for name, pair in pairs.items() if pair[0] is not None}):
         return "its `totals` has no count of tokens"

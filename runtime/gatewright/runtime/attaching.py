@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from gatewright.compiler.agents import TOKEN_CAP
 from gatewright.runtime.adapters.base import AgentError, Call, Reply, Request
 from gatewright.runtime.adapters.host import Host
 from gatewright.runtime.adapters.replies import read_event, read_tool_call, read_usage
@@ -91,6 +92,7 @@ class Session:
                 await self._finish(call)
                 raise self._halt or error from None
             await self._finish(call)
+            self._hold_to_caps(reply)
             if self._halt:
                 raise self._halt
             return reply
@@ -124,10 +126,18 @@ class Session:
         if not self._work.done() or self._work.exception():
             self._halted(self._why_gone(), None)
             return
-        self.reports = {
-            name: Attached(round(seconds, 6), None if totals is None else read_usage(totals))
-            for name, seconds, totals in self._work.result()
-        }
+        self.reports = {}
+        for report in self._work.result():
+            name, totals = report.pop("name"), report.pop("totals")
+            counted = None if totals is None else read_usage(totals)
+            self.reports[name] = Attached(**report, totals=counted)
+
+    def _hold_to_caps(self, reply: Reply) -> None:
+        """Tokens that an agent reports only with its answer have passed no hook."""
+        for each in self._target.attachments:
+            most = each.settings.get("max_tokens") if each.entrypoint == TOKEN_CAP else None
+            if isinstance(most, int) and (tokens := reply.usage.tokens or 0) > most:
+                self._halted(f"{tokens:,} tokens are over the cap of {most:,}", None)
 
     async def _call_model(self, request: ModelRequest) -> Completion:
         if request.path != CHAT:
@@ -176,7 +186,7 @@ class Session:
             del self._open[number]
         if done.done():
             return opened, done.result()
-        halt = self._halted(self._why_gone(), node)
+        halt = self._halted(self._why_gone(), None)
         self._work.cancel()
         raise halt
 

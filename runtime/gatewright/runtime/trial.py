@@ -95,6 +95,9 @@ class Attached:
 
     seconds: Annotated[float, Field(description="In its own code.")]
     totals: Annotated[Usage | None, Field(description="The tokens that it counted.")] = None
+    calls: Annotated[int | None, Field(description="Those it got, if it wraps the client.")] = None
+    events: Annotated[int, Field(description="The steps that it got.")] = 0
+    rewrites: Annotated[bool, Field(description="Whether it passed on other requests.")] = False
 
 
 @dataclass(slots=True)

@@ -82,9 +82,12 @@ class Graph:
     def routes_of(self, node: str) -> list[str]:
         """Those that it declares, or that its edges look for."""
         conditions = [edge.when for edge in self.leaving[node] if edge.when]
-        conditions += [
-            when for to in self.after(node) if to != END and (when := self.nodes[to].when)
-        ]
+        # A step that is skipped hands the route on.
+        ahead = self.after(node)
+        for to in ahead:
+            if to != END and (when := self.nodes[to].when):
+                conditions.append(when)
+                ahead += [each for each in self.after(to) if each not in ahead]
         sought = [route for when in conditions for route in compared_with("route", when)]
         return [*self.nodes[node].routes, *(route for route in sought if isinstance(route, str))]
 

@@ -9,7 +9,7 @@ from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.workloads.graph import END, Edge, Graph, Node, Shape
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import Code, suggest
-from gatewright.spec.handoffs import as_name
+from gatewright.spec.handoffs import as_name, slots_in
 from gatewright.spec.workload import (
     MOST_STEPS,
     ChainStep,
@@ -139,12 +139,16 @@ class Layout:
         manifest, at = self.manifest, self.place / "generator"
         writer = self._add(manifest.generator or "", at)
         critic = self._add(manifest.evaluator or "", self.place / "evaluator")
-        again = self.nodes[writer].handoff or (
-            f"{{original_input}}\n\nYour last draft:\n{{outputs.{as_name(writer)}}}"
-            "\n\nFeedback:\n{prior_output}"
-        )
+        first = again = self.nodes[writer].handoff or "{original_input}"
+        draft = f"{{outputs.{as_name(writer)}}}"
+        if any(name.startswith(("prior_", "outputs")) for name in slots_in(first)):
+            first = "{original_input}"
+        elif isinstance(first, str):
+            again = f"{first}\n\nYour last draft:\n{draft}\n\nFeedback:\n{{prior_output}}"
+        else:
+            again = {**first, "draft": draft, "feedback": "{prior_output}"}
         asked = self.nodes[critic].handoff or "{original_input}\n\nThe draft:\n{prior_output}"
-        self._change(writer, handoff=None)
+        self._change(writer, handoff=None if first == "{original_input}" else first)
         self._change(critic, handoff=asked)
         enough = f"prior_rating >= {manifest.threshold} or visits >= {manifest.max_attempts}"
         self.edges += [

@@ -8,7 +8,15 @@ from gatewright.compiler.workloads.graph import END, Edge, Graph
 from gatewright.compiler.workloads.shapes import Layout
 from gatewright.spec.conditions import compared_with, holds, names_in
 from gatewright.spec.diagnostics import Code, listed, suggest
-from gatewright.spec.handoffs import NAMES, OF_THE_PRIOR_NODE, WITH_KEYS, as_name, slots_in
+from gatewright.spec.handoffs import (
+    NAMES,
+    OF_THE_PRIOR_NODE,
+    WITH_KEYS,
+    as_name,
+    foreign_slots,
+    slots_in,
+)
+from gatewright.spec.workload import Handoff
 
 _Placed = tuple[Edge, Place]
 
@@ -20,12 +28,21 @@ def check_names(graph: Graph, layout: Layout) -> bool:
     for id, node in graph.nodes.items():
         is_first = layout.is_whole and id in graph.start and id not in entered
         at = layout.places[id]
-        _check_known(slots_in(node.handoff or ""), layout.handoffs[id], graph, layout, is_first)
+        _check_handoff(node.handoff or "", layout.handoffs[id], graph, layout, is_first)
         is_readable &= _check_condition(node.when, at / "when", graph, layout, is_first)
     for edge, at in layout.edges:
-        _check_known(slots_in(edge.handoff or ""), at / "handoff", graph, layout, False)
+        _check_handoff(edge.handoff or "", at / "handoff", graph, layout, False)
         is_readable &= _check_condition(edge.when, at / "when", graph, layout, False)
     return is_readable
+
+
+def _check_handoff(
+    handoff: Handoff, at: Place, graph: Graph, layout: Layout, is_first: bool
+) -> None:
+    for slot in foreign_slots(handoff):
+        hint = "write a name alone in single braces, as in `{prior_output}`"
+        layout.problems.error(Code.BAD_VALUE, at, f"`{slot}` would not be filled in", hint)
+    _check_known(slots_in(handoff), at, graph, layout, is_first)
 
 
 def _check_condition(
@@ -34,12 +51,15 @@ def _check_condition(
     try:
         names = names_in(condition) if condition else set()
     except ValueError as error:
-        hint = "compare names and literals, as in `route == 'billing' and visits < 3`"
+        hint = "compare names and literals, as in `route == 'billing' and prior_rating < 0.5`"
         layout.problems.error(Code.BAD_VALUE, at, f"this is no condition: {error}", hint)
         return False
     if condition and not names:
         hint = "a condition compares one of " + listed(NAMES, 20)
         layout.problems.error(Code.BAD_VALUE, at, "this condition looks at nothing", hint)
+    for name in sorted(names & {"prior_score", "prior_rating", "visits", "step"}):
+        if any(isinstance(each, str) for each in compared_with(name, condition or "")):
+            layout.problems.error(Code.BAD_VALUE, at, f"`{name}` is a number", "drop the quotes")
     _check_known(names, at, graph, layout, is_first)
     return True
 

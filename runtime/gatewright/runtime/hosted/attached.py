@@ -1,15 +1,17 @@
 """The entry point of a worker that hosts a trial's attachments."""
 
+import json
 import pkgutil
 import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from inspect import isawaitable
+from itertools import count
 from types import SimpleNamespace
 from typing import Any
 
@@ -22,8 +24,8 @@ _FIELDS = ("content", "tool_calls", "finish_reason", "model", "usage")
 @dataclass
 class _Order:
     number: int = -1
-    # What the innermost client gave last.
-    reply: object = None
+    # What the innermost client gave last, as it was then.
+    reply: str | None = None
     # Each exception, with the attachment that it first came out of; None is the runner.
     raised: list[tuple[BaseException, str | None]] = field(default_factory=list)
 
@@ -37,9 +39,26 @@ class _Layer:
 
     name: str | None
     times: list[float] = field(default_factory=list)
-    # The time that it took to be made, which no outer layer includes.
-    setup: float = 0
+    # The time that it took to be made, which no outer layer includes, less this layer's notes.
+    extra: list[float] = field(default_factory=list)
     tool: Any = None
+    requests: list[int] = field(default_factory=list)
+    events: Iterator[int] = field(default_factory=count)
+
+    def complete(self, function: Callable[..., object], /, messages: Any, **settings: Any) -> Any:
+        started = time.perf_counter()
+        asked = json.dumps([messages, settings], sort_keys=True, default=repr)
+        self.requests.append(hash(asked))
+        self.times.append(noting := time.perf_counter() - started)
+        self.extra.append(-noting)
+        reply = self.call(function, messages, **settings)
+        if self.name is None:
+            _ORDER.get(_Order()).reply = repr(_fields(reply))
+        return reply
+
+    def hook(self, function: Callable[..., object], event: object, /) -> None:
+        next(self.events)
+        self.call(function, event)
 
     def call(self, function: Callable[..., object], /, *given: object, **named: object) -> Any:
         started, order = time.perf_counter(), _ORDER.get(_Order())
@@ -52,9 +71,11 @@ class _Layer:
             raise
         finally:
             self.times.append(time.perf_counter() - started)
-        if self.name is None:
-            order.reply = result
         return result
+
+
+def _fields(reply: object) -> dict[str, object]:
+    return {key: getattr(reply, key, None) for key in _FIELDS}
 
 
 def serve(task: Mapping[str, Any], context: Context) -> Mapping[str, object]:
@@ -62,8 +83,8 @@ def serve(task: Mapping[str, Any], context: Context) -> Mapping[str, object]:
         return context.model._ask({**message, "number": _ORDER.get(_Order()).number})
 
     layers = [_Layer(None)]
-    complete = partial(layers[0].call, Model(ask, "wrapped-model").complete)
-    hook = partial(layers[0].call, lambda event: ask({"type": "wrapped-hook", "event": event}))
+    complete = partial(layers[0].complete, Model(ask, "wrapped-model").complete)
+    hook = partial(layers[0].hook, lambda event: ask({"type": "wrapped-hook", "event": event}))
     for name, entrypoint, settings in reversed(task["attachments"]):
         make, started = pkgutil.resolve_name(entrypoint), time.perf_counter()
         layers.append(layer := _Layer(name, tool=(tool := make(**settings))))
@@ -74,8 +95,8 @@ def serve(task: Mapping[str, Any], context: Context) -> Mapping[str, object]:
         wrapped = tool.wrap_hook(hook) if hasattr(tool, "wrap_hook") else hook
         if not (callable(getattr(model, "complete", None)) and callable(wrapped)):
             raise TypeError(f"`{name}` must return an object with `complete`, and a function")
-        complete, hook = partial(layer.call, model.complete), partial(layer.call, wrapped)
-        layer.setup = time.perf_counter() - started
+        complete, hook = partial(layer.complete, model.complete), partial(layer.hook, wrapped)
+        layer.extra.append(time.perf_counter() - started)
 
     while order := ask({"type": "next"}):
         threading.Thread(target=_carry_out, args=(order, complete, hook, ask), daemon=True).start()
@@ -91,14 +112,14 @@ def _carry_out(
     try:
         if event := asked.get("event"):
             hook(Event(**event | {"usage": event["usage"] and Usage(**event["usage"])}))
-            if order.raised:
-                # An outer attachment cannot swallow the halt of an inner one.
-                raise order.raised[0][0]
         elif not hasattr(reply := complete(asked["messages"], **asked["settings"]), "content"):
             raise TypeError("an attachment's `complete` returned no object with `content`")
         else:
-            is_same = reply is order.reply
-            result["reply"] = None if is_same else {k: getattr(reply, k, None) for k in _FIELDS}
+            result["reply"] = None if repr(_fields(reply)) == order.reply else _fields(reply)
+        # An outer attachment may recover from the model's error, but not from an inner one's halt.
+        for raised, by in order.raised:
+            if by or event:
+                raise raised
     except BaseException as error:
         by = next((name for each, name in order.raised if each is error), None)
         result = {"raised": f"{type(error).__name__}: {error}".removesuffix(": "), "by": by}
@@ -109,8 +130,15 @@ def _carry_out(
         ask({"type": "result", **result})
 
 
-def _report(layer: _Layer, inner: _Layer) -> list[object]:
+def _report(layer: _Layer, inner: _Layer) -> dict[str, object]:
     started = time.perf_counter()
-    totals = layer.tool.totals() if hasattr(layer.tool, "totals") else None
-    own = max(sum(layer.times) - sum(inner.times), 0) + time.perf_counter() - started
-    return [layer.name, layer.setup + own, totals]
+    totals = (layer.tool.totals() or {}) if hasattr(layer.tool, "totals") else None
+    own = sum(layer.times) - sum(inner.times) + sum(layer.extra) + time.perf_counter() - started
+    return {
+        "name": layer.name,
+        "seconds": round(max(own, 0), 6),
+        "totals": totals,
+        "calls": len(layer.requests) if hasattr(layer.tool, "wrap_model") else None,
+        "events": next(layer.events),
+        "rewrites": sorted(layer.requests) != sorted(inner.requests),
+    }

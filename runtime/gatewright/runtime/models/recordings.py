@@ -111,16 +111,18 @@ class _Tape:
 
     def _take(self, request: ModelRequest, body: object) -> RecordedCall | None:
         """Each recorded call answers once, so that repeats of a request stay distinct."""
+        node = self._portable(request.node)
         for index, call in enumerate(self._unplayed):
-            if (call.node, call.path, call.request) == (request.node, request.path, body):
+            if (call.node, call.path, call.request) == (node, request.path, body):
                 return self._unplayed.pop(index)
         return None
 
     def _keep(self, request: ModelRequest, body: object, status: int, text: str) -> None:
         response: object = text
+        node = self._portable(request.node)
         with suppress(ValueError):
             response = json.loads(text)
-        call = {"node": request.node, "path": request.path, "request": body, "status": status}
+        call = {"node": node, "path": request.path, "request": body, "status": status}
         self._calls.append(
             RecordedCall.model_validate(call | {"response": self._portable(response)})
         )

@@ -4,22 +4,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gatewright.runtime.trial import Answer
-from gatewright.runtime.workloads.readings import Said, bare
+from gatewright.runtime.workloads.readings import DONE, Said, bare
 from gatewright.spec.diagnostics import suggest
 
-_DONE = ("end", "done", "finish")
+_ANSWER_KEYS = ("answer", "final_answer", "output", "response")
 
 
 def supervised(history: Sequence[Said]) -> Answer:
     """What the supervisor says as it ends, or else the last worker's reply. Raises ValueError."""
     last = history[-1]
-    is_done = bare(last.route) in _DONE
+    is_done = bare(last.route) in DONE
     if last.stated_route is not None and not is_done:
         hint = suggest(last.route, [*last.routes, "end"])
         raise ValueError(f"`{last.node}` named `{last.route[:200]}`, which is no worker; {hint}")
     if is_done and last.stated_route is None:
         if rest := last.answer.output.strip().partition("\n")[2].strip():
             return replace(last.answer, output=rest)
+    elif is_done and last.answer.structured_output is None and isinstance(last.structured, dict):
+        for key in _ANSWER_KEYS:
+            if isinstance(text := last.structured.get(key), str) and text:
+                return replace(last.answer, output=text)
+    elif not is_done and not last.answer.output.strip() and not last.structured:
+        raise ValueError(f"`{last.node}` named no worker and gave no answer")
     elif not (is_done and last.is_only_a_route):
         return last.answer
     if len(history) == 1:

@@ -18,7 +18,7 @@ from gatewright.runtime.workloads.endings import best_draft, supervised
 from gatewright.runtime.workloads.members import Member, below, is_within
 from gatewright.runtime.workloads.readings import Said
 from gatewright.runtime.workloads.values import Values
-from gatewright.spec.workload import MOST_STEPS
+from gatewright.spec.workload import MOST_STEPS, Handoff
 
 
 class GraphAdapter:
@@ -146,9 +146,11 @@ class _Passage:
     async def _request(
         self, node: Node, prior: Said | None, arrivals: Sequence[_Arrival]
     ) -> Request:
-        edge = arrivals[0].edge if len(arrivals) == 1 else None
+        handoffs = [each.edge.handoff if each.edge else None for each in arrivals]
+        if is_mixed := any(each != handoffs[0] for each in handoffs):
+            prior = await self._handed_on(arrivals)
         input: Any
-        if handoff := (edge.handoff if edge else None) or node.handoff:
+        if handoff := (None if is_mixed else handoffs[0]) or node.handoff:
             input = await self._values.fill(handoff, prior)
         elif prior is None:
             return self._call.request
@@ -191,7 +193,7 @@ class _Passage:
         return chosen
 
     async def _answer(self, ended: Sequence[_Arrival]) -> Answer:
-        history, lasts = self._values.history, list[Said]()
+        history = self._values.history
         if not history:
             raise self._error("routing", "every step was skipped", self._graph.start[0])
         with self._routing(history[-1].node):
@@ -199,14 +201,28 @@ class _Passage:
                 return supervised(history)
             if self._graph.shape == "generator":
                 return best_draft(history)
-            for _, said, edge in sorted(ended, key=self._position):
-                if said and edge and edge.handoff:
-                    value: Any = await self._values.fill(edge.handoff, said)
-                    answer = read_reply({"output": "" if value is None else value}).answer
-                    answer.structured_output = None if isinstance(value, str) else value
-                    said = replace(said, reply=Reply(answer))
-                lasts += [said] if said and not any(said is each for each in lasts) else []
-        return Said.of_all(lasts or history[-1:]).answer
+            return (await self._handed_on(sorted(ended, key=self._position)) or history[-1]).answer
+
+    async def _handed_on(self, arrivals: Sequence[_Arrival]) -> Said | None:
+        """Branches that share an edge's handoff fill it in once, together."""
+        groups: list[tuple[Handoff | None, list[Said]]] = []
+        for _, said, edge in arrivals:
+            handoff = edge.handoff if edge else None
+            group = next((each for known, each in groups if known == handoff), None)
+            if said and group is None:
+                groups.append((handoff, [said]))
+            elif said and group and all(said is not each for each in group):
+                group.append(said)
+        parts = []
+        for handoff, group in groups:
+            said = Said.of_all(group)
+            if handoff:
+                value: Any = await self._values.fill(handoff, said)
+                answer = read_reply({"output": "" if value is None else value}).answer
+                answer.structured_output = None if isinstance(value, str) else value
+                said = replace(said, reply=Reply(answer))
+            parts.append(said)
+        return Said.of_all(parts) if parts else None
 
     @contextmanager
     def _routing(self, node: str) -> Iterator[None]:

@@ -10,18 +10,22 @@ from gatewright.runtime.seams import Completion, Event, ModelRequest, Seams, Usa
 from gatewright.runtime.trial import Visit
 from gatewright.runtime.workloads.members import below
 from gatewright.runtime.workloads.readings import bare
+from gatewright.spec.workload import MOST_STEPS
 
 
 class FactoryAdapter:
     def __init__(self, setup: Setup) -> None:
-        self._workers = PythonAdapter(setup)
+        self._workers, self._max_steps = PythonAdapter(setup), setup.target.manifest.max_steps
 
     async def answer(self, call: Call) -> Reply:
-        nodes = _Nodes(call)
+        nodes = _Nodes(call, self._max_steps or MOST_STEPS)
         inner = Call(call.request, call.watch, lambda: Seams(nodes.send, nodes.hook))
         try:
-            return await self._workers.answer(inner)
-        except AgentError as error:
+            reply = await self._workers.answer(inner)
+            nodes.require_room()
+            return reply
+        except AgentError as failure:
+            error = nodes.overrun or failure
             # Not the same error, which a pool may give to many trials.
             raise AgentError(error.kind, str(error), below(call.node, nodes.at_work)) from None
         finally:
@@ -33,13 +37,15 @@ class FactoryAdapter:
 
 
 class _Nodes:
-    def __init__(self, call: Call) -> None:
-        self._call = call
+    def __init__(self, call: Call, max_steps: int) -> None:
+        self._call, self._max_steps, self._steps = call, max_steps, 0
+        self.overrun: AgentError | None = None
         self.at_work: str | None = None
         # The latest visit to each node, and when it began.
         self._latest: dict[str, tuple[Visit, float]] = {}
 
     async def send(self, request: ModelRequest) -> Completion:
+        self.require_room()
         node = request.node or self.at_work
         self._note(node)
         completion = await self._call.seams.model(replace(request, node=node))
@@ -49,6 +55,8 @@ class _Nodes:
 
     async def hook(self, event: Event) -> None:
         if event.kind == "delegate":
+            self._steps += 1
+            self.require_room()
             if (last := self._note(self.at_work)) and bare(last.output or "") == bare(event.name):
                 last.route = event.name
             self._latest.pop(event.name, None)
@@ -56,6 +64,12 @@ class _Nodes:
         node = event.node or self.at_work
         self._note(node, event.usage)
         await self._call.seams.hook(replace(event, node=node))
+
+    def require_room(self) -> None:
+        if self._steps > self._max_steps:
+            message = f"the workload had not ended after {self._max_steps} steps (`max_steps`)"
+            self.overrun = AgentError("step-limit", message)
+            raise self.overrun
 
     def close(self) -> None:
         self._note(self.at_work)

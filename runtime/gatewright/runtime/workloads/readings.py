@@ -13,13 +13,21 @@ from gatewright.runtime.seams import Event
 from gatewright.runtime.trial import Answer
 
 _ROUTE_KEYS = ("route", "next", "next_node", "destination", "decision")
+DONE = ("end", "done", "finish")
 _FENCE = re.compile(r"(?s)\s*```\w*\n(.*)```\s*")
-_NUMBER = r"(-?\d{1,9}(?:[.,]\d{1,9})?|\.\d{1,9}) ?(%|(?:/|out of) ?\d{1,4})?"
-# At the start, or after the word for it.
-_RATINGS = (
-    rf"(?i)\b(?:score|rating)\b[^\w\n.-]{{0,6}}(?:(?:is|of) )?{_NUMBER}",
-    rf"\A[\s*]*{_NUMBER}",
+_NUMBER = (
+    r"(?P<number>-?\d{1,9}(?:[.,]\d{1,9})?|\.\d{1,9})(?![.,]?\d)"
+    r"(?: ?(?P<percent>%)| ?(?:/|(?:out )?of) ?(?P<scale>\d{1,4}))?"
 )
+_LABEL = r"(?i)\b(?:score|rating)[*_ ]{0,3}(?:\((?:[01] ?(?:-|–|to)|out of) ?(?P<top>\d{1,4})\))?"
+# From the surest: at the start, unless it numbers a list or counts something; after the word for
+# it; and in a sentence.
+_RATINGS = (
+    rf"\A[\s*]*(?!\d+[.)] |\d+ (?!(?:out )?of )\w){_NUMBER}",
+    rf"{_LABEL}[*_\"]{{0,3}} ?[:=][\s*_\"]{{0,6}}{_NUMBER}",
+    rf"{_LABEL} ?(?:(?:is|of) )?{_NUMBER}",
+)
+_ROUTE_LABEL = re.compile(r"(?i)^\W{0,3}(?:next|route)\W{0,3}:")
 
 
 @dataclass
@@ -73,6 +81,10 @@ class Said:
         """One given under a key, or as the only tool called, and not guessed from text."""
         keyed = self.structured if isinstance(self.structured, dict) else {}
         found = [self.answer.route, *(keyed.get(key) for key in _ROUTE_KEYS)]
+        if len(keyed) > 1:
+            # Beside other keys, these two may as well be part of an answer.
+            known = {*map(bare, self.routes), *DONE}
+            found[-2:] = [each for each in found[-2:] if bare(str(each)) in known]
         tools = {call.name for call in self.tool_calls}
         if len(tools) == 1 and (tools <= {*self.routes} or not self.answer.output):
             found += tools
@@ -82,10 +94,11 @@ class Said:
     def route(self) -> str:
         """In the graph's own spelling, where it is one that the graph looks for."""
         first_line = self.answer.output.strip().partition("\n")[0]
-        given = first_line if self.stated_route is None else self.stated_route
+        given = _ROUTE_LABEL.sub("", first_line) if self.stated_route is None else self.stated_route
         if given in self.routes:
             return given
-        return next((each for each in self.routes if bare(each) == bare(given)), given.strip())
+        spellings = bare(given), bare(given.partition(":")[0])
+        return next((r for s in spellings for r in self.routes if bare(r) == s), given.strip())
 
     @property
     def is_only_a_route(self) -> bool:
@@ -94,18 +107,26 @@ class Said:
         is_keyed = self.answer.route is None and self.answer.structured_output is None
         if is_keyed and isinstance(self.structured, dict):
             return self.structured.keys() <= {*_ROUTE_KEYS}
-        return bare(self.answer.output) in ("", bare(self.route))
+        return bare(_ROUTE_LABEL.sub("", self.answer.output)) in ("", bare(self.route))
 
     @property
     def rating(self) -> float:
         """Raises ValueError unless it gives one from 0 to 1."""
-        given = self.structured.get("score") if isinstance(self.structured, dict) else None
+        keyed = self.structured if isinstance(self.structured, dict) else {}
+        given = keyed.get("score", keyed.get("rating"))
         text = self.answer.output if given is None else str(given)
-        if found := next(filter(None, (re.search(each, text) for each in _RATINGS)), None):
-            scale = 100 if found[2] == "%" else int(re.sub(r"\D", "", found[2] or "1"))
-            if scale and 0 <= (rating := float(found[1].replace(",", ".")) / scale) <= 1:
+        for pattern in _RATINGS:
+            ratings = {_rating(found.groupdict()) for found in re.finditer(pattern, text)}
+            if len(ratings) > 1:
+                raise ValueError(f"`{self.node}` gave several ratings: {text[:200]}")
+            if ratings and 0 <= (rating := ratings.pop()) <= 1:
                 return rating
         raise ValueError(f"`{self.node}` gave no rating from 0 to 1, but: {text[:200]}")
+
+
+def _rating(parts: dict[str, str | None]) -> float:
+    scale = 100 if parts["percent"] else int(parts["scale"] or parts.get("top") or 1)
+    return float(str(parts["number"]).replace(",", ".")) / scale if scale else -1
 
 
 def bare(text: str) -> str:
