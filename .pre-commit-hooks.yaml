@@ -14,3 +14,10 @@
   language: system
   pass_filenames: false
   always_run: true
+- id: gatewright-lint
+  name: gatewright lint
+  description: Check skills and agents that are written as Markdown.
+  entry: gatewright lint
+  language: system
+  pass_filenames: false
+  always_run: true

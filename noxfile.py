@@ -109,6 +109,12 @@ def workloads(session: nox.Session) -> None:
     session.run("pytest", "-m", "workloads", "-n", "2", *session.posargs)
 
 
+@nox.session(default=False)
+def skills(session: nox.Session) -> None:
+    """Slow: lint, contracts, variants, task files and packs, through the command line."""
+    session.run("pytest", "-m", "skills", "-n", "2", *session.posargs)
+
+
 @nox.session(name="bench-gates", default=False)
 def bench_gates(session: nox.Session) -> None:
     """Slow: the default gate's error rates. Pass `-- --luck --plot docs/power.png` for the docs."""

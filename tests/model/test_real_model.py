@@ -1,9 +1,11 @@
 """The provider adapter and a deterministic gate, against a model that is not a mock."""
 
+import shutil
+
 import pytest
 
 from model.server import MODEL
-from support import public_data
+from support import CHECKOUT, public_data
 
 pytestmark = pytest.mark.model
 
@@ -121,3 +123,17 @@ def test_a_reference_workload_runs_live_with_its_code_unchanged(
     # A model this small gives poor answers; what counts is that every trial reached one.
     assert (run["source"], run["summary"]["errors"], run["summary"]["unknown"]) == ("live", 0, 0)
     assert {id for id, node in run["behaviour"]["nodes"].items() if node["tokens"]} == nodes
+
+
+def test_the_live_tier_measures_each_variant(project, tool_model_url):
+    ignored = shutil.ignore_patterns(".*", "*nox*")
+    shutil.copytree(CHECKOUT / "examples/skills", project.root, ignore=ignored, dirs_exist_ok=True)
+    project.edit("gatewright.yaml", "  gatewright: ../.. # this checkout\n", "")
+    project.edit("gatewright.yaml", "http://127.0.0.1:8080/v1", tool_model_url)
+    project.edit("gatewright.yaml", "adapter: provider", "adapter: provider\ntimeout_seconds: 300")
+    project.edit("gatewright.yaml", "judge:\n", "judge:\n  timeout_seconds: 300\n")
+    tier = project("variants", "clerk", "--write", "--live", "--json").json["tier2"]
+    assert [(row["status"], row["trial_count"]) for row in tier["rows"]] == [("OK", 2)] * 4
+    # The tokens are the server's own count. A model this small need not answer well.
+    assert tier["delta"]["all-in-one"]["tokens"] != 0
+    assert all(each["time_seconds"]["mean"] > 0 for each in tier["run_summary"].values())

@@ -6,10 +6,12 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from gatewright.compiler.definitions.front_matter import front_matter_length
 from gatewright.compiler.literal_secrets import check_secret_name
 from gatewright.compiler.load import Declared
 from gatewright.compiler.models import Aliases
 from gatewright.compiler.modules import defined_names, import_roots, module_files, parse_module
+from gatewright.compiler.packs import pack_entrypoint, pack_version
 from gatewright.compiler.paths import Paths
 from gatewright.compiler.plan import Attachment, Capability, CapabilityKind, Prompt, Target
 from gatewright.compiler.problems import Place, Problems
@@ -40,6 +42,13 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, aliases: Aliase
         for file in paths.matching(name, (place / "traces").item(manifest.traces, n))
     ]
     target = resolve_target(declared, root, aliases, entry_files)
+    if manifest.definition:
+        from gatewright.compiler.definitions.resolve import with_definition
+
+        target = with_definition(target, declared)
+    if manifest.pack:
+        version = pack_version(manifest.pack, place / "pack", paths.problems)
+        target = replace(target, packs={**target.packs, manifest.pack: version})
     return replace(target, traces=tuple(dict.fromkeys(traces))) if traces else target
 
 
@@ -65,6 +74,11 @@ def resolve_target(
         entry_files=tuple(entry_files),
         files=tuple(file for group in files for file in group),
         attachments=tuple(_attachments(declared, from_root)),
+        packs={
+            each.pack: pack_version(each.pack, place / "attachments" / n / "pack", paths.problems)
+            for n, each in enumerate(manifest.attachments)
+            if each.pack
+        },
         sources=frozenset(paths.named),
     )
 
@@ -77,18 +91,24 @@ def _attachments(declared: _AnyTarget, from_root: Paths) -> Iterator[Attachment]
             message = f"the attachment `{each.name}` is declared twice"
             problems.error(Code.DUPLICATE_ID, at / "name", message, "rename one")
         seen.add(each.name)
-        if each.entrypoint:
+        if each.entrypoint and each.pack:
+            message = "an attachment comes from an `entrypoint` or from a `pack`"
+            problems.error(Code.UNUSED_KEY, at / "pack", message, "keep one")
+        elif each.entrypoint:
             files = entrypoint_files(each.entrypoint, at / "entrypoint", from_root)
+        elif each.pack:
+            pass
         elif problems.explains_part_of(at):
             continue
         elif each.name != "token-cap":
-            hint = "give its `entrypoint`; only `token-cap` comes with Gatewright"
+            hint = "give its `entrypoint` or `pack`; only `token-cap` comes with Gatewright"
             message = f"there is no attachment `{each.name}`"
             problems.error(Code.DANGLING_REFERENCE, at / "name", message, hint)
         elif [*each.settings] != ["max_tokens"] or not _is_count(each.settings["max_tokens"]):
             hint = "write `settings: {max_tokens: 2000}`"
             problems.error(Code.BAD_VALUE, at / "settings", "a cap needs a number of tokens", hint)
-        yield Attachment(each.name, each.entrypoint or TOKEN_CAP, each.settings, (*files,))
+        entrypoint = pack_entrypoint("attachment", each.pack) if each.pack else each.entrypoint
+        yield Attachment(each.name, entrypoint or TOKEN_CAP, each.settings, (*files,))
 
 
 def _is_count(value: object) -> bool:
@@ -107,6 +127,11 @@ def _check_adapter_keys(declared: Declared[AgentManifest]) -> None:
             message = f"the `{manifest.adapter}` adapter does not use `{key}`"
             hint = f"remove it, or set `adapter: {adapter}`"
             problems.error(Code.UNUSED_KEY, (place / key).key_location, message, hint)
+    needs = {"settings": "pack", "skills_roots": "definition", "max_skill_depth": "definition"}
+    for key, other in needs.items():
+        if key in manifest.model_fields_set and other not in declared.written:
+            at, message = (place / key).key_location, f"`{key}` does nothing without `{other}`"
+            problems.error(Code.UNUSED_KEY, at, message, "remove it")
 
 
 def _check_variables(manifest: TargetManifest, place: Place, problems: Problems) -> None:
@@ -229,5 +254,5 @@ def _skill_text(files: list[Path], place: Place, problems: Problems) -> str | No
         hint = "name the skill's own file, or a folder with a SKILL.md"
         problems.error(Code.MISSING_FILE, place, "no one file holds this skill", hint)
     elif files and (source := read_source((named or files)[0], place, problems)):
-        return re.sub(r"(?s)\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", "", source.text).strip()
+        return "\n".join(source.lines[front_matter_length(source) :]).strip()
     return None

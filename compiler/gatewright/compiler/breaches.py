@@ -16,6 +16,7 @@ from gatewright.spec.base import (
     ENTRYPOINT_PATTERN,
     ID_PATTERN,
     MODULE_PATTERN,
+    PACK_PATTERN,
     PARTIAL,
     VARIABLE_PATTERN,
     Model,
@@ -49,6 +50,7 @@ _PATTERN_HINTS = {
     VARIABLE_PATTERN: "give the name of an environment variable, such as `MY_API_KEY`",
     ENTRYPOINT_PATTERN: "write `module:function`, such as `app.agent:answer` for app/agent.py",
     MODULE_PATTERN: "write the name that is imported, such as `token_meter`",
+    PACK_PATTERN: "write `pack/name`; `gatewright packs` lists them",
     URL_PATTERN: "write a URL such as `http://127.0.0.1:8080/v1`",
     WORKFLOW_PATTERN: "write a plain file name such as `evals.yml`",
 }

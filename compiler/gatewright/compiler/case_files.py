@@ -2,23 +2,32 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from gatewright.compiler.json_reader import read_json, read_json_values
 from gatewright.compiler.load import Declared
 from gatewright.compiler.problems import KeyPath, Place, Problems
 from gatewright.compiler.source import Document, Source, read_source
 from gatewright.compiler.table_reader import column_name, read_table
+from gatewright.compiler.task_files import Task, prompt_key, read_task, task_entries
 from gatewright.compiler.yaml_reader import read_yaml
 from gatewright.spec.cases import CaseEntry
-from gatewright.spec.diagnostics import Code, closest, suggest
+from gatewright.spec.diagnostics import Code, Location, closest, suggest
 from gatewright.spec.evals import EvalManifest
 
 _CASE_KEYS = tuple(CaseEntry.model_fields)
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".csv", ".tsv")
 
 
-def read_rows(declared: Declared[EvalManifest]) -> tuple[list[Document], Path | None] | None:
-    """The rows and the file that holds them, or None if that could not be read."""
+class Rows(NamedTuple):
+    rows: list[Document]
+    file: Path | None
+    # One for each row, if they come from an `evals.json`.
+    tasks: Sequence[Task] = ()
+
+
+def read_rows(declared: Declared[EvalManifest]) -> Rows | None:
+    """None if they could not be read."""
     manifest, problems = declared.manifest, declared.paths.problems
     place = declared.place / "cases"
     if problems.is_explained(place) or problems.is_explained(declared.place / "fields"):
@@ -36,14 +45,37 @@ def read_rows(declared: Declared[EvalManifest]) -> tuple[list[Document], Path | 
             rows = _file_rows(source, fields, problems)
     if rows is None:
         return None
+    if file and manifest.fields is None and (entries := task_entries(rows, file)) is not None:
+        tasks = [read_task(entry, declared.paths.beside(file)) for entry in entries]
+        return Rows([task.row for task in tasks], file, tasks)
 
     rows = [_without_nulls(row, bool(fields)) for row in rows]
     if manifest.fields is None:
-        return rows, file
+        return Rows(rows, file)
     if not _fields_exist(rows, fields, declared.place / "fields", problems):
         return None
     _warn_of_near_misses(rows, fields, problems)
-    return [_renamed(row, fields) for row in rows], file
+    return Rows([_renamed(row, fields) for row in rows], file)
+
+
+def read_task_file(file: Path, problems: Problems) -> list[Document]:
+    """The tasks of an `evals.json`, as they are written. Having none is an error."""
+    if not file.is_file():
+        hint = 'write one like `{"evals": [{"id": 1, "prompt": "…", "expected_output": "…"}]}`'
+        problems.error(Code.MISSING_FILE, Location(file), "there is no such task file", hint)
+    source = read_source(file, Location(file), problems) if file.is_file() else None
+    rows = _file_rows(source, {}, problems) if source else None
+    if rows is None:
+        return []
+    if (entries := task_entries(rows, file)) is None:
+        entries = rows
+    if not entries:
+        message, hint = "the task file has no task", "add one with an `id` and a `prompt`"
+        problems.error(Code.EMPTY_EVAL, Location(file), message, hint)
+    for entry in entries:
+        if isinstance(entry.value, dict):
+            prompt_key(entry.value, entry.place, problems)
+    return entries
 
 
 def read_records(file: Path, columns: Sequence[str], problems: Problems) -> list[Document] | None:

@@ -27,7 +27,7 @@ from gatewright.spec.dialogues import Dialogue
 from gatewright.spec.evals import EvalManifest
 from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
 
-_METRICS = {EXPECTED, "dialogue", *Checks.model_fields, *GROUPS} - {"python"}
+_METRICS = {EXPECTED, "dialogue", *Checks.model_fields, *GROUPS} - {"python", "pack"}
 _MOST_FILE_BYTES = 32 * 2**20
 _PLAIN_KEYS = {"id", "input", EXPECTED}
 _BY_METRIC = attrgetter("metric")

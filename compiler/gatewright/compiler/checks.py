@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from gatewright.compiler.agents import entrypoint_files
 from gatewright.compiler.json_reader import read_json
 from gatewright.compiler.modules import local_modules
+from gatewright.compiler.packs import pack_entrypoint, pack_version
 from gatewright.compiler.paths import Paths
 from gatewright.compiler.plan import Check
 from gatewright.compiler.problems import Place, Problems
@@ -17,7 +18,7 @@ from gatewright.compiler.source import Document, read_source
 from gatewright.compiler.yaml_reader import read_yaml
 from gatewright.spec.base import Model, as_list
 from gatewright.spec.calls import read_expected_call
-from gatewright.spec.cases import Checks, Negated, NumberCheck, PythonCheck
+from gatewright.spec.cases import Checks, CodeCheck, Negated, NumberCheck, PackCheck, PythonCheck
 from gatewright.spec.diagnostics import Code, closest
 from gatewright.spec.trajectories import ProcessCheck, TrajectoryCheck
 
@@ -48,6 +49,8 @@ class CheckReader:
     trajectory: dict[str, JsonValue]
     # By metric, the entry point and modules of each scorer of the user's own.
     code: dict[str, tuple[str, tuple[Path, ...]]] = field(default_factory=dict)
+    # By metric, the `pack/name` of a scorer and the version of that pack.
+    packs: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def written(self, written: Checks | list[Checks], place: Place) -> Iterator[Check]:
         for index, checks in enumerate(as_list(written)):
@@ -69,6 +72,8 @@ class CheckReader:
             return []
         if scorer == "python":
             return [self._python(value, place)]
+        if scorer == "pack":
+            return [self._pack(value, place)]
         if scorer == "trajectory":
             check_trajectory(value, place, self.paths.problems)
             return [Check(scorer, scorer, self.trajectory | value.model_dump(exclude_unset=True))]
@@ -99,14 +104,24 @@ class CheckReader:
                 m.relative_to(self.paths.repository).as_posix() for m in modules
             )
             self.code[name] = check.entrypoint, tuple(modules)
-        if (
-            name in (EXPECTED, "dialogue", *Checks.model_fields)
-            or self.code[name][0] != check.entrypoint
-        ):
-            hint = "give it another: `python: {entrypoint: ..., name: ...}`"
+        return self._hosted(name, check.entrypoint, check, place)
+
+    def _pack(self, written: str | PackCheck, place: Place) -> Check:
+        check = PackCheck(scorer=written) if isinstance(written, str) else written
+        name = check.name or check.scorer.partition("/")[2].replace("-", "_")
+        entrypoint = pack_entrypoint("scorer", check.scorer)
+        if name not in self.code:
+            self.code[name] = entrypoint, ()
+            self.packs[name] = check.scorer, pack_version(check.scorer, place, self.paths.problems)
+        return self._hosted(name, entrypoint, check, place)
+
+    def _hosted(self, name: str, entrypoint: str, check: CodeCheck, place: Place) -> Check:
+        if name in (EXPECTED, "dialogue", *Checks.model_fields) or self.code[name][0] != entrypoint:
+            hint = "give it another, with `name` beside its `entrypoint` or `scorer`"
             message = f"another scorer has the name `{name}`"
             self.paths.problems.error(Code.DUPLICATE_ID, place, message, hint)
-        return Check(name, "python", check.model_dump(exclude_defaults=True, exclude={"name"}))
+        config = check.model_dump(exclude_defaults=True, include={"settings", "pass_mark"})
+        return Check(name, "python", {"entrypoint": entrypoint, **config})
 
 
 def check_trajectory(check: TrajectoryCheck, place: Place, problems: Problems) -> None:

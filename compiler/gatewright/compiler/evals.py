@@ -16,6 +16,7 @@ from gatewright.compiler.models import Aliases
 from gatewright.compiler.paths import Paths
 from gatewright.compiler.plan import Case, Check, Eval, Prompt, Target
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.task_files import with_obstacles
 from gatewright.compiler.weights import GROUPS
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.base import as_list
@@ -40,7 +41,7 @@ def resolve_eval(
     shared = list(reader.written(manifest.checks, place / "checks"))
     if (read := read_rows(declared)) is None:
         return None
-    rows, file = read
+    rows, file, tasks = read
     if not rows:
         message = f"eval `{manifest.id}` has no case"
         hint = "add a case, such as `{input: ..., expected: ...}`"
@@ -49,8 +50,11 @@ def resolve_eval(
 
     reader = replace(reader, paths=paths.beside(file)) if file else reader
     routes = routes_file(root, manifest.id)
-    resolver = CaseResolver(declared, reader, shared, routes, bool(judge), bool(user))
+    # A task file is judged by prose alone, so its rubrics stay even where no judge is named yet.
+    resolver = CaseResolver(declared, reader, shared, routes, bool(judge or tasks), bool(user))
     resolved = [resolver.resolve(row) for row in rows]
+    if tasks:
+        resolved = with_obstacles(resolved, tasks, bool(judge), problems)
     cases = _with_ids([case for each in resolved if each for case in each], problems)
     if places := resolver.ungraded:
         message = f"`rubric` is not checked: the eval has no judge ({counted(len(places), 'case')})"
@@ -68,15 +72,18 @@ def resolve_eval(
         "rubric": judge if "rubric" in used else None,
         "dialogue": user if is_played else None,
     }
+    scoring = {name: _scoring(manifest, name, shared, helpers.get(name)) for name in used}
+    scoring |= {name: [scoring[name], version] for name, (_, version) in reader.packs.items()}
     return Eval(
         id=manifest.id,
         cases=tuple(cases),
         splits=_splits(declared, cases),
-        scoring={name: _scoring(manifest, name, shared, helpers.get(name)) for name in used},
+        scoring=scoring,
         sources=frozenset(paths.named).union(*(each.sources for each in helpers.values() if each)),
         judge=helpers["rubric"],
         user=helpers["dialogue"],
         code={name: modules for name, (_, modules) in reader.code.items()},
+        packs=frozenset(scorer for scorer, _ in reader.packs.values()),
     )
 
 

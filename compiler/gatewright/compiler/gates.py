@@ -52,6 +52,7 @@ def resolve_gate(
         at = place / "prompt_variant"
         if variant is not None and refers("prompt variant", variant, target.prompt_variants, at):
             target = target.with_prompt_variant(variant)
+        _check_prefix(rules, target, place, problems)
         if rules.attachment:
             attached = [each.name for each in target.manifest.attachments]
             refers("attachment", rules.attachment, attached, place / "attachment")
@@ -110,6 +111,14 @@ def _check_metrics(rules: GateManifest, eval: Eval, place: Place, problems: Prob
                 if name in TrajectoryWeights.model_fields:
                     hint = f"did you mean `trajectory.{name}`?"
                 problems.error(Code.DANGLING_REFERENCE, at, message, hint)
+
+
+def _check_prefix(rules: GateManifest, target: Target, place: Place, problems: Problems) -> None:
+    for key in ("max_prefix_tokens", "max_prefix_growth"):
+        if getattr(rules, key) is not None and not target.prefix:
+            message = f"`{target.id}` declares no prompt or skill, so it has no prefix to count"
+            hint = "give it a `definition`, `prompts` or `skills`, or remove the rule"
+            problems.error(Code.MISSING_KEY, (place / key).key_location, message, hint)
 
 
 def _check_tier(rules: GateManifest, place: Place, problems: Problems) -> None:

@@ -1,6 +1,7 @@
 """Load and validate the manifests of a project."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -11,7 +12,7 @@ from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.source import Document, read_source
 from gatewright.compiler.validate import validate
 from gatewright.compiler.yaml_reader import read_yaml
-from gatewright.spec.agent import AgentManifest
+from gatewright.spec.agent import AgentManifest, TargetManifest
 from gatewright.spec.diagnostics import Code, closest, suggest
 from gatewright.spec.evals import EvalManifest
 from gatewright.spec.gate import GateManifest
@@ -46,6 +47,10 @@ class Manifests:
     # Ids in documents too broken to read. A reference to one is not a second problem.
     broken_ids: set[str] = field(default_factory=set)
 
+    @property
+    def targets(self) -> list[Declared[TargetManifest]]:
+        return [*self.agents, *self.workloads]
+
 
 def load_manifests(root: Path, repository: Path, problems: Problems) -> Manifests:
     manifests = Manifests()
@@ -59,8 +64,7 @@ def load_manifests(root: Path, repository: Path, problems: Problems) -> Manifest
                 if real_path(file) not in loaded:
                     loaded.add(real_path(file))
                     _load_file(file, place, paths.beside(file), manifests)
-    targets: list[Declared[Any]] = [*manifests.agents, *manifests.workloads]
-    for declared in (targets, manifests.evals, manifests.gates):
+    for declared in (manifests.targets, manifests.evals, manifests.gates):
         _report_duplicate_ids(declared, problems)
     return manifests
 
@@ -123,7 +127,7 @@ def _kind(value: dict[str, object], place: Place, problems: Problems) -> str | N
     return None
 
 
-def _report_duplicate_ids(declared: list[Declared[Any]], problems: Problems) -> None:
+def _report_duplicate_ids(declared: Sequence[Declared[Any]], problems: Problems) -> None:
     # Ignoring case, since ids become file names.
     first: dict[str, Declared[Any]] = {}
     for each in declared:

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 CapabilityKind = Literal["tool", "skill", "plugin", "mcp"]
+# The commands that judge files and run no trial.
+Inspector = Literal["lint", "contracts"]
 
 
 class Check(NamedTuple):
@@ -73,6 +75,8 @@ class Case(NamedTuple):
     expected: str | list[str] | None = None
     metadata: dict[str, JsonValue] | None = None
     setting: Setting | None = None
+    # Why it cannot be run, though it could be read.
+    obstacles: tuple[Diagnostic, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,8 @@ class Eval:
     user: "Target | None" = None
     # For each metric of a scorer of the user's own, its modules.
     code: Mapping[str, tuple[Path, ...]] = field(default_factory=dict)
+    # The `pack/name` of each scorer that comes from a pack.
+    packs: frozenset[str] = frozenset()
 
     @property
     def secrets(self) -> set[str]:
@@ -119,6 +125,9 @@ class Capability:
     command: list[str] | None = None
     # Of a skill, for a model's prompt.
     text: str | None = None
+    # Otherwise the agent gets its text when it calls for it, or if it is forked, only its answer.
+    is_preloaded: bool = True
+    is_forked: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,6 +169,10 @@ class Target:
     # The field of a trace that names its case, where the usual ones do not.
     case_field: str | None = None
     attachments: tuple[Attachment, ...] = ()
+    definition: Path | None = None
+    skills_roots: tuple[Path, ...] = ()
+    # The version of the pack behind each `pack/name` that it uses.
+    packs: Mapping[str, str] = field(default_factory=dict)
     # Of a workload that is no factory, with the targets of its nodes by id.
     graph: "Graph | None" = None
     members: Mapping[str, "Target"] = field(default_factory=dict)
@@ -193,6 +206,18 @@ class Target:
         """What its graphs ask to know that a real system would not."""
         used = {name for each in self.parts if each.graph for name in each.graph.names}
         return [name for name in ORACLE if name in used]
+
+    @property
+    def prefix(self) -> list[str | Path]:
+        """The texts and the files that stand before the input in every request."""
+        found: list[str | Path] = []
+        for part in self.parts:
+            found += [prompt.text for name, prompt in part.prompts.items() if name != "user"]
+            for skill in part.enabled("skill"):
+                own = [f for f in skill.files if f.name == "SKILL.md" or not skill.files[1:]]
+                whole = min(own, key=lambda file: len(file.parts), default=skill.description)
+                found += [whole] if whole and skill.is_preloaded else []
+        return found
 
     @classmethod
     def bare(cls, manifest: AgentManifest) -> "Target":
@@ -265,6 +290,14 @@ class Plan:
     evals: Mapping[str, Eval]
     gates: Mapping[str, Gate]
     warnings: tuple[Diagnostic, ...]
+    tokenizer: Path | None = None
+    # What the required check runs beside the gates.
+    inspections: tuple[Inspector, ...] = ()
+
+    @property
+    def has_check(self) -> bool:
+        """Whether there is anything for a workflow to do."""
+        return bool(self.gates or self.inspections)
 
     def target(self, id: str) -> Target:
         return _named("target", id, self.targets)

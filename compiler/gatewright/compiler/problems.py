@@ -82,9 +82,12 @@ class Problems:
     def hide(self, secret: str) -> None:
         self._secrets.add(secret)
 
+    def ordered(self) -> tuple[Diagnostic, ...]:
+        return tuple(self._masked(found) for found in sorted(self._found, key=_reading_order))
+
     def finish(self) -> tuple[Diagnostic, ...]:
         """Return the warnings in reading order, or raise everything if there is an error."""
-        ordered = tuple(self._masked(found) for found in sorted(self._found, key=_reading_order))
+        ordered = self.ordered()
         if any(found.severity == "error" for found in ordered):
             raise BadInput(*ordered)
         return ordered

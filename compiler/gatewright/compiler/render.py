@@ -20,14 +20,15 @@ def manifest_name(plan: Plan) -> str:
 
 
 def render(plan: Plan) -> dict[Path, str]:
-    if not plan.gates:
+    if not plan.has_check:
         return {}
     return {**dict(_workflows(plan)), plan.root / SESSIONS_FILE: _sessions(plan)}
 
 
 def _sessions(plan: Plan) -> str:
     gates = [quoted(id) for id in plan.gates]
-    text = fill("sessions.py.j2", manifest=quoted(manifest_name(plan)), gates=gates)
+    manifest = quoted(manifest_name(plan))
+    text = fill("sessions.py.j2", manifest=manifest, gates=gates, inspections=plan.inspections)
     verify_sessions(text)
     return text
 
@@ -48,7 +49,7 @@ def _workflows(plan: Plan) -> Iterator[tuple[Path, str]]:
 
     yield workflow("", "gates", "Gatewright", is_check=True, check=quoted(f"Eval gates{suffix}"))
     triggers = {trigger for gate in plan.gates.values() for trigger in gate.rules.triggers}
-    if triggers != {"pull_request"}:
+    if triggers - {"pull_request"}:
         yield workflow(
             "scheduled",
             "gates",
@@ -57,7 +58,7 @@ def _workflows(plan: Plan) -> Iterator[tuple[Path, str]]:
             check=quoted(f"Scheduled and manual gates{suffix}"),
             schedule="schedule" in triggers and quoted(settings.schedule),
         )
-    if settings.refresh:
+    if settings.refresh and plan.gates:
         yield workflow("refresh", "refresh", "Gatewright baseline refresh")
     if settings.comment or settings.label:
         yield workflow(

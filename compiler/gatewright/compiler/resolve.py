@@ -1,16 +1,19 @@
 """The front half of the pipeline: load, validate, resolve."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from gatewright.compiler.agents import resolve_agent
 from gatewright.compiler.ci import resolve_ci
 from gatewright.compiler.evals import resolve_eval, resolve_helper
 from gatewright.compiler.gates import resolve_gate
-from gatewright.compiler.load import Manifests, load_manifests
+from gatewright.compiler.load import Declared, Manifests, load_manifests
 from gatewright.compiler.models import Aliases
-from gatewright.compiler.paths import find_project, find_repository
-from gatewright.compiler.plan import Plan
-from gatewright.compiler.problems import Problems
+from gatewright.compiler.paths import Paths, find_project, find_repository
+from gatewright.compiler.plan import Inspector, Plan, Target
+from gatewright.compiler.problems import Place, Problems
+from gatewright.spec.diagnostics import Code, suggest
+from gatewright.spec.lint import RULES, LintSettings
 from gatewright.spec.project import ProjectManifest
 
 
@@ -49,6 +52,9 @@ def resolve(manifests: Manifests, root: Path, repository: Path, problems: Proble
         if project
         else []
     )
+    tokenizer = None
+    if project and project.manifest.tokenizer:
+        tokenizer = project.paths.existing(project.manifest.tokenizer, project.place / "tokenizer")
     return Plan(
         root=root,
         repository=repository,
@@ -60,5 +66,31 @@ def resolve(manifests: Manifests, root: Path, repository: Path, problems: Proble
         targets=targets,
         evals={id: eval for id, eval in evals.items() if eval},
         gates={gate.id: gate for gate in sorted(filter(None, gates), key=lambda gate: gate.id)},
+        tokenizer=tokenizer,
+        inspections=_inspections(project, targets.values(), bool(manifests.gates)),
         warnings=problems.finish(),
     )
+
+
+def _inspections(
+    project: Declared[ProjectManifest] | None, targets: Collection[Target], has_gates: bool
+) -> tuple[Inspector, ...]:
+    lint, contracts = (
+        (project.manifest.lint, project.manifest.contracts) if project else (None,) * 2
+    )
+    if project and isinstance(lint, LintSettings):
+        check_lint_settings(lint, project.place / "lint", project.paths)
+    if lint is None:
+        lint = has_gates and any(target.definition for target in targets)
+    if contracts is None:
+        contracts = bool(lint or (has_gates and any(t.manifest.version for t in targets)))
+    wanted: dict[Inspector, object] = {"lint": lint, "contracts": contracts}
+    return tuple(name for name in wanted if wanted[name])
+
+
+def check_lint_settings(settings: LintSettings, place: Place, paths: Paths) -> None:
+    for index, name in enumerate(settings.paths):
+        paths.existing(name, place / "paths" / index, folders=True)
+    for name in settings.rules.keys() - RULES.keys():
+        where, message = (place / "rules" / name).key_location, f"there is no rule `{name}`"
+        paths.problems.error(Code.UNKNOWN_KEY, where, message, suggest(name, RULES))

@@ -4,7 +4,17 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue, ValidationInfo, model_validator
 
-from gatewright.spec.base import PARTIAL, Entrypoint, Id, Model, Name, Text, Texts, Variable
+from gatewright.spec.base import (
+    PARTIAL,
+    Entrypoint,
+    FromPack,
+    Id,
+    Model,
+    Name,
+    Text,
+    Texts,
+    Variable,
+)
 from gatewright.spec.gate import Mode
 from gatewright.spec.models import ModelSettings
 
@@ -14,6 +24,7 @@ ADAPTER_KEYS = {
     "command": "command",
     "provider": "model",
     "traces": "traces",
+    "pack": "pack",
 }
 
 
@@ -73,10 +84,11 @@ Prompts = dict[str, Name | InlinePrompt]
 class Attachment(Model):
     """A tool that wraps the model client or the event hook from outside."""
 
-    name: Id = Field(description="`token-cap`, or a name of your choice beside an `entrypoint`.")
+    name: Id = Field(description="`token-cap`, or any name beside an `entrypoint` or a `pack`.")
     entrypoint: Entrypoint | None = Field(
         None, description="The class or function that makes it, once for each trial."
     )
+    pack: FromPack | None = Field(None, description="In place of that: `pack/name`.")
     settings: dict[str, JsonValue] = Field({}, description="Keyword arguments for that.")
 
 
@@ -85,6 +97,13 @@ class TargetManifest(Model):
 
     id: Id = Field(description="Unique among agents and workloads.")
     description: str | None = Field(None, description="A note for readers.")
+    version: Text | None = Field(
+        None, description="Of its contract: `parameters`, `results` and its tools' `parameters`."
+    )
+    parameters: dict[str, JsonValue] | None = Field(
+        None, description="What it takes, as fields by name or as a JSON Schema."
+    )
+    results: dict[str, JsonValue] | None = Field(None, description="Likewise, what it returns.")
     model: Name | ModelSettings | None = Field(
         None,
         description="The model that a `provider` agent is, or that the model client calls: an "
@@ -145,7 +164,7 @@ class AgentManifest(TargetManifest):
     )
 
     kind: Literal["Agent"] = Field(description="The kind of manifest.")
-    adapter: Literal["python", "command", "provider", "traces"] = Field(
+    adapter: Literal["python", "command", "provider", "traces", "pack"] = Field(
         description="How the agent is called."
     )
     entrypoint: Entrypoint | None = Field(
@@ -158,6 +177,19 @@ class AgentManifest(TargetManifest):
     )
     traces: Name | list[Name] | None = Field(
         None, description="For `traces`: files of recorded conversations, as paths or globs."
+    )
+    pack: FromPack | None = Field(None, description="For `pack`: its adapter, as `pack/name`.")
+    settings: dict[str, JsonValue] = Field({}, description="For `pack`: keyword arguments.")
+    definition: Name | None = Field(
+        None,
+        description="The path of an agent's or a skill's Markdown file. Its body is the `system` "
+        "prompt, and the skills that it preloads or calls are the agent's.",
+    )
+    skills_roots: list[Name] = Field(
+        [], description="The folders that hold those skills. By default, the usual ones."
+    )
+    max_skill_depth: Annotated[int, Field(ge=1, le=100)] = Field(
+        3, description="How far calls from skill to skill are followed."
     )
     max_steps: Annotated[int, Field(ge=1, le=1000)] = Field(
         10, description="For `provider`: the most model calls in reply to one message."

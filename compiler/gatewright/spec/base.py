@@ -10,6 +10,7 @@ ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 VARIABLE_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]*$"
 ENTRYPOINT_PATTERN = r"^[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*$"
 MODULE_PATTERN = r"^[^\W\d]\w*(\.[^\W\d]\w*)*$"
+PACK_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]*/[A-Za-z_][A-Za-z0-9_-]*$"
 # The context of validating what is left of a document once its faults are taken out.
 PARTIAL = "partial"
 
@@ -62,6 +63,7 @@ Id = Annotated[str, Field(pattern=ID_PATTERN)]
 Variable = Annotated[str, Field(pattern=VARIABLE_PATTERN)]
 Entrypoint = Annotated[str, Field(pattern=ENTRYPOINT_PATTERN)]
 Module = Annotated[str, Field(pattern=MODULE_PATTERN)]
+FromPack = Annotated[str, Field(pattern=PACK_PATTERN)]
 Name = Annotated[str, Field(min_length=1)]
 Amount = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -4,7 +4,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from gatewright.spec.base import VARIABLE_PATTERN, Entrypoint, Model, Name, Share, Text, Texts
+from gatewright.spec.base import (
+    VARIABLE_PATTERN,
+    Entrypoint,
+    FromPack,
+    Model,
+    Name,
+    Share,
+    Text,
+    Texts,
+)
 from gatewright.spec.dialogues import Dialogue
 from gatewright.spec.trajectories import (
     GroundingCheck,
@@ -37,15 +46,26 @@ class Negated(Model):
 Rubric = Text | Negated | list[Text | Negated]
 
 
-class PythonCheck(Model):
-    """A scorer of your own."""
+class CodeCheck(Model):
+    """What the scorers that are not Gatewright's own have in common."""
 
-    entrypoint: Entrypoint = Field(description="`module:function`, imported from the project root.")
     name: Annotated[str, Field(pattern=VARIABLE_PATTERN)] | None = Field(
-        None, description="Its metric. By default, the function's name."
+        None, description="Its metric. By default, the scorer's own name."
     )
     settings: dict[str, JsonValue] = Field({}, description="Keyword arguments of the function.")
     pass_mark: Share = Field(1, description="What a bare number must reach to pass.")
+
+
+class PythonCheck(CodeCheck):
+    """A scorer of your own."""
+
+    entrypoint: Entrypoint = Field(description="`module:function`, imported from the project root.")
+
+
+class PackCheck(CodeCheck):
+    """A scorer from an installed pack."""
+
+    scorer: FromPack = Field(description="`pack/name`.")
 
 
 class Checks(Model):
@@ -98,6 +118,7 @@ class Checks(Model):
         None, description="The judge finds that all these hold. The value is the share that do."
     )
     python: Entrypoint | PythonCheck | None = Field(None, description="Your own scorer passes it.")
+    pack: FromPack | PackCheck | None = Field(None, description="A pack's scorer passes it.")
 
 
 class ToolReply(Model):

@@ -111,6 +111,12 @@ class GateManifest(Model):
     max_cost_growth: Growth | None = Field(None, description="The same for money.")
     max_latency_growth: Growth | None = Field(None, description="The same for latency.")
     max_steps_growth: Growth | None = Field(None, description="The same for steps.")
+    max_prefix_tokens: Amount | None = Field(
+        None, description="The most tokens in the target's prompts and preloaded skills."
+    )
+    max_prefix_growth: Growth | None = Field(
+        None, description="The most that those may grow over the baseline; 0.2 is 20%."
+    )
 
     attachment: Id | None = Field(
         None,
@@ -130,14 +136,14 @@ class GateManifest(Model):
 
     @property
     def has_limits(self) -> bool:
-        """Whether any optional floor or ceiling is set."""
+        """Whether any optional floor or ceiling is set on what trials measure."""
         return any(
             value not in (None, {})
             for key, value in self
             if key.startswith(
                 ("min_average", "max_average", "min_pass", "min_metric", "max_metric")
             )
-            or key.endswith("_growth")
+            or (key.endswith("_growth") and key != "max_prefix_growth")
         )
 
     @property

@@ -8,6 +8,7 @@ from gatewright.spec.base import Model, Name
 from gatewright.spec.budget import Budget
 from gatewright.spec.ci import CiSettings
 from gatewright.spec.evals import Helper
+from gatewright.spec.lint import LintSettings
 from gatewright.spec.models import LiteLlm, ModelSettings
 
 
@@ -26,6 +27,19 @@ class ProjectManifest(Model):
     models: dict[str, ModelSettings] = Field({}, description="Model aliases, for agents to name.")
     litellm: LiteLlm | None = Field(None, description="More aliases, from a LiteLLM file.")
     judge: Helper | None = Field(None, description="The judge of evals that name none.")
+    lint: bool | LintSettings | None = Field(
+        None,
+        description="Lint every skill and agent in the required check. By default, only those "
+        "that a `definition` brings in.",
+    )
+    contracts: bool | None = Field(
+        None,
+        description="Compare versioned contracts in the required check. By default it does, "
+        "wherever a gate or `lint` gives the project such a check.",
+    )
+    tokenizer: Name | None = Field(
+        None, description="The path of a `tokenizer.json`. By default, tokens are estimated."
+    )
     ci: CiSettings = Field(
         default_factory=CiSettings, description="Settings of the generated workflows."
     )

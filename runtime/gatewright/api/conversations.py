@@ -8,6 +8,8 @@ from typing import Any, Self
 
 
 class PathStrategy(StrEnum):
+    """The way that a user takes through a dialogue."""
+
     DIRECT = "direct"
     ALTERNATIVE = "alternative"
     RECOVERY = "recovery"

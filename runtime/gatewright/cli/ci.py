@@ -24,16 +24,23 @@ def plan(
     gates: GateList = "",
     results: Results = None,
 ) -> None:
-    """Choose the gates to run, and share them out among jobs."""
+    """Inspect the files, choose the gates to run, and share them out among jobs."""
+    from gatewright.gates.inspections import inspections
     from gatewright.gates.standing import draw_up
     from gatewright.github.jobs import gate_outputs
     from gatewright.github.results import awaited
-    from gatewright.reports.gates import agenda_lines
+    from gatewright.reports.gates import agenda_lines, inspection_lines
 
     project = open_project(False, "github")
-    agenda = draw_up(project, gates.replace(",", " ").split(), base, trigger)
-    output.show(agenda_lines(agenda.standings))
-    output.document(awaited(project, agenda).model_dump(mode="json"), results)
+    ids, inspects = gates.replace(",", " ").split(), bool(base and project.inspections)
+    agenda = draw_up(project, ids, base, trigger, may_be_none=inspects)
+    verdicts = awaited(project, agenda)
+    if agenda.base:
+        found = [*inspections(project, agenda.base.commit)]
+        verdicts = verdicts.model_copy(update={"inspections": found})
+    output.show(agenda_lines(agenda.standings) if agenda.standings else ())
+    output.show(line for each in verdicts.inspections for line in inspection_lines(each))
+    output.document(verdicts.model_dump(mode="json"), results)
     append(outputs, gate_outputs(project, agenda.due))
 
 

@@ -76,7 +76,7 @@ def compile(
     plan = open_project(json, format, project)
     if adopt_pins:
         plan = _with_bumped_pins(plan)
-    advice = plan.ci.warnings if plan.gates else ()
+    advice = plan.ci.warnings if plan.has_check else ()
     output.diagnose(advice)
     changes = pending_changes(plan)
     if not check:
@@ -89,10 +89,10 @@ def compile(
 
         output.show(change_lines(changes, plan, check))
         files = changes_json(changes, plan)
-    elif plan.gates:
+    elif plan.has_check:
         output.say("The generated files are up to date.")
-    if not plan.gates:
-        output.say("The project has no gate, so it has no workflow.")
+    if not plan.has_check:
+        output.say("The project has no gate and no `lint`, so it has no workflow.")
         if changes:
             output.say("A required check would now stay pending: stop requiring it.")
     stale = check and bool(changes)
@@ -149,3 +149,19 @@ def codeowners(
     lines = list(codeowners_lines(open_project(json), owners))
     output.say("\n".join(lines))
     output.document({"lines": lines})
+
+
+def packs(json: Json = False) -> Exit:
+    """List the installed packs, and what each adds."""
+    from gatewright.compiler.packs import installed_packs
+    from gatewright.reports.packs import pack_json, pack_lines
+    from gatewright.runtime.packs import API_LEVEL, API_LEVEL_MIN, load_pack
+
+    output.choose(json)
+    found = [load_pack(name) for name in installed_packs()]
+    refusals = [pack.refusal for pack in found if pack.refusal]
+    output.show(pack_lines(found))
+    output.diagnose(refusals)
+    levels = {"api_level": API_LEVEL, "api_level_min": API_LEVEL_MIN}
+    output.document({**levels, "packs": [pack_json(pack) for pack in found]})
+    return Exit.BAD_INPUT if refusals else Exit.DONE

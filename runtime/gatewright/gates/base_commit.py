@@ -1,7 +1,6 @@
 """The commit that a change is measured against."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -10,8 +9,10 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from gatewright.compiler.commit import CommitCopy
 from gatewright.compiler.files import generated_from
 from gatewright.compiler.gates import BASELINES, baseline_file, gate_rules
+from gatewright.compiler.git import git_or_refuse
 from gatewright.compiler.load import load_manifests
 from gatewright.compiler.paths import ROOT_MANIFEST, real_path
 from gatewright.compiler.plan import Gate, Plan
@@ -19,13 +20,11 @@ from gatewright.compiler.problems import Problems
 from gatewright.compiler.resolve import load_plan
 from gatewright.gates.bars import Bar
 from gatewright.gates.baseline import Baseline, parse_baseline
-from gatewright.runtime.git import commit_of, git, git_or_refuse
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
+from gatewright.spec.diagnostics import BadInput
 from gatewright.spec.gate import GateManifest
 
 FileChange = Literal["added", "removed", "edited"]
 
-_DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 _CHANGES: dict[str, FileChange] = {"A": "added", "D": "removed"}
 
 
@@ -33,18 +32,9 @@ class BaseCommit:
     def __init__(self, plan: Plan, ref: str | None) -> None:
         """`ref`, or else the merge base with the default branch."""
         self._head = plan
-        commit = _merge_base(plan.root) if ref is None else commit_of(plan.root, ref)
-        if commit is None:
-            message = "found no default branch" if ref is None else f"`{ref}` is not a commit here"
-            hint = "name a commit of this repository with --base; fetch it if the clone is shallow"
-            raise BadInput(Diagnostic(Code.GIT, message, hint))
-        self.commit = commit
-        # It removes itself when the process ends.
-        self._scratch = tempfile.TemporaryDirectory(prefix="gatewright-")
-        self._tree = Path(self._scratch.name).resolve() / "tree"
-        self._tree.mkdir()
-        self._git("read-tree", commit)
-        self._export("*.yaml", "*.yml")
+        self._copy = CommitCopy(plan.repository, ref)
+        self.commit, self._tree = self._copy.commit, self._copy.tree
+        self._copy.export("*.yaml", "*.yml")
         self._root = self._find_project()
         exists = (self._root / ROOT_MANIFEST).is_file()
         self.rules, is_sound = self._rules_at(self._root) if exists else ({}, True)
@@ -97,7 +87,7 @@ class BaseCommit:
     @cached_property
     def plan(self) -> Plan | None:
         """The project in a copy of the whole commit. None if it does not load."""
-        self._export()
+        self._copy.export()
         with suppress(BadInput):
             if (self._root / ROOT_MANIFEST).is_file():
                 return load_plan(self._root, self._tree)
@@ -134,7 +124,7 @@ class BaseCommit:
                 return rules, True
             if not is_last:
                 # They may include files of another suffix.
-                self._export()
+                self._copy.export()
         return rules, False
 
     def _stand_ins(self) -> Iterator[GateManifest]:
@@ -146,18 +136,3 @@ class BaseCommit:
                 is_single = all(case.trials == 1 for case in baseline.cases.values())
                 with suppress(ValidationError):
                     yield GateManifest.model_validate({**judged, "deterministic": is_single})
-
-    def _export(self, *patterns: str) -> None:
-        files = self._git("ls-files", "-z", *patterns)
-        self._git("checkout-index", "-f", "-z", "--stdin", input=files)
-
-    def _git(self, *arguments: str, input: bytes = b"") -> bytes:
-        """With an index and tree of its own, where the change's .gitattributes has no say."""
-        env = {"GIT_INDEX_FILE": str(self._tree.with_name("index"))}
-        whole = "-c", "core.sparseCheckout=false", f"--work-tree={self._tree}"
-        return git_or_refuse(self._head.repository, *whole, *arguments, input=input, env=env)
-
-
-def _merge_base(folder: Path) -> str | None:
-    found = (git(folder, "merge-base", "HEAD", branch) for branch in _DEFAULT_BRANCHES)
-    return next((commit.decode().strip() for commit in found if commit), None)

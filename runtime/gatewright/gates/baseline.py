@@ -22,12 +22,23 @@ class Acceptance(Record):
     accepts: str = Field(description="Fingerprint of the rules and baseline that replace them.")
 
 
+class Prefix(Record):
+    """The size of a target's prompts and preloaded skills."""
+
+    tokens: int = Field(ge=0)
+    method: str = Field(description="`estimate`, or `tokenizer:` and a fingerprint of its file.")
+
+    def __str__(self) -> str:
+        return f"{self.tokens:,} tokens (static, {self.method})"
+
+
 class Baseline(Results):
     """What a gate's target did on every case of its eval."""
 
     format: Literal[1]
     gate: str
     acceptance: Acceptance | None = None
+    prefix: Prefix | None = Field(None, description="Only where `max_prefix_growth` uses it.")
 
 
 class NotOurs(BadInput):

@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.plan import Case, Eval, Gate, Plan, Target
+from gatewright.compiler.tokens import token_counter
 from gatewright.gates.baseline import read_baseline
+from gatewright.gates.prefix import count_prefix
 from gatewright.runtime.experiment import Experiment, RunSettings
 from gatewright.runtime.models.prices import priced
 from gatewright.runtime.results import Resource, Results, significant, usage_mean
@@ -14,7 +16,6 @@ from gatewright.runtime.runs import finished_runs
 from gatewright.runtime.seams import Usage
 from gatewright.runtime.trial import Record
 
-_CHARACTERS_A_TOKEN = 4
 _USUAL_REPLY_TOKENS = 256
 
 
@@ -57,10 +58,11 @@ def forecast(
         tokens, cost = (_as_before(results, resource, trials) for resource in ("tokens", "cost"))
     elif target.manifest.adapter == "provider" and (model := target.model):
         reply = model.max_tokens or _USUAL_REPLY_TOKENS
-        asked = sum(_prompt_tokens(target, eval.by_id[id]) * count for id, count in trials.items())
+        prefix, count = count_prefix(plan, target).tokens, token_counter(plan.tokenizer).count
+        asked = sum((prefix + count(_asked(target, eval.by_id[id]))) * trials[id] for id in trials)
         each = priced(Usage(asked // max(total, 1), reply), model.name, target).cost
         tokens, cost = asked + reply * total, each and significant(each * total)
-        basis = f"{_CHARACTERS_A_TOKEN} characters a token, and replies of {reply} tokens"
+        basis = f"the length of its prompts, and replies of {reply} tokens"
     if helpers := [each.id for each in (eval.judge, eval.user) if each]:
         basis += f", leaving out the {' and the '.join(helpers)}"
     return Forecast(
@@ -123,6 +125,6 @@ def _as_before(results: Results, resource: Resource, trials: Mapping[str, int]) 
     return significant(sum(each))
 
 
-def _prompt_tokens(target: Target, case: Case) -> int:
-    prompts = sum(len(prompt.text) for prompt in target.prompts.values())
-    return (prompts + len(json.dumps([case.input, case.turns]))) // _CHARACTERS_A_TOKEN + 1
+def _asked(target: Target, case: Case) -> str:
+    template = target.prompts["user"].text if "user" in target.prompts else ""
+    return template + json.dumps([case.input, case.turns], ensure_ascii=False)

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from gatewright.compiler.git import git
 from gatewright.compiler.modules import Module, imports_of, is_python, parse_module
 from gatewright.compiler.plan import Plan, Target
 from gatewright.gates.verdict import Finding, finding
-from gatewright.runtime.git import git
 from gatewright.runtime.surfaces import entry_files
 from gatewright.spec.diagnostics import listed
 
@@ -19,7 +19,7 @@ def forbidden_imports(plan: Plan, target: Target, forbidden: Collection[str]) ->
     unread = [
         part.id
         for part in target.parts
-        if part.manifest.adapter in ("python", "factory", "command")
+        if part.manifest.adapter in ("python", "factory", "command", "pack")
         and not any(map(is_python, part.entry_files))
     ]
     if unread:

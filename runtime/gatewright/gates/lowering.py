@@ -8,6 +8,7 @@ from gatewright.gates.bars import NOT_RULES, Bar, judge_stored
 from gatewright.gates.base_commit import BaseCommit
 from gatewright.gates.baseline import Baseline
 from gatewright.gates.comparison import Comparison, Drift
+from gatewright.gates.prefix import overgrowth
 from gatewright.gates.watch import covers, matching
 from gatewright.runtime.scoring import scorer_fingerprints
 from gatewright.spec.base import as_list
@@ -53,6 +54,10 @@ def loosened(held: GateManifest, own: GateManifest) -> Iterator[str]:
 def _in_baseline(rules: GateManifest, held: Baseline, own: Baseline) -> Iterator[str]:
     comparison = Comparison(held, own)
     yield from _losses(comparison.cases, comparison.scorers)
+    if held.prefix and own.prefix and held.prefix.method != own.prefix.method:
+        yield "its baseline counts the prefix by another method"
+    elif held.prefix and own.prefix and (excess := overgrowth(rules, held.prefix, own.prefix)):
+        yield f"in its baseline, {excess}"
     if "stub" in (held.source, own.source) and held.source != own.source:
         yield from ["its baseline is of the stub model"] * (own.source == "stub")
         return

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.baseline import Baseline, baseline_text, parse_baseline
 from gatewright.gates.comparison import Drift
+from gatewright.gates.prefix import count_prefix
 from gatewright.gates.purposes import Work, baseline_trials, for_baseline, run_gate
 from gatewright.runtime.experiment import RunSettings
 from gatewright.runtime.outcome import Outcome
@@ -50,14 +51,14 @@ def record(
     """The new baseline, unless a trial is unknown, and the run, unless none was needed."""
     kept, (_, trials, settings) = baseline_work(plan, gate, settings, old, extension)
     if old and not trials:
-        return _baseline(gate, old, kept), None
+        return _baseline(plan, gate, old, kept), None
     outcome = run_gate(plan, gate, trials, settings)
     if outcome.why_unknown():
         return None, outcome
     cases = {
         id: pooled(kept[id], case) if id in kept else case for id, case in outcome.run.cases.items()
     }
-    return _baseline(gate, outcome.run, kept | cases), outcome
+    return _baseline(plan, gate, outcome.run, kept | cases), outcome
 
 
 def _kept_cases(
@@ -86,7 +87,7 @@ def _kept_cases(
     }
 
 
-def _baseline(gate: Gate, origin: Results, cases: Mapping[str, CaseResult]) -> Baseline:
+def _baseline(plan: Plan, gate: Gate, origin: Results, cases: Mapping[str, CaseResult]) -> Baseline:
     # Timings never repeat, so they would change the file at every refresh.
     unused = {"latency"} if gate.rules.max_latency_growth is None else set()
     cases = {
@@ -106,6 +107,7 @@ def _baseline(gate: Gate, origin: Results, cases: Mapping[str, CaseResult]) -> B
         scorers=scorer_fingerprints(gate.eval),
         summary=summary.model_copy(update={"usage": usage}),
         cases=cases,
+        prefix=None if gate.rules.max_prefix_growth is None else count_prefix(plan, gate.target),
     )
     # Through its text, so that it equals the same baseline read from a file.
     return parse_baseline(baseline_text(baseline).encode(), gate.baseline_file)

@@ -30,7 +30,12 @@ def removal_file(plan: Plan, gate: str) -> Path:
 
 
 def split_selection(
-    plan: Plan, base: BaseCommit | None, ids: Collection[str], *, renames: bool = False
+    plan: Plan,
+    base: BaseCommit | None,
+    ids: Collection[str],
+    *,
+    renames: bool = False,
+    may_be_none: bool = False,
 ) -> tuple[list[Gate], list[str]]:
     """The named gates, or all: those that exist, and those that only the base commit has.
 
@@ -40,7 +45,9 @@ def split_selection(
     gone = sorted(earlier.keys() - plan.gates.keys())
     named = [id for id in ids if id not in gone]
     is_all_gone = gone and not (named if ids else plan.gates)
-    gates = [] if is_all_gone else plan.select_gates(named)
+    gates = (
+        [] if is_all_gone or (may_be_none and not (ids or plan.gates)) else plan.select_gates(named)
+    )
     evals = {gate.eval.id for gate in gates if renames and gate.id not in earlier}
     return gates, [id for id in gone if not ids or id in ids or earlier[id].eval in evals]
 

@@ -10,6 +10,7 @@ from gatewright.gates.baseline import how_to_record, read_baseline
 from gatewright.gates.comparison import Drift
 from gatewright.gates.imports import forbidden_imports
 from gatewright.gates.lowering import lowering, stronger_mode, unrecorded
+from gatewright.gates.prefix import judge_prefix
 from gatewright.gates.removal import accepted_removal, split_selection
 from gatewright.gates.verdict import Finding, Standing, finding
 from gatewright.gates.watch import concerning
@@ -55,12 +56,17 @@ class Agenda:
 
 
 def draw_up(
-    plan: Plan, ids: Sequence[str], base_ref: str | None, trigger: Trigger | None
+    plan: Plan,
+    ids: Sequence[str],
+    base_ref: str | None,
+    trigger: Trigger | None,
+    *,
+    may_be_none: bool = False,
 ) -> Agenda:
     """A gate that is named is always due. With a base commit, the trigger is a pull request."""
     base = None if base_ref is None else BaseCommit(plan, base_ref)
     trigger = trigger or ("pull_request" if base else None)
-    gates, removed = split_selection(plan, base, ids)
+    gates, removed = split_selection(plan, base, ids, may_be_none=may_be_none)
     every = [_Assessor(plan, gate, base, trigger).assess(bool(ids)) for gate in gates]
     due = [each for each in every if each.standing.runs]
     if not due and not base:
@@ -122,6 +128,7 @@ class _Assessor:
         if runs:
             forbidden = {name for bar in self._bars for name in bar.rules.forbid_imports}
             findings += forbidden_imports(self._plan, self._gate.target, forbidden)
+        prefix, excesses = judge_prefix(self._plan, self._gate.target, self._bars)
         is_on_changes = any("pull_request" in bar.rules.triggers for bar in self._bars)
         standing = Standing(
             id=id,
@@ -133,7 +140,8 @@ class _Assessor:
             accepted=self._accepted,
             owed=self._owed() if mode == "live" and not (runs or is_on_changes) else [],
             recordings=self._changed_recordings(),
-            findings=findings,
+            prefix=prefix,
+            findings=findings + excesses,
         )
         # A replay says nothing about drift.
         may_fall_back = self._trigger in (None, "pull_request") and all(

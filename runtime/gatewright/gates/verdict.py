@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gatewright.compiler.plan import Plan
+from gatewright.compiler.plan import Inspector, Plan
+from gatewright.gates.baseline import Prefix
 from gatewright.gates.comparison import Drift
 from gatewright.runtime.results import CaseResult, Summary
 from gatewright.runtime.runs import Spent
 from gatewright.runtime.tally import Behaviour
 from gatewright.runtime.trial import Record, Source
-from gatewright.spec.diagnostics import Location
+from gatewright.spec.diagnostics import Location, Severity
 from gatewright.spec.gate import Mode, Trigger
 
 Verdict = Literal["pass", "fail", "inconclusive", "unknown"]
@@ -127,6 +128,7 @@ class Standing(Record):
     # The surfaces that the change edits and that only a live eval can judge.
     owed: list[str] = []
     recordings: Drift | None = None
+    prefix: Prefix | None = None
     findings: list[Finding] = []
 
 
@@ -167,6 +169,29 @@ class GateResult(Standing):
     command: str | None = None
 
 
+class Problem(Record):
+    code: str
+    severity: Severity
+    message: str
+    hint: str
+    position: Position | None = None
+
+
+class Inspection(Record):
+    """What a command that reads only files has found."""
+
+    id: Inspector
+    verdict: Verdict
+    # The number of files or contracts.
+    examined: int
+    errors: int
+    warnings: int
+    # The first of them, errors first.
+    problems: list[Problem]
+    # The skills and agents whose prose was edited, and that no live gate runs.
+    owed: list[str] = []
+
+
 class Verdicts(Record):
     """The outcome of `gatewright gate`. A gate that did not run is never said to have passed."""
 
@@ -175,6 +200,11 @@ class Verdicts(Record):
     base: str | None
     gates: list[GateResult]
     skipped: list[Standing]
+    inspections: list[Inspection] = []
+
+    @property
+    def is_eval_owed(self) -> bool:
+        return any(s.owed for s in self.standings) or any(i.owed for i in self.inspections)
 
     @property
     def standings(self) -> list[Standing]:
@@ -183,4 +213,5 @@ class Verdicts(Record):
     @property
     def blocking(self) -> Literal["fail", "unknown"] | None:
         verdicts = {result.verdict for result in self.gates if result.blocks}
+        verdicts |= {each.verdict for each in self.inspections} - {"pass"}
         return "fail" if verdicts - {"unknown"} else "unknown" if verdicts else None

@@ -57,7 +57,7 @@ def update_pull_requests(file: Path, key: str | None, label: str | None) -> Iter
             _comment(github, issue, f"<!-- gatewright: {key} -->\n", _body(run, verdicts))
             yield f"Updated the comment on pull request {pull['number']}."
         if label and verdicts:
-            is_owed = any(each.owed for each in verdicts.standings)
+            is_owed = verdicts.is_eval_owed
             is_set = label.casefold() in {each["name"].casefold() for each in pull["labels"]}
             if is_owed and not is_set:
                 github.call("POST", f"{issue}/labels", {"labels": [label]})

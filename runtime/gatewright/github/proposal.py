@@ -5,11 +5,11 @@ from pathlib import Path
 
 from gatewright.compiler.files import require_inside, write_atomically
 from gatewright.compiler.gates import BASELINES
+from gatewright.compiler.git import git_or_refuse
 from gatewright.compiler.paths import find_repository
 from gatewright.gates.refresh import BaselineDiff, BaselineDiffs
 from gatewright.github.rest import Repository, variable
 from gatewright.github.results import read_document
-from gatewright.runtime.git import git_or_refuse
 from gatewright.spec.diagnostics import listed
 
 _AUTHOR = "github-actions[bot]", "41898282+github-actions[bot]@users.noreply.github.com"

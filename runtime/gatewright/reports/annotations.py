@@ -35,8 +35,13 @@ def gate_annotations(verdicts: Verdicts) -> Iterator[str]:
         for each in verdicts.standings
         if each.owed
     ]
+    inspected = (
+        _at(each.severity, each.position, each.code, [each.message, f"hint: {each.hint}"])
+        for inspection in verdicts.inspections
+        for each in inspection.problems
+    )
     shown: Counter[Level] = Counter()
-    for turn in chain.from_iterable(zip_longest(owed, *map(_of_gate, verdicts.gates))):
+    for turn in chain.from_iterable(zip_longest(owed, inspected, *map(_of_gate, verdicts.gates))):
         if turn and shown[turn[0]] < _MOST_OF_A_LEVEL:
             shown[turn[0]] += 1
             yield turn[1]

@@ -15,6 +15,8 @@ from gatewright.spec.diagnostics import Diagnostic, Location, counted
 _MOST_OF_A_KIND = 50
 _SOURCE_WIDTH = 100
 _MESSAGE_CHARACTERS = 600
+# A hint may be a line to copy.
+_HINT_CHARACTERS = 4000
 
 
 def terminal_lines(diagnostics: Sequence[Diagnostic]) -> Iterator[Text]:
@@ -33,7 +35,7 @@ def terminal_lines(diagnostics: Sequence[Diagnostic]) -> Iterator[Text]:
             yield line((f" {at.line} | ", "dim"), before + marked + after)
             carets = "^" * max(cell_len(marked), 1)
             yield line((f"{margin}| ", "dim"), " " * cell_len(before), (carets, style))
-        yield line((f"{margin}= hint: ", "dim"), excerpt(each.hint, _MESSAGE_CHARACTERS))
+        yield line((f"{margin}= hint: ", "dim"), excerpt(each.hint, _HINT_CHARACTERS))
         yield Text()
     for (file, code), number in seen.items():
         if number > _MOST_OF_A_KIND:

@@ -7,7 +7,15 @@ from decimal import Decimal
 from rich.text import Text
 
 from gatewright.gates.comparison import Drift
-from gatewright.gates.verdict import CaseChange, Figures, Finding, GateResult, Standing
+from gatewright.gates.verdict import (
+    CaseChange,
+    Figures,
+    Finding,
+    GateResult,
+    Inspection,
+    Problem,
+    Standing,
+)
 from gatewright.reports.lines import excerpt, facts, line, table, word
 from gatewright.runtime.results import Resource, Summary
 from gatewright.runtime.runs import Spent
@@ -173,6 +181,21 @@ def label(finding: Finding) -> str:
 def owed(standing: Standing) -> str:
     refresh = f"run `gatewright baseline update {standing.id}` and commit the baseline"
     return f"{listed(standing.owed)} changed since its last live run; {refresh}"
+
+
+def unrun(inspection: Inspection) -> str:
+    return f"the prose of {listed(inspection.owed)} changed, and no live gate runs it"
+
+
+def findings(inspection: Inspection) -> str:
+    examined = counted(inspection.examined, "file" if inspection.id == "lint" else "contract")
+    found = counted(inspection.errors, "error"), counted(inspection.warnings, "warning")
+    return ", ".join([examined, *found])
+
+
+def problem(each: Problem) -> str:
+    where = f"{each.position.file}:{each.position.line}: " if each.position else ""
+    return f"{where}{each.message} [{each.code}]; {each.hint}"
 
 
 def _figures(case: Figures) -> str:

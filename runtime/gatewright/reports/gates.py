@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from gatewright.gates.verdict import Evidence, GateResult, Standing, Verdicts
+from gatewright.gates.verdict import Evidence, GateResult, Inspection, Standing, Verdicts
 from gatewright.reports import figures
 from gatewright.reports.lines import STYLES, excerpt, facts, line, shown_path, table, word
 
@@ -23,6 +23,7 @@ def gate_lines(result: GateResult) -> Iterator[Text]:
             **_evidence(result.evidence),
             **figures.reliability(summary),
             "measured": f"{figures.coverage(summary)} ({result.source})",
+            "prefix": str(result.prefix) if result.prefix else None,
             "usage": figures.usage(summary),
             **figures.spending(result.spent, result.helpers_spent, result.reused, result.behaviour),
             "weakest": figures.weakest(result.behaviour),
@@ -78,10 +79,24 @@ def closing_lines(verdicts: Verdicts) -> Iterator[Text]:
             yield from gate_lines(result)
     for each in verdicts.skipped:
         yield from _standing_lines(each, f"skipped, since {each.reason}")
+    for inspection in verdicts.inspections:
+        yield from inspection_lines(inspection)
     rows = [[result.id, result.verdict, f"{result.trials:,}"] for result in verdicts.gates]
     rows += [[each.id, "skipped", "0"] for each in verdicts.skipped]
     if len(rows) > 1:
         yield from table([("gate", "verdict", "trials"), *rows], indent="")
+
+
+def inspection_lines(inspection: Inspection) -> Iterator[Text]:
+    verdict = inspection.verdict.upper(), f"bold {STYLES[inspection.verdict]}"
+    yield line(
+        (f"{inspection.id.title()}: ", "bold"), verdict, f" ({figures.findings(inspection)})"
+    )
+    for each in inspection.problems:
+        yield line("  ", word(each.severity), ": ", excerpt(figures.problem(each), 1000))
+    if inspection.owed:
+        yield line("  ", word("warning"), ": a live eval is owed: ", figures.unrun(inspection))
+    yield Text()
 
 
 def agenda_lines(standings: Sequence[Standing]) -> Iterator[Text]:

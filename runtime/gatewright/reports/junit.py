@@ -18,6 +18,10 @@ def junit(verdicts: Verdicts) -> bytes:
     for each in verdicts.skipped:
         suite = SubElement(root, "testsuite", name=printable(each.id))
         _note(_test(suite, _VERDICT), "skipped", [each.reason])
+    for found in verdicts.inspections:
+        test = _test(SubElement(root, "testsuite", name=f"({found.id})"), _VERDICT)
+        tag = {"fail": "failure", "unknown": "error"}.get(found.verdict, "system-out")
+        _note(test, tag, [figures.findings(found), *map(figures.problem, found.problems)])
     for element in (root, *root):
         element.attrib |= {key: str(len([*element.iter(tag)])) for key, tag in _COUNTS.items()}
     indent(root)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from gatewright.gates.comparison import Drift
 from gatewright.gates.refresh import BaselineDiff
-from gatewright.gates.verdict import CaseChange, GateResult, Standing, Verdicts, gravest
+from gatewright.gates.verdict import CaseChange, GateResult, Inspection, Standing, Verdicts, gravest
 from gatewright.reports import figures
 from gatewright.reports.markdown import alert, bullets, code, fenced, fitted, prose, table
 from gatewright.runtime.results import Summary
@@ -23,8 +23,9 @@ def summary(verdicts: Verdicts, most_bytes: int) -> str:
     skips = [f"{code(each.id)}: {prose(each.reason)}" for each in verdicts.skipped]
     blocks = [
         _headline(verdicts),
-        *_alerts(verdicts.standings),
+        *_alerts(verdicts),
         _overview(results),
+        *map(_inspection, verdicts.inspections),
         skips and f"**Not run**\n\n{bullets(skips)}",
         *map(_section, results),
     ]
@@ -34,13 +35,15 @@ def summary(verdicts: Verdicts, most_bytes: int) -> str:
 
 def _headline(verdicts: Verdicts) -> str:
     title = _TITLES.get(verdicts.trigger or "", "Eval gates")
-    if not verdicts.gates:
+    if not (verdicts.gates or verdicts.inspections):
         return f"## {title}: none had to run"
     verdict = verdicts.blocking or gravest(result.verdict for result in verdicts.gates)
     return f"## {_ICONS[verdict]} {title}: {verdict}"
 
 
-def _alerts(standings: Sequence[Standing]) -> Iterator[str]:
+def _alerts(verdicts: Verdicts) -> Iterator[str]:
+    standings = verdicts.standings
+
     def lowered(each: Standing) -> str:
         return prose("; ".join(each.lowered) or "its new baseline replaces the base commit's")
 
@@ -59,6 +62,7 @@ def _alerts(standings: Sequence[Standing]) -> Iterator[str]:
     ]
     yield alert("WARNING", "Recordings changed. A replay believes them, so review them", recordings)
     owed = [f"{code(s.id)}: {prose(figures.owed(s))}" for s in standings if s.owed]
+    owed += [prose(figures.unrun(each)) for each in verdicts.inspections if each.owed]
     yield alert("IMPORTANT", "A live eval is owed", owed)
 
 
@@ -117,6 +121,8 @@ def _section(result: GateResult) -> str:
         points.append(f"**surfaces:** {_drift(result.surfaces)}")
     if result.summary:
         points.append(f"**measured:** {figures.coverage(result.summary)}")
+    if result.prefix:
+        points.append(f"**prefix:** {prose(str(result.prefix))}")
     if result.behaviour and (weakest := figures.weakest(result.behaviour)):
         points.append(f"**weakest step:** {prose(weakest)}")
     parts = [bullets(points), _cases(result.cases)]
@@ -130,6 +136,12 @@ def _section(result: GateResult) -> str:
     if result.verdict != "pass":
         return f"{title}\n\n{body}"
     return f"{title}\n\n<details><summary>Details</summary>\n\n{body}\n\n</details>"
+
+
+def _inspection(found: Inspection) -> str:
+    title = f"### {_ICONS[found.verdict]} {found.id.title()}: {found.verdict}"
+    points = [f"**{each.severity}:** {prose(figures.problem(each))}" for each in found.problems]
+    return f"{title}\n\n{figures.findings(found)} (static)\n\n{bullets(points)}".rstrip()
 
 
 def _drift(drift: Drift) -> str:

@@ -13,11 +13,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 from gatewright.compiler.files import make_ignored_folder, require_inside
+from gatewright.compiler.git import commit_of, has_changes
+from gatewright.compiler.packs import pack_entrypoint
 from gatewright.compiler.plan import Case, Eval, Plan, Target
 from gatewright.runtime.attempt import Setup
 from gatewright.runtime.dispatch import Dispatcher, Executor
 from gatewright.runtime.environment import load_env_files
-from gatewright.runtime.git import commit_of, has_changes
 from gatewright.runtime.helpers import Helpers
 from gatewright.runtime.models.recordings import recordings_folder
 from gatewright.runtime.outcome import Outcome
@@ -31,6 +32,7 @@ from gatewright.runtime.surfaces import drop_stale_bytecode, read_surfaces
 from gatewright.runtime.tally import Tally
 from gatewright.runtime.trial import Trial
 from gatewright.spec.budget import Budget
+from gatewright.spec.diagnostics import BadInput
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.gate import Mode
 
@@ -71,6 +73,7 @@ class Experiment:
         self, plan: Plan, target: Target, eval: Eval, cases: Sequence[Case], settings: RunSettings
     ) -> None:
         self._plan, self._eval, self._settings = plan, eval, settings
+        _require_runnable(target, eval, cases)
         declared = {name for each in plan.targets.values() for name in each.secrets}
         declared.update(*(each.secrets for each in plan.evals.values()))
         self._setup = Setup(
@@ -257,6 +260,21 @@ class Experiment:
         if self._settings.on_progress:
             label = f"{self._setup.target.id} on {self._eval.id}"
             self._settings.on_progress(label, self._done, self._asked)
+
+
+def _require_runnable(target: Target, eval: Eval, cases: Sequence[Case]) -> None:
+    """Before any trial is paid for."""
+    if obstacles := {each: None for case in cases for each in case.obstacles}:
+        raise BadInput(*obstacles)
+    parts = [pack_entrypoint("scorer", name) for name in sorted(eval.packs)]
+    for each in target.parts:
+        parts += [found.entrypoint for found in each.attachments if "/" in found.entrypoint]
+        if each.manifest.kind == "Agent" and each.manifest.pack:
+            parts.append(pack_entrypoint("adapter", each.manifest.pack))
+    for part in parts:
+        from gatewright.runtime.packs import find_part
+
+        find_part(part)
 
 
 def trace_shelf(target: Target, eval: Eval) -> "Shelf":

@@ -1,4 +1,8 @@
-"""Adapters, scorers and attachments by name. Each is imported when it is first used."""
+"""Adapters, scorers and attachments by name. Each is imported when it is first used.
+
+What a pack adds is reached through `pack`, `python` and the hosted attachments, so that it runs in
+a worker, where a hang or a crash costs one trial.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,11 +25,6 @@ class Shelf(Generic[T]):
             name: f"gatewright.runtime.{path}" for name, path in built_in.items()
         }
 
-    def add(self, name: str, entry: T | str) -> None:
-        if name in self._entries:
-            raise ValueError(f"`{name}` is registered already")
-        self._entries[name] = entry
-
     def __getitem__(self, name: str) -> T:
         entry = self._entries[name]
         if isinstance(entry, str):
@@ -34,18 +33,19 @@ class Shelf(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Registry:
+class _Shelves:
     adapters: "Shelf[AdapterFactory]"
     scorers: "Shelf[ScorerFactory]"
     attachments: "Shelf[AttachmentFactory]"
 
 
-REGISTRY = Registry(
+REGISTRY = _Shelves(
     adapters=Shelf(
         {
             "command": "adapters.command:CommandAdapter",
             "factory": "workloads.factory:FactoryAdapter",
             "graph": "workloads.engine:GraphAdapter",
+            "pack": "adapters.python:PythonAdapter",
             "provider": "adapters.provider:ProviderAdapter",
             "python": "adapters.python:PythonAdapter",
         }

@@ -47,6 +47,8 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
+    """A call that a model asks for, or that an agent reports."""
+
     name: str
     arguments: Any = None
     id: str | None = None

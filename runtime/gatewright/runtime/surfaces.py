@@ -62,7 +62,10 @@ def _settings(target: Target, name: Callable[[Path], str]) -> Iterator[tuple[str
     manifest = target.manifest
     called = {"adapter", "entrypoint", "factory", "command", "env", "timeout_seconds"}
     called |= manifest.model_fields_set & {"max_steps"}
+    called |= manifest.model_fields_set & {"pack", "settings"}
     how: list[object] = [manifest.model_dump(include=called)]
+    for part, version in target.packs.items():
+        yield f"pack:{part}", fingerprint(version)
     if graph := target.graph:
         edges = [edge._replace(label=None) for edge in graph.edges]
         how += [graph.shape, graph.start, [*graph.nodes.values()], edges]
@@ -82,7 +85,9 @@ def _settings(target: Target, name: Callable[[Path], str]) -> Iterator[tuple[str
         about = [each.enabled, each.description, each.parameters, contents]
         yield (
             f"{each.kind}:{each.name}",
-            fingerprint([*about, *filter(None, [each.entrypoint, each.command])]),
+            fingerprint(
+                [*about, *filter(None, [each.entrypoint, each.command, not each.is_preloaded])]
+            ),
         )
     if target.traces:
         yield "traces", fingerprint([content_fingerprint(file) for file in target.traces])

@@ -16,6 +16,8 @@ from gatewright.runtime.seams import Message
 def system_prompt(target: Target) -> str:
     parts = [target.prompts["system"].text] if "system" in target.prompts else []
     for skill in target.enabled("skill"):
+        if not skill.is_preloaded:
+            continue
         if told := "\n\n".join(filter(None, [skill.description, skill.text])):
             parts.append(f"# Skill: {skill.name}\n\n{told}")
     return "\n\n".join(parts)

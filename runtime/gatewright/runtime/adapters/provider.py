@@ -1,12 +1,15 @@
 """The provider adapter: the agent is its model, in a loop with its tools."""
 
 import json
+from collections.abc import Iterator
+from itertools import count
 
 from gatewright.runtime.adapters.base import AgentError, Call, Reply
 from gatewright.runtime.adapters.prompting import opening_messages, system_prompt
+from gatewright.runtime.adapters.skills import Skills, forked_messages, skill_text
 from gatewright.runtime.adapters.toolbox import Toolbox
 from gatewright.runtime.attempt import Setup
-from gatewright.runtime.seams import Completion, Event, Message, ModelRequest
+from gatewright.runtime.seams import Completion, Event, Message, ModelRequest, ToolCall
 from gatewright.runtime.trial import Answer, Used
 
 
@@ -17,26 +20,45 @@ class ProviderAdapter:
         assert target.manifest.kind == "Agent"
         self._manifest = target.manifest
         self._endpoint, self._toolbox = target.endpoint, Toolbox(setup)
-        self._system = system_prompt(target)
+        self._system, self._skills = system_prompt(target), Skills(target)
         self._template = target.prompts["user"].text if "user" in target.prompts else "{input}"
 
     async def answer(self, call: Call) -> Reply:
-        manifest, tools = self._manifest, await self._toolbox.definitions(call)
         messages = opening_messages(self._system, self._template, call.request)
-        settings, steps = {"tools": tools} if tools else {}, list[Event]()
-        opened_with = len(messages)
-        for _ in range(manifest.max_steps):
+        opened_with, steps = len(messages), list[Event]()
+        reply = await self._converse(messages, steps, call, count(1))
+        # `said` is for the next turn of a dialogue to build on.
+        return Reply(
+            _answer(reply, self._used(steps)), reply.tool_calls, said=messages[opened_with:]
+        )
+
+    async def close(self) -> None:
+        await self._toolbox.close()
+
+    async def _converse(
+        self, messages: list[Message], steps: list[Event], call: Call, turns: Iterator[int]
+    ) -> Completion:
+        """Adds to `messages` and `steps`. Forked skills draw on the same `turns`."""
+        manifest = self._manifest
+        tools = [*await self._toolbox.definitions(call), *self._skills.definitions]
+        settings = {"tools": tools} if tools else {}
+        while next(turns) <= manifest.max_steps:
             reply = await call.seams.model(
                 ModelRequest(self._endpoint.chat([*messages], **settings))
             )
-            if not (reply.tool_calls and self._toolbox.can_answer(reply.tool_calls, call.request)):
-                answer = _answer(reply, self._used(steps))
-                # For the next turn of a dialogue to build on.
-                return Reply(answer, reply.tool_calls, said=messages[opened_with:])
+            others = [each for each in reply.tool_calls if not self._skills.takes(each)]
+            if not reply.tool_calls or (
+                others and not self._toolbox.can_answer(others, call.request)
+            ):
+                return reply
             ids = [each.id or f"call_{len(steps) + n}" for n, each in enumerate(reply.tool_calls)]
             messages.append(_asking(reply, ids))
             for id, asked in zip(ids, reply.tool_calls, strict=True):
-                steps.append(step := await self._toolbox.run(asked, call))
+                if self._skills.takes(asked):
+                    step = await self._use_skill(asked, steps, call, turns)
+                else:
+                    step = await self._toolbox.run(asked, call)
+                steps.append(step)
                 await call.seams.hook(step)
                 result = _result(step)
                 if folder := call.request.folder:
@@ -48,13 +70,24 @@ class ProviderAdapter:
         message = f"the model still called tools after {manifest.max_steps} steps (`max_steps`)"
         raise AgentError("step-limit", message)
 
-    async def close(self) -> None:
-        await self._toolbox.close()
+    async def _use_skill(
+        self, asked: ToolCall, steps: list[Event], call: Call, turns: Iterator[int]
+    ) -> Event:
+        if (skill := self._skills.called(asked)) is None:
+            return Event("tool", asked.name, asked.arguments, None, self._skills.complaint)
+        result: str | None = skill_text(skill, asked)
+        if skill.is_forked:
+            reply = await self._converse(forked_messages(skill, asked), steps, call, turns)
+            result = reply.content or reply.refusal
+        return Event("tool", asked.name, asked.arguments, result or "")
 
     def _used(self, steps: list[Event]) -> Used | None:
         servers = (self._toolbox.server_of.get(step.name) for step in steps)
+        asked = (ToolCall(step.name, step.arguments) for step in steps)
+        called = [self._skills.called(each) for each in asked if self._skills.takes(each)]
+        skills = [s for s in self._target.enabled("skill") if s.is_preloaded or s in called]
         used = Used(
-            skills=[s.name for s in self._target.enabled("skill") if s.text or s.description],
+            skills=[skill.name for skill in skills if skill.text or skill.description],
             mcps=sorted({server.name for server in servers if server}),
             prompts=[name for name in ("system", "user") if name in self._target.prompts],
         )

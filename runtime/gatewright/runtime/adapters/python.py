@@ -6,6 +6,7 @@ from collections import deque
 from functools import cached_property
 
 from gatewright.compiler.modules import import_roots
+from gatewright.compiler.packs import pack_entrypoint
 from gatewright.runtime.adapters.base import AgentError, Call, Reply, offered
 from gatewright.runtime.adapters.link import Job, Link
 from gatewright.runtime.adapters.replies import read_reply
@@ -153,8 +154,12 @@ class PythonAdapter:
             await link.start(root, self._env)
         except OSError as error:
             raise Unavailable(f"cannot start a worker: {error.strerror}") from None
-        entrypoint = target.manifest.entrypoint
+        entrypoint, for_pack = target.manifest.entrypoint, None
+        if target.manifest.kind == "Agent" and target.manifest.pack:
+            entrypoint = pack_entrypoint("adapter", target.manifest.pack)
+            for_pack = target.manifest.settings
         settings = {
+            "for_pack": for_pack,
             "entrypoint": entrypoint,
             "is_factory": target.manifest.adapter == "factory",
             "import_roots": [str(folder) for folder in import_roots(root)],

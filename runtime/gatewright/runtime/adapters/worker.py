@@ -167,9 +167,21 @@ def _failure(error: BaseException) -> Wire:
     return {"error": f"{type(error).__name__}: {error}".removesuffix(": ")}
 
 
-def _load(entrypoint: str, is_factory: bool) -> _Agent:
+def load_code(entrypoint: str) -> Any:
+    """What `module:name` stands for, or a pack's `kind:pack/name`."""
+    if "/" in entrypoint:
+        from gatewright.runtime.packs import find_part
+
+        if not isinstance(part := find_part(entrypoint), str):
+            return part
+        entrypoint = part
     module, _, name = entrypoint.partition(":")
-    function = attrgetter(name)(importlib.import_module(module))
+    return attrgetter(name)(importlib.import_module(module))
+
+
+def _load(entrypoint: str, is_factory: bool, settings: Wire | None) -> _Agent:
+    """A pack's adapter makes the agent from `settings`."""
+    function = load_code(entrypoint) if settings is None else load_code(entrypoint)(**settings)
     if not callable(function):
         raise TypeError(f"`{entrypoint}` is not a function")
     return partial(_built_afresh, function) if is_factory else _as_agent(function)
@@ -270,7 +282,7 @@ def main() -> None:
     first, *later = settings["import_roots"]
     sys.path[:] = [first, *sys.path, *later]
     try:
-        agent = _load(settings["entrypoint"], settings["is_factory"])
+        agent = _load(settings["entrypoint"], settings["is_factory"], settings["for_pack"])
     except BaseException as error:
         channel.send({"type": "done", **_failure(error)})
         channel.receive()

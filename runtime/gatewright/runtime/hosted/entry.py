@@ -1,14 +1,13 @@
 """The entry point of a worker that hosts tools or scorers in place of an agent."""
 
 import inspect
-import pkgutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from gatewright.runtime.adapters.worker import settled
+from gatewright.runtime.adapters.worker import load_code, settled
 from gatewright.runtime.hosted.records import Grade, ScoredCase, ScoredTrial
 from gatewright.runtime.seams import Event, Usage
 
@@ -17,7 +16,7 @@ _FOLDER = "folder"
 
 
 def serve(task: Mapping[str, Any]) -> Mapping[str, object]:
-    function = pkgutil.resolve_name(task["entrypoint"])
+    function = load_code(task["entrypoint"])
     work = {"describe": _describe, "call": _call, "grade": _grade}[task["task"]]
     # In a list, since the result may be null.
     return {"output": "", "structured_output": [work(function, task)]}

@@ -30,6 +30,8 @@ class Grade(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoredTrial:
+    """What the target said and did, as a scorer is given it."""
+
     output: str
     structured_output: Any
     evidence: Any
@@ -48,6 +50,8 @@ class ScoredTrial:
 
 @dataclass(frozen=True)
 class ScoredCase:
+    """The case that a scorer is given, with what it is judged by."""
+
     id: str
     input: Any
     # Every accepted answer.

@@ -10,6 +10,8 @@ _OTHER_TYPES = ("thought", "observation", "final_answer", "message")
 
 @dataclass
 class Step:
+    """One thought, tool call, result or answer of an agent."""
+
     # `thought`, `tool_call`, `observation`, `final_answer`, or `message` for an earlier reply.
     step_type: str
     content: str = ""
@@ -22,6 +24,8 @@ class Step:
 
 @dataclass
 class Trajectory:
+    """A task, the steps that an agent took, and its answer."""
+
     task: str = ""
     steps: list[Step] = field(default_factory=list)
     final_answer: str | None = None
@@ -78,6 +82,8 @@ class MadeCall:
 
 
 class FailureType(StrEnum):
+    """The ways in which a trajectory can go wrong."""
+
     WRONG_TOOL = "WRONG_TOOL"
     MISSING_TOOL = "MISSING_TOOL"
     BAD_ARGS = "BAD_ARGS"
@@ -90,6 +96,8 @@ class FailureType(StrEnum):
 
 @dataclass(frozen=True)
 class Failure:
+    """Something that went wrong, and the step where it did."""
+
     type: FailureType
     # An index into the trajectory's steps. None where a step is missing.
     step: int | None

@@ -1,4 +1,4 @@
-"""The little that the runtime asks of git."""
+"""The little that Gatewright asks of git."""
 
 import os
 import subprocess

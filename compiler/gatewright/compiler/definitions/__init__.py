@@ -1,0 +1,1 @@
+"""Definitions: skills and agents that are written as Markdown with front matter."""

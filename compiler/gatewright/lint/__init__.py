@@ -1,0 +1,1 @@
+"""Judge skills, agents and their contracts from the files alone."""

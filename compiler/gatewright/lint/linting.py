@@ -1,0 +1,75 @@
+"""Lint skills and agents: read them, apply the rules, and keep what is not silenced."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gatewright.compiler.definitions.definition import Definition, read_definition
+from gatewright.compiler.definitions.discovery import is_definition, prose_files
+from gatewright.compiler.paths import find_repository, real_path
+from gatewright.compiler.problems import Problems
+from gatewright.lint.contracts import definition_contract
+from gatewright.lint.references import check_identifiers, check_links
+from gatewright.lint.style import check_style
+from gatewright.lint.tree import Tree
+from gatewright.lint.workspace import Workspace
+from gatewright.spec.diagnostics import Code, Diagnostic, suggest
+from gatewright.spec.lint import RULES
+
+_SILENCER = re.compile(r"(?:<!--|^\s*#|\s#)\s*gatewright-ignore:\s*(.*?)\s*(?:-->|$)")
+
+
+def lint(workspace: Workspace, files: Sequence[Path], ignored: Collection[str]) -> list[Diagnostic]:
+    """Only `files` are reported on, and they are judged among the definitions around them."""
+    problems, settings = Problems(), workspace.settings
+    chosen = [*filter(None, (read_definition(file, None, problems) for file in files))]
+    around = _around(workspace, files)
+    others = (read_definition(file, None, Problems()) for file in around if is_definition(file))
+    every = sorted([*chosen, *filter(None, others)], key=lambda each: each.file)
+    tree = Tree(workspace, every, [file for file in around if file.suffix.lower() != ".md"])
+
+    targets = workspace.manifests.targets
+    tools = {getattr(tool, "name", tool) for each in targets for tool in each.manifest.tools}
+    known = {*tree.names, *settings.identifiers, *map(str, tools)}
+    for each in chosen:
+        fields = definition_contract(each, problems).fields
+        declared = {word for path in fields for word in path[1:]}
+        check_style(each, any(path[0] != "tools" for path in fields), settings, problems)
+        check_links(each, problems)
+        check_identifiers(each, declared, known, problems)
+    tree.check(chosen, problems)
+
+    silenced = {(each.file, code) for each in chosen for code in _silenced(each, problems)}
+    kept = []
+    for found in problems.ordered():
+        severity = settings.rules.get(found.code, found.severity)
+        is_silenced = found.location and (found.location.file, found.code) in silenced
+        if severity != "off" and not is_silenced and found.code not in ignored:
+            kept.append(replace(found, severity=severity))
+    return kept
+
+
+def _around(workspace: Workspace, files: Sequence[Path]) -> list[Path]:
+    """The other files of their repository or, outside git, of the folder that holds `skills/`."""
+    homes = set()
+    for folder in {file.parent for file in files}:
+        if not ((home := find_repository(folder)) / ".git").exists():
+            lineage = folder, *folder.parents[:2]
+            home = next((f.parent for f in lineage if f.name in ("agents", "skills")), folder)
+            home = workspace.root if folder.is_relative_to(workspace.root) else home
+        homes.add(home)
+    own = set(map(real_path, files))
+    found = {real_path(file): file for home in homes for file in prose_files(home)}
+    return workspace.included(file for real, file in sorted(found.items()) if real not in own)
+
+
+def _silenced(each: Definition, problems: Problems) -> Iterator[str]:
+    for number, line in enumerate(each.source.lines):
+        if "gatewright-ignore" in line and (found := _SILENCER.search(line)):
+            for name in re.findall(r"[\w-]+", found[1]):
+                yield name
+                if name not in RULES:
+                    at = each.source.location(number, line.index(name, found.start(1)), len(name))
+                    message = f"there is no rule `{name}`"
+                    problems.warning(Code.UNKNOWN_NAME, at, message, suggest(name, RULES))

@@ -1,0 +1,143 @@
+"""Hold each contract of a workspace to the one that the base commit has."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from gatewright.compiler.commit import CommitCopy
+from gatewright.compiler.definitions.definition import read_definition
+from gatewright.compiler.load import Manifests, load_manifests
+from gatewright.compiler.paths import ROOT_MANIFEST
+from gatewright.compiler.problems import Problems
+from gatewright.lint.bumps import BUMPS, Bump, ContractChange, changes, given, least_version
+from gatewright.lint.contracts import Contract, definition_contract, manifest_contract
+from gatewright.lint.workspace import Workspace
+from gatewright.spec.diagnostics import Code, Diagnostic
+
+
+class Compared(NamedTuple):
+    """One side is absent for a contract that is new or removed."""
+
+    name: str
+    # From the repository's root.
+    file: str
+    before: str | None
+    after: str | None
+    state: str
+    needs: Bump = "none"
+    changes: Sequence[ContractChange] = ()
+    owes_live_eval: bool = False
+
+
+@dataclass(frozen=True)
+class Contracts:
+    base: str
+    # Each that has a version, or whose prose was edited.
+    compared: list[Compared]
+    diagnostics: Sequence[Diagnostic]
+    # Whether either side has any definition or versioned manifest.
+    is_empty: bool
+    # Whether the Project says so on both sides. A change cannot switch off what it would fail.
+    is_switched_off: bool
+
+
+def compare_contracts(workspace: Workspace, ref: str | None) -> Contracts:
+    copy, problems = CommitCopy(workspace.repository, ref), Problems()
+    earlier = _at_base(workspace, copy)
+    olds = [*_contracts(earlier)]
+    news = [*_contracts(workspace)]
+    compared = []
+    for old, new in _paired(olds, news, copy.tree, workspace.repository):
+        each = new or old
+        assert each
+        file = each.file.relative_to(workspace.repository if new else copy.tree).as_posix()
+        before, after = (
+            side.version.text if side and side.version else None for side in (old, new)
+        )
+        row = Compared(each.name, file, before, after, "removed" if old else "new")
+        if old and new:
+            row = _judged(row, old, new, problems)
+        elif old and old.version:
+            message = f"the {old.kind} `{old.name}` is gone, with its contract ({file})"
+            problems.warning(Code.VERSION_BUMP, None, message, "see that nothing still uses it")
+        compared += [row] if before or after or row.owes_live_eval else []
+    sides = [side.manifests for side in (earlier, workspace) if side.manifests.files]
+    return Contracts(
+        copy.commit,
+        sorted(compared, key=lambda row: (row.file, row.name)),
+        problems.ordered(),
+        is_empty=not any(each.version or each.kind != "target" for each in (*olds, *news)),
+        is_switched_off=all(m.project and m.project.manifest.contracts is False for m in sides),
+    )
+
+
+def _at_base(workspace: Workspace, copy: CommitCopy) -> Workspace:
+    copy.export(":(icase)*.md", "*.yaml", "*.yml")
+    root = copy.tree / workspace.root.relative_to(workspace.repository)
+    root.mkdir(parents=True, exist_ok=True)
+    manifests = Manifests()
+    if (root / ROOT_MANIFEST).is_file():
+        manifests = load_manifests(root, copy.tree, problems := Problems())
+        # It may include files of another suffix, and a contract's prompts may have any.
+        if problems.ordered() or any(t.manifest.version for t in manifests.targets):
+            copy.export()
+            manifests = load_manifests(root, copy.tree, Problems())
+    return Workspace(root, copy.tree, manifests)
+
+
+def _contracts(workspace: Workspace) -> Iterator[Contract]:
+    problems = Problems()
+    # Not by the lint settings, with which a change could hide its own contract.
+    for file in workspace.every_file():
+        if each := read_definition(file, None, problems):
+            yield definition_contract(each, problems)
+    yield from (manifest_contract(each, problems) for each in workspace.manifests.targets)
+
+
+def _paired(
+    olds: list[Contract], news: list[Contract], tree: Path, repository: Path
+) -> Iterator[tuple[Contract | None, Contract | None]]:
+    """By file, and then by name, so that neither moving nor renaming hides a change."""
+
+    def place(each: Contract, top: Path) -> object:
+        return each.name if each.kind == "target" else each.file.relative_to(top)
+
+    by_place = {place(each, tree): each for each in olds}
+    pairs = [(by_place.pop(place(new, repository), None), new) for new in news]
+    by_name: dict[str, list[Contract]] = {}
+    for each in by_place.values():
+        by_name.setdefault(each.name, []).append(each)
+    for old, new in pairs:
+        moved = by_name.get(new.name)
+        yield old or (moved.pop(0) if moved else None), new
+    yield from ((old, None) for left in by_name.values() for old in left)
+
+
+def _judged(row: Compared, old: Contract, new: Contract, problems: Problems) -> Compared:
+    is_edited = old.prose != new.prose and bool(old.version or old.kind != "target")
+    row = row._replace(state="ok", owes_live_eval=is_edited)
+    if not new.is_readable and old.is_readable and old.version:
+        message = f"the front matter of `{new.name}` is invalid, so its contract cannot be read"
+        problems.error(Code.BAD_FRONT_MATTER, new.at, message, "`gatewright lint` shows the mend")
+        return row._replace(state="fail")
+    found = changes(old, new)
+    needs = found[0].needs if found else "none"
+    row = row._replace(needs=needs, changes=found)
+    if not (old.version and old.version.numbers):
+        return row._replace(state="new" if new.version else "unversioned")
+
+    was, least = old.version.numbers, least_version(old.version.numbers, needs)
+    if not (new.version and (now := new.version.numbers)):
+        message = f"`{new.name}` had the version {old.version.text}, and now has no valid one"
+    elif now < was:
+        message = f"the version of `{new.name}` fell from {old.version.text} to {new.version.text}"
+    elif BUMPS.index(given(was, now)) < BUMPS.index(needs):
+        why = [change.message for change in found if change.needs == needs]
+        more = f"; and {len(why) - 3:,} more" if why[3:] else ""
+        message = f"`{new.name}` needs a {needs} bump from {old.version.text}: "
+        message += "; ".join(why[:3]) + more
+    else:
+        return row
+    problems.error(Code.VERSION_BUMP, new.at, message, f"write `version: {least}`")
+    return row._replace(state="fail")

@@ -1,0 +1,78 @@
+"""What the required check concludes from the files alone, beside its gates."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gatewright.compiler.plan import Inspector, Plan
+from gatewright.gates.verdict import Inspection, Position, Problem
+from gatewright.lint.linting import lint
+from gatewright.lint.versions import compare_contracts
+from gatewright.lint.workspace import Workspace
+from gatewright.spec.diagnostics import Code, Diagnostic
+
+_MOST_PROBLEMS = 200
+
+
+def inspections(plan: Plan, base: str) -> Iterator[Inspection]:
+    workspace = Workspace.at(plan.root)
+    if "lint" in plan.inspections:
+        yield _lint(plan, workspace)
+    contracts = compare_contracts(workspace, base)
+    if not contracts.is_switched_off:
+        live = [gate.target for gate in plan.gates.values() if gate.rules.mode == "live"]
+        # A live gate says itself whether it is owed a run.
+        covered = {name for each in live for name in (each.id, *each.sources)}
+        owed = [
+            row.name
+            for row in contracts.compared
+            if row.owes_live_eval and covered.isdisjoint((row.file, row.name))
+        ]
+        versioned = sum(bool(row.before or row.after) for row in contracts.compared)
+        found = _inspection("contracts", versioned, contracts.diagnostics, False, plan)
+        if versioned or owed:
+            yield found.model_copy(update={"owed": owed})
+
+
+def _lint(plan: Plan, workspace: Workspace) -> Inspection:
+    project = workspace.manifests.project
+    files = workspace.files() if project and project.manifest.lint else sorted({*_used(plan)})
+    if not files:
+        message = "there is no skill or agent to lint"
+        hint = "mend `lint.paths` and `lint.exclude`, or remove `lint`"
+        nothing = _inspection(
+            "lint", 0, [Diagnostic(Code.EMPTY_SELECTION, message, hint)], True, plan
+        )
+        return nothing.model_copy(update={"verdict": "unknown"})
+    found = lint(workspace, files, ())
+    return _inspection("lint", len(files), found, workspace.settings.strict, plan)
+
+
+def _used(plan: Plan) -> Iterator[Path]:
+    for target in plan.targets.values():
+        if target.definition:
+            yield target.definition
+            yield from (f for s in target.enabled("skill") for f in s.files if f.name == "SKILL.md")
+
+
+def _inspection(
+    id: Inspector, examined: int, found: Sequence[Diagnostic], is_strict: bool, plan: Plan
+) -> Inspection:
+    problems = [
+        Problem(
+            code=each.code,
+            severity=each.severity,
+            message=each.message,
+            hint=each.hint,
+            position=each.location and Position.of(each.location, plan),
+        )
+        for each in sorted(found, key=lambda each: each.severity)[:_MOST_PROBLEMS]
+    ]
+    errors = sum(each.severity == "error" for each in found)
+    return Inspection(
+        id=id,
+        verdict="fail" if errors or (is_strict and found) else "pass",
+        examined=examined,
+        errors=errors,
+        warnings=len(found) - errors,
+        problems=problems,
+    )

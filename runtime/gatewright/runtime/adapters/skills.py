@@ -1,0 +1,57 @@
+"""The tool by which a `provider` agent calls for a skill that is not preloaded."""
+
+from pydantic import JsonValue
+
+from gatewright.compiler.definitions.definition import SKILL_TOOL
+from gatewright.compiler.plan import Capability, Target
+from gatewright.runtime.seams import Message, ToolCall
+from gatewright.spec.diagnostics import listed
+
+_ARGUMENTS = "$ARGUMENTS"
+
+
+class Skills:
+    def __init__(self, target: Target) -> None:
+        enabled = target.enabled("skill")
+        self._on_call = [skill for skill in enabled if not skill.is_preloaded]
+        self._by_name = {skill.name: skill for skill in enabled}
+        # A call may use the name of the skill's folder.
+        self._by_name = {s.files[0].parent.name: s for s in enabled if s.files} | self._by_name
+
+    @property
+    def definitions(self) -> list[JsonValue]:
+        if not self._on_call:
+            return []
+        properties: JsonValue = {
+            "skill": {"type": "string", "description": "As your instructions name it."},
+            "args": {"type": "string", "description": "The task, with all that it needs."},
+        }
+        parameters: JsonValue = {"type": "object", "properties": properties, "required": ["skill"]}
+        function = {"name": SKILL_TOOL, "description": "Use a skill."}
+        return [{"type": "function", "function": {**function, "parameters": parameters}}]
+
+    @property
+    def complaint(self) -> str:
+        return f"there is no such skill; there are {listed((s.name for s in self._on_call), 50)}"
+
+    def takes(self, asked: ToolCall) -> bool:
+        return bool(self._on_call) and asked.name == SKILL_TOOL
+
+    def called(self, asked: ToolCall) -> Capability | None:
+        name = str(_given(asked, "skill") or "")
+        return self._by_name.get(name) or self._by_name.get(name.rpartition(":")[2])
+
+
+def skill_text(skill: Capability, asked: ToolCall) -> str:
+    return (skill.text or "").replace(_ARGUMENTS, str(_given(asked, "args") or ""))
+
+
+def forked_messages(skill: Capability, asked: ToolCall) -> list[Message]:
+    """It sees nothing of the conversation that called it."""
+    text, task = skill_text(skill, asked), _given(asked, "args")
+    is_told = _ARGUMENTS in (skill.text or "") or not task
+    return [{"role": "user", "content": text if is_told else f"{text}\n\nARGUMENTS: {task}"}]
+
+
+def _given(asked: ToolCall, key: str) -> object:
+    return asked.arguments.get(key) if isinstance(asked.arguments, dict) else None

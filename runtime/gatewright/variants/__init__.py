@@ -1,0 +1,1 @@
+"""What an agent's architecture costs, and what it buys."""

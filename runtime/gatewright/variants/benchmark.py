@@ -1,0 +1,121 @@
+"""The live tier's figures, from trials that were run here or captured elsewhere."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean, stdev
+from typing import Literal, NamedTuple
+
+from gatewright.runtime.results import Results, significant
+from gatewright.runtime.trial import Record
+from gatewright.variants.subject import Variant
+
+Metric = Literal["pass_rate", "time_seconds", "tokens"]
+
+# What the comparison of runs calls them.
+_MEASURES: dict[str, Metric] = {
+    "pass_rate": "pass_rate",
+    "latency": "time_seconds",
+    "tokens": "tokens",
+}
+
+
+class Reading(NamedTuple):
+    """One trial. None is a value that was lost."""
+
+    task: str
+    passed: bool | None
+    time_seconds: float | None
+    tokens: int | None
+
+
+@dataclass
+class Measured:
+    readings: list[Reading] = field(default_factory=list)
+    # Why it does not count as a measurement.
+    reasons: list[str] = field(default_factory=list)
+    results: Results | None = None
+    # Where its trials are.
+    folder: str | None = None
+
+
+class LiveRow(Record):
+    variant: Variant
+    tier: Literal["tier2-live"] = "tier2-live"
+    status: Literal["OK", "UNKNOWN"]
+    reasons: list[str]
+    folder: str | None
+    trial_count: int
+    trials: list[dict[str, object]]
+    # The 95% interval of each delta, where the trials allow one.
+    intervals: dict[Metric, tuple[float, float]]
+
+
+class Benchmark(Record):
+    """`benchmark.json`."""
+
+    run_summary: dict[Variant, dict[Metric, dict[Literal["mean", "stddev"], float]]]
+    delta: dict[Variant, dict[Metric, float]]
+    status: Literal["OK", "UNKNOWN"]
+    unknown: list[Variant]
+    tier: Literal["tier2-live"] = "tier2-live"
+
+
+class LiveTier(Benchmark):
+    rows: list[LiveRow]
+
+    @property
+    def benchmark(self) -> bytes:
+        return self.model_dump_json(indent=2, exclude={"rows"}).encode() + b"\n"
+
+
+def live_tier(measured: Mapping[Variant, Measured]) -> LiveTier:
+    whole = {variant: each for variant, each in measured.items() if not each.reasons}
+    summary = {variant: _summary(each.readings) for variant, each in whole.items()}
+    base = summary.get("original")
+    delta = {
+        variant: {name: significant(own[name]["mean"] - base[name]["mean"]) for name in base}
+        for variant, own in summary.items()
+        if base and variant != "original"
+    }
+    rows = [
+        LiveRow(
+            variant=variant,
+            status="UNKNOWN" if each.reasons else "OK",
+            reasons=each.reasons,
+            folder=each.folder,
+            trial_count=len(each.readings),
+            trials=[reading._asdict() for reading in each.readings],
+            intervals=_intervals(whole["original"], each) if variant in delta else {},
+        )
+        for variant, each in measured.items()
+    ]
+    unknown = [variant for variant in measured if variant not in whole]
+    status: Literal["OK", "UNKNOWN"] = "UNKNOWN" if unknown else "OK"
+    return LiveTier(run_summary=summary, delta=delta, status=status, unknown=unknown, rows=rows)
+
+
+def _summary(readings: Sequence[Reading]) -> dict[Metric, dict[Literal["mean", "stddev"], float]]:
+    """With one trial a task, the spread would be that of the tasks and not of the agent."""
+    is_repeated = len({each.task for each in readings}) < len(readings)
+    summary: dict[Metric, dict[Literal["mean", "stddev"], float]] = {}
+    for metric, key in zip(_MEASURES.values(), Reading._fields[1:], strict=True):
+        values = [float(getattr(each, key)) for each in readings]
+        summary[metric] = {"mean": significant(fmean(values))}
+        if is_repeated:
+            summary[metric]["stddev"] = significant(stdev(values))
+    return summary
+
+
+def _intervals(original: Measured, variant: Measured) -> dict[Metric, tuple[float, float]]:
+    from gatewright.gates.differences import differences
+    from gatewright.gates.stored import Stored
+
+    sides = [each.results for each in (original, variant) if each.results]
+    # The comparison weighs tasks alike, and the benchmark trials. Only then are the two the same.
+    if any(len({case.trials for case in side.cases.values()}) > 1 for side in sides):
+        return {}
+    return {
+        _MEASURES[each.measure]: (each.low, each.high)
+        for each in differences(*(Stored("", side) for side in sides)).differences
+        if each.measure in _MEASURES and each.low is not None and each.high is not None
+    }

@@ -1,0 +1,137 @@
+"""Version bumps, judged against a base commit."""
+
+import json
+
+import pytest
+
+pytestmark = pytest.mark.skills
+
+CITY = {"type": "string", "required": True}
+UNITS = {"type": "string", "enum": ["c", "f"], "default": "c"}
+SEARCH = {"type": "object", "properties": {"q": {"type": "string"}}, "required": ["q"]}
+BASE = {
+    "parameters": {"city": CITY, "units": UNITS, "days": {"type": "integer", "maximum": 7}},
+    "results": {"temperature": "number"},
+    "tools": [{"name": "search", "parameters": SEARCH}],
+}
+
+
+def parameters(**fields):
+    return {"parameters": {k: v for k, v in (BASE["parameters"] | fields).items() if v}}
+
+
+def search(**keys):
+    return {"tools": [{"name": "search", "parameters": SEARCH | keys}]}
+
+
+CHANGES = {
+    "reworded": (parameters(city=CITY | {"description": "Where."}), "none"),
+    "reordered": (parameters(units=UNITS | {"enum": ["f", "c"]}), "none"),
+    "optional": (parameters(zip={"type": "string"}), "minor"),
+    "result": ({"results": {"temperature": "number", "wind": "number"}}, "minor"),
+    "choice": (parameters(units=UNITS | {"enum": ["c", "f", "k"]}), "minor"),
+    "wider": (parameters(days={"type": "integer", "maximum": 9}), "minor"),
+    "tool": ({"tools": [*BASE["tools"], {"name": "more", "parameters": SEARCH}]}, "minor"),
+    "argument": (search(properties=SEARCH["properties"] | {"n": {}}), "minor"),
+    "required": (parameters(zip=CITY), "major"),
+    "now-required": (parameters(units=UNITS | {"required": True}), "major"),
+    "removed": (parameters(days=None), "major"),
+    "retyped": (parameters(city=CITY | {"type": "integer"}), "major"),
+    "default": (parameters(units=UNITS | {"default": "f"}), "major"),
+    "narrower": (parameters(days={"type": "integer", "maximum": 3}), "major"),
+    "no-result": ({"results": {}}, "major"),
+    "no-tool": ({"tools": []}, "major"),
+    "tool-type": (search(properties={"q": {"type": "array"}}), "major"),
+    "tool-required": (search(required=["q", "n"]), "major"),
+}
+
+
+def as_skill(project, name, contract):
+    front = json.dumps({"name": name, "description": "Forecasts.", **contract}, indent=1)
+    project.write(f"skills/{name}/SKILL.md", f"---\n{front}\n---\nForecast.\n".encode())
+
+
+def as_manifest(project, name, contract):
+    agent = {"kind": "Agent", "id": name, "adapter": "command", "command": ["true"], **contract}
+    project.write("gatewright.yaml", "kind: Project\ninclude: ['*.yml']\n")
+    project.write(f"{name}.yml", json.dumps(agent))
+
+
+@pytest.mark.parametrize("write", [as_skill, as_manifest])
+def test_each_change_needs_its_own_bump(project, write):
+    for name in CHANGES:
+        write(project, name, BASE | {"version": "1.9.0"})
+    project.commit()
+    enough = {"1.9.1": ["none"], "1.10.0": ["none", "minor"], "2.0.0": ["none", "minor", "major"]}
+    for version, bumps in enough.items():
+        for name, (change, _) in CHANGES.items():
+            write(project, name, BASE | change | {"version": version})
+        result = project("contracts", "--base", "HEAD", "--json", code=3 * (version != "2.0.0"))
+        assert {row["name"]: (row["needs"], row["state"]) for row in result.json["contracts"]} == {
+            name: (needs, "ok" if needs in bumps else "fail")
+            for name, (_, needs) in CHANGES.items()
+        }
+
+
+def test_another_spelling_of_the_same_contract_is_no_change(project):
+    as_skill(project, "a", {"version": "1.0.0", "parameters": {"q": CITY}})
+    project.commit()
+    shared = {"properties": {"q": {"$ref": "#/$defs/q"}}, "$defs": {"q": {"type": "string"}}}
+    for contract in (
+        {"version": "1.0.0", "params": [{"name": "q", "type": "str", "required": True}]},
+        {"metadata": {"version": "v1.0"}, "inputs": SEARCH},
+        {"version": 1, "input_schema": SEARCH | shared},
+    ):
+        as_skill(project, "a", contract)
+        assert project("contracts", "--json").json["contracts"][0]["changes"] == []
+
+
+def test_a_change_cannot_be_hidden(shop):
+    file = "skills/refund-policy/SKILL.md"
+    for old, new, told in (
+        ("version: 1.0.0\n", "", "no valid one"),
+        ("version: 1.0.0", "version: 0.9.0", "fell from"),
+        ("name: refund-policy", "name: refunds", "`name` changed"),
+        ("States which", "States: which", "cannot be read"),
+    ):
+        shop.edit(file, old, new)
+        assert told in shop("contracts", code=3).text
+        shop.git("checkout", ".")
+    shop.edit(file, "  is_refundable: boolean\n", "")
+    shop.git("mv", "skills/refund-policy", "skills/moved")
+    assert "`results.is_refundable` was removed" in shop("contracts", code=3).text
+    assert "not a commit" in shop("contracts", "--base", "nowhere", code=1).text
+
+
+def test_prose_needs_no_bump_and_owes_a_live_eval(shop):
+    shop.edit("skills/order-status/SKILL.md", "3 days", "4 days")
+    assert "a live eval is owed: the prose of `order-status`" in shop("contracts").text
+
+
+def check(shop, code):
+    outputs, plan = shop.root.parent / "outputs", shop.root.parent / "plan.json"
+    shop("ci", "plan", "--base", "main", "--outputs", outputs, "--results", plan)
+    reports = "--summary", "../summary.md", "--junit", "../junit.xml"
+    return shop("ci", "verdict", plan, "none", *reports, code=code).text
+
+
+def test_a_repository_with_no_gate_gets_the_required_check(shop):
+    shop.write("gatewright.yaml", "kind: Project\nlint: true\n")
+    (shop.root / "baselines/clerk.json").unlink()
+    shop("compile")
+    shop.commit()
+    shop.nox("-s", "gatewright-lint", "gatewright-contracts")
+    assert "Lint: PASS (3 files" in check(shop, 0)
+
+    shop.edit("skills/refund-policy/SKILL.md", "default: false", "default: true")
+    shop.edit("gatewright.yaml", "lint: true", "lint: true\ncontracts: false")
+    assert "::error file=skills/refund-policy/SKILL.md,line=4" in check(shop, 3)
+    assert "Contracts: fail" in shop.read("../summary.md") and "<failure" in shop.read(
+        "../junit.xml"
+    )
+    shop.edit("skills/refund-policy/SKILL.md", "1.0.0", "2.0.0")
+    check(shop, 0)
+    shop.edit("agents/clerk.md", "You answer", "[You](gone.md) answer")
+    assert "broken-link" in (text := check(shop, 3)) and "a live eval is owed" in text
+    shop.git("rm", "-rqf", "agents", "skills")
+    assert "no skill or agent to lint" in check(shop, 2)

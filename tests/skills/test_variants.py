@@ -1,0 +1,194 @@
+"""Markdown agents as targets, their variants, and the cap on their prefix."""
+
+import json
+import shutil
+
+import pytest
+
+from support import completion, public_data
+
+pytestmark = pytest.mark.skills
+
+YES = json.dumps({"reason": "It does.", "pass": True})
+
+
+def rows(result, tier="tier1"):
+    return {row["variant"]: row for row in result.json[tier]["rows"]}
+
+
+def skill_call(name, args="the task"):
+    function = {"name": "Skill", "arguments": json.dumps({"skill": name, "args": args})}
+    return completion(None, tool_calls=[{"id": "c", "type": "function", "function": function}])
+
+
+@pytest.fixture
+def served(shop, server):
+    """The model calls a forked skill where it has one, and otherwise repeats all that it knows."""
+
+    def reply(body):
+        first, last = body["messages"][0]["content"], body["messages"][-1]
+        if "response_format" in body:
+            return completion(YES)
+        if last["role"] != "tool" and "order-status-forked" in first:
+            return skill_call("order-status-forked")
+        if last["role"] != "tool" and first.startswith("Load skill"):
+            return skill_call("order-status")
+        return completion(last["content"] if last["role"] == "tool" else first)
+
+    server.reply = reply
+    shop.edit("gatewright.yaml", "http://127.0.0.1:8080/v1", server.url)
+    return shop
+
+
+def test_a_definition_gives_the_prompt_the_preloads_and_the_skills_to_call(served, server):
+    server.reply = lambda body: (
+        completion(YES if "response_format" in body else body["messages"][-1]["content"])
+        if len(body["messages"]) > 2 or "response_format" in body
+        else skill_call("order-status")
+    )
+    assert "arrive 3 days" in served("run", "clerk", "tasks", "--json").cases["2"]["output"]
+    system = server.requests[0]["messages"][0]["content"]
+    assert system.startswith("You answer") and "for 30 days" in system and "3 days" not in system
+
+    served.edit("agents/clerk.md", "- refund-policy", "- refund-polcy")
+    assert "agents/clerk.md:6:5: error[unresolved-preload]" in served("validate", code=1).text
+
+
+def test_variants_are_new_files_that_keep_the_instructions(shop):
+    shop.edit("agents/clerk.md", "skills:", "model: sonnet # kept\ntools: Read\nskills:")
+    shop.edit("agents/clerk.md", "- refund-policy", "- refund-policy\n  - order-status")
+    shop.commit()
+    assert rows(shop("variants", "clerk", "--json"))["all-in-one"]["status"] == "NOT-EVALUATED"
+    result = shop("variants", "agents/clerk.md", "--write", "--turns", 11, "--json")
+    assert shop.git("diff") == ""
+    shop("lint", "--strict")
+    body = shop.read("agents/clerk.md").split("---\n")[2].strip()
+    for variant, row in rows(result).items():
+        text = shop.read(row["agent_path"])
+        assert body in text and "model: sonnet # kept" in text and row["tier"] == "tier1-static"
+        assert row["turn1_ready"] == (variant in ("original", "all-in-one"))
+        assert row["tool_schema_surface"] == (1 if row["turn1_ready"] else 2)
+        assert row["projected_turn_cost"] == {"11": row["cached_prefix_tokens"] * 2.25}
+    assert rows(result)["one-for-all"]["per_invocation_injected_tokens"] == 0
+    assert rows(result)["plugin-omni"]["runtime_skills"] == ["order-status", "refund-policy"]
+
+    shop.write("agents/clerk-all-in-one.md", "---\ndescription: Mine.\n---\nEdited.")
+    again = shop("variants", "clerk", "--write", "--json")
+    assert again.json["written"] == [] and "differ" in rows(again)["all-in-one"]["notes"][0]
+    assert rows(again)["all-in-one"]["tool_schema_surface"] == "inherited"
+
+
+def test_calls_are_followed_to_a_depth_and_cycles_are_safe(shop):
+    for n in range(1, 5):
+        text = f'---\ndescription: Link.\n---\nskill: "s{n % 4 + 1}"\n\n```\nskill: "none"\n```'
+        shop.write(f"skills/s{n}/SKILL.md", text)
+    shop.write("skills/s1/references/a.md", "12345")
+    shop.write("agents/a.md", '---\ndescription: A.\nskills: [gone]\n---\nUse skill: "s1".')
+    for depth, reached in ((1, 1), (3, 3), (9, 4)):
+        row = rows(shop("variants", "agents/a.md", "--max-depth", depth, "--json"))["original"]
+        assert (len(row["runtime_skills"]), row["closure_file_count"]) == (reached, reached + 1)
+    assert row["unpriced_preloads"] == ["gone"] and len(row["notes"]) == 1
+    for bad in (["--skills-root", "gone"], ["--skills-root", "evals"], ["--variants", "all"]):
+        shop("variants", "clerk", *bad, code=1)
+
+
+def test_a_real_tokenizer_is_named_as_the_method(shop):
+    vocabulary = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
+    words = {"version": "1.0", "model": vocabulary, "pre_tokenizer": {"type": "WhitespaceSplit"}}
+    shop.write("words.json", json.dumps({"added_tokens": [], **words}))
+    row = rows(shop("variants", "clerk", "--tokenizer", "words.json", "--json"))["original"]
+    assert row["token_method"].startswith("tokenizer:")
+    assert row["per_invocation_injected_tokens"] == len(
+        shop.read("skills/refund-policy/SKILL.md").split()
+    )
+    shop("variants", "clerk", "--tokenizer", "evals/evals.json", code=1)
+    shop.edit("gatewright.yaml", "kind: Project", "kind: Project\ntokenizer: words.json")
+    assert "no prefix counted by" in shop("gate", code=2).text
+
+
+def test_a_gate_caps_the_prefix_and_its_growth(shop):
+    static = rows(shop("variants", "clerk", "--json"))["original"]
+    assert shop("gate", "--json").gate["prefix"]["tokens"] == static["cached_prefix_tokens"]
+    shop.edit("skills/order-status/SKILL.md", "Orders", "word " * 500)
+    shop("gate")
+    shop.edit("skills/refund-policy/SKILL.md", "A customer", "word " * 60)
+    assert "may grow by at most 20.0%" in shop("gate", code=3).text
+    shop("baseline", "update")
+    assert "lowers the base commit's bar" in shop("gate", "--base", "main", code=3).text
+    shop("baseline", "update", "--accept", "It needs the words.")
+    shop("gate", "--base", "main")
+    shop.edit("agents/clerk.md", "- refund-policy", "- order-status")
+    assert "over 400" in shop("gate", code=3).text
+
+
+def test_the_live_tier_runs_each_variant_from_a_clean_context(served, server):
+    result = served("variants", "clerk", "--write", "--live", "--report", "out/r.md", "--json")
+    benchmark = json.loads(served.read("out/benchmark.json"))
+    assert [*benchmark] == ["run_summary", "delta", "status", "unknown", "tier"]
+    assert benchmark["run_summary"]["original"]["tokens"] == {"mean": 20}
+    # The caller twice, and the forked skill twice.
+    assert benchmark["delta"]["one-for-all"]["tokens"] == 60
+    assert {row["tier"] for row in rows(result, "tier2").values()} == {"tier2-live"}
+    forked = [r["messages"] for r in server.requests if "Load skill" in r["messages"][0]["content"]]
+    assert forked and not any("kettle" in json.dumps(each) for each in forked)
+    assert not any({"kettle?", "yesterday."} <= {*json.dumps(r).split()} for r in server.requests)
+    assert "| one-for-all | tier2-live |" in served.read("out/r.md")
+
+    twice = served("variants", "clerk", "--live", "--trials", 2, "--json").json["tier2"]
+    assert twice["run_summary"]["original"]["tokens"] == {"mean": 20, "stddev": 0}
+    server.reply = lambda body: completion(YES, usage=False)
+    assert "no usage" in served("variants", "clerk", "--live", code=2).text
+
+
+def capture(shop, folder, tokens=900, **more):
+    timing = {"total_tokens": tokens, "duration_ms": 2000, "passed": True, **more}
+    shop.write(f"runs/{folder}/timing.json", json.dumps(timing))
+
+
+def test_captured_runs_are_counted_and_a_lost_value_is_unknown(shop):
+    command = "variants", "clerk", "--live", "--runs-dir", "runs", "--json"
+    capture(shop, "original/1")
+    (shop.root / "runs/original/2").mkdir()
+    lost = shop(*command, code=2)
+    assert [each["tokens"] for each in rows(lost, "tier2")["original"]["trials"]] == [900, None]
+    assert lost.json["tier2"]["run_summary"] == {}
+    assert json.loads(shop.read(".gatewright/benchmark.json"))["unknown"] == ["original"]
+
+    capture(shop, "original/2", 1100, passed=None)
+    shop.write("runs/original/2/grading.json", '{"expectations": [{"passed": false}]}')
+    for folder, tokens in (("1/run-1", 100), ("1/run-2", 200), ("eval-2", 300)):
+        capture(shop, f"all-in-one/{folder}", tokens)
+    whole = shop(*command)
+    assert [row["trial_count"] for row in rows(whole, "tier2").values()] == [2, 3]
+    tier = whole.json["tier2"]
+    assert tier["run_summary"]["original"]["tokens"] == {"mean": 1000}
+    assert tier["run_summary"]["all-in-one"]["tokens"] == {"mean": 200, "stddev": 100}
+    assert tier["delta"] == {"all-in-one": {"pass_rate": 0.5, "time_seconds": 0, "tokens": -800}}
+
+    shop(*command, "--variants", "original,plugin-omni", code=2)
+    for folder, change in (("1", {"tokens": 0}), ("1", {"duration_ms": "2"}), ("3", {})):
+        capture(shop, "original/1")
+        capture(shop, f"original/{folder}", **change)
+        assert shop(*command, code=2).json["tier2"]["delta"] == {}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [None, "", "{", '{"evals": []}', '[{"id": 1}]', '{"evals": [{"prompt": "x"}]}', "[1]"],
+)
+def test_a_bad_task_file_is_an_error(shop, content):
+    capture(shop, "original/1")
+    if content is not None:
+        shop.write("tasks.json", content)
+    shop("variants", "clerk", "--live", "--runs-dir", "runs", "--tasks", "tasks.json", code=1)
+
+
+def test_the_public_task_decomposer_is_priced_with_its_six_skills(project):
+    source = public_data("skills-agents/shinpr__claude-code-workflows")
+    shutil.copytree(source, project.root, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    found = rows(project("variants", "agents/task-decomposer.md", "--write", "--json"))
+    original = found["original"]
+    skills = [project.root / f"skills/{name}/SKILL.md" for name in original["preloaded_skills"]]
+    assert len(skills) == 6 and original["closure_bytes"] == sum(f.stat().st_size for f in skills)
+    assert 4 < original["closure_bytes"] / original["per_invocation_injected_tokens"] < 6
+    assert found["one-for-all"]["cached_prefix_tokens"] < original["cached_prefix_tokens"] / 5
