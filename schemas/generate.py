@@ -3,21 +3,23 @@
 import json
 from pathlib import Path
 
+from gatewright.gates.approval import Approval
 from gatewright.gates.baseline import Baseline
+from gatewright.gates.judged import Judged
 from gatewright.gates.removal import Removal
 from gatewright.gates.verdict import Verdicts
 from gatewright.runtime.models.recordings import Recording
 from gatewright.runtime.runs import Run
 from gatewright.runtime.scorers.custom import ScorerResult
+from gatewright.runtime.stored_cases import Cases
 from gatewright.runtime.trial import Trial
 from gatewright.spec.schemas import manifest_schemas, schema_of
 
+STORED = Approval, Baseline, Cases, Judged, Recording, Removal, Run, ScorerResult, Trial, Verdicts
+
 
 def schema_files() -> dict[str, str]:
-    stored = {
-        model.__name__.lower(): schema_of(model)
-        for model in (Baseline, Recording, Removal, Run, ScorerResult, Trial, Verdicts)
-    }
+    stored = {model.__name__.lower(): schema_of(model) for model in STORED}
     schemas = manifest_schemas() | stored
     return {f"{name}.json": json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}
 

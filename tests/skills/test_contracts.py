@@ -86,6 +86,40 @@ def test_another_spelling_of_the_same_contract_is_no_change(project):
         assert project("contracts", "--json").json["contracts"][0]["changes"] == []
 
 
+def optional(inner):
+    shared = {"A": {"properties": {"x": {"$ref": "#/$defs/B"}, **inner[1]}}, "B": inner[0]}
+    field = {"anyOf": [{"$ref": "#/$defs/A"}, {"type": "null"}]}
+    return {"properties": {"a": field}, "$defs": shared}
+
+
+TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
+SHAPES = [
+    ({"type": "string", "name": "string", "title": "string"}, {"type": "string"}, "major"),
+    ({"book": {"title": "string", "year": "integer"}}, {"book": {"year": "integer"}}, "major"),
+    ({"book": {"year": "integer"}}, {"book": {"year": "integer", "pages": "integer"}}, "minor"),
+    ({"type": "string", "description": TEXT}, {"type": "string", "description": WHOLE}, "major"),
+    ({"ids": "list of strings"}, {"ids": "list of integers"}, "major"),
+    ({"a": TEXT}, {"a": TEXT, "b": TEXT | {"required": "yes"}}, "major"),
+    ({"a": TEXT | {"desc": "One"}}, {"a": TEXT | {"desc": "Two"}}, "none"),
+    (["A summary of it"], ["A short summary of it"], "none"),
+    ({"required": ["a"], "optional": ["b"]}, {"required": ["a"], "optional": ["b", "c"]}, "minor"),
+    (optional((TEXT, {})), optional((WHOLE, {})), "major"),
+    (optional((TEXT, {})), optional((TEXT, {"y": TEXT})), "minor"),
+    (SEARCH | {"additionalProperties": False}, SEARCH | {"additionalProperties": True}, "minor"),
+    ("schema.json", "schema.json", "major"),
+]
+
+
+def test_fields_are_read_in_the_shapes_that_people_write(project):
+    for side, schema in enumerate((SEARCH, SEARCH | {"required": ["other"]})):
+        project.commit()
+        for n, shape in enumerate(SHAPES):
+            as_skill(project, f"s{n:02}", {"version": "1.0.0", "parameters": shape[side]})
+            project.write(f"skills/s{n:02}/schema.json", json.dumps(schema))
+    rows = project("contracts", "--json", code=3).json["contracts"]
+    assert [row["needs"] for row in rows] == [shape[2] for shape in SHAPES]
+
+
 def test_a_change_cannot_be_hidden(shop):
     file = "skills/refund-policy/SKILL.md"
     for old, new, told in (
@@ -100,6 +134,8 @@ def test_a_change_cannot_be_hidden(shop):
     shop.edit(file, "  is_refundable: boolean\n", "")
     shop.git("mv", "skills/refund-policy", "skills/moved")
     assert "`results.is_refundable` was removed" in shop("contracts", code=3).text
+    shop.edit("skills/moved/SKILL.md", "name: refund-policy", "name: moved")
+    assert "`name` changed" in shop("contracts", code=3).text
     assert "not a commit" in shop("contracts", "--base", "nowhere", code=1).text
 
 
@@ -133,5 +169,8 @@ def test_a_repository_with_no_gate_gets_the_required_check(shop):
     check(shop, 0)
     shop.edit("agents/clerk.md", "You answer", "[You](gone.md) answer")
     assert "broken-link" in (text := check(shop, 3)) and "a live eval is owed" in text
+    shop.edit("gatewright.yaml", "lint: true\ncontracts: false", "lint: false\ncontracts: true")
+    assert "broken-link" in check(shop, 3)
+    shop.edit("gatewright.yaml", "lint: false", "lint: true")
     shop.git("rm", "-rqf", "agents", "skills")
     assert "no skill or agent to lint" in check(shop, 2)

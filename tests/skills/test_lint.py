@@ -51,6 +51,9 @@ def test_each_rule_fires_on_its_own_fault_only(project):
     body = "## When to use\n\nWith `order_id`, never `order_idd`; see `read_me.md`."
     define(project, "skills/typo/SKILL.md", body, params="{order_id: string}")
     define(project, "skills/coded/SKILL.md", "Set `max_rows`.\n\n```\nmax_rows = 1\n```")
+    define(project, "skills/caller/SKILL.md", "Call Skill(clean), Skill(s) and Skill(not-here).")
+    define(project, "skills/aside/SKILL.md", "A <!-- [a](old.md) --> [b](SKILL.md:3)")
+    project.write("docs/agents/overview.md", "---\ntitle: Agents\n---\nText.")
     project.write("agents/README.md", "Not an agent.")
     project.write("skills/clean/agents/helper.md", "A prompt of the skill's own.")
 
@@ -62,6 +65,7 @@ def test_each_rule_fires_on_its_own_fault_only(project):
         ("skills/link/SKILL.md", 10, "broken-link"),
         ("skills/long/SKILL.md", 6, "body-too-long"),
         ("agents/long.md", 6, "body-too-long"),
+        ("skills/caller/SKILL.md", 6, "unresolved-call"),
         ("skills/typo/SKILL.md", 9, "unknown-identifier"),
     }
     project("lint", "skills/long")

@@ -140,6 +140,29 @@ def test_the_live_tier_runs_each_variant_from_a_clean_context(served, server):
     assert "no usage" in served("variants", "clerk", "--live", code=2).text
 
 
+def test_a_stale_variant_is_not_like_for_like(shop):
+    shop("variants", "clerk", "--write")
+    shop.write("skills/pdf/SKILL.md", "---\ndescription: Reads PDFs.\n---\nRead it.")
+    shop.edit("skills/refund-policy/SKILL.md", "A customer", "Call Skill(pdf). A customer")
+    shop.edit("agents/clerk-all-in-one.md", "  - refund-policy\n", "")
+    result = shop("variants", "clerk", "--variants", "all-in-one", "--json")
+    assert "does not reach `refund-policy`, `pdf`" in rows(result)["all-in-one"]["notes"][0]
+    assert not result.json["tier1"]["delta"][0]["like_for_like"]
+    shop("variants", "clerk", "--report", "agents/clerk.md", code=1)
+
+
+def test_the_agent_can_read_a_skills_own_files_and_no_other(served, server):
+    served.write("skills/refund-policy/references/table.md", "Kettles: 45 days")
+    for name, told in (("references/table.md", "45 days"), ("../../gatewright.yaml", "its files")):
+        arguments = json.dumps({"skill": "refund-policy", "file": name})
+        call = {"id": "c", "function": {"name": "Skill", "arguments": arguments}}
+        server.reply = lambda body, call=call: completion(
+            YES if "response_format" in body else body["messages"][-1]["content"],
+            tool_calls=[call] if "tools" in body and len(body["messages"]) == 2 else None,
+        )
+        assert told in served("run", "clerk", "tasks", "--json").cases["1"]["output"]
+
+
 def capture(shop, folder, tokens=900, **more):
     timing = {"total_tokens": tokens, "duration_ms": 2000, "passed": True, **more}
     shop.write(f"runs/{folder}/timing.json", json.dumps(timing))
@@ -163,7 +186,7 @@ def test_captured_runs_are_counted_and_a_lost_value_is_unknown(shop):
     tier = whole.json["tier2"]
     assert tier["run_summary"]["original"]["tokens"] == {"mean": 1000}
     assert tier["run_summary"]["all-in-one"]["tokens"] == {"mean": 200, "stddev": 100}
-    assert tier["delta"] == {"all-in-one": {"pass_rate": 0.5, "time_seconds": 0, "tokens": -800}}
+    assert tier["delta"] == {"all-in-one": {"pass_rate": 0.5, "time_seconds": 0, "tokens": -775}}
 
     shop(*command, "--variants", "original,plugin-omni", code=2)
     for folder, change in (("1", {"tokens": 0}), ("1", {"duration_ms": "2"}), ("3", {})):

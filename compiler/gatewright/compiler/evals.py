@@ -83,6 +83,7 @@ def resolve_eval(
         judge=helpers["rubric"],
         user=helpers["dialogue"],
         code={name: modules for name, (_, modules) in reader.code.items()},
+        is_generated=manifest.generated,
         packs=frozenset(scorer for scorer, _ in reader.packs.values()),
     )
 

@@ -15,6 +15,7 @@ from gatewright.compiler.yaml_reader import read_yaml
 from gatewright.spec.agent import AgentManifest, TargetManifest
 from gatewright.spec.diagnostics import Code, closest, suggest
 from gatewright.spec.evals import EvalManifest
+from gatewright.spec.experiment import ExperimentManifest
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.project import ProjectManifest
 from gatewright.spec.schemas import KINDS
@@ -44,6 +45,7 @@ class Manifests:
     workloads: list[Declared[WorkloadManifest]] = field(default_factory=list)
     evals: list[Declared[EvalManifest]] = field(default_factory=list)
     gates: list[Declared[GateManifest]] = field(default_factory=list)
+    experiments: list[Declared[ExperimentManifest]] = field(default_factory=list)
     # Ids in documents too broken to read. A reference to one is not a second problem.
     broken_ids: set[str] = field(default_factory=set)
 
@@ -64,7 +66,7 @@ def load_manifests(root: Path, repository: Path, problems: Problems) -> Manifest
                 if real_path(file) not in loaded:
                     loaded.add(real_path(file))
                     _load_file(file, place, paths.beside(file), manifests)
-    for declared in (manifests.targets, manifests.evals, manifests.gates):
+    for declared in (manifests.targets, manifests.evals, manifests.gates, manifests.experiments):
         _report_duplicate_ids(declared, problems)
     return manifests
 
@@ -102,6 +104,8 @@ def _load_file(file: Path, included_at: Place | None, paths: Paths, manifests: M
             manifests.evals.append(Declared(manifest, place, paths, value))
         elif isinstance(manifest, GateManifest):
             manifests.gates.append(Declared(manifest, place, paths, value))
+        elif isinstance(manifest, ExperimentManifest):
+            manifests.experiments.append(Declared(manifest, place, paths, value))
         elif not isinstance(manifest, ProjectManifest):
             manifests.broken_ids.add(str(value.get("id")))
         elif included_at or manifests.project:

@@ -1,6 +1,7 @@
 """Resolve an agent's model, through the Project's aliases, into an endpoint."""
 
 import re
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from pydantic import JsonValue
@@ -21,7 +22,7 @@ class Aliases:
     def __init__(self, project: Declared[ProjectManifest] | None) -> None:
         self._declared = project.manifest.models if project else {}
         self._groups: dict[str, Group] = {}
-        self._is_whole = True
+        self._is_whole, self._project = True, project
         if project is None:
             return
         place, problems = project.place, project.paths.problems
@@ -38,6 +39,15 @@ class Aliases:
             message = f"the LiteLLM file declares `{name}` too"
             at = (place / "models" / name).key_location
             problems.error(Code.DUPLICATE_ID, at, message, "keep one")
+
+    def named(self, name: str) -> tuple[ModelSettings, Endpoint] | None:
+        """None unless it is an alias. Raises BadInput for one that cannot be called."""
+        if not (self._project and (name in self._declared or name in self._groups)):
+            return None
+        paths = replace(self._project.paths, problems=Problems(), named=set())
+        found = self.resolve(name, self._project.place / "litellm", paths)
+        paths.problems.finish()
+        return found
 
     def resolve(
         self, written: str | ModelSettings | None, place: Place, paths: Paths
@@ -61,7 +71,7 @@ class Aliases:
             hint = suggest(written, known) if known else hint
             problems.error(Code.DANGLING_REFERENCE, place, message, hint)
         model = _over(alias, own) if alias else own
-        return model, _endpoint(model, deployments)
+        return model, endpoint_of(model, deployments)
 
 
 def _over(alias: ModelSettings, own: ModelSettings) -> ModelSettings:
@@ -89,7 +99,7 @@ def _is_url(text: str) -> bool:
         return False
 
 
-def _endpoint(model: ModelSettings, deployments: JsonValue) -> Endpoint:
+def endpoint_of(model: ModelSettings, deployments: JsonValue) -> Endpoint:
     # A custom endpoint gets no key unless one is named, so that OpenAI's never goes elsewhere.
     provider = model.provider or (None if model.base_url else "openai")
     preset = PRESETS[provider] if provider else Preset("", None)

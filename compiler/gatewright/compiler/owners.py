@@ -16,7 +16,10 @@ def codeowners_lines(plan: Plan, owners: Sequence[str]) -> Iterator[str]:
         if not _OWNER.fullmatch(owner):
             hint = "write `@user`, `@org/team` or an e-mail address"
             raise BadInput(Diagnostic(Code.USAGE, f"`{owner}` is no code owner", hint))
-    folders = [".github", *(plan.name(plan.root / name) for name in (BASELINES, "recordings"))]
+    folders = [
+        ".github",
+        *(plan.name(plan.root / name) for name in (BASELINES, "recordings", "approvals")),
+    ]
     files = {plan.name(file) for file in (*plan.manifest_files, plan.root / SESSIONS_FILE)}
     files.update(*(gate.eval.sources for gate in plan.gates.values()))
     # A wheel of Gatewright, or a requirement, could stand in for the judge of the check.

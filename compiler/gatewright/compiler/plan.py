@@ -22,15 +22,18 @@ from gatewright.spec.dialogues import Dialogue
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.handoffs import ORACLE
 from gatewright.spec.models import ModelSettings
+from gatewright.spec.readiness import CheckSettings
 from gatewright.spec.workload import WorkloadManifest
 
 if TYPE_CHECKING:
+    from gatewright.compiler.arms import Experiment
+    from gatewright.compiler.models import Aliases
     from gatewright.compiler.workloads.graph import Graph
 
 T = TypeVar("T")
 CapabilityKind = Literal["tool", "skill", "plugin", "mcp"]
 # The commands that judge files and run no trial.
-Inspector = Literal["lint", "contracts"]
+Inspector = Literal["lint", "contracts", "check"]
 
 
 class Check(NamedTuple):
@@ -95,6 +98,7 @@ class Eval:
     code: Mapping[str, tuple[Path, ...]] = field(default_factory=dict)
     # The `pack/name` of each scorer that comes from a pack.
     packs: frozenset[str] = frozenset()
+    is_generated: bool = False
 
     @property
     def secrets(self) -> set[str]:
@@ -165,6 +169,8 @@ class Target:
     files: tuple[Path, ...]
     sources: frozenset[str]
     prompt_variant: str | None = None
+    # What an experiment has changed in it.
+    arm: str | None = None
     traces: tuple[Path, ...] = ()
     # The field of a trace that names its case, where the usual ones do not.
     case_field: str | None = None
@@ -241,9 +247,26 @@ class Target:
 
     def with_env(self, change: Callable[[dict[str, str]], dict[str, str]]) -> "Target":
         """With the variables changed that it, and each target within it, sets."""
-        manifest = self.manifest.model_copy(update={"env": change(self.manifest.env)})
-        members = {id: each.with_env(change) for id, each in self.members.items()}
-        return replace(self, manifest=manifest, members=members)
+
+        def changed(part: Target) -> Target:
+            env = change(part.manifest.env)
+            return replace(part, manifest=part.manifest.model_copy(update={"env": env}))
+
+        return self.with_parts(changed)
+
+    def with_parts(self, change: Callable[["Target"], "Target"]) -> "Target":
+        """With itself, and each target within it, changed."""
+        members = {id: each.with_parts(change) for id, each in self.members.items()}
+        return replace(change(self), members=members)
+
+    def owner_of(self, surface: str) -> tuple[str, str, str]:
+        """The id of the part that has a surface, and the surface's kind and name in that part."""
+        kind, _, name = surface.partition(":")
+        member, slash, rest = name.partition("/")
+        is_whole = kind in ("agent", "workload", "model", "stub", "traces")
+        if (slash or is_whole) and any(member == part.id for part in self.parts[1:]):
+            return member, kind, rest
+        return self.id, kind, name
 
 
 @dataclass(frozen=True)
@@ -290,6 +313,10 @@ class Plan:
     evals: Mapping[str, Eval]
     gates: Mapping[str, Gate]
     warnings: tuple[Diagnostic, ...]
+    aliases: "Aliases"
+    experiments: Mapping[str, "Experiment"]
+    writer: Target | None
+    check: CheckSettings
     tokenizer: Path | None = None
     # What the required check runs beside the gates.
     inspections: tuple[Inspector, ...] = ()
@@ -298,6 +325,19 @@ class Plan:
     def has_check(self) -> bool:
         """Whether there is anything for a workflow to do."""
         return bool(self.gates or self.inspections)
+
+    @property
+    def secrets(self) -> frozenset[str]:
+        """The names of all that any manifest declares."""
+        users: list[Target | Eval | None] = [
+            *self.targets.values(),
+            *self.evals.values(),
+            self.writer,
+        ]
+        return frozenset(name for each in users if each for name in each.secrets)
+
+    def experiment(self, id: str) -> "Experiment":
+        return _named("experiment", id, self.experiments)
 
     def target(self, id: str) -> Target:
         return _named("target", id, self.targets)

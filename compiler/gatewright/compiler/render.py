@@ -20,15 +20,21 @@ def manifest_name(plan: Plan) -> str:
 
 
 def render(plan: Plan) -> dict[Path, str]:
-    if not plan.has_check:
-        return {}
-    return {**dict(_workflows(plan)), plan.root / SESSIONS_FILE: _sessions(plan)}
+    files = dict(_workflows(plan)) if plan.has_check else {}
+    if files or plan.experiments:
+        files[plan.root / SESSIONS_FILE] = _sessions(plan)
+    return files
 
 
 def _sessions(plan: Plan) -> str:
     gates = [quoted(id) for id in plan.gates]
-    manifest = quoted(manifest_name(plan))
-    text = fill("sessions.py.j2", manifest=manifest, gates=gates, inspections=plan.inspections)
+    text = fill(
+        "sessions.py.j2",
+        manifest=quoted(manifest_name(plan)),
+        gates=gates,
+        experiments=[quoted(id) for id in sorted(plan.experiments)],
+        inspections=plan.inspections,
+    )
     verify_sessions(text)
     return text
 

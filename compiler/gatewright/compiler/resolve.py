@@ -1,7 +1,8 @@
 """The front half of the pipeline: load, validate, resolve."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gatewright.compiler.agents import resolve_agent
 from gatewright.compiler.ci import resolve_ci
@@ -10,11 +11,15 @@ from gatewright.compiler.gates import resolve_gate
 from gatewright.compiler.load import Declared, Manifests, load_manifests
 from gatewright.compiler.models import Aliases
 from gatewright.compiler.paths import Paths, find_project, find_repository
-from gatewright.compiler.plan import Inspector, Plan, Target
+from gatewright.compiler.plan import Eval, Inspector, Plan, Target
 from gatewright.compiler.problems import Place, Problems
 from gatewright.spec.diagnostics import Code, suggest
 from gatewright.spec.lint import RULES, LintSettings
 from gatewright.spec.project import ProjectManifest
+from gatewright.spec.readiness import CheckSettings
+
+if TYPE_CHECKING:
+    from gatewright.compiler.arms import Experiment
 
 
 def load_plan(start: Path, repository: Path | None = None) -> Plan:
@@ -28,11 +33,12 @@ def load_plan(start: Path, repository: Path | None = None) -> Plan:
 def resolve(manifests: Manifests, root: Path, repository: Path, problems: Problems) -> Plan:
     project = manifests.project
     aliases = Aliases(project)
-    judge = None
-    if project:
-        judge = resolve_helper(
-            "judge", project.manifest.judge, project.place, aliases, project.paths
-        )
+    judge, writer = (
+        resolve_helper(key, getattr(project.manifest, key), project.place, aliases, project.paths)
+        if project
+        else None
+        for key in ("judge", "writer")
+    )
     targets = {each.manifest.id: resolve_agent(each, root, aliases) for each in manifests.agents}
     if manifests.workloads:
         from gatewright.compiler.workloads.resolve import resolve_workloads
@@ -52,6 +58,8 @@ def resolve(manifests: Manifests, root: Path, repository: Path, problems: Proble
         if project
         else []
     )
+    sound_evals = {id: eval for id, eval in evals.items() if eval}
+    check = project.manifest.check if project else False
     tokenizer = None
     if project and project.manifest.tokenizer:
         tokenizer = project.paths.existing(project.manifest.tokenizer, project.place / "tokenizer")
@@ -64,12 +72,30 @@ def resolve(manifests: Manifests, root: Path, repository: Path, problems: Proble
         budget=project.manifest.budget if project else None,
         ci=resolve_ci(project, root, repository),
         targets=targets,
-        evals={id: eval for id, eval in evals.items() if eval},
+        evals=sound_evals,
+        aliases=aliases,
+        experiments=dict(_experiments(manifests, targets, sound_evals, aliases)),
+        writer=writer,
+        check=check if isinstance(check, CheckSettings) else CheckSettings.model_construct(),
         gates={gate.id: gate for gate in sorted(filter(None, gates), key=lambda gate: gate.id)},
         tokenizer=tokenizer,
         inspections=_inspections(project, targets.values(), bool(manifests.gates)),
         warnings=problems.finish(),
     )
+
+
+def _experiments(
+    manifests: Manifests, targets: Mapping[str, Target], evals: Mapping[str, Eval], aliases: Aliases
+) -> Iterator[tuple[str, "Experiment"]]:
+    unsound = manifests.broken_ids | {each.manifest.id for each in manifests.evals} - evals.keys()
+    for each in manifests.experiments:
+        from gatewright.compiler.arms import resolve_experiment
+
+        manifest, known = each.manifest, (targets, evals, aliases)
+        if unsound.isdisjoint((manifest.target, manifest.eval)) and (
+            found := resolve_experiment(manifest, each.place, each.paths, known)
+        ):
+            yield manifest.id, found
 
 
 def _inspections(
@@ -85,6 +111,7 @@ def _inspections(
     if contracts is None:
         contracts = bool(lint or (has_gates and any(t.manifest.version for t in targets)))
     wanted: dict[Inspector, object] = {"lint": lint, "contracts": contracts}
+    wanted["check"] = project and project.manifest.check
     return tuple(name for name in wanted if wanted[name])
 
 

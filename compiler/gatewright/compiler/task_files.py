@@ -75,11 +75,20 @@ def read_task(entry: Document, paths: Paths) -> Task:
     if isinstance(metadata := case.get("metadata", {}), dict):
         case["metadata"] = rest | metadata
 
+    if prompt and not (rubric or case.keys() & {"expected", "checks", "expected_calls"}):
+        hint = "add `expected_output`, or `assertions`"
+        paths.problems.error(
+            Code.NO_CHECK, entry.place, "the task has nothing to be judged by", hint
+        )
+        paths.problems.explain(entry.place)
+
     found = [*_files(case.pop("files", None), entry, paths)]
     case |= {"rubric": rubric, "files": [f for f in found if not isinstance(f, Diagnostic)]}
     place = entry.place.rerouted(origins)
     if "input" not in case:
         paths.problems.explain(place / "input")
+    if paths.problems.is_explained(entry.place):
+        paths.problems.explain(place / "rubric")
     return Task(Document(case, place), tuple(f for f in found if isinstance(f, Diagnostic)))
 
 
@@ -87,7 +96,8 @@ def _criterion(written: object, is_description: bool) -> object:
     """Its author knew nothing of our placeholders, so braces are plain text."""
     if isinstance(written, dict):
         texts = [written[key] for key in _CRITERION_TEXTS if written.get(key)]
-        is_whole = is_description or not texts
+        # A `type` such as `not_contains` can turn the text's meaning round.
+        is_whole = is_description or not texts or "type" in written
         written = json.dumps(written, ensure_ascii=False) if is_whole else texts[0]
     text = as_text(written)
     return text.replace("{{", "\\{{") if isinstance(text, str) else text
@@ -97,8 +107,10 @@ def _files(written: object, entry: Document, paths: Paths) -> Iterator[object]:
     """Each as a path from the task file, or as the reason that there is none."""
     for index, name in enumerate(as_list(written)):
         place = (entry.place / "files").item(written, index)
+        name = name.get("path", name) if isinstance(name, dict) else name
         if not isinstance(name, str):
-            yield name
+            hint = "give the path of a file; its content cannot stand here"
+            paths.problems.error(Code.WRONG_TYPE, place, "this is not a path", hint)
             continue
         # People write them from the task file's folder, or from the skill's above it.
         tried = name, f"../{name}"

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from gatewright.lint.contracts import Contract, Field, FieldPath
+from gatewright.lint.contracts import Contract
+from gatewright.lint.fields import Field, FieldPath
 
 Bump = Literal["none", "minor", "major"]
 BUMPS: tuple[Bump, ...] = ("none", "minor", "major")
@@ -82,7 +83,7 @@ def _edits(path: FieldPath, old: Field, new: Field) -> Iterator[ContractChange]:
             needs = "minor" if had < has else "major"
         elif key == "default":
             needs = "major" if was else "minor"
-        elif not now or _is_wider(key, before, after):
+        elif not now or (key == "additionalProperties" and after) or _is_wider(key, before, after):
             needs = looser
         if was != now:
             how = f"from {was[:80] or 'none'} to {now[:80] or 'none'}"

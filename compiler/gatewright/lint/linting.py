@@ -17,7 +17,7 @@ from gatewright.lint.workspace import Workspace
 from gatewright.spec.diagnostics import Code, Diagnostic, suggest
 from gatewright.spec.lint import RULES
 
-_SILENCER = re.compile(r"(?:<!--|^\s*#|\s#)\s*gatewright-ignore:\s*(.*?)\s*(?:-->|$)")
+_SILENCER = re.compile(r"(?<!`)(?:<!--|#) *gatewright-ignore: *(\w[\w-]*(?:, *\w[\w-]*)*)")
 
 
 def lint(workspace: Workspace, files: Sequence[Path], ignored: Collection[str]) -> list[Diagnostic]:
@@ -33,7 +33,7 @@ def lint(workspace: Workspace, files: Sequence[Path], ignored: Collection[str]) 
     tools = {getattr(tool, "name", tool) for each in targets for tool in each.manifest.tools}
     known = {*tree.names, *settings.identifiers, *map(str, tools)}
     for each in chosen:
-        fields = definition_contract(each, problems).fields
+        fields = definition_contract(each, _top(each.file), problems).fields
         declared = {word for path in fields for word in path[1:]}
         check_style(each, any(path[0] != "tools" for path in fields), settings, problems)
         check_links(each, problems)
@@ -48,6 +48,12 @@ def lint(workspace: Workspace, files: Sequence[Path], ignored: Collection[str]) 
         if severity != "off" and not is_silenced and found.code not in ignored:
             kept.append(replace(found, severity=severity))
     return kept
+
+
+def _top(file: Path) -> Path:
+    """The folder that a contract's own files may not leave."""
+    repository = find_repository(real_path(file).parent)
+    return repository if (repository / ".git").exists() else Path(file.anchor)
 
 
 def _around(workspace: Workspace, files: Sequence[Path]) -> list[Path]:
@@ -66,8 +72,10 @@ def _around(workspace: Workspace, files: Sequence[Path]) -> list[Path]:
 
 def _silenced(each: Definition, problems: Problems) -> Iterator[str]:
     for number, line in enumerate(each.source.lines):
-        if "gatewright-ignore" in line and (found := _SILENCER.search(line)):
-            for name in re.findall(r"[\w-]+", found[1]):
+        found = _SILENCER.search(line) if "gatewright-ignore" in line else None
+        is_sample = found and number >= each.front.length and found[0].startswith("#")
+        if found and not (is_sample or number in each.prose.code_lines):
+            for name in re.findall(r"\w[\w-]*\w|\w", found[1]):
                 yield name
                 if name not in RULES:
                     at = each.source.location(number, line.index(name, found.start(1)), len(name))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -16,18 +16,22 @@ _NO_FILE = re.compile(r"(?i)^(?:[a-z][a-z0-9+.-]*:|[#/~]|www\.|(?:url|link|path|
 _IDENTIFIER = re.compile(r"[a-z][a-z0-9_]*(?:\.[a-z][a-z0-9_]*)?")
 _FILE_SUFFIX = re.compile(r"\.(?:py|md|json|jsonl|ya?ml|txt|csv|sh|[jt]sx?|toml|go|rs|html|sql)$")
 _WORD = re.compile(r"\w+")
+_MOST_SEARCHES = 20
 _MOST_FILES, _MOST_BYTES = 200, 2**20
 
 
 def check_links(each: Definition, problems: Problems) -> None:
     # Each target once, where it first stands.
-    for link, at in dict(reversed(each.prose.links)).items():
+    searches = count()
+    for link, at in reversed(dict(reversed(each.prose.links)).items()):
+        link = re.sub(r"(?<=\w)(:\d+)+(-\d+)?$", "", link)
         name = unquote(re.split("[#?]", link)[0])
         path = each.file.parent / name
         if not name or _NO_FILE.search(link) or os.path.exists(path):
             continue
         hint = "add the file, or mend the link; it is relative to this file"
-        beside = os.listdir(path.parent) if os.path.isdir(path.parent) else []
+        is_searched = os.path.isdir(path.parent) and next(searches) < _MOST_SEARCHES
+        beside = os.listdir(path.parent) if is_searched else []
         if near := closest(path.name, beside, alike=0.8):
             hint = f"did you mean `{Path(name).with_name(near).as_posix()}`?"
         problems.error(Code.BROKEN_LINK, at, f"`{name}` does not exist", hint)

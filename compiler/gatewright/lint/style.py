@@ -33,6 +33,9 @@ def check_style(
         hint = "add a line such as `description: Merges PDFs. Use when files must be joined.`"
         message = "there is no `description` in text, by which a model could choose it"
         problems.error(Code.BAD_FRONT_MATTER, each.at("description"), message, hint)
+    if isinstance(each.front.values.get("name"), dict | list):
+        hint = "write it like `name: pdf-merger`"
+        problems.error(Code.BAD_FRONT_MATTER, each.at("name"), "the `name` is not text", hint)
     _check_body(each, has_contract, settings, problems)
 
     lines = enumerate(each.source.lines)

@@ -36,7 +36,8 @@ class Tree:
         self, workspace: Workspace, every: Sequence[Definition], yaml: Sequence[Path]
     ) -> None:
         self._workspace, self._every, self._yaml = workspace, every, yaml
-        self._skills = Library(each for each in every if each.kind == "skill")
+        skills = (each for each in every if each.kind == "skill")
+        self._skills = Library(each for each in skills if "fixtures" not in each.file.parts[-5:])
         self._libraries: dict[tuple[Path, ...], Library] = {}
 
     @cached_property
@@ -58,6 +59,7 @@ class Tree:
         for each in chosen:
             self._check_name(each, linted, problems)
             self._check_preloads(each, problems)
+            self._check_calls(each, problems)
             self._check_router(each, problems)
 
     def _manifest_claims(self) -> Iterator[_Claim]:
@@ -117,6 +119,21 @@ class Tree:
                 problems.warning(Code.UNRESOLVED_PRELOAD, preload.place, message, hint)
             else:
                 report_unresolved(preload, self._skills, problems)
+
+    def _check_calls(self, each: Definition, problems: Problems) -> None:
+        """One of another plugin, or of the user's own, may well be elsewhere."""
+        for name in [*dict.fromkeys(each.prose.calls)][:50]:
+            if not (":" in name or self._skills.find(name) or self._library(each).find(name)):
+                lines = range(each.front.length, len(each.source.lines))
+                line = next((n for n in lines if name in each.source.lines[n]), 0)
+                at = each.source.location(
+                    line, max(each.source.lines[line].find(name), 0), len(name)
+                )
+                near = closest(name, self._skills.names)
+                hint = f"did you mean `{near}`?" if near else "add the skill, or remove the call"
+                problems.warning(
+                    Code.UNRESOLVED_CALL, at, f"there is no skill `{name}` to call", hint
+                )
 
     def _library(self, agent: Definition) -> Library:
         """Its roots may hold skills that git ignores or that are linked in."""
@@ -181,9 +198,8 @@ def _cycle(graph: dict[Definition, list[Definition]]) -> list[Definition]:
 
 
 def _are_rivals(each: Definition, file: Path, other: Definition | None) -> bool:
-    """A plugin has names of its own, and a tool's hidden folder may hold a copy."""
-    if other and other.source.text == each.source.text:
-        differing = set(each.file.parts) ^ set(file.parts)
-        if any(part.startswith(".") for part in differing):
-            return False
+    """A plugin has names of its own, and so has each host's folder, such as `.claude`."""
+    hosts = [part for part in set(each.file.parts) ^ set(file.parts) if part.startswith(".")]
+    if other and (hosts[1:] or (hosts and other.source.text == each.source.text)):
+        return False
     return plugin_of(each.file) == plugin_of(file)

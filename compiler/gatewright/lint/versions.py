@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from gatewright.lint.bumps import BUMPS, Bump, ContractChange, changes, given, l
 from gatewright.lint.contracts import Contract, definition_contract, manifest_contract
 from gatewright.lint.workspace import Workspace
 from gatewright.spec.diagnostics import Code, Diagnostic
+from gatewright.spec.project import ProjectManifest
 
 
 class Compared(NamedTuple):
@@ -40,6 +42,7 @@ class Contracts:
     is_empty: bool
     # Whether the Project says so on both sides. A change cannot switch off what it would fail.
     is_switched_off: bool
+    base_project: ProjectManifest | None
 
 
 def compare_contracts(workspace: Workspace, ref: str | None) -> Contracts:
@@ -68,12 +71,13 @@ def compare_contracts(workspace: Workspace, ref: str | None) -> Contracts:
         sorted(compared, key=lambda row: (row.file, row.name)),
         problems.ordered(),
         is_empty=not any(each.version or each.kind != "target" for each in (*olds, *news)),
+        base_project=earlier.manifests.project and earlier.manifests.project.manifest,
         is_switched_off=all(m.project and m.project.manifest.contracts is False for m in sides),
     )
 
 
 def _at_base(workspace: Workspace, copy: CommitCopy) -> Workspace:
-    copy.export(":(icase)*.md", "*.yaml", "*.yml")
+    copy.export(":(icase)*.md", "*.yaml", "*.yml", "*.json")
     root = copy.tree / workspace.root.relative_to(workspace.repository)
     root.mkdir(parents=True, exist_ok=True)
     manifests = Manifests()
@@ -91,35 +95,36 @@ def _contracts(workspace: Workspace) -> Iterator[Contract]:
     # Not by the lint settings, with which a change could hide its own contract.
     for file in workspace.every_file():
         if each := read_definition(file, None, problems):
-            yield definition_contract(each, problems)
+            yield definition_contract(each, workspace.repository, problems)
     yield from (manifest_contract(each, problems) for each in workspace.manifests.targets)
 
 
 def _paired(
     olds: list[Contract], news: list[Contract], tree: Path, repository: Path
 ) -> Iterator[tuple[Contract | None, Contract | None]]:
-    """By file, and then by name, so that neither moving nor renaming hides a change."""
+    """By file, name or text, so that neither moving nor renaming hides a change."""
 
     def place(each: Contract, top: Path) -> object:
         return each.name if each.kind == "target" else each.file.relative_to(top)
 
     by_place = {place(each, tree): each for each in olds}
     pairs = [(by_place.pop(place(new, repository), None), new) for new in news]
-    by_name: dict[str, list[Contract]] = {}
-    for each in by_place.values():
-        by_name.setdefault(each.name, []).append(each)
-    for old, new in pairs:
-        moved = by_name.get(new.name)
-        yield old or (moved.pop(0) if moved else None), new
-    yield from ((old, None) for left in by_name.values() for old in left)
+    left = [*by_place.values()]
+    for likeness in (attrgetter("name"), attrgetter("description"), attrgetter("body")):
+        alike = {likeness(each): each for each in left if likeness(each)}
+        pairs = [(old or alike.pop(likeness(new), None), new) for old, new in pairs]
+        taken = {id(old) for old, _ in pairs}
+        left = [each for each in left if id(each) not in taken]
+    yield from [*pairs, *((old, None) for old in left)]
 
 
 def _judged(row: Compared, old: Contract, new: Contract, problems: Problems) -> Compared:
     is_edited = old.prose != new.prose and bool(old.version or old.kind != "target")
     row = row._replace(state="ok", owes_live_eval=is_edited)
     if not new.is_readable and old.is_readable and old.version:
-        message = f"the front matter of `{new.name}` is invalid, so its contract cannot be read"
-        problems.error(Code.BAD_FRONT_MATTER, new.at, message, "`gatewright lint` shows the mend")
+        message = f"the contract of `{new.name}` cannot be read"
+        hint = "mend its front matter or its fields; `gatewright lint` shows how"
+        problems.error(Code.BAD_CONTRACT, new.at, message, hint)
         return row._replace(state="fail")
     found = changes(old, new)
     needs = found[0].needs if found else "none"
@@ -130,7 +135,7 @@ def _judged(row: Compared, old: Contract, new: Contract, problems: Problems) -> 
     was, least = old.version.numbers, least_version(old.version.numbers, needs)
     if not (new.version and (now := new.version.numbers)):
         message = f"`{new.name}` had the version {old.version.text}, and now has no valid one"
-    elif now < was:
+    elif new.version.order < old.version.order:
         message = f"the version of `{new.name}` fell from {old.version.text} to {new.version.text}"
     elif BUMPS.index(given(was, now)) < BUMPS.index(needs):
         why = [change.message for change in found if change.needs == needs]

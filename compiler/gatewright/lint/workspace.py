@@ -23,6 +23,7 @@ class Workspace:
     root: Path
     repository: Path
     manifests: Manifests
+    lint: bool | LintSettings | None = None
 
     @classmethod
     def at(cls, start: Path) -> "Workspace":
@@ -33,12 +34,13 @@ class Workspace:
         if (project := manifests.project) and isinstance(project.manifest.lint, LintSettings):
             check_lint_settings(project.manifest.lint, project.place / "lint", project.paths)
         problems.finish()
-        return cls(root or start.resolve(), repository, manifests)
+        return cls(
+            root or start.resolve(), repository, manifests, project and project.manifest.lint
+        )
 
     @cached_property
     def settings(self) -> LintSettings:
-        lint = self.manifests.project.manifest.lint if self.manifests.project else None
-        return lint if isinstance(lint, LintSettings) else LintSettings()
+        return self.lint if isinstance(self.lint, LintSettings) else LintSettings()
 
     @property
     def tokenizer(self) -> Path | None:

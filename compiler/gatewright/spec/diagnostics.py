@@ -67,6 +67,7 @@ class Code(StrEnum):
     UNREACHABLE_NODE = "unreachable-node"
     UNREACHABLE_SOURCE = "unreachable-source"
     UNREADABLE_FILE = "unreadable-file"
+    UNRESOLVED_CALL = "unresolved-call"
     UNRESOLVED_PRELOAD = "unresolved-preload"
     UNSAFE_OUTPUT = "unsafe-output"
     UNUSED_KEY = "unused-key"

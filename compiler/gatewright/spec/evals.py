@@ -19,7 +19,7 @@ Bundle = Literal[
 
 
 class Helper(Model):
-    """A model that serves the eval: as its judge, or by playing its users."""
+    """A model that serves an eval: as its judge, by playing its users, or by writing for it."""
 
     model: Name | ModelSettings = Field(description="An alias, or the model's settings.")
     instructions: str | None = Field(None, description="Added to what it is told.")
@@ -59,6 +59,7 @@ class EvalManifest(Model):
     kind: Literal["Eval"] = Field(description="The kind of manifest.")
     id: Id = Field(description="Unique among evals.")
     description: str | None = Field(None, description="A note for readers.")
+    generated: bool = Field(False, description="If true, it is a draft until it is approved.")
     cases: Name | list[JsonValue] = Field(
         description="A list of cases, or the path of a .jsonl, .json, .yaml, .csv or .tsv file."
     )

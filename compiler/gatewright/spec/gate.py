@@ -75,6 +75,9 @@ class GateManifest(Model):
     require_clean_benchmark: bool = Field(
         True, description="Fail when cases or scorers differ from those of the baseline."
     )
+    require_approval: bool = Field(
+        False, description="Refuse the eval unless it is approved, even if it is not generated."
+    )
     min_coverage: Annotated[float, Field(gt=0, le=1)] = Field(
         1, description="The share of trials that must be measured. Below it the gate is unknown."
     )

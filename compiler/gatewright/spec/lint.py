@@ -30,6 +30,7 @@ RULES: dict[Code, Severity] = {
     Code.PLACEHOLDER: "warning",
     Code.UNKNOWN_IDENTIFIER: "warning",
     Code.UNMENTIONED_SUB_AGENT: "warning",
+    Code.UNRESOLVED_CALL: "warning",
 }
 
 

@@ -10,6 +10,7 @@ from gatewright.spec.ci import CiSettings
 from gatewright.spec.evals import Helper
 from gatewright.spec.lint import LintSettings
 from gatewright.spec.models import LiteLlm, ModelSettings
+from gatewright.spec.readiness import CheckSettings
 
 
 class ProjectManifest(Model):
@@ -27,6 +28,10 @@ class ProjectManifest(Model):
     models: dict[str, ModelSettings] = Field({}, description="Model aliases, for agents to name.")
     litellm: LiteLlm | None = Field(None, description="More aliases, from a LiteLLM file.")
     judge: Helper | None = Field(None, description="The judge of evals that name none.")
+    writer: Helper | None = Field(None, description="The model that writes cases and patches.")
+    check: bool | CheckSettings = Field(
+        False, description="Make `gatewright check` a part of the required check."
+    )
     lint: bool | LintSettings | None = Field(
         None,
         description="Lint every skill and agent in the required check. By default, only those "

@@ -9,11 +9,19 @@ from gatewright.spec.agent import AgentManifest
 from gatewright.spec.cases import CaseEntry, Checks
 from gatewright.spec.dialogues import Routes
 from gatewright.spec.evals import EvalManifest
+from gatewright.spec.experiment import ExperimentManifest
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.project import ProjectManifest
 from gatewright.spec.workload import WorkloadManifest
 
-Manifest = ProjectManifest | AgentManifest | WorkloadManifest | EvalManifest | GateManifest
+Manifest = (
+    ProjectManifest
+    | AgentManifest
+    | WorkloadManifest
+    | EvalManifest
+    | GateManifest
+    | ExperimentManifest
+)
 
 KINDS: dict[str, type[Manifest]] = {
     "Project": ProjectManifest,
@@ -21,6 +29,7 @@ KINDS: dict[str, type[Manifest]] = {
     "Workload": WorkloadManifest,
     "Eval": EvalManifest,
     "Gate": GateManifest,
+    "Experiment": ExperimentManifest,
 }
 
 # Editors' YAML support stops at this draft.

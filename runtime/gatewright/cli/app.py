@@ -134,7 +134,9 @@ def _run() -> int:
         app = command_tree(next(iter(sys.argv[1:]), None))
         code = int(app(prog_name="gatewright", standalone_mode=False) or 0)
         if code == _INTERRUPTED:
-            print("Interrupted. --resume keeps any trials that had ended.", file=sys.stderr)
+            has_run = "gatewright.runtime.measuring" in sys.modules
+            advice = " --resume keeps any trials that had ended." * has_run
+            print(f"Interrupted.{advice}", file=sys.stderr)
         return code
     except typer.TyperException as error:
         # Left to itself the parser would exit 2, which means unknown here.

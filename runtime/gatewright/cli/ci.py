@@ -25,8 +25,8 @@ def plan(
     results: Results = None,
 ) -> None:
     """Inspect the files, choose the gates to run, and share them out among jobs."""
-    from gatewright.gates.inspections import inspections
     from gatewright.gates.standing import draw_up
+    from gatewright.github.inspections import inspections
     from gatewright.github.jobs import gate_outputs
     from gatewright.github.results import awaited
     from gatewright.reports.gates import agenda_lines, inspection_lines

@@ -58,7 +58,7 @@ def run(
     json: Json = False,
 ) -> Exit:
     """Measure a target on an eval, without judging it."""
-    from gatewright.runtime.experiment import run_once
+    from gatewright.runtime.measuring import run_once
     from gatewright.runtime.selection import Selection
 
     plan = open_project(json)
@@ -154,5 +154,5 @@ def rescore(
 
     plan = open_project(json)
     with RunOptions(mode=mode, record=record, runs_dir=runs_dir).settings() as settings:
-        outcome = rescore(plan, *find_run(runs_dir or plan.runs_dir, run), settings)
+        outcome = rescore(plan, *find_run(runs_dir or plan.runs_dir, run, plan), settings)
     return report_runs([outcome])

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from gatewright.compiler.plan import Plan
     from gatewright.gates.forecast import Forecast
     from gatewright.gates.purposes import Work
-    from gatewright.runtime.experiment import RunSettings
+    from gatewright.runtime.measuring import RunSettings
     from gatewright.runtime.outcome import Outcome
     from gatewright.runtime.runs import Shard
 
@@ -70,7 +70,7 @@ class RunOptions:
     @contextmanager
     def settings(self) -> "Iterator[RunSettings]":
         """With a progress bar for as long as they are in use."""
-        from gatewright.runtime.experiment import RunSettings
+        from gatewright.runtime.measuring import RunSettings
         from gatewright.spec.budget import Budget
 
         self._check()

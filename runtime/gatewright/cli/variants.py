@@ -84,12 +84,19 @@ def variants(
     chosen = [*VARIANTS] if variants is None else _chosen(variants)
     counter = token_counter(tokenizer or subject.workspace.tokenizer)
 
+    tasks = tasks or (_TASKS if _TASKS.exists() else subject.workspace.root / _TASKS)
+    inputs = [tasks, *map(subject.file, VARIANTS), *(s.file for s in subject.library().skills)]
+    if any(each and each.resolve() in map(Path.resolve, inputs) for each in (report, benchmark)):
+        raise BadParameter(
+            "it would overwrite one of the inputs", param_hint="--report or --benchmark"
+        )
+
     created = [*map(shown, write_variants(subject, chosen))] if write else []
     static = static_tier(subject, chosen, sorted({*(turns or (1, 10, 50, 100))}), counter)
     measured = None
     if live:
         options, is_named = RunOptions(mode="live", resume=resume), variants is not None
-        measured = _live(subject, chosen, is_named, tasks or _TASKS, runs_dir, trials, options)
+        measured = _live(subject, chosen, is_named, tasks, runs_dir, trials, options)
         created.append(shown(_write_benchmark(subject, measured, benchmark, report)))
     if report:
         write_atomically(report, variant_report(subject.original.name, static, measured).encode())

@@ -36,7 +36,6 @@ class Remark(Record):
 
 def lint_scorers(plan: Plan, eval: Eval) -> list[Remark]:
     """Of the scorers that are the user's own."""
-    secrets = frozenset(name for gate in plan.gates.values() for name in gate.secrets)
     setup = Setup(
         scorer_target(),
         plan.root,
@@ -44,7 +43,7 @@ def lint_scorers(plan: Plan, eval: Eval) -> list[Remark]:
         plan.root,
         False,
         Budget(),
-        secrets,
+        plan.secrets,
         plan.env_files,
     )
     load_env_files(plan.env_files)

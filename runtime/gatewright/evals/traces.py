@@ -9,7 +9,7 @@ from gatewright.compiler.paths import find_repository
 from gatewright.compiler.plan import Case, Check, Eval, Plan, Target
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.resolve import resolve
-from gatewright.runtime.experiment import RunSettings, run_once
+from gatewright.runtime.measuring import RunSettings, run_once
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.traces.shelf import read_traces
 from gatewright.spec.agent import AgentManifest

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gatewright.compiler.plan import Gate, Plan, Target
 from gatewright.gates.purposes import for_check
 from gatewright.gates.verdict import Finding, finding
-from gatewright.runtime.experiment import RunSettings, run_once
+from gatewright.runtime.measuring import RunSettings, run_once
 from gatewright.runtime.models.meter import total
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.runs import stored_trials

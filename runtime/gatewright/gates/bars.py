@@ -33,7 +33,7 @@ class Bar:
         return acceptance.reason if holds else None
 
 
-def judge_stored(rules: GateManifest, before: Results, after: Results) -> Judgement:
+def judge_stored(rules: GateManifest, before: Results | None, after: Results) -> Judgement:
     if rules.deterministic:
         return judge_deterministic(rules, before, after)
     # Imported late, since scipy takes longer than many a deterministic gate.

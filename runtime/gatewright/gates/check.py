@@ -11,11 +11,13 @@ from gatewright.gates.baseline import Baseline
 from gatewright.gates.changes import case_changes, located
 from gatewright.gates.comparison import Comparison
 from gatewright.gates.control import run_control
-from gatewright.gates.judging import run_and_judge
+from gatewright.gates.judged import Judged, keep_judged
+from gatewright.gates.judging import most_trials, run_and_judge
 from gatewright.gates.standing import Agenda, Due
 from gatewright.gates.verdict import (
     Finding,
     GateResult,
+    Judgement,
     Position,
     Standing,
     Verdict,
@@ -25,7 +27,7 @@ from gatewright.gates.verdict import (
     in_order,
 )
 from gatewright.runtime.environment import load_env_files
-from gatewright.runtime.experiment import RunSettings
+from gatewright.runtime.measuring import RunSettings
 from gatewright.runtime.models.meter import total
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import summarise
@@ -104,8 +106,36 @@ def check_gate(plan: Plan, agenda: Agenda, due: Due, settings: RunSettings) -> G
         found, audits = Audit.run(plan, due.gate, [b.rules for b in due.bars], outcome, settings)
         notes += found
 
-    doubts = _doubts(bar, own.baseline, outcome)
-    findings = in_order([*judgement.findings, *result.findings, *notes, *doubts])
+    given = [*result.findings, *notes]
+    result = concluded(result, bars, own, outcome, judgement, given)
+    spent_trials = sum(each.trials_spent for each in audits) + (control.trials if control else 0)
+    figures = {
+        "trials": result.trials + spent_trials,
+        "cases": located(result.cases, outcome, plan),
+        "helpers_spent": run.helpers_spent | ({"audit": _spent(audits)} if audits else {}),
+        "control": control,
+        "command": _command(plan, result, outcome),
+    }
+    result = result.model_copy(update=figures)
+    most, stopped = most_trials(plan, due.gate, bars, settings), outcome.stopped
+    judged = Judged(
+        format=1, bars=bars, own=own, most_trials=most, given=given, stopped=stopped, result=result
+    )
+    keep_judged(plan, outcome, judged)
+    return result
+
+
+def concluded(
+    result: GateResult,
+    bars: Sequence[Bar],
+    own: Bar,
+    outcome: Outcome,
+    judgement: Judgement,
+    given: Sequence[Finding],
+) -> GateResult:
+    """`result` with the verdict and the figures of a run."""
+    run, baseline = outcome.run, bars[0].baseline
+    findings = in_order([*judgement.findings, *given, *_doubts(bars[0], own.baseline, outcome)])
     verdict = gravest(each.verdict for each in findings)
     only_warns = verdict == "inconclusive" and all(b.rules.on_inconclusive == "warn" for b in bars)
     cases = case_changes(baseline, run, judgement.changes, outcome)
@@ -114,23 +144,20 @@ def check_gate(plan: Plan, agenda: Agenda, due: Due, settings: RunSettings) -> G
         "verdict": verdict,
         "blocks": verdict != "pass" and not only_warns,
         "evidence": judgement.evidence,
-        "trials": sum(each.trials_spent for each in (outcome, *audits))
-        + (control.trials if control else 0),
-        "mode": settings.mode,
+        "trials": outcome.trials_spent,
+        "mode": run.mode,
         "source": run.source,
         "findings": findings,
-        "cases": located(cases, outcome, plan),
+        "cases": cases,
         "unchanged": [id for id in run.cases if id not in changed],
-        "surfaces": surfaces,
+        "surfaces": baseline and Comparison(baseline, run).surfaces,
         "summary": run.summary,
         "baseline": baseline and summarise(baseline.cases),
         "spent": run.spent,
-        "helpers_spent": run.helpers_spent | ({"audit": _spent(audits)} if audits else {}),
+        "helpers_spent": run.helpers_spent,
         "reused": run.reused,
         "behaviour": run.behaviour,
-        "control": control,
         "run": str(outcome.folder),
-        "command": _command(plan, result, outcome),
     }
     return result.model_copy(update=figures)
 

@@ -1,17 +1,14 @@
 """After a live gate has failed: run the base commit's target, to see what is at fault."""
 
-import os
-import sys
 from dataclasses import replace
-from pathlib import Path
 
-from gatewright.compiler.modules import import_roots
-from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.plan import Plan
 from gatewright.gates.bars import Bar, judge_stored
 from gatewright.gates.base_commit import BaseCommit
 from gatewright.gates.judging import run_and_judge
-from gatewright.gates.verdict import Control, gravest
-from gatewright.runtime.experiment import RunSettings
+from gatewright.gates.verdict import RELATIVE_RULES, Control, gravest
+from gatewright.runtime.copies import with_own_code
+from gatewright.runtime.measuring import RunSettings
 from gatewright.runtime.runs import Run
 
 
@@ -30,7 +27,11 @@ def run_control(plan: Plan, id: str, base: BaseCommit, run: Run, settings: RunSe
     )
     bar = Bar(gate.rules, baseline)
     outcome, judgement = run_and_judge(
-        earlier, _own_code(gate, earlier, plan), [bar], settings, "control"
+        earlier,
+        replace(gate, target=with_own_code(gate.target, earlier.repository, plan)),
+        [bar],
+        settings,
+        "control",
     )
     verdict = gravest(each.verdict for each in judgement.findings)
 
@@ -47,7 +48,7 @@ def run_control(plan: Plan, id: str, base: BaseCommit, run: Run, settings: RunSe
             "the baseline no longer holds (provider drift, or luck): the base commit fails it too"
         )
         against = judge_stored(gate.rules, outcome.run.without_reruns(), run.without_reruns())
-        if any(f.verdict == "fail" and f.rule in _RELATIVE for f in against.findings):
+        if any(f.verdict == "fail" and f.rule in RELATIVE_RULES for f in against.findings):
             fault, message = "both", f"{message}, and this change does worse still"
         message += "; refresh the baseline on the base branch"
     return Control.model_validate(
@@ -60,29 +61,3 @@ def run_control(plan: Plan, id: str, base: BaseCommit, run: Run, settings: RunSe
             "run": str(outcome.folder),
         }
     )
-
-
-# The rules that compare two results, and hold neither to a fixed figure.
-_RELATIVE = ("tolerance", "drop_to_catch", "max_regressed_cases")
-
-
-def _own_code(gate: Gate, earlier: Plan, plan: Plan) -> Gate:
-    """A package that is installed in editable mode would lead the control to this change's code."""
-    installed = [plan.repository / name for name in sorted(plan.ci.sources)]
-    folders = [
-        *(Path(each).resolve() for each in sys.path if each),
-        *(each for folder in (plan.root, *installed) for each in import_roots(folder)),
-    ]
-    copies = [
-        earlier.repository / plan.name(folder)
-        for folder in folders
-        if folder.is_relative_to(plan.repository)
-    ]
-    ahead = [str(copy) for copy in dict.fromkeys(copies) if copy.is_dir()]
-
-    def led_there(env: dict[str, str]) -> dict[str, str]:
-        given = env.get("PYTHONPATH") or gate.target.manifest.env.get("PYTHONPATH")
-        path = filter(None, [*ahead, given or os.getenv("PYTHONPATH")])
-        return env | {"PYTHONPATH": os.pathsep.join(path)}
-
-    return replace(gate, target=gate.target.with_env(led_there))

@@ -9,7 +9,7 @@ from gatewright.compiler.plan import Case, Eval, Gate, Plan, Target
 from gatewright.compiler.tokens import token_counter
 from gatewright.gates.baseline import read_baseline
 from gatewright.gates.prefix import count_prefix
-from gatewright.runtime.experiment import Experiment, RunSettings
+from gatewright.runtime.measuring import OpenRun, RunSettings
 from gatewright.runtime.models.prices import priced
 from gatewright.runtime.results import Resource, Results, significant, usage_mean
 from gatewright.runtime.runs import finished_runs
@@ -44,7 +44,7 @@ def forecast(
     cases, planned = len(trials), sum(trials.values())
     if settings.resume or settings.merge:
         chosen = [eval.by_id[id] for id in trials]
-        trials = Experiment(plan, target, eval, chosen, settings).still_to_run(trials)
+        trials = OpenRun(plan, target, eval, chosen, settings).still_to_run(trials)
     total = sum(trials.values())
     tokens: float | None = None
     cost: float | None = None

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.gates.bars import Bar
-from gatewright.gates.deterministic import judge_deterministic
+from gatewright.gates.bars import Bar, judge_stored
 from gatewright.gates.purposes import for_check, opening_trials, run_gate
 from gatewright.gates.verdict import Judgement, finding
-from gatewright.runtime.experiment import RunSettings
+from gatewright.runtime.measuring import OpenRun, RunSettings, trace_shelf
+from gatewright.runtime.models.recordings import recorded_trials, recordings_folder
 from gatewright.runtime.outcome import Outcome
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import GateManifest
@@ -20,13 +20,38 @@ def run_and_judge(
     """A second bar is the change's own, which it leaves behind for the next one."""
     gate = replace(gate, rules=bars[0].rules.model_copy(update={"budget": gate.rules.budget}))
     settings = for_check(gate, settings, purpose)
-    if gate.rules.deterministic:
+    if (most := most_trials(plan, gate, bars, settings)) is None:
         outcome = run_gate(plan, gate, opening_trials(gate), settings)
-        judgements = [judge_deterministic(bar.rules, bar.baseline, outcome.run) for bar in bars]
+        judgements = [judge_whole(bar, outcome) for bar in bars]
     else:
         from gatewright.gates import statistical
 
-        outcome, judgements = statistical.run_and_judge(plan, gate, bars, settings)
+        with OpenRun(plan, gate.target, gate.eval, gate.eval.cases, settings) as run:
+            outcome, judgements = statistical.judge_as_it_runs(run, bars, most)
+    return outcome, settled(bars, outcome, judgements)
+
+
+def most_trials(plan: Plan, gate: Gate, bars: Sequence[Bar], settings: RunSettings) -> int | None:
+    """That can be had of a case. None for a deterministic gate, which chooses no trials."""
+    if bars[0].rules.deterministic:
+        return None
+    if gate.target.traces:
+        shelved = trace_shelf(gate.target, gate.eval).trials(dict.fromkeys(gate.eval.by_id, 1))
+        return min(shelved.values())
+    if settings.mode != "replay" or settings.record:
+        return max(bar.rules.max_trials for bar in bars)
+    # A replay has only the trials that were recorded.
+    recorded = recorded_trials(recordings_folder(plan.root, gate.target, gate.eval.id))
+    return max(recorded, min(bar.rules.baseline_trials for bar in bars))
+
+
+def judge_whole(bar: Bar, outcome: Outcome) -> Judgement:
+    """For a run whose trials were not chosen by this bar."""
+    return judge_stored(bar.rules, bar.baseline, outcome.run.without_reruns())
+
+
+def settled(bars: Sequence[Bar], outcome: Outcome, judgements: Sequence[Judgement]) -> Judgement:
+    """One judgement out of one for each bar."""
     for bar, judged in zip(bars, judgements, strict=True):
         _judge_must_pass(bar.rules, outcome, judged)
     judgement, *others = judgements
@@ -36,13 +61,13 @@ def run_and_judge(
     baseline, run = bars[0].baseline, outcome.run
     if baseline and (baseline.source == "stub") != (run.source == "stub"):
         mismatch = f"the baseline is {baseline.source} and this run is {run.source}"
-        return outcome, Judgement(
+        return Judgement(
             findings=[finding("baseline", "unknown", f"{mismatch}: use the same --mode")]
         )
     if not any(case.answered for case in run.cases.values()):
         # An agent that never answers may be broken, or may only be set up wrongly here.
-        return outcome, Judgement(changes=dict.fromkeys(outcome.cases, "unknown"))
-    return outcome, judgement
+        return Judgement(changes=dict.fromkeys(outcome.cases, "unknown"))
+    return judgement
 
 
 def _judge_must_pass(rules: GateManifest, outcome: Outcome, judgement: Judgement) -> None:

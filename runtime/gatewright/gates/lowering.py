@@ -79,6 +79,8 @@ def _in_baseline(rules: GateManifest, held: Baseline, own: Baseline) -> Iterator
 def _in_eval(earlier: Eval, eval: Eval) -> Iterator[str]:
     scorers = Drift.between(scorer_fingerprints(earlier), scorer_fingerprints(eval))
     yield from _losses(Drift.between(_cases(earlier), _cases(eval)), scorers)
+    if earlier.is_generated and not eval.is_generated:
+        yield "its eval no longer needs approval"
     if fewer := [c.id for c in eval.cases if c.min_trials < earlier.by_id.get(c.id, c).min_trials]:
         yield f"it lowers `min_trials` of {listed(fewer)}"
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.runtime.experiment import RunSettings, run_once, trace_shelf
+from gatewright.runtime.measuring import RunSettings, run_once, trace_shelf
 from gatewright.runtime.outcome import Outcome
 
 

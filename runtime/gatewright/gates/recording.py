@@ -8,7 +8,7 @@ from gatewright.gates.baseline import Baseline, baseline_text, parse_baseline
 from gatewright.gates.comparison import Drift
 from gatewright.gates.prefix import count_prefix
 from gatewright.gates.purposes import Work, baseline_trials, for_baseline, run_gate
-from gatewright.runtime.experiment import RunSettings
+from gatewright.runtime.measuring import RunSettings
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import CaseResult, Results, pooled, summarise
 from gatewright.runtime.scoring import scorer_fingerprints
@@ -51,14 +51,14 @@ def record(
     """The new baseline, unless a trial is unknown, and the run, unless none was needed."""
     kept, (_, trials, settings) = baseline_work(plan, gate, settings, old, extension)
     if old and not trials:
-        return _baseline(plan, gate, old, kept), None
+        return as_baseline(plan, gate, old, kept), None
     outcome = run_gate(plan, gate, trials, settings)
     if outcome.why_unknown():
         return None, outcome
     cases = {
         id: pooled(kept[id], case) if id in kept else case for id, case in outcome.run.cases.items()
     }
-    return _baseline(plan, gate, outcome.run, kept | cases), outcome
+    return as_baseline(plan, gate, outcome.run, kept | cases), outcome
 
 
 def _kept_cases(
@@ -87,7 +87,9 @@ def _kept_cases(
     }
 
 
-def _baseline(plan: Plan, gate: Gate, origin: Results, cases: Mapping[str, CaseResult]) -> Baseline:
+def as_baseline(
+    plan: Plan, gate: Gate, origin: Results, cases: Mapping[str, CaseResult]
+) -> Baseline:
     # Timings never repeat, so they would change the file at every refresh.
     unused = {"latency"} if gate.rules.max_latency_growth is None else set()
     cases = {

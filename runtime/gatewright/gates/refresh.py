@@ -21,7 +21,7 @@ from gatewright.gates.lowering import lowering
 from gatewright.gates.recording import Extension, record
 from gatewright.gates.removal import removal_file
 from gatewright.gates.verdict import CaseChange
-from gatewright.runtime.experiment import RunSettings
+from gatewright.runtime.measuring import RunSettings
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import Summary, summarise
 from gatewright.runtime.trial import Record, Source
@@ -78,7 +78,17 @@ def update_baseline(
     """Run once and write the result, whatever it is: trying again would keep the luckiest."""
     require_inside(gate.baseline_file, plan.repository)
     old = replaceable_baseline(gate)
-    new, outcome = record(plan, gate, settings, old, extension)
+    return replace_baseline(plan, gate, old, *record(plan, gate, settings, old, extension), accept)
+
+
+def replace_baseline(
+    plan: Plan,
+    gate: Gate,
+    old: Baseline | None,
+    new: Baseline | None,
+    outcome: Outcome | None,
+    accept: Accept | None = None,
+) -> BaselineDiff:
     if new is None:
         return _diff(gate, old, None, outcome)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.approval import why_unapproved
 from gatewright.gates.bars import Bar
 from gatewright.gates.base_commit import BaseCommit
 from gatewright.gates.baseline import how_to_record, read_baseline
@@ -41,6 +42,8 @@ class Due:
     @property
     def needs_trials(self) -> bool:
         """Whether any could change the verdict."""
+        if any(each.rule == "require_approval" for each in self.standing.findings):
+            return False
         bar = self.bars[0]
         rules = bar.rules
         return bool(bar.baseline or rules.has_limits or rules.must_pass_tags or rules.attachment)
@@ -126,6 +129,9 @@ class _Assessor:
             findings.append(finding("baseline", "pass", note))
 
         if runs:
+            is_required = any(bar.rules.require_approval for bar in self._bars)
+            if draft := why_unapproved(self._plan, self._gate.eval, is_required):
+                findings.append(finding("require_approval", "fail", draft))
             forbidden = {name for bar in self._bars for name in bar.rules.forbid_imports}
             findings += forbidden_imports(self._plan, self._gate.target, forbidden)
         prefix, excesses = judge_prefix(self._plan, self._gate.target, self._bars)

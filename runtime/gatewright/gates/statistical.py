@@ -1,22 +1,20 @@
 """A statistical gate on a real target: feed its trials to the decision, and put that into words."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
-from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
 from gatewright.gates.changes import movements
 from gatewright.gates.comparison import Comparison
 from gatewright.gates.deterministic import refresh_advice, report_regressed
 from gatewright.gates.sequential import Decision, Judge
 from gatewright.gates.verdict import Evidence, Judgement
-from gatewright.runtime.experiment import Experiment, RunSettings, trace_shelf
-from gatewright.runtime.models.recordings import recorded_trials, recordings_folder
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.results import PLACES, RESOURCES, Results
-from gatewright.runtime.tally import metric_values
+from gatewright.runtime.tally import Tally, metric_values
 from gatewright.spec.diagnostics import counted, listed
 from gatewright.spec.gate import GateManifest
 from gatewright.stats.exact import suite_p_value
@@ -24,51 +22,50 @@ from gatewright.stats.intervals import SHOWN_TAIL, paired, share_change
 from gatewright.stats.samples import Counts, Floats, Sample, Trials, baseline_sample
 
 
-def run_and_judge(
-    plan: Plan, gate: Gate, bars: Sequence[Bar], settings: RunSettings
+class Source(Protocol):
+    """An open run, or a stored one that stands in for it."""
+
+    @property
+    def tally(self) -> Tally: ...
+
+    def measure(self, trials: Mapping[str, int]) -> None: ...
+
+    def finish(self, planned: Mapping[str, int] | None = None) -> Outcome: ...
+
+
+def judge_as_it_runs(
+    run: Source, bars: Sequence[Bar], most_trials: int
 ) -> tuple[Outcome, list[Judgement]]:
     """One run, held to each bar in turn. They share its trials and the false-alarm rate."""
-    cases = gate.eval.cases
+    cases = run.tally.cases.values()
     ids, least = [case.id for case in cases], np.array([case.min_trials for case in cases])
     decided = []
-    with Experiment(plan, gate.target, gate.eval, cases, settings) as experiment:
-        for bar in bars:
-            changed = {
-                "false_alarm_rate": bar.rules.false_alarm_rate / len(bars),
-                "max_trials": _most_trials(plan, gate, bar.rules, settings),
-            }
-            gated = {*bar.rules.min_metrics, *bar.rules.max_metric_drops}
-            before = baseline_sample(bar.baseline, {case.id: case.fingerprint for case in cases})
-            judge = Judge(bar.rules.model_copy(update=changed), before, least=least)
-            decided.append((bar, before, judge.decide(partial(_draw, experiment, ids, gated))))
-        outcome = experiment.finish(dict(zip(ids, decided[0][2].counted.tolist(), strict=True)))
+    for bar in bars:
+        changed = {
+            "false_alarm_rate": bar.rules.false_alarm_rate / len(bars),
+            "max_trials": min(bar.rules.max_trials, max(most_trials, bar.rules.first_trials)),
+        }
+        gated = {*bar.rules.min_metrics, *bar.rules.max_metric_drops}
+        before = baseline_sample(bar.baseline, {case.id: case.fingerprint for case in cases})
+        judge = Judge(bar.rules.model_copy(update=changed), before, least=least)
+        decided.append((bar, before, judge.decide(partial(_draw, run, ids, gated))))
+    outcome = run.finish(dict(zip(ids, decided[0][2].counted.tolist(), strict=True)))
     return outcome, [
         _judgement(bar.rules, bar.baseline, outcome.run, before, decision)
         for bar, before, decision in decided
     ]
 
 
-def _most_trials(plan: Plan, gate: Gate, rules: GateManifest, settings: RunSettings) -> int:
-    if gate.target.traces:
-        shelved = trace_shelf(gate.target, gate.eval).trials(dict.fromkeys(gate.eval.by_id, 1))
-        return min(rules.max_trials, max(min(shelved.values()), rules.first_trials))
-    if settings.mode != "replay" or settings.record:
-        return rules.max_trials
-    # A replay has only the trials that were recorded.
-    recorded = recorded_trials(recordings_folder(plan.root, gate.target, gate.eval.id))
-    return min(rules.max_trials, max(recorded, rules.baseline_trials, rules.first_trials))
-
-
-def judge_stored(rules: GateManifest, baseline: Results, results: Results) -> Judgement:
+def judge_stored(rules: GateManifest, baseline: Results | None, results: Results) -> Judgement:
     before = baseline_sample(baseline, {id: case.fingerprint for id, case in results.cases.items()})
     decision = Judge(rules, before).decide_once(Sample.of(list(results.cases.values())))
     return _judgement(rules, baseline, results, before, decision)
 
 
-def _draw(experiment: Experiment, ids: list[str], names: Collection[str], wanted: Counts) -> Trials:
-    tally = experiment.tally
+def _draw(run: Source, ids: list[str], names: Collection[str], wanted: Counts) -> Trials:
+    tally = run.tally
     missing = {id: count - tally.count(id) for id, count in zip(ids, wanted.tolist(), strict=True)}
-    experiment.measure({id: count for id, count in missing.items() if count > 0})
+    run.measure({id: count for id, count in missing.items() if count > 0})
 
     # Score, pass, then each resource.
     figures = np.full((2 + len(RESOURCES), len(ids), wanted.max()), np.nan)
@@ -84,14 +81,14 @@ def _draw(experiment: Experiment, ids: list[str], names: Collection[str], wanted
         for resource, values in zip(RESOURCES, figures[2:], strict=True)
         if not np.isnan(values[is_answered]).any() and (resource != "steps" or tally.has_steps)
     }
-    return Trials(figures[0], figures[1], usage, _metrics(experiment, ids, wanted, names))
+    return Trials(figures[0], figures[1], usage, _metrics(run, ids, wanted, names))
 
 
 def _metrics(
-    experiment: Experiment, ids: list[str], wanted: Counts, names: Collection[str]
+    run: Source, ids: list[str], wanted: Counts, names: Collection[str]
 ) -> dict[str, Floats]:
     tally, found = (
-        experiment.tally,
+        run.tally,
         {name: np.full((len(ids), wanted.max()), np.nan) for name in names},
     )
     for row, id in enumerate(ids if names else ()):

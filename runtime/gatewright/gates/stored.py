@@ -1,12 +1,12 @@
 """Find the run or baseline that a user names."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gatewright.compiler.plan import Plan
 from gatewright.gates.baseline import require_baseline
 from gatewright.gates.comparison import Comparison
+from gatewright.runtime.bundles import is_bundle, unpacked
 from gatewright.runtime.results import Results
 from gatewright.runtime.runs import RUN_FILE, Run, finished_runs, read_run
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, closest
@@ -18,31 +18,45 @@ LATEST = "latest"
 class Stored:
     name: str
     results: Results
+    # Of a run.
+    folder: Path | None = None
 
 
-def find_stored(plan: Plan, runs_dir: Path, name: str) -> Stored:
+def find_stored(plan: Plan | None, runs_dir: Path, name: str) -> Stored:
     """`name` is a gate's id, the path of a baseline, or anything that `find_run` takes."""
-    if name in plan.gates:
+    if plan and name in plan.gates:
         return _baseline(plan.gates[name].baseline_file)
-    if Path(name).is_file() and Path(name).name != RUN_FILE:
+    if Path(name).is_file() and Path(name).name != RUN_FILE and not is_bundle(Path(name)):
         return _baseline(Path(name))
-    return _run(find_run(runs_dir, name, plan.gates)[1])
+    folder, run = find_run(runs_dir, name, plan)
+    return replace(_run(run), folder=folder)
 
 
-def find_run(runs_dir: Path, name: str, other_names: Iterable[str] = ()) -> tuple[Path, Run]:
-    """The folder and record of a finished run, given `latest`, its id or its path."""
-    if name == LATEST:
-        if latest := max(finished_runs(runs_dir), key=lambda run: run.started, default=None):
+def find_run(runs_dir: Path, name: str, plan: Plan | None = None) -> tuple[Path, Run]:
+    """The folder and record of a finished run.
+
+    `name` is `latest`, a gate's id for its latest run, or the id or path of a run or a bundle.
+    """
+    gate = plan.gates.get(name) if plan else None
+    if name == LATEST or gate:
+        runs = [run for run in finished_runs(runs_dir) if not (run.is_aid or run.shard)]
+        if gate:
+            judged = gate.target.id, gate.target.prompt_variant, gate.eval.id
+            runs = [run for run in runs if (run.target, run.prompt_variant, run.eval) == judged]
+            runs = [run for run in runs if run.purpose.partition(":")[2] in ("", name)]
+        if latest := max(runs, key=lambda run: run.started, default=None):
             return runs_dir / latest.id, latest
-        hint = "make one with `gatewright run TARGET EVAL`"
+        hint = f"make one with `gatewright {f'gate {name}' if gate else 'run TARGET EVAL'}`"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "there is no finished run", hint))
 
     for path in (runs_dir / name, Path(name)):
+        path = unpacked(path) if is_bundle(path) else path
         if (file := path / RUN_FILE if path.is_dir() else path).is_file():
             if not (run := read_run(file)).finished:
                 message, hint = f"run {run.id} did not finish", "finish it with --resume"
                 raise BadInput(Diagnostic(Code.BAD_RUN, message, hint, Location(file)))
             return file.parent, run
+    other_names = plan.gates if plan else ()
     near = closest(name, [*other_names, LATEST, *(path.name for path in runs_dir.glob("*"))])
     hint = f"did you mean `{near}`?" if near else f"give a run's id or path, or `{LATEST}`"
     raise BadInput(Diagnostic(Code.MISSING_FILE, f"nothing stored is named `{name}`", hint))
@@ -54,6 +68,7 @@ def best_run(runs_dir: Path, like: Stored) -> Stored:
         run
         for run in finished_runs(runs_dir)
         if _run(run).name != like.name
+        and not run.is_aid
         and run.summary.score is not None
         and run.source == like.results.source
         and not ((comparison := Comparison(run, like.results)).cases or comparison.scorers)
@@ -71,3 +86,19 @@ def _run(run: Run) -> Stored:
 def _baseline(file: Path) -> Stored:
     baseline = require_baseline(file)
     return Stored(f"baseline {baseline.gate}", baseline)
+
+
+def run_behind(runs_dir: Path, results: Results, other_than: str = "") -> Path | None:
+    """A stored run that shows what the target said when a baseline was recorded."""
+    wanted = results.target, results.eval, results.surfaces, results.source
+    alike = [
+        run
+        for run in finished_runs(runs_dir)
+        if (run.target, run.eval, run.surfaces, run.source) == wanted
+        and not run.smoke
+        and run.id != other_than
+    ]
+    best = max(
+        alike, key=lambda run: (run.purpose.startswith("baseline"), run.started), default=None
+    )
+    return runs_dir / best.id if best else None

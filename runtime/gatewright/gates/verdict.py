@@ -20,6 +20,8 @@ Change = Literal[
     "regressed", "failing", "worse", "unknown", "improved", "flaky", "edited", "added", "removed"
 ]
 
+# The rules that compare two results, and hold neither to a fixed figure.
+RELATIVE_RULES = ("tolerance", "drop_to_catch", "max_regressed_cases")
 _GRAVEST_FIRST: tuple[Verdict, ...] = ("fail", "unknown", "inconclusive", "pass")
 
 

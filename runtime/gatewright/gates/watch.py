@@ -10,6 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from gatewright.compiler.paths import ROOT_MANIFEST, any_depth
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.approval import approval_file
 from gatewright.runtime.models.recordings import recordings_folder
 from gatewright.runtime.surfaces import read_surfaces
 
@@ -67,6 +68,7 @@ def covers(patterns: Collection[str], other: str) -> bool:
 def _inputs(plan: Plan, gate: Gate) -> Iterator[str]:
     code = read_surfaces(gate.target, plan.root, plan.repository).files
     yield from map(plan.name, [plan.root / ROOT_MANIFEST, gate.baseline_file, *code])
+    yield plan.name(approval_file(plan, gate.eval))
     yield plan.name(plan.workflow_file())
     for name in plan.ci.sources:
         # Of a package folder, only what says which other packages it needs.

@@ -104,4 +104,4 @@ def agenda_lines(standings: Sequence[Standing]) -> Iterator[Text]:
     yield from [*table([("gate", "plan", "mode", "why"), *rows], indent=""), Text()]
     for each in standings:
         if each.findings or each.owed or any(_review_facts(each).values()):
-            yield from _standing_lines(each, "")
+            yield from _standing_lines(each, "from the files alone")

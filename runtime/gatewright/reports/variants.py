@@ -78,7 +78,7 @@ def _sections(static: StaticTier, live: LiveTier | None) -> Iterator[_Section]:
             for each in static.delta
         ]
         unlike = [each.variant for each in static.delta if not each.like_for_like]
-        notes = [f"{each}: not like for like, since a preload is unpriced" for each in unlike]
+        notes = [f"{each}: not like for like; see the notes above" for each in unlike]
         yield _Section("Difference from the original", [(*header[:-1], turns[-1]), *rows], notes)
     if live:
         yield from _live_sections(live)
@@ -117,4 +117,4 @@ def _live_sections(live: LiveTier) -> Iterator[_Section]:
         compared = (row for row in live.rows if row.variant in live.delta)
         rows = [(row.variant, row.tier, *(changed(row, m) for m in _METRICS)) for row in compared]
         title = "What each buys and costs against the original, with any 95% interval"
-        yield _Section(title, [("variant", "tier", *names), *rows])
+        yield _Section(title, [("variant", "tier", *names), *rows], ["Each task weighs the same."])

@@ -86,16 +86,20 @@ def scorer_target() -> Target:
     return Target.bare(AgentManifest(kind="Agent", id="scorer", adapter="python", entrypoint="a:b"))
 
 
-def _asking_for_verdicts(judge: Target) -> Target:
+def asking_for(helper: Target, response_format: JsonValue) -> Target:
     """The manifest's own `response_format` wins, and null there sends none."""
-    from gatewright.runtime.scorers.judge import VERDICT_FORMAT
-
-    assert judge.endpoint
-    settings = {"response_format": VERDICT_FORMAT} | judge.endpoint.settings
+    assert helper.endpoint
+    settings = {"response_format": response_format} | helper.endpoint.settings
     kept: dict[str, JsonValue] = {
         key: value for key, value in settings.items() if value is not None
     }
-    return replace(judge, endpoint=replace(judge.endpoint, settings=kept))
+    return replace(helper, endpoint=replace(helper.endpoint, settings=kept))
+
+
+def _asking_for_verdicts(judge: Target) -> Target:
+    from gatewright.runtime.scorers.judge import VERDICT_FORMAT
+
+    return asking_for(judge, VERDICT_FORMAT)
 
 
 async def _no_model(request: object) -> NoReturn:

@@ -52,6 +52,9 @@ class Registry:
 def requires_api(level: int) -> Callable[[F], F]:
     """Declare, on a pack's `register`, the API level that the pack was written for."""
 
+    if type(level) is not int:
+        raise TypeError("`requires_api` takes the level, as in `@requires_api(1)`")
+
     def declare(register: F) -> F:
         vars(register)["api_level"] = level
         return register
@@ -96,6 +99,10 @@ def load_pack(name: str) -> Pack:
     except (Exception, SystemExit) as error:
         hint = f"upgrade or mend {package}; its entry point must name `register(registry)`"
         return refused(f"failed to load: {type(error).__name__}: {error}", hint)
+    if not registry._parts:
+        return refused(
+            "adds nothing", "`register` must be a plain function that adds to `registry`"
+        )
     return Pack(name, package, version, level, registry._parts)
 
 

@@ -5,9 +5,10 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
 from urllib.parse import quote
 
-from gatewright.runtime.attempt import Setup
 from gatewright.runtime.environment import read_env_file
 from gatewright.runtime.trial import Trial, read_trial, trial_json
 from gatewright.spec.diagnostics import BadInput
@@ -21,10 +22,21 @@ _FREE_TEXT = ("answer", "fault", "trajectory", "exchanges", "visits", "blame", "
 _STRUCTURE = {"kind", "metric", "provenance", "scorer", "ending"}
 
 
+class _Secretive(Protocol):
+    """A run's set-up, or a whole project."""
+
+    @property
+    def secrets(self) -> frozenset[str]: ...
+    @property
+    def env_files(self) -> tuple[Path, ...]: ...
+    @property
+    def root(self) -> Path: ...
+
+
 class Redactor:
     """Hides the declared secrets, and any other variable that looks like one."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: _Secretive) -> None:
         names = {*setup.secrets, *filter(may_name_a_secret, os.environ)}
         secrets = [(name, os.environ.get(name, "")) for name in sorted(names)]
         # Agents often load .env themselves.

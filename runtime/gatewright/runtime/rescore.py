@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.plan import Plan
-from gatewright.runtime.experiment import Experiment, RunSettings
+from gatewright.runtime.measuring import OpenRun, RunSettings
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.runs import Run
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
@@ -27,8 +27,8 @@ def rescore(plan: Plan, folder: Path, run: Run, settings: RunSettings) -> Outcom
         seed=run.seed,
         first_trials=run.first_trials,
     )
-    with Experiment(plan, target, eval, cases, settings) as experiment:
-        experiment.measure({case.id: run.cases[case.id].trials for case in cases})
-        return experiment.finish(
+    with OpenRun(plan, target, eval, cases, settings) as again:
+        again.measure({case.id: run.cases[case.id].trials for case in cases})
+        return again.finish(
             {id: case.trials for id, case in run.planned.items() if id in eval.by_id}
         )

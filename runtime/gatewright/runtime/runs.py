@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -15,6 +15,8 @@ from gatewright.runtime.tally import Behaviour
 from gatewright.runtime.trial import Record, Trial, read_trial
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, counted
 from gatewright.spec.gate import Mode
+
+R = TypeVar("R", bound=Record)
 
 RUN_FILE, TRIALS_FILE = "run.json", "trials.jsonl"
 
@@ -58,8 +60,10 @@ class Run(Results):
     format: Literal[1]
     id: str
     purpose: str = Field(
-        description="`run`, `rescore`, `gate:ID`, `control:ID`, `audit:ID` or `baseline:ID`."
+        description="`run`, `rescore`, `gate:ID` or `baseline:ID`. Any other is in aid of "
+        "something else: `control:ID`, `audit:ID`, `blame`, `variants` or `experiment:ID`."
     )
+    arm: str | None = Field(None, description="What an experiment changed in the target.")
     started: datetime
     finished: bool = Field(description="False while it runs, and after it was cut short.")
     smoke: bool = Field(description="True when it covers less than the full split.")
@@ -87,23 +91,39 @@ class Run(Results):
         "those reruns, which would bias a mean.",
     )
 
+    @property
+    def is_aid(self) -> bool:
+        """Whether it is of something other than the target as its files describe it."""
+        return self.purpose.partition(":")[0] not in ("run", "rescore", "gate", "baseline")
+
     def without_reruns(self) -> "Run":
         return self.model_copy(update={"cases": self.cases | self.planned, "planned": {}})
 
 
 def read_run(file: Path) -> Run:
+    return read_stored(file, Run)
+
+
+def read_stored(file: Path, model: type[R]) -> R:
     try:
-        return Run.model_validate_json(file.read_bytes())
+        return model.model_validate_json(file.read_bytes())
     except ValidationError as error:
         message = f"cannot read the run: {error.errors()[0]['msg']}"
-        hint = "run the experiment again, or upgrade Gatewright if a newer one stored it"
+        hint = "run it again, or upgrade Gatewright if a newer one stored it"
         raise BadInput(Diagnostic(Code.BAD_RUN, message, hint, Location(file))) from None
 
 
 def stored_trials(folder: Path) -> Iterator[Trial]:
     """Of a run that has finished."""
     with (folder / TRIALS_FILE).open("rb") as lines:
-        yield from map(read_trial, lines)
+        for number, line in enumerate(lines, 1):
+            try:
+                yield read_trial(line)
+            except ValidationError:
+                where, hint = Location(folder / TRIALS_FILE, number), "run it again"
+                raise BadInput(
+                    Diagnostic(Code.BAD_RUN, "cannot read this trial", hint, where)
+                ) from None
 
 
 def find_runs(files: Iterable[Path]) -> Iterator[tuple[Path, Run]]:

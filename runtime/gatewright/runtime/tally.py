@@ -1,7 +1,7 @@
 """Fold trials into per-case results as they arrive, keeping numbers and not outputs."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import fsum, inf, sqrt
 from typing import Annotated, NamedTuple
@@ -10,7 +10,8 @@ from pydantic import Field
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.results import PLACES, RESOURCES, CaseResult, Spread, mean, significant
-from gatewright.runtime.trial import ENDINGS, Record, Source, Status, Trial
+from gatewright.runtime.seams import Event
+from gatewright.runtime.trial import ENDINGS, Answer, Record, Source, Status, Trial
 
 _KEPT_CHARACTERS = 400
 _WORST_FIRST: tuple[Status, ...] = ("error", "failed", "unknown", "passed")
@@ -146,8 +147,26 @@ class Tally:
         """In the order of their numbers, which does not depend on how they turned out."""
         return sorted(self._entries.get(case, ()))
 
-    def result_of_first(self, case: str, trials: int) -> CaseResult:
-        return self._result(self.cases[case], self.entries(case)[:trials])
+    def firsts(
+        self, results: Mapping[str, CaseResult], planned: Mapping[str, int] | None
+    ) -> dict[str, CaseResult]:
+        """For each case that ran more trials than were planned, the result of the planned ones."""
+        return {
+            id: self._result(self.cases[id], self.entries(id)[:trials])
+            for id, trials in (planned or {}).items()
+            if trials < results[id].trials
+        }
+
+    @staticmethod
+    def abridged(trial: Trial) -> Trial:
+        """With no more text than `add` looks at."""
+        if trial.answer:
+            kept = trial.answer.output[:_KEPT_CHARACTERS]
+            trial.answer = Answer(kept, finish_reason=trial.answer.finish_reason)
+        if trial.trajectory:
+            trial.trajectory = [Event(e.kind, e.name, usage=e.usage) for e in trial.trajectory]
+        trial.log = ""
+        return trial
 
     def behaviour(self) -> Behaviour:
         failures = {id: node.failures for id, node in sorted(self._nodes.items()) if node.failures}

@@ -71,10 +71,11 @@ class LiveTier(Benchmark):
 def live_tier(measured: Mapping[Variant, Measured]) -> LiveTier:
     whole = {variant: each for variant, each in measured.items() if not each.reasons}
     summary = {variant: _summary(each.readings) for variant, each in whole.items()}
-    base = summary.get("original")
+    means = {variant: _by_task(each.readings) for variant, each in whole.items()}
+    base = means.get("original")
     delta = {
-        variant: {name: significant(own[name]["mean"] - base[name]["mean"]) for name in base}
-        for variant, own in summary.items()
+        variant: {name: significant(own[name] - base[name]) for name in base}
+        for variant, own in means.items()
         if base and variant != "original"
     }
     rows = [
@@ -106,14 +107,22 @@ def _summary(readings: Sequence[Reading]) -> dict[Metric, dict[Literal["mean", "
     return summary
 
 
+def _by_task(readings: Sequence[Reading]) -> dict[Metric, float]:
+    """Or two variants would differ merely for having repeated different tasks."""
+    tasks: dict[str, list[Reading]] = {}
+    for each in readings:
+        tasks.setdefault(each.task, []).append(each)
+    return {
+        metric: fmean(fmean(getattr(each, key) for each in task) for task in tasks.values())
+        for metric, key in zip(_MEASURES.values(), Reading._fields[1:], strict=True)
+    }
+
+
 def _intervals(original: Measured, variant: Measured) -> dict[Metric, tuple[float, float]]:
     from gatewright.gates.differences import differences
     from gatewright.gates.stored import Stored
 
     sides = [each.results for each in (original, variant) if each.results]
-    # The comparison weighs tasks alike, and the benchmark trials. Only then are the two the same.
-    if any(len({case.trials for case in side.cases.values()}) > 1 for side in sides):
-        return {}
     return {
         _MEASURES[each.measure]: (each.low, each.high)
         for each in differences(*(Stored("", side) for side in sides)).differences

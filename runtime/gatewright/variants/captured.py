@@ -1,6 +1,7 @@
 """Read trials that another harness ran: `<variant>/<task>[/<run>]/timing.json`."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -80,8 +81,11 @@ def _runs(task: Path) -> Iterator[Path]:
     def has_files(folder: Path) -> bool:
         return any((folder / name).exists() for name in _OUTCOMES)
 
-    inner = [each for each in _folders(task) if has_files(each) or not has_files(task)]
-    inner = [each for each in inner if has_files(each) or each.name not in ("outputs", "inputs")]
+    def is_run(folder: Path) -> bool:
+        is_likely = not has_files(task) and folder.name not in ("outputs", "inputs")
+        return has_files(folder) or is_likely or bool(re.fullmatch(r"(run.?)?\d+", folder.name))
+
+    inner = [*filter(is_run, _folders(task))]
     yield from [task] if has_files(task) or not inner else []
     yield from inner
 
@@ -96,8 +100,9 @@ def _reading(task: str, run: Path) -> Reading:
     timing = _document(run / _TIMING)
     milliseconds, tokens = _amount(timing.get("duration_ms")), _amount(timing.get("total_tokens"))
     seconds = milliseconds / 1000 if milliseconds else _amount(timing.get("total_duration_seconds"))
-    outcomes = (_passed(_document(run / name)) for name in _OUTCOMES)
-    passed = next((each for each in outcomes if each is not None), None)
+    # Files that contradict each other say nothing.
+    outcomes = {_passed(_document(run / name)) for name in _OUTCOMES} - {None}
+    passed = outcomes.pop() if len(outcomes) == 1 else None
     return Reading(task, passed, seconds, None if tokens is None else math.ceil(tokens))
 
 

@@ -53,7 +53,8 @@ class _Converter:
         if variant == "one-for-all":
             preloads, section = [], "No skill is loaded here. Where these instructions need one, "
             section += (
-                "hand it the task with the Skill tool. It runs apart, and sees only `args`.\n"
+                "hand it the task with the Skill tool. It runs apart, and sees only `args`. "
+                "Call it by the name in this list, whatever it is called above.\n"
             )
             for skill in self._skills:
                 name = self._called(skill) + ("" if skill.is_forked else _FORKED)
@@ -64,7 +65,7 @@ class _Converter:
             preloads, section = [MENU], f"Where these instructions need a skill, find it in {MENU}"
             section += " and load it with the Skill tool."
             if menu := self._library.find(MENU):
-                listed = {menu, *map(self._library.find, menu.prose.calls)}
+                listed = {menu, *map(self._library.find, self._library.calls(menu))}
                 more = "".join(_entry(self._called(s), s) for s in self._skills if s not in listed)
                 section += more and f" These are not on it:\n{more}"
             else:

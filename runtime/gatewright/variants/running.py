@@ -10,7 +10,7 @@ from gatewright.compiler.load import Declared, load_manifests
 from gatewright.compiler.plan import Eval, Plan
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.resolve import resolve
-from gatewright.runtime.experiment import RunSettings, run_once
+from gatewright.runtime.measuring import RunSettings, run_once
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.runs import stored_trials
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted
@@ -25,6 +25,7 @@ def run_variants(
 ) -> dict[Variant, Measured]:
     present = [each for each in variants if subject.file(each).is_file()]
     plan, eval, ids = _plan(subject, present, tasks)
+    settings = replace(settings, purpose="variants")
     wanted = {case.id: max(trials, case.min_trials) for case in eval.cases}
     return {
         each: _measured(run_once(plan, plan.target(ids[each]), eval, wanted, settings))
@@ -43,6 +44,9 @@ def _plan(
         hint = "add one to gatewright.yaml, with its `model`; or read captured runs with --runs-dir"
         raise BadInput(Diagnostic(Code.MISSING_KEY, message, hint))
     workspace, problems, id = subject.workspace, Problems(), subject.agent.manifest.id
+    if not Path(abspath(tasks)).is_relative_to(workspace.repository):
+        message, hint = f"the task file {tasks} is outside the repository", "move it inside"
+        raise BadInput(Diagnostic(Code.OUTSIDE_REPOSITORY, message, hint))
     manifests = load_manifests(workspace.root, workspace.repository, problems)
     agent = next(each for each in manifests.agents if each.manifest.id == id)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from gatewright.compiler.definitions.definition import Definition
-from gatewright.compiler.definitions.library import Closure, bundled_files
+from gatewright.compiler.definitions.library import Closure, Library, bundled_files
 from gatewright.compiler.paths import relative_path
 from gatewright.compiler.tokens import TokenCounter
 from gatewright.runtime.trial import Record
@@ -53,7 +53,7 @@ class StaticDelta(Record):
     closure_file_count: int
     closure_bytes: int
     projected_turn_cost: dict[int, float]
-    # False where either side has a preload that could not be priced.
+    # False where a preload could not be priced, or the variant lacks a skill of the original's.
     like_for_like: bool
 
 
@@ -71,12 +71,16 @@ def static_tier(
     subject: Subject, variants: Sequence[Variant], turns: Sequence[int], counter: TokenCounter
 ) -> StaticTier:
     library, rows = subject.library(), {}
+    needed, unlike = library.closure(subject.original, subject.max_depth).skills, set()
     for variant in dict.fromkeys(["original", *variants]):
         if (file := subject.file(variant)).is_file():
             agent = sound(file)
             closure = library.closure(agent, subject.max_depth)
             row = _row(variant, agent, closure, turns, counter)
-            notes = [*_notes(subject, agent, closure)]
+            notes = [*_notes(subject, agent, closure, library)]
+            if lost := [s.name for s in needed if s not in closure.skills]:
+                notes.append(f"it does not reach {listed(lost)}, as the original does")
+                unlike.add(variant)
             rows[variant] = row.model_copy(update={"notes": notes})
         else:
             reason = f"there is no {shown(file)}; --write makes it"
@@ -90,7 +94,7 @@ def static_tier(
         max_depth=subject.max_depth,
         turns=[*turns],
         rows=[rows[each] for each in variants],
-        delta=[_delta(rows["original"], row) for row in others],
+        delta=[_delta(rows["original"], row, row.variant in unlike) for row in others],
     )
 
 
@@ -124,7 +128,7 @@ def _row(
         runtime_skills=[skill.name for skill in closure.on_call],
         closure_file_count=len(files),
         closure_bytes=sum(file.stat().st_size for file in files),
-        turn1_ready=not unreached,
+        turn1_ready=not (unreached or closure.deeper_calls),
         projected_turn_cost={
             n: round((body + injected) * (CACHE_WRITE + CACHE_READ * (n - 1)), 2) for n in turns
         },
@@ -132,7 +136,12 @@ def _row(
     )
 
 
-def _notes(subject: Subject, agent: Definition, closure: Closure) -> Iterator[str]:
+def _notes(
+    subject: Subject, agent: Definition, closure: Closure, library: Library
+) -> Iterator[str]:
+    mentioned = {library.find(text) for text, _ in agent.prose.backticked}
+    if idle := sorted(skill.name for skill in mentioned - {*closure.skills} if skill):
+        yield f"it mentions {listed(idle)} without a call such as `Skill({idle[0]})`: not counted"
     if missing := [each.name for each in closure.unresolved_preloads]:
         yield f"no skills root has the preload {listed(missing, 20)}, so its figures are too low"
     if closure.unresolved_calls:
@@ -147,7 +156,7 @@ def _notes(subject: Subject, agent: Definition, closure: Closure) -> Iterator[st
         yield "its instructions differ from the original's, so more than the architecture differs"
 
 
-def _delta(original: StaticRow, row: StaticRow) -> StaticDelta:
+def _delta(original: StaticRow, row: StaticRow, lacks_skills: bool) -> StaticDelta:
     def less(key: str) -> int | None:
         now, was = getattr(row, key), getattr(original, key)
         return now - was if isinstance(now, int) and isinstance(was, int) else None
@@ -161,6 +170,8 @@ def _delta(original: StaticRow, row: StaticRow) -> StaticDelta:
             "projected_turn_cost": {
                 n: round(row.projected_turn_cost[n] - costs[n], 2) for n in costs
             },
-            "like_for_like": not (original.unpriced_preloads or row.unpriced_preloads),
+            "like_for_like": not (
+                lacks_skills or original.unpriced_preloads or row.unpriced_preloads
+            ),
         }
     )

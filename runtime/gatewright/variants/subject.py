@@ -46,11 +46,11 @@ class Subject:
         """`name` is a path, or the id of an Agent that has a `definition`."""
         by_id = {each.manifest.id: file for file, each in workspace.pointers.items()}
         file = by_id.get(name) or Path(abspath(name))
-        if not file.is_file():
+        if not (file.is_file() and (name in by_id or file.suffix.lower() == ".md")):
             near = closest(name, by_id)
             hint = "give the path of an agent's Markdown file, or an Agent with a `definition`"
             hint = f"did you mean `{near}`?" if near else hint
-            raise BadInput(Diagnostic(Code.MISSING_FILE, f"`{name}` is not a file", hint))
+            raise BadInput(Diagnostic(Code.MISSING_FILE, f"`{name}` is no Markdown file", hint))
         agent = workspace.pointers.get(file)
         if agent and not roots:
             roots = [agent.paths.folder / each for each in agent.manifest.skills_roots]

@@ -22,7 +22,7 @@ _MOST_BYTES = 2**20
 # As in `Read, Bash(git add:*) Task(a, b)`.
 _NAME = re.compile(r"[^\s,()]+(?:\([^()]*\))?")
 _DELEGATING_TOOL = re.compile(r"(?:Task|Agent)\((.*)\)")
-_NOT_AGENTS = {"readme", "agents", "claude", "index", "changelog", "contributing", "license"}
+NOT_AGENTS = {"readme", "agents", "claude", "index", "changelog", "contributing", "license"}
 
 
 class Named(NamedTuple):
@@ -127,8 +127,8 @@ def kind_of(file: PurePath) -> Kind | None:
         return "skill"
     if name == "agent.md" or name.endswith(".agent.md"):
         return "agent"
-    is_among_agents = "agents" in file.parts[-3:-1] and name.endswith(".md")
-    return "agent" if is_among_agents and name[:-3] not in _NOT_AGENTS else None
+    is_among_agents = "agents" in file.parts[-5:-1] and name.endswith(".md")
+    return "agent" if is_among_agents and name[:-3] not in NOT_AGENTS else None
 
 
 def read_definition(file: Path, named_at: Place | None, problems: Problems) -> Definition | None:

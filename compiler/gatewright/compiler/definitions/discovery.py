@@ -24,10 +24,19 @@ def prose_files(folder: Path) -> list[Path]:
 
 
 def is_definition(file: Path) -> bool:
-    """A skill's `agents/` folder holds prompts of its own, which no loader reads."""
-    if kind_of(file) != "agent" or "agents" not in file.parts[-3:-1]:
-        return kind_of(file) is not None
-    return not any((folder / SKILL_FILE).is_file() for folder in file.parents[:3])
+    """As opposed to a page of documentation, or a prompt, that only has such a name or place."""
+    if (kind := kind_of(file)) is None or file.name in (SKILL_FILE, "AGENT.md"):
+        return kind is not None
+    if "docs" in file.parts[-4:-1]:
+        return False
+    if kind == "skill" or file.name.casefold().endswith("agent.md") and "." in file.stem:
+        return True
+    around = [folder for folder in file.parents[:5] if folder.name == "agents"]
+    # A skill's `agents/` holds prompts of its own, and a repository may itself have that name.
+    if around and any((around[0] / name).exists() for name in (".git", f"../{SKILL_FILE}")):
+        return False
+    with file.open("rb") as opened:
+        return file.parent.name == "agents" or b"---" in opened.read(8)
 
 
 def _walk(folder: Path) -> Iterator[str]:

@@ -125,8 +125,8 @@ def _quotings(entry: list[str]) -> Iterator[str]:
         yield key + _IN_BRACES.sub(
             lambda each: each[1] + (_quoted(each[2]) if {",", ":"} & {*each[2]} else each[2]), value
         )
-    if value[0] in "\"'":
-        value = value[1:].removesuffix(value[0]) if value.count(value[0]) != 2 else value
+    if (quote := value[0]) in "\"'" and (count := value.count(quote)) <= 3:
+        value = value[1:].removesuffix(quote) if count == 1 or value[-1] == quote else value
     if not value.startswith("[") or value.count("[") == value.count("]"):
         yield key + _quoted(value)
 

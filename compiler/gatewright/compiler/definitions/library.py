@@ -86,6 +86,9 @@ class Library:
         bare = name.replace(":", "/").rpartition("/")[2]
         return self._by_name.get(name) or self._by_name.get(bare)
 
+    def calls(self, caller: Definition) -> list[str]:
+        return [*caller.prose.calls, *filter(self.find, caller.prose.loose_calls)]
+
     def closure(self, agent: Definition, max_depth: int = DEFAULT_DEPTH) -> Closure:
         """The agent's own preloads and calls are at depth 1."""
         closure = Closure()
@@ -98,7 +101,7 @@ class Library:
         callers = deque([(agent, 1), *((skill, 2) for skill in closure.preloaded)])
         while callers:
             caller, depth = callers.popleft()
-            for name in caller.prose.calls:
+            for name in self.calls(caller):
                 if (called := self.find(name) or name) in seen:
                     continue
                 seen.add(called)

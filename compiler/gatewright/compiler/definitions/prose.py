@@ -10,11 +10,14 @@ from markdown_it import MarkdownIt
 from gatewright.compiler.source import Source
 from gatewright.spec.diagnostics import Location
 
-# `Skill(word)` with a bare word is as likely to be plain English.
 _CALL = re.compile(
     r"""\bskill\s*[:=]\s*["'“]([\w.:/-]+)["'”]"""
     r"""|\bSkill\(\s*(?:["']([\w.:/-]+)["']|([^\W_]+[.:_-][\w.:/-]+)\s*[,)])"""
 )
+# As likely to be plain English, as in `Skill(s)`.
+_PERHAPS_A_CALL = re.compile(r"\bSkill\(([^\W_]+)\)")
+_COMMENT = re.compile(r"(?s)(?<!`)<!--(?:(?!<!--).)*?-->")
+_MOST_SEARCHED = 200_000
 
 
 class Mention(NamedTuple):
@@ -30,7 +33,10 @@ class Prose:
     backticked: list[Mention] = field(default_factory=list)
     # The names of the skills that it calls.
     calls: list[str] = field(default_factory=list)
+    # Those that it calls if they exist.
+    loose_calls: list[str] = field(default_factory=list)
     code: list[str] = field(default_factory=list)
+    code_lines: set[int] = field(default_factory=set)
 
 
 class _Parser(MarkdownIt):
@@ -48,10 +54,11 @@ def _parser() -> MarkdownIt:
 def read_prose(source: Source, first_line: int) -> Prose:
     prose, heading, is_heading = Prose(), None, False
     text = "\n" * first_line + "\n".join(source.lines[first_line:])
-    uncommented = re.sub(r"(?ms)^<!--.*?(?:-->|\Z)", lambda c: "\n" * c[0].count("\n"), text)
+    uncommented = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
     for token in _parser().parse(uncommented):
         if token.type in ("fence", "code_block"):
             prose.code.append(token.content)
+            prose.code_lines.update(range(*token.map or (0,)))
         elif token.type == "inline" and token.map:
             if is_heading:
                 heading = token.content.strip("*_: ").casefold()
@@ -59,6 +66,7 @@ def read_prose(source: Source, first_line: int) -> Prose:
             elif heading is not None:
                 prose.sections[heading] = prose.sections[heading] or token.content
             prose.calls += ["".join(found) for found in _CALL.findall(token.content)]
+            prose.loose_calls += _PERHAPS_A_CALL.findall(token.content)
             finder = _Finder(source, *token.map)
             for child in token.children or ():
                 if child.type == "code_inline":
@@ -85,4 +93,8 @@ class _Finder:
             if (found := self.source.lines[line].find(before + text, start)) >= 0:
                 self.line, self.column = line, found + 1 + len(text)
                 return Mention(text, self.source.location(line, found + 1, len(text)))
+        # In angle brackets, or in a definition such as `[guide]: path`.
+        if len(self.source.text) < _MOST_SEARCHED and (at := self.source.text.rfind(text)) >= 0:
+            line, start = self.source.text.count("\n", 0, at), self.source.text.rfind("\n", 0, at)
+            return Mention(text, self.source.location(line, at - start - 1, len(text)))
         return Mention(text, self.source.location(self.line))

@@ -40,6 +40,9 @@ def with_definition(target: Target, declared: Declared[AgentManifest]) -> Target
     closure = library.closure(agent, manifest.max_skill_depth)
     for each in closure.unresolved_preloads:
         report_unresolved(each, library, problems)
+    for name in closure.unresolved_calls:
+        message = f"`{agent.name}` can come to call the skill `{name}`, which no skills root has"
+        problems.warning(Code.UNRESOLVED_CALL, at, message, "`gatewright lint` shows where")
     # The manifest's own entry for a skill wins, so that it can switch one off.
     own = {each.name: each for each in target.capabilities if each.kind == "skill"}
     skills = [

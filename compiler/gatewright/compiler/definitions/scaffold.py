@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from gatewright.compiler.definitions.definition import SKILL_FILE, Kind
+from gatewright.compiler.definitions.definition import NOT_AGENTS, SKILL_FILE, Kind
 from gatewright.compiler.templating import fill, quoted
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
@@ -19,7 +19,7 @@ def scaffold_definition(kind: Kind, name: str, folder: Path | None) -> Path:
     homes = Path(f"{kind}s"), Path(".claude", f"{kind}s")
     folder = folder or next((home for home in homes if home.is_dir()), homes[0])
     file = folder / name / SKILL_FILE if kind == "skill" else folder / f"{name}.md"
-    if kind == "agent" and "agents" not in folder.resolve().parts[-2:]:
+    if kind == "agent" and (name in NOT_AGENTS or folder.resolve().name != "agents"):
         file = file.with_suffix(".agent.md")
     if file.exists():
         message, hint = f"the {kind} `{name}` exists already", "edit it, or choose another name"

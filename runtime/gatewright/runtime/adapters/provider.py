@@ -6,7 +6,7 @@ from itertools import count
 
 from gatewright.runtime.adapters.base import AgentError, Call, Reply
 from gatewright.runtime.adapters.prompting import opening_messages, system_prompt
-from gatewright.runtime.adapters.skills import Skills, forked_messages, skill_text
+from gatewright.runtime.adapters.skills import Skills, forked_messages, skill_file, skill_text
 from gatewright.runtime.adapters.toolbox import Toolbox
 from gatewright.runtime.attempt import Setup
 from gatewright.runtime.seams import Completion, Event, Message, ModelRequest, ToolCall
@@ -75,6 +75,8 @@ class ProviderAdapter:
     ) -> Event:
         if (skill := self._skills.called(asked)) is None:
             return Event("tool", asked.name, asked.arguments, None, self._skills.complaint)
+        if step := skill_file(skill, asked):
+            return step
         result: str | None = skill_text(skill, asked)
         if skill.is_forked:
             reply = await self._converse(forked_messages(skill, asked), steps, call, turns)

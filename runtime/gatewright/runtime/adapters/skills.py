@@ -1,10 +1,13 @@
-"""The tool by which a `provider` agent calls for a skill that is not preloaded."""
+"""The tool by which a `provider` agent calls for a skill, or for one of its files."""
+
+import os
+from pathlib import Path
 
 from pydantic import JsonValue
 
 from gatewright.compiler.definitions.definition import SKILL_TOOL
 from gatewright.compiler.plan import Capability, Target
-from gatewright.runtime.seams import Message, ToolCall
+from gatewright.runtime.seams import Event, Message, ToolCall
 from gatewright.spec.diagnostics import listed
 
 _ARGUMENTS = "$ARGUMENTS"
@@ -14,17 +17,21 @@ class Skills:
     def __init__(self, target: Target) -> None:
         enabled = target.enabled("skill")
         self._on_call = [skill for skill in enabled if not skill.is_preloaded]
+        self._is_offered = bool(
+            self._on_call or (target.definition and any(s.files[1:] for s in enabled))
+        )
         self._by_name = {skill.name: skill for skill in enabled}
         # A call may use the name of the skill's folder.
         self._by_name = {s.files[0].parent.name: s for s in enabled if s.files} | self._by_name
 
     @property
     def definitions(self) -> list[JsonValue]:
-        if not self._on_call:
+        if not self._is_offered:
             return []
         properties: JsonValue = {
             "skill": {"type": "string", "description": "As your instructions name it."},
             "args": {"type": "string", "description": "The task, with all that it needs."},
+            "file": {"type": "string", "description": "To read one of its files: the path."},
         }
         parameters: JsonValue = {"type": "object", "properties": properties, "required": ["skill"]}
         function = {"name": SKILL_TOOL, "description": "Use a skill."}
@@ -35,11 +42,21 @@ class Skills:
         return f"there is no such skill; there are {listed((s.name for s in self._on_call), 50)}"
 
     def takes(self, asked: ToolCall) -> bool:
-        return bool(self._on_call) and asked.name == SKILL_TOOL
+        return self._is_offered and asked.name == SKILL_TOOL
 
     def called(self, asked: ToolCall) -> Capability | None:
         name = str(_given(asked, "skill") or "")
         return self._by_name.get(name) or self._by_name.get(name.rpartition(":")[2])
+
+
+def skill_file(skill: Capability, asked: ToolCall) -> Event | None:
+    """The step, if the call asks for one of the skill's own files."""
+    if not (name := _given(asked, "file")):
+        return None
+    files = {Path(os.path.relpath(f, skill.files[0].parent)).as_posix(): f for f in skill.files}
+    if file := files.get(str(name).removeprefix("./")):
+        return Event("tool", asked.name, asked.arguments, file.read_text("utf-8-sig", "replace"))
+    return Event("tool", asked.name, asked.arguments, error=f"its files are {listed(files, 50)}")
 
 
 def skill_text(skill: Capability, asked: ToolCall) -> str:

@@ -40,6 +40,7 @@ class Recording(Record):
 
 def recordings_folder(root: Path, target: Target, eval: str) -> Path:
     variant = f"@{_file_name(target.prompt_variant)}" if target.prompt_variant else ""
+    variant += f"@{_file_name(target.arm)}" if target.arm else ""
     return root / "recordings" / f"{target.id}{variant}" / eval
 
 

@@ -1,6 +1,7 @@
 """What the required check concludes from the files alone, beside its gates."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.plan import Inspector, Plan
@@ -9,15 +10,24 @@ from gatewright.lint.linting import lint
 from gatewright.lint.versions import compare_contracts
 from gatewright.lint.workspace import Workspace
 from gatewright.spec.diagnostics import Code, Diagnostic
+from gatewright.spec.project import ProjectManifest
 
 _MOST_PROBLEMS = 200
 
 
 def inspections(plan: Plan, base: str) -> Iterator[Inspection]:
     workspace = Workspace.at(plan.root)
-    if "lint" in plan.inspections:
-        yield _lint(plan, workspace)
     contracts = compare_contracts(workspace, base)
+    # A change cannot switch off what it would fail.
+    held = contracts.base_project or ProjectManifest(kind="Project")
+    project = workspace.manifests.project
+    if project and project.manifest.lint:
+        yield _lint(plan, workspace, workspace.files())
+    elif held.lint and (files := workspace.every_file()):
+        earlier = replace(workspace, lint=held.lint)
+        yield _lint(plan, earlier, earlier.included(files))
+    elif "lint" in plan.inspections:
+        yield _lint(plan, workspace, sorted({*_used(plan)}))
     if not contracts.is_switched_off:
         live = [gate.target for gate in plan.gates.values() if gate.rules.mode == "live"]
         # A live gate says itself whether it is owed a run.
@@ -33,9 +43,7 @@ def inspections(plan: Plan, base: str) -> Iterator[Inspection]:
             yield found.model_copy(update={"owed": owed})
 
 
-def _lint(plan: Plan, workspace: Workspace) -> Inspection:
-    project = workspace.manifests.project
-    files = workspace.files() if project and project.manifest.lint else sorted({*_used(plan)})
+def _lint(plan: Plan, workspace: Workspace, files: Sequence[Path]) -> Inspection:
     if not files:
         message = "there is no skill or agent to lint"
         hint = "mend `lint.paths` and `lint.exclude`, or remove `lint`"

@@ -68,14 +68,12 @@ class RunSettings:
     on_progress: Callable[[str, int, int], None] | None = None
 
 
-class Experiment:
+class OpenRun:
     def __init__(
         self, plan: Plan, target: Target, eval: Eval, cases: Sequence[Case], settings: RunSettings
     ) -> None:
         self._plan, self._eval, self._settings = plan, eval, settings
         _require_runnable(target, eval, cases)
-        declared = {name for each in plan.targets.values() for name in each.secrets}
-        declared.update(*(each.secrets for each in plan.evals.values()))
         self._setup = Setup(
             target=target,
             root=plan.root,
@@ -83,7 +81,7 @@ class Experiment:
             recordings=recordings_folder(plan.root, target, eval.id),
             record=settings.record,
             budget=settings.budget.over(plan.budget),
-            secrets=frozenset(declared),
+            secrets=plan.secrets.union(target.secrets),
             env_files=plan.env_files,
             concurrency=settings.concurrency,
             user=eval.user,
@@ -147,11 +145,7 @@ class Experiment:
         """`planned` gives the trials of each case that were not reruns."""
         tally, dispatcher = self.tally, self._dispatcher
         cases = tally.results()
-        firsts = {
-            id: tally.result_of_first(id, trials)
-            for id, trials in (planned or {}).items()
-            if trials < cases[id].trials
-        }
+        firsts = tally.firsts(cases, planned)
         is_free = not self._setup.can_call_live
         spent = {who: Spent.of(s.tokens, s.cost, is_free) for who, s in dispatcher.spent.items()}
         has_answer = any(case.answered for case in cases.values())
@@ -225,6 +219,7 @@ class Experiment:
             uncommitted_changes=commit is not None and has_changes(root),
             target=target.id,
             prompt_variant=target.prompt_variant,
+            arm=target.arm,
             eval=self._eval.id,
             source={"live": "live", "replay": "replayed", "stub": "stub"}[
                 "replay" if target.traces else self._setup.mode
@@ -286,11 +281,11 @@ def trace_shelf(target: Target, eval: Eval) -> "Shelf":
 def run_once(
     plan: Plan, target: Target, eval: Eval, trials: Mapping[str, int], settings: RunSettings
 ) -> Outcome:
-    """An experiment of one round: this many trials of each of these cases, or of one shard."""
+    """A run of one round: this many trials of each of these cases, or of one shard."""
     if target.traces and settings.purpose == "run":
         trials = trace_shelf(target, eval).trials(trials)
     if settings.shard:
         trials = {id: trials[id] for id in settings.shard.part_of(trials)}
-    with Experiment(plan, target, eval, [eval.by_id[id] for id in trials], settings) as experiment:
-        experiment.measure(trials)
-        return experiment.finish()
+    with OpenRun(plan, target, eval, [eval.by_id[id] for id in trials], settings) as run:
+        run.measure(trials)
+        return run.finish()

@@ -1,0 +1,22 @@
+"""The Project's settings for `gatewright check`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from gatewright.spec.base import Model, Name
+
+# From the mildest to the gravest.
+Gravity = Literal["info", "warning", "critical"]
+Threshold = Literal["info", "warning", "critical", "none"]
+
+
+class CheckSettings(Model):
+    """What `gatewright check` fails on."""
+
+    fail_on: Threshold = Field("critical", description="The mildest severity that fails it.")
+    ignore: list[Name] = Field(
+        [], description="Findings to leave out: `CODE`, or `CODE:FILE` for one file."
+    )
+    max_file_lines: Annotated[int, Field(ge=1)] = Field(500, description="For a target's code.")
+    max_function_lines: Annotated[int, Field(ge=1)] = Field(80, description="Likewise.")
