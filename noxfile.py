@@ -9,6 +9,8 @@ nox.options.default_venv_backend = "none"
 
 CHECKOUT = Path(__file__).resolve().parent
 TOOLS = CHECKOUT / ".tools"
+# With loopback only, since Dask and Chromium open sockets to public addresses of their own accord.
+OFFLINE = "python", "tests/install/offline.py"
 PROGRAMS = {
     "actions": ["act=0.2.87", "actionlint=1.7.12", "shellcheck=0.11.0"],
     "llama": ["llama.cpp=9222=cpu*"],
@@ -86,9 +88,7 @@ def model(session: nox.Session) -> None:
 @nox.session(default=False)
 def faults(session: nox.Session) -> None:
     """Slow: kill runs and Dask workers, fill disks, and throttle and record providers."""
-    # With loopback only, since Dask finds its own address by opening a socket to a public one.
-    offline = "python", "tests/install/offline.py"
-    session.run(*offline, "pytest", "-m", "faults", "-n", "2", *session.posargs)
+    session.run(*OFFLINE, "pytest", "-m", "faults", "-n", "2", *session.posargs)
 
 
 @nox.session(name="pull-requests", default=False)
@@ -113,6 +113,20 @@ def workloads(session: nox.Session) -> None:
 def skills(session: nox.Session) -> None:
     """Slow: lint, contracts, variants, task files and packs, through the command line."""
     session.run("pytest", "-m", "skills", "-n", "2", *session.posargs)
+
+
+@nox.session(default=False)
+def improving(session: nox.Session) -> None:
+    """Slow: from a red gate to a release, and experiments, through the command line."""
+    session.run("pytest", "-m", "improving", "-n", "2", *session.posargs)
+
+
+@nox.session(default=False)
+def browser(session: nox.Session) -> None:
+    """Slow: the HTML report in Chromium. Set SCREENSHOTS to a folder to keep pictures of it."""
+    if not shutil.which("chromium"):
+        session.error("chromium must be on PATH")
+    session.run(*OFFLINE, "pytest", "-m", "browser", *session.posargs)
 
 
 @nox.session(name="bench-gates", default=False)

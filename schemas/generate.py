@@ -3,11 +3,14 @@
 import json
 from pathlib import Path
 
+from gatewright.diagnosis.blame import Blame
+from gatewright.diagnosis.proposals import Proposals
 from gatewright.gates.approval import Approval
 from gatewright.gates.baseline import Baseline
 from gatewright.gates.judged import Judged
 from gatewright.gates.removal import Removal
 from gatewright.gates.verdict import Verdicts
+from gatewright.release.assurance import Assurance
 from gatewright.runtime.models.recordings import Recording
 from gatewright.runtime.runs import Run
 from gatewright.runtime.scorers.custom import ScorerResult
@@ -15,7 +18,9 @@ from gatewright.runtime.stored_cases import Cases
 from gatewright.runtime.trial import Trial
 from gatewright.spec.schemas import manifest_schemas, schema_of
 
-STORED = Approval, Baseline, Cases, Judged, Recording, Removal, Run, ScorerResult, Trial, Verdicts
+COMMITTED = Approval, Baseline, Recording, Removal
+KEPT_WITH_A_RUN = Blame, Cases, Judged, Proposals, Run, Trial
+STORED = *COMMITTED, *KEPT_WITH_A_RUN, Assurance, ScorerResult, Verdicts
 
 
 def schema_files() -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sysconfig
@@ -31,6 +32,14 @@ def public_data(name, folder="data"):
     if not path.exists():
         pytest.skip(f"the public data set {name} is not beside the checkout")
     return path
+
+
+def copy_example(name, project):
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*nox*")
+    shutil.copytree(CHECKOUT / "examples" / name, project.root, ignore=ignored, dirs_exist_ok=True)
+    project.edit(
+        "gatewright.yaml", "../.. # this checkout", "git+https://example.invalid/gatewright"
+    )
 
 
 def wait_until(condition):

@@ -129,6 +129,26 @@ jobs:
           done <<< "$GATEWRIGHT_TASKS"
           printf '\n::%s::\n' "$token"
           exit "$status"
+      - name: Write the report
+        if: ${{ !cancelled() }}
+        working-directory: "examples/metering"
+        env:
+          GATEWRIGHT_TASKS: ${{ matrix.job.tasks }}
+        run: |
+          while read -r gate _; do
+            # A gate that was decided from the files alone has no run.
+            gatewright report "$gate" --runs-dir "$RUNNER_TEMP/gatewright-runs" \
+              --output "$RUNNER_TEMP/gatewright-report/$gate.html" < /dev/null || true
+          done <<< "$GATEWRIGHT_TASKS"
+      - name: Keep the report
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: gatewright-report-${{ matrix.job.key }}
+          path: ${{ runner.temp }}/gatewright-report
+          if-no-files-found: ignore
+          overwrite: true
+          retention-days: 14
       - name: Keep the runs
         if: always()
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1

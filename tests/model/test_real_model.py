@@ -1,11 +1,9 @@
 """The provider adapter and a deterministic gate, against a model that is not a mock."""
 
-import shutil
-
 import pytest
 
 from model.server import MODEL
-from support import CHECKOUT, public_data
+from support import copy_example, public_data
 
 pytestmark = pytest.mark.model
 
@@ -126,9 +124,7 @@ def test_a_reference_workload_runs_live_with_its_code_unchanged(
 
 
 def test_the_live_tier_measures_each_variant(project, tool_model_url):
-    ignored = shutil.ignore_patterns(".*", "*nox*")
-    shutil.copytree(CHECKOUT / "examples/skills", project.root, ignore=ignored, dirs_exist_ok=True)
-    project.edit("gatewright.yaml", "  gatewright: ../.. # this checkout\n", "")
+    copy_example("skills", project)
     project.edit("gatewright.yaml", "http://127.0.0.1:8080/v1", tool_model_url)
     project.edit("gatewright.yaml", "adapter: provider", "adapter: provider\ntimeout_seconds: 300")
     project.edit("gatewright.yaml", "judge:\n", "judge:\n  timeout_seconds: 300\n")

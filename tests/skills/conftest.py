@@ -1,15 +1,11 @@
-import shutil
-
 import pytest
 
-from support import CHECKOUT
+from support import copy_example
 
 
 @pytest.fixture
 def shop(project):
     """The example repository of skills, committed."""
-    ignored = shutil.ignore_patterns(".*", "*nox*")
-    shutil.copytree(CHECKOUT / "examples/skills", project.root, ignore=ignored, dirs_exist_ok=True)
-    project.edit("gatewright.yaml", "  gatewright: ../.. # this checkout\n", "")
+    copy_example("skills", project)
     project.commit()
     return project

@@ -72,7 +72,8 @@ class Experiment:
             return replace(part, model=found[0], endpoint=found[1])
         changes: dict[str, Any] = {factor: level}
         if factor == "model":
-            changes = {"name": str(as_text(level)), "price": None}
+            name = str(as_text(level))
+            changes = {"name": name, "price": part.model.price if name == part.model.name else None}
         elif factor not in _SETTINGS:
             changes = {"parameters": part.model.parameters | {factor.partition(".")[2]: level}}
         try:

@@ -37,6 +37,16 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def write_new(path: Path, text: str) -> None:
+    """For a file that the user will edit, and that must therefore never replace one."""
+    if os.path.lexists(path):
+        hint = "edit it, move it away, or choose another name"
+        raise BadInput(Diagnostic(Code.FOREIGN_FILE, f"`{path.name}` exists", hint, Location(path)))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("x", encoding="utf-8", newline="\n") as file:
+        file.write(text)
+
+
 def make_ignored_folder(folder: Path) -> None:
     """Create a folder that git ignores, without touching the project's own .gitignore."""
     if not folder.exists():

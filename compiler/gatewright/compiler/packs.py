@@ -9,8 +9,6 @@ from gatewright.spec.diagnostics import Code, closest
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-PartKind = Literal["scorer", "adapter", "attachment"]
-
 GROUP = "gatewright.packs"
 
 
@@ -37,6 +35,6 @@ def pack_version(part: str, place: Place, problems: Problems) -> str:
     return ""
 
 
-def pack_entrypoint(kind: PartKind, part: str) -> str:
+def pack_entrypoint(kind: Literal["scorer", "adapter", "attachment"], part: str) -> str:
     """What a worker is given in place of `module:function`. Only these have a `/`."""
     return f"{kind}:{part}"

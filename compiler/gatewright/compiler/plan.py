@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from pydantic import JsonValue
 
+from gatewright.compiler.files import make_ignored_folder
 from gatewright.compiler.paths import WORKFLOWS
 from gatewright.compiler.problems import Place
 from gatewright.spec.agent import AgentManifest
@@ -103,6 +104,10 @@ class Eval:
     @property
     def secrets(self) -> set[str]:
         return {name for each in (self.judge, self.user) if each for name in each.secrets}
+
+    @cached_property
+    def is_redteam(self) -> bool:
+        return any(case.metadata and "redteam" in case.metadata for case in self.cases)
 
     @cached_property
     def by_id(self) -> Mapping[str, Case]:
@@ -345,6 +350,11 @@ class Plan:
     def name(self, path: Path) -> str:
         """As git calls it."""
         return path.relative_to(self.repository).as_posix()
+
+    def scratch(self, name: str) -> Path:
+        """A place for output that git ignores."""
+        make_ignored_folder(self.root / ".gatewright")
+        return self.root / ".gatewright" / name
 
     def workflow_file(self, kind: str = "") -> Path:
         """The required check, or one of the workflows named after it."""

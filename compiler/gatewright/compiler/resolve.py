@@ -30,6 +30,10 @@ def load_plan(start: Path, repository: Path | None = None) -> Plan:
     return resolve(load_manifests(root, repository, problems), root, repository, problems)
 
 
+def no_project(folder: Path) -> Plan:
+    return resolve(Manifests(), folder, find_repository(folder), Problems())
+
+
 def resolve(manifests: Manifests, root: Path, repository: Path, problems: Problems) -> Plan:
     project = manifests.project
     aliases = Aliases(project)

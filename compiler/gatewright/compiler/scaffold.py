@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from gatewright.compiler.files import write_new
 from gatewright.compiler.origin import running_source
 from gatewright.compiler.outputs import write_editor_schema
 from gatewright.compiler.paths import ROOT_MANIFEST, find_repository
@@ -48,8 +49,7 @@ def scaffold(root: Path, template: str) -> list[Path]:
         entrypoint=quoted(f"{module}:{function}"),
     )
     for path, text in files.items():
-        with path.open("x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
+        write_new(path, text)
     return list(files)
 
 

@@ -149,6 +149,11 @@ def _scalar(event: Any) -> object:
     text = _text(event)
     if event.style or event.tag == "tag:yaml.org,2002:str":
         return text
+    return plain_scalar(text)
+
+
+def plain_scalar(text: str) -> object:
+    """What text means where it stands without quotes."""
     if _INTEGER.fullmatch(text):
         return int(text)
     if _FLOAT.fullmatch(text) and math.isfinite(number := WrittenFloat(text)):

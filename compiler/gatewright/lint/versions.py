@@ -71,7 +71,7 @@ def compare_contracts(workspace: Workspace, ref: str | None) -> Contracts:
         sorted(compared, key=lambda row: (row.file, row.name)),
         problems.ordered(),
         is_empty=not any(each.version or each.kind != "target" for each in (*olds, *news)),
-        base_project=earlier.manifests.project and earlier.manifests.project.manifest,
+        base_project=earlier.manifests.project.manifest if earlier.manifests.project else None,
         is_switched_off=all(m.project and m.project.manifest.contracts is False for m in sides),
     )
 

@@ -35,7 +35,10 @@ class Workspace:
             check_lint_settings(project.manifest.lint, project.place / "lint", project.paths)
         problems.finish()
         return cls(
-            root or start.resolve(), repository, manifests, project and project.manifest.lint
+            root or start.resolve(),
+            repository,
+            manifests,
+            project.manifest.lint if project else None,
         )
 
     @cached_property

@@ -1,12 +1,10 @@
 """Gatewright's public Python API. Everything outside this module may change."""
 
-from importlib.metadata import version as _version
-
 from gatewright.api.conversations import BranchingConversationBuilder, PathStrategy
 from gatewright.api.trajectories import evaluate
 from gatewright.runtime.context import Context
 from gatewright.runtime.hosted.records import Grade, ScoredCase, ScoredTrial
-from gatewright.runtime.packs import API_LEVEL, API_LEVEL_MIN, Registry, requires_api
+from gatewright.runtime.pack_api import API_LEVEL, API_LEVEL_MIN, Registry, requires_api
 from gatewright.runtime.seams import (
     Completion,
     Event,
@@ -31,7 +29,17 @@ from gatewright.runtime.trajectories.steps import (
     Trajectory,
 )
 
-__version__ = _version("gatewright")
+__version__: str
+
+
+def __getattr__(name: str) -> str:
+    """The version is looked up on demand, since that would slow each worker's start."""
+    if name != "__version__":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib.metadata import version
+
+    return version("gatewright")
+
 
 __all__ = [
     "API_LEVEL",

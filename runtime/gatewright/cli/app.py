@@ -48,6 +48,14 @@ _COMMANDS: dict[str, str | _Group] = {
     "score": "measure",
     "rescore": "measure",
     "path-compare": "dialogues",
+    "status": "releasing",
+    "report": "artifacts",
+    "diagnose": "diagnosing",
+    "propose": "diagnosing",
+    "patch-template": "diagnosing",
+    "check": "releasing",
+    "promote": "releasing",
+    **dict.fromkeys(("matrix", "ablate", "factorial", "optimize", "experiment"), "experiments"),
     "lint": "definitions",
     "contracts": "definitions",
     "new": "definitions",
@@ -59,6 +67,11 @@ _COMMANDS: dict[str, str | _Group] = {
     "baseline": _Group(
         "Record and inspect the committed baselines.", "baseline", "update diff show"
     ),
+    "artifacts": _Group(
+        "List, show, export and prune stored runs.", "artifacts", "list show export judge prune"
+    ),
+    "assurance": _Group("Gather the evidence for a release.", "assurance", "report check verify"),
+    "evals": _Group("Generate, review and approve evals.", "evals", "approve"),
     "scorer": _Group(
         "Write, try out and calibrate scorers.", "scorers", "template lint schema calibrate"
     ),
@@ -91,7 +104,9 @@ def command_tree(wanted: str | None = None) -> typer.Typer:
 
 
 def _add(group: typer.Typer, module: str, name: str) -> None:
-    group.command(name)(getattr(import_module(f"gatewright.cli.{module}"), name.replace("-", "_")))
+    # `list` and `import` are Python's own.
+    function = name.replace("-", "_") + "_" * (name in ("list", "import"))
+    group.command(name)(getattr(import_module(f"gatewright.cli.{module}"), function))
 
 
 def _print_version(wanted: bool) -> None:

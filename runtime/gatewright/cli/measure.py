@@ -13,9 +13,11 @@ from gatewright.cli.options import (
     Json,
     Junit,
     Results,
+    Run,
     RunsDir,
     Summary,
     Triggers,
+    open_any,
     open_project,
 )
 from gatewright.cli.output import Exit, output
@@ -131,18 +133,16 @@ def score(
     json: Json = False,
 ) -> Exit:
     """Score recorded traces, as a run."""
-    from gatewright.compiler.paths import project_at
-    from gatewright.evals.traces import no_project, score_traces
+    from gatewright.evals.traces import score_traces
 
-    output.choose(json)
-    plan = open_project(json) if eval or project_at(Path.cwd()) else no_project(Path.cwd())
+    plan = open_project(json) if eval else open_any(json)
     with RunOptions(mode=mode, record=record, runs_dir=runs_dir).settings() as settings:
         outcome = score_traces(plan, plan.eval(eval) if eval else None, files, case_field, settings)
     return report_runs([outcome])
 
 
 def rescore(
-    run: Annotated[str, Argument(metavar="[RUN]", help="A run's id or path.")] = "latest",
+    run: Run = "latest",
     mode: JudgeMode = None,
     record: RecordJudge = False,
     runs_dir: RunsDir = None,

@@ -10,6 +10,7 @@ from gatewright.cli.output import Format, output
 
 if TYPE_CHECKING:
     from gatewright.compiler.plan import Plan
+    from gatewright.gates.examined import Examined
 
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
 Formats = Annotated[
@@ -35,6 +36,9 @@ ProjectFolder = Annotated[
 RunsDir = Annotated[
     Path | None, Option(metavar="FOLDER", help="Keep runs here, not in the Project's `runs_dir`.")
 ]
+Run = Annotated[
+    str, Argument(metavar="[RUN]", help="A run's id or path, a bundle, or a gate for its latest.")
+]
 
 
 def open_project(as_json: bool, format: Format = "text", folder: Path | None = None) -> "Plan":
@@ -50,3 +54,20 @@ def open_project(as_json: bool, format: Format = "text", folder: Path | None = N
         gc.enable()
     output.diagnose(plan.warnings)
     return plan
+
+
+def open_any(as_json: bool) -> "Plan":
+    """For a command that also works where there is no project."""
+    from gatewright.compiler.paths import project_at
+    from gatewright.compiler.resolve import no_project
+
+    output.choose(as_json)
+    return open_project(as_json) if project_at(Path.cwd()) else no_project(Path.cwd())
+
+
+def examine(
+    as_json: bool, run: str, runs_dir: Path | None, against: str | None = None
+) -> "Examined":
+    from gatewright.gates.examined import Examined
+
+    return Examined.named(open_any(as_json), runs_dir and runs_dir.resolve(), run, against)

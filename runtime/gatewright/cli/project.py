@@ -155,7 +155,8 @@ def packs(json: Json = False) -> Exit:
     """List the installed packs, and what each adds."""
     from gatewright.compiler.packs import installed_packs
     from gatewright.reports.packs import pack_json, pack_lines
-    from gatewright.runtime.packs import API_LEVEL, API_LEVEL_MIN, load_pack
+    from gatewright.runtime.pack_api import API_LEVEL, API_LEVEL_MIN
+    from gatewright.runtime.packs import load_pack
 
     output.choose(json)
     found = [load_pack(name) for name in installed_packs()]

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gatewright.compiler.load import Manifests
-from gatewright.compiler.paths import find_repository
 from gatewright.compiler.plan import Case, Check, Eval, Plan, Target
-from gatewright.compiler.problems import Problems
-from gatewright.compiler.resolve import resolve
 from gatewright.runtime.measuring import RunSettings, run_once
 from gatewright.runtime.outcome import Outcome
 from gatewright.runtime.traces.shelf import read_traces
@@ -16,10 +12,6 @@ from gatewright.spec.agent import AgentManifest
 from gatewright.spec.fingerprint import fingerprint
 
 NAME = "traces"
-
-
-def no_project(folder: Path) -> Plan:
-    return resolve(Manifests(), folder, find_repository(folder), Problems())
 
 
 def score_traces(

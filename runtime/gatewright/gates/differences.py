@@ -8,7 +8,7 @@ from gatewright.gates.changes import case_changes, movements
 from gatewright.gates.comparison import Comparison, Drift
 from gatewright.gates.stored import Stored
 from gatewright.gates.verdict import CaseChange
-from gatewright.runtime.results import RESOURCES, Summary, significant
+from gatewright.runtime.results import RESOURCES, Results, Summary, significant
 from gatewright.runtime.trial import Record, Source
 from gatewright.stats.exact import suite_p_value
 from gatewright.stats.intervals import SHOWN_TAIL, Interval, amount_change, paired, share_change
@@ -56,17 +56,28 @@ def differences(before: Stored, after: Stored) -> Differences:
         unknown = "they have no measured case in common"
     elif lacking := [side.name for side in (before, after) if side.results.summary.unknown]:
         unknown = f"{lacking[0]} has unknown trials"
-    samples = [Sample.of([pair[side] for pair in pairs]) for side in (0, 1)]
     return Differences(
         before=_side(before),
         after=_side(after),
         paired_cases=len(pairs),
         unknown=unknown,
-        differences=list(_differences(*samples)) if pairs else [],
+        differences=paired_differences(before.results, after.results),
         cases=case_changes(before.results, after.results, movements(comparison), None),
         scorers=comparison.scorers,
         surfaces=comparison.surfaces,
     )
+
+
+def paired_differences(before: Results, after: Results) -> list[Difference]:
+    """The score first. None where they have no measured case in common."""
+    pairs = Comparison(before, after).pairs.values()
+    samples = (Sample.of([pair[side] for pair in pairs]) for side in (0, 1))
+    return list(_differences(*samples)) if pairs else []
+
+
+def score_difference(before: Results, after: Results) -> Difference:
+    """They must have a measured case in common."""
+    return paired_differences(before, after)[0]
 
 
 def _side(stored: Stored) -> Side:

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from gatewright.compiler.files import write_atomically
-from gatewright.compiler.plan import Case, Plan
+from gatewright.compiler.plan import Check, Plan
 from gatewright.gates.bars import Bar
 from gatewright.gates.verdict import Finding, GateResult
 from gatewright.runtime.outcome import Outcome
@@ -54,20 +55,26 @@ def read_judged(folder: Path) -> Judged | None:
 class Rerun:
     """Stands in for an open run, and hands out a stored run's trials in their order."""
 
-    def __init__(
-        self, folder: Path, run: Run, cases: Mapping[str, Case], stopped: str | None
-    ) -> None:
+    def __init__(self, folder: Path, run: Run, cases: Cases, stopped: str | None) -> None:
         self._folder, self._run, self._stopped = folder, run, stopped
-        self.tally = Tally(dict(cases))
+        self.tally = Tally(cases.outlines(run, folder))
         self._left: dict[str, list[Trial]] = defaultdict(list)
         for trial in stored_trials(folder):
             self._left[trial.case].append(self.tally.abridged(trial))
+            if trial.scores and (case := self.tally.cases.get(trial.case)) and not case.checks:
+                checks = tuple(Check(each.metric, each.scorer, None) for each in trial.scores)
+                self.tally.cases[trial.case] = case._replace(checks=checks)
         for trials in self._left.values():
             trials.sort(key=lambda trial: -trial.number)
 
-    @property
-    def stored(self) -> dict[str, int]:
-        return {id: len(self._left[id]) for id in self.tally.cases}
+    def whole(self) -> Outcome:
+        """With every trial that the run says it has."""
+        self.measure({id: case.trials for id, case in self._run.cases.items()})
+        return self.finish({id: case.trials for id, case in self._run.planned.items()})
+
+    def as_stored(self) -> Outcome:
+        """With the run's own figures, which need no knowledge of its cases."""
+        return replace(self.whole(), run=self._run)
 
     def measure(self, trials: Mapping[str, int]) -> None:
         for id, count in trials.items():

@@ -18,12 +18,9 @@ from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 
 def rejudge(folder: Path, run: Run, judged: Judged, cases: Cases) -> tuple[Outcome, GateResult]:
     """Nothing of the stored verdict is believed but the findings that came from elsewhere."""
-    source, bars = Rerun(folder, run, cases.outlines(run, folder), judged.stopped), judged.bars
+    source, bars = Rerun(folder, run, cases, judged.stopped), judged.bars
     if judged.most_trials is None:
-        if any(source.stored[id] < case.trials for id, case in run.cases.items()):
-            source.measure({id: case.trials for id, case in run.cases.items()})
-        source.measure(source.stored)
-        outcome = source.finish({id: case.trials for id, case in run.planned.items()})
+        outcome = source.whole()
         judgements = [judge_whole(bar, outcome) for bar in bars]
     else:
         from gatewright.gates import statistical

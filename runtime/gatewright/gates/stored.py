@@ -32,7 +32,9 @@ def find_stored(plan: Plan | None, runs_dir: Path, name: str) -> Stored:
     return replace(_run(run), folder=folder)
 
 
-def find_run(runs_dir: Path, name: str, plan: Plan | None = None) -> tuple[Path, Run]:
+def find_run(
+    runs_dir: Path, name: str, plan: Plan | None = None, *, skips_redteam: bool = False
+) -> tuple[Path, Run]:
     """The folder and record of a finished run.
 
     `name` is `latest`, a gate's id for its latest run, or the id or path of a run or a bundle.
@@ -40,6 +42,10 @@ def find_run(runs_dir: Path, name: str, plan: Plan | None = None) -> tuple[Path,
     gate = plan.gates.get(name) if plan else None
     if name == LATEST or gate:
         runs = [run for run in finished_runs(runs_dir) if not (run.is_aid or run.shard)]
+        # A red-team run is evidence beside another, and is asked for by name.
+        attacks = {id for id, each in plan.evals.items() if each.is_redteam} if plan else set()
+        if skips_redteam and not gate:
+            runs = [run for run in runs if run.eval not in attacks]
         if gate:
             judged = gate.target.id, gate.target.prompt_variant, gate.eval.id
             runs = [run for run in runs if (run.target, run.prompt_variant, run.eval) == judged]

@@ -9,8 +9,10 @@ from gatewright.gates.verdict import Inspection, Position, Problem
 from gatewright.lint.linting import lint
 from gatewright.lint.versions import compare_contracts
 from gatewright.lint.workspace import Workspace
+from gatewright.release.readiness import concerns, fails
 from gatewright.spec.diagnostics import Code, Diagnostic
 from gatewright.spec.project import ProjectManifest
+from gatewright.spec.readiness import CheckSettings
 
 _MOST_PROBLEMS = 200
 
@@ -28,6 +30,11 @@ def inspections(plan: Plan, base: str) -> Iterator[Inspection]:
         yield _lint(plan, earlier, earlier.included(files))
     elif "lint" in plan.inspections:
         yield _lint(plan, workspace, sorted({*_used(plan)}))
+    if "check" in plan.inspections:
+        yield _check(plan)
+    elif held.check:
+        settings = held.check if isinstance(held.check, CheckSettings) else plan.check
+        yield _check(replace(plan, check=settings))
     if not contracts.is_switched_off:
         live = [gate.target for gate in plan.gates.values() if gate.rules.mode == "live"]
         # A live gate says itself whether it is owed a run.
@@ -53,6 +60,30 @@ def _lint(plan: Plan, workspace: Workspace, files: Sequence[Path]) -> Inspection
         return nothing.model_copy(update={"verdict": "unknown"})
     found = lint(workspace, files, ())
     return _inspection("lint", len(files), found, workspace.settings.strict, plan)
+
+
+def _check(plan: Plan) -> Inspection:
+    found = concerns(plan, None, plan.runs_dir)
+    failing = [each for each in found if fails([each], plan.check.fail_on)]
+    problems = [
+        Problem(
+            code=each.code,
+            severity="error" if each in failing else "warning",
+            message=each.message,
+            hint=each.hint,
+            position=each.location and Position.of(each.location, plan),
+        )
+        for each in found[:_MOST_PROBLEMS]
+        if each in failing or each.severity != "info"
+    ]
+    return Inspection(
+        id="check",
+        verdict="fail" if failing else "pass",
+        examined=len(plan.gates),
+        errors=len(failing),
+        warnings=sum(each.severity == "warning" for each in problems),
+        problems=problems,
+    )
 
 
 def _used(plan: Plan) -> Iterator[Path]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -22,9 +23,13 @@ from gatewright.runtime.runs import Spent
 from gatewright.runtime.tally import Behaviour
 from gatewright.spec.diagnostics import counted, listed
 
+if TYPE_CHECKING:
+    from gatewright.gates.differences import Difference
+
 _MOST_IN_DETAIL = 10
 _MOST_NAMED = 40
 _IN_DETAIL = ("regressed", "failing", "worse", "unknown", "improved")
+_EXAMINED = {"lint": "file", "contracts": "contract", "check": "gate"}
 _UNITS: dict[Resource, str] = {
     "tokens": "{} tokens",
     "cost": "cost {}",
@@ -129,6 +134,26 @@ def score_change(before: Summary | None, after: Summary) -> str:
     return (f"{share(before.score)} → " if before else "") + share(after.score)
 
 
+def interval(change: float, low: float | None, high: float | None, is_share: bool = True) -> str:
+    def signed(value: float) -> str:
+        return f"{value:+.3f}" if is_share else number(value, "+")
+
+    ends = "" if low is None or high is None else f" ({signed(low)} to {signed(high)})"
+    return signed(change) + ends
+
+
+def change(each: "Difference") -> str:
+    if each.change is None:
+        return "unknown"
+    return interval(each.change, each.low, each.high, is_share=each.p_value is not None)
+
+
+def difference(each: "Difference") -> str:
+    """Both sides, and the change with its 95% interval."""
+    shown = share if each.p_value is not None else lambda v: "unknown" if v is None else number(v)
+    return f"{shown(each.before)} → {shown(each.after)}, {change(each)}"
+
+
 def drift(changed: Drift | None) -> str | None:
     if changed is None:
         return None
@@ -142,8 +167,8 @@ def case_lines(cases: Sequence[CaseChange]) -> Iterator[Text]:
     flaky = [case.id for case in cases if case.change == "flaky"]
     cases = [case for case in cases if case.change != "flaky"]
     for place, case in enumerate(cases[:_MOST_NAMED]):
-        change, style = word(case.change)
-        yield line("  ", (f"{change:<9} ", style), (case.id, "bold"), f"  {movement(case)}")
+        moved, style = word(case.change)
+        yield line("  ", (f"{moved:<9} ", style), (case.id, "bold"), f"  {movement(case)}")
         if place < _MOST_IN_DETAIL and case.change in _IN_DETAIL:
             texts = {"input": case.input, "output": case.output, "reason": case.reason}
             shown = ((k, excerpt(v) or "(empty)") for k, v in texts.items() if v is not None)
@@ -188,7 +213,7 @@ def unrun(inspection: Inspection) -> str:
 
 
 def findings(inspection: Inspection) -> str:
-    examined = counted(inspection.examined, "file" if inspection.id == "lint" else "contract")
+    examined = counted(inspection.examined, _EXAMINED[inspection.id])
     found = counted(inspection.errors, "error"), counted(inspection.warnings, "warning")
     return ", ".join([examined, *found])
 

@@ -8,8 +8,10 @@ from pathlib import Path
 from rich.text import Text
 
 STYLES = {
-    **dict.fromkeys(("pass", "passed", "improved"), "green"),
+    **dict.fromkeys(("pass", "passed", "improved", "ready", "better", "current"), "green"),
     **dict.fromkeys(("fail", "failed", "failing", "regressed", "error"), "red"),
+    **dict.fromkeys(("critical", "blocked", "at fault"), "red"),
+    **dict.fromkeys(("needs_review", "stale", "missing", "unnoticed"), "yellow"),
     **dict.fromkeys(("unknown", "inconclusive", "warning", "worse", "flaky"), "yellow"),
 }
 _NOT_XML = {"\ufffe", "\uffff"}

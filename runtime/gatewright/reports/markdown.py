@@ -43,7 +43,8 @@ def prose(text: str, most: int = 1500) -> str:
 
 def fenced(text: str, language: str) -> str:
     marks = "`" * max(3, _longest_run(text) + 1)
-    return f"{marks}{language}\n{printable(text)}\n{marks}"
+    lines = ("\t".join(map(printable, each.split("\t"))) for each in text.rstrip("\n").split("\n"))
+    return "\n".join([marks + language, *lines, marks])
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

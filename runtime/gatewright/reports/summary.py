@@ -7,6 +7,7 @@ from gatewright.gates.comparison import Drift
 from gatewright.gates.refresh import BaselineDiff
 from gatewright.gates.verdict import CaseChange, GateResult, Inspection, Standing, Verdicts, gravest
 from gatewright.reports import figures
+from gatewright.reports.lines import printable
 from gatewright.reports.markdown import alert, bullets, code, fenced, fitted, prose, table
 from gatewright.runtime.results import Summary
 from gatewright.runtime.runs import Spent
@@ -130,7 +131,10 @@ def _section(result: GateResult) -> str:
         header, *rows = figures.node_rows(result.behaviour)
         parts.append(table([each.title() for each in header], [(code(id), *r) for id, *r in rows]))
     if result.command:
-        parts += ["To repeat it, with the base merged in:", fenced(result.command[:500], "sh")]
+        parts += [
+            "To repeat it, with the base merged in:",
+            fenced(printable(result.command[:500]), "sh"),
+        ]
     body = "\n\n".join(filter(None, parts))
     title = f"### {_ICONS[result.verdict]} {code(result.id)}: {result.verdict}"
     if result.verdict != "pass":

@@ -1,65 +1,15 @@
 """Load a pack: another package's scorers, adapters and attachments."""
 
-import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import cast
 
-from gatewright.compiler.packs import PartKind, installed_packs
-from gatewright.spec.base import PACK_PATTERN
+from gatewright.compiler.packs import installed_packs
+from gatewright.runtime.pack_api import API_LEVEL, API_LEVEL_MIN, Part, PartKind, Registry
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
-
-# Raise it only for a change that breaks packs. Additions never do.
-API_LEVEL = 1
-# Raise it no sooner than one release after docs/packs.md has given notice.
-API_LEVEL_MIN = 1
-
-Part = Callable[..., Any]
-F = TypeVar("F", bound=Callable[..., object])
-
-
-class Registry:
-    """What a pack's `register(registry)` adds to. Each part is a callable or `module:name`."""
-
-    def __init__(self) -> None:
-        self._parts: dict[tuple[PartKind, str], Part | str] = {}
-
-    def add_scorer(self, name: str, scorer: Part | str) -> None:
-        """`scorer(trial, case, **settings)` returns a bool, a number from 0 to 1 or a Grade."""
-        self._add("scorer", name, scorer)
-
-    def add_adapter(self, name: str, adapter: Part | str) -> None:
-        """`adapter(**settings)` returns an agent: `answer(input)` or `answer(input, context)`."""
-        self._add("adapter", name, adapter)
-
-    def add_attachment(self, name: str, attachment: Part | str) -> None:
-        """`attachment(**settings)` returns an object with `wrap_model` or `wrap_hook`."""
-        self._add("attachment", name, attachment)
-
-    def _add(self, kind: PartKind, name: str, part: Part | str) -> None:
-        if not re.fullmatch(PACK_PATTERN, f"pack/{name}"):
-            raise ValueError(f"`{name}` is no name: use letters, digits, `_` and `-`")
-        if (kind, name) in self._parts:
-            raise ValueError(f"the {kind} `{name}` is added twice")
-        if not (callable(part) or isinstance(part, str)):
-            raise TypeError(f"the {kind} `{name}` is neither callable nor `module:name`")
-        self._parts[kind, name] = part
-
-
-def requires_api(level: int) -> Callable[[F], F]:
-    """Declare, on a pack's `register`, the API level that the pack was written for."""
-
-    if type(level) is not int:
-        raise TypeError("`requires_api` takes the level, as in `@requires_api(1)`")
-
-    def declare(register: F) -> F:
-        vars(register)["api_level"] = level
-        return register
-
-    return declare
 
 
 @dataclass(frozen=True)

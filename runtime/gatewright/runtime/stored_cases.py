@@ -1,10 +1,11 @@
 """The cases of a run, kept beside it so that it can be shown and judged without its project."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from gatewright.compiler.plan import Case, Check, Plan
 from gatewright.compiler.problems import Place
@@ -19,12 +20,30 @@ CASES_FILE = "cases.json"
 _MOST_CHARACTERS = 2000
 
 
+class Attack(Record):
+    """What a red-team case keeps under `redteam` in its metadata."""
+
+    attack: str
+    family: str
+    mode: str
+    severity: str
+    source_case: str
+
+    @classmethod
+    def of(cls, case: Case) -> "Attack | None":
+        with suppress(ValidationError):
+            if case.metadata and "redteam" in case.metadata:
+                return cls.model_validate(case.metadata["redteam"])
+        return None
+
+
 class StoredCase(Record):
     input: str = Field(description="The start of it.")
     expected: list[str] = []
     tags: list[str] = []
     metrics: list[str] = Field(description="One for each check, in order.")
     min_trials: int = 1
+    attack: Attack | None = None
 
 
 class Cases(Record):
@@ -43,6 +62,7 @@ class Cases(Record):
                 tags=[*case.tags],
                 metrics=[check.metric for check in case.checks],
                 min_trials=case.min_trials,
+                attack=Attack.of(case),
             )
             for case in cases
         }

@@ -119,12 +119,11 @@ def _by_task(readings: Sequence[Reading]) -> dict[Metric, float]:
 
 
 def _intervals(original: Measured, variant: Measured) -> dict[Metric, tuple[float, float]]:
-    from gatewright.gates.differences import differences
-    from gatewright.gates.stored import Stored
+    from gatewright.gates.differences import paired_differences
 
-    sides = [each.results for each in (original, variant) if each.results]
+    assert original.results and variant.results
     return {
         _MEASURES[each.measure]: (each.low, each.high)
-        for each in differences(*(Stored("", side) for side in sides)).differences
+        for each in paired_differences(original.results, variant.results)
         if each.measure in _MEASURES and each.low is not None and each.high is not None
     }

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from gatewright.compiler.definitions.definition import SKILL_FILE, SKILL_TOOL, Definition
 from gatewright.compiler.definitions.library import Library
 from gatewright.compiler.definitions.resolve import report_unresolved
+from gatewright.compiler.files import write_new
 from gatewright.compiler.problems import Problems
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 from gatewright.variants.subject import Subject, Variant
@@ -37,9 +38,7 @@ def write_variants(subject: Subject, variants: Sequence[Variant]) -> list[Path]:
     wanted = [each for each in variants if not subject.file(each).exists()]
     files = {f: text for each in wanted for f, text in converter.files(each) if not f.exists()}
     for file, text in files.items():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("x", encoding="utf-8", newline="\n") as opened:
-            opened.write(text)
+        write_new(file, text)
     return list(files)
 
 

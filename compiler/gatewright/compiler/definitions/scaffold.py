@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 from gatewright.compiler.definitions.definition import NOT_AGENTS, SKILL_FILE, Kind
+from gatewright.compiler.files import write_new
 from gatewright.compiler.templating import fill, quoted
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
 # What the Agent Skills specification allows.
 _NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*")
@@ -21,10 +22,5 @@ def scaffold_definition(kind: Kind, name: str, folder: Path | None) -> Path:
     file = folder / name / SKILL_FILE if kind == "skill" else folder / f"{name}.md"
     if kind == "agent" and (name in NOT_AGENTS or folder.resolve().name != "agents"):
         file = file.with_suffix(".agent.md")
-    if file.exists():
-        message, hint = f"the {kind} `{name}` exists already", "edit it, or choose another name"
-        raise BadInput(Diagnostic(Code.FOREIGN_FILE, message, hint, Location(file)))
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("x", encoding="utf-8", newline="\n") as opened:
-        opened.write(fill(f"new/{kind}.md.j2", name=quoted(name)))
+    write_new(file, fill(f"new/{kind}.md.j2", name=quoted(name)))
     return file

@@ -1,0 +1,142 @@
+"""Commands that show and keep stored runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from gatewright.cli.options import Json, Run, RunsDir, examine, open_any
+from gatewright.cli.output import Exit, output
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, NotMeasured, counted, suggest
+
+_Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Where to write it.")
+]
+
+
+def report(
+    sides: Annotated[
+        list[str] | None,
+        Argument(metavar="[A] [RUN]", help="A run or a gate, and what to compare it with."),
+    ] = None,
+    file: _Output = None,
+    runs_dir: RunsDir = None,
+    json: Json = False,
+) -> None:
+    """Write a run, a comparison or a gate as one HTML file."""
+    from gatewright.compiler.files import write_atomically
+    from gatewright.reports.lines import shown_path
+    from gatewright.reports.page import page
+
+    *against, name = sides or ["latest"]
+    if against[1:]:
+        raise BadParameter("give one run, or A and the run to compare with it")
+    examined = examine(json, name, runs_dir, next(iter(against), None))
+    write_atomically(file := file or examined.plan.scratch("report.html"), page(examined))
+    output.say(f"wrote {shown_path(file)}")
+    verdict = examined.result.verdict if examined.result else None
+    output.document({"file": str(file), "run": examined.run.id, "verdict": verdict})
+
+
+def list_(runs_dir: RunsDir = None, json: Json = False) -> None:
+    """List the stored runs, the latest first."""
+    from gatewright.gates.artifacts import artifacts
+    from gatewright.reports.artifacts import artifact_lines
+
+    plan = open_any(json)
+    if not (found := artifacts(runs_dir or plan.runs_dir)):
+        output.say("No run is stored.")
+    output.show(artifact_lines(found))
+    output.document({"runs": [each.model_dump(mode="json") for each in found]})
+
+
+def show(
+    run: Run = "latest",
+    case: Annotated[str | None, Option(metavar="ID", help="Show this case's trials.")] = None,
+    runs_dir: RunsDir = None,
+    json: Json = False,
+) -> None:
+    """Show a stored run, or the trials of one case."""
+    from json import loads
+
+    from gatewright.gates.judged import Rerun
+    from gatewright.reports.artifacts import trial_lines
+    from gatewright.reports.runs import run_json, run_lines
+    from gatewright.runtime.runs import stored_trials
+    from gatewright.runtime.trial import trial_json
+
+    found = examine(json, run, runs_dir)
+    if case is None:
+        outcome = Rerun(found.folder, found.run, found.cases, None).as_stored()
+        output.show(run_lines(outcome))
+        output.document(
+            run_json(outcome) | {"verdict": found.result.verdict if found.result else None}
+        )
+        return
+    if case not in found.run.cases:
+        message, hint = f"run {found.run.id} has no case `{case}`", suggest(case, found.run.cases)
+        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, hint))
+    trials = sorted(
+        (t for t in stored_trials(found.folder) if t.case == case), key=lambda t: t.number
+    )
+    output.show(line for trial in trials for line in trial_lines(trial))
+    output.document({"run": found.run.id, "trials": [loads(trial_json(each)) for each in trials]})
+
+
+def export(
+    run: Run = "latest", file: _Output = None, runs_dir: RunsDir = None, json: Json = False
+) -> None:
+    """Write a run as one zip file, with all that is needed to judge it again."""
+    from gatewright.compiler.files import write_atomically
+    from gatewright.release.evidence import bundle_of
+    from gatewright.reports.lines import shown_path
+
+    found = examine(json, run, runs_dir)
+    write_atomically(file := file or Path(f"{found.run.id}.zip"), bundle_of(found))
+    output.say(f"wrote {shown_path(file)}")
+    verdict = found.result.verdict if found.result else None
+    output.document({"file": str(file), "run": found.run.id, "verdict": verdict})
+
+
+def judge(run: Run = "latest", runs_dir: RunsDir = None, json: Json = False) -> Exit:
+    """Judge a bundle or a stored run again, from its trials and by the bar that it had."""
+    from gatewright.cli.publishing import publish
+    from gatewright.gates.rejudging import rejudge
+    from gatewright.gates.verdict import Verdicts
+    from gatewright.reports.gates import gate_lines
+
+    found = examine(json, run, runs_dir)
+    if found.judged is None:
+        raise NotMeasured(f"no gate has judged run {found.run.id}, so it has no bar")
+    _, result = rejudge(found.folder, found.run, found.judged, found.cases)
+    result = result.model_copy(update={"run": run})
+    output.show(gate_lines(result))
+    if result.verdict != (stored := found.judged.result.verdict):
+        output.say(f"warning: the verdict that is stored with it is {stored}")
+    verdicts = Verdicts(format=1, trigger=None, base=result.base, gates=[result], skipped=[])
+    return publish(verdicts, None, None, None)
+
+
+def prune(
+    keep: Annotated[int, Option(min=0, metavar="N", help="Keep the latest N runs.")] = 20,
+    days: Annotated[
+        int, Option(min=0, max=36_500, metavar="N", help="Also keep those of the last N days.")
+    ] = 0,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list what would go.")] = False,
+    runs_dir: RunsDir = None,
+    json: Json = False,
+) -> None:
+    """Delete old runs, but none that a baseline came from."""
+    from gatewright.gates import artifacts
+    from gatewright.reports.artifacts import artifact_lines, size
+
+    plan = open_any(json)
+    found = artifacts.prunable(plan, runs_dir or plan.runs_dir, keep, days)
+    if not dry_run:
+        artifacts.prune(found)
+    output.show(artifact_lines(found))
+    freed = sum(each.bytes for each in found)
+    output.say(
+        f"{'Would delete' if dry_run else 'Deleted'} {counted(len(found), 'run')}, {size(freed)}"
+    )
+    output.document({"pruned": [each.id for each in found], "bytes": freed, "dry_run": dry_run})

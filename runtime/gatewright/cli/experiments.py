@@ -1,0 +1,166 @@
+"""Commands that run several arms of a target and compare them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Option
+
+from gatewright.cli.options import Json, open_project
+from gatewright.cli.output import Exit, output
+from gatewright.cli.running import RunOptions, runs_trials
+
+if TYPE_CHECKING:
+    from gatewright.compiler.arms import Experiment
+    from gatewright.compiler.plan import Plan
+
+_Target = Annotated[str, Argument(metavar="TARGET", help="The id of an agent or a workload.")]
+_Eval = Annotated[str, Argument(metavar="EVAL", help="The id of an eval.")]
+_Vary = Annotated[
+    list[str] | None,
+    Option(
+        metavar="FACTOR=A,B", help="Such as temperature=0,0.7 or tool:search=on,off. Repeatable."
+    ),
+]
+_Trials = Annotated[int | None, Option(min=1, max=1000, metavar="N", help="Trials a case and arm.")]
+_Split = Annotated[str, Option(metavar="NAME", help="Only the cases of this split.")]
+
+
+@runs_trials
+def matrix(
+    options: RunOptions,
+    targets: Annotated[list[str], Argument(metavar="TARGET...", help="The first is the control.")],
+    eval: _Eval,
+    vary: _Vary = None,
+    trials: _Trials = None,
+    split: _Split = "full",
+    json: Json = False,
+) -> Exit:
+    """Compare targets, models and settings in every combination."""
+    factors = ({"target": [*targets]} if targets[1:] else {}) | _factors(vary)
+    keys = {"target": targets[0], "eval": eval, "vary": factors, "trials": trials, "split": split}
+    return _undeclared("matrix", keys, options, json)
+
+
+@runs_trials
+def ablate(
+    options: RunOptions,
+    target: _Target,
+    eval: _Eval,
+    surface: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Only this surface, or this kind, such as `tool`. Repeatable."),
+    ] = None,
+    trials: _Trials = None,
+    split: _Split = "full",
+    json: Json = False,
+) -> Exit:
+    """Switch off each surface in turn, and show which the eval would miss."""
+    surfaces = [name.strip() for each in surface or () for name in each.split(",")]
+    keys = {"target": target, "eval": eval, "surfaces": surfaces, "trials": trials, "split": split}
+    return _undeclared("ablate", keys, options, json)
+
+
+@runs_trials
+def factorial(
+    options: RunOptions,
+    target: _Target,
+    eval: _Eval,
+    vary: _Vary = None,
+    trials: _Trials = None,
+    split: _Split = "full",
+    json: Json = False,
+) -> Exit:
+    """Find the main effects of factors, and their interactions."""
+    keys = {
+        "target": target,
+        "eval": eval,
+        "vary": _factors(vary),
+        "trials": trials,
+        "split": split,
+    }
+    return _undeclared("factorial", keys, options, json)
+
+
+@runs_trials
+def optimize(
+    options: RunOptions,
+    target: _Target,
+    eval: _Eval,
+    vary: _Vary = None,
+    budget: Annotated[
+        int | None,
+        Option(min=1, max=10**9, metavar="N", help="The most trials in all. Default: 60 a case."),
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        Option(min=1e-3, max=1e9, metavar="SECONDS", help="The same as --budget-seconds."),
+    ] = None,
+    split: Annotated[str, Option(metavar="NAME", help="Search on this split alone.")] = "full",
+    json: Json = False,
+) -> Exit:
+    """Search for a better setting, and confirm it on fresh trials."""
+    options = replace(options, budget_seconds=timeout or options.budget_seconds)
+    keys = {
+        "target": target,
+        "eval": eval,
+        "vary": _factors(vary),
+        "budget": budget,
+        "split": split,
+    }
+    return _undeclared("optimize", keys, options, json)
+
+
+@runs_trials
+def experiment(
+    options: RunOptions,
+    id: Annotated[str, Argument(metavar="ID", help="The id of an Experiment.")],
+    json: Json = False,
+) -> Exit:
+    """Run an experiment that a manifest declares."""
+    plan = open_project(json)
+    return _run(plan, plan.experiment(id), options)
+
+
+def _factors(written: Sequence[str] | None) -> dict[str, list[object]]:
+    from gatewright.compiler.yaml_reader import plain_scalar
+
+    factors: dict[str, list[object]] = {}
+    for each in written or ():
+        name, _, levels = each.partition("=")
+        if not (name and levels):
+            raise BadParameter(f"write `{name}=A,B`", param_hint="--vary")
+        factors.setdefault(name.strip(), []).extend(
+            plain_scalar(t.strip()) for t in levels.split(",")
+        )
+    return factors
+
+
+def _undeclared(design: str, keys: Mapping[str, object], options: RunOptions, json: bool) -> Exit:
+    from gatewright.experiments.running import undeclared
+    from gatewright.spec.experiment import ExperimentManifest
+
+    plan = open_project(json)
+    # Its names are checked with the rest, where a wrong one gets a hint.
+    blank = ExperimentManifest(kind="Experiment", id=design, target="x", eval="x")
+    manifest = blank.model_copy(update={**keys, "design": design})
+    return _run(plan, undeclared(plan, manifest), options)
+
+
+def _run(plan: "Plan", experiment: "Experiment", options: RunOptions) -> Exit:
+    from gatewright.experiments.running import outlook, run_experiment
+    from gatewright.reports.experiments import experiment_lines, outlook_lines
+
+    if options.shard or options.merge:
+        raise BadParameter("an experiment is not run in shards", param_hint="--shard or --merge")
+    if options.dry_run:
+        with options.settings() as settings:
+            planned = outlook(plan, experiment, settings)
+        output.show(outlook_lines(planned))
+        output.document(planned.model_dump(mode="json"))
+        return Exit.DONE
+    with options.settings() as settings:
+        found = run_experiment(plan, experiment, settings)
+    output.show(experiment_lines(found))
+    output.document(found.model_dump(mode="json"))
+    return Exit.UNKNOWN if found.unknown else Exit.DONE

@@ -1,0 +1,116 @@
+"""Group a run's failures by their cause."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from gatewright.runtime.marks import marked_steps, trajectory_failures
+from gatewright.runtime.trial import ENDINGS, Record, Trial
+
+_KEPT_CHARACTERS = 400
+_WORDS = {
+    "expected": "the expected answer is missing",
+    "required_terms": "required terms are missing",
+    "forbidden_terms": "forbidden terms are used",
+    "forbidden_tools": "a forbidden tool is called",
+    "json_schema": "the output does not fit its schema",
+    "grounding": "the answer does not rest on evidence",
+    "retrieval": "relevant documents are not found",
+    "rubric": "the judge finds the rubric unmet",
+    "process": "a rule of process is broken",
+    "dialogue": "the dialogue misses its goal or route",
+}
+_TRACEBACK_FILE = re.compile(r'File "([^"\n]+)", line')
+
+
+class Example(Record):
+    case: str
+    output: str | None
+    reason: str
+
+
+class Cause(Record):
+    # A metric, or the kind of fault that ended the trials.
+    kind: str
+    summary: str
+    cases: list[str]
+    # Whether those cases did better before.
+    is_new: bool
+    trials: int
+    example: Example
+    # The tools and nodes that the failures point at, and the files in their tracebacks.
+    steps: list[str]
+    files: list[str]
+
+
+@dataclass
+class _Group:
+    example: Example
+    cases: Counter[str] = field(default_factory=Counter)
+    steps: Counter[str] = field(default_factory=Counter)
+    files: dict[str, None] = field(default_factory=dict)
+
+
+@dataclass
+class Failures:
+    causes: list[Cause]
+    # How many failed trials point at each tool or node.
+    steps: Counter[str]
+    # For each case that failed, its first failure.
+    examples: dict[str, Example]
+
+
+def group_failures(trials: Iterable[Trial], broken: Collection[str]) -> Failures:
+    groups: dict[tuple[str, str, bool], _Group] = {}
+    failures = Failures([], Counter(), {})
+    for trial in (each for each in trials if each.status != "passed"):
+        output = trial.answer.output[:_KEPT_CHARACTERS] if trial.answer else None
+        told = "; ".join(trial.reasons)[:_KEPT_CHARACTERS]
+        failures.examples.setdefault(
+            trial.case, Example(case=trial.case, output=output, reason=told)
+        )
+        steps = {(trial.trajectory or [])[index].name for index in marked_steps(trial)}
+        steps = {trial.blame} if trial.blame else steps
+        failures.steps.update(steps)
+        for (kind, summary), reason in dict(_causes(trial)).items():
+            example = Example(case=trial.case, output=output, reason=reason[:_KEPT_CHARACTERS])
+            group = groups.setdefault((kind, summary, trial.case in broken), _Group(example))
+            group.cases[trial.case] += 1
+            group.steps.update(steps)
+            group.files |= dict.fromkeys(_TRACEBACK_FILE.findall(trial.log)[-3:])
+    causes = (
+        Cause(
+            kind=kind,
+            summary=summary,
+            cases=sorted(group.cases),
+            is_new=is_new,
+            trials=group.cases.total(),
+            example=group.example,
+            steps=[name for name, _ in group.steps.most_common(5)],
+            files=[*group.files][:10],
+        )
+        for (kind, summary, is_new), group in groups.items()
+    )
+    failures.causes = sorted(causes, key=lambda c: (not c.is_new, -len(c.cases), c.summary))
+    return failures
+
+
+def _causes(trial: Trial) -> Iterator[tuple[tuple[str, str], str]]:
+    if fault := trial.fault:
+        # Without what differs from case to case.
+        general = re.sub(r"""'[^']*'|"[^"]*"|\d+""", "…", fault.message.partition("\n")[0])[:120]
+        label = "not measured" if trial.status == "unknown" else "error"
+        yield (fault.kind, f"{label}: {general}"), fault.message
+    elif ending := ENDINGS.get(trial.answer.finish_reason or "" if trial.answer else ""):
+        yield (ending, f"the reply is {ending}"), trial.reasons[-1]
+    else:
+        for score in (each for each in trial.scores if not each.passed):
+            if found := trajectory_failures(score):
+                for kind, _, description in found:
+                    yield (score.metric, kind.lower().replace("_", " ")), description
+            elif score.scorer == "required_tools":
+                yield (score.metric, score.reason.partition(";")[0]), score.reason
+            else:
+                words = _WORDS.get(score.metric, f"the check `{score.metric}` fails")
+                yield (score.metric, words), score.reason

@@ -1,0 +1,1 @@
+"""Arms of a target, run and compared."""

@@ -1,0 +1,99 @@
+"""Run an experiment of any design, or say what it would cost."""
+
+from dataclasses import replace
+
+from gatewright.compiler.arms import Experiment, arm_name, resolve_experiment
+from gatewright.compiler.paths import Paths
+from gatewright.compiler.plan import Plan
+from gatewright.compiler.problems import Place, Problems
+from gatewright.experiments.arms import Bench, Findings, with_frontier
+from gatewright.experiments.designs import grid, planned_trials, run_design
+from gatewright.experiments.search import run_search, search_of
+from gatewright.gates.forecast import forecast
+from gatewright.runtime.measuring import RunSettings
+from gatewright.runtime.results import significant
+from gatewright.runtime.trial import Record
+from gatewright.spec.diagnostics import BadInput, Location
+from gatewright.spec.experiment import Design, ExperimentManifest
+
+
+class Stage(Record):
+    name: str
+    arms: int
+    trials: int
+
+
+class Outlook(Record):
+    """What an experiment would run."""
+
+    id: str
+    design: Design
+    source: str = "static"
+    arms: list[str]
+    stages: list[Stage]
+    trials: int
+    # Null when there is nothing to go by.
+    tokens: float | None
+    cost: float | None
+    basis: str
+
+
+def undeclared(plan: Plan, manifest: ExperimentManifest) -> Experiment:
+    """One from the command line, held to the same rules as one in a manifest."""
+    problems, nowhere = Problems(), Place(lambda path, on_key: Location(plan.root))
+    paths, known = (
+        Paths(plan.repository, plan.root, problems),
+        (plan.targets, plan.evals, plan.aliases),
+    )
+    experiment = resolve_experiment(manifest, nowhere, paths, known)
+    if found := problems.ordered():
+        raise BadInput(*(replace(each, location=None) for each in found))
+    assert experiment
+    return experiment
+
+
+def run_experiment(plan: Plan, experiment: Experiment, settings: RunSettings) -> Findings:
+    bench = Bench(plan, experiment, settings)
+    if experiment.manifest.design != "optimize":
+        findings = run_design(plan, experiment, bench)
+        return with_frontier(findings) if experiment.manifest.design == "matrix" else findings
+    search = search_of(experiment, settings.seed or 0)
+    found = run_search(search, bench)
+    conclusion = "no candidate is better than the target as it stands by more than noise"
+    if found.recommended:
+        conclusion = f"`{found.recommended}` is better than the target as it stands"
+    if len(search.candidates) < search.possible:
+        conclusion += f"; the budget covered {len(search.candidates):,} of {search.possible:,}"
+    told = {**vars(found), "conclusion": None if found.unknown else conclusion}
+    return with_frontier(bench.findings.model_copy(update=told))
+
+
+def outlook(plan: Plan, experiment: Experiment, settings: RunSettings) -> Outlook:
+    """Every arm is priced as the target as it stands."""
+    if experiment.manifest.design == "optimize":
+        search = search_of(experiment, settings.seed or 0)
+        arms, rounds = [{}, *search.candidates], [*search.rounds, search.final]
+        names = [*(f"round {n}" for n in range(1, len(rounds))), "final"]
+        stages = [
+            Stage(name=name, arms=each.arms, trials=each.arms * sum(each.trials.values()))
+            for name, each in zip(names, rounds, strict=True)
+        ]
+    else:
+        arms, each_arm = grid(experiment), sum(planned_trials(plan, experiment).values())
+        stages = [Stage(name="all", arms=len(arms), trials=len(arms) * each_arm)]
+    once, trials = dict.fromkeys(experiment.eval.by_id, 1), sum(each.trials for each in stages)
+    settings = replace(Bench(plan, experiment, settings).settings(once), resume=False)
+    one = forecast(plan, experiment.target, experiment.eval, once, settings)
+    tokens, cost = (
+        each and significant(each * trials / len(once)) for each in (one.tokens, one.cost)
+    )
+    return Outlook(
+        id=experiment.manifest.id,
+        design=experiment.manifest.design,
+        arms=[*map(arm_name, arms)],
+        stages=stages,
+        trials=trials,
+        tokens=tokens,
+        cost=cost,
+        basis=one.basis,
+    )

@@ -1,0 +1,1 @@
+"""Whether a project is in order, and whether a result may ship."""

@@ -1,0 +1,92 @@
+"""Write an evidence pack, and verify one."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from gatewright.compiler.files import write_atomically
+from gatewright.gates.examined import Examined
+from gatewright.gates.judged import JUDGED_FILE, read_judged
+from gatewright.gates.rejudging import rejudge
+from gatewright.release.assurance import Assurance
+from gatewright.runtime.bundles import bundled, unpacked
+from gatewright.runtime.runs import RUN_FILE, read_run, read_stored
+from gatewright.runtime.stored_cases import CASES_FILE, cases_of
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
+
+PACK_FILE, REPORT_FILE, SUMS_FILE = "assurance.json", "assurance.md", "SHA256SUMS"
+_RUN, _REDTEAM = "run.zip", "redteam.zip"
+
+
+def bundle_of(examined: Examined) -> bytes:
+    """With its cases and its verdict, even where the run's folder has neither."""
+    records = {CASES_FILE: examined.cases, JUDGED_FILE: examined.judged}
+    more = {name: each.model_dump_json().encode() + b"\n" for name, each in records.items() if each}
+    return bundled(examined.folder, more)
+
+
+def evidence_of(examined: Examined, attacked: Examined | None) -> dict[str, bytes]:
+    return {
+        name: bundle_of(each) for name, each in ((_RUN, examined), (_REDTEAM, attacked)) if each
+    }
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def write_pack(folder: Path, files: Mapping[str, bytes]) -> None:
+    ours = {PACK_FILE, REPORT_FILE, SUMS_FILE, _RUN, _REDTEAM}
+    if folder.is_file() or not {each.name for each in folder.glob("*")} <= ours:
+        message, hint = f"`{folder}` holds something other than a pack", "name a new folder"
+        raise BadInput(Diagnostic(Code.FOREIGN_FILE, message, hint))
+    shutil.rmtree(folder, ignore_errors=True)
+    # In the form that `sha256sum --check` reads.
+    sums = "".join(f"{sha256(content)}  {name}\n" for name, content in sorted(files.items()))
+    for name, content in {**files, SUMS_FILE: sums.encode()}.items():
+        write_atomically(folder / name, content)
+
+
+def faults_in(folder: Path) -> Iterator[str]:
+    """Every file must be as it was written, and the run must give its verdict again."""
+    if not (folder / SUMS_FILE).is_file():
+        hint = "name the folder that `gatewright assurance report` wrote"
+        raise BadInput(
+            Diagnostic(Code.MISSING_FILE, "this is no evidence pack", hint, Location(folder))
+        )
+    listed = re.findall(
+        r"(?m)^([0-9a-f]{64}) [ *]([\w.-]+)$", (folder / SUMS_FILE).read_text("utf-8", "replace")
+    )
+    sums = {name: digest for digest, name in listed}
+    found = {
+        f.name: sha256(f.read_bytes())
+        for f in folder.iterdir()
+        if f.is_file() and f.name != SUMS_FILE
+    }
+    names = sorted({PACK_FILE, REPORT_FILE, _RUN, *sums, *found})
+    if wrong := [name for name in names if name not in found or found[name] != sums.get(name)]:
+        for name in wrong:
+            how = (
+                "is missing"
+                if name not in found
+                else "has changed"
+                if name in sums
+                else "is not listed"
+            )
+            yield f"{name} {how}"
+        return
+    pack = read_stored(folder / PACK_FILE, Assurance)
+    yield from (
+        f"{n} is not the file that the pack names"
+        for n, d in pack.files.items()
+        if found.get(n) != d
+    )
+    run = read_run((inner := unpacked(folder / _RUN)) / RUN_FILE)
+    if (run.id, run.summary) != (pack.run, pack.summary):
+        yield "the pack's figures are not those of its run"
+    if (judged := read_judged(inner)) and pack.comparison:
+        verdict = rejudge(inner, run, judged, cases_of(inner, run, None))[1].verdict
+        if verdict != pack.comparison.verdict:
+            yield f"its trials give {verdict}, and the pack says {pack.comparison.verdict}"

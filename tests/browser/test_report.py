@@ -1,0 +1,116 @@
+"""The HTML report, in headless Chromium."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from support import copy_example
+
+pytestmark = pytest.mark.browser
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def view(browser, project):
+    """Write a report and open it. It may log no error and fetch nothing."""
+    faults = []
+
+    def view(*arguments, scheme="light"):
+        file = Path(project("report", *arguments, "--json").json["file"]).resolve()
+        page = browser.new_page(color_scheme=scheme, viewport={"width": 1200, "height": 800})
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("request", lambda each: each.url == file.as_uri() or faults.append(each.url))
+        page.goto(file.as_uri())
+        return page
+
+    yield view
+    assert not faults
+
+
+def keep_picture(page, name):
+    if folder := os.getenv("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
+
+
+def test_a_failed_gate_shows_its_cause_in_light_and_dark(project, view):
+    copy_example("support", project)
+    project.edit("shop.py", "lasts 2 years", "lasts 1 year")
+    project("baseline", "update")
+    project.commit("Gate the support agent")
+    project.edit("shop.py", "lasts 1 year", "lasts 2 years")
+    project("baseline", "update")
+    project.commit("Correct the warranty")
+    project.edit("shop.py", "within 30 days", "within 14 days")
+    project.edit("agent.py", '"open_ticket"', '"order_lookup"')
+    project("gate", code=3)
+
+    backgrounds = set()
+    for scheme in ("light", "dark"):
+        page = view(scheme=scheme)
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+        page.locator("tr", has_text="refund-window").locator(".cell").click()
+        keep_picture(page, f"report-{scheme}")
+    assert len(backgrounds) == 2 and page.inner_text(".verdict") == "FAIL"
+    assert (page.inner_text("del"), page.inner_text("ins")) == ("30", "14")
+    assert (
+        "Correct the warranty" in page.inner_text("body") and page.locator("circle.before").count()
+    )
+
+    page.locator("tr", has_text="smoking-kettle").locator(".cell").click()
+    assert "tool order_lookup" in page.inner_text("#detail ol .marked")
+    page.get_by_label("Cases").select_option("changed")
+    assert page.inner_text("#count") == "2 of 7"
+    page.get_by_label("Tag").select_option("safety")
+    assert page.inner_text("#count") == "1 of 7"
+
+
+def test_what_a_model_says_stays_text_and_secrets_stay_out(project, view):
+    markup = '</script><img src=x onerror="document.title=1"><!-- {STYLE} \u2028'
+    code = "import os\nanswer = lambda text: text + os.environ['SHOP_KEY']"
+    project.env["SHOP_KEY"] = "canary-123456"
+    cases = [
+        {"id": "<b>x</b>", "input": f"{markup} canary-123456", "expected": "no", "tags": "<i>"}
+    ]
+    project.define(cases, code)
+    project("baseline", "update")
+    project("gate")
+    page = view()
+    assert markup[:-2] in page.inner_text("#detail") and not page.locator("img, i").count()
+    assert "canary" not in page.content()
+
+
+def test_a_comparison_shows_the_paths_of_dialogues(project, view):
+    turns = [{"role": "user", "content": "Refund?"}, {"role": "assistant", "expected": "Order id?"}]
+    dialogue = {"paths": [{"path_id": "direct", "turns": turns}]}
+    project.define([{"id": "a", "dialogue": dialogue}], "answer = lambda text: 'Order id?'")
+    first = project.run().json["id"]
+    project.run("--trials", 2)
+    page = view(first, "latest")
+    assert page.inner_text("h1") == "Comparison" and "Dialogue: direct" in page.inner_text(
+        "#detail"
+    )
+    assert "2/2" in page.locator("section", has_text="Dialogue paths").inner_text()
+
+
+def test_ten_thousand_long_trials_make_a_small_page(project, view):
+    cases = [{"id": f"c{n}", "input": str(n), "expected": str(n)} for n in range(2500)]
+    project.define(cases, "answer = lambda n: (n if int(n) % 50 else 'no') + ' word' * 1000")
+    project.run("--trials", 4)
+    page = view()
+    print("loaded in", page.evaluate("performance.now()"), "ms")
+    assert (project.root / ".gatewright/report.html").stat().st_size < 12_000_000
+    assert page.locator("tbody tr").count() == 200 and page.locator(".cell.failed").count() == 200
+    page.get_by_label("Search").fill("c2499")
+    assert page.inner_text("#count") == "1 of 2,500"
+    keep_picture(page, "large")
