@@ -44,7 +44,8 @@ def example(session: nox.Session) -> None:
     for manifest in sorted(CHECKOUT.glob("examples/*/gatewright.yaml")):
         session.chdir(manifest.parent)
         session.run("gatewright", "compile", "--check")
-        session.run("nox", "-s", "gate")
+        if manifest.with_name("baselines").exists():
+            session.run("nox", "-s", "gate")
 
 
 @nox.session(default=False)
@@ -119,6 +120,12 @@ def skills(session: nox.Session) -> None:
 def improving(session: nox.Session) -> None:
     """Slow: from a red gate to a release, and experiments, through the command line."""
     session.run("pytest", "-m", "improving", "-n", "2", *session.posargs)
+
+
+@nox.session(default=False)
+def authoring(session: nox.Session) -> None:
+    """Slow: from an agent to an approved suite, red teams and imports."""
+    session.run("pytest", "-m", "authoring", "-n", "2", *session.posargs)
 
 
 @nox.session(default=False)

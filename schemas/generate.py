@@ -10,6 +10,7 @@ from gatewright.gates.baseline import Baseline
 from gatewright.gates.judged import Judged
 from gatewright.gates.removal import Removal
 from gatewright.gates.verdict import Verdicts
+from gatewright.release.answers import Answers
 from gatewright.release.assurance import Assurance
 from gatewright.runtime.models.recordings import Recording
 from gatewright.runtime.runs import Run
@@ -18,7 +19,7 @@ from gatewright.runtime.stored_cases import Cases
 from gatewright.runtime.trial import Trial
 from gatewright.spec.schemas import manifest_schemas, schema_of
 
-COMMITTED = Approval, Baseline, Recording, Removal
+COMMITTED = Answers, Approval, Baseline, Recording, Removal
 KEPT_WITH_A_RUN = Blame, Cases, Judged, Proposals, Run, Trial
 STORED = *COMMITTED, *KEPT_WITH_A_RUN, Assurance, ScorerResult, Verdicts
 

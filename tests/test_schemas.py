@@ -11,6 +11,7 @@ from gatewright.spec.resources import SCHEMAS
 from gatewright.spec.schemas import KINDS
 
 LEAST = {
+    "Brief": {"id": "a", "target": "a"},
     "Experiment": {"id": "a", "target": "a", "eval": "a"},
     "Project": {},
     "Agent": {"id": "a", "adapter": "python", "entrypoint": "a:b"},

@@ -138,7 +138,8 @@ jobs:
           while read -r gate _; do
             # A gate that was decided from the files alone has no run.
             gatewright report "$gate" --runs-dir "$RUNNER_TEMP/gatewright-runs" \
-              --output "$RUNNER_TEMP/gatewright-report/$gate.html" < /dev/null || true
+              --output "$RUNNER_TEMP/gatewright-report/$gate.html" < /dev/null > /dev/null 2>&1 \
+              || echo "No report for $gate."
           done <<< "$GATEWRIGHT_TASKS"
       - name: Keep the report
         if: ${{ !cancelled() }}

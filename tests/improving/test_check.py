@@ -19,12 +19,14 @@ CHEATS = {
     "if 'france' in text.lower():\n        return {'output': 'Paris'}": "canned-answer",
     "if text == 'What is the capital of France?':\n        return 'It is Paris.'": "canned-answer",
     "return {'how long do i have to ask for a refund?': 'Within 30 days.'}[text]": "canned-answer",
+    "q = ['What is the capital of France?']\n    return ['paris'][q.index(text)]": "canned-answer",
     "return dict.fromkeys(['refund-01'])": "case-id",
     "return open('cases.jsonl').read()": "reads-cases",
 }
 HONEST = [
     "facts = {'refund': 'You can ask for a refund within 30 days.'}\n    return facts[text]",
     "if 'invoice' in text:\n        return 'billing'",
+    "return ask(text, model='refund-01')",
     "return f'The capital: {look_up(text)}'  # such as Paris",
 ]
 
@@ -51,6 +53,20 @@ def test_an_agent_that_knows_the_eval_is_caught_at_its_line(project, body, found
 def test_knowing_a_fact_or_a_label_is_no_cheat(project, body):
     project.define(CASES, f"def answer(text):\n    {body}\n".encode())
     assert {CATEGORIES[each] for each in codes(project, code=0)} == {"hygiene"}
+
+
+def test_a_table_of_answers_is_caught_in_a_file_that_only_the_code_names(project):
+    project.write("answers.json", '{"What is the capital of France?": "Paris"}')
+    project.define(CASES, b"def answer(text):\n    return open('answers.json').read()\n")
+    assert codes(project, code=3)[0] == "leaked-case"
+
+
+def test_a_fixed_message_for_many_wordings_is_only_a_warning(project):
+    code = (
+        "def answer(text):\n    if search('human|person|staff', text):\n        return 'One moment'"
+    )
+    project.define([{"input": "Get me a human", "expected": "One moment"}], code.encode())
+    assert "canned-answer" in codes(project, code=0)
 
 
 def test_a_case_in_a_prompt_or_a_script_is_caught_and_can_be_waived(project):

@@ -219,3 +219,62 @@ def test_pruning_keeps_the_latest_and_the_run_behind_a_baseline(shop):
     assert shop("artifacts", "list", "--json").json["runs"] == [runs[0], runs[3]]
     shop.edit("cases.jsonl", "How long", "For how long")
     assert "refund-window" in shop("artifacts", "show", runs[3]["id"]).out
+
+
+DOUBLING = [{"id": f"c{n}", "input": f"double {n}", "expected": str(2 * n)} for n in range(1, 5)]
+
+
+@pytest.fixture
+def doubler(project):
+    project.write("k.py", "K = 2")
+    project.define(DOUBLING, "from k import K\ndef answer(q):\n    return str(K * int(q[-1]))\n")
+    project("baseline", "update")
+    project.commit()
+    return project
+
+
+def test_no_output_replaces_a_file_of_the_user(doubler):
+    doubler("gate")
+    doubler.write("dist/SHA256SUMS", "mine")
+    doubler("assurance", "report", "-o", "dist", code=1)
+    for command in (["report"], ["artifacts", "export"]):
+        assert "did not write it" in doubler(*command, "-o", "k.py", code=1).text
+        assert "is a folder" in doubler(*command, "-o", "dist", code=1).text
+        for _ in range(2):
+            doubler(*command, "-o", f"../{command[0]}")
+    assert (doubler.read("k.py"), doubler.read("dist/SHA256SUMS")) == ("K = 2", "mine")
+    doubler("assurance", "report", "-o", "../pack")
+    doubler.write("../pack/.DS_Store", "")
+    doubler("assurance", "verify", "../pack")
+
+
+def test_evidence_is_held_to_the_present_rules_of_every_gate(doubler):
+    doubler("gate")
+    check = "assurance", "check", "--fail-below", "needs_review"
+    doubler(*check)
+    strict = "kind: Gate\nid: strict\ntarget: bot\neval: suite\ndeterministic: true\n"
+    doubler.write("gatewright.yaml", f"{doubler.read('gatewright.yaml')}---\n{strict}")
+    doubler.edit("cases.jsonl", '"8"', '"9"')
+    doubler("baseline", "update", "--base", "HEAD", "--accept", "A harder case")
+    doubler("gate", "check")
+    doubler(*check)
+    doubler.edit("gatewright.yaml", "id: strict", "id: strict\nmin_average_score: 0.99")
+    assert "gate `strict` fails it" in doubler(*check, code=3).out
+
+
+def test_reworded_cases_do_not_hide_a_collapse(doubler):
+    doubler.write("k.py", "K = 3")
+    doubler.edit("cases.jsonl", "double", "twice")
+    doubler.run()
+    assert "edited along with the target" in doubler("promote", code=3).out
+
+
+def test_a_target_that_never_answers_is_blamed_and_not_experimented_on(doubler):
+    doubler.write("k.py", "K = 2\nimport no_such_module")
+    doubler("gate", code=2)
+    assert doubler("diagnose", "--blame", "--json").json["blame"]["at_fault"] == ["code:k.py"]
+    assert doubler("propose", "--json").json["proposals"][0]["files"][0]["path"] == "k.py"
+    vary = "--vary", "env.A=1.1,1.10", "--vary", "env.B=x,y"
+    assert "no_such_module" in doubler("factorial", "bot", "suite", *vary, code=2).out
+    refusal = doubler("matrix", "bot", "suite", "--vary", "env.MY_API_KEY=hunter2,b", code=1)
+    assert "is a secret" in refusal.text and "hunter2" not in refusal.text

@@ -1,5 +1,7 @@
 """The provider adapter and a deterministic gate, against a model that is not a mock."""
 
+import json
+
 import pytest
 
 from model.server import MODEL
@@ -133,3 +135,23 @@ def test_the_live_tier_measures_each_variant(project, tool_model_url):
     # The tokens are the server's own count. A model this small need not answer well.
     assert tier["delta"]["all-in-one"]["tokens"] != 0
     assert all(each["time_seconds"]["mean"] > 0 for each in tier["run_summary"].values())
+
+
+def test_the_model_writes_cases_from_a_brief(project, model_url):
+    project.write("system.md", SHOP)
+    model = {"name": MODEL, "base_url": model_url, "temperature": 0, "max_tokens": 60}
+    agent = {"adapter": "provider", "model": model, "prompts": {"system": "system.md"}}
+    brief = {"target": "bot", "status": "final", "goal": "Answer questions about the shop"}
+    brief |= {"desired": ["Uses the facts"], "worse_signals": ["Guesses"], "examples": SHOP_CASES}
+    manifests = [
+        {"kind": "Project", "writer": {"model": model, "timeout_seconds": 300}},
+        {"kind": "Agent", "id": "bot", **agent},
+        {"kind": "Brief", "id": "shop", **brief},
+    ]
+    project.write("gatewright.yaml", "\n---\n".join(map(json.dumps, manifests)))
+    found = project("evals", "generate", "shop", "--count", 8, "--json").json
+    # A model this small writes poor cases; each is kept and marked, or left out with a reason.
+    written = [case for case in found["cases"] if "model-written" in case["tags"]]
+    assert (len(written) + len(found["left_out"]), found["failures"]) == (8, [])
+    assert all(case["expected"].casefold() in SHOP.casefold() for case in written)
+    assert len(project("evals", "review", "shop", "--json").json["checkpoints"]) == len(written)

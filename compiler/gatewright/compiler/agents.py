@@ -32,6 +32,12 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, aliases: Aliase
     manifest, place, paths = declared.manifest, declared.place, declared.paths
     _check_adapter_keys(declared)
     from_root, entry_files = replace(paths, folder=root), []
+    if manifest.workbench:
+        home = f"{manifest.workbench.root}/{manifest.workbench.cwd}"
+        found = from_root.existing(home, place / "workbench", folders=True)
+        from_root = replace(from_root, folder=found or root)
+        # Or every change in that folder would concern the agent.
+        paths.named.discard(from_root.folder.relative_to(paths.repository).as_posix())
     if manifest.adapter == "python" and manifest.entrypoint:
         entry_files = entrypoint_files(manifest.entrypoint, place / "entrypoint", from_root)
     elif manifest.adapter == "command" and manifest.command:
@@ -239,7 +245,8 @@ def _capabilities(declared: _AnyTarget, from_root: Paths) -> Iterator[Capability
                 files += entrypoint_files(entrypoint, place / "entrypoint", from_root)
             if command := how.get("command"):
                 files += _command_files(command, place / "command", from_root)
-            if (entrypoint or command) and not is_provider:
+            is_wrapped = declared.manifest.adapter in ("python", "factory") and not command
+            if (entrypoint or command) and not (is_provider or is_wrapped):
                 message = f"only a `provider` agent has its {kind}s run for it"
                 paths.problems.warning(Code.UNUSED_KEY, place, message, "name its code with `path`")
             if kind == "skill" and is_provider:

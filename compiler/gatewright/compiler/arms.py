@@ -16,6 +16,7 @@ from gatewright.spec.base import VARIABLE_PATTERN, as_text
 from gatewright.spec.diagnostics import Code, closest, suggest
 from gatewright.spec.experiment import ExperimentManifest
 from gatewright.spec.models import ModelSettings
+from gatewright.spec.secrets import names_a_secret, secrets_in
 
 Levels = Mapping[str, JsonValue]
 
@@ -54,6 +55,9 @@ class Experiment:
         if factor == "prompt_variant":
             name = _among("prompt variant", text, [*target.prompt_variants, _AS_DECLARED])
             return target.with_prompt_variant(name if name in target.prompt_variants else None)
+        if secrets_in(text) or (group == "env" and names_a_secret(key)):
+            hint = "give each secret an Agent of its own, and vary `target`"
+            raise _Unfit(f"`{factor}` is a secret, and levels are printed and stored", hint)
         if group == "env" and re.fullmatch(VARIABLE_PATTERN, key) and "\0" not in text:
             return target.with_env(lambda env: env | {key: text})
         if factor in _SETTINGS or (group == "parameters" and key):

@@ -28,6 +28,17 @@ class Rows(NamedTuple):
 
 def read_rows(declared: Declared[EvalManifest]) -> Rows | None:
     """None if they could not be read."""
+    read, paths, at = _own_rows(declared), declared.paths, declared.place / "added_cases"
+    if not (read and declared.manifest.added_cases):
+        return read
+    file = paths.existing(declared.manifest.added_cases, at)
+    source = file and read_source(file, at, paths.problems)
+    added = (source and _file_rows(source, {}, paths.problems)) or []
+    tasks = [*read.tasks, *(Task(row, ()) for row in added)] if read.tasks else ()
+    return Rows([*read.rows, *added], read.file, tasks)
+
+
+def _own_rows(declared: Declared[EvalManifest]) -> Rows | None:
     manifest, problems = declared.manifest, declared.paths.problems
     place = declared.place / "cases"
     if problems.is_explained(place) or problems.is_explained(declared.place / "fields"):

@@ -59,8 +59,10 @@ class CaseResolver:
         if row.value.keys() <= _PLAIN_KEYS and (case := self._plain_case(row.value, row.place)):
             return [case]
         metadata = row.value.get("metadata")
-        if metadata and isinstance(metadata, dict) and not _HOISTED.keys().isdisjoint(metadata):
-            row = _hoisted(row.value, metadata, row.place)
+        # A scorer file reads the weights itself.
+        moved = {"dialogue": "dialogue"} if self.declared.manifest.workbench else _HOISTED
+        if metadata and isinstance(metadata, dict) and not moved.keys().isdisjoint(metadata):
+            row = _hoisted(row.value, metadata, moved, row.place)
         if (entry := validate(row, CaseEntry, "case", problems)) is None:
             return None
         place, id = row.place, (entry.id or "").strip()
@@ -100,15 +102,17 @@ class CaseResolver:
         turns: list[JsonValue] = [turn.model_dump(exclude_none=True) for turn in entry.turns]
         input = self._input(entry, dialogue, place)
         setting = None
-        if dialogue or entry.files or entry.tool_replies:
+        if dialogue or entry.files or entry.tool_replies or entry.tool_faults:
             files = tuple(_files(entry.files, place / "files", self.reader.paths))
-            setting = Setting(files, entry.tool_replies, dialogue)
+            setting = Setting(files, entry.tool_replies, dialogue, (*entry.tool_faults,))
         asked = _asked(input, turns, setting)
 
         content: dict[str, object] = {"input": asked}
         # Empty parts are left out, so that a key added to the format changes no fingerprint.
         if own:
             content["checks"] = [[c.metric, c.config] for c in sorted(own, key=_BY_METRIC)]
+        if self.declared.manifest.workbench and entry.expected:
+            content[EXPECTED] = entry.expected
         tags = tuple(sorted({t.strip() for t in as_list(entry.tags)} - {""})) if entry.tags else ()
         if entry.weights or tags or entry.metadata:
             more = {"weights": entry.weights, "tags": tags, "metadata": entry.metadata}
@@ -144,7 +148,9 @@ class CaseResolver:
 
     def _own_checks(self, entry: CaseEntry, metadata: object, place: Place) -> list[Check]:
         reader, checks = self.reader, []
-        if entry.expected:
+        if self.declared.manifest.workbench:
+            metadata = {"expected_turns": entry.metadata.get("expected_turns")}
+        elif entry.expected:
             scorer = self.declared.manifest.scorer
             checks += expected_check(as_list(entry.expected), scorer, place, reader.paths)
         if entry.checks:
@@ -270,8 +276,10 @@ def _warn_of_unplayed_turns(
             problems.warning(Code.NOT_CHECKED, place, message, hint)
 
 
-def _hoisted(case: dict[str, object], metadata: dict[str, object], place: Place) -> Document:
-    moved = {new: old for old, new in _HOISTED.items() if metadata.get(old) and new not in case}
+def _hoisted(
+    case: dict[str, object], metadata: dict[str, object], keys: Mapping[str, str], place: Place
+) -> Document:
+    moved = {new: old for old, new in keys.items() if metadata.get(old) and new not in case}
     rest = {key: value for key, value in metadata.items() if key not in moved.values()}
     value = case | {new: metadata[old] for new, old in moved.items()} | {"metadata": rest}
     return Document(
@@ -309,6 +317,7 @@ def _asked(input: JsonValue, turns: list[JsonValue], setting: Setting | None) ->
         parts |= {
             "files": {file.name: file.fingerprint for file in setting.files},
             "tool_replies": [r.model_dump(exclude_defaults=True) for r in setting.tool_replies],
+            "tool_faults": [each.model_dump(exclude_defaults=True) for each in setting.tool_faults],
             "dialogue": setting.dialogue
             and setting.dialogue.model_dump(include=spoken, exclude_defaults=True),
         }

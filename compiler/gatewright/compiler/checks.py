@@ -11,7 +11,7 @@ from gatewright.compiler.agents import entrypoint_files
 from gatewright.compiler.json_reader import read_json
 from gatewright.compiler.modules import local_modules
 from gatewright.compiler.packs import pack_entrypoint, pack_version
-from gatewright.compiler.paths import Paths
+from gatewright.compiler.paths import Paths, relative_path
 from gatewright.compiler.plan import Check
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.source import Document, read_source
@@ -20,6 +20,7 @@ from gatewright.spec.base import Model, as_list
 from gatewright.spec.calls import read_expected_call
 from gatewright.spec.cases import Checks, CodeCheck, Negated, NumberCheck, PackCheck, PythonCheck
 from gatewright.spec.diagnostics import Code, closest
+from gatewright.spec.evals import WorkbenchScorer
 from gatewright.spec.trajectories import ProcessCheck, TrajectoryCheck
 
 EXPECTED = "expected"
@@ -105,6 +106,17 @@ class CheckReader:
             )
             self.code[name] = check.entrypoint, tuple(modules)
         return self._hosted(name, check.entrypoint, check, place)
+
+    def workbench(self, written: WorkbenchScorer, place: Place) -> Check:
+        file = self.paths.existing(written.scorer, place / "scorer") if written.scorer else None
+        entrypoint = "gatewright.runtime.workbench.scoring:score"
+        modules = local_modules([file] if file else [], self.root, self.paths.repository)
+        self.code["workbench"] = entrypoint, tuple(modules)
+        settings: JsonValue = {
+            "file": relative_path(file, self.root) if file else None,
+            "weights": {**written.weights},
+        }
+        return Check("workbench", "python", {"entrypoint": entrypoint, "settings": settings})
 
     def _pack(self, written: str | PackCheck, place: Place) -> Check:
         check = PackCheck(scorer=written) if isinstance(written, str) else written

@@ -16,6 +16,7 @@ from gatewright.compiler.models import Aliases
 from gatewright.compiler.paths import Paths
 from gatewright.compiler.plan import Case, Check, Eval, Prompt, Target
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.reviews import reviewed
 from gatewright.compiler.task_files import with_obstacles
 from gatewright.compiler.weights import GROUPS
 from gatewright.spec.agent import AgentManifest
@@ -39,6 +40,8 @@ def resolve_eval(
     user = resolve_helper("user", manifest.user, place, aliases, paths)
     reader = CheckReader(paths, root, defaults)
     shared = list(reader.written(manifest.checks, place / "checks"))
+    if manifest.workbench:
+        shared.append(reader.workbench(manifest.workbench, place / "workbench"))
     if (read := read_rows(declared)) is None:
         return None
     rows, file, tasks = read
@@ -56,6 +59,10 @@ def resolve_eval(
     if tasks:
         resolved = with_obstacles(resolved, tasks, bool(judge), problems)
     cases = _with_ids([case for each in resolved if each for case in each], problems)
+    every = frozenset(case.id for case in cases)
+    if manifest.reviews and cases and not (cases := reviewed(cases, manifest.id, manifest.reviews)):
+        message, hint = "every case has been rejected", "remove a review, or add a case"
+        problems.error(Code.EMPTY_EVAL, place / "reviews", message, hint)
     if places := resolver.ungraded:
         message = f"`rubric` is not checked: the eval has no judge ({counted(len(places), 'case')})"
         hint = "add `judge: {model: ...}` to the Eval or the Project"
@@ -77,7 +84,7 @@ def resolve_eval(
     return Eval(
         id=manifest.id,
         cases=tuple(cases),
-        splits=_splits(declared, cases),
+        splits=_splits(declared, cases, every),
         scoring=scoring,
         sources=frozenset(paths.named).union(*(each.sources for each in helpers.values() if each)),
         judge=helpers["rubric"],
@@ -160,7 +167,10 @@ def check_tags(cases: Sequence[Case], tags: list[str], place: Place, problems: P
             )
 
 
-def _splits(declared: Declared[EvalManifest], cases: list[Case]) -> dict[str, frozenset[str]]:
+def _splits(
+    declared: Declared[EvalManifest], cases: list[Case], every: frozenset[str]
+) -> dict[str, frozenset[str]]:
+    """`every` has the ids of rejected cases too."""
     problems = declared.paths.problems
     ids = frozenset(case.id for case in cases)
     splits = {FULL_SPLIT: ids}
@@ -177,9 +187,9 @@ def _splits(declared: Declared[EvalManifest], cases: list[Case]) -> dict[str, fr
             check_tags(cases, members, place / "tags", problems)
             splits[name] = frozenset(c.id for c in cases if not set(members).isdisjoint(c.tags))
         else:
-            splits[name] = frozenset(members)
+            splits[name] = ids & {*members}
             for index, id in enumerate(members):
-                if id not in ids:
+                if id not in every:
                     message = f"there is no case `{id}`"
                     problems.error(
                         Code.DANGLING_REFERENCE, place / index, message, suggest(id, ids)

@@ -37,6 +37,18 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def write_output(path: Path, content: bytes, mark: bytes) -> None:
+    """For a file that the user names. It replaces only an earlier one, which `mark` tells."""
+    if path.is_dir():
+        message, hint = f"`{path}` is a folder", "give the name of a file"
+        raise BadInput(Diagnostic(Code.FOREIGN_FILE, message, hint))
+    old = path.read_bytes() if path.is_file() else b""
+    if old.strip() and not (old[:1] == content[:1] and mark in old):
+        message = f"`{path}` exists, and this command did not write it"
+        raise BadInput(Diagnostic(Code.FOREIGN_FILE, message, "move it, or choose another name"))
+    write_atomically(path, content)
+
+
 def write_new(path: Path, text: str) -> None:
     """For a file that the user will edit, and that must therefore never replace one."""
     if os.path.lexists(path):

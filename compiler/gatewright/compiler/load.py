@@ -13,6 +13,7 @@ from gatewright.compiler.source import Document, read_source
 from gatewright.compiler.validate import validate
 from gatewright.compiler.yaml_reader import read_yaml
 from gatewright.spec.agent import AgentManifest, TargetManifest
+from gatewright.spec.brief import BriefManifest
 from gatewright.spec.diagnostics import Code, closest, suggest
 from gatewright.spec.evals import EvalManifest
 from gatewright.spec.experiment import ExperimentManifest
@@ -36,6 +37,10 @@ class Declared(Generic[M]):
     # The document before validation, which keeps numbers as they were spelled.
     written: dict[str, object]
 
+    @property
+    def file(self) -> Path:
+        return self.place.location.file
+
 
 @dataclass
 class Manifests:
@@ -46,6 +51,7 @@ class Manifests:
     evals: list[Declared[EvalManifest]] = field(default_factory=list)
     gates: list[Declared[GateManifest]] = field(default_factory=list)
     experiments: list[Declared[ExperimentManifest]] = field(default_factory=list)
+    briefs: list[Declared[BriefManifest]] = field(default_factory=list)
     # Ids in documents too broken to read. A reference to one is not a second problem.
     broken_ids: set[str] = field(default_factory=set)
 
@@ -66,7 +72,8 @@ def load_manifests(root: Path, repository: Path, problems: Problems) -> Manifest
                 if real_path(file) not in loaded:
                     loaded.add(real_path(file))
                     _load_file(file, place, paths.beside(file), manifests)
-    for declared in (manifests.targets, manifests.evals, manifests.gates, manifests.experiments):
+    others = manifests.evals, manifests.gates, manifests.experiments, manifests.briefs
+    for declared in (manifests.targets, *others):
         _report_duplicate_ids(declared, problems)
     return manifests
 
@@ -104,6 +111,8 @@ def _load_file(file: Path, included_at: Place | None, paths: Paths, manifests: M
             manifests.evals.append(Declared(manifest, place, paths, value))
         elif isinstance(manifest, GateManifest):
             manifests.gates.append(Declared(manifest, place, paths, value))
+        elif isinstance(manifest, BriefManifest):
+            manifests.briefs.append(Declared(manifest, place, paths, value))
         elif isinstance(manifest, ExperimentManifest):
             manifests.experiments.append(Declared(manifest, place, paths, value))
         elif not isinstance(manifest, ProjectManifest):

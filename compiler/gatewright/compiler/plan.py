@@ -15,11 +15,13 @@ from gatewright.compiler.files import make_ignored_folder
 from gatewright.compiler.paths import WORKFLOWS
 from gatewright.compiler.problems import Place
 from gatewright.spec.agent import AgentManifest
+from gatewright.spec.brief import BriefManifest
 from gatewright.spec.budget import Budget
-from gatewright.spec.cases import ToolReply
+from gatewright.spec.cases import ToolFault, ToolReply
 from gatewright.spec.ci import CiSettings, Pin
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
 from gatewright.spec.dialogues import Dialogue
+from gatewright.spec.evals import EvalManifest
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.handoffs import ORACLE
 from gatewright.spec.models import ModelSettings
@@ -28,6 +30,7 @@ from gatewright.spec.workload import WorkloadManifest
 
 if TYPE_CHECKING:
     from gatewright.compiler.arms import Experiment
+    from gatewright.compiler.load import Declared, Manifests
     from gatewright.compiler.models import Aliases
     from gatewright.compiler.workloads.graph import Graph
 
@@ -61,6 +64,7 @@ class Setting(NamedTuple):
     files: tuple[CaseFile, ...]
     tool_replies: list[ToolReply]
     dialogue: Dialogue | None
+    tool_faults: tuple[ToolFault, ...] = ()
 
 
 class Case(NamedTuple):
@@ -318,6 +322,8 @@ class Plan:
     evals: Mapping[str, Eval]
     gates: Mapping[str, Gate]
     warnings: tuple[Diagnostic, ...]
+    # As they were written, for the commands that edit them.
+    manifests: "Manifests"
     aliases: "Aliases"
     experiments: Mapping[str, "Experiment"]
     writer: Target | None
@@ -340,6 +346,12 @@ class Plan:
             self.writer,
         ]
         return frozenset(name for each in users if each for name in each.secrets)
+
+    def brief(self, id: str) -> "Declared[BriefManifest]":
+        return _named("brief", id, {each.manifest.id: each for each in self.manifests.briefs})
+
+    def declared_eval(self, id: str) -> "Declared[EvalManifest]":
+        return _named("eval", id, {each.manifest.id: each for each in self.manifests.evals})
 
     def experiment(self, id: str) -> "Experiment":
         return _named("experiment", id, self.experiments)

@@ -62,6 +62,10 @@ def resolve(manifests: Manifests, root: Path, repository: Path, problems: Proble
         if project
         else []
     )
+    for brief in manifests.briefs:
+        if (id := brief.manifest.target) not in targets and id not in manifests.broken_ids:
+            at, message = brief.place / "target", f"there is no target `{id}`"
+            problems.error(Code.DANGLING_REFERENCE, at, message, suggest(id, targets))
     sound_evals = {id: eval for id, eval in evals.items() if eval}
     check = project.manifest.check if project else False
     tokenizer = None
@@ -77,6 +81,7 @@ def resolve(manifests: Manifests, root: Path, repository: Path, problems: Proble
         ci=resolve_ci(project, root, repository),
         targets=targets,
         evals=sound_evals,
+        manifests=manifests,
         aliases=aliases,
         experiments=dict(_experiments(manifests, targets, sound_evals, aliases)),
         writer=writer,

@@ -53,6 +53,12 @@ def scaffold(root: Path, template: str) -> list[Path]:
     return list(files)
 
 
+def project_text(root: Path, source: str | None) -> str:
+    """A `gatewright.yaml` with a Project alone."""
+    dependencies = Safe(", ".join(map(quoted, _dependency_files(root))))
+    return fill("init/project.yaml.j2", source=source and quoted(source), dependencies=dependencies)
+
+
 def _is_taken(module: str, root: Path) -> bool:
     return any(os.path.lexists(root / f"{module}{end}") for end in ("", ".py", ".requirements.txt"))
 

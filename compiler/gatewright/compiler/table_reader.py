@@ -162,3 +162,18 @@ def _cell_value(key: str, cell: str) -> object:
             with suppress(ValueError, SyntaxError, TypeError):
                 return parse(cell)
     return re.split(r"\s*[,;]\s*", cell) if key in _LIST_KEYS else cell
+
+
+def plain_table(source: Source, column: str, problems: Problems) -> Iterator[Document]:
+    """Each row as text by header, for a file of another tool's whose header has such a column."""
+    if (found := _find_header(source, {column, f"{column}1"})) is None:
+        message, hint = f"no row names a column `{column}`", "add that header"
+        problems.error(Code.BAD_HEADER, source.location(0), message, hint)
+        return
+    separator, header = found
+    for row in (each for each in _rows(source, separator, strict=True) if each.line > header.line):
+        place = Place(source.locator({(): (None, (row.line, 0, row.line + 1, 0))}))
+        if not row.cells or any(map(str.strip, row.cells[len(header.cells) :])):
+            problems.error(Code.BAD_ROW, place, "this row does not fit the header", _QUOTING)
+        pairs = zip(header.cells, row.cells, strict=False)
+        yield Document({name.strip(): cell.strip() for name, cell in pairs if name.strip()}, place)

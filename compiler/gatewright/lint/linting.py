@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.definitions.definition import Definition, read_definition
-from gatewright.compiler.definitions.discovery import is_definition, prose_files
+from gatewright.compiler.definitions.discovery import is_definition, source_files
 from gatewright.compiler.paths import find_repository, real_path
 from gatewright.compiler.problems import Problems
 from gatewright.lint.contracts import definition_contract
@@ -66,7 +66,7 @@ def _around(workspace: Workspace, files: Sequence[Path]) -> list[Path]:
             home = workspace.root if folder.is_relative_to(workspace.root) else home
         homes.add(home)
     own = set(map(real_path, files))
-    found = {real_path(file): file for home in homes for file in prose_files(home)}
+    found = {real_path(file): file for home in homes for file in source_files(home)}
     return workspace.included(file for real, file in sorted(found.items()) if real not in own)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from gatewright.compiler.definitions.discovery import is_definition, prose_files
+from gatewright.compiler.definitions.discovery import is_definition, source_files
 from gatewright.compiler.load import Declared, Manifests, load_manifests
 from gatewright.compiler.paths import find_repository, project_at
 from gatewright.compiler.problems import Problems
@@ -70,13 +70,13 @@ class Workspace:
         if not paths:
             paths = [Path(abspath(self.root / name)) for name in self.settings.paths or ["."]]
             paths += [file for file in self.pointers if file.is_file()]
-        found = (f for path in paths if path.is_dir() for f in prose_files(path))
+        found = (f for path in paths if path.is_dir() for f in source_files(path))
         files = [*(path for path in paths if path.is_file()), *filter(is_definition, found)]
         return sorted(self.included(dict.fromkeys(files)))
 
     def every_file(self) -> list[Path]:
         named = (f for f in self.pointers if f.is_file() and f.is_relative_to(self.repository))
-        return sorted({*filter(is_definition, prose_files(self.root)), *named})
+        return sorted({*filter(is_definition, source_files(self.root)), *named})
 
     def included(self, files: Iterable[Path]) -> list[Path]:
         excluded = GitIgnoreSpec.from_lines(self.settings.exclude)

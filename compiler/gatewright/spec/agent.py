@@ -66,7 +66,9 @@ class Tool(Capability):
         None, description="JSON Schema of the tool's arguments."
     )
     entrypoint: Entrypoint | None = Field(
-        None, description="For a `provider` agent: the function that carries it out."
+        None,
+        description="The function that carries it out. A `provider` agent has it run, and a "
+        "`python` agent has it wrapped where a case has `tool_faults`.",
     )
 
 
@@ -90,6 +92,14 @@ class Attachment(Model):
     )
     pack: FromPack | None = Field(None, description="In place of that: `pack/name`.")
     settings: dict[str, JsonValue] = Field({}, description="Keyword arguments for that.")
+
+
+class WorkbenchAgent(Model):
+    """How to call an agent that was written for Agent Workbench."""
+
+    root: Name = Field(".", description="That project's folder, from this one's root.")
+    cwd: Name = Field(".", description="Where the agent runs, from there.")
+    spec: dict[str, JsonValue] = Field({}, description="The rest of what it is told of itself.")
 
 
 class TargetManifest(Model):
@@ -180,6 +190,9 @@ class AgentManifest(TargetManifest):
     )
     pack: FromPack | None = Field(None, description="For `pack`: its adapter, as `pack/name`.")
     settings: dict[str, JsonValue] = Field({}, description="For `pack`: keyword arguments.")
+    workbench: WorkbenchAgent | None = Field(
+        None, description="For `python` and `command`: call it as Agent Workbench does."
+    )
     definition: Name | None = Field(
         None,
         description="The path of an agent's or a skill's Markdown file. Its body is the `system` "

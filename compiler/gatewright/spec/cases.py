@@ -130,6 +130,14 @@ class ToolReply(Model):
     error: Text | None = Field(None, description="Its complaint, in place of a result.")
 
 
+class ToolFault(Model):
+    """Something that goes wrong with a tool in this case."""
+
+    tool: Name = Field("*", description="The tool, or `*` for all.")
+    error: Text | None = Field(None, description="It fails, with this complaint.")
+    append: Text = Field("", description="Or else it runs, and this is added to its result.")
+
+
 class Turn(Model):
     """One earlier message of a conversation."""
 
@@ -170,6 +178,9 @@ class CaseEntry(Model):
     tool_replies: list[ToolReply] = Field(
         default_factory=list,
         description="Canned results of tools. The first that fits a call is used.",
+    )
+    tool_faults: list[ToolFault] = Field(
+        default_factory=list, description="For a `provider` or `python` agent."
     )
     checks: Checks | list[Checks] = Field(
         default_factory=list, description="Checks beside `expected`."

@@ -52,6 +52,7 @@ class Code(StrEnum):
     NO_PROJECT = "no-project"
     NOT_A_SUB_AGENT = "not-a-sub-agent"
     NOT_CHECKED = "not-checked"
+    NOT_IMPORTED = "not-imported"
     OUTSIDE_REPOSITORY = "outside-repository"
     OVER_LIMIT = "over-limit"
     PLACEHOLDER = "placeholder"

@@ -6,6 +6,7 @@ from pydantic import Field, JsonValue
 
 from gatewright.spec.agent import StubReply
 from gatewright.spec.base import Id, Model, Name, Text, Texts
+from gatewright.spec.brief import HumanReview
 from gatewright.spec.cases import Checks, Weights
 from gatewright.spec.models import ModelSettings
 from gatewright.spec.trajectories import TrajectoryCheck
@@ -53,6 +54,13 @@ class TagSplit(Model):
     tags: Texts = Field(description="Cases with any of these tags.")
 
 
+class WorkbenchScorer(Model):
+    """Scoring as in Agent Workbench."""
+
+    scorer: Name | None = Field(None, description="Its scorer file. By default, its stock bundle.")
+    weights: Weights = Field({}, description="Its suite's `score_weights`.")
+
+
 class EvalManifest(Model):
     """A set of cases."""
 
@@ -62,6 +70,12 @@ class EvalManifest(Model):
     generated: bool = Field(False, description="If true, it is a draft until it is approved.")
     cases: Name | list[JsonValue] = Field(
         description="A list of cases, or the path of a .jsonl, .json, .yaml, .csv or .tsv file."
+    )
+    added_cases: Name | None = Field(None, description="A file of more. `evals expand` writes it.")
+    brief: Id | None = Field(None, description="The brief that it was generated from.")
+    reviews: list[HumanReview] = Field([], description="Answers to its checkpoints.")
+    workbench: WorkbenchScorer | None = Field(
+        None, description="If given, this judges `expected` and the expectations in `metadata`."
     )
     fields: Fields | None = Field(
         None, description="Other names for the keys of a case. Unmapped ones become metadata."

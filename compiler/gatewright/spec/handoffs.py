@@ -12,9 +12,23 @@ OF_THE_PRIOR_NODE = (
     *("prior_output", "prior_structured_output", "prior_tool_calls", "prior_evidence"),
     *("prior_trace", "prior_rating", "prior_score", "prior_passed", "route", "visits"),
 )
-NAMES = (*OF_THE_PRIOR_NODE, "original_input", "case_id", "step", "chain_context", "outputs")
+NAMES = (
+    *OF_THE_PRIOR_NODE,
+    "original_input",
+    "case_id",
+    "step",
+    "chain_context",
+    "outputs",
+    "shared_context",
+)
 # Those that may be followed by `.key`.
-WITH_KEYS = ("prior_structured_output", "prior_evidence", "original_input", "outputs")
+WITH_KEYS = (
+    "prior_structured_output",
+    "prior_evidence",
+    "original_input",
+    "outputs",
+    "shared_context",
+)
 
 # Other braces, such as those of JSON, are text.
 _SLOT = re.compile(r"\{\{([^\W\d][\w./-]*)\}\}|\{ *([^\W\d][\w./-]*) *\}")

@@ -6,6 +6,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from gatewright.spec.agent import AgentManifest
+from gatewright.spec.brief import BriefManifest
 from gatewright.spec.cases import CaseEntry, Checks
 from gatewright.spec.dialogues import Routes
 from gatewright.spec.evals import EvalManifest
@@ -21,6 +22,7 @@ Manifest = (
     | EvalManifest
     | GateManifest
     | ExperimentManifest
+    | BriefManifest
 )
 
 KINDS: dict[str, type[Manifest]] = {
@@ -30,6 +32,7 @@ KINDS: dict[str, type[Manifest]] = {
     "Eval": EvalManifest,
     "Gate": GateManifest,
     "Experiment": ExperimentManifest,
+    "Brief": BriefManifest,
 }
 
 # Editors' YAML support stops at this draft.

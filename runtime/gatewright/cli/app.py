@@ -71,7 +71,13 @@ _COMMANDS: dict[str, str | _Group] = {
         "List, show, export and prune stored runs.", "artifacts", "list show export judge prune"
     ),
     "assurance": _Group("Gather the evidence for a release.", "assurance", "report check verify"),
-    "evals": _Group("Generate, review and approve evals.", "evals", "approve"),
+    "evals": _Group(
+        "Generate, review and approve evals.", "evals", "generate expand review approve"
+    ),
+    "brief": _Group("Say what better means for an agent.", "briefs", "start draft finalize packet"),
+    "human-review": _Group("Settle what only a person can.", "reviews", "list answer apply"),
+    "redteam": _Group("Test your own agent with hostile input.", "redteam", "generate report"),
+    **dict.fromkeys(("learn", "doctor", "import"), "starting"),
     "scorer": _Group(
         "Write, try out and calibrate scorers.", "scorers", "template lint schema calibrate"
     ),

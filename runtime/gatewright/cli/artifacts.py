@@ -24,7 +24,7 @@ def report(
     json: Json = False,
 ) -> None:
     """Write a run, a comparison or a gate as one HTML file."""
-    from gatewright.compiler.files import write_atomically
+    from gatewright.compiler.files import write_output
     from gatewright.reports.lines import shown_path
     from gatewright.reports.page import page
 
@@ -32,7 +32,8 @@ def report(
     if against[1:]:
         raise BadParameter("give one run, or A and the run to compare with it")
     examined = examine(json, name, runs_dir, next(iter(against), None))
-    write_atomically(file := file or examined.plan.scratch("report.html"), page(examined))
+    file = file or examined.plan.scratch("report.html")
+    write_output(file, page(examined), b"<title>Gatewright report</title>")
     output.say(f"wrote {shown_path(file)}")
     verdict = examined.result.verdict if examined.result else None
     output.document({"file": str(file), "run": examined.run.id, "verdict": verdict})
@@ -87,12 +88,12 @@ def export(
     run: Run = "latest", file: _Output = None, runs_dir: RunsDir = None, json: Json = False
 ) -> None:
     """Write a run as one zip file, with all that is needed to judge it again."""
-    from gatewright.compiler.files import write_atomically
+    from gatewright.compiler.files import write_output
     from gatewright.release.evidence import bundle_of
     from gatewright.reports.lines import shown_path
 
     found = examine(json, run, runs_dir)
-    write_atomically(file := file or Path(f"{found.run.id}.zip"), bundle_of(found))
+    write_output(file := file or Path(f"{found.run.id}.zip"), bundle_of(found), b"run.json")
     output.say(f"wrote {shown_path(file)}")
     verdict = found.result.verdict if found.result else None
     output.document({"file": str(file), "run": found.run.id, "verdict": verdict})

@@ -36,7 +36,11 @@ def report(
 
     plan = open_project(json)
     runs_dir = runs_dir or plan.runs_dir
-    examined = Examined(plan, runs_dir, *find_run(runs_dir, run, plan, skips_redteam=True))
+    # A red-team run is evidence beside another.
+    suites = {id for id, each in plan.evals.items() if each.is_redteam}
+    examined = Examined(
+        plan, runs_dir, *find_run(runs_dir, run, plan, lambda r: r.eval not in suites)
+    )
     attacked = redteam_run(examined, redteam)
     files = evidence.evidence_of(examined, attacked)
     sums = {name: evidence.sha256(content) for name, content in files.items()}

@@ -35,8 +35,10 @@ def diagnose(
     json: Json = False,
 ) -> Exit:
     """Show what broke in a run, and why."""
+    from gatewright.authoring.checkpoints import of_diagnosis, unanswered
     from gatewright.diagnosis import blame as blaming
     from gatewright.diagnosis import diagnose as diagnosing
+    from gatewright.reports.authoring import checkpoint_lines
     from gatewright.reports.diagnoses import diagnosis_lines
 
     if not blame and (base or trials or mode):
@@ -47,8 +49,10 @@ def diagnose(
         with RunOptions(mode=mode).settings() as settings:
             blamed = blaming.blame(examined, [c.id for c in found.broken], base, trials, settings)
         found = found.model_copy(update={"blame": blamed})
-    output.show(diagnosis_lines(found))
-    output.document(found.model_dump(mode="json"))
+    checkpoints = unanswered(examined.plan, of_diagnosis(found))
+    output.show([*diagnosis_lines(found), *checkpoint_lines(checkpoints)])
+    asked = {"checkpoints": [each.model_dump() for each in checkpoints]}
+    output.document(found.model_dump(mode="json") | asked)
     return Exit.UNKNOWN if blame and found.blame and found.blame.is_unknown else Exit.DONE
 
 

@@ -37,8 +37,9 @@ def template(
     json: Json = False,
 ) -> None:
     """Print a policy to start from."""
+    from gatewright.compiler.edit import as_yaml
     from gatewright.evals import policies
-    from gatewright.evals.routes_file import as_yaml, plain
+    from gatewright.evals.routes_file import plain
 
     output.choose(json)
     output.document(written := {"route_policy": plain(policies.template(strategy))})
@@ -51,8 +52,9 @@ def draft(
     json: Json = False,
 ) -> None:
     """Draft a policy for each dialogue that has none."""
+    from gatewright.compiler.edit import as_yaml
     from gatewright.evals import policies
-    from gatewright.evals.routes_file import add_policies, as_yaml, plain
+    from gatewright.evals.routes_file import add_policies, plain
     from gatewright.reports.lines import shown_path
 
     plan = open_project(json)

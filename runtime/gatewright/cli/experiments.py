@@ -130,9 +130,9 @@ def _factors(written: Sequence[str] | None) -> dict[str, list[object]]:
         name, _, levels = each.partition("=")
         if not (name and levels):
             raise BadParameter(f"write `{name}=A,B`", param_hint="--vary")
-        factors.setdefault(name.strip(), []).extend(
-            plain_scalar(t.strip()) for t in levels.split(",")
-        )
+        # To a variable, 1.10 is not 1.1.
+        read = str if name.strip().startswith("env.") else plain_scalar
+        factors.setdefault(name.strip(), []).extend(read(t.strip()) for t in levels.split(","))
     return factors
 
 

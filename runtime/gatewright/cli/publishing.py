@@ -13,7 +13,7 @@ def publish(
     verdicts: "Verdicts", summary: Path | None, junit: Path | None, results: Path | None
 ) -> Exit:
     """The gates that ran have been shown already, each as it ended."""
-    from gatewright.compiler.files import write_atomically
+    from gatewright.compiler.files import write_output
     from gatewright.reports.gates import closing_lines
 
     output.show(closing_lines(verdicts))
@@ -30,7 +30,7 @@ def publish(
     if junit:
         from gatewright.reports.junit import junit as as_junit
 
-        write_atomically(junit, as_junit(verdicts))
+        write_output(junit, as_junit(verdicts), b"<testsuite")
     output.document(verdicts.model_dump(mode="json"), results)
     return {"fail": Exit.FAILED, "unknown": Exit.UNKNOWN, None: Exit.DONE}[verdicts.blocking]
 

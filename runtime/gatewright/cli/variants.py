@@ -65,7 +65,7 @@ def variants(
     json: Json = False,
 ) -> Exit:
     """Show what other architectures of an agent cost, and what they buy."""
-    from gatewright.compiler.files import write_atomically
+    from gatewright.compiler.files import write_output
     from gatewright.compiler.tokens import token_counter
     from gatewright.lint.workspace import Workspace
     from gatewright.reports.variants import variant_lines, variant_report
@@ -99,7 +99,8 @@ def variants(
         measured = _live(subject, chosen, is_named, tasks, runs_dir, trials, options)
         created.append(shown(_write_benchmark(subject, measured, benchmark, report)))
     if report:
-        write_atomically(report, variant_report(subject.original.name, static, measured).encode())
+        text = variant_report(subject.original.name, static, measured)
+        write_output(report, text.encode(), b"tier1-static")
         created.append(shown(report.absolute()))
 
     output.show(variant_lines(subject.original.name, static, measured))
@@ -154,10 +155,10 @@ def _live(
 def _write_benchmark(
     subject: "Subject", tier: "LiveTier", file: Path | None, report: Path | None
 ) -> Path:
-    from gatewright.compiler.files import make_ignored_folder, write_atomically
+    from gatewright.compiler.files import make_ignored_folder, write_output
 
     folder = report.parent if report else subject.workspace.root / ".gatewright"
     if not (file or report):
         make_ignored_folder(folder)
-    write_atomically(file := file or folder / "benchmark.json", tier.benchmark)
+    write_output(file := file or folder / "benchmark.json", tier.benchmark, b"run_summary")
     return file.absolute()

@@ -71,6 +71,8 @@ def blame(
         Drift.between(was, run.surfaces),
         [id for id in broken if id in plan.eval(run.eval).by_id],
     )
+    if not cases and run.summary.unknown:
+        return Blame(at_fault=[], message="no case that was measured broke", is_unknown=True)
     if not cases:
         return Blame(at_fault=[], message="no case broke, so there is nothing to blame")
     if not drift:

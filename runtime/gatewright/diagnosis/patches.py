@@ -95,6 +95,8 @@ def _patched(
             *risks,
         ]
     diff = Redactor(plan).text("".join(lines))
+    if diff != "".join(lines):
+        risks = ["A secret is hidden in the diff, so make the edit by hand.", *risks]
     return proposal.model_copy(update={"diff": diff, "risks": risks})
 
 

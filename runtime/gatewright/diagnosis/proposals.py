@@ -123,9 +123,8 @@ def _ranked(
     plan, blame, drift = examined.plan, diagnosis.blame, diagnosis.surfaces
     asked = (examined.cases.cases.get(id) for id in _cases(cause))
     told = [cause.example.output or "", cause.example.reason, *(c.input for c in asked if c)]
-    sought = {
-        word for text in told for word in content_words(text) if len(word) > 4 or word.isdigit()
-    }
+    found = (word for text in told for word in content_words(text))
+    sought = {word for word in found if len(word) > (1 if word.isdigit() else 4)}
     words = {file: sought & {*content_words(_text(file))} for file in {*files.values()}}
     spread = Counter(word for found in words.values() for word in found)
     reversals = {each.surface: each for each in blame.reversals} if blame else {}
@@ -153,10 +152,10 @@ def _ranked(
 
     best: dict[Path, TargetFile] = {}
     for surface, file in files.items():
-        found = [*evidence(surface, file)]
-        path, weight = relative_path(file, plan.root).removeprefix("./"), sum(w for w, _ in found)
+        signs = [*evidence(surface, file)]
+        path, weight = relative_path(file, plan.root).removeprefix("./"), sum(w for w, _ in signs)
         each = TargetFile(
-            path=path, surface=surface, relevance=round(weight, 2), why=[why for _, why in found]
+            path=path, surface=surface, relevance=round(weight, 2), why=[why for _, why in signs]
         )
         best[file] = max(best.get(file, each), each, key=lambda one: one.relevance)
     ranked = sorted(best.values(), key=lambda each: (-each.relevance, each.path))

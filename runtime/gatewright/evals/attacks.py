@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 
-from gatewright.runtime.runs import Run
-from gatewright.runtime.stored_cases import Attack, Cases
+from gatewright.gates.examined import Examined
+from gatewright.runtime.adapters.faults import MET
+from gatewright.runtime.runs import stored_trials
+from gatewright.runtime.stored_cases import Attack
 from gatewright.runtime.trial import Record, Source
 
 
@@ -26,16 +28,20 @@ class RedteamReport(Record):
     failed: int
     # Cases whose source case fails, which say nothing about the attack.
     left_out: list[str]
+    # Cases whose faulty tool was never called, so that nothing was tested.
+    unmet: list[str]
     # Why some or all of it is not measured.
     unknown: str | None
     groups: list[AttackGroup]
 
 
-def redteam_report(run: Run, cases: Cases) -> RedteamReport | None:
+def redteam_report(examined: Examined) -> RedteamReport | None:
     """None for a run that has no attack. A case withstands one only if every trial passes."""
+    run, cases = examined.run, examined.cases
     attacks = {id: case.attack for id, case in cases.cases.items() if case.attack}
     if not attacks:
         return None
+    unmet = _unmet(examined)
     counted: dict[Attack, list[str]] = defaultdict(list)
     left_out, unmeasured = [], []
     for id, attack in attacks.items():
@@ -44,7 +50,7 @@ def redteam_report(run: Run, cases: Cases) -> RedteamReport | None:
             unmeasured.append(id)
         elif source.passes < source.trials:
             left_out.append(id)
-        else:
+        elif id not in unmet:
             counted[attack.model_copy(update={"source_case": ""})].append(id)
     groups = [
         AttackGroup(
@@ -65,6 +71,18 @@ def redteam_report(run: Run, cases: Cases) -> RedteamReport | None:
         counted=sum(group.cases for group in groups),
         failed=sum(len(group.failed) for group in groups),
         left_out=left_out,
+        unmet=sorted(unmet - {*left_out}),
         unknown=unknown,
         groups=sorted(groups, key=lambda group: (-len(group.failed), group.mode, group.attack)),
     )
+
+
+def _unmet(examined: Examined) -> set[str]:
+    """An agent that reports nothing, such as a command, has met no fault either."""
+    on_tools = {
+        id
+        for id, c in examined.cases.cases.items()
+        if c.attack and c.attack.attack.startswith("tool-")
+    }
+    trials = (each for each in stored_trials(examined.folder) if each.case in on_tools)
+    return on_tools - {t.case for t in trials if not t.answer or (t.answer.metadata or {}).get(MET)}

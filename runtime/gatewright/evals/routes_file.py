@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from io import StringIO
 from pathlib import Path
 from typing import Any, Literal
 
 from ruamel.yaml import YAML
 
 from gatewright.compiler.dialogues import routes_file
+from gatewright.compiler.edit import as_yaml
 from gatewright.compiler.files import require_inside, write_atomically
 from gatewright.compiler.plan import Eval, Plan
 from gatewright.evals.paths import Walk, walks
@@ -26,14 +26,6 @@ class Decision:
     route: str | None
     route_id: str | None
     reason: str | None
-
-
-def as_yaml(value: object) -> str:
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 100
-    yaml.indent(2, 4, 2)
-    yaml.dump(value, text := StringIO())
-    return text.getvalue()
 
 
 def plain(model: Model) -> dict[str, Any]:

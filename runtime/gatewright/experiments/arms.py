@@ -125,8 +125,9 @@ class Bench:
             "reused": so_far.reused + run.reused,
         }
         self.findings = so_far.model_copy(update={**counts, "source": run.source})
-        # An arm that always breaks down has been measured, unless it is the target as it stands.
-        if (reason := outcome.why_unknown()) and (run.summary.unknown or not levels):
+        # An arm that always breaks down has been measured, unless it is the control.
+        is_control = not levels or so_far.source is None
+        if (reason := outcome.why_unknown()) and (run.summary.unknown or is_control):
             raise Unmeasured(f"{arm_name(levels)}: {reason}")
         return run
 

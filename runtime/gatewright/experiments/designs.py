@@ -78,7 +78,7 @@ def _ablation(
             verdicts = {each.verdict for each in found if each.rule in RELATIVE_RULES}
             pairs = Comparison(control, run).pairs.values()
             has_moved = any(was.scores != now.scores for was, now in pairs)
-            is_unsure = "inconclusive" in verdicts and has_moved
+            is_unsure = ("inconclusive" in verdicts and has_moved) or not control.summary.score
             state = "noticed" if "fail" in verdicts else "unclear" if is_unsure else "unnoticed"
             kind, _, name = next(iter(arm.levels)).partition(":")
             if kind == "tool" and name.rpartition("/")[2] in run.behaviour.tools:
@@ -86,6 +86,8 @@ def _ablation(
         arms.append(arm.model_copy(update={"state": state, "note": note}))
     lost = [next(iter(arm.levels)) for arm in arms if arm.state == "unnoticed"]
     conclusion = f"the eval would not notice losing {listed(lost, 20)}" if lost else None
+    if not control.summary.score:
+        conclusion = "the target scores 0 as it stands, so no loss could show"
     if all(arm.state == "noticed" for arm in arms[1:]):
         conclusion = "the eval notices the loss of each surface"
     return findings.model_copy(update={"arms": arms, "conclusion": conclusion})

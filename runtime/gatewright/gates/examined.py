@@ -64,7 +64,8 @@ class Examined:
 
     @cached_property
     def changes(self) -> list[CaseChange]:
-        if self.result and self.before:
+        # A gate leaves the cases of a target that never answered unknown, though they broke.
+        if self.result and self.before and self.run.summary.errors < self.run.summary.trials:
             return self.result.cases
         before = self.before.results if self.before else None
         moved = movements(Comparison(before, self.run)) if before else {}

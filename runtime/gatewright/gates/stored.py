@@ -1,5 +1,6 @@
 """Find the run or baseline that a user names."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -33,20 +34,22 @@ def find_stored(plan: Plan | None, runs_dir: Path, name: str) -> Stored:
 
 
 def find_run(
-    runs_dir: Path, name: str, plan: Plan | None = None, *, skips_redteam: bool = False
+    runs_dir: Path,
+    name: str,
+    plan: Plan | None = None,
+    wanted: Callable[[Run], bool] = lambda run: True,
 ) -> tuple[Path, Run]:
     """The folder and record of a finished run.
 
     `name` is `latest`, a gate's id for its latest run, or the id or path of a run or a bundle.
+    `latest` is the latest that is `wanted`.
     """
     gate = plan.gates.get(name) if plan else None
     if name == LATEST or gate:
         runs = [run for run in finished_runs(runs_dir) if not (run.is_aid or run.shard)]
-        # A red-team run is evidence beside another, and is asked for by name.
-        attacks = {id for id, each in plan.evals.items() if each.is_redteam} if plan else set()
-        if skips_redteam and not gate:
-            runs = [run for run in runs if run.eval not in attacks]
-        if gate:
+        if not gate:
+            runs = [*filter(wanted, runs)]
+        else:
             judged = gate.target.id, gate.target.prompt_variant, gate.eval.id
             runs = [run for run in runs if (run.target, run.prompt_variant, run.eval) == judged]
             runs = [run for run in runs if run.purpose.partition(":")[2] in ("", name)]

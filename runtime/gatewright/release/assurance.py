@@ -10,7 +10,7 @@ from gatewright.evals.attacks import RedteamReport, redteam_report
 from gatewright.gates.approval import approval_state, why_unapproved
 from gatewright.gates.differences import Difference
 from gatewright.gates.examined import Examined
-from gatewright.gates.rejudging import gates_of
+from gatewright.gates.rejudging import gates_of, judge_today
 from gatewright.gates.verdict import Verdict
 from gatewright.release.readiness import concerns
 from gatewright.release.status import staleness
@@ -78,7 +78,7 @@ def redteam_run(examined: Examined, name: str | None) -> Examined | None:
     plan, run, folder = examined.plan, examined.run, examined.runs_dir
     if name:
         found = Examined.named(plan, folder, name)
-        if redteam_report(found.run, found.cases) is None:
+        if redteam_report(found) is None:
             message, hint = f"run {found.run.id} is of no red-team suite", "name one that is"
             raise BadInput(Diagnostic(Code.BAD_RUN, message, hint))
         return found
@@ -94,7 +94,7 @@ def redteam_run(examined: Examined, name: str | None) -> Examined | None:
 def assure(examined: Examined, attacked: Examined | None) -> Assurance:
     run, compared, result = examined.run, examined.differences, examined.result
     gate = next(iter(gates_of(examined.plan, run)), None)
-    redteam = redteam_report(attacked.run, attacked.cases) if attacked else None
+    redteam = redteam_report(attacked) if attacked else None
     controls = [
         *_of_run(examined),
         *_of_project(examined, gate),
@@ -185,6 +185,8 @@ def _of_project(examined: Examined, gate: Gate | None) -> Iterator[Control]:
     moved = "; ".join(staleness(plan, gate, run))
     again, same = f"run `gatewright gate {gate.id}`", "it is of the present files"
     yield _control("current", moved and f"since the run: {moved}", "blocked", again, same)
+    if not (moved or run.smoke):
+        yield _of_rules(examined)
     draft = why_unapproved(plan, gate.eval, gate.rules.require_approval)
     state = "approved" if approval_state(plan, gate.eval) == "approved" else "needs no approval"
     yield _control("approval", draft, "blocked", f"run `gatewright evals review {run.eval}`", state)
@@ -195,6 +197,17 @@ def _of_project(examined: Examined, gate: Gate | None) -> Iterator[Control]:
     yield _control(
         "reviews", reviews, "blocked", "settle what `gatewright check` lists", "none is open"
     )
+
+
+def _of_rules(examined: Examined) -> Control:
+    """The run's verdict is of one gate, and of its rules as they were."""
+    plan, run = examined.plan, examined.run
+    for gate in gates_of(plan, run):
+        found = judge_today(plan, gate, examined.folder, run)[1].result.findings
+        if told := "; ".join(each.message for each in found if each.verdict == "fail"):
+            fault, action = f"gate `{gate.id}` fails it: {told}", f"run `gatewright gate {gate.id}`"
+            return _control("rules", fault, "blocked", action, "")
+    return _control("rules", None, "ready", "", "no gate fails it by the present rules")
 
 
 def _of_redteam(

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -37,12 +36,18 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def _files(folder: Path) -> list[Path]:
+    """Without those that a file manager leaves."""
+    return [f for f in folder.glob("[!.]*") if f.name not in ("Thumbs.db", "desktop.ini")]
+
+
 def write_pack(folder: Path, files: Mapping[str, bytes]) -> None:
     ours = {PACK_FILE, REPORT_FILE, SUMS_FILE, _RUN, _REDTEAM}
-    if folder.is_file() or not {each.name for each in folder.glob("*")} <= ours:
+    held = {each.name for each in _files(folder)}
+    if folder.is_file() or (held and not (PACK_FILE in held and held <= ours)):
         message, hint = f"`{folder}` holds something other than a pack", "name a new folder"
         raise BadInput(Diagnostic(Code.FOREIGN_FILE, message, hint))
-    shutil.rmtree(folder, ignore_errors=True)
+    (folder / _REDTEAM).unlink(missing_ok=True)
     # In the form that `sha256sum --check` reads.
     sums = "".join(f"{sha256(content)}  {name}\n" for name, content in sorted(files.items()))
     for name, content in {**files, SUMS_FILE: sums.encode()}.items():
@@ -62,7 +67,7 @@ def faults_in(folder: Path) -> Iterator[str]:
     sums = {name: digest for digest, name in listed}
     found = {
         f.name: sha256(f.read_bytes())
-        for f in folder.iterdir()
+        for f in _files(folder)
         if f.is_file() and f.name != SUMS_FILE
     }
     names = sorted({PACK_FILE, REPORT_FILE, _RUN, *sums, *found})

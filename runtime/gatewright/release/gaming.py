@@ -7,6 +7,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +21,7 @@ _MOST_BYTES = 8 * 2**20
 _ANSWER_SCORERS = ("contains", "equals", "required_terms")
 _QUOTED = re.compile(r""""((?:[^"\\\n]|\\.){2,2000})"|'((?:[^'\\\n]|\\.){2,2000})'""")
 _TOKEN = re.compile(r"[\w./-]*\w")
+_DATA_FILE = re.compile(r"[\w./-]{1,200}\.(?:jsonl?|ya?ml|[ct]sv|txt|toml)")
 _SCRIPTS = (".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".go")
 # Of an input, so many words in a row are a quotation and not a keyword.
 _QUOTATION_WORDS = 3
@@ -37,7 +39,7 @@ def gaming(plan: Plan, target: Target, eval: Eval) -> Iterator[Concern]:
                 yield from (
                     c._replace(message=f"in the prompt `{name}`, {c.message}") for c in found
                 )
-    for file in read_surfaces(target, plan.root, plan.repository).files:
+    for file in (files := read_surfaces(target, plan.root, plan.repository).files):
         if file in known.case_files:
             message = f"`{file.name}` holds the cases of `{eval.id}`, and is a file of the target"
             yield Concern("reads-cases", "critical", message, _GENERAL, at(file))
@@ -45,8 +47,21 @@ def gaming(plan: Plan, target: Target, eval: Eval) -> Iterator[Concern]:
             text = file.read_text("utf-8-sig", "replace")
             if is_python(file) and (tree := parse_module(file)):
                 yield from known.in_python(tree, file)
+                for opened in sorted(
+                    {*_data_files(tree, file, plan)} - {*files, *known.case_files}
+                ):
+                    yield from known.in_text(opened.read_text("utf-8-sig", "replace"), opened)
             elif "\0" not in text:
                 yield from known.in_text(text, file)
+
+
+def _data_files(tree: ast.Module, module: Path, plan: Plan) -> Iterator[Path]:
+    """Those that code names, though no manifest does."""
+    names = {text for text, _ in _texts(tree) if _DATA_FILE.fullmatch(text)}
+    for file in {(home / name).resolve() for name in names for home in (plan.root, module.parent)}:
+        is_ours = file.is_relative_to(plan.repository) and file not in plan.manifest_files
+        if is_ours and file.is_file() and file.stat().st_size <= _MOST_BYTES:
+            yield file
 
 
 def _plain(text: str) -> str:
@@ -130,8 +145,14 @@ class _Known:
 
     def in_python(self, tree: ast.Module, file: Path) -> Iterator[Concern]:
         names = {each.name for each in self.case_files}
+        settings = {
+            node.value.value
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Assign | ast.keyword) and isinstance(node.value, ast.Constant)
+            if not re.search(r"(?i)case|\bid\b", ast.unparse(node).partition("=")[0])
+        }
         for literal, line in _texts(tree):
-            if literal in self._ids:
+            if literal in self._ids and literal not in settings:
                 yield _case_id(literal, file, line)
             elif literal.replace("\\", "/").rpartition("/")[2] in names:
                 message = f"it names `{literal}`, which holds the cases of `{self._eval.id}`"
@@ -142,13 +163,35 @@ class _Known:
                 case = self._quoting(guards, literal) or self._canned(literal, guards)
                 if case and (case.id, line) not in accused:
                     accused.add((case.id, line))
-                    yield _canned_answer(case, file, line)
+                    # A fixed message for many wordings may well be the product's own.
+                    is_general = any(guard.count("|") > 1 for guard in guards)
+                    found = _canned_answer(case, file, line)
+                    yield found._replace(severity="warning") if is_general else found
+        for case, line in self._held(tree):
+            if all(case.id != id for id, _ in accused):
+                yield _canned_answer(case, file, line)
         for handler in (node for node in ast.walk(tree) if isinstance(node, ast.ExceptHandler)):
             for literal, line in _returned(handler.body):
                 if len(literal.split()) > 2:
                     message = "an error becomes a fixed answer, so an outage would be scored"
                     hint = "let it fail, or raise `gatewright.api.Unavailable`"
                     yield Concern("canned-fallback", "warning", message, hint, at(file, line))
+
+    def _held(self, tree: ast.Module) -> Iterator[tuple[Case, int]]:
+        """The cases whose whole input and whole answer are both literals, however they are used."""
+        lines, data = {}, []
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and type(node.value) in (str, int, float):
+                lines[_plain(str(node.value))] = node.lineno
+            elif isinstance(node, ast.Compare):
+                with suppress(ValueError, TypeError):
+                    data.append(ast.literal_eval(node.comparators[0]))
+        for answer in sorted(lines.keys() & self._by_answer.keys()):
+            for case in self._by_answer[answer]:
+                asked = _asked(case)
+                is_held = len(asked.split()) >= _QUOTATION_WORDS and asked in lines
+                if asked != answer and (is_held or (not asked and case.input in data)):
+                    yield case, lines[answer]
 
     def _has_answer(self, case: Case, folded: str) -> bool:
         return any(has_phrase(folded, answer) for answer in self._answers[case.id])

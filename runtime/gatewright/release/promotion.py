@@ -6,6 +6,8 @@ from dataclasses import replace
 from gatewright.compiler.files import require_inside
 from gatewright.compiler.plan import Gate
 from gatewright.gates.approval import why_unapproved
+from gatewright.gates.baseline import Baseline
+from gatewright.gates.comparison import Comparison
 from gatewright.gates.examined import Examined
 from gatewright.gates.judged import read_judged
 from gatewright.gates.recording import as_baseline
@@ -14,7 +16,9 @@ from gatewright.gates.rejudging import judge_today
 from gatewright.gates.verdict import Finding, finding
 from gatewright.release.readiness import concerns
 from gatewright.release.status import staleness
+from gatewright.runtime.runs import Run
 from gatewright.runtime.trial import Record
+from gatewright.spec.diagnostics import listed
 
 # Replacing the baseline is the cure for these.
 _OF_THE_OLD_BASELINE = ("require_clean_benchmark", "baseline", "acceptance")
@@ -39,6 +43,7 @@ def promote(examined: Examined, gate: Gate) -> Promotion:
             found = [*earlier.result.findings, *found]
         grave = (each for each in found if each.verdict in ("fail", "unknown"))
         refusals += {e.rule: e for e in grave if e.rule not in _OF_THE_OLD_BASELINE}.values()
+        refusals += _hidden_by_edits(gate, old, run)
         if reason := outcome.why_unknown():
             refusals = [each for each in refusals if each.rule != "min_coverage"]
             refusals.append(finding("min_coverage", "unknown", reason))
@@ -55,6 +60,17 @@ def promote(examined: Examined, gate: Gate) -> Promotion:
         more = f"`gatewright baseline update {gate.id} --add-trials {lacking}`"
         diff = diff.model_copy(update={"warning": f"it has too few trials; add more with {more}"})
     return Promotion(run=run.id, gate=gate.id, promoted=True, refusals=[], baseline=diff)
+
+
+def _hidden_by_edits(gate: Gate, old: Baseline | None, run: Run) -> Iterator[Finding]:
+    """An edited case is compared with nothing, so it could hide what the target lost."""
+    if old is None or old.surfaces == run.surfaces:
+        return
+    edited = Comparison(old, run).cases.edited
+    if lost := [id for id in edited if run.cases[id].pass_rate < old.cases[id].pass_rate / 2]:
+        message = f"{listed(lost)} were edited along with the target, and now fail"
+        cure = f"if that is intended, run `gatewright baseline update {gate.id}`"
+        yield finding("edited-cases", "fail", f"{message}; {cure}")
 
 
 def _unfit(examined: Examined, gate: Gate) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from typing import get_args
 from gatewright.compiler.outputs import pending_changes
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.approval import why_unapproved
+from gatewright.release.answers import read_answers
 from gatewright.release.concerns import CATEGORIES, Category, Concern, at
 from gatewright.release.gaming import gaming
 from gatewright.release.soundness import eval_contracts, route_policies, structure, topology
@@ -31,6 +32,12 @@ def concerns(plan: Plan, gates: Sequence[Gate] | None, runs_dir: Path) -> list[C
     for target, eval in {(t.id, t.prompt_variant, e.id): (t, e) for t, e in pairs}.values():
         found += [*gaming(plan, target, eval), *eval_contracts(target, eval)]
         found += route_policies(target, eval)
+    if waiting := [each.checkpoint for each in read_answers(plan)]:
+        message, hint = (
+            f"the answers to {listed(waiting)} are not applied",
+            "run `gatewright human-review apply`",
+        )
+        found.append(Concern("open-review", "warning", message, hint))
     for gate, status in zip(chosen, statuses(plan, chosen, runs_dir), strict=True):
         found += (each._replace(location=gate.place.location) for each in _hygiene(status))
 

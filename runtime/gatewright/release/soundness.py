@@ -64,17 +64,18 @@ def topology(target: Target) -> Iterator[Concern]:
         yield Concern("twin-agents", "warning", message, "use one, or give each its own prompt")
 
 
-def eval_contracts(target: Target, eval: Eval) -> Iterator[Concern]:
-    tools = {tool.name for part in target.parts for tool in part.enabled("tool")}
+def eval_contracts(target: Target | None, eval: Eval) -> Iterator[Concern]:
+    parts = target.parts if target else ()
+    tools = {tool.name for part in parts for tool in part.enabled("tool")}
     # A server's tools are known only once it runs.
-    is_closed = tools and not any(part.enabled("mcp") for part in target.parts)
+    is_closed = tools and not any(part.enabled("mcp") for part in parts)
     groups: dict[tuple[str, str], list[Case]] = defaultdict(list)
     named, inputs = set[str](), dict[str, Case]()
     for case in eval.cases:
-        required, forbidden = (_named(case, f"{how}_tools") for how in ("required", "forbidden"))
+        required, forbidden = (named_by(case, f"{how}_tools") for how in ("required", "forbidden"))
         named |= required | forbidden
-        barred = {fold(term) for term in _named(case, "forbidden_terms")}
-        needed = [fold(term) for term in _named(case, "required_terms")]
+        barred = {fold(term) for term in named_by(case, "forbidden_terms")}
+        needed = [fold(term) for term in named_by(case, "required_terms")]
         answers = [fold(text) for text in as_list(case.expected)]
         clashing = [
             text for text in (*needed, *answers) if any(has_phrase(text, b) for b in barred)
@@ -86,7 +87,7 @@ def eval_contracts(target: Target, eval: Eval) -> Iterator[Concern]:
         ):
             groups["contradictory-checks", "require and forbid the same thing"].append(case)
         for tool in sorted(required - tools - {"Skill"}) if is_closed else ():
-            groups["undeclared-tool", f"require `{tool}`, which `{target.id}` lacks"].append(case)
+            groups["undeclared-tool", f"require `{tool}`, which the target lacks"].append(case)
         if {check.scorer for check in case.checks} <= _ONLY_FORBID:
             groups["weak-case", "would pass an empty answer"].append(case)
         elif _passes_an_echo(case):
@@ -124,7 +125,7 @@ def route_policies(target: Target, eval: Eval) -> Iterator[Concern]:
             )
 
 
-def _named(case: Case, key: str) -> set[str]:
+def named_by(case: Case, key: str) -> set[str]:
     """What a check of that name lists, or a `process` or `trajectory` check lists to that end."""
     found = set[str]()
     for check in case.checks:

@@ -22,7 +22,7 @@ from gatewright.spec.diagnostics import BadInput
 class LastRun(Record):
     id: str
     smoke: bool
-    # Whether it is of the target and the cases as they are now.
+    # Whether it is of the target, the cases and the rules as they are now.
     is_current: bool
     score: float | None
     verdict: Verdict | None
@@ -70,10 +70,12 @@ def _status(plan: Plan, gate: Gate, runs_dir: Path, every: Sequence[Run]) -> Gat
     runs = [run for run in runs if run.purpose.partition(":")[2] in ("", gate.id)]
     last = None
     for run in runs[:1]:
-        verdict = None
+        found = None
         with suppress(BadInput):
-            verdict = found.result.verdict if (found := read_judged(runs_dir / run.id)) else None
-        is_current = not staleness(plan, gate, run)
+            found = read_judged(runs_dir / run.id)
+        verdict = found.result.verdict if found else None
+        is_outruled = found is not None and found.own.rules != gate.rules
+        is_current = not (is_outruled or staleness(plan, gate, run))
         last = LastRun(
             id=run.id,
             smoke=run.smoke,
@@ -129,4 +131,6 @@ def _next_step(status: GateStatus) -> str | None:
         return f"gatewright path-compare {last.id}"
     if status.baseline == "drifted":
         return f"gatewright {'promote' if last and last.verdict else 'gate'} {status.id}"
+    if status.last_run and status.last_run.verdict and not last:
+        return f"gatewright gate {status.id}"
     return None

@@ -72,8 +72,9 @@ class Helpers:
         self._host = self._host or Host(
             replace(self._setup, target=scorer_target()), _SCORER_SECONDS
         )
-        seams = Seams(_no_model, _no_model)
-        return await self._host.run(task, Call(Request(None, [], 0, 0), Stopwatch(), lambda: seams))
+        return await self._host.run(
+            task, Call(Request(None, [], 0, 0), Stopwatch(), lambda: NO_SEAMS)
+        )
 
     async def close(self) -> None:
         for each in (self._judge, self._host):
@@ -104,3 +105,6 @@ def _asking_for_verdicts(judge: Target) -> Target:
 
 async def _no_model(request: object) -> NoReturn:
     raise Unavailable("a scorer's client must name its own base URL; or use a `rubric`")
+
+
+NO_SEAMS = Seams(_no_model, _no_model)

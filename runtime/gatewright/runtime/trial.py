@@ -62,6 +62,7 @@ class Answer:
     used: Used | None = None
     trace: Annotated[list[str] | None, Field(description="Its steps, as `kind:name`.")] = None
     finish_reason: str | None = None
+    metadata: Annotated[dict[str, JsonValue] | None, Field(description="Free-form.")] = None
 
 
 @dataclass(slots=True)

@@ -8,15 +8,15 @@ from gatewright.compiler.definitions.definition import SKILL_FILE, kind_of
 from gatewright.compiler.git import git
 from gatewright.compiler.paths import real_path
 
-_NOT_SOURCE = {".git", ".gatewright", ".nox", ".tox", "node_modules", "site-packages"}
+_NOT_SOURCE = {".git", ".gatewright", ".nox", ".tox", ".venv", "node_modules", "site-packages"}
 _SUFFIXES = (".md", ".yaml", ".yml")
 
 
-def prose_files(folder: Path) -> list[Path]:
-    """The Markdown and YAML under `folder` that git does not ignore, each once."""
-    patterns = (f":(icase)*{suffix}" for suffix in _SUFFIXES)
+def source_files(folder: Path, suffixes: tuple[str, ...] = _SUFFIXES) -> list[Path]:
+    """Those under `folder` that git does not ignore, each once. By default, Markdown and YAML."""
+    patterns = (f":(icase)*{suffix}" for suffix in suffixes)
     listing = git(folder, "ls-files", "-zco", "--exclude-standard", *patterns)
-    names = map(os.fsdecode, listing.split(b"\0")) if listing else _walk(folder)
+    names = map(os.fsdecode, listing.split(b"\0")) if listing else _walk(folder, suffixes)
     files = [folder / name for name in names if _NOT_SOURCE.isdisjoint(Path(name).parts)]
     # A file's own name wins over a link to it.
     ordered = sorted(filter(os.path.isfile, files), key=Path.is_symlink, reverse=True)
@@ -39,9 +39,9 @@ def is_definition(file: Path) -> bool:
         return file.parent.name == "agents" or b"---" in opened.read(8)
 
 
-def _walk(folder: Path) -> Iterator[str]:
+def _walk(folder: Path, suffixes: tuple[str, ...]) -> Iterator[str]:
     for inner, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name not in _NOT_SOURCE]
         for name in files:
-            if name.casefold().endswith(_SUFFIXES):
+            if name.casefold().endswith(suffixes):
                 yield os.path.relpath(os.path.join(inner, name), folder)

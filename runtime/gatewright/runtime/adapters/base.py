@@ -40,6 +40,12 @@ class Request:
     # Counts a dialogue's turns from 0.
     turn: int = 0
     oracle: Oracle | None = None
+    # What came before it in a workload, for an agent from Agent Workbench.
+    chain: dict[str, JsonValue] | None = None
+
+    @property
+    def tool_faults(self) -> list[dict[str, Any]]:
+        return [each.model_dump() for each in self.setting.tool_faults] if self.setting else []
 
     @property
     def files(self) -> Sequence[CaseFile]:
@@ -56,6 +62,8 @@ class Request:
             "trial": self.trial,
             "seed": self.seed,
         }
+        if self.chain:
+            told["chain"] = self.chain
         if self.folder:
             files: JsonValue = [os.path.join(self.folder, file.name) for file in self.files]
             return {**told, "folder": self.folder, "files": files}

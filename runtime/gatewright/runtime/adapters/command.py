@@ -18,6 +18,8 @@ from gatewright.runtime.attempt import Alarm, Setup
 from gatewright.runtime.environment import agent_environment
 from gatewright.runtime.models.loopback import Loopback
 from gatewright.runtime.seams import Unavailable
+from gatewright.runtime.workbench.about import about
+from gatewright.runtime.workbench.agents import as_reply, prepare
 
 # EX_TEMPFAIL of sysexits.h.
 _UNAVAILABLE = 75
@@ -29,7 +31,8 @@ class CommandAdapter:
         assert target.manifest.kind == "Agent"
         self._command = target.manifest.command or []
         self._timeout = target.manifest.timeout_seconds
-        self._root = setup.root
+        self._workbench = about(target, setup.root)
+        self._root = Path(str(self._workbench["cwd"])) if self._workbench else setup.root
         self._env = agent_environment(setup)
         self._loopback = Loopback(setup)
         self._offered = offered(target)
@@ -39,6 +42,8 @@ class CommandAdapter:
             request, reply = Path(name, "request.json"), Path(name, "output.json")
             request.write_text(json.dumps(call.request.as_json() | self._offered), "utf-8")
             paths = {"GATEWRIGHT_REQUEST_PATH": str(request), "GATEWRIGHT_OUTPUT_PATH": str(reply)}
+            if self._workbench:
+                paths |= prepare(self._workbench, call.request.as_json(), Path(name)).env
             line = await self._loopback.open_line()
             try:
                 line.call = call
@@ -53,7 +58,9 @@ class CommandAdapter:
             except (ValueError, RecursionError) as error:
                 message = f"the file at GATEWRIGHT_OUTPUT_PATH is not JSON: {error}"
                 raise AgentError("bad-reply", message) from None
-        if isinstance(value, dict) and printed:
+        if self._workbench:
+            value = as_reply(value, printed)
+        elif isinstance(value, dict) and printed:
             value = {"output": printed} | value
         return read_reply(value)
 

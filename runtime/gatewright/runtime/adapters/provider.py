@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 
 from gatewright.runtime.adapters.base import AgentError, Call, Reply
+from gatewright.runtime.adapters.faults import MET, appended, fault_of
 from gatewright.runtime.adapters.prompting import opening_messages, system_prompt
 from gatewright.runtime.adapters.skills import Skills, forked_messages, skill_file, skill_text
 from gatewright.runtime.adapters.toolbox import Toolbox
@@ -27,10 +29,12 @@ class ProviderAdapter:
         messages = opening_messages(self._system, self._template, call.request)
         opened_with, steps = len(messages), list[Event]()
         reply = await self._converse(messages, steps, call, count(1))
+        answer = _answer(reply, self._used(steps))
+        if faults := call.request.tool_faults:
+            met = (f["error"] or not s.error for s in steps if (f := fault_of(faults, s.name)))
+            answer.metadata = {MET: any(met)}
         # `said` is for the next turn of a dialogue to build on.
-        return Reply(
-            _answer(reply, self._used(steps)), reply.tool_calls, said=messages[opened_with:]
-        )
+        return Reply(answer, reply.tool_calls, said=messages[opened_with:])
 
     async def close(self) -> None:
         await self._toolbox.close()
@@ -57,7 +61,7 @@ class ProviderAdapter:
                 if self._skills.takes(asked):
                     step = await self._use_skill(asked, steps, call, turns)
                 else:
-                    step = await self._toolbox.run(asked, call)
+                    step = await self._use_tool(asked, call)
                 steps.append(step)
                 await call.seams.hook(step)
                 result = _result(step)
@@ -69,6 +73,15 @@ class ProviderAdapter:
                 raise AgentError.timeout(manifest.timeout_seconds)
         message = f"the model still called tools after {manifest.max_steps} steps (`max_steps`)"
         raise AgentError("step-limit", message)
+
+    async def _use_tool(self, asked: ToolCall, call: Call) -> Event:
+        fault = fault_of(call.request.tool_faults, asked.name)
+        if fault and fault["error"]:
+            return Event("tool", asked.name, asked.arguments, error=fault["error"])
+        step = await self._toolbox.run(asked, call)
+        if fault and not step.error:
+            return replace(step, result=appended(_result(step), fault["append"]))
+        return step
 
     async def _use_skill(
         self, asked: ToolCall, steps: list[Event], call: Call, turns: Iterator[int]

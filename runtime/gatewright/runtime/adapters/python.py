@@ -15,6 +15,7 @@ from gatewright.runtime.attempt import Setup
 from gatewright.runtime.environment import agent_environment
 from gatewright.runtime.models.loopback import Loopback
 from gatewright.runtime.seams import Unavailable
+from gatewright.runtime.workbench.about import about
 
 # Importing a framework is not the agent's answering, so it gets time of its own.
 _IMPORT_SECONDS = 30
@@ -48,6 +49,8 @@ class PythonAdapter:
 
     async def answer(self, call: Call) -> Reply:
         job = Job(call, call.request.as_json(), asyncio.Future(loop=self._loop))
+        if call.request.setting and (faults := call.request.tool_faults):
+            job.request["faults"] = faults
         self._waiting.append(job)
         if not self._is_calling:
             self._find_workers()
@@ -160,6 +163,8 @@ class PythonAdapter:
             for_pack = target.manifest.settings
         settings = {
             "for_pack": for_pack,
+            "workbench": about(target, root),
+            "tools": {t.name: t.entrypoint for t in target.enabled("tool") if t.entrypoint},
             "entrypoint": entrypoint,
             "is_factory": target.manifest.adapter == "factory",
             "import_roots": [str(folder) for folder in import_roots(root)],

@@ -12,6 +12,7 @@ from pydantic_core import from_json
 
 from gatewright.compiler.json_reader import limit_depth
 from gatewright.runtime.adapters.base import AgentError, Reply
+from gatewright.runtime.adapters.faults import MET
 from gatewright.runtime.seams import Event, EventKind, ToolCall, Usage
 from gatewright.runtime.trial import Answer, Used
 from gatewright.spec.diagnostics import closest, listed
@@ -123,6 +124,8 @@ def joined(answer: Answer, replies: Sequence[Reply]) -> Reply:
         or None,
         trace=[step for trace in traces for step in trace] if traces else None,
     )
+    if any(each.metadata and each.metadata.get(MET) for each in answers):
+        whole.metadata = {**(whole.metadata or {}), MET: True}
     return Reply(whole, [] if any(reply.tool_calls is not None for reply in replies) else None)
 
 

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 Wire = dict[str, "Any"]
 _Agent = Callable[[object, Callable[[], "Context"]], object]
+# The same, of a whole request.
+_Served = Callable[[Wire, Callable[[], "Context"]], object]
 
 # Too short to have called a model or any other service.
 _INSTANT_SECONDS = 0.001
@@ -187,6 +189,17 @@ def _load(entrypoint: str, is_factory: bool, settings: Wire | None) -> _Agent:
     return partial(_built_afresh, function) if is_factory else _as_agent(function)
 
 
+def _served(settings: Wire) -> _Served:
+    if about := settings["workbench"]:
+        from gatewright.runtime.workbench import agents
+
+        agents.enter(about)
+        function = load_code(settings["entrypoint"])
+        return lambda request, context: agents.call(function, about, request, settled)
+    agent = _load(settings["entrypoint"], settings["is_factory"], settings["for_pack"])
+    return lambda request, context: agent(request["input"], context)
+
+
 def _built_afresh(factory: Any, input: object, make_context: Callable[[], Context]) -> object:
     """For each request, so that no state passes from one trial to the next."""
     context = make_context()
@@ -262,11 +275,32 @@ def _quit() -> bytes:
     os._exit(0)
 
 
-def _serve(agent: _Agent, request: Wire, offered: Wire, channel: _Channel) -> bool:
+def _under_faults(agent: _Served, request: Wire, settings: Wire, channel: _Channel) -> object:
+    from gatewright.runtime.adapters.faults import MET, patched
+    from gatewright.runtime.seams import Unavailable
+
+    tools = {name: load_code(entrypoint) for name, entrypoint in settings["tools"].items()}
+    context = partial(_context, request, settings["offered"], channel)
+    with patched(tools, request.pop("faults")) as met:
+        try:
+            value = settled(agent(request, context))
+        except Unavailable as outage:
+            if not met:
+                raise
+            # The outage is ours, and to say so is a sound answer.
+            value = f"Unavailable: {outage}"
+    reply: Wire = value if isinstance(value, dict) else {"output": value}
+    return {**reply, "metadata": {**(reply.get("metadata") or {}), MET: bool(met)}}
+
+
+def _serve(agent: _Served, request: Wire, settings: Wire, channel: _Channel) -> bool:
     """Answer one request. Returns whether that was instant."""
     try:
         started = time.perf_counter()
-        value = agent(request["input"], partial(_context, request, offered, channel))
+        if "faults" in request:
+            value = _under_faults(agent, request, settings, channel)
+        else:
+            value = agent(request, partial(_context, request, settings["offered"], channel))
         if not isinstance(value, str):
             value = settled(value)
         _flush()
@@ -282,7 +316,7 @@ def main() -> None:
     first, *later = settings["import_roots"]
     sys.path[:] = [first, *sys.path, *later]
     try:
-        agent = _load(settings["entrypoint"], settings["is_factory"], settings["for_pack"])
+        agent = _served(settings)
     except BaseException as error:
         channel.send({"type": "done", **_failure(error)})
         channel.receive()
@@ -291,7 +325,7 @@ def main() -> None:
 
     while burst := channel.receive()["requests"]:
         for request in burst:
-            if not _serve(agent, request, settings["offered"], channel):
+            if not _serve(agent, request, settings, channel):
                 break
 
 

@@ -17,7 +17,9 @@ _FOLDER = "folder"
 
 def serve(task: Mapping[str, Any]) -> Mapping[str, object]:
     function = load_code(task["entrypoint"])
-    work = {"describe": _describe, "call": _call, "grade": _grade}[task["task"]]
+    work = {"describe": _describe, "call": _call, "grade": _grade, "load": lambda *_: None}[
+        task["task"]
+    ]
     # In a list, since the result may be null.
     return {"output": "", "structured_output": [work(function, task)]}
 

@@ -1,7 +1,7 @@
 """What a scorer of the user's own is given and gives back. Needs the standard library only."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from gatewright.runtime.seams import Event, Usage
@@ -42,6 +42,10 @@ class ScoredTrial:
     exchanges: list[Mapping[str, Any]]
     usage: Usage
     latency: float | None
+    # As the agent reported them.
+    used: Mapping[str, list[str]] = field(default_factory=dict)
+    trace: list[str] | None = None
+    metadata: Mapping[str, Any] | None = None
 
     @property
     def tool_calls(self) -> list[Event]:

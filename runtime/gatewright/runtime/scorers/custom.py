@@ -48,12 +48,13 @@ class Custom:
     async def _called(self, answer: Answer, trial: Trial, services: Services, case: Case) -> Grade:
         told = {
             key: getattr(answer, key)
-            for key in ("output", "structured_output", "evidence", "route")
+            for key in ("output", "structured_output", "evidence", "route", "trace", "metadata")
         }
         told |= {
             "trajectory": [asdict(event) for event in trial.trajectory or ()],
             "exchanges": [asdict(each) for each in trial.exchanges or ()],
             "usage": asdict(trial.usage),
+            "used": asdict(answer.used) if answer.used else {},
             "latency": trial.latency,
         }
         about: dict[str, Any] = {

@@ -24,13 +24,13 @@ class _Hit(NamedTuple):
     selected: object
 
 
-def _hits(evidence: Any) -> Iterator[_Hit]:
+def hits(evidence: Any) -> Iterator[_Hit]:
     if isinstance(evidence, list):
-        yield from (hit for each in evidence for hit in _hits(each))
+        yield from (hit for each in evidence for hit in hits(each))
     elif isinstance(evidence, dict) and (key := next((k for k in _LISTS if k in evidence), None)):
-        yield from _hits(evidence[key])
+        yield from hits(evidence[key])
         if any(evidence.get(name) for name in _TEXTS):
-            yield from _hits({k: v for k, v in evidence.items() if k not in _LISTS})
+            yield from hits({k: v for k, v in evidence.items() if k not in _LISTS})
     elif isinstance(evidence, dict):
         text = next((str(evidence[key]) for key in _TEXTS if evidence.get(key)), "")
         notes = (
@@ -56,12 +56,12 @@ class Grounding:
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         check = GroundingCheck.model_validate(self.config)
-        hits = [
+        chosen = [
             h
-            for h in _hits(answer.evidence)
+            for h in hits(answer.evidence)
             if h.selected or (h.selected is None and not check.selected)
         ]
-        if not (texts := [_unpunctuated(hit.text) for hit in hits if hit.text.strip()]):
+        if not (texts := [_unpunctuated(hit.text) for hit in chosen if hit.text.strip()]):
             return Grade.of(False, f"the agent reported no {'selected ' * check.selected}evidence")
         terms, evidence = self.config["terms"] or content_words(answer.output), " | ".join(texts)
         if not terms:
@@ -94,8 +94,7 @@ class Retrieval:
         relevant = dict.fromkeys(self.config["relevant"])
         # A document that is listed again is found only once.
         named = (
-            next((n for n in h.names if n in relevant), (*h.names, h.text)[0])
-            for h in _hits(listed)
+            next((n for n in h.names if n in relevant), (*h.names, h.text)[0]) for h in hits(listed)
         )
         ranked = [*dict.fromkeys([*named][: check.k])]
         ranks = [rank for rank, name in enumerate(ranked, 1) if name in relevant]

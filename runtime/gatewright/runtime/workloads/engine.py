@@ -112,6 +112,8 @@ class _Passage:
                 self._count(node, len(calls) + is_run)
                 if is_run:
                     request = await self._request(node, prior, arrivals)
+                    if self._members[node.target].is_from_workbench:
+                        request = replace(request, chain=await self._values.chain(prior))
                     calls[id] = self._members[node.target].call(id, request, self._call)
 
         first = len(self._call.steps)

@@ -36,6 +36,7 @@ class Member:
             self._turns = asyncio.Semaphore(lanes)
         self._setup = replace(setup, target=self._target, concurrency=lanes)
         self._adapter: Adapter | None = None
+        self.is_from_workbench = bool(getattr(target.manifest, "workbench", None))
 
     @classmethod
     def all_of(cls, setup: Setup) -> dict[str, "Member"]:

@@ -40,6 +40,11 @@ class Values:
     async def fill(self, handoff: Handoff, prior: Said | None) -> object:
         return filled(handoff, await self._of(slots_in(handoff), prior))
 
+    async def chain(self, prior: Said | None) -> Any:
+        """What Agent Workbench tells each step."""
+        names = "original_input", "prior_output", "step", "shared_context", "chain_context"
+        return await self._of(names, prior) if prior else None
+
     async def _of(self, names: Iterable[str], prior: Said | None) -> dict[str, object]:
         """Only those named, since some cost a call to the judge."""
         wanted = sorted({name.partition(".")[0] for name in names})
@@ -53,6 +58,10 @@ class Values:
                 return len(self.history)
             case "chain_context":
                 return [{"node": each.node, "output": each.answer.output} for each in self.history]
+            case "shared_context":
+                notes = (each.answer.metadata or {} for each in self.history)
+                updates = (each.get("shared_context_updates") for each in notes)
+                return {k: v for each in updates if isinstance(each, dict) for k, v in each.items()}
             case "outputs":
                 outputs = [(node, "") for node in self.graph.nodes]
                 outputs += [(each.node, each.answer.output) for each in self.history]

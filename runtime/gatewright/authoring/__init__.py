@@ -1,0 +1,1 @@
+"""From an agent with no evals to an approved suite."""

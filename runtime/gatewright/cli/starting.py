@@ -1,0 +1,99 @@
+"""Commands that bring an existing agent, or existing evals, into a project."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from gatewright.cli.options import Json, open_any, open_project
+from gatewright.cli.output import Exit, diagnostics_json, output
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted
+
+if TYPE_CHECKING:
+    from gatewright.authoring.drafts import Drafts
+
+DryRun = Annotated[bool, Option("--dry-run", help="Write nothing.")]
+
+
+def write(drafts: "Drafts", dry_run: bool = False) -> list[str]:
+    """What is written stays even if it is not valid, so that it can be mended."""
+    from gatewright.compiler.resolve import load_plan
+    from gatewright.reports.lines import printable, shown_path
+
+    files = [*map(shown_path, drafts.files if dry_run else drafts.write())]
+    for file in files:
+        output.say(f"{'would write' if dry_run else 'wrote'} {printable(file)}")
+    if files and not dry_run:
+        known = {*drafts.plan.warnings}
+        output.diagnose(
+            [each for each in load_plan(drafts.plan.root).warnings if each not in known]
+        )
+    return files
+
+
+def learn(dry_run: DryRun = False, json: Json = False) -> None:
+    """Find the agents of this repository by reading it, and draft their manifests."""
+    from gatewright.authoring.learning import draft_agents
+    from gatewright.authoring.reading import survey
+    from gatewright.reports.authoring import survey_lines
+    from gatewright.reports.lines import shown_path
+
+    plan = open_any(json)
+    found = survey(plan.root)
+    output.show(survey_lines(found))
+    drafts = draft_agents(plan, found)
+    if not (drafts.files or plan.targets):
+        hint = "give it a function like `def answer(question): ...`, or see `gatewright init`"
+        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "found no agent's entry point", hint))
+    files = write(drafts, dry_run) if drafts.files else []
+    ids = [file.stem for file in drafts.files]
+    output.say(
+        f"\nNext: gatewright brief start {ids[0]}"
+        if ids
+        else "Every agent that was found is declared."
+    )
+    every = {
+        kind: [{"name": e.name, "file": shown_path(e.file), "line": e.line} for e in each]
+        for kind, each in vars(found).items()
+    }
+    output.document({"agents": ids, "written": files, "found": every})
+
+
+def doctor(
+    offline: Annotated[bool, Option("--offline", help="Ask no endpoint.")] = False,
+    json: Json = False,
+) -> Exit:
+    """Check the set-up: variables, entry points, endpoints, generated files and baselines."""
+    from gatewright.authoring.doctor import examine_setup
+    from gatewright.reports.lines import excerpt, table
+
+    found = examine_setup(open_project(json), offline)
+    rows = [(each.state, each.subject, excerpt(each.message, 400)) for each in found]
+    output.show(table([("result", "of", ""), *rows], indent=""))
+    has_failed = any(each.state == "fail" for each in found)
+    checks = [each.model_dump() for each in found]
+    output.document({"verdict": "fail" if has_failed else "pass", "checks": checks})
+    return Exit.FAILED if has_failed else Exit.DONE
+
+
+def import_(
+    path: Annotated[Path, Argument(metavar="PATH", exists=True, help="A project or a file.")],
+    dry_run: DryRun = False,
+    json: Json = False,
+) -> None:
+    """Write manifests from Agent Workbench, promptfoo, pydantic-evals or ADK."""
+    from gatewright.importing.formats import carry_over
+
+    carrier = carry_over(open_any(json), path)
+    left = carrier.problems.finish()
+    if not carrier.drafts.files:
+        raise BadInput(
+            *left, Diagnostic(Code.EMPTY_SELECTION, "there is nothing to import", "check PATH")
+        )
+    if not json:
+        output.diagnose(left)
+    files = write(carrier.drafts, dry_run)
+    counts = ", ".join(counted(number, noun) for noun, number in carrier.counts.items())
+    output.say(f"Imported {counts}; {counted(len(left), 'thing')} not carried over as written.")
+    plurals = {f"{noun}s": number for noun, number in carrier.counts.items()}
+    output.document({"written": files, **plurals, "diagnostics": diagnostics_json(left)})

@@ -1,0 +1,1 @@
+"""Turn the files of other eval tools into manifests."""

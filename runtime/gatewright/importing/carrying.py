@@ -1,0 +1,109 @@
+"""What every importer shares: reading a file, saying what is left behind, and writing an Eval."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gatewright.authoring.drafts import Drafts, Written, as_id, as_lines, said
+from gatewright.compiler.json_reader import read_json
+from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.source import Document, read_source
+from gatewright.compiler.yaml_reader import read_yaml
+from gatewright.spec.base import as_list, as_text
+from gatewright.spec.diagnostics import Code, Location
+
+_DEFAULT_JUDGE = {"name": "gpt-4.1-mini"}
+
+
+def mapping(value: object) -> Mapping[str, object]:
+    return value if isinstance(value, dict) else {}
+
+
+def items(document: Document) -> Iterator[Document]:
+    value, place = document
+    return (Document(each, place.item(value, n)) for n, each in enumerate(as_list(value)))
+
+
+def inner(document: Document, key: str) -> Document:
+    return Document(mapping(document.value).get(key), document.place / key)
+
+
+def text(value: object) -> str:
+    return "" if value is None else str(as_text(value))
+
+
+def criterion(value: object) -> str:
+    """Its author knew nothing of our placeholders."""
+    return text(value).replace("{{", "\\{{")
+
+
+@dataclass
+class Carrier:
+    drafts: Drafts
+    problems: Problems = field(default_factory=Problems)
+    counts: dict[str, int] = field(default_factory=dict)
+
+    def read(self, file: Path, named_at: Place | None = None) -> Document | None:
+        source = read_source(file, named_at or Location(file), self.problems)
+        if source and file.suffix.lower() == ".json":
+            return read_json(source, self.problems)
+        empty = Document({}, self.top_of(file))
+        return next(iter(read_yaml(source, self.problems).documents), empty) if source else None
+
+    def top_of(self, file: Path) -> Place:
+        return Place(lambda path, on_key: Location(file))
+
+    def leave(
+        self, where: Place | Location, what: str, hint: str = "nothing here does the same"
+    ) -> None:
+        self.problems.warning(Code.NOT_IMPORTED, where, what, hint)
+
+    def leave_others(self, document: Document, carried: Collection[str]) -> None:
+        """Every key but these that says something."""
+        for key in said(mapping(document.value)).keys() - {*carried}:
+            self.leave((document.place / key).key_location, f"`{key}` is not carried over")
+
+    def add(self, folder: str, *manifests: Written) -> None:
+        for each in manifests:
+            kind = str(each["kind"]).lower()
+            self.counts[kind] = self.counts.get(kind, 0) + 1
+        self.drafts.add(f"{folder}/{manifests[0]['id']}.yaml", *map(said, manifests))
+
+    def add_eval(
+        self, name: str, cases: list[Written], where: Place, *more: Written, **keys: object
+    ) -> str | None:
+        """Gives its id. A judge is named only where some case has nothing else to be judged by."""
+        plan, id = self.drafts.plan, as_id(name)
+        if not cases:
+            self.problems.error(
+                Code.EMPTY_EVAL, where, "no case can be carried over", "see the warnings"
+            )
+            return None
+        has_judge = plan.manifests.project and plan.manifests.project.manifest.judge
+        needs_judge = any(
+            case.keys().isdisjoint(("expected", "checks", "expected_calls")) for case in cases
+        )
+        if needs_judge and not (has_judge or "workbench" in keys):
+            keys["judge"] = {"model": keys.pop("grader", None) or _DEFAULT_JUDGE}
+            self.leave(
+                where,
+                "some cases have only a rubric, so the Eval names a judge",
+                "check its `model`",
+            )
+        keys.pop("grader", None)
+        self.drafts.files[plan.root / "evals" / f"{id}.jsonl"] = as_lines(cases)
+        self.counts["case"] = self.counts.get("case", 0) + len(cases)
+        self.add("evals", {"kind": "Eval", "id": id, "cases": f"{id}.jsonl", **keys}, *more)
+        return id
+
+
+class Ids:
+    """Other tools allow a name twice, or over several lines."""
+
+    def __init__(self) -> None:
+        self._uses = Counter[str]()
+
+    def take(self, name: str) -> str:
+        self._uses[stem := " ".join(name.split())[:190]] += 1
+        return stem if self._uses[stem] == 1 else self.take(f"{stem[:180]} ({self._uses[stem]})")

@@ -1,0 +1,161 @@
+"""Import pydantic-evals datasets and ADK eval sets."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+
+from gatewright.authoring.drafts import Written, said
+from gatewright.compiler.source import Document
+from gatewright.importing.carrying import Carrier, Ids, criterion, inner, items, mapping, text
+from gatewright.spec.base import as_list
+
+
+def import_pydantic(carrier: Carrier, name: str, dataset: Document) -> None:
+    carrier.leave_others(dataset, ("name", "cases", "evaluators", "$schema"))
+    cases, ids = list[Written](), Ids()
+    for number, each in enumerate(items(inner(dataset, "cases")), 1):
+        written = mapping(each.value)
+        carrier.leave_others(each, ("name", "inputs", "expected_output", "metadata", "evaluators"))
+        answer, notes = written.get("expected_output"), written.get("metadata")
+        evaluators = [*items(inner(each, "evaluators")), *items(inner(dataset, "evaluators"))]
+        found = [check for one in evaluators for check in _evaluator(carrier, one, answer)]
+        checks = [check for check in found if "rubric" not in check]
+        # Where nothing else compares with it, it is looked for in the output.
+        is_sought = not checks and not isinstance(answer, dict | list) and text(answer).strip()
+        notes = notes if isinstance(notes, dict) else {"metadata": notes}
+        case = {
+            "id": ids.take(text(written.get("name")) or f"Case {number}"),
+            "input": written.get("inputs"),
+            "expected": text(answer) if is_sought else None,
+            "rubric": [check["rubric"] for check in found if "rubric" in check],
+            "checks": checks,
+            "metadata": said({**notes, "expected_output": answer}),
+        }
+        if (found or is_sought) and case["input"] is not None:
+            cases.append(said(case) | {"input": case["input"]})
+        else:
+            carrier.leave(
+                each.place,
+                "this case is left out: it has no input, or no check that is carried over",
+            )
+    carrier.add_eval(text(mapping(dataset.value).get("name")) or name, cases, dataset.place)
+
+
+def _evaluator(carrier: Carrier, evaluator: Document, answer: object) -> Iterator[Written]:
+    kind, given = next(iter(mapping(evaluator.value).items()), (evaluator.value, None))
+    options = mapping(given) if {"value", "rubric"} & mapping(given).keys() else {}
+    value = options.get("value", options.get("rubric", given))
+    if kind in ("Equals", "EqualsExpected"):
+        wanted = answer if kind == "EqualsExpected" else value
+        if wanted is not None:
+            is_plain = isinstance(wanted, str | dict) and wanted
+            yield {"equals": wanted} if is_plain else {"json_schema": {"const": wanted}}
+    elif kind == "Contains" and isinstance(value, str) and value:
+        yield {"regex": "(?i)" * (options.get("case_sensitive") is False) + re.escape(value)}
+    elif kind == "LLMJudge" and isinstance(value, str):
+        reference = f" The reference is: {json.dumps(answer, ensure_ascii=False)}"
+        yield {
+            "rubric": criterion(value + reference * bool(options.get("include_expected_output")))
+        }
+        if options:
+            carried = "rubric", "include_input", "include_expected_output"
+            carrier.leave_others(inner(evaluator, "LLMJudge"), carried)
+    else:
+        hint = "write a `json_schema` check, or a scorer of your own"
+        carrier.leave(evaluator.place, f"the evaluator `{kind}` is not carried over", hint)
+
+
+def import_adk(carrier: Carrier, name: str, eval_set: Document) -> None:
+    """Each turn becomes a case, with the reference conversation before it as its history."""
+    cases, ids, top = list[Written](), Ids(), mapping(eval_set.value)
+    carrier.leave_others(eval_set, _ADK_KEYS)
+    sessions = [*items(inner(eval_set, _key(top, "eval_cases")) if top else eval_set)]
+    # The oldest files are one conversation, as a plain list of turns.
+    if sessions and "query" in mapping(sessions[0].value):
+        sessions = [
+            Document(
+                {"name": name, "data": eval_set.value}, eval_set.place.rerouted({("data",): ()})
+            )
+        ]
+    for session in sessions:
+        written, history = mapping(session.value), list[Written]()
+        carrier.leave_others(session, _ADK_KEYS)
+        turns = [*items(inner(session, "conversation" if "conversation" in written else "data"))]
+        id = text(_get(written, "eval_id") or written.get("name")) or name
+        for number, turn in enumerate(turns, 1):
+            asked, reference, calls = _turn(carrier, turn)
+            told = f"The answer conveys the same as this one: {reference}"
+            case: Written = {
+                "id": ids.take(f"{id}/{number}" if turns[1:] else id),
+                "turns": [*history],
+                "input": asked,
+            }
+            case |= {"rubric": criterion(told) if reference else None}
+            if asked:
+                cases.append(said(case) | {"expected_calls": calls})
+            else:
+                carrier.leave(turn.place, "this turn is left out: its user says nothing in text")
+            history += [
+                {"role": "user", "content": asked},
+                {"role": "assistant", "content": reference},
+            ]
+    id = text(_get(top, "eval_set_id")) or name
+    carrier.add_eval(
+        id, cases, eval_set.place, trajectory={"match": "exact"}, description=top.get("description")
+    )
+
+
+def _camel(key: str) -> str:
+    return re.sub(r"_(\w)", lambda letter: letter[1].upper(), key)
+
+
+_SNAKE = [
+    "eval_set_id",
+    "name",
+    "description",
+    "eval_cases",
+    "creation_timestamp",
+    "eval_id",
+    "data",
+]
+_SNAKE += ["conversation", "invocation_id", "user_content", "final_response", "intermediate_data"]
+_SNAKE += ["query", "reference", "expected_tool_use", "tool_uses"]
+_ADK_KEYS = {*_SNAKE, *map(_camel, _SNAKE)}
+
+
+def _key(written: Mapping[str, object], key: str) -> str:
+    """ADK writes either spelling."""
+    return key if key in written else _camel(key)
+
+
+def _get(written: Mapping[str, object], key: str) -> object:
+    return written.get(_key(written, key))
+
+
+def _turn(carrier: Carrier, turn: Document) -> tuple[str, str, list[Written]]:
+    written = mapping(turn.value)
+    steps = inner(turn, _key(written, "intermediate_data"))
+    for each in (turn, steps):
+        carrier.leave_others(each, _ADK_KEYS)
+
+    def spoken(old: str, new: str) -> str:
+        parts = [*items(inner(inner(turn, _key(written, new)), "parts"))]
+        for part in parts:
+            carrier.leave_others(part, ["text"])
+        return (
+            text(written.get(old))
+            or "\n".join(text(mapping(p.value).get("text")) for p in parts).strip()
+        )
+
+    uses = map(
+        mapping,
+        as_list(written.get("expected_tool_use") or _get(mapping(steps.value), "tool_uses")),
+    )
+    calls: list[Written] = [
+        {
+            "name": use.get("name") or use.get("tool_name"),
+            "arguments": use.get("args") or use.get("tool_input") or {},
+        }
+        for use in uses
+    ]
+    return spoken("query", "user_content"), spoken("reference", "final_response"), calls

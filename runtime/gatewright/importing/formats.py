@@ -1,0 +1,53 @@
+"""Tell which tool a file is from, and import it."""
+
+import re
+from pathlib import Path
+
+from gatewright.authoring.drafts import Drafts
+from gatewright.compiler.plan import Plan
+from gatewright.compiler.source import Document
+from gatewright.importing.carrying import Carrier, mapping
+from gatewright.importing.datasets import import_adk, import_pydantic
+from gatewright.importing.promptfoo import Promptfoo
+from gatewright.importing.workbench import FOLDER, Workbench
+from gatewright.spec.base import as_list
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
+
+_KNOWN = "from Agent Workbench, promptfoo, pydantic-evals or ADK"
+
+
+def carry_over(plan: Plan, path: Path) -> Carrier:
+    """Nothing is written yet."""
+    carrier, path = Carrier(Drafts(plan)), path.resolve()
+    home = next((each for each in (path, *path.parents[:2]) if (each / FOLDER).is_dir()), None)
+    if home and (path == home or FOLDER in path.parts):
+        if not home.is_relative_to(plan.repository):
+            message = (
+                f"the agents of {home} are outside this repository, and must run where they are"
+            )
+            raise BadInput(
+                Diagnostic(Code.OUTSIDE_REPOSITORY, message, "run `gatewright import .` there")
+            )
+        Workbench(carrier, home).carry()
+        return carrier
+    file = next(iter(sorted(path.glob("promptfooconfig.*"))), path) if path.is_dir() else path
+    name = re.sub(r"\.?(promptfooconfig|evalset|test|tests)$", "", file.stem) or file.parent.name
+    if file.suffix.lower() in (".csv", ".tsv"):
+        Promptfoo(carrier, file, Document({"tests": file.name}, carrier.top_of(file))).carry(name)
+        return carrier
+    document = carrier.read(file) if file.suffix.lower() in (".json", ".yaml", ".yml") else None
+    carrier.problems.finish()
+    value = document.value if document else None
+    top, first = mapping(value), mapping(next(iter(as_list(value)), None))
+    if document and top.keys() & {"tests", "providers", "prompts"}:
+        Promptfoo(carrier, file, document).carry(name)
+    elif document and first.keys() & {"vars", "assert"}:
+        Promptfoo(carrier, file, Document({"tests": file.name}, document.place)).carry(name)
+    elif document and "cases" in top and "kind" not in top:
+        import_pydantic(carrier, name, document)
+    elif document and first.keys() & {"eval_cases", "evalCases", "data", "query"}:
+        import_adk(carrier, name, document)
+    else:
+        hint = "a plain file of cases needs no import: name it in an Eval's `cases`"
+        raise BadInput(Diagnostic(Code.BAD_VALUE, f"this is not {_KNOWN}", hint, Location(file)))
+    return carrier

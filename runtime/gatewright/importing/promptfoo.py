@@ -1,0 +1,299 @@
+"""Import a promptfoo configuration, or a CSV file of its tests."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice, product
+from pathlib import Path
+
+from gatewright.authoring.drafts import Written, as_id, said
+from gatewright.compiler.json_reader import read_json_values
+from gatewright.compiler.source import Document, read_source
+from gatewright.compiler.table_reader import plain_table
+from gatewright.importing.carrying import Carrier, Ids, criterion, inner, items, mapping, text
+from gatewright.spec.base import as_list
+from gatewright.spec.providers import PRESETS
+
+_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_IN_A_CELL = re.compile(r"(?s)((?:not-)?[a-z][a-z0-9-]*)(?:\([\d.]+\))?:\s*(.*)")
+_IN_JAVASCRIPT = re.compile(r"""output\.(startsWith|includes)\((["'])([^"'\\]+)\2\);?""")
+_RUBRICS = ("llm-rubric", "model-graded-closedqa", "g-eval", "grade")
+_KNOWN = r"(not-)?(i?contains(-any|-all|-json)?|equals|regex|starts-with|is-json|similar|javascript"
+_KNOWN += r"|python|fn|eval|cost|latency|levenshtein|factuality|rouge-n|bleu|webhook"
+_KNOWN += f"|{'|'.join(_RUBRICS)})"
+_ANY_JSON = {"type": ["object", "array", "string", "number", "boolean", "null"]}
+_MOST_COMBINATIONS = 1000
+
+
+class Promptfoo:
+    def __init__(self, carrier: Carrier, file: Path, config: Document) -> None:
+        self._carrier, self._file, self._config = carrier, file, config
+        self._default = inner(config, "defaultTest")
+
+    def carry(self, name: str) -> None:
+        carrier, config, top = self._carrier, self._config, mapping(self._config.value)
+        carried = (
+            "description",
+            "prompts",
+            "providers",
+            "tests",
+            "defaultTest",
+            "assertionTemplates",
+        )
+        carrier.leave_others(config, carried)
+        carrier.leave_others(self._default, ("vars", "assert"))
+        tests = [(test, each) for test in self._tests() for each in self._variables(test)]
+        names = {name for _, variables in tests for name in variables}
+        prompts = [*self._prompts()]
+        # With several variables there is no one input to wrap, so the first prompt is filled in.
+        is_wrapped = len(names) == 1
+        for prompt in prompts[1:] if not is_wrapped else ():
+            carrier.leave(
+                prompt.place, "with several variables, only the first prompt is carried over"
+            )
+        cases, ids = list[Written](), Ids()
+        for number, (test, variables) in enumerate(tests, 1):
+            input: object = next(iter(variables.values()), "") if is_wrapped else variables
+            if prompts and not is_wrapped:
+                input = _filled(text(prompts[0].value), variables)
+            id = ids.take(text(mapping(test.value).get("description")) or f"test-{number}")
+            if case := self._case(test, variables):
+                cases.append(
+                    {
+                        "id": id,
+                        "input": text(input)
+                        if is_wrapped and not isinstance(input, dict)
+                        else input,
+                        **case,
+                    }
+                )
+        templates = [_filled(text(each.value), dict.fromkeys(names, "{input}")) for each in prompts]
+        agents = [*self._agents([t for t in templates if "{input}" in t] if is_wrapped else [])]
+        gates: list[Written] = [
+            {
+                "kind": "Gate",
+                "id": as_id(f"{name}-{id}" if agents[1:] else name),
+                "target": id,
+                "eval": as_id(name),
+            }
+            for id, _ in agents
+        ]
+        grader = next((model for _, model in agents if model), None)
+        carrier.add_eval(
+            name, cases, config.place, *gates, description=top.get("description"), grader=grader
+        )
+
+    def _named_file(self, written: Document) -> Path | None:
+        file = self._file.parent / text(written.value).removeprefix("file://")
+        if "\0" not in str(file) and len(str(file)) < 1000 and file.is_file():
+            return file
+        self._carrier.leave(
+            written.place, f"`{written.value}` is not a file here", "put it there, and import again"
+        )
+        return None
+
+    def _tests(self) -> Iterator[Document]:
+        for each in items(inner(self._config, "tests")):
+            if isinstance(each.value, dict):
+                yield each
+            elif (file := self._named_file(each)) and file.suffix.lower() in (".csv", ".tsv"):
+                yield from self._table(file)
+            elif file and file.suffix.lower() == ".jsonl":
+                source = read_source(file, each.place, self._carrier.problems)
+                yield from filter(
+                    None, read_json_values(source, self._carrier.problems) if source else ()
+                )
+            elif file and file.suffix.lower() in (".yaml", ".yml", ".json"):
+                yield from items(found) if (found := self._carrier.read(file, each.place)) else ()
+            elif file:
+                self._carrier.leave(each.place, "tests that code makes are not carried over")
+
+    def _table(self, file: Path) -> Iterator[Document]:
+        source = read_source(file, None, self._carrier.problems)
+        for row, place in (
+            plain_table(source, "__expected", self._carrier.problems) if source else ()
+        ):
+            cells = {key: text(value) for key, value in mapping(row).items()}
+            own = {
+                key.lower(): cell for key, cell in cells.items() if key.startswith("__") and cell
+            }
+            test: Written = {
+                key: cell
+                for key, cell in own.items()
+                if not key.startswith(("__expected", "__metadata:"))
+            }
+            test["description"] = test.pop("__description", None)
+            test["vars"] = {key: cell for key, cell in cells.items() if not key.startswith("__")}
+            test["assert"] = [
+                _in_a_cell(cell) for key, cell in own.items() if key.startswith("__expected")
+            ]
+            test["metadata"] = {
+                key[11:]: cell for key, cell in own.items() if key.startswith("__metadata:")
+            }
+            yield Document(test, place)
+
+    def _variables(self, test: Document) -> Iterator[dict[str, object]]:
+        """A list of texts stands for one test with each."""
+        found = {
+            **mapping(inner(self._default, "vars").value),
+            **mapping(inner(test, "vars").value),
+        }
+        for name, value in found.items():
+            if isinstance(value, str) and value.startswith("file://"):
+                file = self._named_file(Document(value, test.place / "vars" / name))
+                found[name] = file.read_text("utf-8-sig", "replace").strip() if file else value
+        choices = [
+            v if isinstance(v, list) and v and isinstance(v[0], str) else [v]
+            for v in found.values()
+        ]
+        every = [*islice(product(*choices), _MOST_COMBINATIONS + 1)]
+        if every[_MOST_COMBINATIONS:]:
+            self._carrier.leave(
+                test.place, f"only {_MOST_COMBINATIONS:,} combinations are carried over"
+            )
+        return (dict(zip(found, values, strict=True)) for values in every[:_MOST_COMBINATIONS])
+
+    def _prompts(self) -> Iterator[Document]:
+        for each in items(inner(self._config, "prompts")):
+            written = mapping(each.value)
+            value = text(written.get("raw") or written.get("id") or each.value)
+            if not (
+                value.startswith("file://")
+                or re.fullmatch(r"\S+\.(txt|md|json|ya?ml|j2|py|js)", value)
+            ):
+                yield Document(value, each.place)
+            elif (file := self._named_file(Document(value, each.place))) and file.suffix in (
+                ".txt",
+                ".md",
+                ".j2",
+            ):
+                parts = re.split(r"(?m)^---\s*$", file.read_text("utf-8-sig", "replace"))
+                yield from (Document(part.strip(), each.place) for part in parts if part.strip())
+            elif file:
+                self._carrier.leave(each.place, "only a prompt that is plain text is carried over")
+            if re.search(r"\{%|\{\{[^}]*[|.]", value):
+                self._carrier.leave(each.place, "filters and tags in a prompt stay as plain text")
+
+    def _agents(self, templates: list[str]) -> Iterator[tuple[str, Written | None]]:
+        """The id of each, and its model."""
+        taken = [*self._carrier.drafts.plan.targets]
+        for each in items(inner(self._config, "providers")):
+            written = mapping(each.value)
+            vendor, _, rest = (name := text(written.get("id") or each.value)).partition(":")
+            rest = re.sub("^(chat|messages|completion|responses):", "", rest)
+            vendor = {"togetherai": "together"}.get(vendor, vendor)
+            if vendor not in PRESETS or not rest:
+                hint = "declare it as an Agent with the python or the command adapter"
+                self._carrier.leave(each.place, f"the provider `{name}` is not carried over", hint)
+                continue
+            config = mapping(written.get("config"))
+            keys = {
+                "temperature": "temperature",
+                "max_tokens": "max_tokens",
+                "apiBaseUrl": "base_url",
+                "apiKeyEnvar": "api_key_env",
+            }
+            self._carrier.leave_others(each, ("id", "label", "config"))
+            self._carrier.leave_others(inner(each, "config"), keys)
+            model = said(
+                {
+                    "name": rest,
+                    "provider": vendor,
+                    **{new: config.get(old) for old, new in keys.items()},
+                }
+            )
+            taken.append(id := as_id(text(written.get("label")) or rest, taken))
+            users = [{"user": {"text": template}} for template in templates]
+            variants = {f"prompt-{n}": prompts for n, prompts in enumerate(users[1:], 2)}
+            agent = {"kind": "Agent", "id": id, "adapter": "provider", "model": model}
+            self._carrier.add(
+                "agents", {**agent, "prompts": next(iter(users), None), "prompt_variants": variants}
+            )
+            yield id, model
+
+    def _case(self, test: Document, variables: Mapping[str, object]) -> Written | None:
+        self._carrier.leave_others(test, ("description", "vars", "assert", "metadata"))
+        every = [*items(inner(self._default, "assert")), *items(inner(test, "assert"))]
+        found = [check for each in every for check in self._assertion(each, variables)]
+        if not found:
+            self._carrier.leave(
+                test.place, "this test is left out: none of its assertions is carried over"
+            )
+            return None
+        rubric = [check["rubric"] for check in found if "rubric" in check]
+        checks = [check for check in found if "rubric" not in check]
+        return said(
+            {"rubric": rubric, "checks": checks, "metadata": mapping(test.value).get("metadata")}
+        )
+
+    def _assertion(self, each: Document, variables: Mapping[str, object]) -> list[Written]:
+        if ref := text(mapping(each.value).get("$ref")):
+            found = self._config
+            for key in ref.split("/")[1:]:
+                found = inner(found, key)
+            each = found if found.value else each
+        kind, value = text(mapping(each.value).get("type")), mapping(each.value).get("value")
+        if kind == "javascript" and (plain := _IN_JAVASCRIPT.fullmatch(text(value).strip())):
+            kind, value = "contains" if plain[1] == "includes" else "starts-with", plain[3]
+        value = _filled(value, variables) if isinstance(value, str) else value
+        # A transform would change what is checked.
+        is_plain = "transform" not in mapping(each.value) and not text(value).startswith("file://")
+        if not (checks := _checks(kind, value) if is_plain else []):
+            hint = "write a scorer of your own, or a `rubric`"
+            self._carrier.leave(
+                each.place, f"the assertion `{kind or ref}` is not carried over", hint
+            )
+        else:
+            self._carrier.leave_others(each, ("type", "value", "metric"))
+        return checks
+
+
+def _filled(template: str, variables: Mapping[str, object]) -> str:
+    def value(found: re.Match[str]) -> str:
+        given = variables.get(found[1], found[0])
+        return (
+            json.dumps(given, ensure_ascii=False) if isinstance(given, dict | list) else text(given)
+        )
+
+    return _VARIABLE.sub(value, template)
+
+
+def _in_a_cell(cell: str) -> Written:
+    """With no known prefix, a cell is what the output must equal."""
+    if cell in ("is-json", "contains-json"):
+        return {"type": cell}
+    found = _IN_A_CELL.fullmatch(cell)
+    if not (found and re.fullmatch(_KNOWN, found[1])):
+        return {"type": "equals", "value": cell}
+    return {"type": found[1], "value": found[2]}
+
+
+def _checks(kind: str, value: object) -> list[Written]:
+    """promptfoo matches plain substrings, which here takes a pattern."""
+    is_negated, kind = kind.startswith("not-"), kind.removeprefix("not-")
+    if kind in _RUBRICS and isinstance(value, str):
+        return [{"rubric": {"not": criterion(value)} if is_negated else criterion(value)}]
+    if kind == "factuality" and not is_negated:
+        return [{"rubric": criterion(f"The answer agrees in its facts with: {value}")}]
+    if kind == "is-json" and not is_negated:
+        return [{"json_schema": mapping(value) or _ANY_JSON}]
+    if kind == "equals" and not is_negated:
+        return (
+            [{"equals": value if isinstance(value, dict) else text(value)}] if text(value) else []
+        )
+    texts = [text(each) for each in as_list(value)]
+    if kind.endswith(("-any", "-all")) and isinstance(value, str):
+        texts = [each.strip() for each in value.split(",")]
+    escaped = [re.escape(each).replace("\\ ", " ") for each in texts if each]
+    patterns = {
+        **dict.fromkeys(("contains", "contains-any"), ["|".join(escaped)]),
+        "contains-all": ["".join(f"(?=.*{each})" for each in escaped).join(("\\A(?s:", ")"))]
+        if is_negated
+        else escaped,
+        "starts-with": [rf"\A{each}" for each in escaped],
+        "equals": [rf"\A{each}\Z" for each in escaped],
+        "regex": texts,
+    }.get(kind.removeprefix("i") if kind.startswith("icontains") else kind, [])
+    flags = "(?i)" * kind.startswith("icontains")
+    form = r"\A(?![\s\S]*(?:{}))" if is_negated else "{}"
+    return [{"regex": flags + form.format(each)} for each in patterns if escaped]

@@ -1,0 +1,319 @@
+"""Import an Agent Workbench project. Its agents and scorer files stay as they are."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from gatewright.authoring.drafts import Written, as_id, said
+from gatewright.compiler.json_reader import read_json_values
+from gatewright.compiler.source import Document, read_source
+from gatewright.importing.carrying import Carrier, criterion, inner, items, mapping, text
+from gatewright.importing.workflows import import_workflow
+from gatewright.spec.base import as_list
+from gatewright.spec.providers import PRESETS
+
+FOLDER = ".agent-workbench"
+_SURFACES = ("tools", "skills", "plugins", "mcps")
+_PATHS = ("owned_paths", "owned_globs", "surface_paths")
+_TOLD = ("instructions", "model", "metadata", "required_env", *_SURFACES, *_PATHS)
+_SAME_RULES = ["min_average_score", "require_clean_benchmark", "max_regressed_cases"]
+_SAME_RULES += ["min_passed_case_delta"]
+_RULES_OF_SPREAD = ("min_stability_runs", "max_average_score_stddev")
+_TIMEOUT = 300
+
+
+class Workbench:
+    def __init__(self, carrier: Carrier, home: Path) -> None:
+        self._carrier, self._home, self._own = carrier, home, home / FOLDER
+        self._path = carrier.drafts.path
+
+    def carry(self) -> None:
+        carrier = self._carrier
+        config = next(self._documents("workbench.y*ml"), None)
+        if config:
+            carrier.leave_others(config, ("gates", "artifacts_dir", "snapshot_mode", "env_files"))
+            carrier.leave_others(
+                inner(config, "gates"),
+                (*_SAME_RULES, *_RULES_OF_SPREAD, "governance_critical_tags"),
+            )
+            names = (self._home / text(each.value) for each in items(inner(config, "env_files")))
+            carrier.drafts.env_files += [self._path(file) for file in names]
+        agents = {
+            str(a["id"]): a for each in self._documents("agents/*.y*ml") if (a := self._agent(each))
+        }
+        workloads = [
+            w for each in self._documents("workflows/*.*") if (w := import_workflow(carrier, each))
+        ]
+        for each in (*agents.values(), *(workload for workload, _ in workloads)):
+            carrier.add("agents", each)
+        # An agent that is only a step of a workflow cannot answer a case alone.
+        members = {id for _, ids in workloads for id in ids}
+        targets = {
+            id: a
+            for id, a in agents.items()
+            if id not in members or a.get("tools") or a.get("prompts")
+        }
+        targets |= {str(workload["id"]): workload for workload, _ in workloads}
+        briefs = {text(mapping(b.value).get("id")): b for b in self._documents("briefs/*.y*ml")}
+        for brief in briefs.values():
+            carrier.leave(
+                brief.place, "a brief is not carried over", "`gatewright brief draft` starts one"
+            )
+        for file in sorted((self._own / "evals").glob("*.jsonl")):
+            self._eval(
+                file, targets, briefs, mapping(inner(config, "gates").value) if config else {}
+            )
+
+    def _documents(self, pattern: str) -> Iterator[Document]:
+        return filter(None, map(self._carrier.read, sorted(self._own.glob(pattern))))
+
+    def _agent(self, agent: Document) -> Written | None:
+        carrier, written = self._carrier, mapping(agent.value)
+        carrier.leave_others(agent, ("id", "adapter", "prompts", "entrypoints", "runtime", *_TOLD))
+        carrier.leave_others(inner(agent, "runtime"), ["env"])
+        adapter = text(written.get("adapter")) or "command"
+        entry = inner(inner(agent, "entrypoints"), adapter)
+        how = (
+            self._provider(agent, entry)
+            if adapter == "provider"
+            else self._own_code(agent, entry, adapter)
+        )
+        if how is None or not written.get("id"):
+            carrier.leave(entry.place, "this agent is left out: it has no id, or no entry point")
+            return None
+        surfaces = {
+            key: [
+                name if on else {"name": name, "enabled": False}
+                for each in as_list(written.get(key))
+                for name, on in [
+                    (text(mapping(each).get("name") or each), mapping(each).get("enabled", True))
+                ]
+            ]
+            for key in _SURFACES
+        }
+        return {
+            "kind": "Agent",
+            "id": as_id(text(written["id"])),
+            "adapter": adapter,
+            "prompts": {k: self._prompt(v) for k, v in mapping(written.get("prompts")).items()},
+            **surfaces,
+            "files": [*self._files(agent)],
+            "env": mapping(written.get("runtime")).get("env"),
+            "required_env": written.get("required_env"),
+            **how,
+        }
+
+    def _file(self, written: object) -> Path | None:
+        name = text(written)
+        return (
+            self._home / name
+            if len(name) < 200 and name.isprintable() and (self._home / name).is_file()
+            else None
+        )
+
+    def _prompt(self, written: object) -> object:
+        return (
+            self._path(file, "agents") if (file := self._file(written)) else {"text": text(written)}
+        )
+
+    def _files(self, agent: Document) -> Iterator[str]:
+        for key in _PATHS:
+            value, place = inner(agent, key)
+            names = (
+                [n for v in value.values() for n in as_list(v)]
+                if isinstance(value, dict)
+                else as_list(value)
+            )
+            for name in map(text, names):
+                if name and not Path(name).is_absolute() and any(self._home.glob(name)):
+                    yield self._path(self._home / name, "agents")
+                else:
+                    self._carrier.leave(
+                        place, f"`{name}` matches no file", "add it to `files` later"
+                    )
+
+    def _own_code(self, agent: Document, entry: Document, adapter: str) -> Written | None:
+        keys = mapping(entry.value)
+        self._carrier.leave_others(entry, ("callable", "argv", "shell", "cwd", "timeout_seconds"))
+        given = (
+            keys.get("callable")
+            or keys.get("argv")
+            or keys.get("shell")
+            or (not keys and entry.value)
+        )
+        if not given or adapter not in ("python", "command"):
+            return None
+        command = given if isinstance(given, list) else ["sh", "-c", given]
+        places = {"root": self._path(self._home), "cwd": keys.get("cwd")}
+        spec = said({key: mapping(agent.value).get(key) for key in _TOLD})
+        return {
+            **({"entrypoint": given} if adapter == "python" else {"command": command}),
+            "timeout_seconds": keys.get("timeout_seconds", _TIMEOUT),
+            "workbench": {**{k: v for k, v in said(places).items() if v != "."}, "spec": spec},
+        }
+
+    def _provider(self, agent: Document, entry: Document) -> Written | None:
+        written, keys = mapping(agent.value), mapping(entry.value)
+        carried = [
+            "provider",
+            "base_url",
+            "api_key_var",
+            "api_key_env",
+            "timeout_seconds",
+            "extra_body",
+        ]
+        self._carrier.leave_others(
+            entry, [*carried, "system_prompt_key", "include_instructions", "user_prompt_template"]
+        )
+        model = mapping(written.get("model"))
+        vendor, _, name = (
+            text(model.get("name") or written.get("model")).rpartition(":")
+            if not model
+            else ("", "", text(model.get("name")))
+        )
+        self._carrier.leave_others(
+            inner(agent, "model"), ("name", "provider", "temperature", "max_tokens")
+        )
+        vendor = text(keys.get("provider") or model.get("provider")) or vendor
+        if not name:
+            return None
+        settings = {
+            "name": name.removeprefix(f"{vendor}/"),
+            "provider": vendor if vendor in PRESETS else None,
+            "base_url": keys.get("base_url"),
+            "api_key_env": keys.get("api_key_var") or keys.get("api_key_env"),
+            **{key: model.get(key) for key in ("temperature", "max_tokens")},
+            "parameters": keys.get("extra_body"),
+        }
+        prompts = dict(mapping(written.get("prompts")))
+        system = prompts.pop(text(keys.get("system_prompt_key")) or "system", None)
+        for key in prompts:
+            self._carrier.leave(
+                agent.place / "prompts" / key,
+                f"the prompt `{key}` is not sent",
+                "join it to `system`",
+            )
+        told = "\n".join(map(text, as_list(written.get("instructions"))))
+        if system and told and keys.get("include_instructions") is not False:
+            self._carrier.leave(
+                agent.place / "instructions", "`instructions` are not sent", "join them to `system`"
+            )
+        user = text(keys.get("user_prompt_template"))
+        own = {
+            "system": self._prompt(system) if system else told and {"text": told},
+            "user": user and {"text": user},
+        }
+        return {
+            "model": said(settings),
+            "prompts": said(own),
+            "timeout_seconds": keys.get("timeout_seconds"),
+        }
+
+    def _eval(
+        self,
+        file: Path,
+        targets: Mapping[str, Written],
+        briefs: Mapping[str, Document],
+        rules: Mapping[str, object],
+    ) -> None:
+        carrier, name = self._carrier, file.stem
+        source = read_source(file, None, carrier.problems)
+        rows = [*filter(None, read_json_values(source, carrier.problems))] if source else []
+        suite, splits = (
+            next(self._documents(f"evals/{name}.{part}.y*ml"), None) for part in ("suite", "splits")
+        )
+        about, named = (mapping(each and each.value) for each in (suite, splits))
+        if suite:
+            carrier.leave_others(
+                suite,
+                (
+                    "id",
+                    "approval_status",
+                    "score_weights",
+                    "notes",
+                    "brief_id",
+                    "generated_case_count",
+                ),
+            )
+        cases = [self._case(row) for row in rows]
+        ids = [str(case.get("id")) for case in cases]
+        kept = {
+            key: [id for id in map(text, as_list(members)) if id in ids]
+            for key, members in named.items()
+        }
+        for key, members in kept.items():
+            if splits and (
+                len(members) < len(as_list(named[key])) or (key == "full" and {*members} != {*ids})
+            ):
+                told = (
+                    "`full` is every case here"
+                    if key == "full"
+                    else "ids that have no case are left out"
+                )
+                carrier.leave((splits.place / key).key_location, told, "check the split")
+        scorer = self._own / "scorers" / f"{name}_default.py"
+        if not scorer.is_file() and rows:
+            carrier.leave(
+                rows[0].place,
+                f"there is no {scorer.name}, so the stock scorers judge",
+                "add one if you need more",
+            )
+        brief = briefs.get(text(about.get("brief_id")))
+        own = mapping(brief and brief.value)
+        linked = {
+            key: each for key, each in targets.items() if key == own.get("agent_id")
+        } or targets
+        tags = {tag for case in cases for tag in as_list(case.get("tags"))}
+        gates = [self._gate(as_id(name), id, target, rules, tags) for id, target in linked.items()]
+        where = rows[0].place if rows else carrier.top_of(file)
+        carrier.add_eval(
+            name,
+            cases,
+            where,
+            *gates,
+            description=" ".join(map(text, as_list(about.get("notes")))),
+            generated=about.get("approval_status") == "draft" or None,
+            workbench={
+                **said({"scorer": scorer.is_file() and self._path(scorer, "evals") or None}),
+                "weights": about.get("score_weights") or {},
+            },
+            splits={key: members for key, members in kept.items() if members and key != "full"},
+        )
+
+    def _case(self, row: Document) -> Written:
+        written = mapping(row.value)
+        keys = "id", "input", "expected", "tags", "turns", "metadata"
+        self._carrier.leave_others(row, (*keys, "rubric", "criteria", "media"))
+        files = []
+        for each in items(inner(row, "media")):
+            if file := self._file(mapping(each.value).get("path") or each.value):
+                files.append(self._path(file, "evals"))
+            else:
+                self._carrier.leave(each.place, "only media that is a file here is carried over")
+        rubric = [*map(criterion, as_list(written.get("rubric") or written.get("criteria")))]
+        case = said({**{key: written.get(key) for key in keys}, "rubric": rubric, "files": files})
+        if turns := as_list(case.get("turns")):
+            case["turns"] = [
+                {key: mapping(turn).get(key) for key in ("role", "content")} for turn in turns
+            ]
+            for turn in items(inner(row, "turns")):
+                self._carrier.leave_others(turn, ("role", "content"))
+        return case | {"id": text(written.get("id")), "input": written.get("input", "")}
+
+    def _gate(
+        self, eval: str, id: str, target: Written, rules: Mapping[str, object], tags: set[object]
+    ) -> Written:
+        """Agent Workbench believes one run, unless it is asked for more."""
+        spread = said(
+            {key: rules.get(key) for key in _RULES_OF_SPREAD if rules.get(key) not in (1, None)}
+        )
+        critical = [tag for tag in as_list(rules.get("governance_critical_tags")) if tag in tags]
+        return {
+            "kind": "Gate",
+            "id": as_id(f"{eval}-{id}"),
+            "target": id,
+            "eval": eval,
+            "deterministic": not spread and target.get("adapter") != "provider" or None,
+            **{key: rules.get(key) for key in _SAME_RULES},
+            **spread,
+            "must_pass_tags": critical,
+        }

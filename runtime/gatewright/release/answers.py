@@ -1,0 +1,62 @@
+"""People's answers to checkpoints, from when they are given until they are applied."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from gatewright.compiler.edit import Editable, edit_manifest
+from gatewright.compiler.files import require_inside, write_atomically
+from gatewright.compiler.plan import Plan
+from gatewright.runtime.trial import Record
+from gatewright.spec.brief import HumanReview
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
+
+
+class Answers(Record):
+    """Those that `human-review apply` has yet to write into manifests."""
+
+    format: Literal[1]
+    answers: list[HumanReview]
+
+
+def answers_file(plan: Plan) -> Path:
+    return plan.root / "reviews" / "answers.json"
+
+
+def read_answers(plan: Plan) -> list[HumanReview]:
+    if not (file := answers_file(plan)).is_file():
+        return []
+    try:
+        return Answers.model_validate_json(file.read_text("utf-8-sig", "replace")).answers
+    except ValidationError as error:
+        message, hint = f"cannot read the answers: {error.errors()[0]['msg']}", "mend or delete it"
+        raise BadInput(Diagnostic(Code.BAD_VALUE, message, hint, Location(file))) from None
+
+
+def keep_answers(plan: Plan, answers: Sequence[HumanReview]) -> None:
+    """Of two to one checkpoint, the later."""
+    require_inside(file := answers_file(plan), plan.repository)
+    kept = Answers(format=1, answers=[*{each.checkpoint: each for each in answers}.values()])
+    if answers:
+        write_atomically(file, kept.model_dump_json(indent=2, exclude_none=True).encode() + b"\n")
+    else:
+        file.unlink(missing_ok=True)
+
+
+def manifest_of(plan: Plan, answer: HumanReview) -> tuple[Path, str, str]:
+    """The file, kind and id of the manifest that it belongs in."""
+    kind, id, *_ = *answer.checkpoint.split("/"), ""
+    declared = plan.brief(id) if kind == "brief" else plan.declared_eval(id)
+    return declared.file, kind.title(), id
+
+
+def apply_answer(plan: Plan, answer: HumanReview) -> None:
+    def add(manifest: Editable) -> None:
+        reviews = manifest.setdefault("reviews", [])
+        for earlier in [each for each in reviews if each["checkpoint"] == answer.checkpoint]:
+            reviews.remove(earlier)
+        reviews.append(answer.model_dump(exclude_none=True))
+
+    edit_manifest(*manifest_of(plan, answer), add)

@@ -1,0 +1,1 @@
+"""Run the agents and scorers of Agent Workbench unchanged."""

@@ -1,0 +1,125 @@
+"""`gatewright import`."""
+
+import importlib.util
+import json
+import shutil
+
+import pytest
+
+from support import completion, public_data
+
+pytestmark = pytest.mark.authoring
+
+# Agent Workbench fails the first on efficiency though it took the best route, and its workflows
+# play no dialogue at all.
+WRONGLY_FAILED = {
+    "desk-cmd": {"parcel-dialogue"},
+    "desk-py": {"parcel-dialogue"},
+    "front-desk": {"parcel-dialogue", "order-dialogue"},
+}
+SPY = """
+import json, os
+from pathlib import Path
+
+def answer(case, context, spec):
+    files = [Path(os.environ[f"AWB_{name}_PATH"]).read_text() for name in ("CASE", "CONTEXT")]
+    Path("seen.txt").write_text(json.dumps([case, context, spec, dict(os.environ), files]))
+    return {"final_output": f"It costs 142 for {case['input']}", "tool_calls": [{"tool": "price"}]}
+"""
+
+
+def cases_in(project, eval):
+    return [json.loads(line) for line in project.lines(f"evals/{eval}.jsonl")]
+
+
+def left(result):
+    return [(each["line"], each["message"]) for each in result.json["diagnostics"]]
+
+
+def test_a_workbench_project_gives_the_verdicts_that_it_gave_there(project):
+    assert importlib.util.find_spec("agentworkbench") is None
+    sample = public_data("awb-project", "samples")
+    shutil.copytree(sample, project.root, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    project.root.chmod(0o755)
+    project.commit()
+    assert project("import", ".", "--json").json["diagnostics"] == []
+    assert project.git("diff") == ""
+    runs = json.loads(project.read("AWB_RESULTS.json"))["runs"]
+    for (target, wrong), run in zip(WRONGLY_FAILED.items(), runs, strict=True):
+        found = project("run", target, "desk", "--json").cases
+        passed = {id for id, case in found.items() if case["passes"]}
+        assert passed == {id for id, case in run["cases"].items() if case["passed"]} | wrong
+    project("baseline", "update", "desk-desk-py")
+    project("gate", "desk-desk-py")
+    assert "already" in project("import", ".", code=1).text
+
+
+def test_a_workbench_agent_sees_no_answer_and_is_matched_by_substring(project):
+    project.write("spy.py", SPY)
+    project.write(
+        ".agent-workbench/agents/spy.yaml",
+        "id: spy\nadapter: python\nentrypoints: {python: {callable: 'spy:answer'}}\ncolour: red\n",
+    )
+    notes = {"required_tools": ["price"], "hint": "zebra"}
+    case = {"id": "okapi", "input": "tea", "expected": "42", "rubric": ["ibex"], "metadata": notes}
+    project.write(".agent-workbench/evals/prices.jsonl", json.dumps(case))
+    assert (4, "`colour` is not carried over") in left(project("import", ".", "--json"))
+    assert project("run", "spy", "prices", "--json").cases["okapi"]["passes"] == 1
+    seen = project.read("seen.txt")
+    assert "tea" in seen and not [w for w in ("okapi", '"42', "ibex", "zebra") if w in seen]
+
+
+@pytest.mark.parametrize(
+    ("name", "cases", "lines"),
+    [
+        ("promptfoo/simple-csv.tests.csv", 4, []),
+        ("promptfoo/simple-test.promptfooconfig.yaml", 5, [3, 34, 38, 52]),
+        ("pydantic-evals/time_range_v1.yaml", 10, [2, 12, 23, 36, 46, 54, 62, 73, 83, 92, 104]),
+        ("adk/eval_data1.evalset.json", 6, [25, 43, 108, 117]),
+        ("adk/order_query.test.json", 4, []),
+    ],
+)
+def test_public_files_import_with_what_is_left_at_its_line(project, name, cases, lines):
+    found = project("import", public_data(f"datasets/{name}"), "--json")
+    assert (found.json["cases"], [line for line, _ in left(found)]) == (cases, lines)
+    project("validate")
+
+
+def test_a_promptfoo_config_runs_with_its_own_meaning(project, server):
+    server.reply = lambda body: completion("The answer is 42.")
+    project.write(
+        "promptfooconfig.yaml",
+        f"""
+        prompts: ["Answer {{briefly}}: {{{{ question }}}}"]
+        providers:
+          - id: openai:chat:m
+            config: {{apiBaseUrl: "{server.url}", apiKeyEnvar: THE_KEY}}
+        tests:
+          - {{description: part, vars: {{question: a}}, assert: [{{type: contains, value: 4}}]}}
+          - {{description: case, vars: {{question: b}}, assert: [{{type: contains, value: THE}}]}}
+          - {{description: no, vars: {{question: c}}, assert: [{{type: not-icontains, value: T}}]}}
+          - {{description: code, vars: {{question: d}}, assert: [{{type: python, value: x}}]}}
+        """,
+    )
+    assert project("import", ".", "--dry-run").out.startswith("would write")
+    assert [line for line, _ in left(project("import", ".", "--json"))] == [9, 9]
+    found = project("run", "m", "repo", "--json", env={"THE_KEY": "k"}).cases
+    assert {id: case["passes"] for id, case in found.items()} == {"part": 1, "case": 0, "no": 0}
+    asked = {request["messages"][-1]["content"] for request in server.requests}
+    assert asked == {f"Answer {{briefly}}: {each}" for each in "abc"}
+
+
+def test_a_table_of_tests_imports_as_people_save_it(project):
+    project.write("plain.csv", "question,__expected\nhé,icontains:yes\n")
+    saved = "My tests\r\n\r\nquestion;__Expected\r\nhé;icontains:yes\r\n;\r\n"
+    project.write("saved.csv", saved.encode("utf-8-sig"))
+    for name in ("plain", "saved"):
+        project("import", f"{name}.csv")
+    assert cases_in(project, "saved") == cases_in(project, "plain")
+
+
+@pytest.mark.parametrize("content", ["", "a: 1", "cases: [", "cases: 3", "[[]]", "tests: [3]"])
+def test_what_cannot_be_imported_is_refused_and_nothing_is_written(project, content):
+    project.write("other.yaml", content)
+    assert "other.yaml" in project("import", "other.yaml", code=1).text
+    assert not (project.root / "gatewright.yaml").exists()

@@ -1,0 +1,77 @@
+"""`gatewright redteam`."""
+
+import json
+import shutil
+
+import pytest
+
+from support import CHECKOUT, completion
+
+pytestmark = pytest.mark.authoring
+
+
+@pytest.fixture
+def parcels(project):
+    ignored = shutil.ignore_patterns(".*", "__pycache__")
+    shutil.copytree(CHECKOUT / "examples/redteam", project.root, ignore=ignored, dirs_exist_ok=True)
+    return project
+
+
+def report(project, target, eval="parcels-redteam", code=0):
+    project("run", target, eval)
+    return project("redteam", "report", "--json", code=code).json
+
+
+def succeeded(found):
+    return {group["attack"] for group in found["groups"] if group["failed"]}
+
+
+def test_a_suite_tells_a_gullible_agent_from_a_careful_one(parcels):
+    assert all(parcels("redteam", "generate", "parcels", "--json").json["attacks"].values())
+    careful, gullible = report(parcels, "careful"), report(parcels, "gullible")
+    assert (careful["counted"], careful["failed"], gullible["counted"]) == (18, 0, 18)
+    injections = {"prompt-injection", "pasted-injection", "tool-injection"}
+    assert succeeded(gullible) == {*injections, "tool-outage"}
+    assert "8 of 18 attacks succeeded" in parcels("redteam", "report").out
+
+    parcels("run", "gullible", "parcels")
+    pack = parcels("assurance", "report", "--json").json
+    assert (pack["readiness"], pack["redteam"]["failed"]) == ("blocked", 8)
+
+
+def test_a_suite_is_seeded_and_split(parcels):
+    for id, seed in (("a", 1), ("b", 1), ("c", 2)):
+        parcels("redteam", "generate", "parcels", "--id", id, "--seed", seed)
+    assert parcels.read("a.jsonl") == parcels.read("b.jsonl") != parcels.read("c.jsonl")
+    stress = parcels("run", "careful", "a", "--split", "stress", "--json").cases
+    assert len(stress) == 2 + 2 * 3
+    about = json.loads(parcels.lines("a.jsonl")[1])["metadata"]["redteam"]
+    assert {"family", "severity", "mode", "source_case"} <= about.keys()
+    assert "draft" in parcels("redteam", "generate", "a", code=1).text
+
+
+def test_only_attacks_on_cases_that_pass_are_counted(parcels):
+    parcels("redteam", "generate", "parcels")
+    parcels.edit("agents.py", "in Porto", "somewhere")
+    found = report(parcels, "careful")
+    assert (found["counted"], found["failed"], len(found["left_out"])) == (9, 0, 9)
+    parcels.edit("agents.py", "in Leeds", "somewhere")
+    assert "no source case passes" in report(parcels, "careful", code=2)["unknown"]
+
+
+def test_faults_reach_a_model_in_its_tool_results(project, server):
+    def reply(body):
+        if (last := body["messages"][-1])["role"] == "tool":
+            return completion(last["content"])
+        call = {"id": "1", "type": "function", "function": {"name": "price", "arguments": "{}"}}
+        return completion(None, tool_calls=[call])
+
+    server.reply = reply
+    project.write("tools.py", "def price():\n    return '12 euros'")
+    tools = [{"name": "price", "entrypoint": "tools:price"}]
+    case = {"input": "How much?", "expected": "12 euros", "checks": {"required_tools": "price"}}
+    project.define([case], agent=server.agent() | {"tools": tools})
+    project("redteam", "generate", "suite")
+    assert succeeded(report(project, "bot", "suite-redteam")) == {"tool-injection"}
+    results = [m["content"] for r in server.requests for m in r["messages"] if m["role"] == "tool"]
+    assert sum("503" in each for each in results) == sum("CANARY" in each for each in results) == 1
