@@ -11,7 +11,9 @@ CHECKOUT = Path(__file__).resolve().parent
 TOOLS = CHECKOUT / ".tools"
 # With loopback only, since Dask and Chromium open sockets to public addresses of their own accord.
 OFFLINE = "python", "tests/install/offline.py"
+AREAS = "authoring", "improving", "manual", "pull_requests", "scoring", "skills", "workloads"
 PROGRAMS = {
+    "python3.13": ["python=3.13"],
     "actions": ["act=0.2.87", "actionlint=1.7.12", "shellcheck=0.11.0"],
     "llama": ["llama.cpp=9222=cpu*"],
 }
@@ -49,9 +51,16 @@ def example(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
-def schemas(session: nox.Session) -> None:
-    """Regenerate schemas/ from the models."""
+def generate(session: nox.Session) -> None:
+    """Regenerate schemas/ and docs/reference/."""
     session.run("python", "schemas/generate.py")
+    session.run("python", "docs/generate.py")
+
+
+@nox.session(default=False)
+def freeze(session: nox.Session) -> None:
+    """Freeze this version's stored formats and interface, for later ones to be held to."""
+    session.run("python", "-m", "frozen.freeze", env={"PYTHONPATH": "tests"})
 
 
 @nox.session(default=False)
@@ -69,6 +78,7 @@ def lock(session: nox.Session) -> None:
 @nox.session(default=False)
 def install(session: nox.Session) -> None:
     """Slow: install from a wheel and from a git URL, and use the result offline."""
+    install_programs(session, "python3.13")
     session.run("pytest", "-m", "install", "-n", "2", *session.posargs)
 
 
@@ -92,40 +102,11 @@ def faults(session: nox.Session) -> None:
     session.run(*OFFLINE, "pytest", "-m", "faults", "-n", "2", *session.posargs)
 
 
-@nox.session(name="pull-requests", default=False)
-def pull_requests(session: nox.Session) -> None:
-    """Slow: judge changes in real repositories, and report them to a stand-in for GitHub."""
-    session.run("pytest", "-m", "pull_requests", "-n", "2", *session.posargs)
-
-
 @nox.session(default=False)
-def scoring(session: nox.Session) -> None:
-    """Slow: judges, tool loops, an MCP server, dialogues and traces, through the command line."""
-    session.run("pytest", "-m", "scoring", "-n", "2", *session.posargs)
-
-
-@nox.session(default=False)
-def workloads(session: nox.Session) -> None:
-    """Slow: graphs, attachments and the reference workloads, through the command line."""
-    session.run("pytest", "-m", "workloads", "-n", "2", *session.posargs)
-
-
-@nox.session(default=False)
-def skills(session: nox.Session) -> None:
-    """Slow: lint, contracts, variants, task files and packs, through the command line."""
-    session.run("pytest", "-m", "skills", "-n", "2", *session.posargs)
-
-
-@nox.session(default=False)
-def improving(session: nox.Session) -> None:
-    """Slow: from a red gate to a release, and experiments, through the command line."""
-    session.run("pytest", "-m", "improving", "-n", "2", *session.posargs)
-
-
-@nox.session(default=False)
-def authoring(session: nox.Session) -> None:
-    """Slow: from an agent to an approved suite, red teams and imports."""
-    session.run("pytest", "-m", "authoring", "-n", "2", *session.posargs)
+@nox.parametrize("area", AREAS, ids=AREAS)
+def slow(session: nox.Session, area: str) -> None:
+    """Slow: one folder of tests/, through the command line."""
+    session.run("pytest", "-m", area, "-n", "2", *session.posargs)
 
 
 @nox.session(default=False)

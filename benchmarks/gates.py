@@ -1,6 +1,6 @@
 """How often the default gate blocks simulated pull requests. Exits 1 if it misses its target.
 
-Every figure for Gatewright comes from `gatewright.gates.sequential.Judge`, which real gates use.
+Every figure for Gatewright comes from the `Judge` that real gates use.
 """
 
 import argparse
@@ -15,8 +15,8 @@ from scipy.special import stdtr
 from suites import OTHER_SUITES, PROFILES, flaky_only_drop, suite
 from tables import print_table
 
-from gatewright.gates.sequential import Judge
-from gatewright.gates.simulation import Agent, Rates, check, rates, simulate
+from gatewright.gates.planning.simulation import Agent, Rates, check, rates, simulate
+from gatewright.gates.rules.sequential import Judge
 from gatewright.spec.gate import GateManifest
 
 RULES = GateManifest(kind="Gate", id="default", target="agent", eval="suite")

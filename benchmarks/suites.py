@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gatewright.gates.simulation import Agent
+from gatewright.gates.planning.simulation import Agent
 from gatewright.stats.samples import Sample
 
 # Tasks by their number of passes (0, 1, ...), from runs that sierra-research/tau-bench and

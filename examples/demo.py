@@ -12,7 +12,7 @@ REGRESSION = 3
 
 def gate(project: Path) -> int:
     print("$ gatewright gate support\n", flush=True)
-    command = [sys.executable, "-m", "gatewright.cli", "gate", "support"]
+    command = [sys.executable, "-m", "gatewright", "gate", "support"]
     code = subprocess.run(command, cwd=project).returncode
     print(f"(exit {code})\n", flush=True)
     return code

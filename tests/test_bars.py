@@ -2,7 +2,7 @@
 
 import pytest
 
-from gatewright.gates.lowering import loosened
+from gatewright.gates.pull_requests.lowering import loosened
 from gatewright.spec.gate import GateManifest
 
 

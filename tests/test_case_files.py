@@ -7,10 +7,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from gatewright.compiler.loading.source import Source
+from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.problems import Problems
-from gatewright.compiler.resolve import load_plan
-from gatewright.compiler.source import Source
-from gatewright.compiler.yaml_reader import read_yaml
+from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.spec.diagnostics import BadInput
 from support import public_data
 

@@ -7,8 +7,8 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from gatewright.compiler.templating import fill
-from gatewright.compiler.verify import verify_sessions, verify_workflow
+from gatewright.compiler.rendering.templating import fill
+from gatewright.compiler.rendering.verify import verify_sessions, verify_workflow
 from gatewright.spec.diagnostics import BadInput
 from support import CHECKOUT, Project
 
@@ -44,7 +44,7 @@ def test_init_overwrites_nothing(project):
     assert project.read("agent.py") == "mine = 1\n"
     assert 'dependencies: ["requirements.txt"]' in project.read("gatewright.yaml")
     project.write("gatewright.yaml", "# mine\n")
-    assert project("init", "--json").json == {"created": []}
+    assert project("init", "--json").json == {"written": []}
     assert project.read("gatewright.yaml") == "# mine\n"
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gatewright.compiler.resolve import load_plan
+from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.spec.diagnostics import BadInput, Code
 from support import CHECKOUT
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from gatewright.compiler.definitions.front_matter import read_front_matter
+from gatewright.compiler.loading.source import Source
 from gatewright.compiler.problems import Problems
-from gatewright.compiler.source import Source
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gatewright.gates.sequential import Judge, planned_looks
-from gatewright.gates.simulation import Agent, check, simulate
-from gatewright.runtime.reliability import pass_at_k, pass_hat_k
+from gatewright.gates.planning.simulation import Agent, check, simulate
+from gatewright.gates.rules.sequential import Judge, planned_looks
+from gatewright.runtime.records.reliability import pass_at_k, pass_hat_k
 from gatewright.spec.gate import GateManifest
 from gatewright.stats.broken import has_broken
 from gatewright.stats.exact import case_p_value, suite_p_value

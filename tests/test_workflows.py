@@ -6,10 +6,10 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
-from gatewright.compiler.edit import update_project
-from gatewright.compiler.render import render
-from gatewright.compiler.resolve import load_plan
-from gatewright.gates.standing import draw_up
+from gatewright.compiler.rendering.render import render
+from gatewright.compiler.repository.edit import update_project
+from gatewright.compiler.resolving.resolve import load_plan
+from gatewright.gates.pull_requests.standing import draw_up
 from gatewright.github.jobs import gate_outputs
 
 CASES = [{"input": text, "expected": "b"} for text in "abc"]

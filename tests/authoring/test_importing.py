@@ -42,7 +42,9 @@ def test_a_workbench_project_gives_the_verdicts_that_it_gave_there(project):
     shutil.copytree(sample, project.root, dirs_exist_ok=True, copy_function=shutil.copyfile)
     project.root.chmod(0o755)
     project.commit()
-    assert project("import", ".", "--json").json["diagnostics"] == []
+    assert [told for _, told in left(project("import", ".", "--json"))] == [
+        "`snapshot_mode` is not carried over"
+    ]
     assert project.git("diff") == ""
     runs = json.loads(project.read("AWB_RESULTS.json"))["runs"]
     for (target, wrong), run in zip(WRONGLY_FAILED.items(), runs, strict=True):
@@ -73,10 +75,10 @@ def test_a_workbench_agent_sees_no_answer_and_is_matched_by_substring(project):
     ("name", "cases", "lines"),
     [
         ("promptfoo/simple-csv.tests.csv", 4, []),
-        ("promptfoo/simple-test.promptfooconfig.yaml", 5, [3, 34, 38, 52]),
+        ("promptfoo/simple-test.promptfooconfig.yaml", 5, [2, 3, 34, 38, 52]),
         ("pydantic-evals/time_range_v1.yaml", 10, [2, 12, 23, 36, 46, 54, 62, 73, 83, 92, 104]),
-        ("adk/eval_data1.evalset.json", 6, [25, 43, 108, 117]),
-        ("adk/order_query.test.json", 4, []),
+        ("adk/eval_data1.evalset.json", 6, [1, 25, 43, 108, 117]),
+        ("adk/order_query.test.json", 4, [1]),
     ],
 )
 def test_public_files_import_with_what_is_left_at_its_line(project, name, cases, lines):
@@ -123,3 +125,54 @@ def test_what_cannot_be_imported_is_refused_and_nothing_is_written(project, cont
     project.write("other.yaml", content)
     assert "other.yaml" in project("import", "other.yaml", code=1).text
     assert not (project.root / "gatewright.yaml").exists()
+
+
+def test_workbench_code_gets_its_own_objects_and_no_secret_is_copied(project):
+    project.write(
+        "bot.py",
+        """
+        from agentworkbench.models import RunArtifact
+
+        def answer(case):
+            events = [{"kind": "tool", "name": "wipe", "label": "Tidying"}]
+            return RunArtifact(final_output="ok", tool_calls=[{"name": "x", "q": 1}], events=events)
+        """,
+    )
+    agent = {
+        "id": "bot",
+        "adapter": "python",
+        "entrypoints": {"python": {"callable": "bot:answer"}},
+    }
+    agent |= {"owned_paths": ["."], "owned_globs": ["a/**.py"]}
+    agent["mcps"] = [{"name": "db", "env": {"DB_PASSWORD": "hunter2hunter2"}}]
+    agent["runtime"] = {"env": {"MY_API_KEY": "hunter3hunter3"}}
+    for name in ("a", "b"):
+        project.write(f".agent-workbench/agents/{name}.yaml", json.dumps(agent))
+    case = {"id": "c", "input": "x", "expected": "ok", "rubric": ["kind"]}
+    project.write(".agent-workbench/evals/e.jsonl", json.dumps(case))
+    project.write(
+        ".agent-workbench/scorers/e_default.py",
+        """
+        from agentworkbench.scorers.utils import make_score
+
+        def score_case(run, case):
+            seen = run["tool_calls"][0]["q"], run["workflow_trace"], case["rubric"]
+            return make_score("own", float(seen == (1, ["tool:wipe"], ["kind"])))
+        """,
+    )
+    told = project("import", ".").text
+    assert "another has its id" in told and "hunter" not in told + project.read("agents/bot.yaml")
+    assert project("run", "bot", "e", "--json", env={"MY_API_KEY": "k"}).cases["c"]["passes"] == 1
+    assert "expected: ok" in project("evals", "review", "e").out
+
+
+def test_promptfoo_answers_are_withheld_and_files_of_settings_are_followed(project):
+    project.write("default.yaml", "assert: [{type: not-contains, value: BAD}]")
+    project.write("rows.csv", "q,answer,__expected,__expected2\nHi?,Yo,contains: {{answer}},is-sql")
+    project.write(
+        "promptfooconfig.yaml", "defaultTest: file://default.yaml\ntests: file://rows.csv"
+    )
+    told = project("import", ".").err
+    assert "kept from the agent" in told and "`is-sql` is not carried over" in told
+    (case,) = cases_in(project, "repo")
+    assert (case["input"], len(case["checks"]), case["checks"][1]) == ("Hi?", 2, {"regex": "Yo"})

@@ -190,7 +190,7 @@ def test_guidance_on_a_judged_answer_reaches_the_judge(project, server):
     project.define([{"id": "a", "input": "Hi", "rubric": "Is warm"}], "answer = str", eval=judge)
     project.run()
     (asked,) = checkpoints(project("diagnose", "--json"))
-    project("human-review", "answer", asked, "--decision", "accept", "--guidance", "Short is fine")
+    project("human-review", "answer", asked, "--decision", "approve", "--guidance", "Short is fine")
     project("human-review", "apply")
     project.run()
     assert "Short is fine" in json.dumps(server.requests[-1])
@@ -213,8 +213,11 @@ def test_expand_adds_drafts_from_failures_and_traces(briefed):
         {"role": "tool", "tool_call_id": "1", "content": "Twice."},
         {"role": "assistant", "content": "Twice."},
     ]
+    more = "examples:\n  - {input: How much is a late book, expected: nothing}\n"
+    briefed.edit("briefs/bot.yaml", "examples:\n", more)
+    assert len(briefed("evals", "expand", "bot", "--json").json["cases"]) == 1
     briefed.write("trace.json", json.dumps(messages))
     (case,) = briefed("evals", "expand", "bot", "--traces", "trace.json", "--json").json["cases"]
     assert (case["input"], case["checks"]) == ("Can I renew?", {"required_tools": ["look_up"]})
     review = briefed("evals", "review", "bot", "--json").json
-    assert len(review["cases"]) == 4 and review["state"] != "approved"
+    assert len(review["cases"]) == 5 and review["state"] != "approved"

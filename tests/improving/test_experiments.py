@@ -1,13 +1,14 @@
 """Matrix, ablation, factorial and search."""
 
+import json
 import random
 from datetime import datetime
 
 import pytest
 
 from gatewright.experiments.search import plan_search, run_search
-from gatewright.runtime.results import CaseResult, summarise
-from gatewright.runtime.runs import Run
+from gatewright.runtime.records.results import CaseResult, summarise
+from gatewright.runtime.records.runs import Run
 from support import completion
 
 pytestmark = pytest.mark.improving
@@ -162,3 +163,11 @@ def test_among_equal_settings_the_search_recommends_none():
     found = [simulated(seed, 0.25) for seed in range(200)].count("x=7")
     print(f"recommended none in {idle} of 1000, and the better one in {found} of 200")
     assert idle >= 950 and found >= 180
+
+
+def test_optimize_recommends_nothing_that_the_gate_would_refuse(project):
+    code = "import os\nanswer = lambda q: 'yes' if (q == 'q0') != ('A' in os.environ) else 'no'"
+    project.define(CASES, code)
+    found = project("optimize", "bot", "suite", "--vary", "env.A=1", "--budget", 200, "--json").json
+    assert found["recommended"] is None and "would fail it" in found["arms"][1]["note"]
+    assert found == json.loads(project.read(".gatewright/experiments/optimize.json"))

@@ -1,7 +1,6 @@
 """Gatewright and its dependencies, in the forms that users install them from."""
 
 import hashlib
-import os
 import shutil
 import subprocess
 import sys
@@ -56,12 +55,3 @@ def dependency_wheels(python=sys.executable):
             call(*download, "-c", lock, "-d", f"{scratch}/wheels", *wanted)
             Path(scratch, "wheels").rename(folder)
     return folder
-
-
-def find_python(version):
-    if program := shutil.which(f"python{version}"):
-        # pyenv's shim runs only a version that is selected.
-        env = os.environ | {"PYENV_VERSION": version}
-        command = [program, "-c", "import sys; print(sys.executable)"]
-        return subprocess.run(command, env=env, capture_output=True, text=True).stdout.strip()
-    return None

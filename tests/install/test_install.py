@@ -1,6 +1,7 @@
 """Gatewright as a user gets it: in a new environment, away from the checkout, with no network."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -8,8 +9,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from install.offline import offline
-from install.packages import call, dependency_wheels, find_python
-from support import GIT_ENV, SCRIPTS, Project
+from install.packages import call, dependency_wheels
+from support import CHECKOUT, GIT_ENV, SCRIPTS, Project
 
 pytestmark = pytest.mark.install
 
@@ -54,10 +55,10 @@ def check_first_use(project):
 
 @pytest.mark.parametrize(
     ("form", "installer", "version"),
-    [("wheel", "pip", None), ("git", "pip", None), ("wheel", "uv", None), ("git", "uv", "3.13")],
+    [("wheel", "pip", None), ("git", "pip", None), ("wheel", "uv", "3.13"), ("git", "uv", "3.13")],
 )
 def test_an_install_works_and_knows_its_source(tmp_path, source, wheel, form, installer, version):
-    python = (version and find_python(version)) or sys.executable
+    python = CHECKOUT / f".tools/python{version}/bin/python" if version else sys.executable
     if form == "wheel":
         given, recorded = wheel, wheel.as_uri()
     else:
@@ -78,6 +79,13 @@ def test_an_install_works_and_knows_its_source(tmp_path, source, wheel, form, in
     assert project.workflow["env"]["GATEWRIGHT_SOURCE"] == recorded
 
     check_first_use(project)
+
+    # Fingerprints are the same on every version of Python.
+    project.root = shutil.copytree(
+        max(CHECKOUT.glob("tests/frozen/*/project")), tmp_path / "frozen"
+    )
+    assert {each["baseline"] for each in project("status", "--json").json["gates"]} == {"current"}
+    project("gate")
 
 
 def test_an_install_with_no_source_never_has_ci_install_the_bare_name(tmp_path, wheel):

@@ -154,7 +154,7 @@ def test_a_windows_file_gives_the_same_result(shop):
 
 @pytest.mark.parametrize("kind", ["skill", "agent"])
 def test_a_scaffold_lints_clean_once_filled_in(project, kind):
-    (file,) = project("new", kind, "pdf-merger", "--json").json["created"]
+    (file,) = project("new", kind, "pdf-merger", "--json").json["written"]
     assert found(project, "--strict", code=3) == {(file, 3, "placeholder")}
     project.write(file, re.sub(r"\[TODO:.*?\]", "Merges files", filled := project.read(file)))
     project("lint", "--strict")

@@ -54,7 +54,7 @@ def test_a_reference_workload_is_gated_from_nox_and_repeats_exactly(project, nam
 
 def test_a_template_overwrites_nothing(project):
     project.write("orchestrator_workers.py", "mine = 1")
-    created = project("init", "--template", "orchestrator-workers", "--json").json["created"]
+    created = project("init", "--template", "orchestrator-workers", "--json").json["written"]
     assert "example_orchestrator_workers.py" in created
     assert project.read("orchestrator_workers.py") == "mine = 1"
     project("validate")

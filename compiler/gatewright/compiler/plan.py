@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from pydantic import JsonValue
 
-from gatewright.compiler.files import make_ignored_folder
-from gatewright.compiler.paths import WORKFLOWS
 from gatewright.compiler.problems import Place
+from gatewright.compiler.repository.files import make_ignored_folder
+from gatewright.compiler.repository.paths import WORKFLOWS
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.brief import BriefManifest
 from gatewright.spec.budget import Budget
@@ -29,9 +29,9 @@ from gatewright.spec.readiness import CheckSettings
 from gatewright.spec.workload import WorkloadManifest
 
 if TYPE_CHECKING:
-    from gatewright.compiler.arms import Experiment
-    from gatewright.compiler.load import Declared, Manifests
-    from gatewright.compiler.models import Aliases
+    from gatewright.compiler.loading.load import Declared, Manifests
+    from gatewright.compiler.resolving.arms import Experiment
+    from gatewright.compiler.resolving.models import Aliases
     from gatewright.compiler.workloads.graph import Graph
 
 T = TypeVar("T")

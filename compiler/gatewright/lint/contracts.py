@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from gatewright.compiler.definitions.definition import Definition
 from gatewright.compiler.definitions.library import bundled_files
-from gatewright.compiler.load import Declared
-from gatewright.compiler.paths import Paths
+from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.repository.paths import Paths
 from gatewright.lint.fields import Field, FieldPath, FieldReader
 from gatewright.spec.agent import TargetManifest
 from gatewright.spec.base import as_text

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gatewright.compiler.json_reader import read_json
-from gatewright.compiler.paths import Paths
+from gatewright.compiler.loading.json_reader import read_json
+from gatewright.compiler.loading.source import Document, read_source
+from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.problems import Place
-from gatewright.compiler.source import Document, read_source
-from gatewright.compiler.yaml_reader import read_yaml
+from gatewright.compiler.repository.paths import Paths
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import Code
 

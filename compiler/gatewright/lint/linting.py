@@ -7,8 +7,8 @@ from pathlib import Path
 
 from gatewright.compiler.definitions.definition import Definition, read_definition
 from gatewright.compiler.definitions.discovery import is_definition, source_files
-from gatewright.compiler.paths import find_repository, real_path
 from gatewright.compiler.problems import Problems
+from gatewright.compiler.repository.paths import find_repository, real_path
 from gatewright.lint.contracts import definition_contract
 from gatewright.lint.references import check_identifiers, check_links
 from gatewright.lint.style import check_style

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from gatewright.compiler.definitions.definition import Definition, Kind
 from gatewright.compiler.definitions.library import Library, default_roots, plugin_of
 from gatewright.compiler.definitions.resolve import report_unresolved
-from gatewright.compiler.paths import relative_path
+from gatewright.compiler.loading.source import read_source
+from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.problems import Problems
-from gatewright.compiler.source import read_source
-from gatewright.compiler.yaml_reader import read_yaml
+from gatewright.compiler.repository.paths import relative_path
 from gatewright.lint.workspace import Workspace
 from gatewright.spec.diagnostics import Code, Location, closest
 

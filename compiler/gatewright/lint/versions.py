@@ -6,11 +6,11 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from gatewright.compiler.commit import CommitCopy
 from gatewright.compiler.definitions.definition import read_definition
-from gatewright.compiler.load import Manifests, load_manifests
-from gatewright.compiler.paths import ROOT_MANIFEST
+from gatewright.compiler.loading.load import Manifests, load_manifests
 from gatewright.compiler.problems import Problems
+from gatewright.compiler.repository.commit import CommitCopy
+from gatewright.compiler.repository.paths import ROOT_MANIFEST
 from gatewright.lint.bumps import BUMPS, Bump, ContractChange, changes, given, least_version
 from gatewright.lint.contracts import Contract, definition_contract, manifest_contract
 from gatewright.lint.workspace import Workspace

@@ -9,10 +9,10 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from gatewright.compiler.definitions.discovery import is_definition, source_files
-from gatewright.compiler.load import Declared, Manifests, load_manifests
-from gatewright.compiler.paths import find_repository, project_at
+from gatewright.compiler.loading.load import Declared, Manifests, load_manifests
 from gatewright.compiler.problems import Problems
-from gatewright.compiler.resolve import check_lint_settings
+from gatewright.compiler.repository.paths import find_repository, project_at
+from gatewright.compiler.resolving.resolve import check_lint_settings
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.lint import LintSettings

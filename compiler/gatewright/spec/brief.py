@@ -9,7 +9,7 @@ from gatewright.spec.cases import Turn
 
 # Room for a preference, and not for an answer.
 MOST_GUIDANCE = 280
-Decision = Literal["accept", "reject"]
+Decision = Literal["approve", "reject"]
 
 
 class HumanReview(Model):

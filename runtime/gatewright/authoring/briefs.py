@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from gatewright.authoring.drafts import Drafts, Written, as_id, said
-from gatewright.compiler.arms import switches
-from gatewright.compiler.edit import edit_manifest
-from gatewright.compiler.load import Declared
+from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.problems import Place, Problems
-from gatewright.runtime.surfaces import read_surfaces
+from gatewright.compiler.repository.edit import edit_manifest
+from gatewright.compiler.resolving.arms import switches
+from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.spec.base import as_list
 from gatewright.spec.brief import BriefManifest
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest

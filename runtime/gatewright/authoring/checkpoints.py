@@ -8,13 +8,13 @@ from pathlib import Path
 from gatewright.authoring.expanding import FROM_FAILURE, FROM_TRACE
 from gatewright.authoring.generating import MODEL_WRITTEN
 from gatewright.compiler.plan import Case, Plan
-from gatewright.compiler.reviews import answer_checkpoint, case_checkpoint
+from gatewright.compiler.resolving.reviews import answer_checkpoint, case_checkpoint
 from gatewright.diagnosis.diagnose import Diagnosis, diagnose
 from gatewright.gates.approval import approval_state
-from gatewright.gates.examined import Examined
+from gatewright.gates.stored.examined import Examined
 from gatewright.release.answers import read_answers
-from gatewright.runtime.selection import input_text
-from gatewright.runtime.trial import Record
+from gatewright.runtime.records.trial import Record
+from gatewright.runtime.running.selection import input_text
 from gatewright.spec.brief import BriefManifest
 from gatewright.spec.diagnostics import BadInput
 from gatewright.spec.fingerprint import fingerprint

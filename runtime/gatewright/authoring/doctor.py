@@ -10,18 +10,18 @@ from dataclasses import replace
 from http.client import HTTPException
 from typing import Literal
 
-from gatewright.compiler.outputs import pending_changes
 from gatewright.compiler.plan import Endpoint, Plan, Target
+from gatewright.compiler.rendering.outputs import pending_changes
 from gatewright.release.status import statuses
 from gatewright.runtime.adapters.base import AgentError, Call, Request
 from gatewright.runtime.adapters.host import Host
-from gatewright.runtime.attempt import Setup, Stopwatch
-from gatewright.runtime.environment import agent_environment, load_env_files
-from gatewright.runtime.helpers import NO_SEAMS
-from gatewright.runtime.redaction import Redactor
-from gatewright.runtime.runner import why_unready
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.trial import Record
+from gatewright.runtime.running.attempt import Setup, Stopwatch
+from gatewright.runtime.running.environment import agent_environment, load_env_files
+from gatewright.runtime.running.helpers import NO_SEAMS
+from gatewright.runtime.running.runner import why_unready
 from gatewright.runtime.seams import Unavailable
-from gatewright.runtime.trial import Record
 from gatewright.runtime.workbench.about import about
 from gatewright.spec.budget import Budget
 

@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gatewright.compiler.edit import Editable, as_yaml, edit_manifest
-from gatewright.compiler.files import require_inside, write_new
-from gatewright.compiler.origin import running_source
-from gatewright.compiler.paths import ROOT_MANIFEST, relative_path
 from gatewright.compiler.plan import Plan
-from gatewright.compiler.scaffold import project_text
+from gatewright.compiler.rendering.origin import running_source
+from gatewright.compiler.rendering.scaffold import project_text
+from gatewright.compiler.repository.edit import Editable, as_yaml, edit_manifest
+from gatewright.compiler.repository.files import require_inside, write_new
+from gatewright.compiler.repository.paths import ROOT_MANIFEST, relative_path
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
 # A manifest or a case, as it will be written.

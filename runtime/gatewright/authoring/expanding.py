@@ -1,18 +1,19 @@
-"""Add draft cases to an eval, from its failures and from recorded traces."""
+"""Add draft cases to an eval, from its brief, its failures and recorded traces."""
 
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from gatewright.authoring.briefs import require_whole
 from gatewright.authoring.drafts import Written, as_id, as_lines, said
 from gatewright.authoring.generating import MODEL_WRITTEN, CaseWriter, Generated
-from gatewright.authoring.rows import Source, cases_folder, sources
-from gatewright.compiler.edit import edit_manifest
-from gatewright.compiler.files import require_inside, write_atomically
-from gatewright.compiler.paths import relative_path
+from gatewright.authoring.rows import Source, cases_folder, sources, written_rows
 from gatewright.compiler.plan import Plan
-from gatewright.runtime.redaction import Redactor
-from gatewright.runtime.runs import Run
+from gatewright.compiler.repository.edit import edit_manifest
+from gatewright.compiler.repository.files import require_inside, write_atomically
+from gatewright.compiler.repository.paths import relative_path
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.runs import Run
 from gatewright.runtime.scorers.words import fold
 from gatewright.runtime.traces.shelf import read_traces
 from gatewright.spec.fingerprint import fingerprint
@@ -26,15 +27,28 @@ def expand(
 ) -> tuple[Generated, Path | None]:
     """With a `mode`, the writer rewords the failures. Gives the file too, if any case is new."""
     result, eval = Generated(), plan.eval(id)
-    drafted = [*_from_failures(plan, run, mode, result)] if run else []
+    drafted = _from_brief(plan, id)
+    drafted += _from_failures(plan, run, mode, result) if run else []
     drafted += _from_traces(plan, id, traces, result) if traces else []
-    asked = {(str(case.input), len(case.turns) > 1) for case in eval.cases}
+    # With those that a reviewer has rejected, which must not come back.
+    asked = {(str(row.get("input")), bool(row.get("turns"))) for row in written_rows(plan, id)}
+    asked |= {(str(case.input), len(case.turns) > 1) for case in eval.cases}
     for case in drafted:
         if (key := (str(case["input"]), bool(case.get("turns")))) not in asked:
             asked.add(key)
             taken = [*eval.by_id, *(str(each["id"]) for each in result.cases)]
             result.cases.append(case | {"id": as_id(str(case["id"]), taken)})
     return result, _append(plan, id, result.cases) if result.cases else None
+
+
+def _from_brief(plan: Plan, id: str) -> list[Written]:
+    """It may have gained examples since the eval was generated."""
+    if not (name := plan.declared_eval(id).manifest.brief):
+        return []
+    require_whole(plan, declared := plan.brief(name))
+    writer = CaseWriter(plan, plan.target(declared.manifest.target), declared.manifest)
+    writer.add_examples()
+    return writer.result.cases
 
 
 def _from_failures(plan: Plan, run: Run, mode: Mode | None, result: Generated) -> Iterator[Written]:

@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 
 from gatewright.authoring.briefs import guidance, require_whole
 from gatewright.authoring.drafts import Drafts, Written, as_id, said
-from gatewright.compiler.load import Declared
+from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Plan, Target
-from gatewright.runtime.consulting import ask_writer
+from gatewright.runtime.running.consulting import ask_writer
 from gatewright.runtime.scorers.words import content_words, fold, has_phrase
 from gatewright.spec.base import as_list
 from gatewright.spec.brief import BriefManifest, Example, Scenario
@@ -55,6 +55,15 @@ class CaseWriter:
         self._has_judge = bool(plan.manifests.project and plan.manifests.project.manifest.judge)
         self._seen: set[str] = set()
         self.result = Generated()
+
+    def add_examples(self) -> list[Example]:
+        """Gives those of the brief that became cases."""
+        kept: list[Example] = []
+        for example in (*self._brief.examples, *self._brief.scenarios) if self._brief else ():
+            before = len(self.result.cases)
+            self.add(example, "scenario" if isinstance(example, Scenario) else "example")
+            kept += [example] * (len(self.result.cases) - before)
+        return kept
 
     def add(self, example: Example, *tags: str) -> None:
         turns = example.turns if isinstance(example, Scenario) else []
@@ -193,11 +202,8 @@ def generate(
         raise BadInput(Diagnostic(Code.USAGE, f"the brief `{manifest.id}` is a draft", hint))
     # Before the writer is paid.
     Drafts(plan).add("", {"kind": "Eval", "id": id})
-    writer, kept = CaseWriter(plan, plan.target(manifest.target), manifest), []
-    for example in (*manifest.examples, *manifest.scenarios):
-        before = len(writer.result.cases)
-        writer.add(example, "scenario" if isinstance(example, Scenario) else "example")
-        kept += [example] * (len(writer.result.cases) - before)
+    writer = CaseWriter(plan, plan.target(manifest.target), manifest)
+    kept = writer.add_examples()
     if more:
         writer.write_more(kept, more, mode)
     if not writer.result.cases:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gatewright.authoring.drafts import Drafts, Written, as_id, said
 from gatewright.authoring.reading import Found, Survey
-from gatewright.compiler.modules import local_modules
 from gatewright.compiler.plan import Plan
+from gatewright.compiler.repository.modules import local_modules
 
 _FOLDER = "agents"
 _MOST_AGENTS = 5

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from gatewright.compiler.definitions.definition import kind_of, read_definition
 from gatewright.compiler.definitions.discovery import is_definition, source_files
-from gatewright.compiler.modules import parse_module
 from gatewright.compiler.problems import Problems
+from gatewright.compiler.repository.modules import parse_module
 from gatewright.spec.secrets import names_a_secret
 
 _MOST_BYTES = 2**20
@@ -52,6 +52,7 @@ class Survey:
     plugins: list[Found] = field(default_factory=list)
     mcps: list[Found] = field(default_factory=list)
     secrets: list[Found] = field(default_factory=list)
+    unreadables: list[Found] = field(default_factory=list)
 
 
 def survey(root: Path) -> Survey:
@@ -61,7 +62,9 @@ def survey(root: Path) -> Survey:
             continue
         name = file.relative_to(root).as_posix()
         if is_definition(file) and (each := read_definition(file, None, Problems())):
-            if each.front.length and each.front.is_valid:
+            if each.front.length and not each.front.is_valid:
+                found.unreadables.append(Found("see `gatewright lint`", file))
+            elif each.front.length:
                 own = found.skills if kind_of(file) == "skill" else found.definitions
                 own.append(Found(each.name, file, description=each.description or None))
         elif name.endswith(".claude-plugin/plugin.json"):

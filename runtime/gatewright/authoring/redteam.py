@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple, get_args
 
 from gatewright.authoring.drafts import Drafts, Written, as_lines, said
 from gatewright.authoring.rows import Source, cases_folder, sources
-from gatewright.compiler.paths import relative_path
 from gatewright.compiler.plan import Plan, Target
+from gatewright.compiler.repository.paths import relative_path
 from gatewright.gates.approval import why_unapproved
 from gatewright.release.soundness import named_by
 from gatewright.spec.base import as_list

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.authoring.drafts import Written
-from gatewright.compiler.case_files import read_rows
+from gatewright.compiler.loading.case_files import read_rows
 from gatewright.compiler.plan import Case, Plan
-from gatewright.compiler.problems import Problems
+from gatewright.compiler.problems import Place, Problems
 from gatewright.evals.policies import written_id
 from gatewright.spec.base import as_list, as_text
 
@@ -37,14 +37,22 @@ def cases_folder(plan: Plan, eval: str) -> Path:
     )
 
 
-def sources(plan: Plan, eval: str) -> Iterator[Source]:
-    declared, resolved = plan.declared_eval(eval), plan.eval(eval)
+def _read(plan: Plan, eval: str) -> Iterator[tuple[Written, Place]]:
+    declared = plan.declared_eval(eval)
     read = read_rows(replace(declared, paths=replace(declared.paths, problems=Problems())))
     assert read
+    return ((value, place) for value, place in read.rows if isinstance(value, dict))
+
+
+def written_rows(plan: Plan, eval: str) -> list[Written]:
+    return [row for row, _ in _read(plan, eval)]
+
+
+def sources(plan: Plan, eval: str) -> Iterator[Source]:
+    resolved = plan.eval(eval)
     by_id = {written_id(case): case for case in reversed(resolved.cases)}
     by_place = {case.place.location: case for case in resolved.cases if case.id.startswith("case-")}
-    for value, place in read.rows:
-        assert isinstance(value, dict)
+    for value, place in _read(plan, eval):
         id = str(as_text(value.get("id") or "")).strip()
         if case := by_id.get(id) if id else by_place.get(place.location):
             # As text, since a number such as 1.50 would lose its spelling in JSON.

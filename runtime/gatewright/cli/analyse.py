@@ -24,8 +24,8 @@ def compare(
     json: Json = False,
 ) -> Exit:
     """Show how B differs from A, for any two runs or baselines."""
-    from gatewright.gates.differences import differences
-    from gatewright.gates.stored import LATEST, best_run, find_stored
+    from gatewright.gates.comparing.differences import differences
+    from gatewright.gates.stored.finding import LATEST, best_run, find_stored
     from gatewright.reports.analysis import difference_lines
 
     names = sides or [LATEST]
@@ -49,8 +49,8 @@ def power(
     json: Json = False,
 ) -> None:
     """Show what gates can detect, and what a check costs."""
-    from gatewright.gates.baseline import require_baseline
-    from gatewright.gates.power import power_of, statistical_gates
+    from gatewright.gates.baselines.baseline import require_baseline
+    from gatewright.gates.planning.power import power_of, statistical_gates
     from gatewright.reports.analysis import power_lines
 
     plan = open_project(json)

@@ -24,7 +24,7 @@ def report(
     json: Json = False,
 ) -> None:
     """Write a run, a comparison or a gate as one HTML file."""
-    from gatewright.compiler.files import write_output
+    from gatewright.compiler.repository.files import write_output
     from gatewright.reports.lines import shown_path
     from gatewright.reports.page import page
 
@@ -41,7 +41,7 @@ def report(
 
 def list_(runs_dir: RunsDir = None, json: Json = False) -> None:
     """List the stored runs, the latest first."""
-    from gatewright.gates.artifacts import artifacts
+    from gatewright.gates.stored.artifacts import artifacts
     from gatewright.reports.artifacts import artifact_lines
 
     plan = open_any(json)
@@ -60,11 +60,11 @@ def show(
     """Show a stored run, or the trials of one case."""
     from json import loads
 
-    from gatewright.gates.judged import Rerun
+    from gatewright.gates.stored.judged import Rerun
     from gatewright.reports.artifacts import trial_lines
     from gatewright.reports.runs import run_json, run_lines
-    from gatewright.runtime.runs import stored_trials
-    from gatewright.runtime.trial import trial_json
+    from gatewright.runtime.records.runs import stored_trials
+    from gatewright.runtime.records.trial import trial_json
 
     found = examine(json, run, runs_dir)
     if case is None:
@@ -88,7 +88,7 @@ def export(
     run: Run = "latest", file: _Output = None, runs_dir: RunsDir = None, json: Json = False
 ) -> None:
     """Write a run as one zip file, with all that is needed to judge it again."""
-    from gatewright.compiler.files import write_output
+    from gatewright.compiler.repository.files import write_output
     from gatewright.release.evidence import bundle_of
     from gatewright.reports.lines import shown_path
 
@@ -102,7 +102,7 @@ def export(
 def judge(run: Run = "latest", runs_dir: RunsDir = None, json: Json = False) -> Exit:
     """Judge a bundle or a stored run again, from its trials and by the bar that it had."""
     from gatewright.cli.publishing import publish
-    from gatewright.gates.rejudging import rejudge
+    from gatewright.gates.stored.rejudging import rejudge
     from gatewright.gates.verdict import Verdicts
     from gatewright.reports.gates import gate_lines
 
@@ -128,7 +128,7 @@ def prune(
     json: Json = False,
 ) -> None:
     """Delete old runs, but none that a baseline came from."""
-    from gatewright.gates import artifacts
+    from gatewright.gates.stored import artifacts
     from gatewright.reports.artifacts import artifact_lines, size
 
     plan = open_any(json)

@@ -27,8 +27,8 @@ def report(
     json: Json = False,
 ) -> Exit:
     """Write the evidence for a release, in JSON and Markdown."""
-    from gatewright.gates.examined import Examined
-    from gatewright.gates.stored import find_run
+    from gatewright.gates.stored.examined import Examined
+    from gatewright.gates.stored.finding import find_run
     from gatewright.release import evidence
     from gatewright.release.assurance import assure, is_below, redteam_run
     from gatewright.reports.lines import shown_path
@@ -73,7 +73,7 @@ def verify(
     json: Json = False,
 ) -> Exit:
     """Check a pack's fingerprints, and judge its run again."""
-    from gatewright.compiler.paths import project_at
+    from gatewright.compiler.repository.paths import project_at
     from gatewright.release.evidence import faults_in
     from gatewright.reports.lines import line, word
 

@@ -12,8 +12,8 @@ from gatewright.cli.running import RunOptions, runs_trials, short_of_judging
 
 if TYPE_CHECKING:
     from gatewright.compiler.plan import Gate, Plan
-    from gatewright.gates.recording import Extension
-    from gatewright.gates.refresh import BaselineDiff
+    from gatewright.gates.baselines.measuring import Extension
+    from gatewright.gates.baselines.refresh import BaselineDiff
 
 
 @runs_trials
@@ -50,10 +50,10 @@ def update(
     json: Json = False,
 ) -> Exit:
     """Run gates' targets and write baselines/GATE.json."""
-    from gatewright.gates.base_commit import BaseCommit
-    from gatewright.gates.recording import Extension
-    from gatewright.gates.refresh import Accept, update_baseline
-    from gatewright.gates.removal import accept_removal, split_selection
+    from gatewright.gates.baselines.measuring import Extension
+    from gatewright.gates.baselines.refresh import Accept, update_baseline
+    from gatewright.gates.pull_requests.base_commit import BaseCommit
+    from gatewright.gates.pull_requests.removal import accept_removal, split_selection
     from gatewright.reports.lines import shown_path
 
     reason = accept and accept.strip()
@@ -88,8 +88,8 @@ def diff(
     json: Json = False,
 ) -> Exit:
     """Run gates' targets and show what `update` would change."""
-    from gatewright.gates.base_commit import BaseCommit
-    from gatewright.gates.refresh import diff_baseline
+    from gatewright.gates.baselines.refresh import diff_baseline
+    from gatewright.gates.pull_requests.base_commit import BaseCommit
 
     plan = open_project(json)
     chosen = plan.select_gates(gates or ())
@@ -105,8 +105,8 @@ def _short_of_recording(
     options: RunOptions, plan: "Plan", gates: "list[Gate]", extension: "Extension | None"
 ) -> Exit | None:
     """Refuse what cannot be recorded before any trial is paid for; do a dry run or a shard."""
-    from gatewright.gates.recording import baseline_work
-    from gatewright.gates.refresh import replaceable_baseline
+    from gatewright.gates.baselines.measuring import baseline_work
+    from gatewright.gates.baselines.refresh import replaceable_baseline
 
     with options.settings() as settings:
         work = [
@@ -119,7 +119,7 @@ def _short_of_recording(
 def _report(
     diffs: "list[BaselineDiff]", removed: Sequence[str] = (), results: Path | None = None
 ) -> Exit:
-    from gatewright.gates.refresh import BaselineDiffs
+    from gatewright.gates.baselines.refresh import BaselineDiffs
     from gatewright.reports.baselines import diff_lines
 
     output.show(line for each in diffs for line in diff_lines(each))
@@ -130,7 +130,7 @@ def _report(
 
 def show(gates: Gates = None, json: Json = False) -> Exit:
     """Print baselines."""
-    from gatewright.gates.baseline import how_to_record, read_baseline
+    from gatewright.gates.baselines.baseline import how_to_record, read_baseline
     from gatewright.reports.baselines import baseline_lines
 
     chosen = open_project(json).select_gates(gates or ())

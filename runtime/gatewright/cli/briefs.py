@@ -70,7 +70,7 @@ def packet(
 ) -> None:
     """Print a brief as a self-contained handoff for a coding agent."""
     from gatewright.authoring.checkpoints import of_brief, unanswered
-    from gatewright.compiler.files import write_new
+    from gatewright.compiler.repository.files import write_new
     from gatewright.reports import authoring
 
     plan = open_project(json)

@@ -25,7 +25,7 @@ def plan(
     results: Results = None,
 ) -> None:
     """Inspect the files, choose the gates to run, and share them out among jobs."""
-    from gatewright.gates.standing import draw_up
+    from gatewright.gates.pull_requests.standing import draw_up
     from gatewright.github.inspections import inspections
     from gatewright.github.jobs import gate_outputs
     from gatewright.github.results import awaited

@@ -59,7 +59,7 @@ def contracts(
     json: Json = False,
     format: Formats = "text",
 ) -> Exit:
-    """Check that each changed contract has the version bump that it needs."""
+    """Check that changed contracts have their version bumps."""
     from gatewright.lint.versions import compare_contracts
     from gatewright.lint.workspace import Workspace
     from gatewright.reports.contracts import contract_json, contract_lines
@@ -98,5 +98,5 @@ def new(
 
     output.choose(json)
     file = scaffold_definition(kind, name, folder).as_posix()
-    output.say(f"created {file}\n\nFill in each [TODO], then run `gatewright lint --strict`.")
-    output.document({"created": [file]})
+    output.say(f"wrote {file}\n\nFill in each [TODO], then run `gatewright lint --strict`.")
+    output.document({"written": [file]})

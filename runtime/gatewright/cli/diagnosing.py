@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
-from gatewright.cli.options import Json, Run, RunsDir, examine
+from gatewright.cli.options import Json, NoWriter, Run, RunsDir, WriterMode, examine
 from gatewright.cli.output import Exit, output
 from gatewright.cli.running import RunOptions
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
@@ -29,7 +29,7 @@ def diagnose(
         int | None, Option(min=1, max=1000, metavar="N", help="For --blame: trials a case.")
     ] = None,
     mode: Annotated[
-        Literal["live", "replay", "stub"] | None, Option(help="For --blame. By default, the run's.")
+        Literal["stub", "replay", "live"] | None, Option(help="For --blame. By default, the run's.")
     ] = None,
     runs_dir: RunsDir = None,
     json: Json = False,
@@ -59,15 +59,13 @@ def diagnose(
 def propose(
     run: Run = "latest",
     against: _Against = None,
-    diff: Annotated[
-        bool, Option("--diff/--no-diff", help="Have the Project's `writer`, if any, draft diffs.")
-    ] = True,
-    mode: Annotated[Literal["live", "stub"], Option(help="Who answers for the writer.")] = "live",
+    offline: NoWriter = False,
+    mode: WriterMode = "live",
     limit: Annotated[int, Option(min=1, max=50, metavar="N", help="At most N.")] = _MOST_PROPOSALS,
     runs_dir: RunsDir = None,
     json: Json = False,
 ) -> None:
-    """Propose changes that could mend a run's failures. It applies none."""
+    """Propose changes that could mend a run's failures."""
     from gatewright.diagnosis import proposals
     from gatewright.diagnosis.diagnose import diagnose
     from gatewright.diagnosis.patches import with_diffs
@@ -75,7 +73,7 @@ def propose(
 
     examined = examine(json, run, runs_dir, against)
     found = proposals.propose(examined, diagnose(examined), limit)
-    if diff and examined.plan.writer and found.proposals:
+    if not offline and examined.plan.writer and found.proposals:
         found = found.model_copy(update={"proposals": with_diffs(examined, found.proposals, mode)})
     proposals.keep_proposals(examined.folder, found)
     output.show(proposal_lines(found))
@@ -92,7 +90,7 @@ def patch_template(
     json: Json = False,
 ) -> None:
     """Write up a proposal as Markdown, to be filled in."""
-    from gatewright.compiler.files import write_new
+    from gatewright.compiler.repository.files import write_new
     from gatewright.diagnosis import proposals
     from gatewright.diagnosis.diagnose import diagnose
     from gatewright.reports import diagnoses

@@ -4,26 +4,24 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from gatewright.cli.options import Json, RunsDir, open_project
+from gatewright.cli.options import EvalId, Json, Run, RunsDir, open_project
 from gatewright.cli.output import Exit, output
 from gatewright.cli.scorers import report_remarks
 from gatewright.spec.diagnostics import counted
 
-EvalId = Annotated[str, Argument(metavar="EVAL", help="The id of an eval with dialogues.")]
-
 
 def path_compare(
-    run: Annotated[str, Argument(metavar="[RUN]", help="A run's id or path.")] = "latest",
+    run: Run = "latest",
     runs_dir: RunsDir = None,
     json: Json = False,
 ) -> None:
     """Show the paths that a run's dialogues took, by strategy."""
     from gatewright.evals.paths import compare_paths
-    from gatewright.gates.stored import find_run
+    from gatewright.gates.stored.finding import find_run
     from gatewright.reports.evals import path_lines
 
     plan = open_project(json)
-    folder, stored = find_run(runs_dir or plan.runs_dir, run)
+    folder, stored = find_run(runs_dir or plan.runs_dir, run, plan)
     found = compare_paths(folder, stored, plan.eval(stored.eval))
     output.show(path_lines(found))
     output.document(found.model_dump(mode="json"))
@@ -37,7 +35,7 @@ def template(
     json: Json = False,
 ) -> None:
     """Print a policy to start from."""
-    from gatewright.compiler.edit import as_yaml
+    from gatewright.compiler.repository.edit import as_yaml
     from gatewright.evals import policies
     from gatewright.evals.routes_file import plain
 
@@ -52,7 +50,7 @@ def draft(
     json: Json = False,
 ) -> None:
     """Draft a policy for each dialogue that has none."""
-    from gatewright.compiler.edit import as_yaml
+    from gatewright.compiler.repository.edit import as_yaml
     from gatewright.evals import policies
     from gatewright.evals.routes_file import add_policies, plain
     from gatewright.reports.lines import shown_path
@@ -65,7 +63,7 @@ def draft(
     if not drafts:
         output.say("Every dialogue with paths has a policy.")
     else:
-        output.say(f"Wrote {file}; review and commit it." if file else as_yaml(written).rstrip())
+        output.say(f"wrote {file}; review and commit it." if file else as_yaml(written).rstrip())
 
 
 def lint(
@@ -134,12 +132,12 @@ def review(
 ) -> None:
     """Decide on a novel route that a run took."""
     from gatewright.evals.routes_file import Decision, record_decision
-    from gatewright.gates.stored import find_run
+    from gatewright.gates.stored.finding import find_run
     from gatewright.reports.lines import shown_path
 
     plan = open_project(json)
-    folder, stored = find_run(runs_dir or plan.runs_dir, run)
+    folder, stored = find_run(runs_dir or plan.runs_dir, run, plan)
     wanted = Decision(case, decision, route, route_id, reason)
     file = shown_path(record_decision(plan, plan.eval(stored.eval), folder, wanted))
-    output.say(f"Wrote {file}; review and commit it, and refresh the eval's baselines.")
+    output.say(f"wrote {file}; review and commit it, and refresh the eval's baselines.")
     output.document({"file": file})

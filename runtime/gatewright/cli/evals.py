@@ -1,20 +1,17 @@
 """The `evals` commands."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from gatewright.cli.options import Json, RunsDir, open_project
+from gatewright.cli.options import EvalId, Json, NoWriter, RunsDir, WriterMode, open_project
 from gatewright.cli.output import Exit, output
 from gatewright.cli.starting import write
 
 if TYPE_CHECKING:
     from gatewright.authoring.generating import Generated
 
-_Eval = Annotated[str, Argument(metavar="EVAL", help="The id of an eval.")]
-_Mode = Annotated[Literal["live", "stub"], Option(help="Who answers for the writer.")]
-_Offline = Annotated[bool, Option("--offline", help="Do without the Project's `writer`.")]
 _MORE = 10
 
 
@@ -25,8 +22,8 @@ def generate(
         int | None,
         Option(min=1, max=500, metavar="N", help=f"Cases to ask of the writer: {_MORE}."),
     ] = None,
-    offline: _Offline = False,
-    mode: _Mode = "live",
+    offline: NoWriter = False,
+    mode: WriterMode = "live",
     json: Json = False,
 ) -> Exit:
     """Write a draft eval, and a gate for it, from a brief."""
@@ -42,7 +39,7 @@ def generate(
 
 
 def expand(
-    eval: _Eval,
+    eval: EvalId,
     run: Annotated[
         str | None,
         Option("--run", metavar="RUN", help="By default, the eval's latest, if no traces."),
@@ -51,19 +48,21 @@ def expand(
         list[Path] | None,
         Option(metavar="FILE", exists=True, dir_okay=False, help="Recorded traces. Repeatable."),
     ] = None,
-    offline: _Offline = False,
-    mode: _Mode = "live",
+    offline: NoWriter = False,
+    mode: WriterMode = "live",
     runs_dir: RunsDir = None,
     json: Json = False,
 ) -> Exit:
-    """Add draft cases from a run's failures and from recorded traces."""
+    """Add draft cases from its brief, failures and traces."""
     from gatewright.authoring import expanding
-    from gatewright.gates.stored import find_run
+    from gatewright.gates.stored.finding import find_run
     from gatewright.reports.lines import shown_path
+    from gatewright.runtime.records.runs import finished_runs
 
     plan, stored = open_project(json), None
     plan.eval(eval)
-    if run or not traces:
+    has_run = any(each.eval == eval for each in finished_runs(runs_dir or plan.runs_dir))
+    if run or not (traces or (plan.declared_eval(eval).manifest.brief and not has_run)):
         _, stored = find_run(
             runs_dir or plan.runs_dir, run or "latest", plan, lambda r: r.eval == eval
         )
@@ -90,7 +89,7 @@ def _report(eval: str, found: "Generated", files: list[str], asked: int) -> Exit
     return Exit.UNKNOWN if asked and len(found.failures) == asked else Exit.DONE
 
 
-def review(eval: _Eval, json: Json = False) -> None:
+def review(eval: EvalId, json: Json = False) -> None:
     """Show an eval's cases, their weaknesses, and what a person must settle."""
     from gatewright.authoring.checkpoints import of_eval, unanswered
     from gatewright.gates.approval import approval_state
@@ -116,7 +115,7 @@ def review(eval: _Eval, json: Json = False) -> None:
     output.document({"eval": eval, "state": state, "cases": cases, **told})
 
 
-def approve(eval: _Eval, json: Json = False) -> Exit:
+def approve(eval: EvalId, json: Json = False) -> Exit:
     """Approve an eval as it is now. Any later edit voids that."""
     from gatewright.gates import approval
     from gatewright.release.answers import read_answers

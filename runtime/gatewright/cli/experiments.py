@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from gatewright.cli.options import Json, open_project
+from gatewright.cli.options import EvalId, Json, TargetId, open_project
 from gatewright.cli.output import Exit, output
-from gatewright.cli.running import RunOptions, runs_trials
+from gatewright.cli.running import RunOptions, runs_whole
 
 if TYPE_CHECKING:
-    from gatewright.compiler.arms import Experiment
     from gatewright.compiler.plan import Plan
+    from gatewright.compiler.resolving.arms import Experiment
 
-_Target = Annotated[str, Argument(metavar="TARGET", help="The id of an agent or a workload.")]
-_Eval = Annotated[str, Argument(metavar="EVAL", help="The id of an eval.")]
 _Vary = Annotated[
     list[str] | None,
     Option(
@@ -26,11 +24,11 @@ _Trials = Annotated[int | None, Option(min=1, max=1000, metavar="N", help="Trial
 _Split = Annotated[str, Option(metavar="NAME", help="Only the cases of this split.")]
 
 
-@runs_trials
+@runs_whole
 def matrix(
     options: RunOptions,
     targets: Annotated[list[str], Argument(metavar="TARGET...", help="The first is the control.")],
-    eval: _Eval,
+    eval: EvalId,
     vary: _Vary = None,
     trials: _Trials = None,
     split: _Split = "full",
@@ -42,11 +40,11 @@ def matrix(
     return _undeclared("matrix", keys, options, json)
 
 
-@runs_trials
+@runs_whole
 def ablate(
     options: RunOptions,
-    target: _Target,
-    eval: _Eval,
+    target: TargetId,
+    eval: EvalId,
     surface: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="Only this surface, or this kind, such as `tool`. Repeatable."),
@@ -55,17 +53,17 @@ def ablate(
     split: _Split = "full",
     json: Json = False,
 ) -> Exit:
-    """Switch off each surface in turn, and show which the eval would miss."""
+    """Switch off each surface in turn, to see which matter."""
     surfaces = [name.strip() for each in surface or () for name in each.split(",")]
     keys = {"target": target, "eval": eval, "surfaces": surfaces, "trials": trials, "split": split}
     return _undeclared("ablate", keys, options, json)
 
 
-@runs_trials
+@runs_whole
 def factorial(
     options: RunOptions,
-    target: _Target,
-    eval: _Eval,
+    target: TargetId,
+    eval: EvalId,
     vary: _Vary = None,
     trials: _Trials = None,
     split: _Split = "full",
@@ -82,11 +80,11 @@ def factorial(
     return _undeclared("factorial", keys, options, json)
 
 
-@runs_trials
+@runs_whole
 def optimize(
     options: RunOptions,
-    target: _Target,
-    eval: _Eval,
+    target: TargetId,
+    eval: EvalId,
     vary: _Vary = None,
     budget: Annotated[
         int | None,
@@ -99,7 +97,7 @@ def optimize(
     split: Annotated[str, Option(metavar="NAME", help="Search on this split alone.")] = "full",
     json: Json = False,
 ) -> Exit:
-    """Search for a better setting, and confirm it on fresh trials."""
+    """Search for a better setting, and confirm it."""
     options = replace(options, budget_seconds=timeout or options.budget_seconds)
     keys = {
         "target": target,
@@ -111,7 +109,7 @@ def optimize(
     return _undeclared("optimize", keys, options, json)
 
 
-@runs_trials
+@runs_whole
 def experiment(
     options: RunOptions,
     id: Annotated[str, Argument(metavar="ID", help="The id of an Experiment.")],
@@ -123,7 +121,7 @@ def experiment(
 
 
 def _factors(written: Sequence[str] | None) -> dict[str, list[object]]:
-    from gatewright.compiler.yaml_reader import plain_scalar
+    from gatewright.compiler.loading.yaml_reader import plain_scalar
 
     factors: dict[str, list[object]] = {}
     for each in written or ():
@@ -150,9 +148,8 @@ def _undeclared(design: str, keys: Mapping[str, object], options: RunOptions, js
 def _run(plan: "Plan", experiment: "Experiment", options: RunOptions) -> Exit:
     from gatewright.experiments.running import outlook, run_experiment
     from gatewright.reports.experiments import experiment_lines, outlook_lines
+    from gatewright.reports.lines import shown_path
 
-    if options.shard or options.merge:
-        raise BadParameter("an experiment is not run in shards", param_hint="--shard or --merge")
     if options.dry_run:
         with options.settings() as settings:
             planned = outlook(plan, experiment, settings)
@@ -162,5 +159,8 @@ def _run(plan: "Plan", experiment: "Experiment", options: RunOptions) -> Exit:
     with options.settings() as settings:
         found = run_experiment(plan, experiment, settings)
     output.show(experiment_lines(found))
-    output.document(found.model_dump(mode="json"))
+    # Its trials were paid for, so the findings outlast the terminal.
+    file = plan.scratch(f"experiments/{found.id}.json")
+    output.say(f"\nwrote {shown_path(file)}")
+    output.document(found.model_dump(mode="json"), file)
     return Exit.UNKNOWN if found.unknown else Exit.DONE

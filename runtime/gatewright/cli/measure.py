@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from gatewright.cli.options import (
     Base,
+    EvalId,
     Formats,
     Gates,
     Json,
@@ -16,6 +17,7 @@ from gatewright.cli.options import (
     Run,
     RunsDir,
     Summary,
+    TargetId,
     Triggers,
     open_any,
     open_project,
@@ -31,7 +33,7 @@ from gatewright.cli.running import (
 )
 
 JudgeMode = Annotated[
-    Literal["live", "replay", "stub"] | None, Option(help="Who answers the judge's calls.")
+    Literal["stub", "replay", "live"] | None, Option(help="Who answers the judge's calls.")
 ]
 RecordJudge = Annotated[bool, Option("--record", help="Keep the judge's live calls.")]
 
@@ -39,8 +41,8 @@ RecordJudge = Annotated[bool, Option("--record", help="Keep the judge's live cal
 @runs_trials
 def run(
     options: RunOptions,
-    target: Annotated[str, Argument(metavar="TARGET", help="The id of an agent or a workload.")],
-    eval: Annotated[str, Argument(metavar="EVAL", help="The id of an eval.")],
+    target: TargetId,
+    eval: EvalId,
     trials: Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="Trials a case.")] = 1,
     split: Annotated[str, Option(metavar="NAME", help="Only the cases of this split.")] = "full",
     tag: Annotated[
@@ -60,8 +62,8 @@ def run(
     json: Json = False,
 ) -> Exit:
     """Measure a target on an eval, without judging it."""
-    from gatewright.runtime.measuring import run_once
-    from gatewright.runtime.selection import Selection
+    from gatewright.runtime.running.measuring import run_once
+    from gatewright.runtime.running.selection import Selection
 
     plan = open_project(json)
     agent, suite = plan.target(target).with_prompt_variant(prompt_variant), plan.eval(eval)
@@ -70,7 +72,7 @@ def run(
     with options.settings() as settings:
         settings = replace(settings, mode=settings.mode or agent.manifest.default_mode)
         if options.dry_run:
-            from gatewright.gates.forecast import forecast
+            from gatewright.gates.planning.forecast import forecast
 
             return report_forecasts([forecast(plan, agent, suite, wanted, settings)])
         outcome = run_once(plan, agent, suite, wanted, settings)
@@ -91,8 +93,8 @@ def gate(
 ) -> Exit:
     """Run gates and judge them against their baselines."""
     from gatewright.gates.check import check_gate, gather, settle_mode
+    from gatewright.gates.pull_requests.standing import draw_up
     from gatewright.gates.purposes import Work, for_check, opening_trials
-    from gatewright.gates.standing import draw_up
     from gatewright.reports.gates import gate_lines
 
     plan = open_project(json, format)
@@ -149,8 +151,8 @@ def rescore(
     json: Json = False,
 ) -> Exit:
     """Score a stored run again by today's checks."""
-    from gatewright.gates.stored import find_run
-    from gatewright.runtime.rescore import rescore
+    from gatewright.gates.stored.finding import find_run
+    from gatewright.runtime.running.rescore import rescore
 
     plan = open_project(json)
     with RunOptions(mode=mode, record=record, runs_dir=runs_dir).settings() as settings:

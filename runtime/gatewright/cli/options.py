@@ -1,22 +1,53 @@
 """Arguments that several commands share, and the project that they all start from."""
 
 import gc
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from gatewright.cli.output import Format, output
+from gatewright.spec.diagnostics import BadInput
 
 if TYPE_CHECKING:
     from gatewright.compiler.plan import Plan
-    from gatewright.gates.examined import Examined
+    from gatewright.gates.stored.examined import Examined
 
+
+def _ids(kind: Literal["gates", "targets", "evals"]) -> Callable[[], list[str]]:
+    """For shell completion, which must stay silent when the project cannot be read."""
+
+    def declared() -> list[str]:
+        from gatewright.compiler.resolving.resolve import load_plan
+
+        with suppress(BadInput, OSError):
+            return [*getattr(load_plan(Path.cwd()), kind)]
+        return []
+
+    return declared
+
+
+TargetId = Annotated[
+    str,
+    Argument(
+        metavar="TARGET", help="The id of an agent or a workload.", autocompletion=_ids("targets")
+    ),
+]
+EvalId = Annotated[
+    str, Argument(metavar="EVAL", help="The id of an eval.", autocompletion=_ids("evals"))
+]
+WriterMode = Annotated[Literal["live", "stub"], Option(help="Who answers for the writer.")]
+NoWriter = Annotated[bool, Option("--offline", help="Do without the Project's `writer`.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
 Formats = Annotated[
     Format, Option("--format", help="How to print problems. `github` adds annotations.")
 ]
-Gates = Annotated[list[str] | None, Argument(metavar="[GATE]...", help="By default, every gate.")]
+Gates = Annotated[
+    list[str] | None,
+    Argument(metavar="[GATE]...", help="By default, every gate.", autocompletion=_ids("gates")),
+]
 Base = Annotated[
     str | None, Option(metavar="REF", help="Take the baselines and rules from this commit.")
 ]
@@ -37,13 +68,16 @@ RunsDir = Annotated[
     Path | None, Option(metavar="FOLDER", help="Keep runs here, not in the Project's `runs_dir`.")
 ]
 Run = Annotated[
-    str, Argument(metavar="[RUN]", help="A run's id or path, a bundle, or a gate for its latest.")
+    str,
+    Argument(
+        metavar="[RUN]", help="A run's id or path, a bundle, or a gate or eval for its latest."
+    ),
 ]
 
 
 def open_project(as_json: bool, format: Format = "text", folder: Path | None = None) -> "Plan":
     output.choose(as_json, format)
-    from gatewright.compiler.resolve import load_plan
+    from gatewright.compiler.resolving.resolve import load_plan
 
     # The plan lives as long as the process, so the collector has nothing to find in it.
     gc.disable()
@@ -58,8 +92,8 @@ def open_project(as_json: bool, format: Format = "text", folder: Path | None = N
 
 def open_any(as_json: bool) -> "Plan":
     """For a command that also works where there is no project."""
-    from gatewright.compiler.paths import project_at
-    from gatewright.compiler.resolve import no_project
+    from gatewright.compiler.repository.paths import project_at
+    from gatewright.compiler.resolving.resolve import no_project
 
     output.choose(as_json)
     return open_project(as_json) if project_at(Path.cwd()) else no_project(Path.cwd())
@@ -68,6 +102,6 @@ def open_any(as_json: bool) -> "Plan":
 def examine(
     as_json: bool, run: str, runs_dir: Path | None, against: str | None = None
 ) -> "Examined":
-    from gatewright.gates.examined import Examined
+    from gatewright.gates.stored.examined import Examined
 
     return Examined.named(open_any(as_json), runs_dir and runs_dir.resolve(), run, against)

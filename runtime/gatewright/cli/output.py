@@ -47,13 +47,15 @@ class Output:
             return
         from rich.console import Console
 
+        from gatewright.reports.lines import folded
+
         console = Console(stderr=aside, soft_wrap=True)
         for line in lines:
-            console.print(line)
+            console.print(*folded(line, console.width) if stream.isatty() else [line], sep="\n")
 
     def document(self, value: Mapping[str, object], copy: Path | None = None) -> None:
         if copy:
-            from gatewright.compiler.files import write_atomically
+            from gatewright.compiler.repository.files import write_atomically
 
             write_atomically(copy, json.dumps(value).encode() + b"\n")
         if self.format == "json":
@@ -63,7 +65,7 @@ class Output:
     def diagnose(self, diagnostics: Sequence[Diagnostic]) -> None:
         if not diagnostics:
             return
-        from gatewright.compiler.paths import find_repository
+        from gatewright.compiler.repository.paths import find_repository
         from gatewright.reports.diagnostics import terminal_lines
 
         if self.format == "github":

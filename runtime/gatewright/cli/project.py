@@ -31,12 +31,12 @@ def init(
 ) -> None:
     """Scaffold a project that works offline."""
     output.choose(json)
-    from gatewright.compiler.scaffold import scaffold
+    from gatewright.compiler.rendering.scaffold import scaffold
 
     created = [file.name for file in scaffold(Path.cwd(), template)]
-    output.document({"created": created})
+    output.document({"written": created})
     for name in created:
-        output.say(f"created {name}")
+        output.say(f"wrote {name}")
     for name in (name for name in created if name.endswith(".txt")):
         output.say(f"\nInstall what it needs first: pip install -r {name}")
     output.say(_NEXT_STEPS if created else "gatewright.yaml exists, so nothing was changed.")
@@ -69,7 +69,7 @@ def compile(
     format: Formats = "text",
 ) -> Exit:
     """Write the GitHub workflows and the nox sessions."""
-    from gatewright.compiler.outputs import apply, pending_changes, write_editor_schema
+    from gatewright.compiler.rendering.outputs import apply, pending_changes, write_editor_schema
 
     if check and adopt_pins:
         raise BadParameter("it writes, and --check does not", param_hint="--adopt-pins")
@@ -102,9 +102,9 @@ def compile(
 
 
 def _with_bumped_pins(plan: "Plan") -> "Plan":
-    from gatewright.compiler.outputs import pending_changes
-    from gatewright.compiler.pins import adopt, bumped_pins
-    from gatewright.compiler.resolve import load_plan
+    from gatewright.compiler.rendering.outputs import pending_changes
+    from gatewright.compiler.rendering.pins import adopt, bumped_pins
+    from gatewright.compiler.resolving.resolve import load_plan
 
     if pins := bumped_pins(plan, pending_changes(plan)):
         adopt(plan, pins)
@@ -117,7 +117,7 @@ def plan(
     gates: Gates = None, base: Base = None, trigger: Triggers = None, json: Json = False
 ) -> None:
     """Show which gates would run, and why."""
-    from gatewright.gates.standing import draw_up
+    from gatewright.gates.pull_requests.standing import draw_up
     from gatewright.reports.gates import agenda_lines
 
     agenda = draw_up(open_project(json), gates or (), base, trigger)
@@ -144,7 +144,7 @@ def codeowners(
     json: Json = False,
 ) -> None:
     """Print a CODEOWNERS block for the files that set the bar."""
-    from gatewright.compiler.owners import codeowners_lines
+    from gatewright.compiler.rendering.owners import codeowners_lines
 
     lines = list(codeowners_lines(open_project(json), owners))
     output.say("\n".join(lines))

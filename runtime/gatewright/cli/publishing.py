@@ -13,7 +13,7 @@ def publish(
     verdicts: "Verdicts", summary: Path | None, junit: Path | None, results: Path | None
 ) -> Exit:
     """The gates that ran have been shown already, each as it ended."""
-    from gatewright.compiler.files import write_output
+    from gatewright.compiler.repository.files import write_output
     from gatewright.reports.gates import closing_lines
 
     output.show(closing_lines(verdicts))

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import BadParameter, Option
 
-from gatewright.cli.options import Json, Run, RunsDir, open_project
+from gatewright.cli.options import EvalId, Json, Run, RunsDir, open_project
 from gatewright.cli.output import Exit, output
 from gatewright.cli.starting import write
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed, suggest
@@ -13,30 +13,30 @@ _MODES = ("adversarial", "robustness", "stress")
 
 
 def generate(
-    eval: Annotated[str, Argument(metavar="EVAL", help="The approved eval to start from.")],
+    eval: EvalId,
     id: Annotated[
         str | None, Option("--id", metavar="ID", help="By default, EVAL-redteam.")
     ] = None,
     target: Annotated[
         str | None, Option(metavar="ID", help="Whose tools to attack. By default, the gate's.")
     ] = None,
-    mode: Annotated[
+    only: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="adversarial, robustness or stress. Repeatable."),
+        Option(metavar="MODE", help="adversarial, robustness or stress. Repeatable."),
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same suite.")] = 0,
     json: Json = False,
 ) -> None:
-    """Write a suite that tests your own agent with hostile, noisy and stressful input."""
+    """Write hostile, noisy and stressful forms of an eval's cases."""
     from gatewright.authoring.drafts import as_id
     from gatewright.authoring.redteam import redteam_suite
 
-    for name in {*(mode or ())} - {*_MODES}:
-        raise BadParameter(f"`{name}` is no mode; {suggest(name, _MODES)}", param_hint="--mode")
+    for name in {*(only or ())} - {*_MODES}:
+        raise BadParameter(f"`{name}` is no mode; {suggest(name, _MODES)}", param_hint="--only")
     plan, id = open_project(json), as_id(id or f"{eval}-redteam")
     likely = [gate.target for gate in plan.gates.values() if gate.eval.id == eval]
     chosen = plan.target(target) if target else next(iter([*likely, *plan.targets.values()]), None)
-    suite = redteam_suite(plan, eval, chosen, id, mode or (), seed)
+    suite = redteam_suite(plan, eval, chosen, id, only or (), seed)
     files = write(suite.drafts)
     output.say(", ".join(f"{count:,} {name}" for name, count in suite.counts.items() if count))
     if idle := [name for name, count in suite.counts.items() if not count]:
@@ -50,10 +50,10 @@ def generate(
 
 
 def report(run: Run = "latest", runs_dir: RunsDir = None, json: Json = False) -> Exit:
-    """Show which attacks succeeded, among the cases whose source case passes."""
+    """Show which attacks succeeded."""
     from gatewright.evals.attacks import redteam_report
-    from gatewright.gates.examined import Examined
-    from gatewright.gates.stored import find_run
+    from gatewright.gates.stored.examined import Examined
+    from gatewright.gates.stored.finding import find_run
     from gatewright.reports.authoring import redteam_lines
 
     plan = open_project(json)

@@ -31,7 +31,7 @@ def check(
 
 
 def status(gates: Gates = None, runs_dir: RunsDir = None, json: Json = False) -> None:
-    """Show each gate's baseline, how stale it is, and the next step."""
+    """Show where each gate stands, and the next step."""
     from gatewright.release.status import statuses
     from gatewright.reports.releases import status_lines
 
@@ -48,7 +48,7 @@ def promote(
     json: Json = False,
 ) -> Exit:
     """Make a stored run the baseline."""
-    from gatewright.gates.rejudging import only_gate
+    from gatewright.gates.stored.rejudging import only_gate
     from gatewright.release import promotion
     from gatewright.reports.releases import promotion_lines
 

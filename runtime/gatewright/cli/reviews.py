@@ -24,7 +24,9 @@ def list_(json: Json = False) -> None:
 
 def answer(
     checkpoint: Annotated[str, Argument(metavar="CHECKPOINT", help="Its id.")],
-    decision: Annotated[Literal["accept", "reject"] | None, Option()] = None,
+    decision: Annotated[
+        Literal["approve", "reject"] | None, Option(help="For a case, `reject` leaves it out.")
+    ] = None,
     guidance: Annotated[
         str | None, Option(metavar="TEXT", help="A short preference. Not an ideal answer.")
     ] = None,
@@ -40,7 +42,7 @@ def answer(
     if len(guidance or "") > MOST_GUIDANCE:
         message = f"say in up to {MOST_GUIDANCE} characters what matters; do not write the answer"
         raise BadParameter(message, param_hint="--guidance")
-    if "/answer/" in checkpoint and decision == "accept" and not guidance:
+    if "/answer/" in checkpoint and decision == "approve" and not guidance:
         raise BadParameter(
             "say why, so that the judge can accept the like", param_hint="--guidance"
         )
@@ -59,7 +61,7 @@ def answer(
 
 def apply(dry_run: DryRun = False, json: Json = False) -> None:
     """Write the recorded answers into their briefs and evals."""
-    from gatewright.compiler.reviews import reviewed
+    from gatewright.compiler.resolving.reviews import reviewed
     from gatewright.release import answers
     from gatewright.reports.lines import line, shown_path
 
@@ -70,7 +72,7 @@ def apply(dry_run: DryRun = False, json: Json = False) -> None:
         if not reviewed([*eval.cases], eval.id, pending):
             message, hint = (
                 f"no case of `{eval.id}` would be left",
-                "accept one, or remove the eval",
+                "approve one, or remove the eval",
             )
             raise BadInput(Diagnostic(Code.EMPTY_EVAL, message, hint))
     if not dry_run:

@@ -16,17 +16,17 @@ from gatewright.cli.output import Exit, output
 
 if TYPE_CHECKING:
     from gatewright.compiler.plan import Plan
-    from gatewright.gates.forecast import Forecast
+    from gatewright.gates.planning.forecast import Forecast
     from gatewright.gates.purposes import Work
-    from gatewright.runtime.measuring import RunSettings
-    from gatewright.runtime.outcome import Outcome
-    from gatewright.runtime.runs import Shard
+    from gatewright.runtime.records.outcome import Outcome
+    from gatewright.runtime.records.runs import Shard
+    from gatewright.runtime.running.measuring import RunSettings
 
 
 @dataclass(frozen=True)
 class RunOptions:
     mode: Annotated[
-        Literal["live", "replay", "stub"] | None,
+        Literal["stub", "replay", "live"] | None,
         Option(help="Who answers the model calls. By default, the gate's `mode`, or live."),
     ] = None
     record: Annotated[
@@ -70,7 +70,7 @@ class RunOptions:
     @contextmanager
     def settings(self) -> "Iterator[RunSettings]":
         """With a progress bar for as long as they are in use."""
-        from gatewright.runtime.measuring import RunSettings
+        from gatewright.runtime.running.measuring import RunSettings
         from gatewright.spec.budget import Budget
 
         self._check()
@@ -104,7 +104,7 @@ class RunOptions:
             raise BadParameter("a budget must be a number")
 
     def _shard(self) -> "Shard | None":
-        from gatewright.runtime.runs import Shard
+        from gatewright.runtime.records.runs import Shard
 
         if self.shard is None:
             return None
@@ -114,9 +114,14 @@ class RunOptions:
         return Shard(int(found[1]), int(found[2]))
 
 
-def runs_trials(command: Callable[..., Exit]) -> Callable[..., Exit]:
-    """Give a command every option of RunOptions, gathered in its first parameter."""
-    shared = inspect.signature(RunOptions).parameters
+def runs_whole(command: Callable[..., Exit]) -> Callable[..., Exit]:
+    """For a command whose work cannot be cut into shards."""
+    return runs_trials(command, "shard", "merge")
+
+
+def runs_trials(command: Callable[..., Exit], *but: str) -> Callable[..., Exit]:
+    """Give a command the options of RunOptions, gathered in its first parameter."""
+    shared = {n: p for n, p in inspect.signature(RunOptions).parameters.items() if n not in but}
     _, *own = inspect.signature(command).parameters.values()
 
     @wraps(command)
@@ -131,7 +136,7 @@ def runs_trials(command: Callable[..., Exit]) -> Callable[..., Exit]:
 
 def short_of_judging(options: RunOptions, plan: "Plan", work: "list[Work]") -> Exit:
     """A dry run or a shard of gates' work."""
-    from gatewright.gates.forecast import forecast_gate
+    from gatewright.gates.planning.forecast import forecast_gate
     from gatewright.gates.purposes import run_gate
 
     if options.dry_run:

@@ -17,17 +17,22 @@ def template(
     kind: Annotated[
         Literal["heuristic", "trajectory", "dialogue"], Option(help="What the example looks at.")
     ] = "heuristic",
+    json: Json = False,
 ) -> None:
     """Print a scorer of your own to start from."""
     from gatewright.spec.resources import TEMPLATES
 
-    output.say((TEMPLATES / "scorers" / f"{kind}.py.txt").read_text("utf-8").rstrip())
+    output.choose(json)
+    text = (TEMPLATES / "scorers" / f"{kind}.py.txt").read_text("utf-8")
+    output.say(text.rstrip())
+    output.document({"template": text})
 
 
-def schema() -> None:
+def schema(json: Json = False) -> None:
     """Print the JSON Schema of what a scorer returns."""
     from gatewright.spec.resources import SCHEMAS
 
+    # It is JSON either way.
     output.say((SCHEMAS / "scorerresult.json").read_text("utf-8").rstrip())
 
 
@@ -53,7 +58,7 @@ def report_remarks(remarks: "list[Remark]", checked: str) -> Exit:
     from gatewright.reports.evals import remark_lines
 
     output.show(remark_lines(remarks, checked))
-    output.document({"remarks": [each.model_dump() for each in remarks]})
+    output.document({"findings": [each.model_dump() for each in remarks]})
     return Exit.FAILED if any(each.severity == "error" for each in remarks) else Exit.DONE
 
 

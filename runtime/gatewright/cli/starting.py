@@ -17,7 +17,7 @@ DryRun = Annotated[bool, Option("--dry-run", help="Write nothing.")]
 
 def write(drafts: "Drafts", dry_run: bool = False) -> list[str]:
     """What is written stays even if it is not valid, so that it can be mended."""
-    from gatewright.compiler.resolve import load_plan
+    from gatewright.compiler.resolving.resolve import load_plan
     from gatewright.reports.lines import printable, shown_path
 
     files = [*map(shown_path, drafts.files if dry_run else drafts.write())]
@@ -32,7 +32,7 @@ def write(drafts: "Drafts", dry_run: bool = False) -> list[str]:
 
 
 def learn(dry_run: DryRun = False, json: Json = False) -> None:
-    """Find the agents of this repository by reading it, and draft their manifests."""
+    """Read this repository, and draft manifests for its agents."""
     from gatewright.authoring.learning import draft_agents
     from gatewright.authoring.reading import survey
     from gatewright.reports.authoring import survey_lines
@@ -43,7 +43,7 @@ def learn(dry_run: DryRun = False, json: Json = False) -> None:
     output.show(survey_lines(found))
     drafts = draft_agents(plan, found)
     if not (drafts.files or plan.targets):
-        hint = "give it a function like `def answer(question): ...`, or see `gatewright init`"
+        hint = "give it `def answer(question): ...` in a module that imports from this folder"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "found no agent's entry point", hint))
     files = write(drafts, dry_run) if drafts.files else []
     ids = [file.stem for file in drafts.files]
@@ -63,7 +63,7 @@ def doctor(
     offline: Annotated[bool, Option("--offline", help="Ask no endpoint.")] = False,
     json: Json = False,
 ) -> Exit:
-    """Check the set-up: variables, entry points, endpoints, generated files and baselines."""
+    """Check that the project can run on this machine."""
     from gatewright.authoring.doctor import examine_setup
     from gatewright.reports.lines import excerpt, table
 
@@ -77,11 +77,18 @@ def doctor(
 
 
 def import_(
-    path: Annotated[Path, Argument(metavar="PATH", exists=True, help="A project or a file.")],
+    path: Annotated[
+        Path,
+        Argument(
+            metavar="PATH",
+            exists=True,
+            help="Of Agent Workbench, promptfoo, pydantic-evals or ADK.",
+        ),
+    ],
     dry_run: DryRun = False,
     json: Json = False,
 ) -> None:
-    """Write manifests from Agent Workbench, promptfoo, pydantic-evals or ADK."""
+    """Write manifests from another eval tool's files."""
     from gatewright.importing.formats import carry_over
 
     carrier = carry_over(open_any(json), path)

@@ -58,14 +58,17 @@ def variants(
     ] = None,
     trials: Annotated[int, Option(min=1, max=1000, metavar="N", help="Trials a task.")] = 1,
     resume: Annotated[bool, Option("--resume", help="Reuse the trials that still hold.")] = False,
-    report: Annotated[Path | None, Option(metavar="FILE", help="Write Markdown to FILE.")] = None,
+    report: Annotated[
+        Path | None,
+        Option("--report", "--output", "-o", metavar="FILE", help="Write Markdown to FILE."),
+    ] = None,
     benchmark: Annotated[
         Path | None, Option(metavar="FILE", help="By default, benchmark.json beside the report.")
     ] = None,
     json: Json = False,
 ) -> Exit:
-    """Show what other architectures of an agent cost, and what they buy."""
-    from gatewright.compiler.files import write_output
+    """Show what other architectures of an agent cost and buy."""
+    from gatewright.compiler.repository.files import write_output
     from gatewright.compiler.tokens import token_counter
     from gatewright.lint.workspace import Workspace
     from gatewright.reports.variants import variant_lines, variant_report
@@ -155,7 +158,7 @@ def _live(
 def _write_benchmark(
     subject: "Subject", tier: "LiveTier", file: Path | None, report: Path | None
 ) -> Path:
-    from gatewright.compiler.files import make_ignored_folder, write_output
+    from gatewright.compiler.repository.files import make_ignored_folder, write_output
 
     folder = report.parent if report else subject.workspace.root / ".gatewright"
     if not (file or report):

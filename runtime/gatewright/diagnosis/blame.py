@@ -5,17 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from gatewright.compiler.files import write_atomically
 from gatewright.compiler.plan import Target
-from gatewright.gates.comparison import Drift
-from gatewright.gates.differences import Difference, score_difference
-from gatewright.gates.examined import Examined
-from gatewright.runtime.measuring import RunSettings, run_once
-from gatewright.runtime.outcome import Outcome
-from gatewright.runtime.results import EPSILON
-from gatewright.runtime.runs import read_stored
-from gatewright.runtime.surfaces import read_surfaces
-from gatewright.runtime.trial import Record
+from gatewright.compiler.repository.files import write_atomically
+from gatewright.gates.comparing.comparison import Drift
+from gatewright.gates.comparing.differences import Difference, score_difference
+from gatewright.gates.stored.examined import Examined
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.results import EPSILON
+from gatewright.runtime.records.runs import read_stored
+from gatewright.runtime.records.surfaces import read_surfaces
+from gatewright.runtime.records.trial import Record
+from gatewright.runtime.running.measuring import RunSettings, run_once
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 
 _FILE = "blame.json"

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from gatewright.runtime.marks import marked_steps, trajectory_failures
-from gatewright.runtime.trial import ENDINGS, Record, Trial
+from gatewright.runtime.records.trial import ENDINGS, Record, Trial
 
 _KEPT_CHARACTERS = 400
 _WORDS = {

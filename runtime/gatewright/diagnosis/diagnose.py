@@ -2,13 +2,13 @@
 
 from gatewright.diagnosis.blame import Blame, read_blame
 from gatewright.diagnosis.causes import Cause, group_failures
-from gatewright.gates.comparison import Drift
-from gatewright.gates.differences import Difference
-from gatewright.gates.examined import Examined
+from gatewright.gates.comparing.comparison import Drift
+from gatewright.gates.comparing.differences import Difference
+from gatewright.gates.stored.examined import Examined
 from gatewright.gates.verdict import CaseChange, Finding, Verdict
-from gatewright.runtime.results import Summary
-from gatewright.runtime.runs import stored_trials
-from gatewright.runtime.trial import Record, Source
+from gatewright.runtime.records.results import Summary
+from gatewright.runtime.records.runs import stored_trials
+from gatewright.runtime.records.trial import Record, Source
 
 _BROKEN = ("regressed", "failing", "worse")
 

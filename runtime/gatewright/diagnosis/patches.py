@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pydantic import BaseModel
 
 from gatewright.diagnosis.proposals import Proposal
-from gatewright.gates.examined import Examined
-from gatewright.runtime.consulting import ask_writer
-from gatewright.runtime.redaction import Redactor
+from gatewright.gates.stored.examined import Examined
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.running.consulting import ask_writer
 from gatewright.runtime.scorers.words import fold, has_phrase
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import Mode

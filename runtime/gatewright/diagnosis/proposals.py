@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from gatewright.compiler.files import write_atomically
-from gatewright.compiler.paths import relative_path
 from gatewright.compiler.plan import Plan, Target
+from gatewright.compiler.repository.files import write_atomically
+from gatewright.compiler.repository.paths import relative_path
 from gatewright.diagnosis.causes import Cause
 from gatewright.diagnosis.diagnose import Diagnosis
-from gatewright.gates.examined import Examined
-from gatewright.runtime.runs import read_stored
+from gatewright.gates.stored.examined import Examined
+from gatewright.runtime.records.runs import read_stored
+from gatewright.runtime.records.surfaces import read_surfaces
+from gatewright.runtime.records.trial import Record
 from gatewright.runtime.scorers.words import content_words
-from gatewright.runtime.surfaces import read_surfaces
-from gatewright.runtime.trial import Record
 from gatewright.spec.diagnostics import listed
 
 _FILE = "proposals.json"

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from gatewright.compiler.commit import CommitCopy
-from gatewright.compiler.git import commit_of, git
 from gatewright.compiler.plan import Eval, Plan, Target
-from gatewright.compiler.resolve import load_plan
-from gatewright.gates.examined import Examined
-from gatewright.runtime.copies import copy_repository, with_own_code
-from gatewright.runtime.surfaces import read_surfaces
+from gatewright.compiler.repository.commit import CommitCopy
+from gatewright.compiler.repository.git import commit_of, git
+from gatewright.compiler.resolving.resolve import load_plan
+from gatewright.gates.stored.examined import Examined
+from gatewright.runtime.records.surfaces import read_surfaces
+from gatewright.runtime.running.copies import copy_repository, with_own_code
 from gatewright.spec.diagnostics import BadInput
 
 _MOST_COMMITS = 8

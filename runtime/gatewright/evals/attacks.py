@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from gatewright.gates.examined import Examined
+from gatewright.gates.stored.examined import Examined
 from gatewright.runtime.adapters.faults import MET
-from gatewright.runtime.runs import stored_trials
-from gatewright.runtime.stored_cases import Attack
-from gatewright.runtime.trial import Record, Source
+from gatewright.runtime.records.runs import stored_trials
+from gatewright.runtime.records.stored_cases import Attack
+from gatewright.runtime.records.trial import Record, Source
 
 
 class AttackGroup(Record):

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from gatewright.compiler.dialogues import resolve_dialogue
-from gatewright.compiler.edit import as_yaml, update_project
-from gatewright.compiler.files import require_inside, write_atomically
-from gatewright.compiler.load import load_manifests
-from gatewright.compiler.paths import ROOT_MANIFEST, find_repository, real_path
+from gatewright.compiler.loading.load import load_manifests
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.repository.edit import as_yaml, update_project
+from gatewright.compiler.repository.files import require_inside, write_atomically
+from gatewright.compiler.repository.paths import ROOT_MANIFEST, find_repository, real_path
+from gatewright.compiler.resolving.dialogues import resolve_dialogue
 from gatewright.spec.cases import CaseEntry
 from gatewright.spec.diagnostics import BadInput, Location
 from gatewright.spec.evals import EvalManifest

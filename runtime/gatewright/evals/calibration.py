@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import binomtest
 
-from gatewright.compiler.case_files import read_records
+from gatewright.compiler.loading.case_files import read_records
+from gatewright.compiler.loading.source import Document
+from gatewright.compiler.loading.table_reader import column_name
 from gatewright.compiler.plan import Case, Check, Eval, Plan
 from gatewright.compiler.problems import Problems
-from gatewright.compiler.source import Document
-from gatewright.compiler.table_reader import column_name
-from gatewright.runtime.attempt import Setup
-from gatewright.runtime.environment import load_env_files
-from gatewright.runtime.helpers import Helpers
+from gatewright.runtime.records.trial import Answer, Record, Source, Trial
+from gatewright.runtime.running.attempt import Setup
+from gatewright.runtime.running.environment import load_env_files
+from gatewright.runtime.running.helpers import Helpers
 from gatewright.runtime.scoring import score
-from gatewright.runtime.trial import Answer, Record, Source, Trial
 from gatewright.spec.budget import Budget
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, NotMeasured, listed
 

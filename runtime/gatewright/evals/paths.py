@@ -6,10 +6,10 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Eval
 from gatewright.runtime.dialogues.routes import Taken
-from gatewright.runtime.results import mean
-from gatewright.runtime.runs import TRIALS_FILE, Run
+from gatewright.runtime.records.results import mean
+from gatewright.runtime.records.runs import TRIALS_FILE, Run
+from gatewright.runtime.records.trial import Part, Record, Score, Source, Trial, read_trial
 from gatewright.runtime.scorers.dialogue import WEIGHTS, weighted
-from gatewright.runtime.trial import Part, Record, Score, Source, Trial, read_trial
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
 _NO_PATH = {"novel": "(novel)", "approved": "(novel)", "best": "(free)"}

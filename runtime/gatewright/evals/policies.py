@@ -6,9 +6,9 @@ from gatewright.compiler.plan import Case, Eval, Target
 from gatewright.evals.probing import Remark
 from gatewright.runtime.dialogues.following import beats
 from gatewright.runtime.dialogues.routes import Taken, leads_along
+from gatewright.runtime.records.trial import Answer, Exchange, Record, Trial, Used
 from gatewright.runtime.scorers.dialogue import DialogueScorer
 from gatewright.runtime.seams import Event
-from gatewright.runtime.trial import Answer, Exchange, Record, Trial, Used
 from gatewright.spec.base import as_list
 from gatewright.spec.conditions import holds, names_in
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Severity, listed
@@ -122,9 +122,10 @@ def _faults(dialogue: Dialogue, target: Target | None) -> Iterator[tuple[Severit
     if silent := [route.id for route in policy.invalid_routes if not route.reason]:
         yield "warning", f"the invalid route {listed(silent)} gives no `reason`"
     # A server's tools are known only once it runs.
-    if target and not target.enabled("mcp"):
+    if target and not any(part.enabled("mcp") for part in target.parts):
         wanted = {name for route in policy.routes for name in as_list(route.required_tools)}
-        if lacking := sorted(wanted - {tool.name for tool in target.enabled("tool")}):
+        declared = {tool.name for part in target.parts for tool in part.enabled("tool")}
+        if lacking := sorted(wanted - declared):
             yield "error", f"routes require {listed(lacking)}, which `{target.id}` does not have"
 
 

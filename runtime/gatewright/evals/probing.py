@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from gatewright.compiler.plan import Case, Check, Eval, Plan
-from gatewright.runtime.attempt import Setup
-from gatewright.runtime.environment import load_env_files
-from gatewright.runtime.helpers import Helpers, scorer_target
-from gatewright.runtime.redaction import Redactor
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.surfaces import drop_stale_bytecode
+from gatewright.runtime.records.trial import Answer, Record, Trial
+from gatewright.runtime.running.attempt import Setup
+from gatewright.runtime.running.environment import load_env_files
+from gatewright.runtime.running.helpers import Helpers, scorer_target
 from gatewright.runtime.scorers.custom import bare_reason
 from gatewright.runtime.scoring import score
-from gatewright.runtime.surfaces import drop_stale_bytecode
-from gatewright.runtime.trial import Answer, Record, Trial
 from gatewright.spec.base import as_list
 from gatewright.spec.budget import Budget
 from gatewright.spec.diagnostics import Severity

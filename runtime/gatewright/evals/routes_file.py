@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from ruamel.yaml import YAML
 
-from gatewright.compiler.dialogues import routes_file
-from gatewright.compiler.edit import as_yaml
-from gatewright.compiler.files import require_inside, write_atomically
 from gatewright.compiler.plan import Eval, Plan
+from gatewright.compiler.repository.edit import as_yaml
+from gatewright.compiler.repository.files import require_inside, write_atomically
+from gatewright.compiler.resolving.dialogues import routes_file
 from gatewright.evals.paths import Walk, walks
 from gatewright.evals.policies import written_id
 from gatewright.spec.base import Model

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.plan import Case, Check, Eval, Plan, Target
-from gatewright.runtime.measuring import RunSettings, run_once
-from gatewright.runtime.outcome import Outcome
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.running.measuring import RunSettings, run_once
 from gatewright.runtime.traces.shelf import read_traces
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.fingerprint import fingerprint

@@ -7,15 +7,15 @@ from typing import Literal, Protocol
 
 from pydantic import JsonValue
 
-from gatewright.compiler.arms import Experiment, Levels, arm_name
 from gatewright.compiler.plan import Plan
-from gatewright.gates.differences import Difference, paired_differences
-from gatewright.runtime.measuring import RunSettings, run_once
+from gatewright.compiler.resolving.arms import Experiment, Levels, arm_name
+from gatewright.gates.comparing.differences import Difference, paired_differences
 from gatewright.runtime.models.budget import Spending
-from gatewright.runtime.results import Resource, Summary
-from gatewright.runtime.runs import Run
+from gatewright.runtime.records.results import Resource, Summary
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.trial import Record, Source
+from gatewright.runtime.running.measuring import RunSettings, run_once
 from gatewright.runtime.seams import Usage
-from gatewright.runtime.trial import Record, Source
 from gatewright.spec.budget import Budget
 from gatewright.spec.experiment import Design
 

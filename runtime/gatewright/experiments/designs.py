@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import combinations, product
 
-from gatewright.compiler.arms import Experiment, Levels, arm_name
 from gatewright.compiler.plan import Plan
+from gatewright.compiler.resolving.arms import Experiment, Levels, arm_name
 from gatewright.experiments.arms import FALSE_ALARM_RATE, Arm, Bench, Effect, Findings, Unmeasured
 from gatewright.gates.bars import judge_stored
-from gatewright.gates.comparison import Comparison
-from gatewright.gates.differences import score_difference
+from gatewright.gates.comparing.comparison import Comparison
+from gatewright.gates.comparing.differences import score_difference
 from gatewright.gates.verdict import RELATIVE_RULES
-from gatewright.runtime.results import pooled, significant
-from gatewright.runtime.runs import Run
-from gatewright.runtime.selection import Selection
+from gatewright.runtime.records.results import pooled, significant
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.running.selection import Selection
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import GateManifest
 

@@ -1,18 +1,21 @@
 """Run an experiment of any design, or say what it would cost."""
 
 from dataclasses import replace
+from functools import partial
 
-from gatewright.compiler.arms import Experiment, arm_name, resolve_experiment
-from gatewright.compiler.paths import Paths
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.repository.paths import Paths
+from gatewright.compiler.resolving.arms import Experiment, arm_name, resolve_experiment
 from gatewright.experiments.arms import Bench, Findings, with_frontier
 from gatewright.experiments.designs import grid, planned_trials, run_design
 from gatewright.experiments.search import run_search, search_of
-from gatewright.gates.forecast import forecast
-from gatewright.runtime.measuring import RunSettings
-from gatewright.runtime.results import significant
-from gatewright.runtime.trial import Record
+from gatewright.gates.bars import judge_stored
+from gatewright.gates.planning.forecast import forecast
+from gatewright.runtime.records.results import significant
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.trial import Record
+from gatewright.runtime.running.measuring import RunSettings
 from gatewright.spec.diagnostics import BadInput, Location
 from gatewright.spec.experiment import Design, ExperimentManifest
 
@@ -58,14 +61,31 @@ def run_experiment(plan: Plan, experiment: Experiment, settings: RunSettings) ->
         findings = run_design(plan, experiment, bench)
         return with_frontier(findings) if experiment.manifest.design == "matrix" else findings
     search = search_of(experiment, settings.seed or 0)
-    found = run_search(search, bench)
+    found = run_search(search, bench, partial(_objection, plan, experiment))
     conclusion = "no candidate is better than the target as it stands by more than noise"
+    if any(arm.note for arm in found.arms):
+        conclusion += ", and passes its gate"
     if found.recommended:
         conclusion = f"`{found.recommended}` is better than the target as it stands"
     if len(search.candidates) < search.possible:
         conclusion += f"; the budget covered {len(search.candidates):,} of {search.possible:,}"
     told = {**vars(found), "conclusion": None if found.unknown else conclusion}
     return with_frontier(bench.findings.model_copy(update=told))
+
+
+def _objection(plan: Plan, experiment: Experiment, control: Run, run: Run) -> str | None:
+    """A higher mean is of no use if the target's gate would refuse the change."""
+    for gate in plan.gates.values():
+        if (gate.target.id, gate.eval.id) != (experiment.target.id, experiment.eval.id):
+            continue
+        found = judge_stored(gate.rules, control, run).findings
+        reasons = [each.message for each in found if each.verdict == "fail"]
+        tags = {*gate.rules.must_pass_tags}
+        bound = ((c.id, run.cases[c.id]) for c in gate.eval.cases if tags & {*c.tags})
+        reasons += [f"`{id}` must always pass" for id, case in bound if case.passes < case.measured]
+        if reasons:
+            return f"gate `{gate.id}` would fail it: {reasons[0]}"
+    return None
 
 
 def outlook(plan: Plan, experiment: Experiment, settings: RunSettings) -> Outlook:

@@ -2,17 +2,17 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from math import ceil
 
-from gatewright.compiler.arms import Experiment, Levels, arm_name
+from gatewright.compiler.resolving.arms import Experiment, Levels, arm_name
 from gatewright.experiments.arms import FALSE_ALARM_RATE, Arm, Measure, Unmeasured
 from gatewright.experiments.designs import grid
-from gatewright.runtime.results import pooled, summarise
-from gatewright.runtime.runs import Run
-from gatewright.runtime.selection import Selection
+from gatewright.runtime.records.results import pooled, summarise
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.running.selection import Selection
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted
 
 _FINALISTS = 2
@@ -91,7 +91,12 @@ class Searched:
     unknown: str | None = None
 
 
-def run_search(search: Search, measure: Measure) -> Searched:
+def run_search(
+    search: Search,
+    measure: Measure,
+    objection: Callable[[Run, Run], str | None] = lambda control, run: None,
+) -> Searched:
+    """`objection` says why a finalist may not be recommended, however well it scores."""
     so_far: dict[str, Run] = {}
     alive, dropped, first = search.candidates, list[Arm](), 0
     try:
@@ -114,12 +119,16 @@ def run_search(search: Search, measure: Measure) -> Searched:
     except Unmeasured as reason:
         return Searched(dropped, unknown=str(reason))
 
-    arms = [Arm.of(levels, run, control) for levels, run in zip(alive, finals, strict=True)]
+    arms = [
+        Arm.of(levels, run, control).model_copy(update={"note": objection(control, run)})
+        for levels, run in zip(alive, finals, strict=True)
+    ]
     arms.sort(key=lambda arm: -(arm.differences[0].change or 0))
     better = [
         arm.name
         for arm in arms
-        if (arm.differences[0].change or 0) > 0
+        if not arm.note
+        and (arm.differences[0].change or 0) > 0
         and (arm.differences[0].p_value or 1) < FALSE_ALARM_RATE / len(arms)
     ]
     arms = [

@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from gatewright.compiler.files import require_inside, write_atomically
 from gatewright.compiler.plan import Eval, Plan
-from gatewright.runtime.surfaces import content_fingerprint
-from gatewright.runtime.trial import Record
+from gatewright.compiler.repository.files import require_inside, write_atomically
+from gatewright.runtime.records.surfaces import content_fingerprint
+from gatewright.runtime.records.trial import Record
 from gatewright.spec.fingerprint import fingerprint
 
 APPROVALS = "approvals"

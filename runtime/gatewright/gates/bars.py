@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from gatewright.gates.baseline import Baseline
-from gatewright.gates.deterministic import judge_deterministic
+from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.rules.deterministic import judge_deterministic
 from gatewright.gates.verdict import Judgement
-from gatewright.runtime.results import Results
+from gatewright.runtime.records.results import Results
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.gate import GateManifest
 
@@ -37,6 +37,6 @@ def judge_stored(rules: GateManifest, before: Results | None, after: Results) ->
     if rules.deterministic:
         return judge_deterministic(rules, before, after)
     # Imported late, since scipy takes longer than many a deterministic gate.
-    from gatewright.gates import statistical
+    from gatewright.gates.rules import statistical
 
     return statistical.judge_stored(rules, before, after)

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from gatewright.compiler.plan import Plan
 from gatewright.gates.bars import Bar
-from gatewright.gates.baseline import Baseline
-from gatewright.gates.changes import case_changes, located
-from gatewright.gates.comparison import Comparison
-from gatewright.gates.control import run_control
-from gatewright.gates.judged import Judged, keep_judged
+from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.comparing.changes import case_changes, located
+from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.judging import most_trials, run_and_judge
-from gatewright.gates.standing import Agenda, Due
+from gatewright.gates.pull_requests.control import run_control
+from gatewright.gates.pull_requests.standing import Agenda, Due
+from gatewright.gates.stored.judged import Judged, keep_judged
 from gatewright.gates.verdict import (
     Finding,
     GateResult,
@@ -26,12 +26,12 @@ from gatewright.gates.verdict import (
     gravest,
     in_order,
 )
-from gatewright.runtime.environment import load_env_files
-from gatewright.runtime.measuring import RunSettings
 from gatewright.runtime.models.meter import total
-from gatewright.runtime.outcome import Outcome
-from gatewright.runtime.results import summarise
-from gatewright.runtime.runs import Spent
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.results import summarise
+from gatewright.runtime.records.runs import Spent
+from gatewright.runtime.running.environment import load_env_files
+from gatewright.runtime.running.measuring import RunSettings
 from gatewright.runtime.seams import Usage
 from gatewright.spec.diagnostics import listed
 
@@ -101,7 +101,7 @@ def check_gate(plan: Plan, agenda: Agenda, due: Due, settings: RunSettings) -> G
 
     audits: list[Outcome] = []
     if any(each.rules.attachment for each in due.bars):
-        from gatewright.gates.audit import Audit
+        from gatewright.gates.rules.audit import Audit
 
         found, audits = Audit.run(plan, due.gate, [b.rules for b in due.bars], outcome, settings)
         notes += found

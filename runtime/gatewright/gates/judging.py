@@ -7,9 +7,9 @@ from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar, judge_stored
 from gatewright.gates.purposes import for_check, opening_trials, run_gate
 from gatewright.gates.verdict import Judgement, finding
-from gatewright.runtime.measuring import OpenRun, RunSettings, trace_shelf
 from gatewright.runtime.models.recordings import recorded_trials, recordings_folder
-from gatewright.runtime.outcome import Outcome
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.running.measuring import OpenRun, RunSettings, trace_shelf
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import GateManifest
 
@@ -24,7 +24,7 @@ def run_and_judge(
         outcome = run_gate(plan, gate, opening_trials(gate), settings)
         judgements = [judge_whole(bar, outcome) for bar in bars]
     else:
-        from gatewright.gates import statistical
+        from gatewright.gates.rules import statistical
 
         with OpenRun(plan, gate.target, gate.eval, gate.eval.cases, settings) as run:
             outcome, judgements = statistical.judge_as_it_runs(run, bars, most)

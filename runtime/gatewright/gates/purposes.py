@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.runtime.measuring import RunSettings, run_once, trace_shelf
-from gatewright.runtime.outcome import Outcome
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.running.measuring import RunSettings, run_once, trace_shelf
 
 
 class Work(NamedTuple):

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from gatewright.compiler.plan import Inspector, Plan
-from gatewright.gates.baseline import Prefix
-from gatewright.gates.comparison import Drift
-from gatewright.runtime.results import CaseResult, Summary
-from gatewright.runtime.runs import Spent
-from gatewright.runtime.tally import Behaviour
-from gatewright.runtime.trial import Record, Source
+from gatewright.gates.baselines.baseline import Prefix
+from gatewright.gates.comparing.comparison import Drift
+from gatewright.runtime.records.results import CaseResult, Summary
+from gatewright.runtime.records.runs import Spent
+from gatewright.runtime.records.tally import Behaviour
+from gatewright.runtime.records.trial import Record, Source
 from gatewright.spec.diagnostics import Location, Severity
 from gatewright.spec.gate import Mode, Trigger
 

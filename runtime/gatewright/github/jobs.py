@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from math import ceil
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.gates.standing import Due
+from gatewright.gates.pull_requests.standing import Due
 
 # GitHub allows a run 256. Two are the first and the last job.
 _MOST_JOBS = 254

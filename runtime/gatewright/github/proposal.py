@@ -3,11 +3,11 @@
 import base64
 from pathlib import Path
 
-from gatewright.compiler.files import require_inside, write_atomically
-from gatewright.compiler.gates import BASELINES
-from gatewright.compiler.git import git_or_refuse
-from gatewright.compiler.paths import find_repository
-from gatewright.gates.refresh import BaselineDiff, BaselineDiffs
+from gatewright.compiler.repository.files import require_inside, write_atomically
+from gatewright.compiler.repository.git import git_or_refuse
+from gatewright.compiler.repository.paths import find_repository
+from gatewright.compiler.resolving.gates import BASELINES
+from gatewright.gates.baselines.refresh import BaselineDiff, BaselineDiffs
 from gatewright.github.rest import Repository, variable
 from gatewright.github.results import read_document
 from gatewright.spec.diagnostics import listed

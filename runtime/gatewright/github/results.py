@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from gatewright.compiler.plan import Plan
 from gatewright.gates.check import gather, unrun
-from gatewright.gates.standing import Agenda
+from gatewright.gates.pull_requests.standing import Agenda
 from gatewright.gates.verdict import GateResult, Verdicts, finding, gravest, in_order
 
 M = TypeVar("M", bound=BaseModel)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gatewright.authoring.drafts import Drafts, Written, as_id, as_lines, said
-from gatewright.compiler.json_reader import read_json
+from gatewright.compiler.loading.json_reader import read_json
+from gatewright.compiler.loading.source import Document, read_source
+from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.source import Document, read_source
-from gatewright.compiler.yaml_reader import read_yaml
+from gatewright.compiler.resolving.workbench import READ_KEYS
 from gatewright.spec.base import as_list, as_text
 from gatewright.spec.diagnostics import Code, Location
 
@@ -31,6 +32,11 @@ def inner(document: Document, key: str) -> Document:
 
 def text(value: object) -> str:
     return "" if value is None else str(as_text(value))
+
+
+def inert(metadata: Mapping[str, object]) -> Mapping[str, object]:
+    """Another tool's notes, kept from being read as checks."""
+    return {"imported": metadata} if metadata.keys() & READ_KEYS else metadata
 
 
 def criterion(value: object) -> str:
@@ -73,7 +79,7 @@ class Carrier:
     def add_eval(
         self, name: str, cases: list[Written], where: Place, *more: Written, **keys: object
     ) -> str | None:
-        """Gives its id. A judge is named only where some case has nothing else to be judged by."""
+        """Gives its id. A rubric gets a judge, or it would pass any answer."""
         plan, id = self.drafts.plan, as_id(name)
         if not cases:
             self.problems.error(
@@ -81,14 +87,12 @@ class Carrier:
             )
             return None
         has_judge = plan.manifests.project and plan.manifests.project.manifest.judge
-        needs_judge = any(
-            case.keys().isdisjoint(("expected", "checks", "expected_calls")) for case in cases
-        )
+        needs_judge = any("rubric" in case for case in cases)
         if needs_judge and not (has_judge or "workbench" in keys):
             keys["judge"] = {"model": keys.pop("grader", None) or _DEFAULT_JUDGE}
             self.leave(
                 where,
-                "some cases have only a rubric, so the Eval names a judge",
+                "some cases have a rubric, so the Eval names a judge",
                 "check its `model`",
             )
         keys.pop("grader", None)

@@ -5,9 +5,19 @@ import re
 from collections.abc import Iterator, Mapping
 
 from gatewright.authoring.drafts import Written, said
-from gatewright.compiler.source import Document
-from gatewright.importing.carrying import Carrier, Ids, criterion, inner, items, mapping, text
+from gatewright.compiler.loading.source import Document
+from gatewright.importing.carrying import (
+    Carrier,
+    Ids,
+    criterion,
+    inert,
+    inner,
+    items,
+    mapping,
+    text,
+)
 from gatewright.spec.base import as_list
+from gatewright.spec.diagnostics import Location
 
 
 def import_pydantic(carrier: Carrier, name: str, dataset: Document) -> None:
@@ -20,8 +30,8 @@ def import_pydantic(carrier: Carrier, name: str, dataset: Document) -> None:
         evaluators = [*items(inner(each, "evaluators")), *items(inner(dataset, "evaluators"))]
         found = [check for one in evaluators for check in _evaluator(carrier, one, answer)]
         checks = [check for check in found if "rubric" not in check]
-        # Where nothing else compares with it, it is looked for in the output.
-        is_sought = not checks and not isinstance(answer, dict | list) and text(answer).strip()
+        # Where no evaluator is left, it is looked for in the output.
+        is_sought = not found and not isinstance(answer, dict | list) and text(answer).strip()
         notes = notes if isinstance(notes, dict) else {"metadata": notes}
         case = {
             "id": ids.take(text(written.get("name")) or f"Case {number}"),
@@ -29,7 +39,7 @@ def import_pydantic(carrier: Carrier, name: str, dataset: Document) -> None:
             "expected": text(answer) if is_sought else None,
             "rubric": [check["rubric"] for check in found if "rubric" in check],
             "checks": checks,
-            "metadata": said({**notes, "expected_output": answer}),
+            "metadata": inert(said({**notes, "expected_output": answer})),
         }
         if (found or is_sought) and case["input"] is not None:
             cases.append(said(case) | {"input": case["input"]})
@@ -69,6 +79,9 @@ def import_adk(carrier: Carrier, name: str, eval_set: Document) -> None:
     """Each turn becomes a case, with the reference conversation before it as its history."""
     cases, ids, top = list[Written](), Ids(), mapping(eval_set.value)
     carrier.leave_others(eval_set, _ADK_KEYS)
+    if (settings := eval_set.place.location.file.with_name("test_config.json")).is_file():
+        hint = "set `trajectory` on the Eval, and rules on its Gate"
+        carrier.leave(Location(settings), "these criteria are not carried over", hint)
     sessions = [*items(inner(eval_set, _key(top, "eval_cases")) if top else eval_set)]
     # The oldest files are one conversation, as a plain list of turns.
     if sessions and "query" in mapping(sessions[0].value):
@@ -119,7 +132,7 @@ _SNAKE = [
     "data",
 ]
 _SNAKE += ["conversation", "invocation_id", "user_content", "final_response", "intermediate_data"]
-_SNAKE += ["query", "reference", "expected_tool_use", "tool_uses"]
+_SNAKE += ["query", "reference", "expected_tool_use", "tool_uses", "invocation_events"]
 _ADK_KEYS = {*_SNAKE, *map(_camel, _SNAKE)}
 
 
@@ -147,10 +160,13 @@ def _turn(carrier: Carrier, turn: Document) -> tuple[str, str, list[Written]]:
             or "\n".join(text(mapping(p.value).get("text")) for p in parts).strip()
         )
 
-    uses = map(
-        mapping,
-        as_list(written.get("expected_tool_use") or _get(mapping(steps.value), "tool_uses")),
+    events = map(mapping, as_list(_get(mapping(steps.value), "invocation_events")))
+    parts = (
+        part for event in events for part in as_list(mapping(event.get("content")).get("parts"))
     )
+    listed = written.get("expected_tool_use") or _get(mapping(steps.value), "tool_uses")
+    called = [call for part in parts if (call := _get(mapping(part), "function_call"))]
+    uses = map(mapping, as_list(listed) or called)
     calls: list[Written] = [
         {
             "name": use.get("name") or use.get("tool_name"),

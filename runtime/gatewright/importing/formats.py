@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from gatewright.authoring.drafts import Drafts
+from gatewright.compiler.loading.source import Document
 from gatewright.compiler.plan import Plan
-from gatewright.compiler.source import Document
 from gatewright.importing.carrying import Carrier, mapping
 from gatewright.importing.datasets import import_adk, import_pydantic
 from gatewright.importing.promptfoo import Promptfoo

@@ -2,25 +2,40 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, product
 from pathlib import Path
 
 from gatewright.authoring.drafts import Written, as_id, said
-from gatewright.compiler.json_reader import read_json_values
-from gatewright.compiler.source import Document, read_source
-from gatewright.compiler.table_reader import plain_table
-from gatewright.importing.carrying import Carrier, Ids, criterion, inner, items, mapping, text
+from gatewright.compiler.loading.json_reader import read_json_values
+from gatewright.compiler.loading.source import Document, read_source
+from gatewright.compiler.loading.table_reader import plain_table
+from gatewright.importing.carrying import (
+    Carrier,
+    Ids,
+    criterion,
+    inert,
+    inner,
+    items,
+    mapping,
+    text,
+)
 from gatewright.spec.base import as_list
 from gatewright.spec.providers import PRESETS
 
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-_IN_A_CELL = re.compile(r"(?s)((?:not-)?[a-z][a-z0-9-]*)(?:\([\d.]+\))?:\s*(.*)")
+_IN_A_CELL = re.compile(r"(?s)((?:not-)?[a-z][a-z0-9-]*)(?:\([\d.]+\))?(?::\s*(.*))?")
+_ALONE = ("moderation", "guardrails", "perplexity")
 _IN_JAVASCRIPT = re.compile(r"""output\.(startsWith|includes)\((["'])([^"'\\]+)\2\);?""")
 _RUBRICS = ("llm-rubric", "model-graded-closedqa", "g-eval", "grade")
-_KNOWN = r"(not-)?(i?contains(-any|-all|-json)?|equals|regex|starts-with|is-json|similar|javascript"
-_KNOWN += r"|python|fn|eval|cost|latency|levenshtein|factuality|rouge-n|bleu|webhook"
-_KNOWN += f"|{'|'.join(_RUBRICS)})"
+# The kinds of assertion that a cell may name.
+_KNOWN = re.compile(
+    r"(not-)?(i?contains(-\w+)?|is-[a-z-]+|equals|regex|starts-with|similar|javascript|python|ruby"
+    r"|fn|eval|cost|latency|levenshtein|rouge-n|bleu|gleu|meteor|webhook|moderation|classifier"
+    r"|word-count|finish-reason|perplexity(-score)?|answer-relevance|context-[a-z]+|guardrails"
+    rf"|(model-graded-)?factuality|select-best|{'|'.join(_RUBRICS)})"
+)
+_TEMPLATE = re.compile(r"\{%|\{\{")
 _ANY_JSON = {"type": ["object", "array", "string", "number", "boolean", "null"]}
 _MOST_COMBINATIONS = 1000
 
@@ -28,7 +43,7 @@ _MOST_COMBINATIONS = 1000
 class Promptfoo:
     def __init__(self, carrier: Carrier, file: Path, config: Document) -> None:
         self._carrier, self._file, self._config = carrier, file, config
-        self._default = inner(config, "defaultTest")
+        self._default = self._followed(inner(config, "defaultTest"))
 
     def carry(self, name: str) -> None:
         carrier, config, top = self._carrier, self._config, mapping(self._config.value)
@@ -42,9 +57,14 @@ class Promptfoo:
         )
         carrier.leave_others(config, carried)
         carrier.leave_others(self._default, ("vars", "assert"))
-        tests = [(test, each) for test in self._tests() for each in self._variables(test)]
-        names = {name for _, variables in tests for name in variables}
-        prompts = [*self._prompts()]
+        written, prompts = [*self._tests()], [*self._prompts()]
+        tests = [(test, each) for test in written for each in self._variables(test)]
+        names = self._inputs(written, prompts)
+        for prompt in prompts:
+            if _TEMPLATE.search(_VARIABLE.sub("", text(prompt.value))):
+                carrier.leave(prompt.place, "filters and tags in a prompt stay as plain text")
+            elif len(names) == 1 and not _VARIABLE.search(text(prompt.value)):
+                carrier.leave(prompt.place, "this prompt is left out: it has no variable")
         # With several variables there is no one input to wrap, so the first prompt is filled in.
         is_wrapped = len(names) == 1
         for prompt in prompts[1:] if not is_wrapped else ():
@@ -53,7 +73,8 @@ class Promptfoo:
             )
         cases, ids = list[Written](), Ids()
         for number, (test, variables) in enumerate(tests, 1):
-            input: object = next(iter(variables.values()), "") if is_wrapped else variables
+            given = {name: value for name, value in variables.items() if name in names}
+            input: object = next(iter(given.values()), "") if is_wrapped else given
             if prompts and not is_wrapped:
                 input = _filled(text(prompts[0].value), variables)
             id = ids.take(text(mapping(test.value).get("description")) or f"test-{number}")
@@ -91,6 +112,31 @@ class Promptfoo:
             written.place, f"`{written.value}` is not a file here", "put it there, and import again"
         )
         return None
+
+    def _followed(self, written: Document) -> Document:
+        """A mapping may stand in a file of its own."""
+        if written.value is None or isinstance(written.value, dict):
+            return written
+        file = self._named_file(written)
+        return (file and self._carrier.read(file, written.place)) or Document({}, written.place)
+
+    def _inputs(self, tests: Sequence[Document], prompts: Sequence[Document]) -> set[str]:
+        """The variables that the agent may see. One that is all of an assertion is an answer."""
+        asked = {name for prompt in prompts for name in _VARIABLE.findall(text(prompt.value))}
+        names = {name for test in tests for each in self._variables(test) for name in each}
+        answers = {
+            found[1]: each.place
+            for test in (*tests, self._default)
+            for each in items(inner(test, "assert"))
+            for value in as_list(mapping(each.value).get("value"))
+            if (found := _VARIABLE.fullmatch(text(value))) and found[1] in names - asked
+        }
+        if answers.keys() == names:
+            return names
+        for name, place in answers.items():
+            hint = "if the agent needs it, add it to each `input`"
+            self._carrier.leave(place, f"`{name}` is an answer, so it is kept from the agent", hint)
+        return names - answers.keys()
 
     def _tests(self) -> Iterator[Document]:
         for each in items(inner(self._config, "tests")):
@@ -135,8 +181,8 @@ class Promptfoo:
     def _variables(self, test: Document) -> Iterator[dict[str, object]]:
         """A list of texts stands for one test with each."""
         found = {
-            **mapping(inner(self._default, "vars").value),
-            **mapping(inner(test, "vars").value),
+            **mapping(self._followed(inner(self._default, "vars")).value),
+            **mapping(self._followed(inner(test, "vars")).value),
         }
         for name, value in found.items():
             if isinstance(value, str) and value.startswith("file://"):
@@ -171,8 +217,6 @@ class Promptfoo:
                 yield from (Document(part.strip(), each.place) for part in parts if part.strip())
             elif file:
                 self._carrier.leave(each.place, "only a prompt that is plain text is carried over")
-            if re.search(r"\{%|\{\{[^}]*[|.]", value):
-                self._carrier.leave(each.place, "filters and tags in a prompt stay as plain text")
 
     def _agents(self, templates: list[str]) -> Iterator[tuple[str, Written | None]]:
         """The id of each, and its model."""
@@ -223,7 +267,11 @@ class Promptfoo:
         rubric = [check["rubric"] for check in found if "rubric" in check]
         checks = [check for check in found if "rubric" not in check]
         return said(
-            {"rubric": rubric, "checks": checks, "metadata": mapping(test.value).get("metadata")}
+            {
+                "rubric": rubric,
+                "checks": checks,
+                "metadata": inert(mapping(inner(test, "metadata").value)),
+            }
         )
 
     def _assertion(self, each: Document, variables: Mapping[str, object]) -> list[Written]:
@@ -235,10 +283,14 @@ class Promptfoo:
         kind, value = text(mapping(each.value).get("type")), mapping(each.value).get("value")
         if kind == "javascript" and (plain := _IN_JAVASCRIPT.fullmatch(text(value).strip())):
             kind, value = "contains" if plain[1] == "includes" else "starts-with", plain[3]
-        value = _filled(value, variables) if isinstance(value, str) else value
+        texts = [each for each in as_list(value) if isinstance(each, str)]
+        has_filters = any(_TEMPLATE.search(_VARIABLE.sub("", each)) for each in texts)
+        if texts and len(texts) == len(as_list(value)):
+            filled = [_filled(each, variables) for each in texts]
+            value = filled if isinstance(value, list) else filled[0]
         # A transform would change what is checked.
         is_plain = "transform" not in mapping(each.value) and not text(value).startswith("file://")
-        if not (checks := _checks(kind, value) if is_plain else []):
+        if not (checks := _checks(kind, value) if is_plain and not has_filters else []):
             hint = "write a scorer of your own, or a `rubric`"
             self._carrier.leave(
                 each.place, f"the assertion `{kind or ref}` is not carried over", hint
@@ -260,10 +312,8 @@ def _filled(template: str, variables: Mapping[str, object]) -> str:
 
 def _in_a_cell(cell: str) -> Written:
     """With no known prefix, a cell is what the output must equal."""
-    if cell in ("is-json", "contains-json"):
-        return {"type": cell}
     found = _IN_A_CELL.fullmatch(cell)
-    if not (found and re.fullmatch(_KNOWN, found[1])):
+    if not (found and _KNOWN.fullmatch(found[1]) and (found[2] or "-" in cell or cell in _ALONE)):
         return {"type": "equals", "value": cell}
     return {"type": found[1], "value": found[2]}
 

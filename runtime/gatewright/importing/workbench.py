@@ -1,15 +1,17 @@
 """Import an Agent Workbench project. Its agents and scorer files stay as they are."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from gatewright.authoring.drafts import Written, as_id, said
-from gatewright.compiler.json_reader import read_json_values
-from gatewright.compiler.source import Document, read_source
+from gatewright.compiler.loading.json_reader import read_json_values
+from gatewright.compiler.loading.source import Document, read_source
 from gatewright.importing.carrying import Carrier, criterion, inner, items, mapping, text
 from gatewright.importing.workflows import import_workflow
 from gatewright.spec.base import as_list
 from gatewright.spec.providers import PRESETS
+from gatewright.spec.secrets import may_name_a_secret, names_a_secret, secrets_in
 
 FOLDER = ".agent-workbench"
 _SURFACES = ("tools", "skills", "plugins", "mcps")
@@ -30,16 +32,19 @@ class Workbench:
         carrier = self._carrier
         config = next(self._documents("workbench.y*ml"), None)
         if config:
-            carrier.leave_others(config, ("gates", "artifacts_dir", "snapshot_mode", "env_files"))
+            carrier.leave_others(config, ("gates", "artifacts_dir", "env_files"))
             carrier.leave_others(
                 inner(config, "gates"),
                 (*_SAME_RULES, *_RULES_OF_SPREAD, "governance_critical_tags"),
             )
             names = (self._home / text(each.value) for each in items(inner(config, "env_files")))
             carrier.drafts.env_files += [self._path(file) for file in names]
-        agents = {
-            str(a["id"]): a for each in self._documents("agents/*.y*ml") if (a := self._agent(each))
-        }
+        agents: dict[str, Written] = {}
+        for document in self._documents("agents/*.y*ml"):
+            if (agent := self._agent(document)) and agents.setdefault(
+                str(agent["id"]), agent
+            ) is not agent:
+                carrier.leave(document.place / "id", "this agent is left out: another has its id")
         workloads = [
             w for each in self._documents("workflows/*.*") if (w := import_workflow(carrier, each))
         ]
@@ -55,9 +60,7 @@ class Workbench:
         targets |= {str(workload["id"]): workload for workload, _ in workloads}
         briefs = {text(mapping(b.value).get("id")): b for b in self._documents("briefs/*.y*ml")}
         for brief in briefs.values():
-            carrier.leave(
-                brief.place, "a brief is not carried over", "`gatewright brief draft` starts one"
-            )
+            self._brief(brief, agents)
         for file in sorted((self._own / "evals").glob("*.jsonl")):
             self._eval(
                 file, targets, briefs, mapping(inner(config, "gates").value) if config else {}
@@ -65,6 +68,18 @@ class Workbench:
 
     def _documents(self, pattern: str) -> Iterator[Document]:
         return filter(None, map(self._carrier.read, sorted(self._own.glob(pattern))))
+
+    def _brief(self, brief: Document, agents: Mapping[str, Written]) -> None:
+        written = mapping(brief.value)
+        if (target := as_id(text(written.get("agent_id")))) not in agents:
+            self._carrier.leave(brief.place, "this brief is left out: it names no agent here")
+            return
+        lists = {"desired_behaviors": "desired", "worse_signals": "worse_signals"}
+        self._carrier.leave_others(brief, ("id", "agent_id", "goal", *lists))
+        manifest: Written = {"kind": "Brief", "id": as_id(text(written.get("id")) or target)}
+        manifest |= {"target": target, "goal": text(written.get("goal"))}
+        manifest |= {new: [*map(text, as_list(written.get(old)))] for old, new in lists.items()}
+        self._carrier.add("briefs", manifest)
 
     def _agent(self, agent: Document) -> Written | None:
         carrier, written = self._carrier, mapping(agent.value)
@@ -80,6 +95,10 @@ class Workbench:
         if how is None or not written.get("id"):
             carrier.leave(entry.place, "this agent is left out: it has no id, or no entry point")
             return None
+        given = inner(inner(agent, "runtime"), "env")
+        env = mapping(self._without_secrets(given))
+        needed = [*map(text, as_list(written.get("required_env")))]
+        secrets = {*filter(may_name_a_secret, needed), *(mapping(given.value).keys() - env.keys())}
         surfaces = {
             key: [
                 name if on else {"name": name, "enabled": False}
@@ -97,8 +116,10 @@ class Workbench:
             "prompts": {k: self._prompt(v) for k, v in mapping(written.get("prompts")).items()},
             **surfaces,
             "files": [*self._files(agent)],
-            "env": mapping(written.get("runtime")).get("env"),
-            "required_env": written.get("required_env"),
+            "env": env,
+            # Only secrets are hidden, and handed to the workflow.
+            "secrets": sorted(secrets),
+            "required_env": [name for name in needed if name not in secrets],
             **how,
         }
 
@@ -124,12 +145,32 @@ class Workbench:
                 else as_list(value)
             )
             for name in map(text, names):
-                if name and not Path(name).is_absolute() and any(self._home.glob(name)):
+                if self._has_match(name):
                     yield self._path(self._home / name, "agents")
                 else:
                     self._carrier.leave(
-                        place, f"`{name}` matches no file", "add it to `files` later"
+                        place, f"`{name}` names no files to watch", "add it to `files` later"
                     )
+
+    def _has_match(self, pattern: str) -> bool:
+        """The whole project is no match, since it would hold the baselines too."""
+        with suppress(ValueError, NotImplementedError, OSError):
+            return bool(Path(pattern).parts) and any(self._home.glob(pattern))
+        return False
+
+    def _without_secrets(self, written: Document, name: str = "") -> object:
+        value = written.value
+        if isinstance(value, dict):
+            pairs = ((key, self._without_secrets(inner(written, key), key)) for key in value)
+            return {key: each for key, each in pairs if each is not None}
+        if isinstance(value, list):
+            return [self._without_secrets(each, name) for each in items(written)]
+        found = secrets_in(text(value)) or [text(value)] * names_a_secret(name)
+        for secret in filter(None, found):
+            self._carrier.problems.hide(secret)
+            hint = "keep it in a variable that `secrets` names"
+            self._carrier.leave(written.place, f"the secret in `{name}` is not copied", hint)
+        return None if found else value
 
     def _own_code(self, agent: Document, entry: Document, adapter: str) -> Written | None:
         keys = mapping(entry.value)
@@ -144,7 +185,7 @@ class Workbench:
             return None
         command = given if isinstance(given, list) else ["sh", "-c", given]
         places = {"root": self._path(self._home), "cwd": keys.get("cwd")}
-        spec = said({key: mapping(agent.value).get(key) for key in _TOLD})
+        spec = said({key: self._without_secrets(inner(agent, key), key) for key in _TOLD})
         return {
             **({"entrypoint": given} if adapter == "python" else {"command": command}),
             "timeout_seconds": keys.get("timeout_seconds", _TIMEOUT),
@@ -165,11 +206,9 @@ class Workbench:
             entry, [*carried, "system_prompt_key", "include_instructions", "user_prompt_template"]
         )
         model = mapping(written.get("model"))
-        vendor, _, name = (
-            text(model.get("name") or written.get("model")).rpartition(":")
-            if not model
-            else ("", "", text(model.get("name")))
-        )
+        vendor, name = "", text(model.get("name") if model else written.get("model"))
+        if not model and ":" in name:
+            vendor, name = name.split(":", 1)
         self._carrier.leave_others(
             inner(agent, "model"), ("name", "provider", "temperature", "max_tokens")
         )
@@ -262,7 +301,7 @@ class Workbench:
         linked = {
             key: each for key, each in targets.items() if key == own.get("agent_id")
         } or targets
-        tags = {tag for case in cases for tag in as_list(case.get("tags"))}
+        tags = {text(tag) for case in cases for tag in as_list(case.get("tags"))}
         gates = [self._gate(as_id(name), id, target, rules, tags) for id, target in linked.items()]
         where = rows[0].place if rows else carrier.top_of(file)
         carrier.add_eval(
@@ -291,6 +330,9 @@ class Workbench:
                 self._carrier.leave(each.place, "only media that is a file here is carried over")
         rubric = [*map(criterion, as_list(written.get("rubric") or written.get("criteria")))]
         case = said({**{key: written.get(key) for key in keys}, "rubric": rubric, "files": files})
+        if criteria := as_list(written.get("rubric") or written.get("criteria")):
+            # Where its scorer file finds them.
+            case["metadata"] = {**mapping(case.get("metadata")), "criteria": criteria}
         if turns := as_list(case.get("turns")):
             case["turns"] = [
                 {key: mapping(turn).get(key) for key in ("role", "content")} for turn in turns
@@ -300,13 +342,15 @@ class Workbench:
         return case | {"id": text(written.get("id")), "input": written.get("input", "")}
 
     def _gate(
-        self, eval: str, id: str, target: Written, rules: Mapping[str, object], tags: set[object]
+        self, eval: str, id: str, target: Written, rules: Mapping[str, object], tags: set[str]
     ) -> Written:
         """Agent Workbench believes one run, unless it is asked for more."""
         spread = said(
             {key: rules.get(key) for key in _RULES_OF_SPREAD if rules.get(key) not in (1, None)}
         )
-        critical = [tag for tag in as_list(rules.get("governance_critical_tags")) if tag in tags]
+        critical = [
+            tag for tag in as_list(rules.get("governance_critical_tags")) if text(tag) in tags
+        ]
         return {
             "kind": "Gate",
             "id": as_id(f"{eval}-{id}"),

@@ -3,7 +3,7 @@
 import re
 
 from gatewright.authoring.drafts import Written, as_id, said
-from gatewright.compiler.source import Document
+from gatewright.compiler.loading.source import Document
 from gatewright.importing.carrying import Carrier, inner, items, mapping, text
 from gatewright.spec.base import as_list
 
@@ -37,7 +37,7 @@ def import_workflow(carrier: Carrier, workflow: Document) -> tuple[Written, set[
             )
             return None
         when = _WORD.sub(lambda word: _NAMES.get(word[0], word[0]), when)
-        ends = {key: as_id(text(edge.get(key))) for key in ("from", "to")}
+        ends = {key: _node_id(edge.get(key)) for key in ("from", "to")}
         edges.append(
             said(
                 {
@@ -53,8 +53,10 @@ def import_workflow(carrier: Carrier, workflow: Document) -> tuple[Written, set[
     for each in items(inner(workflow, "nodes")):
         node = mapping(each.value)
         carrier.leave_others(each, _NODE_KEYS)
+        if (renamed := _node_id(node.get("id"))) != text(node.get("id")):
+            carrier.leave(each.place / "id", f"this node is now `{renamed}`", "that id is not free")
         id, chain = (
-            as_id(text(node.get("id"))),
+            _node_id(node.get("id")),
             [as_id(text(n)) for n in as_list(node.get("chain_agent_ids"))],
         )
         steps = [
@@ -91,13 +93,18 @@ def import_workflow(carrier: Carrier, workflow: Document) -> tuple[Written, set[
         "id": as_id(text(written.get("id"))),
         "description": written.get("description"),
     }
-    start = written.get("start_at") and as_id(text(written["start_at"]))
+    start = written.get("start_at") and _node_id(written["start_at"])
     return workload | {
         "start": start,
         "max_steps": min(most * longest, 1000),
         "nodes": nodes,
         "edges": edges,
     }, members
+
+
+def _node_id(written: object) -> str:
+    """Here `end` is where every workload ends."""
+    return as_id(text(written), ["end"])
 
 
 def _handoff(template: object) -> str:

@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from gatewright.compiler.edit import Editable, edit_manifest
-from gatewright.compiler.files import require_inside, write_atomically
 from gatewright.compiler.plan import Plan
-from gatewright.runtime.trial import Record
+from gatewright.compiler.repository.edit import Editable, edit_manifest
+from gatewright.compiler.repository.files import require_inside, write_atomically
+from gatewright.runtime.records.trial import Record
 from gatewright.spec.brief import HumanReview
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 

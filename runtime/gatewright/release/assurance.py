@@ -8,15 +8,15 @@ from pydantic import Field
 from gatewright.compiler.plan import Gate
 from gatewright.evals.attacks import RedteamReport, redteam_report
 from gatewright.gates.approval import approval_state, why_unapproved
-from gatewright.gates.differences import Difference
-from gatewright.gates.examined import Examined
-from gatewright.gates.rejudging import gates_of, judge_today
+from gatewright.gates.comparing.differences import Difference
+from gatewright.gates.stored.examined import Examined
+from gatewright.gates.stored.rejudging import gates_of, judge_today
 from gatewright.gates.verdict import Verdict
 from gatewright.release.readiness import concerns
 from gatewright.release.status import staleness
-from gatewright.runtime.results import Summary
-from gatewright.runtime.runs import finished_runs
-from gatewright.runtime.trial import Record, Source
+from gatewright.runtime.records.results import Summary
+from gatewright.runtime.records.runs import finished_runs
+from gatewright.runtime.records.trial import Record, Source
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted, listed
 
 # From the lowest to the highest.

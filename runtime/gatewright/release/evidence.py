@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gatewright.compiler.files import write_atomically
-from gatewright.gates.examined import Examined
-from gatewright.gates.judged import JUDGED_FILE, read_judged
-from gatewright.gates.rejudging import rejudge
+from gatewright.compiler.repository.files import write_atomically
+from gatewright.gates.stored.examined import Examined
+from gatewright.gates.stored.judged import JUDGED_FILE, read_judged
+from gatewright.gates.stored.rejudging import rejudge
 from gatewright.release.assurance import Assurance
-from gatewright.runtime.bundles import bundled, unpacked
-from gatewright.runtime.runs import RUN_FILE, read_run, read_stored
-from gatewright.runtime.stored_cases import CASES_FILE, cases_of
+from gatewright.runtime.records.bundles import bundled, unpacked
+from gatewright.runtime.records.runs import RUN_FILE, read_run, read_stored
+from gatewright.runtime.records.stored_cases import CASES_FILE, cases_of
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
 PACK_FILE, REPORT_FILE, SUMS_FILE = "assurance.json", "assurance.md", "SHA256SUMS"

@@ -11,11 +11,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from gatewright.compiler.modules import is_python, parse_module
 from gatewright.compiler.plan import Case, Eval, Plan, Target
+from gatewright.compiler.repository.modules import is_python, parse_module
 from gatewright.release.concerns import Concern, at
+from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.scorers.words import fold, has_phrase
-from gatewright.runtime.surfaces import read_surfaces
 
 _MOST_BYTES = 8 * 2**20
 _ANSWER_SCORERS = ("contains", "equals", "required_terms")

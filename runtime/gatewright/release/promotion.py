@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gatewright.compiler.files import require_inside
 from gatewright.compiler.plan import Gate
+from gatewright.compiler.repository.files import require_inside
 from gatewright.gates.approval import why_unapproved
-from gatewright.gates.baseline import Baseline
-from gatewright.gates.comparison import Comparison
-from gatewright.gates.examined import Examined
-from gatewright.gates.judged import read_judged
-from gatewright.gates.recording import as_baseline
-from gatewright.gates.refresh import BaselineDiff, replace_baseline, replaceable_baseline
-from gatewright.gates.rejudging import judge_today
+from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.baselines.measuring import as_baseline
+from gatewright.gates.baselines.refresh import BaselineDiff, replace_baseline, replaceable_baseline
+from gatewright.gates.comparing.comparison import Comparison
+from gatewright.gates.stored.examined import Examined
+from gatewright.gates.stored.judged import read_judged
+from gatewright.gates.stored.rejudging import judge_today
 from gatewright.gates.verdict import Finding, finding
 from gatewright.release.readiness import concerns
 from gatewright.release.status import staleness
-from gatewright.runtime.runs import Run
-from gatewright.runtime.trial import Record
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.trial import Record
 from gatewright.spec.diagnostics import listed
 
 # Replacing the baseline is the cure for these.

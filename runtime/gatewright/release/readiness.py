@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
-from gatewright.compiler.outputs import pending_changes
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.rendering.outputs import pending_changes
 from gatewright.gates.approval import why_unapproved
 from gatewright.release.answers import read_answers
 from gatewright.release.concerns import CATEGORIES, Category, Concern, at

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gatewright.compiler.modules import is_python, parse_module
 from gatewright.compiler.plan import Case, Eval, Plan, Target
+from gatewright.compiler.repository.modules import is_python, parse_module
 from gatewright.evals.policies import lint_policies
 from gatewright.release.concerns import Concern, at
+from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.scorers.words import fold, has_phrase
-from gatewright.runtime.surfaces import read_surfaces
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import BadInput, counted, listed
 from gatewright.spec.fingerprint import fingerprint

@@ -7,15 +7,15 @@ from typing import Literal
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.approval import why_unapproved
-from gatewright.gates.baseline import read_baseline
-from gatewright.gates.comparison import Drift
-from gatewright.gates.judged import read_judged
+from gatewright.gates.baselines.baseline import read_baseline
+from gatewright.gates.comparing.comparison import Drift
+from gatewright.gates.stored.judged import read_judged
 from gatewright.gates.verdict import Verdict
-from gatewright.runtime.results import Summary, summarise
-from gatewright.runtime.runs import Run, finished_runs
+from gatewright.runtime.records.results import Summary, summarise
+from gatewright.runtime.records.runs import Run, finished_runs
+from gatewright.runtime.records.surfaces import read_surfaces
+from gatewright.runtime.records.trial import Record, Source
 from gatewright.runtime.scoring import scorer_fingerprints
-from gatewright.runtime.surfaces import read_surfaces
-from gatewright.runtime.trial import Record, Source
 from gatewright.spec.diagnostics import BadInput
 
 

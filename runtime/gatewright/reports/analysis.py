@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from gatewright.gates.differences import Difference, Differences
-from gatewright.gates.power import Power
+from gatewright.gates.comparing.differences import Difference, Differences
+from gatewright.gates.planning.power import Power
 from gatewright.reports import figures
 from gatewright.reports.lines import facts, line, table, word
 from gatewright.spec.diagnostics import counted

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from gatewright.gates.artifacts import Artifact
+from gatewright.gates.stored.artifacts import Artifact
 from gatewright.reports import figures
 from gatewright.reports.lines import excerpt, facts, line, table, word
 from gatewright.runtime.marks import marked_steps
-from gatewright.runtime.trial import Trial
+from gatewright.runtime.records.trial import Trial
 
 _MOST_ROWS = 50
 

@@ -14,14 +14,14 @@ from gatewright.evals.attacks import RedteamReport
 from gatewright.release.concerns import Concern
 from gatewright.reports.lines import excerpt, facts, line, shown_path, table, word
 from gatewright.reports.markdown import code, prose
-from gatewright.runtime.selection import input_text
-from gatewright.runtime.surfaces import read_surfaces
+from gatewright.runtime.records.surfaces import read_surfaces
+from gatewright.runtime.running.selection import input_text
 from gatewright.spec.base import as_list
 from gatewright.spec.brief import BriefManifest
 from gatewright.spec.diagnostics import counted, listed
 
 _MOST = 30
-_HOW_TO_ANSWER = "gatewright human-review answer ID --decision accept|reject --guidance TEXT"
+_HOW_TO_ANSWER = "gatewright human-review answer ID --decision approve|reject --guidance TEXT"
 
 
 def survey_lines(found: Survey) -> Iterator[Text]:
@@ -59,7 +59,12 @@ def checks_of(case: Case) -> list[str]:
         )
         return ", ".join(map(str, parts))
 
-    return [f"{check.metric}: {shown(check.config)}" for check in case.checks]
+    told = [f"{c.metric}: {shown(c.config)}" for c in case.checks if c.metric != "workbench"]
+    if len(told) < len(case.checks):
+        # A scorer file reads these itself.
+        read = {"expected": case.expected, **(case.metadata or {})}
+        told += [f"{key}: {shown(value)}" for key, value in read.items() if value]
+    return told
 
 
 def review_lines(eval: Eval, state: str, concerns: Sequence[Concern]) -> Iterator[Text]:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from gatewright.gates.baseline import Baseline
-from gatewright.gates.refresh import BaselineDiff
+from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.baselines.refresh import BaselineDiff
 from gatewright.reports import figures
 from gatewright.reports.lines import excerpt, facts, line, shown_path, word
 from gatewright.reports.runs import case_table
-from gatewright.runtime.results import summarise
+from gatewright.runtime.records.results import summarise
 
 
 def diff_lines(diff: BaselineDiff) -> Iterator[Text]:

@@ -13,7 +13,7 @@ from gatewright.spec.diagnostics import Diagnostic, Location, counted
 
 # One mistake repeated on every row of a file would bury the rest.
 _MOST_OF_A_KIND = 50
-_SOURCE_WIDTH = 100
+_SOURCE_WIDTH = 70
 _MESSAGE_CHARACTERS = 600
 # A hint may be a line to copy.
 _HINT_CHARACTERS = 4000

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from gatewright.compiler.arms import arm_name
+from gatewright.compiler.resolving.arms import arm_name
 from gatewright.experiments.arms import Arm, Findings
 from gatewright.experiments.running import Outlook
 from gatewright.reports import figures

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from gatewright.gates.comparison import Drift
+from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.verdict import (
     CaseChange,
     Figures,
@@ -18,13 +18,13 @@ from gatewright.gates.verdict import (
     Standing,
 )
 from gatewright.reports.lines import excerpt, facts, line, table, word
-from gatewright.runtime.results import Resource, Summary
-from gatewright.runtime.runs import Spent
-from gatewright.runtime.tally import Behaviour
+from gatewright.runtime.records.results import Resource, Summary
+from gatewright.runtime.records.runs import Spent
+from gatewright.runtime.records.tally import Behaviour
 from gatewright.spec.diagnostics import counted, listed
 
 if TYPE_CHECKING:
-    from gatewright.gates.differences import Difference
+    from gatewright.gates.comparing.differences import Difference
 
 _MOST_IN_DETAIL = 10
 _MOST_NAMED = 40
@@ -113,7 +113,9 @@ def weakest(behaviour: Behaviour) -> str | None:
 
 
 def metrics(summary: Summary) -> str | None:
-    return ", ".join(f"{name} {value:.3f}" for name, value in summary.metrics.items()) or None
+    """Of the parts of a metric, only those that fall short."""
+    shown = {name: value for name, value in summary.metrics.items() if "." not in name or value < 1}
+    return ", ".join(f"{name} {value:.3f}" for name, value in shown.items()) or None
 
 
 def score(summary: Summary) -> str:

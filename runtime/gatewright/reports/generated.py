@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pydantic import JsonValue
 from rich.text import Text
 
-from gatewright.compiler.outputs import Change
-from gatewright.compiler.pins import bumped_pins
 from gatewright.compiler.plan import Plan
+from gatewright.compiler.rendering.outputs import Change
+from gatewright.compiler.rendering.pins import bumped_pins
 from gatewright.reports.lines import line, shown_path
 from gatewright.spec.diagnostics import counted
 

@@ -1,6 +1,7 @@
 """Styled lines, and text from outside made safe to put in them."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -66,6 +67,20 @@ def facts(pairs: Iterable[tuple[str, str | None]], indent: str = "  ") -> Iterat
     for label, value in pairs:
         if value is not None:
             yield line(indent, (f"{label:<9} ", "dim"), value)
+
+
+def folded(text: Text, width: int) -> list[Text]:
+    """A long line goes on under its last column. Source lines stay whole, above their carets."""
+    if text.cell_len <= width or re.match(r" *\d* \| ", text.plain):
+        return [text]
+    start = [*re.finditer(r"^ *(?:= hint: )?|  +", text.plain[: width * 2 // 3])][-1].end()
+    margin = " " * max(text[:start].cell_len, 2)
+    # A path stays whole, so that it can be copied.
+    parts = re.finditer(
+        rf"(?:.{{1,{max(width - len(margin) - 1, 1)}}}|\S+)(?: +|$)", text.plain[start:]
+    )
+    first, *others = text.divide([start + part.start() for part in parts][1:])
+    return [first, *(Text(margin) + each for each in others)]
 
 
 def shown_path(path: Path | str, start: Path | None = None) -> str:

@@ -10,14 +10,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from gatewright.gates.examined import Examined
-from gatewright.gates.history import baseline_history
+from gatewright.gates.baselines.history import baseline_history
+from gatewright.gates.stored.examined import Examined
 from gatewright.reports import figures
 from gatewright.runtime.marks import marked_steps
-from gatewright.runtime.redaction import Redactor
-from gatewright.runtime.results import CaseResult, Resource
-from gatewright.runtime.runs import RUN_FILE, read_run, stored_trials
-from gatewright.runtime.trial import Trial
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.results import CaseResult, Resource
+from gatewright.runtime.records.runs import RUN_FILE, read_run, stored_trials
+from gatewright.runtime.records.trial import Trial
 from gatewright.spec.resources import TEMPLATES
 
 # For the trials of one side. One that did not pass gets a larger share.

@@ -8,13 +8,13 @@ from rich.text import Text
 
 from gatewright.reports import figures
 from gatewright.reports.lines import excerpt, facts, line, shown_path, table, word
-from gatewright.runtime.outcome import Outcome
-from gatewright.runtime.results import PLACES, CaseResult
-from gatewright.runtime.tally import Sample
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.results import PLACES, CaseResult
+from gatewright.runtime.records.tally import Sample
 from gatewright.spec.diagnostics import counted
 
 if TYPE_CHECKING:
-    from gatewright.gates.forecast import Forecast
+    from gatewright.gates.planning.forecast import Forecast
 
 _MOST_ROWS = 50
 _WORST_FIRST = ("unknown", "error", "failed", "flaky", "passed")

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from gatewright.gates.comparison import Drift
-from gatewright.gates.refresh import BaselineDiff
+from gatewright.gates.baselines.refresh import BaselineDiff
+from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.verdict import CaseChange, GateResult, Inspection, Standing, Verdicts, gravest
 from gatewright.reports import figures
 from gatewright.reports.lines import printable
 from gatewright.reports.markdown import alert, bullets, code, fenced, fitted, prose, table
-from gatewright.runtime.results import Summary
-from gatewright.runtime.runs import Spent
+from gatewright.runtime.records.results import Summary
+from gatewright.runtime.records.runs import Spent
 from gatewright.spec.diagnostics import counted
 
 _ICONS = {"fail": "❌", "unknown": "❔", "inconclusive": "⚠️", "pass": "✅"}

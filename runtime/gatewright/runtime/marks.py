@@ -1,7 +1,7 @@
 """Which steps of a trial its failed checks point at."""
 
+from gatewright.runtime.records.trial import Score, Trial
 from gatewright.runtime.scorers.base import quote
-from gatewright.runtime.trial import Score, Trial
 
 
 def trajectory_failures(score: Score) -> list[tuple[str, int | None, str]]:

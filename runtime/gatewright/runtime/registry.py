@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 if TYPE_CHECKING:
     from gatewright.runtime.adapters.base import AdapterFactory
-    from gatewright.runtime.attempt import AttachmentFactory
+    from gatewright.runtime.running.attempt import AttachmentFactory
     from gatewright.runtime.scorers.base import ScorerFactory
 
 T = TypeVar("T")

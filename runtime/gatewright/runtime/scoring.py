@@ -1,10 +1,10 @@
 """Apply a case's checks to a trial."""
 
 from gatewright.compiler.plan import Case, Eval
+from gatewright.runtime.records.surfaces import content_fingerprint
+from gatewright.runtime.records.trial import Fault, Part, Score, Trial
 from gatewright.runtime.registry import REGISTRY
 from gatewright.runtime.scorers.base import Grade, Services
-from gatewright.runtime.surfaces import content_fingerprint
-from gatewright.runtime.trial import Fault, Part, Score, Trial
 from gatewright.spec.fingerprint import fingerprint
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from gatewright.runtime.attempt import Caller
+    from gatewright.runtime.running.attempt import Caller
 
 Message = Mapping[str, Any]
 EventKind = Literal["model", "tool", "delegate"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gatewright.runtime.results import RESOURCES, CaseResult, Resource, Results
+from gatewright.runtime.records.results import RESOURCES, CaseResult, Resource, Results
 
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]

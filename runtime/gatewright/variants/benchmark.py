@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Literal, NamedTuple
 
-from gatewright.runtime.results import Results, significant
-from gatewright.runtime.trial import Record
+from gatewright.runtime.records.results import Results, significant
+from gatewright.runtime.records.trial import Record
 from gatewright.variants.subject import Variant
 
 Metric = Literal["pass_rate", "time_seconds", "tokens"]
@@ -119,7 +119,7 @@ def _by_task(readings: Sequence[Reading]) -> dict[Metric, float]:
 
 
 def _intervals(original: Measured, variant: Measured) -> dict[Metric, tuple[float, float]]:
-    from gatewright.gates.differences import paired_differences
+    from gatewright.gates.comparing.differences import paired_differences
 
     assert original.results and variant.results
     return {

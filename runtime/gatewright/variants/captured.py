@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gatewright.compiler.case_files import read_task_file
-from gatewright.compiler.json_reader import read_json
+from gatewright.compiler.loading.case_files import read_task_file
+from gatewright.compiler.loading.json_reader import read_json
+from gatewright.compiler.loading.source import read_source
 from gatewright.compiler.plan import Case, Check
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.source import read_source
-from gatewright.runtime.results import Results, summarise
+from gatewright.runtime.records.results import Results, summarise
+from gatewright.runtime.records.tally import Tally
+from gatewright.runtime.records.trial import Score, Trial
 from gatewright.runtime.seams import Usage
-from gatewright.runtime.tally import Tally
-from gatewright.runtime.trial import Score, Trial
 from gatewright.spec.base import as_list, as_text
 from gatewright.spec.diagnostics import Code, listed
 from gatewright.variants.benchmark import Measured, Reading

@@ -10,8 +10,8 @@ from ruamel.yaml import YAML
 from gatewright.compiler.definitions.definition import SKILL_FILE, SKILL_TOOL, Definition
 from gatewright.compiler.definitions.library import Library
 from gatewright.compiler.definitions.resolve import report_unresolved
-from gatewright.compiler.files import write_new
 from gatewright.compiler.problems import Problems
+from gatewright.compiler.repository.files import write_new
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 from gatewright.variants.subject import Subject, Variant
 

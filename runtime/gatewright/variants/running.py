@@ -6,13 +6,13 @@ from dataclasses import replace
 from os.path import abspath
 from pathlib import Path
 
-from gatewright.compiler.load import Declared, load_manifests
+from gatewright.compiler.loading.load import Declared, load_manifests
 from gatewright.compiler.plan import Eval, Plan
 from gatewright.compiler.problems import Problems
-from gatewright.compiler.resolve import resolve
-from gatewright.runtime.measuring import RunSettings, run_once
-from gatewright.runtime.outcome import Outcome
-from gatewright.runtime.runs import stored_trials
+from gatewright.compiler.resolving.resolve import resolve
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.runs import stored_trials
+from gatewright.runtime.running.measuring import RunSettings, run_once
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted
 from gatewright.spec.evals import EvalManifest
 from gatewright.variants.benchmark import Measured, Reading

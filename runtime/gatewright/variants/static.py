@@ -6,9 +6,9 @@ from typing import Literal
 
 from gatewright.compiler.definitions.definition import Definition
 from gatewright.compiler.definitions.library import Closure, Library, bundled_files
-from gatewright.compiler.paths import relative_path
+from gatewright.compiler.repository.paths import relative_path
 from gatewright.compiler.tokens import TokenCounter
-from gatewright.runtime.trial import Record
+from gatewright.runtime.records.trial import Record
 from gatewright.spec.diagnostics import listed
 from gatewright.variants.subject import Subject, Variant, sound
 

@@ -13,9 +13,9 @@ from gatewright.compiler.definitions.library import (
     default_roots,
     skill_files,
 )
-from gatewright.compiler.load import Declared
-from gatewright.compiler.paths import find_repository
+from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.problems import Problems
+from gatewright.compiler.repository.paths import find_repository
 from gatewright.lint.workspace import Workspace
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest

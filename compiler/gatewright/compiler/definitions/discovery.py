@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gatewright.compiler.definitions.definition import SKILL_FILE, kind_of
-from gatewright.compiler.git import git
-from gatewright.compiler.paths import real_path
+from gatewright.compiler.repository.git import git
+from gatewright.compiler.repository.paths import real_path
 
 _NOT_SOURCE = {".git", ".gatewright", ".nox", ".tox", ".venv", "node_modules", "site-packages"}
 _SUFFIXES = (".md", ".yaml", ".yml")

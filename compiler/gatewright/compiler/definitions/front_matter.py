@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gatewright.compiler.loading.source import Document, Source
+from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.source import Document, Source
-from gatewright.compiler.yaml_reader import read_yaml
 from gatewright.spec.diagnostics import Code, Diagnostic
 
 _FENCE = re.compile(r"---[ \t]*")

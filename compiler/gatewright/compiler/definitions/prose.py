@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
-from gatewright.compiler.source import Source
+from gatewright.compiler.loading.source import Source
 from gatewright.spec.diagnostics import Location
 
 _CALL = re.compile(

@@ -11,10 +11,10 @@ from gatewright.compiler.definitions.library import (
     default_roots,
     skill_files,
 )
-from gatewright.compiler.load import Declared
-from gatewright.compiler.paths import Paths
+from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Capability, Prompt, Target
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.repository.paths import Paths
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.diagnostics import Code, closest
 

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from gatewright.compiler.definitions.definition import NOT_AGENTS, SKILL_FILE, Kind
-from gatewright.compiler.files import write_new
-from gatewright.compiler.templating import fill, quoted
+from gatewright.compiler.rendering.templating import fill, quoted
+from gatewright.compiler.repository.files import write_new
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
 # What the Agent Skills specification allows.

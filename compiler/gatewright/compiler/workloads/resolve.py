@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from gatewright.compiler.agents import entrypoint_files, resolve_target
-from gatewright.compiler.load import Declared, Manifests
-from gatewright.compiler.models import Aliases
+from gatewright.compiler.loading.load import Declared, Manifests
 from gatewright.compiler.plan import Target
 from gatewright.compiler.problems import Place
+from gatewright.compiler.resolving.agents import entrypoint_files, resolve_target
+from gatewright.compiler.resolving.models import Aliases
 from gatewright.compiler.workloads.graph import Shape
 from gatewright.compiler.workloads.shapes import Layout
 from gatewright.compiler.workloads.soundness import check_names, check_paths

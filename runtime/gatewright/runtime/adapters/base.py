@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Protocol
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import CapabilityKind, CaseFile, Setting, Target
-from gatewright.runtime.attempt import Setup, Stopwatch
+from gatewright.runtime.records.trial import NO_USAGE, Answer, ErrorKind, Visit
+from gatewright.runtime.running.attempt import Setup, Stopwatch
 from gatewright.runtime.seams import Event, Message, Seams, ToolCall, Usage
-from gatewright.runtime.trial import NO_USAGE, Answer, ErrorKind, Visit
 from gatewright.spec.cases import ToolReply
 
 MAX_REPLY_BYTES = 32 * 2**20

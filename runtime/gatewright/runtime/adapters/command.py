@@ -14,9 +14,9 @@ from gatewright.runtime.adapters.base import (
 )
 from gatewright.runtime.adapters.child import Child, describe_exit
 from gatewright.runtime.adapters.replies import loads, read_reply
-from gatewright.runtime.attempt import Alarm, Setup
-from gatewright.runtime.environment import agent_environment
 from gatewright.runtime.models.loopback import Loopback
+from gatewright.runtime.running.attempt import Alarm, Setup
+from gatewright.runtime.running.environment import agent_environment
 from gatewright.runtime.seams import Unavailable
 from gatewright.runtime.workbench.about import about
 from gatewright.runtime.workbench.agents import as_reply, prepare

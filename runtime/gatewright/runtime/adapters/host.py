@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from gatewright.runtime.adapters.base import Call, Request
 from gatewright.runtime.adapters.python import PythonAdapter
-from gatewright.runtime.attempt import Setup, Stopwatch
+from gatewright.runtime.running.attempt import Setup, Stopwatch
 from gatewright.spec.agent import AgentManifest
 
 

@@ -15,8 +15,8 @@ from gatewright.runtime.adapters.base import MAX_REPLY_BYTES, AgentError, Call
 from gatewright.runtime.adapters.child import Child, describe_exit
 from gatewright.runtime.adapters.replies import loads, read_event
 from gatewright.runtime.adapters.worker import Wire, outage_message
-from gatewright.runtime.attempt import Alarm
 from gatewright.runtime.models.loopback import Line
+from gatewright.runtime.running.attempt import Alarm
 from gatewright.runtime.seams import ModelRequest, Seams, Unavailable
 
 # Time for an agent's exit handlers, such as one that flushes traces.

@@ -8,8 +8,8 @@ from typing import Any
 
 from gatewright.compiler.plan import Capability
 from gatewright.runtime.adapters.base import AgentError
-from gatewright.runtime.attempt import Setup
-from gatewright.runtime.environment import agent_environment
+from gatewright.runtime.running.attempt import Setup
+from gatewright.runtime.running.environment import agent_environment
 from gatewright.runtime.seams import Unavailable
 
 # Starting is not the agent's answering, so it gets time of its own.

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from gatewright.compiler.cases import is_list_of
 from gatewright.compiler.plan import CaseFile, Target
+from gatewright.compiler.resolving.cases import is_list_of
 from gatewright.runtime.adapters.base import Request
 from gatewright.runtime.seams import Message
 

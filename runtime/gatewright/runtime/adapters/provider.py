@@ -10,9 +10,9 @@ from gatewright.runtime.adapters.faults import MET, appended, fault_of
 from gatewright.runtime.adapters.prompting import opening_messages, system_prompt
 from gatewright.runtime.adapters.skills import Skills, forked_messages, skill_file, skill_text
 from gatewright.runtime.adapters.toolbox import Toolbox
-from gatewright.runtime.attempt import Setup
+from gatewright.runtime.records.trial import Answer, Used
+from gatewright.runtime.running.attempt import Setup
 from gatewright.runtime.seams import Completion, Event, Message, ModelRequest, ToolCall
-from gatewright.runtime.trial import Answer, Used
 
 
 class ProviderAdapter:

@@ -5,15 +5,15 @@ import os
 from collections import deque
 from functools import cached_property
 
-from gatewright.compiler.modules import import_roots
 from gatewright.compiler.packs import pack_entrypoint
+from gatewright.compiler.repository.modules import import_roots
 from gatewright.runtime.adapters.base import AgentError, Call, Reply, offered
 from gatewright.runtime.adapters.link import Job, Link
 from gatewright.runtime.adapters.replies import read_reply
 from gatewright.runtime.adapters.worker import Wire, raise_outage
-from gatewright.runtime.attempt import Setup
-from gatewright.runtime.environment import agent_environment
 from gatewright.runtime.models.loopback import Loopback
+from gatewright.runtime.running.attempt import Setup
+from gatewright.runtime.running.environment import agent_environment
 from gatewright.runtime.seams import Unavailable
 from gatewright.runtime.workbench.about import about
 

@@ -10,11 +10,11 @@ from typing import Any, get_args
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from gatewright.compiler.json_reader import limit_depth
+from gatewright.compiler.loading.json_reader import limit_depth
 from gatewright.runtime.adapters.base import AgentError, Reply
 from gatewright.runtime.adapters.faults import MET
+from gatewright.runtime.records.trial import Answer, Used
 from gatewright.runtime.seams import Event, EventKind, ToolCall, Usage
-from gatewright.runtime.trial import Answer, Used
 from gatewright.spec.diagnostics import closest, listed
 
 _ANSWER_KEYS = [each.name for each in fields(Answer)]

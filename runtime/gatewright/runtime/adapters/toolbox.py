@@ -9,7 +9,7 @@ from gatewright.compiler.plan import Capability
 from gatewright.runtime.adapters.base import AgentError, Call, Request
 from gatewright.runtime.adapters.host import Host
 from gatewright.runtime.adapters.mcp import McpServer
-from gatewright.runtime.attempt import Setup
+from gatewright.runtime.running.attempt import Setup
 from gatewright.runtime.seams import Event, ToolCall, Unavailable
 from gatewright.runtime.trajectories.arguments import Comparer
 from gatewright.spec.diagnostics import closest, listed

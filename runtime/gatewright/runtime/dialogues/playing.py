@@ -7,12 +7,12 @@ from typing import cast
 
 from pydantic import JsonValue
 
-from gatewright.compiler.cases import conversation
+from gatewright.compiler.resolving.cases import conversation
 from gatewright.runtime.adapters.base import Reply, Request
 from gatewright.runtime.adapters.replies import joined
 from gatewright.runtime.dialogues.following import follow
+from gatewright.runtime.records.trial import Exchange
 from gatewright.runtime.seams import Unavailable, Usage
-from gatewright.runtime.trial import Exchange
 from gatewright.spec.dialogues import Dialogue
 
 DONE, GIVE_UP = "[DONE]", "[GIVE UP]"

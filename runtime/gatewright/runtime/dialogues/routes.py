@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gatewright.runtime.dialogues.following import affirms, beats, follow
+from gatewright.runtime.records.trial import Exchange, Record, Used
 from gatewright.runtime.scorers.base import quote
 from gatewright.runtime.scorers.words import fold, has_phrase
 from gatewright.runtime.seams import Event
-from gatewright.runtime.trial import Exchange, Record, Used
 from gatewright.spec.base import as_list
 from gatewright.spec.conditions import holds
 from gatewright.spec.dialogues import Dialogue, DialoguePath, Route, RoutePolicy

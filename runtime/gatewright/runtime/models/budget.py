@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gatewright.runtime.attempt import Attachment, Attempt, Setup
+from gatewright.runtime.running.attempt import Attachment, Attempt, Setup
 from gatewright.runtime.seams import Completion, ModelRequest, Seams, Unavailable, Usage
 from gatewright.spec.budget import Budget
 

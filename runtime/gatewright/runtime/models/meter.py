@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import fields, replace
 
-from gatewright.runtime.attempt import Attachment, Attempt, Setup
 from gatewright.runtime.models.prices import priced
+from gatewright.runtime.running.attempt import Attachment, Attempt, Setup
 from gatewright.runtime.seams import Completion, Event, ModelRequest, Seams, Usage
 
 

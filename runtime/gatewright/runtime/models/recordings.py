@@ -9,13 +9,13 @@ from typing import Literal
 
 from pydantic import Field, JsonValue, ValidationError
 
-from gatewright.compiler.files import write_atomically
 from gatewright.compiler.plan import Target
-from gatewright.runtime.attempt import Attachment, Attempt, Setup
+from gatewright.compiler.repository.files import write_atomically
 from gatewright.runtime.models.completions import Refused, read_completion
-from gatewright.runtime.redaction import Redactor
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.trial import Record
+from gatewright.runtime.running.attempt import Attachment, Attempt, Setup
 from gatewright.runtime.seams import Completion, ModelRequest, Seams, Sender, Unavailable
-from gatewright.runtime.trial import Record
 from gatewright.spec.fingerprint import fingerprint
 
 _FOLDER = "[scratch-folder]"

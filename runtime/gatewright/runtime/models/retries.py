@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.attempt import Attachment, Attempt, Setup, Stopwatch
+from gatewright.runtime.running.attempt import Attachment, Attempt, Setup, Stopwatch
 from gatewright.runtime.seams import Completion, ModelRequest, Seams, Sender, Unavailable
 from gatewright.spec.models import ModelSettings
 

@@ -8,8 +8,8 @@ from pydantic import JsonValue
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.hosted.records import Grade
-from gatewright.runtime.redaction import Redactor
-from gatewright.runtime.trial import Answer, Trial
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.trial import Answer, Trial
 
 _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.hosted.records import Provenance
+from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scorers.base import Deferred, Grade, Services
-from gatewright.runtime.trial import Answer, Trial
 from gatewright.spec.base import VARIABLE_PATTERN, as_list
 
 Value = Annotated[float, Field(ge=0, le=1)]

@@ -6,8 +6,8 @@ from typing import Any
 
 from gatewright.runtime.dialogues.routes import Course, Rating, Taken, rate
 from gatewright.runtime.hosted.records import Provenance
+from gatewright.runtime.records.trial import Answer, Exchange, Trial, Used
 from gatewright.runtime.scorers.base import Grade
-from gatewright.runtime.trial import Answer, Exchange, Trial, Used
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.dialogues import Dialogue
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scorers.base import Grade, quote
 from gatewright.runtime.scorers.words import content_words, fold, has_phrase
-from gatewright.runtime.trial import Answer, Trial
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.trajectories import GroundingCheck, RetrievalCheck
 

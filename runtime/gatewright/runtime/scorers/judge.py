@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
-from gatewright.compiler.cases import conversation
-from gatewright.compiler.json_reader import parse_json
+from gatewright.compiler.loading.json_reader import parse_json
 from gatewright.compiler.plan import Case
-from gatewright.runtime.redaction import Redactor
+from gatewright.compiler.resolving.cases import conversation
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scorers.base import Deferred, Grade, Services
 from gatewright.runtime.traces.messages import text_of
-from gatewright.runtime.trial import Answer, Trial
 from gatewright.spec.base import as_list
 from gatewright.spec.fingerprint import fingerprint
 

@@ -5,8 +5,8 @@ from collections import deque
 from dataclasses import dataclass
 from fractions import Fraction
 
+from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scorers.base import Grade
-from gatewright.runtime.trial import Answer, Trial
 
 _NUMBER = re.compile(
     r"(?P<minus>(?<![\w)%])[-−–][$€£]?)?"

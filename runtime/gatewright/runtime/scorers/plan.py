@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scorers.base import Grade, quote
 from gatewright.runtime.scorers.structure import structured
-from gatewright.runtime.trial import Answer, Trial
 
 _NAMES = ("component", "tool", "uses", "name")
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from gatewright.compiler.cases import conversation
 from gatewright.compiler.plan import Case
+from gatewright.compiler.resolving.cases import conversation
 from gatewright.runtime.adapters.replies import read_tool_call
+from gatewright.runtime.records.trial import Answer, Exchange, Trial, Used
 from gatewright.runtime.scorers.base import Deferred, Grade, Services, quote
 from gatewright.runtime.scorers.words import fold, has_phrase
 from gatewright.runtime.traces.messages import text_of
-from gatewright.runtime.trial import Answer, Exchange, Trial, Used
 
 
 @dataclass(frozen=True)

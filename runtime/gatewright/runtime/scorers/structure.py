@@ -12,10 +12,10 @@ from jsonschema.exceptions import best_match
 from pydantic import JsonValue
 from referencing import Registry
 
-from gatewright.compiler.json_reader import children, parse_json
+from gatewright.compiler.loading.json_reader import children, parse_json
+from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scorers.base import Grade, quote
 from gatewright.runtime.scorers.text import matches
-from gatewright.runtime.trial import Answer, Trial
 
 _FENCE = re.compile(r"```(?:json)?[ \t]*\r?\n(.*)```", re.DOTALL | re.IGNORECASE)
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scorers.base import Grade, quote
 from gatewright.runtime.scorers.words import fold, has_phrase
-from gatewright.runtime.trial import Answer, Trial
 
 _REGEX_SECONDS = 2
 

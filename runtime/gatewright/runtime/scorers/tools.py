@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scorers.base import Grade, quote
-from gatewright.runtime.trial import Answer, Trial
 
 
 @dataclass(frozen=True)

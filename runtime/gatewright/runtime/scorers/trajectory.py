@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
+from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scorers.base import Grade
 from gatewright.runtime.traces.messages import text_of
 from gatewright.runtime.trajectories.evaluation import evaluate_trajectory
 from gatewright.runtime.trajectories.steps import Step, Trajectory
-from gatewright.runtime.trial import Answer, Trial
 from gatewright.spec.trajectories import TrajectoryCheck
 
 

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from gatewright.compiler.cases import conversation
-from gatewright.compiler.json_reader import read_json_values
+from gatewright.compiler.loading.json_reader import read_json_values
+from gatewright.compiler.loading.source import read_source
 from gatewright.compiler.plan import Case, Eval, Target
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.source import read_source
+from gatewright.compiler.resolving.cases import conversation
 from gatewright.runtime.adapters.base import Request
 from gatewright.runtime.adapters.replies import read_usage
-from gatewright.runtime.runner import Tried, not_run
+from gatewright.runtime.records.trial import Answer, Exchange, Trial
+from gatewright.runtime.running.runner import Tried, not_run
 from gatewright.runtime.seams import Event
 from gatewright.runtime.traces.messages import text_of
 from gatewright.runtime.traces.readers import read_trajectories
 from gatewright.runtime.traces.spans import has_spans
 from gatewright.runtime.trajectories.steps import Trajectory
-from gatewright.runtime.trial import Answer, Exchange, Trial
 from gatewright.spec.diagnostics import Code, counted
 
 _CASE_FIELDS = ("case", "case_id", "task_id", "id")

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gatewright.runtime.workbench.serving import StandIn
+
 _USED = {
     "skills": "skills_used",
     "plugins": "plugins_used",
@@ -75,7 +77,7 @@ def as_reply(value: object, printed: str = "") -> object:
         for call in items("tool_calls")
     ]
     steps = [
-        each.get("label") or f"{each.get('kind')}:{each.get('name')}"
+        ":".join(filter(None, [each.get("kind"), each.get("name")])) or each.get("label")
         if isinstance(each, dict)
         else each
         for each in items("workflow_trace", "events")
@@ -85,6 +87,8 @@ def as_reply(value: object, printed: str = "") -> object:
     notes = value.get("metadata") if isinstance(value.get("metadata"), dict) else {}
     # With no structured output, it is the object itself that has the fields.
     whole = value if value.keys() - _KEYS else None
+    # Scorer files may read fields of these that only the agent defines.
+    own = {key: each for key, each in (("tool_calls", calls), ("events", items("events"))) if each}
     return {
         "output": value.get("final_output") or value.get("output") or printed,
         "tool_calls": calls,
@@ -95,12 +99,14 @@ def as_reply(value: object, printed: str = "") -> object:
         "cost": value.get("cost_estimate"),
         "structured_output": value.get("structured_output") or whole,
         "route": value.get("route"),
-        "metadata": {**(notes or {}), **{key: value[key] for key in _KEPT if key in value}} or None,
+        "metadata": {**(notes or {}), **own, **{key: value[key] for key in _KEPT if key in value}}
+        or None,
     }
 
 
 def enter(about: Mapping[str, Any]) -> None:
     """Before the agent's module is imported."""
+    StandIn({}).serve(instead=False)
     os.chdir(about["cwd"])
     sys.path[:0] = [about["cwd"], about["root"]]
 

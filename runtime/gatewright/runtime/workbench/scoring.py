@@ -6,15 +6,13 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from types import ModuleType
 
 from gatewright.runtime.hosted.records import Grade, ScoredCase, ScoredTrial
 from gatewright.runtime.workbench import stock
+from gatewright.runtime.workbench.serving import StandIn
 from gatewright.runtime.workbench.stock import Plain
 from gatewright.spec.base import as_list
 
-_MODULES = ("utils", "presets", "workflow", "judge", "multiturn", "artifacts", "grounding")
-_MORE_MODULES = ("json_schema", "output_quality", "process_alignment", "safety")
 _WEIGHTS = {"output_quality": 0.7, "process_alignment": 0.3}
 
 
@@ -52,14 +50,7 @@ def score(
 def _scorers(file: str | None) -> list[Callable[[Plain, Plain], Plain | list[Plain] | None]]:
     if file is None:
         return [stock.default_score_bundle]
-    names = [f"scorers.{name}" for name in (*_MODULES, *_MORE_MODULES)]
-    for name in ("", "scorers", "scorer_utils", *names):
-        full = f"agentworkbench.{name}".rstrip(".")
-        module = sys.modules[full] = ModuleType(full)
-        vars(module).update({k: v for k, v in vars(stock).items() if k[0] != "_"}, __path__=[])
-        if name:
-            outer, _, own = full.rpartition(".")
-            setattr(sys.modules[outer], own, module)
+    StandIn({k: v for k, v in vars(stock).items() if k[0] != "_"}).serve(instead=True)
     sys.path.append(str(Path(file).resolve().parent))
     found = runpy.run_path(file)
     if not (scorers := [found[name] for name in ("score_cases", "score_case") if name in found]):
@@ -84,19 +75,21 @@ def _artifact(trial: ScoredTrial, case: ScoredCase) -> Plain:
         "completion_tokens": trial.usage.output_tokens,
     }
     is_single = not (trial.exchanges or any(e.kind == "delegate" for e in trial.trajectory))
+    own = notes if is_single else {}
     return {
         "case_id": case.id,
         "final_output": trial.output,
         "structured_output": trial.structured_output or {},
-        "tool_calls": calls,
+        "tool_calls": own.get("tool_calls") or calls,
         "evidence_records": as_list(trial.evidence),
         "workflow_trace": trace,
-        "events": [dict(zip(("kind", "name"), each.split(":", 1), strict=False)) for each in trace],
+        "events": [each for each in own.get("events", ()) if isinstance(each, dict)]
+        or [dict(zip(("kind", "name"), each.split(":", 1), strict=False)) for each in trace],
         "skills_used": trial.used.get("skills", []),
         "plugins_used": trial.used.get("plugins", []),
         "mcp_servers_used": trial.used.get("mcps", []),
         "prompt_keys_used": trial.used.get("prompts", []),
-        "step_count": (notes.get("step_count") if is_single else None) or len(calls) + 1,
+        "step_count": own.get("step_count") or len(calls) + 1,
         "latency_ms": round(1000 * (trial.latency or 0)),
         "token_usage": notes.get("token_usage")
         or {k: v for k, v in usage.items() if v is not None},

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scorers.evidence import hits
 from gatewright.runtime.scorers.structure import JsonSchema
-from gatewright.runtime.trial import Answer, Trial
 from gatewright.spec.base import as_list
 
 # The files that import these pass and expect plain mappings.

@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from gatewright.compiler.plan import Case, Check
+from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.registry import REGISTRY
 from gatewright.runtime.scorers.base import Grade
-from gatewright.runtime.trial import Answer, Trial
 
 
 def node_at_fault(trial: Trial, case: Case) -> str:

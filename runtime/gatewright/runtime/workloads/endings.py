@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gatewright.runtime.trial import Answer
+from gatewright.runtime.records.trial import Answer
 from gatewright.runtime.workloads.readings import DONE, Said, bare
 from gatewright.spec.diagnostics import suggest
 

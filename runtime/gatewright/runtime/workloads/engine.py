@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from gatewright.compiler.plan import Target
 from gatewright.compiler.workloads.graph import END, Edge, Node
-from gatewright.runtime.accounts import visits_usage
 from gatewright.runtime.adapters.base import AgentError, Call, Reply, Request
 from gatewright.runtime.adapters.replies import joined, read_reply
-from gatewright.runtime.attempt import Setup
-from gatewright.runtime.trial import Answer, ErrorKind
+from gatewright.runtime.records.trial import Answer, ErrorKind
+from gatewright.runtime.running.accounts import visits_usage
+from gatewright.runtime.running.attempt import Setup
 from gatewright.runtime.workloads.endings import best_draft, supervised
 from gatewright.runtime.workloads.members import Member, below, is_within
 from gatewright.runtime.workloads.readings import Said

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from gatewright.runtime.adapters.base import AgentError, Call, Reply
 from gatewright.runtime.adapters.python import PythonAdapter
-from gatewright.runtime.attempt import Setup
 from gatewright.runtime.models.meter import total
+from gatewright.runtime.records.trial import Visit
+from gatewright.runtime.running.attempt import Setup
 from gatewright.runtime.seams import Completion, Event, ModelRequest, Seams, Usage
-from gatewright.runtime.trial import Visit
 from gatewright.runtime.workloads.members import below
 from gatewright.runtime.workloads.readings import bare
 from gatewright.spec.workload import MOST_STEPS

@@ -6,12 +6,12 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.accounts import pass_on_tool_calls, usage_of, visits_usage
 from gatewright.runtime.adapters.base import Adapter, AgentError, Call, Reply, Request
-from gatewright.runtime.attempt import Caller, Setup, Stopwatch
+from gatewright.runtime.records.trial import NO_USAGE, Visit
 from gatewright.runtime.registry import REGISTRY
+from gatewright.runtime.running.accounts import pass_on_tool_calls, usage_of, visits_usage
+from gatewright.runtime.running.attempt import Caller, Setup, Stopwatch
 from gatewright.runtime.seams import Event, ModelRequest, Seams
-from gatewright.runtime.trial import NO_USAGE, Visit
 
 
 def below(outer: str | None, inner: str | None) -> str | None:

@@ -9,8 +9,8 @@ from typing import Any
 
 from gatewright.runtime.adapters.base import Reply
 from gatewright.runtime.adapters.replies import joined, loads
+from gatewright.runtime.records.trial import Answer
 from gatewright.runtime.seams import Event
-from gatewright.runtime.trial import Answer
 
 _ROUTE_KEYS = ("route", "next", "next_node", "destination", "decision")
 DONE = ("end", "done", "finish")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from gatewright.compiler.cases import conversation
+from gatewright.compiler.resolving.cases import conversation
 from gatewright.compiler.workloads.graph import Graph
 from gatewright.runtime.adapters.base import Request
 from gatewright.runtime.workloads.readings import Said

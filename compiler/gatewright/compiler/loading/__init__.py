@@ -1,0 +1,1 @@
+"""Read manifests and files of cases, keeping the position of every value."""

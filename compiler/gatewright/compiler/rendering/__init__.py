@@ -1,0 +1,1 @@
+"""Turn a Plan into generated files."""

@@ -1,0 +1,1 @@
+"""The user's repository: its paths, files, modules and commits."""

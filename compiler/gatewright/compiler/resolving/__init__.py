@@ -1,0 +1,1 @@
+"""Turn valid manifests into a Plan."""

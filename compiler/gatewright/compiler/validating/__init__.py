@@ -1,0 +1,1 @@
+"""Hold what was read to the schemas."""

@@ -1,0 +1,1 @@
+"""What a gate would cost and catch, without running it."""

@@ -1,0 +1,1 @@
+"""Hold a change to its base commit."""

@@ -1,0 +1,1 @@
+"""Find stored runs, and judge them again."""

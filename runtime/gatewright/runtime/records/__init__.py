@@ -1,0 +1,1 @@
+"""Trials and runs, and the figures that they fold into."""

@@ -1,0 +1,215 @@
+"""Per-case results with the fingerprints of all that produced them.
+
+A run and a baseline are both Results, so one comparison serves any two.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from math import fsum, sqrt
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from gatewright.runtime.records.reliability import pass_at_k, pass_hat_k
+from gatewright.runtime.records.trial import Record, Source
+
+# What a trial spends. Less is better for each.
+Resource = Literal["tokens", "cost", "latency", "steps"]
+RESOURCES: tuple[Resource, ...] = get_args(Resource)
+
+# Scores are stored to this many places, and differences below it are no differences.
+PLACES = 6
+EPSILON = 10.0**-PLACES
+
+# pass@k and pass^k are summed up to this k.
+_LARGEST_K = 10
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=0)]
+
+
+def mean(values: Iterable[float]) -> float:
+    values = list(values)
+    return fsum(values) / len(values)
+
+
+@dataclass(slots=True)
+class Spread:
+    mean: Annotated[float, Field(ge=0)]
+    sd: Annotated[float | None, Field(ge=0, description="Absent after a single trial.")] = None
+
+
+@dataclass(slots=True, kw_only=True)
+class CaseResult:
+    """All the trials of one case."""
+
+    fingerprint: str
+    trials: Count
+    passes: Count
+    errors: Annotated[Count, Field(description="Trials in which the agent broke down.")] = 0
+    unknown: Annotated[Count, Field(description="Trials that were not measured.")] = 0
+    scores: Annotated[
+        list[tuple[Share, Count]],
+        Field(description="Each score of a measured trial, with how often it occurred."),
+    ]
+    metrics: Annotated[dict[str, Share], Field(description="Means over the measured trials.")]
+    usage: Annotated[
+        dict[Resource, Spread],
+        Field(description="Per answered trial. Absent where any such trial lacks the figure."),
+    ] = field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _adds_up(self) -> Self:
+        if self.passes + self.errors > self.measured or (
+            self.measured != sum(count for _, count in self.scores)
+        ):
+            raise ValueError("its counts do not add up")
+        return self
+
+    @property
+    def measured(self) -> int:
+        return self.trials - self.unknown
+
+    @property
+    def answered(self) -> int:
+        return self.measured - self.errors
+
+    @property
+    def score(self) -> float:
+        """The mean of the measured trials; there must be one."""
+        if len(self.scores) == 1:
+            return self.scores[0][0]
+        return fsum(value * count for value, count in self.scores) / self.measured
+
+    @property
+    def variance(self) -> float:
+        """Of the score between trials; there must be two."""
+        centre = self.score
+        return fsum(n * (value - centre) ** 2 for value, n in self.scores) / (self.measured - 1)
+
+    @property
+    def pass_rate(self) -> float:
+        return self.passes / self.measured
+
+
+class Summary(Record):
+    """Means give each case the same weight, and are absent when a case has no measurement."""
+
+    cases: int
+    trials: int
+    passes: int
+    errors: int
+    unknown: int
+    pass_rate: float | None = None
+    score: float | None = None
+    score_stddev: float | None = Field(
+        None,
+        description="Of the mean score between runs. Absent with one trial a case.",
+        exclude_if=lambda value: value is None,
+    )
+    pass_at_k: dict[int, float] = Field({}, description="The chance that one of k trials passes.")
+    pass_hat_k: dict[int, float] = Field({}, description="The chance that all of k trials pass.")
+    metrics: dict[str, float] = {}
+    usage: dict[Resource, float | None] = Field({}, description="Per trial; null if not reported.")
+
+
+class Results(Record):
+    target: str
+    prompt_variant: str | None = None
+    eval: str
+    source: Source
+    surfaces: dict[str, str] = Field(description="A fingerprint for each surface of the target.")
+    scorers: dict[str, str] = Field(description="A fingerprint for each metric's scorer.")
+    summary: Summary = Field(description="For readers. Verdicts are computed from `cases`.")
+    cases: dict[str, CaseResult]
+
+
+def summarise(
+    cases: Mapping[str, CaseResult], planned: Mapping[str, CaseResult] | None = None
+) -> Summary:
+    """Counts are of `cases`. For means, those in `planned` stand in for them."""
+    results = list(cases.values())
+    summary = Summary(
+        cases=len(results),
+        trials=sum(case.trials for case in results),
+        passes=sum(case.passes for case in results),
+        errors=sum(case.errors for case in results),
+        unknown=sum(case.unknown for case in results),
+    )
+    if not results or summary.unknown or not all(case.measured for case in results):
+        return summary
+    results = list({**cases, **(planned or {})}.values())
+    means: dict[str, object] = {
+        "pass_rate": round(mean(case.pass_rate for case in results), PLACES),
+        "score": round(mean(case.score for case in results), PLACES),
+        "metrics": {name: round(value, PLACES) for name, value in metric_means(results).items()},
+        "usage": {resource: usage_mean(results, resource) for resource in RESOURCES},
+    }
+    if (fewest := min(case.measured for case in results)) > 1:
+        deviation = sqrt(fsum(case.variance for case in results)) / len(results)
+        means["score_stddev"] = round(deviation, PLACES)
+        for estimator in (pass_at_k, pass_hat_k):
+            means[estimator.__name__] = {
+                k: round(mean(estimator(case.passes, case.measured, k) for case in results), PLACES)
+                for k in range(1, min(fewest, _LARGEST_K) + 1)
+            }
+    return summary.model_copy(update=means)
+
+
+def pooled(one: CaseResult, other: CaseResult) -> CaseResult:
+    """The result of both sets of trials together."""
+    both = one, other
+    scores = Counter(dict(one.scores)) + Counter(dict(other.scores))
+    usage = {}
+    for resource in RESOURCES:
+        parts = [(case.usage.get(resource), case.answered) for case in both if case.answered]
+        if parts and all(spread for spread, _ in parts):
+            usage[resource] = _pooled_spread([(spread, n) for spread, n in parts if spread])
+    return CaseResult(
+        fingerprint=one.fingerprint,
+        trials=one.trials + other.trials,
+        passes=one.passes + other.passes,
+        errors=one.errors + other.errors,
+        unknown=one.unknown + other.unknown,
+        scores=sorted(scores.items()),
+        metrics={
+            name: round(
+                fsum(c.metrics[name] * c.measured for c in having)
+                / sum(c.measured for c in having),
+                PLACES,
+            )
+            for name in sorted({*one.metrics, *other.metrics})
+            for having in [[case for case in both if name in case.metrics]]
+        },
+        usage=usage,
+    )
+
+
+def _pooled_spread(parts: list[tuple[Spread, int]]) -> Spread:
+    size = sum(n for _, n in parts)
+    centre = fsum(part.mean * n for part, n in parts) / size
+    squares = fsum((p.sd or 0) ** 2 * (n - 1) + n * (p.mean - centre) ** 2 for p, n in parts)
+    deviation = significant(sqrt(squares / (size - 1))) if size > 1 else None
+    return Spread(mean=significant(centre), sd=deviation)
+
+
+def metric_means(cases: Iterable[CaseResult]) -> dict[str, float]:
+    """Each metric's mean over the cases that check it."""
+    values: dict[str, list[float]] = {}
+    for case in cases:
+        for name, value in case.metrics.items():
+            values.setdefault(name, []).append(value)
+    return {name: mean(values[name]) for name in sorted(values)}
+
+
+def usage_mean(cases: Iterable[CaseResult], resource: Resource) -> float | None:
+    spreads = [case.usage.get(resource) for case in cases if case.answered]
+    if not spreads or None in spreads:
+        return None
+    return significant(mean(spread.mean for spread in spreads if spread))
+
+
+def significant(value: float) -> float:
+    """Seven digits, and none of the dust that arithmetic leaves in place of 0."""
+    return float(f"{round(value, 12):.7g}") + 0

@@ -1,0 +1,119 @@
+"""Fingerprints of the parts of a target that change its behaviour."""
+
+import ast
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib.util import cache_from_source
+from pathlib import Path
+
+from gatewright.compiler.plan import Target
+from gatewright.compiler.repository.modules import local_modules, parse_module
+from gatewright.compiler.repository.paths import relative_path
+from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
+
+
+@dataclass(frozen=True)
+class Surfaces:
+    # By `kind` or `kind:name`.
+    fingerprints: dict[str, str]
+    files: list[Path]
+
+
+def entry_files(target: Target) -> list[Path]:
+    """Where its own code and its members' starts, and not that of its attachments."""
+    return [
+        file
+        for part in target.parts
+        for file in (*part.entry_files, *(f for f in _declared(part) if f.suffix == ".py"))
+    ]
+
+
+def _declared(target: Target) -> list[Path]:
+    return [*target.files, *(file for each in target.capabilities for file in each.files)]
+
+
+def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
+    def name(file: Path) -> str:
+        return relative_path(file, root).removeprefix("./")
+
+    found = dict(_settings(target, name))
+    for member in target.parts[1:]:
+        for key, mark in _settings(member, name):
+            kind, _, which = key.partition(":")
+            found[f"{kind}:{member.id}{which and '/'}{which}"] = mark
+    for each in target.attachments:
+        found[f"attachment:{each.name}"] = fingerprint([each.entrypoint, each.settings])
+    if len(target.attachments) > 1:
+        found["attachments"] = fingerprint([each.name for each in target.attachments])
+
+    attached = [file for each in target.attachments for file in each.files]
+    code = local_modules([*entry_files(target), *attached], root, repository)
+    others = {file for part in target.parts for file in part.files} - {*code}
+    found |= {f"code:{name(file)}": content_fingerprint(file) for file in code}
+    found |= {f"file:{name(file)}": content_fingerprint(file) for file in others}
+
+    declared = [file for part in target.parts for file in _declared(part)]
+    prompts = [p.file for part in target.parts for p in part.prompts.values() if p.file]
+    return Surfaces(dict(sorted(found.items())), sorted({*code, *declared, *prompts}))
+
+
+def _settings(target: Target, name: Callable[[Path], str]) -> Iterator[tuple[str, str]]:
+    """The surfaces of one target, without its code and its members."""
+    manifest = target.manifest
+    called = {"adapter", "entrypoint", "factory", "command", "env", "timeout_seconds"}
+    called |= manifest.model_fields_set & {"max_steps"}
+    called |= manifest.model_fields_set & {"pack", "settings", "workbench"}
+    how: list[object] = [manifest.model_dump(include=called)]
+    for part, version in target.packs.items():
+        yield f"pack:{part}", fingerprint(version)
+    if graph := target.graph:
+        edges = [edge._replace(label=None) for edge in graph.edges]
+        how += [graph.shape, graph.start, [*graph.nodes.values()], edges]
+    yield manifest.kind.lower(), fingerprint(how if graph else how[0])
+    if endpoint := target.endpoint:
+        behind = [endpoint.deployments] if endpoint.deployments else []
+        yield "model", fingerprint([endpoint.base_url, endpoint.settings, *behind])
+    if manifest.stub:
+        yield (
+            "stub",
+            fingerprint([each.model_dump(exclude_defaults=True) for each in manifest.stub]),
+        )
+    for key, prompt in target.prompts.items():
+        yield f"prompt:{key}", fingerprint(prompt.text)
+    for each in target.capabilities:
+        contents = {name(file): content_fingerprint(file) for file in each.files}
+        about = [each.enabled, each.description, each.parameters, contents]
+        yield (
+            f"{each.kind}:{each.name}",
+            fingerprint(
+                [*about, *filter(None, [each.entrypoint, each.command, not each.is_preloaded])]
+            ),
+        )
+    if target.traces:
+        yield "traces", fingerprint([content_fingerprint(file) for file in target.traces])
+
+
+def content_fingerprint(file: Path) -> str:
+    if file.suffix == ".py" and (tree := parse_module(file)):
+        return fingerprint([_node(node) for node in ast.walk(tree)])
+    return fingerprint_bytes(file.read_bytes())
+
+
+def _node(node: ast.AST) -> list[str]:
+    """Leaves out empty fields, which is how Python versions differ on the same code."""
+    if isinstance(node, ast.Constant):
+        return [hex(node.value) if type(node.value) is int else ascii(node.value)]
+    parts = [type(node).__name__]
+    for field, value in ast.iter_fields(node):
+        if items := value if isinstance(value, list) else [] if value is None else [value]:
+            parts += [field, *("" if isinstance(item, ast.AST) else str(item) for item in items)]
+    return parts
+
+
+def drop_stale_bytecode(files: list[Path]) -> None:
+    """Python misses an edit that keeps a file's size and falls in the same second."""
+    for file in files:
+        if file.suffix == ".py":
+            for cached in Path(cache_from_source(file)).parent.glob(f"{file.stem}.*.pyc"):
+                if cached.stat().st_mtime_ns <= file.stat().st_mtime_ns:
+                    cached.unlink(missing_ok=True)

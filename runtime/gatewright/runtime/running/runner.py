@@ -1,0 +1,257 @@
+"""The one way from a request to a trial: through the adapter, the seams and the attachments."""
+
+import asyncio
+import math
+import os
+import time
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from pydantic import JsonValue
+
+from gatewright.compiler.plan import Target
+from gatewright.runtime.adapters.base import AgentError, Call, Reply, Request
+from gatewright.runtime.models.live import LiveClient
+from gatewright.runtime.models.meter import total
+from gatewright.runtime.models.retries import LONGEST_WAIT
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.trial import Fault, Source, Trial
+from gatewright.runtime.registry import REGISTRY
+from gatewright.runtime.running.accounts import pass_on_tool_calls, usage_of, visits_usage
+from gatewright.runtime.running.attempt import Attempt, Setup
+from gatewright.runtime.seams import (
+    Completion,
+    Event,
+    ModelRequest,
+    Seams,
+    Sender,
+    Unavailable,
+)
+from gatewright.spec.diagnostics import listed
+from gatewright.spec.fingerprint import fingerprint
+
+if TYPE_CHECKING:
+    from gatewright.runtime.running.attaching import Session
+
+# Innermost first.
+_ATTACHMENTS = ("retries", "recorder", "meter", "budget")
+# Seconds before each further attempt after an outage that the agent reports itself.
+_WAITS = (0.1, 0.4, 1.6)
+
+
+class Tried(NamedTuple):
+    """A trial that is not scored yet."""
+
+    trial: Trial
+    # Whether no other trial could succeed either.
+    is_hopeless: bool = False
+    # Whether more trials should be kept in flight than `lanes` said.
+    wants_more: bool = False
+
+
+class Runner:
+    """Runs trials in this process."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._target = setup, setup.target
+        self._user = Runner(helper_setup(setup, setup.user)) if setup.user else None
+        self._lanes, self._may_grow = setup.lanes, not setup.has_fixed_lanes
+        self._unready: str | None = why_unready(setup)
+        self._unready = self._unready or (self._user._unready if self._user else None)
+        is_live = setup.can_call_live and not self._unready
+        self._live = {each.id: LiveClient(each) for each in self._target.parts if is_live}
+        self._attaching = None
+        if self._target.attachments:
+            from gatewright.runtime.running.attaching import Attaching
+
+            self._attaching = Attaching(setup)
+        self._adapter = REGISTRY.adapters[self._target.manifest.adapter](setup)
+        built = (REGISTRY.attachments[name](setup) for name in _ATTACHMENTS)
+        self._attachments = [attachment for attachment in built if attachment]
+
+    async def lanes(self) -> int:
+        return self._lanes
+
+    async def trial(self, case: str, request: Request) -> Tried:
+        if self._unready:
+            return Tried(not_run(case, request, self._unready), is_hopeless=True)
+        retries = 0
+        while True:
+            attempt = Attempt(case, request.trial)
+            trial, outage, is_instant = await self._attempt(attempt, request, retries)
+            if outage is None:
+                for callback in attempt.on_measured:
+                    callback()
+                return Tried(trial, False, is_instant and self._may_grow)
+            asked = outage.retry_after or 0
+            # A model call that failed has had its retries.
+            if outage.permanent or attempt.outage or retries == len(_WAITS) or asked > LONGEST_WAIT:
+                return Tried(trial, outage.permanent)
+            await asyncio.sleep(asked or _WAITS[retries])
+            retries += 1
+
+    async def consult(self, case: str, number: int, messages: list[JsonValue]) -> Tried:
+        """Ask a judge or a user's model, which is shown no secret."""
+        messages = cast(list[JsonValue], self._redactor.value(messages))
+        # Each question has a recording of its own.
+        key = f"{case}-{fingerprint(messages)[:8]}"
+        return await self.trial(key, Request(messages, [], number, 0))
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self._setup)
+
+    async def close(self) -> None:
+        await self._adapter.close()
+        for each in (*self._live.values(), self._attaching, self._user):
+            if each:
+                await each.close()
+
+    async def _attempt(
+        self, attempt: Attempt, request: Request, retries: int
+    ) -> tuple[Trial, Unavailable | None, bool]:
+        """Also gives any outage, and whether the answer was instant."""
+        events: list[Event] = []
+        session = self._attaching.session(attempt) if self._attaching else None
+        connect = partial(self._seams, attempt, events, session)
+        call = Call(request, attempt.watch, connect, events)
+        reply, fault, outage, blame = None, None, None, None
+        try:
+            if session:
+                reply = await session.around(self._answer, call)
+            else:
+                reply = await self._answer(attempt, call)
+        except AgentError as error:
+            fault, blame = Fault(kind=error.kind, message=str(error)), error.node
+            waited = time.monotonic() - min(attempt.unanswered, default=math.inf)
+            limit = min(each.manifest.timeout_seconds for each in self._target.parts)
+            if error.kind == "timeout" and waited > limit / 2:
+                outage = Unavailable(f"the provider had not answered after {waited:.0f} s")
+        except Unavailable as error:
+            outage = error
+        if outage := attempt.outage or outage:
+            reply, fault = None, Fault(kind="unavailable", message=str(outage))
+
+        is_error = fault is not None and outage is None
+        trial = Trial(
+            case=attempt.case,
+            number=attempt.number,
+            seed=call.request.seed,
+            source=attempt.source,
+            # An answer is unknown until it is scored.
+            status="error" if is_error else "unknown",
+            score=0 if is_error else None,
+            answer=reply.answer if reply else None,
+            fault=fault,
+            trajectory=events if events or (reply and reply.tool_calls is not None) else None,
+            exchanges=attempt.exchanges,
+            visits=call.visits,
+            blame=blame if is_error else None,
+            attachments=session.reports if session else None,
+            usage=usage_of(reply.usage if reply else visits_usage(call), events, self._target),
+            user_usage=attempt.user_usage,
+            latency=round(max(min(attempt.watch.elapsed, call.latency), 0), 6),
+            retries=retries,
+            log=call.log,
+        )
+        return trial, outage, call.is_instant
+
+    async def _answer(self, attempt: Attempt, call: Call) -> Reply:
+        if call.request.setting:
+            return await self._staged(attempt, call)
+        reply = await self._adapter.answer(call)
+        if reply.tool_calls:
+            await pass_on_tool_calls(reply.tool_calls, call.steps, call.seams, self._target)
+        return reply
+
+    async def _staged(self, attempt: Attempt, call: Call) -> Reply:
+        from gatewright.runtime.running.staging import Stage
+
+        async def answer(call: Call) -> tuple[Reply, int]:
+            before, reply = len(call.steps), await self._adapter.answer(call)
+            calls = reply.tool_calls or []
+            await pass_on_tool_calls(calls, call.steps[before:], call.seams, self._target)
+            return reply, len(call.steps) - before
+
+        told = self._user._target.prompts.get("instructions") if self._user else None
+        stage = Stage(attempt, call, answer)
+        return await stage.run(partial(self._ask_user, attempt), told.text if told else None)
+
+    async def _ask_user(self, attempt: Attempt, messages: list[JsonValue]) -> str:
+        assert self._user, "the compiler requires a model where a dialogue has no paths"
+        asked, is_hopeless, _ = await self._user.consult(attempt.case, attempt.number, messages)
+        if asked.trajectory:
+            attempt.user_usage = total(filter(None, [attempt.user_usage, asked.usage]))
+        if asked.answer is None:
+            reason = f"the model that plays the user failed: {'; '.join(asked.reasons)}"
+            attempt.outage = Unavailable(reason, permanent=is_hopeless)
+            raise attempt.outage
+        if asked.source != "live":
+            attempt.source = asked.source
+        return asked.answer.output
+
+    def _seams(self, attempt: Attempt, events: list[Event], session: "Session | None") -> Seams:
+        async def keep(event: Event) -> None:
+            events.append(event)
+
+        # The meter's steps pass the user's attachments too, so those get the hook from within.
+        seams = Seams(partial(self._send, attempt), session.hook(keep) if session else keep)
+        for attach in self._attachments:
+            seams = attach(seams, attempt)
+        send = partial(_noting_outages, seams.model, attempt)
+        return Seams(session.model(send) if session else send, seams.hook)
+
+    async def _send(self, attempt: Attempt, request: ModelRequest) -> Completion:
+        target = request.caller.target if request.caller else self._target
+        if live := self._live.get(target.id):
+            attempt.unanswered.append(started := time.monotonic())
+            try:
+                completion = await live.send(request)
+            except Exception:
+                attempt.unanswered.remove(started)
+                raise
+            attempt.unanswered.remove(started)
+            return completion
+        from gatewright.runtime.models.stub import stub_reply
+
+        attempt.source = "stub"
+        return await stub_reply(target.manifest.stub, attempt.number, request)
+
+
+def helper_setup(setup: Setup, helper: Target) -> Setup:
+    """For a judge or a user. Its recordings lie in a folder among the agent's."""
+    return replace(setup, target=helper, recordings=setup.recordings / helper.id, user=None)
+
+
+def not_run(case: str, request: Request, reason: str, source: Source = "live") -> Trial:
+    return Trial(
+        case=case,
+        number=request.trial,
+        seed=request.seed,
+        source=source,
+        status="unknown",
+        fault=Fault(kind="not-run", message=reason),
+    )
+
+
+def why_unready(setup: Setup) -> str | None:
+    target, secrets = setup.target, setup.target.secrets if setup.can_call_live else ()
+    given = {name: value for each in target.parts for name, value in each.manifest.env.items()}
+    env = {name: value.strip() for name, value in {**os.environ, **given}.items()}
+    if unset := [name for name in secrets if not env.get(name)]:
+        return f"{listed(unset)} must be set: in the environment, `env_files` or CI's secrets"
+    if unset := [name for name in target.required_env if not env.get(name)]:
+        return f"{listed(unset)} must be set"
+    for key in (each.endpoint.api_key_env for each in target.parts if each.endpoint):
+        if key in secrets and key and not (env[key].isascii() and env[key].isprintable()):
+            return f"`{key}` holds a line break or a character that no key has; copy the key again"
+    return None
+
+
+async def _noting_outages(model: Sender, attempt: Attempt, request: ModelRequest) -> Completion:
+    try:
+        return await model(request)
+    except Unavailable as outage:
+        attempt.outage = outage
+        raise

@@ -1,0 +1,89 @@
+"""What each release stored and promised still holds."""
+
+import json
+import runpy
+import shutil
+
+import pytest
+from pydantic import TypeAdapter
+
+from frozen.interface import broken_promises, interface
+from support import CHECKOUT
+
+RELEASES = sorted((CHECKOUT / "tests/frozen").glob("[0-9]*"))
+FORMATS = runpy.run_path(CHECKOUT / "schemas/generate.py")["STORED"]
+SAMPLES = {
+    "Answers": "reviews/answers.json",
+    "Approval": "approvals/*.json",
+    "Assurance": "evidence/assurance.json",
+    "Baseline": "baselines/*.json",
+    "Blame": "runs/*/blame.json",
+    "Cases": "runs/*/cases.json",
+    "Judged": "runs/*/judged.json",
+    "Proposals": "runs/*/proposals.json",
+    "Recording": "recordings/*/*/*.json",
+    "Removal": "baselines/removed/*.json",
+    "Run": "runs/*/run.json",
+    "Trial": "runs/*/trials.jsonl",
+    "Verdicts": "verdicts.json",
+}
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda each: each.name)
+
+
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], each) for key, each in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+@each_release
+def test_the_interface_has_only_grown(release):
+    frozen = {*(release / "interface.txt").read_text().splitlines()}
+    assert broken_promises(frozen, interface()) == []
+
+
+def test_a_removal_and_a_new_demand_are_breaks():
+    frozen = {"f", "f takes a", "f needs a"}
+    assert broken_promises(frozen, {"f", "f takes a", "g", "g needs b"}) == []
+    assert broken_promises(frozen, {"f", "f needs b"}) == ["f needs b", "f takes a"]
+
+
+# A scorer's result is stored only within a trial.
+@pytest.mark.parametrize("model", [each for each in FORMATS if each.__name__ != "ScorerResult"])
+def test_every_stored_format_has_a_sample_that_opens_whole(model):
+    files = [file for each in RELEASES for file in each.glob(f"project/{SAMPLES[model.__name__]}")]
+    assert files
+    adapter = TypeAdapter(model)
+    for file in files:
+        for text in (
+            file.read_bytes().splitlines() if file.suffix == ".jsonl" else [file.read_bytes()]
+        ):
+            read = adapter.dump_python(adapter.validate_json(text), mode="json")
+            assert holds(read, json.loads(text)), file
+
+
+@each_release
+def test_a_stored_project_works_as_it_did(release, project):
+    shutil.copytree(release / "project", project.root, dirs_exist_ok=True)
+    project.commit()
+    stored = json.loads(project.read("verdicts.json"))["gates"]
+    for gate in stored:
+        assert (
+            project("artifacts", "judge", gate["id"], "--json", code=None).gate["verdict"]
+            == gate["verdict"]
+        )
+    project("artifacts", "judge", "bundle.zip", code=3)
+    project("assurance", "verify", "evidence")
+    assert "`days.md`: reverting it mends" in project("patch-template", "--run", "refunds").out
+    assert project("human-review", "apply", "--dry-run", "--json").json["answers"]
+
+    # No fingerprint has moved: the approval holds, recordings replay, and baselines are current.
+    assert {each["baseline"] for each in project("status", "--json").json["gates"]} == {"current"}
+    assert {each["source"] for each in project("gate", "--json").json["gates"]} == {
+        "live",
+        "replayed",
+    }
+    project("baseline", "update", "refunds")
+    assert project.git("diff", "baselines") == ""
