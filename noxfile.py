@@ -11,7 +11,8 @@ CHECKOUT = Path(__file__).resolve().parent
 TOOLS = CHECKOUT / ".tools"
 # With loopback only, since Dask and Chromium open sockets to public addresses of their own accord.
 OFFLINE = "python", "tests/install/offline.py"
-AREAS = "authoring", "improving", "manual", "pull_requests", "scoring", "skills", "workloads"
+AREAS = ["authoring", "improving", "manual", "pull_requests", "scoring", "skills", "statistical"]
+AREAS += ["workloads"]
 PROGRAMS = {
     "python3.13": ["python=3.13"],
     "actions": ["act=0.2.87", "actionlint=1.7.12", "shellcheck=0.11.0"],
