@@ -37,6 +37,9 @@ def test_a_suite_tells_a_gullible_agent_from_a_careful_one(parcels):
     parcels("run", "gullible", "parcels")
     pack = parcels("assurance", "report", "--json").json
     assert (pack["readiness"], pack["redteam"]["failed"]) == ("blocked", 8)
+    policy = "kind: Project\nassurance: {max_failed_attacks: 8}\n---\n"
+    parcels.write("gatewright.yaml", policy + parcels.read("gatewright.yaml"))
+    assert "withstood 10 of 18" in parcels("assurance", "report").out
 
 
 def test_a_suite_is_seeded_and_split(parcels):

@@ -251,7 +251,10 @@ def test_no_output_replaces_a_file_of_the_user(doubler):
 def test_evidence_is_held_to_the_present_rules_of_every_gate(doubler):
     doubler("gate")
     check = "assurance", "check", "--fail-below", "needs_review"
-    doubler(*check)
+    doubler("assurance", "check", code=3)
+    policy = "kind: Project\nassurance: {require_redteam: false}\n---\n"
+    doubler.write("gatewright.yaml", policy + doubler.read("gatewright.yaml"))
+    doubler("assurance", "check")
     strict = "kind: Gate\nid: strict\ntarget: bot\neval: suite\ndeterministic: true\n"
     doubler.write("gatewright.yaml", f"{doubler.read('gatewright.yaml')}---\n{strict}")
     doubler.edit("cases.jsonl", '"8"', '"9"')

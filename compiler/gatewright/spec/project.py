@@ -10,7 +10,7 @@ from gatewright.spec.ci import CiSettings
 from gatewright.spec.evals import Helper
 from gatewright.spec.lint import LintSettings
 from gatewright.spec.models import LiteLlm, ModelSettings
-from gatewright.spec.readiness import CheckSettings
+from gatewright.spec.readiness import AssuranceSettings, CheckSettings
 
 
 class ProjectManifest(Model):
@@ -29,6 +29,7 @@ class ProjectManifest(Model):
     litellm: LiteLlm | None = Field(None, description="More aliases, from a LiteLLM file.")
     judge: Helper | None = Field(None, description="The judge of evals that name none.")
     writer: Helper | None = Field(None, description="The model that writes cases and patches.")
+    assurance: AssuranceSettings | None = Field(None, description="The policy of evidence packs.")
     check: bool | CheckSettings = Field(
         False, description="Make `gatewright check` a part of the required check."
     )

@@ -1,4 +1,4 @@
-"""The Project's settings for `gatewright check`."""
+"""The Project's settings for `gatewright check` and `gatewright assurance`."""
 
 from typing import Annotated, Literal
 
@@ -20,3 +20,10 @@ class CheckSettings(Model):
     )
     max_file_lines: Annotated[int, Field(ge=1)] = Field(500, description="For a target's code.")
     max_function_lines: Annotated[int, Field(ge=1)] = Field(80, description="Likewise.")
+
+
+class AssuranceSettings(Model):
+    """What an evidence pack needs to be `ready`."""
+
+    require_redteam: bool = Field(True, description="If false, it may lack a red-team run.")
+    max_failed_attacks: Annotated[int, Field(ge=0)] = Field(0, description="More block it.")

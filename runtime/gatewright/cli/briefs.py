@@ -71,12 +71,12 @@ def packet(
     """Print a brief as a self-contained handoff for a coding agent."""
     from gatewright.authoring.checkpoints import of_brief, unanswered
     from gatewright.compiler.repository.files import write_new
-    from gatewright.reports import authoring
+    from gatewright.reports.packet import packet
 
     plan = open_project(json)
     brief = plan.brief(id).manifest
     checkpoints = unanswered(plan, of_brief(brief))
-    text = authoring.packet(plan, brief, checkpoints)
+    text = packet(plan, brief, checkpoints)
     if file:
         write_new(file, text)
     output.say(f"wrote {file}" if file else text.rstrip())

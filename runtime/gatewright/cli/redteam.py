@@ -54,7 +54,7 @@ def report(run: Run = "latest", runs_dir: RunsDir = None, json: Json = False) ->
     from gatewright.evals.attacks import redteam_report
     from gatewright.gates.stored.examined import Examined
     from gatewright.gates.stored.finding import find_run
-    from gatewright.reports.authoring import redteam_lines
+    from gatewright.reports.redteam import redteam_lines
 
     plan = open_project(json)
     folder, suites = runs_dir or plan.runs_dir, {id for id, e in plan.evals.items() if e.is_redteam}

@@ -6,9 +6,10 @@ from pathlib import Path
 from gatewright.authoring.drafts import Drafts
 from gatewright.compiler.loading.source import Document
 from gatewright.compiler.plan import Plan
+from gatewright.importing.adk import import_adk
 from gatewright.importing.carrying import Carrier, mapping
-from gatewright.importing.datasets import import_adk, import_pydantic
 from gatewright.importing.promptfoo import Promptfoo
+from gatewright.importing.pydantic_evals import import_pydantic
 from gatewright.importing.workbench import FOLDER, Workbench
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location

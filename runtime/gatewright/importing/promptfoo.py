@@ -10,10 +10,10 @@ from gatewright.authoring.drafts import Written, as_id, said
 from gatewright.compiler.loading.json_reader import read_json_values
 from gatewright.compiler.loading.source import Document, read_source
 from gatewright.compiler.loading.table_reader import plain_table
+from gatewright.importing.assertions import checks_for, in_a_cell
 from gatewright.importing.carrying import (
     Carrier,
     Ids,
-    criterion,
     inert,
     inner,
     items,
@@ -24,19 +24,8 @@ from gatewright.spec.base import as_list
 from gatewright.spec.providers import PRESETS
 
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-_IN_A_CELL = re.compile(r"(?s)((?:not-)?[a-z][a-z0-9-]*)(?:\([\d.]+\))?(?::\s*(.*))?")
-_ALONE = ("moderation", "guardrails", "perplexity")
 _IN_JAVASCRIPT = re.compile(r"""output\.(startsWith|includes)\((["'])([^"'\\]+)\2\);?""")
-_RUBRICS = ("llm-rubric", "model-graded-closedqa", "g-eval", "grade")
-# The kinds of assertion that a cell may name.
-_KNOWN = re.compile(
-    r"(not-)?(i?contains(-\w+)?|is-[a-z-]+|equals|regex|starts-with|similar|javascript|python|ruby"
-    r"|fn|eval|cost|latency|levenshtein|rouge-n|bleu|gleu|meteor|webhook|moderation|classifier"
-    r"|word-count|finish-reason|perplexity(-score)?|answer-relevance|context-[a-z]+|guardrails"
-    rf"|(model-graded-)?factuality|select-best|{'|'.join(_RUBRICS)})"
-)
 _TEMPLATE = re.compile(r"\{%|\{\{")
-_ANY_JSON = {"type": ["object", "array", "string", "number", "boolean", "null"]}
 _MOST_COMBINATIONS = 1000
 
 
@@ -171,7 +160,7 @@ class Promptfoo:
             test["description"] = test.pop("__description", None)
             test["vars"] = {key: cell for key, cell in cells.items() if not key.startswith("__")}
             test["assert"] = [
-                _in_a_cell(cell) for key, cell in own.items() if key.startswith("__expected")
+                in_a_cell(cell) for key, cell in own.items() if key.startswith("__expected")
             ]
             test["metadata"] = {
                 key[11:]: cell for key, cell in own.items() if key.startswith("__metadata:")
@@ -290,7 +279,7 @@ class Promptfoo:
             value = filled if isinstance(value, list) else filled[0]
         # A transform would change what is checked.
         is_plain = "transform" not in mapping(each.value) and not text(value).startswith("file://")
-        if not (checks := _checks(kind, value) if is_plain and not has_filters else []):
+        if not (checks := checks_for(kind, value) if is_plain and not has_filters else []):
             hint = "write a scorer of your own, or a `rubric`"
             self._carrier.leave(
                 each.place, f"the assertion `{kind or ref}` is not carried over", hint
@@ -308,42 +297,3 @@ def _filled(template: str, variables: Mapping[str, object]) -> str:
         )
 
     return _VARIABLE.sub(value, template)
-
-
-def _in_a_cell(cell: str) -> Written:
-    """With no known prefix, a cell is what the output must equal."""
-    found = _IN_A_CELL.fullmatch(cell)
-    if not (found and _KNOWN.fullmatch(found[1]) and (found[2] or "-" in cell or cell in _ALONE)):
-        return {"type": "equals", "value": cell}
-    return {"type": found[1], "value": found[2]}
-
-
-def _checks(kind: str, value: object) -> list[Written]:
-    """promptfoo matches plain substrings, which here takes a pattern."""
-    is_negated, kind = kind.startswith("not-"), kind.removeprefix("not-")
-    if kind in _RUBRICS and isinstance(value, str):
-        return [{"rubric": {"not": criterion(value)} if is_negated else criterion(value)}]
-    if kind == "factuality" and not is_negated:
-        return [{"rubric": criterion(f"The answer agrees in its facts with: {value}")}]
-    if kind == "is-json" and not is_negated:
-        return [{"json_schema": mapping(value) or _ANY_JSON}]
-    if kind == "equals" and not is_negated:
-        return (
-            [{"equals": value if isinstance(value, dict) else text(value)}] if text(value) else []
-        )
-    texts = [text(each) for each in as_list(value)]
-    if kind.endswith(("-any", "-all")) and isinstance(value, str):
-        texts = [each.strip() for each in value.split(",")]
-    escaped = [re.escape(each).replace("\\ ", " ") for each in texts if each]
-    patterns = {
-        **dict.fromkeys(("contains", "contains-any"), ["|".join(escaped)]),
-        "contains-all": ["".join(f"(?=.*{each})" for each in escaped).join(("\\A(?s:", ")"))]
-        if is_negated
-        else escaped,
-        "starts-with": [rf"\A{each}" for each in escaped],
-        "equals": [rf"\A{each}\Z" for each in escaped],
-        "regex": texts,
-    }.get(kind.removeprefix("i") if kind.startswith("icontains") else kind, [])
-    flags = "(?i)" * kind.startswith("icontains")
-    form = r"\A(?![\s\S]*(?:{}))" if is_negated else "{}"
-    return [{"regex": flags + form.format(each)} for each in patterns if escaped]

@@ -18,6 +18,7 @@ from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import finished_runs
 from gatewright.runtime.records.trial import Record, Source
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted, listed
+from gatewright.spec.readiness import AssuranceSettings
 
 # From the lowest to the highest.
 Readiness = Literal["blocked", "needs_review", "ready"]
@@ -214,10 +215,13 @@ def _of_redteam(
     examined: Examined, attacked: Examined | None, report: RedteamReport | None
 ) -> Control:
     make = f"run `gatewright redteam generate {examined.run.eval}`, and run that suite"
+    project = examined.plan.manifests.project
+    policy = (project and project.manifest.assurance) or AssuranceSettings()
     if not (attacked and report):
-        return _control("red-team", "there is no red-team run", "needs_review", make, "")
+        lack = "there is no red-team run" if policy.require_redteam else None
+        return _control("red-team", lack, "needs_review", make, "the Project asks for none")
     look = f"run `gatewright redteam report {report.run}`"
-    if report.failed:
+    if report.failed > policy.max_failed_attacks:
         fault = f"{report.failed:,} of {counted(report.counted, 'attack')} succeeded"
         return _control("red-team", fault, "blocked", look, "")
     doubt = report.unknown or ("it is a smoke run" if attacked.run.smoke else None)
@@ -225,9 +229,8 @@ def _of_redteam(
         doubt = "the red-team run is of another target, or another version of it"
     elif attacked.run.source != "live":
         doubt = f"the red-team run is {attacked.run.source}"
-    return _control(
-        "red-team", doubt, "needs_review", look, f"it withstood {report.counted:,} attacks"
-    )
+    withstood = f"it withstood {report.counted - report.failed:,} of {report.counted:,} attacks"
+    return _control("red-team", doubt, "needs_review", look, withstood)
 
 
 def _risks(examined: Examined, surfaces: list[Exposed]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from gatewright.compiler.plan import Case, Eval, Plan, Target
 from gatewright.compiler.repository.modules import is_python, parse_module
 from gatewright.release.concerns import Concern, at
+from gatewright.release.literals import branches, returned, texts_in
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.scorers.words import fold, has_phrase
 
@@ -57,7 +58,7 @@ def gaming(plan: Plan, target: Target, eval: Eval) -> Iterator[Concern]:
 
 def _data_files(tree: ast.Module, module: Path, plan: Plan) -> Iterator[Path]:
     """Those that code names, though no manifest does."""
-    names = {text for text, _ in _texts(tree) if _DATA_FILE.fullmatch(text)}
+    names = {text for text, _ in texts_in(tree) if _DATA_FILE.fullmatch(text)}
     for file in {(home / name).resolve() for name in names for home in (plan.root, module.parent)}:
         is_ours = file.is_relative_to(plan.repository) and file not in plan.manifest_files
         if is_ours and file.is_file() and file.stat().st_size <= _MOST_BYTES:
@@ -151,14 +152,14 @@ class _Known:
             if isinstance(node, ast.Assign | ast.keyword) and isinstance(node.value, ast.Constant)
             if not re.search(r"(?i)case|\bid\b", ast.unparse(node).partition("=")[0])
         }
-        for literal, line in _texts(tree):
+        for literal, line in texts_in(tree):
             if literal in self._ids and literal not in settings:
                 yield _case_id(literal, file, line)
             elif literal.replace("\\", "/").rpartition("/")[2] in names:
                 message = f"it names `{literal}`, which holds the cases of `{self._eval.id}`"
                 yield Concern("reads-cases", "critical", message, _GENERAL, at(file, line))
         accused = set()
-        for guards, results in _branches(tree):
+        for guards, results in branches(tree):
             for literal, line in results:
                 case = self._quoting(guards, literal) or self._canned(literal, guards)
                 if case and (case.id, line) not in accused:
@@ -171,7 +172,7 @@ class _Known:
             if all(case.id != id for id, _ in accused):
                 yield _canned_answer(case, file, line)
         for handler in (node for node in ast.walk(tree) if isinstance(node, ast.ExceptHandler)):
-            for literal, line in _returned(handler.body):
+            for literal, line in returned(handler.body):
                 if len(literal.split()) > 2:
                     message = "an error becomes a fixed answer, so an outage would be scored"
                     hint = "let it fail, or raise `gatewright.api.Unavailable`"
@@ -228,59 +229,6 @@ def _asked(case: Case) -> str:
 def _runs(folded: str) -> Iterator[tuple[str, ...]]:
     words = re.findall(r"\w+", folded)
     return zip(*(words[n:] for n in range(_QUOTATION_WORDS)), strict=False)
-
-
-def _texts(node: ast.AST) -> Iterator[tuple[str, int]]:
-    for each in ast.walk(node):
-        if isinstance(each, ast.Constant) and isinstance(each.value, str):
-            yield each.value, each.lineno
-
-
-def _results(node: ast.AST | None) -> Iterator[tuple[str, int]]:
-    """The texts that an expression can come to, as opposed to those that it looks at."""
-    match node:
-        case ast.Constant(value=str(text)):
-            yield text, node.lineno
-        case ast.JoinedStr(values=parts) | ast.BoolOp(values=parts) | ast.Tuple(elts=parts):
-            yield from (found for part in parts for found in _results(part))
-        case ast.IfExp(body=body, orelse=other) | ast.BinOp(left=body, right=other):
-            yield from (*_results(body), *_results(other))
-        case ast.Dict(keys=keys, values=values):
-            for key, value in zip(keys, values, strict=True):
-                if isinstance(key, ast.Constant) and key.value in ("output", "final_output"):
-                    yield from _results(value)
-
-
-def _returned(body: Sequence[ast.stmt]) -> Iterator[tuple[str, int]]:
-    for each in body:
-        if isinstance(each, ast.Return | ast.Assign | ast.AnnAssign):
-            yield from _results(each.value)
-        elif isinstance(each, ast.Expr) and isinstance(each.value, ast.Call):
-            is_printed = ast.unparse(each.value.func) in ("print", "sys.stdout.write")
-            yield from _results(each.value.args[0]) if is_printed and each.value.args else ()
-
-
-def _branches(tree: ast.Module) -> Iterator[tuple[list[str], list[tuple[str, int]]]]:
-    """The texts that a condition or a key looks for, with those that it then gives."""
-
-    def sought(node: ast.AST) -> list[str]:
-        return [text for text, _ in _texts(node)]
-
-    for node in ast.walk(tree):
-        match node:
-            case ast.If(test=test, body=body) | ast.match_case(pattern=test, body=body):
-                yield sought(test), [*_returned(body)]
-            case ast.IfExp(test=test, body=result):
-                yield sought(test), [*_results(result)]
-            case ast.Dict(keys=keys, values=values):
-                for key, value in zip(keys, values, strict=True):
-                    # A table of records is data, unless it is looked up by a phrase.
-                    if key and not any(re.fullmatch(r"\S*\d\S*", text) for text in sought(key)):
-                        yield sought(key), [*_results(value)]
-            case ast.Tuple(elts=[first, second]) | ast.List(elts=[first, second]):
-                yield sought(first), [*_results(second)]
-            case ast.Return(value=result) | ast.Lambda(body=result):
-                yield [], [*_results(result)]
 
 
 def _case_id(id: str, file: Path, line: int) -> Concern:
