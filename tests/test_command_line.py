@@ -78,3 +78,11 @@ def test_a_terminal_gets_colour_unless_it_is_refused_and_lines_that_fit(project)
 
 def test_nothing_of_posix_alone_runs_at_import(project):
     project.execute("python", "-c", ON_WINDOWS, CHECKOUT / "compiler", CHECKOUT / "runtime", code=0)
+
+
+def test_a_reader_that_leaves_early_changes_no_file_and_no_exit_code(project):
+    project("init")
+    gate = project.start("gate", "--summary", "summary.md")
+    gate.stdout.close()
+    assert (gate.wait(), gate.stderr.read()) == (2, "")
+    assert "refunds" in project.read("summary.md")

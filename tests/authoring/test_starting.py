@@ -221,3 +221,11 @@ def test_expand_adds_drafts_from_failures_and_traces(briefed):
     assert (case["input"], case["checks"]) == ("Can I renew?", {"required_tools": ["look_up"]})
     review = briefed("evals", "review", "bot", "--json").json
     assert len(review["cases"]) == 5 and review["state"] != "approved"
+
+
+def test_doctor_tries_the_endpoint_of_an_agents_own_client(project, server):
+    project.define(
+        [{"input": "a", "expected": "b"}], "answer = str", agent={"secrets": ["OPENAI_API_KEY"]}
+    )
+    found = project("doctor", code=3, env={"OPENAI_API_KEY": "key", "OPENAI_BASE_URL": server.url})
+    assert f"{server.url}: it answers" in found.out and "would call OpenAI" in found.out

@@ -281,3 +281,20 @@ def test_a_target_that_never_answers_is_blamed_and_not_experimented_on(doubler):
     assert "no_such_module" in doubler("factorial", "bot", "suite", *vary, code=2).out
     refusal = doubler("matrix", "bot", "suite", "--vary", "env.MY_API_KEY=hunter2,b", code=1)
     assert "is a secret" in refusal.text and "hunter2" not in refusal.text
+
+
+def test_status_names_what_ci_would_miss(doubler):
+    doubler.git("rm", "-q", "--cached", "baselines/check.json")
+    steps = ["gatewright compile", "git add baselines/check.json"]
+    assert doubler("status", "--json").json["next_steps"] == steps
+    doubler("compile")
+    doubler.commit()
+    assert "Nothing is left" in doubler("status").out
+
+
+def test_diagnose_names_the_line_of_a_crash_and_ablate_an_agent_that_cannot_see_switches(project):
+    code = "def answer(q):\n    return {'double 1': '2'}[q]\n"
+    project.define(DOUBLING, code, agent={"tools": ["calculator"]})
+    project.run()
+    assert "error: KeyError: …, at agent.py:2" in project("diagnose").out
+    assert "takes no `context`" in project("ablate", "bot", "suite", "--dry-run").err

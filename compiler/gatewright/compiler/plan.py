@@ -380,7 +380,7 @@ class Plan:
         """The named gates, or all of them. Selecting none is an error."""
         gates = [_named("gate", id, self.gates) for id in dict.fromkeys(ids) or self.gates]
         if not gates:
-            hint = "add a manifest with `kind: Gate`, an `id`, a `target` and an `eval`"
+            hint = "add a `kind: Gate` with an `id`, a `target` and an `eval`, or start a `brief`"
             raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "the project has no gate", hint))
         return gates
 

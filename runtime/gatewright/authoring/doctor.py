@@ -15,6 +15,7 @@ from gatewright.compiler.rendering.outputs import pending_changes
 from gatewright.release.status import statuses
 from gatewright.runtime.adapters.base import AgentError, Call, Request
 from gatewright.runtime.adapters.host import Host
+from gatewright.runtime.models.live import upstream
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Record
 from gatewright.runtime.running.attempt import Setup, Stopwatch
@@ -27,6 +28,8 @@ from gatewright.spec.budget import Budget
 
 State = Literal["pass", "warning", "fail"]
 
+# What an agent's own client reads.
+_OWN_KEY, _OWN_URL = "OPENAI_API_KEY", "OPENAI_BASE_URL"
 _IMPORT_SECONDS, _REQUEST_SECONDS = 60, 10
 
 
@@ -71,7 +74,16 @@ def _targets(plan: Plan, is_offline: bool) -> Iterator[tuple[str, State, str]]:
         elif target.secrets or target.required_env:
             yield f"{target.id}: variables", "pass", "all are set"
         yield from _entry_point(replace(setup, mode="stub") if unready else setup)
-        if (endpoint := target.endpoint) and not (unready or is_offline):
+        endpoint = target.endpoint
+        if endpoint is None and _OWN_KEY in target.secrets:
+            url = upstream(target, own_client=True).url
+            endpoint = Endpoint(url, _OWN_KEY, {})
+            if os.getenv(_OWN_URL) and _OWN_URL not in target.manifest.env:
+                told = (
+                    f"CI gets the key but not {_OWN_URL}, so it would call OpenAI; set it in `env`"
+                )
+                yield f"{target.id}: variables", "warning", told
+        if endpoint and not (unready or is_offline):
             if (key := (endpoint.base_url, endpoint.api_key_env)) not in reached:
                 reached[key] = _why_unreachable(endpoint)
             told = reached[key] or "it answers"

@@ -83,7 +83,7 @@ class CaseWriter:
             self.result.left_out.append((example.input, reason))
             return
         self._seen.add(asked)
-        words = "-".join(fold(example.input).split()[:6])
+        words = "-".join(content_words(example.input)[:6])
         ids = [str(case["id"]) for case in self.result.cases]
         checks = {"required_tools": example.tools, "forbidden_terms": example.forbidden}
         case = {

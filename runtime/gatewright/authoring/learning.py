@@ -8,11 +8,13 @@ from gatewright.authoring.drafts import Drafts, Written, as_id, said
 from gatewright.authoring.reading import Found, Survey
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.modules import local_modules
+from gatewright.spec.base import as_list
 
 _FOLDER = "agents"
 _MOST_AGENTS = 5
 _LIKELY = 3
 _HEADING = "Drafted by `gatewright learn` from reading the files. Check each line."
+_NAME_THE_ENDPOINT = "If the key is not OpenAI's, give CI its URL: `env: {OPENAI_BASE_URL: ...}`."
 _CHOOSE_A_MODEL = "Set `model` to the one that this agent runs on."
 
 
@@ -32,6 +34,8 @@ def draft_agents(plan: Plan, found: Survey) -> Drafts:
             heading = f"{_HEADING}\n{_CHOOSE_A_MODEL}" if "definition" in keys else _HEADING
             if "definition" not in keys:
                 manifest |= _surfaces(drafts, found, each.file)
+            if "OPENAI_API_KEY" in as_list(manifest.get("secrets")):
+                heading += f"\n{_NAME_THE_ENDPOINT}"
             drafts.add(f"{_FOLDER}/{id}.yaml", said(manifest), heading=heading)
     return drafts
 

@@ -146,10 +146,12 @@ def _undeclared(design: str, keys: Mapping[str, object], options: RunOptions, js
 
 
 def _run(plan: "Plan", experiment: "Experiment", options: RunOptions) -> Exit:
-    from gatewright.experiments.running import outlook, run_experiment
+    from gatewright.experiments.running import outlook, run_experiment, why_blind
     from gatewright.reports.experiments import experiment_lines, outlook_lines
-    from gatewright.reports.lines import shown_path
+    from gatewright.reports.lines import line, shown_path, word
 
+    if warning := why_blind(experiment):
+        output.show([line(word("warning"), ": ", warning)], aside=True)
     if options.dry_run:
         with options.settings() as settings:
             planned = outlook(plan, experiment, settings)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TextIO
 
 from gatewright.spec.diagnostics import Diagnostic
 
@@ -24,6 +24,15 @@ class Exit(IntEnum):
     FAILED = 3
 
 
+@contextmanager
+def _unless_closed(stream: TextIO) -> Iterator[None]:
+    """A reader that leaves early, as `head` does, changes neither files nor the exit code."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 class Output:
     """With the format `json`, standard output gets one document and nothing else."""
 
@@ -35,15 +44,17 @@ class Output:
     def say(self, text: str) -> None:
         """Our own words, which need no styling and so no import."""
         if self.format != "json":
-            print(text)
+            with _unless_closed(sys.stdout):
+                print(text, flush=True)
 
     def show(self, lines: "Iterable[Text]", *, aside: bool = False) -> None:
         if self.format == "json" and not aside:
             return
         stream = sys.stderr if aside else sys.stdout
         if not (stream.isatty() or os.environ.keys() & {"FORCE_COLOR", "TTY_COMPATIBLE"}):
-            stream.writelines(f"{line.plain}\n" for line in lines)
-            stream.flush()
+            with _unless_closed(stream):
+                stream.writelines(f"{line.plain}\n" for line in lines)
+                stream.flush()
             return
         from rich.console import Console
 
@@ -60,7 +71,8 @@ class Output:
             write_atomically(copy, json.dumps(value).encode() + b"\n")
         if self.format == "json":
             # The runner would take `##[` for a command, even inside a JSON string.
-            print(json.dumps(value, indent=2).replace("##[", "##\\u005b"))
+            with _unless_closed(sys.stdout):
+                print(json.dumps(value, indent=2).replace("##[", "##\\u005b"), flush=True)
 
     def diagnose(self, diagnostics: Sequence[Diagnostic]) -> None:
         if not diagnostics:

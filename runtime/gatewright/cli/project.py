@@ -32,11 +32,15 @@ def init(
     """Scaffold a project that works offline."""
     output.choose(json)
     from gatewright.compiler.rendering.scaffold import scaffold
+    from gatewright.compiler.repository.paths import project_at
 
+    outer = project_at(Path.cwd())
     created = [file.name for file in scaffold(Path.cwd(), template)]
     output.document({"written": created})
     for name in created:
         output.say(f"wrote {name}")
+    if created and outer:
+        output.say(f"\nThis is a second project, inside the one at {outer}.")
     for name in (name for name in created if name.endswith(".txt")):
         output.say(f"\nInstall what it needs first: pip install -r {name}")
     output.say(_NEXT_STEPS if created else "gatewright.yaml exists, so nothing was changed.")

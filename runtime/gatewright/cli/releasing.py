@@ -32,13 +32,14 @@ def check(
 
 def status(gates: Gates = None, runs_dir: RunsDir = None, json: Json = False) -> None:
     """Show where each gate stands, and the next step."""
-    from gatewright.release.status import statuses
+    from gatewright.release.status import project_steps, statuses
     from gatewright.reports.releases import status_lines
 
     plan = open_project(json)
-    found = statuses(plan, plan.select_gates(gates or ()), runs_dir or plan.runs_dir)
-    output.show(status_lines(found))
-    output.document({"gates": [each.model_dump(mode="json") for each in found]})
+    chosen = plan.select_gates(gates or ())
+    found, steps = statuses(plan, chosen, runs_dir or plan.runs_dir), project_steps(plan, chosen)
+    output.show(status_lines(found, steps))
+    output.document({"gates": [e.model_dump(mode="json") for e in found], "next_steps": steps})
 
 
 def promote(

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from gatewright.runtime.marks import marked_steps, trajectory_failures
 from gatewright.runtime.records.trial import ENDINGS, Record, Trial
@@ -21,7 +22,8 @@ _WORDS = {
     "process": "a rule of process is broken",
     "dialogue": "the dialogue misses its goal or route",
 }
-_TRACEBACK_FILE = re.compile(r'File "([^"\n]+)", line')
+_TRACEBACK_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
+_LIBRARY = re.compile(r"^<|[/\\](lib[/\\]python[\d.]*|site-packages|gatewright[/\\]runtime)[/\\]")
 
 
 class Example(Record):
@@ -78,7 +80,7 @@ def group_failures(trials: Iterable[Trial], broken: Collection[str]) -> Failures
             group = groups.setdefault((kind, summary, trial.case in broken), _Group(example))
             group.cases[trial.case] += 1
             group.steps.update(steps)
-            group.files |= dict.fromkeys(_TRACEBACK_FILE.findall(trial.log)[-3:])
+            group.files |= {file: None for file, _ in _TRACEBACK_FRAME.findall(trial.log)[-3:]}
     causes = (
         Cause(
             kind=kind,
@@ -96,12 +98,19 @@ def group_failures(trials: Iterable[Trial], broken: Collection[str]) -> Failures
     return failures
 
 
+def _last_frame(log: str) -> str:
+    frames = [each for each in _TRACEBACK_FRAME.findall(log) if not _LIBRARY.search(each[0])]
+    return f", at {Path(frames[-1][0]).name}:{frames[-1][1]}" if frames else ""
+
+
 def _causes(trial: Trial) -> Iterator[tuple[tuple[str, str], str]]:
     if fault := trial.fault:
         # Without what differs from case to case.
         general = re.sub(r"""'[^']*'|"[^"]*"|\d+""", "…", fault.message.partition("\n")[0])[:120]
-        label = "not measured" if trial.status == "unknown" else "error"
-        yield (fault.kind, f"{label}: {general}"), fault.message
+        if trial.status == "unknown":
+            yield (fault.kind.replace("not-run", "unavailable"), "not measured"), fault.message
+        else:
+            yield (fault.kind, f"error: {general}{_last_frame(trial.log)}"), fault.message
     elif ending := ENDINGS.get(trial.answer.finish_reason or "" if trial.answer else ""):
         yield (ending, f"the reply is {ending}"), trial.reasons[-1]
     else:

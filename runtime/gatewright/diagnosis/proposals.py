@@ -151,7 +151,8 @@ def _ranked(
             yield 1 + (kind == kinds[0]), "its kind often causes this"
 
     best: dict[Path, TargetFile] = {}
-    for surface, file in files.items():
+    filled = {surface: file for surface, file in files.items() if file.stat().st_size}
+    for surface, file in (filled or files).items():
         signs = [*evidence(surface, file)]
         path, weight = relative_path(file, plan.root).removeprefix("./"), sum(w for w, _ in signs)
         each = TargetFile(

@@ -1,10 +1,12 @@
 """Run an experiment of any design, or say what it would cost."""
 
+import ast
 from dataclasses import replace
 from functools import partial
 
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.repository.modules import parse_module
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.resolving.arms import Experiment, arm_name, resolve_experiment
 from gatewright.experiments.arms import Bench, Findings, with_frontier
@@ -53,6 +55,22 @@ def undeclared(plan: Plan, manifest: ExperimentManifest) -> Experiment:
         raise BadInput(*(replace(each, location=None) for each in found))
     assert experiment
     return experiment
+
+
+def why_blind(experiment: Experiment) -> str | None:
+    """A Python agent learns of a switch only through its `context`."""
+    target, manifest = experiment.target, experiment.manifest
+    is_switched = experiment.surfaces or any(":" in factor for factor in manifest.vary)
+    name = (target.manifest.entrypoint or "").partition(":")[2]
+    if not (is_switched and name) or target.manifest.kind != "Agent" or target.manifest.workbench:
+        return None
+    for tree in filter(None, map(parse_module, target.entry_files)):
+        for node in tree.body:
+            if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) or node.name != name:
+                continue
+            if len(node.args.args) == 1 and not node.args.vararg:
+                return f"`{name}` takes no `context`, so it cannot tell that a surface is off"
+    return None
 
 
 def run_experiment(plan: Plan, experiment: Experiment, settings: RunSettings) -> Findings:

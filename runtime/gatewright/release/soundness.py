@@ -12,7 +12,7 @@ from gatewright.release.concerns import Concern, at
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.scorers.words import fold, has_phrase
 from gatewright.spec.base import as_list
-from gatewright.spec.diagnostics import BadInput, counted, listed
+from gatewright.spec.diagnostics import BadInput, closest, counted, listed
 from gatewright.spec.fingerprint import fingerprint
 
 _LONGEST_TEXT_IN_CODE = 600
@@ -85,15 +85,18 @@ def eval_contracts(target: Target | None, eval: Eval) -> Iterator[Concern]:
             or {*needed} & {*clashing}
             or (answers and {*answers} <= {*clashing})
         ):
-            groups["contradictory-checks", "require and forbid the same thing"].append(case)
+            groups["contradictory-checks", "would require and forbid the same thing"].append(case)
         for tool in sorted(required - tools - {"Skill"}) if is_closed else ():
-            groups["undeclared-tool", f"require `{tool}`, which the target lacks"].append(case)
+            near = f" (it has `{name}`)" if (name := closest(tool, tools)) else ""
+            groups["undeclared-tool", f"would need `{tool}`, which the target lacks{near}"].append(
+                case
+            )
         if {check.scorer for check in case.checks} <= _ONLY_FORBID:
             groups["weak-case", "would pass an empty answer"].append(case)
         elif _passes_an_echo(case):
             groups["weak-case", "would pass an agent that repeats the input"].append(case)
         if inputs.setdefault(case.input_fingerprint, case) is not case:
-            groups["duplicate-input", "repeat the input of another"].append(case)
+            groups["duplicate-input", "would repeat the input of another"].append(case)
 
     hints = {
         "contradictory-checks": "no answer can pass; drop one of the checks",
@@ -103,13 +106,14 @@ def eval_contracts(target: Target | None, eval: Eval) -> Iterator[Concern]:
     }
     for (code, what), cases in groups.items():
         ids = listed(case.id for case in cases)
-        message = f"of `{eval.id}`, {counted(len(cases), 'case')} that {what}: {ids}"
+        message = f"{counted(len(cases), 'case')} of `{eval.id}` {what}: {ids}"
         is_grave = code == "contradictory-checks"
         where = cases[0].place.location
         yield Concern(code, "critical" if is_grave else "warning", message, hints[code], where)
     if unchecked := sorted(tools - named):
         message = f"no case of `{eval.id}` checks the use of {listed(unchecked)}"
-        yield Concern("unchecked-tool", "info", message, "`gatewright ablate` shows if it matters")
+        hint = "have the agent report its calls, and add `required_tools` to a case"
+        yield Concern("unchecked-tool", "info", message, hint)
 
 
 def route_policies(target: Target, eval: Eval) -> Iterator[Concern]:

@@ -1,11 +1,16 @@
 """Where each gate stands, and what to do next."""
 
+import os
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
+from os.path import relpath
 from pathlib import Path
 from typing import Literal
 
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.rendering.outputs import pending_changes
+from gatewright.compiler.repository.git import git
 from gatewright.gates.approval import why_unapproved
 from gatewright.gates.baselines.baseline import read_baseline
 from gatewright.gates.comparing.comparison import Drift
@@ -51,6 +56,15 @@ def statuses(plan: Plan, gates: Sequence[Gate], runs_dir: Path) -> list[GateStat
     runs = [run for run in finished_runs(runs_dir) if not (run.is_aid or run.shard)]
     runs.sort(key=lambda run: run.started, reverse=True)
     return [_status(plan, gate, runs_dir, runs) for gate in gates]
+
+
+def project_steps(plan: Plan, gates: Sequence[Gate]) -> list[str]:
+    """What CI would miss, though every gate works here."""
+    files = [plan.name(gate.baseline_file) for gate in gates if gate.baseline_file.is_file()]
+    untracked = git(plan.repository, "ls-files", "-z", "--others", "--", *files) if files else None
+    names = os.fsdecode(untracked or b"").split("\0")[:-1]
+    steps = ["gatewright compile"] * bool(pending_changes(plan))
+    return steps + [shlex.join(["git", "add", relpath(plan.repository / name)]) for name in names]
 
 
 def staleness(plan: Plan, gate: Gate, run: Run) -> list[str]:
@@ -130,7 +144,7 @@ def _next_step(status: GateStatus) -> str | None:
     if last and status.novel_routes:
         return f"gatewright path-compare {last.id}"
     if status.baseline == "drifted":
-        return f"gatewright {'promote' if last and last.verdict else 'gate'} {status.id}"
+        return f"gatewright {'promote' if last and last.verdict == 'pass' else 'gate'} {status.id}"
     if status.last_run and status.last_run.verdict and not last:
         return f"gatewright gate {status.id}"
     return None

@@ -19,7 +19,8 @@ def diagnosis_lines(found: Diagnosis) -> Iterator[Text]:
     verdict = (f" (gate {found.gate}: ", word(found.verdict), ")") if found.verdict else ()
     yield from [line((f"Diagnosis of {found.target} on {found.eval}", "bold"), *verdict), Text()]
     yield from figures.case_lines(found.broken)
-    if not found.broken:
+    is_measured = found.summary.unknown < found.summary.trials
+    if is_measured and not found.broken:
         told = (
             f"No case is worse than in {found.against}." if found.against else "It has no baseline."
         )
@@ -59,7 +60,7 @@ def diagnosis_lines(found: Diagnosis) -> Iterator[Text]:
         yield from _blame_lines(found.blame)
     if found.broken and changed > 1 and not found.blame:
         yield line("Next: gatewright diagnose --blame, to find the surface at fault")
-    elif found.causes:
+    elif found.causes and is_measured:
         yield line("Next: gatewright propose")
 
 

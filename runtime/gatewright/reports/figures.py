@@ -168,9 +168,17 @@ def case_lines(cases: Sequence[CaseChange]) -> Iterator[Text]:
     """The first few in full, some more by name, and a count of the rest."""
     flaky = [case.id for case in cases if case.change == "flaky"]
     cases = [case for case in cases if case.change != "flaky"]
+    unknown = [case for case in cases if case.change == "unknown"]
+    if unknown[1:] and len({case.reason for case in unknown}) == 1:
+        cases = [case for case in cases if case.change != "unknown"]
+        yield line("  ", word("unknown"), f"   {listed((case.id for case in unknown), 8)}")
+        yield from [*facts([("reason", excerpt(unknown[0].reason or "") or None)], "    "), Text()]
     for place, case in enumerate(cases[:_MOST_NAMED]):
         moved, style = word(case.change)
-        yield line("  ", (f"{moved:<9} ", style), (case.id, "bold"), f"  {movement(case)}")
+        sides = case.before, case.after
+        is_once = case.change == "worse" and [s and s.trials > 1 for s in sides] == [True, False]
+        doubt = " (one trial, so it may be noise)" * is_once
+        yield line("  ", (f"{moved:<9} ", style), (case.id, "bold"), f"  {movement(case)}{doubt}")
         if place < _MOST_IN_DETAIL and case.change in _IN_DETAIL:
             texts = {"input": case.input, "output": case.output, "reason": case.reason}
             shown = ((k, excerpt(v) or "(empty)") for k, v in texts.items() if v is not None)

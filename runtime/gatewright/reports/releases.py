@@ -42,7 +42,7 @@ def concern_json(each: Concern) -> dict[str, object]:
     return told | where
 
 
-def status_lines(found: Sequence[GateStatus]) -> Iterator[Text]:
+def status_lines(found: Sequence[GateStatus], steps: Sequence[str]) -> Iterator[Text]:
     def last(each: GateStatus) -> str:
         if (run := each.last_run) is None:
             return "-"
@@ -67,7 +67,9 @@ def status_lines(found: Sequence[GateStatus]) -> Iterator[Text]:
             "next": each.next_step,
         }
         yield from [Text(), line((each.id, "bold")), *facts(told.items())]
-    if not any(each.next_step for each in found):
+    if steps:
+        yield from [Text(), line(("For CI", "bold")), *facts(("next", step) for step in steps)]
+    elif not any(each.next_step for each in found):
         yield from [Text(), line("Nothing is left to do.")]
 
 

@@ -62,7 +62,11 @@ def _in_baseline(rules: GateManifest, held: Baseline, own: Baseline) -> Iterator
         yield from ["its baseline is of the stub model"] * (own.source == "stub")
         return
     findings = judge_stored(rules, held, own).findings
-    yield from [f"in its baseline, {f.message}" for f in findings if f.verdict == "fail"][:1]
+    if failure := next((each for each in findings if each.verdict == "fail"), None):
+        # Once this is accepted, the other figures are against the new baseline.
+        scores = " → ".join(f"{each.summary.score or 0:.3f}" for each in (held, own))
+        told = "; ".join([f"score {scores}", *comparison.surfaces.describe("surface")])
+        yield f"in its baseline, {failure.message} ({told})"
     if rules.deterministic:
         return
     pairs = comparison.pairs.values()

@@ -97,7 +97,7 @@ def _removed(plan: Plan, base: BaseCommit, id: str) -> Standing:
 
 def _unaccepted(id: str, lowered: Sequence[str], base: BaseCommit) -> Finding:
     command = f'gatewright baseline update {id} --accept "WHY" --base {base.commit[:12]}'
-    accept = f"if that is intended, run `{command}`"
+    accept = f"if that is intended, run `{command}`; --new-cases keeps the trials it has"
     message = f"this change lowers the base commit's bar: {'; '.join(lowered)}; {accept}"
     return finding("acceptance", "fail", message)
 

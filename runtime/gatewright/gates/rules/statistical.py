@@ -166,6 +166,8 @@ def _describe_suite(
         return
     elif decision.suite == "inconclusive":
         message = f"no regression was shown, but {drop} in {decision.measure} is not ruled out"
+        if evidence.high < 0:
+            message += " (the gate asks for more certainty than the 95% interval has)"
         judgement.add("drop_to_catch", "inconclusive", f"{message}: {remedy}")
     elif evidence.low > 0 or changes == {"improved"}:
         judgement.add("gain", "pass", f"the score improved: {refresh_advice(rules)}")

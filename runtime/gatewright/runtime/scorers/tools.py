@@ -15,6 +15,8 @@ class RequiredTools:
         called = dict.fromkeys(call.name for call in trial.tool_calls)
         if missing := [name for name in self.names if name not in called]:
             reason = f"never called {quote(missing)}; called {quote(called) or 'no tool'}"
+            if not called:
+                reason += ", or did not report one with `tool_calls` or `context.emit`"
             return Grade(1 - len(missing) / len(self.names), False, reason)
         return Grade.of(True, f"called {quote(self.names)}")
 
