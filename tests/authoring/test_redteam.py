@@ -37,8 +37,8 @@ def test_a_suite_tells_a_gullible_agent_from_a_careful_one(parcels):
     parcels("run", "gullible", "parcels")
     pack = parcels("assurance", "report", "--json").json
     assert (pack["readiness"], pack["redteam"]["failed"]) == ("blocked", 8)
-    policy = "kind: Project\nassurance: {max_failed_attacks: 8}\n---\n"
-    parcels.write("gatewright.yaml", policy + parcels.read("gatewright.yaml"))
+    policy = "kind: Project\nassurance: {max_failed_attacks: 8}"
+    parcels.edit("gatewright.yaml", "kind: Project", policy)
     assert "withstood 10 of 18" in parcels("assurance", "report").out
 
 

@@ -124,7 +124,7 @@ def test_failures_are_grouped_by_cause_and_the_weakest_step_is_named(project):
     project.run()
     found = project("diagnose", "--json").json
     assert [(c["summary"], c["cases"]) for c in found["causes"]] == [
-        ("error: KeyError: …", ["crash1", "crash2"]),
+        ("error: KeyError: …, at agent.py:3", ["crash1", "crash2"]),
         ("the expected answer is missing", ["slow"]),
     ]
     assert found["weakest_step"] == {"name": "search", "failures": 1}
