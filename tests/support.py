@@ -193,7 +193,7 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests, self.headers = [], []
+        self.requests, self.headers, self.paths = [], [], []
         self.reply = lambda body: completion(body["messages"][-1]["content"])
 
     def agent(self, **model):
@@ -216,6 +216,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.requests.append(body)
         self.server.headers.append(self.headers)
+        self.server.paths.append(self.path)
         reply = self.server.reply(body)
         status, content, headers = reply if isinstance(reply, tuple) else (200, reply, {})
         data = (content if isinstance(content, str) else json.dumps(content)).encode()

@@ -144,6 +144,15 @@ def test_a_client_that_goes_round_the_endpoint_gets_no_key_and_a_warning(project
     assert "no model call came through" in project("baseline", "update", "--record", env=env).out
 
 
+@pytest.mark.parametrize(
+    ("ending", "query"), [("", ""), ("/", ""), ("?api-version=1", "?api-version=1")]
+)
+def test_a_base_url_may_end_in_a_slash_or_a_query(project, server, ending, query):
+    project.define(cases(1), agent=server.agent(base_url=server.url + ending))
+    project.run()
+    assert server.paths == [f"/v1/chat/completions{query}"]
+
+
 def test_credentials_in_the_base_url_are_a_named_fault(project, server):
     agent = """
         import openai

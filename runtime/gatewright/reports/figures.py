@@ -1,5 +1,7 @@
 """Phrases that several reports share."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -7,16 +9,6 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from gatewright.gates.comparing.comparison import Drift
-from gatewright.gates.verdict import (
-    CaseChange,
-    Figures,
-    Finding,
-    GateResult,
-    Inspection,
-    Problem,
-    Standing,
-)
 from gatewright.reports.lines import excerpt, facts, line, table, word
 from gatewright.runtime.records.results import Resource, Summary
 from gatewright.runtime.records.runs import Spent
@@ -24,7 +16,17 @@ from gatewright.runtime.records.tally import Behaviour
 from gatewright.spec.diagnostics import counted, listed
 
 if TYPE_CHECKING:
+    from gatewright.gates.comparing.comparison import Drift
     from gatewright.gates.comparing.differences import Difference
+    from gatewright.gates.verdict import (
+        CaseChange,
+        Figures,
+        Finding,
+        GateResult,
+        Inspection,
+        Problem,
+        Standing,
+    )
 
 _MOST_IN_DETAIL = 10
 _MOST_NAMED = 40
@@ -144,13 +146,13 @@ def interval(change: float, low: float | None, high: float | None, is_share: boo
     return signed(change) + ends
 
 
-def change(each: "Difference") -> str:
+def change(each: Difference) -> str:
     if each.change is None:
         return "unknown"
     return interval(each.change, each.low, each.high, is_share=each.p_value is not None)
 
 
-def difference(each: "Difference") -> str:
+def difference(each: Difference) -> str:
     """Both sides, and the change with its 95% interval."""
     shown = share if each.p_value is not None else lambda v: "unknown" if v is None else number(v)
     return f"{shown(each.before)} → {shown(each.after)}, {change(each)}"

@@ -127,7 +127,9 @@ def _file_rows(
 def _items(document: Document) -> list[Document]:
     """A document is a list of cases, a mapping of `cases` to one, or a single case."""
     value, place = document.value, document.place
-    if isinstance(value, dict) and list(value) == ["cases"]:
+    if isinstance(value, dict):
+        if len(value) > 1 or "cases" not in value:
+            return [document]
         value, place = value["cases"], place / "cases"
     if isinstance(value, list):
         return [Document(item, place / index) for index, item in enumerate(value)]

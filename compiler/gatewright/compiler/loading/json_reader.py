@@ -53,7 +53,7 @@ def parse_json(text: str) -> object:
 
 def limit_depth(text: str, value: object) -> None:
     """Raise RecursionError if `value`, parsed from `text`, nests too deeply."""
-    if text.count("[") + text.count("{") > MAX_DEPTH:
+    if len(text) > 2 * MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH:
         level = [value]
         for _ in range(MAX_DEPTH + 1):
             level = [inner for outer in level for inner in children(outer)]

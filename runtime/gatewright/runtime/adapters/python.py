@@ -12,6 +12,7 @@ from gatewright.runtime.adapters.link import Job, Link
 from gatewright.runtime.adapters.replies import read_reply
 from gatewright.runtime.adapters.worker import Wire, raise_outage
 from gatewright.runtime.models.loopback import Loopback
+from gatewright.runtime.records.trial import trial_codec
 from gatewright.runtime.running.attempt import Setup
 from gatewright.runtime.running.environment import agent_environment
 from gatewright.runtime.seams import Unavailable
@@ -157,6 +158,8 @@ class PythonAdapter:
             await link.start(root, self._env)
         except OSError as error:
             raise Unavailable(f"cannot start a worker: {error.strerror}") from None
+        # Built on first use, which would otherwise come after the wait for the worker.
+        trial_codec()
         entrypoint, for_pack = target.manifest.entrypoint, None
         if target.manifest.kind == "Agent" and target.manifest.pack:
             entrypoint = pack_entrypoint("adapter", target.manifest.pack)

@@ -43,7 +43,7 @@ def _bad(message: str) -> AgentError:
 
 def read_reply(value: object) -> Reply:
     if isinstance(value, str):
-        return Reply(Answer(output=value))
+        return Reply(Answer(value))
     if value is None:
         raise _bad("the agent returned nothing; return text, or a mapping with `output`")
     reply = value if isinstance(value, dict) else {"output": value}
@@ -145,8 +145,10 @@ def read_usage(usage: object, cost: object = None) -> Usage:
 
 
 def _count(usage: Mapping[str, object], *names: str) -> int | None:
-    amounts = (_amount(usage.get(name)) for name in names)
-    return next((round(amount) for amount in amounts if amount is not None), None)
+    for name in names:
+        if name in usage and (amount := _amount(usage[name])) is not None:
+            return round(amount)
+    return None
 
 
 def _amount(value: object) -> float | None:

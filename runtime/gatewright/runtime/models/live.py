@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.adapters.base import MAX_REPLY_BYTES, AgentError
@@ -23,6 +24,11 @@ class Upstream(NamedTuple):
     url: str
     # None passes on the key that the agent's own client sent.
     key: str | None
+
+    def at(self, path: str) -> str:
+        """Whole, since the SDK would parse a relative URL afresh for every call."""
+        base = urlsplit(self.url)
+        return base._replace(path=base.path.rstrip("/") + path).geturl()
 
 
 def upstream(target: Target, *, own_client: bool) -> Upstream:
@@ -55,7 +61,7 @@ class LiveClient:
             async with asyncio.timeout(self._timeout):
                 # As text, since the SDK's typed replies cost more than the rest of a trial.
                 text = await self._client(to).post(
-                    request.path,
+                    to.at(request.path),
                     body=request.body,
                     cast_to=str,
                     options={
@@ -91,7 +97,8 @@ class LiveClient:
                 api_key="none",
                 # The `retries` attachment does that, so that waiting is not counted as latency.
                 max_retries=0,
-                timeout=self._timeout,
+                # `send` limits the whole call, where the SDK would time each part of it.
+                timeout=None,
                 http_client=openai.DefaultAioHttpClient(),
             )
         return self._clients[to.url]

@@ -121,7 +121,7 @@ class Loopback:
                 aiohttp.ClientSession(trust_env=True) as session,
                 session.request(
                     request.method,
-                    to.url.rstrip("/") + path,
+                    to.at(path),
                     params=request.query,
                     headers=upstream_headers(to, headers),
                     data=content or None,

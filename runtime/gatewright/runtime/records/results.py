@@ -204,10 +204,11 @@ def metric_means(cases: Iterable[CaseResult]) -> dict[str, float]:
 
 
 def usage_mean(cases: Iterable[CaseResult], resource: Resource) -> float | None:
-    spreads = [case.usage.get(resource) for case in cases if case.answered]
-    if not spreads or None in spreads:
+    try:
+        means = [case.usage[resource].mean for case in cases if case.answered]
+    except KeyError:
         return None
-    return significant(mean(spread.mean for spread in spreads if spread))
+    return significant(mean(means)) if means else None
 
 
 def significant(value: float) -> float:

@@ -187,13 +187,13 @@ class Trial:
 
 
 @cache
-def _trials() -> TypeAdapter[Trial]:
+def trial_codec() -> TypeAdapter[Trial]:
     return TypeAdapter(Trial)
 
 
 def trial_json(trial: Trial) -> bytes:
-    return _trials().serializer.to_json(trial, exclude_defaults=True)
+    return trial_codec().serializer.to_json(trial, exclude_defaults=True)
 
 
 def read_trial(line: bytes | str) -> Trial:
-    return _trials().validate_json(line)
+    return trial_codec().validate_json(line)

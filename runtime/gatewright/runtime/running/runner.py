@@ -133,28 +133,19 @@ class Runner:
         if outage := attempt.outage or outage:
             reply, fault = None, Fault(kind="unavailable", message=str(outage))
 
-        is_error = fault is not None and outage is None
-        trial = Trial(
-            case=attempt.case,
-            number=attempt.number,
-            seed=call.request.seed,
-            source=attempt.source,
-            # An answer is unknown until it is scored.
-            status="error" if is_error else "unknown",
-            score=0 if is_error else None,
-            answer=reply.answer if reply else None,
-            fault=fault,
-            trajectory=events if events or (reply and reply.tool_calls is not None) else None,
-            exchanges=attempt.exchanges,
-            visits=call.visits,
-            blame=blame if is_error else None,
-            attachments=session.reports if session else None,
-            usage=usage_of(reply.usage if reply else visits_usage(call), events, self._target),
-            user_usage=attempt.user_usage,
-            latency=round(max(min(attempt.watch.elapsed, call.latency), 0), 6),
-            retries=retries,
-            log=call.log,
-        )
+        # An answer is unknown until it is scored.
+        trial = Trial(attempt.case, attempt.number, call.request.seed, attempt.source, "unknown")
+        trial.answer, trial.fault = reply.answer if reply else None, fault
+        if fault and not outage:
+            trial.status, trial.score, trial.blame = "error", 0, blame
+        if events or (reply and reply.tool_calls is not None):
+            trial.trajectory = events
+        if session:
+            trial.attachments = session.reports
+        trial.exchanges, trial.visits = attempt.exchanges, call.visits
+        trial.usage = usage_of(reply.usage if reply else visits_usage(call), events, self._target)
+        trial.user_usage, trial.retries, trial.log = attempt.user_usage, retries, call.log
+        trial.latency = round(max(min(attempt.watch.elapsed, call.latency), 0), 6)
         return trial, outage, call.is_instant
 
     async def _answer(self, attempt: Attempt, call: Call) -> Reply:
