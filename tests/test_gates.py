@@ -137,6 +137,17 @@ def test_a_change_in_an_imported_module_is_run_and_named(project):
     assert judged(project, 3)["surfaces"]["edited"] == ["code:tools/search.py"]
 
 
+def test_an_edit_to_a_shared_module_is_not_laid_to_each_tool_in_it(project):
+    project.write("shared.py", "def a(): return 1\ndef b(): return 1")
+    project.write("own.py", "def c(): return 1")
+    tools = [{"name": at[-1], "entrypoint": at} for at in ("shared:a", "shared:b", "own:c")]
+    project.define(CASES, "def answer(x): return 'yes'", agent={"tools": tools})
+    project("baseline", "update")
+    project.write("shared.py", "def a(): return 2\ndef b(): return 1")
+    project.write("own.py", "def c(): return 2")
+    assert judged(project, 0)["surfaces"]["edited"] == ["code:own.py", "code:shared.py", "tool:c"]
+
+
 def test_unscored_cases_inflate_nothing(project):
     baselined(project)
     before = project.read("baselines/check.json")

@@ -79,6 +79,7 @@ def test_a_new_gate_and_a_bad_ref(project):
     assert judged(project, 0, "fresh", "--base", "main")["is_new"]
     for ref in ("nowhere", "--all", ""):
         assert "not a commit" in project("gate", f"--base={ref}", code=1).err
+    assert "did you mean `main`?" in project("gate", "--base", "mian", code=1).err
 
 
 @pytest.mark.parametrize("gate", [{"trigger": "manual"}, {"require_clean_benchmark": False}])

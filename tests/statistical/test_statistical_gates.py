@@ -83,6 +83,13 @@ def test_a_small_steady_suite_passes_too(project):
     judged(project, "pass")
 
 
+@pytest.mark.parametrize(("script", "is_advised"), [("YN", True), ("Y", False)])
+def test_a_first_baseline_of_few_flaky_cases_points_to_power(project, script, is_advised):
+    define(project, 3)
+    scripts(project, c0=script)
+    assert ("gatewright power check" in project("baseline", "update").out) == is_advised
+
+
 def test_flicker_is_no_regression_and_too_little_data_is_inconclusive(project):
     baselined(project, 1, {"baseline_trials": 5}, c0="YNYYN")
     scripts(project, c0="NYYNY")

@@ -11,6 +11,8 @@ from gatewright.reports.lines import excerpt, facts, line, shown_path, word
 from gatewright.reports.runs import case_table
 from gatewright.runtime.records.results import summarise
 
+_FEW_CASES = 20
+
 
 def diff_lines(diff: BaselineDiff) -> Iterator[Text]:
     title = f"Baseline {diff.id}: ", "bold"
@@ -39,6 +41,9 @@ def diff_lines(diff: BaselineDiff) -> Iterator[Text]:
         yield line("  ", word("warning"), ": ", diff.warning)
     if not diff.after.passes:
         yield line("  ", word("warning"), ": no case passes, so this baseline guards little")
+    elif not diff.before and diff.after.score_stddev and diff.after.cases < _FEW_CASES:
+        advice = f"`gatewright power {diff.id}` says what drop they can show"
+        yield line(f"  The cases are few and their trials vary: {advice}.")
     yield Text()
 
 

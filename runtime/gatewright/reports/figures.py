@@ -127,11 +127,14 @@ def score(summary: Summary) -> str:
 
 
 def reliability(summary: Summary) -> dict[str, str | None]:
-    def series(values: dict[int, float]) -> str | None:
-        shown = [k for k in values if k <= 5 or k == len(values)]
-        return ", ".join(f"{k}: {values[k]:.3f}" for k in shown) or None
+    def series(values: dict[int, float], meaning: str) -> str | None:
+        shown = [f"{k}: {values[k]:.3f}" for k in values if k <= 5 or k == len(values)]
+        return f"{', '.join(shown)} ({meaning})" if shown else None
 
-    return {"pass@k": series(summary.pass_at_k), "pass^k": series(summary.pass_hat_k)}
+    return {
+        "pass@k": series(summary.pass_at_k, "any of k trials passes"),
+        "pass^k": series(summary.pass_hat_k, "all k pass"),
+    }
 
 
 def score_change(before: Summary | None, after: Summary) -> str:

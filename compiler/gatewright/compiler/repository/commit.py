@@ -1,10 +1,11 @@
 """A scratch copy of a commit, filled as far as it is needed."""
 
+import os
 import tempfile
 from pathlib import Path
 
 from gatewright.compiler.repository.git import commit_of, git, git_or_refuse
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest
 
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 
@@ -16,6 +17,8 @@ class CommitCopy:
         if commit is None:
             message = "found no default branch" if ref is None else f"`{ref}` is not a commit here"
             hint = "name a commit of this repository with --base; fetch it if the clone is shallow"
+            if near := ref and closest(ref, _ref_names(repository)):
+                hint = f"did you mean `{near}`? Otherwise {hint}"
             raise BadInput(Diagnostic(Code.GIT, message, hint))
         self.commit, self._repository = commit, repository
         # It removes itself when the process ends.
@@ -34,6 +37,11 @@ class CommitCopy:
         env = {"GIT_INDEX_FILE": str(self.tree.with_name("index"))}
         whole = "-c", "core.sparseCheckout=false", f"--work-tree={self.tree}"
         return git_or_refuse(self._repository, *whole, *arguments, input=input, env=env)
+
+
+def _ref_names(folder: Path) -> list[str]:
+    names = git(folder, "for-each-ref", "--format=%(refname:short)") or b""
+    return ["HEAD", *os.fsdecode(names).split()]
 
 
 def _merge_base(folder: Path) -> str | None:

@@ -1,6 +1,7 @@
 """Fingerprints of the parts of a target that change its behaviour."""
 
 import ast
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.util import cache_from_source
@@ -80,8 +81,11 @@ def _settings(target: Target, name: Callable[[Path], str]) -> Iterator[tuple[str
         )
     for key, prompt in target.prompts.items():
         yield f"prompt:{key}", fingerprint(prompt.text)
+    users = Counter([*target.entry_files, *(f for c in target.capabilities for f in {*c.files})])
     for each in target.capabilities:
-        contents = {name(file): content_fingerprint(file) for file in each.files}
+        # An edit to a module that several share is one change of `code`, and not one of each.
+        own = (file for file in each.files if file.suffix != ".py" or users[file] == 1)
+        contents = {name(file): content_fingerprint(file) for file in own}
         about = [each.enabled, each.description, each.parameters, contents]
         yield (
             f"{each.kind}:{each.name}",
