@@ -176,3 +176,84 @@ def test_promptfoo_answers_are_withheld_and_files_of_settings_are_followed(proje
     assert "kept from the agent" in told and "`is-sql` is not carried over" in told
     (case,) = cases_in(project, "repo")
     assert (case["input"], len(case["checks"]), case["checks"][1]) == ("Hi?", 2, {"regex": "Yo"})
+
+
+def imported(project, **config):
+    """What is said of a promptfoo configuration, and the cases that it gives."""
+    project.write("promptfooconfig.json", json.dumps(config))
+    told = project("import", ".", "--json").json["diagnostics"]
+    return " | ".join(each["message"] for each in told), cases_in(project, "repo")
+
+
+def asking(*assertions, **variables):
+    return {"vars": variables, "assert": [{"type": "contains", "value": "ok"}, *assertions]}
+
+
+@pytest.mark.parametrize(
+    "assertion",
+    [
+        {"type": "not-contains", "value": "{{misspelt}}"},
+        {"type": "not-equals", "value": {"a": 1}},
+        {"type": "not-equals", "value": [1, 2]},
+        {"type": "equals", "value": {"a": "{{q}}"}},
+        {"type": "regex", "value": "(unclosed"},
+        {"type": "is-json", "value": {"type": "thing"}},
+        {"type": "is-json", "value": "type: object"},
+        {"type": "factuality"},
+    ],
+    ids=json.dumps,
+)
+def test_an_assertion_that_would_lose_its_meaning_is_listed(project, assertion):
+    told, (case,) = imported(project, tests=[asking(assertion, q="hi")])
+    assert f"`{assertion['type']}` is not carried over" in told
+    assert case["checks"] == [{"regex": "ok"}]
+
+
+def test_variables_are_filled_in_or_listed(project):
+    tests = [
+        asking(q="About {{topic}}", topic="cats", unused="x"),
+        asking(q="{{env.HOME}}"),
+        asking(topic="dogs"),
+        asking(q="file://absent.txt"),
+    ]
+    project.write("prompt.txt", "Say: {{q}}")
+    told, cases = imported(project, prompts=["file://prompt.txt"], tests=tests)
+    assert [case["input"] for case in cases] == ["About cats", "{{env.HOME}}", ""]
+    for words in ("template in `q`", "no value for `q`", "has no file", "change to `prompt.txt`"):
+        assert words in told
+
+
+def test_a_reference_in_a_rubric_is_kept_from_the_agent(project):
+    rubric = {"type": "llm-rubric", "value": "It says {{reference}}, as {{page}} does"}
+    told, (case,) = imported(
+        project, tests=[asking(rubric, q="Where?", reference="Rome", page="p")]
+    )
+    assert case["input"] == {"q": "Where?", "page": "p"}
+    assert "`reference` is an answer" in told and "`page` is in an assertion" in told
+
+
+def test_a_providers_secrets_and_unusable_settings_are_left_behind(project):
+    token = "sk-proj-" + "A1" * 12
+    url = "http://me:canary-one@127.0.0.1:9/v1?api-version=2&api-key=canary-two"
+    provider = {"id": "openai:m", "config": {"apiBaseUrl": url, "temperature": "{{env.T}}"}}
+    prompts = [f"With {token}: {{{{q}}}}"]
+    told, _ = imported(project, providers=[provider], prompts=prompts, tests=[asking(q="hi")])
+    written = project.read("agents/m.yaml")
+    assert "http://127.0.0.1:9/v1?api-version=2" in written
+    assert not [word for word in ("canary", token, "temperature") if word in written]
+    assert "credentials" in told and "`temperature`" in told and "a secret in `prompts`" in told
+
+
+def test_a_tables_columns_and_quoted_lists_lose_nothing(project):
+    project.write("twice.csv", "q,__expected,__Expected\nhi,contains: a,contains: b\n")
+    assert "two columns are `__expected`" in project("import", "twice.csv", code=1).text
+    project.write("lists.csv", 'q,__expected\nhi,"contains-all: ""a, b"", c"\n')
+    project("import", "lists.csv")
+    assert cases_in(project, "lists")[0]["checks"] == [{"regex": "a, b"}, {"regex": "c"}]
+
+
+def test_an_adk_case_with_no_conversation_is_listed(project):
+    turn = {"user_content": {"parts": [{"text": "hi"}]}}
+    cases = [{"eval_id": "a", "conversation": [turn]}, {"eval_id": "b", "conversation": []}]
+    project.write("set.evalset.json", json.dumps({"eval_cases": cases}))
+    assert "it has no conversation" in project("import", "set.evalset.json").err

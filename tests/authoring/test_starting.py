@@ -115,6 +115,15 @@ def test_learn_finds_commands_skills_plugins_and_servers(project):
     project("validate")
 
 
+def test_learn_names_no_file_that_git_ignores(project):
+    project.write("bot.py", "def answer(q): return open('./faq.json'), open('keys.json')")
+    for name, content in {"faq.json": "{}", "keys.json": "{}", ".gitignore": "keys.json"}.items():
+        project.write(name, content)
+    project("learn")
+    drafted = project.read("agents/bot.yaml")
+    assert "faq.json" in drafted and "keys.json" not in drafted
+
+
 def test_doctor_names_each_thing_that_is_missing(project):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

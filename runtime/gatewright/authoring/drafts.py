@@ -41,6 +41,7 @@ class Drafts:
     plan: Plan
     files: dict[Path, str] = field(default_factory=dict)
     env_files: list[str] = field(default_factory=list)
+    if_taken: str = "remove it, or choose another id"
     _manifests: list[Path] = field(default_factory=list)
 
     def add(self, file: Path | str, *manifests: Written, heading: str = "") -> None:
@@ -55,9 +56,7 @@ class Drafts:
             }
             if id.casefold() in map(str.casefold, same.get(kind, self.plan.targets)):
                 message = f"the project has the {kind} `{id}` already"
-                raise BadInput(
-                    Diagnostic(Code.DUPLICATE_ID, message, "remove it, or choose another id")
-                )
+                raise BadInput(Diagnostic(Code.DUPLICATE_ID, message, self.if_taken))
         comment = "".join(f"# {line}\n" for line in heading.splitlines())
         self.files[self.plan.root / file] = comment + "---\n".join(map(as_yaml, manifests))
         self._manifests.append(self.plan.root / file)
@@ -72,7 +71,7 @@ class Drafts:
         for file in written:
             require_inside(file, plan.repository)
             if os.path.lexists(file):
-                message, hint = f"`{file.name}` exists", "move it away, or choose another id"
+                message, hint = f"`{file.name}` exists", "move it away, and try again"
                 raise BadInput(Diagnostic(Code.FOREIGN_FILE, message, hint, Location(file)))
         for file, text in self.files.items():
             write_new(file, text)

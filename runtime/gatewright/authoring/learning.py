@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from os.path import normpath
 from pathlib import Path
 
 from gatewright.authoring.drafts import Drafts, Written, as_id, said
 from gatewright.authoring.reading import Found, Survey
+from gatewright.compiler.definitions.discovery import source_files
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.modules import local_modules
 from gatewright.spec.base import as_list
 
 _FOLDER = "agents"
+_DATA = (".json", ".jsonl", ".csv", ".txt", ".md", ".yaml", ".yml")
 _MOST_AGENTS = 5
 _LIKELY = 3
 _HEADING = "Drafted by `gatewright learn` from reading the files. Check each line."
@@ -83,8 +86,12 @@ def _surfaces(drafts: Drafts, found: Survey, entry: Path) -> Written:
     functions = {each.name: each.how for each in found.functions if each.file in code}
     tools = own([each for each in found.tools if each.file in code])
     prompts = own([each for each in found.prompts if not each.how])
-    quoted = {*re.findall(r"""["']([\w./-]+\.(?:json|jsonl|csv|txt|md|ya?ml))["']""", text)}
-    data = {f for name in quoted for f in (plan.root / name, entry.parent / name) if f.is_file()}
+    quoted = {*re.findall(r"""["']([\w./-]+\.\w+)["']""", text)}
+    data = {
+        Path(normpath(folder / name)) for name in quoted for folder in (plan.root, entry.parent)
+    }
+    # One that git ignores may hold keys, and is missing in CI.
+    data &= {*source_files(plan.repository, _DATA)}
     data -= {each.file for each in (*prompts.values(), *found.mcps)}
     return {
         "prompts": {name: path(each.file) for name, each in prompts.items()},

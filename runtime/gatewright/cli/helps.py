@@ -1,5 +1,6 @@
 """Plain `--help` for one command, without the parser's notes on types and ranges."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,4 +23,4 @@ class PlainCommand(TyperCommand):
         for each in parameters:
             term = each.get_help_record(ctx)[0] if kind == "option" else each.metavar
             default = f" Default: {each.default}." if each.default else ""
-            yield term.replace("<", "").replace(">", ""), f"{each.help or ''}{default}".strip()
+            yield re.sub(r"<([^<>]*)>", r"\1", term), f"{each.help or ''}{default}".strip()

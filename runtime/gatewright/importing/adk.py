@@ -38,6 +38,8 @@ def import_adk(carrier: Carrier, name: str, eval_set: Document) -> None:
         carrier.leave_others(session, _ADK_KEYS)
         turns = [*items(inner(session, "conversation" if "conversation" in written else "data"))]
         id = text(_get(written, "eval_id") or written.get("name")) or name
+        if not turns:
+            carrier.leave(session.place, "this case is left out: it has no conversation")
         for number, turn in enumerate(turns, 1):
             asked, reference, calls = _turn(carrier, turn)
             told = f"The answer conveys the same as this one: {reference}"

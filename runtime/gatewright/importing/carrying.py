@@ -2,8 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import getitem
 from pathlib import Path
+from typing import Any
 
 from gatewright.authoring.drafts import Drafts, Written, as_id, as_lines, said
 from gatewright.compiler.loading.json_reader import read_json
@@ -11,9 +15,11 @@ from gatewright.compiler.loading.source import Document, read_source
 from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.resolving.workbench import READ_KEYS
+from gatewright.compiler.validating.literal_secrets import literal_secrets
 from gatewright.spec.base import as_list, as_text
 from gatewright.spec.diagnostics import Code, Location
 
+_PLACEHOLDER = "$SECRET"
 _DEFAULT_JUDGE = {"name": "gpt-4.1-mini"}
 
 
@@ -47,6 +53,8 @@ def criterion(value: object) -> str:
 @dataclass
 class Carrier:
     drafts: Drafts
+    # What the user asked to import.
+    origin: Path
     problems: Problems = field(default_factory=Problems)
     counts: dict[str, int] = field(default_factory=dict)
 
@@ -74,7 +82,17 @@ class Carrier:
         for each in manifests:
             kind = str(each["kind"]).lower()
             self.counts[kind] = self.counts.get(kind, 0) + 1
-        self.drafts.add(f"{folder}/{manifests[0]['id']}.yaml", *map(said, manifests))
+        self.drafts.add(f"{folder}/{manifests[0]['id']}.yaml", *map(self._unsecret, manifests))
+
+    def _unsecret(self, manifest: Written) -> Written:
+        kept: Any = deepcopy(manifest)
+        for path, secret in [*literal_secrets(kept)]:
+            holder = reduce(getitem, path[:-1], kept)
+            holder[path[-1]] = text(holder[path[-1]]).replace(secret, _PLACEHOLDER)
+            self.problems.hide(secret)
+            what = f"a secret in `{path[0]}` of `{manifest['id']}` is written as `{_PLACEHOLDER}`"
+            self.leave(Location(self.origin), what, "keep it in a variable, named under `secrets`")
+        return said(kept)
 
     def add_eval(
         self, name: str, cases: list[Written], where: Place, *more: Written, **keys: object

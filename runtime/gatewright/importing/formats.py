@@ -14,12 +14,14 @@ from gatewright.importing.workbench import FOLDER, Workbench
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
+_IF_TAKEN = "to import afresh, first remove what the last import wrote, and its `include` lines"
 _KNOWN = "from Agent Workbench, promptfoo, pydantic-evals or ADK"
 
 
 def carry_over(plan: Plan, path: Path) -> Carrier:
     """Nothing is written yet."""
-    carrier, path = Carrier(Drafts(plan)), path.resolve()
+    path = path.resolve()
+    carrier = Carrier(Drafts(plan, if_taken=_IF_TAKEN), path)
     home = next((each for each in (path, *path.parents[:2]) if (each / FOLDER).is_dir()), None)
     if home and (path == home or FOLDER in path.parts):
         if not home.is_relative_to(plan.repository):

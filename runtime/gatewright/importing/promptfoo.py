@@ -1,6 +1,5 @@
 """Import a promptfoo configuration, or a CSV file of its tests."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, product
@@ -10,23 +9,22 @@ from gatewright.authoring.drafts import Written, as_id, said
 from gatewright.compiler.loading.json_reader import read_json_values
 from gatewright.compiler.loading.source import Document, read_source
 from gatewright.compiler.loading.table_reader import plain_table
-from gatewright.importing.assertions import checks_for, in_a_cell
-from gatewright.importing.carrying import (
-    Carrier,
-    Ids,
-    inert,
-    inner,
-    items,
-    mapping,
-    text,
+from gatewright.importing.carrying import Carrier, Ids, inert, inner, items, mapping, text
+from gatewright.importing.promptfoo_assertions import checks_for, in_a_cell
+from gatewright.importing.promptfoo_providers import add_agents
+from gatewright.importing.promptfoo_variables import (
+    VARIABLE,
+    filled,
+    inputs,
+    is_unfilled,
+    mentioned,
 )
 from gatewright.spec.base import as_list
-from gatewright.spec.providers import PRESETS
+from gatewright.spec.diagnostics import listed
 
-_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _IN_JAVASCRIPT = re.compile(r"""output\.(startsWith|includes)\((["'])([^"'\\]+)\2\);?""")
-_TEMPLATE = re.compile(r"\{%|\{\{")
 _MOST_COMBINATIONS = 1000
+_SEE_OTHERS = "see the other warnings"
 
 
 class Promptfoo:
@@ -48,37 +46,19 @@ class Promptfoo:
         carrier.leave_others(self._default, ("vars", "assert"))
         written, prompts = [*self._tests()], [*self._prompts()]
         tests = [(test, each) for test in written for each in self._variables(test)]
-        names = self._inputs(written, prompts)
-        for prompt in prompts:
-            if _TEMPLATE.search(_VARIABLE.sub("", text(prompt.value))):
-                carrier.leave(prompt.place, "filters and tags in a prompt stay as plain text")
-            elif len(names) == 1 and not _VARIABLE.search(text(prompt.value)):
-                carrier.leave(prompt.place, "this prompt is left out: it has no variable")
+        names = self._inputs(written, tests, prompts)
         # With several variables there is no one input to wrap, so the first prompt is filled in.
         is_wrapped = len(names) == 1
-        for prompt in prompts[1:] if not is_wrapped else ():
-            carrier.leave(
-                prompt.place, "with several variables, only the first prompt is carried over"
-            )
+        self._list_prompts(prompts, names)
         cases, ids = list[Written](), Ids()
         for number, (test, variables) in enumerate(tests, 1):
-            given = {name: value for name, value in variables.items() if name in names}
-            input: object = next(iter(given.values()), "") if is_wrapped else given
-            if prompts and not is_wrapped:
-                input = _filled(text(prompts[0].value), variables)
             id = ids.take(text(mapping(test.value).get("description")) or f"test-{number}")
             if case := self._case(test, variables):
-                cases.append(
-                    {
-                        "id": id,
-                        "input": text(input)
-                        if is_wrapped and not isinstance(input, dict)
-                        else input,
-                        **case,
-                    }
-                )
-        templates = [_filled(text(each.value), dict.fromkeys(names, "{input}")) for each in prompts]
-        agents = [*self._agents([t for t in templates if "{input}" in t] if is_wrapped else [])]
+                input = self._input(test, variables, names, prompts)
+                cases.append({"id": id, "input": input, **case})
+        templates = [filled(text(each.value), dict.fromkeys(names, "{input}")) for each in prompts]
+        templates = [each for each in templates if is_wrapped and "{input}" in each]
+        agents = [*add_agents(carrier, inner(config, "providers"), templates)]
         gates: list[Written] = [
             {
                 "kind": "Gate",
@@ -88,7 +68,7 @@ class Promptfoo:
             }
             for id, _ in agents
         ]
-        grader = next((model for _, model in agents if model), None)
+        grader = next((model for _, model in agents), None)
         carrier.add_eval(
             name, cases, config.place, *gates, description=top.get("description"), grader=grader
         )
@@ -97,9 +77,8 @@ class Promptfoo:
         file = self._file.parent / text(written.value).removeprefix("file://")
         if "\0" not in str(file) and len(str(file)) < 1000 and file.is_file():
             return file
-        self._carrier.leave(
-            written.place, f"`{written.value}` is not a file here", "put it there, and import again"
-        )
+        hint = "put it there, remove what this import writes, and import again"
+        self._carrier.leave(written.place, f"`{written.value}` is not a file here", hint)
         return None
 
     def _followed(self, written: Document) -> Document:
@@ -109,23 +88,54 @@ class Promptfoo:
         file = self._named_file(written)
         return (file and self._carrier.read(file, written.place)) or Document({}, written.place)
 
-    def _inputs(self, tests: Sequence[Document], prompts: Sequence[Document]) -> set[str]:
-        """The variables that the agent may see. One that is all of an assertion is an answer."""
-        asked = {name for prompt in prompts for name in _VARIABLE.findall(text(prompt.value))}
-        names = {name for test in tests for each in self._variables(test) for name in each}
-        answers = {
-            found[1]: each.place
-            for test in (*tests, self._default)
-            for each in items(inner(test, "assert"))
-            for value in as_list(mapping(each.value).get("value"))
-            if (found := _VARIABLE.fullmatch(text(value))) and found[1] in names - asked
-        }
-        if answers.keys() == names:
-            return names
-        for name, place in answers.items():
-            hint = "if the agent needs it, add it to each `input`"
-            self._carrier.leave(place, f"`{name}` is an answer, so it is kept from the agent", hint)
-        return names - answers.keys()
+    def _inputs(
+        self,
+        written: Sequence[Document],
+        tests: Sequence[tuple[Document, Mapping[str, object]]],
+        prompts: Sequence[Document],
+    ) -> set[str]:
+        every = (*written, self._default)
+        # One that is filled into another is no input of its own.
+        parts = {name for test in every for name in mentioned(inner(test, "vars").value)}
+        parts -= {name for prompt in prompts for name in mentioned(prompt.value)}
+        names = {name: test.place for test, variables in reversed(tests) for name in variables}
+        names = {name: place for name, place in names.items() if name not in parts} or names
+        assertions = [each for test in every for each in items(inner(test, "assert"))]
+        return inputs(self._carrier, names, prompts, assertions)
+
+    def _list_prompts(self, prompts: Sequence[Document], names: set[str]) -> None:
+        for number, (value, place) in enumerate(prompts):
+            if number and len(names) != 1:
+                what = "with several variables, only the first prompt is carried over"
+                self._carrier.leave(place, what)
+            elif len(names) != 1:
+                what = "this prompt is filled into each case, since it has no single variable"
+                self._carrier.leave(place, what, "to change it later, change the cases")
+            elif not names & {*VARIABLE.findall(text(value))}:
+                self._carrier.leave(place, "this prompt is left out: it has no plain variable")
+            if is_unfilled(text(value), names):
+                what = "filters, tags and variables with no value stay in this prompt as plain text"
+                self._carrier.leave(place, what)
+
+    def _input(
+        self,
+        test: Document,
+        variables: Mapping[str, object],
+        names: set[str],
+        prompts: Sequence[Document],
+    ) -> object:
+        given = {name: value for name, value in variables.items() if name in names}
+        if (prompts or not given) and (unset := sorted(names - given.keys())):
+            what = f"this test gives no value for {listed(unset)}, which is left empty"
+            self._carrier.leave(test.place, what, "see to the case's `input`")
+            given |= dict.fromkeys(unset, "")
+        if left := [n for n, v in given.items() if isinstance(v, str) and is_unfilled(v, ())]:
+            what = f"the template in {listed(left)} stays as plain text"
+            self._carrier.leave(test.place, what, "see to the case's `input`")
+        if len(names) == 1:
+            (only,) = given.values()
+            return only if isinstance(only, dict) else text(only)
+        return filled(text(prompts[0].value), given) if prompts else given
 
     def _tests(self) -> Iterator[Document]:
         for each in items(inner(self._config, "tests")):
@@ -176,7 +186,11 @@ class Promptfoo:
         for name, value in found.items():
             if isinstance(value, str) and value.startswith("file://"):
                 file = self._named_file(Document(value, test.place / "vars" / name))
-                found[name] = file.read_text("utf-8-sig", "replace").strip() if file else value
+                if file is None:
+                    what = "this test is left out: a variable has no file"
+                    self._carrier.leave(test.place, what, _SEE_OTHERS)
+                    return iter(())
+                found[name] = file.read_text("utf-8-sig", "replace").strip()
         choices = [
             v if isinstance(v, list) and v and isinstance(v[0], str) else [v]
             for v in found.values()
@@ -186,7 +200,12 @@ class Promptfoo:
             self._carrier.leave(
                 test.place, f"only {_MOST_COMBINATIONS:,} combinations are carried over"
             )
-        return (dict(zip(found, values, strict=True)) for values in every[:_MOST_COMBINATIONS])
+        chosen = (dict(zip(found, values, strict=True)) for values in every[:_MOST_COMBINATIONS])
+        # A variable may hold others.
+        return (
+            {name: filled(v, each) if isinstance(v, str) else v for name, v in each.items()}
+            for each in chosen
+        )
 
     def _prompts(self) -> Iterator[Document]:
         for each in items(inner(self._config, "prompts")):
@@ -202,56 +221,21 @@ class Promptfoo:
                 ".md",
                 ".j2",
             ):
+                what = f"the prompt is copied, so no gate sees a later change to `{file.name}`"
+                hint = "write `{input}` in that file, and name it as the Agent's `prompts.user`"
+                self._carrier.leave(each.place, what, hint)
                 parts = re.split(r"(?m)^---\s*$", file.read_text("utf-8-sig", "replace"))
                 yield from (Document(part.strip(), each.place) for part in parts if part.strip())
             elif file:
                 self._carrier.leave(each.place, "only a prompt that is plain text is carried over")
-
-    def _agents(self, templates: list[str]) -> Iterator[tuple[str, Written | None]]:
-        """The id of each, and its model."""
-        taken = [*self._carrier.drafts.plan.targets]
-        for each in items(inner(self._config, "providers")):
-            written = mapping(each.value)
-            vendor, _, rest = (name := text(written.get("id") or each.value)).partition(":")
-            rest = re.sub("^(chat|messages|completion|responses):", "", rest)
-            vendor = {"togetherai": "together"}.get(vendor, vendor)
-            if vendor not in PRESETS or not rest:
-                hint = "declare it as an Agent with the python or the command adapter"
-                self._carrier.leave(each.place, f"the provider `{name}` is not carried over", hint)
-                continue
-            config = mapping(written.get("config"))
-            keys = {
-                "temperature": "temperature",
-                "max_tokens": "max_tokens",
-                "apiBaseUrl": "base_url",
-                "apiKeyEnvar": "api_key_env",
-            }
-            self._carrier.leave_others(each, ("id", "label", "config"))
-            self._carrier.leave_others(inner(each, "config"), keys)
-            model = said(
-                {
-                    "name": rest,
-                    "provider": vendor,
-                    **{new: config.get(old) for old, new in keys.items()},
-                }
-            )
-            taken.append(id := as_id(text(written.get("label")) or rest, taken))
-            users = [{"user": {"text": template}} for template in templates]
-            variants = {f"prompt-{n}": prompts for n, prompts in enumerate(users[1:], 2)}
-            agent = {"kind": "Agent", "id": id, "adapter": "provider", "model": model}
-            self._carrier.add(
-                "agents", {**agent, "prompts": next(iter(users), None), "prompt_variants": variants}
-            )
-            yield id, model
 
     def _case(self, test: Document, variables: Mapping[str, object]) -> Written | None:
         self._carrier.leave_others(test, ("description", "vars", "assert", "metadata"))
         every = [*items(inner(self._default, "assert")), *items(inner(test, "assert"))]
         found = [check for each in every for check in self._assertion(each, variables)]
         if not found:
-            self._carrier.leave(
-                test.place, "this test is left out: none of its assertions is carried over"
-            )
+            what = "this test is left out: none of its assertions is carried over"
+            self._carrier.leave(test.place, what, _SEE_OTHERS)
             return None
         rubric = [check["rubric"] for check in found if "rubric" in check]
         checks = [check for check in found if "rubric" not in check]
@@ -273,27 +257,20 @@ class Promptfoo:
         if kind == "javascript" and (plain := _IN_JAVASCRIPT.fullmatch(text(value).strip())):
             kind, value = "contains" if plain[1] == "includes" else "starts-with", plain[3]
         texts = [each for each in as_list(value) if isinstance(each, str)]
-        has_filters = any(_TEMPLATE.search(_VARIABLE.sub("", each)) for each in texts)
         if texts and len(texts) == len(as_list(value)):
-            filled = [_filled(each, variables) for each in texts]
-            value = filled if isinstance(value, list) else filled[0]
+            is_whole = not any(is_unfilled(each, variables) for each in texts)
+            texts = [filled(each, variables) for each in texts]
+            value = texts if isinstance(value, list) else texts[0]
+        else:
+            is_whole = not mentioned(value)
         # A transform would change what is checked.
         is_plain = "transform" not in mapping(each.value) and not text(value).startswith("file://")
-        if not (checks := checks_for(kind, value) if is_plain and not has_filters else []):
-            hint = "write a scorer of your own, or a `rubric`"
+        if not (checks := checks_for(kind, value) if is_plain and is_whole else []):
+            hint = "see that its value is sound; or write a scorer of your own, or a `rubric`"
+            hint = hint if is_whole else "it has a filter, or a variable with no value"
             self._carrier.leave(
                 each.place, f"the assertion `{kind or ref}` is not carried over", hint
             )
         else:
             self._carrier.leave_others(each, ("type", "value", "metric"))
         return checks
-
-
-def _filled(template: str, variables: Mapping[str, object]) -> str:
-    def value(found: re.Match[str]) -> str:
-        given = variables.get(found[1], found[0])
-        return (
-            json.dumps(given, ensure_ascii=False) if isinstance(given, dict | list) else text(given)
-        )
-
-    return _VARIABLE.sub(value, template)

@@ -31,7 +31,7 @@ def survey_lines(found: Survey) -> Iterator[Text]:
 def generated_lines(found: Generated) -> Iterator[Text]:
     tags = Counter(str(tag) for case in found.cases for tag in as_list(case.get("tags")))
     kinds = ", ".join(f"{count:,} {tag}" for tag, count in tags.items())
-    yield line(counted(len(found.cases), "new case"), f" ({kinds})" if kinds else "")
+    yield line(counted(len(found.cases), "new case"), f" (by tag: {kinds})" if kinds else "")
     for text, why in found.left_out[:_MOST]:
         yield line("  ", word("warning"), f": left out `{excerpt(text, 80)}`: {why}")
     for why, count in Counter(found.failures).items():

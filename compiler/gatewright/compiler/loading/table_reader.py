@@ -91,12 +91,7 @@ def read_table(
     separator, header = found
     names = [column_name(cell) for cell in header.cells]
     table = _Table(source, separator, header, names, keys, problems)
-    for index, name in enumerate(names):
-        if name and name in names[:index]:
-            where = table.cell_location(header, index)
-            problems.error(Code.DUPLICATE_KEY, where, f"two columns are `{name}`", "rename one")
-    rows = (row for row in _rows(source, separator, strict=True) if row.line > header.line)
-    documents = [table.document(row) for row in rows if row.cells != header.cells]
+    documents = [table.document(row) for row in table.rows()]
     readable = [document for document in documents if document]
     return readable if readable or not documents else None
 
@@ -109,6 +104,17 @@ class _Table:
     names: list[str]
     keys: Mapping[str, str]
     problems: Problems
+
+    def rows(self) -> list[_Row]:
+        """Those below the header, less its repeats. Reports columns that share a name."""
+        for index, name in enumerate(self.names):
+            if name and name in self.names[:index]:
+                where, message = self.cell_location(self.header, index), f"two columns are `{name}`"
+                self.problems.error(Code.DUPLICATE_KEY, where, message, "rename one")
+        rows = _rows(self.source, self.separator, strict=True)
+        return [
+            row for row in rows if row.line > self.header.line and row.cells != self.header.cells
+        ]
 
     def document(self, row: _Row) -> Document | None:
         if not row.cells:
@@ -171,7 +177,8 @@ def plain_table(source: Source, column: str, problems: Problems) -> Iterator[Doc
         problems.error(Code.BAD_HEADER, source.location(0), message, hint)
         return
     separator, header = found
-    for row in (each for each in _rows(source, separator, strict=True) if each.line > header.line):
+    names = [column_name(cell) for cell in header.cells]
+    for row in _Table(source, separator, header, names, {}, problems).rows():
         place = Place(source.locator({(): (None, (row.line, 0, row.line + 1, 0))}))
         if not row.cells or any(map(str.strip, row.cells[len(header.cells) :])):
             problems.error(Code.BAD_ROW, place, "this row does not fit the header", _QUOTING)

@@ -1,8 +1,9 @@
 """Find secrets written into a manifest, and names that no secret can have."""
 
 import re
+from collections.abc import Iterator, Mapping
 
-from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.problems import KeyPath, Place, Problems
 from gatewright.spec.base import as_text
 from gatewright.spec.diagnostics import Code
 from gatewright.spec.secrets import may_name_a_secret, names_a_secret, secrets_in
@@ -22,31 +23,38 @@ def check_secret_name(name: str, place: Place, problems: Problems) -> None:
         problems.error(Code.BAD_VALUE, place, message, "choose another name")
 
 
-def find_literal_secrets(manifest: dict[str, object], place: Place, problems: Problems) -> None:
+def find_literal_secrets(manifest: Mapping[str, object], place: Place, problems: Problems) -> None:
+    for path, secret in literal_secrets(manifest):
+        problems.hide(secret)
+        hint = (
+            "keep it in a variable and give the name under `api_key_env` or `secrets`; "
+            "if it was ever pushed, revoke it"
+        )
+        at = place.at(path)
+        problems.error(Code.LITERAL_SECRET, at, "a secret is written in the manifest", hint)
+        problems.explain(at)
+
+
+def literal_secrets(manifest: Mapping[str, object]) -> Iterator[tuple[KeyPath, str]]:
     for key, value in manifest.items():
         if key not in _DATA_KEYS:
-            _search(key, value, place / key, key not in _NAMES_OF_THINGS, problems)
+            yield from _search(key, value, (key,), key not in _NAMES_OF_THINGS)
 
 
-def _search(name: str, value: object, place: Place, by_name: bool, problems: Problems) -> None:
+def _search(
+    name: str, value: object, path: KeyPath, by_name: bool
+) -> Iterator[tuple[KeyPath, str]]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            _search(key, inner, place / key, by_name, problems)
+            yield from _search(key, inner, (*path, key), by_name)
     elif isinstance(value, list):
         for index, inner in enumerate(value):
             # In a command, a value follows the flag that names it.
             before = value[index - 1] if index and name == "command" else None
             is_value = isinstance(before, str) and before.startswith("--") and "=" not in before
-            _search(str(before) if is_value else name, inner, place / index, by_name, problems)
+            yield from _search(str(before) if is_value else name, inner, (*path, index), by_name)
     elif not isinstance(value, bool) and isinstance(text := as_text(value), str):
-        for secret in _secrets(name, text, by_name):
-            problems.hide(secret)
-            hint = (
-                "keep it in a variable and give the name under `api_key_env` or `secrets`; "
-                "if it was ever pushed, revoke it"
-            )
-            problems.error(Code.LITERAL_SECRET, place, "a secret is written in the manifest", hint)
-            problems.explain(place)
+        yield from ((path, secret) for secret in _secrets(name, text, by_name))
 
 
 def _secrets(name: str, text: str, by_name: bool) -> list[str]:

@@ -1,6 +1,11 @@
 """Turn promptfoo's assertions into checks of the same meaning."""
 
+import csv
+import json
 import re
+
+import regex
+from jsonschema import Draft202012Validator, SchemaError
 
 from gatewright.authoring.drafts import Written
 from gatewright.importing.carrying import (
@@ -34,21 +39,38 @@ def in_a_cell(cell: str) -> Written:
 
 
 def checks_for(kind: str, value: object) -> list[Written]:
+    """None for an assertion that has no like, or whose pattern or schema is broken."""
+    try:
+        checks = _checks(kind, value)
+        for check in checks:
+            regex.compile(text(check.get("regex")))
+            Draft202012Validator.check_schema(mapping(check.get("json_schema")))
+    except (regex.error, SchemaError, csv.Error, ValueError, RecursionError, OverflowError):
+        return []
+    return checks
+
+
+def _checks(kind: str, value: object) -> list[Written]:
     """promptfoo matches plain substrings, which here takes a pattern."""
     is_negated, kind = kind.startswith("not-"), kind.removeprefix("not-")
     if kind in _RUBRICS and isinstance(value, str):
         return [{"rubric": {"not": criterion(value)} if is_negated else criterion(value)}]
-    if kind == "factuality" and not is_negated:
+    if kind == "factuality" and value and not is_negated:
         return [{"rubric": criterion(f"The answer agrees in its facts with: {value}")}]
     if kind == "is-json" and not is_negated:
-        return [{"json_schema": mapping(value) or _ANY_JSON}]
+        schema = json.loads(value) if value and isinstance(value, str) else value or _ANY_JSON
+        return [{"json_schema": schema}] if isinstance(schema, dict) else []
+    if kind == "equals" and isinstance(value, list):
+        return [] if is_negated else [{"json_schema": {"const": value}}]
     if kind == "equals" and not is_negated:
         return (
             [{"equals": value if isinstance(value, dict) else text(value)}] if text(value) else []
         )
+    if any(isinstance(each, dict | list) for each in as_list(value)):
+        return []
     texts = [text(each) for each in as_list(value)]
     if kind.endswith(("-any", "-all")) and isinstance(value, str):
-        texts = [each.strip() for each in value.split(",")]
+        texts = [each.strip() for each in next(csv.reader([value], skipinitialspace=True), [])]
     escaped = [re.escape(each).replace("\\ ", " ") for each in texts if each]
     patterns = {
         **dict.fromkeys(("contains", "contains-any"), ["|".join(escaped)]),
