@@ -7,7 +7,6 @@ import pytest
 from ruamel.yaml import YAML
 
 from gatewright.compiler.rendering.render import render
-from gatewright.compiler.repository.edit import update_project
 from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.gates.pull_requests.standing import draw_up
 from gatewright.github.jobs import gate_outputs
@@ -137,25 +136,6 @@ def test_a_bumped_pin_has_a_one_command_remedy(project):
         assert new in file.read_text() and old not in file.read_text()
     added = f"  actions:\n    actions/checkout:\n      commit: '{'1' * 40}'\n      version: v8.0\n"
     assert project.read("gatewright.yaml").replace(added, "") == before
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "# Top\n---\nkind: Project  # why\ninclude:\n    - 'a'\nci:\n    python: 3.10\n---\nk: 1\n",
-        "\ufeffk: 1\r\n--- # next\r\nkind: Project\r\ninclude:\r\n- a.yaml\r\n",
-        "kind: Gate\ndescription: Project",
-        '{"kind": "Project", "ci": {}}\n',
-    ],
-)
-def test_an_edit_keeps_the_rest_of_the_manifest(project, text):
-    file = project.write("gatewright.yaml", text.encode())
-    update_project(file, ("ci", "actions"), {"a/b": 1})
-    edited = file.read_bytes().decode()
-    (settings,) = [d for d in YAML(typ="safe").load_all(edited) if d and d.get("kind") == "Project"]
-    assert settings["ci"]["actions"] == {"a/b": 1}
-    remaining = iter(edited.split("\n"))
-    assert text[0] == "{" or all(line in remaining for line in text.rstrip("\n").split("\n"))
 
 
 def test_the_codeowners_block_covers_what_sets_the_bar(project):

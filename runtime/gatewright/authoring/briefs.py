@@ -82,7 +82,7 @@ def require_whole(plan: Plan, brief: Declared[BriefManifest]) -> None:
 
 def finalize(plan: Plan, brief: Declared[BriefManifest]) -> None:
     require_whole(plan, brief)
-    edit_manifest(brief.file, "Brief", brief.manifest.id, lambda each: each.update(status="final"))
+    edit_manifest(brief.file, "Brief", brief.manifest.id, [(("status",), "final")])
 
 
 def guidance(brief: BriefManifest) -> Sequence[str]:

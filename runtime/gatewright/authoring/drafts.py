@@ -10,7 +10,7 @@ from pathlib import Path
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.rendering.origin import running_source
 from gatewright.compiler.rendering.scaffold import project_text
-from gatewright.compiler.repository.edit import Editable, as_yaml, edit_manifest
+from gatewright.compiler.repository.edit import END, as_yaml, edit_manifest
 from gatewright.compiler.repository.files import require_inside, write_new
 from gatewright.compiler.repository.paths import ROOT_MANIFEST, relative_path
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
@@ -83,12 +83,7 @@ class Drafts:
             file for each in patterns if not each.startswith("..") for file in plan.root.glob(each)
         }
         names = [self.path(f) for f in self._manifests if included.isdisjoint([f, *f.parents])]
-
-        def include(project: Editable) -> None:
-            project.setdefault("include", []).extend(names)
-            if self.env_files:
-                project.setdefault("env_files", []).extend(self.env_files)
-
-        if names:
-            edit_manifest(top, "Project", None, include)
+        lists = {"include": names, "env_files": self.env_files}
+        if edits := [((key, END), name) for key, added in lists.items() for name in added]:
+            edit_manifest(top, "Project", None, edits)
         return written

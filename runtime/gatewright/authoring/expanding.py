@@ -16,6 +16,7 @@ from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.scorers.words import fold
 from gatewright.runtime.traces.shelf import read_traces
+from gatewright.spec.base import as_list
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.gate import Mode
 
@@ -31,14 +32,21 @@ def expand(
     drafted += _from_failures(plan, run, mode, result) if run else []
     drafted += _from_traces(plan, id, traces, result) if traces else []
     # With those that a reviewer has rejected, which must not come back.
-    asked = {(str(row.get("input")), bool(row.get("turns"))) for row in written_rows(plan, id)}
-    asked |= {(str(case.input), len(case.turns) > 1) for case in eval.cases}
+    asked = {_asked(row.get("turns"), row.get("input")) for row in written_rows(plan, id)}
+    asked |= {_asked(case.turns, case.input) for case in eval.cases}
     for case in drafted:
-        if (key := (str(case["input"]), bool(case.get("turns")))) not in asked:
+        if (key := _asked(case.get("turns"), case["input"])) not in asked:
             asked.add(key)
             taken = [*eval.by_id, *(str(each["id"]) for each in result.cases)]
             result.cases.append(case | {"id": as_id(str(case["id"]), taken)})
     return result, _append(plan, id, result.cases) if result.cases else None
+
+
+def _asked(turns: object, input: object) -> tuple[str, ...]:
+    """The input may also be written as the last turn."""
+    history = [str(turn.get("content")) for turn in as_list(turns) if isinstance(turn, dict)]
+    is_last = input is None or history[-1:] == [str(input)]
+    return (*history,) if is_last else (*history, str(input))
 
 
 def _from_brief(plan: Plan, id: str) -> list[Written]:
@@ -115,7 +123,5 @@ def _append(plan: Plan, id: str, cases: Sequence[Written]) -> Path:
     before = file.read_bytes().rstrip(b"\r\n") + b"\n" if file.exists() else b""
     write_atomically(file, before.lstrip(b"\n") + as_lines(cases).encode())
     name = named or relative_path(file, declared.paths.folder).removeprefix("./")
-    edit_manifest(
-        declared.file, "Eval", id, lambda each: each.update(generated=True, added_cases=name)
-    )
+    edit_manifest(declared.file, "Eval", id, [(("generated",), True), (("added_cases",), name)])
     return file

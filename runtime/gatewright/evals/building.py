@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from gatewright.compiler.loading.load import load_manifests
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.repository.edit import as_yaml, update_project
+from gatewright.compiler.repository.edit import END, as_yaml, edit_manifest
 from gatewright.compiler.repository.files import require_inside, write_atomically
 from gatewright.compiler.repository.paths import ROOT_MANIFEST, find_repository, real_path
 from gatewright.compiler.resolving.dialogues import resolve_dialogue
@@ -46,6 +46,6 @@ def save_eval(root: Path, id: str, case: Mapping[str, object]) -> Path:
     loaded = load_manifests(root, repository, problems)
     problems.finish()
     if file not in loaded.files:
-        included = loaded.project.manifest.include if loaded.project else []
-        update_project(root / ROOT_MANIFEST, (), {"include": [*included, f"evals/{file.name}"]})
+        edits = [(("include", END), f"evals/{file.name}")]
+        edit_manifest(root / ROOT_MANIFEST, "Project", None, edits)
     return file

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from gatewright.compiler.plan import Plan
-from gatewright.compiler.repository.edit import Editable, edit_manifest
+from gatewright.compiler.repository.edit import END, Edit, edit_manifest
 from gatewright.compiler.repository.files import require_inside, write_atomically
 from gatewright.runtime.records.trial import Record
 from gatewright.spec.brief import HumanReview
@@ -53,10 +53,11 @@ def manifest_of(plan: Plan, answer: HumanReview) -> tuple[Path, str, str]:
 
 
 def apply_answer(plan: Plan, answer: HumanReview) -> None:
-    def add(manifest: Editable) -> None:
-        reviews = manifest.setdefault("reviews", [])
-        for earlier in [each for each in reviews if each["checkpoint"] == answer.checkpoint]:
-            reviews.remove(earlier)
-        reviews.append(answer.model_dump(exclude_none=True))
-
-    edit_manifest(*manifest_of(plan, answer), add)
+    file, kind, id = manifest_of(plan, answer)
+    reviews = (plan.brief(id) if kind == "Brief" else plan.declared_eval(id)).manifest.reviews
+    edits: list[Edit] = [(("reviews", END), answer.model_dump(exclude_none=True))]
+    for index, earlier in enumerate(reviews):
+        if earlier.checkpoint == answer.checkpoint:
+            changed = [(key, value) for key, value in answer if value != getattr(earlier, key)]
+            edits = [(("reviews", index, key), value) for key, value in changed]
+    edit_manifest(file, kind, id, edits)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.rendering.outputs import Change
-from gatewright.compiler.repository.edit import update_project
+from gatewright.compiler.repository.edit import edit_manifest
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
 from gatewright.spec.ci import ACTION, COMMIT, VERSION, Pin
 
@@ -25,5 +25,9 @@ def bumped_pins(plan: Plan, changes: Iterable[Change]) -> dict[str, Pin]:
 
 
 def adopt(plan: Plan, pins: dict[str, Pin]) -> None:
-    written = {action: pin.model_dump() for action, pin in pins.items()}
-    update_project(plan.root / ROOT_MANIFEST, ("ci", "actions"), written)
+    edits = [
+        (("ci", "actions", action, key), value)
+        for action, pin in pins.items()
+        for key, value in pin.model_dump().items()
+    ]
+    edit_manifest(plan.root / ROOT_MANIFEST, "Project", None, edits)

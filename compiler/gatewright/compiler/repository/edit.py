@@ -1,73 +1,132 @@
-"""Change a manifest, and keep the comments, order and layout of the rest."""
+"""Change a manifest, and keep the comments, order and layout of the rest.
 
+New text is spliced in at the parser's marks. Loading and dumping the whole document, even in
+ruamel's round-trip mode, would respell values and lose the comments between brackets.
+"""
+
+import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable
 from io import StringIO
 from pathlib import Path
+from textwrap import dedent, indent
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode
 from ruamel.yaml.representer import RoundTripRepresenter
-from ruamel.yaml.util import load_yaml_guess_indent
 
+from gatewright.compiler.loading.source import Source
+from gatewright.compiler.loading.yaml_reader import plain_scalar, read_yaml
+from gatewright.compiler.problems import KeyPath, Problems
 from gatewright.compiler.repository.files import write_atomically
-from gatewright.spec.base import Numeral, WrittenFloat
+from gatewright.spec.base import Numeral, WrittenFloat, as_text
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
-_BETWEEN_DOCUMENTS = re.compile(r"^((?:---|\.\.\.)(?:[ \t]+#.*|[ \t]*)(?:\n|\Z))", re.MULTILINE)
+# As the last step of a path: a new item of that list.
+END = -1
 
+Edit = tuple[KeyPath, object]
 
-# A manifest as the round-trip parser gives it, comments and all.
-Editable = Any
-
-
-def update_project(file: Path, keys: Sequence[str], values: Mapping[str, object]) -> None:
-    """Put `values` in the Project's mapping under `keys`."""
-
-    def change(inner: Editable) -> None:
-        for key in keys:
-            if inner.get(key) is None:
-                inner[key] = {}
-            inner = inner[key]
-        inner.update(values)
-
-    edit_manifest(file, "Project", None, change)
+_PLAIN = re.compile(r"[^\W\d](?:[\w./ -]*\w)?")
 
 
-def edit_manifest(
-    file: Path, kind: str, id: str | None, change: Callable[[Editable], None]
-) -> None:
-    """The file must be valid. A Project, which has no id, is added if there is none."""
+def edit_manifest(file: Path, kind: str, id: str | None, edits: Iterable[Edit]) -> None:
+    """Put each value at its path. A Project, which has no id, is added if there is none."""
+    content, text = file.read_bytes(), file.read_text("utf-8-sig").removesuffix("\n") + "\n"
+    documents = _values(file, text)
+    heads = [(each.get("kind"), as_text(each.get("id"))) for each in documents]
+    if (kind, id) not in heads:
+        text += f"---\nkind: {kind}\n"
+        documents.append({"kind": kind})
+    index = [*heads, (kind, id)].index((kind, id))
+    for path, value in edits:
+        documents[index] = _with(documents[index], path, value)
+        try:
+            nodes = YAML(typ="safe", pure=True).compose_all(text)
+            text = _put(text, [n for n in nodes if isinstance(n, MappingNode)][index], path, value)
+        except YAMLError:
+            text = ""
+        # An alias or a merge key can make one edit change two values.
+        if _values(file, text) != documents:
+            hint = f"write it without an alias, or add by hand: {_inline(_with(None, path, value))}"
+            message = f"cannot change `{path[0]}` of this {kind} and nothing else"
+            raise BadInput(Diagnostic(Code.BAD_VALUE, message, hint, Location(file)))
 
-    def is_it(each: object) -> bool:
-        own = (each.get("kind"), str(each.get("id"))) if isinstance(each, dict) else None
-        return own == (kind, str(id))
-
-    content = file.read_bytes()
-    parts = _BETWEEN_DOCUMENTS.split(file.read_text("utf-8-sig"))
-    likely = (n for n in range(0, len(parts), 2) if kind in parts[n])
-    index = next((n for n in likely if any(map(is_it, YAML().load_all(parts[n])))), None)
-    if index is None:
-        parts += ["---\n" if content.endswith(b"\n") else "\n---\n", f"kind: {kind}\n"]
-        index = len(parts) - 1
-    parts[index] = _updated(parts[index], is_it, change)
-
-    text = "".join(parts).replace("\n", "\r\n" if b"\r\n" in content else "\n")
+    text = text.replace("\n", "\r\n" if b"\r\n" in content else "\n")
     write_atomically(file, text.encode("utf-8-sig" if content.startswith(b"\xef") else "utf-8"))
 
 
-def _updated(text: str, is_it: Callable[[object], bool], change: Callable[[Editable], None]) -> str:
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 4096
-    documents = list(yaml.load_all(text))
-    if len(documents) == 1:
-        _, sequence, offset = load_yaml_guess_indent(text)
-        first = re.search(r"^( +)[^\s#-]", text, re.MULTILINE)
-        mapping = len(first[1]) if first else 2
-        yaml.indent(mapping, (offset or 0) + 2 if sequence else 2, offset or 0)
+def _values(file: Path, text: str) -> list[Any]:
+    return [each.value for each in read_yaml(Source(file, text), Problems()).documents]
 
-    change(next(filter(is_it, documents)))
-    yaml.dump_all(documents, written := StringIO())
-    return written.getvalue()
+
+def _with(holder: Any, path: KeyPath, value: object) -> object:
+    if not path:
+        return value
+    step, rest = path[0], path[1:]
+    if isinstance(step, str):
+        return {**(holder or {}), step: _with((holder or {}).get(step), rest, value)}
+    if step == END:
+        return [*(holder or []), value]
+    return [_with(each, rest, value) if n == step else each for n, each in enumerate(holder)]
+
+
+def _put(text: str, node: Any, path: KeyPath, value: object) -> str:
+    start, end = int(node.start_mark.index), int(node.end_mark.index)
+    if not path or isinstance(node, ScalarNode):
+        written = _inline(_with(None, path, value))
+        return text[:start] + written + text[start + len(text[start:end].rstrip()) :]
+    is_mapping = isinstance(node, MappingNode)
+    inner = {k.value: v for k, v in node.value} if is_mapping else dict(enumerate(node.value))
+    if path[0] in inner and (held := inner[path[0]]).start_mark.index == held.end_mark.index:
+        # A key with no value, which the parser marks at whatever follows.
+        key = next(key for key, each in node.value if each is held)
+        at = text.index(":", key.end_mark.index) + 1
+        return f"{text[:at]} {_inline(_with(None, path[1:], value))}{text[at:]}"
+    if path[0] in inner:
+        return _put(text, inner[path[0]], path[1:], value)
+    entry = _with(None, path, value)
+    if node.flow_style:
+        return _add_in_brackets(text, node, [*inner.values()], _inline(entry)[1:-1])
+    first = (node.value[0][0] if is_mapping else node.value[0]).start_mark
+    dash = text.rfind("-", 0, first.index)
+    column = first.column if is_mapping else dash - text.rfind("\n", 0, dash) - 1
+    return _add_below(text, end - node.end_mark.column, column, entry)
+
+
+def _add_in_brackets(text: str, node: Any, values: list[Any], entry: str) -> str:
+    closing = node.end_mark.index - 1
+    if not values:
+        return text[:closing] + entry + text[closing:]
+    end = values[-1].end_mark.index
+    remark, is_broken, below = text[end:].partition("\n")
+    if "#" not in remark or end + len(remark) > closing:
+        return f"{text[:end]}, {entry}{text[end:]}"
+    # The comment stays with the value that it is about.
+    margin = " " * values[-1].start_mark.column
+    comma = "" if remark.lstrip().startswith(",") else ","
+    return f"{text[:end]}{comma}{remark}{is_broken}{margin}{entry}\n{below}"
+
+
+def _add_below(text: str, next_line: int, column: int, entry: object) -> str:
+    """Above the empty lines and comments that belong to what comes next."""
+    lines = text[:next_line].split("\n")[:-1]
+    while not (last := lines[-1].lstrip()) or (last[0] == "#" and lines[-1].index("#") <= column):
+        next_line -= len(lines.pop()) + 1
+    return text[:next_line] + indent(dedent(as_yaml(entry)), " " * column) + text[next_line:]
+
+
+def _inline(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_inline(k)}: {_inline(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    if isinstance(value, str) and _PLAIN.fullmatch(value) and plain_scalar(value) is value:
+        return value
+    written = json.dumps(value, ensure_ascii=False)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in written)
 
 
 class _Representer(RoundTripRepresenter):
