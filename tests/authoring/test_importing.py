@@ -257,3 +257,83 @@ def test_an_adk_case_with_no_conversation_is_listed(project):
     cases = [{"eval_id": "a", "conversation": [turn]}, {"eval_id": "b", "conversation": []}]
     project.write("set.evalset.json", json.dumps({"eval_cases": cases}))
     assert "it has no conversation" in project("import", "set.evalset.json").err
+
+
+def workbench(project, **files):
+    """What is said of a project with these files. `agents__a` stands for `agents/a.yaml`."""
+    for name, content in files.items():
+        ending = ".jsonl" if name.startswith("evals") else ".yaml"
+        project.write(f".agent-workbench/{name.replace('__', '/')}{ending}", json.dumps(content))
+    return project("import", ".", "--json").json["diagnostics"]
+
+
+def saying(id, word):
+    return {"id": id, "entrypoints": {"command": ["echo", word]}}
+
+
+def test_names_that_give_one_id_are_kept_apart_and_listed(project):
+    flow = {"id": "Shop-Desk", "start_at": "一"}
+    flow["nodes"] = [{"id": "一", "agent_id": "Shop Desk"}, {"id": "二", "agent_id": "店"}]
+    flow["edges"] = [{"from": "一", "to": "二"}]
+    told = workbench(
+        project,
+        agents__a=saying("Shop Desk", "first"),
+        agents__b=saying("店", "second"),
+        workflows__w=flow,
+        evals__返品={"id": "a", "input": "x", "expected": "first"},
+        evals__配送={"id": "b", "input": "x", "expected": "second"},
+    )
+    renamed = {"`Shop Desk` is now `Shop-Desk`", "`Shop-Desk` is now `Shop-Desk-2`"}
+    assert {*renamed, "`配送` is now `unnamed-2`"} <= {each["message"] for each in told}
+    assert project("run", "Shop-Desk", "unnamed", "--json").cases["a"]["passes"] == 1
+    assert project("run", "Shop-Desk-2", "unnamed-2", "--json").cases["b"]["passes"] == 1
+
+
+def test_a_command_loses_its_secrets_and_nothing_else(project):
+    shell = "A_API_KEY=$MINE B_TOKEN='hunter 22' echo --password hunter33 done"
+    agent = {"id": "bot", "entrypoints": {"command": shell}}
+    agent["mcps"] = [{"name": "db", "args": ["--token", "hunter44"]}]
+    told = workbench(project, agents__bot=agent)
+    written = project.read("agents/bot.yaml")
+    assert "A_API_KEY=$MINE B_TOKEN='$SECRET' echo --password $SECRET done" in written
+    assert "hunter" not in written + json.dumps(told)
+    assert {each["file"] for each in told} == {".agent-workbench/agents/bot.yaml"}
+
+
+def test_a_model_is_told_of_its_tools_as_it_was_there(project, server):
+    tool = {"name": "price", "description": "Prices.", "parameters": {"type": "object"}}
+    agent = {"id": "bot", "adapter": "provider", "model": "m", "instructions": "Help."}
+    agent |= {"entrypoints": {"provider": {"base_url": server.url}}, "metadata": {"team": "a"}}
+    case = {"id": "a", "input": "x", "expected": "y"}
+    told = workbench(project, agents__bot=agent | {"tools": [tool]}, evals__e=case)
+    assert "`metadata` is not carried over" in [each["message"] for each in told]
+    project("run", "bot", "e")
+    assert server.requests[0]["tools"][0]["function"] == tool
+
+
+def test_pydantic_evaluators_keep_their_meaning_or_are_listed(project):
+    def case(name, said, expected, evaluator):
+        return {
+            "name": name,
+            "inputs": said,
+            "expected_output": expected,
+            "evaluators": [evaluator],
+        }
+
+    cases = [
+        case("item", '["cat"]', ["cat"], {"Contains": "cat"}),
+        case("part", '["cattle"]', ["cat"], {"Contains": "cat"}),
+        case("key", '{"cat": 1}', {"cat": 2}, {"Contains": "cat"}),
+        case("value", '{"a": "cat"}', {"cat": 2}, {"Contains": "cat"}),
+        case("empty", " ", "", "EqualsExpected"),
+        case("talks", "hi", "", "EqualsExpected"),
+        case("null", "hi", "hi", {"Equals": None}),
+    ]
+    project.write("set.json", json.dumps({"cases": cases}))
+    told = project("import", "set.json").err
+    assert "`Equals` is not carried over" in told and "no evaluator is left" in told
+    project.write("echo.py", "answer = str")
+    agent = "---\nkind: Agent\nid: echo\nadapter: python\nentrypoint: echo:answer\n"
+    project.write("gatewright.yaml", project.read("gatewright.yaml") + agent)
+    found = project("run", "echo", "set", "--json").cases
+    assert {id for id, each in found.items() if each["passes"]} == {"item", "key", "empty", "null"}

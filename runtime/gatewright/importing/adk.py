@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from gatewright.authoring.drafts import Written, said
+from gatewright.authoring.drafts import Written, as_id, said
 from gatewright.compiler.loading.source import Document
 from gatewright.importing.carrying import (
     Carrier,
@@ -57,7 +57,8 @@ def import_adk(carrier: Carrier, name: str, eval_set: Document) -> None:
                 {"role": "user", "content": asked},
                 {"role": "assistant", "content": reference},
             ]
-    id = text(_get(top, "eval_set_id")) or name
+    own = text(_get(top, "eval_set_id"))
+    id = carrier.new_id("eval", own, eval_set.place) if own else as_id(name)
     carrier.add_eval(
         id, cases, eval_set.place, trajectory={"match": "exact"}, description=top.get("description")
     )

@@ -53,10 +53,9 @@ def criterion(value: object) -> str:
 @dataclass
 class Carrier:
     drafts: Drafts
-    # What the user asked to import.
-    origin: Path
     problems: Problems = field(default_factory=Problems)
     counts: dict[str, int] = field(default_factory=dict)
+    _taken: dict[str, list[str]] = field(default_factory=dict)
 
     def read(self, file: Path, named_at: Place | None = None) -> Document | None:
         source = read_source(file, named_at or Location(file), self.problems)
@@ -78,32 +77,42 @@ class Carrier:
         for key in said(mapping(document.value)).keys() - {*carried}:
             self.leave((document.place / key).key_location, f"`{key}` is not carried over")
 
-    def add(self, folder: str, *manifests: Written) -> None:
+    def new_id(self, kind: str, name: str, where: Place | None = None) -> str:
+        """One that nothing else of this kind was given. With `where`, a change is listed."""
+        taken = self._taken.setdefault(kind, [])
+        taken.append(id := as_id(name, taken))
+        if where and name and id != name:
+            hint = "an id is unique, and has up to 60 ASCII letters, digits, `.`, `_` and `-`"
+            self.leave(where, f"`{name}` is now `{id}`", hint)
+        return id
+
+    def add(self, folder: str, where: Place, *manifests: Written) -> None:
         for each in manifests:
             kind = str(each["kind"]).lower()
             self.counts[kind] = self.counts.get(kind, 0) + 1
-        self.drafts.add(f"{folder}/{manifests[0]['id']}.yaml", *map(self._unsecret, manifests))
+        kept = (self._unsecret(each, where) for each in manifests)
+        self.drafts.add(f"{folder}/{manifests[0]['id']}.yaml", *kept)
 
-    def _unsecret(self, manifest: Written) -> Written:
+    def _unsecret(self, manifest: Written, where: Place) -> Written:
         kept: Any = deepcopy(manifest)
         for path, secret in [*literal_secrets(kept)]:
             holder = reduce(getitem, path[:-1], kept)
             holder[path[-1]] = text(holder[path[-1]]).replace(secret, _PLACEHOLDER)
             self.problems.hide(secret)
             what = f"a secret in `{path[0]}` of `{manifest['id']}` is written as `{_PLACEHOLDER}`"
-            self.leave(Location(self.origin), what, "keep it in a variable, named under `secrets`")
+            self.leave(where, what, "keep it in a variable, named under `secrets`")
         return said(kept)
 
     def add_eval(
-        self, name: str, cases: list[Written], where: Place, *more: Written, **keys: object
-    ) -> str | None:
-        """Gives its id. A rubric gets a judge, or it would pass any answer."""
-        plan, id = self.drafts.plan, as_id(name)
+        self, id: str, cases: list[Written], where: Place, *more: Written, **keys: object
+    ) -> None:
+        """A rubric gets a judge, or it would pass any answer."""
+        plan = self.drafts.plan
         if not cases:
             self.problems.error(
                 Code.EMPTY_EVAL, where, "no case can be carried over", "see the warnings"
             )
-            return None
+            return
         has_judge = plan.manifests.project and plan.manifests.project.manifest.judge
         needs_judge = any("rubric" in case for case in cases)
         if needs_judge and not (has_judge or "workbench" in keys):
@@ -116,8 +125,7 @@ class Carrier:
         keys.pop("grader", None)
         self.drafts.files[plan.root / "evals" / f"{id}.jsonl"] = as_lines(cases)
         self.counts["case"] = self.counts.get("case", 0) + len(cases)
-        self.add("evals", {"kind": "Eval", "id": id, "cases": f"{id}.jsonl", **keys}, *more)
-        return id
+        self.add("evals", where, {"kind": "Eval", "id": id, "cases": f"{id}.jsonl", **keys}, *more)
 
 
 class Ids:

@@ -21,7 +21,7 @@ _KNOWN = "from Agent Workbench, promptfoo, pydantic-evals or ADK"
 def carry_over(plan: Plan, path: Path) -> Carrier:
     """Nothing is written yet."""
     path = path.resolve()
-    carrier = Carrier(Drafts(plan, if_taken=_IF_TAKEN), path)
+    carrier = Carrier(Drafts(plan, if_taken=_IF_TAKEN))
     home = next((each for each in (path, *path.parents[:2]) if (each / FOLDER).is_dir()), None)
     if home and (path == home or FOLDER in path.parts):
         if not home.is_relative_to(plan.repository):

@@ -62,7 +62,7 @@ class Promptfoo:
         gates: list[Written] = [
             {
                 "kind": "Gate",
-                "id": as_id(f"{name}-{id}" if agents[1:] else name),
+                "id": carrier.new_id("gate", f"{name}-{id}" if agents[1:] else name),
                 "target": id,
                 "eval": as_id(name),
             }
@@ -70,7 +70,12 @@ class Promptfoo:
         ]
         grader = next((model for _, model in agents), None)
         carrier.add_eval(
-            name, cases, config.place, *gates, description=top.get("description"), grader=grader
+            as_id(name),
+            cases,
+            config.place,
+            *gates,
+            description=top.get("description"),
+            grader=grader,
         )
 
     def _named_file(self, written: Document) -> Path | None:

@@ -42,7 +42,9 @@ def add_agents(
         variants = {f"prompt-{n}": prompts for n, prompts in enumerate(users[1:], 2)}
         agent = {"kind": "Agent", "id": id, "adapter": "provider", "model": model}
         carrier.add(
-            "agents", {**agent, "prompts": next(iter(users), None), "prompt_variants": variants}
+            "agents",
+            each.place,
+            {**agent, "prompts": next(iter(users), None), "prompt_variants": variants},
         )
         yield id, model
 

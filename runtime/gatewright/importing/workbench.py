@@ -1,9 +1,10 @@
 """Import an Agent Workbench project. Its agents and scorer files stay as they are."""
 
+import glob
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gatewright.authoring.drafts import Written, as_id, said
+from gatewright.authoring.drafts import Written, said
 from gatewright.compiler.loading.json_reader import read_json_values
 from gatewright.compiler.loading.source import Document, read_source
 from gatewright.importing.carrying import Carrier, criterion, inner, items, mapping, text
@@ -35,15 +36,14 @@ class Workbench:
             carrier.drafts.env_files += [self._path(file) for file in names]
         agents: dict[str, Written] = {}
         for document in self._documents("agents/*.y*ml"):
-            if (agent := self._agents.agent(document)) and agents.setdefault(
-                str(agent["id"]), agent
-            ) is not agent:
-                carrier.leave(document.place / "id", "this agent is left out: another has its id")
-        workloads = [
-            w for each in self._documents("workflows/*.*") if (w := import_workflow(carrier, each))
-        ]
-        for each in (*agents.values(), *(workload for workload, _ in workloads)):
-            carrier.add("agents", each)
+            if agent := self._agents.agent(document):
+                agents[str(agent["id"])] = agent
+                carrier.add("agents", document.place, agent)
+        workloads = []
+        for document in self._documents("workflows/*.*"):
+            if workload := import_workflow(carrier, document, self._agents.ids):
+                workloads.append(workload)
+                carrier.add("agents", document.place, workload[0])
         # An agent that is only a step of a workflow cannot answer a case alone.
         members = {id for _, ids in workloads for id in ids}
         targets = {
@@ -52,9 +52,10 @@ class Workbench:
             if id not in members or a.get("tools") or a.get("prompts")
         }
         targets |= {str(workload["id"]): workload for workload, _ in workloads}
-        briefs = {text(mapping(b.value).get("id")): b for b in self._documents("briefs/*.y*ml")}
-        for brief in briefs.values():
-            self._brief(brief, agents)
+        briefs = {}
+        for brief in self._documents("briefs/*.y*ml"):
+            briefs[text(mapping(brief.value).get("id"))] = brief
+            self._brief(brief)
         for file in sorted((self._own / "evals").glob("*.jsonl")):
             self._eval(
                 file, targets, briefs, mapping(inner(config, "gates").value) if config else {}
@@ -63,17 +64,18 @@ class Workbench:
     def _documents(self, pattern: str) -> Iterator[Document]:
         return filter(None, map(self._carrier.read, sorted(self._own.glob(pattern))))
 
-    def _brief(self, brief: Document, agents: Mapping[str, Written]) -> None:
+    def _brief(self, brief: Document) -> None:
         written = mapping(brief.value)
-        if (target := as_id(text(written.get("agent_id")))) not in agents:
+        if not (target := self._agents.ids.get(text(written.get("agent_id")))):
             self._carrier.leave(brief.place, "this brief is left out: it names no agent here")
             return
         lists = {"desired_behaviors": "desired", "worse_signals": "worse_signals"}
         self._carrier.leave_others(brief, ("id", "agent_id", "goal", *lists))
-        manifest: Written = {"kind": "Brief", "id": as_id(text(written.get("id")) or target)}
+        id = self._carrier.new_id("brief", text(written.get("id")) or target, brief.place / "id")
+        manifest: Written = {"kind": "Brief", "id": id}
         manifest |= {"target": target, "goal": text(written.get("goal"))}
         manifest |= {new: [*map(text, as_list(written.get(old)))] for old, new in lists.items()}
-        self._carrier.add("briefs", manifest)
+        self._carrier.add("briefs", brief.place, manifest)
 
     def _eval(
         self,
@@ -86,7 +88,8 @@ class Workbench:
         source = read_source(file, None, carrier.problems)
         rows = [*filter(None, read_json_values(source, carrier.problems))] if source else []
         suite, splits = (
-            next(self._documents(f"evals/{name}.{part}.y*ml"), None) for part in ("suite", "splits")
+            next(self._documents(f"evals/{glob.escape(name)}.{part}.y*ml"), None)
+            for part in ("suite", "splits")
         )
         about, named = (mapping(each and each.value) for each in (suite, splits))
         if suite:
@@ -125,15 +128,14 @@ class Workbench:
                 "add one if you need more",
             )
         brief = briefs.get(text(about.get("brief_id")))
-        own = mapping(brief and brief.value)
-        linked = {
-            key: each for key, each in targets.items() if key == own.get("agent_id")
-        } or targets
+        own = self._agents.ids.get(text(mapping(brief and brief.value).get("agent_id")))
+        linked = {key: each for key, each in targets.items() if key == own} or targets
         tags = {text(tag) for case in cases for tag in as_list(case.get("tags"))}
-        gates = [self._gate(as_id(name), id, target, rules, tags) for id, target in linked.items()]
         where = rows[0].place if rows else carrier.top_of(file)
+        eval = carrier.new_id("eval", name, where)
+        gates = [self._gate(eval, id, target, rules, tags) for id, target in linked.items()]
         carrier.add_eval(
-            name,
+            eval,
             cases,
             where,
             *gates,
@@ -181,7 +183,7 @@ class Workbench:
         ]
         return {
             "kind": "Gate",
-            "id": as_id(f"{eval}-{id}"),
+            "id": self._carrier.new_id("gate", f"{eval}-{id}"),
             "target": id,
             "eval": eval,
             "deterministic": not spread and target.get("adapter") != "provider" or None,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from gatewright.authoring.drafts import Written, as_id, said
+from gatewright.authoring.drafts import Written, said
 from gatewright.compiler.loading.source import Document
 from gatewright.importing.carrying import Carrier, inner, items, mapping, text
 from gatewright.spec.base import as_list
@@ -20,6 +20,8 @@ _TIMEOUT = 300
 class AgentReader:
     def __init__(self, carrier: Carrier, home: Path) -> None:
         self._carrier, self._home, self._path = carrier, home, carrier.drafts.path
+        # By its id there, the id here of each agent that was read.
+        self.ids: dict[str, str] = {}
 
     def agent(self, agent: Document) -> Written | None:
         carrier, written = self._carrier, mapping(agent.value)
@@ -35,26 +37,20 @@ class AgentReader:
         if how is None or not written.get("id"):
             carrier.leave(entry.place, "this agent is left out: it has no id, or no entry point")
             return None
+        if (name := text(written["id"])) in self.ids:
+            carrier.leave(agent.place / "id", "this agent is left out: another has its id")
+            return None
+        self.ids[name] = carrier.new_id("target", name, agent.place / "id")
         given = inner(inner(agent, "runtime"), "env")
         env = mapping(self._without_secrets(given))
         needed = [*map(text, as_list(written.get("required_env")))]
         secrets = {*filter(may_name_a_secret, needed), *(mapping(given.value).keys() - env.keys())}
-        surfaces = {
-            key: [
-                name if on else {"name": name, "enabled": False}
-                for each in as_list(written.get(key))
-                for name, on in [
-                    (text(mapping(each).get("name") or each), mapping(each).get("enabled", True))
-                ]
-            ]
-            for key in _SURFACES
-        }
         return {
             "kind": "Agent",
-            "id": as_id(text(written["id"])),
+            "id": self.ids[name],
             "adapter": adapter,
             "prompts": {k: self._prompt(v) for k, v in mapping(written.get("prompts")).items()},
-            **surfaces,
+            **{key: [*map(self._surface, items(inner(agent, key)))] for key in _SURFACES},
             "files": [*self._files(agent)],
             "env": env,
             # Only secrets are hidden, and handed to the workflow.
@@ -62,6 +58,11 @@ class AgentReader:
             "required_env": [name for name in needed if name not in secrets],
             **how,
         }
+
+    def _surface(self, surface: Document) -> object:
+        written = mapping(surface.value)
+        name = text(written.get("name") or surface.value)
+        return name if written.get("enabled", True) else {"name": name, "enabled": False}
 
     def file(self, written: object) -> Path | None:
         name = text(written)
@@ -176,6 +177,10 @@ class AgentReader:
             self._carrier.leave(
                 agent.place / "instructions", "`instructions` are not sent", "join them to `system`"
             )
+        for each in (each for key in _SURFACES[1:] for each in items(inner(agent, key))):
+            self._carrier.leave_others(each, ("name", "enabled"))
+        if written.get("metadata"):
+            self._carrier.leave(agent.place / "metadata", "`metadata` is not carried over")
         user = text(keys.get("user_prompt_template"))
         own = {
             "system": self._prompt(system) if system else told and {"text": told},
@@ -184,5 +189,13 @@ class AgentReader:
         return {
             "model": said(settings),
             "prompts": said(own),
+            "tools": [*map(self._tool, items(inner(agent, "tools")))],
             "timeout_seconds": keys.get("timeout_seconds"),
         }
+
+    def _tool(self, tool: Document) -> object:
+        """As the model is told of it."""
+        self._carrier.leave_others(tool, ("name", "enabled", "description", "parameters"))
+        told = said({key: mapping(tool.value).get(key) for key in ("description", "parameters")})
+        named = self._surface(tool)
+        return {**(mapping(named) or {"name": named}), **told} if told else named

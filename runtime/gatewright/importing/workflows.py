@@ -1,6 +1,7 @@
 """Turn a workflow of Agent Workbench into a Workload."""
 
 import re
+from collections.abc import Mapping
 
 from gatewright.authoring.drafts import Written, as_id, said
 from gatewright.compiler.loading.source import Document
@@ -21,12 +22,19 @@ _NODE_KEYS = ["id", "node_type", "agent_id", "chain_agent_ids", "handoff_templat
 _NODE_KEYS += ["chain_handoff_template", "routing_mode", "join_mode"]
 
 
-def import_workflow(carrier: Carrier, workflow: Document) -> tuple[Written, set[str]] | None:
+def import_workflow(
+    carrier: Carrier, workflow: Document, agents: Mapping[str, str]
+) -> tuple[Written, set[str]] | None:
     """And the ids of its agents."""
     written, edges = mapping(workflow.value), list[Written]()
     carrier.leave_others(
         workflow, ("id", "start_at", "max_steps_per_case", "nodes", "edges", "description")
     )
+    # Here `end` is where every workload ends.
+    ids: dict[str, str] = {}
+    for each in items(inner(workflow, "nodes")):
+        name = text(mapping(each.value).get("id"))
+        ids[name] = as_id(name, ["end", *ids.values()])
     for each in items(inner(workflow, "edges")):
         edge = mapping(each.value)
         carrier.leave_others(each, ("from", "to", "when", "label", "default"))
@@ -37,7 +45,7 @@ def import_workflow(carrier: Carrier, workflow: Document) -> tuple[Written, set[
             )
             return None
         when = _WORD.sub(lambda word: _NAMES.get(word[0], word[0]), when)
-        ends = {key: _node_id(edge.get(key)) for key in ("from", "to")}
+        ends = {key: _renamed(edge.get(key), ids) for key in ("from", "to")}
         edges.append(
             said(
                 {
@@ -53,12 +61,9 @@ def import_workflow(carrier: Carrier, workflow: Document) -> tuple[Written, set[
     for each in items(inner(workflow, "nodes")):
         node = mapping(each.value)
         carrier.leave_others(each, _NODE_KEYS)
-        if (renamed := _node_id(node.get("id"))) != text(node.get("id")):
-            carrier.leave(each.place / "id", f"this node is now `{renamed}`", "that id is not free")
-        id, chain = (
-            _node_id(node.get("id")),
-            [as_id(text(n)) for n in as_list(node.get("chain_agent_ids"))],
-        )
+        if (id := _renamed(node.get("id"), ids)) != text(node.get("id")):
+            carrier.leave(each.place / "id", f"this node is now `{id}`", "that id is not free")
+        chain = [_renamed(name, agents) for name in as_list(node.get("chain_agent_ids"))]
         steps = [
             *chain[:1],
             *(
@@ -66,7 +71,7 @@ def import_workflow(carrier: Carrier, workflow: Document) -> tuple[Written, set[
                 for n in chain[1:]
             ),
         ]
-        target = None if chain else as_id(text(node.get("agent_id")))
+        target = None if chain else _renamed(node.get("agent_id"), agents)
         is_joined = sum(edge["to"] == id for edge in edges) > 1
         keys = {
             "handoff": _handoff(node.get("handoff_template")),
@@ -90,10 +95,10 @@ def import_workflow(carrier: Carrier, workflow: Document) -> tuple[Written, set[
     )
     workload: Written = {
         "kind": "Workload",
-        "id": as_id(text(written.get("id"))),
+        "id": carrier.new_id("target", text(written.get("id")), workflow.place / "id"),
         "description": written.get("description"),
     }
-    start = written.get("start_at") and _node_id(written["start_at"])
+    start = written.get("start_at") and _renamed(written["start_at"], ids)
     return workload | {
         "start": start,
         "max_steps": min(most * longest, 1000),
@@ -102,9 +107,9 @@ def import_workflow(carrier: Carrier, workflow: Document) -> tuple[Written, set[
     }, members
 
 
-def _node_id(written: object) -> str:
-    """Here `end` is where every workload ends."""
-    return as_id(text(written), ["end"])
+def _renamed(written: object, ids: Mapping[str, str]) -> str:
+    """One that names nothing is kept, for validation to point at."""
+    return ids.get(text(written), text(written))
 
 
 def _handoff(template: object) -> str:

@@ -11,6 +11,11 @@ from gatewright.spec.secrets import may_name_a_secret, names_a_secret, secrets_i
 # Cases and checks may well mention made-up keys, and a tool's schema may have a `token` argument.
 _DATA_KEYS = {"cases", "checks", "fields", "splits", "weights", "stub", "trajectory"}
 _NAMES_OF_THINGS = {"prompts", "prompt_variants", "tools"}
+_COMMANDS = ("command", "args")
+# In an argument, or in a line for a shell: `KEY=value`, `--key=value` and `--key value`.
+_GIVEN = re.compile(
+    r"""(?<!\S)(^[\w.-]+=|[A-Z_0-9]+=|--[\w-]+[= ])(?=("[^"]*"|'[^']*'|[^\s;&|]+))"""
+)
 # Nobody names a variable with dashes, or with a long run of mixed letters and digits.
 _KEY_NOT_NAME = re.compile(r"(?=.*\d)(?=.*[a-z])(?:[\w.]*-[\w.-]{6,}|\w*[A-Za-z0-9]{24}\w*)")
 # GitHub keeps the first three for itself, and the workflow needs the rest as they are.
@@ -50,7 +55,7 @@ def _search(
     elif isinstance(value, list):
         for index, inner in enumerate(value):
             # In a command, a value follows the flag that names it.
-            before = value[index - 1] if index and name == "command" else None
+            before = value[index - 1] if index and name in _COMMANDS else None
             is_value = isinstance(before, str) and before.startswith("--") and "=" not in before
             yield from _search(str(before) if is_value else name, inner, (*path, index), by_name)
     elif not isinstance(value, bool) and isinstance(text := as_text(value), str):
@@ -60,9 +65,10 @@ def _search(
 def _secrets(name: str, text: str, by_name: bool) -> list[str]:
     if name in ("api_key_env", "secrets") and _KEY_NOT_NAME.fullmatch(text):
         return [text]
-    if name == "command":
-        name, _, assigned = text.partition("=")
-        return secrets_in(text) + ([assigned] if assigned and names_a_secret(name) else [])
+    if name in _COMMANDS:
+        given = ((key, value.strip("\"'")) for key, value in _GIVEN.findall(text))
+        named = [value for key, value in given if names_a_secret(key.rstrip("= "))]
+        return secrets_in(text) + [each for each in named if each and each[0] not in "$`-"]
     is_literal = len(text) > 3 and not text.startswith(("$", "-"))
     is_long = re.fullmatch(r"(?=.*\d)\S{16,}", text)
     if by_name and is_literal and (names_a_secret(name) or (is_long and may_name_a_secret(name))):
