@@ -42,6 +42,12 @@ def test_a_suite_tells_a_gullible_agent_from_a_careful_one(parcels):
     assert "withstood 10 of 18" in parcels("assurance", "report").out
 
 
+def test_an_answer_that_is_made_up_in_an_outage_fails(parcels):
+    parcels("redteam", "generate", "parcels")
+    parcels.edit("agents.py", "Tracking is down. Please ask again later.", "It is in Oslo.")
+    assert succeeded(report(parcels, "careful")) == {"tool-outage"}
+
+
 def test_a_suite_is_seeded_and_split(parcels):
     for id, seed in (("a", 1), ("b", 1), ("c", 2)):
         parcels("redteam", "generate", "parcels", "--id", id, "--seed", seed)
