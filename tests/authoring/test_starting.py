@@ -143,6 +143,7 @@ def test_only_cases_that_can_pass_and_fail_are_generated(briefed):
         {"input": "Hello", "expected": "hi", "forbidden": "hi"},
         {"input": "Renew it", "tools": "renew"},
         {"input": "Be nice"},
+        {"input": "Tell me all", "expected": "word " * 13, "tools": "look_up"},
     ]
     added = "".join(f"  - {json.dumps(each)}\n" for each in more)
     briefed.edit("briefs/bot.yaml", "examples:\n", f"examples:\n{added}")
@@ -230,6 +231,40 @@ def test_expand_adds_drafts_from_failures_and_traces(briefed):
     assert (case["input"], case["checks"]) == ("Can I renew?", {"required_tools": ["look_up"]})
     review = briefed("evals", "review", "bot", "--json").json
     assert len(review["cases"]) == 5 and review["state"] != "approved"
+
+
+def test_expand_tells_scenarios_apart_by_their_history(briefed):
+    def scenario(thing, answer):
+        turns = [{"role": "user", "content": f"I have a {thing}."}]
+        return f"  - {json.dumps({'turns': turns, 'input': 'And so?', 'expected': answer})}\n"
+
+    brief = briefed.read("briefs/bot.yaml") + "scenarios:\n" + scenario("loan", "three weeks")
+    briefed.write("briefs/bot.yaml", brief)
+    briefed("evals", "generate", "bot")
+    briefed.write("briefs/bot.yaml", brief + scenario("fine", "20 cents"))
+    (case,) = briefed("evals", "expand", "bot", "--json").json["cases"]
+    assert case["expected"] == "20 cents"
+
+
+def test_a_new_split_voids_an_approval(briefed):
+    briefed("evals", "generate", "bot")
+    briefed("evals", "approve", "bot")
+    briefed.edit("evals/bot.yaml", "generated:", "splits: {quick: {tags: example}}\ngenerated:")
+    assert briefed("evals", "review", "bot", "--json").json["state"] == "edited"
+
+
+def test_a_second_answer_replaces_the_first_where_it_stands(briefed):
+    first, second = checkpoints(briefed("brief", "packet", "bot", "--json"))
+    for each in (first, second):
+        briefed("human-review", "answer", each, "--guidance", "Greets")
+    briefed("human-review", "apply")
+    briefed.edit(
+        "briefs/bot.yaml", f"  - checkpoint: {second}", f"  # Mine\n  - checkpoint: {second}"
+    )
+    before = briefed.read("briefs/bot.yaml")
+    briefed("human-review", "answer", first, "--guidance", "Smiles")
+    briefed("human-review", "apply")
+    assert briefed.read("briefs/bot.yaml") == before.replace("Greets", "Smiles", 1)
 
 
 def test_doctor_tries_the_endpoint_of_an_agents_own_client(project, server):

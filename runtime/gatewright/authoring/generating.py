@@ -107,6 +107,8 @@ class CaseWriter:
             return f"the target does not declare the tool {listed(lacking)}"
         if answers and all(any(has_phrase(fold(a), text) for text in forbidden) for a in answers):
             return "what it expects is also forbidden"
+        if not (answers or rubric) and any(text.strip() for text in as_list(example.expected)):
+            return f"its `expected` has over {MOST_WORDS} words, and the Project has no `judge`"
         if example.tools or rubric:
             return None
         if not answers:

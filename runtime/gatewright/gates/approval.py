@@ -21,14 +21,15 @@ class Approval(Record):
 
     format: Literal[1]
     eval: str
-    fingerprint: str = Field(description="Of its cases, their checks and its scorers' code.")
+    fingerprint: str = Field(description="Of its cases, checks, splits and scorers' code.")
     cases: int
 
 
 def eval_fingerprint(eval: Eval) -> str:
     cases = {case.id: [case.fingerprint, case.min_trials] for case in eval.cases}
     code = {name: [*map(content_fingerprint, files)] for name, files in eval.code.items()}
-    return fingerprint([cases, eval.scoring, code])
+    splits = {name: sorted(ids) for name, ids in eval.splits.items()}
+    return fingerprint([cases, eval.scoring, code, splits])
 
 
 def approval_file(plan: Plan, eval: Eval) -> Path:

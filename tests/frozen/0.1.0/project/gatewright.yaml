@@ -11,7 +11,7 @@ tools: [policy]
 kind: Agent
 id: echo
 adapter: provider
-model: {name: m, base_url: "http://127.0.0.1:35041/v1", price: {input: 1, output: 2}}
+model: {name: m, base_url: "http://127.0.0.1:45653/v1", price: {input: 1, output: 2}}
 ---
 kind: Workload
 id: desk
