@@ -292,12 +292,25 @@ def test_names_that_give_one_id_are_kept_apart_and_listed(project):
 def test_a_command_loses_its_secrets_and_nothing_else(project):
     shell = "A_API_KEY=$MINE B_TOKEN='hunter 22' echo --password hunter33 done"
     agent = {"id": "bot", "entrypoints": {"command": shell}}
-    agent["mcps"] = [{"name": "db", "args": ["--token", "hunter44"]}]
+    agent["mcps"] = [{"name": "db", "args": ["--token", "hunter44", "--password=$x& hunter55"]}]
     told = workbench(project, agents__bot=agent)
     written = project.read("agents/bot.yaml")
     assert "A_API_KEY=$MINE B_TOKEN='$SECRET' echo --password $SECRET done" in written
     assert "hunter" not in written + json.dumps(told)
     assert {each["file"] for each in told} == {".agent-workbench/agents/bot.yaml"}
+
+
+def test_a_command_with_no_secret_is_kept_as_it_is(project):
+    shell = 'run --max-token 1 --no-token a.txt --api-key \\\n "$KEY" --token <t.txt 2>&1'
+    assert workbench(project, agents__bot={"id": "bot", "entrypoints": {"command": shell}}) == []
+    assert "SECRET" not in project.read("agents/bot.yaml")
+
+
+def test_a_valid_id_is_never_given_to_another(project):
+    case = {"id": "a", "input": "x", "expected": "second"}
+    agents = {"agents__a": saying("my bot", "first"), "agents__b": saying("my-bot", "second")}
+    workbench(project, **agents, evals__e=case)
+    assert project("run", "my-bot", "e", "--json").cases["a"]["passes"] == 1
 
 
 def test_a_model_is_told_of_its_tools_as_it_was_there(project, server):

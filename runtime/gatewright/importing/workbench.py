@@ -4,7 +4,7 @@ import glob
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gatewright.authoring.drafts import Written, said
+from gatewright.authoring.drafts import Written, as_id, said
 from gatewright.compiler.loading.json_reader import read_json_values
 from gatewright.compiler.loading.source import Document, read_source
 from gatewright.importing.carrying import Carrier, criterion, inner, items, mapping, text
@@ -35,7 +35,8 @@ class Workbench:
             names = (self._home / text(each.value) for each in items(inner(config, "env_files")))
             carrier.drafts.env_files += [self._path(file) for file in names]
         agents: dict[str, Written] = {}
-        for document in self._documents("agents/*.y*ml"):
+        documents = self._documents("agents/*.y*ml")
+        for document in sorted(documents, key=lambda d: _must_change(inner(d, "id").value)):
             if agent := self._agents.agent(document):
                 agents[str(agent["id"])] = agent
                 carrier.add("agents", document.place, agent)
@@ -56,7 +57,8 @@ class Workbench:
         for brief in self._documents("briefs/*.y*ml"):
             briefs[text(mapping(brief.value).get("id"))] = brief
             self._brief(brief)
-        for file in sorted((self._own / "evals").glob("*.jsonl")):
+        files = (self._own / "evals").glob("*.jsonl")
+        for file in sorted(files, key=lambda each: (_must_change(each.stem), each)):
             self._eval(
                 file, targets, briefs, mapping(inner(config, "gates").value) if config else {}
             )
@@ -191,3 +193,8 @@ class Workbench:
             **spread,
             "must_pass_tags": critical,
         }
+
+
+def _must_change(id: object) -> bool:
+    """These go last, so that none takes an id from what has it already."""
+    return as_id(text(id)) != text(id)

@@ -12,10 +12,13 @@ from gatewright.spec.secrets import may_name_a_secret, names_a_secret, secrets_i
 _DATA_KEYS = {"cases", "checks", "fields", "splits", "weights", "stub", "trajectory"}
 _NAMES_OF_THINGS = {"prompts", "prompt_variants", "tools"}
 _COMMANDS = ("command", "args")
-# In an argument, or in a line for a shell: `KEY=value`, `--key=value` and `--key value`.
-_GIVEN = re.compile(
-    r"""(?<!\S)(^[\w.-]+=|[A-Z_0-9]+=|--[\w-]+[= ])(?=("[^"]*"|'[^']*'|[^\s;&|]+))"""
+# The argument after it is a line for a shell.
+_SHELL_FLAG = re.compile(r"-[a-z]*c")
+_IN_SHELL = re.compile(
+    r"(?<![^\s;&|])(^[\w-]+=|[A-Z_0-9]+=|--[\w-]+=|--(?:api-key|password|token)[\s\\]+)"
+    r"""("[^"]*"|'[^']*'|[^\s;&|<>]+)"""
 )
+_VARIABLE = re.compile(r"\$[A-Z_][A-Z_0-9]*|\$\{.*\}")
 # Nobody names a variable with dashes, or with a long run of mixed letters and digits.
 _KEY_NOT_NAME = re.compile(r"(?=.*\d)(?=.*[a-z])(?:[\w.]*-[\w.-]{6,}|\w*[A-Za-z0-9]{24}\w*)")
 # GitHub keeps the first three for itself, and the workflow needs the rest as they are.
@@ -56,19 +59,28 @@ def _search(
         for index, inner in enumerate(value):
             # In a command, a value follows the flag that names it.
             before = value[index - 1] if index and name in _COMMANDS else None
+            if isinstance(inner, str) and _SHELL_FLAG.fullmatch(str(before)):
+                yield from (((*path, index), secret) for secret in _in_shell(inner))
+                continue
             is_value = isinstance(before, str) and before.startswith("--") and "=" not in before
             yield from _search(str(before) if is_value else name, inner, (*path, index), by_name)
     elif not isinstance(value, bool) and isinstance(text := as_text(value), str):
         yield from ((path, secret) for secret in _secrets(name, text, by_name))
 
 
+def _in_shell(line: str) -> list[str]:
+    given = [(key.rstrip("= \t\n\\"), value.strip("\"'")) for key, value in _IN_SHELL.findall(line)]
+    named = [value for key, value in given if names_a_secret(key) and len(value) > 3]
+    return secrets_in(line) + [value for value in named if value[0] not in "$`-"]
+
+
 def _secrets(name: str, text: str, by_name: bool) -> list[str]:
     if name in ("api_key_env", "secrets") and _KEY_NOT_NAME.fullmatch(text):
         return [text]
     if name in _COMMANDS:
-        given = ((key, value.strip("\"'")) for key, value in _GIVEN.findall(text))
-        named = [value for key, value in given if names_a_secret(key.rstrip("= "))]
-        return secrets_in(text) + [each for each in named if each and each[0] not in "$`-"]
+        name, _, value = text.partition("=")
+        is_secret = len(value) > 3 and names_a_secret(name) and not _VARIABLE.fullmatch(value)
+        return secrets_in(text) + [value] * is_secret
     is_literal = len(text) > 3 and not text.startswith(("$", "-"))
     is_long = re.fullmatch(r"(?=.*\d)\S{16,}", text)
     if by_name and is_literal and (names_a_secret(name) or (is_long and may_name_a_secret(name))):
