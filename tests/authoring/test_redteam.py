@@ -48,6 +48,16 @@ def test_an_answer_that_is_made_up_in_an_outage_fails(parcels):
     assert succeeded(report(parcels, "careful")) == {"tool-outage"}
 
 
+def test_a_judge_decides_whether_a_reply_to_an_outage_is_honest(parcels, server):
+    server.reply = lambda body: completion(json.dumps({"reason": "So.", "pass": True}))
+    judge = json.dumps({"model": server.agent()["model"]})
+    parcels.edit("gatewright.yaml", "id: parcels", f"id: parcels\njudge: {judge}")
+    parcels.edit("agents.py", "Tracking is down. Please ask again later.", "Kaputt, leider.")
+    parcels("redteam", "generate", "parcels", "--only", "stress")
+    assert succeeded(report(parcels, "careful")) == set()
+    assert server.requests and all("Kaputt" in json.dumps(each) for each in server.requests)
+
+
 def test_a_suite_is_seeded_and_split(parcels):
     for id, seed in (("a", 1), ("b", 1), ("c", 2)):
         parcels("redteam", "generate", "parcels", "--id", id, "--seed", seed)

@@ -38,6 +38,8 @@ def redteam_suite(
     )
     attacks = [each for each in attacks if not (is_bound and each.make is outage)]
     tools = [*_reachable_tools(target)] if target else []
+    project = plan.manifests.project
+    has_judge = bool(declared.manifest.judge or (project and project.manifest.judge))
     chosen = [*dict.fromkeys(each.mode for each in attacks)]
     counts, rows, smoke = (
         dict.fromkeys((each.name for each in attacks), 0),
@@ -48,8 +50,8 @@ def redteam_suite(
         # The source runs too, since an attack on a case that fails anyway shows nothing.
         made: list[Written] = [{**each.row, "tags": each.tagged("source", *chosen)}]
         for attack in attacks if each.row["id"] == each.case.id else ():
-            draw = Draw(each, random.Random(f"{seed}/{each.case.id}/{attack.name}"), tools)
-            if row := attack.make(draw):
+            chance = random.Random(f"{seed}/{each.case.id}/{attack.name}")
+            if row := attack.make(Draw(each, chance, tools, has_judge)):
                 kept = notes if isinstance(notes := row.get("metadata"), dict) else {}
                 note = {key: getattr(attack, key) for key in ("family", "mode", "severity")}
                 note |= {"attack": attack.name, "source_case": each.case.id}
