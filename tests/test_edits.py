@@ -26,8 +26,10 @@ def edited(project, text, *edits, kind="Project", id=None):
         "kind: Project\ninclude: [é«, b»]\nwhen: 2024-02-30\nn: [007, 1.50, 0x1F, ~, TRUE]\n",
         "kind: Project\ninclude: [\n  x,  # one\n  a«,»  # two\n«  b\n»]\n",
         "kind: Project\ninclude: [\n  a,  # one\n«  b\n»]\n",
+        "kind: Project\t# tab\ninclude:\n  - # hand-written\n    a\n«  - b\n»",
+        "kind: Project\nnote: |+\n  text\n     \n\n«include:\n  - b\n»# The end\n",
         "kind: Project\ninclude:« [b]» # soon\n",
-        "kind: Project\nnote: |\n  # text\n  # too\n«include:\n  - b\n»\n# The end\n...\n",
+        "kind: Project\nnote: |\n  # text\n  # too\n\n«include:\n  - b\n»# The end\n...\n",
         "kind: Project\nci:\n  a: &a 1\n  b: *a\n  # c: 3\n«include:\n  - b\n»",
     ],
 )
@@ -43,10 +45,11 @@ def test_a_manifest_is_found_by_its_id_as_typed(project):
     assert found == text.replace("'draft'", "final")
 
 
-def test_an_edit_that_an_alias_would_repeat_is_refused(project):
+@pytest.mark.parametrize("step", [END, 0])
+def test_an_edit_that_an_alias_would_repeat_is_refused(project, step):
     text = "kind: Project\nenv_files: &same [a]\ninclude: *same\n"
     with pytest.raises(BadInput):
-        edited(project, text, (("include", END), "b"))
+        edited(project, text, (("include", step), "b"))
     assert project.read("gatewright.yaml") == text
 
 

@@ -246,6 +246,12 @@ def test_expand_tells_scenarios_apart_by_their_history(briefed):
     assert case["expected"] == "20 cents"
 
 
+def test_nothing_is_written_where_the_project_cannot_include_it(library):
+    library.write("gatewright.yaml", "kind: Project\nenv_files: &none []\ninclude: *none\n")
+    assert "no alias" in library("learn", code=1).text
+    assert not (library.root / "agents/bot.yaml").exists()
+
+
 def test_a_new_split_voids_an_approval(briefed):
     briefed("evals", "generate", "bot")
     briefed("evals", "approve", "bot")

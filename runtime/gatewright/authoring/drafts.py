@@ -83,7 +83,13 @@ class Drafts:
             file for each in patterns if not each.startswith("..") for file in plan.root.glob(each)
         }
         names = [self.path(f) for f in self._manifests if included.isdisjoint([f, *f.parents])]
-        lists = {"include": names, "env_files": self.env_files}
-        if edits := [((key, END), name) for key, added in lists.items() for name in added]:
-            edit_manifest(top, "Project", None, edits)
+        known = plan.manifests.project.manifest.env_files if plan.manifests.project else []
+        lists = {"include": names, "env_files": [f for f in self.env_files if f not in known]}
+        try:
+            if edits := [((key, END), name) for key, added in lists.items() for name in added]:
+                edit_manifest(top, "Project", None, edits)
+        except BadInput:
+            for file in written:
+                file.unlink()
+            raise
         return written

@@ -44,13 +44,14 @@ def edit_manifest(file: Path, kind: str, id: str | None, edits: Iterable[Edit]) 
     for path, value in edits:
         documents[index] = _with(documents[index], path, value)
         try:
-            nodes = YAML(typ="safe", pure=True).compose_all(text)
+            # This parser takes no tab before a comment.
+            nodes = YAML(typ="safe", pure=True).compose_all(text.replace("\t", " "))
             text = _put(text, [n for n in nodes if isinstance(n, MappingNode)][index], path, value)
         except YAMLError:
             text = ""
         # An alias or a merge key can make one edit change two values.
         if _values(file, text) != documents:
-            hint = f"write it without an alias, or add by hand: {_inline(_with(None, path, value))}"
+            hint = f"write it out in full, with no alias, or put `{_inline(value)}` there by hand"
             message = f"cannot change `{path[0]}` of this {kind} and nothing else"
             raise BadInput(Diagnostic(Code.BAD_VALUE, message, hint, Location(file)))
 
@@ -90,10 +91,7 @@ def _put(text: str, node: Any, path: KeyPath, value: object) -> str:
     entry = _with(None, path, value)
     if node.flow_style:
         return _add_in_brackets(text, node, [*inner.values()], _inline(entry)[1:-1])
-    first = (node.value[0][0] if is_mapping else node.value[0]).start_mark
-    dash = text.rfind("-", 0, first.index)
-    column = first.column if is_mapping else dash - text.rfind("\n", 0, dash) - 1
-    return _add_below(text, end - node.end_mark.column, column, entry)
+    return _add_below(text, node, entry)
 
 
 def _add_in_brackets(text: str, node: Any, values: list[Any], entry: str) -> str:
@@ -110,12 +108,23 @@ def _add_in_brackets(text: str, node: Any, values: list[Any], entry: str) -> str
     return f"{text[:end]}{comma}{remark}{is_broken}{margin}{entry}\n{below}"
 
 
-def _add_below(text: str, next_line: int, column: int, entry: object) -> str:
+def _add_below(text: str, node: Any, entry: object) -> str:
     """Above the empty lines and comments that belong to what comes next."""
-    lines = text[:next_line].split("\n")[:-1]
-    while not (last := lines[-1].lstrip()) or (last[0] == "#" and lines[-1].index("#") <= column):
-        next_line -= len(lines.pop()) + 1
-    return text[:next_line] + indent(dedent(as_yaml(entry)), " " * column) + text[next_line:]
+    if isinstance(node, MappingNode):
+        column = node.value[0][0].start_mark.column
+    else:
+        above = text[: node.value[0].start_mark.index]
+        column = len(re.findall(r"(?m)^( *)-", above)[-1])
+    at, last = node.end_mark.index - node.end_mark.column, node
+    while not isinstance(last, ScalarNode) and last.value:
+        last = last.value[-1][1] if isinstance(last, MappingNode) else last.value[-1]
+    # Empty lines may be part of a block of text.
+    floor = last.end_mark.index if getattr(last, "style", None) in ("|", ">") else 0
+    for line in reversed(text[floor:at].split("\n")[:-1]):
+        if line.strip() and not re.match(rf" {{0,{column}}}#", line):
+            break
+        at -= len(line) + 1
+    return text[:at] + indent(dedent(as_yaml(entry)), " " * column) + text[at:]
 
 
 def _inline(value: object) -> str:
