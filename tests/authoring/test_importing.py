@@ -300,8 +300,21 @@ def test_a_command_loses_its_secrets_and_nothing_else(project):
     assert {each["file"] for each in told} == {".agent-workbench/agents/bot.yaml"}
 
 
+def test_a_secret_in_a_header_is_not_copied(project):
+    shell = (
+        """ask -H 'X-Api-Key: hunter22' --header="Authorization: Basic hunter33" -H 'To: desk'"""
+    )
+    agent = {"id": "bot", "entrypoints": {"command": shell}}
+    args = ["-H", "api-key:hunter44", "--header=X-Auth-Token: hunter55"]
+    told = workbench(project, agents__bot=agent | {"mcps": [{"name": "db", "args": args}]})
+    written = project.read("agents/bot.yaml")
+    assert "Basic $SECRET" in written and "To: desk" in written
+    assert told and "hunter" not in written + json.dumps(told)
+
+
 def test_a_command_with_no_secret_is_kept_as_it_is(project):
     shell = 'run --max-token 1 --no-token a.txt --api-key \\\n "$KEY" --token <t.txt 2>&1'
+    shell += ' -H "Authorization: Bearer $(cat key.txt)" -H "Authorization: Bearer "$KEY'
     assert workbench(project, agents__bot={"id": "bot", "entrypoints": {"command": shell}}) == []
     assert "SECRET" not in project.read("agents/bot.yaml")
 

@@ -18,6 +18,8 @@ _IN_SHELL = re.compile(
     r"(?<![^\s;&|])(^[\w-]+=|[A-Z_0-9]+=|--[\w-]+=|--(?:api-key|password|token)[\s\\]+)"
     r"""("[^"]*"|'[^']*'|[^\s;&|<>]+)"""
 )
+_HEADER_FLAGS = ("-H", "--header")
+_HEADER_IN_SHELL = re.compile(r"""(?<!\S)(?:-H|--header=?)[\s\\]*("[^"]*"|'[^']*'|[^\s;&|<>]+)""")
 _VARIABLE = re.compile(r"\$[A-Z_][A-Z_0-9]*|\$\{.*\}")
 # Nobody names a variable with dashes, or with a long run of mixed letters and digits.
 _KEY_NOT_NAME = re.compile(r"(?=.*\d)(?=.*[a-z])(?:[\w.]*-[\w.-]{6,}|\w*[A-Za-z0-9]{24}\w*)")
@@ -59,8 +61,10 @@ def _search(
         for index, inner in enumerate(value):
             # In a command, a value follows the flag that names it.
             before = value[index - 1] if index and name in _COMMANDS else None
-            if isinstance(inner, str) and _SHELL_FLAG.fullmatch(str(before)):
-                yield from (((*path, index), secret) for secret in _in_shell(inner))
+            is_header = before in _HEADER_FLAGS
+            if isinstance(inner, str) and (is_header or _SHELL_FLAG.fullmatch(str(before))):
+                found = _in_header(inner) if is_header else _in_shell(inner)
+                yield from (((*path, index), secret) for secret in dict.fromkeys(found))
                 continue
             is_value = isinstance(before, str) and before.startswith("--") and "=" not in before
             yield from _search(str(before) if is_value else name, inner, (*path, index), by_name)
@@ -71,7 +75,17 @@ def _search(
 def _in_shell(line: str) -> list[str]:
     given = [(key.rstrip("= \t\n\\"), value.strip("\"'")) for key, value in _IN_SHELL.findall(line)]
     named = [value for key, value in given if names_a_secret(key) and len(value) > 3]
-    return secrets_in(line) + [value for value in named if value[0] not in "$`-"]
+    headers = [header.strip("\"'") for header in _HEADER_IN_SHELL.findall(line)]
+    in_headers = [secret for header in headers for secret in _in_header(header)]
+    return secrets_in(line) + in_headers + [value for value in named if value[0] not in "$`-"]
+
+
+def _in_header(header: str) -> list[str]:
+    name, _, value = header.partition(":")
+    # A scheme such as `Basic` may come first.
+    word = value.rpartition(" ")[2]
+    is_literal = len(word) > 3 and not {*value} & {*"$`"}
+    return secrets_in(header) or [word] * (is_literal and names_a_secret(name))
 
 
 def _secrets(name: str, text: str, by_name: bool) -> list[str]:
@@ -79,6 +93,8 @@ def _secrets(name: str, text: str, by_name: bool) -> list[str]:
         return [text]
     if name in _COMMANDS:
         name, _, value = text.partition("=")
+        if name in _HEADER_FLAGS:
+            return _in_header(value)
         is_secret = len(value) > 3 and names_a_secret(name) and not _VARIABLE.fullmatch(value)
         return secrets_in(text) + [value] * is_secret
     is_literal = len(text) > 3 and not text.startswith(("$", "-"))
