@@ -62,6 +62,7 @@ def test_any_text_reads_back_and_every_comment_stays(project, seed):
         [
             "\n  - k: a # 2\n  # 3\n  - k: b\n",
             "\n- k: >\n    a\n# 2\n-\n  k: b # 3\n",
+            "\n- k: |- # 2\n    a\n-\n  k: b # 3\n",
             " [\n  {k: a}, # 2\n  {k: b} # 3\n]\n",
             "\n    -   {k: a} # 2\n    -   {k: b} # 3\n",
         ]

@@ -30,6 +30,7 @@ END = -1
 Edit = tuple[KeyPath, object]
 
 _PLAIN = re.compile(r"[^\W\d](?:[\w./ -]*\w)?")
+_BLOCK_REMARK = re.compile(r"[|>][\d+-]*( +#.*)")
 
 
 def edit_manifest(file: Path, kind: str, id: str | None, edits: Iterable[Edit]) -> None:
@@ -78,6 +79,8 @@ def _put(text: str, node: Any, path: KeyPath, value: object) -> str:
     start, end = int(node.start_mark.index), int(node.end_mark.index)
     if not path or isinstance(node, ScalarNode):
         written = _inline(_with(None, path, value))
+        if remark := _BLOCK_REMARK.match(text, start, end):
+            written += remark[1]
         return text[:start] + written + text[start + len(text[start:end].rstrip()) :]
     is_mapping = isinstance(node, MappingNode)
     inner = {k.value: v for k, v in node.value} if is_mapping else dict(enumerate(node.value))
