@@ -1,6 +1,7 @@
 """From an agent with no evals to a gate."""
 
 import json
+import re
 import socket
 
 import pytest
@@ -99,6 +100,27 @@ def test_a_repository_with_no_evals_gets_a_gate_that_catches_a_regression(librar
     assert library("gate", "--json", code=3).gate["cases"][0]["change"] == "regressed"
     library.edit("evals/bot.yaml", "three weeks", "two days")
     assert "approve" in library("gate", code=3).out
+
+
+def test_learn_declares_the_keys_that_the_code_needs(project):
+    project.write(
+        "bot.py",
+        """
+import os
+
+SEARCH = os.environ.get("SEARCH_TOKEN")
+REGION = os.getenv("REGION")
+SPARE = os.getenv("SPARE_TOKEN", "")
+
+def answer(question):
+    if os.getenv("TRACING_API_KEY"):
+        trace()
+    return Client(api_key=os.getenv("MODEL_API_KEY")).ask(question, os.environ["DB_PASSWORD"])
+""",
+    )
+    project("learn")
+    declared = re.findall(r"[A-Z]+_[A-Z_]+|REGION", project.read("agents/bot.yaml"))
+    assert declared == ["DB_PASSWORD", "MODEL_API_KEY", "SEARCH_TOKEN"]
 
 
 def test_learn_finds_commands_skills_plugins_and_servers(project):

@@ -26,6 +26,7 @@ _ANSWERING = re.compile(
 _ASKED = re.compile(r"(?i)input|question|query|message|prompt|text|request|task|msg|^q$")
 _AGENT_FILE = re.compile(r"agent|bot|assistant|chat|app|main|support")
 _READS_INPUT = re.compile(r"stdin|\binput\(\)|readFileSync\(0|\$\(cat\)")
+_GETS_VARIABLE = re.compile(r"(os\.)?(getenv|environ\.get)")
 _KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 _MCP_FILES = re.compile(r"\.?mcp(_config|-config|_servers)?\.json|claude_desktop_config\.json")
 
@@ -152,6 +153,12 @@ def _secrets(tree: ast.Module, file: Path) -> Iterator[Found]:
             ):
                 if names_a_secret(name):
                     yield Found(name, file, node.lineno)
+            # One that has a default, or is only tested for, may be optional.
+            case ast.keyword(value=value) | ast.Assign(value=value) | ast.AnnAssign(value=value):
+                match value:
+                    case ast.Call(func=getter, args=[ast.Constant(value=str(name))], keywords=[]):
+                        if names_a_secret(name) and _GETS_VARIABLE.fullmatch(ast.unparse(getter)):
+                            yield Found(name, file, node.lineno)
             case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), keywords=[]):
                 if key := _KEYS.get(name.lower().removeprefix("async")):
                     yield Found(key, file, node.lineno)
