@@ -216,6 +216,18 @@ def test_a_writer_that_never_answers_is_unknown(briefed, server):
     briefed("evals", "generate", "bot", code=2)
 
 
+@pytest.mark.parametrize(
+    ("ending", "told", "calls"),
+    [("length", "raise its `max_tokens`", 2), ("stop", "could not be read", 4)],
+)
+def test_a_reply_that_is_no_case_names_its_cause(briefed, server, ending, told, calls):
+    choice = {"message": {"content": '{"input": "How lo'}, "finish_reason": ending}
+    server.reply = lambda body: {"choices": [choice]}
+    use_writer(briefed, server)
+    assert told in briefed("evals", "generate", "bot", "--count", 2, code=2).out
+    assert len(server.requests) == calls
+
+
 def test_guidance_on_a_judged_answer_reaches_the_judge(project, server):
     server.reply = lambda body: completion('{"reason": "Curt.", "pass": false}')
     judge = {"judge": {"model": server.agent()["model"]}}

@@ -51,7 +51,8 @@ def ask_writer(
             try:
                 return shape.model_validate_json(found[1] or found[2] or "")
             except ValidationError:
-                continue
+                if trial.answer.finish_reason == "length":
+                    return "the writer's reply was truncated; raise its `max_tokens`"
         return "the writer's reply could not be read"
 
     async def ask_all() -> list[M | str]:
