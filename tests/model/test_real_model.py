@@ -1,6 +1,7 @@
 """The provider adapter and a deterministic gate, against a model that is not a mock."""
 
 import json
+import re
 
 import pytest
 
@@ -119,6 +120,11 @@ def test_a_reference_workload_runs_live_with_its_code_unchanged(
 ):
     project("init", "--template", name)
     project.edit("gatewright.yaml", "http://127.0.0.1:8080/v1", model_url)
+    # This model talks until it is cut off, which takes minutes on a slow core.
+    project.write(
+        "gatewright.yaml",
+        re.sub(r"max_tokens: \d+", "max_tokens: 32", project.read("gatewright.yaml")),
+    )
     run = project("run", name, eval, "--mode", "live", "--concurrency", 1, "--json").json
     # A model this small gives poor answers; what counts is that every trial reached one.
     assert (run["source"], run["summary"]["errors"], run["summary"]["unknown"]) == ("live", 0, 0)
@@ -139,7 +145,8 @@ def test_the_live_tier_measures_each_variant(project, tool_model_url):
 
 def test_the_model_writes_cases_from_a_brief(project, model_url):
     project.write("system.md", SHOP)
-    model = {"name": MODEL, "base_url": model_url, "temperature": 0, "max_tokens": 60}
+    # Room for the longest reply that the schema allows: how far it rambles varies by processor.
+    model = {"name": MODEL, "base_url": model_url, "temperature": 0, "max_tokens": 800}
     agent = {"adapter": "provider", "model": model, "prompts": {"system": "system.md"}}
     brief = {"target": "bot", "status": "final", "goal": "Answer questions about the shop"}
     brief |= {"desired": ["Uses the facts"], "worse_signals": ["Guesses"], "examples": SHOP_CASES}
