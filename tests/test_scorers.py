@@ -131,6 +131,12 @@ def test_a_scorer_that_cannot_finish_leaves_the_trial_unknown(project, checks):
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(st.text(st.sampled_from(" " * 40 + "".join(map(chr, range(128)))), min_size=1))
+def test_long_text_folds_as_its_words_do(piece):
+    text = piece * 300
+    assert fold(text) == " ".join(map(fold, text.split()))
+
+
 @given(st.text(st.characters(codec="utf-8")).filter(fold))
 def test_a_phrase_is_found_wherever_it_stands_alone(phrase):
     assert has_phrase(fold(f"before {phrase} after"), phrase)

@@ -25,6 +25,8 @@ _FILLERS = {
     *("is", "are", "was", "be", "i", "i'll", "i'm", "you", "your", "we", "that", "this", "please"),
 }
 _TYPOGRAPHY = str.maketrans("‘’“”−‑–", "''\"\"---")
+_SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e\x1f", b" " * 9)
+_LONG = 200
 
 
 def fold(text: str) -> str:
@@ -33,6 +35,10 @@ def fold(text: str) -> str:
         text = unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
         # Turkish İ folds to i with a dot above it.
         text = text.translate(_TYPOGRAPHY).replace("i\u0307", "i")
+    elif len(text) > _LONG:
+        # Several times faster than making a string of each word.
+        runs = text.encode().translate(_SPACES).decode().lower().split("  ")
+        return " ".join(filter(None, map(str.strip, runs)))
     return " ".join(text.lower().split())
 
 
