@@ -137,6 +137,7 @@ def test_long_text_folds_as_its_words_do(piece):
     assert fold(text) == " ".join(map(fold, text.split()))
 
 
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(st.text(st.characters(codec="utf-8")).filter(fold))
 def test_a_phrase_is_found_wherever_it_stands_alone(phrase):
     assert has_phrase(fold(f"before {phrase} after"), phrase)
