@@ -1,7 +1,6 @@
 """Ask the Project's writer, outside any run. Its calls are retried and metered like any other's."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -13,13 +12,13 @@ from gatewright.runtime.running.attempt import Setup
 from gatewright.runtime.running.environment import load_env_files
 from gatewright.runtime.running.helpers import asking_for
 from gatewright.runtime.running.runner import Runner
+from gatewright.runtime.scorers.judge import unwrapped
 from gatewright.spec.budget import Budget
 from gatewright.spec.gate import Mode
 
 M = TypeVar("M", bound=BaseModel)
 
 _ATTEMPTS = 2
-_WRAPPED = re.compile(r"(?s)\s*(?:<think>.*?</think>\s*)?(?:```(?:json)?\s*(.*?)\s*```\s*|(.*))")
 
 
 def ask_writer(
@@ -46,10 +45,8 @@ def ask_writer(
                 trial = (await runner.consult("writer", number, messages)).trial
             if trial.answer is None:
                 return redactor.text(f"the writer failed: {trial.reasons[0]}")
-            found = _WRAPPED.fullmatch(redactor.text(trial.answer.output))
-            assert found
             try:
-                return shape.model_validate_json(found[1] or found[2] or "")
+                return shape.model_validate_json(unwrapped(redactor.text(trial.answer.output)))
             except ValidationError:
                 if trial.answer.finish_reason == "length":
                     return "the writer's reply was truncated; raise its `max_tokens`"

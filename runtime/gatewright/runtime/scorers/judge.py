@@ -38,7 +38,7 @@ VERDICT_FORMAT: JsonValue = {
         },
     },
 }
-_WRAPPED = re.compile(r"(?s)(?:<think>.*?</think>\s*)?(?:```(?:json)?\s*(.*?)\s*```|(.*))")
+_WRAPPED = re.compile(r"(?s)\s*(?:<think>.*?</think>\s*)?(?:```(?:json)?\s*(.*?)\s*```\s*|(.*))")
 
 
 class _Verdict(NamedTuple):
@@ -119,13 +119,19 @@ async def _ask(services: Services, trial: Trial, material: str) -> _Verdict:
     raise ValueError(f"the judge gave no verdict in {_ATTEMPTS} attempts: {problem}")
 
 
+def unwrapped(reply: str) -> str:
+    """Without the thoughts before it, or the code fence around it."""
+    found = _WRAPPED.fullmatch(reply)
+    assert found
+    return found[1] or found[2] or ""
+
+
 def read_verdict(reply: Answer) -> _Verdict:
     """Strict, since prose may quote a verdict that the answer itself planted. Raises ValueError."""
     if reply.finish_reason == "length":
         raise ValueError("its reply was truncated; raise its `max_tokens`")
-    wrapped = _WRAPPED.fullmatch(reply.output.strip())
     try:
-        verdict = parse_json(wrapped[1] or wrapped[2] or "") if wrapped else None
+        verdict = parse_json(unwrapped(reply.output.strip()))
     except (ValueError, RecursionError):
         raise ValueError("its reply is not one JSON object") from None
     if not (isinstance(verdict, dict) and isinstance(holds := verdict.get("pass"), bool)):
