@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tomllib
 from pathlib import Path
 
 import nox
@@ -13,6 +12,8 @@ CHECKOUT = Path(__file__).resolve().parent
 TOOLS = CHECKOUT / ".tools"
 # With loopback only, since Dask and Chromium open sockets to public addresses of their own accord.
 OFFLINE = "python", "tests/install/offline.py"
+# The folders of tests that need only Python, and are not among the fast ones of pyproject.toml.
+SLOW = "tests/features", "tests/manual", "tests/runtime/targets", "tests/runtime/worker"
 # The folders of tests/ that need more than Python, each of which has a session of its name.
 OWN_SESSIONS = {"agents", "browser", "faults", "install", "model", "workflow"}
 # The lock file of each dependency group that has one.
@@ -115,8 +116,8 @@ def faults(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def slow(session: nox.Session) -> None:
-    """Slow: the tests of each feature, which are all those that no other session runs."""
-    session.run(*offline_if_asked(), *pytest(session, *feature_folders()))
+    """Slow: the tests of the features, the adapters, the workers and the manual."""
+    session.run(*offline_if_asked(), *pytest(session, *SLOW))
 
 
 @nox.session(default=False)
@@ -156,15 +157,6 @@ def model_server(session: nox.Session) -> None:
 def offline_if_asked() -> tuple[str, ...]:
     """Return the prefix that leaves a command loopback alone, which not every machine allows."""
     return OFFLINE if os.environ.get("TESTS_OFFLINE") else ()
-
-
-def feature_folders() -> list[str]:
-    """Return the folders of tests that are not among the fast ones, and need only Python."""
-    settings = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
-    fast = settings["tool"]["pytest"]["ini_options"]["testpaths"]
-    folders = [each for each in (CHECKOUT / "tests").iterdir() if any(each.rglob("test_*.py"))]
-    paths = [f"tests/{each.name}" for each in folders if each.name not in OWN_SESSIONS]
-    return sorted(set(paths) - set(fast))
 
 
 def pytest(session: nox.Session, *folders: str) -> list[str]:

@@ -15,8 +15,14 @@ from scipy.special import stdtr
 from suites import OTHER_SUITES, PROFILES, flaky_only_drop, suite
 from tables import print_table
 
-from gatewright.gates.planning.simulation import Agent, Rates, check, rates, simulate
-from gatewright.gates.rules.sequential import Judge
+from gatewright.features.power.simulation import (
+    SimulatedAgent,
+    VerdictRates,
+    check,
+    rates,
+    simulate,
+)
+from gatewright.gates.rules.sequential import SequentialRule
 from gatewright.spec.gate import GateManifest
 
 RULES = GateManifest(kind="Gate", id="default", target="agent", eval="suite")
@@ -51,14 +57,14 @@ COLUMNS = ["Blocks unchanged", "Catches a 0.10 drop", "Catches one break", "Tria
 COLUMNS += ["Inconclusive"]
 
 
-def changes(agent: Agent) -> list[Agent | None]:
+def changes(agent: SimulatedAgent) -> list[SimulatedAgent | None]:
     """Unchanged, dropped, and with its best case broken if that case is reliable."""
     means = agent.seen.score.mean
     broken = agent.with_broken(int(means.argmax())) if means.max() >= 0.9 else None
     return [agent, agent.dropped(DROP), broken]
 
 
-def judged(base: Agent, changed: Agent, requests: int, seed: int) -> Rates:
+def judged(base: SimulatedAgent, changed: SimulatedAgent, requests: int, seed: int) -> VerdictRates:
     return simulate(RULES, base, lambda _: changed, requests, seed)
 
 
@@ -94,10 +100,12 @@ NAIVE_RULES = [
 ]
 
 
-def naive_rate(rule, trials: int, base: Agent, changed: Agent, requests: int) -> float:
+def naive_rate(
+    rule, trials: int, base: SimulatedAgent, changed: SimulatedAgent, requests: int
+) -> float:
     random = np.random.default_rng(0)
 
-    def means(agent: Agent) -> np.ndarray:
+    def means(agent: SimulatedAgent) -> np.ndarray:
         return agent.trials(trials, random).scores.mean(axis=1)
 
     return float(np.mean([rule(means(changed) - means(base)) for _ in range(requests)]))
@@ -110,7 +118,7 @@ def curve_point(requests: int, name: str, drop: float) -> float:
 
 def false_alarms_of_one_baseline(name: str, trials: int, seed: int) -> float:
     agent, random = suite(name), np.random.default_rng(seed)
-    judge = Judge(RULES, agent.baseline(trials, random))
+    judge = SequentialRule(RULES, agent.baseline(trials, random))
     return rates(check(judge, agent, random) for _ in range(REQUESTS_EACH)).fail
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gatewright.gates.planning.simulation import Agent
-from gatewright.stats.samples import Sample
+from gatewright.features.power.simulation import SimulatedAgent
+from gatewright.gates.stats.samples import Sample
 
 # Tasks by their number of passes (0, 1, ...), from runs that sierra-research/tau-bench and
 # allenhutchison/obsidian-gemini publish. A task's true rate is taken to be its observed rate.
@@ -14,21 +14,21 @@ PROFILES = {
 _DRAWS = 100
 
 
-def _with_rates(rates: np.ndarray) -> Agent:
+def _with_rates(rates: np.ndarray) -> SimulatedAgent:
     passes = 1.0 * (np.arange(_DRAWS) < np.rint(np.reshape(rates, (-1, 1)) * _DRAWS))
-    return Agent(Sample(passes, passes))
+    return SimulatedAgent(Sample(passes, passes))
 
 
-def _profile(tasks: tuple[int, ...]) -> Agent:
+def _profile(tasks: tuple[int, ...]) -> SimulatedAgent:
     return _with_rates(np.repeat(np.linspace(0, 1, len(tasks)), tasks))
 
 
-def _graded(cases: int, steps: int) -> Agent:
+def _graded(cases: int, steps: int) -> SimulatedAgent:
     """Scores that vary about a mean of each case's own. Only a full score passes."""
     random = np.random.default_rng(0)
     means = np.linspace(0.3, 0.95, cases)[:, None]
     scores = np.rint(random.beta(4 * means, 4 * (1 - means), (cases, _DRAWS)) * steps) / steps
-    return Agent(Sample(scores, 1.0 * (scores == 1)))
+    return SimulatedAgent(Sample(scores, 1.0 * (scores == 1)))
 
 
 OTHER_SUITES = {
@@ -46,12 +46,12 @@ OTHER_SUITES = {
 }
 
 
-def suite(name: str) -> Agent:
+def suite(name: str) -> SimulatedAgent:
     return _profile(PROFILES[name]) if name in PROFILES else OTHER_SUITES[name]()
 
 
-def flaky_only_drop(agent: Agent, drop: float) -> Agent:
+def flaky_only_drop(agent: SimulatedAgent, drop: float) -> SimulatedAgent:
     """The hardest drop to see: no reliable case gives it away."""
     means = agent.seen.score.mean
     is_flaky = means < 1
-    return Agent(agent.seen, is_flaky * drop / (means * is_flaky).mean())
+    return SimulatedAgent(agent.seen, is_flaky * drop / (means * is_flaky).mean())

@@ -12,7 +12,8 @@ from typer import Context
 from typer.main import get_command
 
 from gatewright import api
-from gatewright.cli.tree import TASKS, command_tree
+from gatewright.cli.catalogue import COMMANDS_BY_HEADING
+from gatewright.cli.tree import command_tree
 from gatewright.spec.resources import SCHEMAS
 from gatewright.spec.schemas import KINDS
 
@@ -35,7 +36,7 @@ def commands() -> Iterator[str]:
     yield "# Commands"
     yield "Exit codes: 0 done, 1 bad input, 2 not measured, 3 a check failed. 1 wins, then 3."
     yield "On a terminal, output is coloured and wrapped; `NO_COLOR=1` turns the colour off."
-    for task, names in TASKS.items():
+    for task, names in COMMANDS_BY_HEADING.items():
         yield f"## {task}"
         for name, command in (leaf for n in names for leaf in leaves(n, tree.commands[n])):
             context = Context(command)

@@ -3,20 +3,20 @@
 import json
 from pathlib import Path
 
-from gatewright.diagnosis.blame import Blame
-from gatewright.diagnosis.proposals import Proposals
+from gatewright.features.diagnosis.blame import Blame
+from gatewright.features.diagnosis.proposals import Proposals
+from gatewright.features.release.assurance import Assurance
+from gatewright.features.reviews.answers import Answers
 from gatewright.gates.approval import Approval
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.pull_requests.removal import Removal
 from gatewright.gates.stored.judged import Judged
 from gatewright.gates.verdict import Verdicts
-from gatewright.release.answers import Answers
-from gatewright.release.assurance import Assurance
 from gatewright.runtime.gateway.recordings import Recording
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.stored_cases import Cases
 from gatewright.runtime.records.trial import Trial
-from gatewright.runtime.scorers.custom import ScorerResult
+from gatewright.runtime.scoring.scorers.custom import ScorerResult
 from gatewright.spec.schemas import manifest_schemas, schema_of
 
 COMMITTED = Answers, Approval, Baseline, Recording, Removal

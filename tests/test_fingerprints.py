@@ -11,8 +11,8 @@ from gatewright.spec.gate import GateManifest
 from support import CHECKOUT, Project
 
 MOVES = {
-    "gatewright.runtime.hosted.cap": "gatewright.runtime.moved_cap",
-    "gatewright.runtime.workbench.scoring": "gatewright.runtime.moved_scoring",
+    "gatewright.runtime.worker.hosted.cap": "gatewright.runtime.moved_cap",
+    "gatewright.features.workbench.scoring": "gatewright.runtime.moved_scoring",
 }
 # Each is a file of the source, a text in it, and what a later change might make of that text.
 REDESIGNS = [
@@ -23,6 +23,10 @@ REDESIGNS = [
     ("spec/agent.py", "    cwd: Name", "    later: int = 0\n    cwd: Name"),
     ("spec/gate.py", "tolerance: Share = Field(0.02", "tolerance: Share = Field(0.01"),
 ]
+
+
+def in_registry(module):
+    return f'"{module.removeprefix("gatewright.")}:'
 
 
 def assert_all_current(project):
@@ -57,7 +61,7 @@ def redesigned(tmp_path_factory):
         file = site / f"{old.replace('.', '/')}.py"
         file.rename(site / f"{new.replace('.', '/')}.py")
         file.write_text("raise ImportError('moved')\n")
-        package.edit("runtime/hosted/built_in.py", f"from {old} import", f"from {new} import")
+        package.edit("spec/registry.py", in_registry(old), in_registry(new))
     for name, old, new in REDESIGNS:
         package.edit(name, old, new)
     return {"PYTHONPATH": str(site)}

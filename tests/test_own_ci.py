@@ -57,7 +57,7 @@ def test_the_scripts_are_executable():
 def test_every_test_file_belongs_to_a_session_of_the_run_script():
     noxfile = runpy.run_path(NOXFILE)
     settings = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
-    paths = [*settings["tool"]["pytest"]["ini_options"]["testpaths"], *noxfile["feature_folders"]()]
+    paths = [*settings["tool"]["pytest"]["ini_options"]["testpaths"], *noxfile["SLOW"]]
     paths += [f"tests/{name}" for name in noxfile["OWN_SESSIONS"] & named_in(CHECKOUT / ".ci/run")]
     chosen = {match for path in paths for match in CHECKOUT.glob(path)}
     files = CHECKOUT.glob("tests/**/test_*.py")

@@ -14,6 +14,7 @@ from pydantic import JsonValue
 from gatewright.compiler.problems import Place
 from gatewright.compiler.repository.files import make_ignored_folder
 from gatewright.compiler.repository.paths import WORKFLOWS
+from gatewright.compiler.target_settings import TargetSettings
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.brief import BriefManifest
 from gatewright.spec.budget import Budget
@@ -26,8 +27,8 @@ from gatewright.spec.gate import GateManifest
 from gatewright.spec.handoffs import ORACLE
 from gatewright.spec.models import ModelSettings
 from gatewright.spec.readiness import CheckSettings
+from gatewright.spec.registry import Traits
 from gatewright.spec.secrets import SECRET_REFERENCE
-from gatewright.spec.workload import WorkloadManifest
 
 if TYPE_CHECKING:
     from gatewright.compiler.loading.load import Declared, Manifests
@@ -61,7 +62,7 @@ class CaseFile(NamedTuple):
     fingerprint: str
 
 
-class Setting(NamedTuple):
+class CaseFixture(NamedTuple):
     """What a case puts around the agent."""
 
     files: tuple[CaseFile, ...]
@@ -85,7 +86,7 @@ class Case(NamedTuple):
     # As written, for the judge and for scorers of the user's own.
     expected: str | list[str] | None = None
     metadata: dict[str, JsonValue] | None = None
-    setting: Setting | None = None
+    setting: CaseFixture | None = None
     # Why it cannot be run, though it could be read.
     obstacles: tuple[Diagnostic, ...] = ()
 
@@ -128,7 +129,7 @@ class Prompt:
 
 
 @dataclass(frozen=True, slots=True)
-class Capability:
+class ResolvedCapability:
     kind: CapabilityKind
     name: str
     enabled: bool
@@ -169,7 +170,7 @@ class Endpoint:
         return {**self.settings, **settings, "messages": messages}
 
 
-class Attachment(NamedTuple):
+class ResolvedAttachment(NamedTuple):
     name: str
     entrypoint: str
     settings: dict[str, JsonValue]
@@ -179,10 +180,11 @@ class Attachment(NamedTuple):
 
 @dataclass(frozen=True)
 class Target:
-    manifest: AgentManifest | WorkloadManifest
+    id: str
+    settings: TargetSettings
     prompts: Mapping[str, Prompt]
     prompt_variants: Mapping[str, Mapping[str, Prompt]]
-    capabilities: tuple[Capability, ...]
+    capabilities: tuple[ResolvedCapability, ...]
     # With any alias resolved.
     model: ModelSettings | None
     endpoint: Endpoint | None
@@ -196,7 +198,7 @@ class Target:
     traces: tuple[Path, ...] = ()
     # The field of a trace that names its case, where the usual ones do not.
     case_field: str | None = None
-    attachments: tuple[Attachment, ...] = ()
+    attachments: tuple[ResolvedAttachment, ...] = ()
     definition: Path | None = None
     skills_roots: tuple[Path, ...] = ()
     # The version of the pack behind each `pack/name` that it uses.
@@ -206,19 +208,20 @@ class Target:
     members: Mapping[str, "Target"] = field(default_factory=dict)
 
     @property
-    def id(self) -> str:
-        return self.manifest.id
+    def traits(self) -> Traits:
+        """Return what agents of its adapter are like."""
+        return self.settings.traits
 
     @property
     def secrets(self) -> tuple[str, ...]:
         keys = {each.endpoint.api_key_env for each in self.parts if each.endpoint}
-        declared = {name for each in self.parts for name in each.manifest.secrets}
+        declared = {name for each in self.parts for name in each.settings.secrets}
         return tuple(sorted(filter(None, keys | declared | self.server_secrets)))
 
     @property
     def server_secrets(self) -> set[str]:
         """Return the secrets of the MCP servers that are called for it, which replays need too."""
-        providers = [each for each in self.parts if each.manifest.adapter == "provider"]
+        providers = [each for each in self.parts if each.traits.is_model_loop]
         servers = [server for each in providers for server in each.enabled("mcp")]
         return {name for server in servers for name in server.secrets}
 
@@ -234,7 +237,7 @@ class Target:
 
     @property
     def required_env(self) -> list[str]:
-        return [name for each in self.parts for name in each.manifest.required_env]
+        return [name for each in self.parts for name in each.settings.required_env]
 
     @property
     def oracle(self) -> list[str]:
@@ -257,9 +260,11 @@ class Target:
     @classmethod
     def bare(cls, manifest: AgentManifest) -> "Target":
         """One that Gatewright makes for its own use, which names no file."""
-        return cls(manifest, {}, {}, (), None, None, (), (), frozenset())
+        return cls(
+            manifest.id, TargetSettings.of(manifest), {}, {}, (), None, None, (), (), frozenset()
+        )
 
-    def enabled(self, kind: CapabilityKind) -> list[Capability]:
+    def enabled(self, kind: CapabilityKind) -> list[ResolvedCapability]:
         return [each for each in self.capabilities if each.kind == kind and each.enabled]
 
     def with_prompt_variant(self, name: str | None) -> "Target":
@@ -278,8 +283,8 @@ class Target:
         """With the variables changed that it, and each target within it, sets."""
 
         def changed(part: Target) -> Target:
-            env = change(part.manifest.env)
-            return replace(part, manifest=part.manifest.model_copy(update={"env": env}))
+            env = change(dict(part.settings.env))
+            return replace(part, settings=replace(part.settings, env=env))
 
         return self.with_parts(changed)
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from enum import StrEnum
 from typing import NamedTuple
 
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, Severity
+from gatewright.spec.diagnostics import BadInput, Diagnostic, Location, Severity
 from gatewright.spec.secrets import assigned_secrets, secrets_in
 
 KeyPath = tuple[str | int, ...]
@@ -62,10 +63,12 @@ class Problems:
         self._partly_explained: set[Place] = set()
         self._secrets: set[str] = set()
 
-    def error(self, code: Code, where: Place | Location | None, message: str, hint: str) -> None:
+    def error(self, code: StrEnum, where: Place | Location | None, message: str, hint: str) -> None:
         self._add(code, where, message, hint, "error")
 
-    def warning(self, code: Code, where: Place | Location | None, message: str, hint: str) -> None:
+    def warning(
+        self, code: StrEnum, where: Place | Location | None, message: str, hint: str
+    ) -> None:
         self._add(code, where, message, hint, "warning")
 
     def explain(self, place: Place) -> None:
@@ -94,7 +97,7 @@ class Problems:
 
     def _add(
         self,
-        code: Code,
+        code: StrEnum,
         where: Place | Location | None,
         message: str,
         hint: str,

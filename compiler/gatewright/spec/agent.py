@@ -17,15 +17,10 @@ from gatewright.spec.base import (
 )
 from gatewright.spec.gate import Mode
 from gatewright.spec.models import URL_PATTERN, ModelSettings
+from gatewright.spec.registry import ADAPTERS
 
 # The key that each adapter cannot do without.
-ADAPTER_KEYS = {
-    "python": "entrypoint",
-    "command": "command",
-    "provider": "model",
-    "traces": "traces",
-    "pack": "pack",
-}
+ADAPTER_KEYS = {name: entry.required_key for name, entry in ADAPTERS.items() if entry.required_key}
 
 
 class StubCall(Model):
@@ -102,8 +97,10 @@ class Attachment(Model):
     settings: dict[str, JsonValue] = Field({}, description="Keyword arguments for that.")
 
 
-class WorkbenchAgent(Model):
+class CallingConvention(Model):
     """How to call an agent that was written for Agent Workbench."""
+
+    model_config = ConfigDict(title="WorkbenchAgent")
 
     root: Name = Field(".", description="That project's folder, from this one's root.")
     cwd: Name = Field(".", description="Where the agent runs, from there.")
@@ -227,7 +224,7 @@ class AgentManifest(TargetManifest):
     )
     pack: FromPack | None = Field(None, description="For `pack`: its adapter, as `pack/name`.")
     settings: dict[str, JsonValue] = Field({}, description="For `pack`: keyword arguments.")
-    workbench: WorkbenchAgent | None = Field(
+    workbench: CallingConvention | None = Field(
         None, description="For `python` and `command`: call it as Agent Workbench does."
     )
     definition: Name | None = Field(
@@ -244,6 +241,11 @@ class AgentManifest(TargetManifest):
     max_steps: Annotated[int, Field(ge=1, le=1000)] = Field(
         10, description="For `provider`: the most model calls in reply to one message."
     )
+
+    @property
+    def convention(self) -> CallingConvention | None:
+        """Return how it is called, if it was written for another tool."""
+        return self.workbench
 
     @model_validator(mode="after")
     def _has_its_adapters_key(self, info: ValidationInfo) -> Self:

@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "info"]
 
 
 class Code(StrEnum):
@@ -91,11 +91,16 @@ class Location:
 
 @dataclass(frozen=True, slots=True)
 class Diagnostic:
-    code: Code
+    """One thing that any command has to say of a project: where, what, and how to mend it."""
+
+    # A `Code`, or a member of the enum in which a feature names its own findings.
+    code: StrEnum
     message: str
-    hint: str
+    hint: str = ""
     location: Location | None = None
     severity: Severity = "error"
+    # What it is about, where that is a target or a scorer and not a place in a file.
+    subject: str | None = None
 
 
 class BadInput(Exception):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue
 
 from gatewright.spec.agent import StubReply
 from gatewright.spec.base import Id, Model, Name, Text, Texts
@@ -54,8 +54,10 @@ class TagSplit(Model):
     tags: Texts = Field(description="Cases with any of these tags.")
 
 
-class WorkbenchScorer(Model):
+class ScorerFile(Model):
     """Scoring as in Agent Workbench."""
+
+    model_config = ConfigDict(title="WorkbenchScorer")
 
     scorer: Name | None = Field(None, description="Its scorer file. By default, its stock bundle.")
     weights: Weights = Field({}, description="Its suite's `score_weights`.")
@@ -74,7 +76,7 @@ class EvalManifest(Model):
     added_cases: Name | None = Field(None, description="A file of more. `evals expand` writes it.")
     brief: Id | None = Field(None, description="The brief that it was generated from.")
     reviews: list[HumanReview] = Field([], description="Answers to its checkpoints.")
-    workbench: WorkbenchScorer | None = Field(
+    workbench: ScorerFile | None = Field(
         None, description="If given, this judges `expected` and the expectations in `metadata`."
     )
     fields: Fields | None = Field(
@@ -96,3 +98,8 @@ class EvalManifest(Model):
     splits: dict[str, list[Text] | TagSplit] = Field(
         {}, description="Named subsets, as case ids or by tag. `full` is always every case."
     )
+
+    @property
+    def scorer_file(self) -> ScorerFile | None:
+        """Return the other tool's scorer that grades each case, if it has one."""
+        return self.workbench

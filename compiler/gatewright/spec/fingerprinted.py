@@ -6,9 +6,11 @@ are when a model gains a key, or a rule gets another default.
 
 from pydantic import JsonValue
 
-from gatewright.spec.agent import StubReply, WorkbenchAgent
+from gatewright.spec.agent import AgentManifest, StubReply
 from gatewright.spec.base import Model
 from gatewright.spec.gate import GateManifest
+from gatewright.spec.registry import CONVENTION_KEY
+from gatewright.spec.workload import WorkloadManifest
 
 # The first default of each rule that has one. A rule with this value counts as not written.
 _FIRST_DEFAULTS: dict[str, JsonValue] = {
@@ -38,8 +40,17 @@ def written_rules(gate: GateManifest) -> dict[str, JsonValue]:
     }
 
 
-def workbench_form(workbench: WorkbenchAgent) -> dict[str, JsonValue]:
-    return _form(workbench, {"root", "cwd", "spec"})
+def calling_form(manifest: AgentManifest | WorkloadManifest) -> dict[str, JsonValue]:
+    """Return the keys that say how a target is called, apart from `env`."""
+    keys = {"adapter", "entrypoint", "factory", "command", "timeout_seconds"}
+    keys |= manifest.model_fields_set & {"max_steps", "pack", "settings", CONVENTION_KEY}
+    form = manifest.model_dump(include=keys)
+    if isinstance(manifest, AgentManifest):
+        if manifest.convention:
+            form[CONVENTION_KEY] = _form(manifest.convention, {"root", "cwd", "spec"})
+        if manifest.framework:
+            form["framework"] = manifest.framework.model_dump(exclude_defaults=True)
+    return form
 
 
 def stub_form(reply: StubReply) -> dict[str, JsonValue]:

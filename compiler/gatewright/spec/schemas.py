@@ -3,7 +3,7 @@
 from typing import Any
 
 from pydantic import TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.brief import BriefManifest
@@ -37,20 +37,44 @@ KINDS: dict[str, type[Manifest]] = {
 
 # Editors' YAML support stops at this draft.
 _DIALECT = "http://json-schema.org/draft-07/schema#"
+_DEFINITIONS = "#/definitions/"
 
 
 class _Generator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def generate(self, schema: Any, mode: JsonSchemaMode = "validation") -> JsonSchemaValue:
+        """Name each definition by its title, so that a renamed class changes no schema."""
+        generated = super().generate(schema, mode)
+        definitions = generated.get("$defs", {})
+        titles = {name: each.get("title", name) for name, each in definitions.items()}
+        generated["$defs"] = {
+            titles[name]: definitions[name] for name in sorted(titles, key=titles.__getitem__)
+        }
+        _retitle_references(generated, titles)
+        return generated
+
     def get_default_value(self, schema: Any) -> Any:
         factory = schema.get("default_factory")
         return factory() if factory in (list, dict) else super().get_default_value(schema)
 
 
+def _retitle_references(node: object, titles: dict[str, str]) -> None:
+    if isinstance(node, list):
+        for item in node:
+            _retitle_references(item, titles)
+    elif isinstance(node, dict):
+        for key, value in node.items():
+            if key == "$ref" and isinstance(value, str):
+                node[key] = _DEFINITIONS + titles[value.removeprefix(_DEFINITIONS)]
+            else:
+                _retitle_references(value, titles)
+
+
 def schema_of(model: type) -> JsonSchemaValue:
     schema = TypeAdapter[Any](model).json_schema(
-        ref_template="#/definitions/{model}", schema_generator=_Generator
+        ref_template=_DEFINITIONS + "{model}", schema_generator=_Generator
     )
     definitions = schema.pop("$defs", {})
     return {"$schema": _DIALECT, **schema, "definitions": definitions}

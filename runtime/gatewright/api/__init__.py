@@ -2,10 +2,10 @@
 
 from gatewright.api.conversations import BranchingConversationBuilder, PathStrategy
 from gatewright.api.trajectories import evaluate
-from gatewright.runtime.context import Context
-from gatewright.runtime.hosted.records import Grade, ScoredCase, ScoredTrial
-from gatewright.runtime.pack_api import API_LEVEL, API_LEVEL_MIN, Registry, requires_api
-from gatewright.runtime.seams import (
+from gatewright.runtime.interface.context import Context
+from gatewright.runtime.interface.grading import Grade, ScoredCase, ScoredTrial
+from gatewright.runtime.interface.pack_api import API_LEVEL, API_LEVEL_MIN, Registry, requires_api
+from gatewright.runtime.interface.seams import (
     Completion,
     Event,
     EventHook,
@@ -14,19 +14,19 @@ from gatewright.runtime.seams import (
     Unavailable,
     Usage,
 )
+from gatewright.runtime.interface.trajectory import (
+    EvaluationReport,
+    Failure,
+    FailureType,
+    Step,
+    Trajectory,
+)
 from gatewright.runtime.traces.readers import (
     from_anthropic_messages,
     from_langchain,
     from_openai_messages,
     from_openai_responses,
     from_otel_spans,
-)
-from gatewright.runtime.trajectories.steps import (
-    EvaluationReport,
-    Failure,
-    FailureType,
-    Step,
-    Trajectory,
 )
 
 __version__: str

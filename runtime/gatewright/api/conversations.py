@@ -48,14 +48,14 @@ class BranchingConversationBuilder:
 
     def build(self) -> dict[str, Any]:
         """The case, as a file of cases holds it. Raises ValueError if it is not valid."""
-        from gatewright.evals.building import check_case
+        from gatewright.features.dialogues.building import check_case
 
         check_case(case := {"id": self._id, "dialogue": _given(self._dialogue)})
         return case
 
     def save(self, project_root: str | PathLike[str] = ".") -> Path:
         """Write the Eval `evals/ID.yaml`, have the project include it, and return its path."""
-        from gatewright.evals.building import save_eval
+        from gatewright.features.dialogues.building import save_eval
 
         return save_eval(Path(project_root), self._id, self.build())
 

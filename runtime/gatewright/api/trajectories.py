@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from gatewright.runtime.trajectories.steps import EvaluationReport, Trajectory
+from gatewright.runtime.interface.trajectory import EvaluationReport, Trajectory
 
 
 def evaluate(
@@ -28,7 +28,7 @@ def evaluate(
     import regex
     from pydantic_core import to_jsonable_python
 
-    from gatewright.runtime.trajectories.evaluation import evaluate_trajectory
+    from gatewright.runtime.scoring.trajectories.evaluation import evaluate_trajectory
     from gatewright.spec.trajectories import TrajectoryCheck
 
     given = {

@@ -1,69 +1,90 @@
-"""The one place where errors become exit codes."""
+"""The entry point, and the one place where errors become exit codes."""
 
 import errno
 import gc
 import io
 import signal
 import sys
-from functools import partial
 from types import FrameType
 
 import typer
 
-from gatewright.cli.output import Exit, output
 from gatewright.cli.tree import command_tree
+from gatewright.commands.output import output
+from gatewright.commands.result import CommandResult, Exit
+from gatewright.output.blocks import Line, Verbatim
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, NotMeasured
 
 _INTERRUPTED = 128 + signal.SIGINT
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-
-def _as_interrupt(number: int, frame: FrameType | None) -> None:
-    """Leave as for Ctrl-C, even where a shell has told this process to ignore that."""
-    handler = signal.getsignal(signal.SIGINT)
-    (handler if callable(handler) else signal.default_int_handler)(number, frame)
+# A command has imported this module only if it runs trials.
+_RUN_SESSION_MODULE = "gatewright.runtime.running.session"
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, _as_interrupt)
+    """Run the command that the arguments name, and exit with its code."""
+    signal.signal(signal.SIGTERM, _leave_as_for_ctrl_c)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     # A run builds many small records and few cycles, so frequent collections only cost time.
     gc.set_threshold(500_000, 20, 100)
-    code = _run()
+    exit_code = _run_reporting_errors()
     gc.freeze()
-    sys.exit(code)
+    sys.exit(exit_code)
 
 
-def _run() -> int:
+def _leave_as_for_ctrl_c(number: int, frame: FrameType | None) -> None:
+    """Call the handler of Ctrl-C, even where a shell has told this process to ignore that."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler):
+        handler = signal.default_int_handler
+    handler(number, frame)
+
+
+def _run_reporting_errors() -> int:
     try:
-        app = command_tree(next(iter(sys.argv[1:]), None))
-        code = int(app(prog_name="gatewright", standalone_mode=False) or 0)
-        if code == _INTERRUPTED:
-            has_run = "gatewright.runtime.running.measuring" in sys.modules
-            advice = " --resume keeps any trials that had ended." * has_run
-            print(f"Interrupted.{advice}", file=sys.stderr)
-        return code
+        return _run_command()
     except typer.TyperException as error:
         # Left to itself the parser would exit 2, which means unknown here.
-        if "--json" in sys.argv:
-            output.format = "json"
-            output.refuse([Diagnostic(Code.USAGE, error.format_message(), "see --help")])
-        else:
-            getattr(error, "show", partial(print, error, file=sys.stderr))()
+        _report_usage_error(error)
+        return Exit.BAD_INPUT
     except BadInput as error:
         output.refuse(error.diagnostics)
+        return Exit.BAD_INPUT
     except NotMeasured as error:
-        output.say(f"unknown: {error}")
-        output.document({"unknown": str(error)})
+        output.finish(CommandResult([Line(f"unknown: {error}")], {"unknown": str(error)}))
         return Exit.UNKNOWN
     except OSError as error:
-        message = f"{error.strerror}: {error.filename}" if error.filename else str(error)
-        hint = "check the path and its permissions"
-        if error.errno in _OUT_OF_SPACE:
-            hint = "free some space; --resume then keeps the trials that had ended"
-        output.refuse([Diagnostic(Code.UNREADABLE_FILE, message, hint)])
-        if error.errno in _OUT_OF_SPACE:
-            return Exit.UNKNOWN
-    return Exit.BAD_INPUT
+        output.refuse([_file_diagnostic(error)])
+        return Exit.UNKNOWN if error.errno in _OUT_OF_SPACE else Exit.BAD_INPUT
+
+
+def _run_command() -> int:
+    first_argument = sys.argv[1] if len(sys.argv) > 1 else None
+    app = command_tree(first_argument)
+    exit_code = int(app(prog_name="gatewright", standalone_mode=False) or 0)
+    if exit_code == _INTERRUPTED:
+        message = "Interrupted."
+        if _RUN_SESSION_MODULE in sys.modules:
+            message += " --resume keeps any trials that had ended."
+        output.warn([Verbatim(message)])
+    return exit_code
+
+
+def _report_usage_error(error: typer.TyperException) -> None:
+    if "--json" in sys.argv:
+        output.choose(as_json=True)
+        output.refuse([Diagnostic(Code.USAGE, error.format_message(), "see --help")])
+    elif hasattr(error, "show"):
+        error.show()
+    else:
+        output.warn([Verbatim(str(error))])
+
+
+def _file_diagnostic(error: OSError) -> Diagnostic:
+    message = f"{error.strerror}: {error.filename}" if error.filename else str(error)
+    hint = "check the path and its permissions"
+    if error.errno in _OUT_OF_SPACE:
+        hint = "free some space; --resume then keeps the trials that had ended"
+    return Diagnostic(Code.UNREADABLE_FILE, message, hint)

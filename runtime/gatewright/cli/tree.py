@@ -1,110 +1,56 @@
-"""The tree of commands, grouped by task."""
+"""Build the parser from the catalogue of commands."""
 
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
+from gatewright.cli.catalogue import COMMANDS_BY_HEADING, CommandGroup
 from gatewright.cli.helps import PlainCommand
+from gatewright.commands.output import output
+from gatewright.commands.result import CommandResult
 
-
-class _Group(NamedTuple):
-    help: str
-    module: str
-    commands: str
-
-
-# Each is a function of the same name in a module of this package, or a group of such functions.
-TASKS: dict[str, dict[str, str | _Group]] = {
-    "Every day": {
-        "gate": "measure",
-        "run": "measure",
-        "baseline": _Group("Record and inspect the baselines.", "baseline", "update diff show"),
-        "status": "releasing",
-        "validate": "project",
-        "compile": "project",
-    },
-    "Getting started": {
-        "init": "project",
-        **dict.fromkeys(("learn", "import", "doctor"), "starting"),
-    },
-    "When a gate fails": {
-        "diagnose": "diagnosing",
-        "report": "artifacts",
-        "compare": "analyse",
-        **dict.fromkeys(("propose", "patch-template"), "diagnosing"),
-        "artifacts": _Group(
-            "List, show, export and prune stored runs.", "artifacts", "list show export judge prune"
-        ),
-    },
-    "Writing evals": {
-        "brief": _Group("Say what better means.", "briefs", "start draft finalize packet"),
-        "evals": _Group(
-            "Generate, review and approve evals.", "evals", "generate expand review approve"
-        ),
-        "human-review": _Group("Settle what only a person can.", "reviews", "list answer apply"),
-        "redteam": _Group("Test your own agent with hostile input.", "redteam", "generate report"),
-        "scorer": _Group(
-            "Write, try out and calibrate scorers.", "scorers", "template lint schema calibrate"
-        ),
-        **dict.fromkeys(("score", "rescore"), "measure"),
-        "route-policy": _Group(
-            "Write and review the route policies of dialogues.",
-            "dialogues",
-            "template draft lint explain benchmark review",
-        ),
-        "path-compare": "dialogues",
-    },
-    "Experiments": dict.fromkeys(
-        ("matrix", "ablate", "factorial", "optimize", "experiment"), "experiments"
-    ),
-    "Releasing": {
-        **dict.fromkeys(("check", "promote"), "releasing"),
-        "assurance": _Group(
-            "Gather the evidence for a release.", "assurance", "report check verify"
-        ),
-    },
-    "Skills and workloads": {
-        **dict.fromkeys(("lint", "contracts", "new"), "definitions"),
-        "variants": "variants",
-        **dict.fromkeys(("draw", "packs"), "project"),
-    },
-    "Setting up CI": {
-        "power": "analyse",
-        **dict.fromkeys(("plan", "codeowners"), "project"),
-        "ci": _Group(
-            "Steps of the generated workflows.", "ci", "plan plan-refresh verdict comment propose"
-        ),
-    },
+_COMMANDS = {
+    name: entry for commands in COMMANDS_BY_HEADING.values() for name, entry in commands.items()
 }
-_COMMANDS = {name: entry for commands in TASKS.values() for name, entry in commands.items()}
+# The functions of these commands end in `_`, since the names are Python's own.
+_RESERVED_NAMES = ("import", "list")
 
 
-class _ByTask(TyperGroup):
+class _GroupWithHeadings(TyperGroup):
+    """The top of the tree, whose help lists the commands under their headings."""
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        width = max(map(len, _COMMANDS))
-        for task, names in TASKS.items():
-            with formatter.section(task):
-                formatter.write_dl([(n.ljust(width), self.commands[n].help) for n in names])
+        width = max(len(name) for name in _COMMANDS)
+        for heading, names in COMMANDS_BY_HEADING.items():
+            rows = [(name.ljust(width), self.commands[name].help) for name in names]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
 
 
 def command_tree(wanted: str | None = None) -> typer.Typer:
-    """With only the `wanted` command, if there is one of that name, since each slows the start."""
-    app = _group("Pull-request checks for LLM agents.", _ByTask)
+    """Return the parser.
+
+    If `wanted` names a command, the parser has only that one, since each slows the start.
+    """
+    app = _new_group("Pull-request checks for LLM agents.", _GroupWithHeadings)
     app.info.epilog = "Exit codes: 0 done, 1 bad input, 2 not measured, 3 a check failed."
-    app.callback()(_options)
-    for name in [wanted] if wanted and wanted in _COMMANDS else _COMMANDS:
-        if isinstance(entry := _COMMANDS[name], str):
-            _add(app, entry, name)
+    app.callback()(_global_options)
+
+    names = [wanted] if wanted in _COMMANDS else list(_COMMANDS)
+    for name in names:
+        entry = _COMMANDS[name]
+        if isinstance(entry, CommandGroup):
+            _add_group(app, name, entry)
         else:
-            app.add_typer(group := _group(entry.help), name=name)
-            for each in entry.commands.split():
-                _add(group, entry.module, each)
+            _add_command(app, name, entry)
     return app
 
 
-def _group(help: str, cls: type[TyperGroup] = TyperGroup) -> typer.Typer:
+def _new_group(help: str, cls: type[TyperGroup] = TyperGroup) -> typer.Typer:
     return typer.Typer(
         help=help,
         cls=cls,
@@ -116,12 +62,34 @@ def _group(help: str, cls: type[TyperGroup] = TyperGroup) -> typer.Typer:
     )
 
 
-def _add(group: typer.Typer, module: str, name: str) -> None:
-    # `list` and `import` are Python's own.
-    function = name.replace("-", "_") + "_" * (name in ("list", "import"))
-    group.command(name, cls=PlainCommand)(
-        getattr(import_module(f"gatewright.cli.{module}"), function)
-    )
+def _add_group(app: typer.Typer, name: str, entry: CommandGroup) -> None:
+    group = _new_group(entry.help)
+    app.add_typer(group, name=name)
+    for command in entry.commands:
+        _add_command(group, command, entry.module)
+
+
+def _add_command(group: typer.Typer, name: str, module: str) -> None:
+    function_name = name.replace("-", "_")
+    if name in _RESERVED_NAMES:
+        function_name += "_"
+    function = getattr(import_module(f"gatewright.features.{module}"), function_name)
+    group.command(name, cls=PlainCommand)(_printing_its_result(function))
+
+
+def _printing_its_result(command: Callable[..., CommandResult]) -> Callable[..., int]:
+    """Wrap a command so that its result is printed in the form that its options ask for."""
+
+    @wraps(command)
+    def run(**options: Any) -> int:
+        output.choose(options.get("json", False), options.get("format", "text"))
+        result = command(**options)
+        if not isinstance(result, CommandResult):  # BRIDGE
+            return result
+        output.finish(result)
+        return result.exit_code
+
+    return run
 
 
 def _print_version(wanted: bool) -> None:
@@ -132,10 +100,10 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def _options(
+def _global_options(
     version: Annotated[
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    pass
+    """Declare the options that come before any command."""

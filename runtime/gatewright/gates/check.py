@@ -13,33 +13,35 @@ from gatewright.gates.comparing.changes import case_changes, located
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.judging import most_trials, run_and_judge
+from gatewright.gates.planning import GatePlan, PlannedGate
 from gatewright.gates.pull_requests.control import run_control
-from gatewright.gates.pull_requests.standing import Agenda, Due
 from gatewright.gates.stored.judged import Judged, keep_judged
 from gatewright.gates.verdict import (
     Finding,
     GateResult,
     Judgement,
     Position,
-    Standing,
+    Preflight,
     Verdict,
     Verdicts,
     finding,
-    gravest,
     in_order,
+    worst,
 )
 from gatewright.runtime.gateway.meter import total
+from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import CaseResult, Resource, Results, summarise
 from gatewright.runtime.records.runs import Run, Spent
-from gatewright.runtime.running.environment import load_env_files
-from gatewright.runtime.running.measuring import RunSettings
-from gatewright.runtime.scorers.visibility import Sight
-from gatewright.runtime.seams import Usage
+from gatewright.runtime.running.session import RunSettings
+from gatewright.runtime.scoring.scorers.visibility import Sight
+from gatewright.runtime.setup.environment import load_env_files
 from gatewright.spec.diagnostics import listed
 
 
-def settle_mode(plan: Plan, due: Due, settings: RunSettings) -> tuple[RunSettings, list[Finding]]:
+def settle_mode(
+    plan: Plan, due: PlannedGate, settings: RunSettings
+) -> tuple[RunSettings, list[Finding]]:
     """--mode, or else the gate's; and a note if that had to give way to its fallback."""
     mode = settings.mode or due.standing.mode
     if mode == "live" and due.may_fall_back and not (settings.mode or settings.record):
@@ -54,18 +56,18 @@ def settle_mode(plan: Plan, due: Due, settings: RunSettings) -> tuple[RunSetting
     return replace(settings, mode=mode), []
 
 
-def unrun(plan: Plan, agenda: Agenda, standing: Standing) -> GateResult:
+def unrun(plan: Plan, agenda: GatePlan, standing: Preflight) -> GateResult:
     """The result that the files alone give."""
     gate = plan.gates.get(standing.id)
     return GateResult(
         **dict(standing),
-        verdict=gravest(each.verdict for each in standing.findings),
+        verdict=worst(each.verdict for each in standing.findings),
         base=agenda.base.commit if agenda.base else None,
         position=gate and Position.of(gate.place.location, plan),
     )
 
 
-def gather(plan: Plan, agenda: Agenda, results: list[GateResult]) -> Verdicts:
+def gather(plan: Plan, agenda: GatePlan, results: list[GateResult]) -> Verdicts:
     """The results of the gates that were due, and the standing of the others."""
     others = [unrun(plan, agenda, each) for each in agenda.standings if not each.runs]
     barred = {each.id: each for each in others if each.verdict != "pass"}
@@ -78,7 +80,7 @@ def gather(plan: Plan, agenda: Agenda, results: list[GateResult]) -> Verdicts:
     )
 
 
-def check_gate(plan: Plan, agenda: Agenda, due: Due, settings: RunSettings) -> GateResult:
+def check_gate(plan: Plan, agenda: GatePlan, due: PlannedGate, settings: RunSettings) -> GateResult:
     result, bar, own = unrun(plan, agenda, due.standing), due.bars[0], due.bars[-1]
     rules, baseline = bar.rules, bar.baseline
     if not due.needs_trials:
@@ -140,7 +142,7 @@ def concluded(
     run, baseline = outcome.run, bars[0].baseline
     findings = in_order([*judgement.findings, *given, *_doubts(bars[0], own.baseline, outcome)])
     findings = _after_refresh(findings, bars[0], own, run)
-    verdict = gravest(each.verdict for each in findings)
+    verdict = worst(each.verdict for each in findings)
     only_warns = verdict == "inconclusive" and all(b.rules.on_inconclusive == "warn" for b in bars)
     cases = case_changes(baseline, run, judgement.changes, outcome)
     changed = {case.id for case in cases}

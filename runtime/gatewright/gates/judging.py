@@ -10,7 +10,7 @@ from gatewright.gates.purposes import for_check, opening_trials, run_gate
 from gatewright.gates.verdict import Judgement, finding
 from gatewright.runtime.gateway.recordings import recorded_trials, recordings_folder
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.running.measuring import OpenRun, RunSettings, trace_shelf
+from gatewright.runtime.running.session import RunSession, RunSettings, trace_shelf
 from gatewright.spec.diagnostics import listed
 
 
@@ -26,7 +26,7 @@ def run_and_judge(
     else:
         from gatewright.gates.rules import statistical
 
-        with OpenRun(plan, gate.target, gate.eval, gate.eval.cases, settings) as run:
+        with RunSession(plan, gate.target, gate.eval, gate.eval.cases, settings) as run:
             outcome, judgements = statistical.judge_as_it_runs(run, bars, most)
     return outcome, settled(bars, outcome, judgements)
 

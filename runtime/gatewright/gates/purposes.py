@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.running.measuring import RunSettings, run_once, trace_shelf
+from gatewright.runtime.running.session import RunSettings, run_once, trace_shelf
 
 
 class Work(NamedTuple):

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pydantic import ConfigDict
+
 from gatewright.compiler.plan import Inspector, Plan
 from gatewright.gates.baselines.baseline import Prefix
 from gatewright.gates.comparing.comparison import Drift
@@ -11,7 +13,7 @@ from gatewright.runtime.records.results import CaseResult, Summary
 from gatewright.runtime.records.runs import Spent
 from gatewright.runtime.records.tally import Behaviour
 from gatewright.runtime.records.trial import Record, Source
-from gatewright.spec.diagnostics import Location, Severity
+from gatewright.spec.diagnostics import Location
 from gatewright.spec.gate import Mode, Trigger
 
 Verdict = Literal["pass", "fail", "inconclusive", "unknown"]
@@ -43,7 +45,7 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
     return [each for each in ordered if each.rule != "gain" or ordered[0].verdict != "fail"]
 
 
-def gravest(verdicts: Iterable[Verdict]) -> Verdict:
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=_GRAVEST_FIRST.index, default="pass")
 
 
@@ -72,7 +74,7 @@ class Judgement:
         """Take from a second judgement of the same run what is graver than this one's."""
         for each in other.findings:
             own = [mine.verdict for mine in self.findings if mine.rule == each.rule]
-            if gravest([each.verdict, *own]) != gravest(own):
+            if worst([each.verdict, *own]) != worst(own):
                 self.add(each.rule, each.verdict, f"{preface}, {each.message}")
         self.changes |= {id: how for id, how in other.changes.items() if how == "regressed"}
 
@@ -115,8 +117,10 @@ class CaseChange(Record):
     position: Position | None = None
 
 
-class Standing(Record):
+class Preflight(Record):
     """What the files alone say about a gate."""
+
+    model_config = ConfigDict(title="Standing")
 
     id: str
     runs: bool
@@ -134,8 +138,10 @@ class Standing(Record):
     findings: list[Finding] = []
 
 
-class Control(Record):
+class ControlResult(Record):
     """What the base commit's target did, run just after the change's."""
+
+    model_config = ConfigDict(title="Control")
 
     fault: Literal["change", "baseline", "both", "unknown"]
     message: str
@@ -145,7 +151,9 @@ class Control(Record):
     run: str | None = None
 
 
-class GateResult(Standing):
+class GateResult(Preflight):
+    model_config = ConfigDict(title="GateResult")
+
     verdict: Verdict
     # Whether the command exits with an error for it.
     blocks: bool = True
@@ -163,7 +171,7 @@ class GateResult(Standing):
     helpers_spent: dict[str, Spent] = {}
     reused: int = 0
     behaviour: Behaviour | None = None
-    control: Control | None = None
+    control: ControlResult | None = None
     base: str | None = None
     run: str | None = None
     # Of its manifest.
@@ -171,9 +179,11 @@ class GateResult(Standing):
     command: str | None = None
 
 
-class Problem(Record):
+class StoredDiagnostic(Record):
+    model_config = ConfigDict(title="Problem")
+
     code: str
-    severity: Severity
+    severity: Literal["error", "warning"]
     message: str
     hint: str
     position: Position | None = None
@@ -189,7 +199,7 @@ class Inspection(Record):
     errors: int
     warnings: int
     # The first of them, errors first.
-    problems: list[Problem]
+    problems: list[StoredDiagnostic]
     # The skills and agents whose prose was edited, and that no live gate runs.
     owed: list[str] = []
 
@@ -201,7 +211,7 @@ class Verdicts(Record):
     trigger: Trigger | None
     base: str | None
     gates: list[GateResult]
-    skipped: list[Standing]
+    skipped: list[Preflight]
     inspections: list[Inspection] = []
 
     @property
@@ -209,7 +219,7 @@ class Verdicts(Record):
         return any(s.owed for s in self.standings) or any(i.owed for i in self.inspections)
 
     @property
-    def standings(self) -> list[Standing]:
+    def standings(self) -> list[Preflight]:
         return [*self.gates, *self.skipped]
 
     @property

@@ -7,8 +7,8 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from gatewright.compiler.definitions.front_matter import FrontMatter, read_front_matter
-from gatewright.compiler.loading.source import Source, read_source
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.readers.source import SourceFile, read_source
 from gatewright.spec.base import as_list, as_text
 from gatewright.spec.diagnostics import Code, Location
 
@@ -33,7 +33,7 @@ class Named(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Definition:
     kind: Kind
-    source: Source
+    source: SourceFile
     front: FrontMatter
 
     @property

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gatewright.compiler.loading.source import Document, Source
-from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.readers.source import Document, SourceFile
+from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.spec.diagnostics import Code, Diagnostic
 
 _FENCE = re.compile(r"---[ \t]*")
@@ -25,13 +25,13 @@ class FrontMatter(NamedTuple):
     is_valid: bool
 
 
-def front_matter_length(source: Source) -> int:
+def front_matter_length(source: SourceFile) -> int:
     if not _FENCE.fullmatch(source.lines[0]):
         return 0
     return next((n + 1 for n, line in enumerate(source.lines) if n and _FENCE.fullmatch(line)), 0)
 
 
-def read_front_matter(source: Source, problems: Problems) -> FrontMatter:
+def read_front_matter(source: SourceFile, problems: Problems) -> FrontMatter:
     """Where quotes would mend it, that is an error, and the values are those of the mended form."""
     top, length = Place(source.locator({})), front_matter_length(source)
     if not length:
@@ -66,7 +66,7 @@ def read_front_matter(source: Source, problems: Problems) -> FrontMatter:
     return FrontMatter(document.value, document.place, length, is_valid)
 
 
-def _is_only_absent(source: Source, problems: Problems) -> bool:
+def _is_only_absent(source: SourceFile, problems: Problems) -> bool:
     first = next((n for n, line in enumerate(source.lines) if line.strip()), 0)
     if source.lines[first].strip() != "---":
         return True
@@ -80,9 +80,9 @@ def _is_only_absent(source: Source, problems: Problems) -> bool:
     return False
 
 
-def _parsed(source: Source, lines: list[str]) -> tuple[Document | None, tuple[Diagnostic, ...]]:
+def _parsed(source: SourceFile, lines: list[str]) -> tuple[Document | None, tuple[Diagnostic, ...]]:
     problems = Problems()
-    documents = read_yaml(Source(source.path, "\n".join(lines) + "\n"), problems).documents
+    documents = read_yaml(SourceFile(source.path, "\n".join(lines) + "\n"), problems).documents
     return next(iter(documents), None), problems.ordered()
 
 
@@ -91,7 +91,7 @@ class _Mend(NamedTuple):
     entry: str
 
 
-def _mended(source: Source, lines: list[str], broken: Diagnostic) -> _Mend | None:
+def _mended(source: SourceFile, lines: list[str], broken: Diagnostic) -> _Mend | None:
     """The first way of quoting that takes the parser past the entry where it broke."""
     assert broken.location
     last = min(broken.location.line, len(lines)) - 1

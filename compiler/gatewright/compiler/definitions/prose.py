@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
-from gatewright.compiler.loading.source import Source
+from gatewright.compiler.readers.source import SourceFile
 from gatewright.spec.diagnostics import Location
 
 _CALL = re.compile(
@@ -51,7 +51,7 @@ def _parser() -> MarkdownIt:
     return _Parser("commonmark", {"html": False}).enable("table")
 
 
-def read_prose(source: Source, first_line: int) -> Prose:
+def read_prose(source: SourceFile, first_line: int) -> Prose:
     prose, heading, is_heading = Prose(), None, False
     text = "\n" * first_line + "\n".join(source.lines[first_line:])
     uncommented = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
@@ -81,7 +81,7 @@ def read_prose(source: Source, first_line: int) -> Prose:
 class _Finder:
     """The parser gives only the lines of a block, so its parts are looked for there, in order."""
 
-    source: Source
+    source: SourceFile
     line: int
     end: int
     column: int = 0

@@ -12,7 +12,7 @@ from gatewright.compiler.definitions.library import (
     skill_files,
 )
 from gatewright.compiler.loading.load import Declared
-from gatewright.compiler.plan import Capability, Prompt, Target
+from gatewright.compiler.plan import Prompt, ResolvedCapability, Target
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.paths import Paths
 from gatewright.spec.agent import AgentManifest
@@ -80,12 +80,12 @@ def _root(name: str, place: Place, paths: Paths) -> Path | None:
     return root
 
 
-def _skill(skill: Definition, place: Place, paths: Paths) -> Capability:
+def _skill(skill: Definition, place: Place, paths: Paths) -> ResolvedCapability:
     if not skill.front.is_valid:
         read_definition(skill.file, place, paths.problems)
     names = (Path(os.path.relpath(file, paths.folder)).as_posix() for file in bundled_files(skill))
     files = tuple(file for name in names if (file := paths.inside(name, place)))
-    return Capability(
+    return ResolvedCapability(
         "skill",
         skill.name,
         True,

@@ -1,1 +1,1 @@
-"""Read manifests and files of cases, keeping the position of every value."""
+"""Load a project's manifests, and the rows of its evals."""

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gatewright.compiler.loading.json_reader import read_json, read_json_values
 from gatewright.compiler.loading.load import Declared
-from gatewright.compiler.loading.source import Document, Source, read_source
-from gatewright.compiler.loading.table_reader import column_name, read_table
 from gatewright.compiler.loading.task_files import Task, prompt_key, read_task, task_entries
-from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.problems import KeyPath, Place, Problems
+from gatewright.compiler.readers.json_reader import read_json, read_json_values
+from gatewright.compiler.readers.source import Document, SourceFile, read_source
+from gatewright.compiler.readers.table_reader import column_name, read_table
+from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.spec.cases import CaseEntry
 from gatewright.spec.diagnostics import Code, Location, closest, suggest
 from gatewright.spec.evals import EvalManifest
@@ -104,7 +104,7 @@ def read_records(file: Path, columns: Sequence[str], problems: Problems) -> list
 
 
 def _file_rows(
-    source: Source, fields: Mapping[str, str], problems: Problems
+    source: SourceFile, fields: Mapping[str, str], problems: Problems
 ) -> list[Document] | None:
     suffix = source.path.suffix.lower()
     if suffix in (".csv", ".tsv"):

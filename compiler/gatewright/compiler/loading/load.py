@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from gatewright.compiler.loading.source import Document, read_source
-from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.readers.source import Document, read_source
+from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.compiler.repository.paths import ROOT_MANIFEST, Paths, real_path
 from gatewright.compiler.validating.literal_secrets import find_literal_secrets
 from gatewright.compiler.validating.validate import validate

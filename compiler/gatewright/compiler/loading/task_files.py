@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from gatewright.compiler.loading.source import Document
 from gatewright.compiler.plan import Case
 from gatewright.compiler.problems import KeyPath, Place, Problems
+from gatewright.compiler.readers.source import Document
 from gatewright.compiler.repository.paths import Paths
 from gatewright.spec.base import as_list, as_text
 from gatewright.spec.cases import CaseEntry

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.rendering.render import SESSIONS_FILE
-from gatewright.compiler.resolving.gates import BASELINES
+from gatewright.compiler.repository.paths import BASELINES
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
 _OWNER = re.compile(r"@[\w.-]+(/[\w.-]+)?|[\w.+-]+@[\w.-]+")

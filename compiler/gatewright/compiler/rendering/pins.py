@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from gatewright.compiler.manifest_edits import edit_manifest
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.rendering.outputs import Change
-from gatewright.compiler.repository.edit import edit_manifest
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
 from gatewright.spec.ci import ACTION, COMMIT, VERSION, Pin
 

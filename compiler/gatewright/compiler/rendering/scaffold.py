@@ -5,10 +5,10 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from gatewright.compiler.rendering.origin import running_source
 from gatewright.compiler.rendering.outputs import write_editor_schema
 from gatewright.compiler.rendering.templating import Safe, fill, quoted
 from gatewright.compiler.repository.files import write_new
+from gatewright.compiler.repository.origin import running_source
 from gatewright.compiler.repository.paths import ROOT_MANIFEST, find_repository
 
 

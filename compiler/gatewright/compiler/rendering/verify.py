@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from gatewright.compiler.loading.source import Source
-from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.problems import Problems
+from gatewright.compiler.readers.source import SourceFile
+from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.spec.ci import ACTION, COMMIT
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.resources import TEMPLATES
@@ -51,7 +51,7 @@ def verify_workflow(text: str, secrets: Iterable[str], scripts: Collection[str] 
     """Every expression must stand in a template, and every script too unless it is in `scripts`."""
     _refuse_secrets(text)
     problems = Problems()
-    parsed = read_yaml(Source(Path("workflow.yml"), text), problems)
+    parsed = read_yaml(SourceFile(Path("workflow.yml"), text), problems)
     try:
         problems.finish()
     except BadInput as error:

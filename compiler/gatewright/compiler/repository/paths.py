@@ -128,3 +128,6 @@ class Paths:
         hint = "move the file into the repository, so that every checkout has it"
         self.problems.error(Code.OUTSIDE_REPOSITORY, place, message, hint)
         return None
+
+
+BASELINES = "baselines"

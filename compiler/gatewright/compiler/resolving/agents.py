@@ -8,10 +8,16 @@ from pathlib import Path
 
 from gatewright.compiler.definitions.front_matter import front_matter_length
 from gatewright.compiler.loading.load import Declared
-from gatewright.compiler.loading.source import read_source
 from gatewright.compiler.packs import pack_entrypoint, pack_version
-from gatewright.compiler.plan import Attachment, Capability, CapabilityKind, Prompt, Target
+from gatewright.compiler.plan import (
+    CapabilityKind,
+    Prompt,
+    ResolvedAttachment,
+    ResolvedCapability,
+    Target,
+)
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.readers.source import read_source
 from gatewright.compiler.repository.modules import (
     defined_names,
     import_roots,
@@ -21,6 +27,7 @@ from gatewright.compiler.repository.modules import (
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.resolving.models import Aliases
 from gatewright.compiler.resolving.servers import check_server
+from gatewright.compiler.target_settings import TargetSettings
 from gatewright.compiler.validating.literal_secrets import check_secret_name
 from gatewright.spec.agent import (
     ADAPTER_KEYS,
@@ -31,8 +38,8 @@ from gatewright.spec.agent import (
     Tool,
 )
 from gatewright.spec.base import VARIABLE_PATTERN, as_list
-from gatewright.spec.built_in import TOKEN_CAP
 from gatewright.spec.diagnostics import Code, closest, suggest
+from gatewright.spec.registry import ADAPTERS, CONVENTION_KEY, TOKEN_CAP
 from gatewright.spec.workload import WorkloadManifest
 
 _SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
@@ -45,9 +52,9 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, aliases: Aliase
     manifest, place, paths = declared.manifest, declared.place, declared.paths
     _check_adapter_keys(declared)
     from_root, entry_files = replace(paths, folder=root), []
-    if manifest.workbench:
-        home = f"{manifest.workbench.root}/{manifest.workbench.cwd}"
-        found = from_root.existing(home, place / "workbench", folders=True)
+    if manifest.convention:
+        home = f"{manifest.convention.root}/{manifest.convention.cwd}"
+        found = from_root.existing(home, place / CONVENTION_KEY, folders=True)
         from_root = replace(from_root, folder=found or root)
         # Or every change in that folder would concern the agent.
         paths.named.discard(from_root.folder.relative_to(paths.repository).as_posix())
@@ -84,7 +91,8 @@ def resolve_target(
     from_root = replace(paths, folder=root)
     files = [paths.matching(each, place / "files" / n) for n, each in enumerate(manifest.files)]
     return Target(
-        manifest=manifest,
+        id=manifest.id,
+        settings=TargetSettings.of(manifest),
         prompts=_prompts(manifest.prompts, place / "prompts", declared),
         prompt_variants={
             name: _prompts(prompts, place / "prompt_variants" / name, declared)
@@ -105,7 +113,7 @@ def resolve_target(
     )
 
 
-def _attachments(declared: _AnyTarget, from_root: Paths) -> Iterator[Attachment]:
+def _attachments(declared: _AnyTarget, from_root: Paths) -> Iterator[ResolvedAttachment]:
     problems, seen = from_root.problems, set()
     for index, each in enumerate(declared.manifest.attachments):
         at, files = declared.place / "attachments" / index, []
@@ -130,7 +138,7 @@ def _attachments(declared: _AnyTarget, from_root: Paths) -> Iterator[Attachment]
             hint = "write `settings: {max_tokens: 2000}`"
             problems.error(Code.BAD_VALUE, at / "settings", "a cap needs a number of tokens", hint)
         entrypoint = pack_entrypoint("attachment", each.pack) if each.pack else each.entrypoint
-        yield Attachment(each.name, entrypoint or TOKEN_CAP, each.settings, (*files,))
+        yield ResolvedAttachment(each.name, entrypoint or TOKEN_CAP, each.settings, (*files,))
 
 
 def _is_count(value: object) -> bool:
@@ -232,7 +240,7 @@ def _prompts(written: Prompts, place: Place, declared: _AnyTarget) -> dict[str, 
         elif (file := paths.existing(prompt, at)) and (source := read_source(file, at, problems)):
             prompts[name] = Prompt(source.text, file)
 
-        if declared.manifest.adapter != "provider":
+        if not ADAPTERS[declared.manifest.adapter].traits.is_model_loop:
             continue
         if name not in _PROVIDER_PROMPTS:
             message = f"a `provider` agent does not send the prompt `{name}`"
@@ -244,8 +252,10 @@ def _prompts(written: Prompts, place: Place, declared: _AnyTarget) -> dict[str, 
     return prompts
 
 
-def _capabilities(declared: _AnyTarget, from_root: Paths) -> Iterator[Capability]:
-    paths, is_provider = declared.paths, declared.manifest.adapter == "provider"
+def _capabilities(declared: _AnyTarget, from_root: Paths) -> Iterator[ResolvedCapability]:
+    paths = declared.paths
+    traits = ADAPTERS[declared.manifest.adapter].traits
+    is_provider = traits.is_model_loop
     kinds: tuple[CapabilityKind, ...] = ("tool", "skill", "plugin", "mcp")
     for kind in kinds:
         seen = set()
@@ -265,13 +275,15 @@ def _capabilities(declared: _AnyTarget, from_root: Paths) -> Iterator[Capability
             if isinstance(each, McpServer):
                 check_server(each, place, paths.problems)
             is_server = bool(command or how.get("url"))
-            is_wrapped = declared.manifest.adapter in ("python", "factory") and not is_server
+            is_wrapped = traits.calls_declared_tools and not is_server
             if (entrypoint or is_server) and not (is_provider or is_wrapped):
                 message = f"only a `provider` agent has its {kind}s run for it"
                 paths.problems.warning(Code.UNUSED_KEY, place, message, "name its code with `path`")
             if kind == "skill" and is_provider:
                 how["text"] = _skill_text(files, place / "path", paths.problems)
-            yield Capability(kind, each.name, each.enabled, each.description, (*files,), **how)
+            yield ResolvedCapability(
+                kind, each.name, each.enabled, each.description, (*files,), **how
+            )
 
 
 def _skill_text(files: list[Path], place: Place, problems: Problems) -> str | None:

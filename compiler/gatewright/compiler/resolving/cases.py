@@ -10,15 +10,15 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from gatewright.compiler.loading.load import Declared
-from gatewright.compiler.loading.source import Document
-from gatewright.compiler.plan import Case, CaseFile, Check, Setting
+from gatewright.compiler.plan import Case, CaseFile, CaseFixture, Check
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.readers.source import Document
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.resolving.checks import EXPECTED, CheckReader, expected_check
 from gatewright.compiler.resolving.dialogues import Added, plays, read_routes, resolve_dialogue
+from gatewright.compiler.resolving.metadata_checks import metadata_checks
 from gatewright.compiler.resolving.rubrics import filled
 from gatewright.compiler.resolving.weights import GROUPS, weighed
-from gatewright.compiler.resolving.workbench import metadata_checks
 from gatewright.compiler.validating.validate import validate
 from gatewright.spec.base import as_list
 from gatewright.spec.cases import CaseEntry, Checks
@@ -31,7 +31,7 @@ _METRICS = {EXPECTED, "dialogue", *Checks.model_fields, *GROUPS} - {"python", "p
 _MOST_FILE_BYTES = 32 * 2**20
 _PLAIN_KEYS = {"id", "input", EXPECTED}
 _BY_METRIC = attrgetter("metric")
-# Agent Workbench keeps these two in `metadata`.
+# These two keys of a case may also be written in its `metadata`.
 _HOISTED = {"dialogue": "dialogue", "score_weights": "weights"}
 
 
@@ -60,7 +60,7 @@ class CaseResolver:
             return [case]
         metadata = row.value.get("metadata")
         # A scorer file reads the weights itself.
-        moved = {"dialogue": "dialogue"} if self.declared.manifest.workbench else _HOISTED
+        moved = {"dialogue": "dialogue"} if self.declared.manifest.scorer_file else _HOISTED
         if metadata and isinstance(metadata, dict) and not moved.keys().isdisjoint(metadata):
             row = _hoisted(row.value, metadata, moved, row.place)
         if (entry := validate(row, CaseEntry, "case", problems)) is None:
@@ -104,14 +104,14 @@ class CaseResolver:
         setting = None
         if dialogue or entry.files or entry.tool_replies or entry.tool_faults:
             files = tuple(_files(entry.files, place / "files", self.reader.paths))
-            setting = Setting(files, entry.tool_replies, dialogue, (*entry.tool_faults,))
+            setting = CaseFixture(files, entry.tool_replies, dialogue, (*entry.tool_faults,))
         asked = _asked(input, turns, setting)
 
         content: dict[str, object] = {"input": asked}
         # Empty parts are left out, so that a key added to the format changes no fingerprint.
         if own:
             content["checks"] = [[c.metric, c.config] for c in sorted(own, key=_BY_METRIC)]
-        if self.declared.manifest.workbench and entry.expected:
+        if self.declared.manifest.scorer_file and entry.expected:
             content[EXPECTED] = entry.expected
         tags = tuple(sorted({t.strip() for t in as_list(entry.tags)} - {""})) if entry.tags else ()
         if entry.weights or tags or entry.metadata:
@@ -148,7 +148,7 @@ class CaseResolver:
 
     def _own_checks(self, entry: CaseEntry, metadata: object, place: Place) -> list[Check]:
         reader, checks = self.reader, []
-        if self.declared.manifest.workbench:
+        if self.declared.manifest.scorer_file:
             metadata = {"expected_turns": entry.metadata.get("expected_turns")}
         elif entry.expected:
             scorer = self.declared.manifest.scorer
@@ -306,7 +306,7 @@ def _files(written: str | list[str], place: Place, paths: Paths) -> Iterator[Cas
             yield CaseFile(name, file, fingerprint_bytes(file.read_bytes()))
 
 
-def _asked(input: JsonValue, turns: list[JsonValue], setting: Setting | None) -> str:
+def _asked(input: JsonValue, turns: list[JsonValue], setting: CaseFixture | None) -> str:
     """A fingerprint of all that the agent is given."""
     asked = fingerprint(input)
     if not (turns or setting):

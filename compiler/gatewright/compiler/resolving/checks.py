@@ -7,21 +7,21 @@ from typing import Any, cast
 
 from pydantic import JsonValue
 
-from gatewright.compiler.loading.json_reader import read_json
-from gatewright.compiler.loading.source import Document, read_source
-from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.packs import pack_entrypoint, pack_version
 from gatewright.compiler.plan import Check
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.readers.json_reader import read_json
+from gatewright.compiler.readers.source import Document, read_source
+from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.compiler.repository.modules import local_modules
 from gatewright.compiler.repository.paths import Paths, relative_path
 from gatewright.compiler.resolving.agents import entrypoint_files
 from gatewright.spec.base import Model, as_list
-from gatewright.spec.built_in import WORKBENCH_SCORER
 from gatewright.spec.calls import read_expected_call
 from gatewright.spec.cases import Checks, CodeCheck, Negated, NumberCheck, PackCheck, PythonCheck
 from gatewright.spec.diagnostics import Code, closest
-from gatewright.spec.evals import WorkbenchScorer
+from gatewright.spec.evals import ScorerFile
+from gatewright.spec.registry import SCORER_FILE, SCORER_FILE_KEY
 from gatewright.spec.trajectories import ProcessCheck, TrajectoryCheck
 
 EXPECTED = "expected"
@@ -108,15 +108,15 @@ class CheckReader:
             self.code[name] = check.entrypoint, tuple(modules)
         return self._hosted(name, check.entrypoint, check, place)
 
-    def workbench(self, written: WorkbenchScorer, place: Place) -> Check:
+    def scorer_file(self, written: ScorerFile, place: Place) -> Check:
         file = self.paths.existing(written.scorer, place / "scorer") if written.scorer else None
         modules = local_modules([file] if file else [], self.root, self.paths.repository)
-        self.code["workbench"] = WORKBENCH_SCORER, tuple(modules)
+        self.code[SCORER_FILE_KEY] = SCORER_FILE, tuple(modules)
         settings: JsonValue = {
             "file": relative_path(file, self.root) if file else None,
             "weights": {**written.weights},
         }
-        return Check("workbench", "python", {"entrypoint": WORKBENCH_SCORER, "settings": settings})
+        return Check(SCORER_FILE_KEY, "python", {"entrypoint": SCORER_FILE, "settings": settings})
 
     def _pack(self, written: str | PackCheck, place: Place) -> Check:
         check = PackCheck(scorer=written) if isinstance(written, str) else written

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Ci
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.rendering.origin import running_source
+from gatewright.compiler.repository.origin import running_source
 from gatewright.compiler.repository.paths import Paths, real_path, relative_path
 from gatewright.compiler.resolving.ci_checks import check_settings
 from gatewright.spec.ci import PINS, CiSettings

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gatewright.compiler.loading.source import read_source
-from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.readers.source import read_source
+from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.validating.validate import validate
 from gatewright.spec.conditions import LITERALS, names_in

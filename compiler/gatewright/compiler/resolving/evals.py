@@ -24,6 +24,7 @@ from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import Code, counted, suggest
 from gatewright.spec.evals import FULL_SPLIT, EvalManifest, Helper, TagSplit
 from gatewright.spec.fingerprinted import stub_form
+from gatewright.spec.registry import SCORER_FILE_KEY
 
 _LONGEST_ID = 200
 
@@ -41,8 +42,8 @@ def resolve_eval(
     user = resolve_helper("user", manifest.user, place, aliases, paths)
     reader = CheckReader(paths, root, defaults)
     shared = list(reader.written(manifest.checks, place / "checks"))
-    if manifest.workbench:
-        shared.append(reader.workbench(manifest.workbench, place / "workbench"))
+    if manifest.scorer_file:
+        shared.append(reader.scorer_file(manifest.scorer_file, place / SCORER_FILE_KEY))
     if (read := read_rows(declared)) is None:
         return None
     rows, file, tasks = read
@@ -131,7 +132,7 @@ def _scoring(
     if helper and (endpoint := helper.endpoint):
         found["model"] = [endpoint.base_url, endpoint.settings, endpoint.deployments]
         found["told"] = [prompt.text for prompt in helper.prompts.values()]
-        found["stub"] = [stub_form(each) for each in helper.manifest.stub]
+        found["stub"] = [stub_form(each) for each in helper.settings.stub]
     return found
 
 

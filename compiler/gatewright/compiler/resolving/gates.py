@@ -10,14 +10,12 @@ from pathlib import Path
 from gatewright.compiler.loading.load import Declared, Manifests
 from gatewright.compiler.plan import Eval, Gate, Target
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.repository.paths import any_depth
+from gatewright.compiler.repository.paths import BASELINES, any_depth
 from gatewright.compiler.resolving.evals import check_tags
 from gatewright.compiler.resolving.tool_names import check_declared_names
 from gatewright.spec.diagnostics import Code, counted, suggest
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.trajectories import TrajectoryWeights
-
-BASELINES = "baselines"
 
 _STATISTICAL_KEYS = {
     "baseline_trials",
@@ -55,7 +53,7 @@ def resolve_gate(
             target = target.with_prompt_variant(variant)
         _check_prefix(rules, target, place, problems)
         if rules.attachment:
-            attached = [each.name for each in target.manifest.attachments]
+            attached = [each.name for each in target.attachments]
             refers("attachment", rules.attachment, attached, place / "attachment")
     if refers("eval", rules.eval, evals, place / "eval") and (eval := evals[rules.eval]):
         check_tags(eval.cases, rules.must_pass_tags, place / "must_pass_tags", problems)

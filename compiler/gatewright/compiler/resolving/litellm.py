@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import JsonValue, ValidationError
 
-from gatewright.compiler.loading.source import Document, read_source
-from gatewright.compiler.loading.yaml_reader import read_yaml
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.readers.source import Document, read_source
+from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.compiler.repository.paths import Paths
 from gatewright.spec.diagnostics import Code
 from gatewright.spec.models import LiteLlm, ModelSettings
@@ -27,7 +27,7 @@ _REQUEST_KEYS += ["presence_penalty", "response_format", "max_completion_tokens"
 
 
 @dataclass
-class Group:
+class ModelGroup:
     """The deployments that share a `model_name`."""
 
     name: str
@@ -88,7 +88,7 @@ def _direct(deployments: list[dict[str, Any]]) -> ModelSettings:
     return ModelSettings.model_validate(settings)
 
 
-def read_groups(litellm: LiteLlm, place: Place, paths: Paths) -> dict[str, Group] | None:
+def read_groups(litellm: LiteLlm, place: Place, paths: Paths) -> dict[str, ModelGroup] | None:
     """By alias. None if the file is in no state to say which there are."""
     problems, own = paths.problems, Paths(paths.repository, paths.folder, paths.problems)
     if (main := _read(litellm.config, place, own)) is None:
@@ -98,7 +98,7 @@ def read_groups(litellm: LiteLlm, place: Place, paths: Paths) -> dict[str, Group
     names = included if isinstance(included, list) else [included]
     files = [_read(str(name), main.place / "include" / n, beside) for n, name in enumerate(names)]
 
-    groups: dict[str, Group] = {}
+    groups: dict[str, ModelGroup] = {}
     for document in filter(None, [main, *files]):
         entries = _mapping(document.value).get("model_list")
         for index, entry in enumerate(entries if isinstance(entries, list) else ()):
@@ -109,7 +109,7 @@ def read_groups(litellm: LiteLlm, place: Place, paths: Paths) -> dict[str, Group
                 at = document.place / "model_list" / index
                 problems.error(Code.MISSING_KEY, at, message, "add what is missing")
                 return None
-            group = groups.setdefault(str(name), Group(str(name), litellm, own.named))
+            group = groups.setdefault(str(name), ModelGroup(str(name), litellm, own.named))
             group.parameters.append(parameters)
     if not groups and all(files):
         hint = "name the file that the LiteLLM proxy is started with"
@@ -118,7 +118,7 @@ def read_groups(litellm: LiteLlm, place: Place, paths: Paths) -> dict[str, Group
     aliases = _mapping(_mapping(config.get("router_settings")).get("model_group_alias"))
     for alias, meant in aliases.items():
         if found := groups.get(str(_mapping(meant).get("model", meant))):
-            groups[alias] = Group(alias, litellm, own.named, found.parameters)
+            groups[alias] = ModelGroup(alias, litellm, own.named, found.parameters)
     return groups if groups and all(files) else None
 
 

@@ -10,7 +10,7 @@ from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Endpoint
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.paths import Paths
-from gatewright.compiler.resolving.litellm import Group, read_groups
+from gatewright.compiler.resolving.litellm import ModelGroup, read_groups
 from gatewright.compiler.validating.literal_secrets import check_secret_name
 from gatewright.spec.diagnostics import Code, suggest
 from gatewright.spec.models import LiteLlm, ModelSettings
@@ -21,7 +21,7 @@ from gatewright.spec.providers import PRESETS, Preset
 class Aliases:
     def __init__(self, project: Declared[ProjectManifest] | None) -> None:
         self._declared = project.manifest.models if project else {}
-        self._groups: dict[str, Group] = {}
+        self._groups: dict[str, ModelGroup] = {}
         self._is_whole, self._project = True, project
         if project is None:
             return

@@ -46,7 +46,7 @@ def resolve(manifests: Manifests, root: Path, repository: Path, problems: Proble
     )
     targets = {each.manifest.id: resolve_agent(each, root, aliases) for each in manifests.agents}
     if manifests.workloads:
-        from gatewright.compiler.workloads.resolve import resolve_workloads
+        from gatewright.compiler.resolving.workloads import resolve_workloads
 
         targets |= resolve_workloads(manifests, targets, root, aliases)
     evals = {each.manifest.id: resolve_eval(each, root, aliases, judge) for each in manifests.evals}
@@ -120,7 +120,7 @@ def _inspections(
     if lint is None:
         lint = has_gates and any(target.definition for target in targets)
     if contracts is None:
-        contracts = bool(lint or (has_gates and any(t.manifest.version for t in targets)))
+        contracts = bool(lint or (has_gates and any(t.settings.version for t in targets)))
     wanted: dict[Inspector, object] = {"lint": lint, "contracts": contracts}
     wanted["check"] = project and project.manifest.check
     return tuple(name for name in wanted if wanted[name])

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from gatewright.compiler.plan import Case, Check, Target
 from gatewright.compiler.problems import Problems
-from gatewright.compiler.resolving.workbench import process_rules
+from gatewright.compiler.resolving.metadata_checks import process_rules
 from gatewright.spec.base import as_list
 from gatewright.spec.calls import read_expected_call
 from gatewright.spec.diagnostics import Code
 from gatewright.spec.near_misses import as_identifier, near_miss
+from gatewright.spec.registry import SCORER_FILE_KEY
 
 
 class NamedStep(NamedTuple):
@@ -96,9 +97,9 @@ def _handoff_meant_by(step: NamedStep, handoffs: KnownNames) -> str | None:
 
 
 def named_steps(check: Check, metadata: Mapping[str, object] | None = None) -> Iterator[NamedStep]:
-    """Yield every tool and step that the check names. A Workbench scorer reads `metadata`."""
+    """Yield every tool and step that the check names. A scorer file reads `metadata`."""
     config: Any = check.config
-    if check.metric == "workbench":
+    if check.metric == SCORER_FILE_KEY:
         yield from _in_rules(process_rules(metadata or {}))
     elif not config:
         return

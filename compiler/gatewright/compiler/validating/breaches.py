@@ -10,8 +10,8 @@ from typing import Any, TypeVar, cast
 import pydantic
 from jsonschema import Draft7Validator, ValidationError
 
-from gatewright.compiler.loading.source import Document
 from gatewright.compiler.problems import KeyPath, Place, Problems
+from gatewright.compiler.readers.source import Document
 from gatewright.spec.base import (
     ENTRYPOINT_PATTERN,
     ID_PATTERN,

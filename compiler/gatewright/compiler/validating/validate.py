@@ -4,8 +4,8 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from gatewright.compiler.loading.source import Document
 from gatewright.compiler.problems import Problems
+from gatewright.compiler.readers.source import Document
 from gatewright.spec.base import Model
 
 M = TypeVar("M", bound=Model)

@@ -23,7 +23,7 @@ _WITH_THE_WORK = "{original_input}\n\nThe work so far:\n{chain_context}"
 
 
 @dataclass
-class Layout:
+class GraphLayout:
     manifest: WorkloadManifest
     place: Place
     problems: Problems

@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from gatewright.compiler.problems import Place
 from gatewright.compiler.workloads.graph import END, Edge, Graph
-from gatewright.compiler.workloads.shapes import Layout
+from gatewright.compiler.workloads.shapes import GraphLayout
 from gatewright.spec.conditions import compared_with, holds, names_in
 from gatewright.spec.diagnostics import Code, listed, suggest
 from gatewright.spec.handoffs import (
@@ -21,7 +21,7 @@ from gatewright.spec.workload import Handoff
 _Placed = tuple[Edge, Place]
 
 
-def check_names(graph: Graph, layout: Layout) -> bool:
+def check_names(graph: Graph, layout: GraphLayout) -> bool:
     """Whether every condition can be read."""
     entered = {to for edge in graph.edges for to in edge.to}
     is_readable = True
@@ -37,7 +37,7 @@ def check_names(graph: Graph, layout: Layout) -> bool:
 
 
 def _check_handoff(
-    handoff: Handoff, at: Place, graph: Graph, layout: Layout, is_first: bool
+    handoff: Handoff, at: Place, graph: Graph, layout: GraphLayout, is_first: bool
 ) -> None:
     for slot in foreign_slots(handoff):
         hint = "write a name alone in single braces, as in `{prior_output}`"
@@ -46,7 +46,7 @@ def _check_handoff(
 
 
 def _check_condition(
-    condition: str | None, at: Place, graph: Graph, layout: Layout, is_first: bool
+    condition: str | None, at: Place, graph: Graph, layout: GraphLayout, is_first: bool
 ) -> bool:
     try:
         names = names_in(condition) if condition else set()
@@ -65,7 +65,7 @@ def _check_condition(
 
 
 def _check_known(
-    names: Iterable[str], at: Place, graph: Graph, layout: Layout, is_first: bool
+    names: Iterable[str], at: Place, graph: Graph, layout: GraphLayout, is_first: bool
 ) -> None:
     nodes = {as_name(part) for id in graph.nodes for part in (id, id.split("/")[0])}
     for name in sorted(names):
@@ -88,7 +88,7 @@ def _check_known(
         layout.problems.error(Code.UNKNOWN_NAME, at, message, hint)
 
 
-def check_paths(graph: Graph, layout: Layout) -> None:
+def check_paths(graph: Graph, layout: GraphLayout) -> None:
     problems, reached = layout.problems, graph.reached_from(graph.start)
     stuck = [id for id in graph.nodes if not graph.leaving[id]]
     for id in graph.nodes:
@@ -129,7 +129,7 @@ def _loop(edges: Sequence[_Placed]) -> tuple[str, Place] | None:
     return None
 
 
-def _check_routes(id: str, edges: Sequence[_Placed], graph: Graph, layout: Layout) -> None:
+def _check_routes(id: str, edges: Sequence[_Placed], graph: Graph, layout: GraphLayout) -> None:
     problems, name, node = layout.problems, id.split("/")[0], graph.nodes[id]
     conditions = [(edge.when, at) for edge, at in edges if edge.when]
     defaults = [at for edge, at in edges if edge.is_default]

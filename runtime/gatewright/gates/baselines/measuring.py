@@ -13,8 +13,8 @@ from gatewright.gates.rules.prefix import count_prefix
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import CaseResult, Results, pooled, summarise
 from gatewright.runtime.records.surfaces import read_surfaces
-from gatewright.runtime.running.measuring import RunSettings
-from gatewright.runtime.scoring import scorer_fingerprints
+from gatewright.runtime.running.session import RunSettings
+from gatewright.runtime.scoring.score import scorer_fingerprints
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
 

@@ -25,7 +25,7 @@ from gatewright.gates.verdict import CaseChange
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import Summary, summarise
 from gatewright.runtime.records.trial import Record, Source
-from gatewright.runtime.running.measuring import RunSettings
+from gatewright.runtime.running.session import RunSettings
 from gatewright.spec.diagnostics import BadInput
 
 

@@ -31,7 +31,7 @@ def _is_like_chance(before: CaseResult, after: CaseResult) -> bool:
     if len(old) == len(new) == 1 or min(old) > max(new) or min(new) > max(old):
         return False
     # Imported late, since scipy takes longer than many a deterministic gate.
-    from gatewright.stats.exact import case_p_value
+    from gatewright.gates.stats.exact import case_p_value
 
     was, now = (before.passes, before.measured), (after.passes, after.measured)
     return min(case_p_value(*was, *now), case_p_value(*now, *was)) > 0.05

@@ -7,13 +7,19 @@ import numpy as np
 from gatewright.gates.comparing.changes import case_changes, movements
 from gatewright.gates.comparing.comparison import Comparison, Drift
 from gatewright.gates.comparing.repricing import repriced
+from gatewright.gates.stats.exact import suite_p_value
+from gatewright.gates.stats.intervals import (
+    SHOWN_TAIL,
+    Interval,
+    amount_change,
+    paired,
+    share_change,
+)
+from gatewright.gates.stats.samples import Moments, Sample
 from gatewright.gates.stored.finding import Stored
 from gatewright.gates.verdict import CaseChange
 from gatewright.runtime.records.results import RESOURCES, Results, Summary, significant
 from gatewright.runtime.records.trial import Record, Source
-from gatewright.stats.exact import suite_p_value
-from gatewright.stats.intervals import SHOWN_TAIL, Interval, amount_change, paired, share_change
-from gatewright.stats.samples import Moments, Sample
 
 
 class Difference(Record):

@@ -15,8 +15,8 @@ from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.commit import CommitCopy
 from gatewright.compiler.repository.files import generated_from
 from gatewright.compiler.repository.git import git_or_refuse
-from gatewright.compiler.repository.paths import ROOT_MANIFEST, real_path
-from gatewright.compiler.resolving.gates import BASELINES, baseline_file, gate_rules
+from gatewright.compiler.repository.paths import BASELINES, ROOT_MANIFEST, real_path
+from gatewright.compiler.resolving.gates import baseline_file, gate_rules
 from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import Baseline, parse_baseline

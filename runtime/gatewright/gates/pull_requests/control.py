@@ -6,18 +6,20 @@ from gatewright.compiler.plan import Plan
 from gatewright.gates.bars import Bar, judge_stored
 from gatewright.gates.judging import run_and_judge
 from gatewright.gates.pull_requests.base_commit import BaseCommit
-from gatewright.gates.verdict import RELATIVE_RULES, Control, gravest
+from gatewright.gates.verdict import RELATIVE_RULES, ControlResult, worst
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.copies import with_own_code
-from gatewright.runtime.running.measuring import RunSettings
+from gatewright.runtime.running.session import RunSettings
 
 
-def run_control(plan: Plan, id: str, base: BaseCommit, run: Run, settings: RunSettings) -> Control:
+def run_control(
+    plan: Plan, id: str, base: BaseCommit, run: Run, settings: RunSettings
+) -> ControlResult:
     """The base commit's own gate, as it would be judged today."""
     earlier, baseline = base.plan, base.baseline(id)
     if not (earlier and baseline and (gate := earlier.gates.get(id))):
         message = "the base commit has no such gate and baseline that load, so no control was run"
-        return Control(fault="unknown", message=message)
+        return ControlResult(fault="unknown", message=message)
     settings = replace(
         settings,
         runs_dir=settings.runs_dir or plan.runs_dir,
@@ -33,7 +35,7 @@ def run_control(plan: Plan, id: str, base: BaseCommit, run: Run, settings: RunSe
         settings,
         "control",
     )
-    verdict = gravest(each.verdict for each in judgement.findings)
+    verdict = worst(each.verdict for each in judgement.findings)
 
     if (reason := outcome.why_unknown(gate.rules.min_coverage)) or verdict not in ("pass", "fail"):
         fault, message = "unknown", f"the control cannot tell: {reason or f'it is {verdict}'}"
@@ -51,7 +53,7 @@ def run_control(plan: Plan, id: str, base: BaseCommit, run: Run, settings: RunSe
         if any(f.verdict == "fail" and f.rule in RELATIVE_RULES for f in against.findings):
             fault, message = "both", f"{message}, and this change does worse still"
         message += "; refresh the baseline on the base branch"
-    return Control.model_validate(
+    return ControlResult.model_validate(
         {
             "fault": fault,
             "message": message,

@@ -10,7 +10,7 @@ from gatewright.gates.comparing.comparison import Comparison, Drift
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.watch import covers, matching
 from gatewright.gates.rules.prefix import overgrowth
-from gatewright.runtime.scoring import scorer_fingerprints
+from gatewright.runtime.scoring.score import scorer_fingerprints
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import GateManifest, Mode, Trigger

@@ -9,7 +9,8 @@ from pydantic import Field
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.files import require_inside, write_atomically
-from gatewright.compiler.resolving.gates import BASELINES, baseline_file
+from gatewright.compiler.repository.paths import BASELINES
+from gatewright.compiler.resolving.gates import baseline_file
 from gatewright.gates.baselines.baseline import read_baseline
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.runtime.records.trial import Record

@@ -9,11 +9,11 @@ from gatewright.compiler.plan import Gate, Plan, Target
 from gatewright.gates.purposes import for_check
 from gatewright.gates.verdict import Finding, finding
 from gatewright.runtime.gateway.meter import total
+from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import stored_trials
 from gatewright.runtime.records.trial import Attached, Trial
-from gatewright.runtime.running.measuring import RunSettings, run_once
-from gatewright.runtime.seams import Usage
+from gatewright.runtime.running.session import RunSettings, run_once
 from gatewright.spec.diagnostics import counted, listed
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.gate import GateManifest

@@ -19,8 +19,7 @@ def forbidden_imports(plan: Plan, target: Target, forbidden: Collection[str]) ->
     unread = [
         part.id
         for part in target.parts
-        if part.manifest.adapter in ("python", "factory", "command", "pack")
-        and not any(map(is_python, part.entry_files))
+        if part.traits.runs_own_code and not any(map(is_python, part.entry_files))
     ]
     if unread:
         message = (

@@ -7,11 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from gatewright.gates.verdict import Finding, finding
-from gatewright.runtime.records.reliability import pass_at_k, pass_hat_k
-from gatewright.runtime.records.results import EPSILON, RESOURCES, Resource, Results
-from gatewright.spec.gate import GateManifest
-from gatewright.stats.intervals import (
+from gatewright.gates.stats.intervals import (
     SHOWN_TAIL,
     Interval,
     amount_change,
@@ -21,10 +17,14 @@ from gatewright.stats.intervals import (
     spread_interval,
     variances,
 )
-from gatewright.stats.samples import Flags, Moments, Sample, baseline_sample
+from gatewright.gates.stats.samples import Flags, Moments, Sample, baseline_sample
+from gatewright.gates.verdict import Finding, finding
+from gatewright.runtime.records.reliability import pass_at_k, pass_hat_k
+from gatewright.runtime.records.results import EPSILON, RESOURCES, Resource, Results
+from gatewright.spec.gate import GateManifest
 
 
-class _NotMeasured(Exception):
+class _FigureMissing(Exception):
     pass
 
 
@@ -47,7 +47,7 @@ class Limit:
         try:
             strict = self.measure(before, after, tail)
             shown = self.measure(before, after, tail and SHOWN_TAIL)
-        except _NotMeasured as reason:
+        except _FigureMissing as reason:
             return finding(self.key, "unknown", f"{self.label} is unknown: {reason}")
         sign = 1 if self.direction == "at least" else -1
         best, worst = (strict.high, shown.low) if sign > 0 else (strict.low, shown.high)
@@ -140,7 +140,7 @@ def _with_unknown(interval: Interval, measured: Flags) -> Interval:
 def _measured(after: Sample, trials: int = 1) -> Flags:
     measured = after.score.size >= trials
     if not measured.any():
-        raise _NotMeasured(f"no case has {trials} scored trial{'s' * (trials > 1)}")
+        raise _FigureMissing(f"no case has {trials} scored trial{'s' * (trials > 1)}")
     return measured
 
 
@@ -153,7 +153,7 @@ def _score(before: Sample, after: Sample, tail: float | None) -> Interval:
 
 def _scored(name: str, after: Sample) -> Moments:
     if name not in after.metrics or not after.metrics[name].size.any():
-        raise _NotMeasured("no trial was scored on it")
+        raise _FigureMissing("no trial was scored on it")
     return after.metrics[name]
 
 
@@ -170,7 +170,7 @@ def _metric(name: str, before: Sample, after: Sample, tail: float | None) -> Int
 def _metric_change(name: str, before: Sample, after: Sample, tail: float | None) -> Interval:
     now, was = _scored(name, after), before.metrics.get(name)
     if was is None or not paired(was, now).any():
-        raise _NotMeasured("the baseline does not hold it; refresh it")
+        raise _FigureMissing("the baseline does not hold it; refresh it")
     return share_change(was, now, tail)
 
 
@@ -191,7 +191,7 @@ def _reliability(
 
 def _passed_cases(before: Sample, after: Sample, tail: float | None) -> Interval:
     if not (cases := int(paired(before.passing, after.passing).sum())):
-        raise _NotMeasured("no case can be compared with the baseline")
+        raise _FigureMissing("no case can be compared with the baseline")
     return Interval(*(cases * each for each in share_change(before.passing, after.passing, tail)))
 
 
@@ -204,7 +204,7 @@ def _reported(resource: Resource, after: Sample) -> Moments:
         reason = f"the agent must report its {resource} with every answer"
         if resource == "cost":
             reason += ", or each model that it calls must have a listed or declared `price`"
-        raise _NotMeasured(reason)
+        raise _FigureMissing(reason)
     return after.usage[resource]
 
 
@@ -219,7 +219,7 @@ def _growth(
 ) -> Interval:
     now, was = _reported(resource, after), before.usage.get(resource)
     if was is None or not (shared := paired(was, now)).any():
-        raise _NotMeasured(f"the baseline holds no {resource}; refresh it")
+        raise _FigureMissing(f"the baseline holds no {resource}; refresh it")
     excess, base = amount_change(was, now, 1 + allowed, tail), float(was.mean[shared].mean())
     if base == 0:
         return Interval(*(np.inf if each > 0 else 0 for each in excess))

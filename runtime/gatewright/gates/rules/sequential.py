@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gatewright.gates.rules.limits import limits_of
-from gatewright.gates.verdict import Finding, Verdict, gravest
+from gatewright.gates.stats.broken import Breaks, find_breaks
+from gatewright.gates.stats.exact import suite_p_value
+from gatewright.gates.stats.intervals import paired, share_change
+from gatewright.gates.stats.samples import Counts, Moments, Sample, Trials
+from gatewright.gates.verdict import Finding, Verdict, worst
 from gatewright.runtime.records.results import EPSILON
 from gatewright.spec.gate import GateManifest
-from gatewright.stats.broken import Breaks, find_breaks
-from gatewright.stats.exact import suite_p_value
-from gatewright.stats.intervals import paired, share_change
-from gatewright.stats.samples import Counts, Moments, Sample, Trials
 
 # Runs whatever is missing for each case to have so many trials, and returns all trials so far.
 Draw = Callable[[Counts], Trials]
@@ -53,7 +53,7 @@ class Decision:
         # A case is still suspect at the end only if its reruns were not measured.
         cases: Verdict = "inconclusive" if self.breaks.unproven | self.breaks.suspect else "pass"
         verdicts = [self.suite, "fail" if self.too_many_broke else cases]
-        return gravest([*verdicts, *(each.verdict for each in self.limits)])
+        return worst([*verdicts, *(each.verdict for each in self.limits)])
 
 
 def planned_looks(rules: GateManifest, baseline_trials: int) -> list[Look]:
@@ -76,7 +76,7 @@ def planned_looks(rules: GateManifest, baseline_trials: int) -> list[Look]:
     ]
 
 
-class Judge:
+class SequentialRule:
     """Judges runs against one baseline. Cases that the baseline lacks have rows of NaN.
 
     `least` gives the fewest trials that each case asks for. `for_limits` gives the baseline as the
@@ -106,7 +106,7 @@ class Judge:
         self._is_idle = (before.score.mean == 0) & (not limits)
 
     def decide(self, draw: Draw) -> Decision:
-        run = _Run(draw, len(self._before.scores))
+        run = _SequentialTest(draw, len(self._before.scores))
         limits: list[Finding] = []
         for look, following in zip(self._looks, [*self._looks[1:], None], strict=True):
             is_last = following is None or following.weight == 0
@@ -132,7 +132,9 @@ class Judge:
         self._note_breaks(decision, after)
         return decision
 
-    def _assess(self, run: "_Run", counted: Counts, weight: float, is_last: bool) -> Decision:
+    def _assess(
+        self, run: "_SequentialTest", counted: Counts, weight: float, is_last: bool
+    ) -> Decision:
         decision = self._look(run.first(counted), counted, weight, is_last)
         self._note_breaks(decision, run.all())
         return decision
@@ -171,10 +173,10 @@ class Judge:
         decision.breaks = found
         decision.too_many_broke = len(found.broken) > rules.max_regressed_cases
 
-    def _worth_rerunning(self, decision: Decision, run: "_Run") -> list[int]:
+    def _worth_rerunning(self, decision: Decision, run: "_SequentialTest") -> list[int]:
         return [row for row in decision.breaks.suspect if run.spent[row] < self._rules.max_trials]
 
-    def _goes_on(self, decision: Decision, run: "_Run", is_last: bool) -> bool:
+    def _goes_on(self, decision: Decision, run: "_SequentialTest", is_last: bool) -> bool:
         verdicts = {decision.suite, *(each.verdict for each in decision.limits)}
         coverage = run.all().score.size.sum() / run.spent.sum()
         if decision.verdict == "fail" or coverage < self._rules.min_coverage - EPSILON:
@@ -195,7 +197,7 @@ class Judge:
         )
 
 
-class _Run:
+class _SequentialTest:
     """The trials drawn so far."""
 
     def __init__(self, draw: Draw, cases: int) -> None:

@@ -12,19 +12,19 @@ from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.old_baselines import Allowance
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.rules.deterministic import refresh_advice, report_regressed
-from gatewright.gates.rules.sequential import Decision, Judge
+from gatewright.gates.rules.sequential import Decision, SequentialRule
+from gatewright.gates.stats.exact import suite_p_value
+from gatewright.gates.stats.intervals import SHOWN_TAIL, paired, share_change
+from gatewright.gates.stats.samples import Counts, Floats, Sample, Trials, baseline_sample
 from gatewright.gates.verdict import Evidence, Judgement
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import PLACES, RESOURCES, Results
-from gatewright.runtime.records.tally import Entry, Tally, metric_values
+from gatewright.runtime.records.tally import CaseTally, Tally, metric_values
 from gatewright.spec.diagnostics import counted, listed
 from gatewright.spec.gate import GateManifest
-from gatewright.stats.exact import suite_p_value
-from gatewright.stats.intervals import SHOWN_TAIL, paired, share_change
-from gatewright.stats.samples import Counts, Floats, Sample, Trials, baseline_sample
 
 
-class Source(Protocol):
+class TrialSource(Protocol):
     """An open run, or a stored one that stands in for it."""
 
     @property
@@ -39,7 +39,7 @@ class Source(Protocol):
 
 
 def judge_as_it_runs(
-    run: Source, bars: Sequence[Bar], most_trials: int
+    run: TrialSource, bars: Sequence[Bar], most_trials: int
 ) -> tuple[Outcome, list[Judgement]]:
     """One run, held to each bar in turn. They share its trials and the false-alarm rate."""
     cases = run.tally.cases.values()
@@ -55,7 +55,7 @@ def judge_as_it_runs(
         allowance = bar.allowance(run.run)
         rules = allowance.rules_in_force.model_copy(update=changed)
         for_limits = None if rules.max_cost_growth is None else partial(_repriced, run, allowance)
-        judge = Judge(rules, before, least=least, for_limits=for_limits)
+        judge = SequentialRule(rules, before, least=least, for_limits=for_limits)
         draw = partial(_draw, run, ids, gated, allowance)
         decided.append((allowance, before, judge.decide(draw)))
     outcome = run.finish(dict(zip(ids, decided[0][2].counted.tolist(), strict=True)))
@@ -68,7 +68,7 @@ def judge_as_it_runs(
     return outcome, judgements
 
 
-def _repriced(source: Source, allowance: Allowance) -> Sample:
+def _repriced(source: TrialSource, allowance: Allowance) -> Sample:
     """Return the baseline at the prices that the run has met so far."""
     tally = source.tally
     so_far = source.run.model_copy(update={"cases": tally.results(), "prices": tally.prices})
@@ -78,12 +78,12 @@ def _repriced(source: Source, allowance: Allowance) -> Sample:
 
 def judge_stored(rules: GateManifest, baseline: Results | None, results: Results) -> Judgement:
     before = baseline_sample(baseline, {id: case.fingerprint for id, case in results.cases.items()})
-    decision = Judge(rules, before).decide_once(Sample.of(list(results.cases.values())))
+    decision = SequentialRule(rules, before).decide_once(Sample.of(list(results.cases.values())))
     return _judgement(rules, baseline, results, before, decision)
 
 
 def _draw(
-    run: Source,
+    run: TrialSource,
     ids: list[str],
     names: Collection[str],
     allowance: Allowance,
@@ -115,7 +115,7 @@ def _draw(
     return Trials(figures[0], figures[1], usage, _metrics(tally, entries, wanted, names))
 
 
-def _graded(tally: Tally, id: str, allowance: Allowance) -> list[Entry]:
+def _graded(tally: Tally, id: str, allowance: Allowance) -> list[CaseTally]:
     """Return the trials of a case, graded as its baseline was."""
     entries = tally.entries(id)
     if allowance.regrades(id, tally.cases[id].fingerprint):
@@ -124,7 +124,7 @@ def _graded(tally: Tally, id: str, allowance: Allowance) -> list[Entry]:
 
 
 def _metrics(
-    tally: Tally, entries: Mapping[str, list[Entry]], wanted: Counts, names: Collection[str]
+    tally: Tally, entries: Mapping[str, list[CaseTally]], wanted: Counts, names: Collection[str]
 ) -> dict[str, Floats]:
     found = {name: np.full((len(entries), wanted.max()), np.nan) for name in names}
     for row, id in enumerate(entries if names else ()):

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from gatewright.runtime.running.attempt import Attachment, Attempt, Setup
-from gatewright.runtime.seams import Completion, ModelRequest, Seams, Unavailable, Usage
+from gatewright.runtime.gateway.attempt import Attachment, Attempt
+from gatewright.runtime.interface.seams import Completion, ModelRequest, Seams, Unavailable, Usage
+from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.budget import Budget
 
 _TO_KNOW = {
@@ -39,7 +40,7 @@ class Spending:
         return None
 
 
-def budget(setup: Setup) -> Attachment | None:
+def budget(setup: RunSetup) -> Attachment | None:
     """Stops an agent that loops within one trial. Between trials the dispatcher keeps count."""
     if not (setup.budget.tokens or setup.budget.cost):
         return None

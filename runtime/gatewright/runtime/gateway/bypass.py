@@ -14,9 +14,9 @@ from typing import NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from gatewright.runtime.gateway.proxies import Proxies
-from gatewright.runtime.gateway.routes import Route
-from gatewright.runtime.outages import error_body
-from gatewright.runtime.running.attempt import Setup
+from gatewright.runtime.gateway.routes import GatewayRoute
+from gatewright.runtime.interface.outages import error_body
+from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.providers import PRESETS
 
 _OTHER_MODEL_HOSTS = (
@@ -36,7 +36,7 @@ _PER_CONNECTION = re.compile(rb"(?i)(connection|keep-alive|proxy-connection):")
 Note = Callable[[str], None]
 
 
-class _Request(NamedTuple):
+class _ProxyRequest(NamedTuple):
     method: str
     url: SplitResult
     headers: list[bytes]
@@ -51,7 +51,9 @@ class _Request(NamedTuple):
 
 
 class BypassDetector:
-    def __init__(self, setup: Setup, variables: Mapping[str, str], routes: Iterable[Route]) -> None:
+    def __init__(
+        self, setup: RunSetup, variables: Mapping[str, str], routes: Iterable[GatewayRoute]
+    ) -> None:
         self._may_spend = setup.can_call_live
         self._proxies = Proxies(variables)
         self._gateway_address = ""
@@ -113,7 +115,7 @@ class BypassDetector:
             first_line, *headers = await _read_head(reader)
             method, target, _ = first_line.decode().split()
             url = urlsplit(f"https://{target}" if method == "CONNECT" else target)
-            request = _Request(method, url, headers)
+            request = _ProxyRequest(method, url, headers)
             if _address(url) == self._gateway_address:
                 # aiohttp ignores an entry of `no_proxy` that has a port.
                 return await self._hand_on(request, b"", reader, writer)
@@ -126,7 +128,7 @@ class BypassDetector:
                     return await writer.drain()
             await self._hand_on(request, body, reader, writer)
 
-    def _is_model_call(self, request: _Request, body: bytes) -> bool:
+    def _is_model_call(self, request: _ProxyRequest, body: bytes) -> bool:
         if request.is_tunnel:
             return bool(re.match(self._model_address, _address(request.url)))
         is_sure = re.search(_MODEL_PATH, unquote(request.url.path))
@@ -134,7 +136,7 @@ class BypassDetector:
 
     async def _hand_on(
         self,
-        request: _Request,
+        request: _ProxyRequest,
         body: bytes,
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
@@ -162,7 +164,7 @@ async def _read_head(reader: asyncio.StreamReader) -> list[bytes]:
     return (await reader.readuntil(b"\r\n\r\n")).split(b"\r\n")[:-2]
 
 
-async def _body_to_search(request: _Request, reader: asyncio.StreamReader) -> bytes:
+async def _body_to_search(request: _ProxyRequest, reader: asyncio.StreamReader) -> bytes:
     """Read the body of a request that only its body can show to be a model call."""
     if request.header(b"expect") or not re.search(_LIKELY_PATH, request.url.path):
         return b""
@@ -170,7 +172,7 @@ async def _body_to_search(request: _Request, reader: asyncio.StreamReader) -> by
     return await reader.readexactly(min(length, _MOST_BYTES_SEARCHED))
 
 
-def _head_for(request: _Request, proxy: SplitResult | None) -> bytes:
+def _head_for(request: _ProxyRequest, proxy: SplitResult | None) -> bytes:
     """Return the head of the request as its server, or the user's own proxy, expects it."""
     url = request.url
     if request.is_tunnel:

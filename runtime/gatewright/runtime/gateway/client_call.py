@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from gatewright.runtime.gateway.protocols.base import Protocol
-from gatewright.runtime.gateway.routes import Route, Upstream
+from gatewright.runtime.gateway.routes import GatewayRoute, Upstream
 
 if TYPE_CHECKING:
     from gatewright.runtime.gateway.relay import Relay
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, slots=True)
 class ClientCall:
     protocol: Protocol
-    route: Route
+    route: GatewayRoute
     upstream: Upstream
     # Where the call goes on to. Its query may hold a key, so it is never shown or stored.
     url: str

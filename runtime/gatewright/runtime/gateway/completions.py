@@ -4,8 +4,6 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from gatewright.runtime.adapters.base import AgentError
-from gatewright.runtime.adapters.replies import loads
 from gatewright.runtime.gateway.event_stream import (
     DONE,
     data_of,
@@ -22,8 +20,10 @@ from gatewright.runtime.gateway.protocols.base import (
     FailedReply,
     Protocol,
 )
-from gatewright.runtime.outages import Headers, ProviderOutage, outage_in, status_of_error
-from gatewright.runtime.seams import Completion, ModelRequest
+from gatewright.runtime.interface.outages import Headers, ProviderOutage, outage_in, status_of_error
+from gatewright.runtime.interface.seams import Completion, ModelRequest
+from gatewright.runtime.targets.base import AgentError
+from gatewright.runtime.targets.replies import loads
 
 
 class Refused(AgentError):

@@ -12,8 +12,8 @@ from gatewright.runtime.gateway.completions import Refused
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import UNREADABLE, Conversation, transcript_of
 from gatewright.runtime.gateway.routes import BASE_URL_VARIABLES
-from gatewright.runtime.outages import ProviderOutage
-from gatewright.runtime.seams import Completion, ModelRequest, Sender, Unavailable
+from gatewright.runtime.interface.outages import ProviderOutage
+from gatewright.runtime.interface.seams import Completion, ModelRequest, Sender, Unavailable
 
 # A client that hangs up sooner than this has changed its mind, and not run out of patience.
 _SHORTEST_TIMEOUT_SECONDS = 0.4
@@ -23,7 +23,7 @@ _SHORTEST_STALL_SECONDS = 0.9
 _LONGEST_SILENCE_SECONDS = 20
 
 
-class _Job(NamedTuple):
+class _Question(NamedTuple):
     """What a call asks for, in terms that hold across protocols."""
 
     question: str
@@ -36,7 +36,7 @@ class _Job(NamedTuple):
     tools: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, request: ModelRequest) -> "_Job":
+    def of(cls, request: ModelRequest) -> "_Question":
         protocol = protocol_of(request.path)
         member = request.caller.target.id if request.caller else None
         if isinstance(protocol, Conversation):
@@ -49,7 +49,7 @@ class _Job(NamedTuple):
         rest = {key: value for key, value in request.body.items() if key != "model"}
         return cls(json.dumps(rest, sort_keys=True), 0, "", request.model, member)
 
-    def makes_up_for(self, failed: "_Job") -> bool:
+    def makes_up_for(self, failed: "_Question") -> bool:
         """Return whether this is a retry or a fallback, and not other work of the agent's."""
         is_same_question = self.question == failed.question and self.member == failed.member
         if not is_same_question or self.progress < failed.progress:
@@ -64,14 +64,14 @@ class _Job(NamedTuple):
 
 @dataclass
 class _Failed:
-    job: _Job
+    job: _Question
     outage: Unavailable
     at: float
     # Whether the client hung up while it waited, which it also does when its process is ended.
     is_hang_up: bool = False
 
 
-class Failures:
+class FailedCalls:
     """The failed calls of one attempt."""
 
     def __init__(self) -> None:
@@ -94,7 +94,7 @@ class Failures:
 
     def note_other_call(self, what: str, outage: Unavailable | None) -> None:
         """Keep how a call for audio, images or files ended. Only the same call makes up for it."""
-        job = _Job(what, 0, "", None, None)
+        job = _Question(what, 0, "", None, None)
         if outage:
             outage.args = (f"{what}: {str(outage).removesuffix(': ')}",)
             self._outages.append(_Failed(job, outage, time.monotonic()))
@@ -139,7 +139,7 @@ class Failures:
         except ProviderOutage as outage:
             # Not every server counts tokens or moderates, and clients do without.
             if protocol.is_billed or outage.status != 404:
-                self._outages.append(_Failed(_Job.of(request), outage, time.monotonic()))
+                self._outages.append(_Failed(_Question.of(request), outage, time.monotonic()))
             raise
         except Unavailable as outage:
             self.note(outage)
@@ -157,10 +157,10 @@ class Failures:
         if protocol.is_billed:
             self._answered.add(isinstance(protocol, Conversation))
         if self._outages:
-            self._forget_those_made_up_for(_Job.of(request), started)
+            self._forget_those_made_up_for(_Question.of(request), started)
         return completion
 
-    def _forget_those_made_up_for(self, job: _Job, started: float) -> None:
+    def _forget_those_made_up_for(self, job: _Question, started: float) -> None:
         self._outages = [
             failed
             for failed in self._outages
@@ -187,7 +187,9 @@ class Failures:
         relay = request.client.relay
         reason = f"the agent gave up on a model call after {relay.silence:.1f} s of silence"
         relay.timed_out = ProviderOutage(reason, status=504)
-        self._outages.append(_Failed(_Job.of(request), relay.timed_out, started, is_hang_up=True))
+        self._outages.append(
+            _Failed(_Question.of(request), relay.timed_out, started, is_hang_up=True)
+        )
 
 
 def _words(text: str) -> str:

@@ -13,18 +13,18 @@ import aiohttp
 import certifi
 from yarl import URL
 
-from gatewright.runtime.adapters.base import MAX_REPLY_BYTES, AgentError
 from gatewright.runtime.gateway.client_call import ClientCall
 from gatewright.runtime.gateway.completions import Refused, failure_of, read_completion
 from gatewright.runtime.gateway.event_stream import data_of, split_events
 from gatewright.runtime.gateway.headers import for_upstream, key_sent
-from gatewright.runtime.gateway.keys import issuer_of
 from gatewright.runtime.gateway.protocols.base import UNREADABLE, Body
 from gatewright.runtime.gateway.protocols.openai_chat import asking_for_usage
 from gatewright.runtime.gateway.proxies import Proxies
-from gatewright.runtime.gateway.routes import Route, Upstream
-from gatewright.runtime.outages import ProviderOutage
-from gatewright.runtime.seams import Completion, ModelRequest, Unavailable
+from gatewright.runtime.gateway.routes import GatewayRoute, Upstream
+from gatewright.runtime.interface.outages import ProviderOutage
+from gatewright.runtime.interface.seams import Completion, ModelRequest, Unavailable
+from gatewright.runtime.setup.keys import issuer_of
+from gatewright.runtime.targets.base import MAX_REPLY_BYTES, AgentError
 
 # Where clients in Python and Node look for the certificates of a company's own authority.
 _AUTHORITY_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
@@ -75,7 +75,7 @@ class Forwarder:
         self,
         method: str,
         url: str,
-        route: Route,
+        route: GatewayRoute,
         to: Upstream,
         headers: Mapping[str, str],
         content: bytes,
@@ -125,7 +125,7 @@ class Forwarder:
         except ProviderOutage as outage:
             raise outage.at(_shown(client.upstream.base_url)) from None
 
-    def _require_own_key(self, route: Route, headers: Mapping[str, str]) -> None:
+    def _require_own_key(self, route: GatewayRoute, headers: Mapping[str, str]) -> None:
         """Keep a call that carries another provider's key from the provider that was assumed."""
         issuer = issuer_of(key_sent(headers), self._variables)
         if issuer not in (None, route.provider):

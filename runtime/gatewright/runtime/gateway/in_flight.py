@@ -7,8 +7,8 @@ recorded whole.
 
 import asyncio
 
-from gatewright.runtime.adapters.base import Call
-from gatewright.runtime.seams import Completion, ModelRequest
+from gatewright.runtime.interface.seams import Completion, ModelRequest
+from gatewright.runtime.targets.base import Call
 
 _LONGEST_WAIT_SECONDS = 30
 

@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.adapters.base import MAX_REPLY_BYTES, AgentError
 from gatewright.runtime.gateway.completions import failure_of, read_completion
 from gatewright.runtime.gateway.headers import openai_account_headers
 from gatewright.runtime.gateway.routes import declared_upstream
-from gatewright.runtime.outages import ProviderOutage
-from gatewright.runtime.running.attempt import Setup
-from gatewright.runtime.running.environment import own_variables
-from gatewright.runtime.seams import Completion, ModelRequest, Unavailable
+from gatewright.runtime.interface.outages import ProviderOutage
+from gatewright.runtime.interface.seams import Completion, ModelRequest, Unavailable
+from gatewright.runtime.setup.environment import own_variables
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.base import MAX_REPLY_BYTES, AgentError
 from gatewright.spec.providers import PRESETS
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class LiveClient:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: RunSetup) -> None:
         self._setup = setup
         # Made now, so that the second it takes to import the SDK is no trial's latency.
         self._declared = _DeclaredModel(setup.target) if setup.target.endpoint else None
@@ -52,7 +52,7 @@ class _DeclaredModel:
     def __init__(self, target: Target) -> None:
         import openai
 
-        self._timeout = target.manifest.timeout_seconds
+        self._timeout = target.settings.timeout_seconds
         self._upstream = declared_upstream(target, os.environ)
         self._headers: dict[str, Any] = {}
         if not self._is_openai_account(target):

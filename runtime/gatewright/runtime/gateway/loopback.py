@@ -13,27 +13,27 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gatewright.runtime.adapters.base import Call
-from gatewright.runtime.gateway.keys import KNOWN_KEY_NAMES, NO_KEY
 from gatewright.runtime.gateway.routes import (
     AZURE_VARIABLES,
     PROVIDER_URLS,
     STANDS_IN,
     VARIABLE_NAMES,
-    Route,
+    GatewayRoute,
     routes_of,
 )
-from gatewright.runtime.running.attempt import Setup
-from gatewright.runtime.running.environment import (
+from gatewright.runtime.setup.environment import (
     is_given,
     model_key_names,
     names_without_a_key,
     own_variables,
 )
+from gatewright.runtime.setup.keys import KNOWN_KEY_NAMES, NO_KEY
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.base import Call
 
 if TYPE_CHECKING:
     from gatewright.runtime.gateway.bypass import BypassDetector
-    from gatewright.runtime.gateway.serving import Server
+    from gatewright.runtime.gateway.serving import GatewayServer
 
 _HOST = "127.0.0.1"
 _HOOKS = Path(__file__).with_name("hooks")
@@ -46,7 +46,7 @@ def with_python_hooks(env: dict[str, str]) -> dict[str, str]:
 
 
 @dataclass
-class Line:
+class GatewayRoutes:
     """The URLs of one process. `call` is set while a trial is using them."""
 
     token: str
@@ -58,19 +58,19 @@ class Line:
 
 
 class Loopback:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: RunSetup) -> None:
         self._setup = setup
-        self._lines: dict[str, Line] = {}
+        self._lines: dict[str, GatewayRoutes] = {}
         self._listening: asyncio.Future[asyncio.Server] | None = None
-        self._server: Server | None = None
+        self._server: GatewayServer | None = None
 
     @property
     def was_called(self) -> bool:
         return self._server is not None
 
-    async def open_line(self) -> Line:
+    async def open_line(self) -> GatewayRoutes:
         address = f"{_HOST}:{await self._port()}"
-        line = Line(secrets.token_hex(16))
+        line = GatewayRoutes(secrets.token_hex(16))
         start = f"http://{address}/{line.token}/"
         hooks: dict[str, object] = {**self._settings_of_hooks, "gateway": start}
         for route in self._routes.values():
@@ -92,7 +92,7 @@ class Loopback:
         self._lines[line.token] = line
         return line
 
-    def close_line(self, line: Line) -> None:
+    def close_line(self, line: GatewayRoutes) -> None:
         line.call = None
         self._lines.pop(line.token, None)
         if line.proxy:
@@ -121,7 +121,7 @@ class Loopback:
         return dict.fromkeys(endpoints, NO_KEY) | variables
 
     @cached_property
-    def _routes(self) -> dict[str, Route]:
+    def _routes(self) -> dict[str, GatewayRoute]:
         return {route.variable: route for route in routes_of(self._setup, self._variables)}
 
     @cached_property
@@ -159,11 +159,11 @@ class Loopback:
     def _connection(self) -> asyncio.Protocol:
         if self._server is None:
             # Imported at the first call, which many agents never make.
-            from gatewright.runtime.gateway.serving import Server
+            from gatewright.runtime.gateway.serving import GatewayServer
 
-            self._server = Server(self._setup, self._variables, self._routes, self._lines)
+            self._server = GatewayServer(self._setup, self._variables, self._routes, self._lines)
         return self._server.connection()
 
-    def _note_bypass(self, line: Line, address: str) -> None:
+    def _note_bypass(self, line: GatewayRoutes, address: str) -> None:
         if line.call and (failures := line.call.seams.failures):
             failures.note_bypass(address, was_stopped=not self._setup.can_call_live)

@@ -45,7 +45,7 @@ class Counterparts:
         vars(self).update(vars(trial))
         return True
 
-    def first_difference(self, recorded: Marked, sent: Marked) -> "Difference | None":
+    def first_difference(self, recorded: Marked, sent: Marked) -> "RequestMismatch | None":
         return next(self._copy()._differences(recorded, sent), None)
 
     def count_differences(self, recorded: Marked, sent: Marked) -> int:
@@ -71,13 +71,13 @@ class Counterparts:
         vars(copy).update({name: value.copy() for name, value in vars(self).items()})
         return copy
 
-    def _differences(self, recorded: Marked, sent: Marked) -> Iterator["Difference"]:
+    def _differences(self, recorded: Marked, sent: Marked) -> Iterator["RequestMismatch"]:
         for place, old, new in _leaves("", recorded.body, sent.body):
             old_text, new_text = _as_text(old), _as_text(new)
             if isinstance(old, str) != isinstance(new, str) or _ABSENT in (old, new):
-                yield Difference(place, old_text, new_text)
+                yield RequestMismatch(place, old_text, new_text)
             elif offsets := self._first_unpaired(old_text, new_text, recorded, sent):
-                yield Difference(
+                yield RequestMismatch(
                     place, _excerpt(old_text, offsets[0]), _excerpt(new_text, offsets[1])
                 )
 
@@ -117,7 +117,7 @@ class Counterparts:
         return True
 
 
-class Difference(NamedTuple):
+class RequestMismatch(NamedTuple):
     """A place in a request, and what the recorded request and this one have there."""
 
     place: str

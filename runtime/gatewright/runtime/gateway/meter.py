@@ -4,14 +4,15 @@ from collections.abc import Iterable
 from dataclasses import fields, replace
 
 from gatewright.compiler.plan import Target
+from gatewright.runtime.gateway.attempt import Attachment, Attempt, MeteredCall
 from gatewright.runtime.gateway.prices import charge_for, priced
+from gatewright.runtime.interface.seams import Completion, Event, ModelRequest, Seams, Usage
 from gatewright.runtime.records.charges import Charge
-from gatewright.runtime.running.attempt import Attachment, Attempt, MeteredCall, Setup
-from gatewright.runtime.seams import Completion, Event, ModelRequest, Seams, Usage
+from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.base import as_list
 
 
-def meter(setup: Setup) -> Attachment:
+def meter(setup: RunSetup) -> Attachment:
     # The list of prices is slow to load, which must not count as the first trials' latency.
     for target in setup.target.parts:
         if target.model:

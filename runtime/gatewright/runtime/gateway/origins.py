@@ -7,14 +7,14 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from gatewright.compiler.repository.modules import local_modules
-from gatewright.runtime.adapters.base import Request
-from gatewright.runtime.gateway.keys import SHORTEST_KEY
 from gatewright.runtime.gateway.matching import Marked, texts_in
 from gatewright.runtime.gateway.routes import AZURE_VARIABLES
 from gatewright.runtime.gateway.volatile import Clock, values_in
 from gatewright.runtime.records.surfaces import declared_files, entry_files
-from gatewright.runtime.running.attempt import Setup
-from gatewright.runtime.running.environment import model_key_names, own_variables
+from gatewright.runtime.setup.environment import model_key_names, own_variables
+from gatewright.runtime.setup.keys import SHORTEST_KEY
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.base import Request
 from gatewright.spec.fingerprint import fingerprint
 
 # The lengths to which agents cut a hash or a UUID.
@@ -24,7 +24,7 @@ _SHORTENED = (6, 7, 8, 10, 12, 13, 16)
 class Origins:
     """What every trial of a run is given: the agent's prompts, code, files and settings."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: RunSetup) -> None:
         self._setup = setup
         self._started = time.time()
 
@@ -68,7 +68,7 @@ class Origins:
         files = local_modules(entry_files(target), root, root)
         for part in target.parts:
             texts += [prompt.text for prompt in part.prompts.values()]
-            texts += texts_in(part.manifest.model_dump(mode="json"))
+            texts += texts_in([part.settings.written, part.settings.env])
             files += declared_files(part)
         return [*texts, *map(_text_of_file, dict.fromkeys(files))]
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from gatewright.compiler.plan import Target
+from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.charges import MANIFEST, Charge, Rates, Tokens
-from gatewright.runtime.seams import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from gatewright.compiler.repository.files import write_atomically
-from gatewright.runtime.adapters.replies import loads
+from gatewright.runtime.gateway.attempt import Attachment, Attempt
 from gatewright.runtime.gateway.completions import Refused, failure_of, read_completion
 from gatewright.runtime.gateway.deltas import rejoined
 from gatewright.runtime.gateway.event_stream import is_event_stream
@@ -23,16 +23,17 @@ from gatewright.runtime.gateway.origins import (
     values_of,
 )
 from gatewright.runtime.gateway.recordings import RecordedCall, Recording, recording_file
-from gatewright.runtime.outages import ProviderOutage
+from gatewright.runtime.interface.outages import ProviderOutage
+from gatewright.runtime.interface.seams import Completion, ModelRequest, Seams, Sender, Unavailable
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.running.attempt import Attachment, Attempt, Setup
-from gatewright.runtime.seams import Completion, ModelRequest, Seams, Sender, Unavailable
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.replies import loads
 
 _FOLDER = "[scratch-folder]"
 _SUCCESS = 200
 
 
-def recorder(setup: Setup) -> Attachment | None:
+def recorder(setup: RunSetup) -> Attachment | None:
     if setup.mode != "replay" and not setup.record:
         return None
     redactor = Redactor(setup)
@@ -48,7 +49,7 @@ class _Tape:
     """The recording of one attempt."""
 
     def __init__(
-        self, setup: Setup, attempt: Attempt, live: Sender, redactor: Redactor, origins: Origins
+        self, setup: RunSetup, attempt: Attempt, live: Sender, redactor: Redactor, origins: Origins
     ) -> None:
         self._setup = setup
         self._attempt = attempt

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 from gatewright.compiler.plan import Target
 from gatewright.compiler.repository.modules import is_python
 from gatewright.compiler.repository.paths import relative_path
-from gatewright.runtime.gateway.keys import NO_KEY, issuer_by_prefix
-from gatewright.runtime.running.attempt import Setup
-from gatewright.runtime.running.environment import is_given, values_in_rival_files
+from gatewright.runtime.setup.environment import is_given, values_in_rival_files
+from gatewright.runtime.setup.keys import NO_KEY, issuer_by_prefix
+from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.providers import PRESETS
 
@@ -94,7 +94,7 @@ class Upstream(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Route:
+class GatewayRoute:
     """One variable that the agent is handed."""
 
     variable: str
@@ -114,7 +114,7 @@ class Route:
         return self.upstream
 
 
-def routes_of(setup: Setup, variables: Mapping[str, str]) -> list[Route]:
+def routes_of(setup: RunSetup, variables: Mapping[str, str]) -> list[GatewayRoute]:
     """Return the routes of an agent that would see these variables without Gatewright."""
     left_out = _would_break_the_client(setup, variables)
     return [
@@ -132,14 +132,14 @@ def declared_upstream(target: Target, variables: Mapping[str, str]) -> Upstream:
     return Upstream(target.endpoint.base_url, key or NO_KEY, is_declared=True)
 
 
-def route_to(url: str, name: str, setup: Setup, variables: Mapping[str, str]) -> Route:
+def route_to(url: str, name: str, setup: RunSetup, variables: Mapping[str, str]) -> GatewayRoute:
     """Return the route of a variable that holds this URL."""
     provider = _VARIABLES[VARIABLE_NAMES.index(name)].provider
     upstream = _earlier_upstream(url.strip(), setup.target, variables)
-    return Route(name, provider, upstream, _path_of(url))
+    return GatewayRoute(name, provider, upstream, _path_of(url))
 
 
-def _route(variable: _Variable, setup: Setup, variables: Mapping[str, str]) -> Route:
+def _route(variable: _Variable, setup: RunSetup, variables: Mapping[str, str]) -> GatewayRoute:
     name = variable.name
     source = name
     # OPENAI_API_BASE may be meant for some other client, so it does not outrank the `model`.
@@ -154,14 +154,16 @@ def _route(variable: _Variable, setup: Setup, variables: Mapping[str, str]) -> R
     return replace(route, was_seen_by_first_release=was_seen)
 
 
-def _route_where_unset(variable: _Variable, setup: Setup, variables: Mapping[str, str]) -> Route:
+def _route_where_unset(
+    variable: _Variable, setup: RunSetup, variables: Mapping[str, str]
+) -> GatewayRoute:
     name, provider, _ = variable
     model = setup.target.model
     version = _USUAL_VERSIONS.get(provider, "")
     own = Upstream(PROVIDER_URLS[provider], version=version, is_assumed=True)
     if default_url := setup.own_settings.default_urls.get(name):
         own = Upstream(default_url)
-    route = Route(name, provider, own, _path_of(own.base_url))
+    route = GatewayRoute(name, provider, own, _path_of(own.base_url))
     if not (model and _is_served_by_declared_model(provider, setup.target)):
         return route
 
@@ -184,7 +186,7 @@ def _is_second_provider(provider: Provider, target: Target, variables: Mapping[s
     return is_issued and target.model.provider is None
 
 
-def _doubt(name: str, setup: Setup) -> str | None:
+def _doubt(name: str, setup: RunSetup) -> str | None:
     """Return what to say where the agent's code names files that give a variable two URLs."""
     if is_given(name, setup):
         return None
@@ -218,7 +220,7 @@ def _path_of(url: str) -> str:
         return ""
 
 
-def _would_break_the_client(setup: Setup, variables: Mapping[str, str]) -> set[str]:
+def _would_break_the_client(setup: RunSetup, variables: Mapping[str, str]) -> set[str]:
     """Return the variables that an agent on Azure must not be handed.
 
     LangChain's `AzureChatOpenAI` refuses OPENAI_API_BASE. Node's `AzureOpenAI` refuses
@@ -232,7 +234,7 @@ def _would_break_the_client(setup: Setup, variables: Mapping[str, str]) -> set[s
             return set()
         if own.has_sources:
             return {"OPENAI_API_BASE"}
-    command = getattr(target.manifest, "command", None)
+    command = target.settings.command
     if not command or any(map(_PYTHON_PROGRAM.fullmatch, command)):
         return {"OPENAI_API_BASE"}
     if any(is_python(file) for file in target.entry_files):

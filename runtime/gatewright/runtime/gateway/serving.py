@@ -9,36 +9,36 @@ from urllib.parse import unquote, urlsplit
 
 from aiohttp import web
 
-from gatewright.runtime.adapters.base import MAX_REPLY_BYTES, AgentError, Call
-from gatewright.runtime.adapters.replies import loads
 from gatewright.runtime.gateway.client_call import ClientCall
 from gatewright.runtime.gateway.completions import Refused
-from gatewright.runtime.gateway.failures import Failures
+from gatewright.runtime.gateway.failures import FailedCalls
 from gatewright.runtime.gateway.forwarding import Forwarder
 from gatewright.runtime.gateway.hooks.gatewright_variables import SET, STANDING_IN
 from gatewright.runtime.gateway.in_flight import start_model_call
 from gatewright.runtime.gateway.protocols import protocol_at
 from gatewright.runtime.gateway.protocols.base import Protocol
 from gatewright.runtime.gateway.relay import Relay
-from gatewright.runtime.gateway.routes import VARIABLE_NAMES, Route, Upstream, route_to
-from gatewright.runtime.outages import ProviderOutage, outage_in
-from gatewright.runtime.running.attempt import Setup
-from gatewright.runtime.seams import ModelRequest, Unavailable
+from gatewright.runtime.gateway.routes import VARIABLE_NAMES, GatewayRoute, Upstream, route_to
+from gatewright.runtime.interface.outages import ProviderOutage, outage_in
+from gatewright.runtime.interface.seams import ModelRequest, Unavailable
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.base import MAX_REPLY_BYTES, AgentError, Call
+from gatewright.runtime.targets.replies import loads
 
 if TYPE_CHECKING:
-    from gatewright.runtime.gateway.loopback import Line
+    from gatewright.runtime.gateway.loopback import GatewayRoutes
 
 # Above what providers take: 32 MB at Anthropic, 50 MB at OpenAI and 100 MB at Google.
 _MAX_REQUEST_BYTES = 4 * MAX_REPLY_BYTES
 _ROUTE_NAME = re.compile(rf"(\d\d?)(?:[{SET}{STANDING_IN}]((?:[0-9a-f]{{2}})+))?")
 
 
-class _Arrival(NamedTuple):
+class _IncomingCall(NamedTuple):
     """A request of a trial, and the variable that it came by."""
 
     request: web.BaseRequest
     call: Call
-    route: Route
+    route: GatewayRoute
     # All that follows the route's name in the URL.
     whole_path: str
     content: bytes
@@ -57,13 +57,13 @@ class _Arrival(NamedTuple):
         return upstream.at(self.path, query)
 
 
-class Server:
+class GatewayServer:
     def __init__(
         self,
-        setup: Setup,
+        setup: RunSetup,
         variables: Mapping[str, str],
-        routes: Mapping[str, Route],
-        lines: Mapping[str, "Line"],
+        routes: Mapping[str, GatewayRoute],
+        lines: Mapping[str, "GatewayRoutes"],
     ) -> None:
         self._setup = setup
         self._variables = variables
@@ -97,7 +97,7 @@ class Server:
             limit = _MAX_REQUEST_BYTES // 2**20
             return Relay(request).refuse(413, f"the request is over the limit of {limit} MB")
 
-        arrival = _Arrival(request, call, route, f"/{path}", content)
+        arrival = _IncomingCall(request, call, route, f"/{path}", content)
         protocol = protocol_at(unquote(arrival.path)) if request.method == "POST" else None
         if protocol:
             return await self._call_model(arrival, protocol)
@@ -108,7 +108,7 @@ class Server:
             call.seams.failures.note(Unavailable(reason))
         return Relay(request).refuse(424, reason)
 
-    def _route_named(self, name: str) -> Route | None:
+    def _route_named(self, name: str) -> GatewayRoute | None:
         """Return the route that a URL names: a variable's number, and any URL that it was given."""
         found = _ROUTE_NAME.fullmatch(name)
         if found is None or int(found[1]) >= len(VARIABLE_NAMES):
@@ -119,7 +119,7 @@ class Server:
         url = bytes.fromhex(found[2]).decode(errors="replace")
         return route_to(url, variable, self._setup, self._variables)
 
-    async def _call_model(self, arrival: _Arrival, protocol: Protocol) -> web.StreamResponse:
+    async def _call_model(self, arrival: _IncomingCall, protocol: Protocol) -> web.StreamResponse:
         try:
             body: Any = loads(arrival.content.decode())
             relay = Relay(arrival.request, hides_usage=protocol.hides_usage(body))
@@ -143,7 +143,7 @@ class Server:
             return relay.refuse(400, str(error))
         return await relay.end(completion.raw)
 
-    async def _pass_on(self, arrival: _Arrival) -> web.StreamResponse:
+    async def _pass_on(self, arrival: _IncomingCall) -> web.StreamResponse:
         """Relay a call for files, audio or the like, which is neither metered nor recorded."""
         request = arrival.request
         relay = Relay(request)
@@ -153,7 +153,7 @@ class Server:
             request.method, url, arrival.route, upstream, request.headers, arrival.content
         )
         what = f"{request.method} {arrival.path}"
-        failures = arrival.call.seams.failures or Failures()
+        failures = arrival.call.seams.failures or FailedCalls()
         try:
             async with exchange as response:
                 failures.note_other_call(what, _outage_of_other_call(response.status))
@@ -173,7 +173,7 @@ def _outage_of_other_call(status: int) -> Unavailable | None:
 
 
 def _model_request(
-    arrival: _Arrival, protocol: Protocol, body: dict[str, Any], relay: Relay
+    arrival: _IncomingCall, protocol: Protocol, body: dict[str, Any], relay: Relay
 ) -> ModelRequest:
     path = unquote(arrival.path)
     model = protocol.model(path, body)

@@ -8,8 +8,14 @@ from gatewright.runtime.gateway.completions import Refused, as_sent
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import UNREADABLE, Conversation, transcript_of
 from gatewright.runtime.gateway.protocols.openai_chat import OpenAiChat
-from gatewright.runtime.outages import error_body
-from gatewright.runtime.seams import Completion, ModelRequest, ToolCall, Unavailable, Usage
+from gatewright.runtime.interface.outages import error_body
+from gatewright.runtime.interface.seams import (
+    Completion,
+    ModelRequest,
+    ToolCall,
+    Unavailable,
+    Usage,
+)
 from gatewright.spec.agent import StubReply
 from gatewright.spec.base import as_list
 from gatewright.spec.fingerprint import fingerprint

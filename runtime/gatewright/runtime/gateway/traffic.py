@@ -15,8 +15,7 @@ from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.meter import total
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import UNREADABLE, Conversation, tool_calls_in
-from gatewright.runtime.records.trial import HANDOFF_PREFIX, Traffic
-from gatewright.runtime.seams import (
+from gatewright.runtime.interface.seams import (
     Completion,
     Event,
     Listener,
@@ -26,6 +25,7 @@ from gatewright.runtime.seams import (
     Usage,
     is_within,
 )
+from gatewright.runtime.records.trial import HANDOFF_PREFIX, Traffic
 from gatewright.spec.near_misses import as_identifier
 
 # pydantic-ai and ADK have the model give its structured answer as a call, which runs nothing.
@@ -116,7 +116,7 @@ class TrafficWatcher:
         protocol = protocol_of(request.path)
         caller = request.caller.target if request.caller else self._target
         # The provider adapter runs the tools itself, and reports each call.
-        is_reported = request.client is None and caller.manifest.adapter == "provider"
+        is_reported = request.client is None and caller.traits.is_model_loop
         if is_reported or not protocol.is_billed:
             return await model(request)
 

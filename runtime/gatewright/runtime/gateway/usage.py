@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from pydantic.alias_generators import to_camel
 
-from gatewright.runtime.seams import Usage
+from gatewright.runtime.interface.seams import Usage
 
 _Counts = Mapping[str, object]
 

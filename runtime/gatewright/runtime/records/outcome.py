@@ -7,7 +7,7 @@ from pathlib import Path
 from gatewright.compiler.plan import Case
 from gatewright.runtime.gateway.routes import BASE_URL_VARIABLES
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.records.tally import Sample
+from gatewright.runtime.records.tally import ExampleTrial
 from gatewright.spec.diagnostics import counted, listed
 
 
@@ -16,7 +16,7 @@ class Outcome:
     run: Run
     folder: Path
     cases: Mapping[str, Case]
-    samples: Mapping[str, Sample]
+    samples: Mapping[str, ExampleTrial]
     unknown_reasons: Sequence[str]
     # Why it was cut short, which no coverage floor excuses.
     stopped: str | None

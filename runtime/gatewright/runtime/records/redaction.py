@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Protocol
 from urllib.parse import quote
 
-from gatewright.runtime.gateway.keys import model_keys_in
 from gatewright.runtime.records.trial import Trial, read_trial, trial_json
-from gatewright.runtime.running.attempt import Setup
-from gatewright.runtime.running.environment import read_env_file
-from gatewright.runtime.running.own_settings import read_own_settings
+from gatewright.runtime.setup.environment import read_env_file
+from gatewright.runtime.setup.keys import model_keys_in
+from gatewright.runtime.setup.own_settings import read_own_settings
+from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput
 from gatewright.spec.secrets import TOKEN, may_name_a_secret
 
@@ -51,7 +51,7 @@ class Redactor:
         secrets = [(name, os.environ.get(name, "")) for name in sorted(names)]
         # Agents often load .env themselves.
         files = {*setup.env_files, setup.root / ".env"}
-        if isinstance(setup, Setup):
+        if isinstance(setup, RunSetup):
             members = (read_own_settings(each, setup.root) for each in setup.target.parts[1:])
             files.update(*(own.env_files for own in (setup.own_settings, *members)))
         self._model_names: dict[str, str] = {}

@@ -11,10 +11,7 @@ from typing import TYPE_CHECKING
 from gatewright.compiler.plan import Target
 from gatewright.compiler.repository.modules import local_modules, parse_module
 from gatewright.compiler.repository.paths import relative_path
-from gatewright.spec.agent import AgentManifest
 from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
-from gatewright.spec.fingerprinted import workbench_form
-from gatewright.spec.workload import WorkloadManifest
 
 if TYPE_CHECKING:
     from gatewright.compiler.workloads.graph import Graph
@@ -65,17 +62,6 @@ def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
     return Surfaces(dict(sorted(found.items())), sorted({*code, *declared, *prompts}))
 
 
-def _how_called(manifest: AgentManifest | WorkloadManifest) -> dict[str, object]:
-    keys = {"adapter", "entrypoint", "factory", "command", "env", "timeout_seconds"}
-    keys |= manifest.model_fields_set & {"max_steps", "pack", "settings", "workbench"}
-    how = manifest.model_dump(include=keys)
-    if isinstance(manifest, AgentManifest) and manifest.workbench:
-        how["workbench"] = workbench_form(manifest.workbench)
-    if isinstance(manifest, AgentManifest) and manifest.framework:
-        how["framework"] = manifest.framework.model_dump(exclude_defaults=True)
-    return how
-
-
 def _shape(graph: "Graph") -> list[object]:
     """The order of each list is part of the stored format, whatever that of the records is."""
     nodes = [
@@ -89,18 +75,21 @@ def _shape(graph: "Graph") -> list[object]:
 
 def _settings(target: Target, name: Callable[[Path], str]) -> Iterator[tuple[str, str]]:
     """The surfaces of one target, without its code and its members."""
-    manifest = target.manifest
+    settings = target.settings
     for part, version in target.packs.items():
         yield f"pack:{part}", fingerprint(version)
-    how = _how_called(manifest)
-    yield manifest.kind.lower(), fingerprint([how, *_shape(target.graph)] if target.graph else how)
+    how = {**settings.calling_form, "env": settings.env}
+    yield (
+        "workload" if settings.is_workload else "agent",
+        fingerprint([how, *_shape(target.graph)] if target.graph else how),
+    )
     if endpoint := target.endpoint:
         behind = [endpoint.deployments] if endpoint.deployments else []
         yield "model", fingerprint([endpoint.base_url, endpoint.settings, *behind])
-    if manifest.stub:
+    if settings.stub:
         yield (
             "stub",
-            fingerprint([each.model_dump(exclude_defaults=True) for each in manifest.stub]),
+            fingerprint([each.model_dump(exclude_defaults=True) for each in settings.stub]),
         )
     for key, prompt in target.prompts.items():
         yield f"prompt:{key}", fingerprint(prompt.text)

@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from gatewright.compiler.plan import Case
+from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.charges import Rates, Tokens, summed
 from gatewright.runtime.records.results import (
     PLACES,
@@ -30,13 +31,12 @@ from gatewright.runtime.records.trial import (
     Status,
     Trial,
 )
-from gatewright.runtime.seams import Event
 
 _KEPT_CHARACTERS = 400
 _WORST_FIRST: tuple[Status, ...] = ("error", "failed", "unknown", "passed")
 
 
-class Sample(NamedTuple):
+class ExampleTrial(NamedTuple):
     """The start of a case's worst trial, to show in reports."""
 
     status: Status
@@ -79,7 +79,7 @@ class Behaviour(Record):
     weakest_step: str | None = Field(None, description="The node with the most failures.")
 
 
-class Entry(NamedTuple):
+class CaseTally(NamedTuple):
     """The numbers of one trial."""
 
     number: int
@@ -96,16 +96,16 @@ class Entry(NamedTuple):
     # What release 0.1.0 would have had for `usage`, if that differs.
     usage_in_0_1: tuple[float | None, ...] | None = None
     # The same trial as graded without the steps that release 0.1.0 could not see, if that differs.
-    graded_in_0_1: "Entry | None" = None
+    graded_in_0_1: "CaseTally | None" = None
 
 
 @dataclass
 class Tally:
     cases: dict[str, Case]
-    samples: dict[str, Sample] = field(default_factory=dict)
+    samples: dict[str, ExampleTrial] = field(default_factory=dict)
     # Why trials are unknown, and how many for each reason.
     unknown_reasons: Counter[str] = field(default_factory=Counter)
-    _entries: dict[str, list[Entry]] = field(default_factory=dict)
+    _entries: dict[str, list[CaseTally]] = field(default_factory=dict)
     _tools: Counter[str] = field(default_factory=Counter)
     _faults: Counter[str] = field(default_factory=Counter)
     _replies: Counter[str] = field(default_factory=Counter)
@@ -139,7 +139,7 @@ class Tally:
                     self._novel[trial.case] += 1
         unseen = tuple([score.metric for score in trial.scores if score.unseen])
         self._why_unseen = self._why_unseen or trial.why_unseen
-        entry = Entry(trial.number, trial.status, trial.score, values, usage, parts, unseen)
+        entry = CaseTally(trial.number, trial.status, trial.score, values, usage, parts, unseen)
         if trial.charges or trial.newly_seen:
             models = tuple((each.rates.key, each.tokens) for each in trial.charges or ())
             entry = entry._replace(models=models, usage_in_0_1=_without(usage, trial.newly_seen))
@@ -170,7 +170,7 @@ class Tally:
         if not shown or _WORST_FIRST.index(trial.status) < _WORST_FIRST.index(shown.status):
             output = trial.answer.output[:_KEPT_CHARACTERS] if trial.answer else None
             reason = "; ".join(trial.reasons)[:_KEPT_CHARACTERS]
-            self.samples[trial.case] = Sample(trial.status, output, reason)
+            self.samples[trial.case] = ExampleTrial(trial.status, output, reason)
 
     def _cost(self, trial: Trial) -> float | None:
         """A run has one price for each model, though a trial that it resumes may have another."""
@@ -199,7 +199,7 @@ class Tally:
             id: self._result(case, self._entries.get(id, [])) for id, case in self.cases.items()
         }
 
-    def entries(self, case: str) -> list[Entry]:
+    def entries(self, case: str) -> list[CaseTally]:
         """In the order of their numbers, which does not depend on how they turned out."""
         return sorted(self._entries.get(case, ()))
 
@@ -248,7 +248,7 @@ class Tally:
             novel_routes=dict(sorted(self._novel.items())),
         )
 
-    def _result(self, case: Case, entries: list[Entry]) -> CaseResult:
+    def _result(self, case: Case, entries: list[CaseTally]) -> CaseResult:
         if len(entries) == 1 and len(entries[0].values) == 1:
             (only,) = entries
             if not (only.parts or only.models or only.usage_in_0_1):
@@ -294,7 +294,7 @@ class Tally:
                 usage[resource] = _spread(figures)
         return usage
 
-    def _only_result(self, case: Case, entry: Entry) -> CaseResult:
+    def _only_result(self, case: Case, entry: CaseTally) -> CaseResult:
         """One trial with one check, as most cases of a large eval have, needs no folding."""
         assert entry.score is not None
         figures = entry.usage if self.has_steps else entry.usage[:-1]
@@ -318,7 +318,7 @@ def _without(
     return tuple(whole and max(whole - amount, 0) for whole, amount in amounts)
 
 
-def _graded_in_0_1(entry: Entry, case: Case, scores: Sequence[Score]) -> Entry | None:
+def _graded_in_0_1(entry: CaseTally, case: Case, scores: Sequence[Score]) -> CaseTally | None:
     if entry.score is None:
         return None
     values: list[float] = []
@@ -338,7 +338,7 @@ def _graded_in_0_1(entry: Entry, case: Case, scores: Sequence[Score]) -> Entry |
     return entry._replace(status=status, score=whole, values=(*values,), parts=(*parts,))
 
 
-def metric_values(case: Case, entries: Sequence[Entry]) -> dict[str, list[float | None]]:
+def metric_values(case: Case, entries: Sequence[CaseTally]) -> dict[str, list[float | None]]:
     """For each metric and part, its value in each trial. An error counts as 0 for every one."""
     trials: list[dict[str, list[float]]] = [{} for _ in entries]
     for found, entry in zip(trials, entries, strict=True):
@@ -357,7 +357,7 @@ def metric_values(case: Case, entries: Sequence[Entry]) -> dict[str, list[float 
     }
 
 
-def _metric_means(case: Case, entries: Sequence[Entry]) -> dict[str, float]:
+def _metric_means(case: Case, entries: Sequence[CaseTally]) -> dict[str, float]:
     columns = metric_values(case, entries).items()
     return {
         name: round(mean(known), PLACES)

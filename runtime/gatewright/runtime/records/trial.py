@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
 
-from gatewright.runtime.hosted.records import Provenance
+from gatewright.runtime.interface.grading import Provenance
+from gatewright.runtime.interface.seams import Event, Usage
 from gatewright.runtime.records.charges import Charge
-from gatewright.runtime.seams import Event, Usage
 from gatewright.spec.near_misses import as_identifier
 
 Source = Literal["static", "stub", "replayed", "live"]

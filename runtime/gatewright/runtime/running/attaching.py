@@ -13,17 +13,12 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from gatewright.runtime.adapters.base import AgentError, Call, Reply, Request
-from gatewright.runtime.adapters.host import Host
-from gatewright.runtime.adapters.replies import read_event, read_tool_call
-from gatewright.runtime.adapters.worker import Wire
+from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.completions import as_sent
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.openai_chat import OpenAiChat
 from gatewright.runtime.gateway.usage import read_usage
-from gatewright.runtime.records.trial import Attached
-from gatewright.runtime.running.attempt import Attempt, Setup, Stopwatch
-from gatewright.runtime.seams import (
+from gatewright.runtime.interface.seams import (
     Completion,
     Event,
     Listener,
@@ -31,7 +26,14 @@ from gatewright.runtime.seams import (
     Sender,
     Unavailable,
 )
-from gatewright.spec.built_in import TOKEN_CAP
+from gatewright.runtime.records.trial import Attached
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.setup.timing import Stopwatch
+from gatewright.runtime.targets.base import AgentError, Call, Reply, Request
+from gatewright.runtime.targets.replies import read_event, read_tool_call
+from gatewright.runtime.worker.child.main import Wire
+from gatewright.runtime.worker.host import Host
+from gatewright.spec.registry import TOKEN_CAP
 
 # A session lasts as long as its trial, and keeps the time of each call itself.
 _SESSION_SECONDS = 86_400
@@ -39,7 +41,7 @@ _IMPORT_SECONDS = 30
 
 
 class Attaching:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: RunSetup) -> None:
         self._setup, self._host = setup, Host(setup, _SESSION_SECONDS, "attached")
 
     def session(self, attempt: Attempt) -> "Session":
@@ -67,9 +69,9 @@ class Session:
     _send: Sender
     _keep: Listener
 
-    def __init__(self, setup: Setup, host: Host, attempt: Attempt) -> None:
+    def __init__(self, setup: RunSetup, host: Host, attempt: Attempt) -> None:
         self._target, self._host, self._attempt = setup.target, host, attempt
-        self._seconds = setup.target.manifest.timeout_seconds
+        self._seconds = setup.target.settings.timeout_seconds
         self._orders = asyncio.Queue[Wire | None]()
         self._open: dict[int, _Open] = {}
         self._numbers = count()

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gatewright.runtime.adapters.base import Request
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.surfaces import drop_stale_bytecode, read_surfaces
-from gatewright.runtime.running.attempt import Setup
-from gatewright.runtime.running.environment import load_env_files
-from gatewright.runtime.running.runner import Runner, Tried, not_run
+from gatewright.runtime.running.runner import Runner, UnscoredTrial, not_run
+from gatewright.runtime.setup.environment import load_env_files
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.base import Request
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
 _CONNECT_SECONDS = 15
@@ -25,14 +25,14 @@ _PATIENCE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Job:
-    setup: Setup
+class ClusterJob:
+    setup: RunSetup
     repository: Path
     surfaces: dict[str, str]
 
 
 class Cluster:
-    def __init__(self, job: Job, scheduler: str | None) -> None:
+    def __init__(self, job: ClusterJob, scheduler: str | None) -> None:
         try:
             import dask
             import distributed
@@ -61,9 +61,9 @@ class Cluster:
                 self._why_unreachable = f"cannot reach the Dask scheduler: {error}"
         return self._job.setup.concurrency or max(await self._threads(), self._job.setup.lanes)
 
-    async def trial(self, case: str, request: Request) -> Tried:
+    async def trial(self, case: str, request: Request) -> UnscoredTrial:
         if self._client is None:
-            return Tried(not_run(case, request, self._why_unreachable), is_hopeless=True)
+            return UnscoredTrial(not_run(case, request, self._why_unreachable), is_hopeless=True)
         # Not pure, or Dask would fold the repeats of a case into one task.
         task = self._client.submit(
             _trial_on_worker, self._id, _Opaque(self._job, case, request), pure=False
@@ -75,11 +75,11 @@ class Cluster:
                 except TimeoutError:
                     if not await self._threads():
                         reason = "the Dask cluster has no worker"
-                        return Tried(not_run(case, request, reason), is_hopeless=True)
-            tried: Tried = await task
+                        return UnscoredTrial(not_run(case, request, reason), is_hopeless=True)
+            tried: UnscoredTrial = await task
         except Exception as error:
             reason = f"the Dask cluster failed: {type(error).__name__}: {error}"
-            return Tried(not_run(case, request, reason))
+            return UnscoredTrial(not_run(case, request, reason))
         finally:
             task.release()
         return tried
@@ -98,7 +98,7 @@ class Cluster:
 class _Opaque:
     """Dask searches plain arguments for tasks to run, and an input must stay data."""
 
-    def __init__(self, job: Job, case: str, request: Request) -> None:
+    def __init__(self, job: ClusterJob, case: str, request: Request) -> None:
         self.job, self.case, self.request = job, case, request
 
 
@@ -114,7 +114,7 @@ class _Hosted:
 _HOSTED: dict[str, _Hosted] = {}
 
 
-async def _trial_on_worker(id: str, task: _Opaque) -> Tried:
+async def _trial_on_worker(id: str, task: _Opaque) -> UnscoredTrial:
     job = task.job
     if id not in _HOSTED:
         try:
@@ -124,7 +124,7 @@ async def _trial_on_worker(id: str, task: _Opaque) -> Tried:
             is_same = False
         if not is_same:
             reason = f"a Dask worker does not have this version of the project at {job.setup.root}"
-            return Tried(not_run(task.case, task.request, reason), is_hopeless=True)
+            return UnscoredTrial(not_run(task.case, task.request, reason), is_hopeless=True)
         drop_stale_bytecode(surfaces.files)
         load_env_files(job.setup.env_files)
         # The lanes of the machine that hands out the trials are the only bound.

@@ -8,11 +8,11 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from gatewright.compiler.plan import Plan
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.running.attempt import Setup
-from gatewright.runtime.running.environment import load_env_files
 from gatewright.runtime.running.helpers import asking_for
 from gatewright.runtime.running.runner import Runner
-from gatewright.runtime.scorers.judge import unwrapped
+from gatewright.runtime.scoring.scorers.judge import unwrapped
+from gatewright.runtime.setup.environment import load_env_files
+from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.budget import Budget
 from gatewright.spec.gate import Mode
 
@@ -32,7 +32,9 @@ def ask_writer(
     told = "".join(f"\n{prompt.text}" for prompt in writer.prompts.values())
     load_env_files(plan.env_files)
     budget = Budget().over(plan.budget)
-    setup = Setup(writer, plan.root, mode, plan.root, False, budget, plan.secrets, plan.env_files)
+    setup = RunSetup(
+        writer, plan.root, mode, plan.root, False, budget, plan.secrets, plan.env_files
+    )
     redactor = Redactor(setup)
 
     async def ask(runner: Runner, lanes: asyncio.Semaphore, role: str, text: str) -> M | str:

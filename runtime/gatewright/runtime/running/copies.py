@@ -55,7 +55,7 @@ def with_own_code(target: Target, copy: Path, plan: Plan) -> Target:
     ahead = [str(folder) for folder in dict.fromkeys(copies) if folder.is_dir()]
 
     def led_there(env: dict[str, str]) -> dict[str, str]:
-        given = env.get("PYTHONPATH") or target.manifest.env.get("PYTHONPATH")
+        given = env.get("PYTHONPATH") or target.settings.env.get("PYTHONPATH")
         path = filter(None, [*ahead, given or os.getenv("PYTHONPATH")])
         return env | {"PYTHONPATH": os.pathsep.join(path)}
 

@@ -9,15 +9,15 @@ from hashlib import sha256
 from typing import Protocol
 
 from gatewright.compiler.plan import Case
-from gatewright.runtime.adapters.base import Oracle, Request
 from gatewright.runtime.gateway.budget import Spending
+from gatewright.runtime.interface.seams import Event, Unavailable, Usage
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.running.attempt import Setup
 from gatewright.runtime.running.helpers import Helpers
-from gatewright.runtime.running.runner import Tried, not_run
-from gatewright.runtime.running.stock import Stock
-from gatewright.runtime.scoring import score
-from gatewright.runtime.seams import Event, Unavailable, Usage
+from gatewright.runtime.running.runner import UnscoredTrial, not_run
+from gatewright.runtime.running.trial_cache import TrialCache
+from gatewright.runtime.scoring.score import score
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.base import Oracle, Request
 from gatewright.spec.budget import Budget
 
 # After this many trials in a row have used up their retries, the service is taken to be down.
@@ -32,7 +32,7 @@ class Executor(Protocol):
     async def lanes(self) -> int:
         """How many trials to keep in flight."""
 
-    async def trial(self, case: str, request: Request) -> Tried: ...
+    async def trial(self, case: str, request: Request) -> UnscoredTrial: ...
 
     async def close(self) -> None: ...
 
@@ -41,10 +41,10 @@ class Dispatcher:
     def __init__(
         self,
         make_executor: Callable[[], Executor],
-        stock: Stock,
+        stock: TrialCache,
         helpers: Helpers,
         seed: int,
-        setup: Setup,
+        setup: RunSetup,
     ) -> None:
         budget, self._oracle = setup.budget, setup.target.oracle
         self._make_executor, self._stock, self._seed = make_executor, stock, seed
@@ -158,7 +158,7 @@ class Dispatcher:
             raise Unavailable(f"`prior_score` is unknown: {trial.reasons[0]}")
         return trial.score, trial.status == "passed"
 
-    async def _in_time(self, case: str, request: Request) -> Tried | None:
+    async def _in_time(self, case: str, request: Request) -> UnscoredTrial | None:
         assert self._seconds and self._executor
         if (left := self._started + self._seconds - time.monotonic()) > 0:
             # Not `wait_for`, which in Python 3.11 can swallow a Ctrl-C.

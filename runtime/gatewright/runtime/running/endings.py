@@ -5,10 +5,10 @@ import time
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.adapters.base import AgentError, Reply
+from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.trial import Fault
-from gatewright.runtime.running.attempt import Attempt
-from gatewright.runtime.seams import Unavailable
+from gatewright.runtime.targets.base import AgentError, Reply
 
 # After these the agent's process is gone, and has dropped any model call that it had open.
 _ENDED_FROM_OUTSIDE = ("timeout", "crash", "halt")
@@ -38,7 +38,7 @@ def true_ending(own: Ending, attempt: Attempt, target: Target) -> Ending:
         return Ending(outage=attempt.outage)
     if own.error and own.error.kind == "timeout":
         waited = time.monotonic() - min(attempt.unanswered, default=math.inf)
-        if waited > min(each.manifest.timeout_seconds for each in target.parts) / 2:
+        if waited > min(each.settings.timeout_seconds for each in target.parts) / 2:
             return Ending(outage=Unavailable(f"the provider had not answered after {waited:.0f} s"))
     if own.reply and failures and (refusal := failures.refusal_of_all):
         return Ending(error=AgentError(refusal.kind, f"no model call was answered: {refusal}"))

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import Eval, Target
-from gatewright.runtime.adapters.base import Call, Request
 from gatewright.runtime.gateway.meter import total
+from gatewright.runtime.interface.seams import Seams, Unavailable
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.running.attempt import Setup, Stopwatch
 from gatewright.runtime.running.runner import Runner, helper_setup, why_unready
-from gatewright.runtime.seams import Seams, Unavailable
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.setup.timing import Stopwatch
+from gatewright.runtime.targets.base import Call, Request
 from gatewright.spec.agent import AgentManifest
 
 if TYPE_CHECKING:
-    from gatewright.runtime.adapters.host import Host
+    from gatewright.runtime.worker.host import Host
 
 _SCORER_SECONDS = 60
 _MOST_FAILURES_IN_A_ROW = 10
@@ -26,7 +27,7 @@ _MOST_FAILURES_IN_A_ROW = 10
 class Helpers:
     """Each starts when it is first needed."""
 
-    def __init__(self, setup: Setup, eval: Eval) -> None:
+    def __init__(self, setup: RunSetup, eval: Eval) -> None:
         self._setup, self.is_live = setup, setup.mode == "live"
         self._judging = eval.judge and helper_setup(setup, _asking_for_verdicts(eval.judge))
         self._judge: Runner | None = None
@@ -44,7 +45,7 @@ class Helpers:
 
     async def ask_judge(self, messages: list[JsonValue], trial: Trial) -> Answer:
         assert self._judging, "the compiler drops a rubric that has no judge"
-        if self._judging.mode == "stub" and not self._judging.target.manifest.stub:
+        if self._judging.mode == "stub" and not self._judging.target.settings.stub:
             self.why_hopeless = "the stub cannot judge: script the judge's `stub`, or replay"
             raise Unavailable(self.why_hopeless)
         self._judge = self._judge or Runner(self._judging)
@@ -67,7 +68,7 @@ class Helpers:
         raise Unavailable(reason)
 
     async def run_scorer(self, task: dict[str, JsonValue]) -> Any:
-        from gatewright.runtime.adapters.host import Host
+        from gatewright.runtime.worker.host import Host
 
         self._host = self._host or Host(
             replace(self._setup, target=scorer_target()), _SCORER_SECONDS
@@ -100,7 +101,7 @@ def asking_for(helper: Target, response_format: JsonValue) -> Target:
 
 
 def _asking_for_verdicts(judge: Target) -> Target:
-    from gatewright.runtime.scorers.judge import VERDICT_FORMAT
+    from gatewright.runtime.scoring.scorers.judge import VERDICT_FORMAT
 
     return asking_for(judge, VERDICT_FORMAT)
 

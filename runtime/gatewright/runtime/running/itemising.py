@@ -5,11 +5,11 @@ from dataclasses import replace
 from math import fsum, isclose
 
 from gatewright.compiler.plan import Target
+from gatewright.runtime.gateway.attempt import MeteredCall
 from gatewright.runtime.gateway.prices import charge_for
+from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.charges import Charge, summed
 from gatewright.runtime.records.trial import NewlySeen, Trial
-from gatewright.runtime.running.attempt import MeteredCall
-from gatewright.runtime.seams import Usage
 
 
 def itemise(trial: Trial, reported: Usage, calls: Sequence[MeteredCall], target: Target) -> None:

@@ -7,7 +7,7 @@ from gatewright.compiler.plan import Case, Target
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.resolving.tool_names import KnownNames, check_names, declared_tools
 from gatewright.runtime.records.trial import HANDOFF_PREFIX, Fault, Trial
-from gatewright.runtime.scorers.visibility import Sight, needed_by, shown_by
+from gatewright.runtime.scoring.scorers.visibility import Sight, needed_by, shown_by
 from gatewright.spec.near_misses import as_identifier
 
 
@@ -31,7 +31,7 @@ class Observer:
         self._delegated: set[str] = set()
         # Gatewright itself takes every step of a `provider` agent.
         agents = [part for part in target.parts if not part.graph]
-        is_own_loop = all(part.manifest.adapter == "provider" for part in agents)
+        is_own_loop = all(part.traits.is_model_loop for part in agents)
         self._shown: set[Sight] = set(Sight) if is_own_loop else set()
 
     @property

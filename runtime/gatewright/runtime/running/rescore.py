@@ -6,7 +6,7 @@ from pathlib import Path
 from gatewright.compiler.plan import Plan
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.running.measuring import OpenRun, RunSettings
+from gatewright.runtime.running.session import RunSession, RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
 
@@ -27,7 +27,7 @@ def rescore(plan: Plan, folder: Path, run: Run, settings: RunSettings) -> Outcom
         seed=run.seed,
         first_trials=run.first_trials,
     )
-    with OpenRun(plan, target, eval, cases, settings) as again:
+    with RunSession(plan, target, eval, cases, settings) as again:
         again.measure({case.id: run.cases[case.id].trials for case in cases})
         return again.finish(
             {id: case.trials for id, case in run.planned.items() if id in eval.by_id}

@@ -10,39 +10,32 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.adapters.base import AgentError, Call, Reply, Request
-from gatewright.runtime.gateway.failures import Failures
+from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.gateway.failures import FailedCalls
 from gatewright.runtime.gateway.live import LiveClient
 from gatewright.runtime.gateway.meter import total
 from gatewright.runtime.gateway.retries import LONGEST_WAIT
 from gatewright.runtime.gateway.traffic import TrafficWatcher
+from gatewright.runtime.interface.seams import Completion, Event, ModelRequest, Seams, Unavailable
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Fault, Source, Trial
-from gatewright.runtime.registry import REGISTRY
-from gatewright.runtime.running.accounts import pass_on_tool_calls, usage_of, visits_usage
-from gatewright.runtime.running.attempt import Attempt, Setup
 from gatewright.runtime.running.endings import Ending, true_ending
 from gatewright.runtime.running.itemising import itemise
-from gatewright.runtime.seams import (
-    Completion,
-    Event,
-    ModelRequest,
-    Seams,
-    Unavailable,
-)
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.accounts import pass_on_tool_calls, usage_of, visits_usage
+from gatewright.runtime.targets.base import AgentError, Call, Reply, Request, make_adapter
+from gatewright.spec import registry
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.fingerprint import fingerprint
 
 if TYPE_CHECKING:
     from gatewright.runtime.running.attaching import Session
 
-# Innermost first.
-_ATTACHMENTS = ("retries", "adapting", "recorder", "reasoning", "meter", "budget")
 # Seconds before each further attempt after an outage that the agent reports itself.
 _WAITS = (0.1, 0.4, 1.6)
 
 
-class Tried(NamedTuple):
+class UnscoredTrial(NamedTuple):
     """A trial that is not scored yet."""
 
     trial: Trial
@@ -55,7 +48,7 @@ class Tried(NamedTuple):
 class Runner:
     """Runs trials in this process."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: RunSetup) -> None:
         self._setup, self._target = setup, setup.target
         self._user = Runner(helper_setup(setup, setup.user)) if setup.user else None
         self._lanes, self._may_grow = setup.lanes, not setup.has_fixed_lanes
@@ -68,16 +61,16 @@ class Runner:
             from gatewright.runtime.running.attaching import Attaching
 
             self._attaching = Attaching(setup)
-        self._adapter = REGISTRY.adapters[self._target.manifest.adapter](setup)
-        built = (REGISTRY.attachments[name](setup) for name in _ATTACHMENTS)
+        self._adapter = make_adapter(setup)
+        built = (registry.load(code)(setup) for code in registry.GATEWAY_LAYERS.values())
         self._attachments = [attachment for attachment in built if attachment]
 
     async def lanes(self) -> int:
         return self._lanes
 
-    async def trial(self, case: str, request: Request) -> Tried:
+    async def trial(self, case: str, request: Request) -> UnscoredTrial:
         if self._unready:
-            return Tried(not_run(case, request, self._unready), is_hopeless=True)
+            return UnscoredTrial(not_run(case, request, self._unready), is_hopeless=True)
         retries = 0
         while True:
             attempt = Attempt(case, request.trial, request)
@@ -85,15 +78,15 @@ class Runner:
             if outage is None:
                 for callback in attempt.on_measured:
                     callback()
-                return Tried(trial, False, is_instant and self._may_grow)
+                return UnscoredTrial(trial, False, is_instant and self._may_grow)
             asked = outage.retry_after or 0
             # A model call that failed has had its retries.
             if outage.permanent or attempt.outage or retries == len(_WAITS) or asked > LONGEST_WAIT:
-                return Tried(trial, outage.permanent)
+                return UnscoredTrial(trial, outage.permanent)
             await asyncio.sleep(asked or _WAITS[retries])
             retries += 1
 
-    async def consult(self, case: str, number: int, messages: list[JsonValue]) -> Tried:
+    async def consult(self, case: str, number: int, messages: list[JsonValue]) -> UnscoredTrial:
         """Ask a judge or a user's model, which is shown no secret."""
         messages = cast(list[JsonValue], self._redactor.value(messages))
         # Each question has a recording of its own.
@@ -150,7 +143,7 @@ class Runner:
             trial.trajectory = call.steps
         trial.tools_visible = (
             has_reported_calls
-            or self._target.manifest.adapter == "provider"
+            or self._target.traits.is_model_loop
             or any(step.kind == "tool" for step in call.steps)
             or (attempt.watcher is not None and attempt.watcher.sees_tools)
         )
@@ -213,7 +206,7 @@ class Runner:
         return asked.answer.output
 
     def _seams(self, attempt: Attempt, events: list[Event], session: "Session | None") -> Seams:
-        failures = attempt.failures = Failures()
+        failures = attempt.failures = FailedCalls()
         watcher = attempt.watcher = TrafficWatcher(self._target, events)
         # The meter's steps pass the user's attachments too, so those get the hook from within.
         hook = session.hook(watcher.keep) if session else watcher.keep
@@ -239,10 +232,10 @@ class Runner:
         from gatewright.runtime.gateway.stub import stub_reply
 
         attempt.source = "stub"
-        return await stub_reply(target.manifest.stub, attempt.number, request)
+        return await stub_reply(target.settings.stub, attempt.number, request)
 
 
-def helper_setup(setup: Setup, helper: Target) -> Setup:
+def helper_setup(setup: RunSetup, helper: Target) -> RunSetup:
     """For a judge or a user. Its recordings lie in a folder among the agent's."""
     return replace(setup, target=helper, recordings=setup.recordings / helper.id, user=None)
 
@@ -258,9 +251,9 @@ def not_run(case: str, request: Request, reason: str, source: Source = "live") -
     )
 
 
-def why_unready(setup: Setup) -> str | None:
+def why_unready(setup: RunSetup) -> str | None:
     target, secrets = setup.target, setup.target.secrets if setup.can_call_live else ()
-    given = {name: value for each in target.parts for name, value in each.manifest.env.items()}
+    given = {name: value for each in target.parts for name, value in each.settings.env.items()}
     env = {name: value.strip() for name, value in {**os.environ, **given}.items()}
     if unset := [name for name in secrets if not env.get(name)]:
         return f"{listed(unset)} must be set: in the environment, `env_files` or CI's secrets"
@@ -272,7 +265,7 @@ def why_unready(setup: Setup) -> str | None:
     return None
 
 
-def _live_clients(setup: Setup) -> dict[str, LiveClient]:
+def _live_clients(setup: RunSetup) -> dict[str, LiveClient]:
     """Return a client for the target and for each of its members."""
     members = map(setup.for_member, setup.target.parts[1:])
     return {each.target.id: LiveClient(each) for each in (setup, *members)}

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gatewright.compiler.plan import CaseFile
-from gatewright.runtime.adapters.base import Call, Reply, Request
-from gatewright.runtime.dialogues.playing import AskUser, Play
+from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.meter import total
-from gatewright.runtime.running.attempt import Attempt
+from gatewright.runtime.targets.base import Call, Reply, Request
+from gatewright.runtime.targets.dialogues.playing import AskUser, Play
 
 
 @dataclass

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from gatewright.runtime.trajectories.steps import Step, Trajectory
+from gatewright.runtime.interface.trajectory import Step, Trajectory
 
 _ROLES = {
     "human": "user",

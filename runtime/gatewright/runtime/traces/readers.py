@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from gatewright.runtime.interface.trajectory import Step, Trajectory
 from gatewright.runtime.traces.messages import Transcript, plain, text_of
 from gatewright.runtime.traces.spans import has_spans, read_spans
-from gatewright.runtime.trajectories.steps import Step, Trajectory
 
 _MESSAGE_FIELDS = ("messages", "traj", "trajectory", "trace", "conversation", "items", "input")
 

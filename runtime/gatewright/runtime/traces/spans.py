@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+from gatewright.runtime.interface.trajectory import Step
 from gatewright.runtime.traces.messages import Transcript, plain, text_of
-from gatewright.runtime.trajectories.steps import Step
 
 _GROUPS = ("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", "spans")
 _CALL_ID = "gen_ai.tool.call.id"
@@ -16,7 +16,7 @@ _ADK = "gcp.vertex.agent."
 
 
 @dataclass(frozen=True)
-class _Span:
+class _OtelSpan:
     trace: str
     id: str
     parent: str
@@ -84,13 +84,13 @@ def has_spans(value: object) -> bool:
 
 def read_spans(value: object) -> list[Transcript]:
     """One for each trace in which a model spoke or a tool was called."""
-    traces: dict[str, list[_Span]] = {}
+    traces: dict[str, list[_OtelSpan]] = {}
     for span in sorted(_spans(value), key=lambda span: span.start):
         traces.setdefault(span.trace, []).append(span)
     return [transcript for each in traces.values() if (transcript := _transcript(each)).steps]
 
 
-def _transcript(spans: list[_Span]) -> Transcript:
+def _transcript(spans: list[_OtelSpan]) -> Transcript:
     transcript = Transcript()
     # Several layers of instrumentation describe one call. The innermost saw what was sent.
     speaking = _innermost([s for s in spans if not s.is_tool and any(s.messages())], spans)
@@ -134,8 +134,8 @@ def _has_calls(messages: list[Any]) -> bool:
 
 
 def _innermost(
-    chosen: list[_Span], spans: list[_Span], same_call: bool = False
-) -> dict[str, _Span]:
+    chosen: list[_OtelSpan], spans: list[_OtelSpan], same_call: bool = False
+) -> dict[str, _OtelSpan]:
     """With `same_call`, a span hides only those around it that have its call's id."""
     by_id, outer = {span.id: span for span in spans}, set[str]()
     for span in chosen:
@@ -176,7 +176,7 @@ class _Merger:
         self._open, self._unrun, self._read = [], [], len(transcript.steps)
         transcript.user_messages += told.user_messages[len(transcript.user_messages) :]
 
-    def add_tool(self, span: _Span) -> None:
+    def add_tool(self, span: _OtelSpan) -> None:
         self._catch_up()
         name = span.attributes.get("gen_ai.tool.name") or span.name.partition(" ")[2]
         id, transcript = span.attributes.get(_CALL_ID), self._transcript
@@ -211,7 +211,7 @@ def _take(calls: list[Step], id: str | None, name: str | None = None) -> Step | 
     return None
 
 
-def _spans(written: object) -> Iterator[_Span]:
+def _spans(written: object) -> Iterator[_OtelSpan]:
     value = (
         json.loads(to_json())
         if callable(to_json := getattr(written, "to_json", None))
@@ -228,7 +228,7 @@ def _spans(written: object) -> Iterator[_Span]:
         code = str(status.get("code", status.get("status_code")))
         is_error = code == "2" or code.endswith("ERROR") or "error.type" in attributes
         why = status.get("message") or status.get("description") or attributes.get("error.type")
-        yield _Span(
+        yield _OtelSpan(
             trace=str(ids.get("traceId") or ids.get("trace_id")),
             id=str(ids.get("spanId") or ids.get("span_id")),
             parent=str(

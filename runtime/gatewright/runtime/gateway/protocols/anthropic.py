@@ -16,7 +16,7 @@ from gatewright.runtime.gateway.protocols.base import (
 )
 from gatewright.runtime.gateway.protocols.openai_chat import offered_tool
 from gatewright.runtime.gateway.usage import read_usage
-from gatewright.runtime.seams import Completion
+from gatewright.runtime.interface.seams import Completion
 from gatewright.runtime.traces.messages import text_of
 
 _FINISH_REASONS = {

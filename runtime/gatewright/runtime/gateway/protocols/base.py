@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
-from gatewright.runtime.seams import Completion, ToolCall
+from gatewright.runtime.interface.seams import Completion, ToolCall
 from gatewright.runtime.traces.messages import Transcript
 
 Body = Mapping[str, Any]

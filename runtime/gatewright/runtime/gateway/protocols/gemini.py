@@ -18,7 +18,7 @@ from gatewright.runtime.gateway.protocols.base import (
 )
 from gatewright.runtime.gateway.protocols.openai_chat import offered_tool
 from gatewright.runtime.gateway.usage import read_usage
-from gatewright.runtime.seams import Completion, ToolCall
+from gatewright.runtime.interface.seams import Completion, ToolCall
 
 _FINISH_REASONS = {
     "STOP": "stop",

@@ -4,7 +4,6 @@ import json
 import re
 from typing import Any
 
-from gatewright.runtime.adapters.replies import read_tool_call
 from gatewright.runtime.gateway.event_stream import DONE, data_of
 from gatewright.runtime.gateway.protocols.base import (
     UNREADABLE,
@@ -17,7 +16,8 @@ from gatewright.runtime.gateway.protocols.base import (
     raise_any_error,
 )
 from gatewright.runtime.gateway.usage import read_usage
-from gatewright.runtime.seams import Completion
+from gatewright.runtime.interface.seams import Completion
+from gatewright.runtime.targets.replies import read_tool_call
 from gatewright.runtime.traces.messages import text_of
 
 

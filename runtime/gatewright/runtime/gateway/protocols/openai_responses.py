@@ -17,7 +17,7 @@ from gatewright.runtime.gateway.protocols.base import (
 )
 from gatewright.runtime.gateway.protocols.openai_chat import offered_tool, system_messages
 from gatewright.runtime.gateway.usage import read_usage
-from gatewright.runtime.seams import Completion
+from gatewright.runtime.interface.seams import Completion
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _FINISH_REASONS = {"max_output_tokens": "length", "content_filter": "content_filter"}

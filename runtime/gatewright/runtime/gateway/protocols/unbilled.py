@@ -3,7 +3,7 @@
 import re
 
 from gatewright.runtime.gateway.protocols.base import Body, Protocol
-from gatewright.runtime.seams import Completion
+from gatewright.runtime.interface.seams import Completion
 
 
 class Unbilled(Protocol):

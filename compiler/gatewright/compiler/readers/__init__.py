@@ -1,0 +1,1 @@
+"""Read YAML, JSON and tables, keeping the position of every value."""

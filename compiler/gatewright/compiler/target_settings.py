@@ -1,0 +1,84 @@
+"""How a target is called, as typed values. The runtime reads these, and never a manifest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pydantic import JsonValue
+
+from gatewright.spec.agent import AgentManifest, CallingConvention, FrameworkSettings, StubReply
+from gatewright.spec.fingerprinted import calling_form
+from gatewright.spec.gate import Mode
+from gatewright.spec.registry import ADAPTERS, Traits
+from gatewright.spec.workload import WorkloadManifest
+
+
+@dataclass(frozen=True)
+class TargetSettings:
+    """The settings of an Agent or a Workload that name no prompt, tool or model."""
+
+    # Its name in the registry. To know what it can do, ask `traits`.
+    adapter: str
+    timeout_seconds: float = 60
+    is_workload: bool = False
+    description: str | None = None
+    # Of its contract.
+    version: str | None = None
+
+    entrypoint: str | None = None
+    command: Sequence[str] = ()
+    # A pack's adapter, as `pack/name`, and its keyword arguments.
+    pack: str | None = None
+    pack_arguments: Mapping[str, JsonValue] = field(default_factory=dict)
+    framework: FrameworkSettings | None = None
+    # Set for an agent that was written for another tool, and is called as that tool does.
+    convention: CallingConvention | None = None
+
+    env: Mapping[str, str] = field(default_factory=dict)
+    secrets: Sequence[str] = ()
+    required_env: Sequence[str] = ()
+
+    stub: Sequence[StubReply] = ()
+    default_mode: Mode = "live"
+    # The most model calls of a `provider` agent, or visits to the nodes of a workload.
+    max_steps: int | None = None
+    concurrency: int = 4
+    # Whether the user chose that number.
+    has_own_concurrency: bool = False
+
+    # The part of its fingerprint that says how it is called, apart from `env`.
+    calling_form: Mapping[str, JsonValue] = field(default_factory=dict)
+    # The whole manifest as JSON, only for comparing and searching its text.
+    written: Mapping[str, JsonValue] = field(default_factory=dict)
+
+    @property
+    def traits(self) -> Traits:
+        """Return what agents of its adapter are like."""
+        return ADAPTERS[self.adapter].traits
+
+    @classmethod
+    def of(cls, manifest: AgentManifest | WorkloadManifest) -> "TargetSettings":
+        """Return the settings that a manifest gives."""
+        agent = manifest if isinstance(manifest, AgentManifest) else None
+        return cls(
+            adapter=manifest.adapter,
+            timeout_seconds=manifest.timeout_seconds,
+            is_workload=agent is None,
+            description=manifest.description,
+            version=manifest.version,
+            entrypoint=manifest.entrypoint,
+            command=agent.command if agent and agent.command else (),
+            pack=agent.pack if agent else None,
+            pack_arguments=agent.settings if agent else {},
+            framework=agent.framework if agent else None,
+            convention=agent.convention if agent else None,
+            env=manifest.env,
+            secrets=manifest.secrets,
+            required_env=manifest.required_env,
+            stub=manifest.stub,
+            default_mode=manifest.default_mode,
+            max_steps=manifest.max_steps,
+            concurrency=manifest.concurrency,
+            has_own_concurrency="concurrency" in manifest.model_fields_set,
+            calling_form=calling_form(manifest),
+            written=manifest.model_dump(mode="json"),
+        )

@@ -1,0 +1,1 @@
+"""What all commands share: common options, opening the project, and the result."""

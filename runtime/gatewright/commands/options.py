@@ -1,0 +1,104 @@
+"""Arguments that several commands share, and the project that they all start from."""
+
+import gc
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from gatewright.commands.output import Format, output
+from gatewright.spec.diagnostics import BadInput
+
+if TYPE_CHECKING:
+    from gatewright.compiler.plan import Plan
+    from gatewright.gates.stored.stored_run import StoredRun
+
+
+def _ids(kind: Literal["gates", "targets", "evals"]) -> Callable[[], list[str]]:
+    """For shell completion, which must stay silent when the project cannot be read."""
+
+    def declared() -> list[str]:
+        from gatewright.compiler.resolving.resolve import load_plan
+
+        with suppress(BadInput, OSError):
+            return [*getattr(load_plan(Path.cwd()), kind)]
+        return []
+
+    return declared
+
+
+TargetId = Annotated[
+    str,
+    Argument(
+        metavar="TARGET", help="The id of an agent or a workload.", autocompletion=_ids("targets")
+    ),
+]
+EvalId = Annotated[
+    str, Argument(metavar="EVAL", help="The id of an eval.", autocompletion=_ids("evals"))
+]
+WriterMode = Annotated[Literal["live", "stub"], Option(help="Who answers for the writer.")]
+NoWriter = Annotated[bool, Option("--offline", help="Do without the Project's `writer`.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
+Formats = Annotated[
+    Format, Option("--format", help="How to print problems. `github` adds annotations.")
+]
+Gates = Annotated[
+    list[str] | None,
+    Argument(metavar="[GATE]...", help="By default, every gate.", autocompletion=_ids("gates")),
+]
+Base = Annotated[
+    str | None, Option(metavar="REF", help="Take the baselines and rules from this commit.")
+]
+Triggers = Annotated[
+    # In the order of `Trigger`, since `typing` keeps whichever of the two it meets first.
+    Literal["manual", "schedule", "pull_request"] | None,
+    Option(help="Only the gates that CI runs on this. With --base, it is a pull request."),
+]
+Summary = Annotated[Path | None, Option(metavar="FILE", help="Append a Markdown summary to FILE.")]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML to FILE.")]
+Results = Annotated[
+    Path | None, Option(metavar="FILE", help="Write the document of --json to FILE.")
+]
+ProjectFolder = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", exists=True, file_okay=False, help="By default, the current one."),
+]
+RunsDir = Annotated[
+    Path | None, Option(metavar="FOLDER", help="Keep runs here, not in the Project's `runs_dir`.")
+]
+Run = Annotated[
+    str,
+    Argument(
+        metavar="[RUN]", help="A run's id or path, a bundle, or a gate or eval for its latest."
+    ),
+]
+
+
+def open_project(folder: Path | None = None) -> "Plan":
+    from gatewright.compiler.resolving.resolve import load_plan
+
+    # The plan lives as long as the process, so the collector has nothing to find in it.
+    gc.disable()
+    try:
+        plan = load_plan(folder or Path.cwd())
+    finally:
+        gc.freeze()
+        gc.enable()
+    output.diagnose(plan.warnings)
+    return plan
+
+
+def open_any() -> "Plan":
+    """For a command that also works where there is no project."""
+    from gatewright.compiler.repository.paths import project_at
+    from gatewright.compiler.resolving.resolve import no_project
+
+    return open_project() if project_at(Path.cwd()) else no_project(Path.cwd())
+
+
+def examine(run: str, runs_dir: Path | None, against: str | None = None) -> "StoredRun":
+    from gatewright.gates.stored.stored_run import StoredRun
+
+    return StoredRun.named(open_any(), runs_dir and runs_dir.resolve(), run, against)

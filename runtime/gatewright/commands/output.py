@@ -1,0 +1,134 @@
+"""The one way by which anything reaches standard output and standard error."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, TextIO
+
+from gatewright.commands.result import CommandResult
+from gatewright.output import terminal
+from gatewright.output.annotations import Annotation, diagnostic_annotation
+from gatewright.output.blocks import Block, Verbatim
+from gatewright.output.diagnostics import diagnostic_blocks, diagnostics_json, tally_line
+from gatewright.spec.diagnostics import Diagnostic
+
+Format = Literal["text", "json", "github"]
+# Is called with a label, the trials done, and the trials asked for so far.
+ProgressCallback = Callable[[str, int, int], None]
+
+
+class Output:
+    """Prints in one format. With `json`, standard output gets one document and nothing else.
+
+    A command returns its result. It calls `show`, `warn` or `diagnose` itself only for what must
+    appear before it ends, such as each gate's verdict as that gate finishes.
+    """
+
+    format: Format = "text"
+
+    def choose(self, as_json: bool, format: Format = "text") -> None:
+        """Set the format from the options `--json` and `--format`."""
+        self.format = "json" if as_json else format
+
+    def finish(self, result: CommandResult) -> None:
+        """Print what a command has returned."""
+        self.show(result.blocks)
+        self.diagnose(result.diagnostics)
+        self._annotate(result.annotations)
+        if self.format == "json":
+            self._print_json(result.json_document())
+
+    def show(self, blocks: Iterable[Block]) -> None:
+        """Print blocks on standard output, unless the format is JSON."""
+        if self.format != "json":
+            _write(blocks, sys.stdout)
+
+    def warn(self, blocks: Iterable[Block]) -> None:
+        """Print blocks on standard error, whatever the format."""
+        _write(blocks, sys.stderr)
+
+    def diagnose(self, diagnostics: Sequence[Diagnostic]) -> None:
+        """Print diagnostics on standard error, and annotate them if the format is GitHub's."""
+        if not diagnostics:
+            return
+        if self.format == "github":
+            from gatewright.compiler.repository.paths import find_repository
+
+            repository = find_repository(Path.cwd())
+            self._annotate(diagnostic_annotation(each, repository) for each in diagnostics)
+        self.warn(diagnostic_blocks(diagnostics))
+
+    def refuse(self, diagnostics: Sequence[Diagnostic]) -> None:
+        """Say why the input cannot be used."""
+        if self.format == "json":
+            self._print_json({"valid": False, "diagnostics": diagnostics_json(diagnostics)})
+            return
+        self.diagnose(diagnostics)
+        if len(diagnostics) > 1:
+            self.warn([tally_line(diagnostics)])
+
+    @contextmanager
+    def progress(self) -> Iterator[ProgressCallback | None]:
+        """Show a progress bar for the length of a `with` block, on a terminal only."""
+        if not sys.stderr.isatty():
+            yield None
+            return
+        from rich import progress
+        from rich.console import Console
+
+        columns = (
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+        )
+        with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task("", total=None)
+
+            def advance(label: str, done: int, asked: int) -> None:
+                bar.update(task, description=label, completed=done, total=asked)
+
+            yield advance
+
+    def _annotate(self, annotations: Iterable[Annotation]) -> None:
+        if self.format == "github":
+            _write((Verbatim(each.workflow_command()) for each in annotations), sys.stdout)
+
+    def _print_json(self, document: Mapping[str, object] | None) -> None:
+        if document is None:
+            return
+        # GitHub's runner would take `##[` for a command, even inside a JSON string.
+        text = json.dumps(document, indent=2).replace("##[", "##\\u005b")
+        with _ignoring_closed_pipe(sys.stdout):
+            print(text, flush=True)
+
+    def say(self, text: str) -> None:  # BRIDGE
+        self.show([Verbatim(text)])
+
+    def document(self, value: Mapping[str, object], copy: Path | None = None) -> None:  # BRIDGE
+        if copy:
+            from gatewright.compiler.repository.files import write_atomically
+
+            write_atomically(copy, json.dumps(value).encode() + b"\n")
+        if self.format == "json":
+            self._print_json(value)
+
+
+def _write(blocks: Iterable[Block], stream: TextIO) -> None:
+    with _ignoring_closed_pipe(stream):
+        terminal.write(blocks, stream)
+
+
+@contextmanager
+def _ignoring_closed_pipe(stream: TextIO) -> Iterator[None]:
+    """Let a reader leave early, as `head` does, without changing any file or the exit code."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+output = Output()

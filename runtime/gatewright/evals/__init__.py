@@ -1,1 +1,0 @@
-"""Aids for those who write evals: their scorers, their judge, and their dialogues."""

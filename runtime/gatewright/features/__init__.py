@@ -1,0 +1,1 @@
+"""Each feature is one folder, with its logic, its commands and its reports."""

@@ -1,0 +1,1 @@
+"""List, show, compare, export and prune stored runs."""

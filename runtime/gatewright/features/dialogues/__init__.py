@@ -1,0 +1,1 @@
+"""Write and review the route policies of dialogues, and compare the paths taken."""

@@ -1,0 +1,51 @@
+"""Write an eval of one dialogue into a project."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from gatewright.compiler.loading.load import load_manifests
+from gatewright.compiler.manifest_edits import END, as_yaml, edit_manifest
+from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.repository.files import require_inside, write_atomically
+from gatewright.compiler.repository.paths import ROOT_MANIFEST, find_repository, real_path
+from gatewright.compiler.resolving.dialogues import resolve_dialogue
+from gatewright.spec.cases import CaseEntry
+from gatewright.spec.diagnostics import BadInput, Location
+from gatewright.spec.evals import EvalManifest
+
+_HEADER = "# Written by BranchingConversationBuilder, which replaces it on each save.\n"
+
+
+def check_case(case: Mapping[str, object]) -> None:
+    """Raises ValueError."""
+    problems, nowhere = Problems(), Place(lambda path, on_key: Location(Path()))
+    try:
+        if dialogue := CaseEntry.model_validate(case).dialogue:
+            resolve_dialogue(dialogue, nowhere, None, False, problems)
+        problems.finish()
+    except (BadInput, ValidationError) as error:
+        raise ValueError(f"the dialogue is not valid: {error}") from None
+
+
+def save_eval(root: Path, id: str, case: Mapping[str, object]) -> Path:
+    manifest = {"kind": "Eval", "id": id, "cases": [case]}
+    EvalManifest.model_validate(manifest)
+    root = real_path(root)
+    file, repository = root / "evals" / f"{id}.yaml", find_repository(root)
+    require_inside(file, repository)
+    if os.path.lexists(file) and not file.read_text("utf-8-sig").startswith(_HEADER):
+        raise FileExistsError(f"{file} was not written by the builder, so it is not replaced")
+    write_atomically(file, (_HEADER + as_yaml(manifest)).encode())
+
+    if not (root / ROOT_MANIFEST).exists():
+        write_atomically(root / ROOT_MANIFEST, b"kind: Project\n")
+    problems = Problems()
+    loaded = load_manifests(root, repository, problems)
+    problems.finish()
+    if file not in loaded.files:
+        edits = [(("include", END), f"evals/{file.name}")]
+        edit_manifest(root / ROOT_MANIFEST, "Project", None, edits)
+    return file

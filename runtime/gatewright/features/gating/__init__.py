@@ -1,0 +1,1 @@
+"""Run gates, and publish their verdicts."""

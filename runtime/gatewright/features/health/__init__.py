@@ -1,0 +1,1 @@
+"""Tell whether a project is in order: `doctor`, `status` and `check`."""

@@ -1,0 +1,150 @@
+"""Where each gate stands, and what to do next."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from os.path import relpath
+from pathlib import Path
+from typing import Literal
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.rendering.outputs import pending_changes
+from gatewright.compiler.repository.git import git
+from gatewright.gates.approval import why_unapproved
+from gatewright.gates.baselines.baseline import read_baseline
+from gatewright.gates.comparing.comparison import Drift
+from gatewright.gates.stored.judged import read_judged
+from gatewright.gates.verdict import Verdict
+from gatewright.runtime.records.results import Summary, summarise
+from gatewright.runtime.records.runs import Run, finished_runs
+from gatewright.runtime.records.surfaces import read_surfaces
+from gatewright.runtime.records.trial import Record, Source
+from gatewright.runtime.scoring.score import scorer_fingerprints
+from gatewright.spec.diagnostics import BadInput
+
+
+class LastRun(Record):
+    id: str
+    smoke: bool
+    # Whether it is of the target, the cases and the rules as they are now.
+    is_current: bool
+    score: float | None
+    verdict: Verdict | None
+
+
+class GateStatus(Record):
+    id: str
+    target: str
+    eval: str
+    baseline: Literal["current", "drifted", "stale", "missing", "damaged"]
+    summary: Summary | None = None
+    source: Source | None = None
+    # How the cases and scorers differ from the baseline's, and how the surfaces do.
+    stale: list[str] = []
+    surfaces: Drift | None = None
+    unapproved: str | None
+    last_run: LastRun | None
+    # Whether any run of the full split is current.
+    is_measured: bool
+    # By case, in the last run.
+    novel_routes: list[str]
+    next_step: str | None = None
+
+
+def statuses(plan: Plan, gates: Sequence[Gate], runs_dir: Path) -> list[GateStatus]:
+    runs = [run for run in finished_runs(runs_dir) if not (run.is_aid or run.shard)]
+    runs.sort(key=lambda run: run.started, reverse=True)
+    return [_status(plan, gate, runs_dir, runs) for gate in gates]
+
+
+def project_steps(plan: Plan, gates: Sequence[Gate]) -> list[str]:
+    """What CI would miss, though every gate works here."""
+    files = [plan.name(gate.baseline_file) for gate in gates if gate.baseline_file.is_file()]
+    untracked = git(plan.repository, "ls-files", "-z", "--others", "--", *files) if files else None
+    names = os.fsdecode(untracked or b"").split("\0")[:-1]
+    steps = ["gatewright compile"] * bool(pending_changes(plan))
+    return steps + [shlex.join(["git", "add", relpath(plan.repository / name)]) for name in names]
+
+
+def staleness(plan: Plan, gate: Gate, run: Run) -> list[str]:
+    """How a run differs from what the gate would run now. A smoke run may lack cases."""
+    now = read_surfaces(gate.target, plan.root, plan.repository).fingerprints
+    cases = {c.id: c.fingerprint for c in gate.eval.cases if c.id in run.cases or not run.smoke}
+    return [
+        *Drift.between(run.surfaces, now).describe("surface"),
+        *Drift.between({id: c.fingerprint for id, c in run.cases.items()}, cases).describe("case"),
+        *Drift.between(run.scorers, scorer_fingerprints(gate.eval)).describe("scorer"),
+    ]
+
+
+def _status(plan: Plan, gate: Gate, runs_dir: Path, every: Sequence[Run]) -> GateStatus:
+    judged = gate.target.id, gate.target.prompt_variant, gate.eval.id
+    runs = [run for run in every if (run.target, run.prompt_variant, run.eval) == judged]
+    runs = [run for run in runs if run.purpose.partition(":")[2] in ("", gate.id)]
+    last = None
+    for run in runs[:1]:
+        found = None
+        with suppress(BadInput):
+            found = read_judged(runs_dir / run.id)
+        verdict = found.result.verdict if found else None
+        is_outruled = found is not None and found.own.rules != gate.rules
+        is_current = not (is_outruled or staleness(plan, gate, run))
+        last = LastRun(
+            id=run.id,
+            smoke=run.smoke,
+            is_current=is_current,
+            score=run.summary.score,
+            verdict=verdict,
+        )
+    full = next((run for run in runs if not run.smoke), None)
+    status = GateStatus(
+        id=gate.id,
+        target=gate.target.id,
+        eval=gate.eval.id,
+        baseline="missing",
+        unapproved=why_unapproved(plan, gate.eval, gate.rules.require_approval),
+        last_run=last,
+        is_measured=bool(full and not staleness(plan, gate, full)),
+        novel_routes=[*runs[0].behaviour.novel_routes] if last and last.is_current else [],
+    )
+    status = status.model_copy(update=_of_baseline(plan, gate))
+    return status.model_copy(update={"next_step": _next_step(status)})
+
+
+def _of_baseline(plan: Plan, gate: Gate) -> dict[str, object]:
+    try:
+        baseline = read_baseline(gate.baseline_file)
+    except BadInput:
+        return {"baseline": "damaged"}
+    if baseline is None:
+        return {}
+    recorded = {id: case.fingerprint for id, case in baseline.cases.items()}
+    stale = Drift.between(recorded, {c.id: c.fingerprint for c in gate.eval.cases}).describe("case")
+    stale += Drift.between(baseline.scorers, scorer_fingerprints(gate.eval)).describe("scorer")
+    now = read_surfaces(gate.target, plan.root, plan.repository).fingerprints
+    surfaces = Drift.between(baseline.surfaces, now)
+    return {
+        "baseline": "stale" if stale else "drifted" if surfaces else "current",
+        "summary": summarise(baseline.cases),
+        "source": baseline.source,
+        "stale": stale,
+        "surfaces": surfaces,
+    }
+
+
+def _next_step(status: GateStatus) -> str | None:
+    last = status.last_run if status.last_run and status.last_run.is_current else None
+    if status.unapproved:
+        return f"gatewright evals review {status.eval}"
+    if status.baseline in ("missing", "damaged", "stale"):
+        return f"gatewright baseline update {status.id}"
+    if last and last.verdict in ("fail", "unknown"):
+        return f"gatewright diagnose {status.id}"
+    if last and status.novel_routes:
+        return f"gatewright path-compare {last.id}"
+    if status.baseline == "drifted":
+        return f"gatewright {'promote' if last and last.verdict == 'pass' else 'gate'} {status.id}"
+    if status.last_run and status.last_run.verdict and not last:
+        return f"gatewright gate {status.id}"
+    return None

@@ -1,0 +1,1 @@
+"""Measure a target without judging it: `run`, `score` and `rescore`."""

@@ -1,0 +1,1 @@
+"""Estimate what a gate can catch and what it costs, by simulation."""

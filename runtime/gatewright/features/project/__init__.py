@@ -1,0 +1,1 @@
+"""Start, validate and compile a project."""

@@ -1,0 +1,1 @@
+"""Test an agent with hostile variants of an approved eval."""

@@ -1,0 +1,1 @@
+"""Promote a run, and gather the evidence for a release."""

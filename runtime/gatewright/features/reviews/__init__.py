@@ -1,0 +1,1 @@
+"""Ask the questions that only a person can settle, and apply the answers."""

@@ -1,0 +1,1 @@
+"""Help users to write their own scorers, and to calibrate a judge."""

@@ -1,0 +1,1 @@
+"""Import Agent Workbench projects, and run their agents and scorers unchanged."""

@@ -1,1 +1,0 @@
-"""What a gate would cost and catch, without running it."""

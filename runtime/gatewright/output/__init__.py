@@ -1,0 +1,1 @@
+"""Blocks of content, and their forms for a terminal and for Markdown. It decides nothing."""

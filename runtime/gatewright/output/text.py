@@ -1,0 +1,39 @@
+"""Make text from outside safe to print."""
+
+import os
+import unicodedata
+from pathlib import Path
+
+# The categories of control characters, surrogates, and separators of lines and paragraphs.
+_CONTROL_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
+_NOT_XML = {"\ufffe", "\uffff"}
+_DIRECTION_MARKS = {chr(point) for point in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))}
+
+
+def printable(text: str) -> str:
+    """Return the text as one line that can neither steer a terminal nor command GitHub's runner."""
+    if not text.isprintable():
+        text = "".join(_escaped(character) for character in text)
+    # The runner finds this old form of command anywhere in a line.
+    return text.replace("##[", "## [")
+
+
+def _escaped(character: str) -> str:
+    is_control = unicodedata.category(character) in _CONTROL_CATEGORIES
+    if is_control or character in _DIRECTION_MARKS or character in _NOT_XML:
+        return ascii(character)[1:-1]
+    return character
+
+
+def excerpt(text: str, most: int = 240) -> str:
+    """Return the printable start of the text, with an ellipsis if it was cut."""
+    start = printable(text[:most])
+    return f"{start}…" if len(text) > most else start
+
+
+def shown_path(path: Path | str, start: Path | None = None) -> str:
+    """Return the path as seen from `start`, which by default is the working folder."""
+    try:
+        return Path(os.path.relpath(path, start)).as_posix()
+    except ValueError:
+        return str(path)  # It is on another drive.

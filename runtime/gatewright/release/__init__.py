@@ -1,1 +1,0 @@
-"""Whether a project is in order, and whether a result may ship."""

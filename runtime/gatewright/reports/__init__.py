@@ -1,1 +1,0 @@
-"""Results as lines for people to read. Nothing here decides anything."""

@@ -1,1 +1,0 @@
-"""Play the user of a conversation, and judge the route that it took."""

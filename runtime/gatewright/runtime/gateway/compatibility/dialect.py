@@ -1,0 +1,105 @@
+"""How one provider wants a chat request written, and how its refusals reveal that."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from gatewright.compiler.plan import Target
+from gatewright.runtime.gateway.compatibility.formats import FormatForm, next_format, with_format
+from gatewright.runtime.gateway.compatibility.pdfs import PdfForm, pdfs_in, with_pdfs
+from gatewright.runtime.gateway.compatibility.reasoning import (
+    ReasoningForm,
+    next_reasoning,
+    with_reasoning_form,
+)
+from gatewright.runtime.gateway.compatibility.tool_names import ToolNames
+from gatewright.spec.providers import PRESETS
+
+_OTHER_LIMIT = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_UNKNOWN_PARAMETER = re.compile(r"(?i)unsupported|not supported|unrecognized|not permitted")
+_ABOUT_TOOLS = re.compile(r"(?i)tool|function|\bname\b")
+_ABOUT_PARTS = re.compile(
+    r"(?i)\bfiles?\b|pdf|image|(media|mime).?type|content.{0,12}(type|part)|messages.{1,16}content"
+)
+_ABOUT_LENGTH = re.compile(r"(?i)context.(length|window)|prompt is too long")
+_GOOGLES_WORDS = "invalid content part type"
+_PRESET_AT = {urlsplit(preset.base_url).netloc: name for name, preset in PRESETS.items()}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The ways in which a request departs from how it was built. The default changes nothing."""
+
+    swaps_token_limit: bool = False
+    renames_tools: bool = False
+    reasoning: ReasoningForm = "as-given"
+    format: FormatForm = "as-given"
+    pdfs: PdfForm = "file"
+
+
+def known_dialect(target: Target) -> Dialect:
+    """Return what the preset, or the host of the base URL, says before any request is made."""
+    assert target.model and target.endpoint
+    preset = target.model.provider or _PRESET_AT.get(urlsplit(target.endpoint.base_url).netloc)
+    if preset == "anthropic":
+        # It may drop a `file` part without a word, so there is no refusal to learn from.
+        return Dialect(renames_tools=True, pdfs="pages")
+    if preset == "google":
+        return Dialect(pdfs="image-url")
+    return Dialect(renames_tools=preset == "openai")
+
+
+async def written_in(dialect: Dialect, body: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the request body as a provider with this dialect takes it."""
+    if dialect.swaps_token_limit:
+        body = {_OTHER_LIMIT.get(key, key): value for key, value in body.items()}
+    if dialect.renames_tools:
+        body = ToolNames(body).in_request(body)
+    body = with_reasoning_form(body, dialect.reasoning)
+    body = with_format(body, dialect.format)
+    return await with_pdfs(body, dialect.pdfs)
+
+
+def after_refusal(
+    dialect: Dialect, body: Mapping[str, Any], refusal: str, *, may_change_format: bool
+) -> Dialect | None:
+    """Return the dialect to try next, or None if the refusal is about something else.
+
+    `body` is the request as it was built. No step undoes an earlier one, so the tries end.
+    """
+    if _ABOUT_LENGTH.search(refusal):
+        return None
+    if not dialect.swaps_token_limit and _refuses_token_limit(body, refusal):
+        return replace(dialect, swaps_token_limit=True)
+    if reasoning := next_reasoning(dialect.reasoning, refusal):
+        return replace(dialect, reasoning=reasoning)
+    if may_change_format and (format := next_format(dialect.format, refusal)):
+        return replace(dialect, format=format)
+    if not dialect.renames_tools and _ABOUT_TOOLS.search(refusal) and ToolNames(body).aliases:
+        return replace(dialect, renames_tools=True)
+    if dialect.pdfs != "text" and _ABOUT_PARTS.search(refusal) and pdfs_in(body):
+        return replace(dialect, pdfs=_next_pdf_form(dialect.pdfs, body, refusal))
+    return None
+
+
+def _refuses_token_limit(body: Mapping[str, Any], refusal: str) -> bool:
+    return any(
+        sent in body
+        and sent in refusal
+        and (other in refusal or _UNKNOWN_PARAMETER.search(refusal))
+        for sent, other in _OTHER_LIMIT.items()
+    )
+
+
+def _next_pdf_form(form: PdfForm, body: Mapping[str, Any], refusal: str) -> PdfForm:
+    """Offer images only to models known to take them, since others answer with a 404 or a 500."""
+    if form != "file":
+        return "text"
+    model = str(body.get("model")).lower()
+    if "claude" in model:
+        return "pages"
+    if "gemini" in model or _GOOGLES_WORDS in refusal.lower():
+        return "image-url"
+    return "text"

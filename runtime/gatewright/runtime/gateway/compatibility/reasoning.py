@@ -1,0 +1,91 @@
+"""Send a model's reasoning back to it in a tool loop, as DeepSeek, OpenRouter and Gemini ask.
+
+Reasoning is noted outside the recorder, so that a replayed reply counts too. It is added inside
+the recorder, so that it is no part of what a replay has to match.
+"""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, Literal
+
+from gatewright.runtime.gateway.attempt import Attachment, Attempt
+from gatewright.runtime.gateway.compatibility.requests import is_built_here, objects_in
+from gatewright.runtime.interface.seams import Completion, ModelRequest, Seams, Sender, ToolCall
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.base import AgentError
+from gatewright.runtime.targets.replies import read_tool_call
+from gatewright.spec.fingerprint import fingerprint
+
+# `required` also gives an empty one to turns that the model did not write, such as a case's own.
+ReasoningForm = Literal["as-given", "required", "left-out"]
+
+# Those of DeepSeek, OpenRouter, Gemini and LiteLLM. A signature on a call stays with the call.
+_KEYS = ("reasoning_content", "reasoning_details", "extra_content", "thinking_blocks")
+_MISSING = re.compile(r"(?i)missing|passed back|required")
+
+
+def noting_reasoning(setup: RunSetup) -> Attachment | None:
+    """Return the attachment that keeps each reply's reasoning for the rest of its attempt."""
+    if not (setup.can_call_live and any(part.endpoint for part in setup.target.parts)):
+        return None
+    return lambda seams, attempt: Seams(partial(_note, seams.model, attempt), seams.hook)
+
+
+def with_reasoning(request: ModelRequest, attempt: Attempt) -> Mapping[str, Any]:
+    """Return the request's body, with the reasoning that came with each of the model's turns."""
+    if not attempt.reasoning:
+        return request.body
+    messages = [*request.body["messages"]]
+    for index, message in enumerate(messages):
+        if message.get("role") != "assistant":
+            continue
+        try:
+            calls = [read_tool_call(call) for call in objects_in(message.get("tool_calls"))]
+        except AgentError:
+            continue  # The model did not write this.
+        key = _turn_key(request, index, message.get("content"), calls)
+        messages[index] = {**attempt.reasoning.get(key, {}), **message}
+    return {**request.body, "messages": messages}
+
+
+def with_reasoning_form(body: Mapping[str, Any], form: ReasoningForm) -> Mapping[str, Any]:
+    """Return the body with reasoning on every turn of the model's, or on none."""
+    if form == "as-given":
+        return body
+
+    def rewritten(message: dict[str, Any]) -> dict[str, Any]:
+        if message.get("role") != "assistant":
+            return message
+        if form == "required":
+            return {"reasoning_content": "", **message}
+        return {key: value for key, value in message.items() if key not in _KEYS}
+
+    return {**body, "messages": [rewritten(message) for message in body["messages"]]}
+
+
+def next_reasoning(form: ReasoningForm, refusal: str) -> ReasoningForm | None:
+    """Return the form to try after this refusal, or None if no other form would help."""
+    if form != "as-given" or not any(key in refusal for key in _KEYS):
+        return None
+    return "required" if _MISSING.search(refusal) else "left-out"
+
+
+async def _note(model: Sender, attempt: Attempt, request: ModelRequest) -> Completion:
+    completion = await model(request)
+    has_reasoning = any(key in completion.raw for key in _KEYS)
+    if has_reasoning and request.body.get("tools") and is_built_here(request):
+        message = json.loads(completion.raw)["choices"][0]["message"]
+        index = len(request.body["messages"])
+        key = _turn_key(request, index, completion.content, completion.tool_calls)
+        attempt.reasoning[key] = {
+            name: message[name] for name in _KEYS if message.get(name) is not None
+        }
+    return completion
+
+
+def _turn_key(request: ModelRequest, index: int, content: object, calls: Sequence[ToolCall]) -> str:
+    """Identify a turn by who said what and where, since some providers omit or repeat call ids."""
+    asked = [[c.name, c.arguments if isinstance(c.arguments, dict) else {}] for c in calls]
+    return fingerprint([request.node, request.model, index, content or "", asked])

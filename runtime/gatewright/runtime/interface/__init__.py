@@ -1,0 +1,1 @@
+"""What agents, scorers, attachments and packs are handed. It needs the standard library only."""

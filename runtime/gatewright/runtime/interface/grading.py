@@ -1,0 +1,67 @@
+"""What a scorer of the user's own is given and gives back. Needs the standard library only."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from gatewright.runtime.interface.seams import Event, Usage
+
+Provenance = Literal["heuristic", "model", "human"]
+
+
+class Grade(NamedTuple):
+    """One check's result."""
+
+    # From 0 to 1, and more is better.
+    value: float
+    passed: bool
+    # Quotes the output whole or not at all, so that a secret in it can still be found and hidden.
+    reason: str
+    # Further metrics, each reported as `METRIC.PART`. They do not count towards the score.
+    parts: Mapping[str, Any] | None = None
+    # Any JSON value, stored with the score.
+    details: Any = None
+    provenance: Provenance = "heuristic"
+
+    @classmethod
+    def of(cls, passed: bool, reason: str) -> "Grade":
+        return cls(float(passed), passed, reason)
+
+
+@dataclass(frozen=True)
+class ScoredTrial:
+    """What the target said and did, as a scorer is given it."""
+
+    output: str
+    structured_output: Any
+    evidence: Any
+    route: Any
+    # Every step, in order.
+    trajectory: list[Event]
+    # Each `{user, output, steps}` of a dialogue.
+    exchanges: list[Mapping[str, Any]]
+    usage: Usage
+    latency: float | None
+    # As the agent reported them.
+    used: Mapping[str, list[str]] = field(default_factory=dict)
+    trace: list[str] | None = None
+    metadata: Mapping[str, Any] | None = None
+    # Whether this trial's tool calls were reported or observed. If not, none can be ruled out.
+    tools_visible: bool = True
+
+    @property
+    def tool_calls(self) -> list[Event]:
+        return [event for event in self.trajectory if event.kind == "tool"]
+
+
+@dataclass(frozen=True)
+class ScoredCase:
+    """The case that a scorer is given, with what it is judged by."""
+
+    id: str
+    input: Any
+    # Every accepted answer.
+    expected: list[str]
+    turns: list[Mapping[str, Any]]
+    tags: list[str]
+    metadata: Mapping[str, Any]

@@ -1,0 +1,1 @@
+"""Compare words, arguments and lists as a reader would."""

@@ -1,0 +1,1 @@
+"""Apply a case's checks to a trial."""

@@ -1,0 +1,1 @@
+"""The set-up of a run: its target, variables, keys and clocks."""

@@ -1,0 +1,130 @@
+"""Read from an agent's code how it sets itself up: its `.env`, its default URLs, its client.
+
+The gateway's variables are set before the agent starts, so they hide what it would have found.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from gatewright.compiler.plan import Target
+from gatewright.compiler.repository.modules import local_modules
+
+_LOADS_A_FILE = re.compile(r"dotenv|env_file|loadEnvFile")
+_FILE_IN_CODE = re.compile(r"""["']((?:[\w.-]+/)*[\w-]*\.env(?:\.[\w-]+)*)["']""")
+_FILE_IN_COMMAND = re.compile(r"--env-file(?:-if-exists)?[= ]([\w./-]+)")
+_TEMPLATE = re.compile(r"\.(example|sample|template|dist)$")
+# As in `getenv("X_URL", "https://…")`, `getenv("X_URL") or "…"` or `env.X_URL ?? "…"`.
+_DEFAULT_URL = re.compile(
+    r"""\b([A-Z_]+_(?:URL|BASE|ENDPOINT))["']?[\])]?\s*(?:,(?:\s*default=)?|or|\?\?=?|\|\|=?)"""
+    r"""\s*(?:["'](https?://[^"'\s{}$]+)["']|(\w+))"""
+)
+_URL_CONSTANT = re.compile(r"""\b(\w+)(?:\s*:\s*\w+)?\s*=\s*["'](https?://[^"'\s{}$]+)["']""")
+_COMMENT_LINE = re.compile(r"(?m)^[ \t]*(#|//).*")
+_AZURE_CLIENT = re.compile(r"Azure(Chat)?OpenAI|azure_openai")
+_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")
+_RELATIVE_IMPORT = re.compile(r"""(?:from|import|require)\s*\(?\s*["'](\.\.?/[^"'\n]+)["']""")
+_SCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")
+# A larger file is a bundle or a program, not code that somebody wrote.
+_LARGEST_SOURCE_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class OwnSettings:
+    # The files of variables that it may load, the likeliest first.
+    env_files: tuple[Path, ...]
+    # Those of them between which its code chooses in a way that cannot be read.
+    rival_files: tuple[Path, ...]
+    # The URL that it falls back on where a variable is unset, by the variable's name.
+    default_urls: dict[str, str]
+    names_an_azure_client: bool
+    # Whether any of its code could be read, as that behind `npm start` cannot.
+    has_sources: bool
+
+
+def read_own_settings(target: Target, root: Path) -> OwnSettings:
+    sources = _sources(target, root)
+    loaders = {file: text for file, text in sources.items() if _LOADS_A_FILE.search(text)}
+    in_command = _existing(_named_in_command(target, root))
+    in_code = _existing(_named_in_code(loaders, root))
+    # python-dotenv looks upwards from the code that calls it, and Node in the working folder.
+    python_files = (file for file in (*loaders, *target.entry_files) if file.suffix == ".py")
+    starts = [*(file.parent for file in python_files), root, *(f.parent for f in sources)]
+    nearest = _existing(filter(None, map(_nearest_env_file, dict.fromkeys(starts))))
+    return OwnSettings(
+        env_files=_existing([*in_command, *in_code, *nearest]),
+        rival_files=_existing([*in_code, *nearest[:1]]) if in_code and not in_command else (),
+        default_urls=_default_urls("\n".join(sources.values())),
+        names_an_azure_client=any(map(_AZURE_CLIENT.search, sources.values())),
+        has_sources=any(sources.values()),
+    )
+
+
+def _default_urls(code: str) -> dict[str, str]:
+    defaults = _DEFAULT_URL.findall(code)
+    constants = dict(_URL_CONSTANT.findall(code)) if defaults else {}
+    urls = [(name, url or constants.get(constant)) for name, url, constant in defaults]
+    return {name: url for name, url in reversed(urls) if url}
+
+
+def _sources(target: Target, root: Path) -> dict[Path, str]:
+    """Return the text of the agent's entry files, and of the project's modules that they import."""
+    sources: dict[Path, str] = {}
+    pending = [*target.entry_files, *local_modules(target.entry_files, root, root)]
+    for file in pending:
+        if file not in sources:
+            sources[file] = _COMMENT_LINE.sub("", _text_of(file))
+            if file.suffix in _SCRIPT_SUFFIXES:
+                pending += _imported_scripts(file, sources[file])
+    return sources
+
+
+def _imported_scripts(file: Path, text: str) -> Iterator[Path]:
+    """Return the files that a script imports by a relative path, which may lack its true suffix."""
+    for name in _RELATIVE_IMPORT.findall(text):
+        named = (file.parent / name).resolve()
+        stem = named.with_suffix("") if named.suffix in _SCRIPT_SUFFIXES else named
+        for start in (stem, named / "index"):
+            candidates = (Path(f"{start}{suffix}") for suffix in _SCRIPT_SUFFIXES)
+            yield from filter(Path.is_file, candidates)
+
+
+def _named_in_command(target: Target, root: Path) -> list[Path]:
+    command = target.settings.command or [""]
+    commands = [" ".join(command)]
+    if command[0] in _SCRIPT_RUNNERS:
+        commands.append(_text_of(root / "package.json"))
+    # Of several on a command line, the last wins.
+    return [root / name for text in commands for name in _FILE_IN_COMMAND.findall(text)[::-1]]
+
+
+def _named_in_code(loaders: dict[Path, str], root: Path) -> Iterator[Path]:
+    for file, text in loaders.items():
+        for name in _FILE_IN_CODE.findall(text):
+            places = (folder / name for folder in (root, file.parent, file.parent.parent))
+            yield from _existing(places)[:1]
+
+
+def _existing(files: Iterable[Path]) -> tuple[Path, ...]:
+    """Return each of these files once, unless it is missing or only a template."""
+    found = (file for file in files if file.is_file() and not _TEMPLATE.search(file.name))
+    return tuple(dict.fromkeys(found))
+
+
+def _nearest_env_file(start: Path) -> Path | None:
+    """Return the `.env` in this folder, or in the nearest above it within its repository."""
+    for folder in (start, *start.parents):
+        if (folder / ".env").is_file():
+            return folder / ".env"
+        if (folder / ".git").exists():
+            break
+    return None
+
+
+def _text_of(file: Path) -> str:
+    with suppress(OSError):
+        if file.stat().st_size <= _LARGEST_SOURCE_BYTES:
+            return file.read_text("utf-8", errors="replace")
+    return ""

@@ -1,0 +1,1 @@
+"""Play the user of a conversation."""

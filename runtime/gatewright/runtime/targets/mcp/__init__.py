@@ -1,0 +1,1 @@
+"""Call the MCP servers of a `provider` agent."""

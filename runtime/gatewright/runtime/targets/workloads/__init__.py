@@ -1,0 +1,1 @@
+"""Run a workload as an adapter: by the graph engine, or by its own factory."""

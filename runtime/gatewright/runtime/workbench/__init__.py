@@ -1,1 +1,0 @@
-"""Run the agents and scorers of Agent Workbench unchanged."""

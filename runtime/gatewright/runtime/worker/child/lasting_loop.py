@@ -1,0 +1,41 @@
+"""Make `asyncio.run` use the worker's one event loop. It needs the standard library only.
+
+A script calls `asyncio.run` once, but a worker calls the agent for many trials. An async client
+that was made at import keeps connections on the loop of the first, and fails once that is closed.
+"""
+
+import asyncio
+import threading
+from contextlib import ExitStack
+from types import FunctionType
+from typing import Any, cast
+
+from gatewright.runtime.worker.child.main import event_loop
+from gatewright.runtime.worker.fakes.intercepting import Invocation, intercepted
+
+# Never closed.
+_for_good = ExitStack()
+
+
+def keep_one_loop() -> None:
+    _for_good.enter_context(intercepted(cast(FunctionType, asyncio.run), _run))
+
+
+def _run(invocation: Invocation) -> Any:
+    """Leave to asyncio any call with options, on another thread or within a running loop."""
+    has_options = any(value is not None for value in invocation.named.values())
+    if has_options or threading.current_thread() is not threading.main_thread():
+        return invocation.proceed()
+    loop = event_loop()
+    if loop.is_closed() or asyncio._get_running_loop():
+        return invocation.proceed()
+    asyncio.set_event_loop(loop)
+    earlier = asyncio.all_tasks(loop)
+    try:
+        return loop.run_until_complete(*invocation.given)
+    finally:
+        # `asyncio.run` ends the tasks that its coroutine leaves.
+        if left := asyncio.all_tasks(loop) - earlier:
+            for task in left:
+                task.cancel()
+            loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))

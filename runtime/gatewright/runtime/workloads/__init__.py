@@ -1,1 +1,0 @@
-"""Workloads as adapters: the graph engine, factories, and where a failure lies."""

@@ -1,0 +1,42 @@
+"""The fixture that runs `learn` on a few files."""
+
+import json
+
+import pytest
+
+from gatewright.compiler.resolving.resolve import load_plan, no_project
+from gatewright.features.learning.choosing import choose_agents
+from gatewright.features.learning.drafting import draft_agents
+
+
+class Learnt:
+    """Runs `learn` in this process, and loads what it wrote as any other command would."""
+
+    def __init__(self, project, files):
+        for name, content in files.items():
+            project.write(name, json.dumps(content) if isinstance(content, dict) else content)
+        has_project = (project.root / "gatewright.yaml").exists()
+        self.choice = choose_agents((load_plan if has_project else no_project)(project.root))
+        self.left_out = {each.found.name: each for each in self.choice.left_out}
+        self.manifests = []
+        if self.choice.agents:
+            draft_agents(self.choice).write()
+            self.plan = load_plan(self.choice.plan.root)
+            assert not self.plan.warnings
+            declared = {each.manifest.id: each.manifest for each in self.plan.manifests.agents}
+            self.manifests = [declared[each.id] for each in self.choice.agents]
+        self.entrypoints = [each.entrypoint or each.command for each in self.manifests]
+
+    @property
+    def only(self):
+        (manifest,) = self.manifests
+        return manifest
+
+    @property
+    def tools(self):
+        return {tool.name: tool.entrypoint for tool in self.only.tools}
+
+
+@pytest.fixture
+def learn(project):
+    return lambda files: Learnt(project, files)

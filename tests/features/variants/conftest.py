@@ -1,0 +1,11 @@
+import pytest
+
+from support import copy_example
+
+
+@pytest.fixture
+def shop(project):
+    """The example repository of skills, committed."""
+    copy_example("skills", project)
+    project.commit()
+    return project

@@ -1,0 +1,238 @@
+"""A provider agent with real MCP servers, over standard input and over streamable HTTP."""
+
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from gatewright.compiler.resolving.resolve import load_plan
+from gatewright.features.ci.jobs import refresh_outputs
+from gatewright.runtime.interface.seams import Unavailable
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.mcp.server import McpClient
+from gatewright.runtime.targets.mcp.transports import HttpTransport
+from gatewright.spec.budget import Budget
+from support import completion
+
+SHOP = Path(__file__).with_name("shop_server.py")
+TOKEN = "canary-123456"
+# Its name does not say that it is a secret.
+ENV = {"SHOP_LOGIN": TOKEN}
+HEADERS = {"Authorization": "Bearer ${SHOP_LOGIN}"}
+TOLD = {
+    "text": "[resource file:///terms.md]\n30 days",
+    "csv": "[resource file:///a.csv]\nthé,7",
+    "pdf": "[resource file:///a.pdf]\nTotal: 42",
+    "zip": "[resource file:///a.zip] application/zip, 6 bytes",
+    "link": "[resource link shop://o/7] Order 7",
+    "structured": '{"städte": 0}',
+    "both": "Seven",
+    "complaint": 'Error: {"why": "late"}',
+    "closed": "Error: the MCP server `shop` did not answer: the ticket is closed",
+}
+
+
+def fetching(body):
+    """Fetches the kind of result that the input names, and repeats what it is told."""
+    last = body["messages"][-1]
+    if last["role"] == "tool":
+        return completion(last["content"])
+    function = {
+        "name": body["tools"][0]["function"]["name"],
+        "arguments": json.dumps({"kind": last["content"]}),
+    }
+    return completion(None, tool_calls=[{"id": "c", "type": "function", "function": function}])
+
+
+def define(project, server, kinds, mcp, gate=None, **agent):
+    server.reply = fetching
+    cases = [{"id": k, "input": k, "checks": {"required_tools": "shop.fetch"}} for k in kinds]
+    agent |= server.agent() | {"mcps": [{"name": "shop", **mcp}]}
+    project.define(cases, agent=agent, gate=gate)
+
+
+def outputs(trials):
+    return {trial["case"]: trial["answer"]["output"] for trial in trials}
+
+
+@contextmanager
+def serving(folder, kind):
+    (folder / "token").write_text(TOKEN)
+    with subprocess.Popen([sys.executable, SHOP, kind], cwd=folder, stdout=subprocess.PIPE) as shop:
+        try:
+            yield f"http://127.0.0.1:{int(shop.stdout.readline())}/mcp"
+        finally:
+            shop.kill()
+
+
+@pytest.fixture(scope="module")
+def shops(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop")
+    with serving(folder, "http") as new, serving(folder, "old-http") as old:
+        yield folder, {"new": new, "old": old}
+
+
+@pytest.fixture
+def shop(shops):
+    """Gives a function that scripts a server's faults, and returns its entry in `mcps`."""
+    folder, urls = shops
+
+    def script(*lines, protocol="new"):
+        (folder / "script").write_text("".join(f"{line}\n" for line in lines))
+        (folder / "methods").write_text("")
+        return {"url": urls[protocol], "headers": HEADERS}
+
+    script.methods = lambda: (folder / "methods").read_text().split()
+    return script
+
+
+def test_every_kind_of_result_reaches_the_model_over_standard_input(project, server):
+    for file in (SHOP, SHOP.with_name("documents.py")):
+        project.write(file.name, file.read_bytes())
+    define(project, server, ["die", *TOLD], {"command": ["python", SHOP.name]}, concurrency=1)
+    trials = {trial["case"]: trial for trial in project.trials()}
+    fault = trials.pop("die")["fault"]
+    assert outputs(trials.values()) == TOLD
+    assert fault["kind"] == "crash"
+    assert fault["message"].endswith("died in a call: Out of kettles (it exited with status 7)")
+
+
+@pytest.mark.parametrize("protocol", ["new", "old"])
+def test_a_server_over_http_works_and_its_secret_is_stored_nowhere(project, server, shop, protocol):
+    define(project, server, [*TOLD, "token"], shop(protocol=protocol))
+    for flags in (["--record"], ["--mode", "replay"]):
+        trials = project.trials(*flags, env=ENV)
+        assert outputs(trials) == TOLD | {"token": "[SHOP_LOGIN]"}
+        assert {trial["status"] for trial in trials} == {"passed"}
+        assert trials[0]["answer"]["used"]["mcps"] == ["shop"]
+    assert ("initialize" in shop.methods()) == (protocol == "old")
+    assert TOKEN.encode() not in project.everything_stored()
+
+
+def test_a_secret_in_the_url_and_an_edit_to_it(project, server, shop):
+    define(project, server, ["both"], {"url": shop()["url"] + "?key=${SHOP_LOGIN}"})
+    project("baseline", "update", env=ENV)
+    project.edit("gatewright.yaml", "/mcp?", "/gone?")
+    report = project("gate", code=2, env=ENV).text
+    assert "404" in report and "mcp:shop edited" in report
+    assert TOKEN not in report and TOKEN.encode() not in project.everything_stored()
+
+
+@pytest.mark.parametrize(
+    ("protocol", "script", "handshakes"),
+    [
+        ("new", ["tools/list 503", "tools/call 429", "tools/call 502"], 0),
+        ("old", ["tools/call 404", "tools/call 400", "tools/call 503"], 3),
+    ],
+)
+def test_a_passing_outage_or_a_lost_session_is_tried_again(
+    project, server, shop, protocol, script, handshakes
+):
+    define(project, server, ["both"], shop(*script, protocol=protocol))
+    (trial,) = project.trials(env=ENV)
+    assert (trial["answer"]["output"], trial["retries"]) == ("Seven", 3)
+    assert shop.methods().count("initialize") == handshakes
+
+
+@pytest.mark.parametrize(
+    ("script", "login", "told"),
+    [
+        (["tools/call 503"] * 3 + ["tools/call hang"], TOKEN, "did not answer in time"),
+        ([], "wrong-123456", "answered with HTTP 401; check its `headers`"),
+        ([], "two\nlines-123456", "`SHOP_LOGIN` holds a line break"),
+        ([], "", "`SHOP_LOGIN` must be set"),
+    ],
+)
+def test_a_server_that_stays_out_of_reach_is_not_the_agents_fault(
+    project, server, shop, script, login, told
+):
+    define(project, server, ["both"], shop(*script), timeout_seconds=5)
+    done = project.run(code=2, env={"SHOP_LOGIN": login})
+    (line,) = Path(done.json["folder"], "trials.jsonl").read_text().splitlines()
+    trial = json.loads(line)
+    assert trial["status"] == "unknown" and told in trial["fault"]["message"]
+    assert "123456" not in done.text + line
+    # The model is never asked to make sense of the outage.
+    assert all(body["messages"][-1]["role"] == "user" for body in server.requests)
+
+
+def test_a_server_that_never_answers_stops_the_run(project, server, monkeypatch):
+    async def permanence_of_outages(plan):
+        target = plan.target("bot")
+        setup = RunSetup(target, plan.root, "live", plan.root, False, Budget(), frozenset(), ())
+        shop = McpClient(target.enabled("mcp")[0], setup)
+        found = []
+        for _ in range(3):
+            with pytest.raises(Unavailable, match="did not answer in time") as outage:
+                await shop.tools()
+            found.append(outage.value.permanent)
+        await shop.close()
+        return found
+
+    monkeypatch.setattr(HttpTransport, "start_seconds", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"
+        define(project, server, ["both"], {"url": url})
+        plan = load_plan(project.root, project.root)
+        assert asyncio.run(permanence_of_outages(plan)) == [False, False, True]
+
+
+def test_a_closed_port_and_a_server_of_another_kind_are_unknown(project, server):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        unreachable = f"http://127.0.0.1:{closed.getsockname()[1]}/mcp"
+        for url, told in ((unreachable, "cannot be reached"), (server.url, "as an MCP server")):
+            define(project, server, ["both"], {"url": url})
+            server.reply = lambda body: (200, "<p>Hello", {"content-type": "text/html"})
+            (trial,) = project.trials(code=2)
+            assert trial["status"] == "unknown" and told in trial["fault"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("script", "told"),
+    [
+        ("exit 0", "it exited with status 0, and wrote nothing to standard error"),
+        (
+            "seq 100 >&2; echo Bad login $SHOP_LOGIN >&2; exit 3",
+            "Bad login [SHOP_LOGIN] (it exited with status 3). Its standard error ends:\n"
+            "94\n95\n96\n97\n98\n99\n100\nBad login [SHOP_LOGIN]",
+        ),
+    ],
+)
+def test_a_server_that_exits_at_once_says_how(project, server, script, told):
+    define(project, server, ["both"], {"command": ["sh", "-c", script]}, secrets=["SHOP_LOGIN"])
+    (trial,) = project.trials(code=2, env=ENV)
+    message = f"the MCP server `shop` did not start: {told}"
+    assert trial["fault"] == {"kind": "crash", "message": message}
+
+
+def test_a_servers_secret_is_passed_to_the_workflows_jobs(project, server):
+    define(project, server, ["both"], {"url": server.url, "headers": HEADERS}, {"mode": "stub"})
+    plan = load_plan(project.root, project.root)
+    assert plan.gates["check"].secrets == ("SHOP_LOGIN",)
+    assert "SHOP_LOGIN" in refresh_outputs(plan, plan.gates.values())
+
+
+def test_faults_in_how_a_server_is_declared(project, server):
+    url = server.url
+    faults = {
+        "not both": {"url": url, "command": ["true"]},
+        "nothing without `url`": {"headers": {"X-Team": "a"}},
+        "this is no URL": {"url": "http://${HOST_NAME}/mcp"},
+        "would not be filled in": {"url": url, "headers": {"Authorization": "Bearer $LOGIN"}},
+        "cannot send the header": {"url": url, "headers": {"X Team": "a"}},
+        "a secret is written": {"url": url, "headers": {"Authorization": f"Basic {TOKEN}"}},
+        "cannot be the name": {"url": url, "headers": {"X-Api-Key": "${GITHUB_LOGIN}"}},
+    }
+    mcps = [{"name": f"s{n}", **each} for n, each in enumerate(faults.values())]
+    project.define([{"input": "x", "expected": "x"}], agent=server.agent() | {"mcps": mcps})
+    done = project("validate", "--json", code=1)
+    messages = [each["message"] for each in done.json["diagnostics"]]
+    assert len(messages) == len(faults)
+    assert all(part in message for part, message in zip(faults, messages, strict=True))
+    assert TOKEN not in done.text
