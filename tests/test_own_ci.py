@@ -27,9 +27,13 @@ def named_in(file):
     return {name.strip('"') for call in calls for name in call.partition(" -- ")[0].split()}
 
 
+def workflow_jobs():
+    return YAML(typ="safe").load(CHECKOUT / ".github/workflows/ci.yml")["jobs"].values()
+
+
 def named_in_workflow():
     names = set()
-    for job in YAML(typ="safe").load(CHECKOUT / ".github/workflows/ci.yml")["jobs"].values():
+    for job in workflow_jobs():
         assert '.ci/nox -s "$CHECK"' in job["steps"][-1]["run"]
         matrix = job["strategy"]["matrix"]
         names |= {*matrix["check"], *(each["check"] for each in matrix.get("include", []))}
@@ -48,6 +52,15 @@ def test_every_session_that_a_script_or_a_page_names_exists(sessions):
 
 def test_the_workflow_runs_the_sessions_that_the_scripts_run():
     assert named_in_workflow() == {name for script in SCRIPTS for name in named_in(script)}
+
+
+def test_a_job_installs_micromamba_if_one_of_its_sessions_needs_it():
+    sessions = re.findall(r"(?ms)^def (\w+)\(session.*?\n(.*?)^(?=\S)", NOXFILE.read_text())
+    needing = {name for name, body in sessions if re.search(r"install_(programs|model)\(", body)}
+    assert {"install", "workflow", "model"} <= needing
+    for job in workflow_jobs():
+        if needing & set(job["strategy"]["matrix"]["check"]):
+            assert any("micromamba=" in step.get("run", "") for step in job["steps"])
 
 
 def test_the_scripts_are_executable():

@@ -1,4 +1,4 @@
-"""Arguments that several commands share, and the project that they all start from."""
+"""The arguments and options that several commands share, and the project that they start from."""
 
 import gc
 from collections.abc import Callable
@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from gatewright.gates.stored.stored_run import StoredRun
 
 
-def _ids(kind: Literal["gates", "targets", "evals"]) -> Callable[[], list[str]]:
-    """For shell completion, which must stay silent when the project cannot be read."""
+def _id_completer(kind: Literal["gates", "targets", "evals"]) -> Callable[[], list[str]]:
+    """Return a function that lists ids for a shell. It is silent if the project cannot be read."""
 
     def declared() -> list[str]:
         from gatewright.compiler.resolving.resolve import load_plan
 
         with suppress(BadInput, OSError):
-            return [*getattr(load_plan(Path.cwd()), kind)]
+            return list(getattr(load_plan(Path.cwd()), kind))
         return []
 
     return declared
@@ -32,11 +32,13 @@ def _ids(kind: Literal["gates", "targets", "evals"]) -> Callable[[], list[str]]:
 TargetId = Annotated[
     str,
     Argument(
-        metavar="TARGET", help="The id of an agent or a workload.", autocompletion=_ids("targets")
+        metavar="TARGET",
+        help="The id of an agent or a workload.",
+        autocompletion=_id_completer("targets"),
     ),
 ]
 EvalId = Annotated[
-    str, Argument(metavar="EVAL", help="The id of an eval.", autocompletion=_ids("evals"))
+    str, Argument(metavar="EVAL", help="The id of an eval.", autocompletion=_id_completer("evals"))
 ]
 WriterMode = Annotated[Literal["live", "stub"], Option(help="Who answers for the writer.")]
 NoWriter = Annotated[bool, Option("--offline", help="Do without the Project's `writer`.")]
@@ -46,7 +48,9 @@ Formats = Annotated[
 ]
 Gates = Annotated[
     list[str] | None,
-    Argument(metavar="[GATE]...", help="By default, every gate.", autocompletion=_ids("gates")),
+    Argument(
+        metavar="[GATE]...", help="By default, every gate.", autocompletion=_id_completer("gates")
+    ),
 ]
 Base = Annotated[
     str | None, Option(metavar="REF", help="Take the baselines and rules from this commit.")
@@ -77,6 +81,7 @@ Run = Annotated[
 
 
 def open_project(folder: Path | None = None) -> "Plan":
+    """Load the project in the folder or the working one, and print its warnings."""
     from gatewright.compiler.resolving.resolve import load_plan
 
     # The plan lives as long as the process, so the collector has nothing to find in it.
@@ -91,14 +96,18 @@ def open_project(folder: Path | None = None) -> "Plan":
 
 
 def open_any() -> "Plan":
-    """For a command that also works where there is no project."""
+    """Load the project, or return an empty Plan where there is none."""
     from gatewright.compiler.repository.paths import project_at
     from gatewright.compiler.resolving.resolve import no_project
 
-    return open_project() if project_at(Path.cwd()) else no_project(Path.cwd())
+    if project_at(Path.cwd()):
+        return open_project()
+    return no_project(Path.cwd())
 
 
 def examine(run: str, runs_dir: Path | None, against: str | None = None) -> "StoredRun":
+    """Find the stored run that the user has named, and what it is to be compared with."""
     from gatewright.gates.stored.stored_run import StoredRun
 
-    return StoredRun.named(open_any(), runs_dir and runs_dir.resolve(), run, against)
+    folder = runs_dir.resolve() if runs_dir else None
+    return StoredRun.named(open_any(), folder, run, against)

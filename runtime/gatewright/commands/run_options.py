@@ -1,27 +1,31 @@
 """The options of every command that runs trials."""
 
 import inspect
+import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import BadParameter, Option
 
 from gatewright.commands.options import RunsDir
 from gatewright.commands.output import output
-from gatewright.commands.result import Exit
 
 if TYPE_CHECKING:
     from gatewright.runtime.records.runs import Shard
     from gatewright.runtime.running.session import RunSettings
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class RunOptions:
+    """What the user has asked of a run. Each field is an option of the command."""
+
     mode: Annotated[
         Literal["stub", "replay", "live"] | None,
         Option(help="Who answers the model calls. By default, the gate's `mode`, or live."),
@@ -66,7 +70,7 @@ class RunOptions:
 
     @contextmanager
     def settings(self) -> "Iterator[RunSettings]":
-        """With a progress bar for as long as they are in use."""
+        """Yield the settings of a run, and show a progress bar while they are in use."""
         from gatewright.runtime.running.session import RunSettings
         from gatewright.spec.budget import Budget
 
@@ -97,35 +101,48 @@ class RunOptions:
             raise BadParameter("it joins shards, and cannot be one", param_hint="--merge")
         if self.scheduler and self.executor != "dask":
             raise BadParameter("it needs --executor dask", param_hint="--scheduler")
-        if any(each != each for each in (self.budget_cost, self.budget_seconds)):
-            raise BadParameter("a budget must be a number")
+        for budget in (self.budget_cost, self.budget_seconds):
+            if budget is not None and math.isnan(budget):
+                raise BadParameter("a budget must be a number")
 
     def _shard(self) -> "Shard | None":
         from gatewright.runtime.records.runs import Shard
 
         if self.shard is None:
             return None
-        found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", self.shard)
-        if not found or not 1 <= int(found[1]) <= int(found[2]):
-            raise BadParameter("write it like 1/3, counting from 1", param_hint="--shard")
-        return Shard(int(found[1]), int(found[2]))
+        match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", self.shard)
+        if match:
+            number = int(match[1])
+            count = int(match[2])
+            if 1 <= number <= count:
+                return Shard(number, count)
+        raise BadParameter("write it like 1/3, counting from 1", param_hint="--shard")
 
 
-def runs_whole(command: Callable[..., Exit]) -> Callable[..., Exit]:
-    """For a command whose work cannot be cut into shards."""
-    return runs_trials(command, "shard", "merge")
+def runs_trials(command: Callable[..., T]) -> Callable[..., T]:
+    """Give a command all the options of RunOptions, which it takes as its first parameter."""
+    return _with_run_options(command, left_out=())
 
 
-def runs_trials(command: Callable[..., Exit], *but: str) -> Callable[..., Exit]:
-    """Give a command the options of RunOptions, gathered in its first parameter."""
-    shared = {n: p for n, p in inspect.signature(RunOptions).parameters.items() if n not in but}
-    _, *own = inspect.signature(command).parameters.values()
+def runs_whole(command: Callable[..., T]) -> Callable[..., T]:
+    """Do as `runs_trials` does, for a command whose work cannot be cut into shards."""
+    return _with_run_options(command, left_out=("shard", "merge"))
+
+
+def _with_run_options(command: Callable[..., T], left_out: Collection[str]) -> Callable[..., T]:
+    every_option = inspect.signature(RunOptions).parameters.values()
+    run_options = [option for option in every_option if option.name not in left_out]
+    _, *own_options = inspect.signature(command).parameters.values()
 
     @wraps(command)
-    def gathering(**values: Any) -> Exit:
-        return command(RunOptions(**{name: values.pop(name) for name in shared}), **values)
+    def with_options_gathered(**values: Any) -> T:
+        run_values = {option.name: values.pop(option.name) for option in run_options}
+        return command(RunOptions(**run_values), **values)
 
-    parameters = [*own, *shared.values()]
-    gathering.__dict__["__signature__"] = inspect.Signature(parameters)
-    gathering.__annotations__ = {each.name: each.annotation for each in parameters}
-    return gathering
+    # typer reads a command's options from its signature and its annotations.
+    parameters = [*own_options, *run_options]
+    with_options_gathered.__dict__["__signature__"] = inspect.Signature(parameters)
+    with_options_gathered.__annotations__ = {
+        parameter.name: parameter.annotation for parameter in parameters
+    }
+    return with_options_gathered

@@ -105,9 +105,9 @@ def _block_text(block: Block) -> str:
 
 def _table(table: Table) -> str:
     rows = [[_inline(cell) for cell in row] for row in table.rows]
-    if not rows:
-        return ""
     columns = [index for index in range(len(table.header)) if any(row[index] for row in rows)]
+    if not columns:
+        return ""
     rule = ["---"] * len(table.header)
     lines = []
     for row in (table.header, rule, *rows):
