@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from gatewright.compiler.plan import Target
 from gatewright.compiler.repository.files import write_atomically
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.comparing.differences import Difference, score_difference
@@ -15,7 +14,8 @@ from gatewright.runtime.records.results import EPSILON
 from gatewright.runtime.records.runs import read_stored
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.records.trial import Record
-from gatewright.runtime.running.session import RunSettings, run_once
+from gatewright.runtime.running.arms import Arm, run_arms
+from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 
 _FILE = "blame.json"
@@ -100,6 +100,7 @@ class _Trier:
         from gatewright.features.diagnosis.reverting import Reverter
 
         assert examined.before
+        self._plan = examined.plan
         self._before, self._reverter = examined.before.results, Reverter(examined, base)
         self._eval = self._reverter.plan.eval(examined.run.eval)
         self._trials, self._settings, self._is_exact, self._spent = trials, settings, is_exact, 0
@@ -114,7 +115,7 @@ class _Trier:
         surfaces = sorted({*drift.added, *drift.removed, *drift.edited} - {*modules})
 
         # Run again, since the cases were chosen for having done badly.
-        control = self._run(reverter.runnable(reverter.target))
+        control = self._run(reverter.unchanged())
         reversals: list[Reversal] = []
         if control.run.summary.unknown:
             message, is_unknown = f"the target cannot be run: {control.why_unknown()}", True
@@ -135,10 +136,11 @@ class _Trier:
             reversals=reversals,
         )
 
-    def _run(self, target: Target) -> Outcome:
-        # The gate's recordings are the ones to replay.
-        target = target if self._settings.mode == "live" else replace(target, arm=None)
-        outcome = run_once(self._reverter.plan, target, self._eval, self._trials, self._settings)
+    def _run(self, arm: Arm) -> Outcome:
+        if self._settings.mode != "live":
+            # The gate's recordings are the ones to replay.
+            arm = replace(arm, target=replace(arm.target, arm=None))
+        outcome = run_arms(self._plan, [arm], self._eval, self._trials, self._settings)[arm.name]
         self._spent += outcome.trials_spent
         return outcome
 
@@ -156,8 +158,7 @@ class _Trier:
         if surface.startswith(("pack:", "traces")) or version is None:
             note = "its old form is in no recent commit or stored run; name one with --base"
             return Reversal(surface=surface, state="unknown", note=note)
-        with self._reverter.reverted(surface, version) as target:
-            outcome = self._run(target)
+        outcome = self._run(self._reverter.reverted(surface, version))
         if outcome.run.summary.unknown:
             return Reversal(surface=surface, state="unknown", note=outcome.why_unknown() or "")
         score, now = score_difference(control.run, outcome.run), control.run.cases

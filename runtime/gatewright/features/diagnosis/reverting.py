@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,13 @@ from gatewright.compiler.repository.git import commit_of, git
 from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.surfaces import read_surfaces
-from gatewright.runtime.running.copies import copy_repository, with_own_code
+from gatewright.runtime.running.arms import Arm
+from gatewright.runtime.running.copies import (
+    RepositoryCopy,
+    copy_repository,
+    read_if_present,
+    replace_file,
+)
 from gatewright.spec.diagnostics import BadInput
 
 _MOST_COMMITS = 8
@@ -54,26 +60,23 @@ class Reverter:
                 return None
             self._found.append(further)
 
-    def runnable(self, target: Target) -> Target:
-        return with_own_code(target, self.plan.repository, self._examined.plan)
+    def unchanged(self) -> Arm:
+        """Return the arm that runs the target from the copy, with nothing reverted."""
+        return Arm("control", self.target, RepositoryCopy(self.plan))
 
     def bring_back(self, surface: str, version: SurfaceVersion) -> None:
         """A module that was deleted, for the old code that imports it."""
         name = surface.partition(":")[2]
-        _write(self.plan.root / name, (version.plan.root / name).read_bytes())
+        replace_file(self.plan.root / name, (version.plan.root / name).read_bytes())
 
-    @contextmanager
-    def reverted(self, surface: str, version: SurfaceVersion) -> Iterator[Target]:
+    def reverted(self, surface: str, version: SurfaceVersion) -> Arm:
+        """Return the arm that runs the target with this surface as `version` has it."""
         target, files = self._reverted(surface, version)
-        copies = {self.plan.repository / version.plan.name(file): file for file in files}
-        kept = {copy: copy.read_bytes() if copy.is_file() else None for copy in copies}
-        try:
-            for copy, file in copies.items():
-                _write(copy, file.read_bytes() if file.is_file() else None)
-            yield self.runnable(replace(target, arm=f"{surface} reverted"))
-        finally:
-            for copy, content in kept.items():
-                _write(copy, content)
+        name = f"{surface} reverted"
+        old_files = {
+            self.plan.repository / version.plan.name(file): read_if_present(file) for file in files
+        }
+        return Arm(name, replace(target, arm=name), RepositoryCopy(self.plan, old_files))
 
     def _reverted(self, surface: str, version: SurfaceVersion) -> tuple[Target, list[Path]]:
         """And the files of `version` that it needs."""
@@ -160,13 +163,3 @@ class Reverter:
     def _target_in(self, plan: Plan) -> Target:
         run = self._examined.run
         return plan.target(run.target).with_prompt_variant(run.prompt_variant)
-
-
-def _write(file: Path, content: bytes | None) -> None:
-    """None removes it. A link is replaced, so that nothing is written through it."""
-    mode = file.stat().st_mode if file.is_file() else None
-    file.unlink(missing_ok=True)
-    if content is not None:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
-        file.chmod(mode or 0o644)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal, Protocol
 
-from pydantic import JsonValue
+from pydantic import ConfigDict, JsonValue
 
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.resolving.arms import Experiment, Levels, arm_name
@@ -15,7 +15,8 @@ from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.results import Resource, Summary
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.trial import Record, Source
-from gatewright.runtime.running.session import RunSettings, run_once
+from gatewright.runtime.running.arms import Arm, run_arms
+from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.budget import Budget
 from gatewright.spec.experiment import Design
 
@@ -34,7 +35,9 @@ class Measure(Protocol):
         """`first` is the number that each case's trials start from. Raises Unmeasured."""
 
 
-class Arm(Record):
+class ArmResult(Record):
+    model_config = ConfigDict(title="Arm")
+
     name: str
     levels: dict[str, JsonValue]
     run: str | None = None
@@ -48,7 +51,7 @@ class Arm(Record):
     on_frontier: bool = False
 
     @classmethod
-    def of(cls, levels: Levels, run: Run, control: Run | None) -> "Arm":
+    def of(cls, levels: Levels, run: Run, control: Run | None) -> "ArmResult":
         compared = paired_differences(control, run) if control and control is not run else []
         return cls(
             name=arm_name(levels),
@@ -82,7 +85,7 @@ class Findings(Record):
     # Taken from an earlier run, by --resume.
     reused: int = 0
     unknown: str | None = None
-    arms: list[Arm] = []
+    arms: list[ArmResult] = []
     effects: list[Effect] = []
     # What the frontier weighs quality against.
     resource: Resource | None = None
@@ -116,7 +119,8 @@ class Bench:
     ) -> Run:
         settings = replace(self.settings(trials, first, stage), budget=self._left())
         experiment, so_far = self._experiment, self.findings
-        outcome = run_once(self._plan, experiment.arm(levels), experiment.eval, trials, settings)
+        arm = Arm(arm_name(levels), experiment.arm(levels))
+        outcome = run_arms(self._plan, [arm], experiment.eval, trials, settings)[arm.name]
         run = outcome.run
         for spent in (run.spent, *run.helpers_spent.values()):
             self._spending.add(Usage(tokens=spent.tokens, cost=spent.cost))

@@ -8,8 +8,8 @@ from gatewright.compiler.plan import Plan
 from gatewright.compiler.resolving.arms import Experiment, Levels, arm_name
 from gatewright.features.experiments.arms import (
     FALSE_ALARM_RATE,
-    Arm,
     ArmNotMeasured,
+    ArmResult,
     Bench,
     Effect,
     Findings,
@@ -57,10 +57,10 @@ def run_design(plan: Plan, experiment: Experiment, bench: Bench) -> Findings:
     for levels in cells:
         try:
             runs.append(run := bench(levels, trials))
-            arms.append(Arm.of(levels, run, runs[0]))
+            arms.append(ArmResult.of(levels, run, runs[0]))
         except ArmNotMeasured as reason:
             runs.append(None)
-            arms.append(Arm(name=arm_name(levels), levels={**levels}, unknown=str(reason)))
+            arms.append(ArmResult(name=arm_name(levels), levels={**levels}, unknown=str(reason)))
             if runs[0] is None:
                 break
     found = {"arms": arms, "unknown": next((arm.unknown for arm in arms if arm.unknown), None)}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gatewright.compiler.resolving.arms import arm_name
-from gatewright.features.experiments.arms import Arm, Findings
+from gatewright.features.experiments.arms import ArmResult, Findings
 from gatewright.features.experiments.running import Outlook
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block
@@ -57,7 +57,7 @@ def experiment_lines(found: Findings) -> Iterator[Block]:
         yield line("  --resume keeps the trials that had ended")
 
 
-def _row(arm: Arm, found: Findings) -> tuple[str, ...]:
+def _row(arm: ArmResult, found: Findings) -> tuple[str, ...]:
     if arm.summary is None:
         return arm.name, "unknown", "", "", ""
     spent = arm.summary.usage.get(found.resource) if found.resource else None

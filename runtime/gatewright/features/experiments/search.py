@@ -8,7 +8,12 @@ from itertools import cycle, islice
 from math import ceil
 
 from gatewright.compiler.resolving.arms import Experiment, Levels, arm_name
-from gatewright.features.experiments.arms import FALSE_ALARM_RATE, Arm, ArmNotMeasured, Measure
+from gatewright.features.experiments.arms import (
+    FALSE_ALARM_RATE,
+    ArmNotMeasured,
+    ArmResult,
+    Measure,
+)
 from gatewright.features.experiments.designs import grid
 from gatewright.runtime.records.results import pooled, summarise
 from gatewright.runtime.records.runs import Run
@@ -86,7 +91,7 @@ def _sizes(count: int) -> list[int]:
 
 @dataclass
 class Searched:
-    arms: list[Arm]
+    arms: list[ArmResult]
     recommended: str | None = None
     unknown: str | None = None
 
@@ -98,7 +103,7 @@ def run_search(
 ) -> Searched:
     """`objection` says why a finalist may not be recommended, however well it scores."""
     so_far: dict[str, Run] = {}
-    alive, dropped, first = search.candidates, list[Arm](), 0
+    alive, dropped, first = search.candidates, list[ArmResult](), 0
     try:
         for number, round in enumerate(search.rounds, 1):
             for levels in alive:
@@ -108,7 +113,9 @@ def run_search(
             first += max(round.trials.values())
             ranked = sorted(alive, key=lambda levels: _rank(so_far[arm_name(levels)]))
             alive = ranked[: max(ceil(len(ranked) / 2), _FINALISTS)]
-            out = [Arm.of(each, so_far[arm_name(each)], None) for each in ranked[len(alive) :]]
+            out = [
+                ArmResult.of(each, so_far[arm_name(each)], None) for each in ranked[len(alive) :]
+            ]
             dropped[:0] = (
                 arm.model_copy(update={"state": f"out in round {number}"}) for arm in out
             )
@@ -120,7 +127,7 @@ def run_search(
         return Searched(dropped, unknown=str(reason))
 
     arms = [
-        Arm.of(levels, run, control).model_copy(update={"note": objection(control, run)})
+        ArmResult.of(levels, run, control).model_copy(update={"note": objection(control, run)})
         for levels, run in zip(alive, finals, strict=True)
     ]
     arms.sort(key=lambda arm: -(arm.differences[0].change or 0))
@@ -134,7 +141,7 @@ def run_search(
     arms = [
         a.model_copy(update={"state": "better" if a.name in better else "finalist"}) for a in arms
     ]
-    return Searched([Arm.of({}, control, None), *arms, *dropped], next(iter(better), None))
+    return Searched([ArmResult.of({}, control, None), *arms, *dropped], next(iter(better), None))
 
 
 def _pooled(earlier: Run, run: Run) -> Run:

@@ -15,7 +15,8 @@ from gatewright.features.variants.static import shown
 from gatewright.features.variants.subject import Subject, Variant
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import stored_trials
-from gatewright.runtime.running.session import RunSettings, run_once
+from gatewright.runtime.running.arms import Arm, run_arms
+from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted
 from gatewright.spec.evals import EvalManifest
 from gatewright.spec.registry import ADAPTERS
@@ -28,8 +29,10 @@ def run_variants(
     plan, eval, ids = _plan(subject, present, tasks)
     settings = replace(settings, purpose="variants")
     wanted = {case.id: max(trials, case.min_trials) for case in eval.cases}
+    arms = [Arm(variant, plan.target(ids[variant])) for variant in present]
+    outcomes = run_arms(plan, arms, eval, wanted, settings)
     return {
-        each: _measured(run_once(plan, plan.target(ids[each]), eval, wanted, settings))
+        each: _measured(outcomes[each])
         if each in present
         else Measured(reasons=[f"there is no {shown(subject.file(each))} to run"])
         for each in variants

@@ -1,10 +1,13 @@
-"""Run a target from a copy of its repository."""
+"""Copies of a repository, from which another version of a target can run."""
 
 import os
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.repository.git import git
@@ -13,50 +16,117 @@ from gatewright.compiler.repository.modules import import_roots
 _NEVER_COPIED = {".git", ".gatewright", "__pycache__"}
 # Outside git, nothing else says what is not the project's own.
 _ENVIRONMENTS = {".venv", "venv", "node_modules", ".nox", ".tox"}
+_NEW_FILE_MODE = 0o644
+
+
+@dataclass(frozen=True)
+class RepositoryCopy:
+    """A scratch copy of the repository: another commit, or this one with some files replaced."""
+
+    # The plan that was loaded from the copy.
+    plan: Plan
+    # What files of the copy hold while an arm runs from it. None means that the file is absent.
+    replaced_files: Mapping[Path, bytes | None] = field(default_factory=dict)
+
+    @contextmanager
+    def files_replaced(self) -> Iterator[None]:
+        """Put `replaced_files` in place, and afterwards restore what was there."""
+        originals = {file: read_if_present(file) for file in self.replaced_files}
+        try:
+            for file, content in self.replaced_files.items():
+                replace_file(file, content)
+            yield
+        finally:
+            for file, content in originals.items():
+                replace_file(file, content)
+
+
+class _Contents(NamedTuple):
+    """The entries of a repository, by their paths from its top."""
+
+    own: list[Path]
+    ignored: list[Path]
 
 
 def copy_repository(plan: Plan, copy: Path, needed: Iterable[Path]) -> None:
-    """What git ignores is linked and not copied, apart from the `needed` files."""
+    """Copy the plan's repository. What git ignores is only linked, unless it is `needed`."""
     top = plan.repository
-    own, ignored = _listed(top, "-co"), _listed(top, "-oi", "--directory")
-    if not (top / ".git").exists():
-        for folder, inner, files in os.walk(top):
-            here = Path(folder).relative_to(top)
-            linked = {n for n in inner if n in _ENVIRONMENTS or Path(folder, n).is_symlink()}
-            ignored += [here / name for name in linked]
-            inner[:] = [name for name in inner if name not in linked | _NEVER_COPIED]
-            own += [here / name for name in files]
-    for name in {*own, *(file.relative_to(top) for file in needed)}:
+    contents = _contents(top)
+    needed_names = {file.relative_to(top) for file in needed}
+    for name in needed_names.union(contents.own):
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         if (top / name).is_file():
             shutil.copy(top / name, copy / name)
-    # What is left of `own` are submodules, and links to folders.
-    for name in (*own, *ignored):
+
+    # The repository's own entries that are still missing are submodules and links to folders.
+    for name in contents.own + contents.ignored:
+        original = top / name
+        link = copy / name
         # A linked folder of runs would count as outside the copy.
-        if (top / name).exists() and not (copy / name).exists() and top / name != plan.runs_dir:
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            (copy / name).symlink_to(top / name)
+        if original.exists() and not link.exists() and original != plan.runs_dir:
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(original)
 
 
-def _listed(top: Path, *options: str) -> list[Path]:
+def with_own_code(target: Target, copy: Path, plan: Plan) -> Target:
+    """Return the target with the copy's folders first on its `PYTHONPATH`.
+
+    A package that is installed in editable mode would otherwise lead the copy back to the code
+    of `plan`.
+    """
+    copied_folders = _import_folders_in(copy, plan)
+
+    def with_python_path(env: dict[str, str]) -> dict[str, str]:
+        declared = env.get("PYTHONPATH") or target.settings.env.get("PYTHONPATH")
+        inherited = declared or os.getenv("PYTHONPATH")
+        folders = [*copied_folders, inherited] if inherited else copied_folders
+        return env | {"PYTHONPATH": os.pathsep.join(folders)}
+
+    return target.with_env(with_python_path)
+
+
+def read_if_present(file: Path) -> bytes | None:
+    """Return a file's content, or None if there is no such file."""
+    return file.read_bytes() if file.is_file() else None
+
+
+def replace_file(file: Path, content: bytes | None) -> None:
+    """Write a file of a copy, or remove it for None. Nothing is written through a link."""
+    mode = file.stat().st_mode if file.is_file() else _NEW_FILE_MODE
+    file.unlink(missing_ok=True)
+    if content is not None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+        file.chmod(mode)
+
+
+def _contents(top: Path) -> _Contents:
+    contents = _Contents(_git_files(top, "-co"), _git_files(top, "-oi", "--directory"))
+    if (top / ".git").exists():
+        return contents
+    for folder, subfolders, files in os.walk(top):
+        here = Path(folder).relative_to(top)
+        linked = {
+            name for name in subfolders if name in _ENVIRONMENTS or Path(folder, name).is_symlink()
+        }
+        contents.ignored.extend(here / name for name in linked)
+        contents.own.extend(here / name for name in files)
+        subfolders[:] = [name for name in subfolders if name not in linked | _NEVER_COPIED]
+    return contents
+
+
+def _git_files(top: Path, *options: str) -> list[Path]:
     listing = git(top, "ls-files", "-z", "--exclude-standard", *options) or b""
     names = (Path(os.fsdecode(name)) for name in listing.split(b"\0") if name)
     return [name for name in names if _NEVER_COPIED.isdisjoint(name.parts)]
 
 
-def with_own_code(target: Target, copy: Path, plan: Plan) -> Target:
-    """A package that is installed in editable mode would lead the copy back to `plan`'s code."""
-    installed = [plan.repository / name for name in sorted(plan.ci.sources)]
-    folders = [
-        *(Path(each).resolve() for each in sys.path if each),
-        *(each for folder in (plan.root, *installed) for each in import_roots(folder)),
-    ]
-    copies = [copy / plan.name(each) for each in folders if each.is_relative_to(plan.repository)]
-    ahead = [str(folder) for folder in dict.fromkeys(copies) if folder.is_dir()]
-
-    def led_there(env: dict[str, str]) -> dict[str, str]:
-        given = env.get("PYTHONPATH") or target.settings.env.get("PYTHONPATH")
-        path = filter(None, [*ahead, given or os.getenv("PYTHONPATH")])
-        return env | {"PYTHONPATH": os.pathsep.join(path)}
-
-    return target.with_env(led_there)
+def _import_folders_in(copy: Path, plan: Plan) -> list[str]:
+    """Return the copy's counterparts of the repository's folders that Python imports from."""
+    folders = [Path(entry).resolve() for entry in sys.path if entry]
+    folders.extend(import_roots(plan.root))
+    for name in sorted(plan.ci.sources):
+        folders.extend(import_roots(plan.repository / name))
+    inside = [folder for folder in folders if folder.is_relative_to(plan.repository)]
+    counterparts = dict.fromkeys(copy / plan.name(folder) for folder in inside)
+    return [str(folder) for folder in counterparts if folder.is_dir()]

@@ -4,13 +4,12 @@ import asyncio
 import os
 import secrets
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
 from gatewright.compiler.packs import pack_entrypoint
 from gatewright.compiler.plan import Case, Eval, Plan, Target
@@ -22,7 +21,7 @@ from gatewright.runtime.gateway.recordings import recordings_folder
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.results import METERING, summarise
-from gatewright.runtime.records.runs import Run, RunFolder, Shard, Spent
+from gatewright.runtime.records.runs import Run, RunFolder, Spent
 from gatewright.runtime.records.surfaces import drop_stale_bytecode, read_surfaces
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Trial
@@ -30,45 +29,16 @@ from gatewright.runtime.running.dispatch import Dispatcher, Executor
 from gatewright.runtime.running.helpers import Helpers
 from gatewright.runtime.running.observer import Observer
 from gatewright.runtime.running.runner import Runner
+from gatewright.runtime.running.settings import RunSettings as RunSettings  # BRIDGE
 from gatewright.runtime.running.trial_cache import TrialCache, add_resumed, to_merge, to_rescore
 from gatewright.runtime.scoring.score import scorer_fingerprints
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.spec.budget import Budget
 from gatewright.spec.diagnostics import BadInput
 from gatewright.spec.fingerprint import fingerprint
-from gatewright.spec.gate import Mode
 
 if TYPE_CHECKING:
     from gatewright.runtime.running.recorded_traces import RecordedTraces
-
-
-@dataclass(frozen=True)
-class RunSettings:
-    """How to run. None leaves the choice to the manifests."""
-
-    # `run`, `gate:ID` or `baseline:ID`. Trials are reused only for the same purpose.
-    purpose: str = "run"
-    mode: Mode | None = None
-    record: bool = False
-    concurrency: int | None = None
-    budget: Budget = field(default_factory=Budget)
-    seed: int | None = None
-    # With no `seed`: whether to draw one, or to use 0.
-    draws_seed: bool = False
-    # The numbers that cases' trials start from, for adding to trials that were run earlier.
-    first_trials: Mapping[str, int] = field(default_factory=dict)
-    runs_dir: Path | None = None
-
-    resume: bool = False
-    shard: Shard | None = None
-    merge: Sequence[Path] = ()
-    # A stored run and its folder, whose answers are scored again in place of running any.
-    rescore: tuple[Path, Run] | None = None
-    executor: Literal["local", "dask"] = "local"
-    scheduler: str | None = None
-    # Called with a label, the trials done, and the trials asked for so far.
-    on_progress: Callable[[str, int, int], None] | None = None
 
 
 class RunSession:

@@ -1,0 +1,75 @@
+"""The one way to run several versions of a target on the same cases.
+
+A gate's control, an attachment's audit, blame, experiments and variants all run their arms here.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from gatewright.compiler.plan import Eval, Plan, Target
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.running.copies import RepositoryCopy, with_own_code
+from gatewright.runtime.running.session import RunSession, run_once
+from gatewright.runtime.running.settings import RunSettings
+
+# Chooses an arm's trials round by round. It is given an open session on all of the eval's cases,
+# calls `measure` as often as it needs, and returns what `finish` gives.
+RoundChooser = Callable[[RunSession], Outcome]
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One version of a target, and where it runs from."""
+
+    name: str
+    target: Target
+    # None runs it from this checkout. Otherwise `target` must come from the copy's plan.
+    copy: RepositoryCopy | None = None
+
+
+def run_arms(
+    plan: Plan,
+    arms: Sequence[Arm],
+    eval: Eval,
+    trials: Mapping[str, int] | RoundChooser,
+    settings: RunSettings,
+) -> dict[str, Outcome]:
+    """Run each arm as a run of its own, and return the outcomes by the arms' names.
+
+    `plan` is that of this checkout, which stores the runs of all arms. `trials` gives the number
+    of trials of each case by its id, or chooses them round by round.
+
+    The arms run one after another, but callers must not rely on their order.
+    """
+    if len({arm.name for arm in arms}) < len(arms):
+        raise ValueError("each arm needs a name of its own")
+    settings = replace(settings, runs_dir=settings.runs_dir or plan.runs_dir)
+    outcomes = {}
+    for arm in arms:
+        with _ready_to_run(arm, plan) as (arm_plan, target):
+            outcomes[arm.name] = _run_arm(arm_plan, target, eval, trials, settings)
+    return outcomes
+
+
+@contextmanager
+def _ready_to_run(arm: Arm, plan: Plan) -> Iterator[tuple[Plan, Target]]:
+    """Yield the plan and the target that an arm runs with, while its files are in place."""
+    if arm.copy is None:
+        yield plan, arm.target
+        return
+    with arm.copy.files_replaced():
+        yield arm.copy.plan, with_own_code(arm.target, arm.copy.plan.repository, plan)
+
+
+def _run_arm(
+    plan: Plan,
+    target: Target,
+    eval: Eval,
+    trials: Mapping[str, int] | RoundChooser,
+    settings: RunSettings,
+) -> Outcome:
+    if isinstance(trials, Mapping):
+        return run_once(plan, target, eval, trials, settings)
+    with RunSession(plan, target, eval, eval.cases, settings) as session:
+        return trials(session)

@@ -1,0 +1,41 @@
+"""The choices that a command makes for a run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from gatewright.runtime.records.runs import Run, Shard
+from gatewright.spec.budget import Budget
+from gatewright.spec.gate import Mode
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """How to run. None leaves the choice to the manifests."""
+
+    # `run`, `gate:ID` or `baseline:ID`. Trials are reused only for the same purpose.
+    purpose: str = "run"
+    mode: Mode | None = None
+    record: bool = False
+    concurrency: int | None = None
+    budget: Budget = field(default_factory=Budget)
+    seed: int | None = None
+    # With no `seed`: whether to draw one, or to use 0.
+    draws_seed: bool = False
+    # The numbers that cases' trials start from, for adding to trials that were run earlier.
+    first_trials: Mapping[str, int] = field(default_factory=dict)
+    runs_dir: Path | None = None
+
+    # Whether to reuse the trials of the latest run like this one.
+    resume: bool = False
+    shard: Shard | None = None
+    # Folders with the runs of shards, whose trials are used in place of running any.
+    merge: Sequence[Path] = ()
+    # A stored run's folder and record, whose answers are scored again in place of running any.
+    rescore: tuple[Path, Run] | None = None
+    executor: Literal["local", "dask"] = "local"
+    # The address of the Dask scheduler.
+    scheduler: str | None = None
+    # Called with a label, the trials done, and the trials asked for so far.
+    on_progress: Callable[[str, int, int], None] | None = None
