@@ -8,48 +8,63 @@ from pathlib import Path
 
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
-_MOST_BYTES, _MOST_FILES = 8 * 2**30, 100_000
-# The folders last until the process ends.
-_UNPACKED = ExitStack()
+_ZIP_SIGNATURE = b"PK\x03\x04"
+_GIGABYTE = 2**30
+_MAX_BYTES = 8 * _GIGABYTE
+_MAX_FILES = 100_000
+# The folders that bundles are unpacked into. They last until the process ends.
+_TEMPORARY_FOLDERS = ExitStack()
 
 
 def is_bundle(path: Path) -> bool:
+    """Return whether the path is a zip file, whatever its name."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(4) == b"PK\x03\x04"
+        return file.read(len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE
 
 
-def bundled(folder: Path, more: Mapping[str, bytes]) -> bytes:
-    """`more` holds further files by name, which win over the folder's."""
+def bundled(folder: Path, extra_files: Mapping[str, bytes]) -> bytes:
+    """Return a zip file of a run's folder. An extra file replaces the folder's of the same name."""
     from zipfile import ZIP_DEFLATED, ZipFile
 
-    with ZipFile(content := BytesIO(), "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
+    content = BytesIO()
+    with ZipFile(content, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
         for file in sorted(folder.rglob("*")):
             name = file.relative_to(folder).as_posix()
-            if file.is_file() and name not in more and name != ".gitignore":
+            if file.is_file() and name not in extra_files and name != ".gitignore":
                 archive.write(file, name)
-        for name, data in more.items():
+        for name, data in extra_files.items():
             archive.writestr(name, data)
     return content.getvalue()
 
 
 def unpacked(bundle: Path) -> Path:
+    """Unpack a bundle into a temporary folder, and return the folder that holds the run."""
     import zlib
+    from zipfile import BadZipFile
+
+    temporary = tempfile.TemporaryDirectory(prefix="gatewright-")
+    folder = Path(_TEMPORARY_FOLDERS.enter_context(temporary))
+    try:
+        _extract(bundle, folder)
+    except (BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError) as error:
+        message = f"cannot read the bundle: {error}"
+        hint = "export or download it again"
+        raise BadInput(Diagnostic(Code.BAD_RUN, message, hint, Location(bundle))) from None
+
+    # The artifact that CI keeps of a gate holds its run one folder down.
+    inner_folders = [file.parent for file in folder.glob("*/judged.json")]
+    return inner_folders[0] if len(inner_folders) == 1 else folder
+
+
+def _extract(bundle: Path, folder: Path) -> None:
+    """Extract every file, unless the bundle is so large that it could fill the disk."""
     from zipfile import BadZipFile, ZipFile
 
-    folder = Path(_UNPACKED.enter_context(tempfile.TemporaryDirectory(prefix="gatewright-")))
-    try:
-        with ZipFile(bundle) as archive:
-            members = archive.infolist()
-            if len(members) > _MOST_FILES or sum(each.file_size for each in members) > _MOST_BYTES:
-                raise BadZipFile(
-                    f"it holds over {_MOST_BYTES // 2**30} GB or {_MOST_FILES:,} files"
-                )
-            archive.extractall(folder)
-    except (BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError) as error:
-        message, hint = f"cannot read the bundle: {error}", "export or download it again"
-        raise BadInput(Diagnostic(Code.BAD_RUN, message, hint, Location(bundle))) from None
-    # CI's artifact of a gate holds its run in a folder.
-    inner = [file.parent for file in folder.glob("*/judged.json")]
-    return inner[0] if len(inner) == 1 else folder
+    with ZipFile(bundle) as archive:
+        members = archive.infolist()
+        size = sum(member.file_size for member in members)
+        if len(members) > _MAX_FILES or size > _MAX_BYTES:
+            raise BadZipFile(f"it holds over {_MAX_BYTES // _GIGABYTE} GB or {_MAX_FILES:,} files")
+        archive.extractall(folder)

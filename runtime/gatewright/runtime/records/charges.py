@@ -8,12 +8,16 @@ from pydantic import Field
 
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0)]
+
+# The source of a price that a manifest declares is this, followed by the target's id.
 MANIFEST = "manifest:"
+# Prices are quoted for this many tokens.
+_TOKENS_PER_RATE = 1e6
 
 
 @dataclass(frozen=True, slots=True)
 class Tokens:
-    """What some calls to one model used. No token is in two of these counts."""
+    """The tokens that some calls to one model used. No token is in two of these counts."""
 
     calls: Count = 0
     input: Count = 0
@@ -54,16 +58,18 @@ class Rates:
 
     @property
     def is_declared(self) -> bool:
+        """Return whether a manifest states the price, and not the price list."""
         return self.source.startswith(MANIFEST)
 
     def cost(self, tokens: Tokens) -> float:
+        """Return what the tokens and their calls cost at these rates."""
         amount = (
             tokens.input * self.input
             + tokens.cached_input * self.cached_input
             + tokens.cache_write * self.cache_write
             + tokens.output * self.output
         )
-        return amount / 1e6 + tokens.calls * self.call
+        return amount / _TOKENS_PER_RATE + tokens.calls * self.call
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,12 +81,16 @@ class Charge:
 
     @property
     def cost(self) -> float:
+        """Return what the tokens cost."""
         return self.rates.cost(self.tokens)
 
 
 def summed(parts: Iterable[tuple[str, Tokens]]) -> dict[str, Tokens]:
-    """Add up the tokens that have the same key."""
+    """Add up the tokens that have the same key, and sort the totals by key."""
     totals: dict[str, Tokens] = {}
     for key, tokens in parts:
-        totals[key] = totals[key] + tokens if key in totals else tokens
+        if key in totals:
+            totals[key] += tokens
+        else:
+            totals[key] = tokens
     return dict(sorted(totals.items()))

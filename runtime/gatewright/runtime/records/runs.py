@@ -1,7 +1,6 @@
 """A run on disk: `run.json`, `trials.jsonl`, and a snapshot of what it ran."""
 
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
@@ -9,22 +8,30 @@ from typing import Literal, NamedTuple, TypeVar
 from pydantic import Field, ValidationError
 
 from gatewright.compiler.repository.files import make_ignored_folder, write_atomically
+from gatewright.runtime.records.arithmetic import significant
+from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.behaviour import Behaviour
+from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.results import CaseResult, Results, significant
-from gatewright.runtime.records.tally import Behaviour
-from gatewright.runtime.records.trial import Record, Trial, read_trial
+from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.trial import Trial, read_trial
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, counted
 from gatewright.spec.gate import Mode
 
-R = TypeVar("R", bound=Record)
+_RecordT = TypeVar("_RecordT", bound=Record)
 
-RUN_FILE, TRIALS_FILE = "run.json", "trials.jsonl"
+RUN_FILE = "run.json"
+TRIALS_FILE = "trials.jsonl"
 
 # Larger surfaces, such as an index or model weights, are fingerprinted but not copied.
-_MOST_SNAPSHOT_BYTES = 10 * 2**20
+_MAX_SNAPSHOT_BYTES = 10 * 2**20
+# The purposes of runs that measure the target as its files describe it.
+_MEASURING_PURPOSES = ("run", "rescore", "gate", "baseline")
 
 
 class Shard(NamedTuple):
+    """One of several parts that an eval's cases are split into, counted from 1."""
+
     number: int
     of: int
 
@@ -32,6 +39,7 @@ class Shard(NamedTuple):
         return f"{self.number}/{self.of}"
 
     def part_of(self, ids: Collection[str]) -> list[str]:
+        """Return the ids of this shard's cases. The sorted ids are dealt to the shards in turn."""
         if self.of > len(ids):
             message = f"{self.of} shards are too many for {counted(len(ids), 'case')}"
             raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, "use fewer shards"))
@@ -39,13 +47,14 @@ class Shard(NamedTuple):
 
 
 class Spent(Record):
-    """By the trials that this run paid for. Null where one of them did not say."""
+    """What the trials that this run paid for used. A figure is null if one of them did not say."""
 
     tokens: int | None = 0
     cost: float | None = 0
 
     @classmethod
     def of(cls, tokens: float | None, cost: float | None, is_free: bool) -> "Spent":
+        """Round the totals for storing. A free run, such as a replay, has spent nothing."""
         if is_free:
             return cls()
         return cls(
@@ -93,18 +102,22 @@ class Run(Results):
 
     @property
     def is_aid(self) -> bool:
-        """Whether it is of something other than the target as its files describe it."""
-        return self.purpose.partition(":")[0] not in ("run", "rescore", "gate", "baseline")
+        """Return whether it ran something other than the target as its files describe it."""
+        kind = self.purpose.partition(":")[0]
+        return kind not in _MEASURING_PURPOSES
 
     def without_reruns(self) -> "Run":
+        """Return the run with only the trials that were planned, whose means are unbiased."""
         return self.model_copy(update={"cases": self.cases | self.planned, "planned": {}})
 
 
 def read_run(file: Path) -> Run:
+    """Read a `run.json`. Raise BadInput if it is not a run."""
     return read_stored(file, Run)
 
 
-def read_stored(file: Path, model: type[R]) -> R:
+def read_stored(file: Path, model: type[_RecordT]) -> _RecordT:
+    """Read one of the JSON files of a run's folder. Raise BadInput if it does not fit the model."""
     try:
         return model.model_validate_json(file.read_bytes())
     except ValidationError as error:
@@ -114,50 +127,67 @@ def read_stored(file: Path, model: type[R]) -> R:
 
 
 def stored_trials(folder: Path) -> Iterator[Trial]:
-    """Of a run that has finished."""
-    with (folder / TRIALS_FILE).open("rb") as lines:
+    """Yield the trials of a finished run. Raise BadInput at a line that is not a whole trial."""
+    file = folder / TRIALS_FILE
+    with file.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             try:
                 yield read_trial(line)
             except ValidationError:
-                where, hint = Location(folder / TRIALS_FILE, number), "run it again"
-                raise BadInput(
-                    Diagnostic(Code.BAD_RUN, "cannot read this trial", hint, where)
-                ) from None
+                message = "cannot read this trial"
+                location = Location(file, number)
+                diagnostic = Diagnostic(Code.BAD_RUN, message, "run it again", location)
+                raise BadInput(diagnostic) from None
 
 
 def find_runs(files: Iterable[Path]) -> Iterator[tuple[Path, Run]]:
-    """The folder and run of each file that can be read."""
+    """Yield the folder and the run of each `run.json`, and skip those that cannot be read."""
     for file in files:
-        with suppress(BadInput):
-            yield file.parent, read_run(file)
+        try:
+            run = read_run(file)
+        except BadInput:
+            continue
+        yield file.parent, run
 
 
 def finished_runs(runs_dir: Path) -> Iterator[Run]:
-    return (run for _, run in find_runs(runs_dir.glob(f"*/{RUN_FILE}")) if run.finished)
+    """Yield the stored runs that were not cut short, in no particular order."""
+    for _, run in find_runs(runs_dir.glob(f"*/{RUN_FILE}")):
+        if run.finished:
+            yield run
 
 
 class RunFolder:
+    """The folder that a run writes to while it goes on. Git ignores it."""
+
     def __init__(self, runs_dir: Path, id: str) -> None:
         make_ignored_folder(runs_dir)
         self.path = runs_dir / id
         make_ignored_folder(self.path)
+        # Without a buffer, a run that is killed loses none of its finished trials.
         self._trials = (self.path / TRIALS_FILE).open("ab", buffering=0)
 
     def snapshot(self, files: Iterable[Path], repository: Path, redactor: Redactor) -> None:
+        """Copy the target's files, with secrets hidden. Leave out `.env` files and large ones."""
         for file in files:
-            if not file.name.startswith(".env") and file.stat().st_size <= _MOST_SNAPSHOT_BYTES:
-                copy = self.path / "snapshot" / file.relative_to(repository)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.write_bytes(redactor.content(file.read_bytes()))
+            if file.name.startswith(".env") or file.stat().st_size > _MAX_SNAPSHOT_BYTES:
+                continue
+            copy = self.path / "snapshot" / file.relative_to(repository)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(redactor.content(file.read_bytes()))
 
     def append(self, trial: bytes) -> None:
-        line = trial + b"\n"
-        while line:
-            line = line[self._trials.write(line) :]
+        """Add the JSON of one trial as a line of `trials.jsonl`."""
+        unwritten = trial + b"\n"
+        # An unbuffered file may take only a part of what it is given.
+        while unwritten:
+            written = self._trials.write(unwritten)
+            unwritten = unwritten[written:]
 
     def save(self, run: Run) -> None:
+        """Write `run.json`, or replace it."""
         write_atomically(self.path / RUN_FILE, run.model_dump_json().encode() + b"\n")
 
     def close(self) -> None:
+        """Close the file of trials."""
         self._trials.close()

@@ -1,14 +1,18 @@
-"""Fingerprints of the parts of a target that change its behaviour."""
+"""Fingerprints of a target's surfaces: the parts of it that change its behaviour.
+
+Baselines store these fingerprints. So what goes into each one, and in which order, is a stored
+format: any change makes every user's baselines stale.
+"""
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.util import cache_from_source
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gatewright.compiler.plan import Target
+from gatewright.compiler.plan import ResolvedCapability, Target
 from gatewright.compiler.repository.modules import local_modules, parse_module
 from gatewright.compiler.repository.paths import relative_path
 from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
@@ -19,118 +23,213 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Surfaces:
+    """The fingerprints of a target's surfaces, and the files that they were read from."""
+
     # By `kind` or `kind:name`.
     fingerprints: dict[str, str]
     files: list[Path]
 
 
+def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
+    """Fingerprint a target's settings, code and files, and those of a workload's members."""
+    fingerprints = _manifest_fingerprints(target, root)
+    for member in target.parts[1:]:
+        for surface, value in _manifest_fingerprints(member, root).items():
+            fingerprints[_member_surface(surface, member.id)] = value
+    fingerprints |= _attachment_fingerprints(target)
+
+    code_files = _code_files(target, root, repository)
+    for file in code_files:
+        fingerprints[f"code:{_file_name(file, root)}"] = content_fingerprint(file)
+    listed_files = {file for part in target.parts for file in part.files}
+    for file in listed_files - code_files:
+        fingerprints[f"file:{_file_name(file, root)}"] = content_fingerprint(file)
+
+    files = set(code_files)
+    for part in target.parts:
+        files.update(declared_files(part))
+        files.update(prompt.file for prompt in part.prompts.values() if prompt.file)
+    return Surfaces(dict(sorted(fingerprints.items())), sorted(files))
+
+
 def entry_files(target: Target) -> list[Path]:
-    """Where its own code and its members' starts, and not that of its attachments."""
-    return [
-        file
-        for part in target.parts
-        for file in (*part.entry_files, *(f for f in declared_files(part) if f.suffix == ".py"))
-    ]
+    """Return the files where the code of a target and its members starts, attachments aside."""
+    files: list[Path] = []
+    for part in target.parts:
+        files.extend(part.entry_files)
+        files.extend(file for file in declared_files(part) if file.suffix == ".py")
+    return files
 
 
 def declared_files(target: Target) -> list[Path]:
-    return [*target.files, *(file for each in target.capabilities for file in each.files)]
+    """Return the files that the manifest lists for the target and for its capabilities."""
+    files = list(target.files)
+    for capability in target.capabilities:
+        files.extend(capability.files)
+    return files
 
 
-def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
-    def name(file: Path) -> str:
-        return relative_path(file, root).removeprefix("./")
+def _code_files(target: Target, root: Path, repository: Path) -> set[Path]:
+    """Return the project's Python files that the target or its attachments import."""
+    starts = entry_files(target)
+    for attachment in target.attachments:
+        starts.extend(attachment.files)
+    return set(local_modules(starts, root, repository))
 
-    found = dict(_settings(target, name))
-    for member in target.parts[1:]:
-        for key, mark in _settings(member, name):
-            kind, _, which = key.partition(":")
-            found[f"{kind}:{member.id}{which and '/'}{which}"] = mark
-    for each in target.attachments:
-        found[f"attachment:{each.name}"] = fingerprint([each.entrypoint, each.settings])
+
+def _file_name(file: Path, root: Path) -> str:
+    return relative_path(file, root).removeprefix("./")
+
+
+def _member_surface(surface: str, member_id: str) -> str:
+    """Return a member's surface as its workload names it: `kind:member` or `kind:member/name`."""
+    kind, _, name = surface.partition(":")
+    if name:
+        return f"{kind}:{member_id}/{name}"
+    return f"{kind}:{member_id}"
+
+
+def _attachment_fingerprints(target: Target) -> dict[str, str]:
+    fingerprints = {
+        f"attachment:{attachment.name}": fingerprint([attachment.entrypoint, attachment.settings])
+        for attachment in target.attachments
+    }
     if len(target.attachments) > 1:
-        found["attachments"] = fingerprint([each.name for each in target.attachments])
-
-    attached = [file for each in target.attachments for file in each.files]
-    code = local_modules([*entry_files(target), *attached], root, repository)
-    others = {file for part in target.parts for file in part.files} - {*code}
-    found |= {f"code:{name(file)}": content_fingerprint(file) for file in code}
-    found |= {f"file:{name(file)}": content_fingerprint(file) for file in others}
-
-    declared = [file for part in target.parts for file in declared_files(part)]
-    prompts = [p.file for part in target.parts for p in part.prompts.values() if p.file]
-    return Surfaces(dict(sorted(found.items())), sorted({*code, *declared, *prompts}))
+        order = [attachment.name for attachment in target.attachments]
+        fingerprints["attachments"] = fingerprint(order)
+    return fingerprints
 
 
-def _shape(graph: "Graph") -> list[object]:
-    """The order of each list is part of the stored format, whatever that of the records is."""
+def _manifest_fingerprints(target: Target, root: Path) -> dict[str, str]:
+    """Return the surfaces that one target's manifest declares, without its code and members."""
+    settings = target.settings
+    fingerprints = {f"pack:{name}": fingerprint(version) for name, version in target.packs.items()}
+    fingerprints["workload" if settings.is_workload else "agent"] = _calling_fingerprint(target)
+
+    if target.endpoint:
+        model: list[object] = [target.endpoint.base_url, target.endpoint.settings]
+        if target.endpoint.deployments:
+            model.append(target.endpoint.deployments)
+        fingerprints["model"] = fingerprint(model)
+    if settings.stub:
+        replies = [reply.model_dump(exclude_defaults=True) for reply in settings.stub]
+        fingerprints["stub"] = fingerprint(replies)
+    for name, prompt in target.prompts.items():
+        fingerprints[f"prompt:{name}"] = fingerprint(prompt.text)
+    fingerprints |= _capability_fingerprints(target, root)
+    if target.traces:
+        fingerprints["traces"] = fingerprint([content_fingerprint(file) for file in target.traces])
+    return fingerprints
+
+
+def _calling_fingerprint(target: Target) -> str:
+    """Fingerprint how the target is called, and the graph of a workload that has one."""
+    calling = {**target.settings.calling_form, "env": target.settings.env}
+    if target.graph:
+        return fingerprint([calling, *_graph_form(target.graph)])
+    return fingerprint(calling)
+
+
+def _graph_form(graph: "Graph") -> list[object]:
+    """Spell out a graph as lists, so that the order of its records' fields does not matter."""
     nodes = [
-        [n.id, n.target, n.handoff, n.when, n.routes, n.routing, n.join, n.max_visits]
-        for n in graph.nodes.values()
+        [
+            node.id,
+            node.target,
+            node.handoff,
+            node.when,
+            node.routes,
+            node.routing,
+            node.join,
+            node.max_visits,
+        ]
+        for node in graph.nodes.values()
     ]
-    # The last place is that of the label, which changes no behaviour.
-    edges = [[e.source, e.to, e.when, e.is_default, e.handoff, None] for e in graph.edges]
+    # An edge's label changes no behaviour, but stored fingerprints have a place for it.
+    no_label = None
+    edges = [
+        [edge.source, edge.to, edge.when, edge.is_default, edge.handoff, no_label]
+        for edge in graph.edges
+    ]
     return [graph.shape, graph.start, nodes, edges]
 
 
-def _settings(target: Target, name: Callable[[Path], str]) -> Iterator[tuple[str, str]]:
-    """The surfaces of one target, without its code and its members."""
-    settings = target.settings
-    for part, version in target.packs.items():
-        yield f"pack:{part}", fingerprint(version)
-    how = {**settings.calling_form, "env": settings.env}
-    yield (
-        "workload" if settings.is_workload else "agent",
-        fingerprint([how, *_shape(target.graph)] if target.graph else how),
-    )
-    if endpoint := target.endpoint:
-        behind = [endpoint.deployments] if endpoint.deployments else []
-        yield "model", fingerprint([endpoint.base_url, endpoint.settings, *behind])
-    if settings.stub:
-        yield (
-            "stub",
-            fingerprint([each.model_dump(exclude_defaults=True) for each in settings.stub]),
-        )
-    for key, prompt in target.prompts.items():
-        yield f"prompt:{key}", fingerprint(prompt.text)
-    users = Counter([*target.entry_files, *(f for c in target.capabilities for f in {*c.files})])
-    for each in target.capabilities:
-        # An edit to a module that several share is one change of `code`, and not one of each.
-        own = (file for file in each.files if file.suffix != ".py" or users[file] == 1)
-        contents = {name(file): content_fingerprint(file) for file in own}
-        about = [each.enabled, each.description, each.parameters, contents]
-        about += [each.url, dict(each.headers)] if each.url else []
-        yield (
-            f"{each.kind}:{each.name}",
-            fingerprint(
-                [*about, *filter(None, [each.entrypoint, each.command, not each.is_preloaded])]
-            ),
-        )
-    if target.traces:
-        yield "traces", fingerprint([content_fingerprint(file) for file in target.traces])
+def _capability_fingerprints(target: Target, root: Path) -> dict[str, str]:
+    """Fingerprint each tool, skill, plugin and MCP server, with the files that are its alone.
+
+    An edit to a module that several share is one change of `code`, and not a change of each.
+    """
+    uses = Counter(target.entry_files)
+    for capability in target.capabilities:
+        uses.update(set(capability.files))
+
+    fingerprints = {}
+    for capability in target.capabilities:
+        contents = {
+            _file_name(file, root): content_fingerprint(file)
+            for file in capability.files
+            if file.suffix != ".py" or uses[file] == 1
+        }
+        surface = f"{capability.kind}:{capability.name}"
+        fingerprints[surface] = fingerprint(_capability_form(capability, contents))
+    return fingerprints
+
+
+def _capability_form(capability: ResolvedCapability, contents: Mapping[str, str]) -> list[object]:
+    """Spell out a capability. Its optional settings have a place only where they are set."""
+    form: list[object] = [
+        capability.enabled,
+        capability.description,
+        capability.parameters,
+        contents,
+    ]
+    if capability.url:
+        form += [capability.url, dict(capability.headers)]
+    if capability.entrypoint:
+        form.append(capability.entrypoint)
+    if capability.command:
+        form.append(capability.command)
+    if not capability.is_preloaded:
+        form.append(True)
+    return form
 
 
 def content_fingerprint(file: Path) -> str:
-    if file.suffix == ".py" and (tree := parse_module(file)):
-        return fingerprint([_node(node) for node in ast.walk(tree)])
-    return fingerprint_bytes(file.read_bytes())
+    """Fingerprint a file. Python counts by its syntax tree, so comments and layout do not count."""
+    tree = parse_module(file) if file.suffix == ".py" else None
+    if tree is None:
+        return fingerprint_bytes(file.read_bytes())
+    return fingerprint([_syntax_form(node) for node in ast.walk(tree)])
 
 
-def _node(node: ast.AST) -> list[str]:
-    """Leaves out empty fields, which is how Python versions differ on the same code."""
+def _syntax_form(node: ast.AST) -> list[str]:
+    """Spell out one node of a syntax tree, with an empty text in the place of each child.
+
+    Empty fields are left out, since they are how Python versions differ on the same code.
+    """
     if isinstance(node, ast.Constant):
+        # Python refuses to write a very large integer in decimal.
         return [hex(node.value) if type(node.value) is int else ascii(node.value)]
-    parts = [type(node).__name__]
+    form = [type(node).__name__]
     for field, value in ast.iter_fields(node):
-        if items := value if isinstance(value, list) else [] if value is None else [value]:
-            parts += [field, *("" if isinstance(item, ast.AST) else str(item) for item in items)]
-    return parts
+        if value is None or value == []:
+            continue
+        form.append(field)
+        items = value if isinstance(value, list) else [value]
+        for item in items:
+            form.append("" if isinstance(item, ast.AST) else str(item))
+    return form
 
 
 def drop_stale_bytecode(files: list[Path]) -> None:
-    """Python misses an edit that keeps a file's size and falls in the same second."""
+    """Delete cached bytecode that is no newer than its source.
+
+    Python itself misses an edit that keeps a file's size and falls in the same second.
+    """
     for file in files:
-        if file.suffix == ".py":
-            for cached in Path(cache_from_source(file)).parent.glob(f"{file.stem}.*.pyc"):
-                if cached.stat().st_mtime_ns <= file.stat().st_mtime_ns:
-                    cached.unlink(missing_ok=True)
+        if file.suffix != ".py":
+            continue
+        cache_folder = Path(cache_from_source(file)).parent
+        for cached in cache_folder.glob(f"{file.stem}.*.pyc"):
+            if cached.stat().st_mtime_ns <= file.stat().st_mtime_ns:
+                cached.unlink(missing_ok=True)

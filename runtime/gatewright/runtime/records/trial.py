@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
+from pydantic import Field, JsonValue, TypeAdapter
 
 from gatewright.runtime.interface.grading import Provenance
 from gatewright.runtime.interface.seams import Event, Usage
+from gatewright.runtime.records.base import Record as Record  # BRIDGE
 from gatewright.runtime.records.charges import Charge
 from gatewright.spec.near_misses import as_identifier
 
+# Where a figure comes from: files alone, a scripted model, a recording, or a real model.
 Source = Literal["static", "stub", "replayed", "live"]
 Status = Literal["passed", "failed", "error", "unknown"]
 
@@ -33,21 +35,19 @@ ErrorKind = Literal[
 # Faults that are not the agent's, which leave the trial unknown.
 UnknownKind = Literal["unavailable", "scorer", "not-run", "unseen"]
 
-# Finish reasons that explain a poor answer.
+# The finish reasons that explain a poor answer, each with the word that reports use for it.
 ENDINGS = {"length": "truncated", "refusal": "refused", "content_filter": "filtered"}
+
 NO_USAGE = Usage()
-# Frameworks offer a model a hand-off as a tool with this before the target's name.
-HANDOFF_PREFIX = "transfer_to_"
-# Google ADK has one tool for all of them.
-_ADK_HANDOFF = "transfer_to_agent"
-# The same, as the trial's schema spells its default. That spelling is part of the interface.
+# `NO_USAGE` as the trial's schema spells it. That spelling is part of the public interface.
 _PUBLISHED_NO_USAGE: JsonValue = dict.fromkeys(
     ["input_tokens", "output_tokens", "tokens", "cost", "cached_tokens"]
 )
 
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+# Frameworks offer a hand-off to a model as a tool, named by this prefix and the receiving agent.
+HANDOFF_PREFIX = "transfer_to_"
+# Google ADK offers this one tool for all hand-offs, with the receiving agent as its argument.
+_ADK_HANDOFF = "transfer_to_agent"
 
 
 @dataclass(slots=True)
@@ -141,13 +141,15 @@ class NewlySeen:
 
 @dataclass(slots=True)
 class Fault:
+    """What ended a trial before it could be scored."""
+
     kind: ErrorKind | UnknownKind
     message: str
 
 
 @dataclass(slots=True)
 class Part:
-    """A metric within a check."""
+    """One of several metrics that a single check reports."""
 
     value: Annotated[float, Field(ge=0, le=1)]
     passed: bool
@@ -190,6 +192,7 @@ class Score:
 
     @property
     def failed(self) -> bool:
+        """Return whether the check failed. One that could not see has not."""
         return not (self.passed or self.unseen)
 
 
@@ -249,16 +252,18 @@ class Trial:
 
     @property
     def tool_calls(self) -> list[Event]:
-        return [event for event in self.trajectory or () if event.kind == "tool"]
+        """Return the steps that are tool calls."""
+        return [step for step in self.trajectory or () if step.kind == "tool"]
 
     @property
     def called_tools(self) -> list[str]:
-        """Return the names of the tools that it called, also of those that made a hand-off."""
-        return [call.name for step in self.trajectory or () if (call := self.as_call(step))]
+        """Return the names of the tools that were called, including those that made a hand-off."""
+        calls = (self.as_call(step) for step in self.trajectory or ())
+        return [call.name for call in calls if call]
 
     @property
     def handoffs(self) -> list[str]:
-        """Return those that it handed over to, as identifiers, however that was reported."""
+        """Return the agents that were handed over to, as identifiers, however it was reported."""
         names = [step.name for step in self.trajectory or () if step.kind == "delegate"]
         for call in self.tool_calls:
             if call.name.startswith(HANDOFF_PREFIX):
@@ -269,7 +274,9 @@ class Trial:
         """Return a step as the tool call that a model made for it, if it is or has one."""
         if step.kind == "tool":
             return step
-        offered = self.traffic.offered_tools if self.traffic and step.kind == "delegate" else ()
+        if step.kind != "delegate" or self.traffic is None:
+            return None
+        offered = self.traffic.offered_tools
         for name in offered:
             if as_identifier(name) == HANDOFF_PREFIX + as_identifier(step.name):
                 return Event("tool", name, {})
@@ -282,27 +289,35 @@ class Trial:
         """Return why a check could not see what it forbids, if one could not."""
         if self.fault and self.fault.kind == "unseen":
             return self.fault.message
-        return next((score.reason for score in self.scores if score.unseen), None)
+        for score in self.scores:
+            if score.unseen:
+                return score.reason
+        return None
 
     @property
     def reasons(self) -> list[str]:
-        """Why the trial did not pass, or else why it did."""
+        """Return why the trial did not pass, or else why it did."""
         if self.fault:
             return [self.fault.message]
-        failed = [score.reason for score in self.scores if score.failed]
-        if failed and self.answer and (ending := ENDINGS.get(self.answer.finish_reason or "")):
-            return [f"the reply was {ending}", *failed]
-        return failed or [score.reason for score in self.scores]
+        failures = [score.reason for score in self.scores if score.failed]
+        if not failures:
+            return [score.reason for score in self.scores]
+        if self.answer and self.answer.finish_reason in ENDINGS:
+            return [f"the reply was {ENDINGS[self.answer.finish_reason]}", *failures]
+        return failures
 
 
 @cache
 def trial_codec() -> TypeAdapter[Trial]:
+    """Return the adapter that reads and writes trials. Building it is slow, so it is done once."""
     return TypeAdapter(Trial)
 
 
 def trial_json(trial: Trial) -> bytes:
+    """Return the trial as one line of JSON, without the fields that have their default."""
     return trial_codec().serializer.to_json(trial, exclude_defaults=True)
 
 
 def read_trial(line: bytes | str) -> Trial:
+    """Parse one line of JSON. Raise pydantic's ValidationError if it is not a trial."""
     return trial_codec().validate_json(line)
