@@ -1,6 +1,10 @@
-"""Intervals for a suite's mean, and for a paired change in it.
+"""Confidence intervals for a suite's mean, and for the change in it between two measurements.
 
-`tail` is the chance left outside on each side. With None the measurement is taken as exact.
+A *share* is a figure between 0 and 1, such as a score or a pass rate. An *amount* has no upper
+bound, like tokens or seconds. A suite's mean gives each case the same weight.
+
+`tail` is the chance that the truth lies beyond the interval on one given side, so 0.025 gives a
+95% interval. With None the measurement is taken as exact, and the interval has no width.
 """
 
 from functools import cache
@@ -19,115 +23,181 @@ _ENOUGH_TRIALS = 5
 
 
 class Interval(NamedTuple):
+    """An estimate, and the limits between which the truth probably lies."""
+
     value: float
     low: float
     high: float
 
 
-@cache
-def _z(tail: float | None) -> float:
-    return 0 if tail is None else float(-ndtri(tail))
-
-
 def paired(before: Moments, after: Moments) -> Flags:
+    """Return which cases were measured on both sides."""
     return (before.size > 0) & (after.size > 0)
 
 
-def variances(own: Moments, other: Moments) -> Floats:
-    """The variance within each case of `own`, which has a trial for each.
+def variances(side: Moments, other: Moments) -> Floats:
+    """Estimate the variance between the trials of each case of `side`, which all have a trial.
 
-    A single trial shows none, so its distance from the other side stands in. A real change
-    inflates that, which errs towards a wider interval.
+    A single trial shows no variance, so its squared distance from the other side's mean stands in,
+    less the part that the other side's own noise explains. A real change adds to that distance,
+    which errs towards a wider interval. The estimate for one case can be negative: it is their sum
+    that is right on average.
     """
-    if own.size.min() > 1:
-        return own.variance
-    distance = (own.mean - np.where(other.size > 0, other.mean, own.mean.mean())) ** 2
-    less_others = distance - other.variance / np.maximum(other.size, 1)
-    return np.where(
-        own.size > 1, own.variance, np.where(other.size == 1, distance / 2, less_others)
-    )
-
-
-def _squared_error(variance: Floats, size: Counts, most: float = np.inf) -> float:
-    return (
-        min(max(float((variance / size).sum()), 0), most * float((1 / size).sum())) / size.size**2
-    )
-
-
-def _reach(means: Floats, variance: Floats, size: Counts, z: float) -> float:
-    """How far below its estimate the mean of scores in [0, 1] could lie.
-
-    Like Wilson's interval, it takes the variance that would hold at the limit: there a share r of
-    trials would score 0. So it has width even when no trial was seen to vary.
-    """
-    mean, cases = float(means.mean()), means.size
-    if mean <= 0 or z == 0:
-        return 0
-    seen = _squared_error(variance, size, mean * (1 - mean))
-    squares = float(((means**2 - variance / size) / size).sum()) / cases**2
-    unseen = max(squares, mean**2 / (cases * float(size.max())))
-    # (mean r)^2 = z^2 ((1 - r) seen + r (1 - r) unseen)
-    a, b, c = mean**2 + z * z * unseen, z * z * (seen - unseen), -z * z * seen
-    return mean * (sqrt(b * b - 4 * a * c) - b) / (2 * a)
+    if side.size.min() > 1:
+        return side.variance
+    # A case that the other side lacks is measured from the suite's mean.
+    reference = np.where(other.size > 0, other.mean, side.mean.mean())
+    squared_distance = (side.mean - reference) ** 2
+    noise_of_other = other.variance / np.maximum(other.size, 1)
+    # Between two single trials, each side is taken to cause half.
+    stand_in = np.where(other.size == 1, squared_distance / 2, squared_distance - noise_of_other)
+    return np.where(side.size > 1, side.variance, stand_in)
 
 
 def share_interval(means: Floats, variance: Floats, size: Counts, tail: float | None) -> Interval:
-    """For the mean over cases of something between 0 and 1."""
-    mean, z = float(means.mean()), _z(tail)
-    down, up = _reach(means, variance, size, z), _reach(1 - means, variance, size, z)
-    return Interval(mean, mean - down, mean + up)
+    """Return the interval for a suite's mean share, from each case's mean, variance and trials."""
+    mean = float(means.mean())
+    z = _z_score(tail)
+    below = _margin_below(means, variance, size, z)
+    # How far the share could be higher is how far its shortfall from 1 could be lower.
+    above = _margin_below(1 - means, variance, size, z)
+    return Interval(mean, mean - below, mean + above)
 
 
 def share_change(before: Moments, after: Moments, tail: float | None) -> Interval:
-    """For `after` minus `before`, over the cases that both have; there must be one."""
-    shared = paired(before, after)
-    before, after = before.where(shared), after.where(shared)
-    now = share_interval(after.mean, variances(after, before), after.size, tail)
-    was = share_interval(before.mean, variances(before, after), before.size, tail)
+    """Return the interval for the mean share of `after` minus that of `before`.
+
+    Only the cases that both sides measured count, and there must be one. Each side gets its own
+    interval, and the two are joined by Newcombe's method: the change is at its lowest when the new
+    mean is low and the old one high, and those two margins add as the sides of a right triangle do.
+    """
+    in_both = paired(before, after)
+    before = before.where(in_both)
+    after = after.where(in_both)
+    new = share_interval(after.mean, variances(after, before), after.size, tail)
+    old = share_interval(before.mean, variances(before, after), before.size, tail)
     if before.size.min() >= _ENOUGH_TRIALS:
-        # Or a small suite could never pass while one of its cases always fails.
-        error = _squared_error(before.variance, before.size, was.value * (1 - was.value))
-        was = was._replace(high=was.value + _z(tail) * sqrt(error))
-    # Newcombe's way of joining two intervals.
-    change = now.value - was.value
-    low = hypot(now.value - now.low, was.high - was.value)
-    high = hypot(now.high - now.value, was.value - was.low)
-    return Interval(change, max(change - low, -1), min(change + high, 1))
+        # Without this, a small suite could never pass while one of its cases always fails.
+        largest_variance = old.value * (1 - old.value)
+        squared_error = _squared_error(before.variance, before.size, largest_variance)
+        old = old._replace(high=old.value + _z_score(tail) * sqrt(squared_error))
+
+    change = new.value - old.value
+    below = hypot(new.value - new.low, old.high - old.value)
+    above = hypot(new.high - new.value, old.value - old.low)
+    return Interval(change, max(change - below, -1), min(change + above, 1))
 
 
 def amount_change(before: Moments, after: Moments, factor: float, tail: float | None) -> Interval:
-    """Welch's interval for `after` minus `factor` times `before`, for unbounded amounts.
+    """Return the interval for the mean amount of `after` minus `factor` times that of `before`.
 
-    With the factor 0 it is for `after` alone, and cases need no partner.
+    With the factor 1.2, for example, an interval above 0 shows a growth of more than 20%. With the
+    factor 0 the interval is for `after` alone, and its cases need not be in `before`.
     """
-    shared = paired(before, after) if factor else after.size > 0
-    before, after = before.where(shared), after.where(shared)
+    counted = paired(before, after) if factor else after.size > 0
+    before = before.where(counted)
+    after = after.where(counted)
     change = float((after.mean - factor * before.mean).mean())
     if tail is None:
         return Interval(change, change, change)
     if after.size.sum() == 1 and before.size.sum() <= 1:
+        # One trial a side says nothing of the noise.
         return Interval(change, -np.inf, np.inf)
-
-    # A few trials can agree by chance, so assume that they vary at least as they used to.
-    now = np.maximum(variances(after, before), before.variance)
-    was = np.maximum(variances(before, after), 0) if factor else before.variance
-    parts = np.concatenate([now / after.size, factor**2 * was / np.maximum(before.size, 1)])
-    if not parts.any():
-        return Interval(change, change, change)
-    known_by = np.maximum(np.where(now > before.variance, after.size, before.size) - 1, 1)
-    freedom = np.concatenate([known_by, np.maximum(before.size - 1, 1)])
-    degrees = parts.sum() ** 2 / (parts**2 / freedom).sum()
-    margin = float(-stdtrit(degrees, tail)) * sqrt(parts.sum()) / after.mean.size
+    margin = _welch_margin(before, after, factor, tail)
     return Interval(change, change - margin, change + margin)
 
 
 def spread_interval(scores: Floats, tail: float | None) -> Interval:
-    """For the standard deviation of the suite's mean score between runs of one trial a case."""
+    """Return the interval for the standard deviation of the mean score between one-trial runs.
+
+    That deviation is the root of the sum of the cases' variances, over the number of cases. So
+    this finds the interval of that sum, and converts its ends. Each case needs two trials.
+    """
     mean, variance, size = Moments.of(scores)
-    squares = Moments.of((scores - mean[:, None]) ** 2)
-    error = squares.variance / size + 2 * variance**2 / (size * (size - 1))
-    total, margin = float(variance.sum()), _z(tail) * sqrt(error.sum())
+    z = _z_score(tail)
+    # A variance is a mean of squared deviations, so their own variance says how uncertain it is.
+    squared_deviations = Moments.of((scores - mean[:, None]) ** 2)
+    squared_errors = squared_deviations.variance / size + 2 * variance**2 / (size * (size - 1))
+    total = float(variance.sum())
+    margin = z * sqrt(squared_errors.sum())
     # Trials that happened to agree do not show that none would differ.
-    unseen = _z(tail) ** 2 / float(size.mean())
-    ends = total, max(total - margin, 0), total + hypot(margin, unseen)
-    return Interval(*(sqrt(each) / size.size for each in ends))
+    unseen_variance = z**2 / float(size.mean())
+
+    lowest = max(total - margin, 0)
+    highest = total + hypot(margin, unseen_variance)
+    cases = size.size
+    return Interval(sqrt(total) / cases, sqrt(lowest) / cases, sqrt(highest) / cases)
+
+
+@cache
+def _z_score(tail: float | None) -> float:
+    """Return how many standard errors leave `tail` of a normal distribution beyond them."""
+    if tail is None:
+        return 0
+    return float(-ndtri(tail))
+
+
+def _squared_error(variance: Floats, size: Counts, largest_variance: float) -> float:
+    """Return the squared standard error of a suite's mean.
+
+    Variances that were estimated from single trials can be impossible. So the result is kept
+    between 0 and what it would be if every case had `largest_variance`.
+    """
+    total = float((variance / size).sum())
+    largest_total = largest_variance * float((1 / size).sum())
+    return min(max(total, 0), largest_total) / size.size**2
+
+
+def _margin_below(means: Floats, variance: Floats, size: Counts, z: float) -> float:
+    """Return how far below its estimate a suite's mean share could lie.
+
+    The usual margin, z standard errors, is 0 when every trial agreed, though ten passes do not
+    prove that a case always passes. So, like Wilson's interval, this takes the standard error that
+    would hold at the limit itself. There some share r of all trials would score 0, and the mean
+    would be lower by `mean * r`. The limit is where that distance is z standard errors:
+
+        (mean * r)**2 == z**2 * ((1 - r) * seen + r * (1 - r) * unseen)
+
+    `seen` is the squared error that the trials showed. `unseen` scales what such zeros would add.
+    """
+    mean = float(means.mean())
+    if mean <= 0 or z == 0:
+        return 0
+    cases = means.size
+    seen = _squared_error(variance, size, mean * (1 - mean))
+    # The square of an estimate is too large on average, by that estimate's own squared error.
+    squared_means = means**2 - variance / size
+    estimated_unseen = float((squared_means / size).sum()) / cases**2
+    least_unseen = mean**2 / (cases * float(size.max()))
+    unseen = max(estimated_unseen, least_unseen)
+
+    # The equation as a * r**2 + b * r + c == 0, whose positive root is wanted.
+    a = mean**2 + z * z * unseen
+    b = z * z * (seen - unseen)
+    c = -z * z * seen
+    return mean * (sqrt(b * b - 4 * a * c) - b) / (2 * a)
+
+
+def _welch_margin(before: Moments, after: Moments, factor: float, tail: float) -> float:
+    """Return the margin of a change in amounts by Welch's method, which lets variances differ.
+
+    The variances are only estimates, so the margin comes from Student's t distribution. That is
+    wider than the normal one, and more so the fewer its *degrees of freedom*: roughly, the number
+    of trials that the variances rest on.
+    """
+    # A few trials can agree by chance, so assume that they vary at least as they did before.
+    new_variance = np.maximum(variances(after, before), before.variance)
+    old_variance = np.maximum(variances(before, after), 0) if factor else before.variance
+    new_errors = new_variance / after.size
+    old_errors = factor**2 * old_variance / np.maximum(before.size, 1)
+    squared_errors = np.concatenate([new_errors, old_errors])
+    if not squared_errors.any():
+        return 0
+
+    trials_behind_new = np.where(new_variance > before.variance, after.size, before.size)
+    trials_behind = np.concatenate([trials_behind_new, before.size])
+    freedom_of_each = np.maximum(trials_behind - 1, 1)
+    # The Welch-Satterthwaite formula, in which the largest errors count the most.
+    freedom = squared_errors.sum() ** 2 / (squared_errors**2 / freedom_of_each).sum()
+    t_score = float(-stdtrit(freedom, tail))
+    return t_score * sqrt(squared_errors.sum()) / after.mean.size

@@ -1,4 +1,7 @@
-"""Trials as arrays, with a row for each case. NaN is a trial that was not run or not measured."""
+"""Trials as arrays, with a row for each case and a column for each trial.
+
+NaN stands for a trial that was not run or not measured.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gatewright.runtime.records.results import RESOURCES, CaseResult, Resource, Results
+from gatewright.runtime.records.case_results import RESOURCES, CaseResult, Resource
+from gatewright.runtime.records.results import Results
 
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
@@ -16,7 +20,10 @@ Flags = NDArray[np.bool_]
 
 
 class Moments(NamedTuple):
-    """For each case. The mean is 0 where the count is 0, and the variance where it is below 2."""
+    """The mean, the variance and the number of the measured trials, for each case.
+
+    The mean is 0 for a case with no trial, and the variance is 0 for one with fewer than two.
+    """
 
     mean: Floats
     variance: Floats
@@ -24,83 +31,69 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats) -> "Moments":
-        known = ~np.isnan(values)
-        size = known.sum(axis=1)
-        mean = np.where(known, values, 0).sum(axis=1) / np.maximum(size, 1)
-        deviations = np.where(known, values - mean[:, None], 0)
-        return cls(mean, (deviations**2).sum(axis=1) / np.maximum(size - 1, 1), size)
+        """Return the moments of each row, leaving out NaN."""
+        is_measured = ~np.isnan(values)
+        size = is_measured.sum(axis=1)
+        mean = np.where(is_measured, values, 0).sum(axis=1) / np.maximum(size, 1)
+        deviations = np.where(is_measured, values - mean[:, None], 0)
+        variance = (deviations**2).sum(axis=1) / np.maximum(size - 1, 1)
+        return cls(mean, variance, size)
 
     def where(self, chosen: Flags) -> "Moments":
+        """Return the moments of only the chosen cases."""
         return Moments(self.mean[chosen], self.variance[chosen], self.size[chosen])
 
 
 @dataclass(frozen=True)
 class Sample:
+    """One side of a comparison: the trials of a baseline, or those of a run that count."""
+
     scores: Floats
+    # 1 for a trial that passed, and 0 for one that did not.
     passes: Floats
     # Only the resources that every answered trial reported.
     usage: Mapping[Resource, Moments] = field(default_factory=dict)
     metrics: Mapping[str, Moments] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, cases: Sequence[CaseResult | None]) -> "Sample":
+        """Build a sample from stored results. None gives an empty row, for a case that is absent.
+
+        Stored results keep no order of trials. Here each row has its lowest scores first and its
+        passes last.
+        """
+        most_trials = max((case.measured for case in cases if case), default=0)
+        shape = (len(cases), max(most_trials, 1))
+        scores = np.full(shape, np.nan)
+        passes = np.full(shape, np.nan)
+        for row, case in enumerate(cases):
+            if case and case.measured:
+                failures = case.measured - case.passes
+                scores[row, : case.measured] = _score_of_each_trial(case)
+                passes[row, : case.measured] = np.arange(case.measured) >= failures
+        return cls(scores, passes, _usage_by_resource(cases), _metrics_by_name(cases))
+
     @cached_property
     def score(self) -> Moments:
+        """Return the moments of each case's scores."""
         return Moments.of(self.scores)
 
     @cached_property
     def passing(self) -> Moments:
-        return self.score if self.passes is self.scores else Moments.of(self.passes)
+        """Return the moments of each case's passes. Their mean is its pass rate."""
+        if self.passes is self.scores:
+            return self.score
+        return Moments.of(self.passes)
 
     @cached_property
     def is_graded(self) -> bool:
-        """Whether any score says something other than pass or fail."""
+        """Return whether any score says something other than pass or fail."""
         return not np.array_equal(self.scores, self.passes, equal_nan=True)
-
-    @classmethod
-    def of(cls, cases: Sequence[CaseResult | None]) -> "Sample":
-        """From stored results, which keep no order of trials. None is a case that is absent."""
-        width = max([1, *(case.measured for case in cases if case)])
-        scores, passes = np.full((2, len(cases), width), np.nan)
-        for row, case in enumerate(cases):
-            if case and case.measured:
-                scores[row, : case.measured] = [s for s, count in case.scores for _ in range(count)]
-                passes[row, : case.measured] = np.arange(case.measured)[::-1] < case.passes
-        usage = {name: moments for name in RESOURCES if (moments := _usage(cases, name))}
-        names = {name for case in cases if case for name in case.metrics}
-        return cls(scores, passes, usage, {name: _metric(cases, name) for name in names})
-
-
-def baseline_sample(baseline: Results | None, fingerprints: Mapping[str, str]) -> Sample:
-    """A row for each of today's cases, empty where the baseline does not hold that very case."""
-    held = baseline.cases if baseline else {}
-    return Sample.of(
-        [
-            held[id] if id in held and held[id].fingerprint == fingerprint else None
-            for id, fingerprint in fingerprints.items()
-        ]
-    )
-
-
-def _metric(cases: Sequence[CaseResult | None], name: str) -> Moments:
-    """Only means are stored, so the variance is the most that such a mean allows."""
-    mean = np.array([case.metrics.get(name, 0) if case else 0 for case in cases], float)
-    size = np.array([c.measured if c and name in c.metrics else 0 for c in cases], np.int64)
-    return Moments(mean, mean * (1 - mean) * (size > 1) * size / np.maximum(size - 1, 1), size)
-
-
-def _usage(cases: Sequence[CaseResult | None], resource: Resource) -> Moments | None:
-    mean, variance = np.zeros((2, len(cases)))
-    size = np.zeros(len(cases), np.int64)
-    for row, case in enumerate(cases):
-        if case and case.answered:
-            if (spread := case.usage.get(resource)) is None:
-                return None
-            mean[row], variance[row], size[row] = spread.mean, (spread.sd or 0) ** 2, case.answered
-    return Moments(mean, variance, size) if size.any() else None
 
 
 @dataclass(frozen=True)
 class Trials:
-    """A run's trials in the order of their numbers."""
+    """A run's trials so far, in the order of their numbers."""
 
     scores: Floats
     passes: Floats
@@ -109,16 +102,89 @@ class Trials:
     metrics: Mapping[str, Floats] = field(default_factory=dict)
 
     def first(self, counts: Counts) -> Sample:
-        """The first so many of each case. Counts fixed in advance give unbiased means."""
+        """Return a sample of each case's first trials, as many as `counts` says.
+
+        Counts that were fixed in advance give unbiased means. Counting the further trials of a
+        case that was run again because it failed would not.
+        """
         width = counts.max()
         is_counted = np.arange(width) < counts[:, None]
 
-        def cut(values: Floats) -> Floats:
+        def counted(values: Floats) -> Floats:
             return np.where(is_counted, values[:, :width], np.nan)
 
-        scores = cut(self.scores)
-        passes = scores if self.passes is self.scores else cut(self.passes)
-        usage = {name: Moments.of(cut(values)) for name, values in self.usage.items()}
-        return Sample(
-            scores, passes, usage, {k: Moments.of(cut(v)) for k, v in self.metrics.items()}
-        )
+        scores = counted(self.scores)
+        passes = scores if self.passes is self.scores else counted(self.passes)
+        usage = {name: Moments.of(counted(values)) for name, values in self.usage.items()}
+        metrics = {name: Moments.of(counted(values)) for name, values in self.metrics.items()}
+        return Sample(scores, passes, usage, metrics)
+
+
+def baseline_sample(baseline: Results | None, fingerprints: Mapping[str, str]) -> Sample:
+    """Return a baseline's trials, with a row for each of today's cases.
+
+    `fingerprints` has those cases by id. The row of a case that is new or has changed is empty.
+    """
+    stored_cases = baseline.cases if baseline else {}
+    rows = []
+    for id, fingerprint in fingerprints.items():
+        case = stored_cases.get(id)
+        is_unchanged = case is not None and case.fingerprint == fingerprint
+        rows.append(case if is_unchanged else None)
+    return Sample.of(rows)
+
+
+def _score_of_each_trial(case: CaseResult) -> list[float]:
+    scores: list[float] = []
+    for score, count in case.scores:
+        scores.extend([score] * count)
+    return scores
+
+
+def _metrics_by_name(cases: Sequence[CaseResult | None]) -> dict[str, Moments]:
+    names: set[str] = set()
+    for case in cases:
+        if case:
+            names.update(case.metrics)
+    return {name: _metric_moments(cases, name) for name in names}
+
+
+def _metric_moments(cases: Sequence[CaseResult | None], name: str) -> Moments:
+    """Return the moments of one metric, of which only the means are stored.
+
+    The variance is the most that such a mean allows: that of trials that all scored 0 or 1.
+    """
+    mean = np.zeros(len(cases))
+    size = np.zeros(len(cases), np.int64)
+    for row, case in enumerate(cases):
+        if case and name in case.metrics:
+            mean[row] = case.metrics[name]
+            size[row] = case.measured
+    largest_variance = mean * (1 - mean) * size / np.maximum(size - 1, 1)
+    return Moments(mean, np.where(size > 1, largest_variance, 0), size)
+
+
+def _usage_by_resource(cases: Sequence[CaseResult | None]) -> dict[Resource, Moments]:
+    usage = {}
+    for resource in RESOURCES:
+        moments = _usage_moments(cases, resource)
+        if moments is not None:
+            usage[resource] = moments
+    return usage
+
+
+def _usage_moments(cases: Sequence[CaseResult | None], resource: Resource) -> Moments | None:
+    """Return the moments of one resource, or None unless every answered case has the figure."""
+    mean = np.zeros(len(cases))
+    variance = np.zeros(len(cases))
+    size = np.zeros(len(cases), np.int64)
+    for row, case in enumerate(cases):
+        if not case or not case.answered:
+            continue
+        spread = case.usage.get(resource)
+        if spread is None:
+            return None
+        mean[row] = spread.mean
+        variance[row] = (spread.sd or 0) ** 2
+        size[row] = case.answered
+    return Moments(mean, variance, size) if size.any() else None
