@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gatewright.features.power.simulation import SimulatedAgent, check, simulate
+from gatewright.features.power.simulation import SimulatedAgent, simulate, simulate_check
 from gatewright.gates.rules.sequential import SequentialRule, planned_looks
 from gatewright.gates.stats.broken import has_broken
 from gatewright.gates.stats.exact import case_p_value, suite_p_value
@@ -17,11 +17,14 @@ from gatewright.spec.gate import GateManifest
 
 
 def rules(**keys):
+    """Return a gate with these keys, and defaults for the rest."""
     return GateManifest(kind="Gate", id="g", target="t", eval="e", **keys)
 
 
 def with_rates(rates):
-    passes = 1.0 * (np.arange(100) < np.rint(np.reshape(rates, (-1, 1)) * 100))
+    """Return an agent whose cases pass at these true rates."""
+    passes_in_a_hundred = np.rint(np.reshape(rates, (-1, 1)) * 100)
+    passes = (np.arange(100) < passes_in_a_hundred).astype(float)
     return SimulatedAgent(Sample(passes, passes))
 
 
@@ -44,7 +47,8 @@ def test_the_case_test_is_fishers():
 @pytest.mark.parametrize("old_trials", [3, 10, 25])
 @pytest.mark.parametrize("level", [0.05, 0.001, 0.00001])
 def test_asking_after_every_trial_keeps_a_cases_error_rate(old_trials, level):
-    rates, alarms = np.linspace(0.01, 0.99, 99), 0
+    rates = np.linspace(0.01, 0.99, 99)
+    alarms = 0
     for old in range(old_trials + 1):
         # For each number of new passes, the chance of getting there with no alarm so far.
         alive = stats.binom.pmf(old, old_trials, rates)[None, :]
@@ -53,7 +57,8 @@ def test_asking_after_every_trial_keeps_a_cases_error_rate(old_trials, level):
             alive = np.vstack([alive * (1 - rates), none]) + np.vstack([none, alive * rates])
             for passes in range(trials + 1):
                 if has_broken(old, old_trials, passes, trials, level):
-                    alarms, alive[passes] = alarms + alive[passes], 0
+                    alarms = alarms + alive[passes]
+                    alive[passes] = 0
     assert np.max(alarms) <= level
     assert np.max(alarms) > 0 or old_trials == 3
 
@@ -67,39 +72,41 @@ def test_the_suite_test_equals_brute_force(seed):
     totals = []
     for old, new in zip(before, after, strict=True):
         both = [value for value in (*old, *new) if not np.isnan(value)]
-        totals.append([sum(each) for each in itertools.combinations(both, sum(~np.isnan(new)))])
-    as_low = [sum(each) <= np.nansum(after) + 1e-9 for each in itertools.product(*totals)]
+        ways_to_pick = itertools.combinations(both, sum(~np.isnan(new)))
+        totals.append([sum(picked) for picked in ways_to_pick])
+    as_low = [sum(way) <= np.nansum(after) + 1e-9 for way in itertools.product(*totals)]
     assert suite_p_value(before, after) == pytest.approx(np.mean(as_low))
 
 
 def test_the_suite_test_holds_for_thousands_of_cases():
-    before = 1.0 * (np.arange(5000) < 2600)[:, None]
+    before = np.repeat([1.0, 0.0], [2600, 2400])[:, None]
     assert suite_p_value(before, 1 - before) == pytest.approx(stats.binom.cdf(2400, 5000, 0.5))
 
 
 @pytest.mark.parametrize("rates", [[0.5] * 8, [0.97] * 30, [0, 0.25, 0.5, 0.75, 1] * 10])
 @pytest.mark.parametrize(("old", "new"), [(1, 1), (10, 1), (10, 4)])
 def test_intervals_cover_the_truth_and_have_width(rates, old, new):
-    random, agent = np.random.default_rng(1), with_rates(rates)
-    found = [
-        share_change(
-            agent.baseline(old, random).score, agent.dropped(0.1).baseline(new, random).score, 0.025
-        )
-        for _ in range(300)
-    ]
-    assert np.mean([each.low <= -0.1 <= each.high for each in found]) >= 0.92
-    assert all(each.low < each.high for each in found)
+    random = np.random.default_rng(1)
+    agent = with_rates(rates)
+    intervals = []
+    for _ in range(300):
+        before = agent.baseline(old, random)
+        after = agent.dropped(0.1).baseline(new, random)
+        intervals.append(share_change(before.score, after.score, 0.025))
+    assert np.mean([low <= -0.1 <= high for _, low, high in intervals]) >= 0.92
+    assert all(low < high for _, low, high in intervals)
 
 
 @pytest.mark.parametrize(("cases", "new"), [(2, 3), (30, 1), (30, 3)])
 def test_intervals_of_skewed_amounts_cover_the_truth(cases, new):
-    random, sizes = np.random.default_rng(2), np.geomspace(100, 2000, cases)[:, None]
+    random = np.random.default_rng(2)
+    sizes = np.geomspace(100, 2000, cases)[:, None]
 
     def spent(trials):
         return Moments.of(sizes * random.lognormal(0, 0.6, (cases, trials)))
 
-    found = [amount_change(spent(10), spent(new), 1, 0.025) for _ in range(300)]
-    assert np.mean([each.low <= 0 <= each.high for each in found]) >= 0.92
+    intervals = [amount_change(spent(10), spent(new), 1, 0.025) for _ in range(300)]
+    assert np.mean([low <= 0 <= high for _, low, high in intervals]) >= 0.92
 
 
 @pytest.mark.parametrize("baseline", [1, 3, 10, 40, 200])
@@ -135,7 +142,8 @@ def test_a_case_that_mostly_passed_is_caught_among_many():
 
 
 def test_limits_on_their_bounds_share_the_gates_false_alarm_rate():
-    random, agent = np.random.default_rng(6), with_rates([0.5] * 30)
+    random = np.random.default_rng(6)
+    agent = with_rates([0.5] * 30)
     on_bounds = rules(
         false_alarm_rate=0.1,
         min_average_score=0.5,
@@ -148,7 +156,8 @@ def test_limits_on_their_bounds_share_the_gates_false_alarm_rate():
     )
 
     def verdict(growth):
-        old, new = agent.trials(10, random), agent.trials(50, random)
+        old = agent.trials(10, random)
+        new = agent.trials(50, random)
         before = Sample(old.scores, old.passes, {"tokens": Moments.of(tokens(10))})
         after = Trials(new.scores, new.passes, {"tokens": tokens(50) * growth})
         return SequentialRule(on_bounds, before).decide(lambda wanted: after).verdict
@@ -162,16 +171,18 @@ def test_limits_on_their_bounds_share_the_gates_false_alarm_rate():
 
 @pytest.mark.parametrize(("cases", "rate"), [(5, 0.98), (10, 0.99)])
 def test_a_nearly_perfect_agent_does_not_trip_a_delta_of_zero(cases, rate):
-    random, agent = np.random.default_rng(7), with_rates([rate] * cases)
-    judges = (
-        SequentialRule(rules(min_passed_case_delta=0), agent.baseline(10, random))
-        for _ in range(150)
-    )
-    assert np.mean([check(judge, agent, random)[0] == "fail" for judge in judges]) <= 0.03
+    random = np.random.default_rng(7)
+    agent = with_rates([rate] * cases)
+    verdicts = []
+    for _ in range(150):
+        rule = SequentialRule(rules(min_passed_case_delta=0), agent.baseline(10, random))
+        verdicts.append(simulate_check(rule, agent, random).verdict)
+    assert verdicts.count("fail") / len(verdicts) <= 0.03
 
 
 def test_a_generous_ceiling_holds_through_the_looks_that_can_only_pass():
-    random, passes = np.random.default_rng(8), np.ones((3, 50))
+    random = np.random.default_rng(8)
+    passes = np.ones((3, 50))
     tokens = random.normal([[1000], [100], [100]], [[100], [5], [5]], (3, 60))
     before = Sample(passes[:, :10], passes[:, :10], {"tokens": Moments.of(tokens[:, :10])})
     after = Trials(passes, passes, {"tokens": tokens[:, 10:]})

@@ -1,4 +1,4 @@
-"""Commands that work from stored results and run no trial."""
+"""The `power` command."""
 
 from typing import Annotated
 
@@ -6,6 +6,7 @@ from typer import Option
 
 from gatewright.commands.options import Gates, Json, open_project
 from gatewright.commands.output import output
+from gatewright.commands.result import CommandResult
 
 
 def power(
@@ -15,17 +16,19 @@ def power(
         Option(min=1, max=100_000, metavar="N", help="How many to simulate for each figure."),
     ] = None,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Show what gates can detect, and what a check costs."""
-    from gatewright.features.power.power import power_of, statistical_gates
-    from gatewright.features.power.report import power_lines
+    from gatewright.features.power.power import estimate_power, select_statistical_gates
+    from gatewright.features.power.report import power_blocks
     from gatewright.gates.baselines.baseline import require_baseline
 
     plan = open_project()
-    chosen = statistical_gates(plan, gates or ())
-    baselines = [require_baseline(gate.baseline_file) for gate in chosen]
-    results = []
-    for gate, baseline in zip(chosen, baselines, strict=True):
-        results.append(power_of(plan, gate, baseline, pull_requests))
-        output.show(power_lines(results[-1]))
-    output.document({"gates": [result.model_dump(mode="json") for result in results]})
+    selected = select_statistical_gates(plan, gates or ())
+    baselines = [require_baseline(gate.baseline_file) for gate in selected]
+    documents = []
+    for gate, baseline in zip(selected, baselines, strict=True):
+        estimate = estimate_power(plan, gate, baseline, pull_requests)
+        # A gate takes seconds to simulate, so each is shown as soon as it is done.
+        output.show(power_blocks(estimate))
+        documents.append(estimate.model_dump(mode="json"))
+    return CommandResult(document={"gates": documents})

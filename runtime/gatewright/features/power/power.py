@@ -1,32 +1,42 @@
 """What a gate can detect and what it costs, by simulating pull requests against its baseline."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.features.power.simulation import Random, SimulatedAgent, VerdictRates, simulate
+from gatewright.features.power.simulation import AgentChange, SimulatedAgent, VerdictRates, simulate
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.stats.samples import Floats, Sample
-from gatewright.runtime.records.results import Resource, significant
-from gatewright.runtime.records.trial import Record
+from gatewright.runtime.records.arithmetic import PLACES, significant
+from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.case_results import Resource
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 from gatewright.spec.gate import GateManifest
 
 # Cases times pull requests for one figure, which keeps large suites quick.
-_WORK = 50_000
-_REQUESTS = range(100, 401)
-_RELIABLE = 0.9
+_WORK_PER_FIGURE = 50_000
+_FEWEST_PULL_REQUESTS = 100
+_MOST_PULL_REQUESTS = 400
+# A case is reliable if it passed at least this share of the baseline's trials.
+_RELIABLE_PASS_RATE = 0.9
+# A case is flaky if its scores have a greater variance than rounding errors give.
+_LEAST_FLAKY_VARIANCE = 1e-12
+# Beside the gate's `drop_to_catch`, these multiples of it are tried.
+_OTHER_DROP_FACTORS = (0.5, 1.5, 2)
+_FEWEST_SUGGESTED_STABILITY_RUNS = 4
 
 
-class Catch(Record):
+class CatchRate(Record):
+    """The share of pull requests that are blocked when the mean score falls by `drop`."""
+
     drop: float
     caught: float
 
 
-class Option(Record):
+class GateOption(Record):
     """The gate as it is, or with one thing changed. Figures are shares of pull requests.
 
     Where inconclusive checks block, they count as false alarms and as catches too.
@@ -44,12 +54,16 @@ class Option(Record):
 
 
 class ProjectBudget(Record):
+    """The false alarms that all of a project's statistical gates allow together."""
+
     statistical_gates: int
     # The most that their false alarms add up to, if they are independent.
     false_alarm_rate: float
 
 
 class Power(Record):
+    """What one gate can detect and what it costs, as `power --json` prints it."""
+
     id: str
     # Every figure is computed from the baseline file; no trial is run.
     source: str = "static"
@@ -58,103 +72,170 @@ class Power(Record):
     flaky_cases: int
     false_alarm_rate: float
     drop_to_catch: float
-    drops: list[Catch]
+    drops: list[CatchRate]
+    # Null when no case is reliable.
     catches_broken_case: float | None
-    options: list[Option]
+    # The first is the gate as it is.
+    options: list[GateOption]
     project: ProjectBudget
 
 
-def statistical_gates(plan: Plan, ids: Sequence[str]) -> list[Gate]:
+def select_statistical_gates(plan: Plan, ids: Sequence[str]) -> list[Gate]:
+    """Return the gates that are named, or else all statistical ones.
+
+    Raise BadInput if a deterministic gate is named, or if the project has no other kind.
+    """
     gates = plan.select_gates(ids)
-    exact = [gate.id for gate in gates if gate.rules.deterministic]
-    if exact and (ids or len(exact) == len(gates)):
-        message = f"{listed(exact)}: a deterministic gate has no chances to work out"
+    statistical = [gate for gate in gates if not gate.rules.deterministic]
+    deterministic_ids = [gate.id for gate in gates if gate.rules.deterministic]
+    if deterministic_ids and (ids or not statistical):
+        message = f"{listed(deterministic_ids)}: a deterministic gate has no chances to work out"
         hint = "it runs each case once and fails on any fall above `tolerance`"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, hint))
-    return [gate for gate in gates if not gate.rules.deterministic]
+    return statistical
 
 
-def power_of(plan: Plan, gate: Gate, baseline: Baseline, requests: int | None = None) -> Power:
-    seen = Sample.of(list(baseline.cases.values()))
-    agent, rules, cases = SimulatedAgent(seen), gate.rules, len(baseline.cases)
-    rules = rules.model_copy(update={"baseline_trials": int(np.median(seen.score.size))})
-    requests = requests or min(max(_WORK // cases, _REQUESTS[0]), _REQUESTS[-1])
+def estimate_power(
+    plan: Plan, gate: Gate, baseline: Baseline, pull_requests: int | None = None
+) -> Power:
+    """Simulate the gate on an agent that behaves as its baseline did, and on worse ones."""
+    observed = Sample.of(list(baseline.cases.values()))
+    cases = len(baseline.cases)
+    # The baseline may have been measured with another number than the rules now ask for.
+    baseline_trials = int(np.median(observed.score.size))
+    simulator = _GateSimulator(
+        rules=gate.rules.model_copy(update={"baseline_trials": baseline_trials}),
+        agent=SimulatedAgent(observed),
+        pull_requests=pull_requests or _default_pull_requests(cases),
+    )
 
-    def rates(
-        rules: GateManifest, base: SimulatedAgent, change: Callable[[Random], SimulatedAgent]
-    ) -> VerdictRates:
-        found = simulate(rules, base, change, requests, seed=0)
-        is_strict = rules.on_inconclusive == "fail"
-        return replace(found, fail=found.fail + found.inconclusive) if is_strict else found
-
-    def caught(rules: GateManifest, base: SimulatedAgent, drop: float) -> float | None:
-        is_possible = drop <= base.seen.score.mean.mean()
-        return rates(rules, base, lambda _: base.dropped(drop)).fail if is_possible else None
-
-    def option(name: str, rules: GateManifest, base: SimulatedAgent) -> Option:
-        unchanged = rates(rules, base, lambda _: base)
-        return Option(
-            name=name,
-            false_alarms=unchanged.fail,
-            inconclusive=unchanged.inconclusive,
-            catches_drop=caught(rules, base, rules.drop_to_catch),
-            trials=round(float(unchanged.trials.sum()), 1),
-            tokens=_spent(seen, "tokens", unchanged.trials),
-            cost=_spent(seen, "cost", unchanged.trials),
-        )
-
-    options = [option(*each) for each in _options(rules, agent)]
-    drops = {drop: caught(rules, agent, drop) for drop in _other_drops(rules.drop_to_catch)}
-    drops[rules.drop_to_catch] = options[0].catches_drop
-    reliable = np.flatnonzero(seen.passing.mean >= _RELIABLE)
-    breaking = None
-    if reliable.size:
-        breaking = rates(rules, agent, lambda random: agent.with_broken(random.choice(reliable)))
+    as_it_is = _measure_option("as it is", simulator, observed)
+    alternatives = [
+        _measure_option(name, alternative, observed)
+        for name, alternative in _alternatives(simulator).items()
+    ]
     return Power(
         id=gate.id,
-        pull_requests=requests,
+        pull_requests=simulator.pull_requests,
         cases=cases,
-        flaky_cases=int((seen.score.variance > 1e-12).sum()),
-        false_alarm_rate=rules.false_alarm_rate,
-        drop_to_catch=rules.drop_to_catch,
-        drops=[Catch(drop=d, caught=c) for d, c in sorted(drops.items()) if c is not None],
-        catches_broken_case=breaking.fail if breaking else None,
-        options=options,
+        flaky_cases=int((observed.score.variance > _LEAST_FLAKY_VARIANCE).sum()),
+        false_alarm_rate=gate.rules.false_alarm_rate,
+        drop_to_catch=gate.rules.drop_to_catch,
+        drops=_catch_rates(simulator, as_it_is.catches_drop),
+        catches_broken_case=simulator.catches_broken_case(),
+        options=[as_it_is, *alternatives],
         project=_project_budget(plan),
     )
 
 
 def usual_trials(rules: GateManifest, baseline: Baseline) -> float:
-    """The mean number a case that a check of an unchanged agent takes."""
+    """Return the mean number of trials a case that the check of an unchanged agent takes."""
     agent = SimulatedAgent(Sample.of(list(baseline.cases.values())))
-    return float(simulate(rules, agent, lambda _: agent, _REQUESTS[0], seed=0).trials.mean())
+    rates = simulate(rules, agent, lambda _: agent, _FEWEST_PULL_REQUESTS, seed=0)
+    return float(rates.trials.mean())
 
 
-def _other_drops(drop: float) -> list[float]:
-    return [round(drop * factor, 6) for factor in (0.5, 1.5, 2)]
+@dataclass(frozen=True)
+class _GateSimulator:
+    """A gate's rules and the agent that it guards, on which changes are tried."""
 
+    rules: GateManifest
+    agent: SimulatedAgent
+    pull_requests: int
 
-def _options(
-    rules: GateManifest, agent: SimulatedAgent
-) -> Iterator[tuple[str, GateManifest, SimulatedAgent]]:
-    yield "as it is", rules, agent
-    seen = agent.seen
-    doubled = SimulatedAgent(Sample(np.tile(seen.scores, (2, 1)), np.tile(seen.passes, (2, 1))))
-    yield "twice the cases", rules, doubled
-    trials = max(rules.baseline_trials * 2, GateManifest.model_fields["baseline_trials"].default)
-    yield f"baseline_trials: {trials}", rules.model_copy(update={"baseline_trials": trials}), agent
-    trials = max(rules.first_trials * 2, 4)
-    more = {"min_stability_runs": trials, "max_trials": max(rules.max_trials, trials)}
-    yield f"min_stability_runs: {trials}", rules.model_copy(update=more), agent
+    def unchanged(self) -> VerdictRates:
+        """Return how pull requests end that leave the agent as it is."""
+        return self._rates(lambda _: self.agent)
 
-
-def _spent(seen: Sample, resource: Resource, trials: Floats) -> float | None:
-    if resource not in seen.usage:
+    def catches_drop(self, drop: float) -> float | None:
+        """Return how often a fall of the mean is blocked, or None if it cannot fall so far."""
+        if drop <= self.agent.observed_mean:
+            return self._rates(lambda _: self.agent.dropped(drop)).fail
         return None
-    return significant(float(np.resize(seen.usage[resource].mean, trials.size) @ trials))
+
+    def catches_broken_case(self) -> float | None:
+        """Return how often the break of one reliable case is blocked, or None if there is none."""
+        reliable_rows = np.flatnonzero(self.agent.observed.passing.mean >= _RELIABLE_PASS_RATE)
+        if not reliable_rows.size:
+            return None
+        return self._rates(lambda random: self.agent.with_broken(random.choice(reliable_rows))).fail
+
+    def with_rules(self, **changes: int) -> "_GateSimulator":
+        """Return the simulator with some keys of the gate changed."""
+        return replace(self, rules=self.rules.model_copy(update=changes))
+
+    def _rates(self, change: AgentChange) -> VerdictRates:
+        """Simulate a change. `fail` includes the inconclusive checks, if the gate blocks those."""
+        rates = simulate(self.rules, self.agent, change, self.pull_requests, seed=0)
+        if self.rules.on_inconclusive == "fail":
+            return replace(rates, fail=rates.fail + rates.inconclusive)
+        return rates
+
+
+def _default_pull_requests(cases: int) -> int:
+    affordable = _WORK_PER_FIGURE // cases
+    return min(max(affordable, _FEWEST_PULL_REQUESTS), _MOST_PULL_REQUESTS)
+
+
+def _alternatives(simulator: _GateSimulator) -> dict[str, _GateSimulator]:
+    """Return the ways to make the gate more sensitive, by their names in the report."""
+    rules = simulator.rules
+    observed = simulator.agent.observed
+    each_case_twice = Sample(np.tile(observed.scores, (2, 1)), np.tile(observed.passes, (2, 1)))
+    default_baseline_trials = GateManifest.model_fields["baseline_trials"].default
+    baseline_trials = max(rules.baseline_trials * 2, default_baseline_trials)
+    stability_runs = max(rules.first_trials * 2, _FEWEST_SUGGESTED_STABILITY_RUNS)
+
+    more_cases = replace(simulator, agent=SimulatedAgent(each_case_twice))
+    larger_baseline = simulator.with_rules(baseline_trials=baseline_trials)
+    more_trials = simulator.with_rules(
+        min_stability_runs=stability_runs, max_trials=max(rules.max_trials, stability_runs)
+    )
+    return {
+        "twice the cases": more_cases,
+        f"baseline_trials: {baseline_trials}": larger_baseline,
+        f"min_stability_runs: {stability_runs}": more_trials,
+    }
+
+
+def _measure_option(name: str, simulator: _GateSimulator, baseline: Sample) -> GateOption:
+    unchanged = simulator.unchanged()
+    return GateOption(
+        name=name,
+        false_alarms=unchanged.fail,
+        inconclusive=unchanged.inconclusive,
+        catches_drop=simulator.catches_drop(simulator.rules.drop_to_catch),
+        trials=round(float(unchanged.trials.sum()), 1),
+        tokens=_spent(baseline, "tokens", unchanged.trials),
+        cost=_spent(baseline, "cost", unchanged.trials),
+    )
+
+
+def _spent(baseline: Sample, resource: Resource, trials: Floats) -> float | None:
+    """Return what so many trials of each case would spend, if the baseline has the figure."""
+    if resource not in baseline.usage:
+        return None
+    # With twice the cases, the baseline's figures are repeated.
+    per_trial = np.resize(baseline.usage[resource].mean, trials.size)
+    return significant(float(per_trial @ trials))
+
+
+def _catch_rates(simulator: _GateSimulator, at_drop_to_catch: float | None) -> list[CatchRate]:
+    """Return the catch rates of several drops. That of the gate's own is already known."""
+    drop_to_catch = simulator.rules.drop_to_catch
+    other_drops = [round(drop_to_catch * factor, PLACES) for factor in _OTHER_DROP_FACTORS]
+    caught_by_drop = {drop: simulator.catches_drop(drop) for drop in other_drops}
+    caught_by_drop[drop_to_catch] = at_drop_to_catch
+    return [
+        CatchRate(drop=drop, caught=caught)
+        for drop, caught in sorted(caught_by_drop.items())
+        if caught is not None
+    ]
 
 
 def _project_budget(plan: Plan) -> ProjectBudget:
-    rates = [g.rules.false_alarm_rate for g in plan.gates.values() if not g.rules.deterministic]
-    together = round(1 - prod(1 - rate for rate in rates), 6)
-    return ProjectBudget(statistical_gates=len(rates), false_alarm_rate=together)
+    gates = [gate for gate in plan.gates.values() if not gate.rules.deterministic]
+    chance_of_no_alarm = prod(1 - gate.rules.false_alarm_rate for gate in gates)
+    return ProjectBudget(
+        statistical_gates=len(gates), false_alarm_rate=round(1 - chance_of_no_alarm, PLACES)
+    )

@@ -1,51 +1,74 @@
-"""Reports of a comparison, and of a gate's power."""
+"""The report of a gate's power."""
 
 from collections.abc import Iterator
 
 from gatewright.features.power.power import Power
 from gatewright.output import figures
-from gatewright.output.blocks import Blank, Block
-from gatewright.output.lines import facts, line, table
+from gatewright.output.blocks import Blank, Block, Facts, Heading, Span, Table
 from gatewright.spec.diagnostics import counted
 
 
-def power_lines(power: Power) -> Iterator[Block]:
-    now = power.options[0]
-    about = f"{counted(power.cases, 'case')}, {power.flaky_cases:,} flaky"
-    yield (line((f"Power of gate {power.id}: ", "bold"), about))
+def power_blocks(power: Power) -> Iterator[Block]:
+    """Show what the gate blocks, what its options would change, and how that was worked out."""
+    suite = f"{counted(power.cases, 'case')}, {power.flaky_cases:,} flaky"
+    yield Heading(f"Power of gate {power.id}: ", Span(suite))
+    yield Blank()
+    yield _changes_table(power)
+    yield Blank()
+    yield _options_table(power)
+    yield Blank()
+    yield _notes(power)
     yield Blank()
 
-    rows = [("nothing", _percent(now.false_alarms))]
-    rows += [(f"the mean falls by {each.drop:g}", _percent(each.caught)) for each in power.drops]
+
+def _changes_table(power: Power) -> Table:
+    as_it_is = power.options[0]
+    rows = [("nothing", _percent(as_it_is.false_alarms))]
+    for rate in power.drops:
+        rows.append((f"the mean falls by {rate.drop:g}", _percent(rate.caught)))
     if power.catches_broken_case is not None:
         rows.append(("one reliable case breaks", _percent(power.catches_broken_case)))
-    yield from (table([("what a change does", "blocked"), *rows]))
-    yield Blank()
+    return Table(("what a change does", "blocked"), rows)
 
-    spent = [name for name in ("tokens", "cost") if getattr(now, name) is not None]
-    header = ("", "false alarms", "inconclusive", f"catches {power.drop_to_catch:g}", "trials")
-    options = [
-        (
-            each.name,
-            *map(_percent, (each.false_alarms, each.inconclusive, each.catches_drop)),
-            *(figures.number(getattr(each, name)) for name in ("trials", *spent)),
-        )
-        for each in power.options
-    ]
-    yield from (table([(*header, *spent), *options]))
-    yield Blank()
 
+def _options_table(power: Power) -> Table:
+    as_it_is = power.options[0]
+    header = ["", "false alarms", "inconclusive", f"catches {power.drop_to_catch:g}", "trials"]
+    # Either every option has one of these figures, or none has.
+    if as_it_is.tokens is not None:
+        header.append("tokens")
+    if as_it_is.cost is not None:
+        header.append("cost")
+
+    rows = []
+    for option in power.options:
+        row = [
+            option.name,
+            _percent(option.false_alarms),
+            _percent(option.inconclusive),
+            _percent(option.catches_drop),
+            figures.number(option.trials),
+        ]
+        if option.tokens is not None:
+            row.append(figures.number(option.tokens))
+        if option.cost is not None:
+            row.append(figures.number(option.cost))
+        rows.append(row)
+    return Table(header, rows)
+
+
+def _notes(power: Power) -> Facts:
     project = power.project
-    budget = (
-        f"a verdict of fail on no change at most {_percent(power.false_alarm_rate)} for this gate"
-    )
+    allowed = _percent(power.false_alarm_rate)
+    budget = f"a verdict of fail on no change at most {allowed} for this gate"
     if project.statistical_gates > 1:
         together = _percent(project.false_alarm_rate)
         budget += f", and {together} for the project's {project.statistical_gates} together"
+    cost = None
+    if power.options[0].cost is None:
+        cost = "unknown, as the agent does not report it"
     method = f"{power.pull_requests:,} simulated pull requests a figure ({power.source})"
-    money = None if now.cost is not None else "unknown, as the agent does not report it"
-    yield from facts({"budget": budget, "cost": money, "method": method}.items())
-    yield Blank()
+    return Facts({"budget": budget, "cost": cost, "method": method})
 
 
 def _percent(share: float | None) -> str:
