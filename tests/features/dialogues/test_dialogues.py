@@ -2,6 +2,7 @@
 
 import copy
 import json
+from operator import itemgetter
 
 import pytest
 from ruamel.yaml import YAML
@@ -20,10 +21,14 @@ AGENT = """
 
 
 def turns(*texts):
-    return [
-        {"role": "assistant", "expected": t} if n % 2 else {"role": "user", "content": t}
-        for n, t in enumerate(texts)
-    ]
+    """Return the turns of a path, in which the user and the assistant speak in turn."""
+    path = []
+    for position, text in enumerate(texts):
+        if position % 2 == 0:
+            path.append({"role": "user", "content": text})
+        else:
+            path.append({"role": "assistant", "expected": text})
+    return path
 
 
 DIALOGUE = {
@@ -61,13 +66,15 @@ NOVEL = [["Found it by your address: it has shipped.", "find"]]
 
 
 def define(project, dialogue=DIALOGUE, **more):
+    """Give the project the scripted agent, and one case with this dialogue."""
     project.define([{"id": "parcel", "dialogue": dialogue, **more}], AGENT)
 
 
 def played(project, script):
+    """Run the scripted agent, and return the trial's status, its route's standing and its score."""
     project.write("script.json", json.dumps(script))
     (trial,) = project.trials()
-    (score,) = [each for each in trial["scores"] if each["metric"] == "dialogue"]
+    (score,) = [score for score in trial["scores"] if score["metric"] == "dialogue"]
     return trial["status"], score["details"]["standing"], score
 
 
@@ -121,10 +128,8 @@ def test_a_novel_route_stays_visible_until_it_is_reviewed(project, decision, out
     assert "novel route r" not in project("path-compare").out
     assert "stale" in project("gate", code=None).out
     played(project, BEST)
-    assert (
-        "no novel route"
-        in project("route-policy", "review", "parcel", "--decision", "approve", code=1).err
-    )
+    refused = project("route-policy", "review", "parcel", "--decision", "approve", code=1)
+    assert "no novel route" in refused.err
 
 
 def test_the_policy_commands(project):
@@ -142,14 +147,32 @@ def test_the_policy_commands(project):
     define(project)
     routes = project("route-policy", "explain", "suite", "--json").json["routes"]
     assert [route["applies"] for route in routes] == [True, None, True]
-    assert (
-        "does not have" in project("route-policy", "lint", "suite", "--target", "bot", code=3).out
-    )
+    linted = project("route-policy", "lint", "suite", "--target", "bot", code=3)
+    assert "does not have" in linted.out
     assert "invalid" in project("route-policy", "benchmark", "suite").out
     impossible = copy.deepcopy(DIALOGUE)
     impossible["route_policy"]["routes"][0]["max_user_turns"] = 1
     define(project, impossible)
     assert "`ask` should pass" in project("route-policy", "benchmark", "suite", code=3).out
+
+
+def test_the_lint_names_each_gap_in_a_policy(project):
+    policy = {
+        "signals": {"is_urgent": False, "is_member": True},
+        "routes": [{"id": "ask", "path_id": "ask", "when": "is_urgent"}],
+        "invalid_routes": [{"id": "ticket", "path_id": "ask", "required_tools": ["ticket"]}],
+    }
+    define(project, DIALOGUE | {"route_policy": policy})
+    findings = project("route-policy", "lint", "suite", "--json", code=3).json["findings"]
+    assert findings == [
+        {"subject": "suite: parcel", "severity": severity, "message": message}
+        for severity, message in (
+            ("error", "with these signals no route applies, so no declared path can pass"),
+            ("warning", "no route takes the path `hand_over`"),
+            ("warning", "no condition names the signal `is_member`"),
+            ("warning", "the invalid route `ticket` gives no `reason`"),
+        )
+    ]
 
 
 @pytest.mark.parametrize(
@@ -213,12 +236,11 @@ def test_the_builder_writes_an_eval_whose_paths_are_compared(project):
         "support/direct",
         "support/lost",
     }
-    found = project("path-compare", "--json").json["strategies"]
-    assert [(s["name"], s["pass_rate"], s["turns"], s["escalation_rate"]) for s in found] == [
-        ("direct", 1, 2, 0),
-        ("recovery", 1, 3, 1),
-    ]
-    assert found[1]["weighted_score"] == pytest.approx(0.4 * 0.7 + 0.6 * 0.76)
+    direct, recovery = project("path-compare", "--json").json["strategies"]
+    figures = itemgetter("name", "pass_rate", "turns", "escalation_rate")
+    assert figures(direct) == ("direct", 1, 2, 0)
+    assert figures(recovery) == ("recovery", 1, 3, 1)
+    assert recovery["weighted_score"] == pytest.approx(0.4 * 0.7 + 0.6 * 0.76)
 
     project.write("evals/support.yaml", "# Mine\n")
     with pytest.raises(FileExistsError):

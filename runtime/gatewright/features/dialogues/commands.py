@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from gatewright.commands.options import EvalId, Json, Run, RunsDir, open_project
-from gatewright.commands.output import output
-from gatewright.commands.result import Exit
-from gatewright.features.scorers.commands import report_remarks
+from gatewright.commands.result import CommandResult, Exit
+from gatewright.output.blocks import Block, Line, Verbatim
+from gatewright.output.lints import count_errors, lint_blocks, lint_document
+from gatewright.output.text import shown_path
 from gatewright.spec.diagnostics import counted
 
 
@@ -15,17 +16,16 @@ def path_compare(
     run: Run = "latest",
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Show the paths that a run's dialogues took, by strategy."""
     from gatewright.features.dialogues.paths import compare_paths
-    from gatewright.features.dialogues.report import path_lines
+    from gatewright.features.dialogues.report import path_blocks
     from gatewright.gates.stored.finding import find_run
 
     plan = open_project()
     folder, stored = find_run(runs_dir or plan.runs_dir, run, plan)
-    found = compare_paths(folder, stored, plan.eval(stored.eval))
-    output.show(path_lines(found))
-    output.document(found.model_dump(mode="json"))
+    comparison = compare_paths(folder, stored, plan.eval(stored.eval))
+    return CommandResult(path_blocks(comparison), comparison)
 
 
 def template(
@@ -34,36 +34,40 @@ def template(
         Option(help="That of the best route."),
     ] = "direct",
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Print a policy to start from."""
     from gatewright.compiler.manifest_edits import as_yaml
-    from gatewright.features.dialogues import policies
-    from gatewright.features.dialogues.routes_file import plain
+    from gatewright.features.dialogues.drafts import example_policy
+    from gatewright.features.dialogues.routes_file import as_written
 
-    output.document(written := {"route_policy": plain(policies.template(strategy))})
-    output.say(as_yaml(written).rstrip())
+    document = {"route_policy": as_written(example_policy(strategy))}
+    return CommandResult([Verbatim(as_yaml(document).rstrip())], document)
 
 
 def draft(
     eval: EvalId,
     apply: Annotated[bool, Option("--apply", help="Write them to routes/EVAL.yaml.")] = False,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Draft a policy for each dialogue that has none."""
     from gatewright.compiler.manifest_edits import as_yaml
-    from gatewright.features.dialogues import policies
-    from gatewright.features.dialogues.routes_file import add_policies, plain
-    from gatewright.output.text import shown_path
+    from gatewright.features.dialogues.drafts import draft_policies
+    from gatewright.features.dialogues.routes_file import add_policies, as_written
 
     plan = open_project()
-    drafts = policies.draft(plan.eval(eval))
-    written = {"cases": {id: {"route_policy": plain(policy)} for id, policy in drafts.items()}}
-    file = shown_path(add_policies(plan, plan.eval(eval), drafts)) if apply and drafts else None
-    output.document({**written, "file": file})
-    if not drafts:
-        output.say("Every dialogue with paths has a policy.")
+    policies = draft_policies(plan.eval(eval))
+    cases = {id: {"route_policy": as_written(policy)} for id, policy in policies.items()}
+
+    file = None
+    block: Block
+    if not policies:
+        block = Line("Every dialogue with paths has a policy.")
+    elif apply:
+        file = shown_path(add_policies(plan, plan.eval(eval), policies))
+        block = Line(f"wrote {file}; review and commit it.")
     else:
-        output.say(f"wrote {file}; review and commit it." if file else as_yaml(written).rstrip())
+        block = Verbatim(as_yaml({"cases": cases}).rstrip())
+    return CommandResult([block], {"cases": cases, "file": file})
 
 
 def lint(
@@ -72,47 +76,41 @@ def lint(
         str | None, Option(metavar="ID", help="Check that this agent has the tools required.")
     ] = None,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Find gaps in an eval's policies."""
-    from gatewright.features.dialogues.policies import dialogues, lint_policies
+    from gatewright.features.dialogues.declared import declared_dialogues
+    from gatewright.features.dialogues.policies import lint_policies
 
     plan = open_project()
-    remarks = lint_policies(plan.eval(eval), plan.target(target) if target else None)
-    return report_remarks(remarks, counted(len(dialogues(plan.eval(eval))), "dialogue"))
+    diagnostics = lint_policies(plan.eval(eval), plan.target(target) if target else None)
+    checked = counted(len(declared_dialogues(plan.eval(eval))), "dialogue")
+    exit_code = Exit.FAILED if count_errors(diagnostics) else Exit.DONE
+    return CommandResult(lint_blocks(diagnostics, checked), lint_document(diagnostics), exit_code)
 
 
-def explain(eval: EvalId, json: Json = False) -> None:
+def explain(eval: EvalId, json: Json = False) -> CommandResult:
     """Show which routes apply in each case."""
-    from gatewright.features.dialogues.policies import applies, dialogues
-    from gatewright.features.dialogues.report import policy_lines
+    from gatewright.features.dialogues.declared import declared_dialogues
+    from gatewright.features.dialogues.report import policy_blocks, policy_document
 
-    found = {id: each for id, (_, each) in dialogues(open_project().eval(eval)).items()}
-    output.show(line for each in found.items() for line in policy_lines(*each))
-    routes = [
-        {
-            "case": id,
-            **route.model_dump(),
-            "valid": route in policy.routes,
-            "applies": applies(route, policy),
-        }
-        for id, dialogue in found.items()
-        if (policy := dialogue.route_policy)
-        for route in (*policy.routes, *policy.invalid_routes)
-    ]
-    output.document({"routes": routes})
+    dialogues = declared_dialogues(open_project().eval(eval))
+    return CommandResult(policy_blocks(dialogues), policy_document(dialogues))
 
 
-def benchmark(eval: EvalId, json: Json = False) -> Exit:
+def benchmark(eval: EvalId, json: Json = False) -> CommandResult:
     """Score an ideal agent on each route, to see that the policy rates it as meant."""
-    from gatewright.features.dialogues.policies import rehearse
-    from gatewright.features.dialogues.report import rehearsal_lines
+    from gatewright.features.dialogues.rehearsal import rehearse
+    from gatewright.features.dialogues.report import rehearsal_blocks
 
     rehearsals = rehearse(open_project().eval(eval))
-    output.show(rehearsal_lines(rehearsals))
-    output.document({"routes": [each.model_dump() for each in rehearsals]})
-    if any(each.passed != each.meant_to_pass for each in rehearsals):
-        return Exit.FAILED
-    return Exit.DONE if rehearsals else Exit.UNKNOWN
+    if not rehearsals:
+        exit_code = Exit.UNKNOWN
+    elif all(rehearsal.is_as_meant for rehearsal in rehearsals):
+        exit_code = Exit.DONE
+    else:
+        exit_code = Exit.FAILED
+    document = {"routes": [rehearsal.model_dump() for rehearsal in rehearsals]}
+    return CommandResult(rehearsal_blocks(rehearsals), document, exit_code)
 
 
 def review(
@@ -129,15 +127,14 @@ def review(
     reason: Annotated[str | None, Option(metavar="TEXT", help="Why.")] = None,
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Decide on a novel route that a run took."""
     from gatewright.features.dialogues.routes_file import RouteDecision, record_decision
     from gatewright.gates.stored.finding import find_run
-    from gatewright.output.text import shown_path
 
     plan = open_project()
     folder, stored = find_run(runs_dir or plan.runs_dir, run, plan)
-    wanted = RouteDecision(case, decision, route, route_id, reason)
-    file = shown_path(record_decision(plan, plan.eval(stored.eval), folder, wanted))
-    output.say(f"wrote {file}; review and commit it, and refresh the eval's baselines.")
-    output.document({"file": file})
+    decided = RouteDecision(case, decision, route, route_id, reason)
+    file = shown_path(record_decision(plan, plan.eval(stored.eval), folder, decided))
+    message = f"wrote {file}; review and commit it, and refresh the eval's baselines."
+    return CommandResult([Line(message)], {"file": file})

@@ -1,17 +1,17 @@
 """The `scorer` commands."""
 
+from collections.abc import Sequence
+from json import loads
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
 from gatewright.commands.options import Json, open_project
-from gatewright.commands.output import output
-from gatewright.commands.result import Exit
+from gatewright.commands.result import CommandResult, Exit
+from gatewright.output.blocks import Verbatim
+from gatewright.output.lints import count_errors, lint_blocks, lint_document
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted, listed
-
-if TYPE_CHECKING:
-    from gatewright.features.scorers.probing import Remark
 
 
 def template(
@@ -19,22 +19,20 @@ def template(
         Literal["heuristic", "trajectory", "dialogue"], Option(help="What the example looks at.")
     ] = "heuristic",
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Print a scorer of your own to start from."""
     from gatewright.spec.resources import TEMPLATES
 
     text = (TEMPLATES / "scorers" / f"{kind}.py.txt").read_text("utf-8")
-    output.say(text.rstrip())
-    output.document({"template": text})
+    return CommandResult([Verbatim(text.rstrip())], {"template": text})
 
 
-def schema(json: Json = False) -> None:
+def schema(json: Json = False) -> CommandResult:
     """Print the JSON Schema of what a scorer returns."""
     from gatewright.spec.resources import SCHEMAS
 
-    # It is JSON either way.
-    output.choose(as_json=False)
-    output.say((SCHEMAS / "scorerresult.json").read_text("utf-8").rstrip())
+    text = (SCHEMAS / "scorerresult.json").read_text("utf-8")
+    return CommandResult([Verbatim(text.rstrip())], loads(text))
 
 
 def lint(
@@ -42,25 +40,23 @@ def lint(
         list[str] | None, Argument(metavar="[EVAL]...", help="By default, every eval.")
     ] = None,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Try your own scorers on empty, senseless and expected answers."""
     from gatewright.features.scorers.probing import lint_scorers
 
     plan = open_project()
-    chosen = [plan.eval(id) for id in evals or plan.evals]
-    if not (count := sum(len(each.code) for each in chosen)):
+    selected = [plan.eval(id) for id in evals or plan.evals]
+    scorer_count = sum(len(eval.code) for eval in selected)
+    if not scorer_count:
         hint = "name one in a check, as `python: module:function`; see `scorer template`"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "there is no scorer of your own", hint))
-    remarks = [remark for each in chosen for remark in lint_scorers(plan, each)]
-    return report_remarks(remarks, counted(count, "scorer"))
 
-
-def report_remarks(remarks: "list[Remark]", checked: str) -> Exit:
-    from gatewright.features.scorers.report import remark_lines
-
-    output.show(remark_lines(remarks, checked))
-    output.document({"findings": [each.model_dump() for each in remarks]})
-    return Exit.FAILED if any(each.severity == "error" for each in remarks) else Exit.DONE
+    diagnostics: list[Diagnostic] = []
+    for eval in selected:
+        diagnostics += lint_scorers(plan, eval)
+    checked = counted(scorer_count, "scorer")
+    exit_code = Exit.FAILED if count_errors(diagnostics) else Exit.DONE
+    return CommandResult(lint_blocks(diagnostics, checked), lint_document(diagnostics), exit_code)
 
 
 def calibrate(
@@ -76,18 +72,30 @@ def calibrate(
         Option(metavar="KEY=NAME", help="The field of human, verdict, rubric, input or output."),
     ] = None,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Show how well a judge agrees with people's labels."""
-    from gatewright.features.scorers import calibration
-    from gatewright.features.scorers.report import calibration_lines
+    from gatewright.features.scorers.calibration import calibrate_judge, calibrate_verdicts
+    from gatewright.features.scorers.report import calibration_blocks
 
-    names = {key: name for key, _, name in (each.partition("=") for each in field or ())}
-    if not (names.keys() <= calibration.FIELDS.keys() and all(names.values())):
-        raise BadParameter(
-            f"write KEY=NAME, for {listed(calibration.FIELDS)}", param_hint="--field"
-        )
-    judging = (plan := open_project(), plan.eval(eval)) if eval else None
-    found = calibration.calibrate(file, names, judging)
-    output.show(calibration_lines(found))
-    output.document(found.model_dump(mode="json"))
-    return Exit.UNKNOWN if found.unknown else Exit.DONE
+    named_columns = _parse_field_options(field or ())
+    if eval:
+        plan = open_project()
+        calibration = calibrate_judge(file, named_columns, plan, plan.eval(eval))
+    else:
+        calibration = calibrate_verdicts(file, named_columns)
+    exit_code = Exit.UNKNOWN if calibration.unknown else Exit.DONE
+    return CommandResult(calibration_blocks(calibration), calibration, exit_code)
+
+
+def _parse_field_options(options: Sequence[str]) -> dict[str, str]:
+    """Return the name that each `--field KEY=NAME` gives, by its key. The last for a key wins."""
+    from gatewright.features.scorers.labels import USUAL_COLUMNS
+
+    names = {}
+    for option in options:
+        key, _, name = option.partition("=")
+        names[key] = name
+    for key, name in names.items():
+        if key not in USUAL_COLUMNS or not name:
+            raise BadParameter(f"write KEY=NAME, for {listed(USUAL_COLUMNS)}", param_hint="--field")
+    return names

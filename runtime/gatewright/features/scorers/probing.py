@@ -1,14 +1,13 @@
-"""Give an eval's scorers answers that no agent gave, to see how they behave."""
+"""Lint the user's own scorers, by giving them answers that no agent gave."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from enum import StrEnum
 
 from gatewright.compiler.plan import Case, Check, Eval, Plan
-from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.surfaces import drop_stale_bytecode
-from gatewright.runtime.records.trial import Answer, Record, Trial
+from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.helpers import Helpers, scorer_target
 from gatewright.runtime.scoring.score import score
 from gatewright.runtime.scoring.scorers.custom import bare_reason
@@ -16,9 +15,11 @@ from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.base import as_list
 from gatewright.spec.budget import Budget
-from gatewright.spec.diagnostics import Severity
+from gatewright.spec.diagnostics import Diagnostic, Severity
 
-_MOST_CASES = 20
+# A scorer is tried on at most this many of the checks that use it.
+_MOST_USES = 20
+# By the words that messages use for them.
 _BAD_ANSWERS = {
     "an empty answer": "",
     "nonsense": "zxqv 9173 lorem",
@@ -26,86 +27,157 @@ _BAD_ANSWERS = {
 }
 
 
-class Remark(Record):
-    """What a lint has to say of one thing."""
+class ScorerLintCode(StrEnum):
+    """What can be wrong with a scorer of the user's own."""
 
-    subject: str
-    severity: Severity
-    message: str
+    CRASHES = "scorer-crashes"
+    GIVES_NO_REASON = "scorer-gives-no-reason"
+    NOT_REPEATABLE = "scorer-not-repeatable"
+    PASSES_EVERYTHING = "scorer-passes-everything"
 
 
-def lint_scorers(plan: Plan, eval: Eval) -> list[Remark]:
-    """Of the scorers that are the user's own."""
-    setup = RunSetup(
-        scorer_target(),
-        plan.root,
-        "live",
-        plan.root,
-        False,
-        Budget(),
-        plan.secrets,
-        plan.env_files,
-    )
+@dataclass(frozen=True)
+class _ScorerProbe:
+    """One made-up answer to one case, and how it was scored on two occasions."""
+
+    answer_name: str
+    first: Trial
+    second: Trial
+
+    @property
+    def description(self) -> str:
+        return f"given {self.answer_name} to case `{self.first.case}`"
+
+    @property
+    def is_scored(self) -> bool:
+        return bool(self.first.scores and self.second.scores)
+
+    @property
+    def is_repeatable(self) -> bool:
+        return self.first.score == self.second.score and self.first.status == self.second.status
+
+
+def lint_scorers(plan: Plan, eval: Eval) -> list[Diagnostic]:
+    """Return what is wrong with each scorer of the user's own that the eval uses."""
     load_env_files(plan.env_files)
-    drop_stale_bytecode([file for files in eval.code.values() for file in files])
-
-    async def probe_all() -> list[Remark]:
-        helpers, found = Helpers(setup, replace(eval, judge=None)), list[Remark]()
-        try:
-            for name in eval.code:
-                uses = [
-                    (c, check) for c in eval.cases for check in c.checks if check.metric == name
-                ]
-                probes = [p for use in uses[:_MOST_CASES] for p in await _probes(*use, helpers)]
-                config: Any = uses[0][1].config if uses else {}
-                subject, entrypoint = f"{eval.id}: {name}", config.get("entrypoint", "")
-                found += _remarks(subject, entrypoint, probes, helpers.redactor)
-        finally:
-            await helpers.close()
-        return found
-
-    return asyncio.run(probe_all())
+    for files in eval.code.values():
+        drop_stale_bytecode(list(files))
+    return asyncio.run(_lint_all(plan, eval))
 
 
-# What was given, and how it was scored on two occasions.
-_Probe = tuple[str, Trial, Trial]
+async def _lint_all(plan: Plan, eval: Eval) -> list[Diagnostic]:
+    helpers = _open_scorers(plan, eval)
+    diagnostics: list[Diagnostic] = []
+    try:
+        for metric in eval.code:
+            diagnostics += await _lint_scorer(eval, metric, helpers)
+    finally:
+        await helpers.close()
+    return diagnostics
 
 
-async def _probes(case: Case, check: Check, helpers: Helpers) -> list[_Probe]:
-    alone, probes = case._replace(checks=(check._replace(weight=1),)), []
-    expected = {"the expected answer": as_list(case.expected)[0]} if case.expected else {}
-    for about, output in (_BAD_ANSWERS | expected).items():
-        one, other = (
-            Trial(case.id, 0, 0, "static", "unknown", answer=Answer(output)) for _ in "12"
-        )
-        for trial in (one, other):
-            await score(trial, alone, helpers)
-        probes.append((about, one, other))
+def _open_scorers(plan: Plan, eval: Eval) -> Helpers:
+    setup = RunSetup(
+        target=scorer_target(),
+        root=plan.root,
+        mode="live",
+        recordings=plan.root,
+        record=False,
+        budget=Budget(),
+        secrets=plan.secrets,
+        env_files=plan.env_files,
+    )
+    return Helpers(setup, replace(eval, judge=None))
+
+
+async def _lint_scorer(eval: Eval, metric: str, helpers: Helpers) -> list[Diagnostic]:
+    uses = _uses_of(eval, metric)
+    if not uses:
+        return []
+    probes: list[_ScorerProbe] = []
+    for case, check in uses[:_MOST_USES]:
+        probes += await _probe(case, check, helpers)
+
+    _, first_check = uses[0]
+    subject = f"{eval.id}: {metric}"
+    return [
+        replace(diagnostic, subject=subject, message=helpers.redactor.text(diagnostic.message))
+        for diagnostic in _diagnose(probes, _entrypoint_of(first_check))
+    ]
+
+
+def _uses_of(eval: Eval, metric: str) -> list[tuple[Case, Check]]:
+    uses = []
+    for case in eval.cases:
+        for check in case.checks:
+            if check.metric == metric:
+                uses.append((case, check))
+    return uses
+
+
+def _entrypoint_of(check: Check) -> str:
+    assert isinstance(check.config, dict)
+    return str(check.config.get("entrypoint", ""))
+
+
+async def _probe(case: Case, check: Check, helpers: Helpers) -> list[_ScorerProbe]:
+    """Score each bad answer and the expected one twice, by this check alone."""
+    answers = dict(_BAD_ANSWERS)
+    if case.expected:
+        answers["the expected answer"] = as_list(case.expected)[0]
+    with_one_check = case._replace(checks=(check._replace(weight=1),))
+
+    probes = []
+    for name, output in answers.items():
+        first = await _scored_trial(with_one_check, output, helpers)
+        second = await _scored_trial(with_one_check, output, helpers)
+        probes.append(_ScorerProbe(name, first, second))
     return probes
 
 
-def _remarks(
-    subject: str, entrypoint: str, probes: Sequence[_Probe], redactor: Redactor
-) -> Iterator[Remark]:
-    def remark(severity: Severity, message: str) -> Remark:
-        return Remark(subject=subject, severity=severity, message=redactor.text(message))
+async def _scored_trial(case: Case, output: str, helpers: Helpers) -> Trial:
+    answer = Answer(output)
+    trial = Trial(case.id, number=0, seed=0, source="static", status="unknown", answer=answer)
+    await score(trial, case, helpers)
+    return trial
 
-    def given(probe: _Probe) -> str:
-        return f"given {probe[0]} to case `{probe[1].case}`"
 
-    scored = [probe for probe in probes if probe[1].scores and probe[2].scores]
-    if crashed := next((probe for probe in probes if probe[1].fault), None):
-        yield remark("error", f"{given(crashed)}, {crashed[1].reasons[0]}")
-    if unsteady := next(
-        (p for p in scored if (p[1].score, p[1].status) != (p[2].score, p[2].status)), None
-    ):
-        is_meant = unsteady[1].scores[0].provenance != "heuristic"
-        yield remark(
-            "warning" if is_meant else "error",
-            f"{given(unsteady)} twice, it scored them differently",
-        )
-    if scored and all(trial.status == "passed" for _, trial, _ in scored):
-        yield remark("warning", "it passed every answer, the empty one and nonsense too")
-    grades = (trial.scores[0] for _, trial, _ in scored)
-    if any(each.reason == bare_reason(entrypoint, each.value) for each in grades):
-        yield remark("warning", "it gives no reason; return a Grade")
+def _diagnose(probes: Sequence[_ScorerProbe], entrypoint: str) -> Iterator[Diagnostic]:
+    """Yield each kind of fault once, with the first probe that shows it."""
+    scored = [probe for probe in probes if probe.is_scored]
+    yield from _check_never_crashes(probes)
+    yield from _check_repeatable(scored)
+    yield from _check_fails_something(scored)
+    yield from _check_gives_reasons(scored, entrypoint)
+
+
+def _check_never_crashes(probes: Sequence[_ScorerProbe]) -> Iterator[Diagnostic]:
+    for probe in probes:
+        if probe.first.fault:
+            message = f"{probe.description}, {probe.first.fault.message}"
+            yield Diagnostic(ScorerLintCode.CRASHES, message)
+            return
+
+
+def _check_repeatable(probes: Sequence[_ScorerProbe]) -> Iterator[Diagnostic]:
+    for probe in probes:
+        if not probe.is_repeatable:
+            # A scorer that says it is no heuristic, such as one that asks a model, may vary.
+            is_heuristic = probe.first.scores[0].provenance == "heuristic"
+            severity: Severity = "error" if is_heuristic else "warning"
+            message = f"{probe.description} twice, it scored them differently"
+            yield Diagnostic(ScorerLintCode.NOT_REPEATABLE, message, severity=severity)
+            return
+
+
+def _check_fails_something(probes: Sequence[_ScorerProbe]) -> Iterator[Diagnostic]:
+    if probes and all(probe.first.status == "passed" for probe in probes):
+        message = "it passed every answer, the empty one and nonsense too"
+        yield Diagnostic(ScorerLintCode.PASSES_EVERYTHING, message, severity="warning")
+
+
+def _check_gives_reasons(probes: Sequence[_ScorerProbe], entrypoint: str) -> Iterator[Diagnostic]:
+    grades = [probe.first.scores[0] for probe in probes]
+    if any(grade.reason == bare_reason(entrypoint, grade.value) for grade in grades):
+        message = "it gives no reason; return a Grade"
+        yield Diagnostic(ScorerLintCode.GIVES_NO_REASON, message, severity="warning")

@@ -1,54 +1,54 @@
-"""Reports of scorers: their lints, and a judge's calibration."""
+"""The report of a judge's calibration."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
-from gatewright.features.scorers.probing import Remark
-from gatewright.output.blocks import Blank, Block
-from gatewright.output.lines import facts, line, table, word
+from gatewright.features.scorers.agreement import Calibration
+from gatewright.output.blocks import Blank, Block, Facts, Heading, Span, Table
 from gatewright.output.text import excerpt
 from gatewright.spec.diagnostics import counted, listed
 
-if TYPE_CHECKING:
-    from gatewright.features.scorers.calibration import Calibration
+_MOST_DISAGREEMENTS_LISTED = 10
 
 
-def remark_lines(remarks: Sequence[Remark], checked: str) -> Iterator[Block]:
-    for each in remarks:
-        yield line(
-            (f"{each.subject}: ", "bold"), word(each.severity), ": ", excerpt(each.message, 600)
-        )
-    errors = sum(each.severity == "error" for each in remarks)
-    yield line(
-        f"{checked}: {counted(errors, 'error')}, {counted(len(remarks) - errors, 'warning')}"
-    )
-
-
-def calibration_lines(found: "Calibration") -> Iterator[Block]:
-    def interval(ends: tuple[float, float]) -> str:
-        return f"(95%: {ends[0]:.3f} to {ends[1]:.3f})"
-
-    yield (line(("The judge against people's labels", "bold"), f" ({found.source})"))
+def calibration_blocks(calibration: Calibration) -> Iterator[Block]:
+    """Show the judge's verdicts against people's labels, and how well the two agree."""
+    yield Heading("The judge against people's labels", Span(f" ({calibration.source})"))
     yield Blank()
-    yield from table(
-        [
-            ("", "judge passes", "judge fails"),
-            ("person passes", f"{found.true_passes:,}", f"{found.false_fails:,}"),
-            ("person fails", f"{found.false_passes:,}", f"{found.true_fails:,}"),
-        ]
-    )
+    rows = [
+        ("person passes", f"{calibration.true_passes:,}", f"{calibration.false_fails:,}"),
+        ("person fails", f"{calibration.false_passes:,}", f"{calibration.true_fails:,}"),
+    ]
+    yield Table(("", "judge passes", "judge fails"), rows)
     yield Blank()
-    kappa = "undefined: there is only one label"
-    if found.kappa is not None and found.kappa_interval:
-        kappa = f"{found.kappa:.3f} {interval(found.kappa_interval)}"
-    agreed = f"{found.agreed:,} of {found.rows:,}, {found.agreement:.3f}"
-    why = excerpt(next(iter(found.unknown.values()), ""))
-    yield from facts(
+    yield Facts(
         {
-            "agreement": f"{agreed} {interval(found.agreement_interval)}",
-            "kappa": kappa,
-            "differ": listed(found.disagreements, 10) or None,
-            "no label": counted(found.unlabelled, "row") if found.unlabelled else None,
-            "unknown": f"{listed(found.unknown)}: {why}" if found.unknown else None,
-        }.items()
+            "agreement": _agreement_text(calibration),
+            "kappa": _kappa_text(calibration),
+            "differ": listed(calibration.disagreements, _MOST_DISAGREEMENTS_LISTED) or None,
+            "no label": counted(calibration.unlabelled, "row") if calibration.unlabelled else None,
+            "unknown": _unknown_text(calibration),
+        }
     )
+
+
+def _agreement_text(calibration: Calibration) -> str:
+    share = _with_interval(calibration.agreement, calibration.agreement_interval)
+    return f"{calibration.agreed:,} of {calibration.rows:,}, {share}"
+
+
+def _kappa_text(calibration: Calibration) -> str:
+    if calibration.kappa is None or calibration.kappa_interval is None:
+        return "undefined: there is only one label"
+    return _with_interval(calibration.kappa, calibration.kappa_interval)
+
+
+def _unknown_text(calibration: Calibration) -> str | None:
+    if not calibration.unknown:
+        return None
+    first_reason = next(iter(calibration.unknown.values()))
+    return f"{listed(calibration.unknown)}: {excerpt(first_reason)}"
+
+
+def _with_interval(value: float, interval: tuple[float, float]) -> str:
+    low, high = interval
+    return f"{value:.3f} (95%: {low:.3f} to {high:.3f})"
