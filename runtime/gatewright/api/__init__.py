@@ -33,7 +33,7 @@ __version__: str
 
 
 def __getattr__(name: str) -> str:
-    """The version is looked up on demand, since that would slow each worker's start."""
+    """Look up `__version__` on demand, since doing so on import would slow each worker's start."""
     if name != "__version__":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from importlib.metadata import version

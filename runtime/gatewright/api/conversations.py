@@ -1,4 +1,4 @@
-"""Write branching dialogues from Python."""
+"""A builder with which branching dialogues are written in Python, in place of YAML."""
 
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -33,24 +33,34 @@ class BranchingConversationBuilder:
         strategy: PathStrategy | str = PathStrategy.DIRECT,
         success_criteria: Iterable[str] = (),
     ) -> Self:
-        path = {"path_id": path_id, "strategy": PathStrategy(strategy).value}
-        more = {"expected_outcome": expected_outcome, "success_criteria": [*success_criteria]}
-        self._dialogue["paths"].append(_given({**path, **more, "turns": [*map(dict, turns)]}))
+        """Add one way to the goal. `turns` alternate between the user and the assistant."""
+        path = {
+            "path_id": path_id,
+            "strategy": PathStrategy(strategy).value,
+            "expected_outcome": expected_outcome,
+            "success_criteria": list(success_criteria),
+            "turns": [dict(turn) for turn in turns],
+        }
+        self._dialogue["paths"].append(_without_empty_values(path))
         return self
 
     def with_route_policy(self, policy: Mapping[str, Any]) -> Self:
+        """Set the dialogue's `route_policy`, which says which routes are right."""
         self._dialogue["route_policy"] = dict(policy)
         return self
 
     def with_path_comparison_metric(self, name: str, weight: float = 1) -> Self:
-        self._dialogue.setdefault("comparison_metrics", {})[name] = weight
+        """Add a metric by which `gatewright path-compare` ranks the strategies."""
+        metrics = self._dialogue.setdefault("comparison_metrics", {})
+        metrics[name] = weight
         return self
 
     def build(self) -> dict[str, Any]:
-        """The case, as a file of cases holds it. Raises ValueError if it is not valid."""
+        """Return the case as a file of cases holds it. Raise ValueError if it is not valid."""
         from gatewright.features.dialogues.building import check_case
 
-        check_case(case := {"id": self._id, "dialogue": _given(self._dialogue)})
+        case = {"id": self._id, "dialogue": _without_empty_values(self._dialogue)}
+        check_case(case)
         return case
 
     def save(self, project_root: str | PathLike[str] = ".") -> Path:
@@ -60,5 +70,5 @@ class BranchingConversationBuilder:
         return save_eval(Path(project_root), self._id, self.build())
 
 
-def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+def _without_empty_values(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value}

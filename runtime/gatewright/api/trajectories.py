@@ -1,4 +1,4 @@
-"""Score one trajectory, with no manifest."""
+"""The evaluation of one trajectory from Python, with no manifest."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
@@ -23,15 +23,17 @@ def evaluate(
     ignore_rejected: bool | str = False,
     weights: Mapping[str, float] | None = None,
 ) -> EvaluationReport:
-    """The arguments are the keys of a `trajectory` check. Raises ValueError if one is wrong."""
+    """Score a trajectory against what was expected of it, and list its failures.
+
+    The other arguments are the keys of a `trajectory` check. Raise ValueError if one is wrong.
+    """
     # Agents import this package, and should not wait for pydantic.
-    import regex
     from pydantic_core import to_jsonable_python
 
     from gatewright.runtime.scoring.trajectories.evaluation import evaluate_trajectory
     from gatewright.spec.trajectories import TrajectoryCheck
 
-    given = {
+    arguments = {
         "expected_tools": expected_tools,
         "expected_calls": expected_calls,
         "optimal_steps": optimal_steps,
@@ -46,13 +48,22 @@ def evaluate(
         "ignore_rejected": ignore_rejected,
         "weights": weights,
     }
-    settings = {
-        key: to_jsonable_python(v, fallback=list) for key, v in given.items() if v is not None
-    }
+    settings = {}
+    for key, value in arguments.items():
+        if value is not None:
+            # The fallback lets any iterable stand for a list.
+            settings[key] = to_jsonable_python(value, fallback=list)
     if not isinstance(trajectory, Trajectory):
         raise TypeError("give a Trajectory; a reader such as `from_openai_messages` makes one")
+    if isinstance(ignore_rejected, str):
+        _check_rejection_pattern(ignore_rejected)
+    return evaluate_trajectory(trajectory, TrajectoryCheck.model_validate(settings))
+
+
+def _check_rejection_pattern(pattern: str) -> None:
+    import regex
+
     try:
-        regex.compile(ignore_rejected if isinstance(ignore_rejected, str) else "")
+        regex.compile(pattern)
     except regex.error as error:
         raise ValueError(f"`ignore_rejected` is no regular expression: {error}") from None
-    return evaluate_trajectory(trajectory, TrajectoryCheck.model_validate(settings))

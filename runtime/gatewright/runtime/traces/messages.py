@@ -1,31 +1,50 @@
-"""Build a trajectory from the messages of OpenAI, Anthropic, LangChain or Gemini.
+"""The transcript, which collects the steps of a conversation from its messages.
 
-They share so much that one reader takes them all. It needs no other package.
+The formats of OpenAI, Anthropic, LangChain and Gemini share so much that one reader takes them all.
 """
 
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from gatewright.runtime.interface.trajectory import Step, Trajectory
+from gatewright.runtime.traces.content import (
+    TEXT_BLOCK_SUFFIXES,
+    Block,
+    block_type,
+    content_blocks,
+    first_present,
+    text_of,
+)
+from gatewright.runtime.traces.message_formats import (
+    call_arguments,
+    common_role,
+    is_call_type,
+    is_marked_as_error,
+    is_result_type,
+    is_thought_type,
+    listed_calls,
+    read_message,
+    read_result_block,
+    written_role,
+)
 
-_ROLES = {
-    "human": "user",
-    "ai": "assistant",
-    "model": "assistant",
-    "agent": "assistant",
-    "function": "tool",
-}
-_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "function_call")
-_CACHED = {"cache_creation_input_tokens", "cache_read_input_tokens"}
-_CAMEL_CASE = {"toolUse": "tool_use", "toolResult": "tool_result"}
-_CAMEL_CASE |= {"functionCall": "function_call", "functionResponse": "function_response"}
-_THOUGHTS = ("thinking", "reasoning")
+# BRIDGE: import `text_of` from `content`.
+__all__ = ["Transcript", "text_of"]
+
+_SPEAKING_ROLES = ("user", "assistant", "tool")
+_INSTRUCTION_ROLES = ("system", "developer")
+# Anthropic leaves these out of its `input_tokens`.
+_CACHED_INPUT_KEYS = ("cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class Transcript:
-    """Steps carry their `turn`, and the trajectory its `user_messages` and any `usage`."""
+    """The steps, user messages and token counts of one conversation, as they are read.
+
+    Each step has a `turn` in its metadata, which counts the user's messages from 0.
+    """
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
@@ -33,218 +52,188 @@ class Transcript:
         self._usage: dict[str, int] = {}
 
     def trajectory(self, task: str | None = None) -> Trajectory:
-        """Text is a thought where a call follows it in its turn, and the last is the answer."""
-        later: Step | None = None
-        answer = None
-        for step in reversed(self.steps):
-            is_last = later is None or later.metadata["turn"] != step.metadata["turn"]
-            if step.step_type == "message" and later is None:
-                step.step_type, answer = "final_answer", step.content
-            elif step.step_type == "message" and not is_last:
+        """Finish the transcript. The result has `user_messages` and `usage` in its metadata.
+
+        Text that another step follows in its turn becomes a thought. Text at the very end becomes
+        the answer.
+        """
+        for step, following in pairwise(self.steps):
+            if step.step_type == "message" and step.metadata["turn"] == following.metadata["turn"]:
                 step.step_type = "thought"
-            later = step
+        answer = None
+        if self.steps and self.steps[-1].step_type == "message":
+            self.steps[-1].step_type = "final_answer"
+            answer = self.steps[-1].content
+        if not task:
+            task = self.user_messages[0] if self.user_messages else ""
         metadata = {"user_messages": self.user_messages, "usage": self._usage}
-        return Trajectory(task or next(iter(self.user_messages), ""), self.steps, answer, metadata)
+        return Trajectory(task, self.steps, answer, metadata)
+
+    def last_question(self) -> tuple[str, int]:
+        """Return the user's last message, and the number of tool results that follow it."""
+        question = self.user_messages[-1] if self.user_messages else ""
+        results = [step for step in self.steps if step.step_type == "observation"]
+        return question, sum(step.metadata["turn"] == self._turn for step in results)
+
+    @property
+    def is_unanswered(self) -> bool:
+        """Return whether the current turn does not yet end in text from the assistant."""
+        last = self._last_step_of_turn()
+        return last is None or last.step_type != "message"
 
     def add_messages(self, messages: Iterable[object]) -> None:
+        """Add each message in order."""
         for message in messages:
             self.add_message(message)
 
     def add_message(self, written: object) -> None:
-        message = plain(written)
-        if isinstance(message, list | tuple) and len(message) == 2:
-            message = {"role": message[0], "content": message[1]}
-        if not isinstance(message, Mapping):
-            raise ValueError(f"a message is a mapping, not {type(written).__name__}")
-        message = _unwrapped(message)
-        kind = str(message.get("role") or message.get("type") or "").removesuffix("MessageChunk")
-        role = _ROLES.get(kind.lower(), kind.lower())
-        content = message.get("content", message.get("parts"))
-        if role == "tool" and not any("response" in _type(each) for each in _blocks(content)):
-            is_error = message.get("status") == "error" or message.get("is_error")
-            id = message.get("tool_call_id") or message.get("id")
-            self.add_result(id, content, is_error)
-        elif role in ("user", "assistant", "tool"):
-            before, calls = len(self.steps), _calls_of(message)
-            # LangChain repeats its content's calls under `tool_calls`, whole only there.
-            repeated = {call["id"] for call in calls} - {None}
-            blocks = _blocks(content or message.get("refusal"))
-            self._add_content(
-                role, [b for b in blocks if repeated.isdisjoint([b.get("id"), b.get("call_id")])]
-            )
-            for call in calls:
-                self._add_item(call)
-            is_new_turn = not self.steps or self.steps[-1].metadata["turn"] != self._turn
-            if role == "assistant" and len(self.steps) == before and is_new_turn:
-                self._add(Step("message", ""))
-            self.add_usage(message.get("usage_metadata"))
-        elif not kind:
+        """Add a message, or an item of the Responses API. Raise ValueError if it is neither."""
+        message = read_message(written)
+        role = common_role(message)
+        if role in _INSTRUCTION_ROLES:
+            return
+        if role in _SPEAKING_ROLES:
+            self._add_spoken(role, message)
+        elif not role:
             raise ValueError("a message has neither `role` nor `type`")
-        elif "role" in message and role not in ("system", "developer"):
-            raise ValueError(f"no message has the role `{kind}`")
-        elif role not in ("system", "developer"):
+        elif "role" in message:
+            raise ValueError(f"no message has the role `{written_role(message)}`")
+        else:
             self._add_item(message)
 
-    def add_call(self, id: object, name: object, arguments: Any) -> Step:
+    def add_call(self, call_id: object, name: object, arguments: Any) -> Step:
+        """Add a tool call, and return its step. Arguments that are JSON text are parsed."""
         if isinstance(arguments, str):
             with suppress(ValueError, RecursionError):
                 arguments = json.loads(arguments or "{}")
-        return self._add(Step("tool_call", "", str(name or ""), arguments), id)
+        step = Step("tool_call", tool_name=str(name or ""), tool_args=arguments)
+        self._append(step, call_id)
+        return step
 
-    def add_result(self, id: object, content: object, is_error: object = False) -> None:
-        step = self._add(Step("observation", text_of(content)), id)
+    def add_result(self, call_id: object, content: object, is_error: bool = False) -> None:
+        """Add the result of a tool call."""
+        step = Step("observation", text_of(content))
+        self._append(step, call_id)
         if is_error:
             step.metadata["error"] = step.content or "the call failed"
 
     def add_text(self, text: str) -> None:
-        last = self.steps[-1] if self.steps else None
-        if last and last.step_type == "message" and last.metadata["turn"] == self._turn:
-            last.content = "\n".join(filter(str.strip, [last.content, text]))
+        """Add text from the assistant. It is joined to any text just before it in the turn."""
+        if not self.is_unanswered:
+            last = self.steps[-1]
+            last.content = "\n".join(part for part in (last.content, text) if part.strip())
         elif text.strip():
-            self._add(Step("message", text))
+            self._append(Step("message", text))
 
-    def add_usage(self, written: object) -> None:
-        usage = written if isinstance(written, Mapping) else {}
-        for ours, other in (
-            ("input_tokens", "prompt_tokens"),
-            ("output_tokens", "completion_tokens"),
-        ):
-            # Anthropic counts cached input apart.
-            apart = usage.keys() & _CACHED if ours == "input_tokens" else ()
-            counts = [usage.get(ours, usage.get(other)), *(usage[key] or 0 for key in apart)]
-            if all(isinstance(count, int) for count in counts):
-                self._usage[ours] = self._usage.get(ours, 0) + sum(counts)
-
-    def last_question(self) -> tuple[str, int]:
-        """Return the user's last message, and the number of tool results that follow it."""
-        results = [step for step in self.steps if step.step_type == "observation"]
-        in_turn = sum(step.metadata["turn"] == self._turn for step in results)
-        return (self.user_messages[-1] if self.user_messages else ""), in_turn
-
-    @property
-    def is_unanswered(self) -> bool:
-        last = self.steps[-1] if self.steps else None
-        return not (last and last.step_type == "message" and last.metadata["turn"] == self._turn)
+    def add_usage(self, usage: object) -> None:
+        """Add the token counts of one model call, where they are given as whole numbers."""
+        if not isinstance(usage, Mapping):
+            return
+        uncached = first_present(usage, ("input_tokens", "prompt_tokens"))
+        cached = [usage.get(key) or 0 for key in _CACHED_INPUT_KEYS]
+        self._add_tokens("input_tokens", [uncached, *cached])
+        output = first_present(usage, ("output_tokens", "completion_tokens"))
+        self._add_tokens("output_tokens", [output])
 
     @property
     def _turn(self) -> int:
         return max(len(self.user_messages) - 1, 0)
 
-    def _add(self, step: Step, id: object = None) -> Step:
-        step.metadata = {"turn": self._turn} | ({"id": str(id)} if id else {})
+    def _last_step_of_turn(self) -> Step | None:
+        if self.steps and self.steps[-1].metadata["turn"] == self._turn:
+            return self.steps[-1]
+        return None
+
+    def _append(self, step: Step, call_id: object = None) -> None:
+        step.metadata["turn"] = self._turn
+        if call_id:
+            step.metadata["id"] = str(call_id)
         self.steps.append(step)
-        return step
 
-    def _add_content(self, role: str, content: object) -> None:
-        said: list[str] = []
+    def _add_tokens(self, key: str, counts: list[Any]) -> None:
+        if all(isinstance(count, int) for count in counts):
+            self._usage[key] = self._usage.get(key, 0) + sum(counts)
+
+    def _add_spoken(self, role: str, message: Mapping[str, Any]) -> None:
+        """Add a message from the user, the assistant or a tool."""
+        content = first_present(message, ("content", "parts"))
+        if role == "tool" and not _has_response_block(content):
+            call_id = message.get("tool_call_id") or message.get("id")
+            self.add_result(call_id, content, is_marked_as_error(message))
+            return
+
+        calls = listed_calls(message)
+        blocks = content_blocks(content or message.get("refusal"))
+        self._add_blocks(role, _without_listed_calls(blocks, calls))
+        for call in calls:
+            self._add_item(call)
+        if role == "assistant" and self._last_step_of_turn() is None:
+            # An empty reply is still the reply of its turn.
+            self._append(Step("message", ""))
+        self.add_usage(message.get("usage_metadata"))
+
+    def _add_blocks(self, role: str, blocks: Iterable[Block]) -> None:
+        texts: list[str] = []
         has_result = False
-        for block in _blocks(content):
-            kind = _type(block)
-            if kind.endswith(("tool_result", "tool_call_response", "function_response")):
-                has_result, inner = True, block.get("function_response") or block
-                result = next(
-                    (inner[k] for k in ("content", "response", "result") if k in inner), ""
-                )
-                self.add_result(
-                    inner.get("tool_use_id") or inner.get("tool_call_id") or inner.get("id"),
-                    result,
-                    _is_error(inner),
-                )
-            elif kind in _CALLS or kind in _THOUGHTS or kind.endswith("_call"):
-                self.add_text("".join(said))
-                said = []
-                self._add_item({**(block.get("function_call") or block), "type": kind})
-            elif kind.endswith(("text", "refusal")):
-                said.append(text_of(block))
+        for block in blocks:
+            type_name = block_type(block)
+            if is_result_type(type_name):
+                has_result = True
+                result = read_result_block(block)
+                self.add_result(result.call_id, result.content, result.is_error)
+            elif is_call_type(type_name) or is_thought_type(type_name):
+                self.add_text("".join(texts))
+                texts.clear()
+                body = block.get("function_call") or block
+                self._add_item({**body, "type": type_name})
+            elif type_name.endswith(TEXT_BLOCK_SUFFIXES):
+                texts.append(text_of(block))
         if role == "assistant":
-            self.add_text("".join(said))
+            self.add_text("".join(texts))
         elif role == "user" and not has_result:
-            self.user_messages.append("\n".join(said))
+            # Some formats send tools' results in the user's name. Those start no new turn.
+            self.user_messages.append("\n".join(texts))
 
-    def _add_item(self, item: Mapping[str, Any]) -> None:
-        """One of the Responses API, or a block of a message."""
-        kind, id = str(item["type"]), item.get("call_id") or item.get("id")
-        if kind in _THOUGHTS:
-            if text := text_of(item.get("thinking") or item.get("summary") or item.get("content")):
-                self._add(Step("thought", text))
-        elif kind.endswith("_call_output"):
-            self.add_result(id, item.get("output"), item.get("status") == "failed")
-        elif kind in _CALLS or kind.endswith("_call"):
-            given = (
-                item[k] for k in ("arguments", "args", "input", "action", "operation") if k in item
-            )
-            rest = {k: item[k] for k in ("queries", "code") if k in item}
-            self.add_call(id, item.get("name") or kind.removesuffix("_call"), next(given, rest))
-            # The provider ran a built-in tool itself, and the item is its result too.
-            result = item.get("error") or item.get("output") or item.get("results")
-            if result or item.get("status") == "failed":
-                self.add_result(id, result, item.get("error") or item.get("status") == "failed")
+    def _add_item(self, item: Block) -> None:
+        """Add a thought, call or result: an item of the Responses API, or a block of a message."""
+        type_name = str(item["type"])
+        call_id = item.get("call_id") or item.get("id")
+        if is_thought_type(type_name):
+            self._add_thought(item)
+        elif type_name.endswith("_call_output"):
+            self.add_result(call_id, item.get("output"), item.get("status") == "failed")
+        elif is_call_type(type_name):
+            name = item.get("name") or type_name.removesuffix("_call")
+            self.add_call(call_id, name, call_arguments(item))
+            self._add_built_in_result(call_id, item)
 
+    def _add_thought(self, item: Block) -> None:
+        text = text_of(item.get("thinking") or item.get("summary") or item.get("content"))
+        if text:
+            self._append(Step("thought", text))
 
-def plain(value: Any) -> Any:
-    """An SDK's or a framework's object, as a mapping."""
-    if callable(dump := getattr(value, "model_dump", None)):
-        return dump()
-    return value if isinstance(value, Mapping) else getattr(value, "__dict__", value)
-
-
-def text_of(content: object) -> str:
-    content = plain(content)
-    if content is None or isinstance(content, str):
-        return content or ""
-    if isinstance(content, Mapping) and _type(content).endswith(("text", "refusal")):
-        return text_of(content.get("text") or content.get("refusal") or content.get("content"))
-    if isinstance(content, list) and all(_type(each).endswith("text") for each in _blocks(content)):
-        return "\n".join(map(text_of, content))
-    return json.dumps(content, ensure_ascii=False, default=str)
+    def _add_built_in_result(self, call_id: object, call: Block) -> None:
+        """Add the result that a call holds if the provider ran a built-in tool for it."""
+        result = call.get("error") or call.get("output") or call.get("results")
+        has_failed = bool(call.get("error")) or call.get("status") == "failed"
+        if result or has_failed:
+            self.add_result(call_id, result, has_failed)
 
 
-def _blocks(content: object) -> list[Mapping[str, Any]]:
-    blocks = [plain(each) for each in (content if isinstance(content, list) else [content])]
-    texts = ({"type": "text", "text": each} if isinstance(each, str) else each for each in blocks)
-    return [_in_common_form(each) if isinstance(each, Mapping) else {} for each in texts]
+def transcribe(messages: Iterable[object]) -> Transcript:
+    """Return a new transcript of these messages."""
+    transcript = Transcript()
+    transcript.add_messages(messages)
+    return transcript
 
 
-def _in_common_form(block: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Bedrock's blocks, and Gemini's as its REST API spells them."""
-    for key, kind in _CAMEL_CASE.items():
-        if isinstance(inner := block.get(key), Mapping):
-            return {"id": inner.get("toolUseId"), **inner, "type": kind}
-    return block
+def _has_response_block(content: object) -> bool:
+    return any("response" in block_type(block) for block in content_blocks(content))
 
 
-def _calls_of(message: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    old = message.get("function_call") or (message.get("additional_kwargs") or {}).get(
-        "function_call"
-    )
-    listed = message.get("tool_calls") or ([{"function": old}] if old else [])
+def _without_listed_calls(blocks: list[Block], calls: list[Block]) -> list[Block]:
+    """Drop the blocks that LangChain repeats under `tool_calls`, since only those are whole."""
+    listed_ids = {call["id"] for call in calls} - {None}
     return [
-        {
-            **plain(call.get("function") or call.get("custom") or call),
-            "id": call.get("id"),
-            "type": "tool_call",
-        }
-        for call in map(plain, [*listed, *(message.get("invalid_tool_calls") or ())])
+        block for block in blocks if listed_ids.isdisjoint([block.get("id"), block.get("call_id")])
     ]
-
-
-def _is_error(result: Mapping[str, Any]) -> bool:
-    content = result.get("content")
-    is_failure = isinstance(content, Mapping) and _type(content).endswith("_error")
-    return bool(is_failure or result.get("is_error") or result.get("status") == "error")
-
-
-def _type(block: Mapping[str, Any]) -> str:
-    """Gemini's parts are known by their one key."""
-    keys = (key for key in ("function_call", "function_response", "text") if block.get(key))
-    return str(block.get("type") or next(keys, ""))
-
-
-def _unwrapped(message: Mapping[str, Any]) -> Mapping[str, Any]:
-    """LangChain's two ways of storing a message."""
-    if message.get("type") == "constructor":
-        kind = str(message["id"][-1]).removesuffix("Chunk").removesuffix("Message")
-        return {"type": kind, **message["kwargs"]}
-    return (
-        {"type": message["type"], **message["data"]} if {*message} == {"type", "data"} else message
-    )

@@ -1,171 +1,175 @@
-"""The public readers, and how to tell which one a recorded value needs."""
+"""The public readers of traces, and the choice of a reader for a value of unknown format."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from gatewright.runtime.interface.trajectory import Step, Trajectory
-from gatewright.runtime.traces.messages import Transcript, plain, text_of
+from gatewright.runtime.traces.api_logs import (
+    from_log_entries,
+    is_log,
+    is_log_entry,
+    sent_messages,
+    split_conversations,
+)
+from gatewright.runtime.traces.content import as_plain, text_of
+from gatewright.runtime.traces.messages import Transcript, transcribe
 from gatewright.runtime.traces.spans import has_spans, read_spans
 
-_MESSAGE_FIELDS = ("messages", "traj", "trajectory", "trace", "conversation", "items", "input")
+# The fields in which a record may hold its trace, in any format. They are tried in this order.
+_TRACE_FIELDS = ("messages", "traj", "trajectory", "trace", "conversation", "items")
+# One of these shows that a mapping with a `role` or a `type` is a message.
+_MESSAGE_KEYS = ("role", "kwargs", "data", "content", "call_id")
 
 
 def from_openai_messages(messages: Iterable[object], task: str | None = None) -> Trajectory:
-    """From chat messages, as mappings or as the SDK's objects."""
-    transcript = Transcript()
-    transcript.add_messages(messages)
-    return transcript.trajectory(task)
+    """Read a trajectory from chat messages, as mappings or as the SDK's objects."""
+    return transcribe(messages).trajectory(task)
 
 
 def from_openai_responses(items: object, task: str | None = None) -> Trajectory:
-    """From the Responses API: a response, or input and output items in order."""
-    return _from_any(items, task)
+    """Read a trajectory from the Responses API: a response, or input and output items in order."""
+    return _read_one(items, task)
 
 
 def from_anthropic_messages(messages: object, task: str | None = None) -> Trajectory:
-    """From the Messages API: a response, or the messages in order."""
-    return _from_any(messages, task)
+    """Read a trajectory from the Messages API: a response, or the messages in order."""
+    return _read_one(messages, task)
 
 
 def from_langchain(result: object, task: str | None = None) -> Trajectory:
-    """From what an agent's `invoke` returned: `messages`, or `intermediate_steps` and `output`."""
-    values = plain(result)
-    if isinstance(values, Mapping) and "messages" in values:
-        return from_openai_messages(values["messages"], task)
-    if not isinstance(values, Mapping) or values.keys().isdisjoint(
-        ["intermediate_steps", "output"]
-    ):
-        return _from_any(values, task)
-    transcript = Transcript()
-    transcript.user_messages.append(text_of(values.get("input")))
-    for written, observation in values.get("intermediate_steps") or ():
-        action = plain(written)
-        action = action.get("kwargs", action)
-        transcript.add_call(action.get("tool_call_id"), action["tool"], action.get("tool_input"))
-        transcript.add_result(action.get("tool_call_id"), observation)
-    transcript.add_text(text_of(values.get("output")))
-    return transcript.trajectory(task)
+    """Read a trajectory from what a LangChain agent's `invoke` returned.
+
+    That has `messages`, or else `intermediate_steps` and `output`.
+    """
+    values = as_plain(result)
+    if isinstance(values, Mapping):
+        if "messages" in values:
+            return from_openai_messages(values["messages"], task)
+        if "intermediate_steps" in values or "output" in values:
+            return _from_agent_executor(values, task)
+    return _read_one(values, task)
 
 
 def from_otel_spans(spans: object, task: str | None = None) -> Trajectory:
-    """From OpenTelemetry's GenAI spans of one trace: an OTLP export in JSON, or a list of spans."""
-    found = read_spans(spans)
-    if len(found) != 1:
-        raise ValueError(f"expected the GenAI spans of one trace, and found {len(found)} traces")
-    return found[0].trajectory(task)
+    """Read a trajectory from the GenAI spans of one trace: an OTLP export in JSON, or a list."""
+    transcripts = read_spans(spans)
+    if len(transcripts) != 1:
+        count = len(transcripts)
+        raise ValueError(f"expected the GenAI spans of one trace, and found {count} traces")
+    return transcripts[0].trajectory(task)
 
 
 def read_trajectories(value: Any) -> Iterator[tuple[Mapping[str, Any], Trajectory]]:
-    """Each conversation in a JSON value, with the record around it. Raises ValueError."""
+    """Yield each conversation in a JSON value, after the record around it.
+
+    The record is empty where there is none. Raise ValueError if the format is not known.
+    """
     if has_spans(value):
-        yield from (({}, transcript.trajectory()) for transcript in read_spans(value))
-    elif isinstance(value, list) and value and all(map(_is_exchange, value)):
-        yield from ((each[0], _from_exchanges(each)) for each in _conversations(value))
+        for transcript in read_spans(value):
+            yield {}, transcript.trajectory()
+    elif is_log(value):
+        for entries in split_conversations(value):
+            yield entries[0], from_log_entries(entries)
     elif _is_messages(value):
         yield {}, from_openai_messages(value)
     elif isinstance(value, list):
-        yield from (found for each in value for found in read_trajectories(each))
+        for item in value:
+            yield from read_trajectories(item)
     elif isinstance(value, Mapping):
         yield value, _from_record(value)
     else:
         raise ValueError("a trace is a list of messages, or a mapping that holds one")
 
 
+def _read_one(written: object, task: str | None) -> Trajectory:
+    """Read a value of any format. Raise ValueError unless it holds exactly one conversation."""
+    value = as_plain(written)
+    if isinstance(value, list | tuple):
+        value = [as_plain(item) for item in value]
+        if not has_spans(value) and not is_log(value):
+            return from_openai_messages(value, task)
+    trajectories = [trajectory for _, trajectory in read_trajectories(value)]
+    if len(trajectories) != 1:
+        raise ValueError(f"expected one conversation, and found {len(trajectories)}")
+    trajectory = trajectories[0]
+    if task:
+        trajectory.task = task
+    return trajectory
+
+
+def _from_agent_executor(result: Mapping[str, Any], task: str | None) -> Trajectory:
+    """Read the result of LangChain's `AgentExecutor`, which pairs each action with its result."""
+    transcript = Transcript()
+    transcript.user_messages.append(text_of(result.get("input")))
+    for written, observation in result.get("intermediate_steps") or ():
+        action = as_plain(written)
+        # A serialised action has its fields under `kwargs`.
+        action = action.get("kwargs", action)
+        call_id = action.get("tool_call_id")
+        transcript.add_call(call_id, action["tool"], action.get("tool_input"))
+        transcript.add_result(call_id, observation)
+    transcript.add_text(text_of(result.get("output")))
+    return transcript.trajectory(task)
+
+
 def _from_record(record: Mapping[str, Any]) -> Trajectory:
+    """Read one mapping, such as a line of a JSONL file, by the first format that it fits."""
     if "intermediate_steps" in record:
         return from_langchain(record)
-    if _is_exchange(record):
-        return _from_exchanges([record])
-    if isinstance(steps := record.get("steps"), list) and all("step_type" in s for s in steps):
-        return Trajectory(
-            record.get("task", ""), [Step(**s) for s in steps], record.get("final_answer")
-        )
-    if record.get("object") in ("response", "chat.completion") or record.get("type") == "message":
-        return _from_exchanges([{"request": {}, "response": record}])
+    if is_log_entry(record):
+        return from_log_entries([record])
+    if _is_trajectory(record):
+        steps = [Step(**step) for step in record["steps"]]
+        return Trajectory(record.get("task", ""), steps, record.get("final_answer"))
+    if _is_response(record):
+        return from_log_entries([{"request": {}, "response": record}])
     if "content" in record and _is_messages([record]):
         return from_openai_messages([record])
-    if isinstance(record.get("response"), Mapping) and _sent({"request": record}):
-        return _from_exchanges([{"request": record, "response": record["response"]}])
-    for key in [*(key for key in _MESSAGE_FIELDS if key in record), *record]:
+    if isinstance(record.get("response"), Mapping) and sent_messages(record):
+        return from_log_entries([{"request": record, "response": record["response"]}])
+    return _from_fields(record)
+
+
+def _from_fields(record: Mapping[str, Any]) -> Trajectory:
+    """Read the first field that holds a trace. The usual names are tried before all others."""
+    usual_fields = [key for key in (*_TRACE_FIELDS, "input") if key in record]
+    for key in usual_fields + list(record):
         if _is_messages(record[key]):
-            transcript = Transcript()
-            transcript.add_messages(record[key])
-            reply: Any = record.get("output")
-            if key != "output" and _is_messages(reply):
-                transcript.add_messages(reply)
-            elif isinstance(reply, str) and transcript.is_unanswered:
-                transcript.add_text(reply)
-            transcript.add_usage(record.get("usage"))
-            return transcript.trajectory()
-        if key in _MESSAGE_FIELDS[:-1] and isinstance(record[key], Mapping | list):
-            return _from_any(record[key], None)
+            return _from_messages_field(record, key)
+        if key in _TRACE_FIELDS and isinstance(record[key], Mapping | list):
+            return _read_one(record[key], task=None)
     raise ValueError("no field of this record holds a list of messages")
 
 
-def _from_any(written: object, task: str | None) -> Trajectory:
-    value = plain(written)
-    if isinstance(value, list | tuple):
-        value = [plain(each) for each in value]
-        if not (has_spans(value) or (value and all(map(_is_exchange, value)))):
-            return from_openai_messages(value, task)
-    found = [trajectory for _, trajectory in read_trajectories(value)]
-    if len(found) != 1:
-        raise ValueError(f"expected one conversation, and found {len(found)}")
-    found[0].task = task or found[0].task
-    return found[0]
+def _from_messages_field(record: Mapping[str, Any], key: str) -> Trajectory:
+    """Read the messages under the key, with any `output` and `usage` that stand beside them."""
+    transcript = transcribe(record[key])
+    output: Any = record.get("output")
+    if key != "output" and _is_messages(output):
+        transcript.add_messages(output)
+    elif isinstance(output, str) and transcript.is_unanswered:
+        transcript.add_text(output)
+    transcript.add_usage(record.get("usage"))
+    return transcript.trajectory()
+
+
+def _is_trajectory(record: Mapping[str, Any]) -> bool:
+    """Return whether the record has the fields of Gatewright's own `Trajectory`."""
+    steps = record.get("steps")
+    return isinstance(steps, list) and all("step_type" in step for step in steps)
+
+
+def _is_response(record: Mapping[str, Any]) -> bool:
+    """Return whether the record is the body of a response from OpenAI or Anthropic."""
+    is_from_openai = record.get("object") in ("response", "chat.completion")
+    return is_from_openai or record.get("type") == "message"
 
 
 def _is_messages(value: object) -> bool:
-    items = value if isinstance(value, list) else []
-    speakers = ("role", "kwargs", "data", "content", "call_id")
-    is_typed = all(isinstance(each, Mapping) and {"role", "type"} & {*each} for each in items)
-    return is_typed and any(key in each for each in items for key in speakers)
-
-
-def _is_exchange(value: object) -> bool:
-    return isinstance(value, Mapping) and all(
-        isinstance(value.get(key), Mapping) for key in ("request", "response")
-    )
-
-
-def _sent(exchange: Mapping[str, Any]) -> list[Any]:
-    request = exchange["request"]
-    sent = request.get("messages") or request.get("input") or []
-    return [{"role": "user", "content": sent}] if isinstance(sent, str) else sent
-
-
-def _asked(messages: list[Any]) -> list[str]:
-    transcript = Transcript()
-    transcript.add_messages(messages)
-    return transcript.user_messages
-
-
-def _conversations(exchanges: Sequence[Any]) -> Iterator[list[Any]]:
-    """A request goes on from the one before it if it names or repeats that."""
-    group: list[Any] = []
-    for exchange in exchanges:
-        before, sent = _sent(group[-1]) if group else [], _sent(exchange)
-        repeats = len(sent) > len(before) and _asked(sent[: len(before)]) == _asked(before)
-        if group and not (repeats or exchange["request"].get("previous_response_id")):
-            yield group
-            group = []
-        group.append(exchange)
-    yield group
-
-
-def _from_exchanges(exchanges: Sequence[Any]) -> Trajectory:
-    messages: list[Any] = []
-    transcript = Transcript()
-    for exchange in exchanges:
-        response = exchange["response"]
-        earlier = messages if exchange["request"].get("previous_response_id") else []
-        if choices := response.get("choices"):
-            reply = [{"role": "assistant", **choices[0]["message"]}]
-        else:
-            reply = response.get("output") or [
-                {"role": "assistant", "content": response.get("content")}
-            ]
-        messages = [*earlier, *_sent(exchange), *reply]
-        transcript.add_usage(response.get("usage"))
-    transcript.add_messages(messages)
-    return transcript.trajectory()
+    """Return whether a value is a list of messages, or of the Responses API's items."""
+    if not isinstance(value, list):
+        return False
+    for item in value:
+        if not isinstance(item, Mapping) or not ("role" in item or "type" in item):
+            return False
+    return any(not item.keys().isdisjoint(_MESSAGE_KEYS) for item in value)

@@ -1,271 +1,199 @@
-"""Read OpenTelemetry's GenAI spans, in the current conventions and those still in use."""
+"""The merging of OpenTelemetry's GenAI spans into one transcript for each trace."""
 
-import json
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Mapping
 from itertools import takewhile
 from typing import Any
 
 from gatewright.runtime.interface.trajectory import Step
-from gatewright.runtime.traces.messages import Transcript, plain, text_of
+from gatewright.runtime.traces.content import text_of
+from gatewright.runtime.traces.messages import Transcript, transcribe
+from gatewright.runtime.traces.otel import SPAN_GROUP_KEYS, OtelSpan, parse_spans
+from gatewright.runtime.traces.span_messages import ADK_PREFIX, span_messages
 
-_GROUPS = ("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", "spans")
 _CALL_ID = "gen_ai.tool.call.id"
-_ADK = "gcp.vertex.agent."
-
-
-@dataclass(frozen=True)
-class _OtelSpan:
-    trace: str
-    id: str
-    parent: str
-    start: tuple[int, str]
-    name: str
-    attributes: dict[str, Any]
-    events: list[tuple[str, dict[str, Any]]]
-    error: str | None
-
-    def get(self, *keys: str) -> Any:
-        found = (self.attributes[key] for key in keys if key in self.attributes)
-        return _parsed(next(found, None))
-
-    @property
-    def is_tool(self) -> bool:
-        operation = self.attributes.get("gen_ai.operation.name", self.name.partition(" ")[0])
-        return bool(operation == "execute_tool")
-
-    def messages(self) -> tuple[list[Any], list[Any]]:
-        """Those sent to the model, and its reply."""
-        told = self.attributes | {k: v for _, event in self.events for k, v in event.items()}
-        sent = _parsed(told.get("gen_ai.input.messages")) or self._indexed("gen_ai.prompt.")
-        reply = _parsed(told.get("gen_ai.output.messages")) or self._indexed("gen_ai.completion.")
-        if not (isinstance(sent, list) and isinstance(reply, list)):
-            raise ValueError(f"the messages of span `{self.name}` are cut short, or are not a list")
-        for name, event in self.events:
-            body = _parsed(event.get("gen_ai.event.content")) or {
-                k: _parsed(v) for k, v in event.items()
-            }
-            if name == "gen_ai.choice":
-                message = body.get("message")
-                reply = [message if isinstance(message, Mapping) else {"content": message}]
-            elif name.startswith("gen_ai.") and name.endswith(".message"):
-                sent = [*sent, {"role": name.split(".")[1], **body}]
-        if not (sent or reply) and isinstance(request := self.get(f"{_ADK}llm_request"), Mapping):
-            content = (self.get(f"{_ADK}llm_response") or {}).get("content")
-            sent, reply = request.get("contents", []), [content] if content else []
-        return sent, [
-            {"role": "assistant", **each} for each in (reply if _is_sequence(reply) else reply[:1])
-        ]
-
-    def _indexed(self, prefix: str) -> list[Any]:
-        """From attributes such as `gen_ai.prompt.2.tool_calls.0.name`."""
-        tree: dict[str, Any] = {}
-        for key, value in self.attributes.items():
-            if key.startswith(prefix):
-                *parents, last = key.removeprefix(prefix).split(".")
-                node = tree
-                for parent in parents:
-                    node = node.setdefault(parent, {})
-                node[last] = value
-        return [
-            each | {"tool_calls": _listed(each.get("tool_calls", {}))} for each in _listed(tree)
-        ]
+_USAGE_PREFIX = "gen_ai.usage."
 
 
 def has_spans(value: object) -> bool:
+    """Return whether a JSON value is a span, an export of spans, or a list of those."""
     if isinstance(value, list):
-        return bool(value) and all(map(has_spans, value))
-    keys = {*_GROUPS, "spanId", "span_id"}
-    return isinstance(value, Mapping) and (
-        not keys.isdisjoint(value) or {"context", "attributes"} <= value.keys()
-    )
+        return bool(value) and all(has_spans(item) for item in value)
+    if not isinstance(value, Mapping):
+        return False
+    if any(key in value for key in (*SPAN_GROUP_KEYS, "spanId", "span_id")):
+        return True
+    return "context" in value and "attributes" in value
 
 
 def read_spans(value: object) -> list[Transcript]:
-    """One for each trace in which a model spoke or a tool was called."""
-    traces: dict[str, list[_OtelSpan]] = {}
-    for span in sorted(_spans(value), key=lambda span: span.start):
-        traces.setdefault(span.trace, []).append(span)
-    return [transcript for each in traces.values() if (transcript := _transcript(each)).steps]
+    """Return a transcript for each trace in which a model spoke or a tool was called."""
+    traces: dict[str, list[OtelSpan]] = {}
+    for span in sorted(parse_spans(value), key=lambda span: span.start_order):
+        traces.setdefault(span.trace_id, []).append(span)
+    transcripts = [_read_trace(spans) for spans in traces.values()]
+    return [transcript for transcript in transcripts if transcript.steps]
 
 
-def _transcript(spans: list[_OtelSpan]) -> Transcript:
+def _read_trace(spans: list[OtelSpan]) -> Transcript:
+    """Merge the spans of one trace, which are in the order of their starts."""
+    # Several layers of instrumentation may describe one call. The innermost saw what was sent.
+    speaking = _innermost([span for span in spans if _has_messages(span)], spans)
+    tool_spans = [span for span in spans if _is_tool(span)]
+    tools = _innermost(tool_spans, spans, only_same_call=True)
+    parents_of_tools = {span.parent_id for span in tool_spans}
+
     transcript = Transcript()
-    # Several layers of instrumentation describe one call. The innermost saw what was sent.
-    speaking = _innermost([s for s in spans if not s.is_tool and any(s.messages())], spans)
-    for span in _innermost(
-        [s for s in spans if s.get("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")],
-        spans,
-    ).values():
-        prefix = "gen_ai.usage."
-        told = {
-            k.removeprefix(prefix): v for k, v in span.attributes.items() if k.startswith(prefix)
-        }
-        # Unlike Anthropic's own figure, this one includes cached input.
-        transcript.add_usage({k: v for k, v in told.items() if "cache" not in k})
-    merger, children = _Merger(transcript), {span.parent for span in spans if span.is_tool}
-    tools = _innermost([span for span in spans if span.is_tool], spans, same_call=True)
-    replies = []
+    _add_usage(transcript, spans)
+    merger = _SpanMerger(transcript)
+    late_replies = []
     for span in spans:
         if span.id in tools:
-            merger.add_tool(span)
+            merger.add_tool_span(span)
         elif span.id in speaking:
-            sent, reply = span.messages()
-            merger.add_news(sent)
+            sent, reply = span_messages(span)
+            merger.add_request(sent)
             # An agent's span starts before the tools that it runs, and answers after them.
-            if span.id in children and not _has_calls(reply):
-                replies += reply
+            if span.id in parents_of_tools and not _has_calls(reply):
+                late_replies.extend(reply)
             else:
                 transcript.add_messages(reply)
-    transcript.add_messages(replies)
+    transcript.add_messages(late_replies)
     return transcript
 
 
-def _is_sequence(reply: list[Any]) -> bool:
-    """As an agent's span has it. A model's has only alternatives."""
-    return any(each.get("role") == "tool" for each in reply)
+class _SpanMerger:
+    """Adds each call and result once, though a reply, a span and a request may all tell of it."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+        # How many of the transcript's steps the two lists below take account of.
+        self._steps_read = 0
+        self._calls_without_result: list[Step] = []
+        self._calls_without_span: list[Step] = []
+
+    def add_request(self, sent: list[Any]) -> None:
+        """Add what is new in a request: the latest results of tools, and the user's next words."""
+        transcript = self._transcript
+        if not transcript.steps:
+            transcript.user_messages = []
+            transcript.add_messages(sent)
+            return
+
+        request = transcribe(sent)
+        self._read_new_steps()
+        for result in _results_after_last_call(request.steps):
+            call = _take_call(self._calls_without_result, result.metadata.get("id"))
+            if call:
+                is_error = "error" in result.metadata
+                transcript.add_result(call.metadata.get("id"), result.content, is_error)
+        self._calls_without_result.clear()
+        self._calls_without_span.clear()
+        self._steps_read = len(transcript.steps)
+        known_count = len(transcript.user_messages)
+        transcript.user_messages.extend(request.user_messages[known_count:])
+
+    def add_tool_span(self, span: OtelSpan) -> None:
+        """Add the result in a tool's span, and its call too unless a reply has told of that."""
+        self._read_new_steps()
+        call = self._find_or_add_call(span)
+        result = span.get("gen_ai.tool.call.result", f"{ADK_PREFIX}tool_response")
+        if result is not None or span.error:
+            waiting = self._calls_without_result
+            self._calls_without_result = [other for other in waiting if other is not call]
+            content = text_of(result) or span.error
+            self._transcript.add_result(call.metadata.get("id"), content, bool(span.error))
+        self._steps_read = len(self._transcript.steps)
+
+    def _find_or_add_call(self, span: OtelSpan) -> Step:
+        call_id = span.attributes.get(_CALL_ID)
+        # By the conventions, the span is named `execute_tool NAME`.
+        name = span.attributes.get("gen_ai.tool.name") or span.name.partition(" ")[2]
+        call = _take_call(self._calls_without_span, call_id, name)
+        if call is None:
+            arguments = span.get("gen_ai.tool.call.arguments", f"{ADK_PREFIX}tool_call_args")
+            call = self._transcript.add_call(call_id, name, arguments)
+            call.metadata["opaque"] = arguments is None
+        return call
+
+    def _read_new_steps(self) -> None:
+        for step in self._transcript.steps[self._steps_read :]:
+            if step.step_type == "tool_call":
+                self._calls_without_result.append(step)
+                self._calls_without_span.append(step)
+            elif step.step_type == "observation":
+                _take_call(self._calls_without_result, step.metadata.get("id"))
+        self._steps_read = len(self._transcript.steps)
+
+
+def _is_tool(span: OtelSpan) -> bool:
+    first_word = span.name.partition(" ")[0]
+    return bool(span.attributes.get("gen_ai.operation.name", first_word) == "execute_tool")
+
+
+def _has_messages(span: OtelSpan) -> bool:
+    if _is_tool(span):
+        return False
+    sent, reply = span_messages(span)
+    return bool(sent or reply)
 
 
 def _has_calls(messages: list[Any]) -> bool:
-    told = Transcript()
-    told.add_messages(messages)
-    return any(step.step_type == "tool_call" for step in told.steps)
+    return any(step.step_type == "tool_call" for step in transcribe(messages).steps)
+
+
+def _add_usage(transcript: Transcript, spans: list[OtelSpan]) -> None:
+    """Add the tokens of each model call once, though the spans around it may repeat them."""
+    input_keys = (f"{_USAGE_PREFIX}input_tokens", f"{_USAGE_PREFIX}prompt_tokens")
+    with_usage = [span for span in spans if span.get(*input_keys)]
+    for span in _innermost(with_usage, spans).values():
+        usage = {}
+        for key, value in span.attributes.items():
+            # Unlike Anthropic's own figure, a span's input tokens include the cached ones.
+            if key.startswith(_USAGE_PREFIX) and "cache" not in key:
+                usage[key.removeprefix(_USAGE_PREFIX)] = value
+        transcript.add_usage(usage)
 
 
 def _innermost(
-    chosen: list[_OtelSpan], spans: list[_OtelSpan], same_call: bool = False
-) -> dict[str, _OtelSpan]:
-    """With `same_call`, a span hides only those around it that have its call's id."""
-    by_id, outer = {span.id: span for span in spans}, set[str]()
+    chosen: list[OtelSpan], spans: list[OtelSpan], only_same_call: bool = False
+) -> dict[str, OtelSpan]:
+    """Return, by id, those of the chosen spans that have no other chosen span inside them.
+
+    With `only_same_call`, a span hides only those around it that have its own tool call's id.
+    """
+    spans_by_id = {span.id: span for span in spans}
+    hidden: set[str] = set()
     for span in chosen:
-        around, call = by_id.get(span.parent), span.attributes.get(_CALL_ID)
-        while around and around.id not in outer:
-            if same_call and not (call and around.attributes.get(_CALL_ID) == call):
+        ancestor = spans_by_id.get(span.parent_id)
+        while ancestor and ancestor.id not in hidden:
+            if only_same_call and not _is_same_call(span, ancestor):
                 break
-            outer.add(around.id)
-            around = by_id.get(around.parent)
-    return {span.id: span for span in chosen if span.id not in outer}
+            hidden.add(ancestor.id)
+            ancestor = spans_by_id.get(ancestor.parent_id)
+    return {span.id: span for span in chosen if span.id not in hidden}
 
 
-class _Merger:
-    """A call may be told of three times: in a reply, in its own span, and in the next request."""
-
-    def __init__(self, transcript: Transcript) -> None:
-        self._transcript, self._read = transcript, 0
-        # Calls that have no result yet, and of those, the ones that have had no span.
-        self._open: list[Step] = []
-        self._unrun: list[Step] = []
-
-    def add_news(self, sent: list[Any]) -> None:
-        """A request repeats the conversation, with tools' results and the user's next words."""
-        transcript, told = self._transcript, Transcript()
-        if not transcript.steps:
-            transcript.user_messages = []
-            return transcript.add_messages(sent)
-        told.add_messages(sent)
-        self._catch_up()
-        latest = [*takewhile(lambda s: s.step_type != "tool_call", reversed(told.steps))]
-        for step in reversed(latest):
-            if step.step_type == "observation" and (
-                call := _take(self._open, step.metadata.get("id"))
-            ):
-                transcript.add_result(
-                    call.metadata.get("id"), step.content, step.metadata.get("error")
-                )
-        self._open, self._unrun, self._read = [], [], len(transcript.steps)
-        transcript.user_messages += told.user_messages[len(transcript.user_messages) :]
-
-    def add_tool(self, span: _OtelSpan) -> None:
-        self._catch_up()
-        name = span.attributes.get("gen_ai.tool.name") or span.name.partition(" ")[2]
-        id, transcript = span.attributes.get(_CALL_ID), self._transcript
-        arguments = span.get("gen_ai.tool.call.arguments", f"{_ADK}tool_call_args")
-        result = span.get("gen_ai.tool.call.result", f"{_ADK}tool_response")
-        if (call := _take(self._unrun, id, name)) is None:
-            call = transcript.add_call(id, name, arguments)
-            call.metadata["opaque"] = arguments is None
-        if result is not None or span.error:
-            self._open = [each for each in self._open if each is not call]
-            transcript.add_result(
-                call.metadata.get("id"), text_of(result) or span.error, span.error
-            )
-        self._read = len(transcript.steps)
-
-    def _catch_up(self) -> None:
-        for step in self._transcript.steps[self._read :]:
-            if step.step_type == "tool_call":
-                self._open.append(step)
-                self._unrun.append(step)
-            elif step.step_type == "observation":
-                _take(self._open, step.metadata.get("id"))
-        self._read = len(self._transcript.steps)
+def _is_same_call(span: OtelSpan, other: OtelSpan) -> bool:
+    call_id = span.attributes.get(_CALL_ID)
+    return bool(call_id) and other.attributes.get(_CALL_ID) == call_id
 
 
-def _take(calls: list[Step], id: str | None, name: str | None = None) -> Step | None:
-    """The call of this id, or where either has none, the first of this name."""
+def _results_after_last_call(steps: list[Step]) -> list[Step]:
+    latest_first = list(takewhile(lambda step: step.step_type != "tool_call", reversed(steps)))
+    return [step for step in reversed(latest_first) if step.step_type == "observation"]
+
+
+def _take_call(calls: list[Step], call_id: str | None, name: str | None = None) -> Step | None:
+    """Remove and return the call with this id. Where either lacks an id, the name decides.
+
+    With no name either, any call will do.
+    """
     for index, call in enumerate(calls):
-        own = call.metadata.get("id")
-        if own == id if own and id else name in (None, call.tool_name):
+        recorded_id = call.metadata.get("id")
+        if recorded_id and call_id:
+            is_match = recorded_id == call_id
+        else:
+            is_match = name is None or name == call.tool_name
+        if is_match:
             return calls.pop(index)
     return None
-
-
-def _spans(written: object) -> Iterator[_OtelSpan]:
-    value = (
-        json.loads(to_json())
-        if callable(to_json := getattr(written, "to_json", None))
-        else plain(written)
-    )
-    if isinstance(value, list | tuple):
-        yield from (span for each in value for span in _spans(each))
-    elif isinstance(value, Mapping) and (group := next((k for k in _GROUPS if k in value), None)):
-        yield from _spans(value[group])
-    elif isinstance(value, Mapping) and "name" in value:
-        ids = {**value, **(value.get("context") or {})}
-        start = str(value.get("startTimeUnixNano") or value.get("start_time") or "")
-        attributes, status = _attributes(value), value.get("status") or {}
-        code = str(status.get("code", status.get("status_code")))
-        is_error = code == "2" or code.endswith("ERROR") or "error.type" in attributes
-        why = status.get("message") or status.get("description") or attributes.get("error.type")
-        yield _OtelSpan(
-            trace=str(ids.get("traceId") or ids.get("trace_id")),
-            id=str(ids.get("spanId") or ids.get("span_id")),
-            parent=str(
-                ids.get("parentSpanId") or ids.get("parent_span_id") or ids.get("parent_id")
-            ),
-            # Digits or an ISO time: either sorts as text of one length.
-            start=(len(start), start),
-            name=str(value["name"]),
-            attributes=attributes,
-            events=[
-                (str(each.get("name")), _attributes(each)) for each in value.get("events") or ()
-            ],
-            error=str(why or "the call failed") if is_error else None,
-        )
-
-
-def _attributes(holder: Mapping[str, Any], key: str = "attributes") -> dict[str, Any]:
-    written = holder.get(key) or {}
-    if isinstance(written, Mapping):
-        return dict(written)
-    return {each["key"]: _any_value(each.get("value") or {}) for each in written}
-
-
-def _any_value(value: Mapping[str, Any]) -> Any:
-    if "kvlistValue" in value:
-        return _attributes(value["kvlistValue"], "values")
-    if "arrayValue" in value:
-        return [_any_value(each) for each in value["arrayValue"].get("values", ())]
-    return int(value["intValue"]) if "intValue" in value else next(iter(value.values()), None)
-
-
-def _listed(numbered: Mapping[str, Any]) -> list[Any]:
-    return [numbered[key] for key in sorted(filter(str.isdecimal, numbered), key=int)]
-
-
-def _parsed(value: object) -> Any:
-    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
