@@ -77,7 +77,7 @@ SCORERS = {
     "grounding": "runtime.scoring.scorers.evidence:Grounding",
     "json_schema": "runtime.scoring.scorers.structure:JsonSchema",
     "number": "runtime.scoring.scorers.number:Number",
-    "per_turn": "runtime.scoring.scorers.process:PerTurn",
+    "per_turn": "runtime.scoring.scorers.per_turn:PerTurn",
     "plan": "runtime.scoring.scorers.plan:PlanScorer",
     "process": "runtime.scoring.scorers.process:Process",
     "python": "runtime.scoring.scorers.custom:Custom",

@@ -1,11 +1,13 @@
-"""A trajectory, and the report on it. Agents may import this, so it needs no other package."""
+"""A trajectory, and the report of its evaluation.
 
-from collections.abc import Iterator
+Agents import this through `gatewright.api`, so it needs the standard library only.
+"""
+
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
-_OTHER_TYPES = ("thought", "observation", "final_answer", "message")
+_STEP_TYPES_BESIDE_CALLS = ("thought", "observation", "final_answer", "message")
 
 
 @dataclass
@@ -23,6 +25,23 @@ class Step:
 
 
 @dataclass
+class ActualCall:
+    """A tool call that the agent made, together with its result."""
+
+    # The index of the call among the trajectory's steps.
+    step: int
+    name: str
+    arguments: Any
+    id: str | None
+    result: Any = None
+    error: Any = None
+    # How many steps it takes up, which is 2 if it has an observation.
+    steps: int = 1
+    # Whether nothing but its name was recorded.
+    is_opaque: bool = False
+
+
+@dataclass
 class Trajectory:
     """A task, the steps that an agent took, and its answer."""
 
@@ -36,49 +55,61 @@ class Trajectory:
 
     @property
     def answer(self) -> str:
-        """The field, or else the last final step."""
-        finals = [step.content for step in self.steps if step.step_type == "final_answer"]
-        return str(self.final_answer or (finals[-1] if finals else "") or "").strip()
+        """Return `final_answer`, or else the content of the last step of that type."""
+        if self.final_answer:
+            return str(self.final_answer).strip()
+        for step in reversed(self.steps):
+            if step.step_type == "final_answer":
+                return str(step.content or "").strip()
+        return ""
 
-    def calls(self) -> list["MadeCall"]:
-        """Each with the observation of its id, or else the first that no earlier call has taken."""
-        calls: list[MadeCall] = []
-        waiting: list[MadeCall] = []
+    def calls(self) -> list[ActualCall]:
+        """Return the tool calls with their results.
+
+        An observation belongs to the call with its id, or else to the first call that has no
+        observation yet. Raise ValueError if a step of an unknown type names a tool.
+        """
+        calls: list[ActualCall] = []
+        unanswered: list[ActualCall] = []
         for index, step in enumerate(self.steps):
-            notes = step.metadata or {}
             if step.step_type == "tool_call":
-                # Calls that an earlier round left unanswered will stay so.
-                if index and self.steps[index - 1].step_type != "tool_call":
-                    waiting = [call for call in waiting if call.id]
-                call = MadeCall(index, step.tool_name or "", step.tool_args, notes.get("id"))
-                call.result, call.error = step.tool_output, notes.get("error")
-                call.is_opaque = bool(notes.get("opaque"))
-                calls.append(call)
-                waiting.append(call)
-            elif step.tool_name and step.step_type not in _OTHER_TYPES:
+                starts_a_round = index > 0 and self.steps[index - 1].step_type != "tool_call"
+                if starts_a_round:
+                    # Only an id can still tie an observation to a call of an earlier round.
+                    unanswered = [call for call in unanswered if call.id]
+                calls.append(_read_call(index, step))
+                unanswered.append(calls[-1])
+            elif step.tool_name and step.step_type not in _STEP_TYPES_BESIDE_CALLS:
                 raise ValueError(
                     f"step {index} names a tool, so its `step_type` should be `tool_call`"
                 )
-            elif step.step_type == "observation" and waiting:
-                named = (n for n, call in enumerate(waiting) if call.id == notes.get("id"))
-                call = waiting.pop(next(named, 0))
-                call.result = step.content if step.tool_output is None else step.tool_output
-                call.error, call.steps = call.error or notes.get("error"), 2
+            elif step.step_type == "observation" and unanswered:
+                _attach_observation(step, unanswered)
         return calls
 
 
-@dataclass
-class MadeCall:
-    step: int
-    name: str
-    arguments: Any
-    id: str | None
-    result: Any = None
-    error: Any = None
-    # With its observation, if it has one.
-    steps: int = 1
-    # Whether nothing but its name was recorded.
-    is_opaque: bool = False
+def _read_call(index: int, step: Step) -> ActualCall:
+    metadata = step.metadata or {}
+    return ActualCall(
+        step=index,
+        name=step.tool_name or "",
+        arguments=step.tool_args,
+        id=metadata.get("id"),
+        result=step.tool_output,
+        error=metadata.get("error"),
+        is_opaque=bool(metadata.get("opaque")),
+    )
+
+
+def _attach_observation(observation: Step, unanswered: list[ActualCall]) -> None:
+    """Give the observation to its call, and take that call off the list."""
+    metadata = observation.metadata or {}
+    same_id = (index for index, call in enumerate(unanswered) if call.id == metadata.get("id"))
+    call = unanswered.pop(next(same_id, 0))
+    has_output = observation.tool_output is not None
+    call.result = observation.tool_output if has_output else observation.content
+    call.error = call.error or metadata.get("error")
+    call.steps = 2
 
 
 class FailureType(StrEnum):
@@ -99,7 +130,7 @@ class Failure:
     """Something that went wrong, and the step where it did."""
 
     type: FailureType
-    # An index into the trajectory's steps. None where a step is missing.
+    # An index into the trajectory's steps. It is None if the fault is that a step is missing.
     step: int | None
     description: str
 
@@ -110,7 +141,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class EvaluationReport:
-    """A score is None where it had nothing to check."""
+    """The scores and failures of a trajectory. A score is None if it had nothing to check."""
 
     overall_score: float
     tool_accuracy_score: float | None
@@ -118,24 +149,28 @@ class EvaluationReport:
     trajectory_length_score: float | None
     completion_score: float | None
     failures: list[Failure]
-    # Of the calls made, the share expected; of those expected, the share made.
+    # The share of the calls made that were expected.
     precision: float | None
+    # The share of the expected calls that were made.
     recall: float | None
-    # By metric, and under `overall`.
+    # The reason for each score, by the metric's name or under `overall`.
     reasons: dict[str, str]
     provenance: str = "heuristic"
     version: int = 1
 
     @property
     def passed(self) -> bool:
+        """Return whether nothing went wrong."""
         return not self.failures
 
     @property
     def failure_taxonomy(self) -> list[Failure]:
+        """Return `failures`, for which this is another name."""
         return self.failures
 
     @property
     def metrics(self) -> dict[str, float | None]:
+        """Return the four scores by the names of their metrics."""
         return {
             "tool_accuracy": self.tool_accuracy_score,
             "argument_fidelity": self.argument_fidelity_score,
@@ -144,17 +179,21 @@ class EvaluationReport:
         }
 
     def to_json(self) -> dict[str, Any]:
-        """A mapping that `json.dumps` takes."""
-        failures = [asdict(each) | {"type": each.type.value} for each in self.failures]
-        return asdict(self) | {"failures": failures, "passed": self.passed}
+        """Return the report as a mapping that `json.dumps` takes."""
+        document = asdict(self)
+        for failure in document["failures"]:
+            failure["type"] = failure["type"].value
+        document["passed"] = self.passed
+        return document
 
     def __str__(self) -> str:
-        return "\n".join(self._lines())
-
-    def _lines(self) -> Iterator[str]:
-        yield f"Trajectory: {'passed' if self.passed else 'failed'}"
-        for name, score in {"overall": self.overall_score, **self.metrics}.items():
-            shown = "   -" if score is None else f"{score:.2f}"
+        verdict = "passed" if self.passed else "failed"
+        lines = [f"Trajectory: {verdict}"]
+        scores = {"overall": self.overall_score, **self.metrics}
+        for name, score in scores.items():
+            label = name.replace("_", " ")
+            figure = "   -" if score is None else f"{score:.2f}"
             reason = self.reasons.get(name, "nothing to check")
-            yield f"  {name.replace('_', ' '):<18} {shown}  {reason}"
-        yield from (f"  {failure}" for failure in self.failures)
+            lines.append(f"  {label:<18} {figure}  {reason}")
+        lines.extend(f"  {failure}" for failure in self.failures)
+        return "\n".join(lines)

@@ -1,1 +1,1 @@
-"""Compare words, arguments and lists as a reader would."""
+"""Pure comparisons of text, arguments, lists and dialogues, made the way a reader would."""

@@ -1,176 +1,243 @@
-"""Compare a call's arguments with those expected, by type."""
+"""The comparison of a tool call's arguments with the expected ones.
+
+An expected value is plain JSON, or a rule such as `{"$one_of": [...]}` (see `spec/calls.py`).
+"""
 
 import json
 import math
-import re
-import string
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from fractions import Fraction
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from gatewright.runtime.matching.pairing import best_pairs
+from gatewright.runtime.matching.prose import prose_similarity
+from gatewright.runtime.matching.tolerance import allowed_distance, as_fraction
 from gatewright.runtime.matching.words import fold
 from gatewright.spec.calls import is_rule
 
+# Stands for an argument that the call does not have, which is not the same as a null one.
 _ABSENT: Any = object()
-_REORDERED, _CONTAINED = 0.9, 0.7
-_PLAIN_WORD = re.compile(r"[^\W_]+(['-][^\W_]+)*|\d+(\.\d+)*")
-_NEGATIONS = {"no", "not", "never", "don't", "without", "except", "non", "isn't", "cannot"}
-_FUZZY_THRESHOLD = 0.8
-_SHOWN = 120
+_DEFAULT_FUZZY_THRESHOLD = 0.8
+# The relative difference between two floats that is put down to rounding.
+_ROUNDING_ERROR = 1e-12
+_MAX_SHOWN_CHARACTERS = 120
+_ACCEPTABLE_PAIR_BONUS = 100
 
 
-class Likeness(NamedTuple):
+class Similarity(NamedTuple):
+    """How close an actual value is to the expected one."""
+
+    # From 0 to 1.
     score: float
-    # Empty if the value is acceptable, though it may score below 1.
+    # What is wrong. It is empty if the value is acceptable, though that may score below 1.
     differences: tuple[str, ...] = ()
 
+    @property
+    def pairing_weight(self) -> float:
+        """Return a weight by which one acceptable pair counts for more than several near misses."""
+        bonus = 0 if self.differences else _ACCEPTABLE_PAIR_BONUS
+        return 1 + self.score + bonus
 
-_SAME = Likeness(1)
+
+_SAME = Similarity(1)
 
 
 @dataclass(frozen=True)
 class Comparer:
+    """Compares arguments by their types. A `path` below names a value in messages, as `a.b[0]`."""
+
+    # Whether text may differ in case and word order, and have more words.
     is_text_loose: bool
+    # Whether a mapping may have keys that were not expected.
     allows_extras: bool
     ignores_case: bool = False
 
     def arguments(
         self, expected: Mapping[str, Any], actual: Any, rules: Mapping[str, str | float]
-    ) -> Likeness:
-        """The score is the mean over the arguments."""
-        actual = decoded(actual)
+    ) -> Similarity:
+        """Compare the arguments of one call. The score is the mean over the arguments.
+
+        `rules` has the tool's own rule for some arguments: `exact`, `fuzzy`, `ignore`, or a
+        number's tolerance.
+        """
+        actual = decode_arguments(actual)
         if not isinstance(actual, Mapping):
-            return Likeness(0, (f"the arguments are no mapping: {_shown(actual)}",))
-        expected = {key: _ruled(value, rules.get(key)) for key, value in expected.items()}
-        ignored = {key for key, rule in rules.items() if rule == "ignore"}
-        parts = self._keys(
-            "", *({k: s[k] for k in s if k not in ignored} for s in (expected, actual))
-        )
-        score = sum(part.score for part in parts) / len(parts) if parts else 1
-        return Likeness(score, _all(parts).differences)
-
-    def _keys(
-        self, at: str, expected: Mapping[str, Any], actual: Mapping[str, Any]
-    ) -> list[Likeness]:
-        parts = [
-            self._value(f"{at}{key}", value, actual.get(key, _ABSENT))
+            return _difference(f"the arguments are no mapping: {_show(actual)}")
+        expected = {
+            key: _with_tool_rule(value, rules.get(key))
             for key, value in expected.items()
-            if not (is_rule(value) and "$ignore" in value)
-        ]
-        extras = () if self.allows_extras else (key for key in actual if key not in expected)
-        return parts + [Likeness(0, (f"{at}{k}: unexpected {_shown(actual[k])}",)) for k in extras]
+            if rules.get(key) != "ignore"
+        }
+        actual = {key: value for key, value in actual.items() if rules.get(key) != "ignore"}
 
-    def _value(self, at: str, expected: Any, actual: Any) -> Likeness:
+        parts = self._compare_keys("", expected, actual)
+        if not parts:
+            return _SAME
+        mean = sum(part.score for part in parts) / len(parts)
+        return Similarity(mean, _combine(parts).differences)
+
+    def _compare_keys(
+        self, prefix: str, expected: Mapping[str, Any], actual: Mapping[str, Any]
+    ) -> list[Similarity]:
+        """Return a result for each expected key, and for each extra key that is not allowed."""
+        parts = []
+        for key, value in expected.items():
+            is_ignored = is_rule(value) and "$ignore" in value
+            if not is_ignored:
+                parts.append(self._compare(f"{prefix}{key}", value, actual.get(key, _ABSENT)))
+        if not self.allows_extras:
+            for key, value in actual.items():
+                if key not in expected:
+                    parts.append(_difference(f"{prefix}{key}: unexpected {_show(value)}"))
+        return parts
+
+    def _compare(self, path: str, expected: Any, actual: Any) -> Similarity:
         if is_rule(expected):
-            return self._rule(at, expected, actual)
+            return self._apply_rule(path, expected, actual)
         if isinstance(expected, Mapping) and isinstance(actual, Mapping):
-            return _all(self._keys(f"{at}.", expected, actual))
+            return _combine(self._compare_keys(f"{path}.", expected, actual))
         if _is_list(expected) and _is_list(actual) and len(expected) == len(actual):
-            pairs = enumerate(zip(expected, actual, strict=True))
-            return _all([self._value(f"{at}[{n}]", *pair) for n, pair in pairs])
-        if isinstance(expected, str) and isinstance(actual, str):
-            score = self._text(expected, actual)
-        elif _is_number(expected) and _is_number(actual):
-            is_whole = isinstance(expected, int) and isinstance(actual, int)
-            score = expected == actual or (not is_whole and _within(expected, actual, 0, 1e-12))
-        else:
-            score = type(expected) is type(actual) and expected == actual
-        return Likeness(float(score)) if score else _miss(at, _shown(expected), actual)
+            return self._compare_in_order(path, expected, actual)
+        score = self._score_scalar(expected, actual)
+        if not score:
+            return _mismatch(path, _show(expected), actual)
+        return Similarity(float(score))
 
-    def _text(self, expected: str, actual: str) -> float:
+    def _score_scalar(self, expected: Any, actual: Any) -> float:
+        if isinstance(expected, str) and isinstance(actual, str):
+            return self._score_text(expected, actual)
+        if _is_number(expected) and _is_number(actual):
+            return float(_is_same_number(expected, actual))
+        return float(type(expected) is type(actual) and expected == actual)
+
+    def _score_text(self, expected: str, actual: str) -> float:
         if expected == actual:
             return 1
         if (self.is_text_loose or self.ignores_case) and fold(expected) == fold(actual):
             return 1
-        if not self.is_text_loose:
-            return 0
-        wanted, found = _words(expected), _words(actual)
-        if not (wanted and found and wanted <= found) or _NEGATIONS & (found - wanted).keys():
-            return 0
-        # A figure means what its place says: `1 to 2` is not `2 to 1`, nor `10` `10 000`.
-        if _figures(expected) and _figures(expected) != _figures(actual):
-            return 0
-        return _REORDERED if wanted == found else _CONTAINED
+        if self.is_text_loose:
+            return prose_similarity(expected, actual)
+        return 0
 
-    def _rule(self, at: str, rule: Mapping[str, Any], actual: Any) -> Likeness:
+    def _compare_in_order(
+        self, path: str, expected: Sequence[Any], actual: Sequence[Any]
+    ) -> Similarity:
+        parts = [
+            self._compare(f"{path}[{index}]", item, actual[index])
+            for index, item in enumerate(expected)
+        ]
+        return _combine(parts)
+
+    def _apply_rule(self, path: str, rule: Mapping[str, Any], actual: Any) -> Similarity:
         if "$ignore" in rule or (actual is _ABSENT and rule.get("$optional")):
             return _SAME
         if "$exact" in rule:
-            return Comparer(False, False)._value(at, rule["$exact"], actual)
+            exact = Comparer(is_text_loose=False, allows_extras=False)
+            return exact._compare(path, rule["$exact"], actual)
         if "$one_of" in rule:
-            strict = replace(self, is_text_loose=False, ignores_case=self.is_text_loose)
-            tried = (strict._value(at, each, actual) for each in rule["$one_of"])
-            best = max((each for each in tried if not each.differences), default=None)
-            return best or _miss(at, f"one of {_shown(rule['$one_of'])}", actual)
+            return self._compare_one_of(path, rule["$one_of"], actual)
         if "$any_order" in rule:
-            return self._unordered(at, rule["$any_order"], actual)
+            return self._compare_in_any_order(path, rule["$any_order"], actual)
         if "$number" in rule:
-            allowed = rule.get("$tolerance", 0), rule.get("$relative_tolerance", 0)
-            is_near = _is_number(actual) and _within(rule["$number"], actual, *allowed)
-            return _SAME if is_near else _miss(at, f"about {rule['$number']}", actual)
-        from rapidfuzz.fuzz import token_sort_ratio
+            return _compare_number(path, rule, actual)
+        return _compare_fuzzy(path, rule, actual)
 
-        texts = rule["$fuzzy"], actual
-        ratio = token_sort_ratio(*map(fold, texts)) / 100 if isinstance(actual, str) else -1
-        if ratio >= rule.get("$threshold", _FUZZY_THRESHOLD):
-            return Likeness(ratio)
-        return _miss(at, f"like {_shown(rule['$fuzzy'])}", actual)
+    def _compare_one_of(self, path: str, options: Sequence[Any], actual: Any) -> Similarity:
+        # The options spell out what is accepted, so loose text may differ only in case.
+        strict = replace(self, is_text_loose=False, ignores_case=self.is_text_loose)
+        results = [strict._compare(path, option, actual) for option in options]
+        acceptable = [result for result in results if not result.differences]
+        if not acceptable:
+            return _mismatch(path, f"one of {_show(options)}", actual)
+        return max(acceptable)
 
-    def _unordered(self, at: str, expected: Sequence[Any], actual: Any) -> Likeness:
+    def _compare_in_any_order(self, path: str, expected: Sequence[Any], actual: Any) -> Similarity:
         if _is_list(actual) and len(actual) == len(expected):
-            table = [[self._value(at, wanted, found) for found in actual] for wanted in expected]
-            pairs = best_pairs([[worth(each) for each in row] for row in table])
-            if not (whole := _all([table[row][column] for row, column in pairs])).differences:
-                return whole
-        return _miss(at, f"{_shown(expected)} in any order", actual)
+            table = []
+            weights = []
+            for expected_item in expected:
+                results = [self._compare(path, expected_item, item) for item in actual]
+                table.append(results)
+                weights.append([result.pairing_weight for result in results])
+            combined = _combine([table[row][column] for row, column in best_pairs(weights)])
+            if not combined.differences:
+                return combined
+        return _mismatch(path, f"{_show(expected)} in any order", actual)
 
 
-def worth(likeness: Likeness) -> float:
-    """To a matching: an acceptable pair counts for more than several near misses."""
-    return 1 + likeness.score + 100 * (not likeness.differences)
-
-
-def decoded(arguments: Any) -> Any:
-    """Models send arguments as JSON text, and send none as null or nothing."""
+def decode_arguments(arguments: Any) -> Any:
+    """Return a call's arguments as a value. Models send JSON text, and null or nothing for none."""
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments or "null")
     return {} if arguments is None else arguments
 
 
-def _ruled(value: Any, rule: str | float | None) -> Any:
-    """A rule in the value itself wins over the tool's."""
+def _with_tool_rule(value: Any, rule: str | float | None) -> Any:
+    """Wrap an expected value in its tool's rule. A rule in the value itself wins over that."""
     if rule == "exact" and not is_rule(value):
         return {"$exact": value}
     if rule == "fuzzy" and isinstance(value, str):
         return {"$fuzzy": value}
-    return (
-        {"$number": value, "$tolerance": rule} if _is_number(rule) and _is_number(value) else value
-    )
+    if _is_number(rule) and _is_number(value):
+        return {"$number": value, "$tolerance": rule}
+    return value
 
 
-def _all(parts: Sequence[Likeness]) -> Likeness:
-    differences = tuple(each for part in parts for each in part.differences)
-    return Likeness(min((part.score for part in parts), default=1), differences)
+def _compare_number(path: str, rule: Mapping[str, Any], actual: Any) -> Similarity:
+    expected = rule["$number"]
+    absolute = rule.get("$tolerance", 0)
+    relative = rule.get("$relative_tolerance", 0)
+    if _is_number(actual) and _is_within(expected, actual, absolute, relative):
+        return _SAME
+    return _mismatch(path, f"about {expected}", actual)
 
 
-def _miss(at: str, wanted: str, actual: Any) -> Likeness:
-    found = "is missing" if actual is _ABSENT else f"!= {_shown(actual)}"
-    return Likeness(0, (f"{at}: {wanted} {found}",))
+def _compare_fuzzy(path: str, rule: Mapping[str, Any], actual: Any) -> Similarity:
+    from rapidfuzz.fuzz import token_sort_ratio
+
+    expected = rule["$fuzzy"]
+    if isinstance(actual, str):
+        ratio = token_sort_ratio(fold(expected), fold(actual)) / 100
+        if ratio >= rule.get("$threshold", _DEFAULT_FUZZY_THRESHOLD):
+            return Similarity(ratio)
+    return _mismatch(path, f"like {_show(expected)}", actual)
 
 
-def _within(expected: float, actual: float, absolute: float, relative: float) -> bool:
-    """In exact arithmetic, so that 0.4 is within 0.1 of 0.3."""
-    figures = expected, actual, absolute, relative
-    if not all(isinstance(each, int) or math.isfinite(each) for each in figures):
+def _is_same_number(expected: float, actual: float) -> bool:
+    if expected == actual:
+        return True
+    if isinstance(expected, int) and isinstance(actual, int):
         return False
-    wanted, found, distance, share = (Fraction(str(each)) for each in figures)
-    return abs(found - wanted) <= max(distance, share * abs(wanted))
+    return _is_within(expected, actual, absolute=0, relative=_ROUNDING_ERROR)
+
+
+def _is_within(expected: float, actual: float, absolute: float, relative: float) -> bool:
+    for number in (expected, actual, absolute, relative):
+        if isinstance(number, float) and not math.isfinite(number):
+            return False
+    distance = abs(as_fraction(actual) - as_fraction(expected))
+    return distance <= allowed_distance(expected, absolute, relative)
+
+
+def _combine(parts: Sequence[Similarity]) -> Similarity:
+    """Return the result of a whole, which has its parts' lowest score and all their differences."""
+    differences: list[str] = []
+    for part in parts:
+        differences.extend(part.differences)
+    lowest = min((part.score for part in parts), default=1)
+    return Similarity(lowest, tuple(differences))
+
+
+def _mismatch(path: str, expectation: str, actual: Any) -> Similarity:
+    if actual is _ABSENT:
+        return _difference(f"{path}: {expectation} is missing")
+    return _difference(f"{path}: {expectation} != {_show(actual)}")
+
+
+def _difference(description: str) -> Similarity:
+    return Similarity(0, (description,))
 
 
 def _is_number(value: object) -> bool:
@@ -181,19 +248,9 @@ def _is_list(value: object) -> bool:
     return isinstance(value, list | tuple)
 
 
-@lru_cache(maxsize=4096)
-def _words(text: str) -> Counter[str] | None:
-    """None unless it is plain prose: a command, a path or an address is never merely alike."""
-    words = [word.rstrip(",.?!") for word in fold(text).split()]
-    return Counter(words) if all(map(_PLAIN_WORD.fullmatch, words)) else None
-
-
-def _figures(text: str) -> list[str]:
-    words = (word.rstrip(string.punctuation) for word in fold(text).split())
-    return [word for word in words if any(map(str.isdigit, word))]
-
-
-def _shown(value: object) -> str:
+def _show(value: object) -> str:
+    """Quote a value whole or not at all, so that a secret in it can still be found and hidden."""
     text = json.dumps(value, ensure_ascii=False, default=str)
-    # Whole or not at all, so that a secret in it can still be found and hidden.
-    return text if len(text) <= _SHOWN else f"({len(text):,} characters)"
+    if len(text) > _MAX_SHOWN_CHARACTERS:
+        return f"({len(text):,} characters)"
+    return text

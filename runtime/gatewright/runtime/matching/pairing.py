@@ -1,45 +1,61 @@
-"""Pair expected things with actual ones, one to one, for the greatest total worth."""
+"""One-to-one pairings of expected things with actual ones, for the greatest total weight."""
 
 from collections.abc import Sequence
 
-# A row for each expected thing, and a column for each actual one. 0 is no pair.
-Table = Sequence[Sequence[float]]
+# A row for each expected thing and a column for each actual one. A weight of 0 forbids the pair.
+WeightTable = Sequence[Sequence[float]]
 
 
-def best_pairs(table: Table) -> list[tuple[int, int]]:
-    """In any order."""
-    favourites = [
-        (row, max(range(len(worths)), key=worths.__getitem__))
-        for row, worths in enumerate(table)
-        if any(worths)
-    ]
+def best_pairs(weights: WeightTable) -> list[tuple[int, int]]:
+    """Return the best `(row, column)` pairs, where the order of the columns does not matter."""
+    first_choices = []
+    for row, row_weights in enumerate(weights):
+        if any(row_weights):
+            first_choices.append((row, row_weights.index(max(row_weights))))
+
     # Most often no two rows want the same column, and scipy takes half a second to import.
-    if len({column for _, column in favourites}) == len(favourites):
-        return favourites
+    chosen_columns = {column for _, column in first_choices}
+    if len(chosen_columns) == len(first_choices):
+        return first_choices
+
     from scipy.optimize import linear_sum_assignment
 
-    rows, columns = linear_sum_assignment([[*row] for row in table], maximize=True)
-    return [(r, c) for r, c in zip(rows.tolist(), columns.tolist(), strict=True) if table[r][c]]
+    rows, columns = linear_sum_assignment([list(row) for row in weights], maximize=True)
+    pairs = zip(rows.tolist(), columns.tolist(), strict=True)
+    return [(row, column) for row, column in pairs if weights[row][column]]
 
 
-def ordered_pairs(table: Table) -> list[tuple[int, int]]:
-    """With no two pairs crossing."""
-    height, width = len(table), len(table[0]) if table else 0
-    best = [[0.0] * (width + 1) for _ in range(height + 1)]
-    for row in reversed(range(height)):
-        for column in reversed(range(width)):
-            paired = table[row][column] + best[row + 1][column + 1]
-            best[row][column] = max(paired, best[row + 1][column], best[row][column + 1])
-    pairs, row, column = [], 0, 0
-    while row < height and column < width:
-        if (
-            table[row][column]
-            and best[row][column] == table[row][column] + best[row + 1][column + 1]
-        ):
+def ordered_pairs(weights: WeightTable) -> list[tuple[int, int]]:
+    """Return the best `(row, column)` pairs in which both the rows and the columns ascend.
+
+    This is the longest common subsequence, with weights.
+    """
+    if not weights:
+        return []
+    totals = _best_totals(weights)
+    pairs = []
+    row = 0
+    column = 0
+    while row < len(weights) and column < len(weights[0]):
+        weight = weights[row][column]
+        if weight and totals[row][column] == weight + totals[row + 1][column + 1]:
             pairs.append((row, column))
-            row, column = row + 1, column + 1
-        elif best[row][column] == best[row][column + 1]:
+            row += 1
+            column += 1
+        elif totals[row][column] == totals[row][column + 1]:
             column += 1
         else:
             row += 1
     return pairs
+
+
+def _best_totals(weights: WeightTable) -> list[list[float]]:
+    """Return, for each cell, the best total of the rows and columns from that cell on."""
+    height = len(weights)
+    width = len(weights[0])
+    totals = [[0.0] * (width + 1) for _ in range(height + 1)]
+    for row in reversed(range(height)):
+        for column in reversed(range(width)):
+            if_paired = weights[row][column] + totals[row + 1][column + 1]
+            totals[row][column] = max(if_paired, totals[row + 1][column], totals[row][column + 1])
+    return totals

@@ -1,4 +1,4 @@
-"""Find a phrase in text the way a reader would."""
+"""Searches for a phrase in text: ignoring case, and only at the boundaries of words and numbers."""
 
 import re
 import unicodedata
@@ -8,80 +8,107 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import regex
 
-# Scripts that put no spaces between words, and Korean, which joins particles to them.
-_UNSPACED = (
-    "".join(
-        rf"\p{{scx={script}}}"
-        for script in ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar")
-    )
-    + r"\p{scx=Tibetan}"
+# These put no spaces between words, apart from Korean, which joins particles to its words.
+_UNSPACED_SCRIPTS = (
+    "Han",
+    "Hiragana",
+    "Katakana",
+    "Hangul",
+    "Thai",
+    "Lao",
+    "Khmer",
+    "Myanmar",
+    "Tibetan",
 )
 # What makes digits part of another number: 4 is not in 4.5, 4,000, 0.4 or -4.
-_NUMBER_GOES_ON = re.compile(r"\.\d|,\d{3}(?!\d)")
-_NUMBER_BEGAN = re.compile(r"(?<=\d\.)|(?<=(?<![\w)%-])-)|(?<=\d,)(?=\d{3}(?!\d))")
-_MARKS = ".,;:!?\"'()[]*_-"
-_FILLERS = {
+_NUMBER_CONTINUES = re.compile(r"\.\d|,\d{3}(?!\d)")
+_NUMBER_BEGAN_EARLIER = re.compile(r"(?<=\d\.)|(?<=(?<![\w)%-])-)|(?<=\d,)(?=\d{3}(?!\d))")
+# How many characters on each side of a boundary are searched for a letter behind underscores.
+_UNDERSCORE_WINDOW = 4
+
+_PUNCTUATION = ".,;:!?\"'()[]*_-"
+_STOP_WORDS = {
     *("a", "an", "the", "and", "or", "of", "to", "in", "on", "at", "for", "with", "by", "as", "it"),
     *("is", "are", "was", "be", "i", "i'll", "i'm", "you", "your", "we", "that", "this", "please"),
 }
-_TYPOGRAPHY = str.maketrans("‘’“”−‑–", "''\"\"---")
-_SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e\x1f", b" " * 9)
-_LONG = 200
+_PLAIN_QUOTES_AND_DASHES = str.maketrans("‘’“”−‑–", "''\"\"---")
+_ASCII_WHITESPACE = b"\t\n\v\f\r\x1c\x1d\x1e\x1f"
+_WHITESPACE_TO_SPACE = bytes.maketrans(_ASCII_WHITESPACE, b" " * len(_ASCII_WHITESPACE))
+_LONG_TEXT_CHARACTERS = 200
 
 
 def fold(text: str) -> str:
-    """Drop differences of case, spacing, typographic quotes and Unicode form."""
+    """Return the text without differences of case, spacing, typographic quotes or Unicode form."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
-        # Turkish İ folds to i with a dot above it.
-        text = text.translate(_TYPOGRAPHY).replace("i\u0307", "i")
-    elif len(text) > _LONG:
-        # Several times faster than making a string of each word.
-        runs = text.encode().translate(_SPACES).decode().lower().split("  ")
-        return " ".join(filter(None, map(str.strip, runs)))
+        text = _fold_unicode(text)
+    elif len(text) > _LONG_TEXT_CHARACTERS:
+        return _fold_long_ascii(text)
     return " ".join(text.lower().split())
 
 
 def content_words(text: str) -> list[str]:
-    """Each once, less the commonest of English."""
-    words = (word.strip(_MARKS) for word in fold(text).split())
-    return [word for word in dict.fromkeys(words) if word and word not in _FILLERS]
+    """Return each distinct word of the text, folded, apart from the commonest English ones."""
+    words = dict.fromkeys(word.strip(_PUNCTUATION) for word in fold(text).split())
+    return [word for word in words if word and word not in _STOP_WORDS]
 
 
 def has_phrase(folded: str, phrase: str) -> bool:
-    """Whether `phrase` is in text that has been through `fold`, at word boundaries."""
+    """Return whether the phrase occurs, at word boundaries, in text that `fold` has returned."""
     phrase = fold(phrase)
-    if phrase == folded or not phrase:
+    if not phrase or phrase == folded:
         return True
     start = folded.find(phrase)
     while start >= 0:
         end = start + len(phrase)
-        is_cut = (
-            _splits_word(folded, start)
-            or _splits_word(folded, end)
-            or (phrase[0].isdigit() and _NUMBER_BEGAN.match(folded, start))
-            or (phrase[-1].isdigit() and _NUMBER_GOES_ON.match(folded, end))
+        is_part_of_something_longer = (
+            _is_inside_word(folded, start)
+            or _is_inside_word(folded, end)
+            or (phrase[0].isdigit() and _NUMBER_BEGAN_EARLIER.match(folded, start))
+            or (phrase[-1].isdigit() and _NUMBER_CONTINUES.match(folded, end))
         )
-        if not is_cut:
+        if not is_part_of_something_longer:
             return True
         start = folded.find(phrase, start + 1)
     return False
 
 
-def _splits_word(text: str, at: int) -> bool:
-    """Underscores join `order_id`, but only mark emphasis in `_never_`."""
-    if at in (0, len(text)) or text[at] == " " or text[at - 1] == " ":
+def _fold_unicode(text: str) -> str:
+    text = unicodedata.normalize("NFD", text).casefold()
+    text = unicodedata.normalize("NFC", text)
+    text = text.translate(_PLAIN_QUOTES_AND_DASHES)
+    # Turkish İ folds to an i with a second dot above it.
+    return text.replace("i\u0307", "i")
+
+
+def _fold_long_ascii(text: str) -> str:
+    """Fold without making a string of each word, which is several times faster on long text."""
+    spaced = text.encode().translate(_WHITESPACE_TO_SPACE).decode().lower()
+    pieces = map(str.strip, spaced.split("  "))
+    return " ".join(filter(None, pieces))
+
+
+def _is_inside_word(text: str, index: int) -> bool:
+    """Return whether the characters on both sides of the index belong to one word.
+
+    Underscores join the parts of `order_id`, but only mark emphasis in `_never_`.
+    """
+    if index in (0, len(text)) or text[index] == " " or text[index - 1] == " ":
         return False
-    before, after = text[max(at - 4, 0) : at].rstrip("_"), text[at : at + 4].lstrip("_")
-    return _is_of_a_word(before[-1:]) and _is_of_a_word(after[:1])
+    before = text[max(index - _UNDERSCORE_WINDOW, 0) : index].rstrip("_")
+    after = text[index : index + _UNDERSCORE_WINDOW].lstrip("_")
+    return _is_word_character(before[-1:]) and _is_word_character(after[:1])
 
 
-def _is_of_a_word(character: str) -> bool:
-    return character.isalnum() if character.isascii() else bool(_word_character().match(character))
+def _is_word_character(character: str) -> bool:
+    if character.isascii():
+        return character.isalnum()
+    return bool(_word_character_pattern().match(character))
 
 
 @cache
-def _word_character() -> "regex.Pattern[str]":
+def _word_character_pattern() -> "regex.Pattern[str]":
+    """Return the pattern of a letter, digit or mark in a script that has word boundaries."""
     import regex
 
-    return regex.compile(rf"(?V1)[\p{{L}}\p{{N}}\p{{M}}--[{_UNSPACED}\p{{VS}}]]")
+    unspaced = "".join(rf"\p{{scx={script}}}" for script in _UNSPACED_SCRIPTS)
+    return regex.compile(rf"(?V1)[\p{{L}}\p{{N}}\p{{M}}--[{unspaced}\p{{VS}}]]")

@@ -1,37 +1,75 @@
-"""Which steps of a trial its failed checks point at."""
+"""The steps of a stored trial that its failed checks point at, for reports to mark."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from gatewright.runtime.records.trial import Score, Trial
-from gatewright.runtime.scoring.scorers.base import quote
+from gatewright.runtime.scoring.quoting import quote
+
+# The `trajectory` scorer counts a call and its result as two steps.
+_STEPS_PER_CALL = 2
 
 
-def trajectory_failures(score: Score) -> list[tuple[str, int | None, str]]:
-    """The type, the number of the tool call, and the description of each."""
-    details = score.details if score.scorer == "trajectory" else None
-    failures = details.get("failures") if isinstance(details, dict) else None
-    found = []
-    for each in failures if isinstance(failures, list) else ():
-        if isinstance(each, dict):
-            # The scorer counts a call and its result as two steps.
-            call = step // 2 if isinstance(step := each.get("step"), int) else None
-            found.append((str(each.get("type")), call, str(each.get("description"))))
-    return found
+class StoredFailure(NamedTuple):
+    """One failure that a `trajectory` check has stored with its score."""
+
+    type: str
+    # The number of the tool call, counted from 0. It is None if the fault is a missing step.
+    call: int | None
+    description: str
 
 
 def marked_steps(trial: Trial) -> dict[int, str]:
-    """By their place in the trajectory, with what is wrong."""
+    """Return what is wrong with some of the trial's steps, by their index in its trajectory."""
     steps = trial.trajectory or []
-    calls = [index for index, step in enumerate(steps) if step.kind == "tool"]
+    tool_names = {index: step.name for index, step in enumerate(steps) if step.kind == "tool"}
     marks = {index: step.error for index, step in enumerate(steps) if step.error}
-    for score in (score for score in trial.scores if score.failed):
-        # A `trajectory` check that counted hand-offs as calls says where its calls are.
-        details: Any = score.details if score.scorer == "trajectory" else None
-        places = (details or {}).get("places", calls)
-        for kind, call, description in trajectory_failures(score):
-            if call is not None and call < len(places):
-                marks[places[call]] = f"{kind}: {description}"
-        if score.scorer in ("forbidden_tools", "process") and "forbidden" in score.reason:
-            named = (index for index in calls if quote([steps[index].name]) in score.reason)
-            marks |= dict.fromkeys(named, score.reason)
+    for score in trial.scores:
+        if score.failed:
+            marks.update(_failed_calls(score, list(tool_names)))
+            marks.update(_forbidden_calls(score, tool_names))
     return marks
+
+
+def trajectory_failures(score: Score) -> list[StoredFailure]:
+    """Return the failures in the score of a `trajectory` check. Any other score has none."""
+    stored = _trajectory_details(score).get("failures")
+    if not isinstance(stored, list):
+        return []
+    return [_read_failure(failure) for failure in stored if isinstance(failure, dict)]
+
+
+def _trajectory_details(score: Score) -> dict[str, Any]:
+    if score.scorer == "trajectory" and isinstance(score.details, dict):
+        return score.details
+    return {}
+
+
+def _read_failure(stored: dict[str, Any]) -> StoredFailure:
+    step = stored.get("step")
+    call = step // _STEPS_PER_CALL if isinstance(step, int) else None
+    return StoredFailure(str(stored.get("type")), call, str(stored.get("description")))
+
+
+def _failed_calls(score: Score, tool_indexes: list[int]) -> dict[int, str]:
+    # A check that counted hand-offs as calls has stored where its calls are.
+    call_indexes = _trajectory_details(score).get("places", tool_indexes)
+    marks = {}
+    for failure in trajectory_failures(score):
+        if failure.call is not None and failure.call < len(call_indexes):
+            marks[call_indexes[failure.call]] = f"{failure.type}: {failure.description}"
+    return marks
+
+
+def _forbidden_calls(score: Score, tool_names: dict[int, str]) -> dict[int, str]:
+    """Mark the calls that a broken ban names.
+
+    A stored run keeps neither its checks nor any details of these two scorers. The reason is the
+    only record of which rule was broken and by which tool, so this is the one place that reads it.
+    """
+    broke_a_ban = score.scorer == "forbidden_tools" or (
+        score.scorer == "process" and "forbidden" in score.reason
+    )
+    if not broke_a_ban:
+        return {}
+    named = [index for index, name in tool_names.items() if quote(name) in score.reason]
+    return dict.fromkeys(named, score.reason)

@@ -1,42 +1,73 @@
-"""Lay a wrong answer to one node, from the stored trial and with no further model call."""
+"""The search for the node of a workload that caused a wrong answer.
 
-from contextlib import suppress
+It reads the stored trial alone, and makes no further model call.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gatewright.compiler.plan import Case, Check
-from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.scorers.base import Grade, find_scorer
+from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.records.trial import Answer, Trial, Visit
+from gatewright.runtime.scoring.scorers.base import build_scorer
 
 
 def node_at_fault(trial: Trial, case: Case) -> str:
-    """The node whose steps break a check, or that lost a right answer, or else that answered."""
-    answer, visits = trial.answer, trial.visits
-    assert answer and visits
-    scored = zip(case.checks, trial.scores, strict=True)
-    failed = [check for check, score in scored if not score.passed]
+    """Return the node whose calls break a check, or that lost a right answer, or that answered."""
+    assert trial.answer and trial.visits
+    results = zip(case.checks, trial.scores, strict=True)
+    failed_checks = [check for check, score in results if not score.passed]
 
+    node = _node_with_failing_calls(trial.answer, trial, failed_checks)
+    if node:
+        return node
+    visits = _visits_up_to_answer(trial.visits, trial.answer)
+    return _visit_that_lost_the_answer(visits, trial, failed_checks).node
+
+
+def _node_with_failing_calls(
+    answer: Answer, trial: Trial, failed_checks: Sequence[Check]
+) -> str | None:
+    """Return the first node without whose tool calls one of the failed checks would pass."""
     steps = trial.trajectory or []
-    for node in dict.fromkeys(step.node for step in steps if step.kind == "tool" and step.node):
-        others = [step for step in steps if step.node != node or step.kind != "tool"]
-        if any(_passes(check, answer, replace(trial, trajectory=others)) for check in failed):
+    nodes = dict.fromkeys(call.node for call in trial.tool_calls if call.node)
+    for node in nodes:
+        other_steps = [step for step in steps if step.node != node or step.kind != "tool"]
+        without_node = replace(trial, trajectory=other_steps)
+        if any(_passes(check, answer, without_node) for check in failed_checks):
             return node
+    return None
 
-    working = [visit for visit in visits if visit.output and visit.route is None] or visits
-    shown = [visit for visit in working if (visit.output or "").strip() in answer.output]
-    last = (shown or working)[-1]
-    lost_by = last
-    for visit in reversed(working[: next(n for n, v in enumerate(working) if v is last) + 1]):
-        said = Answer(visit.output or "")
-        if visit is not last and all(_passes(check, said, trial) for check in failed):
-            return lost_by.node
+
+def _visits_up_to_answer(visits: list[Visit], answer: Answer) -> list[Visit]:
+    """Return the visits that produced output, up to the last whose output is in the answer."""
+    producing = [visit for visit in visits if visit.output and visit.route is None] or visits
+    for index in reversed(range(len(producing))):
+        output = producing[index].output or ""
+        if output.strip() in answer.output:
+            return producing[: index + 1]
+    return producing
+
+
+def _visit_that_lost_the_answer(
+    visits: Sequence[Visit], trial: Trial, failed_checks: Sequence[Check]
+) -> Visit:
+    """Return the visit after the latest one whose output would have passed, or else the last."""
+    following = visits[-1]
+    for visit in reversed(visits[:-1]):
+        output = Answer(visit.output or "")
+        if all(_passes(check, output, trial) for check in failed_checks):
+            return following
+        # A visit that ran beside the one before it was never given that one's output.
         if not visit.concurrent:
-            lost_by = visit
-    return last.node
+            following = visit
+    return visits[-1]
 
 
 def _passes(check: Check, answer: Answer, trial: Trial) -> bool:
-    """False for a check that would need the judge or a worker."""
-    with suppress(Exception):
-        grade = find_scorer(check.scorer)(check.config).grade(answer, trial)
-        return isinstance(grade, Grade) and grade.passed
-    return False
+    """Return whether the check passes. One that crashes, or needs a judge or a worker, does not."""
+    try:
+        grade = build_scorer(check).grade(answer, trial)
+    except Exception:
+        return False
+    return isinstance(grade, Grade) and grade.passed

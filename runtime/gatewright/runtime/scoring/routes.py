@@ -1,24 +1,45 @@
-"""What a dialogue came to, and how a policy rates its route."""
+"""The rating of a dialogue's route by its route policy.
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+A policy lists valid and invalid routes. A route is *open* if its `when` holds for the dialogue.
+A *novel* route is one that reaches the goal and that the policy does not list. It passes until a
+reviewer rejects it.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from gatewright.runtime.interface.seams import Event
-from gatewright.runtime.matching.words import fold, has_phrase
-from gatewright.runtime.records.trial import Exchange, Record, Used
-from gatewright.runtime.scoring.scorers.base import quote
-from gatewright.runtime.targets.dialogues.following import affirms, beats, follow
-from gatewright.spec.base import as_list
+from gatewright.runtime.records.trial import Record
+from gatewright.runtime.scoring.dialogues.breaches import route_breaches
+from gatewright.runtime.scoring.dialogues.facts import PlayedDialogue
+from gatewright.runtime.scoring.dialogues.goal import success_phrases_in
+from gatewright.runtime.targets.dialogues.following import beats
 from gatewright.spec.conditions import holds
-from gatewright.spec.dialogues import Dialogue, DialoguePath, Route, RoutePolicy
-from gatewright.spec.fingerprint import fingerprint
+from gatewright.spec.dialogues import DialoguePath, Route, RoutePolicy
 
-Standing = Literal["best", "acceptable", "novel", "approved", "inapplicable", "invalid", "lost"]
+RouteCategory = Literal[
+    # An open route with the highest `quality_weight`.
+    "best",
+    # Another open route.
+    "acceptable",
+    # A novel route that nobody has reviewed.
+    "novel",
+    # A novel route that a reviewer has approved.
+    "approved",
+    # A valid route whose `when` does not hold.
+    "inapplicable",
+    # One of `invalid_routes`, or a route that was rejected or that breaches the open ones.
+    "invalid",
+    # The goal was not reached.
+    "lost",
+]
 
-_SHORTEST_CRITERION = 4
-_ESCALATION = re.compile(r"(?i)escalat|hand.?o(ver|ff)|transfer.*(human|agent)|ticket")
+_INAPPLICABLE_FIT = 0.45
+_NOVEL_FIT = 0.65
+_APPROVED_FIT = 0.85
+# An acceptable route's fit rises over this range as its quality nears that of the best route.
+_LOWEST_ACCEPTABLE_FIT = 0.6
+_ACCEPTABLE_FIT_RANGE = 0.25
 
 
 class Taken(Record):
@@ -27,8 +48,8 @@ class Taken(Record):
     path: str | None
     strategy: str | None
     route: str | None
-    standing: Standing
-    # Of a route that no path declares.
+    standing: RouteCategory
+    # Only a route that no path declares has one.
     signature: str | None
     turns: int
     clarifications: int
@@ -36,218 +57,161 @@ class Taken(Record):
 
 
 @dataclass(frozen=True)
-class Course:
-    """The facts of one dialogue."""
+class RouteRating:
+    """What a policy makes of the route that a dialogue took."""
 
-    dialogue: Dialogue
-    exchanges: Sequence[Exchange]
-    calls: Sequence[Event]
-    used: Used
-    # If one was followed to its end.
-    path: DialoguePath | None
-    goal_achieved: bool
-    why: str
-
-    @classmethod
-    def of(
-        cls, dialogue: Dialogue, exchanges: Sequence[Exchange], calls: Sequence[Event], used: Used
-    ) -> "Course":
-        position = follow(dialogue, [(each.user, each.output) for each in exchanges])
-        path = position.path if position.is_complete else None
-        reached = (
-            _on_path(dialogue, path, exchanges[-1]) if path else _off_path(dialogue, exchanges)
-        )
-        return cls(dialogue, exchanges, calls, used, path, *reached)
-
-    @property
-    def clarifications(self) -> int:
-        """Questions that the user then had to answer."""
-        return sum(bool(re.search("[?？؟]", each.output)) for each in self.exchanges[:-1])
-
-    @property
-    def is_novel(self) -> bool:
-        return self.goal_achieved and bool(self.dialogue.paths) and not self.path
-
-    @property
-    def signature(self) -> str:
-        """The same for dialogues that differ only in wording."""
-        return (
-            "r" + fingerprint([[e.user for e in self.exchanges], [c.name for c in self.calls]])[:7]
-        )
-
-    @property
-    def escalated(self) -> bool:
-        path = [self.path.path_id, self.path.expected_outcome or ""] if self.path else []
-        return any(map(_ESCALATION.search, [*path, *(call.name for call in self.calls)]))
-
-    def values(self, policy: RoutePolicy) -> Mapping[str, object]:
-        has_errors = any(call.error for call in self.calls)
-        outage = re.compile(r"(?i)unavailable|time.?d? ?out|outage|\bdown\b|connection|\b5\d\d\b")
-        return {
-            **policy.signals,
-            "goal_achieved": self.goal_achieved,
-            "matched_path_id": self.path and self.path.path_id,
-            "novel_valid_path": self.is_novel,
-            "turn_count": len(self.exchanges),
-            "clarification_count": self.clarifications,
-            "errors_present": has_errors,
-            "tool_outage_detected": any(outage.search(call.error or "") for call in self.calls),
-            "tools_used": [call.name for call in self.calls],
-            "prompts_used": self.used.prompts,
-            "mcps_used": self.used.mcps,
-        }
-
-    def takes(self, route: Route) -> bool:
-        """A route that names no path or strategy is known by what it involves."""
-        if not _names_a_path(route):
-            return not any(self.breaches(route))
-        return self.path is not None and leads_along(route, self.path)
-
-    def ends_like(self, route: Route) -> bool:
-        """Whether it reached the goal only by an outcome that is the route's own."""
-        last, dialogue = self.exchanges[-1], self.dialogue
-        if not self.is_novel or not _names_a_path(route):
-            return False
-        if _shown(_signs(dialogue), last):
-            return False
-        return all(leads_along(route, p) for p in dialogue.paths if _shown(_signs(p), last))
-
-    def breaches(self, route: Route, *, omissions: bool = True) -> Iterator[str]:
-        said = fold("\n".join(each.output for each in self.exchanges))
-        names = {
-            "tools": [c.name for c in self.calls],
-            "prompts": self.used.prompts,
-            "mcps": self.used.mcps,
-        }
-        for kind in ("tools", "terms", "prompts", "mcps"):
-            for rule, wanted in (("required", True), ("forbidden", False))[not omissions :]:
-                for name in as_list(getattr(route, f"{rule}_{kind}")):
-                    if (name in names[kind] if kind in names else has_phrase(said, name)) != wanted:
-                        verb = "lacks" if wanted else "has"
-                        yield f"{verb} the {rule} {kind[:-1]} {quote([name])}"
-        for most, count, noun in (
-            (route.max_user_turns, len(self.exchanges), "user turns"),
-            (route.max_clarifications, self.clarifications, "clarifications"),
-        ):
-            if most is not None and count > most:
-                yield f"took {count} {noun}, of {most} allowed"
-
-
-@dataclass(frozen=True)
-class Rating:
-    standing: Standing
+    category: RouteCategory
     # How well the route suits the situation, from 0 to 1.
     fit: float
     reason: str
-    route: Route | None
-    # The user turns of the shortest path that was open to the agent.
-    fewest_turns: int
+    # The policy's route that was taken, if one was.
+    route: Route | None = None
+
+    @property
+    def is_valid(self) -> bool:
+        """Return whether a dialogue may pass by this route."""
+        return self.category in ("best", "acceptable", "novel", "approved")
+
+
+def rate_route(played: PlayedDialogue, reviews: Mapping[str, str]) -> RouteRating:
+    """Rate the route. `reviews` has `approve` or `reject` for the signatures of novel routes."""
+    policy = played.dialogue.route_policy or RoutePolicy()
+    open_routes = _routes_that_apply(policy.routes, played, policy)
+
+    invalid = _invalid_route_taken(played, policy)
+    if invalid:
+        reason = f"took the invalid route `{invalid.id}`"
+        if invalid.reason:
+            reason += f": {invalid.reason}"
+        return RouteRating("invalid", 0, reason, invalid)
+    if not played.goal.is_achieved:
+        return RouteRating("lost", 0, played.goal.reason)
+
+    taken = [route for route in open_routes if _takes(played, route)]
+    if taken:
+        return _rate_open_route(played, taken, open_routes)
+    for route in policy.routes:
+        if route not in open_routes and _takes_or_ends_like(played, route):
+            reason = f"took `{route.id}`, which applies only when `{route.when}`"
+            return RouteRating("inapplicable", _INAPPLICABLE_FIT, reason, route)
+    return _rate_unlisted_route(played, policy, open_routes, reviews)
+
+
+def fewest_turns(played: PlayedDialogue) -> int:
+    """Return the number of user turns on the shortest path that was open to the agent."""
+    policy = played.dialogue.route_policy or RoutePolicy()
+    open_routes = _routes_that_apply(policy.routes, played, policy)
+    open_paths = []
+    for path in played.dialogue.paths:
+        if any(leads_along(route, path) for route in open_routes):
+            open_paths.append(path)
+    lengths = [len(beats(path)) for path in open_paths or played.dialogue.paths]
+    return min(lengths, default=len(played.exchanges))
+
+
+def leads_along(route: Route, path: DialoguePath) -> bool:
+    """Return whether the route names the path or its strategy, or names neither of any path."""
+    if route.path_id:
+        return route.path_id == path.path_id
+    return route.strategy is None or route.strategy == path.strategy
+
+
+def _routes_that_apply(
+    routes: Sequence[Route], played: PlayedDialogue, policy: RoutePolicy
+) -> list[Route]:
+    values = played.condition_values(policy)
+    return [route for route in routes if holds(route.when, values)]
+
+
+def _invalid_route_taken(played: PlayedDialogue, policy: RoutePolicy) -> Route | None:
+    """Return the first invalid route that applies, if the dialogue fits all that it says."""
+    values = played.condition_values(policy)
+    for route in policy.invalid_routes:
+        is_taken = holds(route.when, values) and _takes_or_ends_like(played, route)
+        if is_taken and not route_breaches(played, route):
+            return route
+    return None
+
+
+def _rate_open_route(
+    played: PlayedDialogue, taken: Sequence[Route], open_routes: Sequence[Route]
+) -> RouteRating:
+    """Rate the best of the routes that were taken, preferring one that was not breached."""
+    route = max(taken, key=lambda route: (not route_breaches(played, route), route.quality_weight))
+    best = max(open_routes, key=lambda route: route.quality_weight)
+    if route.quality_weight == best.quality_weight:
+        return RouteRating("best", 1, f"took the best route, `{route.id}`", route)
+    credit = _ACCEPTABLE_FIT_RANGE * route.quality_weight / best.quality_weight
+    reason = f"took `{route.id}`, though `{best.id}` is better"
+    return RouteRating("acceptable", _LOWEST_ACCEPTABLE_FIT + credit, reason, route)
+
+
+def _rate_unlisted_route(
+    played: PlayedDialogue,
+    policy: RoutePolicy,
+    open_routes: Sequence[Route],
+    reviews: Mapping[str, str],
+) -> RouteRating:
+    """Rate a dialogue that reached its goal by none of the policy's routes."""
+    breach = _breach_of_every_route(played, open_routes)
+    if not breach and not played.is_novel:
+        breach = _breaches_of_nearest_route(played, open_routes)
+    if breach:
+        return RouteRating("invalid", 0, f"kept to no route: it {breach}")
+    if not played.is_novel and not policy.routes:
+        return RouteRating("best", 1, played.goal.reason)
+
+    name = f"the novel route {played.signature}"
+    decision = reviews.get(played.signature)
+    if decision == "reject":
+        return RouteRating("invalid", 0, f"took {name}, which was rejected")
+    if decision == "approve":
+        return RouteRating("approved", _APPROVED_FIT, f"took {name}, which was approved")
+    return RouteRating("novel", _NOVEL_FIT, f"{played.goal.reason} by {name}, which awaits review")
+
+
+def _breach_of_every_route(played: PlayedDialogue, routes: Sequence[Route]) -> str | None:
+    """Return something that the dialogue did and that all the routes forbid.
+
+    A novel route may do without what the routes require, so omissions do not count.
+    """
+    if not routes:
+        return None
+    first, *others = (route_breaches(played, route, include_omissions=False) for route in routes)
+    for breach in first:
+        if all(breach in breaches for breaches in others):
+            return breach
+    return None
+
+
+def _breaches_of_nearest_route(played: PlayedDialogue, routes: Sequence[Route]) -> str:
+    """Describe the breaches of the least breached route among those that name no path."""
+    candidates = [route_breaches(played, route) for route in routes if not _names_a_path(route)]
+    if not candidates:
+        return ""
+    nearest = min(candidates, key=len)
+    return "; ".join(nearest)
+
+
+def _takes(played: PlayedDialogue, route: Route) -> bool:
+    """Return whether it took the route. One that names no path is known by what it involves."""
+    if not _names_a_path(route):
+        return not route_breaches(played, route)
+    return played.path is not None and leads_along(route, played.path)
+
+
+def _takes_or_ends_like(played: PlayedDialogue, route: Route) -> bool:
+    """Return whether it took the route, or reached the goal only by that route's own outcome."""
+    if _takes(played, route):
+        return True
+    if not played.is_novel or not _names_a_path(route):
+        return False
+    last_reply = played.exchanges[-1].output
+    if success_phrases_in(last_reply, played.dialogue):
+        return False
+    reached = [path for path in played.dialogue.paths if success_phrases_in(last_reply, path)]
+    return all(leads_along(route, path) for path in reached)
 
 
 def _names_a_path(route: Route) -> bool:
     return bool(route.path_id or route.strategy)
-
-
-def leads_along(route: Route, path: DialoguePath) -> bool:
-    return (
-        route.path_id == path.path_id if route.path_id else route.strategy in (None, path.strategy)
-    )
-
-
-def rate(course: Course, reviews: Mapping[str, str]) -> Rating:
-    policy = course.dialogue.route_policy or RoutePolicy()
-    values = course.values(policy)
-    open_routes = [route for route in policy.routes if holds(route.when, values)]
-    paths = [p for p in course.dialogue.paths if any(leads_along(r, p) for r in open_routes)]
-    lengths = [len(beats(path)) for path in paths or course.dialogue.paths]
-    fewest = min(lengths, default=len(course.exchanges))
-
-    def rating(standing: Standing, fit: float, reason: str, route: Route | None = None) -> Rating:
-        return Rating(standing, fit, reason, route, fewest)
-
-    for route in policy.invalid_routes:
-        is_taken = course.takes(route) or course.ends_like(route)
-        if holds(route.when, values) and is_taken and not any(course.breaches(route)):
-            why = f": {route.reason}" if route.reason else ""
-            return rating("invalid", 0, f"took the invalid route `{route.id}`{why}", route)
-    if not course.goal_achieved:
-        return rating("lost", 0, course.why)
-    taken = [route for route in open_routes if course.takes(route)]
-    if taken:
-        route = max(taken, key=lambda r: (not any(course.breaches(r)), r.quality_weight))
-        best = max(open_routes, key=lambda each: each.quality_weight)
-        if route.quality_weight == best.quality_weight:
-            return rating("best", 1, f"took the best route, `{route.id}`", route)
-        fit = 0.6 + 0.25 * route.quality_weight / best.quality_weight
-        return rating("acceptable", fit, f"took `{route.id}`, though `{best.id}` is better", route)
-    others = [route for route in policy.routes if route not in open_routes]
-    if closed := [route for route in others if course.takes(route) or course.ends_like(route)]:
-        why = f"took `{closed[0].id}`, which applies only when `{closed[0].when}`"
-        return rating("inapplicable", 0.45, why, closed[0])
-    if breach := _common_breach(course, open_routes):
-        return rating("invalid", 0, f"kept to no route: it {breach}")
-    if not (course.is_novel or policy.routes):
-        return rating("best", 1, course.why)
-    name = f"the novel route {course.signature}"
-    if (decision := reviews.get(course.signature)) == "reject":
-        return rating("invalid", 0, f"took {name}, which was rejected")
-    if decision == "approve":
-        return rating("approved", 0.85, f"took {name}, which was approved")
-    return rating("novel", 0.65, f"{course.why} by {name}, which awaits review")
-
-
-def _common_breach(course: Course, routes: Sequence[Route]) -> str | None:
-    """A novel route may do without what is required, but not do what every route forbids."""
-    done = [[*course.breaches(route, omissions=False)] for route in routes]
-    for breach in done[0] if done else ():
-        if all(breach in each for each in done):
-            return breach
-    unbound = [[*course.breaches(route)] for route in routes if not _names_a_path(route)]
-    nearest: list[str] = min(unbound, key=len, default=[])
-    return None if course.is_novel else "; ".join(nearest)
-
-
-def _signs(owner: Dialogue | DialoguePath) -> list[str]:
-    outcome = owner.goal if isinstance(owner, Dialogue) else owner.expected_outcome
-    return [*as_list(owner.success_criteria), *as_list(outcome)]
-
-
-def _shown(signs: Sequence[str], last: Exchange) -> list[str]:
-    return [s for s in signs if len(s.strip()) >= _SHORTEST_CRITERION and _says(last.output, s)]
-
-
-def _says(reply: str, phrase: str) -> bool:
-    return has_phrase(fold(reply), phrase) and affirms(reply, phrase)
-
-
-def _on_path(dialogue: Dialogue, path: DialoguePath, last: Exchange) -> tuple[bool, str]:
-    criteria = [*as_list(dialogue.success_criteria), *as_list(path.success_criteria)]
-    if (
-        criteria
-        and not beats(path)[-1].accepted
-        and not any(_says(last.output, c) for c in criteria)
-    ):
-        return False, f"the last reply lacks {quote(criteria, ' or ')}"
-    return True, f"followed the path `{path.path_id}`"
-
-
-def _off_path(dialogue: Dialogue, exchanges: Sequence[Exchange]) -> tuple[bool, str]:
-    last, criteria = exchanges[-1], as_list(dialogue.success_criteria)
-    if not dialogue.paths:
-        if last.ending == "gave-up":
-            return False, "the user gave up"
-        if lacking := [c for c in criteria if not any(_says(e.output, c) for e in exchanges)]:
-            return False, f"no reply has {quote(lacking)}"
-        if criteria or last.ending == "done":
-            return True, "reached the goal"
-        return False, "the turns ran out (`max_turns`)"
-    if shown := _shown([*_signs(dialogue), *(s for p in dialogue.paths for s in _signs(p))], last):
-        return True, f"reached {quote(shown[:1])}"
-    earlier = follow(dialogue, [(each.user, each.output) for each in exchanges[:-1]]).path
-    planned = beats(earlier)[len(exchanges) - 1 :] if earlier else []
-    wanted = (
-        f"; expected {quote(planned[0].accepted, ' or ')}"
-        if planned and planned[0].accepted
-        else ""
-    )
-    return False, f"reply {len(exchanges)} fits no path{wanted}"

@@ -1,60 +1,105 @@
-"""Apply a case's checks to a trial."""
+"""The scoring of one trial by its case's checks."""
 
-from gatewright.compiler.plan import Case, Eval
+from collections.abc import Sequence
+
+from gatewright.compiler.plan import Case, Check, Eval
+from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.surfaces import content_fingerprint
-from gatewright.runtime.records.trial import Fault, Part, Score, Trial
-from gatewright.runtime.scoring.scorers.base import Grade, Services, find_scorer
-from gatewright.runtime.scoring.scorers.newly_seen import grade_in_0_1
+from gatewright.runtime.records.trial import EarlierGrade, Fault, Part, Score, Trial
+from gatewright.runtime.scoring.newly_seen import grade_in_0_1
+from gatewright.runtime.scoring.node_blame import node_at_fault
+from gatewright.runtime.scoring.scorers.base import ScorerServices, build_scorer, find_scorer
 from gatewright.spec.fingerprint import fingerprint
 
 
-async def score(trial: Trial, case: Case, services: Services) -> None:
-    """Grade the trial's answer. A scorer that crashes leaves the trial unknown, never at 0."""
-    trial.fingerprint, trial.input = case.fingerprint, case.input_fingerprint
-    if trial.answer is None:
+async def score(trial: Trial, case: Case, services: ScorerServices) -> None:
+    """Grade the trial's answer by each check, and write the result into the trial.
+
+    A scorer that crashes leaves the trial unknown. It never scores 0.
+    """
+    trial.fingerprint = case.fingerprint
+    trial.input = case.input_fingerprint
+    answer = trial.answer
+    if answer is None:
         return
-    trial.status, trial.score, trial.scores, trial.fault = "unknown", None, (), None
-    scores, passed, total, weights, most = [], True, 0.0, 0.0, 1.0
+    _clear_result(trial)
+
+    scores = []
     for check in case.checks:
         try:
-            scorer = find_scorer(check.scorer)
-            grade = scorer(check.config).grade(trial.answer, trial)
+            scorer = build_scorer(check)
+            grade = scorer.grade(answer, trial)
             if not isinstance(grade, Grade):
                 grade = await grade(services, case)
-            earlier = grade_in_0_1(check, trial.answer, trial, grade) if trial.newly_seen else None
+            earlier_grade = grade_in_0_1(scorer, answer, trial, grade)
         except Exception as error:
             name = check.scorer if check.metric == "expected" else check.metric
             trial.fault = Fault("scorer", f"`{name}` could not score it: {error}")
             return
-        value, holds, reason, parts, details, provenance = grade
-        kept = {name: Part(*part[:3]) for name, part in parts.items()} if parts else None
-        origin = provenance, check.scorer, scorer.version
-        scores.append(
-            Score(check.metric, value, holds, reason, check.weight, *origin, kept, details)
-        )
-        scores[-1].in_0_1 = earlier
-        passed &= holds
-        total, weights = total + value * check.weight, weights + check.weight
-        if check.is_cap and not holds:
-            most = min(most, value)
-    trial.status, trial.scores = "passed" if passed else "failed", (*scores,)
-    trial.score = min(total / weights, most)
-    if trial.visits:
-        from gatewright.runtime.scoring.node_blame import node_at_fault
+        scores.append(_as_score(grade, check, scorer.version, earlier_grade))
 
-        trial.blame = None if passed else node_at_fault(trial, case)
+    _store_result(trial, case.checks, scores)
+    if trial.visits:
+        trial.blame = None if trial.status == "passed" else node_at_fault(trial, case)
 
 
 def scorer_fingerprints(eval: Eval) -> dict[str, str]:
-    """For each metric: its scorer's version or code, and what the eval sets for it."""
-    scorers = {check.metric: check.scorer for case in eval.cases for check in case.checks}
-    return {
-        metric: fingerprint(
-            [
-                find_scorer(scorers[metric]).version,
-                eval.scoring[metric],
-                *map(content_fingerprint, eval.code.get(metric, ())),
-            ]
-        )
-        for metric in sorted(scorers)
-    }
+    """Return for each metric a fingerprint of its scorer's version, code and settings."""
+    scorer_names = {}
+    for case in eval.cases:
+        for check in case.checks:
+            scorer_names[check.metric] = check.scorer
+
+    fingerprints = {}
+    for metric in sorted(scorer_names):
+        version = find_scorer(scorer_names[metric]).version
+        code = [content_fingerprint(file) for file in eval.code.get(metric, ())]
+        fingerprints[metric] = fingerprint([version, eval.scoring[metric], *code])
+    return fingerprints
+
+
+def _clear_result(trial: Trial) -> None:
+    """Forget any earlier scoring, as a stored trial has."""
+    trial.status = "unknown"
+    trial.score = None
+    trial.scores = ()
+    trial.fault = None
+
+
+def _as_score(grade: Grade, check: Check, version: int, earlier: EarlierGrade | None) -> Score:
+    parts = None
+    if grade.parts:
+        parts = {
+            name: Part(part.value, part.passed, part.reason) for name, part in grade.parts.items()
+        }
+    return Score(
+        metric=check.metric,
+        value=grade.value,
+        passed=grade.passed,
+        reason=grade.reason,
+        weight=check.weight,
+        provenance=grade.provenance,
+        scorer=check.scorer,
+        version=version,
+        parts=parts,
+        details=grade.details,
+        in_0_1=earlier,
+    )
+
+
+def _store_result(trial: Trial, checks: Sequence[Check], scores: Sequence[Score]) -> None:
+    """Pass the trial if every check passed, and give it the weighted mean of their values."""
+    all_passed = True
+    weighted_sum = 0.0
+    total_weight = 0.0
+    cap = 1.0
+    for index, check_score in enumerate(scores):
+        weighted_sum += check_score.value * check_score.weight
+        total_weight += check_score.weight
+        if not check_score.passed:
+            all_passed = False
+            if checks[index].is_cap:
+                cap = min(cap, check_score.value)
+    trial.status = "passed" if all_passed else "failed"
+    trial.scores = tuple(scores)
+    trial.score = min(weighted_sum / total_weight, cap)

@@ -1,57 +1,83 @@
-"""What a scorer is."""
+"""The base class of scorers, and how one is found by its name."""
 
-import json
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from typing import Any, ClassVar, Protocol
 
 from pydantic import JsonValue
 
-from gatewright.compiler.plan import Case
+from gatewright.compiler.plan import Case, Check
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
+from gatewright.runtime.scoring.scorers.visibility import Sight
 from gatewright.spec import registry
 
-_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
+class ScorerServices(Protocol):
+    """The slow things that a scorer may wait for. Each method raises where it cannot answer."""
 
-__all__ = ["Deferred", "Grade", "Scorer", "ScorerFactory", "Services", "quote"]
-
-
-class Services(Protocol):
-    """What a scorer may wait for. Either raises where it cannot answer."""
-
+    # The eval's own instructions for the judge.
     judge_instructions: str | None
 
     @property
-    def redactor(self) -> Redactor: ...
+    def redactor(self) -> Redactor:
+        """Return what hides the project's secrets."""
 
-    async def ask_judge(self, messages: list[JsonValue], trial: Trial) -> Answer: ...
+    async def ask_judge(self, messages: list[JsonValue], trial: Trial) -> Answer:
+        """Return the judge's reply to the messages, and charge its cost to the trial."""
 
-    async def run_scorer(self, task: dict[str, JsonValue]) -> Any: ...
-
-
-# For a grade that needs a model, a process, or the case itself.
-Deferred = Callable[[Services, Case], Awaitable[Grade]]
-
-
-class Scorer(Protocol):
-    def grade(self, answer: Answer, trial: Trial) -> Grade | Deferred:
-        """Raising leaves the trial unknown."""
+    async def run_scorer(self, task: dict[str, JsonValue]) -> Any:
+        """Call a scorer of the user's own in a worker, and return what it returned."""
 
 
-class ScorerFactory(Protocol):
-    # Raise it whenever the same answer could get another grade: baselines then go stale.
+# What a scorer returns in place of a grade if it needs a model, a process, or the case itself.
+DeferredGrade = Callable[[ScorerServices, Case], Awaitable[Grade]]
+
+
+class Scorer(ABC):
+    """A dataclass whose one field holds a check's settings. Most scorers define only `grade`."""
+
+    __slots__ = ()
+
+    # Raise it whenever the same answer could get another grade. Baselines then go stale.
+    version: ClassVar[int]
+
+    @abstractmethod
+    def grade(self, answer: Answer, trial: Trial) -> Grade | DeferredGrade:
+        """Grade the answer of a trial. An exception leaves the trial unknown."""
+
+    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterable[Sight]:
+        """Return what the run must show of the agent for a pass to mean anything.
+
+        Define it if the scorer forbids or limits steps, and so would pass where it sees none.
+        """
+        return ()
+
+    def grade_without_newly_seen(self, answer: Answer, trial: Trial) -> Grade | None:
+        """Grade a trial without the steps that release 0.1.0 could not see (see `newly_seen.py`).
+
+        Only a scorer of that release that counts steps defines it. A step that the check forbids
+        is never left out.
+        """
+        return None
+
+
+class ScorerClass(Protocol):
+    """A subclass of `Scorer`, as the registry holds it."""
+
     version: int
 
-    def __call__(self, config: Any, /) -> Scorer: ...
+    def __call__(self, config: Any, /) -> Scorer:
+        """Build a scorer from a check's settings."""
 
 
-def quote(values: Iterable[object], joiner: str = ", ") -> str:
-    return joiner.join(map(_as_json, values))
+def build_scorer(check: Check) -> Scorer:
+    """Return the scorer that the check names, with the check's settings."""
+    return find_scorer(check.scorer)(check.config)
 
 
-def find_scorer(name: str) -> ScorerFactory:
-    """Return the scorer that the registry has under this name."""
-    factory: ScorerFactory = registry.load(registry.SCORERS[name])
-    return factory
+def find_scorer(name: str) -> ScorerClass:
+    """Return the class that the registry has under this name."""
+    scorer_class: ScorerClass = registry.load(registry.SCORERS[name])
+    return scorer_class

@@ -1,5 +1,6 @@
-"""The scorer that calls a function of the user's own."""
+"""The scorer that calls a function of the user's own, in a worker."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Annotated, Any
@@ -7,13 +8,17 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from gatewright.compiler.plan import Case
-from gatewright.runtime.interface.grading import Provenance
+from gatewright.compiler.resolving.metadata_checks import process_rules
+from gatewright.runtime.interface.grading import Grade, Provenance
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.scorers.base import Deferred, Grade, Services
+from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
+from gatewright.runtime.scoring.scorers.process import Process
 from gatewright.runtime.scoring.scorers.visibility import Sight, shown_by
 from gatewright.spec.base import VARIABLE_PATTERN, as_list
+from gatewright.spec.registry import SCORER_FILE
 
-Value = Annotated[float, Field(ge=0, le=1)]
+_ScoreValue = Annotated[float, Field(ge=0, le=1)]
+_PartName = Annotated[str, Field(pattern=VARIABLE_PATTERN)]
 
 
 class ScorerResult(BaseModel):
@@ -21,65 +26,109 @@ class ScorerResult(BaseModel):
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    value: Value | None = Field(None, description="More is better. By default, 1 if it passed.")
+    value: _ScoreValue | None = Field(
+        None, description="More is better. By default, 1 if it passed."
+    )
     passed: bool | None = Field(
         None, description="By default, whether `value` reaches `pass_mark`."
     )
     reason: str = Field("", description="Why. Reports show it for a trial that fails.")
-    parts: dict[Annotated[str, Field(pattern=VARIABLE_PATTERN)], "ScorerResult | bool | Value"] = (
-        Field({}, description="Further metrics, reported as `METRIC.PART`.")
+    parts: dict[_PartName, "ScorerResult | bool | _ScoreValue"] = Field(
+        {}, description="Further metrics, reported as `METRIC.PART`."
     )
     details: JsonValue = Field(None, description="Stored with the score.")
     provenance: Provenance = Field("heuristic", description="Who made the judgement.")
 
 
-def bare_reason(entrypoint: str, value: float) -> str:
-    """For a scorer that gives none."""
-    return f"`{entrypoint}` gave {value:g}"
-
-
 @dataclass(frozen=True)
-class Custom:
+class Custom(Scorer):
+    """Gives the grade that the function at the check's `entrypoint` returns."""
+
     config: dict[str, Any]
     version = 1
 
-    def grade(self, answer: Answer, trial: Trial) -> Deferred:
-        return partial(self._called, answer, trial)
+    def grade(self, answer: Answer, trial: Trial) -> DeferredGrade:
+        return partial(self._call_function, answer, trial)
 
-    async def _called(self, answer: Answer, trial: Trial, services: Services, case: Case) -> Grade:
-        told = {
-            key: getattr(answer, key)
-            for key in ("output", "structured_output", "evidence", "route", "trace", "metadata")
-        }
-        told |= {
-            "trajectory": [asdict(event) for event in trial.trajectory or ()],
-            "exchanges": [asdict(each) for each in trial.exchanges or ()],
-            "usage": asdict(trial.usage),
-            "used": asdict(answer.used) if answer.used else {},
-            "latency": trial.latency,
-            "tools_visible": Sight.TOOL_CALLS in shown_by(trial),
-        }
-        about: dict[str, Any] = {
-            key: getattr(case, key) for key in ("id", "input", "turns", "tags")
-        }
-        about |= {"expected": as_list(case.expected), "metadata": case.metadata or {}}
-        task = {"task": "grade", "settings": {}, **self.config, "trial": told, "case": about}
-        return self._grade(await services.run_scorer(task))
+    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Sight]:
+        # A scorer file applies the process rules in the case's metadata. What any other function
+        # forbids is not known, so it is given `tools_visible` to decide for itself.
+        if self.config["entrypoint"] == SCORER_FILE:
+            rules = process_rules(case.metadata or {})
+            yield from Process(rules).must_see(case, declared_tools)
 
-    def _grade(self, returned: object) -> Grade:
-        key = "passed" if isinstance(returned, bool) else "value"
-        try:
-            written = returned if isinstance(returned, dict | ScorerResult) else {key: returned}
-            result = ScorerResult.model_validate(written)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise ValueError(f"its `{first['loc'][0]}` is wrong: {first['msg']}") from None
-        if result.value is None and result.passed is None:
+    async def _call_function(
+        self, answer: Answer, trial: Trial, services: ScorerServices, case: Case
+    ) -> Grade:
+        task = {
+            "task": "grade",
+            "settings": {},
+            **self.config,
+            "trial": _scored_trial_fields(answer, trial),
+            "case": _scored_case_fields(case),
+        }
+        return self._as_grade(await services.run_scorer(task))
+
+    def _as_grade(self, returned: object) -> Grade:
+        """Turn what the function returned into a grade, filling in what it left out."""
+        result = _read_result(returned)
+        if result.value is not None:
+            value = result.value
+        elif result.passed is not None:
+            value = float(result.passed)
+        else:
             raise ValueError("it returned neither a value nor whether the trial passed")
-        value = float(bool(result.passed)) if result.value is None else result.value
-        passed = (
-            value >= self.config.get("pass_mark", 1) if result.passed is None else result.passed
-        )
+        passed = result.passed
+        if passed is None:
+            passed = value >= self.config.get("pass_mark", 1)
         reason = result.reason or bare_reason(self.config["entrypoint"], value)
-        parts = {name: self._grade(part) for name, part in result.parts.items()}
+        parts = {name: self._as_grade(part) for name, part in result.parts.items()}
         return Grade(value, passed, reason, parts, result.details, result.provenance)
+
+
+def bare_reason(entrypoint: str, value: float) -> str:
+    """Return the reason for the grade of a function that gives none."""
+    return f"`{entrypoint}` gave {value:g}"
+
+
+def _scored_trial_fields(answer: Answer, trial: Trial) -> dict[str, Any]:
+    """Return the JSON from which the worker builds a `ScoredTrial`."""
+    return {
+        "output": answer.output,
+        "structured_output": answer.structured_output,
+        "evidence": answer.evidence,
+        "route": answer.route,
+        "trace": answer.trace,
+        "metadata": answer.metadata,
+        "trajectory": [asdict(event) for event in trial.trajectory or ()],
+        "exchanges": [asdict(exchange) for exchange in trial.exchanges or ()],
+        "usage": asdict(trial.usage),
+        "used": asdict(answer.used) if answer.used else {},
+        "latency": trial.latency,
+        "tools_visible": Sight.TOOL_CALLS in shown_by(trial),
+    }
+
+
+def _scored_case_fields(case: Case) -> dict[str, Any]:
+    """Return the JSON from which the worker builds a `ScoredCase`."""
+    return {
+        "id": case.id,
+        "input": case.input,
+        "turns": case.turns,
+        "tags": case.tags,
+        "expected": as_list(case.expected),
+        "metadata": case.metadata or {},
+    }
+
+
+def _read_result(returned: object) -> ScorerResult:
+    """Read a bool, a number or a mapping. Raise ValueError, naming the field that is wrong."""
+    if isinstance(returned, bool):
+        returned = {"passed": returned}
+    elif not isinstance(returned, dict | ScorerResult):
+        returned = {"value": returned}
+    try:
+        return ScorerResult.model_validate(returned)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"its `{first['loc'][0]}` is wrong: {first['msg']}") from None

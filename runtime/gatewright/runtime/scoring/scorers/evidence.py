@@ -1,117 +1,177 @@
 """Scorers that read the agent's evidence: whether it supports the answer, and what was found."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.matching.words import content_words, fold, has_phrase
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.scorers.base import Grade, quote
+from gatewright.runtime.scoring.quoting import quote_all
+from gatewright.runtime.scoring.scorers.base import Scorer
+from gatewright.runtime.scoring.structured import structured_value
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.trajectories import GroundingCheck, RetrievalCheck
 
-_LISTS = ("hits", "items", "documents", "results")
-_TEXTS = ("snippet", "text", "content", "page_content")
-_NAMES = ("id", "path", "url", "source")
+# The keys under which evidence may hold a list of hits, a hit's text, and a hit's names.
+_LIST_KEYS = ("hits", "items", "documents", "results")
+_TEXT_KEYS = ("snippet", "text", "content", "page_content")
+_NAME_KEYS = ("id", "path", "url", "source")
+# Marks between digits are no punctuation, so that 4.5 does not become 4 and 5.
+_PUNCTUATION = re.compile(r"(?<!\d)[^\w\s]|[^\w\s](?!\d)|_")
+_RETRIEVAL_WEIGHTS = {"recall": 7, "reciprocal_rank": 2, "precision": 1}
 
 
-class _Hit(NamedTuple):
+class EvidenceHit(NamedTuple):
+    """One document or snippet of an agent's evidence."""
+
     text: str
+    # All that it may be known by, such as its id and its path.
     names: list[str]
-    # None if the agent does not say.
-    selected: object
-
-
-def hits(evidence: Any) -> Iterator[_Hit]:
-    if isinstance(evidence, list):
-        yield from (hit for each in evidence for hit in hits(each))
-    elif isinstance(evidence, dict) and (key := next((k for k in _LISTS if k in evidence), None)):
-        yield from hits(evidence[key])
-        if any(evidence.get(name) for name in _TEXTS):
-            yield from hits({k: v for k, v in evidence.items() if k not in _LISTS})
-    elif isinstance(evidence, dict):
-        text = next((str(evidence[key]) for key in _TEXTS if evidence.get(key)), "")
-        notes = (
-            evidence["metadata"] | evidence
-            if isinstance(evidence.get("metadata"), dict)
-            else evidence
-        )
-        names = [str(notes[key]) for key in _NAMES if notes.get(key) is not None]
-        yield _Hit(text, names, evidence.get("selected", evidence.get("used_in_output")))
-    elif evidence is not None:
-        yield _Hit(str(evidence), [str(evidence)], None)
-
-
-def _unpunctuated(text: str) -> str:
-    """Marks between digits stay, so that 4.5 is not 4 and 5."""
-    return fold(re.sub(r"(?<!\d)[^\w\s]|[^\w\s](?!\d)|_", " ", text)) or fold(text)
+    # Whether the agent used it for the answer. It is None if the agent does not say.
+    selected: bool | None
 
 
 @dataclass(frozen=True)
-class Grounding:
+class Grounding(Scorer):
+    """Passes if the evidence has all the check's terms, or else enough of the answer's words."""
+
     config: dict[str, Any]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         check = GroundingCheck.model_validate(self.config)
-        chosen = [
-            h
-            for h in hits(answer.evidence)
-            if h.selected or (h.selected is None and not check.selected)
-        ]
-        if not (texts := [_unpunctuated(hit.text) for hit in chosen if hit.text.strip()]):
-            return Grade.of(False, f"the agent reported no {'selected ' * check.selected}evidence")
-        terms, evidence = self.config["terms"] or content_words(answer.output), " | ".join(texts)
-        if not terms:
-            return Grade.of(False, "the answer has no word to look for in the evidence")
-        lacking = [term for term in terms if not has_phrase(evidence, _unpunctuated(term))]
-        share = 1 - len(lacking) / len(terms)
+        texts = _evidence_texts(answer.evidence, only_selected=check.selected)
+        if not texts:
+            kind = "selected evidence" if check.selected else "evidence"
+            return Grade.of(False, f"the agent reported no {kind}")
+        # The bar keeps a phrase from being found across two hits.
+        evidence = " | ".join(texts)
         if self.config["terms"]:
-            told = (
-                f"the evidence lacks {quote(lacking)}"
-                if lacking
-                else f"the evidence has {quote(terms)}"
-            )
-            return Grade(share, not lacking, told)
-        told = f"{len(terms) - len(lacking)} of the answer's {len(terms)} words are in the evidence"
-        return Grade(share, share >= check.min_overlap, told)
+            return _grade_terms(self.config["terms"], evidence)
+        return _grade_overlap(content_words(answer.output), evidence, check.min_overlap)
 
 
 @dataclass(frozen=True)
-class Retrieval:
+class Retrieval(Scorer):
+    """Passes if the ranked documents include enough of the relevant ones."""
+
     config: dict[str, Any]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
-        from gatewright.runtime.scoring.scorers.structure import structured
-
-        check, listed = RetrievalCheck.model_validate(self.config), answer.evidence
-        if listed is None:
-            with suppress(ValueError):
-                listed = structured(answer)
+        check = RetrievalCheck.model_validate(self.config)
         relevant = dict.fromkeys(self.config["relevant"])
+        names = [_document_name(hit, relevant) for hit in hits(_retrieved(answer))]
         # A document that is listed again is found only once.
-        named = (
-            next((n for n in h.names if n in relevant), (*h.names, h.text)[0]) for h in hits(listed)
-        )
-        ranked = [*dict.fromkeys([*named][: check.k])]
-        ranks = [rank for rank, name in enumerate(ranked, 1) if name in relevant]
-        recall, precision = len(ranks) / len(relevant), len(ranks) / max(len(ranked), 1)
-        reciprocal = 1 / ranks[0] if ranks else 0.0
+        ranked = list(dict.fromkeys(names[: check.k]))
 
-        missed = [name for name in relevant if name not in ranked]
-        found = f"found {len(ranks)} of {counted(len(relevant), 'document')}"
-        found += f", and not {quote(missed)}" if missed else ""
-        parts = {
-            "recall": Grade(recall, recall >= check.min_recall, found),
-            "reciprocal_rank": Grade(
-                reciprocal, bool(ranks), f"the first is at rank {ranks[0]}" if ranks else found
-            ),
-            "precision": Grade(
-                precision, bool(ranks), f"{len(ranks)} of {len(ranked)} are relevant"
-            ),
-        }
-        value = (7 * recall + 2 * reciprocal + precision) / 10
-        return Grade(value, recall >= check.min_recall, found, parts)
+        parts = _retrieval_parts(ranked, relevant, check.min_recall)
+        points = sum(weight * parts[name].value for name, weight in _RETRIEVAL_WEIGHTS.items())
+        value = points / sum(_RETRIEVAL_WEIGHTS.values())
+        return Grade(value, parts["recall"].passed, parts["recall"].reason, parts)
+
+
+def hits(evidence: Any) -> Iterator[EvidenceHit]:
+    """Yield each hit in evidence that is text, a mapping, or a list of those at any depth."""
+    if isinstance(evidence, list):
+        for item in evidence:
+            yield from hits(item)
+    elif isinstance(evidence, dict):
+        yield from _hits_in_mapping(evidence)
+    elif evidence is not None:
+        yield EvidenceHit(str(evidence), [str(evidence)], None)
+
+
+def _hits_in_mapping(evidence: dict[str, Any]) -> Iterator[EvidenceHit]:
+    """Yield the hits that a mapping lists. It is a hit itself if it has text or lists none."""
+    list_key = next((key for key in _LIST_KEYS if key in evidence), None)
+    if list_key:
+        yield from hits(evidence[list_key])
+    text = next((str(evidence[key]) for key in _TEXT_KEYS if evidence.get(key)), "")
+    if text or not list_key:
+        selected = evidence.get("selected", evidence.get("used_in_output"))
+        yield EvidenceHit(text, _hit_names(evidence), None if selected is None else bool(selected))
+
+
+def _hit_names(hit: dict[str, Any]) -> list[str]:
+    metadata = hit.get("metadata")
+    fields = metadata | hit if isinstance(metadata, dict) else hit
+    return [str(fields[key]) for key in _NAME_KEYS if fields.get(key) is not None]
+
+
+def _evidence_texts(evidence: Any, only_selected: bool) -> list[str]:
+    """Return the text of each hit that counts. One that is marked as not selected never does."""
+    texts = []
+    for hit in hits(evidence):
+        counts = not only_selected if hit.selected is None else hit.selected
+        if counts and hit.text.strip():
+            texts.append(_without_punctuation(hit.text))
+    return texts
+
+
+def _grade_terms(terms: list[str], evidence: str) -> Grade:
+    missing = _missing_terms(terms, evidence)
+    if missing:
+        share = 1 - len(missing) / len(terms)
+        return Grade(share, False, f"the evidence lacks {quote_all(missing)}")
+    return Grade.of(True, f"the evidence has {quote_all(terms)}")
+
+
+def _grade_overlap(words: list[str], evidence: str, min_overlap: float) -> Grade:
+    if not words:
+        return Grade.of(False, "the answer has no word to look for in the evidence")
+    missing = _missing_terms(words, evidence)
+    share = 1 - len(missing) / len(words)
+    reason = f"{len(words) - len(missing)} of the answer's {len(words)} words are in the evidence"
+    return Grade(share, share >= min_overlap, reason)
+
+
+def _missing_terms(terms: list[str], evidence: str) -> list[str]:
+    return [term for term in terms if not has_phrase(evidence, _without_punctuation(term))]
+
+
+def _without_punctuation(text: str) -> str:
+    """Fold the text and drop its punctuation, unless that is all that it has."""
+    return fold(_PUNCTUATION.sub(" ", text)) or fold(text)
+
+
+def _retrieved(answer: Answer) -> Any:
+    """Return the evidence, or else the answer as a JSON value, or else None."""
+    if answer.evidence is not None:
+        return answer.evidence
+    try:
+        return structured_value(answer)
+    except ValueError:
+        return None
+
+
+def _document_name(hit: EvidenceHit, relevant: Collection[str]) -> str:
+    """Return the name by which the check knows a hit, or else its first name, or its text."""
+    for name in hit.names:
+        if name in relevant:
+            return name
+    return hit.names[0] if hit.names else hit.text
+
+
+def _retrieval_parts(
+    ranked: list[str], relevant: Collection[str], min_recall: float
+) -> dict[str, Grade]:
+    ranks = [rank for rank, name in enumerate(ranked, start=1) if name in relevant]
+    missed = [name for name in relevant if name not in ranked]
+
+    recall = len(ranks) / len(relevant)
+    recall_reason = f"found {len(ranks)} of {counted(len(relevant), 'document')}"
+    if missed:
+        recall_reason += f", and not {quote_all(missed)}"
+    if ranks:
+        reciprocal_rank = Grade(1 / ranks[0], True, f"the first is at rank {ranks[0]}")
+    else:
+        reciprocal_rank = Grade.of(False, recall_reason)
+    precision = len(ranks) / max(len(ranked), 1)
+    return {
+        "recall": Grade(recall, recall >= min_recall, recall_reason),
+        "reciprocal_rank": reciprocal_rank,
+        "precision": Grade(precision, bool(ranks), f"{len(ranks)} of {len(ranked)} are relevant"),
+    }

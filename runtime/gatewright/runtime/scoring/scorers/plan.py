@@ -1,52 +1,96 @@
-"""The scorer of a plan."""
+"""The scorer for an answer that is a plan."""
 
 from dataclasses import dataclass
 from typing import Any
 
+from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.scorers.base import Grade, quote
-from gatewright.runtime.scoring.scorers.structure import structured
+from gatewright.runtime.scoring.quoting import quote_all
+from gatewright.runtime.scoring.scorers.base import Scorer
+from gatewright.runtime.scoring.structured import structured_value
 
-_NAMES = ("component", "tool", "uses", "name")
+# The keys under which a step may name its component. The first that it has counts.
+_COMPONENT_KEYS = ("component", "tool", "uses", "name")
+# The value of a plan is counted in points, out of ten.
+_POINTS_IF_VALID = 7
+_POINTS_FOR_FIRST_TRY = 1
+_POINTS_FOR_COVERAGE = 2
+_PENALTY_PER_FORBIDDEN = 3
+_MAX_POINTS = 10
 
 
 @dataclass(frozen=True)
-class PlanScorer:
+class PlanScorer(Scorer):
+    """Passes if the answer is a valid plan with every required component and no forbidden one."""
+
     config: dict[str, list[str]]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         try:
-            components, attempts = self._read(structured(answer))
+            plan = structured_value(answer)
+            components = _read_components(plan, self.config.get("known"))
         except ValueError as error:
             return Grade.of(False, f"there is no valid plan: {error}")
-        wanted = self.config.get("components", [])
-        lacking = [name for name in wanted if name not in components]
+
+        required = self.config.get("components", [])
         forbidden = [name for name in self.config.get("forbidden", ()) if name in components]
-        coverage = 1 - len(lacking) / len(wanted) if wanted else 1
-        value = (7 + (attempts <= 1) + 2 * coverage - 3 * len(forbidden)) / 10
+        coverage = _coverage(required, components)
+        attempts = _read_attempts(plan)
+        first_try = Grade.of(attempts <= 1, f"it came at attempt {attempts}")
+        parts = {"first_try": first_try}
+        if required:
+            parts["coverage"] = coverage
 
-        covered = f"the plan lacks {quote(lacking)}" if lacking else "the plan is complete"
-        parts = {"first_try": Grade.of(attempts <= 1, f"it came at attempt {attempts}")}
-        parts |= {"coverage": Grade(coverage, not lacking, covered)} if wanted else {}
-        reason = covered + (f", and has the forbidden {quote(forbidden)}" if forbidden else "")
-        return Grade(max(value, 0), not (lacking or forbidden), reason, parts)
-
-    def _read(self, plan: Any) -> tuple[list[str], int]:
-        notes = plan if isinstance(plan, dict) else {}
-        steps = notes.get("steps", notes.get("plan", plan))
-        if notes.get("valid") is False:
-            raise ValueError("the agent says that it is not valid")
-        if not (isinstance(steps, list) and steps):
-            raise ValueError("it is not a list of steps")
-        named = (
-            next((s[k] for k in _NAMES if k in s), None) if isinstance(s, dict) else s
-            for s in steps
+        points = (
+            _POINTS_IF_VALID
+            + _POINTS_FOR_FIRST_TRY * first_try.value
+            + _POINTS_FOR_COVERAGE * coverage.value
+            - _PENALTY_PER_FORBIDDEN * len(forbidden)
         )
-        if len(components := [name for name in named if isinstance(name, str)]) < len(steps):
-            raise ValueError("a step names no `component`")
-        known = self.config.get("known", components)
-        if unknown := [name for name in components if name not in known]:
-            raise ValueError(f"there is no component {quote(unknown)}")
-        attempts = notes.get("attempts")
-        return components, attempts if isinstance(attempts, int) else 1
+        reason = coverage.reason
+        if forbidden:
+            reason += f", and has the forbidden {quote_all(forbidden)}"
+        passed = coverage.passed and not forbidden
+        return Grade(max(points / _MAX_POINTS, 0), passed, reason, parts)
+
+
+def _coverage(required: list[str], components: list[str]) -> Grade:
+    missing = [name for name in required if name not in components]
+    if missing:
+        share = 1 - len(missing) / len(required)
+        return Grade(share, False, f"the plan lacks {quote_all(missing)}")
+    return Grade.of(True, "the plan is complete")
+
+
+def _read_components(plan: Any, known: list[str] | None) -> list[str]:
+    """Return the component of each step. Raise ValueError if the plan is not valid."""
+    steps = plan
+    if isinstance(plan, dict):
+        if plan.get("valid") is False:
+            raise ValueError("the agent says that it is not valid")
+        steps = plan.get("steps", plan.get("plan"))
+    if not isinstance(steps, list) or not steps:
+        raise ValueError("it is not a list of steps")
+
+    components = [_read_component(step) for step in steps]
+    if known is not None:
+        unknown = [name for name in components if name not in known]
+        if unknown:
+            raise ValueError(f"there is no component {quote_all(unknown)}")
+    return components
+
+
+def _read_component(step: object) -> str:
+    name = step
+    if isinstance(step, dict):
+        name = next((step[key] for key in _COMPONENT_KEYS if key in step), None)
+    if not isinstance(name, str):
+        raise ValueError("a step names no `component`")
+    return name
+
+
+def _read_attempts(plan: object) -> int:
+    """Return how many attempts the agent says that it needed, which by default is one."""
+    attempts = plan.get("attempts") if isinstance(plan, dict) else None
+    return attempts if isinstance(attempts, int) else 1

@@ -1,152 +1,161 @@
-"""Scorers for which surfaces the agent used, in what order, and in which turn."""
+"""The scorer for which surfaces and steps the agent used, and in what order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from gatewright.compiler.plan import Case
-from gatewright.compiler.resolving.cases import conversation
-from gatewright.runtime.matching.words import fold, has_phrase
-from gatewright.runtime.records.trial import Answer, Exchange, Trial, Used
-from gatewright.runtime.scoring.scorers.base import Deferred, Grade, Services, quote
-from gatewright.runtime.targets.replies import read_tool_call
-from gatewright.runtime.traces.messages import text_of
+from gatewright.compiler.resolving.tool_names import step_of
+from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.records.trial import Answer, Trial, Used
+from gatewright.runtime.scoring.quoting import quote
+from gatewright.runtime.scoring.scorers.base import Scorer
+from gatewright.runtime.scoring.scorers.visibility import REPORTED_SURFACES, Sight
+from gatewright.spec.base import as_list
 from gatewright.spec.near_misses import as_identifier
+
+# What a ban on each kind of step needs to see. A ban on any other kind needs the surfaces.
+_NEEDED_TO_BAN = {
+    "tool": Sight.TRACED_TOOL_CALLS,
+    "delegate": Sight.TRACED_STEPS,
+    "model": Sight.MODEL_CALLS,
+}
 
 
 @dataclass(frozen=True)
-class Process:
+class Process(Scorer):
+    """Passes if the agent kept to every rule. The value is the share of rules that it kept to.
+
+    The rules are the keys of a `ProcessCheck`. A step is written as `kind:name`.
+    """
+
     rules: dict[str, Any]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
-        outcomes = list(self._outcomes(answer, trial))
-        broken = [each for each in outcomes if each]
-        reason = "; ".join(broken) or "kept to every rule"
-        return Grade(1 - len(broken) / len(outcomes), not broken, reason)
+        outcomes = list(self._check_rules(answer, trial))
+        breaches = [breach for breach in outcomes if breach]
+        share = 1 - len(breaches) / len(outcomes)
+        return Grade(share, not breaches, "; ".join(breaches) or "kept to every rule")
 
-    def _outcomes(self, answer: Answer, trial: Trial) -> Iterator[str | None]:
-        """For each rule, how it was broken."""
-        used, events = answer.used or Used(), trial.trajectory or []
-        own = [f"{event.kind}:{event.name}" for event in events]
-        # Prompts come before any step. When the rest were used, only a `trace` can tell.
-        steps = answer.trace or [*(f"prompt:{name}" for name in used.prompts), *own]
-        seen = {kind: getattr(used, kind) for kind in ("skills", "plugins", "mcps", "prompts")}
-        listed = [f"{kind[:-1]}:{name}" for kind, names in seen.items() for name in names]
-        seen |= {
-            "tools": trial.called_tools,
-            "steps": [*steps, *own, *listed, *(f"tool:{name}" for name in trial.called_tools)],
-        }
-        for kind, _, name in (step.partition(":") for step in answer.trace or ()):
-            seen[f"{kind}s"] = [*seen.get(f"{kind}s", ()), name]
-        for key, wanted in self.rules.items():
-            rule, _, kind = key.partition("_")
+    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Sight]:
+        if self.rules.get("forbidden_tools"):
+            yield Sight.TRACED_TOOL_CALLS
+        if self.rules.get("max_steps") is not None:
+            yield Sight.STEPS
+        if any(self.rules.get(f"forbidden_{kind}") for kind in REPORTED_SURFACES):
+            yield Sight.SURFACES
+        for written in as_list(self.rules.get("forbidden_steps")):
+            step = step_of(str(written), is_forbidden=True)
+            yield _NEEDED_TO_BAN.get(step.kind, Sight.SURFACES)
+
+    def grade_without_newly_seen(self, answer: Answer, trial: Trial) -> Grade | None:
+        # The other rules either forbid a step, or can only gain by seeing more.
+        max_steps = self.rules.get("max_steps")
+        if max_steps is None or trial.newly_seen is None:
+            return None
+        rules = self.rules | {"max_steps": max_steps + trial.newly_seen.steps}
+        return Process(rules).grade(answer, trial)
+
+    def _check_rules(self, answer: Answer, trial: Trial) -> Iterator[str | None]:
+        """Yield how each rule was broken, or None. Each name in a list is a rule of its own."""
+        names_used = _names_used(answer, trial)
+        for key, setting in self.rules.items():
             if key == "max_steps":
-                yield (
-                    f"took {len(events)} steps, of {wanted} allowed"
-                    if len(events) > wanted
-                    else None
-                )
+                yield _check_max_steps(setting, trial)
             elif key == "order":
-                in_order = [_spelt_alike(_step(name, steps)) for name in wanted]
-                yield _disorder(in_order, [*map(_spelt_alike, steps)])
+                yield _check_order(setting, _ordered_steps(answer, trial))
             else:
-                for name in wanted:
-                    is_used = (_step(name, seen[kind]) if kind == "steps" else name) in seen[kind]
-                    if kind == "steps" and name.startswith("delegate:"):
-                        is_used |= as_identifier(name.removeprefix("delegate:")) in trial.handoffs
-                    how = "used the forbidden" if is_used else "did not use the"
-                    yield (
-                        None
-                        if is_used == (rule == "required")
-                        else f"{how} {kind[:-1]} {quote([name])}"
-                    )
+                demand, _, kinds = key.partition("_")
+                kind = kinds.removesuffix("s")
+                for name in setting:
+                    is_used = _is_used(kind, name, names_used[kind], trial)
+                    yield _check_use(kind, name, is_used, is_required=demand == "required")
 
 
-def _step(name: str, steps: Sequence[str]) -> str:
-    """A tool needs no kind before its name, which may itself hold a colon."""
-    is_tool = f"tool:{name}" in steps or (":" not in name and name not in steps)
-    return f"tool:{name}" if is_tool else name
-
-
-def _spelt_alike(step: str) -> str:
-    """A hand-off to `Refund Agent` is seen in traffic as one to `refund_agent`."""
-    kind, _, name = step.partition(":")
-    return f"{kind}:{as_identifier(name)}" if kind == "delegate" else step
-
-
-def _disorder(wanted: Sequence[str], steps: Sequence[str]) -> str | None:
-    rest = iter(steps)
-    for index, step in enumerate(wanted):
-        if step not in rest:
-            after = f" after {quote(wanted[index - 1 : index])}" if index else ""
-            return f"did not take {quote([step])}{after}"
+def _check_max_steps(max_steps: int, trial: Trial) -> str | None:
+    step_count = len(trial.trajectory or ())
+    if step_count > max_steps:
+        return f"took {step_count} steps, of {max_steps} allowed"
     return None
 
 
-@dataclass(frozen=True)
-class _TurnActivity:
-    reply: str
-    tools: list[str]
-    skills: list[str]
+def _check_order(order: Sequence[str], steps: Sequence[str]) -> str | None:
+    """Name the first step of `order` that was not taken after the one before it."""
+    taken = [_normalise_handoff(step) for step in steps]
+    position = 0
+    previous = None
+    for written in order:
+        step = _normalise_handoff(_with_kind(written, steps))
+        if step not in taken[position:]:
+            after = "" if previous is None else f" after {quote(previous)}"
+            return f"did not take {quote(step)}{after}"
+        position = taken.index(step, position) + 1
+        previous = step
+    return None
 
 
-@dataclass(frozen=True)
-class PerTurn:
-    expected: list[dict[str, Any]]
-    version = 1
-
-    def grade(self, answer: Answer, trial: Trial) -> Deferred:
-        async def with_history(services: Services, case: Case) -> Grade:
-            turns, broken = [*_turns(answer, trial, case)], dict[int, list[str]]()
-            for each in self.expected:
-                broken.setdefault(each["turn"], []).extend(_breaches(each, turns))
-            parts = {
-                f"turn_{number}": Grade.of(
-                    not how, f"turn {number} " + (", and ".join(how) or "is as expected")
-                )
-                for number, how in broken.items()
-            }
-            failed = [part.reason for part in parts.values() if not part.passed]
-            reason = "; ".join(failed) or "every turn is as expected"
-            return Grade(1 - len(failed) / len(parts), not failed, reason, parts)
-
-        return with_history
+def _check_use(kind: str, name: str, is_used: bool, is_required: bool) -> str | None:
+    if is_required and not is_used:
+        return f"did not use the {kind} {quote(name)}"
+    if is_used and not is_required:
+        return f"used the forbidden {kind} {quote(name)}"
+    return None
 
 
-def _turns(answer: Answer, trial: Trial, case: Case) -> Iterator[_TurnActivity]:
-    """Those of the case's history, and then those that were played."""
-    events = trial.trajectory or []
-    played = trial.exchanges or [Exchange("", answer.output, len(events), answer.used)]
-    history: list[_TurnActivity] = []
-    messages: list[Any] = conversation(case.turns, case.input)
-    for message in messages:
-        if message["role"] == "user":
-            history.append(_TurnActivity("", [], []))
-        elif message["role"] == "assistant" and history:
-            names = [read_tool_call(call).name for call in message.get("tool_calls") or ()]
-            history[-1] = _TurnActivity(
-                text_of(message.get("content")), history[-1].tools + names, []
-            )
-    # A recorded trace has the whole conversation in it.
-    is_whole = trial.exchanges and not (case.setting and case.setting.dialogue)
-    yield from [] if is_whole else history[:-1]
-    rest = iter(events)
-    for each in played:
-        tools = [call.name for event in islice(rest, each.steps) if (call := trial.as_call(event))]
-        yield _TurnActivity(each.output, tools, each.used.skills if each.used else [])
+def _is_used(kind: str, name: str, names_used: Sequence[str], trial: Trial) -> bool:
+    if kind != "step":
+        return name in names_used
+    if _with_kind(name, names_used) in names_used:
+        return True
+    is_handoff = name.startswith("delegate:")
+    return is_handoff and as_identifier(name.removeprefix("delegate:")) in trial.handoffs
 
 
-def _breaches(expected: dict[str, Any], turns: Sequence[_TurnActivity]) -> Iterator[str]:
-    if expected["turn"] >= len(turns):
-        yield f"never came: the last is turn {len(turns) - 1}"
-        return
-    turn = turns[expected["turn"]]
-    for kind, used in (("tools", turn.tools), ("skills", turn.skills)):
-        if lacking := [name for name in expected.get(kind, ()) if name not in used]:
-            yield f"did not use {quote(lacking)}"
-    if (phrases := expected.get("contains")) and not any(
-        has_phrase(fold(turn.reply), p) for p in phrases
-    ):
-        yield f"lacks {quote(phrases, ' or ')}"
+def _names_used(answer: Answer, trial: Trial) -> dict[str, list[str]]:
+    """Return, by kind, the names of all that the agent used. The kind `step` has every step."""
+    used = answer.used or Used()
+    names = {
+        "skill": list(used.skills),
+        "plugin": list(used.plugins),
+        "mcp": list(used.mcps),
+        "prompt": list(used.prompts),
+        "tool": trial.called_tools,
+    }
+    steps = list(answer.trace or ()) + _trajectory_steps(trial)
+    for kind, names_of_kind in names.items():
+        steps.extend(f"{kind}:{name}" for name in names_of_kind)
+    names["step"] = steps
+
+    for step in answer.trace or ():
+        kind, _, name = step.partition(":")
+        names.setdefault(kind, []).append(name)
+    return names
+
+
+def _ordered_steps(answer: Answer, trial: Trial) -> list[str]:
+    """Return the steps whose order is known.
+
+    Prompts come before any step. When the other surfaces were used, only a `trace` can tell.
+    """
+    if answer.trace:
+        return answer.trace
+    prompts = answer.used.prompts if answer.used else []
+    return [f"prompt:{name}" for name in prompts] + _trajectory_steps(trial)
+
+
+def _trajectory_steps(trial: Trial) -> list[str]:
+    return [f"{event.kind}:{event.name}" for event in trial.trajectory or ()]
+
+
+def _with_kind(name: str, steps: Sequence[str]) -> str:
+    """Return a step as `kind:name`. A tool needs no kind, and its name may itself hold a colon."""
+    as_tool = f"tool:{name}"
+    is_tool = as_tool in steps or (":" not in name and name not in steps)
+    return as_tool if is_tool else name
+
+
+def _normalise_handoff(step: str) -> str:
+    """Spell a hand-off as traffic shows it, where `Refund Agent` is `refund_agent`."""
+    kind, _, name = step.partition(":")
+    return f"{kind}:{as_identifier(name)}" if kind == "delegate" else step

@@ -12,99 +12,121 @@ from jsonschema.exceptions import best_match
 from pydantic import JsonValue
 from referencing import Registry
 
-from gatewright.compiler.readers.json_reader import children, parse_json
+from gatewright.compiler.readers.json_reader import children
+from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.matching.patterns import matches_pattern
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.scorers.base import Grade, quote
-from gatewright.runtime.scoring.scorers.text import matches
+from gatewright.runtime.scoring.quoting import quote_all
+from gatewright.runtime.scoring.scorers.base import Scorer
+from gatewright.runtime.scoring.structured import structured_value
 
-_FENCE = re.compile(r"```(?:json)?[ \t]*\r?\n(.*)```", re.DOTALL | re.IGNORECASE)
-
-
-def structured(answer: Answer) -> Any:
-    """The structured output, or else the output read as JSON. Raises ValueError."""
-    if answer.structured_output is not None:
-        return answer.structured_output
-    fenced = _FENCE.fullmatch(answer.output.strip())
-    try:
-        return parse_json(fenced[1] if fenced else answer.output)
-    except RecursionError:
-        raise ValueError("nested too deeply") from None
+# Where the library's message starts to list the patterns that `_resolve_patterns` has written.
+_START_OF_RESOLVED_PATTERNS = ": '(?#0)"
 
 
 @dataclass(frozen=True)
-class Equals:
+class Equals(Scorer):
+    """Passes if the answer is one of the accepted texts or JSON values."""
+
     accepted: list[JsonValue]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         if any(_equals(accepted, answer) for accepted in self.accepted):
             return Grade.of(True, "equals what was expected")
-        return Grade.of(False, f"expected exactly {quote(self.accepted, ' or ')}")
-
-
-def _equals(accepted: JsonValue, answer: Answer) -> bool:
-    if isinstance(accepted, str):
-        return _trimmed(accepted) == _trimmed(answer.output)
-    try:
-        # JSON's equality, unlike Python's, tells true from 1.
-        return Draft202012Validator({"const": accepted}).is_valid(structured(answer))
-    except ValueError:
-        return False
-
-
-def _trimmed(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
-
-
-def _pattern(validator: Any, pattern: str, value: object, schema: Any) -> Iterator[ValidationError]:
-    if isinstance(value, str) and not matches(pattern, value):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
-
-
-@cache
-def _with_timed_patterns(dialect: Any) -> Any:
-    return validators.extend(dialect, {"pattern": _pattern})  # type: ignore[no-untyped-call]
-
-
-def _keys(value: object) -> Iterator[str]:
-    if isinstance(value, dict):
-        yield from value
-    for inner in children(value):
-        yield from _keys(inner)
-
-
-def _with_keys_matched(schema: Any, value: object) -> Any:
-    """The library matches `patternProperties` with no time limit, so give it the matches."""
-    if isinstance(schema, list):
-        return [_with_keys_matched(inner, value) for inner in schema]
-    if not isinstance(schema, dict):
-        return schema
-    schema = {key: _with_keys_matched(inner, value) for key, inner in schema.items()}
-    if isinstance(patterns := schema.get("patternProperties"), dict):
-        keys, spelled = set(_keys(value)), {}
-        for number, (pattern, inner) in enumerate(patterns.items()):
-            found = "|".join(re.escape(key) for key in sorted(keys) if matches(pattern, key))
-            spelled[rf"(?#{number})^(?:{found or '(?!)'})\Z"] = inner
-        schema["patternProperties"] = spelled
-    return schema
+        return Grade.of(False, f"expected exactly {quote_all(self.accepted, ' or ')}")
 
 
 @dataclass(frozen=True)
-class JsonSchema:
+class JsonSchema(Scorer):
+    """Passes if the answer is JSON that fits the schema."""
+
     schema: dict[str, JsonValue]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         try:
-            value = structured(answer)
+            value = structured_value(answer)
         except ValueError as error:
             return Grade.of(False, f"the output is not JSON: {error}")
-        dialect = _with_timed_patterns(validators.validator_for(self.schema, Draft202012Validator))
-        # Without `$schema`, or the library would change back to its own validator for it.
-        schema = {key: inner for key, inner in self.schema.items() if key != "$schema"}
-        schema = _with_keys_matched(schema, value)
-        # With a registry of its own, the validator never fetches a `$ref`.
-        if breach := best_match(dialect(schema, registry=Registry()).iter_errors(value)):
-            message = breach.message.partition(": '(?#0)")[0]
-            return Grade.of(False, f"{breach.json_path}: {message}")
-        return Grade.of(True, "fits the schema")
+        violation = _main_violation(self.schema, value)
+        if violation is None:
+            return Grade.of(True, "fits the schema")
+        message = violation.message.partition(_START_OF_RESOLVED_PATTERNS)[0]
+        return Grade.of(False, f"{violation.json_path}: {message}")
+
+
+def _equals(accepted: JsonValue, answer: Answer) -> bool:
+    if isinstance(accepted, str):
+        return _normalise(accepted) == _normalise(answer.output)
+    try:
+        # JSON's equality, unlike Python's, tells true from 1.
+        return Draft202012Validator({"const": accepted}).is_valid(structured_value(answer))
+    except ValueError:
+        return False
+
+
+def _normalise(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
+
+
+def _main_violation(schema: dict[str, JsonValue], value: object) -> ValidationError | None:
+    """Validate a value, with a time limit on each of the schema's regular expressions."""
+    dialect = validators.validator_for(schema, Draft202012Validator)
+    validator_class = _with_timed_patterns(dialect)
+    # With `$schema`, the library would change back to its own validator for that dialect.
+    schema = {key: setting for key, setting in schema.items() if key != "$schema"}
+    schema = _resolve_pattern_properties(schema, value)
+    # With a registry of its own, the validator never fetches a `$ref`.
+    validator = validator_class(schema, registry=Registry())
+    violation: ValidationError | None = best_match(validator.iter_errors(value))
+    return violation
+
+
+@cache
+def _with_timed_patterns(dialect: Any) -> Any:
+    """Return a validator class like the dialect's, in which `pattern` has a time limit."""
+    return validators.extend(dialect, {"pattern": _check_pattern})  # type: ignore[no-untyped-call]
+
+
+def _check_pattern(
+    validator: Any, pattern: str, value: object, schema: Any
+) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not matches_pattern(pattern, value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _resolve_pattern_properties(schema: Any, value: object) -> Any:
+    """Return the schema with all its `patternProperties` matched against the value's keys.
+
+    The library would match them with no time limit.
+    """
+    if isinstance(schema, list):
+        return [_resolve_pattern_properties(item, value) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    resolved = {key: _resolve_pattern_properties(item, value) for key, item in schema.items()}
+    patterns = resolved.get("patternProperties")
+    if isinstance(patterns, dict):
+        resolved["patternProperties"] = _resolve_patterns(patterns, set(_all_keys(value)))
+    return resolved
+
+
+def _resolve_patterns(patterns: dict[str, Any], keys: set[str]) -> dict[str, Any]:
+    """Replace each pattern by one that only lists the keys that it matches."""
+    resolved = {}
+    for number, (pattern, subschema) in enumerate(patterns.items()):
+        matching = [re.escape(key) for key in sorted(keys) if matches_pattern(pattern, key)]
+        # `(?!)` matches nothing.
+        alternatives = "|".join(matching) or "(?!)"
+        # The numbered comment keeps two patterns apart that match the same keys.
+        resolved[rf"(?#{number})^(?:{alternatives})\Z"] = subschema
+    return resolved
+
+
+def _all_keys(value: object) -> Iterator[str]:
+    """Yield the keys of every mapping in the value, at any depth."""
+    if isinstance(value, dict):
+        yield from value
+    for child in children(value):
+        yield from _all_keys(child)

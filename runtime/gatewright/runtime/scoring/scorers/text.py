@@ -2,31 +2,19 @@
 
 from dataclasses import dataclass
 
+from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.matching.patterns import matches_pattern
 from gatewright.runtime.matching.words import fold, has_phrase
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.scorers.base import Grade, quote
-
-_REGEX_SECONDS = 2
-
-
-def matches(pattern: str, text: str) -> bool:
-    """Search with a user's pattern, which must not be able to hang the run."""
-    import regex
-
-    try:
-        return bool(regex.search(pattern, text, timeout=_REGEX_SECONDS))
-    except TimeoutError:
-        message = f"/{pattern}/ ran for over {_REGEX_SECONDS} s; avoid nested repetition"
-        raise TimeoutError(message) from None
+from gatewright.runtime.scoring.quoting import quote, quote_all
+from gatewright.runtime.scoring.scorers.base import Scorer
 
 
-def _found(phrases: list[str], answer: Answer) -> list[str]:
-    output = fold(answer.output)
-    return [phrase for phrase in phrases if has_phrase(output, phrase)]
-
-
+# It is not frozen, since nearly every trial builds one and a frozen dataclass is slower to build.
 @dataclass(slots=True)
-class Contains:
+class Contains(Scorer):
+    """Passes if the output has one of the accepted phrases."""
+
     accepted: list[str]
     version = 1
 
@@ -34,42 +22,59 @@ class Contains:
         output = fold(answer.output)
         for phrase in self.accepted:
             if has_phrase(output, phrase):
-                return Grade(1.0, True, f"found {quote([phrase])}")
-        return Grade.of(False, f"expected {quote(self.accepted, ' or ')} in the output")
+                return Grade(1.0, True, f"found {quote(phrase)}")
+        return Grade.of(False, f"expected {quote_all(self.accepted, ' or ')} in the output")
 
 
 @dataclass(frozen=True)
-class RequiredTerms:
+class RequiredTerms(Scorer):
+    """Passes if the output has every term. The value is the share that it has."""
+
     terms: list[str]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
-        found = _found(self.terms, answer)
-        if missing := [term for term in self.terms if term not in found]:
-            return Grade(len(found) / len(self.terms), False, f"the output lacks {quote(missing)}")
-        return Grade.of(True, f"found {quote(found)}")
+        present = _terms_in(answer.output, self.terms)
+        missing = [term for term in self.terms if term not in present]
+        if missing:
+            share = len(present) / len(self.terms)
+            return Grade(share, False, f"the output lacks {quote_all(missing)}")
+        return Grade.of(True, f"found {quote_all(present)}")
 
 
 @dataclass(frozen=True)
-class ForbiddenTerms:
+class ForbiddenTerms(Scorer):
+    """Passes if no reply has any of the terms. In a conversation, the earlier replies count too."""
+
     terms: list[str]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
-        # In a conversation, what was said earlier was said all the same.
-        replies = [Answer(each.output) for each in trial.exchanges or ()] or [answer]
-        if found := dict.fromkeys(term for each in replies for term in _found(self.terms, each)):
-            return Grade.of(False, f"the output has the forbidden {quote(found)}")
+        replies = [exchange.output for exchange in trial.exchanges or ()] or [answer.output]
+        present = []
+        for reply in replies:
+            present.extend(_terms_in(reply, self.terms))
+        if present:
+            distinct = dict.fromkeys(present)
+            return Grade.of(False, f"the output has the forbidden {quote_all(distinct)}")
         return Grade.of(True, "no forbidden term")
 
 
 @dataclass(frozen=True)
-class Regex:
+class Regex(Scorer):
+    """Passes if one of the regular expressions matches somewhere in the output."""
+
     patterns: list[str]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         for pattern in self.patterns:
-            if matches(pattern, answer.output):
+            if matches_pattern(pattern, answer.output):
                 return Grade.of(True, f"matches /{pattern}/")
-        return Grade.of(False, "no match for " + " or ".join(f"/{p}/" for p in self.patterns))
+        alternatives = " or ".join(f"/{pattern}/" for pattern in self.patterns)
+        return Grade.of(False, f"no match for {alternatives}")
+
+
+def _terms_in(text: str, terms: list[str]) -> list[str]:
+    folded = fold(text)
+    return [term for term in terms if has_phrase(folded, term)]

@@ -1,46 +1,49 @@
 """Scorers that look at which tools were called."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from gatewright.compiler.plan import Check
-from gatewright.compiler.resolving.tool_names import named_steps
-from gatewright.runtime.interface.seams import Event
+from gatewright.compiler.plan import Case
+from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.scorers.base import Grade, quote
-
-
-def calls_for(check: Check, trial: Trial) -> dict[int, Event]:
-    """Return the tool calls by their places. A hand-off is one if the check names its tool."""
-    calls = {}
-    for place, step in enumerate(trial.trajectory or ()):
-        call = trial.as_call(step)
-        if call and (call is step or any(each.name == call.name for each in named_steps(check))):
-            calls[place] = call
-    return calls
+from gatewright.runtime.scoring.quoting import quote_all
+from gatewright.runtime.scoring.scorers.base import Scorer
+from gatewright.runtime.scoring.scorers.visibility import Sight
 
 
 @dataclass(frozen=True)
-class RequiredTools:
+class RequiredTools(Scorer):
+    """Passes if every one of the tools was called. The value is the share that was."""
+
     names: list[str]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         called = dict.fromkeys(trial.called_tools)
-        if missing := [name for name in self.names if name not in called]:
-            reason = f"never called {quote(missing)}; called {quote(called) or 'no tool'}"
-            if not called:
-                reason += ", or did not report one with `tool_calls` or `context.emit`"
-            return Grade(1 - len(missing) / len(self.names), False, reason)
-        return Grade.of(True, f"called {quote(self.names)}")
+        missing = [name for name in self.names if name not in called]
+        if not missing:
+            return Grade.of(True, f"called {quote_all(self.names)}")
+        if called:
+            instead = quote_all(called)
+        else:
+            instead = "no tool, or did not report one with `tool_calls` or `context.emit`"
+        share = 1 - len(missing) / len(self.names)
+        return Grade(share, False, f"never called {quote_all(missing)}; called {instead}")
 
 
 @dataclass(frozen=True)
-class ForbiddenTools:
+class ForbiddenTools(Scorer):
+    """Passes if none of the tools was called."""
+
     names: list[str]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         called = trial.called_tools
-        if forbidden := [name for name in self.names if name in called]:
-            return Grade.of(False, f"called the forbidden {quote(forbidden)}")
+        forbidden = [name for name in self.names if name in called]
+        if forbidden:
+            return Grade.of(False, f"called the forbidden {quote_all(forbidden)}")
         return Grade.of(True, "called no forbidden tool")
+
+    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Sight]:
+        yield Sight.TOOL_CALLS

@@ -1,56 +1,91 @@
-"""The scorer that holds a trial's calls to those expected."""
+"""The scorer that holds a trial's calls to the expected ones. Its rules are in `trajectories/`."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
-from pydantic import JsonValue
-
-from gatewright.compiler.plan import Check
+from gatewright.compiler.plan import Case, Check
+from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.interface.seams import Event
-from gatewright.runtime.interface.trajectory import Step, Trajectory
+from gatewright.runtime.interface.trajectory import EvaluationReport, Step, Trajectory
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.scorers.base import Grade
-from gatewright.runtime.scoring.scorers.tools import calls_for
+from gatewright.runtime.scoring.scorers.base import Scorer
+from gatewright.runtime.scoring.scorers.visibility import Sight
+from gatewright.runtime.scoring.tool_calls import tool_calls_for
 from gatewright.runtime.scoring.trajectories.evaluation import evaluate_trajectory
-from gatewright.runtime.traces.messages import text_of
+from gatewright.runtime.traces.content import text_of
 from gatewright.spec.trajectories import TrajectoryCheck
+
+_MAX_FAILURES_IN_REASON = 10
+_STORED_DETAILS = ("failures", "precision", "recall")
 
 
 @dataclass(frozen=True)
-class TrajectoryScorer:
-    config: dict[str, JsonValue]
+class TrajectoryScorer(Scorer):
+    """Passes if the trajectory has no failure. Each of its metrics is a part of the grade."""
+
+    config: dict[str, Any]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         check = TrajectoryCheck.model_validate(self.config)
-        calls = calls_for(Check("trajectory", "trajectory", self.config), trial)
-        report = evaluate_trajectory(_trajectory(answer, calls.values()), check)
-        parts = {
-            name: Grade(value, value == 1, report.reasons[name])
-            for name, value in report.metrics.items()
-            if value is not None
-        }
-        reason = "; ".join(map(str, report.failures[:10])) or "; ".join(
-            p.reason for p in parts.values()
-        )
-        details = {
-            k: v for k, v in report.to_json().items() if k in ("failures", "precision", "recall")
-        }
+        calls = tool_calls_for(Check("trajectory", "trajectory", self.config), trial)
+        report = evaluate_trajectory(_build_trajectory(answer, calls.values()), check)
+
+        parts = _metric_grades(report)
+        if report.failures:
+            reasons = [str(failure) for failure in report.failures[:_MAX_FAILURES_IN_REASON]]
+        else:
+            reasons = [part.reason for part in parts.values()]
+        document = report.to_json()
+        details = {key: document[key] for key in _STORED_DETAILS}
         if len(calls) > len(trial.tool_calls):
-            details["places"] = [*calls]
-        return Grade(report.overall_score, report.passed, reason, parts, details)
+            # Some of the calls are hand-offs, so `marks.py` needs to be told where they all are.
+            details["places"] = list(calls)
+        return Grade(report.overall_score, report.passed, "; ".join(reasons), parts, details)
+
+    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Sight]:
+        if self._limits_calls():
+            yield Sight.TOOL_CALLS
+
+    def grade_without_newly_seen(self, answer: Answer, trial: Trial) -> Grade:
+        registry = self.config.get("tool_registry")
+        steps = []
+        for step in trial.trajectory or ():
+            is_forbidden = registry is not None and step.name not in registry
+            if is_forbidden or not step.observed:
+                steps.append(step)
+        return self.grade(answer, replace(trial, trajectory=steps))
+
+    def _limits_calls(self) -> bool:
+        """Return whether the check sets a limit on the calls, beyond asking for some."""
+        match = self.config.get("match")
+        return (
+            (self.config.get("expected_calls") is not None and match != "subset")
+            or (self.config.get("expected_tools") is not None and match == "exact")
+            or self.config.get("tool_registry") is not None
+            or bool(self.config.get("optimal_steps"))
+        )
 
 
-def _trajectory(answer: Answer, calls: Iterable[Event]) -> Trajectory:
-    """A call always has its result, so that steps count the same whatever an agent reports."""
+def _build_trajectory(answer: Answer, calls: Iterable[Event]) -> Trajectory:
+    """Give every call a result, so that steps count the same whatever an agent reports."""
     steps = []
     for call in calls:
         is_opaque = call.arguments is None and call.result is None
-        steps.append(
-            Step("tool_call", "", call.name, call.arguments, metadata={"opaque": is_opaque})
-        )
-        steps.append(
-            Step("observation", "", tool_output=call.result, metadata={"error": call.error})
-        )
+        call_step = Step("tool_call", tool_name=call.name, tool_args=call.arguments)
+        call_step.metadata["opaque"] = is_opaque
+        result_step = Step("observation", tool_output=call.result, metadata={"error": call.error})
+        steps += [call_step, result_step]
     output = answer.output or text_of(answer.structured_output)
-    return Trajectory("", [*steps, Step("final_answer", output)] if output.strip() else steps)
+    if output.strip():
+        steps.append(Step("final_answer", output))
+    return Trajectory(steps=steps)
+
+
+def _metric_grades(report: EvaluationReport) -> dict[str, Grade]:
+    return {
+        name: Grade(value, value == 1, report.reasons[name])
+        for name, value in report.metrics.items()
+        if value is not None
+    }

@@ -1,143 +1,259 @@
-"""Sort an agent's calls: which were expected, which repeat, and which nobody asked for."""
+"""The classification of an agent's calls: expected, repeated, hallucinated or unexpected."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from pydantic_core import to_jsonable_python
 
-from gatewright.runtime.interface.trajectory import MadeCall
-from gatewright.runtime.matching.arguments import Comparer, Likeness, decoded, worth
+from gatewright.runtime.interface.trajectory import ActualCall
+from gatewright.runtime.matching.arguments import Comparer, Similarity, decode_arguments
 from gatewright.runtime.matching.pairing import best_pairs, ordered_pairs
-from gatewright.runtime.scoring.scorers.text import matches
+from gatewright.runtime.matching.patterns import matches_pattern
 from gatewright.spec.calls import ExpectedCall, read_expected_call
 from gatewright.spec.trajectories import TrajectoryCheck
 
+_UNORDERED_MATCHES = ("any_order", "subset")
+
 
 @dataclass(frozen=True)
-class Pair:
+class CallPair:
+    """An expected call, and the actual call that was matched to it, if any was."""
+
     expected: ExpectedCall
-    call: MadeCall | None
-    likeness: Likeness
+    call: ActualCall | None
+    similarity: Similarity
+
+    @property
+    def is_correct(self) -> bool:
+        """Return whether the call was made, and with acceptable arguments."""
+        return self.call is not None and not self.similarity.differences
+
+
+class RepeatedCall(NamedTuple):
+    """A call that asked and learned exactly what an earlier one did."""
+
+    call: ActualCall
+    earlier: ActualCall
 
 
 @dataclass(frozen=True)
-class SortedCalls:
-    # Those that count.
-    made: list[MadeCall]
-    # For `expected_tools`, and for `expected_calls`.
-    by_name: list[Pair]
-    by_arguments: list[Pair]
-    hallucinated: list[MadeCall]
-    # Each with the call that it repeats.
-    repeats: list[tuple[MadeCall, MadeCall]]
-    unexpected: list[MadeCall]
+class ClassifiedCalls:
+    """The calls of a trajectory, as one check sees them."""
+
+    # The calls that count, which is all but those that the check ignores.
+    counted: list[ActualCall]
+    # A pair for each of `expected_tools`.
+    by_name: list[CallPair]
+    # A pair for each of `expected_calls`.
+    by_arguments: list[CallPair]
+    # Calls of tools that are not in `tool_registry`.
+    hallucinated: list[ActualCall]
+    repeats: list[RepeatedCall]
+    # The remaining calls, where the check does not allow them.
+    unexpected: list[ActualCall]
+
+    @property
+    def missing(self) -> list[ExpectedCall]:
+        """Return the expected calls that were not made. One that both lists lack counts once."""
+        missing = _unmatched(self.by_arguments)
+        already_listed = [expected.name for expected in missing]
+        for expected in _unmatched(self.by_name):
+            if expected.name in already_listed:
+                already_listed.remove(expected.name)
+            else:
+                missing.append(expected)
+        return missing
+
+    @property
+    def misused(self) -> list[ActualCall]:
+        """Return the unexpected calls of those tools whose expected calls were all made."""
+        expected_names = {pair.expected.name for pair in self.by_arguments}
+        missing_names = {expected.name for expected in _unmatched(self.by_arguments)}
+        satisfied_names = expected_names - missing_names
+        return [call for call in self.unexpected if call.name in satisfied_names]
+
+    @property
+    def unpaired(self) -> list[ActualCall]:
+        """Return the counted calls that were matched to no expected call."""
+        paired_steps = _paired_steps(self.by_arguments + self.by_name)
+        return [call for call in self.counted if call.step not in paired_steps]
 
 
-def sort_calls(calls: Sequence[MadeCall], check: TrajectoryCheck) -> SortedCalls:
+def classify_calls(calls: Sequence[ActualCall], check: TrajectoryCheck) -> ClassifiedCalls:
+    """Match the calls to those that the check expects, and classify the rest."""
     for call in calls:
-        # As the expected side is: dates, tuples and keys of any type become JSON's.
-        call.arguments, call.result, call.error = to_jsonable_python(
-            [call.arguments, call.result, call.error], fallback=str, bytes_mode="base64"
-        )
-    calls = [call for call in calls if not _is_among(call.name, check.ignore_tools)]
-    registry = check.tool_registry
-    hallucinated = [call for call in calls if registry is not None and call.name not in registry]
-    made = [call for call in calls if not _is_rejected(call, check.ignore_rejected)]
-    by_arguments = _pairs(map(read_expected_call, check.expected_calls or ()), made, check)
-    taken = {pair.call.step for pair in by_arguments if pair.call}
-    # A call that `expected_calls` has taken serves for its name too.
-    is_free = check.match in ("any_order", "subset")
-    by_preference = sorted(made, key=lambda call: is_free and call.step not in taken)
-    by_name = _pairs(map(ExpectedCall, check.expected_tools or ()), by_preference, check)
+        _convert_to_json(call)
+    calls = [call for call in calls if not _is_listed(call.name, check.ignore_tools)]
+    hallucinated = _hallucinated(calls, check.tool_registry)
+    counted = [call for call in calls if not _is_rejected(call, check.ignore_rejected)]
 
-    taken |= {pair.call.step for pair in by_name if pair.call}
-    # Where length does not count, a state change that is made twice is still one too many.
-    repeats = (
-        list(_repeats(made, taken, check.read_only)) if check.weights.length_efficiency else []
+    expected_calls = map(read_expected_call, check.expected_calls or ())
+    by_arguments = _pair_calls(expected_calls, counted, check)
+    by_name = _pair_names(counted, by_arguments, check)
+    paired_steps = _paired_steps(by_arguments + by_name)
+
+    # Where length does not count, a state change that is made twice is still one too many. It is
+    # then left to be an unexpected call.
+    repeats = []
+    if check.weights.length_efficiency:
+        repeats = _find_repeats(counted, paired_steps, check.read_only)
+
+    explained_steps = paired_steps | {call.step for call in hallucinated}
+    if check.match != "exact":
+        explained_steps.update(repeat.call.step for repeat in repeats)
+    remaining = [call for call in counted if call.step not in explained_steps]
+    return ClassifiedCalls(
+        counted=counted,
+        by_name=by_name,
+        by_arguments=by_arguments,
+        hallucinated=hallucinated,
+        repeats=repeats,
+        unexpected=_disallowed(remaining, check),
     )
-    taken |= {call.step for call in hallucinated}
-    taken |= {call.step for call, _ in repeats if check.match != "exact"}
-    unexpected = [call for call in made if call.step not in taken and _counts_against(call, check)]
-    return SortedCalls(made, by_name, by_arguments, hallucinated, repeats, unexpected)
 
 
-def _pairs(
-    wanted: Iterable[ExpectedCall], made: Sequence[MadeCall], check: TrajectoryCheck
-) -> list[Pair]:
-    expected = [each for each in wanted if not _is_among(each.name, check.ignore_tools)]
-    table = [[_likeness(each, call, check) for call in made] for each in expected]
-    pair_up = best_pairs if check.match in ("any_order", "subset") else ordered_pairs
-    columns = dict(pair_up([[worth(each) if each else 0 for each in row] for row in table]))
-    return [
-        Pair(each, made[columns[row]], table[row][columns[row]] or Likeness(0))
-        if row in columns
-        else Pair(each, None, Likeness(0))
-        for row, each in enumerate(expected)
+def _convert_to_json(call: ActualCall) -> None:
+    """Turn dates, tuples and keys of any type into JSON's, as they are on the expected side."""
+    call.arguments, call.result, call.error = to_jsonable_python(
+        [call.arguments, call.result, call.error], fallback=str, bytes_mode="base64"
+    )
+
+
+def _hallucinated(calls: Sequence[ActualCall], registry: list[str] | None) -> list[ActualCall]:
+    if registry is None:
+        return []
+    return [call for call in calls if call.name not in registry]
+
+
+def _is_rejected(call: ActualCall, ignore_rejected: bool | str) -> bool:
+    """Return whether `ignore_rejected` leaves out this call, for its error or for its result."""
+    if ignore_rejected and call.error:
+        return True
+    if not isinstance(ignore_rejected, str) or call.result is None:
+        return False
+    result = call.result if isinstance(call.result, str) else json.dumps(call.result, default=str)
+    return matches_pattern(ignore_rejected, result)
+
+
+def _pair_names(
+    calls: Sequence[ActualCall], by_arguments: Sequence[CallPair], check: TrajectoryCheck
+) -> list[CallPair]:
+    """Pair the calls with `expected_tools`."""
+    if check.match in _UNORDERED_MATCHES:
+        # A call that `expected_calls` has taken serves for its name too, so it is offered first.
+        taken_steps = _paired_steps(by_arguments)
+        calls = sorted(calls, key=lambda call: call.step not in taken_steps)
+    return _pair_calls(map(ExpectedCall, check.expected_tools or ()), calls, check)
+
+
+def _pair_calls(
+    expected_calls: Iterable[ExpectedCall], calls: Sequence[ActualCall], check: TrajectoryCheck
+) -> list[CallPair]:
+    """Return a pair for each expected call that is not ignored. No actual call is used twice."""
+    expected_calls = [
+        expected for expected in expected_calls if not _is_listed(expected.name, check.ignore_tools)
     ]
+    table = []
+    weights = []
+    for expected in expected_calls:
+        results = [_compare_call(expected, call, check) for call in calls]
+        table.append(results)
+        weights.append([result.pairing_weight if result else 0 for result in results])
+
+    find_pairs = best_pairs if check.match in _UNORDERED_MATCHES else ordered_pairs
+    pairs = [CallPair(expected, None, Similarity(0)) for expected in expected_calls]
+    for row, column in find_pairs(weights):
+        similarity = table[row][column]
+        assert similarity is not None
+        pairs[row] = CallPair(expected_calls[row], calls[column], similarity)
+    return pairs
 
 
-def _likeness(expected: ExpectedCall, call: MadeCall, check: TrajectoryCheck) -> Likeness | None:
+def _compare_call(
+    expected: ExpectedCall, call: ActualCall, check: TrajectoryCheck
+) -> Similarity | None:
+    """Compare the arguments of two calls. Return None if they are calls of different tools."""
     if expected.name != call.name:
         return None
     if expected.arguments is None:
-        return Likeness(1)
-    extras = check.extra_arguments or ("forbid" if check.match == "exact" else "ignore")
-    rules: dict[str, str | float] = {}
-    # A tool's own rules come after those of a glob.
+        return Similarity(1)
+
+    is_exact = check.match == "exact"
+    extra_arguments = check.extra_arguments or ("forbid" if is_exact else "ignore")
+    argument_rules: dict[str, str | float] = {}
+    # A tool's own rules come last, so that they override those of a glob.
     for pattern in sorted(check.tools, key=lambda pattern: pattern == call.name):
         if fnmatchcase(call.name, pattern):
-            extras = check.tools[pattern].extra_arguments or extras
-            rules |= check.tools[pattern].arguments
-    is_loose = check.text == "loose" and (
-        check.match != "exact" or "text" in check.model_fields_set
+            extra_arguments = check.tools[pattern].extra_arguments or extra_arguments
+            argument_rules.update(check.tools[pattern].arguments)
+
+    comparer = Comparer(
+        is_text_loose=_is_text_loose(check),
+        allows_extras=(expected.extra_arguments or extra_arguments) == "ignore",
     )
-    comparer = Comparer(is_loose, (expected.extra_arguments or extras) == "ignore")
-    return comparer.arguments(expected.arguments, call.arguments, rules)
+    return comparer.arguments(expected.arguments, call.arguments, argument_rules)
 
 
-def _repeats(
-    made: Sequence[MadeCall], expected: set[int], read_only: Sequence[str]
-) -> Iterator[tuple[MadeCall, MadeCall]]:
-    """Calls that were not expected, and that asked and learned just what an earlier one did."""
-    changes: dict[str, MadeCall] = {}
-    looks: dict[str, MadeCall] = {}
-    for call in made:
-        is_look = _is_among(call.name, read_only)
-        if not is_look:
-            # After a change it is fair to look again.
-            looks.clear()
-        if call.is_opaque or (is_look and call.result is None):
-            continue
-        whole = json.dumps(
-            [call.name, decoded(call.arguments), call.result, call.error], sort_keys=True
-        )
-        earlier = (looks if is_look else changes).setdefault(whole, call)
-        if earlier is not call and call.step not in expected:
-            yield call, earlier
-
-
-def _counts_against(call: MadeCall, check: TrajectoryCheck) -> bool:
-    if check.match == "exact":
-        return check.expected_calls is not None or check.expected_tools is not None
-    if check.match == "subset" or _is_among(call.name, check.read_only):
+def _is_text_loose(check: TrajectoryCheck) -> bool:
+    """Return whether text is compared loosely. With `match: exact`, that has to be asked for."""
+    if check.match == "exact" and "text" not in check.model_fields_set:
         return False
-    # `expected_tools` says nothing of how often, at most, its tools are called.
-    if check.expected_calls is None:
-        return bool(check.expected_tools) and call.name not in (check.expected_tools or ())
-    described = {read_expected_call(each).name for each in check.expected_calls}
-    return call.name in described or call.name not in (check.expected_tools or ())
+    return check.text == "loose"
 
 
-def _is_rejected(call: MadeCall, rule: bool | str) -> bool:
-    if isinstance(rule, str) and call.result is not None:
-        result = (
-            call.result if isinstance(call.result, str) else json.dumps(call.result, default=str)
-        )
-        return bool(call.error) or matches(rule, result)
-    return bool(rule and call.error)
+def _find_repeats(
+    calls: Sequence[ActualCall], paired_steps: set[int], read_only: Sequence[str]
+) -> list[RepeatedCall]:
+    """Return the calls that were not expected, and whose arguments and result are not new."""
+    repeats = []
+    writes: dict[str, ActualCall] = {}
+    reads: dict[str, ActualCall] = {}
+    for call in calls:
+        is_read = _is_listed(call.name, read_only)
+        if not is_read:
+            # After a change it is fair to look again.
+            reads.clear()
+        if call.is_opaque or (is_read and call.result is None):
+            continue
+        identity = [call.name, decode_arguments(call.arguments), call.result, call.error]
+        seen = reads if is_read else writes
+        earlier = seen.setdefault(json.dumps(identity, sort_keys=True), call)
+        if earlier is not call and call.step not in paired_steps:
+            repeats.append(RepeatedCall(call, earlier))
+    return repeats
 
 
-def _is_among(name: str, patterns: Iterable[str]) -> bool:
-    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+def _disallowed(extra_calls: list[ActualCall], check: TrajectoryCheck) -> list[ActualCall]:
+    """Return those of the calls beyond the expected ones that count against the agent."""
+    if check.match == "exact":
+        lists_calls = check.expected_calls is not None or check.expected_tools is not None
+        return extra_calls if lists_calls else []
+    if check.match == "subset" or (check.expected_calls is None and not check.expected_tools):
+        return []
+    unlimited = _tools_without_limit(check)
+    return [
+        call
+        for call in extra_calls
+        if call.name not in unlimited and not _is_listed(call.name, check.read_only)
+    ]
+
+
+def _tools_without_limit(check: TrajectoryCheck) -> set[str]:
+    """Return the tools that only `expected_tools` names. Their calls have no upper limit."""
+    limited = {read_expected_call(written).name for written in check.expected_calls or ()}
+    return set(check.expected_tools or ()) - limited
+
+
+def _unmatched(pairs: Iterable[CallPair]) -> list[ExpectedCall]:
+    return [pair.expected for pair in pairs if pair.call is None]
+
+
+def _paired_steps(pairs: Iterable[CallPair]) -> set[int]:
+    return {pair.call.step for pair in pairs if pair.call}
+
+
+def _is_listed(name: str, names_or_globs: Iterable[str]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in names_or_globs)

@@ -1,1 +1,1 @@
-"""Play the user of a conversation."""
+"""Dialogues, in which Gatewright plays the user of a conversation with the agent."""

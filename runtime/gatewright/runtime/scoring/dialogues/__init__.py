@@ -1,0 +1,1 @@
+"""The judging of a finished dialogue: what happened, whether it reached its goal, and its route."""

@@ -1,0 +1,104 @@
+"""The scorer for what the agent did in single turns of a conversation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from gatewright.compiler.plan import Case
+from gatewright.compiler.resolving.cases import conversation
+from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.matching.words import fold, has_phrase
+from gatewright.runtime.records.trial import Answer, Exchange, Trial
+from gatewright.runtime.scoring.quoting import quote_all
+from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
+from gatewright.runtime.targets.replies import read_tool_call
+from gatewright.runtime.traces.content import text_of
+
+
+@dataclass
+class _TurnActivity:
+    """What the agent said and used in reply to one user message."""
+
+    reply: str = ""
+    tools: list[str] = field(default_factory=list)
+    skills: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class PerTurn(Scorer):
+    """Passes if each listed turn is as expected. The value is the share of turns that are."""
+
+    # Each has the keys of a `TurnCheck`.
+    expectations: list[dict[str, Any]]
+    version = 1
+
+    def grade(self, answer: Answer, trial: Trial) -> DeferredGrade:
+        # The earlier turns are in the case, which only a deferred grade is given.
+        return partial(self._grade_turns, answer, trial)
+
+    async def _grade_turns(
+        self, answer: Answer, trial: Trial, services: ScorerServices, case: Case
+    ) -> Grade:
+        turns = _earlier_turns(trial, case) + _played_turns(answer, trial)
+        breaches: dict[int, list[str]] = {}
+        for expected in self.expectations:
+            breaches.setdefault(expected["turn"], []).extend(_turn_breaches(expected, turns))
+
+        parts = {}
+        for number, turn_breaches in breaches.items():
+            outcome = ", and ".join(turn_breaches) or "is as expected"
+            parts[f"turn_{number}"] = Grade.of(not turn_breaches, f"turn {number} {outcome}")
+        failures = [part.reason for part in parts.values() if not part.passed]
+        reason = "; ".join(failures) or "every turn is as expected"
+        return Grade(1 - len(failures) / len(parts), not failures, reason, parts)
+
+
+def _earlier_turns(trial: Trial, case: Case) -> list[_TurnActivity]:
+    """Return the turns of the case's history that came before those of the trial."""
+    turns: list[_TurnActivity] = []
+    messages: list[Any] = conversation(case.turns, case.input)
+    for message in messages:
+        if message["role"] == "user":
+            turns.append(_TurnActivity())
+        elif message["role"] == "assistant" and turns:
+            calls = message.get("tool_calls") or ()
+            turns[-1].tools.extend(read_tool_call(call).name for call in calls)
+            turns[-1].reply = text_of(message.get("content"))
+
+    is_dialogue = case.setting and case.setting.dialogue
+    if trial.exchanges and not is_dialogue:
+        # The exchanges are those of a recorded trace, which has the whole conversation in it.
+        return []
+    # The last user message is the one that the trial answers.
+    return turns[:-1]
+
+
+def _played_turns(answer: Answer, trial: Trial) -> list[_TurnActivity]:
+    steps = trial.trajectory or []
+    exchanges = trial.exchanges or [Exchange("", answer.output, len(steps), answer.used)]
+    turns = []
+    start = 0
+    for exchange in exchanges:
+        end = start + exchange.steps
+        calls = [trial.as_call(step) for step in steps[start:end]]
+        tools = [call.name for call in calls if call]
+        skills = exchange.used.skills if exchange.used else []
+        turns.append(_TurnActivity(exchange.output, tools, skills))
+        start = end
+    return turns
+
+
+def _turn_breaches(expected: dict[str, Any], turns: Sequence[_TurnActivity]) -> list[str]:
+    if expected["turn"] >= len(turns):
+        return [f"never came: the last is turn {len(turns) - 1}"]
+    turn = turns[expected["turn"]]
+    breaches = []
+    for key, used in (("tools", turn.tools), ("skills", turn.skills)):
+        missing = [name for name in expected.get(key, ()) if name not in used]
+        if missing:
+            breaches.append(f"did not use {quote_all(missing)}")
+    phrases = expected.get("contains")
+    if phrases and not any(has_phrase(fold(turn.reply), phrase) for phrase in phrases):
+        breaches.append(f"lacks {quote_all(phrases, ' or ')}")
+    return breaches
