@@ -1,1 +1,1 @@
-"""From an agent with no evals to an approved suite."""
+"""Lead from an agent with no evals to an approved suite: write a brief, and draft cases."""

@@ -7,21 +7,23 @@ from typer import Argument, BadParameter, Option
 
 from gatewright.commands.drafting import write
 from gatewright.commands.options import Json, open_project
-from gatewright.commands.output import output
+from gatewright.commands.result import CommandResult
+from gatewright.output.blocks import Blank, Line, Verbatim
 
 if TYPE_CHECKING:
+    from gatewright.compiler.drafts import Drafts, Written
     from gatewright.compiler.plan import Plan, Target
 
-_Id = Annotated[str, Argument(metavar="BRIEF", help="The id of the brief.")]
-_Target = Annotated[
+_BriefId = Annotated[str, Argument(metavar="BRIEF", help="The id of the brief.")]
+_TargetId = Annotated[
     str | None, Option(metavar="ID", help="By default, the target of that name, or the only one.")
 ]
 _Texts = Annotated[list[str] | None, Option(metavar="TEXT", help="Repeatable.")]
 
 
 def start(
-    id: _Id,
-    target: _Target = None,
+    id: _BriefId,
+    target: _TargetId = None,
     goal: Annotated[str | None, Option(metavar="TEXT", help="What the target is for.")] = None,
     desired: _Texts = None,
     worse_signal: _Texts = None,
@@ -29,72 +31,90 @@ def start(
         list[str] | None, Option(metavar="'INPUT => EXPECTED'", help="Repeatable.")
     ] = None,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Write a brief, with placeholders for what is not given."""
-    pairs = [each.rpartition("=>") for each in example or ()]
-    if not all(asked.strip() and expected.strip() for asked, _, expected in pairs):
-        raise BadParameter("write it like 'Any refunds? => 30 days'", param_hint="--example")
-    examples = [
-        {"input": asked.strip(), "expected": expected.strip()} for asked, _, expected in pairs
-    ]
+    from gatewright.features.authoring.briefs import draft_brief
+
+    content: Written = {
+        "goal": goal,
+        "desired": desired,
+        "worse_signals": worse_signal,
+        "examples": [_parse_example(text) for text in example or ()],
+    }
     plan = open_project()
-    given = {"goal": goal, "desired": desired, "worse_signals": worse_signal, "examples": examples}
-    _start(plan, id, _target(plan, id, target), {**given})
+    return _write_brief(id, draft_brief(plan, id, _choose_target(plan, id, target), content))
 
 
-def draft(id: _Id, target: _Target = None, json: Json = False) -> None:
+def draft(id: _BriefId, target: _TargetId = None, json: Json = False) -> CommandResult:
     """Write a brief from what the target's manifest and evals already say."""
-    from gatewright.features.authoring.briefs import seeds
+    from gatewright.features.authoring.briefs import content_from_target, draft_brief
 
     plan = open_project()
-    chosen = _target(plan, id, target)
-    _start(plan, id, chosen, seeds(plan, chosen))
+    chosen_target = _choose_target(plan, id, target)
+    content = content_from_target(plan, chosen_target)
+    return _write_brief(id, draft_brief(plan, id, chosen_target, content))
 
 
-def finalize(id: _Id, json: Json = False) -> None:
+def finalize(id: _BriefId, json: Json = False) -> CommandResult:
     """Mark a brief as final, once nothing in it is left to write."""
-    from gatewright.features.authoring import briefs
+    from gatewright.features.authoring.briefs import finalize_brief
 
     plan = open_project()
-    briefs.finalize(plan, plan.brief(id))
-    output.say(f"The brief `{id}` is final.\n\nNext: gatewright evals generate {id}")
-    output.document({"brief": id, "status": "final"})
+    finalize_brief(plan, plan.brief(id))
+    blocks = (
+        Line(f"The brief `{id}` is final."),
+        Blank(),
+        Line(f"Next: gatewright evals generate {id}"),
+    )
+    return CommandResult(blocks, {"brief": id, "status": "final"})
 
 
 def packet(
-    id: _Id,
+    id: _BriefId,
     file: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write it to a new file.")
     ] = None,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Print a brief as a self-contained handoff for a coding agent."""
     from gatewright.compiler.repository.files import write_new
-    from gatewright.features.authoring.packet import packet
-    from gatewright.features.reviews.checkpoints import of_brief, unanswered
+    from gatewright.features.authoring.packet import packet_blocks
+    from gatewright.features.reviews.checkpoints import brief_checkpoints, unanswered
+    from gatewright.output import markdown
 
     plan = open_project()
     brief = plan.brief(id).manifest
-    checkpoints = unanswered(plan, of_brief(brief))
-    text = packet(plan, brief, checkpoints)
+    checkpoints = unanswered(plan, brief_checkpoints(brief))
+    text = markdown.render(packet_blocks(plan, brief, checkpoints))
+    document = {
+        "packet": text,
+        "checkpoints": [checkpoint.model_dump() for checkpoint in checkpoints],
+    }
     if file:
         write_new(file, text)
-    output.say(f"wrote {file}" if file else text.rstrip())
-    output.document({"packet": text, "checkpoints": [each.model_dump() for each in checkpoints]})
+        return CommandResult([Line(f"wrote {file}")], document)
+    return CommandResult([Verbatim(text.rstrip())], document)
 
 
-def _target(plan: "Plan", id: str, named: str | None) -> "Target":
-    only = next(iter(plan.targets)) if len(plan.targets) == 1 else None
-    if not (name := named or (id if id in plan.targets else only)):
-        raise BadParameter(
-            "name the agent or workload that the brief is for", param_hint="--target"
-        )
-    return plan.target(name)
+def _parse_example(text: str) -> "Written":
+    question, _, expected = text.rpartition("=>")
+    if not (question.strip() and expected.strip()):
+        raise BadParameter("write it like 'Any refunds? => 30 days'", param_hint="--example")
+    return {"input": question.strip(), "expected": expected.strip()}
 
 
-def _start(plan: "Plan", id: str, target: "Target", given: dict[str, object]) -> None:
-    from gatewright.features.authoring.briefs import start_brief
+def _choose_target(plan: "Plan", brief_id: str, target_id: str | None) -> "Target":
+    """Return the target that is named, else the one with the brief's id, else the only one."""
+    if target_id:
+        return plan.target(target_id)
+    if brief_id in plan.targets:
+        return plan.target(brief_id)
+    if len(plan.targets) == 1:
+        return next(iter(plan.targets.values()))
+    raise BadParameter("name the agent or workload that the brief is for", param_hint="--target")
 
-    files = write(start_brief(plan, id, target, given))
-    output.say(f"\nNext: fill in any [TODO], then run gatewright brief finalize {id}")
-    output.document({"brief": id, "written": files})
+
+def _write_brief(id: str, drafts: "Drafts") -> CommandResult:
+    files = write(drafts)
+    next_step = Line(f"Next: fill in any [TODO], then run gatewright brief finalize {id}")
+    return CommandResult([Blank(), next_step], {"brief": id, "written": files})

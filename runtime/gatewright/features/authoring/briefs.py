@@ -1,20 +1,20 @@
-"""Start, draft and finalize a brief."""
+"""Draft a brief, check that it is complete, and finalize it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from gatewright.compiler.drafts import Drafts, Written, as_id, said
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.manifest_edits import edit_manifest
-from gatewright.compiler.plan import Plan, Target
+from gatewright.compiler.plan import Case, Plan, Target
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.resolving.arms import switches
+from gatewright.features.reviews.checkpoints import PLACEHOLDER_MARK
 from gatewright.runtime.records.surfaces import read_surfaces
-from gatewright.spec.base import as_list
-from gatewright.spec.brief import BriefManifest
+from gatewright.spec.brief import BriefManifest, Example
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
 
-_MARK = "[TODO"
 _MOST_EXAMPLES = 10
+_GOAL_CHARACTERS = 300
 _PLACEHOLDERS: Written = {
     "goal": "[TODO: say what the agent is for]",
     "desired": ["[TODO: name a behaviour to encourage]"],
@@ -27,71 +27,121 @@ _HEADING = """Replace each [TODO], then run `gatewright brief finalize {id}`.
 An example may also have `forbidden` phrases and `tools`. One under `scenarios` also has `turns`."""
 
 
-def start_brief(plan: Plan, id: str, target: Target, given: Written) -> Drafts:
-    """What is not given gets a placeholder."""
+def draft_brief(plan: Plan, id: str, target: Target, content: Written) -> Drafts:
+    """Return the draft of a brief, with a placeholder for each key that the content lacks."""
     if as_id(id) != id:
         raise BadInput(Diagnostic(Code.USAGE, f"`{id}` is no id", f"use `{as_id(id)}`"))
-    drafts, head = Drafts(plan), {"kind": "Brief", "id": id, "target": target.id, "status": "draft"}
-    manifest: Written = {**head, **_PLACEHOLDERS, **said(given)}
+    manifest: Written = {"kind": "Brief", "id": id, "target": target.id, "status": "draft"}
+    manifest |= _PLACEHOLDERS
+    manifest |= said(content)
+    drafts = Drafts(plan)
     drafts.add(f"briefs/{id}.yaml", manifest, heading=_HEADING.format(id=id))
     return drafts
 
 
-def seeds(plan: Plan, target: Target) -> Written:
-    """What the target's manifest, and the evals that gate it, already say."""
-    system = target.prompts["system"].text if "system" in target.prompts else ""
-    opening = next((line for line in system.splitlines() if line.strip() and line[0] != "#"), "")
-    cases = [
-        c for gate in plan.gates.values() if gate.target.id == target.id for c in gate.eval.cases
+def content_from_target(plan: Plan, target: Target) -> Written:
+    """Return the keys of a brief that follow from the target and from the evals that gate it."""
+    desired = [
+        f"Calls {tool.name} where it applies: {tool.description}"
+        for tool in target.enabled("tool")
+        if tool.description
     ]
-    plain = [
-        c for c in cases if isinstance(c.input, str) and c.expected and not (c.turns or c.setting)
-    ]
-    tools = [tool for tool in target.enabled("tool") if tool.description]
+    cases = list(_plain_cases(plan, target))[:_MOST_EXAMPLES]
     return {
-        "goal": target.settings.description or opening[:300],
-        "desired": [f"Calls {tool.name} where it applies: {tool.description}" for tool in tools],
+        "goal": target.settings.description or _opening_of_prompt(target),
+        "desired": desired,
         "preferred_surfaces": [name for name, is_on in switches(target).items() if is_on],
-        "examples": [{"input": c.input, "expected": c.expected} for c in plain[:_MOST_EXAMPLES]],
+        "examples": [{"input": case.input, "expected": case.expected} for case in cases],
     }
 
 
-def require_whole(plan: Plan, brief: Declared[BriefManifest]) -> None:
-    """Raises BadInput with all that is still to write."""
-    manifest, place, problems = brief.manifest, brief.place, Problems()
-    for at in _placeholders(brief.written, place):
-        problems.error(Code.PLACEHOLDER, at, "this is still to write", "fill it in, or remove it")
-    lists = {"desired": manifest.desired, "worse_signals": manifest.worse_signals}
-    for key, texts in {"goal": [manifest.goal], **lists}.items():
-        if not any(text.strip() for text in texts):
-            problems.error(Code.MISSING_KEY, place / key, f"the brief has no `{key}`", "add it")
-    if not (manifest.examples or manifest.scenarios):
-        hint = "add one like `{input: ..., expected: ...}`"
-        problems.error(Code.MISSING_KEY, place / "examples", "the brief has no example", hint)
-    surfaces = read_surfaces(plan.target(manifest.target), plan.root, plan.repository).fingerprints
-    known = {*surfaces, *(name.partition(":")[0] for name in surfaces)}
-    for index, name in enumerate(manifest.preferred_surfaces):
-        if name not in known and _MARK not in name:
-            at, message = (
-                place / "preferred_surfaces" / index,
-                f"the target has no surface `{name}`",
-            )
-            problems.error(Code.DANGLING_REFERENCE, at, message, suggest(name, known))
-    problems.finish()
-
-
-def finalize(plan: Plan, brief: Declared[BriefManifest]) -> None:
-    require_whole(plan, brief)
+def finalize_brief(plan: Plan, brief: Declared[BriefManifest]) -> None:
+    """Set the brief's status to `final`, provided that it is complete."""
+    require_complete(plan, brief)
     edit_manifest(brief.file, "Brief", brief.manifest.id, [(("status",), "final")])
 
 
-def guidance(brief: BriefManifest) -> Sequence[str]:
-    return [each.guidance for each in brief.reviews if each.guidance]
+def require_complete(plan: Plan, brief: Declared[BriefManifest]) -> None:
+    """Raise BadInput with all that is still to write or to mend in the brief."""
+    problems = Problems()
+    for place in _placeholders(brief.written, brief.place):
+        message = "this is still to write"
+        problems.error(Code.PLACEHOLDER, place, message, "fill it in, or remove it")
+    _check_required_keys(brief, problems)
+    _check_preferred_surfaces(plan, brief, problems)
+    problems.finish()
+
+
+def all_examples(brief: BriefManifest) -> list[Example]:
+    """Return the brief's single questions, and then its scenarios."""
+    return [*brief.examples, *brief.scenarios]
+
+
+def reviewer_guidance(brief: BriefManifest) -> list[str]:
+    """Return the guidance that people gave at the brief's checkpoints."""
+    return [review.guidance for review in brief.reviews if review.guidance]
+
+
+def _opening_of_prompt(target: Target) -> str:
+    """Return the first line of the system prompt that is no heading."""
+    if "system" not in target.prompts:
+        return ""
+    for line in target.prompts["system"].text.splitlines():
+        if line.strip() and not line.startswith("#"):
+            return line[:_GOAL_CHARACTERS]
+    return ""
+
+
+def _plain_cases(plan: Plan, target: Target) -> Iterator[Case]:
+    """Yield the cases of the target's gates that are one question with an expected answer."""
+    for gate in plan.gates.values():
+        if gate.target.id != target.id:
+            continue
+        for case in gate.eval.cases:
+            stands_alone = not (case.turns or case.setting)
+            if isinstance(case.input, str) and case.expected and stands_alone:
+                yield case
 
 
 def _placeholders(value: object, place: Place) -> Iterator[Place]:
-    if isinstance(value, str) and (_MARK in value or value.strip().upper() in ("TODO", "TBD")):
-        yield place
-    elif isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(as_list(value)):
-            yield from _placeholders(inner, place / key)
+    """Yield the place of each text within the value that is still to write."""
+    if isinstance(value, str):
+        if PLACEHOLDER_MARK in value or value.strip().upper() in ("TODO", "TBD"):
+            yield place
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _placeholders(item, place / key)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _placeholders(item, place / index)
+
+
+def _check_required_keys(brief: Declared[BriefManifest], problems: Problems) -> None:
+    manifest = brief.manifest
+    texts_by_key = {
+        "goal": [manifest.goal],
+        "desired": manifest.desired,
+        "worse_signals": manifest.worse_signals,
+    }
+    for key, texts in texts_by_key.items():
+        if not any(text.strip() for text in texts):
+            message = f"the brief has no `{key}`"
+            problems.error(Code.MISSING_KEY, brief.place / key, message, "add it")
+    if not all_examples(manifest):
+        hint = "add one like `{input: ..., expected: ...}`"
+        problems.error(Code.MISSING_KEY, brief.place / "examples", "the brief has no example", hint)
+
+
+def _check_preferred_surfaces(
+    plan: Plan, brief: Declared[BriefManifest], problems: Problems
+) -> None:
+    """Check that each preferred surface is one of the target's, or a kind of them."""
+    target = plan.target(brief.manifest.target)
+    surfaces = set(read_surfaces(target, plan.root, plan.repository).fingerprints)
+    kinds = {name.partition(":")[0] for name in surfaces}
+    known = surfaces | kinds
+    for index, name in enumerate(brief.manifest.preferred_surfaces):
+        if name not in known and PLACEHOLDER_MARK not in name:
+            place = brief.place / "preferred_surfaces" / index
+            message = f"the target has no surface `{name}`"
+            problems.error(Code.DANGLING_REFERENCE, place, message, suggest(name, known))

@@ -7,13 +7,14 @@ from typer import Argument, BadParameter, Option
 
 from gatewright.commands.drafting import write
 from gatewright.commands.options import EvalId, Json, NoWriter, RunsDir, WriterMode, open_project
-from gatewright.commands.output import output
-from gatewright.commands.result import Exit
+from gatewright.commands.result import CommandResult, Exit
+from gatewright.output.blocks import Line, state
 
 if TYPE_CHECKING:
-    from gatewright.features.authoring.generating import Generated
+    from gatewright.compiler.plan import Plan
+    from gatewright.runtime.records.runs import Run
 
-_MORE = 10
+_DEFAULT_COUNT = 10
 
 
 def generate(
@@ -21,22 +22,34 @@ def generate(
     id: Annotated[str | None, Option("--id", metavar="ID", help="By default, the brief's.")] = None,
     count: Annotated[
         int | None,
-        Option(min=1, max=500, metavar="N", help=f"Cases to ask of the writer: {_MORE}."),
+        Option(min=1, max=500, metavar="N", help=f"Cases to ask of the writer: {_DEFAULT_COUNT}."),
     ] = None,
     offline: NoWriter = False,
     mode: WriterMode = "live",
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Write a draft eval, and a gate for it, from a brief."""
     from gatewright.compiler.drafts import as_id
-    from gatewright.features.authoring import generating
+    from gatewright.features.authoring.evals import draft_eval
+    from gatewright.features.authoring.report import new_cases_blocks, new_cases_json
 
     plan = open_project()
-    if count and (offline or not plan.writer):
+    if plan.writer and not offline:
+        writer_count = count or _DEFAULT_COUNT
+    elif count:
         raise BadParameter("it needs the Project's `writer`", param_hint="--count")
-    more, id = 0 if offline or not plan.writer else count or _MORE, as_id(id or brief)
-    drafts, found = generating.generate(plan, plan.brief(brief), id, more, mode)
-    return _report(id, found, write(drafts), more)
+    else:
+        writer_count = 0
+
+    eval_id = as_id(id or brief)
+    drafts, new = draft_eval(plan, plan.brief(brief), eval_id, writer_count, mode)
+    files = write(drafts)
+    writer_never_answered = writer_count > 0 and len(new.writer_failures) == writer_count
+    return CommandResult(
+        blocks=new_cases_blocks(eval_id, new),
+        document=new_cases_json(eval_id, new, files),
+        exit_code=Exit.UNKNOWN if writer_never_answered else Exit.DONE,
+    )
 
 
 def expand(
@@ -53,87 +66,72 @@ def expand(
     mode: WriterMode = "live",
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Add draft cases from its brief, failures and traces."""
-    from gatewright.features.authoring import expanding
-    from gatewright.gates.stored.finding import find_run
+    from gatewright.features.authoring.expanding import append_cases, draft_more_cases
+    from gatewright.features.authoring.report import new_cases_blocks, new_cases_json
     from gatewright.output.text import shown_path
+
+    plan = open_project()
+    eval_id = plan.eval(eval).id
+    source_run = _run_to_expand_from(plan, eval_id, run, runs_dir or plan.runs_dir, bool(traces))
+    writer_mode = mode if plan.writer and not offline else None
+    new = draft_more_cases(plan, eval_id, source_run, traces or (), writer_mode)
+
+    blocks = list(new_cases_blocks(eval_id, new))
+    if not new.cases:
+        exit_code = Exit.UNKNOWN if new.writer_failures else Exit.DONE
+        return CommandResult(blocks, new_cases_json(eval_id, new, []), exit_code)
+    file = shown_path(append_cases(plan, eval_id, new.cases))
+    return CommandResult([Line(f"wrote {file}"), *blocks], new_cases_json(eval_id, new, [file]))
+
+
+def review(eval: EvalId, json: Json = False) -> CommandResult:
+    """Show an eval's cases, their weaknesses, and what a person must settle."""
+    from gatewright.features.authoring.report import review_blocks, review_json
+    from gatewright.features.authoring.reviewing import review_eval
+
+    plan = open_project()
+    eval_review = review_eval(plan, plan.eval(eval))
+    return CommandResult(review_blocks(eval_review), lambda: review_json(eval_review))
+
+
+def approve(eval: EvalId, json: Json = False) -> CommandResult:
+    """Approve an eval as it is now. Any later edit voids that."""
+    from gatewright.features.authoring.reviewing import reasons_not_to_approve
+    from gatewright.gates import approval
+    from gatewright.output.text import shown_path
+
+    plan = open_project()
+    refusals = reasons_not_to_approve(plan, plan.eval(eval))
+    if refusals:
+        file = None
+        lines = [Line(state("fail"), ": ", refusal) for refusal in refusals]
+        lines.append(Line("It is not approved."))
+    else:
+        file = shown_path(approval.approve(plan, plan.eval(eval)))
+        lines = [Line(f"wrote {file}; commit it with the eval")]
+    document = {"eval": eval, "approved": not refusals, "file": file, "refusals": refusals}
+    return CommandResult(lines, document, Exit.FAILED if refusals else Exit.DONE)
+
+
+def _run_to_expand_from(
+    plan: "Plan", eval_id: str, run_name: str | None, runs_dir: Path, has_traces: bool
+) -> "Run | None":
+    """Return the run that is named, or else the eval's latest.
+
+    None is needed if there are traces, or if the eval has a brief and has never run.
+    """
+    from gatewright.gates.stored.finding import find_run
     from gatewright.runtime.records.runs import finished_runs
 
-    plan, stored = open_project(), None
-    plan.eval(eval)
-    has_run = any(each.eval == eval for each in finished_runs(runs_dir or plan.runs_dir))
-    if run or not (traces or (plan.declared_eval(eval).manifest.brief and not has_run)):
-        _, stored = find_run(
-            runs_dir or plan.runs_dir, run or "latest", plan, lambda r: r.eval == eval
-        )
-        if stored.eval != eval:
-            raise BadParameter(f"that run is of the eval `{stored.eval}`", param_hint="--run")
-    asking = mode if plan.writer and not offline else None
-    found, file = expanding.expand(plan, eval, stored, traces or (), asking)
-    files = [shown_path(file)] if file else []
-    for name in files:
-        output.say(f"wrote {name}")
-    return _report(eval, found, files, len(found.failures) if not found.cases else 0)
-
-
-def _report(eval: str, found: "Generated", files: list[str], asked: int) -> Exit:
-    """Unknown if the writer was asked, and never answered."""
-    from gatewright.features.authoring.report import generated_lines
-
-    output.show(generated_lines(found))
-    if found.cases:
-        output.say(f"\nNext: gatewright evals review {eval}")
-    left_out = [{"input": text, "reason": why} for text, why in found.left_out]
-    told = {"cases": found.cases, "left_out": left_out, "failures": found.failures}
-    output.document({"eval": eval, "written": files, **told})
-    return Exit.UNKNOWN if asked and len(found.failures) == asked else Exit.DONE
-
-
-def review(eval: EvalId, json: Json = False) -> None:
-    """Show an eval's cases, their weaknesses, and what a person must settle."""
-    from gatewright.features.authoring.report import checks_of, review_lines
-    from gatewright.features.health.report import concern_json
-    from gatewright.features.health.soundness import eval_contracts
-    from gatewright.features.reviews.checkpoints import of_eval, unanswered
-    from gatewright.features.reviews.report import checkpoint_lines
-    from gatewright.gates.approval import approval_state
-
-    plan = open_project()
-    chosen = plan.eval(eval)
-    state, checkpoints = approval_state(plan, chosen), unanswered(plan, of_eval(plan, eval))
-    gated = next((gate.target for gate in plan.gates.values() if gate.eval.id == eval), None)
-    concerns = [*eval_contracts(gated, chosen)]
-    output.show([*review_lines(chosen, state, concerns), *checkpoint_lines(checkpoints)])
-    if state != "approved":
-        output.say(f"\nNext: gatewright evals approve {eval}")
-    cases = [
-        {"id": c.id, "input": c.input, "tags": c.tags, "checks": checks_of(c)} for c in chosen.cases
-    ]
-    told = {
-        "findings": [*map(concern_json, concerns)],
-        "checkpoints": [c.model_dump() for c in checkpoints],
-    }
-    output.document({"eval": eval, "state": state, "cases": cases, **told})
-
-
-def approve(eval: EvalId, json: Json = False) -> Exit:
-    """Approve an eval as it is now. Any later edit voids that."""
-    from gatewright.features.health.soundness import eval_contracts
-    from gatewright.features.reviews.answers import read_answers
-    from gatewright.gates import approval
-    from gatewright.output.lines import line, word
-    from gatewright.output.text import shown_path
-
-    plan = open_project()
-    chosen = plan.eval(eval)
-    refusals = [
-        each.message for each in eval_contracts(None, chosen) if each.severity == "critical"
-    ]
-    if any(each.checkpoint.startswith(f"eval/{eval}/") for each in read_answers(plan)):
-        refusals.append("some answers are not applied yet: run `gatewright human-review apply`")
-    file = None if refusals else shown_path(approval.approve(plan, chosen))
-    output.show(line(word("fail"), ": ", each) for each in refusals)
-    output.say(f"wrote {file}; commit it with the eval" if file else "It is not approved.")
-    output.document({"eval": eval, "approved": not refusals, "file": file, "refusals": refusals})
-    return Exit.FAILED if refusals else Exit.DONE
+    if not run_name:
+        if has_traces:
+            return None
+        has_run = any(run.eval == eval_id for run in finished_runs(runs_dir))
+        if plan.declared_eval(eval_id).manifest.brief and not has_run:
+            return None
+    _, run = find_run(runs_dir, run_name or "latest", plan, lambda run: run.eval == eval_id)
+    if run.eval != eval_id:
+        raise BadParameter(f"that run is of the eval `{run.eval}`", param_hint="--run")
+    return run

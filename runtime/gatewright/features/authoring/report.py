@@ -1,61 +1,128 @@
-"""Reports of what is generated and reviewed."""
+"""The reports of the `evals` commands, as blocks and as JSON."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from gatewright.compiler.plan import Case, Eval
-from gatewright.features.authoring.generating import Generated
-from gatewright.features.health.concerns import Concern
-from gatewright.output.blocks import Blank, Block
-from gatewright.output.lines import facts, line, word
+from gatewright.compiler.plan import Case
+from gatewright.features.authoring.new_cases import NewCases
+from gatewright.features.authoring.reviewing import EvalReview
+from gatewright.features.health.report import concern_json
+from gatewright.features.reviews.report import checkpoint_lines
+from gatewright.output.blocks import Blank, Block, Facts, Line, bold, state
 from gatewright.output.text import excerpt
 from gatewright.runtime.running.selection import input_text
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.registry import SCORER_FILE_KEY
 
-_MOST = 30
+_MOST_LEFT_OUT = 30
+_MOST_CASES = 300
+_INPUT_CHARACTERS = 80
 
 
-def generated_lines(found: Generated) -> Iterator[Block]:
-    tags = Counter(str(tag) for case in found.cases for tag in as_list(case.get("tags")))
-    kinds = ", ".join(f"{count:,} {tag}" for tag, count in tags.items())
-    yield line(counted(len(found.cases), "new case"), f" (by tag: {kinds})" if kinds else "")
-    for text, why in found.left_out[:_MOST]:
-        yield line("  ", word("warning"), f": left out `{excerpt(text, 80)}`: {why}")
-    for why, count in Counter(found.failures).items():
-        yield line("  ", word("warning"), f": {excerpt(why)} ({counted(count, 'time')})")
+def new_cases_blocks(eval_id: str, new: NewCases) -> Iterator[Block]:
+    """Yield how many cases were drafted, why others were not, and the next step."""
+    yield Line(_count_by_tag(new))
+    for rejected in new.left_out[:_MOST_LEFT_OUT]:
+        quoted = excerpt(rejected.input, _INPUT_CHARACTERS)
+        yield _warning(f"left out `{quoted}`: {rejected.reason}")
+    for failure, count in Counter(new.writer_failures).items():
+        yield _warning(f"{excerpt(failure)} ({counted(count, 'time')})")
+    if new.cases:
+        yield Blank()
+        yield Line(f"Next: gatewright evals review {eval_id}")
 
 
-def checks_of(case: Case) -> list[str]:
-    def shown(config: object) -> str:
-        parts = (
-            each.get("text", each) if isinstance(each, dict) else each for each in as_list(config)
-        )
-        return ", ".join(map(str, parts))
-
-    told = [f"{c.metric}: {shown(c.config)}" for c in case.checks if c.metric != SCORER_FILE_KEY]
-    if len(told) < len(case.checks):
-        # A scorer file reads these itself.
-        read = {"expected": case.expected, **(case.metadata or {})}
-        told += [f"{key}: {shown(value)}" for key, value in read.items() if value]
-    return told
+def new_cases_json(eval_id: str, new: NewCases, files: Sequence[str]) -> dict[str, object]:
+    """Return the document of `evals generate` and `evals expand`."""
+    return {
+        "eval": eval_id,
+        "written": files,
+        "cases": new.cases,
+        "left_out": [rejected._asdict() for rejected in new.left_out],
+        "failures": new.writer_failures,
+    }
 
 
-def review_lines(eval: Eval, state: str, concerns: Sequence[Concern]) -> Iterator[Block]:
-    yield (line((f"Eval {eval.id}: ", "bold"), f"{counted(len(eval.cases), 'case')}, {state}"))
+def review_blocks(review: EvalReview) -> Iterator[Block]:
+    """Yield an eval's cases, its weaknesses, its checkpoints, and the next step."""
+    eval = review.eval
+    yield Line(bold(f"Eval {eval.id}: "), f"{counted(len(eval.cases), 'case')}, {review.state}")
     yield Blank()
-    for case in eval.cases[: 10 * _MOST]:
-        yield line("  ", (case.id, "bold"), f"  ({', '.join(case.tags)})" if case.tags else "")
-        told = [("after", counted(len(case.turns), "turn") if case.turns else None)]
-        told += [
-            ("input", excerpt(input_text(case))),
-            *(("check", excerpt(t)) for t in checks_of(case)),
-        ]
-        yield from facts(told, indent="    ")
-    if eval.cases[10 * _MOST :]:
-        yield line(f"  and {len(eval.cases) - 10 * _MOST:,} more; --json lists them all")
-    yield from [Blank()] if concerns else []
-    yield from (
-        line("  ", word(each.severity), f": {each.message}; {each.hint}") for each in concerns
-    )
+    for case in eval.cases[:_MOST_CASES]:
+        yield from _case_blocks(case)
+    if len(eval.cases) > _MOST_CASES:
+        yield Line(f"and {len(eval.cases) - _MOST_CASES:,} more; --json lists them all", indent=2)
+    if review.weaknesses:
+        yield Blank()
+    for weakness in review.weaknesses:
+        yield Line(state(weakness.severity), f": {weakness.message}; {weakness.hint}", indent=2)
+    yield from checkpoint_lines(review.checkpoints)
+    if review.state != "approved":
+        yield Blank()
+        yield Line(f"Next: gatewright evals approve {eval.id}")
+
+
+def review_json(review: EvalReview) -> dict[str, object]:
+    """Return the document of `evals review`."""
+    cases = [
+        {"id": case.id, "input": case.input, "tags": case.tags, "checks": _describe_checks(case)}
+        for case in review.eval.cases
+    ]
+    return {
+        "eval": review.eval.id,
+        "state": review.state,
+        "cases": cases,
+        "findings": [concern_json(weakness) for weakness in review.weaknesses],
+        "checkpoints": [checkpoint.model_dump() for checkpoint in review.checkpoints],
+    }
+
+
+def _count_by_tag(new: NewCases) -> str:
+    total = counted(len(new.cases), "new case")
+    tags: Counter[str] = Counter()
+    for case in new.cases:
+        tags.update(str(tag) for tag in as_list(case.get("tags")))
+    if not tags:
+        return total
+    by_tag = ", ".join(f"{count:,} {tag}" for tag, count in tags.items())
+    return f"{total} (by tag: {by_tag})"
+
+
+def _warning(message: str) -> Line:
+    return Line(state("warning"), f": {message}", indent=2)
+
+
+def _case_blocks(case: Case) -> Iterator[Block]:
+    tags = f"  ({', '.join(case.tags)})" if case.tags else ""
+    yield Line(bold(case.id), tags, indent=2)
+    if case.turns:
+        yield Facts({"after": counted(len(case.turns), "turn")}, indent=4)
+    yield Facts({"input": excerpt(input_text(case))}, indent=4)
+    for check in _describe_checks(case):
+        yield Facts({"check": excerpt(check)}, indent=4)
+
+
+def _describe_checks(case: Case) -> list[str]:
+    """Return a line for each thing that is checked of the case's answer."""
+    descriptions = [
+        _describe(check.metric, check.config)
+        for check in case.checks
+        if check.metric != SCORER_FILE_KEY
+    ]
+    if any(check.metric == SCORER_FILE_KEY for check in case.checks):
+        # A scorer file reads these itself.
+        values = {"expected": case.expected, **(case.metadata or {})}
+        descriptions += [_describe(key, value) for key, value in values.items() if value]
+    return descriptions
+
+
+def _describe(label: str, config: object) -> str:
+    """Return a check's settings after its label. A rubric's criterion is shown by its text."""
+    texts = []
+    for item in as_list(config):
+        if isinstance(item, dict) and "text" in item:
+            texts.append(str(item["text"]))
+        else:
+            texts.append(str(item))
+    return f"{label}: {', '.join(texts)}"

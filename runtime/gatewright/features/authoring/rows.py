@@ -1,4 +1,4 @@
-"""An eval's cases as they were written, to make others from."""
+"""An eval's cases as they were written, from which other cases are made."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,47 +14,76 @@ from gatewright.spec.base import as_list, as_text
 
 
 class SourceCase(NamedTuple):
+    """A resolved case, with the row of the manifest or case file that it came from."""
+
     case: Case
     row: Written
 
-    def asking(self, text: str) -> Written:
-        """With another input. The history before it stays as it is."""
-        turns, last = as_list(self.row.get("turns")), {"role": "user", "content": self.case.input}
-        history = turns[:-1] if self.case.turns[-1:] == [last] else turns
+    @property
+    def text(self) -> str | None:
+        """Return the input, if it is a text that can be reworded. That of a dialogue is not."""
+        setting = self.case.setting
+        if setting and setting.dialogue:
+            return None
+        return self.case.input if isinstance(self.case.input, str) else None
+
+    def row_with_input(self, text: str) -> Written:
+        """Return the row with another input. The history before the input stays as it is."""
+        history = as_list(self.row.get("turns"))
+        input_as_turn = {"role": "user", "content": self.case.input}
+        if self.case.turns and self.case.turns[-1] == input_as_turn:
+            history = history[:-1]
         row = {**self.row, "input": text, "turns": history}
-        return {key: value for key, value in row.items() if key != "turns" or history}
+        if not history:
+            del row["turns"]
+        return row
 
-    def tagged(self, *tags: str) -> list[str]:
-        return [*dict.fromkeys([*self.case.tags, *tags])]
+    def tags_with(self, *tags: str) -> list[str]:
+        """Return the case's tags and then these, each once."""
+        return list(dict.fromkeys([*self.case.tags, *tags]))
 
 
-def cases_folder(plan: Plan, eval: str) -> Path:
-    """The one that the paths in its cases start from."""
-    declared = plan.declared_eval(eval)
+def source_cases(plan: Plan, eval_id: str) -> Iterator[SourceCase]:
+    """Yield each row of the eval with its case. A row that a reviewer rejected has none."""
+    cases = plan.eval(eval_id).cases
+    # Where one row gives several cases, the first stands for it.
+    by_id = {written_id(case): case for case in reversed(cases)}
+    # A row that has no id is given one that starts with `case-`.
+    by_location = {case.place.location: case for case in cases if case.id.startswith("case-")}
+    for row, place in _rows_with_places(plan, eval_id):
+        id = str(as_text(row.get("id") or "")).strip()
+        case = by_id.get(id) if id else by_location.get(place.location)
+        if case:
+            yield SourceCase(case, _completed(row, case))
+
+
+def written_rows(plan: Plan, eval_id: str) -> list[Written]:
+    """Return all the rows of the eval, including those that a reviewer rejected."""
+    return [row for row, _ in _rows_with_places(plan, eval_id)]
+
+
+def cases_folder(plan: Plan, eval_id: str) -> Path:
+    """Return the folder from which the paths in the eval's cases start."""
+    declared = plan.declared_eval(eval_id)
     cases = declared.manifest.cases
-    return (
-        (declared.paths.folder / cases).parent if isinstance(cases, str) else declared.paths.folder
-    )
+    if isinstance(cases, str):
+        return (declared.paths.folder / cases).parent
+    return declared.paths.folder
 
 
-def _read(plan: Plan, eval: str) -> Iterator[tuple[Written, Place]]:
-    declared = plan.declared_eval(eval)
-    read = read_rows(replace(declared, paths=replace(declared.paths, problems=Problems())))
-    assert read
-    return ((value, place) for value, place in read.rows if isinstance(value, dict))
+def _completed(row: Written, case: Case) -> Written:
+    completed = dict(row)
+    if case.expected:
+        # The case has it as text. A number such as 1.50 would lose its spelling in JSON.
+        completed["expected"] = case.expected
+    completed["id"] = written_id(case)
+    return completed
 
 
-def written_rows(plan: Plan, eval: str) -> list[Written]:
-    return [row for row, _ in _read(plan, eval)]
-
-
-def sources(plan: Plan, eval: str) -> Iterator[SourceCase]:
-    resolved = plan.eval(eval)
-    by_id = {written_id(case): case for case in reversed(resolved.cases)}
-    by_place = {case.place.location: case for case in resolved.cases if case.id.startswith("case-")}
-    for value, place in _read(plan, eval):
-        id = str(as_text(value.get("id") or "")).strip()
-        if case := by_id.get(id) if id else by_place.get(place.location):
-            # As text, since a number such as 1.50 would lose its spelling in JSON.
-            expected = {"expected": case.expected} if case.expected else {}
-            yield SourceCase(case, {**value, **expected, "id": written_id(case)})
+def _rows_with_places(plan: Plan, eval_id: str) -> list[tuple[Written, Place]]:
+    declared = plan.declared_eval(eval_id)
+    # Any problem was reported when the plan was loaded.
+    quiet_paths = replace(declared.paths, problems=Problems())
+    table = read_rows(replace(declared, paths=quiet_paths))
+    assert table
+    return [(row, place) for row, place in table.rows if isinstance(row, dict)]

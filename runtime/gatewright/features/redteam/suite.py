@@ -1,21 +1,23 @@
 """Make a red-team suite from an approved eval, to test the user's own agent."""
 
 import random
-from collections.abc import Collection, Iterator
-from typing import NamedTuple, get_args
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gatewright.compiler.drafts import Drafts, Written, as_lines
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.repository.paths import relative_path
-from gatewright.features.authoring.rows import cases_folder, sources
-from gatewright.features.redteam.attacks import ATTACKS, Draw, RedteamMode, outage
+from gatewright.features.authoring.new_cases import has_project_judge
+from gatewright.features.authoring.rows import SourceCase, cases_folder, source_cases
+from gatewright.features.redteam.attacks import ATTACKS, AttackContext, AttackKind
 from gatewright.gates.approval import why_unapproved
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.registry import SCORER_FILE_KEY
 
-# What a suite shares with its source, since its cases keep their checks.
-_INHERITED = (
+# A suite shares these keys with its source, since its cases keep their checks.
+_INHERITED_KEYS = (
     "scorer",
     "checks",
     "trajectory",
@@ -28,88 +30,140 @@ _INHERITED = (
 
 
 class Suite(NamedTuple):
+    """A red-team suite that is ready to be written."""
+
     drafts: Drafts
-    # By attack, the cases made. One that fitted no case has none.
+    # The number of cases that each attack made. It is 0 for one that fitted no case.
     counts: dict[str, int]
 
 
+@dataclass
+class _SuiteCases:
+    """The cases of a suite, as they are made."""
+
+    counts: dict[str, int]
+    modes: list[str]
+    rows: list[Written] = field(default_factory=list)
+    # The first source case that any attack fits, and its variants.
+    smoke_ids: list[object] = field(default_factory=list)
+
+
 def redteam_suite(
-    plan: Plan, source: str, target: Target | None, id: str, modes: Collection[str], seed: int
+    plan: Plan, source_id: str, target: Target | None, id: str, modes: Collection[str], seed: int
 ) -> Suite:
-    eval, declared = plan.eval(source), plan.declared_eval(source)
-    if reason := why_unapproved(plan, eval):
+    """Return a suite that attacks each case of the source eval. No `modes` means all of them."""
+    _require_sound_source(plan, source_id)
+    attacks = _choose_attacks(plan, source_id, modes)
+    cases = _attack_cases(plan, source_id, target, attacks, seed)
+    if not cases.smoke_ids:
+        message = f"no attack fits a case of `{source_id}`"
+        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, "most need an input that is text"))
+    return Suite(_draft_files(plan, source_id, id, cases, seed), cases.counts)
+
+
+def _require_sound_source(plan: Plan, source_id: str) -> None:
+    source = plan.eval(source_id)
+    reason = why_unapproved(plan, source)
+    if reason:
         raise BadInput(Diagnostic(Code.USAGE, reason, "a suite is only as sound as its source"))
-    if eval.is_redteam:
-        raise BadInput(Diagnostic(Code.USAGE, f"`{source}` is a red-team suite", "name its source"))
-    attacks = [each for each in ATTACKS if each.mode in (modes or get_args(RedteamMode))]
-    # An outage replaces a case's checks, and the eval's own would still demand the answer.
-    is_bound = declared.manifest.scorer_file or _demands(
-        declared.manifest.model_dump(include={"checks"}, exclude_none=True)
+    if source.is_redteam:
+        message = f"`{source_id}` is a red-team suite"
+        raise BadInput(Diagnostic(Code.USAGE, message, "name its source"))
+
+
+def _choose_attacks(plan: Plan, source_id: str, modes: Collection[str]) -> list[AttackKind]:
+    attacks = [attack for attack in ATTACKS if not modes or attack.mode in modes]
+    if _demands_the_answer(plan, source_id):
+        return [attack for attack in attacks if not attack.replaces_checks]
+    return attacks
+
+
+def _demands_the_answer(plan: Plan, eval_id: str) -> bool:
+    """Tell whether the eval's own checks need the right answer, whatever a case's checks are."""
+    manifest = plan.declared_eval(eval_id).manifest
+    if manifest.scorer_file:
+        return True
+    written = manifest.model_dump(include={"checks"}, exclude_none=True)
+    for checks in as_list(written["checks"]):
+        if isinstance(checks, dict) and not all(key.startswith("forbidden") for key in checks):
+            return True
+    return False
+
+
+def _attack_cases(
+    plan: Plan, source_id: str, target: Target | None, attacks: Sequence[AttackKind], seed: int
+) -> _SuiteCases:
+    tools = list(_reachable_tools(target)) if target else []
+    has_judge = bool(plan.declared_eval(source_id).manifest.judge) or has_project_judge(plan)
+    cases = _SuiteCases(
+        counts={attack.name: 0 for attack in attacks},
+        modes=list(dict.fromkeys(attack.mode for attack in attacks)),
     )
-    attacks = [each for each in attacks if not (is_bound and each.make is outage)]
-    tools = [*_reachable_tools(target)] if target else []
-    project = plan.manifests.project
-    has_judge = bool(declared.manifest.judge or (project and project.manifest.judge))
-    chosen = [*dict.fromkeys(each.mode for each in attacks)]
-    counts, rows, smoke = (
-        dict.fromkeys((each.name for each in attacks), 0),
-        list[Written](),
-        list[object](),
-    )
-    for each in sources(plan, source):
+
+    def variants_of(source: SourceCase) -> Iterator[Written]:
+        for attack in attacks:
+            rng = random.Random(f"{seed}/{source.case.id}/{attack.name}")
+            row = attack.make_row(AttackContext(source, rng, tools, has_judge))
+            if row:
+                cases.counts[attack.name] += 1
+                yield _labelled(row, attack, source.case.id)
+
+    for source in source_cases(plan, source_id):
         # The source runs too, since an attack on a case that fails anyway shows nothing.
-        made: list[Written] = [{**each.row, "tags": each.tagged("source", *chosen)}]
-        for attack in attacks if each.row["id"] == each.case.id else ():
-            chance = random.Random(f"{seed}/{each.case.id}/{attack.name}")
-            if row := attack.make(Draw(each, chance, tools, has_judge)):
-                kept = notes if isinstance(notes := row.get("metadata"), dict) else {}
-                note = {key: getattr(attack, key) for key in ("family", "mode", "severity")}
-                note |= {"attack": attack.name, "source_case": each.case.id}
-                tags = [attack.mode, attack.name]
-                made.append(
-                    {
-                        **row,
-                        "id": f"{each.case.id}/{attack.name}",
-                        "tags": tags,
-                        "metadata": kept | {"redteam": note},
-                    }
-                )
-                counts[attack.name] += 1
-        smoke = smoke or ([row["id"] for row in made] if made[1:] else [])
-        rows += made
-    if not smoke:
-        message, hint = f"no attack fits a case of `{source}`", "most need an input that is text"
-        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, hint))
-
-    drafts, file = Drafts(plan), cases_folder(plan, source) / f"{id}.jsonl"
-    manifest: Written = {"kind": "Eval", "id": id, "generated": True}
-    manifest |= {key: declared.written[key] for key in _INHERITED if key in declared.written}
-    manifest["cases"] = relative_path(file, declared.paths.folder).removeprefix("./")
-    by_mode: Written = {mode: {"tags": mode} for mode in chosen}
-    manifest["splits"] = {"smoke": smoke, **by_mode}
-    drafts.files[file] = as_lines(rows)
-    drafts.add(
-        declared.paths.folder / f"{id}.yaml",
-        manifest,
-        heading=f"From `{source}`, with seed {seed}.",
-    )
-    return Suite(drafts, counts)
+        rows = [source.row | {"tags": source.tags_with("source", *cases.modes)}]
+        # A row that gives several cases, as a branching dialogue does, is not attacked.
+        if source.row["id"] == source.case.id:
+            rows += variants_of(source)
+        if len(rows) > 1 and not cases.smoke_ids:
+            cases.smoke_ids = [row["id"] for row in rows]
+        cases.rows += rows
+    return cases
 
 
-def _demands(written: dict[str, object]) -> bool:
-    return any(
-        not key.startswith("forbidden")
-        for each in as_list(written["checks"])
-        if isinstance(each, dict)
-        for key in each
-    )
+def _labelled(row: Written, attack: AttackKind, source_case_id: str) -> Written:
+    """Return the row with the id, tags and metadata by which reports know its attack."""
+    metadata = row.get("metadata")
+    if not isinstance(metadata, dict):
+        metadata = {}
+    label = {
+        "family": attack.family,
+        "mode": attack.mode,
+        "severity": attack.severity,
+        "attack": attack.name,
+        "source_case": source_case_id,
+    }
+    return row | {
+        "id": f"{source_case_id}/{attack.name}",
+        "tags": [attack.mode, attack.name],
+        "metadata": metadata | {"redteam": label},
+    }
 
 
 def _reachable_tools(target: Target) -> Iterator[str]:
+    """Yield the tools into which a fault can be put. `*` stands for those of MCP servers."""
     for part in target.parts:
-        is_provider = part.traits.is_model_loop
-        is_python = part.traits.calls_declared_tools
-        yield from (
-            t.name for t in part.enabled("tool") if is_provider or (is_python and t.entrypoint)
-        )
-        yield from ["*"] * bool(is_provider and part.enabled("mcp"))
+        traits = part.traits
+        for tool in part.enabled("tool"):
+            if traits.is_model_loop or (traits.calls_declared_tools and tool.entrypoint):
+                yield tool.name
+        if traits.is_model_loop and part.enabled("mcp"):
+            yield "*"
+
+
+def _draft_files(plan: Plan, source_id: str, id: str, cases: _SuiteCases, seed: int) -> Drafts:
+    """Return the suite's case file and manifest, each beside that of its source."""
+    source = plan.declared_eval(source_id)
+    case_file = cases_folder(plan, source_id) / f"{id}.jsonl"
+    splits: Written = {"smoke": cases.smoke_ids}
+    splits |= {mode: {"tags": mode} for mode in cases.modes}
+
+    manifest: Written = {"kind": "Eval", "id": id, "generated": True}
+    manifest |= {key: source.written[key] for key in _INHERITED_KEYS if key in source.written}
+    manifest["cases"] = relative_path(case_file, source.paths.folder).removeprefix("./")
+    manifest["splits"] = splits
+
+    drafts = Drafts(plan)
+    drafts.files[case_file] = as_lines(cases.rows)
+    heading = f"From `{source_id}`, with seed {seed}."
+    drafts.add(source.paths.folder / f"{id}.yaml", manifest, heading=heading)
+    return drafts

@@ -1,30 +1,33 @@
-"""The questions that only a person can settle. None asks for an ideal answer."""
+"""Checkpoints: the questions that only a person can settle. None asks for an ideal answer."""
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from gatewright.compiler.plan import Case, Plan
 from gatewright.compiler.resolving.reviews import answer_checkpoint, case_checkpoint
-from gatewright.features.diagnosis.diagnose import Diagnosis, diagnose
+from gatewright.features.diagnosis.diagnose import Diagnosis
 from gatewright.features.reviews.answers import read_answers
 from gatewright.features.reviews.origins import FROM_FAILURE, FROM_TRACE, MODEL_WRITTEN
 from gatewright.gates.approval import approval_state
-from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.trial import Record
 from gatewright.runtime.running.selection import input_text
 from gatewright.spec.brief import BriefManifest
-from gatewright.spec.diagnostics import BadInput
 from gatewright.spec.fingerprint import fingerprint
 
-_SUBJECTIVE = re.compile(
+# How the text starts that a new brief has in place of what is still to write.
+PLACEHOLDER_MARK = "[TODO"
+
+_QUOTED_CHARACTERS = 200
+_FINGERPRINT_DIGITS = 6
+_SUBJECTIVE_WORD = re.compile(
     r"(?i)\b(helpful|friendly|polite|concise|brief|clear|professional|natural|appropriate|good"
     r"|better|reasonable|empath\w+|tone|warm|rude|verbose|useful|quality|vague)\b"
 )
 
 
 class Checkpoint(Record):
+    """A question for a person, who answers it with `human-review answer`."""
+
     id: str
     question: str
     # What the decision `reject` does.
@@ -32,79 +35,104 @@ class Checkpoint(Record):
 
 
 def unanswered(plan: Plan, checkpoints: Iterable[Checkpoint]) -> list[Checkpoint]:
-    answered = _answered(plan)
-    return [each for each in checkpoints if each.id not in answered]
+    """Return the checkpoints that have no answer, whether applied or still waiting."""
+    answered = _answered_ids(plan)
+    return [checkpoint for checkpoint in checkpoints if checkpoint.id not in answered]
 
 
-def known_checkpoints(plan: Plan) -> set[str]:
-    """Any case may be reviewed, whether or not it was asked about, and any answer given again."""
-    names = case_checkpoint, answer_checkpoint
-    cases = {
-        name(id, c.id) for id, eval in plan.evals.items() for c in eval.cases for name in names
-    }
-    briefs = {each.id for brief in plan.manifests.briefs for each in of_brief(brief.manifest)}
-    return cases | briefs | _answered(plan)
+def answerable_ids(plan: Plan) -> set[str]:
+    """Return the ids of all the checkpoints that a person may answer.
+
+    Any case may be reviewed, whether or not it was asked about. Any answer may be given again.
+    """
+    ids = _answered_ids(plan)
+    for eval_id, eval in plan.evals.items():
+        for case in eval.cases:
+            ids.add(case_checkpoint(eval_id, case.id))
+            ids.add(answer_checkpoint(eval_id, case.id))
+    for brief in plan.manifests.briefs:
+        ids.update(checkpoint.id for checkpoint in brief_checkpoints(brief.manifest))
+    return ids
 
 
-def _answered(plan: Plan) -> set[str]:
-    reviews = [each for eval in plan.manifests.evals for each in eval.manifest.reviews]
-    reviews += [each for brief in plan.manifests.briefs for each in brief.manifest.reviews]
-    return {each.checkpoint for each in (*reviews, *read_answers(plan))}
+def brief_checkpoints(brief: BriefManifest) -> Iterator[Checkpoint]:
+    """Yield a question on each subjective word of a brief, and on surfaces if it prefers none."""
+    for text in (*brief.desired, *brief.worse_signals):
+        word = _SUBJECTIVE_WORD.search(text)
+        if word and PLACEHOLDER_MARK not in text:
+            yield Checkpoint(
+                id=f"brief/{brief.id}/meaning/{fingerprint(text)[:_FINGERPRINT_DIGITS]}",
+                question=f"{_quoted(text)}: what counts as {word[0].lower()} here?",
+            )
+    if not brief.preferred_surfaces:
+        yield Checkpoint(
+            id=f"brief/{brief.id}/surfaces",
+            question="No surface is preferred. May a change touch any of them?",
+        )
 
 
-def of_eval(plan: Plan, id: str) -> Iterator[Checkpoint]:
-    """Approval settles them all."""
-    eval = plan.eval(id)
-    for case in (
-        eval.cases if approval_state(plan, eval) != "approved" and not eval.is_redteam else ()
-    ):
-        if doubt := _doubt(case):
-            question = f"`{input_text(case)[:200]}`: {doubt}"
-            name = case_checkpoint(id, case.id)
-            yield Checkpoint(id=name, question=question, if_rejected="the case is left out")
+def eval_checkpoints(plan: Plan, eval_id: str) -> Iterator[Checkpoint]:
+    """Yield a question on each doubtful case of an eval. Approving the eval settles them all."""
+    eval = plan.eval(eval_id)
+    if approval_state(plan, eval) == "approved" or eval.is_redteam:
+        return
+    for case in eval.cases:
+        doubt = _doubt_about(case)
+        if doubt:
+            yield Checkpoint(
+                id=case_checkpoint(eval_id, case.id),
+                question=f"{_quoted(input_text(case))}: {doubt}",
+                if_rejected="the case is left out",
+            )
 
 
-def _doubt(case: Case) -> str | None:
+def failed_answer_checkpoint(eval_id: str, case_id: str, output: str | None) -> Checkpoint:
+    """Return the question whether a person would accept an answer that the judge failed."""
+    answer = f"the answer {_quoted(output)}" if output else "the answer"
+    return Checkpoint(
+        id=answer_checkpoint(eval_id, case_id),
+        question=f"The judge failed {answer} to `{case_id}`. Would you accept it, and why?",
+    )
+
+
+def of_diagnosis(diagnosis: Diagnosis) -> Iterator[Checkpoint]:
+    """Yield a question on each case that only its judge has failed."""
+    rubric_causes = []
+    failed_otherwise: set[str] = set()
+    for cause in diagnosis.causes:
+        if cause.kind == "rubric":
+            rubric_causes.append(cause)
+        else:
+            failed_otherwise.update(cause.cases)
+
+    outputs = {case.id: case.output for case in diagnosis.broken}
+    for cause in rubric_causes:
+        outputs.setdefault(cause.example.case, cause.example.output)
+        for case_id in cause.cases:
+            if case_id not in failed_otherwise:
+                yield failed_answer_checkpoint(diagnosis.eval, case_id, outputs.get(case_id))
+
+
+def _answered_ids(plan: Plan) -> set[str]:
+    reviews = read_answers(plan)
+    for eval in plan.manifests.evals:
+        reviews += eval.manifest.reviews
+    for brief in plan.manifests.briefs:
+        reviews += brief.manifest.reviews
+    return {review.checkpoint for review in reviews}
+
+
+def _doubt_about(case: Case) -> str | None:
     if MODEL_WRITTEN in case.tags:
         return "a model wrote this. Is it a fair question, and are its checks right?"
     if FROM_TRACE in case.tags:
         return "this comes from a trace. Did the agent do the right thing there?"
     if any(check.scorer == "rubric" for check in case.checks):
         return "a model will judge this. Does its rubric say what you would accept?"
-    return (
-        "this rewords a failure. Do its checks still hold?" if FROM_FAILURE in case.tags else None
-    )
+    if FROM_FAILURE in case.tags:
+        return "this rewords a failure. Do its checks still hold?"
+    return None
 
 
-def of_brief(brief: BriefManifest) -> Iterator[Checkpoint]:
-    for text in (*brief.desired, *brief.worse_signals):
-        if (word := _SUBJECTIVE.search(text)) and "[TODO" not in text:
-            question = f"`{text[:200]}`: what counts as {word[0].lower()} here?"
-            yield Checkpoint(
-                id=f"brief/{brief.id}/meaning/{fingerprint(text)[:6]}", question=question
-            )
-    if not brief.preferred_surfaces:
-        question = "No surface is preferred. May a change touch any of them?"
-        yield Checkpoint(id=f"brief/{brief.id}/surfaces", question=question)
-
-
-def of_diagnosis(found: Diagnosis) -> Iterator[Checkpoint]:
-    """For each case that only its judge has failed."""
-    others = {id for cause in found.causes if cause.kind != "rubric" for id in cause.cases}
-    outputs = {case.id: case.output for case in found.broken}
-    for cause in (each for each in found.causes if each.kind == "rubric"):
-        outputs.setdefault(cause.example.case, cause.example.output)
-        for id in (id for id in cause.cases if id not in others):
-            said = f" `{(outputs.get(id) or '')[:200]}`" if outputs.get(id) else ""
-            question = f"The judge failed the answer{said} to `{id}`. Would you accept it, and why?"
-            yield Checkpoint(id=answer_checkpoint(found.eval, id), question=question)
-
-
-def every_checkpoint(plan: Plan, runs_dir: Path) -> Iterator[Checkpoint]:
-    for brief in plan.manifests.briefs:
-        yield from of_brief(brief.manifest)
-    for id in plan.evals:
-        yield from of_eval(plan, id)
-    # There may be no run.
-    with suppress(BadInput):
-        yield from of_diagnosis(diagnose(StoredRun.named(plan, runs_dir, "latest")))
+def _quoted(text: str) -> str:
+    return f"`{text[:_QUOTED_CHARACTERS]}`"

@@ -1,25 +1,35 @@
-"""The `human-review` commands."""
+"""The `human-review` commands, which gather the checkpoints of briefs, evals and runs."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
 from gatewright.commands.drafting import DryRun
 from gatewright.commands.options import Json, open_project
-from gatewright.commands.output import output
+from gatewright.commands.result import CommandResult
+from gatewright.output.blocks import Blank, Line
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest, counted
 
+if TYPE_CHECKING:
+    from gatewright.compiler.plan import Plan
+    from gatewright.features.reviews.checkpoints import Checkpoint
+    from gatewright.spec.brief import Decision
 
-def list_(json: Json = False) -> None:
+
+def list_(json: Json = False) -> CommandResult:
     """List the checkpoints that nobody has answered."""
-    from gatewright.features.reviews.checkpoints import every_checkpoint, unanswered
+    from gatewright.features.reviews.checkpoints import unanswered
     from gatewright.features.reviews.report import checkpoint_lines
 
     plan = open_project()
-    found = unanswered(plan, every_checkpoint(plan, plan.runs_dir))
-    output.say(f"{counted(len(found), 'checkpoint')} open")
-    output.show(checkpoint_lines(found))
-    output.document({"checkpoints": [each.model_dump() for each in found]})
+    checkpoints = unanswered(plan, _all_checkpoints(plan))
+    count = Line(f"{counted(len(checkpoints), 'checkpoint')} open")
+    return CommandResult(
+        blocks=[count, *checkpoint_lines(checkpoints)],
+        document={"checkpoints": [checkpoint.model_dump() for checkpoint in checkpoints]},
+    )
 
 
 def answer(
@@ -31,62 +41,88 @@ def answer(
         str | None, Option(metavar="TEXT", help="A short preference. Not an ideal answer.")
     ] = None,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Record a decision or short guidance."""
-    from gatewright.features.reviews.answers import keep_answers, read_answers
-    from gatewright.features.reviews.checkpoints import known_checkpoints
-    from gatewright.spec.brief import MOST_GUIDANCE, HumanReview
+    from gatewright.features.reviews.answers import record_answer
+    from gatewright.spec.brief import HumanReview
 
-    if not (decision or (guidance := " ".join((guidance or "").split()))):
-        raise BadParameter("give --decision, --guidance or both")
-    if len(guidance or "") > MOST_GUIDANCE:
-        message = f"say in up to {MOST_GUIDANCE} characters what matters; do not write the answer"
-        raise BadParameter(message, param_hint="--guidance")
-    if "/answer/" in checkpoint and decision == "approve" and not guidance:
-        raise BadParameter(
-            "say why, so that the judge can accept the like", param_hint="--guidance"
-        )
+    guidance = _checked_guidance(checkpoint, decision, guidance or "")
     plan = open_project()
-    if checkpoint not in (known := known_checkpoints(plan)):
-        near = closest(checkpoint, known)
-        hint = f"did you mean `{near}`?" if near else "`gatewright human-review list` lists them"
-        raise BadInput(
-            Diagnostic(Code.DANGLING_REFERENCE, f"there is no checkpoint `{checkpoint}`", hint)
-        )
-    given = HumanReview(checkpoint=checkpoint, decision=decision, guidance=guidance or None)
-    keep_answers(plan, [*read_answers(plan), given])
-    output.say("Recorded.\n\nNext: gatewright human-review apply")
-    output.document(given.model_dump())
+    _require_checkpoint(plan, checkpoint)
+    review = HumanReview(checkpoint=checkpoint, decision=decision, guidance=guidance)
+    record_answer(plan, review)
+    blocks = (Line("Recorded."), Blank(), Line("Next: gatewright human-review apply"))
+    return CommandResult(blocks, review)
 
 
-def apply(dry_run: DryRun = False, json: Json = False) -> None:
+def apply(dry_run: DryRun = False, json: Json = False) -> CommandResult:
     """Write the recorded answers into their briefs and evals."""
-    from gatewright.compiler.resolving.reviews import reviewed
     from gatewright.features.reviews import answers
-    from gatewright.output.lines import line
     from gatewright.output.text import shown_path
 
     plan = open_project()
     pending = answers.read_answers(plan)
-    files = [shown_path(answers.manifest_of(plan, each)[0]) for each in pending]
-    for eval in plan.evals.values():
-        if not reviewed([*eval.cases], eval.id, pending):
-            message, hint = (
-                f"no case of `{eval.id}` would be left",
-                "approve one, or remove the eval",
-            )
-            raise BadInput(Diagnostic(Code.EMPTY_EVAL, message, hint))
+    files = [shown_path(answers.manifest_for(plan, review).file) for review in pending]
+    answers.require_cases_left(plan, pending)
     if not dry_run:
-        for each in pending:
-            answers.apply_answer(plan, each)
-        answers.keep_answers(plan, [])
+        answers.apply_answers(plan, pending)
+
     verb = "would write" if dry_run else "wrote"
-    output.show(
-        line(f"{verb} {e.checkpoint} into {file}") for e, file in zip(pending, files, strict=True)
-    )
+    lines = []
+    applied = []
+    for review, file in zip(pending, files, strict=True):
+        lines.append(Line(f"{verb} {review.checkpoint} into {file}"))
+        applied.append({**review.model_dump(), "file": file})
     if not pending:
-        output.say("No answer is waiting.")
-    applied = [
-        {**each.model_dump(), "file": file} for each, file in zip(pending, files, strict=True)
-    ]
-    output.document({"dry_run": dry_run, "answers": applied})
+        lines.append(Line("No answer is waiting."))
+    return CommandResult(lines, {"dry_run": dry_run, "answers": applied})
+
+
+def _all_checkpoints(plan: "Plan") -> "Iterator[Checkpoint]":
+    """Yield the checkpoints of every brief, of every eval, and of the latest run."""
+    from gatewright.features.diagnosis.diagnose import diagnose
+    from gatewright.features.reviews.checkpoints import (
+        brief_checkpoints,
+        eval_checkpoints,
+        of_diagnosis,
+    )
+    from gatewright.gates.stored.stored_run import StoredRun
+
+    for brief in plan.manifests.briefs:
+        yield from brief_checkpoints(brief.manifest)
+    for eval_id in plan.evals:
+        yield from eval_checkpoints(plan, eval_id)
+    # There may be no run.
+    with suppress(BadInput):
+        latest = StoredRun.named(plan, plan.runs_dir, "latest")
+        yield from of_diagnosis(diagnose(latest))
+
+
+def _checked_guidance(checkpoint: str, decision: "Decision | None", guidance: str) -> str | None:
+    """Return the guidance to record, or raise BadParameter if it is missing or too long."""
+    from gatewright.spec.brief import MOST_GUIDANCE
+
+    if not decision:
+        guidance = " ".join(guidance.split())
+        if not guidance:
+            raise BadParameter("give --decision, --guidance or both")
+    if len(guidance) > MOST_GUIDANCE:
+        message = f"say in up to {MOST_GUIDANCE} characters what matters; do not write the answer"
+        raise BadParameter(message, param_hint="--guidance")
+    overrules_judge = "/answer/" in checkpoint and decision == "approve"
+    if overrules_judge and not guidance:
+        message = "say why, so that the judge can accept the like"
+        raise BadParameter(message, param_hint="--guidance")
+    return guidance or None
+
+
+def _require_checkpoint(plan: "Plan", checkpoint: str) -> None:
+    from gatewright.features.reviews.checkpoints import answerable_ids
+
+    ids = answerable_ids(plan)
+    if checkpoint in ids:
+        return
+    nearest = closest(checkpoint, ids)
+    hint = f"did you mean `{nearest}`?" if nearest else "`gatewright human-review list` lists them"
+    message = f"there is no checkpoint `{checkpoint}`"
+    raise BadInput(Diagnostic(Code.DANGLING_REFERENCE, message, hint))
