@@ -17,7 +17,7 @@ class Learnt:
             project.write(name, json.dumps(content) if isinstance(content, dict) else content)
         has_project = (project.root / "gatewright.yaml").exists()
         self.choice = choose_agents((load_plan if has_project else no_project)(project.root))
-        self.left_out = {each.found.name: each for each in self.choice.left_out}
+        self.left_out = {each.item.name: each for each in self.choice.left_out}
         self.manifests = []
         if self.choice.agents:
             draft_agents(self.choice).write()

@@ -167,7 +167,7 @@ COMPLETE = "client.chat.completions.create(messages=question)"
 def test_a_function_whose_answer_cannot_be_read_is_left_out(learn, body, why):
     code = f"{OPENAI}async def ask(question):\n    {body}\n"
     learnt = learn({"bot.py": code})
-    assert learnt.entrypoints == [] and why in learnt.left_out["ask"].why
+    assert learnt.entrypoints == [] and why in learnt.left_out["ask"].reason
     mended = learn({"bot.py": code + "def answer(question):\n    return str(ask(question))"})
     assert mended.entrypoints == ["bot:answer"] and not mended.left_out
 
@@ -243,4 +243,4 @@ def test_the_advice_for_an_async_graph_factory_gives_a_graph(learn):
 def test_a_graph_factory_that_cannot_be_followed_is_named(learn):
     code = "@asynccontextmanager\nasync def make(config):\n    yield elsewhere.make()"
     learnt = learn({"langgraph.json": {"graphs": {"shop": "./bot.py:make"}}, "bot.py": code})
-    assert learnt.entrypoints == [] and "holds no graph" in learnt.left_out["make"].why
+    assert learnt.entrypoints == [] and "holds no graph" in learnt.left_out["make"].reason

@@ -26,7 +26,7 @@ def test_the_project_goes_where_the_agent_is_imported_from(learn, project, folde
 def test_agents_of_several_folders_are_each_sent_to_their_own(learn):
     learnt = learn({f"{f}/{name}": code for f in "ab" for name, code in BACKEND.items()})
     assert learnt.entrypoints == []
-    assert [each.home.name for each in learnt.choice.left_out] == ["a", "b"]
+    assert [each.project_folder.name for each in learnt.choice.left_out] == ["a", "b"]
 
 
 def test_src_stays_in_the_name_where_it_is_a_package(learn):
@@ -70,7 +70,7 @@ def test_a_web_service_gets_a_reason_and_no_files(project):
 
 def test_further_agents_are_drafted_by_the_next_run(learn):
     first = learn({"bot.py": SDK + "".join(f"a{n} = Agent()\n" for n in range(7))})
-    assert (len(first.entrypoints), first.choice.more) == (5, 2)
+    assert (len(first.entrypoints), first.choice.remaining) == (5, 2)
     assert {*first.entrypoints, *learn({}).entrypoints} == {f"bot:a{n}" for n in range(7)}
 
 

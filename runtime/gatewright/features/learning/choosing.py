@@ -9,29 +9,31 @@ from pathlib import Path
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
 from gatewright.compiler.resolving.resolve import load_plan, no_project
-from gatewright.features.learning.candidates import MODEL_URL
-from gatewright.features.learning.findings import Found, FoundAgent, LeftOut, needs_own_project
-from gatewright.features.learning.functions import AGENT_FILE
+from gatewright.features.learning.findings import FoundAgent, FoundItem, LeftOut, needs_own_project
 from gatewright.features.learning.libraries import calls_models
-from gatewright.features.learning.node_agents import NodeCode
-from gatewright.features.learning.program import SCRIPT, Program
-from gatewright.features.learning.python_agents import (
-    choose_python,
-    describe_candidate,
-    describe_code,
-    file_id,
+from gatewright.features.learning.node.describing import describe_node_program
+from gatewright.features.learning.node.programs import NodeCode, choose_node_programs
+from gatewright.features.learning.python_agents.describing import (
+    describe_entry_point,
+    describe_script,
 )
-from gatewright.features.learning.surveying import Survey, read_text, survey
+from gatewright.features.learning.python_agents.entry_points import choose_entry_points
+from gatewright.features.learning.python_code.program import Program
+from gatewright.features.learning.scripts import (
+    describe_shell_script,
+    python_scripts,
+    shell_scripts,
+)
+from gatewright.features.learning.surveying import Survey, survey_folder
 
 # Describing an agent walks all its code, so this bound also keeps the time linear.
 _MOST_AGENTS = 5
 _EXAMPLE_FOLDERS = {"examples", "example", "samples", "demos", "scripts"}
-_SHELL_READS_INPUT = re.compile(r"/dev/stdin|\$\(cat\)")
 _ROUTE_TO_AGENT = re.compile(r"chat|ask|answer|agent|message|query|reply|complet")
 
 
 @dataclass
-class Choice:
+class AgentChoice:
     """The agents to draft in one project."""
 
     plan: Plan
@@ -40,119 +42,130 @@ class Choice:
     agents: list[FoundAgent]
     left_out: list[LeftOut]
     # How many more agents there are than one run drafts.
-    more: int
+    remaining: int
 
 
 @dataclass(frozen=True)
-class _ChosenEntry:
+class _Draftable:
     """An agent that can be drafted, and the work of describing it."""
 
-    found: Found
+    item: FoundItem
     describe: Callable[[], FoundAgent]
 
 
-def choose_agents(plan: Plan) -> Choice:
+def choose_agents(plan: Plan) -> AgentChoice:
     """Choose for the project, or for the one folder below it that all agents run from."""
-    choice = _choose(plan)
-    homes = {each.home for each in choice.left_out if each.home}
-    if choice.agents or len(homes) != 1 or (plan.root / ROOT_MANIFEST).exists():
+    choice = _choose_in_project(plan)
+    if choice.agents or (plan.root / ROOT_MANIFEST).exists():
         return choice
-    (home,) = homes
-    return _choose(load_plan(home) if (home / ROOT_MANIFEST).is_file() else no_project(home))
+    folders = {entry.project_folder for entry in choice.left_out if entry.project_folder}
+    if len(folders) != 1:
+        return choice
+    folder = folders.pop()
+    has_project = (folder / ROOT_MANIFEST).is_file()
+    return _choose_in_project(load_plan(folder) if has_project else no_project(folder))
 
 
-def _choose(plan: Plan) -> Choice:
-    found = survey(plan.root)
-    program = Program(plan.root, found.python)
-    python = choose_python(plan, found, program)
-    node = NodeCode(found)
-    node_programs, left_out = node.choose()
-    left_out = [*python.left_out, *left_out]
+def _choose_in_project(plan: Plan) -> AgentChoice:
+    root = plan.root
+    survey = survey_folder(root)
+    program = Program(root, survey.python_scans)
+    python = choose_entry_points(plan, survey, program)
+    node_agents, node_left_out = _node_agents(survey)
+    left_out = python.left_out + node_left_out
 
-    entries = [
-        _ChosenEntry(each.found, partial(describe_candidate, each, found, program))
-        for each in python.chosen
+    draftables = [
+        _Draftable(candidate.item, partial(describe_entry_point, candidate, root, program))
+        for candidate in python.chosen
     ]
-    others = [
-        *_python_scripts(found, program, python.entry_files),
-        *(_ChosenEntry(each.found, partial(node.describe, each)) for each in node_programs),
-        *_shell_scripts(found),
-        *(
-            _ChosenEntry(each, partial(FoundAgent, each, each.name))
-            for each in found.inventory.definitions
-        ),
+    # Each of these is a whole file.
+    file_agents = [
+        *_python_script_agents(survey, program, python.entry_files),
+        *node_agents,
+        *_shell_script_agents(survey),
+        *_markdown_agents(survey),
     ]
-    declared = {
-        file for each in plan.targets.values() for file in (*each.entry_files, each.definition)
-    }
-    declared |= {
-        plan.root / word for each in plan.targets.values() for word in each.settings.command
-    }
-    for each in others:
-        if home := found.other_projects.get(each.found.file):
-            left_out.append(needs_own_project(each.found, home, plan.root))
-        elif each.found.file not in declared:
-            entries.append(each)
-    entries.sort(key=lambda each: _is_example(each.found.file, plan.root))
+    declared_files = _declared_files(plan)
+    for draftable in file_agents:
+        other_project = survey.other_projects.get(draftable.item.file)
+        if other_project:
+            left_out.append(needs_own_project(draftable.item, other_project, root))
+        elif draftable.item.file not in declared_files:
+            draftables.append(draftable)
+    draftables.sort(key=lambda draftable: _is_example(draftable.item.file, root))
 
-    agents = [each.describe() for each in entries[:_MOST_AGENTS]]
+    agents = [draftable.describe() for draftable in draftables[:_MOST_AGENTS]]
     if not (agents or plan.targets):
-        left_out += _routes(found, program)
-    return Choice(plan, found, program, agents, left_out, len(entries) - len(agents))
+        left_out += _web_routes(program)
+    return AgentChoice(plan, survey, program, agents, left_out, len(draftables) - len(agents))
+
+
+def _node_agents(survey: Survey) -> tuple[list[_Draftable], list[LeftOut]]:
+    code = NodeCode(survey)
+    programs, left_out = choose_node_programs(code, survey)
+    draftables = [
+        _Draftable(program.item, partial(describe_node_program, program, survey.root, code))
+        for program in programs
+    ]
+    return draftables, left_out
+
+
+def _python_script_agents(
+    survey: Survey, program: Program, entry_files: set[Path]
+) -> list[_Draftable]:
+    """Add the scripts to the inventory, and return those that do not just wrap an entry point."""
+    scripts = python_scripts(program)
+    survey.inventory.commands += scripts
+    wrappers = program.importing(entry_files)
+    return [
+        _Draftable(script, partial(describe_script, script, survey.root, program))
+        for script in scripts
+        if script.file not in wrappers
+    ]
+
+
+def _shell_script_agents(survey: Survey) -> list[_Draftable]:
+    """Add the scripts to the inventory, and return them."""
+    scripts = shell_scripts(survey.shell_scripts)
+    survey.inventory.commands += scripts
+    return [
+        _Draftable(script, partial(describe_shell_script, script, survey.root))
+        for script in scripts
+    ]
+
+
+def _markdown_agents(survey: Survey) -> list[_Draftable]:
+    return [
+        _Draftable(definition, partial(FoundAgent, definition, definition.name))
+        for definition in survey.inventory.definitions
+    ]
+
+
+def _declared_files(plan: Plan) -> set[Path]:
+    """Return the files that the project's targets start at, or name in their commands."""
+    files: set[Path] = set()
+    for target in plan.targets.values():
+        files.update(target.entry_files)
+        files.update(plan.root / word for word in target.settings.command)
+        if target.definition:
+            files.add(target.definition)
+    return files
 
 
 def _is_example(file: Path, root: Path) -> bool:
     return not _EXAMPLE_FOLDERS.isdisjoint(file.relative_to(root).parts)
 
 
-def _using_models(program: Program) -> set[Path]:
-    files = (file for file in program.scans if any(map(calls_models, program.libraries(file))))
-    return {*program.importing(files)}
-
-
-def _python_scripts(
-    found: Survey, program: Program, entry_files: set[Path]
-) -> Iterator[_ChosenEntry]:
-    """Yield the scripts that read their input, except those that only wrap an entry point."""
-    with_model = _using_models(program)
-    wrappers = {*program.importing(entry_files)}
-
-    def describe(script: Found) -> FoundAgent:
-        start = program.namespace(script.file).definitions[SCRIPT]
-        agent = describe_code(script, start, None, found, program)
-        agent.command = ["python", script.file.relative_to(found.root).as_posix()]
-        return agent
-
-    for file, scan in program.scans.items():
-        if scan.reads_input and (file in with_model or _is_like_an_agent(file)):
-            script = Found(file.stem, file)
-            found.inventory.commands.append(script)
-            if file not in wrappers:
-                yield _ChosenEntry(script, partial(describe, script))
-
-
-def _shell_scripts(found: Survey) -> Iterator[_ChosenEntry]:
-    for file in found.shell_scripts:
-        text = read_text(file)
-        if _SHELL_READS_INPUT.search(text) and _is_like_an_agent(file):
-            script = Found(file.stem, file)
-            found.inventory.commands.append(script)
-            shell = "bash" if re.match(r"#!.*bash", text) else "sh"
-            command = [shell, file.relative_to(found.root).as_posix()]
-            describe = partial(FoundAgent, script, file_id(file), command=command, code=[file])
-            yield _ChosenEntry(script, describe)
-
-
-def _is_like_an_agent(script: Path) -> bool:
-    return bool(AGENT_FILE.search(file_id(script)) or MODEL_URL.search(read_text(script)))
-
-
-def _routes(found: Survey, program: Program) -> Iterator[LeftOut]:
+def _web_routes(program: Program) -> Iterator[LeftOut]:
     """Yield the web routes that an agent may be behind, or all if none looks like it."""
-    with_model = _using_models(program)
-    routes = [each for scan in found.python.values() for each in scan.routes]
-    likely = [each for each in routes if _ROUTE_TO_AGENT.search(each.name)]
-    why = "it is a web route, which only its server can call"
+    routes = []
+    for scan in program.scans.values():
+        routes += scan.routes
+    files_with_model = program.importing_library(calls_models)
+    named_like_agents = [route for route in routes if _ROUTE_TO_AGENT.search(route.name)]
+    near_models = [route for route in routes if route.file in files_with_model]
+
+    reason = "it is a web route, which only its server can call"
     advice = "move its work into `def answer(question)`, and have the route call that"
-    for each in likely or [each for each in routes if each.file in with_model] or routes:
-        yield LeftOut(each, why, advice)
+    for route in named_like_agents or near_models or routes:
+        yield LeftOut(route, reason, advice)

@@ -1,4 +1,4 @@
-"""Write the manifests of the agents that were chosen."""
+"""Draft the manifests of the agents that were chosen."""
 
 import os
 import re
@@ -10,15 +10,18 @@ from gatewright.compiler.definitions.discovery import source_files
 from gatewright.compiler.drafts import Drafts, Written, as_id, said
 from gatewright.compiler.repository.paths import real_path
 from gatewright.compiler.validating.literal_secrets import can_name_a_secret
-from gatewright.features.learning.choosing import Choice
-from gatewright.features.learning.findings import Found, FoundAgent, FoundTool
+from gatewright.features.learning.choosing import AgentChoice
+from gatewright.features.learning.files import read_all
+from gatewright.features.learning.findings import FoundAgent, FoundItem, FoundTool
 from gatewright.features.learning.libraries import GEMINI_KEY, GOOGLE_KEY, OPENAI_KEY
-from gatewright.features.learning.surveying import read_text
 from gatewright.spec.secrets import secrets_in
 
+# The manifests are written here, and their paths start from here.
 _FOLDER = "agents"
-_DATA = (".json", ".jsonl", ".csv", ".txt", ".md", ".yaml", ".yml")
-_FILE_NAME = re.compile(r"[\w.-]+")
+_DATA_SUFFIXES = (".json", ".jsonl", ".csv", ".txt", ".md", ".yaml", ".yml")
+_PLACEHOLDER_MODEL = "gpt-4.1-mini"
+# This matches a file's name as well as a variable's.
+_NAME = re.compile(r"[\w.-]+")
 _QUOTED_PATH = re.compile(r"""["']([\w./-]{1,200}\.\w{1,10})["']""")
 _SET_VARIABLE = re.compile(r"(?m)^(?:export )?(\w+) *=")
 _USES_VERTEX = re.compile(r"(?im)^[^#\n]{0,100}GOOGLE_GENAI_USE_VERTEXAI\W{1,8}(true|1)\b")
@@ -28,118 +31,156 @@ _NAME_THE_ENDPOINT = "If the key is not OpenAI's, give CI its URL: `env: {OPENAI
 _CHOOSE_A_MODEL = "Set `model` to the one that this agent runs on."
 
 
-def draft_agents(choice: Choice) -> Drafts:
-    """Draft a manifest for each agent. This settles the agents' ids and secrets."""
+def draft_agents(choice: AgentChoice) -> Drafts:
+    """Draft a manifest for each agent. This settles the agents' ids, secrets and notes."""
     plan = choice.plan
-    drafts = Drafts(plan)
-    taken = [*plan.targets, *(file.stem for file in (plan.root / _FOLDER).glob("*.yaml"))]
-    # A file that git ignores may hold keys, and is missing in CI.
-    data_files = {*source_files(plan.repository, _DATA)} if choice.agents else set()
+    drafter = _ManifestDrafter(choice)
+    taken_ids = list(plan.targets)
+    taken_ids += [file.stem for file in (plan.root / _FOLDER).glob("*.yaml")]
     for agent in choice.agents:
-        agent.id = as_id(agent.id, taken)
-        taken.append(agent.id)
-        agent.secrets = _secrets(agent, plan.root)
-        manifest: Written = {"kind": "Agent", "id": agent.id}
-        manifest["description"] = _description(agent.found)
-        manifest |= _adapter(agent, drafts)
-        if "definition" in manifest:
-            agent.notes.append(_CHOOSE_A_MODEL)
+        agent.id = as_id(agent.id, taken_ids)
+        taken_ids.append(agent.id)
+        agent.secrets = {name for name in agent.secrets if can_name_a_secret(name)}
+        if GOOGLE_KEY in agent.secrets:
+            _settle_google_key(agent, plan.root)
+        drafter.add(agent)
+    return drafter.drafts
+
+
+class _ManifestDrafter:
+    """Turns agents into manifests, and collects those in `drafts`."""
+
+    def __init__(self, choice: AgentChoice) -> None:
+        self.drafts = Drafts(choice.plan)
+        self._plan = choice.plan
+        self._survey = choice.survey
+        self._layout = choice.program.layout
+        # These leave out what git ignores, which may hold keys and is missing in CI.
+        self._data_files = set(source_files(choice.plan.repository, _DATA_SUFFIXES))
+
+    def add(self, agent: FoundAgent) -> None:
+        """Add the agent's manifest, and the files of variables that the Project must name."""
+        manifest: Written = {
+            "kind": "Agent",
+            "id": agent.id,
+            "description": _description(agent.item),
+        }
+        manifest |= self._adapter_keys(agent)
+        if agent.entrypoint or agent.command:
+            manifest |= self._surface_keys(agent)
         else:
-            manifest |= _surfaces(agent, choice, drafts, data_files)
+            agent.notes.append(_CHOOSE_A_MODEL)
+
         heading = [_HEADING, *agent.notes]
         if OPENAI_KEY in agent.secrets:
             heading.append(_NAME_THE_ENDPOINT)
-        drafts.add(f"{_FOLDER}/{agent.id}.yaml", said(manifest), heading="\n".join(heading))
-        for file in agent.env_files:
-            is_inside = real_path(file).is_relative_to(plan.repository)
-            if is_inside and drafts.path(file) not in drafts.env_files:
-                drafts.env_files.append(drafts.path(file))
-    return drafts
+        self.drafts.add(f"{_FOLDER}/{agent.id}.yaml", said(manifest), heading="\n".join(heading))
+
+        for file in filter(self._is_in_repository, agent.env_files):
+            path = self.drafts.path(file)
+            if path not in self.drafts.env_files:
+                self.drafts.env_files.append(path)
+
+    def _adapter_keys(self, agent: FoundAgent) -> Written:
+        if agent.entrypoint:
+            return {
+                "adapter": "python",
+                "entrypoint": agent.entrypoint,
+                "framework": agent.framework,
+            }
+        if agent.command:
+            return {"adapter": "command", "command": agent.command}
+        return {
+            "adapter": "provider",
+            "model": {"name": _PLACEHOLDER_MODEL},
+            "definition": self._path(agent.item.file),
+        }
+
+    def _surface_keys(self, agent: FoundAgent) -> Written:
+        """Return the keys that name what shapes the agent's behaviour."""
+        inventory = self._survey.inventory
+        code = read_all(agent.source_files)
+        names_in_code = set(_NAME.findall(code))
+        prompts = _mentioned_or_all(self._survey.prompt_files, names_in_code)
+        skills = _mentioned_or_all(inventory.skills, names_in_code)
+        plugins = _mentioned_or_all(inventory.plugins, names_in_code)
+        mcps = _mentioned_or_all(inventory.mcps, names_in_code)
+
+        data_files = self._data_files_quoted_in(code, agent)
+        data_files.difference_update(prompts.values())
+        data_files.difference_update(server.file for server in inventory.mcps)
+        files = {self._path(file) for file in data_files}
+        files.update(f"../{pattern}" for pattern in agent.globs)
+        return {
+            "prompts": {name: self._path(file) for name, file in prompts.items()},
+            "tools": [self._tool(tool, agent) for tool in _one_of_each_name(agent.tools)],
+            "skills": [self._skill(name, file) for name, file in skills.items()],
+            "plugins": [{"name": name, "path": self._path(file)} for name, file in plugins.items()],
+            # Servers go by name alone, since their configuration may hold keys.
+            "mcps": list(mcps),
+            "files": sorted(files),
+            "secrets": sorted(agent.secrets),
+        }
+
+    def _data_files_quoted_in(self, code: str, agent: FoundAgent) -> set[Path]:
+        """Return the data files whose paths the code has, from the root or the agent's folder."""
+        quoted_paths = set(_QUOTED_PATH.findall(code))
+        files: set[Path] = set()
+        for folder in (self._plan.root, agent.item.file.parent):
+            files.update(Path(normpath(folder / path)) for path in quoted_paths)
+        return {file for file in files & self._data_files if self._is_in_repository(file)}
+
+    def _tool(self, tool: FoundTool, agent: FoundAgent) -> Written:
+        written: Written = {"name": tool.item.name, "description": _description(tool.item)}
+        # Only the python adapter can put a fault into a tool.
+        if agent.entrypoint and tool.function:
+            module = self._layout.module_name(tool.item.file)
+            if module:
+                written["entrypoint"] = f"{module}:{tool.function}"
+        return said(written)
+
+    def _skill(self, name: str, file: Path) -> Written:
+        """Name a skill by its folder, unless that is the whole project."""
+        is_at_root = file.parent == self._plan.root
+        return {"name": name, "path": self._path(file if is_at_root else file.parent)}
+
+    def _path(self, file: Path) -> str:
+        return self.drafts.path(file, _FOLDER)
+
+    def _is_in_repository(self, file: Path) -> bool:
+        return real_path(file).is_relative_to(self._plan.repository)
 
 
-def _adapter(agent: FoundAgent, drafts: Drafts) -> Written:
-    if agent.entrypoint:
-        return {"adapter": "python", "entrypoint": agent.entrypoint, "framework": agent.framework}
-    if agent.command:
-        return {"adapter": "command", "command": agent.command}
-    definition = drafts.path(agent.found.file, _FOLDER)
-    return {"adapter": "provider", "model": {"name": "gpt-4.1-mini"}, "definition": definition}
-
-
-def _description(found: Found) -> str | None:
-    return None if secrets_in(found.description or "") else found.description
-
-
-def _secrets(agent: FoundAgent, root: Path) -> set[str]:
-    """Return the secrets that a manifest may name, with Google's key as this user names it."""
-    secrets = {name for name in agent.secrets if can_name_a_secret(name)}
-    if GOOGLE_KEY not in secrets:
-        return secrets
-    code = "\n".join(map(read_text, agent.code))
-    settings = "\n".join(map(read_text, agent.env_files))
-    if _USES_VERTEX.search(f"{code}\n{settings}"):
+def _settle_google_key(agent: FoundAgent, root: Path) -> None:
+    """Name Google's key as this user names it, or drop it if the agent calls Vertex AI."""
+    code = read_all(agent.source_files)
+    if _USES_VERTEX.search(f"{code}\n{read_all(agent.env_files)}"):
         agent.notes.append(_LOG_IN_TO_VERTEX)
-        return secrets - {GOOGLE_KEY}
-    settings += "\n" + read_text(root / ".env.example")
-    names = {*os.environ, *_SET_VARIABLE.findall(settings), *_FILE_NAME.findall(code)}
+        agent.secrets.remove(GOOGLE_KEY)
+        return
+    settings = read_all([*agent.env_files, root / ".env.example"])
+    names = {*os.environ, *_SET_VARIABLE.findall(settings), *_NAME.findall(code)}
     if GEMINI_KEY in names and GOOGLE_KEY not in names:
-        secrets.remove(GOOGLE_KEY)
-        secrets.add(GEMINI_KEY)
-    return secrets
+        agent.secrets.remove(GOOGLE_KEY)
+        agent.secrets.add(GEMINI_KEY)
 
 
-def _surfaces(agent: FoundAgent, choice: Choice, drafts: Drafts, data_files: set[Path]) -> Written:
-    """Return the keys that name what shapes the agent's behaviour."""
-    root = choice.plan.root
-    inventory = choice.survey.inventory
-    text = "\n".join(map(read_text, agent.code))
-    mentioned = {*_FILE_NAME.findall(text)}
-
-    def own(every: Sequence[Found]) -> dict[str, Path]:
-        """Return the files that the code names or, if it names none, all of them."""
-        named = [each for each in every if each.file.name in mentioned]
-        return {each.name: each.file for each in named or every}
-
-    def path(file: Path) -> str:
-        return drafts.path(file, _FOLDER)
-
-    prompts = own(choice.survey.prompt_files)
-    folders = (root, agent.found.file.parent)
-    quoted = {*_QUOTED_PATH.findall(text)}
-    data = {Path(normpath(folder / name)) for name in quoted for folder in folders} & data_files
-    data -= {*prompts.values(), *(each.file for each in inventory.mcps)}
-    data = {file for file in data if real_path(file).is_relative_to(choice.plan.repository)}
-    return {
-        "prompts": {name: path(file) for name, file in prompts.items()},
-        "tools": [_tool(each, agent, choice) for each in _each_once(agent.tools)],
-        "skills": [
-            {"name": name, "path": path(file if file.parent == root else file.parent)}
-            for name, file in own(inventory.skills).items()
-        ],
-        "plugins": [
-            {"name": name, "path": path(file)} for name, file in own(inventory.plugins).items()
-        ],
-        # By name alone, since their configuration may hold keys.
-        "mcps": [*own(inventory.mcps)],
-        "files": sorted({*map(path, data), *(f"../{pattern}" for pattern in agent.globs)}),
-        "secrets": sorted(agent.secrets),
-    }
+def _description(item: FoundItem) -> str | None:
+    """Return the item's description, unless it has a secret in it."""
+    return None if secrets_in(item.description or "") else item.description
 
 
-def _each_once(tools: Iterable[FoundTool]) -> list[FoundTool]:
+def _mentioned_or_all(items: Sequence[FoundItem], names_in_code: set[str]) -> dict[str, Path]:
+    """Return, by name, the items whose files the code mentions, or all if it mentions none."""
+    mentioned = [item for item in items if item.file.name in names_in_code]
+    return {item.name: item.file for item in mentioned or items}
+
+
+def _one_of_each_name(tools: Iterable[FoundTool]) -> list[FoundTool]:
     """Keep one tool of each name, and rather one whose function is known."""
     by_name: dict[str, FoundTool] = {}
     for tool in tools:
-        known = by_name.get(tool.found.name)
-        if known is None or (tool.function and not known.function):
-            by_name[tool.found.name] = tool
-    return [*by_name.values()]
-
-
-def _tool(tool: FoundTool, agent: FoundAgent, choice: Choice) -> Written:
-    written: Written = {"name": tool.found.name, "description": _description(tool.found)}
-    # Only the python adapter can put a fault into a tool.
-    if agent.entrypoint and tool.function:
-        module = choice.program.layout.module_name(tool.found.file)
-        written["entrypoint"] = module and f"{module}:{tool.function}"
-    return said(written)
+        earlier = by_name.get(tool.item.name)
+        if earlier is None or (tool.function and not earlier.function):
+            by_name[tool.item.name] = tool
+    return list(by_name.values())

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 
-class Found(NamedTuple):
-    """Something that has a name and a place in the repository."""
+class FoundItem(NamedTuple):
+    """Something that has a name and a place in the repository, such as a function or a prompt."""
 
     name: str
     file: Path
@@ -17,7 +17,7 @@ class Found(NamedTuple):
 class FoundTool(NamedTuple):
     """A tool, under the name that the model knows it by."""
 
-    found: Found
+    item: FoundItem
     # The name of its function, if that is at the top level of a Python module.
     function: str | None = None
 
@@ -25,25 +25,24 @@ class FoundTool(NamedTuple):
 class LeftOut(NamedTuple):
     """Something that could be taken for an agent, and is not drafted."""
 
-    found: Found
-    why: str
+    item: FoundItem
+    reason: str
     advice: str
     # The folder whose project it belongs in, if that is all that stands in the way.
-    home: Path | None = None
+    project_folder: Path | None = None
 
 
 @dataclass
 class FoundAgent:
-    """An agent to draft. It has an entry point, a command, or else is written in Markdown."""
+    """An agent to draft. It has an entry point, or a command, or else is written in Markdown."""
 
-    found: Found
+    item: FoundItem
     id: str
     entrypoint: str | None = None
     command: list[str] | None = None
     # The settings of a framework's agent object.
     framework: dict[str, str] = field(default_factory=dict)
-    # Its own source files.
-    code: list[Path] = field(default_factory=list)
+    source_files: list[Path] = field(default_factory=list)
     # Paths and globs, from the root, of code that Gatewright would not find by itself.
     globs: list[str] = field(default_factory=list)
     tools: list[FoundTool] = field(default_factory=list)
@@ -56,23 +55,28 @@ class FoundAgent:
 
 @dataclass
 class Inventory:
-    """All that was found, by kind, as it is shown to the user."""
+    """All that was found, by kind. The user sees the names and the order of these fields."""
 
-    objects: list[Found] = field(default_factory=list)
-    functions: list[Found] = field(default_factory=list)
-    commands: list[Found] = field(default_factory=list)
-    definitions: list[Found] = field(default_factory=list)
-    prompts: list[Found] = field(default_factory=list)
-    tools: list[Found] = field(default_factory=list)
-    skills: list[Found] = field(default_factory=list)
-    plugins: list[Found] = field(default_factory=list)
-    mcps: list[Found] = field(default_factory=list)
-    secrets: list[Found] = field(default_factory=list)
-    unreadables: list[Found] = field(default_factory=list)
+    objects: list[FoundItem] = field(default_factory=list)
+    functions: list[FoundItem] = field(default_factory=list)
+    commands: list[FoundItem] = field(default_factory=list)
+    definitions: list[FoundItem] = field(default_factory=list)
+    prompts: list[FoundItem] = field(default_factory=list)
+    tools: list[FoundItem] = field(default_factory=list)
+    skills: list[FoundItem] = field(default_factory=list)
+    plugins: list[FoundItem] = field(default_factory=list)
+    mcps: list[FoundItem] = field(default_factory=list)
+    secrets: list[FoundItem] = field(default_factory=list)
+    # Each of these has the reason why it cannot be read in place of a name.
+    unreadables: list[FoundItem] = field(default_factory=list)
+
+    def by_kind(self) -> dict[str, list[FoundItem]]:
+        """Return each list under the name of its field."""
+        return dict(vars(self))
 
 
-def needs_own_project(found: Found, home: Path, root: Path) -> LeftOut:
+def needs_own_project(item: FoundItem, folder: Path, root: Path) -> LeftOut:
     """Explain that an agent runs only from a folder below the project's root."""
-    folder = home.relative_to(root).as_posix()
+    reason = f"it runs from `{folder.relative_to(root).as_posix()}`, so its project belongs there"
     advice = "run `gatewright learn` there, beside a gatewright.yaml that says `kind: Project`"
-    return LeftOut(found, f"it runs from `{folder}`, so its project belongs there", advice, home)
+    return LeftOut(item, reason, advice, folder)

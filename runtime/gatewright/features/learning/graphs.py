@@ -9,22 +9,22 @@ Node = TypeVar("Node", bound=Hashable)
 
 def reachable(starts: Iterable[Node], successors: Callable[[Node], Iterable[Node]]) -> list[Node]:
     """Return the starts and all that they lead to, nearest first."""
-    return [*origins(starts, successors)]
+    return list(nearest_starts(starts, successors))
 
 
-def origins(
+def nearest_starts(
     starts: Iterable[Node], successors: Callable[[Node], Iterable[Node]]
 ) -> dict[Node, Node]:
     """Map each node that the starts lead to, and each start, to the nearest start."""
-    found = {start: start for start in starts}
-    pending = deque(found)
+    start_of = {start: start for start in starts}
+    pending = deque(start_of)
     while pending:
         node = pending.popleft()
         for successor in successors(node):
-            if successor not in found:
-                found[successor] = found[node]
+            if successor not in start_of:
+                start_of[successor] = start_of[node]
                 pending.append(successor)
-    return found
+    return start_of
 
 
 def roots(ranked: Sequence[Node], successors: Callable[[Node], Iterable[Node]]) -> dict[Node, Node]:
@@ -46,10 +46,10 @@ def _claim(
     """Let each start in turn claim all that it leads to, and that is not yet claimed."""
     owners: dict[Node, Node] = {}
 
-    def unclaimed(node: Node) -> Iterable[Node]:
-        return (each for each in successors(node) if each not in owners)
+    def unclaimed_successors(node: Node) -> Iterable[Node]:
+        return (successor for successor in successors(node) if successor not in owners)
 
     for start in starts:
         if start not in owners:
-            owners |= origins([start], unclaimed)
+            owners |= nearest_starts([start], unclaimed_successors)
     return owners

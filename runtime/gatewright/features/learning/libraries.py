@@ -1,4 +1,7 @@
-"""What `learn` knows of agent frameworks, model clients and web frameworks."""
+"""What `learn` knows of agent frameworks, model clients and web frameworks.
+
+A full name is a dotted one that starts with its package, such as `google.adk.agents.Agent`.
+"""
 
 import re
 from typing import NamedTuple
@@ -26,8 +29,8 @@ CHAIN = KnownFramework("LangChain's `prompt | model`")
 LANGGRAPH = KnownFramework("LangGraph")
 ADK = KnownFramework("Google ADK", GOOGLE_KEY)
 
-# By the package and the name that is called, since most can be imported along several paths.
-_MAKES_AGENT = {
+# The keys are a package and a called name, since most can be imported along several paths.
+_AGENT_FACTORIES = {
     ("agents", "Agent"): AGENTS_SDK,
     ("pydantic_ai", "Agent"): PYDANTIC_AI,
     ("langchain", "create_agent"): LANGCHAIN,
@@ -45,22 +48,42 @@ _MAKES_AGENT = {
     ("google.adk", "Workflow"): ADK,
 }
 # What these make becomes an agent through its `compile()`.
-_MAKES_BUILDER = {
+_BUILDER_FACTORIES = {
     ("langgraph", "StateGraph"),
     ("langgraph", "MessageGraph"),
     ("langgraph_supervisor", "create_supervisor"),
     ("langgraph_swarm", "create_swarm"),
 }
-_FRAMEWORK_PACKAGES = {package for package, _ in (*_MAKES_AGENT, *_MAKES_BUILDER)}
+_FRAMEWORK_PACKAGES = {package for package, _ in (*_AGENT_FACTORIES, *_BUILDER_FACTORIES)}
 _MODEL_PACKAGES = {
-    *("openai", "anthropic", "litellm", "google.genai", "google.generativeai", "vertexai"),
-    *("groq", "mistralai", "cohere", "ollama", "together", "instructor", "dspy"),
-    *("llama_index", "crewai", "autogen", "autogen_agentchat", "smolagents", "strands"),
-    *("semantic_kernel", "haystack", "agno", "claude_agent_sdk"),
+    "agno",
+    "anthropic",
+    "autogen",
+    "autogen_agentchat",
+    "claude_agent_sdk",
+    "cohere",
+    "crewai",
+    "dspy",
+    "google.genai",
+    "google.generativeai",
+    "groq",
+    "haystack",
+    "instructor",
+    "litellm",
+    "llama_index",
+    "mistralai",
+    "ollama",
+    "openai",
+    "semantic_kernel",
+    "smolagents",
+    "strands",
+    "together",
+    "vertexai",
 }
 WEB_PACKAGES = {"fastapi", "flask", "starlette", "django", "aiohttp", "quart", "sanic", "litestar"}
+_MODEL_URL = re.compile(r"/chat/completions|/v1/(messages|responses)|:generateContent|/api/chat\b")
 
-_KEYS = {name: preset.api_key_env for name, preset in PRESETS.items()} | {
+_KEYS_BY_PROVIDER = {name: preset.api_key_env for name, preset in PRESETS.items()} | {
     "azure": AZURE_KEY,
     "azureopenai": AZURE_KEY,
     "azure_openai": AZURE_KEY,
@@ -84,50 +107,58 @@ _BARE_MODELS = {
 }
 
 
-def package_of(dotted: str) -> str:
+def package_of(full_name: str) -> str:
     """Return the library that a full name belongs to, such as `google.adk` or `openai`."""
-    parts = dotted.split(".")
+    parts = full_name.split(".")
     return ".".join(parts[:2]) if parts[0] == "google" else parts[0]
 
 
-def framework_of(dotted: str) -> KnownFramework | None:
+def framework_of(full_name: str) -> KnownFramework | None:
     """Return the framework whose agent is made by calling this name."""
-    return _MAKES_AGENT.get((package_of(dotted), dotted.rpartition(".")[2]))
+    return _AGENT_FACTORIES.get((package_of(full_name), _last_part(full_name)))
 
 
-def makes_builder(dotted: str) -> bool:
-    return (package_of(dotted), dotted.rpartition(".")[2]) in _MAKES_BUILDER
+def makes_builder(full_name: str) -> bool:
+    """Tell whether calling this name gives a graph that is still to be compiled."""
+    return (package_of(full_name), _last_part(full_name)) in _BUILDER_FACTORIES
 
 
-def makes_chat_model(dotted: str) -> bool:
+def makes_chat_model(full_name: str) -> bool:
     """Tell whether calling this name gives one of LangChain's chat models."""
-    name = dotted.rpartition(".")[2]
-    is_model = name == "init_chat_model" or bool(_CHAT_MODEL.fullmatch(name))
-    return is_model and dotted.startswith("langchain")
+    if not full_name.startswith("langchain"):
+        return False
+    name = _last_part(full_name)
+    return name == "init_chat_model" or bool(_CHAT_MODEL.fullmatch(name))
 
 
 def is_framework(package: str) -> bool:
+    """Tell whether the package belongs to a framework whose agents can be entry points."""
     return package in _FRAMEWORK_PACKAGES or package.startswith("langchain_")
 
 
 def calls_models(package: str) -> bool:
+    """Tell whether the package is a model's client or a framework."""
     return package in _MODEL_PACKAGES or is_framework(package)
 
 
+def has_model_url(text: str) -> bool:
+    """Tell whether the text has the path of a model's HTTP endpoint in it."""
+    return bool(_MODEL_URL.search(text))
+
+
 def key_of_provider(provider: str) -> str | None:
-    return _KEYS.get(provider.lower())
+    """Return the variable that usually holds the key of the provider with this name."""
+    return _KEYS_BY_PROVIDER.get(provider.lower())
 
 
-def key_of_client(dotted: str) -> str | None:
-    """Return the variable that a model client of this full name reads its key from."""
-    package = package_of(dotted)
-    name = dotted.rpartition(".")[2]
-    if package == "google.genai" and name == "Client":
+def key_of_client(full_name: str) -> str | None:
+    """Return the variable that a model client of this name reads its key from."""
+    package = package_of(full_name)
+    name = _last_part(full_name)
+    if (package, name) in (("google.genai", "Client"), ("google.adk", "Gemini")):
         return GOOGLE_KEY
     if not calls_models(package):
         return None
-    if package == "google.adk" and name == "Gemini":
-        return GOOGLE_KEY
     return key_of_provider(_AROUND_PROVIDER.sub("", name))
 
 
@@ -139,4 +170,11 @@ def key_of_prefixed_model(text: str) -> str | None:
 
 def key_of_bare_model(text: str) -> str | None:
     """Return the key for a model that is named without its provider, as `gpt-4o` is."""
-    return next((key for pattern, key in _BARE_MODELS.items() if pattern.fullmatch(text)), None)
+    for pattern, key in _BARE_MODELS.items():
+        if pattern.fullmatch(text):
+            return key
+    return None
+
+
+def _last_part(full_name: str) -> str:
+    return full_name.rpartition(".")[2]

@@ -1,6 +1,5 @@
 """Read each of a repository's files once, and sort what they hold by kind."""
 
-import json
 import os
 import re
 from collections.abc import Callable
@@ -13,8 +12,9 @@ from gatewright.compiler.definitions.discovery import is_definition, source_file
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.modules import parse_module
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
-from gatewright.features.learning.findings import Found, Inventory
-from gatewright.features.learning.scanning import Scan, scan
+from gatewright.features.learning.files import as_mapping, read_json, read_text
+from gatewright.features.learning.findings import FoundItem, Inventory
+from gatewright.features.learning.python_code.scanning import ModuleScan, scan_module
 
 NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx", ".jsx")
 _PROMPT_SUFFIXES = (".md", ".txt", ".prompt", ".j2", ".jinja")
@@ -35,56 +35,38 @@ class Survey:
 
     root: Path
     inventory: Inventory = field(default_factory=Inventory)
-    python: dict[Path, Scan] = field(default_factory=dict)
+    python_scans: dict[Path, ModuleScan] = field(default_factory=dict)
     node_files: list[Path] = field(default_factory=list)
     shell_scripts: list[Path] = field(default_factory=list)
-    prompt_files: list[Found] = field(default_factory=list)
+    prompt_files: list[FoundItem] = field(default_factory=list)
     package_files: list[Path] = field(default_factory=list)
     langgraph_files: list[Path] = field(default_factory=list)
     # The root of the project that a file belongs to, where that is a folder further down.
     other_projects: dict[Path, Path] = field(default_factory=dict)
 
 
-def survey(root: Path) -> Survey:
-    found = Survey(root)
-    environment_around = _finder(root, "pyvenv.cfg", "conda-meta")
-    project_around = _finder(root, ROOT_MANIFEST)
+def survey_folder(root: Path) -> Survey:
+    """Return what the files under the folder hold, leaving out other people's code."""
+    survey = Survey(root)
+    environment_around = _marked_folder_finder(root, "pyvenv.cfg", "conda-meta")
+    project_around = _marked_folder_finder(root, ROOT_MANIFEST)
     for file in source_files(root, _SUFFIXES):
         path = file.relative_to(root)
         is_foreign = not _VENDORED.isdisjoint(path.parts) or environment_around(file.parent)
         # A manifest cannot name a path that cannot be printed.
         if is_foreign or file.is_symlink() or not str(path).isprintable():
             continue
-        if project := project_around(file.parent):
-            found.other_projects[file] = project
+        project = project_around(file.parent)
+        if project:
+            survey.other_projects[file] = project
         try:
-            _read_file(file, path.as_posix(), found)
+            _add_file(survey, file, path.as_posix())
         except OSError as error:
-            found.inventory.unreadables.append(Found(error.strerror or "cannot be read", file))
-    return found
+            _add_unreadable(survey, file, error.strerror or "cannot be read")
+    return survey
 
 
-def read_text(file: Path) -> str:
-    """Return as much of the file's text as can be made out."""
-    try:
-        return file.read_text("utf-8-sig", "replace")
-    except OSError:
-        return ""
-
-
-def read_json(file: Path) -> dict[str, object]:
-    """Return the file's object, or an empty one if it holds anything else."""
-    try:
-        return as_mapping(json.loads(file.read_bytes()))
-    except (ValueError, RecursionError, OSError):
-        return {}
-
-
-def as_mapping(value: object) -> dict[str, object]:
-    return value if isinstance(value, dict) else {}
-
-
-def _finder(root: Path, *markers: str) -> Callable[[Path], Path | None]:
+def _marked_folder_finder(root: Path, *markers: str) -> Callable[[Path], Path | None]:
     """Make a function that gives the nearest folder below the root with one of these entries."""
 
     @cache
@@ -97,62 +79,92 @@ def _finder(root: Path, *markers: str) -> Callable[[Path], Path | None]:
     return nearest
 
 
-def _read_file(file: Path, name: str, found: Survey) -> None:
-    inventory = found.inventory
+def _add_file(survey: Survey, file: Path, relative_path: str) -> None:
     if file.stat().st_size > _MOST_BYTES:
         if file.suffix == ".py":
-            inventory.unreadables.append(Found("over 1 MB", file))
+            _add_unreadable(survey, file, "over 1 MB")
     elif is_definition(file):
-        _read_markdown(file, found.inventory)
-    elif name.endswith(".claude-plugin/plugin.json"):
-        inventory.plugins.append(
-            Found(str(read_json(file).get("name") or file.parents[1].name), file)
-        )
+        _add_definition(survey, file)
+    elif relative_path.endswith(".claude-plugin/plugin.json"):
+        _add_plugin(survey, file)
     elif _MCP_FILES.fullmatch(file.name):
-        settings = read_json(file)
-        servers = as_mapping(settings.get("mcpServers") or settings.get("servers"))
-        inventory.mcps += [Found(server, file) for server in servers if server]
-    elif not _NOT_THE_AGENT.search(name):
-        _read_source(file, name, found)
+        _add_mcp_servers(survey, file)
+    elif not _NOT_THE_AGENT.search(relative_path):
+        _add_source(survey, file, relative_path)
 
 
-def _read_markdown(file: Path, inventory: Inventory) -> None:
+def _add_unreadable(survey: Survey, file: Path, reason: str) -> None:
+    survey.inventory.unreadables.append(FoundItem(reason, file))
+
+
+def _add_definition(survey: Survey, file: Path) -> None:
+    """Add a skill or an agent that is written in Markdown, if it has front matter."""
     definition = read_definition(file, None, Problems())
-    if definition is None or (definition.front.length and not definition.front.is_valid):
-        inventory.unreadables.append(Found("see `gatewright lint`", file))
-    elif definition.front.length:
-        listed = inventory.skills if kind_of(file) == "skill" else inventory.definitions
-        listed.append(Found(definition.name, file, description=definition.description or None))
+    if definition is not None and not definition.front.length:
+        return
+    if definition is None or not definition.front.is_valid:
+        _add_unreadable(survey, file, "see `gatewright lint`")
+        return
+    item = FoundItem(definition.name, file, description=definition.description or None)
+    if kind_of(file) == "skill":
+        survey.inventory.skills.append(item)
+    else:
+        survey.inventory.definitions.append(item)
 
 
-def _read_source(file: Path, name: str, found: Survey) -> None:
+def _add_plugin(survey: Survey, file: Path) -> None:
+    plugin_folder = file.parent.parent
+    name = read_json(file).get("name") or plugin_folder.name
+    survey.inventory.plugins.append(FoundItem(str(name), file))
+
+
+def _add_mcp_servers(survey: Survey, file: Path) -> None:
+    settings = read_json(file)
+    servers = as_mapping(settings.get("mcpServers") or settings.get("servers"))
+    survey.inventory.mcps += [FoundItem(name, file) for name in servers if name]
+
+
+def _add_source(survey: Survey, file: Path, relative_path: str) -> None:
     if file.suffix == ".py":
-        _read_python(file, name, found)
+        _add_python_module(survey, file, relative_path)
     elif file.suffix in NODE_SUFFIXES:
-        found.node_files.append(file)
+        survey.node_files.append(file)
     elif file.suffix == ".sh":
-        found.shell_scripts.append(file)
+        survey.shell_scripts.append(file)
     elif file.name == "package.json":
-        found.package_files.append(file)
+        survey.package_files.append(file)
     elif file.name == "langgraph.json":
-        found.langgraph_files.append(file)
-    elif file.suffix in _PROMPT_SUFFIXES and _PROMPT_FILE.search(name) and file.stem != "README":
-        prompt = Found(file.name.partition(".")[0] or "prompt", file)
-        if "\ufffd" in (text := read_text(file)) or "\0" in text:
-            found.inventory.unreadables.append(Found("not UTF-8", file))
-        else:
-            found.prompt_files.append(prompt)
-            found.inventory.prompts.append(prompt)
+        survey.langgraph_files.append(file)
+    elif _is_prompt_file(file, relative_path):
+        _add_prompt_file(survey, file)
 
 
-def _read_python(file: Path, name: str, found: Survey) -> None:
-    inventory = found.inventory
+def _add_python_module(survey: Survey, file: Path, relative_path: str) -> None:
     tree = parse_module(file)
     if tree is None:
-        inventory.unreadables.append(Found("does not parse", file))
+        _add_unreadable(survey, file, "does not parse")
         return
-    is_among_tools = "tools" in file.stem or "tools" in name.split("/")
-    scanned = found.python[file] = scan(tree, file, is_among_tools)
-    inventory.prompts += scanned.prompts
-    inventory.tools += [*(tool.found for tool in scanned.tools), *scanned.tool_schemas]
-    inventory.secrets += scanned.secrets
+    is_among_tools = "tools" in file.stem or "tools" in relative_path.split("/")
+    scan = scan_module(tree, file, is_among_tools)
+    survey.python_scans[file] = scan
+    inventory = survey.inventory
+    inventory.prompts += scan.prompts
+    inventory.tools += [tool.item for tool in scan.tools]
+    inventory.tools += scan.tool_schemas
+    inventory.secrets += scan.secrets
+
+
+def _is_prompt_file(file: Path, relative_path: str) -> bool:
+    if file.suffix not in _PROMPT_SUFFIXES or file.stem == "README":
+        return False
+    return bool(_PROMPT_FILE.search(relative_path))
+
+
+def _add_prompt_file(survey: Survey, file: Path) -> None:
+    text = read_text(file)
+    if "\N{REPLACEMENT CHARACTER}" in text or "\0" in text:
+        _add_unreadable(survey, file, "not UTF-8")
+        return
+    prompt = FoundItem(file.name.partition(".")[0] or "prompt", file)
+    survey.prompt_files.append(prompt)
+    survey.inventory.prompts.append(prompt)

@@ -1,0 +1,1 @@
+"""Find the agents among a repository's JavaScript and TypeScript programs."""
