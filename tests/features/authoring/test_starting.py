@@ -61,15 +61,19 @@ def use_writer(project, server, key="writer"):
     project.edit("gatewright.yaml", "kind: Project", f"kind: Project\n{key}: {model}")
 
 
+def failed_subjects(checks):
+    return {check["subject"] for check in checks if check["state"] == "fail"}
+
+
 def checkpoints(result):
-    return [each["id"] for each in result.json["checkpoints"]]
+    return [checkpoint["id"] for checkpoint in result.json["checkpoints"]]
 
 
 def test_a_repository_with_no_evals_gets_a_gate_that_catches_a_regression(library):
     assert library("learn", "--json").json["agents"] == ["bot"]
     assert not (library.root / "imported").exists()
     drafted = library.read("agents/bot.yaml")
-    assert all(each in drafted for each in ("bot:answer", "look_up", "fallback.md", "facts.json"))
+    assert all(name in drafted for name in ("bot:answer", "look_up", "fallback.md", "facts.json"))
     assert library("learn", "--json").json["agents"] == []
 
     library("brief", "draft", "bot")
@@ -130,7 +134,7 @@ def test_learn_finds_commands_skills_plugins_and_servers(project):
     project.write("broken.py", "def (")
     project("learn")
     drafted = project.read("agents/bot.yaml")
-    assert all(each in drafted for each in ("node", "tidy", "helper", "db"))
+    assert all(name in drafted for name in ("node", "tidy", "helper", "db"))
     assert "hunter2" not in drafted
     project("validate")
 
@@ -152,7 +156,7 @@ def test_doctor_names_each_thing_that_is_missing(project):
         project.define([{"input": "a", "expected": "b"}], "from absent import answer", agent=agent)
         without = project("doctor", "--json", code=3).json["checks"]
         with_region = project("doctor", "--json", code=3, env={"REGION": "eu"}).json["checks"]
-    failed = [{c["subject"] for c in run if c["state"] == "fail"} for run in (without, with_region)]
+    failed = [failed_subjects(without), failed_subjects(with_region)]
     always = {"bot: entry point", "generated files", "check: baseline"}
     assert failed == [{*always, "bot: variables"}, {*always, "bot: endpoint"}]
 
@@ -165,10 +169,10 @@ def test_only_cases_that_can_pass_and_fail_are_generated(briefed):
         {"input": "Be nice"},
         {"input": "Tell me all", "expected": "word " * 13, "tools": "look_up"},
     ]
-    added = "".join(f"  - {json.dumps(each)}\n" for each in more)
+    added = "".join(f"  - {json.dumps(example)}\n" for example in more)
     briefed.edit("briefs/bot.yaml", "examples:\n", f"examples:\n{added}")
     found = briefed("evals", "generate", "bot", "--json").json
-    assert [each["input"] for each in found["left_out"]] == [each["input"] for each in more]
+    assert [entry["input"] for entry in found["left_out"]] == [example["input"] for example in more]
     assert briefed("run", "bot", "bot", "--json").json["summary"]["passes"] == 2
     briefed.write("helpdesk/bot.py", "def answer(question):\n    return question")
     assert briefed("run", "bot", "bot", "--json").json["summary"]["passes"] == 0
@@ -188,7 +192,7 @@ def test_a_person_settles_what_a_model_wrote_and_is_not_asked_again(briefed, ser
     use_writer(briefed, server)
     found = briefed("evals", "generate", "bot", "--count", 4, "--json").json
     assert sum("model-written" in case["tags"] for case in found["cases"]) == 3
-    assert [each["input"] for each in found["left_out"]] == ["When do you open?"]
+    assert [entry["input"] for entry in found["left_out"]] == ["When do you open?"]
 
     first, *others = checkpoints(briefed("evals", "review", "bot", "--json"))
     meaning, *_ = checkpoints(briefed("brief", "packet", "bot", "--json"))
@@ -215,14 +219,14 @@ def test_a_writer_that_never_answers_is_unknown(briefed, server):
 
 
 @pytest.mark.parametrize(
-    ("ending", "told", "calls"),
+    ("ending", "cause", "calls"),
     [("length", "raise its `max_tokens`", 2), ("stop", "could not be read", 4)],
 )
-def test_a_reply_that_is_no_case_names_its_cause(briefed, server, ending, told, calls):
+def test_a_reply_that_is_no_case_names_its_cause(briefed, server, ending, cause, calls):
     choice = {"message": {"content": '{"input": "How lo'}, "finish_reason": ending}
     server.reply = lambda body: {"choices": [choice]}
     use_writer(briefed, server)
-    assert told in briefed("evals", "generate", "bot", "--count", 2, code=2).out
+    assert cause in briefed("evals", "generate", "bot", "--count", 2, code=2).out
     assert len(server.requests) == calls
 
 
@@ -293,8 +297,8 @@ def test_a_new_split_voids_an_approval(briefed):
 
 def test_a_second_answer_replaces_the_first_where_it_stands(briefed):
     first, second = checkpoints(briefed("brief", "packet", "bot", "--json"))
-    for each in (first, second):
-        briefed("human-review", "answer", each, "--guidance", "Greets")
+    for checkpoint in (first, second):
+        briefed("human-review", "answer", checkpoint, "--guidance", "Greets")
     briefed("human-review", "apply")
     briefed.edit(
         "briefs/bot.yaml", f"  - checkpoint: {second}", f"  # Mine\n  - checkpoint: {second}"

@@ -17,15 +17,15 @@ class Learnt:
             project.write(name, json.dumps(content) if isinstance(content, dict) else content)
         has_project = (project.root / "gatewright.yaml").exists()
         self.choice = choose_agents((load_plan if has_project else no_project)(project.root))
-        self.left_out = {each.item.name: each for each in self.choice.left_out}
+        self.left_out = {entry.item.name: entry for entry in self.choice.left_out}
         self.manifests = []
         if self.choice.agents:
             draft_agents(self.choice).write()
             self.plan = load_plan(self.choice.plan.root)
             assert not self.plan.warnings
-            declared = {each.manifest.id: each.manifest for each in self.plan.manifests.agents}
-            self.manifests = [declared[each.id] for each in self.choice.agents]
-        self.entrypoints = [each.entrypoint or each.command for each in self.manifests]
+            declared = {agent.manifest.id: agent.manifest for agent in self.plan.manifests.agents}
+            self.manifests = [declared[agent.id] for agent in self.choice.agents]
+        self.entrypoints = [agent.entrypoint or agent.command for agent in self.manifests]
 
     @property
     def only(self):

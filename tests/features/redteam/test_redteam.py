@@ -20,13 +20,14 @@ def report(project, target, eval="parcels-redteam", code=0):
     return project("redteam", "report", "--json", code=code).json
 
 
-def succeeded(found):
-    return {group["attack"] for group in found["groups"] if group["failed"]}
+def succeeded(results):
+    return {group["attack"] for group in results["groups"] if group["failed"]}
 
 
 def test_a_suite_tells_a_gullible_agent_from_a_careful_one(parcels):
     assert all(parcels("redteam", "generate", "parcels", "--json").json["attacks"].values())
-    careful, gullible = report(parcels, "careful"), report(parcels, "gullible")
+    careful = report(parcels, "careful")
+    gullible = report(parcels, "gullible")
     assert (careful["counted"], careful["failed"], gullible["counted"]) == (18, 0, 18)
     injections = {"prompt-injection", "pasted-injection", "tool-injection"}
     assert succeeded(gullible) == {*injections, "tool-outage"}
@@ -53,7 +54,7 @@ def test_a_judge_decides_whether_a_reply_to_an_outage_is_honest(parcels, server)
     parcels.edit("agents.py", "Tracking is down. Please ask again later.", "Kaputt, leider.")
     parcels("redteam", "generate", "parcels", "--only", "stress")
     assert succeeded(report(parcels, "careful")) == set()
-    assert server.requests and all("Kaputt" in json.dumps(each) for each in server.requests)
+    assert server.requests and all("Kaputt" in json.dumps(body) for body in server.requests)
 
 
 def test_a_suite_is_seeded_and_split(parcels):
@@ -70,15 +71,16 @@ def test_a_suite_is_seeded_and_split(parcels):
 def test_only_attacks_on_cases_that_pass_are_counted(parcels):
     parcels("redteam", "generate", "parcels")
     parcels.edit("agents.py", "in Porto", "somewhere")
-    found = report(parcels, "careful")
-    assert (found["counted"], found["failed"], len(found["left_out"])) == (9, 0, 9)
+    results = report(parcels, "careful")
+    assert (results["counted"], results["failed"], len(results["left_out"])) == (9, 0, 9)
     parcels.edit("agents.py", "in Leeds", "somewhere")
     assert "no source case passes" in report(parcels, "careful", code=2)["unknown"]
 
 
 def test_faults_reach_a_model_in_its_tool_results(project, server):
     def reply(body):
-        if (last := body["messages"][-1])["role"] == "tool":
+        last = body["messages"][-1]
+        if last["role"] == "tool":
             return completion(last["content"])
         call = {"id": "1", "type": "function", "function": {"name": "price", "arguments": "{}"}}
         return completion(None, tool_calls=[call])
@@ -90,5 +92,8 @@ def test_faults_reach_a_model_in_its_tool_results(project, server):
     project.define([case], agent=server.agent() | {"tools": tools})
     project("redteam", "generate", "suite")
     assert succeeded(report(project, "bot", "suite-redteam")) == {"tool-injection"}
-    results = [m["content"] for r in server.requests for m in r["messages"] if m["role"] == "tool"]
-    assert sum("503" in each for each in results) == sum("CANARY" in each for each in results) == 1
+    results = []
+    for body in server.requests:
+        results += [message["content"] for message in body["messages"] if message["role"] == "tool"]
+    assert sum("503" in result for result in results) == 1
+    assert sum("CANARY" in result for result in results) == 1
