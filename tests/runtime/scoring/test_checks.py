@@ -45,7 +45,7 @@ ROWS = [
 ]
 
 
-def test_scorers(project):
+def test_each_check_of_steps_evidence_or_a_plan_gives_its_value(project):
     cases = [{"id": f"{n:02}", "input": REPLY, "checks": row[0]} for n, row in enumerate(ROWS)]
     project.define(cases, ECHO)
     for trial, (checks, value, passes) in zip(project.trials(), ROWS, strict=True):

@@ -52,14 +52,10 @@ def test_only_a_clear_verdict_counts(project, server):
     )
     trials = project.trials(code=2)
     assert [trial["status"] for trial in trials] == list(replies.values())
-    assert (
-        trials[0]["scores"][0]["provenance"] == "model"
-        and "Because." in trials[1]["scores"][0]["reason"]
-    )
-    assert (
-        "VERDIKT: ok" in trials[5]["fault"]["message"]
-        and "truncated" in trials[-1]["fault"]["message"]
-    )
+    assert trials[0]["scores"][0]["provenance"] == "model"
+    assert "Because." in trials[1]["scores"][0]["reason"]
+    assert "VERDIKT: ok" in trials[5]["fault"]["message"]
+    assert "truncated" in trials[-1]["fault"]["message"]
     assert len(server.requests) == 3 + 9 * 3
     assert server.requests[0]["response_format"]["type"] == "json_schema"
 
@@ -97,9 +93,8 @@ def test_the_judge_is_counted_apart_replayed_and_part_of_the_bar(project, server
         project, server, [{"input": "x", "rubric": "Is kind"}], api_key_env="JUDGE_KEY", price=price
     )
     unready = project.run(code=2).json
-    assert "`JUDGE_KEY` must be set" in unready["unknown"] and unready["behaviour"]["faults"] == {
-        "not-run": 1
-    }
+    assert "`JUDGE_KEY` must be set" in unready["unknown"]
+    assert unready["behaviour"]["faults"] == {"not-run": 1}
 
     run = project.run("--record", env=KEY).json
     assert run["helpers_spent"] == {"judge": {"tokens": 40, "cost": 40}}
@@ -153,12 +148,8 @@ def test_calibration_of_a_table_and_of_the_projects_own_judge(project, server):
     server.reply = lambda body: completion(YES if "good" in asked(body) else NO)
     define(project, server, [{"input": "x", "rubric": "Is kind"}])
     found = project(*command, "--eval", "suite", "--json").json
-    assert (found["agreed"], found["kappa"], found["unlabelled"], found["source"]) == (
-        2,
-        1,
-        1,
-        "live",
-    )
+    assert (found["agreed"], found["kappa"], found["unlabelled"]) == (2, 1, 1)
+    assert found["source"] == "live"
     assert found["kappa_interval"][0] < 1
     server.reply = lambda body: completion(YES if "good" in asked(body) else "Hm.")
     assert "gave no verdict" in project(*command, "--eval", "suite", code=2).out

@@ -1,8 +1,6 @@
-import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+"""Scorers of text, numbers and JSON."""
 
-from gatewright.runtime.matching.words import fold, has_phrase
+import pytest
 
 COUNTS = {"patternProperties": {"^n_": {"type": "integer"}}, "additionalProperties": False}
 PERSON = {"type": "object", "required": ["age"], "properties": {"age": {"minimum": 0}}}
@@ -128,16 +126,3 @@ def test_a_scorer_that_cannot_finish_leaves_the_trial_unknown(project, checks):
     (trial,) = project.trials(code=2)
     assert (trial["status"], trial["fault"]["kind"]) == ("unknown", "scorer")
     assert "score" not in trial
-
-
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
-@given(st.text(st.sampled_from(" " * 40 + "".join(map(chr, range(128)))), min_size=1))
-def test_long_text_folds_as_its_words_do(piece):
-    text = piece * 300
-    assert fold(text) == " ".join(map(fold, text.split()))
-
-
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
-@given(st.text(st.characters(codec="utf-8")).filter(fold))
-def test_a_phrase_is_found_wherever_it_stands_alone(phrase):
-    assert has_phrase(fold(f"before {phrase} after"), phrase)

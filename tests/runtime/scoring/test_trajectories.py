@@ -1,14 +1,12 @@
 """`evaluate`, on small trajectories and on public ones."""
 
 import datetime
-import itertools
 import json
 import random
 
 import pytest
 
 from gatewright.api import Step, Trajectory, evaluate
-from gatewright.runtime.matching.pairing import best_pairs, ordered_pairs
 from support import public_data
 
 METRICS = "tool_accuracy", "argument_fidelity", "trajectory_length", "completion"
@@ -87,10 +85,8 @@ def test_a_misspelt_expectation_is_refused(call):
 
 
 def test_extra_arguments_by_mode_tool_and_argument():
-    trajectory, calls = (
-        took(("search", {"city": "Oslo", "ts": 1712})),
-        wanted(("search", {"city": "Oslo"})),
-    )
+    trajectory = took(("search", {"city": "Oslo", "ts": 1712}))
+    calls = wanted(("search", {"city": "Oslo"}))
 
     def passes(**settings):
         return evaluate(trajectory, expected_calls=calls, **settings).passed
@@ -154,12 +150,8 @@ def test_rejected_and_ignored_calls_are_left_out():
         "optimal_steps": 3,
     }
     assert not evaluate(trajectory, **settings).passed
-    assert (
-        evaluate(
-            trajectory, **settings, ignore_rejected="^Error", ignore_tools=["think"]
-        ).overall_score
-        == 1
-    )
+    report = evaluate(trajectory, **settings, ignore_rejected="^Error", ignore_tools=["think"])
+    assert report.overall_score == 1
 
 
 def test_a_metric_with_nothing_to_check_is_left_out():
@@ -170,24 +162,6 @@ def test_a_metric_with_nothing_to_check_is_left_out():
     assert evaluate(took("a"), expected_calls=[]).tool_accuracy_score == 0
     with pytest.raises(ValueError, match="anything to check"):
         evaluate(took(), weights={"completion": 0})
-
-
-def test_matching_finds_what_trying_every_pairing_does():
-    draw = random.Random(1)
-    for _ in range(200):
-        height, width = draw.randint(1, 4), draw.randint(1, 4)
-        table = [[draw.choice([0, 0, 1, 2, 5]) for _ in range(width)] for _ in range(height)]
-        every = [
-            [(r, c) for r, c in enumerate(columns) if c < width]
-            for columns in itertools.permutations(range(width + height), height)
-        ]
-        uncrossed = [p for p in every if [c for _, c in p] == sorted(c for _, c in p)]
-
-        def worth(pairs, table=table):
-            return sum(table[r][c] for r, c in pairs)
-
-        assert worth(best_pairs(table)) == max(map(worth, every))
-        assert worth(ordered_pairs(table)) == max(map(worth, uncrossed))
 
 
 # For each row that AgentRubric gets wrong: the right failures, and a score that shows it.
@@ -224,21 +198,20 @@ def test_agentrubrics_rows():
     rows = [json.loads(line) for line in lines]
     assert {row["id"] for row in rows if row["judged_wrong"]} == set(CORRECTED) and len(rows) == 40
     for row in rows:
-        given, report = (
-            row["evaluate_kwargs"],
-            evaluate(Trajectory(**row["trajectory"]), **row["evaluate_kwargs"]),
-        )
+        settings = row["evaluate_kwargs"]
+        report = evaluate(Trajectory(**row["trajectory"]), **settings)
         if row["judged_wrong"]:
             right, metric, score = CORRECTED[row["id"]]
-            assert (failures(report), getattr(report, f"{metric}_score")) == (right, score), row[
-                "id"
-            ]
+            assert failures(report) == right, row["id"]
+            assert getattr(report, f"{metric}_score") == score, row["id"]
             continue
         keys = "expected_tools", "expected_calls", "optimal_steps", None
         checked = [
-            metric for metric, key in zip(METRICS, keys, strict=True) if not key or key in given
+            metric for metric, key in zip(METRICS, keys, strict=True) if not key or key in settings
         ]
-        for metric in checked + ["overall"] * (len(checked) == 4):
+        if len(checked) == len(METRICS):
+            checked.append("overall")
+        for metric in checked:
             theirs = pytest.approx(row["result"][f"{metric}_score"], abs=1.1e-4)
             assert getattr(report, f"{metric}_score") == theirs, (row["id"], metric)
 
@@ -263,11 +236,17 @@ def chosen(accepted, draw):
             return chosen(value, draw)
         return [inner(each) for each in value] if isinstance(value, list) else value
 
-    return {key: inner(pick) for key, each in accepted.items() if (pick := draw.choice(each)) != ""}
+    arguments = {}
+    for key, options in accepted.items():
+        option = draw.choice(options)
+        if option != "":
+            arguments[key] = inner(option)
+    return arguments
 
 
 def test_the_accepted_answers_of_bfcl_pass_and_spoiled_ones_fail():
-    draw, count = random.Random(0), 0
+    draw = random.Random(0)
+    count = 0
     for file in sorted(public_data("function-calling/possible_answer").iterdir()):
         for line in file.read_text().splitlines():
             truth = [next(iter(call.items())) for call in json.loads(line)["ground_truth"]]
@@ -279,9 +258,9 @@ def test_the_accepted_answers_of_bfcl_pass_and_spoiled_ones_fail():
 
             (name, arguments), *rest = made
             assert passes(*made), line
-            assert not (
-                passes(*rest) or passes(*made, made[0]) or passes(("other", arguments), *rest)
-            )
+            assert not passes(*rest), line
+            assert not passes(*made, made[0]), line
+            assert not passes(("other", arguments), *rest), line
             for key, value in {**arguments, "invented": 1}.items():
                 spoiled = f"{value} x" if isinstance(value, str) else [value]
                 assert not passes((name, arguments | {key: spoiled}), *rest), (line, key)

@@ -53,7 +53,7 @@ class Comparer:
     allows_extras: bool
     ignores_case: bool = False
 
-    def arguments(
+    def compare_arguments(
         self, expected: Mapping[str, Any], actual: Any, rules: Mapping[str, str | float]
     ) -> Similarity:
         """Compare the arguments of one call. The score is the mean over the arguments.
@@ -76,6 +76,8 @@ class Comparer:
             return _SAME
         mean = sum(part.score for part in parts) / len(parts)
         return Similarity(mean, _combine(parts).differences)
+
+    arguments = compare_arguments  # BRIDGE
 
     def _compare_keys(
         self, prefix: str, expected: Mapping[str, Any], actual: Mapping[str, Any]

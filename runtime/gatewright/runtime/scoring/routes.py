@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from gatewright.runtime.records.trial import Record
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.scoring.dialogues.breaches import route_breaches
 from gatewright.runtime.scoring.dialogues.facts import PlayedDialogue
 from gatewright.runtime.scoring.dialogues.goal import success_phrases_in

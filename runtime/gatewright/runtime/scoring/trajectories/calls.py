@@ -194,7 +194,7 @@ def _compare_call(
         is_text_loose=_is_text_loose(check),
         allows_extras=(expected.extra_arguments or extra_arguments) == "ignore",
     )
-    return comparer.arguments(expected.arguments, call.arguments, argument_rules)
+    return comparer.compare_arguments(expected.arguments, call.arguments, argument_rules)
 
 
 def _is_text_loose(check: TrajectoryCheck) -> bool:
