@@ -8,52 +8,66 @@ from typing import NamedTuple
 from gatewright.compiler.problems import KeyPath, Locator, Place, Problems
 from gatewright.spec.diagnostics import Code, Location
 
-MAX_FILE_BYTES = 256 * 2**20
+MEGABYTE = 2**20
+MAX_FILE_BYTES = 256 * MEGABYTE
 MAX_DEPTH = 64
-TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep", "flatten the value, or give it as text"
+TOO_DEEP_MESSAGE = f"values are nested more than {MAX_DEPTH} deep"
+TOO_DEEP_HINT = "flatten the value, or give it as text"
 
-# Start line, start column, end line, end column; all from 0.
-Span = tuple[int, int, int, int]
-# For each value of a document: the span of its key, if it has one, and its own.
-Marks = dict[KeyPath, tuple[Span | None, Span]]
+# A stretch of a file: start line, start column, end line and end column, all counted from 0.
+# It is a plain tuple because a large file has millions, and the garbage collector skips only those.
+TextRange = tuple[int, int, int, int]
+# For each value of a document, the range of its key, if it has one, and its own range.
+Marks = dict[KeyPath, tuple[TextRange | None, TextRange]]
+
+START_OF_FILE: TextRange = (0, 0, 0, 0)
 
 
 @dataclass(frozen=True)
 class SourceFile:
+    """The text of a file, which turns a parser's positions into the locations of diagnostics."""
+
     path: Path
     text: str
 
     @cached_property
     def lines(self) -> list[str]:
-        # Not splitlines(): JSON strings may hold U+2028 and other breaks.
+        """Return the lines, without their ends."""
+        # `splitlines` would also split at U+2028 and other breaks, which JSON strings may hold.
         return self.text.split("\n")
 
     def location(self, line: int, column: int = 0, length: int | None = None) -> Location:
-        """`length` characters, or the rest of the line, at a position that counts from 0."""
+        """Locate `length` characters, or the rest of the line, at a position counted from 0."""
         line = min(line, len(self.lines) - 1)
         text = self.lines[line]
         if length is None:
             length = len(text.rstrip()) - column
         return Location(self.path, line + 1, column + 1, max(length, 1), text)
 
-    def span_location(self, span: Span) -> Location:
-        line, column, end_line, end_column = span
-        return self.location(line, column, end_column - column if end_line == line else None)
+    def range_location(self, text_range: TextRange) -> Location:
+        """Locate the part of a range that lies on its first line."""
+        line, column, end_line, end_column = text_range
+        length = end_column - column if end_line == line else None
+        return self.location(line, column, length)
 
     def locator(self, marks: Marks) -> Locator:
+        """Return a locator that finds a value, or else the nearest marked value around it."""
+
         def locate(path: KeyPath, on_key: bool) -> Location:
             while path and path not in marks:
-                path, on_key = path[:-1], False
-            key, value = marks.get(path, (None, (0, 0, 0, 0)))
-            # An empty or many-line value is easier to recognise by its key.
-            on_key = on_key or value[:2] == value[2:] or value[0] != value[2]
-            return self.span_location(key if key and on_key else value)
+                path = path[:-1]
+                on_key = False
+            key_range, value_range = marks.get(path, (None, START_OF_FILE))
+            # A value that is empty or takes several lines is easier to recognise by its key.
+            if key_range and (on_key or not _is_text_on_one_line(value_range)):
+                return self.range_location(key_range)
+            return self.range_location(value_range)
 
         return locate
 
 
 class Document(NamedTuple):
-    """A parsed value and where it was written."""
+    """A parsed value, and where it was written."""
 
     value: object
     place: Place
@@ -62,19 +76,38 @@ class Document(NamedTuple):
 def read_source(
     path: Path, named_at: Place | Location | None, problems: Problems
 ) -> SourceFile | None:
+    """Read a UTF-8 file, or report why it cannot be read and return None.
+
+    `named_at` is where the file's name was written.
+    """
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            message = f"`{path.name}` is larger than {MAX_FILE_BYTES // 2**20} MB"
+            message = f"`{path.name}` is larger than {MAX_FILE_BYTES // MEGABYTE} MB"
             problems.error(Code.OVER_LIMIT, named_at, message, "split it into several files")
             return None
         return SourceFile(path, path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
-        before = error.object[: error.start]
-        where = Location(path, before.count(b"\n") + 1, len(before.rpartition(b"\n")[2]) + 1)
-        message = f"the file is not UTF-8 text (byte 0x{error.object[error.start]:02x})"
-        hint = 'save it with the encoding UTF-8; in Excel, as "CSV UTF-8"'
-        problems.error(Code.UNREADABLE_FILE, where, message, hint)
+        _report_bad_encoding(path, error, problems)
     except OSError as error:
         message = f"cannot read `{path.name}`: {error.strerror}"
         problems.error(Code.UNREADABLE_FILE, named_at, message, "name a readable file")
     return None
+
+
+def whole_line_marks(line: int) -> Marks:
+    """Return marks that place every value of a document on one line, counted from 0."""
+    return {(): (None, (line, 0, line + 1, 0))}
+
+
+def _is_text_on_one_line(text_range: TextRange) -> bool:
+    line, column, end_line, end_column = text_range
+    return line == end_line and column != end_column
+
+
+def _report_bad_encoding(path: Path, error: UnicodeDecodeError, problems: Problems) -> None:
+    before = error.object[: error.start]
+    line = before.count(b"\n") + 1
+    column = len(before.rpartition(b"\n")[2]) + 1
+    message = f"the file is not UTF-8 text (byte 0x{error.object[error.start]:02x})"
+    hint = 'save it with the encoding UTF-8; in Excel, as "CSV UTF-8"'
+    problems.error(Code.UNREADABLE_FILE, Location(path, line, column), message, hint)

@@ -1,4 +1,4 @@
-"""CSV and TSV files of cases, as spreadsheets save them."""
+"""Read CSV and TSV files of cases, as spreadsheets save them."""
 
 import ast
 import csv
@@ -11,37 +11,166 @@ from itertools import islice
 
 from gatewright.compiler.problems import KeyPath, Place, Problems
 from gatewright.compiler.readers.json_reader import parse_json
-from gatewright.compiler.readers.source import MAX_FILE_BYTES, Document, SourceFile
+from gatewright.compiler.readers.source import (
+    MAX_FILE_BYTES,
+    Document,
+    SourceFile,
+    whole_line_marks,
+)
 from gatewright.spec.diagnostics import Code, Location, closest
 
-_SEPARATORS = ",;\t|"
+# The separators that are tried, the likeliest first.
+_CSV_SEPARATORS = ",;\t|"
+_TSV_SEPARATORS = "\t,;|"
+# How far down a header is looked for, since titles and notes may stand above it.
 _MOST_TITLE_ROWS = 30
-_JSON_KEYS = {"checks", "turns", "weights", "metadata", "min_trials", "dialogue", "tool_replies"}
-_JSON_KEYS |= {"json_schema", "structured_output_schema", "process_expectations", "expected_calls"}
-_JSON_KEYS |= {"expected_turns", "score_weights"}
-_LIST_KEYS = {
-    "tags",
-    "files",
-    "required_terms",
-    "forbidden_terms",
-    "required_tools",
-    "forbidden_tools",
+
+# The keys of a case whose cells hold JSON.
+_JSON_KEYS = {
+    "checks",
+    "dialogue",
+    "expected_calls",
+    "expected_turns",
+    "json_schema",
+    "metadata",
+    "min_trials",
+    "process_expectations",
+    "score_weights",
+    "structured_output_schema",
+    "tool_replies",
+    "turns",
+    "weights",
 }
-_QUOTING = 'put the cell in double quotes and double those inside: "{""a"": 1, ""b"": 2}"'
+# The keys whose cells always hold a list, in brackets or parted by commas or semicolons.
+_LIST_KEYS = {
+    "files",
+    "forbidden_terms",
+    "forbidden_tools",
+    "required_terms",
+    "required_tools",
+    "tags",
+}
+_BRACKETED_LIST_KEYS = _LIST_KEYS | {"expected", "rubric"}
+_LIST_START = re.compile(r"\[\s*[\"']")
+_ITEM_SEPARATOR = re.compile(r"\s*[,;]\s*")
+_QUOTING_HINT = 'put the cell in double quotes and double those inside: "{""a"": 1, ""b"": 2}"'
 
 
 @dataclass(frozen=True, slots=True)
-class _Row:
+class _TableRow:
+    # The line on which it starts, counted from 0.
     line: int
+    # It has none if its quotes are wrong.
     cells: list[str]
 
 
+@dataclass(frozen=True)
+class _TableLayout:
+    """How a file is laid out: its separator and its header."""
+
+    source: SourceFile
+    separator: str
+    header: _TableRow
+    # The header's cells, as `column_name` spells them.
+    names: list[str]
+
+    def cell_location(self, row: _TableRow, index: int) -> Location:
+        """Locate a cell, or else its row if the cell is not on the row's first line."""
+        cell_pattern = re.compile(rf' *"(?:[^"]|"")*(?:"|$)|[^{self.separator}]*')
+        line = self.source.lines[row.line]
+        start = 0
+        end = -1
+        for _ in range(index + 1):
+            cell = cell_pattern.match(line, end + 1)
+            if not cell or end >= len(line):
+                return self.source.location(row.line)
+            start, end = cell.span()
+        return self.source.location(row.line, start, end - start)
+
+    def place_of(self, row: _TableRow) -> Place:
+        """Return the place of a row, whose keys stand in the header."""
+
+        def locate(path: KeyPath, on_key: bool) -> Location:
+            if not path or path[0] not in self.names:
+                return self.source.location(row.line)
+            index = self.names.index(str(path[0]))
+            is_in_header = on_key and len(path) == 1
+            return self.cell_location(self.header if is_in_header else row, index)
+
+        return Place(locate)
+
+
+def read_table(
+    source: SourceFile, columns: Mapping[str, str], problems: Problems
+) -> list[Document] | None:
+    """Read rows as mappings, or return None if none can be read.
+
+    `columns` gives the column of each key of a case.
+    """
+    keys_by_column = {column_name(column): key for key, column in columns.items()}
+    layout = _find_layout(source, set(keys_by_column))
+    if layout is None:
+        if not source.text.strip():
+            return []
+        _report_missing_header(source, columns["input"], problems)
+        return None
+
+    rows = _body_rows(layout, problems)
+    documents = []
+    for row in rows:
+        values = _row_values(row, layout, keys_by_column, problems)
+        if values is not None:
+            documents.append(Document(values, layout.place_of(row)))
+    if rows and not documents:
+        return None
+    return documents
+
+
+def plain_table(source: SourceFile, column: str, problems: Problems) -> Iterator[Document]:
+    """Yield each row of another tool's table as texts, under the header's own spelling.
+
+    The header is the row that names `column`, or the first of a numbered series of it.
+    """
+    layout = _find_layout(source, {column, f"{column}1"})
+    if layout is None:
+        message = f"no row names a column `{column}`"
+        problems.error(Code.BAD_HEADER, source.location(0), message, "add that header")
+        return
+
+    titles = [cell.strip() for cell in layout.header.cells]
+    for row in _body_rows(layout, problems):
+        place = Place(source.locator(whole_line_marks(row.line)))
+        surplus = row.cells[len(titles) :]
+        if not row.cells or any(cell.strip() for cell in surplus):
+            problems.error(Code.BAD_ROW, place, "this row does not fit the header", _QUOTING_HINT)
+        pairs = zip(titles, row.cells, strict=False)
+        yield Document({title: cell.strip() for title, cell in pairs if title}, place)
+
+
 def column_name(text: str) -> str:
-    """Headers match whatever their letter case and padding."""
+    """Return the spelling by which headers match, whatever their letter case and padding."""
     return "_".join(text.casefold().split())
 
 
-def _rows(source: SourceFile, separator: str, strict: bool) -> Iterator[_Row]:
+def _find_layout(source: SourceFile, wanted: set[str]) -> _TableLayout | None:
+    """Return the separator and header that name the most wanted columns, if any names one."""
+    is_csv = source.path.suffix.lower() == ".csv"
+    candidates = []
+    for separator in _CSV_SEPARATORS if is_csv else _TSV_SEPARATORS:
+        for row in islice(_split_rows(source, separator, strict=False), _MOST_TITLE_ROWS):
+            names = [column_name(cell) for cell in row.cells]
+            if not wanted.isdisjoint(names):
+                candidates.append(_TableLayout(source, separator, row, names))
+
+    def rank(layout: _TableLayout) -> tuple[int, bool, int]:
+        # Of equals, one with several columns wins, and then the earliest.
+        return len(wanted.intersection(layout.names)), len(layout.names) > 1, -layout.header.line
+
+    return max(candidates, key=rank, default=None)
+
+
+def _split_rows(source: SourceFile, separator: str, strict: bool) -> Iterator[_TableRow]:
+    """Yield every row that is not blank."""
     csv.field_size_limit(MAX_FILE_BYTES)
     reader = csv.reader(
         io.StringIO(source.text), delimiter=separator, skipinitialspace=True, strict=strict
@@ -53,134 +182,71 @@ def _rows(source: SourceFile, separator: str, strict: bool) -> Iterator[_Row]:
         except StopIteration:
             return
         except csv.Error:
-            # No cells marks a row whose quotes are wrong.
-            yield _Row(line, [])
+            yield _TableRow(line, [])
             continue
         if any(cell.strip() for cell in cells):
-            yield _Row(line, cells)
+            yield _TableRow(line, cells)
 
 
-def _find_header(source: SourceFile, wanted: set[str]) -> tuple[str, _Row] | None:
-    """The separator and row that name the most known columns; the earliest of equals."""
-    candidates = [
-        (len(wanted & {column_name(cell) for cell in row.cells}), len(row.cells) > 1, -row.line)
-        + (separator, row)
-        for separator in (_SEPARATORS if source.path.suffix.lower() == ".csv" else "\t,;|")
-        for row in islice(_rows(source, separator, strict=False), _MOST_TITLE_ROWS)
-    ]
-    best = max(candidates, key=lambda candidate: candidate[:3], default=None)
-    return best[3:] if best and best[0] else None
+def _report_missing_header(source: SourceFile, input_column: str, problems: Problems) -> None:
+    first_cells = re.split(f"[{_CSV_SEPARATORS}]", source.lines[0])
+    example = closest(input_column, first_cells) or "question"
+    message = f"no header row has a column `{input_column}`"
+    hint = f"add a header row, or name the columns: `fields: {{input: {example}}}`"
+    problems.error(Code.BAD_HEADER, source.location(0), message, hint)
 
 
-def read_table(
-    source: SourceFile, columns: Mapping[str, str], problems: Problems
-) -> list[Document] | None:
-    """Read rows as mappings. `columns` gives the column of each key of a case."""
-    keys = {column_name(column): key for key, column in columns.items()}
-    found = _find_header(source, set(keys))
-    if found is None:
-        if not source.text.strip():
-            return []
-        first = source.lines[0]
-        near = closest(columns["input"], re.split(f"[{_SEPARATORS}]", first))
-        hint = f"add a header row, or name the columns: `fields: {{input: {near or 'question'}}}`"
-        message = f"no header row has a column `{columns['input']}`"
-        problems.error(Code.BAD_HEADER, source.location(0), message, hint)
+def _body_rows(layout: _TableLayout, problems: Problems) -> list[_TableRow]:
+    """Return the rows below the header, less its repeats. Report columns that share a name."""
+    header = layout.header
+    for index, name in enumerate(layout.names):
+        if name and name in layout.names[:index]:
+            location = layout.cell_location(header, index)
+            problems.error(Code.DUPLICATE_KEY, location, f"two columns are `{name}`", "rename one")
+    rows = _split_rows(layout.source, layout.separator, strict=True)
+    return [row for row in rows if row.line > header.line and row.cells != header.cells]
+
+
+def _row_values(
+    row: _TableRow, layout: _TableLayout, keys_by_column: Mapping[str, str], problems: Problems
+) -> dict[str, object] | None:
+    """Return the value of each cell that is not blank, or None after reporting a problem."""
+    if not row.cells:
+        message = "a quote in this row is not closed, or text follows it"
+        problems.error(Code.BAD_ROW, layout.source.location(row.line), message, _QUOTING_HINT)
         return None
 
-    separator, header = found
-    names = [column_name(cell) for cell in header.cells]
-    table = _CaseTable(source, separator, header, names, keys, problems)
-    documents = [table.document(row) for row in table.rows()]
-    readable = [document for document in documents if document]
-    return readable if readable or not documents else None
-
-
-@dataclass(frozen=True)
-class _CaseTable:
-    source: SourceFile
-    separator: str
-    header: _Row
-    names: list[str]
-    keys: Mapping[str, str]
-    problems: Problems
-
-    def rows(self) -> list[_Row]:
-        """Those below the header, less its repeats. Reports columns that share a name."""
-        for index, name in enumerate(self.names):
-            if name and name in self.names[:index]:
-                where, message = self.cell_location(self.header, index), f"two columns are `{name}`"
-                self.problems.error(Code.DUPLICATE_KEY, where, message, "rename one")
-        rows = _rows(self.source, self.separator, strict=True)
-        return [
-            row for row in rows if row.line > self.header.line and row.cells != self.header.cells
-        ]
-
-    def document(self, row: _Row) -> Document | None:
-        if not row.cells:
-            message = "a quote in this row is not closed, or text follows it"
-            self.problems.error(Code.BAD_ROW, self.source.location(row.line), message, _QUOTING)
+    names = layout.names
+    values: dict[str, object] = {}
+    for index, cell in enumerate(row.cells):
+        text = cell.strip()
+        name = names[index] if index < len(names) else ""
+        # pandas writes its row numbers first, under no name.
+        is_row_number = index == 0 and not name
+        if not text or is_row_number:
+            continue
+        if not name:
+            message = f"cell {index + 1} has no column name above it"
+            hint = f"name the column; if `{layout.separator}` is part of a cell, {_QUOTING_HINT}"
+            problems.error(Code.BAD_ROW, layout.cell_location(row, index), message, hint)
             return None
-        value: dict[str, object] = {}
-        for index, cell in enumerate(row.cells):
-            name = self.names[index] if index < len(self.names) else None
-            if not cell.strip() or (name == "" and index == 0):
-                # pandas writes its row numbers first, under no name.
-                continue
-            if not name:
-                message = f"cell {index + 1} has no column name above it"
-                hint = f"name the column; if `{self.separator}` is part of a cell, {_QUOTING}"
-                self.problems.error(Code.BAD_ROW, self.cell_location(row, index), message, hint)
-                return None
-            try:
-                value[name] = _cell_value(self.keys.get(name, name), cell.strip())
-            except (ValueError, RecursionError) as error:
-                message = f"column `{name}` must hold JSON: {error}"
-                self.problems.error(Code.BAD_ROW, self.cell_location(row, index), message, _QUOTING)
-                return None
-
-        def locate(path: KeyPath, on_key: bool) -> Location:
-            if not path or path[0] not in self.names:
-                return self.source.location(row.line)
-            in_header = on_key and len(path) == 1
-            index = self.names.index(str(path[0]))
-            return self.cell_location(self.header if in_header else row, index)
-
-        return Document(value, Place(locate))
-
-    def cell_location(self, row: _Row, index: int) -> Location:
-        cell = re.compile(rf' *"(?:[^"]|"")*(?:"|$)|[^{self.separator}]*')
-        line, start, end = self.source.lines[row.line], 0, -1
-        for _ in range(index + 1):
-            match = cell.match(line, end + 1)
-            if not match or end >= len(line):
-                return self.source.location(row.line)
-            start, end = match.span()
-        return self.source.location(row.line, start, end - start)
+        try:
+            values[name] = _cell_value(keys_by_column.get(name, name), text)
+        except (ValueError, RecursionError) as error:
+            message = f"column `{name}` must hold JSON: {error}"
+            problems.error(Code.BAD_ROW, layout.cell_location(row, index), message, _QUOTING_HINT)
+            return None
+    return values
 
 
-def _cell_value(key: str, cell: str) -> object:
+def _cell_value(key: str, text: str) -> object:
     if key in _JSON_KEYS:
-        return parse_json(cell)
-    if key in _LIST_KEYS | {"expected", "rubric"} and re.match(r"\[\s*[\"']", cell):
-        # As JSON, or as Python's lists, which is how pandas writes them.
+        return parse_json(text)
+    if key in _BRACKETED_LIST_KEYS and _LIST_START.match(text):
+        # pandas writes lists as Python does, with single quotes.
         for parse in (parse_json, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError):
-                return parse(cell)
-    return re.split(r"\s*[,;]\s*", cell) if key in _LIST_KEYS else cell
-
-
-def plain_table(source: SourceFile, column: str, problems: Problems) -> Iterator[Document]:
-    """Each row as text by header, for a file of another tool's whose header has such a column."""
-    if (found := _find_header(source, {column, f"{column}1"})) is None:
-        message, hint = f"no row names a column `{column}`", "add that header"
-        problems.error(Code.BAD_HEADER, source.location(0), message, hint)
-        return
-    separator, header = found
-    names = [column_name(cell) for cell in header.cells]
-    for row in _CaseTable(source, separator, header, names, {}, problems).rows():
-        place = Place(source.locator({(): (None, (row.line, 0, row.line + 1, 0))}))
-        if not row.cells or any(map(str.strip, row.cells[len(header.cells) :])):
-            problems.error(Code.BAD_ROW, place, "this row does not fit the header", _QUOTING)
-        pairs = zip(header.cells, row.cells, strict=False)
-        yield Document({name.strip(): cell.strip() for name, cell in pairs if name.strip()}, place)
+                return parse(text)
+    if key in _LIST_KEYS:
+        return _ITEM_SEPARATOR.split(text)
+    return text
