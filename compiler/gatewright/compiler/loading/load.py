@@ -10,7 +10,7 @@ from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.readers.source import Document, read_source
 from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.compiler.repository.paths import ROOT_MANIFEST, Paths, real_path
-from gatewright.compiler.validating.literal_secrets import find_literal_secrets
+from gatewright.compiler.validating.literal_secrets import report_literal_secrets
 from gatewright.compiler.validating.validate import validate
 from gatewright.spec.agent import AgentManifest, TargetManifest
 from gatewright.spec.brief import BriefManifest
@@ -19,19 +19,20 @@ from gatewright.spec.evals import EvalManifest
 from gatewright.spec.experiment import ExperimentManifest
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.project import ProjectManifest
-from gatewright.spec.schemas import KINDS
+from gatewright.spec.schemas import KINDS, Manifest
 from gatewright.spec.workload import WorkloadManifest
 
-M = TypeVar("M", covariant=True)
+ManifestT = TypeVar("ManifestT", covariant=True)
 
 _ID_LINE = re.compile(r"^id:\s*[\"']?([\w.-]+)", re.MULTILINE)
+_NO_BREAK_SPACE = "\u00a0"
 
 
 @dataclass(frozen=True)
-class Declared(Generic[M]):
+class Declared(Generic[ManifestT]):
     """A manifest, where it was written, and the paths as seen from there."""
 
-    manifest: M
+    manifest: ManifestT
     place: Place
     paths: Paths
     # The document before validation, which keeps numbers as they were spelled.
@@ -39,11 +40,14 @@ class Declared(Generic[M]):
 
     @property
     def file(self) -> Path:
+        """Return the file that holds the manifest."""
         return self.place.location.file
 
 
 @dataclass
 class Manifests:
+    """Every manifest of a project, by kind, in the order in which they were read."""
+
     files: list[Path] = field(default_factory=list)
     project: Declared[ProjectManifest] | None = None
     agents: list[Declared[AgentManifest]] = field(default_factory=list)
@@ -52,30 +56,42 @@ class Manifests:
     gates: list[Declared[GateManifest]] = field(default_factory=list)
     experiments: list[Declared[ExperimentManifest]] = field(default_factory=list)
     briefs: list[Declared[BriefManifest]] = field(default_factory=list)
-    # Ids in documents too broken to read. A reference to one is not a second problem.
+    # The ids in documents too broken to read. A reference to one is not a second problem.
     broken_ids: set[str] = field(default_factory=set)
 
     @property
     def targets(self) -> list[Declared[TargetManifest]]:
+        """Return the agents, and then the workloads."""
         return [*self.agents, *self.workloads]
 
 
 def load_manifests(root: Path, repository: Path, problems: Problems) -> Manifests:
+    """Load `gatewright.yaml` and the files that it includes, reporting what is wrong in them."""
     manifests = Manifests()
     paths = Paths(repository, root, problems)
     _load_file(root / ROOT_MANIFEST, None, paths, manifests)
-    if project := manifests.project:
-        loaded = {real_path(root / ROOT_MANIFEST)}
-        for index, pattern in enumerate(project.manifest.include):
-            place = project.place / "include" / index
-            for file in paths.matching(pattern, place):
-                if real_path(file) not in loaded:
-                    loaded.add(real_path(file))
-                    _load_file(file, place, paths.beside(file), manifests)
-    others = manifests.evals, manifests.gates, manifests.experiments, manifests.briefs
-    for declared in (manifests.targets, *others):
-        _report_duplicate_ids(declared, problems)
+    if manifests.project:
+        _load_included_files(manifests.project, paths, manifests)
+
+    # Agents and workloads share their ids. Every other kind has ids of its own.
+    _report_duplicate_ids(manifests.targets, problems)
+    _report_duplicate_ids(manifests.evals, problems)
+    _report_duplicate_ids(manifests.gates, problems)
+    _report_duplicate_ids(manifests.experiments, problems)
+    _report_duplicate_ids(manifests.briefs, problems)
     return manifests
+
+
+def _load_included_files(
+    project: Declared[ProjectManifest], paths: Paths, manifests: Manifests
+) -> None:
+    loaded = {real_path(paths.folder / ROOT_MANIFEST)}
+    for index, pattern in enumerate(project.manifest.include):
+        place = project.place / "include" / index
+        for file in paths.matching(pattern, place):
+            if real_path(file) not in loaded:
+                loaded.add(real_path(file))
+                _load_file(file, place, paths.beside(file), manifests)
 
 
 def _load_file(file: Path, included_at: Place | None, paths: Paths, manifests: Manifests) -> None:
@@ -85,71 +101,95 @@ def _load_file(file: Path, included_at: Place | None, paths: Paths, manifests: M
         return
     manifests.files.append(file)
     parsed = read_yaml(source, problems)
-    manifests.broken_ids.update(*(_ID_LINE.findall(text) for text in parsed.broken))
+    for text in parsed.broken:
+        manifests.broken_ids.update(_ID_LINE.findall(text))
 
-    for document in parsed.documents:
-        value, place, paths = document.value, document.place, paths.of_manifest(file)
-        if not isinstance(value, dict):
-            hint = "start it with `kind:`; a file of cases is named by `cases`, not `include`"
-            if "\u00a0" in str(value):
-                hint = "replace the no-break spaces, which YAML takes for text, with plain ones"
-            problems.error(Code.WRONG_TYPE, place, "a manifest must be a mapping", hint)
+    for written, place in parsed.documents:
+        if not isinstance(written, dict):
+            _report_not_a_mapping(written, place, problems)
             continue
-        find_literal_secrets(value, place, problems)
-        kind = _kind(value, place, problems)
-        # Inline cases are checked later, by the same code as cases in files.
-        outline = value | {"cases": []} if isinstance(value.get("cases"), list) else value
-        manifest = kind and validate(Document(outline, place), KINDS[kind], kind.lower(), problems)
+        manifest = _validate_manifest(written, place, problems)
         if problems.is_explained(place / "id"):
-            manifests.broken_ids.update(text for text in value.values() if isinstance(text, str))
-
-        if isinstance(manifest, AgentManifest):
-            manifests.agents.append(Declared(manifest, place, paths, value))
-        elif isinstance(manifest, WorkloadManifest):
-            manifests.workloads.append(Declared(manifest, place, paths, value))
-        elif isinstance(manifest, EvalManifest):
-            manifests.evals.append(Declared(manifest, place, paths, value))
-        elif isinstance(manifest, GateManifest):
-            manifests.gates.append(Declared(manifest, place, paths, value))
-        elif isinstance(manifest, BriefManifest):
-            manifests.briefs.append(Declared(manifest, place, paths, value))
-        elif isinstance(manifest, ExperimentManifest):
-            manifests.experiments.append(Declared(manifest, place, paths, value))
-        elif not isinstance(manifest, ProjectManifest):
-            manifests.broken_ids.add(str(value.get("id")))
-        elif included_at or manifests.project:
-            hint = f"keep one Project, in {ROOT_MANIFEST}"
-            problems.error(Code.DUPLICATE_ID, place / "kind", "a Project cannot stand here", hint)
-        else:
-            manifests.project = Declared(manifest, place, paths, value)
+            # The key `id` may be misspelt, so any text of the document could be the id.
+            manifests.broken_ids.update(text for text in written.values() if isinstance(text, str))
+        if manifest is None:
+            manifests.broken_ids.add(str(written.get("id")))
+            continue
+        declared = Declared(manifest, place, paths.of_manifest(file), written)
+        _add_manifest(declared, manifests, is_included=included_at is not None)
 
 
-def _kind(value: dict[str, object], place: Place, problems: Problems) -> str | None:
-    if "kind" not in value:
-        if near := closest("kind", value):
-            where = (place / near).key_location
-            problems.error(Code.UNKNOWN_KEY, where, f"unknown key `{near}`", "did you mean `kind`?")
-        else:
-            hint = f"add `kind:` with one of {', '.join(KINDS)}"
-            problems.error(Code.MISSING_KEY, place, "`kind` is missing", hint)
+def _report_not_a_mapping(written: object, place: Place, problems: Problems) -> None:
+    hint = "start it with `kind:`; a file of cases is named by `cases`, not `include`"
+    if _NO_BREAK_SPACE in str(written):
+        hint = "replace the no-break spaces, which YAML takes for text, with plain ones"
+    problems.error(Code.WRONG_TYPE, place, "a manifest must be a mapping", hint)
+
+
+def _validate_manifest(
+    written: dict[str, object], place: Place, problems: Problems
+) -> Manifest | None:
+    report_literal_secrets(written, place, problems)
+    kind = _read_kind(written, place, problems)
+    if kind is None:
         return None
-    kind = str(value["kind"])
+    if isinstance(written.get("cases"), list):
+        # Inline cases are checked later, by the same code as cases in files.
+        written = written | {"cases": []}
+    return validate(Document(written, place), KINDS[kind], kind.lower(), problems)
+
+
+def _read_kind(written: dict[str, object], place: Place, problems: Problems) -> str | None:
+    if "kind" not in written:
+        _report_missing_kind(written, place, problems)
+        return None
+    kind = str(written["kind"])
     if kind in KINDS:
         return kind
     problems.error(Code.BAD_VALUE, place / "kind", f"unknown kind `{kind}`", suggest(kind, KINDS))
     return None
 
 
-def _report_duplicate_ids(declared: Sequence[Declared[Any]], problems: Problems) -> None:
-    # Ignoring case, since ids become file names.
-    first: dict[str, Declared[Any]] = {}
-    for each in declared:
-        place = each.place / "id"
+def _report_missing_kind(written: dict[str, object], place: Place, problems: Problems) -> None:
+    misspelt = closest("kind", written)
+    if misspelt:
+        location = (place / misspelt).key_location
+        message = f"unknown key `{misspelt}`"
+        problems.error(Code.UNKNOWN_KEY, location, message, "did you mean `kind`?")
+    else:
+        hint = f"add `kind:` with one of {', '.join(KINDS)}"
+        problems.error(Code.MISSING_KEY, place, "`kind` is missing", hint)
+
+
+def _add_manifest(declared: Declared[Any], manifests: Manifests, is_included: bool) -> None:
+    if not isinstance(declared.manifest, ProjectManifest):
+        lists: dict[type, list[Declared[Any]]] = {
+            AgentManifest: manifests.agents,
+            WorkloadManifest: manifests.workloads,
+            EvalManifest: manifests.evals,
+            GateManifest: manifests.gates,
+            ExperimentManifest: manifests.experiments,
+            BriefManifest: manifests.briefs,
+        }
+        lists[type(declared.manifest)].append(declared)
+    elif is_included or manifests.project:
+        message = "a Project cannot stand here"
+        hint = f"keep one Project, in {ROOT_MANIFEST}"
+        declared.paths.problems.error(Code.DUPLICATE_ID, declared.place / "kind", message, hint)
+    else:
+        manifests.project = declared
+
+
+def _report_duplicate_ids(declarations: Sequence[Declared[Any]], problems: Problems) -> None:
+    """Report ids that differ at most in letter case, since ids become the names of files."""
+    first_by_id: dict[str, Declared[Any]] = {}
+    for declared in declarations:
+        place = declared.place / "id"
         if problems.is_explained(place):
             continue
-        earlier = first.setdefault(each.manifest.id.casefold(), each)
-        if earlier is not each:
-            at = (earlier.place / "id").location
-            message = f"another {earlier.manifest.kind} has the id `{each.manifest.id}`"
-            hint = f"rename one; the first is on line {at.line} of {at.file.name}"
+        first = first_by_id.setdefault(declared.manifest.id.casefold(), declared)
+        if first is not declared:
+            location = (first.place / "id").location
+            message = f"another {first.manifest.kind} has the id `{declared.manifest.id}`"
+            hint = f"rename one; the first is on line {location.line} of {location.file.name}"
             problems.error(Code.DUPLICATE_ID, place, message, hint)

@@ -1,4 +1,4 @@
-"""Find secrets written into a manifest, and names that no secret can have."""
+"""Find secrets that are written into a manifest, and names that no secret can have."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,23 +8,32 @@ from gatewright.spec.base import VARIABLE_PATTERN, as_text
 from gatewright.spec.diagnostics import Code
 from gatewright.spec.secrets import may_name_a_secret, names_a_secret, secrets_in
 
-# Cases and checks may well mention made-up keys, and a tool's schema may have a `token` argument.
+# These are not searched, since cases and checks may well mention made-up keys.
 _DATA_KEYS = {"cases", "checks", "fields", "splits", "weights", "stub", "trajectory"}
-_NAMES_OF_THINGS = {"prompts", "prompt_variants", "tools"}
-_COMMANDS = ("command", "args")
+# Under these a key's name proves nothing: a tool's schema may have a `token` argument.
+_USER_NAMED_KEYS = {"prompts", "prompt_variants", "tools"}
+_COMMAND_KEYS = ("command", "args")
+# These must hold the names of variables.
+_VARIABLE_NAME_KEYS = ("api_key_env", "secrets")
+_SHORTEST_SECRET = 4
+
 # The argument after it is a line for a shell.
 _SHELL_FLAG = re.compile(r"-[a-z]*c")
-_IN_SHELL = re.compile(
+_ASSIGNMENT_IN_SHELL = re.compile(
     r"(?<![^\s;&|])(^[\w-]+=|[A-Z_0-9]+=|--[\w-]+=|--(?:api-key|password|token)[\s\\]+)"
     r"""("[^"]*"|'[^']*'|[^\s;&|<>]+)"""
 )
 _HEADER_FLAGS = ("-H", "--header")
 _HEADER_IN_SHELL = re.compile(r"""(?<!\S)(?:-H|--header=?)[\s\\]*("[^"]*"|'[^']*'|[^\s;&|<>]+)""")
-_VARIABLE = re.compile(r"\$[A-Z_][A-Z_0-9]*|\$\{.*\}")
+_VARIABLE_REFERENCE = re.compile(r"\$[A-Z_][A-Z_0-9]*|\$\{.*\}")
+_LONG_WORD_WITH_DIGIT = re.compile(r"(?=.*\d)\S{16,}")
 # Nobody names a variable with dashes, or with a long run of mixed letters and digits.
 _KEY_NOT_NAME = re.compile(r"(?=.*\d)(?=.*[a-z])(?:[\w.]*-[\w.-]{6,}|\w*[A-Za-z0-9]{24}\w*)")
 # GitHub keeps the first three for itself, and the workflow needs the rest as they are.
 _RESERVED = re.compile(r"(?i)(?:GITHUB_(?!TOKEN$)|RUNNER_|ACTIONS_|GATEWRIGHT_).*|PATH|HOME|CI")
+
+# Where a secret is written, and its text.
+LiteralSecret = tuple[KeyPath, str]
 
 
 def can_name_a_secret(name: str) -> bool:
@@ -33,82 +42,134 @@ def can_name_a_secret(name: str) -> bool:
 
 
 def check_secret_name(name: str, place: Place, problems: Problems) -> None:
+    """Report a name that GitHub or the workflow keeps for itself."""
     if _RESERVED.fullmatch(name):
         message = f"`{name}` cannot be the name of a repository secret"
         problems.error(Code.BAD_VALUE, place, message, "choose another name")
 
 
-def find_literal_secrets(manifest: Mapping[str, object], place: Place, problems: Problems) -> None:
+def report_literal_secrets(
+    manifest: Mapping[str, object], place: Place, problems: Problems
+) -> None:
+    """Report each secret in a manifest, and mask it in every diagnostic."""
     for path, secret in literal_secrets(manifest):
         problems.hide(secret)
-        hint = (
-            "keep it in a variable and give the name under `api_key_env` or `secrets`; "
-            "if it was ever pushed, revoke it"
-        )
+        remedy = "keep it in a variable and give the name under `api_key_env` or `secrets`"
         if path[0] == "mcps" and ("headers" in path or "url" in path):
-            hint = "keep it in a variable and write `${NAME}`; if it was ever pushed, revoke it"
-        at = place.at(path)
-        problems.error(Code.LITERAL_SECRET, at, "a secret is written in the manifest", hint)
-        problems.explain(at)
+            remedy = "keep it in a variable and write `${NAME}`"
+        hint = f"{remedy}; if it was ever pushed, revoke it"
+        secret_place = place.at(path)
+        message = "a secret is written in the manifest"
+        problems.error(Code.LITERAL_SECRET, secret_place, message, hint)
+        problems.explain(secret_place)
 
 
-def literal_secrets(manifest: Mapping[str, object]) -> Iterator[tuple[KeyPath, str]]:
+def literal_secrets(manifest: Mapping[str, object]) -> Iterator[LiteralSecret]:
+    """Yield the path and the text of each secret in a manifest."""
     for key, value in manifest.items():
         if key not in _DATA_KEYS:
-            yield from _search(key, value, (key,), key not in _NAMES_OF_THINGS)
+            yield from _search(key, value, (key,))
 
 
-def _search(
-    name: str, value: object, path: KeyPath, by_name: bool
-) -> Iterator[tuple[KeyPath, str]]:
+def _search(name: str, value: object, path: KeyPath) -> Iterator[LiteralSecret]:
+    """Search a value. `name` is the key, or the flag of a command, that it stands under."""
     if isinstance(value, dict):
-        for key, inner in value.items():
-            if name == "headers" and path[0] == "mcps" and isinstance(inner, str):
-                yield from (((*path, key), secret) for secret in _in_header(f"{key}: {inner}"))
-            else:
-                yield from _search(key, inner, (*path, key), by_name)
+        yield from _search_mapping(name, value, path)
     elif isinstance(value, list):
-        for index, inner in enumerate(value):
-            # In a command, a value follows the flag that names it.
-            before = value[index - 1] if index and name in _COMMANDS else None
-            is_header = before in _HEADER_FLAGS
-            if isinstance(inner, str) and (is_header or _SHELL_FLAG.fullmatch(str(before))):
-                found = _in_header(inner) if is_header else _in_shell(inner)
-                yield from (((*path, index), secret) for secret in dict.fromkeys(found))
-                continue
-            is_value = isinstance(before, str) and before.startswith("--") and "=" not in before
-            yield from _search(str(before) if is_value else name, inner, (*path, index), by_name)
-    elif not isinstance(value, bool) and isinstance(text := as_text(value), str):
-        yield from ((path, secret) for secret in _secrets(name, text, by_name))
+        yield from _search_list(name, value, path)
+    elif not isinstance(value, bool):
+        text = as_text(value)
+        if isinstance(text, str):
+            trusts_name = path[0] not in _USER_NAMED_KEYS
+            for secret in _secrets_in_value(name, text, trusts_name):
+                yield path, secret
 
 
-def _in_shell(line: str) -> list[str]:
-    given = [(key.rstrip("= \t\n\\"), value.strip("\"'")) for key, value in _IN_SHELL.findall(line)]
-    named = [value for key, value in given if names_a_secret(key) and len(value) > 3]
-    headers = [header.strip("\"'") for header in _HEADER_IN_SHELL.findall(line)]
-    in_headers = [secret for header in headers for secret in _in_header(header)]
-    return secrets_in(line) + in_headers + [value for value in named if value[0] not in "$`-"]
+def _search_mapping(
+    name: str, mapping: dict[str, object], path: KeyPath
+) -> Iterator[LiteralSecret]:
+    holds_headers = name == "headers" and path[0] == "mcps"
+    for key, value in mapping.items():
+        if holds_headers and isinstance(value, str):
+            for secret in _secrets_in_header(f"{key}: {value}"):
+                yield (*path, key), secret
+        else:
+            yield from _search(key, value, (*path, key))
 
 
-def _in_header(header: str) -> list[str]:
+def _search_list(name: str, items: list[object], path: KeyPath) -> Iterator[LiteralSecret]:
+    for index, item in enumerate(items):
+        if index > 0 and name in _COMMAND_KEYS:
+            yield from _search_argument(name, str(items[index - 1]), item, (*path, index))
+        else:
+            yield from _search(name, item, (*path, index))
+
+
+def _search_argument(
+    name: str, previous: str, argument: object, path: KeyPath
+) -> Iterator[LiteralSecret]:
+    """Search an argument of a command, where a value follows the flag that names it."""
+    if isinstance(argument, str) and previous in _HEADER_FLAGS:
+        secrets = _secrets_in_header(argument)
+    elif isinstance(argument, str) and _SHELL_FLAG.fullmatch(previous):
+        secrets = _secrets_in_shell(argument)
+    else:
+        follows_flag = previous.startswith("--") and "=" not in previous
+        yield from _search(previous if follows_flag else name, argument, path)
+        return
+    for secret in dict.fromkeys(secrets):
+        yield path, secret
+
+
+def _secrets_in_shell(line: str) -> list[str]:
+    secrets = secrets_in(line)
+    for header in _HEADER_IN_SHELL.findall(line):
+        secrets += _secrets_in_header(header.strip("\"'"))
+    for written_name, written_value in _ASSIGNMENT_IN_SHELL.findall(line):
+        name = written_name.rstrip("= \t\n\\")
+        value = written_value.strip("\"'")
+        is_literal = len(value) >= _SHORTEST_SECRET and not value.startswith(("$", "`", "-"))
+        if is_literal and names_a_secret(name):
+            secrets.append(value)
+    return secrets
+
+
+def _secrets_in_header(header: str) -> list[str]:
+    secrets = secrets_in(header)
+    if secrets:
+        return secrets
     name, _, value = header.partition(":")
     # A scheme such as `Basic` may come first.
-    word = value.rpartition(" ")[2]
-    is_literal = len(word) > 3 and not {*value} & {*"$`"}
-    return secrets_in(header) or [word] * (is_literal and names_a_secret(name))
+    last_word = value.rpartition(" ")[2]
+    is_literal = len(last_word) >= _SHORTEST_SECRET and "$" not in value and "`" not in value
+    return [last_word] if is_literal and names_a_secret(name) else []
 
 
-def _secrets(name: str, text: str, by_name: bool) -> list[str]:
-    if name in ("api_key_env", "secrets") and _KEY_NOT_NAME.fullmatch(text):
+def _secrets_in_value(name: str, text: str, trusts_name: bool) -> list[str]:
+    if name in _VARIABLE_NAME_KEYS and _KEY_NOT_NAME.fullmatch(text):
         return [text]
-    if name in _COMMANDS:
-        name, _, value = text.partition("=")
-        if name in _HEADER_FLAGS:
-            return _in_header(value)
-        is_secret = len(value) > 3 and names_a_secret(name) and not _VARIABLE.fullmatch(value)
-        return secrets_in(text) + [value] * is_secret
-    is_literal = len(text) > 3 and not text.startswith(("$", "-"))
-    is_long = re.fullmatch(r"(?=.*\d)\S{16,}", text)
-    if by_name and is_literal and (names_a_secret(name) or (is_long and may_name_a_secret(name))):
+    if name in _COMMAND_KEYS:
+        return _secrets_in_word(text)
+    if trusts_name and _is_secret_by_name(name, text):
         return [line.strip() for line in text.splitlines() if line.strip()]
     return secrets_in(text)
+
+
+def _secrets_in_word(word: str) -> list[str]:
+    """Return the secrets in one word of a command, such as `--token=...`."""
+    name, _, value = word.partition("=")
+    if name in _HEADER_FLAGS:
+        return _secrets_in_header(value)
+    secrets = secrets_in(word)
+    is_literal = len(value) >= _SHORTEST_SECRET and not _VARIABLE_REFERENCE.fullmatch(value)
+    if is_literal and names_a_secret(name):
+        secrets.append(value)
+    return secrets
+
+
+def _is_secret_by_name(name: str, text: str) -> bool:
+    if len(text) < _SHORTEST_SECRET or text.startswith(("$", "-")):
+        return False
+    if names_a_secret(name):
+        return True
+    return bool(_LONG_WORD_WITH_DIGIT.fullmatch(text)) and may_name_a_secret(name)

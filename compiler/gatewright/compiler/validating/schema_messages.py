@@ -1,35 +1,30 @@
-"""Check a document against its schema in `schemas/`, and say what is wrong in plain words."""
+"""Say in plain words how a value breaks its schema, and how to mend it."""
 
 import json
-from collections.abc import Iterable, Iterator
-from copy import deepcopy
-from functools import cache, reduce
-from operator import getitem
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
 
-import pydantic
-from jsonschema import Draft7Validator, ValidationError
-
-from gatewright.compiler.problems import KeyPath, Place, Problems
-from gatewright.compiler.readers.source import Document
+from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.validating.schema_errors import (
+    TYPE_KEYWORDS,
+    is_about_a_key,
+    unknown_keys,
+    wanted_types,
+)
 from gatewright.spec.base import (
     ENTRYPOINT_PATTERN,
     ID_PATTERN,
     MODULE_PATTERN,
     PACK_PATTERN,
-    PARTIAL,
     VARIABLE_PATTERN,
-    Model,
-    Numeral,
 )
 from gatewright.spec.cases import Checks
 from gatewright.spec.ci import WORKFLOW_PATTERN
 from gatewright.spec.diagnostics import Code, closest, listed, suggest
 from gatewright.spec.models import URL_PATTERN
-from gatewright.spec.resources import SCHEMAS
 
-M = TypeVar("M", bound=Model)
-
+_MOST_KEYS_LISTED = 30
 _TYPE_WORDS = {
     "string": "text",
     "integer": "a whole number",
@@ -54,191 +49,183 @@ _PATTERN_HINTS = {
     URL_PATTERN: "write a URL such as `http://127.0.0.1:8080/v1`",
     WORKFLOW_PATTERN: "write a plain file name such as `evals.yml`",
 }
-# Stand-ins for required keys that are missing or wrong, so that the rest is still checked.
-_STAND_INS = {"format": 1, "id": "x", "adapter": "python", "cases": [], "target": "x", "eval": "x"}
+_SCALAR_EXAMPLES = {
+    "boolean": "`true` or `false`",
+    "integer": "digits, such as `3`",
+    "number": "a number, such as `0.5`",
+    "string": "one value",
+}
 
 
-@cache
-def _validator(name: str) -> Draft7Validator:
-    return Draft7Validator(json.loads((SCHEMAS / f"{name}.json").read_bytes()))
+@dataclass(frozen=True)
+class _SchemaViolation:
+    """An error of `jsonschema`, with the place of the value that it is about."""
+
+    error: Any
+    place: Place
+
+    @property
+    def key(self) -> str:
+        """Return the nearest key at or above the value."""
+        keys = [step for step in self.place.path if isinstance(step, str)]
+        return keys[-1] if keys else "case"
+
+    @property
+    def subject(self) -> str:
+        """Return how a message names the value."""
+        if is_about_a_key(self.error):
+            return f"a key of `{self.key}`"
+        if not self.place.path:
+            return "a case"
+        if isinstance(self.place.path[-1], str):
+            return f"`{self.key}`"
+        return f"an item of `{self.key}`"
 
 
-def report_breaches(
-    document: Document, model: type[M], schema: str, problems: Problems
-) -> M | None:
-    """Returns a model of the parts that are right."""
-    value: Any = document.value
-    errors = list(_specific(_validator(schema).iter_errors(value)))
-    if numerals := [error for error in errors if _wants_a_number(error)]:
-        value = deepcopy(value)
-        for error in numerals:
-            *parents, last = error.absolute_path
-            reduce(getitem, parents, value)[last] = cast(Numeral, error.instance).number
-        errors = list(_specific(_validator(schema).iter_errors(value)))
-    # Unknown keys first: a misspelt key explains the missing one.
-    for error in sorted(errors, key=lambda error: error.validator != "additionalProperties"):
-        _report(error, document.place, problems)
-    if not isinstance(value, dict):
-        return None
-
-    if errors:
-        value = deepcopy(value)
-        while spoiled := [path for error in errors for path in _spoiled(error)]:
-            for path in spoiled:
-                _remove(value, path)
-                problems.explain(document.place.at(path))
-            errors = list(_specific(_validator(schema).iter_errors(value)))
-        for key, field in model.model_fields.items():
-            if field.is_required() and key not in value:
-                value[key] = _STAND_INS[key]
-                problems.explain(document.place / key)
-    try:
-        return model.model_validate(value, context=PARTIAL)
-    except pydantic.ValidationError as error:
-        # The little that the schema lets through, such as `3.0` for a whole number.
-        first = error.errors()[0]
-        place = document.place.at(first["loc"])
-        problems.error(Code.BAD_VALUE, place, first["msg"], "write it as a plain value")
-        return None
+def report_schema_error(error: Any, root: Place, problems: Problems) -> None:
+    """Report one error of `jsonschema` in the document at `root`."""
+    violation = _SchemaViolation(error, root.at(tuple(error.absolute_path)))
+    # The keywords that have no reporter of their own all set a least length.
+    report = _REPORTERS.get(error.validator, _report_empty_value)
+    report(violation, problems)
 
 
-def _specific(errors: Iterable[ValidationError]) -> Iterator[ValidationError]:
-    """Where a value may take several shapes, judge it by the shape that it has."""
-    for error in errors:
-        if error.validator != "anyOf":
-            yield error
+def _report_unknown_keys(violation: _SchemaViolation, problems: Problems) -> None:
+    error = violation.error
+    for key in unknown_keys(error):
+        place = violation.place / key
+        if problems.is_explained(place):
             continue
-        mismatches = {e.relative_schema_path[0] for e in error.context if _is_mismatch(e)}
-        inner = [e for e in error.context if e.relative_schema_path[0] not in mismatches]
-        yield from _specific(inner) if inner else [error]
+        hint, missing_keys = _explain_unknown_key(key, error.schema["properties"], error.instance)
+        for missing in missing_keys:
+            problems.explain(violation.place / missing)
+        problems.error(Code.UNKNOWN_KEY, place.key_location, f"unknown key `{key}`", hint)
 
 
-def _wants_a_number(error: ValidationError) -> bool:
-    is_numeral = isinstance(error.instance, Numeral) and error.validator in ("type", "anyOf")
-    return is_numeral and not {"number", "integer"}.isdisjoint(_wanted_types(error))
-
-
-def _is_mismatch(error: ValidationError) -> bool:
-    return error.validator == "type" and not error.relative_path
-
-
-def _unknown_keys(error: Any) -> list[str]:
-    return [key for key in error.instance if key not in error.schema["properties"]]
-
-
-def _spoiled(error: ValidationError) -> list[KeyPath]:
-    """The keys to leave out. List items stay, so that later positions hold."""
-    path = tuple(error.absolute_path)
-    if error.validator == "additionalProperties":
-        return [(*path, key) for key in _unknown_keys(error)]
-    if "propertyNames" in error.absolute_schema_path:
-        return [(*path, cast(str, error.instance))]
-    while path and isinstance(path[-1], int):
-        path = path[:-1]
-    return [path] if path else []
-
-
-def _remove(value: Any, path: KeyPath) -> None:
-    try:
-        for step in path[:-1]:
-            value = value[step]
-        del value[path[-1]]
-    except KeyError:
-        pass  # It went with a mapping around it.
-
-
-def _report(error: Any, root: Place, problems: Problems) -> None:
-    place = root.at(tuple(error.absolute_path))
-    rule, limit, found = error.validator, error.validator_value, error.instance
-    key = next((step for step in reversed(place.path) if isinstance(step, str)), "case")
-    subject = f"`{key}`" if place.path[-1:] == (key,) else f"an item of `{key}`"
-    if not place.path:
-        subject = "a case"
-    if "propertyNames" in error.absolute_schema_path:
-        subject = f"a key of `{key}`"
-
-    if rule == "additionalProperties":
-        for unknown in _unknown_keys(error):
-            _report_unknown(unknown, error.schema["properties"], found, place, problems)
-    elif rule == "required":
-        for missing in limit:
-            if missing not in found and not problems.is_explained(place / missing):
-                about = error.schema.get("properties", {}).get(missing, {}).get("description")
-                hint = f"add `{missing}`" + (f": {about[0].lower()}{about[1:-1]}" if about else "")
-                problems.error(Code.MISSING_KEY, place, f"`{missing}` is missing", hint)
-    elif rule in ("type", "anyOf"):
-        wanted = _wanted_types(error)
-        words = " or ".join(_TYPE_WORDS[name] for name in wanted)
-        message = f"{subject} must be {words}, not {_describe(found)}"
-        hint = _type_hint(key, wanted, found)
-        if found is None and place.path[-2:-1] == ("handoff",):
-            hint = f'YAML reads braces as a mapping, so quote the template: `"{{{key}}}"`'
-        problems.error(Code.WRONG_TYPE, place, message, hint)
-    elif rule in ("enum", "const"):
-        hint = suggest(str(found), limit if rule == "enum" else [limit])
-        if isinstance(found, str):
-            problems.error(Code.BAD_VALUE, place, f"{subject} cannot be `{found}`", hint)
-    elif rule in _BOUND_WORDS:
-        message = f"{subject} must be {_BOUND_WORDS[rule]} {limit:g}, not {found}"
-        share = error.schema.get("maximum") == 1 and 1 < found <= 100
-        hint = f"for {found}%, write {found / 100:g}" if share else "change it, or leave it out"
-        problems.error(Code.BAD_VALUE, place, message, hint)
-    elif rule == "pattern":
-        problems.error(Code.BAD_VALUE, place, f"{subject} is not valid", _PATTERN_HINTS[limit])
-    else:
-        problems.error(Code.BAD_VALUE, place, f"{subject} is empty", "fill it in, or leave it out")
-
-
-def _report_unknown(
-    key: str, known: Iterable[str], mapping: dict[str, object], place: Place, problems: Problems
-) -> None:
-    if problems.is_explained(place / key):
-        return
-    hint = f"the keys here are {listed(known, 30)}"
+def _explain_unknown_key(
+    key: str, known: Collection[str], written: Collection[str]
+) -> tuple[str, list[str]]:
+    """Return a hint for an unknown key, and the keys that its author may have meant by it."""
     if key in Checks.model_fields and "checks" in known:
-        hint = f"move it under `checks`: `checks: [{{{key}: ...}}]`"
-        problems.explain(place / "checks")
-    elif near := closest(key, (name for name in known if name not in mapping)):
-        hint = f"did you mean `{near}`?"
-        problems.explain(place / near)
-    elif "metadata" in known:
-        hint += "; map other names with the eval's `fields`"
-        for name in ("input", "expected"):
-            if name not in mapping:
-                problems.explain(place / name)
-    problems.error(Code.UNKNOWN_KEY, (place / key).key_location, f"unknown key `{key}`", hint)
+        return f"move it under `checks`: `checks: [{{{key}: ...}}]`", ["checks"]
+    meant = closest(key, (name for name in known if name not in written))
+    if meant:
+        return f"did you mean `{meant}`?", [meant]
+
+    hint = f"the keys here are {listed(known, _MOST_KEYS_LISTED)}"
+    is_case = "metadata" in known
+    if is_case:
+        absent = [name for name in ("input", "expected") if name not in written]
+        return f"{hint}; map other names with the eval's `fields`", absent
+    return hint, []
 
 
-def _wanted_types(error: Any) -> list[str]:
-    wanted: list[str] = []
-    for mismatch in [e for e in error.context if _is_mismatch(e)] or [error]:
-        names = mismatch.validator_value
-        # A list of types is `Text`, which also takes numbers.
-        wanted.append(names if isinstance(names, str) else "string")
-    return [name for name in dict.fromkeys(wanted) if name != "null"]
+def _report_missing_keys(violation: _SchemaViolation, problems: Problems) -> None:
+    error = violation.error
+    for key in error.validator_value:
+        if key in error.instance or problems.is_explained(violation.place / key):
+            continue
+        hint = f"add `{key}`"
+        description = error.schema.get("properties", {}).get(key, {}).get("description")
+        if description:
+            hint += f": {_as_clause(description)}"
+        problems.error(Code.MISSING_KEY, violation.place, f"`{key}` is missing", hint)
+
+
+def _as_clause(sentence: str) -> str:
+    """Return a sentence without its capital and its full stop."""
+    return sentence[0].lower() + sentence[1:-1]
+
+
+def _report_wrong_type(violation: _SchemaViolation, problems: Problems) -> None:
+    value = violation.error.instance
+    wanted = wanted_types(violation.error)
+    words = " or ".join(_TYPE_WORDS[name] for name in wanted)
+    message = f"{violation.subject} must be {words}, not {_describe(value)}"
+    hint = _hint_for_key(violation) or _hint_for_type(violation.key, wanted, value)
+    problems.error(Code.WRONG_TYPE, violation.place, message, hint)
 
 
 def _describe(value: object) -> str:
-    if isinstance(value, dict | list):
-        return "a mapping" if isinstance(value, dict) else "a list"
-    if isinstance(value, str):
-        return "text"
-    return "empty" if value is None else json.dumps(value)
+    match value:
+        case dict():
+            return "a mapping"
+        case list():
+            return "a list"
+        case str():
+            return "text"
+        case None:
+            return "empty"
+        case _:
+            return json.dumps(value)
 
 
-def _type_hint(key: str, wanted: list[str], found: object) -> str:
-    if found is None:
+def _hint_for_key(violation: _SchemaViolation) -> str | None:
+    """Return a hint for an empty value, or for a mistake that is common at one key."""
+    key = violation.key
+    value = violation.error.instance
+    path = violation.place.path
+    if value is None:
+        if len(path) > 1 and path[-2] == "handoff":
+            return f'YAML reads braces as a mapping, so quote the template: `"{{{key}}}"`'
         return "give it a value, or leave the key out"
     if key == "command":
         return "list the words: `command: [python, agent.py]`"
-    if key == "expected" and isinstance(found, dict):
+    if key == "expected" and isinstance(value, dict):
         return "put scorers under `checks`; to compare JSON, use `checks: [{equals: {...}}]`"
-    if "array" in wanted and not isinstance(found, list):
-        return "write a list: `[a, b]`, or one `- item` a line"
-    if "string" in wanted and not isinstance(found, list):
-        return "put the text in quotes"
+    return None
+
+
+def _hint_for_type(key: str, wanted: list[str], value: object) -> str:
+    if not isinstance(value, list):
+        if "array" in wanted:
+            return "write a list: `[a, b]`, or one `- item` a line"
+        if "string" in wanted:
+            return "put the text in quotes"
     if "object" in wanted:
-        return "write `key: value` pairs" + (", such as `{name: ...}`" if key == "model" else "")
-    examples = {"boolean": "`true` or `false`", "integer": "digits, such as `3`"}
-    examples |= {"number": "a number, such as `0.5`", "string": "one value"}
-    return f"write {examples[wanted[0]]}, with no quotes"
+        example = ", such as `{name: ...}`" if key == "model" else ""
+        return f"write `key: value` pairs{example}"
+    return f"write {_SCALAR_EXAMPLES[wanted[0]]}, with no quotes"
+
+
+def _report_wrong_choice(violation: _SchemaViolation, problems: Problems) -> None:
+    error = violation.error
+    # Any other value is reported as having the wrong type.
+    if isinstance(error.instance, str):
+        choices = error.validator_value if error.validator == "enum" else [error.validator_value]
+        message = f"{violation.subject} cannot be `{error.instance}`"
+        problems.error(Code.BAD_VALUE, violation.place, message, suggest(error.instance, choices))
+
+
+def _report_out_of_bounds(violation: _SchemaViolation, problems: Problems) -> None:
+    error = violation.error
+    number = error.instance
+    bound = f"{_BOUND_WORDS[error.validator]} {error.validator_value:g}"
+    message = f"{violation.subject} must be {bound}, not {number}"
+    hint = "change it, or leave it out"
+    looks_like_percentage = error.schema.get("maximum") == 1 and 1 < number <= 100
+    if looks_like_percentage:
+        hint = f"for {number}%, write {number / 100:g}"
+    problems.error(Code.BAD_VALUE, violation.place, message, hint)
+
+
+def _report_wrong_pattern(violation: _SchemaViolation, problems: Problems) -> None:
+    hint = _PATTERN_HINTS[violation.error.validator_value]
+    problems.error(Code.BAD_VALUE, violation.place, f"{violation.subject} is not valid", hint)
+
+
+def _report_empty_value(violation: _SchemaViolation, problems: Problems) -> None:
+    message = f"{violation.subject} is empty"
+    problems.error(Code.BAD_VALUE, violation.place, message, "fill it in, or leave it out")
+
+
+# The reporter for each keyword of a schema.
+_REPORTERS: dict[str, Callable[[_SchemaViolation, Problems], None]] = {
+    "additionalProperties": _report_unknown_keys,
+    "required": _report_missing_keys,
+    "enum": _report_wrong_choice,
+    "const": _report_wrong_choice,
+    "pattern": _report_wrong_pattern,
+    **dict.fromkeys(TYPE_KEYWORDS, _report_wrong_type),
+    **dict.fromkeys(_BOUND_WORDS, _report_out_of_bounds),
+}

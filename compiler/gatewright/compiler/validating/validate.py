@@ -8,15 +8,17 @@ from gatewright.compiler.problems import Problems
 from gatewright.compiler.readers.source import Document
 from gatewright.spec.base import Model
 
-M = TypeVar("M", bound=Model)
+ModelT = TypeVar("ModelT", bound=Model)
 
 
-def validate(document: Document, model: type[M], schema: str, problems: Problems) -> M | None:
-    """Report every breach of the schema, and return a model of the parts that are right."""
+def validate(
+    document: Document, model: type[ModelT], schema: str, problems: Problems
+) -> ModelT | None:
+    """Report every violation of the named schema, and return a model of the valid parts."""
     try:
         # The schema is generated from the model, which accepts the same twenty times faster.
         return model.model_validate(document.value)
     except ValidationError:
-        from gatewright.compiler.validating.breaches import report_breaches
+        from gatewright.compiler.validating.schema_check import check_against_schema
 
-        return report_breaches(document, model, schema, problems)
+        return check_against_schema(document, model, schema, problems)
