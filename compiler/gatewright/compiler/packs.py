@@ -9,32 +9,36 @@ from gatewright.spec.diagnostics import Code, closest
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-GROUP = "gatewright.packs"
+_ENTRY_POINT_GROUP = "gatewright.packs"
 
 
 @cache
 def installed_packs() -> dict[str, list["EntryPoint"]]:
-    """A name has several only where two packages claim it."""
+    """Return the entry points of each pack, by name. There are several if packages share a name."""
     from importlib.metadata import entry_points
 
-    found: dict[str, list[EntryPoint]] = {}
-    for each in entry_points(group=GROUP):
-        found.setdefault(each.name, []).append(each)
-    return dict(sorted(found.items()))
+    packs: dict[str, list[EntryPoint]] = {}
+    for entry_point in entry_points(group=_ENTRY_POINT_GROUP):
+        packs.setdefault(entry_point.name, []).append(entry_point)
+    return dict(sorted(packs.items()))
 
 
 def pack_version(part: str, place: Place, problems: Problems) -> str:
-    """Of the pack that `pack/name` names."""
+    """Return the version of the pack that `pack/name` names. Report one that is not installed."""
     pack = part.partition("/")[0]
-    if entries := installed_packs().get(pack):
-        return entries[0].dist.version if entries[0].dist else ""
-    near = closest(pack, installed_packs())
+    entry_points = installed_packs().get(pack)
+    if entry_points:
+        distribution = entry_points[0].dist
+        return distribution.version if distribution else ""
+
     hint = "install its package beside Gatewright, and add that to the Project's `ci.dependencies`"
-    hint = f"did you mean `{near}`?" if near else hint
+    meant = closest(pack, installed_packs())
+    if meant:
+        hint = f"did you mean `{meant}`?"
     problems.error(Code.BAD_PACK, place, f"no pack `{pack}` is installed", hint)
     return ""
 
 
 def pack_entrypoint(kind: Literal["scorer", "adapter", "attachment"], part: str) -> str:
-    """What a worker is given in place of `module:function`. Only these have a `/`."""
+    """Return what a worker is given in place of `module:function`, which never holds a `/`."""
     return f"{kind}:{part}"

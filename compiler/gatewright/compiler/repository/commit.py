@@ -1,4 +1,4 @@
-"""A scratch copy of a commit, filled as far as it is needed."""
+"""A scratch copy of a commit, which is filled only as far as it is needed."""
 
 import os
 import tempfile
@@ -8,42 +8,51 @@ from gatewright.compiler.repository.git import commit_of, git, git_or_refuse
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest
 
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+_REF_HINT = "name a commit of this repository with --base; fetch it if the clone is shallow"
 
 
 class CommitCopy:
+    """A temporary folder, `tree`, that files of one commit can be exported to."""
+
     def __init__(self, repository: Path, ref: str | None) -> None:
-        """`ref`, or else the merge base with the default branch."""
-        commit = _merge_base(repository) if ref is None else commit_of(repository, ref)
-        if commit is None:
-            message = "found no default branch" if ref is None else f"`{ref}` is not a commit here"
-            hint = "name a commit of this repository with --base; fetch it if the clone is shallow"
-            if near := ref and closest(ref, _ref_names(repository)):
-                hint = f"did you mean `{near}`? Otherwise {hint}"
-            raise BadInput(Diagnostic(Code.GIT, message, hint))
-        self.commit, self._repository = commit, repository
+        """Prepare a copy of `ref`, or else of the merge base with the default branch."""
+        self.commit = _merge_base(repository) if ref is None else _named_commit(repository, ref)
+        self._repository = repository
         # It removes itself when the process ends.
         self._scratch = tempfile.TemporaryDirectory(prefix="gatewright-")
         self.tree = Path(self._scratch.name).resolve() / "tree"
         self.tree.mkdir()
-        self._git("read-tree", commit)
+        self._git("read-tree", self.commit)
 
     def export(self, *patterns: str) -> None:
-        """With no pattern, every file."""
+        """Write the files that match git's path patterns, or every file if there is no pattern."""
         files = self._git("ls-files", "-z", *patterns)
         self._git("checkout-index", "-f", "-z", "--stdin", input=files)
 
     def _git(self, *arguments: str, input: bytes = b"") -> bytes:
-        """With an index and tree of its own, where the change's .gitattributes has no say."""
+        """Run git with its own index and tree, where a changed .gitattributes has no say."""
         env = {"GIT_INDEX_FILE": str(self.tree.with_name("index"))}
-        whole = "-c", "core.sparseCheckout=false", f"--work-tree={self.tree}"
-        return git_or_refuse(self._repository, *whole, *arguments, input=input, env=env)
+        options = ("-c", "core.sparseCheckout=false", f"--work-tree={self.tree}")
+        return git_or_refuse(self._repository, *options, *arguments, input=input, env=env)
 
 
-def _ref_names(folder: Path) -> list[str]:
-    names = git(folder, "for-each-ref", "--format=%(refname:short)") or b""
+def _merge_base(repository: Path) -> str:
+    for branch in _DEFAULT_BRANCHES:
+        commit = git(repository, "merge-base", "HEAD", branch)
+        if commit:
+            return commit.decode().strip()
+    raise BadInput(Diagnostic(Code.GIT, "found no default branch", _REF_HINT))
+
+
+def _named_commit(repository: Path, ref: str) -> str:
+    commit = commit_of(repository, ref)
+    if commit is not None:
+        return commit
+    meant = closest(ref, _ref_names(repository))
+    hint = f"did you mean `{meant}`? Otherwise {_REF_HINT}" if meant else _REF_HINT
+    raise BadInput(Diagnostic(Code.GIT, f"`{ref}` is not a commit here", hint))
+
+
+def _ref_names(repository: Path) -> list[str]:
+    names = git(repository, "for-each-ref", "--format=%(refname:short)") or b""
     return ["HEAD", *os.fsdecode(names).split()]
-
-
-def _merge_base(folder: Path) -> str | None:
-    found = (git(folder, "merge-base", "HEAD", branch) for branch in _DEFAULT_BRANCHES)
-    return next((commit.decode().strip() for commit in found if commit), None)

@@ -1,4 +1,4 @@
-"""The little that Gatewright asks of git."""
+"""Run git."""
 
 import os
 import subprocess
@@ -11,9 +11,9 @@ from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 def git_or_refuse(
     folder: Path, *arguments: str, input: bytes = b"", env: Mapping[str, str] | None = None
 ) -> bytes:
-    """The command's output. Raises BadInput with git's own words."""
+    """Return the output of a git command. If it fails, raise BadInput with git's own words."""
     try:
-        done = subprocess.run(
+        process = subprocess.run(
             ["git", *arguments],
             cwd=folder,
             input=input,
@@ -22,15 +22,15 @@ def git_or_refuse(
         )
     except FileNotFoundError:
         raise BadInput(Diagnostic(Code.GIT, "git is not installed", "install it")) from None
-    if done.returncode:
-        message = f"git failed: {done.stderr.decode(errors='replace').strip()}"
+    if process.returncode != 0:
+        message = f"git failed: {process.stderr.decode(errors='replace').strip()}"
         hint = "see to what git says; a shallow or partial clone may need a fetch"
         raise BadInput(Diagnostic(Code.GIT, message, hint))
-    return done.stdout
+    return process.stdout
 
 
 def git(folder: Path, *arguments: str) -> bytes | None:
-    """The command's output, or None if it fails."""
+    """Return the output of a git command, or None if it fails."""
     try:
         return git_or_refuse(folder, *arguments)
     except BadInput:
@@ -38,9 +38,12 @@ def git(folder: Path, *arguments: str) -> bytes | None:
 
 
 def commit_of(folder: Path, ref: str) -> str | None:
-    found = git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-    return found.decode().strip() if found else None
+    """Return the full hash of the commit that `ref` names, or None if it names none."""
+    options = ("--verify", "--quiet", "--end-of-options")
+    commit = git(folder, "rev-parse", *options, f"{ref}^{{commit}}")
+    return commit.decode().strip() if commit else None
 
 
 def has_changes(folder: Path) -> bool:
+    """Tell whether the work tree has changes, or new files, that are not committed."""
     return bool(git(folder, "status", "--porcelain"))

@@ -1,4 +1,4 @@
-"""Paths named in manifests, kept inside the repository."""
+"""Find a project, and resolve the paths that its manifests name without leaving the repository."""
 
 import glob
 import os
@@ -10,11 +10,17 @@ from gatewright.compiler.problems import Place, Problems
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest
 
 ROOT_MANIFEST = "gatewright.yaml"
+# This folder is in the project's root.
+BASELINES = "baselines"
+# This folder is in the repository's root.
 WORKFLOWS = Path(".github", "workflows")
+
+_LONGEST_PATH = 1000
+_RELATIVE_HINT = "paths are relative to the file that names them"
 
 
 def project_at(start: Path) -> Path | None:
-    """The nearest folder at or above `start` that holds `gatewright.yaml`."""
+    """Return the nearest folder at or above `start`, in its repository, that holds a project."""
     start = start.resolve()
     for folder in (start, *start.parents):
         if (folder / ROOT_MANIFEST).is_file():
@@ -25,7 +31,9 @@ def project_at(start: Path) -> Path | None:
 
 
 def find_project(start: Path) -> Path:
-    if root := project_at(start):
+    """Return the root of the project at or above `start`. Raise BadInput if there is none."""
+    root = project_at(start)
+    if root:
         return root
     hint = "run `gatewright init` to make one, or change to the project's folder"
     if (start / "gatewright.yml").exists():
@@ -34,47 +42,54 @@ def find_project(start: Path) -> Path:
 
 
 def find_repository(root: Path) -> Path:
-    """The git work tree around the project, or the project itself outside one."""
-    return next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    """Return the git work tree around the project, or the project's root if there is none."""
+    for folder in (root, *root.parents):
+        if (folder / ".git").exists():
+            return folder
+    return root
 
 
 def real_path(path: Path) -> Path:
+    """Return the path with every symbolic link followed."""
     # Path.resolve() raises on a loop of links; this leaves the loop to fail as a missing file.
     return Path(os.path.realpath(path))
 
 
 def relative_path(path: Path, root: Path) -> str:
-    """With a leading `./`, so that an installer cannot take it for the name of a package."""
+    """Return a path from `root` that starts with a dot, so no installer takes it for a package."""
     relative = Path(os.path.relpath(path, root)).as_posix()
-    return relative if relative.partition("/")[0] in (".", "..") else f"./{relative}"
+    first_part = relative.partition("/")[0]
+    return relative if first_part in (".", "..") else f"./{relative}"
 
 
 def any_depth(pattern: str) -> str:
-    """Read `src/**.py` as GitHub's path filters do, and not as `src/*.py`."""
+    """Return a glob that reads `src/**.py` as GitHub's path filters do, and not as `src/*.py`."""
     return re.sub(r"(?<![^/])\*\*(?=[^/])", "**/*", pattern)
 
 
 @dataclass(frozen=True)
 class Paths:
-    """Resolves paths written in one file."""
+    """A resolver of the paths that are written in one file. It reports those that are wrong."""
 
     repository: Path
+    # The folder of that file.
     folder: Path
     problems: Problems
-    # Every file, folder and glob that was named, from the repository's root.
+    # Every file, folder and glob that has been resolved, from the repository's root.
     named: set[str] = field(default_factory=set)
 
     def beside(self, file: Path) -> "Paths":
+        """Return a resolver for the paths in another file, which adds to the same `named`."""
         return replace(self, folder=file.parent)
 
     def of_manifest(self, file: Path) -> "Paths":
-        """For one document of `file`, with a record of its own."""
-        names = (os.path.relpath(each, self.repository) for each in (file, real_path(file)))
+        """Return a resolver for one document of `file`, whose `named` holds only that file."""
+        names = [os.path.relpath(path, self.repository) for path in (file, real_path(file))]
         return replace(self, named={name.replace(os.sep, "/") for name in names})
 
     def inside(self, written: str, place: Place) -> Path | None:
-        """The path, which need not exist, unless it leaves the repository."""
-        if not written.isprintable() or len(written) > 1000:
+        """Return the path, which need not exist, or None if it leaves the repository."""
+        if not written.isprintable() or len(written) > _LONGEST_PATH:
             hint = "name a file; text to use as it is goes under `text:` where that is offered"
             self.problems.error(Code.BAD_VALUE, place, "this is not a path", hint)
             return None
@@ -86,48 +101,66 @@ class Paths:
         return self._confined(self.folder / written.replace("\\", "/"), written, place)
 
     def existing(self, written: str, place: Place, *, folders: bool = False) -> Path | None:
+        """Return the path if it is a file or, with `folders`, a folder. Otherwise return None."""
         path = self.inside(written, place)
-        if path is None or os.path.isfile(path) or (folders and os.path.isdir(path)):
+        if path is None:
+            return None
+        if os.path.isfile(path) or (folders and os.path.isdir(path)):
             return path
-        message = f"`{written}` " + ("is not a file" if os.path.lexists(path) else "does not exist")
-        hint = "paths are relative to the file that names them"
-        if os.path.isdir(path.parent):
-            near = closest(path.name, (other.name for other in path.parent.iterdir()))
-            if near and near != path.name:
-                hint = f"did you mean `{(Path(written).parent / near).as_posix()}`?"
-        self.problems.error(Code.MISSING_FILE, place, message, hint)
+        fault = "is not a file" if os.path.lexists(path) else "does not exist"
+        hint = _missing_file_hint(path, written)
+        self.problems.error(Code.MISSING_FILE, place, f"`{written}` {fault}", hint)
         return None
 
     def matching(self, pattern: str, place: Place) -> list[Path]:
-        """The files that a path, folder or glob names. Naming none is an error."""
-        if not glob.has_magic(pattern):
-            path = self.existing(pattern, place, folders=True)
-            if path is None or path.is_file():
-                return [path] if path else []
-            pattern = glob.escape(pattern) + "/**"
+        """Return the files that a path, a folder or a glob names. Naming none is an error."""
+        if glob.has_magic(pattern):
+            return self._globbed(pattern, place)
+        path = self.existing(pattern, place, folders=True)
+        if path is None:
+            return []
+        if path.is_file():
+            return [path]
+        return self._globbed(f"{glob.escape(pattern)}/**", place)
+
+    def _globbed(self, pattern: str, place: Place) -> list[Path]:
         if self.inside(pattern, place) is None:
             return []
         # Unlike Path.glob, this leaves out hidden files such as .env and .git.
-        names = sorted(glob.glob(pattern, root_dir=self.folder, recursive=True))
-        names = [n for n in names if "__pycache__" not in n and (self.folder / n).is_file()]
+        matches = sorted(glob.glob(pattern, root_dir=self.folder, recursive=True))
+        names = [name for name in matches if self._is_source_file(name)]
         if not names:
-            hint = "paths are relative to the file that names them"
-            self.problems.error(Code.MISSING_FILE, place, f"`{pattern}` matches no file", hint)
-        return [path for name in names if (path := self._confined(self.folder / name, name, place))]
+            message = f"`{pattern}` matches no file"
+            self.problems.error(Code.MISSING_FILE, place, message, _RELATIVE_HINT)
+        files = [self._confined(self.folder / name, name, place) for name in names]
+        return [file for file in files if file is not None]
+
+    def _is_source_file(self, name: str) -> bool:
+        return "__pycache__" not in name and (self.folder / name).is_file()
 
     def _confined(self, path: Path, written: str, place: Place) -> Path | None:
-        real, plain = real_path(path), Path(os.path.normpath(path))
-        if real.is_relative_to(self.repository):
-            # Keep a link's own name, so that paths beside it and its suffix are as written.
-            same = plain.is_relative_to(self.repository) and real_path(plain) == real
-            for each in {plain, real} if same else {real}:
-                self.named.add(each.relative_to(self.repository).as_posix())
-            return plain if same else real
-        how = " through a symbolic link" if plain.is_relative_to(self.repository) else ""
-        message = f"`{written}` leaves the repository{how}"
-        hint = "move the file into the repository, so that every checkout has it"
-        self.problems.error(Code.OUTSIDE_REPOSITORY, place, message, hint)
-        return None
+        """Add the path to `named` and return it, or report that it leaves the repository."""
+        real = real_path(path)
+        normalised = Path(os.path.normpath(path))
+        looks_inside = normalised.is_relative_to(self.repository)
+        if not real.is_relative_to(self.repository):
+            how = " through a symbolic link" if looks_inside else ""
+            message = f"`{written}` leaves the repository{how}"
+            hint = "move the file into the repository, so that every checkout has it"
+            self.problems.error(Code.OUTSIDE_REPOSITORY, place, message, hint)
+            return None
+
+        self.named.add(real.relative_to(self.repository).as_posix())
+        if not looks_inside or real_path(normalised) != real:
+            return real
+        # Keep a link's own name, so that its suffix and the paths beside it are as written.
+        self.named.add(normalised.relative_to(self.repository).as_posix())
+        return normalised
 
 
-BASELINES = "baselines"
+def _missing_file_hint(path: Path, written: str) -> str:
+    if os.path.isdir(path.parent):
+        meant = closest(path.name, (sibling.name for sibling in path.parent.iterdir()))
+        if meant and meant != path.name:
+            return f"did you mean `{(Path(written).parent / meant).as_posix()}`?"
+    return _RELATIVE_HINT
