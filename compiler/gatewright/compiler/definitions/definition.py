@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from gatewright.compiler.definitions.front_matter import FrontMatter, read_front_matter
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.readers.source import SourceFile, read_source
+from gatewright.compiler.readers.source import MEGABYTE, SourceFile, read_source
 from gatewright.spec.base import as_list, as_text
 from gatewright.spec.diagnostics import Code, Location
 
@@ -17,127 +17,177 @@ if TYPE_CHECKING:
 
 Kind = Literal["skill", "agent"]
 
-SKILL_FILE, SKILL_TOOL = "SKILL.md", "Skill"
-_MOST_BYTES = 2**20
-# As in `Read, Bash(git add:*) Task(a, b)`.
+SKILL_FILE = "SKILL.md"
+# The tool by which an agent calls a skill.
+SKILL_TOOL = "Skill"
+# The names of Markdown files that are no agents, even in a folder `agents`.
+NOT_AGENTS = {"readme", "agents", "claude", "index", "changelog", "contributing", "license"}
+
+_MOST_BYTES = MEGABYTE
+# How many folders above an agent's file a folder `agents` may lie.
+_DEEPEST_IN_AGENTS = 4
+_SUB_AGENT_KEYS = ("sub_agents", "subagents", "sub-agents", "agents")
+# One name of a text such as `Read, Bash(git add:*) Task(a, b)`.
 _NAME = re.compile(r"[^\s,()]+(?:\([^()]*\))?")
 _DELEGATING_TOOL = re.compile(r"(?:Task|Agent)\((.*)\)")
-NOT_AGENTS = {"readme", "agents", "claude", "index", "changelog", "contributing", "license"}
 
 
 class Named(NamedTuple):
+    """A name that front matter lists, and where it stands."""
+
     name: str
     place: Place
 
 
 @dataclass(frozen=True, eq=False)
 class Definition:
+    """A skill or an agent: front matter, and a body of instructions."""
+
     kind: Kind
     source: SourceFile
     front: FrontMatter
 
     @property
     def file(self) -> Path:
+        """Return the Markdown file."""
         return self.source.path
 
     @cached_property
     def name(self) -> str:
-        is_folders = self.file.stem.casefold() in ("skill", "agent")
-        default = self.file.parent.name if is_folders else self.file.stem.removesuffix(".agent")
-        return self.text("name") or default
+        """Return the name in the front matter, or else that of the file or its folder."""
+        declared = self.text("name")
+        if declared:
+            return declared
+        if self.file.stem.casefold() in ("skill", "agent"):
+            return self.file.parent.name
+        return self.file.stem.removesuffix(".agent")
 
     @property
     def description(self) -> str:
+        """Return the description, which is empty if there is none."""
         return self.text("description")
 
     @cached_property
     def body(self) -> str:
+        """Return the text below the front matter."""
         return "\n".join(self.source.lines[self.front.length :]).strip()
 
     @cached_property
     def prose(self) -> "Prose":
+        """Return the headings, links and calls of skills in the body."""
         from gatewright.compiler.definitions.prose import read_prose
 
         return read_prose(self.source, self.front.length)
 
     @property
     def preloads(self) -> list[Named]:
+        """Return the skills that an agent has in its prompt from the start."""
         return self.names("skills") if self.kind == "agent" else []
 
     @property
     def tools(self) -> list[str] | None:
-        """None where it declares none, and so inherits those of whatever runs it."""
+        """Return the tools that it may use, or None if it inherits those of whatever runs it."""
         if self.front.values.get("tools") is None:
             return None
-        names = [*dict.fromkeys(each.name for each in self.names("tools"))]
-        denied = {each.name for each in self.names("disallowedTools")}
-        return None if "*" in names else [name for name in names if name not in denied]
+        declared = dict.fromkeys(tool.name for tool in self.names("tools"))
+        if "*" in declared:
+            return None
+        denied = self._denied_tools()
+        return [name for name in declared if name not in denied]
 
     @property
     def can_call_skills(self) -> bool:
-        if any(each.name == SKILL_TOOL for each in self.names("disallowedTools")):
+        """Tell whether it may use the tool that calls a skill."""
+        if SKILL_TOOL in self._denied_tools():
             return False
-        return self.tools is None or any(t.partition("(")[0] == SKILL_TOOL for t in self.tools)
+        tools = self.tools
+        return tools is None or any(tool.partition("(")[0] == SKILL_TOOL for tool in tools)
 
     @property
     def is_forked(self) -> bool:
-        """Whether a call runs it in a conversation of its own."""
+        """Tell whether a call runs it in a conversation of its own."""
         return self.text("context") == "fork"
 
     @cached_property
     def sub_agents(self) -> list[Named]:
-        keys = "sub_agents", "subagents", "sub-agents", "agents"
-        found = [each for key in keys for each in self.names(key, by_words=False)]
-        for tool, place in self.names("tools"):
-            if listed := _DELEGATING_TOOL.fullmatch(tool):
-                found += [Named(name.strip(), place) for name in listed[1].split(",")]
-        return [each for each in found if each.name not in ("", "*") and self.kind == "agent"]
+        """Return the agents that an agent lists, or names in a tool such as `Task(a, b)`."""
+        if self.kind != "agent":
+            return []
+        agents = []
+        for key in _SUB_AGENT_KEYS:
+            agents += self.names(key, by_words=False)
+        for tool in self.names("tools"):
+            delegation = _DELEGATING_TOOL.fullmatch(tool.name)
+            if delegation:
+                agents += [Named(name, tool.place) for name in _split_at_commas(delegation[1])]
+        return [agent for agent in agents if agent.name not in ("", "*")]
 
     def text(self, key: str) -> str:
+        """Return a value of the front matter as text, which is empty unless it is a scalar."""
         value = as_text(self.front.values.get(key))
         return value.strip() if isinstance(value, str) else ""
 
     def names(self, key: str, by_words: bool = True) -> list[Named]:
-        """Given as text with commas, as a list, or as the keys of a mapping."""
-        value, place = self.front.values.get(key), self.front.place / key
+        """Return the names under a key, given as a text, a list, or the keys of a mapping.
+
+        Commas part the names of a text. With `by_words`, spaces do too.
+        """
+        value = self.front.values.get(key)
+        place = self.front.place / key
         if isinstance(value, dict):
-            return [Named(name, place / name) for name, on in value.items() if on is not False]
+            enabled = [name for name, setting in value.items() if setting is not False]
+            return [Named(name, place / name) for name in enabled]
         if isinstance(value, str):
-            names = _NAME.findall(value) if by_words else map(str.strip, value.split(","))
+            names = _NAME.findall(value) if by_words else _split_at_commas(value)
             return [Named(name, place) for name in names]
-        items = (item.get("name") if isinstance(item, dict) else item for item in as_list(value))
-        return [
-            Named(name.strip(), place / index)
-            for index, item in enumerate(items)
-            if isinstance(name := as_text(item), str)
-        ]
+        return _names_in_list(as_list(value), place)
 
     def at(self, key: str) -> Location:
-        """Of a key of the front matter, or else the top of the file."""
+        """Locate a key of the front matter with the rest of its line, or else the file's top."""
         if key not in self.front.values:
             return self.source.location(0)
-        line = (self.front.place / key).key_location
-        return self.source.location(line.line - 1, line.column - 1)
+        start = (self.front.place / key).key_location
+        return self.source.location(start.line - 1, start.column - 1)
+
+    def _denied_tools(self) -> set[str]:
+        return {tool.name for tool in self.names("disallowedTools")}
+
+
+def read_definition(file: Path, named_at: Place | None, problems: Problems) -> Definition | None:
+    """Read a skill or an agent, or report why the file cannot be read and return None."""
+    where = named_at or Location(file)
+    if file.is_file() and file.stat().st_size > _MOST_BYTES:
+        message = f"`{file.name}` is larger than {_MOST_BYTES // MEGABYTE} MB"
+        hint = "move reference material into files beside it"
+        problems.error(Code.OVER_LIMIT, where, message, hint)
+        return None
+    source = read_source(file, where, problems)
+    if source is None:
+        return None
+    return Definition(kind_of(file) or "agent", source, read_front_matter(source, problems))
 
 
 def kind_of(file: PurePath) -> Kind | None:
-    """By the names that loaders look for."""
+    """Return what a loader would take the file for, by its name and its folders."""
     name = file.name.casefold()
     if name == SKILL_FILE.casefold():
         return "skill"
     if name == "agent.md" or name.endswith(".agent.md"):
         return "agent"
-    is_among_agents = "agents" in file.parts[-5:-1] and name.endswith(".md")
-    return "agent" if is_among_agents and name[:-3] not in NOT_AGENTS else None
+    is_among_agents = "agents" in file.parent.parts[-_DEEPEST_IN_AGENTS:]
+    if is_among_agents and name.endswith(".md") and name.removesuffix(".md") not in NOT_AGENTS:
+        return "agent"
+    return None
 
 
-def read_definition(file: Path, named_at: Place | None, problems: Problems) -> Definition | None:
-    if file.is_file() and file.stat().st_size > _MOST_BYTES:
-        message = f"`{file.name}` is larger than {_MOST_BYTES // 2**20} MB"
-        hint = "move reference material into files beside it"
-        problems.error(Code.OVER_LIMIT, named_at or Location(file), message, hint)
-        return None
-    source = read_source(file, named_at or Location(file), problems)
-    if source is None:
-        return None
-    return Definition(kind_of(file) or "agent", source, read_front_matter(source, problems))
+def _split_at_commas(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]
+
+
+def _names_in_list(items: list[object], place: Place) -> list[Named]:
+    names = []
+    for index, item in enumerate(items):
+        name = as_text(item.get("name") if isinstance(item, dict) else item)
+        if isinstance(name, str):
+            names.append(Named(name.strip(), place / index))
+    return names
