@@ -7,8 +7,11 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
+from gatewright.compiler.rendering import outputs
+from gatewright.compiler.rendering.render import render
 from gatewright.compiler.rendering.templating import fill
 from gatewright.compiler.rendering.verify import verify_sessions, verify_workflow
+from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.spec.diagnostics import BadInput
 from support import CHECKOUT, Project
 
@@ -196,3 +199,20 @@ def test_yaml_is_checked_before_it_is_written(old, new):
     verify_workflow(text, [])
     with pytest.raises(BadInput):
         verify_workflow(text.replace(old, new), [])
+
+
+@pytest.mark.parametrize(
+    ("name", "addition"),
+    [("gatewright_nox.py", "import os\n"), (WORKFLOW, "extra: {run: unknown-script}\n")],
+)
+def test_nothing_is_written_if_one_rendered_file_fails_its_check(
+    started, monkeypatch, name, addition
+):
+    plan = load_plan(started.root)
+    files = render(plan)
+    files[plan.root / name] += addition
+    monkeypatch.setattr(outputs, "render", lambda plan: files)
+    with pytest.raises(BadInput) as caught:
+        outputs.compile_plan(plan, check_only=False)
+    assert [diagnostic.code for diagnostic in caught.value.diagnostics] == ["unsafe-output"]
+    assert not any((plan.root / generated).exists() for generated in GENERATED)

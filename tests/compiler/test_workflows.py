@@ -6,7 +6,7 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
-from gatewright.compiler.rendering.render import render
+from gatewright.compiler.rendering.outputs import pending_changes
 from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.features.ci.jobs import gate_outputs
 from gatewright.gates.planning import plan_gates
@@ -48,8 +48,9 @@ def workflows(request, project):
     else:
         ci = "comment: true, label: true, environment: live, python: '3.12'"
         define(project, ci, shards=2, trigger=["pull_request", "schedule"])
-    files = render(load_plan(project.root)).items()
-    return {f.name: YAML(typ="safe").load(text) for f, text in files if f.suffix == ".yml"}
+    changes = pending_changes(load_plan(project.root))
+    files = [change for change in changes if change.path.suffix == ".yml"]
+    return {file.path.name: YAML(typ="safe").load(file.after) for file in files}
 
 
 def steps_of(workflows):

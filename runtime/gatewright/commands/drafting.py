@@ -5,25 +5,37 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from gatewright.commands.output import output
+from gatewright.output.blocks import Line
+from gatewright.output.text import shown_path
 
 if TYPE_CHECKING:
     from gatewright.compiler.drafts import Drafts
-
+    from gatewright.compiler.plan import Plan
 
 DryRun = Annotated[bool, Option("--dry-run", help="Write nothing.")]
 
 
 def write(drafts: "Drafts", dry_run: bool = False) -> list[str]:
-    """What is written stays even if it is not valid, so that it can be mended."""
-    from gatewright.compiler.resolving.resolve import load_plan
-    from gatewright.output.text import printable, shown_path
+    """Write the drafts, list them, and load the project again. Return the files' names.
 
-    files = [*map(shown_path, drafts.files if dry_run else drafts.write())]
-    for file in files:
-        output.say(f"{'would write' if dry_run else 'wrote'} {printable(file)}")
-    if files and not dry_run:
-        known = {*drafts.plan.warnings}
-        output.diagnose(
-            [each for each in load_plan(drafts.plan.root).warnings if each not in known]
-        )
-    return files
+    If the project is then not valid, BadInput is raised. What was written stays, so that it can be
+    mended, which is why it is listed at once and not in the command's result.
+    """
+    if dry_run:
+        names = [shown_path(file) for file in drafts.files]
+        output.show(Line(f"would write {name}") for name in names)
+        return names
+
+    names = [shown_path(file) for file in drafts.write()]
+    output.show(Line(f"wrote {name}") for name in names)
+    if names:
+        _show_new_warnings(drafts.plan)
+    return names
+
+
+def _show_new_warnings(plan_before: "Plan") -> None:
+    from gatewright.compiler.resolving.resolve import load_plan
+
+    known = set(plan_before.warnings)
+    warnings = load_plan(plan_before.root).warnings
+    output.diagnose([warning for warning in warnings if warning not in known])

@@ -1,33 +1,34 @@
-"""Take over the action pins that someone, such as Dependabot, changed in a generated workflow."""
+"""Adopt the action pins that someone, such as Dependabot, changed in a generated workflow."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from gatewright.compiler.manifest_edits import edit_manifest
+from gatewright.compiler.manifest_edits import Edit, edit_manifest
 from gatewright.compiler.plan import Plan
-from gatewright.compiler.rendering.outputs import Change
+from gatewright.compiler.rendering.changes import FileChange
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
 from gatewright.spec.ci import ACTION, COMMIT, VERSION, Pin
 
-_USES = re.compile(rf"^[ -]*uses: ({ACTION})@({COMMIT})(?: +# *({VERSION}))?", re.MULTILINE)
+_USES_LINE = re.compile(rf"^[ -]*uses: ({ACTION})@({COMMIT})(?: +# *({VERSION}))?", re.MULTILINE)
+_SHORT_HASH_LENGTH = 7
 
 
-def bumped_pins(plan: Plan, changes: Iterable[Change]) -> dict[str, Pin]:
-    """Those in the files that `compile` would overwrite, where they differ from the Project's."""
-    return {
-        action: Pin(commit=commit, version=version or commit[:7])
-        for change in changes
-        for action, commit, version in _USES.findall(
-            (change.before or b"").decode(errors="replace")
-        )
-        if action in plan.ci.pins and plan.ci.pins[action].commit != commit
-    }
+def bumped_pins(plan: Plan, changes: Iterable[FileChange]) -> dict[str, Pin]:
+    """Return the pins that `compile` would overwrite and that differ from the Project's."""
+    pins = {}
+    for change in changes:
+        text = (change.before or b"").decode(errors="replace")
+        for action, commit, version in _USES_LINE.findall(text):
+            current = plan.ci.pins.get(action)
+            if current and current.commit != commit:
+                pins[action] = Pin(commit=commit, version=version or commit[:_SHORT_HASH_LENGTH])
+    return pins
 
 
-def adopt(plan: Plan, pins: dict[str, Pin]) -> None:
-    edits = [
-        (("ci", "actions", action, key), value)
-        for action, pin in pins.items()
-        for key, value in pin.model_dump().items()
-    ]
+def save_pins(plan: Plan, pins: Mapping[str, Pin]) -> None:
+    """Write the pins under the Project's `ci.actions`."""
+    edits: list[Edit] = []
+    for action, pin in pins.items():
+        for key, value in pin.model_dump().items():
+            edits.append((("ci", "actions", action, key), value))
     edit_manifest(plan.root / ROOT_MANIFEST, "Project", None, edits)

@@ -1,72 +1,94 @@
-"""A first project that works offline."""
+"""Write a first project that works offline."""
 
 import os
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from gatewright.compiler.rendering.outputs import write_editor_schema
-from gatewright.compiler.rendering.templating import Safe, fill, quoted
+from gatewright.compiler.rendering.editor_schema import write_editor_schema
+from gatewright.compiler.rendering.templating import fill, quoted, quoted_list, quoted_or_none
 from gatewright.compiler.repository.files import write_new
 from gatewright.compiler.repository.origin import running_source
 from gatewright.compiler.repository.paths import ROOT_MANIFEST, find_repository
 
+_REQUIREMENTS_SUFFIX = ".requirements.txt"
 
-class _Template(NamedTuple):
+
+class _ProjectTemplate(NamedTuple):
+    """What must be known of a folder in `templates/init`."""
+
+    # The name that its code gets, if that is free.
     module: str
+    # The entry point in that code.
     function: str
     has_requirements: bool = False
 
 
 _TEMPLATES = {
-    "agent": _Template("agent", "answer"),
-    "orchestrator-workers": _Template("orchestrator_workers", "build", has_requirements=True),
-    "evaluator-optimizer": _Template("evaluator_optimizer", "build"),
+    "agent": _ProjectTemplate("agent", "answer"),
+    "orchestrator-workers": _ProjectTemplate("orchestrator_workers", "build", True),
+    "evaluator-optimizer": _ProjectTemplate("evaluator_optimizer", "build"),
 }
 
 
 def scaffold(root: Path, template: str) -> list[Path]:
-    """Write the files and return them. Where a project exists already, write none."""
+    """Write the files of a template and return them. Where a project exists, write none."""
     root = root.resolve()
     repository = find_repository(root)
     write_editor_schema(root, repository)
     if os.path.lexists(root / ROOT_MANIFEST):
         return []
-
-    stem, function, has_requirements = _TEMPLATES[template]
-    names = (stem if n == 0 else f"example_{stem}{n if n > 1 else ''}" for n in count())
-    module = next(name for name in names if not _is_taken(name, root))
-    files = {root / f"{module}.py": fill(f"init/{template}/code.py")}
-    dependencies = _dependency_files(root)
-    if has_requirements:
-        dependencies.append(f"{module}.requirements.txt")
-        files[root / dependencies[-1]] = fill(f"init/{template}/requirements.txt")
-    source = running_source(root, repository)
-    files[root / ROOT_MANIFEST] = fill(
-        f"init/{template}/gatewright.yaml.j2",
-        source=source and quoted(source),
-        dependencies=Safe(", ".join(map(quoted, dependencies))),
-        entrypoint=quoted(f"{module}:{function}"),
-    )
+    files = _render_template(template, root, repository)
     for path, text in files.items():
         write_new(path, text)
     return list(files)
 
 
 def project_text(root: Path, source: str | None) -> str:
-    """A `gatewright.yaml` with a Project alone."""
-    dependencies = Safe(", ".join(map(quoted, _dependency_files(root))))
-    return fill("init/project.yaml.j2", source=source and quoted(source), dependencies=dependencies)
+    """Return a `gatewright.yaml` that holds only a Project."""
+    dependencies = quoted_list(_dependency_files(root))
+    return fill("init/project.yaml.j2", source=quoted_or_none(source), dependencies=dependencies)
+
+
+def _render_template(name: str, root: Path, repository: Path) -> dict[Path, str]:
+    template = _TEMPLATES[name]
+    module = next(module for module in _module_names(template) if not _is_taken(module, root))
+    files = {root / f"{module}.py": fill(f"init/{name}/code.py")}
+
+    dependencies = _dependency_files(root)
+    if template.has_requirements:
+        requirements = module + _REQUIREMENTS_SUFFIX
+        dependencies.append(requirements)
+        files[root / requirements] = fill(f"init/{name}/requirements.txt")
+
+    files[root / ROOT_MANIFEST] = fill(
+        f"init/{name}/gatewright.yaml.j2",
+        source=quoted_or_none(running_source(root, repository)),
+        dependencies=quoted_list(dependencies),
+        entrypoint=quoted(f"{module}:{template.function}"),
+    )
+    return files
+
+
+def _module_names(template: _ProjectTemplate) -> Iterator[str]:
+    """Yield names for the template's code without end, the best first."""
+    yield template.module
+    yield f"example_{template.module}"
+    for number in count(2):
+        yield f"example_{template.module}{number}"
 
 
 def _is_taken(module: str, root: Path) -> bool:
-    return any(os.path.lexists(root / f"{module}{end}") for end in ("", ".py", ".requirements.txt"))
+    names = (module, f"{module}.py", module + _REQUIREMENTS_SUFFIX)
+    return any(os.path.lexists(root / name) for name in names)
 
 
 def _dependency_files(root: Path) -> list[str]:
+    """Return the file, if there is one, that lists what the user's own code needs."""
     if (root / "requirements.txt").is_file():
         return ["requirements.txt"]
     pyproject = root / "pyproject.toml"
-    return (
-        [pyproject.name] if pyproject.is_file() and b"[project]" in pyproject.read_bytes() else []
-    )
+    if pyproject.is_file() and b"[project]" in pyproject.read_bytes():
+        return [pyproject.name]
+    return []

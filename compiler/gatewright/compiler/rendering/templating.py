@@ -1,7 +1,8 @@
-"""Templates that accept only values quoted for the language they write."""
+"""Fill templates, which accept only values that are quoted for the language that they write."""
 
 import json
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -16,33 +17,45 @@ class Safe(str):
     """Text that cannot change the structure of what it is written into."""
 
 
+def fill(template: str, **values: object) -> str:
+    """Render a file of `templates/`. Every value that it prints must be `Safe`."""
+    return _environment().get_template(template).render(values)
+
+
 def quoted(text: str) -> Safe:
-    """A string literal that means the same in Python and in YAML."""
-    if "${{" in text or not re.sub("[\n\t]", "", text).isprintable():
+    """Return a string literal that means the same in Python and in YAML."""
+    has_control_character = not re.sub("[\n\t]", "", text).isprintable()
+    # GitHub evaluates an expression even inside quotes.
+    if "${{" in text or has_control_character:
         message = f"cannot write {text!r} into a generated file"
         hint = "rename it without `${{` and control characters"
         raise BadInput(Diagnostic(Code.UNSAFE_OUTPUT, message, hint))
     return Safe(json.dumps(text, ensure_ascii=False))
 
 
+def quoted_or_none(text: str | None) -> Safe | None:
+    """Return a string literal, or None for a text that is absent or empty."""
+    return quoted(text) if text else None
+
+
+def quoted_list(texts: Iterable[str]) -> Safe:
+    """Return string literals with commas between them, and no brackets."""
+    return Safe(", ".join(quoted(text) for text in texts))
+
+
 def identifier(text: str) -> Safe:
+    """Return the name of a variable, which needs no quotes."""
     if not re.fullmatch(VARIABLE_PATTERN, text):
         raise ValueError(f"{text!r} is not an identifier")
     return Safe(text)
 
 
 def pinned(action: str, pin: Pin) -> Safe:
-    """With the comment that Dependabot keeps up to date."""
+    """Return an action at its commit, with the comment that Dependabot keeps up to date."""
     text = f"{action}@{pin.commit} # {pin.version}"
     if not re.fullmatch(f"{ACTION}@{COMMIT} # {VERSION}", text):
         raise ValueError(f"{text!r} is not a pinned action")
     return Safe(text)
-
-
-def _only_safe(value: object) -> Safe:
-    if not isinstance(value, Safe):
-        raise TypeError(f"a template was given the unquoted value {value!r}")
-    return value
 
 
 @cache
@@ -53,11 +66,13 @@ def _environment() -> Environment:
         variable_start_string="{=",
         variable_end_string="=}",
         undefined=StrictUndefined,
-        finalize=_only_safe,
+        finalize=_require_safe,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
 
 
-def fill(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(values)
+def _require_safe(value: object) -> Safe:
+    if not isinstance(value, Safe):
+        raise TypeError(f"a template was given the unquoted value {value!r}")
+    return value

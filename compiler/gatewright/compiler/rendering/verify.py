@@ -2,12 +2,14 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from gatewright.compiler.plan import Plan
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.readers.source import SourceFile
 from gatewright.compiler.readers.yaml_reader import read_yaml
+from gatewright.compiler.rendering.render import SESSIONS_FILE, gate_secrets
 from gatewright.spec.ci import ACTION, COMMIT
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.resources import TEMPLATES
@@ -16,14 +18,69 @@ from gatewright.spec.secrets import TOKEN
 _ALLOWED_IMPORTS = {"nox", "nox.registry", "pathlib", "shutil", "sysconfig"}
 _FORBIDDEN_NAMES = {"eval", "exec", "compile", "__import__", "__builtins__"}
 _EXPRESSION = re.compile(r"\$\{\{.*?(?:\}\}|$)", re.DOTALL)
-_PINNED = re.compile(rf"{ACTION}@{COMMIT}|\./.*")
+_PINNED_OR_LOCAL_ACTION = re.compile(rf"{ACTION}@{COMMIT}|\./.*")
+# Where a template writes the name of a secret into an expression.
+_SECRET_PLACEHOLDER = "{= secret.name =}"
 # GitHub may ignore a larger workflow without a word.
 _MOST_WORKFLOW_BYTES = 512_000
 
 
-def _unsafe(what: str) -> BadInput:
+def verify(files: Mapping[Path, str], plan: Plan) -> None:
+    """Raise BadInput if a generated file could do anything that its template does not."""
+    secrets = gate_secrets(plan)
+    scripts = []
+    for step in plan.ci.settings.setup:
+        secrets.update(step.secrets)
+        if step.run:
+            scripts.append(step.run)
+
+    for path, text in files.items():
+        if path.name == SESSIONS_FILE:
+            verify_sessions(text)
+        else:
+            verify_workflow(text, secrets, scripts)
+
+
+def verify_sessions(text: str) -> None:
+    """Check that the Python parses, imports only what it needs, and evaluates no text."""
+    _refuse_secrets(text)
+    try:
+        tree = ast.parse(text)
+    except SyntaxError as error:
+        raise _unsafe(f"Python does not parse: {error}") from error
+    for node in ast.walk(tree):
+        if not _ALLOWED_IMPORTS.issuperset(_imported_modules(node)):
+            raise _unsafe(f"Python has `{ast.unparse(node)}`")
+        match node:
+            case ast.Name(id=name) | ast.Attribute(attr=name) if name in _FORBIDDEN_NAMES:
+                raise _unsafe(f"Python uses `{name}`")
+
+
+def verify_workflow(text: str, secrets: Iterable[str], scripts: Collection[str] = ()) -> None:
+    """Check that the YAML parses, pins its actions, and runs nothing of unknown origin.
+
+    Every expression must stand in a template, and so must every script that is not in `scripts`.
+    """
+    _refuse_secrets(text)
+    documents = _parse_workflow(text)
+    if len(text.encode()) > _MOST_WORKFLOW_BYTES:
+        raise _unsafe(f"YAML is over GitHub's limit of {_MOST_WORKFLOW_BYTES:,} bytes")
+
+    templates = _workflow_templates()
+    known_lines = {line.strip().removeprefix("run: ") for line in templates.splitlines()}
+    known_expressions = _known_expressions(templates, secrets)
+    for key, value in _texts_by_key("", documents):
+        if not known_expressions.issuperset(_EXPRESSION.findall(value)):
+            raise _unsafe(f"YAML has an expression of unknown origin under `{key}`")
+        if key == "run" and not _is_known_script(value, scripts, known_lines):
+            raise _unsafe("YAML has a script of unknown origin")
+        if key == "uses" and not _PINNED_OR_LOCAL_ACTION.fullmatch(value):
+            raise _unsafe(f"YAML uses `{value}`, which is not pinned to a commit")
+
+
+def _unsafe(fault: str) -> BadInput:
     hint = "nothing was written; this is a fault in Gatewright, so please report it"
-    return BadInput(Diagnostic(Code.UNSAFE_OUTPUT, f"generated {what}", hint))
+    return BadInput(Diagnostic(Code.UNSAFE_OUTPUT, f"generated {fault}", hint))
 
 
 def _refuse_secrets(text: str) -> None:
@@ -31,59 +88,57 @@ def _refuse_secrets(text: str) -> None:
         raise _unsafe("text holds what looks like a key")
 
 
-def verify_sessions(text: str) -> None:
-    _refuse_secrets(text)
-    try:
-        tree = ast.parse(text)
-    except SyntaxError as error:
-        raise _unsafe(f"Python does not parse: {error}") from error
-    for node in ast.walk(tree):
-        match node:
-            case ast.Import(names=names) if {alias.name for alias in names} - _ALLOWED_IMPORTS:
-                raise _unsafe(f"Python has `{ast.unparse(node)}`")
-            case ast.ImportFrom(module=module) if module not in _ALLOWED_IMPORTS:
-                raise _unsafe(f"Python has `{ast.unparse(node)}`")
-            case ast.Name(id=name) | ast.Attribute(attr=name) if name in _FORBIDDEN_NAMES:
-                raise _unsafe(f"Python uses `{name}`")
+def _imported_modules(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    if isinstance(node, ast.ImportFrom):
+        return [node.module or "."]
+    return []
 
 
-def verify_workflow(text: str, secrets: Iterable[str], scripts: Collection[str] = ()) -> None:
-    """Every expression must stand in a template, and every script too unless it is in `scripts`."""
-    _refuse_secrets(text)
+def _parse_workflow(text: str) -> list[object]:
     problems = Problems()
     parsed = read_yaml(SourceFile(Path("workflow.yml"), text), problems)
     try:
         problems.finish()
     except BadInput as error:
         raise _unsafe(f"YAML does not parse: {error}") from error
-    if len(text.encode()) > _MOST_WORKFLOW_BYTES:
-        raise _unsafe(f"YAML is over GitHub's limit of {_MOST_WORKFLOW_BYTES:,} bytes")
-
-    written = "".join(file.read_text("utf-8") for file in (TEMPLATES / "workflow").rglob("*.j2"))
-    lines = {line.strip().removeprefix("run: ") for line in written.splitlines()}
-    expressions = {
-        expression.replace("{= secret.name =}", name)
-        for expression in _EXPRESSION.findall(written)
-        for name in ("", *secrets)
-    }
-    for key, value in _texts("", [document.value for document in parsed.documents]):
-        if not expressions.issuperset(_EXPRESSION.findall(value)):
-            raise _unsafe(f"YAML has an expression of unknown origin under `{key}`")
-        is_known = value in scripts or lines.issuperset(map(str.strip, value.splitlines()))
-        if key == "run" and ("${{" in value or not is_known):
-            raise _unsafe("YAML has a script of unknown origin")
-        if key == "uses" and not _PINNED.fullmatch(value):
-            raise _unsafe(f"YAML uses `{value}`, which is not pinned to a commit")
+    return [document.value for document in parsed.documents]
 
 
-def _texts(key: str, value: object) -> Iterator[tuple[str, str]]:
+def _workflow_templates() -> str:
+    """Return the text of all workflow templates, joined."""
+    return "".join(file.read_text("utf-8") for file in (TEMPLATES / "workflow").rglob("*.j2"))
+
+
+def _known_expressions(templates: str, secrets: Iterable[str]) -> set[str]:
+    """Return the templates' expressions, with each of the secrets wherever one is named."""
+    # The empty name keeps the other expressions known when there is no secret.
+    names = ["", *secrets]
+    expressions: set[str] = set()
+    for expression in _EXPRESSION.findall(templates):
+        expressions.update(expression.replace(_SECRET_PLACEHOLDER, name) for name in names)
+    return expressions
+
+
+def _is_known_script(script: str, user_scripts: Collection[str], known_lines: set[str]) -> bool:
+    # An expression in a script is pasted into the shell's code.
+    if "${{" in script:
+        return False
+    if script in user_scripts:
+        return True
+    return all(line.strip() in known_lines for line in script.splitlines())
+
+
+def _texts_by_key(key: str, value: object) -> Iterator[tuple[str, str]]:
+    """Yield every text in the value, keys included, with the key that it stands under."""
     if isinstance(value, dict):
         for name, inner in value.items():
             yield "key", name
-            # An action's input or a variable may have any name.
-            yield from _texts(key if key in ("with", "env") else name, inner)
+            # An action's input or a variable may have any name, even `run`.
+            yield from _texts_by_key(key if key in ("with", "env") else name, inner)
     elif isinstance(value, list):
         for inner in value:
-            yield from _texts(key, inner)
+            yield from _texts_by_key(key, inner)
     elif isinstance(value, str):
         yield key, value

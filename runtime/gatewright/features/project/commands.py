@@ -5,159 +5,135 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
-from gatewright.commands.options import (
-    Formats,
-    Json,
-    ProjectFolder,
-    open_project,
-)
+from gatewright.commands.options import Formats, Json, ProjectFolder, open_project
 from gatewright.commands.output import output
-from gatewright.commands.result import Exit
+from gatewright.commands.result import CommandResult, Exit
+from gatewright.output.blocks import Line, Verbatim
 from gatewright.output.diagnostics import diagnostics_json
 from gatewright.spec.diagnostics import counted
 
 if TYPE_CHECKING:
     from gatewright.compiler.plan import Plan
 
-_NEXT_STEPS = """
-Next:
-  gatewright compile            write the workflow and the nox sessions
-  gatewright baseline update    record what the target does today
-  gatewright gate               check it against that baseline"""
+_TemplateOption = Annotated[
+    Literal["agent", "orchestrator-workers", "evaluator-optimizer"],
+    Option(metavar="NAME", help="`agent`, `orchestrator-workers` or `evaluator-optimizer`."),
+]
+_CheckOption = Annotated[
+    bool, Option("--check", help="Write nothing; exit 3 if a generated file is stale.")
+]
+_AdoptPinsOption = Annotated[
+    bool, Option("--adopt-pins", help="Keep action pins that were changed in the generated files.")
+]
 
 
-def init(
-    template: Annotated[
-        Literal["agent", "orchestrator-workers", "evaluator-optimizer"],
-        Option(
-            metavar="NAME",
-            help="`agent`, `orchestrator-workers` or `evaluator-optimizer`.",
-        ),
-    ] = "agent",
-    json: Json = False,
-) -> None:
+def init(template: _TemplateOption = "agent", json: Json = False) -> CommandResult:
     """Scaffold a project that works offline."""
     from gatewright.compiler.rendering.scaffold import scaffold
     from gatewright.compiler.repository.paths import project_at
+    from gatewright.features.project.init_report import init_blocks
 
-    outer = project_at(Path.cwd())
-    created = [file.name for file in scaffold(Path.cwd(), template)]
-    output.document({"written": created})
-    for name in created:
-        output.say(f"wrote {name}")
-    if created and outer:
-        output.say(f"\nThis is a second project, inside the one at {outer}.")
-    for name in (name for name in created if name.endswith(".txt")):
-        output.say(f"\nInstall what it needs first: pip install -r {name}")
-    output.say(_NEXT_STEPS if created else "gatewright.yaml exists, so nothing was changed.")
+    outer_project = project_at(Path.cwd())
+    written = [file.name for file in scaffold(Path.cwd(), template)]
+    return CommandResult(init_blocks(written, outer_project), {"written": written})
 
 
-def validate(project: ProjectFolder = None, json: Json = False, format: Formats = "text") -> None:
+def validate(
+    project: ProjectFolder = None, json: Json = False, format: Formats = "text"
+) -> CommandResult:
     """Report every problem in the manifests and cases."""
     plan = open_project(project)
     counts = {
         "target": len(plan.targets),
         "eval": len(plan.evals),
-        "case": sum(len(each.cases) for each in plan.evals.values()),
+        "case": sum(len(eval.cases) for eval in plan.evals.values()),
         "gate": len(plan.gates),
     }
-    output.say("Valid: " + ", ".join(counted(number, noun) for noun, number in counts.items()))
-    plurals = {f"{noun}s": number for noun, number in counts.items()}
-    output.document({"valid": True, **plurals, "diagnostics": diagnostics_json(plan.warnings)})
+    summary = ", ".join(counted(number, noun) for noun, number in counts.items())
+    document = {
+        "valid": True,
+        **{f"{noun}s": number for noun, number in counts.items()},
+        "diagnostics": diagnostics_json(plan.warnings),
+    }
+    return CommandResult([Line(f"Valid: {summary}")], document)
 
 
 def compile(
-    check: Annotated[
-        bool, Option("--check", help="Write nothing; exit 3 if a generated file is stale.")
-    ] = False,
-    adopt_pins: Annotated[
-        bool,
-        Option("--adopt-pins", help="Keep action pins that were changed in the generated files."),
-    ] = False,
+    check: _CheckOption = False,
+    adopt_pins: _AdoptPinsOption = False,
     project: ProjectFolder = None,
     json: Json = False,
     format: Formats = "text",
-) -> Exit:
+) -> CommandResult:
     """Write the GitHub workflows and the nox sessions."""
-    from gatewright.compiler.rendering.outputs import apply, pending_changes, write_editor_schema
+    from gatewright.compiler.rendering.outputs import compile_plan
+    from gatewright.features.project.compile_report import change_json, compile_blocks
 
     if check and adopt_pins:
         raise BadParameter("it writes, and --check does not", param_hint="--adopt-pins")
     plan = open_project(project)
     if adopt_pins:
-        plan = _with_bumped_pins(plan)
-    advice = plan.ci.warnings if plan.has_check else ()
-    output.diagnose(advice)
-    changes = pending_changes(plan)
-    if not check:
-        apply(changes)
-        write_editor_schema(plan.root, plan.repository)
+        plan = _adopt_bumped_pins(plan)
+    # These are shown first, so that they appear even if a file is then refused.
+    ci_warnings = plan.ci.warnings if plan.has_check else ()
+    output.diagnose(ci_warnings)
 
-    files = []
-    if changes:
-        from gatewright.features.project.report import change_lines, changes_json
-
-        output.show(change_lines(changes, plan, check))
-        files = changes_json(changes, plan)
-    elif plan.has_check:
-        output.say("The generated files are up to date.")
-    if not plan.has_check:
-        output.say("The project has no gate and no `lint`, so it has no workflow.")
-        if changes:
-            output.say("A required check would now stay pending: stop requiring it.")
-    stale = check and bool(changes)
-    diagnostics = diagnostics_json([*plan.warnings, *advice])
-    output.document({"stale": stale, "changes": files, "diagnostics": diagnostics})
-    return Exit.FAILED if stale else Exit.DONE
-
-
-def _with_bumped_pins(plan: "Plan") -> "Plan":
-    from gatewright.compiler.rendering.outputs import pending_changes
-    from gatewright.compiler.rendering.pins import adopt, bumped_pins
-    from gatewright.compiler.resolving.resolve import load_plan
-
-    if pins := bumped_pins(plan, pending_changes(plan)):
-        adopt(plan, pins)
-    for action, pin in pins.items():
-        output.say(f"pinned {action} {pin.version} in gatewright.yaml")
-    return load_plan(plan.root) if pins else plan
+    changes = compile_plan(plan, check_only=check)
+    is_stale = check and bool(changes)
+    document = {
+        "stale": is_stale,
+        "changes": [change_json(change, plan) for change in changes],
+        "diagnostics": diagnostics_json(plan.warnings + ci_warnings),
+    }
+    exit_code = Exit.FAILED if is_stale else Exit.DONE
+    return CommandResult(compile_blocks(changes, plan, check_only=check), document, exit_code)
 
 
 def draw(
     target: Annotated[str, Argument(metavar="WORKLOAD", help="The id of a workload.")],
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Print a workload as a Mermaid flowchart."""
-    from gatewright.features.project.mermaid import mermaid
+    from gatewright.features.project.mermaid import flowchart
 
-    chart = mermaid(open_project().target(target))
-    output.say(chart)
-    output.document({"mermaid": chart})
+    chart = flowchart(open_project().target(target))
+    return CommandResult([Verbatim(chart)], {"mermaid": chart})
 
 
 def codeowners(
     owners: Annotated[list[str], Argument(metavar="OWNER...", help="Such as @org/team.")],
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Print a CODEOWNERS block for the files that set the bar."""
     from gatewright.compiler.rendering.owners import codeowners_lines
 
-    lines = list(codeowners_lines(open_project(), owners))
-    output.say("\n".join(lines))
-    output.document({"lines": lines})
+    lines = codeowners_lines(open_project(), owners)
+    return CommandResult([Verbatim("\n".join(lines))], {"lines": lines})
 
 
-def packs(json: Json = False) -> Exit:
+def packs(json: Json = False) -> CommandResult:
     """List the installed packs, and what each adds."""
     from gatewright.compiler.packs import installed_packs
-    from gatewright.features.project.packs_report import pack_json, pack_lines
-    from gatewright.runtime.interface.pack_api import API_LEVEL, API_LEVEL_MIN
+    from gatewright.features.project.packs_report import packs_blocks, packs_json
     from gatewright.runtime.worker.packs import load_pack
 
-    found = [load_pack(name) for name in installed_packs()]
-    refusals = [pack.refusal for pack in found if pack.refusal]
-    output.show(pack_lines(found))
-    output.diagnose(refusals)
-    levels = {"api_level": API_LEVEL, "api_level_min": API_LEVEL_MIN}
-    output.document({**levels, "packs": [pack_json(pack) for pack in found]})
-    return Exit.BAD_INPUT if refusals else Exit.DONE
+    installed = [load_pack(name) for name in installed_packs()]
+    refusals = [pack.refusal for pack in installed if pack.refusal]
+    exit_code = Exit.BAD_INPUT if refusals else Exit.DONE
+    return CommandResult(packs_blocks(installed), packs_json(installed), exit_code, refusals)
+
+
+def _adopt_bumped_pins(plan: "Plan") -> "Plan":
+    """Save the pins that were changed in the generated files, and return the Plan with them."""
+    from gatewright.compiler.rendering.outputs import pending_changes
+    from gatewright.compiler.rendering.pins import bumped_pins, save_pins
+    from gatewright.compiler.resolving.resolve import load_plan
+
+    pins = bumped_pins(plan, pending_changes(plan))
+    if not pins:
+        return plan
+    save_pins(plan, pins)
+    # The manifest has changed, so this is said even if a later step fails.
+    for action, pin in pins.items():
+        output.show([Line(f"pinned {action} {pin.version} in gatewright.yaml")])
+    return load_plan(plan.root)

@@ -1,45 +1,57 @@
-"""Reports of generated files."""
+"""The report of `gatewright compile`."""
 
 from collections.abc import Iterator, Sequence
 
-from pydantic import JsonValue
-
 from gatewright.compiler.plan import Plan
-from gatewright.compiler.rendering.outputs import Change
-from gatewright.compiler.rendering.pins import bumped_pins
-from gatewright.output.blocks import Blank, Block
-from gatewright.output.lines import line
+from gatewright.compiler.rendering.changes import FileChange
+from gatewright.output.blocks import Blank, Block, Line, Span
 from gatewright.output.text import shown_path
 from gatewright.spec.diagnostics import counted
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def change_lines(changes: Sequence[Change], plan: Plan, as_diff: bool) -> Iterator[Block]:
+def compile_blocks(changes: Sequence[FileChange], plan: Plan, check_only: bool) -> Iterator[Block]:
+    """List the files that were changed or, with `check_only`, show how the stale ones differ."""
+    if changes and check_only:
+        yield from _stale_blocks(changes, plan)
+    elif changes:
+        for change in changes:
+            yield Line(f"{change.action}d {shown_path(change.path)}")
+    elif plan.has_check:
+        yield Line("The generated files are up to date.")
+
+    if not plan.has_check:
+        yield Line("The project has no gate and no `lint`, so it has no workflow.")
+        if changes:
+            yield Line("A required check would now stay pending: stop requiring it.")
+
+
+def change_json(change: FileChange, plan: Plan) -> dict[str, object]:
+    """Return a change as `--json` prints it."""
+    return {
+        "file": shown_path(change.path),
+        "action": change.action,
+        "diff": "\n".join(_diff_lines(change, plan)),
+    }
+
+
+def _stale_blocks(changes: Sequence[FileChange], plan: Plan) -> Iterator[Block]:
+    from gatewright.compiler.rendering.pins import bumped_pins
+
     for change in changes:
-        if as_diff:
-            for text in change.diff(shown_path(change.path, plan.repository)):
-                yield line((text, _DIFF_STYLES.get(text[:1], "")))
-        else:
-            yield line(f"{change.action}d {shown_path(change.path)}")
-    if as_diff:
-        folder = shown_path(plan.root, plan.repository)
-        where = "" if folder == "." else f" in {folder}"
-        stale = f"Stale: {counted(len(changes), 'generated file')}. "
-        yield Blank()
-        yield line((stale, "bold red"), f"Run `gatewright compile`{where} and commit the result.")
-        if bumped_pins(plan, changes):
-            yield line(
-                "To keep the files' action pins, as after a Dependabot bump, add `--adopt-pins`."
-            )
+        for text in _diff_lines(change, plan):
+            yield Line(Span(text, _DIFF_STYLES.get(text[:1], "")))
+    yield Blank()
+
+    folder = shown_path(plan.root, plan.repository)
+    where = "" if folder == "." else f" in {folder}"
+    verdict = Span(f"Stale: {counted(len(changes), 'generated file')}. ", "bold red")
+    yield Line(verdict, f"Run `gatewright compile`{where} and commit the result.")
+    if bumped_pins(plan, changes):
+        advice = "To keep the files' action pins, as after a Dependabot bump, add `--adopt-pins`."
+        yield Line(advice)
 
 
-def changes_json(changes: Sequence[Change], plan: Plan) -> list[JsonValue]:
-    return [
-        {
-            "file": shown_path(change.path),
-            "action": change.action,
-            "diff": "\n".join(change.diff(shown_path(change.path, plan.repository))),
-        }
-        for change in changes
-    ]
+def _diff_lines(change: FileChange, plan: Plan) -> list[str]:
+    return change.diff(shown_path(change.path, plan.repository))

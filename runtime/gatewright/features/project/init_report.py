@@ -1,0 +1,35 @@
+"""The report of `gatewright init`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gatewright.output.blocks import Blank, Block, Line
+
+_NEXT_STEPS = {
+    "gatewright compile": "write the workflow and the nox sessions",
+    "gatewright baseline update": "record what the target does today",
+    "gatewright gate": "check it against that baseline",
+}
+_COMMAND_WIDTH = 30
+
+
+def init_blocks(written: Sequence[str], outer_project: Path | None) -> Iterator[Block]:
+    """List the files that were written, and say what to do next."""
+    if not written:
+        yield Line("gatewright.yaml exists, so nothing was changed.")
+        return
+
+    for name in written:
+        yield Line(f"wrote {name}")
+    if outer_project:
+        yield Blank()
+        yield Line(f"This is a second project, inside the one at {outer_project}.")
+    for name in written:
+        if name.endswith(".txt"):
+            yield Blank()
+            yield Line(f"Install what it needs first: pip install -r {name}")
+
+    yield Blank()
+    yield Line("Next:")
+    for command, purpose in _NEXT_STEPS.items():
+        yield Line(command.ljust(_COMMAND_WIDTH), purpose, indent=2)
