@@ -249,6 +249,7 @@ class AgentManifest(TargetManifest):
 
     @model_validator(mode="after")
     def _has_its_adapters_key(self, info: ValidationInfo) -> Self:
-        if ADAPTER_KEYS[self.adapter] not in self.model_fields_set and info.context != PARTIAL:
-            raise ValueError(f"`{ADAPTER_KEYS[self.adapter]}` is missing")
+        key = ADAPTER_KEYS[self.adapter]
+        if key not in self.model_fields_set and info.context != PARTIAL:
+            raise ValueError(f"`{key}` is missing")
         return self

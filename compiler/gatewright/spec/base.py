@@ -16,7 +16,7 @@ PARTIAL = "partial"
 
 
 class Model(BaseModel):
-    """Immutable, closed to unknown keys, and never converting one type into another."""
+    """A model that is immutable, refuses unknown keys, and never converts between types."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
 
@@ -27,6 +27,7 @@ class WrittenFloat(float):
     text: str
 
     def __new__(cls, text: str) -> Self:
+        """Make the number that the text spells."""
         number = super().__new__(cls, text)
         number.text = str(text)
         return number
@@ -37,6 +38,7 @@ class Numeral(str):
 
     @property
     def number(self) -> float:
+        """Return the number that it spells, as an int if it is whole."""
         number = float(self.replace("_", ""))
         return int(number) if number.is_integer() else number
 

@@ -15,5 +15,7 @@ class Budget(Model):
     seconds: Annotated[float, Field(gt=0)] | None = Field(None, description="Time on the clock.")
 
     def over(self, other: "Budget | None") -> "Budget":
-        """These limits, and those of `other` where these say nothing."""
-        return other.model_copy(update=self.model_dump(exclude_none=True)) if other else self
+        """Return these limits, and those of `other` where these say nothing."""
+        if other is None:
+            return self
+        return other.model_copy(update=self.model_dump(exclude_none=True))

@@ -19,14 +19,20 @@ class Pin(Model):
     version: Text = Field(description="The tag of that commit, such as `v7.0.1`.")
 
 
+# The actions that the generated workflows use. `model_construct` saves building a validator.
 PINS = {
-    action: Pin.model_construct(commit=commit, version=version)
-    for action, commit, version in (
-        ("actions/checkout", "3d3c42e5aac5ba805825da76410c181273ba90b1", "v7.0.1"),
-        ("actions/download-artifact", "3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c", "v8.0.1"),
-        ("actions/upload-artifact", "043fb46d1a93c77aae656e7c1c64a875d1fc6a0a", "v7.0.1"),
-        ("astral-sh/setup-uv", "20cfd1bf945f4377ade1205e4dbc17946fc9a30d", "v10.0.1"),
-    )
+    "actions/checkout": Pin.model_construct(
+        commit="3d3c42e5aac5ba805825da76410c181273ba90b1", version="v7.0.1"
+    ),
+    "actions/download-artifact": Pin.model_construct(
+        commit="3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c", version="v8.0.1"
+    ),
+    "actions/upload-artifact": Pin.model_construct(
+        commit="043fb46d1a93c77aae656e7c1c64a875d1fc6a0a", version="v7.0.1"
+    ),
+    "astral-sh/setup-uv": Pin.model_construct(
+        commit="20cfd1bf945f4377ade1205e4dbc17946fc9a30d", version="v10.0.1"
+    ),
 }
 
 

@@ -9,9 +9,14 @@ from typing import Literal
 
 Severity = Literal["error", "warning", "info"]
 
+_MAX_MESSAGES_IN_EXCEPTION = 5
+_MAX_SUGGESTIONS = 20
+# Only this much of a word is compared, since the time grows with the square of its length.
+_MAX_COMPARED_LENGTH = 100
+
 
 class Code(StrEnum):
-    """Stable names. Each has a row in docs/diagnostics.md."""
+    """The stable name of a kind of problem. Each has a row in docs/diagnostics.md."""
 
     AGENT_CYCLE = "agent-cycle"
     BAD_BASELINE = "bad-baseline"
@@ -107,7 +112,8 @@ class BadInput(Exception):
     """The work cannot start. `diagnostics` says where, what, and how to mend it."""
 
     def __init__(self, *diagnostics: Diagnostic) -> None:
-        super().__init__("; ".join(diagnostic.message for diagnostic in diagnostics[:5]))
+        first_few = diagnostics[:_MAX_MESSAGES_IN_EXCEPTION]
+        super().__init__("; ".join(diagnostic.message for diagnostic in first_few))
         self.diagnostics = diagnostics
 
 
@@ -116,26 +122,34 @@ class NotMeasured(Exception):
 
 
 def closest(word: str, choices: Iterable[str], alike: float = 0.65) -> str | None:
-    """The choice that `word` is probably a misspelling of."""
+    """Return the choice that `word` probably misspells. `alike` is the least similarity, to 1."""
     by_spelling = {choice.casefold(): choice for choice in choices}
-    found = get_close_matches(word.strip().casefold()[:100], by_spelling, n=1, cutoff=alike)
-    return by_spelling[found[0]] if found else None
+    spelling = word.strip().casefold()[:_MAX_COMPARED_LENGTH]
+    matches = get_close_matches(spelling, by_spelling, n=1, cutoff=alike)
+    return by_spelling[matches[0]] if matches else None
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A hint for a name that is not among `choices`."""
+    """Return a hint for a name that is not among `choices`."""
     names = sorted(choices)
-    if match := closest(word, names):
-        return f"did you mean `{match}`?"
-    return f"choose from {listed(names, 20)}" if names else "none is declared; declare one first"
+    if not names:
+        return "none is declared; declare one first"
+    near = closest(word, names)
+    if near:
+        return f"did you mean `{near}`?"
+    return f"choose from {listed(names, _MAX_SUGGESTIONS)}"
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:
     """Quote the first few names and count the rest."""
     quoted = [f"`{name}`" for name in names]
-    more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + more
+    text = ", ".join(quoted[:most])
+    if len(quoted) > most:
+        text += f" and {len(quoted) - most} more"
+    return text
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Return a number with its noun, as in `1 case` or `1,200 cases`."""
+    plural = "" if number == 1 else "s"
+    return f"{number:,} {noun}{plural}"

@@ -9,6 +9,7 @@ from gatewright.spec.providers import PRESETS
 
 URL_PATTERN = r"^https?://[^\s/]+\S*$"
 
+# A type checker cannot read a Literal that is built from a table.
 if TYPE_CHECKING:
     ProviderName = str
 else:

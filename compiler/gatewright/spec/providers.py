@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Preset(NamedTuple):
+    """A provider's endpoint, and the variable that usually holds its key."""
+
     base_url: str
     api_key_env: str | None
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from gatewright.spec.base import Model, Name
 
-# From the mildest to the gravest.
+# The severities of findings, from the lowest to the highest.
 Gravity = Literal["info", "warning", "critical"]
 Threshold = Literal["info", "warning", "critical", "none"]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries them inside the package; a checkout keeps them at its top level.
-_HOME = _PACKAGE if (_PACKAGE / "schemas").is_dir() else _PACKAGE.parent.parent
+_DATA_ROOT = _PACKAGE if (_PACKAGE / "schemas").is_dir() else _PACKAGE.parent.parent
 
-SCHEMAS = _HOME / "schemas"
-TEMPLATES = _HOME / "templates"
+SCHEMAS = _DATA_ROOT / "schemas"
+TEMPLATES = _DATA_ROOT / "templates"

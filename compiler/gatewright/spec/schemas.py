@@ -40,22 +40,75 @@ _DIALECT = "http://json-schema.org/draft-07/schema#"
 _DEFINITIONS = "#/definitions/"
 
 
+def manifest_schemas() -> dict[str, JsonSchemaValue]:
+    """Return the schemas of all that users write by name, and `manifest`, which joins the kinds."""
+    schemas = {kind.lower(): schema_of(model) for kind, model in KINDS.items()}
+    schemas["case"] = schema_of(CaseEntry)
+    joined = _any_manifest_schema(schemas)
+    schemas["checks"] = schema_of(Checks)
+    schemas["routes"] = schema_of(Routes)
+    schemas["manifest"] = joined
+    return schemas
+
+
+def schema_of(model: type) -> JsonSchemaValue:
+    """Return the JSON Schema of a model or a dataclass."""
+    schema = TypeAdapter[Any](model).json_schema(
+        ref_template=_DEFINITIONS + "{model}", schema_generator=_Generator
+    )
+    definitions = schema.pop("$defs", {})
+    return {"$schema": _DIALECT, **schema, "definitions": definitions}
+
+
+def _any_manifest_schema(schemas: dict[str, JsonSchemaValue]) -> JsonSchemaValue:
+    """Return one schema for editors, which picks among the others by a document's `kind`."""
+    definitions: JsonSchemaValue = {}
+    for name, schema in schemas.items():
+        body = dict(schema)
+        del body["$schema"]
+        definitions |= body.pop("definitions")
+        definitions[name] = body
+    # With `fields`, inline cases use the author's own keys.
+    definitions["eval"]["if"] = {"not": {"required": ["fields"]}}
+    definitions["eval"]["then"] = {
+        "properties": {"cases": {"items": {"$ref": "#/definitions/case"}}}
+    }
+    return {
+        "$schema": _DIALECT,
+        "title": "Gatewright manifest",
+        "type": "object",
+        "required": ["kind"],
+        "properties": {"kind": {"description": "The kind of manifest.", "enum": list(KINDS)}},
+        "allOf": [
+            {
+                "if": {"properties": {"kind": {"const": kind}}, "required": ["kind"]},
+                "then": {"$ref": f"#/definitions/{kind.lower()}"},
+            }
+            for kind in KINDS
+        ],
+        "definitions": definitions,
+    }
+
+
 class _Generator(GenerateJsonSchema):
+    """Pydantic's generator of schemas, with the changes that keep ours short and stable."""
+
     def field_title_should_be_set(self, schema: Any) -> bool:
+        """Give no field a title, which would only repeat its key."""
         return False
 
     def generate(self, schema: Any, mode: JsonSchemaMode = "validation") -> JsonSchemaValue:
         """Name each definition by its title, so that a renamed class changes no schema."""
         generated = super().generate(schema, mode)
         definitions = generated.get("$defs", {})
-        titles = {name: each.get("title", name) for name, each in definitions.items()}
-        generated["$defs"] = {
-            titles[name]: definitions[name] for name in sorted(titles, key=titles.__getitem__)
-        }
+        titles = {name: body.get("title", name) for name, body in definitions.items()}
+        names_by_title = sorted(titles, key=lambda name: titles[name])
+        generated["$defs"] = {titles[name]: definitions[name] for name in names_by_title}
         _retitle_references(generated, titles)
         return generated
 
     def get_default_value(self, schema: Any) -> Any:
+        """Show the default of a field whose factory makes an empty list or mapping."""
         factory = schema.get("default_factory")
         return factory() if factory in (list, dict) else super().get_default_value(schema)
 
@@ -70,44 +123,3 @@ def _retitle_references(node: object, titles: dict[str, str]) -> None:
                 node[key] = _DEFINITIONS + titles[value.removeprefix(_DEFINITIONS)]
             else:
                 _retitle_references(value, titles)
-
-
-def schema_of(model: type) -> JsonSchemaValue:
-    schema = TypeAdapter[Any](model).json_schema(
-        ref_template=_DEFINITIONS + "{model}", schema_generator=_Generator
-    )
-    definitions = schema.pop("$defs", {})
-    return {"$schema": _DIALECT, **schema, "definitions": definitions}
-
-
-def manifest_schemas() -> dict[str, JsonSchemaValue]:
-    """Each kind, a case, its checks, and `manifest`, which joins them for editors."""
-    schemas = {kind.lower(): schema_of(model) for kind, model in KINDS.items()}
-    schemas["case"] = schema_of(CaseEntry)
-
-    definitions: JsonSchemaValue = {}
-    for name, schema in schemas.items():
-        definitions |= schema["definitions"]
-        definitions[name] = {k: v for k, v in schema.items() if k not in ("$schema", "definitions")}
-    # With `fields`, inline cases use the author's own keys.
-    definitions["eval"]["if"] = {"not": {"required": ["fields"]}}
-    definitions["eval"]["then"] = {
-        "properties": {"cases": {"items": {"$ref": "#/definitions/case"}}}
-    }
-    schemas["checks"], schemas["routes"] = schema_of(Checks), schema_of(Routes)
-    schemas["manifest"] = {
-        "$schema": _DIALECT,
-        "title": "Gatewright manifest",
-        "type": "object",
-        "required": ["kind"],
-        "properties": {"kind": {"description": "The kind of manifest.", "enum": [*KINDS]}},
-        "allOf": [
-            {
-                "if": {"properties": {"kind": {"const": kind}}, "required": ["kind"]},
-                "then": {"$ref": f"#/definitions/{kind.lower()}"},
-            }
-            for kind in KINDS
-        ],
-        "definitions": definitions,
-    }
-    return schemas

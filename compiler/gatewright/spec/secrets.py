@@ -12,10 +12,13 @@ TOKEN = re.compile(
 )
 # How an MCP server's `url` and `headers` name a secret variable.
 SECRET_REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
-URL_SECRET = re.compile(
+# A password, a long user name that stands alone, or a key in the query.
+_URL_SECRET = re.compile(
     r"(?i)://[^/\s:@]*:([^/\s@]+)@|https?://([^/\s:@]{16,})@"
     r"|[?&](?:api[_-]?key|key|(?:access_)?token|secret|password|sig)=([^&\s\"']+)"
 )
+# `name: value` or `name=value`, where the value is long enough to be a secret and is no variable.
+_ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]+)(?=[\"']?[:=] *[\"']?([^\s,{}\[\]\"'$]{4,}))")
 _SECRET_NAME = re.compile(
     r"(?i)(?:^|[_-])(?:api_?key|(?:api|access|secret|private|auth)[_-]key|token|secret|password"
     r"|passwd|pass|authorization)$|password$"
@@ -25,22 +28,24 @@ _MODEL_TOKEN = re.compile(r"(?i)(?:eos|bos|pad|unk|stop|sep|mask)_token$")
 
 
 def names_a_secret(name: str) -> bool:
-    """Whether a key, flag or variable of this name would hold a secret."""
+    """Return whether a key, flag or variable of this name would hold a secret."""
     return bool(_SECRET_NAME.search(name)) and not _MODEL_TOKEN.search(name)
 
 
 def may_name_a_secret(name: str) -> bool:
-    """Also `STRIPE_KEY`, though `SORT_KEY` is named alike."""
+    """Return whether a name may hold a secret, as `STRIPE_KEY` does and `SORT_KEY` seems to."""
     return names_a_secret(name) or (name.isupper() and name.endswith("_KEY"))
 
 
 def assigned_secrets(line: str) -> list[str]:
-    """The values in `name: value` and `name=value` whose names say that they are secrets."""
-    pairs = re.findall(r"(?<![\w-])([\w-]+)(?=[\"']?[:=] *[\"']?([^\s,{}\[\]\"'$]{4,}))", line)
-    return [value for name, value in pairs if names_a_secret(name)]
+    """Return the values in `name: value` and `name=value` whose names say they are secrets."""
+    return [value for name, value in _ASSIGNMENT.findall(line) if names_a_secret(name)]
 
 
 def secrets_in(text: str) -> list[str]:
-    """The parts of `text` that are recognisably secrets."""
-    in_urls = [part for match in URL_SECRET.finditer(text) for part in match.groups() if part]
-    return TOKEN.findall(text) + [part for part in in_urls if not part.startswith("$")]
+    """Return the parts of `text` that are recognisably secrets."""
+    secrets = TOKEN.findall(text)
+    for match in _URL_SECRET.finditer(text):
+        # A part that starts with `$` only names a variable.
+        secrets += [part for part in match.groups() if part and not part.startswith("$")]
+    return secrets

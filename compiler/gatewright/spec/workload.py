@@ -88,8 +88,10 @@ class WorkloadManifest(TargetManifest):
 
     @property
     def adapter(self) -> str:
+        """Return the name of the adapter that runs it."""
         return "factory" if self.factory else "graph"
 
     @property
     def entrypoint(self) -> str | None:
+        """Return the code that is imported for it, which only a factory has."""
         return self.factory
