@@ -1,3 +1,5 @@
+"""Each mistake in a manifest gives one diagnostic, at its place and with a way to mend it."""
+
 import json
 import os
 import re
@@ -19,7 +21,8 @@ CI = "kind: Project\nci:\n  "
 KEY = "sk-" + "Ab3" * 10
 
 
-def problems(project, manifest):
+def diagnose(project, manifest):
+    """Return the errors and warnings of a project with this manifest."""
     project.write("agent.py", "def answer(input): return input\n")
     project.write("gatewright.yaml", manifest.encode())
     try:
@@ -29,14 +32,17 @@ def problems(project, manifest):
 
 
 def case(text):
+    """Return an Eval with this one case."""
     return f"{EVAL}cases:\n  - {text}\n"
 
 
 def workload(text):
+    """Return an Agent, and a Workload with these keys."""
     return f"{AGENT}---\nkind: Workload\nid: team\n{text}\n"
 
 
 def graph(a, edges, b="{id: b, target: bot}"):
+    """Return a workload with the nodes `a` and `b` and these edges."""
     return workload(f"nodes: [{a}, {b}]\nedges: [{edges}]")
 
 
@@ -195,12 +201,13 @@ ONWARD = "{from: a, to: b}, {from: b, to: end}"
 )
 def test_each_mistake_gives_one_diagnostic_at_its_place(project, manifest, code, hint):
     before, marked = re.fullmatch("(.*)«(.*)».*", manifest, re.DOTALL).groups()
-    (found,) = problems(project, manifest.replace("«", "").replace("»", ""))
-    at = found.location
-    assert (found.code, found.severity) == (code, "error")
-    assert (at.line, at.column) == (before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1)
-    assert at.length == len(marked)
-    assert hint in found.hint
+    (diagnostic,) = diagnose(project, manifest.replace("«", "").replace("»", ""))
+    location = diagnostic.location
+    assert (diagnostic.code, diagnostic.severity) == (code, "error")
+    assert location.line == before.count("\n") + 1
+    assert location.column == len(before.rpartition("\n")[2]) + 1
+    assert location.length == len(marked)
+    assert hint in diagnostic.hint
 
 
 MANY = f"""\
@@ -232,8 +239,8 @@ eval: broken
 
 
 def test_one_pass_finds_every_problem_and_no_consequence_of_one(project):
-    found = [(each.location.line, each.code) for each in problems(project, MANY)]
-    assert found == [
+    diagnostics = diagnose(project, MANY)
+    assert [(diagnostic.location.line, diagnostic.code) for diagnostic in diagnostics] == [
         (4, "literal-secret"),
         (4, "unknown-key"),
         (5, "missing-file"),
@@ -245,6 +252,12 @@ def test_one_pass_finds_every_problem_and_no_consequence_of_one(project):
         (17, "missing-key"),
         (19, "dangling-reference"),
     ]
+
+
+def test_a_gate_is_not_blamed_for_naming_a_faulty_attachment(project):
+    agent = AGENT + "attachments: [{name: meter, entrypoint: nonsense}]\n"
+    (diagnostic,) = diagnose(project, RULES.replace(AGENT, agent) + "attachment: meter\n")
+    assert "`entrypoint`" in diagnostic.message
 
 
 @pytest.mark.parametrize("form", ["text", "json", "github"])
@@ -268,8 +281,8 @@ def test_the_three_forms(project):
         "::error file=a%2Cb/e.yaml,line=4,col=19,endColumn=25,title=unknown-key"
         "::unknown key `expcted`%0Ahint: did you mean `expected`?\n"
     )
-    (found,) = project("validate", "--json", code=1).json["diagnostics"]
-    assert (found["file"], found["line"], found["column"]) == ("a,b/e.yaml", 4, 19)
+    (diagnostic,) = project("validate", "--json", code=1).json["diagnostics"]
+    assert (diagnostic["file"], diagnostic["line"], diagnostic["column"]) == ("a,b/e.yaml", 4, 19)
 
 
 def test_a_key_cannot_give_the_runner_a_command(project):
@@ -295,9 +308,9 @@ def test_a_link_cannot_lead_out_of_the_repository(project, tmp_path, manifest):
     (tmp_path / "outside" / "cases.jsonl").write_text('{"input": "a", "expected": "b"}')
     (tmp_path / "outside" / "far.py").write_text("def answer(x): pass")
     os.symlink(tmp_path / "outside", project.root / "link")
-    found = problems(project, manifest)
-    assert {each.code for each in found} == {"outside-repository"}
-    assert "symbolic link" in found[0].message
+    diagnostics = diagnose(project, manifest)
+    assert {diagnostic.code for diagnostic in diagnostics} == {"outside-repository"}
+    assert "symbolic link" in diagnostics[0].message
 
 
 def test_a_project_in_a_subfolder_may_use_the_rest_of_the_repository(project):
@@ -316,31 +329,32 @@ def test_a_project_in_a_subfolder_may_use_the_rest_of_the_repository(project):
     ],
 )
 def test_what_only_looks_wrong_is_valid(project, manifest):
-    assert problems(project, manifest) == ()
+    assert diagnose(project, manifest) == ()
 
 
 @pytest.mark.parametrize(
-    ("manifest", "said"),
+    ("manifest", "words"),
     [
         (case("input: see issue #42\n    expected: x"), "comment"),
         (case("input: x\n    expected: #FF0000\n    checks: {regex: a}"), "comment"),
         (case("{q: x, expected: y, chekcs: {regex: a}}") + "fields: {input: q}", "`checks`?"),
     ],
 )
-def test_text_that_would_be_lost_gets_a_warning(project, manifest, said):
-    (found,) = problems(project, manifest)
-    assert found.severity == "warning" and said in found.message + found.hint
+def test_text_that_would_be_lost_gets_a_warning(project, manifest, words):
+    (diagnostic,) = diagnose(project, manifest)
+    assert diagnostic.severity == "warning" and words in diagnostic.message + diagnostic.hint
 
 
 def test_a_secret_on_a_line_that_does_not_parse_is_masked(project):
-    (found,) = problems(project, AGENT + "env: {DB_PASSWORD: hunter22, X: [}\n")
-    assert "DB_PASSWORD: ********," in found.location.source_line
+    (diagnostic,) = diagnose(project, AGENT + "env: {DB_PASSWORD: hunter22, X: [}\n")
+    assert "DB_PASSWORD: ********," in diagnostic.location.source_line
 
 
 def test_what_is_not_graded_is_said(project):
     manifest = case("{input: a, expected: b, rubric: Kind, metadata: {require_grounding: true}}")
-    (found,) = problems(project, manifest)
-    assert (found.code, found.severity) == ("not-checked", "warning") and "rubric" in found.message
+    (diagnostic,) = diagnose(project, manifest)
+    assert (diagnostic.code, diagnostic.severity) == ("not-checked", "warning")
+    assert "rubric" in diagnostic.message
 
 
 @pytest.mark.parametrize(
@@ -353,7 +367,7 @@ def test_what_is_not_graded_is_said(project):
     ids=["nesting", "aliases", "nesting by aliases"],
 )
 def test_limits(project, text):
-    assert [each.code for each in problems(project, text)] == ["over-limit"]
+    assert [diagnostic.code for diagnostic in diagnose(project, text)] == ["over-limit"]
 
 
 def test_the_compiler_runs_none_of_the_users_code(project):

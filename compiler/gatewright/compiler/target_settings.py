@@ -1,7 +1,7 @@
 """How a target is called, as typed values. The runtime reads these, and never a manifest."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import JsonValue
 
@@ -21,7 +21,7 @@ class TargetSettings:
     timeout_seconds: float = 60
     is_workload: bool = False
     description: str | None = None
-    # Of its contract.
+    # The version of its contract.
     version: str | None = None
 
     entrypoint: str | None = None
@@ -58,19 +58,13 @@ class TargetSettings:
     @classmethod
     def of(cls, manifest: AgentManifest | WorkloadManifest) -> "TargetSettings":
         """Return the settings that a manifest gives."""
-        agent = manifest if isinstance(manifest, AgentManifest) else None
-        return cls(
+        shared = cls(
             adapter=manifest.adapter,
             timeout_seconds=manifest.timeout_seconds,
-            is_workload=agent is None,
+            is_workload=isinstance(manifest, WorkloadManifest),
             description=manifest.description,
             version=manifest.version,
             entrypoint=manifest.entrypoint,
-            command=agent.command if agent and agent.command else (),
-            pack=agent.pack if agent else None,
-            pack_arguments=agent.settings if agent else {},
-            framework=agent.framework if agent else None,
-            convention=agent.convention if agent else None,
             env=manifest.env,
             secrets=manifest.secrets,
             required_env=manifest.required_env,
@@ -81,4 +75,14 @@ class TargetSettings:
             has_own_concurrency="concurrency" in manifest.model_fields_set,
             calling_form=calling_form(manifest),
             written=manifest.model_dump(mode="json"),
+        )
+        if isinstance(manifest, WorkloadManifest):
+            return shared
+        return replace(
+            shared,
+            command=manifest.command or (),
+            pack=manifest.pack,
+            pack_arguments=manifest.settings,
+            framework=manifest.framework,
+            convention=manifest.convention,
         )

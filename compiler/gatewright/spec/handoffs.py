@@ -7,13 +7,23 @@ from collections.abc import Mapping
 from gatewright.spec.conditions import look_up
 
 # What a real system could not know.
-ORACLE = ("prior_score", "prior_passed", "case_id")
-OF_THE_PRIOR_NODE = (
-    *("prior_output", "prior_structured_output", "prior_tool_calls", "prior_evidence"),
-    *("prior_trace", "prior_rating", "prior_score", "prior_passed", "route", "visits"),
+ORACLE_NAMES = ("prior_score", "prior_passed", "case_id")
+# These describe the node that ran before.
+PRIOR_NODE_NAMES = (
+    "prior_output",
+    "prior_structured_output",
+    "prior_tool_calls",
+    "prior_evidence",
+    "prior_trace",
+    "prior_rating",
+    "prior_score",
+    "prior_passed",
+    "route",
+    "visits",
 )
+# Every name that a handoff or a condition may use.
 NAMES = (
-    *OF_THE_PRIOR_NODE,
+    *PRIOR_NODE_NAMES,
     "original_input",
     "case_id",
     "step",
@@ -22,50 +32,66 @@ NAMES = (
     "shared_context",
 )
 # Those that may be followed by `.key`.
-WITH_KEYS = (
+NAMES_WITH_KEYS = (
     "prior_structured_output",
     "prior_evidence",
     "original_input",
     "outputs",
     "shared_context",
 )
+NUMERIC_NAMES = ("prior_score", "prior_rating", "visits", "step")
 
-# Other braces, such as those of JSON, are text.
-_SLOT = re.compile(r"\{\{([^\W\d][\w./-]*)\}\}|\{ *([^\W\d][\w./-]*) *\}")
-# As in Jinja or Python's format strings, which would be sent on as they are.
-_FOREIGN = r"\{\{ +NAME\b[^{}]*\}\}|\{NAME[\w.]*(?:[\[!(]|:\S| ?\|)[^{}]*\}"
+# `{name}` is a slot, and `{{name}}` is the text `{name}`. Other braces, such as JSON's, are text.
+_SLOT = re.compile(r"\{\{(?P<escaped>[^\W\d][\w./-]*)\}\}|\{ *(?P<name>[^\W\d][\w./-]*) *\}")
+_FOREIGN_SLOT = r"\{\{ +NAME\b[^{}]*\}\}|\{NAME[\w.]*(?:[\[!(]|:\S| ?\|)[^{}]*\}"
 
 
 def as_name(node: str) -> str:
-    """A node's id as a key of `outputs`, which a condition can spell."""
+    """Return a node's id as a key of `outputs`, which a condition can spell."""
     return re.sub(r"\W", "_", node)
 
 
-def _name(slot: str) -> str:
-    first, dot, rest = slot.partition(".")
-    return first + dot + (as_name(rest) if first == "outputs" else rest)
-
-
 def slots_in(handoff: str | Mapping[str, str]) -> set[str]:
-    texts = [handoff] if isinstance(handoff, str) else handoff.values()
-    return {_name(slot[2]) for text in texts for slot in _SLOT.finditer(text) if slot[2]}
+    """Return the names that a handoff uses, each with its keys."""
+    names = set()
+    for template in _templates(handoff):
+        names |= {_slot_name(slot) for slot in _SLOT.finditer(template) if slot["name"]}
+    return names
 
 
 def foreign_slots(handoff: str | Mapping[str, str]) -> list[str]:
-    pattern = _FOREIGN.replace("NAME", f"(?:{'|'.join(NAMES)})")
-    texts = [handoff] if isinstance(handoff, str) else handoff.values()
-    return [slot for text in texts for slot in re.findall(pattern, text)]
+    """Return the slots written for Jinja or `str.format`, which would be sent on as they are."""
+    pattern = _FOREIGN_SLOT.replace("NAME", f"(?:{'|'.join(NAMES)})")
+    return [slot for template in _templates(handoff) for slot in re.findall(pattern, template)]
 
 
 def filled(handoff: str | Mapping[str, str], values: Mapping[str, object]) -> object:
-    """In one pass, so that no value is read as a template. A lone name keeps its type."""
-    if not isinstance(handoff, str):
-        return {key: filled(text, values) for key, text in handoff.items()}
-    if (whole := _SLOT.fullmatch(handoff)) and whole[2]:
-        return look_up(_name(whole[2]), values)
+    """Return the handoff with its slots filled in. A lone slot gives its value, of any type.
 
-    def text(slot: re.Match[str]) -> str:
-        value = f"{{{slot[1]}}}" if slot[1] else look_up(_name(slot[2]), values)
+    It is one pass, so that no value is read as a template.
+    """
+    if not isinstance(handoff, str):
+        return {key: filled(template, values) for key, template in handoff.items()}
+    lone_slot = _SLOT.fullmatch(handoff)
+    if lone_slot and lone_slot["name"]:
+        return look_up(_slot_name(lone_slot), values)
+
+    def fill(slot: re.Match[str]) -> str:
+        if slot["escaped"]:
+            return "{" + slot["escaped"] + "}"
+        value = look_up(_slot_name(slot), values)
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
-    return _SLOT.sub(text, handoff)
+    return _SLOT.sub(fill, handoff)
+
+
+def _templates(handoff: str | Mapping[str, str]) -> list[str]:
+    return [handoff] if isinstance(handoff, str) else list(handoff.values())
+
+
+def _slot_name(slot: re.Match[str]) -> str:
+    """Return the slot's name, with a node's id after `outputs.` spelt as a key."""
+    name, dot, key = slot["name"].partition(".")
+    if name == "outputs":
+        key = as_name(key)
+    return name + dot + key

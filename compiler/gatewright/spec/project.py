@@ -12,13 +12,15 @@ from gatewright.spec.lint import LintSettings
 from gatewright.spec.models import LiteLlm, ModelSettings
 from gatewright.spec.readiness import AssuranceSettings, CheckSettings
 
+DEFAULT_RUNS_DIR = ".gatewright/runs"
+
 
 class ProjectManifest(Model):
     """Settings of the whole project. Optional, and only in `gatewright.yaml`."""
 
     kind: Literal["Project"] = Field(description="The kind of manifest.")
     include: list[Name] = Field([], description="More manifest files, as paths or globs.")
-    runs_dir: Name = Field(".gatewright/runs", description="The folder that keeps runs.")
+    runs_dir: Name = Field(DEFAULT_RUNS_DIR, description="The folder that keeps runs.")
     env_files: list[Name] = Field(
         [],
         description="Files of variables for runs, such as `.env`. They may be absent, and never "

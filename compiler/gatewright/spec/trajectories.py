@@ -10,6 +10,10 @@ Match = Literal["any_order", "in_order", "exact", "subset"]
 Weight = Annotated[float, Field(ge=0, le=1e9)]
 Extras = Literal["ignore", "forbid"]
 
+# The kinds of step that a check may name as `kind:name`, and the keys of `process` that do.
+STEP_KINDS = ("tool", "model", "delegate", "prompt", "skill", "plugin", "mcp")
+STEP_KEYS = ("required_steps", "forbidden_steps", "order")
+
 
 class TrajectoryWeights(Model):
     """Each metric's share of the overall score. One that weighs 0 is not checked."""

@@ -1,324 +1,324 @@
-"""Resolve one row of an eval into a case: what is asked, and what it is judged by."""
+"""The resolving of one row of an eval into a case: what is asked, and what it is judged by."""
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from gatewright.compiler.loading.load import Declared
-from gatewright.compiler.plan import Case, CaseFile, CaseFixture, Check
+from gatewright.compiler.plan import Case, Check
+from gatewright.compiler.plan import conversation as conversation  # BRIDGE
+from gatewright.compiler.plan import is_list_of as is_list_of  # BRIDGE
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.readers.source import Document
-from gatewright.compiler.repository.paths import Paths
-from gatewright.compiler.resolving.checks import EXPECTED, CheckReader, expected_check
-from gatewright.compiler.resolving.dialogues import Added, plays, read_routes, resolve_dialogue
-from gatewright.compiler.resolving.metadata_checks import metadata_checks
-from gatewright.compiler.resolving.rubrics import filled
-from gatewright.compiler.resolving.weights import GROUPS, weighed
+from gatewright.compiler.resolving.case_fingerprints import (
+    fingerprint_case,
+    fingerprint_input,
+    fingerprint_plain_case,
+)
+from gatewright.compiler.resolving.checks import EXPECTED, CheckResolver, expected_check
+from gatewright.compiler.resolving.dialogues import (
+    AddedRoutes,
+    dialogue_check,
+    dialogues_by_suffix,
+    read_routes,
+    resolve_dialogue,
+)
+from gatewright.compiler.resolving.fixtures import resolve_fixture
+from gatewright.compiler.resolving.metadata_checks import hoist_case_keys, metadata_checks
+from gatewright.compiler.resolving.rubrics import fill_rubric
+from gatewright.compiler.resolving.weights import apply_weights, check_weights
 from gatewright.compiler.validating.validate import validate
 from gatewright.spec.base import as_list
 from gatewright.spec.cases import CaseEntry, Checks
-from gatewright.spec.diagnostics import Code, closest, suggest
+from gatewright.spec.diagnostics import Code, closest
 from gatewright.spec.dialogues import Dialogue
 from gatewright.spec.evals import EvalManifest
-from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
+from gatewright.spec.fingerprint import fingerprint
 
-_METRICS = {EXPECTED, "dialogue", *Checks.model_fields, *GROUPS} - {"python", "pack"}
-_MOST_FILE_BYTES = 32 * 2**20
 _PLAIN_KEYS = {"id", "input", EXPECTED}
-_BY_METRIC = attrgetter("metric")
-# These two keys of a case may also be written in its `metadata`.
-_HOISTED = {"dialogue": "dialogue", "score_weights": "weights"}
+# A fault under one of these keys may be why a case lacks an input, or a check.
+_KEYS_WITH_INPUT = ("input", "turns", "dialogue")
+_KEYS_WITH_CHECKS = ("expected", "checks", "metadata", "rubric", "dialogue", "expected_calls")
+_EVAL_KEYS_WITH_CHECKS = ("checks", "judge")
 
 
 @dataclass
 class CaseResolver:
+    """The resolver of the rows of one eval."""
+
     declared: Declared[EvalManifest]
-    reader: CheckReader
-    shared: list[Check]
+    checks: CheckResolver
+    # The checks that the eval adds to every case.
+    shared_checks: list[Check]
     routes_file: Path
     has_judge: bool
     has_user: bool
     # Where rubrics stand that no judge will read.
     ungraded: list[Place] = field(default_factory=list)
 
-    @cached_property
-    def routes(self) -> dict[str, Added]:
-        return read_routes(self.routes_file, self.reader.paths)
-
     def resolve(self, row: Document) -> list[Case] | None:
-        """One case, or one for each path of its dialogue."""
-        problems = self.reader.paths.problems
+        """Return one case, or one for each path of its dialogue. Return None for a broken row."""
         if not isinstance(row.value, dict):
-            validate(row, CaseEntry, "case", problems)
+            validate(row, CaseEntry, "case", self._problems)
             return None
-        if row.value.keys() <= _PLAIN_KEYS and (case := self._plain_case(row.value, row.place)):
-            return [case]
-        metadata = row.value.get("metadata")
-        # A scorer file reads the weights itself.
-        moved = {"dialogue": "dialogue"} if self.declared.manifest.scorer_file else _HOISTED
-        if metadata and isinstance(metadata, dict) and not moved.keys().isdisjoint(metadata):
-            row = _hoisted(row.value, metadata, moved, row.place)
-        if (entry := validate(row, CaseEntry, "case", problems)) is None:
-            return None
-        place, id = row.place, (entry.id or "").strip()
-        own = self._own_checks(entry, metadata, place)
-        if entry.dialogue is None:
-            return [self._case(id, entry, own, None, place)]
+        if row.value.keys() <= _PLAIN_KEYS:
+            case = self._resolve_plain_row(row.value, row.place)
+            if case:
+                return [case]
 
+        metadata = row.value.get("metadata")
+        if metadata:
+            # A scorer file reads the weights itself.
+            row = hoist_case_keys(row, with_weights=not self._has_scorer_file)
+        entry = validate(row, CaseEntry, "case", self._problems)
+        if entry is None:
+            return None
+        id = (entry.id or "").strip()
+        own_checks = self._own_checks(entry, metadata, row.place)
+        if entry.dialogue is None:
+            return [self._make_case(id, entry, own_checks, None, row.place)]
+        return self._make_dialogue_cases(id, entry, own_checks, entry.dialogue, row.place)
+
+    @cached_property
+    def _problems(self) -> Problems:
+        return self.declared.paths.problems
+
+    @cached_property
+    def _has_scorer_file(self) -> bool:
+        return self.declared.manifest.scorer_file is not None
+
+    @cached_property
+    def _is_weighted(self) -> bool:
+        return bool(self.declared.manifest.weights or self.declared.manifest.bundle)
+
+    @cached_property
+    def _added_routes(self) -> dict[str, AddedRoutes]:
+        return read_routes(self.routes_file, self.checks.paths)
+
+    def _resolve_plain_row(self, row: dict[str, object], place: Place) -> Case | None:
+        """Return what `_make_case` makes of a row of three texts, or None if it needs more.
+
+        This is the fast path of large evals. It avoids the cost of validating a model.
+        """
+        if self.shared_checks or self._is_weighted:
+            return None
+        id = row.get("id", "")
+        input = row.get("input")
+        expected = row.get(EXPECTED)
+        if not (isinstance(id, str) and isinstance(input, str) and isinstance(expected, str)):
+            return None
+        check = expected_check([expected], self.declared.manifest.scorer, place, self._problems)
+        if check is None:
+            return None
+        input_fingerprint = fingerprint(input)
+        return Case(
+            id=id.strip(),
+            input=input,
+            turns=[],
+            tags=(),
+            checks=(check,),
+            fingerprint=fingerprint_plain_case(input_fingerprint, check),
+            input_fingerprint=input_fingerprint,
+            min_trials=1,
+            place=place,
+            expected=expected,
+        )
+
+    def _make_dialogue_cases(
+        self, id: str, entry: CaseEntry, own_checks: list[Check], written: Dialogue, place: Place
+    ) -> list[Case]:
+        problems = self._problems
         if not id and not problems.is_explained(place / "id"):
             hint = "add an `id`, by which its routes are reviewed"
             problems.error(Code.MISSING_KEY, place, "a case with a dialogue needs an id", hint)
-        added = self.routes.get(id)
-        whole = resolve_dialogue(entry.dialogue, place / "dialogue", added, self.has_user, problems)
-        reviews = {review.route: review.decision for review in added[0].reviews} if added else {}
-        return [
-            self._case(id + suffix, entry, [*own, _dialogue_check(each, reviews)], each, place)
-            for suffix, each in plays(whole)
-        ]
+        added = self._added_routes.get(id)
+        whole = resolve_dialogue(written, place / "dialogue", added, self.has_user, problems)
+        cases = []
+        for suffix, dialogue in dialogues_by_suffix(whole):
+            checks = [*own_checks, dialogue_check(dialogue, added)]
+            cases.append(self._make_case(id + suffix, entry, checks, dialogue, place))
+        return cases
 
-    def _plain_case(self, row: dict[str, object], place: Place) -> Case | None:
-        """What `_case` makes of a row of three texts, without the cost of validating a model."""
-        id, input, expected = row.get("id", ""), row.get("input"), row.get(EXPECTED)
-        manifest = self.declared.manifest
-        if not (isinstance(id, str) and isinstance(input, str) and isinstance(expected, str)):
-            return None
-        if self.shared or manifest.weights or manifest.bundle or not expected.strip():
-            return None
-        (check,) = expected_check([expected], manifest.scorer, place, self.reader.paths)
-        asked = fingerprint(input)
-        whole = fingerprint({"input": asked, "checks": [[check.metric, check.config]]})
-        return Case(
-            id.strip(), input, [], (), (check,), whole, asked, 1, place, expected, None, None
-        )
-
-    def _case(
-        self, id: str, entry: CaseEntry, own: list[Check], dialogue: Dialogue | None, place: Place
+    def _make_case(
+        self,
+        id: str,
+        entry: CaseEntry,
+        own_checks: list[Check],
+        dialogue: Dialogue | None,
+        place: Place,
     ) -> Case:
-        turns: list[JsonValue] = [turn.model_dump(exclude_none=True) for turn in entry.turns]
-        input = self._input(entry, dialogue, place)
-        setting = None
-        if dialogue or entry.files or entry.tool_replies or entry.tool_faults:
-            files = tuple(_files(entry.files, place / "files", self.reader.paths))
-            setting = CaseFixture(files, entry.tool_replies, dialogue, (*entry.tool_faults,))
-        asked = _asked(input, turns, setting)
-
-        content: dict[str, object] = {"input": asked}
-        # Empty parts are left out, so that a key added to the format changes no fingerprint.
-        if own:
-            content["checks"] = [[c.metric, c.config] for c in sorted(own, key=_BY_METRIC)]
-        if self.declared.manifest.scorer_file and entry.expected:
-            content[EXPECTED] = entry.expected
-        tags = tuple(sorted({t.strip() for t in as_list(entry.tags)} - {""})) if entry.tags else ()
-        if entry.weights or tags or entry.metadata:
-            more = {"weights": entry.weights, "tags": tags, "metadata": entry.metadata}
-            content |= {key: part for key, part in more.items() if part}
+        turns = _turns_of(entry)
+        input = self._input_of(entry, dialogue, place)
+        fixture = resolve_fixture(entry, dialogue, place, self.checks.paths)
+        tags = _tags_of(entry)
+        input_fingerprint = fingerprint_input(input, turns, fixture)
         return Case(
-            id,
-            input,
-            turns,
-            tags,
-            self._settled(own + self.shared, entry, input, place),
-            fingerprint(content),
-            asked,
-            entry.min_trials,
-            place,
-            entry.expected,
-            entry.metadata or None,
-            setting,
+            id=id,
+            input=input,
+            turns=turns,
+            tags=tags,
+            checks=self._final_checks(own_checks + self.shared_checks, entry, input, place),
+            fingerprint=fingerprint_case(
+                input_fingerprint, own_checks, entry, tags, self._has_scorer_file
+            ),
+            input_fingerprint=input_fingerprint,
+            min_trials=entry.min_trials,
+            place=place,
+            expected=entry.expected,
+            metadata=entry.metadata or None,
+            setting=fixture,
         )
 
-    def _input(self, entry: CaseEntry, dialogue: Dialogue | None, place: Place) -> JsonValue:
-        opening = dialogue.paths[0].turns[0].content if dialogue and dialogue.paths else None
+    def _input_of(self, entry: CaseEntry, dialogue: Dialogue | None, place: Place) -> JsonValue:
+        """Return the case's `input`, or else its last turn, or else its dialogue's first line."""
+        first_line = None
+        if dialogue and dialogue.paths:
+            first_line = dialogue.paths[0].turns[0].content
+            # A case that was made for one path opens as that path does.
+            if first_line and dialogue.play == "each" and entry.input is not None:
+                return first_line
         if entry.input is not None:
-            return opening if dialogue and dialogue.play == "each" and opening else entry.input
+            return entry.input
         if entry.turns and entry.turns[-1].role == "user":
             return entry.turns[-1].content
         # A model that plays the user can open the dialogue itself.
-        if not dialogue and not self._explained(place, "input", "turns", "dialogue"):
+        if not dialogue and not self._has_fault_under(place, _KEYS_WITH_INPUT):
             hint = "add `input`, or name the field that holds it with the eval's `fields`"
-            self.reader.paths.problems.error(
-                Code.MISSING_KEY, place, "the case has no `input`", hint
-            )
-        return opening
+            self._problems.error(Code.MISSING_KEY, place, "the case has no `input`", hint)
+        return first_line
 
     def _own_checks(self, entry: CaseEntry, metadata: object, place: Place) -> list[Check]:
-        reader, checks = self.reader, []
-        if self.declared.manifest.scorer_file:
+        """Return the checks that the row itself asks for. `metadata` is as it was written."""
+        checks = []
+        if self._has_scorer_file:
+            # That file judges `expected`, and every other expectation in the metadata.
             metadata = {"expected_turns": entry.metadata.get("expected_turns")}
         elif entry.expected:
             scorer = self.declared.manifest.scorer
-            checks += expected_check(as_list(entry.expected), scorer, place, reader.paths)
+            expected = expected_check(as_list(entry.expected), scorer, place, self._problems)
+            if expected:
+                checks.append(expected)
         if entry.checks:
-            checks += reader.written(entry.checks, place / "checks")
+            checks += self.checks.resolve_all(entry.checks, place / "checks")
         if entry.rubric:
-            checks += reader.one("rubric", entry.rubric, place / "rubric")
+            rubric = self.checks.resolve_one("rubric", entry.rubric, place / "rubric")
+            if rubric:
+                checks.append(rubric)
         if entry.expected_calls is not None:
-            checks = reader.with_expected_calls(
-                checks, entry.expected_calls, place / "expected_calls"
-            )
+            calls_place = place / "expected_calls"
+            checks = self.checks.with_expected_calls(checks, entry.expected_calls, calls_place)
         if metadata and isinstance(metadata, dict):
-            problems = reader.paths.problems
-            for document in metadata_checks(metadata, place / "metadata", problems):
-                parsed = validate(document, Checks, "checks", problems)
-                if parsed and parsed.model_fields_set:
-                    checks += reader.written(parsed, document.place)
-                else:
-                    problems.explain(place / "metadata" / "")
+            checks += self._checks_in_metadata(metadata, place / "metadata")
         return checks
 
-    def _settled(
+    def _checks_in_metadata(self, metadata: Mapping[str, object], place: Place) -> list[Check]:
+        checks = []
+        for document in metadata_checks(metadata, place, self._problems):
+            written = validate(document, Checks, "checks", self._problems)
+            if written and written.model_fields_set:
+                checks += self.checks.resolve_all(written, document.place)
+            else:
+                # This marks a part of the metadata as faulty, and silences none of its real keys.
+                self._problems.explain(place / "")
+        return checks
+
+    def _final_checks(
         self, checks: list[Check], entry: CaseEntry, input: JsonValue, place: Place
     ) -> tuple[Check, ...]:
-        """With all that depends on the case as a whole: rubrics, grounding terms and weights."""
-        manifest, problems = self.declared.manifest, self.reader.paths.problems
+        """Return the checks with what depends on the whole case: rubrics, terms and weights."""
         scorers = {check.scorer for check in checks}
-        has_rubric = "rubric" in scorers
-        if not scorers.isdisjoint(("rubric", "grounding", "per_turn")):
-            checks = [*self._in_context(checks, entry, input, place)]
+        if "rubric" in scorers:
+            checks = self._with_final_rubrics(checks, entry, input, place)
+        if "grounding" in scorers:
+            checks = [_with_grounding_terms(check, checks) for check in checks]
+        if "per_turn" in scorers and not entry.dialogue:
+            _warn_of_unplayed_turns(checks, entry, input, place, self._problems)
         if not checks:
-            self._report_no_check(entry, has_rubric, place)
-            return ()
-        if has_rubric and not self.has_judge:
-            self.ungraded.append(place / "rubric" if entry.rubric else place)
-        if not (manifest.weights or entry.weights or manifest.bundle):
-            return tuple(checks)
-        check_weights(entry.weights, checks, place / "weights", problems)
-        checks = weighed(checks, manifest.bundle, manifest.weights | entry.weights)
-        if not any(check.weight for check in checks):
-            hint = "give at least one of its checks a weight above 0"
-            problems.error(Code.BAD_VALUE, place, "every check of this case weighs 0", hint)
+            self._report_no_check(entry, "rubric" in scorers, place)
+        elif self._is_weighted or entry.weights:
+            checks = self._weigh(checks, entry, place)
         return tuple(checks)
 
-    def _in_context(
+    def _with_final_rubrics(
         self, checks: list[Check], entry: CaseEntry, input: JsonValue, place: Place
-    ) -> Iterator[Check]:
-        problems = self.reader.paths.problems
-        for check in checks:
-            config = check.config
-            if check.scorer == "rubric" and not self.has_judge:
-                continue
-            if check.scorer == "rubric" and config:
-                values = {**entry.metadata, **(input if isinstance(input, dict) else {})}
-                values |= {"input": input, "expected": " or ".join(as_list(entry.expected)) or None}
-                name = f"case `{entry.id}`" if entry.id else "this case"
-                config = filled(
-                    config, values, name, place / "rubric" if entry.rubric else place, problems
-                )
-            elif check.scorer == "grounding" and isinstance(config, dict) and "terms" not in config:
-                lists = [c.config for c in checks if c.scorer == "required_terms"]
-                terms = [term for each in lists if isinstance(each, list) for term in each]
-                config = {**config, "terms": terms}
-            elif check.scorer == "per_turn" and not entry.dialogue:
-                _warn_of_unplayed_turns(config, entry, input, place, problems)
-            yield check._replace(config=config)
+    ) -> list[Check]:
+        """Return the checks with their rubrics filled in, or without them if there is no judge."""
+        if self.has_judge:
+            return [fill_rubric(check, entry, input, place, self._problems) for check in checks]
+        others = [check for check in checks if check.scorer != "rubric"]
+        # A case with no other check gets an error, and needs no warning too.
+        if others:
+            self.ungraded.append(place / "rubric" if entry.rubric else place)
+        return others
+
+    def _weigh(self, checks: list[Check], entry: CaseEntry, place: Place) -> list[Check]:
+        manifest = self.declared.manifest
+        check_weights(entry.weights, checks, place / "weights", self._problems)
+        weighted = apply_weights(checks, manifest.bundle, manifest.weights | entry.weights)
+        if not any(check.weight for check in weighted):
+            hint = "give at least one of its checks a weight above 0"
+            self._problems.error(Code.BAD_VALUE, place, "every check of this case weighs 0", hint)
+        return weighted
 
     def _report_no_check(self, entry: CaseEntry, has_rubric: bool, place: Place) -> None:
-        if self._explained(
-            place, "expected", "checks", "metadata", "rubric", "dialogue", "expected_calls"
-        ):
+        if self._has_fault_under(place, _KEYS_WITH_CHECKS):
+            return
+        if self._has_fault_under(self.declared.place, _EVAL_KEYS_WITH_CHECKS):
             return
         hint = "add a non-empty `expected`, or `checks`"
+        near = closest(EXPECTED, entry.metadata)
         if has_rubric:
             hint = f"a `rubric` alone needs the Eval's `judge: {{model: ...}}`; or {hint}"
-        elif near := closest(EXPECTED, entry.metadata):
+        elif near:
             hint = f"if `{near}` holds the answer, add `expected: {near}` to `fields`"
         name = f"case `{entry.id}`" if entry.id else "the case"
-        self.reader.paths.problems.error(Code.NO_CHECK, place, f"{name} has no check", hint)
+        self._problems.error(Code.NO_CHECK, place, f"{name} has no check", hint)
 
-    def _explained(self, place: Place, *keys: str) -> bool:
-        problems = self.reader.paths.problems
-        places = [self.declared.place / "checks", self.declared.place / "judge"] * (
-            "checks" in keys
-        )
-        return any(problems.explains_part_of(at) for at in places + [place / key for key in keys])
+    def _has_fault_under(self, place: Place, keys: Iterable[str]) -> bool:
+        """Return whether a problem has been reported already under any of these keys."""
+        return any(self._problems.explains_part_of(place / key) for key in keys)
 
 
-def check_weights(
-    weights: Mapping[str, float], checks: list[Check], place: Place, problems: Problems
-) -> None:
-    known = _METRICS | {check.metric for check in checks}
-    for metric in weights.keys() - known:
-        where, message = (place / metric).key_location, f"there is no metric `{metric}`"
-        problems.error(Code.DANGLING_REFERENCE, where, message, suggest(metric, known))
+def _turns_of(entry: CaseEntry) -> list[JsonValue]:
+    return [turn.model_dump(exclude_none=True) for turn in entry.turns]
 
 
-def is_list_of(value: JsonValue, key: str) -> bool:
-    """Whether it is a list of mappings that all have this key."""
-    items = value if isinstance(value, list) else []
-    return bool(items) and all(isinstance(item, dict) and key in item for item in items)
+def _tags_of(entry: CaseEntry) -> tuple[str, ...]:
+    if not entry.tags:
+        return ()
+    tags = {tag.strip() for tag in as_list(entry.tags)}
+    return tuple(sorted(tags - {""}))
 
 
-def conversation(turns: list[JsonValue], input: JsonValue) -> list[JsonValue]:
-    """The conversation that the agent is given, with the input as its end."""
-    if isinstance(input, list) and is_list_of(input, "role"):
-        return [*turns, *input]
-    last: JsonValue = {"role": "user", "content": input}
-    return turns if turns[-1:] == [last] else [*turns, last]
+def _with_grounding_terms(check: Check, checks: list[Check]) -> Check:
+    """Return a `grounding` check that has no terms with those of the case's `required_terms`."""
+    if check.scorer != "grounding" or not isinstance(check.config, dict) or "terms" in check.config:
+        return check
+    terms: list[JsonValue] = []
+    for other in checks:
+        if other.scorer == "required_terms" and isinstance(other.config, list):
+            terms += other.config
+    return check._replace(config={**check.config, "terms": terms})
 
 
 def _warn_of_unplayed_turns(
-    config: JsonValue, entry: CaseEntry, input: JsonValue, place: Place, problems: Problems
+    checks: list[Check], entry: CaseEntry, input: JsonValue, place: Place, problems: Problems
 ) -> None:
-    history: list[JsonValue] = [turn.model_dump(exclude_none=True) for turn in entry.turns]
-    played = (
-        sum(isinstance(m, dict) and m["role"] == "user" for m in conversation(history, input)) - 1
-    )
-    for each in config if isinstance(config, list) else ():
-        if isinstance(each, dict) and each["turn"] != played:
-            message = f"the agent answers only turn {played}, so turn {each['turn']} fails unless "
-            message += "the history or a recorded trace has what it expects"
-            hint = "turns count from 0; to have the agent play them all, use a `dialogue`"
-            problems.warning(Code.NOT_CHECKED, place, message, hint)
-
-
-def _hoisted(
-    case: dict[str, object], metadata: dict[str, object], keys: Mapping[str, str], place: Place
-) -> Document:
-    moved = {new: old for old, new in keys.items() if metadata.get(old) and new not in case}
-    rest = {key: value for key, value in metadata.items() if key not in moved.values()}
-    value = case | {new: metadata[old] for new, old in moved.items()} | {"metadata": rest}
-    return Document(
-        value, place.rerouted({(new,): ("metadata", old) for new, old in moved.items()})
-    )
-
-
-def _dialogue_check(dialogue: Dialogue, reviews: Mapping[str, str]) -> Check:
-    written = dialogue.model_dump(mode="json", exclude_defaults=True)
-    return Check("dialogue", "dialogue", {"dialogue": written, "reviews": {**reviews}})
-
-
-def _files(written: str | list[str], place: Place, paths: Paths) -> Iterator[CaseFile]:
-    places = {text: place.item(written, n) for n, text in enumerate(as_list(written))}
-    found = {file: at for text, at in places.items() for file in paths.matching(text, at)}
-    # They keep their places relative to each other.
-    folder = Path(os.path.commonpath([file.parent for file in found])) if found else Path()
-    for file, at in found.items():
-        if file.stat().st_size > _MOST_FILE_BYTES:
-            message = f"`{file.name}` is larger than {_MOST_FILE_BYTES // 2**20} MB"
-            paths.problems.error(Code.OVER_LIMIT, at, message, "give the agent a smaller file")
-        else:
-            name = file.relative_to(folder).as_posix()
-            yield CaseFile(name, file, fingerprint_bytes(file.read_bytes()))
-
-
-def _asked(input: JsonValue, turns: list[JsonValue], setting: CaseFixture | None) -> str:
-    """A fingerprint of all that the agent is given."""
-    asked = fingerprint(input)
-    if not (turns or setting):
-        return asked
-    parts: dict[str, object] = {"input": asked, "turns": turns}
-    if setting:
-        spoken = {"paths", "goal", "persona", "max_turns"}
-        parts |= {
-            "files": {file.name: file.fingerprint for file in setting.files},
-            "tool_replies": [r.model_dump(exclude_defaults=True) for r in setting.tool_replies],
-            "tool_faults": [each.model_dump(exclude_defaults=True) for each in setting.tool_faults],
-            "dialogue": setting.dialogue
-            and setting.dialogue.model_dump(include=spoken, exclude_defaults=True),
-        }
-    return fingerprint({key: part for key, part in parts.items() if part})
+    """Warn of `per_turn` checks on any turn but the last, which alone the agent answers."""
+    messages = conversation(_turns_of(entry), input)
+    roles = [message["role"] for message in messages if isinstance(message, dict)]
+    last_turn = roles.count("user") - 1
+    for check in checks:
+        if check.scorer != "per_turn" or not isinstance(check.config, list):
+            continue
+        for expectation in check.config:
+            if isinstance(expectation, dict) and expectation["turn"] != last_turn:
+                warning = (
+                    f"the agent answers only turn {last_turn}, so turn {expectation['turn']} fails "
+                    "unless the history or a recorded trace has what it expects"
+                )
+                hint = "turns count from 0; to have the agent play them all, use a `dialogue`"
+                problems.warning(Code.NOT_CHECKED, place, warning, hint)

@@ -1,199 +1,254 @@
-"""Resolve an Eval manifest: its cases, their checks and weights, and its splits."""
+"""The resolving of an Eval manifest: its cases, what scores them, and its splits."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from gatewright.compiler.loading.case_files import read_rows
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.loading.task_files import with_obstacles
-from gatewright.compiler.plan import Case, Check, Eval, Prompt, Target
+from gatewright.compiler.plan import Case, Check, Eval, Target
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.repository.paths import Paths
-from gatewright.compiler.resolving.cases import CaseResolver, check_weights
-from gatewright.compiler.resolving.checks import EXPECTED, CheckReader, check_trajectory
+from gatewright.compiler.resolving.cases import CaseResolver
+from gatewright.compiler.resolving.checks import EXPECTED, CheckResolver
 from gatewright.compiler.resolving.dialogues import routes_file
-from gatewright.compiler.resolving.models import Aliases
+from gatewright.compiler.resolving.helper_models import resolve_helper
+from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.compiler.resolving.reviews import reviewed
-from gatewright.compiler.resolving.weights import GROUPS
-from gatewright.spec.agent import AgentManifest
-from gatewright.spec.base import as_list
-from gatewright.spec.diagnostics import Code, counted, suggest
-from gatewright.spec.evals import FULL_SPLIT, EvalManifest, Helper, TagSplit
+from gatewright.compiler.resolving.scorer_settings import check_trajectory
+from gatewright.compiler.resolving.splits import resolve_splits
+from gatewright.compiler.resolving.weights import GROUPS, check_weights
+from gatewright.spec.diagnostics import Code, counted
+from gatewright.spec.evals import EvalManifest
 from gatewright.spec.fingerprinted import stub_form
 from gatewright.spec.registry import SCORER_FILE_KEY
 
-_LONGEST_ID = 200
+_MAX_ID_LENGTH = 200
+# An unnamed case is named by this many digits of its input's fingerprint, and where that is not
+# enough, of its own.
+_INPUT_DIGITS = 10
+_CASE_DIGITS = 6
+
+
+class _ResolvedCases(NamedTuple):
+    """The cases of an eval."""
+
+    # Those that no review has rejected.
+    kept: list[Case]
+    all_ids: frozenset[str]
 
 
 def resolve_eval(
-    declared: Declared[EvalManifest], root: Path, aliases: Aliases, judge: Target | None
+    declared: Declared[EvalManifest],
+    root: Path,
+    models: ModelResolver,
+    default_judge: Target | None,
 ) -> Eval | None:
-    """None when its cases are in no state to be referred to. `judge` is the Project's."""
-    manifest, place, paths = declared.manifest, declared.place, declared.paths
-    problems, defaults = paths.problems, {}
-    if manifest.trajectory:
-        check_trajectory(manifest.trajectory, place / "trajectory", problems)
-        defaults = manifest.trajectory.model_dump(exclude_unset=True)
-    judge = resolve_helper("judge", manifest.judge, place, aliases, paths) or judge
-    user = resolve_helper("user", manifest.user, place, aliases, paths)
-    reader = CheckReader(paths, root, defaults)
-    shared = list(reader.written(manifest.checks, place / "checks"))
-    if manifest.scorer_file:
-        shared.append(reader.scorer_file(manifest.scorer_file, place / SCORER_FILE_KEY))
-    if (read := read_rows(declared)) is None:
+    """Return the eval, or None if its cases are in no state to be referred to."""
+    manifest = declared.manifest
+    place = declared.place
+    paths = declared.paths
+    checks = CheckResolver(paths, root, _trajectory_defaults(declared))
+    judge = resolve_helper("judge", manifest.judge, place, models, paths) or default_judge
+    user = resolve_helper("user", manifest.user, place, models, paths)
+    shared_checks = _shared_checks(declared, checks)
+    resolved = _resolve_cases(declared, checks, shared_checks, bool(judge), bool(user))
+    if resolved is None:
         return None
-    rows, file, tasks = read
-    if not rows:
-        message = f"eval `{manifest.id}` has no case"
-        hint = "add a case, such as `{input: ..., expected: ...}`"
-        problems.error(Code.EMPTY_EVAL, place / "cases", message, hint)
-        return None
+    cases = resolved.kept
 
-    reader = replace(reader, paths=paths.beside(file)) if file else reader
-    routes = routes_file(root, manifest.id)
-    # A task file is judged by prose alone, so its rubrics stay even where no judge is named yet.
-    resolver = CaseResolver(declared, reader, shared, routes, bool(judge or tasks), bool(user))
-    resolved = [resolver.resolve(row) for row in rows]
-    if tasks:
-        resolved = with_obstacles(resolved, tasks, bool(judge), problems)
-    cases = _with_ids([case for each in resolved if each for case in each], problems)
-    every = frozenset(case.id for case in cases)
-    if manifest.reviews and cases and not (cases := reviewed(cases, manifest.id, manifest.reviews)):
-        message, hint = "every case has been rejected", "remove a review, or add a case"
-        problems.error(Code.EMPTY_EVAL, place / "reviews", message, hint)
-    if places := resolver.ungraded:
-        message = f"`rubric` is not checked: the eval has no judge ({counted(len(places), 'case')})"
-        hint = "add `judge: {model: ...}` to the Eval or the Project"
-        problems.warning(Code.NOT_CHECKED, places[0].key_location, message, hint)
-    if None in resolved:
-        return None
-
-    used = {check.metric: check for case in cases for check in case.checks}
-    check_weights(manifest.weights, [*used.values()], place / "weights", problems)
-    is_played = any(
-        c.setting and c.setting.dialogue and not c.setting.dialogue.paths for c in cases
-    )
-    helpers = {
-        "rubric": judge if "rubric" in used else None,
-        "dialogue": user if is_played else None,
-    }
-    scoring = {name: _scoring(manifest, name, shared, helpers.get(name)) for name in used}
-    scoring |= {name: [scoring[name], version] for name, (_, version) in reader.packs.items()}
+    checks_by_metric = {check.metric: check for case in cases for check in case.checks}
+    check_weights(manifest.weights, checks_by_metric.values(), place / "weights", paths.problems)
+    # A model that no case needs is left out, so that its key is not demanded.
+    helpers = {}
+    if judge and "rubric" in checks_by_metric:
+        helpers["rubric"] = judge
+    if user and _needs_simulated_user(cases):
+        helpers["dialogue"] = user
+    scoring = _scoring(manifest, checks_by_metric, shared_checks, helpers, checks)
     return Eval(
         id=manifest.id,
         cases=tuple(cases),
-        splits=_splits(declared, cases, every),
+        splits=resolve_splits(declared, cases, resolved.all_ids),
         scoring=scoring,
-        sources=frozenset(paths.named).union(*(each.sources for each in helpers.values() if each)),
-        judge=helpers["rubric"],
-        user=helpers["dialogue"],
-        code={name: modules for name, (_, modules) in reader.code.items()},
+        sources=frozenset(paths.named).union(*(helper.sources for helper in helpers.values())),
+        judge=helpers.get("rubric"),
+        user=helpers.get("dialogue"),
+        code={metric: code.modules for metric, code in checks.code.items()},
+        packs=frozenset(scorer.name for scorer in checks.packs.values()),
         is_generated=manifest.generated,
-        packs=frozenset(scorer for scorer, _ in reader.packs.values()),
     )
 
 
-def resolve_helper(
-    key: str, helper: Helper | None, owner: Place, aliases: Aliases, paths: Paths
-) -> Target | None:
-    """As a target, so that its calls are retried, metered and recorded like any other's."""
-    paths = replace(paths, named=set())
-    if not (helper and (found := aliases.resolve(helper.model, owner / key / "model", paths))):
+def _trajectory_defaults(declared: Declared[EvalManifest]) -> dict[str, JsonValue]:
+    trajectory = declared.manifest.trajectory
+    if trajectory is None:
+        return {}
+    check_trajectory(trajectory, declared.place / "trajectory", declared.paths.problems)
+    return trajectory.model_dump(exclude_unset=True)
+
+
+def _shared_checks(declared: Declared[EvalManifest], checks: CheckResolver) -> list[Check]:
+    """Return the checks that the eval adds to every case."""
+    manifest = declared.manifest
+    shared = checks.resolve_all(manifest.checks, declared.place / "checks")
+    if manifest.scorer_file:
+        place = declared.place / SCORER_FILE_KEY
+        shared.append(checks.resolve_scorer_file(manifest.scorer_file, place))
+    return shared
+
+
+def _resolve_cases(
+    declared: Declared[EvalManifest],
+    checks: CheckResolver,
+    shared_checks: list[Check],
+    has_judge: bool,
+    has_user: bool,
+) -> _ResolvedCases | None:
+    """Return the cases, or None if there is no row or if any row is broken."""
+    problems = declared.paths.problems
+    eval_id = declared.manifest.id
+    read = read_rows(declared)
+    if read is None:
         return None
-    manifest = AgentManifest(
-        kind="Agent",
-        id=key,
-        adapter="provider",
-        model=found[0],
-        stub=helper.stub,
-        timeout_seconds=helper.timeout_seconds,
+    if not read.rows:
+        message = f"eval `{eval_id}` has no case"
+        hint = "add a case, such as `{input: ..., expected: ...}`"
+        problems.error(Code.EMPTY_EVAL, declared.place / "cases", message, hint)
+        return None
+
+    if read.file:
+        checks = replace(checks, paths=declared.paths.beside(read.file))
+    resolver = CaseResolver(
+        declared,
+        checks,
+        shared_checks,
+        routes_file(checks.root, eval_id),
+        # A task file is judged by prose alone, so its rubrics stay even where no judge is named.
+        has_judge=has_judge or bool(read.tasks),
+        has_user=has_user,
     )
-    prompts = {"instructions": Prompt(helper.instructions, None)} if helper.instructions else {}
-    bare, sources = Target.bare(manifest), frozenset(paths.named)
-    return replace(bare, model=found[0], endpoint=found[1], prompts=prompts, sources=sources)
+    cases_by_row = [resolver.resolve(row) for row in read.rows]
+    if read.tasks:
+        cases_by_row = with_obstacles(cases_by_row, read.tasks, has_judge, problems)
+    cases = []
+    for row_cases in cases_by_row:
+        if row_cases:
+            cases += row_cases
+
+    cases = _assign_ids(cases, problems)
+    kept = _apply_reviews(declared, cases)
+    _warn_of_ungraded_rubrics(resolver.ungraded, problems)
+    if None in cases_by_row:
+        return None
+    return _ResolvedCases(kept, all_ids=frozenset(case.id for case in cases))
 
 
-def _scoring(
-    manifest: EvalManifest, metric: str, shared: list[Check], helper: Target | None
-) -> JsonValue:
-    """What the eval itself sets for a metric."""
-    found: dict[str, JsonValue] = {
-        "scorer": manifest.scorer if metric == EXPECTED else metric,
-        "weight": float(manifest.weights.get(metric, 1)),
-        "checks": [check.config for check in shared if check.metric == metric],
-    }
-    groups = {name: float(weight) for name, weight in manifest.weights.items() if name in GROUPS}
-    if manifest.bundle or groups:
-        found["bundle"] = [manifest.bundle, {**groups}]
-    if helper and (endpoint := helper.endpoint):
-        found["model"] = [endpoint.base_url, endpoint.settings, endpoint.deployments]
-        found["told"] = [prompt.text for prompt in helper.prompts.values()]
-        found["stub"] = [stub_form(each) for each in helper.settings.stub]
-    return found
+def _assign_ids(cases: list[Case], problems: Problems) -> list[Case]:
+    """Return the cases, each with an id, and report the ids that are invalid or repeated.
 
-
-def _with_ids(cases: list[Case], problems: Problems) -> list[Case]:
-    """Name the unnamed cases by content, so that their ids do not depend on their order."""
-    stems = ["" if case.id else case.input_fingerprint[:10] for case in cases]
-    sharing, copies = Counter(stems), Counter[str]()
-    first: dict[str, Case] = {}
+    An unnamed case is named by its content, so that its id does not depend on the order.
+    """
+    unnamed_inputs = Counter(
+        case.input_fingerprint[:_INPUT_DIGITS] for case in cases if not case.id
+    )
+    copies = Counter[str]()
+    first_by_id: dict[str, Case] = {}
     named = []
-    for case, stem in zip(cases, stems, strict=True):
-        if stem:
-            id = f"case-{stem}" + (f"-{case.fingerprint[:6]}" if sharing[stem] > 1 else "")
-            copies[id] += 1
-            case = case._replace(id=id if copies[id] == 1 else f"{id}-{copies[id]}")
-        elif len(case.id) > _LONGEST_ID or not case.id.isprintable():
-            hint = f"use one line of up to {_LONGEST_ID} printable characters"
+    for case in cases:
+        if not case.id:
+            case = case._replace(id=_derive_id(case, unnamed_inputs, copies))
+        elif len(case.id) > _MAX_ID_LENGTH or not case.id.isprintable():
+            hint = f"use one line of up to {_MAX_ID_LENGTH} printable characters"
             problems.error(Code.BAD_VALUE, case.place / "id", "this is no id", hint)
-        if (earlier := first.setdefault(case.id, case)) is not case:
-            hint = f"rename one; the first is on line {earlier.place.location.line}"
+        first = first_by_id.setdefault(case.id, case)
+        if first is not case:
             message = f"another case has the id `{case.id}`"
+            hint = f"rename one; the first is on line {first.place.location.line}"
             problems.error(Code.DUPLICATE_ID, case.place / "id", message, hint)
         named.append(case)
     return named
 
 
-def check_tags(cases: Sequence[Case], tags: list[str], place: Place, problems: Problems) -> None:
-    """Report each of `tags` that no case has."""
-    known = {tag for case in cases for tag in case.tags}
-    for index, tag in enumerate(tags):
-        if tag not in known:
-            hint = suggest(tag, known) if known else "add `tags` to a case"
-            problems.error(
-                Code.DANGLING_REFERENCE, place / index, f"no case is tagged `{tag}`", hint
-            )
+def _derive_id(case: Case, unnamed_inputs: Counter[str], copies: Counter[str]) -> str:
+    """Return an id for an unnamed case, and count it in `copies` to number identical cases."""
+    input_digits = case.input_fingerprint[:_INPUT_DIGITS]
+    id = f"case-{input_digits}"
+    if unnamed_inputs[input_digits] > 1:
+        id += f"-{case.fingerprint[:_CASE_DIGITS]}"
+    copies[id] += 1
+    return id if copies[id] == 1 else f"{id}-{copies[id]}"
 
 
-def _splits(
-    declared: Declared[EvalManifest], cases: list[Case], every: frozenset[str]
-) -> dict[str, frozenset[str]]:
-    """`every` has the ids of rejected cases too."""
-    problems = declared.paths.problems
-    ids = frozenset(case.id for case in cases)
-    splits = {FULL_SPLIT: ids}
-    for name, split in declared.manifest.splits.items():
-        place = declared.place / "splits" / name
-        members = as_list(split.tags) if isinstance(split, TagSplit) else split
-        if name == FULL_SPLIT:
-            message = f"`{FULL_SPLIT}` is always every case"
-            problems.error(Code.BAD_VALUE, place.key_location, message, "remove or rename it")
-        elif not members:
-            hint = "list case ids, or write `{tags: [...]}`"
-            problems.error(Code.EMPTY_SPLIT, place, f"split `{name}` has no case", hint)
-        elif isinstance(split, TagSplit):
-            check_tags(cases, members, place / "tags", problems)
-            splits[name] = frozenset(c.id for c in cases if not set(members).isdisjoint(c.tags))
-        else:
-            splits[name] = ids & {*members}
-            for index, id in enumerate(members):
-                if id not in every:
-                    message = f"there is no case `{id}`"
-                    problems.error(
-                        Code.DANGLING_REFERENCE, place / index, message, suggest(id, ids)
-                    )
-    return splits
+def _apply_reviews(declared: Declared[EvalManifest], cases: list[Case]) -> list[Case]:
+    manifest = declared.manifest
+    if not (manifest.reviews and cases):
+        return cases
+    kept = reviewed(cases, manifest.id, manifest.reviews)
+    if not kept:
+        message = "every case has been rejected"
+        hint = "remove a review, or add a case"
+        declared.paths.problems.error(Code.EMPTY_EVAL, declared.place / "reviews", message, hint)
+    return kept
+
+
+def _warn_of_ungraded_rubrics(places: Sequence[Place], problems: Problems) -> None:
+    if places:
+        message = f"`rubric` is not checked: the eval has no judge ({counted(len(places), 'case')})"
+        hint = "add `judge: {model: ...}` to the Eval or the Project"
+        problems.warning(Code.NOT_CHECKED, places[0].key_location, message, hint)
+
+
+def _needs_simulated_user(cases: Sequence[Case]) -> bool:
+    """Return whether any case has a dialogue with no lines written for its user."""
+    dialogues = (case.setting.dialogue for case in cases if case.setting)
+    return any(dialogue and not dialogue.paths for dialogue in dialogues)
+
+
+def _scoring(
+    manifest: EvalManifest,
+    metrics: Collection[str],
+    shared_checks: list[Check],
+    helpers: dict[str, Target],
+    checks: CheckResolver,
+) -> dict[str, JsonValue]:
+    """Return what the eval itself sets for each metric. This form goes into fingerprints."""
+    scoring: dict[str, JsonValue] = {}
+    for metric in metrics:
+        form = _metric_form(manifest, metric, shared_checks)
+        if metric in helpers:
+            form |= _helper_form(helpers[metric])
+        scoring[metric] = form
+    for metric, scorer in checks.packs.items():
+        scoring[metric] = [scoring[metric], scorer.pack_version]
+    return scoring
+
+
+def _metric_form(
+    manifest: EvalManifest, metric: str, shared_checks: list[Check]
+) -> dict[str, JsonValue]:
+    form: dict[str, JsonValue] = {
+        "scorer": manifest.scorer if metric == EXPECTED else metric,
+        "weight": float(manifest.weights.get(metric, 1)),
+        "checks": [check.config for check in shared_checks if check.metric == metric],
+    }
+    group_weights: dict[str, JsonValue] = {
+        name: float(weight) for name, weight in manifest.weights.items() if name in GROUPS
+    }
+    if manifest.bundle or group_weights:
+        form["bundle"] = [manifest.bundle, group_weights]
+    return form
+
+
+def _helper_form(helper: Target) -> dict[str, JsonValue]:
+    endpoint = helper.endpoint
+    assert endpoint
+    return {
+        "model": [endpoint.base_url, endpoint.settings, endpoint.deployments],
+        "told": [prompt.text for prompt in helper.prompts.values()],
+        "stub": [stub_form(reply) for reply in helper.settings.stub],
+    }

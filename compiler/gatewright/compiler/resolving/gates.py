@@ -1,168 +1,119 @@
-"""Resolve a Gate manifest."""
+"""The resolving of Gate manifests."""
 
-import glob
 import os
-import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.loading.load import Declared, Manifests
 from gatewright.compiler.plan import Eval, Gate, Target
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.repository.paths import BASELINES, any_depth
-from gatewright.compiler.resolving.evals import check_tags
+from gatewright.compiler.repository.paths import BASELINES
+from gatewright.compiler.resolving.gate_checks import (
+    check_rules,
+    check_rules_fit_eval,
+    check_rules_fit_target,
+    check_watch,
+)
+from gatewright.compiler.resolving.references import report_unknown
 from gatewright.compiler.resolving.tool_names import check_declared_names
-from gatewright.spec.diagnostics import Code, counted, suggest
 from gatewright.spec.gate import GateManifest
-from gatewright.spec.trajectories import TrajectoryWeights
-
-_STATISTICAL_KEYS = {
-    "baseline_trials",
-    "drop_to_catch",
-    "false_alarm_rate",
-    "max_trials",
-    "on_inconclusive",
-}
 
 
-def resolve_gate(
-    declared: Declared[GateManifest],
-    root: Path,
-    targets: Mapping[str, Target],
-    evals: Mapping[str, Eval | None],
-    manifests: Manifests,
-) -> Gate | None:
-    rules, place, problems = gate_rules(declared, root), declared.place, declared.paths.problems
-    _check_watch(declared)
-    _check_tier(rules, place, problems)
-    _check_trials(rules, place, problems)
-    _check_audit(rules, place, problems)
-
-    def refers(noun: str, name: str, known: Collection[str], at: Place) -> bool:
-        if name not in known and name not in manifests.broken_ids:
-            message = f"there is no {noun} `{name}`"
-            problems.error(Code.DANGLING_REFERENCE, at, message, suggest(name, known))
-        return name in known and not problems.is_explained(at)
-
-    target, eval = None, None
-    if refers("target", rules.target, targets, place / "target"):
-        target, variant = targets[rules.target], rules.prompt_variant
-        at = place / "prompt_variant"
-        if variant is not None and refers("prompt variant", variant, target.prompt_variants, at):
-            target = target.with_prompt_variant(variant)
-        _check_prefix(rules, target, place, problems)
-        if rules.attachment:
-            attached = [each.name for each in target.attachments]
-            refers("attachment", rules.attachment, attached, place / "attachment")
-    if refers("eval", rules.eval, evals, place / "eval") and (eval := evals[rules.eval]):
-        check_tags(eval.cases, rules.must_pass_tags, place / "must_pass_tags", problems)
-        _check_metrics(rules, eval, place, problems)
-        if rules.shards > len(eval.cases):
-            message = f"{rules.shards} shards are too many for {counted(len(eval.cases), 'case')}"
-            problems.error(Code.BAD_VALUE, place / "shards", message, "use fewer")
-    if not (target and eval):
-        return None
-    check_declared_names(target, eval.cases, problems)
-    sources = frozenset(declared.paths.named)
-    return Gate(rules, target, eval, baseline_file(root, rules.id), sources, place)
+def resolve_gates(
+    manifests: Manifests, root: Path, targets: Mapping[str, Target], evals: Mapping[str, Eval]
+) -> dict[str, Gate]:
+    """Return the gates in the order of their ids, without those whose target or eval is broken."""
+    gates = {}
+    for declared in manifests.gates:
+        rules = gate_rules(declared, root)
+        problems = declared.paths.problems
+        check_watch(declared)
+        check_rules(rules, declared.place, problems)
+        target = _resolve_target(declared, targets, manifests)
+        eval = _resolve_eval(declared, evals, manifests)
+        if target and eval:
+            check_declared_names(target, eval.cases, problems)
+            gates[rules.id] = Gate(
+                rules=rules,
+                target=target,
+                eval=eval,
+                baseline_file=baseline_file(root, rules.id),
+                sources=frozenset(declared.paths.named),
+                place=declared.place,
+            )
+    return {id: gates[id] for id in sorted(gates)}
 
 
 def baseline_file(root: Path, gate: str) -> Path:
+    """Return the path of a gate's baseline, which need not exist."""
     return root / BASELINES / f"{gate}.json"
 
 
 def gate_rules(declared: Declared[GateManifest], root: Path) -> GateManifest:
-    """With `watch` relative to `root`, so that it means the same wherever the manifest moves."""
+    """Return the manifest with `watch` relative to `root`, so that moving it changes no rule."""
     if not declared.manifest.watch:
         return declared.manifest
-    folder = declared.paths.folder
-    watch = {
-        Path(os.path.relpath(folder / pattern.replace("\\", "/"), root)).as_posix()
-        for pattern in declared.manifest.watch
-    }
+    watch = set()
+    for pattern in declared.manifest.watch:
+        path = declared.paths.folder / pattern.replace("\\", "/")
+        watch.add(Path(os.path.relpath(path, root)).as_posix())
     return declared.manifest.model_copy(update={"watch": sorted(watch)})
 
 
-def _check_watch(declared: Declared[GateManifest]) -> None:
-    """A pattern that is misspelt would skip the gate for good."""
-    paths = replace(declared.paths, named=set())
-    for index, pattern in enumerate(declared.manifest.watch):
-        at = declared.place / "watch" / index
-        if (path := paths.inside(pattern, at)) is None or os.path.lexists(path):
-            continue
-        wanted = any_depth(pattern.replace("\\", "/"))
-        found = glob.iglob(wanted, root_dir=paths.folder, recursive=True, include_hidden=True)
-        # For `a/**` it gives `a/`, whether or not there is one.
-        if not any(os.path.lexists(paths.folder / name) for name in found):
-            hint = "paths are relative to the file that names them"
-            if pattern.startswith("!") or "{" in pattern:
-                hint = "list each path to watch; `!` and `{a,b}` have no meaning here"
-            paths.problems.error(Code.MISSING_FILE, at, f"`{pattern}` matches no file", hint)
+def _resolve_target(
+    declared: Declared[GateManifest], targets: Mapping[str, Target], manifests: Manifests
+) -> Target | None:
+    """Return the gate's target, with the prompt variant that the gate chooses."""
+    rules = declared.manifest
+    place = declared.place
+    problems = declared.paths.problems
 
+    def exists(noun: str, name: str, known: Collection[str], key: str) -> bool:
+        return _check_reference(noun, name, known, place / key, manifests, problems)
 
-def _check_metrics(rules: GateManifest, eval: Eval, place: Place, problems: Problems) -> None:
-    """Which parts a metric has is known only once it is scored."""
-    for key in ("min_metrics", "max_metric_drops"):
-        for name in getattr(rules, key):
-            if name.partition(".")[0] not in eval.scoring:
-                at, message = (place / key / name).key_location, f"the eval has no metric `{name}`"
-                hint = suggest(name, eval.scoring)
-                if name in TrajectoryWeights.model_fields:
-                    hint = f"did you mean `trajectory.{name}`?"
-                problems.error(Code.DANGLING_REFERENCE, at, message, hint)
-
-
-def _check_prefix(rules: GateManifest, target: Target, place: Place, problems: Problems) -> None:
-    for key in ("max_prefix_tokens", "max_prefix_growth"):
-        if getattr(rules, key) is not None and not target.prefix:
-            message = f"`{target.id}` declares no prompt or skill, so it has no prefix to count"
-            hint = "give it a `definition`, `prompts` or `skills`, or remove the rule"
-            problems.error(Code.MISSING_KEY, (place / key).key_location, message, hint)
-
-
-def _check_tier(rules: GateManifest, place: Place, problems: Problems) -> None:
-    is_live, is_on_changes = rules.mode == "live", "pull_request" in rules.triggers
-    for key, applies, needs in (
-        ("fallback", is_live, "`mode: live`"),
-        ("control", is_live, "`mode: live`"),
-        ("watch", is_on_changes, "the trigger `pull_request`"),
+    if not exists("target", rules.target, targets, "target"):
+        return None
+    target = targets[rules.target]
+    variant = rules.prompt_variant
+    if variant is not None and exists(
+        "prompt variant", variant, target.prompt_variants, "prompt_variant"
     ):
-        if getattr(rules, key) and not applies:
-            at, message = (place / key).key_location, f"`{key}` does nothing without {needs}"
-            problems.warning(Code.UNUSED_KEY, at, message, "remove it")
+        target = target.with_prompt_variant(variant)
+    check_rules_fit_target(rules, target, place, problems)
+    if rules.attachment:
+        names = [attachment.name for attachment in target.attachments]
+        exists("attachment", rules.attachment, names, "attachment")
+    return target
 
 
-def _check_audit(rules: GateManifest, place: Place, problems: Problems) -> None:
-    is_named = rules.attachment or problems.is_explained(place / "attachment")
-    if rules.max_overhead is not None and not is_named:
-        at, hint = (place / "max_overhead").key_location, "name the tool under test in `attachment`"
-        problems.error(Code.MISSING_KEY, at, "`max_overhead` has no attachment to limit", hint)
-    if rules.attachment and rules.shards > 1:
-        message = "runs with and without an attachment must share a machine"
-        problems.error(Code.BAD_VALUE, place / "shards", message, "remove `shards`")
+def _resolve_eval(
+    declared: Declared[GateManifest], evals: Mapping[str, Eval], manifests: Manifests
+) -> Eval | None:
+    rules = declared.manifest
+    problems = declared.paths.problems
+    # An eval whose cases could not be read is not in `evals`, but naming it is no mistake.
+    eval_ids = {eval.manifest.id for eval in manifests.evals}
+    if not _check_reference(
+        "eval", rules.eval, eval_ids, declared.place / "eval", manifests, problems
+    ):
+        return None
+    eval = evals.get(rules.eval)
+    if eval:
+        check_rules_fit_eval(rules, eval, declared.place, problems)
+    return eval
 
 
-def _check_trials(rules: GateManifest, place: Place, problems: Problems) -> None:
-    """No rule may need more trials of a case than the gate will run."""
-    needs = {place / "min_stability_runs": rules.min_stability_runs}
-    if rules.max_average_score_stddev is not None:
-        needs[place / "max_average_score_stddev"] = 2
-    for key in ("min_pass_at_k", "min_pass_hat_k"):
-        for k in getattr(rules, key):
-            if re.fullmatch("[1-9][0-9]{0,8}", k):
-                needs[place / key / k] = int(k)
-            else:
-                where, hint = (place / key / k).key_location, "map each k to a share: `{3: 0.9}`"
-                problems.error(Code.BAD_VALUE, where, f"`{k}` is not a number of trials", hint)
-
-    most, hint = rules.max_trials, "raise `max_trials`"
-    if rules.deterministic:
-        most, hint = 1, "remove it, or remove `deterministic`"
-        for key in _STATISTICAL_KEYS & rules.model_fields_set:
-            message = f"a deterministic gate does not use `{key}`"
-            problems.warning(Code.UNUSED_KEY, (place / key).key_location, message, hint)
-    for at, trials in needs.items():
-        if trials > most:
-            message = f"this needs {trials} trials of a case, and the gate runs at most {most}"
-            problems.error(Code.BAD_VALUE, at.key_location, message, hint)
+def _check_reference(
+    noun: str,
+    name: str,
+    known: Collection[str],
+    place: Place,
+    manifests: Manifests,
+    problems: Problems,
+) -> bool:
+    """Return whether a name can be looked up. Report it unless its manifest is only broken."""
+    if name in known:
+        return not problems.is_explained(place)
+    if name not in manifests.broken_ids:
+        report_unknown(noun, name, known, place, problems)
+    return False

@@ -1,101 +1,111 @@
-"""Resolve an agent's model, through the Project's aliases, into an endpoint."""
+"""The resolving of a `model`, through the Project's aliases, into an endpoint."""
 
 import re
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from pydantic import JsonValue
-
 from gatewright.compiler.loading.load import Declared
-from gatewright.compiler.plan import Endpoint
+from gatewright.compiler.plan import Endpoint, ModelAliases, ResolvedModel
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.resolving.litellm import ModelGroup, read_groups
 from gatewright.compiler.validating.literal_secrets import check_secret_name
-from gatewright.spec.diagnostics import Code, suggest
+from gatewright.spec.diagnostics import Code, Diagnostic, suggest
 from gatewright.spec.models import LiteLlm, ModelSettings
 from gatewright.spec.project import ProjectManifest
-from gatewright.spec.providers import PRESETS, Preset
 
 
-class Aliases:
+class ModelResolver:
+    """The Project's aliases, from its `models` and its LiteLLM file, and the way to use them."""
+
     def __init__(self, project: Declared[ProjectManifest] | None) -> None:
+        self._project = project
         self._declared = project.manifest.models if project else {}
         self._groups: dict[str, ModelGroup] = {}
-        self._is_whole, self._project = True, project
-        if project is None:
-            return
-        place, problems = project.place, project.paths.problems
-        for name, model in self._declared.items():
-            _check(model, place / "models" / name, problems)
-        if litellm := project.manifest.litellm:
-            _check(litellm, place / "litellm", problems)
-            groups = read_groups(litellm, place / "litellm" / "config", project.paths)
-            self._groups, self._is_whole = groups or {}, groups is not None
-        self._is_whole &= not any(
-            problems.explains_part_of(place / k) for k in ("models", "litellm")
-        )
-        for name in self._declared.keys() & self._groups.keys():
-            message = f"the LiteLLM file declares `{name}` too"
-            at = (place / "models" / name).key_location
-            problems.error(Code.DUPLICATE_ID, at, message, "keep one")
-
-    @property
-    def key_variables(self) -> set[str | None]:
-        """Return the `api_key_env` of each model that the Project declares."""
-        return {model.api_key_env for model in self._declared.values()}
-
-    def named(self, name: str) -> tuple[ModelSettings, Endpoint] | None:
-        """None unless it is an alias. Raises BadInput for one that cannot be called."""
-        if not (self._project and (name in self._declared or name in self._groups)):
-            return None
-        paths = replace(self._project.paths, problems=Problems(), named=set())
-        found = self.resolve(name, self._project.place / "litellm", paths)
-        paths.problems.finish()
-        return found
+        # If some aliases could not be read, an unknown name may be one of those.
+        self._knows_every_alias = True
+        if project:
+            self._read_aliases(project)
 
     def resolve(
         self, written: str | ModelSettings | None, place: Place, paths: Paths
-    ) -> tuple[ModelSettings, Endpoint] | None:
-        """An agent's own settings win over those of the alias that they name."""
+    ) -> ResolvedModel | None:
+        """Return the model that a manifest gives. Its settings win over those of its alias."""
         if written is None:
             return None
         problems = paths.problems
-        own = ModelSettings(name=written) if isinstance(written, str) else written
-        _check(own, place, problems)
-        alias, deployments = self._declared.get(own.name), None
-        if group := self._groups.get(own.name):
-            alias, deployments = group.model(place, problems), group.deployments
+        settings = ModelSettings(name=written) if isinstance(written, str) else written
+        _check_connection(settings, place, problems)
+
+        alias = self._declared.get(settings.name)
+        deployments = None
+        group = self._groups.get(settings.name)
+        if group:
+            alias = group.model(place, problems)
+            deployments = group.deployments
             paths.named.update(group.sources)
             if alias:
-                _check(alias, place, problems)
-        elif alias is None and isinstance(written, str) and self._is_whole:
-            known = [*self._declared, *self._groups]
-            hint = f"declare it under the Project's `models`, or write `{{name: {written}}}`"
-            message = f"there is no model alias `{written}`"
-            hint = suggest(written, known) if known else hint
-            problems.error(Code.DANGLING_REFERENCE, place, message, hint)
-        model = _over(alias, own) if alias else own
-        return model, endpoint_of(model, deployments)
+                _check_connection(alias, place, problems)
+        elif alias is None and isinstance(written, str) and self._knows_every_alias:
+            self._report_unknown_alias(written, place, problems)
 
+        if alias:
+            settings = _merge(alias, settings)
+        return ResolvedModel(settings, Endpoint.of(settings, deployments))
 
-def _over(alias: ModelSettings, own: ModelSettings) -> ModelSettings:
-    changes = {key: getattr(own, key) for key in own.model_fields_set - {"name"}}
-    if own.base_url or own.provider:
-        # The alias's key must not go to another endpoint.
-        changes = dict.fromkeys(("base_url", "provider", "api_key_env")) | changes
-    return alias.model_copy(update=changes | {"parameters": alias.parameters | own.parameters})
+    def aliases(self) -> ModelAliases:
+        """Return every alias resolved, for the Plan. No problem is reported for an unused one."""
+        models: dict[str, ResolvedModel] = {}
+        unusable: dict[str, tuple[Diagnostic, ...]] = {}
+        # Nothing can name an alias whose name is empty.
+        for name in filter(None, self._names()):
+            assert self._project
+            paths = replace(self._project.paths, problems=Problems(), named=set())
+            model = self.resolve(name, self._project.place / "litellm", paths)
+            errors = paths.problems.ordered()
+            if errors:
+                unusable[name] = errors
+            elif model:
+                models[name] = model
+        keys = [model.api_key_env for model in self._declared.values() if model.api_key_env]
+        return ModelAliases(models, unusable, frozenset(keys))
 
+    def _names(self) -> list[str]:
+        return [*self._declared, *self._groups]
 
-def _check(model: ModelSettings | LiteLlm, place: Place, problems: Problems) -> None:
-    if model.base_url and not is_url(model.base_url):
-        hint = "write a host, and a port in digits: `http://127.0.0.1:8080/v1`"
-        problems.error(Code.BAD_VALUE, place / "base_url", "this is no URL", hint)
-    if model.api_key_env:
-        check_secret_name(model.api_key_env, place / "api_key_env", problems)
+    def _read_aliases(self, project: Declared[ProjectManifest]) -> None:
+        place = project.place
+        problems = project.paths.problems
+        for name, model in self._declared.items():
+            _check_connection(model, place / "models" / name, problems)
+
+        litellm = project.manifest.litellm
+        if litellm:
+            _check_connection(litellm, place / "litellm", problems)
+            groups = read_groups(litellm, place / "litellm" / "config", project.paths)
+            if groups is None:
+                self._knows_every_alias = False
+            else:
+                self._groups = groups
+        if any(problems.explains_part_of(place / key) for key in ("models", "litellm")):
+            self._knows_every_alias = False
+
+        for name in self._declared.keys() & self._groups.keys():
+            key = (place / "models" / name).key_location
+            message = f"the LiteLLM file declares `{name}` too"
+            problems.error(Code.DUPLICATE_ID, key, message, "keep one")
+
+    def _report_unknown_alias(self, name: str, place: Place, problems: Problems) -> None:
+        known = self._names()
+        if known:
+            hint = suggest(name, known)
+        else:
+            hint = f"declare it under the Project's `models`, or write `{{name: {name}}}`"
+        problems.error(Code.DANGLING_REFERENCE, place, f"there is no model alias `{name}`", hint)
 
 
 def is_url(text: str) -> bool:
+    """Return whether the text has a host and a port that a client could connect to."""
     try:
         parts = urlsplit(text)
         host = (parts.hostname or "").encode("idna").decode()
@@ -104,17 +114,21 @@ def is_url(text: str) -> bool:
         return False
 
 
-def endpoint_of(model: ModelSettings, deployments: JsonValue) -> Endpoint:
-    # A custom endpoint gets no key unless one is named, so that OpenAI's never goes elsewhere.
-    provider = model.provider or (None if model.base_url else "openai")
-    preset = PRESETS[provider] if provider else Preset("", None)
-    settings: dict[str, JsonValue] = {**model.parameters, "model": model.name}
-    if model.temperature is not None:
-        settings["temperature"] = model.temperature
-    if model.max_tokens is not None:
-        # OpenAI's reasoning models refuse the older name, which is the one others all know.
-        settings["max_completion_tokens" if provider == "openai" else "max_tokens"] = (
-            model.max_tokens
-        )
-    key = model.api_key_env or preset.api_key_env
-    return Endpoint(model.base_url or preset.base_url, key, settings, deployments)
+def _merge(alias: ModelSettings, written: ModelSettings) -> ModelSettings:
+    """Return the alias, with each setting that was written beside its name in place of its own."""
+    changes: dict[str, object] = {}
+    if written.base_url or written.provider:
+        # The alias's key must not go to another endpoint.
+        changes = {"base_url": None, "provider": None, "api_key_env": None}
+    for key in written.model_fields_set - {"name"}:
+        changes[key] = getattr(written, key)
+    changes["parameters"] = alias.parameters | written.parameters
+    return alias.model_copy(update=changes)
+
+
+def _check_connection(model: ModelSettings | LiteLlm, place: Place, problems: Problems) -> None:
+    if model.base_url and not is_url(model.base_url):
+        hint = "write a host, and a port in digits: `http://127.0.0.1:8080/v1`"
+        problems.error(Code.BAD_VALUE, place / "base_url", "this is no URL", hint)
+    if model.api_key_env:
+        check_secret_name(model.api_key_env, place / "api_key_env", problems)

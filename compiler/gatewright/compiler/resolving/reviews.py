@@ -1,4 +1,4 @@
-"""Apply what people have said of an eval's cases."""
+"""The applying of what people have said of an eval's cases."""
 
 from collections.abc import Sequence
 
@@ -10,38 +10,43 @@ from gatewright.spec.fingerprint import fingerprint
 
 
 def case_checkpoint(eval: str, case: str) -> str:
-    """Whether the case itself is sound."""
+    """Return the name of the checkpoint that asks whether a case itself is sound."""
     return f"eval/{eval}/case/{case}"
 
 
 def answer_checkpoint(eval: str, case: str) -> str:
-    """Whether an answer that the judge failed is acceptable."""
+    """Return the name of the checkpoint that asks whether an answer the judge failed will do."""
     return f"eval/{eval}/answer/{case}"
 
 
 def reviewed(cases: list[Case], eval: str, reviews: Sequence[HumanReview]) -> list[Case]:
-    """Without those that were rejected, and with any guidance beside the rubric."""
-    by_checkpoint, kept = {each.checkpoint: each for each in reviews}, []
+    """Return the cases that were not rejected, with any guidance added to their rubrics."""
+    by_checkpoint = {review.checkpoint: review for review in reviews}
+    kept = []
     for case in cases:
-        own, other = (
-            by_checkpoint.get(name(eval, case.id)) for name in (case_checkpoint, answer_checkpoint)
-        )
-        if own and own.decision == "reject":
+        case_review = by_checkpoint.get(case_checkpoint(eval, case.id))
+        if case_review and case_review.decision == "reject":
             continue
-        told = " ".join(each.guidance for each in (own, other) if each and each.guidance)
-        if told and any(check.scorer == "rubric" for check in case.checks):
-            checks = tuple(_guided(check, told) for check in case.checks)
-            case = case._replace(checks=checks, fingerprint=fingerprint([case.fingerprint, told]))
-        kept.append(case)
+        answer_review = by_checkpoint.get(answer_checkpoint(eval, case.id))
+        own_reviews = [review for review in (case_review, answer_review) if review]
+        guidance = " ".join(review.guidance for review in own_reviews if review.guidance)
+        kept.append(_case_with_guidance(case, guidance))
     return kept
 
 
-def _guided(check: Check, guidance: str) -> Check:
+def _case_with_guidance(case: Case, guidance: str) -> Case:
+    if not guidance or not any(check.scorer == "rubric" for check in case.checks):
+        return case
+    checks = tuple(_check_with_guidance(check, guidance) for check in case.checks)
+    return case._replace(checks=checks, fingerprint=fingerprint([case.fingerprint, guidance]))
+
+
+def _check_with_guidance(check: Check, guidance: str) -> Check:
     if check.scorer != "rubric" or not isinstance(check.config, list):
         return check
     criteria: list[JsonValue] = [
-        {**each, "text": f"{each['text']} (A reviewer's guidance: {guidance})"}
-        for each in check.config
-        if isinstance(each, dict)
+        {**criterion, "text": f"{criterion['text']} (A reviewer's guidance: {guidance})"}
+        for criterion in check.config
+        if isinstance(criterion, dict)
     ]
     return check._replace(config=criteria)

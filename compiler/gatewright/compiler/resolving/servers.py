@@ -1,4 +1,4 @@
-"""Check how an MCP server is reached."""
+"""The checks on how an MCP server is reached."""
 
 import re
 
@@ -10,6 +10,7 @@ from gatewright.spec.diagnostics import Code
 from gatewright.spec.secrets import SECRET_REFERENCE
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+# Any other way to write a variable, such as `$NAME` or `${NAME:-default}`.
 _OTHER_REFERENCE = re.compile(r"\$[{A-Z_]")
 
 
@@ -24,15 +25,18 @@ def check_server(server: McpServer, place: Place, problems: Problems) -> None:
             hint = "write a host, and a port in digits: `http://127.0.0.1:8000/mcp`"
             problems.error(Code.BAD_VALUE, place / "url", "this is no URL", hint)
     elif server.headers and not problems.explains_part_of(place):
-        at = (place / "headers").key_location
-        problems.error(Code.UNUSED_KEY, at, "`headers` does nothing without `url`", "remove it")
+        key = (place / "headers").key_location
+        problems.error(Code.UNUSED_KEY, key, "`headers` does nothing without `url`", "remove it")
     for name, value in server.headers.items():
-        at_header = place / "headers" / name
-        _check_references(value, at_header, problems)
-        if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
-            message = f"cannot send the header `{name}`"
-            hint = "name it with letters, digits and `-`, and give it one line of ASCII text"
-            problems.error(Code.BAD_VALUE, at_header.key_location, message, hint)
+        _check_header(name, value, place / "headers" / name, problems)
+
+
+def _check_header(name: str, value: str, place: Place, problems: Problems) -> None:
+    _check_references(value, place, problems)
+    if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+        message = f"cannot send the header `{name}`"
+        hint = "name it with letters, digits and `-`, and give it one line of ASCII text"
+        problems.error(Code.BAD_VALUE, place.key_location, message, hint)
 
 
 def _check_references(text: str, place: Place, problems: Problems) -> None:

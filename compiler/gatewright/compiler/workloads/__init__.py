@@ -1,1 +1,1 @@
-"""From a Workload manifest to a checked graph."""
+"""The way from a Workload manifest to a checked graph. Nothing here knows of the Plan."""

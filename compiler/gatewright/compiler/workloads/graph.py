@@ -1,6 +1,6 @@
 """The graph that every shape of workload but a factory becomes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -9,15 +9,19 @@ from gatewright.spec.conditions import compared_with, names_in
 from gatewright.spec.handoffs import slots_in
 from gatewright.spec.workload import MOST_STEPS, Handoff, Join, Routing
 
+# An edge to this name ends its branch.
 END = "end"
 Shape = Literal["chain", "nodes", "supervisor", "generator"]
 
 
 class Node(NamedTuple):
+    """One use of an agent or a workload in a graph."""
+
     # A step of a nested chain is `node/step`.
     id: str
     target: str
     handoff: Handoff | None = None
+    # The node is skipped unless this condition holds.
     when: str | None = None
     routes: tuple[str, ...] = ()
     routing: Routing = "first"
@@ -26,6 +30,8 @@ class Node(NamedTuple):
 
 
 class Edge(NamedTuple):
+    """A way from one node to others, which run at once."""
+
     source: str
     to: tuple[str, ...]
     when: str | None = None
@@ -36,6 +42,8 @@ class Edge(NamedTuple):
 
 @dataclass(frozen=True)
 class Graph:
+    """The nodes and edges of a workload."""
+
     shape: Shape
     start: tuple[str, ...]
     nodes: Mapping[str, Node]
@@ -44,60 +52,80 @@ class Graph:
 
     @cached_property
     def leaving(self) -> Mapping[str, list[Edge]]:
-        found: dict[str, list[Edge]] = {id: [] for id in self.nodes}
+        """Return the edges that leave each node, in the order that they were written."""
+        edges: dict[str, list[Edge]] = {id: [] for id in self.nodes}
         for edge in self.edges:
-            found[edge.source].append(edge)
-        return found
+            edges[edge.source].append(edge)
+        return edges
 
     def after(self, node: str) -> list[str]:
-        return [to for edge in self.leaving.get(node, ()) for to in edge.to]
+        """Return the nodes that a node's edges lead to. `end` may be among them."""
+        return [successor for edge in self.leaving.get(node, ()) for successor in edge.to]
 
     def reached_from(self, nodes: Iterable[str]) -> set[str]:
-        found, pending = set[str](), list(nodes)
+        """Return these nodes and all that can be reached from them."""
+        reached: set[str] = set()
+        pending = list(nodes)
         while pending:
-            if (node := pending.pop()) not in found:
-                found.add(node)
+            node = pending.pop()
+            if node not in reached:
+                reached.add(node)
                 pending += self.after(node)
-        return found
+        return reached
 
     @cached_property
     def feeders(self) -> Mapping[str, set[str]]:
-        """For each node, those that lead to it other than by going round a loop again."""
-        found: dict[str, set[str]] = {id: set() for id in self.nodes}
-        ahead: dict[str, set[str]] = {}
+        """Return for each node those that lead to it, other than by going round a loop again."""
+        descendants: dict[str, set[str]] = {}
 
-        def walk(node: str, path: set[str]) -> set[str]:
-            if node not in ahead:
-                onward = [to for to in self.after(node) if to != node and to not in path]
-                ahead[node] = set(onward).union(*(walk(to, path | {node}) for to in onward))
-            return ahead[node]
+        def visit(node: str, ancestors: set[str]) -> set[str]:
+            if node not in descendants:
+                path = ancestors | {node}
+                below: set[str] = set()
+                for successor in self.after(node):
+                    if successor not in path:
+                        below.add(successor)
+                        below |= visit(successor, path)
+                descendants[node] = below
+            return descendants[node]
 
         for node in self.start:
-            walk(node, set())
-        for node, later in ahead.items():
-            for each in later - {END}:
-                found[each].add(node)
-        return found
+            visit(node, ancestors=set())
+        feeders: dict[str, set[str]] = {id: set() for id in self.nodes}
+        for node, below in descendants.items():
+            for descendant in below - {END}:
+                feeders[descendant].add(node)
+        return feeders
 
     def routes_of(self, node: str) -> list[str]:
-        """Those that it declares, or that its edges look for."""
-        conditions = [edge.when for edge in self.leaving[node] if edge.when]
-        # A step that is skipped hands the route on.
-        ahead = self.after(node)
-        for to in ahead:
-            if to != END and (when := self.nodes[to].when):
-                conditions.append(when)
-                ahead += [each for each in self.after(to) if each not in ahead]
-        sought = [route for when in conditions for route in compared_with("route", when)]
-        return [*self.nodes[node].routes, *(route for route in sought if isinstance(route, str))]
+        """Return the routes that a node declares, and those that conditions after it look for."""
+        routes = list(self.nodes[node].routes)
+        for condition in self._conditions_after(node):
+            routes += [
+                value for value in compared_with("route", condition) if isinstance(value, str)
+            ]
+        return routes
 
     @cached_property
     def names(self) -> frozenset[str]:
-        """Those that any condition or handoff uses, without their keys."""
-        return frozenset(name.partition(".")[0] for name in self._names())
-
-    def _names(self) -> Iterator[str]:
+        """Return the names that any condition or handoff uses, without their keys."""
         parts: list[Node | Edge] = [*self.nodes.values(), *self.edges]
-        for each in parts:
-            yield from names_in(each.when) if each.when else ()
-            yield from slots_in(each.handoff or "")
+        names: set[str] = set()
+        for part in parts:
+            if part.when:
+                names |= names_in(part.when)
+            if part.handoff:
+                names |= slots_in(part.handoff)
+        return frozenset(name.partition(".")[0] for name in names)
+
+    def _conditions_after(self, node: str) -> list[str]:
+        """Return the conditions that may see the route that a node gives."""
+        conditions = [edge.when for edge in self.leaving[node] if edge.when]
+        # A step that is skipped hands the route on, so this list grows as it is walked.
+        successors = self.after(node)
+        for successor in successors:
+            condition = None if successor == END else self.nodes[successor].when
+            if condition:
+                conditions.append(condition)
+                successors += [later for later in self.after(successor) if later not in successors]
+        return conditions

@@ -1,9 +1,9 @@
-"""Lay out a chain, a graph, a supervisor or a generator as one Graph, keeping each part's place."""
+"""The layout of a chain, a graph, a supervisor or a generator as one Graph."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import count, pairwise
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.workloads.graph import END, Edge, Graph, Node, Shape
@@ -14,150 +14,250 @@ from gatewright.spec.workload import (
     MOST_STEPS,
     ChainStep,
     GraphNode,
+    Handoff,
     Member,
     WorkloadManifest,
 )
 
+# A supervisor may by default take this many steps, or two for each node if that is more.
 _SUPERVISOR_STEPS = 25
-_WITH_THE_WORK = "{original_input}\n\nThe work so far:\n{chain_context}"
+_ORIGINAL_INPUT = "{original_input}"
+_SUPERVISED_HANDOFF = "{original_input}\n\nThe work so far:\n{chain_context}"
+_EVALUATOR_HANDOFF = "{original_input}\n\nThe draft:\n{prior_output}"
+_RENAME_THE_NODE = "give this node an `id` of its own"
 
 
-@dataclass
-class GraphLayout:
-    manifest: WorkloadManifest
+class PlacedEdge(NamedTuple):
+    """An edge, and the part of the manifest that it comes from."""
+
+    edge: Edge
     place: Place
-    problems: Problems
-    nodes: dict[str, Node] = field(default_factory=dict)
-    edges: list[tuple[Edge, Place]] = field(default_factory=list)
-    # Of each node, of the word that names its target, and of its handoff.
-    places: dict[str, Place] = field(default_factory=dict)
-    targets: dict[str, Place] = field(default_factory=dict)
-    handoffs: dict[str, Place] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class GraphLayout:
+    """A graph, and where each of its parts was written."""
+
+    graph: Graph
+    edges: Sequence[PlacedEdge]
+    # These are by node id. The first also has the id of each node that is a nested chain.
+    node_places: Mapping[str, Place]
+    target_places: Mapping[str, Place]
+    handoff_places: Mapping[str, Place]
     # Whether every node and edge could be laid out, so that what is missing is truly missing.
-    is_whole: bool = True
+    is_complete: bool
 
-    def graph(self, shape: Shape) -> Graph:
-        most = MOST_STEPS
-        if shape == "chain":
-            steps = self._chain(self.manifest.chain or [], self.place / "chain")
-            start = steps[:1]
-            self.edges += [(Edge(last, (END,)), self.place / "chain") for last in steps[-1:]]
-        elif shape == "nodes":
-            start = self._routed()
-        elif shape == "supervisor":
-            start, most = self._supervised(), max(_SUPERVISOR_STEPS, 2 * len(self.nodes))
-        else:
-            start = self._refined()
-        edges = tuple(edge for edge, _ in self.edges)
-        return Graph(shape, (*start,), self.nodes, edges, self.manifest.max_steps or most)
 
-    def _error(self, code: Code, at: Place, message: str, hint: str) -> None:
-        self.problems.error(code, at, message, hint)
-        self.is_whole = False
+def lay_out(
+    manifest: WorkloadManifest, shape: Shape, place: Place, problems: Problems
+) -> GraphLayout:
+    """Return the graph of a workload of that shape, and report the names that do not fit."""
+    builder = _GraphBuilder(manifest, place, problems)
+    default_max_steps = MOST_STEPS
+    if shape == "chain":
+        start = builder.add_top_level_chain()
+    elif shape == "nodes":
+        start = builder.add_nodes_and_edges()
+    elif shape == "supervisor":
+        start = builder.add_supervisor()
+        default_max_steps = max(_SUPERVISOR_STEPS, 2 * len(builder.nodes))
+    else:
+        start = builder.add_generator()
+    graph = Graph(
+        shape=shape,
+        start=tuple(start),
+        nodes=builder.nodes,
+        edges=tuple(placed.edge for placed in builder.edges),
+        max_steps=manifest.max_steps or default_max_steps,
+    )
+    return GraphLayout(
+        graph=graph,
+        edges=builder.edges,
+        node_places=builder.node_places,
+        target_places=builder.target_places,
+        handoff_places=builder.handoff_places,
+        is_complete=builder.is_complete,
+    )
 
-    def _add(self, written: str | Member, at: Place, within: str = "") -> str:
-        member = Member(id=written) if isinstance(written, str) else written
-        target = member.target or member.id or ""
-        if not target:
-            self._error(Code.MISSING_KEY, at, "`target` is missing", "name an agent or a workload")
-        id = within + (member.id or target)
-        if id in self.nodes and isinstance(written, str | ChainStep) and not _has_own_id(written):
-            id = next(f"{id}-{n}" for n in count(2) if f"{id}-{n}" not in self.nodes)
-        if id == END or id in self.nodes:
-            message = f"`{id}` is the name of {'the end' if id == END else 'another node'}"
-            self._error(Code.DUPLICATE_ID, at, message, "give this node an `id` of its own")
-        self.nodes[id] = Node(id, target, member.handoff, getattr(member, "when", None))
-        self.places[id], self.handoffs[id] = at, at / "handoff"
-        key = "target" if member.target else "id"
-        self.targets[id] = at if isinstance(written, str) else at / key
-        return id
 
-    def _change(self, id: str, **changes: Any) -> None:
-        self.nodes[id] = self.nodes[id]._replace(**changes)
+class _GraphBuilder:
+    """The parts of a layout so far. Each public method adds one shape and returns its start."""
 
-    def _chain(self, steps: Sequence[str | Member], at: Place, within: str = "") -> list[str]:
-        ids = [self._add(step, at / index, within) for index, step in enumerate(steps)]
-        self.edges += [(Edge(one, (other,)), self.places[other]) for one, other in pairwise(ids)]
-        return ids
+    def __init__(self, manifest: WorkloadManifest, place: Place, problems: Problems) -> None:
+        self._manifest = manifest
+        self._place = place
+        self._problems = problems
+        self.nodes: dict[str, Node] = {}
+        self.edges: list[PlacedEdge] = []
+        self.node_places: dict[str, Place] = {}
+        self.target_places: dict[str, Place] = {}
+        self.handoff_places: dict[str, Place] = {}
+        self.is_complete = not any(
+            problems.explains_part_of(place / key) for key in ("nodes", "edges")
+        )
 
-    def _routed(self) -> list[str]:
+    def add_top_level_chain(self) -> list[str]:
+        """Add steps that run one after another, and then end."""
+        place = self._place / "chain"
+        ids = self._add_chain(self._manifest.chain or [], place)
+        self._add_edge(Edge(ids[-1], (END,)), place)
+        return [ids[0]]
+
+    def add_nodes_and_edges(self) -> list[str]:
+        """Add the nodes and edges that the manifest writes out."""
         # A nested chain is entered at its first step and left at its last.
         entries: dict[str, str] = {}
         exits: dict[str, str] = {}
-        for index, written in enumerate(self.manifest.nodes or []):
-            node, at = (
-                GraphNode(id=written) if isinstance(written, str) else written,
-                self.place / "nodes" / index,
-            )
-            name = node.id or node.target or ""
+        for index, written in enumerate(self._manifest.nodes or []):
+            place = self._place / "nodes" / index
+            name = written if isinstance(written, str) else written.id or written.target or ""
             if name in entries:
                 message = f"`{name}` is the name of another node"
-                self._error(Code.DUPLICATE_ID, at, message, "give this node an `id` of its own")
+                self._report(Code.DUPLICATE_ID, place, message, _RENAME_THE_NODE)
                 continue
-            if node.chain and (node.target or not node.id):
-                hint = "give it an `id`, and no `target`"
-                self._error(Code.BAD_VALUE, at, "a nested chain stands for a target", hint)
-            ids = self._chain(node.chain, at / "chain", f"{name}/") if node.chain else []
-            first, *_ = ids = ids or [self._add(written, at)]
-            if not self.nodes[first].handoff:
-                self._change(first, handoff=node.handoff)
-                self.handoffs[first] = at / "handoff"
-            self._change(first, join=node.join, max_visits=node.max_visits)
-            self._change(ids[-1], routes=tuple(node.routes), routing=node.routing)
-            entries[name], exits[name] = first, ids[-1]
-            self.places[name] = at
+            ids = self._add_graph_node(name, written, place)
+            entries[name] = ids[0]
+            exits[name] = ids[-1]
 
-        def resolved(names: str | list[str], known: dict[str, str], at: Place) -> list[str]:
-            for index, name in enumerate(as_list(names)):
-                if name not in known:
-                    message, hint = f"there is no node `{name}`", suggest(name, known)
-                    self._error(Code.DANGLING_REFERENCE, at.item(names, index), message, hint)
-            return [known[name] for name in dict.fromkeys(as_list(names)) if name in known]
+        for index, edge in enumerate(self._manifest.edges):
+            place = self._place / "edges" / index
+            to = tuple(self._look_up(edge.to, entries | {END: END}, place / "to"))
+            for source in self._look_up(edge.source, exits, place / "from"):
+                resolved = Edge(source, to, edge.when, edge.default, edge.handoff, edge.label)
+                self._add_edge(resolved, place)
+        start = self._manifest.start or list(entries)[:1]
+        return self._look_up(start, entries, self._place / "start")
 
-        for index, edge in enumerate(self.manifest.edges):
-            at = self.place / "edges" / index
-            to = resolved(edge.to, entries | {END: END}, at / "to")
-            how = edge.when, edge.default, edge.handoff, edge.label
-            sources = resolved(edge.source, exits, at / "from")
-            self.edges += [(Edge(source, (*to,), *how), at) for source in sources]
-        return resolved(self.manifest.start or [*entries][:1], entries, self.place / "start")
-
-    def _supervised(self) -> list[str]:
-        at = self.place / "supervisor"
-        head = self._add(self.manifest.supervisor or "", at)
-        for index, member in enumerate(self.manifest.workers):
-            place = self.place / "workers" / index
-            id = self._add(member, place)
-            self.edges.append((Edge(head, (id,), f"route == {id!r}", label=id), place))
-            self.edges.append((Edge(id, (head,)), place))
-        self.edges.append((Edge(head, (END,), is_default=True), at))
+    def add_supervisor(self) -> list[str]:
+        """Add a supervisor that routes to each worker, and ends when it names none."""
+        place = self._place / "supervisor"
+        supervisor = self._add_node(self._manifest.supervisor or "", place)
+        for index, written in enumerate(self._manifest.workers):
+            worker_place = self._place / "workers" / index
+            worker = self._add_node(written, worker_place)
+            delegate = Edge(supervisor, (worker,), when=f"route == {worker!r}", label=worker)
+            self._add_edge(delegate, worker_place)
+            self._add_edge(Edge(worker, (supervisor,)), worker_place)
+        self._add_edge(Edge(supervisor, (END,), is_default=True), place)
         for id, node in self.nodes.items():
-            self._change(id, handoff=node.handoff or _WITH_THE_WORK)
-        return [head]
+            self._change_node(id, handoff=node.handoff or _SUPERVISED_HANDOFF)
+        return [supervisor]
 
-    def _refined(self) -> list[str]:
-        manifest, at = self.manifest, self.place / "generator"
-        writer = self._add(manifest.generator or "", at)
-        critic = self._add(manifest.evaluator or "", self.place / "evaluator")
-        first = again = self.nodes[writer].handoff or "{original_input}"
-        draft = f"{{outputs.{as_name(writer)}}}"
-        if any(name.startswith(("prior_", "outputs")) for name in slots_in(first)):
-            first = "{original_input}"
-        elif isinstance(first, str):
-            again = f"{first}\n\nYour last draft:\n{draft}\n\nFeedback:\n{{prior_output}}"
+    def add_generator(self) -> list[str]:
+        """Add a generator that drafts again until its evaluator is content or attempts run out."""
+        manifest = self._manifest
+        place = self._place / "generator"
+        generator = self._add_node(manifest.generator or "", place)
+        evaluator = self._add_node(manifest.evaluator or "", self._place / "evaluator")
+
+        first_handoff, retry_handoff = _generator_handoffs(self.nodes[generator])
+        evaluator_handoff = self.nodes[evaluator].handoff or _EVALUATOR_HANDOFF
+        self._change_node(generator, handoff=first_handoff)
+        self._change_node(evaluator, handoff=evaluator_handoff)
+
+        is_done = f"prior_rating >= {manifest.threshold} or visits >= {manifest.max_attempts}"
+        self._add_edge(Edge(generator, (evaluator,)), place)
+        self._add_edge(Edge(evaluator, (END,), when=is_done), place)
+        self._add_edge(Edge(evaluator, (generator,), is_default=True, handoff=retry_handoff), place)
+        return [generator]
+
+    def _add_graph_node(self, name: str, written: str | GraphNode, place: Place) -> list[str]:
+        """Add one entry of `nodes`, and return its id, or the ids of its chain's steps."""
+        node = GraphNode(id=written) if isinstance(written, str) else written
+        if node.chain:
+            if node.target or not node.id:
+                hint = "give it an `id`, and no `target`"
+                self._report(Code.BAD_VALUE, place, "a nested chain stands for a target", hint)
+            ids = self._add_chain(node.chain, place / "chain", prefix=f"{name}/")
         else:
-            again = {**first, "draft": draft, "feedback": "{prior_output}"}
-        asked = self.nodes[critic].handoff or "{original_input}\n\nThe draft:\n{prior_output}"
-        self._change(writer, handoff=None if first == "{original_input}" else first)
-        self._change(critic, handoff=asked)
-        enough = f"prior_rating >= {manifest.threshold} or visits >= {manifest.max_attempts}"
-        self.edges += [
-            (Edge(writer, (critic,)), at),
-            (Edge(critic, (END,), enough), at),
-            (Edge(critic, (writer,), is_default=True, handoff=again), at),
-        ]
-        return [writer]
+            ids = [self._add_node(written, place)]
+        first = ids[0]
+        if not self.nodes[first].handoff:
+            self._change_node(first, handoff=node.handoff)
+            self.handoff_places[first] = place / "handoff"
+        self._change_node(first, join=node.join, max_visits=node.max_visits)
+        self._change_node(ids[-1], routes=tuple(node.routes), routing=node.routing)
+        self.node_places[name] = place
+        return ids
+
+    def _add_chain(
+        self, steps: Sequence[str | Member], place: Place, prefix: str = ""
+    ) -> list[str]:
+        ids = [self._add_node(step, place / index, prefix) for index, step in enumerate(steps)]
+        for earlier, later in pairwise(ids):
+            self._add_edge(Edge(earlier, (later,)), self.node_places[later])
+        return ids
+
+    def _add_node(self, written: str | Member, place: Place, prefix: str = "") -> str:
+        member = Member(id=written) if isinstance(written, str) else written
+        target = member.target or member.id or ""
+        if not target:
+            hint = "name an agent or a workload"
+            self._report(Code.MISSING_KEY, place, "`target` is missing", hint)
+        id = prefix + (member.id or target)
+        if id in self.nodes and _may_be_numbered(written):
+            id = self._next_free_id(id)
+        self._check_id_is_free(id, place)
+
+        when = member.when if isinstance(member, ChainStep) else None
+        self.nodes[id] = Node(id, target, member.handoff, when)
+        self.node_places[id] = place
+        self.handoff_places[id] = place / "handoff"
+        target_key = "target" if member.target else "id"
+        self.target_places[id] = place if isinstance(written, str) else place / target_key
+        return id
+
+    def _check_id_is_free(self, id: str, place: Place) -> None:
+        if id == END or id in self.nodes:
+            holder = "the end" if id == END else "another node"
+            message = f"`{id}` is the name of {holder}"
+            self._report(Code.DUPLICATE_ID, place, message, _RENAME_THE_NODE)
+
+    def _next_free_id(self, id: str) -> str:
+        number = 2
+        while f"{id}-{number}" in self.nodes:
+            number += 1
+        return f"{id}-{number}"
+
+    def _change_node(self, id: str, **changes: Any) -> None:
+        self.nodes[id] = self.nodes[id]._replace(**changes)
+
+    def _add_edge(self, edge: Edge, place: Place) -> None:
+        self.edges.append(PlacedEdge(edge, place))
+
+    def _look_up(self, written: str | list[str], ids: Mapping[str, str], place: Place) -> list[str]:
+        """Return the node id for each name, once, and report the names that have none."""
+        names = as_list(written)
+        for index, name in enumerate(names):
+            if name not in ids:
+                name_place = place.item(written, index)
+                message = f"there is no node `{name}`"
+                self._report(Code.DANGLING_REFERENCE, name_place, message, suggest(name, ids))
+        return [ids[name] for name in dict.fromkeys(names) if name in ids]
+
+    def _report(self, code: Code, place: Place, message: str, hint: str) -> None:
+        self._problems.error(code, place, message, hint)
+        self.is_complete = False
 
 
-def _has_own_id(step: str | Member) -> bool:
-    return not isinstance(step, str) and bool(step.id and step.target)
+def _may_be_numbered(written: str | Member) -> bool:
+    """Return whether a repeated id gets a number, as a step does that only names its target."""
+    if isinstance(written, ChainStep):
+        return not (written.id and written.target)
+    return isinstance(written, str)
+
+
+def _generator_handoffs(generator: Node) -> tuple[Handoff | None, Handoff]:
+    """Return what a generator is given for its first draft, and for each later one."""
+    handoff = generator.handoff or _ORIGINAL_INPUT
+    # A handoff that uses earlier outputs was written for the later drafts.
+    if any(name.startswith(("prior_", "outputs")) for name in slots_in(handoff)):
+        return None, handoff
+    draft = f"{{outputs.{as_name(generator.id)}}}"
+    retry: Handoff
+    if isinstance(handoff, str):
+        retry = f"{handoff}\n\nYour last draft:\n{draft}\n\nFeedback:\n{{prior_output}}"
+    else:
+        retry = {**handoff, "draft": draft, "feedback": "{prior_output}"}
+    first = None if handoff == _ORIGINAL_INPUT else handoff
+    return first, retry

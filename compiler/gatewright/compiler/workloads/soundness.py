@@ -1,173 +1,100 @@
-"""Find what would make a graph go wrong, before any trial is paid for."""
+"""The checks on a graph's edges, which find what would go wrong before a trial is paid for."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import NamedTuple
 
-from gatewright.compiler.problems import Place
-from gatewright.compiler.workloads.graph import END, Edge, Graph
-from gatewright.compiler.workloads.shapes import GraphLayout
-from gatewright.spec.conditions import compared_with, holds, names_in
-from gatewright.spec.diagnostics import Code, listed, suggest
-from gatewright.spec.handoffs import (
-    NAMES,
-    OF_THE_PRIOR_NODE,
-    WITH_KEYS,
-    as_name,
-    foreign_slots,
-    slots_in,
-)
-from gatewright.spec.workload import Handoff
+from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.workloads.graph import END, Node
+from gatewright.compiler.workloads.shapes import GraphLayout, PlacedEdge
+from gatewright.spec.conditions import compared_with, holds
+from gatewright.spec.diagnostics import Code, suggest
 
-_Placed = tuple[Edge, Place]
+_LIST_BOTH_IN_ONE_EDGE = "to take both, list their nodes in one `to`"
 
 
-def check_names(graph: Graph, layout: GraphLayout) -> bool:
-    """Whether every condition can be read."""
-    entered = {to for edge in graph.edges for to in edge.to}
-    is_readable = True
-    for id, node in graph.nodes.items():
-        is_first = layout.is_whole and id in graph.start and id not in entered
-        at = layout.places[id]
-        _check_handoff(node.handoff or "", layout.handoffs[id], graph, layout, is_first)
-        is_readable &= _check_condition(node.when, at / "when", graph, layout, is_first)
-    for edge, at in layout.edges:
-        _check_handoff(edge.handoff or "", at / "handoff", graph, layout, False)
-        is_readable &= _check_condition(edge.when, at / "when", graph, layout, False)
-    return is_readable
+class _GraphCycle(NamedTuple):
+    """A loop in a graph."""
+
+    description: str
+    # The place of the edge of it that is written last.
+    place: Place
 
 
-def _check_handoff(
-    handoff: Handoff, at: Place, graph: Graph, layout: GraphLayout, is_first: bool
-) -> None:
-    for slot in foreign_slots(handoff):
-        hint = "write a name alone in single braces, as in `{prior_output}`"
-        layout.problems.error(Code.BAD_VALUE, at, f"`{slot}` would not be filled in", hint)
-    _check_known(slots_in(handoff), at, graph, layout, is_first)
-
-
-def _check_condition(
-    condition: str | None, at: Place, graph: Graph, layout: GraphLayout, is_first: bool
-) -> bool:
-    try:
-        names = names_in(condition) if condition else set()
-    except ValueError as error:
-        hint = "compare names and literals, as in `route == 'billing' and prior_rating < 0.5`"
-        layout.problems.error(Code.BAD_VALUE, at, f"this is no condition: {error}", hint)
-        return False
-    if condition and not names:
-        hint = "a condition compares one of " + listed(NAMES, 20)
-        layout.problems.error(Code.BAD_VALUE, at, "this condition looks at nothing", hint)
-    for name in sorted(names & {"prior_score", "prior_rating", "visits", "step"}):
-        if any(isinstance(each, str) for each in compared_with(name, condition or "")):
-            layout.problems.error(Code.BAD_VALUE, at, f"`{name}` is a number", "drop the quotes")
-    _check_known(names, at, graph, layout, is_first)
-    return True
-
-
-def _check_known(
-    names: Iterable[str], at: Place, graph: Graph, layout: GraphLayout, is_first: bool
-) -> None:
-    nodes = {as_name(part) for id in graph.nodes for part in (id, id.split("/")[0])}
-    for name in sorted(names):
-        first, _, key = name.partition(".")
-        if first not in NAMES:
-            hint = suggest(first, NAMES)
-            if at.path[-1] == "when" and not hint.startswith("did"):
-                hint = f"text needs quotes, `'{name}'`; or {hint}"
-            elif not hint.startswith("did"):
-                hint = f"for the braces themselves write `{{{{{name}}}}}`; or {hint}"
-            message = f"`{first}` names nothing"
-        elif key and first not in WITH_KEYS:
-            message, hint = f"`{first}` has no keys", f"write `{first}` alone"
-        elif first == "outputs" and key and key not in nodes:
-            message, hint = f"there is no node `{key}`", suggest(key, nodes)
-        elif is_first and first in OF_THE_PRIOR_NODE and first != "prior_output":
-            message, hint = f"no node comes before this one to give `{first}`", "use it later"
-        else:
-            continue
-        layout.problems.error(Code.UNKNOWN_NAME, at, message, hint)
-
-
-def check_paths(graph: Graph, layout: GraphLayout) -> None:
-    problems, reached = layout.problems, graph.reached_from(graph.start)
-    stuck = [id for id in graph.nodes if not graph.leaving[id]]
-    for id in graph.nodes:
-        name = id.split("/")[0]
-        at = layout.places[name]
-        if id not in reached:
+def check_paths(layout: GraphLayout, has_step_limit: bool, problems: Problems) -> None:
+    """Report unreachable nodes, dead ends, routes that no edge takes, and endless loops."""
+    graph = layout.graph
+    reachable = graph.reached_from(graph.start)
+    for node in graph.nodes.values():
+        name = _written_name(node)
+        place = layout.node_places[name]
+        edges = [placed for placed in layout.edges if placed.edge.source == node.id]
+        if node.id not in reachable:
             hint = "add an edge to it, or remove it"
-            problems.error(Code.UNREACHABLE_NODE, at, f"nothing leads to `{name}`", hint)
-        elif id in stuck:
+            problems.error(Code.UNREACHABLE_NODE, place, f"nothing leads to `{name}`", hint)
+        elif not edges:
             hint = f"add an edge, such as `{{from: {name}, to: end}}`"
-            problems.error(Code.DEAD_END, at, f"no edge leaves `{name}`", hint)
-        _check_routes(id, [each for each in layout.edges if each[0].source == id], graph, layout)
-
-    trapped = {id for id in graph.nodes if graph.reached_from([id]).isdisjoint([END, *stuck])}
-    certain = [each for each in layout.edges if not (each[0].when or each[0].is_default)]
-    unbounded = [each for each in layout.edges if not graph.nodes[each[0].source].max_visits]
-    if loop := _loop([e for e in layout.edges if e[0].source in trapped]) or _loop(certain):
-        hint = "put a `when` on this edge, and add a `default` edge that leads to `end`"
-        problems.error(Code.DEAD_END, loop[1], f"the loop {loop[0]} never ends", hint)
-    elif not layout.manifest.max_steps and (loop := _loop(unbounded)):
-        hint = "set `max_visits` on one of its nodes, or `max_steps` on the workload"
-        problems.error(Code.UNBOUNDED_LOOP, loop[1], f"nothing bounds the loop {loop[0]}", hint)
+            problems.error(Code.DEAD_END, place, f"no edge leaves `{name}`", hint)
+        _check_default_edges(name, edges, problems)
+        _check_conditional_edges(node, edges, problems)
+        _check_some_edge_is_taken(node, edges, place, problems)
+    _check_loops(layout, has_step_limit, problems)
 
 
-def _loop(edges: Sequence[_Placed]) -> tuple[str, Place] | None:
-    """One loop in words, and the edge of it that is written last."""
-    order = TopologicalSorter[str]()
-    for edge, _ in edges:
-        for to in edge.to:
-            order.add(to, edge.source)
-    try:
-        order.prepare()
-    except CycleError as error:
-        nodes: list[str] = error.args[1]
-        onward = dict(zip(nodes, nodes[1:], strict=False))
-        places = [at for edge, at in edges if onward.get(edge.source) in edge.to]
-        return " → ".join(f"`{node}`" for node in nodes), places[-1]
-    return None
+def _written_name(node: Node) -> str:
+    """Return the node's name in the manifest, which for a step of a chain is that chain's."""
+    return node.id.partition("/")[0]
 
 
-def _check_routes(id: str, edges: Sequence[_Placed], graph: Graph, layout: GraphLayout) -> None:
-    problems, name, node = layout.problems, id.split("/")[0], graph.nodes[id]
-    conditions = [(edge.when, at) for edge, at in edges if edge.when]
-    defaults = [at for edge, at in edges if edge.is_default]
-    for edge, at in edges:
-        if edge.when and edge.is_default:
+def _check_default_edges(name: str, edges: Sequence[PlacedEdge], problems: Problems) -> None:
+    defaults = [placed for placed in edges if placed.edge.is_default]
+    for edge, place in defaults:
+        if edge.when:
             message = "a default edge has no condition"
-            problems.error(Code.BAD_VALUE, at / "when", message, "keep `when` or `default`")
-    for at in defaults[1:]:
-        hint = "to take both, list their nodes in one `to`"
-        problems.error(Code.DUPLICATE_KEY, at, f"`{name}` has a default edge already", hint)
-    for index, (when, at) in enumerate(conditions):
-        if node.routing == "first" and when in [earlier for earlier, _ in conditions[:index]]:
-            hint = "to take both, list their nodes in one `to`"
-            message = "an earlier edge has this condition, so this one is never taken"
-            problems.error(Code.UNMATCHED_ROUTE, at / "when", message, hint)
-        for route in compared_with("route", when):
-            if not isinstance(route, str):
-                message, hint = "a route is text", f"write `'{route}'`"
-            elif node.routes and route not in node.routes:
-                message, hint = f"`{name}` has no route `{route}`", suggest(route, node.routes)
-            else:
-                continue
-            problems.error(Code.UNMATCHED_ROUTE, at / "when", message, hint)
-    if len(conditions) < len(edges) or not edges:
-        return
+            problems.error(Code.BAD_VALUE, place / "when", message, "keep `when` or `default`")
+    for extra in defaults[1:]:
+        message = f"`{name}` has a default edge already"
+        problems.error(Code.DUPLICATE_KEY, extra.place, message, _LIST_BOTH_IN_ONE_EDGE)
 
-    hint = f"add `{{from: {name}, to: end, default: true}}`"
+
+def _check_conditional_edges(node: Node, edges: Sequence[PlacedEdge], problems: Problems) -> None:
+    """Report the edges that can never be taken."""
+    earlier_conditions = set()
+    for edge, edge_place in edges:
+        if not edge.when:
+            continue
+        place = edge_place / "when"
+        if node.routing == "first" and edge.when in earlier_conditions:
+            message = "an earlier edge has this condition, so this one is never taken"
+            problems.error(Code.UNMATCHED_ROUTE, place, message, _LIST_BOTH_IN_ONE_EDGE)
+        earlier_conditions.add(edge.when)
+        for route in compared_with("route", edge.when):
+            if not isinstance(route, str):
+                problems.error(Code.UNMATCHED_ROUTE, place, "a route is text", f"write `'{route}'`")
+            elif node.routes and route not in node.routes:
+                message = f"`{_written_name(node)}` has no route `{route}`"
+                problems.error(Code.UNMATCHED_ROUTE, place, message, suggest(route, node.routes))
+
+
+def _check_some_edge_is_taken(
+    node: Node, edges: Sequence[PlacedEdge], place: Place, problems: Problems
+) -> None:
+    """Report a node all of whose edges have conditions, unless they cover each of its routes."""
+    conditions = [placed.edge.when for placed in edges if placed.edge.when]
+    if not edges or len(conditions) < len(edges):
+        return
+    name = _written_name(node)
+    add_a_default = f"add `{{from: {name}, to: end, default: true}}`"
     if not node.routes:
         message = f"every edge from `{name}` has a condition, and none may hold"
-        hint += ", or list the node's `routes`"
-        problems.error(Code.UNMATCHED_ROUTE, layout.places[name], message, hint)
+        hint = f"{add_a_default}, or list the node's `routes`"
+        problems.error(Code.UNMATCHED_ROUTE, place, message, hint)
     for index, route in enumerate(node.routes):
-        if not any(_surely_holds(when, route) for when, _ in conditions):
-            at, message = (
-                layout.places[name] / "routes" / index,
-                f"no edge takes the route `{route}`",
-            )
-            problems.error(Code.UNMATCHED_ROUTE, at, message, f"add one, or {hint}")
+        if not any(_surely_holds(condition, route) for condition in conditions):
+            message = f"no edge takes the route `{route}`"
+            hint = f"add one, or {add_a_default}"
+            problems.error(Code.UNMATCHED_ROUTE, place / "routes" / index, message, hint)
 
 
 def _surely_holds(condition: str, route: str) -> bool:
@@ -176,3 +103,52 @@ def _surely_holds(condition: str, route: str) -> bool:
     except Exception:
         # It depends on more than the route.
         return False
+
+
+def _check_loops(layout: GraphLayout, has_step_limit: bool, problems: Problems) -> None:
+    endless = _find_endless_cycle(layout)
+    if endless:
+        message = f"the loop {endless.description} never ends"
+        hint = "put a `when` on this edge, and add a `default` edge that leads to `end`"
+        problems.error(Code.DEAD_END, endless.place, message, hint)
+        return
+    if has_step_limit:
+        return
+    nodes = layout.graph.nodes
+    unlimited = [placed for placed in layout.edges if not nodes[placed.edge.source].max_visits]
+    unbounded = _find_cycle(unlimited)
+    if unbounded:
+        message = f"nothing bounds the loop {unbounded.description}"
+        hint = "set `max_visits` on one of its nodes, or `max_steps` on the workload"
+        problems.error(Code.UNBOUNDED_LOOP, unbounded.place, message, hint)
+
+
+def _find_endless_cycle(layout: GraphLayout) -> _GraphCycle | None:
+    """Return a loop that has no way out, or else one whose edges are all always taken."""
+    graph = layout.graph
+    # A node that no edge leaves has been reported already, so it counts as a way out.
+    exits = {END} | {id for id in graph.nodes if not graph.leaving[id]}
+    trapped = {id for id in graph.nodes if graph.reached_from([id]).isdisjoint(exits)}
+    from_trapped = []
+    always_taken = []
+    for placed in layout.edges:
+        if placed.edge.source in trapped:
+            from_trapped.append(placed)
+        if not (placed.edge.when or placed.edge.is_default):
+            always_taken.append(placed)
+    return _find_cycle(from_trapped) or _find_cycle(always_taken)
+
+
+def _find_cycle(edges: Sequence[PlacedEdge]) -> _GraphCycle | None:
+    sorter = TopologicalSorter[str]()
+    for edge, _ in edges:
+        for successor in edge.to:
+            sorter.add(successor, edge.source)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        cycle: list[str] = error.args[1]
+        next_in_cycle = dict(pairwise(cycle))
+        places = [place for edge, place in edges if next_in_cycle.get(edge.source) in edge.to]
+        return _GraphCycle(" → ".join(f"`{node}`" for node in cycle), places[-1])
+    return None

@@ -1,0 +1,59 @@
+"""The Plan: a project with every reference, path and default resolved.
+
+It is all that the renderer and the runtime know of the manifests, and they import its records from
+here. The code that makes a Plan is in `gatewright.compiler.resolving`.
+"""
+
+from gatewright.compiler.plan.cases import (
+    Case,
+    CaseFile,
+    CaseFixture,
+    Check,
+    conversation,
+    is_list_of,
+)
+from gatewright.compiler.plan.evals import Eval
+from gatewright.compiler.plan.experiments import (
+    Experiment,
+    InvalidLevel,
+    Levels,
+    arm_name,
+    switches,
+)
+from gatewright.compiler.plan.gates import Gate
+from gatewright.compiler.plan.models import Endpoint, ModelAliases, ResolvedModel
+from gatewright.compiler.plan.project import Ci, Inspector, Plan
+from gatewright.compiler.plan.targets import (
+    CapabilityKind,
+    Prompt,
+    ResolvedAttachment,
+    ResolvedCapability,
+    Target,
+)
+
+__all__ = [
+    "CapabilityKind",
+    "Case",
+    "CaseFile",
+    "CaseFixture",
+    "Check",
+    "Ci",
+    "Endpoint",
+    "Eval",
+    "Experiment",
+    "Gate",
+    "Inspector",
+    "InvalidLevel",
+    "Levels",
+    "ModelAliases",
+    "Plan",
+    "Prompt",
+    "ResolvedAttachment",
+    "ResolvedCapability",
+    "ResolvedModel",
+    "Target",
+    "arm_name",
+    "conversation",
+    "is_list_of",
+    "switches",
+]

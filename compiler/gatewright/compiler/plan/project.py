@@ -1,0 +1,142 @@
+"""The Plan itself, which holds everything that a project declares."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from gatewright.compiler.plan.evals import Eval
+from gatewright.compiler.plan.experiments import Experiment
+from gatewright.compiler.plan.gates import Gate
+from gatewright.compiler.plan.lookup import get_by_name
+from gatewright.compiler.plan.models import ModelAliases
+from gatewright.compiler.plan.targets import Target
+from gatewright.compiler.repository.files import make_ignored_folder
+from gatewright.compiler.repository.paths import WORKFLOWS
+from gatewright.spec.brief import BriefManifest
+from gatewright.spec.budget import Budget
+from gatewright.spec.ci import CiSettings, Pin
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
+from gatewright.spec.evals import EvalManifest
+from gatewright.spec.readiness import CheckSettings
+
+if TYPE_CHECKING:
+    from gatewright.compiler.loading.load import Declared, Manifests
+
+# The commands that judge files and run no trial.
+Inspector = Literal["lint", "contracts", "check"]
+
+
+@dataclass(frozen=True, slots=True)
+class Ci:
+    """What the generated workflows install and use."""
+
+    settings: CiSettings
+    # Where Gatewright comes from, and the rest of the arguments of `uv pip install`.
+    source: str | None
+    dependencies: tuple[str, ...]
+    pins: Mapping[str, Pin]
+    # The files that the settings name, from the repository's root.
+    sources: frozenset[str]
+    # Only `compile` has reason to show these.
+    warnings: tuple[Diagnostic, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A valid project. Each method that takes an id raises BadInput if there is no such thing."""
+
+    root: Path
+    repository: Path
+    manifest_files: tuple[Path, ...]
+    runs_dir: Path
+    env_files: tuple[Path, ...]
+    budget: Budget | None
+    ci: Ci
+    targets: Mapping[str, Target]
+    evals: Mapping[str, Eval]
+    gates: Mapping[str, Gate]
+    warnings: tuple[Diagnostic, ...]
+    # The manifests as they were written, for the commands that edit them.
+    manifests: "Manifests"
+    aliases: ModelAliases
+    experiments: Mapping[str, Experiment]
+    # The model that writes cases and patches.
+    writer: Target | None
+    check: CheckSettings
+    tokenizer: Path | None = None
+    # What the required check runs beside the gates.
+    inspections: tuple[Inspector, ...] = ()
+
+    @property
+    def has_check(self) -> bool:
+        """Return whether there is anything for a workflow to do."""
+        return bool(self.gates or self.inspections)
+
+    @property
+    def secrets(self) -> frozenset[str]:
+        """Return the names of all the secret variables that any manifest declares."""
+        return frozenset(name for target in self._all_targets() for name in target.secrets)
+
+    @property
+    def model_keys(self) -> frozenset[str]:
+        """Return the names of the variables that any declared model takes its key from."""
+        names = set(self.aliases.key_variables)
+        for target in self._all_targets():
+            if target.endpoint and target.endpoint.api_key_env:
+                names.add(target.endpoint.api_key_env)
+        return frozenset(names)
+
+    def target(self, id: str) -> Target:
+        """Return the agent or workload with that id."""
+        return get_by_name("target", id, self.targets)
+
+    def eval(self, id: str) -> Eval:
+        """Return the eval with that id."""
+        return get_by_name("eval", id, self.evals)
+
+    def experiment(self, id: str) -> Experiment:
+        """Return the experiment with that id."""
+        return get_by_name("experiment", id, self.experiments)
+
+    def brief(self, id: str) -> "Declared[BriefManifest]":
+        """Return the brief with that id, as it was written."""
+        briefs = {brief.manifest.id: brief for brief in self.manifests.briefs}
+        return get_by_name("brief", id, briefs)
+
+    def declared_eval(self, id: str) -> "Declared[EvalManifest]":
+        """Return the eval with that id, as it was written."""
+        evals = {eval.manifest.id: eval for eval in self.manifests.evals}
+        return get_by_name("eval", id, evals)
+
+    def select_gates(self, ids: Iterable[str] = ()) -> list[Gate]:
+        """Return the named gates, or all of them if none is named. Selecting none is an error."""
+        selected_ids = list(dict.fromkeys(ids)) or list(self.gates)
+        if not selected_ids:
+            hint = "add a `kind: Gate` with an `id`, a `target` and an `eval`, or start a `brief`"
+            raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "the project has no gate", hint))
+        return [get_by_name("gate", id, self.gates) for id in selected_ids]
+
+    def name(self, path: Path) -> str:
+        """Return a path as git names it: from the repository's root, with forward slashes."""
+        return path.relative_to(self.repository).as_posix()
+
+    def scratch(self, name: str) -> Path:
+        """Return a path for output, in a folder that git ignores. That folder is made if absent."""
+        folder = self.root / ".gatewright"
+        make_ignored_folder(folder)
+        return folder / name
+
+    def workflow_file(self, kind: str = "") -> Path:
+        """Return the file of the required check, or of one of the workflows named after it."""
+        check = self.repository / WORKFLOWS / self.ci.settings.workflow
+        return check.with_stem(f"{check.stem}-{kind}") if kind else check
+
+    def _all_targets(self) -> list[Target]:
+        """Return the agents and workloads, and the models that judge, play users or write."""
+        targets = list(self.targets.values())
+        for eval in self.evals.values():
+            targets += eval.helpers
+        if self.writer:
+            targets.append(self.writer)
+        return targets

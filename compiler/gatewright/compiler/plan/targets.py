@@ -1,0 +1,248 @@
+"""A resolved agent or workload, and the parts that it is made of."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import JsonValue
+
+from gatewright.compiler.plan.lookup import get_by_name
+from gatewright.compiler.plan.models import Endpoint
+from gatewright.compiler.target_settings import TargetSettings
+from gatewright.compiler.workloads.graph import Graph
+from gatewright.spec.agent import AgentManifest
+from gatewright.spec.handoffs import ORACLE_NAMES
+from gatewright.spec.models import ModelSettings
+from gatewright.spec.registry import Traits
+from gatewright.spec.secrets import SECRET_REFERENCE
+
+CapabilityKind = Literal["tool", "skill", "plugin", "mcp"]
+
+# A target has at most one surface of each of these kinds, so a member's is `kind:member`.
+_UNNAMED_SURFACE_KINDS = ("agent", "workload", "model", "stub", "traces")
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """A prompt's text, and its file unless it was written in the manifest."""
+
+    text: str
+    file: Path | None
+
+
+@dataclass(frozen=True, slots=True)
+class ResolvedCapability:
+    """A tool, skill, plugin or MCP server of a target."""
+
+    kind: CapabilityKind
+    name: str
+    enabled: bool
+    description: str | None
+    files: tuple[Path, ...]
+
+    # Only a tool has these.
+    parameters: dict[str, JsonValue] | None = None
+    entrypoint: str | None = None
+
+    # Only an MCP server has these.
+    command: list[str] | None = None
+    url: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    # Only a skill has these. Its text is for a model's prompt.
+    text: str | None = None
+    # Otherwise the agent gets its text when it calls for it, or if it is forked, only its answer.
+    is_preloaded: bool = True
+    is_forked: bool = False
+
+    @property
+    def secrets(self) -> set[str]:
+        """Return the variables that an MCP server's URL and headers name."""
+        texts = [self.url or "", *self.headers.values()]
+        return {name for text in texts for name in SECRET_REFERENCE.findall(text)}
+
+
+class ResolvedAttachment(NamedTuple):
+    """A tool that wraps a target's model client or event hook."""
+
+    name: str
+    entrypoint: str
+    settings: dict[str, JsonValue]
+    # Where its code starts, if that is in the project.
+    files: tuple[Path, ...]
+
+
+class SurfaceOwner(NamedTuple):
+    """The part of a target that has a surface, and the surface's kind and name in that part."""
+
+    part_id: str
+    kind: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Target:
+    """Anything that answers a case: an agent, a workload, or a model that serves an eval."""
+
+    id: str
+    settings: TargetSettings
+    prompts: Mapping[str, Prompt]
+    prompt_variants: Mapping[str, Mapping[str, Prompt]]
+    capabilities: tuple[ResolvedCapability, ...]
+    # Its model's settings, with any alias filled in.
+    model: ModelSettings | None
+    endpoint: Endpoint | None
+    # Where its code starts. The modules that these import belong to it too.
+    entry_files: tuple[Path, ...]
+    # The other files that its manifest says shape its behaviour.
+    files: tuple[Path, ...]
+    # Its manifest and all that this names, as paths and globs from the repository's root.
+    sources: frozenset[str]
+    prompt_variant: str | None = None
+    # What an experiment has changed in it.
+    arm: str | None = None
+    traces: tuple[Path, ...] = ()
+    # The field of a trace that names its case, where the usual ones do not.
+    case_field: str | None = None
+    attachments: tuple[ResolvedAttachment, ...] = ()
+    definition: Path | None = None
+    skills_roots: tuple[Path, ...] = ()
+    # The version of the pack behind each `pack/name` that it uses.
+    packs: Mapping[str, str] = field(default_factory=dict)
+    # A workload that is no factory has a graph, and the targets of its nodes by id.
+    graph: Graph | None = None
+    members: Mapping[str, "Target"] = field(default_factory=dict)
+
+    @classmethod
+    def bare(cls, manifest: AgentManifest) -> "Target":
+        """Return a target that names no file, for Gatewright's own use."""
+        return cls(
+            id=manifest.id,
+            settings=TargetSettings.of(manifest),
+            prompts={},
+            prompt_variants={},
+            capabilities=(),
+            model=None,
+            endpoint=None,
+            entry_files=(),
+            files=(),
+            sources=frozenset(),
+        )
+
+    @property
+    def traits(self) -> Traits:
+        """Return what agents of its adapter are like."""
+        return self.settings.traits
+
+    @cached_property
+    def parts(self) -> tuple["Target", ...]:
+        """Return the target itself, and then each target within it once."""
+        within = {part.id: part for member in self.members.values() for part in member.parts}
+        return (self, *within.values())
+
+    @cached_property
+    def depth(self) -> int:
+        """Return how many levels of members it has. An agent has none."""
+        return max((member.depth + 1 for member in self.members.values()), default=0)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Return the sorted names of the secret variables that any of its parts needs."""
+        names = self.server_secrets
+        for part in self.parts:
+            names.update(part.settings.secrets)
+            if part.endpoint and part.endpoint.api_key_env:
+                names.add(part.endpoint.api_key_env)
+        return tuple(sorted(names))
+
+    @property
+    def server_secrets(self) -> set[str]:
+        """Return the secrets of the MCP servers that are called for it, which replays need too."""
+        names: set[str] = set()
+        for part in self.parts:
+            if part.traits.is_model_loop:
+                for server in part.enabled("mcp"):
+                    names |= server.secrets
+        return names
+
+    @property
+    def required_env(self) -> list[str]:
+        """Return the other variables without which one of its parts cannot run."""
+        return [name for part in self.parts for name in part.settings.required_env]
+
+    @property
+    def oracle(self) -> list[str]:
+        """Return the names that its graphs use and that a real system could not know."""
+        used: set[str] = set()
+        for part in self.parts:
+            if part.graph:
+                used |= part.graph.names
+        return [name for name in ORACLE_NAMES if name in used]
+
+    @property
+    def prefix(self) -> list[str | Path]:
+        """Return the texts and the files that stand before the input in every request."""
+        prefix: list[str | Path] = []
+        for part in self.parts:
+            prefix += [prompt.text for name, prompt in part.prompts.items() if name != "user"]
+            for skill in part.enabled("skill"):
+                body = _skill_body(skill)
+                if body and skill.is_preloaded:
+                    prefix.append(body)
+        return prefix
+
+    def enabled(self, kind: CapabilityKind) -> list[ResolvedCapability]:
+        """Return its own capabilities of that kind that are switched on."""
+        return [
+            capability
+            for capability in self.capabilities
+            if capability.kind == kind and capability.enabled
+        ]
+
+    def owner_of(self, surface: str) -> SurfaceOwner:
+        """Return the part that has a surface, given as `kind:name` or `kind:member/name`."""
+        kind, _, name = surface.partition(":")
+        member_id, slash, name_in_member = name.partition("/")
+        may_name_a_member = bool(slash) or kind in _UNNAMED_SURFACE_KINDS
+        parts_within = self.parts[1:]
+        if may_name_a_member and any(part.id == member_id for part in parts_within):
+            return SurfaceOwner(member_id, kind, name_in_member)
+        return SurfaceOwner(self.id, kind, name)
+
+    def with_prompt_variant(self, name: str | None) -> "Target":
+        """Return a copy that uses the variant's prompts, as does each member that has it."""
+        if name is None:
+            return self
+        variant = get_by_name("prompt variant", name, self.prompt_variants)
+        members = dict(self.members)
+        for member_id, member in self.members.items():
+            if name in member.prompt_variants:
+                members[member_id] = member.with_prompt_variant(name)
+        prompts = {**self.prompts, **variant}
+        return replace(self, prompts=prompts, prompt_variant=name, members=members)
+
+    def with_env(self, change: Callable[[dict[str, str]], dict[str, str]]) -> "Target":
+        """Return a copy in which `change` is applied to the variables that each part sets."""
+
+        def change_part(part: Target) -> Target:
+            env = change(dict(part.settings.env))
+            return replace(part, settings=replace(part.settings, env=env))
+
+        return self.with_parts(change_part)
+
+    def with_parts(self, change: Callable[["Target"], "Target"]) -> "Target":
+        """Return a copy in which `change` is applied to itself and to each target within it."""
+        members = {id: member.with_parts(change) for id, member in self.members.items()}
+        return replace(change(self), members=members)
+
+
+def _skill_body(skill: ResolvedCapability) -> str | Path | None:
+    """Return a skill's only file, or else its topmost SKILL.md, or else its description."""
+    if len(skill.files) == 1:
+        return skill.files[0]
+    candidates = [file for file in skill.files if file.name == "SKILL.md"]
+    if not candidates:
+        return skill.description
+    return min(candidates, key=lambda file: len(file.parts))

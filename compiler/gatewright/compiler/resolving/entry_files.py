@@ -1,0 +1,108 @@
+"""The search for the files where an entry point's or a command's code starts. None is run."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.repository.modules import (
+    defined_names,
+    import_roots,
+    module_files,
+    parse_module,
+)
+from gatewright.compiler.repository.paths import Paths
+from gatewright.spec.diagnostics import Code, closest
+
+_SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
+# A longer word of a command is taken for text, and not for a path.
+_MAX_PATH_LENGTH = 200
+
+
+def entrypoint_files(entrypoint: str, place: Place, paths: Paths) -> list[Path]:
+    """Return the file of `module:name` after those of its packages, if it is in the project."""
+    module, _, attribute = entrypoint.partition(":")
+    packages, file = module_files(module, import_roots(paths.folder))
+    if file is None:
+        if not _is_installed(module, paths.folder):
+            hint = _missing_module_hint(module, attribute, paths.folder)
+            paths.problems.error(Code.MISSING_FILE, place, f"there is no module `{module}`", hint)
+        return []
+    if paths.inside(file.relative_to(paths.folder).as_posix(), place) is None:
+        return []
+    _check_defined(module, attribute.partition(".")[0], file, place, paths.problems)
+    return [*packages, file]
+
+
+def command_files(command: list[str], place: Place, paths: Paths) -> list[Path]:
+    """Return the files of the project that a command's words name, also as `-m module`."""
+    files = []
+    for index, word in enumerate(command):
+        is_program = index == 0
+        if "\0" in word or (is_program and not word):
+            paths.problems.error(Code.BAD_VALUE, place / index, "this is no word", "remove it")
+        elif not is_program and command[index - 1] == "-m":
+            files += _run_module_files(word, paths.folder)
+        else:
+            file = _named_file(word, index, place / index, paths)
+            if file:
+                files.append(file)
+    return files
+
+
+def _is_installed(module: str, folder: Path) -> bool:
+    top_level = module.partition(".")[0]
+    if (folder / top_level).exists() or top_level == "__main__":
+        return False
+    # Looking up a top-level name imports nothing.
+    return find_spec(top_level) is not None
+
+
+def _missing_module_hint(module: str, attribute: str, folder: Path) -> str:
+    if module.endswith(".py"):
+        return f"leave out `.py`: `{module.removesuffix('.py')}:{attribute}`"
+    relative = module.replace(".", "/")
+    wanted = folder / relative
+    near = closest(wanted.name, (sibling.stem for sibling in wanted.parent.glob("*.py")))
+    if near:
+        return f"did you mean `{module.removesuffix(wanted.name)}{near}:{attribute}`?"
+    return f"create {relative}.py in the project root, or install its package"
+
+
+def _check_defined(module: str, name: str, file: Path, place: Place, problems: Problems) -> None:
+    """Report a name that the module surely lacks, as far as its source shows."""
+    tree = parse_module(file)
+    names = defined_names(tree) if tree else None
+    if names is None or name in names:
+        return
+    near = closest(name, names)
+    hint = f"did you mean `{near}`?" if near else f"add `def {name}(input):` to {file.name}"
+    message = f"module `{module}` does not define `{name}`"
+    problems.error(Code.DANGLING_REFERENCE, place, message, hint)
+
+
+def _run_module_files(module: str, folder: Path) -> list[Path]:
+    """Return the files that `python -m module` starts with."""
+    if not all(part.isidentifier() for part in module.split(".")):
+        return []
+    files = []
+    for name in (module, f"{module}.__main__"):
+        packages, file = module_files(name, import_roots(folder))
+        if file:
+            files += [*packages, file]
+    return files
+
+
+def _named_file(word: str, position: int, place: Place, paths: Paths) -> Path | None:
+    """Return the file of the project that one word of a command names, if it does."""
+    if len(word) > _MAX_PATH_LENGTH or not word.isprintable() or word.startswith("-"):
+        return None
+    # A script that is the program, or its first argument, has to exist.
+    if position <= 1 and word.endswith(_SCRIPT_SUFFIXES) and " " not in word:
+        return paths.existing(word, place)
+    path = paths.folder / word
+    if Path(word).is_absolute() or not path.is_file():
+        return None
+    # A program such as .venv/bin/python is a link to the outside, and not the agent's code.
+    if position == 0 and path.is_symlink():
+        return None
+    return paths.inside(word, place)
