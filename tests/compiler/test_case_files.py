@@ -1,3 +1,5 @@
+"""Files of cases in every format, and the problems that are reported in them."""
+
 import csv
 import io
 import json
@@ -33,8 +35,8 @@ def load(project, name, content, **eval):
 def refusal(project, name, content, **eval):
     with pytest.raises(BadInput) as caught:
         load(project, name, content, **eval)
-    (found,) = caught.value.diagnostics
-    return found
+    (diagnostic,) = caught.value.diagnostics
+    return diagnostic
 
 
 CLEAN = (
@@ -71,7 +73,7 @@ def test_every_way_of_saving_gives_the_same_cases(project, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "code", "line", "said"),
+    ("name", "content", "code", "line", "words"),
     [
         ("c.csv", 'input,expected\nhi,{"a":1,"b":2}\n', "bad-row", 2, "double quotes"),
         ("c.csv", 'input,expected\na,b\n"open,b\nc,d\n', "bad-row", 3, "not closed"),
@@ -94,11 +96,15 @@ def test_every_way_of_saving_gives_the_same_cases(project, name):
     ids=lambda value: repr(value)[:30],
 )
 def test_a_file_that_cannot_be_read_as_meant_names_the_cause(
-    project, name, content, code, line, said
+    project, name, content, code, line, words
 ):
-    found = refusal(project, name, content)
-    assert (found.code, found.location.file.name, found.location.line) == (code, name, line)
-    assert said in found.message + found.hint
+    diagnostic = refusal(project, name, content)
+    assert (diagnostic.code, diagnostic.location.file.name, diagnostic.location.line) == (
+        code,
+        name,
+        line,
+    )
+    assert words in diagnostic.message + diagnostic.hint
 
 
 @pytest.mark.parametrize(
@@ -125,8 +131,8 @@ def test_a_column_of_terms_holds_a_list(project, cell):
 
 def test_a_problem_in_a_renamed_field_points_at_the_field(project):
     row = '{"q": "hi", "gold": {"a": 1}}'
-    found = refusal(project, "c.jsonl", row, fields={"input": "q", "expected": "gold"})
-    assert found.location.column == row.index('{"a"') + 1
+    diagnostic = refusal(project, "c.jsonl", row, fields={"input": "q", "expected": "gold"})
+    assert diagnostic.location.column == row.index('{"a"') + 1
 
 
 def test_ids_survive_reordering(project):

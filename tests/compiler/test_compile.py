@@ -1,3 +1,5 @@
+"""From `init` to generated files: what is written, and what is never touched."""
+
 import importlib.util
 import json
 import os
@@ -7,7 +9,7 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from gatewright.compiler.rendering import outputs
+from gatewright.compiler.rendering.outputs import compile_plan
 from gatewright.compiler.rendering.render import render
 from gatewright.compiler.rendering.templating import fill
 from gatewright.compiler.rendering.verify import verify_sessions, verify_workflow
@@ -64,7 +66,8 @@ def test_editors_get_a_schema_that_fits_the_scaffold(started):
 
 def test_schemas_match_the_models_and_describe_every_key():
     spec = importlib.util.spec_from_file_location("generate", CHECKOUT / "schemas" / "generate.py")
-    spec.loader.exec_module(generate := importlib.util.module_from_spec(spec))
+    generate = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(generate)
     stored = {file.name: file.read_text() for file in (CHECKOUT / "schemas").glob("*.json")}
     assert stored == generate.schema_files(), "run `nox -s generate`"
     for definition in json.loads(stored["manifest.json"])["definitions"].values():
@@ -92,12 +95,13 @@ def test_check_shows_the_diff_and_the_remedy_and_writes_nothing(started):
 
 
 def test_an_existing_noxfile_gains_one_line_and_keeps_its_sessions(started):
-    own = b"import nox\r\n@nox.session(venv_backend='none')\r\ndef gate(s):\r\n    print('mine')"
-    started.write("noxfile.py", own)
+    old = b"import nox\r\n@nox.session(venv_backend='none')\r\ndef gate(s):\r\n    print('mine')"
+    started.write("noxfile.py", old)
     started("compile")
     started("compile")
-    now = (started.root / "noxfile.py").read_bytes()
-    assert now.startswith(own + b"\r\n") and now.count(b"\n") == own.count(b"\n") + 2
+    new = (started.root / "noxfile.py").read_bytes()
+    assert new.startswith(old + b"\r\n")
+    assert new.count(b"\n") == old.count(b"\n") + 2
     started("baseline", "update")
     assert "PASS" in started.nox("-s", "gate(refunds)").out
     assert started.nox().out.strip() == "mine"
@@ -108,7 +112,7 @@ def test_a_file_of_the_users_is_never_overwritten(started, name):
     started.write(name, "# mine\n")
     assert "foreign-file" in started("compile", code=1).err
     assert started.read(name) == "# mine\n"
-    assert [each for each in GENERATED if (started.root / each).exists()] == [name]
+    assert [file for file in GENERATED if (started.root / file).exists()] == [name]
 
 
 def test_stale_outputs_are_removed_and_others_stay(started):
@@ -211,8 +215,8 @@ def test_nothing_is_written_if_one_rendered_file_fails_its_check(
     plan = load_plan(started.root)
     files = render(plan)
     files[plan.root / name] += addition
-    monkeypatch.setattr(outputs, "render", lambda plan: files)
+    monkeypatch.setattr(f"{compile_plan.__module__}.render", lambda plan: files)
     with pytest.raises(BadInput) as caught:
-        outputs.compile_plan(plan, check_only=False)
+        compile_plan(plan, check_only=False)
     assert [diagnostic.code for diagnostic in caught.value.diagnostics] == ["unsafe-output"]
     assert not any((plan.root / generated).exists() for generated in GENERATED)

@@ -34,6 +34,7 @@ def edited(project, text, *edits, kind="Project", id=None):
     ],
 )
 def test_only_the_new_text_is_written(project, marked):
+    """What stands between « and » is the text that the edit must add."""
     before = "".join(marked.replace("»", "«").split("«")[::2])
     after = marked.replace("«", "").replace("»", "")
     assert edited(project, before, (("include", END), "b")) == after
@@ -41,8 +42,8 @@ def test_only_the_new_text_is_written(project, marked):
 
 def test_a_manifest_is_found_by_its_id_as_typed(project):
     text = "kind: Brief\nid: 7\n---\nkind: Brief\nid: 007\nstatus: 'draft' # mine\n"
-    found = edited(project, text, (("status",), "final"), kind="Brief", id="007")
-    assert found == text.replace("'draft'", "final")
+    result = edited(project, text, (("status",), "final"), kind="Brief", id="007")
+    assert result == text.replace("'draft'", "final")
 
 
 @pytest.mark.parametrize("step", [END, 0])
@@ -57,7 +58,8 @@ def test_an_edit_that_an_alias_would_repeat_is_refused(project, step):
 def test_any_text_reads_back_and_every_comment_stays(project, seed):
     chance = random.Random(seed)
     pieces = [*"#:,[]{}'\"-*&!|>% \n\té🙂\u2028", ": ", " #", "007", "null", "word", "\n---\n"]
-    first, second = ("".join(chance.choices(pieces, k=chance.randint(1, 6))) for _ in "ab")
+    first = "".join(chance.choices(pieces, k=chance.randint(1, 6)))
+    second = "".join(chance.choices(pieces, k=chance.randint(1, 6)))
     text = "kind: Project # 1\nall:" + chance.choice(
         [
             "\n  - k: a # 2\n  # 3\n  - k: b\n",
@@ -67,6 +69,6 @@ def test_any_text_reads_back_and_every_comment_stays(project, seed):
             "\n    -   {k: a} # 2\n    -   {k: b} # 3\n",
         ]
     )
-    found = edited(project, text, (("all", 0, "k"), first), (("all", END), {"k": second}))
-    assert YAML(typ="safe").load(found)["all"] == [{"k": first}, {"k": "b"}, {"k": second}]
-    assert all(f"# {n}" in found for n in (1, 2, 3))
+    result = edited(project, text, (("all", 0, "k"), first), (("all", END), {"k": second}))
+    assert YAML(typ="safe").load(result)["all"] == [{"k": first}, {"k": "b"}, {"k": second}]
+    assert all(f"# {n}" in result for n in (1, 2, 3))

@@ -16,25 +16,33 @@ SEEDED = settings(derandomize=True, deadline=None, max_examples=150, database=No
 
 def read(front):
     problems = Problems()
-    found = read_front_matter(SourceFile(Path("SKILL.md"), f"---\n{front}\n---\nBody"), problems)
-    return found, problems.ordered()
+    front_matter = read_front_matter(
+        SourceFile(Path("SKILL.md"), f"---\n{front}\n---\nBody"), problems
+    )
+    return front_matter, problems.ordered()
 
 
 @SEEDED
 @given(st.text("ab :,\"'\\{}[]*&é", max_size=20))
 def test_the_quoted_form_reads_back_as_the_text_that_was_meant(rest):
     text = f"Use for: x{rest}".strip()
-    found, (error,) = read(f"name: a\ndescription: {text}\nversion: 1")
-    assert error.location.line == 3 and found.values["version"] == 1 and not found.is_valid
+    front_matter, (error,) = read(f"name: a\ndescription: {text}\nversion: 1")
+    assert (
+        error.location.line == 3
+        and front_matter.values["version"] == 1
+        and not front_matter.is_valid
+    )
     assert YAML(typ="safe").load(error.hint.partition("quotes: ")[2]) == {"description": text}
 
 
 @SEEDED
 @given(st.text("ab :-,\"'\n\t{}[]*&|>#!", max_size=40))
 def test_any_text_is_read_or_refused_at_a_line_of_its_own(front):
-    found, diagnostics = read(front)
-    assert found.is_valid == all(each.severity != "error" for each in diagnostics)
-    assert all(each.location.line <= front.count("\n") + 3 for each in diagnostics)
+    front_matter, diagnostics = read(front)
+    assert front_matter.is_valid == all(
+        diagnostic.severity != "error" for diagnostic in diagnostics
+    )
+    assert all(diagnostic.location.line <= front.count("\n") + 3 for diagnostic in diagnostics)
 
 
 @pytest.mark.parametrize(

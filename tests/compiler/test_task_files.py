@@ -18,11 +18,10 @@ def define(project, server, tasks):
 def test_assertions_and_expectations_each_load_as_one_check(project, server):
     first = {"id": 1, "prompt": "x", "assertions": ["a"]}
     define(project, server, {"evals": [first, {"id": 2, "prompt": "y", "expectations": ["b"]}]})
-    trials = project.trials()
-    assert {t["case"]: [s["metric"] for s in t["scores"]] for t in trials} == {
-        "1": ["rubric"],
-        "2": ["rubric"],
+    metrics = {
+        trial["case"]: [score["metric"] for score in trial["scores"]] for trial in project.trials()
     }
+    assert metrics == {"1": ["rubric"], "2": ["rubric"]}
 
 
 def test_prose_reaches_the_judge_as_written_and_files_reach_the_agent(project, server):
@@ -57,5 +56,5 @@ def test_every_public_task_file_loads(project):
     ]
     project.write("gatewright.yaml", "\n---\n".join(map(json.dumps, evals)))
     written = [json.loads(file.read_bytes()) for file in files]
-    count = sum(len(each["evals"] if isinstance(each, dict) else each) for each in written)
+    count = sum(len(tasks["evals"] if isinstance(tasks, dict) else tasks) for tasks in written)
     assert len(files) == 7 and project("validate", "--json").json["cases"] == count

@@ -29,7 +29,7 @@ ACTIONS = {
 def define(project, ci="", gates=(), **gate):
     agent = {"adapter": "provider", "model": {"name": "m", "provider": "groq"}, "secrets": ["NO"]}
     project.define(CASES, agent=agent, gate={"min_average_score": 0.5, **gate})
-    more = [{"kind": "Gate", "target": "bot", "eval": "suite", **each} for each in gates]
+    more = [{"kind": "Gate", "target": "bot", "eval": "suite", **keys} for keys in gates]
     settings = f"kind: Project\nci: {{gatewright: 'git+https://example.invalid/g', {ci}}}"
     parts = [settings, project.read("gatewright.yaml"), *map(json.dumps, more)]
     project.write("gatewright.yaml", "\n---\n".join(parts))
@@ -53,28 +53,30 @@ def workflows(request, project):
     return {file.path.name: YAML(typ="safe").load(file.after) for file in files}
 
 
-def steps_of(workflows):
-    return [s for each in workflows.values() for job in each["jobs"].values() for s in job["steps"]]
+def all_jobs(workflows):
+    return [job for workflow in workflows.values() for job in workflow["jobs"].values()]
+
+
+def all_steps(workflows):
+    return [step for job in all_jobs(workflows) for step in job["steps"]]
 
 
 def test_the_required_check_always_runs_and_always_decides(workflows):
     verdict = workflows["gatewright.yml"]["jobs"]["verdict"]
     assert (verdict["if"], verdict["needs"]) == ("always()", ["plan", "gate"])
     assert verdict["steps"][-1]["if"] == "always()"
-    names = [job["name"] for each in workflows.values() for job in each["jobs"].values()]
+    names = [job["name"] for job in all_jobs(workflows)]
     assert names.count("Eval gates") == 1
 
 
 def test_the_required_check_has_no_filter(workflows):
     events = {"pull_request": None, "merge_group": {"types": ["checks_requested"]}}
     assert workflows["gatewright.yml"]["on"] == events
-    assert not any("pull_request_target" in each["on"] for each in workflows.values())
+    assert not any("pull_request_target" in workflow["on"] for workflow in workflows.values())
 
 
 def test_every_matrix_is_guarded_against_being_empty(workflows):
-    jobs = [
-        job for each in workflows.values() for job in each["jobs"].values() if "strategy" in job
-    ]
+    jobs = [job for job in all_jobs(workflows) if "strategy" in job]
     assert jobs
     for job in jobs:
         (output,) = re.findall(r"outputs\.(\w+) \|\| '\[\]'", job["strategy"]["matrix"]["job"])
@@ -83,16 +85,16 @@ def test_every_matrix_is_guarded_against_being_empty(workflows):
 
 
 def test_actions_are_real_commits_and_get_only_inputs_that_they_have(workflows):
-    used = [step for step in steps_of(workflows) if "uses" in step]
+    used = [step for step in all_steps(workflows) if "uses" in step]
     assert {step["uses"] for step in used} == set(ACTIONS)
     for step in used:
         assert set(step["with"]) <= set(ACTIONS[step["uses"]].split())
 
 
 def test_no_job_both_runs_an_agent_and_can_write(workflows):
-    for each in workflows.values():
-        assert each["permissions"] == {}
-        for job in each["jobs"].values():
+    for workflow in workflows.values():
+        assert workflow["permissions"] == {}
+        for job in workflow["jobs"].values():
             text = json.dumps(job["steps"])
             if "write" in job["permissions"].values():
                 assert not re.search(r"nox|secrets\.|DEPENDENCIES|\"ref\"", text)
@@ -113,7 +115,8 @@ def test_more_gates_than_a_matrix_holds_share_jobs(project, shards):
     define(project, gates=gates)
     outputs = jobs_of(project)
     assert len(outputs["jobs"]) + len(outputs["shards"]) + 2 <= 256
-    for matrix, count in (("jobs", 601), ("shards", 1800 * (shards > 1))):
+    shard_count = 1800 if shards > 1 else 0
+    for matrix, count in (("jobs", 601), ("shards", shard_count)):
         tasks = [(task, job) for job in outputs[matrix] for task in job["tasks"].splitlines()]
         assert len({task for task, _ in tasks}) == len(tasks) == count
         assert len({job["key"] for job in outputs[matrix]}) == len(outputs[matrix])
@@ -124,10 +127,8 @@ def test_more_gates_than_a_matrix_holds_share_jobs(project, shards):
 def test_a_bumped_pin_has_a_one_command_remedy(project):
     project("init")
     project("compile")
-    before, old = (
-        project.read("gatewright.yaml"),
-        "3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1",
-    )
+    before = project.read("gatewright.yaml")
+    old = "3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1"
     new = f"{'1' * 40} # v8.0"
     project.edit(CHECK, old, new)
     assert "--adopt-pins" in project("compile", "--check", code=3).out
