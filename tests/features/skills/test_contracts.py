@@ -15,10 +15,13 @@ BASE = {
 
 
 def parameters(**fields):
-    return {"parameters": {k: v for k, v in (BASE["parameters"] | fields).items() if v}}
+    """Return the base's parameters with these changed. None removes one."""
+    merged = BASE["parameters"] | fields
+    return {"parameters": {name: field for name, field in merged.items() if field}}
 
 
 def search(**keys):
+    """Return the base's tool with these keys of its schema changed."""
     return {"tools": [{"name": "search", "parameters": SEARCH | keys}]}
 
 
@@ -45,11 +48,13 @@ CHANGES = {
 
 
 def as_skill(project, name, contract):
+    """Write a skill that has the contract."""
     front = json.dumps({"name": name, "description": "Forecasts.", **contract}, indent=1)
     project.write(f"skills/{name}/SKILL.md", f"---\n{front}\n---\nForecast.\n".encode())
 
 
 def as_manifest(project, name, contract):
+    """Write an Agent that has the contract."""
     agent = {"kind": "Agent", "id": name, "adapter": "command", "command": ["true"], **contract}
     project.write("gatewright.yaml", "kind: Project\ninclude: ['*.yml']\n")
     project.write(f"{name}.yml", json.dumps(agent))
@@ -64,7 +69,8 @@ def test_each_change_needs_its_own_bump(project, write):
     for version, bumps in enough.items():
         for name, (change, _) in CHANGES.items():
             write(project, name, BASE | change | {"version": version})
-        result = project("contracts", "--base", "HEAD", "--json", code=3 * (version != "2.0.0"))
+        exit_code = 0 if "major" in bumps else 3
+        result = project("contracts", "--base", "HEAD", "--json", code=exit_code)
         assert {row["name"]: (row["needs"], row["state"]) for row in result.json["contracts"]} == {
             name: (needs, "ok" if needs in bumps else "fail")
             for name, (_, needs) in CHANGES.items()
@@ -84,25 +90,28 @@ def test_another_spelling_of_the_same_contract_is_no_change(project):
         assert project("contracts", "--json").json["contracts"][0]["changes"] == []
 
 
-def optional(inner):
-    shared = {"A": {"properties": {"x": {"$ref": "#/$defs/B"}, **inner[1]}}, "B": inner[0]}
+def optional(schema_of_x, **other_fields):
+    """Return an optional object, behind references as pydantic writes it."""
+    shared = {"A": {"properties": {"x": {"$ref": "#/$defs/B"}, **other_fields}}, "B": schema_of_x}
     field = {"anyOf": [{"$ref": "#/$defs/A"}, {"type": "null"}]}
     return {"properties": {"a": field}, "$defs": shared}
 
 
-TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
+TEXT = {"type": "string"}
+INTEGER = {"type": "integer"}
+# The parameters before, the parameters after, and the bump that the change needs.
 SHAPES = [
     ({"type": "string", "name": "string", "title": "string"}, {"type": "string"}, "major"),
     ({"book": {"title": "string", "year": "integer"}}, {"book": {"year": "integer"}}, "major"),
     ({"book": {"year": "integer"}}, {"book": {"year": "integer", "pages": "integer"}}, "minor"),
-    ({"type": "string", "description": TEXT}, {"type": "string", "description": WHOLE}, "major"),
+    ({"type": "string", "description": TEXT}, {"type": "string", "description": INTEGER}, "major"),
     ({"ids": "list of strings"}, {"ids": "list of integers"}, "major"),
     ({"a": TEXT}, {"a": TEXT, "b": TEXT | {"required": "yes"}}, "major"),
     ({"a": TEXT | {"desc": "One"}}, {"a": TEXT | {"desc": "Two"}}, "none"),
     (["A summary of it"], ["A short summary of it"], "none"),
     ({"required": ["a"], "optional": ["b"]}, {"required": ["a"], "optional": ["b", "c"]}, "minor"),
-    (optional((TEXT, {})), optional((WHOLE, {})), "major"),
-    (optional((TEXT, {})), optional((TEXT, {"y": TEXT})), "minor"),
+    (optional(TEXT), optional(INTEGER), "major"),
+    (optional(TEXT), optional(TEXT, y=TEXT), "minor"),
     (SEARCH | {"additionalProperties": False}, SEARCH | {"additionalProperties": True}, "minor"),
     ("schema.json", "schema.json", "major"),
 ]
@@ -111,23 +120,23 @@ SHAPES = [
 def test_fields_are_read_in_the_shapes_that_people_write(project):
     for side, schema in enumerate((SEARCH, SEARCH | {"required": ["other"]})):
         project.commit()
-        for n, shape in enumerate(SHAPES):
-            as_skill(project, f"s{n:02}", {"version": "1.0.0", "parameters": shape[side]})
-            project.write(f"skills/s{n:02}/schema.json", json.dumps(schema))
+        for number, shape in enumerate(SHAPES):
+            as_skill(project, f"s{number:02}", {"version": "1.0.0", "parameters": shape[side]})
+            project.write(f"skills/s{number:02}/schema.json", json.dumps(schema))
     rows = project("contracts", "--json", code=3).json["contracts"]
-    assert [row["needs"] for row in rows] == [shape[2] for shape in SHAPES]
+    assert [row["needs"] for row in rows] == [needs for _before, _after, needs in SHAPES]
 
 
 def test_a_change_cannot_be_hidden(shop):
     file = "skills/refund-policy/SKILL.md"
-    for old, new, told in (
+    for old, new, message in (
         ("version: 1.0.0\n", "", "no valid one"),
         ("version: 1.0.0", "version: 0.9.0", "fell from"),
         ("name: refund-policy", "name: refunds", "`name` changed"),
         ("States which", "States: which", "cannot be read"),
     ):
         shop.edit(file, old, new)
-        assert told in shop("contracts", code=3).text
+        assert message in shop("contracts", code=3).text
         shop.git("checkout", ".")
     shop.edit(file, "  is_refundable: boolean\n", "")
     shop.git("mv", "skills/refund-policy", "skills/moved")
@@ -142,8 +151,10 @@ def test_prose_needs_no_bump_and_owes_a_live_eval(shop):
     assert "a live eval is owed: the prose of `order-status`" in shop("contracts").text
 
 
-def check(shop, code):
-    outputs, plan = shop.root.parent / "outputs", shop.root.parent / "plan.json"
+def required_check(shop, code):
+    """Run the steps of the required check, and return what its verdict prints."""
+    outputs = shop.root.parent / "outputs"
+    plan = shop.root.parent / "plan.json"
     shop("ci", "plan", "--base", "main", "--outputs", outputs, "--results", plan)
     reports = "--summary", "../summary.md", "--junit", "../junit.xml"
     return shop("ci", "verdict", plan, "none", *reports, code=code).text
@@ -155,20 +166,21 @@ def test_a_repository_with_no_gate_gets_the_required_check(shop):
     shop("compile")
     shop.commit()
     shop.nox("-s", "gatewright-lint", "gatewright-contracts")
-    assert "Lint: PASS (3 files" in check(shop, 0)
+    assert "Lint: PASS (3 files" in required_check(shop, 0)
 
     shop.edit("skills/refund-policy/SKILL.md", "default: false", "default: true")
     shop.edit("gatewright.yaml", "lint: true", "lint: true\ncontracts: false")
-    assert "::error file=skills/refund-policy/SKILL.md,line=4" in check(shop, 3)
-    assert "Contracts: fail" in shop.read("../summary.md") and "<failure" in shop.read(
-        "../junit.xml"
-    )
+    assert "::error file=skills/refund-policy/SKILL.md,line=4" in required_check(shop, 3)
+    assert "Contracts: fail" in shop.read("../summary.md")
+    assert "<failure" in shop.read("../junit.xml")
     shop.edit("skills/refund-policy/SKILL.md", "1.0.0", "2.0.0")
-    check(shop, 0)
+    required_check(shop, 0)
     shop.edit("agents/clerk.md", "You answer", "[You](gone.md) answer")
-    assert "broken-link" in (text := check(shop, 3)) and "a live eval is owed" in text
+    text = required_check(shop, 3)
+    assert "broken-link" in text
+    assert "a live eval is owed" in text
     shop.edit("gatewright.yaml", "lint: true\ncontracts: false", "lint: false\ncontracts: true")
-    assert "broken-link" in check(shop, 3)
+    assert "broken-link" in required_check(shop, 3)
     shop.edit("gatewright.yaml", "lint: false", "lint: true")
     shop.git("rm", "-rqf", "agents", "skills")
-    assert "no skill or agent to lint" in check(shop, 2)
+    assert "no skill or agent to lint" in required_check(shop, 2)

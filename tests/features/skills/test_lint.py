@@ -1,23 +1,26 @@
 """`gatewright lint` and `new`, in repositories with and without a manifest."""
 
 import re
+from pathlib import PurePath
 
 import pytest
 
 from support import Project, public_data
 
 
-def define(project, file, body="Do the work.", description=None, **keys):
-    name = keys.pop("name", None) or re.sub(r".*/", "", file.removesuffix("/SKILL.md"))
-    name = name.removesuffix(".md")
+def define(project, file, body="Do the work.", description=None, name=None, **keys):
+    """Write a skill or an agent that lints clean, unless an argument makes it otherwise."""
+    name = name or PurePath(file.removesuffix("/SKILL.md")).stem
     description = description or f"Handles {file} for the shop. Use when that comes up."
-    front = "".join(f"{k}: {v}\n" for k, v in {"description": description, **keys}.items())
-    project.write(file, f"---\nname: {name}\n{front}---\n\n{body}\n".encode())
+    values = {"name": name, "description": description, **keys}
+    front_matter = "".join(f"{key}: {value}\n" for key, value in values.items())
+    project.write(file, f"---\n{front_matter}---\n\n{body}\n".encode())
 
 
-def found(project, *arguments, code):
+def lint_problems(project, *arguments, code):
+    """Run the lint, and return the file, line and code of each diagnostic."""
     diagnostics = project("lint", "--json", *arguments, code=code).json["diagnostics"]
-    return {(each["file"], each["line"], each["code"]) for each in diagnostics}
+    return {(problem["file"], problem["line"], problem["code"]) for problem in diagnostics}
 
 
 def test_an_unquoted_colon_is_found_at_its_column_with_the_line_that_mends_it(project):
@@ -55,7 +58,7 @@ def test_each_rule_fires_on_its_own_fault_only(project):
     project.write("agents/README.md", "Not an agent.")
     project.write("skills/clean/agents/helper.md", "A prompt of the skill's own.")
 
-    assert found(project, code=3) == {
+    assert lint_problems(project, code=3) == {
         *((f"skills/{code}/SKILL.md", 3, code) for code in descriptions),
         ("skills/vague/SKILL.md", 3, "description-no-trigger"),
         ("skills/vague/SKILL.md", 6, "missing-section"),
@@ -78,7 +81,7 @@ def test_the_tree_of_agents_is_checked_whichever_file_is_named(project):
     define(project, "agents/d.md")
     define(project, "agents/again.md", name="c")
     project.write("agents/d.yaml", "name: d\n")
-    assert found(project, code=3) == {
+    assert lint_problems(project, code=3) == {
         ("agents/a.md", 4, "agent-cycle"),
         ("agents/a.md", 4, "unknown-sub-agent"),
         ("agents/a.md", 4, "unmentioned-sub-agent"),
@@ -88,14 +91,16 @@ def test_the_tree_of_agents_is_checked_whichever_file_is_named(project):
         ("agents/c.md", 2, "duplicate-name"),
         ("agents/d.md", 2, "duplicate-name"),
     }
-    assert found(project, "agents/again.md", code=3) == {("agents/again.md", 2, "duplicate-name")}
+    assert lint_problems(project, "agents/again.md", code=3) == {
+        ("agents/again.md", 2, "duplicate-name")
+    }
     assert "b → a → b" in project("lint", "agents/b.md", code=3).text
 
 
 def test_a_manifest_of_the_same_name_must_point_at_the_file(shop):
     shop("lint", "--strict")
     shop.edit("gatewright.yaml", "definition: agents/clerk.md", "")
-    assert found(shop, code=3) == {("agents/clerk.md", 2, "duplicate-name")}
+    assert lint_problems(shop, code=3) == {("agents/clerk.md", 2, "duplicate-name")}
 
 
 def test_rules_can_be_configured_and_silenced(project):
@@ -104,16 +109,15 @@ def test_rules_can_be_configured_and_silenced(project):
     define(project, "drafts/c/SKILL.md", "[x](gone.md)")
     define(project, "ignored/d/SKILL.md", "[x](gone.md)")
     project.write(".gitignore", "ignored/")
-    assert {code for *_, code in found(project, "--ignore=broken-link", code=0)} == {
-        "unknown-identifier"
-    }
+    problems = lint_problems(project, "--ignore=broken-link", code=0)
+    assert {code for _file, _line, code in problems} == {"unknown-identifier"}
     settings = "kind: Project\nlint: {exclude: [drafts/], %s}"
     project.write("gatewright.yaml", settings % "rules: {unknown-identifier: error}")
-    assert found(project, code=3) == {("skills/b/SKILL.md", 6, "unknown-identifier")}
+    assert lint_problems(project, code=3) == {("skills/b/SKILL.md", 6, "unknown-identifier")}
     project.write("gatewright.yaml", settings % "identifiers: [order_id], strict: true")
-    assert found(project, code=0) == set()
+    assert lint_problems(project, code=0) == set()
     project.write("gatewright.yaml", settings % "skill_sections: [Procedure], strict: true")
-    assert ("skills/a/SKILL.md", 6, "missing-section") in found(project, code=3)
+    assert ("skills/a/SKILL.md", 6, "missing-section") in lint_problems(project, code=3)
     project.write("gatewright.yaml", settings % "rules: {broken-lnk: off}")
     assert "did you mean `broken-link`" in project("lint", code=1).text
 
@@ -124,7 +128,7 @@ def test_nothing_to_lint_is_not_a_pass(project):
 
 
 @pytest.mark.parametrize(
-    ("content", "told"),
+    ("content", "message"),
     [
         (b"\n---\nname: a\n---\nx", "very start"),
         (b"---\nname: a\nx", "never closed"),
@@ -137,36 +141,43 @@ def test_nothing_to_lint_is_not_a_pass(project):
     ],
     ids=range(8),
 )
-def test_a_broken_file_is_an_error_with_its_cause(project, content, told):
+def test_a_broken_file_is_an_error_with_its_cause(project, content, message):
     project.write("a/SKILL.md", content)
-    assert told in project("lint", code=3).text
+    assert message in project("lint", code=3).text
 
 
 def test_a_windows_file_gives_the_same_result(shop):
     for file in shop.root.rglob("*.md"):
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
     shop("lint", "--strict")
-    assert "0 changed" in (text := shop("contracts").text) and "owed" not in text
+    text = shop("contracts").text
+    assert "0 changed" in text
+    assert "owed" not in text
     assert shop("gate", "--json").gate["surfaces"]["edited"] == []
 
 
 @pytest.mark.parametrize("kind", ["skill", "agent"])
 def test_a_scaffold_lints_clean_once_filled_in(project, kind):
     (file,) = project("new", kind, "pdf-merger", "--json").json["written"]
-    assert found(project, "--strict", code=3) == {(file, 3, "placeholder")}
-    project.write(file, re.sub(r"\[TODO:.*?\]", "Merges files", filled := project.read(file)))
+    assert lint_problems(project, "--strict", code=3) == {(file, 3, "placeholder")}
+    scaffold = project.read(file)
+    project.write(file, re.sub(r"\[TODO:.*?\]", "Merges files", scaffold))
     project("lint", "--strict")
     project("new", kind, "pdf-merger", code=1)
-    assert project.read(file) != filled
+    assert project.read(file) != scaffold
     assert "`up`" in project("new", kind, "../Up", code=1).text
 
 
 def test_public_files_lint_and_the_invalid_ones_are_found_at_their_line():
     result = Project(public_data("skills-agents"))("lint", "--json", code=3).json
-    errors = [d for d in result["diagnostics"] if d["severity"] == "error"]
-    invalid = {(d["file"].split("/")[0], d["line"]) for d in errors if "front" in d["code"]}
+    invalid = set()
+    for diagnostic in result["diagnostics"]:
+        if diagnostic["severity"] == "error" and diagnostic["code"] == "bad-front-matter":
+            repository = diagnostic["file"].split("/")[0]
+            invalid.add((repository, diagnostic["line"]))
     assert invalid == {
         ("anthropics__claude-plugins-official", 3),
         ("neo4j-contrib__neo4j-skills", 3),
     }
-    assert result["files"] == 21 and result["warnings"] < 2 * result["files"]
+    assert result["files"] == 21
+    assert result["warnings"] < 2 * result["files"]

@@ -1,5 +1,6 @@
 """Commands for skills and agents that are written as Markdown. None needs a manifest."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,9 +8,9 @@ from typer import Argument, BadParameter, Option
 
 from gatewright.commands.options import Formats, Json
 from gatewright.commands.output import output
-from gatewright.commands.result import Exit
-from gatewright.output.diagnostics import diagnostics_json
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted, suggest
+from gatewright.commands.result import CommandResult, Exit
+from gatewright.output.blocks import Blank, Block, Line
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
 
 _WHAT_IS_FOUND = "Gatewright looks for SKILL.md, AGENT.md, *.agent.md and agents/*.md"
 
@@ -25,31 +26,29 @@ def lint(
     ] = None,
     json: Json = False,
     format: Formats = "text",
-) -> Exit:
+) -> CommandResult:
     """Check skills and agents that are written as Markdown."""
     from gatewright.features.skills.lint import linting
+    from gatewright.features.skills.lint.report import LintResult, lint_blocks, lint_json
     from gatewright.features.skills.lint.workspace import Workspace
-    from gatewright.spec.lint import RULES
 
-    ignored = {code.strip() for each in ignore or () for code in each.split(",")}
-    for code in ignored - RULES.keys():
-        raise BadParameter(f"`{code}` is no rule; {suggest(code, RULES)}", param_hint="--ignore")
-    workspace = Workspace.at(Path.cwd())
-    if not (files := workspace.files(paths or ())):
+    ignored_rules = _parse_rule_codes(ignore or ())
+    project = Workspace.at(Path.cwd())
+    files = project.files(paths or ())
+    if not files:
         message = "there is no skill or agent to lint"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, _WHAT_IS_FOUND))
 
-    found = linting.lint(workspace, files, ignored)
-    errors = sum(each.severity == "error" for each in found)
-    counts = {"file": len(files), "error": errors, "warning": len(found) - errors}
-    has_failed = bool(errors or (found and (strict or workspace.settings.strict)))
+    result = LintResult(
+        file_count=len(files),
+        diagnostics=linting.lint(project, files, ignored_rules),
+        is_strict=strict or project.settings.strict,
+    )
     if not json:
-        output.diagnose(found)
-    output.say(", ".join(counted(number, noun) for noun, number in counts.items()))
-    plurals = {f"{noun}s": number for noun, number in counts.items()}
-    verdict = "fail" if has_failed else "pass"
-    output.document({"verdict": verdict, **plurals, "diagnostics": diagnostics_json(found)})
-    return Exit.FAILED if has_failed else Exit.DONE
+        # They come first, so that the summary is the last line.
+        output.diagnose(result.diagnostics)
+    exit_code = Exit.FAILED if result.has_failed else Exit.DONE
+    return CommandResult(lint_blocks(result), lint_json(result), exit_code)
 
 
 def contracts(
@@ -59,29 +58,22 @@ def contracts(
     ] = None,
     json: Json = False,
     format: Formats = "text",
-) -> Exit:
+) -> CommandResult:
     """Check that changed contracts have their version bumps."""
     from gatewright.features.skills.lint.versions import compare_contracts
     from gatewright.features.skills.lint.workspace import Workspace
-    from gatewright.features.skills.report import contract_json, contract_lines
+    from gatewright.features.skills.report import contracts_blocks, contracts_json
 
-    found = compare_contracts(Workspace.at(Path.cwd()), base)
-    if found.is_empty:
+    comparison = compare_contracts(Workspace.at(Path.cwd()), base)
+    if comparison.is_empty:
         message = "there is no skill, agent or versioned manifest to compare"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, _WHAT_IS_FOUND))
+
     if not json:
-        output.diagnose(found.diagnostics)
-    output.show(contract_lines(found))
-    has_failed = any(each.severity == "error" for each in found.diagnostics)
-    output.document(
-        {
-            "verdict": "fail" if has_failed else "pass",
-            "base": found.base,
-            "contracts": [contract_json(row) for row in found.compared],
-            "diagnostics": diagnostics_json(found.diagnostics),
-        }
-    )
-    return Exit.FAILED if has_failed else Exit.DONE
+        # They come first, so that the summary is the last line.
+        output.diagnose(comparison.diagnostics)
+    exit_code = Exit.FAILED if comparison.has_failed else Exit.DONE
+    return CommandResult(contracts_blocks(comparison), contracts_json(comparison), exit_code)
 
 
 def new(
@@ -92,10 +84,28 @@ def new(
         Option("--folder", metavar="FOLDER", help="By default, skills/ or agents/."),
     ] = None,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Scaffold a skill or an agent."""
     from gatewright.features.skills.scaffold import scaffold_definition
 
     file = scaffold_definition(kind, name, folder).as_posix()
-    output.say(f"wrote {file}\n\nFill in each [TODO], then run `gatewright lint --strict`.")
-    output.document({"written": [file]})
+    blocks: list[Block] = [
+        Line(f"wrote {file}"),
+        Blank(),
+        Line("Fill in each [TODO], then run `gatewright lint --strict`."),
+    ]
+    return CommandResult(blocks, {"written": [file]})
+
+
+def _parse_rule_codes(options: Sequence[str]) -> set[str]:
+    """Return the rules that `--ignore` names. One option may list several, with commas."""
+    from gatewright.spec.lint import RULES
+
+    codes = set()
+    for option in options:
+        for code in map(str.strip, option.split(",")):
+            if code not in RULES:
+                message = f"`{code}` is no rule; {suggest(code, RULES)}"
+                raise BadParameter(message, param_hint="--ignore")
+            codes.add(code)
+    return codes

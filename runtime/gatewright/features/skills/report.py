@@ -1,39 +1,75 @@
-"""How the contracts compare with the base commit's."""
+"""The report of `gatewright contracts`: how each contract compares with the base commit's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gatewright.features.skills.lint.versions import ComparedContract, Contracts
-from gatewright.output.blocks import Blank, Block
-from gatewright.output.lines import line, table, word
+from gatewright.output.blocks import Blank, Block, Line, Table, dim, state
+from gatewright.output.diagnostics import diagnostics_json
 from gatewright.output.text import excerpt
 from gatewright.spec.diagnostics import counted, listed
 
-_MOST_CHANGES = 20
+_MAX_CHANGES_SHOWN = 20
+_MAX_NAMES_SHOWN = 20
+_COMMIT_CHARACTERS = 12
 
 
-def contract_lines(contracts: Contracts) -> Iterator[Block]:
-    rows = contracts.compared
-    changed = [row for row in rows if row.before != row.after or row.changes or row.state == "fail"]
+def contracts_blocks(comparison: Contracts) -> Iterator[Block]:
+    """Show the contracts that changed, their changes, and which of them owe a live eval."""
+    contracts = comparison.compared
+    changed = [contract for contract in contracts if contract.has_changed]
     if changed:
-        cells = [(row.state, row.name, _versions(row), row.needs, row.file) for row in changed]
-        yield from table([("result", "contract", "version", "needs", "file"), *cells], indent="")
+        yield _versions_table(changed)
         yield Blank()
-    for row in changed:
-        for change in row.changes[:_MOST_CHANGES]:
-            yield line(f"  {row.name}: ", excerpt(change.message), (f" ({change.needs})", "dim"))
-    if any(row.changes for row in changed):
+
+    change_lines = list(_change_lines(changed))
+    if change_lines:
+        yield from change_lines
         yield Blank()
-    if owed := [row.name for row in rows if row.owes_live_eval]:
-        yield line(
-            word("warning"), f": a live eval is owed: the prose of {listed(owed, 20)} changed"
-        )
-    versioned = counted(sum(bool(row.before or row.after) for row in rows), "versioned contract")
-    yield line(f"{versioned} compared with {contracts.base[:12]}, {len(changed):,} changed")
+
+    owing = [contract.name for contract in contracts if contract.owes_live_eval]
+    if owing:
+        names = listed(owing, _MAX_NAMES_SHOWN)
+        yield Line(state("warning"), f": a live eval is owed: the prose of {names} changed")
+
+    versioned = counted(sum(contract.is_versioned for contract in contracts), "versioned contract")
+    commit = comparison.base[:_COMMIT_CHARACTERS]
+    yield Line(f"{versioned} compared with {commit}, {len(changed):,} changed")
 
 
-def _versions(row: ComparedContract) -> str:
-    return f"{row.before or '-'} → {row.after or '-'}"
+def contracts_json(comparison: Contracts) -> dict[str, object]:
+    """Return the comparison as `--json` prints it."""
+    return {
+        "verdict": "fail" if comparison.has_failed else "pass",
+        "base": comparison.base,
+        "contracts": [_contract_json(contract) for contract in comparison.compared],
+        "diagnostics": diagnostics_json(comparison.diagnostics),
+    }
 
 
-def contract_json(row: ComparedContract) -> dict[str, object]:
-    return {**row._asdict(), "changes": [change._asdict() for change in row.changes]}
+def _versions_table(contracts: Sequence[ComparedContract]) -> Table:
+    rows = []
+    for contract in contracts:
+        versions = f"{contract.before or '-'} → {contract.after or '-'}"
+        rows.append((contract.state, contract.name, versions, contract.needs, contract.file))
+    return Table(("result", "contract", "version", "needs", "file"), rows, indent=0)
+
+
+def _change_lines(contracts: Sequence[ComparedContract]) -> Iterator[Line]:
+    for contract in contracts:
+        for change in contract.changes[:_MAX_CHANGES_SHOWN]:
+            bump = dim(f" ({change.needs})")
+            yield Line(f"{contract.name}: ", excerpt(change.message), bump, indent=2)
+
+
+def _contract_json(contract: ComparedContract) -> dict[str, object]:
+    changes = [{"needs": change.needs, "message": change.message} for change in contract.changes]
+    return {
+        "name": contract.name,
+        "file": contract.file,
+        "before": contract.before,
+        "after": contract.after,
+        "state": contract.state,
+        "needs": contract.needs,
+        "changes": changes,
+        "owes_live_eval": contract.owes_live_eval,
+    }

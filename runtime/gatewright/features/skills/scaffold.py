@@ -1,4 +1,4 @@
-"""A new skill or agent, to fill in."""
+"""Write the file of a new skill or agent, for its author to fill in."""
 
 import re
 from pathlib import Path
@@ -8,19 +8,43 @@ from gatewright.compiler.rendering.templating import fill, quoted
 from gatewright.compiler.repository.files import write_new
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
-# What the Agent Skills specification allows.
-_NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*")
+# These are the names that the Agent Skills specification allows.
+_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+_MAX_NAME_LENGTH = 64
 
 
 def scaffold_definition(kind: Kind, name: str, folder: Path | None) -> Path:
-    if not _NAME.fullmatch(name):
-        like = "-".join(re.findall("[a-z0-9]+", name.casefold()))[:64].strip("-") or "my-name"
-        hint = f"use up to 64 lower-case letters, digits and single hyphens, such as `{like}`"
-        raise BadInput(Diagnostic(Code.USAGE, f"`{name}` cannot name a {kind}", hint))
-    homes = Path(f"{kind}s"), Path(".claude", f"{kind}s")
-    folder = folder or next((home for home in homes if home.is_dir()), homes[0])
-    file = folder / name / SKILL_FILE if kind == "skill" else folder / f"{name}.md"
-    if kind == "agent" and (name in NOT_AGENTS or folder.resolve().name != "agents"):
-        file = file.with_suffix(".agent.md")
+    """Write a new skill or agent, and return its file. An existing file is never replaced."""
+    _require_valid_name(kind, name)
+    file = _definition_file(kind, name, folder or _default_folder(kind))
     write_new(file, fill(f"new/{kind}.md.j2", name=quoted(name)))
     return file
+
+
+def _require_valid_name(kind: Kind, name: str) -> None:
+    if len(name) <= _MAX_NAME_LENGTH and _NAME.fullmatch(name):
+        return
+    words = re.findall("[a-z0-9]+", name.casefold())
+    example = "-".join(words)[:_MAX_NAME_LENGTH].strip("-") or "my-name"
+    hint = (
+        f"use up to {_MAX_NAME_LENGTH} lower-case letters, digits and single hyphens, "
+        f"such as `{example}`"
+    )
+    raise BadInput(Diagnostic(Code.USAGE, f"`{name}` cannot name a {kind}", hint))
+
+
+def _default_folder(kind: Kind) -> Path:
+    plain_folder = Path(f"{kind}s")
+    claude_folder = Path(".claude", f"{kind}s")
+    if claude_folder.is_dir() and not plain_folder.is_dir():
+        return claude_folder
+    return plain_folder
+
+
+def _definition_file(kind: Kind, name: str, folder: Path) -> Path:
+    """Return a path at which loaders will recognise the definition."""
+    if kind == "skill":
+        return folder / name / SKILL_FILE
+    if folder.resolve().name == "agents" and name not in NOT_AGENTS:
+        return folder / f"{name}.md"
+    return folder / f"{name}.agent.md"

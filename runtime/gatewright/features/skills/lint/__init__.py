@@ -1,1 +1,1 @@
-"""Judge skills, agents and their contracts from the files alone."""
+"""Check skills and agents from their files alone. `linting` applies every rule."""

@@ -1,7 +1,6 @@
-"""Lint skills and agents: read them, apply the rules, and keep what is not silenced."""
+"""Lint skills and agents: read them, apply the rules, and keep what is not suppressed."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,75 +8,123 @@ from gatewright.compiler.definitions.definition import Definition, read_definiti
 from gatewright.compiler.definitions.discovery import is_definition, source_files
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.paths import find_repository, real_path
-from gatewright.features.skills.lint.contracts import definition_contract
+from gatewright.features.skills.contracts.contract import definition_contract
+from gatewright.features.skills.lint.delegation import check_cycles, check_sub_agents
+from gatewright.features.skills.lint.duplicates import check_unique_descriptions, check_unique_name
+from gatewright.features.skills.lint.index import DefinitionIndex
 from gatewright.features.skills.lint.references import check_identifiers, check_links
+from gatewright.features.skills.lint.skill_uses import check_preloads, check_skill_calls
 from gatewright.features.skills.lint.style import check_style
-from gatewright.features.skills.lint.tree import Tree
+from gatewright.features.skills.lint.suppressions import suppressed_rules
 from gatewright.features.skills.lint.workspace import Workspace
-from gatewright.spec.diagnostics import Code, Diagnostic, suggest
-from gatewright.spec.lint import RULES
-
-_SILENCER = re.compile(r"(?<!`)(?:<!--|#) *gatewright-ignore: *(\w[\w-]*(?:, *\w[\w-]*)*)")
+from gatewright.spec.diagnostics import Diagnostic
+from gatewright.spec.lint import LintSettings
 
 
-def lint(workspace: Workspace, files: Sequence[Path], ignored: Collection[str]) -> list[Diagnostic]:
-    """Only `files` are reported on, and they are judged among the definitions around them."""
-    problems, settings = Problems(), workspace.settings
-    chosen = [*filter(None, (read_definition(file, None, problems) for file in files))]
-    around = _around(workspace, files)
-    others = (read_definition(file, None, Problems()) for file in around if is_definition(file))
-    every = sorted([*chosen, *filter(None, others)], key=lambda each: each.file)
-    tree = Tree(workspace, every, [file for file in around if file.suffix.lower() != ".md"])
+def lint(project: Workspace, files: Sequence[Path], ignored: Collection[str]) -> list[Diagnostic]:
+    """Return the problems in `files`, apart from those of the rules in `ignored`.
 
-    targets = workspace.manifests.targets
-    tools = {getattr(tool, "name", tool) for each in targets for tool in each.manifest.tools}
-    known = {*tree.names, *settings.identifiers, *map(str, tools)}
-    for each in chosen:
-        fields = definition_contract(each, _top(each.file), problems).fields
-        declared = {word for path in fields for word in path[1:]}
-        check_style(each, any(path[0] != "tools" for path in fields), settings, problems)
-        check_links(each, problems)
-        check_identifiers(each, declared, known, problems)
-    tree.check(chosen, problems)
+    Only these files are reported on, but they are judged among the definitions around them.
+    """
+    problems = Problems()
+    linted = _read_definitions(files, problems)
+    index = _build_index(project, files, linted)
 
-    silenced = {(each.file, code) for each in chosen for code in _silenced(each, problems)}
-    kept = []
-    for found in problems.ordered():
-        severity = settings.rules.get(found.code, found.severity)
-        is_silenced = found.location and (found.location.file, found.code) in silenced
-        if severity != "off" and not is_silenced and found.code not in ignored:
-            kept.append(replace(found, severity=severity))
-    return kept
+    known_names = _known_names(project, index)
+    for definition in linted:
+        _check_alone(definition, project.settings, known_names, problems)
+    _check_together(linted, index, problems)
+
+    suppressed = {definition.file: suppressed_rules(definition, problems) for definition in linted}
+    diagnostics = []
+    for diagnostic in problems.ordered():
+        location = diagnostic.location
+        is_suppressed = location and diagnostic.code in suppressed.get(location.file, ())
+        severity = project.settings.rules.get(diagnostic.code, diagnostic.severity)
+        if severity != "off" and not is_suppressed and diagnostic.code not in ignored:
+            diagnostics.append(replace(diagnostic, severity=severity))
+    return diagnostics
 
 
-def _top(file: Path) -> Path:
-    """The folder that a contract's own files may not leave."""
+def _check_alone(
+    definition: Definition, settings: LintSettings, known_names: set[str], problems: Problems
+) -> None:
+    """Apply the rules that read one definition."""
+    contract = definition_contract(definition, _boundary_of(definition.file), problems)
+    has_contract = any(path[0] != "tools" for path in contract.fields)
+    field_names: set[str] = set()
+    for _section, *names in contract.fields:
+        field_names.update(names)
+
+    check_style(definition, has_contract, settings, problems)
+    check_links(definition, problems)
+    check_identifiers(definition, field_names, known_names, problems)
+
+
+def _check_together(
+    linted: Sequence[Definition], index: DefinitionIndex, problems: Problems
+) -> None:
+    """Apply the rules that compare a definition with the others."""
+    linted_set = set(linted)
+    check_unique_descriptions(linted_set, index, problems)
+    check_cycles(linted_set, index, problems)
+    for definition in linted:
+        check_unique_name(definition, linted_set, index, problems)
+        check_preloads(definition, index, problems)
+        check_skill_calls(definition, index, problems)
+        check_sub_agents(definition, index, problems)
+
+
+def _read_definitions(files: Iterable[Path], problems: Problems) -> list[Definition]:
+    definitions = (read_definition(file, None, problems) for file in files)
+    return [definition for definition in definitions if definition is not None]
+
+
+def _build_index(
+    project: Workspace, files: Sequence[Path], linted: list[Definition]
+) -> DefinitionIndex:
+    neighbours = _neighbouring_files(project, files)
+    others = _read_definitions(filter(is_definition, neighbours), Problems())
+    definitions = sorted(linted + others, key=lambda definition: definition.file)
+    yaml_files = [file for file in neighbours if file.suffix.lower() != ".md"]
+    return DefinitionIndex(project, definitions, yaml_files)
+
+
+def _neighbouring_files(project: Workspace, files: Sequence[Path]) -> list[Path]:
+    """Return the other source files around `files`, each once however it is linked."""
+    folders = {file.parent for file in files}
+    by_real_path = {}
+    for root in {_search_root(project, folder) for folder in folders}:
+        for file in source_files(root):
+            by_real_path[real_path(file)] = file
+
+    linted = {real_path(file) for file in files}
+    neighbours = [file for real, file in sorted(by_real_path.items()) if real not in linted]
+    return project.included(neighbours)
+
+
+def _search_root(project: Workspace, folder: Path) -> Path:
+    """Return the folder's repository or, outside git, its project or what holds its `skills/`."""
+    repository = find_repository(folder)
+    if (repository / ".git").exists():
+        return repository
+    if folder.is_relative_to(project.root):
+        return project.root
+    for ancestor in (folder, *folder.parents[:2]):
+        if ancestor.name in ("agents", "skills"):
+            return ancestor.parent
+    return folder
+
+
+def _boundary_of(file: Path) -> Path:
+    """Return the folder that the schema files of a definition's contract may not leave."""
     repository = find_repository(real_path(file).parent)
     return repository if (repository / ".git").exists() else Path(file.anchor)
 
 
-def _around(workspace: Workspace, files: Sequence[Path]) -> list[Path]:
-    """The other files of their repository or, outside git, of the folder that holds `skills/`."""
-    homes = set()
-    for folder in {file.parent for file in files}:
-        if not ((home := find_repository(folder)) / ".git").exists():
-            lineage = folder, *folder.parents[:2]
-            home = next((f.parent for f in lineage if f.name in ("agents", "skills")), folder)
-            home = workspace.root if folder.is_relative_to(workspace.root) else home
-        homes.add(home)
-    own = set(map(real_path, files))
-    found = {real_path(file): file for home in homes for file in source_files(home)}
-    return workspace.included(file for real, file in sorted(found.items()) if real not in own)
-
-
-def _silenced(each: Definition, problems: Problems) -> Iterator[str]:
-    for number, line in enumerate(each.source.lines):
-        found = _SILENCER.search(line) if "gatewright-ignore" in line else None
-        is_sample = found and number >= each.front.length and found[0].startswith("#")
-        if found and not (is_sample or number in each.prose.code_lines):
-            for name in re.findall(r"\w[\w-]*\w|\w", found[1]):
-                yield name
-                if name not in RULES:
-                    at = each.source.location(number, line.index(name, found.start(1)), len(name))
-                    message = f"there is no rule `{name}`"
-                    problems.warning(Code.UNKNOWN_NAME, at, message, suggest(name, RULES))
+def _known_names(project: Workspace, index: DefinitionIndex) -> set[str]:
+    """Return the names that any body may mention: skills, agents, tools and listed identifiers."""
+    names = index.names | set(project.settings.identifiers)
+    for target in project.manifests.targets:
+        names.update(str(getattr(tool, "name", tool)) for tool in target.manifest.tools)
+    return names

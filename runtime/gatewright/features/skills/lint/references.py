@@ -1,76 +1,126 @@
-"""The rules on what a body refers to: files, and backticked names."""
+"""The rules on what a body refers to: linked files, and names in backticks."""
 
 import os
 import re
-from collections.abc import Collection, Iterator
-from itertools import count, islice
+from collections.abc import Iterator, Set
+from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
 from gatewright.compiler.definitions.definition import Definition
 from gatewright.compiler.problems import Problems
-from gatewright.spec.diagnostics import Code, closest, listed
+from gatewright.spec.diagnostics import Code, Location, closest, listed
 
 # URLs, anchors, paths from some root, templates, and the words that stand for a link in a sample.
 _NO_FILE = re.compile(r"(?i)^(?:[a-z][a-z0-9+.-]*:|[#/~]|www\.|(?:url|link|path|\.{3}|…)$)|[{<$*]")
+# As in `main.py:12` or `main.py:12-20`.
+_LINE_NUMBERS = re.compile(r"(?<=\w)(:\d+)+(-\d+)?$")
 _IDENTIFIER = re.compile(r"[a-z][a-z0-9_]*(?:\.[a-z][a-z0-9_]*)?")
 _FILE_SUFFIX = re.compile(r"\.(?:py|md|json|jsonl|ya?ml|txt|csv|sh|[jt]sx?|toml|go|rs|html|sql)$")
 _WORD = re.compile(r"\w+")
-_MOST_SEARCHES = 20
-_MOST_FILES, _MOST_BYTES = 200, 2**20
+
+# How alike two names must be for one to be suggested for the other.
+_MIN_SIMILARITY = 0.8
+_MAX_FOLDER_SEARCHES = 20
+_MAX_IDENTIFIERS_REPORTED = 50
+_MAX_BUNDLED_FILES = 200
+_MAX_BUNDLED_FILE_BYTES = 2**20
 
 
-def check_links(each: Definition, problems: Problems) -> None:
-    # Each target once, where it first stands.
-    searches = count()
-    for link, at in reversed(dict(reversed(each.prose.links)).items()):
-        link = re.sub(r"(?<=\w)(:\d+)+(-\d+)?$", "", link)
-        name = unquote(re.split("[#?]", link)[0])
-        path = each.file.parent / name
-        if not name or _NO_FILE.search(link) or os.path.exists(path):
+def check_links(definition: Definition, problems: Problems) -> None:
+    """Report each link to a missing file once, where it first stands."""
+    first_locations = dict(reversed(definition.prose.links))
+    searches_left = _MAX_FOLDER_SEARCHES
+    for link, location in reversed(first_locations.items()):
+        name = _linked_file_name(link)
+        path = definition.file.parent / name
+        if not name or os.path.exists(path):
             continue
+
         hint = "add the file, or mend the link; it is relative to this file"
-        is_searched = os.path.isdir(path.parent) and next(searches) < _MOST_SEARCHES
-        beside = os.listdir(path.parent) if is_searched else []
-        if near := closest(path.name, beside, alike=0.8):
-            hint = f"did you mean `{Path(name).with_name(near).as_posix()}`?"
-        problems.error(Code.BROKEN_LINK, at, f"`{name}` does not exist", hint)
+        if searches_left and os.path.isdir(path.parent):
+            searches_left -= 1
+            similar = closest(path.name, os.listdir(path.parent), _MIN_SIMILARITY)
+            if similar:
+                hint = f"did you mean `{Path(name).with_name(similar).as_posix()}`?"
+        problems.error(Code.BROKEN_LINK, location, f"`{name}` does not exist", hint)
 
 
 def check_identifiers(
-    each: Definition, declared: Collection[str], others: Collection[str], problems: Problems
+    definition: Definition, field_names: Set[str], other_names: Set[str], problems: Problems
 ) -> None:
-    """`declared` are the fields of its contract. Without one, any word of its code is known too."""
-    known = {*declared, *others, *_WORD.findall(repr(_without_prose(each)))}
-    suspects = {
-        text: at
-        for text, at in reversed(each.prose.backticked)
-        if "_" in text and _IDENTIFIER.fullmatch(text) and not _FILE_SUFFIX.search(text)
-        if text not in known and not known.issuperset(text.split("."))
+    """Warn of names such as `order_id` in backticks that nothing declares.
+
+    `field_names` are those of the definition's contract. With no contract, any word of its code
+    counts as declared, and the rest get one warning, since they are a doubt and not a list of
+    faults.
+    """
+    declared = field_names | other_names
+    locations = _undeclared_identifiers(definition, declared)
+    names = sorted(locations, key=lambda name: (locations[name].line, locations[name].column))
+    if names and not field_names:
+        code_words = _code_words(definition)
+        names = [name for name in names if not _is_known(name, code_words)]
+
+    def warn(name: str, message: str) -> None:
+        hint = "declare it as a parameter, result or tool, or list it in `lint.identifiers`"
+        similar = closest(name, declared, _MIN_SIMILARITY)
+        if similar:
+            hint = f"did you mean `{similar}`?"
+        problems.warning(Code.UNKNOWN_IDENTIFIER, locations[name], message, hint)
+
+    if field_names:
+        for name in names[:_MAX_IDENTIFIERS_REPORTED]:
+            warn(name, f"nothing declares `{name}`")
+    elif names:
+        first, *others = names
+        more = f", nor {listed(others)}" if others else ""
+        warn(first, f"nothing declares `{first}`{more}")
+
+
+def _linked_file_name(link: str) -> str:
+    """Return the relative path that a link names, or an empty text if it names none."""
+    link = _LINE_NUMBERS.sub("", link)
+    if _NO_FILE.search(link):
+        return ""
+    return unquote(re.split("[#?]", link)[0])
+
+
+def _undeclared_identifiers(definition: Definition, declared: Set[str]) -> dict[str, Location]:
+    """Return where each first stands. A word of the front matter counts as declared."""
+    front_matter = dict(definition.front.values)
+    front_matter.pop("description", None)
+    known = declared | set(_WORD.findall(repr(front_matter)))
+    return {
+        text: location
+        for text, location in reversed(definition.prose.backticked)
+        if _looks_like_identifier(text) and not _is_known(text, known)
     }
-    if suspects and not declared:
-        words = {word for text in _code(each) for word in _WORD.findall(text)}
-        suspects = {t: at for t, at in suspects.items() if not words.issuperset(t.split("."))}
-    found = sorted(suspects, key=lambda text: (suspects[text].line, suspects[text].column))
-    hint = "declare it as a parameter, result or tool, or list it in `lint.identifiers`"
-    # With no contract to hold them to, they are a doubt and not a list of faults.
-    for text in found[:50] if declared else found[:1]:
-        near = closest(text, {*declared, *others}, alike=0.8)
-        more = f", nor {listed(found[1:])}" if found[1:] and not declared else ""
-        message = f"nothing declares `{text}`{more}"
-        advice = f"did you mean `{near}`?" if near else hint
-        problems.warning(Code.UNKNOWN_IDENTIFIER, suspects[text], message, advice)
 
 
-def _without_prose(each: Definition) -> dict[str, object]:
-    return {key: value for key, value in each.front.values.items() if key != "description"}
+def _looks_like_identifier(text: str) -> bool:
+    return "_" in text and bool(_IDENTIFIER.fullmatch(text)) and not _FILE_SUFFIX.search(text)
 
 
-def _code(each: Definition) -> Iterator[str]:
-    yield from each.prose.code
-    if each.kind == "skill":
-        files = (f for f in each.file.parent.rglob("*") if f != each.file and f.is_file())
-        for file in islice(files, _MOST_FILES):
-            yield file.name
-            if file.stat().st_size <= _MOST_BYTES:
-                yield file.read_text("utf-8", "replace")
+def _is_known(identifier: str, known: Set[str]) -> bool:
+    return identifier in known or all(part in known for part in identifier.split("."))
+
+
+def _code_words(definition: Definition) -> set[str]:
+    words: set[str] = set()
+    for text in _code_texts(definition):
+        words.update(_WORD.findall(text))
+    return words
+
+
+def _code_texts(definition: Definition) -> Iterator[str]:
+    """Yield the body's code blocks and, for a skill, the names and texts of its other files."""
+    yield from definition.prose.code
+    if definition.kind != "skill":
+        return
+    paths = definition.file.parent.rglob("*")
+    files = (path for path in paths if path != definition.file and path.is_file())
+    for file in islice(files, _MAX_BUNDLED_FILES):
+        yield file.name
+        if file.stat().st_size <= _MAX_BUNDLED_FILE_BYTES:
+            yield file.read_text("utf-8", "replace")

@@ -1,161 +1,198 @@
-"""Hold each contract of a workspace to the one that the base commit has."""
+"""Compare each contract with the base commit's, and check that it got the bump that it needs."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from operator import attrgetter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal
 
 from gatewright.compiler.definitions.definition import read_definition
 from gatewright.compiler.loading.load import Manifests, load_manifests
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.commit import CommitCopy
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
-from gatewright.features.skills.lint.bumps import (
-    BUMPS,
-    Bump,
-    ContractChange,
-    changes,
-    given,
-    least_version,
-)
-from gatewright.features.skills.lint.contracts import (
+from gatewright.features.skills.contracts.changes import ContractChange, contract_changes
+from gatewright.features.skills.contracts.contract import (
     Contract,
     definition_contract,
     manifest_contract,
 )
+from gatewright.features.skills.contracts.pairing import pair_contracts
+from gatewright.features.skills.contracts.semver import BUMP_SIZES, Bump, Version
 from gatewright.features.skills.lint.workspace import Workspace
 from gatewright.spec.diagnostics import Code, Diagnostic
 from gatewright.spec.project import ProjectManifest
 
+_MAX_REASONS_SHOWN = 3
 
-class ComparedContract(NamedTuple):
-    """One side is absent for a contract that is new or removed."""
+
+@dataclass(frozen=True)
+class ComparedContract:
+    """How one contract compares with the base commit's."""
 
     name: str
     # From the repository's root.
     file: str
+    # The two versions as they are written. A side that lacks the contract has none.
     before: str | None
     after: str | None
-    state: str
-    needs: Bump = "none"
+    state: Literal["ok", "fail", "new", "removed", "unversioned"]
+    # Those that need the largest bump come first.
     changes: Sequence[ContractChange] = ()
     owes_live_eval: bool = False
+
+    @property
+    def needs(self) -> Bump:
+        """Return the bump that its changes need."""
+        return self.changes[0].needs if self.changes else "none"
+
+    @property
+    def is_versioned(self) -> bool:
+        """Return whether it has a version on either side."""
+        return bool(self.before or self.after)
+
+    @property
+    def has_changed(self) -> bool:
+        """Return whether more than its prose differs."""
+        return self.before != self.after or bool(self.changes) or self.state == "fail"
 
 
 @dataclass(frozen=True)
 class Contracts:
+    """How the contracts of a project compare with those of a base commit."""
+
+    # The base commit's hash.
     base: str
-    # Each that has a version, or whose prose was edited.
+    # Each contract that has a version, or whose prose was edited.
     compared: list[ComparedContract]
     diagnostics: Sequence[Diagnostic]
-    # Whether either side has any definition or versioned manifest.
+    # Whether neither side has any definition or versioned manifest.
     is_empty: bool
     # Whether the Project says so on both sides. A change cannot switch off what it would fail.
     is_switched_off: bool
     base_project: ProjectManifest | None
 
+    @property
+    def has_failed(self) -> bool:
+        """Return whether any contract lacks its bump or cannot be read."""
+        return any(diagnostic.severity == "error" for diagnostic in self.diagnostics)
 
-def compare_contracts(workspace: Workspace, ref: str | None) -> Contracts:
-    copy, problems = CommitCopy(workspace.repository, ref), Problems()
-    earlier = _at_base(workspace, copy)
-    olds = [*_contracts(earlier)]
-    news = [*_contracts(workspace)]
-    compared = []
-    for old, new in _paired(olds, news, copy.tree, workspace.repository):
-        each = new or old
-        assert each
-        file = each.file.relative_to(workspace.repository if new else copy.tree).as_posix()
-        before, after = (
-            side.version.text if side and side.version else None for side in (old, new)
-        )
-        row = ComparedContract(each.name, file, before, after, "removed" if old else "new")
-        if old and new:
-            row = _judged(row, old, new, problems)
-        elif old and old.version:
-            message = f"the {old.kind} `{old.name}` is gone, with its contract ({file})"
-            problems.warning(Code.VERSION_BUMP, None, message, "see that nothing still uses it")
-        compared += [row] if before or after or row.owes_live_eval else []
-    sides = [side.manifests for side in (earlier, workspace) if side.manifests.files]
+
+def compare_contracts(project: Workspace, ref: str | None) -> Contracts:
+    """Compare the project's contracts with those at `ref`, which by default is the merge base."""
+    commit_copy = CommitCopy(project.repository, ref)
+    base = _load_at_commit(project, commit_copy)
+    old_contracts = _read_contracts(base)
+    new_contracts = _read_contracts(project)
+    pairs = pair_contracts(old_contracts, base.repository, new_contracts, project.repository)
+
+    problems = Problems()
+    compared = [_compare(old, new, project.repository, problems) for old, new in pairs.current]
+    compared += [_report_removal(old, base.repository, problems) for old in pairs.removed]
+    notable = [row for row in compared if row.is_versioned or row.owes_live_eval]
+
+    base_project = base.manifests.project
     return Contracts(
-        copy.commit,
-        sorted(compared, key=lambda row: (row.file, row.name)),
-        problems.ordered(),
-        is_empty=not any(each.version or each.kind != "target" for each in (*olds, *news)),
-        base_project=earlier.manifests.project.manifest if earlier.manifests.project else None,
-        is_switched_off=all(m.project and m.project.manifest.contracts is False for m in sides),
+        base=commit_copy.commit,
+        compared=sorted(notable, key=lambda row: (row.file, row.name)),
+        diagnostics=problems.ordered(),
+        is_empty=not any(contract.is_tracked for contract in old_contracts + new_contracts),
+        is_switched_off=not (_wants_contracts(base) or _wants_contracts(project)),
+        base_project=base_project.manifest if base_project else None,
     )
 
 
-def _at_base(workspace: Workspace, copy: CommitCopy) -> Workspace:
-    copy.export(":(icase)*.md", "*.yaml", "*.yml", "*.json")
-    root = copy.tree / workspace.root.relative_to(workspace.repository)
+def _load_at_commit(project: Workspace, commit_copy: CommitCopy) -> Workspace:
+    """Return the project as the commit has it, exporting no more files than that needs."""
+    commit_copy.export(":(icase)*.md", "*.yaml", "*.yml", "*.json")
+    repository = commit_copy.tree
+    root = repository / project.root.relative_to(project.repository)
     root.mkdir(parents=True, exist_ok=True)
-    manifests = Manifests()
-    if (root / ROOT_MANIFEST).is_file():
-        manifests = load_manifests(root, copy.tree, problems := Problems())
-        # It may include files of another suffix, and a contract's prompts may have any.
-        if problems.ordered() or any(t.manifest.version for t in manifests.targets):
-            copy.export()
-            manifests = load_manifests(root, copy.tree, Problems())
-    return Workspace(root, copy.tree, manifests)
+    if not (root / ROOT_MANIFEST).is_file():
+        return Workspace(root, repository, Manifests())
 
-
-def _contracts(workspace: Workspace) -> Iterator[Contract]:
     problems = Problems()
-    # Not by the lint settings, with which a change could hide its own contract.
-    for file in workspace.every_file():
-        if each := read_definition(file, None, problems):
-            yield definition_contract(each, workspace.repository, problems)
-    yield from (manifest_contract(each, problems) for each in workspace.manifests.targets)
+    manifests = load_manifests(root, repository, problems)
+    # The Project may include files of another suffix, and a contract's prompts may have any.
+    if problems.ordered() or any(target.manifest.version for target in manifests.targets):
+        commit_copy.export()
+        manifests = load_manifests(root, repository, Problems())
+    return Workspace(root, repository, manifests)
 
 
-def _paired(
-    olds: list[Contract], news: list[Contract], tree: Path, repository: Path
-) -> Iterator[tuple[Contract | None, Contract | None]]:
-    """By file, name or text, so that neither moving nor renaming hides a change."""
-
-    def place(each: Contract, top: Path) -> object:
-        return each.name if each.kind == "target" else each.file.relative_to(top)
-
-    by_place = {place(each, tree): each for each in olds}
-    pairs = [(by_place.pop(place(new, repository), None), new) for new in news]
-    left = [*by_place.values()]
-    for likeness in (attrgetter("name"), attrgetter("description"), attrgetter("body")):
-        alike = {likeness(each): each for each in left if likeness(each)}
-        pairs = [(old or alike.pop(likeness(new), None), new) for old, new in pairs]
-        taken = {id(old) for old, _ in pairs}
-        left = [each for each in left if id(each) not in taken]
-    yield from [*pairs, *((old, None) for old in left)]
+def _read_contracts(project: Workspace) -> list[Contract]:
+    # What is wrong within a contract is for lint to report.
+    problems = Problems()
+    contracts = []
+    # The lint settings do not choose the files, or a change could hide its own contract.
+    for file in project.every_file():
+        definition = read_definition(file, None, problems)
+        if definition:
+            contracts.append(definition_contract(definition, project.repository, problems))
+    for target in project.manifests.targets:
+        contracts.append(manifest_contract(target, problems))
+    return contracts
 
 
-def _judged(
-    row: ComparedContract, old: Contract, new: Contract, problems: Problems
+def _wants_contracts(project: Workspace) -> bool:
+    """Return whether the project has manifests, and they do not say `contracts: false`."""
+    manifests = project.manifests
+    if not manifests.files:
+        return False
+    return manifests.project is None or manifests.project.manifest.contracts is not False
+
+
+def _report_removal(old: Contract, repository: Path, problems: Problems) -> ComparedContract:
+    file = old.file.relative_to(repository).as_posix()
+    if old.declares_version:
+        message = f"the {old.kind} `{old.name}` is gone, with its contract ({file})"
+        problems.warning(Code.VERSION_BUMP, None, message, "see that nothing still uses it")
+    return ComparedContract(old.name, file, before=old.version_text, after=None, state="removed")
+
+
+def _compare(
+    old: Contract | None, new: Contract, repository: Path, problems: Problems
 ) -> ComparedContract:
-    is_edited = old.prose != new.prose and bool(old.version or old.kind != "target")
-    row = row._replace(state="ok", owes_live_eval=is_edited)
-    if not new.is_readable and old.is_readable and old.version:
+    file = new.file.relative_to(repository).as_posix()
+    if old is None:
+        return ComparedContract(new.name, file, before=None, after=new.version_text, state="new")
+
+    compared = ComparedContract(
+        name=new.name,
+        file=file,
+        before=old.version_text,
+        after=new.version_text,
+        state="ok",
+        owes_live_eval=old.is_tracked and old.prose != new.prose,
+    )
+    if old.declares_version and old.is_readable and not new.is_readable:
         message = f"the contract of `{new.name}` cannot be read"
         hint = "mend its front matter or its fields; `gatewright lint` shows how"
-        problems.error(Code.BAD_CONTRACT, new.at, message, hint)
-        return row._replace(state="fail")
-    found = changes(old, new)
-    needs = found[0].needs if found else "none"
-    row = row._replace(needs=needs, changes=found)
-    if not (old.version and old.version.numbers):
-        return row._replace(state="new" if new.version else "unversioned")
+        problems.error(Code.BAD_CONTRACT, new.version_location, message, hint)
+        return replace(compared, state="fail")
 
-    was, least = old.version.numbers, least_version(old.version.numbers, needs)
-    if not (new.version and (now := new.version.numbers)):
-        message = f"`{new.name}` had the version {old.version.text}, and now has no valid one"
-    elif new.version.order < old.version.order:
-        message = f"the version of `{new.name}` fell from {old.version.text} to {new.version.text}"
-    elif BUMPS.index(given(was, now)) < BUMPS.index(needs):
-        why = [change.message for change in found if change.needs == needs]
-        more = f"; and {len(why) - 3:,} more" if why[3:] else ""
-        message = f"`{new.name}` needs a {needs} bump from {old.version.text}: "
-        message += "; ".join(why[:3]) + more
-    else:
-        return row
-    problems.error(Code.VERSION_BUMP, new.at, message, f"write `version: {least}`")
-    return row._replace(state="fail")
+    compared = replace(compared, changes=contract_changes(old, new))
+    if old.version is None:
+        return replace(compared, state="new" if new.declares_version else "unversioned")
+
+    fault = _version_fault(compared, old.version, new.version)
+    if fault is None:
+        return compared
+    hint = f"write `version: {old.version.bumped(compared.needs)}`"
+    problems.error(Code.VERSION_BUMP, new.version_location, fault, hint)
+    return replace(compared, state="fail")
+
+
+def _version_fault(contract: ComparedContract, old: Version, new: Version | None) -> str | None:
+    """Say what is wrong with the new version, or return None if it is high enough."""
+    if new is None:
+        return f"`{contract.name}` had the version {contract.before}, and now has no valid one"
+    if new < old:
+        return f"the version of `{contract.name}` fell from {contract.before} to {contract.after}"
+    if BUMP_SIZES[old.bump_to(new)] >= BUMP_SIZES[contract.needs]:
+        return None
+
+    reasons = [change.message for change in contract.changes if change.needs == contract.needs]
+    shown = "; ".join(reasons[:_MAX_REASONS_SHOWN])
+    if len(reasons) > _MAX_REASONS_SHOWN:
+        shown += f"; and {len(reasons) - _MAX_REASONS_SHOWN:,} more"
+    return f"`{contract.name}` needs a {contract.needs} bump from {contract.before}: {shown}"

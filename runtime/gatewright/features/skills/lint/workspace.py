@@ -1,10 +1,11 @@
-"""The folder that is linted, with its manifests if it has any."""
+"""The folder that holds skills and agents, with its manifests if it has any."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os.path import abspath
 from pathlib import Path
+from typing import Self
 
 from pathspec import GitIgnoreSpec
 
@@ -20,70 +21,101 @@ from gatewright.spec.lint import LintSettings
 
 @dataclass(frozen=True)
 class Workspace:
+    """A folder of skills and agents. Unlike a Plan, it needs no manifest."""
+
     root: Path
     repository: Path
     manifests: Manifests
+    # The Project's `lint` key, as it was written.
     lint: bool | LintSettings | None = None
 
     @classmethod
-    def at(cls, start: Path) -> "Workspace":
-        """The manifests are not resolved, since what would stop that is for lint to report."""
-        root, problems = project_at(start), Problems()
-        repository = find_repository(root or start.resolve())
-        manifests = load_manifests(root, repository, problems) if root else Manifests()
-        if (project := manifests.project) and isinstance(project.manifest.lint, LintSettings):
-            check_lint_settings(project.manifest.lint, project.place / "lint", project.paths)
+    def at(cls, start: Path) -> Self:
+        """Load the project that holds `start`, or take that folder alone if there is none.
+
+        The manifests are not resolved, since what would stop that is for lint to report.
+        """
+        root = project_at(start)
+        if root is None:
+            folder = start.resolve()
+            return cls(folder, find_repository(folder), Manifests())
+
+        problems = Problems()
+        repository = find_repository(root)
+        manifests = load_manifests(root, repository, problems)
+        project = manifests.project
+        lint = project.manifest.lint if project else None
+        if project and isinstance(lint, LintSettings):
+            check_lint_settings(lint, project.place / "lint", project.paths)
         problems.finish()
-        return cls(
-            root or start.resolve(),
-            repository,
-            manifests,
-            project.manifest.lint if project else None,
-        )
+        return cls(root, repository, manifests, lint)
 
     @cached_property
     def settings(self) -> LintSettings:
+        """Return the Project's lint settings, or the default ones."""
         return self.lint if isinstance(self.lint, LintSettings) else LintSettings()
 
     @property
     def tokenizer(self) -> Path | None:
-        name = self.manifests.project and self.manifests.project.manifest.tokenizer
-        return self.root / name if name else None
+        """Return the tokenizer file that the Project names, if it names one."""
+        project = self.manifests.project
+        if project and project.manifest.tokenizer:
+            return self.root / project.manifest.tokenizer
+        return None
 
     @cached_property
     def pointers(self) -> dict[Path, Declared[AgentManifest]]:
-        """Each file that an Agent names as its `definition`."""
+        """Return each Agent that names a `definition`, by the file that it names."""
         return {
-            Path(abspath(each.paths.folder / each.manifest.definition)): each
-            for each in self.manifests.agents
-            if each.manifest.definition
+            Path(abspath(agent.paths.folder / agent.manifest.definition)): agent
+            for agent in self.manifests.agents
+            if agent.manifest.definition
         }
 
     def files(self, named: Sequence[Path] = ()) -> list[Path]:
-        """The definitions in these files and folders, or else all that the settings take in."""
-        paths = [Path(abspath(path)) for path in named]
-        for path, written in zip(paths, named, strict=True):
-            if not (path.is_dir() or (path.is_file() and path.suffix.lower() == ".md")):
-                message = "is not a Markdown file" if path.exists() else "does not exist"
-                hint = "name a skill's or an agent's file, or a folder of them"
-                raise BadInput(Diagnostic(Code.MISSING_FILE, f"`{written}` {message}", hint))
-        if not paths:
-            paths = [Path(abspath(self.root / name)) for name in self.settings.paths or ["."]]
-            paths += [file for file in self.pointers if file.is_file()]
-        found = (f for path in paths if path.is_dir() for f in source_files(path))
-        files = [*(path for path in paths if path.is_file()), *filter(is_definition, found)]
-        return sorted(self.included(dict.fromkeys(files)))
+        """Return the definitions in the named files and folders, or all that the settings cover."""
+        for path in named:
+            _require_lintable(path)
+        paths = [Path(abspath(path)) for path in named] or self._default_paths()
+
+        files = set()
+        for path in paths:
+            if path.is_file():
+                files.add(path)
+            elif path.is_dir():
+                files.update(filter(is_definition, source_files(path)))
+        return sorted(self.included(files))
 
     def every_file(self) -> list[Path]:
-        named = (f for f in self.pointers if f.is_file() and f.is_relative_to(self.repository))
-        return sorted({*filter(is_definition, source_files(self.root)), *named})
+        """Return every definition of the project, whatever the lint settings say."""
+        files = set(filter(is_definition, source_files(self.root)))
+        for file in self.pointers:
+            if file.is_file() and file.is_relative_to(self.repository):
+                files.add(file)
+        return sorted(files)
 
     def included(self, files: Iterable[Path]) -> list[Path]:
-        excluded = GitIgnoreSpec.from_lines(self.settings.exclude)
-        return [
-            file
-            for file in files
-            if not (
-                file.is_relative_to(self.root) and excluded.match_file(file.relative_to(self.root))
-            )
-        ]
+        """Return the files that `lint.exclude` does not match."""
+        patterns = GitIgnoreSpec.from_lines(self.settings.exclude)
+
+        def is_excluded(file: Path) -> bool:
+            if not file.is_relative_to(self.root):
+                return False
+            return patterns.match_file(file.relative_to(self.root))
+
+        return [file for file in files if not is_excluded(file)]
+
+    def _default_paths(self) -> list[Path]:
+        names = self.settings.paths or ["."]
+        paths = [Path(abspath(self.root / name)) for name in names]
+        return paths + [file for file in self.pointers if file.is_file()]
+
+
+def _require_lintable(written: Path) -> None:
+    path = Path(abspath(written))
+    is_markdown = path.is_file() and path.suffix.lower() == ".md"
+    if is_markdown or path.is_dir():
+        return
+    fault = "is not a Markdown file" if path.exists() else "does not exist"
+    hint = "name a skill's or an agent's file, or a folder of them"
+    raise BadInput(Diagnostic(Code.MISSING_FILE, f"`{written}` {fault}", hint))
