@@ -1,46 +1,46 @@
-"""Commands that bring an existing agent, or existing evals, into a project."""
+"""The command that brings another tool's agents and evals into a project."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument
 
 from gatewright.commands.drafting import DryRun, write
 from gatewright.commands.options import Json, open_any
 from gatewright.commands.output import output
+from gatewright.commands.result import CommandResult
+from gatewright.features.importing.importers import known_tools
+from gatewright.output.blocks import Line
 from gatewright.output.diagnostics import diagnostics_json
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted
-from gatewright.spec.registry import PROJECT_IMPORTERS
-
-if TYPE_CHECKING:
-    pass
 
 
 def import_(
-    path: Annotated[
-        Path,
-        Argument(
-            metavar="PATH",
-            exists=True,
-            help=f"Of {', '.join(PROJECT_IMPORTERS)}, promptfoo, pydantic-evals or ADK.",
-        ),
-    ],
+    path: Annotated[Path, Argument(metavar="PATH", exists=True, help=f"Of {known_tools()}.")],
     dry_run: DryRun = False,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Write manifests from another eval tool's files."""
-    from gatewright.features.importing.formats import carry_over
+    from gatewright.features.importing.detection import convert_path
 
-    carrier = carry_over(open_any(), path)
-    left = carrier.problems.finish()
-    if not carrier.drafts.files:
-        raise BadInput(
-            *left, Diagnostic(Code.EMPTY_SELECTION, "there is nothing to import", "check PATH")
-        )
+    conversion = convert_path(open_any(), path)
+    warnings = conversion.problems.finish()
+    if not conversion.drafts.files:
+        nothing = Diagnostic(Code.EMPTY_SELECTION, "there is nothing to import", "check PATH")
+        raise BadInput(*warnings, nothing)
+
     if not json:
-        output.diagnose(left)
-    files = write(carrier.drafts, dry_run)
-    counts = ", ".join(counted(number, noun) for noun, number in carrier.counts.items())
-    output.say(f"Imported {counts}; {counted(len(left), 'thing')} not carried over as written.")
-    plurals = {f"{noun}s": number for noun, number in carrier.counts.items()}
-    output.document({"written": files, **plurals, "diagnostics": diagnostics_json(left)})
+        # They come before the writing, since they may explain why what is written is not valid.
+        output.diagnose(warnings)
+    files = write(conversion.drafts, dry_run)
+
+    counts = conversion.counts
+    imported = ", ".join(counted(number, noun) for noun, number in counts.items())
+    left_out = counted(len(warnings), "thing")
+    summary = Line(f"Imported {imported}; {left_out} not carried over as written.")
+    document = {
+        "written": files,
+        **{f"{noun}s": number for noun, number in counts.items()},
+        "diagnostics": diagnostics_json(warnings),
+    }
+    return CommandResult([summary], document)

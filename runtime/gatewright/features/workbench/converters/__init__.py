@@ -1,0 +1,1 @@
+"""Turn each kind of file of an Agent Workbench project into manifests, for `importer`."""
