@@ -17,7 +17,8 @@ def test_a_version_has_several_spellings(text):
 
 def test_versions_are_ordered_by_number_with_a_pre_release_before_its_release():
     ascending = ["1.9.0", "1.10.0", "2.0.0-rc.1", "2.0.0", "2.0.1-beta"]
-    assert sorted(reversed(ascending), key=Version.parse) == ascending
+    descending = ascending[::-1]
+    assert sorted(descending, key=Version.parse) == ascending
 
 
 @pytest.mark.parametrize(
