@@ -27,7 +27,11 @@ from gatewright.compiler.resolving.dialogues import (
     resolve_dialogue,
 )
 from gatewright.compiler.resolving.fixtures import resolve_fixture
-from gatewright.compiler.resolving.metadata_checks import hoist_case_keys, metadata_checks
+from gatewright.compiler.resolving.metadata_checks import (
+    READ_KEYS,
+    hoist_case_keys,
+    metadata_checks,
+)
 from gatewright.compiler.resolving.rubrics import fill_rubric
 from gatewright.compiler.resolving.weights import apply_weights, check_weights
 from gatewright.compiler.validating.validate import validate
@@ -210,7 +214,7 @@ class CaseResolver:
         if entry.expected_calls is not None:
             calls_place = place / "expected_calls"
             checks = self.checks.with_expected_calls(checks, entry.expected_calls, calls_place)
-        if metadata and isinstance(metadata, dict):
+        if isinstance(metadata, dict) and not READ_KEYS.isdisjoint(metadata):
             checks += self._checks_in_metadata(metadata, place / "metadata")
         return checks
 
