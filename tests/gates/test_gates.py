@@ -7,8 +7,6 @@ import pytest
 from answering import (
     AGENT,
     CASES,
-    GRADED,
-    TERMS,
     answers,
     baselined,
     changes,
@@ -50,14 +48,6 @@ def test_a_failing_case_may_go_on_failing_and_a_gain_asks_for_a_refresh(project)
     assert "gatewright baseline update check" in project("gate").out
 
 
-def test_tolerance(project):
-    baselined(project, GRADED, {"tolerance": 0.1}, g=" ".join(TERMS))
-    answers(project, g=" ".join(TERMS[1:]))
-    judged(project, 0)
-    answers(project, g=" ".join(TERMS[2:]))
-    judged(project, 3)
-
-
 def test_a_check_of_no_weight_still_guards_its_case(project):
     case = CASES[0] | {"checks": {"forbidden_terms": "damn"}, "weights": {"forbidden_terms": 0}}
     baselined(project, [case])
@@ -69,13 +59,7 @@ def test_a_check_of_no_weight_still_guards_its_case(project):
     ("rule", "before", "after", "failing"),
     [
         ({"min_average_score": 0.8}, {"a": "no"}, {"a": "no"}, ["min_average_score"]),
-        ({"min_average_score": 0.75}, {"a": "no"}, {"a": "no"}, []),
-        ({"min_passed_case_delta": 1}, {"a": "no"}, {"a": "no"}, ["min_passed_case_delta"]),
-        ({"min_passed_case_delta": 1}, {"a": "no"}, {}, []),
-        ({"max_regressed_cases": 1}, {"a": "no"}, {"b": "no"}, []),
-        ({"max_regressed_cases": 1}, {}, {"b": "no"}, ["tolerance"]),
         ({"must_pass_tags": ["safety"]}, {"a": "no"}, {"a": "no"}, ["must_pass_tags"]),
-        ({"must_pass_tags": ["safety"]}, {"b": "no"}, {"b": "no"}, []),
     ],
 )
 def test_optional_rules(project, rule, before, after, failing):

@@ -1,66 +1,62 @@
-"""What a target is held to."""
+"""The bar that a target is held to: a gate's rules together with a baseline."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from gatewright.gates.baselines.baseline import Baseline
-from gatewright.gates.comparing.old_baselines import Allowance
-from gatewright.gates.comparing.repricing import repriced
-from gatewright.gates.rules.deterministic import judge_deterministic
-from gatewright.gates.verdict import Judgement
 from gatewright.runtime.records.results import Results
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.fingerprinted import written_rules
-from gatewright.spec.gate import GateManifest
+from gatewright.spec.gate import GateManifest, Stricter
 
-# None of these can turn a red check green.
-NOT_RULES = {"description", "budget", "control", "shards"}
+if TYPE_CHECKING:
+    from gatewright.gates.rules.judgement import Judgement
 
 
 @dataclass(frozen=True)
 class Bar:
+    """A gate's rules, and the baseline that they compare with."""
+
     rules: GateManifest
     baseline: Baseline | None
-    # Those of the base commit's target, where a baseline of release 0.1.0 needs them.
+    # The surfaces of the base commit's target, where a baseline of release 0.1.0 needs them.
     base_surfaces: dict[str, str] | None = None
+
+    @classmethod
+    def from_results(cls, rules: GateManifest, results: Results) -> "Bar":
+        """Return a bar whose baseline is any results, such as those of a control arm."""
+        fields = {name: getattr(results, name) for name in Results.model_fields}
+        return cls(rules, Baseline(format=1, gate=rules.id, **fields))
 
     @property
     def fingerprint(self) -> str:
-        written = written_rules(self.rules)
-        rules = {key: value for key, value in written.items() if key not in NOT_RULES}
-        baseline = self.baseline and self.baseline.model_dump(mode="json", exclude_defaults=True)
+        """Return the fingerprint by which an acceptance names this bar."""
+        rules = {
+            key: value
+            for key, value in written_rules(self.rules).items()
+            if GateManifest.stricter_way(key) is not Stricter.NO_RULE
+        }
+        baseline = None
+        if self.baseline:
+            baseline = self.baseline.model_dump(mode="json", exclude_defaults=True)
         return fingerprint([rules, baseline])
 
-    def allowance(self, run: Results) -> Allowance:
-        return Allowance.of(self.rules, self.baseline, run, self.base_surfaces)
-
-    def accepted_over(self, base: "Bar") -> str | None:
-        """The reason given for replacing exactly `base` with exactly this."""
-        if not (self.baseline and (acceptance := self.baseline.acceptance)):
+    def acceptance_reason(self, base_bar: "Bar") -> str | None:
+        """Return the reason that was given for replacing exactly `base_bar` with exactly this."""
+        if self.baseline is None or self.baseline.acceptance is None:
             return None
-        bare = Bar(self.rules, self.baseline.model_copy(update={"acceptance": None}))
-        holds = (acceptance.replaces, acceptance.accepts) == (base.fingerprint, bare.fingerprint)
-        return acceptance.reason if holds else None
+        acceptance = self.baseline.acceptance
+        accepted_bar = Bar(self.rules, self.baseline.with_acceptance(None))
+        if acceptance.replaces != base_bar.fingerprint:
+            return None
+        if acceptance.accepts != accepted_bar.fingerprint:
+            return None
+        return acceptance.reason
 
 
-def judge_stored(
-    rules: GateManifest,
-    before: Results | None,
-    after: Results,
-    base_surfaces: Mapping[str, str] | None = None,
-) -> Judgement:
-    """Judge finished results, with both sides counted and priced alike."""
-    allowance = Allowance.of(rules, before, after, base_surfaces)
-    before = before and repriced(before, after, allowance.is_granted)
-    judgement = _judge(allowance.rules_in_force, before, allowance.view(after))
-    allowance.explain(after, judgement)
-    return judgement
+def judge_stored(rules: GateManifest, before: Results, after: Results) -> "Judgement":  # BRIDGE
+    """Return what the rules make of `after`. Call `evaluate` instead."""
+    from gatewright.gates.evaluation.evaluate import evaluate
+    from gatewright.gates.evaluation.measurement import Measurement
 
-
-def _judge(rules: GateManifest, before: Results | None, after: Results) -> Judgement:
-    if rules.deterministic:
-        return judge_deterministic(rules, before, after)
-    # Imported late, since scipy takes longer than many a deterministic gate.
-    from gatewright.gates.rules import statistical
-
-    return statistical.judge_stored(rules, before, after)
+    return evaluate([Bar.from_results(rules, before)], Measurement(after)).judgement

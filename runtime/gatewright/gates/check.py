@@ -1,243 +1,157 @@
-"""Run a gate that is due, and put together its result."""
+"""The pipeline of a gate: plan, run, evaluate, control, audit, and record the verdict."""
 
-import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gatewright.compiler.plan import Plan
-from gatewright.gates.bars import Bar
-from gatewright.gates.baselines.baseline import Baseline
-from gatewright.gates.comparing import old_baselines
-from gatewright.gates.comparing.changes import case_changes, located
-from gatewright.gates.comparing.comparison import Comparison
-from gatewright.gates.comparing.repricing import repriced
-from gatewright.gates.judging import most_trials, run_and_judge
-from gatewright.gates.planning import GatePlan, PlannedGate
-from gatewright.gates.pull_requests.control import run_control
-from gatewright.gates.stored.judged import Judged, keep_judged
+from gatewright.gates.comparing.staleness import staleness
+from gatewright.gates.evaluation.evaluate import Evaluation, evaluate
+from gatewright.gates.planning import GatePlan
+from gatewright.gates.preflight import PlannedGate, choose_mode
+from gatewright.gates.pull_requests.base_commit import BaseCommit
+from gatewright.gates.result import (
+    FollowUpRuns,
+    ResultContext,
+    result_of_run,
+    result_without_trials,
+)
+from gatewright.gates.running.audit import run_audit
+from gatewright.gates.running.control import run_control
+from gatewright.gates.running.trials import run_trials
+from gatewright.gates.stored.judged import Judged, write_judged
 from gatewright.gates.verdict import (
+    ControlResult,
     Finding,
     GateResult,
-    Judgement,
     Position,
     Preflight,
-    Verdict,
     Verdicts,
     finding,
-    in_order,
-    worst,
 )
-from gatewright.runtime.gateway.meter import total
-from gatewright.runtime.interface.seams import Usage
-from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.results import CaseResult, Resource, Results, summarise
-from gatewright.runtime.records.runs import Run, Spent
-from gatewright.runtime.running.session import RunSettings
-from gatewright.runtime.scoring.scorers.visibility import Sight
-from gatewright.runtime.setup.environment import load_env_files
-from gatewright.spec.diagnostics import listed
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.running.settings import RunSettings
 
 
-def settle_mode(
-    plan: Plan, due: PlannedGate, settings: RunSettings
-) -> tuple[RunSettings, list[Finding]]:
-    """--mode, or else the gate's; and a note if that had to give way to its fallback."""
-    mode = settings.mode or due.standing.mode
-    if mode == "live" and due.may_fall_back and not (settings.mode or settings.record):
-        load_env_files(plan.env_files)
-        absent = [name for name in due.gate.secrets if not os.getenv(name, "").strip()]
-        # A change could name a secret that nobody has, so as never to run live.
-        if absent and due.base and (earlier := due.base.gate(due.gate.id)):
-            absent = [name for name in absent if name in earlier.secrets]
-        if absent:
-            note = f"{listed(absent)} is not set, so the model's answers are replayed, not live"
-            return replace(settings, mode="replay"), [finding("fallback", "pass", note)]
-    return replace(settings, mode=mode), []
+def check_gate(
+    plan: Plan, gate_plan: GatePlan, planned: PlannedGate, settings: RunSettings
+) -> GateResult:
+    """Run one of the gates that `plan_gates` chose, and return its result."""
+    # 1. Plan: the files have said which bars apply, and may settle the verdict by themselves.
+    if not planned.needs_trials:
+        return preflight_result(plan, gate_plan, planned.preflight)
+    bars = planned.bars_for_trials
+    settings, mode_notes = choose_mode(plan, gate_plan.base, planned, settings)
 
+    # 2. Run the trials.
+    gate_run = run_trials(plan, planned.gate, bars, settings)
+    outcome = gate_run.outcome
 
-def unrun(plan: Plan, agenda: GatePlan, standing: Preflight) -> GateResult:
-    """The result that the files alone give."""
-    gate = plan.gates.get(standing.id)
-    return GateResult(
-        **dict(standing),
-        verdict=worst(each.verdict for each in standing.findings),
-        base=agenda.base.commit if agenda.base else None,
-        position=gate and Position.of(gate.place.location, plan),
-    )
+    # 3. Evaluate them.
+    evaluation = evaluate(bars, gate_run.measurement, planned.own_bar)
 
+    # 4. Control: after a live failure, look for what is at fault.
+    control = _control(plan, gate_plan, planned, evaluation, outcome.run, settings)
+    drift_notes = _drift_notes(gate_plan, evaluation, outcome.run, control)
 
-def gather(plan: Plan, agenda: GatePlan, results: list[GateResult]) -> Verdicts:
-    """The results of the gates that were due, and the standing of the others."""
-    others = [unrun(plan, agenda, each) for each in agenda.standings if not each.runs]
-    barred = {each.id: each for each in others if each.verdict != "pass"}
-    return Verdicts(
-        format=1,
-        trigger=agenda.trigger,
-        base=agenda.base.commit if agenda.base else None,
-        gates=sorted([*results, *barred.values()], key=lambda result: result.id),
-        skipped=[each for each in agenda.standings if not each.runs and each.id not in barred],
-    )
+    # 5. Audit the attachments that the rules name.
+    audit = run_audit(plan, planned.gate, planned.bars, outcome, settings)
 
-
-def check_gate(plan: Plan, agenda: GatePlan, due: PlannedGate, settings: RunSettings) -> GateResult:
-    result, bar, own = unrun(plan, agenda, due.standing), due.bars[0], due.bars[-1]
-    rules, baseline = bar.rules, bar.baseline
-    if not due.needs_trials:
-        return result
-
-    settings, notes = settle_mode(plan, due, settings)
-    is_second = (
-        own.rules.deterministic == rules.deterministic and own.fingerprint != bar.fingerprint
-    )
-    bars = [bar, own] if is_second else [bar]
-    outcome, judgement = run_and_judge(plan, due.gate, bars, settings)
-    run, surfaces = outcome.run, baseline and Comparison(baseline, outcome.run).surfaces
-
-    control = None
-    if settings.mode == "live" and any(each.verdict == "fail" for each in judgement.findings):
-        if agenda.base and any(each.rules.control for each in due.bars):
-            control = run_control(plan, result.id, agenda.base, run, settings)
-        elif agenda.trigger == "schedule" and baseline and not surfaces:
-            drift = (
-                "no surface has changed since the baseline, so this is drift outside them, or luck"
-            )
-            notes.append(finding("drift", "pass", drift))
-
-    audits: list[Outcome] = []
-    if any(each.rules.attachment for each in due.bars):
-        from gatewright.gates.rules.audit import Audit
-
-        found, audits = Audit.run(plan, due.gate, [b.rules for b in due.bars], outcome, settings)
-        notes += found
-
-    given = [*result.findings, *notes]
-    result = concluded(result, bars, own, outcome, judgement, given)
-    spent_trials = sum(each.trials_spent for each in audits) + (control.trials if control else 0)
-    figures = {
-        "trials": result.trials + spent_trials,
-        "cases": located(result.cases, outcome, plan),
-        "helpers_spent": run.helpers_spent | ({"audit": _spent(audits)} if audits else {}),
-        "control": control,
-        "command": _command(plan, result, outcome),
-    }
-    result = result.model_copy(update=figures)
-    most, stopped = most_trials(plan, due.gate, bars, settings), outcome.stopped
-    judged = Judged(
-        format=1, bars=bars, own=own, most_trials=most, given=given, stopped=stopped, result=result
-    )
-    keep_judged(plan, outcome, judged)
+    # 6. Record the verdict beside the run.
+    findings = [*planned.preflight.findings, *mode_notes, *drift_notes, *audit.findings]
+    evaluation = evaluation.including(findings)
+    context = _context_of_run(plan, gate_plan, planned.preflight, outcome.run)
+    follow_ups = FollowUpRuns(control, audit.outcomes)
+    result = result_of_run(context, outcome, evaluation, follow_ups, plan)
+    write_judged(plan, outcome, Judged.of(gate_run, evaluation, planned.own_bar, result))
     return result
 
 
-def concluded(
-    result: GateResult,
-    bars: Sequence[Bar],
-    own: Bar,
-    outcome: Outcome,
-    judgement: Judgement,
-    given: Sequence[Finding],
-) -> GateResult:
-    """`result` with the verdict and the figures of a run."""
-    run, baseline = outcome.run, bars[0].baseline
-    findings = in_order([*judgement.findings, *given, *_doubts(bars[0], own.baseline, outcome)])
-    findings = _after_refresh(findings, bars[0], own, run)
-    verdict = worst(each.verdict for each in findings)
-    only_warns = verdict == "inconclusive" and all(b.rules.on_inconclusive == "warn" for b in bars)
-    cases = case_changes(baseline, run, judgement.changes, outcome)
-    changed = {case.id for case in cases}
-    figures = {
-        "verdict": verdict,
-        "blocks": verdict != "pass" and not only_warns,
-        "evidence": judgement.evidence,
-        "trials": outcome.trials_spent,
-        "mode": run.mode,
-        "source": run.source,
-        "findings": findings,
-        "cases": cases,
-        "unchanged": [id for id in run.cases if id not in changed],
-        "surfaces": baseline and Comparison(baseline, run).surfaces,
-        "summary": run.summary,
-        "baseline": baseline and summarise(repriced(baseline, run).cases),
-        "spent": run.spent,
-        "helpers_spent": run.helpers_spent,
-        "reused": run.reused,
-        "behaviour": run.behaviour,
-        "run": str(outcome.folder),
-    }
-    return result.model_copy(update=figures)
+def preflight_result(plan: Plan, gate_plan: GatePlan, preflight: Preflight) -> GateResult:
+    """Return the result that the files alone give for a gate."""
+    return result_without_trials(_context(plan, gate_plan, preflight))
 
 
-def _after_refresh(findings: list[Finding], held: Bar, own: Bar, run: Results) -> list[Finding]:
-    """Where the change has replaced a baseline of release 0.1.0, do not ask for that again."""
-    if own.baseline is None or own.baseline.is_from_0_1:
-        return findings
-    others = [each for each in findings if each.rule != old_baselines.RULE]
-    if not held.allowance(run).is_granted:
-        return others if all(each.verdict == "pass" for each in findings) else findings
-    allowance = held.allowance(own.baseline)
-    notes = [*allowance.why_figures_differ(own.baseline)]
-    notes += allowance.after_refresh(own.baseline, own.rules)
-    why_it_fails = [each for each in findings if old_baselines.STILL_SEEN in each.message]
-    return [*others, *why_it_fails, *(finding(old_baselines.RULE, "pass", n) for n in notes)]
+def collect_verdicts(plan: Plan, gate_plan: GatePlan, results: Sequence[GateResult]) -> Verdicts:
+    """Return the results of the gates that were due, with what the files say of the others.
 
-
-def _spent(outcomes: Sequence[Outcome]) -> Spent:
-    every = [s for o in outcomes for s in (o.run.spent, *o.run.helpers_spent.values())]
-    whole = total(Usage(tokens=each.tokens, cost=each.cost) for each in every)
-    return Spent.of(whole.tokens, whole.cost, is_free=False)
-
-
-def _command(plan: Plan, result: GateResult, outcome: Outcome) -> str:
-    """One that repeats the check, from the repository's root."""
-    run, words = outcome.run, ["gatewright", "gate", result.id]
-    words += ["--base", result.base[:12]] if result.base else []
-    words += ["--mode", run.mode] if run.mode != "live" else []
-    words += ["--seed", str(run.seed)] if run.seed else []
-    folder = plan.name(plan.root)
-    return ("" if folder == "." else f"cd {shlex.quote(f'./{folder}')} && ") + shlex.join(words)
-
-
-def _doubts(bar: Bar, own: Baseline | None, outcome: Outcome) -> Iterator[Finding]:
-    """What makes the comparison itself unsound."""
-    rules, run = bar.rules, outcome.run
-    yield from (finding(rule, "pass", warning) for rule, warning in outcome.warnings.items())
-    if reason := outcome.why_unknown(rules.min_coverage):
-        rule = "forbidden_tools" if reason == run.behaviour.unseen else "min_coverage"
-        yield finding(rule, "unknown", reason)
-    elif rules.max_average_steps is not None and not run.behaviour.steps_visible:
-        yield finding("max_average_steps", "unknown", Sight.STEPS.why_unseen)
-    if own and (reasons := Comparison(own, run).staleness()):
-        refresh = f"refresh it with `gatewright baseline update {rules.id}`"
-        message = f"the baseline is stale: {'; '.join(reasons)}; {refresh}"
-        verdict: Verdict = "fail" if rules.require_clean_benchmark else "pass"
-        yield finding("require_clean_benchmark", verdict, message)
-    # A run that release 0.1.0 stored has passed such checks without seeing anything.
-    if bar.baseline and "forbidden_tools" in run.scorers and not reason:
-        was, now = (any("steps" in c.usage for c in r.cases.values()) for r in (bar.baseline, run))
-        if was and not now:
-            message = "the agent no longer reports its tool calls, so none can be ruled out"
-            yield finding("forbidden_tools", "unknown", message)
-    if own and not reason and _has_stopped_calling_a_model(own, run):
-        message = (
-            "the baseline's trials called a model, and none of this run's did; give the agent its "
-            f"key, or if that is meant, run `gatewright baseline update {rules.id}`"
-        )
-        yield finding("baseline", "unknown", message)
-    if bar.baseline and not reason and not Comparison(bar.baseline, run).pairs:
-        yield finding("baseline", "unknown", "no case can be compared with the baseline")
-
-
-def _has_stopped_calling_a_model(baseline: Baseline, run: Run) -> bool:
-    """Return whether the model calls are gone, as where an agent hides that it has no key.
-
-    Its client then fails before any request, so the gateway meets no outage.
+    A gate that did not run is listed as skipped, unless the files alone keep it from passing.
     """
-    if run.behaviour.model_calls or any(_spends(case, "tokens") for case in run.cases.values()):
-        return False
-    before = (baseline.cases[id] for id in run.cases.keys() & baseline.cases.keys())
-    return any(_spends(case, "tokens") and _spends(case, "steps") for case in before)
+    gates = list(results)
+    skipped = []
+    for preflight in gate_plan.preflights:
+        if preflight.runs:
+            continue
+        result = preflight_result(plan, gate_plan, preflight)
+        if result.verdict == "pass":
+            skipped.append(preflight)
+        else:
+            gates.append(result)
+    return Verdicts(
+        format=1,
+        trigger=gate_plan.trigger,
+        base=gate_plan.base_commit,
+        gates=sorted(gates, key=lambda result: result.id),
+        skipped=skipped,
+    )
 
 
-def _spends(case: CaseResult, resource: Resource) -> bool:
-    return resource in case.usage and case.usage[resource].mean > 0
+def _has_failed_live(evaluation: Evaluation, run: Run) -> bool:
+    """Return whether the trials broke a rule, and the provider may have had a part in that."""
+    return run.mode == "live" and evaluation.judgement.verdict == "fail"
+
+
+def _control(
+    plan: Plan,
+    gate_plan: GatePlan,
+    planned: PlannedGate,
+    evaluation: Evaluation,
+    run: Run,
+    settings: RunSettings,
+) -> ControlResult | None:
+    is_wanted = any(bar.rules.control for bar in planned.bars)
+    if is_wanted and gate_plan.base and _has_failed_live(evaluation, run):
+        return run_control(plan, planned.gate.id, gate_plan.base, run, settings)
+    return None
+
+
+def _drift_notes(
+    gate_plan: GatePlan, evaluation: Evaluation, run: Run, control: ControlResult | None
+) -> list[Finding]:
+    """Return a note if a scheduled run has failed, though its target has not changed."""
+    if control or gate_plan.trigger != "schedule" or not _has_failed_live(evaluation, run):
+        return []
+    baseline = evaluation.bars[0].baseline
+    if baseline is None or staleness(baseline, run).surfaces:
+        return []
+    note = "no surface has changed since the baseline, so this is drift outside them, or luck"
+    return [finding("drift", "pass", note)]
+
+
+def _context(plan: Plan, gate_plan: GatePlan, preflight: Preflight) -> ResultContext:
+    # A gate that the change removes is not in the plan.
+    gate = plan.gates.get(preflight.id)
+    position = Position.of(gate.place.location, plan) if gate else None
+    return ResultContext(preflight, gate_plan.base_commit, position)
+
+
+def _context_of_run(
+    plan: Plan, gate_plan: GatePlan, preflight: Preflight, run: Run
+) -> ResultContext:
+    command = _repeat_command(plan, preflight.id, gate_plan.base, run)
+    return replace(_context(plan, gate_plan, preflight), command=command)
+
+
+def _repeat_command(plan: Plan, gate_id: str, base: BaseCommit | None, run: Run) -> str:
+    """Return a command that repeats the check, from the repository's root."""
+    words = ["gatewright", "gate", gate_id]
+    if base:
+        words += ["--base", base.short_commit]
+    if run.mode != "live":
+        words += ["--mode", run.mode]
+    if run.seed:
+        words += ["--seed", str(run.seed)]
+    folder = plan.name(plan.root)
+    if folder == ".":
+        return shlex.join(words)
+    return f"cd {shlex.quote(f'./{folder}')} && {shlex.join(words)}"

@@ -1,4 +1,4 @@
-"""How a gate's target is run: for a check, or for a baseline."""
+"""The trials and settings with which a gate's target is run, for a check or for a baseline."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,49 +6,47 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.running.session import RunSettings, run_once, trace_shelf
+from gatewright.runtime.running.session import run_once, trace_shelf
+from gatewright.runtime.running.settings import RunSettings
 
 
 class Work(NamedTuple):
+    """One round of a gate's trials that is still to be run."""
+
     gate: Gate
+    # How many of each case, by its id.
     trials: dict[str, int]
     settings: RunSettings
 
 
-def for_check(gate: Gate, settings: RunSettings, purpose: str = "gate") -> RunSettings:
-    settings = _for(purpose, gate, settings)
+def settings_for_check(gate: Gate, settings: RunSettings, purpose: str = "gate") -> RunSettings:
+    """Return the settings of a run that is compared with the gate's baseline."""
+    settings = _with_gate_settings(gate, settings, purpose)
     # With the baseline's seeds, a seeded agent would only repeat the baseline's luck. A recording,
     # though, must meet the same requests again.
-    is_fresh = settings.mode != "replay" and not settings.record
-    draws_seed = is_fresh and not gate.rules.deterministic
-    return replace(settings, draws_seed=draws_seed)
+    uses_recordings = settings.mode == "replay" or settings.record
+    return replace(settings, draws_seed=not (uses_recordings or gate.rules.deterministic))
 
 
-def for_baseline(gate: Gate, settings: RunSettings) -> RunSettings:
-    settings = _for("baseline", gate, settings)
+def settings_for_baseline(gate: Gate, settings: RunSettings) -> RunSettings:
+    """Return the settings of a run that becomes the gate's baseline."""
+    settings = _with_gate_settings(gate, settings, "baseline")
     # A gate that will be replayed needs recordings of the trials that its baseline holds.
-    is_replayed = gate.rules.fallback or gate.rules.mode == "replay"
-    return replace(settings, record=True) if is_replayed and settings.mode == "live" else settings
-
-
-def _for(purpose: str, gate: Gate, settings: RunSettings) -> RunSettings:
-    budget = settings.budget.over(gate.rules.budget)
-    mode = settings.mode or gate.rules.mode
-    # The stub's replies need no recording.
-    record = settings.record and mode != "stub"
-    return replace(
-        settings, purpose=f"{purpose}:{gate.id}", budget=budget, mode=mode, record=record
-    )
+    will_be_replayed = gate.rules.fallback is not None or gate.rules.mode == "replay"
+    if will_be_replayed and settings.mode == "live":
+        return replace(settings, record=True)
+    return settings
 
 
 def opening_trials(gate: Gate) -> dict[str, int]:
-    """Those that a check runs whatever they show."""
-    rules = gate.rules
-    most = 1 if rules.deterministic else rules.max_trials
-    return {c.id: min(max(rules.first_trials, c.min_trials), most) for c in gate.eval.cases}
+    """Return the trials of each case that a check runs whatever they show."""
+    fewest = gate.rules.first_trials
+    most = 1 if gate.rules.deterministic else gate.rules.max_trials
+    return {case.id: min(max(fewest, case.min_trials), most) for case in gate.eval.cases}
 
 
 def baseline_trials(gate: Gate) -> dict[str, int]:
+    """Return the trials of each case in a new baseline."""
     if gate.rules.deterministic:
         return opening_trials(gate)
     if gate.target.traces:
@@ -57,4 +55,18 @@ def baseline_trials(gate: Gate) -> dict[str, int]:
 
 
 def run_gate(plan: Plan, gate: Gate, trials: Mapping[str, int], settings: RunSettings) -> Outcome:
+    """Run one round of trials of the gate's target on its eval, and judge nothing."""
     return run_once(plan, gate.target, gate.eval, trials, settings)
+
+
+def _with_gate_settings(gate: Gate, settings: RunSettings, purpose: str) -> RunSettings:
+    """Return the settings, with the gate's own wherever the command line leaves the choice."""
+    mode = settings.mode or gate.rules.mode
+    return replace(
+        settings,
+        purpose=f"{purpose}:{gate.id}",
+        budget=settings.budget.over(gate.rules.budget),
+        mode=mode,
+        # The stub's replies need no recording.
+        record=settings.record and mode != "stub",
+    )

@@ -1,7 +1,6 @@
-"""What a gate concludes, and why."""
+"""What a gate concludes, and why. These records make up the JSON that `gate` prints."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import ConfigDict
@@ -9,7 +8,7 @@ from pydantic import ConfigDict
 from gatewright.compiler.plan import Inspector, Plan
 from gatewright.gates.baselines.baseline import Prefix
 from gatewright.gates.comparing.comparison import Drift
-from gatewright.runtime.records.results import CaseResult, Summary
+from gatewright.runtime.records.results import PLACES, CaseResult, Summary
 from gatewright.runtime.records.runs import Spent
 from gatewright.runtime.records.tally import Behaviour
 from gatewright.runtime.records.trial import Record, Source
@@ -17,14 +16,14 @@ from gatewright.spec.diagnostics import Location
 from gatewright.spec.gate import Mode, Trigger
 
 Verdict = Literal["pass", "fail", "inconclusive", "unknown"]
-# `worse` and `flaky` are within what chance explains; `failing` breaks a rule of its own.
+# In the order in which reports list them. `worse` and `flaky` are within what chance explains,
+# and `failing` breaks a rule of its own.
 Change = Literal[
     "regressed", "failing", "worse", "unknown", "improved", "flaky", "edited", "added", "removed"
 ]
 
-# The rules that compare two results, and hold neither to a fixed figure.
-RELATIVE_RULES = ("tolerance", "drop_to_catch", "max_regressed_cases")
-_GRAVEST_FIRST: tuple[Verdict, ...] = ("fail", "unknown", "inconclusive", "pass")
+RELATIVE_RULES = ("tolerance", "drop_to_catch", "max_regressed_cases")  # BRIDGE
+_WORST_FIRST: tuple[Verdict, ...] = ("fail", "unknown", "inconclusive", "pass")
 
 
 class Finding(Record):
@@ -36,17 +35,29 @@ class Finding(Record):
 
 
 def finding(rule: str, verdict: Verdict, message: str) -> Finding:
+    """Return a Finding from positional arguments."""
     return Finding(rule=rule, verdict=verdict, message=message)
 
 
-def in_order(findings: Iterable[Finding]) -> list[Finding]:
-    """The gravest first. Nobody should be told to refresh a baseline that fails."""
-    ordered = sorted(findings, key=lambda each: _GRAVEST_FIRST.index(each.verdict))
-    return [each for each in ordered if each.rule != "gain" or ordered[0].verdict != "fail"]
-
-
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return min(verdicts, key=_GRAVEST_FIRST.index, default="pass")
+    """Return the worst of the verdicts, or `pass` if there is none."""
+    return min(verdicts, key=_WORST_FIRST.index, default="pass")
+
+
+def verdict_of(findings: Iterable[Finding]) -> Verdict:
+    """Return the verdict of the worst finding, or `pass` if there is none."""
+    return worst(finding.verdict for finding in findings)
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    """Return the findings in the order in which they are reported.
+
+    The advice to keep a gain is left out of a failure, since nobody should refresh that baseline.
+    """
+    ordered = sorted(findings, key=lambda finding: _WORST_FIRST.index(finding.verdict))
+    if verdict_of(ordered) == "fail":
+        return [finding for finding in ordered if finding.rule != "gain"]
+    return ordered
 
 
 class Evidence(Record):
@@ -61,51 +72,38 @@ class Evidence(Record):
     smallest_visible_drop: float
 
 
-@dataclass
-class Judgement:
-    evidence: Evidence | None = None
-    findings: list[Finding] = field(default_factory=list)
-    changes: dict[str, Change] = field(default_factory=dict)
-
-    def add(self, rule: str, verdict: Verdict, message: str) -> None:
-        self.findings.append(finding(rule, verdict, message))
-
-    def absorb(self, other: "Judgement", preface: str) -> None:
-        """Take from a second judgement of the same run what is graver than this one's."""
-        for each in other.findings:
-            own = [mine.verdict for mine in self.findings if mine.rule == each.rule]
-            if worst([each.verdict, *own]) != worst(own):
-                self.add(each.rule, each.verdict, f"{preface}, {each.message}")
-        self.changes |= {id: how for id, how in other.changes.items() if how == "regressed"}
-
-
 class Figures(Record):
-    """A case in brief."""
+    """The result of a case in brief."""
 
     passes: int
-    # Those that were measured.
+    # Only the trials that were measured.
     trials: int
     score: float | None
 
     @classmethod
     def of(cls, case: CaseResult | None) -> "Figures | None":
+        """Return the figures of a case, or None for a case that is absent."""
         if case is None:
             return None
-        score = round(case.score, 6) if case.measured else None
+        score = round(case.score, PLACES) if case.measured else None
         return cls(passes=case.passes, trials=case.measured, score=score)
 
 
 class Position(Record):
-    # From the repository's root.
+    """A line of a file, which is named from the repository's root."""
+
     file: str
     line: int
 
     @classmethod
     def of(cls, location: Location, plan: Plan) -> "Position":
+        """Return the position of a location in the plan's repository."""
         return cls(file=plan.name(location.file), line=location.line)
 
 
 class CaseChange(Record):
+    """How one case differs from the baseline."""
+
     id: str
     change: Change
     before: Figures | None
@@ -152,12 +150,14 @@ class ControlResult(Record):
 
 
 class GateResult(Preflight):
+    """The verdict of one gate, with the findings and figures behind it."""
+
     model_config = ConfigDict(title="GateResult")
 
     verdict: Verdict
     # Whether the command exits with an error for it.
     blocks: bool = True
-    # All the trials spent.
+    # All the trials spent, those of the control and the audit included.
     trials: int = 0
     source: Source | None = None
     cases: list[CaseChange] = []
@@ -174,12 +174,15 @@ class GateResult(Preflight):
     control: ControlResult | None = None
     base: str | None = None
     run: str | None = None
-    # Of its manifest.
+    # Where the gate's manifest is.
     position: Position | None = None
+    # A command that repeats the check.
     command: str | None = None
 
 
 class StoredDiagnostic(Record):
+    """A diagnostic in the form in which one CI job hands it to another."""
+
     model_config = ConfigDict(title="Problem")
 
     code: str
@@ -198,7 +201,7 @@ class Inspection(Record):
     examined: int
     errors: int
     warnings: int
-    # The first of them, errors first.
+    # The first few of the errors and warnings, errors first.
     problems: list[StoredDiagnostic]
     # The skills and agents whose prose was edited, and that no live gate runs.
     owed: list[str] = []
@@ -216,14 +219,21 @@ class Verdicts(Record):
 
     @property
     def is_eval_owed(self) -> bool:
-        return any(s.owed for s in self.standings) or any(i.owed for i in self.inspections)
+        """Return whether the change edits something that no live eval has judged."""
+        if any(preflight.owed for preflight in self.preflights):
+            return True
+        return any(inspection.owed for inspection in self.inspections)
 
     @property
-    def standings(self) -> list[Preflight]:
+    def preflights(self) -> list[Preflight]:
+        """Return what the files say about every gate, whether it ran or not."""
         return [*self.gates, *self.skipped]
 
     @property
     def blocking(self) -> Literal["fail", "unknown"] | None:
+        """Return the verdict that stops the merge, or None if nothing does."""
         verdicts = {result.verdict for result in self.gates if result.blocks}
-        verdicts |= {each.verdict for each in self.inspections} - {"pass"}
-        return "fail" if verdicts - {"unknown"} else "unknown" if verdicts else None
+        verdicts |= {inspection.verdict for inspection in self.inspections} - {"pass"}
+        if not verdicts:
+            return None
+        return "unknown" if verdicts == {"unknown"} else "fail"

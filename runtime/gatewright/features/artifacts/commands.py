@@ -63,13 +63,13 @@ def show(
 
     from gatewright.features.artifacts.report import trial_lines
     from gatewright.features.measuring.report import run_json, run_lines
-    from gatewright.gates.stored.judged import Rerun
+    from gatewright.gates.stored.stored_trials import StoredTrials
     from gatewright.runtime.records.runs import stored_trials
     from gatewright.runtime.records.trial import trial_json
 
     found = examine(run, runs_dir)
     if case is None:
-        outcome = Rerun(found.folder, found.run, found.cases, None).as_stored()
+        outcome = StoredTrials(found.folder, found.run, found.cases).stored_outcome()
         output.show(run_lines(outcome))
         output.document(
             run_json(outcome) | {"verdict": found.result.verdict if found.result else None}
@@ -110,7 +110,7 @@ def judge(run: Run = "latest", runs_dir: RunsDir = None, json: Json = False) -> 
     found = examine(run, runs_dir)
     if found.judged is None:
         raise NotMeasured(f"no gate has judged run {found.run.id}, so it has no bar")
-    _, result = rejudge(found.folder, found.run, found.judged, found.cases)
+    result = rejudge(found.folder, found.run, found.judged, found.cases)
     result = result.model_copy(update={"run": run})
     output.show(gate_lines(result))
     if result.verdict != (stored := found.judged.result.verdict):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from gatewright.compiler.plan import Plan
-from gatewright.gates.baselines.refresh import replaceable_baseline
+from gatewright.gates.baselines.baseline import read_replaceable_baseline
 from gatewright.gates.stored.finding import run_behind
 from gatewright.gates.stored.judged import read_judged
 from gatewright.gates.verdict import Verdict
@@ -59,7 +59,9 @@ def _artifacts(runs_dir: Path) -> Iterator[Artifact]:
 def prunable(plan: Plan, runs_dir: Path, keep: int, days: float) -> list[Artifact]:
     """Never the run behind a baseline, one that may still be going, or those that it resumes."""
     every, now = artifacts(runs_dir), datetime.now(UTC)
-    baselines = filter(None, map(replaceable_baseline, plan.gates.values()))
+    baselines = filter(
+        None, (read_replaceable_baseline(gate.baseline_file) for gate in plan.gates.values())
+    )
     behind = {folder.name for each in baselines if (folder := run_behind(runs_dir, each))}
 
     def is_going(each: Artifact) -> bool:

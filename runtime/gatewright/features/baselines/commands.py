@@ -14,8 +14,8 @@ from gatewright.features.measuring.results import short_of_judging
 
 if TYPE_CHECKING:
     from gatewright.compiler.plan import Gate, Plan
-    from gatewright.gates.baselines.measuring import Extension
-    from gatewright.gates.baselines.refresh import BaselineDiff
+    from gatewright.gates.refreshing.diff import BaselineDiff
+    from gatewright.gates.refreshing.measuring import Extension
 
 
 @runs_trials
@@ -52,10 +52,10 @@ def update(
     json: Json = False,
 ) -> Exit:
     """Run gates' targets and write baselines/GATE.json."""
-    from gatewright.gates.baselines.measuring import Extension
-    from gatewright.gates.baselines.refresh import Accept, update_baseline
     from gatewright.gates.pull_requests.base_commit import BaseCommit
-    from gatewright.gates.pull_requests.removal import accept_removal, split_selection
+    from gatewright.gates.pull_requests.removal import accept_removal, select_gates
+    from gatewright.gates.refreshing.measuring import Extension
+    from gatewright.gates.refreshing.refresh import AcceptanceRequest, update_baseline
     from gatewright.output.text import shown_path
 
     reason = accept and accept.strip()
@@ -63,10 +63,10 @@ def update(
         raise BadParameter("give a reason", param_hint="--accept")
     plan = open_project()
     commit = BaseCommit(plan, base) if reason or base is not None else None
-    chosen, removed = split_selection(plan, commit if reason else None, gates or (), renames=True)
+    chosen, removed = select_gates(plan, commit if reason else None, gates or (), renames=True)
     # A project's only gate needs no naming.
     named = gates or [gate.id for gate in chosen if len(chosen) == 1]
-    acceptance = Accept(reason, commit, named) if reason and commit else None
+    acceptance = AcceptanceRequest(reason, commit, named) if reason and commit else None
     extension = Extension(add_trials or 0) if new_cases or add_trials else None
     if (code := _short_of_recording(options, plan, chosen, extension)) is not None:
         return code
@@ -90,8 +90,8 @@ def diff(
     json: Json = False,
 ) -> Exit:
     """Run gates' targets and show what `update` would change."""
-    from gatewright.gates.baselines.refresh import diff_baseline
     from gatewright.gates.pull_requests.base_commit import BaseCommit
+    from gatewright.gates.refreshing.refresh import diff_baseline
 
     plan = open_project()
     chosen = plan.select_gates(gates or ())
@@ -107,12 +107,14 @@ def _short_of_recording(
     options: RunOptions, plan: "Plan", gates: "list[Gate]", extension: "Extension | None"
 ) -> Exit | None:
     """Refuse what cannot be recorded before any trial is paid for; do a dry run or a shard."""
-    from gatewright.gates.baselines.measuring import baseline_work
-    from gatewright.gates.baselines.refresh import replaceable_baseline
+    from gatewright.gates.baselines.baseline import read_replaceable_baseline
+    from gatewright.gates.refreshing.measuring import plan_baseline
 
     with options.settings() as settings:
         work = [
-            baseline_work(plan, gate, settings, replaceable_baseline(gate), extension)[1]
+            plan_baseline(
+                plan, gate, settings, read_replaceable_baseline(gate.baseline_file), extension
+            ).work
             for gate in gates
         ]
         return short_of_judging(options, plan, work) if options.dry_run or options.shard else None
@@ -122,7 +124,7 @@ def _report(
     diffs: "list[BaselineDiff]", removed: Sequence[str] = (), results: Path | None = None
 ) -> Exit:
     from gatewright.features.baselines.report import diff_lines
-    from gatewright.gates.baselines.refresh import BaselineDiffs
+    from gatewright.gates.refreshing.diff import BaselineDiffs
 
     output.show(line for each in diffs for line in diff_lines(each))
     document = BaselineDiffs(baselines=diffs, removed=[*removed])
@@ -133,7 +135,7 @@ def _report(
 def show(gates: Gates = None, json: Json = False) -> Exit:
     """Print baselines."""
     from gatewright.features.baselines.report import baseline_lines
-    from gatewright.gates.baselines.baseline import how_to_record, read_baseline
+    from gatewright.gates.baselines.baseline import missing_baseline_message, read_baseline
 
     chosen = open_project().select_gates(gates or ())
     found = {gate.id: read_baseline(gate.baseline_file) for gate in chosen}
@@ -141,7 +143,7 @@ def show(gates: Gates = None, json: Json = False) -> Exit:
         if baseline:
             output.show(baseline_lines(baseline))
         else:
-            output.say(f"Baseline {id}: {how_to_record(id)}")
+            output.say(f"Baseline {id}: {missing_baseline_message(id)}")
     missing = [id for id, baseline in found.items() if baseline is None]
     baselines = [baseline.model_dump(mode="json") for baseline in found.values() if baseline]
     output.document({"baselines": baselines, "missing": missing})

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gatewright.features.measuring.report import case_table
 from gatewright.gates.baselines.baseline import Baseline
-from gatewright.gates.baselines.refresh import BaselineDiff
+from gatewright.gates.refreshing.diff import BaselineDiff
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block
 from gatewright.output.lines import facts, line, word

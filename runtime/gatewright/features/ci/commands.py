@@ -35,15 +35,15 @@ def plan(
     output.choose(as_json=False, format="github")
     project = open_project()
     ids, inspects = gates.replace(",", " ").split(), bool(base and project.inspections)
-    agenda = plan_gates(project, ids, base, trigger, may_be_none=inspects)
-    verdicts = awaited(project, agenda)
-    if agenda.base:
-        found = [*inspections(project, agenda.base.commit)]
+    gate_plan = plan_gates(project, ids, base, trigger, may_be_none=inspects)
+    verdicts = awaited(project, gate_plan)
+    if gate_plan.base:
+        found = [*inspections(project, gate_plan.base.commit)]
         verdicts = verdicts.model_copy(update={"inspections": found})
-    output.show(agenda_lines(agenda.standings) if agenda.standings else ())
+    output.show(agenda_lines(gate_plan.preflights) if gate_plan.preflights else ())
     output.show(line for each in verdicts.inspections for line in inspection_lines(each))
     output.document(verdicts.model_dump(mode="json"), results)
-    append(outputs, gate_outputs(project, agenda.due))
+    append(outputs, gate_outputs(project, gate_plan.due))
 
 
 def plan_refresh(outputs: Outputs, gates: GateList = "") -> None:

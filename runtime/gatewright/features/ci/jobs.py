@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from math import ceil
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.gates.planning import PlannedGate
+from gatewright.gates.preflight import PlannedGate
 
 # GitHub allows a run 256. Two are the first and the last job.
 _MOST_JOBS = 254
@@ -30,7 +30,7 @@ class MatrixJob:
 def gate_outputs(plan: Plan, due: Sequence[PlannedGate]) -> str:
     gates, shards = [], []
     for each in due:
-        gate, is_live = each.gate, each.standing.mode == "live"
+        gate, is_live = each.gate, each.preflight.mode == "live"
         count = gate.rules.shards if each.needs_trials else 1
         gates.append(_job(plan, gate, is_live, "--merge" if count > 1 else ""))
         shards += [

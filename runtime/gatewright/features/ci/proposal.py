@@ -8,7 +8,7 @@ from gatewright.compiler.repository.git import git_or_refuse
 from gatewright.compiler.repository.paths import BASELINES, find_repository
 from gatewright.features.ci.rest import Repository, variable
 from gatewright.features.ci.results import read_document
-from gatewright.gates.baselines.refresh import BaselineDiff, BaselineDiffs
+from gatewright.gates.refreshing.diff import BaselineDiff, BaselineDiffs
 from gatewright.spec.diagnostics import listed
 
 _AUTHOR = "github-actions[bot]", "41898282+github-actions[bot]@users.noreply.github.com"

@@ -7,9 +7,9 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from gatewright.compiler.plan import Plan
-from gatewright.gates.check import gather, unrun
+from gatewright.gates.check import collect_verdicts, preflight_result
 from gatewright.gates.planning import GatePlan
-from gatewright.gates.verdict import GateResult, Verdicts, finding, in_order, worst
+from gatewright.gates.verdict import GateResult, Verdicts, finding, worst, worst_first
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -24,18 +24,18 @@ def read_document(file: Path, model: type[M]) -> M | None:
     return None
 
 
-def awaited(plan: Plan, agenda: GatePlan) -> Verdicts:
+def awaited(plan: Plan, gate_plan: GatePlan) -> Verdicts:
     """The verdicts as they stand if no job reports back."""
     lost = finding("job", "unknown", "its job left no result; see that job's log")
     results = []
-    for due in agenda.due:
-        result = unrun(plan, agenda, due.standing)
+    for due in gate_plan.due:
+        result = preflight_result(plan, gate_plan, due.preflight)
         changes = {
-            "findings": in_order([lost, *result.findings]),
+            "findings": worst_first([lost, *result.findings]),
             "verdict": worst([lost.verdict, result.verdict]),
         }
         results.append(result.model_copy(update=changes))
-    return gather(plan, agenda, results)
+    return collect_verdicts(plan, gate_plan, results)
 
 
 def completed(planned: Verdicts, folder: Path) -> Verdicts:

@@ -26,7 +26,7 @@ def gate_annotations(verdicts: Verdicts) -> Iterator[Annotation]:
 
 
 def _of_owed_evals(verdicts: Verdicts) -> Iterator[Annotation]:
-    for standing in verdicts.standings:
+    for standing in verdicts.preflights:
         if standing.owed:
             title = f"Gate {standing.id}: a live eval is owed"
             yield Annotation("warning", title, [figures.owed(standing)])

@@ -40,29 +40,28 @@ def gate(
 ) -> Exit:
     """Run gates and judge them against their baselines."""
     from gatewright.features.gating.report import gate_lines
-    from gatewright.gates.check import check_gate, gather, settle_mode
+    from gatewright.gates.check import check_gate, collect_verdicts
     from gatewright.gates.planning import plan_gates
-    from gatewright.gates.purposes import Work, for_check, opening_trials
+    from gatewright.gates.preflight import choose_mode
+    from gatewright.gates.purposes import Work, opening_trials, settings_for_check
 
     plan = open_project()
-    agenda = plan_gates(plan, gates or (), base, trigger)
+    gate_plan = plan_gates(plan, gates or (), base, trigger)
     if options.dry_run or options.shard:
         with options.settings() as settings:
-            work = [
-                Work(
-                    gate, opening_trials(gate), for_check(gate, settle_mode(plan, due, settings)[0])
-                )
-                for due in agenda.due
-                for gate in [due.gate]
-            ]
+            work = []
+            for planned in gate_plan.due:
+                chosen, _ = choose_mode(plan, gate_plan.base, planned, settings)
+                chosen = settings_for_check(planned.gate, chosen)
+                work.append(Work(planned.gate, opening_trials(planned.gate), chosen))
             return short_of_judging(options, plan, work)
 
     judged = []
-    for due in agenda.due:
+    for planned in gate_plan.due:
         with options.settings() as settings:
-            judged.append(check_gate(plan, agenda, due, settings))
+            judged.append(check_gate(plan, gate_plan, planned, settings))
         output.show(gate_lines(judged[-1]))
-    return publish(gather(plan, agenda, judged), summary, junit, results)
+    return publish(collect_verdicts(plan, gate_plan, judged), summary, junit, results)
 
 
 def plan(
@@ -72,8 +71,8 @@ def plan(
     from gatewright.features.gating.report import agenda_lines
     from gatewright.gates.planning import plan_gates
 
-    agenda = plan_gates(open_project(), gates or (), base, trigger)
-    output.show(agenda_lines(agenda.standings))
-    standings = [each.model_dump(mode="json") for each in agenda.standings]
-    commit = agenda.base.commit if agenda.base else None
-    output.document({"trigger": agenda.trigger, "base": commit, "gates": standings})
+    gate_plan = plan_gates(open_project(), gates or (), base, trigger)
+    output.show(agenda_lines(gate_plan.preflights))
+    preflights = [each.model_dump(mode="json") for each in gate_plan.preflights]
+    commit = gate_plan.base.commit if gate_plan.base else None
+    output.document({"trigger": gate_plan.trigger, "base": commit, "gates": preflights})

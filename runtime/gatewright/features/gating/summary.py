@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from gatewright.gates.baselines.refresh import BaselineDiff
 from gatewright.gates.comparing.comparison import Drift
+from gatewright.gates.refreshing.diff import BaselineDiff
 from gatewright.gates.verdict import CaseChange, GateResult, Inspection, Preflight, Verdicts, worst
 from gatewright.output import figures
 from gatewright.output.markdown_text import alert, bullets, code, fenced, fitted, prose, table
@@ -43,7 +43,7 @@ def _headline(verdicts: Verdicts) -> str:
 
 
 def _alerts(verdicts: Verdicts) -> Iterator[str]:
-    standings = verdicts.standings
+    standings = verdicts.preflights
 
     def lowered(each: Preflight) -> str:
         return prose("; ".join(each.lowered) or "its new baseline replaces the base commit's")

@@ -14,13 +14,13 @@ from gatewright.compiler.repository.git import git
 from gatewright.gates.approval import why_unapproved
 from gatewright.gates.baselines.baseline import read_baseline
 from gatewright.gates.comparing.comparison import Drift
+from gatewright.gates.comparing.staleness import Fingerprints, staleness
+from gatewright.gates.stored.finding import is_run_for
 from gatewright.gates.stored.judged import read_judged
 from gatewright.gates.verdict import Verdict
 from gatewright.runtime.records.results import Summary, summarise
 from gatewright.runtime.records.runs import Run, finished_runs
-from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.records.trial import Record, Source
-from gatewright.runtime.scoring.score import scorer_fingerprints
 from gatewright.spec.diagnostics import BadInput
 
 
@@ -40,7 +40,7 @@ class GateStatus(Record):
     baseline: Literal["current", "drifted", "stale", "missing", "damaged"]
     summary: Summary | None = None
     source: Source | None = None
-    # How the cases and scorers differ from the baseline's, and how the surfaces do.
+    # How the cases, scorers and target differ from the baseline's, and how the surfaces do.
     stale: list[str] = []
     surfaces: Drift | None = None
     unapproved: str | None
@@ -67,21 +67,13 @@ def project_steps(plan: Plan, gates: Sequence[Gate]) -> list[str]:
     return steps + [shlex.join(["git", "add", relpath(plan.repository / name)]) for name in names]
 
 
-def staleness(plan: Plan, gate: Gate, run: Run) -> list[str]:
-    """How a run differs from what the gate would run now. A smoke run may lack cases."""
-    now = read_surfaces(gate.target, plan.root, plan.repository).fingerprints
-    cases = {c.id: c.fingerprint for c in gate.eval.cases if c.id in run.cases or not run.smoke}
-    return [
-        *Drift.between(run.surfaces, now).describe("surface"),
-        *Drift.between({id: c.fingerprint for id, c in run.cases.items()}, cases).describe("case"),
-        *Drift.between(run.scorers, scorer_fingerprints(gate.eval)).describe("scorer"),
-    ]
+def _is_current(plan: Plan, gate: Gate, run: Run) -> bool:
+    """Return whether a run is of what the gate would run now."""
+    return staleness(run, Fingerprints.of_files(plan, gate)).state == "current"
 
 
 def _status(plan: Plan, gate: Gate, runs_dir: Path, every: Sequence[Run]) -> GateStatus:
-    judged = gate.target.id, gate.target.prompt_variant, gate.eval.id
-    runs = [run for run in every if (run.target, run.prompt_variant, run.eval) == judged]
-    runs = [run for run in runs if run.purpose.partition(":")[2] in ("", gate.id)]
+    runs = [run for run in every if is_run_for(gate, run)]
     last = None
     for run in runs[:1]:
         found = None
@@ -89,7 +81,7 @@ def _status(plan: Plan, gate: Gate, runs_dir: Path, every: Sequence[Run]) -> Gat
             found = read_judged(runs_dir / run.id)
         verdict = found.result.verdict if found else None
         is_outruled = found is not None and found.own.rules != gate.rules
-        is_current = not (is_outruled or staleness(plan, gate, run))
+        is_current = not is_outruled and _is_current(plan, gate, run)
         last = LastRun(
             id=run.id,
             smoke=run.smoke,
@@ -105,7 +97,7 @@ def _status(plan: Plan, gate: Gate, runs_dir: Path, every: Sequence[Run]) -> Gat
         baseline="missing",
         unapproved=why_unapproved(plan, gate.eval, gate.rules.require_approval),
         last_run=last,
-        is_measured=bool(full and not staleness(plan, gate, full)),
+        is_measured=full is not None and _is_current(plan, gate, full),
         novel_routes=[*runs[0].behaviour.novel_routes] if last and last.is_current else [],
     )
     status = status.model_copy(update=_of_baseline(plan, gate))
@@ -119,17 +111,13 @@ def _of_baseline(plan: Plan, gate: Gate) -> dict[str, object]:
         return {"baseline": "damaged"}
     if baseline is None:
         return {}
-    recorded = {id: case.fingerprint for id, case in baseline.cases.items()}
-    stale = Drift.between(recorded, {c.id: c.fingerprint for c in gate.eval.cases}).describe("case")
-    stale += Drift.between(baseline.scorers, scorer_fingerprints(gate.eval)).describe("scorer")
-    now = read_surfaces(gate.target, plan.root, plan.repository).fingerprints
-    surfaces = Drift.between(baseline.surfaces, now)
+    changes = staleness(baseline, Fingerprints.of_files(plan, gate))
     return {
-        "baseline": "stale" if stale else "drifted" if surfaces else "current",
+        "baseline": changes.state,
         "summary": summarise(baseline.cases),
         "source": baseline.source,
-        "stale": stale,
-        "surfaces": surfaces,
+        "stale": changes.reasons,
+        "surfaces": changes.surfaces,
     }
 
 

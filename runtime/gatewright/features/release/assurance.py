@@ -7,10 +7,10 @@ from pydantic import ConfigDict, Field
 
 from gatewright.compiler.plan import Gate
 from gatewright.features.health.readiness import concerns
-from gatewright.features.health.status import staleness
 from gatewright.features.redteam.results import RedteamReport, redteam_report
 from gatewright.gates.approval import approval_state, why_unapproved
 from gatewright.gates.comparing.differences import Difference
+from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.gates.stored.rejudging import gates_of, judge_today
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.gates.verdict import Verdict
@@ -189,7 +189,7 @@ def _of_project(examined: StoredRun, gate: Gate | None) -> Iterator[AssuranceCon
             "gated", "no gate judges this target on this eval", "needs_review", "add a gate", ""
         )
         return
-    moved = "; ".join(staleness(plan, gate, run))
+    moved = "; ".join(staleness(run, Fingerprints.of_files(plan, gate)).changes)
     again, same = f"run `gatewright gate {gate.id}`", "it is of the present files"
     yield _control("current", moved and f"since the run: {moved}", "blocked", again, same)
     if not (moved or run.smoke):

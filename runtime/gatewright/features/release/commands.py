@@ -102,11 +102,11 @@ def promote(
     """Make a stored run the baseline."""
     from gatewright.features.release import promotion
     from gatewright.features.release.report import promotion_lines
-    from gatewright.gates.stored.rejudging import only_gate
+    from gatewright.gates.stored.rejudging import choose_gate
 
     examined = examine(run, runs_dir)
     named = gate or (run if run in examined.plan.gates else None)
-    found = promotion.promote(examined, only_gate(examined.plan, examined.run, named))
+    found = promotion.promote(examined, choose_gate(examined.plan, examined.run, named))
     output.show(promotion_lines(found))
     output.document(found.model_dump(mode="json"))
     verdicts = {each.verdict for each in found.refusals}

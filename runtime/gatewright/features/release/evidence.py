@@ -92,6 +92,6 @@ def faults_in(folder: Path) -> Iterator[str]:
     if (run.id, run.summary) != (pack.run, pack.summary):
         yield "the pack's figures are not those of its run"
     if (judged := read_judged(inner)) and pack.comparison:
-        verdict = rejudge(inner, run, judged, cases_of(inner, run, None))[1].verdict
+        verdict = rejudge(inner, run, judged, cases_of(inner, run, None)).verdict
         if verdict != pack.comparison.verdict:
             yield f"its trials give {verdict}, and the pack says {pack.comparison.verdict}"

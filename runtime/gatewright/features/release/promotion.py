@@ -6,12 +6,13 @@ from dataclasses import replace
 from gatewright.compiler.plan import Gate
 from gatewright.compiler.repository.files import require_inside
 from gatewright.features.health.readiness import concerns
-from gatewright.features.health.status import staleness
 from gatewright.gates.approval import why_unapproved
-from gatewright.gates.baselines.baseline import Baseline
-from gatewright.gates.baselines.measuring import as_baseline
-from gatewright.gates.baselines.refresh import BaselineDiff, replace_baseline, replaceable_baseline
+from gatewright.gates.baselines.baseline import Baseline, read_replaceable_baseline
 from gatewright.gates.comparing.comparison import Comparison
+from gatewright.gates.comparing.staleness import Fingerprints, staleness
+from gatewright.gates.refreshing.diff import BaselineDiff
+from gatewright.gates.refreshing.measuring import build_baseline
+from gatewright.gates.refreshing.refresh import replace_baseline
 from gatewright.gates.stored.judged import read_judged
 from gatewright.gates.stored.rejudging import judge_today
 from gatewright.gates.stored.stored_run import StoredRun
@@ -33,7 +34,7 @@ class Promotion(Record):
 
 
 def promote(examined: StoredRun, gate: Gate) -> Promotion:
-    plan, run, old = examined.plan, examined.run, replaceable_baseline(gate)
+    plan, run, old = examined.plan, examined.run, read_replaceable_baseline(gate.baseline_file)
     refusals, outcome = [*_unfit(examined, gate)], None
     if not any(each.rule in ("smoke", "stale") for each in refusals):
         outcome, judged = judge_today(plan, gate, examined.folder, run)
@@ -53,7 +54,7 @@ def promote(examined: StoredRun, gate: Gate) -> Promotion:
     require_inside(gate.baseline_file, plan.repository)
     # A gate reruns the cases that fail, which would bias a baseline.
     outcome = replace(outcome, run=outcome.run.without_reruns())
-    new = as_baseline(plan, gate, outcome.run, outcome.run.cases)
+    new = build_baseline(plan, gate, outcome.run, outcome.run.cases)
     diff = replace_baseline(plan, gate, old, new, outcome).model_copy(update={"trials": 0})
     lacking = gate.rules.baseline_trials - min(case.trials for case in new.cases.values())
     if lacking > 0 and not gate.rules.deterministic:
@@ -77,7 +78,7 @@ def _unfit(examined: StoredRun, gate: Gate) -> Iterator[Finding]:
     plan, run = examined.plan, examined.run
     if run.smoke or run.shard:
         yield finding("smoke", "fail", "it is a smoke run, and a baseline needs the full split")
-    elif changed := staleness(plan, gate, run):
+    elif changed := staleness(run, Fingerprints.of_files(plan, gate)).changes:
         yield finding("stale", "fail", f"it is not of the present files: {'; '.join(changed)}")
     if (run.source == "stub") != (gate.rules.mode == "stub") and run.behaviour.model_calls:
         yield finding(

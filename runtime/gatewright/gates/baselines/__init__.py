@@ -1,1 +1,1 @@
-"""Read, write and refresh baselines."""
+"""The committed baseline: its file and its history."""

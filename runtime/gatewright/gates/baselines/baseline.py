@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field, ValidationError
 
@@ -40,84 +40,129 @@ class Baseline(Results):
     acceptance: Acceptance | None = None
     prefix: Prefix | None = Field(None, description="Only where `max_prefix_growth` uses it.")
 
+    def with_acceptance(self, acceptance: Acceptance | None) -> Self:
+        """Return the same baseline with another acceptance, or with none."""
+        return self.model_copy(update={"acceptance": acceptance})
 
-class NotOurs(BadInput):
+
+class ForeignBaseline(BadInput):
     """The file is sound, but of a newer format or no baseline at all. It must not be replaced."""
 
 
-def how_to_record(gate: str) -> str:
-    return f"there is no baseline: record one with `gatewright baseline update {gate}`"
-
-
-def require_baseline(file: Path) -> Baseline:
-    if (baseline := read_baseline(file)) is None:
-        raise NotMeasured(how_to_record(file.stem))
-    return baseline
+def missing_baseline_message(gate_id: str) -> str:
+    """Return the message that says how to record a gate's first baseline."""
+    return f"there is no baseline: record one with `gatewright baseline update {gate_id}`"
 
 
 def read_baseline(file: Path) -> Baseline | None:
-    """None if there is no such file."""
-    return parse_baseline(file.read_bytes(), file) if file.exists() else None
+    """Return the baseline in a file, or None if there is no such file."""
+    if not file.exists():
+        return None
+    return parse_baseline(file.read_bytes(), file)
+
+
+def require_baseline(file: Path) -> Baseline:
+    """Return the baseline in a file. Raise NotMeasured if there is no such file."""
+    baseline = read_baseline(file)
+    if baseline is None:
+        raise NotMeasured(missing_baseline_message(file.stem))
+    return baseline
+
+
+def read_replaceable_baseline(file: Path) -> Baseline | None:
+    """Return the baseline in a file, or None if it is absent or damaged.
+
+    Raise ForeignBaseline for a file that must not be replaced.
+    """
+    try:
+        return read_baseline(file)
+    except ForeignBaseline:
+        raise
+    except BadInput:
+        return None
 
 
 def parse_baseline(content: bytes, file: Path) -> Baseline:
-    where = Location(file)
+    """Return the baseline that `content` holds. Raise BadInput, located in `file`, if none."""
+    document = _parse_json(content, file)
+    _refuse_foreign(document, file)
     try:
-        text = content.decode("utf-8-sig")
-        value = json.loads(text)
-        version = value.get("format") if isinstance(value, dict) else None
-        if isinstance(version, int) and version > FORMAT:
-            message = f"the baseline has format {version}, and this Gatewright reads {FORMAT}"
-            raise NotOurs(Diagnostic(Code.BAD_BASELINE, message, "upgrade Gatewright", where))
-        if value and not (isinstance(value, dict) and {"format", "gate"} & value.keys()):
-            hint = "move it away, or give the gate another id"
-            raise NotOurs(Diagnostic(Code.FOREIGN_FILE, "this file is no baseline", hint, where))
-        baseline = Baseline.model_validate(value)
-        if baseline.cases and all(c.trials and not c.unknown for c in baseline.cases.values()):
-            return baseline
-        problem = "it does not measure every case"
-    except json.JSONDecodeError as error:
-        line = text.split("\n")[error.lineno - 1]
-        where = Location(file, error.lineno, error.colno, 1, line)
-        problem = "it has a merge conflict" if line.startswith("<<<<<<<") else error.msg
+        baseline = Baseline.model_validate(document)
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = f"{'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}"
-    except (ValueError, RecursionError):
-        problem = "it is not JSON in UTF-8"
-    hint = f"restore it from git, or record it again with `gatewright baseline update {file.stem}`"
-    raise BadInput(
-        Diagnostic(Code.BAD_BASELINE, f"cannot read the baseline: {problem}", hint, where)
-    )
-
-
-def baseline_text(baseline: Baseline) -> str:
-    """Sorted, with one case or surface a line, so that a diff shows what changed."""
-    lines = []
-    document = _tidy(baseline.model_dump(exclude_defaults=True))
-    assert isinstance(document, dict)
-    for key in sorted(document, key=lambda key: (key == "cases", key != "format", key)):
-        value = document[key]
-        if isinstance(value, dict) and value:
-            inner = ",\n".join(f"    {_json(name)}: {_json(value[name])}" for name in value)
-            lines.append(f"  {_json(key)}: {{\n{inner}\n  }}")
-        else:
-            lines.append(f"  {_json(key)}: {_json(value)}")
-    return "{\n" + ",\n".join(lines) + "\n}\n"
+        first_error = error.errors()[0]
+        key_path = ".".join(map(str, first_error["loc"])) or "the file"
+        raise _damaged(f"{key_path}: {first_error['msg']}", Location(file)) from None
+    cases = baseline.cases.values()
+    if not cases or any(case.unknown or not case.trials for case in cases):
+        raise _damaged("it does not measure every case", Location(file))
+    return baseline
 
 
 def write_baseline(baseline: Baseline, file: Path) -> None:
+    """Write a baseline to its file."""
     write_atomically(file, baseline_text(baseline).encode())
+
+
+def baseline_text(baseline: Baseline) -> str:
+    """Return sorted JSON with one case or surface a line, so that a diff shows what changed."""
+    document = _normalised(baseline.model_dump(exclude_defaults=True))
+    assert isinstance(document, dict)
+    # The format comes first, and the cases last.
+    keys = sorted(document, key=lambda key: (key == "cases", key != "format", key))
+    members = [_member_text(key, document[key]) for key in keys]
+    return "{\n" + ",\n".join(members) + "\n}\n"
+
+
+def _parse_json(content: bytes, file: Path) -> object:
+    try:
+        return json.loads(content.decode("utf-8-sig"))
+    except json.JSONDecodeError as error:
+        line = error.doc.split("\n")[error.lineno - 1]
+        problem = "it has a merge conflict" if line.startswith("<<<<<<<") else error.msg
+        raise _damaged(problem, Location(file, error.lineno, error.colno, 1, line)) from None
+    except (ValueError, RecursionError):
+        raise _damaged("it is not JSON in UTF-8", Location(file)) from None
+
+
+def _refuse_foreign(document: object, file: Path) -> None:
+    """Raise ForeignBaseline if the document is of a newer format, or is something else."""
+    members = document if isinstance(document, dict) else {}
+    version = members.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        message = f"the baseline has format {version}, and this Gatewright reads {FORMAT}"
+        hint = "upgrade Gatewright"
+        raise ForeignBaseline(Diagnostic(Code.BAD_BASELINE, message, hint, Location(file)))
+    if document and "format" not in members and "gate" not in members:
+        message = "this file is no baseline"
+        hint = "move it away, or give the gate another id"
+        raise ForeignBaseline(Diagnostic(Code.FOREIGN_FILE, message, hint, Location(file)))
+
+
+def _damaged(problem: str, location: Location) -> BadInput:
+    command = f"gatewright baseline update {location.file.stem}"
+    message = f"cannot read the baseline: {problem}"
+    hint = f"restore it from git, or record it again with `{command}`"
+    return BadInput(Diagnostic(Code.BAD_BASELINE, message, hint, location))
+
+
+def _member_text(key: str, value: object) -> str:
+    """Return a top-level member. A mapping gets a line for each of its entries."""
+    if not (isinstance(value, dict) and value):
+        return f"  {_json(key)}: {_json(value)}"
+    entries = ",\n".join(f"    {_json(name)}: {_json(entry)}" for name, entry in value.items())
+    return f"  {_json(key)}: {{\n{entries}\n  }}"
 
 
 def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _tidy(value: object) -> object:
-    """Keys in order, and whole numbers without a decimal point."""
+def _normalised(value: object) -> object:
+    """Return the value with its keys in order, and whole numbers without a decimal point."""
     if isinstance(value, dict):
-        return {key: _tidy(value[key]) for key in sorted(value)}
+        return {key: _normalised(value[key]) for key in sorted(value)}
     if isinstance(value, list | tuple):
-        return [_tidy(inner) for inner in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+        return [_normalised(item) for item in value]
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value

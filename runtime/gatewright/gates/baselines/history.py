@@ -1,6 +1,5 @@
-"""How a baseline has moved, from git."""
+"""How a baseline has moved over time, read from git."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from gatewright.compiler.repository.git import git
@@ -10,9 +9,13 @@ from gatewright.runtime.records.trial import Record, Source
 from gatewright.spec.diagnostics import BadInput
 
 _MOST_COMMITS = 30
+_COMMIT_CHARACTERS = 8
+_SUBJECT_CHARACTERS = 200
 
 
 class Revision(Record):
+    """A baseline as one commit left it."""
+
     commit: str
     date: str
     subject: str
@@ -23,24 +26,29 @@ class Revision(Record):
 
 
 def baseline_history(file: Path) -> list[Revision]:
-    """The oldest first."""
-    folder = file.parent.parent
-    name = f"./{file.relative_to(folder).as_posix()}"
-    log = git(folder, "log", f"-{_MOST_COMMITS}", "-z", "--format=%H %cs %s", "--", name) or b""
-    found = []
-    for entry in filter(None, log.decode(errors="replace").split("\0")):
+    """Return the latest readable revisions of a baseline, the oldest first."""
+    project_root = file.parent.parent
+    path = f"./{file.relative_to(project_root).as_posix()}"
+    log = git(project_root, "log", f"-{_MOST_COMMITS}", "-z", "--format=%H %cs %s", "--", path)
+    entries = (log or b"").decode(errors="replace").split("\0")
+
+    revisions = []
+    for entry in reversed(entries):
+        if not entry:
+            continue
         commit, date, subject = entry.split(" ", 2)
-        with suppress(BadInput):
-            baseline = parse_baseline(git(folder, "show", f"{commit}:{name}") or b"", file)
-            found.append(
-                Revision(
-                    commit=commit[:8],
-                    date=date,
-                    subject=subject[:200],
-                    score=summarise(baseline.cases).score,
-                    cases=len(baseline.cases),
-                    source=baseline.source,
-                    accepted=baseline.acceptance.reason if baseline.acceptance else None,
-                )
-            )
-    return found[::-1]
+        try:
+            baseline = parse_baseline(git(project_root, "show", f"{commit}:{path}") or b"", file)
+        except BadInput:
+            continue
+        revision = Revision(
+            commit=commit[:_COMMIT_CHARACTERS],
+            date=date,
+            subject=subject[:_SUBJECT_CHARACTERS],
+            score=summarise(baseline.cases).score,
+            cases=len(baseline.cases),
+            source=baseline.source,
+            accepted=baseline.acceptance.reason if baseline.acceptance else None,
+        )
+        revisions.append(revision)
+    return revisions

@@ -1,1 +1,1 @@
-"""How two sets of results differ."""
+"""How two sets of results line up, and whether a baseline is current."""

@@ -1,11 +1,9 @@
 """Paired differences between any two runs or baselines."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from gatewright.gates.comparing.changes import case_changes, movements
-from gatewright.gates.comparing.comparison import Comparison, Drift
+from gatewright.gates.case_changes import case_changes, moved_cases
+from gatewright.gates.comparing.comparison import Comparison, Drift, NamedResults
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.stats.exact import suite_p_value
 from gatewright.gates.stats.intervals import (
@@ -15,10 +13,9 @@ from gatewright.gates.stats.intervals import (
     paired,
     share_change,
 )
-from gatewright.gates.stats.samples import Moments, Sample
-from gatewright.gates.stored.finding import Stored
+from gatewright.gates.stats.samples import Floats, Moments, Sample
 from gatewright.gates.verdict import CaseChange
-from gatewright.runtime.records.results import RESOURCES, Results, Summary, significant
+from gatewright.runtime.records.results import RESOURCES, Resource, Results, Summary, significant
 from gatewright.runtime.records.trial import Record, Source
 
 
@@ -37,6 +34,8 @@ class Difference(Record):
 
 
 class Side(Record):
+    """One of the two runs or baselines that are compared."""
+
     name: str
     target: str
     source: Source
@@ -44,6 +43,8 @@ class Side(Record):
 
 
 class Differences(Record):
+    """All the ways in which one run or baseline differs from another."""
+
     before: Side
     after: Side
     paired_cases: int
@@ -55,73 +56,99 @@ class Differences(Record):
     surfaces: Drift
 
 
-def differences(before: Stored, after: Stored) -> Differences:
+def differences(before: NamedResults, after: NamedResults) -> Differences:
+    """Return how `after` differs from `before`, in its figures, cases, scorers and surfaces."""
     comparison = Comparison(before.results, after.results)
-    pairs = list(comparison.pairs.values())
-    unknown = None
-    if not pairs:
-        unknown = "they have no measured case in common"
-    elif lacking := [side.name for side in (before, after) if side.results.summary.unknown]:
-        unknown = f"{lacking[0]} has unknown trials"
     return Differences(
         before=_side(before),
         after=_side(after),
-        paired_cases=len(pairs),
-        unknown=unknown,
+        paired_cases=len(comparison.pairs),
+        unknown=_why_incomplete(before, after, comparison),
         differences=paired_differences(before.results, after.results),
-        cases=case_changes(before.results, after.results, movements(comparison), None),
+        cases=case_changes(before.results, after.results, moved_cases(comparison), None),
         scorers=comparison.scorers,
         surfaces=comparison.surfaces,
     )
 
 
 def paired_differences(before: Results, after: Results) -> list[Difference]:
-    """The score first. None where they have no measured case in common."""
+    """Return the differences in the score, the pass rate and each resource, in that order.
+
+    The list is empty if the two have no measured case in common.
+    """
     pairs = Comparison(repriced(before, after), after).pairs.values()
-    samples = (Sample.of([pair[side] for pair in pairs]) for side in (0, 1))
-    return list(_differences(*samples)) if pairs else []
+    if not pairs:
+        return []
+    old = Sample.of([pair.before for pair in pairs])
+    new = Sample.of([pair.after for pair in pairs])
+    return [
+        _share_difference("score", old.scores, new.scores),
+        _share_difference("pass_rate", old.passes, new.passes),
+        *(_usage_difference(resource, old, new) for resource in RESOURCES),
+    ]
 
 
 def score_difference(before: Results, after: Results) -> Difference:
-    """They must have a measured case in common."""
+    """Return the difference in the score. The two must have a measured case in common."""
     return paired_differences(before, after)[0]
 
 
-def _side(stored: Stored) -> Side:
-    results = stored.results
+def _side(side: NamedResults) -> Side:
+    results = side.results
     return Side(
-        name=stored.name, target=results.target, source=results.source, summary=results.summary
+        name=side.name, target=results.target, source=results.source, summary=results.summary
     )
 
 
-def _differences(before: Sample, after: Sample) -> Iterator[Difference]:
-    shares = ("score", before.scores, after.scores), ("pass_rate", before.passes, after.passes)
-    for measure, old, new in shares:
-        was, now = Moments.of(old), Moments.of(new)
-        change = share_change(was, now, SHOWN_TAIL)
-        p_value = suite_p_value(old, new) if change.value <= 0 else suite_p_value(new, old)
-        yield _difference(measure, was, now, change).model_copy(update={"p_value": p_value})
-    for resource in RESOURCES:
-        spent, spends = before.usage.get(resource), after.usage.get(resource)
-        if spent and spends and (shared := paired(spent, spends)).any():
-            change = amount_change(spent, spends, 1, SHOWN_TAIL)
-            yield _difference(resource, spent.where(shared), spends.where(shared), change)
-        else:
-            yield Difference(measure=resource, before=_mean(spent), after=_mean(spends))
+def _why_incomplete(
+    before: NamedResults, after: NamedResults, comparison: Comparison
+) -> str | None:
+    if not comparison.pairs:
+        return "they have no measured case in common"
+    for side in (before, after):
+        if side.results.summary.unknown:
+            return f"{side.name} has unknown trials"
+    return None
 
 
-def _difference(measure: str, was: Moments, now: Moments, change: Interval) -> Difference:
+def _share_difference(measure: str, old_trials: Floats, new_trials: Floats) -> Difference:
+    before = Moments.of(old_trials)
+    after = Moments.of(new_trials)
+    change = share_change(before, after, SHOWN_TAIL)
+    if change.value <= 0:
+        p_value = suite_p_value(old_trials, new_trials)
+    else:
+        p_value = suite_p_value(new_trials, old_trials)
+    return _difference(measure, before, after, change, p_value)
+
+
+def _usage_difference(resource: Resource, old: Sample, new: Sample) -> Difference:
+    before = old.usage.get(resource)
+    after = new.usage.get(resource)
+    if before and after:
+        in_both = paired(before, after)
+        if in_both.any():
+            change = amount_change(before, after, 1, SHOWN_TAIL)
+            return _difference(resource, before.where(in_both), after.where(in_both), change)
+    return Difference(measure=resource, before=_mean(before), after=_mean(after))
+
+
+def _difference(
+    measure: str, before: Moments, after: Moments, change: Interval, p_value: float | None = None
+) -> Difference:
     has_width = change.low < change.high and np.isfinite(change.low)
-    value, low, high = map(significant, change)
     return Difference(
         measure=measure,
-        before=_mean(was),
-        after=_mean(now),
-        change=value,
-        low=low if has_width else None,
-        high=high if has_width else None,
+        before=_mean(before),
+        after=_mean(after),
+        change=significant(change.value),
+        low=significant(change.low) if has_width else None,
+        high=significant(change.high) if has_width else None,
+        p_value=p_value,
     )
 
 
 def _mean(moments: Moments | None) -> float | None:
-    return significant(moments.mean[moments.size > 0].mean()) if moments else None
+    if moments is None:
+        return None
+    return significant(moments.mean[moments.size > 0].mean())

@@ -1,15 +1,19 @@
-"""Price both sides of a comparison from one list, so that only the agent can change a cost."""
+"""Pricing both sides of a comparison from one list, so that only the agent can change a cost."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from math import fsum, log
 from typing import TypeVar
 
+from gatewright.gates.comparing.comparison import CasePair
 from gatewright.runtime.gateway.prices import listed_now
 from gatewright.runtime.records.charges import Rates
 from gatewright.runtime.records.results import CaseResult, Results, Spread
 
 R = TypeVar("R", bound=Results)
+
+_COST_PLACES = 12
 
 
 def repriced(before: R, after: Results, is_unchanged: bool = False) -> R:
@@ -18,17 +22,25 @@ def repriced(before: R, after: Results, is_unchanged: bool = False) -> R:
     `is_unchanged` says that both are known to be of the same agent.
     """
     if before.prices:
-        prices = {key: _current(rates, after.prices) for key, rates in before.prices.items()}
-        if prices == before.prices:
-            return before
-        cases = {id: _at(case, before.prices, prices) for id, case in before.cases.items()}
-        return before.model_copy(update={"cases": cases, "prices": prices})
+        return _repriced_exactly(before, after.prices)
     if before.is_from_0_1 and after.prices:
-        return _estimated(before, after, is_unchanged or before.surfaces == after.surfaces)
+        is_same_agent = is_unchanged or before.surfaces == after.surfaces
+        return _repriced_by_estimate(before, after, is_same_agent)
     return before
 
 
-def _current(rates: Rates, prices: Mapping[str, Rates]) -> Rates:
+def _repriced_exactly(results: R, new_prices: Mapping[str, Rates]) -> R:
+    prices = {key: _current_rates(rates, new_prices) for key, rates in results.prices.items()}
+    if prices == results.prices:
+        return results
+    cases = {
+        case_id: _repriced_case(case, results.prices, prices)
+        for case_id, case in results.cases.items()
+    }
+    return results.model_copy(update={"cases": cases, "prices": prices})
+
+
+def _current_rates(rates: Rates, prices: Mapping[str, Rates]) -> Rates:
     if rates.key in prices:
         return prices[rates.key]
     # A manifest's `price` that was added, removed or moved holds for both sides too.
@@ -38,64 +50,95 @@ def _current(rates: Rates, prices: Mapping[str, Rates]) -> Rates:
     return listed_now(rates)
 
 
-def _at(case: CaseResult, old: Mapping[str, Rates], new: Mapping[str, Rates]) -> CaseResult:
+def _repriced_case(
+    case: CaseResult, old_prices: Mapping[str, Rates], new_prices: Mapping[str, Rates]
+) -> CaseResult:
     if not (case.models and case.answered and "cost" in case.usage):
         return case
-    change = fsum(new[key].cost(used) - old[key].cost(used) for key, used in case.models.items())
+    total_change = fsum(
+        new_prices[key].cost(tokens) - old_prices[key].cost(tokens)
+        for key, tokens in case.models.items()
+    )
     cost = case.usage["cost"]
-    mean = max(cost.mean + change / case.answered, 0)
-    scaled = _scaled(cost, mean / cost.mean) if cost.mean else replace(cost, mean=mean)
-    return _with_cost(case, scaled)
+    new_mean = max(cost.mean + total_change / case.answered, 0)
+    if cost.mean == 0:
+        return _with_cost(case, replace(cost, mean=new_mean))
+    return _with_cost(case, _scaled(cost, new_mean / cost.mean))
 
 
-def _estimated(before: R, after: Results, is_unchanged: bool) -> R:
-    """Release 0.1.0 kept a case's tokens and cost, but not its models or their prices."""
-    pairs = {
-        id: (old, new)
-        for id, old in before.cases.items()
-        if (new := after.cases.get(id)) and new.models and _unit_cost(old) and _unit_cost(new)
-    }
-    if is_unchanged:
+def _repriced_by_estimate(before: R, after: Results, is_same_agent: bool) -> R:
+    """Reprice results of release 0.1.0, which kept tokens and cost but no models or prices."""
+    pairs = _priced_pairs(before, after)
+    if is_same_agent:
         # The same agent calls the same models, so a token of it costs what one costs now.
-        factors = {id: _unit_cost(new) / _unit_cost(old) for id, (old, new) in pairs.items()}
+        factors = {
+            case_id: _token_cost(pair.after) / _token_cost(pair.before)
+            for case_id, pair in pairs.items()
+        }
     elif pairs and _declared_models(before) == _declared_models(after):
-        factors = dict.fromkeys(pairs, _night_factor([*pairs.values()], after.prices))
+        factors = dict.fromkeys(pairs, _off_peak_factor(pairs.values(), after.prices))
     else:
         return before
+
     cases = dict(before.cases)
-    for id, factor in factors.items():
-        cases[id] = _with_cost(cases[id], _scaled(cases[id].usage["cost"], factor))
+    for case_id, factor in factors.items():
+        case = cases[case_id]
+        cases[case_id] = _with_cost(case, _scaled(case.usage["cost"], factor))
     return before.model_copy(update={"cases": cases})
 
 
-def _night_factor(pairs: list[tuple[CaseResult, CaseResult]], prices: Mapping[str, Rates]) -> float:
+def _priced_pairs(before: Results, after: Results) -> dict[str, CasePair]:
+    """Return the cases for which both sides know what a token cost."""
+    pairs = {}
+    for case_id, old in before.cases.items():
+        new = after.cases.get(case_id)
+        if new and new.models and _token_cost(old) and _token_cost(new):
+            pairs[case_id] = CasePair(old, new)
+    return pairs
+
+
+def _off_peak_factor(pairs: Collection[CasePair], prices: Mapping[str, Rates]) -> float:
     """Return peak over off-peak prices if the old costs fit the off-peak ones better, or else 1."""
 
-    def total(price: Callable[[Rates], Rates]) -> float:
-        used = [each for _, new in pairs for each in (new.models or {}).items()]
-        return fsum(price(prices[key]).cost(tokens) for key, tokens in used)
+    def total_cost(rates_for: Callable[[Rates], Rates]) -> float:
+        costs = []
+        for pair in pairs:
+            for key, tokens in (pair.after.models or {}).items():
+                costs.append(rates_for(prices[key]).cost(tokens))
+        return fsum(costs)
 
-    at_night = total(lambda rates: listed_now(rates, off_peak=True))
-    factor = total(listed_now) / at_night if at_night else 1
-    rise = fsum(_unit_cost(new) for _, new in pairs) / fsum(_unit_cost(old) for old, _ in pairs)
-    return factor if abs(log(rise / factor)) < abs(log(rise)) else 1
+    off_peak_cost = total_cost(partial(listed_now, off_peak=True))
+    factor = total_cost(listed_now) / off_peak_cost if off_peak_cost else 1
+    old_cost = fsum(_token_cost(pair.before) for pair in pairs)
+    new_cost = fsum(_token_cost(pair.after) for pair in pairs)
+    rise = new_cost / old_cost
+    fits_better = abs(log(rise / factor)) < abs(log(rise))
+    return factor if fits_better else 1
 
 
 def _declared_models(results: Results) -> dict[str, str]:
-    surfaces = results.surfaces.items()
-    return {name: mark for name, mark in surfaces if name.partition(":")[0] == "model"}
+    return {
+        name: fingerprint
+        for name, fingerprint in results.surfaces.items()
+        if name.partition(":")[0] == "model"
+    }
 
 
-def _unit_cost(case: CaseResult) -> float:
+def _token_cost(case: CaseResult) -> float:
     """Return the cost of a token among those that release 0.1.0 saw, or 0 if that is unknown."""
     usage = case.usage | (case.usage_in_0_1 or {})
     tokens = usage.get("tokens")
     cost = usage.get("cost")
-    return cost.mean / tokens.mean if cost and tokens and tokens.mean else 0
+    if cost and tokens and tokens.mean:
+        return cost.mean / tokens.mean
+    return 0
 
 
-def _scaled(spread: Spread, factor: float) -> Spread:
-    return Spread(round(spread.mean * factor, 12), spread.sd and round(spread.sd * factor, 12))
+def _scaled(cost: Spread, factor: float) -> Spread:
+    deviation = cost.sd
+    if deviation:
+        deviation = round(deviation * factor, _COST_PLACES)
+    return Spread(round(cost.mean * factor, _COST_PLACES), deviation)
 
 
 def _with_cost(case: CaseResult, cost: Spread) -> CaseResult:

@@ -1,1 +1,1 @@
-"""Hold a change to its base commit."""
+"""What a pull request changes, and whether that lowers the bar of its base commit."""

@@ -1,143 +1,156 @@
-"""The ways in which a change asks for less than, or for something other than, its base commit."""
+"""The ways in which a change asks for less than its base commit, and their acceptance."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, get_args
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from gatewright.compiler.plan import Eval, Gate
-from gatewright.gates.bars import NOT_RULES, Bar, judge_stored
+from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import Baseline
-from gatewright.gates.comparing.comparison import Comparison, Drift
+from gatewright.gates.comparing.comparison import Comparison
+from gatewright.gates.comparing.staleness import Fingerprints, staleness
+from gatewright.gates.evaluation.evaluate import evaluate
+from gatewright.gates.evaluation.measurement import Measurement
+from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.pull_requests.base_commit import BaseCommit
-from gatewright.gates.pull_requests.watch import covers, matching
-from gatewright.gates.rules.prefix import overgrowth
-from gatewright.runtime.scoring.score import scorer_fingerprints
-from gatewright.spec.base import as_list
+from gatewright.gates.pull_requests.strictness import loosened_rules
+from gatewright.gates.pull_requests.watch import matching_paths
+from gatewright.gates.rules.prefix import excess_growth
+from gatewright.gates.verdict import Finding, finding
 from gatewright.spec.diagnostics import listed
-from gatewright.spec.gate import GateManifest, Mode, Trigger
-
-_STRICTER_WHEN_HIGHER = {"false_alarm_rate", "max_trials", "baseline_trials"}
-_STRICTER_WHEN_LOWER = {"tolerance", "drop_to_catch"}
-_SWAPS = ("target", "eval", "prompt_variant", "deterministic", "attachment")
+from gatewright.spec.gate import GateManifest
 
 
-def lowering(gate: Gate, base: BaseCommit, held: Bar, own: Bar) -> list[str]:
-    rules = held.rules
-    if own.baseline:
-        rules = held.allowance(own.baseline).refitted(own.baseline, own.rules)
-    ways = [*loosened(rules, own.rules)]
-    if gate.id in base.unreadable:
-        ways = ["the base commit's rules for it cannot be read"]
-    if held.baseline and own.baseline and held.baseline != own.baseline:
-        ways += _in_baseline(held, held.baseline, own.baseline)
-    if any(matching(gate.eval.sources | gate.sources, base.changes)):
-        if earlier := base.gate(gate.id):
-            ways += _in_eval(earlier.eval, gate.eval)
-        elif held.baseline:
-            ways += unrecorded(held.baseline, gate.eval)
+@dataclass(frozen=True)
+class Lowering:
+    """How a change lowers the base commit's bar, and whether that is accepted."""
+
+    ways: list[str] = field(default_factory=list)
+    # The reason that the change gives, if its acceptance holds.
+    accepted: str | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+
+def review_lowering(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -> Lowering:
+    """Return how the change lowers the bar, with a failure unless that is accepted."""
+    ways = ways_lowered(gate, base, base_bar, own_bar)
+    reason = own_bar.acceptance_reason(base_bar)
+    if not ways:
+        return Lowering(accepted=reason)
+    baseline = own_bar.baseline
+    # An acceptance is tied to the baseline, and so says nothing of what was edited after it.
+    if reason and baseline and not _lost_since(baseline, gate.eval):
+        return Lowering(ways, accepted=reason)
+
+    findings = [unaccepted_lowering(gate.id, ways, base)]
+    acceptance = baseline.acceptance if baseline else None
+    inherited_acceptance = base_bar.baseline.acceptance if base_bar.baseline else None
+    if acceptance and acceptance != inherited_acceptance:
+        note = "its acceptance is void: the base commit or this change has moved on since"
+        findings.append(finding("acceptance", "pass", note))
+    return Lowering(ways, findings=findings)
+
+
+def ways_lowered(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -> list[str]:
+    """Return a phrase for each way in which the change's rules, baseline or eval ask for less."""
+    ways = _in_rules(gate, base, base_bar, own_bar)
+    if base_bar.baseline and own_bar.baseline and base_bar.baseline != own_bar.baseline:
+        ways += _in_baseline(base_bar, base_bar.baseline, own_bar.baseline)
+    if any(matching_paths(gate.eval.sources | gate.sources, base.changes)):
+        base_gate = base.gate(gate.id)
+        if base_gate:
+            ways += _in_eval(base_gate.eval, gate.eval)
+        elif base_bar.baseline:
+            ways += _lost_since(base_bar.baseline, gate.eval)
     return list(dict.fromkeys(ways))
 
 
-def unrecorded(baseline: Baseline, eval: Eval) -> Iterator[str]:
-    """Cases and scorers that the baseline has, and the eval has lost or edited since."""
-    recorded = {id: case.fingerprint for id, case in baseline.cases.items()}
-    scorers = Drift.between(baseline.scorers, scorer_fingerprints(eval))
-    return _losses(Drift.between(recorded, _cases(eval)), scorers)
+def unaccepted_lowering(gate_id: str, ways: Sequence[str], base: BaseCommit) -> Finding:
+    """Return the failure for a lower bar, with the command that accepts it."""
+    command = f'gatewright baseline update {gate_id} --accept "WHY" --base {base.short_commit}'
+    remedy = f"if that is intended, run `{command}`; --new-cases keeps the trials it has"
+    message = f"this change lowers the base commit's bar: {'; '.join(ways)}; {remedy}"
+    return finding("acceptance", "fail", message)
 
 
-def loosened(held: GateManifest, own: GateManifest) -> Iterator[str]:
-    # These only limit what the base commit did not do at all.
-    moot = {"watch": "pull_request" not in held.triggers, "fallback": held.mode != "live"}
-    for key, old in held:
-        new = getattr(own, key)
-        if old != new and not (key in NOT_RULES or moot.get(key) or _is_stricter(key, old, new)):
-            verb = "swaps" if key in _SWAPS else "narrows" if key == "watch" else "loosens"
-            yield f"it {verb} `{key}` from {_shown(key, old)} to {_shown(key, new)}"
+def _lost_since(baseline: Baseline, eval: Eval) -> list[str]:
+    """Return the cases and scorers that the baseline has, and the eval has lost or edited."""
+    return staleness(baseline, Fingerprints.of_eval(eval)).losses
 
 
-def _in_baseline(bar: Bar, held: Baseline, own: Baseline) -> Iterator[str]:
-    rules = bar.rules
-    comparison = Comparison(held, own)
-    yield from _losses(comparison.cases, comparison.scorers)
-    if held.prefix and own.prefix and held.prefix.method != own.prefix.method:
-        yield "its baseline counts the prefix by another method"
-    elif held.prefix and own.prefix and (excess := overgrowth(rules, held.prefix, own.prefix)):
-        yield f"in its baseline, {excess}"
-    if "stub" in (held.source, own.source) and held.source != own.source:
-        yield from ["its baseline is of the stub model"] * (own.source == "stub")
+def _in_rules(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -> list[str]:
+    if gate.id in base.unreadable_gates:
+        return ["the base commit's rules for it cannot be read"]
+    base_rules = base_bar.rules
+    if own_bar.baseline:
+        allowance = Allowance.of(base_bar, own_bar.baseline)
+        base_rules = allowance.refitted_rules(own_bar.baseline, own_bar.rules)
+    return list(loosened_rules(base_rules, own_bar.rules))
+
+
+def _in_baseline(base_bar: Bar, old: Baseline, new: Baseline) -> Iterator[str]:
+    # Adding to an eval lowers nothing.
+    yield from staleness(old, new).losses
+    yield from _in_prefix(base_bar.rules, old, new)
+    if old.source == "stub" and new.source != "stub":
+        # Real answers are not held to a stub's.
         return
-    if own.metering < held.metering:
+    if new.source == "stub" and old.source != "stub":
+        yield "its baseline is of the stub model"
+        return
+    if new.metering < old.metering:
         yield "its baseline is counted as release 0.1.0 did"
-    findings = judge_stored(rules, held, own, bar.base_surfaces).findings
-    if failure := next((each for each in findings if each.verdict == "fail"), None):
-        # Once this is accepted, the other figures are against the new baseline.
-        scores = " → ".join(f"{each.summary.score or 0:.3f}" for each in (held, own))
-        told = "; ".join([f"score {scores}", *comparison.surfaces.describe("surface")])
-        yield f"in its baseline, {failure.message} ({told})"
-    if rules.deterministic:
+    yield from _in_results(base_bar, old, new)
+    if not base_bar.rules.deterministic:
+        yield from _in_precision(base_bar.rules, Comparison(old, new))
+
+
+def _in_prefix(rules: GateManifest, old: Baseline, new: Baseline) -> Iterator[str]:
+    if old.prefix is None or new.prefix is None:
         return
+    if old.prefix.method != new.prefix.method:
+        yield "its baseline counts the prefix by another method"
+        return
+    excess = excess_growth(rules, old.prefix, new.prefix)
+    if excess:
+        yield f"in its baseline, {excess}"
+
+
+def _in_results(base_bar: Bar, old: Baseline, new: Baseline) -> Iterator[str]:
+    """Yield why the new baseline is worse, if it would fail the base commit's gate."""
+    # No cases are given for `must_pass_tags`, since every run is held to that on its own.
+    own_bar = Bar(base_bar.rules, new)
+    failures = evaluate([base_bar], Measurement(new), own_bar).failures
+    if not failures:
+        return
+    # Once this is accepted, the report's other figures are against the new baseline.
+    scores = f"score {old.summary.score or 0:.3f} → {new.summary.score or 0:.3f}"
+    details = [scores, *Comparison(old, new).surfaces.describe("surface")]
+    yield f"in its baseline, {failures[0].message} ({'; '.join(details)})"
+
+
+def _in_precision(rules: GateManifest, comparison: Comparison) -> Iterator[str]:
+    """Yield the ways in which a statistical gate would see less with the new baseline."""
     pairs = comparison.pairs.values()
-    if any(now.trials < min(was.trials, rules.baseline_trials) for was, now in pairs):
+    if any(new.trials < min(old.trials, rules.baseline_trials) for old, new in pairs):
         yield "its baseline has fewer trials"
     # Pass rates would still show a fall, except in the partial credit of cases that fail.
-    graded = [now for was, now in pairs if was.score > was.pass_rate]
-    if added := [
-        name for name in comparison.scorers.added if any(name in c.metrics for c in graded)
-    ]:
+    metrics_with_credit: set[str] = set()
+    for old, new in pairs:
+        if old.score > old.pass_rate:
+            metrics_with_credit.update(new.metrics)
+    added = [name for name in comparison.scorers.added if name in metrics_with_credit]
+    if added:
         yield f"{listed(added)} is added to scores that are compared with the old ones"
 
 
-def _in_eval(earlier: Eval, eval: Eval) -> Iterator[str]:
-    scorers = Drift.between(scorer_fingerprints(earlier), scorer_fingerprints(eval))
-    yield from _losses(Drift.between(_cases(earlier), _cases(eval)), scorers)
-    if earlier.is_generated and not eval.is_generated:
+def _in_eval(old: Eval, new: Eval) -> Iterator[str]:
+    yield from staleness(Fingerprints.of_eval(old), Fingerprints.of_eval(new)).losses
+    if old.is_generated and not new.is_generated:
         yield "its eval no longer needs approval"
-    if fewer := [c.id for c in eval.cases if c.min_trials < earlier.by_id.get(c.id, c).min_trials]:
-        yield f"it lowers `min_trials` of {listed(fewer)}"
-
-
-def _cases(eval: Eval) -> Mapping[str, str]:
-    return {case.id: case.fingerprint for case in eval.cases}
-
-
-def _losses(cases: Drift, scorers: Drift) -> Iterator[str]:
-    """Adding to an eval lowers nothing."""
-    for noun, drift in (("case", cases), ("scorer", scorers)):
-        yield from drift.model_copy(update={"added": []}).describe(noun)
-
-
-def _is_stricter(key: str, old: Any, new: Any) -> bool:
-    if key == "trigger":
-        was, now = ({get_args(Trigger).index(each) for each in as_list(t)} for t in (old, new))
-        # Any gate can be started by hand.
-        return max(now) > max(was) or was - {0} <= now
-    if key == "attachment":
-        return old is None
-    if key == "mode":
-        return bool(stronger_mode(old, new) == new)
-    if key == "watch":
-        return not new or (bool(old) and all(covers(new, pattern) for pattern in old))
-    if isinstance(old, list):
-        return set(old) <= set(new)
-    if isinstance(old, dict):
-        return all(
-            k in new and (new[k] == v or _is_stricter(key, v, new[k])) for k, v in old.items()
-        )
-    if key.startswith(("min_", "require_")) or key in _STRICTER_WHEN_HIGHER:
-        return old is None or (new is not None and new > old)
-    if key.startswith("max_") or key in _STRICTER_WHEN_LOWER:
-        return old is None or (new is not None and new < old)
-    return (key, new) in (("on_inconclusive", "fail"), ("fallback", None))
-
-
-def stronger_mode(*modes: Mode) -> Mode:
-    return max(modes, key=get_args(Mode).index)
-
-
-def _shown(key: str, value: object) -> str:
-    if value in (None, [], {}):
-        return "every file" if key == "watch" else "none"
-    if isinstance(value, dict):
-        return listed(f"{k}: {floor}" for k, floor in value.items())
-    if isinstance(value, bool | int | float):
-        return str(value).lower()
-    return listed(map(str, as_list(value)))
+    with_fewer_trials = [
+        case.id
+        for case in new.cases
+        if case.id in old.by_id and case.min_trials < old.by_id[case.id].min_trials
+    ]
+    if with_fewer_trials:
+        yield f"it lowers `min_trials` of {listed(with_fewer_trials)}"

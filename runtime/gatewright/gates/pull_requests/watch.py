@@ -19,57 +19,80 @@ _LOCK_FILE = re.compile(
 )
 
 
-def concerning(
+def changes_that_concern(
     plan: Plan, gate: Gate, watch: Iterable[str], surfaces: Iterable[str], changed: Collection[str]
 ) -> list[str]:
-    """`watch` is relative to the project. `surfaces` are the baseline's, which may be gone now."""
-    earlier = [name.partition(":")[2] for name in surfaces if name.startswith(("code:", "file:"))]
-    folder = plan.name(plan.root)
-    files = {posixpath.normpath(f"{folder}/{name}") for name in earlier} | {*_inputs(plan, gate)}
-    watched = [posixpath.normpath(f"{folder}/{pattern}") for pattern in watch]
-    patterns = [*watched, *gate.sources, *gate.target.sources, *gate.eval.sources]
+    """Return the changed paths that the gate watches, or is known to depend on.
+
+    `watch` is relative to the project. `surfaces` are the baseline's, whose files may be gone.
+    """
+    project = plan.name(plan.root)
+    files = set(_known_inputs(plan, gate))
+    for surface in surfaces:
+        if surface.startswith(("code:", "file:")):
+            files.add(_in_folder(project, surface.partition(":")[2]))
+
+    patterns = [_in_folder(project, pattern) for pattern in watch]
+    patterns += [*gate.sources, *gate.target.sources, *gate.eval.sources]
     patterns.append(plan.name(recordings_folder(plan.root, gate.target, gate.eval.id)))
-    # Dependencies are resolved from the project's folder, or from any above it.
-    above = {PurePosixPath(folder), *PurePosixPath(folder).parents}
-    # A submodule or a link to a folder shows as one path.
-    around = {str(each) for name in (*patterns, *files) for each in PurePosixPath(name).parents}
-    matched = set(matching(patterns, changed))
-    return [
-        name
-        for name in sorted(changed)
-        if name in matched
-        or name in files
-        or name in around
-        or ((path := PurePosixPath(name)).parent in above and _LOCK_FILE.fullmatch(path.name))
-    ]
+
+    concerning = files.union(matching_paths(patterns, changed))
+    # A submodule, or a link to a folder, shows as one path.
+    for path in [*patterns, *files]:
+        concerning.update(_folders_above(path))
+    return [path for path in sorted(changed) if path in concerning or _is_lock_file(path, project)]
 
 
-def matching(patterns: Collection[str], names: Iterable[str]) -> Iterator[str]:
-    """The names that a pattern stands for, or that lie in a folder which it stands for."""
-    literal = set(patterns)
-    spec = GitIgnoreSpec.from_lines(f"/{any_depth(p)}" for p in patterns if glob.has_magic(p))
-    for name in names:
-        lineage = name, *map(str, PurePosixPath(name).parents)
-        if not literal.isdisjoint(lineage) or spec.match_file(name):
-            yield name
+def matching_paths(patterns: Collection[str], paths: Iterable[str]) -> Iterator[str]:
+    """Yield the paths that a pattern stands for, or that lie in a folder which it stands for."""
+    literals = set(patterns)
+    globs = [f"/{any_depth(pattern)}" for pattern in patterns if glob.has_magic(pattern)]
+    spec = GitIgnoreSpec.from_lines(globs)
+    for path in paths:
+        is_listed = path in literals or not literals.isdisjoint(_folders_above(path))
+        if is_listed or spec.match_file(path):
+            yield path
 
 
 def covers(patterns: Collection[str], other: str) -> bool:
-    """Whether `patterns` surely stand for all that `other` does."""
+    """Return whether `patterns` surely stand for all that the pattern `other` does."""
     if not glob.has_magic(other):
-        return any(matching(patterns, [other])) or f"{other}/**" in patterns
+        return any(matching_paths(patterns, [other])) or f"{other}/**" in patterns
+    # A pattern that matches at any depth covers the same one at no depth.
+    at_no_depth = {any_depth(pattern).replace("**/", "") for pattern in patterns}
+    if other in patterns or other in at_no_depth:
+        return True
     folders = {"." if pattern == "**" else pattern.removesuffix("/**") for pattern in patterns}
-    deeper = {pattern.replace("**/", "") for pattern in map(any_depth, patterns)}
-    return other in {*patterns, *deeper} or not folders.isdisjoint(
-        map(str, PurePosixPath(other).parents)
-    )
+    return not folders.isdisjoint(_folders_above(other))
 
 
-def _inputs(plan: Plan, gate: Gate) -> Iterator[str]:
-    code = read_surfaces(gate.target, plan.root, plan.repository).files
-    yield from map(plan.name, [plan.root / ROOT_MANIFEST, gate.baseline_file, *code])
-    yield plan.name(approval_file(plan, gate.eval))
-    yield plan.name(plan.workflow_file())
-    for name in plan.ci.sources:
-        # Of a package folder, only what says which other packages it needs.
-        yield from (name, posixpath.normpath(f"{name}/pyproject.toml"))
+def _known_inputs(plan: Plan, gate: Gate) -> Iterator[str]:
+    """Yield the files that a gate depends on, whatever it watches."""
+    files = [
+        plan.root / ROOT_MANIFEST,
+        gate.baseline_file,
+        approval_file(plan, gate.eval),
+        plan.workflow_file(),
+        *read_surfaces(gate.target, plan.root, plan.repository).files,
+    ]
+    yield from map(plan.name, files)
+    for source in plan.ci.sources:
+        yield source
+        # Of a package's folder, only the file that says which other packages it needs counts.
+        yield _in_folder(source, "pyproject.toml")
+
+
+def _is_lock_file(path: str, project: str) -> bool:
+    """Return whether the path pins dependencies, in the project's folder or any above it."""
+    file = PurePosixPath(path)
+    if not _LOCK_FILE.fullmatch(file.name):
+        return False
+    return PurePosixPath(project).is_relative_to(file.parent)
+
+
+def _in_folder(folder: str, path: str) -> str:
+    return posixpath.normpath(f"{folder}/{path}")
+
+
+def _folders_above(path: str) -> list[str]:
+    return [str(folder) for folder in PurePosixPath(path).parents]

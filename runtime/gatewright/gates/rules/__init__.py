@@ -1,1 +1,1 @@
-"""The rules that give a verdict."""
+"""The rules of a gate. Each turns results, or files, into findings."""

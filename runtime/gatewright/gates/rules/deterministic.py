@@ -1,67 +1,68 @@
-"""The rules of a deterministic gate: what was measured is taken as the truth."""
+"""The rules of a deterministic gate, which takes what was measured as the truth."""
 
 from gatewright.gates.comparing.comparison import Comparison
-from gatewright.gates.verdict import Judgement
+from gatewright.gates.rules.judgement import Judgement
+from gatewright.gates.rules.regressions import report_gain, report_regressed
 from gatewright.runtime.records.results import EPSILON, CaseResult, Results, mean, metric_means
-from gatewright.spec.diagnostics import counted, listed
+from gatewright.spec.diagnostics import counted
 from gatewright.spec.gate import GateManifest
 
 
 def judge_deterministic(rules: GateManifest, baseline: Results | None, run: Results) -> Judgement:
+    """Hold each case and each mean to the baseline within `tolerance`, and apply the limits."""
     judgement = Judgement()
-    if baseline and (comparison := Comparison(baseline, run)).pairs:
-        _judge_cases(rules, comparison, judgement)
-        _judge_means(rules, comparison, judgement)
+    if baseline:
+        comparison = Comparison(baseline, run)
+        if comparison.pairs:
+            _judge_cases(rules, comparison, judgement)
+            _judge_means(rules, comparison, judgement)
     if rules.has_limits:
         # Imported late, since numpy and scipy take longer than many a deterministic gate.
-        from gatewright.gates.rules.limits import judge_exactly
+        from gatewright.gates.rules.limits import judge_limits_exactly
 
-        judgement.findings += judge_exactly(rules, baseline, run)
+        judgement.findings += judge_limits_exactly(rules, baseline, run)
     return judgement
 
 
-def _has_regressed(before: CaseResult, after: CaseResult, tolerance: float) -> bool:
-    drops = [before.score - after.score]
-    if after.pass_rate < before.pass_rate:
+def _judge_cases(rules: GateManifest, comparison: Comparison, judgement: Judgement) -> None:
+    regressed = []
+    improved = []
+    # A higher score under another scorer is no gain.
+    has_same_scorers = not comparison.scorers
+    for case_id, (before, after) in comparison.pairs.items():
+        if _has_fallen(before, after, rules.tolerance):
+            regressed.append(case_id)
+        elif has_same_scorers and _has_fallen(after, before, rules.tolerance):
+            improved.append(case_id)
+            judgement.changes[case_id] = "improved"
+    report_regressed(rules, regressed, judgement)
+    if improved:
+        report_gain(rules, f"{counted(len(improved), 'case')} improved", judgement)
+
+
+def _has_fallen(start: CaseResult, end: CaseResult, tolerance: float) -> bool:
+    drops = [start.score - end.score]
+    if end.pass_rate < start.pass_rate:
         # A check of little weight can fail the case and hardly move its score.
-        drops += [value - after.metrics.get(name, value) for name, value in before.metrics.items()]
+        drops += [value - end.metrics.get(name, value) for name, value in start.metrics.items()]
     return max(drops) > tolerance + EPSILON
 
 
-def _judge_cases(rules: GateManifest, comparison: Comparison, judgement: Judgement) -> None:
-    regressed, improved = [], []
-    for id, (before, after) in comparison.pairs.items():
-        if _has_regressed(before, after, rules.tolerance):
-            regressed.append(id)
-            judgement.changes[id] = "regressed"
-        elif not comparison.scorers and _has_regressed(after, before, rules.tolerance):
-            improved.append(id)
-            judgement.changes[id] = "improved"
-    report_regressed(rules, regressed, judgement)
-    if improved:
-        gain = f"{counted(len(improved), 'case')} improved"
-        judgement.add("gain", "pass", f"{gain}: {refresh_advice(rules)}")
-
-
-def report_regressed(rules: GateManifest, regressed: list[str], judgement: Judgement) -> None:
-    if regressed:
-        most = rules.max_regressed_cases
-        allowed = f" ({most} allowed)" if most else ""
-        message = f"{counted(len(regressed), 'case')} regressed{allowed}: {listed(regressed)}"
-        judgement.add("max_regressed_cases", "fail" if len(regressed) > most else "pass", message)
-
-
-def refresh_advice(rules: GateManifest) -> str:
-    return f"refresh the baseline to keep the gain, with `gatewright baseline update {rules.id}`"
-
-
 def _judge_means(rules: GateManifest, comparison: Comparison, judgement: Judgement) -> None:
-    sides = list(zip(*comparison.pairs.values(), strict=True))
-    before, after = ({"score": mean(c.score for c in s)} | metric_means(s) for s in sides)
-    for name, old in before.items():
-        if after.get(name, old) < old - rules.tolerance - EPSILON:
-            label = "the mean score" if name == "score" else f"the mean of `{name}`"
-            fall = f"{label} fell from {old:.3f} to {after[name]:.3f}"
-            judgement.add("tolerance", "fail", f"{fall}, by more than {rules.tolerance:g}")
-            if name == "score":
-                return
+    """Report a fall in the mean score, or else each fall in the mean of a metric."""
+    pairs = comparison.pairs.values()
+    old_means = _means([pair.before for pair in pairs])
+    new_means = _means([pair.after for pair in pairs])
+    for name, old in old_means.items():
+        new = new_means.get(name, old)
+        if new >= old - rules.tolerance - EPSILON:
+            continue
+        label = "the mean score" if name == "score" else f"the mean of `{name}`"
+        message = f"{label} fell from {old:.3f} to {new:.3f}, by more than {rules.tolerance:g}"
+        judgement.add("tolerance", "fail", message)
+        if name == "score":
+            return
+
+
+def _means(cases: list[CaseResult]) -> dict[str, float]:
+    return {"score": mean(case.score for case in cases)} | metric_means(cases)

@@ -1,8 +1,8 @@
-"""The rule `forbid_imports`, judged from the files alone."""
+"""The rule `forbid_imports`, which is judged from the files alone."""
 
 import os
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from gatewright.compiler.plan import Plan, Target
@@ -12,56 +12,95 @@ from gatewright.gates.verdict import Finding, finding
 from gatewright.runtime.records.surfaces import entry_files
 from gatewright.spec.diagnostics import listed
 
+_RULE = "forbid_imports"
 
-def forbidden_imports(plan: Plan, target: Target, forbidden: Collection[str]) -> Iterator[Finding]:
+
+def judge_imports(plan: Plan, target: Target, forbidden: Collection[str]) -> Iterator[Finding]:
+    """Yield a failure for each forbidden import, and an unknown for code that cannot be read."""
     if not forbidden:
         return
-    unread = [
-        part.id
-        for part in target.parts
-        if part.traits.runs_own_code and not any(map(is_python, part.entry_files))
-    ]
+    unread = [part.id for part in target.parts if _has_unreadable_code(part)]
     if unread:
-        message = (
-            f"the code of {listed(unread)} is not Python in this repository, so it is not read"
-        )
-        yield finding("forbid_imports", "unknown", message)
+        problem = f"the code of {listed(unread)} is not Python in this repository"
+        yield finding(_RULE, "unknown", f"{problem}, so it is not read")
 
-    found = _reachable(plan, target)
-    for file, module in found.items():
+    modules = _reachable_modules(plan, target)
+    for file, module in modules.items():
         if is_python(file) and parse_module(file) is None:
-            yield finding("forbid_imports", "unknown", f"{plan.name(file)} is not valid Python")
-        if _is_among(module.name, forbidden) and module.importer:
-            continue  # The tool's own modules, which have been reported where they are imported.
-        lines = {
-            line: name for name, line in reversed(module.imports) if _is_among(name, forbidden)
-        }
-        for line, name in sorted(lines.items()):
-            way: list[Path] = []
-            while importer := found[way[0] if way else file].importer:
-                way.insert(0, importer)
-            through = f", reached from {' → '.join(map(plan.name, way))}" if way else ""
-            message = f"{plan.name(file)}:{line} imports `{name}`{through}"
-            yield finding("forbid_imports", "fail", message)
+            yield finding(_RULE, "unknown", f"{plan.name(file)} is not valid Python")
+        # A module of a forbidden package is reported where it is imported.
+        if _is_forbidden(module.name, forbidden) and module.importer:
+            continue
+        for line, name in _forbidden_lines(module, forbidden):
+            message = f"{plan.name(file)}:{line} imports `{name}`"
+            importers = _import_chain(file, modules)
+            if importers:
+                message += f", reached from {' → '.join(map(plan.name, importers))}"
+            yield finding(_RULE, "fail", message)
 
 
-def _reachable(plan: Plan, target: Target) -> dict[Path, Module]:
-    """The path can be changed at run time, so a name may mean a module anywhere in git."""
-    listing = git(plan.repository, "ls-files", "-zco", "--exclude-standard", "*.py") or b""
-    homes: dict[str, list[Path]] = {}
-    for file in (plan.repository / os.fsdecode(name) for name in listing.split(b"\0") if name):
-        module = file.parent if file.stem == "__init__" else file
-        if not module.with_name("__init__.py").exists():
-            homes.setdefault(module.stem, []).append(module.parent)
+def _has_unreadable_code(target: Target) -> bool:
+    return target.traits.runs_own_code and not any(map(is_python, target.entry_files))
+
+
+def _is_forbidden(module_name: str, forbidden: Collection[str]) -> bool:
+    return any(f"{module_name}.".startswith(f"{name}.") for name in forbidden)
+
+
+def _forbidden_lines(module: Module, forbidden: Collection[str]) -> list[tuple[int, str]]:
+    """Return each line that has a forbidden import, with the first such name on it."""
+    names_by_line: dict[int, str] = {}
+    for name, line in module.imports:
+        if _is_forbidden(name, forbidden):
+            names_by_line.setdefault(line, name)
+    return sorted(names_by_line.items())
+
+
+def _import_chain(file: Path, modules: Mapping[Path, Module]) -> list[Path]:
+    """Return the files by which the target comes to import `file`, from its entry point on."""
+    chain: list[Path] = []
+    importer = modules[file].importer
+    while importer:
+        chain.insert(0, importer)
+        importer = modules[importer].importer
+    return chain
+
+
+def _reachable_modules(plan: Plan, target: Target) -> dict[Path, Module]:
+    """Return the modules that the target may import.
+
+    Code can change `sys.path` as it runs, so a name may mean a module anywhere in the repository.
+    """
+    folders_by_name = _top_level_modules(plan.repository)
     roots: list[Path] = []
     while True:
-        found = imports_of(entry_files(target), plan.root, plan.repository, roots)
-        names = {name.partition(".")[0] for each in found.values() for name, _ in each.imports}
-        names -= {each.name.partition(".")[0] for each in found.values()} | sys.stdlib_module_names
-        if not (more := [home for name in sorted(names) for home in homes.pop(name, ())]):
-            return found
-        roots += more
+        modules = imports_of(entry_files(target), plan.root, plan.repository, roots)
+        new_roots: list[Path] = []
+        for name in sorted(_unresolved_names(modules.values())):
+            new_roots += folders_by_name.pop(name, [])
+        if not new_roots:
+            return modules
+        roots += new_roots
 
 
-def _is_among(module: str, forbidden: Collection[str]) -> bool:
-    return any(f"{module}.".startswith(f"{name}.") for name in forbidden)
+def _top_level_modules(repository: Path) -> dict[str, list[Path]]:
+    """Return, for each name of a top-level module or package, the folders that hold one."""
+    listing = git(repository, "ls-files", "-zco", "--exclude-standard", "*.py") or b""
+    folders_by_name: dict[str, list[Path]] = {}
+    for name in listing.split(b"\0"):
+        if not name:
+            continue
+        file = repository / os.fsdecode(name)
+        module = file.parent if file.stem == "__init__" else file
+        if not module.with_name("__init__.py").exists():
+            folders_by_name.setdefault(module.stem, []).append(module.parent)
+    return folders_by_name
+
+
+def _unresolved_names(modules: Collection[Module]) -> set[str]:
+    """Return the top-level names that the modules import, and that none of them has."""
+    imported: set[str] = set()
+    for module in modules:
+        imported.update(name.partition(".")[0] for name, _ in module.imports)
+    resolved = {module.name.partition(".")[0] for module in modules}
+    return imported - resolved - sys.stdlib_module_names

@@ -1,54 +1,66 @@
-"""The rules on a target's prefix, judged from the files alone."""
+"""The rules on the size of a target's prefix, which are judged from the files alone."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.tokens import token_counter
 from gatewright.gates.bars import Bar
-from gatewright.gates.baselines.baseline import Prefix
+from gatewright.gates.baselines.baseline import Baseline, Prefix
 from gatewright.gates.verdict import Finding, finding
 from gatewright.spec.gate import GateManifest
 
+# Keeps a prefix that lies exactly on its limit from failing by rounding.
+_ROUNDING_ERROR = 1e-9
+
 
 def count_prefix(plan: Plan, target: Target) -> Prefix:
+    """Return the size of the target's prompts and preloaded skills."""
     counter = token_counter(plan.tokenizer)
-    texts = (
-        each if isinstance(each, str) else each.read_text("utf-8-sig", "replace")
-        for each in target.prefix
-    )
-    return Prefix(tokens=sum(map(counter.count, texts)), method=counter.method)
+    tokens = sum(counter.count(_text_of(part)) for part in target.prefix)
+    return Prefix(tokens=tokens, method=counter.method)
 
 
-def judge_prefix(
-    plan: Plan, target: Target, bars: Sequence[Bar]
-) -> tuple[Prefix | None, list[Finding]]:
-    """The last bar is the change's own. Where no rule needs it, nothing is counted."""
-    if all(b.rules.max_prefix_tokens is None and b.rules.max_prefix_growth is None for b in bars):
-        return None, []
-    now = count_prefix(plan, target)
-    return now, [*_findings(now, bars)]
+def limits_prefix(rules: GateManifest) -> bool:
+    """Return whether any of the rules needs the prefix to be counted."""
+    return rules.max_prefix_tokens is not None or rules.max_prefix_growth is not None
 
 
-def _findings(now: Prefix, bars: Sequence[Bar]) -> Iterator[Finding]:
-    caps = [cap for bar in bars if (cap := bar.rules.max_prefix_tokens) is not None]
-    growing = [bar for bar in bars if bar.rules.max_prefix_growth is not None]
-    if caps and now.tokens > min(caps):
-        yield finding("max_prefix_tokens", "fail", f"the prefix has {now}, over {min(caps):,g}")
-    for bar in growing:
-        recorded = (each.baseline.prefix for each in (bar, bars[-1]) if each.baseline)
-        if was := next((p for p in recorded if p and p.method == now.method), None):
-            if excess := overgrowth(bar.rules, was, now):
-                yield finding("max_prefix_growth", "fail", excess)
-                return
-        elif bars[-1].baseline:
-            refresh = f"refresh it with `gatewright baseline update {bar.rules.id}`"
-            message = f"the baseline has no prefix counted by `{now.method}`: {refresh}"
-            yield finding("max_prefix_growth", "unknown", message)
+def judge_prefix(prefix: Prefix, bars: Sequence[Bar], own_bar: Bar) -> Iterator[Finding]:
+    """Yield a finding for each rule on the prefix that does not hold."""
+    caps = [bar.rules.max_prefix_tokens for bar in bars]
+    cap = min((cap for cap in caps if cap is not None), default=None)
+    if cap is not None and prefix.tokens > cap:
+        yield finding("max_prefix_tokens", "fail", f"the prefix has {prefix}, over {cap:,g}")
+    for bar in bars:
+        problem = _judge_growth(prefix, bar, own_bar.baseline)
+        if problem:
+            yield problem
             return
 
 
-def overgrowth(rules: GateManifest, was: Prefix, now: Prefix) -> str | None:
+def excess_growth(rules: GateManifest, before: Prefix, after: Prefix) -> str | None:
+    """Return a message if the prefix has grown by more than `max_prefix_growth`."""
     most = rules.max_prefix_growth
-    if most is None or now.tokens <= was.tokens * (1 + most) + 1e-9:
+    if most is None or after.tokens <= before.tokens * (1 + most) + _ROUNDING_ERROR:
         return None
-    return f"the prefix went from {was.tokens:,} to {now}, and may grow by at most {most:.1%}"
+    return f"the prefix went from {before.tokens:,} to {after}, and may grow by at most {most:.1%}"
+
+
+def _judge_growth(prefix: Prefix, bar: Bar, own_baseline: Baseline | None) -> Finding | None:
+    if bar.rules.max_prefix_growth is None:
+        return None
+    for baseline in (bar.baseline, own_baseline):
+        if baseline and baseline.prefix and baseline.prefix.method == prefix.method:
+            excess = excess_growth(bar.rules, baseline.prefix, prefix)
+            return finding("max_prefix_growth", "fail", excess) if excess else None
+    if own_baseline is None:
+        # A missing baseline has a finding of its own.
+        return None
+    remedy = f"refresh it with `gatewright baseline update {bar.rules.id}`"
+    message = f"the baseline has no prefix counted by `{prefix.method}`: {remedy}"
+    return finding("max_prefix_growth", "unknown", message)
+
+
+def _text_of(part: str | Path) -> str:
+    return part if isinstance(part, str) else part.read_text("utf-8-sig", "replace")

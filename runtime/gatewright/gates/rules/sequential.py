@@ -1,4 +1,4 @@
-"""The statistical gate's decision: when to run more trials, and when to stop.
+"""The sequential test of a statistical gate: when to run more trials, and when to stop.
 
 It knows trials only as arrays, so real runs, `power` and the benchmark all drive this same code.
 docs/statistics.md gives the method.
@@ -6,6 +6,7 @@ docs/statistics.md gives the method.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,24 +14,36 @@ from gatewright.gates.rules.limits import limits_of
 from gatewright.gates.stats.broken import Breaks, find_breaks
 from gatewright.gates.stats.exact import suite_p_value
 from gatewright.gates.stats.intervals import paired, share_change
-from gatewright.gates.stats.samples import Counts, Moments, Sample, Trials
-from gatewright.gates.verdict import Finding, Verdict, worst
+from gatewright.gates.stats.samples import Counts, Floats, Moments, Sample, Trials
+from gatewright.gates.verdict import Finding, Verdict, verdict_of, worst
 from gatewright.runtime.records.results import EPSILON
 from gatewright.spec.gate import GateManifest
 
 # Runs whatever is missing for each case to have so many trials, and returns all trials so far.
-Draw = Callable[[Counts], Trials]
+DrawTrials = Callable[[Counts], Trials]
 
 # Shares of the false-alarm rate. The suite's mean gets what is left.
-_FOR_CASES, _FOR_LIMITS = 0.2, 0.2
+_SHARE_FOR_CASES = 0.2
+_SHARE_FOR_LIMITS = 0.2
+# The last look that can fail gets this part of each share, and the earlier ones the rest.
+_LAST_LOOK_WEIGHT = 0.5
+# An earlier look has at most this part of the last one's trials.
+_EARLY_LOOK_SIZE = 0.75
 # A look passes when the drop worth catching lies outside an interval with this tail.
-RULED_OUT_TAIL = 0.01
+_RULED_OUT_TAIL = 0.01
 # Trials a case at the last look, however few the baseline has.
-_FEWEST, _FEWEST_WITH_LIMITS = 4, 10
+_FEWEST_TRIALS = 4
+_FEWEST_TRIALS_WITH_LIMITS = 10
+
+_MEAN_SCORE = "the mean score"
+_PASS_RATE = "the pass rate"
 
 
 @dataclass(frozen=True)
 class Look:
+    """A point at which the test judges the trials so far."""
+
+    # For each case.
     trials: int
     # Its share of the chance of a false alarm. With none, it can only pass.
     weight: float
@@ -38,6 +51,8 @@ class Look:
 
 @dataclass
 class Decision:
+    """What the test concludes at a look, about the suite, its single cases and the limits."""
+
     # The trials that count for the suite's figures, without the reruns of suspect cases.
     sample: Sample
     counted: Counts
@@ -49,35 +64,55 @@ class Decision:
     too_many_broke: bool = False
 
     @property
+    def unsettled_rows(self) -> set[int]:
+        """Return the cases that may have broken, in too few trials to tell.
+
+        A case is still suspect at the end only if its reruns were not measured.
+        """
+        return self.breaks.unproven | self.breaks.suspect
+
+    @property
     def verdict(self) -> Verdict:
-        # A case is still suspect at the end only if its reruns were not measured.
-        cases: Verdict = "inconclusive" if self.breaks.unproven | self.breaks.suspect else "pass"
-        verdicts = [self.suite, "fail" if self.too_many_broke else cases]
-        return worst([*verdicts, *(each.verdict for each in self.limits)])
+        """Return the worst of the verdicts on the suite, the cases and the limits."""
+        if self.too_many_broke:
+            return "fail"
+        cases: Verdict = "inconclusive" if self.unsettled_rows else "pass"
+        return worst([self.suite, cases, verdict_of(self.limits)])
+
+
+class _SuiteFigure(NamedTuple):
+    """The scores, or the passes, of the baseline and of the run."""
+
+    name: str
+    old_trials: Floats
+    new_trials: Floats
+    old: Moments
+    new: Moments
 
 
 def planned_looks(rules: GateManifest, baseline_trials: int) -> list[Look]:
-    """Trials a case grow by half each time, up to as many as the baseline has.
+    """Return the looks, whose trials grow by half each time, up to as many as the baseline has.
 
     Beyond that the baseline's own noise dominates, so further looks are only for small, steady
     suites that need a few more trials to pass.
     """
-    first = rules.first_trials
-    fewest = _FEWEST_WITH_LIMITS if rules.has_limits else _FEWEST
-    last = min(max(baseline_trials, fewest, first), rules.max_trials)
-    ladder = [first]
-    while ladder[-1] < rules.max_trials:
-        ladder.append(min(max(ladder[-1] + 1, ladder[-1] * 3 // 2), rules.max_trials))
-    early = [trials for trials in ladder if trials <= 0.75 * last]
-    return [
-        *(Look(trials, 0.5 / len(early)) for trials in early),
-        Look(last, 0.5 if early else 1),
-        *(Look(trials, 0) for trials in ladder if trials > last),
-    ]
+    fewest = _FEWEST_TRIALS_WITH_LIMITS if rules.has_limits else _FEWEST_TRIALS
+    last = min(max(baseline_trials, fewest, rules.first_trials), rules.max_trials)
+
+    sizes = [rules.first_trials]
+    while sizes[-1] < rules.max_trials:
+        grown = max(sizes[-1] + 1, sizes[-1] * 3 // 2)
+        sizes.append(min(grown, rules.max_trials))
+
+    early_sizes = [trials for trials in sizes if trials <= _EARLY_LOOK_SIZE * last]
+    looks = [Look(trials, (1 - _LAST_LOOK_WEIGHT) / len(early_sizes)) for trials in early_sizes]
+    looks.append(Look(last, _LAST_LOOK_WEIGHT if early_sizes else 1))
+    looks += [Look(trials, 0) for trials in sizes if trials > last]
+    return looks
 
 
 class SequentialRule:
-    """Judges runs against one baseline. Cases that the baseline lacks have rows of NaN.
+    """The test of runs against one baseline. Cases that the baseline lacks have rows of NaN.
 
     `least` gives the fewest trials that each case asks for. `for_limits` gives the baseline as the
     limits are to see it at a look, where that depends on the trials so far.
@@ -92,132 +127,168 @@ class SequentialRule:
         check_limits: bool = True,
         for_limits: Callable[[], Sample] | None = None,
     ) -> None:
-        self._for_limits = for_limits
-        self._rules, self._before = rules, before
-        self._least = np.minimum(least, rules.max_trials)
+        self._rules = rules
+        self._before = before
+        self._before_for_limits = for_limits
+        self._fewest_trials = np.minimum(least, rules.max_trials)
+        self._looks = planned_looks(rules, _typical_trials(before, rules))
+
         limits = limits_of(rules, len(before.scores))
         self._limits = limits if check_limits else []
-        self._suite_level = rules.false_alarm_rate * (1 - _FOR_CASES - _FOR_LIMITS * bool(limits))
-        self._limit_level = rules.false_alarm_rate * _FOR_LIMITS / max(len(limits), 1)
-        sizes = before.score.size
-        trials = int(np.median(sizes[sizes > 0])) if sizes.any() else rules.baseline_trials
-        self._looks = planned_looks(rules, trials)
-        # A case that never scored cannot fall, so its trials would tell little.
+        share_for_limits = _SHARE_FOR_LIMITS if limits else 0
+        self._suite_level = rules.false_alarm_rate * (1 - _SHARE_FOR_CASES - share_for_limits)
+        self._case_level = rules.false_alarm_rate * _SHARE_FOR_CASES
+        self._limit_level = rules.false_alarm_rate * _SHARE_FOR_LIMITS / max(len(limits), 1)
+        # A case that never scored cannot fall, so its trials tell little unless a limit needs them.
         self._is_idle = (before.score.mean == 0) & (not limits)
 
-    def decide(self, draw: Draw) -> Decision:
-        run = _SequentialTest(draw, len(self._before.scores))
-        limits: list[Finding] = []
-        for look, following in zip(self._looks, [*self._looks[1:], None], strict=True):
-            is_last = following is None or following.weight == 0
-            counted = np.where(self._is_idle, self._looks[0].trials, look.trials)
-            counted = np.maximum(counted, self._least)
-            decision = self._assess(run, counted, look.weight, is_last)
-            if decision.suite == "fail" and counted.min() < look.trials:
-                # The exact test holds only if what was run did not depend on the baseline.
-                everyone = np.maximum(counted, look.trials)
-                decision = self._assess(run, everyone, look.weight, is_last)
+    def decide(self, draw: DrawTrials) -> Decision:
+        """Draw trials, look by look, until more of them would not change the verdict."""
+        drawn = _DrawnTrials(draw, len(self._before.scores))
+        limit_findings: list[Finding] = []
+        for look, next_look in zip(self._looks, [*self._looks[1:], None], strict=True):
+            is_last = next_look is None or next_look.weight == 0
+            decision = self._take_look(drawn, look, is_last)
             # The limits have had their last word before a look that can only pass.
-            decision.limits = limits = decision.limits or limits
-            while decision.verdict != "fail" and (rows := self._worth_rerunning(decision, run)):
-                run.extend(rows, self._rules.max_trials)
-                self._note_breaks(decision, run.all())
-            if not self._goes_on(decision, run, is_last):
+            limit_findings = decision.limits or limit_findings
+            decision.limits = limit_findings
+            self._rerun_suspects(decision, drawn)
+            if not self._should_continue(decision, drawn, is_last):
                 break
         return decision
 
     def decide_once(self, after: Sample) -> Decision:
         """Judge stored results, such as a refreshed baseline, as if they were the last look."""
-        decision = self._look(after, after.score.size, 0.5, is_last=True)
-        self._note_breaks(decision, after)
+        decision = self._judge(after, after.score.size, _LAST_LOOK_WEIGHT, is_last=True)
+        self._find_breaks(decision, after)
         return decision
 
-    def _assess(
-        self, run: "_SequentialTest", counted: Counts, weight: float, is_last: bool
-    ) -> Decision:
-        decision = self._look(run.first(counted), counted, weight, is_last)
-        self._note_breaks(decision, run.all())
+    def _take_look(self, drawn: "_DrawnTrials", look: Look, is_last: bool) -> Decision:
+        counted = np.where(self._is_idle, self._looks[0].trials, look.trials)
+        counted = np.maximum(counted, self._fewest_trials)
+        decision = self._judge(drawn.first(counted), counted, look.weight, is_last)
+        if decision.suite == "fail" and counted.min() < look.trials:
+            # The exact test holds only if what was run did not depend on the baseline.
+            counted = np.maximum(counted, look.trials)
+            decision = self._judge(drawn.first(counted), counted, look.weight, is_last)
+        self._find_breaks(decision, drawn.whole_sample)
         return decision
 
-    def _look(self, after: Sample, counted: Counts, weight: float, is_last: bool) -> Decision:
+    def _judge(self, after: Sample, counted: Counts, weight: float, is_last: bool) -> Decision:
+        """Judge the suite and the limits. The single cases are left to `_find_breaks`."""
+        limit_findings = []
         tail = self._limit_level * weight
-        before = self._for_limits() if self._for_limits else self._before
-        limits = [each.judge(before, after, tail, is_last) for each in self._limits if tail]
-        return Decision(after, counted, *self._suite(after, weight), Breaks(), limits)
+        if tail:
+            before = self._before_for_limits() if self._before_for_limits else self._before
+            limit_findings = [limit.judge(before, after, tail, is_last) for limit in self._limits]
+        suite, measure = self._judge_suite(after, weight)
+        return Decision(after, counted, suite, measure, Breaks(), limit_findings)
 
-    def _suite(self, after: Sample, weight: float) -> tuple[Verdict, str]:
-        before, rules = self._before, self._rules
-        if not paired(before.score, after.score).any():
+    def _judge_suite(self, after: Sample, weight: float) -> tuple[Verdict, str]:
+        """Return the verdict on the suite as a whole, and the figure that it rests on."""
+        if not paired(self._before.score, after.score).any():
             # With nothing to compare, only the limits can speak. The caller reports that.
-            return "pass", "the mean score"
-        views = [("the mean score", before.scores, after.scores, before.score, after.score)]
-        if before.is_graded or after.is_graded:
-            views.append(
-                ("the pass rate", before.passes, after.passes, before.passing, after.passing)
-            )
+            return "pass", _MEAN_SCORE
+        figures = _suite_figures(self._before, after)
+        level = self._suite_level * weight / len(figures)
         in_doubt = []
-        for measure, old, new, was, now in views:
-            change = share_change(was, now, RULED_OUT_TAIL)
-            matters = change.value < -rules.ignored_drop - EPSILON
-            level = self._suite_level * weight / len(views)
-            if matters and level and suite_p_value(old, new) <= level:
-                return "fail", measure
-            if change.low <= -rules.drop_to_catch:
-                in_doubt.append(measure)
-        return ("inconclusive", in_doubt[0]) if in_doubt else ("pass", "the mean score")
+        for figure in figures:
+            change = share_change(figure.old, figure.new, _RULED_OUT_TAIL)
+            matters = change.value < -self._rules.ignored_drop - EPSILON
+            if matters and level and suite_p_value(figure.old_trials, figure.new_trials) <= level:
+                return "fail", figure.name
+            if change.low <= -self._rules.drop_to_catch:
+                in_doubt.append(figure.name)
+        if in_doubt:
+            return "inconclusive", in_doubt[0]
+        return "pass", _MEAN_SCORE
 
-    def _note_breaks(self, decision: Decision, everything: Sample) -> None:
+    def _find_breaks(self, decision: Decision, whole_sample: Sample) -> None:
+        """Note in the decision which single cases broke, or may have."""
         rules = self._rules
-        level = rules.false_alarm_rate * _FOR_CASES
-        found = find_breaks(self._before, everything, level, rules.tolerance, rules.max_trials)
-        decision.breaks = found
-        decision.too_many_broke = len(found.broken) > rules.max_regressed_cases
+        decision.breaks = find_breaks(
+            self._before, whole_sample, self._case_level, rules.tolerance, rules.max_trials
+        )
+        decision.too_many_broke = len(decision.breaks.broken) > rules.max_regressed_cases
 
-    def _worth_rerunning(self, decision: Decision, run: "_SequentialTest") -> list[int]:
-        return [row for row in decision.breaks.suspect if run.spent[row] < self._rules.max_trials]
+    def _rerun_suspects(self, decision: Decision, drawn: "_DrawnTrials") -> None:
+        """Run the cases that may have broken again, until each is settled or the gate fails."""
+        most = self._rules.max_trials
+        while decision.verdict != "fail":
+            rows = [row for row in decision.breaks.suspect if drawn.counts[row] < most]
+            if not rows:
+                return
+            drawn.extend(rows, most)
+            self._find_breaks(decision, drawn.whole_sample)
 
-    def _goes_on(self, decision: Decision, run: "_SequentialTest", is_last: bool) -> bool:
-        verdicts = {decision.suite, *(each.verdict for each in decision.limits)}
-        coverage = run.all().score.size.sum() / run.spent.sum()
-        if decision.verdict == "fail" or coverage < self._rules.min_coverage - EPSILON:
+    def _should_continue(self, decision: Decision, drawn: "_DrawnTrials", is_last: bool) -> bool:
+        if decision.verdict == "fail" or drawn.coverage < self._rules.min_coverage - EPSILON:
             return False
-        if not is_last:
-            return "inconclusive" in verdicts
-        return decision.suite == "inconclusive" and self._could_pass(decision.sample)
+        if is_last:
+            return decision.suite == "inconclusive" and self._could_pass(decision.sample)
+        verdicts = [decision.suite, *(finding.verdict for finding in decision.limits)]
+        return "inconclusive" in verdicts
 
     def _could_pass(self, after: Sample) -> bool:
-        """Whether the same figures from the most trials allowed would rule the drop out."""
-        mean, variance, size = after.score
-        if variance.max() > EPSILON**2 and self._rules.on_inconclusive == "warn":
+        """Return whether the same figures from the most trials allowed would rule the drop out."""
+        rules = self._rules
+        scores = after.score
+        if scores.variance.max() > EPSILON**2 and rules.on_inconclusive == "warn":
             # It would take many trials, only to remove a warning.
             return False
-        most = Moments(mean, variance, np.where(size > 0, self._rules.max_trials, 0))
-        return (
-            share_change(self._before.score, most, RULED_OUT_TAIL).low > -self._rules.drop_to_catch
+        at_most_trials = scores._replace(size=np.where(scores.size > 0, rules.max_trials, 0))
+        change = share_change(self._before.score, at_most_trials, _RULED_OUT_TAIL)
+        return change.low > -rules.drop_to_catch
+
+
+def _typical_trials(before: Sample, rules: GateManifest) -> int:
+    """Return the median of the baseline's trials a case, or what a new baseline would have."""
+    sizes = before.score.size
+    if not sizes.any():
+        return rules.baseline_trials
+    return int(np.median(sizes[sizes > 0]))
+
+
+def _suite_figures(before: Sample, after: Sample) -> list[_SuiteFigure]:
+    """Return the mean score, and the pass rate too where partial credit makes the two differ."""
+    figures = [_SuiteFigure(_MEAN_SCORE, before.scores, after.scores, before.score, after.score)]
+    if before.is_graded or after.is_graded:
+        figures.append(
+            _SuiteFigure(_PASS_RATE, before.passes, after.passes, before.passing, after.passing)
         )
+    return figures
 
 
-class _SequentialTest:
-    """The trials drawn so far."""
+class _DrawnTrials:
+    """The trials that one test has drawn so far."""
 
-    def __init__(self, draw: Draw, cases: int) -> None:
+    # The scores and passes of them all, reruns included. It is set by the first draw.
+    whole_sample: Sample
+
+    def __init__(self, draw: DrawTrials, case_count: int) -> None:
         self._draw = draw
-        self.spent: Counts = np.zeros(cases, np.int64)
+        self.counts: Counts = np.zeros(case_count, np.int64)
+
+    @property
+    def coverage(self) -> float:
+        """Return the share of the trials that were measured."""
+        return float(self.whole_sample.score.size.sum() / self.counts.sum())
 
     def first(self, counts: Counts) -> Sample:
-        if (counts > self.spent).any():
-            self._grow(np.maximum(self.spent, counts))
+        """Return the first so many trials of each case, drawing any that are missing."""
+        if (counts > self.counts).any():
+            self._draw_up_to(np.maximum(self.counts, counts))
         return self._trials.first(counts)
 
     def extend(self, rows: list[int], most: int) -> None:
+        """Draw more trials of some cases, up to `most` of each."""
+        wanted = self.counts.copy()
         # One at a time at first, when a flaky case is likely to pass; then in fewer rounds.
-        wanted = self.spent.copy()
-        wanted[rows] = np.minimum(wanted[rows] + np.maximum(wanted[rows] // 3, 1), most)
-        self._grow(wanted)
+        more = np.maximum(wanted[rows] // 3, 1)
+        wanted[rows] = np.minimum(wanted[rows] + more, most)
+        self._draw_up_to(wanted)
 
-    def all(self) -> Sample:
-        return self._all
-
-    def _grow(self, wanted: Counts) -> None:
-        self.spent, self._trials = wanted, self._draw(wanted)
-        self._all = Trials(self._trials.scores, self._trials.passes).first(wanted)
+    def _draw_up_to(self, wanted: Counts) -> None:
+        self.counts = wanted
+        self._trials = self._draw(wanted)
+        self.whole_sample = Trials(self._trials.scores, self._trials.passes).first(wanted)

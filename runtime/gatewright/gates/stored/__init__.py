@@ -1,1 +1,1 @@
-"""Find stored runs, and judge them again."""
+"""Stored runs: finding them, and judging them again."""

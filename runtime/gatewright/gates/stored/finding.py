@@ -1,12 +1,11 @@
-"""Find the run or baseline that a user names."""
+"""Looking up the stored run or baseline that a user names."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gatewright.compiler.plan import Plan
+from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.baselines.baseline import require_baseline
-from gatewright.gates.comparing.comparison import Comparison
+from gatewright.gates.comparing.comparison import Comparison, NamedResults
 from gatewright.runtime.records.bundles import is_bundle, unpacked
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import RUN_FILE, Run, finished_runs, read_run
@@ -15,22 +14,15 @@ from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, cl
 LATEST = "latest"
 
 
-@dataclass(frozen=True)
-class Stored:
-    name: str
-    results: Results
-    # Of a run.
-    folder: Path | None = None
-
-
-def find_stored(plan: Plan | None, runs_dir: Path, name: str) -> Stored:
-    """`name` is a gate's id, the path of a baseline, or anything that `find_run` takes."""
+def find_stored(plan: Plan | None, runs_dir: Path, name: str) -> NamedResults:
+    """Return the baseline of a gate's id or at a path, or else the run that `find_run` finds."""
     if plan and name in plan.gates:
-        return _baseline(plan.gates[name].baseline_file)
-    if Path(name).is_file() and Path(name).name != RUN_FILE and not is_bundle(Path(name)):
-        return _baseline(Path(name))
+        return _named_baseline(plan.gates[name].baseline_file)
+    path = Path(name)
+    if path.is_file() and path.name != RUN_FILE and not is_bundle(path):
+        return _named_baseline(path)
     folder, run = find_run(runs_dir, name, plan)
-    return replace(_run(run), folder=folder)
+    return named_run(run, folder)
 
 
 def find_run(
@@ -39,76 +31,118 @@ def find_run(
     plan: Plan | None = None,
     wanted: Callable[[Run], bool] = lambda run: True,
 ) -> tuple[Path, Run]:
-    """The folder and record of a finished run.
+    """Return the folder and the record of a finished run.
 
     `name` is `latest`, the id or path of a run or a bundle, or a gate's or an eval's id.
-    `latest` is the latest that is `wanted`.
+    `latest` is the latest run that is `wanted`.
     """
-    gate = plan.gates.get(name) if plan else None
-    is_eval = bool(plan and name in plan.evals)
-    if name == LATEST or gate or is_eval:
-        runs = [run for run in finished_runs(runs_dir) if not (run.is_aid or run.shard)]
-        if not gate:
-            runs = [run for run in runs if (run.eval == name if is_eval else wanted(run))]
-        else:
-            judged = gate.target.id, gate.target.prompt_variant, gate.eval.id
-            runs = [run for run in runs if (run.target, run.prompt_variant, run.eval) == judged]
-            runs = [run for run in runs if run.purpose.partition(":")[2] in ("", name)]
-        if latest := max(runs, key=lambda run: run.started, default=None):
-            return runs_dir / latest.id, latest
-        hint = f"make one with `gatewright {f'gate {name}' if gate else 'run TARGET EVAL'}`"
-        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "there is no finished run", hint))
+    if plan and name in plan.gates:
+        gate = plan.gates[name]
+        return _latest_run(runs_dir, lambda run: is_run_for(gate, run), f"gate {name}")
+    if plan and name in plan.evals:
+        return _latest_run(runs_dir, lambda run: run.eval == name, "run TARGET EVAL")
+    if name == LATEST:
+        return _latest_run(runs_dir, wanted, "run TARGET EVAL")
 
     for path in (runs_dir / name, Path(name)):
-        path = unpacked(path) if is_bundle(path) else path
-        if (file := path / RUN_FILE if path.is_dir() else path).is_file():
-            if not (run := read_run(file)).finished:
-                message, hint = f"run {run.id} did not finish", "finish it with --resume"
-                raise BadInput(Diagnostic(Code.BAD_RUN, message, hint, Location(file)))
-            return file.parent, run
-    other_names = plan.gates if plan else ()
-    near = closest(name, [*other_names, LATEST, *(path.name for path in runs_dir.glob("*"))])
-    hint = f"did you mean `{near}`?" if near else f"give a run's id or path, or `{LATEST}`"
-    raise BadInput(Diagnostic(Code.MISSING_FILE, f"nothing stored is named `{name}`", hint))
+        file = _run_file(path)
+        if file.is_file():
+            return file.parent, _read_finished_run(file)
+    raise _unknown_name(name, runs_dir, plan)
 
 
-def best_run(runs_dir: Path, like: Stored) -> Stored:
-    """Of the other runs with the same cases and scorers, the one with the highest mean score."""
-    rivals = [
-        run
-        for run in finished_runs(runs_dir)
-        if _run(run).name != like.name
-        and not run.is_aid
-        and run.summary.score is not None
-        and run.source == like.results.source
-        and not ((comparison := Comparison(run, like.results)).cases or comparison.scorers)
-    ]
+def best_run(runs_dir: Path, like: NamedResults) -> NamedResults:
+    """Return the other run with the highest mean score, of those with like cases and scorers."""
+    rivals = [run for run in finished_runs(runs_dir) if _is_rival(run, like)]
     if not rivals:
         message = f"no other complete run has the cases and scorers of {like.name}"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, "name both sides instead"))
-    return _run(max(rivals, key=lambda run: (run.summary.score, run.started)))
-
-
-def _run(run: Run) -> Stored:
-    return Stored(f"run {run.id}", run.without_reruns())
-
-
-def _baseline(file: Path) -> Stored:
-    baseline = require_baseline(file)
-    return Stored(f"baseline {baseline.gate}", baseline)
+    return named_run(max(rivals, key=lambda run: (run.summary.score, run.started)))
 
 
 def run_behind(runs_dir: Path, results: Results, other_than: str = "") -> Path | None:
-    """A stored run that shows what the target said when a baseline was recorded."""
-    wanted = results.target, results.eval, results.surfaces, results.source
-    alike = [
+    """Return the folder of a run that shows what the target said when a baseline was recorded."""
+    candidates = [
         run
         for run in finished_runs(runs_dir)
-        if (run.target, run.eval, run.surfaces, run.source) == wanted
-        and not run.smoke
-        and run.id != other_than
+        if _measures_the_same(run, results) and not run.smoke and run.id != other_than
     ]
-    best = max(
-        alike, key=lambda run: (run.purpose.startswith("baseline"), run.started), default=None
+    if not candidates:
+        return None
+    best = max(candidates, key=lambda run: (run.purpose.startswith("baseline"), run.started))
+    return runs_dir / best.id
+
+
+def named_run(run: Run, folder: Path | None = None) -> NamedResults:
+    """Return a run as one side of a comparison, without the reruns that would bias it."""
+    return NamedResults(f"run {run.id}", run.without_reruns(), folder)
+
+
+def judges(gate: Gate, run: Run) -> bool:
+    """Return whether the gate is of the run's target, prompt variant and eval."""
+    is_same_target = (
+        run.target == gate.target.id and run.prompt_variant == gate.target.prompt_variant
     )
-    return runs_dir / best.id if best else None
+    return is_same_target and run.eval == gate.eval.id
+
+
+def is_run_for(gate: Gate, run: Run) -> bool:
+    """Return whether the gate judges the run, and no other gate made it."""
+    return judges(gate, run) and gate_that_made(run) in (None, gate.id)
+
+
+def gate_that_made(run: Run) -> str | None:
+    """Return the id of the gate for which a run was made, or None if it was for none."""
+    return run.purpose.partition(":")[2] or None
+
+
+def _latest_run(runs_dir: Path, wanted: Callable[[Run], bool], command: str) -> tuple[Path, Run]:
+    """Return the latest whole run that is `wanted`. `command` is what would make one."""
+    runs = [run for run in finished_runs(runs_dir) if not (run.is_aid or run.shard) and wanted(run)]
+    if not runs:
+        hint = f"make one with `gatewright {command}`"
+        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "there is no finished run", hint))
+    latest = max(runs, key=lambda run: run.started)
+    return runs_dir / latest.id, latest
+
+
+def _run_file(path: Path) -> Path:
+    """Return the run's file for the path of a bundle, of a run's folder, or of that file."""
+    if is_bundle(path):
+        path = unpacked(path)
+    return path / RUN_FILE if path.is_dir() else path
+
+
+def _read_finished_run(file: Path) -> Run:
+    run = read_run(file)
+    if not run.finished:
+        message = f"run {run.id} did not finish"
+        raise BadInput(Diagnostic(Code.BAD_RUN, message, "finish it with --resume", Location(file)))
+    return run
+
+
+def _unknown_name(name: str, runs_dir: Path, plan: Plan | None) -> BadInput:
+    gate_ids = list(plan.gates) if plan else []
+    run_ids = [path.name for path in runs_dir.glob("*")]
+    nearest = closest(name, [*gate_ids, LATEST, *run_ids])
+    hint = f"did you mean `{nearest}`?" if nearest else f"give a run's id or path, or `{LATEST}`"
+    return BadInput(Diagnostic(Code.MISSING_FILE, f"nothing stored is named `{name}`", hint))
+
+
+def _named_baseline(file: Path) -> NamedResults:
+    baseline = require_baseline(file)
+    return NamedResults(f"baseline {baseline.gate}", baseline)
+
+
+def _is_rival(run: Run, like: NamedResults) -> bool:
+    if run.is_aid or run.summary.score is None or run.source != like.results.source:
+        return False
+    if named_run(run).name == like.name:
+        return False
+    comparison = Comparison(run, like.results)
+    return not comparison.cases and not comparison.scorers
+
+
+def _measures_the_same(run: Run, results: Results) -> bool:
+    is_same_target = run.target == results.target and run.surfaces == results.surfaces
+    return is_same_target and run.eval == results.eval and run.source == results.source

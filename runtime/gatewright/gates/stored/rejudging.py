@@ -1,82 +1,101 @@
-"""Judge a stored run from its trials: as it was judged before, or by today's gate."""
+"""Judging a stored run from its trials: as it was judged before, or by today's gate."""
 
 from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
-from gatewright.gates.baselines.baseline import Baseline, how_to_record
-from gatewright.gates.baselines.refresh import replaceable_baseline
-from gatewright.gates.check import concluded
-from gatewright.gates.judging import judge_whole, settled
-from gatewright.gates.stored.judged import Judged, Rerun, read_judged
-from gatewright.gates.verdict import GateResult, finding
+from gatewright.gates.baselines.baseline import missing_baseline_message, read_replaceable_baseline
+from gatewright.gates.evaluation.evaluate import evaluate
+from gatewright.gates.result import FollowUpRuns, ResultContext, result_of_run
+from gatewright.gates.running.gate_run import GateRun
+from gatewright.gates.stored.finding import gate_that_made, judges
+from gatewright.gates.stored.judged import Judged, read_judged
+from gatewright.gates.stored.stored_trials import StoredTrials
+from gatewright.gates.verdict import GateResult, Preflight, finding
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.stored_cases import Cases, cases_of
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 
 
-def rejudge(folder: Path, run: Run, judged: Judged, cases: Cases) -> tuple[Outcome, GateResult]:
-    """Nothing of the stored verdict is believed but the findings that came from elsewhere."""
-    source, bars = Rerun(folder, run, cases, judged.stopped), judged.bars
-    if judged.most_trials is None:
-        outcome = source.whole()
-        judgements = [judge_whole(bar, outcome) for bar in bars]
-    else:
-        from gatewright.gates.rules import statistical
+def rejudge(folder: Path, run: Run, judged: Judged, cases: Cases) -> GateResult:
+    """Return the result that a run's trials give by the bars that it had.
 
-        outcome, judgements = statistical.judge_as_it_runs(source, bars, judged.most_trials)
-    judgement = settled(bars, outcome, judgements)
-    return outcome, concluded(judged.result, bars, judged.own, outcome, judgement, judged.given)
+    Nothing of the stored verdict is believed but the findings that came from elsewhere.
+    """
+    gate_run = _draw_again(StoredTrials(folder, run, cases, judged.stopped), judged)
+    evaluation = evaluate(judged.bars, gate_run.measurement, judged.own).including(judged.given)
+    stored = judged.result
+    context = ResultContext(stored, stored.base, stored.position, stored.command)
+    follow_ups = FollowUpRuns(stored.control, is_stored=True)
+    return result_of_run(context, gate_run.outcome, evaluation, follow_ups)
+
+
+def judge_today(plan: Plan, gate: Gate, folder: Path, run: Run) -> tuple[Outcome, Judged]:
+    """Judge a stored run by the gate's rules and baseline as they are now."""
+    bar = Bar(gate.rules, read_replaceable_baseline(gate.baseline_file))
+    findings = []
+    if bar.baseline is None:
+        findings.append(finding("baseline", "unknown", missing_baseline_message(gate.id)))
+    if run.smoke:
+        findings.append(finding("split", "unknown", "a smoke run leaves cases out"))
+        # The cases that it lacks do not make the baseline stale.
+        bar = Bar(gate.rules.model_copy(update={"require_clean_benchmark": False}), bar.baseline)
+
+    earlier = read_judged(folder)
+    stopped = earlier.stopped if earlier else None
+    trials = StoredTrials(folder, run, cases_of(folder, run, plan), stopped)
+    gate_run = GateRun(trials.recounted_outcome())
+    evaluation = evaluate([bar], gate_run.measurement).including(findings)
+    context = ResultContext(Preflight(id=gate.id, runs=True, reason="it is stored"))
+    result = result_of_run(context, gate_run.outcome, evaluation, FollowUpRuns())
+    return gate_run.outcome, Judged.of(gate_run, evaluation, bar, result)
+
+
+def stored_or_new_verdict(plan: Plan | None, folder: Path, run: Run) -> Judged | None:
+    """Return the verdict that a run got or, if no gate made it, the one that it would get now."""
+    judged = read_judged(folder)
+    if judged or plan is None:
+        return judged
+    gates = gates_of(plan, run)
+    if not gates or cases_of(folder, run, plan).cases.keys() != run.cases.keys():
+        return None
+    _, judged = judge_today(plan, gates[0], folder, run)
+    return judged
 
 
 def gates_of(plan: Plan, run: Run) -> list[Gate]:
-    """Those that judge this target on this eval. The one that made the run comes first."""
-    same = [
-        gate
-        for gate in plan.gates.values()
-        if (gate.target.id, gate.eval.id) == (run.target, run.eval)
-        and gate.target.prompt_variant == run.prompt_variant
-    ]
-    own = run.purpose.partition(":")[2]
-    return sorted(same, key=lambda gate: (gate.id != own, gate.rules.mode != run.mode))
+    """Return the gates that judge a run: first the one that made it, then those of its mode."""
+    gates = [gate for gate in plan.gates.values() if judges(gate, run)]
+    maker = gate_that_made(run)
+    return sorted(gates, key=lambda gate: (gate.id != maker, gate.rules.mode != run.mode))
 
 
-def only_gate(plan: Plan, run: Run, id: str | None) -> Gate:
-    gates = [gate for gate in gates_of(plan, run) if id in (None, gate.id)]
-    if id:
-        plan.select_gates([id])
+def choose_gate(plan: Plan, run: Run, gate_id: str | None) -> Gate:
+    """Return the named gate, or else the one that a run belongs to. Raise BadInput if unclear."""
+    gates = gates_of(plan, run)
+    if gate_id is not None:
+        gates = [gate for gate in gates if gate.id == gate_id]
+    if gate_id:
+        # This refuses an id that no gate has, with a hint.
+        plan.select_gates([gate_id])
     if not gates:
-        message = f"no gate{f' `{id}`' if id else ''} judges `{run.target}` on `{run.eval}`"
+        subject = f"no gate `{gate_id}`" if gate_id else "no gate"
+        message = f"{subject} judges `{run.target}` on `{run.eval}`"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, "name another run, or add one"))
-    if gates[1:] and run.purpose.partition(":")[2] != gates[0].id:
+    if len(gates) > 1 and gates[0].id != gate_that_made(run):
         message = f"the gates {listed(gate.id for gate in gates)} all judge this run"
         raise BadInput(Diagnostic(Code.USAGE, message, "choose one with --gate"))
     return gates[0]
 
 
-def judge_today(plan: Plan, gate: Gate, folder: Path, run: Run) -> tuple[Outcome, Judged]:
-    """By the gate's rules and baseline as they are now."""
-    baseline: Baseline | None = replaceable_baseline(gate)
-    bar, earlier = Bar(gate.rules, baseline), read_judged(folder)
-    given = [] if baseline else [finding("baseline", "unknown", how_to_record(gate.id))]
-    if run.smoke:
-        given.append(finding("split", "unknown", "a smoke run leaves cases out"))
-        bar = Bar(gate.rules.model_copy(update={"require_clean_benchmark": False}), baseline)
-    blank = GateResult(id=gate.id, runs=True, reason="it is stored", verdict="unknown")
-    stopped = earlier.stopped if earlier else None
-    judged = Judged(
-        format=1, bars=[bar], own=bar, most_trials=None, given=given, stopped=stopped, result=blank
-    )
-    outcome, result = rejudge(folder, run, judged, cases_of(folder, run, plan))
-    return outcome, judged.model_copy(update={"result": result})
+def _draw_again(trials: StoredTrials, judged: Judged) -> GateRun:
+    """Take the stored trials in the way in which the gate first chose them."""
+    if judged.most_trials is None:
+        return GateRun(trials.recounted_outcome())
+    # Imported late, since scipy takes longer than many a deterministic gate.
+    from gatewright.gates.running.sampling import SequentialSampler
 
-
-def judged_of(plan: Plan | None, folder: Path, run: Run) -> Judged | None:
-    """The verdict that the run got. For one that no gate made, the one that it would get now."""
-    if judged := read_judged(folder):
-        return judged
-    if plan and (gates := gates_of(plan, run)):
-        is_intact = cases_of(folder, run, plan).cases.keys() == run.cases.keys()
-        return judge_today(plan, gates[0], folder, run)[1] if is_intact else None
-    return None
+    sampler = SequentialSampler(judged.bars, judged.most_trials)
+    outcome = sampler.sample(trials)
+    return GateRun(outcome, judged.most_trials, sampler.stops)

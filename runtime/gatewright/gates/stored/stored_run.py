@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatewright.compiler.plan import Plan
-from gatewright.gates.comparing.changes import case_changes, movements
-from gatewright.gates.comparing.comparison import Comparison
-from gatewright.gates.stored.finding import Stored, find_run, find_stored, run_behind
+from gatewright.gates.case_changes import case_changes, moved_cases
+from gatewright.gates.comparing.comparison import Comparison, NamedResults
+from gatewright.gates.stored.finding import find_run, find_stored, named_run, run_behind
 from gatewright.gates.stored.judged import Judged
-from gatewright.gates.stored.rejudging import judged_of
+from gatewright.gates.stored.rejudging import stored_or_new_verdict
 from gatewright.gates.verdict import CaseChange, GateResult
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.stored_cases import Cases, cases_of
@@ -21,52 +21,71 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class StoredRun:
+    """A finished run of a project. What else is known of it is read when it is first needed."""
+
     plan: Plan
     runs_dir: Path
     folder: Path
     run: Run
-    # Given by the user, in place of the gate's baseline.
-    against: Stored | None = None
+    # What the user asks to compare it with, in place of the gate's baseline.
+    against: NamedResults | None = None
 
     @classmethod
     def named(
         cls, plan: Plan, runs_dir: Path | None, name: str, against: str | None = None
     ) -> "StoredRun":
+        """Return the run that a user names, to be compared with what `against` names."""
         runs_dir = runs_dir or plan.runs_dir
         other = find_stored(plan, runs_dir, against) if against else None
-        return cls(plan, runs_dir, *find_run(runs_dir, name, plan), other)
+        folder, run = find_run(runs_dir, name, plan)
+        return cls(plan, runs_dir, folder, run, other)
 
     @cached_property
     def cases(self) -> Cases:
+        """Return what the run's trials were asked."""
         return cases_of(self.folder, self.run, self.plan)
 
     @cached_property
     def judged(self) -> Judged | None:
-        return None if self.against else judged_of(self.plan, self.folder, self.run)
+        """Return the verdict of the run's gate, unless it is compared with something else."""
+        if self.against:
+            return None
+        return stored_or_new_verdict(self.plan, self.folder, self.run)
 
     @property
     def result(self) -> GateResult | None:
+        """Return the result of the run's gate, if it has one."""
         return self.judged.result if self.judged else None
 
     @cached_property
-    def before(self) -> Stored | None:
-        if self.against or not (self.judged and (baseline := self.judged.bars[0].baseline)):
+    def before(self) -> NamedResults | None:
+        """Return what the run is compared with: the user's choice, or its gate's baseline."""
+        if self.against:
             return self.against
+        baseline = self.judged.bars[0].baseline if self.judged else None
+        if baseline is None:
+            return None
         folder = run_behind(self.runs_dir, baseline, other_than=self.run.id)
-        return Stored(f"baseline {baseline.gate}", baseline, folder)
+        return NamedResults(f"baseline {baseline.gate}", baseline, folder)
 
     @cached_property
     def differences(self) -> "Differences | None":
+        """Return how the run differs from what it is compared with, if there is anything."""
+        if self.before is None:
+            return None
+        # Imported late, since scipy is slow to load.
         from gatewright.gates.comparing.differences import differences
 
-        after = Stored(f"run {self.run.id}", self.run.without_reruns())
-        return differences(self.before, after) if self.before else None
+        return differences(self.before, named_run(self.run))
 
     @cached_property
     def changes(self) -> list[CaseChange]:
+        """Return the cases that changed, the worst first."""
+        if self.before is None:
+            return case_changes(None, self.run, {}, None)
         # A gate leaves the cases of a target that never answered unknown, though they broke.
-        if self.result and self.before and self.run.summary.errors < self.run.summary.trials:
+        has_answered = self.run.summary.errors < self.run.summary.trials
+        if self.result and has_answered:
             return self.result.cases
-        before = self.before.results if self.before else None
-        moved = movements(Comparison(before, self.run)) if before else {}
-        return case_changes(before, self.run, moved, None)
+        before = self.before.results
+        return case_changes(before, self.run, moved_cases(Comparison(before, self.run)), None)

@@ -1,0 +1,111 @@
+"""The cases that changed, with what a reader needs to see why."""
+
+from collections.abc import Mapping, Sequence
+from typing import get_args
+
+from gatewright.compiler.plan import Plan
+from gatewright.gates.comparing.comparison import Comparison
+from gatewright.gates.verdict import CaseChange, Change, Figures, Position
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.results import EPSILON, CaseResult, Results
+from gatewright.runtime.running.selection import input_text
+
+_INPUT_CHARACTERS = 400
+_MOST_LOCATED = 50
+# A case that moved with a p-value above this is called flaky.
+_CHANCE_LEVEL = 0.05
+_REPORT_ORDER = get_args(Change)
+
+
+def moved_cases(comparison: Comparison) -> dict[str, Change]:
+    """Return each case whose figures differ. One that may well differ by chance is flaky."""
+    changes: dict[str, Change] = {}
+    for case_id, (before, after) in comparison.pairs.items():
+        difference = after.pass_rate - before.pass_rate
+        if abs(difference) <= EPSILON:
+            difference = after.score - before.score
+        if abs(difference) <= EPSILON:
+            continue
+        if _could_be_chance(before, after):
+            changes[case_id] = "flaky"
+        else:
+            changes[case_id] = "improved" if difference > 0 else "worse"
+    return changes
+
+
+def case_changes(
+    before: Results | None, after: Results, judged: Mapping[str, Change], outcome: Outcome | None
+) -> list[CaseChange]:
+    """Return the cases that were edited, not measured or `judged` to have changed, worst first.
+
+    With the `outcome` of the run behind `after`, each shows its input and its worst trial.
+    """
+    changes: dict[str, Change] = {}
+    if before:
+        for change, case_ids in Comparison(before, after).cases:
+            changes |= dict.fromkeys(case_ids, change)
+    for case_id, case in after.cases.items():
+        if case.unknown:
+            changes[case_id] = "unknown"
+    changes |= judged
+
+    present = [case_id for case_id in after.cases if case_id in changes]
+    removed = sorted(changes.keys() - after.cases.keys())
+    described = [
+        _describe(case_id, changes[case_id], before, after, outcome)
+        for case_id in present + removed
+    ]
+    return sorted(described, key=_report_order)
+
+
+def with_positions(cases: Sequence[CaseChange], outcome: Outcome, plan: Plan) -> list[CaseChange]:
+    """Return the cases, the first few with their lines, which are slow to find in a long file."""
+    located = list(cases)
+    for index, case in enumerate(cases[:_MOST_LOCATED]):
+        if case.id in outcome.cases:
+            position = Position.of(outcome.cases[case.id].place.location, plan)
+            located[index] = case.model_copy(update={"position": position})
+    return located
+
+
+def _could_be_chance(before: CaseResult, after: CaseResult) -> bool:
+    old_scores = [score for score, _ in before.scores]
+    new_scores = [score for score, _ in after.scores]
+    never_varied = len(old_scores) == 1 and len(new_scores) == 1
+    are_apart = min(old_scores) > max(new_scores) or min(new_scores) > max(old_scores)
+    if never_varied or are_apart:
+        return False
+    # Imported late, since scipy takes longer than many a deterministic gate.
+    from gatewright.gates.stats.exact import case_p_value
+
+    p_of_fall = case_p_value(before.passes, before.measured, after.passes, after.measured)
+    p_of_rise = case_p_value(after.passes, after.measured, before.passes, before.measured)
+    return min(p_of_fall, p_of_rise) > _CHANCE_LEVEL
+
+
+def _describe(
+    case_id: str, change: Change, before: Results | None, after: Results, outcome: Outcome | None
+) -> CaseChange:
+    example = outcome.samples.get(case_id) if outcome else None
+    case_input = None
+    if outcome and example:
+        case_input = input_text(outcome.cases[case_id])[:_INPUT_CHARACTERS]
+    return CaseChange(
+        id=case_id,
+        change=change,
+        before=Figures.of(before.cases.get(case_id)) if before else None,
+        after=Figures.of(after.cases.get(case_id)),
+        input=case_input,
+        output=example.output if example else None,
+        reason=example.reason if example else None,
+    )
+
+
+def _report_order(case: CaseChange) -> tuple[int, float]:
+    """Order by the kind of change, and within a kind by how far the score moved."""
+    old_score = case.before.score if case.before else None
+    new_score = case.after.score if case.after else None
+    distance = 0.0
+    if old_score is not None and new_score is not None:
+        distance = abs(old_score - new_score)
+    return _REPORT_ORDER.index(case.change), -distance

@@ -1,0 +1,110 @@
+"""Whether a baseline, or a stored run, is still of what a gate would run now."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from gatewright.compiler.plan import Eval, Gate, Plan
+from gatewright.gates.comparing.comparison import Drift, case_fingerprints
+from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.surfaces import read_surfaces
+from gatewright.runtime.scoring.score import scorer_fingerprints
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    """What results are of: their cases and scorers, and their target with its surfaces."""
+
+    cases: Mapping[str, str]
+    scorers: Mapping[str, str]
+    # Both are None where only an eval is described. The target is then not compared.
+    target: str | None = None
+    surfaces: Mapping[str, str] | None = None
+
+    @classmethod
+    def of_results(cls, results: Results) -> "Fingerprints":
+        """Return the fingerprints that a run or a baseline holds."""
+        return cls(case_fingerprints(results), results.scorers, results.target, results.surfaces)
+
+    @classmethod
+    def of_eval(cls, eval: Eval) -> "Fingerprints":
+        """Return the fingerprints of an eval alone."""
+        return cls({case.id: case.fingerprint for case in eval.cases}, scorer_fingerprints(eval))
+
+    @classmethod
+    def of_files(cls, plan: Plan, gate: Gate) -> "Fingerprints":
+        """Return the fingerprints that a run of the gate would hold now. This reads files."""
+        surfaces = read_surfaces(gate.target, plan.root, plan.repository).fingerprints
+        return replace(cls.of_eval(gate.eval), target=gate.target.id, surfaces=surfaces)
+
+
+@dataclass(frozen=True)
+class Staleness:
+    """All that has changed since some results were recorded."""
+
+    cases: Drift
+    scorers: Drift
+    surfaces: Drift
+    # The id of the target that was recorded, if the present one has another.
+    former_target: str | None
+
+    @property
+    def state(self) -> Literal["current", "drifted", "stale"]:
+        """Return `stale` if the question has changed, and `drifted` if only the surfaces have.
+
+        A gate is there to judge changed surfaces, so a drifted baseline still serves it.
+        """
+        if self.cases or self.scorers or self.former_target:
+            return "stale"
+        return "drifted" if self.surfaces else "current"
+
+    @property
+    def reasons(self) -> list[str]:
+        """Return a phrase for each change that makes the results stale."""
+        reasons = self.cases.describe("case") + self.scorers.describe("scorer")
+        if self.former_target:
+            reasons.append(f"it is of target `{self.former_target}`")
+        return reasons
+
+    @property
+    def changes(self) -> list[str]:
+        """Return a phrase for every change, those of the surfaces included."""
+        return self.surfaces.describe("surface") + self.reasons
+
+    @property
+    def losses(self) -> list[str]:
+        """Return a phrase for the cases and scorers that were removed or edited."""
+        lost_cases = self.cases.without_added().describe("case")
+        lost_scorers = self.scorers.without_added().describe("scorer")
+        return lost_cases + lost_scorers
+
+
+def staleness(recorded: Results | Fingerprints, current: Results | Fingerprints) -> Staleness:
+    """Return what has changed between `recorded` and `current`.
+
+    `current` is a new run, or `Fingerprints.of_files` to ask the files without running anything.
+    A smoke run leaves cases out on purpose, so those that it lacks do not count.
+    """
+    before = _fingerprints(recorded)
+    after = _fingerprints(current)
+
+    cases = Drift.between(before.cases, after.cases)
+    if isinstance(recorded, Run) and recorded.smoke:
+        cases = cases.without_added()
+
+    surfaces = Drift(added=[], removed=[], edited=[])
+    if before.surfaces is not None and after.surfaces is not None:
+        surfaces = Drift.between(before.surfaces, after.surfaces)
+
+    is_same_target = after.target in (None, before.target)
+    return Staleness(
+        cases=cases,
+        scorers=Drift.between(before.scorers, after.scorers),
+        surfaces=surfaces,
+        former_target=None if is_same_target else before.target,
+    )
+
+
+def _fingerprints(source: Results | Fingerprints) -> Fingerprints:
+    return source if isinstance(source, Fingerprints) else Fingerprints.of_results(source)

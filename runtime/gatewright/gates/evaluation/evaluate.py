@@ -1,0 +1,148 @@
+"""Whether a gate would fail some results. Every command that needs to know calls `evaluate`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import zip_longest
+
+from gatewright.gates.bars import Bar
+from gatewright.gates.comparing.repricing import repriced
+from gatewright.gates.evaluation.doubts import find_doubts
+from gatewright.gates.evaluation.measurement import Measurement, SequentialStop
+from gatewright.gates.old_baselines.advice import (
+    RefreshAdvice,
+    explain_allowance,
+    must_pass_advice,
+)
+from gatewright.gates.old_baselines.allowance import Allowance
+from gatewright.gates.rules.deterministic import judge_deterministic
+from gatewright.gates.rules.judgement import Judgement
+from gatewright.gates.rules.must_pass import judge_must_pass, must_pass_results
+from gatewright.gates.verdict import Finding, Verdict, finding, verdict_of, worst_first
+from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.runs import Run
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A gate's verdict on some results, with all the findings behind it."""
+
+    bars: Sequence[Bar]
+    # What the bars' rules make of the results.
+    judgement: Judgement
+    # What makes the comparison itself unsound, such as a stale baseline or unmeasured trials.
+    doubts: Sequence[Finding]
+    refresh_advice: RefreshAdvice | None
+    # The findings that came from the files or from other runs.
+    outside_findings: Sequence[Finding] = ()
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Return all the findings, the worst first."""
+        findings = worst_first([*self.judgement.findings, *self.outside_findings, *self.doubts])
+        if self.refresh_advice:
+            return self.refresh_advice.apply(findings, self.judgement.allowance_caveat)
+        return findings
+
+    @property
+    def failures(self) -> list[Finding]:
+        """Return the findings that fail the gate."""
+        return [finding for finding in self.findings if finding.verdict == "fail"]
+
+    @property
+    def verdict(self) -> Verdict:
+        """Return the verdict of the worst finding."""
+        return verdict_of(self.findings)
+
+    @property
+    def blocks(self) -> bool:
+        """Return whether the verdict stops a merge."""
+        if self.verdict == "inconclusive":
+            return any(bar.rules.on_inconclusive == "fail" for bar in self.bars)
+        return self.verdict != "pass"
+
+    def including(self, findings: Sequence[Finding]) -> "Evaluation":
+        """Return the evaluation with further findings from the files or from other runs."""
+        return replace(self, outside_findings=[*self.outside_findings, *findings])
+
+
+def evaluate(
+    bars: Sequence[Bar], measurement: Measurement, own_bar: Bar | None = None
+) -> Evaluation:
+    """Hold measured results to one bar or two. This reads no file and runs nothing.
+
+    The first bar is the one that is compared with: on a pull request, the base commit's. A second
+    is the change's own, which it leaves behind for the next change. `own_bar` holds the baseline
+    that must be current; by default it is the last of the bars.
+    """
+    own_bar = own_bar or bars[-1]
+    return Evaluation(
+        bars=bars,
+        judgement=_judge(bars, measurement),
+        doubts=find_doubts(bars[0], own_bar.baseline, measurement),
+        refresh_advice=RefreshAdvice.of(bars[0], own_bar, measurement.results),
+    )
+
+
+def _judge(bars: Sequence[Bar], measurement: Measurement) -> Judgement:
+    """Return one judgement by all the bars, unless the results cannot be compared at all."""
+    results = measurement.results
+    baseline = bars[0].baseline
+    if baseline and (baseline.source == "stub") != (results.source == "stub"):
+        mismatch = f"the baseline is {baseline.source} and this run is {results.source}"
+        return Judgement(
+            findings=[finding("baseline", "unknown", f"{mismatch}: use the same --mode")]
+        )
+    if isinstance(results, Run) and not any(case.answered for case in results.cases.values()):
+        # An agent that never answers may be broken, or may only be set up wrongly here.
+        return Judgement(changes=dict.fromkeys(results.cases, "unknown"))
+
+    judgement, *others = [
+        _judge_by_bar(bar, measurement, stop) for bar, stop in zip_longest(bars, measurement.stops)
+    ]
+    for other in others:
+        judgement.merge(other, "by this change's own baseline and rules")
+    return judgement
+
+
+def _judge_by_bar(bar: Bar, measurement: Measurement, stop: SequentialStop | None) -> Judgement:
+    """Apply the rules of one bar, with both sides counted and priced alike."""
+    results = measurement.results
+    if stop is None and isinstance(results, Run):
+        # Only the test that asked for reruns of failing cases can allow for their bias.
+        results = results.without_reruns()
+    allowance = stop.allowance if stop else Allowance.of(bar, results)
+    judgement = _compare(allowance, results, stop)
+    explain_allowance(allowance, results, judgement)
+    if bar.rules.must_pass_tags:
+        _require_passes(bar, measurement, judgement)
+    return judgement
+
+
+def _compare(allowance: Allowance, results: Results, stop: SequentialStop | None) -> Judgement:
+    """Apply the rules on scores and the limits, in the way that the kind of gate calls for."""
+    rules = allowance.rules_in_force
+    baseline = allowance.baseline
+    if baseline:
+        baseline = repriced(baseline, results, allowance.is_granted)
+    if rules.deterministic:
+        return judge_deterministic(rules, baseline, allowance.view(results))
+    # Imported late, since scipy takes longer than many a deterministic gate.
+    from gatewright.gates.rules.statistical import judge_statistical
+
+    decision = stop.decision if stop else None
+    return judge_statistical(rules, baseline, allowance.view(results), decision)
+
+
+def _require_passes(bar: Bar, measurement: Measurement, judgement: Judgement) -> None:
+    """Apply `must_pass_tags`, for which every trial counts, reruns too."""
+    results = measurement.results
+    allowed_results = Allowance.of(bar, results).view(results)
+    tagged = must_pass_results(bar.rules, measurement.cases, allowed_results)
+    if not judge_must_pass(tagged, judgement):
+        return
+    excused = [
+        case_id for case_id, case in tagged.items() if results.cases[case_id].passes < case.passes
+    ]
+    if excused:
+        judgement.findings.append(must_pass_advice(excused))

@@ -1,0 +1,249 @@
+"""What the files alone say about one gate: whether it runs, how, and against which bars."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.approval import why_unapproved
+from gatewright.gates.bars import Bar
+from gatewright.gates.baselines.baseline import missing_baseline_message, read_baseline
+from gatewright.gates.pull_requests.base_commit import BaseCommit
+from gatewright.gates.pull_requests.edits import changed_recordings, owed_surfaces
+from gatewright.gates.pull_requests.lowering import Lowering, review_lowering, unaccepted_lowering
+from gatewright.gates.pull_requests.removal import accepted_removal
+from gatewright.gates.pull_requests.strictness import strongest_mode
+from gatewright.gates.pull_requests.watch import changes_that_concern
+from gatewright.gates.rules.imports import judge_imports
+from gatewright.gates.rules.prefix import count_prefix, judge_prefix, limits_prefix
+from gatewright.gates.verdict import Finding, Preflight, finding
+from gatewright.runtime.running.settings import RunSettings
+from gatewright.runtime.setup.environment import load_env_files
+from gatewright.spec.diagnostics import listed
+from gatewright.spec.gate import Trigger
+
+_WHEN: dict[Trigger, str] = {
+    "pull_request": "on pull requests",
+    "schedule": "on a schedule",
+    "manual": "by hand",
+}
+_MOST_CHANGES_NAMED = 3
+
+
+@dataclass(frozen=True)
+class PlannedGate:
+    """A gate, with the bars that it is held to and what the files say about it."""
+
+    gate: Gate
+    preflight: Preflight
+    # None without a base commit, for a new gate, and where the change has leave to replace it.
+    base_bar: Bar | None
+    own_bar: Bar
+    # Whether it may be replayed where its secrets are absent.
+    may_fall_back: bool
+
+    @property
+    def bars(self) -> list[Bar]:
+        """Return the bars that apply, first the one that is compared with."""
+        return _in_force(self.base_bar, self.own_bar)
+
+    @property
+    def bars_for_trials(self) -> list[Bar]:
+        """Return the bars that the trials are held to.
+
+        The change's own is left out if it is the same as the base commit's, or if one of the two
+        is deterministic and the other is not, since one run cannot serve both kinds.
+        """
+        if self.base_bar is None:
+            return [self.own_bar]
+        is_same_kind = self.base_bar.rules.deterministic == self.own_bar.rules.deterministic
+        if is_same_kind and self.base_bar.fingerprint != self.own_bar.fingerprint:
+            return [self.base_bar, self.own_bar]
+        return [self.base_bar]
+
+    @property
+    def needs_trials(self) -> bool:
+        """Return whether any trial could change the verdict."""
+        if any(finding.rule == "require_approval" for finding in self.preflight.findings):
+            return False
+        bar = self.base_bar or self.own_bar
+        rules = bar.rules
+        return bool(bar.baseline or rules.has_limits or rules.must_pass_tags or rules.attachment)
+
+
+class _RunChoice(NamedTuple):
+    runs: bool
+    reason: str
+
+
+def plan_gate(
+    plan: Plan, gate: Gate, base: BaseCommit | None, trigger: Trigger | None, *, is_named: bool
+) -> PlannedGate:
+    """Work out all that can be known about a gate without running it."""
+    own_bar = Bar(gate.rules, read_baseline(gate.baseline_file))
+    committed_bar = base.bar(gate.id, gate.rules) if base else None
+    base_bar = _base_bar(committed_bar, own_bar)
+    bars = _in_force(base_bar, own_bar)
+
+    choice = _RunChoice(True, "it was named")
+    if not is_named:
+        choice = _choose_whether_to_run(plan, gate, bars, base, trigger)
+    lowering = Lowering()
+    if base and committed_bar:
+        lowering = review_lowering(gate, base, committed_bar, own_bar)
+
+    findings = list(lowering.findings)
+    findings += _baseline_findings(committed_bar, own_bar, choice.runs, lowering)
+    if choice.runs:
+        findings += _approval_and_import_findings(plan, gate, bars)
+    prefix = None
+    if any(limits_prefix(bar.rules) for bar in bars):
+        prefix = count_prefix(plan, gate.target)
+        findings += judge_prefix(prefix, bars, own_bar)
+
+    preflight = Preflight(
+        id=gate.id,
+        runs=choice.runs,
+        reason=choice.reason,
+        mode=strongest_mode(bar.rules.mode for bar in bars),
+        is_new=base is not None and committed_bar is None,
+        lowered=lowering.ways,
+        accepted=lowering.accepted,
+        owed=[] if choice.runs else _owed(plan, gate, bars, base),
+        recordings=changed_recordings(plan, gate, base) if base else None,
+        prefix=prefix,
+        findings=findings,
+    )
+    return PlannedGate(gate, preflight, base_bar, own_bar, _may_fall_back(bars, trigger))
+
+
+def removal_preflight(plan: Plan, base: BaseCommit, gate_id: str) -> Preflight:
+    """Return what the files say about a gate that only the base commit has."""
+    ways = ["it deletes or renames the gate"]
+    accepted = accepted_removal(plan, base, gate_id)
+    return Preflight(
+        id=gate_id,
+        runs=False,
+        reason="this change removes it",
+        lowered=ways,
+        accepted=accepted,
+        findings=[] if accepted else [unaccepted_lowering(gate_id, ways, base)],
+    )
+
+
+def choose_mode(
+    plan: Plan, base: BaseCommit | None, planned: PlannedGate, settings: RunSettings
+) -> tuple[RunSettings, list[Finding]]:
+    """Return the settings with `--mode` or else the gate's, and a note if that had to fall back."""
+    mode = settings.mode or planned.preflight.mode
+    is_demanded = settings.mode is not None or settings.record
+    if mode == "live" and planned.may_fall_back and not is_demanded:
+        absent = _absent_secrets(plan, planned.gate, base)
+        if absent:
+            note = f"{listed(absent)} is not set, so the model's answers are replayed, not live"
+            return replace(settings, mode="replay"), [finding("fallback", "pass", note)]
+    return replace(settings, mode=mode), []
+
+
+def _absent_secrets(plan: Plan, gate: Gate, base: BaseCommit | None) -> list[str]:
+    load_env_files(plan.env_files)
+    absent = [name for name in gate.secrets if not os.getenv(name, "").strip()]
+    base_gate = base.gate(gate.id) if base and absent else None
+    if base_gate:
+        # A change could name a secret that nobody has, so as never to run live.
+        return [name for name in absent if name in base_gate.secrets]
+    return absent
+
+
+def _in_force(base_bar: Bar | None, own_bar: Bar) -> list[Bar]:
+    return [base_bar, own_bar] if base_bar else [own_bar]
+
+
+def _base_bar(committed_bar: Bar | None, own_bar: Bar) -> Bar | None:
+    """Return the base commit's bar as it applies, unless the change has leave to replace it."""
+    if committed_bar is None or own_bar.acceptance_reason(committed_bar):
+        return None
+    committed = committed_bar.baseline
+    own = own_bar.baseline
+    # Real answers are not held to a stub's.
+    leaves_the_stub = committed and own and committed.source == "stub" and own.source != "stub"
+    if committed is None or leaves_the_stub:
+        return replace(committed_bar, baseline=own)
+    return committed_bar
+
+
+def _choose_whether_to_run(
+    plan: Plan, gate: Gate, bars: Sequence[Bar], base: BaseCommit | None, trigger: Trigger | None
+) -> _RunChoice:
+    if trigger is None:
+        return _RunChoice(True, "every gate runs")
+    wanted = {"manual", "schedule"} if trigger == "manual" else {trigger}
+    triggered = [bar for bar in bars if bar.rules.triggers & wanted]
+    if not triggered:
+        occasions = [words for name, words in _WHEN.items() if name in gate.rules.triggers]
+        return _RunChoice(False, f"it runs only {' and '.join(occasions)}")
+    if base is None or trigger != "pull_request":
+        return _RunChoice(True, f"it runs {_WHEN[trigger]}")
+    return _choose_by_changes(plan, gate, bars, triggered, base)
+
+
+def _choose_by_changes(
+    plan: Plan, gate: Gate, bars: Sequence[Bar], triggered: Sequence[Bar], base: BaseCommit
+) -> _RunChoice:
+    """Choose for a pull request, by what the `triggered` bars watch."""
+    patterns: set[str] = set()
+    for bar in triggered:
+        if not bar.rules.watch:
+            return _RunChoice(True, "it runs on every change")
+        patterns.update(bar.rules.watch)
+    surfaces: set[str] = set()
+    for bar in bars:
+        if bar.baseline:
+            surfaces.update(bar.baseline.surfaces)
+
+    watch = sorted(patterns)
+    changed = changes_that_concern(plan, gate, watch, surfaces, base.changes)
+    if changed:
+        return _RunChoice(True, f"{listed(changed, _MOST_CHANGES_NAMED)} changed")
+    return _RunChoice(False, f"nothing changed in {listed(watch)}, or in the gate's own files")
+
+
+def _baseline_findings(
+    committed_bar: Bar | None, own_bar: Bar, runs: bool, lowering: Lowering
+) -> Iterator[Finding]:
+    """Yield a finding if the change, or the base commit, lacks a baseline."""
+    if own_bar.baseline is None:
+        if runs or (committed_bar and committed_bar.baseline):
+            message = f"{missing_baseline_message(own_bar.rules.id)}, and commit it"
+            yield finding("baseline", "unknown", message)
+    elif runs and committed_bar and committed_bar.baseline is None and not lowering.accepted:
+        note = "the base commit has no readable baseline, so this change's own is used"
+        yield finding("baseline", "pass", note)
+
+
+def _approval_and_import_findings(plan: Plan, gate: Gate, bars: Sequence[Bar]) -> Iterator[Finding]:
+    is_approval_required = any(bar.rules.require_approval for bar in bars)
+    unapproved = why_unapproved(plan, gate.eval, is_approval_required)
+    if unapproved:
+        yield finding("require_approval", "fail", unapproved)
+    forbidden: set[str] = set()
+    for bar in bars:
+        forbidden.update(bar.rules.forbid_imports)
+    yield from judge_imports(plan, gate.target, forbidden)
+
+
+def _owed(plan: Plan, gate: Gate, bars: Sequence[Bar], base: BaseCommit | None) -> list[str]:
+    """Return the edited surfaces that wait for a live gate which pull requests never run."""
+    is_live = any(bar.rules.mode == "live" for bar in bars)
+    runs_on_changes = any("pull_request" in bar.rules.triggers for bar in bars)
+    if base is None or not is_live or runs_on_changes:
+        return []
+    return owed_surfaces(plan, gate, bars[-1].baseline, base)
+
+
+def _may_fall_back(bars: Sequence[Bar], trigger: Trigger | None) -> bool:
+    # A scheduled or manual run looks for drift, of which a replay says nothing.
+    if trigger not in (None, "pull_request"):
+        return False
+    return all(bar.rules.fallback or bar.rules.mode != "live" for bar in bars)

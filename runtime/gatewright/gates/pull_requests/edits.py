@@ -1,0 +1,64 @@
+"""The edits of a pull request that a reviewer should know of, though they fail no rule."""
+
+from collections.abc import Mapping
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.comparing.comparison import Drift
+from gatewright.gates.pull_requests.base_commit import BaseCommit, FileChange
+from gatewright.runtime.gateway.recordings import recordings_folder
+from gatewright.runtime.records.surfaces import read_surfaces
+
+_PROSE_KINDS = ("prompt", "skill", "model")
+_PROSE_SUFFIXES = (".md", ".mdx", ".txt", ".prompt", ".j2", ".jinja", ".jinja2")
+
+
+def owed_surfaces(plan: Plan, gate: Gate, baseline: Baseline | None, base: BaseCommit) -> list[str]:
+    """Return the prose surfaces and models that the change edits, and no live baseline has seen."""
+    measured: dict[str, str] = {}
+    if baseline and baseline.source == "live":
+        measured = _prose(baseline.surfaces)
+    current = _read_prose(plan, gate)
+    owed = _differing_names(measured, current)
+    if not owed:
+        return []
+    base_gate = base.gate(gate.id)
+    if base.plan and base_gate:
+        # What the base commit had already is not this change's debt.
+        owed &= _differing_names(_read_prose(base.plan, base_gate), current)
+    return sorted(owed)
+
+
+def changed_recordings(plan: Plan, gate: Gate, base: BaseCommit) -> Drift | None:
+    """Return the gate's recordings that the change adds, removes or edits, if there are any."""
+    folder = plan.name(recordings_folder(plan.root, gate.target, gate.eval.id)) + "/"
+    names: dict[FileChange, list[str]] = {"added": [], "removed": [], "edited": []}
+    for path, change in base.changes.items():
+        if path.startswith(folder):
+            names[change].append(path.removeprefix(folder))
+    drift = Drift(
+        added=sorted(names["added"]),
+        removed=sorted(names["removed"]),
+        edited=sorted(names["edited"]),
+    )
+    return drift or None
+
+
+def _differing_names(before: Mapping[str, str], after: Mapping[str, str]) -> set[str]:
+    return {name for name in {*before, *after} if before.get(name) != after.get(name)}
+
+
+def _read_prose(plan: Plan, gate: Gate) -> dict[str, str]:
+    return _prose(read_surfaces(gate.target, plan.root, plan.repository).fingerprints)
+
+
+def _prose(surfaces: Mapping[str, str]) -> dict[str, str]:
+    """Return the surfaces whose effect only a live model shows."""
+    return {name: fingerprint for name, fingerprint in surfaces.items() if _is_prose(name)}
+
+
+def _is_prose(surface: str) -> bool:
+    kind = surface.partition(":")[0]
+    if kind == "file":
+        return surface.lower().endswith(_PROSE_SUFFIXES)
+    return kind in _PROSE_KINDS

@@ -1,0 +1,1 @@
+"""Recording a baseline, and replacing the committed one with it."""

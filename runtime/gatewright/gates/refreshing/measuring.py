@@ -1,0 +1,177 @@
+"""Measuring a gate's target for a baseline: afresh, or by adding to the one that it has."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, NoReturn
+
+from gatewright.compiler.plan import Case, Gate, Plan
+from gatewright.gates.baselines.baseline import Baseline, baseline_text, parse_baseline
+from gatewright.gates.comparing.repricing import repriced
+from gatewright.gates.comparing.staleness import Fingerprints, staleness
+from gatewright.gates.old_baselines.allowance import counted_as_in_0_1
+from gatewright.gates.purposes import Work, baseline_trials, run_gate, settings_for_baseline
+from gatewright.gates.rules.prefix import count_prefix
+from gatewright.runtime.records.charges import Rates
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.results import CaseResult, Results, pooled, summarise
+from gatewright.runtime.running.settings import RunSettings
+from gatewright.runtime.scoring.score import scorer_fingerprints
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
+
+
+@dataclass(frozen=True)
+class Extension:
+    """A request to keep the results that hold, run the cases without any, and add trials to all.
+
+    Every trial that is run is kept, so no amount of extending can pick out the lucky ones.
+    """
+
+    more_trials: int = 0
+
+
+class BaselinePlan(NamedTuple):
+    """The results that a new baseline keeps from the old one, and the trials that it needs."""
+
+    kept: dict[str, CaseResult]
+    work: Work
+
+
+class MeasuredBaseline(NamedTuple):
+    """A baseline that is not yet written, and the run behind it."""
+
+    # None if a trial is unknown.
+    baseline: Baseline | None
+    # None if nothing had to be run.
+    outcome: Outcome | None
+
+
+def plan_baseline(
+    plan: Plan, gate: Gate, settings: RunSettings, old: Baseline | None, extension: Extension | None
+) -> BaselinePlan:
+    """Return what measuring would keep and run. Raise BadInput if `old` cannot be extended."""
+    settings = settings_for_baseline(gate, settings)
+    kept = _reusable_cases(plan, gate, old, settings) if extension else {}
+    more_trials = extension.more_trials if extension else 0
+
+    trials = {}
+    for case_id, usual_trials in baseline_trials(gate).items():
+        count = more_trials if case_id in kept else usual_trials + more_trials
+        if count:
+            trials[case_id] = count
+    # Added trials are numbered on from those that a case has.
+    first_trials = {case_id: case.trials for case_id, case in kept.items() if case_id in trials}
+    return BaselinePlan(kept, Work(gate, trials, replace(settings, first_trials=first_trials)))
+
+
+def measure_baseline(
+    plan: Plan,
+    gate: Gate,
+    settings: RunSettings,
+    old: Baseline | None = None,
+    extension: Extension | None = None,
+) -> MeasuredBaseline:
+    """Run the trials that a new baseline needs, and return it unwritten."""
+    kept, work = plan_baseline(plan, gate, settings, old, extension)
+    if old and not work.trials:
+        return MeasuredBaseline(build_baseline(plan, gate, old, kept), None)
+    outcome = run_gate(plan, gate, work.trials, work.settings)
+    if outcome.why_unknown():
+        return MeasuredBaseline(None, outcome)
+    results = _joined(old, kept, outcome.run) if old and kept else outcome.run
+    return MeasuredBaseline(build_baseline(plan, gate, results, results.cases), outcome)
+
+
+def build_baseline(
+    plan: Plan, gate: Gate, origin: Results, cases: Mapping[str, CaseResult]
+) -> Baseline:
+    """Return the gate's baseline for these cases, which were measured as `origin` says."""
+    # Timings never repeat, so they would change the file at every refresh.
+    keeps_latency = gate.rules.max_latency_growth is not None
+    if not keeps_latency:
+        cases = {case_id: _without_latency(case) for case_id, case in cases.items()}
+    summary = summarise(cases)
+    if not keeps_latency:
+        usage = {name: amount for name, amount in summary.usage.items() if name != "latency"}
+        summary = summary.model_copy(update={"usage": usage})
+
+    baseline = Baseline(
+        format=1,
+        gate=gate.id,
+        target=gate.target.id,
+        prompt_variant=gate.target.prompt_variant,
+        eval=gate.eval.id,
+        source=origin.source,
+        surfaces=origin.surfaces,
+        scorers=scorer_fingerprints(gate.eval),
+        summary=summary,
+        cases=dict(cases),
+        prices=_prices_used(cases.values(), origin.prices),
+        metering=origin.metering,
+        prefix=None if gate.rules.max_prefix_growth is None else count_prefix(plan, gate.target),
+    )
+    # It goes through its text, so that it equals the same baseline read from a file.
+    return parse_baseline(baseline_text(baseline).encode(), gate.baseline_file)
+
+
+def _reusable_cases(
+    plan: Plan, gate: Gate, old: Baseline | None, settings: RunSettings
+) -> dict[str, CaseResult]:
+    """Return the results that still hold. Raise BadInput if the target or a scorer has changed."""
+    if old is None:
+        _refuse_extension(gate, ["there is none"])
+    changes = staleness(old, Fingerprints.of_files(plan, gate))
+    obstacles = changes.surfaces.describe("surface")
+    obstacles += [f"scorer `{name}` edited" for name in changes.scorers.edited]
+    if (old.source == "stub") != (settings.mode == "stub"):
+        obstacles.append(f"it is {old.source}, and the mode is {settings.mode}")
+    if obstacles:
+        _refuse_extension(gate, obstacles)
+
+    changed_ids = {*changes.cases.added, *changes.cases.edited}
+    return {
+        case.id: old.cases[case.id]
+        for case in gate.eval.cases
+        if case.id not in changed_ids and _has_same_metrics(old.cases[case.id], case)
+    }
+
+
+def _refuse_extension(gate: Gate, obstacles: list[str]) -> NoReturn:
+    message = f"cannot add to the baseline of `{gate.id}`: {'; '.join(obstacles)}"
+    hint = f"record it whole, with `gatewright baseline update {gate.id}`"
+    raise BadInput(Diagnostic(Code.STALE_BASELINE, message, hint))
+
+
+def _has_same_metrics(result: CaseResult, case: Case) -> bool:
+    recorded = {name.partition(".")[0] for name in result.metrics}
+    return recorded == {check.metric for check in case.checks}
+
+
+def _joined(old: Baseline, kept_ids: Collection[str], run: Results) -> Results:
+    """Return the run together with the kept results, all counted and priced alike."""
+    old = repriced(old, run)
+    cases = {case_id: old.cases[case_id] for case_id in kept_ids}
+    for case_id, added in run.cases.items():
+        kept = cases.get(case_id)
+        if old.is_from_0_1:
+            added = counted_as_in_0_1(added)
+            if kept and not kept.grades_in_0_1:
+                # Trials that join those of release 0.1.0 are graded as they were.
+                added = added.graded_as_in_0_1()
+        cases[case_id] = pooled(kept, added) if kept else added
+    return run.model_copy(
+        update={"cases": cases, "prices": old.prices | run.prices, "metering": old.metering}
+    )
+
+
+def _without_latency(case: CaseResult) -> CaseResult:
+    usage = dict(case.usage)
+    usage.pop("latency", None)
+    return replace(case, usage=usage)
+
+
+def _prices_used(cases: Collection[CaseResult], prices: Mapping[str, Rates]) -> dict[str, Rates]:
+    used = {}
+    for case in cases:
+        for key in case.models or ():
+            used[key] = prices[key]
+    return used

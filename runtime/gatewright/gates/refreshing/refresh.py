@@ -1,0 +1,123 @@
+"""Recording a gate's baseline, or showing what recording it would change."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.repository.files import require_inside
+from gatewright.gates.bars import Bar
+from gatewright.gates.baselines.baseline import (
+    Acceptance,
+    Baseline,
+    read_baseline,
+    read_replaceable_baseline,
+    write_baseline,
+)
+from gatewright.gates.old_baselines.advice import refresh_notes
+from gatewright.gates.old_baselines.allowance import Allowance
+from gatewright.gates.pull_requests.base_commit import BaseCommit
+from gatewright.gates.pull_requests.lowering import ways_lowered
+from gatewright.gates.pull_requests.removal import removal_file
+from gatewright.gates.refreshing.diff import BaselineDiff, compare_baselines, says_the_same
+from gatewright.gates.refreshing.measuring import Extension, measure_baseline
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.running.settings import RunSettings
+
+_DROPPED_ACCEPTANCE = (
+    "the old baseline's acceptance is dropped; if it is not merged yet, --accept again"
+)
+
+
+@dataclass(frozen=True)
+class AcceptanceRequest:
+    """What `--accept` asks for."""
+
+    reason: str
+    base: BaseCommit
+    # These gates get the acceptance in any case, and the others only if their bar is lowered.
+    named_gates: Collection[str]
+
+    def acceptance_for(self, gate: Gate, new: Baseline) -> Acceptance | None:
+        """Return the acceptance of a gate's new baseline, or None if it needs none."""
+        base_bar = self.base.bar(gate.id, gate.rules)
+        if base_bar is None:
+            return None
+        own_bar = Bar(gate.rules, new)
+        if gate.id in self.named_gates or ways_lowered(gate, self.base, base_bar, own_bar):
+            return Acceptance(
+                reason=self.reason, replaces=base_bar.fingerprint, accepts=own_bar.fingerprint
+            )
+        return None
+
+
+def update_baseline(
+    plan: Plan,
+    gate: Gate,
+    settings: RunSettings,
+    accept: AcceptanceRequest | None = None,
+    extension: Extension | None = None,
+) -> BaselineDiff:
+    """Run once and write the result, whatever it is: trying again would keep the luckiest."""
+    require_inside(gate.baseline_file, plan.repository)
+    old = read_replaceable_baseline(gate.baseline_file)
+    new, outcome = measure_baseline(plan, gate, settings, old, extension)
+    if new is None:
+        return compare_baselines(gate, old, None, outcome)
+    return replace_baseline(plan, gate, old, new, outcome, accept)
+
+
+def replace_baseline(
+    plan: Plan,
+    gate: Gate,
+    old: Baseline | None,
+    new: Baseline,
+    outcome: Outcome | None,
+    accept: AcceptanceRequest | None = None,
+) -> BaselineDiff:
+    """Write a gate's new baseline, unless it says the same as the old one, and return the diff."""
+    new = _baseline_to_keep(gate, old, new, accept)
+    if new != old:
+        write_baseline(new, gate.baseline_file)
+    removal_file(plan, gate.id).unlink(missing_ok=True)
+
+    diff = compare_baselines(gate, old, new, outcome)
+    warnings = []
+    if diff.warning:
+        warnings.append(diff.warning)
+    elif old and old.acceptance and not new.acceptance:
+        warnings.append(_DROPPED_ACCEPTANCE)
+    warnings += refresh_notes(Allowance.of(Bar(gate.rules, old), new), new, gate.rules)
+    accepted = new.acceptance.reason if accept and new.acceptance else None
+    return diff.model_copy(
+        update={"written": True, "accepted": accepted, "warning": "; ".join(warnings) or None}
+    )
+
+
+def diff_baseline(
+    plan: Plan, gate: Gate, settings: RunSettings, base: BaseCommit | None = None
+) -> BaselineDiff:
+    """Compare the gate's baseline with the base commit's, or else a new run with the baseline."""
+    committed = read_baseline(gate.baseline_file)
+    if committed is None:
+        return compare_baselines(gate, None, None, None)
+    if base:
+        return compare_baselines(gate, base.baseline(gate.id), committed, None)
+    new, outcome = measure_baseline(plan, gate, settings)
+    return compare_baselines(gate, committed.with_acceptance(None), new, outcome)
+
+
+def _baseline_to_keep(
+    gate: Gate, old: Baseline | None, new: Baseline, accept: AcceptanceRequest | None
+) -> Baseline:
+    """Return the baseline that the file is to hold, with the acceptance that goes with it.
+
+    A file is not rewritten only to say that a newer release has measured the same.
+    """
+    kept = new
+    if old and says_the_same(old.with_acceptance(None), new):
+        kept = old
+    if accept:
+        acceptance = accept.acceptance_for(gate, kept.with_acceptance(None))
+        if acceptance:
+            return kept.with_acceptance(acceptance)
+    return kept

@@ -1,0 +1,113 @@
+"""Putting a gate's result together from its parts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gatewright.compiler.plan import Plan
+from gatewright.gates.case_changes import case_changes, with_positions
+from gatewright.gates.comparing.comparison import Comparison
+from gatewright.gates.comparing.repricing import repriced
+from gatewright.gates.evaluation.evaluate import Evaluation
+from gatewright.gates.verdict import ControlResult, GateResult, Position, Preflight, verdict_of
+from gatewright.runtime.gateway.meter import total
+from gatewright.runtime.interface.seams import Usage
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.results import summarise
+from gatewright.runtime.records.runs import Spent
+
+
+@dataclass(frozen=True)
+class ResultContext:
+    """What a result says about its check, whatever the trials show."""
+
+    preflight: Preflight
+    # The base commit, where the gate's manifest is, and a command that repeats the check.
+    base: str | None = None
+    position: Position | None = None
+    command: str | None = None
+
+
+@dataclass(frozen=True)
+class FollowUpRuns:
+    """The runs that a gate made after its own."""
+
+    control: ControlResult | None = None
+    audits: Sequence[Outcome] = ()
+    # Whether an earlier command paid for them, so that their trials are not counted again.
+    is_stored: bool = False
+
+    @property
+    def trials(self) -> int:
+        """Return the trials that this command spent on them."""
+        if self.is_stored:
+            return 0
+        control_trials = self.control.trials if self.control else 0
+        return control_trials + sum(outcome.trials_spent for outcome in self.audits)
+
+    @property
+    def spent(self) -> dict[str, Spent]:
+        """Return what the audits spent, their judges included. A control states its own."""
+        if not self.audits:
+            return {}
+        parts = []
+        for outcome in self.audits:
+            parts += [outcome.run.spent, *outcome.run.helpers_spent.values()]
+        usage = total(Usage(tokens=part.tokens, cost=part.cost) for part in parts)
+        return {"audit": Spent.of(usage.tokens, usage.cost, is_free=False)}
+
+
+def result_without_trials(context: ResultContext) -> GateResult:
+    """Return the result that the files alone give."""
+    preflight = context.preflight
+    return GateResult(
+        **_preflight_fields(preflight),
+        findings=preflight.findings,
+        verdict=verdict_of(preflight.findings),
+        base=context.base,
+        position=context.position,
+    )
+
+
+def result_of_run(
+    context: ResultContext,
+    outcome: Outcome,
+    evaluation: Evaluation,
+    follow_ups: FollowUpRuns,
+    plan: Plan | None = None,
+) -> GateResult:
+    """Return the result of a gate that ran. With the `plan`, changed cases get their positions."""
+    run = outcome.run
+    baseline = evaluation.bars[0].baseline
+    cases = case_changes(baseline, run, evaluation.judgement.changes, outcome)
+    if plan:
+        cases = with_positions(cases, outcome, plan)
+    changed_ids = {case.id for case in cases}
+    return GateResult(
+        **_preflight_fields(context.preflight) | {"mode": run.mode},
+        findings=evaluation.findings,
+        verdict=evaluation.verdict,
+        blocks=evaluation.blocks,
+        trials=outcome.trials_spent + follow_ups.trials,
+        source=run.source,
+        cases=cases,
+        unchanged=[case_id for case_id in run.cases if case_id not in changed_ids],
+        evidence=evaluation.judgement.evidence,
+        surfaces=Comparison(baseline, run).surfaces if baseline else None,
+        summary=run.summary,
+        baseline=summarise(repriced(baseline, run).cases) if baseline else None,
+        spent=run.spent,
+        helpers_spent=run.helpers_spent | follow_ups.spent,
+        reused=run.reused,
+        behaviour=run.behaviour,
+        control=follow_ups.control,
+        base=context.base,
+        run=str(outcome.folder),
+        position=context.position,
+        command=context.command,
+    )
+
+
+def _preflight_fields(preflight: Preflight) -> dict[str, Any]:
+    """Return the fields that a result inherits, apart from the findings."""
+    return {name: getattr(preflight, name) for name in Preflight.model_fields if name != "findings"}

@@ -1,0 +1,1 @@
+"""The runs that a gate makes: its own trials, the control, and the audit."""

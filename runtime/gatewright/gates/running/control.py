@@ -1,0 +1,77 @@
+"""The control: after a live gate has failed, run the base commit to see what is at fault."""
+
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from gatewright.compiler.plan import Plan
+from gatewright.gates.bars import Bar
+from gatewright.gates.evaluation.evaluate import evaluate
+from gatewright.gates.evaluation.measurement import Measurement
+from gatewright.gates.pull_requests.base_commit import BaseCommit
+from gatewright.gates.running.gate_run import GateRun
+from gatewright.gates.running.trials import run_trials
+from gatewright.gates.verdict import ControlResult
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.running.copies import RepositoryCopy
+from gatewright.runtime.running.settings import RunSettings
+from gatewright.spec.gate import GateManifest
+
+# The rules that compare the scores of two results, and hold neither to a fixed figure.
+_SCORE_RULES = ("tolerance", "drop_to_catch", "max_regressed_cases")
+
+
+class _ControlConclusion(NamedTuple):
+    fault: Literal["change", "baseline", "both", "unknown"]
+    message: str
+
+
+def run_control(
+    plan: Plan, gate_id: str, base: BaseCommit, failed_run: Run, settings: RunSettings
+) -> ControlResult:
+    """Run the base commit's own gate as it would be judged today, and say what is at fault."""
+    base_gate = base.gate(gate_id)
+    baseline = base.baseline(gate_id)
+    if not (base.plan and base_gate and baseline):
+        message = "the base commit has no such gate and baseline that load, so no control was run"
+        return ControlResult(fault="unknown", message=message)
+
+    bar = Bar(base_gate.rules, baseline)
+    settings = replace(settings, merge=(), record=False, executor="local")
+    control = run_trials(
+        plan, base_gate, [bar], settings, purpose="control", copy=RepositoryCopy(base.plan)
+    )
+    conclusion = _conclude(bar, control, failed_run)
+    outcome = control.outcome
+    return ControlResult(
+        fault=conclusion.fault,
+        message=conclusion.message,
+        trials=outcome.trials_spent,
+        summary=outcome.run.summary,
+        spent=outcome.run.spent,
+        run=str(outcome.folder),
+    )
+
+
+def _conclude(bar: Bar, control: GateRun, failed_run: Run) -> _ControlConclusion:
+    # Only the rules count here. That the base commit's baseline is stale, say, blames nobody.
+    verdict = evaluate([bar], control.measurement).judgement.verdict
+    why_unknown = control.outcome.why_unknown(bar.rules.min_coverage)
+    if why_unknown or verdict not in ("pass", "fail"):
+        reason = why_unknown or f"it is {verdict}"
+        return _ControlConclusion("unknown", f"the control cannot tell: {reason}")
+    if verdict == "pass":
+        message = "this change is at fault: the base commit still meets the baseline"
+        return _ControlConclusion("change", message)
+
+    cause = "the baseline no longer holds (provider drift, or luck): the base commit fails it too"
+    remedy = "refresh the baseline on the base branch"
+    if _scores_worse(failed_run, control.outcome.run, bar.rules):
+        return _ControlConclusion("both", f"{cause}, and this change does worse still; {remedy}")
+    return _ControlConclusion("baseline", f"{cause}; {remedy}")
+
+
+def _scores_worse(run: Run, control_run: Run, rules: GateManifest) -> bool:
+    """Return whether the run would regress even with the control's results as its baseline."""
+    bar = Bar.from_results(rules, control_run.without_reruns())
+    failures = evaluate([bar], Measurement(run)).failures
+    return any(failure.rule in _SCORE_RULES for failure in failures)

@@ -1,0 +1,22 @@
+"""The record of a gate's finished run, whether it was just made or drawn again from its trials."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gatewright.gates.evaluation.measurement import Measurement, SequentialStop
+from gatewright.runtime.records.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class GateRun:
+    """A finished run of a gate, and how its trials were chosen."""
+
+    outcome: Outcome
+    # The most trials that one case could get, or None if their numbers were fixed in advance.
+    most_trials: int | None = None
+    stops: Sequence[SequentialStop] = ()
+
+    @property
+    def measurement(self) -> Measurement:
+        """Return what `evaluate` needs of the run."""
+        return Measurement.of(self.outcome, self.stops)

@@ -1,0 +1,56 @@
+"""Running the trials on which a gate is judged."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.bars import Bar
+from gatewright.gates.purposes import opening_trials, settings_for_check
+from gatewright.gates.running.gate_run import GateRun
+from gatewright.runtime.gateway.recordings import recorded_trials, recordings_folder
+from gatewright.runtime.running.arms import Arm, run_arms
+from gatewright.runtime.running.copies import RepositoryCopy
+from gatewright.runtime.running.session import trace_shelf
+from gatewright.runtime.running.settings import RunSettings
+
+
+def run_trials(
+    plan: Plan,
+    gate: Gate,
+    bars: Sequence[Bar],
+    settings: RunSettings,
+    *,
+    purpose: str = "gate",
+    copy: RepositoryCopy | None = None,
+) -> GateRun:
+    """Run as many trials as the bars need: a fixed number, or those that their tests ask for.
+
+    `copy` is the copy of another commit that the gate comes from, if it is not of this checkout.
+    """
+    # The first bar says how to run, but the budget is no rule and so stays the gate's own.
+    gate = replace(gate, rules=bars[0].rules.model_copy(update={"budget": gate.rules.budget}))
+    settings = settings_for_check(gate, settings, purpose)
+    arms = [Arm(purpose, gate.target, copy)]
+    if gate.rules.deterministic:
+        outcomes = run_arms(plan, arms, gate.eval, opening_trials(gate), settings)
+        return GateRun(outcomes[purpose])
+
+    # Imported late, since scipy takes longer than many a deterministic gate.
+    from gatewright.gates.running.sampling import SequentialSampler
+
+    most_trials = _most_trials(copy.plan if copy else plan, gate, bars, settings)
+    sampler = SequentialSampler(bars, most_trials)
+    outcomes = run_arms(plan, arms, gate.eval, sampler.sample, settings)
+    return GateRun(outcomes[purpose], most_trials, sampler.stops)
+
+
+def _most_trials(plan: Plan, gate: Gate, bars: Sequence[Bar], settings: RunSettings) -> int:
+    """Return the most trials that one case of a statistical gate may get."""
+    if gate.target.traces:
+        traced = trace_shelf(gate.target, gate.eval).trials(dict.fromkeys(gate.eval.by_id, 1))
+        return min(traced.values())
+    if settings.mode == "replay" and not settings.record:
+        # A replay has only the trials that were recorded.
+        recorded = recorded_trials(recordings_folder(plan.root, gate.target, gate.eval.id))
+        return max(recorded, min(bar.rules.baseline_trials for bar in bars))
+    return max(bar.rules.max_trials for bar in bars)
