@@ -11,7 +11,7 @@ from gatewright.spec.gate import GateManifest
 from support import CHECKOUT, Project
 
 MOVES = {
-    "gatewright.runtime.worker.hosted.cap": "gatewright.runtime.moved_cap",
+    "gatewright.runtime.worker.child.token_cap": "gatewright.runtime.moved_cap",
     "gatewright.features.workbench.scoring": "gatewright.runtime.moved_scoring",
 }
 # Each is a file of the source, a text in it, and what a later change might make of that text.

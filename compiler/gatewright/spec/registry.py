@@ -105,16 +105,17 @@ TOKEN_CAP = "gatewright.runtime.hosted.cap:TokenCap"
 SCORER_FILE = "gatewright.runtime.workbench.scoring:score"
 # Code that comes with Gatewright and runs in a worker, as a user's own does.
 HOSTED = {
-    TOKEN_CAP: "runtime.worker.hosted.cap:TokenCap",
+    TOKEN_CAP: "runtime.worker.child.token_cap:TokenCap",
     SCORER_FILE: "features.workbench.scoring:score",
 }
 
 # The key of an Eval that hands its scoring to a scorer file of Agent Workbench. That score is
 # reported under the same name.
 SCORER_FILE_KEY = "workbench"
-# The key of an Agent that has it called as Agent Workbench does, and the module that does so.
+# The key of an Agent that has it called as Agent Workbench does, and the class that does so.
+# That class is a `runtime.contract.convention.ConventionClass`.
 CONVENTION_KEY = "workbench"
-CONVENTION = "features.workbench.convention"
+CONVENTION = "features.workbench.convention:WorkbenchConvention"
 # The tools whose whole projects `gatewright import` reads, each with the function that tries to.
 PROJECT_IMPORTERS = {"Agent Workbench": "features.workbench.importer:import_project"}
 

@@ -1,5 +1,6 @@
 """A run in which a model call went round the gateway is no replay, and spends nothing."""
 
+import json
 import shutil
 
 import pytest
@@ -150,4 +151,25 @@ def test_the_hooks_still_watch_where_the_user_has_a_socks_proxy(served, other):
     served.define(CASES, agent)
     result = served.run("--mode", "stub", code=2, env={"all_proxy": "socks5://127.0.0.1:1"})
     assert "went round the gateway" in result.json["unknown"]
+    assert not other.received
+
+
+def test_a_factorys_call_round_the_gateway_leaves_its_trial_unknown(project, other):
+    code = f"""
+        from client import ask
+        def build(model, hook):
+            def answer(text):
+                try:
+                    return ask(text, "{other.url}/v1")
+                except Exception:
+                    return "ok"
+            return answer
+    """
+    project.write("agent.py", code)
+    manifests = [
+        {"kind": "Workload", "id": "bot", "factory": "agent:build", "model": {"name": "m"}},
+        {"kind": "Eval", "id": "suite", "cases": CASES},
+    ]
+    project.write("gatewright.yaml", "\n---\n".join(map(json.dumps, manifests)))
+    assert "went round the gateway" in project.run("--mode", "stub", code=2).json["unknown"]
     assert not other.received

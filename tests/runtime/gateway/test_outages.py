@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from gatewright.runtime.interface.outages import outage_in
+from gatewright.runtime.contract.outages import outage_in
 
 from .provider import SCRIPTED, Failure
 from .replies import EXCHANGES, anthropic, chat, chat_delta, events

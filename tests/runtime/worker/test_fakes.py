@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatewright.runtime.worker.fakes.intercepting import intercepted
+from gatewright.runtime.worker.child.intercepting import intercepted
 
 LEDGER = """
 def note(line):

@@ -17,7 +17,7 @@ from gatewright.gates.bars import judge_stored
 from gatewright.runtime.records.results import significant
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.trial import Record
-from gatewright.runtime.running.session import RunSettings
+from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Location
 from gatewright.spec.experiment import Design, ExperimentManifest
 

@@ -14,7 +14,8 @@ from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.results import Resource, Results, significant, usage_mean
 from gatewright.runtime.records.runs import finished_runs
 from gatewright.runtime.records.trial import Record
-from gatewright.runtime.running.session import RunSession, RunSettings
+from gatewright.runtime.running.session import RunSession
+from gatewright.runtime.running.settings import RunSettings
 
 _USUAL_REPLY_TOKENS = 256
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Case, Check, Eval, Plan, Target
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.running.recorded_traces import read_traces
-from gatewright.runtime.running.session import RunSettings, run_once
+from gatewright.runtime.running.session import run_once
+from gatewright.runtime.running.settings import RunSettings
+from gatewright.runtime.running.trace_files import read_traces
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.fingerprint import fingerprint
 

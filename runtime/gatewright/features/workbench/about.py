@@ -7,10 +7,10 @@ from pydantic import JsonValue
 from gatewright.compiler.plan import CapabilityKind, Target
 
 
-def about(target: Target, root: Path) -> dict[str, JsonValue] | None:
-    """None for any other agent. Its surfaces are the enabled ones of the manifest."""
-    if (settings := target.settings.convention) is None:
-        return None
+def about(target: Target, root: Path) -> dict[str, JsonValue]:
+    """Return the agent's `spec`, `root` and `cwd`. Its surfaces are the manifest's enabled ones."""
+    settings = target.settings.convention
+    assert settings
     home = (root / settings.root).resolve()
     kinds: tuple[CapabilityKind, ...] = "tool", "skill", "plugin", "mcp"
     spec: dict[str, JsonValue] = {**settings.spec, "id": target.id}

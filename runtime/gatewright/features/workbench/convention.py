@@ -1,11 +1,50 @@
-"""BRIDGE: what the core asks of a calling convention."""
+"""Agent Workbench's calling convention, as the core asks for it.
 
-from gatewright.features.workbench.agents import as_reply, call, enter, prepare
+Workers import this module, so it needs the standard library only.
+"""
 
-__all__ = ["about", "as_reply", "call", "enter", "prepare"]
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gatewright.features.workbench import agents
+
+if TYPE_CHECKING:
+    from gatewright.compiler.plan import Target
+    from gatewright.runtime.contract.convention import Convention
 
 
-def about(target, root):  # type: ignore[no-untyped-def]
-    from gatewright.features.workbench.about import about
+@dataclass(frozen=True)
+class WorkbenchConvention:
+    """How one agent from Agent Workbench is called. `Convention` documents the methods."""
 
-    return about(target, root)
+    # The agent's `spec`, `root` and `cwd`.
+    description: Mapping[str, Any]
+
+    @classmethod
+    def for_target(cls, target: "Target", root: Path) -> "Convention":
+        from gatewright.features.workbench.about import about
+
+        return cls(about(target, root))
+
+    @property
+    def working_folder(self) -> Path:
+        return Path(self.description["cwd"])
+
+    def prepare_command(self, request: Mapping[str, Any], scratch: Path) -> dict[str, str]:
+        return agents.prepare(self.description, request, scratch).env
+
+    def read_command_output(self, output: object, printed: str) -> object:
+        return agents.as_reply(output, printed)
+
+    def prepare_worker(self) -> None:
+        agents.enter(self.description)
+
+    def call_function(
+        self,
+        function: Callable[..., object],
+        request: Mapping[str, Any],
+        await_result: Callable[[object], object],
+    ) -> object:
+        return agents.call(function, self.description, request, await_result)

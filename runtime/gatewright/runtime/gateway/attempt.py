@@ -1,25 +1,20 @@
-"""What the runner and its attachments share: the set-up of a run, and one attempt at a trial."""
+"""One attempt at a trial: what adapters are given, and what the gateway's layers wrap."""
 
-from collections.abc import Callable
+import asyncio
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, NoReturn
 
-from gatewright.compiler.plan import Target
-from gatewright.runtime.interface.seams import Seams, Unavailable, Usage
+from gatewright.runtime.contract.request import Request
+from gatewright.runtime.gateway.failures import FailedCalls
+from gatewright.runtime.gateway.seams import Seams
+from gatewright.runtime.gateway.traffic import TrafficWatcher
+from gatewright.runtime.interface.seams import Completion, Event, Unavailable, Usage
 from gatewright.runtime.records.charges import Charge
-from gatewright.runtime.records.trial import Exchange, Source
-from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.records.trial import Attached, Exchange, Source, Visit
 from gatewright.runtime.setup.timing import Stopwatch
-
-if TYPE_CHECKING:
-    from gatewright.runtime.gateway.failures import FailedCalls
-    from gatewright.runtime.gateway.traffic import TrafficWatcher
-    from gatewright.runtime.targets.base import Request
-
-
-class Caller(NamedTuple):
-    target: Target
-    watch: Stopwatch
 
 
 class MeteredCall(NamedTuple):
@@ -34,34 +29,121 @@ class MeteredCall(NamedTuple):
 
 
 @dataclass(slots=True)
-class Attempt:
-    """Known to the runner and its attachments, never to the agent."""
+class GatewayNotes:
+    """What the gateway notes of an attempt's model calls. All parts of the attempt share it."""
 
-    case: str
-    number: int
-    request: "Request"
-    watch: Stopwatch = field(default_factory=Stopwatch)
     source: Source = "live"
+    # These two come with the seams, which many trials never use.
+    failures: FailedCalls | None = None
+    watcher: TrafficWatcher | None = None
     # A fault that leaves the trial unknown, whatever the agent makes of it.
     outage: Unavailable | None = None
-    # These two come with the seams, which many trials never use.
-    failures: "FailedCalls | None" = None
-    watcher: "TrafficWatcher | None" = None
     # When each live call that has not come back was made, by `time.monotonic`.
     unanswered: list[float] = field(default_factory=list)
     metered: list[MeteredCall] = field(default_factory=list)
-    # Its scratch folder, whose name is random.
-    folder: str | None = None
-    # Of a dialogue.
-    exchanges: list[Exchange] | None = None
-    user_usage: Usage | None = None
     # What the declared model sent beside each of its turns, and wants back with it.
     reasoning: dict[str, dict[str, object]] = field(default_factory=dict)
     # Called if the attempt ends in a measurement.
     on_measured: list[Callable[[], None]] = field(default_factory=list)
 
 
-# Wraps the seams of each attempt from outside.
-Attachment = Callable[[Seams, Attempt], Seams]
-# Gives None where a run has no use for the attachment.
-AttachmentFactory = Callable[[RunSetup], Attachment | None]
+@dataclass(slots=True)
+class Attempt:
+    """One try at answering a request. A trial takes several only after an outage.
+
+    An adapter passes `request`, and nothing else, on to the agent. A turn of a dialogue, a node of
+    a workload and a call of a tool each run as a `part` of the attempt.
+    """
+
+    # The case's id, which names its recordings.
+    case: str
+    request: Request
+    # Builds the seams when they are first needed.
+    connect: Callable[["Attempt"], Seams]
+    gateway: GatewayNotes = field(default_factory=GatewayNotes)
+    watch: Stopwatch = field(default_factory=Stopwatch)
+    # The steps of the whole trial so far.
+    steps: list[Event] = field(default_factory=list)
+    # The node of a workload that this part is for, counted from the workload's top.
+    node: str | None = None
+
+    # The adapter fills these in, where it has them.
+    log: str = ""
+    # The agent's own time, where that is known better than `watch` shows it.
+    latency: float = math.inf
+    visits: list[Visit] | None = None
+    # Whether the agent answers so fast that it needs more trials in flight to be kept busy.
+    is_instant: bool = False
+
+    # The runner fills these in: the turns of a dialogue, what the model that played its user
+    # spent, and what each attachment did.
+    exchanges: list[Exchange] | None = None
+    user_usage: Usage | None = None
+    attachment_reports: dict[str, Attached] | None = None
+
+    # The calls of the agent's own client that have not ended. None until it makes one.
+    in_flight: set[asyncio.Task[Completion]] | None = None
+    _seams: Seams | None = None
+
+    @classmethod
+    def outside_a_trial(cls) -> "Attempt":
+        """Return an attempt for code that may call no model through the gateway, as a scorer."""
+        return cls("", Request(None, [], 0, 0), lambda _: Seams(_refuse_call, _refuse_call))
+
+    @property
+    def seams(self) -> Seams:
+        """Return the model client and the event hook."""
+        return self._seams or self.open_seams()
+
+    @property
+    def seconds(self) -> float:
+        """Return the time that the agent has taken so far."""
+        return max(min(self.watch.elapsed, self.latency), 0)
+
+    def open_seams(self) -> Seams:
+        """Build the seams unless that has been done, and return them."""
+        if self._seams is None:
+            self._seams = self.connect(self)
+        return self._seams
+
+    def failed_calls(self) -> FailedCalls | None:
+        """Return where to note a call that never reaches the seams, or None outside a trial."""
+        self.open_seams()
+        return self.gateway.failures
+
+    def part(
+        self,
+        request: Request,
+        watch: Stopwatch,
+        wrap_seams: Callable[[Seams], Seams] = lambda seams: seams,
+    ) -> "Attempt":
+        """Return a part of this attempt, which shares its steps and the gateway's notes."""
+        return Attempt(
+            case=self.case,
+            request=request,
+            connect=lambda _: wrap_seams(self.seams),
+            gateway=self.gateway,
+            watch=watch,
+            steps=self.steps,
+            node=self.node,
+        )
+
+    @contextmanager
+    def side_task(
+        self, wrap_seams: Callable[[Seams], Seams] = lambda seams: seams
+    ) -> Iterator["Attempt"]:
+        """Yield a part that is timed on its own, as a tool is, and then keep what it printed."""
+        part = self.part(self.request, Stopwatch(), wrap_seams)
+        try:
+            yield part
+        finally:
+            self.log += part.log
+
+
+# Wraps the seams of each attempt from outside. The registry lists the functions that build these
+# from a run's set-up, each of which gives None where the run has no use for its layer.
+GatewayLayer = Callable[[Seams, Attempt], Seams]
+
+
+async def _refuse_call(request: object) -> NoReturn:
+    raise Unavailable("a scorer's client must name its own base URL; or use a `rubric`")

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from gatewright.runtime.gateway.attempt import Attachment, Attempt
-from gatewright.runtime.interface.seams import Completion, ModelRequest, Seams, Unavailable, Usage
+from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
+from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.seams import Seams
+from gatewright.runtime.interface.seams import Completion, Unavailable, Usage
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.budget import Budget
 
@@ -40,8 +42,8 @@ class Spending:
         return None
 
 
-def budget(setup: RunSetup) -> Attachment | None:
-    """Stops an agent that loops within one trial. Between trials the dispatcher keeps count."""
+def budget(setup: RunSetup) -> GatewayLayer | None:
+    """Stops an agent that loops within one trial. Between trials the run session keeps count."""
     if not (setup.budget.tokens or setup.budget.cost):
         return None
     spending = Spending(setup.budget)
@@ -51,7 +53,7 @@ def budget(setup: RunSetup) -> Attachment | None:
             if reason := spending.why_stop():
                 raise Unavailable(reason, permanent=True)
             completion = await seams.model(request)
-            if attempt.source != "replayed" and request.is_billed:
+            if attempt.gateway.source != "replayed" and request.is_billed:
                 spending.add(completion.usage)
             return completion
 

@@ -13,9 +13,9 @@ from functools import partial
 from typing import NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from gatewright.runtime.contract.outages import error_body
 from gatewright.runtime.gateway.proxies import Proxies
 from gatewright.runtime.gateway.routes import GatewayRoute
-from gatewright.runtime.interface.outages import error_body
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.providers import PRESETS
 

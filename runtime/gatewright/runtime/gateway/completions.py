@@ -4,6 +4,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from gatewright.runtime.contract.outages import Headers, ProviderOutage, outage_in, status_of_error
+from gatewright.runtime.contract.reading import parse_json
+from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.gateway.event_stream import (
     DONE,
     data_of,
@@ -11,6 +14,7 @@ from gatewright.runtime.gateway.event_stream import (
     split_events,
     write_events,
 )
+from gatewright.runtime.gateway.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import (
     UNREADABLE,
@@ -20,10 +24,7 @@ from gatewright.runtime.gateway.protocols.base import (
     FailedReply,
     Protocol,
 )
-from gatewright.runtime.interface.outages import Headers, ProviderOutage, outage_in, status_of_error
-from gatewright.runtime.interface.seams import Completion, ModelRequest
-from gatewright.runtime.targets.base import AgentError
-from gatewright.runtime.targets.replies import loads
+from gatewright.runtime.interface.seams import Completion
 
 
 class Refused(AgentError):
@@ -74,7 +75,7 @@ def as_sent(request: ModelRequest, made: Completion) -> Completion:
 def _whole_reply(protocol: Protocol, text: str) -> Body:
     if is_event_stream(text):
         return protocol.join_stream(_events_in(text))
-    body: Any = loads(text)
+    body: Any = parse_json(text)
     # Gemini streams one JSON array, unless it is asked for events.
     return protocol.join_stream(body) if isinstance(body, list) else body
 
@@ -83,7 +84,7 @@ def _events_in(stream: str) -> list[Any]:
     events: list[Any] = []
     for data in filter(None, map(data_of, split_events(stream))):
         try:
-            events.append(DONE if data == DONE else loads(data))
+            events.append(DONE if data == DONE else parse_json(data))
         except ValueError:
             # Some servers keep a connection alive with plain words.
             if data.startswith("{"):

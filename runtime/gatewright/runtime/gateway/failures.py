@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from gatewright.runtime.contract.outages import ProviderOutage
 from gatewright.runtime.gateway.completions import Refused
+from gatewright.runtime.gateway.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import UNREADABLE, Conversation, transcript_of
-from gatewright.runtime.gateway.routes import BASE_URL_VARIABLES
-from gatewright.runtime.interface.outages import ProviderOutage
-from gatewright.runtime.interface.seams import Completion, ModelRequest, Sender, Unavailable
+from gatewright.runtime.gateway.seams import Sender
+from gatewright.runtime.interface.seams import Completion, Unavailable
+from gatewright.runtime.setup.environment import BASE_URL_VARIABLES
 
 # A client that hangs up sooner than this has changed its mind, and not run out of patience.
 _SHORTEST_TIMEOUT_SECONDS = 0.4

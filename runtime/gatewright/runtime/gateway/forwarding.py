@@ -13,18 +13,19 @@ import aiohttp
 import certifi
 from yarl import URL
 
+from gatewright.runtime.contract.outages import ProviderOutage
+from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError
 from gatewright.runtime.gateway.client_call import ClientCall
 from gatewright.runtime.gateway.completions import Refused, failure_of, read_completion
 from gatewright.runtime.gateway.event_stream import data_of, split_events
 from gatewright.runtime.gateway.headers import for_upstream, key_sent
+from gatewright.runtime.gateway.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols.base import UNREADABLE, Body
 from gatewright.runtime.gateway.protocols.openai_chat import asking_for_usage
 from gatewright.runtime.gateway.proxies import Proxies
 from gatewright.runtime.gateway.routes import GatewayRoute, Upstream
-from gatewright.runtime.interface.outages import ProviderOutage
-from gatewright.runtime.interface.seams import Completion, ModelRequest, Unavailable
+from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.setup.keys import issuer_of
-from gatewright.runtime.targets.base import MAX_REPLY_BYTES, AgentError
 
 # Where clients in Python and Node look for the certificates of a company's own authority.
 _AUTHORITY_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")

@@ -7,18 +7,19 @@ recorded whole.
 
 import asyncio
 
-from gatewright.runtime.interface.seams import Completion, ModelRequest
-from gatewright.runtime.targets.base import Call
+from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.interface.seams import Completion
 
 _LONGEST_WAIT_SECONDS = 30
 
 
-def start_model_call(call: Call, request: ModelRequest) -> "asyncio.Task[Completion]":
+def start_model_call(attempt: Attempt, request: ModelRequest) -> "asyncio.Task[Completion]":
     """Send a request through the trial's seams, in a task that outlasts the client's connection."""
-    in_flight = call.in_flight = call.in_flight or set()
+    in_flight = attempt.in_flight = attempt.in_flight or set()
 
     async def answer() -> Completion:
-        return await call.seams.model(request)
+        return await attempt.seams.model(request)
 
     def forget(task: "asyncio.Task[Completion]") -> None:
         in_flight.discard(task)
@@ -32,14 +33,14 @@ def start_model_call(call: Call, request: ModelRequest) -> "asyncio.Task[Complet
     return task
 
 
-async def end_model_calls(call: Call, *, has_answered: bool) -> None:
+async def end_model_calls(attempt: Attempt, *, has_answered: bool) -> None:
     """Wait for the open calls of an agent that has answered, and cancel any that are left."""
-    if not call.in_flight:
+    if not attempt.in_flight:
         return
-    tasks = list(call.in_flight)
+    tasks = list(attempt.in_flight)
     try:
         if has_answered:
-            with call.watch.paused():
+            with attempt.watch.paused():
                 await asyncio.wait(tasks, timeout=_LONGEST_WAIT_SECONDS)
     finally:
         for task in tasks:

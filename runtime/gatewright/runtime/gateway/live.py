@@ -6,14 +6,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from gatewright.compiler.plan import Target
+from gatewright.runtime.contract.outages import ProviderOutage
+from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError
 from gatewright.runtime.gateway.completions import failure_of, read_completion
 from gatewright.runtime.gateway.headers import openai_account_headers
+from gatewright.runtime.gateway.model_request import ModelRequest
 from gatewright.runtime.gateway.routes import declared_upstream
-from gatewright.runtime.interface.outages import ProviderOutage
-from gatewright.runtime.interface.seams import Completion, ModelRequest, Unavailable
+from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.setup.environment import own_variables
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.base import MAX_REPLY_BYTES, AgentError
 from gatewright.spec.providers import PRESETS
 
 if TYPE_CHECKING:

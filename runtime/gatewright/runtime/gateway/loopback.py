@@ -8,11 +8,12 @@ import asyncio
 import json
 import os
 import secrets
-from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gatewright.runtime.gateway.agent_environment import names_without_a_key
+from gatewright.runtime.gateway.process_routes import GatewayRoutes
 from gatewright.runtime.gateway.routes import (
     AZURE_VARIABLES,
     PROVIDER_URLS,
@@ -21,15 +22,9 @@ from gatewright.runtime.gateway.routes import (
     GatewayRoute,
     routes_of,
 )
-from gatewright.runtime.setup.environment import (
-    is_given,
-    model_key_names,
-    names_without_a_key,
-    own_variables,
-)
+from gatewright.runtime.setup.environment import is_given, model_key_names, own_variables
 from gatewright.runtime.setup.keys import KNOWN_KEY_NAMES, NO_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.base import Call
 
 if TYPE_CHECKING:
     from gatewright.runtime.gateway.bypass import BypassDetector
@@ -43,18 +38,6 @@ def with_python_hooks(env: dict[str, str]) -> dict[str, str]:
     """Return the variables with which any Python that a command starts installs the hooks."""
     folders = filter(None, [str(_HOOKS), env.get("PYTHONPATH")])
     return env | {"PYTHONPATH": os.pathsep.join(folders)}
-
-
-@dataclass
-class GatewayRoutes:
-    """The URLs of one process. `call` is set while a trial is using them."""
-
-    token: str
-    # The variables that the process is handed.
-    env: dict[str, str] = field(default_factory=dict)
-    call: Call | None = None
-    # Where a run is not live: the proxy that notices model calls which go round the gateway.
-    proxy: asyncio.Server | None = None
 
 
 class Loopback:
@@ -93,7 +76,7 @@ class Loopback:
         return line
 
     def close_line(self, line: GatewayRoutes) -> None:
-        line.call = None
+        line.attempt = None
         self._lines.pop(line.token, None)
         if line.proxy:
             line.proxy.close()
@@ -165,5 +148,6 @@ class Loopback:
         return self._server.connection()
 
     def _note_bypass(self, line: GatewayRoutes, address: str) -> None:
-        if line.call and (failures := line.call.seams.failures):
+        failures = line.attempt.failed_calls() if line.attempt else None
+        if failures:
             failures.note_bypass(address, was_stopped=not self._setup.can_call_live)

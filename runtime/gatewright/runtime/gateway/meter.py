@@ -1,18 +1,19 @@
 """The attachment that records each model call as a step, with what it cost."""
 
-from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import replace
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.gateway.attempt import Attachment, Attempt, MeteredCall
+from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer, MeteredCall
+from gatewright.runtime.gateway.model_request import ModelRequest
 from gatewright.runtime.gateway.prices import charge_for, priced
-from gatewright.runtime.interface.seams import Completion, Event, ModelRequest, Seams, Usage
+from gatewright.runtime.gateway.seams import Seams
+from gatewright.runtime.interface.seams import Completion, Event, Usage
 from gatewright.runtime.records.charges import Charge
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.base import as_list
 
 
-def meter(setup: RunSetup) -> Attachment:
+def meter(setup: RunSetup) -> GatewayLayer:
     # The list of prices is slow to load, which must not count as the first trials' latency.
     for target in setup.target.parts:
         if target.model:
@@ -25,7 +26,7 @@ def meter(setup: RunSetup) -> Attachment:
                 return completion
             charge = _charge(request, completion, (request.caller or setup).target)
             usage = replace(completion.usage, cost=charge.cost) if charge else completion.usage
-            attempt.metered.append(
+            attempt.gateway.metered.append(
                 MeteredCall(usage, charge, request.is_openai_route, _offered_tools(request))
             )
             name = completion.model or request.model or "model"
@@ -55,11 +56,8 @@ def _offered_tools(request: ModelRequest) -> list[str]:
     return [str(each["name"]) for each in functions if isinstance(each, dict) and "name" in each]
 
 
-def total(parts: Iterable[Usage]) -> Usage:
-    """Add up usage. A figure that any part lacks is unknown for the whole."""
-    parts = list(parts)
-    if len(parts) <= 1:
-        return parts[0] if parts else Usage()
-    columns = ([getattr(part, figure.name) for part in parts] for figure in fields(Usage))
-    whole = Usage(*(None if None in column else sum(column) for column in columns))
-    return replace(whole, extra_tokens=sum(part.extra_tokens or 0 for part in parts) or None)
+# BRIDGE: moved
+from gatewright.runtime.contract.usage import total_usage  # noqa: E402
+
+total = total_usage
+# END BRIDGE

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from gatewright.compiler.repository.modules import local_modules
+from gatewright.runtime.contract.request import Request
 from gatewright.runtime.gateway.matching import Marked, texts_in
 from gatewright.runtime.gateway.routes import AZURE_VARIABLES
 from gatewright.runtime.gateway.volatile import Clock, values_in
@@ -14,7 +15,6 @@ from gatewright.runtime.records.surfaces import declared_files, entry_files
 from gatewright.runtime.setup.environment import model_key_names, own_variables
 from gatewright.runtime.setup.keys import SHORTEST_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.base import Request
 from gatewright.spec.fingerprint import fingerprint
 
 # The lengths to which agents cut a hash or a UUID.

@@ -10,12 +10,15 @@ from typing import Any
 from pydantic import ValidationError
 
 from gatewright.compiler.repository.files import write_atomically
-from gatewright.runtime.gateway.attempt import Attachment, Attempt
+from gatewright.runtime.contract.outages import ProviderOutage
+from gatewright.runtime.contract.reading import parse_json
+from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
 from gatewright.runtime.gateway.completions import Refused, failure_of, read_completion
 from gatewright.runtime.gateway.deltas import rejoined
 from gatewright.runtime.gateway.event_stream import is_event_stream
 from gatewright.runtime.gateway.headers import key_sent
 from gatewright.runtime.gateway.matching import Counterparts, Marked, texts_in
+from gatewright.runtime.gateway.model_request import ModelRequest
 from gatewright.runtime.gateway.origins import (
     Origins,
     fingerprint_of_case,
@@ -23,17 +26,16 @@ from gatewright.runtime.gateway.origins import (
     values_of,
 )
 from gatewright.runtime.gateway.recordings import RecordedCall, Recording, recording_file
-from gatewright.runtime.interface.outages import ProviderOutage
-from gatewright.runtime.interface.seams import Completion, ModelRequest, Seams, Sender, Unavailable
+from gatewright.runtime.gateway.seams import Seams, Sender
+from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.replies import loads
 
 _FOLDER = "[scratch-folder]"
 _SUCCESS = 200
 
 
-def recorder(setup: RunSetup) -> Attachment | None:
+def recorder(setup: RunSetup) -> GatewayLayer | None:
     if setup.mode != "replay" and not setup.record:
         return None
     redactor = Redactor(setup)
@@ -56,7 +58,7 @@ class _Tape:
         self._live = live
         self._redactor = redactor
         self._origins = origins
-        self._file = recording_file(setup.recordings, attempt.case, attempt.number)
+        self._file = recording_file(setup.recordings, attempt.case, attempt.request.trial)
         self._counterparts = Counterparts()
         self._calls: list[RecordedCall] = []
         self._fresh: set[str] = set()
@@ -96,11 +98,11 @@ class _Tape:
         return self._setup.record or any(call.fresh for call in self._unplayed)
 
     def _replay(self, call: RecordedCall, request: ModelRequest, sent: Marked) -> Completion:
-        self._attempt.source = "live" if self._has_paid else "replayed"
+        self._attempt.gateway.source = "live" if self._has_paid else "replayed"
         is_text = isinstance(call.response, str)
         text = str(call.response) if is_text else json.dumps(call.response, ensure_ascii=False)
         text = self._counterparts.put_back(text)
-        if folder := self._attempt.folder:
+        if folder := self._attempt.request.folder:
             text = text.replace(_FOLDER, json.dumps(folder)[1:-1])
         if self._setup.record:
             self._keep(request, sent, call.status, text)
@@ -110,10 +112,10 @@ class _Tape:
 
     async def _record(self, request: ModelRequest, sent: Marked) -> Completion:
         # One live call makes the trial live, so that budgets count it.
-        self._attempt.source = "live"
+        self._attempt.gateway.source = "live"
         if not self._has_paid:
             self._has_paid = True
-            self._attempt.on_measured.append(self._save)
+            self._attempt.gateway.on_measured.append(self._save)
         if request.client:
             key = key_sent(request.client.headers)
             self._key_variables.update(self._origins.variables_holding(key))
@@ -133,7 +135,7 @@ class _Tape:
     def _portable(self, value: object) -> object:
         """Return a value without secrets, and without the name that the scratch folder has now."""
         value = self._redactor.value(value)
-        if folder := self._attempt.folder:
+        if folder := self._attempt.request.folder:
             return json.loads(json.dumps(value).replace(json.dumps(folder)[1:-1], _FOLDER))
         return value
 
@@ -207,7 +209,7 @@ class _Tape:
             response = rejoined(text, self._replaceable())
         else:
             with suppress(ValueError, RecursionError):
-                response = loads(text)
+                response = parse_json(text)
         fields: dict[str, Any] = {
             "node": self._portable(request.node),
             "request": sent.body,
@@ -218,7 +220,11 @@ class _Tape:
 
     def _replaceable(self) -> re.Pattern[str]:
         """Return a pattern for all that is hidden in a reply, or replaced when it is replayed."""
-        values = {*self._fresh, *self._redactor.spellings, *filter(None, [self._attempt.folder])}
+        values = {
+            *self._fresh,
+            *self._redactor.spellings,
+            *filter(None, [self._attempt.request.folder]),
+        }
         return re.compile("|".join(map(re.escape, sorted(values, key=len, reverse=True))) or "(?!)")
 
     def _save(self) -> None:
@@ -227,7 +233,7 @@ class _Tape:
         recording = Recording(
             format=1,
             case=self._attempt.case,
-            trial=self._attempt.number,
+            trial=self._attempt.request.trial,
             variables=sorted({*self._origins.client_variables, *self._key_variables, *earlier}),
             inputs=self._inputs if self._fresh else None,
             calls=calls,

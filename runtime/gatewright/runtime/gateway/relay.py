@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from aiohttp import web
 
+from gatewright.runtime.contract.outages import ProviderOutage, error_body
 from gatewright.runtime.gateway.event_stream import is_event_stream, take_whole_events
 from gatewright.runtime.gateway.headers import end_to_end
 from gatewright.runtime.gateway.protocols.openai_chat import is_usage_event
-from gatewright.runtime.interface.outages import ProviderOutage, error_body
 
 _JSON = "application/json"
 _EVENTS = "text/event-stream"

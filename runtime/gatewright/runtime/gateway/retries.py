@@ -6,8 +6,10 @@ import time
 from collections.abc import Awaitable
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.gateway.attempt import Attachment, Attempt
-from gatewright.runtime.interface.seams import Completion, ModelRequest, Seams, Sender, Unavailable
+from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
+from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.seams import Seams, Sender
+from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.timing import Stopwatch
 from gatewright.spec.models import ModelSettings
@@ -73,7 +75,7 @@ async def _unless_failed(model: Sender, request: ModelRequest, watch: Stopwatch)
         raise
 
 
-def retries(setup: RunSetup) -> Attachment | None:
+def retries(setup: RunSetup) -> GatewayLayer | None:
     if not setup.can_call_live:
         return None
     # The members of a workload that call one endpoint keep to the lowest of their limits for it.

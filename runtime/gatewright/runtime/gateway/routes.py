@@ -43,10 +43,6 @@ _VARIABLES = (
 VARIABLE_NAMES = [each.name for each in _VARIABLES]
 # A client for Azure will not start without its endpoint.
 AZURE_VARIABLES = {each.name for each in _VARIABLES if each.provider == "azure"}
-# For messages that say how to lead a client to the gateway.
-BASE_URL_VARIABLES = (
-    "OPENAI_BASE_URL, ANTHROPIC_BASE_URL, GOOGLE_GEMINI_BASE_URL or AZURE_OPENAI_ENDPOINT"
-)
 # Clients that read both of a pair take the other where their first choice is unset.
 STANDS_IN = {"OPENAI_BASE_URL": "OPENAI_API_BASE", "OPENAI_API_BASE": "OPENAI_BASE_URL"}
 PROVIDER_URLS: dict[Provider, str] = {

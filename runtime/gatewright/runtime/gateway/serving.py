@@ -4,29 +4,29 @@ import asyncio
 import re
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from aiohttp import web
 
+from gatewright.runtime.contract.outages import ProviderOutage, outage_in
+from gatewright.runtime.contract.reading import parse_json
+from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError
+from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.client_call import ClientCall
 from gatewright.runtime.gateway.completions import Refused
 from gatewright.runtime.gateway.failures import FailedCalls
 from gatewright.runtime.gateway.forwarding import Forwarder
 from gatewright.runtime.gateway.hooks.gatewright_variables import SET, STANDING_IN
 from gatewright.runtime.gateway.in_flight import start_model_call
+from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.process_routes import GatewayRoutes
 from gatewright.runtime.gateway.protocols import protocol_at
 from gatewright.runtime.gateway.protocols.base import Protocol
 from gatewright.runtime.gateway.relay import Relay
 from gatewright.runtime.gateway.routes import VARIABLE_NAMES, GatewayRoute, Upstream, route_to
-from gatewright.runtime.interface.outages import ProviderOutage, outage_in
-from gatewright.runtime.interface.seams import ModelRequest, Unavailable
+from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.base import MAX_REPLY_BYTES, AgentError, Call
-from gatewright.runtime.targets.replies import loads
-
-if TYPE_CHECKING:
-    from gatewright.runtime.gateway.loopback import GatewayRoutes
 
 # Above what providers take: 32 MB at Anthropic, 50 MB at OpenAI and 100 MB at Google.
 _MAX_REQUEST_BYTES = 4 * MAX_REPLY_BYTES
@@ -37,7 +37,7 @@ class _IncomingCall(NamedTuple):
     """A request of a trial, and the variable that it came by."""
 
     request: web.BaseRequest
-    call: Call
+    attempt: Attempt
     route: GatewayRoute
     # All that follows the route's name in the URL.
     whole_path: str
@@ -63,7 +63,7 @@ class GatewayServer:
         setup: RunSetup,
         variables: Mapping[str, str],
         routes: Mapping[str, GatewayRoute],
-        lines: Mapping[str, "GatewayRoutes"],
+        lines: Mapping[str, GatewayRoutes],
     ) -> None:
         self._setup = setup
         self._variables = variables
@@ -87,9 +87,9 @@ class GatewayServer:
         token, _, rest = request.rel_url.raw_path[1:].partition("/")
         route_name, _, path = rest.partition("/")
         line = self._lines.get(token)
-        call = line.call if line else None
+        attempt = line.attempt if line else None
         route = self._route_named(route_name)
-        if call is None or route is None:
+        if attempt is None or route is None:
             return Relay(request).refuse(404, "no trial is using this URL")
         try:
             content = await request.clone(client_max_size=_MAX_REQUEST_BYTES).read()
@@ -97,15 +97,16 @@ class GatewayServer:
             limit = _MAX_REQUEST_BYTES // 2**20
             return Relay(request).refuse(413, f"the request is over the limit of {limit} MB")
 
-        arrival = _IncomingCall(request, call, route, f"/{path}", content)
+        arrival = _IncomingCall(request, attempt, route, f"/{path}", content)
         protocol = protocol_at(unquote(arrival.path)) if request.method == "POST" else None
         if protocol:
             return await self._call_model(arrival, protocol)
         if self._setup.can_call_live:
             return await self._pass_on(arrival)
         reason = f"{request.method} {arrival.path} is no model call, so it needs a live run"
-        if call.seams.failures:
-            call.seams.failures.note(Unavailable(reason))
+        failures = attempt.failed_calls()
+        if failures:
+            failures.note(Unavailable(reason))
         return Relay(request).refuse(424, reason)
 
     def _route_named(self, name: str) -> GatewayRoute | None:
@@ -121,14 +122,14 @@ class GatewayServer:
 
     async def _call_model(self, arrival: _IncomingCall, protocol: Protocol) -> web.StreamResponse:
         try:
-            body: Any = loads(arrival.content.decode())
+            body: Any = parse_json(arrival.content.decode())
             relay = Relay(arrival.request, hides_usage=protocol.hides_usage(body))
             request = _model_request(arrival, protocol, body, relay)
         except (ValueError, AttributeError, RecursionError):
             return Relay(arrival.request).refuse(400, "the request is not a JSON object")
 
         # In a task of its own, which goes on if the client hangs up, since it is paid for.
-        answering = start_model_call(arrival.call, request)
+        answering = start_model_call(arrival.attempt, request)
         try:
             completion = await asyncio.shield(answering)
         except asyncio.CancelledError:
@@ -153,7 +154,7 @@ class GatewayServer:
             request.method, url, arrival.route, upstream, request.headers, arrival.content
         )
         what = f"{request.method} {arrival.path}"
-        failures = arrival.call.seams.failures or FailedCalls()
+        failures = arrival.attempt.failed_calls() or FailedCalls()
         try:
             async with exchange as response:
                 failures.note_other_call(what, _outage_of_other_call(response.status))

@@ -4,18 +4,13 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from gatewright.runtime.contract.outages import error_body
 from gatewright.runtime.gateway.completions import Refused, as_sent
+from gatewright.runtime.gateway.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import UNREADABLE, Conversation, transcript_of
 from gatewright.runtime.gateway.protocols.openai_chat import OpenAiChat
-from gatewright.runtime.interface.outages import error_body
-from gatewright.runtime.interface.seams import (
-    Completion,
-    ModelRequest,
-    ToolCall,
-    Unavailable,
-    Usage,
-)
+from gatewright.runtime.interface.seams import Completion, ToolCall, Unavailable, Usage
 from gatewright.spec.agent import StubReply
 from gatewright.spec.base import as_list
 from gatewright.spec.fingerprint import fingerprint

@@ -12,19 +12,13 @@ from dataclasses import replace
 from functools import partial
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.gateway.meter import total
+from gatewright.runtime.contract.nodes import is_within
+from gatewright.runtime.contract.usage import total_usage
+from gatewright.runtime.gateway.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import UNREADABLE, Conversation, tool_calls_in
-from gatewright.runtime.interface.seams import (
-    Completion,
-    Event,
-    Listener,
-    ModelRequest,
-    Sender,
-    ToolCall,
-    Usage,
-    is_within,
-)
+from gatewright.runtime.gateway.seams import Listener, Sender
+from gatewright.runtime.interface.seams import Completion, Event, ToolCall, Usage
 from gatewright.runtime.records.trial import HANDOFF_PREFIX, Traffic
 from gatewright.spec.near_misses import as_identifier
 
@@ -214,7 +208,7 @@ class TrafficWatcher:
                 self._unreported_calls.remove(metered)
                 return True
         # One report may stand for all the calls of a loop.
-        if reported.tokens and reported.tokens == total(self._unreported_calls).tokens:
+        if reported.tokens and reported.tokens == total_usage(self._unreported_calls).tokens:
             self._unreported_calls.clear()
             return True
         return False

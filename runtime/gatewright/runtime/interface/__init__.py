@@ -1,1 +1,4 @@
-"""What agents, scorers, attachments and packs are handed. It needs the standard library only."""
+"""What users' code sees: agents, scorers, attachments and packs.
+
+Workers import these modules, so they need the standard library only.
+"""

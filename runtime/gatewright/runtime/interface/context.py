@@ -1,4 +1,4 @@
-"""What a Python agent gets as its second argument. Needs the standard library only."""
+"""What a Python agent gets as its second argument."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,18 +16,20 @@ class WorkerModelClient:
     """The agent's declared `model`. Calls through it are metered."""
 
     _ask: Ask = field(repr=False)
-    _type: str = field(default="model", repr=False)
+    # The type of message that asks the runner for a completion.
+    _message_type: str = field(default="model", repr=False)
 
     def complete(self, messages: str | Sequence[Message], **settings: Any) -> Completion:
-        """One chat completion. `settings` are keys of the request body, such as `tools`."""
+        """Make one chat completion. `settings` are keys of the request body, such as `tools`."""
         if isinstance(messages, str):
             messages = [{"role": "user", "content": messages}]
-        reply = self._ask({"type": self._type, "messages": messages, "settings": settings})
+        reply = self._ask({"type": self._message_type, "messages": messages, "settings": settings})
         reply["tool_calls"] = [ToolCall(**call) for call in reply["tool_calls"]]
-        return Completion(**reply | {"usage": Usage(**reply["usage"])})
+        reply["usage"] = Usage(**reply["usage"])
+        return Completion(**reply)
 
     async def acomplete(self, messages: str | Sequence[Message], **settings: Any) -> Completion:
-        """The same, for `async` agents."""
+        """Make one chat completion from an `async` agent."""
         import asyncio
 
         return await asyncio.to_thread(self.complete, messages, **settings)
@@ -61,9 +63,16 @@ class Context:
         usage: object = None,
     ) -> None:
         """Pass one step to the event hook: a `tool` call, a `delegate`, or a `model` call."""
-        step = {"kind": kind, "name": name, "arguments": arguments, "result": result}
-        self.hook(step | {"error": error, "usage": usage})
+        step = {
+            "kind": kind,
+            "name": name,
+            "arguments": arguments,
+            "result": result,
+            "error": error,
+            "usage": usage,
+        }
+        self.hook(step)
 
     def hook(self, event: Any, /) -> None:
-        """The same, as a mapping or an object."""
+        """Pass one step to the event hook, as a mapping or an object with an Event's fields."""
         self.model._ask({"type": "event", "event": event})

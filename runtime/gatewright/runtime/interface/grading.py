@@ -1,4 +1,4 @@
-"""What a scorer of the user's own is given and gives back. Needs the standard library only."""
+"""What a scorer of the user's own is given and gives back."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,6 +25,7 @@ class Grade(NamedTuple):
 
     @classmethod
     def of(cls, passed: bool, reason: str) -> "Grade":
+        """Return the grade of a check that either holds or does not."""
         return cls(float(passed), passed, reason)
 
 
@@ -51,6 +52,7 @@ class ScoredTrial:
 
     @property
     def tool_calls(self) -> list[Event]:
+        """Return the steps that are calls of tools."""
         return [event for event in self.trajectory if event.kind == "tool"]
 
 

@@ -1,4 +1,4 @@
-"""What a pack builds on. Agents import it too, so it needs the standard library only."""
+"""What a pack builds on, to add scorers, adapters, attachments and frameworks."""
 
 import re
 from collections.abc import Callable
@@ -21,19 +21,19 @@ class Registry:
         self._parts: dict[tuple[PartKind, str], Part | str] = {}
 
     def add_scorer(self, name: str, scorer: Part | str) -> None:
-        """`scorer(trial, case, **settings)` returns a bool, a number from 0 to 1 or a Grade."""
+        """Add `scorer(trial, case, **settings)`, which returns a bool, a Grade, or 0 to 1."""
         self._add("scorer", name, scorer)
 
     def add_adapter(self, name: str, adapter: Part | str) -> None:
-        """`adapter(**settings)` returns an agent: `answer(input)` or `answer(input, context)`."""
+        """Add `adapter(**settings)`, which returns `answer(input)` or `answer(input, context)`."""
         self._add("adapter", name, adapter)
 
     def add_attachment(self, name: str, attachment: Part | str) -> None:
-        """`attachment(**settings)` returns an object with `wrap_model` or `wrap_hook`."""
+        """Add `attachment(**settings)`: it returns an object with `wrap_model` or `wrap_hook`."""
         self._add("attachment", name, attachment)
 
     def add_framework(self, name: str, adapt: Part | str) -> None:
-        """`adapt(entry_point)` returns an agent for an object of its framework, and else None."""
+        """Add `adapt(entry_point)`, which makes an agent of its framework's object, else None."""
         self._add("framework", name, adapt)
 
     def _add(self, kind: PartKind, name: str, part: Part | str) -> None:
@@ -48,7 +48,6 @@ class Registry:
 
 def requires_api(level: int) -> Callable[[F], F]:
     """Declare, on a pack's `register`, the API level that the pack was written for."""
-
     if type(level) is not int:
         raise TypeError("`requires_api` takes the level, as in `@requires_api(1)`")
 

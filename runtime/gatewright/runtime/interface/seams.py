@@ -1,21 +1,11 @@
-"""The two interfaces that every model call and every step passes through.
+"""The model client and the event hook as users' code sees them, and what passes through them."""
 
-Worker processes import this, so it needs the standard library only.
-"""
-
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
-
-if TYPE_CHECKING:
-    from gatewright.runtime.gateway.attempt import Caller
-    from gatewright.runtime.gateway.client_call import ClientCall
-    from gatewright.runtime.gateway.failures import FailedCalls
+from typing import Any, Literal, Protocol
 
 Message = Mapping[str, Any]
 EventKind = Literal["model", "tool", "delegate"]
-
-CHAT = "/chat/completions"
 
 
 class Unavailable(Exception):
@@ -94,70 +84,18 @@ class Event:
     observed: bool = False
 
 
-def is_within(step: Event, node: str | None) -> bool:
-    """Return whether a step was taken by this node of a workload, or by one inside it."""
-    return node is None or f"{step.node}/".startswith(f"{node}/")
-
-
 class ModelClient(Protocol):
     """What a workload calls a model through, and what an attachment may wrap."""
 
     def complete(self, messages: str | Sequence[Message], **settings: Any) -> Completion:
-        """`settings` are keys of the request body, apart from `node`, which names the caller."""
+        """Make one chat completion.
+
+        `settings` are keys of the request body, apart from `node`, which names the caller.
+        """
 
 
 class EventHook(Protocol):
     """What gets each step. An exception that an attachment raises in it halts the trial."""
 
     def __call__(self, event: Any, /) -> None:
-        """A workload passes any mapping or object with an Event's fields."""
-
-
-@dataclass(frozen=True, slots=True)
-class ModelRequest:
-    """One model call. Its path says which protocol the body is in."""
-
-    body: Mapping[str, Any]
-    path: str = CHAT
-    # From an agent that brings its own client. None means the declared `model`.
-    client: "ClientCall | None" = None
-    node: str | None = None
-    # The member of a workload that makes it.
-    caller: "Caller | None" = None
-
-    @property
-    def model(self) -> str | None:
-        """Return the name of the model that is asked for."""
-        name = self.client.model if self.client else self.body.get("model")
-        return name if isinstance(name, str) else None
-
-    @property
-    def is_billed(self) -> bool:
-        """Return whether it runs a model, as a call that only counts tokens does not."""
-        return self.client is None or self.client.protocol.is_billed
-
-    @property
-    def upstream_url(self) -> str | None:
-        """Return the base URL that the call goes to, or None for that of the declared `model`."""
-        if self.client is None or self.client.upstream.is_declared:
-            return None
-        return self.client.upstream.base_url
-
-    @property
-    def is_openai_route(self) -> bool:
-        """Return whether the call came from Gatewright's own client or by `OPENAI_BASE_URL`."""
-        return self.client is None or self.client.route.was_seen_by_first_release
-
-
-# The same two in the runner's process, where they may wait for another.
-Sender = Callable[[ModelRequest], Awaitable[Completion]]
-Listener = Callable[[Event], Awaitable[None]]
-
-
-class Seams(NamedTuple):
-    """What one trial calls out through."""
-
-    model: Sender
-    hook: Listener
-    # Takes note of calls that never reach `model`. Only the outermost seams have it.
-    failures: "FailedCalls | None" = None
+        """Take one step. A workload passes any mapping or object with an Event's fields."""

@@ -5,18 +5,25 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gatewright.compiler.plan import Case
-from gatewright.runtime.gateway.routes import BASE_URL_VARIABLES
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.tally import ExampleTrial
+from gatewright.runtime.setup.environment import BASE_URL_VARIABLES
 from gatewright.spec.diagnostics import counted, listed
+
+# So that a share which is met exactly is not missed through rounding.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """A run's stored record, with its cases and the reasons behind its figures."""
+
     run: Run
     folder: Path
     cases: Mapping[str, Case]
+    # One trial of each case, to show as an example.
     samples: Mapping[str, ExampleTrial]
+    # The commonest reasons why trials are unknown, in that order.
     unknown_reasons: Sequence[str]
     # Why it was cut short, which no coverage floor excuses.
     stopped: str | None
@@ -24,19 +31,34 @@ class Outcome:
     bypassed: Sequence[str] = ()
 
     def why_unknown(self, min_coverage: float = 1) -> str | None:
-        """Why the run does not count as a measurement, if it does not."""
+        """Return why the run does not count as a measurement, or None if it does."""
         summary = self.run.summary
         measured = summary.trials - summary.unknown
         # No further trial would show more, so no coverage floor excuses it.
         if self.run.behaviour.unseen and not self.stopped:
             return self.run.behaviour.unseen
-        if self.stopped or measured < summary.trials * min_coverage - 1e-9:
+        if self.stopped or measured < summary.trials * min_coverage - _ROUNDING:
             scored = f"{measured:,} of {counted(summary.trials, 'trial')} scored"
             return f"{scored}: {self.stopped or self.unknown_reasons[0]}"
         if measured == summary.errors:
-            reason = next(each.reason for each in self.samples.values() if each.status == "error")
-            return f"no trial produced an answer: {reason}"
+            errors = (sample for sample in self.samples.values() if sample.status == "error")
+            return f"no trial produced an answer: {next(errors).reason}"
         return None
+
+    @property
+    def trials_spent(self) -> int:
+        """Return the number of trials that were begun."""
+        return self.run.summary.trials - self.run.behaviour.faults.get("not-run", 0)
+
+    @property
+    def warnings(self) -> dict[str, str]:
+        """Return the run's warnings, by the rule that a gate reports each under."""
+        warnings = {
+            "mode": self.bypass_warning,
+            "routes": self.review_warning,
+            "oracle": self._oracle_warning,
+        }
+        return {rule: warning for rule, warning in warnings.items() if warning}
 
     @property
     def bypass_warning(self) -> str | None:
@@ -47,8 +69,8 @@ class Outcome:
                 f"model calls to {listed(self.bypassed)} went round the gateway, so this is no "
                 f"replay; their client must take its URL from {BASE_URL_VARIABLES}"
             )
-        is_meant = run.mode != "live" or run.recorded
-        if not is_meant or run.behaviour.model_calls or run.source != "live":
+        needs_the_gateway = run.mode != "live" or run.recorded
+        if not needs_the_gateway or run.behaviour.model_calls or run.source != "live":
             return None
         return (
             "no model call came through Gatewright, so none was recorded, replayed or stubbed; "
@@ -57,22 +79,17 @@ class Outcome:
 
     @property
     def review_warning(self) -> str | None:
-        if not (cases := self.run.behaviour.novel_routes):
+        """Warn of dialogues that took a route which no one has reviewed."""
+        cases = self.run.behaviour.novel_routes
+        if not cases:
             return None
-        told = f"{listed(cases)} took a novel route, which passes until it is reviewed"
-        return f"{told}: see `gatewright path-compare`"
+        return (
+            f"{listed(cases)} took a novel route, which passes until it is reviewed: "
+            "see `gatewright path-compare`"
+        )
 
     @property
-    def warnings(self) -> dict[str, str]:
-        """By the rule that a gate reports each under."""
-        told = f"the workload uses {listed(self.run.oracle)}, which a real system would not know"
-        found = {
-            "mode": self.bypass_warning,
-            "routes": self.review_warning,
-            "oracle": told if self.run.oracle else None,
-        }
-        return {rule: warning for rule, warning in found.items() if warning}
-
-    @property
-    def trials_spent(self) -> int:
-        return self.run.summary.trials - self.run.behaviour.faults.get("not-run", 0)
+    def _oracle_warning(self) -> str | None:
+        if not self.run.oracle:
+            return None
+        return f"the workload uses {listed(self.run.oracle)}, which a real system would not know"

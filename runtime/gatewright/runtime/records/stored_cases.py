@@ -1,5 +1,6 @@
 """The cases of a run, kept beside it so that it can be shown and judged without its project."""
 
+import json
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,6 @@ from gatewright.compiler.problems import Place
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.runs import Run, read_stored
 from gatewright.runtime.records.trial import Record
-from gatewright.runtime.running.selection import input_text
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import Location
 
@@ -31,6 +31,7 @@ class Attack(Record):
 
     @classmethod
     def of(cls, case: Case) -> "Attack | None":
+        """Return the attack that a case makes, or None if it is no red-team case."""
         with suppress(ValidationError):
             if case.metadata and "redteam" in case.metadata:
                 return cls.model_validate(case.metadata["redteam"])
@@ -38,6 +39,8 @@ class Attack(Record):
 
 
 class StoredCase(Record):
+    """What is kept of one case, without secrets."""
+
     input: str = Field(description="The start of it.")
     expected: list[str] = []
     tags: list[str] = []
@@ -54,39 +57,52 @@ class Cases(Record):
 
     @classmethod
     def of(cls, cases: Iterable[Case], plan: Plan) -> "Cases":
-        hide = Redactor(plan).text
-        kept = {
-            case.id: StoredCase(
-                input=hide(input_text(case))[:_MOST_CHARACTERS],
-                expected=[hide(text)[:_MOST_CHARACTERS] for text in as_list(case.expected)],
-                tags=[*case.tags],
-                metrics=[check.metric for check in case.checks],
-                min_trials=case.min_trials,
-                attack=Attack.of(case),
-            )
-            for case in cases
-        }
-        return cls(format=1, cases=kept)
+        """Return what is kept of these cases."""
+        redactor = Redactor(plan)
+        return cls(format=1, cases={case.id: _stored_case(case, redactor) for case in cases})
 
     def outlines(self, run: Run, folder: Path) -> dict[str, Case]:
-        """As much of each case as folding and judging its trials needs."""
+        """Return as much of each of the run's cases as folding and judging its trials needs."""
         place = Place(lambda path, on_key: Location(folder / CASES_FILE))
-        found = {}
+        outlines = {}
         for id, result in run.cases.items():
-            each = self.cases.get(id) or StoredCase(input="", metrics=[])
-            checks = tuple(Check(metric, metric, None) for metric in each.metrics)
-            mark, tags = result.fingerprint, tuple(each.tags)
-            found[id] = Case(id, each.input, [], tags, checks, mark, mark, each.min_trials, place)
-        return found
+            stored = self.cases.get(id) or StoredCase(input="", metrics=[])
+            outlines[id] = Case(
+                id=id,
+                input=stored.input,
+                turns=[],
+                tags=tuple(stored.tags),
+                checks=tuple(Check(metric, metric, None) for metric in stored.metrics),
+                fingerprint=result.fingerprint,
+                input_fingerprint=result.fingerprint,
+                min_trials=stored.min_trials,
+                place=place,
+            )
+        return outlines
 
 
 def cases_of(folder: Path, run: Run, plan: Plan | None) -> Cases:
-    """Those that were kept, or else those that the project still has unchanged."""
+    """Return the cases that were kept with a run, or else those that the project has unchanged."""
     if (folder / CASES_FILE).is_file():
         return read_stored(folder / CASES_FILE, Cases)
-    if not (plan and (eval := plan.evals.get(run.eval))):
+    if plan is None or run.eval not in plan.evals:
         return Cases(format=1, cases={})
-    same = (
-        c for c in eval.cases if c.id in run.cases and run.cases[c.id].fingerprint == c.fingerprint
+    fingerprints = {id: result.fingerprint for id, result in run.cases.items()}
+    cases = plan.evals[run.eval].cases
+    return Cases.of((case for case in cases if fingerprints.get(case.id) == case.fingerprint), plan)
+
+
+def input_text(case: Case) -> str:
+    """Return a case's input as text, which is its JSON unless it is text already."""
+    return case.input if isinstance(case.input, str) else json.dumps(case.input, ensure_ascii=False)
+
+
+def _stored_case(case: Case, redactor: Redactor) -> StoredCase:
+    return StoredCase(
+        input=redactor.text(input_text(case))[:_MOST_CHARACTERS],
+        expected=[redactor.text(text)[:_MOST_CHARACTERS] for text in as_list(case.expected)],
+        tags=list(case.tags),
+        metrics=[check.metric for check in case.checks],
+        min_trials=case.min_trials,
+        attack=Attack.of(case),
     )
-    return Cases.of(same, plan)

@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gatewright.runtime.contract.request import Request
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.surfaces import drop_stale_bytecode, read_surfaces
-from gatewright.runtime.running.runner import Runner, UnscoredTrial, not_run
+from gatewright.runtime.running.executor import UnscoredTrial, hopeless, not_run
+from gatewright.runtime.running.runner import TrialRunner
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.base import Request
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
 _CONNECT_SECONDS = 15
@@ -26,128 +27,163 @@ _PATIENCE_SECONDS = 60
 
 @dataclass(frozen=True)
 class ClusterJob:
+    """What a Dask worker needs to run a target, and to know that it has the right version."""
+
     setup: RunSetup
     repository: Path
+    # The fingerprints of the target's surfaces on this machine.
     surfaces: dict[str, str]
 
 
 class Cluster:
+    """The executor that hands each trial to a Dask scheduler."""
+
     def __init__(self, job: ClusterJob, scheduler: str | None) -> None:
+        """Raise BadInput if this run cannot use Dask. The connection is made later."""
         try:
             import dask
             import distributed
         except ImportError:
             hint = 'install the extra by path or git URL: `pip install "/path/to/gatewright[dask]"`'
             raise BadInput(Diagnostic(Code.USAGE, "Dask is not installed", hint)) from None
-        if {*job.setup.target.oracle} - {"case_id"}:
+        if any(name != "case_id" for name in job.setup.target.oracle):
             message = "a Dask worker is shown no check, so it cannot give a workload `prior_score`"
             raise BadInput(Diagnostic(Code.USAGE, message, "run it here, or in shards"))
         self._address = scheduler or dask.config.get("scheduler-address", None)
         if not self._address:
             hint = "give --scheduler tcp://HOST:PORT, or set DASK_SCHEDULER_ADDRESS"
             raise BadInput(Diagnostic(Code.USAGE, "no Dask scheduler is named", hint))
-        self._dask: Any = distributed
-        self._job, self._id = job, secrets.token_hex(8)
+        self._distributed: Any = distributed
+        self._job = job
+        self._job_id = secrets.token_hex(8)
         self._client: Any = None
         self._why_unreachable = ""
 
-    async def lanes(self) -> int:
+    async def count_lanes(self) -> int:
         if self._client is None and not self._why_unreachable:
-            try:
-                self._client = await self._dask.Client(
-                    self._address, asynchronous=True, timeout=_CONNECT_SECONDS
-                )
-            except (OSError, ValueError) as error:
-                self._why_unreachable = f"cannot reach the Dask scheduler: {error}"
-        return self._job.setup.concurrency or max(await self._threads(), self._job.setup.lanes)
+            await self._connect()
+        setup = self._job.setup
+        return setup.concurrency or max(await self._count_threads(), setup.lanes)
 
-    async def trial(self, case: str, request: Request) -> UnscoredTrial:
+    async def run_trial(self, case: str, request: Request) -> UnscoredTrial:
         if self._client is None:
-            return UnscoredTrial(not_run(case, request, self._why_unreachable), is_hopeless=True)
+            return hopeless(case, request, self._why_unreachable)
+        order = _TrialOrder(self._job_id, self._job, case, request)
         # Not pure, or Dask would fold the repeats of a case into one task.
-        task = self._client.submit(
-            _trial_on_worker, self._id, _Opaque(self._job, case, request), pure=False
-        )
+        future = self._client.submit(_run_on_worker, order, pure=False)
         try:
-            while not task.done():
-                try:
-                    await self._dask.wait([task], timeout=_PATIENCE_SECONDS)
-                except TimeoutError:
-                    if not await self._threads():
-                        reason = "the Dask cluster has no worker"
-                        return UnscoredTrial(not_run(case, request, reason), is_hopeless=True)
-            tried: UnscoredTrial = await task
+            if not await self._wait_for(future):
+                return hopeless(case, request, "the Dask cluster has no worker")
+            unscored: UnscoredTrial = await future
+            return unscored
         except Exception as error:
             reason = f"the Dask cluster failed: {type(error).__name__}: {error}"
             return UnscoredTrial(not_run(case, request, reason))
         finally:
-            task.release()
-        return tried
+            future.release()
 
     async def close(self) -> None:
+        if self._is_connected:
+            await self._client.run(_close_on_worker, self._job_id, on_error="ignore")
         if self._client:
-            if self._client.status == "running":
-                await self._client.run(_close_on_worker, self._id, on_error="ignore")
             await self._client.close()
 
-    async def _threads(self) -> int:
-        is_up = self._client and self._client.status == "running"
-        return sum((await self._client.nthreads()).values()) if is_up else 0
+    @property
+    def _is_connected(self) -> bool:
+        return self._client is not None and self._client.status == "running"
+
+    async def _connect(self) -> None:
+        try:
+            self._client = await self._distributed.Client(
+                self._address, asynchronous=True, timeout=_CONNECT_SECONDS
+            )
+        except (OSError, ValueError) as error:
+            self._why_unreachable = f"cannot reach the Dask scheduler: {error}"
+
+    async def _wait_for(self, future: Any) -> bool:
+        """Wait until a task is done. Return False if the cluster has no worker to do it."""
+        while not future.done():
+            try:
+                await self._distributed.wait([future], timeout=_PATIENCE_SECONDS)
+            except TimeoutError:
+                if not await self._count_threads():
+                    return False
+        return True
+
+    async def _count_threads(self) -> int:
+        if not self._is_connected:
+            return 0
+        threads: dict[str, int] = await self._client.nthreads()
+        return sum(threads.values())
 
 
-class _Opaque:
-    """Dask searches plain arguments for tasks to run, and an input must stay data."""
+class _TrialOrder:
+    """One trial for a Dask worker.
 
-    def __init__(self, job: ClusterJob, case: str, request: Request) -> None:
-        self.job, self.case, self.request = job, case, request
+    It is no dataclass, since Dask searches those for tasks to run, and an input must stay data.
+    """
+
+    def __init__(self, job_id: str, job: ClusterJob, case: str, request: Request) -> None:
+        self.job_id = job_id
+        self.job = job
+        self.case = case
+        self.request = request
 
 
 @dataclass
-class _Hosted:
-    runner: Runner
+class _JobOnWorker:
+    """What a Dask worker keeps of a job, so that the agent's processes live from trial to trial."""
+
+    runner: TrialRunner
     redactor: Redactor
     in_flight: int = 0
     expiry: asyncio.TimerHandle | None = None
 
 
-# In a worker: the runner of each run, so that the agent's processes live from trial to trial.
-_HOSTED: dict[str, _Hosted] = {}
+# In a Dask worker: its jobs, by their ids.
+_JOBS: dict[str, _JobOnWorker] = {}
 
 
-async def _trial_on_worker(id: str, task: _Opaque) -> UnscoredTrial:
-    job = task.job
-    if id not in _HOSTED:
-        try:
-            surfaces = read_surfaces(job.setup.target, job.setup.root, job.repository)
-            is_same = job.setup.root.is_dir() and surfaces.fingerprints == job.surfaces
-        except OSError:
-            is_same = False
-        if not is_same:
-            reason = f"a Dask worker does not have this version of the project at {job.setup.root}"
-            return UnscoredTrial(not_run(task.case, task.request, reason), is_hopeless=True)
-        drop_stale_bytecode(surfaces.files)
-        load_env_files(job.setup.env_files)
-        # The lanes of the machine that hands out the trials are the only bound.
-        runner = Runner(replace(job.setup, concurrency=sys.maxsize))
-        _HOSTED[id] = _Hosted(runner, Redactor(job.setup))
-
-    hosted = _HOSTED[id]
-    if hosted.expiry:
-        hosted.expiry.cancel()
-    hosted.in_flight += 1
+async def _run_on_worker(order: _TrialOrder) -> UnscoredTrial:
+    job = _JOBS.get(order.job_id) or _start_on_worker(order.job)
+    if job is None:
+        root = order.job.setup.root
+        reason = f"a Dask worker does not have this version of the project at {root}"
+        return hopeless(order.case, order.request, reason)
+    _JOBS[order.job_id] = job
+    if job.expiry:
+        job.expiry.cancel()
+    job.in_flight += 1
     try:
-        tried = await hosted.runner.trial(task.case, task.request)
+        unscored = await job.runner.run_trial(order.case, order.request)
     finally:
-        hosted.in_flight -= 1
-        if not hosted.in_flight:
-            # In case the run is killed and never says goodbye.
-            hosted.expiry = asyncio.get_running_loop().call_later(
-                _PATIENCE_SECONDS, lambda: asyncio.ensure_future(_close_on_worker(id))
+        job.in_flight -= 1
+        if not job.in_flight:
+            # The run may be killed, and then never closes its job.
+            job.expiry = asyncio.get_running_loop().call_later(
+                _PATIENCE_SECONDS, lambda: asyncio.ensure_future(_close_on_worker(order.job_id))
             )
     # The worker may hold secrets that the machine which stores the trial does not know.
-    return tried._replace(trial=hosted.redactor.trial(tried.trial)[0])
+    trial, _ = job.redactor.trial(unscored.trial)
+    return unscored._replace(trial=trial)
 
 
-async def _close_on_worker(id: str) -> None:
-    if hosted := _HOSTED.pop(id, None):
-        await hosted.runner.close()
+def _start_on_worker(job: ClusterJob) -> _JobOnWorker | None:
+    """Return None if this machine does not have the same version of the target."""
+    setup = job.setup
+    try:
+        surfaces = read_surfaces(setup.target, setup.root, job.repository)
+        if not setup.root.is_dir() or surfaces.fingerprints != job.surfaces:
+            return None
+    except OSError:
+        return None
+    drop_stale_bytecode(surfaces.files)
+    load_env_files(setup.env_files)
+    # The lanes of the machine that hands out the trials are the only bound.
+    return _JobOnWorker(TrialRunner(replace(setup, concurrency=sys.maxsize)), Redactor(setup))
+
+
+async def _close_on_worker(job_id: str) -> None:
+    job = _JOBS.pop(job_id, None)
+    if job:
+        await job.runner.close()

@@ -2,63 +2,80 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import TypeVar
+from dataclasses import replace
+from typing import Generic, TypeVar
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from gatewright.compiler.plan import Plan
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.running.helpers import asking_for
-from gatewright.runtime.running.runner import Runner
+from gatewright.runtime.running.helpers import with_response_format
+from gatewright.runtime.running.runner import TrialRunner
 from gatewright.runtime.scoring.scorers.judge import unwrapped
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.budget import Budget
 from gatewright.spec.gate import Mode
 
-M = TypeVar("M", bound=BaseModel)
+_ReplyT = TypeVar("_ReplyT", bound=BaseModel)
 
-_ATTEMPTS = 2
+# How often a question is asked while its replies cannot be read.
+_MOST_TRIES = 2
 
 
 def ask_writer(
-    plan: Plan, questions: Sequence[tuple[str, str]], shape: type[M], mode: Mode
-) -> list[M | str]:
-    """Each question is a role and a text. Gives each reply, or why there is none."""
-    writer = plan.writer
-    assert writer
+    plan: Plan, questions: Sequence[tuple[str, str]], shape: type[_ReplyT], mode: Mode
+) -> list[_ReplyT | str]:
+    """Return the reply to each question, or a text that says why there is none.
+
+    A question is a system prompt and a user's message. `shape` is the record that a reply must be.
+    """
+    assert plan.writer
     schema: JsonValue = {"name": shape.__name__.lower(), "schema": shape.model_json_schema()}
-    writer = asking_for(writer, {"type": "json_schema", "json_schema": schema})
-    told = "".join(f"\n{prompt.text}" for prompt in writer.prompts.values())
+    writer = with_response_format(plan.writer, {"type": "json_schema", "json_schema": schema})
     load_env_files(plan.env_files)
     budget = Budget().over(plan.budget)
-    setup = RunSetup(
-        writer, plan.root, mode, plan.root, False, budget, plan.secrets, plan.env_files
-    )
-    redactor = Redactor(setup)
+    setup = replace(RunSetup.outside_a_run(plan, writer), mode=mode, budget=budget)
+    return asyncio.run(_ask_all(setup, questions, shape))
 
-    async def ask(runner: Runner, lanes: asyncio.Semaphore, role: str, text: str) -> M | str:
+
+async def _ask_all(
+    setup: RunSetup, questions: Sequence[tuple[str, str]], shape: type[_ReplyT]
+) -> list[_ReplyT | str]:
+    runner = TrialRunner(setup)
+    consultation = _Consultation(setup, runner, shape)
+    try:
+        return await asyncio.gather(*(consultation.ask(role, text) for role, text in questions))
+    finally:
+        await runner.close()
+
+
+class _Consultation(Generic[_ReplyT]):
+    """The questions to one writer, of which as many are in flight as it has lanes."""
+
+    def __init__(self, setup: RunSetup, runner: TrialRunner, shape: type[_ReplyT]) -> None:
+        self._runner = runner
+        self._shape = shape
+        self._lanes = asyncio.Semaphore(setup.lanes)
+        self._redactor = Redactor(setup)
+        self._instructions = "".join(f"\n{prompt.text}" for prompt in setup.target.prompts.values())
+
+    async def ask(self, role: str, text: str) -> _ReplyT | str:
         messages: list[JsonValue] = [
-            {"role": "system", "content": role + told},
+            {"role": "system", "content": role + self._instructions},
             {"role": "user", "content": text},
         ]
-        for number in range(_ATTEMPTS):
-            async with lanes:
-                trial = (await runner.consult("writer", number, messages)).trial
-            if trial.answer is None:
-                return redactor.text(f"the writer failed: {trial.reasons[0]}")
+        for number in range(_MOST_TRIES):
+            async with self._lanes:
+                consulted = await self._runner.consult("writer", number, messages)
+            answer = consulted.trial.answer
+            if answer is None:
+                return self._redactor.text(f"the writer failed: {consulted.trial.reasons[0]}")
             try:
-                return shape.model_validate_json(unwrapped(redactor.text(trial.answer.output)))
+                return self._shape.model_validate_json(
+                    unwrapped(self._redactor.text(answer.output))
+                )
             except ValidationError:
-                if trial.answer.finish_reason == "length":
+                if answer.finish_reason == "length":
                     return "the writer's reply was truncated; raise its `max_tokens`"
         return "the writer's reply could not be read"
-
-    async def ask_all() -> list[M | str]:
-        runner, lanes = Runner(setup), asyncio.Semaphore(setup.lanes)
-        try:
-            return await asyncio.gather(*(ask(runner, lanes, *each) for each in questions))
-        finally:
-            await runner.close()
-
-    return asyncio.run(ask_all())

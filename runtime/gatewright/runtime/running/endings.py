@@ -1,21 +1,20 @@
 """Decide how an attempt ended, from what the agent did and what became of its model calls."""
 
-import math
 import time
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.contract.reply import AgentError, Reply
+from gatewright.runtime.gateway.attempt import GatewayNotes
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.trial import Fault
-from gatewright.runtime.targets.base import AgentError, Reply
 
 # After these the agent's process is gone, and has dropped any model call that it had open.
 _ENDED_FROM_OUTSIDE = ("timeout", "crash", "halt")
 
 
 class Ending(NamedTuple):
-    """Exactly one of these is set."""
+    """How an attempt ended. Exactly one field is set."""
 
     reply: Reply | None = None
     error: AgentError | None = None
@@ -23,23 +22,38 @@ class Ending(NamedTuple):
 
     @property
     def fault(self) -> Fault | None:
+        """Return the error or the outage as a trial stores it."""
         if self.outage:
             return Fault(kind="unavailable", message=str(self.outage))
-        return Fault(kind=self.error.kind, message=str(self.error)) if self.error else None
+        if self.error:
+            return Fault(kind=self.error.kind, message=str(self.error))
+        return None
 
 
-def true_ending(own: Ending, attempt: Attempt, target: Target) -> Ending:
-    """Return the agent's own ending, unless its model calls show that it measures nothing."""
-    failures = attempt.failures
-    if failures:
-        was_ended = own.error is not None and own.error.kind in _ENDED_FROM_OUTSIDE
-        attempt.outage = attempt.outage or failures.outage(was_ended=was_ended)
-    if attempt.outage:
-        return Ending(outage=attempt.outage)
-    if own.error and own.error.kind == "timeout":
-        waited = time.monotonic() - min(attempt.unanswered, default=math.inf)
-        if waited > min(each.settings.timeout_seconds for each in target.parts) / 2:
-            return Ending(outage=Unavailable(f"the provider had not answered after {waited:.0f} s"))
-    if own.reply and failures and (refusal := failures.refusal_of_all):
+def true_ending(ending: Ending, notes: GatewayNotes, target: Target) -> Ending:
+    """Return the agent's own ending, unless its model calls show that it measures nothing.
+
+    An outage among those calls is also kept in `notes`.
+    """
+    error_kind = ending.error.kind if ending.error else None
+    if notes.failures and not notes.outage:
+        notes.outage = notes.failures.outage(was_ended=error_kind in _ENDED_FROM_OUTSIDE)
+    if notes.outage:
+        return Ending(outage=notes.outage)
+    if error_kind == "timeout":
+        return _ending_by_silent_provider(notes, target) or ending
+    refusal = notes.failures.refusal_of_all if notes.failures else None
+    if ending.reply and refusal:
         return Ending(error=AgentError(refusal.kind, f"no model call was answered: {refusal}"))
-    return own
+    return ending
+
+
+def _ending_by_silent_provider(notes: GatewayNotes, target: Target) -> Ending | None:
+    """Return an outage if most of the time that ran out was spent on one unanswered call."""
+    if not notes.unanswered:
+        return None
+    waited = time.monotonic() - min(notes.unanswered)
+    shortest_timeout = min(part.settings.timeout_seconds for part in target.parts)
+    if waited <= shortest_timeout / 2:
+        return None
+    return Ending(outage=Unavailable(f"the provider had not answered after {waited:.0f} s"))

@@ -1,16 +1,14 @@
 """Refuse a run whose `tool_replies` or `tool_faults` would not take effect."""
 
-import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from gatewright.compiler.plan import Case, Target
+from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.interface.seams import Unavailable
-from gatewright.runtime.running.helpers import NO_SEAMS
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.setup.timing import Stopwatch
-from gatewright.runtime.targets.base import AgentError, Call, Request
-from gatewright.runtime.targets.python import PythonAdapter
+from gatewright.runtime.targets.python import agent_pool
+from gatewright.runtime.worker.parent.tasks import SurveyTools, ToolSurvey
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest
 
 _EVERY_TOOL = "*"
@@ -19,40 +17,50 @@ _ELSEWHERE = "a tool that another process runs, such as an MCP server, cannot be
 
 @dataclass(frozen=True)
 class _WantedFake:
+    """A tool that some case fakes."""
+
     tool: str
     # `tool_replies` or `tool_faults`.
     key: str
     # The first case that has it.
     case: str
 
+    def __str__(self) -> str:
+        tools = "every tool" if self.tool == _EVERY_TOOL else f"`{self.tool}`"
+        return f"case `{self.case}` has `{self.key}` for {tools}"
+
 
 @dataclass(frozen=True)
-class _Reach:
+class _AgentTools:
     """What can be faked in one agent."""
 
     target: Target
-    found: frozenset[str]
+    fakeable: frozenset[str]
     # The tools that it is known to have, whether they can be faked or not.
     known: frozenset[str]
 
 
-def require_fakeable(setup: RunSetup, cases: Iterable[Case]) -> None:
+async def require_fakeable(setup: RunSetup, cases: Iterable[Case]) -> None:
     """Import each Python agent once, and raise BadInput for every tool that cannot be faked."""
     fakes = _fakes_in(cases)
     parts = setup.target.parts
-    if not fakes or all(not part.traits.runs_own_code for part in parts):
+    if not (fakes and any(part.traits.runs_own_code for part in parts)):
         return
-    names = [fake.tool for fake in fakes]
     try:
-        reaches = [_reach(setup, part, names) for part in parts]
+        agents = [await _tools_of(part, setup, list(fakes)) for part in parts]
     except (AgentError, Unavailable):
         # The trials will report why it does not import. A worker checks its fakes again.
         return
-    if problems := [problem for fake in fakes if (problem := _problem(fake, reaches))]:
+    problems = []
+    for fake in fakes.values():
+        target = _agent_that_misses(fake.tool, agents)
+        if target:
+            problems.append(_diagnostic(fake, target, agents))
+    if problems:
         raise BadInput(*problems)
 
 
-def _fakes_in(cases: Iterable[Case]) -> list[_WantedFake]:
+def _fakes_in(cases: Iterable[Case]) -> dict[str, _WantedFake]:
     fakes: dict[str, _WantedFake] = {}
     for case in cases:
         if case.setting is None:
@@ -61,57 +69,56 @@ def _fakes_in(cases: Iterable[Case]) -> list[_WantedFake]:
             fakes.setdefault(canned.tool, _WantedFake(canned.tool, "tool_replies", case.id))
         for fault in case.setting.tool_faults:
             fakes.setdefault(fault.tool, _WantedFake(fault.tool, "tool_faults", case.id))
-    return list(fakes.values())
+    return fakes
 
 
-def _reach(setup: RunSetup, target: Target, names: list[str]) -> _Reach:
+async def _tools_of(target: Target, setup: RunSetup, wanted: list[str]) -> _AgentTools:
     declared = frozenset(tool.name for tool in target.enabled("tool"))
     if target.traits.runs_in_worker:
-        alone = replace(setup.for_member(target), concurrency=1)
-        found, known = asyncio.run(_survey(alone, names))
-        return _Reach(target, frozenset(found), declared.union(known))
+        survey = await _survey(setup.for_member(target), wanted)
+        return _AgentTools(target, frozenset(survey.fakeable), declared.union(survey.known))
     if not target.traits.is_model_loop:
-        return _Reach(target, frozenset(), declared)
-    # What an MCP server offers is not known yet.
-    found = names if target.enabled("mcp") else [*declared, *([_EVERY_TOOL] if declared else [])]
-    return _Reach(target, frozenset(found), declared)
+        return _AgentTools(target, frozenset(), declared)
+    if target.enabled("mcp"):
+        # What an MCP server offers is not known yet.
+        return _AgentTools(target, frozenset(wanted), declared)
+    fakeable = declared | {_EVERY_TOOL} if declared else declared
+    return _AgentTools(target, fakeable, declared)
 
 
-async def _survey(setup: RunSetup, names: list[str]) -> tuple[list[str], list[str]]:
-    adapter = PythonAdapter(setup)
+async def _survey(setup: RunSetup, wanted: list[str]) -> ToolSurvey:
+    pool = agent_pool(setup)
     try:
-        call = Call(Request(None, [], 0, 0), Stopwatch(), lambda: NO_SEAMS)
-        survey = await adapter.survey_tools(names, call)
+        return await pool.call(SurveyTools(wanted))
     finally:
-        await adapter.close()
-    return survey["found"], survey["known"]
+        await pool.close()
 
 
-def _problem(fake: _WantedFake, reaches: list[_Reach]) -> Diagnostic | None:
-    missed = [
-        reach
-        for reach in reaches
-        if fake.tool not in reach.found and reach.target.traits.runs_own_code
-    ]
-    if any(fake.tool in reach.found for reach in reaches):
-        # It is one member's tool. Another matters only if it has a tool of that name too.
-        missed = [reach for reach in missed if fake.tool in reach.known]
-    if not missed:
-        return None
-    target = missed[0].target
-    what = "every tool" if fake.tool == _EVERY_TOOL else f"`{fake.tool}`"
-    opening = f"case `{fake.case}` has `{fake.key}` for {what}"
+def _agent_that_misses(tool: str, agents: list[_AgentTools]) -> Target | None:
+    """Return the first agent that might run this tool for real."""
+    is_faked_somewhere = any(tool in agent.fakeable for agent in agents)
+    for agent in agents:
+        if tool in agent.fakeable or not agent.target.traits.runs_own_code:
+            continue
+        # Where it is one member's tool, another matters only if it has a tool of that name too.
+        if not is_faked_somewhere or tool in agent.known:
+            return agent.target
+    return None
+
+
+def _diagnostic(fake: _WantedFake, target: Target, agents: list[_AgentTools]) -> Diagnostic:
     if not target.traits.runs_in_worker:
-        message = f"{opening}, but `{target.id}` is a `{target.settings.adapter}` agent"
+        message = f"{fake}, but `{target.id}` is a `{target.settings.adapter}` agent"
         hint = f"its own tools would run for real; fake them in its code, and remove `{fake.key}`"
         return Diagnostic(Code.BAD_VALUE, message, hint)
-    message = f"{opening}, but no code for that was found once `{target.id}` was imported"
+    message = f"{fake}, but no code for that was found once `{target.id}` was imported"
     if any(tool.name == fake.tool and tool.entrypoint for tool in target.enabled("tool")):
         hint = f"its `entrypoint` must be Python code that the agent itself imports; {_ELSEWHERE}"
         return Diagnostic(Code.DANGLING_REFERENCE, message, hint)
     example = '`tools: [{name: NAME, entrypoint: "module:function"}]`'
     hint = f"name the function that the agent calls, as in {example}; {_ELSEWHERE}"
-    others = {name for reach in reaches for name in reach.known} - {fake.tool}
-    if near := closest(fake.tool, others):
+    other_tools = {name for agent in agents for name in agent.known} - {fake.tool}
+    near = closest(fake.tool, other_tools)
+    if near:
         hint = f"did you mean `{near}`? If not, {hint}"
     return Diagnostic(Code.DANGLING_REFERENCE, message, hint)

@@ -1,6 +1,6 @@
 """What a run as a whole shows of its agent's steps, and what follows from that for its checks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from gatewright.compiler.plan import Case, Target
@@ -36,28 +36,22 @@ class Observer:
 
     @property
     def saw_steps(self) -> bool:
+        """Return whether any trial has shown that the agent's steps can be seen."""
         return Sight.STEPS in self._shown
 
     def add(self, trial: Trial) -> None:
         """Take a scored trial."""
         self._note_names(trial)
-        self._waiting.append(trial)
         shown = shown_by(trial)
-        first_to_examine = -1 if shown <= self._shown else 0
-        self._shown |= shown
-        examined = self._waiting[first_to_examine:]
-        del self._waiting[first_to_examine:]
-        for each in examined:
-            if self._unseen(each):
-                self._waiting.append(each)
-            else:
-                self._keep(each)
+        if not shown <= self._shown:
+            self._shown |= shown
+            for earlier in self._take_waiting():
+                self._keep_or_hold(earlier)
+        self._keep_or_hold(trial)
 
     def release(self) -> None:
         """Pass on the trials that still wait, with the checks that saw nothing as unknown."""
-        waiting = self._waiting
-        self._waiting = []
-        for trial in waiting:
+        for trial in self._take_waiting():
             _mark_unseen(trial, self._unseen(trial))
             self._keep(trial)
 
@@ -66,15 +60,24 @@ class Observer:
         offered = self._declared | self._offered
         if not (offered or self._called or self._delegated):
             return
-        handoffs = {n.removeprefix(HANDOFF_PREFIX) for n in offered if n.startswith(HANDOFF_PREFIX)}
-        nodes = {node for part in self._target.parts if part.graph for node in part.graph.nodes}
         known = {
             "tool": KnownNames(offered, self._called),
-            "delegate": KnownNames({*map(as_identifier, handoffs | nodes)}, self._delegated),
+            "delegate": KnownNames(_receivers(self._target, offered), self._delegated),
         }
         problems = Problems()
         check_names(self._target, self._cases.values(), known, problems)
         problems.finish()
+
+    def _take_waiting(self) -> list[Trial]:
+        waiting = self._waiting
+        self._waiting = []
+        return waiting
+
+    def _keep_or_hold(self, trial: Trial) -> None:
+        if self._unseen(trial):
+            self._waiting.append(trial)
+        else:
+            self._keep(trial)
 
     def _note_names(self, trial: Trial) -> None:
         self._offered.update(trial.offered_tools or ())
@@ -87,17 +90,28 @@ class Observer:
     def _unseen(self, trial: Trial) -> dict[int, Sight]:
         """Return, by its place, each check that passed on what the run has not shown."""
         case = self._cases[trial.case]
-        return {
-            place: sight
-            for place, (check, score) in enumerate(zip(case.checks, trial.scores, strict=False))
-            if score.passed
-            for sight in needed_by(check, case, self._declared)
-            if sight not in self._shown
-        }
+        unseen = {}
+        for place, (check, score) in enumerate(zip(case.checks, trial.scores, strict=False)):
+            if not score.passed:
+                continue
+            for sight in needed_by(check, case, self._declared):
+                if sight not in self._shown:
+                    unseen[place] = sight
+        return unseen
+
+
+def _receivers(target: Target, offered_tools: Iterable[str]) -> set[str]:
+    """Return, as identifiers, all that the target can hand over to: by a tool, or in a graph."""
+    handoffs = (name for name in offered_tools if name.startswith(HANDOFF_PREFIX))
+    names = [name.removeprefix(HANDOFF_PREFIX) for name in handoffs]
+    for part in target.parts:
+        if part.graph:
+            names.extend(part.graph.nodes)
+    return set(map(as_identifier, names))
 
 
 def _mark_unseen(trial: Trial, unseen: Mapping[int, Sight]) -> None:
-    """A trial that fails another check stays failed. Any other becomes unknown."""
+    """Make a trial unknown for these checks, unless it has failed another."""
     scores = list(trial.scores)
     for place, sight in unseen.items():
         reason = f"`{scores[place].metric}` cannot pass: {sight.why_unseen}"

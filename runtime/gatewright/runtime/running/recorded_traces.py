@@ -1,181 +1,116 @@
 """Recorded traces as a target: each is one trial of the case that it belongs to."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 from gatewright.compiler.plan import Case, Eval, Target
-from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.readers.json_reader import read_json_values
-from gatewright.compiler.readers.source import read_source
+from gatewright.compiler.problems import Problems
 from gatewright.compiler.resolving.cases import conversation
-from gatewright.runtime.gateway.usage import read_usage
+from gatewright.runtime.contract.request import Request
+from gatewright.runtime.contract.usage import read_usage
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.interface.trajectory import Trajectory
 from gatewright.runtime.records.trial import Answer, Exchange, Trial
-from gatewright.runtime.running.runner import UnscoredTrial, not_run
-from gatewright.runtime.targets.base import Request
+from gatewright.runtime.running.executor import UnscoredTrial, not_run
+from gatewright.runtime.running.trace_files import Trace
+from gatewright.runtime.running.trace_files import read_traces as read_traces  # BRIDGE
 from gatewright.runtime.traces.messages import text_of
-from gatewright.runtime.traces.readers import read_trajectories
-from gatewright.runtime.traces.spans import has_spans
 from gatewright.spec.diagnostics import Code, counted
 
+# The fields of a trace that may name its case, unless the target says which does.
 _CASE_FIELDS = ("case", "case_id", "task_id", "id")
-_CALL_LISTS = ("tool_calls", "intermediate_steps", "steps")
-_TOOL_OFFERS = ("tools", "functions", "gen_ai.tool.definitions")
-
-
-@dataclass(frozen=True)
-class Trace:
-    trajectory: Trajectory
-    # The plain fields of the record around it.
-    fields: Mapping[str, str]
-    place: Place
-    # Its file's name, and its number among that file's.
-    name: str
-    # Whether its record would show tool calls if there had been any.
-    shows_calls: bool = False
-
-
-@cache
-def read_traces(files: tuple[Path, ...]) -> list[Trace]:
-    """Raises BadInput."""
-    problems = Problems()
-    folder = Path(os.path.commonpath([file.parent for file in files]))
-    traces = [t for file in files for t in _read_file(file, file.relative_to(folder), problems)]
-    problems.finish()
-    return traces
-
-
-def _read_file(file: Path, name: Path, problems: Problems) -> Iterator[Trace]:
-    source = read_source(file, None, problems)
-    documents = [each for each in read_json_values(source, problems) if each] if source else []
-    values: list[object] = [document.value for document in documents]
-    # These are one line each, and make a conversation only together.
-    is_one = has_spans(values) or all(
-        isinstance(v, dict)
-        and (
-            {"role", "request", "call_id"} & {*v}
-            or v.get("type") == "reasoning"
-            or str(v.get("type")).endswith("_call")
-        )
-        for v in values
-    )
-    if is_joined := bool(documents[1:] and is_one):
-        documents = [documents[0]._replace(value=values)]
-    count = 0
-    for value, place in documents:
-        try:
-            shows_calls = _shows_calls(value)
-            for record, trajectory in read_trajectories(value):
-                fields = {k: str(v) for k, v in record.items() if isinstance(v, str | int)}
-                at = (
-                    place / count if isinstance(value, list) and record and not is_joined else place
-                )
-                count += 1
-                yield Trace(trajectory, fields, at, f"{name.as_posix()}#{count}", shows_calls)
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-            why = error if isinstance(error, ValueError) else "its parts are of an unknown shape"
-            hint = "give OpenAI, Anthropic or LangChain messages, or OpenTelemetry GenAI spans"
-            problems.error(Code.BAD_TRACE, place, f"cannot read this trace: {why}", hint)
-            count += 1
-    if source and not count and (documents or not source.text.strip()):
-        hint = "export a conversation, or spans with `gen_ai` messages or tool calls"
-        problems.error(Code.BAD_TRACE, source.location(0), "this file holds no trace", hint)
-
-
-def _shows_calls(value: object) -> bool:
-    """Return whether a record lists calls, even none, or offers tools. Text alone does neither."""
-    if isinstance(value, list):
-        return any(map(_shows_calls, value))
-    if not isinstance(value, dict):
-        return False
-    for key, inner in value.items():
-        if key in _CALL_LISTS and isinstance(inner, list):
-            return True
-        # OTLP has an attribute's name under `key`.
-        name = inner if key == "key" and isinstance(inner, str) else key
-        if inner and (name in _TOOL_OFFERS or name.startswith("llm.request.functions.")):
-            return True
-    return any(map(_shows_calls, value.values()))
+# Nothing runs, but a judge may have to be waited for.
+_LANES = 4
 
 
 class RecordedTraces:
-    """An executor that runs nothing."""
+    """The executor that runs nothing, and gives a recorded trace for each trial."""
 
     def __init__(self, target: Target, eval: Eval) -> None:
-        """Raises BadInput if a trace belongs to no case."""
-        self.by_case: dict[str, list[Trace]] = {}
-        by_opening: dict[str, list[Case]] = {}
-        for case in eval.cases:
-            by_opening.setdefault(_opening(case), []).append(case)
-        traces, strays = read_traces(target.traces), []
-        # One file may hold both the cases and their traces, row for row.
-        is_shared = target.traces == (eval.cases[0].place.location.file,)
-        rows = eval.cases if is_shared and len(traces) == len(eval.cases) else ()
-        for number, trace in enumerate(traces):
-            fields = [target.case_field] if target.case_field else _CASE_FIELDS
-            named = trace.name, *(trace.fields.get(field, "") for field in fields)
-            alike = by_opening.get(" ".join(trace.trajectory.task.split()), [])
-            found = rows[number] if rows else None
-            found = found or next((eval.by_id[id] for id in named if id in eval.by_id), None)
-            if found := found or (alike[0] if len(alike) == 1 else None):
-                self.by_case.setdefault(found.id, []).append(trace)
+        """Read the target's traces. Raises BadInput if one belongs to no case."""
+        self._by_case: dict[str, list[Trace]] = {}
+        traces = read_traces(target.traces)
+        strays = []
+        for trace, case in zip(traces, _cases_of(traces, target, eval), strict=True):
+            if case:
+                self._by_case.setdefault(case.id, []).append(trace)
             else:
                 strays.append(trace)
-        _refuse(strays, eval)
+        if strays:
+            _refuse_strays(strays, eval)
 
     def trials(self, wanted: Mapping[str, int]) -> dict[str, int]:
-        """All that each case has. One that has none gets a trial, which is unknown."""
-        return {id: len(self.by_case.get(id, ())) or 1 for id in wanted}
+        """Return how many traces each of these cases has. One with none gets an unknown trial."""
+        return {id: len(self._by_case.get(id, ())) or 1 for id in wanted}
 
-    async def lanes(self) -> int:
-        return 4
+    async def count_lanes(self) -> int:
+        return _LANES
 
-    async def trial(self, case: str, request: Request) -> UnscoredTrial:
-        if request.trial >= len(found := self.by_case.get(case, [])):
-            return UnscoredTrial(
-                not_run(case, request, "no trace of this case is recorded", "replayed")
-            )
-        return UnscoredTrial(_as_trial(found[request.trial], case, request))
+    async def run_trial(self, case: str, request: Request) -> UnscoredTrial:
+        traces = self._by_case.get(case, [])
+        if request.trial < len(traces):
+            return UnscoredTrial(_as_trial(traces[request.trial], case, request))
+        reason = "no trace of this case is recorded"
+        return UnscoredTrial(not_run(case, request, reason, "replayed"))
 
     async def close(self) -> None:
         pass
 
 
-def _opening(case: Case) -> str:
-    messages = (each for each in conversation(case.turns, case.input) if isinstance(each, dict))
-    first = next((each.get("content") for each in messages if each["role"] == "user"), None)
-    return " ".join(text_of(first).split())
+def _cases_of(traces: Sequence[Trace], target: Target, eval: Eval) -> Sequence[Case | None]:
+    """Return the case of each trace: by its row, by a field, or by its first message."""
+    # One file may hold both the cases and their traces, row for row.
+    is_file_of_cases = target.traces == (eval.cases[0].place.location.file,)
+    if is_file_of_cases and len(traces) == len(eval.cases):
+        return eval.cases
+    by_opening: dict[str, list[Case]] = {}
+    for case in eval.cases:
+        by_opening.setdefault(_opening_of(case), []).append(case)
+    fields = [target.case_field] if target.case_field else _CASE_FIELDS
+    return [
+        _case_named_by(trace, fields, eval) or _only_case_opening_as(trace, by_opening)
+        for trace in traces
+    ]
 
 
-def _refuse(strays: Sequence[Trace], eval: Eval) -> None:
+def _case_named_by(trace: Trace, fields: Sequence[str], eval: Eval) -> Case | None:
+    names = [trace.name] + [trace.fields.get(field, "") for field in fields]
+    return next((eval.by_id[name] for name in names if name in eval.by_id), None)
+
+
+def _only_case_opening_as(trace: Trace, by_opening: Mapping[str, list[Case]]) -> Case | None:
+    cases = by_opening.get(_single_spaced(trace.trajectory.task), [])
+    return cases[0] if len(cases) == 1 else None
+
+
+def _opening_of(case: Case) -> str:
+    """Return the first thing that the user says in a case."""
+    for message in conversation(case.turns, case.input):
+        if isinstance(message, dict) and message["role"] == "user":
+            return _single_spaced(text_of(message.get("content")))
+    return ""
+
+
+def _single_spaced(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _refuse_strays(strays: Sequence[Trace], eval: Eval) -> None:
+    message = f"this trace belongs to no one case of eval `{eval.id}`"
+    if len(strays) > 1:
+        message += f" ({counted(len(strays), 'trace')} like it)"
+    hint = "give it a `case` field with the case's id, or make its first message the input"
     problems = Problems()
-    for trace in strays[:1]:
-        message = f"this trace belongs to no one case of eval `{eval.id}`"
-        message += f" ({counted(len(strays), 'trace')} like it)" * (len(strays) > 1)
-        hint = "give it a `case` field with the case's id, or make its first message the input"
-        problems.error(Code.BAD_TRACE, trace.place, message, hint)
+    problems.error(Code.BAD_TRACE, strays[0].place, message, hint)
     problems.finish()
 
 
 def _as_trial(trace: Trace, case: str, request: Request) -> Trial:
     trajectory = trace.trajectory
-    calls, steps = trajectory.calls(), trajectory.steps
-    events = [
-        Event("tool", c.name, c.arguments, c.result, str(c.error) if c.error else None)
-        for c in calls
-    ]
-    replies = {
-        s.metadata.get("turn"): s.content
-        for s in steps
-        if s.step_type in ("message", "final_answer")
-    }
-    turns = [steps[call.step].metadata.get("turn") for call in calls]
-    said = trajectory.metadata.get("user_messages") or []
-    exchanges = [Exchange(text, replies.get(n, ""), turns.count(n)) for n, text in enumerate(said)]
+    events = []
+    for call in trajectory.calls():
+        error = str(call.error) if call.error else None
+        events.append(Event("tool", call.name, call.arguments, call.result, error))
+    exchanges = _exchanges_of(trajectory)
     return Trial(
         case=case,
         number=request.trial,
@@ -185,6 +120,21 @@ def _as_trial(trace: Trace, case: str, request: Request) -> Trial:
         answer=Answer(trajectory.answer),
         trajectory=events,
         tools_visible=bool(events) or trace.shows_calls,
-        exchanges=exchanges if exchanges[1:] else None,
+        exchanges=exchanges if len(exchanges) > 1 else None,
         usage=read_usage(trajectory.metadata.get("usage")),
     )
+
+
+def _exchanges_of(trajectory: Trajectory) -> list[Exchange]:
+    """Return each of the user's messages, with the last reply and the calls of its turn."""
+    steps = trajectory.steps
+    reply_by_turn = {
+        step.metadata.get("turn"): step.content
+        for step in steps
+        if step.step_type in ("message", "final_answer")
+    }
+    turns_of_calls = [steps[call.step].metadata.get("turn") for call in trajectory.calls()]
+    return [
+        Exchange(text, reply_by_turn.get(turn, ""), turns_of_calls.count(turn))
+        for turn, text in enumerate(trajectory.metadata.get("user_messages") or [])
+    ]

@@ -6,16 +6,18 @@ from pathlib import Path
 from gatewright.compiler.plan import Plan
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.running.session import RunSession, RunSettings
+from gatewright.runtime.running.session import RunSession
+from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
 
 def rescore(plan: Plan, folder: Path, run: Run, settings: RunSettings) -> Outcome:
-    """The result is a new run. Cases added since are left out, and changed inputs are unknown."""
-    target, eval = (
-        plan.target(run.target).with_prompt_variant(run.prompt_variant),
-        plan.eval(run.eval),
-    )
+    """Make a new run of the stored answers.
+
+    Cases that were added since are left out, and those whose input has changed are unknown.
+    """
+    target = plan.target(run.target).with_prompt_variant(run.prompt_variant)
+    eval = plan.eval(run.eval)
     cases = [case for case in eval.cases if case.id in run.cases]
     if not cases:
         message = f"eval `{eval.id}` no longer has any case of run {run.id}"
@@ -27,8 +29,7 @@ def rescore(plan: Plan, folder: Path, run: Run, settings: RunSettings) -> Outcom
         seed=run.seed,
         first_trials=run.first_trials,
     )
-    with RunSession(plan, target, eval, cases, settings) as again:
-        again.measure({case.id: run.cases[case.id].trials for case in cases})
-        return again.finish(
-            {id: case.trials for id, case in run.planned.items() if id in eval.by_id}
-        )
+    planned = {id: result.trials for id, result in run.planned.items() if id in eval.by_id}
+    with RunSession(plan, target, eval, cases, settings) as session:
+        session.measure({case.id: run.cases[case.id].trials for case in cases})
+        return session.finish(planned)

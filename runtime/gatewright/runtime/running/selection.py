@@ -1,17 +1,17 @@
 """Choose some of an eval's cases."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from gatewright.compiler.plan import Case, Eval
+from gatewright.runtime.records.stored_cases import input_text as input_text  # BRIDGE
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
 from gatewright.spec.evals import FULL_SPLIT
 
 
 @dataclass(frozen=True)
 class Selection:
-    """A case must meet every condition. Of several tags or ids it needs one."""
+    """Conditions that a case must all meet. Of several tags or ids it needs one."""
 
     split: str = FULL_SPLIT
     tags: Sequence[str] = ()
@@ -21,13 +21,13 @@ class Selection:
     limit: int | None = None
 
     def apply(self, eval: Eval) -> list[Case]:
-        unknown = [
-            *_unknown("split", [self.split], eval.splits, eval),
-            *_unknown("tag", self.tags, {tag for case in eval.cases for tag in case.tags}, eval),
-            *_unknown("case", self.ids, eval.by_id, eval),
-        ]
-        if unknown:
-            raise BadInput(*unknown)
+        """Return the chosen cases. Raises BadInput for an unknown name, or if none is chosen."""
+        known_tags = {tag for case in eval.cases for tag in case.tags}
+        problems = _unknown_names("split", [self.split], eval.splits, eval)
+        problems += _unknown_names("tag", self.tags, known_tags, eval)
+        problems += _unknown_names("case", self.ids, eval.by_id, eval)
+        if problems:
+            raise BadInput(*problems)
         cases = [case for case in eval.cases if self._takes(case, eval)][: self.limit]
         if not cases:
             message = f"no case of eval `{eval.id}` meets every condition"
@@ -35,28 +35,23 @@ class Selection:
         return cases
 
     def _takes(self, case: Case, eval: Eval) -> bool:
-        return (
-            case.id in eval.splits[self.split]
-            and (not self.tags or any(tag in case.tags for tag in self.tags))
-            and (not self.ids or case.id in self.ids)
-            and (
-                not self.match
-                or self.match.casefold() in f"{case.id}\n{input_text(case)}".casefold()
-            )
-        )
+        if case.id not in eval.splits[self.split]:
+            return False
+        if self.tags and not any(tag in case.tags for tag in self.tags):
+            return False
+        if self.ids and case.id not in self.ids:
+            return False
+        if self.match:
+            return self.match.casefold() in f"{case.id}\n{input_text(case)}".casefold()
+        return True
 
 
-def input_text(case: Case) -> str:
-    return case.input if isinstance(case.input, str) else json.dumps(case.input, ensure_ascii=False)
-
-
-def _unknown(
+def _unknown_names(
     noun: str, names: Sequence[str], known: Collection[str], eval: Eval
 ) -> list[Diagnostic]:
-    return [
-        Diagnostic(
-            Code.EMPTY_SELECTION, f"eval `{eval.id}` has no {noun} `{name}`", suggest(name, known)
-        )
-        for name in names
-        if name not in known
-    ]
+    problems = []
+    for name in names:
+        if name not in known:
+            message = f"eval `{eval.id}` has no {noun} `{name}`"
+            problems.append(Diagnostic(Code.EMPTY_SELECTION, message, suggest(name, known)))
+    return problems

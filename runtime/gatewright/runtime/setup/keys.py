@@ -43,6 +43,7 @@ _ISSUERS = {
     "AIza": "google",
 }
 _KEY_WORD = re.compile(r"(^|_)(KEYS?|TOKEN|SECRET)(_|\d|$)", re.IGNORECASE)
+_KEY_SHAPE = re.compile(r"(?=.*[A-Za-z])[\w,.+=-]{16,}")
 # Below this length a value is a placeholder, which two variables may share by chance.
 SHORTEST_KEY = 8
 
@@ -53,24 +54,25 @@ def model_keys_in(variables: Mapping[str, str], declared: Iterable[str]) -> set[
     `declared` are those that a manifest names as a model's `api_key_env`.
     """
     known = {*KNOWN_KEY_NAMES, *declared}
-    names = {
-        name
+    holders = {
+        name: value
         for name, value in variables.items()
         if name in known or _is_named_like_a_key(name, value) or _is_issued_by_a_provider(value)
     }
-    # A Google key opens Maps and Search too, so a tool keeps its own copy of one.
-    values = {variables[name] for name in names if not variables[name].startswith("AIza")}
-    keys = {value for value in values if len(value) >= SHORTEST_KEY}
-    return names | {name for name, value in variables.items() if value in keys}
+    keys = set(filter(_is_only_for_models, holders.values()))
+    copies = {name for name, value in variables.items() if value in keys}
+    return copies.union(holders)
 
 
 def issuer_by_prefix(key: str) -> str | None:
+    """Return the provider whose keys begin as this one does."""
     return next((issuer for prefix, issuer in _ISSUERS.items() if key.startswith(prefix)), None)
 
 
 def issuer_of(key: str, variables: Mapping[str, str]) -> str | None:
     """Return the preset whose key this is, by its prefix or by the one variable that holds it."""
-    if issuer := issuer_by_prefix(key):
+    issuer = issuer_by_prefix(key)
+    if issuer:
         return issuer
     holders = [
         name for name, preset in PRESETS.items() if variables.get(preset.api_key_env or "") == key
@@ -78,12 +80,19 @@ def issuer_of(key: str, variables: Mapping[str, str]) -> str | None:
     return holders[0] if len(holders) == 1 and len(key) >= SHORTEST_KEY else None
 
 
+def _is_only_for_models(key: str) -> bool:
+    """Return whether any other variable with this value must hold a key to a model too."""
+    # A Google key opens Maps and Search too, so a tool keeps its own copy of one.
+    return len(key) >= SHORTEST_KEY and issuer_by_prefix(key) != "google"
+
+
 def _is_named_like_a_key(name: str, value: str) -> bool:
     if not _PROVIDER_IN_NAME.search(name):
         return False
+    if may_name_a_secret(name.upper()):
+        return True
     # Also OPENAI_API_KEY_2, but neither OPENAI_TOKEN_LIMIT nor the path of a key's file.
-    is_key_shaped = re.fullmatch(r"(?=.*[A-Za-z])[\w,.+=-]{16,}", value)
-    return may_name_a_secret(name.upper()) or bool(_KEY_WORD.search(name) and is_key_shaped)
+    return bool(_KEY_WORD.search(name) and _KEY_SHAPE.fullmatch(value))
 
 
 def _is_issued_by_a_provider(value: str) -> bool:

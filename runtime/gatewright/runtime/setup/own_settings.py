@@ -33,6 +33,8 @@ _LARGEST_SOURCE_BYTES = 2**20
 
 @dataclass(frozen=True)
 class OwnSettings:
+    """What an agent's code shows of how it sets itself up."""
+
     # The files of variables that it may load, the likeliest first.
     env_files: tuple[Path, ...]
     # Those of them between which its code chooses in a way that cannot be read.
@@ -45,28 +47,46 @@ class OwnSettings:
 
 
 def read_own_settings(target: Target, root: Path) -> OwnSettings:
+    """Search the target's code, without running it, for how it sets itself up."""
     sources = _sources(target, root)
     loaders = {file: text for file, text in sources.items() if _LOADS_A_FILE.search(text)}
     in_command = _existing(_named_in_command(target, root))
     in_code = _existing(_named_in_code(loaders, root))
-    # python-dotenv looks upwards from the code that calls it, and Node in the working folder.
-    python_files = (file for file in (*loaders, *target.entry_files) if file.suffix == ".py")
-    starts = [*(file.parent for file in python_files), root, *(f.parent for f in sources)]
-    nearest = _existing(filter(None, map(_nearest_env_file, dict.fromkeys(starts))))
+    nearest = _nearest_env_files([*loaders, *target.entry_files], sources, root)
+    has_rivals = in_code and not in_command
     return OwnSettings(
-        env_files=_existing([*in_command, *in_code, *nearest]),
-        rival_files=_existing([*in_code, *nearest[:1]]) if in_code and not in_command else (),
+        env_files=_existing(in_command + in_code + nearest),
+        rival_files=_existing(in_code + nearest[:1]) if has_rivals else (),
         default_urls=_default_urls("\n".join(sources.values())),
         names_an_azure_client=any(map(_AZURE_CLIENT.search, sources.values())),
         has_sources=any(sources.values()),
     )
 
 
+def _nearest_env_files(
+    callers: Iterable[Path], sources: Iterable[Path], root: Path
+) -> tuple[Path, ...]:
+    """Return the `.env` files that a loader would find by itself, the likeliest first."""
+    # python-dotenv looks upwards from the code that calls it, and Node in the working folder.
+    folders = [file.parent for file in callers if file.suffix == ".py"]
+    folders.append(root)
+    folders.extend(file.parent for file in sources)
+    files = (_nearest_env_file(folder) for folder in dict.fromkeys(folders))
+    return _existing(file for file in files if file)
+
+
 def _default_urls(code: str) -> dict[str, str]:
+    """Return the first URL that the code falls back on for each variable."""
     defaults = _DEFAULT_URL.findall(code)
-    constants = dict(_URL_CONSTANT.findall(code)) if defaults else {}
-    urls = [(name, url or constants.get(constant)) for name, url, constant in defaults]
-    return {name: url for name, url in reversed(urls) if url}
+    if not defaults:
+        return {}
+    constants = dict(_URL_CONSTANT.findall(code))
+    urls: dict[str, str] = {}
+    for variable, literal, constant in defaults:
+        url = literal or constants.get(constant)
+        if url:
+            urls.setdefault(variable, url)
+    return urls
 
 
 def _sources(target: Target, root: Path) -> dict[Path, str]:
@@ -96,8 +116,11 @@ def _named_in_command(target: Target, root: Path) -> list[Path]:
     commands = [" ".join(command)]
     if command[0] in _SCRIPT_RUNNERS:
         commands.append(_text_of(root / "package.json"))
-    # Of several on a command line, the last wins.
-    return [root / name for text in commands for name in _FILE_IN_COMMAND.findall(text)[::-1]]
+    files: list[Path] = []
+    for text in commands:
+        # Of several on a command line, the last wins.
+        files.extend(root / name for name in reversed(_FILE_IN_COMMAND.findall(text)))
+    return files
 
 
 def _named_in_code(loaders: dict[Path, str], root: Path) -> Iterator[Path]:
@@ -109,8 +132,8 @@ def _named_in_code(loaders: dict[Path, str], root: Path) -> Iterator[Path]:
 
 def _existing(files: Iterable[Path]) -> tuple[Path, ...]:
     """Return each of these files once, unless it is missing or only a template."""
-    found = (file for file in files if file.is_file() and not _TEMPLATE.search(file.name))
-    return tuple(dict.fromkeys(found))
+    existing = (file for file in files if file.is_file() and not _TEMPLATE.search(file.name))
+    return tuple(dict.fromkeys(existing))
 
 
 def _nearest_env_file(start: Path) -> Path | None:

@@ -1,17 +1,28 @@
-"""All that is needed to call a target."""
+"""The set-up that the adapters, the workers and the gateway of a run are built from."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from gatewright.compiler.plan import Target
+from gatewright.compiler.plan import Plan, Target
+from gatewright.compiler.target_settings import TargetSettings
 from gatewright.runtime.setup.own_settings import OwnSettings, read_own_settings
 from gatewright.spec.budget import Budget
 from gatewright.spec.gate import Mode
 
-if TYPE_CHECKING:
-    pass
+# Stands for the target where none is involved, so it has no model, no files and no variables.
+_NO_TARGET = Target(
+    id="scorer",
+    settings=TargetSettings(adapter="python"),
+    prompts={},
+    prompt_variants={},
+    capabilities=(),
+    model=None,
+    endpoint=None,
+    entry_files=(),
+    files=(),
+    sources=frozenset(),
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,7 @@ class RunSetup:
     target: Target
     root: Path
     mode: Mode
+    # The folder of this target's recordings on this eval.
     recordings: Path
     record: bool
     budget: Budget
@@ -34,25 +46,67 @@ class RunSetup:
     # The variables that any model of the project takes its key from.
     model_keys: frozenset[str] = frozenset()
 
+    @classmethod
+    def outside_a_run(cls, plan: Plan, target: Target | None = None) -> "RunSetup":
+        """Return a live set-up with no budget and no recordings. Scorers need no target."""
+        return cls(
+            target=target or _NO_TARGET,
+            root=plan.root,
+            mode="live",
+            recordings=plan.root,
+            record=False,
+            budget=Budget(),
+            secrets=plan.secrets,
+            env_files=plan.env_files,
+        )
+
     def for_member(self, member: Target) -> "RunSetup":
         """Return the set-up of a member of this workload, which shares the workload's `env`."""
         shared = self.target.settings.env
-        return replace(self, target=member.with_env(lambda own: {**shared, **own}))
+        return replace(self, target=member.with_env(lambda env: {**shared, **env}))
+
+    def for_helper(self, helper: Target) -> "RunSetup":
+        """Return the set-up of a judge or a user's model, with recordings among the agent's."""
+        return replace(self, target=helper, recordings=self.recordings / helper.id, user=None)
+
+    def for_extensions(self) -> "RunSetup":
+        """Return the set-up of the target's tools or attachments.
+
+        They have its model, variables and secrets, but are Python code however it is called.
+        """
+        declared = self.target.settings
+        settings = TargetSettings(adapter="python", env=declared.env, secrets=declared.secrets)
+        return replace(self, target=replace(self.target, settings=settings), concurrency=self.lanes)
+
+    def for_scorers(self) -> "RunSetup":
+        """Return the set-up of the user's own scorers, which get none of the target's settings."""
+        return replace(self, target=_NO_TARGET)
 
     @cached_property
     def own_settings(self) -> OwnSettings:
+        """Return what the agent's code shows of how it sets itself up."""
         return read_own_settings(self.target, self.root)
 
     @property
+    def own_env_files(self) -> list[Path]:
+        """Return the files of variables that the target, or any member, may load by itself."""
+        files = list(self.own_settings.env_files)
+        for member in self.target.parts[1:]:
+            files.extend(read_own_settings(member, self.root).env_files)
+        return files
+
+    @property
     def lanes(self) -> int:
+        """Return how many trials are kept in flight."""
         return self.concurrency or self.target.settings.concurrency
 
     @property
     def has_fixed_lanes(self) -> bool:
-        """Whether the user bounds the trials in flight, by number or by what they may spend."""
+        """Return whether the user bounds the trials in flight, by number or by their spending."""
         is_set = self.concurrency or self.target.settings.has_own_concurrency
         return bool(is_set or self.budget.tokens or self.budget.cost)
 
     @property
     def can_call_live(self) -> bool:
+        """Return whether a model call may go to its provider."""
         return self.mode == "live" or self.record

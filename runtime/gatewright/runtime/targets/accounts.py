@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.gateway.meter import total
+from gatewright.runtime.contract.usage import total_usage
+from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.prices import priced
-from gatewright.runtime.interface.seams import Event, Seams, ToolCall, Usage
-from gatewright.runtime.targets.base import Call
+from gatewright.runtime.gateway.seams import Seams
+from gatewright.runtime.interface.seams import Event, ToolCall, Usage
 
 
 async def pass_on_tool_calls(
     calls: Sequence[ToolCall], steps: Sequence[Event], seams: Seams, target: Target
 ) -> None:
-    """Calls in the reply become steps, except those that the agent has emitted already."""
+    """Make steps of the calls in a reply, except those that the agent has emitted already."""
+    emitted = []
     # What a provider's last reply asks for is new, whatever it called before.
-    is_whole = not target.traits.is_model_loop
-    reported = (step for step in steps if step.kind == "tool" and not step.observed)
-    emitted = [step.name for step in reported if is_whole]
+    if not target.traits.is_model_loop:
+        emitted = [step.name for step in steps if step.kind == "tool" and not step.observed]
     for call in calls:
         if call.name in emitted:
             emitted.remove(call.name)
@@ -25,18 +26,28 @@ async def pass_on_tool_calls(
             await seams.hook(Event("tool", call.name, call.arguments, call.result, call.error))
 
 
-def usage_of(own: Usage, steps: Sequence[Event], target: Target) -> Usage:
-    """The larger count wins: an agent may know of calls that were not metered, or overlook some."""
-    calls = [step.usage for step in steps if step.usage]
-    metered = total(calls)
-    if calls and (own.tokens is None or own.tokens <= (metered.tokens or -1)):
-        # The declared model's price says nothing of another model, or of a mix of them.
-        if len({step.name for step in steps if step.usage}) > 1 and own.cost is None:
-            return metered
-        own = metered if own.cost is None else replace(metered, cost=own.cost)
-    return priced(own, target.model.name, target) if target.model else own
+def usage_of(reported: Usage, steps: Sequence[Event], target: Target) -> Usage:
+    """Return what a target spent, by its own report or by its steps.
+
+    The larger count wins, since an agent may know of calls that were not metered, or overlook some.
+    """
+    metered_steps = [step for step in steps if step.usage]
+    if not metered_steps:
+        return _with_cost(reported, target)
+    metered = total_usage(step.usage for step in metered_steps if step.usage)
+    if reported.tokens is not None and reported.tokens > (metered.tokens or -1):
+        return _with_cost(reported, target)
+    if reported.cost is not None:
+        return _with_cost(replace(metered, cost=reported.cost), target)
+    # The declared model's price says nothing of another model, or of a mix of them.
+    models = {step.name for step in metered_steps}
+    return metered if len(models) > 1 else _with_cost(metered, target)
 
 
-def visits_usage(call: Call) -> Usage:
-    """A node that made no model call and reported nothing is left out."""
-    return total(visit.usage for visit in call.visits or () if visit.usage)
+def visits_usage(attempt: Attempt) -> Usage:
+    """Return what a workload's nodes spent. One that reported nothing at all is left out."""
+    return total_usage(visit.usage for visit in attempt.visits or () if visit.usage)
+
+
+def _with_cost(usage: Usage, target: Target) -> Usage:
+    return priced(usage, target.model.name, target) if target.model else usage

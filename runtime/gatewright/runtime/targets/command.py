@@ -1,108 +1,141 @@
-"""The command adapter: one process a trial."""
+"""The `command` adapter, which starts one process for each trial."""
 
 import asyncio
 import json
 import tempfile
 from pathlib import Path
 
+from gatewright.runtime.contract.convention import convention_of
+from gatewright.runtime.contract.reading import parse_json, read_reply
+from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError, Reply
+from gatewright.runtime.contract.request import Request, enabled_surfaces
+from gatewright.runtime.gateway.agent_environment import agent_environment
+from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.in_flight import end_model_calls
 from gatewright.runtime.gateway.loopback import Loopback, with_python_hooks
 from gatewright.runtime.interface.seams import Unavailable
-from gatewright.runtime.setup.environment import agent_environment
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.timing import Alarm
-from gatewright.runtime.targets.base import MAX_REPLY_BYTES, AgentError, Call, Reply, about, offered
-from gatewright.runtime.targets.replies import loads, read_reply
-from gatewright.runtime.worker.process import Child, describe_exit
-from gatewright.spec import registry
+from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
 
-# EX_TEMPFAIL of sysexits.h.
+# The exit status by which a command reports an outage. It is EX_TEMPFAIL of sysexits.h.
 _UNAVAILABLE = 75
+_REQUEST_FILE = "request.json"
+_OUTPUT_FILE = "output.json"
 
 
 class CommandAdapter:
+    """The adapter of programs that read the input on standard input, and print their answer."""
+
     def __init__(self, setup: RunSetup) -> None:
         target = setup.target
         self._command = list(target.settings.command)
         self._timeout = target.settings.timeout_seconds
-        self._about = about(target, setup.root)
-        self._root = Path(str(self._about["cwd"])) if self._about else setup.root
+        self._convention = convention_of(target, setup.root)
+        self._working_folder = self._convention.working_folder if self._convention else setup.root
         self._env = with_python_hooks(agent_environment(setup))
         self._loopback = Loopback(setup)
-        self._offered = offered(target)
+        self._surfaces = enabled_surfaces(target)
 
-    async def answer(self, call: Call) -> Reply:
+    async def answer(self, attempt: Attempt) -> Reply:
         with tempfile.TemporaryDirectory(prefix="gatewright-", ignore_cleanup_errors=True) as name:
-            request, reply = Path(name, "request.json"), Path(name, "output.json")
-            request.write_text(json.dumps(call.request.as_json() | self._offered), "utf-8")
-            paths = {"GATEWRIGHT_REQUEST_PATH": str(request), "GATEWRIGHT_OUTPUT_PATH": str(reply)}
-            if self._about:
-                paths |= (
-                    registry.load(registry.CONVENTION)
-                    .prepare(self._about, call.request.as_json(), Path(name))
-                    .env
-                )
-            line = await self._loopback.open_line()
-            printed = None
-            try:
-                line.call = call
-                printed = await self._run(call, paths | line.env)
-            finally:
-                self._loopback.close_line(line)
-                await end_model_calls(call, has_answered=printed is not None)
-            size = reply.stat().st_size if reply.is_file() else 0
-            if size > MAX_REPLY_BYTES:
-                raise AgentError.too_large()
-            try:
-                value = loads(reply.read_text("utf-8-sig")) if size else printed
-            except (ValueError, RecursionError) as error:
-                message = f"the file at GATEWRIGHT_OUTPUT_PATH is not JSON: {error}"
-                raise AgentError("bad-reply", message) from None
-        if self._about:
-            value = registry.load(registry.CONVENTION).as_reply(value, printed)
-        elif isinstance(value, dict) and printed:
-            value = {"output": printed} | value
-        return read_reply(value)
+            scratch = Path(name)
+            variables = self._write_request(attempt.request, scratch)
+            printed = await self._run_behind_gateway(attempt, variables)
+            output = _read_output(scratch / _OUTPUT_FILE, printed)
+        if self._convention:
+            output = self._convention.read_command_output(output, printed)
+        elif isinstance(output, dict) and printed:
+            output = {"output": printed} | output
+        return read_reply(output)
 
-    async def _run(self, call: Call, env: dict[str, str]) -> str:
+    async def close(self) -> None:
+        await self._loopback.close()
+
+    def _write_request(self, request: Request, scratch: Path) -> dict[str, str]:
+        """Write the whole request to a file, and return the variables that name the files."""
+        request_file = scratch / _REQUEST_FILE
+        request_file.write_text(json.dumps(request.as_json() | self._surfaces), "utf-8")
+        variables = {
+            "GATEWRIGHT_REQUEST_PATH": str(request_file),
+            "GATEWRIGHT_OUTPUT_PATH": str(scratch / _OUTPUT_FILE),
+        }
+        if self._convention:
+            variables |= self._convention.prepare_command(request.as_json(), scratch)
+        return variables
+
+    async def _run_behind_gateway(self, attempt: Attempt, variables: dict[str, str]) -> str:
+        """Run the command with loopback URLs of its own, and return what it printed."""
+        routes = await self._loopback.open_line()
+        routes.attempt = attempt
+        printed = None
+        try:
+            printed = await self._run(attempt, self._env | variables | routes.env)
+            return printed
+        finally:
+            self._loopback.close_line(routes)
+            await end_model_calls(attempt, has_answered=printed is not None)
+
+    async def _run(self, attempt: Attempt, env: dict[str, str]) -> str:
         output = bytearray()
 
         def collect(data: bytes) -> None:
             if len(output) > MAX_REPLY_BYTES:
-                child.kill()
+                process.kill()
             else:
                 output.extend(data)
 
-        child = Child(collect)
+        process = ChildProcess(collect)
+        await self._start(process, env)
         try:
-            await child.start(self._command, self._root, self._env | env)
-        except OSError as error:
-            reason = f"cannot start `{self._command[0]}`: {error.strerror}"
-            lasting = isinstance(error, FileNotFoundError | PermissionError)
-            raise Unavailable(reason, permanent=lasting) from None
-        is_late: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        alarm = Alarm(lambda _: is_late.set_result(0))
-        alarm.set(call.watch, self._timeout)
-        try:
-            input = call.request.input
-            text = input if isinstance(input, str) else json.dumps(input, ensure_ascii=False)
-            child.stdin.write(text.encode())
-            child.stdin.write_eof()
-            await asyncio.wait([child.exited, is_late], return_when=asyncio.FIRST_COMPLETED)
-            finished = child.exited.done()
+            has_exited = await self._feed_and_wait(process, attempt)
         finally:
-            alarm.close()
-            await child.end()
-            call.log = child.take_log()
+            await process.end()
+            attempt.log = process.take_log()
 
         if len(output) > MAX_REPLY_BYTES:
             raise AgentError.too_large()
-        if not finished:
+        if not has_exited:
             raise AgentError.timeout(self._timeout)
-        if code := child.exited.result():
-            message = f"the command {describe_exit(code, call.log)}"
-            raise Unavailable(message) if code == _UNAVAILABLE else AgentError("exit", message)
+        status = process.exited.result()
+        if status:
+            message = f"the command {describe_exit(status, attempt.log)}"
+            raise Unavailable(message) if status == _UNAVAILABLE else AgentError("exit", message)
         return output.decode(errors="replace").rstrip("\r\n")
 
-    async def close(self) -> None:
-        await self._loopback.close()
+    async def _start(self, process: ChildProcess, env: dict[str, str]) -> None:
+        try:
+            await process.start(self._command, self._working_folder, env)
+        except OSError as error:
+            reason = f"cannot start `{self._command[0]}`: {error.strerror}"
+            is_lasting = isinstance(error, FileNotFoundError | PermissionError)
+            raise Unavailable(reason, permanent=is_lasting) from None
+
+    async def _feed_and_wait(self, process: ChildProcess, attempt: Attempt) -> bool:
+        """Write the input to the process, and return whether it exits in time."""
+        value = attempt.request.input
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        time_is_up: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        alarm = Alarm(lambda _: time_is_up.set_result(0))
+        alarm.set(attempt.watch, self._timeout)
+        try:
+            process.stdin.write(text.encode())
+            process.stdin.write_eof()
+            await asyncio.wait([process.exited, time_is_up], return_when=asyncio.FIRST_COMPLETED)
+            return process.exited.done()
+        finally:
+            alarm.close()
+
+
+def _read_output(file: Path, printed: str) -> object:
+    """Return the JSON that a command wrote to its output file, or else what it printed."""
+    size = file.stat().st_size if file.is_file() else 0
+    if size > MAX_REPLY_BYTES:
+        raise AgentError.too_large()
+    if not size:
+        return printed
+    try:
+        return parse_json(file.read_text("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        message = f"the file at GATEWRIGHT_OUTPUT_PATH is not JSON: {error}"
+        raise AgentError("bad-reply", message) from None

@@ -1,19 +1,27 @@
-"""Load a pack: another package's scorers, adapters, attachments and frameworks."""
+"""Load a pack: another package's scorers, adapters, attachments and frameworks.
+
+The runner loads a pack to check it, and a worker loads it to run its parts.
+"""
 
 import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from gatewright.compiler.packs import installed_packs
 from gatewright.runtime.interface.pack_api import API_LEVEL, API_LEVEL_MIN, Part, PartKind, Registry
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
 
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
 
 @dataclass(frozen=True)
 class Pack:
+    """An installed pack, with either its parts or the reason why it is refused."""
+
     name: str
     package: str
     version: str
@@ -24,48 +32,57 @@ class Pack:
 
 @cache
 def load_pack(name: str) -> Pack:
+    """Import an installed pack, and let it register its parts."""
     entry, *rivals = installed_packs()[name]
-    package, version = (entry.dist.name, entry.dist.version) if entry.dist else (name, "")
-
-    def refused(reason: str, hint: str, level: int | None = None) -> Pack:
-        refusal = Diagnostic(Code.BAD_PACK, f"the pack `{name}` ({package}) {reason}", hint)
-        return Pack(name, package, version, level, refusal=refusal)
-
+    pack = Pack(name, entry.dist.name, entry.dist.version) if entry.dist else Pack(name, name, "")
     if rivals:
-        return refused(f"shares its name with `{rivals[0].module}`", "uninstall one of them")
+        return _refused(pack, f"shares its name with `{rivals[0].module}`", "uninstall one of them")
     try:
         # What a pack prints as it is imported must not spoil --json.
         with redirect_stdout(sys.stderr):
-            register, registry = entry.load(), Registry()
-        level = getattr(register, "api_level", None)
-        if level is not None and type(level) is not int:
-            return refused(f"declares the API level {level!r}", "a level is a whole number")
-        if level is not None and not API_LEVEL_MIN <= level <= API_LEVEL:
-            served = f"this Gatewright serves {API_LEVEL_MIN} to {API_LEVEL}"
-            hint = "upgrade Gatewright" if level > API_LEVEL else f"upgrade {package}"
-            return refused(f"needs API level {level}, and {served}", hint, level)
-        with redirect_stdout(sys.stderr):
-            register(registry)
+            return _registered(pack, entry)
     except (Exception, SystemExit) as error:
-        hint = f"upgrade or mend {package}; its entry point must name `register(registry)`"
-        return refused(f"failed to load: {type(error).__name__}: {error}", hint)
-    if not registry._parts:
-        return refused(
-            "adds nothing", "`register` must be a plain function that adds to `registry`"
-        )
-    return Pack(name, package, version, level, registry._parts)
+        hint = f"upgrade or mend {pack.package}; its entry point must name `register(registry)`"
+        return _refused(pack, f"failed to load: {type(error).__name__}: {error}", hint)
 
 
 def find_part(entrypoint: str) -> Part | str:
-    """Takes `kind:pack/name`. Raises BadInput where the pack is refused or has no such part."""
-    kind, _, part = entrypoint.partition(":")
-    pack_name, _, name = part.partition("/")
+    """Return the part that `kind:pack/name` stands for.
+
+    Raises BadInput where the pack is refused or has no such part.
+    """
+    kind, _, full_name = entrypoint.partition(":")
+    pack_name, _, name = full_name.partition("/")
     pack = load_pack(pack_name)
     if pack.refusal:
         raise BadInput(pack.refusal)
-    if (found := pack.parts.get((cast(PartKind, kind), name))) is None:
+    part = pack.parts.get((cast(PartKind, kind), name))
+    if part is None:
         names = [f"{pack_name}/{other}" for other_kind, other in pack.parts if other_kind == kind]
-        hint = suggest(part, names) if names else "`gatewright packs` lists what it has"
+        hint = suggest(full_name, names) if names else "`gatewright packs` lists what it has"
         message = f"the pack `{pack_name}` has no {kind} `{name}`"
         raise BadInput(Diagnostic(Code.BAD_PACK, message, hint))
-    return found
+    return part
+
+
+def _registered(pack: Pack, entry: "EntryPoint") -> Pack:
+    """Return the pack with its parts, unless it is written for an API that is not served."""
+    register = entry.load()
+    level = getattr(register, "api_level", None)
+    if level is not None and type(level) is not int:
+        return _refused(pack, f"declares the API level {level!r}", "a level is a whole number")
+    if level is not None and not API_LEVEL_MIN <= level <= API_LEVEL:
+        served = f"this Gatewright serves {API_LEVEL_MIN} to {API_LEVEL}"
+        hint = "upgrade Gatewright" if level > API_LEVEL else f"upgrade {pack.package}"
+        return _refused(pack, f"needs API level {level}, and {served}", hint, level)
+    registry = Registry()
+    register(registry)
+    if not registry._parts:
+        hint = "`register` must be a plain function that adds to `registry`"
+        return _refused(pack, "adds nothing", hint)
+    return Pack(pack.name, pack.package, pack.version, level, registry._parts)
+
+
+def _refused(pack: Pack, reason: str, hint: str, level: int | None = None) -> Pack:
+    refusal = Diagnostic(Code.BAD_PACK, f"the pack `{pack.name}` ({pack.package}) {reason}", hint)
+    return Pack(pack.name, pack.package, pack.version, level, refusal=refusal)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.gateway.attempt import Attachment, Attempt
+from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
 from gatewright.runtime.gateway.compatibility.dialect import (
     Dialect,
     after_refusal,
@@ -20,7 +20,9 @@ from gatewright.runtime.gateway.compatibility.reasoning import with_reasoning
 from gatewright.runtime.gateway.compatibility.requests import is_built_here
 from gatewright.runtime.gateway.compatibility.tool_names import ToolNames
 from gatewright.runtime.gateway.completions import Refused
-from gatewright.runtime.interface.seams import Completion, ModelRequest, Seams, Sender
+from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.seams import Seams, Sender
+from gatewright.runtime.interface.seams import Completion
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.fingerprint import fingerprint
 
@@ -60,7 +62,7 @@ class _Negotiator:
         return ToolNames(body).in_reply(completion) if dialect.renames_tools else completion
 
 
-def adapting(setup: RunSetup) -> Attachment | None:
+def adapting(setup: RunSetup) -> GatewayLayer | None:
     """Return the attachment, or None for a run that calls no declared model."""
     if not (setup.can_call_live and any(part.endpoint for part in setup.target.parts)):
         return None

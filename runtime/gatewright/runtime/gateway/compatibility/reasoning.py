@@ -10,12 +10,14 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
-from gatewright.runtime.gateway.attempt import Attachment, Attempt
+from gatewright.runtime.contract.reading import read_tool_call
+from gatewright.runtime.contract.reply import AgentError
+from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
 from gatewright.runtime.gateway.compatibility.requests import is_built_here, objects_in
-from gatewright.runtime.interface.seams import Completion, ModelRequest, Seams, Sender, ToolCall
+from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.seams import Seams, Sender
+from gatewright.runtime.interface.seams import Completion, ToolCall
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.base import AgentError
-from gatewright.runtime.targets.replies import read_tool_call
 from gatewright.spec.fingerprint import fingerprint
 
 # `required` also gives an empty one to turns that the model did not write, such as a case's own.
@@ -26,7 +28,7 @@ _KEYS = ("reasoning_content", "reasoning_details", "extra_content", "thinking_bl
 _MISSING = re.compile(r"(?i)missing|passed back|required")
 
 
-def noting_reasoning(setup: RunSetup) -> Attachment | None:
+def noting_reasoning(setup: RunSetup) -> GatewayLayer | None:
     """Return the attachment that keeps each reply's reasoning for the rest of its attempt."""
     if not (setup.can_call_live and any(part.endpoint for part in setup.target.parts)):
         return None
@@ -35,7 +37,7 @@ def noting_reasoning(setup: RunSetup) -> Attachment | None:
 
 def with_reasoning(request: ModelRequest, attempt: Attempt) -> Mapping[str, Any]:
     """Return the request's body, with the reasoning that came with each of the model's turns."""
-    if not attempt.reasoning:
+    if not attempt.gateway.reasoning:
         return request.body
     messages = [*request.body["messages"]]
     for index, message in enumerate(messages):
@@ -46,7 +48,7 @@ def with_reasoning(request: ModelRequest, attempt: Attempt) -> Mapping[str, Any]
         except AgentError:
             continue  # The model did not write this.
         key = _turn_key(request, index, message.get("content"), calls)
-        messages[index] = {**attempt.reasoning.get(key, {}), **message}
+        messages[index] = {**attempt.gateway.reasoning.get(key, {}), **message}
     return {**request.body, "messages": messages}
 
 
@@ -79,7 +81,7 @@ async def _note(model: Sender, attempt: Attempt, request: ModelRequest) -> Compl
         message = json.loads(completion.raw)["choices"][0]["message"]
         index = len(request.body["messages"])
         key = _turn_key(request, index, completion.content, completion.tool_calls)
-        attempt.reasoning[key] = {
+        attempt.gateway.reasoning[key] = {
             name: message[name] for name in _KEYS if message.get(name) is not None
         }
     return completion

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gatewright.runtime.interface.seams import CHAT, ModelRequest
+from gatewright.runtime.gateway.model_request import CHAT, ModelRequest
 
 
 def is_built_here(request: ModelRequest) -> bool:

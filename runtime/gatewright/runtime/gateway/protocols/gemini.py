@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
+from gatewright.runtime.contract.usage import read_usage
 from gatewright.runtime.gateway.event_stream import DONE
 from gatewright.runtime.gateway.protocols.base import (
     Body,
@@ -17,7 +18,6 @@ from gatewright.runtime.gateway.protocols.base import (
     tool_calls_in,
 )
 from gatewright.runtime.gateway.protocols.openai_chat import offered_tool
-from gatewright.runtime.gateway.usage import read_usage
 from gatewright.runtime.interface.seams import Completion, ToolCall
 
 _FINISH_REASONS = {

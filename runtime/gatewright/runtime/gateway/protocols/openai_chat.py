@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from gatewright.runtime.contract.reading import read_tool_call
+from gatewright.runtime.contract.usage import read_usage
 from gatewright.runtime.gateway.event_stream import DONE, data_of
 from gatewright.runtime.gateway.protocols.base import (
     UNREADABLE,
@@ -15,9 +17,7 @@ from gatewright.runtime.gateway.protocols.base import (
     optional_text,
     raise_any_error,
 )
-from gatewright.runtime.gateway.usage import read_usage
 from gatewright.runtime.interface.seams import Completion
-from gatewright.runtime.targets.replies import read_tool_call
 from gatewright.runtime.traces.messages import text_of
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from gatewright.runtime.contract.usage import read_usage
 from gatewright.runtime.gateway.event_stream import DONE
 from gatewright.runtime.gateway.protocols.base import (
     Body,
@@ -16,7 +17,6 @@ from gatewright.runtime.gateway.protocols.base import (
     tool_calls_in,
 )
 from gatewright.runtime.gateway.protocols.openai_chat import offered_tool, system_messages
-from gatewright.runtime.gateway.usage import read_usage
 from gatewright.runtime.interface.seams import Completion
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")

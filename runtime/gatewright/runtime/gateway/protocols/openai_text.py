@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from gatewright.runtime.contract.usage import read_usage
 from gatewright.runtime.gateway.event_stream import DONE
 from gatewright.runtime.gateway.protocols.base import Body, Protocol, optional_text, raise_any_error
 from gatewright.runtime.gateway.protocols.openai_chat import streams_without_usage
-from gatewright.runtime.gateway.usage import read_usage
 from gatewright.runtime.interface.seams import Completion
 
 

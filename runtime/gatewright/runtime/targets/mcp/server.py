@@ -62,6 +62,13 @@ class McpClient:
             raise failure.error from None
         return await asyncio.to_thread(result_text, result), result.is_error
 
+    def outage_of_silence(self) -> Unavailable | None:
+        """Return the outage that a long unanswered call is, or None for the agent's own server."""
+        url = self._server.url
+        if not url:
+            return None
+        return Unavailable(f"the MCP server `{self.name}` at {url} did not answer in time")
+
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()

@@ -14,12 +14,12 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 from urllib.parse import quote
 
 from gatewright.compiler.plan import ResolvedCapability
-from gatewright.runtime.interface.outages import outage_in
+from gatewright.runtime.contract.outages import outage_in
+from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError
+from gatewright.runtime.gateway.agent_environment import agent_environment
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.setup.environment import agent_environment
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.base import MAX_REPLY_BYTES, AgentError
 from gatewright.spec.secrets import SECRET_REFERENCE
 
 if TYPE_CHECKING:

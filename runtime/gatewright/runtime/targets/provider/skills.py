@@ -1,6 +1,7 @@
 """The tool by which a `provider` agent calls for a skill, or for one of its files."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -10,65 +11,94 @@ from gatewright.compiler.plan import ResolvedCapability, Target
 from gatewright.runtime.interface.seams import Event, Message, ToolCall
 from gatewright.spec.diagnostics import listed
 
+# Where a skill's text takes the task that it is called with.
 _ARGUMENTS = "$ARGUMENTS"
+_MOST_LISTED = 50
+_DEFINITION: JsonValue = {
+    "type": "function",
+    "function": {
+        "name": SKILL_TOOL,
+        "description": "Use a skill.",
+        "parameters": {
+            "type": "object",
+            "properties": {
+                "skill": {"type": "string", "description": "As your instructions name it."},
+                "args": {"type": "string", "description": "The task, with all that it needs."},
+                "file": {"type": "string", "description": "To read one of its files: the path."},
+            },
+            "required": ["skill"],
+        },
+    },
+}
 
 
 class Skills:
+    """The enabled skills of a `provider` agent."""
+
     def __init__(self, target: Target) -> None:
-        enabled = target.enabled("skill")
-        self._on_call = [skill for skill in enabled if not skill.is_preloaded]
-        self._is_offered = bool(
-            self._on_call or (target.definition and any(s.files[1:] for s in enabled))
-        )
-        self._by_name = {skill.name: skill for skill in enabled}
+        self._enabled = target.enabled("skill")
+        self._on_call = [skill for skill in self._enabled if not skill.is_preloaded]
+        has_further_files = any(len(skill.files) > 1 for skill in self._enabled)
+        self._is_offered = bool(self._on_call or (target.definition and has_further_files))
         # A call may use the name of the skill's folder.
-        self._by_name = {s.files[0].parent.name: s for s in enabled if s.files} | self._by_name
+        by_folder = {skill.files[0].parent.name: skill for skill in self._enabled if skill.files}
+        self._by_name = by_folder | {skill.name: skill for skill in self._enabled}
 
     @property
     def definitions(self) -> list[JsonValue]:
-        if not self._is_offered:
-            return []
-        properties: JsonValue = {
-            "skill": {"type": "string", "description": "As your instructions name it."},
-            "args": {"type": "string", "description": "The task, with all that it needs."},
-            "file": {"type": "string", "description": "To read one of its files: the path."},
-        }
-        parameters: JsonValue = {"type": "object", "properties": properties, "required": ["skill"]}
-        function = {"name": SKILL_TOOL, "description": "Use a skill."}
-        return [{"type": "function", "function": {**function, "parameters": parameters}}]
+        """Return the definition of the skill tool, if the model has anything to call it for."""
+        return [_DEFINITION] if self._is_offered else []
 
     @property
-    def complaint(self) -> str:
-        return f"there is no such skill; there are {listed((s.name for s in self._on_call), 50)}"
+    def no_such_skill(self) -> str:
+        """Return what the model is told when it calls for a skill that does not exist."""
+        names = listed((skill.name for skill in self._on_call), _MOST_LISTED)
+        return f"there is no such skill; there are {names}"
 
-    def takes(self, asked: ToolCall) -> bool:
-        return self._is_offered and asked.name == SKILL_TOOL
+    def takes(self, tool: str) -> bool:
+        """Return whether a call of this tool is a call for a skill."""
+        return self._is_offered and tool == SKILL_TOOL
 
-    def called(self, asked: ToolCall) -> ResolvedCapability | None:
-        name = str(_given(asked, "skill") or "")
+    def named_in(self, arguments: object) -> ResolvedCapability | None:
+        """Return the skill that a call's arguments name, perhaps after a prefix and a colon."""
+        name = str(_argument(arguments, "skill") or "")
         return self._by_name.get(name) or self._by_name.get(name.rpartition(":")[2])
 
+    def names_used_in(self, steps: Sequence[Event]) -> list[str]:
+        """Return the skills whose text the model has seen: from the start, or by these calls."""
+        called = [self.named_in(step.arguments) for step in steps if self.takes(step.name)]
+        seen = [skill for skill in self._enabled if skill.is_preloaded or skill in called]
+        return [skill.name for skill in seen if skill.text or skill.description]
 
-def skill_file(skill: ResolvedCapability, asked: ToolCall) -> Event | None:
-    """The step, if the call asks for one of the skill's own files."""
-    if not (name := _given(asked, "file")):
+
+def read_skill_file(skill: ResolvedCapability, call: ToolCall) -> Event | None:
+    """Return the step of a call that asks for one of the skill's files, and None for any other."""
+    name = _argument(call.arguments, "file")
+    if not name:
         return None
-    files = {Path(os.path.relpath(f, skill.files[0].parent)).as_posix(): f for f in skill.files}
-    if file := files.get(str(name).removeprefix("./")):
-        return Event("tool", asked.name, asked.arguments, file.read_text("utf-8-sig", "replace"))
-    return Event("tool", asked.name, asked.arguments, error=f"its files are {listed(files, 50)}")
+    files = {
+        Path(os.path.relpath(file, skill.files[0].parent)).as_posix(): file for file in skill.files
+    }
+    file = files.get(str(name).removeprefix("./"))
+    if file is None:
+        error = f"its files are {listed(files, _MOST_LISTED)}"
+        return Event("tool", call.name, call.arguments, error=error)
+    return Event("tool", call.name, call.arguments, file.read_text("utf-8-sig", "replace"))
 
 
-def skill_text(skill: ResolvedCapability, asked: ToolCall) -> str:
-    return (skill.text or "").replace(_ARGUMENTS, str(_given(asked, "args") or ""))
+def skill_text(skill: ResolvedCapability, call: ToolCall) -> str:
+    """Return a skill's text, with the call's task in place of `$ARGUMENTS`."""
+    return (skill.text or "").replace(_ARGUMENTS, str(_argument(call.arguments, "args") or ""))
 
 
-def forked_messages(skill: ResolvedCapability, asked: ToolCall) -> list[Message]:
-    """It sees nothing of the conversation that called it."""
-    text, task = skill_text(skill, asked), _given(asked, "args")
-    is_told = _ARGUMENTS in (skill.text or "") or not task
-    return [{"role": "user", "content": text if is_told else f"{text}\n\nARGUMENTS: {task}"}]
+def forked_messages(skill: ResolvedCapability, call: ToolCall) -> list[Message]:
+    """Return what a forked skill opens with. It sees nothing of the conversation that called it."""
+    content = skill_text(skill, call)
+    task = _argument(call.arguments, "args")
+    if task and _ARGUMENTS not in (skill.text or ""):
+        content += f"\n\nARGUMENTS: {task}"
+    return [{"role": "user", "content": content}]
 
 
-def _given(asked: ToolCall, key: str) -> object:
-    return asked.arguments.get(key) if isinstance(asked.arguments, dict) else None
+def _argument(arguments: object, name: str) -> object:
+    return arguments.get(name) if isinstance(arguments, dict) else None

@@ -1,129 +1,185 @@
 """The tools of a `provider` agent: a case's canned replies, Python functions, and MCP servers."""
 
 import asyncio
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import ResolvedCapability
+from gatewright.runtime.contract.reply import AgentError
+from gatewright.runtime.contract.request import Request
+from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.interface.seams import Event, ToolCall, Unavailable
-from gatewright.runtime.matching.arguments import Comparer
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.base import AgentError, Call, Request
 from gatewright.runtime.targets.mcp.server import McpClient
-from gatewright.runtime.worker.host import Host
+from gatewright.runtime.worker.parent.canned_replies import NO_CANNED_REPLY, find_canned_reply
+from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
+from gatewright.runtime.worker.parent.tasks import CallTool, DescribeTool, ToolDescription
 from gatewright.spec.diagnostics import closest, listed
 
 _NO_PARAMETERS: JsonValue = {"type": "object", "properties": {}}
+_MOST_LISTED = 50
+
+
+class _ToolOutput(NamedTuple):
+    """What a tool gave. Its complaint goes back to the model, as it would in production."""
+
+    result: object = None
+    error: str | None = None
 
 
 class Toolbox:
+    """The tools of one target, with the workers and servers that run them for a whole run."""
+
     def __init__(self, setup: RunSetup) -> None:
         target = setup.target
         self._tools = {tool.name: tool for tool in target.enabled("tool")}
-        self._disabled = {c.name for c in target.capabilities if c.kind == "tool" and not c.enabled}
-        served = [each for each in target.enabled("mcp") if each.command or each.url]
-        self._servers = [McpClient(each, setup) for each in served]
-        has_code = any(tool.entrypoint for tool in self._tools.values())
-        self._host = Host(setup, target.settings.timeout_seconds) if has_code else None
+        all_tools = [tool for tool in target.capabilities if tool.kind == "tool"]
+        self._disabled = {tool.name for tool in all_tools if not tool.enabled}
+        self._servers = [
+            McpClient(server, setup)
+            for server in target.enabled("mcp")
+            if server.command or server.url
+        ]
+        self._pool = _pool_for_functions(setup)
+        # These two are filled in for the first trial, since servers and workers must be asked.
         self._definitions: list[JsonValue] | None = None
+        self._server_of: dict[str, McpClient] = {}
         self._describing = asyncio.Lock()
-        self.server_of: dict[str, McpClient] = {}
 
-    async def definitions(self, call: Call) -> list[JsonValue]:
+    async def definitions(self, attempt: Attempt) -> list[JsonValue]:
+        """Return the tools as a model is offered them.
+
+        Raises Unavailable if the case fakes a tool under a misspelt name.
+        """
         if self._definitions is None:
             async with self._describing:
-                self._definitions = self._definitions or await self._describe(call)
-            call.watch.restart()
-        self._refuse_misspelt("tool_replies", {each.tool for each in call.request.tool_replies})
-        self._refuse_misspelt("tool_faults", {each["tool"] for each in call.request.tool_faults})
+                self._definitions = self._definitions or await self._describe_all(attempt)
+            attempt.watch.restart()
+        request = attempt.request
+        self._refuse_misspelt("tool_replies", {canned.tool for canned in request.tool_replies})
+        self._refuse_misspelt("tool_faults", {fault["tool"] for fault in request.tool_faults})
         return self._definitions
 
-    def _refuse_misspelt(self, key: str, names: set[str]) -> None:
-        known = {*self._tools, *self.server_of, *self._disabled}
-        for name in sorted(names - known):
-            # One that is not even near may be another target's.
-            if near := closest(name, known):
-                raise Unavailable(f"`{key}` names `{name}`; did you mean `{near}`?")
+    def can_run(self, names: Iterable[str], request: Request) -> bool:
+        """Return whether calls of these tools get a result, if only that there is no such tool."""
+        canned = {reply.tool for reply in request.tool_replies}
+        if not (canned or self._pool or self._servers):
+            return False
+        without_code = {name for name, tool in self._tools.items() if not tool.entrypoint}
+        only_declared = without_code - canned - self._server_of.keys()
+        return only_declared.isdisjoint(names)
 
-    def can_answer(self, calls: list[ToolCall], request: Request) -> bool:
-        """A call that nothing can carry out is the agent's answer, and ends its turn."""
-        canned = {each.tool for each in request.tool_replies}
-        idle = {name for name, tool in self._tools.items() if not tool.entrypoint}
-        idle -= canned | self.server_of.keys()
-        is_equipped = bool(canned or self._host or self._servers)
-        return is_equipped and idle.isdisjoint(call.name for call in calls)
+    async def run(self, call: ToolCall, attempt: Attempt) -> Event:
+        """Carry out a call, and return it as a step."""
+        arguments = {} if call.arguments in (None, "") else call.arguments
+        output = await self._output_of(call.name, arguments, attempt)
+        return Event("tool", call.name, arguments, output.result, output.error)
 
-    async def run(self, asked: ToolCall, call: Call) -> Event:
-        """A tool's complaint goes back to the model, as it would in production."""
-        name, arguments = asked.name, {} if asked.arguments in (None, "") else asked.arguments
+    def failure_of_slow_tool(self, name: str, timeout: AgentError) -> AgentError | Unavailable:
+        """Return what it means that an attempt's time ran out in a long call of this tool."""
+        if self._entrypoint_of(name):
+            return _tool_failure(name, timeout)
+        server = self._server_of.get(name)
+        outage = server.outage_of_silence() if server else None
+        return outage or timeout
 
-        def step(result: object = None, error: str | None = None) -> Event:
-            return Event("tool", name, arguments, result, error)
-
-        if name not in self._tools and name not in self.server_of:
-            known = listed([*self._tools, *self.server_of], 50)
-            return step(error=f"there is no such tool; there are {known}")
-        if not isinstance(arguments, dict):
-            return step(error="the arguments are not a JSON object")
-        for canned in call.request.tool_replies:
-            comparer = Comparer(is_text_loose=False, allows_extras=True, ignores_case=True)
-            if (
-                canned.tool == name
-                and not comparer.arguments(canned.when, arguments, {}).differences
-            ):
-                return step(canned.reply, canned.error)
-        tool = self._tools.get(name)
-        if tool and tool.entrypoint and self._host:
-            task = {"arguments": arguments, "folder": call.request.folder}
-            try:
-                return step(
-                    await self._host.run(
-                        {"task": "call", "entrypoint": tool.entrypoint, **task}, call
-                    )
-                )
-            except AgentError as error:
-                if error.kind != "exception":
-                    raise AgentError(error.kind, f"the tool `{name}` failed: {error}") from None
-                return step(error=str(error))
-        if server := self.server_of.get(name):
-            text, is_error = await server.call(name, arguments)
-            return step(error=text or "the call failed") if is_error else step(text)
-        return step(error="nothing is known for these arguments")
+    def servers_used_in(self, steps: Sequence[Event]) -> list[str]:
+        """Return the names of the MCP servers whose tools these steps call."""
+        servers = (self._server_of.get(step.name) for step in steps)
+        return sorted({server.name for server in servers if server})
 
     async def close(self) -> None:
-        await asyncio.gather(*(each.close() for each in (*self._servers, self._host) if each))
+        """End the servers and the workers."""
+        closing = [server.close() for server in self._servers]
+        if self._pool:
+            closing.append(self._pool.close())
+        await asyncio.gather(*closing)
 
-    async def _describe(self, call: Call) -> list[JsonValue]:
-        served: dict[str, Any] = {}
+    async def _output_of(self, name: str, arguments: object, attempt: Attempt) -> _ToolOutput:
+        if name not in self._tools and name not in self._server_of:
+            known = listed([*self._tools, *self._server_of], _MOST_LISTED)
+            return _ToolOutput(error=f"there is no such tool; there are {known}")
+        if not isinstance(arguments, dict):
+            return _ToolOutput(error="the arguments are not a JSON object")
+        canned = find_canned_reply(attempt.request.tool_replies, name, arguments)
+        if canned:
+            return _ToolOutput(canned.reply, canned.error)
+        entrypoint = self._entrypoint_of(name)
+        if entrypoint:
+            task = CallTool(entrypoint, arguments, attempt.request.folder)
+            return await self._call_function(name, task, attempt)
+        if name in self._server_of:
+            text, is_error = await self._server_of[name].call(name, arguments)
+            return _ToolOutput(error=text or "the call failed") if is_error else _ToolOutput(text)
+        return _ToolOutput(error=NO_CANNED_REPLY)
+
+    async def _call_function(self, name: str, task: CallTool, attempt: Attempt) -> _ToolOutput:
+        assert self._pool
+        try:
+            with attempt.side_task() as part:
+                return _ToolOutput(await self._pool.call(task, part))
+        except AgentError as error:
+            if error.kind != "exception":
+                raise _tool_failure(name, error) from None
+            return _ToolOutput(error=str(error))
+
+    def _entrypoint_of(self, name: str) -> str | None:
+        return self._tools[name].entrypoint if name in self._tools else None
+
+    def _refuse_misspelt(self, key: str, names: set[str]) -> None:
+        known = self._disabled.union(self._tools, self._server_of)
+        for name in sorted(names - known):
+            # One that is not even near may be another target's.
+            near = closest(name, known)
+            if near:
+                raise Unavailable(f"`{key}` names `{name}`; did you mean `{near}`?")
+
+    async def _describe_all(self, attempt: Attempt) -> list[JsonValue]:
+        descriptions = await self._describe_served_tools()
+        for name, tool in self._tools.items():
+            served = descriptions.get(name, ToolDescription())
+            descriptions[name] = await self._describe_declared(tool, served, attempt)
+        return [_definition(name, description) for name, description in descriptions.items()]
+
+    async def _describe_served_tools(self) -> dict[str, ToolDescription]:
+        """Ask the MCP servers for their tools, and note which server has each."""
+        descriptions = {}
         for server in self._servers:
             for tool in await server.tools():
-                if self.server_of.get(tool.name, server) is not server:
+                if self._server_of.get(tool.name, server) is not server:
                     raise AgentError("crash", f"two MCP servers offer the tool `{tool.name}`")
                 if tool.name not in self._disabled:
-                    self.server_of[tool.name] = server
-                    served[tool.name] = {
-                        "description": tool.description,
-                        "parameters": tool.input_schema,
-                    }
-        for name, declared in self._tools.items():
-            served[name] = await self._declared(declared, served.get(name, {}), call)
-        return [
-            {
-                "type": "function",
-                "function": {"name": name, **about, "description": about["description"] or ""},
-            }
-            for name, about in served.items()
-        ]
+                    self._server_of[tool.name] = server
+                    descriptions[tool.name] = ToolDescription(tool.description, tool.input_schema)
+        return descriptions
 
-    async def _declared(
-        self, tool: ResolvedCapability, found: dict[str, Any], call: Call
-    ) -> dict[str, Any]:
-        """What the manifest says wins over what the function or server says of itself."""
-        if tool.entrypoint and self._host and not (tool.description and tool.parameters):
-            task = {"entrypoint": tool.entrypoint, "parameters": tool.parameters}
-            found = await self._host.run({"task": "describe", **task}, call)
-        return {
-            "description": tool.description or found.get("description"),
-            "parameters": tool.parameters or found.get("parameters") or _NO_PARAMETERS,
-        }
+    async def _describe_declared(
+        self, tool: ResolvedCapability, fallback: ToolDescription, attempt: Attempt
+    ) -> ToolDescription:
+        """Describe a tool as the manifest does, and otherwise as its function or server does."""
+        if tool.entrypoint and self._pool and not (tool.description and tool.parameters):
+            with attempt.side_task() as part:
+                fallback = await self._pool.call(
+                    DescribeTool(tool.entrypoint, tool.parameters), part
+                )
+        return ToolDescription(
+            tool.description or fallback.description,
+            tool.parameters or fallback.parameters or _NO_PARAMETERS,
+        )
+
+
+def _pool_for_functions(setup: RunSetup) -> WorkerPool | None:
+    if not any(tool.entrypoint for tool in setup.target.enabled("tool")):
+        return None
+    return WorkerPool(setup.for_extensions(), PoolSettings(setup.target.settings.timeout_seconds))
+
+
+def _definition(name: str, tool: ToolDescription) -> JsonValue:
+    function = {"name": name, "description": tool.description or "", "parameters": tool.parameters}
+    return {"type": "function", "function": function}
+
+
+def _tool_failure(name: str, error: AgentError) -> AgentError:
+    return AgentError(error.kind, f"the tool `{name}` failed: {error}")

@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 
 from gatewright.compiler.plan import Target
 from gatewright.compiler.workloads.graph import END, Edge, Node
-from gatewright.runtime.interface.seams import is_within
+from gatewright.runtime.contract.nodes import below, is_within
+from gatewright.runtime.contract.reading import read_reply
+from gatewright.runtime.contract.reply import AgentError, Reply
+from gatewright.runtime.contract.request import Request
+from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.records.trial import Answer, ErrorKind
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import visits_usage
-from gatewright.runtime.targets.base import AgentError, Call, Reply, Request
-from gatewright.runtime.targets.replies import joined, read_reply
+from gatewright.runtime.targets.replies import joined
 from gatewright.runtime.targets.workloads.endings import best_draft, supervised
-from gatewright.runtime.targets.workloads.members import MemberRunner, below
+from gatewright.runtime.targets.workloads.members import MemberRunner
 from gatewright.runtime.targets.workloads.readings import Said
 from gatewright.runtime.targets.workloads.values import Values
 from gatewright.spec.workload import MOST_STEPS, Handoff
@@ -26,14 +29,14 @@ class GraphAdapter:
     def __init__(self, setup: RunSetup) -> None:
         self._target, self._members = setup.target, MemberRunner.all_of(setup)
 
-    async def answer(self, call: Call) -> Reply:
-        passage = _Passage(self._target, self._members, call)
+    async def answer(self, attempt: Attempt) -> Reply:
+        passage = _Passage(self._target, self._members, attempt)
         try:
             return await passage.run()
         finally:
             # Starting a member, and waiting for the judge, is not the workload's time.
-            call.watch.restart(passage.seconds)
-            call.latency = passage.seconds
+            attempt.watch.restart(passage.seconds)
+            attempt.latency = passage.seconds
 
     async def close(self) -> None:
         await asyncio.gather(*(member.close() for member in self._members.values()))
@@ -48,18 +51,20 @@ class _Arrival(NamedTuple):
 class _Passage:
     """One request's way through a graph."""
 
-    def __init__(self, target: Target, members: Mapping[str, MemberRunner], call: Call) -> None:
+    def __init__(
+        self, target: Target, members: Mapping[str, MemberRunner], attempt: Attempt
+    ) -> None:
         assert target.graph
-        self._graph, self._members, self._call = target.graph, members, call
+        self._graph, self._members, self._attempt = target.graph, members, attempt
         self._timeout = target.settings.timeout_seconds
-        self._values = Values(target.graph, call.request)
+        self._values = Values(target.graph, attempt.request)
         self._order = {id: index for index, id in enumerate([*target.graph.nodes, END])}
         # Skipped steps count too, so that no loop of them is endless.
         self._entered = Counter[str]()
         # The `join: any` nodes that have run for branches which are still on their way.
         self._closed: set[str] = set()
         self.seconds = 0.0
-        call.visits = []
+        attempt.visits = []
 
     async def run(self) -> Reply:
         pending, ended = [_Arrival(id) for id in self._graph.start], list[_Arrival]()
@@ -76,7 +81,7 @@ class _Passage:
         reply = joined(await self._answer(ended), [each.reply for each in history])
         if reply.answer.trace is not None:
             reply.answer.trace = [step for each in history for step in each.trace]
-        reply.usage = visits_usage(self._call)
+        reply.usage = visits_usage(self._attempt)
         return reply
 
     def _ready(self, pending: list[_Arrival]) -> tuple[dict[str, list[_Arrival]], list[_Arrival]]:
@@ -104,35 +109,41 @@ class _Passage:
     async def _round(self, ready: Mapping[str, list[_Arrival]]) -> dict[str, Said | None]:
         """What each node said. A step that is skipped passes on what it was given."""
         results: dict[str, Said | None] = {}
-        calls: dict[str, Call] = {}
+        attempts: dict[str, Attempt] = {}
         for id, arrivals in ready.items():
             node, priors = self._graph.nodes[id], [each.prior for each in arrivals if each.prior]
             results[id] = prior = Said.of_all(priors) if priors else None
             with self._routing(prior.node if prior else id):
                 is_run = not node.when or await self._values.holds(node.when, prior)
-                self._count(node, len(calls) + is_run)
+                self._count(node, len(attempts) + is_run)
                 if is_run:
                     request = await self._request(node, prior, arrivals)
                     if self._members[node.target].takes_chain:
                         request = replace(request, chain=await self._values.chain(prior))
-                    calls[id] = self._members[node.target].call(id, request, self._call)
+                    attempts[id] = self._members[node.target].attempt_for(
+                        id, request, self._attempt
+                    )
 
-        first = len(self._call.steps)
-        asking = (self._members[self._graph.nodes[id].target].ask(id, c) for id, c in calls.items())
+        first = len(self._attempt.steps)
+        asking = (
+            self._members[self._graph.nodes[id].target].ask(id, c) for id, c in attempts.items()
+        )
         outcomes = await asyncio.gather(*asking, return_exceptions=True)
-        self._account(list(calls.values()), first)
+        self._account(list(attempts.values()), first)
         # An outage in any branch leaves the trial unknown, whatever went wrong in another.
         for error in sorted(outcomes, key=lambda each: isinstance(each, AgentError)):
             if isinstance(error, BaseException):
                 raise error
-        for (id, call), outcome in zip(calls.items(), outcomes, strict=True):
-            assert isinstance(outcome, tuple) and call.visits
-            results[id] = said = Said(id, call.request.input, *outcome, self._graph.routes_of(id))
-            call.visits[-1].route = said.route if said.routes else None
+        for (id, attempt), outcome in zip(attempts.items(), outcomes, strict=True):
+            assert isinstance(outcome, tuple) and attempt.visits
+            results[id] = said = Said(
+                id, attempt.request.input, *outcome, self._graph.routes_of(id)
+            )
+            attempt.visits[-1].route = said.route if said.routes else None
             self._values.history.append(said)
             self._values.visits[id] += 1
         if self.seconds > self._timeout:
-            slowest = max(self._call.visits or (), key=lambda visit: visit.seconds)
+            slowest = max(self._attempt.visits or (), key=lambda visit: visit.seconds)
             raise AgentError("timeout", str(AgentError.timeout(self._timeout)), slowest.node)
         return results
 
@@ -156,30 +167,32 @@ class _Passage:
         if handoff := (None if is_mixed else handoffs[0]) or node.handoff:
             input = await self._values.fill(handoff, prior)
         elif prior is None:
-            return self._call.request
+            return self._attempt.request
         else:
             # A reply that only picks the way leaves the work as it was.
             input = prior.input if prior.routes and prior.is_only_a_route else prior.answer.output
-        if input is self._call.request.input:
-            return self._call.request
-        return replace(self._call.request, input=input, turns=self._values.conversation[:-1])
+        if input is self._attempt.request.input:
+            return self._attempt.request
+        return replace(self._attempt.request, input=input, turns=self._values.conversation[:-1])
 
-    def _account(self, calls: Sequence[Call], first: int) -> None:
+    def _account(self, attempts: Sequence[Attempt], first: int) -> None:
         """Put the round's steps and visits in the order of their nodes."""
-        whole = self._call
+        whole = self._attempt
         assert whole.visits is not None
-        if len(calls) > 1:
+        if len(attempts) > 1:
             places = range(first, len(whole.steps))
             # Steps of other nodes around this graph may lie between them.
-            own = [n for call in calls for n in places if is_within(whole.steps[n], call.node)]
+            own = [
+                n for attempt in attempts for n in places if is_within(whole.steps[n], attempt.node)
+            ]
             for place, step in zip(sorted(own), [whole.steps[n] for n in own], strict=True):
                 whole.steps[place] = step
-        for index, call in enumerate(calls):
-            for visit in (call.visits or [])[:1]:
+        for index, attempt in enumerate(attempts):
+            for visit in (attempt.visits or [])[:1]:
                 visit.concurrent = index > 0
-            whole.visits += call.visits or ()
-            whole.log += call.log
-        self.seconds += max((call.latency for call in calls), default=0)
+            whole.visits += attempt.visits or ()
+            whole.log += attempt.log
+        self.seconds += max((attempt.latency for attempt in attempts), default=0)
 
     async def _edges(self, node: Node, said: Said | None) -> list[Edge]:
         leaving, chosen = self._graph.leaving[node.id], list[Edge]()
@@ -235,4 +248,4 @@ class _Passage:
             raise self._error("routing", str(error), node) from None
 
     def _error(self, kind: ErrorKind, message: str, node: str) -> AgentError:
-        return AgentError(kind, message, below(self._call.node, node))
+        return AgentError(kind, message, below(self._attempt.node, node))

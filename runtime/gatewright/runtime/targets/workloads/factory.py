@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
-from gatewright.runtime.gateway.meter import total
-from gatewright.runtime.interface.seams import Completion, Event, ModelRequest, Seams, Usage
+from gatewright.runtime.contract.nodes import below
+from gatewright.runtime.contract.reply import AgentError, Reply
+from gatewright.runtime.contract.usage import total_usage
+from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.seams import Seams
+from gatewright.runtime.interface.seams import Completion, Event, Usage
 from gatewright.runtime.records.trial import Visit
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.base import AgentError, Call, Reply
 from gatewright.runtime.targets.python import PythonAdapter
-from gatewright.runtime.targets.workloads.members import below
 from gatewright.runtime.targets.workloads.readings import bare
 from gatewright.spec.workload import MOST_STEPS
 
@@ -17,11 +20,13 @@ class FactoryAdapter:
     def __init__(self, setup: RunSetup) -> None:
         self._workers, self._max_steps = PythonAdapter(setup), setup.target.settings.max_steps
 
-    async def answer(self, call: Call) -> Reply:
-        nodes = _Nodes(call, self._max_steps or MOST_STEPS)
-        inner = Call(
-            call.request, call.watch, lambda: Seams(nodes.send, nodes.hook), node=call.node
+    async def answer(self, attempt: Attempt) -> Reply:
+        nodes = _Nodes(attempt, self._max_steps or MOST_STEPS)
+        inner = attempt.part(
+            attempt.request, attempt.watch, lambda _: Seams(nodes.send, nodes.hook)
         )
+        # Only the calls in the factory's reply are checked for having missed a fake.
+        inner.steps = []
         try:
             reply = await self._workers.answer(inner)
             nodes.require_room()
@@ -29,9 +34,9 @@ class FactoryAdapter:
         except AgentError as failure:
             error = nodes.overrun or failure
             # Not the same error, which a pool may give to many trials.
-            raise AgentError(error.kind, str(error), below(call.node, nodes.at_work)) from None
+            raise AgentError(error.kind, str(error), below(attempt.node, nodes.at_work)) from None
         finally:
-            call.log, call.latency = inner.log, inner.latency
+            attempt.log, attempt.latency = inner.log, inner.latency
             nodes.close()
 
     async def close(self) -> None:
@@ -39,8 +44,8 @@ class FactoryAdapter:
 
 
 class _Nodes:
-    def __init__(self, call: Call, max_steps: int) -> None:
-        self._call, self._max_steps, self._steps = call, max_steps, 0
+    def __init__(self, attempt: Attempt, max_steps: int) -> None:
+        self._attempt, self._max_steps, self._steps = attempt, max_steps, 0
         self.overrun: AgentError | None = None
         self.at_work: str | None = None
         # The latest visit to each node, and when it began.
@@ -50,7 +55,7 @@ class _Nodes:
         self.require_room()
         node = request.node or self.at_work
         self._note(node)
-        completion = await self._call.seams.model(replace(request, node=node))
+        completion = await self._attempt.seams.model(replace(request, node=node))
         if visit := self._note(node, completion.usage):
             visit.output = completion.content
         return completion
@@ -65,7 +70,7 @@ class _Nodes:
             self.at_work, event = event.name, replace(event, node=event.name)
         node = event.node or self.at_work
         self._note(node, event.usage)
-        await self._call.seams.hook(replace(event, node=node))
+        await self._attempt.seams.hook(replace(event, node=node))
 
     def require_room(self) -> None:
         if self._steps > self._max_steps:
@@ -80,14 +85,14 @@ class _Nodes:
         """That a node is still at work."""
         if node is None:
             return None
-        call = self._call
-        now = min(call.watch.elapsed, call.latency)
+        attempt = self._attempt
+        now = min(attempt.watch.elapsed, attempt.latency)
         if node not in self._latest:
-            self._latest[node] = Visit(below(call.node, node) or node), now
-            call.visits = call.visits or []
-            call.visits.append(self._latest[node][0])
+            self._latest[node] = Visit(below(attempt.node, node) or node), now
+            attempt.visits = attempt.visits or []
+            attempt.visits.append(self._latest[node][0])
         visit, began = self._latest[node]
         visit.seconds = round(max(now - began, 0), 6)
         if usage:
-            visit.usage = total(filter(None, [visit.usage, usage]))
+            visit.usage = total_usage(filter(None, [visit.usage, usage]))
         return visit

@@ -6,18 +6,18 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.gateway.attempt import Caller
-from gatewright.runtime.interface.seams import Event, ModelRequest, Seams, is_within
+from gatewright.runtime.contract.nodes import below, is_within
+from gatewright.runtime.contract.reply import AgentError, Reply
+from gatewright.runtime.contract.request import Request
+from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.gateway.model_request import Caller, ModelRequest
+from gatewright.runtime.gateway.seams import Seams
+from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.trial import NO_USAGE, Visit
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.timing import Stopwatch
 from gatewright.runtime.targets.accounts import pass_on_tool_calls, usage_of, visits_usage
-from gatewright.runtime.targets.base import Adapter, AgentError, Call, Reply, Request, make_adapter
-
-
-def below(outer: str | None, inner: str | None) -> str | None:
-    """The name of a node within another."""
-    return "/".join(filter(None, [outer, inner])) or None
+from gatewright.runtime.targets.base import Adapter, make_adapter
 
 
 class MemberRunner:
@@ -41,51 +41,58 @@ class MemberRunner:
         uses = Counter(node.target for node in setup.target.graph.nodes.values())
         return {id: cls(setup, each, uses[id]) for id, each in setup.target.members.items()}
 
-    def call(self, node: str, request: Request, within: Call) -> Call:
-        watch = Stopwatch()
-        caller, outer = Caller(self._target, watch), within.seams
+    def attempt_for(self, node: str, request: Request, whole: Attempt) -> Attempt:
+        """Return the part of the workload's attempt in which this member answers at a node."""
+        caller = Caller(self._target, Stopwatch())
 
-        def send(asked: ModelRequest) -> ModelRequest:
+        def as_members(asked: ModelRequest) -> ModelRequest:
             return replace(asked, node=below(node, asked.node), caller=asked.caller or caller)
 
-        seams = Seams(
-            lambda asked: outer.model(send(asked)),
-            lambda event: outer.hook(replace(event, node=below(node, event.node))),
-            outer.failures,
-        )
+        def within_node(outer: Seams) -> Seams:
+            return Seams(
+                lambda asked: outer.model(as_members(asked)),
+                lambda event: outer.hook(replace(event, node=below(node, event.node))),
+            )
+
         # Only a graph reads the oracle.
         request = request if self._target.graph else replace(request, oracle=None)
-        return Call(request, watch, lambda: seams, within.steps, below(within.node, node))
+        part = whole.part(request, caller.watch, within_node)
+        part.node = below(whole.node, node)
+        return part
 
-    async def ask(self, node: str, call: Call) -> tuple[Reply, list[Event]]:
-        """Leaves the visits in `call`, also after an error."""
+    async def ask(self, node: str, attempt: Attempt) -> tuple[Reply, list[Event]]:
+        """Leaves the visits in `attempt`, also after an error."""
         adapter = self._adapter = self._adapter or self._start()
-        first, reply = len(call.steps), None
+        first, reply = len(attempt.steps), None
 
         def own_steps() -> list[Event]:
-            return [step for step in call.steps[first:] if is_within(step, call.node)]
+            return [step for step in attempt.steps[first:] if is_within(step, attempt.node)]
 
         try:
             async with self._turns:
-                await call.seams.hook(Event("delegate", node))
-                call.watch.restart()
-                reply = await adapter.answer(call)
-            await pass_on_tool_calls(reply.tool_calls or [], own_steps(), call.seams, self._target)
+                await attempt.seams.hook(Event("delegate", node))
+                attempt.watch.restart()
+                reply = await adapter.answer(attempt)
+            await pass_on_tool_calls(
+                reply.tool_calls or [], own_steps(), attempt.seams, self._target
+            )
             return reply, own_steps()
         except AgentError as error:
             if error.node:
                 raise
-            raise AgentError(error.kind, f"`{call.node}`: {error}", call.node) from None
+            raise AgentError(error.kind, f"`{attempt.node}`: {error}", attempt.node) from None
         finally:
-            call.latency = max(min(call.watch.elapsed, call.latency), 0)
-            steps, said = own_steps(), reply.usage if reply else visits_usage(call)
+            attempt.latency = attempt.seconds
+            steps, said = own_steps(), reply.usage if reply else visits_usage(attempt)
             usage = usage_of(said, steps, self._target)
             is_known = usage != NO_USAGE or any(step.usage for step in steps)
-            whole = Visit(call.node or node, round(call.latency, 6), usage if is_known else None)
+            whole = Visit(
+                attempt.node or node, round(attempt.latency, 6), usage if is_known else None
+            )
             whole.output = reply.answer.output if reply else None
             # A nested workload keeps its own nodes, unless it spent outside them.
-            if not call.visits or usage.tokens != visits_usage(call).tokens:
-                call.visits = [whole]
+            if not attempt.visits or usage.tokens != visits_usage(attempt).tokens:
+                attempt.visits = [whole]
 
     async def close(self) -> None:
         if self._adapter:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from gatewright.runtime.contract.reading import parse_json
+from gatewright.runtime.contract.reply import Reply
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.trial import Answer
-from gatewright.runtime.targets.base import Reply
-from gatewright.runtime.targets.replies import joined, loads
+from gatewright.runtime.targets.replies import joined
 
 _ROUTE_KEYS = ("route", "next", "next_node", "destination", "decision")
 DONE = ("end", "done", "finish")
@@ -64,7 +65,7 @@ class Said:
             return self.answer.structured_output
         fenced = _FENCE.fullmatch(self.answer.output)
         with suppress(ValueError, RecursionError):
-            return loads(fenced[1] if fenced else self.answer.output)
+            return parse_json(fenced[1] if fenced else self.answer.output)
         return None
 
     @property

@@ -7,7 +7,7 @@ from typing import Any
 
 from gatewright.compiler.resolving.cases import conversation
 from gatewright.compiler.workloads.graph import Graph
-from gatewright.runtime.targets.base import Request
+from gatewright.runtime.contract.request import Request
 from gatewright.runtime.targets.workloads.readings import Said
 from gatewright.spec.conditions import holds, names_in
 from gatewright.spec.handoffs import as_name, filled, slots_in

@@ -1,4 +1,4 @@
-"""Make `asyncio.run` use the worker's one event loop. It needs the standard library only.
+"""Make `asyncio.run` use the worker's one event loop.
 
 A script calls `asyncio.run` once, but a worker calls the agent for many trials. An async client
 that was made at import keeps connections on the loop of the first, and fails once that is closed.
@@ -10,19 +10,23 @@ from contextlib import ExitStack
 from types import FunctionType
 from typing import Any, cast
 
-from gatewright.runtime.worker.child.main import event_loop
-from gatewright.runtime.worker.fakes.intercepting import Invocation, intercepted
+from gatewright.runtime.worker.child.event_loop import event_loop
+from gatewright.runtime.worker.child.intercepting import Invocation, intercepted
 
 # Never closed.
 _for_good = ExitStack()
 
 
 def keep_one_loop() -> None:
+    """Intercept `asyncio.run` for as long as this process lives."""
     _for_good.enter_context(intercepted(cast(FunctionType, asyncio.run), _run))
 
 
 def _run(invocation: Invocation) -> Any:
-    """Leave to asyncio any call with options, on another thread or within a running loop."""
+    """Run a coroutine on the worker's loop.
+
+    A call with options, on another thread or within a running loop is left to asyncio.
+    """
     has_options = any(value is not None for value in invocation.named.values())
     if has_options or threading.current_thread() is not threading.main_thread():
         return invocation.proceed()
@@ -35,7 +39,8 @@ def _run(invocation: Invocation) -> Any:
         return loop.run_until_complete(*invocation.given)
     finally:
         # `asyncio.run` ends the tasks that its coroutine leaves.
-        if left := asyncio.all_tasks(loop) - earlier:
+        left = asyncio.all_tasks(loop) - earlier
+        if left:
             for task in left:
                 task.cancel()
             loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))

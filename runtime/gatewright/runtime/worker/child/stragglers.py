@@ -1,4 +1,4 @@
-"""Let the work that an agent leaves running end in its own trial. Needs the standard library only.
+"""Let the work that an agent leaves running end in its own trial.
 
 A thread or a task that calls a model after the answer would otherwise do so in the next trial.
 """
@@ -9,18 +9,21 @@ import sys
 import threading
 import time
 
+from gatewright.runtime.worker.wire import STRAGGLER_SECONDS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop, Task
 
-WAIT_SECONDS = 2
 # The threads of these pools wait for work, and never end.
 _POOLS = ("ThreadPoolExecutor", "asyncio_", "AnyIO")
 
 
 class Stragglers:
+    """The threads and asyncio tasks that the latest trial has left running."""
+
     def __init__(self, loop: AbstractEventLoop | None) -> None:
-        """What runs already was started on import, and belongs to no trial."""
+        # What runs already was started on import, and belongs to no trial.
         self._seen: set[object] = {*threading.enumerate(), *_tasks(loop)}
         # The functions of those that once outlasted the wait, and so are taken to be services.
         self._lasting: set[str] = set()
@@ -31,7 +34,8 @@ class Stragglers:
         """Return whether the trial that was just answered has left work to wait for."""
         if loop is None and threading.active_count() == 1:
             return False
-        threads, tasks = threading.enumerate(), _tasks(loop)
+        threads = threading.enumerate()
+        tasks = _tasks(loop)
         self._threads = [
             thread
             for thread in threads
@@ -42,16 +46,17 @@ class Stragglers:
         return bool(self._threads or self._tasks)
 
     def wait(self) -> None:
-        deadline = time.monotonic() + WAIT_SECONDS
+        """Wait a short time for the work that `find` found."""
+        deadline = time.monotonic() + STRAGGLER_SECONDS
         if self._tasks:
-            waiting = sys.modules["asyncio"].wait(self._tasks, timeout=WAIT_SECONDS)
+            waiting = sys.modules["asyncio"].wait(self._tasks, timeout=STRAGGLER_SECONDS)
             self._tasks[0].get_loop().run_until_complete(waiting)
         for thread in self._threads:
             # A thread that Python did not start cannot be joined.
             if type(thread).__name__ != "_DummyThread":
                 thread.join(max(deadline - time.monotonic(), 0))
-        self._lasting.update(_function_of(each) for each in self._threads if each.is_alive())
-        self._lasting.update(_function_of(each) for each in self._tasks if not each.done())
+        self._lasting.update(_function_of(thread) for thread in self._threads if thread.is_alive())
+        self._lasting.update(_function_of(task) for task in self._tasks if not task.done())
 
     def _is_new(self, work: threading.Thread | Task[object]) -> bool:
         return work not in self._seen and _function_of(work) not in self._lasting

@@ -1,0 +1,58 @@
+"""The variables that an agent's process is started with, in which dummies stand in for keys."""
+
+import os
+import sysconfig
+
+from gatewright.compiler.plan import Target
+from gatewright.runtime.gateway.recordings import recorded_variables
+from gatewright.runtime.setup.environment import model_key_names, own_variables
+from gatewright.runtime.setup.keys import NO_KEY
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.spec.providers import PRESETS
+
+# The keys without which the clients of each protocol refuse to start.
+_CLIENT_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY")
+
+
+def agent_environment(setup: RunSetup) -> dict[str, str]:
+    """Return the variables that an agent is started with, apart from the gateway's URLs."""
+    # With the folder of scripts, `python` exists even where the environment is not activated.
+    path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
+    env = {**os.environ, "PATH": path, **setup.target.settings.env}
+    return env | dict.fromkeys(names_without_a_key(setup), NO_KEY)
+
+
+def names_without_a_key(setup: RunSetup) -> set[str]:
+    """Return the variables that hold a dummy in place of a key.
+
+    Unless the run is live, that is every key to a model, so that a client which goes round the
+    gateway cannot spend. `load_dotenv` leaves a variable that is set alone.
+    """
+    variables = own_variables(setup)
+    # The gateway adds the declared model's key, but a client will not start without one.
+    needed = _keys_for_declared_model(setup.target)
+    if setup.can_call_live:
+        return needed - variables.keys()
+    missing = needed.union(setup.target.secrets) - variables.keys()
+    return missing | model_key_names(setup, variables) | _keys_for_clients(setup)
+
+
+def _keys_for_clients(setup: RunSetup) -> set[str]:
+    """Return what the agent's clients take their keys from, where no provider is called.
+
+    An agent may choose its provider by the keys that it finds, so a replay gets those of the
+    recording and no others.
+    """
+    if setup.mode != "replay":
+        return set(_CLIENT_KEYS)
+    recorded = recorded_variables(setup.recordings)
+    return {"OPENAI_API_KEY"} if recorded is None else set(recorded)
+
+
+def _keys_for_declared_model(target: Target) -> set[str]:
+    """Return the keys of the clients whose calls the gateway sends to the declared model."""
+    if target.model is None:
+        return set()
+    if target.model.provider in ("anthropic", "google"):
+        return {"OPENAI_API_KEY", PRESETS[target.model.provider].api_key_env or ""}
+    return {"OPENAI_API_KEY"}

@@ -1,0 +1,18 @@
+"""The loopback URLs of one process."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from gatewright.runtime.gateway.attempt import Attempt
+
+
+@dataclass
+class GatewayRoutes:
+    """The URLs of one process. `attempt` is set while a trial is using them."""
+
+    token: str
+    # The variables that the process is handed.
+    env: dict[str, str] = field(default_factory=dict)
+    attempt: Attempt | None = None
+    # Where a run is not live: the proxy that notices model calls which go round the gateway.
+    proxy: asyncio.Server | None = None

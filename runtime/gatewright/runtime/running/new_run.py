@@ -1,0 +1,83 @@
+"""What a stored Run starts as, before it has any trial."""
+
+import os
+import secrets
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from gatewright.compiler.plan import Case, Eval
+from gatewright.compiler.repository.git import commit_of, has_changes
+from gatewright.runtime.records.results import METERING, summarise
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.trial import Source
+from gatewright.runtime.running.settings import RunSettings
+from gatewright.runtime.scoring.score import scorer_fingerprints
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.spec.fingerprint import fingerprint
+from gatewright.spec.gate import Mode
+
+_SOURCE_OF_MODE: dict[Mode, Source] = {"live": "live", "replay": "replayed", "stub": "stub"}
+# The fields that describe the target as it was when it answered, which scoring again leaves alone.
+_KEPT_WHEN_RESCORING = (
+    "surfaces",
+    "environment",
+    "mode",
+    "source",
+    "commit",
+    "uncommitted_changes",
+    "oracle",
+)
+_LARGEST_SEED = 2**31
+
+
+def new_run(
+    setup: RunSetup,
+    eval: Eval,
+    cases: Sequence[Case],
+    surfaces: dict[str, str],
+    settings: RunSettings,
+) -> Run:
+    """Return the record of a run that is about to begin. Its seed is still to be chosen."""
+    target = setup.target
+    commit = commit_of(setup.root, "HEAD")
+    started = datetime.now(UTC)
+    run = Run(
+        format=1,
+        id=f"{started:%Y%m%d-%H%M%S}-{target.id}-{eval.id}-{secrets.token_hex(3)}",
+        purpose=settings.purpose,
+        started=started,
+        finished=False,
+        smoke=len(cases) < len(eval.cases),
+        shard=settings.shard,
+        mode=setup.mode,
+        recorded=settings.record,
+        seed=0,
+        first_trials=dict(settings.first_trials),
+        environment=fingerprint([os.getenv(name) for name in target.required_env]),
+        commit=commit,
+        uncommitted_changes=commit is not None and has_changes(setup.root),
+        target=target.id,
+        prompt_variant=target.prompt_variant,
+        arm=target.arm,
+        eval=eval.id,
+        source="replayed" if target.traces else _SOURCE_OF_MODE[setup.mode],
+        oracle=target.oracle,
+        surfaces=surfaces,
+        scorers=scorer_fingerprints(eval),
+        summary=summarise({}),
+        cases={},
+        metering=METERING,
+    )
+    if settings.rescore is None:
+        return run
+    _, stored = settings.rescore
+    return run.model_copy(update={name: getattr(stored, name) for name in _KEPT_WHEN_RESCORING})
+
+
+def choose_seed(settings: RunSettings, seed_of_reused_trials: int | None) -> int:
+    """Return the seed that was asked for, or else that of the trials which the run builds on."""
+    if settings.seed is not None:
+        return settings.seed
+    if seed_of_reused_trials is not None:
+        return seed_of_reused_trials
+    return 1 + secrets.randbelow(_LARGEST_SEED) if settings.draws_seed else 0

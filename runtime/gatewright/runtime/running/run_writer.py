@@ -1,0 +1,154 @@
+"""Store a run: its record at the start, each trial as it ends, and the results at the end."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from gatewright.compiler.plan import Case, Eval, Plan
+from gatewright.compiler.repository.files import make_ignored_folder
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.results import CaseResult, summarise
+from gatewright.runtime.records.runs import Run, RunFolder, Spent
+from gatewright.runtime.records.tally import Tally
+from gatewright.runtime.records.trial import Source, Trial
+from gatewright.runtime.running.observer import Observer
+from gatewright.runtime.running.settings import RunSettings
+from gatewright.runtime.running.spending import RunSpending
+from gatewright.runtime.setup.run_setup import RunSetup
+
+_MOST_REASONS = 3
+# How release 0.1.0 counted usage and steps.
+_FIRST_METERING = 1
+
+
+class RunWriter:
+    """The folder and the running figures of one run. Secrets are hidden in all that it keeps."""
+
+    def __init__(
+        self, run: Run, setup: RunSetup, eval: Eval, cases: Sequence[Case], settings: RunSettings
+    ) -> None:
+        self.run = run
+        self.tally = Tally({case.id: case for case in cases})
+        self._eval = eval
+        self._settings = settings
+        self._redactor = Redactor(setup)
+        self._observer = Observer(setup.target, self.tally.cases, self._store)
+        self._folder: RunFolder | None = None
+        self._bypassed: set[str] = set()
+        self._trials_asked = 0
+        self._trials_stored = 0
+
+    def open(self, plan: Plan, target_files: Iterable[Path]) -> None:
+        """Make the run's folder, with its record and a snapshot of manifests and target."""
+        runs_dir = self._settings.runs_dir or plan.runs_dir
+        if runs_dir.parent == plan.root / ".gatewright":
+            make_ignored_folder(runs_dir.parent)
+        self._folder = RunFolder(runs_dir, self.run.id)
+        try:
+            self._folder.save(self.run)
+            files = {*plan.manifest_files, *target_files}
+            self._folder.snapshot(files, plan.repository, self._redactor)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """Close the file of trials, if it is open."""
+        if self._folder:
+            self._folder.close()
+            self._folder = None
+
+    @contextmanager
+    def round_of(self, trials: int) -> Iterator[None]:
+        """Expect this many trials. When the block ends, all that were added have been stored."""
+        self._trials_asked += trials
+        self._report_progress()
+        try:
+            yield
+        finally:
+            self._observer.release()
+
+    def add(self, trial: Trial) -> None:
+        """Take a scored trial, which may wait for the end of its round to be stored."""
+        if self.run.shard:
+            # A shard is only a part of a run. What its checks could see is settled at the merge.
+            self._store(trial)
+        else:
+            self._observer.add(trial)
+
+    def finish(
+        self, planned: Mapping[str, int] | None, spending: RunSpending, reused: int
+    ) -> Outcome:
+        """Store the results and return them. Raises BadInput if a check misspells a tool."""
+        assert self._folder, "the session is open"
+        run = self._with_results(planned, spending, reused)
+        self._folder.save(run)
+        if not run.shard:
+            self._observer.require_known_names()
+        commonest_reasons = self.tally.unknown_reasons.most_common(_MOST_REASONS)
+        why_cut_short = spending.why_cut_short
+        return Outcome(
+            run=run,
+            folder=self._folder.path,
+            cases=self.tally.cases,
+            samples=self.tally.samples,
+            unknown_reasons=[reason for reason, _ in commonest_reasons],
+            stopped=self._redactor.text(why_cut_short) if why_cut_short else None,
+            bypassed=sorted(self._bypassed),
+        )
+
+    def _store(self, trial: Trial) -> None:
+        assert self._folder, "the session is open"
+        trial, line = self._redactor.trial(trial)
+        self._folder.append(line)
+        self.tally.add(trial)
+        if trial.traffic:
+            self._bypassed.update(trial.traffic.bypassed)
+        if trial.answer and trial.tools_visible is None and not self.run.is_from_0_1:
+            # It was stored by release 0.1.0, and counted as that release did.
+            self.run = self.run.model_copy(update={"metering": _FIRST_METERING})
+        self._trials_stored += 1
+        self._report_progress()
+
+    def _report_progress(self) -> None:
+        if self._settings.on_progress:
+            label = f"{self.run.target} on {self.run.eval}"
+            self._settings.on_progress(label, self._trials_stored, self._trials_asked)
+
+    def _with_results(
+        self, planned: Mapping[str, int] | None, spending: RunSpending, reused: int
+    ) -> Run:
+        tally = self.tally
+        cases = tally.results()
+        without_reruns = tally.firsts(cases, planned)
+        saw_steps = self._observer.saw_steps or self.run.shard is not None
+        results = {
+            "finished": True,
+            "source": self._source(cases.values()),
+            "cases": cases,
+            "prices": dict(tally.prices),
+            "planned": without_reruns,
+            "summary": summarise(cases, without_reruns),
+            "behaviour": tally.behaviour(saw_steps),
+            "reused": reused,
+            "spent": spending.spent_by("agent"),
+            "helpers_spent": self._spent_by_other_models(spending),
+        }
+        return self.run.model_copy(update=results)
+
+    def _source(self, cases: Iterable[CaseResult]) -> Source:
+        if self._bypassed:
+            return "live"
+        if self.tally.source:
+            return self.tally.source
+        # An agent that never called its model through the seams ran as it always does.
+        return "live" if any(case.answered for case in cases) else self.run.source
+
+    def _spent_by_other_models(self, spending: RunSpending) -> dict[str, Spent]:
+        spent = {}
+        if self._eval.judge:
+            spent[self._eval.judge.id] = spending.spent_by("judge")
+        if self._eval.user:
+            spent[self._eval.user.id] = spending.spent_by("user")
+        return spent

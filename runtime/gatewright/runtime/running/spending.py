@@ -1,0 +1,88 @@
+"""Count what a run spends, and decide when it must begin no more trials."""
+
+import math
+import time
+from typing import Literal
+
+from gatewright.runtime.gateway.budget import Spending
+from gatewright.runtime.interface.seams import Usage
+from gatewright.runtime.records.runs import Spent
+from gatewright.runtime.records.trial import Trial
+from gatewright.runtime.running.executor import UnscoredTrial
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.spec.budget import Budget
+
+# After this many trials in a row have used up their retries, the service is taken to be down.
+_MOST_OUTAGES_IN_A_ROW = 20
+
+Spender = Literal["agent", "judge", "user"]
+
+
+class RunSpending:
+    """The tokens, money and time of one run. Its budget is for agent, judge and user together."""
+
+    def __init__(self, setup: RunSetup) -> None:
+        self._setup = setup
+        self._started = time.monotonic()
+        self._total = Spending(setup.budget)
+        self._by_spender = {name: Spending(Budget()) for name in ("agent", "judge", "user")}
+        self._outages_in_a_row = 0
+        # Why no further trial is begun.
+        self.why_stop: str | None = None
+        # Why the run was cut short, if it was. A reason that comes after its last trial is none.
+        self.why_cut_short: str | None = None
+
+    def start_clock(self) -> None:
+        """Count the budget for time from now."""
+        self._started = time.monotonic()
+
+    def seconds_left(self) -> float:
+        """Return what is left of the budget for time, which is endless if none is set."""
+        seconds = self._setup.budget.seconds or math.inf
+        return self._started + seconds - time.monotonic()
+
+    def spent_by(self, spender: Spender) -> Spent:
+        """Return what the agent, the judge or the user's model has spent."""
+        spending = self._by_spender[spender]
+        return Spent.of(spending.tokens, spending.cost, not self._setup.can_call_live)
+
+    def stop(self, reason: str | None) -> None:
+        """Begin no further trial, if there is a reason. An earlier reason stays."""
+        self.why_stop = self.why_stop or reason
+
+    def note_time_is_up(self) -> None:
+        """Stop because the budget for time is used up."""
+        self.why_stop = f"the budget for time is used up: {self._setup.budget.seconds:g} s"
+
+    def note_left_unrun(self) -> str:
+        """Note that stopping has cost the run a trial, and return the reason for that trial."""
+        self.why_cut_short = self.why_stop
+        return self.why_stop or ""
+
+    def count_trial(self, unscored: UnscoredTrial) -> None:
+        """Count what a trial cost, and stop if it shows that no other could succeed."""
+        trial = unscored.trial
+        if trial.source != "replayed":
+            if trial.answer or trial.usage.tokens:
+                self._pay("agent", trial.usage)
+            if trial.user_usage:
+                self._pay("user", trial.user_usage)
+        if not (trial.fault and trial.status == "unknown"):
+            self._outages_in_a_row = 0
+            return
+        self._outages_in_a_row += 1
+        if unscored.is_hopeless or self._outages_in_a_row >= _MOST_OUTAGES_IN_A_ROW:
+            self.why_stop = trial.fault.message
+            self.why_cut_short = trial.fault.message
+
+    def count_judging(self, trial: Trial) -> None:
+        """Count what the judge of a trial cost."""
+        # Recorded traces cost nothing, but a live judge of them does.
+        is_paid = trial.source != "replayed" or self._setup.mode == "live"
+        if trial.judge_usage and is_paid:
+            self._pay("judge", trial.judge_usage)
+
+    def _pay(self, spender: Spender, usage: Usage) -> None:
+        self._by_spender[spender].add(usage)
+        self._total.add(usage)
+        self.stop(self._total.why_stop())

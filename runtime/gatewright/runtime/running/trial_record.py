@@ -1,0 +1,54 @@
+"""Turn an attempt that has ended into the record of its trial."""
+
+from gatewright.compiler.plan import Target
+from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.records.trial import Trial
+from gatewright.runtime.running.endings import Ending
+from gatewright.runtime.running.itemising import itemise
+from gatewright.runtime.targets.accounts import usage_of, visits_usage
+
+_LATENCY_PLACES = 6
+
+
+def trial_record(attempt: Attempt, ending: Ending, target: Target) -> Trial:
+    """Return the trial. One with an answer is unknown until it has been scored."""
+    reply = ending.reply
+    reported_usage = reply.usage if reply else visits_usage(attempt)
+    has_reported_calls = reply is not None and reply.tool_calls is not None
+    trial = Trial(
+        case=attempt.case,
+        number=attempt.request.trial,
+        seed=attempt.request.seed,
+        source=attempt.gateway.source,
+        status="unknown",
+        answer=reply.answer if reply else None,
+        fault=ending.fault,
+        trajectory=attempt.steps if attempt.steps or has_reported_calls else None,
+        tools_visible=has_reported_calls or _shows_tool_calls(attempt, target),
+        exchanges=attempt.exchanges,
+        visits=attempt.visits,
+        attachments=attempt.attachment_reports,
+        usage=usage_of(reported_usage, attempt.steps, target),
+        user_usage=attempt.user_usage,
+        latency=round(attempt.latency, _LATENCY_PLACES),
+        log=attempt.log,
+    )
+    if ending.error:
+        trial.status = "error"
+        trial.score = 0
+        trial.blame = ending.error.node
+    notes = attempt.gateway
+    if notes.watcher and notes.failures:
+        trial.traffic = notes.watcher.traffic(notes.failures.bypassed)
+        if notes.failures.bypassed:
+            trial.source = "live"
+    itemise(trial, reported_usage, notes.metered, target)
+    return trial
+
+
+def _shows_tool_calls(attempt: Attempt, target: Target) -> bool:
+    """Return whether a call of a tool would be among the attempt's steps."""
+    watcher = attempt.gateway.watcher
+    if target.traits.is_model_loop or (watcher and watcher.sees_tools):
+        return True
+    return any(step.kind == "tool" for step in attempt.steps)

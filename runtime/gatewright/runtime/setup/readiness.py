@@ -1,0 +1,36 @@
+"""Find out whether the variables that a target needs are set."""
+
+import os
+
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.spec.diagnostics import listed
+
+
+def why_unready(setup: RunSetup) -> str | None:
+    """Return why the target cannot be called, or None if it can. Only live calls need secrets."""
+    target = setup.target
+    secrets = target.secrets if setup.can_call_live else ()
+    variables = _variables(setup)
+
+    unset = [name for name in secrets if not variables.get(name)]
+    if unset:
+        return f"{listed(unset)} must be set: in the environment, `env_files` or CI's secrets"
+    unset = [name for name in target.required_env if not variables.get(name)]
+    if unset:
+        return f"{listed(unset)} must be set"
+    for part in target.parts:
+        name = part.endpoint.api_key_env if part.endpoint else None
+        if name in secrets and not _can_be_a_key(variables[name]):
+            return f"`{name}` holds a line break or a character that no key has; copy the key again"
+    return None
+
+
+def _variables(setup: RunSetup) -> dict[str, str]:
+    variables = dict(os.environ)
+    for part in setup.target.parts:
+        variables.update(part.settings.env)
+    return {name: value.strip() for name, value in variables.items()}
+
+
+def _can_be_a_key(value: str) -> bool:
+    return value.isascii() and value.isprintable()

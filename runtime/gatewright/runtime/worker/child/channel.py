@@ -1,0 +1,109 @@
+"""The worker's end of its conversation with the runner. `worker.wire` describes the messages."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import signal
+import sys
+import threading
+
+from gatewright.runtime.worker.child.json_values import as_json_value
+from gatewright.runtime.worker.child.log import redirect_prints, take_has_printed
+from gatewright.runtime.worker.wire import Wire, outage_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+# Too short to have called a model or any other service.
+_INSTANT_SECONDS = 0.001
+_INSTANT_CHARACTERS = 4096
+# The runner refuses deep nesting, and must not do so in the middle of a burst.
+_INSTANT_CONTAINERS = 50
+
+
+class Channel:
+    """The standard streams, moved to where the agent's own reads and prints cannot reach."""
+
+    def __init__(self) -> None:
+        self._input = os.fdopen(os.dup(0), "rb")
+        self._output = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        redirect_prints()
+
+        self._writing = threading.Lock()
+        self._encode = json.JSONEncoder(default=as_json_value, ensure_ascii=False).encode
+        self._question_ids = itertools.count()
+        # One thread at a time reads for all, and leaves each message here under its id.
+        self._arrived: dict[int | None, Wire] = {}
+        self._arrival = threading.Condition()
+        self._is_reading = False
+
+    def receive_tasks(self) -> list[Wire]:
+        """Wait for the next burst of tasks."""
+        tasks: list[Wire] = self._receive(None)["tasks"]
+        return tasks
+
+    def send_done(self, outcome: Wire) -> None:
+        """End the open task with this value, error or outage."""
+        self._write(self._encode({"type": "done", **outcome}))
+
+    def send_value(self, value: object, latency: float) -> bool:
+        """End the open task with a value. Return whether it was quick, short and silent."""
+        # Text is encoded far faster alone than inside a mapping.
+        text = self._encode(value)
+        is_instant = (
+            not take_has_printed()
+            and latency < _INSTANT_SECONDS
+            and len(text) < _INSTANT_CHARACTERS
+            and (isinstance(value, str) or text.count("[") + text.count("{") < _INSTANT_CONTAINERS)
+        )
+        mark = ',"instant":true' if is_instant else ""
+        self._write(f'{{"type":"done","value":{text},"latency":{latency:.6f}{mark}}}')
+        return is_instant
+
+    def ask(self, serial: int, question: Wire) -> Any:
+        """Ask the runner for something within the task of this serial number, from any thread."""
+        question_id = next(self._question_ids)
+        self._write(self._encode(question | {"id": question_id, "serial": serial}))
+        reply = self._receive(question_id)
+        outage = outage_of(reply)
+        if outage:
+            raise outage
+        if "error" in reply:
+            raise RuntimeError(reply["error"])
+        return reply.get("result")
+
+    def _write(self, line: str) -> None:
+        content = line.encode(errors="replace") + b"\n"
+        with self._writing:
+            self._output.write(content)
+            self._output.flush()
+
+    def _receive(self, wanted_id: int | None) -> Wire:
+        """Return the reply with this id, or for None the next burst."""
+        while True:
+            with self._arrival:
+                self._arrival.wait_for(lambda: wanted_id in self._arrived or not self._is_reading)
+                if wanted_id in self._arrived:
+                    return self._arrived.pop(wanted_id)
+                self._is_reading = True
+            try:
+                line = self._input.readline()
+                if not line:
+                    _quit()
+                message = json.loads(line.decode())
+                self._arrived[message.get("id")] = message
+            finally:
+                with self._arrival:
+                    self._is_reading = False
+                    self._arrival.notify_all()
+
+
+def _quit() -> NoReturn:
+    """End this process and all that it started, since the runner is gone."""
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)
+    os._exit(0)

@@ -1,0 +1,108 @@
+"""Carry out one task at a time, and send the runner its result."""
+
+from __future__ import annotations
+
+import time
+from functools import cache, cached_property, partial
+from importlib import import_module
+
+from gatewright.runtime.worker.child.event_loop import await_result, loop_in_use
+from gatewright.runtime.worker.child.log import flush_log, report_failure
+from gatewright.runtime.worker.child.stragglers import Stragglers
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from gatewright.runtime.interface.context import Ask
+    from gatewright.runtime.worker.child.agent import LoadedAgent
+    from gatewright.runtime.worker.child.channel import Channel
+    from gatewright.runtime.worker.child.fakes.serving import Faking
+    from gatewright.runtime.worker.wire import Wire
+
+    # Takes a task and the way to ask the runner for something, and returns the task's result.
+    _Handler = Callable[[Wire, Ask], object]
+
+# The module and the function for each kind of task that needs no agent. See `parent.tasks`.
+_HANDLERS = {
+    "describe_tool": ("tools", "describe_tool"),
+    "call_tool": ("tools", "call_tool"),
+    "grade": ("scorers", "grade"),
+    "host_attachments": ("attachments", "host_attachments"),
+    "import": ("loading", "import_entry_point"),
+}
+
+
+class TaskServer:
+    """The tasks' side of a worker that has started, with an agent or without one."""
+
+    def __init__(self, channel: Channel, agent: LoadedAgent | None) -> None:
+        self._channel = channel
+        self._agent = agent
+        self._stragglers = Stragglers(loop_in_use())
+        self._has_faked = False
+
+    def serve(self, task: Wire) -> bool:
+        """Carry out a task and send its result. Return whether that was instant."""
+        ask = partial(self._channel.ask, task["serial"])
+        if self._has_faked:
+            self._faking.remove()
+        if "fakes" in task or task["task"] == "survey_tools":
+            self._serve_with_fakes(task, ask)
+            return False
+        try:
+            handler = self._handler_for(task["task"])
+            started = time.perf_counter()
+            value = handler(task, ask)
+            if not isinstance(value, str):
+                value = await_result(value)
+            latency = time.perf_counter() - started
+            self._wait_for_stragglers(ask)
+            flush_log()
+            return self._channel.send_value(value, latency)
+        except BaseException as error:
+            self._channel.send_done(report_failure(error))
+            return False
+
+    def _handler_for(self, kind: str) -> _Handler:
+        if kind == "answer" and self._agent:
+            return self._agent.answer
+        return _import_handler(kind)
+
+    def _wait_for_stragglers(self, ask: Ask) -> None:
+        # A tool's tasks are left running, since the wait would count as the agent's time.
+        loop = loop_in_use() if self._agent else None
+        if self._stragglers.find(loop):
+            ask({"type": "answered"})
+            self._stragglers.wait()
+
+    def _serve_with_fakes(self, task: Wire, ask: Ask) -> None:
+        """Answer with the case's fakes in place, or only say which tools could be faked."""
+        self._has_faked = True
+        faking = self._faking
+        fakes = task.pop("fakes", None)
+        try:
+            # The first search for a tool is slow, and is not the agent's time.
+            value = faking.survey(fakes["names"] if fakes else task["names"])
+            started = time.perf_counter()
+            if fakes:
+                value = faking.answer(fakes, ask, partial(self._handler_for("answer"), task, ask))
+            flush_log()
+            latency = time.perf_counter() - started
+            self._channel.send_done({"value": value, "latency": latency, **faking.aftermath()})
+        except BaseException as error:
+            self._channel.send_done(report_failure(error) | faking.aftermath())
+
+    @cached_property
+    def _faking(self) -> Faking:
+        from gatewright.runtime.worker.child.fakes.serving import Faking
+
+        assert self._agent, "only an agent's tools are faked"
+        return Faking(self._agent.declared_tools)
+
+
+@cache
+def _import_handler(kind: str) -> _Handler:
+    module, function = _HANDLERS[kind]
+    handler: _Handler = getattr(import_module(f"{__package__}.{module}"), function)
+    return handler

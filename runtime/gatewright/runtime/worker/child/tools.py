@@ -1,0 +1,65 @@
+"""Describe and call the Python functions that are a `provider` agent's tools."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from gatewright.runtime.interface.context import Ask
+from gatewright.runtime.worker.child.loading import load_code
+from gatewright.runtime.worker.wire import Wire
+
+# A tool with this keyword-only parameter gets the trial's scratch folder, unseen by the model.
+_FOLDER = "folder"
+
+
+def describe_tool(task: Wire, ask: Ask) -> Wire:
+    """Return a tool's docstring, and a schema of its parameters unless the manifest has one."""
+    function = load_code(task["entrypoint"])
+    parameters = task["parameters"] or _schema_of(function)
+    return {"description": inspect.getdoc(function) or "", "parameters": parameters}
+
+
+def call_tool(task: Wire, ask: Ask) -> object:
+    """Call a tool with a model's arguments, converted to the types that it is annotated with."""
+    from pydantic import PydanticUserError
+
+    function = load_code(task["entrypoint"])
+    arguments = task["arguments"]
+    # Annotations that cannot be read convert nothing. The manifest has given `parameters` then.
+    with suppress(NameError, PydanticUserError):
+        typed = _arguments_model(function).model_validate(arguments)
+        arguments |= {name: getattr(typed, name) for name in typed.model_fields_set}
+    if any(map(_is_folder, inspect.signature(function).parameters.values())):
+        arguments[_FOLDER] = Path(task["folder"]) if task["folder"] else None
+    return function(**arguments)
+
+
+def _schema_of(function: Callable[..., object]) -> Wire:
+    schema: Wire = _arguments_model(function).model_json_schema()
+    schema.pop("title", None)
+    for parameter in schema["properties"].values():
+        parameter.pop("title", None)
+    return schema
+
+
+@cache
+def _arguments_model(function: Callable[..., object]) -> Any:
+    """Return a pydantic model of the parameters that a model may give."""
+    from pydantic import ConfigDict, create_model
+
+    fields: dict[str, Any] = {}
+    for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
+        is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if is_variadic or _is_folder(parameter):
+            continue
+        annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
+        default = ... if parameter.default is parameter.empty else parameter.default
+        fields[name] = (annotation, default)
+    return create_model("Arguments", __config__=ConfigDict(protected_namespaces=()), **fields)
+
+
+def _is_folder(parameter: inspect.Parameter) -> bool:
+    return parameter.name == _FOLDER and parameter.kind == parameter.KEYWORD_ONLY

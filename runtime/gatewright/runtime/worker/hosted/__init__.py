@@ -1,1 +1,0 @@
-"""What runs a user's tools and scorers inside a worker process."""

@@ -1,0 +1,1 @@
+"""The runner's side of the workers. Start with `pool` and `tasks`."""

@@ -1,0 +1,227 @@
+"""A pool of long-lived workers, each of which carries out one task at a time."""
+
+import asyncio
+import os
+import sys
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from gatewright.compiler.repository.modules import import_roots
+from gatewright.runtime.contract.reply import AgentError
+from gatewright.runtime.gateway.agent_environment import agent_environment
+from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.gateway.in_flight import end_model_calls
+from gatewright.runtime.gateway.loopback import Loopback
+from gatewright.runtime.interface.seams import Unavailable
+from gatewright.runtime.records.trial import trial_codec
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.worker.parent.tasks import AgentCode, ResultT, StartWorker, WorkerTask
+from gatewright.runtime.worker.parent.worker import Worker, WorkerJob
+from gatewright.runtime.worker.wire import Wire
+
+# Importing a framework is not the agent's answering, so it gets time of its own.
+IMPORT_SECONDS = 30
+# More interpreters than this, starting at once, only slow each other down.
+_MOST_STARTING = max(4, 2 * (os.cpu_count() or 1))
+# Waking a worker costs more than an instant answer does. After this many of them in a row, a
+# worker is handed a burst of several tasks at once.
+_INSTANT_STREAK = 256
+_LONGEST_BURST = 32
+# One works while the other's answers are scored. More would only shorten the bursts.
+_MOST_BURSTING = 2
+# The Agents SDK would upload every trial to OpenAI, and wait for that as its worker ends.
+_TRACING_OFF = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}
+
+
+@dataclass(frozen=True)
+class PoolSettings:
+    """What the workers of a pool are like."""
+
+    # For each task. A worker that takes longer is ended.
+    timeout_seconds: float
+    # The agent that each worker loads as it starts. Other tasks name their own code.
+    agent: AgentCode | None = None
+    # The command that starts the Python interpreter of each worker.
+    interpreter: Sequence[str] = (sys.executable,)
+
+
+class WorkerPool:
+    """Workers that start as they are needed, up to one for each of the set-up's lanes.
+
+    They run in the project's root, with the variables of the set-up's target.
+    """
+
+    def __init__(self, setup: RunSetup, settings: PoolSettings) -> None:
+        self._setup = setup
+        self._settings = settings
+        self._env = _TRACING_OFF | agent_environment(setup)
+        self._loopback = Loopback(setup)
+
+        self._waiting: deque[WorkerJob] = deque()
+        # A task for each worker that is starting, busy or idle, and a future to wake each idle one.
+        self._workers: set[asyncio.Task[None]] = set()
+        self._idle: list[asyncio.Future[None]] = []
+        self._most_workers = setup.lanes
+        self._starting = 0
+        self._has_started_one = False
+        # Whether an idle worker has been woken, and has not looked for work yet.
+        self._is_waking = False
+        self._is_closed = False
+        # Why no further task is handed to a worker.
+        self._refusal: Exception | None = None
+
+        self._instant_streak = 0
+        self._prints_unseen = False
+
+    async def call(self, task: WorkerTask[ResultT], attempt: Attempt | None = None) -> ResultT:
+        """Have a worker carry out a task, and return its result.
+
+        The task's model calls, steps and prints go to `attempt`, whose watch restarts when a
+        worker takes the task. Raises AgentError or Unavailable.
+        """
+        attempt = attempt or Attempt.outside_a_trial()
+        job = WorkerJob(task, attempt, asyncio.Future(loop=self._loop))
+        self._waiting.append(job)
+        if not self._is_waking:
+            self._find_workers()
+        try:
+            done = await job.done
+        except asyncio.CancelledError:
+            if job.worker:
+                job.worker.abandon()
+            raise
+        finally:
+            if attempt.in_flight:
+                await end_model_calls(attempt, has_answered=job.has_answer)
+        self._note_ending(done, attempt)
+        return task.read_result(done)
+
+    def refuse_further_tasks(self, reason: str) -> None:
+        """Fail every task that no worker has taken yet, as a permanent outage."""
+        self._refusal = Unavailable(reason, permanent=True)
+
+    async def close(self) -> None:
+        """Cancel the tasks that wait, and end the workers."""
+        self._is_closed = True
+        for job in self._waiting:
+            job.done.cancel()
+        for wake_up in self._idle:
+            if not wake_up.done():
+                wake_up.set_result(None)
+        await asyncio.gather(*self._workers, return_exceptions=True)
+        await self._loopback.close()
+
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        return asyncio.get_running_loop()
+
+    @property
+    def _is_bursting(self) -> bool:
+        if self._instant_streak < _INSTANT_STREAK:
+            return False
+        # Calls to the loopback endpoint could overtake the end of the task before them.
+        return not (self._loopback.was_called or self._prints_unseen)
+
+    def _note_ending(self, done: Wire, attempt: Attempt) -> None:
+        self._instant_streak = self._instant_streak + 1 if "instant" in done else 0
+        if attempt.log and self._instant_streak > _INSTANT_STREAK:
+            # It writes straight to the descriptor, so in a burst its log would fit no one task.
+            self._prints_unseen = True
+        if "outage" in done and done["outage"]["permanent"]:
+            self.refuse_further_tasks(done["outage"]["reason"])
+        attempt.latency = done.get("latency", attempt.latency)
+        attempt.is_instant = self._is_bursting
+
+    def _find_workers(self) -> None:
+        """Wake an idle worker, which wakes the next if it leaves work. Else start some."""
+        while self._waiting and not (self._is_waking or self._is_closed):
+            if self._refusal:
+                self._waiting.popleft().fail(self._refusal.with_traceback(None))
+            elif self._is_bursting and len(self._workers) - len(self._idle) >= _MOST_BURSTING:
+                return
+            elif self._idle:
+                self._is_waking = True
+                self._idle.pop().set_result(None)
+            elif len(self._workers) < self._most_workers and self._starting < _MOST_STARTING:
+                self._add_worker(self._waiting.popleft())
+            else:
+                return
+
+    def _add_worker(self, first_job: WorkerJob) -> None:
+        self._starting += 1
+        life = asyncio.create_task(self._run_worker(first_job))
+        self._workers.add(life)
+        life.add_done_callback(self._replace_worker)
+
+    def _replace_worker(self, life: asyncio.Task[None]) -> None:
+        self._workers.discard(life)
+        self._find_workers()
+
+    async def _run_worker(self, first_job: WorkerJob) -> None:
+        """Start a worker, and hand it jobs until it breaks or the pool closes."""
+        try:
+            worker = await self._start_worker(first_job)
+        except Exception as error:
+            self._do_without_worker(first_job, error)
+            return
+        finally:
+            self._starting -= 1
+        self._waiting.appendleft(first_job)
+        try:
+            while worker.is_usable and not self._is_closed:
+                burst = self._take_burst()
+                self._find_workers()
+                if burst:
+                    left_over = await worker.run(burst, self._settings.timeout_seconds)
+                    self._waiting.extendleft(reversed(left_over))
+                else:
+                    await self._wait_for_work()
+        finally:
+            await worker.retire()
+
+    def _take_burst(self) -> list[WorkerJob]:
+        if self._refusal:
+            return []
+        size = min(len(self._waiting), _LONGEST_BURST if self._is_bursting else 1)
+        jobs = [self._waiting.popleft() for _ in range(size)]
+        return [job for job in jobs if not job.done.done()]
+
+    async def _wait_for_work(self) -> None:
+        wake_up = self._loop.create_future()
+        self._idle.append(wake_up)
+        await wake_up
+        self._is_waking = False
+
+    async def _start_worker(self, first_job: WorkerJob) -> Worker:
+        """Start a worker. What an agent prints or calls on import belongs to the first job."""
+        setup = self._setup
+        agent = self._settings.agent
+        worker = Worker(await self._loopback.open_line(), setup.target.endpoint)
+        try:
+            await worker.spawn(self._settings.interpreter, setup.root, self._env)
+        except OSError as error:
+            raise Unavailable(f"cannot start a worker: {error.strerror}") from None
+        # This is built on first use, which would otherwise come after the wait for the worker.
+        trial_codec()
+        start = StartWorker(import_roots(setup.root), agent)
+        try:
+            await worker.start(start, first_job, self._settings.timeout_seconds + IMPORT_SECONDS)
+        except AgentError as error:
+            step = f"importing `{agent.entrypoint}`" if agent else "starting a worker"
+            raise AgentError(error.kind, f"{step} failed: {error}") from None
+        self._has_started_one = True
+        return worker
+
+    def _do_without_worker(self, first_job: WorkerJob, error: Exception) -> None:
+        """Go on after a worker did not start. Others may have, as where an agent takes a lock."""
+        first_job.worker = None
+        others = len(self._workers) - 1
+        if others:
+            self._most_workers = min(self._most_workers, others)
+            self._waiting.appendleft(first_job)
+            return
+        first_job.fail(error)
+        if isinstance(error, AgentError) and not self._has_started_one:
+            self._refusal = error
