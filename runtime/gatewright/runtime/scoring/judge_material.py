@@ -3,8 +3,7 @@
 import json
 from typing import Any
 
-from gatewright.compiler.plan import Case
-from gatewright.compiler.resolving.cases import conversation
+from gatewright.compiler.plan import Case, conversation
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from gatewright.compiler.plan import Case
-from gatewright.compiler.resolving.cases import conversation
+from gatewright.compiler.plan import Case, conversation
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.matching.words import fold, has_phrase
 from gatewright.runtime.records.trial import Answer, Exchange, Trial

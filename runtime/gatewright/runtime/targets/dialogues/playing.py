@@ -7,7 +7,7 @@ from typing import cast
 
 from pydantic import JsonValue
 
-from gatewright.compiler.resolving.cases import conversation
+from gatewright.compiler.plan import conversation
 from gatewright.runtime.interface.seams import Unavailable, Usage
 from gatewright.runtime.records.trial import Exchange
 from gatewright.runtime.targets.base import Reply, Request
