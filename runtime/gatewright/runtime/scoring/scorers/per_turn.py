@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from gatewright.compiler.plan import Case, conversation
+from gatewright.runtime.contract.reading import read_tool_call
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.matching.words import fold, has_phrase
 from gatewright.runtime.records.trial import Answer, Exchange, Trial
 from gatewright.runtime.scoring.quoting import quote_all
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
-from gatewright.runtime.targets.replies import read_tool_call
 from gatewright.runtime.traces.content import text_of
 
 

@@ -8,9 +8,10 @@ from typing import cast
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import conversation
+from gatewright.runtime.contract.reply import Reply
+from gatewright.runtime.contract.request import Request
 from gatewright.runtime.interface.seams import Unavailable, Usage
 from gatewright.runtime.records.trial import Exchange
-from gatewright.runtime.targets.base import Reply, Request
 from gatewright.runtime.targets.dialogues.following import find_position
 from gatewright.runtime.targets.replies import joined
 from gatewright.spec.dialogues import Dialogue
