@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.plan import Case, Check, Eval, Plan
@@ -54,15 +55,10 @@ def _open_judge(plan: Plan, eval: Eval) -> Helpers:
         hint = "give it a `judge` and a case with a `rubric`"
         raise BadInput(Diagnostic(Code.MISSING_KEY, f"eval `{eval.id}` uses no judge", hint))
     load_env_files(plan.env_files)
-    setup = RunSetup(
-        target=eval.judge,
-        root=plan.root,
-        mode="live",
-        recordings=plan.root,
-        record=False,
+    setup = replace(
+        RunSetup.outside_a_run(plan, eval.judge),
         budget=plan.budget or Budget(),
         secrets=frozenset(eval.secrets),
-        env_files=plan.env_files,
     )
     return Helpers(setup, eval)
 

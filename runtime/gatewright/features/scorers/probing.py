@@ -8,13 +8,12 @@ from enum import StrEnum
 from gatewright.compiler.plan import Case, Check, Eval, Plan
 from gatewright.runtime.records.surfaces import drop_stale_bytecode
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.running.helpers import Helpers, scorer_target
+from gatewright.runtime.running.helpers import Helpers
 from gatewright.runtime.scoring.score import score
 from gatewright.runtime.scoring.scorers.custom import bare_reason
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.base import as_list
-from gatewright.spec.budget import Budget
 from gatewright.spec.diagnostics import Diagnostic, Severity
 
 # A scorer is tried on at most this many of the checks that use it.
@@ -66,7 +65,7 @@ def lint_scorers(plan: Plan, eval: Eval) -> list[Diagnostic]:
 
 
 async def _lint_all(plan: Plan, eval: Eval) -> list[Diagnostic]:
-    helpers = _open_scorers(plan, eval)
+    helpers = Helpers(RunSetup.outside_a_run(plan), replace(eval, judge=None))
     diagnostics: list[Diagnostic] = []
     try:
         for metric in eval.code:
@@ -74,20 +73,6 @@ async def _lint_all(plan: Plan, eval: Eval) -> list[Diagnostic]:
     finally:
         await helpers.close()
     return diagnostics
-
-
-def _open_scorers(plan: Plan, eval: Eval) -> Helpers:
-    setup = RunSetup(
-        target=scorer_target(),
-        root=plan.root,
-        mode="live",
-        recordings=plan.root,
-        record=False,
-        budget=Budget(),
-        secrets=plan.secrets,
-        env_files=plan.env_files,
-    )
-    return Helpers(setup, replace(eval, judge=None))
 
 
 async def _lint_scorer(eval: Eval, metric: str, helpers: Helpers) -> list[Diagnostic]:
