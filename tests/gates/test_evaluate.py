@@ -11,14 +11,8 @@ from gatewright.gates.bars import Bar
 from gatewright.gates.evaluation.evaluate import evaluate
 from gatewright.gates.evaluation.measurement import Measurement
 from gatewright.gates.verdict import finding
-from gatewright.runtime.records.results import (
-    METERING,
-    RESOURCES,
-    CaseResult,
-    Results,
-    Spread,
-    summarise,
-)
+from gatewright.runtime.records.case_results import RESOURCES, CaseResult, Spread
+from gatewright.runtime.records.results import METERING, Results, summarise
 from gatewright.runtime.records.runs import Run
 from gatewright.spec.gate import GateManifest
 

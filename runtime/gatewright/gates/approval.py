@@ -7,8 +7,8 @@ from pydantic import Field
 
 from gatewright.compiler.plan import Eval, Plan
 from gatewright.compiler.repository.files import require_inside, write_atomically
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.surfaces import content_fingerprint
-from gatewright.runtime.records.trial import Record
 from gatewright.spec.fingerprint import fingerprint
 
 APPROVALS = "approvals"

@@ -6,9 +6,11 @@ from typing import get_args
 from gatewright.compiler.plan import Plan
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.verdict import CaseChange, Change, Figures, Position
+from gatewright.runtime.records.arithmetic import EPSILON
+from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.results import EPSILON, CaseResult, Results
-from gatewright.runtime.running.selection import input_text
+from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.stored_cases import input_text
 
 _INPUT_CHARACTERS = 400
 _MOST_LOCATED = 50

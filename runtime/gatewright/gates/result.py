@@ -10,7 +10,7 @@ from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.evaluation.evaluate import Evaluation
 from gatewright.gates.verdict import ControlResult, GateResult, Position, Preflight, verdict_of
-from gatewright.runtime.gateway.meter import total
+from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import summarise
@@ -53,7 +53,7 @@ class FollowUpRuns:
         parts = []
         for outcome in self.audits:
             parts += [outcome.run.spent, *outcome.run.helpers_spent.values()]
-        usage = total(Usage(tokens=part.tokens, cost=part.cost) for part in parts)
+        usage = total_usage(Usage(tokens=part.tokens, cost=part.cost) for part in parts)
         return {"audit": Spent.of(usage.tokens, usage.cost, is_free=False)}
 
 

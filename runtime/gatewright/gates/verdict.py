@@ -8,10 +8,13 @@ from pydantic import ConfigDict
 from gatewright.compiler.plan import Inspector, Plan
 from gatewright.gates.baselines.baseline import Prefix
 from gatewright.gates.comparing.comparison import Drift
-from gatewright.runtime.records.results import PLACES, CaseResult, Summary
+from gatewright.runtime.records.arithmetic import PLACES
+from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.behaviour import Behaviour
+from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import Spent
-from gatewright.runtime.records.tally import Behaviour
-from gatewright.runtime.records.trial import Record, Source
+from gatewright.runtime.records.trial import Source
 from gatewright.spec.diagnostics import Location
 from gatewright.spec.gate import Mode, Trigger
 

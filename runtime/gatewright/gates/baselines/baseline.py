@@ -7,8 +7,8 @@ from typing import Literal, Self
 from pydantic import Field, ValidationError
 
 from gatewright.compiler.repository.files import write_atomically
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.results import Results
-from gatewright.runtime.records.trial import Record
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, NotMeasured
 
 FORMAT = 1

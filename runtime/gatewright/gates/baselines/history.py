@@ -4,8 +4,9 @@ from pathlib import Path
 
 from gatewright.compiler.repository.git import git
 from gatewright.gates.baselines.baseline import parse_baseline
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.results import summarise
-from gatewright.runtime.records.trial import Record, Source
+from gatewright.runtime.records.trial import Source
 from gatewright.spec.diagnostics import BadInput
 
 _MOST_COMMITS = 30

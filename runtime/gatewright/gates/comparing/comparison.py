@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from gatewright.runtime.records.results import CaseResult, Results
-from gatewright.runtime.records.trial import Record
+from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import listed
 
 

@@ -15,8 +15,11 @@ from gatewright.gates.stats.intervals import (
 )
 from gatewright.gates.stats.samples import Floats, Moments, Sample
 from gatewright.gates.verdict import CaseChange
-from gatewright.runtime.records.results import RESOURCES, Resource, Results, Summary, significant
-from gatewright.runtime.records.trial import Record, Source
+from gatewright.runtime.records.arithmetic import significant
+from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.case_results import RESOURCES, Resource
+from gatewright.runtime.records.results import Results, Summary
+from gatewright.runtime.records.trial import Source
 
 
 class Difference(Record):

@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from gatewright.gates.comparing.comparison import CasePair
 from gatewright.runtime.gateway.prices import listed_now
+from gatewright.runtime.records.case_results import CaseResult, Spread
 from gatewright.runtime.records.charges import Rates
-from gatewright.runtime.records.results import CaseResult, Results, Spread
+from gatewright.runtime.records.results import Results
 
 R = TypeVar("R", bound=Results)
 

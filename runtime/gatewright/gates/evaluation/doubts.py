@@ -7,9 +7,10 @@ from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.staleness import staleness
 from gatewright.gates.evaluation.measurement import Measurement
 from gatewright.gates.verdict import Finding, Verdict, finding
-from gatewright.runtime.records.results import CaseResult, Resource, Results
+from gatewright.runtime.records.behaviour import Behaviour
+from gatewright.runtime.records.case_results import CaseResult, Resource
+from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.records.tally import Behaviour
 from gatewright.runtime.scoring.scorers.visibility import Sight
 from gatewright.spec.gate import GateManifest
 

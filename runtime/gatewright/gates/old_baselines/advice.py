@@ -7,7 +7,8 @@ from gatewright.gates.bars import Bar
 from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.verdict import Finding, finding, verdict_of
-from gatewright.runtime.records.results import Results, usage_mean
+from gatewright.runtime.records.case_results import usage_mean
+from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import GateManifest
 

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from gatewright.gates.bars import Bar
 from gatewright.gates.old_baselines.refitting import Refit, refits
-from gatewright.runtime.records.results import CaseResult, Resource, Results, usage_mean
+from gatewright.runtime.records.case_results import CaseResult, Resource, usage_mean
+from gatewright.runtime.records.results import Results
 from gatewright.spec.gate import GateManifest
 
 R = TypeVar("R", bound=Results)

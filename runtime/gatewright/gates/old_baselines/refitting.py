@@ -4,15 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
-from gatewright.runtime.records.results import (
-    EPSILON,
-    RESOURCES,
-    Results,
-    mean,
-    metric_means,
-    significant,
-    usage_mean,
-)
+from gatewright.runtime.records.arithmetic import EPSILON, mean, significant
+from gatewright.runtime.records.case_results import RESOURCES, metric_means, usage_mean
+from gatewright.runtime.records.results import Results
 from gatewright.spec.gate import GateManifest, Stricter
 
 # A limit is rounded to this many digits, so that it is easy to write.

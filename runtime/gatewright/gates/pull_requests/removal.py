@@ -13,7 +13,7 @@ from gatewright.compiler.repository.paths import BASELINES
 from gatewright.compiler.resolving.gates import baseline_file
 from gatewright.gates.baselines.baseline import Baseline, read_baseline
 from gatewright.gates.pull_requests.base_commit import BaseCommit
-from gatewright.runtime.records.trial import Record
+from gatewright.runtime.records.base import Record
 from gatewright.spec.diagnostics import BadInput
 from gatewright.spec.gate import GateManifest
 

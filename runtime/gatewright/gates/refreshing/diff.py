@@ -6,9 +6,10 @@ from gatewright.gates.case_changes import case_changes, moved_cases
 from gatewright.gates.comparing.comparison import Comparison, Drift
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.verdict import CaseChange, Change
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import Summary, summarise
-from gatewright.runtime.records.trial import Record, Source
+from gatewright.runtime.records.trial import Source
 
 
 class BaselineDiff(Record):

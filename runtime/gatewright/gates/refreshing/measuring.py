@@ -11,9 +11,11 @@ from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.gates.old_baselines.allowance import counted_as_in_0_1
 from gatewright.gates.purposes import Work, baseline_trials, run_gate, settings_for_baseline
 from gatewright.gates.rules.prefix import count_prefix
+from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.charges import Rates
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.results import CaseResult, Results, pooled, summarise
+from gatewright.runtime.records.pooling import pooled
+from gatewright.runtime.records.results import Results, summarise
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.scoring.score import scorer_fingerprints
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic

@@ -9,7 +9,7 @@ import numpy as np
 from gatewright.gates.stats.intervals import SHOWN_TAIL, Interval
 from gatewright.gates.stats.samples import Sample
 from gatewright.gates.verdict import Finding, finding
-from gatewright.runtime.records.results import EPSILON
+from gatewright.runtime.records.arithmetic import EPSILON
 
 # Estimates a figure from the baseline's sample and the run's, with an interval of the given tail.
 # With the tail None, it takes what was measured as exact. It may raise FigureMissing.

@@ -3,7 +3,9 @@
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.regressions import report_gain, report_regressed
-from gatewright.runtime.records.results import EPSILON, CaseResult, Results, mean, metric_means
+from gatewright.runtime.records.arithmetic import EPSILON, mean
+from gatewright.runtime.records.case_results import CaseResult, metric_means
+from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.gate import GateManifest
 

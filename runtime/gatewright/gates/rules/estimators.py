@@ -16,8 +16,9 @@ from gatewright.gates.stats.intervals import (
     variances,
 )
 from gatewright.gates.stats.samples import Flags, Moments, Sample
+from gatewright.runtime.records.arithmetic import EPSILON
+from gatewright.runtime.records.case_results import Resource
 from gatewright.runtime.records.reliability import pass_at_k, pass_hat_k
-from gatewright.runtime.records.results import EPSILON, Resource
 
 
 def mean_score(before: Sample, after: Sample, tail: float | None) -> Interval:

@@ -12,7 +12,8 @@ from gatewright.gates.rules import estimators
 from gatewright.gates.rules.bounds import Limit
 from gatewright.gates.stats.samples import Sample, baseline_sample
 from gatewright.gates.verdict import Finding
-from gatewright.runtime.records.results import RESOURCES, Resource, Results
+from gatewright.runtime.records.case_results import RESOURCES, Resource
+from gatewright.runtime.records.results import Results
 from gatewright.spec.gate import GateManifest
 
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from gatewright.compiler.plan import Case
 from gatewright.gates.rules.judgement import Judgement
-from gatewright.runtime.records.results import CaseResult, Results
+from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import GateManifest
 

@@ -16,7 +16,7 @@ from gatewright.gates.stats.exact import suite_p_value
 from gatewright.gates.stats.intervals import paired, share_change
 from gatewright.gates.stats.samples import Counts, Floats, Moments, Sample, Trials
 from gatewright.gates.verdict import Finding, Verdict, verdict_of, worst
-from gatewright.runtime.records.results import EPSILON
+from gatewright.runtime.records.arithmetic import EPSILON
 from gatewright.spec.gate import GateManifest
 
 # Runs whatever is missing for each case to have so many trials, and returns all trials so far.

@@ -9,7 +9,8 @@ from gatewright.gates.stats.exact import suite_p_value
 from gatewright.gates.stats.intervals import SHOWN_TAIL, paired, share_change
 from gatewright.gates.stats.samples import Sample, baseline_sample
 from gatewright.gates.verdict import Change, Evidence
-from gatewright.runtime.records.results import PLACES, Results
+from gatewright.runtime.records.arithmetic import PLACES
+from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import counted, listed
 from gatewright.spec.gate import GateManifest
 

@@ -10,7 +10,7 @@ from gatewright.gates.bars import Bar
 from gatewright.gates.purposes import settings_for_check
 from gatewright.gates.running.audited_trials import AuditedTrial, AuditImpossible, first_trials
 from gatewright.gates.verdict import Finding, finding, verdict_of
-from gatewright.runtime.gateway.meter import total
+from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.running.arms import Arm, run_arms
 from gatewright.runtime.running.settings import RunSettings
@@ -214,7 +214,7 @@ def _require_use(attached: _AuditedRun) -> None:
 
 def _metered_tokens(run: _AuditedRun) -> int:
     metered = [trial.metered for trial in run.values() if trial.metered]
-    tokens = total(metered).tokens if metered else None
+    tokens = total_usage(metered).tokens if metered else None
     if tokens is None:
         raise AuditImpossible("the model client has no count of tokens to compare its own with")
     return tokens

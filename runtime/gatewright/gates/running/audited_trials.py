@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gatewright.runtime.gateway.meter import total
+from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import stored_trials
@@ -44,7 +44,7 @@ class AuditedTrial:
             fault=trial.fault.message if trial.fault else None,
             latency=trial.latency or 0,
             model_calls=len(calls),
-            metered=total(calls) if calls else None,
+            metered=total_usage(calls) if calls else None,
             report=(trial.attachments or {}).get(attachment),
         )
 

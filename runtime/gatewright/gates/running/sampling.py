@@ -11,9 +11,12 @@ from gatewright.gates.evaluation.measurement import SequentialStop
 from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.rules.sequential import SequentialRule
 from gatewright.gates.stats.samples import Counts, Floats, Sample, Trials, baseline_sample
+from gatewright.runtime.records.arithmetic import PLACES
+from gatewright.runtime.records.case_results import RESOURCES, Resource
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.results import PLACES, RESOURCES, Resource, Results
-from gatewright.runtime.records.tally import CaseTally, Tally, metric_values
+from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.tally import Tally
+from gatewright.runtime.records.trial_figures import CaseTally, metric_values
 
 
 class TrialSource(Protocol):

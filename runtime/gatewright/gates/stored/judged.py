@@ -11,11 +11,11 @@ from gatewright.gates.bars import Bar
 from gatewright.gates.evaluation.evaluate import Evaluation
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.verdict import Finding, GateResult
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.runs import read_stored
 from gatewright.runtime.records.stored_cases import CASES_FILE, Cases
-from gatewright.runtime.records.trial import Record
 
 JUDGED_FILE = "judged.json"
 
