@@ -23,7 +23,6 @@ from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import pass_on_tool_calls
 from gatewright.runtime.targets.base import make_adapter
-from gatewright.spec.dialogues import Dialogue
 from gatewright.spec.fingerprint import fingerprint
 
 if TYPE_CHECKING:
@@ -56,16 +55,19 @@ class TrialRunner:
         """Run a trial, in further attempts if the agent reports an outage that may pass."""
         if self._why_unready:
             return hopeless(case, request, self._why_unready)
+        files = request.setting.files if request.setting else ()
         retries = 0
         while True:
-            workspace = Workspace(request.files) if request.files else None
+            workspace = Workspace(files) if files else None
+            if workspace:
+                request = replace(request, folder=workspace.folder)
+            attempt = Attempt(case, request, self._gateway.connect)
             try:
-                attempt = self._new_attempt(case, request, workspace)
                 ending = await self._run_attempt(attempt)
             finally:
                 if workspace:
                     workspace.remove()
-            wait = _wait_before_retry(ending, attempt, retries)
+            wait = _wait_before_retry(ending.outage, attempt, retries) if ending.outage else None
             if wait is None:
                 return self._conclude(attempt, ending, retries)
             await asyncio.sleep(wait)
@@ -90,17 +92,14 @@ class TrialRunner:
     def _redactor(self) -> Redactor:
         return Redactor(self._setup)
 
-    def _new_attempt(self, case: str, request: Request, workspace: Workspace | None) -> Attempt:
-        if workspace:
-            request = replace(request, folder=workspace.folder)
-        return Attempt(case, request, self._gateway.connect)
-
     async def _run_attempt(self, attempt: Attempt) -> Ending:
+        setting = attempt.request.setting
+        answer = self._play_dialogue if setting and setting.dialogue else self._ask_agent
         try:
             if self._attachments:
-                reply = await self._attachments.around(self._answer, attempt, self._gateway)
+                reply = await self._attachments.around(answer, attempt, self._gateway)
             else:
-                reply = await self._answer(attempt)
+                reply = await answer(attempt)
             ending = Ending(reply=reply)
         except AgentError as error:
             ending = Ending(error=error)
@@ -109,13 +108,6 @@ class TrialRunner:
         # Clearing up after the attempt is not the agent's time.
         attempt.latency = attempt.seconds
         return true_ending(ending, attempt.gateway, self._target)
-
-    async def _answer(self, attempt: Attempt) -> Reply:
-        """Return the reply to a whole case, which may take the turns of a dialogue."""
-        setting = attempt.request.setting
-        if setting and setting.dialogue:
-            return await self._play_dialogue(attempt, setting.dialogue)
-        return await self._ask_agent(attempt)
 
     async def _ask_agent(self, attempt: Attempt) -> Reply:
         """Return the reply to one request, once the tool calls that it reports are steps."""
@@ -128,13 +120,16 @@ class TrialRunner:
             await pass_on_tool_calls(reply.tool_calls, steps, attempt.seams, self._target)
         return reply
 
-    async def _play_dialogue(self, attempt: Attempt, dialogue: Dialogue) -> Reply:
+    async def _play_dialogue(self, attempt: Attempt) -> Reply:
+        """Return the last reply of the case's dialogue, in which each turn asks the agent."""
         from gatewright.runtime.running.dialogue_turns import DialogueTurns
 
+        setting = attempt.request.setting
+        assert setting and setting.dialogue
         prompt = self._setup.user.prompts.get("instructions") if self._setup.user else None
         turns = DialogueTurns(attempt, self._ask_agent)
         ask_user = partial(self._ask_user, attempt)
-        return await turns.play(dialogue, ask_user, prompt.text if prompt else None)
+        return await turns.play(setting.dialogue, ask_user, prompt.text if prompt else None)
 
     async def _ask_user(self, attempt: Attempt, messages: list[JsonValue]) -> str:
         """Return the next line of the model that plays the user."""
@@ -170,11 +165,10 @@ def _attachments_of(setup: RunSetup) -> "Attachments | None":
     return Attachments(setup)
 
 
-def _wait_before_retry(ending: Ending, attempt: Attempt, retries: int) -> float | None:
+def _wait_before_retry(outage: Unavailable, attempt: Attempt, retries: int) -> float | None:
     """Return the seconds to wait before another attempt, or None if there is to be none."""
-    outage = ending.outage
     # A model call that failed has had its retries in the gateway.
-    if outage is None or outage.permanent or attempt.gateway.outage:
+    if outage.permanent or attempt.gateway.outage:
         return None
     asked_for = outage.retry_after or 0
     if retries == len(_RETRY_WAITS) or asked_for > LONGEST_WAIT:

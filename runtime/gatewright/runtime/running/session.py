@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from hashlib import sha256
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 from gatewright.compiler.plan import Case, Eval, Plan, Target
 from gatewright.compiler.repository.files import require_inside
@@ -37,11 +37,6 @@ if TYPE_CHECKING:
 
 # The scorers that need a finished conversation.
 _CONVERSATION_SCORERS = ("dialogue", "per_turn")
-
-
-class _WantedTrial(NamedTuple):
-    case: Case
-    number: int
 
 
 class RunSession:
@@ -147,21 +142,25 @@ class RunSession:
         """
         return self._writer.finish(planned, self._spending, self._cache.reused)
 
-    def _in_turns(self, trials: Mapping[str, int]) -> Iterator[_WantedTrial]:
-        """Yield every case once, then every case again, so that a run cut short has seen all."""
+    def _in_turns(self, trials: Mapping[str, int]) -> Iterator[tuple[Case, int]]:
+        """Yield the case and the number of each trial.
+
+        Every case comes once before any comes again, so that a run cut short has seen them all.
+        """
         first_trials = self._settings.first_trials
         next_numbers = {id: first_trials.get(id, 0) + self.tally.count(id) for id in trials}
         cases = [self.tally.cases[id] for id in trials]
         for turn in range(max(trials.values(), default=0)):
             cases = [case for case in cases if trials[case.id] > turn]
             for case in cases:
-                yield _WantedTrial(case, next_numbers[case.id] + turn)
+                yield case, next_numbers[case.id] + turn
 
-    async def _measure_trial(self, wanted: _WantedTrial) -> bool:
+    async def _measure_trial(self, wanted: tuple[Case, int]) -> bool:
         """Get one trial, score it and store it. Return whether more should be in flight."""
         case, number = wanted
-        trial = self._cache.take(case, number) or await self._run_trial(case, number)
-        if not self._cache.has_valid_scores(trial, case):
+        stored = self._cache.take(case, number) if self._cache.runs else None
+        trial = stored or await self._run_trial(case, number)
+        if not (stored and self._cache.has_valid_scores(stored, case)):
             await self._score(trial, case)
         self._writer.add(trial)
         return self._wants_more_lanes

@@ -84,5 +84,6 @@ class RunSpending:
 
     def _pay(self, spender: Spender, usage: Usage) -> None:
         self._by_spender[spender].add(usage)
-        self._total.add(usage)
-        self.stop(self._total.why_stop())
+        if self._setup.budget.tokens or self._setup.budget.cost:
+            self._total.add(usage)
+            self.stop(self._total.why_stop())

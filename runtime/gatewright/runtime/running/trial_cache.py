@@ -80,7 +80,7 @@ class TrialCache:
 
     def take(self, case: Case, number: int) -> Trial | None:
         """Return this trial if it is stored and can be read."""
-        if not (self._locations and self.has(case, number)):
+        if not self.has(case, number):
             return None
         location = self._locations.pop((case.id, number))
         with location.file.open("rb") as lines:

@@ -51,4 +51,4 @@ def _shows_tool_calls(attempt: Attempt, target: Target) -> bool:
     watcher = attempt.gateway.watcher
     if target.traits.is_model_loop or (watcher and watcher.sees_tools):
         return True
-    return any(step.kind == "tool" for step in attempt.steps)
+    return bool(attempt.steps) and any(step.kind == "tool" for step in attempt.steps)

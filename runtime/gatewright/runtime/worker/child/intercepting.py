@@ -44,6 +44,7 @@ Interceptor = Callable[[Invocation], Any]
 
 @contextmanager
 def intercepted(function: FunctionType, interceptor: Interceptor) -> Iterator[None]:
+    """Lead every call of a function to the interceptor, for the length of the block."""
     code = function.__code__
     function.__code__ = _intercepting_code(function, interceptor)
     try:

@@ -73,7 +73,8 @@ class WorkerPool:
         self._refusal: Exception | None = None
 
         self._instant_streak = 0
-        self._prints_unseen = False
+        self._may_burst = True
+        self._is_bursting = False
 
     async def call(self, task: WorkerTask[ResultT], attempt: Attempt | None = None) -> ResultT:
         """Have a worker carry out a task, and return its result.
@@ -117,20 +118,15 @@ class WorkerPool:
     def _loop(self) -> asyncio.AbstractEventLoop:
         return asyncio.get_running_loop()
 
-    @property
-    def _is_bursting(self) -> bool:
-        if self._instant_streak < _INSTANT_STREAK:
-            return False
-        # Calls to the loopback endpoint could overtake the end of the task before them.
-        return not (self._loopback.was_called or self._prints_unseen)
-
     def _note_ending(self, done: Wire, attempt: Attempt) -> None:
+        """Take from a task's last message what it means for the pool and for its attempt."""
         self._instant_streak = self._instant_streak + 1 if "instant" in done else 0
         if attempt.log and self._instant_streak > _INSTANT_STREAK:
             # It writes straight to the descriptor, so in a burst its log would fit no one task.
-            self._prints_unseen = True
+            self._may_burst = False
         if "outage" in done and done["outage"]["permanent"]:
             self.refuse_further_tasks(done["outage"]["reason"])
+        self._is_bursting = self._may_burst and self._instant_streak >= _INSTANT_STREAK
         attempt.latency = done.get("latency", attempt.latency)
         attempt.is_instant = self._is_bursting
 
@@ -184,6 +180,10 @@ class WorkerPool:
     def _take_burst(self) -> list[WorkerJob]:
         if self._refusal:
             return []
+        if self._loopback.was_called:
+            # Calls to the loopback endpoint could overtake the end of the task before them.
+            self._may_burst = False
+            self._is_bursting = False
         size = min(len(self._waiting), _LONGEST_BURST if self._is_bursting else 1)
         jobs = [self._waiting.popleft() for _ in range(size)]
         return [job for job in jobs if not job.done.done()]

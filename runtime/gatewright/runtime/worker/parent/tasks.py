@@ -84,7 +84,8 @@ class StartWorker(WorkerTask[WorkerInfo]):
         return WorkerInfo(**_value_in(done))
 
 
-class AgentResult(NamedTuple):
+@dataclass(slots=True)
+class AgentResult:
     """How an agent ended a request: with what it returned, or with a failure."""
 
     value: object
