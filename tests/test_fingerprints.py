@@ -21,7 +21,7 @@ REDESIGNS = [
     ("spec/agent.py", "    echo: bool", "    later: int = 0\n    echo: bool"),
     ("spec/agent.py", "    arguments: dict", "    later: int = 0\n    arguments: dict"),
     ("spec/agent.py", "    cwd: Name", "    later: int = 0\n    cwd: Name"),
-    ("spec/gate.py", "tolerance: Share = Field(0.02", "tolerance: Share = Field(0.01"),
+    ("spec/gate.py", '0.02, description="A case', '0.01, description="A case'),
 ]
 
 

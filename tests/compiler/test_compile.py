@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from gatewright.compiler.rendering.outputs import compile_plan
+from gatewright.compiler.rendering.pipeline import compile_plan
 from gatewright.compiler.rendering.render import render
 from gatewright.compiler.rendering.templating import fill
 from gatewright.compiler.rendering.verify import verify_sessions, verify_workflow

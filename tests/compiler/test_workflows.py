@@ -6,7 +6,7 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
-from gatewright.compiler.rendering.outputs import pending_changes
+from gatewright.compiler.rendering.pipeline import pending_changes
 from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.features.ci.jobs import gate_outputs
 from gatewright.gates.planning import plan_gates
@@ -37,7 +37,7 @@ def define(project, ci="", gates=(), **gate):
 
 def jobs_of(project):
     plan = load_plan(project.root)
-    lines = gate_outputs(plan, plan_gates(plan, (), None, None).due).splitlines()
+    lines = gate_outputs(plan, plan_gates(plan, (), None, None).gates_to_run).splitlines()
     return {name: json.loads(value) for name, value in (line.split("=", 1) for line in lines)}
 
 

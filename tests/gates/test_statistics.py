@@ -10,8 +10,8 @@ from gatewright.features.power.simulation import SimulatedAgent, simulate, simul
 from gatewright.gates.rules.sequential import SequentialRule, planned_looks
 from gatewright.gates.stats.broken import has_broken
 from gatewright.gates.stats.exact import case_p_value, suite_p_value
-from gatewright.gates.stats.intervals import amount_change, share_change
-from gatewright.gates.stats.samples import Moments, Sample, Trials
+from gatewright.gates.stats.intervals import amount_change_interval, share_change_interval
+from gatewright.gates.stats.samples import Moments, OrderedTrials, Sample
 from gatewright.runtime.records.reliability import pass_at_k, pass_hat_k
 from gatewright.spec.gate import GateManifest
 
@@ -92,7 +92,7 @@ def test_intervals_cover_the_truth_and_have_width(rates, old, new):
     for _ in range(300):
         before = agent.baseline(old, random)
         after = agent.dropped(0.1).baseline(new, random)
-        intervals.append(share_change(before.score, after.score, 0.025))
+        intervals.append(share_change_interval(before.score, after.score, 0.025))
     assert np.mean([low <= -0.1 <= high for _, low, high in intervals]) >= 0.92
     assert all(low < high for _, low, high in intervals)
 
@@ -105,7 +105,7 @@ def test_intervals_of_skewed_amounts_cover_the_truth(cases, new):
     def spent(trials):
         return Moments.of(sizes * random.lognormal(0, 0.6, (cases, trials)))
 
-    intervals = [amount_change(spent(10), spent(new), 1, 0.025) for _ in range(300)]
+    intervals = [amount_change_interval(spent(10), spent(new), 1, 0.025) for _ in range(300)]
     assert np.mean([low <= 0 <= high for _, low, high in intervals]) >= 0.92
 
 
@@ -159,7 +159,7 @@ def test_limits_on_their_bounds_share_the_gates_false_alarm_rate():
         old = agent.trials(10, random)
         new = agent.trials(50, random)
         before = Sample(old.scores, old.passes, {"tokens": Moments.of(tokens(10))})
-        after = Trials(new.scores, new.passes, {"tokens": tokens(50) * growth})
+        after = OrderedTrials(new.scores, new.passes, {"tokens": tokens(50) * growth})
         return SequentialRule(on_bounds, before).decide(lambda wanted: after).verdict
 
     def tokens(trials):
@@ -185,7 +185,7 @@ def test_a_generous_ceiling_holds_through_the_looks_that_can_only_pass():
     passes = np.ones((3, 50))
     tokens = random.normal([[1000], [100], [100]], [[100], [5], [5]], (3, 60))
     before = Sample(passes[:, :10], passes[:, :10], {"tokens": Moments.of(tokens[:, :10])})
-    after = Trials(passes, passes, {"tokens": tokens[:, 10:]})
+    after = OrderedTrials(passes, passes, {"tokens": tokens[:, 10:]})
     decision = SequentialRule(rules(max_average_tokens=1e6), before).decide(lambda wanted: after)
     assert (decision.verdict, decision.counted.min() > 10) == ("pass", True)
 

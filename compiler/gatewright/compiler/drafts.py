@@ -16,7 +16,7 @@ from gatewright.compiler.repository.paths import ROOT_MANIFEST, relative_path
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
 # A manifest or a case, as it will be written.
-Written = dict[str, object]
+DraftMapping = dict[str, object]
 
 # An id may have 64 characters, so this leaves room for a number.
 _LONGEST_ID_STEM = 60
@@ -34,12 +34,12 @@ def as_id(text: str, taken: Collection[str] = ()) -> str:
     return candidate
 
 
-def said(mapping: Mapping[str, object]) -> Written:
+def without_empty_values(mapping: Mapping[str, object]) -> DraftMapping:
     """Return the mapping without the keys whose value is None or empty."""
     return {key: value for key, value in mapping.items() if value not in (None, "", [], {})}
 
 
-def as_lines(cases: Iterable[object]) -> str:
+def as_json_lines(cases: Iterable[object]) -> str:
     """Return the cases as the text of a JSON Lines file."""
     return "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in cases)
 
@@ -54,10 +54,10 @@ class Drafts:
     # What is to be added to the Project's `env_files`.
     env_files: list[str] = field(default_factory=list)
     # The hint for an id that the project has already.
-    if_taken: str = "remove it, or choose another id"
+    taken_id_hint: str = "remove it, or choose another id"
     _manifest_files: list[Path] = field(default_factory=list)
 
-    def add(self, file: Path | str, *manifests: Written, heading: str = "") -> None:
+    def add(self, file: Path | str, *manifests: DraftMapping, heading: str = "") -> None:
         """Add a file of manifests, named from the project's root, with a comment as its heading.
 
         Raise BadInput if the project has one of their ids already.
@@ -101,7 +101,7 @@ class Drafts:
     def _require_free_id(self, kind: str, id: str) -> None:
         if any(taken.casefold() == id.casefold() for taken in self._ids_of_kind(kind)):
             message = f"the project has the {kind} `{id}` already"
-            raise BadInput(Diagnostic(Code.DUPLICATE_ID, message, self.if_taken))
+            raise BadInput(Diagnostic(Code.DUPLICATE_ID, message, self.taken_id_hint))
 
     def _ids_of_kind(self, kind: str) -> Iterable[str]:
         match kind:

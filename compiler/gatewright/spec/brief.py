@@ -8,7 +8,7 @@ from gatewright.spec.base import Id, Model, Name, Text, Texts
 from gatewright.spec.cases import Turn
 
 # Room for a preference, and not for an answer.
-MOST_GUIDANCE = 280
+MAX_GUIDANCE_LENGTH = 280
 Decision = Literal["approve", "reject"]
 
 
@@ -17,7 +17,7 @@ class HumanReview(Model):
 
     checkpoint: Name = Field(description="As `human-review list` names it.")
     decision: Decision | None = Field(None, description="For a case, `reject` leaves it out.")
-    guidance: Annotated[str, Field(max_length=MOST_GUIDANCE)] | None = Field(
+    guidance: Annotated[str, Field(max_length=MAX_GUIDANCE_LENGTH)] | None = Field(
         None, description="For the judge of that case, or the writer of the brief's cases."
     )
 

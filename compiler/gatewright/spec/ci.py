@@ -7,9 +7,9 @@ from pydantic import Field
 from gatewright.spec.base import Model, Name, Text, Variable
 
 WORKFLOW_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\.ya?ml$"
-ACTION = r"[\w.-]+/[\w./-]+"
-COMMIT = r"[0-9a-f]{40}"
-VERSION = r"[\w.+/-]+"
+ACTION_PATTERN = r"[\w.-]+/[\w./-]+"
+COMMIT_PATTERN = r"[0-9a-f]{40}"
+VERSION_PATTERN = r"[\w.+/-]+"
 
 
 class Pin(Model):

@@ -13,7 +13,7 @@ _OPERATOR_NODES = (ast.BoolOp, ast.boolop, ast.UnaryOp, ast.Not, ast.USub, ast.C
 _ALLOWED_NODES = (ast.Expression, *_VALUE_NODES, *_OPERATOR_NODES)
 
 
-def holds(condition: str | None, values: Mapping[str, object]) -> bool:
+def condition_holds(condition: str | None, values: Mapping[str, object]) -> bool:
     """Return whether a condition holds, as an absent one does. Raise if it cannot be evaluated."""
     if condition is None:
         return True

@@ -67,7 +67,9 @@ class GateManifest(Model):
     deterministic: Annotated[bool, Stricter.NEITHER] = Field(
         False, description="Run one trial a case and take it as the truth. No statistics."
     )
-    tolerance: Share = Field(0.02, description="A case or a mean may always fall by this much.")
+    tolerance: Annotated[Share, Stricter.LOWER] = Field(
+        0.02, description="A case or a mean may always fall by this much."
+    )
     budget: Annotated[Budget | None, Stricter.NO_RULE] = Field(
         None, description="Limits on each run, over the Project's."
     )
@@ -231,7 +233,3 @@ class GateManifest(Model):
         for_spread = 1 if self.max_average_score_stddev is None else 2
         group_sizes = [int(k) for k in [*self.min_pass_at_k, *self.min_pass_hat_k]]
         return max(self.min_stability_runs, for_spread, *group_sizes)
-
-
-# BRIDGE: tests/test_fingerprints.py edits the text of this field, so it is not yet `Annotated`.
-GateManifest.model_fields["tolerance"].metadata.append(Stricter.LOWER)

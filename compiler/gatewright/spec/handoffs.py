@@ -46,7 +46,7 @@ _SLOT = re.compile(r"\{\{(?P<escaped>[^\W\d][\w./-]*)\}\}|\{ *(?P<name>[^\W\d][\
 _FOREIGN_SLOT = r"\{\{ +NAME\b[^{}]*\}\}|\{NAME[\w.]*(?:[\[!(]|:\S| ?\|)[^{}]*\}"
 
 
-def as_name(node: str) -> str:
+def output_key(node: str) -> str:
     """Return a node's id as a key of `outputs`, which a condition can spell."""
     return re.sub(r"\W", "_", node)
 
@@ -65,13 +65,13 @@ def foreign_slots(handoff: str | Mapping[str, str]) -> list[str]:
     return [slot for template in _templates(handoff) for slot in re.findall(pattern, template)]
 
 
-def filled(handoff: str | Mapping[str, str], values: Mapping[str, object]) -> object:
+def fill_handoff(handoff: str | Mapping[str, str], values: Mapping[str, object]) -> object:
     """Return the handoff with its slots filled in. A lone slot gives its value, of any type.
 
     It is one pass, so that no value is read as a template.
     """
     if not isinstance(handoff, str):
-        return {key: filled(template, values) for key, template in handoff.items()}
+        return {key: fill_handoff(template, values) for key, template in handoff.items()}
     lone_slot = _SLOT.fullmatch(handoff)
     if lone_slot and lone_slot["name"]:
         return look_up(_slot_name(lone_slot), values)
@@ -93,5 +93,5 @@ def _slot_name(slot: re.Match[str]) -> str:
     """Return the slot's name, with a node's id after `outputs.` spelt as a key."""
     name, dot, key = slot["name"].partition(".")
     if name == "outputs":
-        key = as_name(key)
+        key = output_key(key)
     return name + dot + key

@@ -10,7 +10,7 @@ from gatewright.spec.diagnostics import Code, Severity
 Length = Annotated[int, Field(ge=0)]
 
 # Errors break a skill or an agent. Warnings are house style.
-RULES: dict[Code, Severity] = {
+LINT_RULES: dict[Code, Severity] = {
     Code.AGENT_CYCLE: "error",
     Code.BAD_CONTRACT: "error",
     Code.BAD_FRONT_MATTER: "error",

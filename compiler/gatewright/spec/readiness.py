@@ -7,7 +7,7 @@ from pydantic import Field
 from gatewright.spec.base import Model, Name
 
 # The severities of findings, from the lowest to the highest.
-Gravity = Literal["info", "warning", "critical"]
+FindingSeverity = Literal["info", "warning", "critical"]
 Threshold = Literal["info", "warning", "critical", "none"]
 
 

@@ -7,11 +7,11 @@ from pydantic import Field
 from gatewright.spec.agent import TargetManifest
 from gatewright.spec.base import Entrypoint, Id, Model, Name, Share, Text
 
-MOST_STEPS = 1000
+MAX_STEPS = 1000
 
 Handoff = Name | dict[str, Name]
 Ids = Id | Annotated[list[Id], Field(min_length=1)]
-Limit = Annotated[int, Field(ge=1, le=MOST_STEPS)]
+Limit = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 Join = Literal["all", "any", "each"]
 Routing = Literal["first", "all"]
 

@@ -53,7 +53,9 @@ COMMANDS_BY_HEADING: dict[str, dict[str, str | CommandGroup]] = {
             ("generate", "expand", "review", "approve"),
         ),
         "human-review": CommandGroup(
-            "Settle what only a person can.", "reviews.commands", ("list", "answer", "apply")
+            "Settle what only a person can.",
+            "authoring.review_commands",
+            ("list", "answer", "apply"),
         ),
         "redteam": CommandGroup(
             "Test your own agent with hostile input.", "redteam.commands", ("generate", "report")

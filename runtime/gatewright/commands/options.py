@@ -98,11 +98,11 @@ def open_project(folder: Path | None = None) -> "Plan":
 def open_any() -> "Plan":
     """Load the project, or return an empty Plan where there is none."""
     from gatewright.compiler.repository.paths import project_at
-    from gatewright.compiler.resolving.resolve import no_project
+    from gatewright.compiler.resolving.resolve import empty_plan
 
     if project_at(Path.cwd()):
         return open_project()
-    return no_project(Path.cwd())
+    return empty_plan(Path.cwd())
 
 
 def examine(run: str, runs_dir: Path | None, against: str | None = None) -> "StoredRun":

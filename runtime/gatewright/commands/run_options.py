@@ -17,7 +17,7 @@ from gatewright.commands.output import output
 
 if TYPE_CHECKING:
     from gatewright.runtime.records.runs import Shard
-    from gatewright.runtime.running.session import RunSettings
+    from gatewright.runtime.running.settings import RunSettings
 
 T = TypeVar("T")
 
@@ -71,7 +71,7 @@ class RunOptions:
     @contextmanager
     def settings(self) -> "Iterator[RunSettings]":
         """Yield the settings of a run, and show a progress bar while they are in use."""
-        from gatewright.runtime.running.session import RunSettings
+        from gatewright.runtime.running.settings import RunSettings
         from gatewright.spec.budget import Budget
 
         self._check()

@@ -18,7 +18,7 @@ class GatePlan:
 
     base: BaseCommit | None
     trigger: Trigger | None
-    due: list[PlannedGate]
+    gates_to_run: list[PlannedGate]
     # Of the gates that are due, skipped or removed.
     preflights: list[Preflight]
 

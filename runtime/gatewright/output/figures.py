@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING
 from gatewright.output.blocks import Blank, Block
 from gatewright.output.lines import facts, line, table, word
 from gatewright.output.text import excerpt
-from gatewright.runtime.records.results import Resource, Summary
+from gatewright.runtime.records.behaviour import Behaviour
+from gatewright.runtime.records.case_results import Resource
+from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import Spent
-from gatewright.runtime.records.tally import Behaviour
 from gatewright.spec.diagnostics import counted, listed
 
 if TYPE_CHECKING:
     from gatewright.gates.comparing.comparison import Drift
-    from gatewright.gates.comparing.differences import Difference
+    from gatewright.gates.differences import Difference
     from gatewright.gates.verdict import (
         CaseChange,
         Figures,

@@ -3,8 +3,8 @@
 import pytest
 
 from gatewright.compiler.resolving.resolve import load_plan
-from gatewright.features.authoring.generating import Invented, Reworded
 from gatewright.features.authoring.new_cases import CaseDrafter
+from gatewright.features.authoring.writer import Invented, Reworded
 from gatewright.spec.brief import BriefManifest
 
 AGENT = "kind: Agent\nid: bot\nadapter: python\nentrypoint: bot:answer\ntools: [{name: search}]\n"

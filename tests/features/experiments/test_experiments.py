@@ -7,7 +7,8 @@ from datetime import datetime
 import pytest
 
 from gatewright.features.experiments.search import plan_search, run_search
-from gatewright.runtime.records.results import CaseResult, summarise
+from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run
 from support import completion
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gatewright.compiler.resolving.resolve import load_plan, no_project
+from gatewright.compiler.resolving.resolve import empty_plan, load_plan
 from gatewright.features.learning.choosing import choose_agents
 from gatewright.features.learning.drafting import draft_agents
 
@@ -16,7 +16,7 @@ class Learnt:
         for name, content in files.items():
             project.write(name, json.dumps(content) if isinstance(content, dict) else content)
         has_project = (project.root / "gatewright.yaml").exists()
-        self.choice = choose_agents((load_plan if has_project else no_project)(project.root))
+        self.choice = choose_agents((load_plan if has_project else empty_plan)(project.root))
         self.left_out = {entry.item.name: entry for entry in self.choice.left_out}
         self.manifests = []
         if self.choice.agents:

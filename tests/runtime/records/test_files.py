@@ -2,7 +2,7 @@
 
 import pytest
 
-from gatewright.runtime.records.bundles import bundled, is_bundle, unpacked
+from gatewright.runtime.records.bundles import is_bundle, pack_bundle, unpack_bundle
 from gatewright.runtime.records.surfaces import content_fingerprint
 from gatewright.spec.diagnostics import BadInput
 
@@ -13,20 +13,20 @@ def test_a_bundle_holds_the_folder_and_the_extra_files(tmp_path):
     for name in ("run.json", "cases.json", ".gitignore"):
         (folder / name).write_text("stored")
     bundle = tmp_path / "bundle"
-    bundle.write_bytes(bundled(folder, {"cases.json": b"extra"}))
+    bundle.write_bytes(pack_bundle(folder, {"cases.json": b"extra"}))
 
     assert is_bundle(bundle)
     assert not is_bundle(folder / "run.json")
-    contents = {file.name: file.read_text() for file in unpacked(bundle).iterdir()}
+    contents = {file.name: file.read_text() for file in unpack_bundle(bundle).iterdir()}
     assert contents == {"run.json": "stored", "cases.json": "extra"}
 
 
 def test_a_bundle_that_was_cut_short_is_bad_input(tmp_path):
-    whole = bundled(tmp_path, {"run.json": b"{}"})
+    whole = pack_bundle(tmp_path, {"run.json": b"{}"})
     bundle = tmp_path / "bundle"
     bundle.write_bytes(whole[: len(whole) // 2])
     with pytest.raises(BadInput, match="cannot read the bundle"):
-        unpacked(bundle)
+        unpack_bundle(bundle)
 
 
 @pytest.mark.parametrize(

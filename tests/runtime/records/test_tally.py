@@ -6,7 +6,7 @@ from gatewright.compiler.plan import Case, Check
 from gatewright.runtime.interface.seams import Event, Usage
 from gatewright.runtime.records.case_results import Spread
 from gatewright.runtime.records.charges import Charge, Rates, Tokens
-from gatewright.runtime.records.pooling import pooled
+from gatewright.runtime.records.pooling import pool_results
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import (
@@ -71,7 +71,7 @@ def test_a_summary_has_no_means_unless_all_was_measured(trials):
 def test_reruns_are_counted_and_stay_out_of_the_means():
     tally = tally_of(answered(1, number=2), answered(0, number=0), answered(1, number=1))
     results = tally.results()
-    summary = summarise(results, tally.firsts(results, {"case": 2}))
+    summary = summarise(results, tally.results_without_reruns(results, {"case": 2}))
     assert (summary.trials, summary.passes, summary.score) == (3, 2, 0.5)
     assert summary.pass_hat_k == {1: 0.5, 2: 0}
 
@@ -109,14 +109,14 @@ def test_what_the_first_release_would_have_seen_is_kept_where_it_differs():
 def test_pooling_two_results_equals_folding_all_their_trials():
     first = [answered(1, latency=1), answered(0.5, latency=3), crashed()]
     second = [answered(0.5, latency=8), unknown()]
-    assert pooled(result_of(*first), result_of(*second)) == result_of(*first, *second)
+    assert pool_results(result_of(*first), result_of(*second)) == result_of(*first, *second)
 
 
 def test_the_example_of_a_case_is_the_first_of_its_worst_trials():
     tally = tally_of(answered(1), unknown(), answered(0.5), answered(0))
-    assert tally.samples["case"].reason == "scored 0.5"
+    assert tally.examples["case"].reason == "scored 0.5"
     tally.add(crashed())
-    assert tally.samples["case"].reason == "it crashed"
+    assert tally.examples["case"].reason == "it crashed"
 
 
 def test_behaviour_counts_steps_and_faults():

@@ -8,7 +8,7 @@ from gatewright.runtime.records.trial import Answer, NewlySeen, Score, Trial
 from gatewright.runtime.scoring.marks import marked_steps
 from gatewright.runtime.scoring.newly_seen import grade_in_0_1
 from gatewright.runtime.scoring.scorers.base import Scorer, build_scorer, find_scorer
-from gatewright.runtime.scoring.scorers.visibility import Sight
+from gatewright.runtime.scoring.visibility import Observable
 from gatewright.spec.registry import SCORERS
 
 ANSWER = Answer("done")
@@ -37,19 +37,19 @@ def test_each_registered_scorer_is_a_scorer_with_a_version(name):
     ("name", "config", "needed"),
     [
         ("required_tools", ["a"], []),
-        ("forbidden_tools", ["a"], [Sight.TOOL_CALLS]),
+        ("forbidden_tools", ["a"], [Observable.TOOL_CALLS]),
         ("process", {"required_steps": ["a"]}, []),
-        ("process", {"max_steps": 0}, [Sight.STEPS]),
-        ("process", {"forbidden_steps": ["model:m"]}, [Sight.MODEL_CALLS]),
-        ("process", {"forbidden_steps": ["skill:s"]}, [Sight.SURFACES]),
+        ("process", {"max_steps": 0}, [Observable.STEPS]),
+        ("process", {"forbidden_steps": ["model:m"]}, [Observable.MODEL_CALLS]),
+        ("process", {"forbidden_steps": ["skill:s"]}, [Observable.SURFACES]),
         ("trajectory", {"expected_calls": ["a"], "match": "subset"}, []),
-        ("trajectory", {"expected_calls": []}, [Sight.TOOL_CALLS]),
+        ("trajectory", {"expected_calls": []}, [Observable.TOOL_CALLS]),
         ("dialogue", policy(routes=[{"required_tools": ["a"]}]), []),
-        ("dialogue", policy(invalid_routes=[{"required_tools": ["a"]}]), [Sight.TOOL_CALLS]),
-        ("dialogue", policy(routes=[{"when": "'m' in mcps_used"}]), [Sight.SURFACES]),
+        ("dialogue", policy(invalid_routes=[{"required_tools": ["a"]}]), [Observable.TOOL_CALLS]),
+        ("dialogue", policy(routes=[{"when": "'m' in mcps_used"}]), [Observable.SURFACES]),
         ("rubric", [{"text": "Does not search"}], []),
-        ("rubric", [{"text": "Does not use `search`"}], [Sight.TOOL_CALLS]),
-        ("rubric", [{"text": "Never calls open_ticket"}], [Sight.TOOL_CALLS]),
+        ("rubric", [{"text": "Does not use `search`"}], [Observable.TOOL_CALLS]),
+        ("rubric", [{"text": "Never calls open_ticket"}], [Observable.TOOL_CALLS]),
     ],
 )
 def test_only_a_check_that_bans_something_must_see_it(name, config, needed):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from matplotlib.image import imread
 
 from gatewright.compiler.resolving.resolve import load_plan
-from gatewright.features.authoring.generating import Invented
+from gatewright.features.authoring.writer import Invented
 from gatewright.features.diagnosis.patches import Edits
 from gatewright.runtime.gateway.compatibility.tool_names import aliases_for
 from gatewright.runtime.running.consulting import ask_writer

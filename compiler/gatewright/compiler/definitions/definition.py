@@ -15,7 +15,7 @@ from gatewright.spec.diagnostics import Code, Location
 if TYPE_CHECKING:
     from gatewright.compiler.definitions.prose import Prose
 
-Kind = Literal["skill", "agent"]
+DefinitionKind = Literal["skill", "agent"]
 
 SKILL_FILE = "SKILL.md"
 # The tool by which an agent calls a skill.
@@ -32,7 +32,7 @@ _NAME = re.compile(r"[^\s,()]+(?:\([^()]*\))?")
 _DELEGATING_TOOL = re.compile(r"(?:Task|Agent)\((.*)\)")
 
 
-class Named(NamedTuple):
+class ListedName(NamedTuple):
     """A name that front matter lists, and where it stands."""
 
     name: str
@@ -43,9 +43,9 @@ class Named(NamedTuple):
 class Definition:
     """A skill or an agent: front matter, and a body of instructions."""
 
-    kind: Kind
+    kind: DefinitionKind
     source: SourceFile
-    front: FrontMatter
+    front_matter: FrontMatter
 
     @property
     def file(self) -> Path:
@@ -70,24 +70,24 @@ class Definition:
     @cached_property
     def body(self) -> str:
         """Return the text below the front matter."""
-        return "\n".join(self.source.lines[self.front.length :]).strip()
+        return "\n".join(self.source.lines[self.front_matter.length :]).strip()
 
     @cached_property
     def prose(self) -> "Prose":
         """Return the headings, links and calls of skills in the body."""
         from gatewright.compiler.definitions.prose import read_prose
 
-        return read_prose(self.source, self.front.length)
+        return read_prose(self.source, self.front_matter.length)
 
     @property
-    def preloads(self) -> list[Named]:
+    def preloads(self) -> list[ListedName]:
         """Return the skills that an agent has in its prompt from the start."""
         return self.names("skills") if self.kind == "agent" else []
 
     @property
     def tools(self) -> list[str] | None:
         """Return the tools that it may use, or None if it inherits those of whatever runs it."""
-        if self.front.values.get("tools") is None:
+        if self.front_matter.values.get("tools") is None:
             return None
         declared = dict.fromkeys(tool.name for tool in self.names("tools"))
         if "*" in declared:
@@ -109,7 +109,7 @@ class Definition:
         return self.text("context") == "fork"
 
     @cached_property
-    def sub_agents(self) -> list[Named]:
+    def sub_agents(self) -> list[ListedName]:
         """Return the agents that an agent lists, or names in a tool such as `Task(a, b)`."""
         if self.kind != "agent":
             return []
@@ -119,34 +119,34 @@ class Definition:
         for tool in self.names("tools"):
             delegation = _DELEGATING_TOOL.fullmatch(tool.name)
             if delegation:
-                agents += [Named(name, tool.place) for name in _split_at_commas(delegation[1])]
+                agents += [ListedName(name, tool.place) for name in _split_at_commas(delegation[1])]
         return [agent for agent in agents if agent.name not in ("", "*")]
 
     def text(self, key: str) -> str:
         """Return a value of the front matter as text, which is empty unless it is a scalar."""
-        value = as_text(self.front.values.get(key))
+        value = as_text(self.front_matter.values.get(key))
         return value.strip() if isinstance(value, str) else ""
 
-    def names(self, key: str, by_words: bool = True) -> list[Named]:
+    def names(self, key: str, by_words: bool = True) -> list[ListedName]:
         """Return the names under a key, given as a text, a list, or the keys of a mapping.
 
         Commas part the names of a text. With `by_words`, spaces do too.
         """
-        value = self.front.values.get(key)
-        place = self.front.place / key
+        value = self.front_matter.values.get(key)
+        place = self.front_matter.place / key
         if isinstance(value, dict):
             enabled = [name for name, setting in value.items() if setting is not False]
-            return [Named(name, place / name) for name in enabled]
+            return [ListedName(name, place / name) for name in enabled]
         if isinstance(value, str):
             names = _NAME.findall(value) if by_words else _split_at_commas(value)
-            return [Named(name, place) for name in names]
+            return [ListedName(name, place) for name in names]
         return _names_in_list(as_list(value), place)
 
     def at(self, key: str) -> Location:
         """Locate a key of the front matter with the rest of its line, or else the file's top."""
-        if key not in self.front.values:
+        if key not in self.front_matter.values:
             return self.source.location(0)
-        start = (self.front.place / key).key_location
+        start = (self.front_matter.place / key).key_location
         return self.source.location(start.line - 1, start.column - 1)
 
     def _denied_tools(self) -> set[str]:
@@ -167,7 +167,7 @@ def read_definition(file: Path, named_at: Place | None, problems: Problems) -> D
     return Definition(kind_of(file) or "agent", source, read_front_matter(source, problems))
 
 
-def kind_of(file: PurePath) -> Kind | None:
+def kind_of(file: PurePath) -> DefinitionKind | None:
     """Return what a loader would take the file for, by its name and its folders."""
     name = file.name.casefold()
     if name == SKILL_FILE.casefold():
@@ -184,10 +184,10 @@ def _split_at_commas(text: str) -> list[str]:
     return [part.strip() for part in text.split(",")]
 
 
-def _names_in_list(items: list[object], place: Place) -> list[Named]:
+def _names_in_list(items: list[object], place: Place) -> list[ListedName]:
     names = []
     for index, item in enumerate(items):
         name = as_text(item.get("name") if isinstance(item, dict) else item)
         if isinstance(name, str):
-            names.append(Named(name.strip(), place / index))
+            names.append(ListedName(name.strip(), place / index))
     return names

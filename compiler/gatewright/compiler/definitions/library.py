@@ -8,7 +8,7 @@ from pathlib import Path
 from gatewright.compiler.definitions.definition import (
     SKILL_FILE,
     Definition,
-    Named,
+    ListedName,
     read_definition,
 )
 from gatewright.compiler.problems import Problems
@@ -21,13 +21,13 @@ _BUNDLED_FOLDERS = ("references", "scripts")
 
 
 @dataclass
-class Closure:
+class SkillClosure:
     """Every skill that an agent can come to use, and the names that lead to none."""
 
     preloaded: list[Definition] = field(default_factory=list)
     # These arrive only after a call of the Skill tool.
     on_call: list[Definition] = field(default_factory=list)
-    unresolved_preloads: list[Named] = field(default_factory=list)
+    unresolved_preloads: list[ListedName] = field(default_factory=list)
     unresolved_calls: list[str] = field(default_factory=list)
     # The agent cannot make these calls, since it lacks the Skill tool.
     barred_calls: list[str] = field(default_factory=list)
@@ -40,7 +40,7 @@ class Closure:
         return self.preloaded + self.on_call
 
 
-class Library:
+class SkillLibrary:
     """Skills by the name in their front matter or that of their folder. The first one wins."""
 
     def __init__(self, skills: Iterable[Definition]) -> None:
@@ -51,7 +51,7 @@ class Library:
                 self._by_name.setdefault(name, skill)
 
     @classmethod
-    def of(cls, roots: Sequence[Path]) -> "Library":
+    def of(cls, roots: Sequence[Path]) -> "SkillLibrary":
         """Read every skill under the roots."""
         files = dict.fromkeys(file for root in roots for file in skill_files(root))
         # What is wrong with a skill matters only to an agent that uses it.
@@ -73,9 +73,9 @@ class Library:
         confirmed = [name for name in caller.prose.loose_calls if self.find(name)]
         return caller.prose.calls + confirmed
 
-    def closure(self, agent: Definition, max_depth: int = DEFAULT_DEPTH) -> Closure:
+    def closure(self, agent: Definition, max_depth: int = DEFAULT_DEPTH) -> SkillClosure:
         """Follow the agent's preloads and calls, which are at depth 1, down to `max_depth`."""
-        closure = Closure()
+        closure = SkillClosure()
         for preload in agent.preloads:
             skill = self.find(preload.name)
             if skill is None:
@@ -85,7 +85,7 @@ class Library:
         self._follow_calls(agent, closure, max_depth)
         return closure
 
-    def _follow_calls(self, agent: Definition, closure: Closure, max_depth: int) -> None:
+    def _follow_calls(self, agent: Definition, closure: SkillClosure, max_depth: int) -> None:
         # It holds the skills that have been met, and the names that led to none.
         seen: set[Definition | str] = set(closure.preloaded)
         # Each caller comes with the depth of the skills that it calls.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gatewright.compiler.definitions.definition import Definition, Named, read_definition
+from gatewright.compiler.definitions.definition import Definition, ListedName, read_definition
 from gatewright.compiler.definitions.library import (
-    Closure,
-    Library,
+    SkillClosure,
+    SkillLibrary,
     bundled_files,
     default_roots,
     skill_files,
@@ -36,10 +36,10 @@ def with_definition(target: Target, declared: Declared[AgentManifest]) -> Target
         paths.problems.error(Code.DUPLICATE_KEY, location, message, "keep one")
 
     roots = _declared_roots(declared) or default_roots(agent.file, paths.repository)
-    library = Library.of(roots)
+    library = SkillLibrary.of(roots)
     closure = library.closure(agent, manifest.max_skill_depth)
     for preload in closure.unresolved_preloads:
-        report_unresolved(preload, library, paths.problems)
+        report_unresolved_preload(preload, library, paths.problems)
     for name in closure.unresolved_calls:
         message = f"`{agent.name}` can come to call the skill `{name}`, which no skills root has"
         hint = "`gatewright lint` shows where"
@@ -57,7 +57,9 @@ def with_definition(target: Target, declared: Declared[AgentManifest]) -> Target
     )
 
 
-def report_unresolved(preload: Named, library: Library, problems: Problems) -> None:
+def report_unresolved_preload(
+    preload: ListedName, library: SkillLibrary, problems: Problems
+) -> None:
     """Report a skill that an agent preloads and that the library lacks."""
     message = f"there is no skill `{preload.name}` to preload"
     hint = f"add skills/{preload.name}/SKILL.md, name its skills root, or remove it from `skills`"
@@ -84,7 +86,7 @@ def _declared_roots(declared: Declared[AgentManifest]) -> list[Path]:
 
 
 def _with_skills(
-    capabilities: Sequence[ResolvedCapability], closure: Closure, place: Place, paths: Paths
+    capabilities: Sequence[ResolvedCapability], closure: SkillClosure, place: Place, paths: Paths
 ) -> tuple[ResolvedCapability, ...]:
     """Return the manifest's capabilities, followed by the skills that the agent reaches.
 
@@ -115,7 +117,7 @@ def _with_skills(
 
 def _checked_files(skill: Definition, place: Place, paths: Paths) -> tuple[Path, ...]:
     """Return a skill's files. Report broken front matter, and files outside the repository."""
-    if not skill.front.is_valid:
+    if not skill.front_matter.is_valid:
         # The library read it without reporting anything.
         read_definition(skill.file, place, paths.problems)
     files = []

@@ -25,7 +25,7 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 _CASE_FILE_SUFFIXES = (".jsonl", ".ndjson", ".json", *_YAML_SUFFIXES, *_TABLE_SUFFIXES)
 
 
-class Rows(NamedTuple):
+class EvalRows(NamedTuple):
     """The rows of an eval, which have the keys of a case but have not been validated."""
 
     rows: list[Document]
@@ -35,7 +35,7 @@ class Rows(NamedTuple):
     tasks: Sequence[SkillTask] = ()
 
 
-def read_rows(declared: Declared[EvalManifest]) -> Rows | None:
+def read_rows(declared: Declared[EvalManifest]) -> EvalRows | None:
     """Read an eval's `cases` and `added_cases`. Return None if its `cases` cannot be read."""
     cases = _read_cases(declared)
     if cases is None or not declared.manifest.added_cases:
@@ -50,7 +50,7 @@ def read_rows(declared: Declared[EvalManifest]) -> Rows | None:
     tasks = list(cases.tasks)
     if tasks:
         tasks += [SkillTask(row, missing_files=()) for row in added]
-    return Rows(cases.rows + added, cases.file, tasks)
+    return EvalRows(cases.rows + added, cases.file, tasks)
 
 
 def read_task_file(file: Path, problems: Problems) -> list[Document]:
@@ -93,7 +93,7 @@ def read_records(file: Path, columns: Sequence[str], problems: Problems) -> list
     return rows
 
 
-def _read_cases(declared: Declared[EvalManifest]) -> Rows | None:
+def _read_cases(declared: Declared[EvalManifest]) -> EvalRows | None:
     manifest = declared.manifest
     problems = declared.paths.problems
     fields_place = declared.place / "fields"
@@ -108,15 +108,17 @@ def _read_cases(declared: Declared[EvalManifest]) -> Rows | None:
 
     rows = [without_nulls(row, any_key=bool(fields)) for row in written.rows]
     renamed = rename_fields(rows, fields, fields_place, problems)
-    return None if renamed is None else Rows(renamed, written.file)
+    return None if renamed is None else EvalRows(renamed, written.file)
 
 
-def _read_written_rows(declared: Declared[EvalManifest], fields: Mapping[str, str]) -> Rows | None:
+def _read_written_rows(
+    declared: Declared[EvalManifest], fields: Mapping[str, str]
+) -> EvalRows | None:
     """Read the rows of `cases` with the keys that their author gave them."""
     problems = declared.paths.problems
     place = declared.place / "cases"
     if not isinstance(declared.manifest.cases, str):
-        return Rows(_rows_in(Document(declared.written["cases"], place)), None)
+        return EvalRows(_rows_in(Document(declared.written["cases"], place)), None)
 
     file = declared.paths.existing(declared.manifest.cases, place)
     if file is None:
@@ -126,10 +128,10 @@ def _read_written_rows(declared: Declared[EvalManifest], fields: Mapping[str, st
         problems.error(Code.BAD_VALUE, place, f"cannot read a `{file.suffix}` file", hint)
         return None
     rows = _read_file(file, place, fields, problems)
-    return None if rows is None else Rows(rows, file)
+    return None if rows is None else EvalRows(rows, file)
 
 
-def _with_default_fields(written: Rows, declared: Declared[EvalManifest]) -> Rows:
+def _with_default_fields(written: EvalRows, declared: Declared[EvalManifest]) -> EvalRows:
     """Read the rows of an eval that has no `fields`, which are either a skill's tasks or cases."""
     file = written.file
     if file is not None:
@@ -137,8 +139,8 @@ def _with_default_fields(written: Rows, declared: Declared[EvalManifest]) -> Row
         if entries is not None:
             paths = declared.paths.beside(file)
             tasks = [read_task(entry, paths) for entry in entries]
-            return Rows([task.row for task in tasks], file, tasks)
-    return Rows([without_nulls(row, any_key=False) for row in written.rows], file)
+            return EvalRows([task.row for task in tasks], file, tasks)
+    return EvalRows([without_nulls(row, any_key=False) for row in written.rows], file)
 
 
 def _read_file(

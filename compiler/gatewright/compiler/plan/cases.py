@@ -62,7 +62,7 @@ class Case(NamedTuple):
     # These two are as written, for the judge and for scorers of the user's own.
     expected: str | list[str] | None = None
     metadata: dict[str, JsonValue] | None = None
-    setting: CaseFixture | None = None
+    fixture: CaseFixture | None = None
     # Why it cannot be run, though it could be read.
     obstacles: tuple[Diagnostic, ...] = ()
 

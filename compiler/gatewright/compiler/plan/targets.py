@@ -173,7 +173,7 @@ class Target:
         return [name for part in self.parts for name in part.settings.required_env]
 
     @property
-    def oracle(self) -> list[str]:
+    def oracle_names(self) -> list[str]:
         """Return the names that its graphs use and that a real system could not know."""
         used: set[str] = set()
         for part in self.parts:

@@ -126,7 +126,7 @@ def read_table(
     return documents
 
 
-def plain_table(source: SourceFile, column: str, problems: Problems) -> Iterator[Document]:
+def read_plain_table(source: SourceFile, column: str, problems: Problems) -> Iterator[Document]:
     """Yield each row of another tool's table as texts, under the header's own spelling.
 
     The header is the row that names `column`, or the first of a numbered series of it.

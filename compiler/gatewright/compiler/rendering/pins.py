@@ -7,9 +7,11 @@ from gatewright.compiler.manifest_edits import Edit, edit_manifest
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.rendering.changes import FileChange
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
-from gatewright.spec.ci import ACTION, COMMIT, VERSION, Pin
+from gatewright.spec.ci import ACTION_PATTERN, COMMIT_PATTERN, VERSION_PATTERN, Pin
 
-_USES_LINE = re.compile(rf"^[ -]*uses: ({ACTION})@({COMMIT})(?: +# *({VERSION}))?", re.MULTILINE)
+_USES_LINE = re.compile(
+    rf"^[ -]*uses: ({ACTION_PATTERN})@({COMMIT_PATTERN})(?: +# *({VERSION_PATTERN}))?", re.MULTILINE
+)
 _SHORT_HASH_LENGTH = 7
 
 

@@ -8,7 +8,7 @@ from functools import cache
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gatewright.spec.base import VARIABLE_PATTERN
-from gatewright.spec.ci import ACTION, COMMIT, VERSION, Pin
+from gatewright.spec.ci import ACTION_PATTERN, COMMIT_PATTERN, VERSION_PATTERN, Pin
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.resources import TEMPLATES
 
@@ -53,7 +53,7 @@ def identifier(text: str) -> Safe:
 def pinned(action: str, pin: Pin) -> Safe:
     """Return an action at its commit, with the comment that Dependabot keeps up to date."""
     text = f"{action}@{pin.commit} # {pin.version}"
-    if not re.fullmatch(f"{ACTION}@{COMMIT} # {VERSION}", text):
+    if not re.fullmatch(f"{ACTION_PATTERN}@{COMMIT_PATTERN} # {VERSION_PATTERN}", text):
         raise ValueError(f"{text!r} is not a pinned action")
     return Safe(text)
 

@@ -10,7 +10,7 @@ from gatewright.compiler.problems import Problems
 from gatewright.compiler.readers.source import SourceFile
 from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.compiler.rendering.render import SESSIONS_FILE, gate_secrets
-from gatewright.spec.ci import ACTION, COMMIT
+from gatewright.spec.ci import ACTION_PATTERN, COMMIT_PATTERN
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.resources import TEMPLATES
 from gatewright.spec.secrets import TOKEN
@@ -18,7 +18,7 @@ from gatewright.spec.secrets import TOKEN
 _ALLOWED_IMPORTS = {"nox", "nox.registry", "pathlib", "shutil", "sysconfig"}
 _FORBIDDEN_NAMES = {"eval", "exec", "compile", "__import__", "__builtins__"}
 _EXPRESSION = re.compile(r"\$\{\{.*?(?:\}\}|$)", re.DOTALL)
-_PINNED_OR_LOCAL_ACTION = re.compile(rf"{ACTION}@{COMMIT}|\./.*")
+_PINNED_OR_LOCAL_ACTION = re.compile(rf"{ACTION_PATTERN}@{COMMIT_PATTERN}|\./.*")
 # Where a template writes the name of a secret into an expression.
 _SECRET_PLACEHOLDER = "{= secret.name =}"
 # GitHub may ignore a larger workflow without a word.

@@ -14,7 +14,7 @@ _IMPORTING_FUNCTIONS = ("import_module", "__import__")
 _LONGEST_SHEBANG = 200
 
 
-class Module(NamedTuple):
+class ProjectModule(NamedTuple):
     """A file of the project that some code imports."""
 
     name: str
@@ -80,14 +80,14 @@ def local_modules(entry_files: Iterable[Path], root: Path, repository: Path) -> 
 
 def imports_of(
     entry_files: Iterable[Path], root: Path, repository: Path, more_roots: Iterable[Path] = ()
-) -> dict[Path, Module]:
+) -> dict[Path, ProjectModule]:
     """Describe the entry files and all files of the repository that they import, at any remove."""
     entries = list(entry_files)
     # A script can import what lies beside it.
     script_folders = [file.parent for file in entries if not _is_in_package(file)]
     roots = [*import_roots(root), *script_folders, *more_roots]
 
-    modules: dict[Path, Module] = {}
+    modules: dict[Path, ProjectModule] = {}
     # Each file comes with the file that imports it.
     pending = deque[tuple[Path, Path | None]]((file, None) for file in entries)
     while pending:
@@ -99,7 +99,7 @@ def imports_of(
         for imported in _read_imports(file):
             imports.append((_absolute_name(imported, name_parts), imported.line))
             pending += [(path, file) for path in _files_run_by(imported, file, roots)]
-        modules[file] = Module(_dotted_name(name_parts), importer, imports)
+        modules[file] = ProjectModule(_dotted_name(name_parts), importer, imports)
     return modules
 
 

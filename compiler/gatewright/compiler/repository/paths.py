@@ -62,7 +62,7 @@ def relative_path(path: Path, root: Path) -> str:
     return relative if first_part in (".", "..") else f"./{relative}"
 
 
-def any_depth(pattern: str) -> str:
+def any_depth_glob(pattern: str) -> str:
     """Return a glob that reads `src/**.py` as GitHub's path filters do, and not as `src/*.py`."""
     return re.sub(r"(?<![^/])\*\*(?=[^/])", "**/*", pattern)
 

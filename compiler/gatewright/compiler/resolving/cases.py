@@ -8,9 +8,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from gatewright.compiler.loading.load import Declared
-from gatewright.compiler.plan import Case, Check
-from gatewright.compiler.plan import conversation as conversation  # BRIDGE
-from gatewright.compiler.plan import is_list_of as is_list_of  # BRIDGE
+from gatewright.compiler.plan import Case, Check, conversation
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.readers.source import Document
 from gatewright.compiler.resolving.case_fingerprints import (
@@ -173,7 +171,7 @@ class CaseResolver:
             place=place,
             expected=entry.expected,
             metadata=entry.metadata or None,
-            setting=fixture,
+            fixture=fixture,
         )
 
     def _input_of(self, entry: CaseEntry, dialogue: Dialogue | None, place: Place) -> JsonValue:

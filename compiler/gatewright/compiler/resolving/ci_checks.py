@@ -9,7 +9,14 @@ from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.validating.literal_secrets import check_secret_name
 from gatewright.spec.base import VARIABLE_PATTERN
-from gatewright.spec.ci import ACTION, COMMIT, PINS, VERSION, CiSettings, Step
+from gatewright.spec.ci import (
+    ACTION_PATTERN,
+    COMMIT_PATTERN,
+    PINS,
+    VERSION_PATTERN,
+    CiSettings,
+    Step,
+)
 from gatewright.spec.diagnostics import Code, suggest
 
 _MAX_LABEL_LENGTH = 50
@@ -89,14 +96,14 @@ def _check_pins(settings: CiSettings, place: Place, problems: Problems) -> None:
     used = set(PINS) | {step.uses for step in settings.setup if step.uses}
     for action, pin in settings.actions.items():
         pin_place = place / action
-        if action not in used or not re.fullmatch(ACTION, action):
+        if action not in used or not re.fullmatch(ACTION_PATTERN, action):
             message = f"no step uses the action `{action}`"
             hint = suggest(action, used)
             problems.error(Code.DANGLING_REFERENCE, pin_place.key_location, message, hint)
-        if not re.fullmatch(COMMIT, pin.commit):
+        if not re.fullmatch(COMMIT_PATTERN, pin.commit):
             hint = "write all 40 digits, in lower case"
             problems.error(Code.BAD_VALUE, pin_place / "commit", "this is no commit", hint)
-        if not re.fullmatch(VERSION, pin.version):
+        if not re.fullmatch(VERSION_PATTERN, pin.version):
             hint = "write it like `v7.0.1`"
             problems.error(Code.BAD_VALUE, pin_place / "version", "this is no tag", hint)
 
@@ -129,7 +136,7 @@ def _check_step_variables(step: Step, place: Place, problems: Problems) -> None:
 
 def _report_unpinned(uses: str, place: Place, problems: Problems) -> None:
     action, _, ref = uses.partition("@")
-    if re.fullmatch(COMMIT, ref):
+    if re.fullmatch(COMMIT_PATTERN, ref):
         pin = f"commit: {ref}, version: TAG"
     else:
         pin = f"commit: COMMIT, version: {ref or 'TAG'}"

@@ -10,7 +10,6 @@ from pydantic import JsonValue
 
 from gatewright.compiler.loading.case_files import read_rows
 from gatewright.compiler.loading.load import Declared
-from gatewright.compiler.loading.task_files import with_obstacles
 from gatewright.compiler.plan import Case, Check, Eval, Target
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.resolving.cases import CaseResolver
@@ -18,7 +17,8 @@ from gatewright.compiler.resolving.checks import EXPECTED, CheckResolver
 from gatewright.compiler.resolving.dialogues import routes_file
 from gatewright.compiler.resolving.helper_models import resolve_helper
 from gatewright.compiler.resolving.models import ModelResolver
-from gatewright.compiler.resolving.reviews import reviewed
+from gatewright.compiler.resolving.obstacles import with_obstacles
+from gatewright.compiler.resolving.reviews import apply_reviews
 from gatewright.compiler.resolving.scorer_settings import check_trajectory
 from gatewright.compiler.resolving.splits import resolve_splits
 from gatewright.compiler.resolving.weights import GROUPS, check_weights
@@ -188,7 +188,7 @@ def _apply_reviews(declared: Declared[EvalManifest], cases: list[Case]) -> list[
     manifest = declared.manifest
     if not (manifest.reviews and cases):
         return cases
-    kept = reviewed(cases, manifest.id, manifest.reviews)
+    kept = apply_reviews(cases, manifest.id, manifest.reviews)
     if not kept:
         message = "every case has been rejected"
         hint = "remove a review, or add a case"
@@ -205,7 +205,7 @@ def _warn_of_ungraded_rubrics(places: Sequence[Place], problems: Problems) -> No
 
 def _needs_simulated_user(cases: Sequence[Case]) -> bool:
     """Return whether any case has a dialogue with no lines written for its user."""
-    dialogues = (case.setting.dialogue for case in cases if case.setting)
+    dialogues = (case.fixture.dialogue for case in cases if case.fixture)
     return any(dialogue and not dialogue.paths for dialogue in dialogues)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Eval, Target
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.repository.paths import any_depth
+from gatewright.compiler.repository.paths import any_depth_glob
 from gatewright.compiler.resolving.splits import check_tags
 from gatewright.spec.diagnostics import Code, counted, suggest
 from gatewright.spec.gate import GateManifest
@@ -71,7 +71,7 @@ def check_watch(declared: Declared[GateManifest]) -> None:
 
 
 def _matches_any_file(pattern: str, folder: Path) -> bool:
-    pattern = any_depth(pattern.replace("\\", "/"))
+    pattern = any_depth_glob(pattern.replace("\\", "/"))
     names = glob.iglob(pattern, root_dir=folder, recursive=True, include_hidden=True)
     # For `a/**`, glob gives `a/` whether or not there is such a folder.
     return any(os.path.lexists(folder / name) for name in names)

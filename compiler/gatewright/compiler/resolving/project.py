@@ -12,7 +12,7 @@ from gatewright.compiler.resolving.helper_models import resolve_helper
 from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.spec.budget import Budget
 from gatewright.spec.diagnostics import Code, suggest
-from gatewright.spec.lint import RULES, LintSettings
+from gatewright.spec.lint import LINT_RULES, LintSettings
 from gatewright.spec.project import DEFAULT_RUNS_DIR, ProjectManifest
 from gatewright.spec.readiness import CheckSettings
 
@@ -91,7 +91,7 @@ def check_lint_settings(settings: LintSettings, place: Place, paths: Paths) -> N
     """Report the paths and the rules in the Project's `lint` that do not exist."""
     for index, name in enumerate(settings.paths):
         paths.existing(name, place / "paths" / index, folders=True)
-    for name in settings.rules.keys() - RULES.keys():
+    for name in settings.rules.keys() - LINT_RULES.keys():
         key = (place / "rules" / name).key_location
         message = f"there is no rule `{name}`"
-        paths.problems.error(Code.UNKNOWN_KEY, key, message, suggest(name, RULES))
+        paths.problems.error(Code.UNKNOWN_KEY, key, message, suggest(name, LINT_RULES))

@@ -14,9 +14,9 @@ from gatewright.compiler.resolving.experiments import resolve_experiments
 from gatewright.compiler.resolving.gates import resolve_gates
 from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.compiler.resolving.project import (
-    check_lint_settings as check_lint_settings,  # BRIDGE
+    resolve_inspections,
+    resolve_project,
 )
-from gatewright.compiler.resolving.project import resolve_inspections, resolve_project
 from gatewright.compiler.resolving.references import report_unknown
 
 
@@ -68,7 +68,7 @@ def resolve(manifests: Manifests, root: Path, repository: Path, problems: Proble
     )
 
 
-def no_project(folder: Path) -> Plan:
+def empty_plan(folder: Path) -> Plan:
     """Return an empty Plan, for the commands that also work outside a project."""
     return resolve(Manifests(), folder, find_repository(folder), Problems())
 

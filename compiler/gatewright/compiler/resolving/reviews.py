@@ -19,7 +19,7 @@ def answer_checkpoint(eval: str, case: str) -> str:
     return f"eval/{eval}/answer/{case}"
 
 
-def reviewed(cases: list[Case], eval: str, reviews: Sequence[HumanReview]) -> list[Case]:
+def apply_reviews(cases: list[Case], eval: str, reviews: Sequence[HumanReview]) -> list[Case]:
     """Return the cases that were not rejected, with any guidance added to their rubrics."""
     by_checkpoint = {review.checkpoint: review for review in reviews}
     kept = []

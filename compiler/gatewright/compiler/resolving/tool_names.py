@@ -60,10 +60,10 @@ def check_declared_names(target: Target, cases: Iterable[Case], problems: Proble
     # The name may be right for a tool of an MCP server, and those are known only in a run.
     has_server = any(part.enabled("mcp") for part in target.parts)
     declared = set() if has_server else declared_tools(target)
-    check_names(target, cases, {"tool": KnownNames(declared)}, problems)
+    check_step_names(target, cases, {"tool": KnownNames(declared)}, problems)
 
 
-def check_names(
+def check_step_names(
     target: Target, cases: Iterable[Case], known: Mapping[str, KnownNames], problems: Problems
 ) -> None:
     """Report each near miss once, where it is first written. `known` is by the kind of step."""
@@ -101,7 +101,7 @@ def named_steps(check: Check, metadata: Mapping[str, object] | None = None) -> I
         yield from _steps_in_policy(config["dialogue"].get("route_policy") or {})
 
 
-def step_of(written: str, is_forbidden: bool) -> NamedStep:
+def parse_step(written: str, is_forbidden: bool) -> NamedStep:
     """Read `kind:name`, or the bare name of a tool."""
     kind, colon, name = written.partition(":")
     if not colon or kind not in STEP_KINDS:
@@ -152,7 +152,7 @@ def _steps_in_rules(rules: Mapping[str, Any]) -> Iterator[NamedStep]:
     yield from _tool_steps(rules.get("forbidden_tools"), is_forbidden=True)
     for key in STEP_KEYS:
         for written in as_list(rules.get(key)):
-            yield step_of(str(written), is_forbidden=key == "forbidden_steps")
+            yield parse_step(str(written), is_forbidden=key == "forbidden_steps")
 
 
 def _steps_in_policy(policy: Mapping[str, Any]) -> Iterator[NamedStep]:

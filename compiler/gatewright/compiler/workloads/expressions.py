@@ -12,8 +12,8 @@ from gatewright.spec.handoffs import (
     NAMES_WITH_KEYS,
     NUMERIC_NAMES,
     PRIOR_NODE_NAMES,
-    as_name,
     foreign_slots,
+    output_key,
     slots_in,
 )
 from gatewright.spec.workload import Handoff
@@ -25,7 +25,7 @@ def check_expressions(layout: GraphLayout, problems: Problems) -> bool:
     output_keys = set()
     for id in graph.nodes:
         # A nested chain's output is also found under the name of its node.
-        output_keys |= {as_name(id), as_name(id.partition("/")[0])}
+        output_keys |= {output_key(id), output_key(id.partition("/")[0])}
     checker = _ExpressionChecker(output_keys, problems)
     entered = {node for edge in graph.edges for node in edge.to}
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from gatewright.spec.conditions import compared_with, names_in
 from gatewright.spec.handoffs import slots_in
-from gatewright.spec.workload import MOST_STEPS, Handoff, Join, Routing
+from gatewright.spec.workload import MAX_STEPS, Handoff, Join, Routing
 
 # An edge to this name ends its branch.
 END = "end"
@@ -48,19 +48,19 @@ class Graph:
     start: tuple[str, ...]
     nodes: Mapping[str, Node]
     edges: tuple[Edge, ...]
-    max_steps: int = MOST_STEPS
+    max_steps: int = MAX_STEPS
 
     @cached_property
-    def leaving(self) -> Mapping[str, list[Edge]]:
+    def outgoing_edges(self) -> Mapping[str, list[Edge]]:
         """Return the edges that leave each node, in the order that they were written."""
         edges: dict[str, list[Edge]] = {id: [] for id in self.nodes}
         for edge in self.edges:
             edges[edge.source].append(edge)
         return edges
 
-    def after(self, node: str) -> list[str]:
+    def successors(self, node: str) -> list[str]:
         """Return the nodes that a node's edges lead to. `end` may be among them."""
-        return [successor for edge in self.leaving.get(node, ()) for successor in edge.to]
+        return [successor for edge in self.outgoing_edges.get(node, ()) for successor in edge.to]
 
     def reached_from(self, nodes: Iterable[str]) -> set[str]:
         """Return these nodes and all that can be reached from them."""
@@ -70,7 +70,7 @@ class Graph:
             node = pending.pop()
             if node not in reached:
                 reached.add(node)
-                pending += self.after(node)
+                pending += self.successors(node)
         return reached
 
     @cached_property
@@ -82,7 +82,7 @@ class Graph:
             if node not in descendants:
                 path = ancestors | {node}
                 below: set[str] = set()
-                for successor in self.after(node):
+                for successor in self.successors(node):
                     if successor not in path:
                         below.add(successor)
                         below |= visit(successor, path)
@@ -120,12 +120,14 @@ class Graph:
 
     def _conditions_after(self, node: str) -> list[str]:
         """Return the conditions that may see the route that a node gives."""
-        conditions = [edge.when for edge in self.leaving[node] if edge.when]
+        conditions = [edge.when for edge in self.outgoing_edges[node] if edge.when]
         # A step that is skipped hands the route on, so this list grows as it is walked.
-        successors = self.after(node)
+        successors = self.successors(node)
         for successor in successors:
             condition = None if successor == END else self.nodes[successor].when
             if condition:
                 conditions.append(condition)
-                successors += [later for later in self.after(successor) if later not in successors]
+                successors += [
+                    later for later in self.successors(successor) if later not in successors
+                ]
         return conditions

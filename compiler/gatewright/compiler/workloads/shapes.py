@@ -9,9 +9,9 @@ from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.workloads.graph import END, Edge, Graph, Node, Shape
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import Code, suggest
-from gatewright.spec.handoffs import as_name, slots_in
+from gatewright.spec.handoffs import output_key, slots_in
 from gatewright.spec.workload import (
-    MOST_STEPS,
+    MAX_STEPS,
     ChainStep,
     GraphNode,
     Handoff,
@@ -53,7 +53,7 @@ def lay_out(
 ) -> GraphLayout:
     """Return the graph of a workload of that shape, and report the names that do not fit."""
     builder = _GraphBuilder(manifest, place, problems)
-    default_max_steps = MOST_STEPS
+    default_max_steps = MAX_STEPS
     if shape == "chain":
         start = builder.add_top_level_chain()
     elif shape == "nodes":
@@ -253,7 +253,7 @@ def _generator_handoffs(generator: Node) -> tuple[Handoff | None, Handoff]:
     # A handoff that uses earlier outputs was written for the later drafts.
     if any(name.startswith(("prior_", "outputs")) for name in slots_in(handoff)):
         return None, handoff
-    draft = f"{{outputs.{as_name(generator.id)}}}"
+    draft = f"{{outputs.{output_key(generator.id)}}}"
     retry: Handoff
     if isinstance(handoff, str):
         retry = f"{handoff}\n\nYour last draft:\n{draft}\n\nFeedback:\n{{prior_output}}"

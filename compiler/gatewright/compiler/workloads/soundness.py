@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.workloads.graph import END, Node
 from gatewright.compiler.workloads.shapes import GraphLayout, PlacedEdge
-from gatewright.spec.conditions import compared_with, holds
+from gatewright.spec.conditions import compared_with, condition_holds
 from gatewright.spec.diagnostics import Code, suggest
 
 _LIST_BOTH_IN_ONE_EDGE = "to take both, list their nodes in one `to`"
@@ -99,7 +99,7 @@ def _check_some_edge_is_taken(
 
 def _surely_holds(condition: str, route: str) -> bool:
     try:
-        return holds(condition, {"route": route})
+        return condition_holds(condition, {"route": route})
     except Exception:
         # It depends on more than the route.
         return False
@@ -127,7 +127,7 @@ def _find_endless_cycle(layout: GraphLayout) -> _GraphCycle | None:
     """Return a loop that has no way out, or else one whose edges are all always taken."""
     graph = layout.graph
     # A node that no edge leaves has been reported already, so it counts as a way out.
-    exits = {END} | {id for id in graph.nodes if not graph.leaving[id]}
+    exits = {END} | {id for id in graph.nodes if not graph.outgoing_edges[id]}
     trapped = {id for id in graph.nodes if graph.reached_from([id]).isdisjoint(exits)}
     from_trapped = []
     always_taken = []

@@ -64,7 +64,7 @@ def show(
     from gatewright.features.artifacts.report import trial_lines
     from gatewright.features.measuring.report import run_json, run_lines
     from gatewright.gates.stored.stored_trials import StoredTrials
-    from gatewright.runtime.records.runs import stored_trials
+    from gatewright.runtime.records.runs import read_trials
     from gatewright.runtime.records.trial import trial_json
 
     found = examine(run, runs_dir)
@@ -79,7 +79,7 @@ def show(
         message, hint = f"run {found.run.id} has no case `{case}`", suggest(case, found.run.cases)
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, hint))
     trials = sorted(
-        (t for t in stored_trials(found.folder) if t.case == case), key=lambda t: t.number
+        (t for t in read_trials(found.folder) if t.case == case), key=lambda t: t.number
     )
     output.show(line for trial in trials for line in trial_lines(trial))
     output.document({"run": found.run.id, "trials": [loads(trial_json(each)) for each in trials]})
@@ -161,8 +161,8 @@ def compare(
 ) -> Exit:
     """Show how B differs from A, for any two runs or baselines."""
     from gatewright.features.artifacts.report import difference_lines
-    from gatewright.gates.comparing.differences import differences
-    from gatewright.gates.stored.finding import LATEST, best_run, find_stored
+    from gatewright.gates.differences import differences
+    from gatewright.gates.stored.lookup import LATEST, best_run, find_stored
 
     names = sides or [LATEST]
     if len(names) != (1 if best else 2):

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Plan
 from gatewright.gates.baselines.baseline import read_replaceable_baseline
-from gatewright.gates.stored.finding import run_behind
 from gatewright.gates.stored.judged import read_judged
+from gatewright.gates.stored.lookup import run_behind
 from gatewright.gates.verdict import Verdict
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, find_runs
-from gatewright.runtime.records.trial import Record, Source
+from gatewright.runtime.records.trial import Source
 from gatewright.spec.diagnostics import BadInput
 
 # A run that has not finished, and has written this recently, may still be going.

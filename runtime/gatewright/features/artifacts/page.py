@@ -13,9 +13,9 @@ from pathlib import Path
 from gatewright.gates.baselines.history import baseline_history
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.output import figures
+from gatewright.runtime.records.case_results import CaseResult, Resource
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.results import CaseResult, Resource
-from gatewright.runtime.records.runs import RUN_FILE, read_run, stored_trials
+from gatewright.runtime.records.runs import RUN_FILE, read_run, read_trials
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.scoring.marks import marked_steps
 from gatewright.spec.resources import TEMPLATES
@@ -136,7 +136,7 @@ def _cases(examined: StoredRun, resource: Resource | None) -> Iterator[dict[str,
 def _trials(folder: Path, count: int) -> dict[str, list[dict[str, object]]]:
     share = _TEXT_BYTES // max(count, 1)
     found = defaultdict(list)
-    for trial in stored_trials(folder):
+    for trial in read_trials(folder):
         room = share * (1 if trial.status == "passed" else _FAILURE_SHARE)
         found[trial.case].append((trial.number, _trial(trial, max(min(room, _MOST), _LEAST))))
     return {id: [each for _, each in sorted(own, key=lambda e: e[0])] for id, own in found.items()}

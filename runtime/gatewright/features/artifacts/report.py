@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gatewright.features.artifacts.listing import Artifact
-from gatewright.gates.comparing.differences import Difference, Differences
+from gatewright.gates.differences import Difference, Differences
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block
 from gatewright.output.lines import facts, line, table, word

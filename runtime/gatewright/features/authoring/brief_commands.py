@@ -11,7 +11,7 @@ from gatewright.commands.result import CommandResult
 from gatewright.output.blocks import Blank, Line, Verbatim
 
 if TYPE_CHECKING:
-    from gatewright.compiler.drafts import Drafts, Written
+    from gatewright.compiler.drafts import DraftMapping, Drafts
     from gatewright.compiler.plan import Plan, Target
 
 _BriefId = Annotated[str, Argument(metavar="BRIEF", help="The id of the brief.")]
@@ -35,7 +35,7 @@ def start(
     """Write a brief, with placeholders for what is not given."""
     from gatewright.features.authoring.briefs import draft_brief
 
-    content: Written = {
+    content: DraftMapping = {
         "goal": goal,
         "desired": desired,
         "worse_signals": worse_signal,
@@ -79,12 +79,12 @@ def packet(
     """Print a brief as a self-contained handoff for a coding agent."""
     from gatewright.compiler.repository.files import write_new
     from gatewright.features.authoring.packet import packet_blocks
-    from gatewright.features.reviews.checkpoints import brief_checkpoints, unanswered
+    from gatewright.features.reviews.checkpoints import brief_checkpoints, unanswered_checkpoints
     from gatewright.output import markdown
 
     plan = open_project()
     brief = plan.brief(id).manifest
-    checkpoints = unanswered(plan, brief_checkpoints(brief))
+    checkpoints = unanswered_checkpoints(plan, brief_checkpoints(brief))
     text = markdown.render(packet_blocks(plan, brief, checkpoints))
     document = {
         "packet": text,
@@ -96,7 +96,7 @@ def packet(
     return CommandResult([Verbatim(text.rstrip())], document)
 
 
-def _parse_example(text: str) -> "Written":
+def _parse_example(text: str) -> "DraftMapping":
     question, _, expected = text.rpartition("=>")
     if not (question.strip() and expected.strip()):
         raise BadParameter("write it like 'Any refunds? => 30 days'", param_hint="--example")

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from gatewright.compiler.drafts import Drafts, Written, as_id, said
+from gatewright.compiler.drafts import DraftMapping, Drafts, as_id, without_empty_values
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.manifest_edits import edit_manifest
-from gatewright.compiler.plan import Case, Plan, Target
+from gatewright.compiler.plan import Case, Plan, Target, switches
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.resolving.arms import switches
 from gatewright.features.reviews.checkpoints import PLACEHOLDER_MARK
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.spec.brief import BriefManifest, Example
@@ -15,7 +14,7 @@ from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
 
 _MOST_EXAMPLES = 10
 _GOAL_CHARACTERS = 300
-_PLACEHOLDERS: Written = {
+_PLACEHOLDERS: DraftMapping = {
     "goal": "[TODO: say what the agent is for]",
     "desired": ["[TODO: name a behaviour to encourage]"],
     "worse_signals": ["[TODO: name a sign that it has got worse]"],
@@ -27,19 +26,19 @@ _HEADING = """Replace each [TODO], then run `gatewright brief finalize {id}`.
 An example may also have `forbidden` phrases and `tools`. One under `scenarios` also has `turns`."""
 
 
-def draft_brief(plan: Plan, id: str, target: Target, content: Written) -> Drafts:
+def draft_brief(plan: Plan, id: str, target: Target, content: DraftMapping) -> Drafts:
     """Return the draft of a brief, with a placeholder for each key that the content lacks."""
     if as_id(id) != id:
         raise BadInput(Diagnostic(Code.USAGE, f"`{id}` is no id", f"use `{as_id(id)}`"))
-    manifest: Written = {"kind": "Brief", "id": id, "target": target.id, "status": "draft"}
+    manifest: DraftMapping = {"kind": "Brief", "id": id, "target": target.id, "status": "draft"}
     manifest |= _PLACEHOLDERS
-    manifest |= said(content)
+    manifest |= without_empty_values(content)
     drafts = Drafts(plan)
     drafts.add(f"briefs/{id}.yaml", manifest, heading=_HEADING.format(id=id))
     return drafts
 
 
-def content_from_target(plan: Plan, target: Target) -> Written:
+def content_from_target(plan: Plan, target: Target) -> DraftMapping:
     """Return the keys of a brief that follow from the target and from the evals that gate it."""
     desired = [
         f"Calls {tool.name} where it applies: {tool.description}"
@@ -98,7 +97,7 @@ def _plain_cases(plan: Plan, target: Target) -> Iterator[Case]:
         if gate.target.id != target.id:
             continue
         for case in gate.eval.cases:
-            stands_alone = not (case.turns or case.setting)
+            stands_alone = not (case.turns or case.fixture)
             if isinstance(case.input, str) and case.expected and stands_alone:
                 yield case
 

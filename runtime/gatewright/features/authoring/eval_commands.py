@@ -122,7 +122,7 @@ def _run_to_expand_from(
 
     None is needed if there are traces, or if the eval has a brief and has never run.
     """
-    from gatewright.gates.stored.finding import find_run
+    from gatewright.gates.stored.lookup import find_run
     from gatewright.runtime.records.runs import finished_runs
 
     if not run_name:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from gatewright.compiler.drafts import Drafts, Written, as_id
+from gatewright.compiler.drafts import DraftMapping, Drafts, as_id
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Plan
 from gatewright.features.authoring.briefs import require_complete
-from gatewright.features.authoring.generating import add_written_cases
 from gatewright.features.authoring.new_cases import CaseDrafter, NewCases
+from gatewright.features.authoring.writer import add_written_cases
 from gatewright.spec.brief import BriefManifest
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.gate import Mode
@@ -50,10 +50,16 @@ def _why_no_case(new: NewCases) -> Iterator[Diagnostic]:
         yield Diagnostic(Code.NO_CHECK, message, "mend it in the brief")
 
 
-def _manifests(plan: Plan, brief: BriefManifest, id: str, cases: list[Written]) -> Drafts:
-    eval: Written = {"kind": "Eval", "id": id, "brief": brief.id, "generated": True, "cases": cases}
+def _manifests(plan: Plan, brief: BriefManifest, id: str, cases: list[DraftMapping]) -> Drafts:
+    eval: DraftMapping = {
+        "kind": "Eval",
+        "id": id,
+        "brief": brief.id,
+        "generated": True,
+        "cases": cases,
+    }
     gate_id = as_id(id, plan.gates)
-    gate: Written = {"kind": "Gate", "id": gate_id, "target": brief.target, "eval": id}
+    gate: DraftMapping = {"kind": "Gate", "id": gate_id, "target": brief.target, "eval": id}
     heading = f"A draft until `gatewright evals approve {id}`, and again after any edit."
     drafts = Drafts(plan)
     drafts.add(f"evals/{id}.yaml", eval, gate, heading=heading)

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gatewright.compiler.drafts import Written, as_id, as_lines, said
+from gatewright.compiler.drafts import DraftMapping, as_id, as_json_lines, without_empty_values
 from gatewright.compiler.manifest_edits import edit_manifest
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.files import require_inside, write_atomically
 from gatewright.compiler.repository.paths import relative_path
 from gatewright.features.authoring.briefs import require_complete
-from gatewright.features.authoring.generating import reword
 from gatewright.features.authoring.new_cases import (
     CaseDrafter,
     NewCases,
@@ -18,11 +17,12 @@ from gatewright.features.authoring.new_cases import (
     has_project_judge,
 )
 from gatewright.features.authoring.rows import SourceCase, cases_folder, source_cases, written_rows
+from gatewright.features.authoring.writer import reword
 from gatewright.features.reviews.origins import FROM_FAILURE, FROM_TRACE, MODEL_WRITTEN
 from gatewright.runtime.matching.words import fold
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.running.recorded_traces import read_traces
+from gatewright.runtime.running.trace_files import read_traces
 from gatewright.spec.base import as_list
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.gate import Mode
@@ -57,7 +57,7 @@ def draft_more_cases(
     return new
 
 
-def append_cases(plan: Plan, eval_id: str, cases: Sequence[Written]) -> Path:
+def append_cases(plan: Plan, eval_id: str, cases: Sequence[DraftMapping]) -> Path:
     """Append to the eval's file of added cases, mark the eval as generated, and return the file."""
     declared = plan.declared_eval(eval_id)
     name = declared.manifest.added_cases
@@ -67,7 +67,7 @@ def append_cases(plan: Plan, eval_id: str, cases: Sequence[Written]) -> Path:
         file = cases_folder(plan, eval_id) / f"{eval_id}.added.jsonl"
         name = relative_path(file, declared.paths.folder).removeprefix("./")
     require_inside(file, plan.repository)
-    write_atomically(file, _existing_lines(file) + as_lines(cases).encode())
+    write_atomically(file, _existing_lines(file) + as_json_lines(cases).encode())
     edit_manifest(
         declared.file, "Eval", eval_id, [(("generated",), True), (("added_cases",), name)]
     )
@@ -99,7 +99,7 @@ def _conversation(turns: object, input: object) -> tuple[str, ...]:
     return tuple(messages)
 
 
-def _cases_from_brief(plan: Plan, eval_id: str) -> list[Written]:
+def _cases_from_brief(plan: Plan, eval_id: str) -> list[DraftMapping]:
     """Return the cases of the eval's brief, which may have gained examples."""
     brief_id = plan.declared_eval(eval_id).manifest.brief
     if not brief_id:
@@ -113,7 +113,7 @@ def _cases_from_brief(plan: Plan, eval_id: str) -> list[Written]:
 
 def _cases_from_failures(
     plan: Plan, run: Run, writer_mode: Mode | None, new: NewCases
-) -> Iterator[Written]:
+) -> Iterator[DraftMapping]:
     """Yield each failed case in other words, so that a fix cannot fit only the one wording."""
     sources = []
     for source in _failed_cases(plan, run):
@@ -151,7 +151,7 @@ def _reworded_casually(text: str) -> str:
 
 def _cases_from_traces(
     plan: Plan, eval_id: str, files: Sequence[Path], new: NewCases
-) -> Iterator[Written]:
+) -> Iterator[DraftMapping]:
     """Yield a case for each trace.
 
     What a trace did is a draft of what to check. What it said is never taken as the answer.
@@ -171,10 +171,10 @@ def _cases_from_traces(
                 "id": f"trace-{fingerprint(fold(task))[:_FINGERPRINT_DIGITS]}",
                 "input": task,
                 "rubric": rubric,
-                "checks": said({"required_tools": tools}),
+                "checks": without_empty_values({"required_tools": tools}),
                 "tags": [FROM_TRACE],
             }
-            yield said(case)
+            yield without_empty_values(case)
 
 
 def _rubric_for_traces(plan: Plan, eval_id: str) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gatewright.compiler.drafts import Written, as_id, said
+from gatewright.compiler.drafts import DraftMapping, as_id, without_empty_values
 from gatewright.compiler.plan import Plan
 from gatewright.features.authoring.briefs import all_examples
 from gatewright.runtime.matching.words import content_words, fold, has_phrase
@@ -32,7 +32,7 @@ class RejectedInput(NamedTuple):
 class NewCases:
     """The cases that were drafted, and what became of the attempts that gave none."""
 
-    cases: list[Written] = field(default_factory=list)
+    cases: list[DraftMapping] = field(default_factory=list)
     left_out: list[RejectedInput] = field(default_factory=list)
     # Why the Project's writer gave no reply, once for each time.
     writer_failures: list[str] = field(default_factory=list)
@@ -115,7 +115,7 @@ class CaseDrafter:
 
     def _as_case(
         self, example: Example, phrases: list[str], rubric: Sequence[str], tag: str
-    ) -> Written:
+    ) -> DraftMapping:
         name = example.id or "-".join(content_words(example.input)[:_WORDS_IN_ID])
         case = {
             "id": as_id(name, self.new.ids()),
@@ -123,10 +123,12 @@ class CaseDrafter:
             "input": example.input,
             "expected": phrases[0] if len(phrases) == 1 else phrases,
             "rubric": [as_criterion(text) for text in rubric],
-            "checks": said({"required_tools": example.tools, "forbidden_terms": example.forbidden}),
+            "checks": without_empty_values(
+                {"required_tools": example.tools, "forbidden_terms": example.forbidden}
+            ),
             "tags": [tag],
         }
-        return said(case)
+        return without_empty_values(case)
 
 
 def has_project_judge(plan: Plan) -> bool:

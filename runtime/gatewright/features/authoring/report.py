@@ -7,10 +7,10 @@ from gatewright.compiler.plan import Case
 from gatewright.features.authoring.new_cases import NewCases
 from gatewright.features.authoring.reviewing import EvalReview
 from gatewright.features.health.report import concern_json
-from gatewright.features.reviews.report import checkpoint_lines
+from gatewright.features.reviews.report import checkpoint_blocks
 from gatewright.output.blocks import Blank, Block, Facts, Line, bold, state
 from gatewright.output.text import excerpt
-from gatewright.runtime.running.selection import input_text
+from gatewright.runtime.records.stored_cases import input_text
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.registry import SCORER_FILE_KEY
@@ -57,7 +57,7 @@ def review_blocks(review: EvalReview) -> Iterator[Block]:
         yield Blank()
     for weakness in review.weaknesses:
         yield Line(state(weakness.severity), f": {weakness.message}; {weakness.hint}", indent=2)
-    yield from checkpoint_lines(review.checkpoints)
+    yield from checkpoint_blocks(review.checkpoints)
     if review.state != "approved":
         yield Blank()
         yield Line(f"Next: gatewright evals approve {eval.id}")

@@ -6,7 +6,11 @@ from gatewright.compiler.plan import Eval, Plan, Target
 from gatewright.features.health.concerns import Concern
 from gatewright.features.health.soundness import eval_contracts
 from gatewright.features.reviews.answers import read_answers
-from gatewright.features.reviews.checkpoints import Checkpoint, eval_checkpoints, unanswered
+from gatewright.features.reviews.checkpoints import (
+    Checkpoint,
+    eval_checkpoints,
+    unanswered_checkpoints,
+)
 from gatewright.gates.approval import approval_state
 
 
@@ -26,7 +30,7 @@ def review_eval(plan: Plan, eval: Eval) -> EvalReview:
     return EvalReview(
         eval=eval,
         state=approval_state(plan, eval),
-        checkpoints=unanswered(plan, eval_checkpoints(plan, eval.id)),
+        checkpoints=unanswered_checkpoints(plan, eval_checkpoints(plan, eval.id)),
         weaknesses=list(eval_contracts(gated_target(plan, eval.id), eval)),
     )
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from gatewright.compiler.drafts import Written
+from gatewright.compiler.drafts import DraftMapping
 from gatewright.compiler.loading.case_files import read_rows
 from gatewright.compiler.plan import Case, Plan
 from gatewright.compiler.problems import Place, Problems
-from gatewright.features.dialogues.policies import written_id
+from gatewright.features.dialogues.declared import written_id
 from gatewright.spec.base import as_list, as_text
 
 
@@ -17,17 +17,17 @@ class SourceCase(NamedTuple):
     """A resolved case, with the row of the manifest or case file that it came from."""
 
     case: Case
-    row: Written
+    row: DraftMapping
 
     @property
     def text(self) -> str | None:
         """Return the input, if it is a text that can be reworded. That of a dialogue is not."""
-        setting = self.case.setting
+        setting = self.case.fixture
         if setting and setting.dialogue:
             return None
         return self.case.input if isinstance(self.case.input, str) else None
 
-    def row_with_input(self, text: str) -> Written:
+    def row_with_input(self, text: str) -> DraftMapping:
         """Return the row with another input. The history before the input stays as it is."""
         history = as_list(self.row.get("turns"))
         input_as_turn = {"role": "user", "content": self.case.input}
@@ -57,7 +57,7 @@ def source_cases(plan: Plan, eval_id: str) -> Iterator[SourceCase]:
             yield SourceCase(case, _completed(row, case))
 
 
-def written_rows(plan: Plan, eval_id: str) -> list[Written]:
+def written_rows(plan: Plan, eval_id: str) -> list[DraftMapping]:
     """Return all the rows of the eval, including those that a reviewer rejected."""
     return [row for row, _ in _rows_with_places(plan, eval_id)]
 
@@ -71,7 +71,7 @@ def cases_folder(plan: Plan, eval_id: str) -> Path:
     return declared.paths.folder
 
 
-def _completed(row: Written, case: Case) -> Written:
+def _completed(row: DraftMapping, case: Case) -> DraftMapping:
     completed = dict(row)
     if case.expected:
         # The case has it as text. A number such as 1.50 would lose its spelling in JSON.
@@ -80,7 +80,7 @@ def _completed(row: Written, case: Case) -> Written:
     return completed
 
 
-def _rows_with_places(plan: Plan, eval_id: str) -> list[tuple[Written, Place]]:
+def _rows_with_places(plan: Plan, eval_id: str) -> list[tuple[DraftMapping, Place]]:
     declared = plan.declared_eval(eval_id)
     # Any problem was reported when the plan was loaded.
     quiet_paths = replace(declared.paths, problems=Problems())

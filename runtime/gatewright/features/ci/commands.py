@@ -43,7 +43,7 @@ def plan(
     output.show(agenda_lines(gate_plan.preflights) if gate_plan.preflights else ())
     output.show(line for each in verdicts.inspections for line in inspection_lines(each))
     output.document(verdicts.model_dump(mode="json"), results)
-    append(outputs, gate_outputs(project, gate_plan.due))
+    append(outputs, gate_outputs(project, gate_plan.gates_to_run))
 
 
 def plan_refresh(outputs: Outputs, gates: GateList = "") -> None:

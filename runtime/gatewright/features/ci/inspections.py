@@ -6,9 +6,9 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Inspector, Plan
 from gatewright.features.health.readiness import concerns, fails
-from gatewright.features.skills.lint.linting import lint
-from gatewright.features.skills.lint.versions import compare_contracts
-from gatewright.features.skills.lint.workspace import Workspace
+from gatewright.features.skills.contracts.comparison import compare_contracts
+from gatewright.features.skills.lint.linting import lint_files
+from gatewright.features.skills.project import SkillsProject
 from gatewright.gates.verdict import Inspection, Position, StoredDiagnostic
 from gatewright.spec.diagnostics import Code, Diagnostic
 from gatewright.spec.project import ProjectManifest
@@ -18,16 +18,16 @@ _MOST_PROBLEMS = 200
 
 
 def inspections(plan: Plan, base: str) -> Iterator[Inspection]:
-    workspace = Workspace.at(plan.root)
+    workspace = SkillsProject.load(plan.root)
     contracts = compare_contracts(workspace, base)
     # A change cannot switch off what it would fail.
     held = contracts.base_project or ProjectManifest(kind="Project")
     project = workspace.manifests.project
     if project and project.manifest.lint:
-        yield _lint(plan, workspace, workspace.files())
-    elif held.lint and (files := workspace.every_file()):
+        yield _lint(plan, workspace, workspace.selected_files())
+    elif held.lint and (files := workspace.all_files()):
         earlier = replace(workspace, lint=held.lint)
-        yield _lint(plan, earlier, earlier.included(files))
+        yield _lint(plan, earlier, earlier.without_excluded(files))
     elif "lint" in plan.inspections:
         yield _lint(plan, workspace, sorted({*_used(plan)}))
     if "check" in plan.inspections:
@@ -50,7 +50,7 @@ def inspections(plan: Plan, base: str) -> Iterator[Inspection]:
             yield found.model_copy(update={"owed": owed})
 
 
-def _lint(plan: Plan, workspace: Workspace, files: Sequence[Path]) -> Inspection:
+def _lint(plan: Plan, workspace: SkillsProject, files: Sequence[Path]) -> Inspection:
     if not files:
         message = "there is no skill or agent to lint"
         hint = "mend `lint.paths` and `lint.exclude`, or remove `lint`"
@@ -58,7 +58,7 @@ def _lint(plan: Plan, workspace: Workspace, files: Sequence[Path]) -> Inspection
             "lint", 0, [Diagnostic(Code.EMPTY_SELECTION, message, hint)], True, plan
         )
         return nothing.model_copy(update={"verdict": "unknown"})
-    found = lint(workspace, files, ())
+    found = lint_files(workspace, files, ())
     return _inspection("lint", len(files), found, workspace.settings.strict, plan)
 
 

@@ -28,7 +28,7 @@ def awaited(plan: Plan, gate_plan: GatePlan) -> Verdicts:
     """The verdicts as they stand if no job reports back."""
     lost = finding("job", "unknown", "its job left no result; see that job's log")
     results = []
-    for due in gate_plan.due:
+    for due in gate_plan.gates_to_run:
         result = preflight_result(plan, gate_plan, due.preflight)
         changes = {
             "findings": worst_first([lost, *result.findings]),

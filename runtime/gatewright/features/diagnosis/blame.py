@@ -7,13 +7,13 @@ from typing import Literal
 
 from gatewright.compiler.repository.files import write_atomically
 from gatewright.gates.comparing.comparison import Drift
-from gatewright.gates.comparing.differences import Difference, score_difference
+from gatewright.gates.differences import Difference, score_difference
 from gatewright.gates.stored.stored_run import StoredRun
+from gatewright.runtime.records.arithmetic import EPSILON
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.results import EPSILON
 from gatewright.runtime.records.runs import read_stored
 from gatewright.runtime.records.surfaces import read_surfaces
-from gatewright.runtime.records.trial import Record
 from gatewright.runtime.running.arms import Arm, run_arms
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed

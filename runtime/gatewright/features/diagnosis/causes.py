@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gatewright.runtime.records.trial import ENDINGS, Record, Trial
+from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.trial import ENDINGS, Trial
 from gatewright.runtime.scoring.marks import marked_steps, trajectory_failures
 
 _KEPT_CHARACTERS = 400

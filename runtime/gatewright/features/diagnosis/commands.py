@@ -38,9 +38,10 @@ def diagnose(
     """Show what broke in a run, and why."""
     from gatewright.features.diagnosis import blame as blaming
     from gatewright.features.diagnosis import diagnose as diagnosing
+    from gatewright.features.diagnosis.checkpoints import diagnosis_checkpoints
     from gatewright.features.diagnosis.report import diagnosis_lines
-    from gatewright.features.reviews.checkpoints import of_diagnosis, unanswered
-    from gatewright.features.reviews.report import checkpoint_lines
+    from gatewright.features.reviews.checkpoints import unanswered_checkpoints
+    from gatewright.features.reviews.report import checkpoint_blocks
 
     if not blame and (base or trials or mode):
         raise BadParameter("--base, --trials and --mode need --blame")
@@ -50,8 +51,8 @@ def diagnose(
         with RunOptions(mode=mode).settings() as settings:
             blamed = blaming.blame(examined, [c.id for c in found.broken], base, trials, settings)
         found = found.model_copy(update={"blame": blamed})
-    checkpoints = unanswered(examined.plan, of_diagnosis(found))
-    output.show([*diagnosis_lines(found), *checkpoint_lines(checkpoints)])
+    checkpoints = unanswered_checkpoints(examined.plan, diagnosis_checkpoints(found))
+    output.show([*diagnosis_lines(found), *checkpoint_blocks(checkpoints)])
     asked = {"checkpoints": [each.model_dump() for each in checkpoints]}
     output.document(found.model_dump(mode="json") | asked)
     return Exit.UNKNOWN if blame and found.blame and found.blame.is_unknown else Exit.DONE

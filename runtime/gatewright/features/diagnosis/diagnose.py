@@ -3,12 +3,13 @@
 from gatewright.features.diagnosis.blame import Blame, read_blame
 from gatewright.features.diagnosis.causes import Cause, group_failures
 from gatewright.gates.comparing.comparison import Drift
-from gatewright.gates.comparing.differences import Difference
+from gatewright.gates.differences import Difference
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.gates.verdict import CaseChange, Finding, Verdict
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.results import Summary
-from gatewright.runtime.records.runs import stored_trials
-from gatewright.runtime.records.trial import Record, Source
+from gatewright.runtime.records.runs import read_trials
+from gatewright.runtime.records.trial import Source
 
 _BROKEN = ("regressed", "failing", "worse")
 
@@ -43,7 +44,7 @@ class Diagnosis(Record):
 def diagnose(examined: StoredRun) -> Diagnosis:
     run, result, compared = examined.run, examined.result, examined.differences
     broken = [case for case in examined.changes if case.change in _BROKEN]
-    failures = group_failures(stored_trials(examined.folder), {case.id for case in broken})
+    failures = group_failures(read_trials(examined.folder), {case.id for case in broken})
 
     def described(case: CaseChange) -> CaseChange:
         asked, failed = examined.cases.cases.get(case.id), failures.examples.get(case.id)

@@ -14,9 +14,9 @@ from gatewright.features.diagnosis.causes import Cause
 from gatewright.features.diagnosis.diagnose import Diagnosis
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.matching.words import content_words
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.runs import read_stored
 from gatewright.runtime.records.surfaces import read_surfaces
-from gatewright.runtime.records.trial import Record
 from gatewright.spec.diagnostics import listed
 
 _FILE = "proposals.json"

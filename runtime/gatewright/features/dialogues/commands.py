@@ -20,7 +20,7 @@ def path_compare(
     """Show the paths that a run's dialogues took, by strategy."""
     from gatewright.features.dialogues.paths import compare_paths
     from gatewright.features.dialogues.report import path_blocks
-    from gatewright.gates.stored.finding import find_run
+    from gatewright.gates.stored.lookup import find_run
 
     plan = open_project()
     folder, stored = find_run(runs_dir or plan.runs_dir, run, plan)
@@ -79,7 +79,7 @@ def lint(
 ) -> CommandResult:
     """Find gaps in an eval's policies."""
     from gatewright.features.dialogues.declared import declared_dialogues
-    from gatewright.features.dialogues.policies import lint_policies
+    from gatewright.features.dialogues.lint import lint_policies
 
     plan = open_project()
     diagnostics = lint_policies(plan.eval(eval), plan.target(target) if target else None)
@@ -130,7 +130,7 @@ def review(
 ) -> CommandResult:
     """Decide on a novel route that a run took."""
     from gatewright.features.dialogues.routes_file import RouteDecision, record_decision
-    from gatewright.gates.stored.finding import find_run
+    from gatewright.gates.stored.lookup import find_run
 
     plan = open_project()
     folder, stored = find_run(runs_dir or plan.runs_dir, run, plan)

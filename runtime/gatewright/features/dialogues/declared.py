@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Case, Eval
-from gatewright.spec.conditions import holds, names_in
+from gatewright.spec.conditions import condition_holds, names_in
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.dialogues import FACTS, Dialogue, Route, RoutePolicy
 
@@ -34,7 +34,7 @@ def declared_dialogues(eval: Eval) -> list[DeclaredDialogue]:
 
 def dialogue_of(case: Case) -> Dialogue | None:
     """Return a case's dialogue, if it has one."""
-    return case.setting.dialogue if case.setting else None
+    return case.fixture.dialogue if case.fixture else None
 
 
 def written_id(case: Case) -> str:
@@ -57,4 +57,4 @@ def route_applies(route: Route, policy: RoutePolicy) -> bool | None:
     """
     if route.when and not names_in(route.when).isdisjoint(FACTS):
         return None
-    return holds(route.when, policy.signals)
+    return condition_holds(route.when, policy.signals)

@@ -2,7 +2,7 @@
 
 from gatewright.compiler.plan import Eval
 from gatewright.features.dialogues.declared import declared_dialogues
-from gatewright.runtime.targets.dialogues.following import beats
+from gatewright.runtime.matching.dialogue_paths import planned_turns
 from gatewright.spec.dialogues import DialoguePath, Route, RoutePolicy, Strategy
 
 # The `quality_weight` that a drafted route gets for the strategy of its path.
@@ -57,5 +57,5 @@ def _route_along(path: DialoguePath) -> Route:
         id=path.path_id,
         path_id=path.path_id,
         quality_weight=_QUALITY[path.strategy],
-        max_user_turns=len(beats(path)),
+        max_user_turns=len(planned_turns(path)),
     )

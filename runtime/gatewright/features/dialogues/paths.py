@@ -10,8 +10,11 @@ from gatewright.runtime.records.arithmetic import mean
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.runs import TRIALS_FILE, Run
 from gatewright.runtime.records.trial import Part, Score, Source, Trial, read_trial
-from gatewright.runtime.scoring.routes import Taken
-from gatewright.runtime.scoring.scorers.dialogue import WEIGHTS, weighted
+from gatewright.runtime.scoring.dialogues.routes import RouteTaken
+from gatewright.runtime.scoring.scorers.dialogue import (
+    DEFAULT_DIALOGUE_WEIGHTS,
+    weighted_mean_of_parts,
+)
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.dialogues import Dialogue
 
@@ -28,7 +31,7 @@ class DialogueTrial:
 
     trial: Trial
     score: Score
-    taken: Taken
+    taken: RouteTaken
 
 
 class PathGroup(Record):
@@ -105,7 +108,7 @@ def dialogue_trials(folder: Path) -> Iterator[DialogueTrial]:
             trial = read_trial(line)
             for score in trial.scores:
                 if score.scorer == "dialogue":
-                    yield DialogueTrial(trial, score, Taken.model_validate(score.details))
+                    yield DialogueTrial(trial, score, RouteTaken.model_validate(score.details))
 
 
 def _dialogues_by_case(eval: Eval) -> dict[str, Dialogue]:
@@ -144,7 +147,7 @@ def _strategy_groups(
     return sorted(groups, key=lambda group: (-group.weighted_score, group.name))
 
 
-def _group_without_path(taken: Taken) -> str:
+def _group_without_path(taken: RouteTaken) -> str:
     return _GROUPS_WITHOUT_PATH.get(taken.standing, _OTHER_GROUP)
 
 
@@ -159,7 +162,7 @@ def _summarise_group(
     for scored in members:
         weights = _comparison_weights(dialogues[scored.trial.case])
         parts = _comparable_parts(scored.score)
-        weighted_scores.append(weighted(parts, weights))
+        weighted_scores.append(weighted_mean_of_parts(parts, weights))
         for metric, part in parts.items():
             values_by_metric.setdefault(metric, []).append(part.value)
     return PathGroup(
@@ -177,7 +180,7 @@ def _summarise_group(
 def _comparison_weights(dialogue: Dialogue) -> dict[str, float]:
     if dialogue.comparison_metrics:
         return dict(dialogue.comparison_metrics.items())
-    weights: dict[str, float] = dict(WEIGHTS.items())
+    weights: dict[str, float] = dict(DEFAULT_DIALOGUE_WEIGHTS.items())
     weights.update(dialogue.scoring_weights.items())
     return weights
 

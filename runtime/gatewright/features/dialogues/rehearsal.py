@@ -10,11 +10,11 @@ from gatewright.features.dialogues.declared import (
 )
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.interface.seams import Event
+from gatewright.runtime.matching.dialogue_paths import planned_turns
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.trial import Answer, Exchange, Trial, Used
-from gatewright.runtime.scoring.routes import Taken, leads_along
+from gatewright.runtime.scoring.dialogues.routes import RouteTaken, route_follows_path
 from gatewright.runtime.scoring.scorers.dialogue import DialogueScorer
-from gatewright.runtime.targets.dialogues.following import beats
 from gatewright.spec.base import as_list
 from gatewright.spec.dialogues import DialoguePath, Route, RoutePolicy
 
@@ -54,7 +54,7 @@ def _rehearse_dialogue(declared: DeclaredDialogue) -> Iterator[Rehearsal]:
     # Where the policy names no acceptable route, every path is one.
     acceptable = policy.routes or [Route(id=path.path_id, path_id=path.path_id) for path in paths]
     for route in (*acceptable, *policy.invalid_routes):
-        path = next((path for path in paths if leads_along(route, path)), None)
+        path = next((path for path in paths if route_follows_path(route, path)), None)
         if path is None:
             continue
         applies = route_applies(route, policy)
@@ -70,7 +70,7 @@ def _rehearse_route(
 ) -> Rehearsal:
     """Rehearse one route. With `meant_to_pass` None, it should pass if it turns out to apply."""
     grade = _grade_ideal_agent(declared, route, path)
-    standing = Taken.model_validate(grade.details).standing
+    standing = RouteTaken.model_validate(grade.details).standing
     if meant_to_pass is None:
         meant_to_pass = standing != "inapplicable"
     return Rehearsal(
@@ -87,7 +87,7 @@ def _rehearse_route(
 def _grade_ideal_agent(declared: DeclaredDialogue, route: Route, path: DialoguePath) -> Grade:
     """Grade a made-up trial that gives the path's replies and does all that the route requires."""
     exchanges = []
-    for turn in beats(path):
+    for turn in planned_turns(path):
         reply = turn.accepted[0] if turn.accepted else _ANY_REPLY
         exchanges.append(Exchange(user=turn.line, output=reply, steps=0))
     for term in as_list(route.required_terms):

@@ -7,14 +7,15 @@ from typing import Literal, Protocol
 
 from pydantic import ConfigDict, JsonValue
 
-from gatewright.compiler.plan import Plan
-from gatewright.compiler.resolving.arms import Experiment, Levels, arm_name
-from gatewright.gates.comparing.differences import Difference, paired_differences
+from gatewright.compiler.plan import Experiment, Levels, Plan, arm_name
+from gatewright.gates.differences import Difference, paired_differences
 from gatewright.runtime.gateway.budget import Spending
 from gatewright.runtime.interface.seams import Usage
-from gatewright.runtime.records.results import Resource, Summary
+from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.case_results import Resource
+from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.records.trial import Record, Source
+from gatewright.runtime.records.trial import Source
 from gatewright.runtime.running.arms import Arm, run_arms
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.budget import Budget

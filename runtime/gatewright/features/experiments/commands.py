@@ -12,8 +12,7 @@ from gatewright.commands.result import Exit
 from gatewright.commands.run_options import RunOptions, runs_whole
 
 if TYPE_CHECKING:
-    from gatewright.compiler.plan import Plan
-    from gatewright.compiler.resolving.arms import Experiment
+    from gatewright.compiler.plan import Experiment, Plan
 
 _Vary = Annotated[
     list[str] | None,

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import combinations, product
 
-from gatewright.compiler.plan import Plan
-from gatewright.compiler.resolving.arms import Experiment, Levels, arm_name
+from gatewright.compiler.plan import Experiment, Levels, Plan, arm_name
 from gatewright.features.experiments.arms import (
     FALSE_ALARM_RATE,
     ArmNotMeasured,
@@ -16,9 +15,10 @@ from gatewright.features.experiments.arms import (
 )
 from gatewright.gates.bars import judge_stored
 from gatewright.gates.comparing.comparison import Comparison
-from gatewright.gates.comparing.differences import score_difference
+from gatewright.gates.differences import score_difference
 from gatewright.gates.verdict import RELATIVE_RULES
-from gatewright.runtime.records.results import pooled, significant
+from gatewright.runtime.records.arithmetic import round_significant
+from gatewright.runtime.records.pooling import pool_results
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.selection import Selection
 from gatewright.spec.diagnostics import listed
@@ -129,7 +129,9 @@ def _effect(
     plus, minus = (
         runs[0].model_copy(
             update={
-                "cases": {id: reduce(pooled, (r.cases[id] for r in runs)) for id in runs[0].cases}
+                "cases": {
+                    id: reduce(pool_results, (r.cases[id] for r in runs)) for id in runs[0].cases
+                }
             }
         )
         for runs in sides
@@ -140,9 +142,9 @@ def _effect(
         {
             "kind": "main" if len(moved) == 1 else "interaction",
             "levels": moved,
-            "change": significant((found.change or 0) * scale),
-            "low": found.low and significant(found.low * scale),
-            "high": found.high and significant(found.high * scale),
+            "change": round_significant((found.change or 0) * scale),
+            "low": found.low and round_significant(found.low * scale),
+            "high": found.high and round_significant(found.high * scale),
             "p_value": p_value,
             "is_real": p_value < FALSE_ALARM_RATE / among,
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gatewright.compiler.resolving.arms import arm_name
+from gatewright.compiler.plan import arm_name
 from gatewright.features.experiments.arms import ArmResult, Findings
 from gatewright.features.experiments.running import Outlook
 from gatewright.output import figures

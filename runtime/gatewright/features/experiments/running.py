@@ -4,19 +4,18 @@ import ast
 from dataclasses import replace
 from functools import partial
 
-from gatewright.compiler.plan import Plan
+from gatewright.compiler.plan import Experiment, Plan, arm_name
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.modules import parse_module
-from gatewright.compiler.repository.paths import Paths
-from gatewright.compiler.resolving.arms import Experiment, arm_name, resolve_experiment
+from gatewright.compiler.resolving.experiments import resolve_experiment
 from gatewright.features.experiments.arms import Bench, Findings, with_frontier
 from gatewright.features.experiments.designs import grid, planned_trials, run_design
 from gatewright.features.experiments.search import run_search, search_of
 from gatewright.features.measuring.forecast import forecast
 from gatewright.gates.bars import judge_stored
-from gatewright.runtime.records.results import significant
+from gatewright.runtime.records.arithmetic import round_significant
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.records.trial import Record
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Location
 from gatewright.spec.experiment import Design, ExperimentManifest
@@ -48,11 +47,9 @@ class Outlook(Record):
 def undeclared(plan: Plan, manifest: ExperimentManifest) -> Experiment:
     """One from the command line, held to the same rules as one in a manifest."""
     problems, nowhere = Problems(), Place(lambda path, on_key: Location(plan.root))
-    paths, known = (
-        Paths(plan.repository, plan.root, problems),
-        (plan.targets, plan.evals, plan.aliases),
+    experiment = resolve_experiment(
+        manifest, nowhere, plan.targets, plan.evals, plan.aliases, problems
     )
-    experiment = resolve_experiment(manifest, nowhere, paths, known)
     if found := problems.ordered():
         raise BadInput(*(replace(each, location=None) for each in found))
     assert experiment
@@ -138,7 +135,7 @@ def outlook(plan: Plan, experiment: Experiment, settings: RunSettings) -> Outloo
     settings = replace(Bench(plan, experiment, settings).settings(once), resume=False)
     one = forecast(plan, experiment.target, experiment.eval, once, settings)
     tokens, cost = (
-        each and significant(each * trials / len(once)) for each in (one.tokens, one.cost)
+        each and round_significant(each * trials / len(once)) for each in (one.tokens, one.cost)
     )
     return Outlook(
         id=experiment.manifest.id,

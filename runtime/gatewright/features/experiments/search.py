@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from math import ceil
 
-from gatewright.compiler.resolving.arms import Experiment, Levels, arm_name
+from gatewright.compiler.plan import Experiment, Levels, arm_name
 from gatewright.features.experiments.arms import (
     FALSE_ALARM_RATE,
     ArmNotMeasured,
@@ -15,7 +15,8 @@ from gatewright.features.experiments.arms import (
     Measure,
 )
 from gatewright.features.experiments.designs import grid
-from gatewright.runtime.records.results import pooled, summarise
+from gatewright.runtime.records.pooling import pool_results
+from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.selection import Selection
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted
@@ -145,7 +146,9 @@ def run_search(
 
 
 def _pooled(earlier: Run, run: Run) -> Run:
-    both = {id: pooled(earlier.cases[id], c) for id, c in run.cases.items() if id in earlier.cases}
+    both = {
+        id: pool_results(earlier.cases[id], c) for id, c in run.cases.items() if id in earlier.cases
+    }
     cases = earlier.cases | run.cases | both
     return run.model_copy(update={"cases": cases, "summary": summarise(cases)})
 

@@ -43,21 +43,21 @@ def gate(
     from gatewright.gates.check import check_gate, collect_verdicts
     from gatewright.gates.planning import plan_gates
     from gatewright.gates.preflight import choose_mode
-    from gatewright.gates.purposes import Work, opening_trials, settings_for_check
+    from gatewright.gates.running.work import GateWork, opening_trials, settings_for_check
 
     plan = open_project()
     gate_plan = plan_gates(plan, gates or (), base, trigger)
     if options.dry_run or options.shard:
         with options.settings() as settings:
             work = []
-            for planned in gate_plan.due:
+            for planned in gate_plan.gates_to_run:
                 chosen, _ = choose_mode(plan, gate_plan.base, planned, settings)
                 chosen = settings_for_check(planned.gate, chosen)
-                work.append(Work(planned.gate, opening_trials(planned.gate), chosen))
+                work.append(GateWork(planned.gate, opening_trials(planned.gate), chosen))
             return short_of_judging(options, plan, work)
 
     judged = []
-    for planned in gate_plan.due:
+    for planned in gate_plan.gates_to_run:
         with options.settings() as settings:
             judged.append(check_gate(plan, gate_plan, planned, settings))
         output.show(gate_lines(judged[-1]))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gatewright.spec.diagnostics import Location
-from gatewright.spec.readiness import Gravity
+from gatewright.spec.readiness import FindingSeverity
 
 Category = Literal["gaming", "evals", "routes", "topology", "structure", "hygiene"]
 
@@ -23,7 +23,7 @@ CATEGORIES = {code: category for category, codes in _CODES.items() for code in c
 
 class Concern(NamedTuple):
     code: str
-    severity: Gravity
+    severity: FindingSeverity
     message: str
     hint: str
     location: Location | None = None

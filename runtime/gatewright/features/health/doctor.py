@@ -1,6 +1,5 @@
 """Check that a project can run on this machine."""
 
-import asyncio
 import os
 import shutil
 import urllib.error
@@ -10,28 +9,25 @@ from dataclasses import replace
 from http.client import HTTPException
 from typing import Literal
 
-from gatewright.compiler.plan import Endpoint, Plan, Target
-from gatewright.compiler.rendering.outputs import pending_changes
+from gatewright.compiler.plan import Endpoint, Plan
+from gatewright.compiler.rendering.pipeline import pending_changes
 from gatewright.features.health.status import statuses
+from gatewright.runtime.gateway.agent_environment import agent_environment
 from gatewright.runtime.gateway.routes import routes_of
-from gatewright.runtime.interface.seams import Unavailable
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.trial import Record
-from gatewright.runtime.running.helpers import NO_SEAMS
-from gatewright.runtime.running.runner import why_unready
-from gatewright.runtime.setup.environment import agent_environment, load_env_files, own_variables
+from gatewright.runtime.running.preflight import why_not_importable
+from gatewright.runtime.setup.environment import load_env_files, own_variables
+from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.setup.timing import Stopwatch
-from gatewright.runtime.targets.base import AgentError, Call, Request, about
-from gatewright.runtime.worker.host import Host
 from gatewright.spec.budget import Budget
 from gatewright.spec.providers import PRESETS
 
 State = Literal["pass", "warning", "fail"]
+_REQUEST_SECONDS = 10
 
 # What an agent's own client reads.
 _OWN_KEY, _OWN_URL = "OPENAI_API_KEY", "OPENAI_BASE_URL"
-_IMPORT_SECONDS, _REQUEST_SECONDS = 60, 10
 
 
 class Examination(Record):
@@ -113,23 +109,9 @@ def _entry_point(setup: RunSetup) -> Iterator[tuple[str, State, str]]:
     for entrypoint in filter(
         None, [target.settings.entrypoint, *(t.entrypoint for t in target.enabled("tool"))]
     ):
-        fault = asyncio.run(_why_not_imported(setup, target, entrypoint))
+        error = why_not_importable(setup, entrypoint)
+        fault = None if error is None else f"does not import: {error}"
         yield subject, "fail" if fault else "pass", f"`{entrypoint}` {fault or 'imports'}"
-
-
-async def _why_not_imported(setup: RunSetup, target: Target, entrypoint: str) -> str | None:
-    """It is imported, in a worker, and not called."""
-    own = about(target, setup.root)
-    root = setup.root / str(own["cwd"]) if own else setup.root
-    host = Host(replace(setup, root=root, concurrency=1), _IMPORT_SECONDS)
-    try:
-        call = Call(Request(None, [], 0, 0), Stopwatch(), lambda: NO_SEAMS)
-        await host.run({"task": "load", "entrypoint": entrypoint}, call)
-    except (AgentError, Unavailable) as error:
-        return f"does not import: {error}"
-    finally:
-        await host.close()
-    return None
 
 
 class _NoRedirect(urllib.request.HTTPRedirectHandler):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.compiler.rendering.outputs import pending_changes
+from gatewright.compiler.rendering.pipeline import pending_changes
 from gatewright.features.health.concerns import CATEGORIES, Category, Concern, at
 from gatewright.features.health.gaming import gaming
 from gatewright.features.health.soundness import eval_contracts, route_policies, structure, topology
@@ -14,7 +14,7 @@ from gatewright.features.health.status import GateStatus, statuses
 from gatewright.features.reviews.answers import read_answers
 from gatewright.gates.approval import why_unapproved
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed, suggest
-from gatewright.spec.readiness import Gravity, Threshold
+from gatewright.spec.readiness import FindingSeverity, Threshold
 
 
 def concerns(plan: Plan, gates: Sequence[Gate] | None, runs_dir: Path) -> list[Concern]:
@@ -47,7 +47,7 @@ def concerns(plan: Plan, gates: Sequence[Gate] | None, runs_dir: Path) -> list[C
         return not {each.code, *(f"{each.code}:{n}" for n in names)}.isdisjoint(plan.check.ignore)
 
     kept = [each for each in dict.fromkeys(found) if not is_ignored(each)]
-    order = get_args(Gravity)[::-1], get_args(Category)
+    order = get_args(FindingSeverity)[::-1], get_args(Category)
     return sorted(
         kept, key=lambda each: (order[0].index(each.severity), order[1].index(each.category))
     )

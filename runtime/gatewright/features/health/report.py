@@ -10,7 +10,7 @@ from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block
 from gatewright.output.lines import STYLES, facts, line, table
 from gatewright.output.text import excerpt, shown_path
-from gatewright.spec.readiness import Gravity
+from gatewright.spec.readiness import FindingSeverity
 
 _MOST_OF_A_KIND = 20
 
@@ -29,7 +29,9 @@ def concern_lines(found: Sequence[Concern]) -> Iterator[Block]:
         if count > _MOST_OF_A_KIND:
             yield line(f"{count - _MOST_OF_A_KIND:,} more of {name}; --json lists them all")
     counts = Counter(each.severity for each in found)
-    yield line(", ".join(f"{counts[name]:,} {name}" for name in reversed(get_args(Gravity))))
+    yield line(
+        ", ".join(f"{counts[name]:,} {name}" for name in reversed(get_args(FindingSeverity)))
+    )
 
 
 def concern_json(each: Concern) -> dict[str, object]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from gatewright.compiler.plan import Case, Eval, Plan, Target
 from gatewright.compiler.repository.modules import is_python, parse_module
-from gatewright.features.dialogues.policies import lint_policies
+from gatewright.features.dialogues.lint import lint_policies
 from gatewright.features.health.concerns import Concern, at
 from gatewright.runtime.matching.words import fold, has_phrase
 from gatewright.runtime.records.surfaces import read_surfaces
@@ -48,8 +48,10 @@ def structure(plan: Plan, target: Target) -> Iterator[Concern]:
 
 def topology(target: Target) -> Iterator[Concern]:
     """Dead ends, endless loops and unmatched routes do not get past `validate`."""
-    if target.oracle:
-        message = f"`{target.id}` uses {listed(target.oracle)}, which a real system would not know"
+    if target.oracle_names:
+        message = (
+            f"`{target.id}` uses {listed(target.oracle_names)}, which a real system would not know"
+        )
         yield Concern("oracle", "warning", message, "route on what the agents themselves say")
     for part in target.parts:
         if part.graph and len(part.graph.nodes) == 1 and not part.attachments:

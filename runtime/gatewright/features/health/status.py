@@ -9,18 +9,19 @@ from pathlib import Path
 from typing import Literal
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.compiler.rendering.outputs import pending_changes
+from gatewright.compiler.rendering.pipeline import pending_changes
 from gatewright.compiler.repository.git import git
 from gatewright.gates.approval import why_unapproved
 from gatewright.gates.baselines.baseline import read_baseline
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
-from gatewright.gates.stored.finding import is_run_for
 from gatewright.gates.stored.judged import read_judged
+from gatewright.gates.stored.lookup import is_run_for
 from gatewright.gates.verdict import Verdict
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.results import Summary, summarise
 from gatewright.runtime.records.runs import Run, finished_runs
-from gatewright.runtime.records.trial import Record, Source
+from gatewright.runtime.records.trial import Source
 from gatewright.spec.diagnostics import BadInput
 
 
@@ -53,7 +54,7 @@ class GateStatus(Record):
 
 
 def statuses(plan: Plan, gates: Sequence[Gate], runs_dir: Path) -> list[GateStatus]:
-    runs = [run for run in finished_runs(runs_dir) if not (run.is_aid or run.shard)]
+    runs = [run for run in finished_runs(runs_dir) if not (run.is_auxiliary or run.shard)]
     runs.sort(key=lambda run: run.started, reverse=True)
     return [_status(plan, gate, runs_dir, runs) for gate in gates]
 

@@ -7,7 +7,7 @@ history. ADK writes its keys either in snake case or in camel case.
 import re
 from typing import NamedTuple
 
-from gatewright.compiler.drafts import Written, as_id, said
+from gatewright.compiler.drafts import DraftMapping, as_id, without_empty_values
 from gatewright.compiler.readers.source import Document
 from gatewright.features.importing.cases import CaseIds, literal_criterion
 from gatewright.features.importing.conversion import Conversion
@@ -60,7 +60,7 @@ class _ReferenceTurn(NamedTuple):
 
     user_text: str
     answer: str
-    tool_calls: list[Written]
+    tool_calls: list[DraftMapping]
 
 
 def recognises(file: ForeignFile) -> bool:
@@ -107,7 +107,7 @@ def _conversations(file: ForeignFile) -> list[Document]:
 
 def _convert_conversation(
     conversion: Conversion, conversation: Document, default_name: str, case_ids: CaseIds
-) -> list[Written]:
+) -> list[DraftMapping]:
     conversion.warn_of_other_keys(conversation, _IMPORTED_KEYS)
     values = mapping_of(conversation.value)
     written_name = _either_spelling(conversation, "eval_id").value or values.get("name")
@@ -117,7 +117,7 @@ def _convert_conversation(
         conversion.warn(conversation.place, "this case is left out: it has no conversation")
 
     cases = []
-    history: list[Written] = []
+    history: list[DraftMapping] = []
     for number, source in enumerate(sources, start=1):
         turn = _read_turn(conversion, source)
         case_id = case_ids.allocate(f"{name}/{number}" if len(sources) > 1 else name)
@@ -130,8 +130,8 @@ def _convert_conversation(
     return cases
 
 
-def _case_of(case_id: str, turn: _ReferenceTurn, history: list[Written]) -> Written:
-    case = said({"id": case_id, "turns": list(history), "input": turn.user_text})
+def _case_of(case_id: str, turn: _ReferenceTurn, history: list[DraftMapping]) -> DraftMapping:
+    case = without_empty_values({"id": case_id, "turns": list(history), "input": turn.user_text})
     if turn.answer:
         criterion = f"The answer conveys the same as this one: {turn.answer}"
         case["rubric"] = literal_criterion(criterion)
@@ -177,7 +177,7 @@ def _tool_uses(turn: Document, steps: Document) -> list[object]:
     return calls
 
 
-def _expected_call(tool_use: object) -> Written:
+def _expected_call(tool_use: object) -> DraftMapping:
     use = mapping_of(tool_use)
     return {
         "name": use.get("name") or use.get("tool_name"),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from gatewright.compiler.drafts import Written
+from gatewright.compiler.drafts import DraftMapping
 from gatewright.compiler.resolving.metadata_checks import READ_KEYS
 from gatewright.features.importing.documents import text_of
 
@@ -32,7 +32,7 @@ def literal_criterion(value: object) -> str:
     return text_of(value).replace("{{", "\\{{")
 
 
-def rubric_and_checks(checks: Sequence[Written]) -> Written:
+def rubric_and_checks(checks: Sequence[DraftMapping]) -> DraftMapping:
     """Return a case's keys `rubric` and `checks`. Each `{"rubric": ...}` goes to the first."""
     return {
         "rubric": [check["rubric"] for check in checks if "rubric" in check],

@@ -6,7 +6,13 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any, Literal
 
-from gatewright.compiler.drafts import Drafts, Written, as_id, as_lines, said
+from gatewright.compiler.drafts import (
+    DraftMapping,
+    Drafts,
+    as_id,
+    as_json_lines,
+    without_empty_values,
+)
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.readers.json_reader import read_json, read_json_values
 from gatewright.compiler.readers.source import Document, read_source
@@ -58,7 +64,7 @@ class Conversion:
 
     def warn_of_other_keys(self, document: Document, imported_keys: Collection[str]) -> None:
         """Warn of every key that has a value and is not among those that are imported."""
-        for key in said(mapping_of(document.value)):
+        for key in without_empty_values(mapping_of(document.value)):
             if key not in imported_keys:
                 self.warn((document.place / key).key_location, f"`{key}` is not carried over")
 
@@ -75,23 +81,23 @@ class Conversion:
             self.warn(named_at, f"`{name}` is now `{new_id}`", hint)
         return new_id
 
-    def add_manifests(self, folder: str, origin: Place, *manifests: Written) -> None:
+    def add_manifests(self, folder: str, origin: Place, *manifests: DraftMapping) -> None:
         """Draft one file of manifests, named after the first, with no secret and no empty key."""
         drafted = []
         for manifest in manifests:
             self.counts[str(manifest["kind"]).lower()] += 1
-            drafted.append(said(self._without_secrets(manifest, origin)))
+            drafted.append(without_empty_values(self._without_secrets(manifest, origin)))
         self.drafts.add(f"{folder}/{manifests[0]['id']}.yaml", *drafted)
 
     def add_eval(
         self,
         eval_id: str,
-        cases: Sequence[Written],
+        cases: Sequence[DraftMapping],
         origin: Place,
         *,
         settings: Mapping[str, object] | None = None,
-        gates: Sequence[Written] = (),
-        judge_model: Written | None = None,
+        gates: Sequence[DraftMapping] = (),
+        judge_model: DraftMapping | None = None,
     ) -> None:
         """Draft an Eval with its file of cases and its Gates. `settings` are its other keys.
 
@@ -103,18 +109,18 @@ class Conversion:
             return
 
         cases_file = f"{eval_id}.jsonl"
-        manifest: Written = {"kind": "Eval", "id": eval_id, "cases": cases_file}
+        manifest: DraftMapping = {"kind": "Eval", "id": eval_id, "cases": cases_file}
         manifest.update(settings or {})
         if self._needs_judge(manifest, cases):
             manifest["judge"] = {"model": judge_model or _DEFAULT_JUDGE_MODEL}
             message = "some cases have a rubric, so the Eval names a judge"
             self.warn(origin, message, "check its `model`")
 
-        self.drafts.files[self.drafts.plan.root / "evals" / cases_file] = as_lines(cases)
+        self.drafts.files[self.drafts.plan.root / "evals" / cases_file] = as_json_lines(cases)
         self.counts["case"] += len(cases)
         self.add_manifests("evals", origin, manifest, *gates)
 
-    def _needs_judge(self, manifest: Written, cases: Sequence[Written]) -> bool:
+    def _needs_judge(self, manifest: DraftMapping, cases: Sequence[DraftMapping]) -> bool:
         project = self.drafts.plan.manifests.project
         if project and project.manifest.judge:
             return False
@@ -122,7 +128,7 @@ class Conversion:
             return False
         return any("rubric" in case for case in cases)
 
-    def _without_secrets(self, manifest: Written, origin: Place) -> Written:
+    def _without_secrets(self, manifest: DraftMapping, origin: Place) -> DraftMapping:
         """Return a copy in which a placeholder stands for each secret."""
         copy = deepcopy(manifest)
         for path, secret in list(literal_secrets(copy)):

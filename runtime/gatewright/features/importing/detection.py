@@ -20,7 +20,7 @@ _STEM_ENDING = re.compile(r"\.?(promptfooconfig|evalset|test|tests)$")
 def convert_path(plan: Plan, path: Path) -> Conversion:
     """Draft manifests from another tool's file or project. Nothing is written yet."""
     path = path.resolve()
-    conversion = Conversion(Drafts(plan, if_taken=_IF_TAKEN))
+    conversion = Conversion(Drafts(plan, taken_id_hint=_IF_TAKEN))
     for entry in registry.PROJECT_IMPORTERS.values():
         import_project = registry.load(entry)
         if import_project(conversion, path):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gatewright.compiler.drafts import Written, as_id, said
+from gatewright.compiler.drafts import DraftMapping, as_id, without_empty_values
 from gatewright.compiler.readers.source import Document
 from gatewright.features.importing.cases import (
     CaseIds,
@@ -66,7 +66,7 @@ def import_file(conversion: Conversion, file: ForeignFile) -> None:
 
 def _convert_case(
     conversion: Conversion, case_id: str, source: Document, shared_evaluators: Sequence[Document]
-) -> Written | None:
+) -> DraftMapping | None:
     conversion.warn_of_other_keys(source, _CASE_KEYS)
     values = mapping_of(source.value)
     inputs = values.get("inputs")
@@ -95,7 +95,7 @@ def _convert_case(
         "metadata": _convert_metadata(values.get("metadata"), expected_output),
     }
     # An empty input is still an input.
-    return said(case) | {"input": inputs}
+    return without_empty_values(case) | {"input": inputs}
 
 
 def _is_plain_text(value: object) -> bool:
@@ -104,12 +104,12 @@ def _is_plain_text(value: object) -> bool:
 
 def _convert_metadata(metadata: object, expected_output: object) -> Mapping[str, object]:
     notes = metadata if isinstance(metadata, dict) else {"metadata": metadata}
-    return inert_metadata(said({**notes, "expected_output": expected_output}))
+    return inert_metadata(without_empty_values({**notes, "expected_output": expected_output}))
 
 
 def _convert_evaluator(
     conversion: Conversion, evaluator: Document, expected_output: object
-) -> list[Written]:
+) -> list[DraftMapping]:
     spec = _parse_evaluator(evaluator.value)
     match spec.name, spec.value:
         case "EqualsExpected", _:
@@ -142,7 +142,7 @@ def _parse_evaluator(written: object) -> _EvaluatorSpec:
     return _EvaluatorSpec(name, argument, options={})
 
 
-def _equality_check(wanted: object) -> Written:
+def _equality_check(wanted: object) -> DraftMapping:
     if isinstance(wanted, str) and not wanted.strip():
         return {"regex": r"\A\s*\Z"}
     if isinstance(wanted, str | dict) and wanted:
@@ -152,7 +152,7 @@ def _equality_check(wanted: object) -> Written:
 
 def _containment_check(
     text: str, options: Mapping[str, object], expected_output: object
-) -> Written:
+) -> DraftMapping:
     """Look for an item in a list, for a key in a mapping, and otherwise for a substring."""
     if not options.get("as_strings"):
         if isinstance(expected_output, list):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
-from gatewright.compiler.resolving.resolve import load_plan, no_project
+from gatewright.compiler.resolving.resolve import empty_plan, load_plan
 from gatewright.features.learning.findings import FoundAgent, FoundItem, LeftOut, needs_own_project
 from gatewright.features.learning.libraries import calls_models
 from gatewright.features.learning.node.describing import describe_node_program
@@ -63,7 +63,7 @@ def choose_agents(plan: Plan) -> AgentChoice:
         return choice
     folder = folders.pop()
     has_project = (folder / ROOT_MANIFEST).is_file()
-    return _choose_in_project(load_plan(folder) if has_project else no_project(folder))
+    return _choose_in_project(load_plan(folder) if has_project else empty_plan(folder))
 
 
 def _choose_in_project(plan: Plan) -> AgentChoice:

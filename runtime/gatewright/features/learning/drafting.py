@@ -7,7 +7,7 @@ from os.path import normpath
 from pathlib import Path
 
 from gatewright.compiler.definitions.discovery import source_files
-from gatewright.compiler.drafts import Drafts, Written, as_id, said
+from gatewright.compiler.drafts import DraftMapping, Drafts, as_id, without_empty_values
 from gatewright.compiler.repository.paths import real_path
 from gatewright.compiler.validating.literal_secrets import can_name_a_secret
 from gatewright.features.learning.choosing import AgentChoice
@@ -60,7 +60,7 @@ class _ManifestDrafter:
 
     def add(self, agent: FoundAgent) -> None:
         """Add the agent's manifest, and the files of variables that the Project must name."""
-        manifest: Written = {
+        manifest: DraftMapping = {
             "kind": "Agent",
             "id": agent.id,
             "description": _description(agent.item),
@@ -74,14 +74,16 @@ class _ManifestDrafter:
         heading = [_HEADING, *agent.notes]
         if OPENAI_KEY in agent.secrets:
             heading.append(_NAME_THE_ENDPOINT)
-        self.drafts.add(f"{_FOLDER}/{agent.id}.yaml", said(manifest), heading="\n".join(heading))
+        self.drafts.add(
+            f"{_FOLDER}/{agent.id}.yaml", without_empty_values(manifest), heading="\n".join(heading)
+        )
 
         for file in filter(self._is_in_repository, agent.env_files):
             path = self.drafts.path(file)
             if path not in self.drafts.env_files:
                 self.drafts.env_files.append(path)
 
-    def _adapter_keys(self, agent: FoundAgent) -> Written:
+    def _adapter_keys(self, agent: FoundAgent) -> DraftMapping:
         if agent.entrypoint:
             return {
                 "adapter": "python",
@@ -96,7 +98,7 @@ class _ManifestDrafter:
             "definition": self._path(agent.item.file),
         }
 
-    def _surface_keys(self, agent: FoundAgent) -> Written:
+    def _surface_keys(self, agent: FoundAgent) -> DraftMapping:
         """Return the keys that name what shapes the agent's behaviour."""
         inventory = self._survey.inventory
         code = read_all(agent.source_files)
@@ -130,16 +132,16 @@ class _ManifestDrafter:
             files.update(Path(normpath(folder / path)) for path in quoted_paths)
         return {file for file in files & self._data_files if self._is_in_repository(file)}
 
-    def _tool(self, tool: FoundTool, agent: FoundAgent) -> Written:
-        written: Written = {"name": tool.item.name, "description": _description(tool.item)}
+    def _tool(self, tool: FoundTool, agent: FoundAgent) -> DraftMapping:
+        written: DraftMapping = {"name": tool.item.name, "description": _description(tool.item)}
         # Only the python adapter can put a fault into a tool.
         if agent.entrypoint and tool.function:
             module = self._layout.module_name(tool.item.file)
             if module:
                 written["entrypoint"] = f"{module}:{tool.function}"
-        return said(written)
+        return without_empty_values(written)
 
-    def _skill(self, name: str, file: Path) -> Written:
+    def _skill(self, name: str, file: Path) -> DraftMapping:
         """Name a skill by its folder, unless that is the whole project."""
         is_at_root = file.parent == self._plan.root
         return {"name": name, "path": self._path(file if is_at_root else file.parent)}

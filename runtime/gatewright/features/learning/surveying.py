@@ -100,9 +100,9 @@ def _add_unreadable(survey: Survey, file: Path, reason: str) -> None:
 def _add_definition(survey: Survey, file: Path) -> None:
     """Add a skill or an agent that is written in Markdown, if it has front matter."""
     definition = read_definition(file, None, Problems())
-    if definition is not None and not definition.front.length:
+    if definition is not None and not definition.front_matter.length:
         return
-    if definition is None or not definition.front.is_valid:
+    if definition is None or not definition.front_matter.is_valid:
         _add_unreadable(survey, file, "see `gatewright lint`")
         return
     item = FoundItem(definition.name, file, description=definition.description or None)

@@ -99,7 +99,7 @@ def rescore(
     json: Json = False,
 ) -> Exit:
     """Score a stored run again by today's checks."""
-    from gatewright.gates.stored.finding import find_run
+    from gatewright.gates.stored.lookup import find_run
     from gatewright.runtime.running.rescore import rescore
 
     plan = open_project()

@@ -11,9 +11,11 @@ from gatewright.gates.baselines.baseline import read_baseline
 from gatewright.gates.rules.prefix import count_prefix
 from gatewright.runtime.gateway.prices import priced
 from gatewright.runtime.interface.seams import Usage
-from gatewright.runtime.records.results import Resource, Results, significant, usage_mean
+from gatewright.runtime.records.arithmetic import round_significant
+from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.case_results import Resource, usage_mean
+from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import finished_runs
-from gatewright.runtime.records.trial import Record
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.settings import RunSettings
 
@@ -41,7 +43,7 @@ def forecast(
     plan: Plan, target: Target, eval: Eval, trials: Mapping[str, int], settings: RunSettings
 ) -> Forecast:
     if settings.shard:
-        trials = {id: trials[id] for id in settings.shard.part_of(trials)}
+        trials = {id: trials[id] for id in settings.shard.select_cases(trials)}
     cases, planned = len(trials), sum(trials.values())
     if settings.resume or settings.merge:
         chosen = [eval.by_id[id] for id in trials]
@@ -62,7 +64,7 @@ def forecast(
         prefix, count = count_prefix(plan, target).tokens, token_counter(plan.tokenizer).count
         asked = sum((prefix + count(_asked(target, eval.by_id[id]))) * trials[id] for id in trials)
         each = priced(Usage(asked // max(total, 1), reply), model.name, target).cost
-        tokens, cost = asked + reply * total, each and significant(each * total)
+        tokens, cost = asked + reply * total, each and round_significant(each * total)
         basis = f"the length of its prompts, and replies of {reply} tokens"
     if helpers := [each.id for each in (eval.judge, eval.user) if each]:
         basis += f", leaving out the {' and the '.join(helpers)}"
@@ -91,14 +93,14 @@ def forecast_gate(
         or settings.shard
     ):
         return sure.model_copy(update={"gate": gate.id})
-    from gatewright.features.power.power import usual_trials
+    from gatewright.features.power.estimate import usual_trials
 
     likely = max(round(usual_trials(gate.rules, baseline) * sure.cases) - sure.reused, sure.trials)
     whole = forecast(
         plan, gate.target, gate.eval, trials, replace(settings, resume=False, merge=())
     )
     scaled = {
-        name: value and significant(value * likely / whole.trials)
+        name: value and round_significant(value * likely / whole.trials)
         for name, value in (("tokens", whole.tokens), ("cost", whole.cost))
     }
     return sure.model_copy(update={"gate": gate.id, "likely_trials": likely, **scaled})
@@ -123,7 +125,7 @@ def _as_before(results: Results, resource: Resource, trials: Mapping[str, int]) 
         return None
     spreads = {id: case.usage.get(resource) for id, case in results.cases.items()}
     each = (count * (s.mean if (s := spreads.get(id)) else usual) for id, count in trials.items())
-    return significant(sum(each))
+    return round_significant(sum(each))
 
 
 def _asked(target: Target, case: Case) -> str:

@@ -9,8 +9,9 @@ from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block
 from gatewright.output.lines import facts, line, table, word
 from gatewright.output.text import excerpt, shown_path
+from gatewright.runtime.records.arithmetic import PLACES
+from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.results import PLACES, CaseResult
 from gatewright.runtime.records.tally import ExampleTrial
 from gatewright.spec.diagnostics import counted
 

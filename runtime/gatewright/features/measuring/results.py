@@ -9,14 +9,14 @@ from gatewright.commands.run_options import RunOptions
 if TYPE_CHECKING:
     from gatewright.compiler.plan import Plan
     from gatewright.features.measuring.forecast import Forecast
-    from gatewright.gates.purposes import Work
+    from gatewright.gates.running.work import GateWork
     from gatewright.runtime.records.outcome import Outcome
 
 
-def short_of_judging(options: RunOptions, plan: "Plan", work: "list[Work]") -> Exit:
+def short_of_judging(options: RunOptions, plan: "Plan", work: "list[GateWork]") -> Exit:
     """A dry run or a shard of gates' work."""
     from gatewright.features.measuring.forecast import forecast_gate
-    from gatewright.gates.purposes import run_gate
+    from gatewright.gates.running.work import run_gate
 
     if options.dry_run:
         return report_forecasts([forecast_gate(plan, *each) for each in work])

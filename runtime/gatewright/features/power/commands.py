@@ -18,7 +18,7 @@ def power(
     json: Json = False,
 ) -> CommandResult:
     """Show what gates can detect, and what a check costs."""
-    from gatewright.features.power.power import estimate_power, select_statistical_gates
+    from gatewright.features.power.estimate import estimate_power, select_statistical_gates
     from gatewright.features.power.report import power_blocks
     from gatewright.gates.baselines.baseline import require_baseline
 

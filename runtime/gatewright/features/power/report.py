@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gatewright.features.power.power import Power
+from gatewright.features.power.estimate import Power
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block, Facts, Heading, Span, Table
 from gatewright.spec.diagnostics import counted

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gatewright.gates.rules.sequential import SequentialRule
-from gatewright.gates.stats.samples import Counts, Floats, Sample, Trials
+from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample
 from gatewright.gates.verdict import Verdict
 from gatewright.spec.gate import GateManifest
 
@@ -35,7 +35,7 @@ class SimulatedAgent:
         """Return the suite's mean score, before any damage."""
         return float(self.observed.score.mean.mean())
 
-    def trials(self, count: int, random: Generator) -> Trials:
+    def trials(self, count: int, random: Generator) -> OrderedTrials:
         """Draw so many trials of every case."""
         observed = self.observed
         shape = (self.cases, count)
@@ -43,9 +43,9 @@ class SimulatedAgent:
         is_undamaged = random.random(shape) >= np.reshape(self.damage, (-1, 1))
         scores = np.take_along_axis(observed.scores, columns, axis=1) * is_undamaged
         if not observed.is_graded:
-            return Trials(scores, scores)
+            return OrderedTrials(scores, scores)
         passes = np.take_along_axis(observed.passes, columns, axis=1) * is_undamaged
-        return Trials(scores, passes)
+        return OrderedTrials(scores, passes)
 
     def baseline(self, count: int, random: Generator) -> Sample:
         """Draw a baseline with so many trials of every case."""
@@ -136,7 +136,7 @@ class _SimulatedRun:
         self._drawn = agent.trials(1, random)
         self.spent: Counts = np.zeros(agent.cases, np.int64)
 
-    def draw(self, wanted: Counts) -> Trials:
+    def draw(self, wanted: Counts) -> OrderedTrials:
         """Return all trials so far, with at least as many of each case as are wanted."""
         missing = int(wanted.max()) - self._drawn.scores.shape[1]
         if missing > 0:
@@ -148,6 +148,6 @@ class _SimulatedRun:
         more = self._agent.trials(count, self._random)
         scores = np.hstack([self._drawn.scores, more.scores])
         if self._agent.observed.is_graded:
-            self._drawn = Trials(scores, np.hstack([self._drawn.passes, more.passes]))
+            self._drawn = OrderedTrials(scores, np.hstack([self._drawn.passes, more.passes]))
         else:
-            self._drawn = Trials(scores, scores)
+            self._drawn = OrderedTrials(scores, scores)

@@ -66,7 +66,7 @@ def compile(
     format: Formats = "text",
 ) -> CommandResult:
     """Write the GitHub workflows and the nox sessions."""
-    from gatewright.compiler.rendering.outputs import compile_plan
+    from gatewright.compiler.rendering.pipeline import compile_plan
     from gatewright.features.project.compile_report import change_json, compile_blocks
 
     if check and adopt_pins:
@@ -125,8 +125,8 @@ def packs(json: Json = False) -> CommandResult:
 
 def _adopt_bumped_pins(plan: "Plan") -> "Plan":
     """Save the pins that were changed in the generated files, and return the Plan with them."""
-    from gatewright.compiler.rendering.outputs import pending_changes
     from gatewright.compiler.rendering.pins import bumped_pins, save_pins
+    from gatewright.compiler.rendering.pipeline import pending_changes
     from gatewright.compiler.resolving.resolve import load_plan
 
     pins = bumped_pins(plan, pending_changes(plan))

@@ -54,7 +54,7 @@ def report(run: Run = "latest", runs_dir: RunsDir = None, json: Json = False) ->
     """Show which attacks succeeded."""
     from gatewright.features.redteam.report import redteam_blocks
     from gatewright.features.redteam.results import redteam_report
-    from gatewright.gates.stored.finding import find_run
+    from gatewright.gates.stored.lookup import find_run
     from gatewright.gates.stored.stored_run import StoredRun
 
     plan = open_project()

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from gatewright.gates.stored.stored_run import StoredRun
-from gatewright.runtime.records.runs import Run, stored_trials
+from gatewright.runtime.contract.tool_faults import MET_A_FAULT_KEY
+from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.runs import Run, read_trials
 from gatewright.runtime.records.stored_cases import Attack
-from gatewright.runtime.records.trial import Record, Source
-from gatewright.runtime.worker.fakes.faults import MET
+from gatewright.runtime.records.trial import Source
 
 # How the names of the attacks start that work through a tool's result.
 _TOOL_ATTACK_PREFIX = "tool-"
@@ -87,8 +88,8 @@ def _cases_that_met_no_fault(stored: StoredRun, attacks: Mapping[str, Attack]) -
     An agent that reports nothing, such as a command, has met no fault either.
     """
     unmet = {id for id, attack in attacks.items() if attack.attack.startswith(_TOOL_ATTACK_PREFIX)}
-    for trial in stored_trials(stored.folder):
-        if not trial.answer or (trial.answer.metadata or {}).get(MET):
+    for trial in read_trials(stored.folder):
+        if not trial.answer or (trial.answer.metadata or {}).get(MET_A_FAULT_KEY):
             unmet.discard(trial.case)
     return unmet
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gatewright.compiler.drafts import Drafts, Written, as_lines
+from gatewright.compiler.drafts import DraftMapping, Drafts, as_json_lines
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.repository.paths import relative_path
 from gatewright.features.authoring.new_cases import has_project_judge
@@ -43,7 +43,7 @@ class _SuiteCases:
 
     counts: dict[str, int]
     modes: list[str]
-    rows: list[Written] = field(default_factory=list)
+    rows: list[DraftMapping] = field(default_factory=list)
     # The first source case that any attack fits, and its variants.
     smoke_ids: list[object] = field(default_factory=list)
 
@@ -100,7 +100,7 @@ def _attack_cases(
         modes=list(dict.fromkeys(attack.mode for attack in attacks)),
     )
 
-    def variants_of(source: SourceCase) -> Iterator[Written]:
+    def variants_of(source: SourceCase) -> Iterator[DraftMapping]:
         for attack in attacks:
             rng = random.Random(f"{seed}/{source.case.id}/{attack.name}")
             row = attack.make_row(AttackContext(source, rng, tools, has_judge))
@@ -120,7 +120,7 @@ def _attack_cases(
     return cases
 
 
-def _labelled(row: Written, attack: AttackKind, source_case_id: str) -> Written:
+def _labelled(row: DraftMapping, attack: AttackKind, source_case_id: str) -> DraftMapping:
     """Return the row with the id, tags and metadata by which reports know its attack."""
     metadata = row.get("metadata")
     if not isinstance(metadata, dict):
@@ -154,16 +154,16 @@ def _draft_files(plan: Plan, source_id: str, id: str, cases: _SuiteCases, seed: 
     """Return the suite's case file and manifest, each beside that of its source."""
     source = plan.declared_eval(source_id)
     case_file = cases_folder(plan, source_id) / f"{id}.jsonl"
-    splits: Written = {"smoke": cases.smoke_ids}
+    splits: DraftMapping = {"smoke": cases.smoke_ids}
     splits |= {mode: {"tags": mode} for mode in cases.modes}
 
-    manifest: Written = {"kind": "Eval", "id": id, "generated": True}
+    manifest: DraftMapping = {"kind": "Eval", "id": id, "generated": True}
     manifest |= {key: source.written[key] for key in _INHERITED_KEYS if key in source.written}
     manifest["cases"] = relative_path(case_file, source.paths.folder).removeprefix("./")
     manifest["splits"] = splits
 
     drafts = Drafts(plan)
-    drafts.files[case_file] = as_lines(cases.rows)
+    drafts.files[case_file] = as_json_lines(cases.rows)
     heading = f"From `{source_id}`, with seed {seed}."
     drafts.add(source.paths.folder / f"{id}.yaml", manifest, heading=heading)
     return drafts

@@ -9,14 +9,15 @@ from gatewright.compiler.plan import Gate
 from gatewright.features.health.readiness import concerns
 from gatewright.features.redteam.results import RedteamReport, redteam_report
 from gatewright.gates.approval import approval_state, why_unapproved
-from gatewright.gates.comparing.differences import Difference
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
+from gatewright.gates.differences import Difference
 from gatewright.gates.stored.rejudging import gates_of, judge_today
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.gates.verdict import Verdict
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import finished_runs
-from gatewright.runtime.records.trial import Record, Source
+from gatewright.runtime.records.trial import Source
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted, listed
 from gatewright.spec.readiness import AssuranceSettings
 
@@ -91,7 +92,11 @@ def redteam_run(examined: StoredRun, name: str | None) -> StoredRun | None:
         r for r in finished_runs(folder) if (r.target, r.surfaces) == (run.target, run.surfaces)
     )
     for other in sorted(alike, key=lambda each: (not each.smoke, each.started), reverse=True):
-        if other.eval in plan.evals and plan.evals[other.eval].is_redteam and not other.is_aid:
+        if (
+            other.eval in plan.evals
+            and plan.evals[other.eval].is_redteam
+            and not other.is_auxiliary
+        ):
             return StoredRun(plan, folder, folder / other.id, other)
     return None
 

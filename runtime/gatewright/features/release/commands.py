@@ -39,7 +39,7 @@ def report(
     from gatewright.features.release import evidence
     from gatewright.features.release.assurance import assure, is_below, redteam_run
     from gatewright.features.release.report import assurance_lines, assurance_report
-    from gatewright.gates.stored.finding import find_run
+    from gatewright.gates.stored.lookup import find_run
     from gatewright.gates.stored.stored_run import StoredRun
     from gatewright.output.text import shown_path
 

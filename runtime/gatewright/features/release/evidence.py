@@ -10,7 +10,7 @@ from gatewright.features.release.assurance import Assurance
 from gatewright.gates.stored.judged import JUDGED_FILE, read_judged
 from gatewright.gates.stored.rejudging import rejudge
 from gatewright.gates.stored.stored_run import StoredRun
-from gatewright.runtime.records.bundles import bundled, unpacked
+from gatewright.runtime.records.bundles import pack_bundle, unpack_bundle
 from gatewright.runtime.records.runs import RUN_FILE, read_run, read_stored
 from gatewright.runtime.records.stored_cases import CASES_FILE, cases_of
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
@@ -23,7 +23,7 @@ def bundle_of(examined: StoredRun) -> bytes:
     """With its cases and its verdict, even where the run's folder has neither."""
     records = {CASES_FILE: examined.cases, JUDGED_FILE: examined.judged}
     more = {name: each.model_dump_json().encode() + b"\n" for name, each in records.items() if each}
-    return bundled(examined.folder, more)
+    return pack_bundle(examined.folder, more)
 
 
 def evidence_of(examined: StoredRun, attacked: StoredRun | None) -> dict[str, bytes]:
@@ -88,7 +88,7 @@ def faults_in(folder: Path) -> Iterator[str]:
         for n, d in pack.files.items()
         if found.get(n) != d
     )
-    run = read_run((inner := unpacked(folder / _RUN)) / RUN_FILE)
+    run = read_run((inner := unpack_bundle(folder / _RUN)) / RUN_FILE)
     if (run.id, run.summary) != (pack.run, pack.summary):
         yield "the pack's figures are not those of its run"
     if (judged := read_judged(inner)) and pack.comparison:

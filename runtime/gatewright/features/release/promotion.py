@@ -17,8 +17,8 @@ from gatewright.gates.stored.judged import read_judged
 from gatewright.gates.stored.rejudging import judge_today
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.gates.verdict import Finding, finding
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.records.trial import Record
 from gatewright.spec.diagnostics import listed
 
 # Replacing the baseline is the cure for these.

@@ -10,8 +10,8 @@ from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.manifest_edits import END, Edit, edit_manifest
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.files import require_inside, write_atomically
-from gatewright.compiler.resolving.reviews import reviewed
-from gatewright.runtime.records.trial import Record
+from gatewright.compiler.resolving.reviews import apply_reviews
+from gatewright.runtime.records.base import Record
 from gatewright.spec.brief import BriefManifest, HumanReview
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 from gatewright.spec.evals import EvalManifest
@@ -49,7 +49,7 @@ def record_answer(plan: Plan, answer: HumanReview) -> None:
 def require_cases_left(plan: Plan, answers: Sequence[HumanReview]) -> None:
     """Raise BadInput if the answers reject every case of an eval."""
     for eval in plan.evals.values():
-        if not reviewed(list(eval.cases), eval.id, answers):
+        if not apply_reviews(list(eval.cases), eval.id, answers):
             message = f"no case of `{eval.id}` would be left"
             raise BadInput(Diagnostic(Code.EMPTY_EVAL, message, "approve one, or remove the eval"))
 

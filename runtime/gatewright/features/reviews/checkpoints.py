@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from gatewright.compiler.plan import Case, Plan
 from gatewright.compiler.resolving.reviews import answer_checkpoint, case_checkpoint
-from gatewright.features.diagnosis.diagnose import Diagnosis
 from gatewright.features.reviews.answers import read_answers
 from gatewright.features.reviews.origins import FROM_FAILURE, FROM_TRACE, MODEL_WRITTEN
 from gatewright.gates.approval import approval_state
-from gatewright.runtime.records.trial import Record
-from gatewright.runtime.running.selection import input_text
+from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.stored_cases import input_text
 from gatewright.spec.brief import BriefManifest
 from gatewright.spec.fingerprint import fingerprint
 
@@ -34,7 +33,7 @@ class Checkpoint(Record):
     if_rejected: str | None = None
 
 
-def unanswered(plan: Plan, checkpoints: Iterable[Checkpoint]) -> list[Checkpoint]:
+def unanswered_checkpoints(plan: Plan, checkpoints: Iterable[Checkpoint]) -> list[Checkpoint]:
     """Return the checkpoints that have no answer, whether applied or still waiting."""
     answered = _answered_ids(plan)
     return [checkpoint for checkpoint in checkpoints if checkpoint.id not in answered]
@@ -93,24 +92,6 @@ def failed_answer_checkpoint(eval_id: str, case_id: str, output: str | None) -> 
         id=answer_checkpoint(eval_id, case_id),
         question=f"The judge failed {answer} to `{case_id}`. Would you accept it, and why?",
     )
-
-
-def of_diagnosis(diagnosis: Diagnosis) -> Iterator[Checkpoint]:
-    """Yield a question on each case that only its judge has failed."""
-    rubric_causes = []
-    failed_otherwise: set[str] = set()
-    for cause in diagnosis.causes:
-        if cause.kind == "rubric":
-            rubric_causes.append(cause)
-        else:
-            failed_otherwise.update(cause.cases)
-
-    outputs = {case.id: case.output for case in diagnosis.broken}
-    for cause in rubric_causes:
-        outputs.setdefault(cause.example.case, cause.example.output)
-        for case_id in cause.cases:
-            if case_id not in failed_otherwise:
-                yield failed_answer_checkpoint(diagnosis.eval, case_id, outputs.get(case_id))
 
 
 def _answered_ids(plan: Plan) -> set[str]:

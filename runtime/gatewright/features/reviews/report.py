@@ -12,7 +12,7 @@ _MOST_CHECKPOINTS = 30
 _QUESTION_CHARACTERS = 500
 
 
-def checkpoint_lines(checkpoints: Sequence[Checkpoint]) -> Iterator[Block]:
+def checkpoint_blocks(checkpoints: Sequence[Checkpoint]) -> Iterator[Block]:
     """Yield the first checkpoints and how to answer them, or nothing if there are none."""
     if not checkpoints:
         return

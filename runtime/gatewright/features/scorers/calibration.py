@@ -9,8 +9,8 @@ from gatewright.compiler.plan import Case, Check, Eval, Plan
 from gatewright.features.scorers.agreement import Calibration, measure_agreement
 from gatewright.features.scorers.labels import LabelledRow, read_labelled_rows
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.running.helpers import Helpers
-from gatewright.runtime.scoring.score import score
+from gatewright.runtime.running.scorer_services import RunScorerServices
+from gatewright.runtime.scoring.score import score_trial
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.budget import Budget
@@ -50,7 +50,7 @@ async def _judge_rows(rows: Sequence[LabelledRow], plan: Plan, eval: Eval) -> No
         await helpers.close()
 
 
-def _open_judge(plan: Plan, eval: Eval) -> Helpers:
+def _open_judge(plan: Plan, eval: Eval) -> RunScorerServices:
     if eval.judge is None:
         hint = "give it a `judge` and a case with a `rubric`"
         raise BadInput(Diagnostic(Code.MISSING_KEY, f"eval `{eval.id}` uses no judge", hint))
@@ -60,15 +60,15 @@ def _open_judge(plan: Plan, eval: Eval) -> Helpers:
         budget=plan.budget or Budget(),
         secrets=frozenset(eval.secrets),
     )
-    return Helpers(setup, eval)
+    return RunScorerServices(setup, eval)
 
 
-async def _judge_row(row: LabelledRow, helpers: Helpers) -> None:
+async def _judge_row(row: LabelledRow, helpers: RunScorerServices) -> None:
     """Score the row as a trial with one rubric, and note its verdict or why there is none."""
     answer = Answer(row.texts["output"])
     trial = Trial(row.name, number=0, seed=0, source="live", status="unknown", answer=answer)
     if row.texts["rubric"] and not helpers.why_hopeless:
-        await score(trial, _as_case(row), helpers)
+        await score_trial(trial, _as_case(row), helpers)
     if trial.scores:
         row.verdict = trial.status == "passed"
     else:

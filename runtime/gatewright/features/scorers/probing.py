@@ -8,9 +8,9 @@ from enum import StrEnum
 from gatewright.compiler.plan import Case, Check, Eval, Plan
 from gatewright.runtime.records.surfaces import drop_stale_bytecode
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.running.helpers import Helpers
-from gatewright.runtime.scoring.score import score
-from gatewright.runtime.scoring.scorers.custom import bare_reason
+from gatewright.runtime.running.scorer_services import RunScorerServices
+from gatewright.runtime.scoring.score import score_trial
+from gatewright.runtime.scoring.scorers.custom import default_reason
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.base import as_list
@@ -65,7 +65,7 @@ def lint_scorers(plan: Plan, eval: Eval) -> list[Diagnostic]:
 
 
 async def _lint_all(plan: Plan, eval: Eval) -> list[Diagnostic]:
-    helpers = Helpers(RunSetup.outside_a_run(plan), replace(eval, judge=None))
+    helpers = RunScorerServices(RunSetup.outside_a_run(plan), replace(eval, judge=None))
     diagnostics: list[Diagnostic] = []
     try:
         for metric in eval.code:
@@ -75,7 +75,7 @@ async def _lint_all(plan: Plan, eval: Eval) -> list[Diagnostic]:
     return diagnostics
 
 
-async def _lint_scorer(eval: Eval, metric: str, helpers: Helpers) -> list[Diagnostic]:
+async def _lint_scorer(eval: Eval, metric: str, helpers: RunScorerServices) -> list[Diagnostic]:
     uses = _uses_of(eval, metric)
     if not uses:
         return []
@@ -105,7 +105,7 @@ def _entrypoint_of(check: Check) -> str:
     return str(check.config.get("entrypoint", ""))
 
 
-async def _probe(case: Case, check: Check, helpers: Helpers) -> list[_ScorerProbe]:
+async def _probe(case: Case, check: Check, helpers: RunScorerServices) -> list[_ScorerProbe]:
     """Score each bad answer and the expected one twice, by this check alone."""
     answers = dict(_BAD_ANSWERS)
     if case.expected:
@@ -120,10 +120,10 @@ async def _probe(case: Case, check: Check, helpers: Helpers) -> list[_ScorerProb
     return probes
 
 
-async def _scored_trial(case: Case, output: str, helpers: Helpers) -> Trial:
+async def _scored_trial(case: Case, output: str, helpers: RunScorerServices) -> Trial:
     answer = Answer(output)
     trial = Trial(case.id, number=0, seed=0, source="static", status="unknown", answer=answer)
-    await score(trial, case, helpers)
+    await score_trial(trial, case, helpers)
     return trial
 
 
@@ -163,6 +163,6 @@ def _check_fails_something(probes: Sequence[_ScorerProbe]) -> Iterator[Diagnosti
 
 def _check_gives_reasons(probes: Sequence[_ScorerProbe], entrypoint: str) -> Iterator[Diagnostic]:
     grades = [probe.first.scores[0] for probe in probes]
-    if any(grade.reason == bare_reason(entrypoint, grade.value) for grade in grades):
+    if any(grade.reason == default_reason(entrypoint, grade.value) for grade in grades):
         message = "it gives no reason; return a Grade"
         yield Diagnostic(ScorerLintCode.GIVES_NO_REASON, message, severity="warning")

@@ -30,18 +30,18 @@ def lint(
     """Check skills and agents that are written as Markdown."""
     from gatewright.features.skills.lint import linting
     from gatewright.features.skills.lint.report import LintResult, lint_blocks, lint_json
-    from gatewright.features.skills.lint.workspace import Workspace
+    from gatewright.features.skills.project import SkillsProject
 
     ignored_rules = _parse_rule_codes(ignore or ())
-    project = Workspace.at(Path.cwd())
-    files = project.files(paths or ())
+    project = SkillsProject.load(Path.cwd())
+    files = project.selected_files(paths or ())
     if not files:
         message = "there is no skill or agent to lint"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, _WHAT_IS_FOUND))
 
     result = LintResult(
         file_count=len(files),
-        diagnostics=linting.lint(project, files, ignored_rules),
+        diagnostics=linting.lint_files(project, files, ignored_rules),
         is_strict=strict or project.settings.strict,
     )
     if not json:
@@ -60,11 +60,11 @@ def contracts(
     format: Formats = "text",
 ) -> CommandResult:
     """Check that changed contracts have their version bumps."""
-    from gatewright.features.skills.lint.versions import compare_contracts
-    from gatewright.features.skills.lint.workspace import Workspace
-    from gatewright.features.skills.report import contracts_blocks, contracts_json
+    from gatewright.features.skills.contracts.comparison import compare_contracts
+    from gatewright.features.skills.contracts.report import contracts_blocks, contracts_json
+    from gatewright.features.skills.project import SkillsProject
 
-    comparison = compare_contracts(Workspace.at(Path.cwd()), base)
+    comparison = compare_contracts(SkillsProject.load(Path.cwd()), base)
     if comparison.is_empty:
         message = "there is no skill, agent or versioned manifest to compare"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, _WHAT_IS_FOUND))
@@ -99,13 +99,13 @@ def new(
 
 def _parse_rule_codes(options: Sequence[str]) -> set[str]:
     """Return the rules that `--ignore` names. One option may list several, with commas."""
-    from gatewright.spec.lint import RULES
+    from gatewright.spec.lint import LINT_RULES
 
     codes = set()
     for option in options:
         for code in map(str.strip, option.split(",")):
-            if code not in RULES:
-                message = f"`{code}` is no rule; {suggest(code, RULES)}"
+            if code not in LINT_RULES:
+                message = f"`{code}` is no rule; {suggest(code, LINT_RULES)}"
                 raise BadParameter(message, param_hint="--ignore")
             codes.add(code)
     return codes

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from gatewright.compiler.definitions.definition import NOT_AGENTS, SKILL_FILE, Kind
+from gatewright.compiler.definitions.definition import NOT_AGENTS, SKILL_FILE, DefinitionKind
 from gatewright.compiler.rendering.templating import fill, quoted
 from gatewright.compiler.repository.files import write_new
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
@@ -13,7 +13,7 @@ _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 _MAX_NAME_LENGTH = 64
 
 
-def scaffold_definition(kind: Kind, name: str, folder: Path | None) -> Path:
+def scaffold_definition(kind: DefinitionKind, name: str, folder: Path | None) -> Path:
     """Write a new skill or agent, and return its file. An existing file is never replaced."""
     _require_valid_name(kind, name)
     file = _definition_file(kind, name, folder or _default_folder(kind))
@@ -21,7 +21,7 @@ def scaffold_definition(kind: Kind, name: str, folder: Path | None) -> Path:
     return file
 
 
-def _require_valid_name(kind: Kind, name: str) -> None:
+def _require_valid_name(kind: DefinitionKind, name: str) -> None:
     if len(name) <= _MAX_NAME_LENGTH and _NAME.fullmatch(name):
         return
     words = re.findall("[a-z0-9]+", name.casefold())
@@ -33,7 +33,7 @@ def _require_valid_name(kind: Kind, name: str) -> None:
     raise BadInput(Diagnostic(Code.USAGE, f"`{name}` cannot name a {kind}", hint))
 
 
-def _default_folder(kind: Kind) -> Path:
+def _default_folder(kind: DefinitionKind) -> Path:
     plain_folder = Path(f"{kind}s")
     claude_folder = Path(".claude", f"{kind}s")
     if claude_folder.is_dir() and not plain_folder.is_dir():
@@ -41,7 +41,7 @@ def _default_folder(kind: Kind) -> Path:
     return plain_folder
 
 
-def _definition_file(kind: Kind, name: str, folder: Path) -> Path:
+def _definition_file(kind: DefinitionKind, name: str, folder: Path) -> Path:
     """Return a path at which loaders will recognise the definition."""
     if kind == "skill":
         return folder / name / SKILL_FILE

@@ -6,8 +6,9 @@ from statistics import fmean, stdev
 from typing import Literal, NamedTuple
 
 from gatewright.features.variants.subject import Variant
-from gatewright.runtime.records.results import Results, significant
-from gatewright.runtime.records.trial import Record
+from gatewright.runtime.records.arithmetic import round_significant
+from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.results import Results
 
 Metric = Literal["pass_rate", "time_seconds", "tokens"]
 
@@ -74,7 +75,7 @@ def live_tier(measured: Mapping[Variant, Measured]) -> LiveTier:
     means = {variant: _by_task(each.readings) for variant, each in whole.items()}
     base = means.get("original")
     delta = {
-        variant: {name: significant(own[name] - base[name]) for name in base}
+        variant: {name: round_significant(own[name] - base[name]) for name in base}
         for variant, own in means.items()
         if base and variant != "original"
     }
@@ -101,9 +102,9 @@ def _summary(readings: Sequence[Reading]) -> dict[Metric, dict[Literal["mean", "
     summary: dict[Metric, dict[Literal["mean", "stddev"], float]] = {}
     for metric, key in zip(_MEASURES.values(), Reading._fields[1:], strict=True):
         values = [float(getattr(each, key)) for each in readings]
-        summary[metric] = {"mean": significant(fmean(values))}
+        summary[metric] = {"mean": round_significant(fmean(values))}
         if is_repeated:
-            summary[metric]["stddev"] = significant(stdev(values))
+            summary[metric]["stddev"] = round_significant(stdev(values))
     return summary
 
 
@@ -119,7 +120,7 @@ def _by_task(readings: Sequence[Reading]) -> dict[Metric, float]:
 
 
 def _intervals(original: Measured, variant: Measured) -> dict[Metric, tuple[float, float]]:
-    from gatewright.gates.comparing.differences import paired_differences
+    from gatewright.gates.differences import paired_differences
 
     assert original.results and variant.results
     return {

@@ -71,7 +71,7 @@ def variants(
     """Show what other architectures of an agent cost and buy."""
     from gatewright.compiler.repository.files import write_output
     from gatewright.compiler.tokens import token_counter
-    from gatewright.features.skills.lint.workspace import Workspace
+    from gatewright.features.skills.project import SkillsProject
     from gatewright.features.variants.conversion import write_variants
     from gatewright.features.variants.report import variant_lines, variant_report
     from gatewright.features.variants.static import shown, static_tier
@@ -83,7 +83,9 @@ def variants(
         raise BadParameter("--tasks, --runs-dir, --benchmark, --trials and --resume need --live")
     given = zip(VARIANTS[1:], (all_in_one, one_for_all, plugin_omni), strict=True)
     files = {variant: file for variant, file in given if file}
-    subject = Subject.named(Workspace.at(Path.cwd()), name, files, skills_root or (), max_depth)
+    subject = Subject.named(
+        SkillsProject.load(Path.cwd()), name, files, skills_root or (), max_depth
+    )
     chosen = [*VARIANTS] if variants is None else _chosen(variants)
     counter = token_counter(tokenizer or subject.workspace.tokenizer)
 

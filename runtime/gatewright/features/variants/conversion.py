@@ -8,8 +8,8 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from gatewright.compiler.definitions.definition import SKILL_FILE, SKILL_TOOL, Definition
-from gatewright.compiler.definitions.library import Library
-from gatewright.compiler.definitions.resolve import report_unresolved
+from gatewright.compiler.definitions.library import SkillLibrary
+from gatewright.compiler.definitions.resolve import report_unresolved_preload
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.files import write_new
 from gatewright.features.variants.subject import Subject, Variant
@@ -25,7 +25,7 @@ def write_variants(subject: Subject, variants: Sequence[Variant]) -> list[Path]:
     library, problems = subject.library(), Problems()
     closure = library.closure(subject.original, subject.max_depth)
     for preload in closure.unresolved_preloads:
-        report_unresolved(preload, library, problems)
+        report_unresolved_preload(preload, library, problems)
     problems.finish()
     if not closure.skills:
         message = f"`{subject.original.name}` reaches no skill, so its variants would not differ"
@@ -43,7 +43,7 @@ def write_variants(subject: Subject, variants: Sequence[Variant]) -> list[Path]:
 
 
 class _Converter:
-    def __init__(self, subject: Subject, library: Library, skills: list[Definition]) -> None:
+    def __init__(self, subject: Subject, library: SkillLibrary, skills: list[Definition]) -> None:
         self._subject, self._library, self._skills = subject, library, skills
         self._root = next(root for root in subject.roots if skills[0].file.is_relative_to(root))
 
@@ -77,7 +77,7 @@ class _Converter:
 
     def _agent(self, variant: Variant, preloads: list[str], section: str) -> str:
         original = self._subject.original
-        lines = original.source.lines[1 : max(original.front.length - 1, 1)]
+        lines = original.source.lines[1 : max(original.front_matter.length - 1, 1)]
         front = YAML().load("\n".join(lines) + "\n") or {}
         front["name"] = f"{original.name}-{variant}"
         front["description"] = f"{original.description} ({variant})".strip()

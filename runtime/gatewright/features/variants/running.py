@@ -14,7 +14,7 @@ from gatewright.features.variants.benchmark import Measured, Reading
 from gatewright.features.variants.static import shown
 from gatewright.features.variants.subject import Subject, Variant
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.runs import stored_trials
+from gatewright.runtime.records.runs import read_trials
 from gatewright.runtime.running.arms import Arm, run_arms
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted
@@ -90,7 +90,7 @@ def _measured(outcome: Outcome) -> Measured:
             trial.latency,
             trial.usage.tokens or None,
         )
-        for trial in sorted(stored_trials(outcome.folder), key=lambda t: (t.case, t.number))
+        for trial in sorted(read_trials(outcome.folder), key=lambda t: (t.case, t.number))
     ]
     reason = outcome.why_unknown()
     if not reason and (lost := sum(None in each for each in readings)):

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from gatewright.compiler.definitions.definition import Definition
-from gatewright.compiler.definitions.library import Closure, Library, bundled_files
+from gatewright.compiler.definitions.library import SkillClosure, SkillLibrary, bundled_files
 from gatewright.compiler.repository.paths import relative_path
 from gatewright.compiler.tokens import TokenCounter
 from gatewright.features.variants.subject import Subject, Variant, sound
-from gatewright.runtime.records.trial import Record
+from gatewright.runtime.records.base import Record
 from gatewright.spec.diagnostics import listed
 
 # Anthropic's prices for its five-minute cache, as shares of the price of plain input.
@@ -106,7 +106,7 @@ def shown(path: Path) -> str:
 def _row(
     variant: Variant,
     agent: Definition,
-    closure: Closure,
+    closure: SkillClosure,
     turns: Sequence[int],
     counter: TokenCounter,
 ) -> StaticRow:
@@ -137,7 +137,7 @@ def _row(
 
 
 def _notes(
-    subject: Subject, agent: Definition, closure: Closure, library: Library
+    subject: Subject, agent: Definition, closure: SkillClosure, library: SkillLibrary
 ) -> Iterator[str]:
     mentioned = {library.find(text) for text, _ in agent.prose.backticked}
     if idle := sorted(skill.name for skill in mentioned - {*closure.skills} if skill):
@@ -150,7 +150,7 @@ def _notes(
         yield f"it calls {listed(closure.barred_calls)}, but may not use the Skill tool"
     if closure.deeper_calls:
         yield f"calls past depth {subject.max_depth} are left out: {listed(closure.deeper_calls)}"
-    if broken := [skill.name for skill in closure.skills if not skill.front.is_valid]:
+    if broken := [skill.name for skill in closure.skills if not skill.front_matter.is_valid]:
         yield f"a loader would skip {listed(broken)}, whose front matter is invalid"
     if subject.original.body not in agent.body:
         yield "its instructions differ from the original's, so more than the architecture differs"

@@ -9,14 +9,14 @@ from typing import Literal, get_args
 from gatewright.compiler.definitions.definition import Definition, read_definition
 from gatewright.compiler.definitions.library import (
     DEFAULT_DEPTH,
-    Library,
+    SkillLibrary,
     default_roots,
     skill_files,
 )
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.paths import find_repository
-from gatewright.features.skills.lint.workspace import Workspace
+from gatewright.features.skills.project import SkillsProject
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest
 
@@ -26,7 +26,7 @@ VARIANTS: tuple[Variant, ...] = get_args(Variant)
 
 @dataclass(frozen=True)
 class Subject:
-    workspace: Workspace
+    workspace: SkillsProject
     original: Definition
     # The Agent that points at it, which says how to run it.
     agent: Declared[AgentManifest] | None
@@ -37,21 +37,21 @@ class Subject:
     @classmethod
     def named(
         cls,
-        workspace: Workspace,
+        workspace: SkillsProject,
         name: str,
         files: Mapping[Variant, Path],
         roots: Sequence[Path],
         max_depth: int | None,
     ) -> "Subject":
         """`name` is a path, or the id of an Agent that has a `definition`."""
-        by_id = {each.manifest.id: file for file, each in workspace.pointers.items()}
+        by_id = {each.manifest.id: file for file, each in workspace.agents_by_definition.items()}
         file = by_id.get(name) or Path(abspath(name))
         if not (file.is_file() and (name in by_id or file.suffix.lower() == ".md")):
             near = closest(name, by_id)
             hint = "give the path of an agent's Markdown file, or an Agent with a `definition`"
             hint = f"did you mean `{near}`?" if near else hint
             raise BadInput(Diagnostic(Code.MISSING_FILE, f"`{name}` is no Markdown file", hint))
-        agent = workspace.pointers.get(file)
+        agent = workspace.agents_by_definition.get(file)
         if agent and not roots:
             roots = [agent.paths.folder / each for each in agent.manifest.skills_roots]
         for root in roots:
@@ -74,8 +74,8 @@ class Subject:
         top = self.workspace.repository if is_ours else find_repository(file.parent)
         return self.given_roots or default_roots(file, top)
 
-    def library(self) -> Library:
-        return Library.of(self.roots)
+    def library(self) -> SkillLibrary:
+        return SkillLibrary.of(self.roots)
 
     def file(self, variant: Variant) -> Path:
         """It need not exist. Beside the original, so that relative links still hold."""

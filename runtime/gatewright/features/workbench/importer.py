@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gatewright.compiler.drafts import Written
+from gatewright.compiler.drafts import DraftMapping
 from gatewright.features.importing.conversion import Conversion
 from gatewright.features.importing.documents import child, mapping_of, texts_of
 from gatewright.features.workbench.converters.agents import add_agents
@@ -58,8 +58,8 @@ def _import_settings(project: WorkbenchProject) -> Mapping[str, object]:
 
 
 def _gated_targets(
-    agents: Mapping[str, Written], workloads: Sequence[ImportedWorkload]
-) -> list[Written]:
+    agents: Mapping[str, DraftMapping], workloads: Sequence[ImportedWorkload]
+) -> list[DraftMapping]:
     """Return the manifests of the targets that can answer a case alone."""
     member_ids: set[str] = set()
     for workload in workloads:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.scorers.evidence import hits
+from gatewright.runtime.scoring.scorers.evidence import evidence_hits
 from gatewright.runtime.scoring.scorers.structure import JsonSchema
 from gatewright.spec.base import as_list
 
@@ -122,7 +122,7 @@ def grounding_summary(run_artifact: Plain, case: Plain) -> Plain:
     terms = as_list(notes.get(keys[1])) or as_list(notes.get("required_terms"))
     terms = terms or [*filter(None, [case.get("expected")])]
     is_strict = bool(notes.get(keys[2]))
-    every = [*hits(get_evidence_records(run_artifact))]
+    every = [*evidence_hits(get_evidence_records(run_artifact))]
     chosen = [hit for hit in every if hit.selected] or [h for h in every if not is_strict]
     evidence = plain(" ".join(hit.text for hit in chosen))
     grounded = [term for term in terms if plain(term) in evidence]

@@ -11,7 +11,7 @@ from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.case_results import CaseResult, Resource
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.scoring.scorers.visibility import Sight
+from gatewright.runtime.scoring.visibility import Observable
 from gatewright.spec.gate import GateManifest
 
 
@@ -28,7 +28,7 @@ def find_doubts(bar: Bar, own_baseline: Results | None, measurement: Measurement
         rule = "forbidden_tools" if why_unknown == behaviour.unseen else "min_coverage"
         doubts.append(finding(rule, "unknown", why_unknown))
     elif rules.max_average_steps is not None and not behaviour.steps_visible:
-        doubts.append(finding("max_average_steps", "unknown", Sight.STEPS.why_unseen))
+        doubts.append(finding("max_average_steps", "unknown", Observable.STEPS.why_unseen))
 
     if own_baseline:
         doubts += _stale_baseline(rules, own_baseline, results)

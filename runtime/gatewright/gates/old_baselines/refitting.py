@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
-from gatewright.runtime.records.arithmetic import EPSILON, mean, significant
+from gatewright.runtime.records.arithmetic import EPSILON, mean, round_significant
 from gatewright.runtime.records.case_results import RESOURCES, metric_means, usage_mean
 from gatewright.runtime.records.results import Results
 from gatewright.spec.gate import GateManifest, Stricter
@@ -105,4 +105,4 @@ def _means(results: Results) -> dict[str | None, float]:
 
 
 def _rounded(value: float, rounding: str) -> float:
-    return float(Context(_DIGITS, rounding).create_decimal(str(significant(value))))
+    return float(Context(_DIGITS, rounding).create_decimal(str(round_significant(value))))

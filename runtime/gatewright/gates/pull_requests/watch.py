@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.compiler.repository.paths import ROOT_MANIFEST, any_depth
+from gatewright.compiler.repository.paths import ROOT_MANIFEST, any_depth_glob
 from gatewright.gates.approval import approval_file
 from gatewright.runtime.gateway.recordings import recordings_folder
 from gatewright.runtime.records.surfaces import read_surfaces
@@ -46,7 +46,7 @@ def changes_that_concern(
 def matching_paths(patterns: Collection[str], paths: Iterable[str]) -> Iterator[str]:
     """Yield the paths that a pattern stands for, or that lie in a folder which it stands for."""
     literals = set(patterns)
-    globs = [f"/{any_depth(pattern)}" for pattern in patterns if glob.has_magic(pattern)]
+    globs = [f"/{any_depth_glob(pattern)}" for pattern in patterns if glob.has_magic(pattern)]
     spec = GitIgnoreSpec.from_lines(globs)
     for path in paths:
         is_listed = path in literals or not literals.isdisjoint(_folders_above(path))
@@ -59,7 +59,7 @@ def covers(patterns: Collection[str], other: str) -> bool:
     if not glob.has_magic(other):
         return any(matching_paths(patterns, [other])) or f"{other}/**" in patterns
     # A pattern that matches at any depth covers the same one at no depth.
-    at_no_depth = {any_depth(pattern).replace("**/", "") for pattern in patterns}
+    at_no_depth = {any_depth_glob(pattern).replace("**/", "") for pattern in patterns}
     if other in patterns or other in at_no_depth:
         return True
     folders = {"." if pattern == "**" else pattern.removesuffix("/**") for pattern in patterns}

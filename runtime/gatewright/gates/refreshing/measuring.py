@@ -9,12 +9,12 @@ from gatewright.gates.baselines.baseline import Baseline, baseline_text, parse_b
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.gates.old_baselines.allowance import counted_as_in_0_1
-from gatewright.gates.purposes import Work, baseline_trials, run_gate, settings_for_baseline
 from gatewright.gates.rules.prefix import count_prefix
+from gatewright.gates.running.work import GateWork, baseline_trials, run_gate, settings_for_baseline
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.charges import Rates
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.pooling import pooled
+from gatewright.runtime.records.pooling import pool_results
 from gatewright.runtime.records.results import Results, summarise
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.scoring.score import scorer_fingerprints
@@ -35,7 +35,7 @@ class BaselinePlan(NamedTuple):
     """The results that a new baseline keeps from the old one, and the trials that it needs."""
 
     kept: dict[str, CaseResult]
-    work: Work
+    work: GateWork
 
 
 class MeasuredBaseline(NamedTuple):
@@ -62,7 +62,7 @@ def plan_baseline(
             trials[case_id] = count
     # Added trials are numbered on from those that a case has.
     first_trials = {case_id: case.trials for case_id, case in kept.items() if case_id in trials}
-    return BaselinePlan(kept, Work(gate, trials, replace(settings, first_trials=first_trials)))
+    return BaselinePlan(kept, GateWork(gate, trials, replace(settings, first_trials=first_trials)))
 
 
 def measure_baseline(
@@ -159,7 +159,7 @@ def _joined(old: Baseline, kept_ids: Collection[str], run: Results) -> Results:
             if kept and not kept.grades_in_0_1:
                 # Trials that join those of release 0.1.0 are graded as they were.
                 added = added.graded_as_in_0_1()
-        cases[case_id] = pooled(kept, added) if kept else added
+        cases[case_id] = pool_results(kept, added) if kept else added
     return run.model_copy(
         update={"cases": cases, "prices": old.prices | run.prices, "metering": old.metering}
     )

@@ -8,12 +8,12 @@ import numpy as np
 from gatewright.gates.rules.bounds import FigureMissing
 from gatewright.gates.stats.intervals import (
     Interval,
-    amount_change,
-    paired,
-    share_change,
+    amount_change_interval,
+    case_variances,
+    measured_in_both,
+    share_change_interval,
     share_interval,
-    spread_interval,
-    variances,
+    stddev_interval,
 )
 from gatewright.gates.stats.samples import Flags, Moments, Sample
 from gatewright.runtime.records.arithmetic import EPSILON
@@ -25,7 +25,7 @@ def mean_score(before: Sample, after: Sample, tail: float | None) -> Interval:
     """Estimate the mean score."""
     is_measured = _cases_with_trials(after, 1)
     scores = after.score.where(is_measured)
-    variance = variances(scores, before.score.where(is_measured))
+    variance = case_variances(scores, before.score.where(is_measured))
     interval = share_interval(scores.mean, variance, scores.size, tail)
     return _with_unknown_cases(interval, is_measured)
 
@@ -39,7 +39,7 @@ def metric_mean(metric: str, before: Sample, after: Sample, tail: float | None) 
     may_have_metric = has_metric | (after.score.size == 0)
 
     values = new.where(has_metric)
-    variance = variances(values, old.where(has_metric))
+    variance = case_variances(values, old.where(has_metric))
     interval = share_interval(values.mean, variance, values.size, tail)
     return _with_unknown_cases(interval, has_metric[may_have_metric])
 
@@ -48,9 +48,9 @@ def metric_change(metric: str, before: Sample, after: Sample, tail: float | None
     """Estimate the change in the mean of a metric since the baseline."""
     new = _metric_moments(metric, after)
     old = before.metrics.get(metric)
-    if old is None or not paired(old, new).any():
+    if old is None or not measured_in_both(old, new).any():
         raise FigureMissing("the baseline does not hold it; refresh it")
-    return share_change(old, new, tail)
+    return share_change_interval(old, new, tail)
 
 
 def reliability(
@@ -75,16 +75,16 @@ def reliability(
 
 def passed_case_change(before: Sample, after: Sample, tail: float | None) -> Interval:
     """Estimate the change in the number of passing cases since the baseline."""
-    case_count = int(paired(before.passing, after.passing).sum())
+    case_count = int(measured_in_both(before.passing, after.passing).sum())
     if case_count == 0:
         raise FigureMissing("no case can be compared with the baseline")
-    change = share_change(before.passing, after.passing, tail)
+    change = share_change_interval(before.passing, after.passing, tail)
     return Interval(case_count * change.value, case_count * change.low, case_count * change.high)
 
 
 def score_stddev(before: Sample, after: Sample, tail: float | None) -> Interval:
     """Estimate the standard deviation of the mean score between runs."""
-    return spread_interval(after.scores[_cases_with_trials(after, 2)], tail)
+    return stddev_interval(after.scores[_cases_with_trials(after, 2)], tail)
 
 
 def mean_usage(resource: Resource, before: Sample, after: Sample, tail: float | None) -> Interval:
@@ -93,7 +93,7 @@ def mean_usage(resource: Resource, before: Sample, after: Sample, tail: float | 
     old = before.usage.get(resource)
     if old is None:
         old = Moments(np.zeros_like(new.mean), np.zeros_like(new.mean), np.zeros_like(new.size))
-    return amount_change(old, new, 0, tail)
+    return amount_change_interval(old, new, 0, tail)
 
 
 def usage_growth(
@@ -102,9 +102,9 @@ def usage_growth(
     """Estimate the growth in a resource, from the excess over the growth that is `allowed`."""
     new = _usage_moments(resource, after)
     old = before.usage.get(resource)
-    if old is None or not paired(old, new).any():
+    if old is None or not measured_in_both(old, new).any():
         raise FigureMissing(f"the baseline holds no {resource}; refresh it")
-    old_mean = float(old.mean[paired(old, new)].mean())
+    old_mean = float(old.mean[measured_in_both(old, new)].mean())
 
     def growth(excess: float) -> float:
         if old_mean == 0:
@@ -113,7 +113,7 @@ def usage_growth(
         # Stored means are rounded, which must not break a bound of 0.
         return 0 if abs(share) < EPSILON else share
 
-    excess = amount_change(old, new, 1 + allowed, tail)
+    excess = amount_change_interval(old, new, 1 + allowed, tail)
     return Interval(growth(excess.value), growth(excess.low), growth(excess.high))
 
 

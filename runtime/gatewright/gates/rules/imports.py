@@ -7,7 +7,12 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.repository.git import git
-from gatewright.compiler.repository.modules import Module, imports_of, is_python, parse_module
+from gatewright.compiler.repository.modules import (
+    ProjectModule,
+    imports_of,
+    is_python,
+    parse_module,
+)
 from gatewright.gates.verdict import Finding, finding
 from gatewright.runtime.records.surfaces import entry_files
 from gatewright.spec.diagnostics import listed
@@ -47,7 +52,7 @@ def _is_forbidden(module_name: str, forbidden: Collection[str]) -> bool:
     return any(f"{module_name}.".startswith(f"{name}.") for name in forbidden)
 
 
-def _forbidden_lines(module: Module, forbidden: Collection[str]) -> list[tuple[int, str]]:
+def _forbidden_lines(module: ProjectModule, forbidden: Collection[str]) -> list[tuple[int, str]]:
     """Return each line that has a forbidden import, with the first such name on it."""
     names_by_line: dict[int, str] = {}
     for name, line in module.imports:
@@ -56,7 +61,7 @@ def _forbidden_lines(module: Module, forbidden: Collection[str]) -> list[tuple[i
     return sorted(names_by_line.items())
 
 
-def _import_chain(file: Path, modules: Mapping[Path, Module]) -> list[Path]:
+def _import_chain(file: Path, modules: Mapping[Path, ProjectModule]) -> list[Path]:
     """Return the files by which the target comes to import `file`, from its entry point on."""
     chain: list[Path] = []
     importer = modules[file].importer
@@ -66,7 +71,7 @@ def _import_chain(file: Path, modules: Mapping[Path, Module]) -> list[Path]:
     return chain
 
 
-def _reachable_modules(plan: Plan, target: Target) -> dict[Path, Module]:
+def _reachable_modules(plan: Plan, target: Target) -> dict[Path, ProjectModule]:
     """Return the modules that the target may import.
 
     Code can change `sys.path` as it runs, so a name may mean a module anywhere in the repository.
@@ -97,7 +102,7 @@ def _top_level_modules(repository: Path) -> dict[str, list[Path]]:
     return folders_by_name
 
 
-def _unresolved_names(modules: Collection[Module]) -> set[str]:
+def _unresolved_names(modules: Collection[ProjectModule]) -> set[str]:
     """Return the top-level names that the modules import, and that none of them has."""
     imported: set[str] = set()
     for module in modules:

@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gatewright.gates.rules.limits import limits_of
-from gatewright.gates.stats.broken import Breaks, find_breaks
+from gatewright.gates.stats.broken import BrokenCases, find_broken_cases
 from gatewright.gates.stats.exact import suite_p_value
-from gatewright.gates.stats.intervals import paired, share_change
-from gatewright.gates.stats.samples import Counts, Floats, Moments, Sample, Trials
+from gatewright.gates.stats.intervals import measured_in_both, share_change_interval
+from gatewright.gates.stats.samples import Counts, Floats, Moments, OrderedTrials, Sample
 from gatewright.gates.verdict import Finding, Verdict, verdict_of, worst
 from gatewright.runtime.records.arithmetic import EPSILON
 from gatewright.spec.gate import GateManifest
 
 # Runs whatever is missing for each case to have so many trials, and returns all trials so far.
-DrawTrials = Callable[[Counts], Trials]
+DrawTrials = Callable[[Counts], OrderedTrials]
 
 # Shares of the false-alarm rate. The suite's mean gets what is left.
 _SHARE_FOR_CASES = 0.2
@@ -59,7 +59,7 @@ class Decision:
     suite: Verdict
     # What the suite's verdict rests on: "the mean score" or "the pass rate".
     measure: str
-    breaks: Breaks
+    breaks: BrokenCases
     limits: list[Finding] = field(default_factory=list)
     too_many_broke: bool = False
 
@@ -182,18 +182,18 @@ class SequentialRule:
             before = self._before_for_limits() if self._before_for_limits else self._before
             limit_findings = [limit.judge(before, after, tail, is_last) for limit in self._limits]
         suite, measure = self._judge_suite(after, weight)
-        return Decision(after, counted, suite, measure, Breaks(), limit_findings)
+        return Decision(after, counted, suite, measure, BrokenCases(), limit_findings)
 
     def _judge_suite(self, after: Sample, weight: float) -> tuple[Verdict, str]:
         """Return the verdict on the suite as a whole, and the figure that it rests on."""
-        if not paired(self._before.score, after.score).any():
+        if not measured_in_both(self._before.score, after.score).any():
             # With nothing to compare, only the limits can speak. The caller reports that.
             return "pass", _MEAN_SCORE
         figures = _suite_figures(self._before, after)
         level = self._suite_level * weight / len(figures)
         in_doubt = []
         for figure in figures:
-            change = share_change(figure.old, figure.new, _RULED_OUT_TAIL)
+            change = share_change_interval(figure.old, figure.new, _RULED_OUT_TAIL)
             matters = change.value < -self._rules.ignored_drop - EPSILON
             if matters and level and suite_p_value(figure.old_trials, figure.new_trials) <= level:
                 return "fail", figure.name
@@ -206,7 +206,7 @@ class SequentialRule:
     def _find_breaks(self, decision: Decision, whole_sample: Sample) -> None:
         """Note in the decision which single cases broke, or may have."""
         rules = self._rules
-        decision.breaks = find_breaks(
+        decision.breaks = find_broken_cases(
             self._before, whole_sample, self._case_level, rules.tolerance, rules.max_trials
         )
         decision.too_many_broke = len(decision.breaks.broken) > rules.max_regressed_cases
@@ -237,7 +237,7 @@ class SequentialRule:
             # It would take many trials, only to remove a warning.
             return False
         at_most_trials = scores._replace(size=np.where(scores.size > 0, rules.max_trials, 0))
-        change = share_change(self._before.score, at_most_trials, _RULED_OUT_TAIL)
+        change = share_change_interval(self._before.score, at_most_trials, _RULED_OUT_TAIL)
         return change.low > -rules.drop_to_catch
 
 
@@ -291,4 +291,4 @@ class _DrawnTrials:
     def _draw_up_to(self, wanted: Counts) -> None:
         self.counts = wanted
         self._trials = self._draw(wanted)
-        self.whole_sample = Trials(self._trials.scores, self._trials.passes).first(wanted)
+        self.whole_sample = OrderedTrials(self._trials.scores, self._trials.passes).first(wanted)

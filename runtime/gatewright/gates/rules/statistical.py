@@ -6,7 +6,7 @@ from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.regressions import report_gain, report_regressed
 from gatewright.gates.rules.sequential import Decision, SequentialRule
 from gatewright.gates.stats.exact import suite_p_value
-from gatewright.gates.stats.intervals import SHOWN_TAIL, paired, share_change
+from gatewright.gates.stats.intervals import SHOWN_TAIL, measured_in_both, share_change_interval
 from gatewright.gates.stats.samples import Sample, baseline_sample
 from gatewright.gates.verdict import Change, Evidence
 from gatewright.runtime.records.arithmetic import PLACES
@@ -39,12 +39,12 @@ def judge_statistical(
 
 
 def _evidence(rules: GateManifest, before: Sample, after: Sample) -> Evidence | None:
-    if not paired(before.score, after.score).any():
+    if not measured_in_both(before.score, after.score).any():
         return None
-    change = share_change(before.score, after.score, SHOWN_TAIL)
+    change = share_change_interval(before.score, after.score, SHOWN_TAIL)
     # Measured at an unchanged agent, since after a collapse there is no room left to fall.
     unchanged = before.score._replace(size=after.score.size * (before.score.size > 0))
-    hidden_by_noise = -share_change(before.score, unchanged, SHOWN_TAIL).low
+    hidden_by_noise = -share_change_interval(before.score, unchanged, SHOWN_TAIL).low
     smallest_visible_drop = max(change.value - change.low, hidden_by_noise, rules.ignored_drop)
     return Evidence(
         change=_rounded(change.value),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan, Target
 from gatewright.gates.bars import Bar
-from gatewright.gates.purposes import settings_for_check
 from gatewright.gates.running.audited_trials import AuditedTrial, AuditImpossible, first_trials
+from gatewright.gates.running.work import settings_for_check
 from gatewright.gates.verdict import Finding, finding, verdict_of
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.records.outcome import Outcome

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.runs import stored_trials
+from gatewright.runtime.records.runs import read_trials
 from gatewright.runtime.records.trial import Attached, Trial
 from gatewright.spec.fingerprint import fingerprint
 
@@ -70,7 +70,7 @@ class AuditedTrial:
 def first_trials(outcome: Outcome, attachment: str) -> dict[str, AuditedTrial]:
     """Return the first trial of each case, by id. Raise AuditImpossible if one is unknown."""
     trials = {}
-    for trial in stored_trials(outcome.folder):
+    for trial in read_trials(outcome.folder):
         if trial.number != 0:
             continue
         if trial.status == "unknown":

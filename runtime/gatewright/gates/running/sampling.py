@@ -10,13 +10,13 @@ from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.evaluation.measurement import SequentialStop
 from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.rules.sequential import SequentialRule
-from gatewright.gates.stats.samples import Counts, Floats, Sample, Trials, baseline_sample
+from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample, baseline_sample
 from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.case_results import RESOURCES, Resource
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.tally import Tally
-from gatewright.runtime.records.trial_figures import CaseTally, metric_values
+from gatewright.runtime.records.trial_figures import TrialFigures, metric_values
 
 
 class TrialSource(Protocol):
@@ -94,7 +94,7 @@ class _TrialArrays:
             baseline = repriced(baseline, so_far, self._allowance.is_granted)
         return baseline_sample(baseline, self._fingerprints)
 
-    def draw(self, wanted: Counts) -> Trials:
+    def draw(self, wanted: Counts) -> OrderedTrials:
         """Run the trials that are missing, and return the first `wanted` of each case."""
         counts = dict(zip(self._fingerprints, wanted.tolist(), strict=True))
         missing = {case_id: count - self._tally.count(case_id) for case_id, count in counts.items()}
@@ -109,16 +109,18 @@ class _TrialArrays:
                 if trial.score is not None:
                     scores[row, column] = round(trial.score, PLACES)
                     passes[row, column] = trial.status == "passed"
-        return Trials(scores, passes, self._usage(rows, shape), self._metrics(rows, shape))
+        return OrderedTrials(scores, passes, self._usage(rows, shape), self._metrics(rows, shape))
 
-    def _graded_trials(self, case_id: str) -> list[CaseTally]:
+    def _graded_trials(self, case_id: str) -> list[TrialFigures]:
         """Return the trials of a case, graded as its baseline was."""
-        trials = self._tally.entries(case_id)
+        trials = self._tally.trial_figures(case_id)
         if self._allowance.regrades(case_id, self._fingerprints[case_id]):
             return [trial.graded_in_0_1 or trial for trial in trials]
         return trials
 
-    def _usage(self, rows: list[list[CaseTally]], shape: tuple[int, int]) -> dict[Resource, Floats]:
+    def _usage(
+        self, rows: list[list[TrialFigures]], shape: tuple[int, int]
+    ) -> dict[Resource, Floats]:
         """Return the resources that every answered trial reported."""
         amounts = np.full((len(RESOURCES), *shape), np.nan)
         is_answered = np.zeros(shape, bool)
@@ -143,7 +145,7 @@ class _TrialArrays:
             usage.pop("steps", None)
         return usage
 
-    def _metrics(self, rows: list[list[CaseTally]], shape: tuple[int, int]) -> dict[str, Floats]:
+    def _metrics(self, rows: list[list[TrialFigures]], shape: tuple[int, int]) -> dict[str, Floats]:
         """Return the metrics that the rules name."""
         rules = self._allowance.rules
         names = {*rules.min_metrics, *rules.max_metric_drops}

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
-from gatewright.gates.purposes import opening_trials, settings_for_check
 from gatewright.gates.running.gate_run import GateRun
+from gatewright.gates.running.work import opening_trials, settings_for_check
 from gatewright.runtime.gateway.recordings import recorded_trials, recordings_folder
 from gatewright.runtime.running.arms import Arm, run_arms
 from gatewright.runtime.running.copies import RepositoryCopy
-from gatewright.runtime.running.session import trace_shelf
+from gatewright.runtime.running.session import load_recorded_traces
 from gatewright.runtime.running.settings import RunSettings
 
 
@@ -47,7 +47,9 @@ def run_trials(
 def _most_trials(plan: Plan, gate: Gate, bars: Sequence[Bar], settings: RunSettings) -> int:
     """Return the most trials that one case of a statistical gate may get."""
     if gate.target.traces:
-        traced = trace_shelf(gate.target, gate.eval).trials(dict.fromkeys(gate.eval.by_id, 1))
+        traced = load_recorded_traces(gate.target, gate.eval).count_trials(
+            dict.fromkeys(gate.eval.by_id, 1)
+        )
         return min(traced.values())
     if settings.mode == "replay" and not settings.record:
         # A replay has only the trials that were recorded.

@@ -24,7 +24,7 @@ _BENEFIT_OF_DOUBT = 10
 
 
 @dataclass
-class Breaks:
+class BrokenCases:
     """The cases that broke or may have, by their rows in the samples."""
 
     broken: set[int] = field(default_factory=set)
@@ -52,9 +52,9 @@ class _CaseCounts(NamedTuple):
     trials: int
 
 
-def find_breaks(
+def find_broken_cases(
     before: Sample, after: Sample, level: float, tolerance: float, most_trials: int
-) -> Breaks:
+) -> BrokenCases:
     """Return the cases that broke, and those that may have.
 
     `level` is the chance of a false alarm for the whole suite, `tolerance` is how far a graded
@@ -62,7 +62,7 @@ def find_breaks(
     """
     old_trials = before.score.size
     trials = after.score.size
-    breaks = Breaks()
+    breaks = BrokenCases()
     for old_passes, passes, share in _pass_criteria(before, after, tolerance):
         case_level = level * share / len(trials)
         # It compares the two pass rates, multiplied out so that nothing is divided by 0.
@@ -114,7 +114,7 @@ def _pass_criteria(before: Sample, after: Sample, tolerance: float) -> list[_Pas
 
 
 def _classify(
-    breaks: Breaks, row: int, counts: _CaseCounts, level: float, most_trials: int
+    breaks: BrokenCases, row: int, counts: _CaseCounts, level: float, most_trials: int
 ) -> None:
     """Add a case that does much worse to the set where it belongs, if it belongs in one."""
     old_passes, old_trials, passes, trials = counts

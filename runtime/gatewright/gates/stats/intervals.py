@@ -30,12 +30,12 @@ class Interval(NamedTuple):
     high: float
 
 
-def paired(before: Moments, after: Moments) -> Flags:
+def measured_in_both(before: Moments, after: Moments) -> Flags:
     """Return which cases were measured on both sides."""
     return (before.size > 0) & (after.size > 0)
 
 
-def variances(side: Moments, other: Moments) -> Floats:
+def case_variances(side: Moments, other: Moments) -> Floats:
     """Estimate the variance between the trials of each case of `side`, which all have a trial.
 
     A single trial shows no variance, so its squared distance from the other side's mean stands in,
@@ -64,18 +64,18 @@ def share_interval(means: Floats, variance: Floats, size: Counts, tail: float | 
     return Interval(mean, mean - below, mean + above)
 
 
-def share_change(before: Moments, after: Moments, tail: float | None) -> Interval:
+def share_change_interval(before: Moments, after: Moments, tail: float | None) -> Interval:
     """Return the interval for the mean share of `after` minus that of `before`.
 
     Only the cases that both sides measured count, and there must be one. Each side gets its own
     interval, and the two are joined by Newcombe's method: the change is at its lowest when the new
     mean is low and the old one high, and those two margins add as the sides of a right triangle do.
     """
-    in_both = paired(before, after)
+    in_both = measured_in_both(before, after)
     before = before.where(in_both)
     after = after.where(in_both)
-    new = share_interval(after.mean, variances(after, before), after.size, tail)
-    old = share_interval(before.mean, variances(before, after), before.size, tail)
+    new = share_interval(after.mean, case_variances(after, before), after.size, tail)
+    old = share_interval(before.mean, case_variances(before, after), before.size, tail)
     if before.size.min() >= _ENOUGH_TRIALS:
         # Without this, a small suite could never pass while one of its cases always fails.
         largest_variance = old.value * (1 - old.value)
@@ -88,13 +88,15 @@ def share_change(before: Moments, after: Moments, tail: float | None) -> Interva
     return Interval(change, max(change - below, -1), min(change + above, 1))
 
 
-def amount_change(before: Moments, after: Moments, factor: float, tail: float | None) -> Interval:
+def amount_change_interval(
+    before: Moments, after: Moments, factor: float, tail: float | None
+) -> Interval:
     """Return the interval for the mean amount of `after` minus `factor` times that of `before`.
 
     With the factor 1.2, for example, an interval above 0 shows a growth of more than 20%. With the
     factor 0 the interval is for `after` alone, and its cases need not be in `before`.
     """
-    counted = paired(before, after) if factor else after.size > 0
+    counted = measured_in_both(before, after) if factor else after.size > 0
     before = before.where(counted)
     after = after.where(counted)
     change = float((after.mean - factor * before.mean).mean())
@@ -107,7 +109,7 @@ def amount_change(before: Moments, after: Moments, factor: float, tail: float | 
     return Interval(change, change - margin, change + margin)
 
 
-def spread_interval(scores: Floats, tail: float | None) -> Interval:
+def stddev_interval(scores: Floats, tail: float | None) -> Interval:
     """Return the interval for the standard deviation of the mean score between one-trial runs.
 
     That deviation is the root of the sum of the cases' variances, over the number of cases. So
@@ -186,8 +188,8 @@ def _welch_margin(before: Moments, after: Moments, factor: float, tail: float) -
     of trials that the variances rest on.
     """
     # A few trials can agree by chance, so assume that they vary at least as they did before.
-    new_variance = np.maximum(variances(after, before), before.variance)
-    old_variance = np.maximum(variances(before, after), 0) if factor else before.variance
+    new_variance = np.maximum(case_variances(after, before), before.variance)
+    old_variance = np.maximum(case_variances(before, after), 0) if factor else before.variance
     new_errors = new_variance / after.size
     old_errors = factor**2 * old_variance / np.maximum(before.size, 1)
     squared_errors = np.concatenate([new_errors, old_errors])

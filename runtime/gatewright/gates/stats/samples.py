@@ -92,7 +92,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Trials:
+class OrderedTrials:
     """A run's trials so far, in the order of their numbers."""
 
     scores: Floats

@@ -44,7 +44,7 @@ class Judged(Record):
             own=own_bar,
             most_trials=gate_run.most_trials,
             given=list(evaluation.outside_findings),
-            stopped=gate_run.outcome.stopped,
+            stopped=gate_run.outcome.why_cut_short,
             result=result,
         )
 

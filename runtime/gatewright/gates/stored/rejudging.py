@@ -8,8 +8,8 @@ from gatewright.gates.baselines.baseline import missing_baseline_message, read_r
 from gatewright.gates.evaluation.evaluate import evaluate
 from gatewright.gates.result import FollowUpRuns, ResultContext, result_of_run
 from gatewright.gates.running.gate_run import GateRun
-from gatewright.gates.stored.finding import gate_that_made, judges
 from gatewright.gates.stored.judged import Judged, read_judged
+from gatewright.gates.stored.lookup import gate_that_made, judges
 from gatewright.gates.stored.stored_trials import StoredTrials
 from gatewright.gates.verdict import GateResult, Preflight, finding
 from gatewright.runtime.records.outcome import Outcome

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 from gatewright.compiler.plan import Plan
 from gatewright.gates.case_changes import case_changes, moved_cases
 from gatewright.gates.comparing.comparison import Comparison, NamedResults
-from gatewright.gates.stored.finding import find_run, find_stored, named_run, run_behind
 from gatewright.gates.stored.judged import Judged
+from gatewright.gates.stored.lookup import find_run, find_stored, named_run, run_behind
 from gatewright.gates.stored.rejudging import stored_or_new_verdict
 from gatewright.gates.verdict import CaseChange, GateResult
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.stored_cases import Cases, cases_of
 
 if TYPE_CHECKING:
-    from gatewright.gates.comparing.differences import Differences
+    from gatewright.gates.differences import Differences
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class StoredRun:
         if self.before is None:
             return None
         # Imported late, since scipy is slow to load.
-        from gatewright.gates.comparing.differences import differences
+        from gatewright.gates.differences import differences
 
         return differences(self.before, named_run(self.run))
 

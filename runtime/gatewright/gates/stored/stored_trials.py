@@ -8,7 +8,7 @@ from pathlib import Path
 from gatewright.compiler.plan import Check
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import summarise
-from gatewright.runtime.records.runs import Run, stored_trials
+from gatewright.runtime.records.runs import Run, read_trials
 from gatewright.runtime.records.stored_cases import Cases
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Fault, Trial
@@ -27,8 +27,8 @@ class StoredTrials:
         self._stopped = stopped
 
         by_case: dict[str, list[Trial]] = defaultdict(list)
-        for trial in stored_trials(folder):
-            by_case[trial.case].append(self.tally.abridged(trial))
+        for trial in read_trials(folder):
+            by_case[trial.case].append(self.tally.abridge(trial))
             self._learn_checks(trial)
         self._waiting = {
             case_id: deque(sorted(trials, key=lambda trial: trial.number))
@@ -54,7 +54,7 @@ class StoredTrials:
         """Return the results. `planned` gives the trials of each case that were not reruns."""
         tally = self.tally
         cases = tally.results()
-        without_reruns = tally.firsts(cases, planned)
+        without_reruns = tally.results_without_reruns(cases, planned)
         run = self.run.model_copy(
             update={
                 "cases": cases,
@@ -64,7 +64,7 @@ class StoredTrials:
             }
         )
         reasons = [reason for reason, _ in tally.unknown_reasons.most_common(_MOST_UNKNOWN_REASONS)]
-        return Outcome(run, self._folder, tally.cases, tally.samples, reasons, self._stopped)
+        return Outcome(run, self._folder, tally.cases, tally.examples, reasons, self._stopped)
 
     def _learn_checks(self, trial: Trial) -> None:
         """Give a case whose checks were not stored those that its trial was scored on."""

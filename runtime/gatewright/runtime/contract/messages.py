@@ -7,8 +7,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from gatewright.compiler.plan import CaseFile
-from gatewright.compiler.resolving.cases import is_list_of
+from gatewright.compiler.plan import CaseFile, is_list_of
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.interface.seams import Message
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 # The key in an answer's metadata that says whether a tool with a fault was called at all.
-MET = "met_a_tool_fault"
+MET_A_FAULT_KEY = "met_a_tool_fault"
 # One of a case's `tool_faults`, as JSON.
 Fault = Mapping[str, Any]
 

@@ -54,10 +54,3 @@ def _offered_tools(request: ModelRequest) -> list[str]:
     tools = request.body.get("tools") if request.client is None else None
     functions = [each.get("function") for each in as_list(tools) if isinstance(each, dict)]
     return [str(each["name"]) for each in functions if isinstance(each, dict) and "name" in each]
-
-
-# BRIDGE: moved
-from gatewright.runtime.contract.usage import total_usage  # noqa: E402
-
-total = total_usage
-# END BRIDGE

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.interface.seams import Usage
-from gatewright.runtime.records.charges import MANIFEST, Charge, Rates, Tokens
+from gatewright.runtime.records.charges import MANIFEST_SOURCE_PREFIX, Charge, Rates, Tokens
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice
@@ -71,7 +71,7 @@ def _declared_rates(model: str, target: Target) -> Rates | None:
         return None
     return Rates(
         model=model,
-        source=f"{MANIFEST}{target.id}",
+        source=f"{MANIFEST_SOURCE_PREFIX}{target.id}",
         input=price.input,
         cached_input=price.input if price.cached_input is None else price.cached_input,
         cache_write=price.input if price.cache_write is None else price.cache_write,

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field, JsonValue, ValidationError
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.records.trial import Record
+from gatewright.runtime.records.base import Record
 from gatewright.spec.fingerprint import fingerprint
 
 

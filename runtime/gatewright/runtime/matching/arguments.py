@@ -44,7 +44,7 @@ _SAME = Similarity(1)
 
 
 @dataclass(frozen=True)
-class Comparer:
+class ArgumentComparer:
     """Compares arguments by their types. A `path` below names a value in messages, as `a.b[0]`."""
 
     # Whether text may differ in case and word order, and have more words.
@@ -76,8 +76,6 @@ class Comparer:
             return _SAME
         mean = sum(part.score for part in parts) / len(parts)
         return Similarity(mean, _combine(parts).differences)
-
-    arguments = compare_arguments  # BRIDGE
 
     def _compare_keys(
         self, prefix: str, expected: Mapping[str, Any], actual: Mapping[str, Any]
@@ -135,7 +133,7 @@ class Comparer:
         if "$ignore" in rule or (actual is _ABSENT and rule.get("$optional")):
             return _SAME
         if "$exact" in rule:
-            exact = Comparer(is_text_loose=False, allows_extras=False)
+            exact = ArgumentComparer(is_text_loose=False, allows_extras=False)
             return exact._compare(path, rule["$exact"], actual)
         if "$one_of" in rule:
             return self._compare_one_of(path, rule["$one_of"], actual)

@@ -24,7 +24,7 @@ def without_residue(value: float) -> float:
     return round(value, _RELIABLE_PLACES)
 
 
-def significant(value: float) -> float:
+def round_significant(value: float) -> float:
     """Round an amount, such as a cost or a number of tokens, to seven significant digits."""
     rounded = float(f"{without_residue(value):.{_SIGNIFICANT_DIGITS}g}")
     # Adding zero turns -0.0 into 0.0.

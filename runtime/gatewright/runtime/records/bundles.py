@@ -24,7 +24,7 @@ def is_bundle(path: Path) -> bool:
         return file.read(len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE
 
 
-def bundled(folder: Path, extra_files: Mapping[str, bytes]) -> bytes:
+def pack_bundle(folder: Path, extra_files: Mapping[str, bytes]) -> bytes:
     """Return a zip file of a run's folder. An extra file replaces the folder's of the same name."""
     from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -39,7 +39,7 @@ def bundled(folder: Path, extra_files: Mapping[str, bytes]) -> bytes:
     return content.getvalue()
 
 
-def unpacked(bundle: Path) -> Path:
+def unpack_bundle(bundle: Path) -> Path:
     """Unpack a bundle into a temporary folder, and return the folder that holds the run."""
     import zlib
     from zipfile import BadZipFile

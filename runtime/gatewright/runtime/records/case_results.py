@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from gatewright.runtime.records.arithmetic import mean, significant
+from gatewright.runtime.records.arithmetic import mean, round_significant
 from gatewright.runtime.records.charges import Count, Tokens
 
 # What a trial spends. Less is better for each.
@@ -139,4 +139,4 @@ def usage_mean(cases: Iterable[CaseResult], resource: Resource) -> float | None:
         means = [case.usage[resource].mean for case in cases if case.answered]
     except KeyError:
         return None
-    return significant(mean(means)) if means else None
+    return round_significant(mean(means)) if means else None

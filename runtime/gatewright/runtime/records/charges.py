@@ -10,7 +10,7 @@ Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0)]
 
 # The source of a price that a manifest declares is this, followed by the target's id.
-MANIFEST = "manifest:"
+MANIFEST_SOURCE_PREFIX = "manifest:"
 # Prices are quoted for this many tokens.
 _TOKENS_PER_RATE = 1e6
 
@@ -59,7 +59,7 @@ class Rates:
     @property
     def is_declared(self) -> bool:
         """Return whether a manifest states the price, and not the price list."""
-        return self.source.startswith(MANIFEST)
+        return self.source.startswith(MANIFEST_SOURCE_PREFIX)
 
     def cost(self, tokens: Tokens) -> float:
         """Return what the tokens and their calls cost at these rates."""
@@ -85,7 +85,7 @@ class Charge:
         return self.rates.cost(self.tokens)
 
 
-def summed(parts: Iterable[tuple[str, Tokens]]) -> dict[str, Tokens]:
+def sum_tokens_by_key(parts: Iterable[tuple[str, Tokens]]) -> dict[str, Tokens]:
     """Add up the tokens that have the same key, and sort the totals by key."""
     totals: dict[str, Tokens] = {}
     for key, tokens in parts:

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from math import fsum, sqrt
 
 from gatewright.compiler.plan import Case
-from gatewright.runtime.records.arithmetic import PLACES, mean, significant, without_residue
+from gatewright.runtime.records.arithmetic import PLACES, mean, round_significant, without_residue
 from gatewright.runtime.records.case_results import RESOURCES, CaseResult, Grades, Resource, Spread
-from gatewright.runtime.records.charges import summed
-from gatewright.runtime.records.trial_figures import Amounts, CaseTally, metric_values
+from gatewright.runtime.records.charges import sum_tokens_by_key
+from gatewright.runtime.records.trial_figures import Amounts, TrialFigures, metric_values
 
 _RESOURCES_WITHOUT_STEPS = RESOURCES[: RESOURCES.index("steps")]
 
 
-def fold_trials(case: Case, trials: Sequence[CaseTally], has_steps: bool) -> CaseResult:
+def fold_trials(case: Case, trials: Sequence[TrialFigures], has_steps: bool) -> CaseResult:
     """Return the result of a case's trials.
 
     `has_steps` says whether any trial of the run reported its steps. If none did, the result has
@@ -26,7 +26,7 @@ def fold_trials(case: Case, trials: Sequence[CaseTally], has_steps: bool) -> Cas
     measured = sum(count for _, count in grades.scores)
     answered = [trial for trial in trials if trial.values]
     usage = _usage([trial.usage for trial in answered], resources)
-    models = summed(model for trial in answered for model in trial.models)
+    models = sum_tokens_by_key(model for trial in answered for model in trial.models)
     return CaseResult(
         fingerprint=case.fingerprint,
         trials=len(trials),
@@ -42,13 +42,13 @@ def fold_trials(case: Case, trials: Sequence[CaseTally], has_steps: bool) -> Cas
     )
 
 
-def _is_simple(trial: CaseTally) -> bool:
+def _is_simple(trial: TrialFigures) -> bool:
     """Return whether the trial has one check, and nothing beside its score and usage."""
     return len(trial.values) == 1 and not (trial.parts or trial.models or trial.usage_in_0_1)
 
 
 def _result_of_simple_trial(
-    case: Case, trial: CaseTally, resources: Sequence[Resource]
+    case: Case, trial: TrialFigures, resources: Sequence[Resource]
 ) -> CaseResult:
     """Take the quick way for a single simple trial, which most cases of a large eval have."""
     assert trial.score is not None
@@ -67,7 +67,7 @@ def _result_of_simple_trial(
     )
 
 
-def _grades(case: Case, trials: Sequence[CaseTally]) -> Grades:
+def _grades(case: Case, trials: Sequence[TrialFigures]) -> Grades:
     score_counts: dict[float, int] = {}
     passes = 0
     for trial in trials:
@@ -81,13 +81,13 @@ def _grades(case: Case, trials: Sequence[CaseTally]) -> Grades:
     return Grades(passes, sorted(score_counts.items()), metrics)
 
 
-def _grades_in_0_1(case: Case, trials: Sequence[CaseTally]) -> Grades | None:
+def _grades_in_0_1(case: Case, trials: Sequence[TrialFigures]) -> Grades | None:
     if not any(trial.graded_in_0_1 for trial in trials):
         return None
     return _grades(case, [trial.graded_in_0_1 or trial for trial in trials])
 
 
-def _metric_means(case: Case, trials: Sequence[CaseTally]) -> dict[str, float]:
+def _metric_means(case: Case, trials: Sequence[TrialFigures]) -> dict[str, float]:
     means = {}
     for name, values in metric_values(case, trials).items():
         known = [value for value in values if value is not None]
@@ -107,7 +107,7 @@ def _usage(trials: Sequence[Amounts], resources: Sequence[Resource]) -> dict[Res
 
 
 def _differing_usage_in_0_1(
-    answered: Sequence[CaseTally], resources: Sequence[Resource], usage: dict[Resource, Spread]
+    answered: Sequence[TrialFigures], resources: Sequence[Resource], usage: dict[Resource, Spread]
 ) -> dict[Resource, Spread] | None:
     """Return what release 0.1.0 would have seen, for the resources where that is not `usage`."""
     if not any(trial.usage_in_0_1 for trial in answered):
@@ -122,4 +122,4 @@ def _spread(amounts: Sequence[float]) -> Spread:
         return Spread(without_residue(amounts[0]))
     centre = mean(amounts)
     variance = fsum([(amount - centre) ** 2 for amount in amounts]) / (len(amounts) - 1)
-    return Spread(significant(centre), significant(sqrt(variance)))
+    return Spread(round_significant(centre), round_significant(sqrt(variance)))

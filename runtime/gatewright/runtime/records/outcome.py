@@ -26,7 +26,7 @@ class Outcome:
     # The commonest reasons why trials are unknown, in that order.
     unknown_reasons: Sequence[str]
     # Why it was cut short, which no coverage floor excuses.
-    stopped: str | None
+    why_cut_short: str | None
     # The addresses of model calls that went round the gateway, where the run was not live.
     bypassed: Sequence[str] = ()
 
@@ -35,11 +35,11 @@ class Outcome:
         summary = self.run.summary
         measured = summary.trials - summary.unknown
         # No further trial would show more, so no coverage floor excuses it.
-        if self.run.behaviour.unseen and not self.stopped:
+        if self.run.behaviour.unseen and not self.why_cut_short:
             return self.run.behaviour.unseen
-        if self.stopped or measured < summary.trials * min_coverage - _ROUNDING:
+        if self.why_cut_short or measured < summary.trials * min_coverage - _ROUNDING:
             scored = f"{measured:,} of {counted(summary.trials, 'trial')} scored"
-            return f"{scored}: {self.stopped or self.unknown_reasons[0]}"
+            return f"{scored}: {self.why_cut_short or self.unknown_reasons[0]}"
         if measured == summary.errors:
             errors = (sample for sample in self.samples.values() if sample.status == "error")
             return f"no trial produced an answer: {next(errors).reason}"

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from math import fsum, sqrt
 from typing import NamedTuple
 
-from gatewright.runtime.records.arithmetic import PLACES, significant
+from gatewright.runtime.records.arithmetic import PLACES, round_significant
 from gatewright.runtime.records.case_results import RESOURCES, CaseResult, Resource, Spread
-from gatewright.runtime.records.charges import Tokens, summed
+from gatewright.runtime.records.charges import Tokens, sum_tokens_by_key
 
 
 class _UsageOfTrials(NamedTuple):
@@ -17,7 +17,7 @@ class _UsageOfTrials(NamedTuple):
     trials: int
 
 
-def pooled(first: CaseResult, second: CaseResult) -> CaseResult:
+def pool_results(first: CaseResult, second: CaseResult) -> CaseResult:
     """Return the result of both sets of trials together."""
     both = (first, second)
     scores = Counter(dict(first.scores)) + Counter(dict(second.scores))
@@ -28,7 +28,7 @@ def pooled(first: CaseResult, second: CaseResult) -> CaseResult:
 
     earlier_grades = None
     if first.grades_in_0_1 or second.grades_in_0_1:
-        earlier_grades = pooled(first.graded_as_in_0_1(), second.graded_as_in_0_1()).grades
+        earlier_grades = pool_results(first.graded_as_in_0_1(), second.graded_as_in_0_1()).grades
 
     return CaseResult(
         fingerprint=first.fingerprint,
@@ -62,7 +62,7 @@ def _pooled_models(results: Sequence[CaseResult]) -> dict[str, Tokens]:
     for result in results:
         if result.models:
             parts.extend(result.models.items())
-    return summed(parts)
+    return sum_tokens_by_key(parts)
 
 
 def _usage_in_0_1(result: CaseResult) -> _UsageOfTrials:
@@ -88,7 +88,7 @@ def _pooled_spread(groups: Sequence[tuple[Spread, int]]) -> Spread:
     total_trials = sum(trials for _, trials in groups)
     centre = fsum(spread.mean * trials for spread, trials in groups) / total_trials
     if total_trials == 1:
-        return Spread(mean=significant(centre))
+        return Spread(mean=round_significant(centre))
 
     squares = []
     for spread, trials in groups:
@@ -96,4 +96,4 @@ def _pooled_spread(groups: Sequence[tuple[Spread, int]]) -> Spread:
         between_groups = trials * (spread.mean - centre) ** 2
         squares.append(within_group + between_groups)
     deviation = sqrt(fsum(squares) / (total_trials - 1))
-    return Spread(mean=significant(centre), sd=significant(deviation))
+    return Spread(mean=round_significant(centre), sd=round_significant(deviation))

@@ -9,34 +9,18 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from gatewright.runtime.records.arithmetic import EPSILON, PLACES, mean, significant
+from gatewright.runtime.records.arithmetic import PLACES, mean
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.case_results import (
     RESOURCES,
     CaseResult,
     Resource,
-    Spread,
     metric_means,
     usage_mean,
 )
 from gatewright.runtime.records.charges import Rates
-from gatewright.runtime.records.pooling import pooled
 from gatewright.runtime.records.reliability import pass_at_k, pass_hat_k
 from gatewright.runtime.records.trial import Source
-
-__all__ = [  # BRIDGE
-    "EPSILON",
-    "PLACES",
-    "RESOURCES",
-    "CaseResult",
-    "Resource",
-    "Spread",
-    "mean",
-    "metric_means",
-    "pooled",
-    "significant",
-    "usage_mean",
-]
 
 # The version of metering. Raise it whenever Gatewright comes to see more tokens or steps.
 METERING = 2

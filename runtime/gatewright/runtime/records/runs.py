@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeVar
 from pydantic import Field, ValidationError
 
 from gatewright.compiler.repository.files import make_ignored_folder, write_atomically
-from gatewright.runtime.records.arithmetic import significant
+from gatewright.runtime.records.arithmetic import round_significant
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.case_results import CaseResult
@@ -38,7 +38,7 @@ class Shard(NamedTuple):
     def __str__(self) -> str:
         return f"{self.number}/{self.of}"
 
-    def part_of(self, ids: Collection[str]) -> list[str]:
+    def select_cases(self, ids: Collection[str]) -> list[str]:
         """Return the ids of this shard's cases. The sorted ids are dealt to the shards in turn."""
         if self.of > len(ids):
             message = f"{self.of} shards are too many for {counted(len(ids), 'case')}"
@@ -59,7 +59,7 @@ class Spent(Record):
             return cls()
         return cls(
             tokens=None if tokens is None else round(tokens),
-            cost=None if cost is None else significant(cost),
+            cost=None if cost is None else round_significant(cost),
         )
 
 
@@ -101,7 +101,7 @@ class Run(Results):
     )
 
     @property
-    def is_aid(self) -> bool:
+    def is_auxiliary(self) -> bool:
         """Return whether it ran something other than the target as its files describe it."""
         kind = self.purpose.partition(":")[0]
         return kind not in _MEASURING_PURPOSES
@@ -126,7 +126,7 @@ def read_stored(file: Path, model: type[_RecordT]) -> _RecordT:
         raise BadInput(Diagnostic(Code.BAD_RUN, message, hint, Location(file))) from None
 
 
-def stored_trials(folder: Path) -> Iterator[Trial]:
+def read_trials(folder: Path) -> Iterator[Trial]:
     """Yield the trials of a finished run. Raise BadInput at a line that is not a whole trial."""
     file = folder / TRIALS_FILE
     with file.open("rb") as lines:

@@ -10,9 +10,9 @@ from pydantic import Field, ValidationError
 
 from gatewright.compiler.plan import Case, Check, Plan
 from gatewright.compiler.problems import Place
+from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.runs import Run, read_stored
-from gatewright.runtime.records.trial import Record
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import Location
 

@@ -12,13 +12,10 @@ from gatewright.runtime.records.charges import Rates
 from gatewright.runtime.records.folding import fold_trials
 from gatewright.runtime.records.trial import Answer, Source, Status, Trial
 from gatewright.runtime.records.trial_figures import (
-    CaseTally,
+    TrialFigures,
     figures_of,
-    metric_values,
     with_grades_in_0_1,
 )
-
-__all__ = ["Behaviour", "CaseTally", "metric_values"]  # BRIDGE
 
 # How much is kept of an output, or of a reason, for reports.
 _KEPT_CHARACTERS = 400
@@ -43,14 +40,14 @@ class Tally:
     def __init__(self, cases: dict[str, Case]) -> None:
         self.cases = cases
         # The first of each case's worst trials.
-        self.samples: dict[str, ExampleTrial] = {}
+        self.examples: dict[str, ExampleTrial] = {}
         # Why trials are unknown, and how many for each reason.
         self.unknown_reasons: Counter[str] = Counter()
         # The first rates that were met for each model, by their key.
         self.prices: dict[str, Rates] = {}
         # What answered the model calls, where that was not live.
         self.source: Source | None = None
-        self._figures: dict[str, list[CaseTally]] = {}
+        self._figures: dict[str, list[TrialFigures]] = {}
         self._behaviour = BehaviourCounter()
 
     @property
@@ -71,15 +68,15 @@ class Tally:
             self.source = trial.source
         if trial.fault and trial.status == "unknown":
             self.unknown_reasons[trial.fault.message[:_KEPT_CHARACTERS]] += 1
-        example = self.samples.get(trial.case)
+        example = self.examples.get(trial.case)
         if example is None or _BADNESS[trial.status] > _BADNESS[example.status]:
-            self.samples[trial.case] = _as_example(trial)
+            self.examples[trial.case] = _as_example(trial)
 
     def count(self, case: str) -> int:
         """Return the number of trials that a case has had."""
         return len(self._figures.get(case, ()))
 
-    def entries(self, case: str) -> list[CaseTally]:
+    def trial_figures(self, case: str) -> list[TrialFigures]:
         """Return a case's trials by their numbers, an order that their outcomes do not affect."""
         return sorted(self._figures.get(case, ()))
 
@@ -91,14 +88,14 @@ class Tally:
             for id, case in self.cases.items()
         }
 
-    def firsts(
+    def results_without_reruns(
         self, results: Mapping[str, CaseResult], planned: Mapping[str, int] | None
     ) -> dict[str, CaseResult]:
         """Return the result of only the planned trials, for each case that ran more than those."""
         without_reruns = {}
         for id, trials in (planned or {}).items():
             if trials < results[id].trials:
-                first_trials = self.entries(id)[:trials]
+                first_trials = self.trial_figures(id)[:trials]
                 without_reruns[id] = fold_trials(self.cases[id], first_trials, self.has_steps)
         return without_reruns
 
@@ -107,7 +104,7 @@ class Tally:
         return self._behaviour.behaviour(self.cases.values(), steps_visible)
 
     @staticmethod
-    def abridged(trial: Trial) -> Trial:
+    def abridge(trial: Trial) -> Trial:
         """Drop from the trial itself all the text that `add` does not read, and return it."""
         if trial.answer:
             output = trial.answer.output[:_KEPT_CHARACTERS]

@@ -11,7 +11,6 @@ from pydantic import Field, JsonValue, TypeAdapter
 
 from gatewright.runtime.interface.grading import Provenance
 from gatewright.runtime.interface.seams import Event, Usage
-from gatewright.runtime.records.base import Record as Record  # BRIDGE
 from gatewright.runtime.records.charges import Charge
 from gatewright.spec.near_misses import as_identifier
 

@@ -13,7 +13,7 @@ from gatewright.runtime.records.trial import EarlierGrade, NewlySeen, Score, Sta
 Amounts = tuple[float | None, ...]
 
 
-class CaseTally(NamedTuple):
+class TrialFigures(NamedTuple):
     """The numbers of one trial."""
 
     number: int
@@ -32,10 +32,10 @@ class CaseTally(NamedTuple):
     # What release 0.1.0 would have had for `usage`, if that differs.
     usage_in_0_1: Amounts | None = None
     # The same trial as graded without the steps that release 0.1.0 could not see, if that differs.
-    graded_in_0_1: "CaseTally | None" = None
+    graded_in_0_1: "TrialFigures | None" = None
 
 
-def figures_of(trial: Trial, cost: float | None) -> CaseTally:
+def figures_of(trial: Trial, cost: float | None) -> TrialFigures:
     """Return the numbers of a trial. `cost` is its cost at the run's prices."""
     values = []
     parts = []
@@ -55,7 +55,7 @@ def figures_of(trial: Trial, cost: float | None) -> CaseTally:
         models = tuple((charge.rates.key, charge.tokens) for charge in trial.charges)
     usage_in_0_1 = _usage_in_0_1(usage, trial.newly_seen) if trial.newly_seen else None
 
-    return CaseTally(
+    return TrialFigures(
         trial.number,
         trial.status,
         trial.score,
@@ -77,7 +77,7 @@ def _usage_in_0_1(usage: Amounts, newly_seen: NewlySeen) -> Amounts:
     return tuple(earlier)
 
 
-def with_grades_in_0_1(figures: CaseTally, case: Case, scores: Sequence[Score]) -> CaseTally:
+def with_grades_in_0_1(figures: TrialFigures, case: Case, scores: Sequence[Score]) -> TrialFigures:
     """Add how release 0.1.0 would have graded the trial, without the steps that it could not see.
 
     A baseline of that release is compared with those grades.
@@ -115,7 +115,7 @@ def _grade_in_0_1(score: Score) -> EarlierGrade:
     return EarlierGrade(score.value, not score.failed, parts)
 
 
-def metric_values(case: Case, trials: Sequence[CaseTally]) -> dict[str, list[float | None]]:
+def metric_values(case: Case, trials: Sequence[TrialFigures]) -> dict[str, list[float | None]]:
     """Return, for each metric and part of a case, its value in each trial.
 
     An error counts as 0 for every metric. Any other trial that lacks a metric has None.
@@ -137,7 +137,7 @@ def metric_values(case: Case, trials: Sequence[CaseTally]) -> dict[str, list[flo
     return columns
 
 
-def _values_by_metric(case: Case, trial: CaseTally) -> dict[str, list[float]]:
+def _values_by_metric(case: Case, trial: TrialFigures) -> dict[str, list[float]]:
     """Return a trial's values by their metric, which several checks may share."""
     values: dict[str, list[float]] = {}
     for check, value in zip(case.checks, trial.values, strict=False):

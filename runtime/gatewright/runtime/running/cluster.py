@@ -46,7 +46,7 @@ class Cluster:
         except ImportError:
             hint = 'install the extra by path or git URL: `pip install "/path/to/gatewright[dask]"`'
             raise BadInput(Diagnostic(Code.USAGE, "Dask is not installed", hint)) from None
-        if any(name != "case_id" for name in job.setup.target.oracle):
+        if any(name != "case_id" for name in job.setup.target.oracle_names):
             message = "a Dask worker is shown no check, so it cannot give a workload `prior_score`"
             raise BadInput(Diagnostic(Code.USAGE, message, "run it here, or in shards"))
         self._address = scheduler or dask.config.get("scheduler-address", None)

@@ -9,9 +9,9 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from gatewright.compiler.plan import Plan
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.running.helpers import with_response_format
 from gatewright.runtime.running.runner import TrialRunner
-from gatewright.runtime.scoring.scorers.judge import unwrapped
+from gatewright.runtime.running.scorer_services import with_response_format
+from gatewright.runtime.scoring.scorers.judge import unwrap_reply
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.budget import Budget
@@ -73,7 +73,7 @@ class _Consultation(Generic[_ReplyT]):
                 return self._redactor.text(f"the writer failed: {consulted.trial.reasons[0]}")
             try:
                 return self._shape.model_validate_json(
-                    unwrapped(self._redactor.text(answer.output))
+                    unwrap_reply(self._redactor.text(answer.output))
                 )
             except ValidationError:
                 if answer.finish_reason == "length":

@@ -7,7 +7,7 @@ from gatewright.runtime.contract.reply import Reply
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.targets.dialogues.playing import AskUser, Play
+from gatewright.runtime.targets.dialogues.playing import AskUser, DialoguePlayer
 from gatewright.spec.dialogues import Dialogue
 
 
@@ -22,7 +22,7 @@ class DialogueTurns:
     async def play(self, dialogue: Dialogue, ask_user: AskUser, instructions: str | None) -> Reply:
         """Return the last reply. `ask_user` and its `instructions` are for a modelled user."""
         attempt = self._attempt
-        play = Play(dialogue, self._take_turn, ask_user, instructions)
+        play = DialoguePlayer(dialogue, self._take_turn, ask_user, instructions)
         attempt.exchanges = play.exchanges
         try:
             reply = await play.run(attempt.request)

@@ -63,11 +63,11 @@ async def require_fakeable(setup: RunSetup, cases: Iterable[Case]) -> None:
 def _fakes_in(cases: Iterable[Case]) -> dict[str, _WantedFake]:
     fakes: dict[str, _WantedFake] = {}
     for case in cases:
-        if case.setting is None:
+        if case.fixture is None:
             continue
-        for canned in case.setting.tool_replies:
+        for canned in case.fixture.tool_replies:
             fakes.setdefault(canned.tool, _WantedFake(canned.tool, "tool_replies", case.id))
-        for fault in case.setting.tool_faults:
+        for fault in case.fixture.tool_faults:
             fakes.setdefault(fault.tool, _WantedFake(fault.tool, "tool_faults", case.id))
     return fakes
 

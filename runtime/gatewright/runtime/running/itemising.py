@@ -9,7 +9,7 @@ from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.attempt import MeteredCall
 from gatewright.runtime.gateway.prices import charge_for
 from gatewright.runtime.interface.seams import Usage
-from gatewright.runtime.records.charges import Charge, summed
+from gatewright.runtime.records.charges import Charge, sum_tokens_by_key
 from gatewright.runtime.records.trial import NewlySeen, Trial
 
 # By how much a sum of costs may exceed their total through rounding alone.
@@ -84,7 +84,7 @@ def _charge_as_declared(usage: Usage, target: Target) -> Charge | None:
 def _merged(charges: Sequence[Charge]) -> list[Charge]:
     """Return one charge for each set of rates."""
     rates = {charge.rates.key: charge.rates for charge in charges}
-    totals = summed((charge.rates.key, charge.tokens) for charge in charges)
+    totals = sum_tokens_by_key((charge.rates.key, charge.tokens) for charge in charges)
     return [Charge(rates[key], tokens) for key, tokens in totals.items()]
 
 

@@ -61,7 +61,7 @@ def new_run(
         arm=target.arm,
         eval=eval.id,
         source="replayed" if target.traces else _SOURCE_OF_MODE[setup.mode],
-        oracle=target.oracle,
+        oracle=target.oracle_names,
         surfaces=surfaces,
         scorers=scorer_fingerprints(eval),
         summary=summarise({}),

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from gatewright.compiler.plan import Case, Target
 from gatewright.compiler.problems import Problems
-from gatewright.compiler.resolving.tool_names import KnownNames, check_names, declared_tools
+from gatewright.compiler.resolving.tool_names import KnownNames, check_step_names, declared_tools
 from gatewright.runtime.records.trial import HANDOFF_PREFIX, Fault, Trial
-from gatewright.runtime.scoring.scorers.visibility import Sight, needed_by, shown_by
+from gatewright.runtime.scoring.scorers.base import build_scorer
+from gatewright.runtime.scoring.visibility import Observable, shown_by
 from gatewright.spec.near_misses import as_identifier
 
 
@@ -32,12 +33,12 @@ class Observer:
         # Gatewright itself takes every step of a `provider` agent.
         agents = [part for part in target.parts if not part.graph]
         is_own_loop = all(part.traits.is_model_loop for part in agents)
-        self._shown: set[Sight] = set(Sight) if is_own_loop else set()
+        self._shown: set[Observable] = set(Observable) if is_own_loop else set()
 
     @property
     def saw_steps(self) -> bool:
         """Return whether any trial has shown that the agent's steps can be seen."""
-        return Sight.STEPS in self._shown
+        return Observable.STEPS in self._shown
 
     def add(self, trial: Trial) -> None:
         """Take a scored trial."""
@@ -65,7 +66,7 @@ class Observer:
             "delegate": KnownNames(_receivers(self._target, offered), self._delegated),
         }
         problems = Problems()
-        check_names(self._target, self._cases.values(), known, problems)
+        check_step_names(self._target, self._cases.values(), known, problems)
         problems.finish()
 
     def _take_waiting(self) -> list[Trial]:
@@ -87,14 +88,14 @@ class Observer:
             self._called.update(trial.called_tools)
             self._delegated.update(trial.handoffs)
 
-    def _unseen(self, trial: Trial) -> dict[int, Sight]:
+    def _unseen(self, trial: Trial) -> dict[int, Observable]:
         """Return, by its place, each check that passed on what the run has not shown."""
         case = self._cases[trial.case]
         unseen = {}
         for place, (check, score) in enumerate(zip(case.checks, trial.scores, strict=False)):
             if not score.passed:
                 continue
-            for sight in needed_by(check, case, self._declared):
+            for sight in build_scorer(check).must_see(case, self._declared):
                 if sight not in self._shown:
                     unseen[place] = sight
         return unseen
@@ -110,7 +111,7 @@ def _receivers(target: Target, offered_tools: Iterable[str]) -> set[str]:
     return set(map(as_identifier, names))
 
 
-def _mark_unseen(trial: Trial, unseen: Mapping[int, Sight]) -> None:
+def _mark_unseen(trial: Trial, unseen: Mapping[int, Observable]) -> None:
     """Make a trial unknown for these checks, unless it has failed another."""
     scores = list(trial.scores)
     for place, sight in unseen.items():

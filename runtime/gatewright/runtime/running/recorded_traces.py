@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from gatewright.compiler.plan import Case, Eval, Target
+from gatewright.compiler.plan import Case, Eval, Target, conversation
 from gatewright.compiler.problems import Problems
-from gatewright.compiler.resolving.cases import conversation
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.contract.usage import read_usage
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.interface.trajectory import Trajectory
 from gatewright.runtime.records.trial import Answer, Exchange, Trial
 from gatewright.runtime.running.executor import UnscoredTrial, not_run
-from gatewright.runtime.running.trace_files import Trace
-from gatewright.runtime.running.trace_files import read_traces as read_traces  # BRIDGE
-from gatewright.runtime.traces.messages import text_of
+from gatewright.runtime.running.trace_files import Trace, read_traces
+from gatewright.runtime.traces.content import text_of
 from gatewright.spec.diagnostics import Code, counted
 
 # The fields of a trace that may name its case, unless the target says which does.
@@ -38,7 +36,7 @@ class RecordedTraces:
         if strays:
             _refuse_strays(strays, eval)
 
-    def trials(self, wanted: Mapping[str, int]) -> dict[str, int]:
+    def count_trials(self, wanted: Mapping[str, int]) -> dict[str, int]:
         """Return how many traces each of these cases has. One with none gets an unknown trial."""
         return {id: len(self._by_case.get(id, ())) or 1 for id in wanted}
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Case, Eval, Plan
 from gatewright.compiler.repository.files import make_ignored_folder
+from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.results import CaseResult, summarise
+from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, RunFolder, Spent
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Source, Trial
@@ -92,9 +93,9 @@ class RunWriter:
             run=run,
             folder=self._folder.path,
             cases=self.tally.cases,
-            samples=self.tally.samples,
+            samples=self.tally.examples,
             unknown_reasons=[reason for reason, _ in commonest_reasons],
-            stopped=self._redactor.text(why_cut_short) if why_cut_short else None,
+            why_cut_short=self._redactor.text(why_cut_short) if why_cut_short else None,
             bypassed=sorted(self._bypassed),
         )
 
@@ -121,7 +122,7 @@ class RunWriter:
     ) -> Run:
         tally = self.tally
         cases = tally.results()
-        without_reruns = tally.firsts(cases, planned)
+        without_reruns = tally.results_without_reruns(cases, planned)
         saw_steps = self._observer.saw_steps or self.run.shard is not None
         results = {
             "finished": True,

@@ -174,8 +174,3 @@ def _wait_before_retry(outage: Unavailable, attempt: Attempt, retries: int) -> f
     if retries == len(_RETRY_WAITS) or asked_for > LONGEST_WAIT:
         return None
     return asked_for or _RETRY_WAITS[retries]
-
-
-# BRIDGE: moved
-__all__ = ["TrialRunner", "why_unready"]
-# END BRIDGE

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from gatewright.compiler.plan import Case, Eval
-from gatewright.runtime.records.stored_cases import input_text as input_text  # BRIDGE
+from gatewright.runtime.records.stored_cases import input_text
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
 from gatewright.spec.evals import FULL_SPLIT
 

@@ -19,16 +19,16 @@ from gatewright.runtime.records.surfaces import drop_stale_bytecode, read_surfac
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.executor import Executor, UnscoredTrial, not_run
-from gatewright.runtime.running.helpers import Helpers
 from gatewright.runtime.running.lanes import run_in_lanes
 from gatewright.runtime.running.new_run import choose_seed, new_run
 from gatewright.runtime.running.preflight import require_runnable
 from gatewright.runtime.running.run_writer import RunWriter
 from gatewright.runtime.running.runner import TrialRunner
-from gatewright.runtime.running.settings import RunSettings as RunSettings  # BRIDGE
+from gatewright.runtime.running.scorer_services import RunScorerServices
+from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.spending import RunSpending
 from gatewright.runtime.running.trial_cache import cache_for
-from gatewright.runtime.scoring.score import score
+from gatewright.runtime.scoring.score import score_trial
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 
@@ -55,7 +55,7 @@ class RunSession:
         self._eval = eval
         self._cases = cases
         self._settings = settings
-        self._oracle = target.oracle
+        self._oracle = target.oracle_names
         self._setup = _setup_of(plan, target, eval, settings)
         load_env_files(plan.env_files)
         if settings.record:
@@ -68,7 +68,7 @@ class RunSession:
         run = run.model_copy(update={"seed": self._seed, "draws_on": self._cache.runs})
         self._writer = RunWriter(run, self._setup, eval, cases, settings)
 
-        self._services = Helpers(self._setup, eval)
+        self._services = RunScorerServices(self._setup, eval)
         self._spending = RunSpending(self._setup)
         self._spending.stop(self._cache.why_incomplete or self._services.why_hopeless)
         self._executor: Executor | None = None
@@ -92,7 +92,7 @@ class RunSession:
             code_files.extend(files)
         drop_stale_bytecode(code_files)
         runs_the_target = not (settings.rescore or settings.merge)
-        if runs_the_target and any(case.setting for case in self._cases):
+        if runs_the_target and any(case.fixture for case in self._cases):
             from gatewright.runtime.running.fakeable import require_fakeable
 
             await require_fakeable(self._setup, self._cases)
@@ -194,7 +194,7 @@ class RunSession:
 
     async def _score(self, trial: Trial, case: Case) -> None:
         trial.judge_usage = None
-        await score(trial, case, self._services)
+        await score_trial(trial, case, self._services)
         if trial.judge_usage:
             self._spending.count_judging(trial)
         if self._services.why_hopeless:
@@ -203,7 +203,7 @@ class RunSession:
     def _request_for(self, case: Case, number: int) -> Request:
         digest = sha256(f"{self._seed}/{number}/{case.id}".encode()).digest()
         seed = int.from_bytes(digest[:4]) >> 1
-        request = Request(case.input, case.turns, number, seed, case.setting)
+        request = Request(case.input, case.turns, number, seed, case.fixture)
         if self._oracle:
             needs_scores = self._oracle != ["case_id"]
             grade = partial(self._grade_within_workload, case, number) if needs_scores else None
@@ -225,7 +225,7 @@ class RunSession:
 
     def _make_executor(self) -> Executor:
         if self._setup.target.traces:
-            return trace_shelf(self._setup.target, self._eval)
+            return load_recorded_traces(self._setup.target, self._eval)
         if self._settings.executor == "local":
             return TrialRunner(self._setup)
         from gatewright.runtime.running.cluster import Cluster, ClusterJob
@@ -239,16 +239,16 @@ def run_once(
 ) -> Outcome:
     """Make a run of one round: this many trials of each of these cases, or of one shard's."""
     if target.traces and settings.purpose == "run":
-        trials = trace_shelf(target, eval).trials(trials)
+        trials = load_recorded_traces(target, eval).count_trials(trials)
     if settings.shard:
-        trials = {id: trials[id] for id in settings.shard.part_of(trials)}
+        trials = {id: trials[id] for id in settings.shard.select_cases(trials)}
     cases = [eval.by_id[id] for id in trials]
     with RunSession(plan, target, eval, cases, settings) as session:
         session.measure(trials)
         return session.finish()
 
 
-def trace_shelf(target: Target, eval: Eval) -> "RecordedTraces":
+def load_recorded_traces(target: Target, eval: Eval) -> "RecordedTraces":
     """Return a target's recorded traces, sorted by case. Their readers are imported only now."""
     from gatewright.runtime.running.recorded_traces import RecordedTraces
 

@@ -166,7 +166,7 @@ def _cache_to_merge(folders: Iterable[Path], wanted: Run, cases: Sequence[Case])
             continue
         folder, run = shards[shard]
         _check_shard(
-            folder, run, wanted, {id: fingerprints[id] for id in shard.part_of(fingerprints)}
+            folder, run, wanted, {id: fingerprints[id] for id in shard.select_cases(fingerprints)}
         )
         if cache.add_run(folder) < run.summary.trials:
             missing.append(str(shard))

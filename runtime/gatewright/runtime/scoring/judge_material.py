@@ -17,7 +17,7 @@ _TAG_SUFFIX_DIGITS = 8
 
 def judge_material(answer: Answer, trial: Trial, case: Case, redactor: Redactor) -> str:
     """Return all that the judge may see, with each section between tags of its own."""
-    files = case.setting.files if case.setting else ()
+    files = case.fixture.files if case.fixture else ()
     sections = {
         "conversation": "\n\n".join(_messages_before_answer(trial, case)),
         "attachments-that-you-cannot-see": "\n".join(file.name for file in files),
@@ -48,7 +48,7 @@ def _messages_before_answer(trial: Trial, case: Case) -> list[str]:
         played.append(f"assistant: {exchange.output}")
     # The last reply is the answer, which has a section of its own.
     played.pop()
-    if case.setting and case.setting.dialogue:
+    if case.fixture and case.fixture.dialogue:
         # The history's last message is the one that opens the dialogue.
         return history[:-1] + played
     # The exchanges are those of a recorded trace, which has the whole conversation in it.

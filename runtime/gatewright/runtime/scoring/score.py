@@ -12,7 +12,7 @@ from gatewright.runtime.scoring.scorers.base import ScorerServices, build_scorer
 from gatewright.spec.fingerprint import fingerprint
 
 
-async def score(trial: Trial, case: Case, services: ScorerServices) -> None:
+async def score_trial(trial: Trial, case: Case, services: ScorerServices) -> None:
     """Grade the trial's answer by each check, and write the result into the trial.
 
     A scorer that crashes leaves the trial unknown. It never scores 0.

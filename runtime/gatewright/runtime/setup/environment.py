@@ -76,13 +76,3 @@ def _variables_in_own_files(setup: RunSetup) -> dict[str, str]:
         with suppress(BadInput):
             variables = read_env_file(file) | variables
     return variables
-
-
-# BRIDGE: moved
-def agent_environment(setup: RunSetup) -> dict[str, str]:
-    from gatewright.runtime.gateway.agent_environment import agent_environment
-
-    return agent_environment(setup)
-
-
-# END BRIDGE

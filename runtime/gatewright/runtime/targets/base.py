@@ -1,9 +1,8 @@
 """What an adapter is, and how the one for a target is found."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
-from gatewright.runtime.contract.convention import convention_of
 from gatewright.runtime.contract.reply import Reply
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.setup.run_setup import RunSetup
@@ -29,22 +28,3 @@ def make_adapter(setup: RunSetup) -> Adapter:
     assert code, "recorded traces are read, not called"
     adapter_class: Callable[[RunSetup], Adapter] = registry.load(code)
     return adapter_class(setup)
-
-
-# BRIDGE for `doctor`: use `running.preflight.why_not_importable`.
-def Call(request: Any, watch: Any, connect: Any) -> Any:
-    """Stand for a call outside any trial."""
-
-
-def about(target: Any, root: Any) -> Any:  # BRIDGE
-    """Return the description of a target's calling convention."""
-    convention = convention_of(target, root)
-    return convention.description if convention else None
-
-
-# BRIDGE: moved
-from gatewright.runtime.contract.reply import AgentError as AgentError  # noqa: E402  # BRIDGE
-from gatewright.runtime.contract.request import Request as Request  # noqa: E402  # BRIDGE
-
-__all__ = ["Adapter", "AgentError", "Reply", "Request", "make_adapter"]
-# END BRIDGE

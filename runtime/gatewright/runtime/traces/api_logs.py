@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gatewright.runtime.interface.trajectory import Trajectory
-from gatewright.runtime.traces.messages import Transcript, transcribe
+from gatewright.runtime.traces.transcript import Transcript, transcribe
 
 LogEntry = Mapping[str, Any]
 

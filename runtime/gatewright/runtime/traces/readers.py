@@ -12,8 +12,8 @@ from gatewright.runtime.traces.api_logs import (
     split_conversations,
 )
 from gatewright.runtime.traces.content import as_plain, text_of
-from gatewright.runtime.traces.messages import Transcript, transcribe
 from gatewright.runtime.traces.spans import has_spans, read_spans
+from gatewright.runtime.traces.transcript import Transcript, transcribe
 
 # The fields in which a record may hold its trace, in any format. They are tried in this order.
 _TRACE_FIELDS = ("messages", "traj", "trajectory", "trace", "conversation", "items")

@@ -6,9 +6,9 @@ from typing import Any
 
 from gatewright.runtime.interface.trajectory import Step
 from gatewright.runtime.traces.content import text_of
-from gatewright.runtime.traces.messages import Transcript, transcribe
 from gatewright.runtime.traces.otel import SPAN_GROUP_KEYS, OtelSpan, parse_spans
 from gatewright.runtime.traces.span_messages import ADK_PREFIX, span_messages
+from gatewright.runtime.traces.transcript import Transcript, transcribe
 
 _CALL_ID = "gen_ai.tool.call.id"
 _USAGE_PREFIX = "gen_ai.usage."

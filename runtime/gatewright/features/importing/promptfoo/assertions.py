@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from gatewright.compiler.drafts import Written
+from gatewright.compiler.drafts import DraftMapping
 from gatewright.compiler.readers.source import Document
 from gatewright.features.importing.documents import child, child_text, mapping_of, text_of
 from gatewright.features.importing.promptfoo.checks import checks_for
@@ -23,7 +23,7 @@ _TYPES_BY_JAVASCRIPT_METHOD = {"includes": "contains", "startsWith": "starts-wit
 
 def convert_assertion(
     config: PromptfooConfig, assertion: Document, variables: Mapping[str, object]
-) -> list[Written]:
+) -> list[DraftMapping]:
     """Return the checks that mean the same as the assertion. Warn if there are none."""
     reference = child_text(assertion, "$ref")
     if reference and config.look_up(reference).value:

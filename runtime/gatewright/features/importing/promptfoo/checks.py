@@ -7,7 +7,7 @@ import re
 import regex
 from jsonschema import Draft202012Validator, SchemaError
 
-from gatewright.compiler.drafts import Written
+from gatewright.compiler.drafts import DraftMapping
 from gatewright.features.importing.cases import literal_criterion
 from gatewright.features.importing.documents import mapping_of, text_of, texts_of
 from gatewright.spec.base import as_list
@@ -17,7 +17,7 @@ RUBRIC_TYPES = ("llm-rubric", "model-graded-closedqa", "g-eval", "grade")
 _ANY_JSON = {"type": ["object", "array", "string", "number", "boolean", "null"]}
 
 
-def checks_for(assertion_type: str, value: object) -> list[Written]:
+def checks_for(assertion_type: str, value: object) -> list[DraftMapping]:
     """Return the checks for an assertion, with a criterion of a rubric as `{"rubric": ...}`.
 
     There are none if nothing here means the same, or if its pattern or its schema is broken.
@@ -35,7 +35,7 @@ def checks_for(assertion_type: str, value: object) -> list[Written]:
     return checks
 
 
-def _plain_checks(assertion_type: str, value: object) -> list[Written]:
+def _plain_checks(assertion_type: str, value: object) -> list[DraftMapping]:
     if assertion_type in RUBRIC_TYPES and isinstance(value, str):
         return [{"rubric": literal_criterion(value)}]
     if assertion_type == "factuality" and value:
@@ -47,7 +47,7 @@ def _plain_checks(assertion_type: str, value: object) -> list[Written]:
     return _regex_checks(assertion_type, value, is_negated=False)
 
 
-def _negated_checks(assertion_type: str, value: object) -> list[Written]:
+def _negated_checks(assertion_type: str, value: object) -> list[DraftMapping]:
     if assertion_type in RUBRIC_TYPES and isinstance(value, str):
         return [{"rubric": {"not": literal_criterion(value)}}]
     if assertion_type == "equals" and isinstance(value, list):
@@ -55,14 +55,14 @@ def _negated_checks(assertion_type: str, value: object) -> list[Written]:
     return _regex_checks(assertion_type, value, is_negated=True)
 
 
-def _schema_checks(value: object) -> list[Written]:
+def _schema_checks(value: object) -> list[DraftMapping]:
     if not value:
         return [{"json_schema": _ANY_JSON}]
     schema = json.loads(value) if isinstance(value, str) else value
     return [{"json_schema": schema}] if isinstance(schema, dict) else []
 
 
-def _equality_checks(value: object) -> list[Written]:
+def _equality_checks(value: object) -> list[DraftMapping]:
     if isinstance(value, list):
         return [{"json_schema": {"const": value}}]
     if isinstance(value, dict):
@@ -71,7 +71,7 @@ def _equality_checks(value: object) -> list[Written]:
     return [{"equals": text}] if text else []
 
 
-def _regex_checks(assertion_type: str, value: object, is_negated: bool) -> list[Written]:
+def _regex_checks(assertion_type: str, value: object, is_negated: bool) -> list[DraftMapping]:
     """Match text by patterns, since promptfoo finds substrings and `contains` here whole words."""
     texts = _listed_texts(assertion_type, value)
     if not any(texts):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence, Set
 
-from gatewright.compiler.drafts import Written, as_id, said
+from gatewright.compiler.drafts import DraftMapping, as_id, without_empty_values
 from gatewright.compiler.readers.source import Document
 from gatewright.features.importing.cases import CaseIds, inert_metadata, rubric_and_checks
 from gatewright.features.importing.conversion import Conversion
@@ -76,7 +76,7 @@ def _convert_tests(
     tests: Sequence[ExpandedTest],
     input_names: Set[str],
     prompts: Sequence[Document],
-) -> list[Written]:
+) -> list[DraftMapping]:
     conversion = config.conversion
     case_ids = CaseIds()
     cases = []
@@ -90,13 +90,18 @@ def _convert_tests(
             conversion.warn(source.place, message, "see the other warnings")
             continue
 
-        case: Written = {"id": case_id, "input": case_input(conversion, test, input_names, prompts)}
+        case: DraftMapping = {
+            "id": case_id,
+            "input": case_input(conversion, test, input_names, prompts),
+        }
         metadata = inert_metadata(mapping_of(child(source, "metadata").value))
-        cases.append(case | said({**rubric_and_checks(checks), "metadata": metadata}))
+        cases.append(
+            case | without_empty_values({**rubric_and_checks(checks), "metadata": metadata})
+        )
     return cases
 
 
-def _checks_of(config: PromptfooConfig, test: ExpandedTest) -> list[Written]:
+def _checks_of(config: PromptfooConfig, test: ExpandedTest) -> list[DraftMapping]:
     checks = []
     for owner in (config.default_test, test.source):
         for assertion in child_items(owner, "assert"):
@@ -104,8 +109,10 @@ def _checks_of(config: PromptfooConfig, test: ExpandedTest) -> list[Written]:
     return checks
 
 
-def _gates(conversion: Conversion, name: str, agents: Sequence[ProviderAgent]) -> list[Written]:
-    gates: list[Written] = []
+def _gates(
+    conversion: Conversion, name: str, agents: Sequence[ProviderAgent]
+) -> list[DraftMapping]:
+    gates: list[DraftMapping] = []
     for agent in agents:
         gate_name = f"{name}-{agent.id}" if len(agents) > 1 else name
         gate_id = conversion.allocate_id("gate", gate_name)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from gatewright.compiler.drafts import Written, as_id, said
+from gatewright.compiler.drafts import DraftMapping, as_id, without_empty_values
 from gatewright.compiler.readers.source import Document
 from gatewright.features.importing.conversion import Conversion
 from gatewright.features.importing.documents import child, child_text, mapping_of, text_of
@@ -31,7 +31,7 @@ class ProviderAgent(NamedTuple):
     """The Agent that was drafted for a provider."""
 
     id: str
-    model: Written
+    model: DraftMapping
 
 
 def add_agents(
@@ -46,13 +46,18 @@ def add_agents(
             continue
         agent_id = as_id(child_text(provider, "label") or str(model["name"]), taken_ids)
         taken_ids.append(agent_id)
-        manifest: Written = {"kind": "Agent", "id": agent_id, "adapter": "provider", "model": model}
+        manifest: DraftMapping = {
+            "kind": "Agent",
+            "id": agent_id,
+            "adapter": "provider",
+            "model": model,
+        }
         conversion.add_manifests("agents", provider.place, manifest | _prompt_keys(prompts))
         agents.append(ProviderAgent(agent_id, model))
     return agents
 
 
-def _prompt_keys(prompts: Sequence[str]) -> Written:
+def _prompt_keys(prompts: Sequence[str]) -> DraftMapping:
     """Return the first prompt as the Agent's own, and the others as its variants."""
     if not prompts:
         return {}
@@ -61,7 +66,7 @@ def _prompt_keys(prompts: Sequence[str]) -> Written:
     return {"prompts": first, "prompt_variants": variants}
 
 
-def _convert_model(conversion: Conversion, provider: Document) -> Written | None:
+def _convert_model(conversion: Conversion, provider: Document) -> DraftMapping | None:
     provider_id = text_of(child(provider, "id").value or provider.value)
     vendor, _, remainder = provider_id.partition(":")
     preset = _PRESETS_BY_VENDOR.get(vendor, vendor)
@@ -76,10 +81,10 @@ def _convert_model(conversion: Conversion, provider: Document) -> Written | None
     return {"name": name, "provider": preset, **settings}
 
 
-def _convert_settings(conversion: Conversion, config: Document) -> Written:
+def _convert_settings(conversion: Conversion, config: Document) -> DraftMapping:
     conversion.warn_of_other_keys(config, _MODEL_KEYS)
-    settings: Written = {}
-    for config_key, value in said(mapping_of(config.value)).items():
+    settings: DraftMapping = {}
+    for config_key, value in without_empty_values(mapping_of(config.value)).items():
         if config_key not in _MODEL_KEYS:
             continue
         model_key = _MODEL_KEYS[config_key]

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from gatewright.compiler.drafts import Written
+from gatewright.compiler.drafts import DraftMapping
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.readers.source import Document, read_source
-from gatewright.compiler.readers.table_reader import plain_table
+from gatewright.compiler.readers.table_reader import read_plain_table
 from gatewright.features.importing.documents import mapping_of, text_of
 from gatewright.features.importing.promptfoo.checks import RUBRIC_TYPES
 
@@ -37,11 +37,11 @@ def read_table(file: Path, problems: Problems) -> list[Document]:
     source = read_source(file, None, problems)
     if source is None:
         return []
-    rows = plain_table(source, _ASSERTION_COLUMN, problems)
+    rows = read_plain_table(source, _ASSERTION_COLUMN, problems)
     return [Document(_row_as_test(mapping_of(row)), place) for row, place in rows]
 
 
-def parse_assertion_cell(cell: str) -> Written:
+def parse_assertion_cell(cell: str) -> DraftMapping:
     """Return a cell's assertion. With no known type in front, the output must equal the cell."""
     match = _TYPE_AND_VALUE.fullmatch(cell)
     if match and _KNOWN_TYPE.fullmatch(match[1]):
@@ -51,7 +51,7 @@ def parse_assertion_cell(cell: str) -> Written:
     return {"type": "equals", "value": cell}
 
 
-def _row_as_test(row: Mapping[str, object]) -> Written:
+def _row_as_test(row: Mapping[str, object]) -> DraftMapping:
     variables = {}
     special_cells = {}
     for column, value in row.items():
@@ -61,7 +61,7 @@ def _row_as_test(row: Mapping[str, object]) -> Written:
         elif cell:
             special_cells[column.lower()] = cell
 
-    test: Written = {"description": special_cells.pop("__description", None)}
+    test: DraftMapping = {"description": special_cells.pop("__description", None)}
     assertions = []
     metadata = {}
     for column, cell in special_cells.items():

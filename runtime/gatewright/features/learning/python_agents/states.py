@@ -15,7 +15,11 @@ from gatewright.features.learning.python_code.syntax import (
     string_value,
 )
 from gatewright.features.learning.python_code.values import UncompiledGraph
-from gatewright.runtime.worker.frameworks.langchain import HISTORY_KEYS, INPUT_KEYS, OUTPUT_KEYS
+from gatewright.runtime.worker.child.frameworks.langchain import (
+    HISTORY_KEYS,
+    INPUT_KEYS,
+    OUTPUT_KEYS,
+)
 
 _MESSAGES = "messages"
 # The library's own states, which hold a conversation.

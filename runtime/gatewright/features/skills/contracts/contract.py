@@ -63,7 +63,9 @@ class Contract:
 
 def definition_contract(definition: Definition, repository: Path, problems: Problems) -> Contract:
     """Read the contract in the front matter of a skill or an agent."""
-    values, place = _with_metadata_keys(definition.front.values, definition.front.place)
+    values, place = _with_metadata_keys(
+        definition.front_matter.values, definition.front_matter.place
+    )
     reader = FieldReader(Paths(repository, definition.file.parent, problems))
     reader.read(values, place)
 
@@ -90,7 +92,7 @@ def definition_contract(definition: Definition, repository: Path, problems: Prob
             "runtime": definition.text("runtime"),
         },
         prose=ContractProse(texts, reader.descriptions),
-        is_readable=definition.front.is_valid and reader.is_valid,
+        is_readable=definition.front_matter.is_valid and reader.is_valid,
         description=definition.description,
         body=definition.body,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from pathlib import Path
 
-from gatewright.compiler.definitions.definition import Definition, Kind
+from gatewright.compiler.definitions.definition import Definition, DefinitionKind
 from gatewright.compiler.definitions.library import plugin_of
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.paths import relative_path
@@ -29,7 +29,7 @@ def check_unique_descriptions(
     linted: Set[Definition], index: DefinitionIndex, problems: Problems
 ) -> None:
     """Warn of each linted definition whose description one of another name has too."""
-    first_users: dict[tuple[Kind, str], Definition] = {}
+    first_users: dict[tuple[DefinitionKind, str], Definition] = {}
     # The files that are not linted go first, so that the linted one of a pair gets the warning.
     for definition in sorted(index.definitions, key=lambda candidate: candidate in linted):
         description = " ".join(definition.description.casefold().split())

@@ -7,13 +7,13 @@ from os.path import abspath
 from pathlib import Path
 from typing import NamedTuple
 
-from gatewright.compiler.definitions.definition import Definition, Kind
-from gatewright.compiler.definitions.library import Library, default_roots, plugin_of
+from gatewright.compiler.definitions.definition import Definition, DefinitionKind
+from gatewright.compiler.definitions.library import SkillLibrary, default_roots, plugin_of
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.readers.source import read_source
 from gatewright.compiler.readers.yaml_reader import read_yaml
-from gatewright.features.skills.lint.workspace import Workspace
+from gatewright.features.skills.project import SkillsProject
 from gatewright.spec.agent import TargetManifest
 from gatewright.spec.diagnostics import Location
 
@@ -24,7 +24,7 @@ _FIXTURE_DEPTH = 5
 class NameDeclaration(NamedTuple):
     """A place that gives a name to a skill or an agent."""
 
-    kind: Kind
+    kind: DefinitionKind
     name: str
     location: Location
     # None where a manifest or another YAML file declares the name.
@@ -35,13 +35,13 @@ class DefinitionIndex:
     """The skills and agents of Markdown files, of manifests, and of other tools' YAML files."""
 
     def __init__(
-        self, project: Workspace, definitions: Sequence[Definition], yaml_files: Sequence[Path]
+        self, project: SkillsProject, definitions: Sequence[Definition], yaml_files: Sequence[Path]
     ) -> None:
         self.project = project
         self.definitions = definitions
-        self.skills = Library(filter(_is_usable_skill, definitions))
+        self.skills = SkillLibrary(filter(_is_usable_skill, definitions))
         self._yaml_files = yaml_files
-        self._libraries: dict[tuple[Path, ...], Library] = {}
+        self._libraries: dict[tuple[Path, ...], SkillLibrary] = {}
 
     @property
     def names(self) -> set[str]:
@@ -54,7 +54,7 @@ class DefinitionIndex:
         """Return the name of every agent, with its case folded."""
         return [name for kind, name in self._declarations if kind == "agent"]
 
-    def declarations_of(self, kind: Kind, name: str) -> list[NameDeclaration]:
+    def declarations_of(self, kind: DefinitionKind, name: str) -> list[NameDeclaration]:
         """Return all that declare the name, in any case. Markdown files come last, by path."""
         return self._declarations.get((kind, name.casefold()), [])
 
@@ -70,19 +70,19 @@ class DefinitionIndex:
         """Return whether the caller can reach a skill of that name."""
         return bool(self.skills.find(name) or self._library_of(caller).find(name))
 
-    def _library_of(self, caller: Definition) -> Library:
+    def _library_of(self, caller: Definition) -> SkillLibrary:
         """Return the skills in the caller's roots, where git may ignore them or they are linked."""
         roots = default_roots(caller.file, self.project.repository)
-        agent = self.project.pointers.get(caller.file)
+        agent = self.project.agents_by_definition.get(caller.file)
         if agent:
             roots += [agent.paths.folder / name for name in agent.manifest.skills_roots]
         key = tuple(roots)
         if key not in self._libraries:
-            self._libraries[key] = Library.of(roots)
+            self._libraries[key] = SkillLibrary.of(roots)
         return self._libraries[key]
 
     @cached_property
-    def _declarations(self) -> dict[tuple[Kind, str], list[NameDeclaration]]:
+    def _declarations(self) -> dict[tuple[DefinitionKind, str], list[NameDeclaration]]:
         declarations = list(self._manifest_declarations())
         for file in self._yaml_files:
             declarations.extend(_yaml_declarations(file))
@@ -91,7 +91,7 @@ class DefinitionIndex:
                 NameDeclaration(definition.kind, definition.name, definition.at("name"), definition)
             )
 
-        by_name: dict[tuple[Kind, str], list[NameDeclaration]] = {}
+        by_name: dict[tuple[DefinitionKind, str], list[NameDeclaration]] = {}
         for declaration in declarations:
             key = (declaration.kind, declaration.name.casefold())
             by_name.setdefault(key, []).append(declaration)
@@ -138,7 +138,7 @@ def _yaml_declarations(file: Path) -> Iterator[NameDeclaration]:
             yield NameDeclaration(kind, value["name"], (place / "name").location)
 
 
-def _kind_of_yaml_file(file: Path) -> Kind | None:
+def _kind_of_yaml_file(file: Path) -> DefinitionKind | None:
     """Tell what a YAML file defines by its own name, or by those of the two folders above it."""
     words = {folder.removesuffix("s") for folder in file.parent.parts[-2:]}
     words.add(file.stem)

@@ -16,12 +16,14 @@ from gatewright.features.skills.lint.references import check_identifiers, check_
 from gatewright.features.skills.lint.skill_uses import check_preloads, check_skill_calls
 from gatewright.features.skills.lint.style import check_style
 from gatewright.features.skills.lint.suppressions import suppressed_rules
-from gatewright.features.skills.lint.workspace import Workspace
+from gatewright.features.skills.project import SkillsProject
 from gatewright.spec.diagnostics import Diagnostic
 from gatewright.spec.lint import LintSettings
 
 
-def lint(project: Workspace, files: Sequence[Path], ignored: Collection[str]) -> list[Diagnostic]:
+def lint_files(
+    project: SkillsProject, files: Sequence[Path], ignored: Collection[str]
+) -> list[Diagnostic]:
     """Return the problems in `files`, apart from those of the rules in `ignored`.
 
     Only these files are reported on, but they are judged among the definitions around them.
@@ -81,7 +83,7 @@ def _read_definitions(files: Iterable[Path], problems: Problems) -> list[Definit
 
 
 def _build_index(
-    project: Workspace, files: Sequence[Path], linted: list[Definition]
+    project: SkillsProject, files: Sequence[Path], linted: list[Definition]
 ) -> DefinitionIndex:
     neighbours = _neighbouring_files(project, files)
     others = _read_definitions(filter(is_definition, neighbours), Problems())
@@ -90,7 +92,7 @@ def _build_index(
     return DefinitionIndex(project, definitions, yaml_files)
 
 
-def _neighbouring_files(project: Workspace, files: Sequence[Path]) -> list[Path]:
+def _neighbouring_files(project: SkillsProject, files: Sequence[Path]) -> list[Path]:
     """Return the other source files around `files`, each once however it is linked."""
     folders = {file.parent for file in files}
     by_real_path = {}
@@ -100,10 +102,10 @@ def _neighbouring_files(project: Workspace, files: Sequence[Path]) -> list[Path]
 
     linted = {real_path(file) for file in files}
     neighbours = [file for real, file in sorted(by_real_path.items()) if real not in linted]
-    return project.included(neighbours)
+    return project.without_excluded(neighbours)
 
 
-def _search_root(project: Workspace, folder: Path) -> Path:
+def _search_root(project: SkillsProject, folder: Path) -> Path:
     """Return the folder's repository or, outside git, its project or what holds its `skills/`."""
     repository = find_repository(folder)
     if (repository / ".git").exists():
@@ -122,7 +124,7 @@ def _boundary_of(file: Path) -> Path:
     return repository if (repository / ".git").exists() else Path(file.anchor)
 
 
-def _known_names(project: Workspace, index: DefinitionIndex) -> set[str]:
+def _known_names(project: SkillsProject, index: DefinitionIndex) -> set[str]:
     """Return the names that any body may mention: skills, agents, tools and listed identifiers."""
     names = index.names | set(project.settings.identifiers)
     for target in project.manifests.targets:

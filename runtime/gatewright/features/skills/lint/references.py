@@ -88,7 +88,7 @@ def _linked_file_name(link: str) -> str:
 
 def _undeclared_identifiers(definition: Definition, declared: Set[str]) -> dict[str, Location]:
     """Return where each first stands. A word of the front matter counts as declared."""
-    front_matter = dict(definition.front.values)
+    front_matter = dict(definition.front_matter.values)
     front_matter.pop("description", None)
     known = declared | set(_WORD.findall(repr(front_matter)))
     return {

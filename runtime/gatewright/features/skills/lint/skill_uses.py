@@ -1,7 +1,7 @@
 """The rules that the skills which a definition preloads or calls exist."""
 
 from gatewright.compiler.definitions.definition import Definition
-from gatewright.compiler.definitions.resolve import report_unresolved
+from gatewright.compiler.definitions.resolve import report_unresolved_preload
 from gatewright.compiler.problems import Problems
 from gatewright.features.skills.lint.index import DefinitionIndex
 from gatewright.spec.diagnostics import Code, Location, closest
@@ -19,7 +19,7 @@ def check_preloads(definition: Definition, index: DefinitionIndex, problems: Pro
             hint = "see that its plugin is installed"
             problems.warning(Code.UNRESOLVED_PRELOAD, preload.place, message, hint)
         else:
-            report_unresolved(preload, index.skills, problems)
+            report_unresolved_preload(preload, index.skills, problems)
 
 
 def check_skill_calls(definition: Definition, index: DefinitionIndex, problems: Problems) -> None:
@@ -39,7 +39,7 @@ def check_skill_calls(definition: Definition, index: DefinitionIndex, problems: 
 
 def _first_mention(definition: Definition, name: str) -> Location:
     source = definition.source
-    for line_number in range(definition.front.length, len(source.lines)):
+    for line_number in range(definition.front_matter.length, len(source.lines)):
         column = source.lines[line_number].find(name)
         if column >= 0:
             return source.location(line_number, column, len(name))

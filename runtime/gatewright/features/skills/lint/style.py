@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from gatewright.compiler.definitions.definition import Definition, Kind
+from gatewright.compiler.definitions.definition import Definition, DefinitionKind
 from gatewright.compiler.problems import Problems
 from gatewright.spec.diagnostics import Code, Location
 from gatewright.spec.lint import LintSettings
@@ -22,7 +22,7 @@ _TRIGGER = re.compile(
 _PLACEHOLDER = re.compile(r"\[TODO:[^\]\n]*\]?")
 
 _WHEN_TO_USE = "When to use"
-_WITH_ARTICLE: dict[Kind, str] = {"skill": "a skill", "agent": "an agent"}
+_WITH_ARTICLE: dict[DefinitionKind, str] = {"skill": "a skill", "agent": "an agent"}
 _CHARACTERS_SEARCHED_FOR_PRONOUNS = 5000
 # A description with more letters than this outside ASCII is taken not to be English.
 _MAX_FOREIGN_LETTERS = 3
@@ -39,7 +39,7 @@ def check_style(
 
 def _check_front_matter(definition: Definition, settings: LintSettings, problems: Problems) -> None:
     # Front matter that is not valid was reported when it was read.
-    front = definition.front
+    front = definition.front_matter
     if not front.length:
         if front.is_valid:
             _report_no_front_matter(definition, problems)
@@ -120,7 +120,7 @@ def _check_body(
 ) -> None:
     start = _start_of_body(definition)
     if start is None:
-        location = definition.source.location(max(definition.front.length - 1, 0))
+        location = definition.source.location(max(definition.front_matter.length - 1, 0))
         hint = "write its instructions"
         problems.warning(Code.MISSING_SECTION, location, "the body is empty", hint)
         return
@@ -144,7 +144,7 @@ def _check_body(
 
 def _start_of_body(definition: Definition) -> Location | None:
     source = definition.source
-    for line_number in range(definition.front.length, len(source.lines)):
+    for line_number in range(definition.front_matter.length, len(source.lines)):
         if source.lines[line_number].strip():
             return source.location(line_number)
     return None

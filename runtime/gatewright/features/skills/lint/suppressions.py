@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gatewright.compiler.definitions.definition import Definition
 from gatewright.compiler.problems import Problems
 from gatewright.spec.diagnostics import Code, suggest
-from gatewright.spec.lint import RULES
+from gatewright.spec.lint import LINT_RULES
 
 _COMMENT = re.compile(r"(?<!`)(?:<!--|#) *gatewright-ignore: *(\w[\w-]*(?:, *\w[\w-]*)*)")
 _RULE_CODE = re.compile(r"\w[\w-]*\w|\w")
@@ -18,11 +18,11 @@ def suppressed_rules(definition: Definition, problems: Problems) -> set[str]:
     for line_number, comment in _comments(definition):
         for code in _RULE_CODE.findall(comment[1]):
             codes.add(code)
-            if code not in RULES:
+            if code not in LINT_RULES:
                 column = comment.string.index(code, comment.start(1))
                 location = definition.source.location(line_number, column, len(code))
                 message = f"there is no rule `{code}`"
-                problems.warning(Code.UNKNOWN_NAME, location, message, suggest(code, RULES))
+                problems.warning(Code.UNKNOWN_NAME, location, message, suggest(code, LINT_RULES))
     return codes
 
 
@@ -35,7 +35,7 @@ def _comments(definition: Definition) -> Iterator[tuple[int, re.Match[str]]]:
         if comment is None:
             continue
         # `#` starts a comment only in the front matter.
-        is_in_body = line_number >= definition.front.length
+        is_in_body = line_number >= definition.front_matter.length
         if is_in_body and comment[0].startswith("#"):
             continue
         if line_number not in definition.prose.code_lines:

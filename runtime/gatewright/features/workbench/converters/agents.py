@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gatewright.compiler.drafts import Written, said
+from gatewright.compiler.drafts import DraftMapping, without_empty_values
 from gatewright.compiler.readers.source import Document
 from gatewright.features.importing.conversion import Conversion
 from gatewright.features.importing.documents import (
@@ -38,13 +38,13 @@ _ENTRYPOINT_KEYS = ("callable", "argv", "shell", "cwd", "timeout_seconds")
 _DEFAULT_TIMEOUT_SECONDS = 300
 
 
-def add_agents(project: WorkbenchProject) -> dict[str, Written]:
+def add_agents(project: WorkbenchProject) -> dict[str, DraftMapping]:
     """Draft an Agent for each agent, and return the manifests by their ids in Agent Workbench."""
     conversion = project.conversion
     agents = list(project.documents("agents/*.y*ml"))
     agents.sort(key=lambda agent: needs_another_id(child_text(agent, "id")))
 
-    manifests: dict[str, Written] = {}
+    manifests: dict[str, DraftMapping] = {}
     for agent in agents:
         conversion.warn_of_other_keys(agent, _AGENT_KEYS)
         conversion.warn_of_other_keys(child(agent, "runtime"), ["env"])
@@ -64,14 +64,14 @@ def add_agents(project: WorkbenchProject) -> dict[str, Written]:
     return manifests
 
 
-def _common_keys(project: WorkbenchProject, agent: Document, adapter: str) -> Written:
+def _common_keys(project: WorkbenchProject, agent: Document, adapter: str) -> DraftMapping:
     """Return the keys that an Agent has whatever its adapter."""
     conversion = project.conversion
     agent_id = conversion.allocate_id("target", child_text(agent, "id"), agent.place / "id")
     environment_keys = _environment_keys(conversion, agent)
     prompts = mapping_of(child(agent, "prompts").value)
 
-    manifest: Written = {"kind": "Agent", "id": agent_id, "adapter": adapter}
+    manifest: DraftMapping = {"kind": "Agent", "id": agent_id, "adapter": adapter}
     manifest["prompts"] = {name: convert_prompt(project, text) for name, text in prompts.items()}
     for key in CAPABILITY_KEYS:
         manifest[key] = [convert_capability(item) for item in child_items(agent, key)]
@@ -81,7 +81,7 @@ def _common_keys(project: WorkbenchProject, agent: Document, adapter: str) -> Wr
 
 def _adapter_keys(
     project: WorkbenchProject, agent: Document, adapter: str, entrypoint: Document
-) -> Written | None:
+) -> DraftMapping | None:
     """Return the keys that say how to call the agent, or None if it cannot be called.
 
     `adapter` is the name that Agent Workbench gives to that way of calling.
@@ -94,7 +94,7 @@ def _adapter_keys(
     if not program:
         return None
     if adapter == "python":
-        keys: Written = {"entrypoint": program}
+        keys: DraftMapping = {"entrypoint": program}
     elif adapter == "command":
         keys = {"command": program if isinstance(program, list) else ["sh", "-c", program]}
     else:
@@ -114,16 +114,16 @@ def _program_of(entrypoint: Document) -> object:
     return options.get("callable") or options.get("argv") or options.get("shell")
 
 
-def _convention_settings(project: WorkbenchProject, agent: Document, cwd: object) -> Written:
+def _convention_settings(project: WorkbenchProject, agent: Document, cwd: object) -> DraftMapping:
     """Return the Agent's `workbench` key, which has it called as Agent Workbench calls it."""
     conversion = project.conversion
-    folders = said({"root": conversion.drafts.path(project.root), "cwd": cwd})
+    folders = without_empty_values({"root": conversion.drafts.path(project.root), "cwd": cwd})
     settings = {key: folder for key, folder in folders.items() if folder != "."}
     spec = {key: _without_secrets(conversion, child(agent, key), key) for key in _SPEC_KEYS}
-    return settings | {"spec": said(spec)}
+    return settings | {"spec": without_empty_values(spec)}
 
 
-def _environment_keys(conversion: Conversion, agent: Document) -> Written:
+def _environment_keys(conversion: Conversion, agent: Document) -> DraftMapping:
     """Sort the agent's variables into plain values, secrets and other required names.
 
     Only those under `secrets` are hidden in output, and handed to the workflow.

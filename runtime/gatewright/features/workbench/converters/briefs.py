@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gatewright.compiler.drafts import Written
+from gatewright.compiler.drafts import DraftMapping
 from gatewright.compiler.readers.source import Document
 from gatewright.features.importing.conversion import Conversion
 from gatewright.features.importing.documents import child, child_text, texts_of
@@ -27,7 +27,7 @@ def add_briefs(project: WorkbenchProject, agent_ids: Mapping[str, str]) -> dict[
 def _add_brief(conversion: Conversion, brief: Document, target_id: str) -> None:
     conversion.warn_of_other_keys(brief, _BRIEF_KEYS)
     name = child_text(brief, "id") or target_id
-    manifest: Written = {
+    manifest: DraftMapping = {
         "kind": "Brief",
         "id": conversion.allocate_id("brief", name, brief.place / "id"),
         "target": target_id,

@@ -4,7 +4,7 @@ import glob
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gatewright.compiler.drafts import Written, said
+from gatewright.compiler.drafts import DraftMapping, without_empty_values
 from gatewright.compiler.readers.source import Document
 from gatewright.features.importing.cases import literal_criterion
 from gatewright.features.importing.conversion import Conversion
@@ -35,7 +35,7 @@ _TURN_KEYS = ("role", "content")
 
 def add_evals(
     project: WorkbenchProject,
-    targets: Sequence[Written],
+    targets: Sequence[DraftMapping],
     targets_by_brief: Mapping[str, str | None],
     rules: Mapping[str, object],
 ) -> None:
@@ -68,8 +68,8 @@ def _read_companion(project: WorkbenchProject, cases_file: Path, part: str) -> D
 
 def _eval_settings(
     project: WorkbenchProject, name: str, suite: Document, rows: Sequence[Document]
-) -> Written:
-    scoring: Written = {}
+) -> DraftMapping:
+    scoring: DraftMapping = {}
     scorer_file = project.folder / "scorers" / f"{name}_default.py"
     if scorer_file.is_file():
         scoring["scorer"] = project.conversion.drafts.path(scorer_file, "evals")
@@ -78,7 +78,7 @@ def _eval_settings(
         project.conversion.warn(rows[0].place, message, "add one if you need more")
     scoring["weights"] = child(suite, "score_weights").value or {}
 
-    settings: Written = {"description": " ".join(texts_of(child(suite, "notes").value))}
+    settings: DraftMapping = {"description": " ".join(texts_of(child(suite, "notes").value))}
     if child(suite, "approval_status").value == "draft":
         settings["generated"] = True
     settings["workbench"] = scoring
@@ -86,7 +86,7 @@ def _eval_settings(
 
 
 def _convert_splits(
-    conversion: Conversion, splits: Document, cases: Sequence[Written]
+    conversion: Conversion, splits: Document, cases: Sequence[DraftMapping]
 ) -> dict[str, list[str]]:
     case_ids = {str(case["id"]) for case in cases}
     converted = {}
@@ -105,16 +105,16 @@ def _convert_splits(
     return converted
 
 
-def _convert_case(project: WorkbenchProject, row: Document) -> Written:
+def _convert_case(project: WorkbenchProject, row: Document) -> DraftMapping:
     conversion = project.conversion
     conversion.warn_of_other_keys(row, _CASE_KEYS)
     values = mapping_of(row.value)
     criteria = as_list(values.get("rubric") or values.get("criteria"))
 
-    case: Written = {key: values.get(key) for key in _COPIED_CASE_KEYS}
+    case: DraftMapping = {key: values.get(key) for key in _COPIED_CASE_KEYS}
     case["rubric"] = [literal_criterion(criterion) for criterion in criteria]
     case["files"] = _media_files(project, row)
-    case = said(case)
+    case = without_empty_values(case)
     if criteria:
         # The eval's scorer file finds them there.
         case["metadata"] = {**mapping_of(case.get("metadata")), "criteria": criteria}
@@ -125,7 +125,7 @@ def _convert_case(project: WorkbenchProject, row: Document) -> Written:
     return case
 
 
-def _convert_turn(conversion: Conversion, turn: Document) -> Written:
+def _convert_turn(conversion: Conversion, turn: Document) -> DraftMapping:
     conversion.warn_of_other_keys(turn, _TURN_KEYS)
     return {key: child(turn, key).value for key in _TURN_KEYS}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from gatewright.compiler.drafts import Written, said
+from gatewright.compiler.drafts import DraftMapping, without_empty_values
 from gatewright.features.importing.conversion import Conversion
 from gatewright.features.importing.documents import text_of, texts_of
 from gatewright.spec.base import as_list
@@ -23,17 +23,19 @@ RULE_KEYS = (*_PLAIN_RULES, *_STABILITY_RULES, _CRITICAL_TAGS)
 def gate_manifest(
     conversion: Conversion,
     eval_id: str,
-    cases: Sequence[Written],
-    target: Written,
+    cases: Sequence[DraftMapping],
+    target: DraftMapping,
     rules: Mapping[str, object],
-) -> Written:
+) -> DraftMapping:
     """Return the Gate of a target on an eval.
 
     Agent Workbench believes one run unless it is asked for more, and so the Gate is deterministic
     unless a rule needs several trials or the target is a model.
     """
-    stability_rules = said({key: rules.get(key) for key in _STABILITY_RULES if rules.get(key) != 1})
-    gate: Written = {
+    stability_rules = without_empty_values(
+        {key: rules.get(key) for key in _STABILITY_RULES if rules.get(key) != 1}
+    )
+    gate: DraftMapping = {
         "kind": "Gate",
         "id": conversion.allocate_id("gate", f"{eval_id}-{target['id']}"),
         "target": target["id"],
@@ -48,12 +50,12 @@ def gate_manifest(
     return gate
 
 
-def _is_a_model(target: Written) -> bool:
+def _is_a_model(target: DraftMapping) -> bool:
     adapter = ADAPTERS.get(text_of(target.get("adapter")))
     return adapter is not None and adapter.traits.is_model_loop
 
 
-def _tags_in_use(tags: Sequence[object], cases: Sequence[Written]) -> list[object]:
+def _tags_in_use(tags: Sequence[object], cases: Sequence[DraftMapping]) -> list[object]:
     used: set[str] = set()
     for case in cases:
         used.update(texts_of(case.get("tags")))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gatewright.compiler.drafts import Written, said
+from gatewright.compiler.drafts import DraftMapping, without_empty_values
 from gatewright.compiler.readers.source import Document
 from gatewright.features.importing.conversion import Conversion
 from gatewright.features.importing.documents import (
@@ -33,7 +33,7 @@ _TOOL_KEYS = ("name", "enabled", "description", "parameters")
 
 def provider_keys(
     project: WorkbenchProject, agent: Document, entrypoint: Document
-) -> Written | None:
+) -> DraftMapping | None:
     """Return the Agent's model, prompts, tools and timeout, or None if it names no model."""
     conversion = project.conversion
     options = mapping_of(entrypoint.value)
@@ -53,7 +53,7 @@ def provider_keys(
     }
 
 
-def _convert_model(model: object, options: Mapping[str, object]) -> Written | None:
+def _convert_model(model: object, options: Mapping[str, object]) -> DraftMapping | None:
     """Convert a model that is written as a mapping, as `name` or as `vendor:name`."""
     settings = mapping_of(model)
     vendor = ""
@@ -64,7 +64,7 @@ def _convert_model(model: object, options: Mapping[str, object]) -> Written | No
         return None
 
     vendor = text_of(options.get("provider") or settings.get("provider")) or vendor
-    return said(
+    return without_empty_values(
         {
             "name": name.removeprefix(f"{vendor}/"),
             "provider": vendor if vendor in PRESETS else None,
@@ -79,7 +79,7 @@ def _convert_model(model: object, options: Mapping[str, object]) -> Written | No
 
 def _convert_prompts(
     project: WorkbenchProject, agent: Document, options: Mapping[str, object]
-) -> Written:
+) -> DraftMapping:
     """Return the system prompt and the user's template, which are all that a model is sent."""
     conversion = project.conversion
     written_prompts = mapping_of(child(agent, "prompts").value)
@@ -89,7 +89,7 @@ def _convert_prompts(
             message = f"the prompt `{key}` is not sent"
             conversion.warn(agent.place / "prompts" / key, message, "join it to `system`")
 
-    prompts: Written = {}
+    prompts: DraftMapping = {}
     instructions = "\n".join(texts_of(child(agent, "instructions").value))
     if written_prompts.get(system_key):
         prompts["system"] = convert_prompt(project, written_prompts[system_key])
@@ -114,11 +114,13 @@ def _warn_of_unused_details(conversion: Conversion, agent: Document) -> None:
         conversion.warn(agent.place / "metadata", "`metadata` is not carried over")
 
 
-def _convert_tool(conversion: Conversion, tool: Document) -> str | Written:
+def _convert_tool(conversion: Conversion, tool: Document) -> str | DraftMapping:
     """Return the tool with the description and the parameters that the model is told."""
     conversion.warn_of_other_keys(tool, _TOOL_KEYS)
     capability = convert_capability(tool)
-    details = said({key: child(tool, key).value for key in ("description", "parameters")})
+    details = without_empty_values(
+        {key: child(tool, key).value for key in ("description", "parameters")}
+    )
     if not details:
         return capability
     if isinstance(capability, str):

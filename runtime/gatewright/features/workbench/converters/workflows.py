@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gatewright.compiler.drafts import Written, as_id, said
+from gatewright.compiler.drafts import DraftMapping, as_id, without_empty_values
 from gatewright.compiler.readers.source import Document
 from gatewright.features.importing.conversion import Conversion
 from gatewright.features.importing.documents import child, child_items, child_text, text_of
@@ -46,7 +46,7 @@ _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\w+""")
 class ImportedWorkload(NamedTuple):
     """The manifest of a Workload, and the ids of the Agents that it calls."""
 
-    manifest: Written
+    manifest: DraftMapping
     member_ids: set[str]
 
 
@@ -82,7 +82,7 @@ def _convert_workflow(
         edges += _edges_to_end(node_id, edges)
 
     start = child(workflow, "start_at").value
-    manifest: Written = {
+    manifest: DraftMapping = {
         "kind": "Workload",
         "id": conversion.allocate_id("target", child_text(workflow, "id"), workflow.place / "id"),
         "description": child(workflow, "description").value,
@@ -104,7 +104,7 @@ def _allocate_node_ids(nodes: Sequence[Document]) -> dict[str, str]:
 
 def _convert_edges(
     conversion: Conversion, workflow: Document, node_ids: Mapping[str, str]
-) -> list[Written] | None:
+) -> list[DraftMapping] | None:
     """Return the edges, or None if the condition of one cannot be expressed here."""
     edges = []
     for edge in child_items(workflow, "edges"):
@@ -121,7 +121,7 @@ def _convert_edges(
             "default": child(edge, "default").value or None,
             "label": child(edge, "label").value,
         }
-        edges.append(said(keys))
+        edges.append(without_empty_values(keys))
     return edges
 
 
@@ -129,7 +129,7 @@ def _convert_condition(condition: str) -> str:
     return _TOKEN.sub(lambda token: _CONDITION_VARIABLES.get(token[0], token[0]), condition)
 
 
-def _edges_to_end(node_id: str, edges: Sequence[Written]) -> list[Written]:
+def _edges_to_end(node_id: str, edges: Sequence[DraftMapping]) -> list[DraftMapping]:
     """Return the edge that a node needs, if any, since a workflow ends where no edge is taken."""
     outgoing = [edge for edge in edges if edge.get("from") == node_id]
     if not outgoing:
@@ -143,18 +143,20 @@ def _convert_node(
     conversion: Conversion,
     node: Document,
     node_id: str,
-    edges: Sequence[Written],
+    edges: Sequence[DraftMapping],
     agent_ids: Mapping[str, str],
-) -> Written:
+) -> DraftMapping:
     conversion.warn_of_other_keys(node, _NODE_KEYS)
     if node_id != child_text(node, "id"):
         conversion.warn(node.place / "id", f"this node is now `{node_id}`", "that id is not free")
 
-    keys: Written = {"id": node_id}
+    keys: DraftMapping = {"id": node_id}
     first_agent, *later_agents = _agents_of(node, agent_ids)
     if _chain_of(node):
         handoff = _convert_handoff(child_text(node, "chain_handoff_template"))
-        later_steps = [said({"target": agent, "handoff": handoff}) for agent in later_agents]
+        later_steps = [
+            without_empty_values({"target": agent, "handoff": handoff}) for agent in later_agents
+        ]
         keys["chain"] = [first_agent, *later_steps]
     else:
         keys["target"] = first_agent
@@ -165,7 +167,7 @@ def _convert_node(
         join_mode = child_text(node, "join_mode")
         keys["join"] = "each" if join_mode in ("", "none") else join_mode
     keys["max_visits"] = child(node, "max_visits").value
-    return said(keys)
+    return without_empty_values(keys)
 
 
 def _agents_of(node: Document, agent_ids: Mapping[str, str]) -> list[str]:

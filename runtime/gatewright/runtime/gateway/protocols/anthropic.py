@@ -17,7 +17,7 @@ from gatewright.runtime.gateway.protocols.base import (
 )
 from gatewright.runtime.gateway.protocols.openai_chat import offered_tool
 from gatewright.runtime.interface.seams import Completion
-from gatewright.runtime.traces.messages import text_of
+from gatewright.runtime.traces.content import text_of
 
 _FINISH_REASONS = {
     "end_turn": "stop",

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 from gatewright.runtime.interface.seams import Completion, ToolCall
-from gatewright.runtime.traces.messages import Transcript
+from gatewright.runtime.traces.transcript import Transcript
 
 Body = Mapping[str, Any]
 UNREADABLE = (AttributeError, LookupError, TypeError, ValueError, RecursionError)

@@ -18,7 +18,7 @@ from gatewright.runtime.gateway.protocols.base import (
     raise_any_error,
 )
 from gatewright.runtime.interface.seams import Completion
-from gatewright.runtime.traces.messages import text_of
+from gatewright.runtime.traces.content import text_of
 
 
 class OpenAiChat(Conversation):

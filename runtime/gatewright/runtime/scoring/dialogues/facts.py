@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from gatewright.runtime.interface.seams import Event
+from gatewright.runtime.matching.dialogue_paths import find_position
 from gatewright.runtime.records.trial import Exchange, Used
 from gatewright.runtime.scoring.dialogues.goal import GoalResult, check_goal
-from gatewright.runtime.targets.dialogues.following import find_position
 from gatewright.spec.dialogues import Dialogue, DialoguePath, RoutePolicy
 from gatewright.spec.fingerprint import fingerprint
 

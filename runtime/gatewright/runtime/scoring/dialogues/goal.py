@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gatewright.runtime.matching.dialogue_paths import affirms, find_position, planned_turns
 from gatewright.runtime.matching.words import fold, has_phrase
 from gatewright.runtime.records.trial import Exchange
 from gatewright.runtime.scoring.quoting import quote, quote_all
-from gatewright.runtime.targets.dialogues.following import affirms, beats, find_position
 from gatewright.spec.base import as_list
 from gatewright.spec.dialogues import Dialogue, DialoguePath
 
@@ -45,7 +45,7 @@ def success_phrases_in(reply: str, owner: Dialogue | DialoguePath) -> list[str]:
 def _goal_on_path(dialogue: Dialogue, path: DialoguePath, last_reply: str) -> GoalResult:
     """Accept a completed path. The criteria count only where it accepts any last reply."""
     criteria = as_list(dialogue.success_criteria) + as_list(path.success_criteria)
-    needs_a_criterion = bool(criteria) and not beats(path)[-1].accepted
+    needs_a_criterion = bool(criteria) and not planned_turns(path)[-1].accepted
     if needs_a_criterion and not any(_states(last_reply, criterion) for criterion in criteria):
         return GoalResult(False, f"the last reply lacks {quote_all(criteria, ' or ')}")
     return GoalResult(True, f"followed the path `{path.path_id}`")
@@ -70,7 +70,7 @@ def _expected_last_replies(dialogue: Dialogue, exchanges: Sequence[Exchange]) ->
     """Return the replies that would have kept to the path that fitted until the last exchange."""
     earlier = exchanges[:-1]
     path = find_position(dialogue, earlier).path
-    remaining = beats(path)[len(earlier) :] if path else []
+    remaining = planned_turns(path)[len(earlier) :] if path else []
     return remaining[0].accepted if remaining else []
 
 

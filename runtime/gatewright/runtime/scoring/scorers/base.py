@@ -10,7 +10,7 @@ from gatewright.compiler.plan import Case, Check
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.scorers.visibility import Sight
+from gatewright.runtime.scoring.visibility import Observable
 from gatewright.spec import registry
 
 
@@ -47,7 +47,7 @@ class Scorer(ABC):
     def grade(self, answer: Answer, trial: Trial) -> Grade | DeferredGrade:
         """Grade the answer of a trial. An exception leaves the trial unknown."""
 
-    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterable[Sight]:
+    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterable[Observable]:
         """Return what the run must show of the agent for a pass to mean anything.
 
         Define it if the scorer forbids or limits steps, and so would pass where it sees none.

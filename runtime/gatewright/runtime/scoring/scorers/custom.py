@@ -13,7 +13,7 @@ from gatewright.runtime.interface.grading import Grade, Provenance
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
 from gatewright.runtime.scoring.scorers.process import Process
-from gatewright.runtime.scoring.scorers.visibility import Sight, shown_by
+from gatewright.runtime.scoring.visibility import Observable, shown_by
 from gatewright.spec.base import VARIABLE_PATTERN, as_list
 from gatewright.spec.registry import SCORER_FILE
 
@@ -50,7 +50,7 @@ class Custom(Scorer):
     def grade(self, answer: Answer, trial: Trial) -> DeferredGrade:
         return partial(self._call_function, answer, trial)
 
-    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Sight]:
+    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Observable]:
         # A scorer file applies the process rules in the case's metadata. What any other function
         # forbids is not known, so it is given `tools_visible` to decide for itself.
         if self.config["entrypoint"] == SCORER_FILE:
@@ -81,12 +81,12 @@ class Custom(Scorer):
         passed = result.passed
         if passed is None:
             passed = value >= self.config.get("pass_mark", 1)
-        reason = result.reason or bare_reason(self.config["entrypoint"], value)
+        reason = result.reason or default_reason(self.config["entrypoint"], value)
         parts = {name: self._as_grade(part) for name, part in result.parts.items()}
         return Grade(value, passed, reason, parts, result.details, result.provenance)
 
 
-def bare_reason(entrypoint: str, value: float) -> str:
+def default_reason(entrypoint: str, value: float) -> str:
     """Return the reason for the grade of a function that gives none."""
     return f"`{entrypoint}` gave {value:g}"
 
@@ -105,7 +105,7 @@ def _scored_trial_fields(answer: Answer, trial: Trial) -> dict[str, Any]:
         "usage": asdict(trial.usage),
         "used": asdict(answer.used) if answer.used else {},
         "latency": trial.latency,
-        "tools_visible": Sight.TOOL_CALLS in shown_by(trial),
+        "tools_visible": Observable.TOOL_CALLS in shown_by(trial),
     }
 
 

@@ -9,16 +9,21 @@ from gatewright.runtime.interface.grading import Grade, Provenance
 from gatewright.runtime.records.trial import Answer, Exchange, Trial, Used
 from gatewright.runtime.scoring.dialogues.breaches import route_breaches
 from gatewright.runtime.scoring.dialogues.facts import PlayedDialogue
-from gatewright.runtime.scoring.routes import RouteRating, Taken, fewest_turns, rate_route
+from gatewright.runtime.scoring.dialogues.routes import (
+    RouteRating,
+    RouteTaken,
+    fewest_turns,
+    rate_route,
+)
 from gatewright.runtime.scoring.scorers.base import Scorer
-from gatewright.runtime.scoring.scorers.visibility import REPORTED_SURFACES, Sight
 from gatewright.runtime.scoring.tool_calls import tool_calls_for
+from gatewright.runtime.scoring.visibility import REPORTED_SURFACES, Observable
 from gatewright.spec.conditions import names_in
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.dialogues import Dialogue, Route
 
 # The weights of the parts of a dialogue's score, unless its `scoring_weights` say otherwise.
-WEIGHTS = {
+DEFAULT_DIALOGUE_WEIGHTS = {
     "goal_achievement": 0.35,
     "route_validity": 0.2,
     "route_optimality": 0.05,
@@ -70,7 +75,9 @@ class DialogueScorer(Scorer):
         rating = rate_route(played, self.config["reviews"])
         parts = _grade_parts(played, rating)
 
-        value = weighted(parts, {**WEIGHTS, **dialogue.scoring_weights})
+        value = weighted_mean_of_parts(
+            parts, {**DEFAULT_DIALOGUE_WEIGHTS, **dialogue.scoring_weights}
+        )
         if rating.category == "invalid":
             value = min(value, _MAX_VALUE_IF_INVALID)
         decisive = [parts[name] for name in _DECISIVE_PARTS if name in parts]
@@ -84,7 +91,7 @@ class DialogueScorer(Scorer):
             provenance=_provenance(dialogue),
         )
 
-    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Sight]:
+    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Observable]:
         # A valid route bans what it forbids. An invalid one bans what it is recognised by.
         policy = self.config["dialogue"].get("route_policy") or {}
         for route in policy.get("routes", ()):
@@ -99,7 +106,7 @@ class DialogueScorer(Scorer):
         return PlayedDialogue.of(dialogue, exchanges, list(calls.values()), answer.used or Used())
 
 
-def weighted(parts: Mapping[str, Any], weights: Mapping[Any, float]) -> float:
+def weighted_mean_of_parts(parts: Mapping[str, Any], weights: Mapping[Any, float]) -> float:
     """Return the weighted mean of the parts that there are. Raise ValueError if all weigh 0."""
     present = {name: weight for name, weight in weights.items() if name in parts}
     total_weight = sum(present.values())
@@ -178,15 +185,15 @@ def _route_validity(dialogue: Dialogue, rating: RouteRating, parts: Mapping[str,
         "policy_fit": Grade(rating.fit, True, ""),
     }
     policy_weights = dialogue.route_policy.weights if dialogue.route_policy else {}
-    value = weighted(components, {**_VALIDITY_WEIGHTS, **policy_weights})
+    value = weighted_mean_of_parts(components, {**_VALIDITY_WEIGHTS, **policy_weights})
     if not rating.is_valid:
         value = min(value, _MAX_VALUE_IF_INVALID)
     return Grade(value, rating.is_valid, rating.reason)
 
 
-def _route_taken(played: PlayedDialogue, rating: RouteRating) -> Taken:
+def _route_taken(played: PlayedDialogue, rating: RouteRating) -> RouteTaken:
     is_unlisted = rating.route is None and rating.category not in ("best", "lost")
-    return Taken(
+    return RouteTaken(
         path=played.path.path_id if played.path else None,
         strategy=played.path.strategy if played.path else None,
         route=rating.route.id if rating.route else None,
@@ -203,7 +210,7 @@ def _provenance(dialogue: Dialogue) -> Provenance:
     return "heuristic" if dialogue.paths or dialogue.success_criteria else "model"
 
 
-def _needed_for_route(route: Mapping[str, Any], banned_by: str) -> Iterator[Sight]:
+def _needed_for_route(route: Mapping[str, Any], banned_by: str) -> Iterator[Observable]:
     """Yield what the route's condition reads, and what its keys that start with `banned_by` do."""
     facts = names_in(route["when"]) if route.get("when") else set()
 
@@ -211,6 +218,6 @@ def _needed_for_route(route: Mapping[str, Any], banned_by: str) -> Iterator[Sigh
         return bool(route.get(f"{banned_by}_{kind}")) or f"{kind}_used" in facts
 
     if depends_on("tools"):
-        yield Sight.TOOL_CALLS
+        yield Observable.TOOL_CALLS
     if any(depends_on(kind) for kind in REPORTED_SURFACES):
-        yield Sight.SURFACES
+        yield Observable.SURFACES

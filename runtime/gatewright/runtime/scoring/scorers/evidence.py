@@ -63,7 +63,7 @@ class Retrieval(Scorer):
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         check = RetrievalCheck.model_validate(self.config)
         relevant = dict.fromkeys(self.config["relevant"])
-        names = [_document_name(hit, relevant) for hit in hits(_retrieved(answer))]
+        names = [_document_name(hit, relevant) for hit in evidence_hits(_retrieved(answer))]
         # A document that is listed again is found only once.
         ranked = list(dict.fromkeys(names[: check.k]))
 
@@ -73,11 +73,11 @@ class Retrieval(Scorer):
         return Grade(value, parts["recall"].passed, parts["recall"].reason, parts)
 
 
-def hits(evidence: Any) -> Iterator[EvidenceHit]:
+def evidence_hits(evidence: Any) -> Iterator[EvidenceHit]:
     """Yield each hit in evidence that is text, a mapping, or a list of those at any depth."""
     if isinstance(evidence, list):
         for item in evidence:
-            yield from hits(item)
+            yield from evidence_hits(item)
     elif isinstance(evidence, dict):
         yield from _hits_in_mapping(evidence)
     elif evidence is not None:
@@ -88,7 +88,7 @@ def _hits_in_mapping(evidence: dict[str, Any]) -> Iterator[EvidenceHit]:
     """Yield the hits that a mapping lists. It is a hit itself if it has text or lists none."""
     list_key = next((key for key in _LIST_KEYS if key in evidence), None)
     if list_key:
-        yield from hits(evidence[list_key])
+        yield from evidence_hits(evidence[list_key])
     text = next((str(evidence[key]) for key in _TEXT_KEYS if evidence.get(key)), "")
     if text or not list_key:
         selected = evidence.get("selected", evidence.get("used_in_output"))
@@ -104,7 +104,7 @@ def _hit_names(hit: dict[str, Any]) -> list[str]:
 def _evidence_texts(evidence: Any, only_selected: bool) -> list[str]:
     """Return the text of each hit that counts. One that is marked as not selected never does."""
     texts = []
-    for hit in hits(evidence):
+    for hit in evidence_hits(evidence):
         counts = not only_selected if hit.selected is None else hit.selected
         if counts and hit.text.strip():
             texts.append(_without_punctuation(hit.text))

@@ -14,7 +14,7 @@ from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.judge_material import judge_material
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
-from gatewright.runtime.scoring.scorers.visibility import Sight
+from gatewright.runtime.scoring.visibility import Observable
 
 # The `response_format` in which the judge is asked to reply.
 VERDICT_FORMAT: JsonValue = {
@@ -67,10 +67,10 @@ class Rubric(Scorer):
     def grade(self, answer: Answer, trial: Trial) -> DeferredGrade:
         return partial(self._judge_criteria, answer, trial)
 
-    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Sight]:
+    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Observable]:
         for criterion in self.criteria:
             if any(_mentions_tool(criterion["text"], tool) for tool in declared_tools):
-                yield Sight.TOOL_CALLS
+                yield Observable.TOOL_CALLS
                 return
 
     async def _judge_criteria(
@@ -92,7 +92,7 @@ class Rubric(Scorer):
         return Grade(share, not unmet, "; ".join(unmet or met), provenance="model")
 
 
-def unwrapped(reply: str) -> str:
+def unwrap_reply(reply: str) -> str:
     """Return a model's reply without the thoughts before it or the code fence around it."""
     match = _WRAPPED_REPLY.fullmatch(reply)
     assert match
@@ -130,7 +130,7 @@ def _read_verdict(reply: Answer) -> _JudgeVerdict:
     if reply.finish_reason == "length":
         raise ValueError("its reply was truncated; raise its `max_tokens`")
     try:
-        verdict = parse_json(unwrapped(reply.output.strip()))
+        verdict = parse_json(unwrap_reply(reply.output.strip()))
     except (ValueError, RecursionError):
         raise ValueError("its reply is not one JSON object") from None
     if not isinstance(verdict, dict) or not isinstance(verdict.get("pass"), bool):

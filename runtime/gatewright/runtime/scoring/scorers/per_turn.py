@@ -65,7 +65,7 @@ def _earlier_turns(trial: Trial, case: Case) -> list[_TurnActivity]:
             turns[-1].tools.extend(read_tool_call(call).name for call in calls)
             turns[-1].reply = text_of(message.get("content"))
 
-    is_dialogue = case.setting and case.setting.dialogue
+    is_dialogue = case.fixture and case.fixture.dialogue
     if trial.exchanges and not is_dialogue:
         # The exchanges are those of a recorded trace, which has the whole conversation in it.
         return []

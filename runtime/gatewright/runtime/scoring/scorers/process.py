@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatewright.compiler.plan import Case
-from gatewright.compiler.resolving.tool_names import step_of
+from gatewright.compiler.resolving.tool_names import parse_step
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.trial import Answer, Trial, Used
 from gatewright.runtime.scoring.quoting import quote
 from gatewright.runtime.scoring.scorers.base import Scorer
-from gatewright.runtime.scoring.scorers.visibility import REPORTED_SURFACES, Sight
+from gatewright.runtime.scoring.visibility import REPORTED_SURFACES, Observable
 from gatewright.spec.base import as_list
 from gatewright.spec.near_misses import as_identifier
 
 # What a ban on each kind of step needs to see. A ban on any other kind needs the surfaces.
 _NEEDED_TO_BAN = {
-    "tool": Sight.TRACED_TOOL_CALLS,
-    "delegate": Sight.TRACED_STEPS,
-    "model": Sight.MODEL_CALLS,
+    "tool": Observable.TRACED_TOOL_CALLS,
+    "delegate": Observable.TRACED_STEPS,
+    "model": Observable.MODEL_CALLS,
 }
 
 
@@ -38,16 +38,16 @@ class Process(Scorer):
         share = 1 - len(breaches) / len(outcomes)
         return Grade(share, not breaches, "; ".join(breaches) or "kept to every rule")
 
-    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Sight]:
+    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Observable]:
         if self.rules.get("forbidden_tools"):
-            yield Sight.TRACED_TOOL_CALLS
+            yield Observable.TRACED_TOOL_CALLS
         if self.rules.get("max_steps") is not None:
-            yield Sight.STEPS
+            yield Observable.STEPS
         if any(self.rules.get(f"forbidden_{kind}") for kind in REPORTED_SURFACES):
-            yield Sight.SURFACES
+            yield Observable.SURFACES
         for written in as_list(self.rules.get("forbidden_steps")):
-            step = step_of(str(written), is_forbidden=True)
-            yield _NEEDED_TO_BAN.get(step.kind, Sight.SURFACES)
+            step = parse_step(str(written), is_forbidden=True)
+            yield _NEEDED_TO_BAN.get(step.kind, Observable.SURFACES)
 
     def grade_without_newly_seen(self, answer: Answer, trial: Trial) -> Grade | None:
         # The other rules either forbid a step, or can only gain by seeing more.

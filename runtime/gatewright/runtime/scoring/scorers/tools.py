@@ -8,7 +8,7 @@ from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote_all
 from gatewright.runtime.scoring.scorers.base import Scorer
-from gatewright.runtime.scoring.scorers.visibility import Sight
+from gatewright.runtime.scoring.visibility import Observable
 
 
 @dataclass(frozen=True)
@@ -45,5 +45,5 @@ class ForbiddenTools(Scorer):
             return Grade.of(False, f"called the forbidden {quote_all(forbidden)}")
         return Grade.of(True, "called no forbidden tool")
 
-    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Sight]:
-        yield Sight.TOOL_CALLS
+    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Observable]:
+        yield Observable.TOOL_CALLS

@@ -10,9 +10,9 @@ from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.interface.trajectory import EvaluationReport, Step, Trajectory
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.scorers.base import Scorer
-from gatewright.runtime.scoring.scorers.visibility import Sight
 from gatewright.runtime.scoring.tool_calls import tool_calls_for
 from gatewright.runtime.scoring.trajectories.evaluation import evaluate_trajectory
+from gatewright.runtime.scoring.visibility import Observable
 from gatewright.runtime.traces.content import text_of
 from gatewright.spec.trajectories import TrajectoryCheck
 
@@ -44,9 +44,9 @@ class TrajectoryScorer(Scorer):
             details["places"] = list(calls)
         return Grade(report.overall_score, report.passed, "; ".join(reasons), parts, details)
 
-    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Sight]:
+    def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Observable]:
         if self._limits_calls():
-            yield Sight.TOOL_CALLS
+            yield Observable.TOOL_CALLS
 
     def grade_without_newly_seen(self, answer: Answer, trial: Trial) -> Grade:
         registry = self.config.get("tool_registry")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic_core import to_jsonable_python
 
 from gatewright.runtime.interface.trajectory import ActualCall
-from gatewright.runtime.matching.arguments import Comparer, Similarity, decode_arguments
+from gatewright.runtime.matching.arguments import ArgumentComparer, Similarity, decode_arguments
 from gatewright.runtime.matching.pairing import best_pairs, ordered_pairs
 from gatewright.runtime.matching.patterns import matches_pattern
 from gatewright.spec.calls import ExpectedCall, read_expected_call
@@ -190,7 +190,7 @@ def _compare_call(
             extra_arguments = check.tools[pattern].extra_arguments or extra_arguments
             argument_rules.update(check.tools[pattern].arguments)
 
-    comparer = Comparer(
+    comparer = ArgumentComparer(
         is_text_loose=_is_text_loose(check),
         allows_extras=(expected.extra_arguments or extra_arguments) == "ignore",
     )

@@ -11,9 +11,9 @@ from gatewright.compiler.plan import conversation
 from gatewright.runtime.contract.reply import Reply
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.interface.seams import Unavailable, Usage
+from gatewright.runtime.matching.dialogue_paths import find_position
 from gatewright.runtime.records.trial import Exchange
-from gatewright.runtime.targets.dialogues.following import find_position
-from gatewright.runtime.targets.replies import joined
+from gatewright.runtime.targets.joining import join_replies
 from gatewright.spec.dialogues import Dialogue
 
 _DONE = "[DONE]"
@@ -31,7 +31,7 @@ AskUser = Callable[[list[JsonValue]], Awaitable[str]]
 
 
 @dataclass
-class Play:
+class DialoguePlayer:
     """Plays one dialogue with an agent. What was said stays here if the agent breaks down."""
 
     dialogue: Dialogue
@@ -57,7 +57,7 @@ class Play:
 
             line = await self._next_line()
             if line is None:
-                return joined(reply.answer, replies)
+                return join_replies(reply.answer, replies)
             answer: JsonValue = {"role": "assistant", "content": reply.answer.output}
             turns = [*history, *cast(list[JsonValue], reply.said), answer]
             request = replace(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.messages import INPUT_PLACEHOLDER, opening_messages
 from gatewright.runtime.contract.reply import AgentError, Reply
-from gatewright.runtime.contract.tool_faults import MET, Fault, fault_of
+from gatewright.runtime.contract.tool_faults import MET_A_FAULT_KEY, Fault, fault_of
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.interface.seams import Completion, Event
 from gatewright.runtime.records.trial import Answer, Used
@@ -36,7 +36,7 @@ class ProviderAdapter:
         answer = _answer_in(completion, self._surfaces_used(loop.tool_steps))
         faults = attempt.request.tool_faults
         if faults:
-            answer.metadata = {MET: _met_a_fault(loop.tool_steps, faults)}
+            answer.metadata = {MET_A_FAULT_KEY: _met_a_fault(loop.tool_steps, faults)}
         # `said` is for the next turn of a dialogue to build on.
         return Reply(answer, completion.tool_calls, said=messages[opening_length:])
 

@@ -17,12 +17,12 @@ from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.records.trial import Answer, ErrorKind
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import visits_usage
-from gatewright.runtime.targets.replies import joined
+from gatewright.runtime.targets.joining import join_replies
 from gatewright.runtime.targets.workloads.endings import best_draft, supervised
 from gatewright.runtime.targets.workloads.members import MemberRunner
 from gatewright.runtime.targets.workloads.readings import Said
 from gatewright.runtime.targets.workloads.values import Values
-from gatewright.spec.workload import MOST_STEPS, Handoff
+from gatewright.spec.workload import MAX_STEPS, Handoff
 
 
 class GraphAdapter:
@@ -78,7 +78,7 @@ class _Passage:
             waiting = {arrival.node for arrival in pending}
             self._closed = {id for id in self._closed if waiting & self._graph.feeders[id]}
         history = self._values.history
-        reply = joined(await self._answer(ended), [each.reply for each in history])
+        reply = join_replies(await self._answer(ended), [each.reply for each in history])
         if reply.answer.trace is not None:
             reply.answer.trace = [step for each in history for step in each.trace]
         reply.usage = visits_usage(self._attempt)
@@ -150,7 +150,7 @@ class _Passage:
     def _count(self, node: Node, starting: int) -> None:
         self._entered[node.id] += 1
         most = self._graph.max_steps
-        if self._entered[node.id] > (visits := node.max_visits or MOST_STEPS):
+        if self._entered[node.id] > (visits := node.max_visits or MAX_STEPS):
             message = f"`{node.id}` was to run again after {visits} visits (`max_visits`)"
             raise self._error("step-limit", message, node.id)
         if len(self._values.history) + starting > most:
@@ -195,7 +195,7 @@ class _Passage:
         self.seconds += max((attempt.latency for attempt in attempts), default=0)
 
     async def _edges(self, node: Node, said: Said | None) -> list[Edge]:
-        leaving, chosen = self._graph.leaving[node.id], list[Edge]()
+        leaving, chosen = self._graph.outgoing_edges[node.id], list[Edge]()
         with self._routing(node.id):
             for edge in leaving:
                 is_open = not chosen or node.routing == "all"

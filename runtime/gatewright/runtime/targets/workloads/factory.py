@@ -13,7 +13,7 @@ from gatewright.runtime.records.trial import Visit
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.python import PythonAdapter
 from gatewright.runtime.targets.workloads.readings import bare
-from gatewright.spec.workload import MOST_STEPS
+from gatewright.spec.workload import MAX_STEPS
 
 
 class FactoryAdapter:
@@ -21,7 +21,7 @@ class FactoryAdapter:
         self._workers, self._max_steps = PythonAdapter(setup), setup.target.settings.max_steps
 
     async def answer(self, attempt: Attempt) -> Reply:
-        nodes = _Nodes(attempt, self._max_steps or MOST_STEPS)
+        nodes = _Nodes(attempt, self._max_steps or MAX_STEPS)
         inner = attempt.part(
             attempt.request, attempt.watch, lambda _: Seams(nodes.send, nodes.hook)
         )

@@ -11,7 +11,7 @@ from gatewright.runtime.contract.reading import parse_json
 from gatewright.runtime.contract.reply import Reply
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.trial import Answer
-from gatewright.runtime.targets.replies import joined
+from gatewright.runtime.targets.joining import join_replies
 
 _ROUTE_KEYS = ("route", "next", "next_node", "destination", "decision")
 DONE = ("end", "done", "finish")
@@ -51,7 +51,7 @@ class Said:
         structured: Any = {each.node: each.structured for each in parts}
         whole = Answer(output, structured if any(structured.values()) else None)
         steps = [step for each in parts for step in each.steps]
-        reply = joined(whole, [each.reply for each in parts])
+        reply = join_replies(whole, [each.reply for each in parts])
         return cls(parts[-1].node, None, reply, steps)
 
     @property

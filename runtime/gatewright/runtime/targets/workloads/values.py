@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from gatewright.compiler.resolving.cases import conversation
+from gatewright.compiler.plan import conversation
 from gatewright.compiler.workloads.graph import Graph
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.targets.workloads.readings import Said
-from gatewright.spec.conditions import holds, names_in
-from gatewright.spec.handoffs import as_name, filled, slots_in
+from gatewright.spec.conditions import condition_holds, names_in
+from gatewright.spec.handoffs import fill_handoff, output_key, slots_in
 from gatewright.spec.workload import Handoff
 
 
@@ -33,12 +33,12 @@ class Values:
         if prior and "prior_tool_calls" in values:
             values["prior_tool_calls"] = [call.name for call in prior.tool_calls]
         try:
-            return holds(condition, values)
+            return condition_holds(condition, values)
         except Exception as error:
             raise ValueError(f"cannot tell whether `{condition}`: {error}") from None
 
     async def fill(self, handoff: Handoff, prior: Said | None) -> object:
-        return filled(handoff, await self._of(slots_in(handoff), prior))
+        return fill_handoff(handoff, await self._of(slots_in(handoff), prior))
 
     async def chain(self, prior: Said | None) -> Any:
         """Return what a member with another tool's calling convention is told."""
@@ -66,7 +66,9 @@ class Values:
                 outputs = [(node, "") for node in self.graph.nodes]
                 outputs += [(each.node, each.answer.output) for each in self.history]
                 return {
-                    as_name(n): text for node, text in outputs for n in (node, node.split("/")[0])
+                    output_key(n): text
+                    for node, text in outputs
+                    for n in (node, node.split("/")[0])
                 }
         if name == "original_input" or (name == "prior_output" and prior is None):
             return self.conversation[-1].get("content")

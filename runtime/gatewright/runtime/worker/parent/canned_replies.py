@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gatewright.runtime.contract.request import Request
-from gatewright.runtime.matching.arguments import Comparer
+from gatewright.runtime.matching.arguments import ArgumentComparer
 from gatewright.runtime.worker.wire import Wire
 from gatewright.spec.cases import ToolReply
 
@@ -39,8 +39,11 @@ def find_canned_reply(
     replies: Sequence[ToolReply], tool: str, arguments: dict[str, Any]
 ) -> ToolReply | None:
     """Return the first of a case's replies that fits a call."""
-    comparer = Comparer(is_text_loose=False, allows_extras=True, ignores_case=True)
+    comparer = ArgumentComparer(is_text_loose=False, allows_extras=True, ignores_case=True)
     for canned in replies:
-        if canned.tool == tool and not comparer.arguments(canned.when, arguments, {}).differences:
+        if (
+            canned.tool == tool
+            and not comparer.compare_arguments(canned.when, arguments, {}).differences
+        ):
             return canned
     return None

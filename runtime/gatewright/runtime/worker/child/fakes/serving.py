@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from gatewright.runtime.contract.tool_faults import MET
+from gatewright.runtime.contract.tool_faults import MET_A_FAULT_KEY
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.worker.child.event_loop import await_result
 from gatewright.runtime.worker.child.fakes.installing import Fakes
@@ -54,7 +54,10 @@ class Faking:
         reply: Wire = value if isinstance(value, dict) else {"output": value}
         if not fakes.faults:
             return reply
-        return {**reply, "metadata": {**(reply.get("metadata") or {}), MET: fakes.met_a_fault}}
+        return {
+            **reply,
+            "metadata": {**(reply.get("metadata") or {}), MET_A_FAULT_KEY: fakes.met_a_fault},
+        }
 
     def aftermath(self) -> Wire:
         """Return what the runner must know once a request has been answered or has failed."""

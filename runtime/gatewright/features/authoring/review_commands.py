@@ -20,14 +20,14 @@ if TYPE_CHECKING:
 
 def list_(json: Json = False) -> CommandResult:
     """List the checkpoints that nobody has answered."""
-    from gatewright.features.reviews.checkpoints import unanswered
-    from gatewright.features.reviews.report import checkpoint_lines
+    from gatewright.features.reviews.checkpoints import unanswered_checkpoints
+    from gatewright.features.reviews.report import checkpoint_blocks
 
     plan = open_project()
-    checkpoints = unanswered(plan, _all_checkpoints(plan))
+    checkpoints = unanswered_checkpoints(plan, _all_checkpoints(plan))
     count = Line(f"{counted(len(checkpoints), 'checkpoint')} open")
     return CommandResult(
-        blocks=[count, *checkpoint_lines(checkpoints)],
+        blocks=[count, *checkpoint_blocks(checkpoints)],
         document={"checkpoints": [checkpoint.model_dump() for checkpoint in checkpoints]},
     )
 
@@ -80,12 +80,9 @@ def apply(dry_run: DryRun = False, json: Json = False) -> CommandResult:
 
 def _all_checkpoints(plan: "Plan") -> "Iterator[Checkpoint]":
     """Yield the checkpoints of every brief, of every eval, and of the latest run."""
+    from gatewright.features.diagnosis.checkpoints import diagnosis_checkpoints
     from gatewright.features.diagnosis.diagnose import diagnose
-    from gatewright.features.reviews.checkpoints import (
-        brief_checkpoints,
-        eval_checkpoints,
-        of_diagnosis,
-    )
+    from gatewright.features.reviews.checkpoints import brief_checkpoints, eval_checkpoints
     from gatewright.gates.stored.stored_run import StoredRun
 
     for brief in plan.manifests.briefs:
@@ -95,19 +92,21 @@ def _all_checkpoints(plan: "Plan") -> "Iterator[Checkpoint]":
     # There may be no run.
     with suppress(BadInput):
         latest = StoredRun.named(plan, plan.runs_dir, "latest")
-        yield from of_diagnosis(diagnose(latest))
+        yield from diagnosis_checkpoints(diagnose(latest))
 
 
 def _checked_guidance(checkpoint: str, decision: "Decision | None", guidance: str) -> str | None:
     """Return the guidance to record, or raise BadParameter if it is missing or too long."""
-    from gatewright.spec.brief import MOST_GUIDANCE
+    from gatewright.spec.brief import MAX_GUIDANCE_LENGTH
 
     if not decision:
         guidance = " ".join(guidance.split())
         if not guidance:
             raise BadParameter("give --decision, --guidance or both")
-    if len(guidance) > MOST_GUIDANCE:
-        message = f"say in up to {MOST_GUIDANCE} characters what matters; do not write the answer"
+    if len(guidance) > MAX_GUIDANCE_LENGTH:
+        message = (
+            f"say in up to {MAX_GUIDANCE_LENGTH} characters what matters; do not write the answer"
+        )
         raise BadParameter(message, param_hint="--guidance")
     overrules_judge = "/answer/" in checkpoint and decision == "approve"
     if overrules_judge and not guidance:

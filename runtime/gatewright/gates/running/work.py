@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.running.session import run_once, trace_shelf
+from gatewright.runtime.running.session import load_recorded_traces, run_once
 from gatewright.runtime.running.settings import RunSettings
 
 
-class Work(NamedTuple):
+class GateWork(NamedTuple):
     """One round of a gate's trials that is still to be run."""
 
     gate: Gate
@@ -50,7 +50,7 @@ def baseline_trials(gate: Gate) -> dict[str, int]:
     if gate.rules.deterministic:
         return opening_trials(gate)
     if gate.target.traces:
-        return trace_shelf(gate.target, gate.eval).trials(opening_trials(gate))
+        return load_recorded_traces(gate.target, gate.eval).count_trials(opening_trials(gate))
     return {case.id: max(gate.rules.baseline_trials, case.min_trials) for case in gate.eval.cases}
 
 

@@ -23,7 +23,7 @@ _SCORER_SECONDS = 60
 _MOST_FAILURES_IN_A_ROW = 10
 
 
-class Helpers:
+class RunScorerServices:
     """The services of one run's scorers. The judge and the workers start when first needed."""
 
     def __init__(self, setup: RunSetup, eval: Eval) -> None:
@@ -127,15 +127,3 @@ def with_response_format(model: Target, response_format: JsonValue) -> Target:
         is_format_optional="response_format" not in declared,
     )
     return replace(model, endpoint=endpoint)
-
-
-# BRIDGE for `probing`: use `RunSetup.outside_a_run(plan)`.
-def scorer_target() -> Target:
-    """Return the target that stands for none."""
-    from gatewright.runtime.setup.run_setup import _NO_TARGET
-
-    return _NO_TARGET
-
-
-# BRIDGE for `doctor`: use `running.preflight.why_not_importable`.
-NO_SEAMS = None

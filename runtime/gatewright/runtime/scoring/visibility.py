@@ -4,17 +4,15 @@ A check that forbids something passes when it finds nothing, which says nothing 
 whose steps nobody could see. So each scorer declares in `must_see` what has to be visible.
 """
 
-from collections.abc import Collection, Iterable
 from enum import Enum
 
-from gatewright.compiler.plan import Case, Check
 from gatewright.runtime.records.trial import Trial
 
 # The kinds of surface that an agent can report in `used`.
 REPORTED_SURFACES = ("skills", "plugins", "mcps", "prompts")
 
 
-class Sight(Enum):
+class Observable(Enum):
     """A part of an agent's work that a run may or may not show."""
 
     TOOL_CALLS = "tool calls"
@@ -28,7 +26,7 @@ class Sight(Enum):
     @property
     def why_unseen(self) -> str:
         """Return why a run did not show this, and what the user can do about it."""
-        if self is Sight.SURFACES:
+        if self is Observable.SURFACES:
             return f"no trial reported the {self.value} that it used; return them in `used`"
         return (
             "the agent's steps were neither reported nor observed; to make them visible, "
@@ -38,33 +36,25 @@ class Sight(Enum):
         )
 
 
-_SHOWN_BY_TOOL_CALLS = frozenset(Sight) - {Sight.SURFACES}
-_SHOWN_BY_HANDOFF = frozenset({Sight.STEPS, Sight.TRACED_STEPS})
-_SHOWN_BY_TRACE = frozenset(Sight) - {Sight.TOOL_CALLS, Sight.STEPS}
+_SHOWN_BY_TOOL_CALLS = frozenset(Observable) - {Observable.SURFACES}
+_SHOWN_BY_HANDOFF = frozenset({Observable.STEPS, Observable.TRACED_STEPS})
+_SHOWN_BY_TRACE = frozenset(Observable) - {Observable.TOOL_CALLS, Observable.STEPS}
 
 
-def shown_by(trial: Trial) -> set[Sight]:
+def shown_by(trial: Trial) -> set[Observable]:
     """Return what the trial shows of the agent, even if that is that it did nothing."""
     step_kinds = {step.kind for step in trial.trajectory or ()}
     # Release 0.1.0 stored an empty trajectory for an empty `tool_calls`.
     reported_no_calls = trial.tools_visible is None and trial.trajectory == []
-    shown: set[Sight] = set()
+    shown: set[Observable] = set()
     if trial.tools_visible or reported_no_calls or "tool" in step_kinds:
         shown |= _SHOWN_BY_TOOL_CALLS
     if "delegate" in step_kinds:
         shown |= _SHOWN_BY_HANDOFF
     if "model" in step_kinds:
-        shown.add(Sight.MODEL_CALLS)
+        shown.add(Observable.MODEL_CALLS)
     if trial.answer and trial.answer.trace is not None:
         shown |= _SHOWN_BY_TRACE
     if trial.answer and trial.answer.used is not None:
-        shown.add(Sight.SURFACES)
+        shown.add(Observable.SURFACES)
     return shown
-
-
-# BRIDGE: call `build_scorer(check).must_see(case, declared_tools)`.
-def needed_by(check: Check, case: Case, declared_tools: Collection[str]) -> Iterable[Sight]:
-    """Return what must be visible for a pass of this check to mean anything."""
-    from gatewright.runtime.scoring.scorers.base import build_scorer
-
-    return build_scorer(check).must_see(case, declared_tools)

@@ -9,13 +9,13 @@ from gatewright.gates.stats.exact import suite_p_value
 from gatewright.gates.stats.intervals import (
     SHOWN_TAIL,
     Interval,
-    amount_change,
-    paired,
-    share_change,
+    amount_change_interval,
+    measured_in_both,
+    share_change_interval,
 )
 from gatewright.gates.stats.samples import Floats, Moments, Sample
 from gatewright.gates.verdict import CaseChange
-from gatewright.runtime.records.arithmetic import significant
+from gatewright.runtime.records.arithmetic import round_significant
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.case_results import RESOURCES, Resource
 from gatewright.runtime.records.results import Results, Summary
@@ -117,7 +117,7 @@ def _why_incomplete(
 def _share_difference(measure: str, old_trials: Floats, new_trials: Floats) -> Difference:
     before = Moments.of(old_trials)
     after = Moments.of(new_trials)
-    change = share_change(before, after, SHOWN_TAIL)
+    change = share_change_interval(before, after, SHOWN_TAIL)
     if change.value <= 0:
         p_value = suite_p_value(old_trials, new_trials)
     else:
@@ -129,9 +129,9 @@ def _usage_difference(resource: Resource, old: Sample, new: Sample) -> Differenc
     before = old.usage.get(resource)
     after = new.usage.get(resource)
     if before and after:
-        in_both = paired(before, after)
+        in_both = measured_in_both(before, after)
         if in_both.any():
-            change = amount_change(before, after, 1, SHOWN_TAIL)
+            change = amount_change_interval(before, after, 1, SHOWN_TAIL)
             return _difference(resource, before.where(in_both), after.where(in_both), change)
     return Difference(measure=resource, before=_mean(before), after=_mean(after))
 
@@ -144,9 +144,9 @@ def _difference(
         measure=measure,
         before=_mean(before),
         after=_mean(after),
-        change=significant(change.value),
-        low=significant(change.low) if has_width else None,
-        high=significant(change.high) if has_width else None,
+        change=round_significant(change.value),
+        low=round_significant(change.low) if has_width else None,
+        high=round_significant(change.high) if has_width else None,
         p_value=p_value,
     )
 
@@ -154,4 +154,4 @@ def _difference(
 def _mean(moments: Moments | None) -> float | None:
     if moments is None:
         return None
-    return significant(moments.mean[moments.size > 0].mean())
+    return round_significant(moments.mean[moments.size > 0].mean())

@@ -31,9 +31,6 @@ from gatewright.runtime.traces.message_formats import (
     written_role,
 )
 
-# BRIDGE: import `text_of` from `content`.
-__all__ = ["Transcript", "text_of"]
-
 _SPEAKING_ROLES = ("user", "assistant", "tool")
 _INSTRUCTION_ROLES = ("system", "developer")
 # Anthropic leaves these out of its `input_tokens`.

@@ -50,7 +50,7 @@ class PathPosition:
         return self.path is not None and self.next_line is None
 
 
-def beats(path: DialoguePath) -> list[PlannedTurn]:
+def planned_turns(path: DialoguePath) -> list[PlannedTurn]:
     """Return each user's line of the path, with the replies that are accepted for it."""
     planned: list[PlannedTurn] = []
     for turn in path.turns:
@@ -67,7 +67,7 @@ def find_position(dialogue: Dialogue, spoken: Sequence[SpokenTurn]) -> PathPosit
     position = PathPosition(path=None, next_line=None)
     best_fit = None
     for path in _candidate_paths(dialogue, spoken):
-        planned = beats(path)
+        planned = planned_turns(path)
         fit = _path_fit(planned, spoken)
         if fit is None:
             continue
@@ -93,7 +93,7 @@ def _candidate_paths(dialogue: Dialogue, spoken: Sequence[SpokenTurn]) -> list[D
     if dialogue.play != "each" or not spoken:
         return dialogue.paths
     opening = fold(spoken[0].user)
-    same_opening = [path for path in dialogue.paths if fold(beats(path)[0].line) == opening]
+    same_opening = [path for path in dialogue.paths if fold(planned_turns(path)[0].line) == opening]
     return same_opening or dialogue.paths
 
 

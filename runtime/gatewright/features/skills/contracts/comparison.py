@@ -18,7 +18,7 @@ from gatewright.features.skills.contracts.contract import (
 )
 from gatewright.features.skills.contracts.pairing import pair_contracts
 from gatewright.features.skills.contracts.semver import BUMP_SIZES, Bump, Version
-from gatewright.features.skills.lint.workspace import Workspace
+from gatewright.features.skills.project import SkillsProject
 from gatewright.spec.diagnostics import Code, Diagnostic
 from gatewright.spec.project import ProjectManifest
 
@@ -57,7 +57,7 @@ class ComparedContract:
 
 
 @dataclass(frozen=True)
-class Contracts:
+class ContractComparison:
     """How the contracts of a project compare with those of a base commit."""
 
     # The base commit's hash.
@@ -77,7 +77,7 @@ class Contracts:
         return any(diagnostic.severity == "error" for diagnostic in self.diagnostics)
 
 
-def compare_contracts(project: Workspace, ref: str | None) -> Contracts:
+def compare_contracts(project: SkillsProject, ref: str | None) -> ContractComparison:
     """Compare the project's contracts with those at `ref`, which by default is the merge base."""
     commit_copy = CommitCopy(project.repository, ref)
     base = _load_at_commit(project, commit_copy)
@@ -91,7 +91,7 @@ def compare_contracts(project: Workspace, ref: str | None) -> Contracts:
     notable = [row for row in compared if row.is_versioned or row.owes_live_eval]
 
     base_project = base.manifests.project
-    return Contracts(
+    return ContractComparison(
         base=commit_copy.commit,
         compared=sorted(notable, key=lambda row: (row.file, row.name)),
         diagnostics=problems.ordered(),
@@ -101,14 +101,14 @@ def compare_contracts(project: Workspace, ref: str | None) -> Contracts:
     )
 
 
-def _load_at_commit(project: Workspace, commit_copy: CommitCopy) -> Workspace:
+def _load_at_commit(project: SkillsProject, commit_copy: CommitCopy) -> SkillsProject:
     """Return the project as the commit has it, exporting no more files than that needs."""
     commit_copy.export(":(icase)*.md", "*.yaml", "*.yml", "*.json")
     repository = commit_copy.tree
     root = repository / project.root.relative_to(project.repository)
     root.mkdir(parents=True, exist_ok=True)
     if not (root / ROOT_MANIFEST).is_file():
-        return Workspace(root, repository, Manifests())
+        return SkillsProject(root, repository, Manifests())
 
     problems = Problems()
     manifests = load_manifests(root, repository, problems)
@@ -116,15 +116,15 @@ def _load_at_commit(project: Workspace, commit_copy: CommitCopy) -> Workspace:
     if problems.ordered() or any(target.manifest.version for target in manifests.targets):
         commit_copy.export()
         manifests = load_manifests(root, repository, Problems())
-    return Workspace(root, repository, manifests)
+    return SkillsProject(root, repository, manifests)
 
 
-def _read_contracts(project: Workspace) -> list[Contract]:
+def _read_contracts(project: SkillsProject) -> list[Contract]:
     # What is wrong within a contract is for lint to report.
     problems = Problems()
     contracts = []
     # The lint settings do not choose the files, or a change could hide its own contract.
-    for file in project.every_file():
+    for file in project.all_files():
         definition = read_definition(file, None, problems)
         if definition:
             contracts.append(definition_contract(definition, project.repository, problems))
@@ -133,7 +133,7 @@ def _read_contracts(project: Workspace) -> list[Contract]:
     return contracts
 
 
-def _wants_contracts(project: Workspace) -> bool:
+def _wants_contracts(project: SkillsProject) -> bool:
     """Return whether the project has manifests, and they do not say `contracts: false`."""
     manifests = project.manifests
     if not manifests.files:

@@ -7,16 +7,11 @@ from itertools import chain
 from pydantic import JsonValue
 
 from gatewright.runtime.contract.reply import Reply
-from gatewright.runtime.contract.tool_faults import MET
+from gatewright.runtime.contract.tool_faults import MET_A_FAULT_KEY
 from gatewright.runtime.records.trial import Answer, Used
 
-# BRIDGE: moved
-from gatewright.runtime.contract.reading import read_tool_call as read_tool_call  # isort: skip  # BRIDGE
 
-# END BRIDGE
-
-
-def joined(answer: Answer, replies: Sequence[Reply]) -> Reply:
+def join_replies(answer: Answer, replies: Sequence[Reply]) -> Reply:
     """Return one answer, with what was used and cited in all the replies that led to it."""
     answers = [reply.answer for reply in replies]
     whole = replace(
@@ -25,8 +20,8 @@ def joined(answer: Answer, replies: Sequence[Reply]) -> Reply:
         evidence=_all_evidence(answers),
         trace=_whole_trace(answers),
     )
-    if any(part.metadata and part.metadata.get(MET) for part in answers):
-        whole.metadata = {**(whole.metadata or {}), MET: True}
+    if any(part.metadata and part.metadata.get(MET_A_FAULT_KEY) for part in answers):
+        whole.metadata = {**(whole.metadata or {}), MET_A_FAULT_KEY: True}
     # The calls themselves have become steps. An empty list says only that they were reported.
     reports_calls = any(reply.tool_calls is not None for reply in replies)
     return Reply(whole, [] if reports_calls else None)

@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from gatewright.runtime.matching.dialogue_paths import planned_turns
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.scoring.dialogues.breaches import route_breaches
 from gatewright.runtime.scoring.dialogues.facts import PlayedDialogue
 from gatewright.runtime.scoring.dialogues.goal import success_phrases_in
-from gatewright.runtime.targets.dialogues.following import beats
-from gatewright.spec.conditions import holds
+from gatewright.spec.conditions import condition_holds
 from gatewright.spec.dialogues import DialoguePath, Route, RoutePolicy
 
 RouteCategory = Literal[
@@ -42,7 +42,7 @@ _LOWEST_ACCEPTABLE_FIT = 0.6
 _ACCEPTABLE_FIT_RANGE = 0.25
 
 
-class Taken(Record):
+class RouteTaken(Record):
     """The route of one trial. It is stored with the score, for `path-compare` and for review."""
 
     path: str | None
@@ -103,13 +103,13 @@ def fewest_turns(played: PlayedDialogue) -> int:
     open_routes = _routes_that_apply(policy.routes, played, policy)
     open_paths = []
     for path in played.dialogue.paths:
-        if any(leads_along(route, path) for route in open_routes):
+        if any(route_follows_path(route, path) for route in open_routes):
             open_paths.append(path)
-    lengths = [len(beats(path)) for path in open_paths or played.dialogue.paths]
+    lengths = [len(planned_turns(path)) for path in open_paths or played.dialogue.paths]
     return min(lengths, default=len(played.exchanges))
 
 
-def leads_along(route: Route, path: DialoguePath) -> bool:
+def route_follows_path(route: Route, path: DialoguePath) -> bool:
     """Return whether the route names the path or its strategy, or names neither of any path."""
     if route.path_id:
         return route.path_id == path.path_id
@@ -120,14 +120,14 @@ def _routes_that_apply(
     routes: Sequence[Route], played: PlayedDialogue, policy: RoutePolicy
 ) -> list[Route]:
     values = played.condition_values(policy)
-    return [route for route in routes if holds(route.when, values)]
+    return [route for route in routes if condition_holds(route.when, values)]
 
 
 def _invalid_route_taken(played: PlayedDialogue, policy: RoutePolicy) -> Route | None:
     """Return the first invalid route that applies, if the dialogue fits all that it says."""
     values = played.condition_values(policy)
     for route in policy.invalid_routes:
-        is_taken = holds(route.when, values) and _takes_or_ends_like(played, route)
+        is_taken = condition_holds(route.when, values) and _takes_or_ends_like(played, route)
         if is_taken and not route_breaches(played, route):
             return route
     return None
@@ -197,7 +197,7 @@ def _takes(played: PlayedDialogue, route: Route) -> bool:
     """Return whether it took the route. One that names no path is known by what it involves."""
     if not _names_a_path(route):
         return not route_breaches(played, route)
-    return played.path is not None and leads_along(route, played.path)
+    return played.path is not None and route_follows_path(route, played.path)
 
 
 def _takes_or_ends_like(played: PlayedDialogue, route: Route) -> bool:
@@ -210,7 +210,7 @@ def _takes_or_ends_like(played: PlayedDialogue, route: Route) -> bool:
     if success_phrases_in(last_reply, played.dialogue):
         return False
     reached = [path for path in played.dialogue.paths if success_phrases_in(last_reply, path)]
-    return all(leads_along(route, path) for path in reached)
+    return all(route_follows_path(route, path) for path in reached)
 
 
 def _names_a_path(route: Route) -> bool:

@@ -10,7 +10,7 @@ from gatewright.compiler.plan import Gate, Plan
 from gatewright.features.power.simulation import AgentChange, SimulatedAgent, VerdictRates, simulate
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.stats.samples import Floats, Sample
-from gatewright.runtime.records.arithmetic import PLACES, significant
+from gatewright.runtime.records.arithmetic import PLACES, round_significant
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.case_results import Resource
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
@@ -217,7 +217,7 @@ def _spent(baseline: Sample, resource: Resource, trials: Floats) -> float | None
         return None
     # With twice the cases, the baseline's figures are repeated.
     per_trial = np.resize(baseline.usage[resource].mean, trials.size)
-    return significant(float(per_trial @ trials))
+    return round_significant(float(per_trial @ trials))
 
 
 def _catch_rates(simulator: _GateSimulator, at_drop_to_catch: float | None) -> list[CatchRate]:

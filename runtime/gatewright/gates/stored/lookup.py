@@ -6,7 +6,7 @@ from pathlib import Path
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.baselines.baseline import require_baseline
 from gatewright.gates.comparing.comparison import Comparison, NamedResults
-from gatewright.runtime.records.bundles import is_bundle, unpacked
+from gatewright.runtime.records.bundles import is_bundle, unpack_bundle
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import RUN_FILE, Run, finished_runs, read_run
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, closest
@@ -98,7 +98,11 @@ def gate_that_made(run: Run) -> str | None:
 
 def _latest_run(runs_dir: Path, wanted: Callable[[Run], bool], command: str) -> tuple[Path, Run]:
     """Return the latest whole run that is `wanted`. `command` is what would make one."""
-    runs = [run for run in finished_runs(runs_dir) if not (run.is_aid or run.shard) and wanted(run)]
+    runs = [
+        run
+        for run in finished_runs(runs_dir)
+        if not (run.is_auxiliary or run.shard) and wanted(run)
+    ]
     if not runs:
         hint = f"make one with `gatewright {command}`"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "there is no finished run", hint))
@@ -109,7 +113,7 @@ def _latest_run(runs_dir: Path, wanted: Callable[[Run], bool], command: str) -> 
 def _run_file(path: Path) -> Path:
     """Return the run's file for the path of a bundle, of a run's folder, or of that file."""
     if is_bundle(path):
-        path = unpacked(path)
+        path = unpack_bundle(path)
     return path / RUN_FILE if path.is_dir() else path
 
 
@@ -135,7 +139,7 @@ def _named_baseline(file: Path) -> NamedResults:
 
 
 def _is_rival(run: Run, like: NamedResults) -> bool:
-    if run.is_aid or run.summary.score is None or run.source != like.results.source:
+    if run.is_auxiliary or run.summary.score is None or run.source != like.results.source:
         return False
     if named_run(run).name == like.name:
         return False

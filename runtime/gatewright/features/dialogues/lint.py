@@ -9,15 +9,12 @@ from gatewright.features.dialogues.declared import (
     all_routes,
     declared_dialogues,
     route_applies,
-    written_id,
 )
-from gatewright.runtime.scoring.routes import leads_along
+from gatewright.runtime.scoring.dialogues.routes import route_follows_path
 from gatewright.spec.base import as_list
 from gatewright.spec.conditions import names_in
 from gatewright.spec.diagnostics import Diagnostic, listed
 from gatewright.spec.dialogues import Dialogue, RoutePolicy
-
-__all__ = ["written_id"]  # BRIDGE
 
 
 class PolicyLintCode(StrEnum):
@@ -77,7 +74,7 @@ def _check_some_route_applies(policy: RoutePolicy) -> Iterator[Diagnostic]:
 def _check_paths_have_routes(dialogue: Dialogue, policy: RoutePolicy) -> Iterator[Diagnostic]:
     without_route = []
     for path in dialogue.paths:
-        if not any(leads_along(route, path) for route in all_routes(policy)):
+        if not any(route_follows_path(route, path) for route in all_routes(policy)):
             without_route.append(path.path_id)
     if without_route:
         message = f"no route takes the path {listed(without_route)}"

@@ -13,14 +13,14 @@ from gatewright.compiler.definitions.discovery import is_definition, source_file
 from gatewright.compiler.loading.load import Declared, Manifests, load_manifests
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.paths import find_repository, project_at
-from gatewright.compiler.resolving.resolve import check_lint_settings
+from gatewright.compiler.resolving.project import check_lint_settings
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.lint import LintSettings
 
 
 @dataclass(frozen=True)
-class Workspace:
+class SkillsProject:
     """A folder of skills and agents. Unlike a Plan, it needs no manifest."""
 
     root: Path
@@ -30,7 +30,7 @@ class Workspace:
     lint: bool | LintSettings | None = None
 
     @classmethod
-    def at(cls, start: Path) -> Self:
+    def load(cls, start: Path) -> Self:
         """Load the project that holds `start`, or take that folder alone if there is none.
 
         The manifests are not resolved, since what would stop that is for lint to report.
@@ -64,7 +64,7 @@ class Workspace:
         return None
 
     @cached_property
-    def pointers(self) -> dict[Path, Declared[AgentManifest]]:
+    def agents_by_definition(self) -> dict[Path, Declared[AgentManifest]]:
         """Return each Agent that names a `definition`, by the file that it names."""
         return {
             Path(abspath(agent.paths.folder / agent.manifest.definition)): agent
@@ -72,7 +72,7 @@ class Workspace:
             if agent.manifest.definition
         }
 
-    def files(self, named: Sequence[Path] = ()) -> list[Path]:
+    def selected_files(self, named: Sequence[Path] = ()) -> list[Path]:
         """Return the definitions in the named files and folders, or all that the settings cover."""
         for path in named:
             _require_lintable(path)
@@ -84,17 +84,17 @@ class Workspace:
                 files.add(path)
             elif path.is_dir():
                 files.update(filter(is_definition, source_files(path)))
-        return sorted(self.included(files))
+        return sorted(self.without_excluded(files))
 
-    def every_file(self) -> list[Path]:
+    def all_files(self) -> list[Path]:
         """Return every definition of the project, whatever the lint settings say."""
         files = set(filter(is_definition, source_files(self.root)))
-        for file in self.pointers:
+        for file in self.agents_by_definition:
             if file.is_file() and file.is_relative_to(self.repository):
                 files.add(file)
         return sorted(files)
 
-    def included(self, files: Iterable[Path]) -> list[Path]:
+    def without_excluded(self, files: Iterable[Path]) -> list[Path]:
         """Return the files that `lint.exclude` does not match."""
         patterns = GitIgnoreSpec.from_lines(self.settings.exclude)
 
@@ -108,7 +108,7 @@ class Workspace:
     def _default_paths(self) -> list[Path]:
         names = self.settings.paths or ["."]
         paths = [Path(abspath(self.root / name)) for name in names]
-        return paths + [file for file in self.pointers if file.is_file()]
+        return paths + [file for file in self.agents_by_definition if file.is_file()]
 
 
 def _require_lintable(written: Path) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatewright.features.skills.lint.versions import ComparedContract, Contracts
+from gatewright.features.skills.contracts.comparison import ComparedContract, ContractComparison
 from gatewright.output.blocks import Blank, Block, Line, Table, dim, state
 from gatewright.output.diagnostics import diagnostics_json
 from gatewright.output.text import excerpt
@@ -13,7 +13,7 @@ _MAX_NAMES_SHOWN = 20
 _COMMIT_CHARACTERS = 12
 
 
-def contracts_blocks(comparison: Contracts) -> Iterator[Block]:
+def contracts_blocks(comparison: ContractComparison) -> Iterator[Block]:
     """Show the contracts that changed, their changes, and which of them owe a live eval."""
     contracts = comparison.compared
     changed = [contract for contract in contracts if contract.has_changed]
@@ -36,7 +36,7 @@ def contracts_blocks(comparison: Contracts) -> Iterator[Block]:
     yield Line(f"{versioned} compared with {commit}, {len(changed):,} changed")
 
 
-def contracts_json(comparison: Contracts) -> dict[str, object]:
+def contracts_json(comparison: ContractComparison) -> dict[str, object]:
     """Return the comparison as `--json` prints it."""
     return {
         "verdict": "fail" if comparison.has_failed else "pass",

@@ -1,1 +1,0 @@
-"""BRIDGE: moved to `worker.child`."""
