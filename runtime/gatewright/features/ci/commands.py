@@ -8,7 +8,6 @@ from typer import Argument, Option
 from gatewright.commands.options import Base, Junit, Results, Summary, Triggers, open_project
 from gatewright.commands.output import output
 from gatewright.commands.result import Exit
-from gatewright.features.gating.publishing import append, publish
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
 GateList = Annotated[str, Option(metavar="IDS", help="Parted by spaces or commas.")]
@@ -30,6 +29,7 @@ def plan(
     from gatewright.features.ci.jobs import gate_outputs
     from gatewright.features.ci.results import awaited
     from gatewright.features.gating.report import agenda_lines, inspection_lines
+    from gatewright.features.gating.saving import append_text
     from gatewright.gates.planning import plan_gates
 
     output.choose(as_json=False, format="github")
@@ -43,16 +43,19 @@ def plan(
     output.show(agenda_lines(gate_plan.preflights) if gate_plan.preflights else ())
     output.show(line for each in verdicts.inspections for line in inspection_lines(each))
     output.document(verdicts.model_dump(mode="json"), results)
-    append(outputs, gate_outputs(project, gate_plan.gates_to_run))
+    append_text(outputs, gate_outputs(project, gate_plan.gates_to_run))
 
 
 def plan_refresh(outputs: Outputs, gates: GateList = "") -> None:
     """Share out the baselines to record among jobs."""
     from gatewright.features.ci.jobs import refresh_outputs
+    from gatewright.features.gating.saving import append_text
 
     output.choose(as_json=False, format="github")
     project = open_project()
-    append(outputs, refresh_outputs(project, project.select_gates(gates.replace(",", " ").split())))
+    append_text(
+        outputs, refresh_outputs(project, project.select_gates(gates.replace(",", " ").split()))
+    )
 
 
 def verdict(
@@ -64,6 +67,7 @@ def verdict(
 ) -> Exit:
     """Join the jobs' results into one verdict."""
     from gatewright.features.ci.results import completed, read_document
+    from gatewright.features.gating.publishing import publish
     from gatewright.features.gating.report import gate_lines
     from gatewright.gates.verdict import Verdicts
 
@@ -95,6 +99,7 @@ def comment(
 def propose(folder: Folder, summary: Summary = None) -> None:
     """Open a pull request with the refreshed baselines."""
     from gatewright.features.ci import proposal
+    from gatewright.features.gating.saving import append_text
     from gatewright.features.gating.summary import refresh_summary
     from gatewright.output.markdown_text import COMMENT_BYTES
 
@@ -102,7 +107,7 @@ def propose(folder: Folder, summary: Summary = None) -> None:
         message, hint = "no job handed on a baseline", "run all the workflow's jobs again"
         raise BadInput(Diagnostic(Code.BAD_RUN, message, hint))
     text = refresh_summary(diffs, COMMENT_BYTES)
-    append(summary, text)
+    append_text(summary, text)
     url = proposal.propose(Path.cwd(), folder, diffs, text)
     output.say(done := f"Opened {url}" if url else "Nothing changed, so no pull request is needed.")
-    append(summary, f"\n{done}\n")
+    append_text(summary, f"\n{done}\n")

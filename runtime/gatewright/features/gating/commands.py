@@ -22,7 +22,6 @@ from gatewright.commands.options import (
     Summary,
 )
 from gatewright.commands.run_options import RunOptions, runs_trials
-from gatewright.features.gating.publishing import publish
 from gatewright.features.measuring.results import short_of_judging
 
 
@@ -39,6 +38,7 @@ def gate(
     format: Formats = "text",
 ) -> Exit:
     """Run gates and judge them against their baselines."""
+    from gatewright.features.gating.publishing import publish
     from gatewright.features.gating.report import gate_lines
     from gatewright.gates.check import check_gate, collect_verdicts
     from gatewright.gates.planning import plan_gates

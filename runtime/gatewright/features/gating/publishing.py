@@ -1,43 +1,61 @@
-"""Write verdicts in every form that was asked for."""
+"""Publish verdicts in every form that was asked for."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gatewright.commands.output import output
-from gatewright.commands.result import Exit
+from gatewright.commands.result import CommandResult, Exit
+from gatewright.compiler.repository.files import write_output
+from gatewright.features.gating.annotations import gate_annotations
+from gatewright.features.gating.report import closing_lines
+from gatewright.features.gating.saving import append_text, reporting_even_on_error, write_document
+from gatewright.gates.verdict import Verdicts
 
-if TYPE_CHECKING:
-    from gatewright.gates.verdict import Verdicts
+_EXIT_BY_BLOCKING_VERDICT = {"fail": Exit.FAILED, "unknown": Exit.UNKNOWN, None: Exit.DONE}
 
 
-def publish(
-    verdicts: "Verdicts", summary: Path | None, junit: Path | None, results: Path | None
+def publish_verdicts(
+    verdicts: Verdicts,
+    *,
+    summary: Path | None = None,
+    junit: Path | None = None,
+    results: Path | None = None,
+) -> CommandResult:
+    """Write the verdicts to the files that are given, and return the command's result.
+
+    Its blocks leave out the gates that ran, since a command shows each of those as it ends.
+    """
+    result = CommandResult(
+        blocks=closing_lines(verdicts),
+        document=verdicts,
+        exit_code=_EXIT_BY_BLOCKING_VERDICT[verdicts.blocking],
+        annotations=gate_annotations(verdicts),
+    )
+    with reporting_even_on_error(result):
+        if summary:
+            _append_summary(summary, verdicts)
+        if junit:
+            _write_junit(junit, verdicts)
+        if results:
+            write_document(results, verdicts)
+    return result
+
+
+def _append_summary(file: Path, verdicts: Verdicts) -> None:
+    from gatewright.features.gating.summary import summary
+    from gatewright.output.markdown import SUMMARY_BYTES
+
+    append_text(file, summary(verdicts, SUMMARY_BYTES))
+
+
+def _write_junit(file: Path, verdicts: Verdicts) -> None:
+    from gatewright.features.gating.junit import junit
+
+    write_output(file, junit(verdicts), b"<testsuite")
+
+
+def publish(  # BRIDGE
+    verdicts: Verdicts, summary: Path | None, junit: Path | None, results: Path | None
 ) -> Exit:
-    """The gates that ran have been shown already, each as it ended."""
-    from gatewright.compiler.repository.files import write_output
-    from gatewright.features.gating.report import closing_lines
-
-    output.show(closing_lines(verdicts))
-    if output.format == "github":
-        from gatewright.features.gating.annotations import gate_annotations
-
-        for annotation in gate_annotations(verdicts):
-            output.say(annotation.workflow_command())
-    if summary:
-        from gatewright.features.gating import summary as report
-        from gatewright.output import markdown_text as markdown
-
-        append(summary, report.summary(verdicts, markdown.SUMMARY_BYTES))
-    if junit:
-        from gatewright.features.gating.junit import junit as as_junit
-
-        write_output(junit, as_junit(verdicts), b"<testsuite")
-    output.document(verdicts.model_dump(mode="json"), results)
-    return {"fail": Exit.FAILED, "unknown": Exit.UNKNOWN, None: Exit.DONE}[verdicts.blocking]
-
-
-def append(file: Path | None, text: str) -> None:
-    if file:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("a", encoding="utf-8") as opened:
-            opened.write(text)
+    result = publish_verdicts(verdicts, summary=summary, junit=junit, results=results)
+    output.finish(result)
+    return result.exit_code
