@@ -107,7 +107,9 @@ def propose(folder: Folder, summary: Summary = None) -> None:
         message, hint = "no job handed on a baseline", "run all the workflow's jobs again"
         raise BadInput(Diagnostic(Code.BAD_RUN, message, hint))
     text = refresh_summary(diffs, COMMENT_BYTES)
-    append_text(summary, text)
+    if summary:
+        append_text(summary, text)
     url = proposal.propose(Path.cwd(), folder, diffs, text)
     output.say(done := f"Opened {url}" if url else "Nothing changed, so no pull request is needed.")
-    append_text(summary, f"\n{done}\n")
+    if summary:
+        append_text(summary, f"\n{done}\n")
