@@ -90,6 +90,24 @@ def test_another_spelling_of_the_same_contract_is_no_change(project):
         assert project("contracts", "--json").json["contracts"][0]["changes"] == []
 
 
+@pytest.mark.parametrize(
+    ("skill_keys", "target_keys", "needs"),
+    [({}, {}, "none"), ({}, parameters(days=None), "major"), ({"runtime": "node"}, {}, "major")],
+)
+def test_a_skill_that_becomes_a_target_is_held_to_its_contract(
+    project, skill_keys, target_keys, needs
+):
+    contract = BASE | {"version": "1.0.0"}
+    as_skill(project, "weather", contract | skill_keys)
+    project.commit()
+    project.git("rm", "-rq", "skills")
+    as_manifest(project, "weather", contract | target_keys)
+
+    result = project("contracts", "--base", "HEAD", "--json", code=0 if needs == "none" else 3)
+    [row] = result.json["contracts"]
+    assert (row["file"], row["needs"]) == ("weather.yml", needs)
+
+
 def optional(schema_of_x, **other_fields):
     """Return an optional object, behind references as pydantic writes it."""
     shared = {"A": {"properties": {"x": {"$ref": "#/$defs/B"}, **other_fields}}, "B": schema_of_x}

@@ -34,10 +34,12 @@ def contract_changes(old: Contract, new: Contract) -> list[ContractChange]:
 
 
 def _identity_changes(old: Contract, new: Contract) -> Iterator[ContractChange]:
+    # A definition may have become a manifest's target, which has a name but no other identity.
+    new_identity = {"name": new.name, **new.identity}
     for key, before in old.identity.items():
-        if before and before != new.identity[key]:
-            message = f"`{key}` changed from `{before}` to `{new.identity[key]}`"
-            yield ContractChange("major", message)
+        after = new_identity.get(key, "")
+        if before and before != after:
+            yield ContractChange("major", f"`{key}` changed from `{before}` to `{after}`")
 
 
 def _edited_and_removed_fields(old: Contract, new: Contract) -> Iterator[ContractChange]:
