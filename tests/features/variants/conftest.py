@@ -5,7 +5,7 @@ from support import copy_example
 
 @pytest.fixture
 def shop(project):
-    """The example repository of skills, committed."""
+    """Return the example repository of skills, committed."""
     copy_example("skills", project)
     project.commit()
     return project

@@ -11,17 +11,19 @@ YES = json.dumps({"reason": "It does.", "pass": True})
 
 
 def rows(result, tier="tier1"):
+    """Return the rows of a tier, by variant."""
     return {row["variant"]: row for row in result.json[tier]["rows"]}
 
 
 def skill_call(name, args="the task"):
+    """Return a model's reply that calls the Skill tool."""
     function = {"name": "Skill", "arguments": json.dumps({"skill": name, "args": args})}
     return completion(None, tool_calls=[{"id": "c", "type": "function", "function": function}])
 
 
 @pytest.fixture
 def served(shop, server):
-    """The model calls a forked skill where it has one, and otherwise repeats all that it knows."""
+    """Return the shop, whose model calls a forked skill if it can, or else repeats its prompt."""
 
     def reply(body):
         first, last = body["messages"][0]["content"], body["messages"][-1]
@@ -122,7 +124,7 @@ def test_a_gate_caps_the_prefix_and_its_growth(shop):
 def test_the_live_tier_runs_each_variant_from_a_clean_context(served, server):
     result = served("variants", "clerk", "--write", "--live", "--report", "out/r.md", "--json")
     benchmark = json.loads(served.read("out/benchmark.json"))
-    assert [*benchmark] == ["run_summary", "delta", "status", "unknown", "tier"]
+    assert list(benchmark) == ["run_summary", "delta", "status", "unknown", "tier"]
     assert benchmark["run_summary"]["original"]["tokens"] == {"mean": 20}
     # The caller twice, and the forked skill twice.
     assert benchmark["delta"]["one-for-all"]["tokens"] == 60
@@ -162,6 +164,7 @@ def test_the_agent_can_read_a_skills_own_files_and_no_other(served, server):
 
 
 def capture(shop, folder, tokens=900, **more):
+    """Write a run as another harness would have captured it."""
     timing = {"total_tokens": tokens, "duration_ms": 2000, "passed": True, **more}
     shop.write(f"runs/{folder}/timing.json", json.dumps(timing))
 
@@ -191,6 +194,23 @@ def test_captured_runs_are_counted_and_a_lost_value_is_unknown(shop):
         capture(shop, "original/1")
         capture(shop, f"original/{folder}", **change)
         assert shop(*command, code=2).json["tier2"]["delta"] == {}
+
+
+def test_the_terminal_and_the_markdown_file_give_the_same_figures_and_notes(shop):
+    for task in ("1", "2"):
+        capture(shop, f"original/{task}", 1000)
+        capture(shop, f"all-in-one/{task}", 2500)
+    capture(shop, "plugin-omni/1")
+    result = shop("variants", "clerk", "--live", "--runs-dir", "runs", "-o", "r.md", code=2)
+
+    printed = " ".join(result.out.split())
+    assert "all-in-one tier2-live 2 1.000 2.00 2,500" in printed
+    assert "plugin-omni: there is no run of the task `2`" in printed
+    assert printed.endswith("wrote benchmark.json wrote r.md")
+    written = shop.read("r.md")
+    assert written.startswith("# Variants of `clerk`\n\n## 1. Size, in tokens")
+    assert "| all-in-one | tier2-live | 2 | 1.000 | 2.00 | 2,500 |" in written
+    assert "- plugin-omni: there is no run of the task `2`" in written
 
 
 @pytest.mark.parametrize(

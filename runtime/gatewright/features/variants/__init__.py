@@ -1,1 +1,4 @@
-"""What an agent's architecture costs, and what it buys."""
+"""Compare other architectures of an agent by what they cost and what they buy.
+
+The static tier counts tokens in the variants' files. The live tier measures them on tasks.
+"""

@@ -1,21 +1,20 @@
 """The `variants` command."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
 from gatewright.commands.options import Json
-from gatewright.commands.output import output
-from gatewright.commands.result import Exit
-from gatewright.commands.run_options import RunOptions
+from gatewright.commands.result import CommandResult, Exit
 from gatewright.spec.diagnostics import suggest
 
 if TYPE_CHECKING:
-    from gatewright.features.variants.benchmark import LiveTier, Measured
-    from gatewright.features.variants.subject import Subject, Variant
+    from gatewright.features.variants.family import Variant, VariantFamily
 
-_TASKS = Path("evals", "evals.json")
+_DEFAULT_TASK_FILE = Path("evals", "evals.json")
+_DEFAULT_TURNS = (1, 10, 50, 100)
 _VariantFile = Annotated[
     Path | None,
     Option(metavar="FILE", exists=True, dir_okay=False, help="By default, beside the original."),
@@ -50,7 +49,9 @@ def variants(
         Option(metavar="FILE", exists=True, dir_okay=False, help="Count with this tokenizer.json."),
     ] = None,
     live: Annotated[bool, Option("--live", help="Also measure each variant on the tasks.")] = False,
-    tasks: Annotated[Path | None, Option(metavar="FILE", help=f"By default, {_TASKS}.")] = None,
+    tasks: Annotated[
+        Path | None, Option(metavar="FILE", help=f"By default, {_DEFAULT_TASK_FILE}.")
+    ] = None,
     runs_dir: Annotated[
         Path | None,
         Option(
@@ -67,103 +68,111 @@ def variants(
         Path | None, Option(metavar="FILE", help="By default, benchmark.json beside the report.")
     ] = None,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Show what other architectures of an agent cost and buy."""
     from gatewright.compiler.repository.files import write_output
     from gatewright.compiler.tokens import token_counter
     from gatewright.features.skills.project import SkillsProject
     from gatewright.features.variants.conversion import write_variants
-    from gatewright.features.variants.report import variant_lines, variant_report
-    from gatewright.features.variants.static import shown, static_tier
-    from gatewright.features.variants.subject import VARIANTS, Subject
-
-    if not (name := agent or original) or (agent and original):
-        raise BadParameter("name one agent", param_hint="AGENT")
-    if not live and (tasks or runs_dir or benchmark or resume or trials > 1):
-        raise BadParameter("--tasks, --runs-dir, --benchmark, --trials and --resume need --live")
-    given = zip(VARIANTS[1:], (all_in_one, one_for_all, plugin_omni), strict=True)
-    files = {variant: file for variant, file in given if file}
-    subject = Subject.named(
-        SkillsProject.load(Path.cwd()), name, files, skills_root or (), max_depth
+    from gatewright.features.variants.family import VariantFamily
+    from gatewright.features.variants.paths import display_path
+    from gatewright.features.variants.report import (
+        VariantsDocument,
+        markdown_report,
+        terminal_report,
     )
-    chosen = [*VARIANTS] if variants is None else _chosen(variants)
-    counter = token_counter(tokenizer or subject.workspace.tokenizer)
+    from gatewright.features.variants.static import static_tier
+    from gatewright.output import markdown
 
-    tasks = tasks or (_TASKS if _TASKS.exists() else subject.workspace.root / _TASKS)
-    inputs = [tasks, *map(subject.file, VARIANTS), *(s.file for s in subject.library().skills)]
-    if any(each and each.resolve() in map(Path.resolve, inputs) for each in (report, benchmark)):
-        raise BadParameter(
-            "it would overwrite one of the inputs", param_hint="--report or --benchmark"
-        )
+    name = _one_agent(agent, original)
+    if not live and any([tasks, runs_dir, benchmark, resume, trials > 1]):
+        raise BadParameter("--tasks, --runs-dir, --benchmark, --trials and --resume need --live")
+    project = SkillsProject.load(Path.cwd())
+    files = _named_files(all_in_one, one_for_all, plugin_omni)
+    family = VariantFamily.find(project, name, files, skills_root or (), max_depth)
+    chosen = _chosen_variants(variants)
+    counter = token_counter(tokenizer or project.tokenizer)
+    task_file = tasks or _default_task_file(project.root)
+    _refuse_to_overwrite_inputs([report, benchmark], family, task_file)
 
-    created = [*map(shown, write_variants(subject, chosen))] if write else []
-    static = static_tier(subject, chosen, sorted({*(turns or (1, 10, 50, 100))}), counter)
+    written = write_variants(family, chosen) if write else []
+    static = static_tier(family, chosen, sorted(set(turns or _DEFAULT_TURNS)), counter)
     measured = None
     if live:
-        options, is_named = RunOptions(mode="live", resume=resume), variants is not None
-        measured = _live(subject, chosen, is_named, tasks, runs_dir, trials, options)
-        created.append(shown(_write_benchmark(subject, measured, benchmark, report)))
+        # Imported late, since the static tier needs nothing of the runner.
+        from gatewright.features.variants.live import LiveOptions, measure_variants, write_benchmark
+
+        options = LiveOptions(
+            task_file, runs_dir, trials, resume, names_variants=variants is not None
+        )
+        measured = measure_variants(family, chosen, options)
+        written.append(write_benchmark(measured, benchmark, report, project.root))
     if report:
-        text = variant_report(subject.original.name, static, measured)
-        write_output(report, text.encode(), b"tier1-static")
-        created.append(shown(report.absolute()))
+        text = markdown.render(markdown_report(family.original.name, static, measured))
+        write_output(report, text.encode(), mark=b"tier1-static")
+        written.append(report.absolute())
 
-    output.show(variant_lines(subject.original.name, static, measured))
-    for file in created:
-        output.say(f"wrote {file}")
-    tiers = {"tier1": static, "tier2": measured}
-    output.document(
-        {"original": shown(subject.original.file), "variants": chosen, "written": created}
-        | {key: tier and tier.model_dump(mode="json") for key, tier in tiers.items()}
+    document = VariantsDocument(
+        original=display_path(family.original.file),
+        variants=chosen,
+        written=[display_path(file) for file in written],
+        tier1=static,
+        tier2=measured,
     )
-    return Exit.UNKNOWN if measured and measured.unknown else Exit.DONE
+    exit_code = Exit.UNKNOWN if measured and measured.unknown else Exit.DONE
+    return CommandResult(terminal_report(family.original.name, document), document, exit_code)
 
 
-def _chosen(names: str) -> "list[Variant]":
-    from gatewright.features.variants.subject import VARIANTS
-
-    wanted = set(names.casefold().replace(",", " ").replace("_", "-").split()) or {names}
-    for name in wanted - {*VARIANTS}:
-        message = f"`{name}` is no variant; {suggest(name, VARIANTS)}"
-        raise BadParameter(message, param_hint="--variants")
-    return [variant for variant in VARIANTS if variant in wanted]
+def _one_agent(argument: str | None, option: str | None) -> str:
+    """Return the agent that is named either by AGENT or by `--original`."""
+    names = [name for name in (argument, option) if name]
+    if len(names) != 1:
+        raise BadParameter("name one agent", param_hint="AGENT")
+    return names[0]
 
 
-def _live(
-    subject: "Subject",
-    chosen: "list[Variant]",
-    is_named: bool,
-    task_file: Path,
-    captured: Path | None,
-    trials: int,
-    options: RunOptions,
-) -> "LiveTier":
-    """A variant that was not asked for by name, and of which there is no trace, is left out."""
-    from gatewright.features.variants.benchmark import live_tier
-    from gatewright.features.variants.captured import Tasks, read_captured
-    from gatewright.features.variants.running import run_variants
-
-    tasks = Tasks(task_file.absolute())
-    if not is_named:
-        chosen = [
-            v for v in chosen if subject.file(v).is_file() or (captured and (captured / v).is_dir())
-        ]
-    measured: dict[Variant, Measured]
-    if captured:
-        measured = {each: read_captured(captured.absolute() / each, tasks) for each in chosen}
-    else:
-        with options.settings() as settings:
-            measured = run_variants(subject, chosen, task_file, trials, settings)
-    return live_tier(measured)
+def _named_files(
+    all_in_one: Path | None, one_for_all: Path | None, plugin_omni: Path | None
+) -> "dict[Variant, Path]":
+    files: Mapping[Variant, Path | None] = {
+        "all-in-one": all_in_one,
+        "one-for-all": one_for_all,
+        "plugin-omni": plugin_omni,
+    }
+    return {variant: file for variant, file in files.items() if file}
 
 
-def _write_benchmark(
-    subject: "Subject", tier: "LiveTier", file: Path | None, report: Path | None
-) -> Path:
-    from gatewright.compiler.repository.files import make_ignored_folder, write_output
+def _chosen_variants(option: str | None) -> "list[Variant]":
+    """Return the variants that `--variants` names, in their usual order."""
+    from gatewright.features.variants.family import VARIANTS
 
-    folder = report.parent if report else subject.workspace.root / ".gatewright"
-    if not (file or report):
-        make_ignored_folder(folder)
-    write_output(file := file or folder / "benchmark.json", tier.benchmark, b"run_summary")
-    return file.absolute()
+    if option is None:
+        return list(VARIANTS)
+    # An option that holds no name is refused like a wrong name.
+    names = option.casefold().replace(",", " ").replace("_", "-").split() or [option]
+    for name in names:
+        if name not in VARIANTS:
+            message = f"`{name}` is no variant; {suggest(name, VARIANTS)}"
+            raise BadParameter(message, param_hint="--variants")
+    return [variant for variant in VARIANTS if variant in names]
+
+
+def _default_task_file(project_root: Path) -> Path:
+    """Return the task file of the working folder if it has one, and otherwise the project's."""
+    if _DEFAULT_TASK_FILE.exists():
+        return _DEFAULT_TASK_FILE
+    return project_root / _DEFAULT_TASK_FILE
+
+
+def _refuse_to_overwrite_inputs(
+    outputs: Iterable[Path | None], family: "VariantFamily", task_file: Path
+) -> None:
+    from gatewright.features.variants.family import VARIANTS
+
+    inputs = [task_file]
+    inputs.extend(family.file_of(variant) for variant in VARIANTS)
+    inputs.extend(skill.file for skill in family.read_library().skills)
+    for output in outputs:
+        if output and any(output.resolve() == file.resolve() for file in inputs):
+            message = "it would overwrite one of the inputs"
+            raise BadParameter(message, param_hint="--report or --benchmark")
