@@ -1,16 +1,21 @@
-"""Commands that show and keep stored runs."""
+"""The commands `report` and `compare`, and those of the group `artifacts`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
 from gatewright.commands.options import Json, Run, RunsDir, examine, open_any, open_project
-from gatewright.commands.output import output
-from gatewright.commands.result import Exit
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, NotMeasured, counted, suggest
+from gatewright.commands.result import CommandResult, Exit
+from gatewright.output.blocks import Line
+from gatewright.output.text import shown_path
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, NotMeasured, suggest
 
-_Output = Annotated[
+if TYPE_CHECKING:
+    from gatewright.gates.stored.stored_run import StoredRun
+
+_OutputFile = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Where to write it.")
 ]
 
@@ -20,36 +25,35 @@ def report(
         list[str] | None,
         Argument(metavar="[A] [RUN]", help="A run or a gate, and what to compare it with."),
     ] = None,
-    file: _Output = None,
+    file: _OutputFile = None,
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Write a run, a comparison or a gate as one HTML file."""
     from gatewright.compiler.repository.files import write_output
-    from gatewright.features.artifacts.page import page
-    from gatewright.output.text import shown_path
+    from gatewright.features.artifacts.page import PAGE_MARK, render_page
+    from gatewright.gates.stored.lookup import LATEST
 
-    *against, name = sides or ["latest"]
-    if against[1:]:
-        raise BadParameter("give one run, or A and the run to compare with it")
-    examined = examine(name, runs_dir, next(iter(against), None))
-    file = file or examined.plan.scratch("report.html")
-    write_output(file, page(examined), b"<title>Gatewright report</title>")
-    output.say(f"wrote {shown_path(file)}")
-    verdict = examined.result.verdict if examined.result else None
-    output.document({"file": str(file), "run": examined.run.id, "verdict": verdict})
+    match sides or [LATEST]:
+        case [run]:
+            stored = examine(run, runs_dir)
+        case [against, run]:
+            stored = examine(run, runs_dir, against)
+        case _:
+            raise BadParameter("give one run, or A and the run to compare with it")
+    file = file or stored.plan.scratch("report.html")
+    write_output(file, render_page(stored), PAGE_MARK)
+    return _written_file_result(file, stored)
 
 
-def list_(runs_dir: RunsDir = None, json: Json = False) -> None:
+def list_(runs_dir: RunsDir = None, json: Json = False) -> CommandResult:
     """List the stored runs, the latest first."""
-    from gatewright.features.artifacts.listing import artifacts
-    from gatewright.features.artifacts.report import artifact_lines
+    from gatewright.features.artifacts.listing import RunListing, list_runs
+    from gatewright.features.artifacts.report import listing_report
 
     plan = open_any()
-    if not (found := artifacts(runs_dir or plan.runs_dir)):
-        output.say("No run is stored.")
-    output.show(artifact_lines(found))
-    output.document({"runs": [each.model_dump(mode="json") for each in found]})
+    runs = list_runs(runs_dir or plan.runs_dir)
+    return CommandResult(listing_report(runs), RunListing(runs=runs))
 
 
 def show(
@@ -57,66 +61,48 @@ def show(
     case: Annotated[str | None, Option(metavar="ID", help="Show this case's trials.")] = None,
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Show a stored run, or the trials of one case."""
-    from json import loads
-
-    from gatewright.features.artifacts.report import trial_lines
-    from gatewright.features.measuring.report import run_json, run_lines
-    from gatewright.gates.stored.stored_trials import StoredTrials
-    from gatewright.runtime.records.runs import read_trials
-    from gatewright.runtime.records.trial import trial_json
-
-    found = examine(run, runs_dir)
+    stored = examine(run, runs_dir)
     if case is None:
-        outcome = StoredTrials(found.folder, found.run, found.cases).stored_outcome()
-        output.show(run_lines(outcome))
-        output.document(
-            run_json(outcome) | {"verdict": found.result.verdict if found.result else None}
-        )
-        return
-    if case not in found.run.cases:
-        message, hint = f"run {found.run.id} has no case `{case}`", suggest(case, found.run.cases)
-        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, hint))
-    trials = sorted(
-        (t for t in read_trials(found.folder) if t.case == case), key=lambda t: t.number
-    )
-    output.show(line for trial in trials for line in trial_lines(trial))
-    output.document({"run": found.run.id, "trials": [loads(trial_json(each)) for each in trials]})
+        return _show_run(stored)
+    return _show_case(stored, case)
 
 
 def export(
-    run: Run = "latest", file: _Output = None, runs_dir: RunsDir = None, json: Json = False
-) -> None:
+    run: Run = "latest", file: _OutputFile = None, runs_dir: RunsDir = None, json: Json = False
+) -> CommandResult:
     """Write a run as one zip file, with all that is needed to judge it again."""
     from gatewright.compiler.repository.files import write_output
     from gatewright.features.release.evidence import bundle_of
-    from gatewright.output.text import shown_path
 
-    found = examine(run, runs_dir)
-    write_output(file := file or Path(f"{found.run.id}.zip"), bundle_of(found), b"run.json")
-    output.say(f"wrote {shown_path(file)}")
-    verdict = found.result.verdict if found.result else None
-    output.document({"file": str(file), "run": found.run.id, "verdict": verdict})
+    stored = examine(run, runs_dir)
+    file = file or Path(f"{stored.run.id}.zip")
+    write_output(file, bundle_of(stored), mark=b"run.json")
+    return _written_file_result(file, stored)
 
 
-def judge(run: Run = "latest", runs_dir: RunsDir = None, json: Json = False) -> Exit:
+def judge(run: Run = "latest", runs_dir: RunsDir = None, json: Json = False) -> CommandResult:
     """Judge a bundle or a stored run again, from its trials and by the bar that it had."""
-    from gatewright.features.gating.publishing import publish
+    from gatewright.features.gating.publishing import publish_verdicts
     from gatewright.features.gating.report import gate_lines
     from gatewright.gates.stored.rejudging import rejudge
     from gatewright.gates.verdict import Verdicts
 
-    found = examine(run, runs_dir)
-    if found.judged is None:
-        raise NotMeasured(f"no gate has judged run {found.run.id}, so it has no bar")
-    result = rejudge(found.folder, found.run, found.judged, found.cases)
+    stored = examine(run, runs_dir)
+    if stored.judged is None:
+        raise NotMeasured(f"no gate has judged run {stored.run.id}, so it has no bar")
+    result = rejudge(stored.folder, stored.run, stored.judged, stored.cases)
+    # The report points to the run by the user's name for it, which may be a bundle's path.
     result = result.model_copy(update={"run": run})
-    output.show(gate_lines(result))
-    if result.verdict != (stored := found.judged.result.verdict):
-        output.say(f"warning: the verdict that is stored with it is {stored}")
+
+    blocks = list(gate_lines(result))
+    stored_verdict = stored.judged.result.verdict
+    if result.verdict != stored_verdict:
+        blocks.append(Line(f"warning: the verdict that is stored with it is {stored_verdict}"))
     verdicts = Verdicts(format=1, trigger=None, base=result.base, gates=[result], skipped=[])
-    return publish(verdicts, None, None, None)
+    published = publish_verdicts(verdicts)
+    return replace(published, blocks=[*blocks, *published.blocks])
 
 
 def prune(
@@ -127,21 +113,19 @@ def prune(
     dry_run: Annotated[bool, Option("--dry-run", help="Only list what would go.")] = False,
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Delete old runs, but none that a baseline came from."""
-    from gatewright.features.artifacts import listing as artifacts
-    from gatewright.features.artifacts.report import artifact_lines, size
+    from gatewright.features.artifacts.pruning import PruneResult, delete_runs, prunable_runs
+    from gatewright.features.artifacts.report import prune_report
 
     plan = open_any()
-    found = artifacts.prunable(plan, runs_dir or plan.runs_dir, keep, days)
+    runs = prunable_runs(plan, runs_dir or plan.runs_dir, keep, days)
     if not dry_run:
-        artifacts.prune(found)
-    output.show(artifact_lines(found))
-    freed = sum(each.bytes for each in found)
-    output.say(
-        f"{'Would delete' if dry_run else 'Deleted'} {counted(len(found), 'run')}, {size(freed)}"
+        delete_runs(runs)
+    result = PruneResult(
+        pruned=[run.id for run in runs], bytes=sum(run.bytes for run in runs), dry_run=dry_run
     )
-    output.document({"pruned": [each.id for each in found], "bytes": freed, "dry_run": dry_run})
+    return CommandResult(prune_report(runs, result), result)
 
 
 def compare(
@@ -158,9 +142,9 @@ def compare(
     ] = False,
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Show how B differs from A, for any two runs or baselines."""
-    from gatewright.features.artifacts.report import difference_lines
+    from gatewright.features.artifacts.comparison_report import comparison_report
     from gatewright.gates.differences import differences
     from gatewright.gates.stored.lookup import LATEST, best_run, find_stored
 
@@ -168,9 +152,50 @@ def compare(
     if len(names) != (1 if best else 2):
         raise BadParameter("give A and B, or --best and at most B")
     plan = open_project()
-    folder = runs_dir or plan.runs_dir
-    found = [find_stored(plan, folder, name) for name in names]
-    result = differences(best_run(folder, found[0]) if best else found[0], found[-1])
-    output.show(difference_lines(result, best))
-    output.document(result.model_dump(mode="json"))
-    return Exit.UNKNOWN if result.unknown else Exit.DONE
+    runs_dir = runs_dir or plan.runs_dir
+    if best:
+        after = find_stored(plan, runs_dir, names[0])
+        before = best_run(runs_dir, after)
+    else:
+        before = find_stored(plan, runs_dir, names[0])
+        after = find_stored(plan, runs_dir, names[1])
+
+    result = differences(before, after)
+    exit_code = Exit.UNKNOWN if result.unknown else Exit.DONE
+    return CommandResult(comparison_report(result, is_against_best=best), result, exit_code)
+
+
+def _show_run(stored: "StoredRun") -> CommandResult:
+    from gatewright.features.measuring.report import run_json, run_lines
+    from gatewright.gates.stored.stored_trials import StoredTrials
+
+    outcome = StoredTrials(stored.folder, stored.run, stored.cases).stored_outcome()
+    document = {**run_json(outcome), "verdict": _verdict_of(stored)}
+    return CommandResult(run_lines(outcome), document)
+
+
+def _show_case(stored: "StoredRun", case: str) -> CommandResult:
+    from json import loads
+
+    from gatewright.features.artifacts.report import trials_report
+    from gatewright.runtime.records.runs import read_trials
+    from gatewright.runtime.records.trial import trial_json
+
+    run = stored.run
+    if case not in run.cases:
+        message = f"run {run.id} has no case `{case}`"
+        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, suggest(case, run.cases)))
+    trials = [trial for trial in read_trials(stored.folder) if trial.case == case]
+    trials.sort(key=lambda trial: trial.number)
+    document = {"run": run.id, "trials": [loads(trial_json(trial)) for trial in trials]}
+    return CommandResult(trials_report(trials), document)
+
+
+def _written_file_result(file: Path, stored: "StoredRun") -> CommandResult:
+    """Return the result of a command that has written a run to one file."""
+    document = {"file": str(file), "run": stored.run.id, "verdict": _verdict_of(stored)}
+    return CommandResult([Line(f"wrote {shown_path(file)}")], document)
+
+
+def _verdict_of(stored: "StoredRun") -> str | None:
+    return stored.result.verdict if stored.result else None

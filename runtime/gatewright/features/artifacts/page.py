@@ -1,188 +1,187 @@
 """One HTML file for a run, a comparison or a gate.
 
-The page holds its data as JSON, and its script puts that into the document as text only.
+The page holds its data as JSON, and its script puts that into the document as text only. The
+records in this module, `page_cases` and `page_trials` are what `templates/report/page.js` reads.
+A TypedDict reaches it as an object, and a NamedTuple as a list.
 """
 
 import base64
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
 
+from gatewright.features.artifacts.page_cases import page_cases
 from gatewright.gates.baselines.history import baseline_history
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.output import figures
-from gatewright.runtime.records.case_results import CaseResult, Resource
+from gatewright.runtime.records.case_results import Resource
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.runs import RUN_FILE, read_run, read_trials
-from gatewright.runtime.records.trial import Trial
-from gatewright.runtime.scoring.marks import marked_steps
+from gatewright.runtime.records.runs import Run
 from gatewright.spec.resources import TEMPLATES
 
-# For the trials of one side. One that did not pass gets a larger share.
-_TEXT_BYTES, _FAILURE_SHARE = 6_000_000, 4
-_LEAST, _MOST = 160, 20_000
-_STEP_CHARACTERS = 120
-_COSTS: tuple[Resource, ...] = "cost", "tokens", "latency", "steps"
+# Every page holds this, so that a later one may replace it.
+PAGE_MARK = b"<title>Gatewright report</title>"
+
+_RESOURCES_BY_PREFERENCE: tuple[Resource, ...] = ("cost", "tokens", "latency", "steps")
+_SHARES = ("score", "pass_rate")
+_COMMIT_CHARACTERS = 12
 
 
-def page(examined: StoredRun) -> bytes:
+class _Tile(NamedTuple):
+    """One figure at the top of the page."""
+
+    label: str
+    before: str | None
+    after: str
+    change: str | None
+
+
+class _PageData(TypedDict):
+    """All that the page shows."""
+
+    title: str
+    subject: str
+    verdict: str | None
+    # The label and the message of each.
+    findings: list[tuple[str, str]]
+    tiles: list[_Tile]
+    # The label and the text of each.
+    facts: list[tuple[str, str]]
+    # What each case's `spent` is an amount of.
+    resource: Resource | None
+    cases: list[dict[str, object]]
+    history: list[dict[str, object]]
+    # A table of a workload's nodes, with its header.
+    nodes: Sequence[Sequence[str]]
+
+
+def render_page(stored: StoredRun) -> bytes:
+    """Return an HTML file that needs no other, and whose policy allows only its own script."""
     folder = TEMPLATES / "report"
-    style, script = ((folder / name).read_text("utf-8") for name in ("page.css", "page.js"))
-    # With no `<`, nothing in it can end its element.
-    data = json.dumps(_data(examined), separators=(",", ":")).replace("<", "\\u003c")
-    parts = {"STYLE": style, "SCRIPT": script, "DATA": data}
-    parts |= {f"{name}_HASH": _digest(parts[name]) for name in ("STYLE", "SCRIPT")}
-    return (folder / "page.html").read_text("utf-8").format_map(parts).encode()
+    template = (folder / "page.html").read_text("utf-8")
+    style = (folder / "page.css").read_text("utf-8")
+    script = (folder / "page.js").read_text("utf-8")
+    # With no `<`, nothing in the data can end its element.
+    data = json.dumps(_page_data(stored), separators=(",", ":")).replace("<", "\\u003c")
+    html = template.format(
+        STYLE=style,
+        STYLE_HASH=_policy_hash(style),
+        SCRIPT=script,
+        SCRIPT_HASH=_policy_hash(script),
+        DATA=data,
+    )
+    return html.encode()
 
 
-def _digest(text: str) -> str:
+def _policy_hash(text: str) -> str:
+    """Return the hash by which a content security policy allows an inline style or script."""
     return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
-def _data(examined: StoredRun) -> dict[str, object]:
-    run, result, before = examined.run, examined.result, examined.before
-    compared, gate = examined.differences, examined.plan.gates.get(result.id) if result else None
-    known = [each for each in _COSTS if run.summary.usage.get(each)]
-    shared = [each for each in known if before and before.results.summary.usage.get(each)]
-    resource = next(iter(shared or known), None)
-    facts = {
-        "run": run.id + " (a smoke run, for debugging only)" * run.smoke,
-        "measured": f"{figures.coverage(run.summary)} ({run.source})",
-        "against": before and f"{before.name} ({before.results.source})",
-        "surfaces": figures.drift(compared.surfaces if compared else None),
-        "usage": figures.usage(run.summary),
-        "weakest step": figures.weakest(run.behaviour),
-        "commit": run.commit
-        and run.commit[:12] + " and uncommitted changes" * run.uncommitted_changes,
-        "repeat with": result and result.command,
-    }
-    if compared and compared.differences:
+def _page_data(stored: StoredRun) -> _PageData:
+    run = stored.run
+    findings = stored.result.findings if stored.result else []
+    resource = _resource_to_show(stored)
+    return _PageData(
+        title=_title(stored),
+        subject=f"{run.target} on {run.eval}",
+        verdict=_verdict(stored),
+        findings=[(figures.label(finding), finding.message) for finding in findings],
+        tiles=_tiles(stored),
+        facts=_facts(stored),
+        resource=resource,
+        cases=page_cases(stored, resource),
+        history=_history(stored),
+        nodes=figures.node_rows(run.behaviour) if run.behaviour.nodes else [],
+    )
+
+
+def _title(stored: StoredRun) -> str:
+    if stored.result:
+        return f"Gate {stored.result.id}"
+    return "Comparison" if stored.before else "Run"
+
+
+def _verdict(stored: StoredRun) -> str | None:
+    if stored.result:
+        return stored.result.verdict
+    return "unknown" if stored.run.summary.unknown else None
+
+
+def _resource_to_show(stored: StoredRun) -> Resource | None:
+    """Return the best resource that both sides report, or else the best that the run does."""
+    usage = stored.run.summary.usage
+    reported = [resource for resource in _RESOURCES_BY_PREFERENCE if usage.get(resource)]
+    if stored.before:
+        for resource in reported:
+            if stored.before.results.summary.usage.get(resource):
+                return resource
+    return reported[0] if reported else None
+
+
+def _tiles(stored: StoredRun) -> list[_Tile]:
+    """Return the paired differences if there are any, and otherwise the run's own figures."""
+    if stored.differences and stored.differences.differences:
         tiles = [
-            _tile(e.measure, e.before, e.after, figures.change(e)) for e in compared.differences
+            _tile(paired.measure, paired.after, paired.before, figures.change(paired))
+            for paired in stored.differences.differences
         ]
     else:
-        shares = ("score", run.summary.score), ("pass_rate", run.summary.pass_rate)
-        tiles = [_tile(name, None, v, None) for name, v in (*shares, *run.summary.usage.items())]
-    hide = Redactor(examined.plan).text
-    history = baseline_history(gate.baseline_file) if gate else []
-    return {
-        "title": f"Gate {result.id}" if result else "Comparison" if before else "Run",
-        "subject": f"{run.target} on {run.eval}",
-        "verdict": result.verdict if result else "unknown" if run.summary.unknown else None,
-        "findings": [[figures.label(e), e.message] for e in (result.findings if result else ())],
-        "tiles": [tile for tile in tiles if tile],
-        "facts": [[name, text] for name, text in facts.items() if text],
-        "resource": resource,
-        "cases": [*_cases(examined, resource)],
-        "history": [e.model_dump() | {"subject": hide(e.subject)} for e in history],
-        "nodes": figures.node_rows(run.behaviour) if run.behaviour.nodes else [],
+        summary = stored.run.summary
+        tiles = [_tile("score", summary.score), _tile("pass_rate", summary.pass_rate)]
+        tiles.extend(_tile(resource, amount) for resource, amount in summary.usage.items())
+    return [tile for tile in tiles if tile]
+
+
+def _tile(
+    measure: str, after: float | None, before: float | None = None, change: str | None = None
+) -> _Tile | None:
+    """Return a tile, or None for a resource that was not reported. An unknown share is shown."""
+    if after is None and measure not in _SHARES:
+        return None
+    label = "latency (s)" if measure == "latency" else measure.replace("_", " ")
+    if before is None:
+        return _Tile(label, before=None, after=_figure_text(measure, after), change=None)
+    return _Tile(label, _figure_text(measure, before), _figure_text(measure, after), change)
+
+
+def _figure_text(measure: str, value: float | None) -> str:
+    if measure in _SHARES or value is None:
+        return figures.share(value)
+    return figures.number(value)
+
+
+def _facts(stored: StoredRun) -> list[tuple[str, str]]:
+    run = stored.run
+    before = stored.before
+    facts = {
+        "run": f"{run.id} (a smoke run, for debugging only)" if run.smoke else run.id,
+        "measured": f"{figures.coverage(run.summary)} ({run.source})",
+        "against": f"{before.name} ({before.results.source})" if before else None,
+        "surfaces": figures.drift(stored.differences.surfaces) if stored.differences else None,
+        "usage": figures.usage(run.summary),
+        "weakest step": figures.weakest(run.behaviour),
+        "commit": _commit_text(run),
+        "repeat with": stored.result.command if stored.result else None,
     }
+    return [(label, text) for label, text in facts.items() if text]
 
 
-def _tile(name: str, before: float | None, after: float | None, change: str | None) -> list[object]:
-    is_share = name in ("score", "pass_rate")
-    if after is None and not is_share:
+def _commit_text(run: Run) -> str | None:
+    if not run.commit:
+        return None
+    commit = run.commit[:_COMMIT_CHARACTERS]
+    return f"{commit} and uncommitted changes" if run.uncommitted_changes else commit
+
+
+def _history(stored: StoredRun) -> list[dict[str, object]]:
+    """Return the revisions of the gate's baseline, with no secret in their commits' subjects."""
+    gate = stored.plan.gates.get(stored.result.id) if stored.result else None
+    if gate is None:
         return []
-    change = None if before is None else change
-    shown = (
-        figures.share(v) if is_share or v is None else figures.number(v) for v in (before, after)
-    )
-    was, now = shown
-    label = "latency (s)" if name == "latency" else name.replace("_", " ")
-    return [label, None if before is None else was, now, change]
-
-
-def _cases(examined: StoredRun, resource: Resource | None) -> Iterator[dict[str, object]]:
-    """Those that changed first, the gravest of all at the top, and then those that fail."""
-    run, before = examined.run, examined.before
-    changes = {
-        case.id: case.change for case in examined.changes if before or case.change == "unknown"
-    }
-    now = _trials(examined.folder, run.summary.trials)
-    earlier = before.folder if before else None
-    if control := examined.result and examined.result.control and examined.result.control.run:
-        earlier = earlier or examined.runs_dir / Path(control).name
-    is_kept = earlier and (earlier / RUN_FILE).is_file()
-    was = (
-        _trials(earlier, read_run(earlier / RUN_FILE).summary.trials) if earlier and is_kept else {}
-    )
-
-    def side(case: CaseResult | None) -> dict[str, object] | None:
-        if case is None or not case.measured:
-            return None
-        spread = case.usage.get(resource) if resource else None
-        counts = {"passes": case.passes, "trials": case.measured}
-        return {**counts, "score": round(case.score, 3), "spent": spread and spread.mean}
-
-    failing = sorted(run.cases, key=lambda id: run.cases[id].passes == run.cases[id].trials)
-    for id in dict.fromkeys([*changes, *failing]):
-        asked = examined.cases.cases.get(id)
-        found = {
-            "id": id,
-            "change": changes.get(id),
-            "input": asked and asked.input,
-            "expected": asked and asked.expected,
-            "tags": asked and asked.tags,
-            "before": side(before.results.cases.get(id)) if before else None,
-            "after": side(run.cases.get(id)),
-            "trials": now.get(id),
-            "earlier": was.get(id, [])[:3],
-        }
-        yield {key: value for key, value in found.items() if value}
-
-
-def _trials(folder: Path, count: int) -> dict[str, list[dict[str, object]]]:
-    share = _TEXT_BYTES // max(count, 1)
-    found = defaultdict(list)
-    for trial in read_trials(folder):
-        room = share * (1 if trial.status == "passed" else _FAILURE_SHARE)
-        found[trial.case].append((trial.number, _trial(trial, max(min(room, _MOST), _LEAST))))
-    return {id: [each for _, each in sorted(own, key=lambda e: e[0])] for id, own in found.items()}
-
-
-def _trial(trial: Trial, room: int) -> dict[str, object]:
-    def cut(value: object, most: int = room) -> str:
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        return text if len(text) <= most else f"{text[:most]}… ({len(text):,} characters in all)"
-
-    steps, marks = trial.trajectory or [], marked_steps(trial)
-    most = max(room // _STEP_CHARACTERS, 1)
-    # A marked step is never left out for one that is not.
-    shown = sorted(sorted(range(len(steps)), key=lambda index: index not in marks)[:most])
-    each = max(room // max(2 * len(shown), 1), _STEP_CHARACTERS)
-    taken = next((s.details for s in trial.scores if s.scorer == "dialogue"), None)
-    exchanges = (trial.exchanges or [])[: 2 * most]
-    found = {
-        "status": trial.status,
-        "output": cut(trial.answer.output) if trial.answer else None,
-        "fault": trial.fault and cut(f"{trial.fault.kind}: {trial.fault.message}"),
-        "checks": [
-            [s.metric, s.passed, round(s.value, 3), cut(s.reason, room // 2)] for s in trial.scores
-        ],
-        "steps": [
-            {
-                "number": index + 1,
-                "name": " ".join(
-                    filter(None, [step.kind, step.name, step.node and f"({step.node})"])
-                ),
-                "given": None if step.arguments is None else cut(step.arguments, each),
-                "result": None if step.result is None else cut(step.result, each),
-                "mark": cut(marks[index], each) if index in marks else None,
-            }
-            for index in shown
-            for step in [steps[index]]
-        ],
-        "more": len(steps) - len(shown),
-        "turns": [
-            [cut(e.user, room // len(exchanges)), cut(e.output, room // len(exchanges))]
-            for e in exchanges
-        ],
-        "path": f"{taken['path'] or 'no declared path'} ({taken['standing']})"
-        if isinstance(taken, dict)
-        else None,
-        "blame": trial.blame,
-        "log": trial.log[-room:] if trial.status != "passed" else None,
-    }
-    return {key: value for key, value in found.items() if value or key == "output"}
+    redactor = Redactor(stored.plan)
+    return [
+        revision.model_dump() | {"subject": redactor.text(revision.subject)}
+        for revision in baseline_history(gate.baseline_file)
+    ]

@@ -1,93 +1,98 @@
-"""Reports of stored runs."""
+"""The terminal's reports of stored runs and of their trials."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from gatewright.features.artifacts.listing import Artifact
-from gatewright.gates.differences import Difference, Differences
+from gatewright.features.artifacts.listing import ListedRun
+from gatewright.features.artifacts.pruning import PruneResult
 from gatewright.output import figures
-from gatewright.output.blocks import Blank, Block
-from gatewright.output.lines import facts, line, table, word
+from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Table, state
 from gatewright.output.text import excerpt
-from gatewright.runtime.records.trial import Trial
+from gatewright.runtime.records.trial import Score, Trial
 from gatewright.runtime.scoring.marks import marked_steps
 from gatewright.spec.diagnostics import counted
 
-_MOST_ROWS = 50
+_MOST_RUNS = 50
+_LAST_LOG_LINES = 10
+_FACT_CHARACTERS = 2000
+_KILOBYTE = 1_000
+_MEGABYTE = 1_000_000
 
 
-def artifact_lines(found: Sequence[Artifact]) -> Iterator[Block]:
-    rows = [
-        (
-            each.id,
-            each.purpose.partition(":")[0],
-            each.verdict or ("unfinished" if not each.finished else "smoke" if each.smoke else ""),
-            figures.share(each.score),
-            size(each.bytes),
-        )
-        for each in found[:_MOST_ROWS]
-    ]
-    yield from table([("run", "for", "", "score", "size"), *rows], indent="") if rows else ()
-    if found[_MOST_ROWS:]:
-        yield line(f"and {len(found) - _MOST_ROWS:,} older; --json lists them all")
+def listing_report(runs: Sequence[ListedRun]) -> Iterator[Block]:
+    """Yield a table of the stored runs, or say that there are none."""
+    if not runs:
+        yield Line("No run is stored.")
+    yield from _run_table_blocks(runs)
 
 
-def size(count: int) -> str:
-    return f"{count / 1e6:,.1f} MB" if count >= 1e5 else f"{count / 1e3:.0f} kB"
+def prune_report(runs: Sequence[ListedRun], result: PruneResult) -> Iterator[Block]:
+    """Yield a table of the runs that were pruned, and the room that this frees."""
+    yield from _run_table_blocks(runs)
+    action = "Would delete" if result.dry_run else "Deleted"
+    yield Line(f"{action} {counted(len(runs), 'run')}, {_size_text(result.bytes)}")
 
 
-def trial_lines(trial: Trial) -> Iterator[Block]:
-    yield line((f"{trial.case}, trial {trial.number}: ", "bold"), word(trial.status))
-    marks = marked_steps(trial)
-    told = [
-        ("output", trial.answer and trial.answer.output),
-        ("fault", trial.fault and trial.fault.message),
-    ]
-    for score in trial.scores:
-        outcome = "passed" if score.passed else "failed" if score.failed else "unknown"
-        told.append((outcome, f"{score.metric}: {score.reason}"))
-    told += [
-        (
-            step.kind,
-            f"{step.name} {step.arguments or ''}" + (f"  ← {marks[n]}" if n in marks else ""),
-        )
-        for n, step in enumerate(trial.trajectory or ())
-    ]
-    told += [("log", text) for text in trial.log.splitlines()[-10:]]
-    yield from facts((label, excerpt(text, 2000)) for label, text in told if isinstance(text, str))
-    yield Blank()
-
-
-def difference_lines(found: Differences, is_best: bool) -> Iterator[Block]:
-    for label, side in (("A", found.before), ("B", found.after)):
-        about = f"{side.target}, {figures.coverage(side.summary)} ({side.source})"
-        yield (line((f"{label}: {side.name}", "bold")))
-        yield (line("   ", about))
-    yield Blank()
-    yield from figures.case_lines(found.cases)
-    rows = [_row(each) for each in found.differences if (each.before, each.after) != (None, None)]
-    if rows:
-        yield from (table([("", "A", "B", "B - A", "95% interval", "p"), *rows]))
+def trials_report(trials: Iterable[Trial]) -> Iterator[Block]:
+    """Yield the output, the checks, the steps and the end of the log of each trial."""
+    for trial in trials:
+        yield Heading(f"{trial.case}, trial {trial.number}: ", state(trial.status))
+        # A label may occur more than once, so each fact is a block of its own.
+        for label, text in _trial_facts(trial):
+            yield Facts({label: excerpt(text, _FACT_CHARACTERS)})
         yield Blank()
-    yield from facts(
-        {
-            "paired": counted(found.paired_cases, "case"),
-            "surfaces": figures.drift(found.surfaces),
-            "scorers": figures.drift(found.scorers or None),
-        }.items()
-    )
-    if is_best:
-        yield line("  note: the best of several runs is partly the luckiest, which flatters A")
-    if found.unknown:
-        yield line("  ", word("unknown"), f": {found.unknown}")
 
 
-def _row(each: Difference) -> tuple[str, ...]:
-    def shown(value: float | None, sign: str = "") -> str:
-        if value is None:
-            return "unknown"
-        return figures.number(value, sign) if each.p_value is None else f"{value:{sign}.3f}"
+def _run_table_blocks(runs: Sequence[ListedRun]) -> Iterator[Block]:
+    if runs:
+        rows = [_run_cells(run) for run in runs[:_MOST_RUNS]]
+        yield Table(["run", "for", "", "score", "size"], rows, indent=0)
+    if len(runs) > _MOST_RUNS:
+        yield Line(f"and {len(runs) - _MOST_RUNS:,} older; --json lists them all")
 
-    interval = "-" if each.low is None else f"{shown(each.low, '+')} to {shown(each.high, '+')}"
-    p_value = f"{each.p_value:.2g}" if each.p_value is not None and each.change else ""
-    label = "latency (s)" if each.measure == "latency" else each.measure
-    return label, shown(each.before), shown(each.after), shown(each.change, "+"), interval, p_value
+
+def _run_cells(run: ListedRun) -> list[str]:
+    kind_of_purpose = run.purpose.partition(":")[0]
+    score = figures.share(run.score)
+    return [run.id, kind_of_purpose, _run_state(run), score, _size_text(run.bytes)]
+
+
+def _run_state(run: ListedRun) -> str:
+    if run.verdict:
+        return run.verdict
+    if not run.finished:
+        return "unfinished"
+    return "smoke" if run.smoke else ""
+
+
+def _size_text(size: int) -> str:
+    if size >= _MEGABYTE / 10:
+        return f"{size / _MEGABYTE:,.1f} MB"
+    return f"{size / _KILOBYTE:.0f} kB"
+
+
+def _trial_facts(trial: Trial) -> Iterator[tuple[str, str]]:
+    """Yield the label and the text of each line about a trial."""
+    if trial.answer:
+        yield "output", trial.answer.output
+    if trial.fault:
+        yield "fault", trial.fault.message
+    for score in trial.scores:
+        yield _check_state(score), f"{score.metric}: {score.reason}"
+    yield from _step_facts(trial)
+    for text in trial.log.splitlines()[-_LAST_LOG_LINES:]:
+        yield "log", text
+
+
+def _check_state(score: Score) -> str:
+    if score.passed:
+        return "passed"
+    return "failed" if score.failed else "unknown"
+
+
+def _step_facts(trial: Trial) -> Iterator[tuple[str, str]]:
+    marks = marked_steps(trial)
+    for index, step in enumerate(trial.trajectory or ()):
+        text = f"{step.name} {step.arguments or ''}"
+        if index in marks:
+            text += f"  ← {marks[index]}"
+        yield step.kind, text

@@ -1,0 +1,160 @@
+"""The trials of the HTML page. Their texts are cut, so that a large run makes a usable page."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple, TypedDict
+
+from gatewright.runtime.interface.seams import Event
+from gatewright.runtime.records.runs import read_trials
+from gatewright.runtime.records.trial import Score, Trial
+from gatewright.runtime.scoring.marks import marked_steps
+
+TrialsByCase = dict[str, list[dict[str, object]]]
+
+# The trials of one run share this much room for text. One that did not pass gets several shares.
+_RUN_CHARACTERS = 6_000_000
+_SHARES_OF_A_FAILURE = 4
+_LEAST_TRIAL_CHARACTERS = 160
+_MOST_TRIAL_CHARACTERS = 20_000
+# A trial shows one step, and two turns, for every so many characters of its room.
+_STEP_CHARACTERS = 120
+_TURNS_PER_STEP = 2
+_SCORE_DECIMALS = 3
+
+
+class _PageCheck(NamedTuple):
+    metric: str
+    passed: bool
+    value: float
+    reason: str
+
+
+class _PageStep(TypedDict):
+    # Its place in the whole trajectory, counted from 1.
+    number: int
+    name: str
+    # Its arguments.
+    given: str | None
+    result: str | None
+    # What is wrong with it.
+    mark: str | None
+
+
+class _PageTurn(NamedTuple):
+    user: str
+    reply: str
+
+
+class _PageTrial(TypedDict):
+    """One trial. The page gets its `output`, and the other keys whose values are not empty."""
+
+    status: str
+    output: str | None
+    fault: str | None
+    checks: list[_PageCheck]
+    steps: list[_PageStep]
+    # How many steps are left out.
+    more: int
+    turns: list[_PageTurn]
+    # The path that a dialogue took.
+    path: str | None
+    blame: str | None
+    log: str | None
+
+
+def page_trials(folder: Path, trial_count: int) -> TrialsByCase:
+    """Read the trials of the run in a folder, and return those of each case in their order."""
+    share = _RUN_CHARACTERS // max(trial_count, 1)
+    # Each trial is cut as it is read, so that the whole run is never in memory.
+    numbered_by_case = defaultdict(list)
+    for trial in read_trials(folder):
+        cut_trial = _page_trial(trial, _room_for(trial, share))
+        numbered_by_case[trial.case].append((trial.number, cut_trial))
+
+    trials_by_case = {}
+    for id, numbered in numbered_by_case.items():
+        numbered.sort(key=lambda pair: pair[0])
+        trials_by_case[id] = [cut_trial for _, cut_trial in numbered]
+    return trials_by_case
+
+
+def _room_for(trial: Trial, share: int) -> int:
+    """Return the characters that each part of a trial, such as its output or its log, may take."""
+    room = share if trial.status == "passed" else share * _SHARES_OF_A_FAILURE
+    return max(min(room, _MOST_TRIAL_CHARACTERS), _LEAST_TRIAL_CHARACTERS)
+
+
+def _page_trial(trial: Trial, room: int) -> dict[str, object]:
+    most_steps = max(room // _STEP_CHARACTERS, 1)
+    steps = _steps(trial, most_steps, room)
+    page_trial = _PageTrial(
+        status=trial.status,
+        output=_cut(trial.answer.output, room) if trial.answer else None,
+        fault=_cut(f"{trial.fault.kind}: {trial.fault.message}", room) if trial.fault else None,
+        checks=[_check(score, room) for score in trial.scores],
+        steps=steps,
+        more=len(trial.trajectory or []) - len(steps),
+        turns=_turns(trial, most_steps * _TURNS_PER_STEP, room),
+        path=_dialogue_path(trial),
+        blame=trial.blame,
+        log=None if trial.status == "passed" else trial.log[-room:],
+    )
+    return {key: value for key, value in page_trial.items() if value or key == "output"}
+
+
+def _check(score: Score, room: int) -> _PageCheck:
+    value = round(score.value, _SCORE_DECIMALS)
+    return _PageCheck(score.metric, score.passed, value, _cut(score.reason, room // 2))
+
+
+def _steps(trial: Trial, most: int, room: int) -> list[_PageStep]:
+    """Return the first steps, except that a marked one is never left out for one that is not."""
+    trajectory = trial.trajectory or []
+    marks = marked_steps(trial)
+    marked_first = sorted(range(len(trajectory)), key=lambda index: index not in marks)
+    shown = sorted(marked_first[:most])
+    # Each step has two texts: its arguments and its result.
+    text_room = max(room // max(2 * len(shown), 1), _STEP_CHARACTERS)
+    return [_step(trajectory[index], index + 1, marks.get(index), text_room) for index in shown]
+
+
+def _step(event: Event, number: int, mark: str | None, room: int) -> _PageStep:
+    words: list[str] = [event.kind]
+    if event.name:
+        words.append(event.name)
+    if event.node:
+        words.append(f"({event.node})")
+    return _PageStep(
+        number=number,
+        name=" ".join(words),
+        given=None if event.arguments is None else _cut(event.arguments, room),
+        result=None if event.result is None else _cut(event.result, room),
+        mark=None if mark is None else _cut(mark, room),
+    )
+
+
+def _turns(trial: Trial, most: int, room: int) -> list[_PageTurn]:
+    if not trial.exchanges:
+        return []
+    exchanges = trial.exchanges[:most]
+    text_room = room // len(exchanges)
+    return [
+        _PageTurn(_cut(exchange.user, text_room), _cut(exchange.output, text_room))
+        for exchange in exchanges
+    ]
+
+
+def _dialogue_path(trial: Trial) -> str | None:
+    details = next((score.details for score in trial.scores if score.scorer == "dialogue"), None)
+    if not isinstance(details, dict):
+        return None
+    return f"{details['path'] or 'no declared path'} ({details['standing']})"
+
+
+def _cut(value: object, most: int) -> str:
+    """Return the start of a text, or of the JSON of another value, and say if there is more."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if len(text) <= most:
+        return text
+    return f"{text[:most]}… ({len(text):,} characters in all)"
