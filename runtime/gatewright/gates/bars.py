@@ -1,16 +1,12 @@
 """The bar that a target is held to: a gate's rules together with a baseline."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.runtime.records.results import Results
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.fingerprinted import written_rules
 from gatewright.spec.gate import GateManifest, Stricter
-
-if TYPE_CHECKING:
-    from gatewright.gates.rules.judgement import Judgement
 
 
 @dataclass(frozen=True)
@@ -52,11 +48,3 @@ class Bar:
         if acceptance.accepts != accepted_bar.fingerprint:
             return None
         return acceptance.reason
-
-
-def judge_stored(rules: GateManifest, before: Results, after: Results) -> "Judgement":  # BRIDGE
-    """Return what the rules make of `after`. Call `evaluate` instead."""
-    from gatewright.gates.evaluation.evaluate import evaluate
-    from gatewright.gates.evaluation.measurement import Measurement
-
-    return evaluate([Bar.from_results(rules, before)], Measurement(after)).judgement

@@ -25,7 +25,6 @@ Change = Literal[
     "regressed", "failing", "worse", "unknown", "improved", "flaky", "edited", "added", "removed"
 ]
 
-RELATIVE_RULES = ("tolerance", "drop_to_catch", "max_regressed_cases")  # BRIDGE
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "unknown", "inconclusive", "pass")
 
 

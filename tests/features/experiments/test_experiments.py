@@ -6,7 +6,8 @@ from datetime import datetime
 
 import pytest
 
-from gatewright.features.experiments.search import plan_search, run_search
+from gatewright.features.experiments.search import run_search
+from gatewright.features.experiments.search_plan import plan_search
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run
@@ -154,7 +155,7 @@ def simulated(seed, gain):
         )
 
     search = plan_search([{"x": n} for n in range(8)], [*rates], [*rates], 1200, seed)
-    return run_search(search, measure).recommended
+    return run_search(search, measure, veto=lambda levels, run, control: None).recommended
 
 
 def test_among_equal_settings_the_search_recommends_none():

@@ -1,1 +1,1 @@
-"""Arms of a target, run and compared."""
+"""Experiments, which run several arms of a target and compare each with a control."""

@@ -1,6 +1,6 @@
 """Commands that run several arms of a target and compare them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,11 +8,12 @@ from typer import Argument, BadParameter, Option
 
 from gatewright.commands.options import EvalId, Json, TargetId, open_project
 from gatewright.commands.output import output
-from gatewright.commands.result import Exit
+from gatewright.commands.result import CommandResult, Exit
 from gatewright.commands.run_options import RunOptions, runs_whole
 
 if TYPE_CHECKING:
     from gatewright.compiler.plan import Experiment, Plan
+    from gatewright.spec.experiment import Design
 
 _Vary = Annotated[
     list[str] | None,
@@ -33,11 +34,15 @@ def matrix(
     trials: _Trials = None,
     split: _Split = "full",
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Compare targets, models and settings in every combination."""
-    factors = ({"target": [*targets]} if targets[1:] else {}) | _factors(vary)
-    keys = {"target": targets[0], "eval": eval, "vary": factors, "trials": trials, "split": split}
-    return _undeclared("matrix", keys, options, json)
+    factors: dict[str, list[object]] = {}
+    if len(targets) > 1:
+        factors["target"] = list(targets)
+    factors |= _parse_factors(vary)
+    return _run_undeclared(
+        "matrix", options, target=targets[0], eval=eval, vary=factors, trials=trials, split=split
+    )
 
 
 @runs_whole
@@ -52,11 +57,14 @@ def ablate(
     trials: _Trials = None,
     split: _Split = "full",
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Switch off each surface in turn, to see which matter."""
-    surfaces = [name.strip() for each in surface or () for name in each.split(",")]
-    keys = {"target": target, "eval": eval, "surfaces": surfaces, "trials": trials, "split": split}
-    return _undeclared("ablate", keys, options, json)
+    surfaces: list[str] = []
+    for names in surface or ():
+        surfaces += [name.strip() for name in names.split(",")]
+    return _run_undeclared(
+        "ablate", options, target=target, eval=eval, surfaces=surfaces, trials=trials, split=split
+    )
 
 
 @runs_whole
@@ -68,16 +76,12 @@ def factorial(
     trials: _Trials = None,
     split: _Split = "full",
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Find the main effects of factors, and their interactions."""
-    keys = {
-        "target": target,
-        "eval": eval,
-        "vary": _factors(vary),
-        "trials": trials,
-        "split": split,
-    }
-    return _undeclared("factorial", keys, options, json)
+    factors = _parse_factors(vary)
+    return _run_undeclared(
+        "factorial", options, target=target, eval=eval, vary=factors, trials=trials, split=split
+    )
 
 
 @runs_whole
@@ -96,17 +100,13 @@ def optimize(
     ] = None,
     split: Annotated[str, Option(metavar="NAME", help="Search on this split alone.")] = "full",
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Search for a better setting, and confirm it."""
     options = replace(options, budget_seconds=timeout or options.budget_seconds)
-    keys = {
-        "target": target,
-        "eval": eval,
-        "vary": _factors(vary),
-        "budget": budget,
-        "split": split,
-    }
-    return _undeclared("optimize", keys, options, json)
+    factors = _parse_factors(vary)
+    return _run_undeclared(
+        "optimize", options, target=target, eval=eval, vary=factors, budget=budget, split=split
+    )
 
 
 @runs_whole
@@ -114,56 +114,57 @@ def experiment(
     options: RunOptions,
     id: Annotated[str, Argument(metavar="ID", help="The id of an Experiment.")],
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Run an experiment that a manifest declares."""
     plan = open_project()
     return _run(plan, plan.experiment(id), options)
 
 
-def _factors(written: Sequence[str] | None) -> dict[str, list[object]]:
+def _parse_factors(options: Sequence[str] | None) -> dict[str, list[object]]:
+    """Return the levels of each factor that the options `--vary` name."""
     from gatewright.compiler.readers.yaml_reader import plain_scalar
 
     factors: dict[str, list[object]] = {}
-    for each in written or ():
-        name, _, levels = each.partition("=")
+    for option in options or ():
+        name, _, levels = option.partition("=")
         if not (name and levels):
             raise BadParameter(f"write `{name}=A,B`", param_hint="--vary")
-        # To a variable, 1.10 is not 1.1.
-        read = str if name.strip().startswith("env.") else plain_scalar
-        factors.setdefault(name.strip(), []).extend(read(t.strip()) for t in levels.split(","))
+        factor = name.strip()
+        # A variable's levels stay text, since to a variable 1.10 is not 1.1.
+        parse = str if factor.startswith("env.") else plain_scalar
+        factors.setdefault(factor, []).extend(parse(level.strip()) for level in levels.split(","))
     return factors
 
 
-def _undeclared(design: str, keys: Mapping[str, object], options: RunOptions, json: bool) -> Exit:
-    from gatewright.features.experiments.running import undeclared
+def _run_undeclared(design: "Design", options: RunOptions, **keys: object) -> CommandResult:
+    """Run the experiment that a manifest with these keys would declare."""
+    from gatewright.features.experiments.running import resolve_undeclared
     from gatewright.spec.experiment import ExperimentManifest
 
     plan = open_project()
-    # Its names are checked with the rest, where a wrong one gets a hint.
-    blank = ExperimentManifest(kind="Experiment", id=design, target="x", eval="x")
-    manifest = blank.model_copy(update={**keys, "design": design})
-    return _run(plan, undeclared(plan, manifest), options)
+    # The keys skip the model's validation, so that resolving can give a wrong name its hint.
+    blank = ExperimentManifest(kind="Experiment", id=design, design=design, target="x", eval="x")
+    manifest = blank.model_copy(update=keys)
+    return _run(plan, resolve_undeclared(plan, manifest), options)
 
 
-def _run(plan: "Plan", experiment: "Experiment", options: RunOptions) -> Exit:
-    from gatewright.features.experiments.report import experiment_lines, outlook_lines
-    from gatewright.features.experiments.running import outlook, run_experiment, why_blind
-    from gatewright.output.lines import line, word
-    from gatewright.output.text import shown_path
+def _run(plan: "Plan", experiment: "Experiment", options: RunOptions) -> CommandResult:
+    from gatewright.features.experiments.dry_run import forecast_experiment
+    from gatewright.features.experiments.report import dry_run_blocks, experiment_blocks
+    from gatewright.features.experiments.running import run_experiment, write_result
+    from gatewright.features.experiments.switches import why_switches_are_unseen
+    from gatewright.output.blocks import Line, state
 
-    if warning := why_blind(experiment):
-        output.warn([line(word("warning"), ": ", warning)])
-    if options.dry_run:
-        with options.settings() as settings:
-            planned = outlook(plan, experiment, settings)
-        output.show(outlook_lines(planned))
-        output.document(planned.model_dump(mode="json"))
-        return Exit.DONE
+    warning = why_switches_are_unseen(experiment)
+    if warning:
+        # It comes before the trials, so that the user can still save their cost.
+        output.warn([Line(state("warning"), ": ", warning)])
+
     with options.settings() as settings:
-        found = run_experiment(plan, experiment, settings)
-    output.show(experiment_lines(found))
-    # Its trials were paid for, so the findings outlast the terminal.
-    file = plan.scratch(f"experiments/{found.id}.json")
-    output.say(f"\nwrote {shown_path(file)}")
-    output.document(found.model_dump(mode="json"), file)
-    return Exit.UNKNOWN if found.unknown else Exit.DONE
+        if options.dry_run:
+            forecast = forecast_experiment(plan, experiment, settings)
+            return CommandResult(dry_run_blocks(forecast), forecast)
+        result = run_experiment(plan, experiment, settings)
+    file = write_result(plan, result)
+    exit_code = Exit.UNKNOWN if result.unknown else Exit.DONE
+    return CommandResult(experiment_blocks(result, file), result, exit_code)

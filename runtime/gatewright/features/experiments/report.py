@@ -1,87 +1,132 @@
-"""Reports of experiments."""
+"""The reports of an experiment and of its dry run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from gatewright.compiler.plan import arm_name
-from gatewright.features.experiments.arms import ArmResult, Findings
-from gatewright.features.experiments.running import Outlook
+from gatewright.features.experiments.dry_run import ExperimentForecast
+from gatewright.features.experiments.results import ArmResult, Effect, ExperimentResult
 from gatewright.output import figures
-from gatewright.output.blocks import Blank, Block
-from gatewright.output.lines import facts, line, table, word
-from gatewright.output.text import excerpt
+from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Table, state
+from gatewright.output.text import excerpt, shown_path
+from gatewright.runtime.records.case_results import Resource
 from gatewright.spec.diagnostics import counted, listed
 
-_MOST_ARMS = 40
+_MOST_ARMS_IN_A_TABLE = 40
+_MOST_ARMS_NAMED = 20
+_REASON_CHARACTERS = 1000
+_CHANGE_HEADER = "change (95% interval)"
 _TITLES = {"matrix": "Matrix", "ablate": "Ablation", "factorial": "Factorial", "optimize": "Search"}
 
 
-def experiment_lines(found: Findings) -> Iterator[Block]:
-    title = f"{_TITLES[found.design]} of {found.target} on {found.eval}"
-    yield (line((title, "bold")))
+def experiment_blocks(result: ExperimentResult, file: Path) -> Iterator[Block]:
+    """Yield the report of an experiment, whose result has been written to `file`."""
+    yield Heading(f"{_TITLES[result.design]} of {result.target} on {result.eval}")
     yield Blank()
-    header = "arm", "score", "change (95% interval)", found.resource or "", "result"
-    rows = [_row(arm, found) for arm in found.arms[:_MOST_ARMS]]
-    used = [n for n in range(len(header)) if any(row[n] for row in rows)]
-    if rows:
-        yield from table([[row[n] for n in used] for row in (header, *rows)])
-    if found.arms[_MOST_ARMS:]:
-        yield line(f"  and {len(found.arms) - _MOST_ARMS:,} more; --json lists them all")
-    if found.resource:
-        yield line(f"  * on the frontier: no other arm scores as well for less {found.resource}")
-    yield from (line(f"  {arm.name}: {arm.note}") for arm in found.arms if arm.note)
-    if found.effects:
-        effects = [
-            (
-                arm_name(each.levels).replace(", ", " × "),
-                figures.interval(each.change, each.low, each.high),
-                f"{each.p_value:.2g}",
-                "real" if each.is_real else "noise",
-            )
-            for each in found.effects
-        ]
+    yield from _arm_blocks(result.arms, result.resource)
+    if result.effects:
         yield Blank()
-        yield from (table([("effect", "change (95% interval)", "p", "result"), *effects]))
-    reused = f", {found.reused:,} of them reused" if found.reused else ""
+        yield _effects_table(result.effects)
     yield Blank()
-    yield from facts(
-        {"measured": f"{counted(found.trials, 'trial')}{reused} ({found.source})"}.items()
-    )
-    if found.design == "optimize" and not found.unknown:
-        yield from facts({"recommend": found.recommended or "nothing"}.items())
-    if found.conclusion:
+    yield _totals(result)
+    if result.conclusion:
         yield Blank()
-        yield (line("  ", found.conclusion))
-    if found.unknown:
+        yield Line(result.conclusion, indent=2)
+    if result.unknown:
         yield Blank()
-        yield (line("  ", word("unknown"), ": ", excerpt(found.unknown, 1000)))
-        yield line("  --resume keeps the trials that had ended")
+        yield Line(state("unknown"), ": ", excerpt(result.unknown, _REASON_CHARACTERS), indent=2)
+        yield Line("--resume keeps the trials that had ended", indent=2)
+    yield Blank()
+    yield Line(f"wrote {shown_path(file)}")
 
 
-def _row(arm: ArmResult, found: Findings) -> tuple[str, ...]:
-    if arm.summary is None:
-        return arm.name, "unknown", "", "", ""
-    spent = arm.summary.usage.get(found.resource) if found.resource else None
-    errors = counted(arm.summary.errors, "error") if arm.summary.errors else None
-    return (
-        arm.name,
-        figures.share(arm.summary.score),
-        figures.change(arm.differences[0]) if arm.differences else "",
-        ""
-        if spent is None
-        else figures.number(spent) + " s" * (found.resource == "latency") + " *" * arm.on_frontier,
-        ", ".join(filter(None, [arm.state, errors])),
+def dry_run_blocks(forecast: ExperimentForecast) -> Iterator[Block]:
+    """Yield the report of what an experiment would run."""
+    yield Heading(f"Dry run of {forecast.id}")
+    yield Blank()
+    rows = [(stage.name, f"{stage.arms:,}", f"{stage.trials:,}") for stage in forecast.stages]
+    yield Table(("stage", "arms", "trials"), rows)
+    yield Blank()
+    yield Facts(
+        {
+            "arms": listed(forecast.arms, _MOST_ARMS_NAMED),
+            "trials": f"{forecast.trials:,}",
+            "tokens": _estimate(forecast.tokens),
+            "cost": _estimate(forecast.cost),
+            "from": f"{forecast.basis} ({forecast.source})",
+        }
     )
 
 
-def outlook_lines(found: Outlook) -> Iterator[Block]:
-    yield (line((f"Dry run of {found.id}", "bold")))
-    yield Blank()
-    rows = [(each.name, f"{each.arms:,}", f"{each.trials:,}") for each in found.stages]
-    yield from (table([("stage", "arms", "trials"), *rows]))
-    yield Blank()
-    likely = {
-        name: "unknown" if value is None else f"about {figures.number(value)}"
-        for name, value in (("tokens", found.tokens), ("cost", found.cost))
-    }
-    told = {"arms": listed(found.arms, 20), "trials": f"{found.trials:,}", **likely}
-    yield from facts({**told, "from": f"{found.basis} ({found.source})"}.items())
+def _arm_blocks(arms: Sequence[ArmResult], resource: Resource | None) -> Iterator[Block]:
+    if arms:
+        yield _arms_table(arms[:_MOST_ARMS_IN_A_TABLE], resource)
+    left_out = len(arms) - _MOST_ARMS_IN_A_TABLE
+    if left_out > 0:
+        yield Line(f"and {left_out:,} more; --json lists them all", indent=2)
+    if resource:
+        yield Line(f"* on the frontier: no other arm scores as well for less {resource}", indent=2)
+    for arm in arms:
+        if arm.note:
+            yield Line(f"{arm.name}: {arm.note}", indent=2)
+
+
+def _arms_table(arms: Sequence[ArmResult], resource: Resource | None) -> Table:
+    """Return a table of the arms, without the columns that none of them fills."""
+    header = ("arm", "score", _CHANGE_HEADER, resource or "", "result")
+    rows = [_arm_row(arm, resource) for arm in arms]
+    filled = [column for column in range(len(header)) if any(row[column] for row in rows)]
+    return Table(
+        [header[column] for column in filled],
+        [[row[column] for column in filled] for row in rows],
+    )
+
+
+def _arm_row(arm: ArmResult, resource: Resource | None) -> list[str]:
+    summary = arm.summary
+    if summary is None:
+        return [arm.name, "unknown", "", "", ""]
+    change = figures.change(arm.differences[0]) if arm.differences else ""
+    remarks = [arm.state] if arm.state else []
+    if summary.errors:
+        remarks.append(counted(summary.errors, "error"))
+    spent = _spent_cell(arm, resource)
+    return [arm.name, figures.share(summary.score), change, spent, ", ".join(remarks)]
+
+
+def _spent_cell(arm: ArmResult, resource: Resource | None) -> str:
+    spent = arm.summary.usage.get(resource) if arm.summary and resource else None
+    if spent is None:
+        return ""
+    text = figures.number(spent)
+    if resource == "latency":
+        text += " s"
+    if arm.on_frontier:
+        text += " *"
+    return text
+
+
+def _effects_table(effects: Sequence[Effect]) -> Table:
+    rows = [
+        (
+            effect.name,
+            figures.interval(effect.change, effect.low, effect.high),
+            f"{effect.p_value:.2g}",
+            "real" if effect.is_real else "noise",
+        )
+        for effect in effects
+    ]
+    return Table(("effect", _CHANGE_HEADER, "p", "result"), rows)
+
+
+def _totals(result: ExperimentResult) -> Facts:
+    trials = counted(result.trials, "trial")
+    if result.reused:
+        trials += f", {result.reused:,} of them reused"
+    recommendation = None
+    if result.design == "optimize" and not result.unknown:
+        recommendation = result.recommended or "nothing"
+    return Facts({"measured": f"{trials} ({result.source})", "recommend": recommendation})
+
+
+def _estimate(amount: float | None) -> str:
+    return "unknown" if amount is None else f"about {figures.number(amount)}"

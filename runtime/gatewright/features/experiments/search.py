@@ -1,159 +1,116 @@
 """`optimize`: successive halving, and then a fair test of the finalists."""
 
-import random
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import cycle, islice
-from math import ceil
 
-from gatewright.compiler.plan import Experiment, Levels, arm_name
-from gatewright.features.experiments.arms import (
-    FALSE_ALARM_RATE,
-    ArmNotMeasured,
-    ArmResult,
-    Measure,
-)
-from gatewright.features.experiments.designs import grid
+from gatewright.compiler.plan import Levels, arm_name
+from gatewright.features.experiments.results import FALSE_ALARM_RATE, Analysis, ArmResult
+from gatewright.features.experiments.runner import ArmNotMeasured, MeasureArm
+from gatewright.features.experiments.search_plan import SearchPlan, SearchRound, survivor_count
 from gatewright.runtime.records.pooling import pool_results
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.running.selection import Selection
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted
 
-_FINALISTS = 2
-_TRIALS_A_CASE = 60
-# Fewer say too little about a candidate to drop it.
-_LEAST_IN_A_ROUND = 4
+# Is given a finalist's levels, its run and the control's. It returns why the finalist may not be
+# recommended, however well it scores, or None if it may.
+Veto = Callable[[Levels, Run, Run], str | None]
 
 
-@dataclass(frozen=True)
-class Round:
-    arms: int
-    # For each arm.
-    trials: dict[str, int]
-
-
-@dataclass(frozen=True)
-class Search:
-    candidates: list[Levels]
-    # How many there were to choose those from.
-    possible: int
-    rounds: list[Round]
-    # Of the finalists and the control.
-    final: Round
-
-    @property
-    def trials(self) -> int:
-        return sum(each.arms * sum(each.trials.values()) for each in (*self.rounds, self.final))
-
-
-def candidates_of(experiment: Experiment) -> list[Levels]:
-    """With no factor: each prompt variant, and each surface switched off."""
-    if experiment.manifest.vary:
-        return grid(experiment)
-    variants: list[Levels] = [
-        {"prompt_variant": name} for name in experiment.target.prompt_variants
-    ]
-    return [*variants, *({surface: "off"} for surface in experiment.surfaces)]
-
-
-def search_of(experiment: Experiment, seed: int) -> Search:
-    manifest, every = experiment.manifest, [case.id for case in experiment.eval.cases]
-    chosen = [case.id for case in Selection(manifest.split).apply(experiment.eval)]
-    budget = manifest.budget or _TRIALS_A_CASE * len(every)
-    return plan_search(candidates_of(experiment), chosen, every, budget, seed)
-
-
-def plan_search(
-    candidates: Sequence[Levels], cases: Sequence[str], every: Sequence[str], budget: int, seed: int
-) -> Search:
-    """Half of the budget goes to the search, equally to each round, and the rest to the final."""
-    finalists, chance = min(_FINALISTS, len(candidates)), random.Random(seed)
-    if budget < (least := (finalists + 1) * len(every)):
-        message = f"a budget of {counted(budget, 'trial')} cannot try the finalists on every case"
-        raise BadInput(
-            Diagnostic(Code.BAD_VALUE, message, f"it counts trials; give {least:,} or more")
-        )
-    for_search = min(budget // 2, budget - least)
-    count = max(min(len(candidates), for_search // _LEAST_IN_A_ROUND), finalists)
-    while count > finalists and for_search // len(_sizes(count)) // count < _LEAST_IN_A_ROUND:
-        count -= 1
-    order, sizes = cycle(chance.sample(cases, len(cases))), _sizes(count)
-    rounds = [Round(n, dict(Counter(islice(order, for_search // len(sizes) // n)))) for n in sizes]
-    left = budget - sum(each.arms * sum(each.trials.values()) for each in rounds)
-    final = Round(finalists + 1, dict.fromkeys(every, left // least))
-    return Search(chance.sample(candidates, count), len(candidates), rounds, final)
-
-
-def _sizes(count: int) -> list[int]:
-    return [count, *_sizes(max(ceil(count / 2), _FINALISTS))] if count > _FINALISTS else []
-
-
-@dataclass
-class Searched:
-    arms: list[ArmResult]
-    recommended: str | None = None
-    unknown: str | None = None
-
-
-def run_search(
-    search: Search,
-    measure: Measure,
-    objection: Callable[[Run, Run], str | None] = lambda control, run: None,
-) -> Searched:
-    """`objection` says why a finalist may not be recommended, however well it scores."""
-    so_far: dict[str, Run] = {}
-    alive, dropped, first = search.candidates, list[ArmResult](), 0
+def run_search(search: SearchPlan, measure: MeasureArm, veto: Veto) -> Analysis:
+    """Narrow the candidates down, and recommend a finalist that is proven to beat the control."""
+    halving = _SuccessiveHalving(search.candidates, measure)
     try:
-        for number, round in enumerate(search.rounds, 1):
-            for levels in alive:
-                run = measure(levels, round.trials, first, f"round-{number}")
-                earlier = so_far.get(arm_name(levels))
-                so_far[arm_name(levels)] = _pooled(earlier, run) if earlier else run
-            first += max(round.trials.values())
-            ranked = sorted(alive, key=lambda levels: _rank(so_far[arm_name(levels)]))
-            alive = ranked[: max(ceil(len(ranked) / 2), _FINALISTS)]
-            out = [
-                ArmResult.of(each, so_far[arm_name(each)], None) for each in ranked[len(alive) :]
-            ]
-            dropped[:0] = (
-                arm.model_copy(update={"state": f"out in round {number}"}) for arm in out
-            )
-        # Fresh trials, since those that chose the finalists flatter them.
-        control, *finals = (
-            measure(each, search.final.trials, first, "final") for each in ({}, *alive)
-        )
+        for number, search_round in enumerate(search.rounds, 1):
+            halving.run_round(number, search_round)
+        # The final has fresh trials, since those that chose the finalists flatter them.
+        control, *final_runs = [
+            measure(levels, search.final.trials, halving.next_trial, "final")
+            for levels in ({}, *halving.survivors)
+        ]
     except ArmNotMeasured as reason:
-        return Searched(dropped, unknown=str(reason))
+        return Analysis(arms=halving.dropped, unknown=str(reason))
 
-    arms = [
-        ArmResult.of(levels, run, control).model_copy(update={"note": objection(control, run)})
-        for levels, run in zip(alive, finals, strict=True)
-    ]
-    arms.sort(key=lambda arm: -(arm.differences[0].change or 0))
-    better = [
-        arm.name
-        for arm in arms
-        if not arm.note
-        and (arm.differences[0].change or 0) > 0
-        and (arm.differences[0].p_value or 1) < FALSE_ALARM_RATE / len(arms)
-    ]
-    arms = [
-        a.model_copy(update={"state": "better" if a.name in better else "finalist"}) for a in arms
-    ]
-    return Searched([ArmResult.of({}, control, None), *arms, *dropped], next(iter(better), None))
+    significance_level = FALSE_ALARM_RATE / len(final_runs)
+    finalists = []
+    for levels, run in zip(halving.survivors, final_runs, strict=True):
+        arm = ArmResult.of(levels, run, control)
+        objection = veto(levels, run, control)
+        is_better = objection is None and _beats_control(arm, significance_level)
+        finalists.append(arm.with_state("better" if is_better else "finalist", objection))
+    finalists.sort(key=lambda arm: -arm.score_change)
+
+    recommended = next((arm.name for arm in finalists if arm.state == "better"), None)
+    return Analysis(
+        arms=[ArmResult.of({}, control), *finalists, *halving.dropped],
+        recommended=recommended,
+        conclusion=_conclusion(search, finalists, recommended),
+    )
 
 
-def _pooled(earlier: Run, run: Run) -> Run:
-    both = {
-        id: pool_results(earlier.cases[id], c) for id, c in run.cases.items() if id in earlier.cases
-    }
-    cases = earlier.cases | run.cases | both
-    return run.model_copy(update={"cases": cases, "summary": summarise(cases)})
+class _SuccessiveHalving:
+    """The candidates of a search, of which each round drops the worse half."""
+
+    def __init__(self, candidates: Sequence[Levels], measure: MeasureArm) -> None:
+        self._measure = measure
+        # All the trials so far of each candidate, by its name.
+        self._runs: dict[str, Run] = {}
+        self.survivors = list(candidates)
+        # Those that lasted longest come first.
+        self.dropped: list[ArmResult] = []
+        # No earlier round has used this trial number, or any higher one.
+        self.next_trial = 0
+
+    def run_round(self, number: int, search_round: SearchRound) -> None:
+        """Run the survivors, and keep those that have done best over all rounds so far."""
+        for levels in self.survivors:
+            run = self._measure(levels, search_round.trials, self.next_trial, f"round-{number}")
+            name = arm_name(levels)
+            self._runs[name] = _pooled(self._runs[name], run) if name in self._runs else run
+        self.next_trial += max(search_round.trials.values())
+
+        ranked = sorted(self.survivors, key=lambda levels: _rank(self._run_of(levels)))
+        kept = survivor_count(len(ranked))
+        self.survivors = ranked[:kept]
+        losers = [
+            ArmResult.of(levels, self._run_of(levels)).with_state(f"out in round {number}")
+            for levels in ranked[kept:]
+        ]
+        self.dropped = losers + self.dropped
+
+    def _run_of(self, levels: Levels) -> Run:
+        return self._runs[arm_name(levels)]
+
+
+def _pooled(earlier: Run, later: Run) -> Run:
+    """Return the later run, with the trials of the earlier one added."""
+    cases = dict(earlier.cases)
+    for case_id, case in later.cases.items():
+        cases[case_id] = pool_results(cases[case_id], case) if case_id in cases else case
+    return later.model_copy(update={"cases": cases, "summary": summarise(cases)})
 
 
 def _rank(run: Run) -> tuple[float, float]:
-    """The best first, and of equals the cheapest. Not by time, which is mostly noise."""
+    """Return a key that sorts the best first, and of equals the cheapest.
+
+    Time does not count, since it is mostly noise.
+    """
     usage = run.summary.usage
-    return -(run.summary.score or 0), usage.get("cost") or usage.get("tokens") or 0
+    spent = usage.get("cost") or usage.get("tokens") or 0
+    return -(run.summary.score or 0), spent
+
+
+def _beats_control(arm: ArmResult, significance_level: float) -> bool:
+    p_value = arm.differences[0].p_value or 1
+    return arm.score_change > 0 and p_value < significance_level
+
+
+def _conclusion(search: SearchPlan, finalists: Sequence[ArmResult], recommended: str | None) -> str:
+    if recommended:
+        conclusion = f"`{recommended}` is better than the target as it stands"
+    else:
+        conclusion = "no candidate is better than the target as it stands by more than noise"
+        if any(arm.note for arm in finalists):
+            conclusion += ", and passes its gate"
+    tried = len(search.candidates)
+    if tried < search.possible_candidates:
+        conclusion += f"; the budget covered {tried:,} of {search.possible_candidates:,}"
+    return conclusion
