@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from gatewright.features.diagnosis.blame import Blame
+from gatewright.features.diagnosis.blame_record import Blame
 from gatewright.features.diagnosis.proposals import Proposals
 from gatewright.features.release.assurance import Assurance
 from gatewright.features.reviews.answers import Answers

@@ -1,1 +1,1 @@
-"""Why a run went wrong, and what to change."""
+"""From a failed run to a fix: what broke, which surface is at fault, and what might mend it."""

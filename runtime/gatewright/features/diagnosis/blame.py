@@ -1,193 +1,236 @@
-"""Find the surface at fault, by reverting the changed ones in turn on the cases that broke."""
+"""Finding the surface at fault, by reverting the changed ones in turn on the cases that broke."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from gatewright.compiler.repository.files import write_atomically
+from gatewright.compiler.plan import Plan
+from gatewright.features.diagnosis.blame_record import Blame, Reversal, write_blame
+from gatewright.features.diagnosis.reverting import Reverter
+from gatewright.features.diagnosis.versions import target_of_run
 from gatewright.gates.comparing.comparison import Drift
-from gatewright.gates.differences import Difference, score_difference
+from gatewright.gates.comparing.staleness import Fingerprints, staleness
+from gatewright.gates.differences import score_difference
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.arithmetic import EPSILON
-from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.runs import read_stored
+from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.running.arms import Arm, run_arms
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 
-_FILE = "blame.json"
-_TRIALS = 10
+_DEFAULT_TRIALS = 10
 # Over all the surfaces, the chance of blaming one that makes no difference.
 _FALSE_ALARM_RATE = 0.05
+# The beginnings of the names of surfaces that cannot be put back.
+_IRREVERSIBLE = ("pack:", "traces")
 
 
-class Reversal(Record):
-    surface: str
-    state: Literal["at fault", "cleared", "unknown"]
-    # Where its old form came from, or why it could not be tried.
-    note: str
-    # On the broken cases, against the target with nothing reverted.
-    score: Difference | None = None
-    mended_cases: list[str] = []
-
-
-class Blame(Record):
-    """The changed surfaces of a run, each reverted alone."""
-
-    format: Literal[1] = 1
-    at_fault: list[str]
-    message: str
-    is_unknown: bool = False
-    cases: list[str] = []
-    trials: int = 0
-    reversals: list[Reversal] = []
-
-
-def read_blame(folder: Path) -> Blame | None:
-    return read_stored(folder / _FILE, Blame) if (folder / _FILE).is_file() else None
-
-
-def blame(
-    examined: StoredRun,
-    broken: Sequence[str],
+def blame_surfaces(
+    stored: StoredRun,
+    broken_cases: Sequence[str],
     base: str | None,
     trials: int | None,
     settings: RunSettings,
 ) -> Blame:
-    if examined.before is None:
-        message, hint = "there is nothing to revert to", "record a baseline, or give --against"
-        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, hint))
-    plan, run, was = examined.plan, examined.run, examined.before.results.surfaces
-    target = plan.target(run.target).with_prompt_variant(run.prompt_variant)
-    if moved := Drift.between(
-        run.surfaces, read_surfaces(target, plan.root, plan.repository).fingerprints
-    ):
-        message = f"the target has changed since this run: {'; '.join(moved.describe('surface'))}"
-        raise BadInput(Diagnostic(Code.BAD_RUN, message, "run the gate again, and blame that run"))
-    drift, cases = (
-        Drift.between(was, run.surfaces),
-        [id for id in broken if id in plan.eval(run.eval).by_id],
-    )
+    """Return which changed surfaces broke the cases. If that took trials, keep it with the run.
+
+    `base` is the commit that holds the old surfaces. Without it, they are looked for.
+    """
+    if stored.before is None:
+        hint = "record a baseline, or give --against"
+        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "there is nothing to revert to", hint))
+    run = stored.run
+    before = stored.before.results
+    _require_unchanged_target(stored.plan, run)
+
+    cases = [case_id for case_id in broken_cases if case_id in stored.plan.eval(run.eval).by_id]
     if not cases and run.summary.unknown:
         return Blame(at_fault=[], message="no case that was measured broke", is_unknown=True)
     if not cases:
         return Blame(at_fault=[], message="no case broke, so there is nothing to blame")
+    drift = staleness(before, run).surfaces
     if not drift:
         return Blame(at_fault=[], message="no surface changed: this is drift outside them, or luck")
 
-    is_exact = bool(examined.judged and examined.judged.bars[0].rules.deterministic)
-    wanted = dict.fromkeys(cases, trials or (1 if is_exact else _TRIALS))
-    settings = replace(
-        settings, purpose="blame", mode=settings.mode or run.mode, runs_dir=examined.runs_dir
-    )
-    found = _Trier(examined, base, wanted, settings, is_exact).blame(drift)
-    write_atomically(examined.folder / _FILE, found.model_dump_json().encode() + b"\n")
-    return found
+    blame = _BlameSearch.of(stored, before, base, cases, trials, settings).blame(drift)
+    write_blame(stored.folder, blame)
+    return blame
 
 
-class _Trier:
-    def __init__(
-        self,
-        examined: StoredRun,
+def _require_unchanged_target(plan: Plan, run: Run) -> None:
+    """Raise BadInput unless the files still hold the target that the run measured."""
+    surfaces = read_surfaces(target_of_run(plan, run), plan.root, plan.repository).fingerprints
+    current = replace(Fingerprints.of_results(run), surfaces=surfaces)
+    edits = staleness(run, current).surfaces.describe("surface")
+    if edits:
+        message = f"the target has changed since this run: {'; '.join(edits)}"
+        raise BadInput(Diagnostic(Code.BAD_RUN, message, "run the gate again, and blame that run"))
+
+
+class _BlameConclusion(NamedTuple):
+    message: str
+    is_unknown: bool = False
+
+
+@dataclass
+class _BlameSearch:
+    """The runs that look for the surface at fault."""
+
+    plan: Plan
+    reverter: Reverter
+    eval_id: str
+    # The results from before the cases broke.
+    before: Results
+    # The trials of each broken case in one run, by the case's id.
+    trials: Mapping[str, int]
+    settings: RunSettings
+    # Whether one trial is taken as the truth.
+    is_deterministic: bool
+    trials_spent: int = 0
+
+    @classmethod
+    def of(
+        cls,
+        stored: StoredRun,
+        before: Results,
         base: str | None,
-        trials: dict[str, int],
+        cases: Sequence[str],
+        trials: int | None,
         settings: RunSettings,
-        is_exact: bool,
-    ) -> None:
-        from gatewright.features.diagnosis.reverting import Reverter
-
-        assert examined.before
-        self._plan = examined.plan
-        self._before, self._reverter = examined.before.results, Reverter(examined, base)
-        self._eval = self._reverter.plan.eval(examined.run.eval)
-        self._trials, self._settings, self._is_exact, self._spent = trials, settings, is_exact, 0
+    ) -> "_BlameSearch":
+        """Return a search that runs the cases in the way that the stored run did."""
+        is_deterministic = bool(stored.judged and stored.judged.bars[0].rules.deterministic)
+        default_trials = 1 if is_deterministic else _DEFAULT_TRIALS
+        mode = settings.mode or stored.run.mode
+        return cls(
+            plan=stored.plan,
+            reverter=Reverter(stored, base),
+            eval_id=stored.run.eval,
+            before=before,
+            trials=dict.fromkeys(cases, trials or default_trials),
+            settings=replace(settings, purpose="blame", mode=mode, runs_dir=stored.runs_dir),
+            is_deterministic=is_deterministic,
+        )
 
     def blame(self, drift: Drift) -> Blame:
-        reverter = self._reverter
-        # A module that came or went does nothing but through the code that imports it.
-        modules = [name for name in (*drift.added, *drift.removed) if name.startswith("code:")]
-        for name in set(modules) & {*drift.removed}:
-            if version := reverter.version_with(name, self._before.surfaces[name]):
-                reverter.bring_back(name, version)
-        surfaces = sorted({*drift.added, *drift.removed, *drift.edited} - {*modules})
-
-        # Run again, since the cases were chosen for having done badly.
-        control = self._run(reverter.unchanged())
-        reversals: list[Reversal] = []
+        """Revert each changed surface alone, if the cases are still broken without that."""
+        self._restore_deleted_modules(drift)
+        # The unchanged target runs again, since the cases were chosen for having done badly.
+        control = self._run(self.reverter.unchanged_arm())
+        reversals = []
         if control.run.summary.unknown:
-            message, is_unknown = f"the target cannot be run: {control.why_unknown()}", True
-        elif not self._still_broken(control):
-            message, is_unknown = (
-                "the cases do as well as before when run again: it was luck",
-                False,
-            )
+            message = f"the target cannot be run: {control.why_unknown()}"
+            conclusion = _BlameConclusion(message, is_unknown=True)
+        elif not _is_still_broken(self.before, control.run):
+            message = "the cases do as well as before when run again: it was luck"
+            conclusion = _BlameConclusion(message)
         else:
-            reversals = [self._revert(name, control, len(surfaces)) for name in surfaces]
-            message, is_unknown = _conclusion(reversals)
+            suspects = _suspects(drift)
+            for surface in suspects:
+                reversals.append(self._revert(surface, control.run, len(suspects)))
+            conclusion = _conclude(reversals)
         return Blame(
-            at_fault=[each.surface for each in reversals if each.state == "at fault"],
-            message=message,
-            is_unknown=is_unknown,
-            cases=[*self._trials],
-            trials=self._spent,
+            at_fault=_surfaces_in_state(reversals, "at fault"),
+            message=conclusion.message,
+            is_unknown=conclusion.is_unknown,
+            cases=list(self.trials),
+            trials=self.trials_spent,
             reversals=reversals,
         )
 
-    def _run(self, arm: Arm) -> Outcome:
-        if self._settings.mode != "live":
-            # The gate's recordings are the ones to replay.
-            arm = replace(arm, target=replace(arm.target, arm=None))
-        outcome = run_arms(self._plan, [arm], self._eval, self._trials, self._settings)[arm.name]
-        self._spent += outcome.trials_spent
-        return outcome
+    def _restore_deleted_modules(self, drift: Drift) -> None:
+        """Put deleted modules back for all the runs, since reverted code may import them."""
+        for surface in filter(_is_module, drift.removed):
+            version = self.reverter.history.version_with(surface, self.before.surfaces[surface])
+            if version:
+                self.reverter.restore_module(surface, version)
 
-    def _still_broken(self, control: Outcome) -> bool:
-        cases = control.run.cases.items()
-        return any(case.passes < case.measured or case.score < 1 for _, case in cases) and any(
-            (was := self._before.cases.get(id)) is None
-            or case.score < was.score - EPSILON
-            or case.pass_rate < was.pass_rate
-            for id, case in cases
-        )
-
-    def _revert(self, surface: str, control: Outcome, among: int) -> Reversal:
-        version = self._reverter.version_with(surface, self._before.surfaces.get(surface))
-        if surface.startswith(("pack:", "traces")) or version is None:
+    def _revert(self, surface: str, control: Run, suspect_count: int) -> Reversal:
+        version = self.reverter.history.version_with(surface, self.before.surfaces.get(surface))
+        if version is None or surface.startswith(_IRREVERSIBLE):
             note = "its old form is in no recent commit or stored run; name one with --base"
             return Reversal(surface=surface, state="unknown", note=note)
-        outcome = self._run(self._reverter.reverted(surface, version))
+        outcome = self._run(self.reverter.reverted_arm(surface, version))
         if outcome.run.summary.unknown:
             return Reversal(surface=surface, state="unknown", note=outcome.why_unknown() or "")
-        score, now = score_difference(control.run, outcome.run), control.run.cases
-        mended = [
-            id
-            for id, case in outcome.run.cases.items()
-            if case.pass_rate > now[id].pass_rate or case.score > now[id].score + EPSILON
-        ]
-        is_sure = (score.change or 0) > 0 and (score.p_value or 1) < _FALSE_ALARM_RATE / among
+
+        score = score_difference(control, outcome.run)
+        has_risen = (score.change or 0) > 0
+        is_significant = (score.p_value or 1) < _FALSE_ALARM_RATE / suspect_count
+        mended = []
+        if self.is_deterministic or (has_risen and is_significant):
+            mended = _improved_cases(control, outcome.run)
         return Reversal(
             surface=surface,
-            state="at fault" if mended and (self._is_exact or is_sure) else "cleared",
+            state="at fault" if mended else "cleared",
             note=f"as in {version.name}",
             score=score,
-            mended_cases=mended if self._is_exact or is_sure else [],
+            mended_cases=mended,
         )
 
+    def _run(self, arm: Arm) -> Outcome:
+        if self.settings.mode != "live":
+            # An arm with a name has recordings of its own, but the gate's are the ones to replay.
+            arm = replace(arm, target=replace(arm.target, arm=None))
+        eval = self.reverter.plan.eval(self.eval_id)
+        outcome = run_arms(self.plan, [arm], eval, self.trials, self.settings)[arm.name]
+        self.trials_spent += outcome.trials_spent
+        return outcome
 
-def _conclusion(reversals: Sequence[Reversal]) -> tuple[str, bool]:
-    """And whether that is unknown."""
-    guilty, untried = (
-        [r.surface for r in reversals if r.state == s] for s in ("at fault", "unknown")
+
+def _suspects(drift: Drift) -> list[str]:
+    """Return the changed surfaces that are worth reverting.
+
+    A module that came or went does nothing but through the code that imports it.
+    """
+    came_or_went = [name for name in (*drift.added, *drift.removed) if not _is_module(name)]
+    return sorted([*came_or_went, *drift.edited])
+
+
+def _is_module(surface: str) -> bool:
+    return surface.startswith("code:")
+
+
+def _is_still_broken(before: Results, rerun: Run) -> bool:
+    """Return whether any case still falls short, and any is new or does worse than before."""
+    if all(case.passes == case.measured and case.score >= 1 for case in rerun.cases.values()):
+        return False
+    return any(
+        case_id not in before.cases or _does_better(before.cases[case_id], than=case)
+        for case_id, case in rerun.cases.items()
     )
-    if guilty:
-        how = "is at fault: reverting it" if len(guilty) == 1 else "are at fault: reverting each"
-        return f"{listed(guilty)} {how} mends cases", False
+
+
+def _improved_cases(control: Run, reverted: Run) -> list[str]:
+    return [
+        case_id
+        for case_id, case in reverted.cases.items()
+        if _does_better(case, than=control.cases[case_id])
+    ]
+
+
+def _does_better(case: CaseResult, than: CaseResult) -> bool:
+    return case.pass_rate > than.pass_rate or case.score > than.score + EPSILON
+
+
+def _conclude(reversals: Sequence[Reversal]) -> _BlameConclusion:
+    at_fault = _surfaces_in_state(reversals, "at fault")
+    if len(at_fault) == 1:
+        return _BlameConclusion(f"{listed(at_fault)} is at fault: reverting it mends cases")
+    if at_fault:
+        return _BlameConclusion(f"{listed(at_fault)} are at fault: reverting each mends cases")
+    untried = _surfaces_in_state(reversals, "unknown")
     if untried:
-        return f"{listed(untried)} could not be tried, and no other is at fault", True
-    return (
-        "no surface mends the cases alone: several act together, or the trials are too few",
-        False,
+        message = f"{listed(untried)} could not be tried, and no other is at fault"
+        return _BlameConclusion(message, is_unknown=True)
+    return _BlameConclusion(
+        "no surface mends the cases alone: several act together, or the trials are too few"
     )
+
+
+def _surfaces_in_state(reversals: Sequence[Reversal], state: str) -> list[str]:
+    return [reversal.surface for reversal in reversals if reversal.state == state]

@@ -1,17 +1,23 @@
-"""Group a run's failures by their cause."""
+"""Grouping a run's failures by their cause."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from gatewright.runtime.records.base import Record
-from gatewright.runtime.records.trial import ENDINGS, Trial
+from gatewright.runtime.records.trial import ENDINGS, Fault, Score, Trial
 from gatewright.runtime.scoring.marks import marked_steps, trajectory_failures
 
-_KEPT_CHARACTERS = 400
-_WORDS = {
+# Of an input, an output or a reason that is given as an example.
+EXAMPLE_CHARACTERS = 400
+_ERROR_CHARACTERS = 120
+_INNERMOST_FRAMES = 3
+_MOST_STEPS = 5
+_MOST_FILES = 10
+_SUMMARIES_BY_METRIC = {
     "expected": "the expected answer is missing",
     "required_terms": "required terms are missing",
     "forbidden_terms": "forbidden terms are used",
@@ -24,16 +30,30 @@ _WORDS = {
     "dialogue": "the dialogue misses its goal or route",
 }
 _TRACEBACK_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
-_LIBRARY = re.compile(r"^<|[/\\](lib[/\\]python[\d.]*|site-packages|gatewright[/\\]runtime)[/\\]")
+_LIBRARY_FILE = re.compile(
+    r"^<|[/\\](lib[/\\]python[\d.]*|site-packages|gatewright[/\\]runtime)[/\\]"
+)
+# The parts of an error message that differ from case to case.
+_QUOTATION_OR_NUMBER = re.compile(r"""'[^']*'|"[^"]*"|\d+""")
 
 
 class FailureExample(Record):
+    """One failed trial, in brief."""
+
     case: str
     output: str | None
     reason: str
 
+    @classmethod
+    def of(cls, trial: Trial, reason: str) -> "FailureExample":
+        """Return the start of a trial's output, and of the reason why it failed."""
+        output = trial.answer.output[:EXAMPLE_CHARACTERS] if trial.answer else None
+        return cls(case=trial.case, output=output, reason=reason[:EXAMPLE_CHARACTERS])
+
 
 class Cause(Record):
+    """One way in which trials failed, with the cases that it struck."""
+
     # A metric, or the kind of fault that ended the trials.
     kind: str
     summary: str
@@ -47,82 +67,133 @@ class Cause(Record):
     files: list[str]
 
 
-@dataclass
-class _CauseGroup:
-    example: FailureExample
-    cases: Counter[str] = field(default_factory=Counter)
-    steps: Counter[str] = field(default_factory=Counter)
-    files: dict[str, None] = field(default_factory=dict)
-
-
-@dataclass
+@dataclass(frozen=True)
 class FailuresByCause:
+    """The failures of a run."""
+
+    # The new ones first, and then those of the most cases.
     causes: list[Cause]
     # How many failed trials point at each tool or node.
     steps: Counter[str]
-    # For each case that failed, its first failure.
+    # The first failure of each case that has one, by the case's id.
     examples: dict[str, FailureExample]
 
 
-def group_failures(trials: Iterable[Trial], broken: Collection[str]) -> FailuresByCause:
-    groups: dict[tuple[str, str, bool], _CauseGroup] = {}
-    failures = FailuresByCause([], Counter(), {})
-    for trial in (each for each in trials if each.status != "passed"):
-        output = trial.answer.output[:_KEPT_CHARACTERS] if trial.answer else None
-        told = "; ".join(trial.reasons)[:_KEPT_CHARACTERS]
-        failures.examples.setdefault(
-            trial.case, FailureExample(case=trial.case, output=output, reason=told)
+class _Symptom(NamedTuple):
+    """What the failures of one cause have in common."""
+
+    kind: str
+    summary: str
+
+
+@dataclass
+class _CauseGroup:
+    """The failed trials so far that make up one Cause."""
+
+    symptom: _Symptom
+    is_new: bool
+    example: FailureExample
+    trials_by_case: Counter[str] = field(default_factory=Counter)
+    steps: Counter[str] = field(default_factory=Counter)
+    # A set that keeps its order.
+    files: dict[str, None] = field(default_factory=dict)
+
+    def add(self, trial: Trial, steps: Iterable[str]) -> None:
+        """Count a trial, whose failure points at these steps."""
+        self.trials_by_case[trial.case] += 1
+        self.steps.update(steps)
+        for file, _ in _TRACEBACK_FRAME.findall(trial.log)[-_INNERMOST_FRAMES:]:
+            self.files[file] = None
+
+    def as_cause(self) -> Cause:
+        """Return the record of the group."""
+        return Cause(
+            kind=self.symptom.kind,
+            summary=self.symptom.summary,
+            cases=sorted(self.trials_by_case),
+            is_new=self.is_new,
+            trials=self.trials_by_case.total(),
+            example=self.example,
+            steps=[name for name, _ in self.steps.most_common(_MOST_STEPS)],
+            files=list(self.files)[:_MOST_FILES],
         )
-        steps = {(trial.trajectory or [])[index].name for index in marked_steps(trial)}
-        steps = {trial.blame} if trial.blame else steps
-        failures.steps.update(steps)
-        for (kind, summary), reason in dict(_causes(trial)).items():
-            example = FailureExample(
-                case=trial.case, output=output, reason=reason[:_KEPT_CHARACTERS]
-            )
-            group = groups.setdefault((kind, summary, trial.case in broken), _CauseGroup(example))
-            group.cases[trial.case] += 1
-            group.steps.update(steps)
-            group.files |= {file: None for file, _ in _TRACEBACK_FRAME.findall(trial.log)[-3:]}
-    causes = (
-        Cause(
-            kind=kind,
-            summary=summary,
-            cases=sorted(group.cases),
-            is_new=is_new,
-            trials=group.cases.total(),
-            example=group.example,
-            steps=[name for name, _ in group.steps.most_common(5)],
-            files=[*group.files][:10],
-        )
-        for (kind, summary, is_new), group in groups.items()
-    )
-    failures.causes = sorted(causes, key=lambda c: (not c.is_new, -len(c.cases), c.summary))
-    return failures
 
 
-def _last_frame(log: str) -> str:
-    frames = [each for each in _TRACEBACK_FRAME.findall(log) if not _LIBRARY.search(each[0])]
-    return f", at {Path(frames[-1][0]).name}:{frames[-1][1]}" if frames else ""
+def group_failures(trials: Iterable[Trial], broken_cases: Collection[str]) -> FailuresByCause:
+    """Group the trials that did not pass. The `broken_cases` are kept apart from the others."""
+    groups: dict[tuple[_Symptom, bool], _CauseGroup] = {}
+    all_steps: Counter[str] = Counter()
+    examples: dict[str, FailureExample] = {}
+    for trial in trials:
+        if trial.status == "passed":
+            continue
+        if trial.case not in examples:
+            examples[trial.case] = FailureExample.of(trial, "; ".join(trial.reasons))
+        steps = _steps_at_fault(trial)
+        all_steps.update(steps)
+        is_new = trial.case in broken_cases
+        for symptom, reason in _reasons_by_symptom(trial).items():
+            if (symptom, is_new) not in groups:
+                example = FailureExample.of(trial, reason)
+                groups[symptom, is_new] = _CauseGroup(symptom, is_new, example)
+            groups[symptom, is_new].add(trial, steps)
+
+    causes = [group.as_cause() for group in groups.values()]
+    causes.sort(key=lambda cause: (not cause.is_new, -len(cause.cases), cause.summary))
+    return FailuresByCause(causes, all_steps, examples)
 
 
-def _causes(trial: Trial) -> Iterator[tuple[tuple[str, str], str]]:
-    if fault := trial.fault:
-        # Without what differs from case to case.
-        general = re.sub(r"""'[^']*'|"[^"]*"|\d+""", "…", fault.message.partition("\n")[0])[:120]
-        if trial.status == "unknown":
-            yield (fault.kind.replace("not-run", "unavailable"), "not measured"), fault.message
-        else:
-            yield (fault.kind, f"error: {general}{_last_frame(trial.log)}"), fault.message
-    elif ending := ENDINGS.get(trial.answer.finish_reason or "" if trial.answer else ""):
-        yield (ending, f"the reply is {ending}"), trial.reasons[-1]
+def _steps_at_fault(trial: Trial) -> set[str]:
+    """Return the node that a workload blames, or else the steps that the scores mark."""
+    if trial.blame:
+        return {trial.blame}
+    trajectory = trial.trajectory or []
+    return {trajectory[index].name for index in marked_steps(trial)}
+
+
+def _reasons_by_symptom(trial: Trial) -> dict[_Symptom, str]:
+    """Return what is wrong with a trial. A fault, or a reply that ended badly, hides the checks."""
+    if trial.fault:
+        return {_symptom_of_fault(trial, trial.fault): trial.fault.message}
+    finish_reason = trial.answer.finish_reason if trial.answer else None
+    ending = ENDINGS.get(finish_reason or "")
+    if ending:
+        return {_Symptom(ending, f"the reply is {ending}"): trial.reasons[-1]}
+    reasons: dict[_Symptom, str] = {}
+    for score in trial.scores:
+        if score.failed:
+            reasons.update(_symptoms_of_score(score))
+    return reasons
+
+
+def _symptom_of_fault(trial: Trial, fault: Fault) -> _Symptom:
+    if trial.status == "unknown":
+        kind = "unavailable" if fault.kind == "not-run" else fault.kind
+        return _Symptom(kind, "not measured")
+    first_line = fault.message.partition("\n")[0]
+    summary = "error: " + _QUOTATION_OR_NUMBER.sub("…", first_line)[:_ERROR_CHARACTERS]
+    line = _innermost_own_line(trial.log)
+    if line:
+        summary += f", at {line}"
+    return _Symptom(fault.kind, summary)
+
+
+def _innermost_own_line(log: str) -> str | None:
+    """Return the last line of a traceback that is in the user's code, as `file:line`."""
+    for file, line in reversed(_TRACEBACK_FRAME.findall(log)):
+        if not _LIBRARY_FILE.search(file):
+            return f"{Path(file).name}:{line}"
+    return None
+
+
+def _symptoms_of_score(score: Score) -> Iterator[tuple[_Symptom, str]]:
+    """Yield each symptom of a failed check, with its reason."""
+    failures = trajectory_failures(score)
+    if failures:
+        for kind, _, description in failures:
+            yield _Symptom(score.metric, kind.lower().replace("_", " ")), description
+    elif score.scorer == "required_tools":
+        yield _Symptom(score.metric, score.reason.partition(";")[0]), score.reason
     else:
-        for score in (each for each in trial.scores if each.failed):
-            if found := trajectory_failures(score):
-                for kind, _, description in found:
-                    yield (score.metric, kind.lower().replace("_", " ")), description
-            elif score.scorer == "required_tools":
-                yield (score.metric, score.reason.partition(";")[0]), score.reason
-            else:
-                words = _WORDS.get(score.metric, f"the check `{score.metric}` fails")
-                yield (score.metric, words), score.reason
+        summary = _SUMMARIES_BY_METRIC.get(score.metric, f"the check `{score.metric}` fails")
+        yield _Symptom(score.metric, summary), score.reason

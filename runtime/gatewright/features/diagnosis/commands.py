@@ -1,15 +1,18 @@
 """Commands that lead from a failure to a fix."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
 from gatewright.commands.options import Json, NoWriter, Run, RunsDir, WriterMode, examine
-from gatewright.commands.output import output
-from gatewright.commands.result import Exit
+from gatewright.commands.result import CommandResult, Exit
 from gatewright.commands.run_options import RunOptions
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
+
+if TYPE_CHECKING:
+    from gatewright.features.diagnosis.proposals import Proposal, Proposals
+    from gatewright.gates.stored.stored_run import StoredRun
 
 _Against = Annotated[
     str | None, Option(metavar="A", help="A run or a baseline to compare with, for the gate's.")
@@ -34,28 +37,35 @@ def diagnose(
     ] = None,
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Show what broke in a run, and why."""
-    from gatewright.features.diagnosis import blame as blaming
-    from gatewright.features.diagnosis import diagnose as diagnosing
     from gatewright.features.diagnosis.checkpoints import diagnosis_checkpoints
-    from gatewright.features.diagnosis.report import diagnosis_lines
+    from gatewright.features.diagnosis.diagnose import diagnose as diagnose_run
+    from gatewright.features.diagnosis.report import diagnosis_blocks
     from gatewright.features.reviews.checkpoints import unanswered_checkpoints
     from gatewright.features.reviews.report import checkpoint_blocks
 
     if not blame and (base or trials or mode):
         raise BadParameter("--base, --trials and --mode need --blame")
-    examined = examine(run, runs_dir, against)
-    found = diagnosing.diagnose(examined)
+    stored = examine(run, runs_dir, against)
+    diagnosis = diagnose_run(stored)
+
+    exit_code = Exit.DONE
     if blame:
+        from gatewright.features.diagnosis.blame import blame_surfaces
+
+        broken_cases = [case.id for case in diagnosis.broken]
         with RunOptions(mode=mode).settings() as settings:
-            blamed = blaming.blame(examined, [c.id for c in found.broken], base, trials, settings)
-        found = found.model_copy(update={"blame": blamed})
-    checkpoints = unanswered_checkpoints(examined.plan, diagnosis_checkpoints(found))
-    output.show([*diagnosis_lines(found), *checkpoint_blocks(checkpoints)])
-    asked = {"checkpoints": [each.model_dump() for each in checkpoints]}
-    output.document(found.model_dump(mode="json") | asked)
-    return Exit.UNKNOWN if blame and found.blame and found.blame.is_unknown else Exit.DONE
+            new_blame = blame_surfaces(stored, broken_cases, base, trials, settings)
+        diagnosis = diagnosis.model_copy(update={"blame": new_blame})
+        if new_blame.is_unknown:
+            exit_code = Exit.UNKNOWN
+
+    checkpoints = unanswered_checkpoints(stored.plan, diagnosis_checkpoints(diagnosis))
+    blocks = [*diagnosis_blocks(diagnosis), *checkpoint_blocks(checkpoints)]
+    document = diagnosis.model_dump(mode="json")
+    document["checkpoints"] = [checkpoint.model_dump() for checkpoint in checkpoints]
+    return CommandResult(blocks, document, exit_code)
 
 
 def propose(
@@ -66,20 +76,19 @@ def propose(
     limit: Annotated[int, Option(min=1, max=50, metavar="N", help="At most N.")] = _MOST_PROPOSALS,
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Propose changes that could mend a run's failures."""
-    from gatewright.features.diagnosis import proposals
-    from gatewright.features.diagnosis.diagnose import diagnose
+    from gatewright.features.diagnosis.diagnose import diagnose as diagnose_run
     from gatewright.features.diagnosis.patches import with_diffs
-    from gatewright.features.diagnosis.report import proposal_lines
+    from gatewright.features.diagnosis.proposals import make_proposals, write_proposals
+    from gatewright.features.diagnosis.report import proposal_blocks
 
-    examined = examine(run, runs_dir, against)
-    found = proposals.propose(examined, diagnose(examined), limit)
-    if not offline and examined.plan.writer and found.proposals:
-        found = found.model_copy(update={"proposals": with_diffs(examined, found.proposals, mode)})
-    proposals.keep_proposals(examined.folder, found)
-    output.show(proposal_lines(found))
-    output.document(found.model_dump(mode="json"))
+    stored = examine(run, runs_dir, against)
+    proposals = make_proposals(stored, diagnose_run(stored), limit)
+    if not offline and stored.plan.writer and proposals.proposals:
+        proposals = with_diffs(stored, proposals, mode)
+    write_proposals(stored.folder, proposals)
+    return CommandResult(proposal_blocks(proposals), proposals)
 
 
 def patch_template(
@@ -90,23 +99,36 @@ def patch_template(
     ] = None,
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> None:
+) -> CommandResult:
     """Write up a proposal as Markdown, to be filled in."""
     from gatewright.compiler.repository.files import write_new
-    from gatewright.features.diagnosis import proposals
-    from gatewright.features.diagnosis import report as diagnoses
-    from gatewright.features.diagnosis.diagnose import diagnose
+    from gatewright.features.diagnosis.report import patch_template_blocks
+    from gatewright.output import markdown
+    from gatewright.output.blocks import Line, Verbatim
 
-    examined = examine(run, runs_dir)
-    kept = proposals.read_proposals(examined.folder)
-    found = kept or proposals.propose(examined, diagnose(examined), _MOST_PROPOSALS)
-    by_id = {each.id: each for each in found.proposals}
-    if proposal not in by_id:
-        hint = suggest(proposal, by_id) if by_id else "it has no failure; name another with --run"
-        message = f"run {found.run} has no proposal `{proposal}`"
-        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, hint))
-    text = diagnoses.patch_template(found.run, by_id[proposal])
+    proposals = _proposals_of(examine(run, runs_dir))
+    chosen = _proposal_with_id(proposals, proposal)
+    template = markdown.render(patch_template_blocks(proposals.run, chosen))
+    document = {"proposal": chosen.model_dump(mode="json"), "template": template}
     if file:
-        write_new(file, text)
-    output.say(f"wrote {file}" if file else text.rstrip())
-    output.document({"proposal": by_id[proposal].model_dump(mode="json"), "template": text})
+        write_new(file, template)
+        return CommandResult([Line(f"wrote {file}")], document)
+    return CommandResult([Verbatim(template.rstrip())], document)
+
+
+def _proposals_of(stored: "StoredRun") -> "Proposals":
+    """Return the proposals that `propose` kept with the run, or else make some without a writer."""
+    from gatewright.features.diagnosis.diagnose import diagnose as diagnose_run
+    from gatewright.features.diagnosis.proposals import make_proposals, read_proposals
+
+    kept = read_proposals(stored.folder)
+    return kept or make_proposals(stored, diagnose_run(stored), _MOST_PROPOSALS)
+
+
+def _proposal_with_id(proposals: "Proposals", id: str) -> "Proposal":
+    by_id = {proposal.id: proposal for proposal in proposals.proposals}
+    if id in by_id:
+        return by_id[id]
+    message = f"run {proposals.run} has no proposal `{id}`"
+    hint = suggest(id, by_id) if by_id else "it has no failure; name another with --run"
+    raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, hint))

@@ -1,7 +1,12 @@
 """What broke in a run, why, and what changed under it."""
 
-from gatewright.features.diagnosis.blame import Blame, read_blame
-from gatewright.features.diagnosis.causes import Cause, group_failures
+from gatewright.features.diagnosis.blame_record import Blame, read_blame
+from gatewright.features.diagnosis.causes import (
+    EXAMPLE_CHARACTERS,
+    Cause,
+    FailuresByCause,
+    group_failures,
+)
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.differences import Difference
 from gatewright.gates.stored.stored_run import StoredRun
@@ -11,23 +16,26 @@ from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import read_trials
 from gatewright.runtime.records.trial import Source
 
-_BROKEN = ("regressed", "failing", "worse")
+_BROKEN_CHANGES = ("regressed", "failing", "worse")
 
 
 class WeakestStep(Record):
-    """A node of a workload, or a tool of an agent."""
+    """The node of a workload, or the tool of an agent, that the most failures point at."""
 
     name: str
     failures: int
 
 
 class Diagnosis(Record):
+    """The failures of a run, and how it differs from what it is compared with."""
+
     run: str
     target: str
     eval: str
     source: Source
     smoke: bool
     summary: Summary
+    # The gate that judged the run, if one did, and its findings that are no mere advice.
     gate: str | None
     verdict: Verdict | None
     findings: list[Finding]
@@ -41,17 +49,15 @@ class Diagnosis(Record):
     blame: Blame | None
 
 
-def diagnose(examined: StoredRun) -> Diagnosis:
-    run, result, compared = examined.run, examined.result, examined.differences
-    broken = [case for case in examined.changes if case.change in _BROKEN]
-    failures = group_failures(read_trials(examined.folder), {case.id for case in broken})
-
-    def described(case: CaseChange) -> CaseChange:
-        asked, failed = examined.cases.cases.get(case.id), failures.examples.get(case.id)
-        told = {"output": failed.output, "reason": failed.reason} if failed else {}
-        return case.model_copy(update={"input": asked and asked.input[:400], **told})
-
-    weakest = (WeakestStep(name=name, failures=n) for name, n in failures.steps.most_common(1))
+def diagnose(stored: StoredRun) -> Diagnosis:
+    """Return the diagnosis of a stored run. This runs no trial."""
+    run = stored.run
+    result = stored.result
+    findings = result.findings if result else []
+    comparison = stored.differences
+    differences = comparison.differences if comparison else []
+    broken = [case for case in stored.changes if case.change in _BROKEN_CHANGES]
+    failures = group_failures(read_trials(stored.folder), {case.id for case in broken})
     return Diagnosis(
         run=run.id,
         target=run.target,
@@ -61,12 +67,34 @@ def diagnose(examined: StoredRun) -> Diagnosis:
         summary=run.summary,
         gate=result.id if result else None,
         verdict=result.verdict if result else None,
-        findings=[each for each in result.findings if each.verdict != "pass"] if result else [],
-        against=examined.before.name if examined.before else None,
-        broken=[*map(described, broken)],
-        score=next(iter(compared.differences), None) if compared else None,
+        findings=_without_advice(findings),
+        against=stored.before.name if stored.before else None,
+        broken=[_with_example(case, stored, failures) for case in broken],
+        score=next(iter(differences), None),
         causes=failures.causes,
-        weakest_step=next(weakest, None),
-        surfaces=compared.surfaces if compared else None,
-        blame=read_blame(examined.folder),
+        weakest_step=_weakest_step(failures),
+        surfaces=comparison.surfaces if comparison else None,
+        blame=read_blame(stored.folder),
     )
+
+
+def _without_advice(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.verdict != "pass"]
+
+
+def _with_example(change: CaseChange, stored: StoredRun, failures: FailuresByCause) -> CaseChange:
+    """Return the change with the case's input, and the output and reason of its first failure."""
+    case = stored.cases.cases.get(change.id)
+    texts = {"input": case.input[:EXAMPLE_CHARACTERS] if case else None}
+    failure = failures.examples.get(change.id)
+    if failure:
+        texts["output"] = failure.output
+        texts["reason"] = failure.reason
+    return change.model_copy(update=texts)
+
+
+def _weakest_step(failures: FailuresByCause) -> WeakestStep | None:
+    if not failures.steps:
+        return None
+    name, count = failures.steps.most_common(1)[0]
+    return WeakestStep(name=name, failures=count)

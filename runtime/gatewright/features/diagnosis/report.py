@@ -1,128 +1,207 @@
-"""Reports of a diagnosis and of proposals."""
+"""The reports of a diagnosis and of proposals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from gatewright.features.diagnosis.blame import Blame
+from gatewright.features.diagnosis.blame_record import Blame
+from gatewright.features.diagnosis.causes import Cause
 from gatewright.features.diagnosis.diagnose import Diagnosis
 from gatewright.features.diagnosis.proposals import Proposal, Proposals
+from gatewright.features.diagnosis.ranking import TargetFile
+from gatewright.gates.verdict import Finding
 from gatewright.output import figures
-from gatewright.output.blocks import Blank, Block
-from gatewright.output.lines import STYLES, facts, line, table, word
-from gatewright.output.markdown_text import code, fenced, prose
+from gatewright.output.blocks import (
+    Blank,
+    Block,
+    Bullets,
+    CodeBlock,
+    Facts,
+    Heading,
+    Line,
+    Span,
+    Table,
+    bold,
+    code,
+    colour_of,
+    dim,
+    state,
+    trusted,
+)
 from gatewright.output.text import excerpt
 from gatewright.spec.diagnostics import counted, listed
 
 _MOST_CAUSES = 10
+_MOST_CASES_NAMED = 10
+_FINDING_CHARACTERS = 1000
+_TEMPLATE_REASON_CHARACTERS = 600
 
 
-def diagnosis_lines(found: Diagnosis) -> Iterator[Block]:
-    verdict = (f" (gate {found.gate}: ", word(found.verdict), ")") if found.verdict else ()
-    yield (line((f"Diagnosis of {found.target} on {found.eval}", "bold"), *verdict))
+def diagnosis_blocks(diagnosis: Diagnosis) -> Iterator[Block]:
+    """Yield what broke, the causes, the figures, the blame if there is one, and the next step."""
+    yield _title(diagnosis)
     yield Blank()
-    yield from figures.case_lines(found.broken)
-    is_measured = found.summary.unknown < found.summary.trials
-    if is_measured and not found.broken:
-        told = (
-            f"No case is worse than in {found.against}." if found.against else "It has no baseline."
-        )
-        yield (line("  ", told if found.causes else "Every trial passed."))
+    yield from figures.case_lines(diagnosis.broken)
+    if _is_measured(diagnosis) and not diagnosis.broken:
+        yield Line(_why_nothing_broke(diagnosis), indent=2)
         yield Blank()
-    for is_new, title in (
-        (True, "Causes"),
-        (False, "Other failures" if found.broken else "Causes"),
-    ):
-        causes = [each for each in found.causes if each.is_new == is_new]
-        yield from [line((title, "bold"))] if causes else []
-        for each in causes[:_MOST_CAUSES]:
-            yield line(f"  {excerpt(each.summary)}: {listed(each.cases)}")
-            if not is_new:
-                yield line(("    such as ", "dim"), excerpt(each.example.reason))
-        yield from [Blank()] if causes else []
 
-    step = found.weakest_step
-    weakest = f"{step.name}, in {counted(step.failures, 'failed trial')}" if step else None
-    yield from facts(
-        {
-            "surfaces": figures.drift(found.surfaces),
-            "weakest": weakest,
-            "score": figures.difference(found.score)
-            if found.score
-            else figures.score(found.summary),
-            "measured": f"{figures.coverage(found.summary)} ({found.source})",
-            "run": found.run + " (a smoke run)" * found.smoke,
-        }.items()
-    )
+    new_causes = [cause for cause in diagnosis.causes if cause.is_new]
+    old_causes = [cause for cause in diagnosis.causes if not cause.is_new]
+    yield from _cause_blocks("Causes", new_causes)
+    yield from _cause_blocks("Other failures" if diagnosis.broken else "Causes", old_causes)
+
+    yield _run_facts(diagnosis)
     yield Blank()
-    for finding in found.findings:
-        label = figures.label(finding)
-        yield line("  ", (f"{label}: ", STYLES.get(label, "dim")), excerpt(finding.message, 1000))
-    yield from [Blank()] if found.findings else []
-    changed = sum(len(names) for _, names in found.surfaces or ())
-    if found.blame:
-        yield from _blame_lines(found.blame)
-    if found.broken and changed > 1 and not found.blame:
-        yield line("Next: gatewright diagnose --blame, to find the surface at fault")
-    elif found.causes and is_measured:
-        yield line("Next: gatewright propose")
+    yield from _finding_blocks(diagnosis.findings)
+    if diagnosis.blame:
+        yield from _blame_blocks(diagnosis.blame)
+    next_step = _next_step(diagnosis)
+    if next_step:
+        yield Line(f"Next: {next_step}")
 
 
-def _blame_lines(blame: Blame) -> Iterator[Block]:
-    yield line(("Blame: ", "bold"), blame.message)
-    rows = [
-        (each.surface, each.state, figures.change(each.score) if each.score else "", each.note)
-        for each in blame.reversals
-    ]
-    if rows:
-        yield from table([("reverted", "result", "score", ""), *rows])
-        yield line(f"  {counted(blame.trials, 'trial')} of {listed(blame.cases)}")
-    yield Blank()
-
-
-def proposal_lines(found: Proposals) -> Iterator[Block]:
-    if not found.proposals:
-        yield line(f"Run {found.run} has no failure that an edit of the target could mend.")
-    for each in found.proposals:
-        yield (line((f"{each.id}: {each.action}", "bold")))
+def proposal_blocks(proposals: Proposals) -> Iterator[Block]:
+    """Yield each proposal, with its diff if it has one."""
+    if not proposals.proposals:
+        yield Line(f"Run {proposals.run} has no failure that an edit of the target could mend.")
+        return
+    for proposal in proposals.proposals:
+        yield Heading(f"{proposal.id}: {proposal.action}")
         yield Blank()
-        lists = {
-            "cause": [f"{excerpt(each.cause)}: {excerpt(each.reason)}"],
-            "cases": [listed(each.cases, 10)],
-            "files": [
-                f"{file.path} ({'; '.join(file.why) or file.surface})" for file in each.files
-            ],
-            "risks": each.risks,
-            "validate": each.validation,
-            "accept": each.acceptance,
-            "no diff": [*filter(None, [each.no_diff])],
-        }
-        for label, texts in lists.items():
-            yield from facts((label * (n == 0), text) for n, text in enumerate(texts))
-        if each.diff:
+        yield _proposal_facts(proposal)
+        if proposal.diff:
             yield Blank()
-            yield from (line("  ", text) for text in each.diff.splitlines())
+            yield CodeBlock(proposal.diff, "diff")
         yield Blank()
-    if found.proposals:
-        yield line("Nothing was changed. `gatewright patch-template ID` writes one up.")
+    yield Line("Nothing was changed. `gatewright patch-template ID` writes one up.")
 
 
-def patch_template(run: str, proposal: Proposal) -> str:
-    """For a person or a coding agent to fill in."""
-    files = [f"{code(f.path)}: {prose('; '.join(f.why) or f.surface)}" for f in proposal.files]
-    cases = ", ".join(map(code, proposal.cases))
-    parts = [
-        f"# {proposal.id}: {prose(proposal.action)}",
-        f"In run {code(run)}, {prose(proposal.cause)}: {code(proposal.reason, 600)}",
-        f"**Cases:** {cases}\n\n**Surface:** {code(proposal.surface)}",
-        "## Files to edit, the likeliest first",
-        "\n".join(f"{n}. {text}" for n, text in enumerate(files, 1)),
-        "## Change",
-        "Why it fails: _fill in_\n\nWhat changes, and why that is general: _fill in_",
-        *([fenced(proposal.diff, "diff")] if proposal.diff else []),
-        "## Risks",
-        "\n".join(f"- {prose(risk)}" for risk in proposal.risks),
-        "## Validation",
-        fenced("\n".join(proposal.validation), "sh"),
-        "## Acceptance",
-        "\n".join(f"- [ ] {prose(check)}" for check in proposal.acceptance),
-    ]
-    return "\n\n".join(parts) + "\n"
+def patch_template_blocks(run_id: str, proposal: Proposal) -> Iterator[Block]:
+    """Yield a Markdown document on one proposal, for a person or a coding agent to fill in."""
+    yield Heading(f"{proposal.id}: ", proposal.action, level=1)
+    reason = code(proposal.reason, _TEMPLATE_REASON_CHARACTERS)
+    yield Line("In run ", code(run_id), trusted(", "), proposal.cause, trusted(": "), reason)
+    yield Line(bold("Cases:"), " ", *_code_list(proposal.cases))
+    yield Line(bold("Surface:"), " ", code(proposal.surface))
+
+    yield Heading("Files to edit, the likeliest first")
+    files = [Line(code(file.path), trusted(": "), _why_listed(file)) for file in proposal.files]
+    yield Bullets(files, "number", is_limited=False)
+
+    yield Heading("Change")
+    yield Line(trusted("Why it fails: _fill in_"))
+    yield Line(trusted("What changes, and why that is general: _fill in_"))
+    if proposal.diff:
+        yield CodeBlock(proposal.diff, "diff")
+
+    yield Heading("Risks")
+    yield Bullets(proposal.risks, is_limited=False)
+    yield Heading("Validation")
+    yield CodeBlock("\n".join(proposal.validation), "sh")
+    yield Heading("Acceptance")
+    yield Bullets(proposal.acceptance, "checkbox", is_limited=False)
+
+
+def _title(diagnosis: Diagnosis) -> Heading:
+    title = f"Diagnosis of {diagnosis.target} on {diagnosis.eval}"
+    if diagnosis.verdict is None:
+        return Heading(title)
+    return Heading(title, Span(f" (gate {diagnosis.gate}: "), state(diagnosis.verdict), Span(")"))
+
+
+def _is_measured(diagnosis: Diagnosis) -> bool:
+    return diagnosis.summary.unknown < diagnosis.summary.trials
+
+
+def _why_nothing_broke(diagnosis: Diagnosis) -> str:
+    if not diagnosis.causes:
+        return "Every trial passed."
+    if diagnosis.against:
+        return f"No case is worse than in {diagnosis.against}."
+    return "It has no baseline."
+
+
+def _cause_blocks(title: str, causes: Sequence[Cause]) -> Iterator[Block]:
+    if not causes:
+        return
+    yield Heading(title)
+    for cause in causes[:_MOST_CAUSES]:
+        yield Line(f"{excerpt(cause.summary)}: {listed(cause.cases)}", indent=2)
+        # The reasons of the cases that broke have been shown with those cases.
+        if not cause.is_new:
+            yield Line(dim("such as "), excerpt(cause.example.reason), indent=4)
+    yield Blank()
+
+
+def _run_facts(diagnosis: Diagnosis) -> Facts:
+    step = diagnosis.weakest_step
+    weakest = f"{step.name}, in {counted(step.failures, 'failed trial')}" if step else None
+    if diagnosis.score:
+        score = figures.difference(diagnosis.score)
+    else:
+        score = figures.score(diagnosis.summary)
+    return Facts(
+        {
+            "surfaces": figures.drift(diagnosis.surfaces),
+            "weakest": weakest,
+            "score": score,
+            "measured": f"{figures.coverage(diagnosis.summary)} ({diagnosis.source})",
+            "run": f"{diagnosis.run} (a smoke run)" if diagnosis.smoke else diagnosis.run,
+        }
+    )
+
+
+def _finding_blocks(findings: Sequence[Finding]) -> Iterator[Block]:
+    for finding in findings:
+        label = figures.label(finding)
+        message = excerpt(finding.message, _FINDING_CHARACTERS)
+        yield Line(Span(f"{label}: ", colour_of(label) or "dim"), message, indent=2)
+    if findings:
+        yield Blank()
+
+
+def _blame_blocks(blame: Blame) -> Iterator[Block]:
+    yield Line(bold("Blame: "), blame.message)
+    rows = []
+    for reversal in blame.reversals:
+        change = figures.change(reversal.score) if reversal.score else ""
+        rows.append((reversal.surface, reversal.state, change, reversal.note))
+    if rows:
+        yield Table(("reverted", "result", "score", ""), rows)
+        yield Line(f"{counted(blame.trials, 'trial')} of {listed(blame.cases)}", indent=2)
+    yield Blank()
+
+
+def _next_step(diagnosis: Diagnosis) -> str | None:
+    drift = diagnosis.surfaces
+    changed_surfaces = [*drift.added, *drift.removed, *drift.edited] if drift else []
+    if diagnosis.broken and len(changed_surfaces) > 1 and not diagnosis.blame:
+        return "gatewright diagnose --blame, to find the surface at fault"
+    if diagnosis.causes and _is_measured(diagnosis):
+        return "gatewright propose"
+    return None
+
+
+def _proposal_facts(proposal: Proposal) -> Facts:
+    return Facts(
+        {
+            "cause": f"{excerpt(proposal.cause)}: {excerpt(proposal.reason)}",
+            "cases": listed(proposal.cases, _MOST_CASES_NAMED),
+            "files": [f"{file.path} ({_why_listed(file)})" for file in proposal.files],
+            "risks": proposal.risks,
+            "validate": proposal.validation,
+            "accept": proposal.acceptance,
+            "no diff": proposal.no_diff or None,
+        }
+    )
+
+
+def _why_listed(file: TargetFile) -> str:
+    return "; ".join(file.why) or file.surface
+
+
+def _code_list(names: Sequence[str]) -> Iterator[Span]:
+    """Yield the names as code, with commas between them."""
+    for index, name in enumerate(names):
+        if index > 0:
+            yield trusted(", ")
+        yield code(name)

@@ -1,0 +1,129 @@
+"""Earlier versions of a run's target, from commits and from the snapshot of an earlier run."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from gatewright.compiler.plan import Plan, Target
+from gatewright.compiler.repository.commit import CommitCopy
+from gatewright.compiler.repository.git import commit_of, git
+from gatewright.compiler.resolving.resolve import load_plan
+from gatewright.gates.stored.stored_run import StoredRun
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.surfaces import read_surfaces
+from gatewright.runtime.running.copies import copy_repository
+from gatewright.spec.diagnostics import BadInput
+
+_RECENT_COMMITS = 8
+
+
+@dataclass(frozen=True)
+class TargetVersion:
+    """The target as some commit, or some run's snapshot, has it."""
+
+    # What reports call it, such as `commit 0123456789ab`.
+    name: str
+    plan: Plan
+    target: Target
+
+    @cached_property
+    def surfaces(self) -> Mapping[str, str]:
+        """Return the fingerprint of each surface, by its name."""
+        return read_surfaces(self.target, self.plan.root, self.plan.repository).fingerprints
+
+
+class TargetHistory:
+    """The earlier versions of a run's target, which are loaded only as they are needed.
+
+    Of the commits only `base` is searched, if it is given. A snapshot is unpacked into `scratch`.
+    """
+
+    def __init__(self, stored: StoredRun, base: str | None, scratch: Path) -> None:
+        self._stored = stored
+        self._base = base
+        self._scratch = scratch
+        # A commit's files last only as long as its copy is referred to.
+        self._commit_copies: list[CommitCopy] = []
+        self._loaded: list[TargetVersion] = []
+        self._not_yet_loaded = self._load_versions()
+
+    def version_with(self, surface: str, fingerprint: str | None) -> TargetVersion | None:
+        """Return the first version in which the surface has this fingerprint.
+
+        The fingerprint None asks for a version that lacks the surface.
+        """
+        for version in self._loaded:
+            if version.surfaces.get(surface) == fingerprint:
+                return version
+        for version in self._not_yet_loaded:
+            self._loaded.append(version)
+            if version.surfaces.get(surface) == fingerprint:
+                return version
+        return None
+
+    def _load_versions(self) -> Iterator[TargetVersion]:
+        """Yield the versions, the likeliest first, without those that cannot be loaded."""
+        stored = self._stored
+        for commit in self._commits():
+            copy = CommitCopy(stored.plan.repository, commit)
+            self._commit_copies.append(copy)
+            copy.export()
+            with suppress(BadInput):
+                yield self._load(f"commit {commit[:12]}", copy.tree)
+
+        # The snapshot comes last, since it has lost anything that looked like a secret.
+        run_folder = stored.before.folder if stored.before else None
+        if run_folder:
+            with suppress(BadInput, OSError):
+                copy_project(stored, self._scratch)
+                shutil.copytree(run_folder / "snapshot", self._scratch, dirs_exist_ok=True)
+                yield self._load(f"run {run_folder.name}", self._scratch)
+
+    def _load(self, name: str, tree: Path) -> TargetVersion:
+        plan = load_copied_plan(self._stored.plan, tree)
+        return TargetVersion(name, plan, target_of_run(plan, self._stored.run))
+
+    def _commits(self) -> list[str]:
+        root = self._stored.plan.root
+        if self._base:
+            return [commit_of(root, self._base) or self._base]
+        result = self._stored.result
+        refs = [result.base if result else None, "HEAD", self._commit_of_baseline()]
+        refs += [f"HEAD~{steps}" for steps in range(1, _RECENT_COMMITS)]
+        commits = dict.fromkeys(commit_of(root, ref) for ref in refs if ref)
+        return [commit for commit in commits if commit]
+
+    def _commit_of_baseline(self) -> str | None:
+        """Return the commit that last changed the baseline of the run's gate."""
+        plan = self._stored.plan
+        result = self._stored.result
+        gate = plan.gates.get(result.id) if result else None
+        if gate is None:
+            return None
+        log = git(plan.root, "log", "-1", "--format=%H", "--", str(gate.baseline_file))
+        return log.decode().strip() if log else None
+
+
+def target_of_run(plan: Plan, run: Run) -> Target:
+    """Return the run's target as this plan has it, with the run's prompt variant."""
+    return plan.target(run.target).with_prompt_variant(run.prompt_variant)
+
+
+def copy_project(stored: StoredRun, tree: Path) -> None:
+    """Copy the repository to `tree`, with all the files that the manifests and the target need."""
+    plan = stored.plan
+    surfaces = read_surfaces(target_of_run(plan, stored.run), plan.root, plan.repository)
+    needed = {*surfaces.files, *plan.manifest_files, *plan.env_files}
+    for target in plan.targets.values():
+        needed.update(plan.repository / name for name in target.sources)
+    for eval in plan.evals.values():
+        needed.update(plan.repository / name for name in eval.sources)
+    copy_repository(plan, tree, filter(Path.is_file, needed))
+
+
+def load_copied_plan(plan: Plan, tree: Path) -> Plan:
+    """Return the plan of the same project in another copy of its repository."""
+    return load_plan(tree / plan.name(plan.root), tree)
