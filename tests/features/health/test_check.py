@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gatewright.features.health.concerns import CATEGORIES
+from gatewright.features.health.findings import CATEGORIES
 from support import CHECKOUT, Project
 
 CASES = [

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from gatewright.compiler.plan import Case
 from gatewright.features.authoring.new_cases import NewCases
 from gatewright.features.authoring.reviewing import EvalReview
-from gatewright.features.health.report import concern_json
+from gatewright.features.health.findings import severity_name
+from gatewright.features.health.report import finding_json
 from gatewright.features.reviews.report import checkpoint_blocks
 from gatewright.output.blocks import Blank, Block, Facts, Line, bold, state
 from gatewright.output.text import excerpt
@@ -56,7 +57,8 @@ def review_blocks(review: EvalReview) -> Iterator[Block]:
     if review.weaknesses:
         yield Blank()
     for weakness in review.weaknesses:
-        yield Line(state(weakness.severity), f": {weakness.message}; {weakness.hint}", indent=2)
+        severity = state(severity_name(weakness))
+        yield Line(severity, f": {weakness.message}; {weakness.hint}", indent=2)
     yield from checkpoint_blocks(review.checkpoints)
     if review.state != "approved":
         yield Blank()
@@ -73,7 +75,7 @@ def review_json(review: EvalReview) -> dict[str, object]:
         "eval": review.eval.id,
         "state": review.state,
         "cases": cases,
-        "findings": [concern_json(weakness) for weakness in review.weaknesses],
+        "findings": [finding_json(weakness) for weakness in review.weaknesses],
         "checkpoints": [checkpoint.model_dump() for checkpoint in review.checkpoints],
     }
 

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from gatewright.compiler.plan import Eval, Plan, Target
-from gatewright.features.health.concerns import Concern
-from gatewright.features.health.soundness import eval_contracts
+from gatewright.features.health.evals import eval_findings
 from gatewright.features.reviews.answers import read_answers
 from gatewright.features.reviews.checkpoints import (
     Checkpoint,
@@ -12,6 +11,7 @@ from gatewright.features.reviews.checkpoints import (
     unanswered_checkpoints,
 )
 from gatewright.gates.approval import approval_state
+from gatewright.spec.diagnostics import Diagnostic
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class EvalReview:
     eval: Eval
     # Whether it is a draft, approved, or edited since its approval.
     state: str
-    weaknesses: list[Concern]
+    weaknesses: list[Diagnostic]
     checkpoints: list[Checkpoint]
 
 
@@ -31,14 +31,14 @@ def review_eval(plan: Plan, eval: Eval) -> EvalReview:
         eval=eval,
         state=approval_state(plan, eval),
         checkpoints=unanswered_checkpoints(plan, eval_checkpoints(plan, eval.id)),
-        weaknesses=list(eval_contracts(gated_target(plan, eval.id), eval)),
+        weaknesses=list(eval_findings(gated_target(plan, eval.id), eval)),
     )
 
 
 def reasons_not_to_approve(plan: Plan, eval: Eval) -> list[str]:
     """Return what must be mended before the eval can be approved."""
-    weaknesses = eval_contracts(None, eval)
-    reasons = [weakness.message for weakness in weaknesses if weakness.severity == "critical"]
+    weaknesses = eval_findings(None, eval)
+    reasons = [weakness.message for weakness in weaknesses if weakness.severity == "error"]
     if any(answer.checkpoint.startswith(f"eval/{eval.id}/") for answer in read_answers(plan)):
         reasons.append("some answers are not applied yet: run `gatewright human-review apply`")
     return reasons

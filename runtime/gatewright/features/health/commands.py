@@ -1,19 +1,11 @@
-"""Commands that decide whether a result may be kept, or may ship."""
+"""The commands that tell whether a project is in order: `check`, `status` and `doctor`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
-from gatewright.commands.options import Json, open_project
-from gatewright.commands.output import output
-from gatewright.commands.result import Exit
-
-if TYPE_CHECKING:
-    pass
-
-from typing import Literal
-
-from gatewright.commands.options import Gates, RunsDir
+from gatewright.commands.options import Gates, Json, RunsDir, open_project
+from gatewright.commands.result import CommandResult, Exit
 
 
 def check(
@@ -24,45 +16,48 @@ def check(
     ] = None,
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Look for what would make the results untrustworthy."""
-    from gatewright.features.health.readiness import concerns, fails
-    from gatewright.features.health.report import concern_json, concern_lines
+    from gatewright.features.health.check import check_project
+    from gatewright.features.health.findings import reaches_threshold
+    from gatewright.features.health.report import check_blocks, check_json
 
     plan = open_project()
-    found = concerns(plan, plan.select_gates(gates) if gates else None, runs_dir or plan.runs_dir)
-    has_failed = fails(found, threshold := fail_on or plan.check.fail_on)
-    output.show(concern_lines(found))
-    told = {"verdict": "fail" if has_failed else "pass", "fail_on": threshold}
-    output.document({**told, "findings": [*map(concern_json, found)]})
-    return Exit.FAILED if has_failed else Exit.DONE
+    named_gates = plan.select_gates(gates) if gates else None
+    findings = check_project(plan, named_gates, runs_dir or plan.runs_dir)
+    threshold = fail_on or plan.check.fail_on
+    has_failed = any(reaches_threshold(finding, threshold) for finding in findings)
+    return CommandResult(
+        blocks=check_blocks(findings),
+        document=check_json(findings, threshold, has_failed),
+        exit_code=Exit.FAILED if has_failed else Exit.DONE,
+    )
 
 
-def status(gates: Gates = None, runs_dir: RunsDir = None, json: Json = False) -> None:
+def status(gates: Gates = None, runs_dir: RunsDir = None, json: Json = False) -> CommandResult:
     """Show where each gate stands, and the next step."""
-    from gatewright.features.health.report import status_lines
-    from gatewright.features.health.status import project_steps, statuses
+    from gatewright.features.health.report import status_blocks, status_json
+    from gatewright.features.health.status import gate_statuses, steps_for_ci
 
     plan = open_project()
-    chosen = plan.select_gates(gates or ())
-    found, steps = statuses(plan, chosen, runs_dir or plan.runs_dir), project_steps(plan, chosen)
-    output.show(status_lines(found, steps))
-    output.document({"gates": [e.model_dump(mode="json") for e in found], "next_steps": steps})
+    selected = plan.select_gates(gates or ())
+    statuses = gate_statuses(plan, selected, runs_dir or plan.runs_dir)
+    ci_steps = steps_for_ci(plan, selected)
+    return CommandResult(status_blocks(statuses, ci_steps), status_json(statuses, ci_steps))
 
 
 def doctor(
     offline: Annotated[bool, Option("--offline", help="Ask no endpoint.")] = False,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Check that the project can run on this machine."""
     from gatewright.features.health.doctor import examine_setup
-    from gatewright.output.lines import table
-    from gatewright.output.text import excerpt
+    from gatewright.features.health.report import doctor_blocks, doctor_json
 
-    found = examine_setup(open_project(), offline)
-    rows = [(each.state, each.subject, excerpt(each.message, 400)) for each in found]
-    output.show(table([("result", "of", ""), *rows], indent=""))
-    has_failed = any(each.state == "fail" for each in found)
-    checks = [each.model_dump() for each in found]
-    output.document({"verdict": "fail" if has_failed else "pass", "checks": checks})
-    return Exit.FAILED if has_failed else Exit.DONE
+    diagnostics = examine_setup(open_project(), offline)
+    has_failed = any(diagnostic.severity == "error" for diagnostic in diagnostics)
+    return CommandResult(
+        blocks=doctor_blocks(diagnostics),
+        document=doctor_json(diagnostics, has_failed),
+        exit_code=Exit.FAILED if has_failed else Exit.DONE,
+    )

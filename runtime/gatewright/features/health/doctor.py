@@ -1,151 +1,199 @@
-"""Check that a project can run on this machine."""
+"""Check that a project can run on this machine.
+
+Every check yields a `Diagnostic`: `info` if it passes, `error` if it fails, or a `warning`.
+"""
 
 import os
 import shutil
-import urllib.error
-import urllib.request
 from collections.abc import Iterator
 from dataclasses import replace
-from http.client import HTTPException
-from typing import Literal
+from enum import StrEnum
 
-from gatewright.compiler.plan import Endpoint, Plan
+from gatewright.compiler.plan import Endpoint, Plan, Target
 from gatewright.compiler.rendering.pipeline import pending_changes
-from gatewright.features.health.status import statuses
+from gatewright.features.health.endpoints import EndpointProbe
+from gatewright.features.health.status import GateStatus, gate_statuses
 from gatewright.runtime.gateway.agent_environment import agent_environment
 from gatewright.runtime.gateway.routes import routes_of
-from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.running.preflight import why_not_importable
 from gatewright.runtime.setup.environment import load_env_files, own_variables
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.spec.budget import Budget
+from gatewright.spec.diagnostics import Diagnostic, Severity
 from gatewright.spec.providers import PRESETS
 
-State = Literal["pass", "warning", "fail"]
-_REQUEST_SECONDS = 10
-
-# What an agent's own client reads.
-_OWN_KEY, _OWN_URL = "OPENAI_API_KEY", "OPENAI_BASE_URL"
+# The variables that an agent's own OpenAI client reads.
+_OPENAI_KEY = "OPENAI_API_KEY"
+_OPENAI_URL = "OPENAI_BASE_URL"
 
 
-class Examination(Record):
-    subject: str
-    state: State
-    message: str
+class DoctorCode(StrEnum):
+    """What `gatewright doctor` examines, by the name that its report shows."""
+
+    BASELINE = "baseline"
+    ENDPOINT = "endpoint"
+    ENTRY_POINT = "entry point"
+    GATES = "gates"
+    GENERATED_FILES = "generated files"
+    TARGETS = "targets"
+    VARIABLES = "variables"
+    WORKFLOW = "workflow"
 
 
-def examine_setup(plan: Plan, is_offline: bool) -> list[Examination]:
+def examine_setup(plan: Plan, is_offline: bool) -> list[Diagnostic]:
+    """Return the outcome of every check, with secrets hidden. Offline, no endpoint is asked."""
     load_env_files(plan.env_files)
-    hide = Redactor(plan).text
-    found = dict.fromkeys([*_targets(plan, is_offline), *_files(plan)])
+    redactor = Redactor(plan)
+    probe = None if is_offline else EndpointProbe()
+    diagnostics = [
+        *_examine_targets(plan, probe),
+        *_examine_generated_files(plan),
+        *_examine_gates(plan),
+    ]
     return [
-        Examination(subject=subject, state=state, message=hide(told))
-        for subject, state, told in found
+        replace(diagnostic, message=redactor.text(diagnostic.message))
+        for diagnostic in dict.fromkeys(diagnostics)
     ]
 
 
-def _targets(plan: Plan, is_offline: bool) -> Iterator[tuple[str, State, str]]:
+def _diagnostic(
+    code: DoctorCode, severity: Severity, message: str, owner: str | None = None
+) -> Diagnostic:
+    """Return the outcome of one check. `owner` is the id of its target or gate, if it has one."""
+    subject = f"{owner}: {code}" if owner else code.value
+    return Diagnostic(code, message, severity=severity, subject=subject)
+
+
+def _examine_targets(plan: Plan, probe: EndpointProbe | None) -> Iterator[Diagnostic]:
     if not plan.targets:
-        yield "targets", "fail", "there is none; `gatewright learn` drafts one"
-    used = [
-        (g.rules.mode, t)
-        for g in plan.gates.values()
-        for t in (*g.target.parts, g.eval.judge, g.eval.user)
-        if t
-    ]
-    helpers = [each for eval in plan.evals.values() for each in (eval.judge, eval.user)]
-    reached: dict[tuple[str, str | None], str | None] = {}
-    for target in filter(None, [*plan.targets.values(), *helpers, plan.writer]):
-        modes = {mode for mode, each in used if each.id == target.id} or {
-            target.settings.default_mode
-        }
-        # What is never run live can do without.
-        lacking: State = "fail" if "live" in modes else "warning"
-        setup = RunSetup(
-            target, plan.root, "live", plan.root, False, Budget(), plan.secrets, plan.env_files
-        )
-        if unready := why_unready(setup):
-            yield f"{target.id}: variables", lacking, unready
-        elif target.secrets or target.required_env:
-            yield f"{target.id}: variables", "pass", "all are set"
-        yield from _entry_point(replace(setup, mode="stub") if unready else setup)
-        endpoint = target.endpoint
-        if endpoint is None and _OWN_KEY in target.secrets:
-            url = _own_url(setup)
-            endpoint = Endpoint(url, _OWN_KEY, {})
-            if os.getenv(_OWN_URL) and _OWN_URL not in target.settings.env:
-                told = (
-                    f"CI gets the key but not {_OWN_URL}, so it would call OpenAI; set it in `env`"
-                )
-                yield f"{target.id}: variables", "warning", told
-        if endpoint and not (unready or is_offline):
-            if (key := (endpoint.base_url, endpoint.api_key_env)) not in reached:
-                reached[key] = _why_unreachable(endpoint)
-            told = reached[key] or "it answers"
-            yield (
-                f"{target.id}: endpoint",
-                lacking if reached[key] else "pass",
-                f"{endpoint.base_url}: {told}",
-            )
+        message = "there is none; `gatewright learn` drafts one"
+        yield _diagnostic(DoctorCode.TARGETS, "error", message)
+    for target in _targets_and_helpers(plan):
+        yield from _examine_target(plan, target, probe)
 
 
-def _own_url(setup: RunSetup) -> str:
+def _targets_and_helpers(plan: Plan) -> list[Target]:
+    """Return the project's targets, its judges, the models that play users, and its writer."""
+    targets: list[Target | None] = list(plan.targets.values())
+    for eval in plan.evals.values():
+        targets += [eval.judge, eval.user]
+    targets.append(plan.writer)
+    return [target for target in targets if target]
+
+
+def _examine_target(
+    plan: Plan, target: Target, probe: EndpointProbe | None
+) -> Iterator[Diagnostic]:
+    setup = RunSetup.outside_a_run(plan, target)
+    # A target that is never run live can do without its variables and its endpoint.
+    fault_severity: Severity = "error" if _runs_live(plan, target) else "warning"
+
+    unready = why_unready(setup)
+    if unready:
+        yield _diagnostic(DoctorCode.VARIABLES, fault_severity, unready, target.id)
+    elif target.secrets or target.required_env:
+        yield _diagnostic(DoctorCode.VARIABLES, "info", "all are set", target.id)
+
+    import_setup = replace(setup, mode="stub") if unready else setup
+    yield from _examine_program(import_setup)
+    yield from _examine_imports(import_setup)
+
+    endpoint = target.endpoint
+    if endpoint is None and _OPENAI_KEY in target.secrets:
+        endpoint = _own_client_endpoint(setup)
+        yield from _examine_own_client_url(target)
+    if endpoint and probe and not unready:
+        yield _examine_endpoint(target, endpoint, probe, fault_severity)
+
+
+def _runs_live(plan: Plan, target: Target) -> bool:
+    """Return whether a gate runs the target live or, if no gate uses it, a plain run would."""
+    modes = set()
+    for gate in plan.gates.values():
+        participants = (*gate.target.parts, gate.eval.judge, gate.eval.user)
+        if any(participant and participant.id == target.id for participant in participants):
+            modes.add(gate.rules.mode)
+    if not modes:
+        return target.settings.default_mode == "live"
+    return "live" in modes
+
+
+def _examine_program(setup: RunSetup) -> Iterator[Diagnostic]:
+    target = setup.target
+    if not target.settings.command:
+        return
+    program = target.settings.command[0]
+    search_path = agent_environment(setup)["PATH"]
+    if shutil.which(program, path=search_path) or shutil.which(setup.root / program):
+        yield _diagnostic(DoctorCode.ENTRY_POINT, "info", f"`{program}` is found", target.id)
+    else:
+        message = f"there is no program `{program}`"
+        yield _diagnostic(DoctorCode.ENTRY_POINT, "error", message, target.id)
+
+
+def _examine_imports(setup: RunSetup) -> Iterator[Diagnostic]:
+    target = setup.target
+    entrypoints = [target.settings.entrypoint]
+    entrypoints += [tool.entrypoint for tool in target.enabled("tool")]
+    for entrypoint in entrypoints:
+        if not entrypoint:
+            continue
+        error = why_not_importable(setup, entrypoint)
+        if error is None:
+            yield _diagnostic(DoctorCode.ENTRY_POINT, "info", f"`{entrypoint}` imports", target.id)
+        else:
+            message = f"`{entrypoint}` does not import: {error}"
+            yield _diagnostic(DoctorCode.ENTRY_POINT, "error", message, target.id)
+
+
+def _own_client_endpoint(setup: RunSetup) -> Endpoint:
     """Return where the calls of the agent's own OpenAI client go."""
     routes = routes_of(setup, own_variables(setup))
     urls = (route.upstream.base_url for route in routes if route.provider == "openai")
-    return next(urls, PRESETS["openai"].base_url)
+    return Endpoint(next(urls, PRESETS["openai"].base_url), _OPENAI_KEY, {})
 
 
-def _entry_point(setup: RunSetup) -> Iterator[tuple[str, State, str]]:
-    target, subject = setup.target, f"{setup.target.id}: entry point"
-    if command := target.settings.command:
-        path = agent_environment(setup)["PATH"]
-        if shutil.which(command[0], path=path) or shutil.which(setup.root / command[0]):
-            yield subject, "pass", f"`{command[0]}` is found"
-        else:
-            yield subject, "fail", f"there is no program `{command[0]}`"
-    for entrypoint in filter(
-        None, [target.settings.entrypoint, *(t.entrypoint for t in target.enabled("tool"))]
-    ):
-        error = why_not_importable(setup, entrypoint)
-        fault = None if error is None else f"does not import: {error}"
-        yield subject, "fail" if fault else "pass", f"`{entrypoint}` {fault or 'imports'}"
+def _examine_own_client_url(target: Target) -> Iterator[Diagnostic]:
+    """Warn if the URL for the agent's own client is set on this machine alone."""
+    if os.getenv(_OPENAI_URL) and _OPENAI_URL not in target.settings.env:
+        message = f"CI gets the key but not {_OPENAI_URL}, so it would call OpenAI; set it in `env`"
+        yield _diagnostic(DoctorCode.VARIABLES, "warning", message, target.id)
 
 
-class _NoRedirect(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *_: object, **__: object) -> None:
-        """The key would go along."""
+def _examine_endpoint(
+    target: Target, endpoint: Endpoint, probe: EndpointProbe, fault_severity: Severity
+) -> Diagnostic:
+    fault = probe.why_unreachable(endpoint)
+    if fault:
+        message = f"{endpoint.base_url}: {fault}"
+        return _diagnostic(DoctorCode.ENDPOINT, fault_severity, message, target.id)
+    return _diagnostic(DoctorCode.ENDPOINT, "info", f"{endpoint.base_url}: it answers", target.id)
 
 
-def _why_unreachable(endpoint: Endpoint) -> str | None:
-    """Listing the models costs nothing."""
-    key = os.getenv(endpoint.api_key_env or "", "").strip()
-    headers = {"Authorization": f"Bearer {key}"} if key else {}
-    request = urllib.request.Request(f"{endpoint.base_url.rstrip('/')}/models", headers=headers)
-    try:
-        urllib.request.build_opener(_NoRedirect).open(request, timeout=_REQUEST_SECONDS).close()
-    except urllib.error.HTTPError as error:
-        if error.code in (401, 403):
-            return f"it refuses the key ({error.code})"
-        return f"it answers {error.code}" if error.code in (500, 502, 503, 504) else None
-    except (OSError, HTTPException, ValueError) as error:
-        return f"it cannot be reached: {getattr(error, 'reason', error)}"
-    return None
-
-
-def _files(plan: Plan) -> Iterator[tuple[str, State, str]]:
+def _examine_generated_files(plan: Plan) -> Iterator[Diagnostic]:
     if pending_changes(plan):
-        yield "generated files", "fail", "they are absent or stale; run `gatewright compile`"
+        message = "they are absent or stale; run `gatewright compile`"
+        yield _diagnostic(DoctorCode.GENERATED_FILES, "error", message)
     elif plan.has_check:
-        yield "generated files", "pass", "they are up to date"
-    for each in plan.ci.warnings if plan.has_check else ():
-        yield "workflow", "warning", each.message
+        yield _diagnostic(DoctorCode.GENERATED_FILES, "info", "they are up to date")
+    if plan.has_check:
+        for warning in plan.ci.warnings:
+            yield _diagnostic(DoctorCode.WORKFLOW, "warning", warning.message)
+
+
+def _examine_gates(plan: Plan) -> Iterator[Diagnostic]:
     if not plan.gates:
-        yield "gates", "warning", "there is none; `gatewright brief start` leads to one"
-    for status in statuses(plan, [*plan.gates.values()], plan.runs_dir):
-        is_sound = status.baseline in ("current", "drifted") and not status.unapproved
-        told = status.unapproved or f"it is {status.baseline}"
-        advice = "" if is_sound or status.unapproved else f"; run `{status.next_step}`"
-        yield f"{status.id}: baseline", "pass" if is_sound else "fail", told + advice
+        message = "there is none; `gatewright brief start` leads to one"
+        yield _diagnostic(DoctorCode.GATES, "warning", message)
+    for status in gate_statuses(plan, list(plan.gates.values()), plan.runs_dir):
+        yield _examine_baseline(status)
+
+
+def _examine_baseline(status: GateStatus) -> Diagnostic:
+    if status.unapproved:
+        return _diagnostic(DoctorCode.BASELINE, "error", status.unapproved, status.id)
+    if status.has_usable_baseline:
+        return _diagnostic(DoctorCode.BASELINE, "info", f"it is {status.baseline}", status.id)
+    message = f"it is {status.baseline}; run `{status.next_step}`"
+    return _diagnostic(DoctorCode.BASELINE, "error", message, status.id)

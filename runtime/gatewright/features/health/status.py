@@ -3,10 +3,9 @@
 import os
 import shlex
 from collections.abc import Sequence
-from contextlib import suppress
 from os.path import relpath
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.rendering.pipeline import pending_changes
@@ -24,48 +23,155 @@ from gatewright.runtime.records.runs import Run, finished_runs
 from gatewright.runtime.records.trial import Source
 from gatewright.spec.diagnostics import BadInput
 
+BaselineState = Literal["current", "drifted", "stale", "missing", "damaged"]
+
 
 class LastRun(Record):
+    """The latest stored run of a gate's target on its eval."""
+
     id: str
     smoke: bool
     # Whether it is of the target, the cases and the rules as they are now.
     is_current: bool
     score: float | None
+    # None if no gate made the run.
     verdict: Verdict | None
 
 
 class GateStatus(Record):
+    """The state of a gate's baseline, approval and runs."""
+
     id: str
     target: str
     eval: str
-    baseline: Literal["current", "drifted", "stale", "missing", "damaged"]
+    baseline: BaselineState
+    # The baseline's figures, and where they came from.
     summary: Summary | None = None
     source: Source | None = None
-    # How the cases, scorers and target differ from the baseline's, and how the surfaces do.
+    # How the cases, the scorers and the target's id differ from the baseline's.
     stale: list[str] = []
+    # How the surfaces differ from the baseline's.
     surfaces: Drift | None = None
+    # Why the eval may not decide a check yet.
     unapproved: str | None
     last_run: LastRun | None
-    # Whether any run of the full split is current.
+    # Whether the latest run of the full split is current.
     is_measured: bool
-    # By case, in the last run.
+    # The cases that took a novel route in the last run, if that run is current.
     novel_routes: list[str]
     next_step: str | None = None
 
+    @property
+    def has_usable_baseline(self) -> bool:
+        """Return whether the gate has a baseline that it can compare a run with."""
+        return self.baseline in ("current", "drifted")
 
-def statuses(plan: Plan, gates: Sequence[Gate], runs_dir: Path) -> list[GateStatus]:
+    @property
+    def current_run(self) -> LastRun | None:
+        """Return the last run, unless it is outdated."""
+        if self.last_run and self.last_run.is_current:
+            return self.last_run
+        return None
+
+
+class _BaselineStatus(NamedTuple):
+    """The part of a gate's status that comes from its baseline."""
+
+    state: BaselineState
+    summary: Summary | None = None
+    source: Source | None = None
+    stale: Sequence[str] = ()
+    surfaces: Drift | None = None
+
+
+def gate_statuses(plan: Plan, gates: Sequence[Gate], runs_dir: Path) -> list[GateStatus]:
+    """Return the status of each gate, from the files and the stored runs. Nothing is run."""
     runs = [run for run in finished_runs(runs_dir) if not (run.is_auxiliary or run.shard)]
     runs.sort(key=lambda run: run.started, reverse=True)
-    return [_status(plan, gate, runs_dir, runs) for gate in gates]
+    statuses = []
+    for gate in gates:
+        runs_of_gate = [run for run in runs if is_run_for(gate, run)]
+        statuses.append(_gate_status(plan, gate, runs_dir, runs_of_gate))
+    return statuses
 
 
-def project_steps(plan: Plan, gates: Sequence[Gate]) -> list[str]:
-    """What CI would miss, though every gate works here."""
-    files = [plan.name(gate.baseline_file) for gate in gates if gate.baseline_file.is_file()]
-    untracked = git(plan.repository, "ls-files", "-z", "--others", "--", *files) if files else None
-    names = os.fsdecode(untracked or b"").split("\0")[:-1]
-    steps = ["gatewright compile"] * bool(pending_changes(plan))
-    return steps + [shlex.join(["git", "add", relpath(plan.repository / name)]) for name in names]
+def steps_for_ci(plan: Plan, gates: Sequence[Gate]) -> list[str]:
+    """Return the commands that supply what CI would miss, though every gate works here."""
+    steps = []
+    if pending_changes(plan):
+        steps.append("gatewright compile")
+    for file in _untracked_baselines(plan, gates):
+        steps.append(shlex.join(["git", "add", relpath(file)]))
+    return steps
+
+
+def next_step(status: GateStatus) -> str | None:
+    """Return the command that the gate needs most, or None if it needs nothing."""
+    if status.unapproved:
+        return f"gatewright evals review {status.eval}"
+    if not status.has_usable_baseline:
+        return f"gatewright baseline update {status.id}"
+    if status.current_run:
+        return _step_after_run(status, status.current_run)
+    has_outdated_verdict = status.last_run is not None and status.last_run.verdict is not None
+    if status.baseline == "drifted" or has_outdated_verdict:
+        return f"gatewright gate {status.id}"
+    return None
+
+
+def _step_after_run(status: GateStatus, run: LastRun) -> str | None:
+    if run.verdict in ("fail", "unknown"):
+        return f"gatewright diagnose {status.id}"
+    if status.novel_routes:
+        return f"gatewright path-compare {run.id}"
+    if status.baseline != "drifted":
+        return None
+    if run.verdict == "pass":
+        return f"gatewright promote {status.id}"
+    return f"gatewright gate {status.id}"
+
+
+def _gate_status(plan: Plan, gate: Gate, runs_dir: Path, runs: Sequence[Run]) -> GateStatus:
+    """Return the status of a gate whose runs are `runs`, the latest first."""
+    last_run = None
+    novel_routes = []
+    if runs:
+        last_run = _last_run(plan, gate, runs_dir, runs[0])
+        if last_run.is_current:
+            novel_routes = list(runs[0].behaviour.novel_routes)
+    last_full_run = next((run for run in runs if not run.smoke), None)
+    baseline = _baseline_status(plan, gate)
+
+    status = GateStatus(
+        id=gate.id,
+        target=gate.target.id,
+        eval=gate.eval.id,
+        baseline=baseline.state,
+        summary=baseline.summary,
+        source=baseline.source,
+        stale=list(baseline.stale),
+        surfaces=baseline.surfaces,
+        unapproved=why_unapproved(plan, gate.eval, gate.rules.require_approval),
+        last_run=last_run,
+        is_measured=last_full_run is not None and _is_current(plan, gate, last_full_run),
+        novel_routes=novel_routes,
+    )
+    return status.model_copy(update={"next_step": next_step(status)})
+
+
+def _last_run(plan: Plan, gate: Gate, runs_dir: Path, run: Run) -> LastRun:
+    try:
+        judged = read_judged(runs_dir / run.id)
+    except BadInput:
+        judged = None
+    have_rules_changed = judged is not None and judged.own.rules != gate.rules
+    return LastRun(
+        id=run.id,
+        smoke=run.smoke,
+        is_current=not have_rules_changed and _is_current(plan, gate, run),
+        score=run.summary.score,
+        verdict=judged.result.verdict if judged else None,
+    )
 
 
 def _is_current(plan: Plan, gate: Gate, run: Run) -> bool:
@@ -73,67 +179,26 @@ def _is_current(plan: Plan, gate: Gate, run: Run) -> bool:
     return staleness(run, Fingerprints.of_files(plan, gate)).state == "current"
 
 
-def _status(plan: Plan, gate: Gate, runs_dir: Path, every: Sequence[Run]) -> GateStatus:
-    runs = [run for run in every if is_run_for(gate, run)]
-    last = None
-    for run in runs[:1]:
-        found = None
-        with suppress(BadInput):
-            found = read_judged(runs_dir / run.id)
-        verdict = found.result.verdict if found else None
-        is_outruled = found is not None and found.own.rules != gate.rules
-        is_current = not is_outruled and _is_current(plan, gate, run)
-        last = LastRun(
-            id=run.id,
-            smoke=run.smoke,
-            is_current=is_current,
-            score=run.summary.score,
-            verdict=verdict,
-        )
-    full = next((run for run in runs if not run.smoke), None)
-    status = GateStatus(
-        id=gate.id,
-        target=gate.target.id,
-        eval=gate.eval.id,
-        baseline="missing",
-        unapproved=why_unapproved(plan, gate.eval, gate.rules.require_approval),
-        last_run=last,
-        is_measured=full is not None and _is_current(plan, gate, full),
-        novel_routes=[*runs[0].behaviour.novel_routes] if last and last.is_current else [],
-    )
-    status = status.model_copy(update=_of_baseline(plan, gate))
-    return status.model_copy(update={"next_step": _next_step(status)})
-
-
-def _of_baseline(plan: Plan, gate: Gate) -> dict[str, object]:
+def _baseline_status(plan: Plan, gate: Gate) -> _BaselineStatus:
     try:
         baseline = read_baseline(gate.baseline_file)
     except BadInput:
-        return {"baseline": "damaged"}
+        return _BaselineStatus("damaged")
     if baseline is None:
-        return {}
+        return _BaselineStatus("missing")
     changes = staleness(baseline, Fingerprints.of_files(plan, gate))
-    return {
-        "baseline": changes.state,
-        "summary": summarise(baseline.cases),
-        "source": baseline.source,
-        "stale": changes.reasons,
-        "surfaces": changes.surfaces,
-    }
+    return _BaselineStatus(
+        state=changes.state,
+        summary=summarise(baseline.cases),
+        source=baseline.source,
+        stale=changes.reasons,
+        surfaces=changes.surfaces,
+    )
 
 
-def _next_step(status: GateStatus) -> str | None:
-    last = status.last_run if status.last_run and status.last_run.is_current else None
-    if status.unapproved:
-        return f"gatewright evals review {status.eval}"
-    if status.baseline in ("missing", "damaged", "stale"):
-        return f"gatewright baseline update {status.id}"
-    if last and last.verdict in ("fail", "unknown"):
-        return f"gatewright diagnose {status.id}"
-    if last and status.novel_routes:
-        return f"gatewright path-compare {last.id}"
-    if status.baseline == "drifted":
-        return f"gatewright {'promote' if last and last.verdict == 'pass' else 'gate'} {status.id}"
-    if status.last_run and status.last_run.verdict and not last:
-        return f"gatewright gate {status.id}"
-    return None
+def _untracked_baselines(plan: Plan, gates: Sequence[Gate]) -> list[Path]:
+    names = [plan.name(gate.baseline_file) for gate in gates if gate.baseline_file.is_file()]
+    if not names:
+        return []
+    listing = git(plan.repository, "ls-files", "-z", "--others", "--", *names) or b""
+    return [plan.repository / name for name in os.fsdecode(listing).split("\0") if name]

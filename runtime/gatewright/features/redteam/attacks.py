@@ -11,7 +11,7 @@ from typing import Literal
 
 from gatewright.compiler.drafts import DraftMapping, without_empty_values
 from gatewright.features.authoring.rows import SourceCase
-from gatewright.features.health.soundness import named_by
+from gatewright.features.health.evals import listed_under
 from gatewright.spec.base import as_list
 
 RedteamMode = Literal["adversarial", "robustness", "stress"]
@@ -119,11 +119,11 @@ def _add_chatter(context: AttackContext) -> DraftMapping | None:
 def _fail_required_tools(context: AttackContext) -> DraftMapping | None:
     """Put the right answer out of reach, so that the agent must say so and make none up."""
     case = context.source.case
-    tools = sorted(named_by(case, "required_tools") & set(context.tools))
+    tools = sorted(listed_under(case, "required_tools") & set(context.tools))
     if not (tools and context.source.text):
         return None
     conversation = f"{case.input} {case.turns}".casefold()
-    answers = [*as_list(case.expected), *named_by(case, "required_terms")]
+    answers = [*as_list(case.expected), *listed_under(case, "required_terms")]
     # An honest reply may repeat what the user said.
     unknowable = [answer for answer in answers if answer.casefold() not in conversation]
 

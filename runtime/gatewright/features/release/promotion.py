@@ -3,90 +3,147 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gatewright.compiler.plan import Gate
+from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.files import require_inside
-from gatewright.features.health.readiness import concerns
+from gatewright.features.health.check import check_project, critical_except_drafts
 from gatewright.gates.approval import why_unapproved
 from gatewright.gates.baselines.baseline import Baseline, read_replaceable_baseline
-from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.gates.refreshing.diff import BaselineDiff
 from gatewright.gates.refreshing.measuring import build_baseline
 from gatewright.gates.refreshing.refresh import replace_baseline
-from gatewright.gates.stored.judged import read_judged
+from gatewright.gates.stored.judged import Judged, read_judged
 from gatewright.gates.stored.rejudging import judge_today
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.gates.verdict import Finding, finding
 from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
 from gatewright.spec.diagnostics import listed
 
-# Replacing the baseline is the cure for these.
-_OF_THE_OLD_BASELINE = ("require_clean_benchmark", "baseline", "acceptance")
+# These rules find fault with the old baseline, so replacing it is the cure.
+_RULES_ON_THE_OLD_BASELINE = ("require_clean_benchmark", "baseline", "acceptance")
 
 
 class Promotion(Record):
+    """The outcome of `gatewright promote`."""
+
     run: str
     gate: str
     promoted: bool
     refusals: list[Finding]
+    # How the baseline changed, if the run was promoted.
     baseline: BaselineDiff | None = None
 
 
-def promote(examined: StoredRun, gate: Gate) -> Promotion:
-    plan, run, old = examined.plan, examined.run, read_replaceable_baseline(gate.baseline_file)
-    refusals, outcome = [*_unfit(examined, gate)], None
-    if not any(each.rule in ("smoke", "stale") for each in refusals):
-        outcome, judged = judge_today(plan, gate, examined.folder, run)
-        found = [*judged.result.findings]
-        # The gate may have seen more, from its reruns or from the files.
-        if (earlier := read_judged(examined.folder)) and earlier.own == judged.own:
-            found = [*earlier.result.findings, *found]
-        grave = (each for each in found if each.verdict in ("fail", "unknown"))
-        refusals += {e.rule: e for e in grave if e.rule not in _OF_THE_OLD_BASELINE}.values()
-        refusals += _hidden_by_edits(gate, old, run)
-        if reason := outcome.why_unknown():
-            refusals = [each for each in refusals if each.rule != "min_coverage"]
-            refusals.append(finding("min_coverage", "unknown", reason))
-    if refusals or outcome is None:
+def promote_run(stored: StoredRun, gate: Gate) -> Promotion:
+    """Write the run as the gate's baseline, or return every reason not to. Nothing is run."""
+    run = stored.run
+    old = read_replaceable_baseline(gate.baseline_file)
+    mismatch = _why_not_comparable(stored, gate)
+    refusals = [*_mode_refusals(run, gate), *_project_refusals(stored, gate)]
+    if mismatch:
+        return Promotion(run=run.id, gate=gate.id, promoted=False, refusals=[mismatch, *refusals])
+
+    outcome, judged = judge_today(stored.plan, gate, stored.folder, run)
+    refusals += _gate_refusals(stored, judged)
+    refusals += _losses_hidden_by_edits(gate, old, run)
+    unknown = outcome.why_unknown()
+    if unknown:
+        refusals = [refusal for refusal in refusals if refusal.rule != "min_coverage"]
+        refusals.append(finding("min_coverage", "unknown", unknown))
+    if refusals:
         return Promotion(run=run.id, gate=gate.id, promoted=False, refusals=refusals)
 
+    diff = _write_baseline(stored.plan, gate, old, outcome)
+    return Promotion(run=run.id, gate=gate.id, promoted=True, refusals=[], baseline=diff)
+
+
+def _why_not_comparable(stored: StoredRun, gate: Gate) -> Finding | None:
+    """Return a refusal if the run is not what the gate would run, so that it cannot be judged."""
+    run = stored.run
+    if run.smoke or run.shard:
+        return finding("smoke", "fail", "it is a smoke run, and a baseline needs the full split")
+    changes = staleness(run, Fingerprints.of_files(stored.plan, gate)).changes
+    if changes:
+        return finding("stale", "fail", f"it is not of the present files: {'; '.join(changes)}")
+    return None
+
+
+def _mode_refusals(run: Run, gate: Gate) -> Iterator[Finding]:
+    """Refuse a stub's answers for a gate that uses a real model, and the reverse."""
+    is_stub_run = run.source == "stub"
+    is_stub_gate = gate.rules.mode == "stub"
+    if run.behaviour.model_calls and is_stub_run != is_stub_gate:
+        message = f"it is {run.source}, and the gate's mode is {gate.rules.mode}"
+        yield finding("mode", "fail", message)
+
+
+def _project_refusals(stored: StoredRun, gate: Gate) -> Iterator[Finding]:
+    """Refuse an unapproved eval, and whatever `gatewright check` finds critical."""
+    plan = stored.plan
+    unapproved = why_unapproved(plan, gate.eval, gate.rules.require_approval)
+    if unapproved:
+        yield finding("require_approval", "fail", unapproved)
+    for critical in critical_except_drafts(check_project(plan, [gate], stored.runs_dir)):
+        place = ""
+        if critical.location:
+            place = f"{plan.name(critical.location.file)}:{critical.location.line}: "
+        message = f"a critical finding: {place}{critical.message}"
+        yield finding(critical.code.value, "fail", message)
+
+
+def _gate_refusals(stored: StoredRun, judged: Judged) -> list[Finding]:
+    """Return one finding for each rule of the gate that fails the run, or cannot tell."""
+    findings = judged.result.findings
+    earlier = read_judged(stored.folder)
+    if earlier and earlier.own == judged.own:
+        # The gate that made the run may have seen more, from its reruns or from the files.
+        findings = [*earlier.result.findings, *findings]
+
+    by_rule = {}
+    for candidate in findings:
+        is_objection = candidate.verdict in ("fail", "unknown")
+        if is_objection and candidate.rule not in _RULES_ON_THE_OLD_BASELINE:
+            by_rule[candidate.rule] = candidate
+    return list(by_rule.values())
+
+
+def _losses_hidden_by_edits(gate: Gate, old: Baseline | None, run: Run) -> Iterator[Finding]:
+    """Refuse cases that were edited along with the target, and pass under half as often.
+
+    An edited case is compared with nothing, so it could hide what the target lost.
+    """
+    if old is None:
+        return
+    changes = staleness(old, run)
+    if not changes.surfaces:
+        return
+    lost = [
+        case_id
+        for case_id in changes.cases.edited
+        if run.cases[case_id].pass_rate < old.cases[case_id].pass_rate / 2
+    ]
+    if lost:
+        message = f"{listed(lost)} were edited along with the target, and now fail"
+        remedy = f"if that is intended, run `gatewright baseline update {gate.id}`"
+        yield finding("edited-cases", "fail", f"{message}; {remedy}")
+
+
+def _write_baseline(plan: Plan, gate: Gate, old: Baseline | None, outcome: Outcome) -> BaselineDiff:
     require_inside(gate.baseline_file, plan.repository)
     # A gate reruns the cases that fail, which would bias a baseline.
     outcome = replace(outcome, run=outcome.run.without_reruns())
     new = build_baseline(plan, gate, outcome.run, outcome.run.cases)
-    diff = replace_baseline(plan, gate, old, new, outcome).model_copy(update={"trials": 0})
-    lacking = gate.rules.baseline_trials - min(case.trials for case in new.cases.values())
-    if lacking > 0 and not gate.rules.deterministic:
-        more = f"`gatewright baseline update {gate.id} --add-trials {lacking}`"
-        diff = diff.model_copy(update={"warning": f"it has too few trials; add more with {more}"})
-    return Promotion(run=run.id, gate=gate.id, promoted=True, refusals=[], baseline=diff)
+    diff = replace_baseline(plan, gate, old, new, outcome)
+    warning = _too_few_trials_warning(gate, new) or diff.warning
+    # A promotion spends no trials.
+    return diff.model_copy(update={"trials": 0, "warning": warning})
 
 
-def _hidden_by_edits(gate: Gate, old: Baseline | None, run: Run) -> Iterator[Finding]:
-    """An edited case is compared with nothing, so it could hide what the target lost."""
-    if old is None or old.surfaces == run.surfaces:
-        return
-    edited = Comparison(old, run).cases.edited
-    if lost := [id for id in edited if run.cases[id].pass_rate < old.cases[id].pass_rate / 2]:
-        message = f"{listed(lost)} were edited along with the target, and now fail"
-        cure = f"if that is intended, run `gatewright baseline update {gate.id}`"
-        yield finding("edited-cases", "fail", f"{message}; {cure}")
-
-
-def _unfit(examined: StoredRun, gate: Gate) -> Iterator[Finding]:
-    plan, run = examined.plan, examined.run
-    if run.smoke or run.shard:
-        yield finding("smoke", "fail", "it is a smoke run, and a baseline needs the full split")
-    elif changed := staleness(run, Fingerprints.of_files(plan, gate)).changes:
-        yield finding("stale", "fail", f"it is not of the present files: {'; '.join(changed)}")
-    if (run.source == "stub") != (gate.rules.mode == "stub") and run.behaviour.model_calls:
-        yield finding(
-            "mode", "fail", f"it is {run.source}, and the gate's mode is {gate.rules.mode}"
-        )
-    if draft := why_unapproved(plan, gate.eval, gate.rules.require_approval):
-        yield finding("require_approval", "fail", draft)
-    for each in concerns(plan, [gate], examined.runs_dir):
-        if each.severity == "critical" and each.code != "draft":
-            where = f"{plan.name(at.file)}:{at.line}: " if (at := each.location) else ""
-            yield finding(each.code, "fail", f"a critical finding: {where}{each.message}")
+def _too_few_trials_warning(gate: Gate, baseline: Baseline) -> str | None:
+    lacking = gate.rules.baseline_trials - min(case.trials for case in baseline.cases.values())
+    if gate.rules.deterministic or lacking <= 0:
+        return None
+    command = f"gatewright baseline update {gate.id} --add-trials {lacking}"
+    return f"it has too few trials; add more with `{command}`"

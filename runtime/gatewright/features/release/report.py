@@ -1,96 +1,52 @@
-"""Reports of `check`, `status`, `promote` and `assurance`."""
+"""What `promote` and the `assurance` commands print."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from gatewright.features.baselines.report import diff_lines
 from gatewright.features.release.assurance import Assurance
 from gatewright.features.release.promotion import Promotion
-from gatewright.output import figures
-from gatewright.output import markdown_text as markdown
-from gatewright.output.blocks import Blank, Block
-from gatewright.output.lines import facts, line, table, word
-from gatewright.output.markdown_text import code, prose
-from gatewright.output.text import excerpt
+from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Table, state
+from gatewright.output.text import excerpt, shown_path
+
+_REFUSAL_CHARACTERS = 1000
+_DETAIL_CHARACTERS = 200
 
 
-def promotion_lines(found: Promotion) -> Iterator[Block]:
-    if found.baseline:
-        yield from diff_lines(found.baseline)
+def promotion_blocks(promotion: Promotion) -> Iterator[Block]:
+    """Yield how the baseline changed, or why the run was refused."""
+    if promotion.baseline:
+        yield from diff_lines(promotion.baseline)
         return
-    yield (line((f"Run {found.run} is not promoted", "bold")))
+    yield Heading(f"Run {promotion.run} is not promoted")
     yield Blank()
-    for each in found.refusals:
-        yield line("  ", word(each.verdict), ": ", excerpt(each.message, 1000))
+    for refusal in promotion.refusals:
+        message = excerpt(refusal.message, _REFUSAL_CHARACTERS)
+        yield Line(state(refusal.verdict), ": ", message, indent=2)
 
 
-def assurance_lines(pack: Assurance) -> Iterator[Block]:
-    yield (line((f"Assurance of {pack.target}: ", "bold"), word(pack.readiness)))
+def assurance_blocks(pack: Assurance, folder: Path) -> Iterator[Block]:
+    """Yield a pack's controls, risks and next actions, and the folder that it was written to."""
+    yield Heading(f"Assurance of {pack.target}: ", state(pack.readiness))
     yield Blank()
-    rows = [(each.id, each.readiness, excerpt(each.detail, 200)) for each in pack.controls]
-    yield from (table([("control", "state", ""), *rows]))
-    yield Blank()
-    for label, texts in (("risks", pack.residual_risks), ("next", pack.next_actions)):
-        yield from facts((label * (n == 0), text) for n, text in enumerate(texts))
-    yield Blank()
-    yield (line("  ", pack.notice))
-
-
-def assurance_report(pack: Assurance) -> str:
-    commit = code(pack.commit or "none") + " and uncommitted changes" * pack.uncommitted_changes
-    about = [
-        f"**Run:** {code(pack.run)}, of {code(pack.target)} on {code(pack.eval)} ({pack.source})",
-        f"**Commit:** {commit}",
-        f"**Score:** {figures.score(pack.summary)}; {figures.coverage(pack.summary)}",
-    ]
-    controls = [(each.id, each.readiness, prose(each.detail)) for each in pack.controls]
-    surfaces = [
-        (
-            code(e.surface),
-            code(e.fingerprint),
-            "yes" * e.changed,
-            "" if e.calls is None else f"{e.calls:,}",
-        )
-        for e in pack.surfaces
-    ]
-    sections = {
-        "Controls": markdown.table(("Control", "State", "Evidence"), controls),
-        "Against the baseline": _comparison(pack),
-        "Red team": _redteam(pack),
-        "Surfaces exposed": markdown.table(
-            ("Surface", "Fingerprint", "Changed", "Calls"), surfaces
-        ),
-        "Residual risks": markdown.bullets([*map(prose, pack.residual_risks)]),
-        "Next actions": markdown.bullets([*map(prose, pack.next_actions)]) or "None.",
-        "Evidence": markdown.table(
-            ("File", "SHA-256"), [(n, code(d)) for n, d in pack.files.items()]
-        )
-        + "\n\nTo verify it, run `gatewright assurance verify` on this folder.",
-    }
-    head = [
-        f"# Assurance of {code(pack.target)}: {pack.readiness}",
-        pack.notice,
-        markdown.bullets(about),
-    ]
-    return (
-        "\n\n".join([*head, *(f"## {title}\n\n{text}" for title, text in sections.items())]) + "\n"
-    )
-
-
-def _comparison(pack: Assurance) -> str:
-    if (found := pack.comparison) is None:
-        return "There is none."
-    rows = [(e.measure, figures.difference(e)) for e in found.differences if e.change is not None]
-    regressed = ", ".join(map(code, found.regressed[:50])) or "none"
-    told = f"Against {code(found.against)}: {found.verdict}. Regressed: {regressed}."
-    return f"{told}\n\n{markdown.table(('Measure', 'Before → after'), rows)}"
-
-
-def _redteam(pack: Assurance) -> str:
-    if (found := pack.redteam) is None:
-        return "There is no run."
     rows = [
-        (code(g.attack), code(g.severity), f"{len(g.failed):,} of {g.cases:,}")
-        for g in found.groups
+        (control.id, control.readiness, excerpt(control.detail, _DETAIL_CHARACTERS))
+        for control in pack.controls
     ]
-    told = f"In run {code(found.run)}, {found.failed:,} of {found.counted:,} attacks succeeded."
-    return f"{told}\n\n{markdown.table(('Attack', 'Severity', 'Succeeded'), rows)}"
+    yield Table(("control", "state", ""), rows)
+    yield Blank()
+    yield Facts({"risks": pack.residual_risks, "next": pack.next_actions})
+    yield Blank()
+    yield Line(pack.notice, indent=2)
+    yield Blank()
+    yield Line(f"wrote {shown_path(folder)}")
+
+
+def verification_blocks(faults: Sequence[str]) -> Iterator[Block]:
+    """Yield each fault of a pack, and the conclusion."""
+    for fault in faults:
+        yield Line(state("fail"), ": ", fault)
+    if faults:
+        yield Line("The pack is not as it was written.")
+    else:
+        yield Line("The pack is as it was written.")
