@@ -1,25 +1,34 @@
+"""The fixture that defines a workload, its agents, an eval and a gate."""
+
 import json
+import re
 import textwrap
 
 import pytest
 
+AGENT_FUNCTION = re.compile(r"^def (\w+)\(text", re.MULTILINE)
+
 
 @pytest.fixture
 def team(project):
-    """Define the workload `bot`. Each function of the code that takes `text` is an agent."""
+    """Return a function that defines the workload `bot`, the eval `suite` and the gate `check`.
 
-    def team(workload, code, cases, *, agents=(), eval=None, gate=None):
+    Each function in the code whose first parameter is `text` becomes an agent of that name.
+    """
+
+    def define(workload, code, cases, *, agents=(), eval=None, gate=None):
         source = project.write("team.py", code).read_text()
-        lines = [line for line in source.splitlines() if line.startswith("def ")]
-        names = [line[4:].partition("(")[0] for line in lines if "(text" in line]
-        own = [{"id": n, "adapter": "python", "entrypoint": f"team:{n}"} for n in names]
-        judged = {"target": "bot", "eval": "suite", "deterministic": True, **(gate or {})}
-        others = [
-            *({"kind": "Agent", **each} for each in [*own, *agents]),
-            {"kind": "Eval", "id": "suite", "cases": cases, **(eval or {})},
-            {"kind": "Gate", "id": "check", **judged},
+        manifests = [
+            {"kind": "Agent", "id": name, "adapter": "python", "entrypoint": f"team:{name}"}
+            for name in AGENT_FUNCTION.findall(source)
         ]
-        first = "kind: Workload\nid: bot\n" + textwrap.dedent(workload).strip()
-        project.write("gatewright.yaml", "\n---\n".join([first, *map(json.dumps, others)]))
+        manifests += [{"kind": "Agent", **agent} for agent in agents]
+        manifests.append({"kind": "Eval", "id": "suite", "cases": cases, **(eval or {})})
+        gate_keys = {"target": "bot", "eval": "suite", "deterministic": True, **(gate or {})}
+        manifests.append({"kind": "Gate", "id": "check", **gate_keys})
 
-    return team
+        documents = ["kind: Workload\nid: bot\n" + textwrap.dedent(workload).strip()]
+        documents += [json.dumps(manifest) for manifest in manifests]
+        project.write("gatewright.yaml", "\n---\n".join(documents))
+
+    return define

@@ -3,19 +3,53 @@
 import json
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 from support import CHECKOUT, Project
 
+FINE = [{"input": "read", "expected": "fine"}]
 METER = "src/tokenmeter/__init__.py"
+# The eval of each reference workload.
 REFERENCES = {"orchestrator-workers": "briefs", "evaluator-optimizer": "explanations"}
 
 
-def stored(project, *arguments):
-    folder = Path(project("run", *arguments, "--json").json["folder"])
-    trials = map(json.loads, (folder / "trials.jsonl").read_bytes().splitlines())
-    return {each["case"]: (each["answer"], each["trajectory"], each["usage"]) for each in trials}
+class StoredOutcome(NamedTuple):
+    """The parts of a stored trial that a second run must repeat exactly."""
+
+    answer: dict
+    trajectory: list
+    usage: dict
+
+
+def run_reference(project, name):
+    """Run a reference workload on its eval, and return the outcome of each case."""
+    folder = Path(project("run", name, REFERENCES[name], "--json").json["folder"])
+    outcomes = {}
+    for line in (folder / "trials.jsonl").read_bytes().splitlines():
+        trial = json.loads(line)
+        outcomes[trial["case"]] = StoredOutcome(
+            trial["answer"], trial["trajectory"], trial["usage"]
+        )
+    return outcomes
+
+
+def assert_best_drafts_were_chosen(outcomes):
+    figures = {case: outcome.answer["structured_output"] for case, outcome in outcomes.items()}
+    assert {case: list(fields.values()) for case, fields in figures.items()} == {
+        "first-attempt": [0.9, 1],
+        "third-attempt": [0.85, 3],
+        "never-good-enough": [0.6, 3],
+    }
+
+
+def assert_each_worker_had_a_turn(outcome):
+    opening = "Brief: How should a prompt be laid out for caching?\n\n- A"
+    assert outcome.answer["output"].startswith(opening)
+    turns = [step["name"] for step in outcome.trajectory if step["kind"] == "delegate"]
+    assert turns[::2] == ["supervisor"] * 4
+    assert turns[1::2] == ["researcher", "analyst", "writer"]
 
 
 @pytest.mark.parametrize("name", REFERENCES)
@@ -25,25 +59,13 @@ def test_a_reference_workload_is_gated_from_nox_and_repeats_exactly(project, nam
     project.nox("-s", f"baseline({name})")
     assert f"Gate {name}: PASS" in project.nox("-s", f"gate({name})").text
     assert json.loads(project.read(f"baselines/{name}.json"))["summary"]["score"] == 1
-    first = stored(project, name, REFERENCES[name])
-    assert first == stored(project, name, REFERENCES[name])
+    outcomes = run_reference(project, name)
+    assert outcomes == run_reference(project, name)
 
     if name == "evaluator-optimizer":
-        assert {id: [*each[0]["structured_output"].values()] for id, each in first.items()} == {
-            "first-attempt": [0.9, 1],
-            "third-attempt": [0.85, 3],
-            "never-good-enough": [0.6, 3],
-        }
+        assert_best_drafts_were_chosen(outcomes)
     else:
-        answer, steps, _ = first["caching"]
-        assert answer["output"].startswith(
-            "Brief: How should a prompt be laid out for caching?\n\n- A"
-        )
-        turns = [step["name"] for step in steps if step["kind"] == "delegate"]
-        assert (turns[::2], turns[1::2]) == (
-            ["supervisor"] * 4,
-            ["researcher", "analyst", "writer"],
-        )
+        assert_each_worker_had_a_turn(outcomes["caching"])
 
     module = f"{name.replace('-', '_')}.py"
     project.write(module, project.read(module) + "\nimport gatewright.api\n")
@@ -60,6 +82,7 @@ def test_a_template_overwrites_nothing(project):
 
 @pytest.fixture
 def metered(project):
+    """Return a copy of the example project in which a token meter is attached."""
     ignored = shutil.ignore_patterns(".*", "__pycache__")
     shutil.copytree(
         CHECKOUT / "examples/metering", project.root, ignore=ignored, dirs_exist_ok=True
@@ -82,11 +105,11 @@ def test_a_meter_that_is_installed_apart_passes(metered, tmp_path):
     assert "cannot set up the attachments" in metered("gate", code=2).out
 
 
-KEEP = "self.calls.append(reply.usage)"
+COUNT_THE_CALL = "self.calls.append(reply.usage)"
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "said"),
+    ("old", "new", "message"),
     [
         ("usage.input_tokens for", "usage.input_tokens + 1 for", "`meter` miscounts"),
         (
@@ -94,13 +117,21 @@ KEEP = "self.calls.append(reply.usage)"
             "return __import__('dataclasses').replace(reply, content=reply.content + ' x')\n",
             "changes the output",
         ),
-        (KEEP, f"{KEEP}; self.calls.append(model.complete('ping').usage)", "changes the trace"),
-        (KEEP, f"{KEEP}; __import__('time').sleep(0.3)", "over the limit of 25%"),
+        (
+            COUNT_THE_CALL,
+            f"{COUNT_THE_CALL}; self.calls.append(model.complete('ping').usage)",
+            "changes the trace",
+        ),
+        (
+            COUNT_THE_CALL,
+            f"{COUNT_THE_CALL}; __import__('time').sleep(0.3)",
+            "over the limit of 25%",
+        ),
     ],
 )
-def test_a_bad_meter_turns_the_gate_red(metered, old, new, said):
+def test_a_bad_meter_turns_the_gate_red(metered, old, new, message):
     metered.edit(METER, old, new)
-    assert said in metered("gate", code=3).out
+    assert message in metered("gate", code=3).out
 
 
 def test_an_import_is_found_through_other_modules(metered):
@@ -109,6 +140,7 @@ def test_an_import_is_found_through_other_modules(metered):
     assert "helpers.py:2 imports `tokenmeter`, reached from desk.py" in metered("gate", code=3).out
 
 
+# A factory whose system swallows every error, and an attachment that refuses one tool.
 STUBBORN = """
 def build(model, hook):
     def answer(question):
@@ -131,22 +163,21 @@ class Guard:
 
 
 @pytest.mark.parametrize(
-    ("attachment", "said"),
+    ("attachment", "message"),
     [
         ("{name: guard, entrypoint: 'team:Guard'}", "`guard` raised PermissionError: no wiping"),
         ("{name: token-cap, settings: {max_tokens: 3}}", "5 tokens are over the cap of 3"),
     ],
 )
-def test_a_halt_is_reported_even_if_the_agent_swallows_it(project, team, attachment, said):
+def test_a_halt_is_reported_even_if_the_agent_swallows_it(project, team, attachment, message):
     workload = f"factory: team:build\nmodel: {{name: m}}\nattachments: [{attachment}]"
     inputs = {"a": "wipe all of it", "b": "read", "c": "read"}
-    team(
-        workload, STUBBORN, [{"id": id, "input": t, "expected": "fine"} for id, t in inputs.items()]
-    )
+    cases = [{"id": id, "input": text, "expected": "fine"} for id, text in inputs.items()]
+    team(workload, STUBBORN, cases)
     halted, *others = project.trials("--mode", "stub", "--concurrency", 1)
     assert (halted["status"], halted["fault"]["kind"]) == ("error", "halt")
-    assert said in halted["fault"]["message"]
-    assert [each["status"] for each in others] == ["passed", "passed"]
+    assert message in halted["fault"]["message"]
+    assert [trial["status"] for trial in others] == ["passed", "passed"]
 
 
 def test_an_unsteady_target_leaves_its_attachment_untested(project, team):
@@ -154,28 +185,24 @@ def test_an_unsteady_target_leaves_its_attachment_untested(project, team):
     workload = (
         "factory: team:build\nmodel: {name: m}\nattachments: [{name: g, entrypoint: 'team:Guard'}]"
     )
-    team(
-        workload,
-        code,
-        [{"input": "read", "expected": "fine"}],
-        gate={"mode": "stub", "attachment": "g"},
-    )
+    team(workload, code, FINE, gate={"mode": "stub", "attachment": "g"})
     project("baseline", "update")
     assert "came out differently twice without `g`" in project("gate", code=2).out
 
 
 @pytest.mark.parametrize(
-    ("code", "said"),
+    ("code", "message"),
     [
         ("settings['temperature'] = 2", "changes what the model is asked"),
         ("messages[0]['content'] = messages[0]['content'].upper()", "changes what the model"),
     ],
 )
-def test_a_rewritten_request_is_seen_though_the_stub_answers_the_same(metered, code, said):
+def test_a_rewritten_request_is_seen_though_the_stub_answers_the_same(metered, code, message):
     metered.edit(METER, "reply = model", f"{code}; reply = model")
-    assert said in metered("gate", code=3).out
+    assert message in metered("gate", code=3).out
 
 
+# An agent that calls no model, an attachment that refuses every call, and one that hides that.
 LAYERS = """
 def quiet(text): return {"output": "fine", "usage": {"total_tokens": 900}}
 
@@ -194,7 +221,6 @@ class Recover:
         except Exception:
             return self
 """
-FINE = [{"input": "read", "expected": "fine"}]
 
 
 def test_an_attachment_that_nothing_reached_is_not_tested(project, team):
@@ -228,5 +254,6 @@ def test_code_that_was_not_read_does_not_pass_the_import_rule(project, command, 
     agent = {"adapter": "command", "command": command}
     project.define(FINE, agent=agent, gate={"forbid_imports": ["tool"]})
     project("baseline", "update", code=None)
-    found = project("gate", "--json", code=code).gate["findings"]
-    assert "forbid_imports" in [each["rule"] for each in found if each["verdict"] != "pass"]
+    findings = project("gate", "--json", code=code).gate["findings"]
+    rules_not_passed = [finding["rule"] for finding in findings if finding["verdict"] != "pass"]
+    assert "forbid_imports" in rules_not_passed

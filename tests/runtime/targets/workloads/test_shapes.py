@@ -9,7 +9,13 @@ def case(input, expected, id="a", **more):
     return {"id": id, "input": input, "expected": expected, **more}
 
 
+def numbered_cases(inputs, expected):
+    """Return a case for each input. Their ids are their places, so trials keep this order."""
+    return [case(text, expected, str(place)) for place, text in enumerate(inputs)]
+
+
 def nodes(trial):
+    """Return the nodes that a trial visited, in order."""
     return [visit["node"] for visit in trial["visits"]]
 
 
@@ -31,9 +37,14 @@ def test_a_chain_hands_on_each_named_value_as_text(project, team):
     team(chain, code, [case("{step}", "7", id="secret-id")])
     (trial,) = project.trials()
     assert trial["answer"]["output"].split("|") == [
-        *("{step}", "{case_id}", "7", '["e"]'),
+        "{step}",
+        "{case_id}",
+        "7",
+        '["e"]',
         '[{"name": "look", "arguments": {"q": 1}, "result": "r"}]',
-        *('["delegate:find", "tool:look"]', "1", '[{"node": "find", "output": "{case_id}"}]'),
+        '["delegate:find", "tool:look"]',
+        "1",
+        '[{"node": "find", "output": "{case_id}"}]',
         "{case_id}",
     ]
     assert "prior_score" not in project("run", "bot", "suite").text
@@ -43,7 +54,7 @@ def test_a_step_can_depend_on_the_score_and_reports_say_so(project, team):
     code = "def first(text): return text\ndef rescue(text): return 'good'"
     cases = [case("good", "good", "right"), case("bad", "good", "wrong")]
     team("chain: [first, {target: rescue, when: prior_score < 0.5}]", code, cases)
-    assert [nodes(each) for each in project.trials()] == [["first"], ["first", "rescue"]]
+    assert [nodes(trial) for trial in project.trials()] == [["first"], ["first", "rescue"]]
     project("baseline", "update")
     assert "prior_score" in project("run", "bot", "suite").text
     assert "prior_score" in project("gate", "--summary", "summary.md").text
@@ -77,8 +88,11 @@ def test_branches_run_at_once_and_their_tools_count_after_the_join(project, team
     (trial,) = project.trials()
     assert (trial["status"], trial["answer"]["output"]) == ("passed", "S+Q!")
     assert nodes(trial) == ["split", "slow", "quick", "join/merge", "join/polish"]
-    tools = [(s["node"], s["name"]) for s in trial["trajectory"] if s["kind"] == "tool"]
-    assert tools == [("slow", "search"), ("quick", "lookup")]
+    calls = [step for step in trial["trajectory"] if step["kind"] == "tool"]
+    assert [(call["node"], call["name"]) for call in calls] == [
+        ("slow", "search"),
+        ("quick", "lookup"),
+    ]
     assert trial["usage"]["tokens"] == 9
 
 
@@ -86,7 +100,8 @@ def test_a_forbidden_call_in_a_branch_is_laid_to_that_branch(project, team):
     team(FAN_OUT, BRANCHES, [case("go", "S+Q", checks={"forbidden_tools": ["lookup"]})])
     behaviour = project.run().json["behaviour"]
     assert behaviour["weakest_step"] == "quick"
-    assert (behaviour["nodes"]["slow"]["tokens"], behaviour["nodes"]["quick"]["failures"]) == (7, 1)
+    assert behaviour["nodes"]["slow"]["tokens"] == 7
+    assert behaviour["nodes"]["quick"]["failures"] == 1
 
 
 def test_the_weakest_step_is_the_one_that_raised_or_lost_the_answer(project, team):
@@ -110,14 +125,15 @@ def test_a_join_of_uneven_branches(project, team, join, runs):
       {{id: j, target: same, join: {join}}}]
     edges: [{{from: b, to: mark}}, {{from: [a, mark], to: j}}, {{from: j, to: end}}]
     """
-    team(
-        graph,
-        "def same(text): return text\ndef mark(text): return 'late'",
-        [case("early", "early")],
-    )
+    code = """
+    def same(text): return text
+    def mark(text): return 'late'
+    """
+    team(graph, code, [case("early", "early")])
     (trial,) = project.trials()
     assert nodes(trial).count("j") == runs
-    assert trial["answer"]["output"].split() == (["early"] if join == "any" else ["early", "late"])
+    expected_words = ["early"] if join == "any" else ["early", "late"]
+    assert trial["answer"]["output"].split() == expected_words
 
 
 def test_routes_choose_an_edge_and_an_unmatched_one_fails(project, team):
@@ -134,7 +150,7 @@ def test_routes_choose_an_edge_and_an_unmatched_one_fails(project, team):
     def tech(text): return "tech: " + text
     """
     inputs = ["Billing. about fees", '{"route": "tech"} about wifi', "legal about law"]
-    team(graph, code, [case(text, "about", str(n)) for n, text in enumerate(inputs)])
+    team(graph, code, numbered_cases(inputs, "about"))
     fees, wifi, law = project.trials()
     assert fees["answer"]["output"] == f"billing: {inputs[0]}"
     assert wifi["answer"]["output"] == f"tech: {inputs[1]}"
@@ -152,11 +168,9 @@ def test_reaching_a_limit_fails_even_with_the_right_answer(project, team, node, 
     """
     team(graph, "def again(text): return text", [case("ok", "ok"), case("ok stop", "ok", "b")])
     looped, ended = project.trials()
-    assert (looped["score"], looped["fault"]["kind"], nodes(looped)) == (
-        0,
-        "step-limit",
-        ["again"] * 3,
-    )
+    assert looped["score"] == 0
+    assert looped["fault"]["kind"] == "step-limit"
+    assert nodes(looped) == ["again"] * 3
     assert ended["status"] == "passed"
 
 
@@ -165,21 +179,29 @@ def test_a_missing_key_in_a_condition_is_not_false(project, team):
     chain = "chain: [first, {target: second, when: prior_structured_output.urgnt == true}]"
     team(chain, code, [case('{"urgent": true}', "urgent")])
     (trial,) = project.trials(code=2)
-    assert trial["fault"]["kind"] == "routing" and "urgnt" in trial["fault"]["message"]
+    assert trial["fault"]["kind"] == "routing"
+    assert "urgnt" in trial["fault"]["message"]
 
 
 def test_an_outage_in_a_branch_is_unknown(project, team):
-    code = BRANCHES.replace("import os", "from gatewright.api import Unavailable\nimport os")
-    code += (
-        "slow = lambda text: 1 / 0\nquick = lambda text: exec('raise Unavailable(permanent=True)')"
-    )
+    code = """
+    from gatewright.api import Unavailable
+    def split(text): return text
+    def slow(text): return 1 / 0
+    def quick(text): raise Unavailable(permanent=True)
+    def merge(text): return text
+    def polish(text): return text
+    """
     team(FAN_OUT, code, [case("go", "S")])
     assert project.trials(code=2)[0]["status"] == "unknown"
 
 
 def test_a_supervisor_regains_control_after_each_worker(project, team):
     code = """
-    def boss(text): return "done" if "WROTE" in text else "write" if "FOUND" in text else "find"
+    def boss(text):
+        if "WROTE" in text:
+            return "done"
+        return "write" if "FOUND" in text else "find"
     def find(text): return "FOUND"
     def write(text): return "WROTE"
     """
@@ -195,24 +217,22 @@ def test_a_generator_stops_at_the_threshold_or_gives_its_best(project, team):
     code = """
     import re
     def draft(text):
-        scores, last = text.split()[0].split("/"), re.search(r"try(\\d)", text)
-        n = int(last[1]) + 1 if last else 0
-        return f"try{n}={scores[n]}"
+        scores = text.split()[0].split("/")
+        last_try = re.search(r"try(\\d)", text)
+        number = int(last_try[1]) + 1 if last_try else 0
+        return f"try{number}={scores[number]}"
     def rate(text): return "Score: " + text.rpartition("=")[2]
     """
     inputs = ["0.5/0.8/1", "0.2/0.6/0.4", "none"]
-    team(
-        "generator: draft\nevaluator: rate",
-        code,
-        [case(t, "try1", str(n)) for n, t in enumerate(inputs)],
-    )
+    team("generator: draft\nevaluator: rate", code, numbered_cases(inputs, "try1"))
     enough, never, unrated = project.trials()
     assert enough["answer"]["structured_output"] == {"score": 0.8, "attempts": 2}
     assert never["answer"] == {
         "output": "try1=0.6",
         "structured_output": {"score": 0.6, "attempts": 3},
     }
-    assert unrated["status"] == "error" and "no rating" in unrated["fault"]["message"]
+    assert unrated["status"] == "error"
+    assert "no rating" in unrated["fault"]["message"]
 
 
 def test_a_workload_plays_a_dialogue(project, team):
@@ -220,9 +240,12 @@ def test_a_workload_plays_a_dialogue(project, team):
     def clerk(text, context): return f"{text} is shipped" if context.turns else "Order number?"
     def polite(text): return "Thanks. " + text
     """
-    lines = ["Where is it?", "order number", "B-204", "B-204 is shipped"]
-    keys = [("user", "content"), ("assistant", "expected")] * 2
-    turns = [{"role": role, key: text} for (role, key), text in zip(keys, lines, strict=True)]
+    turns = [
+        {"role": "user", "content": "Where is it?"},
+        {"role": "assistant", "expected": "order number"},
+        {"role": "user", "content": "B-204"},
+        {"role": "assistant", "expected": "B-204 is shipped"},
+    ]
     dialogue = {"goal": "shipped", "paths": [{"path_id": "ask", "turns": turns}]}
     team("chain: [clerk, polite]", code, [{"id": "a", "dialogue": dialogue}])
     (trial,) = project.trials()
@@ -260,12 +283,8 @@ def test_a_factory_is_a_node_with_nodes_of_its_own(project, team):
     def shout(text): return text.upper()
     """
     inner = {"kind": "Workload", "id": "inner", "factory": "team:build", "model": {"name": "m"}}
-    team(
-        "chain: [inner, shout]",
-        code,
-        [case("a b", "A B")],
-        agents=[inner | {"stub": [{"echo": True}]}],
-    )
+    inner["stub"] = [{"echo": True}]
+    team("chain: [inner, shout]", code, [case("a b", "A B")], agents=[inner])
     (trial,) = project.trials("--mode", "stub")
     assert (trial["answer"]["output"], trial["usage"]["tokens"]) == ("A B", 4)
     assert nodes(trial) == ["inner/writer", "shout"]
@@ -275,7 +294,9 @@ def test_a_drawing_keeps_labels_as_text(project, team):
     label = """{from: join, to: end, label: '"]<b>;%%'}"""
     team(FAN_OUT.replace("{from: join, to: end}", label), BRANCHES, [case("go", "S")])
     drawn = project("draw", "bot").out
-    assert 'subgraph chain1["join"]' in drawn and "n0 --> n1" in drawn and "n0 --> n2" in drawn
+    assert 'subgraph chain1["join"]' in drawn
+    assert "n0 --> n1" in drawn
+    assert "n0 --> n2" in drawn
     assert '|"#34;#93;#60;b#62;#59;#37;#37;"| output' in drawn
 
 
@@ -295,10 +316,11 @@ def test_ratings_are_read_as_models_write_them(project, team):
         "Score: 1\nScore: 0": None,
     }
     workload = "generator: same\nevaluator: {id: e, target: same, handoff: '{prior_output}'}"
-    cases = [case(text, "x", f"{n:02}") for n, text in enumerate(reviews)]
+    cases = [case(text, "x", f"{place:02}") for place, text in enumerate(reviews)]
     team(f"{workload}\nmax_attempts: 1", "def same(text): return text", cases)
-    found = [each.get("answer", {}).get("structured_output", {}) for each in project.trials()]
-    assert [each.get("score") for each in found] == [*reviews.values()]
+    answers = [trial.get("answer", {}) for trial in project.trials()]
+    ratings = [answer.get("structured_output", {}).get("score") for answer in answers]
+    assert ratings == list(reviews.values())
 
 
 def test_a_supervisor_is_understood_in_its_usual_spellings(project, team):
@@ -308,35 +330,31 @@ def test_a_supervisor_is_understood_in_its_usual_spellings(project, team):
     def work(text): return "DID"
     """
     answer = '{"decision": "approve", "amount": 3}'
-    said = ["Next: work", "work: look it up", '{"decision": "work", "why": "x"}', answer, " "]
-    team(
-        "supervisor: boss\nworkers: [work]",
-        code,
-        [case(t, "x", str(n)) for n, t in enumerate(said)],
-    )
-    outputs = [each.get("answer", {}).get("output") for each in project.trials()]
+    replies = ["Next: work", "work: look it up", '{"decision": "work", "why": "x"}', answer, " "]
+    team("supervisor: boss\nworkers: [work]", code, numbered_cases(replies, "x"))
+    outputs = [trial.get("answer", {}).get("output") for trial in project.trials()]
     assert outputs == ["DID", "DID", "DID", answer, None]
 
 
-TWO = "start: [a, b]\nnodes: [a, b, same]\nedges:\n"
+TWO_BRANCHES = "start: [a, b]\nnodes: [a, b, same]\nedges:\n"
 
 
 @pytest.mark.parametrize(
     ("workload", "output"),
     [
         (
-            TWO
+            TWO_BRANCHES
             + "- {from: [a, b], to: same, handoff: '<{prior_output}>'}\n- {from: same, to: end}",
             "<A. B>",
         ),
         (
-            TWO
+            TWO_BRANCHES
             + "- {from: a, to: same, handoff: '<{prior_output}>'}\n"
             + "- {from: b, to: same}\n- {from: same, to: end}",
             "<A.> B",
         ),
         (
-            TWO
+            TWO_BRANCHES
             + "- {from: a, to: same}\n- {from: [same, b], to: end, handoff: '<{prior_output}>'}",
             "<B A.>",
         ),
@@ -345,8 +363,13 @@ TWO = "start: [a, b]\nnodes: [a, b, same]\nedges:\n"
     ],
 )
 def test_handoffs_reach_joins_switches_and_first_drafts(project, team, workload, output):
-    code = "def a(text): return 'A.'\ndef b(text): return 'B'\ndef top(text): return '1'\n"
-    team(workload, code + "def same(text): return text", [case("hi", "x")])
+    code = """
+    def a(text): return 'A.'
+    def b(text): return 'B'
+    def top(text): return '1'
+    def same(text): return text
+    """
+    team(workload, code, [case("hi", "x")])
     assert project.trials()[0]["answer"]["output"].split() == output.split()
 
 
@@ -355,8 +378,6 @@ def test_a_factory_keeps_to_max_steps(project, team):
     def build(model, hook):
         return lambda question: str([hook({"kind": "delegate", "name": "a"}) for _ in question])
     """
-    team(
-        "factory: team:build\nmax_steps: 3", code, [case("123", "None"), case("1234", "None", "b")]
-    )
+    team("factory: team:build\nmax_steps: 3", code, numbered_cases(["123", "1234"], "None"))
     within, over = project.trials()
     assert (within["status"], over["fault"]["kind"]) == ("passed", "step-limit")

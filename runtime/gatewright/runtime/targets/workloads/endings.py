@@ -1,44 +1,72 @@
-"""The answer of a supervisor's workers, and of a generator's drafts."""
+"""The final answer of a supervisor with its workers, and of a generator with its evaluator."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from gatewright.runtime.records.trial import Answer
-from gatewright.runtime.targets.workloads.readings import DONE, Said, bare
+from gatewright.runtime.targets.workloads.node_result import NodeResult
+from gatewright.runtime.targets.workloads.routes import END_WORDS, MAX_QUOTED_ROUTE, normalise_route
 from gatewright.spec.diagnostics import suggest
 
 _ANSWER_KEYS = ("answer", "final_answer", "output", "response")
 
 
-def supervised(history: Sequence[Said]) -> Answer:
-    """What the supervisor says as it ends, or else the last worker's reply. Raises ValueError."""
-    last = history[-1]
-    is_done = bare(last.route) in DONE
-    if last.stated_route is not None and not is_done:
-        hint = suggest(last.route, [*last.routes, "end"])
-        raise ValueError(f"`{last.node}` named `{last.route[:200]}`, which is no worker; {hint}")
-    if is_done and last.stated_route is None:
-        if rest := last.answer.output.strip().partition("\n")[2].strip():
-            return replace(last.answer, output=rest)
-    elif is_done and last.answer.structured_output is None and isinstance(last.structured, dict):
-        for key in _ANSWER_KEYS:
-            if isinstance(text := last.structured.get(key), str) and text:
-                return replace(last.answer, output=text)
-    elif not is_done and not last.answer.output.strip() and not last.structured:
-        raise ValueError(f"`{last.node}` named no worker and gave no answer")
-    elif not (is_done and last.is_only_a_route):
-        return last.answer
+def supervisor_answer(history: Sequence[NodeResult]) -> Answer:
+    """Return what the supervisor says as it ends, or else the last worker's answer.
+
+    The supervisor's reply is the last in `history`. Raises ValueError if there is no answer.
+    """
+    supervisor = history[-1]
+    if normalise_route(supervisor.route) not in END_WORDS:
+        return _answer_in_place_of_a_route(supervisor)
+    answer = _answer_beside_the_end_word(supervisor)
+    if answer is not None:
+        return answer
     if len(history) == 1:
-        raise ValueError(f"`{last.node}` ended with no answer, and before any worker had run")
-    return history[-2].answer
+        raise ValueError(f"`{supervisor.node}` ended with no answer, and before any worker had run")
+    last_worker = history[-2]
+    return last_worker.answer
 
 
-def best_draft(history: Sequence[Said]) -> Answer:
-    """The earliest of the best, with its rating as `score`, and the attempts used."""
-    attempts = list(zip(history[::2], history[1::2], strict=True))
+def best_draft(history: Sequence[NodeResult]) -> Answer:
+    """Return the earliest of the best drafts, with its rating as `score` and the `attempts` used.
+
+    Drafts and reviews take turns in `history`. Raises ValueError if a review has no rating.
+    """
+    drafts = history[::2]
+    reviews = history[1::2]
+    attempts = list(zip(drafts, reviews, strict=True))
     draft, review = max(attempts, key=lambda attempt: attempt[1].rating)
-    own = draft.answer.structured_output
-    figures = {"score": review.rating, "attempts": len(attempts)}
-    return replace(
-        draft.answer, structured_output={**(own if isinstance(own, dict) else {}), **figures}
-    )
+
+    structured = draft.answer.structured_output
+    fields = dict(structured) if isinstance(structured, dict) else {}
+    fields["score"] = review.rating
+    fields["attempts"] = len(attempts)
+    return replace(draft.answer, structured_output=fields)
+
+
+def _answer_in_place_of_a_route(supervisor: NodeResult) -> Answer:
+    """Return the reply of a supervisor that named neither a worker nor the end."""
+    if supervisor.stated_route is not None:
+        route = supervisor.route[:MAX_QUOTED_ROUTE]
+        hint = suggest(supervisor.route, [*supervisor.routes, "end"])
+        raise ValueError(f"`{supervisor.node}` named `{route}`, which is no worker; {hint}")
+    if not supervisor.answer.output.strip() and not supervisor.structured:
+        raise ValueError(f"`{supervisor.node}` named no worker and gave no answer")
+    return supervisor.answer
+
+
+def _answer_beside_the_end_word(supervisor: NodeResult) -> Answer | None:
+    """Return what a supervisor says apart from that the work is done, if it says anything."""
+    answer = supervisor.answer
+    if supervisor.stated_route is None:
+        _, _, after_first_line = answer.output.strip().partition("\n")
+        text = after_first_line.strip()
+        return replace(answer, output=text) if text else None
+    if answer.structured_output is None and isinstance(supervisor.structured, dict):
+        for key in _ANSWER_KEYS:
+            value = supervisor.structured.get(key)
+            if isinstance(value, str) and value:
+                return replace(answer, output=value)
+        return None
+    return None if supervisor.is_only_a_route else answer

@@ -1,251 +1,212 @@
-"""The graph engine. It runs in rounds, so that a trace never depends on which branch is quicker."""
+"""The graph engine, which runs every shape of workload but a factory.
+
+It runs in rounds. All the nodes that are ready run at once, and the next round begins when the
+last of them has answered. So a trace never depends on which branch is quicker.
+"""
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gatewright.compiler.plan import Target
-from gatewright.compiler.workloads.graph import END, Edge, Node
-from gatewright.runtime.contract.nodes import below, is_within
-from gatewright.runtime.contract.reading import read_reply
+from gatewright.compiler.workloads.graph import Node
+from gatewright.runtime.contract.nodes import below
 from gatewright.runtime.contract.reply import AgentError, Reply
-from gatewright.runtime.contract.request import Request
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.records.trial import Answer, ErrorKind
+from gatewright.runtime.records.trial import Answer
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import visits_usage
 from gatewright.runtime.targets.joining import join_replies
-from gatewright.runtime.targets.workloads.endings import best_draft, supervised
-from gatewright.runtime.targets.workloads.members import MemberRunner
-from gatewright.runtime.targets.workloads.readings import Said
-from gatewright.runtime.targets.workloads.values import Values
-from gatewright.spec.workload import MAX_STEPS, Handoff
+from gatewright.runtime.targets.workloads.edges import choose_edges
+from gatewright.runtime.targets.workloads.endings import best_draft, supervisor_answer
+from gatewright.runtime.targets.workloads.handoffs import hand_on, request_for_node
+from gatewright.runtime.targets.workloads.limits import StepLimits
+from gatewright.runtime.targets.workloads.members import MemberReply, MemberRunner, member_runners
+from gatewright.runtime.targets.workloads.node_result import NodeResult, join_results
+from gatewright.runtime.targets.workloads.schedule import Arrival, RoundSchedule
+from gatewright.runtime.targets.workloads.values import GraphValues
+from gatewright.runtime.targets.workloads.visits import record_round
 
 
 class GraphAdapter:
+    """The adapter of chains, graphs of nodes, supervisors and generators."""
+
     def __init__(self, setup: RunSetup) -> None:
-        self._target, self._members = setup.target, MemberRunner.all_of(setup)
+        self._target = setup.target
+        self._members = member_runners(setup)
 
     async def answer(self, attempt: Attempt) -> Reply:
-        passage = _Passage(self._target, self._members, attempt)
+        run = _GraphRun(self._target, self._members, attempt)
         try:
-            return await passage.run()
+            return await run.answer()
         finally:
             # Starting a member, and waiting for the judge, is not the workload's time.
-            attempt.watch.restart(passage.seconds)
-            attempt.latency = passage.seconds
+            attempt.watch.restart(run.seconds)
+            attempt.latency = run.seconds
 
     async def close(self) -> None:
         await asyncio.gather(*(member.close() for member in self._members.values()))
 
 
-class _Arrival(NamedTuple):
+class _NodeCall(NamedTuple):
+    """A node that is about to run, with its member and its part of the workload's attempt."""
+
     node: str
-    prior: Said | None = None
-    edge: Edge | None = None
+    member: MemberRunner
+    attempt: Attempt
 
 
-class _Passage:
+class _GraphRun:
     """One request's way through a graph."""
 
     def __init__(
         self, target: Target, members: Mapping[str, MemberRunner], attempt: Attempt
     ) -> None:
         assert target.graph
-        self._graph, self._members, self._attempt = target.graph, members, attempt
-        self._timeout = target.settings.timeout_seconds
-        self._values = Values(target.graph, attempt.request)
-        self._order = {id: index for index, id in enumerate([*target.graph.nodes, END])}
-        # Skipped steps count too, so that no loop of them is endless.
-        self._entered = Counter[str]()
-        # The `join: any` nodes that have run for branches which are still on their way.
-        self._closed: set[str] = set()
+        self._graph = target.graph
+        self._timeout_seconds = target.settings.timeout_seconds
+        self._members = members
+        self._attempt = attempt
+        self._schedule = RoundSchedule(target.graph)
+        self._limits = StepLimits(target.graph, attempt.node)
+        self._values = GraphValues(target.graph, attempt.request)
+        # The workload's own time, which is that of the slowest node in each round.
         self.seconds = 0.0
         attempt.visits = []
 
-    async def run(self) -> Reply:
-        pending, ended = [_Arrival(id) for id in self._graph.start], list[_Arrival]()
-        while pending:
-            ready, pending = self._ready(pending)
-            for node, said in (await self._round(ready)).items():
-                for edge in await self._edges(self._graph.nodes[node], said):
-                    for to in edge.to:
-                        if to not in self._closed:
-                            (ended if to == END else pending).append(_Arrival(to, said, edge))
-            waiting = {arrival.node for arrival in pending}
-            self._closed = {id for id in self._closed if waiting & self._graph.feeders[id]}
+    async def answer(self) -> Reply:
+        """Run rounds until every branch has ended, and return the workload's reply."""
+        while self._schedule.has_pending:
+            await self._run_round()
+        return await self._reply()
+
+    async def _run_round(self) -> None:
+        """Run the nodes that are ready, and send their results along their edges."""
+        ready = self._schedule.start_round()
+        priors = {node: _prior_result(arrivals) for node, arrivals in ready.items()}
+
+        calls = []
+        for node, arrivals in ready.items():
+            call = await self._prepare_call(self._graph.nodes[node], priors[node], arrivals)
+            if call:
+                calls.append(call)
+
+        results = await self._call_at_once(calls)
+        self._check_timeout()
+
+        for node in ready:
+            # A node that was skipped passes on what it was given.
+            await self._follow_edges(node, results.get(node, priors[node]))
+        self._schedule.end_round()
+
+    async def _prepare_call(
+        self, node: Node, prior: NodeResult | None, arrivals: Sequence[Arrival]
+    ) -> _NodeCall | None:
+        """Return the call of a node, or None if its `when` has it skipped."""
+        member = self._members[node.target]
+        with self._routing_errors_at(prior.node if prior else node.id):
+            is_skipped = bool(node.when and not await self._values.holds(node.when, prior))
+            self._limits.enter(node, is_skipped=is_skipped)
+            if is_skipped:
+                return None
+            request = await request_for_node(node, prior, arrivals, self._values)
+            if member.takes_chain:
+                request = replace(request, chain=await self._values.chain(prior))
+            return _NodeCall(node.id, member, member.attempt_for(node.id, request, self._attempt))
+
+    async def _call_at_once(self, calls: Sequence[_NodeCall]) -> dict[str, NodeResult]:
+        """Return each node's result. Steps, visits and time are recorded even if a node fails."""
+        first_step = len(self._attempt.steps)
+        asking = [call.member.ask(call.node, call.attempt) for call in calls]
+        outcomes = await asyncio.gather(*asking, return_exceptions=True)
+
+        parts = [call.attempt for call in calls]
+        record_round(self._attempt, parts, first_step)
+        self.seconds += max((part.latency for part in parts), default=0)
+
+        replies = _replies_or_raise(outcomes)
+        return {
+            call.node: self._keep_result(call, reply)
+            for call, reply in zip(calls, replies, strict=True)
+        }
+
+    def _keep_result(self, call: _NodeCall, member_reply: MemberReply) -> NodeResult:
+        """Add a node's result to the history, and note on its visit the route that it chose."""
+        result = NodeResult(
+            node=call.node,
+            input=call.attempt.request.input,
+            reply=member_reply.reply,
+            steps=member_reply.steps,
+            routes=self._graph.routes_of(call.node),
+        )
+        assert call.attempt.visits
+        call.attempt.visits[-1].route = result.route if result.routes else None
+        self._values.add(result)
+        return result
+
+    def _check_timeout(self) -> None:
+        """Fail the trial, and blame its slowest node, if the workload's time is up."""
+        if self.seconds > self._timeout_seconds:
+            slowest = max(self._attempt.visits or (), key=lambda visit: visit.seconds)
+            message = str(AgentError.timeout(self._timeout_seconds))
+            raise AgentError("timeout", message, slowest.node)
+
+    async def _follow_edges(self, node: str, result: NodeResult | None) -> None:
+        with self._routing_errors_at(node):
+            edges = await choose_edges(self._graph.nodes[node], result, self._values)
+        for edge in edges:
+            self._schedule.follow(edge, result)
+
+    async def _reply(self) -> Reply:
+        """Return the final answer, with what all the nodes used, cited and spent."""
         history = self._values.history
-        reply = join_replies(await self._answer(ended), [each.reply for each in history])
+        reply = join_replies(await self._final_answer(), [result.reply for result in history])
         if reply.answer.trace is not None:
-            reply.answer.trace = [step for each in history for step in each.trace]
+            reply.answer.trace = [step for result in history for step in result.trace]
         reply.usage = visits_usage(self._attempt)
         return reply
 
-    def _ready(self, pending: list[_Arrival]) -> tuple[dict[str, list[_Arrival]], list[_Arrival]]:
-        """The arrivals that each node runs for now, and those that wait."""
-        ready: dict[str, list[_Arrival]] = {}
-        later, waiting = [], {arrival.node for arrival in pending}
-        for arrival in sorted(pending, key=self._position):
-            node = self._graph.nodes[arrival.node]
-            if node.join == "all" and waiting & self._graph.feeders[node.id]:
-                later.append(arrival)
-            elif node.join == "all" or node.id not in ready:
-                ready.setdefault(node.id, []).append(arrival)
-            elif node.join == "each":
-                later.append(arrival)
-        self._closed |= {
-            id
-            for id in ready
-            if self._graph.nodes[id].join == "any" and waiting & self._graph.feeders[id]
-        }
-        return ready, later
-
-    def _position(self, arrival: _Arrival) -> tuple[int, int]:
-        return self._order[arrival.node], self._order[arrival.edge.source] if arrival.edge else -1
-
-    async def _round(self, ready: Mapping[str, list[_Arrival]]) -> dict[str, Said | None]:
-        """What each node said. A step that is skipped passes on what it was given."""
-        results: dict[str, Said | None] = {}
-        attempts: dict[str, Attempt] = {}
-        for id, arrivals in ready.items():
-            node, priors = self._graph.nodes[id], [each.prior for each in arrivals if each.prior]
-            results[id] = prior = Said.of_all(priors) if priors else None
-            with self._routing(prior.node if prior else id):
-                is_run = not node.when or await self._values.holds(node.when, prior)
-                self._count(node, len(attempts) + is_run)
-                if is_run:
-                    request = await self._request(node, prior, arrivals)
-                    if self._members[node.target].takes_chain:
-                        request = replace(request, chain=await self._values.chain(prior))
-                    attempts[id] = self._members[node.target].attempt_for(
-                        id, request, self._attempt
-                    )
-
-        first = len(self._attempt.steps)
-        asking = (
-            self._members[self._graph.nodes[id].target].ask(id, c) for id, c in attempts.items()
-        )
-        outcomes = await asyncio.gather(*asking, return_exceptions=True)
-        self._account(list(attempts.values()), first)
-        # An outage in any branch leaves the trial unknown, whatever went wrong in another.
-        for error in sorted(outcomes, key=lambda each: isinstance(each, AgentError)):
-            if isinstance(error, BaseException):
-                raise error
-        for (id, attempt), outcome in zip(attempts.items(), outcomes, strict=True):
-            assert isinstance(outcome, tuple) and attempt.visits
-            results[id] = said = Said(
-                id, attempt.request.input, *outcome, self._graph.routes_of(id)
-            )
-            attempt.visits[-1].route = said.route if said.routes else None
-            self._values.history.append(said)
-            self._values.visits[id] += 1
-        if self.seconds > self._timeout:
-            slowest = max(self._attempt.visits or (), key=lambda visit: visit.seconds)
-            raise AgentError("timeout", str(AgentError.timeout(self._timeout)), slowest.node)
-        return results
-
-    def _count(self, node: Node, starting: int) -> None:
-        self._entered[node.id] += 1
-        most = self._graph.max_steps
-        if self._entered[node.id] > (visits := node.max_visits or MAX_STEPS):
-            message = f"`{node.id}` was to run again after {visits} visits (`max_visits`)"
-            raise self._error("step-limit", message, node.id)
-        if len(self._values.history) + starting > most:
-            message = f"the workload had not ended after {most} steps (`max_steps`)"
-            raise self._error("step-limit", message, self._entered.most_common(1)[0][0])
-
-    async def _request(
-        self, node: Node, prior: Said | None, arrivals: Sequence[_Arrival]
-    ) -> Request:
-        handoffs = [each.edge.handoff if each.edge else None for each in arrivals]
-        if is_mixed := any(each != handoffs[0] for each in handoffs):
-            prior = await self._handed_on(arrivals)
-        input: Any
-        if handoff := (None if is_mixed else handoffs[0]) or node.handoff:
-            input = await self._values.fill(handoff, prior)
-        elif prior is None:
-            return self._attempt.request
-        else:
-            # A reply that only picks the way leaves the work as it was.
-            input = prior.input if prior.routes and prior.is_only_a_route else prior.answer.output
-        if input is self._attempt.request.input:
-            return self._attempt.request
-        return replace(self._attempt.request, input=input, turns=self._values.conversation[:-1])
-
-    def _account(self, attempts: Sequence[Attempt], first: int) -> None:
-        """Put the round's steps and visits in the order of their nodes."""
-        whole = self._attempt
-        assert whole.visits is not None
-        if len(attempts) > 1:
-            places = range(first, len(whole.steps))
-            # Steps of other nodes around this graph may lie between them.
-            own = [
-                n for attempt in attempts for n in places if is_within(whole.steps[n], attempt.node)
-            ]
-            for place, step in zip(sorted(own), [whole.steps[n] for n in own], strict=True):
-                whole.steps[place] = step
-        for index, attempt in enumerate(attempts):
-            for visit in (attempt.visits or [])[:1]:
-                visit.concurrent = index > 0
-            whole.visits += attempt.visits or ()
-            whole.log += attempt.log
-        self.seconds += max((attempt.latency for attempt in attempts), default=0)
-
-    async def _edges(self, node: Node, said: Said | None) -> list[Edge]:
-        leaving, chosen = self._graph.outgoing_edges[node.id], list[Edge]()
-        with self._routing(node.id):
-            for edge in leaving:
-                is_open = not chosen or node.routing == "all"
-                if edge.when and is_open and await self._values.holds(edge.when, said):
-                    chosen.append(edge)
-        chosen = chosen or [edge for edge in leaving if edge.is_default]
-        chosen += [edge for edge in leaving if not (edge.when or edge.is_default)]
-        if not chosen:
-            route = said.route[:200] if said else ""
-            raise self._error("routing", f"no edge from `{node.id}` takes `{route}`", node.id)
-        return chosen
-
-    async def _answer(self, ended: Sequence[_Arrival]) -> Answer:
+    async def _final_answer(self) -> Answer:
         history = self._values.history
         if not history:
-            raise self._error("routing", "every step was skipped", self._graph.start[0])
-        with self._routing(history[-1].node):
+            raise self._routing_error("every step was skipped", self._graph.start[0])
+        with self._routing_errors_at(history[-1].node):
             if self._graph.shape == "supervisor":
-                return supervised(history)
+                return supervisor_answer(history)
             if self._graph.shape == "generator":
                 return best_draft(history)
-            return (await self._handed_on(sorted(ended, key=self._position)) or history[-1]).answer
-
-    async def _handed_on(self, arrivals: Sequence[_Arrival]) -> Said | None:
-        """Branches that share an edge's handoff fill it in once, together."""
-        groups: list[tuple[Handoff | None, list[Said]]] = []
-        for _, said, edge in arrivals:
-            handoff = edge.handoff if edge else None
-            group = next((each for known, each in groups if known == handoff), None)
-            if said and group is None:
-                groups.append((handoff, [said]))
-            elif said and group and all(said is not each for each in group):
-                group.append(said)
-        parts = []
-        for handoff, group in groups:
-            said = Said.of_all(group)
-            if handoff:
-                value: Any = await self._values.fill(handoff, said)
-                answer = read_reply({"output": "" if value is None else value}).answer
-                answer.structured_output = None if isinstance(value, str) else value
-                said = replace(said, reply=Reply(answer))
-            parts.append(said)
-        return Said.of_all(parts) if parts else None
+            at_the_end = await hand_on(self._schedule.arrivals_at_end(), self._values)
+            return (at_the_end or history[-1]).answer
 
     @contextmanager
-    def _routing(self, node: str) -> Iterator[None]:
+    def _routing_errors_at(self, node: str) -> Iterator[None]:
+        """Blame a node for the ValueError of a condition, a handoff or an ending."""
         try:
             yield
         except ValueError as error:
-            raise self._error("routing", str(error), node) from None
+            raise self._routing_error(str(error), node) from None
 
-    def _error(self, kind: ErrorKind, message: str, node: str) -> AgentError:
-        return AgentError(kind, message, below(self._attempt.node, node))
+    def _routing_error(self, message: str, node: str) -> AgentError:
+        return AgentError("routing", message, below(self._attempt.node, node))
+
+
+def _prior_result(arrivals: Sequence[Arrival]) -> NodeResult | None:
+    """Return what the branches that reach a node bring, as one result. It is None at the start."""
+    results = [arrival.prior for arrival in arrivals if arrival.prior]
+    return join_results(results) if results else None
+
+
+def _replies_or_raise(outcomes: Sequence[MemberReply | BaseException]) -> list[MemberReply]:
+    """Return the replies of a round, or raise the error that decides the trial.
+
+    An outage in any branch leaves the trial unknown, whatever went wrong in another.
+    """
+    errors = [outcome for outcome in outcomes if isinstance(outcome, BaseException)]
+    for error in errors:
+        if not isinstance(error, AgentError):
+            raise error
+    if errors:
+        raise errors[0]
+    return [outcome for outcome in outcomes if isinstance(outcome, MemberReply)]

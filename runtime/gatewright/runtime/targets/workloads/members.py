@@ -4,6 +4,8 @@ import asyncio
 from collections import Counter
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.nodes import below, is_within
@@ -12,91 +14,123 @@ from gatewright.runtime.contract.request import Request
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.model_request import Caller, ModelRequest
 from gatewright.runtime.gateway.seams import Seams
-from gatewright.runtime.interface.seams import Event
+from gatewright.runtime.interface.seams import Completion, Event
 from gatewright.runtime.records.trial import NO_USAGE, Visit
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.timing import Stopwatch
 from gatewright.runtime.targets.accounts import pass_on_tool_calls, usage_of, visits_usage
 from gatewright.runtime.targets.base import Adapter, make_adapter
+from gatewright.runtime.targets.workloads.visits import SECONDS_DIGITS
+
+
+class MemberReply(NamedTuple):
+    """A member's reply at one node, and the steps that it took there."""
+
+    reply: Reply
+    steps: list[Event]
 
 
 class MemberRunner:
-    """It starts when it is first asked."""
+    """One agent or workload that a graph's nodes use. It starts when it is first asked."""
 
-    def __init__(self, setup: RunSetup, target: Target, uses: int) -> None:
-        own_setup = setup.for_member(target)
-        self._target = own_setup.target
-        self._turns: AbstractAsyncContextManager[object] = nullcontext()
-        lanes = setup.lanes * uses
+    def __init__(self, setup: RunSetup, target: Target, node_count: int) -> None:
+        member_setup = setup.for_member(target)
+        self._target = member_setup.target
+        self._concurrency_limit: AbstractAsyncContextManager[object]
         if target.settings.has_own_concurrency:
-            lanes = target.settings.concurrency
-            self._turns = asyncio.Semaphore(lanes)
-        self._setup = replace(own_setup, concurrency=lanes)
+            concurrency = target.settings.concurrency
+            self._concurrency_limit = asyncio.Semaphore(concurrency)
+        else:
+            # All its nodes may run at once, in every trial that is in flight.
+            concurrency = setup.lanes * node_count
+            self._concurrency_limit = nullcontext()
+        self._setup = replace(member_setup, concurrency=concurrency)
         self._adapter: Adapter | None = None
+        # Whether it has another tool's calling convention, and so is told of the nodes before it.
         self.takes_chain = target.settings.convention is not None
 
-    @classmethod
-    def all_of(cls, setup: RunSetup) -> dict[str, "MemberRunner"]:
-        assert setup.target.graph
-        uses = Counter(node.target for node in setup.target.graph.nodes.values())
-        return {id: cls(setup, each, uses[id]) for id, each in setup.target.members.items()}
-
-    def attempt_for(self, node: str, request: Request, whole: Attempt) -> Attempt:
+    def attempt_for(self, node: str, request: Request, workload_attempt: Attempt) -> Attempt:
         """Return the part of the workload's attempt in which this member answers at a node."""
+        if not self._target.graph:
+            # Only a graph reads the oracle.
+            request = replace(request, oracle=None)
         caller = Caller(self._target, Stopwatch())
+        attempt = workload_attempt.part(request, caller.watch, partial(_node_seams, node, caller))
+        attempt.node = below(workload_attempt.node, node)
+        return attempt
 
-        def as_members(asked: ModelRequest) -> ModelRequest:
-            return replace(asked, node=below(node, asked.node), caller=asked.caller or caller)
-
-        def within_node(outer: Seams) -> Seams:
-            return Seams(
-                lambda asked: outer.model(as_members(asked)),
-                lambda event: outer.hook(replace(event, node=below(node, event.node))),
-            )
-
-        # Only a graph reads the oracle.
-        request = request if self._target.graph else replace(request, oracle=None)
-        part = whole.part(request, caller.watch, within_node)
-        part.node = below(whole.node, node)
-        return part
-
-    async def ask(self, node: str, attempt: Attempt) -> tuple[Reply, list[Event]]:
-        """Leaves the visits in `attempt`, also after an error."""
-        adapter = self._adapter = self._adapter or self._start()
-        first, reply = len(attempt.steps), None
-
-        def own_steps() -> list[Event]:
-            return [step for step in attempt.steps[first:] if is_within(step, attempt.node)]
-
+    async def ask(self, node: str, attempt: Attempt) -> MemberReply:
+        """Return the member's reply, and leave its visits in `attempt`, also after an error."""
+        if self._adapter is None:
+            self._adapter = make_adapter(self._setup)
+        first_step = len(attempt.steps)
+        reply = None
         try:
-            async with self._turns:
+            async with self._concurrency_limit:
                 await attempt.seams.hook(Event("delegate", node))
                 attempt.watch.restart()
-                reply = await adapter.answer(attempt)
-            await pass_on_tool_calls(
-                reply.tool_calls or [], own_steps(), attempt.seams, self._target
-            )
-            return reply, own_steps()
+                reply = await self._adapter.answer(attempt)
+            steps = _steps_of(attempt, first_step)
+            await pass_on_tool_calls(reply.tool_calls or [], steps, attempt.seams, self._target)
+            return MemberReply(reply, _steps_of(attempt, first_step))
         except AgentError as error:
             if error.node:
                 raise
             raise AgentError(error.kind, f"`{attempt.node}`: {error}", attempt.node) from None
         finally:
             attempt.latency = attempt.seconds
-            steps, said = own_steps(), reply.usage if reply else visits_usage(attempt)
-            usage = usage_of(said, steps, self._target)
-            is_known = usage != NO_USAGE or any(step.usage for step in steps)
-            whole = Visit(
-                attempt.node or node, round(attempt.latency, 6), usage if is_known else None
-            )
-            whole.output = reply.answer.output if reply else None
-            # A nested workload keeps its own nodes, unless it spent outside them.
-            if not attempt.visits or usage.tokens != visits_usage(attempt).tokens:
-                attempt.visits = [whole]
+            self._record_visit(node, attempt, reply, _steps_of(attempt, first_step))
 
     async def close(self) -> None:
+        """End the member's adapter, if it was started."""
         if self._adapter:
             await self._adapter.close()
 
-    def _start(self) -> Adapter:
-        return make_adapter(self._setup)
+    def _record_visit(
+        self, node: str, attempt: Attempt, reply: Reply | None, steps: list[Event]
+    ) -> None:
+        """Leave one visit for the node in its attempt.
+
+        A nested workload keeps the visits of its own nodes instead, unless it spent outside them.
+        """
+        inner_usage = visits_usage(attempt)
+        usage = usage_of(reply.usage if reply else inner_usage, steps, self._target)
+        if attempt.visits and usage.tokens == inner_usage.tokens:
+            return
+        has_usage = usage != NO_USAGE or any(step.usage for step in steps)
+        visit = Visit(
+            node=attempt.node or node,
+            seconds=round(attempt.latency, SECONDS_DIGITS),
+            usage=usage if has_usage else None,
+            output=reply.answer.output if reply else None,
+        )
+        attempt.visits = [visit]
+
+
+def member_runners(setup: RunSetup) -> dict[str, MemberRunner]:
+    """Return a runner for each member of the set-up's workload, by the member's id."""
+    workload = setup.target
+    assert workload.graph
+    node_counts = Counter(node.target for node in workload.graph.nodes.values())
+    return {
+        member_id: MemberRunner(setup, member, node_counts[member_id])
+        for member_id, member in workload.members.items()
+    }
+
+
+def _node_seams(node: str, caller: Caller, outer: Seams) -> Seams:
+    """Return seams that mark every model call and step as this node's, and pass it outwards."""
+
+    async def send(request: ModelRequest) -> Completion:
+        marked = replace(request, node=below(node, request.node), caller=request.caller or caller)
+        return await outer.model(marked)
+
+    async def hook(event: Event) -> None:
+        await outer.hook(replace(event, node=below(node, event.node)))
+
+    return Seams(send, hook)
+
+
+def _steps_of(attempt: Attempt, first_step: int) -> list[Event]:
+    """Return the steps of the attempt's node. Nodes that run at once share one list of steps."""
+    return [step for step in attempt.steps[first_step:] if is_within(step, attempt.node)]
