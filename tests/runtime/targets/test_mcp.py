@@ -15,7 +15,7 @@ from gatewright.features.ci.jobs import refresh_outputs
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.mcp.server import McpClient
-from gatewright.runtime.targets.mcp.transports import HttpTransport
+from gatewright.runtime.targets.mcp.streamable_http import HttpTransport
 from gatewright.spec.budget import Budget
 from support import completion
 
@@ -24,7 +24,8 @@ TOKEN = "canary-123456"
 # Its name does not say that it is a secret.
 ENV = {"SHOP_LOGIN": TOKEN}
 HEADERS = {"Authorization": "Bearer ${SHOP_LOGIN}"}
-TOLD = {
+# What the model is told of each kind of result that the shop can give.
+RESULT_TEXTS = {
     "text": "[resource file:///terms.md]\n30 days",
     "csv": "[resource file:///a.csv]\nthé,7",
     "pdf": "[resource file:///a.pdf]\nTotal: 42",
@@ -37,8 +38,8 @@ TOLD = {
 }
 
 
-def fetching(body):
-    """Fetches the kind of result that the input names, and repeats what it is told."""
+def fetch_and_repeat(body):
+    """Play a model that fetches the kind of result that the input names, and repeats it."""
     last = body["messages"][-1]
     if last["role"] == "tool":
         return completion(last["content"])
@@ -50,8 +51,10 @@ def fetching(body):
 
 
 def define(project, server, kinds, mcp, gate=None, **agent):
-    server.reply = fetching
-    cases = [{"id": k, "input": k, "checks": {"required_tools": "shop.fetch"}} for k in kinds]
+    """Define an agent whose MCP server is `shop`, and a case for each kind of result."""
+    server.reply = fetch_and_repeat
+    checks = {"required_tools": "shop.fetch"}
+    cases = [{"id": kind, "input": kind, "checks": checks} for kind in kinds]
     agent |= server.agent() | {"mcps": [{"name": "shop", **mcp}]}
     project.define(cases, agent=agent, gate=gate)
 
@@ -62,65 +65,77 @@ def outputs(trials):
 
 @contextmanager
 def serving(folder, kind):
+    """Run the shop over HTTP, and yield its URL."""
     (folder / "token").write_text(TOKEN)
     with subprocess.Popen([sys.executable, SHOP, kind], cwd=folder, stdout=subprocess.PIPE) as shop:
         try:
-            yield f"http://127.0.0.1:{int(shop.stdout.readline())}/mcp"
+            port = int(shop.stdout.readline())
+            yield f"http://127.0.0.1:{port}/mcp"
         finally:
             shop.kill()
+
+
+class Shops:
+    """Two running shops, of which one speaks the new protocol and one the old."""
+
+    def __init__(self, folder, urls):
+        self._folder = folder
+        self._urls = urls
+
+    def script(self, *faults, protocol="new"):
+        """Set the faults that the next requests meet, and return a shop's entry in `mcps`."""
+        (self._folder / "script").write_text("".join(f"{fault}\n" for fault in faults))
+        (self._folder / "methods").write_text("")
+        return {"url": self._urls[protocol], "headers": HEADERS}
+
+    def methods(self):
+        """Return the methods that were asked for since the last script was set."""
+        return (self._folder / "methods").read_text().split()
 
 
 @pytest.fixture(scope="module")
 def shops(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
     with serving(folder, "http") as new, serving(folder, "old-http") as old:
-        yield folder, {"new": new, "old": old}
-
-
-@pytest.fixture
-def shop(shops):
-    """Gives a function that scripts a server's faults, and returns its entry in `mcps`."""
-    folder, urls = shops
-
-    def script(*lines, protocol="new"):
-        (folder / "script").write_text("".join(f"{line}\n" for line in lines))
-        (folder / "methods").write_text("")
-        return {"url": urls[protocol], "headers": HEADERS}
-
-    script.methods = lambda: (folder / "methods").read_text().split()
-    return script
+        yield Shops(folder, {"new": new, "old": old})
 
 
 def test_every_kind_of_result_reaches_the_model_over_standard_input(project, server):
     for file in (SHOP, SHOP.with_name("documents.py")):
         project.write(file.name, file.read_bytes())
-    define(project, server, ["die", *TOLD], {"command": ["python", SHOP.name]}, concurrency=1)
+    define(
+        project, server, ["die", *RESULT_TEXTS], {"command": ["python", SHOP.name]}, concurrency=1
+    )
     trials = {trial["case"]: trial for trial in project.trials()}
     fault = trials.pop("die")["fault"]
-    assert outputs(trials.values()) == TOLD
+    assert outputs(trials.values()) == RESULT_TEXTS
     assert fault["kind"] == "crash"
     assert fault["message"].endswith("died in a call: Out of kettles (it exited with status 7)")
 
 
 @pytest.mark.parametrize("protocol", ["new", "old"])
-def test_a_server_over_http_works_and_its_secret_is_stored_nowhere(project, server, shop, protocol):
-    define(project, server, [*TOLD, "token"], shop(protocol=protocol))
+def test_a_server_over_http_works_and_its_secret_is_stored_nowhere(
+    project, server, shops, protocol
+):
+    define(project, server, [*RESULT_TEXTS, "token"], shops.script(protocol=protocol))
     for flags in (["--record"], ["--mode", "replay"]):
         trials = project.trials(*flags, env=ENV)
-        assert outputs(trials) == TOLD | {"token": "[SHOP_LOGIN]"}
+        assert outputs(trials) == RESULT_TEXTS | {"token": "[SHOP_LOGIN]"}
         assert {trial["status"] for trial in trials} == {"passed"}
         assert trials[0]["answer"]["used"]["mcps"] == ["shop"]
-    assert ("initialize" in shop.methods()) == (protocol == "old")
+    assert ("initialize" in shops.methods()) == (protocol == "old")
     assert TOKEN.encode() not in project.everything_stored()
 
 
-def test_a_secret_in_the_url_and_an_edit_to_it(project, server, shop):
-    define(project, server, ["both"], {"url": shop()["url"] + "?key=${SHOP_LOGIN}"})
+def test_a_secret_in_the_url_and_an_edit_to_it(project, server, shops):
+    define(project, server, ["both"], {"url": shops.script()["url"] + "?key=${SHOP_LOGIN}"})
     project("baseline", "update", env=ENV)
     project.edit("gatewright.yaml", "/mcp?", "/gone?")
     report = project("gate", code=2, env=ENV).text
-    assert "404" in report and "mcp:shop edited" in report
-    assert TOKEN not in report and TOKEN.encode() not in project.everything_stored()
+    assert "404" in report
+    assert "mcp:shop edited" in report
+    assert TOKEN not in report
+    assert TOKEN.encode() not in project.everything_stored()
 
 
 @pytest.mark.parametrize(
@@ -131,16 +146,16 @@ def test_a_secret_in_the_url_and_an_edit_to_it(project, server, shop):
     ],
 )
 def test_a_passing_outage_or_a_lost_session_is_tried_again(
-    project, server, shop, protocol, script, handshakes
+    project, server, shops, protocol, script, handshakes
 ):
-    define(project, server, ["both"], shop(*script, protocol=protocol))
+    define(project, server, ["both"], shops.script(*script, protocol=protocol))
     (trial,) = project.trials(env=ENV)
     assert (trial["answer"]["output"], trial["retries"]) == ("Seven", 3)
-    assert shop.methods().count("initialize") == handshakes
+    assert shops.methods().count("initialize") == handshakes
 
 
 @pytest.mark.parametrize(
-    ("script", "login", "told"),
+    ("script", "login", "reason"),
     [
         (["tools/call 503"] * 3 + ["tools/call hang"], TOKEN, "did not answer in time"),
         ([], "wrong-123456", "answered with HTTP 401; check its `headers`"),
@@ -149,13 +164,14 @@ def test_a_passing_outage_or_a_lost_session_is_tried_again(
     ],
 )
 def test_a_server_that_stays_out_of_reach_is_not_the_agents_fault(
-    project, server, shop, script, login, told
+    project, server, shops, script, login, reason
 ):
-    define(project, server, ["both"], shop(*script), timeout_seconds=5)
+    define(project, server, ["both"], shops.script(*script), timeout_seconds=5)
     done = project.run(code=2, env={"SHOP_LOGIN": login})
     (line,) = Path(done.json["folder"], "trials.jsonl").read_text().splitlines()
     trial = json.loads(line)
-    assert trial["status"] == "unknown" and told in trial["fault"]["message"]
+    assert trial["status"] == "unknown"
+    assert reason in trial["fault"]["message"]
     assert "123456" not in done.text + line
     # The model is never asked to make sense of the outage.
     assert all(body["messages"][-1]["role"] == "user" for body in server.requests)
@@ -166,13 +182,13 @@ def test_a_server_that_never_answers_stops_the_run(project, server, monkeypatch)
         target = plan.target("bot")
         setup = RunSetup(target, plan.root, "live", plan.root, False, Budget(), frozenset(), ())
         shop = McpClient(target.enabled("mcp")[0], setup)
-        found = []
+        permanence = []
         for _ in range(3):
             with pytest.raises(Unavailable, match="did not answer in time") as outage:
                 await shop.tools()
-            found.append(outage.value.permanent)
+            permanence.append(outage.value.permanent)
         await shop.close()
-        return found
+        return permanence
 
     monkeypatch.setattr(HttpTransport, "start_seconds", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -186,15 +202,17 @@ def test_a_closed_port_and_a_server_of_another_kind_are_unknown(project, server)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         unreachable = f"http://127.0.0.1:{closed.getsockname()[1]}/mcp"
-        for url, told in ((unreachable, "cannot be reached"), (server.url, "as an MCP server")):
+        reasons = {unreachable: "cannot be reached", server.url: "as an MCP server"}
+        for url, reason in reasons.items():
             define(project, server, ["both"], {"url": url})
             server.reply = lambda body: (200, "<p>Hello", {"content-type": "text/html"})
             (trial,) = project.trials(code=2)
-            assert trial["status"] == "unknown" and told in trial["fault"]["message"]
+            assert trial["status"] == "unknown"
+            assert reason in trial["fault"]["message"]
 
 
 @pytest.mark.parametrize(
-    ("script", "told"),
+    ("script", "reason"),
     [
         ("exit 0", "it exited with status 0, and wrote nothing to standard error"),
         (
@@ -204,10 +222,10 @@ def test_a_closed_port_and_a_server_of_another_kind_are_unknown(project, server)
         ),
     ],
 )
-def test_a_server_that_exits_at_once_says_how(project, server, script, told):
+def test_a_server_that_exits_at_once_says_how(project, server, script, reason):
     define(project, server, ["both"], {"command": ["sh", "-c", script]}, secrets=["SHOP_LOGIN"])
     (trial,) = project.trials(code=2, env=ENV)
-    message = f"the MCP server `shop` did not start: {told}"
+    message = f"the MCP server `shop` did not start: {reason}"
     assert trial["fault"] == {"kind": "crash", "message": message}
 
 
@@ -229,10 +247,11 @@ def test_faults_in_how_a_server_is_declared(project, server):
         "a secret is written": {"url": url, "headers": {"Authorization": f"Basic {TOKEN}"}},
         "cannot be the name": {"url": url, "headers": {"X-Api-Key": "${GITHUB_LOGIN}"}},
     }
-    mcps = [{"name": f"s{n}", **each} for n, each in enumerate(faults.values())]
+    mcps = [{"name": f"s{place}", **keys} for place, keys in enumerate(faults.values())]
     project.define([{"input": "x", "expected": "x"}], agent=server.agent() | {"mcps": mcps})
     done = project("validate", "--json", code=1)
-    messages = [each["message"] for each in done.json["diagnostics"]]
+    messages = [diagnostic["message"] for diagnostic in done.json["diagnostics"]]
     assert len(messages) == len(faults)
-    assert all(part in message for part, message in zip(faults, messages, strict=True))
+    for part, message in zip(faults, messages, strict=True):
+        assert part in message
     assert TOKEN not in done.text

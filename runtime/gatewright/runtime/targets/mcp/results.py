@@ -2,7 +2,6 @@
 
 import base64
 import json
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from gatewright.runtime.gateway.compatibility.pdf_pages import UnreadablePdf, read_pages
@@ -13,7 +12,8 @@ if TYPE_CHECKING:
 
 def result_text(result: "CallToolResult") -> str:
     """Return the content, or else `structuredContent`, which mostly repeats it, as JSON."""
-    texts = [text for block in result.content if (text := _block_text(block))]
+    block_texts = [_block_text(block) for block in result.content]
+    texts = [text for text in block_texts if text]
     if not texts and result.structured_content is not None:
         return json.dumps(result.structured_content, ensure_ascii=False)
     return "\n".join(texts)
@@ -35,25 +35,37 @@ def _block_text(block: "ContentBlock") -> str:
 
 
 def _link_text(link: "ResourceLink") -> str:
-    about = ", ".join(filter(None, [link.title or link.name, link.mime_type, link.description]))
-    return f"[resource link {link.uri}] {about}"
+    details = [link.title or link.name, link.mime_type, link.description]
+    summary = ", ".join(detail for detail in details if detail)
+    return f"[resource link {link.uri}] {summary}"
 
 
 def _blob_text(resource: "BlobResourceContents") -> str:
-    """Give the text in a blob where it has any, and else say what it is."""
+    """Return the text in a blob, or else its type and size."""
     try:
         content = base64.b64decode(resource.blob)
     except ValueError:
         return f"[resource {resource.uri}] data that is not valid base64"
-    if text := _text_in(content):
+    text = _text_in(content)
+    if text:
         return f"[resource {resource.uri}]\n{text}"
     return f"[resource {resource.uri}] {resource.mime_type or 'binary'}, {len(content):,} bytes"
 
 
 def _text_in(content: bytes) -> str | None:
-    with suppress(UnreadablePdf, UnicodeDecodeError):
-        if content.startswith(b"%PDF-"):
-            return "\n\n".join(page.text for page in read_pages(content, "none") if page.text)
-        if b"\0" not in content:
-            return content.decode("utf-8-sig")
-    return None
+    """Return the text of a PDF or of a UTF-8 file, or None for anything else."""
+    if content.startswith(b"%PDF-"):
+        return _text_of_pdf(content)
+    if b"\0" in content:
+        return None
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return None
+
+
+def _text_of_pdf(content: bytes) -> str | None:
+    try:
+        return "\n\n".join(page.text for page in read_pages(content, "none") if page.text)
+    except (UnreadablePdf, UnicodeDecodeError):
+        return None

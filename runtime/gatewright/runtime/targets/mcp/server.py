@@ -1,10 +1,10 @@
-"""One MCP server, kept connected for as long as a run lasts."""
+"""The client of one MCP server, which stays connected for as long as a run lasts."""
 
 import asyncio
 import logging
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import JsonValue
 
@@ -12,55 +12,73 @@ from gatewright.compiler.plan import ResolvedCapability
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.mcp.results import result_text
-from gatewright.runtime.targets.mcp.transports import (
-    HttpTransport,
-    StdioTransport,
-    Transport,
-    is_timeout,
-)
+from gatewright.runtime.targets.mcp.stdio import StdioTransport
+from gatewright.runtime.targets.mcp.streamable_http import HttpTransport
+from gatewright.runtime.targets.mcp.transport import Transport, TransportFailure, is_timeout
 
 if TYPE_CHECKING:
     from mcp import Client
     from mcp.types import Tool
 
-# Each takes half a minute, so a run that waited them out for every trial would not end for long.
-_MOST_TIMEOUTS_IN_A_ROW = 3
+# After this many starts have timed out, the run stops. Each takes half a minute, so a run that
+# waited one out for every trial would take very long to end.
+_MAX_TIMEOUTS_IN_A_ROW = 3
+
+
+class McpToolResult(NamedTuple):
+    """What the model is told of a call, and whether that is a complaint."""
+
+    text: str
+    is_error: bool
 
 
 @dataclass(frozen=True)
 class _Connection:
+    """An open connection, with the tools that the server listed on it."""
+
     client: "Client"
     tools: "list[Tool]"
     transport: Transport
 
 
 class McpClient:
+    """One MCP server of an agent. All trials share a connection, which the first one opens.
+
+    The methods raise AgentError if a server that Gatewright starts fails, and Unavailable if one
+    at a URL does.
+    """
+
     def __init__(self, server: ResolvedCapability, setup: RunSetup) -> None:
         self.name = server.name
         self._server = server
         self._setup = setup
-        self._ready: asyncio.Future[_Connection] | None = None
-        self._tasks: list[asyncio.Task[None]] = []
+        # It keeps a failure that connecting again would not mend. Waits for it are shielded, so
+        # that one trial's timeout does not cancel it for the others.
+        self._connection: asyncio.Future[_Connection] | None = None
+        self._connection_tasks: list[asyncio.Task[None]] = []
         self._timeouts_in_a_row = 0
 
     async def tools(self) -> "list[Tool]":
         """Return the server's tools, connecting to it first if need be."""
-        return (await asyncio.shield(self._connecting())).tools
+        connection = await asyncio.shield(self._connect())
+        return connection.tools
 
-    async def call(self, tool: str, arguments: dict[str, JsonValue]) -> tuple[str, bool]:
-        """Return what the model is told of a call, and whether that is a complaint."""
-        ready = self._connecting()
-        connection = await asyncio.shield(ready)
+    async def call(self, tool: str, arguments: dict[str, JsonValue]) -> McpToolResult:
+        """Call one of the server's tools, connecting to it first if need be."""
+        future = self._connect()
+        connection = await asyncio.shield(future)
         try:
             result = await connection.client.call_tool(tool, arguments)
         except Exception as error:
             failure = connection.transport.call_failure(error)
             if failure is None:
-                return f"the MCP server `{self.name}` did not answer: {error}", True
-            if failure.needs_new_connection and self._ready is ready:
-                self._ready = None
+                complaint = f"the MCP server `{self.name}` did not answer: {error}"
+                return McpToolResult(complaint, is_error=True)
+            if failure.needs_new_connection:
+                self._forget(future)
             raise failure.error from None
-        return await asyncio.to_thread(result_text, result), result.is_error
+        text = await asyncio.to_thread(result_text, result)
+        return McpToolResult(text, result.is_error)
 
     def outage_of_silence(self) -> Unavailable | None:
         """Return the outage that a long unanswered call is, or None for the agent's own server."""
@@ -70,53 +88,74 @@ class McpClient:
         return Unavailable(f"the MCP server `{self.name}` at {url} did not answer in time")
 
     async def close(self) -> None:
-        for task in self._tasks:
+        """Close every connection, and end the server if Gatewright started it."""
+        for task in self._connection_tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*self._connection_tasks, return_exceptions=True)
 
-    def _connecting(self) -> "asyncio.Future[_Connection]":
-        if self._ready is None:
-            if find_spec("mcp") is None:
-                reason = 'MCP servers need the extra: `pip install "/path/to/gatewright[mcp]"`'
-                raise Unavailable(reason, permanent=True)
-            kind = HttpTransport if self._server.url else StdioTransport
-            transport = kind(self._server, self._setup)
-            self._ready = asyncio.get_running_loop().create_future()
-            self._tasks.append(asyncio.create_task(self._keep_open(transport, self._ready)))
-        return self._ready
+    def _connect(self) -> asyncio.Future[_Connection]:
+        """Return the shared connection, and begin to open one if there is none."""
+        if self._connection is None:
+            transport = self._new_transport()
+            self._connection = asyncio.get_running_loop().create_future()
+            task = asyncio.create_task(self._keep_open(transport, self._connection))
+            self._connection_tasks.append(task)
+        return self._connection
 
-    async def _keep_open(self, transport: Transport, ready: "asyncio.Future[_Connection]") -> None:
-        """Run in a task of its own, since the client must be left by the task that entered it."""
+    def _forget(self, future: asyncio.Future[_Connection]) -> None:
+        """Have the next trial connect afresh, unless another has done so already."""
+        if self._connection is future:
+            self._connection = None
+
+    def _new_transport(self) -> Transport:
+        if find_spec("mcp") is None:
+            reason = 'MCP servers need the extra: `pip install "/path/to/gatewright[mcp]"`'
+            raise Unavailable(reason, permanent=True)
+        if self._server.url:
+            return HttpTransport(self._server)
+        return StdioTransport(self._server, self._setup)
+
+    async def _keep_open(self, transport: Transport, future: asyncio.Future[_Connection]) -> None:
+        """Open a connection, put it or its failure in `future`, and hold it until cancelled.
+
+        This needs a task of its own, since the client must be left by the task that entered it.
+        """
         try:
             from mcp import Client
 
             _silence_library()
-            timeout = self._setup.target.settings.timeout_seconds
+            timeout_seconds = self._setup.target.settings.timeout_seconds
             async with (
-                asyncio.timeout(transport.start_seconds) as starting,
-                transport.opened() as streams,
-                Client(streams, read_timeout_seconds=timeout) as client,
+                asyncio.timeout(transport.start_seconds) as start_timeout,
+                transport.open() as streams,
+                Client(streams, read_timeout_seconds=timeout_seconds) as client,
             ):
-                tools = await _all_tools(client)
-                starting.reschedule(None)
+                tools = await _list_all_tools(client)
+                start_timeout.reschedule(None)
                 self._timeouts_in_a_row = 0
-                ready.set_result(_Connection(client, tools, transport))
-                await asyncio.Future()
+                future.set_result(_Connection(client, tools, transport))
+                never_done: asyncio.Future[None] = asyncio.Future()
+                await never_done
         except Exception as error:
-            cause = _first_cause(error)
-            failure = transport.start_failure(cause)
-            if is_timeout(cause) and isinstance(failure.error, Unavailable):
-                self._timeouts_in_a_row += 1
-                failure.error.permanent = self._timeouts_in_a_row >= _MOST_TIMEOUTS_IN_A_ROW
-            if self._ready is ready and (ready.done() or failure.needs_new_connection):
-                self._ready = None
-            if not ready.done():
-                ready.set_exception(failure.error)
+            failure = self._start_failure(transport, _first_cause(error))
+            was_open = future.done()
+            if was_open or failure.needs_new_connection:
+                self._forget(future)
+            if not was_open:
+                future.set_exception(failure.error)
+
+    def _start_failure(self, transport: Transport, error: BaseException) -> TransportFailure:
+        """Explain a failure to connect, which is permanent after too many timeouts in a row."""
+        failure = transport.start_failure(error)
+        if is_timeout(error) and isinstance(failure.error, Unavailable):
+            self._timeouts_in_a_row += 1
+            failure.error.permanent = self._timeouts_in_a_row >= _MAX_TIMEOUTS_IN_A_ROW
+        return failure
 
 
-async def _all_tools(client: "Client") -> "list[Tool]":
+async def _list_all_tools(client: "Client") -> "list[Tool]":
     page = await client.list_tools()
-    tools = [*page.tools]
+    tools = list(page.tools)
     while page.next_cursor:
         page = await client.list_tools(cursor=page.next_cursor)
         tools += page.tools

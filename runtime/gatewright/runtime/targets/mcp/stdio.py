@@ -1,0 +1,124 @@
+"""Start an MCP server, and speak to it over its standard streams."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import IO, Any
+
+from gatewright.compiler.plan import ResolvedCapability
+from gatewright.runtime.contract.reply import AgentError
+from gatewright.runtime.gateway.agent_environment import agent_environment
+from gatewright.runtime.interface.seams import Unavailable
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.mcp.transport import (
+    START_SECONDS,
+    TransportFailure,
+    is_connection_closed,
+    is_timeout,
+)
+
+_EXIT_MARK = "gatewright: the server exited with status"
+# This shell script runs the server, logs its exit status, and then ends its children. The library
+# starts a process group, but ends it only if the server will not leave by itself.
+_WRAPPER_SCRIPT = f'"$@"; echo "{_EXIT_MARK} $?" >&2; kill -9 -$$'
+
+# How much of the end of standard error is read, and how much of that a message quotes.
+_LOG_BYTES_READ = 2**16
+_QUOTED_LINES = 8
+_QUOTED_CHARACTERS = 600
+
+
+class StdioTransport:
+    """The transport to a server that is part of the agent, so that its failure is a crash."""
+
+    def __init__(self, server: ResolvedCapability, setup: RunSetup) -> None:
+        assert server.command
+        self.start_seconds = setup.target.settings.timeout_seconds + START_SECONDS
+        self._label = f"the MCP server `{server.name}`"
+        self._command = server.command
+        self._setup = setup
+        self._environment = agent_environment(setup)
+        # The server's standard error is in this file while it runs, and in this text afterwards.
+        self._log_file: IO[str] | None = None
+        self._final_log = ""
+        self._require_program(server.command[0])
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Any]:
+        from mcp import StdioServerParameters, stdio_client
+
+        parameters = StdioServerParameters(
+            command="/bin/sh",
+            args=["-c", _WRAPPER_SCRIPT, "sh", *self._command],
+            env=self._environment,
+            cwd=self._setup.root,
+        )
+        with tempfile.TemporaryFile("a+") as log_file:
+            self._log_file = log_file
+            try:
+                yield stdio_client(parameters, log_file)
+            finally:
+                self._final_log = self._read_log()
+                self._log_file = None
+
+    def start_failure(self, error: BaseException) -> TransportFailure:
+        if is_timeout(error):
+            cause = "it did not answer in time"
+        elif is_connection_closed(error):
+            cause = None
+        else:
+            cause = str(error) or type(error).__name__
+        crash = AgentError("crash", f"{self._label} did not start: {self._explain(cause)}")
+        return TransportFailure(crash, needs_new_connection=False)
+
+    def call_failure(self, error: Exception) -> TransportFailure | None:
+        if not is_connection_closed(error):
+            return None
+        crash = AgentError("crash", f"{self._label} died in a call: {self._explain(cause=None)}")
+        return TransportFailure(crash, needs_new_connection=True)
+
+    def _require_program(self, program: str) -> None:
+        path = self._setup.root / program if "/" in program else program
+        if not shutil.which(path, path=self._environment["PATH"]):
+            reason = f"{self._label} did not start: there is no program `{program}`"
+            raise Unavailable(reason, permanent=True)
+
+    def _explain(self, cause: str | None) -> str:
+        """Return the cause, or else how the server exited, with the end of its standard error."""
+        # Secrets are hidden before the text is cut, since half of one would not be recognised.
+        redacted_log = Redactor(self._setup).text(self._read_log())
+        log, ending = _split_off_ending(redacted_log)
+        return _with_end_of_log(cause or ending, log)
+
+    def _read_log(self) -> str:
+        if self._log_file is None:
+            return self._final_log
+        with open(self._log_file.fileno(), "rb", closefd=False) as log:
+            size = log.seek(0, os.SEEK_END)
+            log.seek(max(0, size - _LOG_BYTES_READ))
+            return log.read().decode(errors="replace")
+
+
+def _split_off_ending(log: str) -> tuple[str, str]:
+    """Return what the server itself wrote, and how it ended by the wrapper script's account."""
+    server_log, mark, after_mark = log.rpartition(_EXIT_MARK)
+    if not mark:
+        return log, "it closed its standard output"
+    status = after_mark.split()[0]
+    return server_log, f"it exited with status {status}"
+
+
+def _with_end_of_log(cause: str, log: str) -> str:
+    last_lines = log.strip().splitlines()[-_QUOTED_LINES:]
+    tail = "\n".join(last_lines)[-_QUOTED_CHARACTERS:]
+    if not tail:
+        return f"{cause}, and wrote nothing to standard error"
+    lines = tail.splitlines()
+    # The last line comes first, because a report may show only the start of a message.
+    summary = f"{lines[-1].strip()} ({cause})"
+    if len(lines) == 1:
+        return summary
+    return f"{summary}. Its standard error ends:\n{tail}"
