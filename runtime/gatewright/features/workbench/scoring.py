@@ -3,97 +3,117 @@
 import re
 import runpy
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from gatewright.features.workbench import stock
-from gatewright.features.workbench.serving import StandIn
-from gatewright.features.workbench.stock import Plain
+from gatewright.features.workbench.scorer_input import as_run_artifact, as_workbench_case
+from gatewright.features.workbench.stand_ins import bundles, scorers, utils
+from gatewright.features.workbench.stand_ins.import_hook import serve_in_place_of_package
+from gatewright.features.workbench.stand_ins.utils import PASS_THRESHOLD, Plain
 from gatewright.runtime.interface.grading import Grade, ScoredCase, ScoredTrial
 from gatewright.spec.base import as_list
 
-_WEIGHTS = {"output_quality": 0.7, "process_alignment": 0.3}
+# It takes a run artifact and a case, and returns any number of scores.
+_ScoreFunction = Callable[[Plain, Plain], Plain | list[Plain] | None]
+
+_FUNCTION_NAMES = ("score_cases", "score_case")
+_DEFAULT_WEIGHTS = {"output_quality": 0.7, "process_alignment": 0.3}
+# A part's key has only letters, digits and underscores, and does not begin with a digit.
+_UNFIT_FOR_A_KEY = re.compile(r"^(?=\d)|[^A-Za-z0-9_]")
+
+
+class _WeightedMetric(NamedTuple):
+    """One of the scores that a scorer file gives."""
+
+    name: str
+    grade: Grade
+    weight: float
 
 
 def score(
     trial: ScoredTrial, case: ScoredCase, file: str | None, weights: Mapping[str, float]
 ) -> Grade:
-    """It passes when every metric does, and its value is their weighted mean."""
-    artifact, asked = _artifact(trial, case), _case(case, trial)
-    results = [
-        each for scorer in _scorers(file) for each in as_list(scorer(artifact, asked)) if each
+    """Return a grade that passes when every metric does, and whose value is their weighted mean.
+
+    With no `file`, the default bundle scores the trial. `weights` are the eval's, by metric.
+    """
+    case_weights = case.metadata.get("score_weights") or {}
+    metrics = [
+        _read_metric(result, case_weights, weights or _DEFAULT_WEIGHTS)
+        for result in _run_scorers(trial, case, file)
     ]
+    parts = _parts_by_key(metrics)
+    failures = [part.reason for part in parts.values() if not part.passed]
+    passed = not failures
+    mean = _weighted_mean(metrics)
+    value = float(passed) if mean is None else mean
+    return Grade(value, passed, "; ".join(failures) or "every metric holds", parts)
+
+
+def _run_scorers(trial: ScoredTrial, case: ScoredCase, file: str | None) -> list[Plain]:
+    """Return the scores that the file gives. Raises ValueError if there is none."""
+    run_artifact = as_run_artifact(trial, case)
+    workbench_case = as_workbench_case(case, trial)
+    results: list[Plain] = []
+    for function in _load_scorers(file):
+        returned = as_list(function(run_artifact, workbench_case))
+        results += [result for result in returned if result]
     if not results:
         raise ValueError(f"{file} gave no score")
-    own = case.metadata.get("score_weights") or {}
-    parts, total, whole = {}, 0.0, 0.0
-    for each in results:
-        name, value = str(each["name"]), float(each["value"] if "value" in each else each["score"])
-        given = own.get(name), each.get("weight"), (weights or _WEIGHTS).get(name), 1
-        weight = next(float(w) for w in given if w is not None)
-        passed = (
-            value >= each.get("pass_threshold", 0.5)
-            if each.get("passed") is None
-            else each["passed"]
-        )
-        value, reason = min(max(value, 0), 1), str(each.get("reason") or each.get("message") or "")
-        key = re.sub(r"^(?=\d)|[^A-Za-z0-9_]", "_", name)
-        parts[key + "_" * (key in parts)] = Grade(value, bool(passed), f"{name}: {reason}")
-        total, whole = total + value * weight, whole + weight
-    failed = [part.reason for part in parts.values() if not part.passed]
-    mean = min(total / whole, 1) if whole else float(not failed)
-    return Grade(mean, not failed, "; ".join(failed) or "every metric holds", parts)
+    return results
 
 
 @cache
-def _scorers(file: str | None) -> list[Callable[[Plain, Plain], Plain | list[Plain] | None]]:
+def _load_scorers(file: str | None) -> list[_ScoreFunction]:
     if file is None:
-        return [stock.default_score_bundle]
-    StandIn({k: v for k, v in vars(stock).items() if k[0] != "_"}).serve(instead=True)
+        return [bundles.default_score_bundle]
+    serve_in_place_of_package([utils, scorers, bundles])
+    # The file may import modules that lie beside it.
     sys.path.append(str(Path(file).resolve().parent))
-    found = runpy.run_path(file)
-    if not (scorers := [found[name] for name in ("score_cases", "score_case") if name in found]):
+    namespace = runpy.run_path(file)
+    functions = [namespace[name] for name in _FUNCTION_NAMES if name in namespace]
+    if not functions:
         raise ValueError(f"{file} has neither `score_cases` nor `score_case`")
-    return scorers
+    return functions
 
 
-def _case(case: ScoredCase, trial: ScoredTrial) -> Plain:
-    told = {"id": case.id, "input": case.input, "turns": case.turns, "tags": case.tags}
-    told |= {"expected": next(iter(case.expected), ""), "dialogue": bool(trial.exchanges)}
-    return {**told, "metadata": dict(case.metadata), "rubric": case.metadata.get("criteria", [])}
+def _read_metric(
+    result: Plain, case_weights: Mapping[str, float], eval_weights: Mapping[str, float]
+) -> _WeightedMetric:
+    """Read one score. Its weight is the case's, or else its own, or else the eval's, or else 1."""
+    name = str(result["name"])
+    value = float(result["value"] if "value" in result else result["score"])
+    weights = (case_weights.get(name), result.get("weight"), eval_weights.get(name), 1)
+    weight = next(float(weight) for weight in weights if weight is not None)
+
+    passed = result.get("passed")
+    if passed is None:
+        passed = value >= result.get("pass_threshold", PASS_THRESHOLD)
+    reason = str(result.get("reason") or result.get("message") or "")
+    clamped_value = min(max(value, 0), 1)
+    return _WeightedMetric(name, Grade(clamped_value, bool(passed), f"{name}: {reason}"), weight)
 
 
-def _artifact(trial: ScoredTrial, case: ScoredCase) -> Plain:
-    notes = trial.metadata if isinstance(trial.metadata, dict) else {}
-    calls = [
-        {"name": c.name, "arguments": c.arguments, "result": c.result} for c in trial.tool_calls
-    ]
-    trace = trial.trace or [f"{each.kind}:{each.name}" for each in trial.trajectory]
-    usage = {
-        "prompt_tokens": trial.usage.input_tokens,
-        "completion_tokens": trial.usage.output_tokens,
-    }
-    is_single = not (trial.exchanges or any(e.kind == "delegate" for e in trial.trajectory))
-    own = notes if is_single else {}
-    return {
-        "case_id": case.id,
-        "final_output": trial.output,
-        "structured_output": trial.structured_output or {},
-        "tool_calls": own.get("tool_calls") or calls,
-        "evidence_records": as_list(trial.evidence),
-        "workflow_trace": trace,
-        "events": [each for each in own.get("events", ()) if isinstance(each, dict)]
-        or [dict(zip(("kind", "name"), each.split(":", 1), strict=False)) for each in trace],
-        "skills_used": trial.used.get("skills", []),
-        "plugins_used": trial.used.get("plugins", []),
-        "mcp_servers_used": trial.used.get("mcps", []),
-        "prompt_keys_used": trial.used.get("prompts", []),
-        "step_count": own.get("step_count") or len(calls) + 1,
-        "latency_ms": round(1000 * (trial.latency or 0)),
-        "token_usage": notes.get("token_usage")
-        or {k: v for k, v in usage.items() if v is not None},
-        "cost_estimate": trial.usage.cost or 0.0,
-        "errors": [],
-        "metadata": notes,
-    }
+def _parts_by_key(metrics: Sequence[_WeightedMetric]) -> dict[str, Grade]:
+    """Return the metrics' grades, each under a key of its own that is made from its name."""
+    parts: dict[str, Grade] = {}
+    for metric in metrics:
+        key = _UNFIT_FOR_A_KEY.sub("_", metric.name)
+        if key in parts:
+            key += "_"
+        parts[key] = metric.grade
+    return parts
+
+
+def _weighted_mean(metrics: Sequence[_WeightedMetric]) -> float | None:
+    """Return the mean of the metrics' values, or None if they weigh nothing."""
+    weighted_sum = 0.0
+    total_weight = 0.0
+    for metric in metrics:
+        weighted_sum += metric.grade.value * metric.weight
+        total_weight += metric.weight
+    if not total_weight:
+        return None
+    return min(weighted_sum / total_weight, 1)
