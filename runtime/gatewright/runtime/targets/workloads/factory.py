@@ -30,8 +30,6 @@ class FactoryAdapter:
         tracker = _NodeTracker(attempt, self._max_steps)
         seams = Seams(tracker.send, tracker.hook)
         part = attempt.part(attempt.request, attempt.watch, lambda _: seams)
-        # Only the calls in the factory's reply are checked for having missed a fake.
-        part.steps = []
         try:
             reply = await self._python.answer(part)
             # The system may have caught the error that its last step raised.
