@@ -101,7 +101,7 @@ def _parts_by_key(metrics: Sequence[_WeightedMetric]) -> dict[str, Grade]:
     parts: dict[str, Grade] = {}
     for metric in metrics:
         key = _UNFIT_FOR_A_KEY.sub("_", metric.name)
-        if key in parts:
+        while key in parts:
             key += "_"
         parts[key] = metric.grade
     return parts
