@@ -40,4 +40,5 @@ def test_findings_are_listed_by_severity_and_then_by_category():
         Diagnostic(CheckCode.CANNED_ANSWER, "", severity="warning"),
         Diagnostic(CheckCode.LONG_FILE, "", severity="info"),
     ]
-    assert sorted(in_order[::-1], key=report_order) == in_order
+    backwards = list(reversed(in_order))
+    assert sorted(backwards, key=report_order) == in_order
