@@ -3,15 +3,18 @@
 import re
 from xml.etree import ElementTree
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from gatewright.features.ci.refresh_summary import render_refresh_summary
 from gatewright.features.gating.annotations import gate_annotations
-from gatewright.features.gating.junit import junit
-from gatewright.features.gating.summary import summary
+from gatewright.features.gating.junit import junit_xml
+from gatewright.features.gating.summary import render_summary
+from gatewright.gates.refreshing.diff import BaselineDiff
 from gatewright.gates.verdict import Verdicts
-from gatewright.output.markdown_text import COMMENT_BYTES, SUMMARY_BYTES
+from gatewright.output.markdown import COMMENT_BYTES, SUMMARY_BYTES
 
 PIECES = [
     *"`|\\\n\r *_#>[]~$%,:\0\x1b\u2028\uffff",
@@ -34,26 +37,54 @@ QUICK = settings(max_examples=150, derandomize=True, deadline=None, database=Non
 
 
 def verdicts(text, gates=1, cases=1):
-    figures, drift = (
-        {"passes": 0, "trials": 1, "score": 0},
-        dict.fromkeys(("added", "removed", "edited"), [text]),
-    )
-    case = {"change": "regressed", "before": figures, "after": figures}
-    case |= {
+    """Return failed gates that have the text wherever one from outside can stand."""
+    figures = {"passes": 0, "trials": 1, "score": 0}
+    drift = {"added": [text], "removed": [text], "edited": [text]}
+    case = {
+        "change": "regressed",
+        "before": figures,
+        "after": figures,
         "position": {"file": text, "line": 1},
         **dict.fromkeys(("id", "input", "output", "reason"), text),
     }
-    standing = {"id": text, "runs": True, "reason": text, "accepted": text, "recordings": drift}
-    standing |= {"lowered": [text], "owed": [text]}
-    findings = [{"rule": text, "verdict": "fail", "message": f"`{text}` and {text}"}]
-    result = standing | {"verdict": "fail", "findings": findings, "cases": [case] * cases}
-    result |= {"surfaces": drift, "command": text, "control": {"fault": "both", "message": text}}
-    document = {"format": 1, "trigger": None, "base": text, "skipped": [standing]}
-    return Verdicts.model_validate(document | {"gates": [result] * gates})
+    preflight = {
+        "runs": True,
+        "recordings": drift,
+        "lowered": [text],
+        "owed": [text],
+        **dict.fromkeys(("id", "reason", "accepted"), text),
+    }
+    result = {
+        **preflight,
+        "verdict": "fail",
+        "findings": [{"rule": text, "verdict": "fail", "message": f"`{text}` and {text}"}],
+        "cases": [case] * cases,
+        "surfaces": drift,
+        "command": text,
+        "control": {"fault": "both", "message": text},
+    }
+    return Verdicts(format=1, trigger=None, base=text, gates=[result] * gates, skipped=[preflight])
+
+
+def check_summary(text):
+    return render_summary(verdicts(text), SUMMARY_BYTES)
+
+
+def refresh_summary(text):
+    (result,) = verdicts(text).gates
+    diff = BaselineDiff(
+        id=text,
+        file=text,
+        changed=True,
+        accepted=text,
+        cases=result.cases,
+        surfaces=result.surfaces,
+    )
+    return render_refresh_summary([diff], COMMENT_BYTES)
 
 
 def parsed(markdown):
-    """The kinds of block and inline markup, and the text that is outside code."""
+    """Return the kinds of block and inline markup, and the text that is outside code."""
     blocks = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown)
     inline = [token for block in blocks for token in block.children or ()]
     markup = [token.type for token in inline if token.type not in ("text", "code_inline")]
@@ -61,11 +92,13 @@ def parsed(markdown):
     return [block.type for block in blocks], markup, text
 
 
+@pytest.mark.parametrize("document", [check_summary, refresh_summary])
 @QUICK
 @given(TEXT)
-def test_no_text_changes_the_markup_or_can_be_linked(text):
-    *structure, outside = parsed(summary(verdicts(text), SUMMARY_BYTES))
-    assert structure == [*parsed(summary(verdicts("plain"), SUMMARY_BYTES))[:2]]
+def test_no_text_changes_the_markup_or_can_be_linked(document, text):
+    *structure, outside = parsed(document(text))
+    *plain_structure, _ = parsed(document("plain"))
+    assert structure == plain_structure
     assert not re.search(r"[@#<$`]|GH-\d|://|www\.|:\w+:", outside)
 
 
@@ -76,13 +109,13 @@ def test_no_text_leaves_its_annotation_or_spoils_the_xml(text):
         line = annotation.workflow_command()
         assert re.fullmatch(r"::(error|warning) (\w+=[^,:]*,?)+::[^\r\n]*", line)
         assert "##[" not in line
-    assert ElementTree.fromstring(junit(verdicts(text))).get("failures") == "2"
+    assert ElementTree.fromstring(junit_xml(verdicts(text))).get("failures") == "2"
 
 
 def test_a_huge_check_keeps_to_githubs_limits():
     huge = verdicts("語" * 2000, gates=300, cases=30)
     for most, limit in ((SUMMARY_BYTES, 2**20), (COMMENT_BYTES, 65_000)):
-        text = summary(huge, most)
+        text = render_summary(huge, most)
         assert limit / 4 < len(text.encode()) < limit
         assert text.startswith("## ❌ Eval gates: fail") and "More did not fit" in text
         assert "accepts a lower bar" in text and "Recordings changed" in text

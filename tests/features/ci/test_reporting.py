@@ -35,6 +35,20 @@ def test_every_form_of_report_leads_to_the_broken_case(project, tmp_path):
     assert "regressed c" in Project(project.root / folder)(*arguments, code=3).out
 
 
+@pytest.mark.parametrize("option", ["--summary", "--junit", "--results"])
+def test_the_verdict_is_printed_though_a_file_cannot_be_written(project, option):
+    baselined(project)
+    answers(project, a="no")
+    project.write("taken", "a file, where a folder is needed")
+    arguments = "gate", option, "taken/report"
+
+    printed = project(*arguments, "--format", "github", code=1)
+    assert "Gate check: FAIL" in printed.out and "title=Gate check%3A fail::" in printed.out
+    assert "taken" in printed.err
+    # Standard output still holds exactly one document.
+    assert json.loads(project(*arguments, "--json", code=1).out)["valid"] is False
+
+
 @pytest.fixture
 def github():
     decoys = [pull(5, SHA, "someone/other"), pull(6, "b" * 40)]
@@ -86,7 +100,8 @@ def test_the_label_comes_and_goes_with_the_debt(project, github):
         post(project, github, "success")
         return [[label["name"] for label in each["labels"]] for each in github.state["pulls"]]
 
-    agent, gate = {"prompts": {"system": {"text": "Be brief."}}}, {"trigger": "manual"}
+    agent = {"prompts": {"system": {"text": "Be brief."}}}
+    gate = {"trigger": "manual"}
     project.define([{"input": "a", "expected": "a"}], "answer = str", agent=agent, gate=gate)
     project("baseline", "update")
     project.commit()
@@ -121,4 +136,4 @@ def test_the_pre_commit_hooks(project, tmp_path):
     app("compile")
     assert failures() == []
     app.edit("gatewright.yaml", "target: support", "target: nobody")
-    assert failures() == [*ids]
+    assert failures() == list(ids)

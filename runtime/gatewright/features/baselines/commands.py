@@ -7,144 +7,183 @@ from typing import TYPE_CHECKING, Annotated
 from typer import BadParameter, Option
 
 from gatewright.commands.options import Gates, Json, Results, open_project
-from gatewright.commands.output import output
-from gatewright.commands.result import Exit
+from gatewright.commands.result import CommandResult
 from gatewright.commands.run_options import RunOptions, runs_trials
-from gatewright.features.measuring.results import short_of_judging
 
 if TYPE_CHECKING:
     from gatewright.compiler.plan import Gate, Plan
-    from gatewright.gates.refreshing.diff import BaselineDiff
+    from gatewright.gates.pull_requests.base_commit import BaseCommit
     from gatewright.gates.refreshing.measuring import Extension
+    from gatewright.gates.refreshing.refresh import AcceptanceRequest
+
+_Accept = Annotated[
+    str | None, Option(metavar="REASON", help="Record why a lower bar is intended.")
+]
+_ReplacedBase = Annotated[
+    str | None,
+    Option(
+        metavar="REF",
+        help="The commit whose bar --accept replaces. "
+        "By default, the merge base with the default branch.",
+    ),
+]
+_NewCases = Annotated[
+    bool,
+    Option("--new-cases", help="Run only added and edited cases. The target must be unchanged."),
+]
+_AddTrials = Annotated[
+    int | None,
+    Option(
+        min=1,
+        max=1000,
+        metavar="N",
+        help="Add N trials a case to the baseline. The target must be unchanged.",
+    ),
+]
+_ComparedBase = Annotated[
+    str | None,
+    Option(metavar="REF", help="Run nothing; compare the files with those of this commit."),
+]
 
 
 @runs_trials
 def update(
     options: RunOptions,
     gates: Gates = None,
-    accept: Annotated[
-        str | None, Option(metavar="REASON", help="Record why a lower bar is intended.")
-    ] = None,
-    base: Annotated[
-        str | None,
-        Option(
-            metavar="REF",
-            help="The commit whose bar --accept replaces. "
-            "By default, the merge base with the default branch.",
-        ),
-    ] = None,
-    new_cases: Annotated[
-        bool,
-        Option(
-            "--new-cases", help="Run only added and edited cases. The target must be unchanged."
-        ),
-    ] = False,
-    add_trials: Annotated[
-        int | None,
-        Option(
-            min=1,
-            max=1000,
-            metavar="N",
-            help="Add N trials a case to the baseline. The target must be unchanged.",
-        ),
-    ] = None,
+    accept: _Accept = None,
+    base: _ReplacedBase = None,
+    new_cases: _NewCases = False,
+    add_trials: _AddTrials = None,
     results: Results = None,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Run gates' targets and write baselines/GATE.json."""
-    from gatewright.gates.pull_requests.base_commit import BaseCommit
-    from gatewright.gates.pull_requests.removal import accept_removal, select_gates
-    from gatewright.gates.refreshing.measuring import Extension
-    from gatewright.gates.refreshing.refresh import AcceptanceRequest, update_baseline
-    from gatewright.output.text import shown_path
+    from gatewright.features.baselines.results import publish_diffs
+    from gatewright.gates.pull_requests.removal import select_gates
+    from gatewright.gates.refreshing.refresh import update_baseline
 
-    reason = accept and accept.strip()
-    if reason == "":
-        raise BadParameter("give a reason", param_hint="--accept")
+    reason = _parse_reason(accept)
     plan = open_project()
-    commit = BaseCommit(plan, base) if reason or base is not None else None
-    chosen, removed = select_gates(plan, commit if reason else None, gates or (), renames=True)
-    # A project's only gate needs no naming.
-    named = gates or [gate.id for gate in chosen if len(chosen) == 1]
-    acceptance = AcceptanceRequest(reason, commit, named) if reason and commit else None
-    extension = Extension(add_trials or 0) if new_cases or add_trials else None
-    if (code := _short_of_recording(options, plan, chosen, extension)) is not None:
-        return code
+    accepted_base = _base_to_accept(plan, base, reason)
+    selection = select_gates(plan, accepted_base, gates or (), renames=True)
+    acceptance = None
+    if reason and accepted_base:
+        acceptance = _acceptance_request(reason, accepted_base, gates, selection.gates)
+    extension = _extension(new_cases, add_trials)
+
+    early_result = _prepare_recording(options, plan, selection.gates, extension)
+    if early_result:
+        return early_result
     with options.settings() as settings:
-        diffs = [update_baseline(plan, gate, settings, acceptance, extension) for gate in chosen]
-    for id in removed:
-        assert acceptance
-        file = shown_path(accept_removal(plan, id, acceptance.reason, acceptance.base))
-        output.say(f"Gate {id}: its removal is accepted in {file}; review and commit it\n")
-    return _report(diffs, removed, results)
+        diffs = [
+            update_baseline(plan, gate, settings, acceptance, extension) for gate in selection.gates
+        ]
+    removal_files = _accept_removals(plan, selection.removed_ids, acceptance)
+    return publish_diffs(diffs, removal_files, results)
 
 
 @runs_trials
 def diff(
-    options: RunOptions,
-    gates: Gates = None,
-    base: Annotated[
-        str | None,
-        Option(metavar="REF", help="Run nothing; compare the files with those of this commit."),
-    ] = None,
-    json: Json = False,
-) -> Exit:
+    options: RunOptions, gates: Gates = None, base: _ComparedBase = None, json: Json = False
+) -> CommandResult:
     """Run gates' targets and show what `update` would change."""
+    from gatewright.features.baselines.results import publish_diffs
     from gatewright.gates.pull_requests.base_commit import BaseCommit
     from gatewright.gates.refreshing.refresh import diff_baseline
 
     plan = open_project()
-    chosen = plan.select_gates(gates or ())
-    commit = None if base is None else BaseCommit(plan, base)
-    if not commit and (code := _short_of_recording(options, plan, chosen, None)) is not None:
-        return code
+    chosen_gates = plan.select_gates(gates or ())
+    base_commit = None if base is None else BaseCommit(plan, base)
+    if base_commit is None:
+        early_result = _prepare_recording(options, plan, chosen_gates, extension=None)
+        if early_result:
+            return early_result
     with options.settings() as settings:
-        diffs = [diff_baseline(plan, gate, settings, commit) for gate in chosen]
-    return _report(diffs)
+        diffs = [diff_baseline(plan, gate, settings, base_commit) for gate in chosen_gates]
+    return publish_diffs(diffs)
 
 
-def _short_of_recording(
-    options: RunOptions, plan: "Plan", gates: "list[Gate]", extension: "Extension | None"
-) -> Exit | None:
-    """Refuse what cannot be recorded before any trial is paid for; do a dry run or a shard."""
+def show(gates: Gates = None, json: Json = False) -> CommandResult:
+    """Print baselines."""
+    from gatewright.features.baselines.results import listing_result
+    from gatewright.gates.baselines.baseline import read_baseline
+
+    chosen_gates = open_project().select_gates(gates or ())
+    return listing_result({gate.id: read_baseline(gate.baseline_file) for gate in chosen_gates})
+
+
+def _parse_reason(accept: str | None) -> str | None:
+    if accept is None:
+        return None
+    reason = accept.strip()
+    if not reason:
+        raise BadParameter("give a reason", param_hint="--accept")
+    return reason
+
+
+def _base_to_accept(plan: "Plan", ref: str | None, reason: str | None) -> "BaseCommit | None":
+    """Return the commit whose bar `--accept` replaces, or None if no reason was given.
+
+    A `--base` that names no commit is refused even then.
+    """
+    from gatewright.gates.pull_requests.base_commit import BaseCommit
+
+    if reason is None and ref is None:
+        return None
+    base_commit = BaseCommit(plan, ref)
+    return base_commit if reason else None
+
+
+def _acceptance_request(
+    reason: str, base: "BaseCommit", named_ids: Sequence[str] | None, gates: "Sequence[Gate]"
+) -> "AcceptanceRequest":
+    from gatewright.gates.refreshing.refresh import AcceptanceRequest
+
+    if not named_ids and len(gates) == 1:
+        # A project's only gate needs no naming.
+        named_ids = [gates[0].id]
+    return AcceptanceRequest(reason, base, named_ids or ())
+
+
+def _extension(new_cases: bool, add_trials: int | None) -> "Extension | None":
+    """Return what is to be added to each baseline, or None if it is to be measured anew."""
+    from gatewright.gates.refreshing.measuring import Extension
+
+    if new_cases or add_trials:
+        return Extension(add_trials or 0)
+    return None
+
+
+def _prepare_recording(
+    options: RunOptions, plan: "Plan", gates: "Sequence[Gate]", extension: "Extension | None"
+) -> CommandResult | None:
+    """Refuse what cannot be recorded, before any trial is paid for.
+
+    A dry run or a shard goes no further than this, so for those it returns the command's result.
+    """
+    from gatewright.features.measuring.results import forecast_or_run_shard
     from gatewright.gates.baselines.baseline import read_replaceable_baseline
     from gatewright.gates.refreshing.measuring import plan_baseline
 
     with options.settings() as settings:
-        work = [
-            plan_baseline(
-                plan, gate, settings, read_replaceable_baseline(gate.baseline_file), extension
-            ).work
-            for gate in gates
-        ]
-        return short_of_judging(options, plan, work) if options.dry_run or options.shard else None
+        all_work = []
+        for gate in gates:
+            old_baseline = read_replaceable_baseline(gate.baseline_file)
+            all_work.append(plan_baseline(plan, gate, settings, old_baseline, extension).work)
+        if options.dry_run or options.shard:
+            return forecast_or_run_shard(options, plan, all_work)
+    return None
 
 
-def _report(
-    diffs: "list[BaselineDiff]", removed: Sequence[str] = (), results: Path | None = None
-) -> Exit:
-    from gatewright.features.baselines.report import diff_lines
-    from gatewright.gates.refreshing.diff import BaselineDiffs
+def _accept_removals(
+    plan: "Plan", gate_ids: Sequence[str], acceptance: "AcceptanceRequest | None"
+) -> dict[str, Path]:
+    """Write the acceptance of each gate's removal, and return the files by gate id."""
+    from gatewright.gates.pull_requests.removal import accept_removal
 
-    output.show(line for each in diffs for line in diff_lines(each))
-    document = BaselineDiffs(baselines=diffs, removed=[*removed])
-    output.document(document.model_dump(mode="json"), results)
-    return Exit.UNKNOWN if any(each.unknown for each in diffs) else Exit.DONE
-
-
-def show(gates: Gates = None, json: Json = False) -> Exit:
-    """Print baselines."""
-    from gatewright.features.baselines.report import baseline_lines
-    from gatewright.gates.baselines.baseline import missing_baseline_message, read_baseline
-
-    chosen = open_project().select_gates(gates or ())
-    found = {gate.id: read_baseline(gate.baseline_file) for gate in chosen}
-    for id, baseline in found.items():
-        if baseline:
-            output.show(baseline_lines(baseline))
-        else:
-            output.say(f"Baseline {id}: {missing_baseline_message(id)}")
-    missing = [id for id, baseline in found.items() if baseline is None]
-    baselines = [baseline.model_dump(mode="json") for baseline in found.values() if baseline]
-    output.document({"baselines": baselines, "missing": missing})
-    return Exit.UNKNOWN if missing else Exit.DONE
+    if acceptance is None:
+        return {}
+    return {
+        gate_id: accept_removal(plan, gate_id, acceptance.reason, acceptance.base)
+        for gate_id in gate_ids
+    }

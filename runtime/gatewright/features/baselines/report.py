@@ -1,68 +1,105 @@
-"""Reports of a baseline, and of how one changed."""
+"""The reports of a baseline, and of how one changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
-from gatewright.features.measuring.report import case_table
-from gatewright.gates.baselines.baseline import Baseline
+from gatewright.features.measuring.facts import (
+    describe_metrics,
+    describe_score_change,
+    reliability_facts,
+)
+from gatewright.features.measuring.report import case_table_blocks
+from gatewright.gates.baselines.baseline import Baseline, missing_baseline_message
 from gatewright.gates.refreshing.diff import BaselineDiff
 from gatewright.output import figures
-from gatewright.output.blocks import Blank, Block
-from gatewright.output.lines import facts, line, word
+from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Span, state
+from gatewright.output.figures import case_lines
 from gatewright.output.text import excerpt, shown_path
-from gatewright.runtime.records.results import summarise
+from gatewright.runtime.records.results import Summary, summarise
 
+# With fewer cases than this, trials that vary may hide a large drop.
 _FEW_CASES = 20
+_MESSAGE_CHARACTERS = 1000
 
 
 def diff_lines(diff: BaselineDiff) -> Iterator[Block]:
-    title = f"Baseline {diff.id}: ", "bold"
+    """Show how a new baseline differs from the old one, or why there is no new one."""
+    title = f"Baseline {diff.id}: "
     if diff.after is None:
-        yield line(title, word("unknown"), ", so nothing was written" if diff.trials else "")
-        yield (line("  ", excerpt(diff.unknown or "", 1000)))
+        consequence = ", so nothing was written" if diff.trials else ""
+        yield Heading(title, state("unknown"), Span(consequence))
+        yield Line(excerpt(diff.unknown or "", _MESSAGE_CHARACTERS), indent=2)
+    else:
+        yield Heading(title, Span(_describe_outcome(diff)))
         yield Blank()
-        return
-
-    state = "differs" if diff.before else "is new"
-    if diff.written:
-        state = f"wrote {shown_path(diff.file)}; review and commit it"
-    yield (line(title, state if diff.changed else "unchanged"))
+        yield from case_lines(diff.cases)
+        yield _diff_facts(diff, diff.after)
+        yield from _advice_blocks(diff, diff.after)
     yield Blank()
-    yield from figures.case_lines(diff.cases)
-    yield from facts(
+
+
+def accepted_removal_blocks(gate_id: str, file: Path) -> Iterator[Block]:
+    """Show that a file accepts the removal of a gate."""
+    path = shown_path(file)
+    yield Line(f"Gate {gate_id}: its removal is accepted in {path}; review and commit it")
+    yield Blank()
+
+
+def baselines_report(baselines: Mapping[str, Baseline | None]) -> Iterator[Block]:
+    """Show the baseline of each gate, by its id, or say that it has none."""
+    for gate_id, baseline in baselines.items():
+        if baseline:
+            yield from _baseline_blocks(baseline)
+        else:
+            yield Line(f"Baseline {gate_id}: {missing_baseline_message(gate_id)}")
+
+
+def _describe_outcome(diff: BaselineDiff) -> str:
+    if not diff.changed:
+        return "unchanged"
+    if diff.written:
+        return f"wrote {shown_path(diff.file)}; review and commit it"
+    return "differs" if diff.before else "is new"
+
+
+def _diff_facts(diff: BaselineDiff, after: Summary) -> Facts:
+    return Facts(
         {
             "accepted": diff.accepted,
             "surfaces": figures.drift(diff.surfaces),
-            "scorers": figures.drift(diff.scorers or None),
-            "score": figures.score_change(diff.before, diff.after),
-            **figures.reliability(diff.after),
-            "measured": f"{figures.coverage(diff.after)} ({diff.source})",
-            "usage": figures.usage(diff.after),
-        }.items()
+            "scorers": figures.drift(diff.scorers) if diff.scorers else None,
+            "score": describe_score_change(diff.before, after),
+            **reliability_facts(after),
+            "measured": f"{figures.coverage(after)} ({diff.source})",
+            "usage": figures.usage(after),
+        }
     )
+
+
+def _advice_blocks(diff: BaselineDiff, after: Summary) -> Iterator[Block]:
     if diff.warning:
-        yield line("  ", word("warning"), ": ", diff.warning)
-    if not diff.after.passes:
-        yield line("  ", word("warning"), ": no case passes, so this baseline guards little")
-    elif not diff.before and diff.after.score_stddev and diff.after.cases < _FEW_CASES:
+        yield Line(state("warning"), ": ", diff.warning, indent=2)
+    if not after.passes:
+        yield Line(state("warning"), ": no case passes, so this baseline guards little", indent=2)
+    elif diff.before is None and after.score_stddev and after.cases < _FEW_CASES:
         advice = f"`gatewright power {diff.id}` says what drop they can show"
-        yield line(f"  The cases are few and their trials vary: {advice}.")
-    yield Blank()
+        yield Line(f"The cases are few and their trials vary: {advice}.", indent=2)
 
 
-def baseline_lines(baseline: Baseline) -> Iterator[Block]:
+def _baseline_blocks(baseline: Baseline) -> Iterator[Block]:
     summary = summarise(baseline.cases)
-    yield line((f"Baseline {baseline.gate}: ", "bold"), f"{baseline.target} on {baseline.eval}")
+    yield Heading(f"Baseline {baseline.gate}: ", Span(f"{baseline.target} on {baseline.eval}"))
     yield Blank()
-    yield from case_table(baseline.cases, {})
-    yield from facts(
+    yield from case_table_blocks(baseline.cases, examples={})
+    yield Facts(
         {
             "score": figures.score(summary),
-            **figures.reliability(summary),
-            "metrics": figures.metrics(summary),
+            **reliability_facts(summary),
+            "metrics": describe_metrics(summary),
             "measured": f"{figures.coverage(summary)} ({baseline.source})",
             "usage": figures.usage(summary),
             "surfaces": ", ".join(baseline.surfaces),
             "accepted": baseline.acceptance.reason if baseline.acceptance else None,
-        }.items()
+        }
     )
     yield Blank()

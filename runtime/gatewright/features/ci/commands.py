@@ -7,77 +7,96 @@ from typer import Argument, Option
 
 from gatewright.commands.options import Base, Junit, Results, Summary, Triggers, open_project
 from gatewright.commands.output import output
-from gatewright.commands.result import Exit
+from gatewright.commands.result import CommandResult
+from gatewright.output.blocks import Block, Line
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
-GateList = Annotated[str, Option(metavar="IDS", help="Parted by spaces or commas.")]
-Outputs = Annotated[
+_GateList = Annotated[str, Option(metavar="IDS", help="Parted by spaces or commas.")]
+_Outputs = Annotated[
     Path, Option(metavar="FILE", envvar="GITHUB_OUTPUT", help="Append the step's outputs here.")
 ]
-Folder = Annotated[Path, Argument(metavar="FOLDER", help="What the jobs of the matrix handed on.")]
+_Folder = Annotated[Path, Argument(metavar="FOLDER", help="What the jobs of the matrix handed on.")]
+
+_RERUN_HINT = "run all the workflow's jobs again"
 
 
 def plan(
-    outputs: Outputs,
+    outputs: _Outputs,
     base: Base = None,
     trigger: Triggers = None,
-    gates: GateList = "",
+    gates: _GateList = "",
     results: Results = None,
-) -> None:
+) -> CommandResult:
     """Inspect the files, choose the gates to run, and share them out among jobs."""
-    from gatewright.features.ci.inspections import inspections
+    from gatewright.features.ci.documents import pending_verdicts
+    from gatewright.features.ci.inspections import inspect_files
     from gatewright.features.ci.jobs import gate_outputs
-    from gatewright.features.ci.results import awaited
-    from gatewright.features.gating.report import agenda_lines, inspection_lines
-    from gatewright.features.gating.saving import append_text
+    from gatewright.features.gating.report import gate_plan_blocks, inspection_blocks
+    from gatewright.features.gating.saving import (
+        append_text,
+        reporting_even_on_error,
+        write_document,
+    )
     from gatewright.gates.planning import plan_gates
 
-    output.choose(as_json=False, format="github")
+    _choose_github_format()
     project = open_project()
-    ids, inspects = gates.replace(",", " ").split(), bool(base and project.inspections)
-    gate_plan = plan_gates(project, ids, base, trigger, may_be_none=inspects)
-    verdicts = awaited(project, gate_plan)
+    has_inspections = bool(base and project.inspections)
+    gate_plan = plan_gates(project, _split_ids(gates), base, trigger, may_be_none=has_inspections)
+    verdicts = pending_verdicts(project, gate_plan)
     if gate_plan.base:
-        found = [*inspections(project, gate_plan.base.commit)]
-        verdicts = verdicts.model_copy(update={"inspections": found})
-    output.show(agenda_lines(gate_plan.preflights) if gate_plan.preflights else ())
-    output.show(line for each in verdicts.inspections for line in inspection_lines(each))
-    output.document(verdicts.model_dump(mode="json"), results)
-    append_text(outputs, gate_outputs(project, gate_plan.gates_to_run))
+        inspections = inspect_files(project, gate_plan.base.commit)
+        verdicts = verdicts.model_copy(update={"inspections": inspections})
+
+    blocks: list[Block] = []
+    if gate_plan.preflights:
+        blocks.extend(gate_plan_blocks(gate_plan.preflights))
+    for inspection in verdicts.inspections:
+        blocks.extend(inspection_blocks(inspection))
+    result = CommandResult(blocks)
+    with reporting_even_on_error(result):
+        if results:
+            write_document(results, verdicts)
+        append_text(outputs, gate_outputs(project, gate_plan.gates_to_run))
+    return result
 
 
-def plan_refresh(outputs: Outputs, gates: GateList = "") -> None:
+def plan_refresh(outputs: _Outputs, gates: _GateList = "") -> CommandResult:
     """Share out the baselines to record among jobs."""
     from gatewright.features.ci.jobs import refresh_outputs
     from gatewright.features.gating.saving import append_text
 
-    output.choose(as_json=False, format="github")
+    _choose_github_format()
     project = open_project()
-    append_text(
-        outputs, refresh_outputs(project, project.select_gates(gates.replace(",", " ").split()))
-    )
+    chosen_gates = project.select_gates(_split_ids(gates))
+    append_text(outputs, refresh_outputs(project, chosen_gates))
+    return CommandResult()
 
 
 def verdict(
     plan: Annotated[Path, Argument(metavar="PLAN", help="The results of `ci plan`.")],
-    folder: Folder,
+    folder: _Folder,
     summary: Summary = None,
     junit: Junit = None,
     results: Results = None,
-) -> Exit:
+) -> CommandResult:
     """Join the jobs' results into one verdict."""
-    from gatewright.features.ci.results import completed, read_document
-    from gatewright.features.gating.publishing import publish
+    from gatewright.features.ci.documents import join_job_results, read_document
+    from gatewright.features.gating.publishing import publish_verdicts
     from gatewright.features.gating.report import gate_lines
     from gatewright.gates.verdict import Verdicts
 
-    output.choose(False, "github")
-    if (planned := read_document(plan, Verdicts)) is None:
-        hint = "run all the workflow's jobs again"
-        raise BadInput(Diagnostic(Code.BAD_RUN, "cannot read the plan", hint, Location(plan)))
-    verdicts = completed(planned, folder)
-    output.show(line for result in verdicts.gates if result.runs for line in gate_lines(result))
-    return publish(verdicts, summary, junit, results)
+    _choose_github_format()
+    pending = read_document(plan, Verdicts)
+    if pending is None:
+        message = "cannot read the plan"
+        raise BadInput(Diagnostic(Code.BAD_RUN, message, _RERUN_HINT, Location(plan)))
+    verdicts = join_job_results(pending, folder)
+    # As in `gate`, these are shown before any file is written, since that may fail.
+    for gate_result in verdicts.gates:
+        if gate_result.runs:
+            output.show(gate_lines(gate_result))
+    return publish_verdicts(verdicts, summary=summary, junit=junit, results=results)
 
 
 def comment(
@@ -88,28 +107,43 @@ def comment(
     label: Annotated[
         str | None, Option(envvar="GATEWRIGHT_LABEL", help="Set this while a live eval is owed.")
     ] = None,
-) -> None:
+) -> CommandResult:
     """Update the comment and label of the pull request that a run checked."""
     from gatewright.features.ci.comment import update_pull_requests
 
-    for done in update_pull_requests(verdicts, key, label):
-        output.say(done)
+    # Each step is shown once it is done, since GitHub may refuse the next.
+    for step in update_pull_requests(verdicts, key, label):
+        output.show([Line(step)])
+    return CommandResult()
 
 
-def propose(folder: Folder, summary: Summary = None) -> None:
+def propose(folder: _Folder, summary: Summary = None) -> CommandResult:
     """Open a pull request with the refreshed baselines."""
-    from gatewright.features.ci import proposal
-    from gatewright.features.gating.saving import append_text
-    from gatewright.features.gating.summary import refresh_summary
-    from gatewright.output.markdown_text import COMMENT_BYTES
+    from gatewright.features.ci.proposal import propose_refresh, read_diffs
+    from gatewright.features.ci.refresh_summary import render_refresh_summary
+    from gatewright.features.gating.saving import append_text, reporting_even_on_error
+    from gatewright.output.markdown import COMMENT_BYTES
 
-    if not (diffs := proposal.read_diffs(folder)):
-        message, hint = "no job handed on a baseline", "run all the workflow's jobs again"
-        raise BadInput(Diagnostic(Code.BAD_RUN, message, hint))
-    text = refresh_summary(diffs, COMMENT_BYTES)
+    diffs = read_diffs(folder)
+    if not diffs:
+        raise BadInput(Diagnostic(Code.BAD_RUN, "no job handed on a baseline", _RERUN_HINT))
+    text = render_refresh_summary(diffs, COMMENT_BYTES)
     if summary:
         append_text(summary, text)
-    url = proposal.propose(Path.cwd(), folder, diffs, text)
-    output.say(done := f"Opened {url}" if url else "Nothing changed, so no pull request is needed.")
+
+    url = propose_refresh(Path.cwd(), folder, diffs, text)
+    outcome = f"Opened {url}" if url else "Nothing changed, so no pull request is needed."
+    result = CommandResult([Line(outcome)])
     if summary:
-        append_text(summary, f"\n{done}\n")
+        with reporting_even_on_error(result):
+            append_text(summary, f"\n{outcome}\n")
+    return result
+
+
+def _choose_github_format() -> None:
+    """Print as `--format github` does, so that diagnostics and verdicts become annotations."""
+    output.choose(as_json=False, format="github")
+
+
+def _split_ids(gates: str) -> list[str]:
+    return gates.replace(",", " ").split()

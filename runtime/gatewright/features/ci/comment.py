@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from gatewright.features.ci.rest import Repository, variable
-from gatewright.features.ci.results import read_document
-from gatewright.features.gating.summary import summary
+from gatewright.features.ci.documents import read_document
+from gatewright.features.ci.github import BOT_LOGIN, RepositoryApi, workflow_variable
+from gatewright.features.gating.summary import render_summary
 from gatewright.gates.verdict import Verdicts
-from gatewright.output.markdown_text import COMMENT_BYTES
+from gatewright.output.blocks import Heading, Line, trusted
+from gatewright.output.markdown import COMMENT_BYTES, render
 
-_BOT = "github-actions[bot]"
+_HASH_CHARACTERS = 12
 
 
-class _Head(BaseModel):
+class _HeadRepository(BaseModel):
     full_name: str
 
 
@@ -25,7 +27,7 @@ class _WorkflowRun(BaseModel):
     conclusion: str
     head_branch: str
     head_sha: str
-    head_repository: _Head
+    head_repository: _HeadRepository
     html_url: str
 
 
@@ -33,51 +35,91 @@ class _WorkflowRunEvent(BaseModel):
     workflow_run: _WorkflowRun
 
 
-def update_pull_requests(file: Path, key: str | None, label: str | None) -> Iterator[str]:
-    """Yields what it did. `key` tells this project's comment from those of others."""
-    github = Repository("let workflows write to pull requests, in the repository's settings")
-    event = read_document(Path(variable("GITHUB_EVENT_PATH")), _WorkflowRunEvent)
+class _PullRequest(NamedTuple):
+    number: int
+    labels: list[str]
+
+
+def update_pull_requests(verdicts_file: Path, key: str | None, label: str | None) -> Iterator[str]:
+    """Update the pull requests that the finished run checked, and yield a sentence for each step.
+
+    `key` tells this project's comment from those of others. Without it no comment is written.
+    """
+    api = RepositoryApi("let workflows write to pull requests, in the repository's settings")
+    event = read_document(Path(workflow_variable("GITHUB_EVENT_PATH")), _WorkflowRunEvent)
     if event is None:
         yield "The event names no run of a pull request that still has its repository."
         return
-    run, verdicts = event.workflow_run, read_document(file, Verdicts)
-    # The event lists no pull request for a fork, and a number in the artifact could be anyone's.
-    head = f"{run.head_repository.full_name.partition('/')[0]}:{run.head_branch}"
-    pulls = [
-        pull
-        for pull in github.every("/pulls", state="open", head=head)
-        if pull["head"]["sha"] == run.head_sha
-        and (pull["head"]["repo"] or {}).get("full_name") == run.head_repository.full_name
-    ]
-    if not pulls:
+    run = event.workflow_run
+    verdicts = read_document(verdicts_file, Verdicts)
+    pull_requests = _find_pull_requests(api, run)
+    if not pull_requests:
         yield "No open pull request is at that commit any more."
-    for pull in pulls:
-        issue = f"/issues/{pull['number']}"
+    for pull_request in pull_requests:
         if key:
-            _comment(github, issue, f"<!-- gatewright: {key} -->\n", _body(run, verdicts))
-            yield f"Updated the comment on pull request {pull['number']}."
+            _write_comment(api, pull_request, key, _comment_text(run, verdicts))
+            yield f"Updated the comment on pull request {pull_request.number}."
         if label and verdicts:
-            is_owed = verdicts.is_eval_owed
-            is_set = label.casefold() in {each["name"].casefold() for each in pull["labels"]}
-            if is_owed and not is_set:
-                github.call("POST", f"{issue}/labels", {"labels": [label]})
-            elif is_set and not is_owed:
-                github.call("DELETE", f"{issue}/labels/{quote(label, safe='')}")
-            yield f"Pull request {pull['number']} owes {'a' if is_owed else 'no'} live eval."
+            _set_label(api, pull_request, label, is_wanted=verdicts.is_eval_owed)
+            article = "a" if verdicts.is_eval_owed else "no"
+            yield f"Pull request {pull_request.number} owes {article} live eval."
 
 
-def _body(run: _WorkflowRun, verdicts: Verdicts | None) -> str:
-    link = f"\n[The run]({run.html_url}) of {run.head_sha[:12]}\n"
-    if verdicts is None or (run.conclusion != "success" and not verdicts.blocking):
-        return f"## ❔ Eval gates: unknown\n\nThe check did not get as far as a verdict.\n{link}"
-    return summary(verdicts, COMMENT_BYTES) + link
+def _find_pull_requests(api: RepositoryApi, run: _WorkflowRun) -> list[_PullRequest]:
+    """Return the open pull requests whose head is the commit that the run checked.
+
+    The event lists no pull request for a fork, and a number in the artifact could be anyone's.
+    """
+    owner, _, _ = run.head_repository.full_name.partition("/")
+    pull_requests = []
+    for pull in api.list_all("/pulls", state="open", head=f"{owner}:{run.head_branch}"):
+        if _is_head_of_run(pull["head"], run):
+            labels = [label["name"] for label in pull["labels"]]
+            pull_requests.append(_PullRequest(pull["number"], labels))
+    return pull_requests
 
 
-def _comment(github: Repository, issue: str, mark: str, text: str) -> None:
-    body = {"body": mark + text}
-    for comment in github.every(f"{issue}/comments"):
-        # Anyone can write the mark.
-        if (comment["user"] or {}).get("login") == _BOT and comment["body"].startswith(mark):
-            github.call("PATCH", f"/issues/comments/{comment['id']}", body)
+def _is_head_of_run(head: dict[str, Any], run: _WorkflowRun) -> bool:
+    if head["sha"] != run.head_sha:
+        return False
+    # It is null for a fork that has been deleted.
+    repository = head["repo"] or {}
+    return repository.get("full_name") == run.head_repository.full_name
+
+
+def _comment_text(run: _WorkflowRun, verdicts: Verdicts | None) -> str:
+    if verdicts and _agrees_with_run(verdicts, run):
+        report = render_summary(verdicts, COMMENT_BYTES)
+    else:
+        heading = Heading(trusted("❔ Eval gates: unknown"))
+        report = render([heading, Line(trusted("The check did not get as far as a verdict."))])
+    link = Line(trusted(f"[The run]({run.html_url}) of {run.head_sha[:_HASH_CHARACTERS]}"))
+    return f"{report}\n{render([link])}"
+
+
+def _agrees_with_run(verdicts: Verdicts, run: _WorkflowRun) -> bool:
+    """Return whether the verdicts can be shown. A run that is red is never reported as a pass."""
+    return run.conclusion == "success" or verdicts.blocking is not None
+
+
+def _write_comment(api: RepositoryApi, pull_request: _PullRequest, key: str, text: str) -> None:
+    """Replace the comment that has this key, or add it if there is none."""
+    marker = f"<!-- gatewright: {key} -->\n"
+    body = {"body": marker + text}
+    comments_path = f"/issues/{pull_request.number}/comments"
+    for comment in api.list_all(comments_path):
+        # Anyone can write the marker, so the author must be right too.
+        author = comment["user"] or {}
+        if author.get("login") == BOT_LOGIN and comment["body"].startswith(marker):
+            api.call("PATCH", f"/issues/comments/{comment['id']}", body)
             return
-    github.call("POST", f"{issue}/comments", body)
+    api.call("POST", comments_path, body)
+
+
+def _set_label(api: RepositoryApi, pull_request: _PullRequest, label: str, is_wanted: bool) -> None:
+    labels_path = f"/issues/{pull_request.number}/labels"
+    is_set = label.casefold() in {name.casefold() for name in pull_request.labels}
+    if is_wanted and not is_set:
+        api.call("POST", labels_path, {"labels": [label]})
+    elif is_set and not is_wanted:
+        api.call("DELETE", f"{labels_path}/{quote(label, safe='')}")

@@ -1,12 +1,18 @@
-"""What the required check concludes from the files alone, beside its gates."""
+"""What the required check concludes from the files alone, beside its gates.
 
-from collections.abc import Iterator, Sequence
+A change cannot switch off what it would fail. So an inspection that the base commit asks for runs
+even if the change has removed it, with the base commit's settings.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from gatewright.compiler.plan import Inspector, Plan
-from gatewright.features.health.readiness import concerns, fails
-from gatewright.features.skills.contracts.comparison import compare_contracts
+from gatewright.features.health.check import check_project
+from gatewright.features.health.findings import reaches_threshold
+from gatewright.features.skills.contracts.comparison import ContractComparison, compare_contracts
 from gatewright.features.skills.lint.linting import lint_files
 from gatewright.features.skills.project import SkillsProject
 from gatewright.gates.verdict import Inspection, Position, StoredDiagnostic
@@ -17,101 +23,147 @@ from gatewright.spec.readiness import CheckSettings
 _MOST_PROBLEMS = 200
 
 
-def inspections(plan: Plan, base: str) -> Iterator[Inspection]:
-    workspace = SkillsProject.load(plan.root)
-    contracts = compare_contracts(workspace, base)
-    # A change cannot switch off what it would fail.
-    held = contracts.base_project or ProjectManifest(kind="Project")
-    project = workspace.manifests.project
+def inspect_files(plan: Plan, base_commit: str) -> list[Inspection]:
+    """Return what `lint`, `check` and `contracts` find, as far as each of them applies."""
+    skills = SkillsProject.load(plan.root)
+    contracts = compare_contracts(skills, base_commit)
+    base_project = contracts.base_project or ProjectManifest(kind="Project")
+    inspections = [
+        _inspect_lint(plan, skills, base_project),
+        _inspect_readiness(plan, base_project),
+        _inspect_contracts(plan, contracts),
+    ]
+    return [inspection for inspection in inspections if inspection]
+
+
+def _inspect_lint(
+    plan: Plan, skills: SkillsProject, base_project: ProjectManifest
+) -> Inspection | None:
+    project = skills.manifests.project
     if project and project.manifest.lint:
-        yield _lint(plan, workspace, workspace.selected_files())
-    elif held.lint and (files := workspace.all_files()):
-        earlier = replace(workspace, lint=held.lint)
-        yield _lint(plan, earlier, earlier.without_excluded(files))
-    elif "lint" in plan.inspections:
-        yield _lint(plan, workspace, sorted({*_used(plan)}))
+        return _lint(plan, skills, skills.selected_files())
+    if base_project.lint:
+        files = skills.all_files()
+        if files:
+            with_base_settings = replace(skills, lint=base_project.lint)
+            return _lint(plan, with_base_settings, with_base_settings.without_excluded(files))
+    if "lint" in plan.inspections:
+        return _lint(plan, skills, _definitions_in_use(plan))
+    return None
+
+
+def _lint(plan: Plan, skills: SkillsProject, files: Sequence[Path]) -> Inspection:
+    if files:
+        diagnostics = lint_files(skills, files, ())
+        return _inspection(plan, "lint", len(files), diagnostics, is_strict=skills.settings.strict)
+    message = "there is no skill or agent to lint"
+    hint = "mend `lint.paths` and `lint.exclude`, or remove `lint`"
+    problem = _stored(plan, Diagnostic(Code.EMPTY_SELECTION, message, hint), "error")
+    return Inspection(
+        id="lint", verdict="unknown", examined=0, errors=1, warnings=0, problems=[problem]
+    )
+
+
+def _definitions_in_use(plan: Plan) -> list[Path]:
+    """Return the files that define targets, and those of the skills that these have enabled."""
+    files = set()
+    for target in plan.targets.values():
+        if target.definition:
+            files.add(target.definition)
+            for skill in target.enabled("skill"):
+                files.update(file for file in skill.files if file.name == "SKILL.md")
+    return sorted(files)
+
+
+def _inspect_readiness(plan: Plan, base_project: ProjectManifest) -> Inspection | None:
     if "check" in plan.inspections:
-        yield _check(plan)
-    elif held.check:
-        settings = held.check if isinstance(held.check, CheckSettings) else plan.check
-        yield _check(replace(plan, check=settings))
-    if not contracts.is_switched_off:
-        live = [gate.target for gate in plan.gates.values() if gate.rules.mode == "live"]
-        # A live gate says itself whether it is owed a run.
-        covered = {name for each in live for name in (each.id, *each.sources)}
-        owed = [
-            row.name
-            for row in contracts.compared
-            if row.owes_live_eval and covered.isdisjoint((row.file, row.name))
-        ]
-        versioned = sum(bool(row.before or row.after) for row in contracts.compared)
-        found = _inspection("contracts", versioned, contracts.diagnostics, False, plan)
-        if versioned or owed:
-            yield found.model_copy(update={"owed": owed})
-
-
-def _lint(plan: Plan, workspace: SkillsProject, files: Sequence[Path]) -> Inspection:
-    if not files:
-        message = "there is no skill or agent to lint"
-        hint = "mend `lint.paths` and `lint.exclude`, or remove `lint`"
-        nothing = _inspection(
-            "lint", 0, [Diagnostic(Code.EMPTY_SELECTION, message, hint)], True, plan
-        )
-        return nothing.model_copy(update={"verdict": "unknown"})
-    found = lint_files(workspace, files, ())
-    return _inspection("lint", len(files), found, workspace.settings.strict, plan)
+        return _check(plan)
+    if isinstance(base_project.check, CheckSettings):
+        return _check(replace(plan, check=base_project.check))
+    if base_project.check:
+        return _check(plan)
+    return None
 
 
 def _check(plan: Plan) -> Inspection:
-    found = concerns(plan, None, plan.runs_dir)
-    failing = [each for each in found if fails([each], plan.check.fail_on)]
-    problems = [
-        StoredDiagnostic(
-            code=each.code,
-            severity="error" if each in failing else "warning",
-            message=each.message,
-            hint=each.hint,
-            position=each.location and Position.of(each.location, plan),
-        )
-        for each in found[:_MOST_PROBLEMS]
-        if each in failing or each.severity != "info"
-    ]
+    """Run `check`. Here a finding is an error if it reaches `fail_on`, whatever its severity."""
+    diagnostics = check_project(plan, None, plan.runs_dir)
+    threshold = plan.check.fail_on
+    errors = sum(reaches_threshold(diagnostic, threshold) for diagnostic in diagnostics)
+    problems = []
+    for diagnostic in diagnostics[:_MOST_PROBLEMS]:
+        if reaches_threshold(diagnostic, threshold):
+            problems.append(_stored(plan, diagnostic, "error"))
+        elif diagnostic.severity != "info":
+            problems.append(_stored(plan, diagnostic, "warning"))
     return Inspection(
         id="check",
-        verdict="fail" if failing else "pass",
+        verdict="fail" if errors else "pass",
         examined=len(plan.gates),
-        errors=len(failing),
-        warnings=sum(each.severity == "warning" for each in problems),
+        errors=errors,
+        warnings=sum(problem.severity == "warning" for problem in problems),
         problems=problems,
     )
 
 
-def _used(plan: Plan) -> Iterator[Path]:
-    for target in plan.targets.values():
-        if target.definition:
-            yield target.definition
-            yield from (f for s in target.enabled("skill") for f in s.files if f.name == "SKILL.md")
+def _inspect_contracts(plan: Plan, contracts: ContractComparison) -> Inspection | None:
+    if contracts.is_switched_off:
+        return None
+    versioned = sum(contract.is_versioned for contract in contracts.compared)
+    owed = _edited_without_live_gate(plan, contracts)
+    if not versioned and not owed:
+        return None
+    inspection = _inspection(plan, "contracts", versioned, contracts.diagnostics, is_strict=False)
+    return inspection.model_copy(update={"owed": owed})
+
+
+def _edited_without_live_gate(plan: Plan, contracts: ContractComparison) -> list[str]:
+    """Return the skills and agents that owe a live eval. A live gate speaks for its own."""
+    covered: set[str] = set()
+    for gate in plan.gates.values():
+        if gate.rules.mode == "live":
+            covered.add(gate.target.id)
+            covered.update(gate.target.sources)
+    return [
+        contract.name
+        for contract in contracts.compared
+        if contract.owes_live_eval and covered.isdisjoint((contract.file, contract.name))
+    ]
 
 
 def _inspection(
-    id: Inspector, examined: int, found: Sequence[Diagnostic], is_strict: bool, plan: Plan
+    plan: Plan,
+    inspector: Inspector,
+    examined: int,
+    diagnostics: Sequence[Diagnostic],
+    *,
+    is_strict: bool,
 ) -> Inspection:
-    problems = [
-        StoredDiagnostic(
-            code=each.code,
-            severity=each.severity,
-            message=each.message,
-            hint=each.hint,
-            position=each.location and Position.of(each.location, plan),
-        )
-        for each in sorted(found, key=lambda each: each.severity)[:_MOST_PROBLEMS]
-    ]
-    errors = sum(each.severity == "error" for each in found)
+    """Return the record of some diagnostics. If it is strict, a warning fails it too."""
+    errors = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]
+    warnings = [diagnostic for diagnostic in diagnostics if diagnostic.severity != "error"]
+    problems = [_stored(plan, error, "error") for error in errors[:_MOST_PROBLEMS]]
+    room = _MOST_PROBLEMS - len(problems)
+    problems.extend(_stored(plan, warning, "warning") for warning in warnings[:room])
+    has_failed = bool(errors) or (is_strict and bool(warnings))
     return Inspection(
-        id=id,
-        verdict="fail" if errors or (is_strict and found) else "pass",
+        id=inspector,
+        verdict="fail" if has_failed else "pass",
         examined=examined,
-        errors=errors,
-        warnings=len(found) - errors,
+        errors=len(errors),
+        warnings=len(warnings),
         problems=problems,
+    )
+
+
+def _stored(
+    plan: Plan, diagnostic: Diagnostic, severity: Literal["error", "warning"]
+) -> StoredDiagnostic:
+    location = diagnostic.location
+    return StoredDiagnostic(
+        code=diagnostic.code,
+        severity=severity,
+        message=diagnostic.message,
+        hint=diagnostic.hint,
+        position=Position.of(location, plan) if location else None,
     )

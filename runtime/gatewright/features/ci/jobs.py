@@ -10,16 +10,17 @@ from gatewright.gates.preflight import PlannedGate
 
 # GitHub allows a run 256. Two are the first and the last job.
 _MOST_JOBS = 254
+_SHARD_ARTIFACT_PREFIX = "gatewright-shard-"
 
 
 @dataclass(frozen=True)
 class MatrixJob:
-    """One leg of a matrix. The workflow templates read these fields."""
+    """One job of a matrix. The workflow templates read these fields."""
 
     name: str
-    # Unique in its matrix, and fit for an artifact's name.
+    # It is unique in its matrix, and fit for an artifact's name.
     key: str
-    # A gate's id and at most one option, on each line.
+    # Each line has a gate's id and at most one option.
     tasks: str
     secrets: list[str]
     environment: str
@@ -28,75 +29,120 @@ class MatrixJob:
 
 
 def gate_outputs(plan: Plan, due: Sequence[PlannedGate]) -> str:
-    gates, shards = [], []
-    for each in due:
-        gate, is_live = each.gate, each.preflight.mode == "live"
-        count = gate.rules.shards if each.needs_trials else 1
-        gates.append(_job(plan, gate, is_live, "--merge" if count > 1 else ""))
-        shards += [
-            _job(plan, gate, is_live, f"--shard={number}/{count}", number)
-            for number in range(1, count + 1)
-            if count > 1
-        ]
-    if len(gates) + len(shards) > _MOST_JOBS:
-        shards = _packed(shards, max(_MOST_JOBS - len(gates), _MOST_JOBS // 2))
-        # An artifact is named after only the first task of its job.
-        gates = [replace(job, shards=job.shards and "gatewright-shard-*") for job in gates]
-        gates = _packed(gates, _MOST_JOBS - len(shards))
-    return _outputs(
-        {"any": bool(gates), "jobs": gates, "any_shard": bool(shards), "shards": shards}
+    """Return the step's outputs for a check: a job for each gate, and those that run shards."""
+    gate_jobs = []
+    shard_jobs = []
+    for planned in due:
+        gate = planned.gate
+        job = _whole_gate_job(plan, gate, is_live=planned.preflight.mode == "live")
+        if planned.needs_trials and gate.rules.shards > 1:
+            gate_jobs.append(_merging_job(job, gate))
+            shard_jobs.extend(_shard_jobs(job, gate))
+        else:
+            gate_jobs.append(job)
+
+    if len(gate_jobs) + len(shard_jobs) > _MOST_JOBS:
+        room_for_shards = max(_MOST_JOBS - len(gate_jobs), _MOST_JOBS // 2)
+        shard_jobs = _pack(shard_jobs, room_for_shards)
+        gate_jobs = [_fetching_every_shard(job) for job in gate_jobs]
+        gate_jobs = _pack(gate_jobs, _MOST_JOBS - len(shard_jobs))
+    return _format_outputs(
+        {
+            "any": bool(gate_jobs),
+            "jobs": gate_jobs,
+            "any_shard": bool(shard_jobs),
+            "shards": shard_jobs,
+        }
     )
 
 
 def refresh_outputs(plan: Plan, gates: Iterable[Gate]) -> str:
-    """A replayed gate gets the recordings that it lacks, and so needs its secrets."""
-    jobs = [
-        _job(plan, gate, gate.rules.mode != "stub", "--record" * (gate.rules.mode == "replay"))
-        for gate in gates
-    ]
-    return _outputs({"any": bool(jobs), "jobs": _packed(jobs, _MOST_JOBS)})
+    """Return the step's outputs for a refresh: a job for each gate's baseline."""
+    jobs = [_refresh_job(plan, gate) for gate in gates]
+    return _format_outputs({"any": bool(jobs), "jobs": _pack(jobs, _MOST_JOBS)})
 
 
-def _job(plan: Plan, gate: Gate, is_live: bool, option: str, shard: int = 0) -> MatrixJob:
-    secrets = [*gate.secrets] if is_live else sorted(gate.target.server_secrets)
+def _whole_gate_job(plan: Plan, gate: Gate, is_live: bool) -> MatrixJob:
+    secrets = list(gate.secrets) if is_live else sorted(gate.target.server_secrets)
+    environment = plan.ci.settings.environment if secrets else None
     return MatrixJob(
-        name=f"{gate.id} {shard}/{gate.rules.shards}" if shard else gate.id,
-        # No id has an `@`.
-        key=f"{gate.id}@{shard}" if shard else gate.id,
-        tasks=f"{gate.id} {option}".strip(),
-        secrets=secrets,
-        environment=(secrets and plan.ci.settings.environment) or "",
-        shards=f"gatewright-shard-{gate.id}@*" if option == "--merge" else "",
+        name=gate.id, key=gate.id, tasks=gate.id, secrets=secrets, environment=environment or ""
     )
 
 
-def _packed(jobs: list[MatrixJob], most: int) -> list[MatrixJob]:
-    """Where there are too many, one job does the tasks of several that have the same secrets."""
+def _merging_job(job: MatrixJob, gate: Gate) -> MatrixJob:
+    return replace(job, tasks=f"{gate.id} --merge", shards=f"{_SHARD_ARTIFACT_PREFIX}{gate.id}@*")
+
+
+def _shard_jobs(job: MatrixJob, gate: Gate) -> list[MatrixJob]:
+    jobs = []
+    for number in range(1, gate.rules.shards + 1):
+        shard = f"{number}/{gate.rules.shards}"
+        # No id has an `@`, so no other job has this key.
+        key = f"{gate.id}@{number}"
+        tasks = f"{gate.id} --shard={shard}"
+        jobs.append(replace(job, name=f"{gate.id} {shard}", key=key, tasks=tasks))
+    return jobs
+
+
+def _refresh_job(plan: Plan, gate: Gate) -> MatrixJob:
+    # A replayed gate records the calls that it lacks, and so needs its secrets too.
+    job = _whole_gate_job(plan, gate, is_live=gate.rules.mode != "stub")
+    if gate.rules.mode == "replay":
+        return replace(job, tasks=f"{gate.id} --record")
+    return job
+
+
+def _fetching_every_shard(job: MatrixJob) -> MatrixJob:
+    """Widen a merging job's pattern, since a packed job's artifact names only its first task."""
+    if not job.shards:
+        return job
+    return replace(job, shards=f"{_SHARD_ARTIFACT_PREFIX}*")
+
+
+def _pack(jobs: list[MatrixJob], most: int) -> list[MatrixJob]:
+    """Return at most `most` jobs, in which one may do the tasks of several."""
     if len(jobs) <= most:
         return jobs
-    alike: dict[tuple[str, ...], list[MatrixJob]] = {}
+    groups = _group_by_secrets(jobs)
+    if len(groups) > most:
+        # There is no room to keep jobs with different secrets apart.
+        groups = [jobs]
+    tasks_per_job = ceil(len(jobs) / most)
+    while sum(ceil(len(group) / tasks_per_job) for group in groups) > most:
+        tasks_per_job += 1
+
+    packed = []
+    for group in groups:
+        for start in range(0, len(group), tasks_per_job):
+            packed.append(_combine(group[start : start + tasks_per_job]))
+    return packed
+
+
+def _group_by_secrets(jobs: Iterable[MatrixJob]) -> list[list[MatrixJob]]:
+    jobs_by_secrets: dict[tuple[str, ...], list[MatrixJob]] = {}
     for job in jobs:
-        alike.setdefault(tuple(job.secrets), []).append(job)
-    groups = list(alike.values()) if len(alike) <= most else [jobs]
-    size = ceil(len(jobs) / most)
-    while sum(ceil(len(group) / size) for group in groups) > most:
-        size += 1
-    return [_joined(group[n : n + size]) for group in groups for n in range(0, len(group), size)]
+        jobs_by_secrets.setdefault(tuple(job.secrets), []).append(job)
+    return list(jobs_by_secrets.values())
 
 
-def _joined(jobs: list[MatrixJob]) -> MatrixJob:
-    first = jobs[0]
+def _combine(jobs: Sequence[MatrixJob]) -> MatrixJob:
+    first, *others = jobs
+    secrets: set[str] = set()
+    for job in jobs:
+        secrets.update(job.secrets)
     return MatrixJob(
-        name=first.name + (f" and {len(jobs) - 1} more" if jobs[1:] else ""),
+        name=f"{first.name} and {len(others)} more" if others else first.name,
         key=first.key,
         tasks="\n".join(job.tasks for job in jobs),
-        secrets=sorted({name for job in jobs for name in job.secrets}),
+        secrets=sorted(secrets),
+        # The jobs that have one of these all have the same, and `max` prefers it to an empty text.
         environment=max(job.environment for job in jobs),
         shards=max(job.shards for job in jobs),
     )
 
 
-def _outputs(values: Mapping[str, bool | list[MatrixJob]]) -> str:
-    return "".join(
-        f"{name}={json.dumps(value, default=asdict)}\n" for name, value in values.items()
-    )
+def _format_outputs(values: Mapping[str, bool | list[MatrixJob]]) -> str:
+    """Return the lines that set a step's outputs, each to a JSON value."""
+    lines = [f"{name}={json.dumps(value, default=asdict)}\n" for name, value in values.items()]
+    return "".join(lines)

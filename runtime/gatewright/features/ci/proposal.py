@@ -1,58 +1,104 @@
 """Open a pull request with refreshed baselines."""
 
 import base64
+from collections.abc import Sequence
 from pathlib import Path
 
 from gatewright.compiler.repository.files import require_inside, write_atomically
 from gatewright.compiler.repository.git import git_or_refuse
 from gatewright.compiler.repository.paths import BASELINES, find_repository
-from gatewright.features.ci.rest import Repository, variable
-from gatewright.features.ci.results import read_document
+from gatewright.features.ci.documents import read_document
+from gatewright.features.ci.github import BOT_LOGIN, RepositoryApi, workflow_variable
 from gatewright.gates.refreshing.diff import BaselineDiff, BaselineDiffs
 from gatewright.spec.diagnostics import listed
 
-_AUTHOR = "github-actions[bot]", "41898282+github-actions[bot]@users.noreply.github.com"
+_BOT_EMAIL = f"41898282+{BOT_LOGIN}@users.noreply.github.com"
+# Agents ran in the jobs that made the files, so only JSON in these folders is taken from them.
+_PROPOSED_FOLDERS = (BASELINES, "recordings")
+_MOST_IDS_IN_TITLE = 3
 
 
 def read_diffs(folder: Path) -> list[BaselineDiff]:
-    documents = (read_document(file, BaselineDiffs) for file in sorted(folder.glob("*.json")))
-    return [diff for document in documents if document for diff in document.baselines]
+    """Return the diffs that the jobs of a refresh left in `folder`."""
+    diffs: list[BaselineDiff] = []
+    for file in sorted(folder.glob("*.json")):
+        document = read_document(file, BaselineDiffs)
+        if document:
+            diffs.extend(document.baselines)
+    return diffs
 
 
-def propose(root: Path, folder: Path, diffs: list[BaselineDiff], body: str) -> str | None:
-    """Commit the files in `folder`. Returns the pull request's URL, unless nothing changed."""
-    # Agents ran where these were made, so nothing else is taken from there.
-    files = [
-        file.relative_to(folder)
-        for name in (BASELINES, "recordings")
-        for file in sorted((folder / name).rglob("*.json"))
-        if file.is_file() and not file.is_symlink()
-    ]
-    for file in files:
-        require_inside(root / file, find_repository(root))
-        write_atomically(root / file, (folder / file).read_bytes())
-    names = b"\0".join(map(bytes, files))
-    git_or_refuse(root, "update-index", "--add", "-z", "--stdin", input=names)
+def propose_refresh(
+    root: Path, folder: Path, diffs: Sequence[BaselineDiff], body: str
+) -> str | None:
+    """Commit the files in `folder` to the project at `root`, and open a pull request for that.
+
+    It returns the pull request's URL, or None if no file changed.
+    """
+    _copy_and_stage(root, folder)
     if not git_or_refuse(root, "diff", "--cached", "--name-only"):
         return None
-
-    changed = [diff.id for diff in diffs if diff.changed] or [diff.id for diff in diffs]
-    title = f"Refresh the baseline{'s' if changed[1:] else ''} of {listed(changed, 3)}"
-    branch = f"gatewright/refresh-{variable('GITHUB_RUN_ID')}-{variable('GITHUB_RUN_ATTEMPT')}"
-    author = "-c", f"user.name={_AUTHOR[0]}", "-c", f"user.email={_AUTHOR[1]}"
-    git_or_refuse(root, *author, "commit", "--quiet", "--no-verify", "--message", title)
-    git_or_refuse(root, "push", "--quiet", "origin", f"HEAD:refs/heads/{branch}", env=_login())
-    advice = "let GitHub Actions create pull requests, in the repository's settings; or open one "
-    github = Repository(f"{advice}from the branch {branch}, which is pushed")
-    wanted = {"title": title, "head": branch, "base": variable("GITHUB_REF_NAME"), "body": body}
-    return str(github.call("POST", "/pulls", wanted)["html_url"])
+    title = _title(diffs)
+    run_id = workflow_variable("GITHUB_RUN_ID")
+    attempt = workflow_variable("GITHUB_RUN_ATTEMPT")
+    branch = f"gatewright/refresh-{run_id}-{attempt}"
+    _commit_and_push(root, title, branch)
+    return _open_pull_request(title, branch, body)
 
 
-def _login() -> dict[str, str]:
-    """In the environment, so that the token reaches no file and no command line."""
-    login = base64.b64encode(f"x-access-token:{variable('GITHUB_TOKEN')}".encode()).decode()
+def _copy_and_stage(root: Path, folder: Path) -> None:
+    paths = _proposed_paths(folder)
+    for path in paths:
+        require_inside(root / path, find_repository(root))
+        write_atomically(root / path, (folder / path).read_bytes())
+    names = b"\0".join(bytes(path) for path in paths)
+    git_or_refuse(root, "update-index", "--add", "-z", "--stdin", input=names)
+
+
+def _proposed_paths(folder: Path) -> list[Path]:
+    """Return the baselines and recordings in `folder`, as paths from there."""
+    paths = []
+    for name in _PROPOSED_FOLDERS:
+        for file in sorted((folder / name).rglob("*.json")):
+            if file.is_file() and not file.is_symlink():
+                paths.append(file.relative_to(folder))
+    return paths
+
+
+def _title(diffs: Sequence[BaselineDiff]) -> str:
+    gate_ids = [diff.id for diff in diffs if diff.changed]
+    if not gate_ids:
+        # Only recordings changed.
+        gate_ids = [diff.id for diff in diffs]
+    noun = "baselines" if len(gate_ids) > 1 else "baseline"
+    return f"Refresh the {noun} of {listed(gate_ids, _MOST_IDS_IN_TITLE)}"
+
+
+def _commit_and_push(root: Path, message: str, branch: str) -> None:
+    author = ("-c", f"user.name={BOT_LOGIN}", "-c", f"user.email={_BOT_EMAIL}")
+    git_or_refuse(root, *author, "commit", "--quiet", "--no-verify", "--message", message)
+    refspec = f"HEAD:refs/heads/{branch}"
+    git_or_refuse(root, "push", "--quiet", "origin", refspec, env=_login_environment())
+
+
+def _login_environment() -> dict[str, str]:
+    """Return the variables that log git in, so that no file or command line holds the token."""
+    token = workflow_variable("GITHUB_TOKEN")
+    server_url = workflow_variable("GITHUB_SERVER_URL")
+    credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
     return {
         "GIT_CONFIG_COUNT": "1",
-        "GIT_CONFIG_KEY_0": f"http.{variable('GITHUB_SERVER_URL')}/.extraheader",
-        "GIT_CONFIG_VALUE_0": f"Authorization: Basic {login}",
+        "GIT_CONFIG_KEY_0": f"http.{server_url}/.extraheader",
+        "GIT_CONFIG_VALUE_0": f"Authorization: Basic {credentials}",
     }
+
+
+def _open_pull_request(title: str, branch: str, body: str) -> str:
+    api = RepositoryApi(
+        "let GitHub Actions create pull requests, in the repository's settings; "
+        f"or open one from the branch {branch}, which is pushed"
+    )
+    base_branch = workflow_variable("GITHUB_REF_NAME")
+    request = {"title": title, "head": branch, "base": base_branch, "body": body}
+    pull_request = api.call("POST", "/pulls", request)
+    return str(pull_request["html_url"])

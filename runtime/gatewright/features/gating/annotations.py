@@ -1,11 +1,11 @@
 """Verdicts as annotations on the lines of a pull request."""
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, zip_longest
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 
+from gatewright.features.gating.phrases import describe_case, describe_owed_eval, is_broken
 from gatewright.gates.verdict import GateResult, Position, Verdicts
-from gatewright.output import figures
 from gatewright.output.annotations import Annotation, Level
 
 # GitHub shows this many of each level for a step.
@@ -17,34 +17,41 @@ def gate_annotations(verdicts: Verdicts) -> Iterator[Annotation]:
 
     The gates take turns, so that one with many broken cases does not hide the others.
     """
-    queues = [_of_owed_evals(verdicts), _of_inspections(verdicts), *map(_of_gate, verdicts.gates)]
-    shown: Counter[Level] = Counter()
-    for annotation in chain.from_iterable(zip_longest(*queues)):
-        if annotation and shown[annotation.level] < _MOST_OF_A_LEVEL:
-            shown[annotation.level] += 1
+    sources = [_owed_eval_annotations(verdicts), _inspection_annotations(verdicts)]
+    sources.extend(_result_annotations(result) for result in verdicts.gates)
+    counts: Counter[Level] = Counter()
+    for annotation in _in_turns(sources):
+        if counts[annotation.level] < _MOST_OF_A_LEVEL:
+            counts[annotation.level] += 1
             yield annotation
 
 
-def _of_owed_evals(verdicts: Verdicts) -> Iterator[Annotation]:
-    for standing in verdicts.preflights:
-        if standing.owed:
-            title = f"Gate {standing.id}: a live eval is owed"
-            yield Annotation("warning", title, [figures.owed(standing)])
+def _in_turns(sources: Iterable[Iterator[Annotation]]) -> Iterator[Annotation]:
+    """Yield the first of each source, then the second of each, and so on."""
+    for turn in zip_longest(*sources):
+        yield from (annotation for annotation in turn if annotation is not None)
 
 
-def _of_inspections(verdicts: Verdicts) -> Iterator[Annotation]:
+def _owed_eval_annotations(verdicts: Verdicts) -> Iterator[Annotation]:
+    for preflight in verdicts.preflights:
+        if preflight.owed:
+            title = f"Gate {preflight.id}: a live eval is owed"
+            yield Annotation("warning", title, [describe_owed_eval(preflight)])
+
+
+def _inspection_annotations(verdicts: Verdicts) -> Iterator[Annotation]:
     for inspection in verdicts.inspections:
         for problem in inspection.problems:
             lines = [problem.message, f"hint: {problem.hint}"]
             yield Annotation(problem.severity, problem.code, lines, _properties(problem.position))
 
 
-def _of_gate(result: GateResult) -> Iterator[Annotation]:
+def _result_annotations(result: GateResult) -> Iterator[Annotation]:
     level: Level = "error" if result.blocks else "warning"
     for case in result.cases:
-        if case.position and figures.is_broken(case, result):
+        if case.position and is_broken(case, result):
             title = f"Gate {result.id}: {case.id} {case.change}"
-            yield Annotation(level, title, figures.case_facts(case), _properties(case.position))
+            yield Annotation(level, title, describe_case(case), _properties(case.position))
     if result.verdict != "pass":
         title = f"Gate {result.id}: {result.verdict}"
         messages = [finding.message for finding in result.findings if finding.verdict != "pass"]
@@ -52,4 +59,6 @@ def _of_gate(result: GateResult) -> Iterator[Annotation]:
 
 
 def _properties(position: Position | None) -> dict[str, object]:
-    return dict(position) if position else {}
+    if position is None:
+        return {}
+    return {"file": position.file, "line": position.line}

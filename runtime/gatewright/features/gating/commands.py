@@ -7,22 +7,19 @@ from gatewright.commands.options import (
     Formats,
     Gates,
     Json,
+    Junit,
+    Results,
+    Summary,
     Triggers,
     open_project,
 )
 from gatewright.commands.output import output
-from gatewright.commands.result import Exit
+from gatewright.commands.result import CommandResult
+from gatewright.commands.run_options import RunOptions, runs_trials
 
 if TYPE_CHECKING:
-    pass
-
-from gatewright.commands.options import (
-    Junit,
-    Results,
-    Summary,
-)
-from gatewright.commands.run_options import RunOptions, runs_trials
-from gatewright.features.measuring.results import short_of_judging
+    from gatewright.compiler.plan import Plan
+    from gatewright.gates.planning import GatePlan
 
 
 @runs_trials
@@ -36,43 +33,53 @@ def gate(
     results: Results = None,
     json: Json = False,
     format: Formats = "text",
-) -> Exit:
+) -> CommandResult:
     """Run gates and judge them against their baselines."""
-    from gatewright.features.gating.publishing import publish
+    from gatewright.features.gating.publishing import publish_verdicts
     from gatewright.features.gating.report import gate_lines
     from gatewright.gates.check import check_gate, collect_verdicts
     from gatewright.gates.planning import plan_gates
-    from gatewright.gates.preflight import choose_mode
-    from gatewright.gates.running.work import GateWork, opening_trials, settings_for_check
 
-    plan = open_project()
-    gate_plan = plan_gates(plan, gates or (), base, trigger)
+    project = open_project()
+    gate_plan = plan_gates(project, gates or (), base, trigger)
     if options.dry_run or options.shard:
-        with options.settings() as settings:
-            work = []
-            for planned in gate_plan.gates_to_run:
-                chosen, _ = choose_mode(plan, gate_plan.base, planned, settings)
-                chosen = settings_for_check(planned.gate, chosen)
-                work.append(GateWork(planned.gate, opening_trials(planned.gate), chosen))
-            return short_of_judging(options, plan, work)
+        return _without_judging(options, project, gate_plan)
 
-    judged = []
+    gate_results = []
     for planned in gate_plan.gates_to_run:
         with options.settings() as settings:
-            judged.append(check_gate(plan, gate_plan, planned, settings))
-        output.show(gate_lines(judged[-1]))
-    return publish(collect_verdicts(plan, gate_plan, judged), summary, junit, results)
+            gate_result = check_gate(project, gate_plan, planned, settings)
+        output.show(gate_lines(gate_result))
+        gate_results.append(gate_result)
+
+    verdicts = collect_verdicts(project, gate_plan, gate_results)
+    return publish_verdicts(verdicts, summary=summary, junit=junit, results=results)
 
 
 def plan(
     gates: Gates = None, base: Base = None, trigger: Triggers = None, json: Json = False
-) -> None:
+) -> CommandResult:
     """Show which gates would run, and why."""
-    from gatewright.features.gating.report import agenda_lines
+    from gatewright.features.gating.report import GatePlanDocument, gate_plan_blocks
     from gatewright.gates.planning import plan_gates
 
     gate_plan = plan_gates(open_project(), gates or (), base, trigger)
-    output.show(agenda_lines(gate_plan.preflights))
-    preflights = [each.model_dump(mode="json") for each in gate_plan.preflights]
-    commit = gate_plan.base.commit if gate_plan.base else None
-    output.document({"trigger": gate_plan.trigger, "base": commit, "gates": preflights})
+    document = GatePlanDocument(
+        trigger=gate_plan.trigger, base=gate_plan.base_commit, gates=gate_plan.preflights
+    )
+    return CommandResult(gate_plan_blocks(gate_plan.preflights), document)
+
+
+def _without_judging(options: RunOptions, project: "Plan", gate_plan: "GatePlan") -> CommandResult:
+    """Forecast the opening trials of the gates that are due, or run one shard of them."""
+    from gatewright.features.measuring.results import forecast_or_run_shard
+    from gatewright.gates.preflight import choose_mode
+    from gatewright.gates.running.work import GateWork, opening_trials, settings_for_check
+
+    with options.settings() as settings:
+        all_work = []
+        for planned in gate_plan.gates_to_run:
+            with_mode, _ = choose_mode(project, gate_plan.base, planned, settings)
+            gate_settings = settings_for_check(planned.gate, with_mode)
+            all_work.append(GateWork(planned.gate, opening_trials(planned.gate), gate_settings))
+        return forecast_or_run_shard(options, project, all_work)

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from gatewright.commands.output import output
 from gatewright.commands.result import CommandResult, Exit
 from gatewright.compiler.repository.files import write_output
 from gatewright.features.gating.annotations import gate_annotations
-from gatewright.features.gating.report import closing_lines
+from gatewright.features.gating.report import closing_blocks
 from gatewright.features.gating.saving import append_text, reporting_even_on_error, write_document
 from gatewright.gates.verdict import Verdicts
 
@@ -25,7 +24,7 @@ def publish_verdicts(
     Its blocks leave out the gates that ran, since a command shows each of those as it ends.
     """
     result = CommandResult(
-        blocks=closing_lines(verdicts),
+        blocks=closing_blocks(verdicts),
         document=verdicts,
         exit_code=_EXIT_BY_BLOCKING_VERDICT[verdicts.blocking],
         annotations=gate_annotations(verdicts),
@@ -41,21 +40,13 @@ def publish_verdicts(
 
 
 def _append_summary(file: Path, verdicts: Verdicts) -> None:
-    from gatewright.features.gating.summary import summary
+    from gatewright.features.gating.summary import render_summary
     from gatewright.output.markdown import SUMMARY_BYTES
 
-    append_text(file, summary(verdicts, SUMMARY_BYTES))
+    append_text(file, render_summary(verdicts, SUMMARY_BYTES))
 
 
 def _write_junit(file: Path, verdicts: Verdicts) -> None:
-    from gatewright.features.gating.junit import junit
+    from gatewright.features.gating.junit import junit_xml
 
-    write_output(file, junit(verdicts), b"<testsuite")
-
-
-def publish(  # BRIDGE
-    verdicts: Verdicts, summary: Path | None, junit: Path | None, results: Path | None
-) -> Exit:
-    result = publish_verdicts(verdicts, summary=summary, junit=junit, results=results)
-    output.finish(result)
-    return result.exit_code
+    write_output(file, junit_xml(verdicts), mark=b"<testsuite")

@@ -1,111 +1,174 @@
-"""Reports of gates: which will run, and how they came out."""
+"""The terminal's reports of gates: which will run, and how they came out."""
 
 from collections.abc import Iterator, Sequence
 
-from gatewright.gates.verdict import Evidence, GateResult, Inspection, Preflight, Verdicts
+from gatewright.features.gating.phrases import (
+    describe_counts,
+    describe_owed_eval,
+    describe_problem,
+    describe_ungated_prose,
+)
+from gatewright.features.measuring.facts import (
+    describe_score_change,
+    reliability_facts,
+    spending_facts,
+)
+from gatewright.gates.verdict import Evidence, GateResult, Inspection, Preflight, Verdict, Verdicts
 from gatewright.output import figures
-from gatewright.output.blocks import Blank, Block
-from gatewright.output.lines import STYLES, facts, line, table, word
+from gatewright.output.blocks import (
+    Blank,
+    Block,
+    Facts,
+    Heading,
+    Line,
+    Span,
+    Table,
+    bold,
+    colour_of,
+    state,
+)
+from gatewright.output.figures import case_lines, label, node_blocks, weakest
 from gatewright.output.text import excerpt, shown_path
+from gatewright.runtime.records.base import Record
+from gatewright.spec.gate import Trigger
+
+_MESSAGE_CHARACTERS = 1000
+_HASH_CHARACTERS = 12
+
+
+class GatePlanDocument(Record):
+    """The outcome of `gatewright plan`."""
+
+    trigger: Trigger | None
+    base: str | None
+    gates: list[Preflight]
 
 
 def gate_lines(result: GateResult) -> Iterator[Block]:
-    verdict = result.verdict.upper(), f"bold {STYLES[result.verdict]}"
-    yield line((f"Gate {result.id}: ", "bold"), verdict)
+    """Show a gate's verdict, with the cases, the figures and the findings behind it."""
+    yield Heading(f"Gate {result.id}: ", _verdict_span(result.verdict))
     yield Blank()
-    yield from figures.case_lines(result.cases)
-    shown = _review_facts(result)
-    if (summary := result.summary) and result.spent and result.behaviour:
-        yield from figures.node_lines(result.behaviour)
-        shown |= {
-            "surfaces": figures.drift(result.surfaces),
-            "score": figures.score_change(result.baseline, summary),
-            **_evidence(result.evidence),
-            **figures.reliability(summary),
-            "measured": f"{figures.coverage(summary)} ({result.source})",
-            "prefix": str(result.prefix) if result.prefix else None,
-            "usage": figures.usage(summary),
-            **figures.spending(result.spent, result.helpers_spent, result.reused, result.behaviour),
-            "weakest": figures.weakest(result.behaviour),
-            "base": result.base and result.base[:12],
-            "run": result.run and shown_path(result.run),
-        }
-    if lines := list(facts(shown.items())):
-        yield from (lines)
+    yield from case_lines(result.cases)
+    measurement_facts = _measurement_facts(result)
+    if measurement_facts and result.behaviour:
+        yield from node_blocks(result.behaviour)
+    facts = Facts({**_review_facts(result), **measurement_facts})
+    if facts.rows():
+        yield facts
         yield Blank()
-    yield from _finding_lines(result)
-    if control := result.control:
-        yield line("  ", ("control: ", "bold"), excerpt(control.message, 1000))
+    yield from _finding_blocks(result)
+    if result.control:
+        yield Line(bold("control: "), _shortened(result.control.message), indent=2)
     if result.findings or result.owed:
         yield Blank()
 
 
-def _review_facts(standing: Preflight) -> dict[str, str | None]:
-    """What a reviewer must not miss."""
-    changed = standing.recordings.describe("recording") if standing.recordings else []
-    return {
-        "accepted": standing.accepted and excerpt(standing.accepted, 1000),
-        "lowered": standing.accepted and excerpt("; ".join(standing.lowered), 1000) or None,
-        "changed": "; ".join(changed) or None,
-    }
-
-
-def _finding_lines(standing: Preflight) -> Iterator[Block]:
-    for each in standing.findings:
-        label = figures.label(each)
-        yield line("  ", (f"{label}: ", STYLES.get(label, "dim")), excerpt(each.message, 1000))
-    if standing.owed:
-        yield line("  ", word("warning"), ": a live eval is owed: ", figures.owed(standing))
-
-
-def _standing_lines(standing: Preflight, title: str) -> Iterator[Block]:
-    lines = [*facts(_review_facts(standing).items()), *_finding_lines(standing)]
-    yield (line((f"Gate {standing.id}: ", "bold"), title))
-    yield from (lines)
-    yield Blank()
-
-
-def _evidence(evidence: Evidence | None) -> dict[str, str | None]:
-    if evidence is None:
-        return {}
-    change = f"{evidence.change:+.3f} (95%: {evidence.low:+.3f} to {evidence.high:+.3f})"
-    if evidence.change < 0:
-        change += f"; chance alone gives such a fall with p = {evidence.p_value:.2g}"
-    sight = f"a drop of {evidence.smallest_visible_drop:.3f} or more in the mean score"
-    return {"change": change, "can see": sight if evidence.smallest_visible_drop else None}
-
-
-def closing_lines(verdicts: Verdicts) -> Iterator[Block]:
-    """The gates that did not run, and a table of all if there are several."""
+def closing_blocks(verdicts: Verdicts) -> Iterator[Block]:
+    """Show the gates that did not run, the inspections, and a table if there are several gates."""
     for result in verdicts.gates:
         if not result.runs:
             yield from gate_lines(result)
-    for each in verdicts.skipped:
-        yield from _standing_lines(each, f"skipped, since {each.reason}")
+    for preflight in verdicts.skipped:
+        yield from _preflight_blocks(preflight, f"skipped, since {preflight.reason}")
     for inspection in verdicts.inspections:
-        yield from inspection_lines(inspection)
-    rows = [[result.id, result.verdict, f"{result.trials:,}"] for result in verdicts.gates]
-    rows += [[each.id, "skipped", "0"] for each in verdicts.skipped]
+        yield from inspection_blocks(inspection)
+    rows = [(result.id, str(result.verdict), f"{result.trials:,}") for result in verdicts.gates]
+    rows.extend((preflight.id, "skipped", "0") for preflight in verdicts.skipped)
     if len(rows) > 1:
-        yield from table([("gate", "verdict", "trials"), *rows], indent="")
+        yield Table(("gate", "verdict", "trials"), rows, indent=0)
 
 
-def inspection_lines(inspection: Inspection) -> Iterator[Block]:
-    verdict = inspection.verdict.upper(), f"bold {STYLES[inspection.verdict]}"
-    yield line(
-        (f"{inspection.id.title()}: ", "bold"), verdict, f" ({figures.findings(inspection)})"
-    )
-    for each in inspection.problems:
-        yield line("  ", word(each.severity), ": ", excerpt(figures.problem(each), 1000))
+def inspection_blocks(inspection: Inspection) -> Iterator[Block]:
+    """Show an inspection's verdict and its problems."""
+    counts = Span(f" ({describe_counts(inspection)})")
+    yield Heading(f"{inspection.id.title()}: ", _verdict_span(inspection.verdict), counts)
+    for problem in inspection.problems:
+        yield Line(state(problem.severity), ": ", _shortened(describe_problem(problem)), indent=2)
     if inspection.owed:
-        yield line("  ", word("warning"), ": a live eval is owed: ", figures.unrun(inspection))
+        yield _owed_eval_line(describe_ungated_prose(inspection))
     yield Blank()
 
 
-def agenda_lines(standings: Sequence[Preflight]) -> Iterator[Block]:
-    rows = [(s.id, "run" if s.runs else "skip", s.mode or "", s.reason) for s in standings]
-    yield from (table([("gate", "plan", "mode", "why"), *rows], indent=""))
+def gate_plan_blocks(preflights: Sequence[Preflight]) -> Iterator[Block]:
+    """Show which gates are due and why, and then what the files alone say of them."""
+    rows = [
+        (preflight.id, "run" if preflight.runs else "skip", preflight.mode or "", preflight.reason)
+        for preflight in preflights
+    ]
+    yield Table(("gate", "plan", "mode", "why"), rows, indent=0)
     yield Blank()
-    for each in standings:
-        if each.findings or each.owed or any(_review_facts(each).values()):
-            yield from _standing_lines(each, "from the files alone")
+    for preflight in preflights:
+        if preflight.findings or preflight.owed or _review_facts(preflight):
+            yield from _preflight_blocks(preflight, "from the files alone")
+
+
+def _preflight_blocks(preflight: Preflight, title: str) -> Iterator[Block]:
+    yield Heading(f"Gate {preflight.id}: ", Span(title))
+    yield Facts(_review_facts(preflight))
+    yield from _finding_blocks(preflight)
+    yield Blank()
+
+
+def _review_facts(preflight: Preflight) -> dict[str, str]:
+    """Return what a reviewer must not miss: a lower bar that is accepted, and new recordings."""
+    facts = {}
+    if preflight.accepted:
+        facts["accepted"] = _shortened(preflight.accepted)
+        if preflight.lowered:
+            facts["lowered"] = _shortened("; ".join(preflight.lowered))
+    if preflight.recordings:
+        facts["changed"] = "; ".join(preflight.recordings.describe("recording"))
+    return facts
+
+
+def _measurement_facts(result: GateResult) -> dict[str, str | None]:
+    """Return the figures of a gate's run, or nothing if it made none."""
+    summary = result.summary
+    if not (summary and result.spent and result.behaviour):
+        return {}
+    return {
+        "surfaces": figures.drift(result.surfaces),
+        "score": describe_score_change(result.baseline, summary),
+        **_evidence_facts(result.evidence),
+        **reliability_facts(summary),
+        "measured": f"{figures.coverage(summary)} ({result.source})",
+        "prefix": str(result.prefix) if result.prefix else None,
+        "usage": figures.usage(summary),
+        **spending_facts(result.spent, result.helpers_spent, result.reused, result.behaviour),
+        "weakest": weakest(result.behaviour),
+        "base": result.base[:_HASH_CHARACTERS] if result.base else None,
+        "run": shown_path(result.run) if result.run else None,
+    }
+
+
+def _evidence_facts(evidence: Evidence | None) -> dict[str, str]:
+    if evidence is None:
+        return {}
+    facts = {"change": f"{evidence.change:+.3f} (95%: {evidence.low:+.3f} to {evidence.high:+.3f})"}
+    if evidence.change < 0:
+        facts["change"] += f"; chance alone gives such a fall with p = {evidence.p_value:.2g}"
+    drop = evidence.smallest_visible_drop
+    if drop:
+        facts["can see"] = f"a drop of {drop:.3f} or more in the mean score"
+    return facts
+
+
+def _finding_blocks(preflight: Preflight) -> Iterator[Block]:
+    for finding in preflight.findings:
+        word = label(finding)
+        style = colour_of(word) or "dim"
+        yield Line(Span(f"{word}: ", style), _shortened(finding.message), indent=2)
+    if preflight.owed:
+        yield _owed_eval_line(describe_owed_eval(preflight))
+
+
+def _owed_eval_line(reason: str) -> Line:
+    return Line(state("warning"), ": a live eval is owed: ", reason, indent=2)
+
+
+def _verdict_span(verdict: Verdict) -> Span:
+    return Span(verdict.upper(), f"bold {colour_of(verdict)}")
+
+
+def _shortened(message: str) -> str:
+    return excerpt(message, _MESSAGE_CHARACTERS)

@@ -1,198 +1,237 @@
-"""What a reviewer reads on GitHub: the summary of a check, and the text of a baseline refresh."""
+"""The summary of a check, which a reviewer reads on GitHub as a step summary or a comment."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from gatewright.gates.comparing.comparison import Drift
-from gatewright.gates.refreshing.diff import BaselineDiff
-from gatewright.gates.verdict import CaseChange, GateResult, Inspection, Preflight, Verdicts, worst
+from gatewright.features.gating.phrases import (
+    describe_counts,
+    describe_owed_eval,
+    describe_problem,
+    describe_ungated_prose,
+)
+from gatewright.features.gating.summary_parts import (
+    MOST_GATE_ROWS,
+    acceptance_alert,
+    changed_case_blocks,
+    drift_spans,
+    format_score_difference,
+    further_rows_blocks,
+    gate_point,
+    message_span,
+    reason_span,
+)
+from gatewright.features.measuring.facts import describe_score_change
+from gatewright.gates.verdict import (
+    ControlResult,
+    GateResult,
+    Inspection,
+    Preflight,
+    Verdict,
+    Verdicts,
+    worst,
+)
 from gatewright.output import figures
-from gatewright.output.markdown_text import alert, bullets, code, fenced, fitted, prose, table
+from gatewright.output.blocks import (
+    Alert,
+    Block,
+    Bullets,
+    CodeBlock,
+    Heading,
+    Inline,
+    Line,
+    Section,
+    Span,
+    Table,
+    bold,
+    code,
+    trusted,
+)
+from gatewright.output.figures import label, node_rows, weakest
+from gatewright.output.markdown import SizeLimit, render
 from gatewright.output.text import printable
-from gatewright.runtime.records.results import Summary
+from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.runs import Spent
-from gatewright.spec.diagnostics import counted
 
-_ICONS = {"fail": "❌", "unknown": "❔", "inconclusive": "⚠️", "pass": "✅"}
-_TITLES = {"schedule": "Scheduled gates", "manual": "Manual gates"}
-_MOST_GATES = 150
-_MOST_CASES = 20
+_WORST_FIRST: tuple[Verdict, ...] = ("fail", "unknown", "inconclusive", "pass")
+_ICONS: dict[Verdict, str] = {"fail": "❌", "unknown": "❔", "inconclusive": "⚠️", "pass": "✅"}
+_TITLES_BY_TRIGGER = {"schedule": "Scheduled gates", "manual": "Manual gates"}
+_WHERE_THE_REST_IS = "More did not fit. The artifact `gatewright-verdicts` has it all."
+_COMMAND_CHARACTERS = 500
 
 
-def summary(verdicts: Verdicts, most_bytes: int) -> str:
-    results = sorted(verdicts.gates, key=lambda result: list(_ICONS).index(result.verdict))
-    skips = [f"{code(each.id)}: {prose(each.reason)}" for each in verdicts.skipped]
-    blocks = [
-        _headline(verdicts),
-        *_alerts(verdicts),
-        _overview(results),
-        *map(_inspection, verdicts.inspections),
-        skips and f"**Not run**\n\n{bullets(skips)}",
-        *map(_section, results),
-    ]
-    rest = "More did not fit. The artifact `gatewright-verdicts` has it all."
-    return fitted((block for block in blocks if block), most_bytes, rest)
+def render_summary(verdicts: Verdicts, most_bytes: int) -> str:
+    """Return the summary as Markdown of at most that size."""
+    return render(_summary_blocks(verdicts), SizeLimit(most_bytes, _WHERE_THE_REST_IS))
+
+
+def _summary_blocks(verdicts: Verdicts) -> Iterator[Block]:
+    """Yield what matters most first, since the blocks get their room in this order."""
+    results = sorted(verdicts.gates, key=lambda result: _WORST_FIRST.index(result.verdict))
+    yield Heading(trusted(_headline(verdicts)))
+    yield from _lower_bar_alerts(verdicts.preflights)
+    yield _recordings_alert(verdicts.preflights)
+    yield _owed_eval_alert(verdicts)
+    yield Section(_overview_blocks(results))
+    for inspection in verdicts.inspections:
+        yield _inspection_section(inspection)
+    if verdicts.skipped:
+        yield _skipped_section(verdicts.skipped)
+    for result in results:
+        yield _gate_section(result)
 
 
 def _headline(verdicts: Verdicts) -> str:
-    title = _TITLES.get(verdicts.trigger or "", "Eval gates")
-    if not (verdicts.gates or verdicts.inspections):
-        return f"## {title}: none had to run"
+    title = _TITLES_BY_TRIGGER.get(verdicts.trigger or "", "Eval gates")
+    if not verdicts.gates and not verdicts.inspections:
+        return f"{title}: none had to run"
     verdict = verdicts.blocking or worst(result.verdict for result in verdicts.gates)
-    return f"## {_ICONS[verdict]} {title}: {verdict}"
+    return f"{_ICONS[verdict]} {title}: {verdict}"
 
 
-def _alerts(verdicts: Verdicts) -> Iterator[str]:
-    standings = verdicts.preflights
+def _lower_bar_alerts(preflights: Sequence[Preflight]) -> Iterator[Alert]:
+    unexplained = []
+    accepted = []
+    for preflight in preflights:
+        ways = "; ".join(preflight.lowered) or "its new baseline replaces the base commit's"
+        if preflight.accepted:
+            reason = [trusted(". "), bold("Reason:"), trusted(" "), reason_span(preflight.accepted)]
+            accepted.append(gate_point(preflight.id, message_span(ways), *reason))
+        elif preflight.lowered:
+            unexplained.append(gate_point(preflight.id, message_span(ways)))
+    yield Alert("CAUTION", "This change lowers the bar, and gives no reason", unexplained)
+    yield acceptance_alert(accepted)
 
-    def lowered(each: Preflight) -> str:
-        return prose("; ".join(each.lowered) or "its new baseline replaces the base commit's")
 
-    refused = [f"{code(s.id)}: {lowered(s)}" for s in standings if s.lowered and not s.accepted]
-    yield alert("CAUTION", "This change lowers the bar, and gives no reason", refused)
-    accepted = [
-        f"{code(s.id)}: {lowered(s)}. **Reason:** {code(s.accepted, 600)}"
-        for s in standings
-        if s.accepted
+def _recordings_alert(preflights: Sequence[Preflight]) -> Alert:
+    points = []
+    for preflight in preflights:
+        if preflight.recordings:
+            changes = "; ".join(preflight.recordings.describe("recording"))
+            points.append(gate_point(preflight.id, message_span(changes)))
+    return Alert("WARNING", "Recordings changed. A replay believes them, so review them", points)
+
+
+def _owed_eval_alert(verdicts: Verdicts) -> Alert:
+    points: list[Inline] = []
+    for preflight in verdicts.preflights:
+        if preflight.owed:
+            points.append(gate_point(preflight.id, message_span(describe_owed_eval(preflight))))
+    for inspection in verdicts.inspections:
+        if inspection.owed:
+            points.append(message_span(describe_ungated_prose(inspection)))
+    return Alert("IMPORTANT", "A live eval is owed", points)
+
+
+def _overview_blocks(results: Sequence[GateResult]) -> Iterator[Block]:
+    header = ("Gate", "Verdict", "Score", "Change (95% interval)", "Trials", "Cost", "Source")
+    yield Table(header, [_overview_row(result) for result in results[:MOST_GATE_ROWS]])
+    yield from further_rows_blocks("gates", [result.verdict for result in results[MOST_GATE_ROWS:]])
+
+
+def _overview_row(result: GateResult) -> list[Inline]:
+    verdict = f"{_ICONS[result.verdict]} {result.verdict}"
+    if result.is_new:
+        verdict += " (new gate)"
+    scores = describe_score_change(result.baseline, result.summary) if result.summary else ""
+    return [
+        code(result.id),
+        trusted(verdict),
+        trusted(scores),
+        trusted(_describe_change(result)),
+        trusted(f"{result.trials:,}"),
+        _cost_cell(result),
+        trusted(result.source or "static"),
     ]
-    yield alert("WARNING", "This change accepts a lower bar. Review the reason", accepted)
-    recordings = [
-        f"{code(s.id)}: {prose('; '.join(s.recordings.describe('recording')))}"
-        for s in standings
-        if s.recordings
+
+
+def _describe_change(result: GateResult) -> str:
+    evidence = result.evidence
+    if evidence:
+        return figures.interval(evidence.change, evidence.low, evidence.high)
+    exact_change = format_score_difference(result.baseline, result.summary)
+    return f"{exact_change} (deterministic)" if exact_change else ""
+
+
+def _cost_cell(result: GateResult) -> Line:
+    """Return what the target spent, and then what each helper and the control did."""
+    if result.spent is None:
+        return Line()
+    others: dict[str, Spent | None] = dict(result.helpers_spent)
+    others["control"] = result.control.spent if result.control else None
+    spans = [trusted(_describe_cost(result.spent))]
+    for name, spent in others.items():
+        if spent:
+            spans += [trusted("; "), message_span(name), trusted(f" {_describe_cost(spent)}")]
+    return Line(*spans)
+
+
+def _describe_cost(spent: Spent) -> str:
+    cost = "unknown" if spent.cost is None else figures.number(spent.cost)
+    return f"{cost} ({spent.tokens:,} tokens)" if spent.tokens else cost
+
+
+def _inspection_section(inspection: Inspection) -> Section:
+    heading = _verdict_heading(trusted(inspection.id.title()), inspection.verdict)
+    counts = Line(trusted(f"{describe_counts(inspection)} (static)"))
+    points = [
+        _labelled(problem.severity, message_span(describe_problem(problem)))
+        for problem in inspection.problems
     ]
-    yield alert("WARNING", "Recordings changed. A replay believes them, so review them", recordings)
-    owed = [f"{code(s.id)}: {prose(figures.owed(s))}" for s in standings if s.owed]
-    owed += [prose(figures.unrun(each)) for each in verdicts.inspections if each.owed]
-    yield alert("IMPORTANT", "A live eval is owed", owed)
+    return Section([heading, counts, Bullets(points)])
 
 
-def _overview(results: Sequence[GateResult]) -> str:
-    rows = [
-        (
-            code(result.id),
-            f"{_ICONS[result.verdict]} {result.verdict}" + " (new gate)" * result.is_new,
-            figures.score_change(result.baseline, result.summary) if result.summary else "",
-            _change(result),
-            f"{result.trials:,}",
-            _spent(result),
-            result.source or "static",
-        )
-        for result in results[:_MOST_GATES]
-    ]
-    header = "Gate", "Verdict", "Score", "Change (95% interval)", "Trials", "Cost", "Source"
-    rest = Counter(result.verdict for result in results[_MOST_GATES:])
-    more = ", ".join(f"{count:,} {verdict}" for verdict, count in rest.items())
-    return table(header, rows) + (f"\n\nFurther gates: {more}." if more else "")
+def _skipped_section(skipped: Sequence[Preflight]) -> Section:
+    points = [gate_point(preflight.id, message_span(preflight.reason)) for preflight in skipped]
+    return Section([Line(bold("Not run")), Bullets(points)])
 
 
-def _change(result: GateResult) -> str:
-    if found := result.evidence:
-        return f"{found.change:+.3f} ({found.low:+.3f} to {found.high:+.3f})"
-    change = _difference(result.baseline, result.summary)
-    return change and f"{change} (deterministic)"
+def _gate_section(result: GateResult) -> Section:
+    heading = _verdict_heading(code(result.id), result.verdict)
+    folded_under = "Details" if result.verdict == "pass" else None
+    return Section([heading, Section(_gate_detail_blocks(result), folded_under)])
 
 
-def _difference(before: Summary | None, after: Summary | None) -> str:
-    if not (before and after) or before.score is None or after.score is None:
-        return ""
-    return f"{after.score - before.score:+.3f}"
-
-
-def _spent(result: GateResult) -> str:
-    def words(spent: Spent) -> str:
-        cost = "unknown" if spent.cost is None else figures.number(spent.cost)
-        return cost + (f" ({spent.tokens:,} tokens)" if spent.tokens else "")
-
-    others = {**result.helpers_spent, "control": result.control.spent if result.control else None}
-    parts = [f"{prose(who)} {words(spent)}" for who, spent in others.items() if spent]
-    return "; ".join([words(result.spent), *parts]) if result.spent else ""
-
-
-def _section(result: GateResult) -> str:
-    points = [f"**{figures.label(each)}:** {prose(each.message)}" for each in result.findings]
-    if control := result.control:
-        score = (
-            f" (the base commit scores {figures.share(control.summary.score)})"
-            if control.summary
-            else ""
-        )
-        points.append(f"**control:** {prose(control.message)}{score}")
-    if result.surfaces is not None:
-        points.append(f"**surfaces:** {_drift(result.surfaces)}")
-    if result.summary:
-        points.append(f"**measured:** {figures.coverage(result.summary)}")
-    if result.prefix:
-        points.append(f"**prefix:** {prose(str(result.prefix))}")
-    if result.behaviour and (weakest := figures.weakest(result.behaviour)):
-        points.append(f"**weakest step:** {prose(weakest)}")
-    parts = [bullets(points), _cases(result.cases)]
+def _gate_detail_blocks(result: GateResult) -> Iterator[Block]:
+    yield Bullets(list(_gate_points(result)))
+    yield from changed_case_blocks(result.cases)
     if result.behaviour and result.behaviour.nodes:
-        header, *rows = figures.node_rows(result.behaviour)
-        parts.append(table([each.title() for each in header], [(code(id), *r) for id, *r in rows]))
+        yield _node_table(result.behaviour)
     if result.command:
-        parts += [
-            "To repeat it, with the base merged in:",
-            fenced(printable(result.command[:500]), "sh"),
-        ]
-    body = "\n\n".join(filter(None, parts))
-    title = f"### {_ICONS[result.verdict]} {code(result.id)}: {result.verdict}"
-    if result.verdict != "pass":
-        return f"{title}\n\n{body}"
-    return f"{title}\n\n<details><summary>Details</summary>\n\n{body}\n\n</details>"
+        yield Line(trusted("To repeat it, with the base merged in:"))
+        yield CodeBlock(printable(result.command[:_COMMAND_CHARACTERS]), "sh")
 
 
-def _inspection(found: Inspection) -> str:
-    title = f"### {_ICONS[found.verdict]} {found.id.title()}: {found.verdict}"
-    points = [f"**{each.severity}:** {prose(figures.problem(each))}" for each in found.problems]
-    return f"{title}\n\n{figures.findings(found)} (static)\n\n{bullets(points)}".rstrip()
+def _gate_points(result: GateResult) -> Iterator[Line]:
+    for finding in result.findings:
+        yield _labelled(label(finding), message_span(finding.message))
+    if result.control:
+        yield _control_point(result.control)
+    if result.surfaces is not None:
+        yield _labelled("surfaces", *drift_spans(result.surfaces))
+    if result.summary:
+        yield _labelled("measured", trusted(figures.coverage(result.summary)))
+    if result.prefix:
+        yield _labelled("prefix", message_span(str(result.prefix)))
+    weakest_step = weakest(result.behaviour) if result.behaviour else None
+    if weakest_step:
+        yield _labelled("weakest step", message_span(weakest_step))
 
 
-def _drift(drift: Drift) -> str:
-    parts = [f"{code(name)} {what}" for what, names in drift for name in names]
-    more = f", and {len(parts) - 20:,} more" if len(parts) > 20 else ""
-    return ", ".join(parts[:20]) + more or "unchanged"
+def _control_point(control: ControlResult) -> Line:
+    spans = [message_span(control.message)]
+    if control.summary:
+        spans.append(trusted(f" (the base commit scores {figures.share(control.summary.score)})"))
+    return _labelled("control", *spans)
 
 
-def _cases(cases: Sequence[CaseChange]) -> str:
-    rows = [
-        (
-            code(case.id),
-            case.change,
-            figures.movement(case),
-            *(
-                "" if text is None else code(text)
-                for text in (case.input, case.output, case.reason)
-            ),
-        )
-        for case in cases[:_MOST_CASES]
-    ]
-    rest = Counter(case.change for case in cases[_MOST_CASES:])
-    more = ", ".join(f"{count:,} {change}" for change, count in rest.items())
-    header = "Case", "Change", "Passes", "Input", "Output", "Reason"
-    return table(header, rows) + (f"\n\nFurther cases: {more}." if more else "")
+def _node_table(behaviour: Behaviour) -> Table:
+    header, *rows = node_rows(behaviour)
+    cells = [[code(node_id), *map(trusted, totals)] for node_id, *totals in rows]
+    return Table([title.title() for title in header], cells)
 
 
-def refresh_summary(diffs: Sequence[BaselineDiff], most_bytes: int) -> str:
-    changed = [diff for diff in diffs if diff.changed]
-    rows = [
-        (
-            code(diff.id),
-            figures.score_change(diff.before, diff.after) if diff.after else "unknown",
-            _difference(diff.before, diff.after) if diff.changed else "unchanged",
-            f"{diff.trials:,}",
-            diff.source or "",
-            "" if diff.surfaces is None else _drift(diff.surfaces),
-        )
-        for diff in sorted(diffs, key=lambda diff: not diff.changed)[:_MOST_GATES]
-    ]
-    accepted = [f"{code(d.id)}: {code(d.accepted, 600)}" for d in changed if d.accepted]
-    blocks = [
-        f"## Baseline refresh: {len(changed):,} of {counted(len(diffs), 'baseline')} changed",
-        alert("WARNING", "This change accepts a lower bar. Review the reason", accepted),
-        table(("Gate", "Score", "Change", "Trials", "Source", "Surfaces"), rows),
-        "The check of a pull request that a workflow opened waits for a writer's approval. It "
-        "fails if a baseline is worse and no reason was given." * bool(changed),
-        *(f"### {code(diff.id)}\n\n{_cases(diff.cases)}" for diff in changed if diff.cases),
-    ]
-    return fitted(blocks, most_bytes, "More did not fit. The changed files have it all.")
+def _verdict_heading(subject: Span, verdict: Verdict) -> Heading:
+    return Heading(trusted(f"{_ICONS[verdict]} "), subject, trusted(f": {verdict}"), level=3)
+
+
+def _labelled(name: str, *spans: Span) -> Line:
+    return Line(bold(f"{name}:"), trusted(" "), *spans)

@@ -1,4 +1,4 @@
-"""Commands that measure a target."""
+"""The commands that measure a target: `run`, `score` and `rescore`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,18 +6,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from gatewright.commands.options import (
-    EvalId,
-    Json,
-    Run,
-    RunsDir,
-    TargetId,
-    open_any,
-    open_project,
-)
-from gatewright.commands.result import Exit
+from gatewright.commands.options import EvalId, Json, Run, RunsDir, TargetId, open_any, open_project
+from gatewright.commands.result import CommandResult
 from gatewright.commands.run_options import RunOptions, runs_trials
-from gatewright.features.measuring.results import report_forecasts, report_runs
 
 JudgeMode = Annotated[
     Literal["stub", "replay", "live"] | None, Option(help="Who answers the judge's calls.")
@@ -47,23 +38,26 @@ def run(
         str | None, Option(metavar="NAME", help="One of the agent's `prompt_variants`.")
     ] = None,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Measure a target on an eval, without judging it."""
+    from gatewright.features.measuring.results import forecast_result, run_result
     from gatewright.runtime.running.selection import Selection
     from gatewright.runtime.running.session import run_once
 
     plan = open_project()
-    agent, suite = plan.target(target).with_prompt_variant(prompt_variant), plan.eval(eval)
-    cases = Selection(split, tag or (), case or (), match, limit).apply(suite)
-    wanted = {each.id: max(trials, each.min_trials) for each in cases}
+    chosen_target = plan.target(target).with_prompt_variant(prompt_variant)
+    chosen_eval = plan.eval(eval)
+    cases = Selection(split, tag or (), case or (), match, limit).apply(chosen_eval)
+    trials_by_case = {selected.id: max(trials, selected.min_trials) for selected in cases}
     with options.settings() as settings:
-        settings = replace(settings, mode=settings.mode or agent.settings.default_mode)
+        settings = replace(settings, mode=settings.mode or chosen_target.settings.default_mode)
         if options.dry_run:
             from gatewright.features.measuring.forecast import forecast
 
-            return report_forecasts([forecast(plan, agent, suite, wanted, settings)])
-        outcome = run_once(plan, agent, suite, wanted, settings)
-    return report_runs([outcome])
+            expected = forecast(plan, chosen_target, chosen_eval, trials_by_case, settings)
+            return forecast_result([expected])
+        outcome = run_once(plan, chosen_target, chosen_eval, trials_by_case, settings)
+    return run_result(outcome)
 
 
 def score(
@@ -81,14 +75,17 @@ def score(
     record: RecordJudge = False,
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Score recorded traces, as a run."""
+    from gatewright.features.measuring.results import run_result
     from gatewright.features.measuring.traces import score_traces
 
     plan = open_project() if eval else open_any()
-    with RunOptions(mode=mode, record=record, runs_dir=runs_dir).settings() as settings:
-        outcome = score_traces(plan, plan.eval(eval) if eval else None, files, case_field, settings)
-    return report_runs([outcome])
+    chosen_eval = plan.eval(eval) if eval else None
+    options = RunOptions(mode=mode, record=record, runs_dir=runs_dir)
+    with options.settings() as settings:
+        outcome = score_traces(plan, chosen_eval, files, case_field, settings)
+    return run_result(outcome)
 
 
 def rescore(
@@ -97,12 +94,15 @@ def rescore(
     record: RecordJudge = False,
     runs_dir: RunsDir = None,
     json: Json = False,
-) -> Exit:
+) -> CommandResult:
     """Score a stored run again by today's checks."""
+    from gatewright.features.measuring.results import run_result
     from gatewright.gates.stored.lookup import find_run
     from gatewright.runtime.running.rescore import rescore
 
     plan = open_project()
-    with RunOptions(mode=mode, record=record, runs_dir=runs_dir).settings() as settings:
-        outcome = rescore(plan, *find_run(runs_dir or plan.runs_dir, run, plan), settings)
-    return report_runs([outcome])
+    options = RunOptions(mode=mode, record=record, runs_dir=runs_dir)
+    with options.settings() as settings:
+        folder, stored_run = find_run(runs_dir or plan.runs_dir, run, plan)
+        outcome = rescore(plan, folder, stored_run, settings)
+    return run_result(outcome)

@@ -1,17 +1,19 @@
-"""The report of a run."""
+"""The reports of a run, and of a dry run."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
+from gatewright.features.measuring.facts import describe_metrics, reliability_facts, spending_facts
 from gatewright.output import figures
-from gatewright.output.blocks import Blank, Block
-from gatewright.output.lines import facts, line, table, word
+from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Span, Table, state
+from gatewright.output.figures import node_blocks, weakest
 from gatewright.output.text import excerpt, shown_path
 from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.tally import ExampleTrial
 from gatewright.spec.diagnostics import counted
 
@@ -19,10 +21,128 @@ if TYPE_CHECKING:
     from gatewright.features.measuring.forecast import Forecast
 
 _MOST_ROWS = 50
+_REASON_CHARACTERS = 120
+_TOOLS_CHARACTERS = 600
+_MESSAGE_CHARACTERS = 1000
 _WORST_FIRST = ("unknown", "error", "failed", "flaky", "passed")
 
 
-def _state(case: CaseResult) -> str:
+def run_lines(outcome: Outcome) -> Iterator[Block]:
+    """Show a run: its cases, its figures, and any reason to doubt them."""
+    run = outcome.run
+    yield Heading(f"Run of {run.target} on {run.eval}", Span(_partial_run_note(run)))
+    yield Blank()
+    yield from case_table_blocks(run.cases, outcome.samples)
+    yield from node_blocks(run.behaviour)
+    yield _run_facts(outcome)
+    for warning in outcome.warnings.values():
+        yield Blank()
+        yield Line(state("warning"), ": ", warning, indent=2)
+    why_unknown = outcome.why_unknown()
+    if why_unknown:
+        yield Blank()
+        yield Line(state("unknown"), ": ", excerpt(why_unknown, _MESSAGE_CHARACTERS), indent=2)
+
+
+def run_json(outcome: Outcome) -> dict[str, JsonValue]:
+    """Return a run as `--json` prints it: the stored record, with its cases as a list."""
+    document = outcome.run.model_dump(mode="json", exclude={"cases", "format", "planned"})
+    document["folder"] = str(outcome.folder)
+    document["unknown"] = outcome.why_unknown()
+    document["cases"] = [
+        _case_document(case_id, case, outcome.samples[case_id])
+        for case_id, case in outcome.run.cases.items()
+    ]
+    return document
+
+
+def case_table_blocks(
+    cases: Mapping[str, CaseResult], examples: Mapping[str, ExampleTrial]
+) -> Iterator[Block]:
+    """Show a table of cases, the worst first. `examples` gives the reasons, and may be empty."""
+    case_ids = sorted(cases, key=lambda case_id: _WORST_FIRST.index(_case_state(cases[case_id])))
+    header = ("result", "case", "passes", "score", "reason" if examples else "")
+    rows = [
+        _case_row(case_id, cases[case_id], examples.get(case_id))
+        for case_id in case_ids[:_MOST_ROWS]
+    ]
+    yield Table(header, rows)
+    left_out = len(case_ids) - len(rows)
+    if left_out:
+        yield Line(f"and {left_out:,} more, none worse; --json lists them all", indent=2)
+    yield Blank()
+
+
+def forecast_blocks(forecast: "Forecast") -> Iterator[Block]:
+    """Show what a dry run expects."""
+    if forecast.gate:
+        yield Heading(f"Dry run of gate {forecast.gate}")
+    else:
+        yield Heading(f"Dry run of {forecast.target} on {forecast.eval}")
+    yield Blank()
+    yield Facts(
+        {
+            "trials": _describe_planned_trials(forecast),
+            "tokens": _describe_estimate(forecast.tokens),
+            "cost": _describe_estimate(forecast.cost),
+            "from": f"{forecast.basis} ({forecast.source})",
+        }
+    )
+    yield Blank()
+
+
+def _partial_run_note(run: Run) -> str:
+    if run.shard:
+        return f" (shard {run.shard}: --merge joins the shards and judges them)"
+    if run.smoke:
+        return " (a smoke run, for debugging only)"
+    return ""
+
+
+def _run_facts(outcome: Outcome) -> Facts:
+    run = outcome.run
+    summary = run.summary
+    behaviour = run.behaviour
+    tools = ", ".join(f"{name} ({calls:,})" for name, calls in behaviour.tools.items())
+    return Facts(
+        {
+            "score": figures.score(summary),
+            **reliability_facts(summary),
+            "metrics": describe_metrics(summary),
+            "measured": f"{figures.coverage(summary)} ({run.source})",
+            "usage": figures.usage(summary),
+            **spending_facts(run.spent, run.helpers_spent, run.reused, behaviour),
+            "turns": f"{behaviour.turns:g} a case" if behaviour.turns > 1 else None,
+            "weakest": weakest(behaviour),
+            "tools": excerpt(tools, _TOOLS_CHARACTERS) or None,
+            "run": shown_path(outcome.folder),
+        }
+    )
+
+
+def _case_document(case_id: str, case: CaseResult, example: ExampleTrial) -> dict[str, JsonValue]:
+    return {
+        "id": case_id,
+        "passes": case.passes,
+        "trials": case.trials,
+        "errors": case.errors,
+        "unknown": case.unknown,
+        "score": None if case.unknown else round(case.score, PLACES),
+        "metrics": {} if case.unknown else dict(case.metrics),
+        "output": example.output,
+        "reason": example.reason,
+    }
+
+
+def _case_row(case_id: str, case: CaseResult, example: ExampleTrial | None) -> list[str]:
+    mean_score = "-" if case.unknown else f"{case.score:.2f}"
+    reason = ""
+    if example and example.status != "passed":
+        reason = excerpt(example.reason, _REASON_CHARACTERS)
+    return [_case_state(case), case_id, f"{case.passes}/{case.trials}", mean_score, reason]
+
+
+def _case_state(case: CaseResult) -> str:
     if case.unknown:
         return "unknown"
     if case.passes:
@@ -30,86 +150,14 @@ def _state(case: CaseResult) -> str:
     return "error" if case.errors else "failed"
 
 
-def case_table(
-    cases: Mapping[str, CaseResult], samples: Mapping[str, ExampleTrial]
-) -> Iterator[Block]:
-    """The worst cases first."""
-    ids = sorted(cases, key=lambda id: _WORST_FIRST.index(_state(cases[id])))
-    rows = [("result", "case", "passes", "score", "reason" if samples else "")]
-    for id in ids[:_MOST_ROWS]:
-        case, sample = cases[id], samples.get(id)
-        reason = excerpt(sample.reason, 120) if sample and sample.status != "passed" else ""
-        score = "-" if case.unknown else f"{case.score:.2f}"
-        rows.append((_state(case), id, f"{case.passes}/{case.trials}", score, reason))
-    yield from table(rows)
-    if len(ids) > _MOST_ROWS:
-        yield line(f"  and {len(ids) - _MOST_ROWS:,} more, none worse; --json lists them all")
-    yield Blank()
+def _describe_planned_trials(forecast: "Forecast") -> str:
+    text = f"{forecast.trials:,} on {counted(forecast.cases, 'case')}"
+    if forecast.likely_trials > forecast.trials:
+        text += f" at first, and about {forecast.likely_trials:,} in all if nothing changed"
+    if forecast.reused:
+        text += f", beside {forecast.reused:,} reused"
+    return text
 
 
-def run_lines(outcome: Outcome) -> Iterator[Block]:
-    run, summary = outcome.run, outcome.run.summary
-    smoke = " (a smoke run, for debugging only)" if run.smoke else ""
-    if run.shard:
-        smoke = f" (shard {run.shard}: --merge joins the shards and judges them)"
-    yield (line((f"Run of {run.target} on {run.eval}", "bold"), smoke))
-    yield Blank()
-    yield from case_table(run.cases, outcome.samples)
-    yield from figures.node_lines(run.behaviour)
-    tools = ", ".join(f"{name} ({calls:,})" for name, calls in run.behaviour.tools.items())
-    yield from facts(
-        {
-            "score": figures.score(summary),
-            **figures.reliability(summary),
-            "metrics": figures.metrics(summary),
-            "measured": f"{figures.coverage(summary)} ({run.source})",
-            "usage": figures.usage(summary),
-            **figures.spending(run.spent, run.helpers_spent, run.reused, run.behaviour),
-            "turns": f"{run.behaviour.turns:g} a case" if run.behaviour.turns > 1 else None,
-            "weakest": figures.weakest(run.behaviour),
-            "tools": excerpt(tools, 600) or None,
-            "run": shown_path(outcome.folder),
-        }.items()
-    )
-    for warning in outcome.warnings.values():
-        yield Blank()
-        yield (line("  ", word("warning"), ": ", warning))
-    if reason := outcome.why_unknown():
-        yield Blank()
-        yield (line("  ", word("unknown"), ": ", excerpt(reason, 1000)))
-
-
-def forecast_lines(plan: "Forecast") -> Iterator[Block]:
-    title = f"gate {plan.gate}" if plan.gate else f"{plan.target} on {plan.eval}"
-    trials = f"{plan.trials:,} on {counted(plan.cases, 'case')}"
-    if plan.likely_trials > plan.trials:
-        trials += f" at first, and about {plan.likely_trials:,} in all if nothing changed"
-    if plan.reused:
-        trials += f", beside {plan.reused:,} reused"
-    likely = {
-        name: "unknown" if value is None else f"about {figures.number(value)}"
-        for name, value in (("tokens", plan.tokens), ("cost", plan.cost))
-    }
-    yield (line((f"Dry run of {title}", "bold")))
-    yield Blank()
-    yield from facts({"trials": trials, **likely, "from": f"{plan.basis} ({plan.source})"}.items())
-    yield Blank()
-
-
-def run_json(outcome: Outcome) -> dict[str, JsonValue]:
-    cases: list[JsonValue] = [
-        {
-            "id": id,
-            "passes": case.passes,
-            "trials": case.trials,
-            "errors": case.errors,
-            "unknown": case.unknown,
-            "score": None if case.unknown else round(case.score, PLACES),
-            "metrics": {} if case.unknown else {**case.metrics},
-            "output": outcome.samples[id].output,
-            "reason": outcome.samples[id].reason,
-        }
-        for id, case in outcome.run.cases.items()
-    ]
-    run = outcome.run.model_dump(mode="json", exclude={"cases", "format", "planned"})
-    return {**run, "folder": str(outcome.folder), "unknown": outcome.why_unknown(), "cases": cases}
+def _describe_estimate(value: float | None) -> str:
+    return "unknown" if value is None else f"about {figures.number(value)}"

@@ -1,43 +1,62 @@
 """The results of commands that measure, or forecast, without judging."""
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
-from gatewright.commands.output import output
-from gatewright.commands.result import Exit
+from gatewright.commands.result import CommandResult, Exit
 from gatewright.commands.run_options import RunOptions
+from gatewright.compiler.plan import Plan
+from gatewright.features.measuring.report import forecast_blocks, run_json, run_lines
+from gatewright.runtime.records.outcome import Outcome
 
 if TYPE_CHECKING:
-    from gatewright.compiler.plan import Plan
     from gatewright.features.measuring.forecast import Forecast
     from gatewright.gates.running.work import GateWork
-    from gatewright.runtime.records.outcome import Outcome
 
 
-def short_of_judging(options: RunOptions, plan: "Plan", work: "list[GateWork]") -> Exit:
-    """A dry run or a shard of gates' work."""
+def run_result(outcome: Outcome) -> CommandResult:
+    """Return the result of a command that has made one run."""
+    return CommandResult(
+        blocks=run_lines(outcome),
+        document=lambda: run_json(outcome),
+        exit_code=_exit_code([outcome]),
+    )
+
+
+def forecast_result(forecasts: "Sequence[Forecast]") -> CommandResult:
+    """Return the result of a dry run."""
+    from gatewright.features.measuring.forecast import Forecasts
+
+    return CommandResult(
+        blocks=chain.from_iterable(map(forecast_blocks, forecasts)),
+        document=Forecasts(plans=list(forecasts)),
+    )
+
+
+def forecast_or_run_shard(
+    options: RunOptions, plan: Plan, all_work: "Sequence[GateWork]"
+) -> CommandResult:
+    """Do what `--dry-run`, or else `--shard`, asks for with the work of some gates."""
     from gatewright.features.measuring.forecast import forecast_gate
     from gatewright.gates.running.work import run_gate
 
     if options.dry_run:
-        return report_forecasts([forecast_gate(plan, *each) for each in work])
-    return report_runs([run_gate(plan, *each) for each in work], as_list=True)
+        return forecast_result([forecast_gate(plan, work) for work in all_work])
+    outcomes = [run_gate(plan, work.gate, work.trials, work.settings) for work in all_work]
+    return CommandResult(
+        blocks=chain.from_iterable(map(run_lines, outcomes)),
+        document=lambda: {"runs": [run_json(outcome) for outcome in outcomes]},
+        exit_code=_exit_code(outcomes),
+    )
 
 
-def report_forecasts(forecasts: "list[Forecast]") -> Exit:
-    from gatewright.features.measuring.report import forecast_lines
-
-    output.show(line for each in forecasts for line in forecast_lines(each))
-    output.document({"plans": [each.model_dump(mode="json") for each in forecasts]})
-    return Exit.DONE
+def _exit_code(outcomes: Sequence[Outcome]) -> Exit:
+    return Exit.UNKNOWN if any(map(_is_unknown, outcomes)) else Exit.DONE
 
 
-def report_runs(outcomes: "list[Outcome]", *, as_list: bool = False) -> Exit:
-    from gatewright.features.measuring.report import run_json, run_lines
-
-    output.show(line for each in outcomes for line in run_lines(each))
-    if output.format == "json":
-        documents = [run_json(each) for each in outcomes]
-        output.document({"runs": documents} if as_list else documents[0])
-    # A shard whose agent only broke down has measured that; the merge judges the whole.
-    is_unknown = any(e.run.summary.unknown if e.run.shard else e.why_unknown() for e in outcomes)
-    return Exit.UNKNOWN if is_unknown else Exit.DONE
+def _is_unknown(outcome: Outcome) -> bool:
+    if outcome.run.shard:
+        # A shard whose agent only broke down has measured that. The merge judges the whole.
+        return outcome.run.summary.unknown > 0
+    return bool(outcome.why_unknown())

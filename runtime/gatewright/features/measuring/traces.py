@@ -12,7 +12,8 @@ from gatewright.runtime.running.trace_files import read_traces
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.fingerprint import fingerprint
 
-NAME = "traces"
+# The id of both the target and the eval that stand in for manifests.
+_STAND_IN_ID = "traces"
 
 
 def score_traces(
@@ -22,18 +23,46 @@ def score_traces(
     case_field: str | None,
     settings: RunSettings,
 ) -> Outcome:
-    """With no eval, each trace is a case, and is checked for loops and for an answer."""
-    manifest = AgentManifest(kind="Agent", id=NAME, adapter="traces", traces=[*map(str, files)])
-    traces = tuple(dict.fromkeys(file.resolve() for file in files))
-    target = replace(Target.bare(manifest), traces=traces, case_field=case_field)
-    eval = eval or _eval_of(traces)
-    return run_once(plan, target, eval, dict.fromkeys(eval.by_id, 1), settings)
+    """Score the traces in the files by an eval's checks, and store that as a run.
+
+    With no eval, each trace is a case, and is checked for loops and for an answer.
+    """
+    target = _target_of_traces(files, case_field)
+    if eval is None:
+        eval = _eval_of_traces(target.traces)
+    one_trial_each = dict.fromkeys(eval.by_id, 1)
+    return run_once(plan, target, eval, one_trial_each, settings)
 
 
-def _eval_of(files: tuple[Path, ...]) -> Eval:
-    cases, checks = [], (Check("trajectory", "trajectory", {}),)
+def _target_of_traces(files: Sequence[Path], case_field: str | None) -> Target:
+    names = [str(file) for file in files]
+    manifest = AgentManifest(kind="Agent", id=_STAND_IN_ID, adapter="traces", traces=names)
+    distinct_files = tuple(dict.fromkeys(file.resolve() for file in files))
+    return replace(Target.bare(manifest), traces=distinct_files, case_field=case_field)
+
+
+def _eval_of_traces(files: tuple[Path, ...]) -> Eval:
+    checks = (Check("trajectory", "trajectory", {}),)
+    cases = []
     for trace in read_traces(files):
         task = trace.trajectory.task
-        mark = fingerprint(task)
-        cases.append(Case(trace.name, task, [], (), checks, mark, mark, 1, trace.place))
-    return Eval(NAME, tuple(cases), {}, {"trajectory": None}, frozenset())
+        task_fingerprint = fingerprint(task)
+        case = Case(
+            id=trace.name,
+            input=task,
+            turns=[],
+            tags=(),
+            checks=checks,
+            fingerprint=task_fingerprint,
+            input_fingerprint=task_fingerprint,
+            min_trials=1,
+            place=trace.place,
+        )
+        cases.append(case)
+    return Eval(
+        id=_STAND_IN_ID,
+        cases=tuple(cases),
+        splits={},
+        scoring={"trajectory": None},
+        sources=frozenset(),
+    )

@@ -1,0 +1,87 @@
+"""The parts that the summary of a check and the text of a baseline refresh have in common.
+
+Here a plain `str` would be written as a message, with its figures and signs turned into code. So
+our own words and figures are `trusted`, and all else is `code` or `message_span`.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from gatewright.gates.comparing.comparison import Drift
+from gatewright.gates.verdict import CaseChange
+from gatewright.output.blocks import Alert, Block, Inline, Line, Span, Table, code, trusted
+from gatewright.output.figures import describe_passes
+from gatewright.runtime.records.results import Summary
+
+MOST_GATE_ROWS = 150
+_MOST_CASE_ROWS = 20
+_MOST_DRIFTED_NAMES = 20
+_REASON_CHARACTERS = 600
+
+
+def message_span(message: str) -> Span:
+    """Return one of our messages, which may quote text from outside, without its outer spaces."""
+    return Span(message.strip(" "))
+
+
+def gate_point(gate_id: str, *parts: str | Span) -> Line:
+    """Return an item of a list that says something about one gate."""
+    return Line(code(gate_id), trusted(": "), *parts)
+
+
+def reason_span(reason: str) -> Span:
+    """Return the reason that a change gives for a lower bar."""
+    return code(reason, _REASON_CHARACTERS)
+
+
+def acceptance_alert(points: Sequence[Inline]) -> Alert:
+    """Return the alert that lists the gates whose lower bar is accepted."""
+    return Alert("WARNING", "This change accepts a lower bar. Review the reason", points)
+
+
+def format_score_difference(before: Summary | None, after: Summary | None) -> str:
+    """Return the signed change in the score, or an empty text unless both scores are known."""
+    if before is None or before.score is None:
+        return ""
+    if after is None or after.score is None:
+        return ""
+    return f"{after.score - before.score:+.3f}"
+
+
+def drift_spans(drift: Drift) -> list[Span]:
+    """Return the first names that were added, removed or edited, and a count of the rest."""
+    changes: list[tuple[str, str]] = []
+    for kind, names in drift:
+        changes.extend((name, kind) for name in names)
+    if not changes:
+        return [trusted("unchanged")]
+
+    spans: list[Span] = []
+    for name, kind in changes[:_MOST_DRIFTED_NAMES]:
+        if spans:
+            spans.append(trusted(", "))
+        spans += [code(name), trusted(f" {kind}")]
+    if len(changes) > _MOST_DRIFTED_NAMES:
+        spans.append(trusted(f", and {len(changes) - _MOST_DRIFTED_NAMES:,} more"))
+    return spans
+
+
+def changed_case_blocks(cases: Sequence[CaseChange]) -> Iterator[Block]:
+    """Show a table of the first cases that changed, and count the rest."""
+    header = ("Case", "Change", "Passes", "Input", "Output", "Reason")
+    yield Table(header, [_case_row(case) for case in cases[:_MOST_CASE_ROWS]])
+    yield from further_rows_blocks("cases", [case.change for case in cases[_MOST_CASE_ROWS:]])
+
+
+def further_rows_blocks(noun: str, states: Iterable[str]) -> Iterator[Block]:
+    """Count the rows that a table leaves out, given the verdict or the change of each."""
+    counts = [f"{count:,} {state}" for state, count in Counter(states).items()]
+    if counts:
+        yield Line(trusted(f"Further {noun}: {', '.join(counts)}."))
+
+
+def _case_row(case: CaseChange) -> list[Inline]:
+    row: list[Inline] = [code(case.id), trusted(case.change), trusted(describe_passes(case))]
+    for text in (case.input, case.output, case.reason):
+        row.append("" if text is None else code(text))
+    return row

@@ -1,0 +1,68 @@
+"""The facts about a measurement that the reports of runs, gates and baselines share."""
+
+from collections.abc import Mapping
+
+from gatewright.output import figures
+from gatewright.runtime.records.behaviour import Behaviour
+from gatewright.runtime.records.results import Summary
+from gatewright.runtime.records.runs import Spent
+from gatewright.spec.diagnostics import counted
+
+# Beyond this, only the largest k of pass@k and pass^k is shown.
+_MOST_SMALL_K = 5
+
+
+def describe_score_change(before: Summary | None, after: Summary) -> str:
+    """Return the score before and after, or only the later one if there was none before."""
+    if before is None:
+        return figures.share(after.score)
+    return f"{figures.share(before.score)} → {figures.share(after.score)}"
+
+
+def describe_metrics(summary: Summary) -> str | None:
+    """Return each metric with its value. Of a metric's parts, only those that fall short count."""
+    shown = []
+    for name, value in summary.metrics.items():
+        is_part = "." in name
+        if not is_part or value < 1:
+            shown.append(f"{name} {value:.3f}")
+    return ", ".join(shown) or None
+
+
+def reliability_facts(summary: Summary) -> dict[str, str | None]:
+    """Return pass@k and pass^k, by their labels."""
+    return {
+        "pass@k": _describe_series(summary.pass_at_k, "any of k trials passes"),
+        "pass^k": _describe_series(summary.pass_hat_k, "all k pass"),
+    }
+
+
+def spending_facts(
+    spent: Spent, helpers_spent: Mapping[str, Spent], reused: int, behaviour: Behaviour
+) -> dict[str, str | None]:
+    """Return what the target and its helpers spent, the trials reused, and the unusual replies."""
+    facts = {"spent": _describe_spent(spent)}
+    for helper, helper_spent in helpers_spent.items():
+        facts[helper] = _describe_spent(helper_spent)
+    facts["reused"] = f"{counted(reused, 'trial')} of earlier runs" if reused else None
+    replies = [f"{count:,} {kind}" for kind, count in behaviour.replies.items()]
+    facts["replies"] = ", ".join(replies) or None
+    return facts
+
+
+def _describe_series(values_by_k: Mapping[int, float], meaning: str) -> str | None:
+    largest_k = len(values_by_k)
+    shown = [
+        f"{k}: {value:.3f}"
+        for k, value in values_by_k.items()
+        if k <= _MOST_SMALL_K or k == largest_k
+    ]
+    return f"{', '.join(shown)} ({meaning})" if shown else None
+
+
+def _describe_spent(spent: Spent) -> str | None:
+    """Return the tokens and their cost, or None if nothing is known to have been spent."""
+    cost = "an unknown cost" if spent.cost is None else f"cost {figures.number(spent.cost)}"
+    if spent.tokens:
+        return f"{spent.tokens:,} tokens, {cost}"
+    return cost if spent.cost else None
