@@ -91,13 +91,29 @@ SCORERS = {
 
 # What every model call passes on its way to the provider, innermost first.
 GATEWAY_LAYERS = {
-    "retries": "runtime.gateway.retries:retries",
-    "adapting": "runtime.gateway.compatibility.adapting:adapting",
-    "recorder": "runtime.gateway.recorder:recorder",
-    "reasoning": "runtime.gateway.compatibility.reasoning:noting_reasoning",
-    "meter": "runtime.gateway.meter:meter",
-    "budget": "runtime.gateway.budget:budget",
+    "retries": "runtime.gateway.retries:retry_layer",
+    "adapting": "runtime.gateway.compatibility.adapting:adapting_layer",
+    "recorder": "runtime.gateway.recording.recorder:recorder_layer",
+    "reasoning": "runtime.gateway.compatibility.reasoning:reasoning_layer",
+    "meter": "runtime.gateway.metering.meter:meter_layer",
+    "budget": "runtime.gateway.budget:budget_layer",
 }
+
+# The formats of the model calls that the gateway reads. A call is in the first whose pattern is
+# found in its path.
+WIRE_PROTOCOLS = (
+    "runtime.gateway.protocols.azure:AzureChat",
+    "runtime.gateway.protocols.azure:AzureResponses",
+    "runtime.gateway.protocols.azure:AzureEmbeddings",
+    "runtime.gateway.protocols.openai_chat:OpenAiChat",
+    "runtime.gateway.protocols.openai_responses:OpenAiResponses",
+    "runtime.gateway.protocols.openai_text:OpenAiCompletions",
+    "runtime.gateway.protocols.openai_text:OpenAiEmbeddings",
+    "runtime.gateway.protocols.anthropic:AnthropicMessages",
+    "runtime.gateway.protocols.gemini:Gemini",
+    "runtime.gateway.protocols.gemini:GeminiEmbeddings",
+    "runtime.gateway.protocols.unbilled:Unbilled",
+)
 
 # Stored baselines and approvals have these two names inside their fingerprints, so the names never
 # change. They only look like import paths: HOSTED says where the code is.

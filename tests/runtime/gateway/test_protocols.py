@@ -9,8 +9,8 @@ import pytest
 
 from gatewright.runtime.contract.usage import read_usage
 from gatewright.runtime.gateway.completions import Refused, as_sent, read_completion
-from gatewright.runtime.gateway.event_stream import take_whole_events
 from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.protocols.event_stream import take_whole_events
 from gatewright.runtime.interface.seams import Completion, ToolCall, Unavailable, Usage
 
 from .provider import SCRIPTED, Failure

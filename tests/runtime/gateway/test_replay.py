@@ -10,8 +10,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gatewright.runtime.gateway.matching import Counterparts, Marked
-from gatewright.runtime.gateway.volatile import Clock, values_in
+from gatewright.runtime.gateway.recording.clock import RunClock
+from gatewright.runtime.gateway.recording.matching import MarkedRequest, ValueMapping
+from gatewright.runtime.gateway.recording.volatile import find_volatile_values
 
 from .replies import chat, chat_delta, events
 
@@ -124,7 +125,9 @@ def test_calls_that_are_added_to_a_recording_replay_with_the_earlier_ones(served
 
 
 def all_fresh(text, given=()):
-    return Marked({"text": text}, {value.text for value in values_in(text)}, given)
+    return MarkedRequest(
+        {"text": text}, {value.text for value in find_volatile_values(text)}, given
+    )
 
 
 def test_ids_map_one_to_one():
@@ -133,23 +136,23 @@ def test_ids_map_one_to_one():
     for _ in range(300):
         old, new = draw.choices(ids[:3], k=4), draw.choices(ids[3:], k=4)
         is_one_to_one = len({*old}) == len({*new}) == len({*zip(old, new, strict=True)})
-        counterparts = Counterparts()
+        mapping = ValueMapping()
         matches = [
-            counterparts.match(all_fresh(" ".join(old[part])), all_fresh(" ".join(new[part])))
+            mapping.match(all_fresh(" ".join(old[part])), all_fresh(" ".join(new[part])))
             for part in (slice(2), slice(2, 4))
         ]
         assert all(matches) == is_one_to_one
         if is_one_to_one:
-            assert counterparts.put_back(json.dumps("\n".join(old))) == json.dumps("\n".join(new))
+            assert mapping.substitute(json.dumps("\n".join(old))) == json.dumps("\n".join(new))
 
 
 def test_a_date_of_the_case_that_was_today_stays_as_it_is():
     recorded = all_fresh("Today is 2026-01-05. It came on 2026-01-05.", {"2026-01-05"})
-    counterparts = Counterparts()
-    assert counterparts.match(recorded, all_fresh("Today is 2026-01-06. It came on 2026-01-05."))
-    assert counterparts.put_back("2026-01-05") == "2026-01-05"
+    mapping = ValueMapping()
+    assert mapping.match(recorded, all_fresh("Today is 2026-01-06. It came on 2026-01-05."))
+    assert mapping.substitute("2026-01-05") == "2026-01-05"
     edited = all_fresh("Today is 2026-01-06. It came on 2026-01-06.", {"2026-01-06"})
-    assert not Counterparts().match(recorded, edited)
+    assert not ValueMapping().match(recorded, edited)
 
 
 @pytest.mark.parametrize(
@@ -163,24 +166,26 @@ def test_a_date_of_the_case_that_was_today_stays_as_it_is():
     ],
 )
 def test_the_present_is_known_in_its_usual_spellings(spelling):
-    clock, now = Clock(time.time(), []), datetime.now(UTC)
+    clock, now = RunClock(time.time(), []), datetime.now(UTC)
 
     def marked(moment):
         text = moment.strftime(spelling)
-        values = values_in(text)
-        return text, {value.text for value in values}, clock.current(values, text)
+        values = find_volatile_values(text)
+        return text, {value.text for value in values}, clock.current_texts(values, text)
 
     text, values, current = marked(now)
     assert values == current
     earlier, earlier_values, earlier_current = marked(now - timedelta(days=437, minutes=317))
     assert not earlier_current
-    assert Counterparts().match(Marked(earlier, earlier_values, ()), Marked(text, current, ()))
+    assert ValueMapping().match(
+        MarkedRequest(earlier, earlier_values, ()), MarkedRequest(text, current, ())
+    )
 
 
 def test_a_weekday_alone_and_the_inside_of_a_file_are_not_values_of_the_run():
     text = f"We close on {datetime.now(UTC):%A}."
-    assert not Clock(time.time(), []).current(values_in(text), text)
-    assert not values_in("data:image/png;base64,AAAA/3fa2b1c4+" + "Zm9v/c0ffee12/" * 9)
+    assert not RunClock(time.time(), []).current_texts(find_volatile_values(text), text)
+    assert not find_volatile_values("data:image/png;base64,AAAA/3fa2b1c4+" + "Zm9v/c0ffee12/" * 9)
 
 
 def test_an_id_that_the_provider_made_must_match(served, provider):
@@ -215,7 +220,7 @@ def test_the_usual_kinds_of_id_are_paired(start, letters, length):
     def request():
         return all_fresh(f"Look at {start}{''.join(draw.choices(letters, k=length))}, please.")
 
-    assert sum(Counterparts().match(request(), request()) for _ in range(200)) >= 199
+    assert sum(ValueMapping().match(request(), request()) for _ in range(200)) >= 199
 
 
 @pytest.mark.parametrize(
@@ -223,7 +228,7 @@ def test_the_usual_kinds_of_id_are_paired(start, letters, length):
     [("getCustomerOrderList", "getCustomerOrderInfo"), ("decade", "facade"), ("100000", "250000")],
 )
 def test_names_words_and_numbers_are_not_paired(old, new):
-    assert not Counterparts().match(all_fresh(old), all_fresh(new))
+    assert not ValueMapping().match(all_fresh(old), all_fresh(new))
 
 
 def test_an_id_in_a_file_that_is_not_text_must_match(served):

@@ -19,10 +19,10 @@ def agent_environment(setup: RunSetup) -> dict[str, str]:
     # With the folder of scripts, `python` exists even where the environment is not activated.
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
     env = {**os.environ, "PATH": path, **setup.target.settings.env}
-    return env | dict.fromkeys(names_without_a_key(setup), NO_KEY)
+    return env | dict.fromkeys(dummy_key_names(setup), NO_KEY)
 
 
-def names_without_a_key(setup: RunSetup) -> set[str]:
+def dummy_key_names(setup: RunSetup) -> set[str]:
     """Return the variables that hold a dummy in place of a key.
 
     Unless the run is live, that is every key to a model, so that a client which goes round the
@@ -30,11 +30,11 @@ def names_without_a_key(setup: RunSetup) -> set[str]:
     """
     variables = own_variables(setup)
     # The gateway adds the declared model's key, but a client will not start without one.
-    needed = _keys_for_declared_model(setup.target)
+    needed_names = _keys_for_declared_model(setup.target)
     if setup.can_call_live:
-        return needed - variables.keys()
-    missing = needed.union(setup.target.secrets) - variables.keys()
-    return missing | model_key_names(setup, variables) | _keys_for_clients(setup)
+        return needed_names - variables.keys()
+    missing_names = needed_names.union(setup.target.secrets) - variables.keys()
+    return missing_names | model_key_names(setup, variables) | _keys_for_clients(setup)
 
 
 def _keys_for_clients(setup: RunSetup) -> set[str]:
@@ -46,7 +46,9 @@ def _keys_for_clients(setup: RunSetup) -> set[str]:
     if setup.mode != "replay":
         return set(_CLIENT_KEYS)
     recorded = recorded_variables(setup.recordings)
-    return {"OPENAI_API_KEY"} if recorded is None else set(recorded)
+    if recorded is None:
+        return {"OPENAI_API_KEY"}
+    return set(recorded)
 
 
 def _keys_for_declared_model(target: Target) -> set[str]:

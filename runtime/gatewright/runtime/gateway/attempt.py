@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
 from gatewright.runtime.contract.request import Request
-from gatewright.runtime.gateway.failures import FailedCalls
 from gatewright.runtime.gateway.seams import Seams
-from gatewright.runtime.gateway.traffic import TrafficWatcher
+from gatewright.runtime.gateway.watching.failures import FailedCalls
+from gatewright.runtime.gateway.watching.traffic import TrafficWatcher
 from gatewright.runtime.interface.seams import Completion, Event, Unavailable, Usage
 from gatewright.runtime.records.charges import Charge
 from gatewright.runtime.records.trial import Attached, Exchange, Source, Visit
@@ -24,7 +24,7 @@ class MeteredCall(NamedTuple):
     # None where the provider gave the cost, or the price is unknown.
     charge: Charge | None
     is_openai_route: bool
-    # By Gatewright's own client. Those of an agent's client are in the trial's `traffic`.
+    # Those that Gatewright's own client offered. An agent's client's are in the trial's `traffic`.
     offered_tools: list[str]
 
 
@@ -88,7 +88,8 @@ class Attempt:
     @classmethod
     def outside_a_trial(cls) -> "Attempt":
         """Return an attempt for code that may call no model through the gateway, as a scorer."""
-        return cls("", Request(None, [], 0, 0), lambda _: Seams(_refuse_call, _refuse_call))
+        refusing_seams = Seams(_refuse_call, _refuse_call)
+        return cls(case="", request=Request(None, [], 0, 0), connect=lambda _: refusing_seams)
 
     @property
     def seams(self) -> Seams:

@@ -9,48 +9,46 @@ from gatewright.runtime.interface.seams import Completion, Unavailable, Usage
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.budget import Budget
 
-_TO_KNOW = {
+_WHY_UNKNOWN = {
     "tokens": "a reply did not report its tokens",
     "cost": "a reply's cost is unknown; report it, or set the model's `price`",
 }
+# A sum of floats may fall this far short of a limit that it has reached.
+_RELATIVE_TOLERANCE = 1e-9
 
 
 @dataclass
 class Spending:
+    """What has been spent of a budget. A total is None once a reply has not reported its part."""
+
     budget: Budget
-    # None once a reply has not said.
     tokens: float | None = 0
     cost: float | None = 0
 
     def add(self, usage: Usage) -> None:
-        self.tokens = (
-            None if self.tokens is None or usage.tokens is None else self.tokens + usage.tokens
-        )
-        self.cost = None if self.cost is None or usage.cost is None else self.cost + usage.cost
+        """Count the tokens and the cost of one more reply."""
+        self.tokens = _sum_if_known(self.tokens, usage.tokens)
+        self.cost = _sum_if_known(self.cost, usage.cost)
 
     def why_stop(self) -> str | None:
-        if not (self.budget.tokens or self.budget.cost):
-            return None
-        for name, limit, spent in (
-            ("tokens", self.budget.tokens, self.tokens),
-            ("cost", self.budget.cost, self.cost),
-        ):
-            if limit and spent is None:
-                return f"the budget for {name} cannot be kept: {_TO_KNOW[name]}"
-            if limit and spent and spent >= limit * (1 - 1e-9):
-                return f"the budget for {name} is used up: {spent:,g} of {limit:,g}"
-        return None
+        """Return why no further call may be made, or None while the budget lasts."""
+        reason = _check_limit("tokens", self.budget.tokens, self.tokens)
+        return reason or _check_limit("cost", self.budget.cost, self.cost)
 
 
-def budget(setup: RunSetup) -> GatewayLayer | None:
-    """Stops an agent that loops within one trial. Between trials the run session keeps count."""
+def budget_layer(setup: RunSetup) -> GatewayLayer | None:
+    """Return the layer that stops an agent which loops within one trial, or None without a budget.
+
+    Between trials, the run session keeps count.
+    """
     if not (setup.budget.tokens or setup.budget.cost):
         return None
     spending = Spending(setup.budget)
 
-    def attach(seams: Seams, attempt: Attempt) -> Seams:
+    def wrap(seams: Seams, attempt: Attempt) -> Seams:
         async def send(request: ModelRequest) -> Completion:
-            if reason := spending.why_stop():
+            reason = spending.why_stop()
+            if reason:
                 raise Unavailable(reason, permanent=True)
             completion = await seams.model(request)
             if attempt.gateway.source != "replayed" and request.is_billed:
@@ -59,4 +57,21 @@ def budget(setup: RunSetup) -> GatewayLayer | None:
 
         return Seams(send, seams.hook)
 
-    return attach
+    return wrap
+
+
+def _sum_if_known(total: float | None, amount: float | None) -> float | None:
+    if total is None or amount is None:
+        return None
+    return total + amount
+
+
+def _check_limit(name: str, limit: float | None, spent: float | None) -> str | None:
+    """Return why this limit stops the run, if it does."""
+    if not limit:
+        return None
+    if spent is None:
+        return f"the budget for {name} cannot be kept: {_WHY_UNKNOWN[name]}"
+    if spent >= limit * (1 - _RELATIVE_TOLERANCE):
+        return f"the budget for {name} is used up: {spent:,g} of {limit:,g}"
+    return None

@@ -11,12 +11,14 @@ from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.model_request import ModelRequest
 from gatewright.runtime.interface.seams import Completion
 
-_LONGEST_WAIT_SECONDS = 30
+_MAX_WAIT_SECONDS = 30
 
 
 def start_model_call(attempt: Attempt, request: ModelRequest) -> "asyncio.Task[Completion]":
     """Send a request through the trial's seams, in a task that outlasts the client's connection."""
-    in_flight = attempt.in_flight = attempt.in_flight or set()
+    if not attempt.in_flight:
+        attempt.in_flight = set()
+    in_flight = attempt.in_flight
 
     async def answer() -> Completion:
         return await attempt.seams.model(request)
@@ -41,7 +43,7 @@ async def end_model_calls(attempt: Attempt, *, has_answered: bool) -> None:
     try:
         if has_answered:
             with attempt.watch.paused():
-                await asyncio.wait(tasks, timeout=_LONGEST_WAIT_SECONDS)
+                await asyncio.wait(tasks, timeout=_MAX_WAIT_SECONDS)
     finally:
         for task in tasks:
             task.cancel()

@@ -12,142 +12,178 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gatewright.runtime.gateway.agent_environment import names_without_a_key
+from gatewright.runtime.gateway import hooks
+from gatewright.runtime.gateway.agent_environment import dummy_key_names
 from gatewright.runtime.gateway.process_routes import GatewayRoutes
-from gatewright.runtime.gateway.routes import (
+from gatewright.runtime.gateway.routes import GatewayRoute, routes_of
+from gatewright.runtime.gateway.routing.variables import (
     AZURE_VARIABLES,
+    FALLBACK_VARIABLES,
     PROVIDER_URLS,
-    STANDS_IN,
     VARIABLE_NAMES,
-    GatewayRoute,
-    routes_of,
 )
 from gatewright.runtime.setup.environment import is_given, model_key_names, own_variables
 from gatewright.runtime.setup.keys import KNOWN_KEY_NAMES, NO_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
 
 if TYPE_CHECKING:
-    from gatewright.runtime.gateway.bypass import BypassDetector
-    from gatewright.runtime.gateway.serving import GatewayServer
+    from gatewright.runtime.gateway.server.bypass import BypassDetector
+    from gatewright.runtime.gateway.server.handler import GatewayServer
 
 _HOST = "127.0.0.1"
-_HOOKS = Path(__file__).with_name("hooks")
+_HOOKS_FOLDER = Path(hooks.__file__).parent
 
 
 def with_python_hooks(env: dict[str, str]) -> dict[str, str]:
     """Return the variables with which any Python that a command starts installs the hooks."""
-    folders = filter(None, [str(_HOOKS), env.get("PYTHONPATH")])
+    folders = [str(_HOOKS_FOLDER)]
+    if env.get("PYTHONPATH"):
+        folders.append(env["PYTHONPATH"])
     return env | {"PYTHONPATH": os.pathsep.join(folders)}
 
 
 class Loopback:
+    """The port that one target's processes call, which is opened when the first needs it."""
+
     def __init__(self, setup: RunSetup) -> None:
         self._setup = setup
-        self._lines: dict[str, GatewayRoutes] = {}
+        self._processes_by_token: dict[str, GatewayRoutes] = {}
         self._listening: asyncio.Future[asyncio.Server] | None = None
         self._server: GatewayServer | None = None
 
     @property
     def was_called(self) -> bool:
+        """Return whether any client has connected."""
         return self._server is not None
 
     async def open_line(self) -> GatewayRoutes:
+        """Return the URLs for a new process, with the variables that lead it to them."""
         address = f"{_HOST}:{await self._port()}"
-        line = GatewayRoutes(secrets.token_hex(16))
-        start = f"http://{address}/{line.token}/"
-        hooks: dict[str, object] = {**self._settings_of_hooks, "gateway": start}
+        process = GatewayRoutes(secrets.token_hex(16))
+        root_url = f"http://{address}/{process.token}/"
         for route in self._routes.values():
             number = VARIABLE_NAMES.index(route.variable)
-            line.env[route.variable] = f"{start}{number}{route.base_path}"
-        if self._detector:
-            line.proxy = await self._detector.listen(partial(self._note_bypass, line), address)
-            hooks |= self._detector.settings_of_hooks(line.proxy)
-        if self._detector and line.proxy and self._detector.can_be_the_proxy:
-            line.env |= self._detector.variables(line.proxy, address)
-        elif any(name.lower() in ("http_proxy", "all_proxy") for name in self._variables):
-            direct = self._variables.get("no_proxy") or self._variables.get("NO_PROXY")
-            line.env["no_proxy"] = line.env["NO_PROXY"] = ",".join(filter(None, [direct, _HOST]))
-        line.env["GATEWRIGHT_HOOKS"] = json.dumps(hooks)
-        if self._detector or self._setup.own_settings.env_files:
-            hook = json.dumps(str(_HOOKS / "node.cjs"), ensure_ascii=False)
-            options = self._variables.get("NODE_OPTIONS", "")
-            line.env["NODE_OPTIONS"] = f"{options} --require {hook}".strip()
-        self._lines[line.token] = line
-        return line
+            process.env[route.variable] = f"{root_url}{number}{route.base_path}"
 
-    def close_line(self, line: GatewayRoutes) -> None:
-        line.attempt = None
-        self._lines.pop(line.token, None)
-        if line.proxy:
-            line.proxy.close()
+        hook_settings: dict[str, object] = {**self._hook_settings, "gateway": root_url}
+        if self._detector:
+            on_bypass = partial(self._note_bypass, process)
+            process.proxy = await self._detector.listen(on_bypass, address)
+            hook_settings |= self._detector.hook_settings(process.proxy)
+        process.env |= self._proxy_variables(process.proxy, address)
+        process.env["GATEWRIGHT_HOOKS"] = json.dumps(hook_settings)
+        if self._detector or self._setup.own_settings.env_files:
+            process.env["NODE_OPTIONS"] = self._node_options()
+
+        self._processes_by_token[process.token] = process
+        return process
+
+    def close_line(self, process: GatewayRoutes) -> None:
+        """Stop answering at the URLs of a process."""
+        process.attempt = None
+        self._processes_by_token.pop(process.token, None)
+        if process.proxy:
+            process.proxy.close()
 
     async def close(self) -> None:
+        """Close the port, and every connection that is still open."""
         if self._listening is None:
             return
-        (await self._listening).close()
-        for line in list(self._lines.values()):
-            self.close_line(line)
+        listener = await self._listening
+        listener.close()
+        for process in list(self._processes_by_token.values()):
+            self.close_line(process)
         if self._server:
             await self._server.close()
         if self._detector:
             await self._detector.close()
 
+    def _proxy_variables(self, proxy: asyncio.Server | None, address: str) -> dict[str, str]:
+        """Return variables that lead to the bypass proxy, or keep the user's off the gateway."""
+        if self._detector and proxy and self._detector.can_be_the_proxy:
+            return self._detector.proxy_variables(proxy, address)
+        if not any(name.lower() in ("http_proxy", "all_proxy") for name in self._variables):
+            return {}
+        exempt_hosts = self._variables.get("no_proxy") or self._variables.get("NO_PROXY")
+        no_proxy = f"{exempt_hosts},{_HOST}" if exempt_hosts else _HOST
+        return {"no_proxy": no_proxy, "NO_PROXY": no_proxy}
+
+    def _node_options(self) -> str:
+        """Return the agent's NODE_OPTIONS, with the one that makes Node load the hooks."""
+        quoted_path = json.dumps(str(_HOOKS_FOLDER / "node.cjs"), ensure_ascii=False)
+        options = self._variables.get("NODE_OPTIONS", "")
+        return f"{options} --require {quoted_path}".strip()
+
     @cached_property
-    def _dummies(self) -> set[str]:
-        return names_without_a_key(self._setup)
+    def _dummy_names(self) -> set[str]:
+        return dummy_key_names(self._setup)
 
     @cached_property
     def _variables(self) -> dict[str, str]:
         """Return the agent's variables, and a dummy for an endpoint that only a live run needs."""
         variables = own_variables(self._setup)
-        endpoints = AZURE_VARIABLES & self._dummies
-        return dict.fromkeys(endpoints, NO_KEY) | variables
+        dummy_endpoints = dict.fromkeys(AZURE_VARIABLES & self._dummy_names, NO_KEY)
+        return dummy_endpoints | variables
 
     @cached_property
     def _routes(self) -> dict[str, GatewayRoute]:
         return {route.variable: route for route in routes_of(self._setup, self._variables)}
 
     @cached_property
-    def _settings_of_hooks(self) -> dict[str, object]:
-        setup, routes = self._setup, self._routes
-        dummies = self._dummies - {*VARIABLE_NAMES}
-        # The secret of a tool has a dummy only because it is missing, so the agent may set it.
-        of_tools = {*setup.target.secrets} - self._variables.keys()
-        of_tools -= model_key_names(setup, dict.fromkeys(of_tools, ""))
+    def _hook_settings(self) -> dict[str, object]:
+        """Return the settings that all processes share. The `hooks` package describes them."""
+        routes = self._routes
         return {
             "variables": VARIABLE_NAMES,
-            "pairs": STANDS_IN,
+            "pairs": FALLBACK_VARIABLES,
             "providers": list(PROVIDER_URLS.values()),
-            "unset": [name for name in routes if not is_given(name, setup)],
+            "unset": [name for name in routes if not is_given(name, self._setup)],
             "assumed": [name for name, route in routes.items() if route.upstream.is_assumed],
-            "keys": [] if setup.can_call_live else sorted(dummies - of_tools | KNOWN_KEY_NAMES),
+            "keys": self._locked_key_names(),
             "dummy": NO_KEY,
         }
+
+    def _locked_key_names(self) -> list[str]:
+        """Return the variables that keep their dummy, whatever the agent assigns to them."""
+        if self._setup.can_call_live:
+            return []
+        # The secret of a tool has a dummy only because it is missing, so the agent may set it.
+        missing_secrets = set(self._setup.target.secrets) - self._variables.keys()
+        model_keys = model_key_names(self._setup, dict.fromkeys(missing_secrets, ""))
+        tool_secrets = missing_secrets - model_keys
+        dummy_keys = self._dummy_names - set(VARIABLE_NAMES) - tool_secrets
+        return sorted(dummy_keys | KNOWN_KEY_NAMES)
 
     @cached_property
     def _detector(self) -> "BypassDetector | None":
         if self._setup.mode == "live":
             return None
-        from gatewright.runtime.gateway.bypass import BypassDetector
+        from gatewright.runtime.gateway.server.bypass import BypassDetector
 
         return BypassDetector(self._setup, self._variables, self._routes.values())
 
     async def _port(self) -> int:
         if self._listening is None:
-            start = asyncio.get_running_loop().create_server(self._connection, _HOST, backlog=1024)
-            self._listening = asyncio.ensure_future(start)
-        port: int = (await self._listening).sockets[0].getsockname()[1]
+            loop = asyncio.get_running_loop()
+            starting = loop.create_server(self._new_connection, _HOST, backlog=1024)
+            self._listening = asyncio.ensure_future(starting)
+        listener = await self._listening
+        port: int = listener.sockets[0].getsockname()[1]
         return port
 
-    def _connection(self) -> asyncio.Protocol:
+    def _new_connection(self) -> asyncio.Protocol:
         if self._server is None:
             # Imported at the first call, which many agents never make.
-            from gatewright.runtime.gateway.serving import GatewayServer
+            from gatewright.runtime.gateway.server.handler import GatewayServer
 
-            self._server = GatewayServer(self._setup, self._variables, self._routes, self._lines)
-        return self._server.connection()
+            self._server = GatewayServer(
+                self._setup, self._variables, self._routes, self._processes_by_token
+            )
+        return self._server.new_connection()
 
-    def _note_bypass(self, line: GatewayRoutes, address: str) -> None:
-        failures = line.attempt.failed_calls() if line.attempt else None
+    def _note_bypass(self, process: GatewayRoutes, address: str) -> None:
+        if process.attempt is None:
+            return
+        failures = process.attempt.failed_calls()
         if failures:
             failures.note_bypass(address, was_stopped=not self._setup.can_call_live)

@@ -8,8 +8,9 @@ from gatewright.runtime.gateway.attempt import Attempt
 
 @dataclass
 class GatewayRoutes:
-    """The URLs of one process. `attempt` is set while a trial is using them."""
+    """The loopback URLs of one process. `attempt` is set while a trial is using them."""
 
+    # The secret at the start of each URL's path, which says whose call it is.
     token: str
     # The variables that the process is handed.
     env: dict[str, str] = field(default_factory=dict)

@@ -1,7 +1,6 @@
 """The files in which a trial's model calls are recorded."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -11,8 +10,12 @@ from gatewright.compiler.plan import Target
 from gatewright.runtime.records.base import Record
 from gatewright.spec.fingerprint import fingerprint
 
+SUCCESS_STATUS = 200
+
 
 class RecordedCall(Record):
+    """One model call, and the response that it got."""
+
     node: str | None = Field(None, description="The node of a workload that made it.")
     path: str
     request: dict[str, JsonValue]
@@ -24,7 +27,7 @@ class RecordedCall(Record):
     given: list[str] = Field(
         [], description="Those dates and times of the run that the case or the agent held too."
     )
-    status: int = 200
+    status: int = SUCCESS_STATUS
     response: JsonValue = Field(description="The body: parsed if it is JSON, and else its text.")
 
 
@@ -48,33 +51,48 @@ class Recording(Record):
 
 
 def recordings_folder(root: Path, target: Target, eval: str) -> Path:
-    variant = f"@{_file_name(target.prompt_variant)}" if target.prompt_variant else ""
-    variant += f"@{_file_name(target.arm)}" if target.arm else ""
-    return root / "recordings" / f"{target.id}{variant}" / eval
+    """Return the folder of an eval's recordings. Each prompt variant and arm has its own."""
+    name = target.id
+    if target.prompt_variant:
+        name += f"@{_file_name(target.prompt_variant)}"
+    if target.arm:
+        name += f"@{_file_name(target.arm)}"
+    return root / "recordings" / name / eval
 
 
 def recording_file(folder: Path, case: str, trial: int) -> Path:
+    """Return the path of one trial's recording."""
     return folder / f"{_file_name(case)}.{trial}.json"
 
 
 def recorded_trials(folder: Path) -> int:
-    """The most that any case has."""
-    numbers = (file.stem.rpartition(".")[2] for file in folder.glob("*.json"))
-    return max((int(number) + 1 for number in numbers if number.isdecimal()), default=0)
+    """Return the most trials that are recorded for any case."""
+    count = 0
+    for file in folder.glob("*.json"):
+        trial = file.stem.rpartition(".")[2]
+        if trial.isdecimal():
+            count = max(count, int(trial) + 1)
+    return count
 
 
 def recorded_variables(folder: Path) -> list[str] | None:
     """Return the `variables` of the first recording in a folder, if it has any."""
-    for file in sorted(folder.glob("*.json"))[:1]:
+    first_file = min(folder.glob("*.json"), default=None)
+    if first_file is None:
+        return None
+    try:
+        recording = Recording.model_validate_json(first_file.read_text("utf-8-sig"))
+    except (OSError, ValidationError, UnicodeDecodeError):
         # Its own trial reports a file that cannot be read.
-        with suppress(OSError, ValidationError, UnicodeDecodeError):
-            names = Recording.model_validate_json(file.read_text("utf-8-sig")).variables
-            return names and [name for name in names if re.fullmatch(r"\w+", name)]
-    return None
+        return None
+    if recording.variables is None:
+        return None
+    return [name for name in recording.variables if re.fullmatch(r"\w+", name)]
 
 
 def _file_name(name: str) -> str:
-    """The name itself where every file system keeps it apart from others."""
+    """Return the name itself if every file system keeps it apart from others, or add a digest."""
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
         return name
-    return f"{re.sub(r'[^A-Za-z0-9_-]+', '_', name)[:48]}~{fingerprint(name)[:8]}"
+    readable = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:48]
+    return f"{readable}~{fingerprint(name)[:8]}"

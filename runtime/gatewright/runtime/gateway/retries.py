@@ -1,4 +1,4 @@
-"""The attachment that keeps to a provider's limits and waits out its passing faults."""
+"""The layer that keeps to a provider's limits, and waits out its passing faults."""
 
 import asyncio
 import random
@@ -7,98 +7,118 @@ from collections.abc import Awaitable
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.model_request import Caller, ModelRequest
 from gatewright.runtime.gateway.seams import Seams, Sender
 from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.timing import Stopwatch
 from gatewright.spec.models import ModelSettings
 
-# Seconds before each retry, unless the provider names a wait.
-_WAITS = (0.2, 0.5, 1, 2)
+# The seconds before each retry, unless the provider names a wait.
+_BACKOFF_SECONDS = (0.2, 0.5, 1, 2)
 # A provider that names its wait is likely to answer after it, so it gets more tries.
-_MOST_RETRIES_AS_ASKED = 8
+_MAX_RETRIES_WITH_NAMED_WAIT = 8
+# A provider that asks for more seconds than this is given up on.
 LONGEST_WAIT = 120
 
 
-class _Provider:
-    def __init__(self, concurrency: int | None, requests_per_minute: float | None) -> None:
-        self._slots = asyncio.Semaphore(concurrency) if concurrency else None
-        self._gap = 60 / requests_per_minute if requests_per_minute else 0
+def retry_layer(setup: RunSetup) -> GatewayLayer | None:
+    """Return the layer, or None for a run that calls no provider."""
+    if not setup.can_call_live:
+        return None
+    limiters = _limiters_by_url(setup.target)
+
+    def wrap(seams: Seams, attempt: Attempt) -> Seams:
+        def send(request: ModelRequest) -> Awaitable[Completion]:
+            caller = request.caller or Caller(setup.target, attempt.watch)
+            limiter = limiters[_endpoint_url(caller.target)]
+            return _send_with_retries(limiter, seams.model, request, caller.watch)
+
+        return Seams(send, seams.hook)
+
+    return wrap
+
+
+class _RateLimiter:
+    """Keeps the calls to one endpoint within its limits. Waiting is not the agent's time."""
+
+    def __init__(self, models: list[ModelSettings]) -> None:
+        # The members of a workload that call one endpoint keep to the lowest of their limits.
+        concurrencies = [model.concurrency for model in models if model.concurrency]
+        rates = [model.requests_per_minute for model in models if model.requests_per_minute]
+        self._slots = asyncio.Semaphore(min(concurrencies)) if concurrencies else None
+        self._gap_seconds = 60 / min(rates) if rates else 0
         self._queue = asyncio.Lock()
-        self._next_turn = 0.0
+        self._next_start = 0.0
 
     async def send(self, model: Sender, request: ModelRequest, watch: Stopwatch) -> Completion:
-        retries = 0
-        while True:
-            try:
-                return await self._in_turn(model, request, watch)
-            except Unavailable as outage:
-                asked = outage.retry_after
-                most = len(_WAITS) if asked is None else _MOST_RETRIES_AS_ASKED
-                if asked is not None and asked > LONGEST_WAIT:
-                    outage.args = (f"{outage}; it asks for a wait of {asked:.0f} s",)
-                    outage.permanent = True
-                has_started = request.client is not None and request.client.relay.has_started
-                if outage.permanent or has_started or retries >= most:
-                    raise
+        if not (self._slots or self._gap_seconds):
+            return await _send_once(model, request, watch)
+        if self._slots:
             with watch.paused():
-                await asyncio.sleep(
-                    _WAITS[retries] * random.uniform(0.75, 1) if asked is None else asked
-                )
-            retries += 1
-
-    async def _in_turn(self, model: Sender, request: ModelRequest, watch: Stopwatch) -> Completion:
-        if not (self._slots or self._gap):
-            return await _unless_failed(model, request, watch)
-        with watch.paused():
-            if self._slots:
                 await self._slots.acquire()
         try:
             with watch.paused():
-                async with self._queue:
-                    await asyncio.sleep(self._next_turn - time.monotonic())
-                    self._next_turn = time.monotonic() + self._gap
-            return await _unless_failed(model, request, watch)
+                await self._wait_for_turn()
+            return await _send_once(model, request, watch)
         finally:
             if self._slots:
                 self._slots.release()
 
+    async def _wait_for_turn(self) -> None:
+        async with self._queue:
+            await asyncio.sleep(self._next_start - time.monotonic())
+            self._next_start = time.monotonic() + self._gap_seconds
 
-async def _unless_failed(model: Sender, request: ModelRequest, watch: Stopwatch) -> Completion:
-    """The time that a failed call took is the provider's, not the agent's."""
+
+def _limiters_by_url(target: Target) -> dict[str | None, _RateLimiter]:
+    models_by_url: dict[str | None, list[ModelSettings]] = {}
+    for part in target.parts:
+        models = models_by_url.setdefault(_endpoint_url(part), [])
+        if part.model:
+            models.append(part.model)
+    return {url: _RateLimiter(models) for url, models in models_by_url.items()}
+
+
+def _endpoint_url(target: Target) -> str | None:
+    return target.endpoint.base_url if target.endpoint else None
+
+
+async def _send_with_retries(
+    limiter: _RateLimiter, model: Sender, request: ModelRequest, watch: Stopwatch
+) -> Completion:
+    retries = 0
+    while True:
+        try:
+            return await limiter.send(model, request, watch)
+        except Unavailable as outage:
+            if outage.retry_after is not None and outage.retry_after > LONGEST_WAIT:
+                outage.args = (f"{outage}; it asks for a wait of {outage.retry_after:.0f} s",)
+                outage.permanent = True
+            wait = _seconds_before_retry(outage, retries)
+            if wait is None or request.has_started_reply:
+                raise
+        with watch.paused():
+            await asyncio.sleep(wait)
+        retries += 1
+
+
+def _seconds_before_retry(outage: Unavailable, retries: int) -> float | None:
+    """Return how long to wait after this many retries, or None to give up."""
+    if outage.permanent:
+        return None
+    if outage.retry_after is not None:
+        return outage.retry_after if retries < _MAX_RETRIES_WITH_NAMED_WAIT else None
+    if retries >= len(_BACKOFF_SECONDS):
+        return None
+    return _BACKOFF_SECONDS[retries] * random.uniform(0.75, 1)
+
+
+async def _send_once(model: Sender, request: ModelRequest, watch: Stopwatch) -> Completion:
+    """Make a call. The time that a failed one took is the provider's, not the agent's."""
     started = watch.elapsed
     try:
         return await model(request)
     except Unavailable:
         watch.rewind(watch.elapsed - started)
         raise
-
-
-def retries(setup: RunSetup) -> GatewayLayer | None:
-    if not setup.can_call_live:
-        return None
-    # The members of a workload that call one endpoint keep to the lowest of their limits for it.
-    models: dict[str | None, list[ModelSettings]] = {}
-    for each in setup.target.parts:
-        models.setdefault(_url(each), []).extend(filter(None, [each.model]))
-    providers = {
-        url: _Provider(
-            min(filter(None, (each.concurrency for each in alike)), default=None),
-            min(filter(None, (each.requests_per_minute for each in alike)), default=None),
-        )
-        for url, alike in models.items()
-    }
-
-    def attach(seams: Seams, attempt: Attempt) -> Seams:
-        def send(request: ModelRequest) -> Awaitable[Completion]:
-            target, watch = request.caller or (setup.target, attempt.watch)
-            return providers[_url(target)].send(seams.model, request, watch)
-
-        return Seams(send, seams.hook)
-
-    return attach
-
-
-def _url(target: Target) -> str | None:
-    return target.endpoint.base_url if target.endpoint else None

@@ -1,4 +1,4 @@
-"""The model client and the event hook as the runner has them, where both are awaited."""
+"""The two seams of a trial, in the awaitable form that the runner uses."""
 
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
@@ -6,7 +6,9 @@ from typing import NamedTuple
 from gatewright.runtime.gateway.model_request import ModelRequest
 from gatewright.runtime.interface.seams import Completion, Event
 
+# Makes one model call.
 Sender = Callable[[ModelRequest], Awaitable[Completion]]
+# Takes one step of the trial.
 Listener = Callable[[Event], Awaitable[None]]
 
 

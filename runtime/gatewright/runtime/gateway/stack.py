@@ -1,15 +1,19 @@
-"""Put the gateway together: its layers, and under them a live model or the stub."""
+"""Put the gateway together: its layers, and under them a live model or the stub.
+
+From the outside in, a call passes the traffic watcher, the manifest's attachments, the watcher of
+failures, and then the layers in `registry.GATEWAY_LAYERS` from last to first.
+"""
 
 import time
 from functools import partial
 from typing import Protocol
 
 from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
-from gatewright.runtime.gateway.failures import FailedCalls
-from gatewright.runtime.gateway.live import LiveClient
 from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.providers.live import LiveClient
 from gatewright.runtime.gateway.seams import Listener, Seams, Sender
-from gatewright.runtime.gateway.traffic import TrafficWatcher
+from gatewright.runtime.gateway.watching.failures import FailedCalls
+from gatewright.runtime.gateway.watching.traffic import TrafficWatcher
 from gatewright.runtime.interface.seams import Completion
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec import registry
@@ -45,14 +49,16 @@ class GatewayStack:
         attempt.gateway.watcher = watcher
 
         # The meter's steps pass the attachments too, so those get the hook from within.
-        hook = attachments.wrap_hook(watcher.keep) if attachments else watcher.keep
+        hook: Listener = watcher.add_step
+        if attachments:
+            hook = attachments.wrap_hook(hook)
         seams = Seams(partial(self._send, attempt), hook)
         for layer in self._layers:
             seams = layer(seams, attempt)
-        send = failures.watching(seams.model)
+        send = failures.wrap_model(seams.model)
         if attachments:
             send = attachments.wrap_model(send)
-        return Seams(watcher.watching(send), watcher.without_repeated_calls(seams.hook))
+        return Seams(watcher.wrap_model(send), watcher.wrap_hook(seams.hook))
 
     async def close(self) -> None:
         """Close the connections to providers."""
@@ -60,11 +66,11 @@ class GatewayStack:
             await client.close()
 
     async def _send(self, attempt: Attempt, request: ModelRequest) -> Completion:
-        target = request.caller.target if request.caller else self._target
+        target = request.calling_target(self._target)
         client = self._live_clients.get(target.id)
         if client:
             return await _send_live(client, request, attempt.gateway.unanswered)
-        from gatewright.runtime.gateway.stub import stub_reply
+        from gatewright.runtime.gateway.providers.stub import stub_reply
 
         attempt.gateway.source = "stub"
         return await stub_reply(target.settings.stub, attempt.request.trial, request)

@@ -14,18 +14,18 @@ from gatewright.runtime.gateway.compatibility.reasoning import (
     next_reasoning,
     with_reasoning_form,
 )
-from gatewright.runtime.gateway.compatibility.tool_names import ToolNames
+from gatewright.runtime.gateway.compatibility.tool_names import ToolAliases
 from gatewright.spec.providers import PRESETS
 
-_OTHER_LIMIT = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_OTHER_TOKEN_LIMIT = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _UNKNOWN_PARAMETER = re.compile(r"(?i)unsupported|not supported|unrecognized|not permitted")
 _ABOUT_TOOLS = re.compile(r"(?i)tool|function|\bname\b")
 _ABOUT_PARTS = re.compile(
     r"(?i)\bfiles?\b|pdf|image|(media|mime).?type|content.{0,12}(type|part)|messages.{1,16}content"
 )
 _ABOUT_LENGTH = re.compile(r"(?i)context.(length|window)|prompt is too long")
-_GOOGLES_WORDS = "invalid content part type"
-_PRESET_AT = {urlsplit(preset.base_url).netloc: name for name, preset in PRESETS.items()}
+_GOOGLE_FILE_REFUSAL = "invalid content part type"
+_PRESET_BY_HOST = {urlsplit(preset.base_url).netloc: name for name, preset in PRESETS.items()}
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Dialect:
 def known_dialect(target: Target) -> Dialect:
     """Return what the preset, or the host of the base URL, says before any request is made."""
     assert target.model and target.endpoint
-    preset = target.model.provider or _PRESET_AT.get(urlsplit(target.endpoint.base_url).netloc)
+    preset = target.model.provider or _PRESET_BY_HOST.get(urlsplit(target.endpoint.base_url).netloc)
     if preset == "anthropic":
         # It may drop a `file` part without a word, so there is no refusal to learn from.
         return Dialect(renames_tools=True, pdfs="pages")
@@ -51,18 +51,18 @@ def known_dialect(target: Target) -> Dialect:
     return Dialect(renames_tools=preset == "openai")
 
 
-async def written_in(dialect: Dialect, body: Mapping[str, Any]) -> Mapping[str, Any]:
+async def with_dialect(body: Mapping[str, Any], dialect: Dialect) -> Mapping[str, Any]:
     """Return the request body as a provider with this dialect takes it."""
     if dialect.swaps_token_limit:
-        body = {_OTHER_LIMIT.get(key, key): value for key, value in body.items()}
+        body = {_OTHER_TOKEN_LIMIT.get(key, key): value for key, value in body.items()}
     if dialect.renames_tools:
-        body = ToolNames(body).in_request(body)
+        body = ToolAliases(body).apply_to_request(body)
     body = with_reasoning_form(body, dialect.reasoning)
     body = with_format(body, dialect.format)
     return await with_pdfs(body, dialect.pdfs)
 
 
-def after_refusal(
+def next_dialect(
     dialect: Dialect, body: Mapping[str, Any], refusal: str, *, may_change_format: bool
 ) -> Dialect | None:
     """Return the dialect to try next, or None if the refusal is about something else.
@@ -73,24 +73,33 @@ def after_refusal(
         return None
     if not dialect.swaps_token_limit and _refuses_token_limit(body, refusal):
         return replace(dialect, swaps_token_limit=True)
-    if reasoning := next_reasoning(dialect.reasoning, refusal):
-        return replace(dialect, reasoning=reasoning)
-    if may_change_format and (format := next_format(dialect.format, refusal)):
-        return replace(dialect, format=format)
-    if not dialect.renames_tools and _ABOUT_TOOLS.search(refusal) and ToolNames(body).aliases:
+    reasoning_form = next_reasoning(dialect.reasoning, refusal)
+    if reasoning_form:
+        return replace(dialect, reasoning=reasoning_form)
+    format_form = next_format(dialect.format, refusal)
+    if format_form and may_change_format:
+        return replace(dialect, format=format_form)
+    if not dialect.renames_tools and _refuses_tool_names(body, refusal):
         return replace(dialect, renames_tools=True)
-    if dialect.pdfs != "text" and _ABOUT_PARTS.search(refusal) and pdfs_in(body):
+    if dialect.pdfs != "text" and _refuses_pdfs(body, refusal):
         return replace(dialect, pdfs=_next_pdf_form(dialect.pdfs, body, refusal))
     return None
 
 
 def _refuses_token_limit(body: Mapping[str, Any], refusal: str) -> bool:
-    return any(
-        sent in body
-        and sent in refusal
-        and (other in refusal or _UNKNOWN_PARAMETER.search(refusal))
-        for sent, other in _OTHER_LIMIT.items()
-    )
+    for sent_key, other_key in _OTHER_TOKEN_LIMIT.items():
+        is_named = sent_key in body and sent_key in refusal
+        if is_named and (other_key in refusal or _UNKNOWN_PARAMETER.search(refusal)):
+            return True
+    return False
+
+
+def _refuses_tool_names(body: Mapping[str, Any], refusal: str) -> bool:
+    return bool(_ABOUT_TOOLS.search(refusal) and ToolAliases(body).aliases)
+
+
+def _refuses_pdfs(body: Mapping[str, Any], refusal: str) -> bool:
+    return bool(_ABOUT_PARTS.search(refusal) and pdfs_in(body))
 
 
 def _next_pdf_form(form: PdfForm, body: Mapping[str, Any], refusal: str) -> PdfForm:
@@ -100,6 +109,6 @@ def _next_pdf_form(form: PdfForm, body: Mapping[str, Any], refusal: str) -> PdfF
     model = str(body.get("model")).lower()
     if "claude" in model:
         return "pages"
-    if "gemini" in model or _GOOGLES_WORDS in refusal.lower():
+    if "gemini" in model or _GOOGLE_FILE_REFUSAL in refusal.lower():
         return "image-url"
     return "text"

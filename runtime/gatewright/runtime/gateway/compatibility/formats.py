@@ -29,11 +29,14 @@ def with_format(body: Mapping[str, Any], form: FormatForm) -> Mapping[str, Any]:
     """Return the body with its `json_schema` format in another form."""
     if form == "as-given":
         return body
-    given = body["response_format"]["json_schema"]
+    json_schema = body["response_format"]["json_schema"]
     if form == "strict":
-        strict = {**given, "strict": True, "schema": _closed(given["schema"])}
+        strict = {**json_schema, "strict": True, "schema": _strict_schema(json_schema["schema"])}
         return {**body, "response_format": {"type": "json_schema", "json_schema": strict}}
-    rewritten = {**body, "messages": _with_schema(body["messages"], given["schema"])}
+    rewritten = {
+        **body,
+        "messages": _with_schema_in_prompt(body["messages"], json_schema["schema"]),
+    }
     if form == "json-object":
         rewritten["response_format"] = {"type": "json_object"}
     else:
@@ -41,24 +44,29 @@ def with_format(body: Mapping[str, Any], form: FormatForm) -> Mapping[str, Any]:
     return rewritten
 
 
-def _closed(schema: Mapping[str, Any]) -> dict[str, Any]:
+def _strict_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
     """Return the schema as strict mode demands it: every property required, and no other."""
-    closed = {key: value for key, value in schema.items() if key not in _BOUNDS}
-    if bounds := [f"{key}: {schema[key]}" for key in _BOUNDS if key in schema]:
-        closed["description"] = f"{schema.get('description', '')} ({', '.join(bounds)})".strip()
+    strict_schema = {key: value for key, value in schema.items() if key not in _BOUNDS}
+    bounds = ", ".join(f"{key}: {schema[key]}" for key in _BOUNDS if key in schema)
+    if bounds:
+        description = schema.get("description", "")
+        strict_schema["description"] = f"{description} ({bounds})".strip()
     for key in ("properties", "$defs"):
         if key in schema:
-            closed[key] = {name: _closed(inner) for name, inner in schema[key].items()}
+            strict_schema[key] = {
+                name: _strict_schema(inner) for name, inner in schema[key].items()
+            }
     if "items" in schema:
-        closed["items"] = _closed(schema["items"])
+        strict_schema["items"] = _strict_schema(schema["items"])
     if "properties" in schema:
-        closed["required"] = [*schema["properties"]]
-        closed["additionalProperties"] = False
-    return closed
+        strict_schema["required"] = list(schema["properties"])
+        strict_schema["additionalProperties"] = False
+    return strict_schema
 
 
-def _with_schema(messages: list[dict[str, Any]], schema: object) -> list[dict[str, Any]]:
+def _with_schema_in_prompt(messages: list[dict[str, Any]], schema: object) -> list[dict[str, Any]]:
     """Add the schema to the system prompt. `json_object` also needs the word "json" there."""
     system, *rest = messages
-    asked = f"Reply with only one json object, which fits this JSON Schema: {json.dumps(schema)}"
-    return [{**system, "content": f"{system['content']}\n\n{asked}"}, *rest]
+    schema_text = json.dumps(schema)
+    instruction = f"Reply with only one json object, which fits this JSON Schema: {schema_text}"
+    return [{**system, "content": f"{system['content']}\n\n{instruction}"}, *rest]

@@ -20,28 +20,32 @@ else:
     _Environment = type(os.environ)
 
 # In the gateway's URL, between the number of the variable and the destination: whether the agent
-# has set the variable, or the destination only stands in while it has not.
-SET = "~"
-STANDING_IN = "."
+# has assigned the variable, or the destination is only a default for as long as it has not.
+ASSIGNED_MARK = "~"
+DEFAULT_MARK = "."
 
 _settings: dict[str, Any] = {}
 
 
-class _Watched(_Environment):
+class _WatchedEnvironment(_Environment):
+    """`os.environ`, in which the agent's base URLs lead through the gateway."""
+
     def __setitem__(self, name: str, value: str) -> None:
         if name in _settings["keys"]:
-            return super().__setitem__(name, _settings["dummy"])
-        if not _is_destination(name, value):
-            return super().__setitem__(name, value)
-        super().__setitem__(name, _leading_to(name, value, SET))
-        other = _settings["pairs"].get(name)
-        if other and self._is_unset(other):
-            super().__setitem__(other, _leading_to(other, value, STANDING_IN))
+            super().__setitem__(name, _settings["dummy"])
+        elif _is_destination(name, value):
+            super().__setitem__(name, _gateway_url_for(name, value, ASSIGNED_MARK))
+            paired_name = _settings["pairs"].get(name)
+            if paired_name and self._is_unset(paired_name):
+                super().__setitem__(paired_name, _gateway_url_for(paired_name, value, DEFAULT_MARK))
+        else:
+            super().__setitem__(name, value)
 
     def __contains__(self, name: object) -> bool:
         if self._is_unset(name):
             # python-dotenv assigns only the variables that it does not find.
-            return not sys._getframe(1).f_globals.get("__name__", "").startswith("dotenv")
+            calling_module = sys._getframe(1).f_globals.get("__name__", "")
+            return not calling_module.startswith("dotenv")
         return super().__contains__(name)
 
     def setdefault(self, name: str, value: str) -> str:
@@ -51,7 +55,7 @@ class _Watched(_Environment):
 
     def get(self, name: str, default: Any = None) -> Any:
         if name in _settings["assumed"] and self._is_unset(name) and _is_destination(name, default):
-            return _leading_to(name, default, STANDING_IN)
+            return _gateway_url_for(name, default, DEFAULT_MARK)
         return super().get(name, default)
 
     def _is_unset(self, name: Any) -> bool:
@@ -59,14 +63,18 @@ class _Watched(_Environment):
         if name not in _settings["unset"]:
             return False
         value = super().get(name, "")
-        route = value[len(_settings["gateway"]) :].split("/")[0]
-        return value.startswith(_settings["gateway"]) and SET not in route
+        root_url = _settings["gateway"]
+        if not value.startswith(root_url):
+            return False
+        route_name = value[len(root_url) :].split("/")[0]
+        return ASSIGNED_MARK not in route_name
 
 
 def install() -> None:
+    """Start watching `os.environ`, if this process was started by the gateway."""
     if "GATEWRIGHT_HOOKS" in os.environ:
         _settings.update(json.loads(os.environ["GATEWRIGHT_HOOKS"]))
-        os.environ.__class__ = _Watched
+        os.environ.__class__ = _WatchedEnvironment
 
 
 def _is_destination(name: str, value: object) -> bool:
@@ -77,8 +85,10 @@ def _is_destination(name: str, value: object) -> bool:
     return is_url and not value.startswith(_settings["gateway"])
 
 
-def _leading_to(name: str, url: str, mark: str) -> str:
+def _gateway_url_for(name: str, url: str, mark: str) -> str:
     """Return the gateway's URL for a destination. It has the same path, which clients read."""
-    _, slash, path = url.partition("://")[2].partition("?")[0].partition("/")
+    without_scheme = url.partition("://")[2]
+    without_query = without_scheme.partition("?")[0]
+    _, slash, path = without_query.partition("/")
     number = _settings["variables"].index(name)
     return f"{_settings['gateway']}{number}{mark}{url.encode().hex()}{slash}{path}"

@@ -6,7 +6,7 @@ const REFUSAL = "this run is not live, and the call went round the gateway";
 
 // Turn each base URL that the agent assigns into one of the gateway's, and keep the dummy keys.
 function watchVariables() {
-  function leadingTo(name, url) {
+  function gatewayUrlFor(name, url) {
     const path = url.replace(/^\w+:\/\/[^/?]*|\?.*/g, "");
     const destination = Buffer.from(url).toString("hex");
     return `${settings.gateway}${settings.variables.indexOf(name)}~${destination}${path}`;
@@ -15,13 +15,14 @@ function watchVariables() {
     set(variables, name, value) {
       if (settings.keys.includes(name)) value = settings.dummy;
       const isUrl = /^https?:\/\/[^@]*$/.test(value) && !String(value).startsWith(settings.gateway);
-      variables[name] = settings.variables.includes(name) && isUrl ? leadingTo(name, value) : value;
+      if (isUrl && settings.variables.includes(name)) value = gatewayUrlFor(name, value);
+      variables[name] = value;
       return true;
     },
   });
 }
 
-function isModelCall(url, method, tellsOfAModel) {
+function isModelCall(url, method, mentionsModel) {
   if (settings.gateway.startsWith(`${url.origin}/`)) return false;
   if (url.protocol === "https:") {
     const address = `${url.hostname}:${url.port || 443}`;
@@ -29,9 +30,10 @@ function isModelCall(url, method, tellsOfAModel) {
   }
   if (method.toUpperCase() !== "POST") return false;
   if (new RegExp(settings.modelPath).test(url.pathname)) return true;
-  return tellsOfAModel && new RegExp(settings.likelyPath).test(url.pathname);
+  return mentionsModel && new RegExp(settings.likelyPath).test(url.pathname);
 }
 
+// Tell the proxy of a model call, and resolve once it has taken note.
 function report(url) {
   return new Promise((resolve) => {
     const socket = require("node:net").connect(settings.proxyPort, "127.0.0.1");
@@ -52,7 +54,8 @@ function watchFetch(realFetch) {
     } catch {
       return realFetch(resource, options);
     }
-    if (isModelCall(url, options?.method ?? resource.method ?? "GET", namesAModel(options?.body))) {
+    const method = options?.method ?? resource.method ?? "GET";
+    if (isModelCall(url, method, namesAModel(options?.body))) {
       await report(url);
       if (!settings.maySpend) return Response.json({ error: { message: REFUSAL } }, { status: 424 });
     }
@@ -62,12 +65,12 @@ function watchFetch(realFetch) {
 
 // Older SDKs use the http module. A request is looked at when its body begins.
 function watchHttp({ prototype }) {
-  const checked = new WeakMap();
+  const stoppedByRequest = new WeakMap();
   for (const method of ["write", "end"]) {
     const real = prototype[method];
     prototype[method] = function (body, ...rest) {
-      if (!checked.has(this)) checked.set(this, isStopped(this, body));
-      return checked.get(this) ? this : real.call(this, body, ...rest);
+      if (!stoppedByRequest.has(this)) stoppedByRequest.set(this, isStopped(this, body));
+      return stoppedByRequest.get(this) ? this : real.call(this, body, ...rest);
     };
   }
 }
@@ -78,7 +81,9 @@ function isStopped(request, body) {
   if (!request.path.startsWith("/") || !URL.canParse?.(address)) return false;
   const url = new URL(address);
   if (!isModelCall(url, request.method, namesAModel(body))) return false;
-  report(url).then(() => settings.maySpend || request.destroy(new Error(REFUSAL)));
+  report(url).then(() => {
+    if (!settings.maySpend) request.destroy(new Error(REFUSAL));
+  });
   return !settings.maySpend;
 }
 

@@ -6,8 +6,8 @@ import sys
 from contextlib import suppress
 
 
-def _run_the_one_that_this_hides() -> None:
-    """Python runs only the first module of this name, and the environment may have its own."""
+def _run_shadowed_sitecustomize() -> None:
+    """Run the environment's own module of this name, since Python runs only the first."""
     folder = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != folder]
     this_module = sys.modules.pop(__name__)
@@ -19,4 +19,4 @@ def _run_the_one_that_this_hides() -> None:
 if __name__ == "sitecustomize":
     importlib.import_module("gatewright_variables").install()
     importlib.import_module("gatewright_sockets").install()
-    _run_the_one_that_this_hides()
+    _run_shadowed_sitecustomize()

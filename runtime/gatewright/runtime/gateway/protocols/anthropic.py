@@ -5,17 +5,19 @@ import re
 from typing import Any
 
 from gatewright.runtime.contract.usage import read_usage
-from gatewright.runtime.gateway.event_stream import DONE
 from gatewright.runtime.gateway.protocols.base import (
     Body,
-    Conversation,
-    CutShort,
+    ChatProtocol,
     OfferedTool,
+    TruncatedStream,
+    list_field,
+    object_field,
     optional_text,
     raise_any_error,
+    read_offered_tool,
     tool_calls_in,
 )
-from gatewright.runtime.gateway.protocols.openai_chat import offered_tool
+from gatewright.runtime.gateway.protocols.event_stream import without_done
 from gatewright.runtime.interface.seams import Completion
 from gatewright.runtime.traces.content import text_of
 
@@ -28,12 +30,14 @@ _FINISH_REASONS = {
 }
 
 
-class AnthropicMessages(Conversation):
+class AnthropicMessages(ChatProtocol):
+    """A call to `/v1/messages`, whose reply is a list of content blocks."""
+
     name = "anthropic-messages"
     # The Vercel AI SDK takes `/v1` to be part of the base URL.
     path = re.compile(r"(^|/v1)/messages$")
     last_event = re.compile(rb'"type": ?"message_stop"')
-    cue_to_act = re.compile(rb'"stop_reason": ?"tool_use"')
+    tool_call_event = re.compile(rb'"stop_reason": ?"tool_use"')
 
     def system_prompt(self, request: Body) -> str:
         return text_of(request.get("system"))
@@ -42,8 +46,8 @@ class AnthropicMessages(Conversation):
         return list(request["messages"])
 
     def offered_tools(self, request: Body) -> list[OfferedTool]:
-        tools = [*(request.get("tools") or ()), *(request.get("mcp_servers") or ())]
-        return [offered_tool(tool) for tool in tools]
+        tools = list_field(request, "tools") + list_field(request, "mcp_servers")
+        return [read_offered_tool(tool) for tool in tools]
 
     def read_reply(self, reply: Body) -> Completion:
         raise_any_error(reply)
@@ -60,32 +64,12 @@ class AnthropicMessages(Conversation):
         )
 
     def join_stream(self, events: list[Any]) -> Body:
-        message: dict[str, Any] = {}
-        usage: dict[str, Any] = {}
-        blocks: dict[int, Body] = {}
-        deltas: dict[int, list[Body]] = {}
-        is_finished = False
-        for event in (each for each in events if each != DONE):
-            raise_any_error(event)
-            kind = event.get("type")
-            if kind == "message_start":
-                message |= event["message"]
-                usage |= message.get("usage") or {}
-            elif kind == "content_block_start":
-                blocks[event["index"]] = event["content_block"]
-            elif kind == "content_block_delta":
-                deltas.setdefault(event["index"], []).append(event["delta"])
-            elif kind == "message_delta":
-                message |= event.get("delta") or {}
-                # Each count is the total so far, and null where it has not changed.
-                usage |= {
-                    name: count for name, count in (event.get("usage") or {}).items() if count
-                }
-            is_finished = is_finished or kind == "message_stop"
-        if not (is_finished or message.get("stop_reason")):
-            raise CutShort
-        filled = [_filled(block, deltas.get(index, [])) for index, block in blocks.items()]
-        return message | {"content": [*(message.get("content") or ()), *filled], "usage": usage}
+        message = _StreamedMessage()
+        for event in without_done(events):
+            message.add_event(event)
+        if not message.is_finished:
+            raise TruncatedStream
+        return message.body()
 
     def write_reply(self, completion: Completion) -> Body:
         blocks: list[Body] = []
@@ -112,27 +96,70 @@ class AnthropicMessages(Conversation):
 
     def write_stream(self, completion: Completion) -> list[Any]:
         reply = self.write_reply(completion)
-        opened: dict[str, Any] = {**reply, "content": [], "stop_reason": None}
-        opened["usage"] = {**reply["usage"], "output_tokens": 0}
-        events: list[Body] = [{"type": "message_start", "message": opened}]
+        empty_message: dict[str, Any] = {**reply, "content": [], "stop_reason": None}
+        empty_message["usage"] = {**reply["usage"], "output_tokens": 0}
+        events: list[Body] = [{"type": "message_start", "message": empty_message}]
         for index, block in enumerate(reply["content"]):
-            events += [{**event, "index": index} for event in _block_events(block)]
+            for event in _block_events(block):
+                events.append({**event, "index": index})
         ending = {"stop_reason": reply["stop_reason"], "stop_sequence": None}
         usage = {"output_tokens": completion.usage.output_tokens}
         events.append({"type": "message_delta", "delta": ending, "usage": usage})
-        return [*events, {"type": "message_stop"}]
+        events.append({"type": "message_stop"})
+        return events
 
 
-def _filled(block: Body, deltas: list[Body]) -> Body:
+class _StreamedMessage:
+    """The message that a stream's events add up to."""
+
+    def __init__(self) -> None:
+        self._fields: dict[str, Any] = {}
+        self._usage: dict[str, Any] = {}
+        self._blocks: dict[int, Body] = {}
+        self._deltas: dict[int, list[Body]] = {}
+        self._has_stopped = False
+
+    @property
+    def is_finished(self) -> bool:
+        return self._has_stopped or bool(self._fields.get("stop_reason"))
+
+    def add_event(self, event: Body) -> None:
+        raise_any_error(event)
+        kind = event.get("type")
+        if kind == "message_start":
+            self._fields |= event["message"]
+            self._usage |= object_field(self._fields, "usage")
+        elif kind == "content_block_start":
+            self._blocks[event["index"]] = event["content_block"]
+        elif kind == "content_block_delta":
+            self._deltas.setdefault(event["index"], []).append(event["delta"])
+        elif kind == "message_delta":
+            self._fields |= object_field(event, "delta")
+            # Each count is the total so far, and null where it has not changed.
+            for name, count in object_field(event, "usage").items():
+                if count:
+                    self._usage[name] = count
+        elif kind == "message_stop":
+            self._has_stopped = True
+
+    def body(self) -> Body:
+        content = list_field(self._fields, "content")
+        for index, block in self._blocks.items():
+            content.append(_with_deltas(block, self._deltas.get(index, [])))
+        return self._fields | {"content": content, "usage": self._usage}
+
+
+def _with_deltas(block: Body, deltas: list[Body]) -> Body:
     """Return a block with what its deltas add. A tool's input is left as the text of its JSON."""
     if block.get("type") == "text":
-        texts = [block.get("text", ""), *(delta.get("text", "") for delta in deltas)]
-        return {**block, "text": "".join(texts)}
+        added_text = "".join(delta.get("text", "") for delta in deltas)
+        return {**block, "text": block.get("text", "") + added_text}
     arguments = "".join(delta.get("partial_json", "") for delta in deltas)
     return {**block, "input": arguments} if arguments else block
 
 
 def _block_events(block: Body) -> list[Body]:
+    """Return the events that open a content block, fill it and close it."""
     if block["type"] == "text":
         empty = {**block, "text": ""}
         delta = {"type": "text_delta", "text": block["text"]}

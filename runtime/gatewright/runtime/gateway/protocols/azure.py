@@ -11,6 +11,8 @@ _DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
 
 
 class AzureChat(OpenAiChat):
+    """Chat Completions at Azure."""
+
     name = "azure-chat"
     path = re.compile(r"(/deployments/[^/]+|^/openai(/v1)?)/chat/completions$")
 
@@ -19,11 +21,15 @@ class AzureChat(OpenAiChat):
 
 
 class AzureResponses(OpenAiResponses):
+    """The Responses API at Azure."""
+
     name = "azure-responses"
     path = re.compile(r"^/openai(/v1)?/responses$")
 
 
 class AzureEmbeddings(OpenAiEmbeddings):
+    """Embeddings at Azure."""
+
     name = "azure-embeddings"
     path = re.compile(r"(/deployments/[^/]+|^/openai(/v1)?)/embeddings$")
 
@@ -33,5 +39,5 @@ class AzureEmbeddings(OpenAiEmbeddings):
 
 def _deployment_in(path: str) -> str | None:
     """Return the deployment, which decides the model whatever the body says."""
-    found = _DEPLOYMENT.search(path)
-    return found[1] if found else None
+    match = _DEPLOYMENT.search(path)
+    return match[1] if match else None

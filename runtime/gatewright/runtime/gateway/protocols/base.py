@@ -25,25 +25,27 @@ class FailedReply(Exception):
         self.error = error
 
 
-class CutShort(Exception):
+class TruncatedStream(Exception):
     """A stream ended before its last event."""
 
 
 class OfferedTool(NamedTuple):
+    """A tool that a request offers to the model."""
+
     name: str
     description: str = ""
 
 
-class Protocol(ABC):
-    """A kind of call that is recorded and replayed."""
+class WireProtocol(ABC):
+    """The format of one kind of model call, which the gateway can record and replay."""
 
     name: ClassVar[str]
     path: ClassVar[re.Pattern[str]]
     # Whether it runs a model, and so is a step that costs tokens.
     is_billed: ClassVar[bool] = True
-    # In a stream: the mark of its last event, and of an earlier one that a client may act on.
+    # These mark the last event of a stream, and an earlier one on which a client may run a tool.
     last_event: ClassVar[re.Pattern[bytes]] = re.compile(rb"(?m)^data: ?\[DONE\]")
-    cue_to_act: ClassVar[re.Pattern[bytes]] = re.compile(rb"(?!)")
+    tool_call_event: ClassVar[re.Pattern[bytes]] = re.compile(rb"(?!)")
 
     def model(self, path: str, request: Body) -> str | None:
         """Return the name of the model that is asked for."""
@@ -70,17 +72,20 @@ class Protocol(ABC):
         raise ValueError("this kind of call is not streamed")
 
 
-class Conversation(Protocol):
+class ChatProtocol(WireProtocol):
     """A kind of call that sends messages, and may offer tools."""
 
     @abstractmethod
-    def system_prompt(self, request: Body) -> str: ...
+    def system_prompt(self, request: Body) -> str:
+        """Return the text that instructs the model, which is empty if there is none."""
 
     @abstractmethod
-    def messages(self, request: Body) -> list[Any]: ...
+    def messages(self, request: Body) -> list[Any]:
+        """Return the request's messages, in a shape that `transcript_of` reads."""
 
     @abstractmethod
-    def offered_tools(self, request: Body) -> list[OfferedTool]: ...
+    def offered_tools(self, request: Body) -> list[OfferedTool]:
+        """Return the tools that the request offers."""
 
     @abstractmethod
     def write_reply(self, completion: Completion) -> Body:
@@ -107,24 +112,42 @@ def tool_calls_in(messages: Iterable[object]) -> list[ToolCall]:
     an id, and then answers calls in their order.
     """
     calls: list[ToolCall] = []
-    unanswered: dict[str | None, list[int]] = {}
+    unanswered_by_id: dict[str | None, list[int]] = {}
     for step in transcript_of(messages).steps:
-        id = step.metadata.get("id")
+        call_id = step.metadata.get("id")
         if step.step_type == "tool_call":
-            unanswered.setdefault(id, []).append(len(calls))
-            calls.append(ToolCall(step.tool_name or "", step.tool_args, id))
+            unanswered_by_id.setdefault(call_id, []).append(len(calls))
+            calls.append(ToolCall(step.tool_name or "", step.tool_args, call_id))
         elif step.step_type == "observation":
             error = step.metadata.get("error")
-            waiting = unanswered.get(id)
-            if waiting:
-                index = waiting.pop(0)
+            unanswered = unanswered_by_id.get(call_id)
+            if unanswered:
+                index = unanswered.pop(0)
                 calls[index] = replace(calls[index], result=step.content, error=error)
             else:
-                calls.append(ToolCall("", None, id, step.content, error))
+                calls.append(ToolCall("", None, call_id, step.content, error))
     return calls
 
 
+def read_offered_tool(definition: Body) -> OfferedTool:
+    """Read the definition of a tool. One that the provider runs itself has only a type."""
+    name = definition.get("name") or definition["type"]
+    description = definition.get("description") or ""
+    return OfferedTool(str(name), str(description))
+
+
+def list_field(body: Body, key: str) -> list[Any]:
+    """Return the items of a field, or none if it is missing or null."""
+    return list(body.get(key) or ())
+
+
+def object_field(body: Body, key: str) -> Body:
+    """Return the object in a field, or an empty one if it is missing or null."""
+    return body.get(key) or {}
+
+
 def optional_text(value: object) -> str | None:
+    """Return the value if it is a string, and otherwise None."""
     return value if isinstance(value, str) else None
 
 

@@ -2,29 +2,35 @@
 
 import json
 import re
+from dataclasses import dataclass, field
 from typing import Any
 
 from gatewright.runtime.contract.reading import read_tool_call
 from gatewright.runtime.contract.usage import read_usage
-from gatewright.runtime.gateway.event_stream import DONE, data_of
 from gatewright.runtime.gateway.protocols.base import (
-    UNREADABLE,
     Body,
-    Conversation,
-    CutShort,
+    ChatProtocol,
     FailedReply,
     OfferedTool,
+    TruncatedStream,
+    list_field,
+    object_field,
     optional_text,
     raise_any_error,
+    read_offered_tool,
 )
+from gatewright.runtime.gateway.protocols.event_stream import DONE, without_done
+from gatewright.runtime.gateway.protocols.stream_usage import streams_without_usage
 from gatewright.runtime.interface.seams import Completion
 from gatewright.runtime.traces.content import text_of
 
 
-class OpenAiChat(Conversation):
+class OpenAiChat(ChatProtocol):
+    """A call to `/chat/completions`. Only the first choice of a reply is read."""
+
     name = "openai-chat"
     path = re.compile(r"/chat/completions$")
-    cue_to_act = re.compile(rb'"finish_reason": ?"(tool_calls|function_call)"')
+    tool_call_event = re.compile(rb'"finish_reason": ?"(tool_calls|function_call)"')
 
     def hides_usage(self, request: Body) -> bool:
         return streams_without_usage(request)
@@ -36,8 +42,11 @@ class OpenAiChat(Conversation):
         return list(request["messages"])
 
     def offered_tools(self, request: Body) -> list[OfferedTool]:
-        tools = [*(request.get("tools") or ()), *(request.get("functions") or ())]
-        return [offered_tool(tool.get("function") or tool.get("custom") or tool) for tool in tools]
+        offered = []
+        for tool in list_field(request, "tools") + list_field(request, "functions"):
+            definition = tool.get("function") or tool.get("custom") or tool
+            offered.append(read_offered_tool(definition))
+        return offered
 
     def read_reply(self, reply: Body) -> Completion:
         if not reply.get("choices"):
@@ -45,7 +54,9 @@ class OpenAiChat(Conversation):
         choice = reply["choices"][0]
         _raise_any_failure(choice)
         message = choice["message"]
-        calls = message.get("tool_calls") or filter(None, [message.get("function_call")])
+        calls = list_field(message, "tool_calls")
+        if not calls and message.get("function_call"):
+            calls = [message["function_call"]]
         return Completion(
             content=_text_of_content(message.get("content")),
             tool_calls=[read_tool_call(call) for call in calls],
@@ -56,113 +67,116 @@ class OpenAiChat(Conversation):
         )
 
     def join_stream(self, events: list[Any]) -> Body:
-        reply: dict[str, Any] = {}
-        message = _StreamedMessage()
-        finish_reason = None
-        for chunk in (event for event in events if event != DONE):
-            raise_any_error(chunk)
-            reply["model"] = chunk.get("model") or reply.get("model")
-            usage = chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage")
-            reply["usage"] = usage or reply.get("usage")
-            for choice in chunk.get("choices") or ():
-                _raise_any_failure(choice)
-                if not choice.get("index"):
-                    message.add(choice.get("delta") or {})
-                    finish_reason = choice.get("finish_reason") or finish_reason
-        if not (finish_reason or reply.get("usage") or DONE in events):
-            raise CutShort
-        return reply | {"choices": [{"message": message.whole(), "finish_reason": finish_reason}]}
+        reply = _StreamedReply()
+        for chunk in without_done(events):
+            reply.add_chunk(chunk)
+        if not (reply.finish_reason or reply.usage or DONE in events):
+            raise TruncatedStream
+        return reply.body()
 
     def write_reply(self, completion: Completion) -> Body:
-        choice = _choice(completion, "message")
-        return _envelope(completion, "chat.completion", [choice]) | _usage(completion)
+        choice = _write_choice(completion, "message")
+        return _write_envelope(completion, "chat.completion", [choice]) | _write_usage(completion)
 
     def write_stream(self, completion: Completion) -> list[Any]:
-        chunks = [_envelope(completion, "chat.completion.chunk", [_choice(completion, "delta")])]
-        if usage := _usage(completion):
-            chunks.append(_envelope(completion, "chat.completion.chunk", []) | usage)
+        choice = _write_choice(completion, "delta")
+        chunks = [_write_envelope(completion, "chat.completion.chunk", [choice])]
+        usage = _write_usage(completion)
+        if usage:
+            chunks.append(_write_envelope(completion, "chat.completion.chunk", []) | usage)
         return [*chunks, DONE]
-
-
-def offered_tool(definition: Body) -> OfferedTool:
-    """Read the definition of a tool. One that the provider runs itself has only a type."""
-    name = definition.get("name") or definition["type"]
-    return OfferedTool(str(name), str(definition.get("description") or ""))
 
 
 def system_messages(messages: list[Any]) -> str:
     """Return the text of the messages that instruct the model."""
-    instructions = (each for each in messages if each.get("role") in ("system", "developer"))
-    return "\n".join(text_of(each.get("content")) for each in instructions)
+    texts = []
+    for message in messages:
+        if message.get("role") in ("system", "developer"):
+            texts.append(text_of(message.get("content")))
+    return "\n".join(texts)
 
 
-def streams_without_usage(request: Body) -> bool:
-    """Return whether a request is for a stream, and does not ask for its tokens."""
-    options = request.get("stream_options") or {}
-    is_silent = isinstance(options, dict) and not options.get("include_usage")
-    return bool(request.get("stream")) and is_silent
+@dataclass
+class _StreamedCall:
+    """A tool call whose arguments arrive in pieces."""
+
+    id: object
+    name: object = ""
+    argument_pieces: list[str] = field(default_factory=list)
+
+    def is_continued_by(self, call_id: object, name: object) -> bool:
+        """Return whether a delta with this id and tool name belongs to this call."""
+        if not name:
+            return True
+        if self.name and self.name != name:
+            return False
+        has_other_id = call_id and self.id and call_id != self.id
+        return not has_other_id
+
+    def body(self) -> Body:
+        arguments = "".join(self.argument_pieces) or "{}"
+        return {"id": self.id, "name": self.name, "arguments": arguments}
 
 
-def asking_for_usage(request: Body) -> Body:
-    """Return the request for a stream that ends with its tokens."""
-    options = {**(request.get("stream_options") or {}), "include_usage": True}
-    return {**request, "stream_options": options}
-
-
-def is_usage_event(event: bytes) -> bool:
-    """Return whether this is the extra event that `asking_for_usage` brings."""
-    if b"_tokens" not in event:
-        return False
-    try:
-        chunk = json.loads(data_of(event.decode()))
-        return bool(chunk.get("usage")) and not chunk.get("choices")
-    except UNREADABLE:
-        return False
-
-
-class _StreamedMessage:
-    """The message that a stream's deltas add up to."""
+class _StreamedReply:
+    """The reply that a stream's chunks add up to."""
 
     def __init__(self) -> None:
-        self._texts: dict[str, list[str]] = {}
-        self._calls: list[dict[str, Any]] = []
-        self._calls_by_index: dict[object, dict[str, Any]] = {}
+        self.finish_reason: object = None
+        self.usage: object = None
+        self._model: object = None
+        # The pieces of the message's `content` and of its `refusal`.
+        self._text_pieces: dict[str, list[str]] = {}
+        self._calls: list[_StreamedCall] = []
+        self._calls_by_index: dict[object, _StreamedCall] = {}
 
-    def add(self, delta: Body) -> None:
+    def add_chunk(self, chunk: Body) -> None:
+        raise_any_error(chunk)
+        self._model = chunk.get("model") or self._model
+        usage = chunk.get("usage") or object_field(chunk, "x_groq").get("usage")
+        self.usage = usage or self.usage
+        for choice in list_field(chunk, "choices"):
+            _raise_any_failure(choice)
+            if not choice.get("index"):
+                self._add_delta(object_field(choice, "delta"))
+                self.finish_reason = choice.get("finish_reason") or self.finish_reason
+
+    def body(self) -> Body:
+        message: dict[str, Any] = {}
+        for key, pieces in self._text_pieces.items():
+            message[key] = "".join(pieces)
+        message["tool_calls"] = [call.body() for call in self._calls]
+        choice = {"message": message, "finish_reason": self.finish_reason}
+        return {"model": self._model, "usage": self.usage, "choices": [choice]}
+
+    def _add_delta(self, delta: Body) -> None:
         for key in ("content", "refusal"):
-            if text := _text_of_content(delta.get(key)):
-                self._texts.setdefault(key, []).append(text)
-        for part in delta.get("tool_calls") or ():
-            self._add_to_call(part)
+            text = _text_of_content(delta.get(key))
+            if text:
+                self._text_pieces.setdefault(key, []).append(text)
+        for call_delta in list_field(delta, "tool_calls"):
+            self._add_call_delta(call_delta)
         if delta.get("function_call"):
-            self._add_to_call({"function": delta["function_call"]})
+            self._add_call_delta({"function": delta["function_call"]})
 
-    def whole(self) -> Body:
-        calls = [{**call, "arguments": "".join(call["arguments"]) or "{}"} for call in self._calls]
-        return {key: "".join(texts) for key, texts in self._texts.items()} | {"tool_calls": calls}
-
-    def _add_to_call(self, part: Body) -> None:
-        function = part.get("function") or part.get("custom") or {}
-        call = self._calls_by_index.get(part.get("index"))
+    def _add_call_delta(self, delta: Body) -> None:
+        function = delta.get("function") or object_field(delta, "custom")
+        name = function.get("name") or ""
+        call = self._calls_by_index.get(delta.get("index"))
         # Some servers give every call the same index, or none.
-        if call is None or (function.get("name") and _starts_another(call, part, function)):
-            call = {"id": part.get("id"), "name": "", "arguments": []}
-            self._calls_by_index[part.get("index")] = call
+        if call is None or not call.is_continued_by(delta.get("id"), name):
+            call = _StreamedCall(delta.get("id"))
+            self._calls_by_index[delta.get("index")] = call
             self._calls.append(call)
-        call["name"] = call["name"] or function.get("name") or ""
+        call.name = call.name or name
         arguments = function.get("arguments") or function.get("input") or ""
-        call["arguments"].append(arguments if isinstance(arguments, str) else json.dumps(arguments))
-
-
-def _starts_another(call: Body, part: Body, function: Body) -> bool:
-    """Return whether a delta that names a tool belongs to another call than the open one."""
-    if call["name"] and call["name"] != function["name"]:
-        return True
-    return bool(part.get("id") and call["id"] and part["id"] != call["id"])
+        if not isinstance(arguments, str):
+            arguments = json.dumps(arguments)
+        call.argument_pieces.append(arguments)
 
 
 def _raise_any_failure(choice: Body) -> None:
-    """Routers report a failure of the model behind them inside the choice."""
+    """Raise FailedReply where a router reports, inside the choice, that its model failed."""
     raise_any_error(choice)
     if choice.get("finish_reason") == "error":
         raise FailedReply("the model failed")
@@ -176,12 +190,17 @@ def _text_of_content(content: Any) -> str | None:
     raise TypeError("a message's content is text, or a list of parts")
 
 
-def _envelope(completion: Completion, kind: str, choices: list[Body]) -> dict[str, Any]:
-    about = {"id": "gatewright", "object": kind, "created": 0, "model": completion.model}
-    return {**about, "choices": choices}
+def _write_envelope(completion: Completion, kind: str, choices: list[Body]) -> dict[str, Any]:
+    return {
+        "id": "gatewright",
+        "object": kind,
+        "created": 0,
+        "model": completion.model,
+        "choices": choices,
+    }
 
 
-def _choice(completion: Completion, key: str) -> Body:
+def _write_choice(completion: Completion, message_key: str) -> Body:
     message: dict[str, Any] = {"role": "assistant", "content": completion.content}
     if completion.tool_calls:
         message["tool_calls"] = [
@@ -194,10 +213,11 @@ def _choice(completion: Completion, key: str) -> Body:
             for index, call in enumerate(completion.tool_calls)
         ]
     usual_reason = "tool_calls" if completion.tool_calls else "stop"
-    return {"index": 0, "finish_reason": completion.finish_reason or usual_reason, key: message}
+    finish_reason = completion.finish_reason or usual_reason
+    return {"index": 0, "finish_reason": finish_reason, message_key: message}
 
 
-def _usage(completion: Completion) -> dict[str, Any]:
+def _write_usage(completion: Completion) -> dict[str, Any]:
     usage = completion.usage
     if usage.input_tokens is None or usage.output_tokens is None:
         return {}

@@ -5,25 +5,30 @@ import re
 from typing import Any
 
 from gatewright.runtime.contract.usage import read_usage
-from gatewright.runtime.gateway.event_stream import DONE
 from gatewright.runtime.gateway.protocols.base import (
     Body,
-    Conversation,
-    CutShort,
+    ChatProtocol,
     FailedReply,
     OfferedTool,
+    TruncatedStream,
+    list_field,
+    object_field,
     optional_text,
     raise_any_error,
+    read_offered_tool,
     tool_calls_in,
 )
-from gatewright.runtime.gateway.protocols.openai_chat import offered_tool, system_messages
+from gatewright.runtime.gateway.protocols.event_stream import without_done
+from gatewright.runtime.gateway.protocols.openai_chat import system_messages
 from gatewright.runtime.interface.seams import Completion
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _FINISH_REASONS = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
 
-class OpenAiResponses(Conversation):
+class OpenAiResponses(ChatProtocol):
+    """A call to `/responses`, whose input and output are lists of items."""
+
     name = "openai-responses"
     path = re.compile(r"/responses(/compact)?$")
     last_event = re.compile(rb'"type": ?"response\.(completed|incomplete)"')
@@ -36,43 +41,47 @@ class OpenAiResponses(Conversation):
 
     def messages(self, request: Body) -> list[Any]:
         items = request.get("input") or []
-        return [{"role": "user", "content": items}] if isinstance(items, str) else list(items)
+        if isinstance(items, str):
+            return [{"role": "user", "content": items}]
+        return list(items)
 
     def offered_tools(self, request: Body) -> list[OfferedTool]:
-        offered = []
-        for tool in request.get("tools") or ():
+        offered: list[OfferedTool] = []
+        for tool in list_field(request, "tools"):
             # A namespace holds tools of its own.
-            offered += [offered_tool(each) for each in tool.get("tools") or [tool]]
+            definitions = tool.get("tools") or [tool]
+            offered.extend(map(read_offered_tool, definitions))
         return offered
 
     def read_reply(self, reply: Body) -> Completion:
         raise_any_error(reply)
-        items = reply.get("output") or []
-        messages = [item for item in items if item.get("type") == "message"]
-        parts = [part for message in messages for part in message.get("content") or ()]
+        items = list_field(reply, "output")
         calls = [call for call in tool_calls_in(items) if call.name]
-        why_incomplete = (reply.get("incomplete_details") or {}).get("reason", "")
+        incomplete_reason = object_field(reply, "incomplete_details").get("reason", "")
+        usual_reason = "tool_calls" if calls else "stop"
         return Completion(
-            content="".join(part.get("text") or "" for part in parts) or None,
+            content=_message_text(items, "text"),
             tool_calls=calls,
-            refusal="".join(part.get("refusal") or "" for part in parts) or None,
-            finish_reason=_FINISH_REASONS.get(why_incomplete, "tool_calls" if calls else "stop"),
+            refusal=_message_text(items, "refusal"),
+            finish_reason=_FINISH_REASONS.get(incomplete_reason, usual_reason),
             model=optional_text(reply.get("model")),
             usage=read_usage(reply.get("usage")),
         )
 
     def join_stream(self, events: list[Any]) -> Body:
         items = []
-        for event in (each for each in events if each != DONE):
+        for event in without_done(events):
             kind = event.get("type")
-            if kind == "error" or event.get("error"):
-                raise FailedReply(event.get("error") or event)
+            raise_any_error(event)
+            if kind == "error":
+                raise FailedReply(event)
             if kind == "response.output_item.done":
                 items.append(event["item"])
             elif kind in _LAST_EVENTS:
+                response = event["response"]
                 # Not every server repeats the items in the last event.
-                return {**event["response"], "output": event["response"].get("output") or items}
-        raise CutShort
+                return {**response, "output": response.get("output") or items}
+        raise TruncatedStream
 
     def write_reply(self, completion: Completion) -> Body:
         usage = completion.usage
@@ -82,7 +91,7 @@ class OpenAiResponses(Conversation):
             "created_at": 0,
             "status": "completed",
             "model": completion.model,
-            "output": _items(completion),
+            "output": _write_items(completion),
             "parallel_tool_calls": True,
             "tool_choice": "auto",
             "tools": [],
@@ -97,24 +106,47 @@ class OpenAiResponses(Conversation):
 
     def write_stream(self, completion: Completion) -> list[Any]:
         reply = self.write_reply(completion)
-        opened: Body = {**reply, "status": "in_progress", "output": [], "usage": None}
-        events: list[Body] = [{"type": "response.created", "response": opened}]
+        empty_reply: Body = {**reply, "status": "in_progress", "output": [], "usage": None}
+        events: list[Body] = [{"type": "response.created", "response": empty_reply}]
         for index, item in enumerate(reply["output"]):
-            events += [{"output_index": index, **event} for event in _item_events(item)]
+            for event in _item_events(item):
+                events.append({"output_index": index, **event})
         events.append({"type": "response.completed", "response": reply})
         return [{**event, "sequence_number": number} for number, event in enumerate(events)]
 
 
-def _items(completion: Completion) -> list[Body]:
+def _message_text(items: list[Body], key: str) -> str | None:
+    """Return all the `text`, or all the `refusal`, of the messages among these items."""
+    texts = []
+    for item in items:
+        if item.get("type") == "message":
+            for part in list_field(item, "content"):
+                texts.append(part.get(key) or "")
+    return "".join(texts) or None
+
+
+def _write_items(completion: Completion) -> list[Body]:
     items: list[Body] = []
     if completion.content is not None:
         part = {"type": "output_text", "text": completion.content, "annotations": []}
-        message = {"type": "message", "id": "msg_gatewright", "role": "assistant"}
-        items.append({**message, "status": "completed", "content": [part]})
+        message = {
+            "type": "message",
+            "id": "msg_gatewright",
+            "role": "assistant",
+            "status": "completed",
+            "content": [part],
+        }
+        items.append(message)
     for call in completion.tool_calls:
-        about = {"type": "function_call", "id": f"fc_{call.id}", "call_id": call.id}
-        arguments = json.dumps(call.arguments or {})
-        items.append({**about, "status": "completed", "name": call.name, "arguments": arguments})
+        function_call = {
+            "type": "function_call",
+            "id": f"fc_{call.id}",
+            "call_id": call.id,
+            "status": "completed",
+            "name": call.name,
+            "arguments": json.dumps(call.arguments or {}),
+        }
+        items.append(function_call)
     return items
 
 

@@ -4,13 +4,20 @@ import re
 from typing import Any
 
 from gatewright.runtime.contract.usage import read_usage
-from gatewright.runtime.gateway.event_stream import DONE
-from gatewright.runtime.gateway.protocols.base import Body, Protocol, optional_text, raise_any_error
-from gatewright.runtime.gateway.protocols.openai_chat import streams_without_usage
+from gatewright.runtime.gateway.protocols.base import (
+    Body,
+    WireProtocol,
+    optional_text,
+    raise_any_error,
+)
+from gatewright.runtime.gateway.protocols.event_stream import without_done
+from gatewright.runtime.gateway.protocols.stream_usage import streams_without_usage
 from gatewright.runtime.interface.seams import Completion
 
 
-class OpenAiCompletions(Protocol):
+class OpenAiCompletions(WireProtocol):
+    """The older completions of a prompt. Only their usage is read."""
+
     name = "openai-completions"
     path = re.compile(r"/completions$")
 
@@ -23,16 +30,23 @@ class OpenAiCompletions(Protocol):
         return Completion(None, model=optional_text(reply.get("model")), usage=usage)
 
     def join_stream(self, events: list[Any]) -> Body:
-        chunks: list[Body] = [event for event in events if event != DONE]
+        chunks: list[Body] = without_done(events)
         raise_any_error(chunks[-1])
-        return next((chunk for chunk in reversed(chunks) if chunk.get("usage")), chunks[-1])
+        for chunk in reversed(chunks):
+            if chunk.get("usage"):
+                return chunk
+        return chunks[-1]
 
 
-class OpenAiEmbeddings(Protocol):
+class OpenAiEmbeddings(WireProtocol):
+    """Embeddings, which have input tokens alone."""
+
     name = "openai-embeddings"
     path = re.compile(r"/embeddings$")
 
     def read_reply(self, reply: Body) -> Completion:
         raise_any_error(reply)
-        counts = reply.get("usage") and {"output_tokens": 0, **reply["usage"]}
+        counts = reply.get("usage")
+        if counts:
+            counts = {"output_tokens": 0, **counts}
         return Completion(None, model=optional_text(reply.get("model")), usage=read_usage(counts))

@@ -2,11 +2,13 @@
 
 import re
 
-from gatewright.runtime.gateway.protocols.base import Body, Protocol
+from gatewright.runtime.gateway.protocols.base import Body, WireProtocol
 from gatewright.runtime.interface.seams import Completion
 
 
-class Unbilled(Protocol):
+class Unbilled(WireProtocol):
+    """A call that is recorded and replayed, but is no step and has no cost."""
+
     name = "unbilled"
     path = re.compile(
         r"(/moderations|/messages/count_tokens|/responses/input_tokens|:countTokens)$"

@@ -4,19 +4,23 @@ import urllib.request
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+
 
 class Proxies:
+    """Chooses the proxy for a URL, as a client with these variables would."""
+
     def __init__(self, variables: Mapping[str, str]) -> None:
         # By scheme, and under `all` and `no`. As everywhere, the lower-case variable wins.
-        self._settings = {
-            name.lower().removesuffix("_proxy"): value
-            for name, value in sorted(variables.items())
-            if name.lower() in ("http_proxy", "https_proxy", "all_proxy", "no_proxy") and value
-        }
+        self._settings: dict[str, str] = {}
+        for name, value in sorted(variables.items()):
+            if value and name.lower() in _PROXY_VARIABLES:
+                self._settings[name.lower().removesuffix("_proxy")] = value
         self._by_url: dict[str, str | None] = {}
 
     @property
     def urls(self) -> list[str]:
+        """Return the URL of every proxy that is named."""
         return [_with_scheme(url) for kind, url in self._settings.items() if kind != "no"]
 
     def for_url(self, url: str) -> str | None:
@@ -31,8 +35,10 @@ class Proxies:
         except ValueError:
             return None
         proxy = self._settings.get(parts.scheme) or self._settings.get("all")
+        if proxy is None:
+            return None
         address = parts.netloc.rpartition("@")[2]
-        if proxy is None or urllib.request.proxy_bypass_environment(address, self._settings):  # type: ignore[attr-defined]
+        if urllib.request.proxy_bypass_environment(address, self._settings):  # type: ignore[attr-defined]
             return None
         return _with_scheme(proxy)
 

@@ -4,16 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from gatewright.runtime.gateway.protocols.base import Protocol
-from gatewright.runtime.gateway.routes import GatewayRoute, Upstream
+from gatewright.runtime.gateway.protocols.base import WireProtocol
+from gatewright.runtime.gateway.routes import GatewayRoute
+from gatewright.runtime.gateway.routing.upstream import Upstream
 
 if TYPE_CHECKING:
-    from gatewright.runtime.gateway.relay import Relay
+    # The relay needs aiohttp, which is slow to load.
+    from gatewright.runtime.gateway.calls.relay import Relay
 
 
 @dataclass(frozen=True, slots=True)
 class ClientCall:
-    protocol: Protocol
+    """The HTTP request of an agent's own client, where it goes, and how to answer it."""
+
+    protocol: WireProtocol
     route: GatewayRoute
     upstream: Upstream
     # Where the call goes on to. Its query may hold a key, so it is never shown or stored.

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 # What OpenAI's chat streams send in place of a last event.
@@ -35,24 +35,43 @@ def take_whole_events(buffer: bytearray) -> list[bytes]:
     return events
 
 
-def data_of(event: str) -> str:
+def event_data(event: str) -> str:
     """Return the data of one event, which is empty for a comment."""
-    lines = _LINE_END.split(event.lstrip("\ufeff"))
-    return "\n".join(line[5:].strip() for line in lines if line.startswith("data:"))
+    data_lines = []
+    for line in _LINE_END.split(event.lstrip("\ufeff")):
+        if line.startswith("data:"):
+            data_lines.append(line.removeprefix("data:").strip())
+    return "\n".join(data_lines)
+
+
+def stream_data(stream: str) -> Iterator[str]:
+    """Yield the data of each event that has any."""
+    for event in split_events(stream):
+        data = event_data(event)
+        if data:
+            yield data
 
 
 def with_data(event: str, data: object) -> str:
-    """Return the event with other data."""
-    others = [line for line in _LINE_END.split(event) if line and not line.startswith("data:")]
-    return "\n".join([*others, f"data: {json.dumps(data, ensure_ascii=False)}"]) + "\n\n"
+    """Return the event with this value, as JSON, in place of its data."""
+    lines = [line for line in _LINE_END.split(event) if line and not line.startswith("data:")]
+    lines.append(f"data: {json.dumps(data, ensure_ascii=False)}")
+    return "\n".join(lines) + "\n\n"
 
 
 def write_events(events: Iterable[Any]) -> str:
     """Return a stream of these JSON objects. One with a `type` is named after it."""
-    written = []
+    texts = []
     for event in events:
         if event == DONE:
-            written.append(f"data: {DONE}\n\n")
+            texts.append(f"data: {DONE}\n\n")
+        elif "type" in event:
+            texts.append(with_data(f"event: {event['type']}", event))
         else:
-            written.append(with_data(f"event: {event['type']}" if "type" in event else "", event))
-    return "".join(written)
+            texts.append(with_data("", event))
+    return "".join(texts)
+
+
+def without_done(events: list[Any]) -> list[Any]:
+    """Return the events apart from `DONE`, which some servers send in any protocol."""
+    return [event for event in events if event != DONE]

@@ -2,49 +2,54 @@
 
 import asyncio
 import os
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.outages import ProviderOutage
 from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError
-from gatewright.runtime.gateway.completions import failure_of, read_completion
-from gatewright.runtime.gateway.headers import openai_account_headers
+from gatewright.runtime.gateway.completions import error_for_response, read_completion
 from gatewright.runtime.gateway.model_request import ModelRequest
-from gatewright.runtime.gateway.routes import declared_upstream
+from gatewright.runtime.gateway.routing.headers import openai_account_headers
+from gatewright.runtime.gateway.routing.upstream import declared_upstream
 from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.setup.environment import own_variables
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.providers import PRESETS
 
 if TYPE_CHECKING:
-    from gatewright.runtime.gateway.forwarding import Forwarder
+    from gatewright.runtime.gateway.providers.forwarding import Forwarder
 
 
 class LiveClient:
+    """Sends one target's calls to a real provider."""
+
     def __init__(self, setup: RunSetup) -> None:
         self._setup = setup
         # Made now, so that the second it takes to import the SDK is no trial's latency.
         self._declared = _DeclaredModel(setup.target) if setup.target.endpoint else None
+        self._forwarder: Forwarder | None = None
 
     async def send(self, request: ModelRequest) -> Completion:
         """Make one attempt at a call."""
         if request.client:
-            return await self._forwarder.send(request)
+            return await self._open_forwarder().send(request)
         assert self._declared
         return await self._declared.send(request)
 
     async def close(self) -> None:
+        """Close the connections to providers."""
         if self._declared:
             await self._declared.close()
-        if "_forwarder" in vars(self):
+        if self._forwarder:
             await self._forwarder.close()
 
-    @cached_property
-    def _forwarder(self) -> "Forwarder":
-        from gatewright.runtime.gateway.forwarding import Forwarder
+    def _open_forwarder(self) -> "Forwarder":
+        if self._forwarder is None:
+            # Imported only where an agent brings its own client.
+            from gatewright.runtime.gateway.providers.forwarding import Forwarder
 
-        return Forwarder(own_variables(self._setup))
+            self._forwarder = Forwarder(own_variables(self._setup))
+        return self._forwarder
 
 
 class _DeclaredModel:
@@ -62,7 +67,7 @@ class _DeclaredModel:
         self._sdk = openai.AsyncOpenAI(
             base_url=self._upstream.base_url,
             api_key="none",
-            # The `retries` attachment does that, so that waiting is not counted as latency.
+            # The `retries` layer does that, so that waiting is not counted as latency.
             max_retries=0,
             # `send` limits the whole call, where the SDK would time each part of it.
             timeout=None,
@@ -80,9 +85,10 @@ class _DeclaredModel:
 
     def _is_openai_account(self, target: Target) -> bool:
         """Return whether the endpoint is the one that the SDK's own variables are meant for."""
-        meant_for = (PRESETS["openai"].base_url, os.environ.get("OPENAI_BASE_URL", "").rstrip("/"))
-        is_preset = target.model is not None and target.model.provider == "openai"
-        return is_preset or self._upstream.base_url.rstrip("/") in meant_for
+        if target.model is not None and target.model.provider == "openai":
+            return True
+        sdk_url = os.environ.get("OPENAI_BASE_URL", "").rstrip("/")
+        return self._upstream.base_url.rstrip("/") in (PRESETS["openai"].base_url, sdk_url)
 
     async def _post(self, request: ModelRequest) -> str:
         import openai
@@ -91,7 +97,7 @@ class _DeclaredModel:
             async with asyncio.timeout(self._timeout):
                 # To a whole URL and as text, since the SDK is slow to parse either.
                 text = await self._sdk.post(
-                    self._upstream.at(request.path),
+                    self._upstream.url_for(request.path),
                     body=request.body,
                     cast_to=str,
                     options={"headers": self._headers},
@@ -104,7 +110,9 @@ class _DeclaredModel:
             raise Unavailable(reason, permanent=True) from None
         except openai.APIStatusError as error:
             response = error.response
-            raise failure_of(response.status_code, response.text, response.headers) from None
+            raise error_for_response(
+                response.status_code, response.text, response.headers
+            ) from None
         except openai.APIError as error:
             raise ProviderOutage(f"{type(error).__name__}: {error}") from None
         if len(text) > MAX_REPLY_BYTES:

@@ -1,6 +1,5 @@
 """Send the calls of an agent's own client on to their provider, byte for byte."""
 
-import asyncio
 import json
 import re
 import ssl
@@ -14,27 +13,24 @@ import certifi
 from yarl import URL
 
 from gatewright.runtime.contract.outages import ProviderOutage
-from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError
-from gatewright.runtime.gateway.client_call import ClientCall
-from gatewright.runtime.gateway.completions import Refused, failure_of, read_completion
-from gatewright.runtime.gateway.event_stream import data_of, split_events
-from gatewright.runtime.gateway.headers import for_upstream, key_sent
+from gatewright.runtime.gateway.calls.client_call import ClientCall
+from gatewright.runtime.gateway.completions import Refused, error_for_response, read_completion
 from gatewright.runtime.gateway.model_request import ModelRequest
-from gatewright.runtime.gateway.protocols.base import UNREADABLE, Body
-from gatewright.runtime.gateway.protocols.openai_chat import asking_for_usage
-from gatewright.runtime.gateway.proxies import Proxies
-from gatewright.runtime.gateway.routes import GatewayRoute, Upstream
+from gatewright.runtime.gateway.protocols.base import Body
+from gatewright.runtime.gateway.protocols.stream_usage import asking_for_usage
+from gatewright.runtime.gateway.providers.streaming import read_response
+from gatewright.runtime.gateway.routes import GatewayRoute
+from gatewright.runtime.gateway.routing.headers import client_key, upstream_headers
+from gatewright.runtime.gateway.routing.proxies import Proxies
+from gatewright.runtime.gateway.routing.upstream import Upstream
 from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.setup.keys import issuer_of
 
 # Where clients in Python and Node look for the certificates of a company's own authority.
 _AUTHORITY_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 # How a server refuses an option that it does not know, whether or not it names the option.
-_MALFORMED = (400, 422)
-# How long a connection may stay open after a stream's last event, and still be used again.
-_CLOSING_SECONDS = 0.05
-# More than the longest of the marks that are looked for in a stream.
-_OVERLAP = 64
+_MALFORMED_STATUSES = (400, 422)
+_CONNECT_TIMEOUT_SECONDS = 30
 _LOOPBACK_URL = re.compile(r"\w+://(localhost|127(\.\d+){3}|\[::1\])(:|/|$)")
 
 
@@ -45,11 +41,11 @@ class Forwarder:
         self._variables = variables
         self._proxies = Proxies(variables)
         # The base URLs of servers that refuse to be asked for the usage of a stream.
-        self._without_usage: set[str] = set()
+        self._urls_without_usage: set[str] = set()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             # The agent's client has its own patience, and the trial has its timeout.
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=30),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_TIMEOUT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept", "Content-Type", "User-Agent"),
         )
@@ -59,17 +55,16 @@ class Forwarder:
         client = request.client
         assert client
         base_url = client.upstream.base_url
-        hides_usage = client.protocol.hides_usage(request.body)
-        if hides_usage and base_url not in self._without_usage:
-            try:
-                return await self._send(request, client, asking_for_usage(request.body))
-            except Refused as refusal:
-                if client.relay.has_started or refusal.status not in _MALFORMED:
-                    raise
-            completion = await self._send(request, client, request.body)
-            self._without_usage.add(base_url)
-            return completion
-        return await self._send(request, client, request.body)
+        if not client.protocol.hides_usage(request.body) or base_url in self._urls_without_usage:
+            return await self._send(request, client, request.body)
+        try:
+            return await self._send(request, client, asking_for_usage(request.body))
+        except Refused as refusal:
+            if client.relay.has_started or refusal.status not in _MALFORMED_STATUSES:
+                raise
+        completion = await self._send(request, client, request.body)
+        self._urls_without_usage.add(base_url)
+        return completion
 
     @asynccontextmanager
     async def exchange(
@@ -77,24 +72,24 @@ class Forwarder:
         method: str,
         url: str,
         route: GatewayRoute,
-        to: Upstream,
+        upstream: Upstream,
         headers: Mapping[str, str],
         content: bytes,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Open the response to any request. Raises ProviderOutage where the connection fails."""
-        if to.doubt:
-            raise Unavailable(to.doubt, permanent=True)
-        if to.is_assumed:
+        """Open the response to any request. Raise ProviderOutage where the connection fails."""
+        if upstream.ambiguity:
+            raise Unavailable(upstream.ambiguity, permanent=True)
+        if upstream.is_assumed:
             self._require_own_key(route, headers)
-        proxy = self._proxy_for(to.base_url)
+        proxy = self._proxy_for(upstream.base_url)
         try:
             async with self._session.request(
                 method,
                 URL(url, encoded=True),
-                headers=for_upstream(headers, route.provider, to, self._variables),
+                headers=upstream_headers(headers, route.provider, upstream, self._variables),
                 data=content or None,
                 proxy=proxy,
-                ssl=self._trust if url.startswith("https:") else True,
+                ssl=self._ssl_context if url.startswith("https:") else True,
             ) as response:
                 yield response
         except (ValueError, aiohttp.NonHttpUrlClientError):
@@ -103,32 +98,33 @@ class Forwarder:
             reason = f"cannot send to the base URL in {route.variable}, which must {rule}"
             raise Unavailable(reason, permanent=True) from None
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise ProviderOutage(_without_url(error)) from None
+            raise ProviderOutage(_describe_error(error)) from None
 
     async def close(self) -> None:
+        """Close the connections to providers."""
         await self._session.close()
 
     async def _send(self, request: ModelRequest, client: ClientCall, body: Body) -> Completion:
+        # A body that nothing has changed goes on as the very bytes that the client sent.
         content = client.content if body is client.body else json.dumps(body).encode()
-        opening = self.exchange(
+        exchange = self.exchange(
             "POST", client.url, client.route, client.upstream, client.headers, content
         )
         try:
-            async with opening as response:
+            async with exchange as response:
                 client.relay.provider_headers = response.headers
                 is_success = 200 <= response.status < 300
-                text = await _read(
-                    response, client, relays_parts=is_success and client.relays_parts
-                )
+                relays_parts = is_success and client.relays_parts
+                text = await read_response(response, client, relays_parts=relays_parts)
             if not is_success:
-                raise failure_of(response.status, text, response.headers)
+                raise error_for_response(response.status, text, response.headers)
             return read_completion(request, text)
         except ProviderOutage as outage:
-            raise outage.at(_shown(client.upstream.base_url)) from None
+            raise outage.at(_without_secrets(client.upstream.base_url)) from None
 
     def _require_own_key(self, route: GatewayRoute, headers: Mapping[str, str]) -> None:
         """Keep a call that carries another provider's key from the provider that was assumed."""
-        issuer = issuer_of(key_sent(headers), self._variables)
+        issuer = issuer_of(client_key(headers), self._variables)
         if issuer not in (None, route.provider):
             reason = (
                 f"a call with a key for `{issuer}` was not sent on to `{route.provider}`; set "
@@ -146,69 +142,31 @@ class Forwarder:
         return proxy
 
     @cached_property
-    def _trust(self) -> ssl.SSLContext:
+    def _ssl_context(self) -> ssl.SSLContext:
+        """Return a context that trusts every authority which the agent's own client might."""
+        files = [certifi.where()]
+        for name in _AUTHORITY_VARIABLES:
+            if self._variables.get(name):
+                files.append(self._variables[name])
         context = ssl.create_default_context()
-        for file in (
-            certifi.where(),
-            *filter(None, map(self._variables.get, _AUTHORITY_VARIABLES)),
-        ):
+        for file in files:
             with suppress(OSError):
                 context.load_verify_locations(file)
         return context
 
 
-async def _read(response: aiohttp.ClientResponse, client: ClientCall, *, relays_parts: bool) -> str:
-    """Return a copy of the whole body.
-
-    The event on which a client acts is held back until the call has been read and noted. The
-    agent's next step would otherwise overtake it.
-    """
-    protocol = client.protocol
-    copy = bytearray()
-    has_last_event = False
-    while part := await response.content.readany():
-        # A stream that opens with an error is held back, so that the call can be retried.
-        if relays_parts and not copy and _opens_with_an_error(part):
-            relays_parts = False
-        recent = max(len(copy) - _OVERLAP, 0)
-        copy += part
-        if len(copy) > MAX_REPLY_BYTES:
-            raise AgentError.too_large()
-        if not relays_parts:
-            continue
-        has_last_event = has_last_event or bool(protocol.last_event.search(copy, recent))
-        if has_last_event or protocol.cue_to_act.search(copy, recent):
-            client.relay.hold_the_rest()
-        await client.relay.send_part(part)
-        if has_last_event and copy.endswith((b"\n\n", b"\r\n\r\n")):
-            with suppress(TimeoutError, aiohttp.ClientError):
-                async with asyncio.timeout(_CLOSING_SECONDS):
-                    await response.content.read()
-            break
-    return copy.decode(errors="replace")
-
-
-def _opens_with_an_error(part: bytes) -> bool:
-    if b'"error"' not in part:
-        return False
-    data = filter(None, map(data_of, split_events(part.decode(errors="replace"))))
-    try:
-        first = json.loads(next(data, ""))
-        return bool(first.get("error")) or first.get("type") == "error"
-    except UNREADABLE:
-        return False
-
-
-def _shown(base_url: str) -> str:
-    """Return a base URL without the parts that may be secret."""
+def _without_secrets(base_url: str) -> str:
+    """Return a base URL without its credentials and its query."""
     parts = urlsplit(base_url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    address = parts.netloc.rpartition("@")[2]
+    return f"{parts.scheme}://{address}{parts.path}"
 
 
-def _without_url(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     """Describe a failed connection without the query, which may hold a key."""
     if isinstance(error, aiohttp.ClientResponseError):
         return f"{type(error).__name__}: {error.message}"
     if isinstance(error, aiohttp.ClientConnectorError):
         return f"cannot connect: {error.os_error.strerror or error.os_error}"
-    return f"{type(error).__name__}: {re.sub(r'[?][^ ]*', '', str(error))}".removesuffix(": ")
+    message = re.sub(r"[?][^ ]*", "", str(error))
+    return f"{type(error).__name__}: {message}".removesuffix(": ")

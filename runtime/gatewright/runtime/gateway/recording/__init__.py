@@ -1,0 +1,8 @@
+"""Record a trial's model calls, and replay them without a provider.
+
+`recorder` is the layer, which reads a recording through `player` and saves one through `writer`.
+
+A request may hold values that differ in every run, such as the date or a random id. `volatile`
+finds what is shaped like one, `clock` and `origins` decide which of those are *fresh* (made by this
+run), and `matching` lets a fresh value stand for the one that was recorded in its place.
+"""

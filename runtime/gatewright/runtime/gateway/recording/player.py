@@ -1,0 +1,131 @@
+"""Find the recorded call that answers a request, or say why there is none."""
+
+import json
+from functools import cached_property
+
+from pydantic import ValidationError
+
+from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.gateway.recording.matching import MarkedRequest, ValueMapping
+from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
+from gatewright.runtime.gateway.recordings import (
+    SUCCESS_STATUS,
+    RecordedCall,
+    Recording,
+    recording_file,
+)
+from gatewright.runtime.gateway.watching.failures import CLIENT_TIMEOUT_STATUS
+from gatewright.runtime.interface.seams import Unavailable
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.setup.run_setup import RunSetup
+
+
+class RecordingPlayer:
+    """Hands out the calls of one trial's recording, which is read when it is first needed."""
+
+    def __init__(self, setup: RunSetup, attempt: Attempt, redactor: Redactor) -> None:
+        self._setup = setup
+        self._attempt = attempt
+        self._redactor = redactor
+        self._file = recording_file(setup.recordings, attempt.case, attempt.request.trial)
+        self._value_mapping = ValueMapping()
+
+    @property
+    def has_fresh_values(self) -> bool:
+        """Return whether any call that has not been played holds a fresh value."""
+        return any(call.fresh for call in self._unplayed_calls)
+
+    @property
+    def variables(self) -> list[str]:
+        """Return the names of the keys and endpoints that were set for the recording."""
+        if self._recording is None:
+            return []
+        return self._recording.variables or []
+
+    def take_call(self, node: str | None, path: str, sent: MarkedRequest) -> RecordedCall | None:
+        """Return the call that answers a request. Each answers once, so repeats stay distinct."""
+        for index, call in enumerate(self._unplayed_calls):
+            is_candidate = call.node == node and call.path == path
+            if is_candidate and self._value_mapping.match(self._recorded_request(call), sent):
+                return self._unplayed_calls.pop(index)
+        return None
+
+    def response_text(self, call: RecordedCall) -> str:
+        """Return the body of a call's response, with this run's values for the recorded ones."""
+        if isinstance(call.response, str):
+            text = call.response
+        else:
+            text = json.dumps(call.response, ensure_ascii=False)
+        return self._value_mapping.substitute(text)
+
+    def explain_miss(self, node: str | None, path: str, sent: MarkedRequest) -> str:
+        """Return the message for a request that no recorded call answers."""
+        name = self._file.relative_to(self._setup.root).as_posix()
+        difference = self._difference_from_nearest(node, path, sent)
+        return f"the request is not in {name}: {difference}; record it with --record"
+
+    def _difference_from_nearest(self, node: str | None, path: str, sent: MarkedRequest) -> str:
+        if not self._file.exists():
+            return "there is no such file"
+        calls = [call for call in self._unplayed_calls if call.node == node]
+        if not calls:
+            return "the agent makes more calls than were recorded"
+        candidates = [self._recorded_request(call) for call in calls if call.path == path]
+        if not candidates:
+            return f"the call was recorded for `{calls[0].path}`, and is now for `{path}`"
+
+        mapping = self._value_mapping
+        nearest = min(candidates, key=lambda recorded: mapping.count_mismatches(recorded, sent))
+        mismatch = mapping.first_mismatch(nearest._replace(has_fixed_ids=False), sent)
+        if mismatch is None:
+            return f"the case has changed, and {mapping.first_mismatch(nearest, sent)}"
+        return str(mismatch)
+
+    def _recorded_request(self, call: RecordedCall) -> MarkedRequest:
+        return MarkedRequest(
+            call.request,
+            fresh=frozenset(call.fresh),
+            given=frozenset(call.given),
+            has_fixed_ids=self._has_case_changed,
+        )
+
+    @cached_property
+    def _has_case_changed(self) -> bool:
+        if self._recording is None or self._recording.inputs is None:
+            return False
+        return self._recording.inputs != fingerprint_of_case(self._attempt.request)
+
+    @cached_property
+    def _unplayed_calls(self) -> list[RecordedCall]:
+        if self._recording is None:
+            return []
+        return _without_retried_timeouts(self._recording.calls)
+
+    @cached_property
+    def _recording(self) -> Recording | None:
+        if self._setup.mode != "replay" or not self._file.exists():
+            return None
+        try:
+            text = self._file.read_text("utf-8-sig")
+            recording = Recording.model_validate_json(text)
+            if recording.variables is None:
+                # Release 0.1.0 took the long name of a model in `.env` for a secret.
+                return Recording.model_validate_json(self._redactor.with_model_names(text))
+        except (ValidationError, UnicodeDecodeError):
+            hint = "restore it, record it again, or upgrade Gatewright if a newer one wrote it"
+            raise Unavailable(f"cannot read the recording {self._file.name}: {hint}") from None
+        return recording
+
+
+def _without_retried_timeouts(calls: list[RecordedCall]) -> list[RecordedCall]:
+    """Leave out each timeout of the client's after which the same request was answered.
+
+    A client retries when its own time is up, and would not after the status that stands for that.
+    """
+    answered = [(call.path, call.request) for call in calls if call.status == SUCCESS_STATUS]
+    kept_calls = []
+    for call in calls:
+        was_retried = call.status == CLIENT_TIMEOUT_STATUS and (call.path, call.request) in answered
+        if not was_retried:
+            kept_calls.append(call)
+    return kept_calls

@@ -1,0 +1,136 @@
+"""The layer that records a trial's model calls, or answers them from a recording."""
+
+import asyncio
+from functools import cached_property
+
+from gatewright.runtime.contract.outages import ProviderOutage
+from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
+from gatewright.runtime.gateway.completions import Refused, error_for_response, read_completion
+from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.recording.matching import MarkedRequest, texts_in
+from gatewright.runtime.gateway.recording.origins import (
+    ValueOrigins,
+    value_spellings,
+    values_in_case,
+)
+from gatewright.runtime.gateway.recording.player import RecordingPlayer
+from gatewright.runtime.gateway.recording.scrubbing import Scrubber
+from gatewright.runtime.gateway.recording.writer import RecordingWriter
+from gatewright.runtime.gateway.recordings import SUCCESS_STATUS, RecordedCall
+from gatewright.runtime.gateway.routing.headers import client_key
+from gatewright.runtime.gateway.seams import Seams, Sender
+from gatewright.runtime.interface.seams import Completion, Unavailable
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.setup.run_setup import RunSetup
+
+
+def recorder_layer(setup: RunSetup) -> GatewayLayer | None:
+    """Return the layer, or None for a run that neither replays nor records."""
+    if setup.mode != "replay" and not setup.record:
+        return None
+    redactor = Redactor(setup)
+    origins = ValueOrigins(setup)
+
+    def wrap(seams: Seams, attempt: Attempt) -> Seams:
+        recorder = _AttemptRecorder(setup, attempt, seams.model, redactor, origins)
+        return Seams(recorder.send, seams.hook)
+
+    return wrap
+
+
+class _AttemptRecorder:
+    """Answers each call of one attempt from its recording, or else live if the run records."""
+
+    def __init__(
+        self,
+        setup: RunSetup,
+        attempt: Attempt,
+        live_model: Sender,
+        redactor: Redactor,
+        origins: ValueOrigins,
+    ) -> None:
+        self._is_recording = setup.record
+        self._attempt = attempt
+        self._live_model = live_model
+        self._origins = origins
+        self._scrubber = Scrubber(redactor, attempt)
+        self._player = RecordingPlayer(setup, attempt, redactor)
+        self._writer = RecordingWriter(setup.recordings, attempt, self._scrubber)
+        # The variables whose values the agent's own client sent as its key.
+        self._key_variables: set[str] = set()
+        self._has_called_live = False
+
+    async def send(self, request: ModelRequest) -> Completion:
+        sent = self._mark(self._scrubber.scrub(request.body))
+        node = self._scrubber.scrub(request.node)
+        call = self._player.take_call(node, request.path, sent)
+        if call:
+            completion = self._replay(call, request, sent)
+        elif self._is_recording:
+            completion = await self._record(request, sent)
+        else:
+            raise Unavailable(self._player.explain_miss(node, request.path, sent))
+        if self._tracks_fresh_values:
+            self._note_values_in_reply(completion)
+        return completion
+
+    @cached_property
+    def _tracks_fresh_values(self) -> bool:
+        """Return whether fresh values matter. They do not in a recording that has none."""
+        return self._is_recording or self._player.has_fresh_values
+
+    @cached_property
+    def _given_values(self) -> frozenset[str]:
+        """Return the values that the trial did not make. Those of each reply are added."""
+        return values_in_case(self._attempt.request)
+
+    def _mark(self, body: object) -> MarkedRequest:
+        if not self._tracks_fresh_values:
+            return MarkedRequest(body, fresh=(), given=())
+        sent = self._origins.mark(body, self._given_values)
+        self._writer.fresh_values.update(sent.fresh)
+        return sent
+
+    def _note_values_in_reply(self, completion: Completion) -> None:
+        """Count the ids that a reply brings as given, since a replay brings the same ones."""
+        texts = [completion.content or ""]
+        for call in completion.tool_calls:
+            texts.append(call.id or "")
+            texts.extend(texts_in(call.arguments))
+        self._given_values |= value_spellings(texts) - value_spellings(self._writer.fresh_values)
+
+    def _replay(self, call: RecordedCall, request: ModelRequest, sent: MarkedRequest) -> Completion:
+        self._attempt.gateway.source = "live" if self._has_called_live else "replayed"
+        text = self._scrubber.restore_folder(self._player.response_text(call))
+        if self._is_recording:
+            self._writer.add_call(request, sent, call.status, text)
+        if call.status != SUCCESS_STATUS:
+            raise error_for_response(call.status, text)
+        return read_completion(request, text)
+
+    async def _record(self, request: ModelRequest, sent: MarkedRequest) -> Completion:
+        # One live call makes the trial live, so that budgets count it.
+        self._attempt.gateway.source = "live"
+        if not self._has_called_live:
+            self._has_called_live = True
+            self._attempt.gateway.on_measured.append(self._save)
+        if request.client:
+            key = client_key(request.client.headers)
+            self._key_variables.update(self._origins.variables_holding(key))
+        # An outage is kept too, since a replay must fail where the agent turned to its fallback.
+        try:
+            completion = await self._live_model(request)
+        except (Refused, ProviderOutage) as failure:
+            self._writer.add_call(request, sent, failure.status, failure.body)
+            raise
+        except asyncio.CancelledError:
+            timeout = request.client_timeout
+            if timeout:
+                self._writer.add_call(request, sent, timeout.status, timeout.body)
+            raise
+        self._writer.add_call(request, sent, SUCCESS_STATUS, completion.raw)
+        return completion
+
+    def _save(self) -> None:
+        variables = {*self._origins.client_variables, *self._key_variables, *self._player.variables}
+        self._writer.save(variables)
