@@ -84,8 +84,6 @@ def _printing_its_result(command: Callable[..., CommandResult]) -> Callable[...,
     def run(**options: Any) -> int:
         output.choose(options.get("json", False), options.get("format", "text"))
         result = command(**options)
-        if not isinstance(result, CommandResult):  # BRIDGE
-            return result
         output.finish(result)
         return result.exit_code
 

@@ -105,17 +105,6 @@ class Output:
         with _ignoring_closed_pipe(sys.stdout):
             print(text, flush=True)
 
-    def say(self, text: str) -> None:  # BRIDGE
-        self.show([Verbatim(text)])
-
-    def document(self, value: Mapping[str, object], copy: Path | None = None) -> None:  # BRIDGE
-        if copy:
-            from gatewright.compiler.repository.files import write_atomically
-
-            write_atomically(copy, json.dumps(value).encode() + b"\n")
-        if self.format == "json":
-            self._print_json(value)
-
 
 def _write(blocks: Iterable[Block], stream: TextIO) -> None:
     with _ignoring_closed_pipe(stream):

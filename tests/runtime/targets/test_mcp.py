@@ -14,7 +14,7 @@ from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.features.ci.jobs import refresh_outputs
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.mcp.server import McpClient
+from gatewright.runtime.targets.mcp.client import McpClient
 from gatewright.runtime.targets.mcp.streamable_http import HttpTransport
 from gatewright.spec.budget import Budget
 from support import completion

@@ -85,7 +85,7 @@ def export(
 def judge(run: Run = "latest", runs_dir: RunsDir = None, json: Json = False) -> CommandResult:
     """Judge a bundle or a stored run again, from its trials and by the bar that it had."""
     from gatewright.features.gating.publishing import publish_verdicts
-    from gatewright.features.gating.report import gate_lines
+    from gatewright.features.gating.report import gate_blocks
     from gatewright.gates.stored.rejudging import rejudge
     from gatewright.gates.verdict import Verdicts
 
@@ -96,7 +96,7 @@ def judge(run: Run = "latest", runs_dir: RunsDir = None, json: Json = False) -> 
     # The report points to the run by the user's name for it, which may be a bundle's path.
     result = result.model_copy(update={"run": run})
 
-    blocks = list(gate_lines(result))
+    blocks = list(gate_blocks(result))
     stored_verdict = stored.judged.result.verdict
     if result.verdict != stored_verdict:
         blocks.append(Line(f"warning: the verdict that is stored with it is {stored_verdict}"))
@@ -166,12 +166,12 @@ def compare(
 
 
 def _show_run(stored: "StoredRun") -> CommandResult:
-    from gatewright.features.measuring.report import run_json, run_lines
+    from gatewright.features.measuring.report import run_blocks, run_document
     from gatewright.gates.stored.stored_trials import StoredTrials
 
     outcome = StoredTrials(stored.folder, stored.run, stored.cases).stored_outcome()
-    document = {**run_json(outcome), "verdict": _verdict_of(stored)}
-    return CommandResult(run_lines(outcome), document)
+    document = {**run_document(outcome), "verdict": _verdict_of(stored)}
+    return CommandResult(run_blocks(outcome), document)
 
 
 def _show_case(stored: "StoredRun", case: str) -> CommandResult:

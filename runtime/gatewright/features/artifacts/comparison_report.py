@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gatewright.gates.differences import Difference, Differences, Side
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Table, state
+from gatewright.output.cases import case_change_blocks
 from gatewright.spec.diagnostics import counted
 
 
@@ -13,7 +14,7 @@ def comparison_report(differences: Differences, is_against_best: bool) -> Iterat
     yield from _side_blocks("A", differences.before)
     yield from _side_blocks("B", differences.after)
     yield Blank()
-    yield from figures.case_lines(differences.cases)
+    yield from case_change_blocks(differences.cases)
 
     rows = [
         _difference_cells(difference)
@@ -27,8 +28,8 @@ def comparison_report(differences: Differences, is_against_best: bool) -> Iterat
     yield Facts(
         {
             "paired": counted(differences.paired_cases, "case"),
-            "surfaces": figures.drift(differences.surfaces),
-            "scorers": figures.drift(differences.scorers) if differences.scorers else None,
+            "surfaces": figures.describe_drift(differences.surfaces),
+            "scorers": figures.describe_drift(differences.scorers) if differences.scorers else None,
         }
     )
     if is_against_best:
@@ -40,7 +41,9 @@ def comparison_report(differences: Differences, is_against_best: bool) -> Iterat
 
 def _side_blocks(letter: str, side: Side) -> Iterator[Block]:
     yield Heading(f"{letter}: {side.name}")
-    yield Line(f"{side.target}, {figures.coverage(side.summary)} ({side.source})", indent=3)
+    yield Line(
+        f"{side.target}, {figures.describe_coverage(side.summary)} ({side.source})", indent=3
+    )
 
 
 def _difference_cells(difference: Difference) -> list[str]:
@@ -67,4 +70,4 @@ def _figure_text(value: float | None, is_share: bool, sign: str = "") -> str:
         return "unknown"
     if is_share:
         return f"{value:{sign}.3f}"
-    return figures.number(value, sign)
+    return figures.format_number(value, sign)

@@ -15,6 +15,8 @@ from gatewright.features.artifacts.page_cases import page_cases
 from gatewright.gates.baselines.history import baseline_history
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.output import figures
+from gatewright.output.findings import finding_label
+from gatewright.output.nodes import describe_weakest_step, node_rows
 from gatewright.runtime.records.case_results import Resource
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.runs import Run
@@ -87,13 +89,13 @@ def _page_data(stored: StoredRun) -> _PageData:
         title=_title(stored),
         subject=f"{run.target} on {run.eval}",
         verdict=_verdict(stored),
-        findings=[(figures.label(finding), finding.message) for finding in findings],
+        findings=[(finding_label(finding), finding.message) for finding in findings],
         tiles=_tiles(stored),
         facts=_facts(stored),
         resource=resource,
         cases=page_cases(stored, resource),
         history=_history(stored),
-        nodes=figures.node_rows(run.behaviour) if run.behaviour.nodes else [],
+        nodes=node_rows(run.behaviour) if run.behaviour.nodes else [],
     )
 
 
@@ -124,7 +126,7 @@ def _tiles(stored: StoredRun) -> list[_Tile]:
     """Return the paired differences if there are any, and otherwise the run's own figures."""
     if stored.differences and stored.differences.differences:
         tiles = [
-            _tile(paired.measure, paired.after, paired.before, figures.change(paired))
+            _tile(paired.measure, paired.after, paired.before, figures.format_change(paired))
             for paired in stored.differences.differences
         ]
     else:
@@ -148,8 +150,8 @@ def _tile(
 
 def _figure_text(measure: str, value: float | None) -> str:
     if measure in _SHARES or value is None:
-        return figures.share(value)
-    return figures.number(value)
+        return figures.format_share(value)
+    return figures.format_number(value)
 
 
 def _facts(stored: StoredRun) -> list[tuple[str, str]]:
@@ -157,11 +159,13 @@ def _facts(stored: StoredRun) -> list[tuple[str, str]]:
     before = stored.before
     facts = {
         "run": f"{run.id} (a smoke run, for debugging only)" if run.smoke else run.id,
-        "measured": f"{figures.coverage(run.summary)} ({run.source})",
+        "measured": f"{figures.describe_coverage(run.summary)} ({run.source})",
         "against": f"{before.name} ({before.results.source})" if before else None,
-        "surfaces": figures.drift(stored.differences.surfaces) if stored.differences else None,
-        "usage": figures.usage(run.summary),
-        "weakest step": figures.weakest(run.behaviour),
+        "surfaces": figures.describe_drift(stored.differences.surfaces)
+        if stored.differences
+        else None,
+        "usage": figures.describe_usage(run.summary),
+        "weakest step": describe_weakest_step(run.behaviour),
         "commit": _commit_text(run),
         "repeat with": stored.result.command if stored.result else None,
     }

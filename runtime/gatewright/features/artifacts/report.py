@@ -52,7 +52,7 @@ def _run_table_blocks(runs: Sequence[ListedRun]) -> Iterator[Block]:
 
 def _run_cells(run: ListedRun) -> list[str]:
     kind_of_purpose = run.purpose.partition(":")[0]
-    score = figures.share(run.score)
+    score = figures.format_share(run.score)
     return [run.id, kind_of_purpose, _run_state(run), score, _size_text(run.bytes)]
 
 

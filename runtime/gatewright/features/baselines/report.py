@@ -13,7 +13,7 @@ from gatewright.gates.baselines.baseline import Baseline, missing_baseline_messa
 from gatewright.gates.refreshing.diff import BaselineDiff
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Span, state
-from gatewright.output.figures import case_lines
+from gatewright.output.cases import case_change_blocks
 from gatewright.output.text import excerpt, shown_path
 from gatewright.runtime.records.results import Summary, summarise
 
@@ -22,7 +22,7 @@ _FEW_CASES = 20
 _MESSAGE_CHARACTERS = 1000
 
 
-def diff_lines(diff: BaselineDiff) -> Iterator[Block]:
+def baseline_diff_blocks(diff: BaselineDiff) -> Iterator[Block]:
     """Show how a new baseline differs from the old one, or why there is no new one."""
     title = f"Baseline {diff.id}: "
     if diff.after is None:
@@ -32,7 +32,7 @@ def diff_lines(diff: BaselineDiff) -> Iterator[Block]:
     else:
         yield Heading(title, Span(_describe_outcome(diff)))
         yield Blank()
-        yield from case_lines(diff.cases)
+        yield from case_change_blocks(diff.cases)
         yield _diff_facts(diff, diff.after)
         yield from _advice_blocks(diff, diff.after)
     yield Blank()
@@ -66,12 +66,12 @@ def _diff_facts(diff: BaselineDiff, after: Summary) -> Facts:
     return Facts(
         {
             "accepted": diff.accepted,
-            "surfaces": figures.drift(diff.surfaces),
-            "scorers": figures.drift(diff.scorers) if diff.scorers else None,
+            "surfaces": figures.describe_drift(diff.surfaces),
+            "scorers": figures.describe_drift(diff.scorers) if diff.scorers else None,
             "score": describe_score_change(diff.before, after),
             **reliability_facts(after),
-            "measured": f"{figures.coverage(after)} ({diff.source})",
-            "usage": figures.usage(after),
+            "measured": f"{figures.describe_coverage(after)} ({diff.source})",
+            "usage": figures.describe_usage(after),
         }
     )
 
@@ -93,11 +93,11 @@ def _baseline_blocks(baseline: Baseline) -> Iterator[Block]:
     yield from case_table_blocks(baseline.cases, examples={})
     yield Facts(
         {
-            "score": figures.score(summary),
+            "score": figures.describe_score(summary),
             **reliability_facts(summary),
             "metrics": describe_metrics(summary),
-            "measured": f"{figures.coverage(summary)} ({baseline.source})",
-            "usage": figures.usage(summary),
+            "measured": f"{figures.describe_coverage(summary)} ({baseline.source})",
+            "usage": figures.describe_usage(summary),
             "surfaces": ", ".join(baseline.surfaces),
             "accepted": baseline.acceptance.reason if baseline.acceptance else None,
         }

@@ -6,8 +6,8 @@ from pathlib import Path
 from gatewright.commands.result import CommandResult, Exit
 from gatewright.features.baselines.report import (
     accepted_removal_blocks,
+    baseline_diff_blocks,
     baselines_report,
-    diff_lines,
 )
 from gatewright.features.gating.saving import reporting_even_on_error, write_document
 from gatewright.gates.baselines.baseline import Baseline
@@ -66,4 +66,4 @@ def _diffs_report(
     for gate_id, file in removal_files.items():
         yield from accepted_removal_blocks(gate_id, file)
     for diff in diffs:
-        yield from diff_lines(diff)
+        yield from baseline_diff_blocks(diff)

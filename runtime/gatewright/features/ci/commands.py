@@ -83,7 +83,7 @@ def verdict(
     """Join the jobs' results into one verdict."""
     from gatewright.features.ci.documents import join_job_results, read_document
     from gatewright.features.gating.publishing import publish_verdicts
-    from gatewright.features.gating.report import gate_lines
+    from gatewright.features.gating.report import gate_blocks
     from gatewright.gates.verdict import Verdicts
 
     _choose_github_format()
@@ -95,7 +95,7 @@ def verdict(
     # As in `gate`, these are shown before any file is written, since that may fail.
     for gate_result in verdicts.gates:
         if gate_result.runs:
-            output.show(gate_lines(gate_result))
+            output.show(gate_blocks(gate_result))
     return publish_verdicts(verdicts, summary=summary, junit=junit, results=results)
 
 

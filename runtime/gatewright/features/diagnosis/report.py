@@ -26,6 +26,8 @@ from gatewright.output.blocks import (
     state,
     trusted,
 )
+from gatewright.output.cases import case_change_blocks
+from gatewright.output.findings import finding_label
 from gatewright.output.text import excerpt
 from gatewright.spec.diagnostics import counted, listed
 
@@ -39,7 +41,7 @@ def diagnosis_blocks(diagnosis: Diagnosis) -> Iterator[Block]:
     """Yield what broke, the causes, the figures, the blame if there is one, and the next step."""
     yield _title(diagnosis)
     yield Blank()
-    yield from figures.case_lines(diagnosis.broken)
+    yield from case_change_blocks(diagnosis.broken)
     if _is_measured(diagnosis) and not diagnosis.broken:
         yield Line(_why_nothing_broke(diagnosis), indent=2)
         yield Blank()
@@ -136,15 +138,15 @@ def _run_facts(diagnosis: Diagnosis) -> Facts:
     step = diagnosis.weakest_step
     weakest = f"{step.name}, in {counted(step.failures, 'failed trial')}" if step else None
     if diagnosis.score:
-        score = figures.difference(diagnosis.score)
+        score = figures.describe_difference(diagnosis.score)
     else:
-        score = figures.score(diagnosis.summary)
+        score = figures.describe_score(diagnosis.summary)
     return Facts(
         {
-            "surfaces": figures.drift(diagnosis.surfaces),
+            "surfaces": figures.describe_drift(diagnosis.surfaces),
             "weakest": weakest,
             "score": score,
-            "measured": f"{figures.coverage(diagnosis.summary)} ({diagnosis.source})",
+            "measured": f"{figures.describe_coverage(diagnosis.summary)} ({diagnosis.source})",
             "run": f"{diagnosis.run} (a smoke run)" if diagnosis.smoke else diagnosis.run,
         }
     )
@@ -152,7 +154,7 @@ def _run_facts(diagnosis: Diagnosis) -> Facts:
 
 def _finding_blocks(findings: Sequence[Finding]) -> Iterator[Block]:
     for finding in findings:
-        label = figures.label(finding)
+        label = finding_label(finding)
         message = excerpt(finding.message, _FINDING_CHARACTERS)
         yield Line(Span(f"{label}: ", colour_of(label) or "dim"), message, indent=2)
     if findings:
@@ -163,7 +165,7 @@ def _blame_blocks(blame: Blame) -> Iterator[Block]:
     yield Line(bold("Blame: "), blame.message)
     rows = []
     for reversal in blame.reversals:
-        change = figures.change(reversal.score) if reversal.score else ""
+        change = figures.format_change(reversal.score) if reversal.score else ""
         rows.append((reversal.surface, reversal.state, change, reversal.note))
     if rows:
         yield Table(("reverted", "result", "score", ""), rows)

@@ -6,7 +6,7 @@ from gatewright.compiler.plan import Experiment, Levels, Plan, arm_name
 from gatewright.features.experiments.grid import grid_levels, planned_trials
 from gatewright.features.experiments.runner import experiment_settings
 from gatewright.features.experiments.search_plan import SearchPlan, search_plan_of
-from gatewright.features.measuring.forecast import forecast
+from gatewright.features.measuring.forecast import forecast_run
 from gatewright.runtime.records.arithmetic import round_significant
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.running.settings import RunSettings
@@ -55,7 +55,7 @@ def forecast_experiment(
 
     each_case_once = dict.fromkeys(experiment.eval.by_id, 1)
     settings = replace(experiment_settings(experiment, settings), first_trials={}, resume=False)
-    one_pass = forecast(plan, experiment.target, experiment.eval, each_case_once, settings)
+    one_pass = forecast_run(plan, experiment.target, experiment.eval, each_case_once, settings)
     return ExperimentForecast(
         id=experiment.manifest.id,
         design=experiment.manifest.design,

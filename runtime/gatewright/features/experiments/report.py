@@ -85,19 +85,19 @@ def _arm_row(arm: ArmResult, resource: Resource | None) -> list[str]:
     summary = arm.summary
     if summary is None:
         return [arm.name, "unknown", "", "", ""]
-    change = figures.change(arm.differences[0]) if arm.differences else ""
+    change = figures.format_change(arm.differences[0]) if arm.differences else ""
     remarks = [arm.state] if arm.state else []
     if summary.errors:
         remarks.append(counted(summary.errors, "error"))
     spent = _spent_cell(arm, resource)
-    return [arm.name, figures.share(summary.score), change, spent, ", ".join(remarks)]
+    return [arm.name, figures.format_share(summary.score), change, spent, ", ".join(remarks)]
 
 
 def _spent_cell(arm: ArmResult, resource: Resource | None) -> str:
     spent = arm.summary.usage.get(resource) if arm.summary and resource else None
     if spent is None:
         return ""
-    text = figures.number(spent)
+    text = figures.format_number(spent)
     if resource == "latency":
         text += " s"
     if arm.on_frontier:
@@ -109,7 +109,7 @@ def _effects_table(effects: Sequence[Effect]) -> Table:
     rows = [
         (
             effect.name,
-            figures.interval(effect.change, effect.low, effect.high),
+            figures.format_interval(effect.change, effect.low, effect.high),
             f"{effect.p_value:.2g}",
             "real" if effect.is_real else "noise",
         )
@@ -129,4 +129,4 @@ def _totals(result: ExperimentResult) -> Facts:
 
 
 def _estimate(amount: float | None) -> str:
-    return "unknown" if amount is None else f"about {figures.number(amount)}"
+    return "unknown" if amount is None else f"about {figures.format_number(amount)}"

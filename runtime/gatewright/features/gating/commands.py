@@ -36,7 +36,7 @@ def gate(
 ) -> CommandResult:
     """Run gates and judge them against their baselines."""
     from gatewright.features.gating.publishing import publish_verdicts
-    from gatewright.features.gating.report import gate_lines
+    from gatewright.features.gating.report import gate_blocks
     from gatewright.gates.check import check_gate, collect_verdicts
     from gatewright.gates.planning import plan_gates
 
@@ -49,7 +49,7 @@ def gate(
     for planned in gate_plan.gates_to_run:
         with options.settings() as settings:
             gate_result = check_gate(project, gate_plan, planned, settings)
-        output.show(gate_lines(gate_result))
+        output.show(gate_blocks(gate_result))
         gate_results.append(gate_result)
 
     verdicts = collect_verdicts(project, gate_plan, gate_results)

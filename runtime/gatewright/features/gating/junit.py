@@ -18,7 +18,7 @@ from gatewright.gates.verdict import (
     Verdict,
     Verdicts,
 )
-from gatewright.output.figures import label
+from gatewright.output.findings import finding_label
 from gatewright.output.text import printable
 
 # The element within a test that says how it ended. A test with only `system-out` has passed.
@@ -59,7 +59,7 @@ def _gate_suite(result: GateResult) -> Element:
 
 def _add_verdict_test(suite: Element, result: GateResult) -> None:
     test = _add_test(suite, _VERDICT_TEST)
-    messages = [f"{label(finding)}: {finding.message}" for finding in result.findings]
+    messages = [f"{finding_label(finding)}: {finding.message}" for finding in result.findings]
     if result.blocks and result.verdict != "pass":
         _add_outcome(test, "error" if result.verdict == "unknown" else "failure", messages)
     elif messages:

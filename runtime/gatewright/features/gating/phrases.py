@@ -2,7 +2,7 @@
 
 from gatewright.compiler.plan import Inspector
 from gatewright.gates.verdict import CaseChange, GateResult, Inspection, Preflight, StoredDiagnostic
-from gatewright.output.figures import describe_passes
+from gatewright.output.cases import describe_passes
 from gatewright.spec.diagnostics import counted, listed
 
 _WHAT_IS_EXAMINED: dict[Inspector, str] = {"lint": "file", "contracts": "contract", "check": "gate"}

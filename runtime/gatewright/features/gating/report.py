@@ -27,7 +27,9 @@ from gatewright.output.blocks import (
     colour_of,
     state,
 )
-from gatewright.output.figures import case_lines, label, node_blocks, weakest
+from gatewright.output.cases import case_change_blocks
+from gatewright.output.findings import finding_label
+from gatewright.output.nodes import describe_weakest_step, node_blocks
 from gatewright.output.text import excerpt, shown_path
 from gatewright.runtime.records.base import Record
 from gatewright.spec.gate import Trigger
@@ -44,11 +46,11 @@ class GatePlanDocument(Record):
     gates: list[Preflight]
 
 
-def gate_lines(result: GateResult) -> Iterator[Block]:
+def gate_blocks(result: GateResult) -> Iterator[Block]:
     """Show a gate's verdict, with the cases, the figures and the findings behind it."""
     yield Heading(f"Gate {result.id}: ", _verdict_span(result.verdict))
     yield Blank()
-    yield from case_lines(result.cases)
+    yield from case_change_blocks(result.cases)
     measurement_facts = _measurement_facts(result)
     if measurement_facts and result.behaviour:
         yield from node_blocks(result.behaviour)
@@ -67,7 +69,7 @@ def closing_blocks(verdicts: Verdicts) -> Iterator[Block]:
     """Show the gates that did not run, the inspections, and a table if there are several gates."""
     for result in verdicts.gates:
         if not result.runs:
-            yield from gate_lines(result)
+            yield from gate_blocks(result)
     for preflight in verdicts.skipped:
         yield from _preflight_blocks(preflight, f"skipped, since {preflight.reason}")
     for inspection in verdicts.inspections:
@@ -127,15 +129,15 @@ def _measurement_facts(result: GateResult) -> dict[str, str | None]:
     if not (summary and result.spent and result.behaviour):
         return {}
     return {
-        "surfaces": figures.drift(result.surfaces),
+        "surfaces": figures.describe_drift(result.surfaces),
         "score": describe_score_change(result.baseline, summary),
         **_evidence_facts(result.evidence),
         **reliability_facts(summary),
-        "measured": f"{figures.coverage(summary)} ({result.source})",
+        "measured": f"{figures.describe_coverage(summary)} ({result.source})",
         "prefix": str(result.prefix) if result.prefix else None,
-        "usage": figures.usage(summary),
+        "usage": figures.describe_usage(summary),
         **spending_facts(result.spent, result.helpers_spent, result.reused, result.behaviour),
-        "weakest": weakest(result.behaviour),
+        "weakest": describe_weakest_step(result.behaviour),
         "base": result.base[:_HASH_CHARACTERS] if result.base else None,
         "run": shown_path(result.run) if result.run else None,
     }
@@ -155,7 +157,7 @@ def _evidence_facts(evidence: Evidence | None) -> dict[str, str]:
 
 def _finding_blocks(preflight: Preflight) -> Iterator[Block]:
     for finding in preflight.findings:
-        word = label(finding)
+        word = finding_label(finding)
         style = colour_of(word) or "dim"
         yield Line(Span(f"{word}: ", style), _shortened(finding.message), indent=2)
     if preflight.owed:

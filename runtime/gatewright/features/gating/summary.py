@@ -45,8 +45,9 @@ from gatewright.output.blocks import (
     code,
     trusted,
 )
-from gatewright.output.figures import label, node_rows, weakest
+from gatewright.output.findings import finding_label
 from gatewright.output.markdown import SizeLimit, render
+from gatewright.output.nodes import describe_weakest_step, node_rows
 from gatewright.output.text import printable
 from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.runs import Spent
@@ -146,7 +147,7 @@ def _overview_row(result: GateResult) -> list[Inline]:
 def _describe_change(result: GateResult) -> str:
     evidence = result.evidence
     if evidence:
-        return figures.interval(evidence.change, evidence.low, evidence.high)
+        return figures.format_interval(evidence.change, evidence.low, evidence.high)
     exact_change = format_score_difference(result.baseline, result.summary)
     return f"{exact_change} (deterministic)" if exact_change else ""
 
@@ -165,7 +166,7 @@ def _cost_cell(result: GateResult) -> Line:
 
 
 def _describe_cost(spent: Spent) -> str:
-    cost = "unknown" if spent.cost is None else figures.number(spent.cost)
+    cost = "unknown" if spent.cost is None else figures.format_number(spent.cost)
     return f"{cost} ({spent.tokens:,} tokens)" if spent.tokens else cost
 
 
@@ -202,16 +203,16 @@ def _gate_detail_blocks(result: GateResult) -> Iterator[Block]:
 
 def _gate_points(result: GateResult) -> Iterator[Line]:
     for finding in result.findings:
-        yield _labelled(label(finding), message_span(finding.message))
+        yield _labelled(finding_label(finding), message_span(finding.message))
     if result.control:
         yield _control_point(result.control)
     if result.surfaces is not None:
         yield _labelled("surfaces", *drift_spans(result.surfaces))
     if result.summary:
-        yield _labelled("measured", trusted(figures.coverage(result.summary)))
+        yield _labelled("measured", trusted(figures.describe_coverage(result.summary)))
     if result.prefix:
         yield _labelled("prefix", message_span(str(result.prefix)))
-    weakest_step = weakest(result.behaviour) if result.behaviour else None
+    weakest_step = describe_weakest_step(result.behaviour) if result.behaviour else None
     if weakest_step:
         yield _labelled("weakest step", message_span(weakest_step))
 
@@ -219,7 +220,9 @@ def _gate_points(result: GateResult) -> Iterator[Line]:
 def _control_point(control: ControlResult) -> Line:
     spans = [message_span(control.message)]
     if control.summary:
-        spans.append(trusted(f" (the base commit scores {figures.share(control.summary.score)})"))
+        spans.append(
+            trusted(f" (the base commit scores {figures.format_share(control.summary.score)})")
+        )
     return _labelled("control", *spans)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.verdict import CaseChange
 from gatewright.output.blocks import Alert, Block, Inline, Line, Span, Table, code, trusted
-from gatewright.output.figures import describe_passes
+from gatewright.output.cases import describe_passes
 from gatewright.runtime.records.results import Summary
 
 MOST_GATE_ROWS = 150

@@ -134,7 +134,7 @@ def _finding_blocks(finding: Diagnostic) -> Iterator[Block]:
 def _baseline_score(status: GateStatus) -> str:
     if status.summary is None:
         return "-"
-    return f"{figures.share(status.summary.score)} ({status.source})"
+    return f"{figures.format_share(status.summary.score)} ({status.source})"
 
 
 def _describe_run(run: LastRun | None) -> str:
@@ -145,7 +145,7 @@ def _describe_run(run: LastRun | None) -> str:
     elif run.smoke:
         outcome = "smoke"
     else:
-        outcome = figures.share(run.score)
+        outcome = figures.format_share(run.score)
     return outcome if run.is_current else f"{outcome} (outdated)"
 
 
@@ -156,7 +156,7 @@ def _next_step_blocks(status: GateStatus) -> Iterator[Block]:
         {
             "draft": status.unapproved,
             "stale": "; ".join(status.stale) or None,
-            "surfaces": figures.drift(status.surfaces) if status.surfaces else None,
+            "surfaces": figures.describe_drift(status.surfaces) if status.surfaces else None,
             "next": status.next_step,
         }
     )

@@ -52,9 +52,9 @@ def run(
     with options.settings() as settings:
         settings = replace(settings, mode=settings.mode or chosen_target.settings.default_mode)
         if options.dry_run:
-            from gatewright.features.measuring.forecast import forecast
+            from gatewright.features.measuring.forecast import forecast_run
 
-            expected = forecast(plan, chosen_target, chosen_eval, trials_by_case, settings)
+            expected = forecast_run(plan, chosen_target, chosen_eval, trials_by_case, settings)
             return forecast_result([expected])
         outcome = run_once(plan, chosen_target, chosen_eval, trials_by_case, settings)
     return run_result(outcome)

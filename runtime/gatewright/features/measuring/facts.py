@@ -15,8 +15,8 @@ _MOST_SMALL_K = 5
 def describe_score_change(before: Summary | None, after: Summary) -> str:
     """Return the score before and after, or only the later one if there was none before."""
     if before is None:
-        return figures.share(after.score)
-    return f"{figures.share(before.score)} → {figures.share(after.score)}"
+        return figures.format_share(after.score)
+    return f"{figures.format_share(before.score)} → {figures.format_share(after.score)}"
 
 
 def describe_metrics(summary: Summary) -> str | None:
@@ -62,7 +62,7 @@ def _describe_series(values_by_k: Mapping[int, float], meaning: str) -> str | No
 
 def _describe_spent(spent: Spent) -> str | None:
     """Return the tokens and their cost, or None if nothing is known to have been spent."""
-    cost = "an unknown cost" if spent.cost is None else f"cost {figures.number(spent.cost)}"
+    cost = "an unknown cost" if spent.cost is None else f"cost {figures.format_number(spent.cost)}"
     if spent.tokens:
         return f"{spent.tokens:,} tokens, {cost}"
     return cost if spent.cost else None

@@ -57,7 +57,7 @@ class _UsageEstimate(NamedTuple):
     basis: str
 
 
-def forecast(
+def forecast_run(
     plan: Plan, target: Target, eval: Eval, trials: Mapping[str, int], settings: RunSettings
 ) -> Forecast:
     """Return the forecast of one run. `trials` says how many each case gets, by its id."""
@@ -90,7 +90,7 @@ def forecast(
 def forecast_gate(plan: Plan, work: GateWork) -> Forecast:
     """Return the forecast of a gate's work, with the trials that a check usually adds to it."""
     gate = work.gate
-    opening = forecast(plan, gate.target, gate.eval, work.trials, work.settings)
+    opening = forecast_run(plan, gate.target, gate.eval, work.trials, work.settings)
     baseline = read_baseline(gate.baseline_file)
     if baseline is None or not _may_add_trials(work):
         return opening.model_copy(update={"gate": gate.id})
@@ -101,7 +101,7 @@ def forecast_gate(plan: Plan, work: GateWork) -> Forecast:
     likely_trials = max(usual_total - opening.reused, opening.trials)
     # What a trial uses is taken from the whole opening round, since all of that may be reused.
     without_reuse = replace(work.settings, resume=False, merge=())
-    whole_round = forecast(plan, gate.target, gate.eval, work.trials, without_reuse)
+    whole_round = forecast_run(plan, gate.target, gate.eval, work.trials, without_reuse)
     return Forecast(
         target=opening.target,
         eval=opening.eval,

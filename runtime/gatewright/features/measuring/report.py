@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from gatewright.features.measuring.facts import describe_metrics, reliability_facts, spending_facts
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Span, Table, state
-from gatewright.output.figures import node_blocks, weakest
+from gatewright.output.nodes import describe_weakest_step, node_blocks
 from gatewright.output.text import excerpt, shown_path
 from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.case_results import CaseResult
@@ -27,7 +27,7 @@ _MESSAGE_CHARACTERS = 1000
 _WORST_FIRST = ("unknown", "error", "failed", "flaky", "passed")
 
 
-def run_lines(outcome: Outcome) -> Iterator[Block]:
+def run_blocks(outcome: Outcome) -> Iterator[Block]:
     """Show a run: its cases, its figures, and any reason to doubt them."""
     run = outcome.run
     yield Heading(f"Run of {run.target} on {run.eval}", Span(_partial_run_note(run)))
@@ -44,7 +44,7 @@ def run_lines(outcome: Outcome) -> Iterator[Block]:
         yield Line(state("unknown"), ": ", excerpt(why_unknown, _MESSAGE_CHARACTERS), indent=2)
 
 
-def run_json(outcome: Outcome) -> dict[str, JsonValue]:
+def run_document(outcome: Outcome) -> dict[str, JsonValue]:
     """Return a run as `--json` prints it: the stored record, with its cases as a list."""
     document = outcome.run.model_dump(mode="json", exclude={"cases", "format", "planned"})
     document["folder"] = str(outcome.folder)
@@ -106,14 +106,14 @@ def _run_facts(outcome: Outcome) -> Facts:
     tools = ", ".join(f"{name} ({calls:,})" for name, calls in behaviour.tools.items())
     return Facts(
         {
-            "score": figures.score(summary),
+            "score": figures.describe_score(summary),
             **reliability_facts(summary),
             "metrics": describe_metrics(summary),
-            "measured": f"{figures.coverage(summary)} ({run.source})",
-            "usage": figures.usage(summary),
+            "measured": f"{figures.describe_coverage(summary)} ({run.source})",
+            "usage": figures.describe_usage(summary),
             **spending_facts(run.spent, run.helpers_spent, run.reused, behaviour),
             "turns": f"{behaviour.turns:g} a case" if behaviour.turns > 1 else None,
-            "weakest": weakest(behaviour),
+            "weakest": describe_weakest_step(behaviour),
             "tools": excerpt(tools, _TOOLS_CHARACTERS) or None,
             "run": shown_path(outcome.folder),
         }
@@ -160,4 +160,4 @@ def _describe_planned_trials(forecast: "Forecast") -> str:
 
 
 def _describe_estimate(value: float | None) -> str:
-    return "unknown" if value is None else f"about {figures.number(value)}"
+    return "unknown" if value is None else f"about {figures.format_number(value)}"

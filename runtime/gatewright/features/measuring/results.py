@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from gatewright.commands.result import CommandResult, Exit
 from gatewright.commands.run_options import RunOptions
 from gatewright.compiler.plan import Plan
-from gatewright.features.measuring.report import forecast_blocks, run_json, run_lines
+from gatewright.features.measuring.report import forecast_blocks, run_blocks, run_document
 from gatewright.runtime.records.outcome import Outcome
 
 if TYPE_CHECKING:
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 def run_result(outcome: Outcome) -> CommandResult:
     """Return the result of a command that has made one run."""
     return CommandResult(
-        blocks=run_lines(outcome),
-        document=lambda: run_json(outcome),
+        blocks=run_blocks(outcome),
+        document=lambda: run_document(outcome),
         exit_code=_exit_code([outcome]),
     )
 
@@ -45,8 +45,8 @@ def forecast_or_run_shard(
         return forecast_result([forecast_gate(plan, work) for work in all_work])
     outcomes = [run_gate(plan, work.gate, work.trials, work.settings) for work in all_work]
     return CommandResult(
-        blocks=chain.from_iterable(map(run_lines, outcomes)),
-        document=lambda: {"runs": [run_json(outcome) for outcome in outcomes]},
+        blocks=chain.from_iterable(map(run_blocks, outcomes)),
+        document=lambda: {"runs": [run_document(outcome) for outcome in outcomes]},
         exit_code=_exit_code(outcomes),
     )
 

@@ -47,12 +47,12 @@ def _options_table(power: Power) -> Table:
             _percent(option.false_alarms),
             _percent(option.inconclusive),
             _percent(option.catches_drop),
-            figures.number(option.trials),
+            figures.format_number(option.trials),
         ]
         if option.tokens is not None:
-            row.append(figures.number(option.tokens))
+            row.append(figures.format_number(option.tokens))
         if option.cost is not None:
-            row.append(figures.number(option.cost))
+            row.append(figures.format_number(option.cost))
         rows.append(row)
     return Table(header, rows)
 

@@ -56,7 +56,7 @@ def _overview(pack: Assurance) -> Bullets:
     )
     uncommitted = " and uncommitted changes" if pack.uncommitted_changes else ""
     commit = Line(bold("Commit: "), code(pack.commit or "none"), uncommitted)
-    score = f"{figures.score(pack.summary)}; {figures.coverage(pack.summary)}"
+    score = f"{figures.describe_score(pack.summary)}; {figures.describe_coverage(pack.summary)}"
     return Bullets([run, commit, Line(bold("Score: "), trusted(score))])
 
 
@@ -72,7 +72,7 @@ def _comparison_blocks(comparison: BaselineComparison | None) -> Iterator[Block]
         trusted("."),
     )
     rows = [
-        (trusted(difference.measure), trusted(figures.difference(difference)))
+        (trusted(difference.measure), trusted(figures.describe_difference(difference)))
         for difference in comparison.differences
         if difference.change is not None
     ]

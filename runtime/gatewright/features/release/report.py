@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gatewright.features.baselines.report import diff_lines
+from gatewright.features.baselines.report import baseline_diff_blocks
 from gatewright.features.release.assurance import Assurance
 from gatewright.features.release.promotion import Promotion
 from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Table, state
@@ -16,7 +16,7 @@ _DETAIL_CHARACTERS = 200
 def promotion_blocks(promotion: Promotion) -> Iterator[Block]:
     """Yield how the baseline changed, or why the run was refused."""
     if promotion.baseline:
-        yield from diff_lines(promotion.baseline)
+        yield from baseline_diff_blocks(promotion.baseline)
         return
     yield Heading(f"Run {promotion.run} is not promoted")
     yield Blank()

@@ -12,7 +12,7 @@ from gatewright.runtime.contract.request import Request
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.interface.seams import Event, ToolCall, Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.mcp.server import McpClient
+from gatewright.runtime.targets.mcp.client import McpClient
 from gatewright.runtime.worker.parent.canned_replies import NO_CANNED_REPLY, find_canned_reply
 from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
 from gatewright.runtime.worker.parent.tasks import CallTool, DescribeTool, ToolDescription
@@ -82,7 +82,7 @@ class Toolbox:
         if self._entrypoint_of(name):
             return _tool_failure(name, timeout)
         server = self._server_of.get(name)
-        outage = server.outage_of_silence() if server else None
+        outage = server.timeout_outage() if server else None
         return outage or timeout
 
     def servers_used_in(self, steps: Sequence[Event]) -> list[str]:

@@ -80,7 +80,7 @@ class McpClient:
         text = await asyncio.to_thread(result_text, result)
         return McpToolResult(text, result.is_error)
 
-    def outage_of_silence(self) -> Unavailable | None:
+    def timeout_outage(self) -> Unavailable | None:
         """Return the outage that a long unanswered call is, or None for the agent's own server."""
         url = self._server.url
         if not url:
