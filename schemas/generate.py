@@ -12,7 +12,7 @@ from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.pull_requests.removal import Removal
 from gatewright.gates.stored.judged import Judged
 from gatewright.gates.verdict import Verdicts
-from gatewright.runtime.gateway.recordings import Recording
+from gatewright.runtime.gateway.recording.files import Recording
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.stored_cases import Cases
 from gatewright.runtime.records.trial import Trial

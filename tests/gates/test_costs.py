@@ -10,7 +10,7 @@ from genai_prices.data_snapshot import get_snapshot
 
 from answering import judged, rules
 from gatewright.compiler.plan import Target
-from gatewright.runtime.gateway.prices import charge_for
+from gatewright.runtime.gateway.metering.prices import charge_for
 from gatewright.runtime.interface.seams import Usage
 from gatewright.spec.agent import AgentManifest
 from support import ModelServer, completion

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from gatewright.spec.base import Model, Name, Text, Variable
 
@@ -36,8 +36,10 @@ PINS = {
 }
 
 
-class Step(Model):
+class SetupStep(Model):
     """A step of your own: a script or an action."""
+
+    model_config = ConfigDict(title="Step")
 
     name: Name | None = Field(None, description="What the log calls it.")
     run: Name | None = Field(None, description="A bash script, run in the project's folder.")
@@ -66,7 +68,7 @@ class CiSettings(Model):
     python: Text | None = Field(
         None, description="Python version, such as `3.12`. By default uv chooses."
     )
-    setup: list[Step] = Field(
+    setup: list[SetupStep] = Field(
         [], description="Steps that follow the install, in each job that loads the project."
     )
     runner: Name | Annotated[list[Name], Field(min_length=1)] = Field(

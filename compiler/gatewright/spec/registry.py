@@ -91,12 +91,12 @@ SCORERS = {
 
 # What every model call passes on its way to the provider, innermost first.
 GATEWAY_LAYERS = {
-    "retries": "runtime.gateway.retries:retry_layer",
+    "retries": "runtime.gateway.providers.retries:retry_layer",
     "adapting": "runtime.gateway.compatibility.adapting:adapting_layer",
     "recorder": "runtime.gateway.recording.recorder:recorder_layer",
     "reasoning": "runtime.gateway.compatibility.reasoning:reasoning_layer",
     "meter": "runtime.gateway.metering.meter:meter_layer",
-    "budget": "runtime.gateway.budget:budget_layer",
+    "budget": "runtime.gateway.metering.budget:budget_layer",
 }
 
 # The formats of the model calls that the gateway reads. A call is in the first whose pattern is

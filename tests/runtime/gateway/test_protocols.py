@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from gatewright.runtime.contract.usage import read_usage
-from gatewright.runtime.gateway.completions import Refused, as_sent, read_completion
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.completions import Refused, read_completion, with_raw_body
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols.event_stream import take_whole_events
 from gatewright.runtime.interface.seams import Completion, ToolCall, Unavailable, Usage
 
@@ -247,7 +247,7 @@ def test_what_is_written_reads_back(name):
         calls = [ToolCall(f"tool_{n}", {text: n}) for n in range(draw.randrange(3))]
         made = Completion(text, calls, model="m", usage=Usage(draw.randrange(1, 99), 7))
         for request in requests_of(EXCHANGES[name]):
-            read = as_sent(request, made)
+            read = with_raw_body(request, made)
             assert read.content == text
             assert [replace(call, id=None) for call in read.tool_calls] == calls
             assert read.usage.tokens == made.usage.input_tokens + 7

@@ -16,7 +16,7 @@ from gatewright.compiler.rendering.templating import (
 )
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
 from gatewright.spec.base import as_list
-from gatewright.spec.ci import PINS, CiSettings, Pin, Step
+from gatewright.spec.ci import PINS, CiSettings, Pin, SetupStep
 
 SESSIONS_FILE = "gatewright_nox.py"
 _DEFAULT_LABEL = "stage:needs-eval"
@@ -145,7 +145,7 @@ def _runner(labels: list[str]) -> Safe:
     return Safe(f"[{quoted_list(labels)}]")
 
 
-def _step_values(step: Step, pins: Mapping[str, Pin]) -> dict[str, object]:
+def _step_values(step: SetupStep, pins: Mapping[str, Pin]) -> dict[str, object]:
     return {
         "name": quoted(step.name or step.uses or "Set up"),
         "uses": _action_reference(step.uses, pins) if step.uses else None,

@@ -15,7 +15,7 @@ from gatewright.spec.ci import (
     PINS,
     VERSION_PATTERN,
     CiSettings,
-    Step,
+    SetupStep,
 )
 from gatewright.spec.diagnostics import Code, suggest
 
@@ -108,7 +108,7 @@ def _check_pins(settings: CiSettings, place: Place, problems: Problems) -> None:
             problems.error(Code.BAD_VALUE, pin_place / "version", "this is no tag", hint)
 
 
-def _check_step(step: Step, settings: CiSettings, place: Place, paths: Paths) -> None:
+def _check_step(step: SetupStep, settings: CiSettings, place: Place, paths: Paths) -> None:
     problems = paths.problems
     is_script = step.run is not None and step.uses is None and not step.inputs
     if is_script:
@@ -124,7 +124,7 @@ def _check_step(step: Step, settings: CiSettings, place: Place, paths: Paths) ->
         _report_unpinned(step.uses, place / "uses", problems)
 
 
-def _check_step_variables(step: Step, place: Place, problems: Problems) -> None:
+def _check_step_variables(step: SetupStep, place: Place, problems: Problems) -> None:
     for index, name in enumerate(step.secrets):
         check_secret_name(name, place / "secrets" / index, problems)
     for name in step.env:

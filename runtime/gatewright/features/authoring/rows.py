@@ -22,8 +22,8 @@ class SourceCase(NamedTuple):
     @property
     def text(self) -> str | None:
         """Return the input, if it is a text that can be reworded. That of a dialogue is not."""
-        setting = self.case.fixture
-        if setting and setting.dialogue:
+        fixture = self.case.fixture
+        if fixture and fixture.dialogue:
             return None
         return self.case.input if isinstance(self.case.input, str) else None
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from gatewright.compiler.plan import Experiment, Levels, Plan, arm_name
-from gatewright.runtime.gateway.budget import Spending
+from gatewright.runtime.gateway.metering.budget import Spending
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
@@ -91,7 +91,7 @@ class ArmRunner:
 
     def _remaining_budget(self) -> Budget:
         """Return what the next run may spend, or raise ArmNotMeasured if nothing is left."""
-        why_stop = self._spending.why_stop()
+        why_stop = self._spending.stop_reason()
         if why_stop:
             raise ArmNotMeasured(why_stop)
 

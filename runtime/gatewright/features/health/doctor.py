@@ -13,8 +13,8 @@ from gatewright.compiler.plan import Endpoint, Plan, Target
 from gatewright.compiler.rendering.pipeline import pending_changes
 from gatewright.features.health.endpoints import EndpointProbe
 from gatewright.features.health.status import GateStatus, gate_statuses
-from gatewright.runtime.gateway.agent_environment import agent_environment
-from gatewright.runtime.gateway.routes import routes_of
+from gatewright.runtime.gateway.routing.routes import agent_routes
+from gatewright.runtime.gateway.server.agent_environment import agent_environment
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.running.preflight import why_not_importable
 from gatewright.runtime.setup.environment import load_env_files, own_variables
@@ -149,7 +149,7 @@ def _examine_imports(setup: RunSetup) -> Iterator[Diagnostic]:
 
 def _own_client_endpoint(setup: RunSetup) -> Endpoint:
     """Return where the calls of the agent's own OpenAI client go."""
-    routes = routes_of(setup, own_variables(setup))
+    routes = agent_routes(setup, own_variables(setup))
     urls = (route.upstream.base_url for route in routes if route.provider == "openai")
     return Endpoint(next(urls, PRESETS["openai"].base_url), _OPENAI_KEY, {})
 

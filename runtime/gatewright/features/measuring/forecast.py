@@ -11,7 +11,7 @@ from gatewright.compiler.tokens import token_counter
 from gatewright.gates.baselines.baseline import read_baseline
 from gatewright.gates.rules.prefix import count_prefix
 from gatewright.gates.running.work import GateWork
-from gatewright.runtime.gateway.prices import priced
+from gatewright.runtime.gateway.metering.prices import with_cost
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.arithmetic import round_significant
 from gatewright.runtime.records.base import Record
@@ -187,7 +187,7 @@ def _estimate_from_prompts(
     input_tokens = _count_input_tokens(plan, target, eval, trials)
     trial_count = sum(trials.values())
     mean_usage = Usage(input_tokens // max(trial_count, 1), reply_tokens)
-    cost = priced(mean_usage, model.name, target).cost
+    cost = with_cost(mean_usage, model.name, target).cost
     if cost:
         cost = round_significant(cost * trial_count)
     basis = f"the length of its prompts, and replies of {reply_tokens} tokens"

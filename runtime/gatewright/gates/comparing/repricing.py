@@ -7,7 +7,7 @@ from math import fsum, log
 from typing import TypeVar
 
 from gatewright.gates.comparing.comparison import CasePair
-from gatewright.runtime.gateway.prices import listed_now
+from gatewright.runtime.gateway.metering.prices import current_rates
 from gatewright.runtime.records.case_results import CaseResult, Spread
 from gatewright.runtime.records.charges import Rates
 from gatewright.runtime.records.results import Results
@@ -48,7 +48,7 @@ def _current_rates(rates: Rates, prices: Mapping[str, Rates]) -> Rates:
     for other in prices.values():
         if other.model == rates.model and (other.is_declared or rates.is_declared):
             return replace(other, source=rates.source, above=rates.above)
-    return listed_now(rates)
+    return current_rates(rates)
 
 
 def _repriced_case(
@@ -108,8 +108,8 @@ def _off_peak_factor(pairs: Collection[CasePair], prices: Mapping[str, Rates]) -
                 costs.append(rates_for(prices[key]).cost(tokens))
         return fsum(costs)
 
-    off_peak_cost = total_cost(partial(listed_now, off_peak=True))
-    factor = total_cost(listed_now) / off_peak_cost if off_peak_cost else 1
+    off_peak_cost = total_cost(partial(current_rates, off_peak=True))
+    factor = total_cost(current_rates) / off_peak_cost if off_peak_cost else 1
     old_cost = fsum(_token_cost(pair.before) for pair in pairs)
     new_cost = fsum(_token_cost(pair.after) for pair in pairs)
     rise = new_cost / old_cost

@@ -6,7 +6,7 @@ from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.pull_requests.base_commit import BaseCommit, FileChange
-from gatewright.runtime.gateway.recordings import recordings_folder
+from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.records.surfaces import read_surfaces
 
 _PROSE_KINDS = ("prompt", "skill", "model")

@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.paths import ROOT_MANIFEST, any_depth_glob
 from gatewright.gates.approval import approval_file
-from gatewright.runtime.gateway.recordings import recordings_folder
+from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.records.surfaces import read_surfaces
 
 _LOCK_FILE = re.compile(

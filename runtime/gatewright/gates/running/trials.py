@@ -7,7 +7,7 @@ from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.running.work import opening_trials, settings_for_check
-from gatewright.runtime.gateway.recordings import recorded_trials, recordings_folder
+from gatewright.runtime.gateway.recording.files import recorded_trials, recordings_folder
 from gatewright.runtime.running.arms import Arm, run_arms
 from gatewright.runtime.running.copies import RepositoryCopy
 from gatewright.runtime.running.session import load_recorded_traces

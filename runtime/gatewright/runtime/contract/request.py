@@ -31,7 +31,7 @@ class Request:
     trial: int
     seed: int
     # The case's files, dialogue and faked tools. The agent itself is told only of the files.
-    setting: CaseFixture | None = None
+    fixture: CaseFixture | None = None
     # The folder of the trial's workspace, if the case has files.
     folder: str | None = None
     # The number of a dialogue's turn, counted from 0.
@@ -45,19 +45,19 @@ class Request:
     @property
     def files(self) -> Sequence[CaseFile]:
         """Return the files that come with the case."""
-        return self.setting.files if self.setting else ()
+        return self.fixture.files if self.fixture else ()
 
     @property
     def tool_replies(self) -> Sequence[ToolReply]:
         """Return the canned replies that the case gives in place of running tools."""
-        return self.setting.tool_replies if self.setting else ()
+        return self.fixture.tool_replies if self.fixture else ()
 
     @property
     def tool_faults(self) -> list[dict[str, Any]]:
         """Return the faults that the case puts into tools, as JSON that a worker can be sent."""
-        if self.setting is None:
+        if self.fixture is None:
             return []
-        return [fault.model_dump() for fault in self.setting.tool_faults]
+        return [fault.model_dump() for fault in self.fixture.tool_faults]
 
     def as_json(self) -> dict[str, JsonValue]:
         """Return the part of the request that is sent to the agent's process."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
 from gatewright.runtime.contract.request import Request
-from gatewright.runtime.gateway.seams import Seams
+from gatewright.runtime.gateway.calls.seams import Seams
 from gatewright.runtime.gateway.watching.failures import FailedCalls
 from gatewright.runtime.gateway.watching.traffic import TrafficWatcher
 from gatewright.runtime.interface.seams import Completion, Event, Unavailable, Usage

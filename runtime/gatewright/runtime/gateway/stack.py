@@ -9,9 +9,9 @@ from functools import partial
 from typing import Protocol
 
 from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.seams import Listener, Seams, Sender
 from gatewright.runtime.gateway.providers.live import LiveClient
-from gatewright.runtime.gateway.seams import Listener, Seams, Sender
 from gatewright.runtime.gateway.watching.failures import FailedCalls
 from gatewright.runtime.gateway.watching.traffic import TrafficWatcher
 from gatewright.runtime.interface.seams import Completion

@@ -18,11 +18,11 @@ from gatewright.runtime.contract.reading import read_event, read_tool_call
 from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.contract.usage import read_usage
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.completions import as_sent
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.completions import with_raw_body
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.seams import Listener, Seams, Sender
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.openai_chat import OpenAiChat
-from gatewright.runtime.gateway.seams import Listener, Seams, Sender
 from gatewright.runtime.gateway.stack import GatewayStack
 from gatewright.runtime.interface.seams import Completion, Event, Unavailable
 from gatewright.runtime.records.trial import Attached
@@ -299,4 +299,4 @@ def _rewritten_completion(request: ModelRequest, reply: Any) -> Completion:
         model=reply["model"],
         usage=read_usage(reply["usage"]),
     )
-    return as_sent(request, completion)
+    return with_raw_body(request, completion)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.attempt import MeteredCall
-from gatewright.runtime.gateway.prices import charge_for
+from gatewright.runtime.gateway.metering.prices import charge_for
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.charges import Charge, sum_tokens_by_key
 from gatewright.runtime.records.trial import NewlySeen, Trial

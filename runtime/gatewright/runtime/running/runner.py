@@ -11,7 +11,7 @@ from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.retries import LONGEST_WAIT
+from gatewright.runtime.gateway.providers.retries import MAX_RETRY_WAIT_SECONDS
 from gatewright.runtime.gateway.stack import GatewayStack
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
@@ -55,7 +55,7 @@ class TrialRunner:
         """Run a trial, in further attempts if the agent reports an outage that may pass."""
         if self._why_unready:
             return hopeless(case, request, self._why_unready)
-        files = request.setting.files if request.setting else ()
+        files = request.fixture.files if request.fixture else ()
         retries = 0
         while True:
             workspace = Workspace(files) if files else None
@@ -93,8 +93,8 @@ class TrialRunner:
         return Redactor(self._setup)
 
     async def _run_attempt(self, attempt: Attempt) -> Ending:
-        setting = attempt.request.setting
-        answer = self._play_dialogue if setting and setting.dialogue else self._ask_agent
+        fixture = attempt.request.fixture
+        answer = self._play_dialogue if fixture and fixture.dialogue else self._ask_agent
         try:
             if self._attachments:
                 reply = await self._attachments.around(answer, attempt, self._gateway)
@@ -124,12 +124,12 @@ class TrialRunner:
         """Return the last reply of the case's dialogue, in which each turn asks the agent."""
         from gatewright.runtime.running.dialogue_turns import DialogueTurns
 
-        setting = attempt.request.setting
-        assert setting and setting.dialogue
+        fixture = attempt.request.fixture
+        assert fixture and fixture.dialogue
         prompt = self._setup.user.prompts.get("instructions") if self._setup.user else None
         turns = DialogueTurns(attempt, self._ask_agent)
         ask_user = partial(self._ask_user, attempt)
-        return await turns.play(setting.dialogue, ask_user, prompt.text if prompt else None)
+        return await turns.play(fixture.dialogue, ask_user, prompt.text if prompt else None)
 
     async def _ask_user(self, attempt: Attempt, messages: list[JsonValue]) -> str:
         """Return the next line of the model that plays the user."""
@@ -171,6 +171,6 @@ def _wait_before_retry(outage: Unavailable, attempt: Attempt, retries: int) -> f
     if outage.permanent or attempt.gateway.outage:
         return None
     asked_for = outage.retry_after or 0
-    if retries == len(_RETRY_WAITS) or asked_for > LONGEST_WAIT:
+    if retries == len(_RETRY_WAITS) or asked_for > MAX_RETRY_WAIT_SECONDS:
         return None
     return asked_for or _RETRY_WAITS[retries]

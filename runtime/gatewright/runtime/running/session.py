@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from gatewright.compiler.plan import Case, Eval, Plan, Target
 from gatewright.compiler.repository.files import require_inside
 from gatewright.runtime.contract.request import Oracle, Request
-from gatewright.runtime.gateway.recordings import recordings_folder
+from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.interface.seams import Event, Unavailable
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run

@@ -4,7 +4,7 @@ import math
 import time
 from typing import Literal
 
-from gatewright.runtime.gateway.budget import Spending
+from gatewright.runtime.gateway.metering.budget import Spending
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.runs import Spent
 from gatewright.runtime.records.trial import Trial
@@ -86,4 +86,4 @@ class RunSpending:
         self._by_spender[spender].add(usage)
         if self._setup.budget.tokens or self._setup.budget.cost:
             self._total.add(usage)
-            self.stop(self._total.why_stop())
+            self.stop(self._total.stop_reason())

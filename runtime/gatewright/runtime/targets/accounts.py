@@ -6,8 +6,8 @@ from dataclasses import replace
 from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.prices import priced
-from gatewright.runtime.gateway.seams import Seams
+from gatewright.runtime.gateway.calls.seams import Seams
+from gatewright.runtime.gateway.metering.prices import with_cost
 from gatewright.runtime.interface.seams import Event, ToolCall, Usage
 
 
@@ -50,4 +50,4 @@ def visits_usage(attempt: Attempt) -> Usage:
 
 
 def _with_cost(usage: Usage, target: Target) -> Usage:
-    return priced(usage, target.model.name, target) if target.model else usage
+    return with_cost(usage, target.model.name, target) if target.model else usage

@@ -9,10 +9,10 @@ from gatewright.runtime.contract.convention import convention_of
 from gatewright.runtime.contract.reading import parse_json, read_reply
 from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError, Reply
 from gatewright.runtime.contract.request import Request, enabled_surfaces
-from gatewright.runtime.gateway.agent_environment import agent_environment
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.in_flight import end_model_calls
-from gatewright.runtime.gateway.loopback import Loopback, with_python_hooks
+from gatewright.runtime.gateway.server.agent_environment import agent_environment
+from gatewright.runtime.gateway.server.in_flight import end_model_calls
+from gatewright.runtime.gateway.server.loopback import Loopback, with_python_hooks
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.timing import Alarm
@@ -66,14 +66,14 @@ class CommandAdapter:
 
     async def _run_behind_gateway(self, attempt: Attempt, variables: dict[str, str]) -> str:
         """Run the command with loopback URLs of its own, and return what it printed."""
-        routes = await self._loopback.open_line()
+        routes = await self._loopback.open_routes()
         routes.attempt = attempt
         printed = None
         try:
             printed = await self._run(attempt, self._env | variables | routes.env)
             return printed
         finally:
-            self._loopback.close_line(routes)
+            self._loopback.close_routes(routes)
             await end_model_calls(attempt, has_answered=printed is not None)
 
     async def _run(self, attempt: Attempt, env: dict[str, str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from gatewright.runtime.gateway.protocols.base import WireProtocol
-from gatewright.runtime.gateway.routes import GatewayRoute
+from gatewright.runtime.gateway.routing.routes import GatewayRoute
 from gatewright.runtime.gateway.routing.upstream import Upstream
 
 if TYPE_CHECKING:

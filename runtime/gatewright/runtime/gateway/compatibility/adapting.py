@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
+from gatewright.runtime.gateway.calls.completions import Refused
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.seams import Seams, Sender
 from gatewright.runtime.gateway.compatibility.chat_requests import (
     calls_declared_model,
     is_built_by_gatewright,
@@ -23,9 +26,6 @@ from gatewright.runtime.gateway.compatibility.dialect import (
 from gatewright.runtime.gateway.compatibility.pdfs import pdfs_in
 from gatewright.runtime.gateway.compatibility.reasoning import with_reasoning
 from gatewright.runtime.gateway.compatibility.tool_names import ToolAliases
-from gatewright.runtime.gateway.completions import Refused
-from gatewright.runtime.gateway.model_request import ModelRequest
-from gatewright.runtime.gateway.seams import Seams, Sender
 from gatewright.runtime.interface.seams import Completion
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.fingerprint import fingerprint

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gatewright.runtime.gateway.model_request import CHAT_PATH, ModelRequest
+from gatewright.runtime.gateway.calls.model_request import CHAT_PATH, ModelRequest
 from gatewright.runtime.setup.run_setup import RunSetup
 
 

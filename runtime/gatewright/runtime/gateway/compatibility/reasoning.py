@@ -13,13 +13,13 @@ from typing import Any, Literal
 from gatewright.runtime.contract.reading import read_tool_call
 from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.seams import Seams, Sender
 from gatewright.runtime.gateway.compatibility.chat_requests import (
     calls_declared_model,
     is_built_by_gatewright,
     objects_in,
 )
-from gatewright.runtime.gateway.model_request import ModelRequest
-from gatewright.runtime.gateway.seams import Seams, Sender
 from gatewright.runtime.interface.seams import Completion, ToolCall
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.fingerprint import fingerprint

@@ -5,9 +5,9 @@ from functools import partial
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer, MeteredCall
-from gatewright.runtime.gateway.model_request import ModelRequest
-from gatewright.runtime.gateway.prices import charge_for
-from gatewright.runtime.gateway.seams import Seams
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.seams import Seams
+from gatewright.runtime.gateway.metering.prices import charge_for
 from gatewright.runtime.interface.seams import Completion, Event, Usage
 from gatewright.runtime.records.charges import Charge
 from gatewright.runtime.setup.run_setup import RunSetup

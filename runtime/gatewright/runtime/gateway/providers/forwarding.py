@@ -14,14 +14,18 @@ from yarl import URL
 
 from gatewright.runtime.contract.outages import ProviderOutage
 from gatewright.runtime.gateway.calls.client_call import ClientCall
-from gatewright.runtime.gateway.completions import Refused, error_for_response, read_completion
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.completions import (
+    Refused,
+    error_for_response,
+    read_completion,
+)
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols.base import Body
 from gatewright.runtime.gateway.protocols.stream_usage import asking_for_usage
 from gatewright.runtime.gateway.providers.streaming import read_response
-from gatewright.runtime.gateway.routes import GatewayRoute
 from gatewright.runtime.gateway.routing.headers import client_key, upstream_headers
 from gatewright.runtime.gateway.routing.proxies import Proxies
+from gatewright.runtime.gateway.routing.routes import GatewayRoute
 from gatewright.runtime.gateway.routing.upstream import Upstream
 from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.setup.keys import issuer_of

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.outages import ProviderOutage
 from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError
-from gatewright.runtime.gateway.completions import error_for_response, read_completion
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.completions import error_for_response, read_completion
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.routing.headers import openai_account_headers
 from gatewright.runtime.gateway.routing.upstream import declared_upstream
 from gatewright.runtime.interface.seams import Completion, Unavailable

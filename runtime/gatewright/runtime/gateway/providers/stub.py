@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from gatewright.runtime.contract.outages import error_body
-from gatewright.runtime.gateway.completions import Refused, as_sent
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.completions import Refused, with_raw_body
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import UNREADABLE, Body, ChatProtocol, transcript_of
 from gatewright.runtime.gateway.protocols.openai_chat import OpenAiChat
@@ -34,7 +34,7 @@ async def stub_reply(script: Sequence[StubReply], trial: int, request: ModelRequ
     input_tokens = sum(len(text.split()) for text in texts)
     output_tokens = len((content or "").split()) + len(calls)
     usage = Usage(input_tokens, output_tokens)
-    return as_sent(request, Completion(content, calls, model="stub", usage=usage))
+    return with_raw_body(request, Completion(content, calls, model="stub", usage=usage))
 
 
 def _first_matching_rule(script: Sequence[StubReply], last_message: str) -> StubReply | None:

@@ -123,9 +123,9 @@ def value_spellings(texts: Iterable[str]) -> frozenset[str]:
 def _texts_of_case(request: Request) -> list[str]:
     texts = [*texts_in(request.input), *texts_in(request.turns)]
     texts += [file.name for file in request.files]
-    setting = request.setting
-    if setting:
-        for part in (setting.dialogue, *setting.tool_replies, *setting.tool_faults):
+    fixture = request.fixture
+    if fixture:
+        for part in (fixture.dialogue, *fixture.tool_replies, *fixture.tool_faults):
             if part:
                 texts += texts_in(part.model_dump(mode="json"))
     return texts

@@ -6,14 +6,14 @@ from functools import cached_property
 from pydantic import ValidationError
 
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.recording.matching import MarkedRequest, ValueMapping
-from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
-from gatewright.runtime.gateway.recordings import (
+from gatewright.runtime.gateway.recording.files import (
     SUCCESS_STATUS,
     RecordedCall,
     Recording,
     recording_file,
 )
+from gatewright.runtime.gateway.recording.matching import MarkedRequest, ValueMapping
+from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
 from gatewright.runtime.gateway.watching.failures import CLIENT_TIMEOUT_STATUS
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor

@@ -5,8 +5,14 @@ from functools import cached_property
 
 from gatewright.runtime.contract.outages import ProviderOutage
 from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
-from gatewright.runtime.gateway.completions import Refused, error_for_response, read_completion
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.completions import (
+    Refused,
+    error_for_response,
+    read_completion,
+)
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.seams import Seams, Sender
+from gatewright.runtime.gateway.recording.files import SUCCESS_STATUS, RecordedCall
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, texts_in
 from gatewright.runtime.gateway.recording.origins import (
     ValueOrigins,
@@ -16,9 +22,7 @@ from gatewright.runtime.gateway.recording.origins import (
 from gatewright.runtime.gateway.recording.player import RecordingPlayer
 from gatewright.runtime.gateway.recording.scrubbing import Scrubber
 from gatewright.runtime.gateway.recording.writer import RecordingWriter
-from gatewright.runtime.gateway.recordings import SUCCESS_STATUS, RecordedCall
 from gatewright.runtime.gateway.routing.headers import client_key
-from gatewright.runtime.gateway.seams import Seams, Sender
 from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.setup.run_setup import RunSetup

@@ -7,13 +7,13 @@ from pathlib import Path
 from gatewright.compiler.repository.files import write_atomically
 from gatewright.runtime.contract.reading import parse_json
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols.event_stream import is_event_stream
 from gatewright.runtime.gateway.recording.deltas import rejoin_split_values
+from gatewright.runtime.gateway.recording.files import RecordedCall, Recording, recording_file
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, any_of_pattern
 from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
 from gatewright.runtime.gateway.recording.scrubbing import Scrubber
-from gatewright.runtime.gateway.recordings import RecordedCall, Recording, recording_file
 
 _NEVER_MATCHES = "(?!)"
 

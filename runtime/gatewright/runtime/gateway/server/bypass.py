@@ -12,8 +12,8 @@ from functools import partial
 from urllib.parse import unquote, urlsplit
 
 from gatewright.runtime.contract.outages import error_body
-from gatewright.runtime.gateway.routes import GatewayRoute
 from gatewright.runtime.gateway.routing.proxies import Proxies
+from gatewright.runtime.gateway.routing.routes import GatewayRoute
 from gatewright.runtime.gateway.server.http_proxy import (
     ProxyRequest,
     address_of,

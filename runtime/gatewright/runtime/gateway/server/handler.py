@@ -13,18 +13,18 @@ from gatewright.runtime.contract.reading import parse_json
 from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.calls.client_call import ClientCall
+from gatewright.runtime.gateway.calls.completions import Refused
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.calls.relay import Relay
-from gatewright.runtime.gateway.completions import Refused
 from gatewright.runtime.gateway.hooks.gatewright_variables import ASSIGNED_MARK, DEFAULT_MARK
-from gatewright.runtime.gateway.in_flight import start_model_call
-from gatewright.runtime.gateway.model_request import ModelRequest
-from gatewright.runtime.gateway.process_routes import GatewayRoutes
 from gatewright.runtime.gateway.protocols import find_protocol
 from gatewright.runtime.gateway.protocols.base import WireProtocol
 from gatewright.runtime.gateway.providers.forwarding import Forwarder
-from gatewright.runtime.gateway.routes import GatewayRoute, route_to_url
+from gatewright.runtime.gateway.routing.routes import GatewayRoute, route_to_url
 from gatewright.runtime.gateway.routing.upstream import Upstream
 from gatewright.runtime.gateway.routing.variables import URL_VARIABLES
+from gatewright.runtime.gateway.server.in_flight import start_model_call
+from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.gateway.watching.failures import FailedCalls
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
@@ -70,7 +70,7 @@ class GatewayServer:
         setup: RunSetup,
         variables: Mapping[str, str],
         routes: Mapping[str, GatewayRoute],
-        processes_by_token: Mapping[str, GatewayRoutes],
+        processes_by_token: Mapping[str, ProcessRoutes],
     ) -> None:
         self._setup = setup
         self._variables = variables

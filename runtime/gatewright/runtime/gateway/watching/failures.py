@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from gatewright.runtime.contract.outages import ProviderOutage
-from gatewright.runtime.gateway.completions import Refused
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.completions import Refused
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.seams import Sender
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import ChatProtocol
-from gatewright.runtime.gateway.seams import Sender
 from gatewright.runtime.gateway.watching.purposes import CallPurpose, purpose_of
 from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.setup.environment import BASE_URL_VARIABLES
@@ -27,7 +27,7 @@ _MAX_SILENCE_SECONDS = 20
 
 
 @dataclass(frozen=True)
-class _FailedCall:
+class _FailedModelCall:
     """A call that met an outage, which a later call may make up for."""
 
     purpose: CallPurpose
@@ -50,7 +50,7 @@ class FailedCalls:
     """The failed calls of one attempt."""
 
     def __init__(self) -> None:
-        self._failed_calls: list[_FailedCall] = []
+        self._failed_calls: list[_FailedModelCall] = []
         # A fault that no other call can make up for, such as a spent budget or a missing recording.
         self._final_outage: Unavailable | None = None
         self._chats = _CallOutcomes()
@@ -76,7 +76,7 @@ class FailedCalls:
             return
         reason = str(outage).removesuffix(": ")
         outage.args = (f"{description}: {reason}",)
-        self._failed_calls.append(_FailedCall(purpose, outage, time.monotonic()))
+        self._failed_calls.append(_FailedModelCall(purpose, outage, time.monotonic()))
 
     def note_bypass(self, address: str, *, was_stopped: bool) -> None:
         """Keep a model call that went round the gateway in a run that is not live."""
@@ -157,7 +157,7 @@ class FailedCalls:
         # Not every server counts tokens or moderates, and clients do without.
         if outage.status == 404 and not protocol_of(request.path).is_billed:
             return
-        self._failed_calls.append(_FailedCall(purpose_of(request), outage, time.monotonic()))
+        self._failed_calls.append(_FailedModelCall(purpose_of(request), outage, time.monotonic()))
 
     def _note_cancellation(self, request: ModelRequest, started: float) -> None:
         if request.client is None or request.client_timeout:
@@ -189,5 +189,5 @@ class FailedCalls:
         outage = ProviderOutage(reason, status=CLIENT_TIMEOUT_STATUS)
         relay.timeout = outage
         self._failed_calls.append(
-            _FailedCall(purpose_of(request), outage, started, is_hang_up=True)
+            _FailedModelCall(purpose_of(request), outage, started, is_hang_up=True)
         )

@@ -12,10 +12,10 @@ from functools import partial
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.usage import total_usage
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.seams import Listener, Sender
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import UNREADABLE, Body, ChatProtocol, tool_calls_in
-from gatewright.runtime.gateway.seams import Listener, Sender
 from gatewright.runtime.gateway.watching.tool_calls import (
     declares_tool,
     find_in_history,

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from gatewright.compiler.plan import ResolvedCapability
 from gatewright.runtime.contract.reply import AgentError
-from gatewright.runtime.gateway.agent_environment import agent_environment
+from gatewright.runtime.gateway.server.agent_environment import agent_environment
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.setup.run_setup import RunSetup

@@ -10,7 +10,7 @@ from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.contract.tool_faults import appended, fault_of
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.interface.seams import Completion, Event, Message, ToolCall, Unavailable
 from gatewright.runtime.setup.timing import time_limit
 from gatewright.runtime.targets.provider.skills import (

@@ -7,8 +7,8 @@ from gatewright.runtime.contract.nodes import below
 from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.model_request import ModelRequest
-from gatewright.runtime.gateway.seams import Seams
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.seams import Seams
 from gatewright.runtime.interface.seams import Completion, Event, Usage
 from gatewright.runtime.records.trial import Visit
 from gatewright.runtime.setup.run_setup import RunSetup

@@ -12,8 +12,8 @@ from gatewright.runtime.contract.nodes import below, is_within
 from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.model_request import Caller, ModelRequest
-from gatewright.runtime.gateway.seams import Seams
+from gatewright.runtime.gateway.calls.model_request import Caller, ModelRequest
+from gatewright.runtime.gateway.calls.seams import Seams
 from gatewright.runtime.interface.seams import Completion, Event
 from gatewright.runtime.records.trial import NO_USAGE, Visit
 from gatewright.runtime.setup.run_setup import RunSetup

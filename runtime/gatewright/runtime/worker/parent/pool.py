@@ -10,10 +10,10 @@ from functools import cached_property
 
 from gatewright.compiler.repository.modules import import_roots
 from gatewright.runtime.contract.reply import AgentError
-from gatewright.runtime.gateway.agent_environment import agent_environment
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.in_flight import end_model_calls
-from gatewright.runtime.gateway.loopback import Loopback
+from gatewright.runtime.gateway.server.agent_environment import agent_environment
+from gatewright.runtime.gateway.server.in_flight import end_model_calls
+from gatewright.runtime.gateway.server.loopback import Loopback
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.trial import trial_codec
 from gatewright.runtime.setup.run_setup import RunSetup
@@ -198,7 +198,7 @@ class WorkerPool:
         """Start a worker. What an agent prints or calls on import belongs to the first job."""
         setup = self._setup
         agent = self._settings.agent
-        worker = Worker(await self._loopback.open_line(), setup.target.endpoint)
+        worker = Worker(await self._loopback.open_routes(), setup.target.endpoint)
         try:
             await worker.spawn(self._settings.interpreter, setup.root, self._env)
         except OSError as error:

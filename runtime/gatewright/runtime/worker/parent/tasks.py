@@ -107,8 +107,8 @@ class AnswerRequest(WorkerTask[AgentResult]):
     def as_message(self, worker: WorkerInfo) -> Wire:
         message: Wire = self.request.as_json()
         message["task"] = "answer"
-        if self.request.setting:
-            message |= self._setting()
+        if self.request.fixture:
+            message |= self._fixture()
         if worker.takes_messages:
             self._is_for_framework = True
             message["messages"] = opening_messages(self.request)
@@ -124,19 +124,19 @@ class AnswerRequest(WorkerTask[AgentResult]):
 
         return choose_reply(self.request.tool_replies, question["name"], question["arguments"])
 
-    def _setting(self) -> Wire:
-        """Return what a worker must know of the case's setting, which the agent is not told."""
+    def _fixture(self) -> Wire:
+        """Return what a worker must know of the case's fixture, which the agent is not told."""
         request = self.request
-        setting: Wire = {}
+        fixture: Wire = {}
         if request.tool_replies or request.tool_faults:
             from gatewright.runtime.worker.parent.canned_replies import describe_fakes
 
             # In a workload, a faked tool may be another member's.
-            setting["fakes"] = describe_fakes(request, must_find_all=not self.is_workload_member)
+            fixture["fakes"] = describe_fakes(request, must_find_all=not self.is_workload_member)
         # A member of a workload does not get every turn, so it goes by the conversation alone.
-        if request.setting and request.setting.dialogue and not self.is_workload_member:
-            setting["memory"] = request.memory
-        return setting
+        if request.fixture and request.fixture.dialogue and not self.is_workload_member:
+            fixture["memory"] = request.memory
+        return fixture
 
 
 class ToolSurvey(NamedTuple):

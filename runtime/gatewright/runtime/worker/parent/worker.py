@@ -13,8 +13,8 @@ from gatewright.compiler.plan import Endpoint
 from gatewright.runtime.contract.reading import parse_json, read_event
 from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.model_request import ModelRequest
-from gatewright.runtime.gateway.process_routes import GatewayRoutes
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
+from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.timing import Alarm
 from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
@@ -66,7 +66,7 @@ class WorkerJob:
 class Worker:
     """One worker process, which is given bursts of jobs and has its questions answered."""
 
-    def __init__(self, routes: GatewayRoutes, endpoint: Endpoint | None) -> None:
+    def __init__(self, routes: ProcessRoutes, endpoint: Endpoint | None) -> None:
         self._routes = routes
         self._endpoint = endpoint
         self._loop = asyncio.get_running_loop()

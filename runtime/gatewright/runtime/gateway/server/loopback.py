@@ -13,15 +13,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatewright.runtime.gateway import hooks
-from gatewright.runtime.gateway.agent_environment import dummy_key_names
-from gatewright.runtime.gateway.process_routes import GatewayRoutes
-from gatewright.runtime.gateway.routes import GatewayRoute, routes_of
+from gatewright.runtime.gateway.routing.routes import GatewayRoute, agent_routes
 from gatewright.runtime.gateway.routing.variables import (
     AZURE_VARIABLES,
     FALLBACK_VARIABLES,
     PROVIDER_URLS,
     VARIABLE_NAMES,
 )
+from gatewright.runtime.gateway.server.agent_environment import dummy_key_names
+from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.setup.environment import is_given, model_key_names, own_variables
 from gatewright.runtime.setup.keys import KNOWN_KEY_NAMES, NO_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
@@ -47,7 +47,7 @@ class Loopback:
 
     def __init__(self, setup: RunSetup) -> None:
         self._setup = setup
-        self._processes_by_token: dict[str, GatewayRoutes] = {}
+        self._processes_by_token: dict[str, ProcessRoutes] = {}
         self._listening: asyncio.Future[asyncio.Server] | None = None
         self._server: GatewayServer | None = None
 
@@ -56,10 +56,10 @@ class Loopback:
         """Return whether any client has connected."""
         return self._server is not None
 
-    async def open_line(self) -> GatewayRoutes:
+    async def open_routes(self) -> ProcessRoutes:
         """Return the URLs for a new process, with the variables that lead it to them."""
         address = f"{_HOST}:{await self._port()}"
-        process = GatewayRoutes(secrets.token_hex(16))
+        process = ProcessRoutes(secrets.token_hex(16))
         root_url = f"http://{address}/{process.token}/"
         for route in self._routes.values():
             number = VARIABLE_NAMES.index(route.variable)
@@ -78,7 +78,7 @@ class Loopback:
         self._processes_by_token[process.token] = process
         return process
 
-    def close_line(self, process: GatewayRoutes) -> None:
+    def close_routes(self, process: ProcessRoutes) -> None:
         """Stop answering at the URLs of a process."""
         process.attempt = None
         self._processes_by_token.pop(process.token, None)
@@ -92,7 +92,7 @@ class Loopback:
         listener = await self._listening
         listener.close()
         for process in list(self._processes_by_token.values()):
-            self.close_line(process)
+            self.close_routes(process)
         if self._server:
             await self._server.close()
         if self._detector:
@@ -127,7 +127,7 @@ class Loopback:
 
     @cached_property
     def _routes(self) -> dict[str, GatewayRoute]:
-        return {route.variable: route for route in routes_of(self._setup, self._variables)}
+        return {route.variable: route for route in agent_routes(self._setup, self._variables)}
 
     @cached_property
     def _hook_settings(self) -> dict[str, object]:
@@ -181,7 +181,7 @@ class Loopback:
             )
         return self._server.new_connection()
 
-    def _note_bypass(self, process: GatewayRoutes, address: str) -> None:
+    def _note_bypass(self, process: ProcessRoutes, address: str) -> None:
         if process.attempt is None:
             return
         failures = process.attempt.failed_calls()

@@ -8,7 +8,7 @@ from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.charges import MANIFEST_SOURCE_PREFIX, Charge, Rates, Tokens
 
 
-def priced(usage: Usage, model: str, target: Target) -> Usage:
+def with_cost(usage: Usage, model: str, target: Target) -> Usage:
     """Fill in the cost, if it is missing and the model's price is known."""
     if usage.cost is not None:
         return usage
@@ -38,7 +38,7 @@ def charge_for(usage: Usage, model: str, target: Target, url: str | None = None)
     return Charge(rates, tokens)
 
 
-def listed_now(rates: Rates, *, off_peak: bool = False) -> Rates:
+def current_rates(rates: Rates, *, off_peak: bool = False) -> Rates:
     """Return what today's list asks for the same thing, or `rates` if it does not have it."""
     if rates.is_declared:
         return rates

@@ -7,7 +7,7 @@ from typing import Any
 from gatewright.runtime.contract.outages import Headers, ProviderOutage, outage_in, status_of_error
 from gatewright.runtime.contract.reading import parse_json
 from gatewright.runtime.contract.reply import AgentError
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import (
     UNREADABLE,
@@ -60,7 +60,7 @@ def read_completion(request: ModelRequest, text: str) -> Completion:
     return replace(completion, raw=text)
 
 
-def as_sent(request: ModelRequest, completion: Completion) -> Completion:
+def with_raw_body(request: ModelRequest, completion: Completion) -> Completion:
     """Give a completion that no provider sent the body that an agent's own client would read."""
     protocol = protocol_of(request.path)
     assert isinstance(protocol, ChatProtocol)

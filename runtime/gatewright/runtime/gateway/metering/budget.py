@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
-from gatewright.runtime.gateway.model_request import ModelRequest
-from gatewright.runtime.gateway.seams import Seams
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.seams import Seams
 from gatewright.runtime.interface.seams import Completion, Unavailable, Usage
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.budget import Budget
@@ -30,7 +30,7 @@ class Spending:
         self.tokens = _sum_if_known(self.tokens, usage.tokens)
         self.cost = _sum_if_known(self.cost, usage.cost)
 
-    def why_stop(self) -> str | None:
+    def stop_reason(self) -> str | None:
         """Return why no further call may be made, or None while the budget lasts."""
         reason = _check_limit("tokens", self.budget.tokens, self.tokens)
         return reason or _check_limit("cost", self.budget.cost, self.cost)
@@ -47,7 +47,7 @@ def budget_layer(setup: RunSetup) -> GatewayLayer | None:
 
     def wrap(seams: Seams, attempt: Attempt) -> Seams:
         async def send(request: ModelRequest) -> Completion:
-            reason = spending.why_stop()
+            reason = spending.stop_reason()
             if reason:
                 raise Unavailable(reason, permanent=True)
             completion = await seams.model(request)

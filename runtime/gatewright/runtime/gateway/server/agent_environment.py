@@ -4,7 +4,7 @@ import os
 import sysconfig
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.gateway.recordings import recorded_variables
+from gatewright.runtime.gateway.recording.files import recorded_variables
 from gatewright.runtime.setup.environment import model_key_names, own_variables
 from gatewright.runtime.setup.keys import NO_KEY
 from gatewright.runtime.setup.run_setup import RunSetup

@@ -7,7 +7,7 @@ from gatewright.runtime.gateway.attempt import Attempt
 
 
 @dataclass
-class GatewayRoutes:
+class ProcessRoutes:
     """The loopback URLs of one process. `attempt` is set while a trial is using them."""
 
     # The secret at the start of each URL's path, which says whose call it is.

@@ -8,7 +8,7 @@ recorded whole.
 import asyncio
 
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.model_request import ModelRequest
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.interface.seams import Completion
 
 _MAX_WAIT_SECONDS = 30

@@ -56,7 +56,7 @@ class GatewayRoute:
         return self.upstream
 
 
-def routes_of(setup: RunSetup, variables: Mapping[str, str]) -> list[GatewayRoute]:
+def agent_routes(setup: RunSetup, variables: Mapping[str, str]) -> list[GatewayRoute]:
     """Return the routes of an agent that would see these variables without Gatewright."""
     routed = variables_to_route(setup, variables)
     return [_route_for_variable(variable, setup, variables) for variable in routed]

@@ -7,8 +7,8 @@ from collections.abc import Awaitable
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
-from gatewright.runtime.gateway.model_request import Caller, ModelRequest
-from gatewright.runtime.gateway.seams import Seams, Sender
+from gatewright.runtime.gateway.calls.model_request import Caller, ModelRequest
+from gatewright.runtime.gateway.calls.seams import Seams, Sender
 from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.timing import Stopwatch
@@ -19,7 +19,7 @@ _BACKOFF_SECONDS = (0.2, 0.5, 1, 2)
 # A provider that names its wait is likely to answer after it, so it gets more tries.
 _MAX_RETRIES_WITH_NAMED_WAIT = 8
 # A provider that asks for more seconds than this is given up on.
-LONGEST_WAIT = 120
+MAX_RETRY_WAIT_SECONDS = 120
 
 
 def retry_layer(setup: RunSetup) -> GatewayLayer | None:
@@ -92,7 +92,7 @@ async def _send_with_retries(
         try:
             return await limiter.send(model, request, watch)
         except Unavailable as outage:
-            if outage.retry_after is not None and outage.retry_after > LONGEST_WAIT:
+            if outage.retry_after is not None and outage.retry_after > MAX_RETRY_WAIT_SECONDS:
                 outage.args = (f"{outage}; it asks for a wait of {outage.retry_after:.0f} s",)
                 outage.permanent = True
             wait = _seconds_before_retry(outage, retries)
