@@ -41,20 +41,11 @@ class LoadedAgent:
         if code["pack_arguments"] is not None:
             loaded = loaded(**code["pack_arguments"])
         if not isinstance(loaded, FunctionType | MethodType | partial | type):
-            from gatewright.runtime.worker.child.frameworks.finding import (
-                adapt_by_pack,
-                find_driver,
-            )
-            from gatewright.runtime.worker.child.frameworks.serving import (
-                FrameworkAgent,
-                read_settings,
-            )
-
-            driver = find_driver(loaded, read_settings(code["framework"] or {}))
-            if driver:
+            framework_caller = _by_framework(loaded, code["framework"] or {})
+            if framework_caller:
                 self.takes_messages = True
-                return FrameworkAgent(driver)
-            loaded = adapt_by_pack(loaded) or loaded
+                return framework_caller
+            loaded = _adapted_by_pack(loaded)
         if not callable(loaded):
             kind = type(loaded).__name__
             raise TypeError(
@@ -91,6 +82,22 @@ def _by_convention(code: Wire) -> _Caller:
     convention.prepare_worker()
     function = load_code(code["entrypoint"])
     return lambda request, _: convention.call_function(function, request, await_result)
+
+
+def _by_framework(candidate: object, framework: Wire) -> _Caller | None:
+    """Return what calls an agent of a built-in framework, or None for any other object."""
+    from gatewright.runtime.worker.child.frameworks.finding import find_driver
+    from gatewright.runtime.worker.child.frameworks.serving import FrameworkAgent, read_settings
+
+    driver = find_driver(candidate, read_settings(framework))
+    return FrameworkAgent(driver) if driver else None
+
+
+def _adapted_by_pack(candidate: object) -> object:
+    """Return the function that a pack makes of an object, or else the object itself."""
+    from gatewright.runtime.worker.child.frameworks.finding import adapt_by_pack
+
+    return adapt_by_pack(candidate) or candidate
 
 
 def _build_and_call(factory: Any, request: Wire, make_context: Callable[[], Context]) -> object:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Awaitable
 from functools import cache
 from types import AsyncGeneratorType, GeneratorType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
+    from asyncio import AbstractEventLoop, Task
 
 
 def await_result(value: object) -> object:
@@ -42,3 +43,11 @@ def loop_in_use() -> AbstractEventLoop | None:
     if not event_loop.cache_info().currsize or event_loop().is_closed():
         return None
     return event_loop()
+
+
+def unfinished_tasks(loop: AbstractEventLoop | None) -> set[Task[object]]:
+    """Return the tasks on a loop that are not done. Without a loop there are none."""
+    if loop is None:
+        return set()
+    # An `import` statement would cost each trial more than this look-up.
+    return set(sys.modules["asyncio"].all_tasks(loop))

@@ -14,28 +14,29 @@ from types import CodeType, FunctionType
 from typing import Any
 
 # Constants in the generated source, which the interceptor and the docstring then replace.
-_PLACEHOLDER = "interceptor"
-_DOCSTRING = "docstring"
+_INTERCEPTOR_PLACEHOLDER = "interceptor"
+_DOCSTRING_PLACEHOLDER = "docstring"
 
 
 @dataclass(frozen=True)
 class Invocation:
     """One call of an intercepted function."""
 
+    # A function with the code and the free variables that the called one had.
     original: FunctionType
-    given: tuple[Any, ...]
-    named: dict[str, Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
 
     @property
     def arguments(self) -> dict[str, Any]:
         """Return the arguments by name, with those of `**kwargs` among them."""
         code = self.original.__code__
         names = code.co_varnames[: code.co_argcount]
-        return dict(zip(names, self.given, strict=False)) | self.named
+        return dict(zip(names, self.args, strict=False)) | self.kwargs
 
     def proceed(self) -> Any:
         """Run the function's own code."""
-        return self.original(*self.given, **self.named)
+        return self.original(*self.args, **self.kwargs)
 
 
 # That of an `async` function returns an awaitable, and that of a generator an iterable.
@@ -58,90 +59,112 @@ def intercepted_with_siblings(function: FunctionType, interceptor: Interceptor) 
     """Intercept every function that the same `def` has made, and those that it has yet to make."""
     code = function.__code__
     intercepting = _intercepting_code(function, interceptor)
-    _exchange_in_module(function.__globals__, code, intercepting)
+    _replace_in_module(function.__globals__, code, intercepting)
     try:
         yield
     finally:
-        _exchange_in_module(function.__globals__, intercepting, code)
+        _replace_in_module(function.__globals__, intercepting, code)
 
 
-def _exchange_in_module(space: dict[str, Any], old: CodeType, new: CodeType) -> None:
-    """Each function of a module refers to its globals, wherever the function itself is held."""
-    for each in gc.get_referrers(space):
-        if type(each) is FunctionType:
-            exchanged = _exchanged(each.__code__, old, new)
-            if exchanged is not each.__code__:
-                each.__code__ = exchanged
+def _replace_in_module(module_globals: dict[str, Any], old: CodeType, new: CodeType) -> None:
+    """Replace a piece of code in all of a module's functions.
+
+    Each of them refers to the module's globals, wherever the function itself is held.
+    """
+    for referrer in gc.get_referrers(module_globals):
+        if type(referrer) is FunctionType:
+            replaced = _replace_in_code(referrer.__code__, old, new)
+            if replaced is not referrer.__code__:
+                referrer.__code__ = replaced
 
 
-def _exchanged(code: CodeType, old: CodeType, new: CodeType) -> CodeType:
-    """The code of an inner function is among the constants of the one that encloses it."""
+def _replace_in_code(code: CodeType, old: CodeType, new: CodeType) -> CodeType:
+    """Return `code` with `new` in place of `old`, which may be the code of an inner function."""
     if code == old:
         return new
+    # The code of an inner function is among the constants of the one that encloses it.
     constants = tuple(
-        _exchanged(each, old, new) if isinstance(each, CodeType) else each
-        for each in code.co_consts
+        _replace_in_code(constant, old, new) if isinstance(constant, CodeType) else constant
+        for constant in code.co_consts
     )
-    return code if constants == code.co_consts else code.replace(co_consts=constants)
+    if constants == code.co_consts:
+        return code
+    return code.replace(co_consts=constants)
 
 
 def _intercepting_code(function: FunctionType, interceptor: Interceptor) -> CodeType:
+    """Return code that can stand in for a function's own, and hands each call to `interceptor`."""
     code = function.__code__
 
-    def enter(enclosed: FunctionType, /, *given: Any, **named: Any) -> Any:
-        """`enclosed` holds the free variables of the sibling that was called."""
-        cells = dict(zip(enclosed.__code__.co_freevars, enclosed.__closure__ or (), strict=True))
+    def enter(closure_holder: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+        # Siblings share their code, but each has free variables of its own.
+        cells = _cells_by_name(closure_holder)
         closure = tuple(cells[name] for name in code.co_freevars)
-        original = FunctionType(code, function.__globals__, function.__name__, None, closure)
-        return interceptor(Invocation(original, given, named))
+        original = FunctionType(code, function.__globals__, function.__name__, closure=closure)
+        return interceptor(Invocation(original, args, kwargs))
 
-    # Without the attributes that would give it another's signature.
+    # This copy lacks the attributes, such as `__wrapped__`, that would give it another's signature.
     bare = FunctionType(code, function.__globals__, closure=function.__closure__)
-    forwarding = _forwarding_code(bare)
-    replacements = {_PLACEHOLDER: enter, _DOCSTRING: function.__doc__}
-    constants = tuple(replacements.get(each, each) for each in forwarding.co_consts)
+    forwarding = _compile_forwarder(bare)
+    replacements = {_INTERCEPTOR_PLACEHOLDER: enter, _DOCSTRING_PLACEHOLDER: function.__doc__}
+    constants = tuple(replacements.get(constant, constant) for constant in forwarding.co_consts)
     return forwarding.replace(
         co_consts=constants, co_name=code.co_name, co_qualname=code.co_qualname
     )
 
 
-def _forwarding_code(function: FunctionType) -> CodeType:
+def _cells_by_name(function: FunctionType) -> dict[str, Any]:
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+
+def _compile_forwarder(function: FunctionType) -> CodeType:
     """Compile a function of the same kind, parameters and free variables.
 
-    Only identifiers from the function's own code go into the source.
+    Only identifiers from the function's own code go into the source. For `refund(order)` with the
+    free variable `shop`, that source is:
+
+        def _outer(shop):
+            def _inner(order):
+                'docstring'
+                return 'interceptor'.__call__(lambda: [shop], order)
     """
     parameters = [
-        each.replace(default=each.empty) for each in inspect.signature(function).parameters.values()
+        parameter.replace(default=parameter.empty)
+        for parameter in inspect.signature(function).parameters.values()
     ]
-    free = function.__code__.co_freevars
-    arguments = [f"lambda: [{', '.join(free)}]", *map(_passed_on, parameters)]
-    call = f"{_PLACEHOLDER!r}.__call__({', '.join(arguments)})"
-    keyword = "def"
-    body = f"return {call}"
-    if inspect.iscoroutinefunction(function):
-        keyword = "async def"
-        body = f"return await {call}"
-    elif inspect.isasyncgenfunction(function):
-        keyword = "async def"
-        body = f"async for _item in {call}: yield _item"
-    elif inspect.isgeneratorfunction(function):
-        body = f"return (yield from {call})"
+    free_variables = ", ".join(function.__code__.co_freevars)
+    closure_holder = f"lambda: [{free_variables}]"
+    arguments = ", ".join([closure_holder, *map(_as_argument, parameters)])
+    call = f"{_INTERCEPTOR_PLACEHOLDER!r}.__call__({arguments})"
+    keyword, body = _keyword_and_body(function, call)
     lines = [
-        f"def _outer({', '.join(free)}):",
+        f"def _outer({free_variables}):",
         f"    {keyword} _inner{inspect.Signature(parameters)}:",
-        f"        {_DOCSTRING!r}",
+        f"        {_DOCSTRING_PLACEHOLDER!r}",
         f"        {body}",
     ]
     module = compile("\n".join(lines), "<faked tool>", "exec")
-    return _code_within(_code_within(module))
+    outer = _code_within(module)
+    return _code_within(outer)
 
 
-def _passed_on(parameter: inspect.Parameter) -> str:
+def _keyword_and_body(function: FunctionType, call: str) -> tuple[str, str]:
+    """Return how a function of the same kind is defined, and how it hands on what `call` gives."""
+    if inspect.iscoroutinefunction(function):
+        return "async def", f"return await {call}"
+    if inspect.isasyncgenfunction(function):
+        return "async def", f"async for _item in {call}: yield _item"
+    if inspect.isgeneratorfunction(function):
+        return "def", f"return (yield from {call})"
+    return "def", f"return {call}"
+
+
+def _as_argument(parameter: inspect.Parameter) -> str:
+    """Return the source that passes a parameter on, with its stars if it has any."""
     if parameter.kind == parameter.KEYWORD_ONLY:
         return f"{parameter.name}={parameter.name}"
-    # With its stars, if it has any.
     return str(parameter)
 
 
 def _code_within(code: CodeType) -> CodeType:
-    return next(each for each in code.co_consts if isinstance(each, CodeType))
+    return next(constant for constant in code.co_consts if isinstance(constant, CodeType))

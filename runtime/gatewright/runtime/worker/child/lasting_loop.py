@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from types import FunctionType
 from typing import Any, cast
 
-from gatewright.runtime.worker.child.event_loop import event_loop
+from gatewright.runtime.worker.child.event_loop import event_loop, unfinished_tasks
 from gatewright.runtime.worker.child.intercepting import Invocation, intercepted
 
 # Never closed.
@@ -27,20 +27,25 @@ def _run(invocation: Invocation) -> Any:
 
     A call with options, on another thread or within a running loop is left to asyncio.
     """
-    has_options = any(value is not None for value in invocation.named.values())
+    has_options = any(value is not None for value in invocation.kwargs.values())
     if has_options or threading.current_thread() is not threading.main_thread():
         return invocation.proceed()
     loop = event_loop()
     if loop.is_closed() or asyncio._get_running_loop():
         return invocation.proceed()
     asyncio.set_event_loop(loop)
-    earlier = asyncio.all_tasks(loop)
+    earlier_tasks = unfinished_tasks(loop)
     try:
-        return loop.run_until_complete(*invocation.given)
+        return loop.run_until_complete(*invocation.args)
     finally:
         # `asyncio.run` ends the tasks that its coroutine leaves.
-        left = asyncio.all_tasks(loop) - earlier
-        if left:
-            for task in left:
-                task.cancel()
-            loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))
+        _cancel(unfinished_tasks(loop) - earlier_tasks, loop)
+
+
+def _cancel(tasks: set[asyncio.Task[object]], loop: asyncio.AbstractEventLoop) -> None:
+    """Cancel tasks, and wait until they have ended."""
+    if not tasks:
+        return
+    for task in tasks:
+        task.cancel()
+    loop.run_until_complete(asyncio.gather(*tasks, return_exceptions=True))

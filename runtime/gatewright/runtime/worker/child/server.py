@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gatewright.runtime.interface.context import Ask
     from gatewright.runtime.worker.child.agent import LoadedAgent
     from gatewright.runtime.worker.child.channel import Channel
-    from gatewright.runtime.worker.child.fakes.serving import Faking
+    from gatewright.runtime.worker.child.fakes.serving import WorkerFakes
     from gatewright.runtime.worker.wire import Wire
 
     # Takes a task and the way to ask the runner for something, and returns the task's result.
@@ -46,7 +46,7 @@ class TaskServer:
         """Carry out a task and send its result. Return whether that was instant."""
         ask = partial(self._channel.ask, task["serial"])
         if self._has_faked:
-            self._faking.remove()
+            self._fakes.remove()
         if "fakes" in task or task["task"] == "survey_tools":
             self._serve_with_fakes(task, ask)
             return False
@@ -79,26 +79,27 @@ class TaskServer:
     def _serve_with_fakes(self, task: Wire, ask: Ask) -> None:
         """Answer with the case's fakes in place, or only say which tools could be faked."""
         self._has_faked = True
-        faking = self._faking
-        fakes = task.pop("fakes", None)
+        fakes = self._fakes
+        case_fakes = task.pop("fakes", None)
         try:
             # The first search for a tool is slow, and is not the agent's time.
-            value = faking.survey(fakes["names"] if fakes else task["names"])
+            value = fakes.survey(case_fakes["names"] if case_fakes else task["names"])
             started = time.perf_counter()
-            if fakes:
-                value = faking.answer(fakes, ask, partial(self._handler_for("answer"), task, ask))
+            if case_fakes:
+                call_agent = partial(self._handler_for("answer"), task, ask)
+                value = fakes.answer(case_fakes, ask, call_agent)
             flush_log()
             latency = time.perf_counter() - started
-            self._channel.send_done({"value": value, "latency": latency, **faking.aftermath()})
+            self._channel.send_done({"value": value, "latency": latency, **fakes.status()})
         except BaseException as error:
-            self._channel.send_done(report_failure(error) | faking.aftermath())
+            self._channel.send_done(report_failure(error) | fakes.status())
 
     @cached_property
-    def _faking(self) -> Faking:
-        from gatewright.runtime.worker.child.fakes.serving import Faking
+    def _fakes(self) -> WorkerFakes:
+        from gatewright.runtime.worker.child.fakes.serving import WorkerFakes
 
         assert self._agent, "only an agent's tools are faked"
-        return Faking(self._agent.declared_tools)
+        return WorkerFakes(self._agent.declared_tools)
 
 
 @cache

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 
+from gatewright.runtime.worker.child.event_loop import unfinished_tasks
 from gatewright.runtime.worker.wire import STRAGGLER_SECONDS
 
 TYPE_CHECKING = False
@@ -24,7 +25,7 @@ class Stragglers:
 
     def __init__(self, loop: AbstractEventLoop | None) -> None:
         # What runs already was started on import, and belongs to no trial.
-        self._seen: set[object] = {*threading.enumerate(), *_tasks(loop)}
+        self._seen: set[object] = {*threading.enumerate(), *unfinished_tasks(loop)}
         # The functions of those that once outlasted the wait, and so are taken to be services.
         self._lasting: set[str] = set()
         self._threads: list[threading.Thread] = []
@@ -35,7 +36,7 @@ class Stragglers:
         if loop is None and threading.active_count() == 1:
             return False
         threads = threading.enumerate()
-        tasks = _tasks(loop)
+        tasks = unfinished_tasks(loop)
         self._threads = [
             thread
             for thread in threads
@@ -62,11 +63,8 @@ class Stragglers:
         return work not in self._seen and _function_of(work) not in self._lasting
 
 
-def _tasks(loop: AbstractEventLoop | None) -> set[Task[object]]:
-    return set(sys.modules["asyncio"].all_tasks(loop)) if loop else set()
-
-
 def _function_of(work: threading.Thread | Task[object]) -> str:
+    """Return the name of the function that a thread or a task runs."""
     if isinstance(work, threading.Thread):
         function = getattr(work, "_target", None) or getattr(work, "function", type(work))
     else:

@@ -1,37 +1,60 @@
-"""Notice work that an agent has left running, which could call a tool after its trial."""
+"""Notice work that an agent has left running, which could call a tool after its trial.
+
+`stragglers` waits for such work in a trial without fakes. With fakes, the worker is not used again.
+"""
 
 import sys
 import threading
 import traceback
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Set
+from types import FrameType
+
+from gatewright.runtime.worker.child.event_loop import event_loop, unfinished_tasks
+from gatewright.runtime.worker.child.fakes.project_files import ProjectFiles
 
 
-def pending_tasks() -> set[Any]:
-    """Return the unfinished tasks of the worker's event loop."""
-    if "asyncio" not in sys.modules:
-        return set()
-    import asyncio
+class LeftoverWork:
+    """The asyncio tasks that a trial has started, and the threads that run the project's code."""
 
-    from gatewright.runtime.worker.child.event_loop import event_loop
+    def __init__(self, project: ProjectFiles) -> None:
+        self._project = project
+        self._earlier_tasks: Set[object] = set()
 
-    return set(asyncio.all_tasks(event_loop()))
+    def start_trial(self) -> None:
+        """Note the tasks that exist already, which are not this trial's."""
+        self._earlier_tasks = _current_tasks()
 
+    def is_running(self) -> bool:
+        """Return whether the agent could still call a tool."""
+        new_tasks = _current_tasks() - self._earlier_tasks
+        return bool(new_tasks) or self._has_busy_thread()
 
-def has_busy_thread(is_own: Callable[[str], bool]) -> bool:
-    """Whether another thread runs the project's code, or is about to.
+    def _has_busy_thread(self) -> bool:
+        frames = sys._current_frames()
+        for thread in threading.enumerate():
+            frame = frames.get(thread.ident or 0)
+            if thread is threading.current_thread() or frame is None:
+                continue
+            if self._is_busy(thread, frame):
+                return True
+        return False
 
-    `is_own` tells the project's files. An idle thread of a pool or of a library does not count.
-    """
-    frames = sys._current_frames()
-    for thread in threading.enumerate():
-        frame = frames.get(thread.ident or 0)
-        if thread is threading.current_thread() or frame is None:
-            continue
+    def _is_busy(self, thread: threading.Thread, frame: FrameType) -> bool:
+        """Return whether a thread runs the project's code, or is about to.
+
+        An idle thread of a pool or of a library does not count.
+        """
         if isinstance(thread, threading.Timer):
             return True
-        running = [each.f_code for each, _ in traceback.walk_stack(frame)]
-        about_to_run = getattr(getattr(thread, "_target", None), "__code__", None)
-        if any(is_own(code.co_filename) for code in [*running, about_to_run] if code):
-            return True
-    return False
+        filenames = [caller.f_code.co_filename for caller, _ in traceback.walk_stack(frame)]
+        target = getattr(thread, "_target", None)
+        target_code = getattr(target, "__code__", None)
+        if target_code:
+            filenames.append(target_code.co_filename)
+        return any(filename in self._project for filename in filenames)
+
+
+def _current_tasks() -> Set[object]:
+    # The agent may have put tasks on the loop before the worker has had a use for that loop.
+    loop = event_loop() if "asyncio" in sys.modules else None
+    return unfinished_tasks(loop)

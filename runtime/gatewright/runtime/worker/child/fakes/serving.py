@@ -3,69 +3,89 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from gatewright.runtime.contract.tool_faults import MET_A_FAULT_KEY
+from gatewright.runtime.interface.context import Ask
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.worker.child.event_loop import await_result
-from gatewright.runtime.worker.child.fakes.installing import Fakes
-from gatewright.runtime.worker.child.fakes.leftovers import has_busy_thread, pending_tasks
+from gatewright.runtime.worker.child.fakes.installing import TrialFakes
+from gatewright.runtime.worker.child.fakes.leftovers import LeftoverWork
 from gatewright.runtime.worker.child.fakes.locating import ToolFinder
+from gatewright.runtime.worker.child.fakes.project_files import ProjectFiles
+from gatewright.runtime.worker.child.fakes.tool_functions import ToolFunction
 from gatewright.runtime.worker.wire import Wire
 
 
-class Faking:
+class WorkerFakes:
     """One worker's fakes. They stay until its next request, for the sake of late calls."""
 
-    def __init__(self, declared: dict[str, str]) -> None:
-        self._finder = ToolFinder(declared, os.getcwd())
+    def __init__(self, declared_tools: dict[str, str]) -> None:
+        project = ProjectFiles(os.getcwd())
+        self._finder = ToolFinder(declared_tools, project)
+        self._leftovers = LeftoverWork(project)
         self._installed = ExitStack()
-        self._earlier_tasks: set[Any] = set()
-        self._entered: set[str] = set()
+        self._entered_tools: set[str] = set()
 
     def survey(self, names: list[str]) -> Wire:
-        """Say which of these tools can be faked, and what other tools there are."""
+        """Return which of these tools can be faked, and what other tools there are."""
         return {
             "found": [name for name in names if self._finder.find(name)],
-            "known": sorted({tool.name for tool in self._finder.known}),
+            "known": sorted({tool.name for tool in self._finder.known_tools}),
         }
 
-    def answer(
-        self, written: Wire, ask: Callable[[Wire], Any], agent: Callable[[], object]
-    ) -> Wire:
-        def ask_for_reply(tool: str, arguments: dict[str, Any]) -> Any:
-            return ask({"type": "tool", "name": tool, "arguments": arguments})
+    def answer(self, case_fakes: Wire, ask: Ask, call_agent: Callable[[], object]) -> Wire:
+        """Install a case's fakes, call the agent, and return its reply."""
+        fakes = TrialFakes(
+            deciding_arguments=case_fakes["replied"],
+            faults=case_fakes["faults"],
+            ask_for_reply=partial(_ask_for_reply, ask),
+        )
+        self._entered_tools = fakes.entered_tools
+        functions = self._find_functions(case_fakes["names"], case_fakes["must_find_all"])
+        self._leftovers.start_trial()
+        self._installed.enter_context(fakes.installed(functions))
 
-        fakes = Fakes(written["names"], written["replied"], written["faults"], ask_for_reply)
-        self._entered = fakes.entered
-        missing = [name for name in fakes.names if not self._finder.find(name)]
-        if missing and written["must_find_all"]:
-            reason = f"the tool `{missing[0]}` was not found, so it cannot be faked"
-            raise Unavailable(reason, permanent=True)
-        self._earlier_tasks = pending_tasks()
-        self._installed.enter_context(fakes.installed(self._finder))
-        try:
-            value = await_result(agent())
-        except Unavailable as outage:
-            if not fakes.met_a_fault:
-                raise
-            # The outage is ours, and to say so is a sound answer.
-            value = f"Unavailable: {outage}"
-        reply: Wire = value if isinstance(value, dict) else {"output": value}
+        reply = _reply_of(call_agent, fakes)
         if not fakes.faults:
             return reply
-        return {
-            **reply,
-            "metadata": {**(reply.get("metadata") or {}), MET_A_FAULT_KEY: fakes.met_a_fault},
-        }
+        metadata = reply.get("metadata") or {}
+        return {**reply, "metadata": {**metadata, MET_A_FAULT_KEY: fakes.met_a_fault}}
 
-    def aftermath(self) -> Wire:
-        """Return what the runner must know once a request has been answered or has failed."""
-        return {"spent": self._has_work_left(), "entered": sorted(self._entered)}
+    def status(self) -> Wire:
+        """Return what the runner must know once a request has been answered or has failed.
 
-    def _has_work_left(self) -> bool:
-        """Whether the agent could still call a tool. The fakes must then never be removed."""
-        return bool(pending_tasks() - self._earlier_tasks) or has_busy_thread(self._finder.is_own)
+        A worker is spent if the agent could still call a tool, as its fakes must then stay.
+        """
+        return {"spent": self._leftovers.is_running(), "entered": sorted(self._entered_tools)}
 
     def remove(self) -> None:
+        """Give the tools their own code back."""
         self._installed.close()
+
+    def _find_functions(self, names: list[str], must_find_all: bool) -> list[ToolFunction]:
+        """Return the functions of these tools. One of the names may be `*`."""
+        functions = []
+        for name in names:
+            tool_functions = self._finder.find(name)
+            if must_find_all and not tool_functions:
+                reason = f"the tool `{name}` was not found, so it cannot be faked"
+                raise Unavailable(reason, permanent=True)
+            functions += tool_functions
+        return functions
+
+
+def _ask_for_reply(ask: Ask, tool: str, arguments: dict[str, Any]) -> Any:
+    return ask({"type": "tool", "name": tool, "arguments": arguments})
+
+
+def _reply_of(call_agent: Callable[[], object], fakes: TrialFakes) -> Wire:
+    try:
+        value = await_result(call_agent())
+    except Unavailable as outage:
+        if not fakes.met_a_fault:
+            raise
+        # The case's fault caused the outage, and to say so is a sound answer.
+        value = f"Unavailable: {outage}"
+    return value if isinstance(value, dict) else {"output": value}

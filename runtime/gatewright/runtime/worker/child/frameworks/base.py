@@ -9,8 +9,8 @@ from gatewright.runtime.worker.child.frameworks.messages import ChatMessage
 
 
 @dataclass(frozen=True)
-class Settings:
-    """The `framework` key of the agent's manifest."""
+class DriverSettings:
+    """The `framework` key of the agent's manifest, with its context factory loaded."""
 
     context: Any = None
     context_factory: Callable[[], object] | None = None
@@ -35,11 +35,11 @@ class FrameworkStep:
 class FrameworkTurn:
     """One request to the agent."""
 
-    # As the case wrote it.
+    # The input as the case wrote it.
     input: Any
     # The whole conversation, which ends with the input.
     messages: list[ChatMessage]
-    # Whether another turn may follow, which then gets this one's `Result.memory`.
+    # Whether another turn may follow, which then gets this one's `FrameworkAnswer.memory`.
     is_in_dialogue: bool = False
     # What the turn before it kept. With it, only the last of `messages` is new.
     memory: Any = None
@@ -50,8 +50,8 @@ class FrameworkTurn:
 
 
 @dataclass(frozen=True)
-class Result:
-    """What the agent answered."""
+class FrameworkAnswer:
+    """What the agent answered in one turn."""
 
     # Text, or any other value as a structured output.
     output: Any
@@ -61,8 +61,8 @@ class Result:
     reports_tools: bool = True
 
 
-def _raise_complaint(complaint: str) -> NoReturn:
-    raise RuntimeError(complaint)
+def _raise_error(message: str) -> NoReturn:
+    raise RuntimeError(message)
 
 
 def _unchanged(value: Any) -> Any:
@@ -77,24 +77,25 @@ class ToolCode:
     name: str
     function: Callable[..., Any]
     # Returns or raises what makes the framework tell the model of a failed call.
-    complain: Callable[[str], Any] = _raise_complaint
-    # Gives the model's arguments, from the function's own by name.
+    report_error: Callable[[str], Any] = _raise_error
+    # Takes the function's own arguments by name, and returns those that the model gave.
     read_arguments: Callable[[dict[str, Any]], Any] = _unchanged
-    # Gives what the function must return for the model to get a result.
-    as_returned: Callable[[Any], Any] = _unchanged
+    # Takes a result for the model, and returns it in the form that the function must return.
+    wrap_result: Callable[[Any], Any] = _unchanged
 
 
 class Driver(Protocol):
-    """Runs one agent object. A worker makes it once, and uses it for many trials."""
+    """What runs one agent object. A worker makes it once, and uses it for many trials."""
 
-    def answer(self, turn: FrameworkTurn) -> Result | Awaitable[Result]: ...
+    def answer(self, turn: FrameworkTurn) -> FrameworkAnswer | Awaitable[FrameworkAnswer]:
+        """Run the agent for one turn, and add the steps that it takes to `turn.steps`."""
 
 
 class Framework(Protocol):
     """The functions that the module of a framework has."""
 
-    def driver_for(self, candidate: object, settings: Settings) -> Driver | None:
-        """Return None if `candidate` is no agent of this framework."""
+    def driver_for(self, candidate: object, settings: DriverSettings) -> Driver | None:
+        """Return a driver for `candidate`, or None if it is no agent of this framework."""
 
     def find_tools(self) -> Iterable[ToolCode]:
-        """Give the code of each tool of this framework that exists in the process."""
+        """Return the code of each tool of this framework that exists in the process."""

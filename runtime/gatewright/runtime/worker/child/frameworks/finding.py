@@ -5,58 +5,80 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import cast
 
-from gatewright.runtime.worker.child.frameworks.base import Driver, Framework, Settings, ToolCode
+from gatewright.runtime.worker.child.frameworks.base import (
+    Driver,
+    DriverSettings,
+    Framework,
+    ToolCode,
+)
+from gatewright.runtime.worker.child.loading import load_code
 
-# Each module here, by the module that every agent of its framework has imported.
-_MODULES = {
-    "agents.tool": "openai_agents",
+_AGENTS_SDK = "agents.tool"
+# For the library that every agent of a framework has imported, the module here that supports it.
+_MODULE_BY_LIBRARY = {
+    _AGENTS_SDK: "openai_agents",
     "pydantic_ai": "pydantic_ai",
-    "langchain_core": "langchain",
+    "langchain_core": "langchain_driver",
     "google.adk": "adk",
 }
 
 
-def find_driver(candidate: object, settings: Settings) -> Driver | None:
+def find_driver(candidate: object, settings: DriverSettings) -> Driver | None:
     """Return what runs `candidate`, or None if it is no agent of a built-in framework."""
     for framework in _frameworks_in_use():
-        if driver := framework.driver_for(candidate, settings):
+        driver = framework.driver_for(candidate, settings)
+        if driver:
             return driver
     return None
 
 
 def find_framework_tools() -> list[ToolCode]:
-    return [tool for framework in _frameworks_in_use() for tool in framework.find_tools()]
+    """Return the tools that exist in the process, of every framework that it has imported."""
+    tools: list[ToolCode] = []
+    for framework in _frameworks_in_use():
+        tools.extend(framework.find_tools())
+    return tools
 
 
 def adapt_by_pack(candidate: object) -> Callable[..., object] | None:
-    """Return the Python agent that the first willing pack makes of `candidate`.
+    """Return the Python agent that the first willing pack makes of `candidate`."""
+    for name in _frameworks_of_packs():
+        adapt = load_code(f"framework:{name}")
+        agent = adapt(candidate)
+        if callable(agent):
+            return cast(Callable[..., object], agent)
+        if agent is not None:
+            raise TypeError(f"`{name}` must return a function or None")
+    return None
+
+
+def _frameworks_of_packs() -> Iterator[str]:
+    """Yield `pack/name` for each framework that an installed pack adds.
 
     A pack that is refused is named in the log and passed over, as it may have no part in this run.
     """
     from gatewright.compiler.packs import installed_packs
-    from gatewright.runtime.worker.child.loading import load_code
     from gatewright.runtime.worker.packs import load_pack
 
-    for pack in map(load_pack, installed_packs()):
+    for installed in installed_packs():
+        pack = load_pack(installed)
         if pack.refusal:
             print(pack.refusal.message, file=sys.stderr)
         for kind, name in pack.parts:
-            if kind != "framework":
-                continue
-            agent = load_code(f"{kind}:{pack.name}/{name}")(candidate)
-            if callable(agent):
-                return cast(Callable[..., object], agent)
-            if agent is not None:
-                raise TypeError(f"`{pack.name}/{name}` must return a function or None")
-    return None
+            if kind == "framework":
+                yield f"{pack.name}/{name}"
 
 
 def _frameworks_in_use() -> Iterator[Framework]:
-    for sign, module in _MODULES.items():
-        if sign in sys.modules and _is_library(sign):
+    for library, module in _MODULE_BY_LIBRARY.items():
+        if _is_imported(library):
             yield cast(Framework, import_module(f"{__package__}.{module}"))
 
 
-def _is_library(sign: str) -> bool:
-    """Many projects have a package of their own that is called `agents`."""
-    return sign != "agents.tool" or hasattr(sys.modules["agents"], "FunctionToolResult")
+def _is_imported(library: str) -> bool:
+    if library not in sys.modules:
+        return False
+    if library == _AGENTS_SDK:
+        # Many projects have a package of their own that is called `agents`.
+        return hasattr(sys.modules["agents"], "FunctionToolResult")
+    return True

@@ -1,86 +1,124 @@
-"""Pydantic AI."""
+"""Run the agents of Pydantic AI, and find their tools."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NoReturn
 
 from gatewright.runtime.worker.child.frameworks.base import (
     Driver,
+    DriverSettings,
+    FrameworkAnswer,
     FrameworkStep,
     FrameworkTurn,
-    Result,
-    Settings,
     ToolCode,
 )
-from gatewright.runtime.worker.child.frameworks.messages import ChatMessage, Media, decoded
-from gatewright.runtime.worker.child.frameworks.objects import instances_of, keepable, make_context
+from gatewright.runtime.worker.child.frameworks.contexts import context_to_keep, new_context
+from gatewright.runtime.worker.child.frameworks.messages import ChatMessage, Media, decode_if_json
+from gatewright.runtime.worker.child.instances import instances_of
 from gatewright.runtime.worker.child.intercepting import Invocation, intercepted
 
 # The tools through which a model gives a structured output start with this, unless renamed.
-_OUTPUT_TOOL = "final_result"
+_OUTPUT_TOOL_PREFIX = "final_result"
+# How the framework answers a call of such a tool, whatever its name.
 _OUTPUT_ACCEPTED = "Final result processed."
+
+
+def driver_for(candidate: object, settings: DriverSettings) -> Driver | None:
+    """Return a driver for `candidate`, or None if it is no agent of Pydantic AI."""
+    from pydantic_ai.agent import AbstractAgent
+
+    if isinstance(candidate, AbstractAgent):
+        return _PydanticDriver(candidate, settings)
+    return None
+
+
+def find_tools() -> Iterator[ToolCode]:
+    """Yield the code of each `Tool`, which decorators, `tools=` and function toolsets all make."""
+    from pydantic_ai import Tool
+
+    for tool in instances_of(Tool):
+        yield ToolCode(tool.name, tool.function, _report_error)
+
+
+def _report_error(message: str) -> NoReturn:
+    from pydantic_ai import exceptions
+
+    # Older releases can tell a model of a failure only by asking it to try again.
+    error_class = getattr(exceptions, "ToolFailed", exceptions.ModelRetry)
+    raise error_class(message)
 
 
 @dataclass(frozen=True)
 class _PydanticMemory:
+    """A conversation between two turns of a dialogue."""
+
     messages_json: bytes
     deps: Any
-
-
-def driver_for(candidate: object, settings: Settings) -> Driver | None:
-    from pydantic_ai.agent import AbstractAgent
-
-    return _PydanticDriver(candidate, settings) if isinstance(candidate, AbstractAgent) else None
 
 
 @dataclass(frozen=True)
 class _PydanticDriver:
     agent: Any
-    settings: Settings
+    settings: DriverSettings
 
-    async def answer(self, turn: FrameworkTurn) -> Result:
-        from pydantic_ai import capture_run_messages
-        from pydantic_ai.messages import ModelMessagesTypeAdapter
-
+    async def answer(self, turn: FrameworkTurn) -> FrameworkAnswer:
         deps = turn.memory.deps if turn.memory else None
         if deps is None:
-            deps = make_context(self.agent.deps_type, self.settings)
-        has_prompt = turn.messages[-1].role == "user"
-        prompt = _user_content(turn.messages[-1]) if has_prompt else None
+            deps = new_context(self.agent.deps_type, self.settings)
+
+        prompt = None
+        earlier_messages = turn.messages
+        if turn.messages[-1].role == "user":
+            prompt = _user_content(turn.messages[-1])
+            earlier_messages = turn.messages[:-1]
         if turn.memory:
-            history = ModelMessagesTypeAdapter.validate_json(turn.memory.messages_json)
+            history = _restore_history(turn.memory)
         else:
-            history = await self._history(turn.messages[:-1] if has_prompt else turn.messages, deps)
-        earlier = {step.id for step in _steps(history)}
-        with capture_run_messages() as messages, _finished_runs() as finished:
+            history = await self._translate_history(earlier_messages, deps)
+
+        result = await self._run(turn, prompt, history, deps)
+        if not turn.is_in_dialogue:
+            return FrameworkAnswer(result.output)
+        memory = _PydanticMemory(result.all_messages_json(), context_to_keep(deps))
+        return FrameworkAnswer(result.output, memory)
+
+    async def _translate_history(self, messages: list[ChatMessage], deps: Any) -> list[Any]:
+        from pydantic_ai.messages import ModelRequest
+
+        if not messages:
+            return []
+        history = [_translate_message(message) for message in messages]
+        # The agent adds its system prompts itself only where there is no history.
+        system_prompts = await self.agent.system_prompt_parts(deps=deps)
+        if system_prompts:
+            history.insert(0, ModelRequest(parts=system_prompts))
+        return history
+
+    async def _run(self, turn: FrameworkTurn, prompt: Any, history: list[Any], deps: Any) -> Any:
+        """Run the agent, and add its steps and those of nested runs to the turn."""
+        from pydantic_ai import capture_run_messages
+
+        earlier_ids = {step.id for step in _read_steps(history)}
+        with capture_run_messages() as messages, _collecting_results() as results:
             try:
-                # Else it would take its name from a variable of this function.
+                # With `infer_name`, the agent would take its name from a variable of this method.
                 result = await self.agent.run(
                     prompt, message_history=history, deps=deps, infer_name=False
                 )
             except Exception:
-                _add([step for step in _steps(messages) if step.id not in earlier], turn)
-                _add(_steps(m for each in finished for m in each.new_messages()), turn)
+                new_steps = [step for step in _read_steps(messages) if step.id not in earlier_ids]
+                _add_steps(turn, new_steps)
+                _add_steps(turn, _steps_of_runs(results))
                 raise
-        runs = [result, *(each for each in finished if each is not result)]
-        _add(_steps(message for each in runs for message in each.new_messages()), turn)
-        if not turn.is_in_dialogue:
-            return Result(result.output)
-        return Result(result.output, _PydanticMemory(result.all_messages_json(), keepable(deps)))
-
-    async def _history(self, messages: list[ChatMessage], deps: Any) -> list[Any]:
-        """The agent adds its system prompts only where there is no history, so they go in here."""
-        from pydantic_ai.messages import ModelRequest
-
-        history = [_translated(message) for message in messages]
-        if history and (prompts := await self.agent.system_prompt_parts(deps=deps)):
-            return [ModelRequest(parts=prompts), *history]
-        return history
+        nested_results = [nested for nested in results if nested is not result]
+        _add_steps(turn, _steps_of_runs([result, *nested_results]))
+        return result
 
 
 @contextmanager
-def _finished_runs() -> Iterator[list[Any]]:
+def _collecting_results() -> Iterator[list[Any]]:
     """Collect each run's result. A tool may start a run, whose messages its caller's lack."""
     from pydantic_ai.agent import AbstractAgent
 
@@ -95,53 +133,80 @@ def _finished_runs() -> Iterator[list[Any]]:
         yield results
 
 
-def _translated(message: ChatMessage) -> Any:
-    from pydantic_ai import messages as theirs
+def _restore_history(memory: _PydanticMemory) -> Any:
+    from pydantic_ai.messages import ModelMessagesTypeAdapter
+
+    return ModelMessagesTypeAdapter.validate_json(memory.messages_json)
+
+
+def _translate_message(message: ChatMessage) -> Any:
+    from pydantic_ai.messages import ModelRequest, ModelResponse
 
     if message.role == "assistant":
-        text = [theirs.TextPart(message.text)] if message.text else []
-        calls = [theirs.ToolCallPart(c.name, c.arguments, c.id) for c in message.tool_calls]
-        return theirs.ModelResponse(parts=[*text, *calls])
-    if message.answers:
-        part = theirs.ToolReturnPart(message.answers.name, message.text, message.answers.id)
-    elif message.is_instruction:
-        part = theirs.SystemPromptPart(message.text)
-    else:
-        part = theirs.UserPromptPart(_user_content(message))
-    return theirs.ModelRequest(parts=[part])
+        return ModelResponse(parts=_response_parts(message))
+    return ModelRequest(parts=[_request_part(message)])
+
+
+def _response_parts(message: ChatMessage) -> list[Any]:
+    from pydantic_ai.messages import TextPart, ToolCallPart
+
+    parts = []
+    if message.text:
+        parts.append(TextPart(message.text))
+    for call in message.tool_calls:
+        parts.append(ToolCallPart(call.name, call.arguments, call.id))
+    return parts
+
+
+def _request_part(message: ChatMessage) -> Any:
+    from pydantic_ai.messages import SystemPromptPart, ToolReturnPart, UserPromptPart
+
+    call = message.answered_call
+    if call:
+        return ToolReturnPart(call.name, message.text, call.id)
+    if message.is_instruction:
+        return SystemPromptPart(message.text)
+    return UserPromptPart(_user_content(message))
 
 
 def _user_content(message: ChatMessage) -> Any:
     if not message.has_media:
         return message.text
-    return [part if isinstance(part, str) else _media(part) for part in message.parts]
+    return [_translate_part(part) for part in message.parts]
 
 
-def _media(media: Media) -> Any:
+def _translate_part(part: str | Media) -> Any:
     from pydantic_ai import BinaryContent, DocumentUrl, ImageUrl
 
-    if inline := media.inline:
-        media_type, content = inline
-        return BinaryContent(content, media_type=media_type)
-    return ImageUrl(media.url) if media.is_image else DocumentUrl(media.url)
+    if isinstance(part, str):
+        return part
+    inline = part.inline_data()
+    if inline:
+        return BinaryContent(inline.content, media_type=inline.media_type)
+    return ImageUrl(part.url) if part.is_image else DocumentUrl(part.url)
 
 
-def _steps(messages: Iterable[Any]) -> list[FrameworkStep]:
-    steps: list[FrameworkStep] = []
-    for part in (part for message in messages for part in message.parts):
+def _steps_of_runs(results: list[Any]) -> list[FrameworkStep]:
+    return _read_steps(chain.from_iterable(result.new_messages() for result in results))
+
+
+def _read_steps(messages: Iterable[Any]) -> list[FrameworkStep]:
+    """Return the tool calls in the framework's messages, each with its result or its error."""
+    steps = []
+    latest_by_id: dict[str, FrameworkStep] = {}
+    for part in chain.from_iterable(message.parts for message in messages):
         if part.part_kind.endswith("tool-call"):
-            arguments = decoded(part.args) or {}
-            steps.append(FrameworkStep("tool", part.tool_name, arguments, part.tool_call_id))
-        elif part.part_kind.endswith(("tool-return", "retry-prompt")):
-            asked = (step for step in reversed(steps) if step.id == part.tool_call_id)
-            if step := next(asked, None):
-                _note_outcome(step, part)
+            arguments = decode_if_json(part.args) or {}
+            step = FrameworkStep("tool", part.tool_name, arguments, part.tool_call_id)
+            steps.append(step)
+            latest_by_id[part.tool_call_id] = step
+        elif _is_outcome(part) and part.tool_call_id in latest_by_id:
+            _note_outcome(latest_by_id[part.tool_call_id], part)
     return steps
 
 
-def _add(steps: list[FrameworkStep], turn: FrameworkTurn) -> None:
-    turn.output_tools += [step.name for step in steps if _gives_the_output(step)]
-    turn.steps += [step for step in steps if step.name not in turn.output_tools]
+def _is_outcome(part: Any) -> bool:
+    return bool(part.part_kind.endswith(("tool-return", "retry-prompt")))
 
 
 def _note_outcome(step: FrameworkStep, part: Any) -> None:
@@ -151,21 +216,12 @@ def _note_outcome(step: FrameworkStep, part: Any) -> None:
         step.result = part.content
 
 
+def _add_steps(turn: FrameworkTurn, steps: list[FrameworkStep]) -> None:
+    """Add steps to the turn, apart from the calls of a tool that gave the structured output."""
+    turn.output_tools += [step.name for step in steps if _gives_the_output(step)]
+    turn.steps += [step for step in steps if step.name not in turn.output_tools]
+
+
 def _gives_the_output(step: FrameworkStep) -> bool:
     is_accepted = isinstance(step.result, str) and step.result == _OUTPUT_ACCEPTED
-    return is_accepted or step.name.startswith(_OUTPUT_TOOL)
-
-
-def find_tools() -> Iterator[ToolCode]:
-    """Decorators, `tools=` and function toolsets all keep each function in a `Tool`."""
-    from pydantic_ai import Tool
-
-    for tool in instances_of(Tool):
-        yield ToolCode(tool.name, tool.function, _complain)
-
-
-def _complain(complaint: str) -> NoReturn:
-    from pydantic_ai import exceptions
-
-    # Older releases can tell a model of a failure only by asking it to try again.
-    raise getattr(exceptions, "ToolFailed", exceptions.ModelRetry)(complaint)
+    return is_accepted or step.name.startswith(_OUTPUT_TOOL_PREFIX)

@@ -12,10 +12,10 @@ from gatewright.runtime.worker.child.event_loop import await_result
 from gatewright.runtime.worker.child.failed_tools import failure_of
 from gatewright.runtime.worker.child.frameworks.base import (
     Driver,
+    DriverSettings,
+    FrameworkAnswer,
     FrameworkStep,
     FrameworkTurn,
-    Result,
-    Settings,
 )
 from gatewright.runtime.worker.child.frameworks.messages import read_messages
 from gatewright.runtime.worker.child.json_values import as_json_value
@@ -25,65 +25,77 @@ from gatewright.runtime.worker.wire import Wire
 _CONTEXT_HINT = "if the agent needs a context, give `framework.context` in its manifest"
 
 
-def read_settings(written: Wire) -> Settings:
-    factory = written.get("context_factory")
-    return Settings(**{**written, "context_factory": factory and load_code(factory)})
+def read_settings(framework: Wire) -> DriverSettings:
+    """Return the settings in the JSON of a manifest's `framework` key."""
+    fields = dict(framework)
+    if fields.get("context_factory"):
+        fields["context_factory"] = load_code(fields["context_factory"])
+    return DriverSettings(**fields)
 
 
 @dataclass(frozen=True)
 class FrameworkAgent:
+    """A driver in the form in which a worker calls any agent."""
+
     driver: Driver
 
     def __call__(self, request: Wire, make_context: Callable[[], Context]) -> Wire:
-        turn = FrameworkTurn(
-            request["input"], read_messages(request["messages"]), "memory" in request
-        )
-        if memory := request.get("memory"):
-            # Only a worker of this run can have written it.
-            turn.memory = pickle.loads(base64.b64decode(memory))
+        """Return the reply to a request. The agent's steps are reported even if it fails."""
+        turn = _read_turn(request)
         try:
-            result = cast(Result, await_result(self.driver.answer(turn)))
+            answer = cast(FrameworkAnswer, await_result(self.driver.answer(turn)))
         except (AttributeError, TypeError) as error:
+            # This is how an agent fails when it reads a context that it was not given.
             if "'NoneType' object" in str(error):
                 raise RuntimeError(f"{error}; {_CONTEXT_HINT}") from error
             raise
         finally:
-            _report(turn.steps, make_context())
-        return _reply(result, turn)
+            _report_steps(turn.steps, make_context())
+        return _reply(answer, turn)
 
 
-def _report(steps: list[FrameworkStep], context: Context) -> None:
+def _read_turn(request: Wire) -> FrameworkTurn:
+    messages = read_messages(request["messages"])
+    turn = FrameworkTurn(request["input"], messages, is_in_dialogue="memory" in request)
+    if request.get("memory"):
+        # Only a worker of this run can have written it.
+        turn.memory = pickle.loads(base64.b64decode(request["memory"]))
+    return turn
+
+
+def _report_steps(steps: list[FrameworkStep], context: Context) -> None:
     for step in steps:
         # A framework may hide why a tool failed, or give the reason as if it were a result.
-        if failure := failure_of(step.name, step.arguments):
+        failure = failure_of(step.name, step.arguments)
+        if failure:
             step.result = None
             step.error = failure
-        step.arguments = _storable(step.arguments)
-        step.result = _storable(step.result)
+        step.arguments = _json_or_text(step.arguments)
+        step.result = _json_or_text(step.result)
         context.hook(step)
 
 
-def _storable(value: object) -> object:
-    """A tool may return any object. One that JSON cannot hold must not fail the trial."""
+def _json_or_text(value: object) -> object:
+    """Return a value as JSON holds it, or else as text, since a tool may return any object."""
     try:
         return json.loads(json.dumps(value, default=as_json_value))
     except (TypeError, ValueError, RecursionError):
         return str(value)
 
 
-def _reply(result: Result, turn: FrameworkTurn) -> Wire:
-    reply: Wire = {"output": result.output, "output_tools": turn.output_tools}
-    if not isinstance(result.output, str):
-        reply["structured_output"] = result.output
+def _reply(answer: FrameworkAnswer, turn: FrameworkTurn) -> Wire:
+    reply: Wire = {"output": answer.output, "output_tools": turn.output_tools}
+    if not isinstance(answer.output, str):
+        reply["structured_output"] = answer.output
     calls = [step for step in turn.steps if step.kind == "tool"]
-    if calls or result.reports_tools:
+    if calls or answer.reports_tools:
         reply["tool_calls"] = calls
     if turn.is_in_dialogue:
-        reply["memory"] = _pickled(result.memory)
+        reply["memory"] = _encode_memory(answer.memory)
     return reply
 
 
-def _pickled(memory: object) -> str:
+def _encode_memory(memory: object) -> str:
     try:
         return base64.b64encode(pickle.dumps(memory)).decode()
     except Exception as error:
