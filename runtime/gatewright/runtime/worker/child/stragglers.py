@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # The threads of these pools wait for work, and never end.
 _POOLS = ("ThreadPoolExecutor", "asyncio_", "AnyIO")
+# The functions of tasks that do the same. LiteLLM starts this one with its first `async` call.
+_KNOWN_SERVICES = ("LoggingWorker._worker_loop",)
 
 
 class Stragglers:
@@ -26,8 +28,8 @@ class Stragglers:
     def __init__(self, loop: AbstractEventLoop | None) -> None:
         # What runs already was started on import, and belongs to no trial.
         self._seen: set[object] = {*threading.enumerate(), *unfinished_tasks(loop)}
-        # The functions of those that once outlasted the wait, and so are taken to be services.
-        self._lasting: set[str] = set()
+        # The functions that are not waited for. One that once outlasts the wait is added.
+        self._services: set[str] = set(_KNOWN_SERVICES)
         self._threads: list[threading.Thread] = []
         self._tasks: list[Task[object]] = []
 
@@ -56,11 +58,11 @@ class Stragglers:
             # A thread that Python did not start cannot be joined.
             if type(thread).__name__ != "_DummyThread":
                 thread.join(max(deadline - time.monotonic(), 0))
-        self._lasting.update(_function_of(thread) for thread in self._threads if thread.is_alive())
-        self._lasting.update(_function_of(task) for task in self._tasks if not task.done())
+        self._services.update(_function_of(thread) for thread in self._threads if thread.is_alive())
+        self._services.update(_function_of(task) for task in self._tasks if not task.done())
 
     def _is_new(self, work: threading.Thread | Task[object]) -> bool:
-        return work not in self._seen and _function_of(work) not in self._lasting
+        return work not in self._seen and _function_of(work) not in self._services
 
 
 def _function_of(work: threading.Thread | Task[object]) -> str:
