@@ -136,7 +136,8 @@ def _write_baseline(plan: Plan, gate: Gate, old: Baseline | None, outcome: Outco
     outcome = replace(outcome, run=outcome.run.without_reruns())
     new = build_baseline(plan, gate, outcome.run, outcome.run.cases)
     diff = replace_baseline(plan, gate, old, new, outcome)
-    warning = _too_few_trials_warning(gate, new) or diff.warning
+    warnings = [diff.warning, _too_few_trials_warning(gate, new)]
+    warning = "; ".join(filter(None, warnings)) or None
     # A promotion spends no trials.
     return diff.model_copy(update={"trials": 0, "warning": warning})
 
