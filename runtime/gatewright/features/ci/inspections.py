@@ -89,20 +89,20 @@ def _check(plan: Plan) -> Inspection:
     """Run `check`. Here a finding is an error if it reaches `fail_on`, whatever its severity."""
     diagnostics = check_project(plan, None, plan.runs_dir)
     threshold = plan.check.fail_on
-    errors = sum(reaches_threshold(diagnostic, threshold) for diagnostic in diagnostics)
     problems = []
-    for diagnostic in diagnostics[:_MOST_PROBLEMS]:
+    for diagnostic in diagnostics:
         if reaches_threshold(diagnostic, threshold):
             problems.append(_stored(plan, diagnostic, "error"))
         elif diagnostic.severity != "info":
             problems.append(_stored(plan, diagnostic, "warning"))
+    errors = sum(problem.severity == "error" for problem in problems)
     return Inspection(
         id="check",
         verdict="fail" if errors else "pass",
         examined=len(plan.gates),
         errors=errors,
-        warnings=sum(problem.severity == "warning" for problem in problems),
-        problems=problems,
+        warnings=len(problems) - errors,
+        problems=problems[:_MOST_PROBLEMS],
     )
 
 
