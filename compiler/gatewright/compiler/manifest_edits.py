@@ -58,7 +58,7 @@ def edit_manifest(file: Path, kind: str, id: str | None, edits: Iterable[Edit]) 
             text = _splice(text, _manifest_nodes(text)[index], path, value)
         except YAMLError:
             raise _refusal(file, kind, path, value) from None
-        # An alias or a merge key can make one edit change two values.
+        # An alias or a merge key can make one edit change two values, or hide the value to change.
         if _read_values(file, text) != documents:
             raise _refusal(file, kind, path, value)
     write_atomically(file, _encoded_like(original, text))
@@ -120,7 +120,7 @@ def _with_value(container: Any, path: KeyPath, value: object) -> object:
         return [*(container or []), value]
     return [
         _with_value(item, rest, value) if index == step else item
-        for index, item in enumerate(container)
+        for index, item in enumerate(container or [])
     ]
 
 

@@ -13,7 +13,7 @@ from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Case, Check, Eval, Target
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.resolving.cases import CaseResolver
-from gatewright.compiler.resolving.checks import EXPECTED, CheckResolver
+from gatewright.compiler.resolving.checks import EXPECTED, CheckResolver, PackScorer
 from gatewright.compiler.resolving.dialogues import routes_file
 from gatewright.compiler.resolving.helper_models import resolve_helper
 from gatewright.compiler.resolving.models import ModelResolver
@@ -69,7 +69,9 @@ def resolve_eval(
         helpers["rubric"] = judge
     if user and _needs_simulated_user(cases):
         helpers["dialogue"] = user
-    scoring = _scoring(manifest, checks_by_metric, shared_checks, helpers, checks)
+    # So is a pack's scorer that only rejected cases use.
+    packs = {metric: pack for metric, pack in checks.packs.items() if metric in checks_by_metric}
+    scoring = _scoring(manifest, checks_by_metric, shared_checks, helpers, packs)
     return Eval(
         id=manifest.id,
         cases=tuple(cases),
@@ -79,7 +81,7 @@ def resolve_eval(
         judge=helpers.get("rubric"),
         user=helpers.get("dialogue"),
         code={metric: code.modules for metric, code in checks.code.items()},
-        packs=frozenset(scorer.name for scorer in checks.packs.values()),
+        packs=frozenset(scorer.name for scorer in packs.values()),
         is_generated=manifest.generated,
     )
 
@@ -214,7 +216,7 @@ def _scoring(
     metrics: Collection[str],
     shared_checks: list[Check],
     helpers: dict[str, Target],
-    checks: CheckResolver,
+    packs: dict[str, PackScorer],
 ) -> dict[str, JsonValue]:
     """Return what the eval itself sets for each metric. This form goes into fingerprints."""
     scoring: dict[str, JsonValue] = {}
@@ -223,7 +225,7 @@ def _scoring(
         if metric in helpers:
             form |= _helper_form(helpers[metric])
         scoring[metric] = form
-    for metric, scorer in checks.packs.items():
+    for metric, scorer in packs.items():
         scoring[metric] = [scoring[metric], scorer.pack_version]
     return scoring
 

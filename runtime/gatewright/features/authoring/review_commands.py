@@ -99,10 +99,9 @@ def _checked_guidance(checkpoint: str, decision: "Decision | None", guidance: st
     """Return the guidance to record, or raise BadParameter if it is missing or too long."""
     from gatewright.spec.brief import MAX_GUIDANCE_LENGTH
 
-    if not decision:
-        guidance = " ".join(guidance.split())
-        if not guidance:
-            raise BadParameter("give --decision, --guidance or both")
+    guidance = " ".join(guidance.split())
+    if not decision and not guidance:
+        raise BadParameter("give --decision, --guidance or both")
     if len(guidance) > MAX_GUIDANCE_LENGTH:
         message = (
             f"say in up to {MAX_GUIDANCE_LENGTH} characters what matters; do not write the answer"
