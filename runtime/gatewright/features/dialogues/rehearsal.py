@@ -1,6 +1,6 @@
 """Score an imaginary agent that follows each route to the letter, to test a route policy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gatewright.compiler.plan import Eval
 from gatewright.features.dialogues.declared import (
@@ -21,6 +21,15 @@ from gatewright.spec.dialogues import DialoguePath, Route, RoutePolicy
 _SCORE_PLACES = 4
 # The reply in a turn for which the path expects nothing in particular.
 _ANY_REPLY = "…"
+# A route with no other key asks nothing of what the agent does along its path.
+_OUTRIGHT_ROUTE_KEYS = {
+    "id",
+    "reason",
+    "quality_weight",
+    "path_id",
+    "strategy",
+    "when",
+}
 
 
 class Rehearsal(Record):
@@ -51,18 +60,37 @@ def rehearse(eval: Eval) -> list[Rehearsal]:
 def _rehearse_dialogue(declared: DeclaredDialogue) -> Iterator[Rehearsal]:
     paths = declared.dialogue.paths
     policy = declared.dialogue.route_policy or RoutePolicy()
-    # Where the policy names no acceptable route, every path is one.
-    acceptable = policy.routes or [Route(id=path.path_id, path_id=path.path_id) for path in paths]
-    for route in (*acceptable, *policy.invalid_routes):
-        path = next((path for path in paths if route_follows_path(route, path)), None)
-        if path is None:
-            continue
-        applies = route_applies(route, policy)
-        if route in acceptable:
-            yield _rehearse_route(declared, route, path, meant_to_pass=applies)
-        elif applies:
-            # An invalid route can be tried only if its condition is known to hold.
+    for route in policy.routes or _implied_routes(paths, policy):
+        path = _first_path_of(route, paths)
+        if path:
+            yield _rehearse_route(declared, route, path, meant_to_pass=route_applies(route, policy))
+    for route in policy.invalid_routes:
+        path = _first_path_of(route, paths)
+        # An invalid route can be tried only if its condition is known to hold.
+        if path and route_applies(route, policy):
             yield _rehearse_route(declared, route, path, meant_to_pass=False)
+
+
+def _implied_routes(paths: Sequence[DialoguePath], policy: RoutePolicy) -> list[Route]:
+    """Return the acceptable routes of a policy that names none: the paths it does not forbid.
+
+    If it forbids them all, they are all returned, to show that no agent could pass.
+    """
+    allowed = [path for path in paths if not _is_forbidden(path, policy)]
+    return [Route(id=path.path_id, path_id=path.path_id) for path in allowed or paths]
+
+
+def _is_forbidden(path: DialoguePath, policy: RoutePolicy) -> bool:
+    """Return whether an invalid route rules the path out, whatever the agent does along it."""
+    for route in policy.invalid_routes:
+        is_outright = route.model_fields_set <= _OUTRIGHT_ROUTE_KEYS
+        if is_outright and route_follows_path(route, path) and route_applies(route, policy):
+            return True
+    return False
+
+
+def _first_path_of(route: Route, paths: Sequence[DialoguePath]) -> DialoguePath | None:
+    return next((path for path in paths if route_follows_path(route, path)), None)
 
 
 def _rehearse_route(
