@@ -23,6 +23,19 @@ def declared_rules(plan: Plan, experiment: Experiment) -> list[GateManifest]:
     ]
 
 
+def judging_rules(
+    plan: Plan, experiment: Experiment, prompt_variant: str | None = None
+) -> list[GateManifest]:
+    """Return the rules of the declared gates that judge an arm with this prompt variant.
+
+    A gate on another variant runs other prompts than the arm does, so it only stands in where the
+    target has no other gate.
+    """
+    declared = declared_rules(plan, experiment)
+    fitting = [rules for rules in declared if rules.prompt_variant in (None, prompt_variant)]
+    return fitting or declared
+
+
 @dataclass(frozen=True)
 class ArmGate:
     """A gate whose baseline is the run of an experiment's control."""
@@ -61,7 +74,7 @@ def why_refused(
     plan: Plan, experiment: Experiment, levels: Levels, run: Run, control: Run
 ) -> str | None:
     """Return why one of the target's gates would stop the arm from being merged, if one would."""
-    for rules in declared_rules(plan, experiment):
+    for rules in judging_rules(plan, experiment, experiment.arm(levels).prompt_variant):
         evaluation = ArmGate(plan, experiment, rules, control).evaluate(levels, run)
         if evaluation.blocks:
             verb = "fail" if evaluation.verdict == "fail" else "not pass"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from gatewright.compiler.plan import Experiment, Levels, Plan, arm_name
-from gatewright.features.experiments.gating import declared_rules
+from gatewright.features.experiments.gating import declared_rules, judging_rules
 from gatewright.features.experiments.results import ArmResult
 from gatewright.features.experiments.runner import ArmNotMeasured, MeasureArm
 from gatewright.runtime.records.runs import Run
@@ -38,14 +38,10 @@ def surfaces_switched_off(experiment: Experiment) -> list[Levels]:
 
 
 def ablation_rules(plan: Plan, experiment: Experiment) -> list[GateManifest]:
-    """Return the rules of each gate that judges an ablation, or the defaults if there is none.
-
-    A gate on a prompt variant runs other prompts than the arms do, so it only stands in where the
-    target has no other gate.
-    """
-    declared = declared_rules(plan, experiment)
+    """Return the rules of each gate that judges an ablation, or the defaults if there is none."""
+    declared = judging_rules(plan, experiment)
     if declared:
-        return [rules for rules in declared if rules.prompt_variant is None] or declared
+        return declared
     defaults = {
         "kind": "Gate",
         "id": "default",
