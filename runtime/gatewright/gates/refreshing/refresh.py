@@ -84,7 +84,7 @@ def replace_baseline(
     warnings = []
     if diff.warning:
         warnings.append(diff.warning)
-    elif old and old.acceptance and not new.acceptance:
+    if old and old.acceptance and not new.acceptance:
         warnings.append(_DROPPED_ACCEPTANCE)
     warnings += refresh_notes(Allowance.of(Bar(gate.rules, old), new), new, gate.rules)
     accepted = new.acceptance.reason if accept and new.acceptance else None

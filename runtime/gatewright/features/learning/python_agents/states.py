@@ -15,7 +15,7 @@ from gatewright.features.learning.python_code.syntax import (
     string_value,
 )
 from gatewright.features.learning.python_code.values import UncompiledGraph
-from gatewright.runtime.worker.child.frameworks.langchain import (
+from gatewright.runtime.worker.child.frameworks.langchain_keys import (
     HISTORY_KEYS,
     INPUT_KEYS,
     OUTPUT_KEYS,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gatewright.runtime.worker.child.frameworks.langchain import (
+from gatewright.runtime.worker.child.frameworks.langchain_keys import (
     HISTORY_KEYS,
     INPUT_KEYS,
     MESSAGES_KEY,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gatewright.runtime.worker.child.frameworks.langchain import (
+from gatewright.runtime.worker.child.frameworks.langchain_keys import (
     INTERRUPT_KEY,
     MESSAGES_KEY,
     OUTPUT_KEYS,

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from gatewright.runtime.worker.child.frameworks.base import FrameworkStep, FrameworkTurn
-from gatewright.runtime.worker.child.frameworks.langchain import (
+from gatewright.runtime.worker.child.frameworks.langchain_keys import (
     MESSAGES_KEY,
     STRUCTURED_RESPONSE_KEY,
 )

@@ -7,7 +7,7 @@ from typing import Any
 
 from gatewright.runtime.worker.child.frameworks.base import DriverSettings, FrameworkTurn
 from gatewright.runtime.worker.child.frameworks.contexts import context_to_keep, new_context
-from gatewright.runtime.worker.child.frameworks.langchain import INTERRUPT_KEY, MESSAGES_KEY
+from gatewright.runtime.worker.child.frameworks.langchain_keys import INTERRUPT_KEY, MESSAGES_KEY
 
 
 def graph_within(runnable: Any) -> Any:
