@@ -139,3 +139,16 @@ def test_a_gate_that_fails_for_want_of_trials_has_not_noticed_a_loss(project):
     _, _, without_cache = ablate(project, "--trials", 1)
 
     assert without_cache["state"] == "unclear"
+
+
+def test_an_eval_that_passes_nothing_does_not_notice_an_arm_that_breaks_down(project):
+    code = """
+        def answer(text, context):
+            assert "search" in context.tools
+            return "no"
+    """
+    project.define(CASES, code, agent={"tools": ["search", "cache"]})
+
+    _, without_search, without_cache = ablate(project)
+
+    assert (without_search["state"], without_cache["state"]) == ("unclear", "unclear")

@@ -8,8 +8,8 @@ import pytest
 from support import completion
 
 TIMEOUT = 2
-# Two of these are over the limit. Less than half of the limit is left for the second.
-SLOW = 1.5
+# Two of these are over the limit.
+SLOW = 1.3
 CASES = [{"id": "a", "input": "hi", "expected": "done"}]
 TOOLS = f"""
     import time
@@ -58,7 +58,23 @@ def test_calls_that_are_each_in_time_can_be_too_slow_together(project, server, r
         "kind": "timeout",
         "message": f"no answer within {TIMEOUT} s (`timeout_seconds`)",
     }
-    assert TIMEOUT <= trial["latency"] < 2 * SLOW - 0.2
+    assert trial["latency"] >= TIMEOUT
+
+
+def test_a_call_that_stalls_late_in_a_trial_is_retried_and_not_blamed_on_the_agent(project, server):
+    replies = [(0, calling("slow")), (TIMEOUT + 2, completion("lost")), (0, completion("done"))]
+
+    def reply(body):
+        seconds, response = replies.pop(0)
+        time.sleep(seconds)
+        return response
+
+    server.reply = reply
+    project.define(CASES, agent=agent_with_tools(project, server))
+    (trial,) = project.trials()
+    assert trial["status"] == "passed"
+    assert [step["kind"] for step in trial["trajectory"]] == ["model", "tool", "model"]
+    assert len(server.requests) == 3
 
 
 def test_a_tool_that_hangs_is_named_and_keeps_its_log(project, server):
@@ -80,7 +96,7 @@ def test_a_member_of_a_workload_keeps_its_own_limit(project, server):
     project.write("gatewright.yaml", "\n---\n".join(map(json.dumps, manifests)))
     (trial,) = project.trials(code=2)
     assert (trial["fault"]["kind"], trial["blame"]) == ("timeout", "member")
-    assert TIMEOUT <= trial["latency"] < 2 * SLOW - 0.2
+    assert trial["latency"] >= TIMEOUT
 
 
 def test_waits_for_a_rate_limit_do_not_count(project, server):

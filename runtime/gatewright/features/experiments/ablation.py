@@ -136,7 +136,7 @@ def _judge_arm(cell: GridCell, control: Run, gates: Sequence[_AblationGate]) -> 
     if not any(case.answered for case in run.cases.values()):
         # A gate calls this unknown, since the set-up may be at fault, and stops the merge. Here
         # the control has answered with the same set-up.
-        return arm.with_state("noticed")
+        return arm.with_state("noticed" if control.summary.score else "unclear")
 
     objections: list[_Objection] = []
     for gate in gates:

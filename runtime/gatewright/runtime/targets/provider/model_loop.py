@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -11,7 +11,7 @@ from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.contract.tool_faults import appended, fault_of
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
-from gatewright.runtime.interface.seams import Completion, Event, Message, ToolCall, Unavailable
+from gatewright.runtime.interface.seams import Completion, Event, Message, ToolCall
 from gatewright.runtime.setup.timing import time_limit
 from gatewright.runtime.targets.provider.skills import (
     Skills,
@@ -20,14 +20,6 @@ from gatewright.runtime.targets.provider.skills import (
     skill_text,
 )
 from gatewright.runtime.targets.provider.toolbox import Toolbox
-
-
-class _OpenCall(NamedTuple):
-    """A call of a tool that has not returned."""
-
-    tool: str
-    # What the attempt's watch showed when it began.
-    started: float
 
 
 class ModelLoop:
@@ -45,7 +37,6 @@ class ModelLoop:
         self._tool_definitions: list[JsonValue] = []
         # Those of forked skills count too.
         self._model_calls = 0
-        self._open_call: _OpenCall | None = None
         # The calls of tools and skills that have been carried out.
         self.tool_steps: list[Event] = []
 
@@ -54,23 +45,30 @@ class ModelLoop:
         # Starting servers and importing tools is not the agent's time.
         tools = await self._toolbox.definitions(self._attempt)
         self._tool_definitions = tools + self._skills.definitions
-        try:
-            async with time_limit(self._attempt.watch, self._timeout):
-                return await self._converse(messages)
-        except TimeoutError:
-            raise self._timeout_failure() from None
+        return await self._converse(messages)
 
     async def _converse(self, messages: list[Message]) -> Completion:
         settings = {"tools": self._tool_definitions} if self._tool_definitions else {}
         while self._model_calls < self._max_steps:
-            self._model_calls += 1
             request = ModelRequest(self._endpoint.chat(list(messages), **settings))
-            completion = await self._attempt.seams.model(request)
+            completion = await self._call_model(request)
             if self._is_the_answer(completion):
                 return completion
             await self._carry_out_calls(completion, messages)
         message = f"the model still called tools after {self._max_steps} steps (`max_steps`)"
         raise AgentError("step-limit", message)
+
+    async def _call_model(self, request: ModelRequest) -> Completion:
+        """Return the model's reply, or raise a timeout if it came after the time was up.
+
+        The call is not cut off at the limit, since only its end shows whose fault a delay is. One
+        that the provider never answers is retried by the gateway, and its time does not count.
+        """
+        self._model_calls += 1
+        completion = await self._attempt.seams.model(request)
+        if self._attempt.watch.elapsed > self._timeout:
+            raise AgentError.timeout(self._timeout)
+        return completion
 
     def _is_the_answer(self, completion: Completion) -> bool:
         """Return whether a reply ends the turn, as one with a call that nothing can run does."""
@@ -99,9 +97,7 @@ class ModelLoop:
         fault = fault_of(self._attempt.request.tool_faults, call.name)
         if fault and fault["error"]:
             return Event("tool", call.name, call.arguments, error=fault["error"])
-        self._open_call = _OpenCall(call.name, self._attempt.watch.elapsed)
-        step = await self._toolbox.run(call, self._attempt)
-        self._open_call = None
+        step = await self._run_tool_in_time(call)
         if fault and not step.error:
             return replace(step, result=appended(_result_text(step), fault["append"]))
         return step
@@ -119,13 +115,18 @@ class ModelLoop:
         result = completion.content or completion.refusal or ""
         return Event("tool", call.name, call.arguments, result)
 
-    def _timeout_failure(self) -> AgentError | Unavailable:
-        """Return why the time ran out. A tool is named if one call of it took most of the time."""
-        timeout = AgentError.timeout(self._timeout)
-        call = self._open_call
-        if call and self._attempt.watch.elapsed - call.started > self._timeout / 2:
-            return self._toolbox.failure_of_slow_tool(call.tool, timeout)
-        return timeout
+    async def _run_tool_in_time(self, call: ToolCall) -> Event:
+        """Run a tool until the time is up. A timeout names it, if it took most of the time."""
+        watch = self._attempt.watch
+        started = watch.elapsed
+        try:
+            async with time_limit(watch, self._timeout):
+                return await self._toolbox.run(call, self._attempt)
+        except TimeoutError:
+            timeout = AgentError.timeout(self._timeout)
+            if watch.elapsed - started > self._timeout / 2:
+                raise self._toolbox.failure_of_slow_tool(call.name, timeout) from None
+            raise timeout from None
 
 
 def _assistant_message(completion: Completion, ids: list[str]) -> Message:
