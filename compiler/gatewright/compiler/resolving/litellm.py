@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import JsonValue, ValidationError
 
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.readers.source import Document, read_source
+from gatewright.compiler.readers.named_files import read_named_file
+from gatewright.compiler.readers.source import Document
 from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.compiler.repository.paths import Paths
 from gatewright.spec.diagnostics import Code
@@ -108,10 +109,7 @@ def read_groups(litellm: LiteLlm, place: Place, paths: Paths) -> dict[str, Model
 
 
 def _read_file(name: str, place: Place, paths: Paths) -> Document | None:
-    file = paths.existing(name, place)
-    if file is None:
-        return None
-    source = read_source(file, place, paths.problems)
+    source = read_named_file(name, place, paths)
     if source is None:
         return None
     parsed = read_yaml(source, paths.problems)

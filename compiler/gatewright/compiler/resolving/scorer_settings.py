@@ -18,7 +18,8 @@ from pydantic import JsonValue
 
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.readers.json_reader import read_json
-from gatewright.compiler.readers.source import Document, read_source
+from gatewright.compiler.readers.named_files import read_named_file
+from gatewright.compiler.readers.source import Document
 from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.compiler.repository.paths import Paths
 from gatewright.spec.base import Model, as_list
@@ -180,10 +181,7 @@ def _read_json_schema(written: object, place: Place, paths: Paths) -> JsonValue:
 
 
 def _read_schema_file(name: str, place: Place, paths: Paths) -> Document | None:
-    file = paths.existing(name, place)
-    if file is None:
-        return None
-    source = read_source(file, place, paths.problems)
+    source = read_named_file(name, place, paths)
     if source is None:
         return None
     if source.path.suffix == ".json":

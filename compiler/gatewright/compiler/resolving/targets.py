@@ -8,7 +8,7 @@ from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.packs import pack_entrypoint, pack_version
 from gatewright.compiler.plan import Prompt, ResolvedAttachment, Target
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.readers.source import read_source
+from gatewright.compiler.readers.named_files import read_named_file
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.resolving.capabilities import resolve_capabilities
 from gatewright.compiler.resolving.entry_files import entrypoint_files
@@ -107,11 +107,8 @@ def _read_prompt(
         hint = f'for a prompt written here, use `{name}: {{text: "..."}}`'
         paths.problems.error(Code.MISSING_FILE, place, message, hint)
         return None
-    file = paths.existing(written, place)
-    if file is None:
-        return None
-    source = read_source(file, place, paths.problems)
-    return Prompt(source.text, file) if source else None
+    source = read_named_file(written, place, paths)
+    return Prompt(source.text, source.path) if source else None
 
 
 def _check_sent_prompt(name: str, prompt: Prompt | None, place: Place, problems: Problems) -> None:

@@ -47,20 +47,24 @@ class Limit:
         trials will be run for the limit.
         """
         try:
-            strict = self.estimate(before, after, tail)
-            shown = self.estimate(before, after, None if tail is None else SHOWN_TAIL)
+            # A failure must hold at the gate's own rate of false alarms. A pass, and the message,
+            # use the usual 95% interval.
+            for_failing = self.estimate(before, after, tail)
+            reported = self.estimate(before, after, None if tail is None else SHOWN_TAIL)
         except FigureMissing as reason:
             return finding(self.key, "unknown", f"{self.label} is unknown: {reason}")
 
-        best_case = strict.high if self.is_floor else strict.low
-        worst_case = shown.low if self.is_floor else shown.high
-        is_met = self._clearance(shown.value) >= -self._margin
-        message = self._describe(shown)
+        is_met = self._clearance(reported.value) >= -self._margin
+        message = self._describe(reported)
 
-        if self._clearance(best_case) < -self._margin:
+        best_case = for_failing.high if self.is_floor else for_failing.low
+        is_miss_proven = self._clearance(best_case) < -self._margin
+        if is_miss_proven:
             return finding(self.key, "fail", message)
         if not is_met and is_last and self._is_steady(before, after):
             return finding(self.key, "fail", message)
+
+        worst_case = reported.low if self.is_floor else reported.high
         is_miss_ruled_out = self._clearance(worst_case) >= -self.slack - self._margin
         if is_miss_ruled_out and (is_met or self.is_lenient):
             return finding(self.key, "pass", message)

@@ -91,7 +91,7 @@ def with_grades_in_0_1(figures: TrialFigures, case: Case, scores: Sequence[Score
     weighted_sum = 0.0
     cap = 1.0
     for check, score in zip(case.checks, scores, strict=True):
-        grade = _grade_in_0_1(score)
+        grade = _grade_as_release_0_1(score)
         values.append(grade.value)
         for name, value in grade.parts.items():
             parts.append((f"{score.metric}.{name}", value))
@@ -108,7 +108,7 @@ def with_grades_in_0_1(figures: TrialFigures, case: Case, scores: Sequence[Score
     return figures._replace(graded_in_0_1=regraded)
 
 
-def _grade_in_0_1(score: Score) -> EarlierGrade:
+def _grade_as_release_0_1(score: Score) -> EarlierGrade:
     if score.in_0_1:
         return score.in_0_1
     parts = {name: part.value for name, part in (score.parts or {}).items()}

@@ -9,7 +9,9 @@ from gatewright.runtime.records.trial import Answer, EarlierGrade, Trial
 from gatewright.runtime.scoring.scorers.base import Scorer
 
 
-def grade_in_0_1(scorer: Scorer, answer: Answer, trial: Trial, grade: Grade) -> EarlierGrade | None:
+def grade_as_release_0_1(
+    scorer: Scorer, answer: Answer, trial: Trial, grade: Grade
+) -> EarlierGrade | None:
     """Return the grade without the newly seen steps, if they have cost `grade` anything."""
     if not (trial.newly_seen and trial.newly_seen.steps):
         return None

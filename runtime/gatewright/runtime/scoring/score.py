@@ -6,7 +6,7 @@ from gatewright.compiler.plan import Case, Check, Eval
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.surfaces import content_fingerprint
 from gatewright.runtime.records.trial import EarlierGrade, Fault, Part, Score, Trial
-from gatewright.runtime.scoring.newly_seen import grade_in_0_1
+from gatewright.runtime.scoring.newly_seen import grade_as_release_0_1
 from gatewright.runtime.scoring.node_blame import node_at_fault
 from gatewright.runtime.scoring.scorers.base import ScorerServices, build_scorer, find_scorer
 from gatewright.spec.fingerprint import fingerprint
@@ -31,7 +31,7 @@ async def score_trial(trial: Trial, case: Case, services: ScorerServices) -> Non
             grade = scorer.grade(answer, trial)
             if not isinstance(grade, Grade):
                 grade = await grade(services, case)
-            earlier_grade = grade_in_0_1(scorer, answer, trial, grade)
+            earlier_grade = grade_as_release_0_1(scorer, answer, trial, grade)
         except Exception as error:
             name = check.scorer if check.metric == "expected" else check.metric
             trial.fault = Fault("scorer", f"`{name}` could not score it: {error}")

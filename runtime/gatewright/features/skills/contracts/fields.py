@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from gatewright.compiler.problems import Place
 from gatewright.compiler.readers.json_reader import read_json
-from gatewright.compiler.readers.source import Document, read_source
+from gatewright.compiler.readers.named_files import read_named_file
+from gatewright.compiler.readers.source import Document
 from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.compiler.repository.paths import Paths
 from gatewright.features.skills.contracts.shapes import (
@@ -195,13 +196,10 @@ def _named_schema_file(section: object) -> str | None:
 
 
 def _read_schema_file(paths: Paths, name: str, named_at: Place) -> Document | None:
-    file = paths.existing(name, named_at)
-    if file is None:
-        return None
-    source = read_source(file, named_at, paths.problems)
+    source = read_named_file(name, named_at, paths)
     if source is None:
         return None
-    if file.suffix == ".json":
+    if source.path.suffix == ".json":
         return read_json(source, paths.problems)
     documents = read_yaml(source, paths.problems).documents
     return documents[0] if documents else None
