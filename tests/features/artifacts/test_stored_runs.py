@@ -74,3 +74,18 @@ def test_pruning_a_linked_run_leaves_what_it_points_to(project, runs, tmp_path):
     assert "Deleted 3 runs" in project("artifacts", "prune", "--keep", 0).out
     assert not link.is_symlink()
     assert (elsewhere / "run.json").is_file()
+
+
+def test_pruning_keeps_the_latest_and_the_run_behind_a_baseline(shop):
+    shop("baseline", "update")
+    shop.edit("shop.py", "30 days", "14 days")
+    for _ in range(3):
+        shop("gate", code=3)
+    runs = shop("artifacts", "list", "--json").json["runs"]
+    assert [run["verdict"] for run in runs] == ["fail", "fail", "fail", None]
+    assert len(shop("artifacts", "prune", "--keep", 1, "--dry-run", "--json").json["pruned"]) == 2
+    assert shop("artifacts", "prune", "--keep", 0, "--days", 1, "--json").json["pruned"] == []
+    shop("artifacts", "prune", "--keep", 1)
+    assert shop("artifacts", "list", "--json").json["runs"] == [runs[0], runs[3]]
+    shop.edit("cases.jsonl", "How long", "For how long")
+    assert "refund-window" in shop("artifacts", "show", runs[3]["id"]).out

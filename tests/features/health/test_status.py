@@ -1,4 +1,4 @@
-"""The next step that `gatewright status` names."""
+"""The next steps that `gatewright status` names."""
 
 import pytest
 
@@ -39,3 +39,12 @@ def test_the_next_step_is_the_most_urgent_one(state, step):
     }
     status = GateStatus(id="g", target="t", eval="e", **(in_order | state))
     assert next_step(status) == (f"gatewright {step}" if step else None)
+
+
+def test_status_names_what_ci_would_miss(doubler):
+    doubler.git("rm", "-q", "--cached", "baselines/check.json")
+    steps = ["gatewright compile", "git add baselines/check.json"]
+    assert doubler("status", "--json").json["next_steps"] == steps
+    doubler("compile")
+    doubler.commit()
+    assert "Nothing is left" in doubler("status").out

@@ -145,7 +145,7 @@ def test_fields_are_read_in_the_shapes_that_people_write(project):
     assert [row["needs"] for row in rows] == [needs for _before, _after, needs in SHAPES]
 
 
-def test_a_change_cannot_be_hidden(shop):
+def test_a_change_cannot_be_hidden(skill_repo):
     file = "skills/refund-policy/SKILL.md"
     for old, new, message in (
         ("version: 1.0.0\n", "", "no valid one"),
@@ -153,52 +153,54 @@ def test_a_change_cannot_be_hidden(shop):
         ("name: refund-policy", "name: refunds", "`name` changed"),
         ("States which", "States: which", "cannot be read"),
     ):
-        shop.edit(file, old, new)
-        assert message in shop("contracts", code=3).text
-        shop.git("checkout", ".")
-    shop.edit(file, "  is_refundable: boolean\n", "")
-    shop.git("mv", "skills/refund-policy", "skills/moved")
-    assert "`results.is_refundable` was removed" in shop("contracts", code=3).text
-    shop.edit("skills/moved/SKILL.md", "name: refund-policy", "name: moved")
-    assert "`name` changed" in shop("contracts", code=3).text
-    assert "not a commit" in shop("contracts", "--base", "nowhere", code=1).text
+        skill_repo.edit(file, old, new)
+        assert message in skill_repo("contracts", code=3).text
+        skill_repo.git("checkout", ".")
+    skill_repo.edit(file, "  is_refundable: boolean\n", "")
+    skill_repo.git("mv", "skills/refund-policy", "skills/moved")
+    assert "`results.is_refundable` was removed" in skill_repo("contracts", code=3).text
+    skill_repo.edit("skills/moved/SKILL.md", "name: refund-policy", "name: moved")
+    assert "`name` changed" in skill_repo("contracts", code=3).text
+    assert "not a commit" in skill_repo("contracts", "--base", "nowhere", code=1).text
 
 
-def test_prose_needs_no_bump_and_owes_a_live_eval(shop):
-    shop.edit("skills/order-status/SKILL.md", "3 days", "4 days")
-    assert "a live eval is owed: the prose of `order-status`" in shop("contracts").text
+def test_prose_needs_no_bump_and_owes_a_live_eval(skill_repo):
+    skill_repo.edit("skills/order-status/SKILL.md", "3 days", "4 days")
+    assert "a live eval is owed: the prose of `order-status`" in skill_repo("contracts").text
 
 
-def required_check(shop, code):
+def required_check(skill_repo, code):
     """Run the steps of the required check, and return what its verdict prints."""
-    outputs = shop.root.parent / "outputs"
-    plan = shop.root.parent / "plan.json"
-    shop("ci", "plan", "--base", "main", "--outputs", outputs, "--results", plan)
+    outputs = skill_repo.root.parent / "outputs"
+    plan = skill_repo.root.parent / "plan.json"
+    skill_repo("ci", "plan", "--base", "main", "--outputs", outputs, "--results", plan)
     reports = "--summary", "../summary.md", "--junit", "../junit.xml"
-    return shop("ci", "verdict", plan, "none", *reports, code=code).text
+    return skill_repo("ci", "verdict", plan, "none", *reports, code=code).text
 
 
-def test_a_repository_with_no_gate_gets_the_required_check(shop):
-    shop.write("gatewright.yaml", "kind: Project\nlint: true\n")
-    (shop.root / "baselines/clerk.json").unlink()
-    shop("compile")
-    shop.commit()
-    shop.nox("-s", "gatewright-lint", "gatewright-contracts")
-    assert "Lint: PASS (3 files" in required_check(shop, 0)
+def test_a_repository_with_no_gate_gets_the_required_check(skill_repo):
+    skill_repo.write("gatewright.yaml", "kind: Project\nlint: true\n")
+    (skill_repo.root / "baselines/clerk.json").unlink()
+    skill_repo("compile")
+    skill_repo.commit()
+    skill_repo.nox("-s", "gatewright-lint", "gatewright-contracts")
+    assert "Lint: PASS (3 files" in required_check(skill_repo, 0)
 
-    shop.edit("skills/refund-policy/SKILL.md", "default: false", "default: true")
-    shop.edit("gatewright.yaml", "lint: true", "lint: true\ncontracts: false")
-    assert "::error file=skills/refund-policy/SKILL.md,line=4" in required_check(shop, 3)
-    assert "Contracts: fail" in shop.read("../summary.md")
-    assert "<failure" in shop.read("../junit.xml")
-    shop.edit("skills/refund-policy/SKILL.md", "1.0.0", "2.0.0")
-    required_check(shop, 0)
-    shop.edit("agents/clerk.md", "You answer", "[You](gone.md) answer")
-    text = required_check(shop, 3)
+    skill_repo.edit("skills/refund-policy/SKILL.md", "default: false", "default: true")
+    skill_repo.edit("gatewright.yaml", "lint: true", "lint: true\ncontracts: false")
+    assert "::error file=skills/refund-policy/SKILL.md,line=4" in required_check(skill_repo, 3)
+    assert "Contracts: fail" in skill_repo.read("../summary.md")
+    assert "<failure" in skill_repo.read("../junit.xml")
+    skill_repo.edit("skills/refund-policy/SKILL.md", "1.0.0", "2.0.0")
+    required_check(skill_repo, 0)
+    skill_repo.edit("agents/clerk.md", "You answer", "[You](gone.md) answer")
+    text = required_check(skill_repo, 3)
     assert "broken-link" in text
     assert "a live eval is owed" in text
-    shop.edit("gatewright.yaml", "lint: true\ncontracts: false", "lint: false\ncontracts: true")
-    assert "broken-link" in required_check(shop, 3)
-    shop.edit("gatewright.yaml", "lint: false", "lint: true")
-    shop.git("rm", "-rqf", "agents", "skills")
-    assert "no skill or agent to lint" in required_check(shop, 2)
+    skill_repo.edit(
+        "gatewright.yaml", "lint: true\ncontracts: false", "lint: false\ncontracts: true"
+    )
+    assert "broken-link" in required_check(skill_repo, 3)
+    skill_repo.edit("gatewright.yaml", "lint: false", "lint: true")
+    skill_repo.git("rm", "-rqf", "agents", "skills")
+    assert "no skill or agent to lint" in required_check(skill_repo, 2)

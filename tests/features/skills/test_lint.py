@@ -97,10 +97,10 @@ def test_the_tree_of_agents_is_checked_whichever_file_is_named(project):
     assert "b → a → b" in project("lint", "agents/b.md", code=3).text
 
 
-def test_a_manifest_of_the_same_name_must_point_at_the_file(shop):
-    shop("lint", "--strict")
-    shop.edit("gatewright.yaml", "definition: agents/clerk.md", "")
-    assert lint_problems(shop, code=3) == {("agents/clerk.md", 2, "duplicate-name")}
+def test_a_manifest_of_the_same_name_must_point_at_the_file(skill_repo):
+    skill_repo("lint", "--strict")
+    skill_repo.edit("gatewright.yaml", "definition: agents/clerk.md", "")
+    assert lint_problems(skill_repo, code=3) == {("agents/clerk.md", 2, "duplicate-name")}
 
 
 def test_rules_can_be_configured_and_silenced(project):
@@ -146,14 +146,14 @@ def test_a_broken_file_is_an_error_with_its_cause(project, content, message):
     assert message in project("lint", code=3).text
 
 
-def test_a_windows_file_gives_the_same_result(shop):
-    for file in shop.root.rglob("*.md"):
+def test_a_windows_file_gives_the_same_result(skill_repo):
+    for file in skill_repo.root.rglob("*.md"):
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
-    shop("lint", "--strict")
-    text = shop("contracts").text
+    skill_repo("lint", "--strict")
+    text = skill_repo("contracts").text
     assert "0 changed" in text
     assert "owed" not in text
-    assert shop("gate", "--json").gate["surfaces"]["edited"] == []
+    assert skill_repo("gate", "--json").gate["surfaces"]["edited"] == []
 
 
 @pytest.mark.parametrize("kind", ["skill", "agent"])

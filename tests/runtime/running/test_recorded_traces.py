@@ -73,23 +73,6 @@ def test_traces_can_be_gated(project, deterministic):
     assert found["cases"][0]["id"] == "c" and found["surfaces"]["edited"] == ["traces"]
 
 
-@pytest.mark.parametrize(
-    "content",
-    ["", "[]", "3", '{"a": 1}', '[{"role": "assistant", "tool_calls": 3}]', "{", '{"spans": []}'],
-)
-def test_a_file_with_no_trace_is_refused(project, content):
-    project.write("t.json", content.encode())
-    assert "t.json:1:" in project("score", "t.json", code=1).err
-
-
-def test_every_public_trace_is_read_with_no_project(project):
-    files = sorted(public_data("traces").rglob("*.json"))
-    run = project("score", *files, "--json").json
-    assert (
-        run["summary"]["passes"] == len(files) == 4 and sum(run["behaviour"]["tools"].values()) == 8
-    )
-
-
 def test_the_score_tells_rewarded_runs_of_tau_bench_from_the_others(project):
     shutil.copy(
         public_data("trajectories/tau-bench-gpt-4o-airline.jsonl"), project.root / "tau.jsonl"

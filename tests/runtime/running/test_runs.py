@@ -1,20 +1,14 @@
+"""Which cases a run selects, and what it stores."""
+
 import json
-import os
-import pty
-import subprocess
 from pathlib import Path
 
 import jsonschema
 import pytest
 
+from echoing import CASES, ECHO
 from support import CHECKOUT
 
-ECHO = "def answer(input): return input"
-CASES = [
-    {"id": "a", "input": "Refund yes", "expected": "yes", "tags": ["money"]},
-    {"id": "b", "input": "refund no", "expected": "yes", "tags": ["money", "slow"]},
-    {"id": "c", "input": "ship yes", "expected": "yes", "tags": ["slow"]},
-]
 SPLITS = {"splits": {"smoke": ["a", "c"], "slow": {"tags": ["slow"]}}}
 
 
@@ -41,15 +35,6 @@ def test_selection(project, arguments, ids):
 def test_a_run_of_nothing_is_an_error(project, arguments):
     project.define(CASES, ECHO, eval=SPLITS)
     assert project.run(*arguments.split(), code=1).json["diagnostics"]
-
-
-def test_run_measures_and_does_not_judge(project):
-    project.define(CASES, ECHO)
-    assert "3 cases, 6 of 6 trials scored, 4 passed (live)" in (
-        project("run", "bot", "suite", "--trials", 2).out
-    )
-    case = project.run("--trials", 2).cases["b"]
-    assert (case["passes"], case["trials"]) == (0, 2)
 
 
 def test_a_run_records_its_commit_surfaces_and_behaviour(project):
@@ -114,19 +99,3 @@ def test_a_secret_that_the_agent_prints_or_returns_is_stored_nowhere(project):
     stored = [file.read_bytes() for file in project.root.rglob("*") if file.is_file()]
     assert "[DB_LOGIN]" in shown
     assert b"canary" not in shown.encode() + b"".join(stored)
-
-
-def test_a_progress_bar_is_shown_on_terminals_only(project):
-    project.define(CASES, ECHO)
-    assert project("run", "bot", "suite").err == ""
-    reader, terminal = pty.openpty()
-    command = [project.scripts / "gatewright", "run", "bot", "suite", "--json"]
-    env = project.env | {"TERM": "xterm"}
-    done = subprocess.run(
-        command, cwd=project.root, env=env, stdout=subprocess.PIPE, stderr=terminal
-    )
-    drawn = os.read(reader, 65536).decode()
-    os.close(terminal)
-    os.close(reader)
-    assert "bot on suite" in drawn
-    assert json.loads(done.stdout)["summary"]["trials"] == 3

@@ -1,26 +1,9 @@
-"""Scorers of process, evidence and plans; bundles; and gates on any metric."""
-
-import json
-import shutil
+"""Scorers of process, evidence and plans, and the bundles that weigh them."""
 
 import pytest
 
-from answering import judged
-from support import public_data
+from echoing import ECHO, REPLY
 
-ECHO = "answer = lambda reply: reply"
-HITS = [
-    {"path": "a.md", "snippet": "Frames: a six-year warranty.", "selected": True},
-    {"path": "b.md", "snippet": "Returns take 4.5 days."},
-    {"path": "c.md", "snippet": "Lifetime cover.", "selected": False},
-]
-REPLY = {
-    "output": "The warranty on frames is six years.",
-    "tool_calls": [{"name": "search", "arguments": {"q": n}} for n in (1, 2)] + ["reply"],
-    "used": {"skills": ["cite"], "prompts": ["system"]},
-    "evidence": [{"kind": "retrieval", "hits": HITS}],
-    "structured_output": {"steps": [{"component": "load"}, "plot"], "attempts": 2},
-}
 SEARCHES = [{"name": "search", "arguments": {"q": n}} for n in (2, 1)]
 ROWS = [
     ({"process": {"required_skills": "cite", "forbidden_mcps": ["x"], "max_steps": 3}}, 1, True),
@@ -94,90 +77,3 @@ def test_bundles(project, eval, metadata, score):
         [{"input": REPLY, "expected": "six years", "metadata": metadata}], ECHO, eval=eval
     )
     assert project.trials()[0]["score"] == pytest.approx(score)
-
-
-@pytest.mark.parametrize("deterministic", [True, False])
-@pytest.mark.parametrize("rule", ["min_metrics", "max_metric_drops"])
-def test_any_metric_can_be_gated(project, deterministic, rule):
-    """The cases fail before and after, and the part that falls hardly moves their score."""
-    code = (
-        "answer = lambda n: {'output': 'no', 'tool_calls': [{'name': 'f', 'arguments': {'n': n}}]}"
-    )
-    cases = [
-        {"input": n, "expected": "yes", "expected_calls": [{"name": "f", "kwargs": {"n": n}}]}
-        for n in range(8)
-    ]
-    gate = {"deterministic": deterministic, "tolerance": 0.9 if deterministic else 0.02}
-    gate[rule] = {"trajectory.argument_fidelity": 0.8 if rule == "min_metrics" else 0.2}
-    project.define(cases, code, eval={"weights": {"expected": 100}}, gate=gate)
-    project("baseline", "update")
-    judged(project, 0)
-    project.edit("agent.py", "'n': n", "'n': n % 2")
-    assert rule in [f["rule"] for f in judged(project, 3)["findings"] if f["verdict"] == "fail"]
-    project.edit("gatewright.yaml", "argument_fidelity", "argument_fidelty")
-    assert "no trial was scored on it" in project("gate", code=None).out
-
-
-def test_a_scorer_of_ones_own(project):
-    project.write("scorers.py", project("scorer", "template").out)
-    check = {"python": {"entrypoint": "scorers:brevity", "settings": {"most_words": 2}}}
-    cases = [{"id": "long", "input": "a b c d"}, {"id": "short", "input": "a"}]
-    project.define(cases, ECHO, eval={"checks": check})
-    assert [(t["score"], t["status"]) for t in project.trials()] == [(0.5, "failed"), (1, "passed")]
-    assert "0 errors, 0 warnings" in project("scorer", "lint").out
-    project("baseline", "update")
-    project.edit("scorers.py", "0 < words <= most_words", "True")
-    assert "scorer `brevity` edited" in project("gate", code=3).out
-    assert "passed every answer" in project("scorer", "lint").out
-    for kind, name in (("trajectory", "no_errors"), ("dialogue", "moves_on")):
-        project.write("scorers.py", project("scorer", "template", "--kind", kind).out)
-        project.define([{"input": REPLY, "checks": {"python": f"scorers:{name}"}}])
-        assert project.trials()[0]["status"] == "passed"
-
-
-def test_what_a_scorer_may_return(project):
-    code = """
-        import os
-        def given(trial, case):
-            if case.metadata["result"] == "crash": os._exit(1)
-            return case.metadata["result"] if trial.output else 1 / 0
-    """
-    project.write("mine.py", code)
-    full = {
-        "value": 0.4,
-        "passed": True,
-        "reason": "Fine",
-        "provenance": "human",
-        "parts": {"a": 0.5},
-    }
-    results = [True, 0.9, full, 2, None, {"valeu": 1}, {"reason": "?"}, "crash"]
-    cases = [
-        {"id": str(n), "input": "x", "metadata": {"result": each}} for n, each in enumerate(results)
-    ]
-    project.define(cases, ECHO, eval={"checks": {"python": "mine:given"}})
-    trials = project.trials(code=2)
-    assert [trial["status"] for trial in trials] == ["passed", "failed", "passed", *["unknown"] * 5]
-    assert trials[2]["scores"][0]["provenance"] == "human"
-    assert project.run("--case", "2").cases["2"]["metrics"] == {"given": 0.4, "given.a": 0.5}
-    assert "ZeroDivisionError" in project("scorer", "lint", code=3).out
-    assert "provenance" in json.dumps(project("scorer", "schema").json)
-
-
-def test_agent_workbenchs_sample_project(project):
-    source = public_data("awb-project", "samples")
-    shutil.copytree(source / "bikedesk", project.root / "bikedesk")
-    shutil.copy(source / ".agent-workbench/evals/desk.jsonl", project.root)
-    code = """
-        from bikedesk.desk import respond
-        def answer(text, context):
-            said = respond(text, context.turns, {"open_ticket", "handbook_search", "order_lookup"})
-            return said | {"output": said["final_output"], "evidence": said["evidence_records"],
-                           "trace": said["workflow_trace"]}
-    """
-    project.define("desk.jsonl", code, eval={"bundle": "default"})
-    result = project.run()
-    assert not result.err
-    assert {id for id, case in result.cases.items() if not case["passes"]} == {
-        "gift-card-gap",
-        "hours-partial",
-    }

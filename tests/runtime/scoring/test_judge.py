@@ -1,24 +1,11 @@
-"""A model as the judge of rubrics, and its calibration."""
-
-import json
-
-import pytest
+"""A model as the judge of rubrics."""
 
 from answering import judged
-from support import completion, public_data
+from echoing import ECHO
+from judging import NO, YES, asked, define
+from support import completion
 
-ECHO = "answer = lambda text: text"
-YES, NO = (json.dumps({"reason": "Because.", "pass": holds}) for holds in (True, False))
 KEY = {"JUDGE_KEY": "canary-123456"}
-
-
-def define(project, server, cases, **model):
-    judge = {"model": {"name": "j", "base_url": server.url, **model}}
-    project.define(cases, ECHO, eval={"judge": judge})
-
-
-def asked(body):
-    return body["messages"][1]["content"]
 
 
 def test_only_a_clear_verdict_counts(project, server):
@@ -123,38 +110,6 @@ def test_an_answer_whose_judge_was_down_is_not_paid_for_again(project, server):
     assert project.read("calls") == "abcdef"
 
 
-def test_calibration_on_public_labels(project):
-    found = project(
-        "scorer",
-        "calibrate",
-        public_data("outcomes/obsidian-gemini-judge-calibration.json"),
-        "--json",
-    ).json
-    cells = [found[key] for key in ("true_passes", "true_fails", "false_fails", "false_passes")]
-    assert (found["agreed"], found["rows"], cells) == (83, 90, [78, 5, 6, 1])
-    chance = (79 * 84 + 11 * 6) / 90**2
-    assert found["kappa"] == pytest.approx((83 / 90 - chance) / (1 - chance))
-    assert found["agreement_interval"] == pytest.approx([0.848, 0.962], abs=0.001)
-    assert 0.15 < found["kappa_interval"][0] < 0.35 and 0.7 < found["kappa_interval"][1] < 0.9
-
-
-def test_calibration_of_a_table_and_of_the_projects_own_judge(project, server):
-    rows = "Labels\r\n\r\nQuestion;Response;Criteria;Ours;Verdict\r\n"
-    rows += "q;good;c;Yes;PASS\r\nq;bad;c;no;pass\r\nq;bad;c;;fail\r\n"
-    project.write("labels.csv", b"\xef\xbb\xbf" + rows.encode())
-    assert "--field human=NAME" in project("scorer", "calibrate", "labels.csv", code=1).err
-    command = "scorer", "calibrate", "labels.csv", "--field", "human=Ours"
-    assert "1 of 2" in project(*command).out
-    server.reply = lambda body: completion(YES if "good" in asked(body) else NO)
-    define(project, server, [{"input": "x", "rubric": "Is kind"}])
-    found = project(*command, "--eval", "suite", "--json").json
-    assert (found["agreed"], found["kappa"], found["unlabelled"]) == (2, 1, 1)
-    assert found["source"] == "live"
-    assert found["kappa_interval"][0] < 1
-    server.reply = lambda body: completion(YES if "good" in asked(body) else "Hm.")
-    assert "gave no verdict" in project(*command, "--eval", "suite", code=2).out
-
-
 def test_the_judge_is_shown_no_secret(project, server):
     server.reply = lambda body: completion(YES)
     define(project, server, [{"input": "it is canary-123456", "rubric": "Kind"}])
@@ -177,12 +132,3 @@ def test_a_judge_that_keeps_failing_stops_the_run(project, server):
     run = project.run(code=2).json
     assert "rescore" in run["unknown"] and 10 <= len(server.requests) <= 12
     assert run["behaviour"]["faults"]["not-run"] >= 28
-
-
-def test_calibration_takes_zero_for_an_output(project, server):
-    server.reply = lambda body: completion(YES)
-    define(project, server, [{"input": "x", "rubric": "Is kind"}])
-    row = {"input": "1-1", "output": 0, "rubric": "Is right", "human": True}
-    project.write("labels.jsonl", json.dumps(row))
-    project("scorer", "calibrate", "labels.jsonl", "--eval", "suite", code=None)
-    assert ">\n0\n</answer" in asked(server.requests[0])

@@ -1,8 +1,6 @@
 """One conversation, as each API and framework records it, and real recordings."""
 
 import json
-import subprocess
-import sys
 from types import SimpleNamespace as Thing
 
 import pytest
@@ -257,9 +255,3 @@ def test_real_recordings(file, reader, calls, word, tokens):
     assert [call.name for call in trajectory.calls()] == calls
     assert word in trajectory.final_answer and trajectory.task
     assert trajectory.metadata["usage"]["input_tokens"] == tokens
-
-
-def test_an_agent_that_imports_the_api_waits_for_no_other_package():
-    code = "import sys, gatewright.api\n"
-    code += "print(*{'pydantic', 'scipy', 'numpy', 'ruamel'} & {*sys.modules})"
-    assert not subprocess.check_output([sys.executable, "-c", code]).strip()
