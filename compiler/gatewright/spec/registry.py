@@ -93,7 +93,7 @@ SCORERS = {
 GATEWAY_LAYERS = {
     "retries": "runtime.gateway.providers.retries:retry_layer",
     "adapting": "runtime.gateway.compatibility.adapting:adapting_layer",
-    "recorder": "runtime.gateway.recording.recorder:recorder_layer",
+    "recorder": "runtime.gateway.recording.layer:recorder_layer",
     "reasoning": "runtime.gateway.compatibility.reasoning:reasoning_layer",
     "meter": "runtime.gateway.metering.meter:meter_layer",
     "budget": "runtime.gateway.metering.budget:budget_layer",

@@ -1,9 +1,8 @@
 """What a command returns. The command line prints it in the form that the user asked for."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -22,8 +21,7 @@ class Exit(IntEnum):
     FAILED = 3
 
 
-@dataclass(frozen=True)
-class CommandResult:
+class CommandResult(NamedTuple):
     """All that a command has to say."""
 
     # For people. With `--json` they are never read, so a generator costs nothing.

@@ -1,9 +1,8 @@
 """Workflow commands that put a message on a line of a pull request."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from gatewright.output.text import excerpt, shown_path
 from gatewright.spec.diagnostics import Diagnostic, Severity
@@ -16,15 +15,14 @@ _LINE_CHARACTERS = 600
 _LEVELS: dict[Severity, Level] = {"error": "error", "warning": "warning", "info": "notice"}
 
 
-@dataclass(frozen=True)
-class Annotation:
+class Annotation(NamedTuple):
     """A message for GitHub to show beside the code."""
 
     level: Level
     title: str
     lines: Sequence[str]
     # GitHub's properties `file`, `line`, `col` and `endColumn`, as far as they are known.
-    position: Mapping[str, object] = field(default_factory=dict)
+    position: Mapping[str, object] = {}
 
     def workflow_command(self) -> str:
         """Return the line that has GitHub's runner show it."""

@@ -1,11 +1,11 @@
 """The blocks that reports are made of. `terminal` and `markdown` render every one of them.
 
 A report may put any text in a block, as a plain `str`. Neither renderer reads it as markup.
+Every command imports this module, so it has no dataclasses, which are slow to define.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 _STATES_BY_COLOUR = {
     "green": ("pass", "passed", "improved", "ready", "better", "current"),
@@ -25,8 +25,7 @@ _STATES_BY_COLOUR = {
 _COLOURS = {name: colour for colour, names in _STATES_BY_COLOUR.items() for name in names}
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(NamedTuple):
     """A stretch of a line. A plain `str` stands for a span with these defaults."""
 
     text: str
@@ -98,13 +97,11 @@ class Heading:
         self.level = level
 
 
-@dataclass(frozen=True, slots=True)
 class Blank:
     """An empty line in a terminal. Markdown parts all its blocks anyway."""
 
 
-@dataclass(frozen=True, slots=True)
-class Table:
+class Table(NamedTuple):
     """Columns under a header, which holds only our own words.
 
     A terminal colours each cell that names a state. Markdown leaves out empty columns, and a
@@ -116,8 +113,7 @@ class Table:
     indent: int = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Facts:
+class Facts(NamedTuple):
     """Values by label. None is left out, and each item of a list gets a line of its own."""
 
     values: Mapping[str, str | list[str] | None]
@@ -135,8 +131,7 @@ class Facts:
         return rows
 
 
-@dataclass(frozen=True, slots=True)
-class Bullets:
+class Bullets(NamedTuple):
     """A list. An item that is a list itself is nested under the one before it."""
 
     items: "Sequence[Inline | Bullets]"
@@ -149,16 +144,14 @@ class Bullets:
         return {"dash": "-", "number": f"{number}.", "checkbox": "- [ ]"}[self.marker]
 
 
-@dataclass(frozen=True, slots=True)
-class CodeBlock:
+class CodeBlock(NamedTuple):
     """Several lines of code, such as a diff or commands to type."""
 
     text: str
     language: str
 
 
-@dataclass(frozen=True, slots=True)
-class Alert:
+class Alert(NamedTuple):
     """Points that a reviewer must not miss, under a title in our own words.
 
     It is left out if there are none.
@@ -169,8 +162,7 @@ class Alert:
     points: Sequence[Inline]
 
 
-@dataclass(frozen=True, slots=True)
-class Section:
+class Section(NamedTuple):
     """Blocks that belong together. Markdown of a limited size keeps all of them, or none."""
 
     blocks: "Iterable[Block]"
@@ -178,8 +170,7 @@ class Section:
     folded_under: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Verbatim:
+class Verbatim(NamedTuple):
     """A text that is printed exactly as it is, such as a template. It must be safe already."""
 
     text: str

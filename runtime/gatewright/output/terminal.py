@@ -171,7 +171,10 @@ def _write_in_colour(blocks: Iterable[Block], stream: TextIO) -> None:
             continue
         text = Text.assemble(*((span.text, span.style) for span in line.spans))
         rows = _folded(text, console.width) if stream.isatty() else [text]
-        console.print(*rows, sep="\n")
+        # rich only colours the text. Were it to write to a closed pipe, it would exit with 1.
+        with console.capture() as coloured:
+            console.print(*rows, sep="\n")
+        print(coloured.get(), end="", file=stream, flush=True)
 
 
 def _folded(text: "Text", width: int) -> "list[Text]":

@@ -1,6 +1,5 @@
 """The commands `report` and `compare`, and those of the group `artifacts`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -102,7 +101,7 @@ def judge(run: Run = "latest", runs_dir: RunsDir = None, json: Json = False) -> 
         blocks.append(Line(f"warning: the verdict that is stored with it is {stored_verdict}"))
     verdicts = Verdicts(format=1, trigger=None, base=result.base, gates=[result], skipped=[])
     published = publish_verdicts(verdicts)
-    return replace(published, blocks=[*blocks, *published.blocks])
+    return published._replace(blocks=[*blocks, *published.blocks])
 
 
 def prune(

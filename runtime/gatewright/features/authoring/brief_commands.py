@@ -116,5 +116,6 @@ def _choose_target(plan: "Plan", brief_id: str, target_id: str | None) -> "Targe
 
 def _write_brief(id: str, drafts: "Drafts") -> CommandResult:
     files = write(drafts)
-    next_step = Line(f"Next: fill in any [TODO], then run gatewright brief finalize {id}")
+    # A Line could be folded in the middle of the command. The id has been validated.
+    next_step = Verbatim(f"Next: fill in any [TODO], then run gatewright brief finalize {id}")
     return CommandResult([Blank(), next_step], {"brief": id, "written": files})

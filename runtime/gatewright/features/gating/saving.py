@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -23,7 +22,7 @@ def reporting_even_on_error(result: CommandResult) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        output.finish(replace(result, document=None))
+        output.finish(result._replace(document=None))
         raise
 
 

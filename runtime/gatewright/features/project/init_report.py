@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gatewright.output.blocks import Blank, Block, Line
+from gatewright.output.blocks import Blank, Block, Line, Verbatim
 
 _NEXT_STEPS = {
     "gatewright compile": "write the workflow and the nox sessions",
@@ -14,7 +14,7 @@ _COMMAND_WIDTH = 30
 
 
 def init_blocks(written: Sequence[str], outer_project: Path | None) -> Iterator[Block]:
-    """List the files that were written, and say what to do next."""
+    """List the files that were written, and say what to do next, in lines that never fold."""
     if not written:
         yield Line("gatewright.yaml exists, so nothing was changed.")
         return
@@ -27,9 +27,9 @@ def init_blocks(written: Sequence[str], outer_project: Path | None) -> Iterator[
     for name in written:
         if name.endswith(".txt"):
             yield Blank()
-            yield Line(f"Install what it needs first: pip install -r {name}")
+            yield Verbatim(f"Install what it needs first: pip install -r {name}")
 
     yield Blank()
     yield Line("Next:")
     for command, purpose in _NEXT_STEPS.items():
-        yield Line(command.ljust(_COMMAND_WIDTH), purpose, indent=2)
+        yield Verbatim(f"  {command:<{_COMMAND_WIDTH}}{purpose}")

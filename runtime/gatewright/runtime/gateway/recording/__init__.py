@@ -1,6 +1,6 @@
 """Record a trial's model calls, and replay them without a provider.
 
-`recorder` is the layer, which reads a recording through `player` and saves one through `writer`.
+`layer` gives each attempt a `recorder`, which reads through `player` and saves through `writer`.
 
 A request may hold values that differ in every run, such as the date or a random id. `volatile`
 finds what is shaped like one, `clock` and `origins` decide which of those are *fresh* (made by this

@@ -1,17 +1,17 @@
-"""The layer that records a trial's model calls, or answers them from a recording."""
+"""Record a trial's model calls, or answer them from a recording."""
 
 import asyncio
 from functools import cached_property
 
 from gatewright.runtime.contract.outages import ProviderOutage
-from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
+from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.calls.completions import (
     Refused,
     error_for_response,
     read_completion,
 )
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
-from gatewright.runtime.gateway.calls.seams import Seams, Sender
+from gatewright.runtime.gateway.calls.seams import Sender
 from gatewright.runtime.gateway.recording.files import SUCCESS_STATUS, RecordedCall
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, texts_in
 from gatewright.runtime.gateway.recording.origins import (
@@ -28,21 +28,7 @@ from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.setup.run_setup import RunSetup
 
 
-def recorder_layer(setup: RunSetup) -> GatewayLayer | None:
-    """Return the layer, or None for a run that neither replays nor records."""
-    if setup.mode != "replay" and not setup.record:
-        return None
-    redactor = Redactor(setup)
-    origins = ValueOrigins(setup)
-
-    def wrap(seams: Seams, attempt: Attempt) -> Seams:
-        recorder = _AttemptRecorder(setup, attempt, seams.model, redactor, origins)
-        return Seams(recorder.send, seams.hook)
-
-    return wrap
-
-
-class _AttemptRecorder:
+class AttemptRecorder:
     """Answers each call of one attempt from its recording, or else live if the run records."""
 
     def __init__(
@@ -65,6 +51,7 @@ class _AttemptRecorder:
         self._has_called_live = False
 
     async def send(self, request: ModelRequest) -> Completion:
+        """Return the recorded reply to a call, or else a live one, which is then recorded."""
         sent = self._mark(self._scrubber.scrub(request.body))
         node = self._scrubber.scrub(request.node)
         call = self._player.take_call(node, request.path, sent)

@@ -1,4 +1,7 @@
-"""The tasks that a worker can be given. `child.server` says which function carries out each."""
+"""The tasks that a worker can be given. `child.server` says which function carries out each.
+
+Tasks are never compared or printed, and leaving out those methods shortens the start of a run.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -66,7 +69,7 @@ class AgentCode(NamedTuple):
     convention: Mapping[str, Any] | None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class StartWorker(WorkerTask[WorkerInfo]):
     """The first task of every worker, which the pool gives: find the project, load any agent."""
 
@@ -84,7 +87,7 @@ class StartWorker(WorkerTask[WorkerInfo]):
         return WorkerInfo(**_value_in(done))
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class AgentResult:
     """How an agent ended a request: with what it returned, or with a failure."""
 
@@ -96,7 +99,7 @@ class AgentResult:
     is_from_framework: bool
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class AnswerRequest(WorkerTask[AgentResult]):
     """Have the pool's agent answer a request, with the case's fakes in place."""
 
@@ -147,7 +150,7 @@ class ToolSurvey(NamedTuple):
     known: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class SurveyTools(WorkerTask[ToolSurvey]):
     """Find out which of these tools of the pool's agent can be faked, without calling it."""
 
@@ -169,7 +172,7 @@ class ToolDescription(NamedTuple):
     parameters: JsonValue = None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class DescribeTool(WorkerTask[ToolDescription]):
     """Read a function's docstring, and its signature unless `parameters` are given."""
 
@@ -183,7 +186,7 @@ class DescribeTool(WorkerTask[ToolDescription]):
         return ToolDescription(**_value_in(done))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class CallTool(WorkerTask[JsonValue]):
     """Call a function with the arguments that a model gave."""
 
@@ -196,7 +199,7 @@ class CallTool(WorkerTask[JsonValue]):
         return {"task": "call_tool", **vars(self)}
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class GradeTrial(WorkerTask[JsonValue]):
     """Call a scorer of the user's own."""
 
@@ -211,7 +214,7 @@ class GradeTrial(WorkerTask[JsonValue]):
         return {"task": "grade", **vars(self)}
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class HostAttachments(WorkerTask[dict[str, Attached]]):
     """Keep a trial's attachments for as long as it lasts, and report on each by its name."""
 
@@ -246,7 +249,7 @@ class HostAttachments(WorkerTask[dict[str, Attached]]):
         return await self.serve(question)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class ImportEntryPoint(WorkerTask[None]):
     """Import an entry point without calling it."""
 
