@@ -1,5 +1,15 @@
 """The command line. Commands import what they need when they run, so that it starts fast."""
 
-from gatewright.cli.app import main
+import gc
+import sys
 
-__all__ = ["main"]
+
+def main() -> None:
+    """Run the command that the arguments name, and exit with its code."""
+    # Imports and runs build many small objects and few cycles, so collections only cost time.
+    gc.set_threshold(500_000, 20, 100)
+    from gatewright.cli.app import run
+
+    exit_code = run()
+    gc.freeze()
+    sys.exit(exit_code)

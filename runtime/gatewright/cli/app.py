@@ -1,7 +1,6 @@
-"""The entry point, and the one place where errors become exit codes."""
+"""Run a command. This is the one place where errors become exit codes."""
 
 import errno
-import gc
 import io
 import signal
 import sys
@@ -21,17 +20,13 @@ _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _RUN_SESSION_MODULE = "gatewright.runtime.running.session"
 
 
-def main() -> None:
-    """Run the command that the arguments name, and exit with its code."""
+def run() -> int:
+    """Run the command that the arguments name, and return its exit code."""
     signal.signal(signal.SIGTERM, _leave_as_for_ctrl_c)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # A run builds many small records and few cycles, so frequent collections only cost time.
-    gc.set_threshold(500_000, 20, 100)
-    exit_code = _run_reporting_errors()
-    gc.freeze()
-    sys.exit(exit_code)
+    return _run_reporting_errors()
 
 
 def _leave_as_for_ctrl_c(number: int, frame: FrameType | None) -> None:
