@@ -107,6 +107,15 @@ class Attempt:
             self._seams = self.connect(self)
         return self._seams
 
+    def release(self) -> None:
+        """Let go of the seams and the layers' callbacks, once the attempt is over.
+
+        They refer back to it, so all that it holds would otherwise stay in memory until the next
+        garbage collection, which a run seldom makes.
+        """
+        self._seams = None
+        self.gateway.on_measured.clear()
+
     def failed_calls(self) -> FailedCalls | None:
         """Return where to note a call that never reaches the seams, or None outside a trial."""
         self.open_seams()

@@ -64,12 +64,14 @@ class TrialRunner:
             attempt = Attempt(case, request, self._gateway.connect)
             try:
                 ending = await self._run_attempt(attempt)
+                outage = ending.outage
+                wait = _wait_before_retry(outage, attempt, retries) if outage else None
+                if wait is None:
+                    return self._conclude(attempt, ending, retries)
             finally:
+                attempt.release()
                 if workspace:
                     workspace.remove()
-            wait = _wait_before_retry(ending.outage, attempt, retries) if ending.outage else None
-            if wait is None:
-                return self._conclude(attempt, ending, retries)
             await asyncio.sleep(wait)
             retries += 1
 
