@@ -6,7 +6,7 @@ from gatewright.compiler.plan import Check
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.trial import Answer, NewlySeen, Score, Trial
 from gatewright.runtime.scoring.marks import marked_steps
-from gatewright.runtime.scoring.newly_seen import grade_in_0_1
+from gatewright.runtime.scoring.newly_seen import grade_as_release_0_1
 from gatewright.runtime.scoring.scorers.base import Scorer, build_scorer, find_scorer
 from gatewright.runtime.scoring.visibility import Observable
 from gatewright.spec.registry import SCORERS
@@ -74,7 +74,7 @@ def test_a_newly_seen_step_is_excused_from_counts_but_not_from_bans(name, config
     scorer = scorer_for(name, config)
     grade = scorer.grade(ANSWER, trial)
     assert not grade.passed
-    earlier = grade_in_0_1(scorer, ANSWER, trial, grade)
+    earlier = grade_as_release_0_1(scorer, ANSWER, trial, grade)
     assert (earlier is not None and earlier.passed) == passed_in_0_1
 
 
