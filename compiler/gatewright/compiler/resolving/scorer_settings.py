@@ -17,10 +17,8 @@ from typing import Any, cast
 from pydantic import JsonValue
 
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.readers.json_reader import read_json
-from gatewright.compiler.readers.named_files import read_named_file
+from gatewright.compiler.readers.named_files import read_named_document
 from gatewright.compiler.readers.source import Document
-from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.compiler.repository.paths import Paths
 from gatewright.spec.base import Model, as_list
 from gatewright.spec.calls import read_expected_call
@@ -171,23 +169,13 @@ def _check_step_kind(step: str, place: Place, problems: Problems) -> None:
 def _read_json_schema(written: object, place: Place, paths: Paths) -> JsonValue:
     document: Document | None = Document(written, place)
     if isinstance(written, str):
-        document = _read_schema_file(written, place, paths)
+        document = read_named_document(written, place, paths, fallback=Document({}, place))
     if document is None:
         paths.problems.explain(place)
         return None
     _check_schema(document, paths.problems)
     schema = document.value
     return schema if isinstance(schema, dict) and schema else None
-
-
-def _read_schema_file(name: str, place: Place, paths: Paths) -> Document | None:
-    source = read_named_file(name, place, paths)
-    if source is None:
-        return None
-    if source.path.suffix == ".json":
-        return read_json(source, paths.problems)
-    documents = read_yaml(source, paths.problems).documents
-    return documents[0] if documents else Document({}, place)
 
 
 def _check_schema(document: Document, problems: Problems) -> None:

@@ -5,10 +5,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gatewright.compiler.problems import Place
-from gatewright.compiler.readers.json_reader import read_json
-from gatewright.compiler.readers.named_files import read_named_file
+from gatewright.compiler.readers.named_files import read_named_document
 from gatewright.compiler.readers.source import Document
-from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.compiler.repository.paths import Paths
 from gatewright.features.skills.contracts.shapes import (
     BRANCH_KEYWORDS,
@@ -119,7 +117,7 @@ class FieldReader:
             self._report(Code.BAD_CONTRACT, section.place, "these are no fields", hint)
 
     def _load_schema_file(self, name: str, named_at: Place) -> Document:
-        document = _read_schema_file(self._paths, name, named_at)
+        document = read_named_document(name, named_at, self._paths)
         if document is None:
             self.is_valid = False
             return Document({}, named_at)
@@ -193,16 +191,6 @@ def _named_schema_file(section: object) -> str | None:
     if isinstance(name, str) and _SCHEMA_FILE.fullmatch(name):
         return name
     return None
-
-
-def _read_schema_file(paths: Paths, name: str, named_at: Place) -> Document | None:
-    source = read_named_file(name, named_at, paths)
-    if source is None:
-        return None
-    if source.path.suffix == ".json":
-        return read_json(source, paths.problems)
-    documents = read_yaml(source, paths.problems).documents
-    return documents[0] if documents else None
 
 
 def _types_of(schema: Mapping[str, object]) -> tuple[str, ...]:
