@@ -5,6 +5,8 @@ import unicodedata
 from functools import cache
 from typing import TYPE_CHECKING
 
+from gatewright.runtime.matching.number_boundaries import cuts_a_number
+
 if TYPE_CHECKING:
     import regex
 
@@ -20,9 +22,6 @@ _UNSPACED_SCRIPTS = (
     "Myanmar",
     "Tibetan",
 )
-# What makes digits part of another number: 4 is not in 4.5, 4,000, 0.4 or -4.
-_NUMBER_CONTINUES = re.compile(r"\.\d|,\d{3}(?!\d)")
-_NUMBER_BEGAN_EARLIER = re.compile(r"(?<=\d\.)|(?<=(?<![\w)%-])-)|(?<=\d,)(?=\d{3}(?!\d))")
 # How many characters on each side of a boundary are searched for a letter behind underscores.
 _UNDERSCORE_WINDOW = 4
 
@@ -52,8 +51,11 @@ def content_words(text: str) -> list[str]:
     return [word for word in words if word and word not in _STOP_WORDS]
 
 
-def has_phrase(folded: str, phrase: str) -> bool:
-    """Return whether the phrase occurs, at word boundaries, in text that `fold` has returned."""
+def has_phrase(folded: str, phrase: str, *, is_forbidden: bool = False) -> bool:
+    """Return whether the phrase occurs, at word boundaries, in text that `fold` has returned.
+
+    Where a boundary is in doubt, only a phrase that `is_forbidden` counts as found.
+    """
     phrase = fold(phrase)
     if not phrase or phrase == folded:
         return True
@@ -63,8 +65,7 @@ def has_phrase(folded: str, phrase: str) -> bool:
         is_part_of_something_longer = (
             _is_inside_word(folded, start)
             or _is_inside_word(folded, end)
-            or (phrase[0].isdigit() and _NUMBER_BEGAN_EARLIER.match(folded, start))
-            or (phrase[-1].isdigit() and _NUMBER_CONTINUES.match(folded, end))
+            or cuts_a_number(folded, start, end, is_forbidden=is_forbidden)
         )
         if not is_part_of_something_longer:
             return True
