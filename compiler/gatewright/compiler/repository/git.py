@@ -47,3 +47,10 @@ def commit_of(folder: Path, ref: str) -> str | None:
 def has_changes(folder: Path) -> bool:
     """Tell whether the work tree has changes, or new files, that are not committed."""
     return bool(git(folder, "status", "--porcelain"))
+
+
+def is_committed(file: Path) -> bool:
+    """Tell whether the latest commit holds the file as it is now."""
+    file = file.resolve()
+    committed = git(file.parent, "rev-parse", "--verify", "--quiet", f"HEAD:./{file.name}")
+    return committed is not None and committed == git(file.parent, "hash-object", "--", file.name)

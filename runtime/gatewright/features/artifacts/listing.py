@@ -41,11 +41,12 @@ class RunListing(Record):
 
 def list_runs(runs_dir: Path) -> list[ListedRun]:
     """Return the runs in a folder, the latest first."""
-    runs = [_listed_run(folder, run) for folder, run in find_runs(runs_dir.glob(f"*/{RUN_FILE}"))]
+    runs = [listed_run(folder, run) for folder, run in find_runs(runs_dir.glob(f"*/{RUN_FILE}"))]
     return sorted(runs, key=lambda run: run.started, reverse=True)
 
 
-def _listed_run(folder: Path, run: Run) -> ListedRun:
+def listed_run(folder: Path, run: Run) -> ListedRun:
+    """Describe the run that is stored in a folder."""
     return ListedRun(
         id=run.id,
         folder=str(folder),

@@ -1,16 +1,21 @@
 """Choose and delete the stored runs that nothing needs any longer."""
 
 import shutil
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from gatewright.compiler.plan import Plan
-from gatewright.features.artifacts.listing import ListedRun, list_runs
-from gatewright.gates.baselines.baseline import read_replaceable_baseline
-from gatewright.gates.stored.lookup import run_behind
+from gatewright.compiler.repository.paths import BASELINES
+from gatewright.features.artifacts.listing import ListedRun, listed_run
+from gatewright.gates.baselines.baseline import parse_baseline
+from gatewright.gates.stored.lookup import grades_of, subject_of
 from gatewright.runtime.records.base import Record
-from gatewright.runtime.records.runs import TRIALS_FILE
+from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, find_runs
+from gatewright.spec.diagnostics import BadInput
+from gatewright.spec.fingerprint import fingerprint
 
 # A run that has not finished, and has written this recently, may still be going.
 _LONGEST_SILENCE = timedelta(days=1)
@@ -25,24 +30,61 @@ class PruneResult(Record):
     dry_run: bool
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    """All that pruning needs to know of a run. Its results by case are not kept in memory."""
+
+    listed: ListedRun
+    # The same for the runs of one command, and for its shards.
+    command: str
+    subject: str
+    grades: str
+    is_paid_for: bool
+    # Whether it measured all that its command asked for. A shard alone has not.
+    is_complete: bool
+    is_empty: bool
+
+    @classmethod
+    def of(cls, folder: Path, run: Run) -> "_Candidate":
+        command = [run.purpose, run.target, run.prompt_variant, run.arm, run.eval, run.mode]
+        if run.smoke and not run.shard:
+            command.append("smoke")
+        # Only a finished run has counted its trials.
+        if run.finished:
+            is_empty = not any(case.measured for case in run.cases.values())
+        else:
+            trials_file = folder / TRIALS_FILE
+            is_empty = not (trials_file.exists() and trials_file.stat().st_size)
+        return cls(
+            listed=listed_run(folder, run),
+            command=fingerprint(command),
+            subject=subject_of(run),
+            grades=grades_of(run.without_reruns()),
+            is_paid_for=run.mode == "live" or run.recorded,
+            is_complete=run.finished and not (run.summary.unknown or run.shard or is_empty),
+            is_empty=is_empty,
+        )
+
+
 def prunable_runs(plan: Plan, runs_dir: Path, keep: int, days: float) -> list[ListedRun]:
-    """Return the runs that are neither among the latest `keep` nor of the last `days`.
-
-    It spares a run that a baseline came from, one that may still be going, and those that a
-    kept but unfinished run draws on.
-    """
-    runs = list_runs(runs_dir)
+    """Return the runs that are not recent and that nothing needs, the latest first."""
+    stored = find_runs(runs_dir.glob(f"*/{RUN_FILE}"))
+    runs = [_Candidate.of(folder, run) for folder, run in stored]
+    runs.sort(key=lambda run: run.listed.started, reverse=True)
     now = datetime.now(UTC)
-    behind_baselines = _runs_behind_baselines(plan, runs_dir)
 
+    kept = [
+        *_recent(runs, keep, since=now - timedelta(days=days)),
+        *_behind_baselines(runs, plan),
+        *_resumable(runs),
+        *(run for run in runs if _may_be_going(run.listed, now)),
+    ]
     needed = set()
-    for position, run in enumerate(runs):
-        is_recent = position < keep or now - run.started < timedelta(days=days)
-        if is_recent or run.id in behind_baselines or _may_be_going(run, now):
-            needed.add(run.id)
-            if not run.finished:
-                needed.update(run.draws_on)
-    return [run for run in runs if run.id not in needed]
+    for run in kept:
+        needed.add(run.listed.id)
+        if not run.is_complete:
+            needed.update(run.listed.draws_on)
+    return [run.listed for run in runs if run.listed.id not in needed]
 
 
 def delete_runs(runs: Iterable[ListedRun]) -> None:
@@ -55,15 +97,58 @@ def delete_runs(runs: Iterable[ListedRun]) -> None:
             shutil.rmtree(folder)
 
 
-def _runs_behind_baselines(plan: Plan, runs_dir: Path) -> set[str]:
-    """Return the ids of the runs that the gates' baselines came from."""
-    ids = set()
-    for gate in plan.gates.values():
-        baseline = read_replaceable_baseline(gate.baseline_file)
-        folder = run_behind(runs_dir, baseline) if baseline else None
-        if folder:
-            ids.add(folder.name)
-    return ids
+def _recent(runs: Sequence[_Candidate], keep: int, since: datetime) -> Iterator[_Candidate]:
+    """Yield the latest runs. One that measured nothing does not take the place of one that did."""
+    places_left = keep
+    empty_places_left = keep
+    for run in runs:
+        has_place = places_left > 0 and (empty_places_left > 0 or not run.is_empty)
+        if has_place or run.listed.started > since:
+            yield run
+        if run.is_empty:
+            empty_places_left -= 1
+        else:
+            places_left -= 1
+
+
+def _resumable(runs: Sequence[_Candidate]) -> Iterator[_Candidate]:
+    """Yield the runs with paid trials for `--resume` or `--merge`, until their command is done."""
+    done_commands = set()
+    for run in runs:
+        if run.is_complete:
+            done_commands.add(run.command)
+        elif run.is_paid_for and not run.is_empty and run.command not in done_commands:
+            yield run
+
+
+def _behind_baselines(runs: Sequence[_Candidate], plan: Plan) -> Iterator[_Candidate]:
+    """Yield the runs that the baselines came from, even where a gate has been renamed since."""
+    recorded_by_purpose = defaultdict(list)
+    latest_alike: dict[tuple[str, str], _Candidate] = {}
+    for run in runs:
+        if run.is_complete:
+            recorded_by_purpose[run.listed.purpose].append(run)
+            latest_alike.setdefault((run.subject, run.grades), run)
+
+    for file in (plan.root / BASELINES).glob("*.json"):
+        try:
+            baseline = parse_baseline(file.read_bytes(), file)
+        except BadInput:
+            # Any of the gate's runs may be the only copy of what the file held.
+            yield from recorded_by_purpose[f"baseline:{file.stem}"]
+            continue
+        subject = subject_of(baseline)
+        grades = grades_of(baseline)
+        own = recorded_by_purpose[f"baseline:{baseline.gate}"]
+        parts = [run for run in own if run.subject == subject]
+        wholes = [run for run in parts if run.grades == grades]
+        if wholes:
+            yield wholes[0]
+            continue
+        # The baseline was pooled from several runs, or promoted from a run of another command.
+        yield from parts
+        if (subject, grades) in latest_alike:
+            yield latest_alike[subject, grades]
 
 
 def _may_be_going(run: ListedRun, now: datetime) -> bool:

@@ -10,6 +10,7 @@ from gatewright.gates.approval import why_unapproved
 from gatewright.gates.baselines.baseline import Baseline, read_replaceable_baseline
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.gates.refreshing.diff import BaselineDiff
+from gatewright.gates.refreshing.lock import baseline_lock
 from gatewright.gates.refreshing.measuring import build_baseline
 from gatewright.gates.refreshing.refresh import replace_baseline
 from gatewright.gates.stored.judged import Judged, read_judged
@@ -38,6 +39,11 @@ class Promotion(Record):
 
 def promote_run(stored: StoredRun, gate: Gate) -> Promotion:
     """Write the run as the gate's baseline, or return every reason not to. Nothing is run."""
+    with baseline_lock(stored.plan, gate):
+        return _promote(stored, gate)
+
+
+def _promote(stored: StoredRun, gate: Gate) -> Promotion:
     run = stored.run
     old = read_replaceable_baseline(gate.baseline_file)
     mismatch = _why_not_comparable(stored, gate)

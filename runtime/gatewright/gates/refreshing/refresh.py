@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.files import require_inside
+from gatewright.compiler.repository.git import is_committed
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import (
     Acceptance,
@@ -19,9 +20,11 @@ from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.lowering import ways_lowered
 from gatewright.gates.pull_requests.removal import removal_file
 from gatewright.gates.refreshing.diff import BaselineDiff, compare_baselines, says_the_same
+from gatewright.gates.refreshing.lock import baseline_lock
 from gatewright.gates.refreshing.measuring import Extension, measure_baseline
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.running.settings import RunSettings
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
 _DROPPED_ACCEPTANCE = (
     "the old baseline's acceptance is dropped; if it is not merged yet, --accept again"
@@ -59,11 +62,12 @@ def update_baseline(
 ) -> BaselineDiff:
     """Run once and write the result, whatever it is: trying again would keep the luckiest."""
     require_inside(gate.baseline_file, plan.repository)
-    old = read_replaceable_baseline(gate.baseline_file)
-    new, outcome = measure_baseline(plan, gate, settings, old, extension)
-    if new is None:
-        return compare_baselines(gate, old, None, outcome)
-    return replace_baseline(plan, gate, old, new, outcome, accept)
+    with baseline_lock(plan, gate):
+        old = read_replaceable_baseline(gate.baseline_file)
+        new, outcome = measure_baseline(plan, gate, settings, old, extension)
+        if new is None:
+            return compare_baselines(gate, old, None, outcome)
+        return replace_baseline(plan, gate, old, new, outcome, accept)
 
 
 def replace_baseline(
@@ -74,7 +78,11 @@ def replace_baseline(
     outcome: Outcome | None,
     accept: AcceptanceRequest | None = None,
 ) -> BaselineDiff:
-    """Write a gate's new baseline, unless it says the same as the old one, and return the diff."""
+    """Write a gate's new baseline, unless it says the same as the old one, and return the diff.
+
+    The caller holds the `baseline_lock`. Raise BadInput where that would lose paid results.
+    """
+    stub_warning = _guard_paid_results(plan, gate, old, new)
     new = _baseline_to_keep(gate, old, new, accept)
     if new != old:
         write_baseline(new, gate.baseline_file)
@@ -84,6 +92,8 @@ def replace_baseline(
     warnings = []
     if diff.warning:
         warnings.append(diff.warning)
+    if stub_warning:
+        warnings.append(stub_warning)
     if old and old.acceptance and not new.acceptance:
         warnings.append(_DROPPED_ACCEPTANCE)
     warnings += refresh_notes(Allowance.of(Bar(gate.rules, old), new), new, gate.rules)
@@ -104,6 +114,18 @@ def diff_baseline(
         return compare_baselines(gate, base.baseline(gate.id), committed, None)
     new, outcome = measure_baseline(plan, gate, settings)
     return compare_baselines(gate, committed.with_acceptance(None), new, outcome)
+
+
+def _guard_paid_results(plan: Plan, gate: Gate, old: Baseline | None, new: Baseline) -> str | None:
+    """Let the stub's results replace a real model's only if git holds those, and then warn."""
+    if old is None or old.source == "stub" or new.source != "stub":
+        return None
+    name = plan.name(gate.baseline_file)
+    if is_committed(gate.baseline_file):
+        return f"the stub's results replace {old.source} ones; `git restore {name}` undoes that"
+    message = f"the stub's results would replace {old.source} ones that are not committed"
+    hint = f"record it with `--mode live`; or, to give those results up, commit or delete {name}"
+    raise BadInput(Diagnostic(Code.BAD_BASELINE, message, hint, Location(gate.baseline_file)))
 
 
 def _baseline_to_keep(

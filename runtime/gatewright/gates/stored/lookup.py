@@ -10,6 +10,7 @@ from gatewright.runtime.records.bundles import is_bundle, unpack_bundle
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import RUN_FILE, Run, finished_runs, read_run
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, closest
+from gatewright.spec.fingerprint import fingerprint
 
 LATEST = "latest"
 
@@ -62,15 +63,36 @@ def best_run(runs_dir: Path, like: NamedResults) -> NamedResults:
 
 def run_behind(runs_dir: Path, results: Results, other_than: str = "") -> Path | None:
     """Return the folder of a run that shows what the target said when a baseline was recorded."""
+    subject = subject_of(results)
     candidates = [
         run
         for run in finished_runs(runs_dir)
-        if _measures_the_same(run, results) and not run.smoke and run.id != other_than
+        if subject_of(run) == subject and not run.smoke and run.id != other_than
     ]
     if not candidates:
         return None
-    best = max(candidates, key=lambda run: (run.purpose.startswith("baseline"), run.started))
-    return runs_dir / best.id
+    grades = grades_of(results)
+
+    def likeness(run: Run) -> tuple[object, ...]:
+        has_the_same_grades = grades_of(run.without_reruns()) == grades
+        is_whole = not run.summary.unknown
+        return has_the_same_grades, is_whole, run.purpose.startswith("baseline"), run.started
+
+    return runs_dir / max(candidates, key=likeness).id
+
+
+def subject_of(results: Results) -> str:
+    """Return a fingerprint that is the same for all results of one version of a target and eval."""
+    return fingerprint([results.target, results.surfaces, results.eval, results.source])
+
+
+def grades_of(results: Results) -> str:
+    """Return a fingerprint that is the same for a run and for the baseline that was made of it."""
+    grades = {}
+    for case_id, case in results.cases.items():
+        scores = sorted((float(score), count) for score, count in case.scores)
+        grades[case_id] = [case.fingerprint, case.trials, case.passes, scores]
+    return fingerprint(grades)
 
 
 def named_run(run: Run, folder: Path | None = None) -> NamedResults:
@@ -145,8 +167,3 @@ def _is_rival(run: Run, like: NamedResults) -> bool:
         return False
     comparison = Comparison(run, like.results)
     return not comparison.cases and not comparison.scorers
-
-
-def _measures_the_same(run: Run, results: Results) -> bool:
-    is_same_target = run.target == results.target and run.surfaces == results.surfaces
-    return is_same_target and run.eval == results.eval and run.source == results.source
