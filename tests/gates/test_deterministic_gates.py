@@ -76,3 +76,13 @@ def test_an_agent_that_stops_reporting_its_tools_is_not_cleared_of_calling_one(p
     project("baseline", "update")
     project.edit("agent.py", "'tool_calls': []", "'tools_used': ['delete']")
     assert rules(judged(project, 2), "unknown") == ["forbidden_tools"]
+
+
+def test_a_case_that_stops_passing_has_regressed_however_little_its_score_falls(project):
+    terms = [f"term{number}" for number in range(100)]
+    cases = [{"id": "all", "input": "x", "checks": [{"required_terms": terms}]}]
+    project.define(cases, f"answer = lambda text: {' '.join(terms)!r}", gate={"tolerance": 0.5})
+    project("baseline", "update")
+    project.edit("agent.py", "term57 ", "")
+    (case,) = project("gate", "--json", code=3).gate["cases"]
+    assert (case["change"], case["after"]["score"]) == ("regressed", 0.99)

@@ -43,11 +43,10 @@ def _judge_cases(rules: GateManifest, comparison: Comparison, judgement: Judgeme
 
 
 def _has_fallen(start: CaseResult, end: CaseResult, tolerance: float) -> bool:
-    drops = [start.score - end.score]
+    """Return whether the case stopped passing, however little its score moved, or lost more."""
     if end.pass_rate < start.pass_rate:
-        # A check of little weight can fail the case and hardly move its score.
-        drops += [value - end.metrics.get(name, value) for name, value in start.metrics.items()]
-    return max(drops) > tolerance + EPSILON
+        return True
+    return start.score - end.score > tolerance + EPSILON
 
 
 def _judge_means(rules: GateManifest, comparison: Comparison, judgement: Judgement) -> None:
