@@ -25,6 +25,27 @@ _SECRET_NAME = re.compile(
 )
 # Tokens of a vocabulary, not of an account.
 _MODEL_TOKEN = re.compile(r"(?i)(?:eos|bos|pad|unk|stop|sep|mask)_token$")
+# Further names, which hold a secret only if the value is no setting.
+_LIKELY_NAME = re.compile(
+    r"(?:^|_)(?:pat|pw|pass(?:phrase|code)|passwords?|creds?|credentials?|secrets?|auth|cookie|jwt"
+    r"|bearer|salt|webhook(?:_url)?|(?:api|access|secret|private|signing|license)_?keys?)"
+    r"(?:_(?:\d+|b64|base64|json|pem|value|prod|dev|test|staging|live|old|new))?$"
+    r"|_pwd$|(?:token|secret|passwd)$|(?:^|_)token_(?:\d+|prod|dev|test|staging|live|old|new)$"
+)
+# Names of which only a value that looks random is a secret.
+_DOUBTFUL_NAME = re.compile(r"(?:^|_)(?:keys?|tokens|dsn)(?:_\d+)?$")
+_LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.,-]{12,}")
+_WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|[-. ]")
+_NAMES_A_SWITCH = re.compile(r"(?:^|_)(?:use|enable|disable|skip|require|allow|has|is|no)_")
+_PATH = re.compile(
+    r"(?:~|\.{1,2}|[A-Za-z]:)?[/\\][\w .@/\\-]*|[\w./-]+\.(?:json|pem|txt|toml|ya?ml)"
+)
+_RANDOM_STRETCH = re.compile(r"(?<![A-Za-z0-9])(?=[a-z0-9]*[A-Z])[A-Za-z0-9]{16}")
+_PLACEHOLDER = re.compile(
+    r"(?i)none|null|nil|true|false|yes|no|off|on|n/?a|x+|empty|unset|dummy|fake|test|todo|local|dev"
+    r"|key|token|secret|pass|password|changeme|example|default|admin|root|user|guest|postgres"
+    r"|mysql|redis|required|optional|enabled|disabled|include|basic|bearer|oauth2?"
+)
 
 
 def names_a_secret(name: str) -> bool:
@@ -35,6 +56,31 @@ def names_a_secret(name: str) -> bool:
 def may_name_a_secret(name: str) -> bool:
     """Return whether a name may hold a secret, as `STRIPE_KEY` does and `SORT_KEY` seems to."""
     return names_a_secret(name) or (name.isupper() and name.endswith("_KEY"))
+
+
+def may_hold_a_secret(name: str, value: str) -> bool:
+    """Return whether a variable or a field is worth hiding, by its name and its value.
+
+    This takes in more than `may_name_a_secret`, by which manifests are refused.
+    """
+    words = _WORD_BOUNDARY.sub("_", name).lower()
+    if _MODEL_TOKEN.search(words) or is_path(value):
+        return False
+    if may_name_a_secret(name):
+        return True
+    if _LIKELY_NAME.search(words):
+        return not is_placeholder(value) and not _NAMES_A_SWITCH.search(words)
+    return bool(_DOUBTFUL_NAME.search(words) and _LOOKS_RANDOM.fullmatch(value))
+
+
+def is_placeholder(value: str) -> bool:
+    """Return whether a value is a common word that stands in for a secret, or is a setting."""
+    return bool(_PLACEHOLDER.fullmatch(value))
+
+
+def is_path(value: str) -> bool:
+    """Return whether a value reads as the path of a file, and not as base64 with a slash."""
+    return bool(_PATH.fullmatch(value)) and not _RANDOM_STRETCH.search(value)
 
 
 def assigned_secrets(line: str) -> list[str]:

@@ -1,0 +1,115 @@
+"""Put marks in place of secrets: in a text, a file, a JSON value or a trial."""
+
+import json
+
+from gatewright.compiler.plan import Plan
+from gatewright.runtime.records.redaction.finder import SecretFinder, finder_of
+from gatewright.runtime.records.redaction.json_values import hide_in_each_text, hide_split_secrets
+from gatewright.runtime.records.redaction.parts import with_distinct_parts
+from gatewright.runtime.records.redaction.secret import SecretSpan, with_marks
+from gatewright.runtime.records.redaction.sources import KnownSecrets
+from gatewright.runtime.records.trial import Trial, read_trial, trial_json
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.spec.secrets import TOKEN
+
+# The fields of a trial in which a target has no say. All others may hold its words.
+_FIELDS_OF_OUR_OWN = {
+    *("case", "source", "status", "fingerprint", "input"),
+    *("usage", "judge_usage", "user_usage", "newly_seen", "attachments", "charges"),
+}
+_KEYS_OF_KINDS = {"kind", "metric", "provenance", "scorer", "ending", "usage", "in_0_1"}
+
+
+class Redactor:
+    """Hides the declared secrets, and any other value that looks like one.
+
+    It is made for one run's set-up, or for a whole project.
+    """
+
+    def __init__(self, scope: RunSetup | Plan) -> None:
+        self._known = KnownSecrets.of(scope)
+        self._finder: SecretFinder = finder_of(tuple(with_distinct_parts(self._known.secrets)))
+
+    @property
+    def spellings(self) -> list[str]:
+        """Return every text that is hidden as a whole."""
+        return list(self._finder.spelled)
+
+    def find(self, text: str) -> list[SecretSpan]:
+        """Return the spans of the secrets in a text, in order and apart."""
+        return self._finder.find(text)
+
+    def spell(self, variable: str, spelling: str) -> str | None:
+        """Return the text that a span stands for, or None if that secret is not known here.
+
+        A secret that was wrapped over lines, or escaped in an unusual way, comes back without that.
+        """
+        return self._finder.spell(variable, spelling)
+
+    def text(self, text: str) -> str:
+        """Return a text with `[VARIABLE]` in place of each secret."""
+        return with_marks(text, self.find(text))
+
+    def with_model_names(self, text: str) -> str:
+        """Return a text with the models, hosts and paths in `.env` where it has them hidden."""
+        for name, value in self._known.ordinary.items():
+            text = text.replace(f"[{name}]", value)
+        return text
+
+    def content(self, content: bytes) -> bytes:
+        """Return a file's content without secrets, and without what is shaped like a key."""
+        text = _without_tokens(self.text(content.decode(errors="surrogateescape")))
+        return text.encode(errors="surrogateescape")
+
+    def value(self, value: object) -> object:
+        """Return a JSON value without secrets, in its keys too."""
+        return hide_in_each_text(value, self._finder)
+
+    def trial(self, trial: Trial) -> tuple[Trial, bytes]:
+        """Return the trial without secrets, and its JSON."""
+        line = trial_json(trial)
+        finder = self._finder
+        may_hold_one = finder.may_be_in(line)
+        if may_hold_one or (finder.spelled and _has_lists_of_records(trial)):
+            fields = json.loads(line)
+            free = {name: fields[name] for name in fields.keys() - _FIELDS_OF_OUR_OWN}
+            if hide_split_secrets(free, finder) or may_hold_one:
+                hidden = {name: self._record_without_secrets(free[name]) for name in free}
+                trial = read_trial(json.dumps(fields | hidden))
+                line = trial_json(trial)
+        if not (trial.log or trial.fault):
+            return trial, line
+        # Not in the answer, where a case may be checking for a made-up key.
+        trial.log = _without_tokens(trial.log)
+        if trial.fault:
+            trial.fault.message = _without_tokens(trial.fault.message)
+        return trial, trial_json(trial)
+
+    def _record_without_secrets(self, record: object) -> object:
+        """Keep a record's own keys and kinds, even if a secret happens to be such a word."""
+        if isinstance(record, list):
+            return [self._record_without_secrets(item) for item in record]
+        if not isinstance(record, dict):
+            return self.value(record)
+        hidden = {}
+        for key, value in record.items():
+            if key == "parts":
+                hidden[key] = {name: self._record_without_secrets(value[name]) for name in value}
+            else:
+                hidden[key] = value if key in _KEYS_OF_KINDS else self.value(value)
+        return hidden
+
+
+def _has_lists_of_records(trial: Trial) -> bool:
+    """Return whether a secret could be split over records, whose keys would stand between."""
+    if trial.trajectory or trial.exchanges or trial.visits:
+        return True
+    answer = trial.answer
+    if answer is None:
+        return False
+    return bool(answer.structured_output or answer.messages or answer.evidence or answer.metadata)
+
+
+def _without_tokens(text: str) -> str:
+    """Hide all that is shaped like a well-known kind of key, whatever variable it came from."""
+    return TOKEN.sub("[secret]", text)
