@@ -55,8 +55,10 @@ class TrajectoryCheck(Model):
     extra_arguments: Extras | None = Field(
         None, description="By default they are ignored, except with `match: exact`."
     )
-    text: Literal["loose", "exact"] = Field(
-        "loose", description="`loose` ignores case, and allows more words or another order."
+    text: Literal["loose", "exact"] | None = Field(
+        None,
+        description="By default text must be equal. `loose` ignores case, and allows more words or "
+        "another order. `exact` heeds case in `$one_of` too.",
     )
     tools: dict[str, ToolRules] = Field({}, description="Rules by tool, or by glob of tools.")
     read_only: list[Name] = Field([], description="Tools or globs whose extra calls are harmless.")

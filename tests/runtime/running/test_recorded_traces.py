@@ -24,7 +24,6 @@ TAU = {
         "transfer_to_human_agents",
     ],
     "ignore_rejected": "^Error",
-    "text": "exact",
     "weights": {"length_efficiency": 0, "completion": 0},
 }
 

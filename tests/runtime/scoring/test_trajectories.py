@@ -42,11 +42,29 @@ def failures(report):
         ("approved", "not approved", 0),
         ("git push", "git push --force", 0),
         ("a@x.com", "a@x.com, b@y.com", 0),
-        (datetime.date(2020, 1, 1), datetime.date(2020, 1, 1), 1),
         ("inv-9", "inv-9-old", 0),
         ("from 1 to 2", "from 2 to 1", 0),
         ("10", "10 000", 0),
         ("", "anything", 0),
+    ],
+)
+def test_text_is_loose_only_where_that_is_asked_for(expected, actual, score):
+    trajectory = took(("f", {"x": actual}))
+    calls = wanted(("f", {"x": expected}))
+    assert evaluate(trajectory, expected_calls=calls, text="loose").argument_fidelity_score == score
+    assert failures(evaluate(trajectory, expected_calls=calls)) == [("BAD_ARGS", 0)]
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual", "score"),
+    [
+        ("London to Paris", "London to Paris", 1),
+        ("London to Paris", "Paris to London", 0),
+        ("5", "5 million", 0),
+        (["York"], ["New York"], 0),
+        (datetime.date(2020, 1, 1), datetime.date(2020, 1, 1), 1),
+        (10**15 + 1, 1e15, 0),
+        (0.3, 0.1 + 0.2, 1),
         (10, 1000, 0),
         (21, 21.0, 1),
         (10**17, 10**17 + 1, 0),
@@ -199,7 +217,7 @@ def test_agentrubrics_rows():
     assert {row["id"] for row in rows if row["judged_wrong"]} == set(CORRECTED) and len(rows) == 40
     for row in rows:
         settings = row["evaluate_kwargs"]
-        report = evaluate(Trajectory(**row["trajectory"]), **settings)
+        report = evaluate(Trajectory(**row["trajectory"]), text="loose", **settings)
         if row["judged_wrong"]:
             right, metric, score = CORRECTED[row["id"]]
             assert failures(report) == right, row["id"]

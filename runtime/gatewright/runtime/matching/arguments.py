@@ -52,6 +52,8 @@ class ArgumentComparer:
     # Whether a mapping may have keys that were not expected.
     allows_extras: bool
     ignores_case: bool = False
+    # Whether text may differ in case from the options of a `$one_of`.
+    options_ignore_case: bool = False
 
     def compare_arguments(
         self, expected: Mapping[str, Any], actual: Any, rules: Mapping[str, str | float]
@@ -145,7 +147,7 @@ class ArgumentComparer:
 
     def _compare_one_of(self, path: str, options: Sequence[Any], actual: Any) -> Similarity:
         # The options spell out what is accepted, so loose text may differ only in case.
-        strict = replace(self, is_text_loose=False, ignores_case=self.is_text_loose)
+        strict = replace(self, is_text_loose=False, ignores_case=self.options_ignore_case)
         results = [strict._compare(path, option, actual) for option in options]
         acceptable = [result for result in results if not result.differences]
         if not acceptable:
@@ -208,7 +210,8 @@ def _compare_fuzzy(path: str, rule: Mapping[str, Any], actual: Any) -> Similarit
 def _is_same_number(expected: float, actual: float) -> bool:
     if expected == actual:
         return True
-    if isinstance(expected, int) and isinstance(actual, int):
+    # Whole numbers that differ are not a matter of rounding, however large they are.
+    if expected % 1 == 0 and actual % 1 == 0:
         return False
     return _is_within(expected, actual, absolute=0, relative=_ROUNDING_ERROR)
 

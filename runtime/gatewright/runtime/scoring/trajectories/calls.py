@@ -1,6 +1,7 @@
 """The classification of an agent's calls: expected, repeated, hallucinated or unexpected."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -9,9 +10,10 @@ from typing import NamedTuple
 from pydantic_core import to_jsonable_python
 
 from gatewright.runtime.interface.trajectory import ActualCall
-from gatewright.runtime.matching.arguments import ArgumentComparer, Similarity, decode_arguments
-from gatewright.runtime.matching.pairing import best_pairs, ordered_pairs
+from gatewright.runtime.matching.arguments import Similarity, decode_arguments
 from gatewright.runtime.matching.patterns import matches_pattern
+from gatewright.runtime.scoring.trajectories.call_matcher import CallMatcher
+from gatewright.runtime.scoring.trajectories.call_pairing import CallPairing
 from gatewright.spec.calls import ExpectedCall, read_expected_call
 from gatewright.spec.trajectories import TrajectoryCheck
 
@@ -59,10 +61,10 @@ class ClassifiedCalls:
     def missing(self) -> list[ExpectedCall]:
         """Return the expected calls that were not made. One that both lists lack counts once."""
         missing = _unmatched(self.by_arguments)
-        already_listed = [expected.name for expected in missing]
+        already_listed = Counter(expected.name for expected in missing)
         for expected in _unmatched(self.by_name):
-            if expected.name in already_listed:
-                already_listed.remove(expected.name)
+            if already_listed[expected.name]:
+                already_listed[expected.name] -= 1
             else:
                 missing.append(expected)
         return missing
@@ -153,55 +155,20 @@ def _pair_calls(
     expected_calls: Iterable[ExpectedCall], calls: Sequence[ActualCall], check: TrajectoryCheck
 ) -> list[CallPair]:
     """Return a pair for each expected call that is not ignored. No actual call is used twice."""
-    expected_calls = [
-        expected for expected in expected_calls if not _is_listed(expected.name, check.ignore_tools)
+    matchers = [
+        CallMatcher(expected, check)
+        for expected in expected_calls
+        if not _is_listed(expected.name, check.ignore_tools)
     ]
-    table = []
-    weights = []
-    for expected in expected_calls:
-        results = [_compare_call(expected, call, check) for call in calls]
-        table.append(results)
-        weights.append([result.pairing_weight if result else 0 for result in results])
+    pairing = CallPairing(matchers, calls)
+    columns = pairing.in_any_order() if check.match in _UNORDERED_MATCHES else pairing.in_order()
 
-    find_pairs = best_pairs if check.match in _UNORDERED_MATCHES else ordered_pairs
-    pairs = [CallPair(expected, None, Similarity(0)) for expected in expected_calls]
-    for row, column in find_pairs(weights):
-        similarity = table[row][column]
-        assert similarity is not None
-        pairs[row] = CallPair(expected_calls[row], calls[column], similarity)
+    pairs = []
+    for row, matcher in enumerate(matchers):
+        call = calls[columns[row]] if row in columns else None
+        similarity = matcher.compare(call) if call else None
+        pairs.append(CallPair(matcher.expected, call, similarity or Similarity(0)))
     return pairs
-
-
-def _compare_call(
-    expected: ExpectedCall, call: ActualCall, check: TrajectoryCheck
-) -> Similarity | None:
-    """Compare the arguments of two calls. Return None if they are calls of different tools."""
-    if expected.name != call.name:
-        return None
-    if expected.arguments is None:
-        return Similarity(1)
-
-    is_exact = check.match == "exact"
-    extra_arguments = check.extra_arguments or ("forbid" if is_exact else "ignore")
-    argument_rules: dict[str, str | float] = {}
-    # A tool's own rules come last, so that they override those of a glob.
-    for pattern in sorted(check.tools, key=lambda pattern: pattern == call.name):
-        if fnmatchcase(call.name, pattern):
-            extra_arguments = check.tools[pattern].extra_arguments or extra_arguments
-            argument_rules.update(check.tools[pattern].arguments)
-
-    comparer = ArgumentComparer(
-        is_text_loose=_is_text_loose(check),
-        allows_extras=(expected.extra_arguments or extra_arguments) == "ignore",
-    )
-    return comparer.compare_arguments(expected.arguments, call.arguments, argument_rules)
-
-
-def _is_text_loose(check: TrajectoryCheck) -> bool:
-    """Return whether text is compared loosely. With `match: exact`, that has to be asked for."""
-    if check.match == "exact" and "text" not in check.model_fields_set:
-        return False
-    return check.text == "loose"
 
 
 def _find_repeats(
