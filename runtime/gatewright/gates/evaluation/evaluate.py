@@ -15,6 +15,7 @@ from gatewright.gates.old_baselines.advice import (
     must_pass_advice,
 )
 from gatewright.gates.old_baselines.allowance import Allowance
+from gatewright.gates.old_baselines.corrections import explain_corrections
 from gatewright.gates.rules.deterministic import judge_deterministic
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.must_pass import judge_must_pass, must_pass_results
@@ -114,6 +115,7 @@ def _judge_by_bar(bar: Bar, measurement: Measurement, stop: SequentialStop | Non
     allowance = stop.allowance if stop else Allowance.of(bar, results)
     judgement = _compare(allowance, results, stop)
     explain_allowance(allowance, results, judgement)
+    explain_corrections(allowance, results, measurement.cases, judgement)
     if bar.rules.must_pass_tags:
         _require_passes(bar, measurement, judgement)
     return judgement

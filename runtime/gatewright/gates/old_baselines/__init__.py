@@ -1,1 +1,1 @@
-"""Baselines of release 0.1.0, which could not see all of the tokens and steps."""
+"""Baselines of release 0.1.0, which saw fewer tokens and steps, and graded some answers wrongly."""
