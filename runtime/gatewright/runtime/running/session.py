@@ -268,4 +268,5 @@ def _setup_of(plan: Plan, target: Target, eval: Eval, settings: RunSettings) -> 
         concurrency=settings.concurrency,
         user=eval.user,
         model_keys=plan.model_keys,
+        repository=plan.repository,
     )

@@ -45,6 +45,8 @@ class RunSetup:
     user: Target | None = None
     # The variables that any model of the project takes its key from.
     model_keys: frozenset[str] = frozenset()
+    # The top of the repository that holds `root`. None stands for `root` itself.
+    repository: Path | None = None
 
     @classmethod
     def outside_a_run(cls, plan: Plan, target: Target | None = None) -> "RunSetup":
@@ -58,6 +60,7 @@ class RunSetup:
             budget=Budget(),
             secrets=plan.secrets,
             env_files=plan.env_files,
+            repository=plan.repository,
         )
 
     def for_member(self, member: Target) -> "RunSetup":

@@ -15,6 +15,7 @@ from gatewright.runtime.gateway.server.in_flight import end_model_calls
 from gatewright.runtime.gateway.server.loopback import Loopback, with_python_hooks
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.setup.sources import sources_variable
 from gatewright.runtime.setup.timing import Alarm
 from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
 
@@ -33,7 +34,7 @@ class CommandAdapter:
         self._timeout = target.settings.timeout_seconds
         self._convention = convention_of(target, setup.root)
         self._working_folder = self._convention.working_folder if self._convention else setup.root
-        self._env = with_python_hooks(agent_environment(setup))
+        self._env = with_python_hooks(agent_environment(setup)) | sources_variable(setup)
         self._loopback = Loopback(setup)
         self._surfaces = enabled_surfaces(target)
 

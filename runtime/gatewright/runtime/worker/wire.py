@@ -4,9 +4,10 @@ The runner sends `{"tasks": [...]}`. That is a burst of tasks, most often of one
 tells the worker to exit. Each task has its kind under `task`, and a `serial` number. A worker's
 first task is always `start`.
 
-The worker answers the tasks in turn, each with `{"type": "done"}` and a `value`, an `error` or an
-`outage`. It marks a quick, short and silent answer as `instant`, and drops the rest of a burst
-after any answer that is not.
+The worker answers the tasks in turn, each with `{"type": "done"}`, the task's `serial` and a
+`value`, an `error` or an `outage`. The runner ignores an answer to any task but the open one. The
+worker marks a quick, short and silent answer as `instant`, and drops the rest of a burst after any
+answer that is not.
 
 While a task is open, the worker may ask for something, such as a model call. A question has its
 `type`, the task's `serial` and an `id`. The runner replies with that `id` and a `result`, an

@@ -1,7 +1,8 @@
 """Code that runs inside an agent's own process, before the agent does.
 
 It may run in any version of Python, so it uses the standard library alone and no recent syntax.
-It reads its settings from the JSON in GATEWRIGHT_HOOKS, which `Loopback` writes:
+`gatewright_imports` and `gatewright_bytecode` see to it that the repository's code is what runs.
+The others read their settings from the JSON in GATEWRIGHT_HOOKS, which `Loopback` writes:
 
 - `gateway`: the start of this process's loopback URLs.
 - `variables`: the URL variables, in the order of their numbers in those URLs.

@@ -1,4 +1,4 @@
-"""Install the hooks in a command agent, which has this folder first on its PYTHONPATH."""
+"""Install the hooks in a Python process that has this folder first on its PYTHONPATH."""
 
 import importlib
 import os
@@ -19,4 +19,7 @@ def _run_shadowed_sitecustomize() -> None:
 if __name__ == "sitecustomize":
     importlib.import_module("gatewright_variables").install()
     importlib.import_module("gatewright_sockets").install()
+    is_own = importlib.import_module("gatewright_imports").install()
+    if is_own:
+        importlib.import_module("gatewright_bytecode").install(is_own)
     _run_shadowed_sitecustomize()

@@ -10,7 +10,12 @@ import sys
 import threading
 
 from gatewright.runtime.worker.child.json_values import as_json_value
-from gatewright.runtime.worker.child.log import redirect_prints, take_has_printed
+from gatewright.runtime.worker.child.log import (
+    flush_log,
+    redirect_prints,
+    report_failure,
+    take_has_printed,
+)
 from gatewright.runtime.worker.wire import Wire, outage_of
 
 TYPE_CHECKING = False
@@ -30,6 +35,7 @@ class Channel:
     def __init__(self) -> None:
         self._input = os.fdopen(os.dup(0), "rb")
         self._output = os.fdopen(os.dup(1), "wb")
+        self._descriptors = [self._input.fileno(), self._output.fileno()]
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         redirect_prints()
 
@@ -41,6 +47,25 @@ class Channel:
         self._arrival = threading.Condition()
         self._is_reading = False
 
+        # That of the open task.
+        self.serial = 0
+        self._process_id = os.getpid()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._disconnect)
+
+    def exit_if_forked(self, error: BaseException | None = None) -> None:
+        """End a fork that has come back from the user's code, as the end of a script would."""
+        if os.getpid() == self._process_id:
+            return
+        status = 0
+        if isinstance(error, SystemExit):
+            status = error.code if isinstance(error.code, int) else int(error.code is not None)
+        elif error:
+            report_failure(error)
+            status = 1
+        flush_log()
+        os._exit(status)
+
     def receive_tasks(self) -> list[Wire]:
         """Wait for the next burst of tasks."""
         tasks: list[Wire] = self._receive(None)["tasks"]
@@ -48,24 +73,30 @@ class Channel:
 
     def send_done(self, outcome: Wire) -> None:
         """End the open task with this value, error or outage."""
-        self._write(self._encode({"type": "done", **outcome}))
+        self.exit_if_forked()
+        self._write(self._encode({"type": "done", "serial": self.serial, **outcome}))
 
-    def send_value(self, value: object, latency: float) -> bool:
-        """End the open task with a value. Return whether it was quick, short and silent."""
-        # Text is encoded far faster alone than inside a mapping.
-        text = self._encode(value)
+    def encode(self, value: object) -> str:
+        """Return a value as JSON. Text is encoded far faster alone than inside a mapping."""
+        return self._encode(value)
+
+    def send_value(self, text: str, latency: float) -> bool:
+        """End the open task with a value's JSON. Return whether it was quick, short and silent."""
         is_instant = (
             not take_has_printed()
             and latency < _INSTANT_SECONDS
             and len(text) < _INSTANT_CHARACTERS
-            and (isinstance(value, str) or text.count("[") + text.count("{") < _INSTANT_CONTAINERS)
+            and (text[0] == '"' or text.count("[") + text.count("{") < _INSTANT_CONTAINERS)
         )
         mark = ',"instant":true' if is_instant else ""
-        self._write(f'{{"type":"done","value":{text},"latency":{latency:.6f}{mark}}}')
+        fields = f'"serial":{self.serial},"value":{text},"latency":{latency:.6f}{mark}'
+        self._write(f'{{"type":"done",{fields}}}')
         return is_instant
 
     def ask(self, serial: int, question: Wire) -> Any:
         """Ask the runner for something within the task of this serial number, from any thread."""
+        if os.getpid() != self._process_id:
+            raise RuntimeError("a forked process cannot use the context of its parent's trial")
         question_id = next(self._question_ids)
         self._write(self._encode(question | {"id": question_id, "serial": serial}))
         reply = self._receive(question_id)
@@ -75,6 +106,15 @@ class Channel:
         if "error" in reply:
             raise RuntimeError(reply["error"])
         return reply.get("result")
+
+    def _disconnect(self) -> None:
+        """Take the runner's pipes from a fork, which must neither answer nor read a task."""
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for descriptor in self._descriptors:
+            os.dup2(nowhere, descriptor, inheritable=False)
+        os.close(nowhere)
+        # The fork may close them, and give their numbers to other files before it forks again.
+        self._descriptors = []
 
     def _write(self, line: str) -> None:
         content = line.encode(errors="replace") + b"\n"

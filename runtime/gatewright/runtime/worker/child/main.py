@@ -1,8 +1,14 @@
 """The start of a worker's process, and its loop over bursts of tasks."""
 
+import os
 import sys
 
-from gatewright.runtime.gateway.hooks import gatewright_sockets, gatewright_variables
+from gatewright.runtime.gateway.hooks import (
+    gatewright_bytecode,
+    gatewright_imports,
+    gatewright_sockets,
+    gatewright_variables,
+)
 from gatewright.runtime.worker.child.agent import LoadedAgent
 from gatewright.runtime.worker.child.channel import Channel
 from gatewright.runtime.worker.child.log import flush_log, report_failure
@@ -12,15 +18,16 @@ from gatewright.runtime.worker.child.server import TaskServer
 def main() -> None:
     """Carry out the `start` task, and then serve tasks until the runner has no more."""
     channel = Channel()
-    gatewright_variables.install()
-    gatewright_sockets.install()
+    _install_hooks()
 
     (start,) = channel.receive_tasks()
+    channel.serial = start["serial"]
     project_root, *other_roots = start["import_roots"]
     sys.path[:] = [project_root, *sys.path, *other_roots]
     try:
         agent = LoadedAgent(start["agent"]) if start["agent"] else None
     except BaseException as error:
+        channel.exit_if_forked(error)
         channel.send_done(report_failure(error))
         # Wait to be ended, so that the runner does not take this for a crash.
         channel.receive_tasks()
@@ -38,6 +45,17 @@ def main() -> None:
             was_instant = server.serve(task)
             if not was_instant:
                 break
+
+
+def _install_hooks() -> None:
+    """Install the hooks here, and have any Python that this process starts install them too."""
+    gatewright_variables.install()
+    gatewright_sockets.install()
+    is_own = gatewright_imports.install()
+    if is_own:
+        gatewright_bytecode.install(is_own)
+    folders = [os.path.dirname(gatewright_imports.__file__), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
 
 
 if __name__ == "__main__":

@@ -44,6 +44,7 @@ class TaskServer:
 
     def serve(self, task: Wire) -> bool:
         """Carry out a task and send its result. Return whether that was instant."""
+        self._channel.serial = task["serial"]
         ask = partial(self._channel.ask, task["serial"])
         if self._has_faked:
             self._fakes.remove()
@@ -57,10 +58,14 @@ class TaskServer:
             if not isinstance(value, str):
                 value = await_result(value)
             latency = time.perf_counter() - started
+            self._channel.exit_if_forked()
+            # Work that the agent has left running may yet change what it returned.
+            text = self._channel.encode(value)
             self._wait_for_stragglers(ask)
             flush_log()
-            return self._channel.send_value(value, latency)
+            return self._channel.send_value(text, latency)
         except BaseException as error:
+            self._channel.exit_if_forked(error)
             self._channel.send_done(report_failure(error))
             return False
 
@@ -92,6 +97,7 @@ class TaskServer:
             latency = time.perf_counter() - started
             self._channel.send_done({"value": value, "latency": latency, **fakes.status()})
         except BaseException as error:
+            self._channel.exit_if_forked(error)
             self._channel.send_done(report_failure(error) | fakes.status())
 
     @cached_property

@@ -17,6 +17,7 @@ from gatewright.runtime.gateway.server.loopback import Loopback
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.trial import trial_codec
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.setup.sources import sources_variable
 from gatewright.runtime.worker.parent.tasks import AgentCode, ResultT, StartWorker, WorkerTask
 from gatewright.runtime.worker.parent.worker import Worker, WorkerJob
 from gatewright.runtime.worker.wire import Wire
@@ -56,7 +57,6 @@ class WorkerPool:
     def __init__(self, setup: RunSetup, settings: PoolSettings) -> None:
         self._setup = setup
         self._settings = settings
-        self._env = _TRACING_OFF | agent_environment(setup)
         self._loopback = Loopback(setup)
 
         self._waiting: deque[WorkerJob] = deque()
@@ -117,6 +117,10 @@ class WorkerPool:
     @cached_property
     def _loop(self) -> asyncio.AbstractEventLoop:
         return asyncio.get_running_loop()
+
+    @cached_property
+    def _env(self) -> dict[str, str]:
+        return _TRACING_OFF | agent_environment(self._setup) | sources_variable(self._setup)
 
     def _note_ending(self, done: Wire, attempt: Attempt) -> None:
         """Take from a task's last message what it means for the pool and for its attempt."""

@@ -202,23 +202,28 @@ class Worker:
             *lines, self._unread = self._unread.split(b"\n")
             for line in lines:
                 try:
-                    self._handle(cast(Wire, parse_json(line.decode())))
+                    message = parse_json(line.decode())
+                    if isinstance(message, dict) and "serial" in message and "type" in message:
+                        self._handle(cast(Wire, message))
                 except (ValueError, RecursionError) as error:
                     self._end_burst(AgentError("bad-reply", f"the reply is unreadable: {error}"))
 
     def _handle(self, message: Wire) -> None:
         is_in_burst = self._burst_ending is not None and not self._burst_ending.done()
+        is_current = is_in_burst and message["serial"] == self._jobs[0].serial
         if message["type"] == "done":
-            if is_in_burst and "instant" in message and len(self._jobs) > 1:
+            if not is_current:
+                return
+            if "instant" in message and len(self._jobs) > 1:
                 self._jobs.popleft().finish(message)
                 self._turn_to(self._jobs[0].attempt)
             else:
                 self._end_burst(message)
-        elif is_in_burst and message["serial"] == self._jobs[0].serial:
+        elif is_current:
             replying = self._loop.create_task(self._reply(message, self._jobs[0]))
             self._open_questions.add(replying)
             replying.add_done_callback(self._open_questions.discard)
-        else:
+        elif "id" in message:
             self._send({"id": message["id"], "error": TRIAL_IS_OVER})
 
     async def _reply(self, question: Wire, job: WorkerJob) -> None:
