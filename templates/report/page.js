@@ -84,6 +84,7 @@ function showTrial(each, number) {
     part("Input", el("pre", {}, each.input || dim("(not known)"))),
     each.expected && part("Expected", el("pre", {}, each.expected.join("\nor "))),
     outputs(each, trial),
+    trial.reasoning && part("Reasoning", el("pre", { class: "dim" }, trial.reasoning)),
     trial.fault && part("Fault", el("pre", { class: "error" }, trial.fault)),
     checks.length > 0 && part("Checks", el("ul", {}, checks)),
     turns.length > 0 && part(["Dialogue", trial.path && `: ${trial.path}`], el("ol", {}, turns)),

@@ -26,6 +26,8 @@ class Endpoint:
     deployments: JsonValue = None
     # Whether `response_format` is Gatewright's own choice, which a provider's refusal may change.
     is_format_optional: bool = False
+    # Whether it serves an eval and is not under test, so that it may do without a refused setting.
+    is_helper: bool = False
 
     @classmethod
     def of(cls, model: ModelSettings, deployments: JsonValue) -> "Endpoint":

@@ -37,7 +37,7 @@ def resolve_helper(
     return replace(
         Target.bare(manifest),
         model=model.settings,
-        endpoint=model.endpoint,
+        endpoint=replace(model.endpoint, is_helper=True),
         prompts=prompts,
         sources=frozenset(own_paths.named),
     )

@@ -51,6 +51,7 @@ class _PageTrial(TypedDict):
 
     status: str
     output: str | None
+    reasoning: str | None
     fault: str | None
     checks: list[_PageCheck]
     steps: list[_PageStep]
@@ -91,6 +92,7 @@ def _page_trial(trial: Trial, room: int) -> dict[str, object]:
     page_trial = _PageTrial(
         status=trial.status,
         output=_cut(trial.answer.output, room) if trial.answer else None,
+        reasoning=_reasoning(trial, room),
         fault=_cut(f"{trial.fault.kind}: {trial.fault.message}", room) if trial.fault else None,
         checks=[_check(score, room) for score in trial.scores],
         steps=steps,
@@ -101,6 +103,11 @@ def _page_trial(trial: Trial, room: int) -> dict[str, object]:
         log=None if trial.status == "passed" else trial.log[-room:],
     )
     return {key: value for key, value in page_trial.items() if value or key == "output"}
+
+
+def _reasoning(trial: Trial, room: int) -> str | None:
+    holder = trial.answer or trial.fault
+    return _cut(holder.reasoning, room) if holder and holder.reasoning else None
 
 
 def _check(score: Score, room: int) -> _PageCheck:

@@ -10,14 +10,17 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from gatewright.compiler.readers.json_reader import limit_depth
+from gatewright.runtime.contract.reasoning import require_answer, set_reasoning_apart
 from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.contract.usage import read_usage
 from gatewright.runtime.interface.seams import Event, EventKind, ToolCall
 from gatewright.runtime.records.trial import Answer
+from gatewright.runtime.traces.model_replies import ModelReply, read_model_reply, reasoning_beside
 from gatewright.spec.diagnostics import closest, listed
 
-_ANSWER_KEYS = {field.name for field in fields(Answer)}
-_REPLY_KEYS = _ANSWER_KEYS | {"tool_calls", "usage", "cost"}
+_ANSWER_KEYS = {field.name for field in fields(Answer)} - {"reasoning", "verbatim"}
+# The last is a setting that a response of OpenAI's repeats.
+_REPLY_KEYS = _ANSWER_KEYS | {"tool_calls", "usage", "cost", "parallel_tool_calls"}
 _ARGUMENT_KEYS = ("arguments", "args", "input")
 
 
@@ -35,19 +38,33 @@ def parse_json(text: str) -> object:
 def read_reply(value: object) -> Reply:
     """Read what an agent returned: text, a mapping with `output`, or any other JSON value.
 
-    Raises AgentError if that is no answer.
+    A model's message may stand for the whole or for `output`. Thoughts are set apart from the
+    answer. Raises AgentError if there is no answer.
     """
-    if isinstance(value, str):
-        return Reply(Answer(value))
+    reply = Reply(Answer(value)) if isinstance(value, str) else _read_value(value)
+    set_reasoning_apart(reply.answer)
+    if reply.answer.reasoning is not None:
+        require_answer(reply.answer, has_calls=bool(reply.tool_calls))
+    return reply
+
+
+def _read_value(value: object) -> Reply:
     if value is None:
         raise _bad_reply("the agent returned nothing; return text, or a mapping with `output`")
     mapping = value if isinstance(value, dict) else {"output": value}
+    message = read_model_reply(mapping.get("output", mapping), is_expected="output" not in mapping)
+    written_output = mapping.get("output")
+    if message:
+        mapping = _with_model_reply(mapping, message)
     _check_keys(mapping)
 
     calls = mapping.get("tool_calls") or []
     if not isinstance(calls, list):
         raise _bad_reply("`tool_calls` must be a list")
     answer = _read_answer(mapping)
+    answer.reasoning = (message and message.reasoning) or reasoning_beside(mapping) or None
+    if message and written_output is not None:
+        answer.verbatim = json.dumps(written_output, ensure_ascii=False)
     usage = read_usage(mapping.get("usage"), mapping.get("cost"))
     if "tool_calls" not in mapping:
         return Reply(answer, None, usage)
@@ -89,6 +106,19 @@ def read_event(event: Any) -> Event:
         usage=read_usage(event.get("usage")) if has_usage else None,
         node=_text_or_none(event.get("node")),
     )
+
+
+def _with_model_reply(mapping: dict[str, Any], message: ModelReply) -> dict[str, Any]:
+    """Return the mapping with the parts of a model's message, except where it has its own."""
+    own = dict(mapping) if "output" in mapping else {}
+    if own.get("structured_output") == own.get("output"):
+        own.pop("structured_output", None)
+    parts: dict[str, Any] = {"usage": message.usage, "finish_reason": message.finish_reason}
+    # One message with no calls does not say that the agent made none before it.
+    if message.tool_calls:
+        parts["tool_calls"] = message.tool_calls
+    has_content = message.text or message.reasoning
+    return parts | own | {"output": message.text if has_content else None}
 
 
 def _check_keys(mapping: dict[str, Any]) -> None:

@@ -29,11 +29,15 @@ class Reply:
 class AgentError(Exception):
     """The agent broke down, so the trial has failed."""
 
-    def __init__(self, kind: ErrorKind, message: str, node: str | None = None) -> None:
+    def __init__(
+        self, kind: ErrorKind, message: str, node: str | None = None, reasoning: str | None = None
+    ) -> None:
         super().__init__(message)
         self.kind: ErrorKind = kind
         # The node of a workload where it happened, counted from the workload's top.
         self.node = node
+        # What the agent thought, where it never came to an answer.
+        self.reasoning = reasoning
 
     @classmethod
     def timeout(cls, seconds: float) -> "AgentError":

@@ -13,7 +13,7 @@ from gatewright.runtime.gateway.watching.failures import FailedCalls
 from gatewright.runtime.gateway.watching.traffic import TrafficWatcher
 from gatewright.runtime.interface.seams import Completion, Event, Unavailable, Usage
 from gatewright.runtime.records.charges import Charge
-from gatewright.runtime.records.trial import Attached, Exchange, Source, Visit
+from gatewright.runtime.records.trial import Answer, Attached, Exchange, Source, Visit
 from gatewright.runtime.setup.timing import Stopwatch
 
 
@@ -45,6 +45,15 @@ class GatewayNotes:
     reasoning: dict[str, dict[str, object]] = field(default_factory=dict)
     # Called if the attempt ends in a measurement.
     on_measured: list[Callable[[], None]] = field(default_factory=list)
+    # Each text that was handed on without its thoughts, by the text as it came. Release 0.1.0
+    # handed the thoughts on too, so its recordings have them.
+    cut_texts: dict[str, str] = field(default_factory=dict)
+
+    def note_cut(self, answer: Answer) -> None:
+        """Note what a node or a simulated user said, if thoughts were cut from it."""
+        if answer.verbatim:
+            self.cut_texts[answer.verbatim] = answer.output
+            self.cut_texts[answer.verbatim.strip()] = answer.output
 
 
 @dataclass(slots=True)

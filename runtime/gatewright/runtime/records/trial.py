@@ -72,6 +72,12 @@ class Answer:
     trace: Annotated[list[str] | None, Field(description="Its steps, as `kind:name`.")] = None
     finish_reason: str | None = None
     metadata: Annotated[dict[str, JsonValue] | None, Field(description="Free-form.")] = None
+    reasoning: Annotated[
+        str | None, Field(description="Its thoughts, in all turns and nodes. No check reads them.")
+    ] = None
+    verbatim: Annotated[
+        str | None, Field(description="The output as it came, if thoughts were cut from it.")
+    ] = None
 
 
 @dataclass(slots=True)
@@ -85,6 +91,10 @@ class Exchange:
     ending: Annotated[
         Literal["done", "gave-up"] | None, Field(description="Of a model that plays the user.")
     ] = None
+    verbatim: Annotated[
+        str | None, Field(description="The output as it came, if thoughts were cut from it.")
+    ] = None
+    user_verbatim: Annotated[str | None, Field(description="Likewise, the user's line.")] = None
 
 
 @dataclass(slots=True)
@@ -144,6 +154,9 @@ class Fault:
 
     kind: ErrorKind | UnknownKind
     message: str
+    reasoning: Annotated[
+        str | None, Field(description="A reply that was all thoughts, as it came.")
+    ] = None
 
 
 @dataclass(slots=True)

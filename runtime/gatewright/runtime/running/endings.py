@@ -26,7 +26,7 @@ class Ending(NamedTuple):
         if self.outage:
             return Fault(kind="unavailable", message=str(self.outage))
         if self.error:
-            return Fault(kind=self.error.kind, message=str(self.error))
+            return Fault(self.error.kind, str(self.error), self.error.reasoning)
         return None
 
 

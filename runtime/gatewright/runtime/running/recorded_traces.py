@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from gatewright.compiler.plan import Case, Eval, Target, conversation
 from gatewright.compiler.problems import Problems
+from gatewright.runtime.contract.reasoning import set_recorded_reasoning_apart
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.contract.usage import read_usage
 from gatewright.runtime.interface.seams import Event
@@ -109,18 +110,20 @@ def _as_trial(trace: Trace, case: str, request: Request) -> Trial:
         error = str(call.error) if call.error else None
         events.append(Event("tool", call.name, call.arguments, call.result, error))
     exchanges = _exchanges_of(trajectory)
-    return Trial(
+    trial = Trial(
         case=case,
         number=request.trial,
         seed=request.seed,
         source="replayed",
         status="unknown",
-        answer=Answer(trajectory.answer),
+        answer=Answer(trajectory.answer, reasoning=trajectory.metadata.get("reasoning")),
         trajectory=events,
         tools_visible=bool(events) or trace.shows_calls,
         exchanges=exchanges if len(exchanges) > 1 else None,
         usage=read_usage(trajectory.metadata.get("usage")),
     )
+    set_recorded_reasoning_apart(trial)
+    return trial
 
 
 def _exchanges_of(trajectory: Trajectory) -> list[Exchange]:

@@ -15,6 +15,7 @@ from gatewright.runtime.gateway.providers.retries import MAX_RETRY_WAIT_SECONDS
 from gatewright.runtime.gateway.stack import GatewayStack
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.trial import Answer
 from gatewright.runtime.running.endings import Ending, true_ending
 from gatewright.runtime.running.executor import UnscoredTrial, hopeless
 from gatewright.runtime.running.trial_record import trial_record
@@ -78,9 +79,17 @@ class TrialRunner:
     async def consult(self, case: str, number: int, messages: list[JsonValue]) -> UnscoredTrial:
         """Ask a judge, a writer or a user's model, which is shown no secret."""
         messages = cast(list[JsonValue], self._redactor.value(messages))
-        # Each question has a recording of its own.
-        recording_name = f"{case}-{fingerprint(messages)[:8]}"
-        return await self.run_trial(recording_name, Request(messages, [], trial=number, seed=0))
+        request = Request(messages, [], trial=number, seed=0)
+        return await self.run_trial(_recording_name(case, messages), request)
+
+    def replays_from_release_0_1(self, case: str, number: int, messages: list[JsonValue]) -> bool:
+        """Return whether `consult` would answer from a recording that release 0.1.0 made."""
+        if self._setup.mode != "replay":
+            return False
+        from gatewright.runtime.gateway.recording.player import is_recorded_by_release_0_1
+
+        name = _recording_name(case, cast(list[JsonValue], self._redactor.value(messages)))
+        return is_recorded_by_release_0_1(self._setup, name, number)
 
     async def close(self) -> None:
         await self._adapter.close()
@@ -133,9 +142,13 @@ class TrialRunner:
         ask_user = partial(self._ask_user, attempt)
         return await turns.play(fixture.dialogue, ask_user, prompt.text if prompt else None)
 
-    async def _ask_user(self, attempt: Attempt, messages: list[JsonValue]) -> str:
+    async def _ask_user(
+        self, attempt: Attempt, messages: list[JsonValue], with_thoughts: list[JsonValue]
+    ) -> Answer:
         """Return the next line of the model that plays the user."""
         assert self._user, "the compiler requires a model where a dialogue has no paths"
+        if self._user.replays_from_release_0_1(attempt.case, attempt.request.trial, with_thoughts):
+            messages = with_thoughts
         consulted = await self._user.consult(attempt.case, attempt.request.trial, messages)
         trial = consulted.trial
         if trial.trajectory:
@@ -146,7 +159,8 @@ class TrialRunner:
             raise attempt.gateway.outage
         if trial.source != "live":
             attempt.gateway.source = trial.source
-        return trial.answer.output
+        attempt.gateway.note_cut(trial.answer)
+        return trial.answer
 
     def _conclude(self, attempt: Attempt, ending: Ending, retries: int) -> UnscoredTrial:
         """Return the trial of the last attempt."""
@@ -157,6 +171,11 @@ class TrialRunner:
         for callback in attempt.gateway.on_measured:
             callback()
         return UnscoredTrial(trial, wants_more_lanes=attempt.is_instant and self._may_add_lanes)
+
+
+def _recording_name(case: str, messages: list[JsonValue]) -> str:
+    """Return the name of the recording of a question, each of which has its own."""
+    return f"{case}-{fingerprint(messages)[:8]}"
 
 
 def _attachments_of(setup: RunSetup) -> "Attachments | None":

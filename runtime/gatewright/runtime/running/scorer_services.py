@@ -15,12 +15,14 @@ from gatewright.runtime.running.executor import UnscoredTrial
 from gatewright.runtime.running.runner import TrialRunner
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.traces.reasoning_tags import split_reasoning
 
 if TYPE_CHECKING:
     from gatewright.runtime.worker.parent.pool import WorkerPool
 
 _SCORER_SECONDS = 60
 _MOST_FAILURES_IN_A_ROW = 10
+_TOKENS_TO_THINK = 8000
 
 
 class RunScorerServices:
@@ -29,7 +31,8 @@ class RunScorerServices:
     def __init__(self, setup: RunSetup, eval: Eval) -> None:
         self._setup = setup
         self._judge_setup: RunSetup | None = None
-        self._judge: TrialRunner | None = None
+        # The judge's runners, by whether they leave it room to think.
+        self._judges: dict[bool, TrialRunner] = {}
         self._failures_in_a_row = 0
         self._pool: WorkerPool | None = None
         self.judge_instructions: str | None = None
@@ -43,12 +46,17 @@ class RunScorerServices:
         """Return what hides the run's secrets."""
         return Redactor(self._setup)
 
-    async def ask_judge(self, messages: list[JsonValue], trial: Trial) -> Answer:
+    async def ask_judge(
+        self, messages: list[JsonValue], trial: Trial, *, with_room_to_think: bool = False
+    ) -> Answer:
         """Return the judge's reply, and note its cost and source in the trial.
 
-        Raises Unavailable if it cannot be called.
+        `with_room_to_think` raises its limit on tokens. Raises Unavailable if it cannot be called.
         """
-        consulted = await self._judge_runner().consult(trial.case, trial.number, messages)
+        if with_room_to_think and self.was_judged_by_release_0_1(messages, trial):
+            with_room_to_think = False
+        judge = self._judge_runner(with_room_to_think)
+        consulted = await judge.consult(trial.case, trial.number, messages)
         judging = consulted.trial
         if judging.trajectory:
             trial.judge_usage = total_usage(filter(None, [trial.judge_usage, judging.usage]))
@@ -58,6 +66,11 @@ class RunScorerServices:
             trial.source = judging.source
         self._failures_in_a_row = 0
         return judging.answer
+
+    def was_judged_by_release_0_1(self, messages: list[JsonValue], trial: Trial) -> bool:
+        """Return whether the run replays a reply to these messages that release 0.1.0 recorded."""
+        judge = self._judge_runner(with_room_to_think=False)
+        return judge.replays_from_release_0_1(trial.case, trial.number, messages)
 
     async def run_scorer(self, task: dict[str, Any]) -> Any:
         """Return what a user's scorer gives. `task` has the fields of a GradeTrial."""
@@ -71,8 +84,8 @@ class RunScorerServices:
 
     async def close(self) -> None:
         """End the judge's connection and the workers."""
-        if self._judge:
-            await self._judge.close()
+        for judge in self._judges.values():
+            await judge.close()
         if self._pool:
             await self._pool.close()
 
@@ -86,31 +99,45 @@ class RunScorerServices:
         if reason:
             self.why_hopeless = f"the judge cannot be called: {reason}"
 
-    def _judge_runner(self) -> TrialRunner:
+    def _judge_runner(self, with_room_to_think: bool) -> TrialRunner:
         setup = self._judge_setup
-        assert setup, "the compiler drops a rubric that has no judge"
+        assert setup, "no rubric is run without a judge"
         if setup.mode == "stub" and not setup.target.settings.stub:
             self.why_hopeless = "the stub cannot judge: script the judge's `stub`, or replay"
             raise Unavailable(self.why_hopeless)
-        if self._judge is None:
-            self._judge = TrialRunner(setup)
-        return self._judge
+        if with_room_to_think not in self._judges:
+            if with_room_to_think:
+                setup = replace(setup, target=_with_room_to_think(setup.target))
+            self._judges[with_room_to_think] = TrialRunner(setup)
+        return self._judges[with_room_to_think]
 
     def _without_verdict(self, consulted: UnscoredTrial) -> Answer:
         """Return an empty answer for a judge that said nothing, and raise for one that failed."""
         self._failures_in_a_row += 1
         fault = consulted.trial.fault
         assert fault
-        if fault.kind == "truncated":
-            return Answer("", finish_reason="length")
-        if fault.kind == "no-content":
-            return Answer("")
+        if fault.kind in ("truncated", "no-content"):
+            silence = Answer("", finish_reason="length" if fault.kind == "truncated" else None)
+            if fault.reasoning and split_reasoning(fault.reasoning).reasoning is not None:
+                silence.verbatim = fault.reasoning
+            return silence
         reason = f"the judge cannot be called: {fault.message}"
         if consulted.is_hopeless:
             self.why_hopeless = reason
         elif self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW and self._setup.mode == "live":
             self.why_hopeless = f"{reason}; once mended, `gatewright rescore` judges what was run"
         raise Unavailable(reason)
+
+
+def _with_room_to_think(judge: Target) -> Target:
+    """Return the judge with tokens for its thoughts on top of any limit that it declares."""
+    assert judge.endpoint
+    settings = dict(judge.endpoint.settings)
+    for key in ("max_tokens", "max_completion_tokens"):
+        limit = settings.get(key)
+        if isinstance(limit, int):
+            settings[key] = limit + _TOKENS_TO_THINK
+    return replace(judge, endpoint=replace(judge.endpoint, settings=settings))
 
 
 def with_response_format(model: Target, response_format: JsonValue) -> Target:

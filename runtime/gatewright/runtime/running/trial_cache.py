@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gatewright.compiler.plan import Case
+from gatewright.runtime.contract.reasoning import set_recorded_reasoning_apart
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, Shard, find_runs
 from gatewright.runtime.records.trial import Trial, read_trial
 from gatewright.runtime.running.settings import RunSettings
@@ -89,6 +90,9 @@ class TrialCache:
                 trial = read_trial(lines.readline())
             except ValueError:
                 return None
+        # Only release 0.1.0 left this out, and it took thoughts for a part of the answer.
+        if trial.tools_visible is None:
+            set_recorded_reasoning_apart(trial)
         self.reused += 1
         return trial
 

@@ -9,16 +9,18 @@ from pydantic import JsonValue
 from gatewright.runtime.contract.reply import Reply
 from gatewright.runtime.contract.tool_faults import MET_A_FAULT_KEY
 from gatewright.runtime.records.trial import Answer, Used
+from gatewright.runtime.traces.reasoning_tags import join_thoughts
 
 
 def join_replies(answer: Answer, replies: Sequence[Reply]) -> Reply:
-    """Return one answer, with what was used and cited in all the replies that led to it."""
+    """Return one answer, with what was used, cited and thought in the replies that led to it."""
     answers = [reply.answer for reply in replies]
     whole = replace(
         answer,
         used=_all_used(answers),
         evidence=_all_evidence(answers),
         trace=_whole_trace(answers),
+        reasoning=join_thoughts(part.reasoning for part in answers) or None,
     )
     if any(part.metadata and part.metadata.get(MET_A_FAULT_KEY) for part in answers):
         whole.metadata = {**(whole.metadata or {}), MET_A_FAULT_KEY: True}

@@ -14,7 +14,7 @@ _ROLE_SYNONYMS = {
 }
 _CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
 _RESULT_TYPE_SUFFIXES = ("tool_result", "tool_call_response", "function_response")
-_THOUGHT_TYPES = ("thinking", "reasoning")
+_THOUGHT_TYPES = ("thinking", "reasoning", "redacted_thinking", "reasoning_content", "thought")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "action", "operation")
 # The call of a built-in tool, such as a file search, has its arguments as fields of its own.
 _BUILT_IN_ARGUMENT_KEYS = ("queries", "code")

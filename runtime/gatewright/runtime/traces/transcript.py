@@ -30,6 +30,8 @@ from gatewright.runtime.traces.message_formats import (
     read_result_block,
     written_role,
 )
+from gatewright.runtime.traces.model_replies import is_thought, reasoning_beside, thought_text
+from gatewright.runtime.traces.reasoning_tags import join_thoughts
 
 _SPEAKING_ROLES = ("user", "assistant", "tool")
 _INSTRUCTION_ROLES = ("system", "developer")
@@ -47,6 +49,7 @@ class Transcript:
         self.steps: list[Step] = []
         self.user_messages: list[str] = []
         self._usage: dict[str, int] = {}
+        self._reasoning: list[str] = []
 
     def trajectory(self, task: str | None = None) -> Trajectory:
         """Finish the transcript. The result has `user_messages` and `usage` in its metadata.
@@ -63,7 +66,9 @@ class Transcript:
             answer = self.steps[-1].content
         if not task:
             task = self.user_messages[0] if self.user_messages else ""
-        metadata = {"user_messages": self.user_messages, "usage": self._usage}
+        metadata: dict[str, Any] = {"user_messages": self.user_messages, "usage": self._usage}
+        if any(self._reasoning):
+            metadata["reasoning"] = join_thoughts(self._reasoning)
         return Trajectory(task, self.steps, answer, metadata)
 
     def last_question(self) -> tuple[str, int]:
@@ -159,6 +164,8 @@ class Transcript:
             self.add_result(call_id, content, is_marked_as_error(message))
             return
 
+        if role == "assistant":
+            self._reasoning.append(reasoning_beside(message))
         calls = listed_calls(message)
         blocks = content_blocks(content or message.get("refusal"))
         self._add_blocks(role, _without_listed_calls(blocks, calls))
@@ -173,7 +180,7 @@ class Transcript:
         texts: list[str] = []
         has_result = False
         for block in blocks:
-            type_name = block_type(block)
+            type_name = "thinking" if is_thought(block) else block_type(block)
             if is_result_type(type_name):
                 has_result = True
                 result = read_result_block(block)
@@ -205,8 +212,9 @@ class Transcript:
             self._add_built_in_result(call_id, item)
 
     def _add_thought(self, item: Block) -> None:
-        text = text_of(item.get("thinking") or item.get("summary") or item.get("content"))
+        text = thought_text(item)
         if text:
+            self._reasoning.append(text)
             self._append(Step("thought", text))
 
     def _add_built_in_result(self, call_id: object, call: Block) -> None:

@@ -68,7 +68,6 @@ class _Negotiator:
         pdfs = pdfs_in(body)
         key = _DialectKey(target.id, request.model, fingerprint(pdfs) if pdfs else None)
         first_dialect = self._accepted.get(key) or self._known[target.id]
-        may_change_format = target.endpoint.is_format_optional
 
         dialect = first_dialect
         while True:
@@ -77,9 +76,7 @@ class _Negotiator:
                 completion = await model(replace(request, body=rewritten_body))
                 break
             except Refused as refusal:
-                following = next_dialect(
-                    dialect, body, refusal.body, may_change_format=may_change_format
-                )
+                following = next_dialect(dialect, body, refusal.body, target.endpoint)
                 if following is None:
                     raise
                 dialect = following

@@ -6,13 +6,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from gatewright.compiler.plan import Target
+from gatewright.compiler.plan import Endpoint, Target
 from gatewright.runtime.gateway.compatibility.formats import FormatForm, next_format, with_format
 from gatewright.runtime.gateway.compatibility.pdfs import PdfForm, pdfs_in, with_pdfs
 from gatewright.runtime.gateway.compatibility.reasoning import (
     ReasoningForm,
     next_reasoning,
     with_reasoning_form,
+)
+from gatewright.runtime.gateway.compatibility.settings import (
+    refused_setting,
+    refuses_system_role,
+    without_system_role,
 )
 from gatewright.runtime.gateway.compatibility.tool_names import ToolAliases
 from gatewright.spec.providers import PRESETS
@@ -37,6 +42,8 @@ class Dialect:
     reasoning: ReasoningForm = "as-given"
     format: FormatForm = "as-given"
     pdfs: PdfForm = "file"
+    dropped_settings: frozenset[str] = frozenset()
+    has_system_role: bool = True
 
 
 def known_dialect(target: Target) -> Dialect:
@@ -59,11 +66,15 @@ async def with_dialect(body: Mapping[str, Any], dialect: Dialect) -> Mapping[str
         body = ToolAliases(body).apply_to_request(body)
     body = with_reasoning_form(body, dialect.reasoning)
     body = with_format(body, dialect.format)
+    if dialect.dropped_settings:
+        body = {key: value for key, value in body.items() if key not in dialect.dropped_settings}
+    if not dialect.has_system_role:
+        body = without_system_role(body)
     return await with_pdfs(body, dialect.pdfs)
 
 
 def next_dialect(
-    dialect: Dialect, body: Mapping[str, Any], refusal: str, *, may_change_format: bool
+    dialect: Dialect, body: Mapping[str, Any], refusal: str, endpoint: Endpoint
 ) -> Dialect | None:
     """Return the dialect to try next, or None if the refusal is about something else.
 
@@ -73,16 +84,30 @@ def next_dialect(
         return None
     if not dialect.swaps_token_limit and _refuses_token_limit(body, refusal):
         return replace(dialect, swaps_token_limit=True)
+    for_helper = _next_for_helper(dialect, body, refusal) if endpoint.is_helper else None
+    if for_helper:
+        return for_helper
     reasoning_form = next_reasoning(dialect.reasoning, refusal)
     if reasoning_form:
         return replace(dialect, reasoning=reasoning_form)
     format_form = next_format(dialect.format, refusal)
-    if format_form and may_change_format:
+    if format_form and endpoint.is_format_optional:
         return replace(dialect, format=format_form)
     if not dialect.renames_tools and _refuses_tool_names(body, refusal):
         return replace(dialect, renames_tools=True)
     if dialect.pdfs != "text" and _refuses_pdfs(body, refusal):
         return replace(dialect, pdfs=_next_pdf_form(dialect.pdfs, body, refusal))
+    return None
+
+
+def _next_for_helper(dialect: Dialect, body: Mapping[str, Any], refusal: str) -> Dialect | None:
+    """Give up what was refused. An agent under test never does, as it would be another agent."""
+    sent = {key: value for key, value in body.items() if key not in dialect.dropped_settings}
+    setting = refused_setting(sent, refusal)
+    if setting:
+        return replace(dialect, dropped_settings=dialect.dropped_settings | {setting})
+    if dialect.has_system_role and refuses_system_role(refusal):
+        return replace(dialect, has_system_role=False)
     return None
 
 

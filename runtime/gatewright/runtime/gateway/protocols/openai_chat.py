@@ -184,7 +184,8 @@ def _raise_any_failure(choice: Body) -> None:
 
 def _text_of_content(content: Any) -> str | None:
     if isinstance(content, list):
-        return "".join(part["text"] for part in content if part.get("type") == "text")
+        spoken = [part for part in content if not part.get("thought")]
+        return "".join(part["text"] for part in spoken if part.get("type") == "text")
     if content is None or isinstance(content, str):
         return content
     raise TypeError("a message's content is text, or a list of parts")

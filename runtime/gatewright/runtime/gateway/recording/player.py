@@ -48,6 +48,9 @@ class RecordingPlayer:
             is_candidate = call.node == node and call.path == path
             if is_candidate and self._value_mapping.match(self._recorded_request(call), sent):
                 return self._unplayed_calls.pop(index)
+        is_from_release_0_1 = self._recording is not None and self._recording.variables is None
+        if is_from_release_0_1 and self._attempt.gateway.cut_texts:
+            return self._take_call_with_thoughts(node, path, sent)
         return None
 
     def response_text(self, call: RecordedCall) -> str:
@@ -63,6 +66,31 @@ class RecordingPlayer:
         name = self._file.relative_to(self._setup.root).as_posix()
         difference = self._difference_from_nearest(node, path, sent)
         return f"the request is not in {name}: {difference}; record it with --record"
+
+    def _take_call_with_thoughts(
+        self, node: str | None, path: str, sent: MarkedRequest
+    ) -> RecordedCall | None:
+        """Return a call of release 0.1.0 that differs only by the thoughts that it handed on."""
+        wanted = self._without_thoughts(sent.body)
+        for index, call in enumerate(self._unplayed_calls):
+            is_candidate = call.node == node and call.path == path
+            if is_candidate and self._without_thoughts(call.request) == wanted:
+                return self._unplayed_calls.pop(index)
+        return None
+
+    def _without_thoughts(self, value: object) -> object:
+        if isinstance(value, dict):
+            return {key: self._without_thoughts(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self._without_thoughts(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        for verbatim, answer in self._attempt.gateway.cut_texts.items():
+            whole = self._redactor.text(verbatim)
+            cut = self._redactor.text(answer)
+            # A handoff that is a mapping reaches the model as JSON.
+            value = value.replace(whole, cut).replace(_in_json(whole), _in_json(cut))
+        return value
 
     def _difference_from_nearest(self, node: str | None, path: str, sent: MarkedRequest) -> str:
         if not self._file.exists():
@@ -115,6 +143,21 @@ class RecordingPlayer:
             hint = "restore it, record it again, or upgrade Gatewright if a newer one wrote it"
             raise Unavailable(f"cannot read the recording {self._file.name}: {hint}") from None
         return recording
+
+
+def is_recorded_by_release_0_1(setup: RunSetup, case: str, trial: int) -> bool:
+    """Return whether this run replays a trial from a recording that release 0.1.0 made."""
+    if setup.mode != "replay":
+        return False
+    file = recording_file(setup.recordings, case, trial)
+    try:
+        return Recording.model_validate_json(file.read_text("utf-8-sig")).variables is None
+    except (OSError, ValidationError, UnicodeDecodeError):
+        return False
+
+
+def _in_json(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
 
 
 def _without_retried_timeouts(calls: list[RecordedCall]) -> list[RecordedCall]:

@@ -24,8 +24,13 @@ class ScorerServices(Protocol):
     def redactor(self) -> Redactor:
         """Return what hides the project's secrets."""
 
-    async def ask_judge(self, messages: list[JsonValue], trial: Trial) -> Answer:
+    async def ask_judge(
+        self, messages: list[JsonValue], trial: Trial, *, with_room_to_think: bool = False
+    ) -> Answer:
         """Return the judge's reply to the messages, and charge its cost to the trial."""
+
+    def was_judged_by_release_0_1(self, messages: list[JsonValue], trial: Trial) -> bool:
+        """Return whether the run replays a reply to these messages that release 0.1.0 recorded."""
 
     async def run_scorer(self, task: dict[str, JsonValue]) -> Any:
         """Call a scorer of the user's own in a worker, and return what it returned."""

@@ -12,7 +12,7 @@ from gatewright.compiler.plan import Case
 from gatewright.compiler.readers.json_reader import parse_json
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.judge_material import judge_material
+from gatewright.runtime.scoring.judge_material import judge_material, material_of_release_0_1
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
 from gatewright.runtime.scoring.visibility import Observable
 
@@ -38,10 +38,8 @@ _RETRY_PROMPT = 'That could not be read. Reply with only {"reason": "...", "pass
 _MAX_ATTEMPTS = 3
 # A `score` that a judge adds of its own accord means a pass above this, and a failure below it.
 _NEUTRAL_SCORE = 0.5
-_WRAPPED_REPLY = re.compile(
-    r"\s*(?:<think>.*?</think>\s*)?(?:```(?:json)?\s*(?P<fenced>.*?)\s*```\s*|(?P<bare>.*))",
-    re.DOTALL,
-)
+# What models put around a reply that is JSON, from the outside in.
+_WRAPPERS = (("<answer>", "</answer>"), ("```json", "```"), ("```JSON", "```"), ("```", "```"))
 # Marks a name such as `order_lookup` or `getOrder`, which no sentence holds by chance.
 _IDENTIFIER = re.compile(r"\w[_.]\w|[a-z][A-Z]")
 
@@ -77,11 +75,14 @@ class Rubric(Scorer):
         self, answer: Answer, trial: Trial, services: ScorerServices, case: Case
     ) -> Grade:
         material = judge_material(answer, trial, case, services.redactor)
+        earlier_material = material_of_release_0_1(answer, trial, case, services.redactor)
         met = []
         unmet = []
         for criterion in self.criteria:
-            question = f"{material}\n\nThe criterion: {criterion['text']}"
-            verdict = await _ask_for_verdict(services, trial, question)
+            messages = _question(services, earlier_material, criterion)
+            if not services.was_judged_by_release_0_1(messages, trial):
+                messages = _question(services, material, criterion)
+            verdict = await _ask_for_verdict(services, trial, messages)
             negation = "" if criterion["holds"] else "not "
             reason = f"{negation}“{criterion['text']}”: {verdict.reason}"
             if verdict.holds == criterion["holds"]:
@@ -93,30 +94,41 @@ class Rubric(Scorer):
 
 
 def unwrap_reply(reply: str) -> str:
-    """Return a model's reply without the thoughts before it or the code fence around it."""
-    match = _WRAPPED_REPLY.fullmatch(reply)
-    assert match
-    return match["fenced"] or match["bare"] or ""
+    """Return a model's reply without the code fence or the `<answer>` tags around it."""
+    reply = reply.strip()
+    for opening, closing in _WRAPPERS:
+        if reply.startswith(opening) and reply.endswith(closing):
+            reply = reply.removeprefix(opening).removesuffix(closing).strip()
+    return reply
 
 
-async def _ask_for_verdict(services: ScorerServices, trial: Trial, question: str) -> _JudgeVerdict:
-    """Ask the judge until its reply can be read. Raise ValueError if it never can."""
+def _question(services: ScorerServices, material: str, criterion: _Criterion) -> list[JsonValue]:
+    """Return the messages that ask the judge about one criterion."""
     system_prompt = _SYSTEM_PROMPT
     if services.judge_instructions:
         system_prompt += f"\n\n{services.judge_instructions}"
-    messages: list[JsonValue] = [
+    return [
         {"role": "system", "content": system_prompt},
-        {"role": "user", "content": question},
+        {"role": "user", "content": f"{material}\n\nThe criterion: {criterion['text']}"},
     ]
+
+
+async def _ask_for_verdict(
+    services: ScorerServices, trial: Trial, messages: list[JsonValue]
+) -> _JudgeVerdict:
+    """Ask the judge until its reply can be read. Raise ValueError if it never can."""
+    needs_room = False
     for _ in range(_MAX_ATTEMPTS):
-        reply = await services.ask_judge(messages, trial)
+        reply = await services.ask_judge(messages, trial, with_room_to_think=needs_room)
         try:
             return _read_verdict(reply)
         except ValueError as error:
-            problem = f"{error}; it said: {reply.output}"
+            problem = f"{error}; it said: {reply.verbatim or reply.output}"
+        if reply.finish_reason == "length":
+            needs_room = True
         messages = [
             *messages,
-            {"role": "assistant", "content": reply.output or "(nothing)"},
+            {"role": "assistant", "content": reply.verbatim or reply.output or "(nothing)"},
             {"role": "user", "content": _RETRY_PROMPT},
         ]
     raise ValueError(f"the judge gave no verdict in {_MAX_ATTEMPTS} attempts: {problem}")
@@ -130,7 +142,7 @@ def _read_verdict(reply: Answer) -> _JudgeVerdict:
     if reply.finish_reason == "length":
         raise ValueError("its reply was truncated; raise its `max_tokens`")
     try:
-        verdict = parse_json(unwrap_reply(reply.output.strip()))
+        verdict = parse_json(unwrap_reply(reply.output))
     except (ValueError, RecursionError):
         raise ValueError("its reply is not one JSON object") from None
     if not isinstance(verdict, dict) or not isinstance(verdict.get("pass"), bool):

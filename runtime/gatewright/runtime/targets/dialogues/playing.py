@@ -1,18 +1,19 @@
 """The user's side of a dialogue: lines from declared paths, or from a model that has a goal."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import cast
 
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import conversation
+from gatewright.runtime.contract.reasoning import verbatim_exchange
 from gatewright.runtime.contract.reply import Reply
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.interface.seams import Unavailable, Usage
 from gatewright.runtime.matching.dialogue_paths import find_position
-from gatewright.runtime.records.trial import Exchange
+from gatewright.runtime.records.trial import Answer, Exchange
 from gatewright.runtime.targets.joining import join_replies
 from gatewright.spec.dialogues import Dialogue
 
@@ -26,8 +27,9 @@ Your goal: """
 
 # Returns the agent's reply to a request, and the number of steps that it took.
 AskAgent = Callable[[Request], Awaitable[tuple[Reply, int]]]
-# Returns the reply of the model that plays the user.
-AskUser = Callable[[list[JsonValue]], Awaitable[str]]
+# Returns the reply of the model that plays the user. It takes the messages for that model, and the
+# same with everyone's thoughts left in, which is how release 0.1.0 recorded them.
+AskUser = Callable[[list[JsonValue], list[JsonValue]], Awaitable[Answer]]
 
 
 @dataclass
@@ -42,6 +44,8 @@ class DialoguePlayer:
     exchanges: list[Exchange] = field(default_factory=list)
     # What the agent spent in each exchange.
     usage: list[Usage] = field(default_factory=list)
+    # The last line of the model that plays the user, as it came, if thoughts were cut from it.
+    _user_verbatim: str | None = field(default=None, init=False)
 
     async def run(self, opening: Request) -> Reply:
         """Play to the end. Return the last reply, with what the agent used and cited in all."""
@@ -58,7 +62,9 @@ class DialoguePlayer:
             line = await self._next_line()
             if line is None:
                 return join_replies(reply.answer, replies)
-            answer: JsonValue = {"role": "assistant", "content": reply.answer.output}
+            # The agent gets its own words back as it wrote them.
+            own_words = reply.answer.verbatim or reply.answer.output
+            answer: JsonValue = {"role": "assistant", "content": own_words}
             turns = [*history, *cast(list[JsonValue], reply.said), answer]
             request = replace(
                 request, input=line, turns=turns, turn=len(replies), memory=reply.memory
@@ -67,7 +73,10 @@ class DialoguePlayer:
     def _record(self, user_message: JsonValue, reply: Reply, steps: int) -> None:
         content = cast(dict[str, JsonValue], user_message).get("content")
         text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
-        self.exchanges.append(Exchange(text, reply.answer.output, steps, reply.answer.used))
+        exchange = Exchange(text, reply.answer.output, steps, reply.answer.used)
+        exchange.verbatim = reply.answer.verbatim
+        exchange.user_verbatim = self._user_verbatim
+        self.exchanges.append(exchange)
         self.usage.append(reply.usage)
 
     async def _opening_line(self) -> str:
@@ -92,6 +101,13 @@ class DialoguePlayer:
         return line
 
     async def _ask_user_model(self) -> str:
+        messages = self._messages_for_user(self.exchanges)
+        with_thoughts = self._messages_for_user(map(verbatim_exchange, self.exchanges))
+        line = await self.ask_user(messages, with_thoughts)
+        self._user_verbatim = line.verbatim and line.verbatim.strip()
+        return line.output.strip()
+
+    def _messages_for_user(self, exchanges: Iterable[Exchange]) -> list[JsonValue]:
         paragraphs = [
             f"{_USER_PROMPT}{self.dialogue.goal}",
             self.dialogue.persona,
@@ -102,8 +118,7 @@ class DialoguePlayer:
             {"role": "user", "content": "Hello. How can I help?"},
         ]
         # The roles are swapped: to this model, the user's lines are its own.
-        for exchange in self.exchanges:
+        for exchange in exchanges:
             messages.append({"role": "assistant", "content": exchange.user})
             messages.append({"role": "user", "content": exchange.output or "(no reply)"})
-        line = await self.ask_user(messages)
-        return line.strip()
+        return messages

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.messages import INPUT_PLACEHOLDER, opening_messages
+from gatewright.runtime.contract.reasoning import require_answer, set_reasoning_apart
 from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.contract.tool_faults import MET_A_FAULT_KEY, Fault, fault_of
 from gatewright.runtime.gateway.attempt import Attempt
@@ -13,6 +14,7 @@ from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.provider.model_loop import ModelLoop
 from gatewright.runtime.targets.provider.skills import Skills
 from gatewright.runtime.targets.provider.toolbox import Toolbox
+from gatewright.runtime.traces.reasoning_tags import join_thoughts
 
 
 class ProviderAdapter:
@@ -33,7 +35,8 @@ class ProviderAdapter:
         loop = ModelLoop(self._target, self._toolbox, self._skills, attempt)
         completion = await loop.run(messages)
 
-        answer = _answer_in(completion, self._surfaces_used(loop.tool_steps))
+        answer = _answer_in(completion, join_thoughts(loop.thoughts))
+        answer.used = self._surfaces_used(loop.tool_steps)
         faults = attempt.request.tool_faults
         if faults:
             answer.metadata = {MET_A_FAULT_KEY: _met_a_fault(loop.tool_steps, faults)}
@@ -62,12 +65,16 @@ def _system_prompt(target: Target) -> str:
     return "\n\n".join(parts)
 
 
-def _answer_in(completion: Completion, used: Used | None) -> Answer:
-    if not (completion.content or completion.refusal or completion.tool_calls):
-        _check_empty_reply(completion)
+def _answer_in(completion: Completion, reasoning: str) -> Answer:
     text = completion.content or completion.refusal or ""
     finish_reason = "refusal" if completion.refusal else completion.finish_reason
-    return Answer(text, used=used, finish_reason=finish_reason)
+    answer = Answer(text, finish_reason=finish_reason, reasoning=reasoning or None)
+    set_reasoning_apart(answer)
+    if answer.reasoning is not None:
+        require_answer(answer, has_calls=bool(completion.tool_calls))
+    if not (text or completion.tool_calls):
+        _check_empty_reply(completion)
+    return answer
 
 
 def _check_empty_reply(completion: Completion) -> None:

@@ -20,6 +20,8 @@ from gatewright.runtime.targets.provider.skills import (
     skill_text,
 )
 from gatewright.runtime.targets.provider.toolbox import Toolbox
+from gatewright.runtime.traces.model_replies import reasoning_in_body
+from gatewright.runtime.traces.reasoning_tags import split_reasoning
 
 
 class ModelLoop:
@@ -39,6 +41,8 @@ class ModelLoop:
         self._model_calls = 0
         # The calls of tools and skills that have been carried out.
         self.tool_steps: list[Event] = []
+        # What the model thought, apart from any thoughts in the text of its last reply.
+        self.thoughts: list[str | None] = []
 
     async def run(self, messages: list[Message]) -> Completion:
         """Return the model's last reply. All that is said before it is added to `messages`."""
@@ -52,8 +56,10 @@ class ModelLoop:
         while self._model_calls < self._max_steps:
             request = ModelRequest(self._endpoint.chat(list(messages), **settings))
             completion = await self._call_model(request)
+            self.thoughts.append(reasoning_in_body(completion.raw))
             if self._is_the_answer(completion):
                 return completion
+            self.thoughts.append(split_reasoning(completion.content or "").reasoning)
             await self._carry_out_calls(completion, messages)
         message = f"the model still called tools after {self._max_steps} steps (`max_steps`)"
         raise AgentError("step-limit", message)

@@ -62,11 +62,11 @@ def _answer_beside_the_end_word(supervisor: NodeResult) -> Answer | None:
     if supervisor.stated_route is None:
         _, _, after_first_line = answer.output.strip().partition("\n")
         text = after_first_line.strip()
-        return replace(answer, output=text) if text else None
+        return replace(answer, output=text, verbatim=None) if text else None
     if answer.structured_output is None and isinstance(supervisor.structured, dict):
         for key in _ANSWER_KEYS:
             value = supervisor.structured.get(key)
             if isinstance(value, str) and value:
-                return replace(answer, output=value)
+                return replace(answer, output=value, verbatim=None)
         return None
     return None if supervisor.is_only_a_route else answer

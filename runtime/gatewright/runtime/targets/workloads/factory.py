@@ -16,6 +16,7 @@ from gatewright.runtime.targets.python import PythonAdapter
 from gatewright.runtime.targets.workloads.limits import too_many_steps
 from gatewright.runtime.targets.workloads.routes import normalise_route
 from gatewright.runtime.targets.workloads.visits import SECONDS_DIGITS
+from gatewright.runtime.traces.reasoning_tags import split_reasoning
 from gatewright.spec.workload import MAX_STEPS
 
 
@@ -39,7 +40,7 @@ class FactoryAdapter:
             error = tracker.step_limit_error or failure
             node = below(attempt.node, tracker.current_node)
             # The node goes on a new error, since a pool may give the same one to many trials.
-            raise AgentError(error.kind, str(error), node) from None
+            raise AgentError(error.kind, str(error), node, error.reasoning) from None
         finally:
             attempt.log = part.log
             attempt.latency = part.latency
@@ -79,7 +80,7 @@ class _NodeTracker:
         completion = await self._attempt.seams.model(replace(request, node=node))
         visit = self._extend_visit(node, completion.usage)
         if visit:
-            visit.output = completion.content
+            visit.output = completion.content and split_reasoning(completion.content).answer
         return completion
 
     async def hook(self, event: Event) -> None:

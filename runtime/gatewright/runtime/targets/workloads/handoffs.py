@@ -1,13 +1,14 @@
 """Make a node's request from what the branches that reach it hand on."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gatewright.compiler.workloads.graph import Node
-from gatewright.runtime.contract.reading import read_reply
 from gatewright.runtime.contract.reply import Reply
 from gatewright.runtime.contract.request import Request
+from gatewright.runtime.records.trial import Answer
 from gatewright.runtime.targets.workloads.node_result import NodeResult, join_results
 from gatewright.runtime.targets.workloads.schedule import Arrival
 from gatewright.runtime.targets.workloads.values import GraphValues
@@ -86,6 +87,8 @@ def _group_by_handoff(arrivals: Sequence[Arrival]) -> list[_HandoffGroup]:
 
 def _with_output(result: NodeResult, output: Any) -> NodeResult:
     """Return the result as if its node had answered with this text or JSON value."""
-    answer = read_reply({"output": "" if output is None else output}).answer
-    answer.structured_output = None if isinstance(output, str) else output
+    if output is None or isinstance(output, str):
+        answer = Answer(output or "")
+    else:
+        answer = Answer(json.dumps(output, ensure_ascii=False), output)
     return replace(result, reply=Reply(answer))

@@ -70,13 +70,15 @@ class MemberRunner:
                 await attempt.seams.hook(Event("delegate", node))
                 attempt.watch.restart()
                 reply = await self._adapter.answer(attempt)
+            attempt.gateway.note_cut(reply.answer)
             steps = _steps_of(attempt, first_step)
             await pass_on_tool_calls(reply.tool_calls or [], steps, attempt.seams, self._target)
             return MemberReply(reply, _steps_of(attempt, first_step))
         except AgentError as error:
             if error.node:
                 raise
-            raise AgentError(error.kind, f"`{attempt.node}`: {error}", attempt.node) from None
+            message = f"`{attempt.node}`: {error}"
+            raise AgentError(error.kind, message, attempt.node, error.reasoning) from None
         finally:
             attempt.latency = attempt.seconds
             self._record_visit(node, attempt, reply, _steps_of(attempt, first_step))

@@ -148,6 +148,9 @@ def join_results(results: Sequence[NodeResult]) -> NodeResult:
     output = "\n\n".join(result.answer.output for result in results if result.answer.output)
     structured: dict[str, Any] = {result.node: result.structured for result in results}
     answer = Answer(output, structured if any(structured.values()) else None)
+    if any(result.answer.verbatim for result in results):
+        texts = [result.answer.verbatim or result.answer.output for result in results]
+        answer.verbatim = "\n\n".join(filter(None, texts))
     return NodeResult(
         node=results[-1].node,
         input=None,
