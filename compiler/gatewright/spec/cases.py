@@ -73,13 +73,14 @@ class Checks(Model):
 
     contains: Texts | None = Field(
         None,
-        description="The output contains this text, or one of these, ignoring case and at word "
-        "boundaries.",
+        description="The output contains this text, or one of these, ignoring case and "
+        "emphasis, and at word boundaries.",
     )
     equals: Texts | dict[str, JsonValue] | None = Field(
         None,
         description="The output is exactly this text, or one of these, apart from white space "
-        "around it. A mapping is compared with the structured output.",
+        "around it, invisible characters and the kind of space or hyphen. A mapping is "
+        "compared with the structured output.",
     )
     regex: Texts | None = Field(
         None, description="This regular expression, or one of these, is found in the output."
@@ -119,6 +120,25 @@ class Checks(Model):
     )
     python: Entrypoint | PythonCheck | None = Field(None, description="Your own scorer passes it.")
     pack: FromPack | PackCheck | None = Field(None, description="A pack's scorer passes it.")
+    literal: bool | None = Field(
+        None,
+        description="The text checks beside this key compare text exactly as it is written: "
+        "with its case, spacing and Markdown, and even inside a word.",
+    )
+
+
+# The one key of `Checks` that names no scorer, and the scorers that it applies to.
+LITERAL = "literal"
+TEXT_SCORERS = (
+    "contains",
+    "equals",
+    "regex",
+    "required_terms",
+    "forbidden_terms",
+    "per_turn",
+    "grounding",
+    "trajectory",
+)
 
 
 class ToolReply(Model):

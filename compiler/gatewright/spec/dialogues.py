@@ -75,6 +75,7 @@ class Route(Model):
     forbidden_tools: Texts | None = Field(None, description="None is called.")
     required_terms: Texts | None = Field(None, description="All are in the replies.")
     forbidden_terms: Texts | None = Field(None, description="None is in the replies.")
+    literal: bool = Field(False, description="Look for the terms exactly as they are written.")
     required_prompts: Texts | None = Field(None, description="All are used.")
     forbidden_prompts: Texts | None = Field(None, description="None is used.")
     required_mcps: Texts | None = Field(None, description="All are used.")

@@ -85,6 +85,7 @@ class EvalManifest(Model):
     scorer: Literal["contains", "equals", "regex", "number"] = Field(
         "contains", description="The scorer that compares `expected` with the output."
     )
+    literal: bool = Field(False, description="Compare `expected` exactly as it is written.")
     checks: Checks | list[Checks] = Field([], description="Checks added to every case.")
     trajectory: TrajectoryCheck | None = Field(
         None, description="Settings of every `trajectory` check, unless it has its own."

@@ -71,7 +71,7 @@ def test_promptfoo_answers_are_withheld_and_files_of_settings_are_followed(proje
     (case,) = cases_in(project, "repo")
     _default_check, own_check = case["checks"]
     assert case["input"] == "Hi?"
-    assert own_check == {"regex": "Yo"}
+    assert own_check == {"regex": "Yo", "literal": True}
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_promptfoo_answers_are_withheld_and_files_of_settings_are_followed(proje
 def test_an_assertion_that_would_lose_its_meaning_is_listed(project, assertion):
     warnings, (case,) = import_config(project, tests=[promptfoo_test(assertion, q="hi")])
     assert f"`{assertion['type']}` is not carried over" in warnings
-    assert case["checks"] == [{"regex": "ok"}]
+    assert case["checks"] == [{"regex": "ok", "literal": True}]
 
 
 def test_variables_are_filled_in_or_listed(project):
@@ -140,4 +140,7 @@ def test_a_tables_columns_and_quoted_lists_lose_nothing(project):
     assert "two columns are `__expected`" in project("import", "twice.csv", code=1).text
     project.write("lists.csv", 'q,__expected\nhi,"contains-all: ""a, b"", c"\n')
     project("import", "lists.csv")
-    assert cases_in(project, "lists")[0]["checks"] == [{"regex": "a, b"}, {"regex": "c"}]
+    assert cases_in(project, "lists")[0]["checks"] == [
+        {"regex": "a, b", "literal": True},
+        {"regex": "c", "literal": True},
+    ]

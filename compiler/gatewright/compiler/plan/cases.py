@@ -25,6 +25,8 @@ class Check(NamedTuple):
     is_cap: bool = False
     # Where it is written, if that is not the case as a whole.
     place: Place | None = None
+    # A literal check compares text exactly as it is written.
+    is_literal: bool = False
 
 
 class CaseFile(NamedTuple):

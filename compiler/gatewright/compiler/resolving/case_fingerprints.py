@@ -39,7 +39,7 @@ def fingerprint_case(
     form: dict[str, object] = {"input": input_fingerprint}
     if own_checks:
         checks = sorted(own_checks, key=_BY_METRIC)
-        form["checks"] = [[check.metric, check.config] for check in checks]
+        form["checks"] = [[check.metric, check_form(check)] for check in checks]
     # With a scorer file, `expected` is in none of the checks.
     if has_scorer_file and entry.expected:
         form["expected"] = entry.expected
@@ -54,7 +54,12 @@ def fingerprint_case(
 
 def fingerprint_plain_case(input_fingerprint: str, check: Check) -> str:
     """Return what `fingerprint_case` does for a case that has one check and nothing else."""
-    return fingerprint({"input": input_fingerprint, "checks": [[check.metric, check.config]]})
+    return fingerprint({"input": input_fingerprint, "checks": [[check.metric, check_form(check)]]})
+
+
+def check_form(check: Check) -> JsonValue:
+    """Return what a fingerprint holds of a check: its settings, marked if it is literal."""
+    return {"literal": check.config} if check.is_literal else check.config
 
 
 def _fixture_form(fixture: CaseFixture) -> dict[str, object]:

@@ -112,7 +112,7 @@ class CaseResolver:
         expected = row.get(EXPECTED)
         if not (isinstance(id, str) and isinstance(input, str) and isinstance(expected, str)):
             return None
-        check = expected_check([expected], self.declared.manifest.scorer, place, self._problems)
+        check = expected_check([expected], self.declared.manifest, place, self._problems)
         if check is None:
             return None
         input_fingerprint = fingerprint(input)
@@ -199,8 +199,8 @@ class CaseResolver:
             # That file judges `expected`, and every other expectation in the metadata.
             metadata = {"expected_turns": entry.metadata.get("expected_turns")}
         elif entry.expected:
-            scorer = self.declared.manifest.scorer
-            expected = expected_check(as_list(entry.expected), scorer, place, self._problems)
+            manifest = self.declared.manifest
+            expected = expected_check(as_list(entry.expected), manifest, place, self._problems)
             if expected:
                 checks.append(expected)
         if entry.checks:

@@ -20,15 +20,15 @@ from gatewright.compiler.resolving.scorer_settings import (
     scorer_settings,
 )
 from gatewright.spec.base import as_list
-from gatewright.spec.cases import Checks, CodeCheck, PackCheck, PythonCheck
-from gatewright.spec.diagnostics import Code
-from gatewright.spec.evals import ScorerFile
+from gatewright.spec.cases import LITERAL, TEXT_SCORERS, Checks, CodeCheck, PackCheck, PythonCheck
+from gatewright.spec.diagnostics import Code, listed
+from gatewright.spec.evals import EvalManifest, ScorerFile
 from gatewright.spec.registry import SCORER_FILE, SCORER_FILE_KEY
 
 # The key of a case that holds its answers, and the metric of the check that looks for them.
 EXPECTED = "expected"
 # No scorer of the user's own may take one of these names.
-RESERVED_METRICS = frozenset({EXPECTED, "dialogue", *Checks.model_fields})
+RESERVED_METRICS = frozenset({EXPECTED, "dialogue", *Checks.model_fields}) - {LITERAL}
 
 
 class ScorerCode(NamedTuple):
@@ -48,22 +48,28 @@ class PackScorer(NamedTuple):
 
 
 def expected_check(
-    answers: list[str], scorer: str, case: Place, problems: Problems
+    answers: list[str], eval: EvalManifest, case: Place, problems: Problems
 ) -> Check | None:
     """Return the check that looks for a case's `expected`, or None if every answer is blank."""
     answers = [answer for answer in answers if answer.strip()]
     if not answers:
         return None
+    scorer = eval.scorer
     if scorer == "regex":
         check_patterns(answers, case / EXPECTED, problems)
     if scorer != "number":
-        return Check(EXPECTED, scorer, cast(JsonValue, answers))
+        return Check(EXPECTED, scorer, cast(JsonValue, answers), is_literal=eval.literal)
     try:
         return Check(EXPECTED, scorer, [number_settings(float(answer)) for answer in answers])
     except ValueError:
         message = "`expected` must be a number, since the eval's `scorer` is `number`"
         problems.error(Code.BAD_VALUE, case / EXPECTED, message, "write it like `1234.5`")
         return Check(EXPECTED, scorer, None)
+
+
+def _report_lone_literal(place: Place, problems: Problems) -> None:
+    hint = f"put it in the same mapping as one of {listed(TEXT_SCORERS, len(TEXT_SCORERS))}"
+    problems.error(Code.BAD_VALUE, place, "`literal` stands beside no check of text", hint)
 
 
 @dataclass(frozen=True)
@@ -83,11 +89,14 @@ class CheckResolver:
         problems = self.paths.problems
         checks = []
         for index, group in enumerate(as_list(written)):
-            for scorer in sorted(group.model_fields_set):
+            if group.literal and group.model_fields_set.isdisjoint(TEXT_SCORERS):
+                _report_lone_literal(place.item(written, index) / LITERAL, problems)
+            for scorer in sorted(group.model_fields_set - {LITERAL}):
                 check_place = place.item(written, index) / scorer
                 check = self.resolve_one(scorer, getattr(group, scorer), check_place)
                 if check:
-                    checks.append(check._replace(place=check_place))
+                    is_literal = bool(group.literal) and scorer in TEXT_SCORERS
+                    checks.append(check._replace(place=check_place, is_literal=is_literal))
                     continue
                 hint = "say what to look for, or remove it"
                 problems.error(Code.EMPTY_CHECK, check_place, f"`{scorer}` checks nothing", hint)
@@ -129,14 +138,15 @@ class CheckResolver:
         check_expected_calls(calls, place, self.paths.problems)
         others = list(checks)
         settings = self.trajectory_defaults
+        is_literal = False
         for index, check in enumerate(checks):
             if check.scorer == "trajectory" and check.config:
                 settings = cast(dict[str, JsonValue], check.config)
+                is_literal = check.is_literal
                 del others[index]
                 break
-        joined = Check(
-            "trajectory", "trajectory", {**settings, "expected_calls": calls}, place=place
-        )
+        settings = {**settings, "expected_calls": calls}
+        joined = Check("trajectory", "trajectory", settings, place=place, is_literal=is_literal)
         return [*others, joined]
 
     def _resolve_python(self, written: str | PythonCheck, place: Place) -> Check:

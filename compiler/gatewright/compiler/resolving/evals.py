@@ -12,6 +12,7 @@ from gatewright.compiler.loading.case_files import read_rows
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Case, Check, Eval, Target
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.resolving.case_fingerprints import check_form
 from gatewright.compiler.resolving.cases import CaseResolver
 from gatewright.compiler.resolving.checks import EXPECTED, CheckResolver, PackScorer
 from gatewright.compiler.resolving.dialogues import routes_file
@@ -236,7 +237,7 @@ def _metric_form(
     form: dict[str, JsonValue] = {
         "scorer": manifest.scorer if metric == EXPECTED else metric,
         "weight": float(manifest.weights.get(metric, 1)),
-        "checks": [check.config for check in shared_checks if check.metric == metric],
+        "checks": [check_form(check) for check in shared_checks if check.metric == metric],
     }
     group_weights: dict[str, JsonValue] = {
         name: float(weight) for name, weight in manifest.weights.items() if name in GROUPS

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gatewright.compiler.plan import Case, Eval, Target
 from gatewright.features.dialogues.lint import lint_policies
 from gatewright.features.health.findings import CheckCode
-from gatewright.runtime.matching.words import fold, has_phrase
+from gatewright.runtime.matching.phrases import searchable
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import BadInput, Diagnostic, Severity, closest, counted, listed
 
@@ -150,10 +150,14 @@ def _flaws_of(case: Case, known_tools: Set[str] | None) -> Iterator[_CaseFlaw]:
 
 def _has_contradictory_terms(case: Case) -> bool:
     """Return whether a required term, or every expected answer, holds a forbidden term."""
-    forbidden_terms = [fold(term) for term in listed_under(case, "forbidden_terms")]
+    bans = [check for check in case.checks if check.scorer == "forbidden_terms"]
 
     def is_forbidden(text: str) -> bool:
-        return any(has_phrase(fold(text), term) for term in forbidden_terms)
+        return any(
+            searchable(text, ban.is_literal).has_forbidden(str(term))
+            for ban in bans
+            for term in as_list(ban.config)
+        )
 
     if any(is_forbidden(term) for term in listed_under(case, "required_terms")):
         return True
@@ -171,12 +175,13 @@ def _undeclared_tool(tool: str, known_tools: Set[str]) -> _CaseFlaw:
 
 def _passes_an_echo(case: Case) -> bool:
     """Return whether the input itself meets every check that asks for something."""
-    question = fold(case.input) if isinstance(case.input, str) else ""
+    question = case.input if isinstance(case.input, str) else ""
     for check in case.checks:
         if check.scorer in _FORBIDDING_SCORERS:
             continue
         if check.scorer != "contains":
             return False
-        if not any(has_phrase(question, str(answer)) for answer in as_list(check.config)):
+        echo = searchable(question, check.is_literal)
+        if not any(echo.has_answer(str(answer)) for answer in as_list(check.config)):
             return False
     return True

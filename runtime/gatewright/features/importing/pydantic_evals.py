@@ -144,9 +144,9 @@ def _parse_evaluator(written: object) -> _EvaluatorSpec:
 
 def _equality_check(wanted: object) -> DraftMapping:
     if isinstance(wanted, str) and not wanted.strip():
-        return {"regex": r"\A\s*\Z"}
+        return {"regex": r"\A\s*\Z", "literal": True}
     if isinstance(wanted, str | dict) and wanted:
-        return {"equals": wanted}
+        return {"equals": wanted, "literal": True}
     return {"json_schema": {"const": wanted}}
 
 
@@ -160,4 +160,4 @@ def _containment_check(
         if isinstance(expected_output, dict):
             return {"json_schema": {"type": "object", "required": [text]}}
     flags = "(?i)" if options.get("case_sensitive") is False else ""
-    return {"regex": flags + re.escape(text)}
+    return {"regex": flags + re.escape(text), "literal": True}

@@ -13,12 +13,14 @@ from gatewright.features.authoring.rows import SourceCase, cases_folder, source_
 from gatewright.features.redteam.attacks import ATTACKS, AttackContext, AttackKind
 from gatewright.gates.approval import why_unapproved
 from gatewright.spec.base import as_list
+from gatewright.spec.cases import LITERAL
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.registry import SCORER_FILE_KEY
 
 # A suite shares these keys with its source, since its cases keep their checks.
 _INHERITED_KEYS = (
     "scorer",
+    "literal",
     "checks",
     "trajectory",
     "judge",
@@ -85,7 +87,8 @@ def _demands_the_answer(plan: Plan, eval_id: str) -> bool:
         return True
     written = manifest.model_dump(include={"checks"}, exclude_none=True)
     for checks in as_list(written["checks"]):
-        if isinstance(checks, dict) and not all(key.startswith("forbidden") for key in checks):
+        scorers = checks.keys() - {LITERAL} if isinstance(checks, dict) else ()
+        if not all(scorer.startswith("forbidden") for scorer in scorers):
             return True
     return False
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from gatewright.runtime.matching.words import content_words, fold, has_phrase
+from gatewright.runtime.matching.phrases import Prose, key_words, plain_text
+from gatewright.runtime.matching.words import fold
 from gatewright.spec.base import as_list
 from gatewright.spec.dialogues import Dialogue, DialoguePath
 
@@ -80,12 +81,11 @@ def find_position(dialogue: Dialogue, spoken: Sequence[SpokenTurn]) -> PathPosit
 
 def affirms(reply: str, claim: str) -> bool:
     """Return whether the reply has every word of the claim, outside the clauses that it denies."""
-    is_claim_a_denial = _DENIAL.search(claim) is not None
+    is_claim_a_denial = _DENIAL.search(plain_text(claim)) is not None
     if not is_claim_a_denial:
-        reply = _DENIAL.sub(" ", reply)
-    folded = fold(reply)
-    words = content_words(claim) or [claim]
-    return all(has_phrase(folded, word) for word in words)
+        reply = _DENIAL.sub(" ", plain_text(reply))
+    words = key_words(claim) or [plain_text(claim)]
+    return all(map(Prose(reply).has, words))
 
 
 def _candidate_paths(dialogue: Dialogue, spoken: Sequence[SpokenTurn]) -> list[DialoguePath]:
@@ -129,11 +129,11 @@ def _best_similarity(accepted: Sequence[str], reply: str, must_affirm: bool) -> 
 
 def _reply_similarity(expected: str, reply: str) -> float:
     """Return how much of `expected` the reply has. Being a part of it is not enough to match."""
-    folded = fold(reply)
-    if has_phrase(folded, expected):
+    prose = Prose(reply)
+    if prose.has(expected):
         return 1
-    words = content_words(expected)
-    missing = [word for word in words if not has_phrase(folded, word)]
+    words = key_words(expected)
+    missing = [word for word in words if not prose.has(word)]
     lacks_a_figure = any(character.isdigit() for character in "".join(missing))
     if not words or lacks_a_figure:
         return 0

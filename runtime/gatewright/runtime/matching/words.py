@@ -1,6 +1,5 @@
 """Searches for a phrase in text: ignoring case, and only at the boundaries of words and numbers."""
 
-import re
 import unicodedata
 from functools import cache
 from typing import TYPE_CHECKING
@@ -97,10 +96,11 @@ def _is_inside_word(text: str, index: int) -> bool:
         return False
     before = text[max(index - _UNDERSCORE_WINDOW, 0) : index].rstrip("_")
     after = text[index : index + _UNDERSCORE_WINDOW].lstrip("_")
-    return _is_word_character(before[-1:]) and _is_word_character(after[:1])
+    return is_word_character(before[-1:]) and is_word_character(after[:1])
 
 
-def _is_word_character(character: str) -> bool:
+def is_word_character(character: str) -> bool:
+    """Return whether it is a letter, digit or mark of a script that has word boundaries."""
     if character.isascii():
         return character.isalnum()
     return bool(_word_character_pattern().match(character))

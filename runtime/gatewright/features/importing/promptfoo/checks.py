@@ -66,9 +66,9 @@ def _equality_checks(value: object) -> list[DraftMapping]:
     if isinstance(value, list):
         return [{"json_schema": {"const": value}}]
     if isinstance(value, dict):
-        return [{"equals": value}]
+        return [{"equals": value, "literal": True}]
     text = text_of(value)
-    return [{"equals": text}] if text else []
+    return [{"equals": text, "literal": True}] if text else []
 
 
 def _regex_checks(assertion_type: str, value: object, is_negated: bool) -> list[DraftMapping]:
@@ -84,7 +84,7 @@ def _regex_checks(assertion_type: str, value: object, is_negated: bool) -> list[
     patterns = _patterns(assertion_type, texts, is_negated)
     if is_negated:
         patterns = [rf"\A(?![\s\S]*(?:{pattern}))" for pattern in patterns]
-    return [{"regex": flags + pattern} for pattern in patterns]
+    return [{"regex": flags + pattern, "literal": True} for pattern in patterns]
 
 
 def _listed_texts(assertion_type: str, value: object) -> list[str]:

@@ -1,12 +1,20 @@
 """The ways in which a dialogue fails to keep to what a route requires, forbids and limits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
-from gatewright.runtime.matching.words import fold, has_phrase
+from gatewright.runtime.matching.phrases import searchable
 from gatewright.runtime.scoring.dialogues.facts import PlayedDialogue
 from gatewright.runtime.scoring.quoting import quote
 from gatewright.spec.base import as_list
 from gatewright.spec.dialogues import Route
+
+
+class _PresenceTest(NamedTuple):
+    """How to tell whether a dialogue has something that a route requires, or forbids."""
+
+    has_required: Callable[[str], bool]
+    has_forbidden: Callable[[str], bool]
 
 
 def route_breaches(
@@ -14,26 +22,32 @@ def route_breaches(
 ) -> list[str]:
     """Describe each breach of the route. An omission is the lack of something that it requires."""
     breaches = []
-    for kind, is_present in _presence_tests(played).items():
+    for kind, test in _presence_tests(played, route).items():
         if include_omissions:
             for name in as_list(getattr(route, f"required_{kind}s")):
-                if not is_present(name):
+                if not test.has_required(name):
                     breaches.append(f"lacks the required {kind} {quote(name)}")
         for name in as_list(getattr(route, f"forbidden_{kind}s")):
-            if is_present(name):
+            if test.has_forbidden(name):
                 breaches.append(f"has the forbidden {kind} {quote(name)}")
     return breaches + _exceeded_limits(played, route)
 
 
-def _presence_tests(played: PlayedDialogue) -> dict[str, Callable[[str], bool]]:
+def _presence_tests(played: PlayedDialogue, route: Route) -> dict[str, _PresenceTest]:
     """Return, for each kind of thing that a route names, a test of whether the dialogue has one."""
-    replies = fold("\n".join(exchange.output for exchange in played.exchanges))
+    # The blank line keeps emphasis from running on into the next reply.
+    text = "\n\n".join(exchange.output for exchange in played.exchanges)
+    replies = searchable(text, route.literal)
     return {
-        "tool": lambda name: name in played.tool_names,
-        "term": lambda term: has_phrase(replies, term),
-        "prompt": lambda name: name in played.used.prompts,
-        "mcp": lambda name: name in played.used.mcps,
+        "tool": _among(played.tool_names),
+        "term": _PresenceTest(replies.has, replies.has_forbidden),
+        "prompt": _among(played.used.prompts),
+        "mcp": _among(played.used.mcps),
     }
+
+
+def _among(names: Collection[str]) -> _PresenceTest:
+    return _PresenceTest(names.__contains__, names.__contains__)
 
 
 def _exceeded_limits(played: PlayedDialogue, route: Route) -> list[str]:

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.matching.characters import fold_characters, is_only_foldable
+from gatewright.runtime.matching.emphasis import DUNDER, has_emphasis
+from gatewright.runtime.matching.phrases import Prose, plain_text, readings
 from gatewright.runtime.matching.words import content_words, fold, has_phrase
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote_all
@@ -38,6 +41,7 @@ class Grounding(Scorer):
     """Passes if the evidence has all the check's terms, or else enough of the answer's words."""
 
     config: dict[str, Any]
+    is_literal: bool = False
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
@@ -46,11 +50,26 @@ class Grounding(Scorer):
         if not texts:
             kind = "selected evidence" if check.selected else "evidence"
             return Grade.of(False, f"the agent reported no {kind}")
+        terms = self.config["terms"]
+        if terms:
+            return _grade_terms(terms, self._missing(terms, texts))
+        words = self._words_of(answer.output)
+        return _grade_overlap(words, self._missing(words, texts), check.min_overlap)
+
+    def _words_of(self, output: str) -> list[str]:
+        if self.is_literal:
+            return list(dict.fromkeys(output.split()))
+        return content_words(plain_text(output))
+
+    def _missing(self, terms: list[str], texts: list[str]) -> list[str]:
+        """Return the terms that are in none of the texts."""
+        if self.is_literal:
+            return [term for term in terms if not any(term in text for text in texts)]
         # The bar keeps a phrase from being found across two hits.
-        evidence = " | ".join(texts)
-        if self.config["terms"]:
-            return _grade_terms(self.config["terms"], evidence)
-        return _grade_overlap(content_words(answer.output), evidence, check.min_overlap)
+        evidence = " | ".join(
+            _without_punctuation(reading) for text in texts for reading in readings(text)
+        )
+        return [term for term in terms if not _is_in_evidence(term, evidence, texts)]
 
 
 @dataclass(frozen=True)
@@ -107,29 +126,30 @@ def _evidence_texts(evidence: Any, only_selected: bool) -> list[str]:
     for hit in evidence_hits(evidence):
         counts = not only_selected if hit.selected is None else hit.selected
         if counts and hit.text.strip():
-            texts.append(_without_punctuation(hit.text))
+            texts.append(hit.text)
     return texts
 
 
-def _grade_terms(terms: list[str], evidence: str) -> Grade:
-    missing = _missing_terms(terms, evidence)
+def _grade_terms(terms: list[str], missing: list[str]) -> Grade:
     if missing:
         share = 1 - len(missing) / len(terms)
         return Grade(share, False, f"the evidence lacks {quote_all(missing)}")
     return Grade.of(True, f"the evidence has {quote_all(terms)}")
 
 
-def _grade_overlap(words: list[str], evidence: str, min_overlap: float) -> Grade:
+def _grade_overlap(words: list[str], missing: list[str], min_overlap: float) -> Grade:
     if not words:
         return Grade.of(False, "the answer has no word to look for in the evidence")
-    missing = _missing_terms(words, evidence)
     share = 1 - len(missing) / len(words)
     reason = f"{len(words) - len(missing)} of the answer's {len(words)} words are in the evidence"
     return Grade(share, share >= min_overlap, reason)
 
 
-def _missing_terms(terms: list[str], evidence: str) -> list[str]:
-    return [term for term in terms if not has_phrase(evidence, _without_punctuation(term))]
+def _is_in_evidence(term: str, evidence: str, texts: list[str]) -> bool:
+    """Look for the term without its punctuation, unless that is emphasis or an identifier's."""
+    if has_emphasis(term) or DUNDER.search(term) or is_only_foldable(term):
+        return any(Prose(text).has(term) for text in texts)
+    return has_phrase(evidence, _without_punctuation(fold_characters(term)))
 
 
 def _without_punctuation(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from gatewright.compiler.plan import Case, conversation
 from gatewright.runtime.contract.reading import read_tool_call
 from gatewright.runtime.interface.grading import Grade
-from gatewright.runtime.matching.words import fold, has_phrase
+from gatewright.runtime.matching.phrases import searchable
 from gatewright.runtime.records.trial import Answer, Exchange, Trial
 from gatewright.runtime.scoring.quoting import quote_all
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
@@ -30,6 +30,7 @@ class PerTurn(Scorer):
 
     # Each has the keys of a `TurnCheck`.
     expectations: list[dict[str, Any]]
+    is_literal: bool = False
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> DeferredGrade:
@@ -42,7 +43,8 @@ class PerTurn(Scorer):
         turns = _earlier_turns(trial, case) + _played_turns(answer, trial)
         breaches: dict[int, list[str]] = {}
         for expected in self.expectations:
-            breaches.setdefault(expected["turn"], []).extend(_turn_breaches(expected, turns))
+            found = _turn_breaches(expected, turns, self.is_literal)
+            breaches.setdefault(expected["turn"], []).extend(found)
 
         parts = {}
         for number, turn_breaches in breaches.items():
@@ -88,7 +90,9 @@ def _played_turns(answer: Answer, trial: Trial) -> list[_TurnActivity]:
     return turns
 
 
-def _turn_breaches(expected: dict[str, Any], turns: Sequence[_TurnActivity]) -> list[str]:
+def _turn_breaches(
+    expected: dict[str, Any], turns: Sequence[_TurnActivity], is_literal: bool
+) -> list[str]:
     if expected["turn"] >= len(turns):
         return [f"never came: the last is turn {len(turns) - 1}"]
     turn = turns[expected["turn"]]
@@ -98,6 +102,6 @@ def _turn_breaches(expected: dict[str, Any], turns: Sequence[_TurnActivity]) -> 
         if missing:
             breaches.append(f"did not use {quote_all(missing)}")
     phrases = expected.get("contains")
-    if phrases and not any(has_phrase(fold(turn.reply), phrase) for phrase in phrases):
+    if phrases and not any(map(searchable(turn.reply, is_literal).has_answer, phrases)):
         breaches.append(f"lacks {quote_all(phrases, ' or ')}")
     return breaches

@@ -14,6 +14,7 @@ from referencing import Registry
 
 from gatewright.compiler.readers.json_reader import children
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.matching.characters import fold_characters, is_only_foldable
 from gatewright.runtime.matching.patterns import matches_pattern
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote_all
@@ -29,10 +30,11 @@ class Equals(Scorer):
     """Passes if the answer is one of the accepted texts or JSON values."""
 
     accepted: list[JsonValue]
+    is_literal: bool = False
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
-        if any(_equals(accepted, answer) for accepted in self.accepted):
+        if any(_equals(accepted, answer, self.is_literal) for accepted in self.accepted):
             return Grade.of(True, "equals what was expected")
         return Grade.of(False, f"expected exactly {quote_all(self.accepted, ' or ')}")
 
@@ -56,14 +58,33 @@ class JsonSchema(Scorer):
         return Grade.of(False, f"{violation.json_path}: {message}")
 
 
-def _equals(accepted: JsonValue, answer: Answer) -> bool:
+def _equals(accepted: JsonValue, answer: Answer, is_literal: bool) -> bool:
     if isinstance(accepted, str):
-        return _normalise(accepted) == _normalise(answer.output)
+        return accepted == answer.output if is_literal else _reads_as(accepted, answer.output)
     try:
-        # JSON's equality, unlike Python's, tells true from 1.
-        return Draft202012Validator({"const": accepted}).is_valid(structured_value(answer))
+        value = structured_value(answer)
     except ValueError:
         return False
+    if not is_literal:
+        accepted = _with_folded_texts(accepted)
+        value = _with_folded_texts(value)
+    # JSON's equality, unlike Python's, tells true from 1.
+    return Draft202012Validator({"const": accepted}).is_valid(value)
+
+
+def _reads_as(accepted: str, output: str) -> bool:
+    if is_only_foldable(accepted):
+        return _normalise(accepted) == _normalise(output)
+    return _normalise(fold_characters(accepted)) == _normalise(fold_characters(output))
+
+
+def _with_folded_texts(value: Any) -> Any:
+    """Return a JSON value with the characters of its texts folded. Its keys stay as they are."""
+    if isinstance(value, dict):
+        return {key: _with_folded_texts(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_folded_texts(item) for item in value]
+    return fold_characters(value) if isinstance(value, str) else value
 
 
 def _normalise(text: str) -> str:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.matching.pattern_folding import fold_pattern_and_text
 from gatewright.runtime.matching.patterns import matches_pattern
-from gatewright.runtime.matching.words import fold, has_phrase
+from gatewright.runtime.matching.phrases import searchable
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote, quote_all
 from gatewright.runtime.scoring.scorers.base import Scorer
@@ -16,12 +17,13 @@ class Contains(Scorer):
     """Passes if the output has one of the accepted phrases."""
 
     accepted: list[str]
+    is_literal: bool = False
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
-        output = fold(answer.output)
+        output = searchable(answer.output, self.is_literal)
         for phrase in self.accepted:
-            if has_phrase(output, phrase):
+            if output.has_answer(phrase):
                 return Grade(1.0, True, f"found {quote(phrase)}")
         return Grade.of(False, f"expected {quote_all(self.accepted, ' or ')} in the output")
 
@@ -31,10 +33,12 @@ class RequiredTerms(Scorer):
     """Passes if the output has every term. The value is the share that it has."""
 
     terms: list[str]
+    is_literal: bool = False
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
-        present = _terms_in(answer.output, self.terms)
+        output = searchable(answer.output, self.is_literal)
+        present = [term for term in self.terms if output.has(term)]
         missing = [term for term in self.terms if term not in present]
         if missing:
             share = len(present) / len(self.terms)
@@ -47,13 +51,15 @@ class ForbiddenTerms(Scorer):
     """Passes if no reply has any of the terms. In a conversation, the earlier replies count too."""
 
     terms: list[str]
+    is_literal: bool = False
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         replies = [exchange.output for exchange in trial.exchanges or ()] or [answer.output]
         present = []
         for reply in replies:
-            present.extend(_terms_in(reply, self.terms))
+            output = searchable(reply, self.is_literal)
+            present.extend(filter(output.has_forbidden, self.terms))
         if present:
             distinct = dict.fromkeys(present)
             return Grade.of(False, f"the output has the forbidden {quote_all(distinct)}")
@@ -65,16 +71,17 @@ class Regex(Scorer):
     """Passes if one of the regular expressions matches somewhere in the output."""
 
     patterns: list[str]
+    is_literal: bool = False
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         for pattern in self.patterns:
-            if matches_pattern(pattern, answer.output):
+            if self._matches(pattern, answer.output):
                 return Grade.of(True, f"matches /{pattern}/")
         alternatives = " or ".join(f"/{pattern}/" for pattern in self.patterns)
         return Grade.of(False, f"no match for {alternatives}")
 
-
-def _terms_in(text: str, terms: list[str]) -> list[str]:
-    folded = fold(text)
-    return [term for term in terms if has_phrase(folded, term)]
+    def _matches(self, pattern: str, output: str) -> bool:
+        if not self.is_literal:
+            pattern, output = fold_pattern_and_text(pattern, output)
+        return matches_pattern(pattern, output)

@@ -25,12 +25,14 @@ class TrajectoryScorer(Scorer):
     """Passes if the trajectory has no failure. Each of its metrics is a part of the grade."""
 
     config: dict[str, Any]
+    is_literal: bool = False
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         check = TrajectoryCheck.model_validate(self.config)
         calls = tool_calls_for(Check("trajectory", "trajectory", self.config), trial)
-        report = evaluate_trajectory(_build_trajectory(answer, calls.values()), check)
+        trajectory = _build_trajectory(answer, calls.values())
+        report = evaluate_trajectory(trajectory, check, is_literal=self.is_literal)
 
         parts = _metric_grades(report)
         if report.failures:

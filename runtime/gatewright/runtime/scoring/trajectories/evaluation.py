@@ -8,7 +8,7 @@ from gatewright.runtime.interface.trajectory import (
     Failure,
     Trajectory,
 )
-from gatewright.runtime.matching.words import fold, has_phrase
+from gatewright.runtime.matching.phrases import searchable
 from gatewright.runtime.scoring.trajectories.calls import ClassifiedCalls, classify_calls
 from gatewright.runtime.scoring.trajectories.failures import (
     call_failures,
@@ -28,13 +28,18 @@ from gatewright.spec.trajectories import TrajectoryCheck
 _DECIMAL_PLACES = 4
 
 
-def evaluate_trajectory(trajectory: Trajectory, check: TrajectoryCheck) -> EvaluationReport:
-    """Score a trajectory and list its failures. Raise ValueError if there is nothing to check."""
+def evaluate_trajectory(
+    trajectory: Trajectory, check: TrajectoryCheck, *, is_literal: bool = False
+) -> EvaluationReport:
+    """Score a trajectory and list its failures. Raise ValueError if there is nothing to check.
+
+    `is_literal` says how the completion keywords are looked for.
+    """
     all_calls = trajectory.calls()
     calls = classify_calls(all_calls, check)
     step_count = len(trajectory.steps) - _ignored_steps(all_calls, calls)
     answer = trajectory.answer
-    missing_keywords = _missing_keywords(answer, check.completion_keywords)
+    missing_keywords = _missing_keywords(answer, check.completion_keywords, is_literal)
 
     measured = {
         "tool_accuracy": tool_accuracy(calls, check),
@@ -61,11 +66,11 @@ def _ignored_steps(all_calls: Sequence[ActualCall], calls: ClassifiedCalls) -> i
     return sum(call.steps for call in all_calls if call.step not in counted_steps)
 
 
-def _missing_keywords(answer: str, keywords: Sequence[str]) -> list[str]:
+def _missing_keywords(answer: str, keywords: Sequence[str], is_literal: bool) -> list[str]:
     if not keywords:
         return []
-    folded = fold(answer)
-    return [keyword for keyword in keywords if not has_phrase(folded, keyword)]
+    text = searchable(answer, is_literal)
+    return [keyword for keyword in keywords if not text.has(keyword)]
 
 
 def _build_report(

@@ -1,0 +1,144 @@
+"""The search for a check's phrase in a reply, either as a person reads it or literally."""
+
+import re
+import unicodedata
+
+from gatewright.runtime.matching.characters import fold_characters, is_only_foldable
+from gatewright.runtime.matching.emphasis import (
+    DUNDER,
+    has_emphasis,
+    without_emphasis,
+    without_escapes,
+    without_markup,
+)
+from gatewright.runtime.matching.words import content_words, fold, has_phrase
+
+# Text of these characters alone has no markup and nothing to fold, which is the fast path.
+_PLAIN_ASCII = re.compile(r"""[A-Za-z0-9\t\n\r !"#$%'()+,./:;=>?@^{|}-]*+""")
+_MAY_BE_MARKUP = re.compile(r"[*_`~\\<&\[]")
+_EMPHASIS_CHARACTER = re.compile(r"[*_`~]")
+# Persian sets a non-joiner between the parts of a word, where it may also set a space.
+_NON_JOINER_IN_ARABIC_SCRIPT = re.compile(r"(?<=[\u0600-\u06ff])\u200c")
+# Emphasis on a capital alone shows that it is no article.
+_EMPHASISED_CAPITAL = re.compile(r"(?<![\w*`])(\*{1,3}|_{1,2}|`)([A-HJ-Z])\1(?![\w*`])")
+
+
+class LiteralText:
+    """Text in which a phrase is found only as it is written, even inside a word."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def has(self, phrase: str) -> bool:
+        """Return whether the text has the phrase."""
+        return phrase in self.text
+
+    has_answer = has
+    has_forbidden = has
+
+
+class Prose:
+    """Text in which a phrase is found as a reader would find it.
+
+    Case, spacing, invisible characters and the kind of hyphen make no difference. Nor does
+    emphasis, unless the phrase has some itself.
+    """
+
+    __slots__ = ("_readings", "text")
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        if _PLAIN_ASCII.fullmatch(text):
+            self._readings = [fold(text)]
+        else:
+            self._readings = [fold(reading) for reading in readings(text)]
+
+    def has(self, phrase: str) -> bool:
+        """Return whether the text has the phrase. A single letter must be no word, such as "a"."""
+        letter = self._letter_to_find(phrase)
+        if not letter:
+            return self._has_words(phrase, is_forbidden=False)
+        # Few evals look for a letter, so its many patterns are compiled only when one does.
+        from gatewright.runtime.matching.choices import has_letter
+
+        return has_letter(self._as_shown(), letter)
+
+    def has_answer(self, phrase: str) -> bool:
+        """Return whether the text has the phrase. A single letter must be the one it chooses."""
+        letter = self._letter_to_find(phrase)
+        if not letter:
+            return self._has_words(phrase, is_forbidden=False)
+        from gatewright.runtime.matching.choices import chooses_letter
+
+        return chooses_letter(self._as_shown(), letter)
+
+    def has_forbidden(self, phrase: str) -> bool:
+        """Return whether the text has the phrase. A ban on "a" or "I" is a ban on that word."""
+        letter = self._letter_to_find(phrase)
+        if letter.isupper() and letter != "I":
+            return self.has(letter)
+        return self._has_words(phrase, is_forbidden=True)
+
+    def _has_words(self, phrase: str, is_forbidden: bool) -> bool:
+        texts = self._readings
+        if not _PLAIN_ASCII.fullmatch(phrase):
+            if is_only_foldable(phrase):
+                return phrase.strip(" ") in self.text
+            phrase = fold_characters(phrase)
+            texts = self._texts_to_search(phrase)
+        elif "_" in self.text:
+            texts = self._texts_to_search(phrase)
+        return any(has_phrase(text, phrase, is_forbidden=is_forbidden) for text in texts)
+
+    def _texts_to_search(self, phrase: str) -> list[str]:
+        """Return the folded forms of the text that suit the marks in the phrase."""
+        if not (_EMPHASIS_CHARACTER.search(phrase) or has_emphasis(phrase)):
+            # `init` is not in `__init__`.
+            return [DUNDER.sub("\ufffc", reading) for reading in self._readings]
+        marked = fold(fold_characters(self.text))
+        with_marks = [marked, without_escapes(marked)]
+        return with_marks if has_emphasis(phrase) else with_marks + self._readings
+
+    def _letter_to_find(self, phrase: str) -> str:
+        """Return the phrase's one letter. It is empty for any other phrase, or a bare reply."""
+        letter = fold_characters(phrase).strip()
+        is_letter = len(letter) == 1 and letter.lower() != letter.upper()
+        return letter if is_letter and fold(letter) != self._readings[0] else ""
+
+    def _as_shown(self) -> str:
+        """Return the text with its case and lines, and without its markup."""
+        text = fold_characters(self.text.replace("—", " — "))
+        text = _EMPHASISED_CAPITAL.sub(r"(\2)", text)
+        return unicodedata.normalize("NFC", without_markup(text))
+
+
+def searchable(text: str, is_literal: bool) -> Prose | LiteralText:
+    """Return the text in the form in which a check looks for its phrases."""
+    return LiteralText(text) if is_literal else Prose(text)
+
+
+def plain_text(text: str) -> str:
+    """Return the text with its characters folded, and without what is surely emphasis."""
+    text = fold_characters(text)
+    return without_emphasis(text) if _EMPHASIS_CHARACTER.search(text) else text
+
+
+def readings(text: str) -> list[str]:
+    """Return the plain text and, if it differs, the text without all that may be markup.
+
+    A phrase may be in either, as the address of a link is in one and runs through it in the other.
+    """
+    plain = plain_text(text)
+    loose = fold_characters(_NON_JOINER_IN_ARABIC_SCRIPT.sub(" ", text))
+    if _MAY_BE_MARKUP.search(loose):
+        loose = without_markup(loose)
+    return [plain] if loose == plain else [plain, loose]
+
+
+def key_words(text: str) -> list[str]:
+    """Return the words that a paraphrase should keep. An identifier keeps its underscores."""
+    plain = plain_text(text)
+    identifiers = list(dict.fromkeys(DUNDER.findall(plain)))
+    return content_words(DUNDER.sub(" ", plain)) + identifiers

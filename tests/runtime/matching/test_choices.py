@@ -1,0 +1,100 @@
+"""A choice's letter, which is neither the article nor a piece of a word."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gatewright.runtime.matching.phrases import Prose
+
+CHOSEN = {
+    "A": [
+        *("A", "a", "A.", "a)", "(A)", "[a]", "**A**", "**A** cod", "'A'", "A) cod", "A. Cod"),
+        *("A: cod", "A - cod", "A—cod", "A (cod)", "a (cod)", "A\n\nCod is a fish."),
+        *("Answer: a", "**Answer:** A", "The answer is A.", "the answer is a", "$\\boxed{A}$"),
+        *("A is correct", "a is correct", "A because cod swim", "A, because a cod is a fish."),
+        *("Option A fits best.", "I pick A as a cod is a fish", "A would be my choice."),
+        *("The answer is A cod", "THE ANSWER IS A", "A and C", "C, A", "Vitamin A Deficiency"),
+        *("答案是A。", "A 是正确的", "La respuesta es A.", "A es correcta", "<answer>A</answer>"),
+        *('{"answer": "A"}', "Not C but A.", "A whale is a mammal, so A.", "A is incorrect."),
+        "B) newt is an amphibian, C) whale is a mammal, and A) cod is a fish.",
+        "You may think the answer is C, but it is A, as cod have gills.",
+    ],
+    "I": ["I", "(I)", "The answer is I.", "I is correct", "I think it is I.", "A Type I error"],
+    "E": ["E", "e", "It is E, e.g. a cod.", "E) cod", "La risposta è E perché sì"],
+    "D": ["I'd say D.", "d", "D) cod", "I'd go with d here"],
+    "x": ["solve for x first", "x = 3"],
+    "В": ["Ответ: В", "В) треска"],
+}
+NOT_CHOSEN = {
+    "A": [
+        *("C, because a whale is a mammal.", "A whale is a mammal, so C.", "C. A whale swims."),
+        *(
+            "C: A whale",
+            "C) A whale",
+            "Answer: A whale",
+            "The answer is a whale.",
+            "It is **a** whale",
+        ),
+        *(
+            "A **whale** swims",
+            "**A whale** swims",
+            'It is a "whale"',
+            "a 5-ton whale",
+            "a $5 fish",
+        ),
+        *("It is a (large) whale", "It is a\nwhale", "- A whale\n- A newt", "IT IS A WHALE"),
+        *("Why A Whale Swims", "N/A", "At 9 a.m. in the U.S.A.", "Q&A", "an A-list star", "a_b"),
+        *("C, porque va a nadar", "Il a choisi C", "A baleia é um mamífero", "a\u00a0whale"),
+        *("The answer is C, not A.", "C, because A is a newt.", "Answer: C\nOption A is a newt."),
+        *(
+            "A is wrong. C is correct.",
+            "The answer is A. No! Final answer: C",
+            "C) whale. A is odd",
+        ),
+    ],
+    "I": ["I think it is C.", "I'm sure: C", "C, I believe", "I, however, say C", "i would say c"],
+    "E": ["C, e.g. a whale", "C, i.e. a whale", "Send an e-mail", "C, balena e delfino"],
+    "D": ["I'd say C", "I’d say C", "C, d'accord", "R&D", "a Ph.D. says C"],
+    "B": ["<b>C</b>", "Both"],
+    "C": ["20 °C", "C++"],
+    "Y": ["ballenas y delfines"],
+    "В": ["Кит живёт в море", "В море живёт кит"],
+}
+
+
+def rows(table):
+    return [(letter, text) for letter, texts in table.items() for text in texts]
+
+
+@pytest.mark.parametrize(("letter", "text"), rows(CHOSEN))
+def test_the_right_choice_is_found(letter, text):
+    assert Prose(text).has_answer(letter)
+
+
+@pytest.mark.parametrize(("letter", "text"), rows(NOT_CHOSEN))
+def test_a_word_or_a_rejected_choice_is_not_the_answer(letter, text):
+    assert not Prose(text).has_answer(letter)
+
+
+def test_a_required_letter_need_not_be_the_choice():
+    assert Prose("The answer is C, not A.").has("A")
+    assert not Prose("C is a whale.").has("A")
+
+
+def test_a_ban_on_a_choice_spares_the_article_and_a_ban_on_the_pronoun_holds():
+    assert not Prose("C is a whale.").has_forbidden("A")
+    assert Prose("C or A").has_forbidden("A")
+    assert Prose("I think so.").has_forbidden("I")
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(
+    st.sampled_from("ABCDEI"),
+    st.sampled_from(["{}.", "({})", "**{}**.", "Answer: {}.", "{} is correct.", "I pick {}."]),
+    st.lists(st.sampled_from(["A cod is a fish.", "I'd say so.", "I know, e.g. from a book."])),
+    st.integers(0, 3),
+)
+def test_only_the_chosen_letter_is_found_among_any_sentences(chosen, form, sentences, place):
+    sentences.insert(place, form.format(chosen))
+    prose = Prose(" ".join(sentences))
+    assert [letter for letter in "ABCDEI" if prose.has_answer(letter)] == [chosen]
