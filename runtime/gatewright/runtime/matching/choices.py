@@ -30,13 +30,15 @@ _WORD_BEFORE = re.compile(r"(\w\w+) +\Z")
 _SAID_OF_A_LETTER = re.compile(
     r"(?i) +(?:is|isn['’]t|has|does|because|since|seems|looks|appears|sounds|fits|matches|works"
     r"|describes|explains|gives|makes|refers|says|states|shows|contains|provides|represents|holds"
-    r"|remains|satisfies|wins|best \w+s|vs|versus|ist|est|es|è|é|porque|parce|perché|weil"
-    r"|(?:(?:and|or|und|et|y|e|o) )?(?-i:[B-HJ-Z]|I[IV]+))(?![\w-])"
+    r"|remains|satisfies|wins|best \w+s|vs|versus|ist|est|porque|parce|perché|weil"
+    r"|(?:and|or|und|et|y|e|o) (?-i:[B-HJ-Z]|I[IV]+))(?![\w-])"
 )
+# This may also follow a small letter that is a word, as in `a B` or the Portuguese `e é`.
+_SAID_OF_A_CAPITAL = re.compile(r" +(?:es|è|é|[B-HJ-Z](?! [a-z]))(?![\w-])")
 # This may also follow the pronoun.
 _SAID_OF_A_LETTER_OR_ONESELF = re.compile(
     r"(?i) +(?:was|and|or|but|as|for|with|if|then|which|it|the|would|should|could|cannot"
-    r"|(?:must|will|can|may|might) be|[b-h])(?![\w-])"
+    r"|(?:must|will|can|may|might) be|(?-i:[b-h]))(?![\w-])"
 )
 _LABEL_BEFORE = re.compile(r"(?i)\b(?:option|choice|letter|vitamin|hepatitis|type|plan|grade) \Z")
 _NUMERAL_LABEL_BEFORE = re.compile(r"\b(?:[Tt]ype|[Pp]hase|[Ss]tage|Class|Part|War|Option) \Z")
@@ -131,6 +133,8 @@ def _is_part_of_word(mention: _Mention) -> bool:
 def _is_word(mention: _Mention) -> bool:
     """Return whether the letter is a word of its sentence, as an article or a pronoun is."""
     if mention.letter.lower() not in _ONE_LETTER_WORDS or _SAID_OF_A_LETTER.match(mention.after):
+        return False
+    if mention.letter.isupper() and _SAID_OF_A_CAPITAL.match(mention.after):
         return False
     if mention.letter in "Ii":
         return _is_pronoun(mention)
