@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.case_results import CaseResult
-from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.results import WRITTEN, Results
 from gatewright.spec.diagnostics import listed
 
 
@@ -22,11 +22,13 @@ class Drift(Record):
     @classmethod
     def between(cls, before: Mapping[str, str], after: Mapping[str, str]) -> "Drift":
         """Return how two mappings from names to fingerprints differ."""
-        edited = [name for name in after if name in before and before[name] != after[name]]
+        edited = {name for name in after if name in before and before[name] != after[name]}
+        # What a run writes for itself is no change.
+        written = {name for side in (before, after) for name in side if side[name] == WRITTEN}
         return cls(
-            added=sorted(after.keys() - before.keys()),
-            removed=sorted(before.keys() - after.keys()),
-            edited=sorted(edited),
+            added=sorted(after.keys() - before.keys() - written),
+            removed=sorted(before.keys() - after.keys() - written),
+            edited=sorted(edited - written),
         )
 
     def __bool__(self) -> bool:

@@ -9,6 +9,7 @@ from gatewright.gates.baselines.baseline import Baseline, baseline_text, parse_b
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.gates.old_baselines.allowance import counted_as_in_0_1
+from gatewright.gates.refreshing.same_tree import files_changed_since
 from gatewright.gates.rules.prefix import count_prefix
 from gatewright.gates.running.work import GateWork, baseline_trials, run_gate, settings_for_baseline
 from gatewright.runtime.records.case_results import CaseResult
@@ -18,7 +19,7 @@ from gatewright.runtime.records.pooling import pool_results
 from gatewright.runtime.records.results import Results, summarise
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.scoring.score import scorer_fingerprints
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,9 @@ def build_baseline(
         cases=dict(cases),
         prices=_prices_used(cases.values(), origin.prices),
         metering=origin.metering,
+        loaded=origin.loaded,
+        loaded_is_complete=origin.loaded_is_complete and bool(gate.rules.watch),
+        scorer_files=origin.scorer_files,
         prefix=None if gate.rules.max_prefix_growth is None else count_prefix(plan, gate.target),
     )
     # It goes through its text, so that it equals the same baseline read from a file.
@@ -124,6 +128,9 @@ def _reusable_cases(
     changes = staleness(old, Fingerprints.of_files(plan, gate))
     obstacles = changes.surfaces.describe("surface")
     obstacles += [f"scorer `{name}` edited" for name in changes.scorers.edited]
+    changed_files = files_changed_since(plan, gate, old, settings)
+    if changed_files:
+        obstacles.append(f"{listed(changed_files)} changed")
     if (old.source == "stub") != (settings.mode == "stub"):
         obstacles.append(f"it is {old.source}, and the mode is {settings.mode}")
     if obstacles:
@@ -160,9 +167,16 @@ def _joined(old: Baseline, kept_ids: Collection[str], run: Results) -> Results:
                 # Trials that join those of release 0.1.0 are graded as they were.
                 added = added.graded_as_in_0_1()
         cases[case_id] = pool_results(kept, added) if kept else added
-    return run.model_copy(
-        update={"cases": cases, "prices": old.prices | run.prices, "metering": old.metering}
-    )
+    joined = {
+        "cases": cases,
+        "prices": old.prices | run.prices,
+        "metering": old.metering,
+        "loaded": old.loaded | run.loaded,
+        "loaded_is_complete": run.loaded_is_complete
+        and (old.loaded_is_complete or run.cases.keys() == cases.keys()),
+        "scorer_files": old.scorer_files | run.scorer_files,
+    }
+    return run.model_copy(update=joined)
 
 
 def _without_latency(case: CaseResult) -> CaseResult:

@@ -25,6 +25,9 @@ from gatewright.runtime.records.trial import Source
 # The version of metering. Raise it whenever Gatewright comes to see more tokens or steps.
 METERING = 2
 
+# This takes the place of the fingerprint of a file that the run itself wrote, such as a memory.
+WRITTEN = "written"
+
 # A summary has pass@k and pass^k up to this k.
 _LARGEST_K = 10
 
@@ -67,6 +70,22 @@ class Results(Record):
     prices: dict[str, Rates] = Field({}, description="Those by which Gatewright priced its cost.")
     metering: int = Field(
         1, description="1 in release 0.1.0, which saw only some tokens and steps. 2 since then."
+    )
+    loaded: dict[str, str] = Field(
+        {},
+        description="A fingerprint for each other file that the target read or looked for, and for "
+        "each folder that it listed.",
+        exclude_if=lambda files: not files,
+    )
+    loaded_is_complete: bool = Field(
+        False,
+        description="True if all its use of files was seen. A baseline says so only for `watch`.",
+        exclude_if=lambda is_complete: not is_complete,
+    )
+    scorer_files: dict[str, str] = Field(
+        {},
+        description="What `loaded` is for the target, for the user's own scorers.",
+        exclude_if=lambda files: not files,
     )
 
     @model_validator(mode="after")

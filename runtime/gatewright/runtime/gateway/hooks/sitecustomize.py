@@ -22,4 +22,5 @@ if __name__ == "sitecustomize":
     is_own = importlib.import_module("gatewright_imports").install()
     if is_own:
         importlib.import_module("gatewright_bytecode").install(is_own)
+    importlib.import_module("gatewright_files").install()
     _run_shadowed_sitecustomize()

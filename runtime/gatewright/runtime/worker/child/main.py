@@ -5,6 +5,7 @@ import sys
 
 from gatewright.runtime.gateway.hooks import (
     gatewright_bytecode,
+    gatewright_files,
     gatewright_imports,
     gatewright_sockets,
     gatewright_variables,
@@ -54,6 +55,7 @@ def _install_hooks() -> None:
     is_own = gatewright_imports.install()
     if is_own:
         gatewright_bytecode.install(is_own)
+    gatewright_files.install()
     folders = [os.path.dirname(gatewright_imports.__file__), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
 

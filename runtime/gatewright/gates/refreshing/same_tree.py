@@ -1,0 +1,80 @@
+"""Whether the files behind a baseline are unchanged, so that new trials may join its own."""
+
+import os
+from pathlib import Path
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.repository.git import git
+from gatewright.gates.baselines.baseline import Baseline
+from gatewright.runtime.dependencies.changes import TreeChanges
+from gatewright.runtime.dependencies.loaded import changed_since
+from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.tree import Tree
+from gatewright.runtime.records.runs import RUN_FILE, Run, find_runs
+from gatewright.runtime.running.settings import RunSettings
+
+
+def files_changed_since(
+    plan: Plan, gate: Gate, baseline: Baseline, settings: RunSettings
+) -> list[str]:
+    """Return the changed files, surfaces aside, that the baseline's results rest on."""
+    runs_dir = settings.runs_dir or plan.runs_dir
+    subject = Subject.of(Tree(plan, [runs_dir, *settings.merge]), gate.target, gate.eval)
+    changed = set(changed_since(subject.tree, baseline.loaded | baseline.scorer_files))
+
+    # A baseline names no dependency file and no ignored one, but the run behind it does.
+    changes = TreeChanges(subject)
+    folder = _run_behind(runs_dir, gate, baseline)
+    ledger = changes.ledger_of(folder) if folder else None
+    if ledger:
+        changed.update(changes.of_known_inputs(ledger))
+    else:
+        changed.update(_changed_since_its_commit(subject, gate, baseline))
+    return sorted(changed)
+
+
+def _run_behind(runs_dir: Path, gate: Gate, baseline: Baseline) -> Path | None:
+    """Return the folder of the latest run that the baseline's trials came from, if it is here."""
+    files = runs_dir.glob(f"*-{gate.target.id}-{gate.eval.id}-*/{RUN_FILE}")
+    for folder, run in sorted(find_runs(files), key=lambda stored: stored[1].started, reverse=True):
+        if run.purpose == f"baseline:{gate.id}" and run.finished and _is_in(run, baseline):
+            return folder
+    return None
+
+
+def _is_in(run: Run, baseline: Baseline) -> bool:
+    if run.summary.unknown or run.shard or run.surfaces != baseline.surfaces:
+        return False
+    for case_id, case in run.cases.items():
+        held = baseline.cases.get(case_id)
+        earlier_trials = run.first_trials.get(case_id, 0)
+        if held is None or held.trials != earlier_trials + case.trials:
+            return False
+        if not earlier_trials and held.scores != case.scores:
+            return False
+    return run.loaded.items() <= baseline.loaded.items()
+
+
+def _changed_since_its_commit(subject: Subject, gate: Gate, baseline: Baseline) -> list[str]:
+    """Return the inputs that the baseline does not list, and that changed after its last commit."""
+    tree = subject.tree
+    repository = tree.plan.repository
+    file = tree.plan.name(gate.baseline_file)
+    commit = git(repository, "--literal-pathspecs", "log", "-1", "--format=%H", "--", file)
+    if not commit:
+        return []
+    diff = git(repository, "diff", "--name-only", "--no-renames", "-z", commit.decode().strip())
+    paths = set(os.fsdecode(diff or b"").split("\0")) - {""}
+    if not paths or file in paths:
+        return []
+    names = {tree.name_from_git(path) for path in paths} - subject.surface_files
+    changed = [name for name in names & subject.settings if not tree.is_env_file(name)]
+    if baseline.loaded or baseline.scorer_files or baseline.loaded_is_complete:
+        return changed
+    # It may be of a release that kept no list.
+    mentions = subject.mentions(subject.scorer_code)
+    for name in names - subject.scorer_code:
+        is_input = mentions.spells_out(name) and mentions.may_read(name)
+        if is_input and not mentions.is_output(name):
+            changed.append(name)
+    return changed

@@ -1,0 +1,169 @@
+"""Whether the working tree is still the one that a stored run's trials were made in."""
+
+import json
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from gatewright.compiler.repository.git import git
+from gatewright.runtime.dependencies import kinds
+from gatewright.runtime.dependencies.ledger import ROLES, Ledger, Use, log_file, parse_log
+from gatewright.runtime.dependencies.mentions import Mentions
+from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.tree import ABSENT, LARGE
+from gatewright.runtime.records.results import WRITTEN
+from gatewright.runtime.records.runs import TRIALS_FILE, Run
+from gatewright.spec.fingerprint import fingerprint
+
+
+class TreeChanges:
+    """A comparison of stored runs with the working tree, which reads each of its files once."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._tree = subject.tree
+        self._states: dict[tuple[Use, str], str] = {}
+
+    def ledger_of(self, folder: Path) -> Ledger | None:
+        """Return a run's ledger, with what its processes wrote just before any kill."""
+        ledger = Ledger.read(folder)
+        for log in (log_file(folder, role) for role in ROLES):
+            if ledger and log.is_file():
+                lines = parse_log(log.read_bytes())
+                written = (line.path for line in lines if line.use == "write")
+                ledger.written.update(map(self._tree.name, written))
+        return ledger
+
+    def has_same_surfaces(self, run: Run, ledger: Ledger | None) -> bool:
+        """Return whether the run is of this target, apart from the files that it wrote itself."""
+        if ledger is None:
+            return run.surfaces == self._subject.surfaces.fingerprints
+        recorded = ledger.surfaces or fingerprint(without_written(run.surfaces))
+        return recorded == fingerprint(self._subject.surfaces_without(ledger.is_written))
+
+    def since(self, folder: Path, run: Run, ledger: Ledger | None) -> list[str]:
+        """Return the files that a run in this folder may have read, and that have changed."""
+        if ledger is None:
+            return sorted(self._since_unrecorded(run))
+        changed = set(self.of_known_inputs(ledger))
+        changed.update(self._differing(ledger, "possible"))
+        if "agent" in ledger.opaque:
+            changed.update(self._added_since(folder, ledger))
+        return sorted(changed)
+
+    def since_shard(self, run: Run, ledger: Ledger | None) -> list[str]:
+        """Do the same for a shard, whose machine may have had ignored files that this one lacks."""
+        if ledger is None:
+            return sorted(filter(self._may_matter, self._differing_from_commit(run)))
+        changed = set(self.of_known_inputs(ledger))
+        for name in self._differing(ledger, "possible"):
+            is_comparable = not ledger.states["agent", "possible", name].startswith(LARGE)
+            if is_comparable and (kinds.is_code(name) or self._tree.presence(name) != ABSENT):
+                changed.add(name)
+        if "agent" in ledger.opaque:
+            changed.update(self._unlisted(ledger))
+        had = {name for (_, _, name), state in ledger.states.items() if state != ABSENT}
+        on_one_side = [name for name in changed if name not in had or not self._exists(name)]
+        return sorted(changed - self._tree.ignored(on_one_side))
+
+    def of_known_inputs(self, ledger: Ledger) -> Iterator[str]:
+        """Yield the changed files among those that the run used, named or was set up by."""
+        for use in ("read", "named", "setting", "probe"):
+            yield from self._differing(ledger, use)
+        for name in self._subject.settings - ledger.names("agent", "setting"):
+            if not ledger.is_written(name) and self._state("setting", name) != ABSENT:
+                yield name
+        for (_, kind, folder), state in ledger.states.items():
+            if kind == "list":
+                for name in set(json.loads(state)).symmetric_difference(self._tree.entries(folder)):
+                    if not (ledger.is_written(name) or kinds.is_report(self._tree.path(name))):
+                        yield name
+
+    def _differing(self, ledger: Ledger, use: Use) -> Iterator[str]:
+        for (_, kind, name), state in ledger.states.items():
+            if kind != use or ledger.is_written(name) or self._state(use, name) == state:
+                continue
+            if use == "read" or not kinds.is_report(self._tree.path(name)):
+                yield name
+
+    def _unlisted(self, ledger: Ledger) -> Iterator[str]:
+        """Yield the files that an opaque program would now find, and that its run did not."""
+        subject = self._subject
+        known = {name for _, _, name in ledger.states} | subject.surface_files | subject.scorer_code
+        mentions = self._mentions
+        for name in set(subject.all_files) - known - subject.settings:
+            if ledger.is_written(name) or not mentions.may_read(name) or mentions.is_output(name):
+                continue
+            if mentions.names(name) or kinds.is_code(name):
+                yield name
+
+    def _added_since(self, folder: Path, ledger: Ledger) -> Iterator[str]:
+        """Yield those of them that are younger than the run, which so cannot have made them."""
+        last_trial_ns = _changed_ns(folder / TRIALS_FILE)
+        for name in self._unlisted(ledger):
+            if kinds.is_code(name) or _changed_ns(self._tree.path(name)) > last_trial_ns:
+                yield name
+
+    def _since_unrecorded(self, run: Run) -> Iterator[str]:
+        """Yield what cannot be shown to be as it was, for a run that has no ledger.
+
+        A file is as it was if it is older than the run, or is as in the commit that was run.
+        """
+        started_ns = run.started.timestamp() * 1e9
+        differing = self._differing_from_commit(run)
+        committed = set() if run.uncommitted_changes else self._committed_files(run) - differing
+        for name in differing.union(self._subject.all_files) - committed:
+            if self._may_matter(name):
+                is_older = 0 < _changed_ns(self._tree.path(name)) < started_ns
+                if not is_older:
+                    yield name
+
+    def _may_matter(self, name: str) -> bool:
+        """Return whether a file that is no surface may be an input of a run that was not tracked."""
+        subject = self._subject
+        if name in subject.surface_files or name in subject.scorer_code:
+            return False
+        if name in subject.settings:
+            return self._state("setting", name) != ABSENT or not self._tree.is_env_file(name)
+        return self._mentions.may_read(name) and not self._mentions.is_output(name)
+
+    def _differing_from_commit(self, run: Run) -> set[str]:
+        if run.commit is None:
+            return set()
+        return self._git_names("diff", "--name-only", "--no-renames", "-z", run.commit, "--")
+
+    def _committed_files(self, run: Run) -> set[str]:
+        if run.commit is None:
+            return set()
+        return self._git_names("ls-tree", "-r", "--name-only", "-z", run.commit)
+
+    def _git_names(self, *arguments: str) -> set[str]:
+        paths = os.fsdecode(git(self._tree.plan.repository, *arguments) or b"").split("\0")
+        return {self._tree.name_from_git(path) for path in paths if path}
+
+    def _exists(self, name: str) -> bool:
+        return self._tree.presence(name) != ABSENT
+
+    def _state(self, use: Use, name: str) -> str:
+        if (use, name) not in self._states:
+            readers = {"probe": self._tree.presence, "possible": self._tree.raw_content}
+            self._states[use, name] = readers.get(use, self._tree.content)(name)
+        return self._states[use, name]
+
+    @cached_property
+    def _mentions(self) -> Mentions:
+        return self._subject.mentions(self._subject.scorer_code)
+
+
+def without_written(surfaces: dict[str, str]) -> dict[str, str]:
+    """Return the surfaces apart from the files that a run wrote."""
+    return {name: value for name, value in surfaces.items() if value != WRITTEN}
+
+
+def _changed_ns(file: Path) -> int:
+    """Return when a file or its link was last changed, or 0 if it is absent."""
+    try:
+        return max(file.stat().st_ctime_ns, file.lstat().st_ctime_ns)
+    except OSError:
+        return 0

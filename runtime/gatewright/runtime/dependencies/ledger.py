@@ -1,0 +1,107 @@
+"""The files that a run's trials rest on, as they were. A run keeps them in `files.jsonl`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+LEDGER_FILE = "files.jsonl"
+
+Role = Literal["agent", "scorer"]
+ROLES: tuple[Role, ...] = ("agent", "scorer")
+
+# What is known of a path:
+# - `read`: a process opened it, or tried to. The state is its content's fingerprint.
+# - `named`: code names it, and may have opened it unseen. So is the state.
+# - `setting`: it is a dependency file or an env file. So is the state.
+# - `possible`: an opaque program could have read it. The state is a quicker fingerprint.
+# - `probe`: a process asked whether it exists. The state is the answer.
+# - `list`: a process listed it. The state is the JSON of its entries.
+# - `write`: the run itself wrote it.
+Use = Literal["read", "named", "setting", "possible", "probe", "list", "write"]
+# What is known of the whole run:
+# - `opaque`: a program ran whose use of files could not be seen.
+# - `surfaces`: the state is a fingerprint of the surfaces without the files that the run wrote.
+# - `mixed`: the named file was edited. The state is the number of trials stored before that.
+Fact = Literal["opaque", "surfaces", "mixed"]
+
+
+class Entry(NamedTuple):
+    """One line of a ledger."""
+
+    role: Role
+    kind: Use | Fact
+    name: str = ""
+    state: str = ""
+
+
+class LoggedUse(NamedTuple):
+    """One line of the log that `hooks.gatewright_files` writes."""
+
+    use: str
+    path: str
+    stamp: str
+
+
+@dataclass
+class Ledger:
+    """The entries of one run."""
+
+    states: dict[tuple[Role, Use, str], str] = field(default_factory=dict)
+    written: set[str] = field(default_factory=set)
+    opaque: set[Role] = field(default_factory=set)
+    surfaces: str | None = None
+    # How many of the stored trials came before the first edit, if there was one.
+    sound_trials: int | None = None
+
+    @classmethod
+    def read(cls, folder: Path) -> "Ledger | None":
+        """Return the ledger in a run's folder, or None if an earlier release stored the run."""
+        file = folder / LEDGER_FILE
+        if not file.is_file():
+            return None
+        ledger = cls()
+        for line in file.read_bytes().splitlines():
+            # A kill may have torn the last line, on which no stored trial rests.
+            with suppress(ValueError, TypeError):
+                ledger.add(Entry(*json.loads(line)))
+        return ledger
+
+    def add(self, entry: Entry) -> None:
+        """Take note of an entry."""
+        if entry.kind == "write":
+            self.written.add(entry.name)
+        elif entry.kind == "opaque":
+            self.opaque.add(entry.role)
+        elif entry.kind == "surfaces":
+            self.surfaces = entry.state
+        elif entry.kind == "mixed":
+            self.sound_trials = int(entry.state)
+        else:
+            self.states[entry.role, entry.kind, entry.name] = entry.state
+
+    def is_written(self, name: str) -> bool:
+        """Return whether the run wrote the path, or made or replaced a folder above it."""
+        while name:
+            if name in self.written:
+                return True
+            name = name.rpartition("/")[0]
+        return False
+
+    def names(self, role: Role, *uses: Use) -> set[str]:
+        """Return the paths that the agent, or the scorers, used in one of these ways."""
+        return {name for each, use, name in self.states if each == role and use in uses}
+
+
+def log_file(folder: Path, role: Role) -> Path:
+    """Return the file to which a run's processes log. It is gone once the run has ended."""
+    return folder / f"{role}_files.log"
+
+
+def parse_log(content: bytes) -> Iterator[LoggedUse]:
+    """Yield the whole lines of a part of a log."""
+    for line in content.splitlines():
+        with suppress(ValueError, TypeError):
+            yield LoggedUse(*json.loads(line))

@@ -1,0 +1,153 @@
+"""What a run loaded, in the form that results keep: the same on every machine.
+
+It maps each path to a fingerprint. A folder that was listed has a slash at its end.
+"""
+
+import posixpath
+from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
+
+from gatewright.runtime.dependencies import kinds
+from gatewright.runtime.dependencies.ledger import Ledger, Role
+from gatewright.runtime.dependencies.mentions import Mentions
+from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.tree import ABSENT, PRESENT, Tree
+from gatewright.runtime.records.results import WRITTEN
+from gatewright.runtime.records.surfaces import read_surfaces
+from gatewright.spec.fingerprint import fingerprint
+
+
+def loaded_by_agent(subject: Subject, ledger: Ledger) -> dict[str, str]:
+    """Return the files beside its surfaces that the target's behaviour rests on."""
+    tree = subject.tree
+    loaded = _used(tree, ledger, "agent")
+    for name in filter(tree.is_env_file, ledger.names("agent", "setting")):
+        if ledger.states["agent", "setting", name] != ABSENT:
+            loaded[name] = ledger.states["agent", "setting", name]
+
+    rewritten = set(filter(ledger.is_written, loaded))
+    memories = _memories(subject, ledger, rewritten)
+    for name in rewritten - memories:
+        del loaded[name]
+    loaded |= dict.fromkeys(memories, WRITTEN)
+    return _shareable(tree, loaded, left_out=subject.surface_files)
+
+
+def loaded_by_scorers(subject: Subject, ledger: Ledger) -> dict[str, str]:
+    """Return the files beside their code that the user's own scorers rest on."""
+    tree = subject.tree
+    loaded = _used(tree, ledger, "scorer")
+    left_out = {name for name in loaded if ledger.is_written(name) or tree.is_declaration(name)}
+    # To name one of the agent's files is not to read it.
+    left_out |= subject.surface_files - ledger.names("scorer", "read")
+    return _shareable(tree, loaded, left_out=left_out | subject.scorer_code)
+
+
+def surfaces_after(subject: Subject, ledger: Ledger) -> dict[str, str]:
+    """Return the surfaces as results keep them, so that what the run wrote is no drift."""
+    tree = subject.tree
+    surfaces = dict(subject.surfaces.fingerprints)
+    rewritten = set(filter(ledger.is_written, subject.surface_files - subject.instructions))
+    if rewritten and all(file.is_file() for file in subject.surfaces.files):
+        # A tool's or a skill's files are a part of its fingerprint.
+        surfaces = read_surfaces(subject.target, tree.root, tree.plan.repository).fingerprints
+    for surface in surfaces:
+        kind, _, name = surface.partition(":")
+        if kind in ("code", "file") and name in rewritten:
+            surfaces[surface] = WRITTEN
+    patterns = [tree.name_from_git(source) for source in subject.target.sources]
+    for name in ledger.written - subject.surface_files:
+        is_declared = any(fnmatchcase(name, each.replace("**/", "*")) for each in patterns)
+        if is_declared and tree.path(name).is_file():
+            surfaces[f"file:{name}"] = WRITTEN
+    return dict(sorted(surfaces.items()))
+
+
+def changed_since(tree: Tree, loaded: Mapping[str, str]) -> list[str]:
+    """Return the paths in `loaded` that are no longer as it has them."""
+    changed = []
+    for name, state in loaded.items():
+        if state == WRITTEN or not tree.path(name).is_relative_to(tree.plan.repository):
+            continue
+        if name.endswith("/"):
+            now = _listing_fingerprint(tree, name.removesuffix("/"))
+        else:
+            now = tree.presence(name) if state == PRESENT else tree.content(name)
+        if now != state:
+            changed.append(name)
+    return changed
+
+
+def touched_by(changes: Mapping[str, str], loaded: Mapping[str, str]) -> Iterator[str]:
+    """Yield the changed files that bear on `loaded`. Each is `added`, `removed` or `edited`."""
+    # A submodule, or a link to a folder, shows as one path.
+    containers = {folder for name in loaded for folder in _folders_above(name)}
+    for name, change in changes.items():
+        is_edit = change == "edited"
+        if name in containers or (name in loaded and not (is_edit and loaded[name] == PRESENT)) or not is_edit and any(_is_affected(each, name, loaded) for each in _folders_above(name)):
+            yield name
+
+
+def _is_affected(folder: str, name: str, loaded: Mapping[str, str]) -> bool:
+    """Return whether a file that comes or goes below a folder changes what a run saw of that."""
+    if loaded.get(folder) == ABSENT:
+        return True
+    return f"{folder}/" in loaded and not kinds.is_log(name)
+
+
+def _folders_above(name: str) -> Iterator[str]:
+    folder = posixpath.dirname(name)
+    while folder:
+        yield folder
+        if posixpath.basename(folder) == "..":
+            return
+        folder = posixpath.dirname(folder)
+    yield "."
+
+
+def _used(tree: Tree, ledger: Ledger, role: Role) -> dict[str, str]:
+    listed = ledger.names(role, "list")
+    used = {}
+    for name in ledger.names(role, "probe"):
+        state = ledger.states[role, "probe", name]
+        is_implied = (posixpath.dirname(name) or ".") in listed
+        # Whoever follows a path asks after each folder on the way.
+        if not (is_implied or tree.path(name).is_dir()):
+            used[name] = state
+    for name in ledger.names(role, "named"):
+        if not ledger.is_written(name):
+            used[name] = ledger.states[role, "named", name]
+    for name in ledger.names(role, "read"):
+        if not tree.path(name).is_dir():
+            used[name] = ledger.states[role, "read", name]
+    written_folders = {posixpath.dirname(name) or "." for name in ledger.written}
+    for name in listed:
+        is_written = name in written_folders
+        used[f"{name}/"] = WRITTEN if is_written else _listing_fingerprint(tree, name)
+    return used
+
+
+def _memories(subject: Subject, ledger: Ledger, rewritten: set[str]) -> set[str]:
+    """Return those of the files that the run read and then wrote, which another run would too."""
+    found = {
+        name for name in rewritten if ledger.states.get(("agent", "read", name), ABSENT) != ABSENT
+    }
+    if found == rewritten:
+        return found
+    # A file that the run made may have a name that is new each time.
+    mentions = Mentions(subject.tree, subject.surface_files, (), ())
+    return found | {name for name in rewritten if mentions.spells_out(name)}
+
+
+def _listing_fingerprint(tree: Tree, name: str) -> str:
+    entries = [each for each in tree.entries(name) if not kinds.is_report(tree.path(each))]
+    # Git has no empty folders, and what it ignores is not on every machine.
+    kept = set(entries) - tree.ignored(entries)
+    return fingerprint(sorted(each for each in kept if not tree.is_empty_folder(each)))
+
+
+def _shareable(tree: Tree, loaded: Mapping[str, str], left_out: Iterable[str]) -> dict[str, str]:
+    """Return, sorted, the entries that belong in a committed file."""
+    names = loaded.keys() - left_out
+    ignored = tree.ignored([name.removesuffix("/") for name in names])
+    return {name: loaded[name] for name in sorted(names) if name.removesuffix("/") not in ignored}

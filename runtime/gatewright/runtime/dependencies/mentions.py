@@ -1,0 +1,210 @@
+"""Which files a program's text names, for where it cannot be seen what the program opens."""
+
+import ast
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from gatewright.compiler.plan import Eval, Target
+from gatewright.compiler.repository.modules import is_python, parse_module
+from gatewright.runtime.dependencies import kinds
+from gatewright.runtime.dependencies.tree import Tree
+
+_LARGEST_TEXT_BYTES = 2**20
+_LONGEST_PATH = 250
+_COMMENT = re.compile(r"(?m)(?:^|[ \t])(?:#|//)(?:[ \t!].*)?$")
+# What a shell, a template or a format string fills in.
+_PLACEHOLDER = re.compile(r"\$\{[^{}\n]{0,80}\}|\$\([^()\n]{0,80}\)|\$\w+|#?\{\w{0,80}\}|%s")
+_WORD = re.compile(r"[\w.*@+/-]+")
+_SEARCHES_ITS_FOLDER = re.compile(
+    r"""(?m)listdir\(\)|(?:listdir|walk|scandir|readdir\w{0,4})\(["']\.["']|parent\.iterdir"""
+    r"|\b(?:grep|rg|find|ls)\b[^\n|;]{0,200} \./?(?:[ ;)]|$)|\b(?:cat|in) (?:\./)?\*(?:[ ;]|$)"
+)
+# Each has the written file, or the variable that holds its name, in its group.
+_NAME = r"""["'`]?([\w./${}-]{1,250})"""
+_WRITES = [
+    re.compile(rf"(?<![=-])>[ \t]*{_NAME}"),
+    re.compile(rf"\b(?:tee|touch|rm|mkdir|sqlite3)[ \t]+(?:-\w+[ \t]+){{0,3}}{_NAME}"),
+    re.compile(rf"(?m)\b(?:mv|cp|sed -i)[ \t][^\n;&|]{{1,200}}[ \t]{_NAME}[\"']?[ \t]*(?:$|[;&|])"),
+    re.compile(rf"(?i)(?:(?:write|append|save|database)\w{{0,12}}|create|connect)\({_NAME}"),
+    re.compile(rf"""open\w{{0,4}}\({_NAME}["']?, ?(?:mode=)?["'](?:[wax]|r\+)"""),
+    re.compile(rf"""(?<![\w./${{}}-]){_NAME}["']?\)?\.(?:write_|open\(["'][wa])"""),
+]
+_ASSIGNMENT = re.compile(r"\b(\w{1,80}) ?= ?([^\n;]{1,250})")
+
+
+class Mentions:
+    """The names in a program's text, and in the text of the files that those lead to."""
+
+    def __init__(
+        self, tree: Tree, sources: Iterable[str], texts: Iterable[str], files: Collection[str]
+    ) -> None:
+        """Read `texts`, the files `sources`, and whichever of `files` they name at any remove."""
+        self._tree = tree
+        self._words: set[str] = set()
+        self._globs: set[str] = set()
+        self._written: set[str] = set()
+        for text in texts:
+            self._add_code(text)
+        pending = set(sources)
+        unread = set(files)
+        while True:
+            for name in pending:
+                self._add_file(name)
+            unread -= pending
+            pending = {name for name in unread if self._leads_on(name)}
+            if not pending:
+                break
+
+    def names(self, name: str) -> bool:
+        """Return whether the text names the file, a folder above it, or a pattern that it fits."""
+        *folders, file = name.split("/")
+        if file in self._words or not self._words.isdisjoint(folders):
+            return True
+        stem = file.rpartition(".")[0]
+        return stem in self._words or any(fnmatchcase(file, glob) for glob in self._globs)
+
+    def spells_out(self, name: str) -> bool:
+        """Return whether the text holds the file's own name."""
+        return name.rpartition("/")[2] in self._words
+
+    def writes(self, name: str) -> bool:
+        """Return whether the text shows that the program writes the file, or into its folder."""
+        return not self._written.isdisjoint(name.split("/"))
+
+    def may_read(self, name: str) -> bool:
+        """Return whether the program may read a file: any but those that are surely for others."""
+        tree = self._tree
+        if tree.is_outside(name) or tree.is_declaration(name):
+            return False
+        if self.names(name):
+            return True
+        return not (name.startswith("../") or kinds.is_document(name) or kinds.is_log(name))
+
+    def is_output(self, name: str) -> bool:
+        """Return whether the file looks like one that the program, or Gatewright, has written."""
+        return self.writes(name) or kinds.is_log(name) or kinds.is_report(self._tree.path(name))
+
+    def _leads_on(self, name: str) -> bool:
+        if self._tree.is_declaration(name) or name.endswith((".md", ".rst")) or kinds.is_log(name):
+            return False
+        if kinds.is_code(name):
+            return self.names(name)
+        return self.spells_out(name) and not self.writes(name)
+
+    def _add_file(self, name: str) -> None:
+        file = self._tree.path(name)
+        text = _text_of(file)
+        if text and is_python(file):
+            self._add_habits(text)
+            for literal in _literals(file):
+                self._add_data(literal)
+        elif kinds.is_code(name) or text.startswith("#!") or file.name == "package.json":
+            self._add_code(_COMMENT.sub("", text))
+        elif not name.endswith((".md", ".rst")):
+            for line in text.splitlines():
+                self._add_data(line.strip())
+
+    def _add_code(self, text: str) -> None:
+        self._add_habits(text)
+        # What stands within a substitution is code too, or a default value.
+        within = " ".join(_PLACEHOLDER.findall(text)).replace(":-", " ")
+        for word in [*_words_in(text), *_WORD.findall(within)]:
+            self._add_word(word)
+
+    def _add_data(self, text: str) -> None:
+        """Add a value that is one word, or else those of its words that look like paths."""
+        words = _words_in(text)
+        for word in words:
+            if len(words) == 1 or "/" in word or "." in word.rstrip("."):
+                self._add_word(word)
+        if len(text) <= _LONGEST_PATH and " " in text:
+            self._words.add(text.rpartition("/")[2])
+
+    def _add_word(self, word: str) -> None:
+        parts = [part for part in word.split("/") if part.strip(".*")]
+        plain = [part for part in parts if "*" not in part]
+        if plain:
+            self._words.add(plain[-1])
+            # It may be a package and its module, or a suffix that is joined to a name.
+            package, _, rest = plain[-1].partition(".")
+            if package:
+                self._words.add(package)
+            elif word == f".{rest}":
+                self._globs.add(f"*{word}")
+        elif parts:
+            self._globs.add(parts[-1])
+
+    def _add_habits(self, text: str) -> None:
+        """Note whether the code searches its whole folder, and which files it writes."""
+        if _SEARCHES_ITS_FOLDER.search(text):
+            self._globs.add("*")
+        values = dict(_ASSIGNMENT.findall(text))
+        for pattern in _WRITES:
+            for target in pattern.findall(text):
+                for word in _words_in(values.get(target.strip("${}"), target))[-1:]:
+                    plain = [part for part in word.split("/") if "*" not in part]
+                    self._written.update(part for part in plain[-1:] if part.strip("."))
+
+
+def texts_of(target: Target, eval: Eval) -> list[str]:
+    """Return the commands and variables that a target is given, and the paths in its inputs."""
+    words = {word.rstrip(".") for case in eval.cases for word in _WORD.findall(str(case.input))}
+    texts = [" ".join(word for word in words if "." in word and "*" not in word)]
+    for part in target.parts:
+        texts.append(" ".join(part.settings.command))
+        texts += part.settings.env.values()
+        texts += [os.getenv(name, "") for name in part.settings.required_env]
+        texts += [" ".join(server.command or ()) for server in part.enabled("mcp")]
+    return texts
+
+
+def literal_files(tree: Tree, code_files: Iterable[Path]) -> set[str]:
+    """Return the data files that Python code spells out, which a native library may open unseen."""
+    paths: set[Path] = set()
+    for file in code_files:
+        for literal in _literals(file) if file.suffix == ".py" else ():
+            if len(literal) <= _LONGEST_PATH and _WORD.fullmatch(literal) and literal.strip("./"):
+                paths.update((tree.root / literal, file.parent / literal))
+    names = set()
+    for path in filter(os.path.exists, paths):
+        name = tree.name(path)
+        if tree.is_outside(name) or not tree.path(name).is_relative_to(tree.plan.repository):
+            continue
+        if path.is_dir():
+            names.update(filter(kinds.is_data_store, tree.walk(name)))
+        elif not (name.endswith((".md", ".rst", ".py")) or kinds.is_log(name)):
+            names.add(name)
+    return {name for name in names if not tree.is_declaration(name)}
+
+
+def _words_in(text: str) -> list[str]:
+    return _WORD.findall(_PLACEHOLDER.sub("*", text))
+
+
+def _literals(file: Path) -> Iterator[str]:
+    """Yield the strings of a Python file, apart from its docstrings."""
+    module = parse_module(file)
+    skipped: set[ast.AST] = set()
+    for node in ast.walk(module) if module else ():
+        if isinstance(node, ast.Expr):
+            skipped.add(node.value)
+        elif isinstance(node, ast.JoinedStr):
+            skipped.update(node.values)
+            parts = (part.value if isinstance(part, ast.Constant) else "*" for part in node.values)
+            yield "".join(map(str, parts))
+        elif isinstance(node, ast.Constant) and node not in skipped:
+            if isinstance(node.value, str):
+                yield node.value
+            elif isinstance(node.value, bytes):
+                yield node.value.decode(errors="replace")
+
+
+def _text_of(file: Path) -> str:
+    try:
+        is_small = file.is_file() and file.stat().st_size <= _LARGEST_TEXT_BYTES
+        return file.read_text("utf-8", errors="replace") if is_small else ""
+    except OSError:
+        return ""

@@ -1,0 +1,114 @@
+"""What a run is of: a target and an eval in a working tree, and the files that these declare."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from gatewright.compiler.plan import Eval, Target
+from gatewright.compiler.repository.modules import is_python
+from gatewright.runtime.dependencies import kinds
+from gatewright.runtime.dependencies.mentions import Mentions, texts_of
+from gatewright.runtime.dependencies.tree import Tree
+from gatewright.runtime.gateway.hooks.gatewright_files import runs_hooks
+from gatewright.runtime.records.surfaces import Surfaces, read_surfaces
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A target and an eval, with what can be known of their files before anything runs."""
+
+    tree: Tree
+    target: Target
+    eval: Eval
+    surfaces: Surfaces
+
+    @classmethod
+    def of(cls, tree: Tree, target: Target, eval: Eval) -> "Subject":
+        """Read the target's surfaces, and return the subject."""
+        return cls(tree, target, eval, read_surfaces(target, tree.root, tree.plan.repository))
+
+    @cached_property
+    def surface_files(self) -> set[str]:
+        """Return the files that the target's surfaces are read from."""
+        return set(map(self.tree.name, self.surfaces.files))
+
+    @cached_property
+    def scorer_code(self) -> set[str]:
+        """Return the modules of the user's own scorers."""
+        return {self.tree.name(file) for files in self.eval.code.values() for file in files}
+
+    @cached_property
+    def manifests(self) -> set[str]:
+        """Return the project's manifests."""
+        return set(map(self.tree.name, self.tree.plan.manifest_files))
+
+    @cached_property
+    def instructions(self) -> set[str]:
+        """Return the code and the prompts, which unlike a memory are not a run's to rewrite."""
+        prompts = [prompt for part in self.target.parts for prompt in part.prompts.values()]
+        names = {self.tree.name(prompt.file) for prompt in prompts if prompt.file}
+        return names | self.scorer_code | set(filter(kinds.is_code, self.surface_files))
+
+    @cached_property
+    def settings(self) -> set[str]:
+        """Return the dependency files and the env files that apply to the target."""
+        return self.tree.settings(self.surfaces.files)
+
+    @cached_property
+    def all_files(self) -> list[str]:
+        """Return every file of the repository that is not installed or stored by a tool."""
+        return list(self.tree.walk(self.tree.name(self.tree.plan.repository)))
+
+    @cached_property
+    def commands(self) -> list[Sequence[str]]:
+        """Return the commands that Gatewright starts for the target."""
+        commands = []
+        for part in self.target.parts:
+            commands.append(part.settings.command)
+            if part.traits.is_model_loop:
+                commands += [server.command or () for server in part.enabled("mcp")]
+        return [command for command in commands if command]
+
+    @property
+    def starts_opaque_programs(self) -> bool:
+        """Return whether one of its commands is surely not run by a Python that logs its files."""
+        return not all(map(self._runs_hooks, self.commands))
+
+    def mentions(
+        self, more_sources: Iterable[str] = (), more_texts: Iterable[str] = ()
+    ) -> Mentions:
+        """Return what the target's commands and code name."""
+        sources = self.surface_files.union(more_sources)
+        if any(command[0] in kinds.SCRIPT_RUNNERS for command in self.commands):
+            sources |= {"package.json", "Makefile", "justfile"}
+        texts = [*texts_of(self.target, self.eval), *more_texts]
+        return Mentions(self.tree, sources, texts, self.all_files)
+
+    def surfaces_without(self, is_written: Callable[[str], bool]) -> dict[str, str]:
+        """Return the fingerprints of the surfaces, leaving out the data files that a run wrote."""
+        written = filter(is_written, self.surface_files - self.instructions)
+        left_out = set(map(self.tree.path, written))
+        if not left_out:
+            return self.surfaces.fingerprints
+
+        def kept(files: Iterable[Path]) -> tuple[Path, ...]:
+            return tuple(file for file in files if file not in left_out)
+
+        def without_files(part: Target) -> Target:
+            capabilities = tuple(
+                replace(each, files=kept(each.files)) for each in part.capabilities
+            )
+            return replace(
+                part,
+                files=kept(part.files),
+                entry_files=kept(part.entry_files),
+                capabilities=capabilities,
+            )
+
+        target = self.target.with_parts(without_files)
+        return read_surfaces(target, self.tree.root, self.tree.plan.repository).fingerprints
+
+    def _runs_hooks(self, command: Sequence[str]) -> bool:
+        program = command[0]
+        return runs_hooks(command) or ("/" in program and is_python(self.tree.root / program))

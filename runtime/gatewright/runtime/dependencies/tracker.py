@@ -1,0 +1,301 @@
+"""Follow the files that a run uses while it goes on, and notice when one of them is edited."""
+
+import json
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO
+
+from gatewright.runtime.dependencies import kinds
+from gatewright.runtime.dependencies.ledger import (
+    LEDGER_FILE,
+    ROLES,
+    Entry,
+    Ledger,
+    LoggedUse,
+    Role,
+    Use,
+    log_file,
+    parse_log,
+)
+from gatewright.runtime.dependencies.mentions import Mentions, literal_files
+from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.tree import ABSENT, PRESENT
+from gatewright.runtime.gateway.hooks.gatewright_files import stamp_of
+from gatewright.spec.fingerprint import fingerprint
+
+# Between looks at all files, this many times as long passes as the last look took.
+_PAUSE_FACTOR = 50
+
+
+class FileTracker:
+    """The files of one run. Each is in the ledger before any trial that rests on it is stored."""
+
+    def __init__(self, subject: Subject, folder: Path, is_reusable: bool) -> None:
+        """Begin to track. Only a run whose trials can be reused lists all that it may have read."""
+        self.ledger = Ledger()
+        # The files that someone else changed during the run.
+        self.edited: set[str] = set()
+        self._subject = subject
+        self._tree = subject.tree
+        self._folder = folder
+        self._is_reusable = is_reusable
+        self._started_ns = time.time_ns()
+        self._ledger_file = (folder / LEDGER_FILE).open("ab")
+        self._logs: dict[Role, IO[bytes]] = {
+            role: log_file(folder, role).open("a+b", buffering=0) for role in ROLES
+        }
+        self._unread = dict.fromkeys(ROLES, b"")
+        # The stamp of each watched file when it was first used.
+        self._stamps: dict[str, str] = {}
+        # Files that were opened for reading and writing, and paths that were given to programs.
+        self._updatable: set[str] = set()
+        self._passed: set[str] = set()
+        self._mentions: dict[Role, Mentions] = {}
+        self._has_heard_a_process = False
+        self._sound_trials = 0
+        self._next_look = 0.0
+        self._watch_declared_files()
+
+    @property
+    def is_mixed(self) -> bool:
+        """Return whether trials from now on are of another agent, or scorer, than earlier ones."""
+        return self.ledger.sound_trials is not None
+
+    def adopt(self, earlier: Ledger) -> None:
+        """Take over what the reused trials of an earlier run rest on."""
+        for name in earlier.written:
+            self._note_written(name)
+        for role, use, name in earlier.states:
+            if use in ("read", "probe", "list"):
+                self._note(role, use, name)
+        for role in earlier.opaque:
+            self.note_opaque(role)
+
+    def note_opaque(self, role: Role) -> None:
+        """Note that a program runs whose use of files cannot be seen."""
+        if role in self.ledger.opaque:
+            return
+        self._append(Entry(role, "opaque"))
+        subject = self._subject
+        read = self.ledger.names(role, "read")
+        if role == "agent":
+            mentions = subject.mentions(read, self._passed)
+        else:
+            sources = read | subject.scorer_code
+            mentions = Mentions(self._tree, sources, self._passed, subject.all_files)
+        self._mentions[role] = mentions
+        for name in filter(mentions.may_read, subject.all_files):
+            self._note_unseen(role, name, mentions)
+
+    def before_storing(self, trials_stored: int) -> None:
+        """Bring the ledger up to date, ahead of one more trial."""
+        self._read_logs()
+        if time.monotonic() >= self._next_look and not self.is_mixed:
+            began = time.monotonic()
+            self._look(trials_stored + 1)
+            self._next_look = began + _PAUSE_FACTOR * (time.monotonic() - began)
+        self._ledger_file.flush()
+
+    def finish(self, trials_stored: int, has_run_commands: bool) -> None:
+        """Take a last look at the files."""
+        self._read_logs()
+        if has_run_commands and not self._has_heard_a_process:
+            self.note_opaque("agent")
+        self._look(trials_stored)
+        for name in self._subject.instructions.intersection(self.ledger.written):
+            # A run may write its code again, as long as that stays the same.
+            if self._tree.raw_content(name) != self._instructions[name]:
+                self.edited.add(name)
+        self._ledger_file.flush()
+
+    def close(self, trials_stored: int) -> None:
+        """Note what the run's processes wrote as they ended, and remove their logs."""
+        try:
+            self._read_logs()
+            self._look(trials_stored)
+        finally:
+            for role, log in self._logs.items():
+                log.close()
+                log_file(self._folder, role).unlink(missing_ok=True)
+            self._ledger_file.close()
+
+    def _watch_declared_files(self) -> None:
+        subject = self._subject
+        tree = self._tree
+        for name in subject.surface_files | subject.scorer_code | subject.manifests:
+            self._stamps[name] = self._stamp(name)
+        self._instructions = {name: tree.raw_content(name) for name in subject.instructions}
+        for name in subject.settings:
+            self._append(Entry("agent", "setting", name, tree.content(name)))
+        for name in literal_files(tree, subject.surfaces.files):
+            self._note("agent", "named", name)
+        for name in literal_files(tree, map(tree.path, subject.scorer_code)):
+            self._note("scorer", "named", name)
+        if subject.starts_opaque_programs:
+            self.note_opaque("agent")
+
+    def _read_logs(self) -> None:
+        for role, log in self._logs.items():
+            content = log.read()
+            if content:
+                whole, _, self._unread[role] = (self._unread[role] + content).rpartition(b"\n")
+                self._take_in(role, parse_log(whole))
+
+    def _take_in(self, role: Role, lines: Iterable[LoggedUse]) -> None:
+        has_spawned = False
+        for use, path, stamp in lines:
+            if use == "start":
+                self._has_heard_a_process |= role == "agent"
+            elif use == "spawn":
+                has_spawned = True
+            else:
+                self._take_in_use(role, use, self._tree.name(path), stamp)
+        if has_spawned:
+            self.note_opaque(role)
+
+    def _take_in_use(self, role: Role, use: str, name: str, stamp: str) -> None:
+        if self._tree.is_outside(name):
+            return
+        if use == "write":
+            self._note_written(name)
+        elif use == "pass":
+            self._passed.add(name)
+            if self._tree.path(name).is_file():
+                self._note(role, "named", name, stamp)
+        elif use == "probe":
+            self._note(role, "probe", name, stamp)
+        elif use == "list":
+            self._note(role, "list", name, stamp)
+        else:
+            if use == "update":
+                self._updatable.add(name)
+            self._note(role, "read", name, stamp)
+
+    def _note(self, role: Role, use: Use, name: str, stamp: str | None = None) -> None:
+        """Enter the first use of a path, and watch it. `stamp` is the one that its user saw."""
+        if (role, use, name) in self.ledger.states or name in self.ledger.written:
+            return
+        tree = self._tree
+        stamp = self._stamp(name) if stamp is None else stamp
+        if use == "list":
+            state = json.dumps(tree.entries(name))
+        elif not stamp:
+            state = ABSENT
+        elif use == "probe":
+            state = PRESENT
+        elif name in self._instructions:
+            # The fingerprints of the surfaces and the scorers stand for it.
+            return
+        else:
+            state = tree.raw_content(name) if use == "possible" else tree.content(name)
+        self._append(Entry(role, use, name, state))
+        if use not in ("list", "probe") and not tree.path(name).is_dir():
+            self._stamps.setdefault(name, stamp)
+
+    def _note_unseen(self, role: Role, name: str, mentions: Mentions) -> None:
+        """Enter a file that an opaque program may read."""
+        if name in self._stamps and name in self._subject.surface_files:
+            return
+        is_code = kinds.is_code(name)
+        is_new = _changed_ns(self._stamp(name)) > self._started_ns
+        if is_new and not is_code and name not in self._stamps:
+            self._note_written(name)
+        elif mentions.names(name) and not mentions.is_output(name):
+            self._note(role, "named", name)
+            if is_new:
+                # The next look then finds the edit that came before this one.
+                self._stamps[name] = ""
+        elif role == "agent" and self._is_reusable and name not in self._subject.settings:
+            if not kinds.is_report(self._tree.path(name)):
+                self._note(role, "possible", name)
+
+    def _note_written(self, name: str) -> None:
+        if name in self.ledger.written:
+            return
+        self._append(Entry("agent", "write", name))
+        if name in self._subject.surface_files:
+            surfaces = self._subject.surfaces_without(self.ledger.is_written)
+            self._append(Entry("agent", "surfaces", state=fingerprint(surfaces)))
+
+    def _look(self, trials: int) -> None:
+        """Compare the watched files with their stamps. `trials` have ended before this look."""
+        changed = [name for name, stamp in self._stamps.items() if self._stamp(name) != stamp]
+        changed += [name for name in self._updatable if self._has_unsaved_pages(name)]
+        listings = self._changed_listings()
+        # A process logs a write before it makes it, so the logs are read after the files.
+        self._read_logs()
+        for name in changed:
+            self._stamps.pop(name, None)
+            self._judge_change(name)
+        for name in listings:
+            self._judge_new_entry(name)
+        mixing = sorted(self.edited - self._subject.manifests)
+        if not mixing:
+            self._sound_trials = trials
+        elif not self.is_mixed:
+            self._append(Entry("agent", "mixed", mixing[0], str(self._sound_trials)))
+
+    def _judge_change(self, name: str) -> None:
+        """Put a change down to the run itself, or else to an edit."""
+        if self.ledger.is_written(name):
+            return
+        if name in self._updatable or self._is_written_unseen(name):
+            self._updatable.discard(name)
+            self._note_written(name)
+        elif self._is_known_input(name) or ("agent", "possible", name) not in self.ledger.states:
+            self.edited.add(name)
+
+    def _judge_new_entry(self, name: str) -> None:
+        """Do the same for a path that has come into a listed folder, or gone from it."""
+        is_ours = any(self.ledger.is_written(each) for each in (name, name.rpartition("-")[0]))
+        if is_ours or self._is_written_unseen(name) or kinds.is_report(self._tree.path(name)):
+            self._note_written(name)
+        else:
+            self.edited.add(name)
+
+    def _is_written_unseen(self, name: str) -> bool:
+        """Return whether an opaque program, or a native library, is the likely writer of a file."""
+        if any(mentions.writes(name) for mentions in self._mentions.values()):
+            return True
+        if kinds.is_code(name) or name in self._instructions or name in self._subject.manifests:
+            return False
+        if kinds.is_log(name) or not self._is_known_input(name):
+            return bool(self._mentions) or kinds.is_log(name) or self._is_named(name)
+        if kinds.is_data_store(name):
+            return not any((role, "read", name) in self.ledger.states for role in ROLES)
+        return bool(self._mentions and self._tree.ignored([name]))
+
+    def _is_known_input(self, name: str) -> bool:
+        """Return whether the file is declared, was read, or is named by an opaque program."""
+        if name in self._subject.surface_files:
+            return True
+        uses: tuple[Use, ...] = ("read", "named") if self._mentions else ("read",)
+        return any((role, use, name) in self.ledger.states for role in ROLES for use in uses)
+
+    def _is_named(self, name: str) -> bool:
+        return any((role, "named", name) in self.ledger.states for role in ROLES)
+
+    def _changed_listings(self) -> set[str]:
+        """Return the paths that have come into listed folders, or gone from them."""
+        changed: set[str] = set()
+        for (_, use, name), state in self.ledger.states.items():
+            if use == "list" and not self.ledger.is_written(name):
+                changed |= set(json.loads(state)).symmetric_difference(self._tree.entries(name))
+        return changed - self.ledger.written
+
+    def _has_unsaved_pages(self, name: str) -> bool:
+        """Return whether a database has changes that SQLite still keeps in a file beside it."""
+        size = self._stamp(f"{name}-wal").partition(":")[0]
+        return size not in ("", "0")
+
+    def _stamp(self, name: str) -> str:
+        return stamp_of(f"{self._tree.root}/{name}")
+
+    def _append(self, entry: Entry) -> None:
+        self.ledger.add(entry)
+        self._ledger_file.write(json.dumps(entry).encode() + b"\n")
+
+
+def _changed_ns(stamp: str) -> int:
+    return int(stamp.rpartition(":")[2] or 0)
