@@ -41,7 +41,7 @@ DeferredGrade = Callable[[ScorerServices, Case], Awaitable[Grade]]
 
 
 class Scorer(ABC):
-    """A dataclass whose one field holds a check's settings. Most scorers define only `grade`."""
+    """A dataclass whose first field holds a check's settings. Most scorers define only `grade`."""
 
     __slots__ = ()
 
@@ -73,13 +73,16 @@ class ScorerClass(Protocol):
 
     version: int
 
-    def __call__(self, config: Any, /) -> Scorer:
-        """Build a scorer from a check's settings."""
+    def __call__(self, config: Any, /, *, is_literal: bool = False) -> Scorer:
+        """Build a scorer from a check's settings. Only a scorer of text takes `is_literal`."""
 
 
 def build_scorer(check: Check) -> Scorer:
     """Return the scorer that the check names, with the check's settings."""
-    return find_scorer(check.scorer)(check.config)
+    scorer_class = find_scorer(check.scorer)
+    if check.is_literal:
+        return scorer_class(check.config, is_literal=True)
+    return scorer_class(check.config)
 
 
 def find_scorer(name: str) -> ScorerClass:
