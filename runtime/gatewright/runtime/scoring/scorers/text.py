@@ -56,7 +56,7 @@ class ForbiddenTerms(Scorer):
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         replies = [exchange.output for exchange in trial.exchanges or ()] or [answer.output]
-        present = []
+        present: list[str] = []
         for reply in replies:
             output = searchable(reply, self.is_literal)
             present.extend(filter(output.has_forbidden, self.terms))
