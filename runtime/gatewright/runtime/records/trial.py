@@ -12,6 +12,7 @@ from pydantic import Field, JsonValue, TypeAdapter
 from gatewright.runtime.interface.grading import Provenance
 from gatewright.runtime.interface.seams import Event, Usage
 from gatewright.runtime.records.charges import Charge
+from gatewright.runtime.records.hidden_values import Hidden
 from gatewright.spec.near_misses import as_identifier
 
 # Where a figure comes from: files alone, a scripted model, a recording, or a real model.
@@ -261,6 +262,9 @@ class Trial:
     latency: Annotated[float | None, Field(description="Seconds, less start-up and waits.")] = None
     retries: Annotated[int, Field(description="Unknown attempts before this one.")] = 0
     log: Annotated[str, Field(description="The end of what the agent printed.")] = ""
+    hidden: Annotated[
+        Hidden | None, Field(description="What the marks in the place of its secrets stand for.")
+    ] = None
 
     @property
     def tool_calls(self) -> list[Event]:
