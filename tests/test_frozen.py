@@ -27,6 +27,8 @@ SAMPLES = {
     "Trial": "runs/*/trials.jsonl",
     "Verdicts": "verdicts.json",
 }
+# The promises of each release that were broken on purpose. Each has a step in the changelog.
+INTENDED_BREAKS = {"0.1.0": ['schema TrajectoryCheck.text default "loose"']}
 
 
 def by_id(result, key):
@@ -44,7 +46,7 @@ def holds(whole, part):
 @each_release
 def test_the_interface_has_only_grown(release):
     frozen = {*(release / "interface.txt").read_text().splitlines()}
-    assert broken_promises(frozen, interface()) == []
+    assert broken_promises(frozen, interface()) == INTENDED_BREAKS.get(release.name, [])
 
 
 def test_a_removal_and_a_new_demand_are_breaks():

@@ -92,7 +92,7 @@ class CallPairing:
 
     def _near_misses(self, rows: Sequence[int], index: CallIndex) -> Pairs:
         """Pair each expected call with the nearest of a few free ones that share a rare value."""
-        pairs = {}
+        pairs: Pairs = {}
         for row in rows:
             guesses = index.free_with_rarest(self.matchers[row].likely_clues)
             nearest = self._from_table([row], list(islice(guesses, _MOST_GUESSES)))
