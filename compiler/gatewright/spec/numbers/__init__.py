@@ -1,0 +1,1 @@
+"""The one reader of numbers, for answers and for `expected`. Start at `reading`."""
