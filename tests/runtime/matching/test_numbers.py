@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatewright.runtime.matching.words import fold, has_phrase
+from gatewright.runtime.matching.phrases import Prose
 from gatewright.spec.numbers.reading import last_number, only_number
 
 ECHO = "def answer(input): return input"
@@ -71,12 +71,19 @@ WHOLES = [
         "- 4",
         "9 - 4",
         "4, 100",
+        "Ann,30,4",
+        "4,30,Ann",
+        "4\n100",
+        "4\t100",
+        "Here you go\n[3, 4]",
+        "It is [4](https://a.example)",
     ),
 ]
 
 
-def found(text, phrase, **options):
-    return has_phrase(fold(text), phrase, **options)
+def found(text, phrase, is_forbidden=False):
+    prose = Prose(text)
+    return prose.has_forbidden(phrase) if is_forbidden else prose.has_answer(phrase)
 
 
 def value_of(text):
@@ -108,6 +115,29 @@ def test_a_phrase_is_no_piece_of_a_number():
         (r"so 3\sqrt{2}", r"\sqrt{2}", False),
         (r"so \frac{3}{4}.", r"\frac{3}{4}", True),
         ("as said [4].", "[4]", True),
+        ("Paris [4](https://a.example)", "4", False),
+        ("Paris¹ it is", "Paris", True),
+        ("in 1969² they", "1969", True),
+        ("5 km²", "5 km", False),
+        ("it is 4²", "4", False),
+        ("error [404]", "404", True),
+        ("100\n200\n300", "200", True),
+        ("100\n200\n300", "100 200 300", True),
+        (r"\boxed{12{,}500}", "12500", True),
+        (r"costs \$12{,}500 now", "$12,500", True),
+        ("it is 12500", "12,500", True),
+        ("it is 112,500", "12500", False),
+        ("it is 12,500,000", "12500", False),
+        ("es sind 3,5 kg", "3.5 kg", True),
+        (r"so \dfrac{3}{4}", "3/4", True),
+        ("so ¾", r"\frac{3}{4}", True),
+        ("so 1¾", "3/4", False),
+        ("so 6/8", "3/4", False),
+        ("it is ٤٢", "42", True),
+        ("it is 1,234", "1.234", False),
+        ("it is 1.234", "1234", False),
+        ("it is 1.5", "1.50", False),
+        ("it is 7", "007", False),
     ],
 )
 def test_longer_phrases_keep_to_the_boundaries_of_numbers(text, phrase, is_found):

@@ -1,5 +1,7 @@
 """The resolving of what a case or an eval asks for into checks that a scorer can run."""
 
+import math
+import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -60,11 +62,26 @@ def expected_check(
     if scorer != "number":
         return Check(EXPECTED, scorer, cast(JsonValue, answers), is_literal=eval.literal)
     try:
-        return Check(EXPECTED, scorer, [number_settings(float(answer)) for answer in answers])
-    except ValueError:
-        message = "`expected` must be a number, since the eval's `scorer` is `number`"
-        problems.error(Code.BAD_VALUE, case / EXPECTED, message, "write it like `1234.5`")
+        accepted = [number_settings(_expected_number(answer)) for answer in answers]
+    except ValueError as error:
+        message = f"`expected` must be a number, since the eval's `scorer` is `number`, but {error}"
+        problems.error(Code.BAD_VALUE, case / EXPECTED, message, "write it like `1234.5` or `1/3`")
         return Check(EXPECTED, scorer, None)
+    return Check(EXPECTED, scorer, accepted)
+
+
+def _expected_number(answer: str) -> float:
+    """Return the number that an accepted answer spells, or raise a ValueError that says why not."""
+    try:
+        number = float(answer)
+    except ValueError:
+        from gatewright.spec.numbers.reading import only_number
+
+        exact = only_number(answer)
+        number = float(exact) if abs(exact) <= sys.float_info.max else math.inf
+    if not math.isfinite(number):
+        raise ValueError("it is not finite")
+    return number
 
 
 def _report_lone_literal(place: Place, problems: Problems) -> None:

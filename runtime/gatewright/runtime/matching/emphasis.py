@@ -32,9 +32,9 @@ _LONGEST_NAME = 64
 _DIGITS = re.compile(r"\d+")
 
 _ESCAPE = re.compile(r"\\([*_`~$#.+%&|-])")
-# A number in brackets that touches the text before it is a citation mark.
+# A small number in brackets may be a citation mark, which only its brackets show.
 _LINK = re.compile(
-    r"(?<![A-Za-z0-9)\]])(?!(?<=\S)\[\d+\])\[([^\[\]\n]++)\]\((?:[^()\n]|\([^()\n]*+\))*+\)"
+    r"(?<![A-Za-z0-9)\]])(?!\[\d\d?\])\[([^\[\]\n]++)\]\((?:[^()\n]|\([^()\n]*+\))*+\)"
 )
 _INLINE_TAG = re.compile(
     r"(?i)</?(b|strong|i|em|u|s|del|ins|strike|mark|code|kbd|span|a)(?: [\w-]++=[^<>]*+)?>"

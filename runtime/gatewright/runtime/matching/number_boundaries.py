@@ -13,7 +13,8 @@ _AFTER_A_WORD = re.compile(r"^(?=\w)|(?<=[a-z]{2} )(?<!minus )(?<!negative )(?<!
 _AT_THE_END = re.compile(r"[.!]?$")
 # A line break or a wide gap that keeps two numbers apart, or sets a list on a line of its own.
 _GAP = re.compile(
-    r"(?<=\d)(?! \S)\s++(?=[\d¼-¾⅐-⅞]|\\[dt]?frac)|\n(?=\[[\d, ]{1,200}+\]\.?\r?$)", re.MULTILINE
+    r"(?<=\d)(?=[\t\n\r]|\s\s)\s++(?=[\d¼-¾⅐-⅞]|\\[dt]?frac)|\n(?=\[[\d, ]{1,200}+\]\.?\r?$)",
+    re.MULTILINE,
 )
 # A raised number after a word is a footnote's, but km² is a unit.
 _RAISED = re.compile(r"(?:(?<=[^\W\d]{3})(?<![¹²³⁰⁴-⁹])|(?<=\d))[¹²³⁰⁴-⁹]")

@@ -11,6 +11,7 @@ from gatewright.runtime.matching.emphasis import (
     without_escapes,
     without_markup,
 )
+from gatewright.runtime.matching.number_boundaries import with_numbers_apart
 from gatewright.runtime.matching.words import content_words, fold, has_phrase
 
 # Text of these characters alone has no markup and nothing to fold, which is the fast path.
@@ -54,6 +55,10 @@ class Prose:
             self._readings = [fold(text)]
         else:
             self._readings = [fold(reading) for reading in readings(text)]
+        if "\n" in text or "\t" in text or "  " in text:
+            apart = with_numbers_apart(text)
+            if apart != text:
+                self._readings.append(fold(plain_text(apart)))
 
     def has(self, phrase: str) -> bool:
         """Return whether the text has the phrase. A single letter must be no word, such as "a"."""

@@ -4,7 +4,11 @@ import unicodedata
 from functools import cache
 from typing import TYPE_CHECKING
 
-from gatewright.runtime.matching.number_boundaries import cuts_a_number
+from gatewright.runtime.matching.number_boundaries import (
+    cuts_a_number,
+    has_figure,
+    starts_raised_number,
+)
 
 if TYPE_CHECKING:
     import regex
@@ -60,16 +64,28 @@ def has_phrase(folded: str, phrase: str, *, is_forbidden: bool = False) -> bool:
         return True
     start = folded.find(phrase)
     while start >= 0:
-        end = start + len(phrase)
-        is_part_of_something_longer = (
-            _is_inside_word(folded, start)
-            or _is_inside_word(folded, end)
-            or cuts_a_number(folded, start, end, is_forbidden=is_forbidden)
-        )
-        if not is_part_of_something_longer:
+        if _stands_alone(folded, start, start + len(phrase), is_forbidden):
             return True
         start = folded.find(phrase, start + 1)
-    return False
+    return has_figure(phrase) and _has_respelled(folded, phrase, is_forbidden)
+
+
+def _has_respelled(folded: str, phrase: str, is_forbidden: bool) -> bool:
+    """Return whether the text has the phrase with its numbers in another spelling."""
+    from gatewright.spec.numbers.spellings import respelled_occurrences
+
+    return any(
+        _stands_alone(found.text, found.start, found.end, is_forbidden)
+        for found in respelled_occurrences(folded, phrase)
+    )
+
+
+def _stands_alone(text: str, start: int, end: int, is_forbidden: bool) -> bool:
+    return not (
+        _is_inside_word(text, start)
+        or (_is_inside_word(text, end) and not starts_raised_number(text, end))
+        or cuts_a_number(text, start, end, is_forbidden=is_forbidden)
+    )
 
 
 def _fold_unicode(text: str) -> str:
