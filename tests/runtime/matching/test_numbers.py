@@ -23,7 +23,7 @@ READINGS = {
     "1234.56": ["1.234,56 €", "1 234,56", "CHF 1'234.56", "1234,56", "١٬٢٣٤٫٥٦", "$1,234.56."],
     "123456": ["₹1,23,456", "Rs.1,23,456"],
     "1234567": ["1.234.567", "1 234 567", "1,234,567"],
-    "1234": ["1,234", "2.5 or 3,5 or 1,234", "version 1.2.3 has 1,234"],
+    "1234": ["1.234,- €", "1,234", "2.5 or 3,5 or 1,234", "version 1.2.3 has 1,234"],
     "1.234": ["1.234", "erst 2,5 dann 1,234", "1.000.000 oder 1,234"],
     "3.5": ["3,5", r"3{,}5", "3½", "3 ½", "3 1/2", "3-1/2 inches", r"3\frac{1}{2}", "7/2", "7 / 2"],
     "0.125": ["0,125", "⅛", "¹⁄₈", r"\tfrac18", r"{1 \over 8}", "2^{-3}", "2⁻³"],
@@ -42,6 +42,8 @@ READINGS = {
         "18 days [1].\n\n**Sources:**\n1. Handbook, 2021\n2. Policy 7",
         "18 days [1].\n\n## References\n\n[1] Handbook, 2021",
         "18 days[^1].\n\n[^1]: Handbook, p. 4",
+        "18 days [112].\n\nSources:\nHandbook 2021\nPolicy 7",
+        "Notes.\nSources:\n- Handbook 2021\nIt takes 18",
         "18 days. Source: Handbook 2021",
         "Notes.\nSources:\n- Handbook 2021\n\nSo it takes 18 days.",
         *("18 on 2024-01-15", "18 on 1/15/2024", "18 at 10:30", "18 in v1.2.3", "18 on 15.01.2024"),
@@ -193,12 +195,11 @@ def test_any_spelling_reads_back_whole_and_no_piece_of_it_passes(number, wrapper
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*"0149.,/ -^{}[]*_:e²½万百k$\n\0", r"\frac", "000", " million"])))
-def test_any_text_can_be_read(tokens):
+def test_no_text_hides_a_number_that_follows_it(tokens):
     text = "".join(tokens)
     assert value_of(f"{text}\n\nSo it is 42.") == 42
-    assert found(f"{text} so it is 42, then", "42") or "{" in text or "[" in text
-    number = last_number(text)
-    assert number is None or number.text
+    assert found(f"{text} so it is 42, then", "42")
+    assert value_of(text) == value_of(f"{text}\u200b")
 
 
 def test_the_number_is_found_far_from_the_end_of_a_long_answer():
@@ -241,4 +242,4 @@ def test_an_expected_that_is_not_one_number_is_refused_with_the_cause(project):
     cases = [{"input": text, "expected": text} for text in causes]
     project.define(cases, ECHO, eval={"scorer": "number"})
     result = project("validate", "--json", code=1)
-    assert [cause for cause in causes.values() if cause not in result.out] == []
+    assert [cause for cause in causes.values() if cause not in result.out] == [], result.out

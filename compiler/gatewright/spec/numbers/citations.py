@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-# A longer number in brackets, such as [404], is likelier a code than a source.
-_NUMBERS = r"[1-9]\d?(?: ?[-,;] ?[1-9]\d?){0,20}"
+_NUMBERS = r"[1-9]\d{0,2}(?: ?[-,;] ?[1-9]\d{0,2}){0,20}"
 _PAGES = r"pp?\. ?\d{1,4}(?:-\d{1,4})?"
 _BRACKETED = rf"(?:\[{_NUMBERS}\]|\[\[\d\d?\]\])"
 _LABEL = r"(?i:sources?|refs?|references|cite|citation|doc|document|footnote|note|web)"
@@ -26,7 +25,8 @@ _LEAD_TO_A_VALUE = re.compile(
     r"(?:[:=\[{|>→是为為は]|[\w\\]\(|[\]\"'],|(?<![^\s$])\$|\\in"
     r"|\b(?:is|are|was|were|be|equals?|gives?"
     r"|gets?|got|becomes?|(?:return|yield|print|output|produce)(?:s|e?d)?|answer|result|list|array"
-    r"|vector|interval|range|option|choice|choose|pick|json|python|of|to|and|or)|'s)[\s`*]*$",
+    r"|vector|interval|range|option|choice|choose|pick|json|python|of|to|and|or"
+    r"|code|error|status|order|id|number)|'s)[\s`*]*$",
     re.IGNORECASE,
 )
 _LEAD_TO_A_SOURCE = re.compile(
@@ -37,11 +37,12 @@ _TITLE = re.compile(r":? +(?!is |are )[^\W\d]")
 
 _HEADING = r"(?:sources?|references|citations?|bibliography|footnotes|works cited|quellen?|fuentes)"
 _ENTRY = r"[ \t]{0,8}(?:[-*•]|\d{1,3}[.)]|\[\^?\d{1,3}\]:?|[¹²³⁴-⁹]{1,3})[ \t][^\n]*+"
+_NO_CONCLUSION = r"(?![#*\s]{0,8}(?:(?:final |the )?(?:answer|result|total)|so\b|therefore))"
 _SOURCES = re.compile(
     # A heading, with the rest of its line and the list below. `Sources: 3` is an answer.
     rf"(?:(?<=\n)|(?<=[.!?\]] ))[#* ]{{0,8}}{_HEADING}\*{{0,2}}"
     r"(?::(?! ?[\d.,]++\W{0,3}$)|(?=\r?\n))"
-    rf"(?:[* \r]{{0,4}}\n\s{{0,4}}(?!(?:final |the )?answer|so\b|total))?[^\n]*+"
+    rf"(?:[* \r]{{0,4}}\n\s{{0,3}}+(?!{_ENTRY})(?:\n?{_NO_CONCLUSION}[^\n]++)++|[^\n]*+)"
     rf"(?:\n[\r\n]{{0,4}}{_ENTRY})*+"
     # An entry with no heading.
     r"|(?<=\n)(?:\[\^?\d{1,3}\]:?|[¹²³⁴-⁹]{1,3}) ?[\"“*]?(?=[^\W\d])[^\n]*+"

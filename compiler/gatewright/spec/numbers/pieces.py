@@ -7,6 +7,8 @@ from gatewright.spec.numbers.citations import citation_marks
 from gatewright.spec.numbers.markup import PlainText
 
 _FIGURE = re.compile(rf"[\d{grammar.VULGAR_FRACTIONS}]")
+# A longer number in brackets, such as [404], is likelier a code than a source.
+_SOURCE = re.compile(r"\d\d?")
 _HOUR = re.compile(r"(\d+)(?::00)+")
 _SUBTRACTION = re.compile(r"(?<=\d)-\d")
 # Each of these may also be several numbers: 12 500, 1-1/2, 3,5 and 1234/5678.
@@ -24,7 +26,7 @@ def is_piece(text: str, start: int, end: int) -> bool:
     for mark in citation_marks(plain.text):
         is_inside = mark.start() < start and end < mark.end()
         # What stands in round brackets may be an answer too: (Paris, 1889).
-        if is_inside and plain.text[start:end].isdigit() and not mark[0].startswith("("):
+        if is_inside and not mark[0].startswith("(") and _SOURCE.fullmatch(plain.text, start, end):
             return True
     return any(_is_needed_whole(number, start, end) for number in _cut(plain.text, start, end))
 

@@ -17,13 +17,15 @@ _MARGIN_CHARACTERS = 1000
 _FIGURE = re.compile(rf"(?s:.*)[\d{grammar.VULGAR_FRACTIONS}₀-₉]")
 _AFTER_LETTER = re.compile(rf"(?<=[A-Za-z])(?<!\b(?:{grammar.CURRENCY_CODES}))(?<!\bR[sp])\d")
 _DECIMAL = re.compile(grammar.DECIMAL)
+# As in the price 12.500,- €.
+_NO_CENTS = re.compile(r"\d,-(?![\d.])")
 _DECORATION = rf"(?:[\s{grammar.CURRENCY_SIGNS}{{}}*`]|\\[()\[\]]|\\boxed)"
 _BEFORE_A_NUMBER = re.compile(
     rf"(?:{_DECORATION}|\+|{grammar.CURRENCY_CODES}|[A-Z]{{1,2}}\$|R[sp]\.?|Fr\.|kr\.?)*+"
 )
 # It may have a unit of one word.
 _AFTER_A_NUMBER = re.compile(
-    rf"{_DECORATION}*+(?:[%‰]|°[CF]?|(?<=\s)[^\W\d][^\W\d]*+(?:/\w+)?(?:\^\d)?|[元円원]|[.,]-)?"
+    rf"{_DECORATION}*+(?:[%‰]|°[CF]?|(?<=\s)[^\W\d]++(?:/\w+)?(?:\^\d)?|[元円원]|[.,]-)?"
     rf"{_DECORATION}*+\.?"
 )
 
@@ -36,10 +38,6 @@ class ReadNumber:
     text: str
     # A formula such as `2π` and a ratio have none.
     value: Fraction | None
-
-
-class NotOneNumber(ValueError):
-    """A text is not exactly one number. The message says why, to follow the text as its subject."""
 
 
 def last_number(text: str) -> ReadNumber | None:
@@ -64,23 +62,27 @@ def last_number(text: str) -> ReadNumber | None:
 
 
 def only_number(text: str) -> Fraction:
-    """Return the value of a text that is one number, with any currency or unit beside it."""
+    """Return the value of a text that is one number, with any currency or unit beside it.
+
+    For any other text, raise a ValueError that says what is wrong with it.
+    """
     plain = PlainText(text).text
     match = grammar.NUMBER.search(plain)
     if match is None:
-        raise NotOneNumber("has no number")
+        raise ValueError("it has no number")
     if match.lastgroup in ("date", "time", "ratio", "version"):
-        raise NotOneNumber(f"reads as a {match.lastgroup}")
+        raise ValueError(f"it reads as a {match.lastgroup}")
     before = plain[: match.start()]
     after = plain[match.end() :]
     if not (_BEFORE_A_NUMBER.fullmatch(before) and _AFTER_A_NUMBER.fullmatch(after)):
-        raise NotOneNumber("has more than one number and its unit")
+        raise ValueError("it has more than a number and its unit")
     value = _value_in_context(match)
     if value is None:
-        raise NotOneNumber("has no exact value")
+        raise ValueError("it has no exact value")
     figures = match["figures"]
-    if "." in figures and is_ambiguous(figures) and re.search("€|EUR", plain):
-        raise NotOneNumber("has a point that may mark decimals or thousands")
+    in_euros = "€" in plain or "eur" in plain.lower()
+    if in_euros and "." in figures and is_ambiguous(figures) and not _NO_CENTS.search(plain):
+        raise ValueError("it has a point that may mark decimals or thousands")
     return value
 
 
@@ -115,4 +117,6 @@ def writes_decimal_commas(plain: str) -> bool:
         if match.lastgroup == "quantity" and not _AFTER_LETTER.match(plain, match.start())
         for decimal in _DECIMAL.findall(match["figures"])
     }
+    if _NO_CENTS.search(plain):
+        marks.add(",")
     return "," in marks and "." not in marks

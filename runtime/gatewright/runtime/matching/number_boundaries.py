@@ -9,7 +9,10 @@ _FIGURE = re.compile(r"[\d¼-¾⅐-⅞]")
 # The commonest cases are told without the reader of numbers, which takes a while to load.
 _DECIMALS_FOLLOW = re.compile(r"(?<=\d)\.\d")
 _IN_DECIMALS = re.compile(r"(?<=\d\.)\d")
-_AFTER_A_WORD = re.compile(r"^(?=\w)|(?<=[a-z]{2} )(?<!minus )(?<!negative )(?<!and )(?=\w)")
+_AFTER_A_WORD = re.compile(
+    r"(?:^|(?<=[a-z]{2} )(?<!minus |times )(?<!negative )(?<!and )"
+    r"(?<!\\(?:cdot|over|sqrt|frac) ))\w"
+)
 _AT_THE_END = re.compile(r"[.!]?$")
 # A line break or a wide gap that keeps two numbers apart, or sets a list on a line of its own.
 _GAP = re.compile(
