@@ -1,6 +1,9 @@
 """The bar that a target is held to: a gate's rules together with a baseline."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
 
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.runtime.records.results import Results
@@ -17,6 +20,8 @@ class Bar:
     baseline: Baseline | None
     # The surfaces of the base commit's target, where a baseline of release 0.1.0 needs them.
     base_surfaces: dict[str, str] | None = None
+    # The short hash of the base commit, if the bar is that commit's.
+    base_commit: Annotated[str | None, Field(exclude_if=lambda commit: commit is None)] = None
 
     @classmethod
     def from_results(cls, rules: GateManifest, results: Results) -> "Bar":
@@ -37,6 +42,11 @@ class Bar:
             baseline = self.baseline.model_dump(mode="json", exclude_defaults=True)
         return fingerprint([rules, baseline])
 
+    @property
+    def accept_command(self) -> str:
+        """Return the command that accepts a change which lowers this bar of a base commit."""
+        return accept_command(self.rules.id, self.base_commit or "REF")
+
     def acceptance_reason(self, base_bar: "Bar") -> str | None:
         """Return the reason that was given for replacing exactly `base_bar` with exactly this."""
         if self.baseline is None or self.baseline.acceptance is None:
@@ -48,3 +58,8 @@ class Bar:
         if acceptance.accepts != accepted_bar.fingerprint:
             return None
         return acceptance.reason
+
+
+def accept_command(gate_id: str, base_commit: str) -> str:
+    """Return the command that accepts a lower bar than the gate has in that commit."""
+    return f'gatewright baseline update {gate_id} --accept "WHY" --base {base_commit}'

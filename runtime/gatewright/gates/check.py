@@ -10,6 +10,7 @@ from gatewright.gates.evaluation.evaluate import Evaluation, evaluate
 from gatewright.gates.planning import GatePlan
 from gatewright.gates.preflight import PlannedGate, choose_mode
 from gatewright.gates.pull_requests.base_commit import BaseCommit
+from gatewright.gates.pull_requests.lowering import review_run
 from gatewright.gates.result import (
     FollowUpRuns,
     ResultContext,
@@ -49,6 +50,9 @@ def check_gate(
 
     # 3. Evaluate them.
     evaluation = evaluate(bars, gate_run.measurement, planned.own_bar)
+    if gate_plan.base and planned.base_bar:
+        lowering = review_run(planned.gate, gate_plan.base, planned.base_bar, outcome)
+        evaluation = evaluation.including(lowering)
 
     # 4. Control: after a live failure, look for what is at fault.
     control = _control(plan, gate_plan, planned, evaluation, outcome.run, settings)

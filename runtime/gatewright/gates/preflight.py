@@ -83,7 +83,8 @@ def plan_gate(
     """Work out all that can be known about a gate without running it."""
     own_bar = Bar(gate.rules, read_baseline(gate.baseline_file))
     committed_bar = base.bar(gate.id, gate.rules) if base else None
-    base_bar = _base_bar(committed_bar, own_bar)
+    is_unreadable = bool(base and base.baseline_problem(gate.id))
+    base_bar = _base_bar(committed_bar, own_bar, is_unreadable)
     bars = _in_force(base_bar, own_bar)
 
     choice = _RunChoice(True, "it was named")
@@ -94,7 +95,8 @@ def plan_gate(
         lowering = review_lowering(gate, base, committed_bar, own_bar)
 
     findings = list(lowering.findings)
-    findings += _baseline_findings(committed_bar, own_bar, choice.runs, lowering)
+    if not is_unreadable:
+        findings += _baseline_findings(committed_bar, own_bar, choice.runs, lowering)
     if choice.runs:
         findings += _approval_and_import_findings(plan, gate, bars)
     prefix = None
@@ -160,10 +162,13 @@ def _in_force(base_bar: Bar | None, own_bar: Bar) -> list[Bar]:
     return [base_bar, own_bar] if base_bar else [own_bar]
 
 
-def _base_bar(committed_bar: Bar | None, own_bar: Bar) -> Bar | None:
+def _base_bar(committed_bar: Bar | None, own_bar: Bar, is_unreadable: bool) -> Bar | None:
     """Return the base commit's bar as it applies, unless the change has leave to replace it."""
     if committed_bar is None or own_bar.acceptance_reason(committed_bar):
         return None
+    if is_unreadable:
+        # The change's own baseline never takes the place of one that cannot be read.
+        return committed_bar
     committed = committed_bar.baseline
     own = own_bar.baseline
     # Real answers are not held to a stub's.
@@ -218,7 +223,7 @@ def _baseline_findings(
             message = f"{missing_baseline_message(own_bar.rules.id)}, and commit it"
             yield finding("baseline", "unknown", message)
     elif runs and committed_bar and committed_bar.baseline is None and not lowering.accepted:
-        note = "the base commit has no readable baseline, so this change's own is used"
+        note = "the base commit has no baseline, so this change's own is used"
         yield finding("baseline", "pass", note)
 
 

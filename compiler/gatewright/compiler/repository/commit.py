@@ -2,13 +2,25 @@
 
 import os
 import tempfile
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from gatewright.compiler.repository.git import commit_of, git, git_or_refuse
+from gatewright.compiler.repository.paths import real_path
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest
 
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 _REF_HINT = "name a commit of this repository with --base; fetch it if the clone is shallow"
+# The modes that git gives to entries which are no plain files.
+_LINK = "120000"
+_SUBMODULE = "160000"
+
+
+class _Entry(NamedTuple):
+    mode: str
+    hash: str
 
 
 class CommitCopy:
@@ -22,6 +34,7 @@ class CommitCopy:
         self._scratch = tempfile.TemporaryDirectory(prefix="gatewright-")
         self.tree = Path(self._scratch.name).resolve() / "tree"
         self.tree.mkdir()
+        self._has_links = False
         self._git("read-tree", self.commit)
 
     def export(self, *patterns: str) -> None:
@@ -29,11 +42,81 @@ class CommitCopy:
         files = self._git("ls-files", "-z", *patterns)
         self._git("checkout-index", "-f", "-z", "--stdin", input=files)
 
+    def export_file(self, path: Path) -> Path | None:
+        """Write one file of `tree` as a checkout would, through the commit's links and filters.
+
+        Return where it is, or None if the commit has nothing there. Raise BadInput if it has
+        something that cannot be read.
+        """
+        self._export_links()
+        file = real_path(path)
+        if not file.is_relative_to(self.tree):
+            raise _unreadable("it is a link that leaves the repository")
+        if file in self._entries and self._entries[file].mode not in (_LINK, _SUBMODULE):
+            self._export_paths([file])
+            return file
+        for folder in file.parents:
+            if folder in self._entries and self._entries[folder].mode == _SUBMODULE:
+                return self._export_from_submodule(folder, file)
+        if path.is_symlink():
+            raise _unreadable("it is a link that leads to no file")
+        return None
+
+    def files_in(self, folder: Path) -> list[Path]:
+        """Return the files that the commit has in a folder of `tree`, exported or not."""
+        self._export_links()
+        folder = real_path(folder)
+        return sorted(path for path in self._entries if path.parent == folder)
+
+    def export_what_can_be(self) -> None:
+        """Write every file, or as many as git gets to before it fails."""
+        with suppress(BadInput):
+            self.export()
+
+    @cached_property
+    def _entries(self) -> dict[Path, _Entry]:
+        """Return what the commit holds, by its path in `tree`."""
+        entries = {}
+        for line in os.fsdecode(self._git("ls-files", "--stage", "-z")).split("\0")[:-1]:
+            details, _, name = line.partition("\t")
+            mode, hash, _ = details.split()
+            entries[self.tree / name] = _Entry(mode, hash)
+        return entries
+
+    def _export_links(self) -> None:
+        if not self._has_links:
+            self._export_paths(
+                [path for path, entry in self._entries.items() if entry.mode == _LINK]
+            )
+            self._has_links = True
+
+    def _export_paths(self, paths: list[Path]) -> None:
+        names = [os.fsencode(path.relative_to(self.tree).as_posix()) for path in paths]
+        if names:
+            self._git("checkout-index", "-f", "-z", "--stdin", input=b"\0".join(names) + b"\0")
+
+    def _export_from_submodule(self, folder: Path, file: Path) -> Path | None:
+        """Write a file from the commit that a submodule was at, which its checkout must have."""
+        checkout = self._repository / folder.relative_to(self.tree)
+        if not (checkout / ".git").exists():
+            raise _unreadable("it is in a submodule that is not checked out")
+        commit = self._entries[folder].hash
+        name = file.relative_to(folder).as_posix()
+        if not git_or_refuse(checkout, "ls-tree", commit, "--", name):
+            return None
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(git_or_refuse(checkout, "cat-file", "blob", f"{commit}:{name}"))
+        return file
+
     def _git(self, *arguments: str, input: bytes = b"") -> bytes:
         """Run git with its own index and tree, where a changed .gitattributes has no say."""
         env = {"GIT_INDEX_FILE": str(self.tree.with_name("index"))}
         options = ("-c", "core.sparseCheckout=false", f"--work-tree={self.tree}")
         return git_or_refuse(self._repository, *options, *arguments, input=input, env=env)
+
+
+def _unreadable(problem: str) -> BadInput:
+    return BadInput(Diagnostic(Code.GIT, problem, "commit the file itself"))
 
 
 def _merge_base(repository: Path) -> str:

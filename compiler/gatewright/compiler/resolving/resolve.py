@@ -73,6 +73,11 @@ def empty_plan(folder: Path) -> Plan:
     return resolve(Manifests(), folder, find_repository(folder), Problems())
 
 
+def resolve_targets_alone(manifests: Manifests, root: Path) -> dict[str, Target]:
+    """Return the agents and workloads as far as they resolve, whatever else is wrong or missing."""
+    return _resolve_targets(manifests, root, ModelResolver(manifests.project))
+
+
 def _resolve_targets(manifests: Manifests, root: Path, models: ModelResolver) -> dict[str, Target]:
     agents = {agent.manifest.id: resolve_agent(agent, root, models) for agent in manifests.agents}
     if not manifests.workloads:

@@ -45,7 +45,7 @@ def plan(
     gate_plan = plan_gates(project, _split_ids(gates), base, trigger, may_be_none=has_inspections)
     verdicts = pending_verdicts(project, gate_plan)
     if gate_plan.base:
-        inspections = inspect_files(project, gate_plan.base.commit)
+        inspections = inspect_files(project, gate_plan.base)
         verdicts = verdicts.model_copy(update={"inspections": inspections})
 
     blocks: list[Block] = []

@@ -1,36 +1,45 @@
 """What the required check concludes from the files alone, beside its gates.
 
 A change cannot switch off what it would fail. So an inspection that the base commit asks for runs
-even if the change has removed it, with the base commit's settings.
+even if the change has removed it, with the base commit's settings. If the change edits those, the
+files that it touches must pass under both.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from gatewright.compiler.plan import Inspector, Plan
+from gatewright.compiler.repository.paths import ROOT_MANIFEST
 from gatewright.features.health.check import check_project
 from gatewright.features.health.findings import reaches_threshold
 from gatewright.features.skills.contracts.comparison import ContractComparison, compare_contracts
 from gatewright.features.skills.lint.linting import lint_files
 from gatewright.features.skills.project import SkillsProject
+from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.verdict import Inspection, Position, StoredDiagnostic
 from gatewright.spec.diagnostics import Code, Diagnostic
+from gatewright.spec.lint import LintSettings
 from gatewright.spec.project import ProjectManifest
 from gatewright.spec.readiness import CheckSettings
 
 _MOST_PROBLEMS = 200
 
 
-def inspect_files(plan: Plan, base_commit: str) -> list[Inspection]:
+def inspect_files(plan: Plan, base: BaseCommit) -> list[Inspection]:
     """Return what `lint`, `check` and `contracts` find, as far as each of them applies."""
     skills = SkillsProject.load(plan.root)
-    contracts = compare_contracts(skills, base_commit)
-    base_project = contracts.base_project or ProjectManifest(kind="Project")
+    contracts = compare_contracts(skills, base.commit)
+    lint = _inspect_lint(plan, skills, base.project)
+    if lint and lint.verdict == "pass":
+        lint = _lint_as_before(plan, skills, base) or lint
+    readiness = _inspect_readiness(plan, base.project)
+    if readiness and readiness.verdict == "pass":
+        readiness = _check_as_before(plan, base) or readiness
     inspections = [
-        _inspect_lint(plan, skills, base_project),
-        _inspect_readiness(plan, base_project),
+        lint,
+        readiness,
         _inspect_contracts(plan, contracts),
     ]
     return [inspection for inspection in inspections if inspection]
@@ -50,6 +59,43 @@ def _inspect_lint(
     if "lint" in plan.inspections:
         return _lint(plan, skills, _definitions_in_use(plan))
     return None
+
+
+def _lint_as_before(plan: Plan, skills: SkillsProject, base: BaseCommit) -> Inspection | None:
+    """Return the failure of the changed files under lint settings that the change has edited."""
+    written = base.project.lint
+    if not written:
+        return None
+    settings = written if isinstance(written, LintSettings) else LintSettings()
+    # A change that brings a new name may well declare it.
+    settings = settings.model_copy(update={"identifiers": skills.settings.identifiers})
+    if settings.model_dump() == skills.settings.model_dump():
+        return None
+    as_before = replace(skills, lint=settings)
+    files = [file for file in as_before.selected_files() if plan.name(file) in base.changes]
+    return _failure_as_before(_lint(plan, as_before, files)) if files else None
+
+
+def _check_as_before(plan: Plan, base: BaseCommit) -> Inspection | None:
+    """Return the failure of the changed files under `check` settings that the change has edited."""
+    written = base.project.check
+    if not written:
+        return None
+    settings = written if isinstance(written, CheckSettings) else CheckSettings()
+    if settings.model_dump() == plan.check.model_dump():
+        return None
+    return _failure_as_before(_check(replace(plan, check=settings), only_in=base.changes))
+
+
+def _failure_as_before(inspection: Inspection) -> Inspection | None:
+    if inspection.verdict != "fail":
+        return None
+    remedy = "the base commit's settings apply here; loosen them in a change of their own"
+    problems = [
+        problem.model_copy(update={"hint": f"{problem.hint}; {remedy}"})
+        for problem in inspection.problems
+    ]
+    return inspection.model_copy(update={"problems": problems})
 
 
 def _lint(plan: Plan, skills: SkillsProject, files: Sequence[Path]) -> Inspection:
@@ -85,9 +131,17 @@ def _inspect_readiness(plan: Plan, base_project: ProjectManifest) -> Inspection 
     return None
 
 
-def _check(plan: Plan) -> Inspection:
-    """Run `check`. Here a finding is an error if it reaches `fail_on`, whatever its severity."""
-    diagnostics = check_project(plan, None, plan.runs_dir)
+def _check(plan: Plan, only_in: Collection[str] | None = None) -> Inspection:
+    """Run `check`. Here a finding is an error if it reaches `fail_on`, whatever its severity.
+
+    `only_in` limits it to the findings in those files, apart from the one with the settings.
+    """
+    diagnostics = list(check_project(plan, None, plan.runs_dir))
+    if only_in is not None:
+        files = {plan.repository / name for name in only_in} - {plan.root / ROOT_MANIFEST}
+        diagnostics = [
+            each for each in diagnostics if each.location and each.location.file in files
+        ]
     threshold = plan.check.fail_on
     problems = []
     for diagnostic in diagnostics:

@@ -1,6 +1,7 @@
 """The committed baseline: its format, and reading and writing it."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal, Self
 
@@ -20,6 +21,11 @@ class Acceptance(Record):
     reason: str = Field(min_length=1)
     replaces: str = Field(description="Fingerprint of the base commit's rules and baseline.")
     accepts: str = Field(description="Fingerprint of the rules and baseline that replace them.")
+    target_edits: list[str] = Field(
+        [],
+        description="Fingerprints of the accepted edits of the target, such as a lower price.",
+        exclude_if=lambda edits: not edits,
+    )
 
 
 class Prefix(Record):
@@ -39,6 +45,12 @@ class Baseline(Results):
     gate: str
     acceptance: Acceptance | None = None
     prefix: Prefix | None = Field(None, description="Only where `max_prefix_growth` uses it.")
+    additions: list[list[str]] = Field(
+        [],
+        description="The cases that each refresh added, oldest first. Only where the gate has "
+        "floors or ceilings, which those must not dilute.",
+        exclude_if=lambda additions: not additions,
+    )
 
     def with_acceptance(self, acceptance: Acceptance | None) -> Self:
         """Return the same baseline with another acceptance, or with none."""
@@ -47,6 +59,13 @@ class Baseline(Results):
 
 class ForeignBaseline(BadInput):
     """The file is sound, but of a newer format or no baseline at all. It must not be replaced."""
+
+
+def additions_after(old: Baseline, case_ids: Collection[str]) -> list[list[str]]:
+    """Return the `additions` of a baseline that follows `old`, and has these cases."""
+    additions = [[id for id in added if id in case_ids] for added in old.additions]
+    additions.append(sorted(id for id in case_ids if id not in old.cases))
+    return [added for added in additions if 0 < len(added) < len(case_ids)]
 
 
 def missing_baseline_message(gate_id: str) -> str:

@@ -7,11 +7,13 @@ from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.staleness import staleness
 from gatewright.gates.evaluation.measurement import Measurement
 from gatewright.gates.verdict import Finding, Verdict, finding
+from gatewright.runtime.records.arithmetic import EPSILON
 from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.case_results import CaseResult, Resource
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.scoring.visibility import Observable
+from gatewright.spec.diagnostics import counted
 from gatewright.spec.gate import GateManifest
 
 
@@ -34,7 +36,21 @@ def find_doubts(bar: Bar, own_baseline: Results | None, measurement: Measurement
         doubts += _stale_baseline(rules, own_baseline, results)
     if not why_unknown:
         doubts += _lost_evidence(bar, own_baseline, results, behaviour)
+        doubts += _diluted_coverage(bar, results)
     return doubts
+
+
+def _diluted_coverage(bar: Bar, results: Results) -> Iterator[Finding]:
+    """Yield an unknown if `min_coverage` holds only with the cases that a change adds."""
+    baseline = bar.baseline
+    if not (bar.base_commit and baseline) or results.cases.keys() <= baseline.cases.keys():
+        return
+    known = [case for case_id, case in results.cases.items() if case_id in baseline.cases]
+    trials = sum(case.trials for case in known)
+    measured = sum(case.measured for case in known)
+    if measured < trials * bar.rules.min_coverage - EPSILON:
+        message = f"of the base commit's cases, {measured:,} of {counted(trials, 'trial')} scored"
+        yield finding("min_coverage", "unknown", message)
 
 
 def _stale_baseline(rules: GateManifest, baseline: Results, results: Results) -> Iterator[Finding]:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from gatewright.gates.bars import Bar
+from gatewright.gates.comparing.comparison import case_fingerprints
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.evaluation.doubts import find_doubts
 from gatewright.gates.evaluation.measurement import Measurement, SequentialStop
@@ -22,6 +24,9 @@ from gatewright.gates.rules.must_pass import judge_must_pass, must_pass_results
 from gatewright.gates.verdict import Finding, Verdict, finding, verdict_of, worst_first
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
+
+if TYPE_CHECKING:
+    from gatewright.gates.rules.bounds import Limit
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,7 @@ def _judge_by_bar(bar: Bar, measurement: Measurement, stop: SequentialStop | Non
         # Only the test that asked for reruns of failing cases can allow for their bias.
         results = results.without_reruns()
     allowance = stop.allowance if stop else Allowance.of(bar, results)
-    judgement = _compare(allowance, results, stop)
+    judgement = _compare(bar, allowance, results, stop)
     explain_allowance(allowance, results, judgement)
     explain_corrections(allowance, results, measurement.cases, judgement)
     if bar.rules.must_pass_tags:
@@ -121,19 +126,31 @@ def _judge_by_bar(bar: Bar, measurement: Measurement, stop: SequentialStop | Non
     return judgement
 
 
-def _compare(allowance: Allowance, results: Results, stop: SequentialStop | None) -> Judgement:
+def _compare(
+    bar: Bar, allowance: Allowance, results: Results, stop: SequentialStop | None
+) -> Judgement:
     """Apply the rules on scores and the limits, in the way that the kind of gate calls for."""
     rules = allowance.rules_in_force
     baseline = allowance.baseline
     if baseline:
         baseline = repriced(baseline, results, allowance.is_granted)
+    more_limits = [] if stop else _undiluted_limits(bar, results)
     if rules.deterministic:
-        return judge_deterministic(rules, baseline, allowance.view(results))
+        return judge_deterministic(rules, baseline, allowance.view(results), more_limits)
     # Imported late, since scipy takes longer than many a deterministic gate.
     from gatewright.gates.rules.statistical import judge_statistical
 
     decision = stop.decision if stop else None
-    return judge_statistical(rules, baseline, allowance.view(results), decision)
+    return judge_statistical(rules, baseline, allowance.view(results), decision, more_limits)
+
+
+def _undiluted_limits(bar: Bar, results: Results) -> "list[Limit]":
+    if not (bar.base_commit and bar.rules.has_limits):
+        return []
+    # Imported late, since numpy and scipy take longer than many a deterministic gate.
+    from gatewright.gates.rules.dilution import undiluted_limits
+
+    return undiluted_limits(bar, case_fingerprints(results))
 
 
 def _require_passes(bar: Bar, measurement: Measurement, judgement: Judgement) -> None:

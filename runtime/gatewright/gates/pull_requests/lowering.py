@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from gatewright.compiler.plan import Eval, Gate
-from gatewright.gates.bars import Bar
+from gatewright.gates.bars import Bar, accept_command
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
@@ -12,10 +12,15 @@ from gatewright.gates.evaluation.evaluate import evaluate
 from gatewright.gates.evaluation.measurement import Measurement
 from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.pull_requests.base_commit import BaseCommit
+from gatewright.gates.pull_requests.costs import hidden_by_prices, understated_cost
 from gatewright.gates.pull_requests.strictness import loosened_rules
+from gatewright.gates.pull_requests.target_edits import target_edits
+from gatewright.gates.pull_requests.timeouts import hidden_by_timeout
 from gatewright.gates.pull_requests.watch import matching_paths
 from gatewright.gates.rules.prefix import excess_growth
 from gatewright.gates.verdict import Finding, finding
+from gatewright.runtime.records.arithmetic import EPSILON, mean
+from gatewright.runtime.records.outcome import Outcome
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import GateManifest
 
@@ -31,17 +36,21 @@ class Lowering:
 
 
 def review_lowering(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -> Lowering:
-    """Return how the change lowers the bar, with a failure unless that is accepted."""
+    """Return how the change lowers the bar, with a finding that blocks unless that is accepted."""
     ways = ways_lowered(gate, base, base_bar, own_bar)
     reason = own_bar.acceptance_reason(base_bar)
-    if not ways:
+    problem = base.baseline_problem(gate.id)
+    if not (ways or problem):
         return Lowering(accepted=reason)
     baseline = own_bar.baseline
-    # An acceptance is tied to the baseline, and so says nothing of what was edited after it.
-    if reason and baseline and not _lost_since(baseline, gate.eval):
+    if reason and baseline and not _has_moved_on(baseline, gate, base, base_bar):
         return Lowering(ways, accepted=reason)
 
-    findings = [unaccepted_lowering(gate.id, ways, base)]
+    findings = []
+    if ways:
+        findings.append(unaccepted_lowering(gate.id, ways, base))
+    if problem:
+        findings.append(_unreadable_baseline(problem, base_bar))
     acceptance = baseline.acceptance if baseline else None
     inherited_acceptance = base_bar.baseline.acceptance if base_bar.baseline else None
     if acceptance and acceptance != inherited_acceptance:
@@ -50,26 +59,58 @@ def review_lowering(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -
     return Lowering(ways, findings=findings)
 
 
+def review_run(gate: Gate, base: BaseCommit, base_bar: Bar, outcome: Outcome) -> list[Finding]:
+    """Return a failure if the trials show that the change has lowered the bar."""
+    ways = list(understated_cost(base_bar, outcome.run))
+    old_target = base.target(base_bar.rules.target)
+    if old_target:
+        ways += hidden_by_prices(base_bar, old_target, gate.target, outcome.run)
+        ways += hidden_by_timeout(base_bar, old_target, gate.target, outcome)
+    return [unaccepted_lowering(gate.id, ways, base)] if ways else []
+
+
 def ways_lowered(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -> list[str]:
-    """Return a phrase for each way in which the change's rules, baseline or eval ask for less."""
+    """Return a phrase for each way in which the rules, target, baseline or eval ask for less."""
     ways = _in_rules(gate, base, base_bar, own_bar)
+    ways += [edit.phrase for edit in target_edits(gate, base, base_bar)]
     if base_bar.baseline and own_bar.baseline and base_bar.baseline != own_bar.baseline:
         ways += _in_baseline(base_bar, base_bar.baseline, own_bar.baseline)
-    if any(matching_paths(gate.eval.sources | gate.sources, base.changes)):
+    if any(matching_paths(gate.eval.sources | gate.sources | base.manifest_names, base.changes)):
         base_gate = base.gate(gate.id)
         if base_gate:
             ways += _in_eval(base_gate.eval, gate.eval)
         elif base_bar.baseline:
+            # The base commit's cases cannot be read, but its baseline says what they were.
             ways += _lost_since(base_bar.baseline, gate.eval)
     return list(dict.fromkeys(ways))
 
 
 def unaccepted_lowering(gate_id: str, ways: Sequence[str], base: BaseCommit) -> Finding:
     """Return the failure for a lower bar, with the command that accepts it."""
-    command = f'gatewright baseline update {gate_id} --accept "WHY" --base {base.short_commit}'
+    command = accept_command(gate_id, base.short_commit)
     remedy = f"if that is intended, run `{command}`; --new-cases keeps the trials it has"
     message = f"this change lowers the base commit's bar: {'; '.join(ways)}; {remedy}"
     return finding("acceptance", "fail", message)
+
+
+def _unreadable_baseline(problem: str, base_bar: Bar) -> Finding:
+    message = (
+        f"the base commit's baseline cannot be read ({problem}), and this change's own does not "
+        "take its place; fetch it or set up its git filter here, or if it is damaged, run "
+        f"`{base_bar.accept_command}`"
+    )
+    return finding("baseline", "unknown", message)
+
+
+def _has_moved_on(baseline: Baseline, gate: Gate, base: BaseCommit, base_bar: Bar) -> bool:
+    """Return whether the change lowered the bar further after the baseline was accepted."""
+    if _lost_since(baseline, gate.eval):
+        return True
+    if baseline.acceptance is None or baseline.is_from_0_1:
+        # Release 0.1.0 did not record which edits of the target an acceptance was for.
+        return False
+    covered = baseline.acceptance.target_edits
+    return any(edit.fingerprint not in covered for edit in target_edits(gate, base, base_bar))
 
 
 def _lost_since(baseline: Baseline, eval: Eval) -> list[str]:
@@ -100,12 +141,23 @@ def _in_baseline(base_bar: Bar, old: Baseline, new: Baseline) -> Iterator[str]:
     if new.metering < old.metering:
         yield "its baseline is counted as release 0.1.0 did"
     yield from _in_results(base_bar, old, new)
+    yield from understated_cost(base_bar, new)
+    yield from _in_partial_credit(base_bar.rules, Comparison(old, new))
+    if base_bar.rules.has_limits and (old.additions or new.cases.keys() - old.cases.keys()):
+        # Imported late, since numpy and scipy take longer than many a deterministic gate.
+        from gatewright.gates.rules.dilution import forgotten_dilution
+
+        yield from forgotten_dilution(base_bar.rules, old, new)
     if not base_bar.rules.deterministic:
         yield from _in_precision(base_bar.rules, Comparison(old, new))
 
 
 def _in_prefix(rules: GateManifest, old: Baseline, new: Baseline) -> Iterator[str]:
-    if old.prefix is None or new.prefix is None:
+    if old.prefix is None:
+        return
+    if new.prefix is None:
+        if rules.max_prefix_growth is not None:
+            yield "its baseline no longer counts the prefix"
         return
     if old.prefix.method != new.prefix.method:
         yield "its baseline counts the prefix by another method"
@@ -126,6 +178,27 @@ def _in_results(base_bar: Bar, old: Baseline, new: Baseline) -> Iterator[str]:
     scores = f"score {old.summary.score or 0:.3f} → {new.summary.score or 0:.3f}"
     details = [scores, *Comparison(old, new).surfaces.describe("surface")]
     yield f"in its baseline, {failures[0].message} ({'; '.join(details)})"
+
+
+def _in_partial_credit(rules: GateManifest, comparison: Comparison) -> Iterator[str]:
+    """Yield a phrase if `min_average_score` holds only by the credit that added scorers give."""
+    floor = rules.min_average_score
+    added = comparison.scorers.added
+    pairs = comparison.pairs.values()
+    if floor is None or not added or not pairs:
+        return
+    former_scores = []
+    for old, new in pairs:
+        former_metrics = [new.metrics.get(name, 0) for name in old.metrics if "." not in name]
+        if not former_metrics or new.metrics.keys().isdisjoint(added):
+            former_scores.append(new.score)
+        elif all(new.metrics.get(name) == value for name, value in old.metrics.items()):
+            former_scores.append(old.score)
+        else:
+            # A baseline keeps no weights, so the former checks count alike.
+            former_scores.append(mean(former_metrics))
+    if mean(former_scores) < floor - EPSILON <= mean(new.score for _, new in pairs):
+        yield f"`min_average_score` holds only with the credit for {listed(added)}"
 
 
 def _in_precision(rules: GateManifest, comparison: Comparison) -> Iterator[str]:

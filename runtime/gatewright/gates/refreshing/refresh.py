@@ -19,6 +19,8 @@ from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.lowering import ways_lowered
 from gatewright.gates.pull_requests.removal import removal_file
+from gatewright.gates.pull_requests.target_edits import target_edits
+from gatewright.gates.refreshing.additions import with_additions
 from gatewright.gates.refreshing.diff import BaselineDiff, compare_baselines, says_the_same
 from gatewright.gates.refreshing.lock import baseline_lock
 from gatewright.gates.refreshing.measuring import Extension, measure_baseline
@@ -46,11 +48,19 @@ class AcceptanceRequest:
         if base_bar is None:
             return None
         own_bar = Bar(gate.rules, new)
-        if gate.id in self.named_gates or ways_lowered(gate, self.base, base_bar, own_bar):
-            return Acceptance(
-                reason=self.reason, replaces=base_bar.fingerprint, accepts=own_bar.fingerprint
-            )
-        return None
+        is_needed = (
+            gate.id in self.named_gates
+            or self.base.baseline_problem(gate.id)
+            or ways_lowered(gate, self.base, base_bar, own_bar)
+        )
+        if not is_needed:
+            return None
+        return Acceptance(
+            reason=self.reason,
+            replaces=base_bar.fingerprint,
+            accepts=own_bar.fingerprint,
+            target_edits=[edit.fingerprint for edit in target_edits(gate, self.base, base_bar)],
+        )
 
 
 def update_baseline(
@@ -83,7 +93,7 @@ def replace_baseline(
     The caller holds the `baseline_lock`. Raise BadInput where that would lose paid results.
     """
     stub_warning = _guard_paid_results(plan, gate, old, new)
-    new = _baseline_to_keep(gate, old, new, accept)
+    new = _baseline_to_keep(gate, old, with_additions(gate, old, new), accept)
     if new != old:
         write_baseline(new, gate.baseline_file)
     removal_file(plan, gate.id).unlink(missing_ok=True)
@@ -113,6 +123,8 @@ def diff_baseline(
     if base:
         return compare_baselines(gate, base.baseline(gate.id), committed, None)
     new, outcome = measure_baseline(plan, gate, settings)
+    if new:
+        new = with_additions(gate, committed, new)
     return compare_baselines(gate, committed.with_acceptance(None), new, outcome)
 
 

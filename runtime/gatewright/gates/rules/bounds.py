@@ -39,6 +39,8 @@ class Limit:
     # Whether an estimate on the wrong side may pass on the strength of `slack` alone.
     is_lenient: bool = False
     number_format: str = ".3f"
+    # Added to the message of a failure.
+    remedy: str = ""
 
     def judge(self, before: Sample, after: Sample, tail: float | None, is_last: bool) -> Finding:
         """Return whether the run keeps the limit. It fails only beyond an interval of `tail`.
@@ -54,18 +56,18 @@ class Limit:
         except FigureMissing as reason:
             return finding(self.key, "unknown", f"{self.label} is unknown: {reason}")
 
-        is_met = self._clearance(reported.value) >= -self._margin
+        is_met = self.clearance(reported.value) >= -self._margin
         message = self._describe(reported)
 
         best_case = for_failing.high if self.is_floor else for_failing.low
-        is_miss_proven = self._clearance(best_case) < -self._margin
-        if is_miss_proven:
-            return finding(self.key, "fail", message)
-        if not is_met and is_last and self._is_steady(before, after):
-            return finding(self.key, "fail", message)
+        is_miss_proven = self.clearance(best_case) < -self._margin
+        if is_miss_proven or (not is_met and is_last and self._is_steady(before, after)):
+            return finding(
+                self.key, "fail", f"{message}; {self.remedy}" if self.remedy else message
+            )
 
         worst_case = reported.low if self.is_floor else reported.high
-        is_miss_ruled_out = self._clearance(worst_case) >= -self.slack - self._margin
+        is_miss_ruled_out = self.clearance(worst_case) >= -self.slack - self._margin
         if is_miss_ruled_out and (is_met or self.is_lenient):
             return finding(self.key, "pass", message)
         if tail is None:
@@ -77,7 +79,7 @@ class Limit:
         """Return the miss that rounding explains. Under a ceiling it scales with the bound."""
         return EPSILON if self.is_floor else EPSILON * (abs(self.bound) + EPSILON)
 
-    def _clearance(self, figure: float) -> float:
+    def clearance(self, figure: float) -> float:
         """Return how far a figure is on the right side of the bound."""
         return figure - self.bound if self.is_floor else self.bound - figure
 

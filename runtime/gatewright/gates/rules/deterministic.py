@@ -1,5 +1,8 @@
 """The rules of a deterministic gate, which takes what was measured as the truth."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.regressions import report_gain, report_regressed
@@ -9,8 +12,13 @@ from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.gate import GateManifest
 
+if TYPE_CHECKING:
+    from gatewright.gates.rules.bounds import Limit
 
-def judge_deterministic(rules: GateManifest, baseline: Results | None, run: Results) -> Judgement:
+
+def judge_deterministic(
+    rules: GateManifest, baseline: Results | None, run: Results, more_limits: "Sequence[Limit]" = ()
+) -> Judgement:
     """Hold each case and each mean to the baseline within `tolerance`, and apply the limits."""
     judgement = Judgement()
     if baseline:
@@ -22,7 +30,7 @@ def judge_deterministic(rules: GateManifest, baseline: Results | None, run: Resu
         # Imported late, since numpy and scipy take longer than many a deterministic gate.
         from gatewright.gates.rules.limits import judge_limits_exactly
 
-        judgement.findings += judge_limits_exactly(rules, baseline, run)
+        judgement.findings += judge_limits_exactly(rules, baseline, run, more_limits)
     return judgement
 
 

@@ -4,7 +4,7 @@ To add one, give the Gate a key that is marked `LIMIT`, write a function here th
 Limit, and name that function in `limits_of`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from gatewright.gates.comparing.comparison import case_fingerprints
@@ -37,12 +37,12 @@ def limits_of(rules: GateManifest, case_count: int) -> list[Limit]:
 
 
 def judge_limits_exactly(
-    rules: GateManifest, baseline: Results | None, run: Results
+    rules: GateManifest, baseline: Results | None, run: Results, more_limits: Sequence[Limit] = ()
 ) -> list[Finding]:
     """Return a finding for each limit, taking what was measured as exact."""
     before = baseline_sample(baseline, case_fingerprints(run))
     after = Sample.of(list(run.cases.values()))
-    limits = limits_of(rules, len(run.cases))
+    limits = [*limits_of(rules, len(run.cases)), *more_limits]
     return [limit.judge(before, after, tail=None, is_last=True) for limit in limits]
 
 

@@ -4,12 +4,13 @@ It knows trials only as arrays, so real runs, `power` and the benchmark all driv
 docs/statistics.md gives the method.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from gatewright.gates.rules.bounds import Limit
 from gatewright.gates.rules.limits import limits_of
 from gatewright.gates.stats.broken import BrokenCases, find_broken_cases
 from gatewright.gates.stats.exact import suite_p_value
@@ -115,7 +116,8 @@ class SequentialRule:
     """The test of runs against one baseline. Cases that the baseline lacks have rows of NaN.
 
     `least` gives the fewest trials that each case asks for. `for_limits` gives the baseline as the
-    limits are to see it at a look, where that depends on the trials so far.
+    limits are to see it at a look, where that depends on the trials so far. `more_limits` are
+    judged beside those of the rules.
     """
 
     def __init__(
@@ -126,6 +128,7 @@ class SequentialRule:
         least: Counts | int = 1,
         check_limits: bool = True,
         for_limits: Callable[[], Sample] | None = None,
+        more_limits: Sequence[Limit] = (),
     ) -> None:
         self._rules = rules
         self._before = before
@@ -133,7 +136,7 @@ class SequentialRule:
         self._fewest_trials = np.minimum(least, rules.max_trials)
         self._looks = planned_looks(rules, _typical_trials(before, rules))
 
-        limits = limits_of(rules, len(before.scores))
+        limits = [*limits_of(rules, len(before.scores)), *more_limits]
         self._limits = limits if check_limits else []
         share_for_limits = _SHARE_FOR_LIMITS if limits else 0
         self._suite_level = rules.false_alarm_rate * (1 - _SHARE_FOR_CASES - share_for_limits)

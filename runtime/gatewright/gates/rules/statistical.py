@@ -1,7 +1,10 @@
 """The rules of a statistical gate: the sequential test's decision, put into findings."""
 
+from collections.abc import Sequence
+
 from gatewright.gates.case_changes import moved_cases
 from gatewright.gates.comparing.comparison import Comparison, case_fingerprints
+from gatewright.gates.rules.bounds import Limit
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.regressions import report_gain, report_regressed
 from gatewright.gates.rules.sequential import Decision, SequentialRule
@@ -16,7 +19,11 @@ from gatewright.spec.gate import GateManifest
 
 
 def judge_statistical(
-    rules: GateManifest, baseline: Results | None, run: Results, decision: Decision | None
+    rules: GateManifest,
+    baseline: Results | None,
+    run: Results,
+    decision: Decision | None,
+    more_limits: Sequence[Limit] = (),
 ) -> Judgement:
     """Return the findings of a statistical gate on a run.
 
@@ -25,7 +32,8 @@ def judge_statistical(
     """
     before = baseline_sample(baseline, case_fingerprints(run))
     if decision is None:
-        decision = SequentialRule(rules, before).decide_once(Sample.of(list(run.cases.values())))
+        test = SequentialRule(rules, before, more_limits=more_limits)
+        decision = test.decide_once(Sample.of(list(run.cases.values())))
 
     evidence = _evidence(rules, before, decision.sample)
     judgement = Judgement(evidence)

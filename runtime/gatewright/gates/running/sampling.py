@@ -9,6 +9,7 @@ from gatewright.gates.bars import Bar
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.evaluation.measurement import SequentialStop
 from gatewright.gates.old_baselines.allowance import Allowance
+from gatewright.gates.rules.dilution import undiluted_limits
 from gatewright.gates.rules.sequential import SequentialRule
 from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample, baseline_sample
 from gatewright.runtime.records.arithmetic import PLACES
@@ -67,6 +68,7 @@ class SequentialSampler:
             arrays.baseline(),
             least=np.array([case.min_trials for case in source.tally.cases.values()]),
             for_limits=None if rules.max_cost_growth is None else arrays.repriced_baseline,
+            more_limits=undiluted_limits(bar, arrays.fingerprints),
         )
         return SequentialStop(test.decide(arrays.draw), allowance)
 
@@ -78,11 +80,11 @@ class _TrialArrays:
         self._source = source
         self._tally = source.tally
         self._allowance = allowance
-        self._fingerprints = {case.id: case.fingerprint for case in source.tally.cases.values()}
+        self.fingerprints = {case.id: case.fingerprint for case in source.tally.cases.values()}
 
     def baseline(self) -> Sample:
         """Return the baseline as it was recorded."""
-        return baseline_sample(self._allowance.baseline, self._fingerprints)
+        return baseline_sample(self._allowance.baseline, self.fingerprints)
 
     def repriced_baseline(self) -> Sample:
         """Return the baseline at the prices that the run has met so far."""
@@ -92,11 +94,11 @@ class _TrialArrays:
                 update={"cases": self._tally.results(), "prices": self._tally.prices}
             )
             baseline = repriced(baseline, so_far, self._allowance.is_granted)
-        return baseline_sample(baseline, self._fingerprints)
+        return baseline_sample(baseline, self.fingerprints)
 
     def draw(self, wanted: Counts) -> OrderedTrials:
         """Run the trials that are missing, and return the first `wanted` of each case."""
-        counts = dict(zip(self._fingerprints, wanted.tolist(), strict=True))
+        counts = dict(zip(self.fingerprints, wanted.tolist(), strict=True))
         missing = {case_id: count - self._tally.count(case_id) for case_id, count in counts.items()}
         self._source.measure({case_id: count for case_id, count in missing.items() if count > 0})
 
@@ -114,7 +116,7 @@ class _TrialArrays:
     def _graded_trials(self, case_id: str) -> list[TrialFigures]:
         """Return the trials of a case, graded as its baseline was."""
         trials = self._tally.trial_figures(case_id)
-        if self._allowance.regrades(case_id, self._fingerprints[case_id]):
+        if self._allowance.regrades(case_id, self.fingerprints[case_id]):
             return [trial.graded_in_0_1 or trial for trial in trials]
         return trials
 

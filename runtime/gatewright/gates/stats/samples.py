@@ -73,6 +73,12 @@ class Sample:
                 passes[row, : case.measured] = np.arange(case.measured) >= failures
         return cls(scores, passes, _usage_by_resource(cases), _metrics_by_name(cases))
 
+    def where(self, chosen: Flags) -> "Sample":
+        """Return the sample of only the chosen cases."""
+        usage = {name: moments.where(chosen) for name, moments in self.usage.items()}
+        metrics = {name: moments.where(chosen) for name, moments in self.metrics.items()}
+        return Sample(self.scores[chosen], self.passes[chosen], usage, metrics)
+
     @cached_property
     def score(self) -> Moments:
         """Return the moments of each case's scores."""

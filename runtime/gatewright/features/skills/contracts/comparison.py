@@ -20,7 +20,6 @@ from gatewright.features.skills.contracts.pairing import pair_contracts
 from gatewright.features.skills.contracts.semver import BUMP_SIZES, Bump, Version
 from gatewright.features.skills.project import SkillsProject
 from gatewright.spec.diagnostics import Code, Diagnostic
-from gatewright.spec.project import ProjectManifest
 
 _MAX_REASONS_SHOWN = 3
 
@@ -69,7 +68,6 @@ class ContractComparison:
     is_empty: bool
     # Whether the Project says so on both sides. A change cannot switch off what it would fail.
     is_switched_off: bool
-    base_project: ProjectManifest | None
 
     @property
     def has_failed(self) -> bool:
@@ -90,14 +88,12 @@ def compare_contracts(project: SkillsProject, ref: str | None) -> ContractCompar
     compared += [_report_removal(old, base.repository, problems) for old in pairs.removed]
     notable = [row for row in compared if row.is_versioned or row.owes_live_eval]
 
-    base_project = base.manifests.project
     return ContractComparison(
         base=commit_copy.commit,
         compared=sorted(notable, key=lambda row: (row.file, row.name)),
         diagnostics=problems.ordered(),
         is_empty=not any(contract.is_tracked for contract in old_contracts + new_contracts),
         is_switched_off=not (_wants_contracts(base) or _wants_contracts(project)),
-        base_project=base_project.manifest if base_project else None,
     )
 
 

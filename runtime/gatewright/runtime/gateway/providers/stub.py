@@ -19,7 +19,7 @@ from gatewright.spec.fingerprint import fingerprint
 async def stub_reply(script: Sequence[StubReply], trial: int, request: ModelRequest) -> Completion:
     """Answer by the first rule of the script that the last message meets, in any protocol."""
     texts = _request_texts(request)
-    rule = _first_matching_rule(script, texts[-1])
+    rule = first_matching_rule(script, texts[-1])
     content: str | None
     calls = []
     if rule is None:
@@ -37,7 +37,8 @@ async def stub_reply(script: Sequence[StubReply], trial: int, request: ModelRequ
     return with_raw_body(request, Completion(content, calls, model="stub", usage=usage))
 
 
-def _first_matching_rule(script: Sequence[StubReply], last_message: str) -> StubReply | None:
+def first_matching_rule(script: Sequence[StubReply], last_message: str) -> StubReply | None:
+    """Return the reply that the stub gives to a message, if the script has one."""
     for rule in script:
         if rule.when.casefold() in last_message.casefold():
             return rule

@@ -1,0 +1,145 @@
+"""Holding a base commit's floors and ceilings to the cases that they were set for.
+
+Easy or cheap cases move a mean though the agent is no better. So a limit must also hold on the
+base commit's cases alone, and on those that it had before an addition which eased the limit.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gatewright.gates.bars import Bar
+from gatewright.gates.baselines.baseline import Baseline, additions_after
+from gatewright.gates.comparing.comparison import case_fingerprints
+from gatewright.gates.rules.bounds import FigureMissing, Limit
+from gatewright.gates.rules.limits import limits_of
+from gatewright.gates.stats.intervals import SHOWN_TAIL, Interval
+from gatewright.gates.stats.samples import Flags, Sample, baseline_sample
+from gatewright.spec.diagnostics import counted
+from gatewright.spec.gate import GateManifest
+
+# An earlier addition has diluted a limit if it moved the figure by this share of the bound.
+_NOTABLE_SHARE = 0.1
+
+
+class _Subset(NamedTuple):
+    """Some of the cases, and how far their baseline is on the right side of a limit."""
+
+    rows: Flags
+    clearance: float
+
+
+def undiluted_limits(bar: Bar, fingerprints: Mapping[str, str]) -> list[Limit]:
+    """Return the further limits of a base commit's bar on a run of these cases, given by id."""
+    baseline = bar.baseline
+    if not (bar.base_commit and baseline and bar.rules.has_limits):
+        return []
+    before = baseline_sample(baseline, fingerprints)
+    is_known = before.score.size > 0
+    if not is_known.any():
+        return []
+    earlier_rows = _rows_before_additions(fingerprints, is_known, baseline.additions)
+
+    limits = []
+    for limit in _limits_on_means(bar.rules, int(is_known.sum())):
+        if not is_known.all() and _applies_to(limit, before.where(is_known)):
+            limits.append(_restricted(limit, is_known, "that the base commit has"))
+        diluted = _most_diluted(limit, bar.rules, before, earlier_rows)
+        if diluted:
+            limits.append(_restricted(limit, diluted.rows, "from before easier ones were added"))
+    remedy = f"added cases do not offset that; if it is intended, run `{bar.accept_command}`"
+    return [replace(limit, remedy=remedy) for limit in limits]
+
+
+def forgotten_dilution(rules: GateManifest, old: Baseline, new: Baseline) -> Iterator[str]:
+    """Yield a phrase for each limit that is eased by additions which `new` does not record."""
+    true_additions = additions_after(old, new.cases)
+    if true_additions == new.additions:
+        return
+    sample = baseline_sample(new, case_fingerprints(new))
+    every_row = np.ones(len(new.cases), bool)
+    true_rows = _rows_before_additions(new.cases, every_row, true_additions)
+    recorded_rows = _rows_before_additions(new.cases, every_row, new.additions)
+    for limit in _limits_on_means(rules, len(new.cases)):
+        true = _most_diluted(limit, rules, sample, true_rows)
+        if true is None:
+            continue
+        recorded = _most_diluted(limit, rules, sample, recorded_rows)
+        if recorded is None or _is_notable(limit, recorded.clearance - true.clearance):
+            yield f"its baseline leaves out the `additions` that dilute `{limit.key}`"
+
+
+def _limits_on_means(rules: GateManifest, case_count: int) -> Iterator[Limit]:
+    """Yield the limits that added cases can ease. The others compare the shared cases only."""
+    for limit in limits_of(rules, case_count):
+        if limit.key == "min_passed_case_delta":
+            # Its figure is of the shared cases, but its slack grows with every case.
+            if limit.slack:
+                yield limit
+        elif limit.key.startswith(("min_", "max_average_")):
+            yield limit
+
+
+def _applies_to(limit: Limit, sample: Sample) -> bool:
+    """Return whether the limit is not on a metric that only other cases have."""
+    return limit.key != "min_metrics" or _clearance(limit, sample) is not None
+
+
+def _rows_before_additions(
+    case_ids: Collection[str], rows: Flags, additions: Sequence[Sequence[str]]
+) -> list[Flags]:
+    """Return, for each addition, which of the rows were there before it."""
+    row_numbers = {case_id: row for row, case_id in enumerate(case_ids)}
+    subsets = []
+    for added in reversed(additions):
+        rows = rows.copy()
+        rows[[row_numbers[case_id] for case_id in added if case_id in row_numbers]] = False
+        if rows.any():
+            subsets.append(rows)
+    return subsets
+
+
+def _most_diluted(
+    limit: Limit, rules: GateManifest, baseline: Sample, subsets: Sequence[Flags]
+) -> _Subset | None:
+    """Return the subset that keeps the limit most narrowly, if all the cases do so with more ease.
+
+    A subset that breaks it in the baseline is passed over: that was accepted, or the limit was
+    set with the later cases in mind.
+    """
+    if not subsets:
+        return None
+    overall = _clearance(limit, baseline.where(baseline.score.size > 0))
+    if overall is None:
+        return None
+    tail = None if rules.deterministic else SHOWN_TAIL
+    diluted = []
+    for rows in subsets:
+        sample = baseline.where(rows)
+        clearance = _clearance(limit, sample)
+        if clearance is None or not _is_notable(limit, overall - clearance):
+            continue
+        if limit.judge(sample, sample, tail, is_last=True).verdict == "pass":
+            diluted.append(_Subset(rows, clearance))
+    return min(diluted, key=lambda subset: subset.clearance, default=None)
+
+
+def _clearance(limit: Limit, sample: Sample) -> float | None:
+    try:
+        return limit.clearance(limit.estimate(sample, sample, None).value)
+    except FigureMissing:
+        return None
+
+
+def _is_notable(limit: Limit, gain: float) -> bool:
+    return gain > _NOTABLE_SHARE * abs(limit.bound)
+
+
+def _restricted(limit: Limit, rows: Flags, which: str) -> Limit:
+    def estimate(before: Sample, after: Sample, tail: float | None) -> Interval:
+        return limit.estimate(before.where(rows), after.where(rows), tail)
+
+    label = f"on the {counted(int(rows.sum()), 'case')} {which}, {limit.label}"
+    return replace(limit, label=label, estimate=estimate)
