@@ -44,7 +44,7 @@ _RANDOM_STRETCH = re.compile(r"(?<![A-Za-z0-9])(?=[a-z0-9]*[A-Z])[A-Za-z0-9]{16}
 _PLACEHOLDER = re.compile(
     r"(?i)none|null|nil|true|false|yes|no|off|on|n/?a|x+|empty|unset|dummy|fake|test|todo|local|dev"
     r"|key|token|secret|pass|password|changeme|example|default|admin|root|user|guest|postgres"
-    r"|mysql|redis|required|optional|enabled|disabled|include|basic|bearer|oauth2?"
+    r"|mysql|redis|required|optional|enabled|disabled|include|basic|bearer|oauth2?|<[^<>]*>|\[\w+\]"
 )
 
 

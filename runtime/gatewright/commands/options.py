@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from gatewright.commands.output import Format, output
+from gatewright.output.hiding import hide_secrets_of
 from gatewright.spec.diagnostics import BadInput
 
 if TYPE_CHECKING:
@@ -82,15 +83,19 @@ Run = Annotated[
 
 def open_project(folder: Path | None = None) -> "Plan":
     """Load the project in the folder or the working one, and print its warnings."""
-    from gatewright.compiler.resolving.resolve import load_plan
+    from gatewright.compiler.resolving.resolve import empty_plan, load_plan
 
     # The plan lives as long as the process, so the collector has nothing to find in it.
     gc.disable()
     try:
         plan = load_plan(folder or Path.cwd())
+    except BadInput:
+        hide_secrets_of(empty_plan(folder or Path.cwd()))
+        raise
     finally:
         gc.freeze()
         gc.enable()
+    hide_secrets_of(plan)
     output.diagnose(plan.warnings)
     return plan
 
@@ -102,7 +107,9 @@ def open_any() -> "Plan":
 
     if project_at(Path.cwd()):
         return open_project()
-    return empty_plan(Path.cwd())
+    plan = empty_plan(Path.cwd())
+    hide_secrets_of(plan)
+    return plan
 
 
 def examine(run: str, runs_dir: Path | None, against: str | None = None) -> "StoredRun":

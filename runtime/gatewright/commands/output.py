@@ -13,6 +13,7 @@ from gatewright.output import terminal
 from gatewright.output.annotations import Annotation, diagnostic_annotation
 from gatewright.output.blocks import Block, Verbatim
 from gatewright.output.diagnostics import diagnostic_blocks, diagnostics_json, tally_line
+from gatewright.output.hiding import hidden_json
 from gatewright.spec.diagnostics import Diagnostic
 
 Format = Literal["text", "json", "github"]
@@ -101,7 +102,7 @@ class Output:
         if document is None:
             return
         # GitHub's runner would take `##[` for a command, even inside a JSON string.
-        text = json.dumps(document, indent=2).replace("##[", "##\\u005b")
+        text = hidden_json(json.dumps(document, indent=2)).replace("##[", "##\\u005b")
         with _ignoring_closed_pipe(sys.stdout):
             print(text, flush=True)
 

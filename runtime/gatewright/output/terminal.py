@@ -27,6 +27,7 @@ from gatewright.output.blocks import (
     dim,
     state,
 )
+from gatewright.output.hiding import hidden
 from gatewright.output.text import printable
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def width_of(text: str) -> int:
 def _safe_lines(blocks: Iterable[Block]) -> Iterator[Line | Verbatim]:
     for block in blocks:
         if isinstance(block, Verbatim):
-            yield block
+            yield Verbatim(hidden(block.text))
         elif isinstance(block, Section):
             yield from _safe_lines(block.blocks)
         else:

@@ -4,14 +4,18 @@ import os
 import unicodedata
 from pathlib import Path
 
+from gatewright.output.hiding import hidden
+
 # The categories of control characters, surrogates, and separators of lines and paragraphs.
 _CONTROL_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
+_LONGEST_SECRET = 2**13
 _NOT_XML = {"\ufffe", "\uffff"}
 _DIRECTION_MARKS = {chr(point) for point in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))}
 
 
 def printable(text: str) -> str:
-    """Return the text as one line that can neither steer a terminal nor command GitHub's runner."""
+    """Return the text as one line, with no secret and nothing that a terminal or runner obeys."""
+    text = hidden(text)
     if not text.isprintable():
         text = "".join(_escaped(character) for character in text)
     # The runner finds this old form of command anywhere in a line.
@@ -27,6 +31,9 @@ def _escaped(character: str) -> str:
 
 def excerpt(text: str, most: int = 240) -> str:
     """Return the printable start of the text, with an ellipsis if it was cut."""
+    # Secrets are hidden before the cut, which could leave too little of one to know it by.
+    end = most + _LONGEST_SECRET
+    text = hidden(text[:end]) + text[end : end + 1]
     start = printable(text[:most])
     return f"{start}…" if len(text) > most else start
 

@@ -9,7 +9,7 @@ from gatewright.compiler.plan.evals import Eval
 from gatewright.compiler.plan.experiments import Experiment
 from gatewright.compiler.plan.gates import Gate
 from gatewright.compiler.plan.lookup import get_by_name
-from gatewright.compiler.plan.models import ModelAliases
+from gatewright.compiler.plan.models import Endpoint, ModelAliases
 from gatewright.compiler.plan.targets import Target
 from gatewright.compiler.repository.files import make_ignored_folder
 from gatewright.compiler.repository.paths import WORKFLOWS
@@ -18,6 +18,7 @@ from gatewright.spec.budget import Budget
 from gatewright.spec.ci import CiSettings, Pin
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.evals import EvalManifest
+from gatewright.spec.models import ModelSettings
 from gatewright.spec.readiness import CheckSettings
 
 if TYPE_CHECKING:
@@ -87,6 +88,18 @@ class Plan:
                 names.add(target.endpoint.api_key_env)
         return frozenset(names)
 
+    @property
+    def helper_keys(self) -> frozenset[str]:
+        """Return the variables that hold the keys of judges, simulated users and the writer."""
+        names = {name for helper in self._helpers() for name in helper.secrets}
+        # One that no case needs yet has no target, but its key is no more the agent's for that.
+        declared = [self.manifests.project.manifest.judge] if self.manifests.project else []
+        for eval in self.manifests.evals:
+            declared += [eval.manifest.judge, eval.manifest.user]
+        for helper in filter(None, declared):
+            names.update(self._key_variables_of(helper.model))
+        return frozenset(names)
+
     def target(self, id: str) -> Target:
         """Return the agent or workload with that id."""
         return get_by_name("target", id, self.targets)
@@ -134,9 +147,19 @@ class Plan:
 
     def _all_targets(self) -> list[Target]:
         """Return the agents and workloads, and the models that judge, play users or write."""
-        targets = list(self.targets.values())
-        for eval in self.evals.values():
-            targets += eval.helpers
+        return [*self.targets.values(), *self._helpers()]
+
+    def _key_variables_of(self, model: ModelSettings | str) -> list[str]:
+        """Return the variable that a model or an alias names for its key, if it names one."""
+        if isinstance(model, str):
+            aliased = self.aliases.models.get(model)
+            name = aliased.endpoint.api_key_env if aliased else None
+        else:
+            name = Endpoint.of(model, None).api_key_env
+        return [name] if name else []
+
+    def _helpers(self) -> list[Target]:
+        helpers = [helper for eval in self.evals.values() for helper in eval.helpers]
         if self.writer:
-            targets.append(self.writer)
-        return targets
+            helpers.append(self.writer)
+        return helpers

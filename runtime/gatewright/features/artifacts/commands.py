@@ -73,7 +73,7 @@ def export(
 ) -> CommandResult:
     """Write a run as one zip file, with all that is needed to judge it again."""
     from gatewright.compiler.repository.files import write_output
-    from gatewright.features.release.evidence import bundle_of
+    from gatewright.features.release.bundling import bundle_of
 
     stored = examine(run, runs_dir)
     file = file or Path(f"{stored.run.id}.zip")

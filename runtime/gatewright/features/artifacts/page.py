@@ -16,6 +16,7 @@ from gatewright.gates.baselines.history import baseline_history
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.output import figures
 from gatewright.output.findings import finding_label
+from gatewright.output.hiding import hidden_json
 from gatewright.output.nodes import describe_weakest_step, node_rows
 from gatewright.runtime.records.case_results import Resource
 from gatewright.runtime.records.redaction import Redactor
@@ -65,7 +66,8 @@ def render_page(stored: StoredRun) -> bytes:
     style = (folder / "page.css").read_text("utf-8")
     script = (folder / "page.js").read_text("utf-8")
     # With no `<`, nothing in the data can end its element.
-    data = json.dumps(_page_data(stored), separators=(",", ":")).replace("<", "\\u003c")
+    data = hidden_json(json.dumps(_page_data(stored), separators=(",", ":")))
+    data = data.replace("<", "\\u003c")
     html = template.format(
         STYLE=style,
         STYLE_HASH=_policy_hash(style),

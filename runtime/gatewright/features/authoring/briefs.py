@@ -8,6 +8,8 @@ from gatewright.compiler.manifest_edits import edit_manifest
 from gatewright.compiler.plan import Case, Plan, Target, switches
 from gatewright.compiler.problems import Place, Problems
 from gatewright.features.reviews.checkpoints import PLACEHOLDER_MARK
+from gatewright.output.hiding import hidden
+from gatewright.runtime.records.stored_cases import input_text
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.spec.brief import BriefManifest, Example
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
@@ -50,7 +52,9 @@ def content_from_target(plan: Plan, target: Target) -> DraftMapping:
         "goal": target.settings.description or _opening_of_prompt(target),
         "desired": desired,
         "preferred_surfaces": [name for name, is_on in switches(target).items() if is_on],
-        "examples": [{"input": case.input, "expected": case.expected} for case in cases],
+        "examples": [
+            {"input": hidden(input_text(case)), "expected": case.expected} for case in cases
+        ],
     }
 
 
@@ -87,7 +91,7 @@ def _opening_of_prompt(target: Target) -> str:
         return ""
     for line in target.prompts["system"].text.splitlines():
         if line.strip() and not line.startswith("#"):
-            return line[:_GOAL_CHARACTERS]
+            return hidden(line)[:_GOAL_CHARACTERS]
     return ""
 
 

@@ -10,6 +10,7 @@ from gatewright.compiler.plan import Plan, Target
 from gatewright.features.authoring.briefs import all_examples, reviewer_guidance
 from gatewright.features.authoring.new_cases import CaseDrafter, NewCases
 from gatewright.features.reviews.origins import MODEL_WRITTEN
+from gatewright.output.hiding import hidden
 from gatewright.runtime.matching.words import content_words, fold, has_phrase
 from gatewright.runtime.running.consulting import ask_writer
 from gatewright.spec.base import as_list
@@ -97,7 +98,7 @@ def _flaw_of_rewording(original: str, rewording: str) -> str | None:
 
 def _add_invented_cases(plan: Plan, drafter: CaseDrafter, count: int, mode: Mode) -> None:
     brief = drafter.brief
-    facts = "\n\n".join(_facts(brief, drafter.target))[:_FACT_CHARACTERS]
+    facts = hidden("\n\n".join(_facts(brief, drafter.target)))[:_FACT_CHARACTERS]
     asked = "\n".join(str(case["input"]) for case in drafter.new.cases)
     material = f"<facts>{facts}</facts>\n<asked>{asked}</asked>"
     aims = cycle([brief.goal, *brief.desired, *reviewer_guidance(brief)])

@@ -9,6 +9,7 @@ from typer import BadParameter, Option
 from gatewright.commands.options import Gates, Json, Results, open_project
 from gatewright.commands.result import CommandResult
 from gatewright.commands.run_options import RunOptions, runs_trials
+from gatewright.output.hiding import hidden
 
 if TYPE_CHECKING:
     from gatewright.compiler.plan import Gate, Plan
@@ -62,8 +63,8 @@ def update(
     from gatewright.gates.pull_requests.removal import select_gates
     from gatewright.gates.refreshing.refresh import update_baseline
 
-    reason = _parse_reason(accept)
     plan = open_project()
+    reason = _parse_reason(accept)
     accepted_base = _base_to_accept(plan, base, reason)
     selection = select_gates(plan, accepted_base, gates or (), renames=True)
     acceptance = None
@@ -115,7 +116,7 @@ def show(gates: Gates = None, json: Json = False) -> CommandResult:
 def _parse_reason(accept: str | None) -> str | None:
     if accept is None:
         return None
-    reason = accept.strip()
+    reason = hidden(accept.strip())
     if not reason:
         raise BadParameter("give a reason", param_hint="--accept")
     return reason

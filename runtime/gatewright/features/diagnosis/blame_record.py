@@ -5,6 +5,7 @@ from typing import Literal
 
 from gatewright.compiler.repository.files import write_atomically
 from gatewright.gates.differences import Difference
+from gatewright.output.hiding import hidden_json
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.runs import read_stored
 
@@ -43,4 +44,4 @@ def read_blame(run_folder: Path) -> Blame | None:
 
 def write_blame(run_folder: Path, blame: Blame) -> None:
     """Keep the blame with its run."""
-    write_atomically(run_folder / _FILE, blame.model_dump_json().encode() + b"\n")
+    write_atomically(run_folder / _FILE, hidden_json(blame.model_dump_json()).encode() + b"\n")

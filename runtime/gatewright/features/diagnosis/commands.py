@@ -121,7 +121,7 @@ def _proposals_of(stored: "StoredRun") -> "Proposals":
     from gatewright.features.diagnosis.diagnose import diagnose as diagnose_run
     from gatewright.features.diagnosis.proposals import make_proposals, read_proposals
 
-    kept = read_proposals(stored.folder)
+    kept = read_proposals(stored)
     return kept or make_proposals(stored, diagnose_run(stored), _MOST_PROPOSALS)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pydantic import BaseModel
 
 from gatewright.compiler.plan import Plan
+from gatewright.compiler.repository.ignored import ignored_files
 from gatewright.features.diagnosis.proposals import Proposal, Proposals, stored_cases
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.matching.words import fold, has_phrase
@@ -59,12 +60,16 @@ def _editable_files(plan: Plan, proposal: Proposal) -> dict[str, str]:
     """Return the text of each of the proposal's files that the writer may edit, by its path.
 
     A file that holds an eval or a gate is left out, or the writer could mend the cases instead.
+    So is one that git ignores, which belongs in no prompt and no diff.
     """
     barred: set[str] = set()
     for eval in plan.evals.values():
         barred.update(eval.sources)
     for gate in plan.gates.values():
         barred.update(gate.sources)
+
+    files = [plan.root / target_file.path for target_file in proposal.files]
+    barred.update(plan.name(file.resolve()) for file in ignored_files(files, plan.repository))
 
     texts = {}
     for target_file in proposal.files:

@@ -1,11 +1,14 @@
 """Bounded proposals: for each cause of failure, where to look and how to know that it is mended."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
+from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.files import write_atomically
+from gatewright.compiler.repository.ignored import ignored_files
 from gatewright.features.diagnosis.advice import RISKS_BY_KIND_OF_SURFACE, advice_for
 from gatewright.features.diagnosis.causes import Cause
 from gatewright.features.diagnosis.diagnose import Diagnosis
@@ -18,12 +21,14 @@ from gatewright.features.diagnosis.ranking import (
 )
 from gatewright.features.diagnosis.versions import target_of_run
 from gatewright.gates.stored.stored_run import StoredRun
+from gatewright.output.hiding import hidden_json
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.runs import read_stored
 from gatewright.runtime.records.stored_cases import StoredCase
 from gatewright.spec.diagnostics import listed
 
-_FILE = "proposals.json"
+PROPOSALS_FILE = "proposals.json"
+_FILE_IN_DIFF = re.compile(r"(?m)^\+\+\+ b/(.+)")
 _MOST_CASES = 20
 # The kinds of cause that no edit of the target can mend.
 _OUTSIDE_THE_TARGET = ("unavailable", "scorer", "not-run")
@@ -82,15 +87,31 @@ def stored_cases(stored: StoredRun, case_ids: Iterable[str]) -> list[StoredCase]
     return [cases[case_id] for case_id in case_ids if case_id in cases]
 
 
-def read_proposals(run_folder: Path) -> Proposals | None:
+def read_proposals(stored: StoredRun) -> Proposals | None:
     """Return the proposals that are kept with a run, or None if none were made."""
-    file = run_folder / _FILE
-    return read_stored(file, Proposals) if file.is_file() else None
+    file = stored.folder / PROPOSALS_FILE
+    if not file.is_file():
+        return None
+    return _without_private_diffs(read_stored(file, Proposals), stored.plan)
+
+
+def _without_private_diffs(proposals: Proposals, plan: Plan) -> Proposals:
+    """Return the proposals without any diff of a file that git ignores now."""
+    kept = []
+    for proposal in proposals.proposals:
+        files = [plan.repository / name for name in _FILE_IN_DIFF.findall(proposal.diff or "")]
+        if ignored_files(files, plan.repository):
+            no_diff = "it edits a file that git ignores"
+            proposal = proposal.model_copy(update={"diff": None, "no_diff": no_diff})
+        kept.append(proposal)
+    return Proposals(run=proposals.run, proposals=kept)
 
 
 def write_proposals(run_folder: Path, proposals: Proposals) -> None:
     """Keep the proposals with their run."""
-    write_atomically(run_folder / _FILE, proposals.model_dump_json().encode() + b"\n")
+    write_atomically(
+        run_folder / PROPOSALS_FILE, hidden_json(proposals.model_dump_json()).encode() + b"\n"
+    )
 
 
 def _proposal(

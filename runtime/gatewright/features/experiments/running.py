@@ -23,6 +23,7 @@ from gatewright.features.experiments.results import Analysis, ExperimentResult
 from gatewright.features.experiments.runner import ArmRunner, MeasureArm
 from gatewright.features.experiments.search import run_search
 from gatewright.features.experiments.search_plan import search_plan_of
+from gatewright.output.hiding import hidden_json
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Location
 from gatewright.spec.experiment import ExperimentManifest
@@ -72,7 +73,7 @@ def run_experiment(plan: Plan, experiment: Experiment, settings: RunSettings) ->
 def write_result(plan: Plan, result: ExperimentResult) -> Path:
     """Keep the result in a file, since its trials were paid for, and return the file."""
     file = plan.scratch(f"experiments/{result.id}.json")
-    write_atomically(file, json.dumps(result.model_dump(mode="json")).encode() + b"\n")
+    write_atomically(file, hidden_json(json.dumps(result.model_dump(mode="json"))).encode() + b"\n")
     return file
 
 

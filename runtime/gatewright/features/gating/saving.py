@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from gatewright.commands.output import output
 from gatewright.commands.result import CommandResult
 from gatewright.compiler.repository.files import write_atomically
+from gatewright.output.hiding import hidden_json
 
 
 @contextmanager
@@ -28,7 +29,7 @@ def reporting_even_on_error(result: CommandResult) -> Iterator[None]:
 
 def write_document(file: Path, document: BaseModel) -> None:
     """Write the document that `--json` would print, on one line."""
-    text = json.dumps(document.model_dump(mode="json"))
+    text = hidden_json(json.dumps(document.model_dump(mode="json")))
     write_atomically(file, f"{text}\n".encode())
 
 

@@ -1,5 +1,6 @@
 """Make a red-team suite from an approved eval, to test the user's own agent."""
 
+import json
 import random
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from gatewright.features.authoring.new_cases import has_project_judge
 from gatewright.features.authoring.rows import SourceCase, cases_folder, source_cases
 from gatewright.features.redteam.attacks import ATTACKS, AttackContext, AttackKind
 from gatewright.gates.approval import why_unapproved
+from gatewright.output.hiding import hidden_json
 from gatewright.spec.base import as_list
 from gatewright.spec.cases import LITERAL
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
@@ -166,7 +168,15 @@ def _draft_files(plan: Plan, source_id: str, id: str, cases: _SuiteCases, seed: 
     manifest["splits"] = splits
 
     drafts = Drafts(plan)
-    drafts.files[case_file] = as_json_lines(cases.rows)
+    drafts.files[case_file] = as_json_lines(map(_without_secrets, cases.rows))
     heading = f"From `{source_id}`, with seed {seed}."
     drafts.add(source.paths.folder / f"{id}.yaml", manifest, heading=heading)
     return drafts
+
+
+def _without_secrets(row: DraftMapping) -> DraftMapping:
+    """Hide the secrets in a case, unless a check is about one and would no longer hold."""
+    checks = json.dumps([row.get("expected"), row.get("checks")])
+    if hidden_json(checks) != checks:
+        return row
+    return dict(json.loads(hidden_json(json.dumps(row))))

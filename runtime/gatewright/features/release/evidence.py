@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gatewright.features.release.assessing import assess
 from gatewright.features.release.assurance import Assurance
+from gatewright.features.release.bundling import bundle_of
 from gatewright.features.release.pack_files import (
     PACK_FILE,
     REDTEAM_BUNDLE,
@@ -16,13 +17,14 @@ from gatewright.features.release.pack_files import (
     write_pack_files,
 )
 from gatewright.features.release.pack_report import pack_report
-from gatewright.gates.stored.judged import JUDGED_FILE, read_judged
+from gatewright.gates.stored.judged import read_judged
 from gatewright.gates.stored.rejudging import rejudge
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.output import markdown
-from gatewright.runtime.records.bundles import pack_bundle, unpack_bundle
+from gatewright.output.hiding import hidden_json
+from gatewright.runtime.records.bundles import unpack_bundle
 from gatewright.runtime.records.runs import RUN_FILE, read_run, read_stored
-from gatewright.runtime.records.stored_cases import CASES_FILE, cases_of
+from gatewright.runtime.records.stored_cases import cases_of
 
 
 def write_pack(folder: Path, stored: StoredRun, redteam_run: StoredRun | None) -> Assurance:
@@ -31,7 +33,7 @@ def write_pack(folder: Path, stored: StoredRun, redteam_run: StoredRun | None) -
     if redteam_run:
         contents[REDTEAM_BUNDLE] = bundle_of(redteam_run)
     pack = assess(stored, redteam_run, checksums_of(contents))
-    contents[PACK_FILE] = pack.model_dump_json(indent=2).encode() + b"\n"
+    contents[PACK_FILE] = hidden_json(pack.model_dump_json(indent=2)).encode() + b"\n"
     contents[REPORT_FILE] = markdown.render(pack_report(pack)).encode()
     write_pack_files(folder, contents)
     return pack
@@ -51,17 +53,6 @@ def verify_pack(folder: Path) -> list[str]:
             faults.append(f"{name} is not the file that the pack names")
     faults += _run_faults(pack, unpack_bundle(folder / RUN_BUNDLE))
     return faults
-
-
-def bundle_of(stored: StoredRun) -> bytes:
-    """Return a zip file of the run, with its cases and verdict even if its folder has neither."""
-    records = {CASES_FILE: stored.cases, JUDGED_FILE: stored.judged}
-    contents = {
-        name: record.model_dump_json().encode() + b"\n"
-        for name, record in records.items()
-        if record
-    }
-    return pack_bundle(stored.folder, contents)
 
 
 def _checksum_faults(recorded: Mapping[str, str], actual: Mapping[str, str]) -> Iterator[str]:

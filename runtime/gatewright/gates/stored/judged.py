@@ -14,6 +14,7 @@ from gatewright.gates.verdict import Finding, GateResult
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.reports import ReportRedactor
 from gatewright.runtime.records.runs import read_stored
 from gatewright.runtime.records.stored_cases import CASES_FILE, Cases
 
@@ -60,7 +61,8 @@ def write_judged(plan: Plan, outcome: Outcome, judged: Judged) -> None:
     # The run is named by its id, since its path is of this machine and a bundle travels.
     result = judged.result.model_copy(update={"cases": cases, "run": outcome.run.id})
     _write(outcome.folder / CASES_FILE, Cases.of(outcome.cases.values(), plan))
-    _write(outcome.folder / JUDGED_FILE, judged.model_copy(update={"result": result}))
+    text = judged.model_copy(update={"result": result}).model_dump_json()
+    write_atomically(outcome.folder / JUDGED_FILE, ReportRedactor(plan).json(text).encode() + b"\n")
 
 
 def read_judged(folder: Path) -> Judged | None:

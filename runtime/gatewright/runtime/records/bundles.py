@@ -24,19 +24,15 @@ def is_bundle(path: Path) -> bool:
         return file.read(len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE
 
 
-def pack_bundle(folder: Path, extra_files: Mapping[str, bytes]) -> bytes:
-    """Return a zip file of a run's folder. An extra file replaces the folder's of the same name."""
+def pack_bundle(contents: Mapping[str, bytes]) -> bytes:
+    """Return a zip file with these contents, by the names of their files."""
     from zipfile import ZIP_DEFLATED, ZipFile
 
-    content = BytesIO()
-    with ZipFile(content, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for file in sorted(folder.rglob("*")):
-            name = file.relative_to(folder).as_posix()
-            if file.is_file() and name not in extra_files and name != ".gitignore":
-                archive.write(file, name)
-        for name, data in extra_files.items():
-            archive.writestr(name, data)
-    return content.getvalue()
+    bundle = BytesIO()
+    with ZipFile(bundle, "w", ZIP_DEFLATED) as archive:
+        for name, content in contents.items():
+            archive.writestr(name, content)
+    return bundle.getvalue()
 
 
 def unpack_bundle(bundle: Path) -> Path:

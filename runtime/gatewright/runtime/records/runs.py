@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeVar
 from pydantic import Field, ValidationError
 
 from gatewright.compiler.repository.files import make_ignored_folder, write_atomically
+from gatewright.compiler.repository.ignored import ignored_files
 from gatewright.runtime.records.arithmetic import round_significant
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.behaviour import Behaviour
@@ -22,6 +23,7 @@ _RecordT = TypeVar("_RecordT", bound=Record)
 
 RUN_FILE = "run.json"
 TRIALS_FILE = "trials.jsonl"
+SNAPSHOT_FOLDER = "snapshot"
 
 # Larger surfaces, such as an index or model weights, are fingerprinted but not copied.
 _MAX_SNAPSHOT_BYTES = 10 * 2**20
@@ -167,14 +169,21 @@ class RunFolder:
         # Without a buffer, a run that is killed loses none of its finished trials.
         self._trials = (self.path / TRIALS_FILE).open("ab", buffering=0)
 
-    def snapshot(self, files: Iterable[Path], repository: Path, redactor: Redactor) -> None:
-        """Copy the target's files, with secrets hidden. Leave out `.env` files and large ones."""
-        for file in files:
+    def snapshot(self, files: Collection[Path], repository: Path, redactor: Redactor) -> None:
+        """Copy the target's files, with secrets hidden. Leave out private files and large ones."""
+        for file in set(files) - ignored_files(files, repository):
             if file.name.startswith(".env") or file.stat().st_size > _MAX_SNAPSHOT_BYTES:
                 continue
-            copy = self.path / "snapshot" / file.relative_to(repository)
+            copy = self.path / SNAPSHOT_FOLDER / file.relative_to(repository)
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(redactor.content(file.read_bytes()))
+
+    def hide_in_snapshot(self, redactor: Redactor) -> None:
+        """Hide the secrets that came to light after the snapshot was taken."""
+        for copy in filter(Path.is_file, (self.path / SNAPSHOT_FOLDER).rglob("*")):
+            content = copy.read_bytes()
+            if redactor.may_be_in(content):
+                copy.write_bytes(redactor.content(content))
 
     def append(self, trial: bytes) -> None:
         """Add the JSON of one trial as a line of `trials.jsonl`."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.repository.git import git
+from gatewright.compiler.repository.ignored import note_copy
 from gatewright.compiler.repository.modules import import_roots
 
 _NEVER_COPIED = {".git", ".gatewright", "__pycache__"}
@@ -51,6 +52,7 @@ class _Contents(NamedTuple):
 def copy_repository(plan: Plan, copy: Path, needed: Iterable[Path]) -> None:
     """Copy the plan's repository. What git ignores is only linked, unless it is `needed`."""
     top = plan.repository
+    note_copy(copy, top)
     contents = _contents(top)
     needed_names = {file.relative_to(top) for file in needed}
     for name in needed_names.union(contents.own):

@@ -9,6 +9,7 @@ from gatewright.compiler.repository.files import make_ignored_folder
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, RunFolder, Spent
 from gatewright.runtime.records.tally import Tally
@@ -58,6 +59,8 @@ class RunWriter:
         """Close the file of trials, if it is open."""
         if self._folder:
             self._folder.close()
+            if learned.so_far():
+                self._folder.hide_in_snapshot(self._redactor)
             self._folder = None
 
     @contextmanager

@@ -268,5 +268,6 @@ def _setup_of(plan: Plan, target: Target, eval: Eval, settings: RunSettings) -> 
         concurrency=settings.concurrency,
         user=eval.user,
         model_keys=plan.model_keys,
+        helper_keys=plan.helper_keys,
         repository=plan.repository,
     )

@@ -41,9 +41,16 @@ def read_env_file(file: Path) -> dict[str, str]:
     return {name: value for name, value in values.items() if value and "\0" not in name + value}
 
 
+def given_variables(setup: RunSetup) -> dict[str, str]:
+    """Return the environment without the helpers' keys, and with the manifest's `env`."""
+    withheld = setup.withheld_keys
+    inherited = {name: value for name, value in os.environ.items() if name not in withheld}
+    return inherited | dict(setup.target.settings.env)
+
+
 def own_variables(setup: RunSetup) -> dict[str, str]:
     """Return the variables that the agent would have without Gatewright, once it has started."""
-    inherited = {**os.environ, **setup.target.settings.env}
+    inherited = given_variables(setup)
     not_empty = {name: value for name, value in inherited.items() if value}
     return _variables_in_own_files(setup) | not_empty
 

@@ -44,11 +44,13 @@ class OwnSettings:
     names_an_azure_client: bool
     # Whether any of its code could be read, as that behind `npm start` cannot.
     has_sources: bool
+    # Whether any of its code is JavaScript or TypeScript.
+    has_scripts: bool
 
 
 def read_own_settings(target: Target, root: Path) -> OwnSettings:
     """Search the target's code, without running it, for how it sets itself up."""
-    sources = _sources(target, root)
+    sources = read_sources(target, root)
     loaders = {file: text for file, text in sources.items() if _LOADS_A_FILE.search(text)}
     in_command = _existing(_named_in_command(target, root))
     in_code = _existing(_named_in_code(loaders, root))
@@ -60,6 +62,7 @@ def read_own_settings(target: Target, root: Path) -> OwnSettings:
         default_urls=_default_urls("\n".join(sources.values())),
         names_an_azure_client=any(map(_AZURE_CLIENT.search, sources.values())),
         has_sources=any(sources.values()),
+        has_scripts=any(file.suffix in _SCRIPT_SUFFIXES for file in sources),
     )
 
 
@@ -89,10 +92,11 @@ def _default_urls(code: str) -> dict[str, str]:
     return urls
 
 
-def _sources(target: Target, root: Path) -> dict[Path, str]:
+def read_sources(target: Target, root: Path, more: Iterable[Path] = ()) -> dict[Path, str]:
     """Return the text of the agent's entry files, and of the project's modules that they import."""
     sources: dict[Path, str] = {}
-    pending = [*target.entry_files, *local_modules(target.entry_files, root, root)]
+    entry_files = [*target.entry_files, *more]
+    pending = [*entry_files, *local_modules(entry_files, root, root)]
     for file in pending:
         if file not in sources:
             sources[file] = _COMMENT_LINE.sub("", _text_of(file))

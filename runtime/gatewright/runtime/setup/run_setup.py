@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.target_settings import TargetSettings
+from gatewright.runtime.setup.helper_keys import withheld_keys
 from gatewright.runtime.setup.own_settings import OwnSettings, read_own_settings
 from gatewright.spec.budget import Budget
 from gatewright.spec.gate import Mode
@@ -45,6 +46,8 @@ class RunSetup:
     user: Target | None = None
     # The variables that any model of the project takes its key from.
     model_keys: frozenset[str] = frozenset()
+    # Those of them that belong to a judge, a simulated user or the writer.
+    helper_keys: frozenset[str] = frozenset()
     # The top of the repository that holds `root`. None stands for `root` itself.
     repository: Path | None = None
 
@@ -60,13 +63,16 @@ class RunSetup:
             budget=Budget(),
             secrets=plan.secrets,
             env_files=plan.env_files,
+            helper_keys=plan.helper_keys if target else frozenset(),
             repository=plan.repository,
         )
 
     def for_member(self, member: Target) -> "RunSetup":
-        """Return the set-up of a member of this workload, which shares the workload's `env`."""
+        """Return the set-up of a member of this workload, which shares the `env` and `secrets`."""
         shared = self.target.settings.env
-        return replace(self, target=member.with_env(lambda env: {**shared, **env}))
+        target = member.with_env(lambda env: {**shared, **env})
+        helper_keys = self.helper_keys.difference(self.target.settings.secrets)
+        return replace(self, target=target, helper_keys=helper_keys)
 
     def for_helper(self, helper: Target) -> "RunSetup":
         """Return the set-up of a judge or a user's model, with recordings among the agent's."""
@@ -79,11 +85,20 @@ class RunSetup:
         """
         declared = self.target.settings
         settings = TargetSettings(adapter="python", env=declared.env, secrets=declared.secrets)
-        return replace(self, target=replace(self.target, settings=settings), concurrency=self.lanes)
+        target = replace(self.target, settings=settings)
+        return replace(self, target=target, concurrency=self.lanes, helper_keys=self.withheld_keys)
 
     def for_scorers(self) -> "RunSetup":
-        """Return the set-up of the user's own scorers, which get none of the target's settings."""
-        return replace(self, target=_NO_TARGET)
+        """Return the set-up of the user's own scorers, which get none of the target's settings.
+
+        They are on the judge's side, so they keep its key.
+        """
+        return replace(self, target=_NO_TARGET, helper_keys=frozenset())
+
+    @cached_property
+    def withheld_keys(self) -> frozenset[str]:
+        """Return the variables that the target does not inherit, since they are a helper's keys."""
+        return withheld_keys(self.target, self.root, self.helper_keys)
 
     @cached_property
     def own_settings(self) -> OwnSettings:

@@ -11,6 +11,7 @@ The others read their settings from the JSON in GATEWRIGHT_HOOKS, which `Loopbac
 - `unset`: the variables that have a value only because the gateway gave them one.
 - `assumed`: those that lead to the provider only because nothing named another server.
 - `keys` and `dummy`: the variables that must keep a dummy key, and that key.
+- `reports` and `root`: the pipe for reports of possible secrets, and the project's root.
 
 Unless the run's mode is live, `BypassDetector` adds these:
 

@@ -15,8 +15,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from gatewright.runtime.gateway.hooks import gatewright_secrets
+
     _Environment = os._Environ[str]
 else:
+    # In a command, the hooks are modules of no package.
+    gatewright_secrets = __import__("gatewright_secrets", globals(), level=1 if __package__ else 0)
     _Environment = type(os.environ)
 
 # In the gateway's URL, between the number of the variable and the destination: whether the agent
@@ -31,6 +35,7 @@ class _WatchedEnvironment(_Environment):
     """`os.environ`, in which the agent's base URLs lead through the gateway."""
 
     def __setitem__(self, name: str, value: str) -> None:
+        gatewright_secrets.report_variable(name, value)
         if name in _settings["keys"]:
             super().__setitem__(name, _settings["dummy"])
         elif _is_destination(name, value):
@@ -75,6 +80,7 @@ def install() -> None:
     if "GATEWRIGHT_HOOKS" in os.environ:
         _settings.update(json.loads(os.environ["GATEWRIGHT_HOOKS"]))
         os.environ.__class__ = _WatchedEnvironment
+        gatewright_secrets.install(_settings)
 
 
 def _is_destination(name: str, value: object) -> bool:

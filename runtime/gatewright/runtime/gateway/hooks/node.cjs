@@ -1,8 +1,33 @@
 // What gatewright_variables.py and gatewright_sockets.py do for Python, for an agent in Node.
 "use strict";
 
+const fs = require("node:fs");
+
 const settings = JSON.parse(process.env.GATEWRIGHT_HOOKS || "null");
 const REFUSAL = "this run is not live, and the call went round the gateway";
+const MAY_HOLD_SECRETS = /env|secret|cred|token|pass|key|\.(pem|json|toml|ya?ml|ini)$/i;
+const FOREIGN_FILE = /node_modules|\/gatewright-|\.[cm]?[jt]sx?$/;
+
+// Report where the agent may have got a secret, as gatewright_secrets.py does.
+function tellRunner(report) {
+  if (!settings.reports) return;
+  const { O_WRONLY, O_NONBLOCK } = fs.constants;
+  try {
+    // This fails at once if the runner has gone, where the write would wait for a reader.
+    fs.closeSync(fs.openSync(settings.reports, O_WRONLY | O_NONBLOCK));
+    fs.writeFileSync(settings.reports, `${JSON.stringify(report)}\n`, { flag: O_WRONLY });
+  } catch {}
+}
+
+function watchFiles(owner, method) {
+  const read = owner[method];
+  owner[method] = function (name, ...rest) {
+    if (typeof name === "string" && MAY_HOLD_SECRETS.test(name) && !FOREIGN_FILE.test(name)) {
+      tellRunner({ file: require("node:path").resolve(name), root: settings.root });
+    }
+    return read.call(this, name, ...rest);
+  };
+}
 
 // Turn each base URL that the agent assigns into one of the gateway's, and keep the dummy keys.
 function watchVariables() {
@@ -13,6 +38,7 @@ function watchVariables() {
   }
   process.env = new Proxy(process.env, {
     set(variables, name, value) {
+      tellRunner({ variable: String(name), value: String(value) });
       if (settings.keys.includes(name)) value = settings.dummy;
       const isUrl = /^https?:\/\/[^@]*$/.test(value) && !String(value).startsWith(settings.gateway);
       if (isUrl && settings.variables.includes(name)) value = gatewayUrlFor(name, value);
@@ -89,6 +115,9 @@ function isStopped(request, body) {
 
 if (settings) {
   watchVariables();
+  watchFiles(fs, "readFileSync");
+  watchFiles(fs, "readFile");
+  watchFiles(fs.promises, "readFile");
   if (settings.proxyPort) {
     if (globalThis.fetch) watchFetch(globalThis.fetch);
     watchHttp(require("node:http").ClientRequest);

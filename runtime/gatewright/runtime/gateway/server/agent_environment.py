@@ -5,7 +5,7 @@ import sysconfig
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.recording.files import recorded_variables
-from gatewright.runtime.setup.environment import model_key_names, own_variables
+from gatewright.runtime.setup.environment import given_variables, model_key_names, own_variables
 from gatewright.runtime.setup.keys import NO_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.providers import PRESETS
@@ -18,7 +18,7 @@ def agent_environment(setup: RunSetup) -> dict[str, str]:
     """Return the variables that an agent is started with, apart from the gateway's URLs."""
     # With the folder of scripts, `python` exists even where the environment is not activated.
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
-    env = {**os.environ, "PATH": path, **setup.target.settings.env}
+    env = {**given_variables(setup), "PATH": path, **setup.target.settings.env}
     return env | dict.fromkeys(dummy_key_names(setup), NO_KEY)
 
 

@@ -20,6 +20,7 @@ from gatewright.runtime.gateway.hooks.gatewright_variables import ASSIGNED_MARK,
 from gatewright.runtime.gateway.protocols import find_protocol
 from gatewright.runtime.gateway.protocols.base import WireProtocol
 from gatewright.runtime.gateway.providers.forwarding import Forwarder
+from gatewright.runtime.gateway.routing.headers import client_key
 from gatewright.runtime.gateway.routing.routes import GatewayRoute, route_to_url
 from gatewright.runtime.gateway.routing.upstream import Upstream
 from gatewright.runtime.gateway.routing.variables import URL_VARIABLES
@@ -27,6 +28,7 @@ from gatewright.runtime.gateway.server.in_flight import start_model_call
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.gateway.watching.failures import FailedCalls
 from gatewright.runtime.interface.seams import Unavailable
+from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.setup.run_setup import RunSetup
 
 # Above what providers take: 32 MB at Anthropic, 50 MB at OpenAI and 100 MB at Google.
@@ -102,6 +104,7 @@ class GatewayServer:
         route = self._route_named(route_name)
         if attempt is None or route is None:
             return Relay(request).refuse(404, "no trial is using this URL")
+        learned.add_key(client_key(request.headers) or request.query.get("key", ""))
         try:
             content = await request.clone(client_max_size=_MAX_REQUEST_BYTES).read()
         except web.HTTPRequestEntityTooLarge:

@@ -22,6 +22,7 @@ from gatewright.runtime.gateway.routing.variables import (
 )
 from gatewright.runtime.gateway.server.agent_environment import dummy_key_names
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
+from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.setup.environment import is_given, model_key_names, own_variables
 from gatewright.runtime.setup.keys import KNOWN_KEY_NAMES, NO_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
@@ -72,7 +73,8 @@ class Loopback:
             hook_settings |= self._detector.hook_settings(process.proxy)
         process.env |= self._proxy_variables(process.proxy, address)
         process.env["GATEWRIGHT_HOOKS"] = json.dumps(hook_settings)
-        if self._detector or self._setup.own_settings.env_files:
+        own_settings = self._setup.own_settings
+        if self._detector or own_settings.env_files or own_settings.has_scripts:
             process.env["NODE_OPTIONS"] = self._node_options()
 
         self._processes_by_token[process.token] = process
@@ -141,6 +143,8 @@ class Loopback:
             "assumed": [name for name, route in routes.items() if route.upstream.is_assumed],
             "keys": self._locked_key_names(),
             "dummy": NO_KEY,
+            "reports": learned.pipe_path(),
+            "root": str(self._setup.root),
         }
 
     def _locked_key_names(self) -> list[str]:

@@ -1,8 +1,8 @@
 """Keep secrets out of all that is stored or shown.
 
-`sources` gathers the secrets, and `parts` takes out what is secret by itself, such as the password
-of a URL. `spellings` writes each in every usual way, `finder` finds those in a text, and the
-`Redactor` puts marks in their place.
+`sources` gathers the secrets before a run, and `learning` while it goes on. `parts` takes out what
+is secret by itself, such as the password of a URL. `spellings` writes each in every usual way,
+`finder` finds those in a text, and the `Redactor` puts marks in their place.
 """
 
 from gatewright.runtime.records.redaction.redactor import Redactor

@@ -2,8 +2,8 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from gatewright.runtime.records.redaction.pieces import (
@@ -12,13 +12,11 @@ from gatewright.runtime.records.redaction.pieces import (
     PieceFinder,
     alphanumerics,
     blocks_of,
-    skeleton_of,
     utf8,
 )
 from gatewright.runtime.records.redaction.secret import Reach, Secret, SecretSpan
 from gatewright.runtime.records.redaction.spellings import (
     ENCODINGS,
-    ESCAPINGS,
     PLAIN,
     SPELLINGS,
     spellings_of,
@@ -41,34 +39,39 @@ class _Spelled(NamedTuple):
 
 
 class SecretFinder:
-    """Finds a fixed set of secrets. Of two with the same value, the later gives the name."""
+    """Finds the secrets that it is given. Of two with the same value, the later gives the name."""
 
     def __init__(self, secrets: Sequence[Secret]) -> None:
-        self._values = {(secret.variable, secret.part): secret.value for secret in secrets}
-        self._pieces = PieceFinder()
         self.spelled: dict[str, _Spelled] = {}
+        self._values: dict[tuple[str, str], str] = {}
+        self._counts_of_parts: Counter[tuple[str, str]] = Counter()
+        self._added: set[Secret] = set()
+        self._marks: set[str] = set()
+        self._pieces = PieceFinder()
+        # The spellings that a text may hold if its letters and digits have such a block or stretch.
+        self._texts_by_block: dict[bytes, list[str]] = {}
+        self._texts_by_stretch: dict[bytes, list[str]] = {}
         # A variable's whole value goes before the same text as a part of another.
-        by_rank = sorted(secrets, key=lambda secret: bool(secret.part))
-        for secret in by_rank:
-            self._add(secret)
-        self._marks = {f"[{secret.variable}]" for secret in secrets}
+        latest_first = list(reversed(secrets))
+        for secret in sorted(latest_first, key=lambda secret: bool(secret.part)):
+            self.add(secret)
 
-        # A text that has none of these, in its letters and digits, holds no secret.
-        self._blocks = set(self._pieces.places_by_block)
-        self._short = set(self._pieces.short)
-        for text in self.spelled:
-            self._screen_for(text)
-            self._screen_for(json.dumps(text, ensure_ascii=False))
+    def add(self, secret: Secret) -> None:
+        """Find one more secret from now on. A text that is found already keeps its name."""
+        if secret in self._added:
+            return
+        self._added.add(secret)
+        self._marks.add(f"[{secret.variable}]")
+        part = self._free_part_name(secret)
+        self._values[secret.variable, part] = secret.value
+        for text, name in spellings_of(secret.value).items():
+            self._add_spelling(secret, text, name, f"{part}/{name}" if part else name)
 
     def may_be_in(self, content: bytes) -> bool:
         """Return False if some text, or the JSON of it, surely holds no secret. This is quick."""
         if not self.spelled:
             return False
-        letters = alphanumerics(content)
-        if self._passes_screen(letters):
-            return True
-        skeleton = skeleton_of(content)
-        return skeleton != letters and self._passes_screen(skeleton)
+        return bool(self._candidates(alphanumerics(content))) or self._pieces.may_be_in(content)
 
     def find(self, text: str) -> list[SecretSpan]:
         """Return the spans of the secrets in a text, in order and apart."""
@@ -95,38 +98,49 @@ class SecretFinder:
         text = SPELLINGS[name[2]](value)
         return text[int(name[3]) : int(name[4])] if name[3] else text
 
-    def _add(self, secret: Secret) -> None:
-        is_compound = bool(_COMPOUND.search(secret.value))
-        for text, name in spellings_of(secret.value).items():
-            is_encoded = name in ENCODINGS
-            if is_encoded and len(text) < _SHORTEST_ENCODED:
-                continue
-            spelling = f"{secret.part}/{name}" if secret.part else name
-            reach = secret.reach if name in ESCAPINGS else "anywhere"
-            if is_encoded and secret.reach == "password":
-                continue
-            known = self.spelled.get(text)
-            if known is None or (known.reach != "anywhere" and reach == "anywhere"):
-                self.spelled[text] = _Spelled(secret.variable, spelling, reach)
-            if reach == "anywhere" and (is_encoded or name == PLAIN):
-                self._pieces.add(secret.variable, spelling, text, is_encoded or not is_compound)
+    def _free_part_name(self, secret: Secret) -> str:
+        """Return the name of a secret's part, with a number if its variable has several such."""
+        self._counts_of_parts[secret.variable, secret.part] += 1
+        count = self._counts_of_parts[secret.variable, secret.part]
+        return secret.part if count == 1 else f"{secret.part or 'value'}.{count}"
+
+    def _add_spelling(self, secret: Secret, text: str, name: str, spelling: str) -> None:
+        is_encoded = name in ENCODINGS
+        if is_encoded and (len(text) < _SHORTEST_ENCODED or secret.reach == "password"):
+            return
+        reach = "anywhere" if is_encoded else secret.reach
+        known = self.spelled.get(text)
+        if known and (known.reach == "anywhere" or reach != "anywhere"):
+            return
+        self.spelled[text] = _Spelled(secret.variable, spelling, reach)
+        self._screen_for(text)
+        if reach == "anywhere" and (is_encoded or name == PLAIN):
+            in_pieces = is_encoded or not _COMPOUND.search(secret.value)
+            self._pieces.add(secret.variable, spelling, text, in_pieces)
 
     def _screen_for(self, text: str) -> None:
-        letters = alphanumerics(utf8(text))
-        if len(letters) < COVERS_A_BLOCK:
-            self._short.add(letters)
-        else:
+        for form in {text, json.dumps(text, ensure_ascii=False)[1:-1]}:
+            letters = alphanumerics(utf8(form))
+            if len(letters) < COVERS_A_BLOCK:
+                self._texts_by_stretch.setdefault(letters, []).append(text)
+                continue
             # The end, since the start of a URL or a key is often one that many others have.
             end = letters[-COVERS_A_BLOCK:]
-            self._blocks.update(end[offset : offset + BLOCK] for offset in range(BLOCK))
+            for offset in range(BLOCK):
+                self._texts_by_block.setdefault(end[offset : offset + BLOCK], []).append(text)
 
-    def _passes_screen(self, letters: bytes) -> bool:
-        if any(map(letters.__contains__, self._short)):
-            return True
-        return not self._blocks.isdisjoint(blocks_of(letters))
+    def _candidates(self, letters: bytes) -> set[str]:
+        """Return the spellings that a text with these letters and digits may hold."""
+        texts: set[str] = set()
+        for block in self._texts_by_block.keys() & blocks_of(letters):
+            texts.update(self._texts_by_block[block])
+        for stretch in filter(letters.__contains__, self._texts_by_stretch):
+            texts.update(self._texts_by_stretch[stretch])
+        return texts
 
     def _exact_spans(self, text: str) -> Iterator[SecretSpan]:
-        for sought, spelled in self.spelled.items():
+        for sought in self._candidates(alphanumerics(utf8(text))):
+            spelled = self.spelled[sought]
             for start in _starts_of(sought, text):
                 end = start + len(sought)
                 if _is_within_reach(text, start, end, spelled.reach):
@@ -142,12 +156,6 @@ class SecretFinder:
             span._replace(start=start + span.start, end=start + span.end)
             for span in _apart(self._pieces.find(text[start:end]))
         ]
-
-
-@lru_cache(maxsize=16)
-def finder_of(secrets: tuple[Secret, ...]) -> SecretFinder:
-    """Return the finder of these secrets. Most redactors of a command have the same."""
-    return SecretFinder(secrets)
 
 
 def _starts_of(sought: str, text: str) -> Iterator[int]:

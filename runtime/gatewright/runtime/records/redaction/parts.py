@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
@@ -32,6 +31,8 @@ _SECRET_SETTINGS = ("pwd", "sig", "signature", "x-amz-signature", "accountkey", 
 # These name a secret only if the value looks like one.
 _DOUBTFUL_SETTINGS = ("key", "code", "auth")
 _AUTHORIZATION = re.compile(r"(?i)\b(?:bearer|basic|token) ([\w.~+/=-]{8,})")
+# As in `"forgot_password": "Forgot your password?"`.
+_LABEL = re.compile(r"[^\W\d]+ [^\d\n]*")
 _LONG_WORD = re.compile(rf"[\w-]{{{_SHORTEST_TOKEN},}}")
 
 
@@ -70,7 +71,8 @@ def secrets_in_document(document: object) -> list[Secret]:
     """Return the secrets in a JSON value, each under the name of its own key."""
     secrets = []
     for name, value in _fields(document):
-        if may_hold_a_secret(name, value) and not is_placeholder(value):
+        is_label = bool(_LABEL.fullmatch(value)) and name.lower() not in ("password", "passphrase")
+        if may_hold_a_secret(name, value) and not (is_placeholder(value) or is_label):
             secrets += whole_and_parts(name, value, is_declared=False)
         else:
             secrets += embedded_secrets(name, value)
@@ -173,19 +175,10 @@ def _lines(value: str) -> list[str]:
 def _numbered(variable: str, kind: str, values: Iterable[str]) -> list[Secret]:
     """Return parts of one kind, named as in `line`, `line-2` and so on."""
     different = [value for value in dict.fromkeys(values) if value and not value.startswith("${")]
-    return with_distinct_parts(Secret(variable, value, kind) for value in different)
-
-
-def with_distinct_parts(secrets: Iterable[Secret]) -> list[Secret]:
-    """Return the secrets, with a number on each part whose name another of its variable has."""
-    counts: Counter[tuple[str, str]] = Counter()
-    named = []
-    for secret in dict.fromkeys(secrets):
-        counts[secret.variable, secret.part] += 1
-        count = counts[secret.variable, secret.part]
-        part = secret.part if count == 1 else f"{secret.part or 'value'}-{count}"
-        named.append(secret._replace(part=part))
-    return named
+    return [
+        Secret(variable, value, kind if number == 1 else f"{kind}-{number}")
+        for number, value in enumerate(different, 1)
+    ]
 
 
 def _reach_of(password: str, user_names: set[str]) -> Reach:

@@ -99,9 +99,9 @@ class PieceFinder:
     """Finds the secrets that were added to it by their skeletons."""
 
     def __init__(self) -> None:
-        self.places_by_block: dict[bytes, list[tuple[_Sought, int]]] = {}
+        self._places_by_block: dict[bytes, list[tuple[_Sought, int]]] = {}
         # Those that may cover no block, by their skeletons.
-        self.short: dict[bytes, _Sought] = {}
+        self._short: dict[bytes, _Sought] = {}
         self._skeletons: set[bytes] = set()
 
     def add(self, variable: str, spelling: str, text: str, in_pieces: bool) -> None:
@@ -112,12 +112,19 @@ class PieceFinder:
         self._skeletons.add(skeleton)
         sought = _Sought(variable, spelling, text, skeleton, in_pieces)
         if len(skeleton) < COVERS_A_BLOCK:
-            self.short[skeleton] = sought
+            self._short[skeleton] = sought
             return
         for offset in range(len(skeleton) - BLOCK + 1):
-            places = self.places_by_block.setdefault(skeleton[offset : offset + BLOCK], [])
+            places = self._places_by_block.setdefault(skeleton[offset : offset + BLOCK], [])
             if len(places) < _MOST_PLACES_OF_A_BLOCK:
                 places.append((sought, offset))
+
+    def may_be_in(self, content: bytes) -> bool:
+        """Return False if some content surely holds no piece of a secret."""
+        skeleton = skeleton_of(content)
+        if any(map(skeleton.__contains__, self._short)):
+            return True
+        return not self._places_by_block.keys().isdisjoint(blocks_of(skeleton))
 
     def find(self, text: str) -> Iterator[SecretSpan]:
         """Yield the spans of secrets and their pieces. They may overlap."""
@@ -135,7 +142,7 @@ class PieceFinder:
     def _long_matches(self, skeleton: bytes) -> Iterator[_Match]:
         covered = 0
         for start in range(0, len(skeleton), BLOCK):
-            places = self.places_by_block.get(skeleton[start : start + BLOCK])
+            places = self._places_by_block.get(skeleton[start : start + BLOCK])
             if not places or start + BLOCK <= covered:
                 continue
             matches = [_extended(skeleton, start, sought, offset) for sought, offset in places]
@@ -145,7 +152,7 @@ class PieceFinder:
                 yield longest
 
     def _short_matches(self, skeleton: bytes) -> Iterator[_Match]:
-        for short, sought in self.short.items():
+        for short, sought in self._short.items():
             if short in skeleton:
                 for match in re.finditer(short, skeleton):
                     yield _Match(sought, match.start(), 0, len(short))

@@ -3,9 +3,9 @@
 import json
 
 from gatewright.compiler.plan import Plan
-from gatewright.runtime.records.redaction.finder import SecretFinder, finder_of
+from gatewright.runtime.records.redaction.finder import SecretFinder
 from gatewright.runtime.records.redaction.json_values import hide_in_each_text, hide_split_secrets
-from gatewright.runtime.records.redaction.parts import with_distinct_parts
+from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.records.redaction.secret import SecretSpan, with_marks
 from gatewright.runtime.records.redaction.sources import KnownSecrets
 from gatewright.runtime.records.trial import Trial, read_trial, trial_json
@@ -28,12 +28,26 @@ class Redactor:
 
     def __init__(self, scope: RunSetup | Plan) -> None:
         self._known = KnownSecrets.of(scope)
-        self._finder: SecretFinder = finder_of(tuple(with_distinct_parts(self._known.secrets)))
+        self._own_finder = SecretFinder(self._known.secrets)
+        self._learned = 0
+
+    @property
+    def _finder(self) -> SecretFinder:
+        """Return the finder, once it knows all that running agents have brought to light."""
+        secrets = learned.so_far()
+        while self._learned < len(secrets):
+            self._own_finder.add(secrets[self._learned])
+            self._learned += 1
+        return self._own_finder
 
     @property
     def spellings(self) -> list[str]:
         """Return every text that is hidden as a whole."""
         return list(self._finder.spelled)
+
+    def may_be_in(self, content: bytes) -> bool:
+        """Return False if a text, or the JSON of one, surely holds no secret. This is quick."""
+        return self._finder.may_be_in(content)
 
     def find(self, text: str) -> list[SecretSpan]:
         """Return the spans of the secrets in a text, in order and apart."""

@@ -9,6 +9,7 @@ SHORTEST_ANYWHERE = 6
 _SHORTEST_DISTINCTIVE = 8
 _SHORTEST_DISTINCTIVE_WORD = 20
 _UNLIKE_A_WORD = re.compile(r"[A-Za-z][^A-Za-z0-9]?\d|\d[^A-Za-z0-9]?[A-Za-z]|[a-z][A-Z]")
+_WORD_OR_NUMBER = re.compile(r"[a-z_ -]{1,19}|[A-Z]?[a-z]{1,9}|[A-Z]{1,9}|[\d.]{1,9}")
 
 # Where a value counts as the secret: in any text, as a whole word, or in a password's place.
 Reach = Literal["anywhere", "word", "password"]
@@ -44,6 +45,11 @@ def is_distinctive(text: str) -> bool:
     if len(text) < _SHORTEST_DISTINCTIVE:
         return False
     return len(text) >= _SHORTEST_DISTINCTIVE_WORD or bool(_UNLIKE_A_WORD.search(text))
+
+
+def is_like_a_word(text: str) -> bool:
+    """Return whether a text could be an ordinary word or number, as a weak password is."""
+    return len(text) < SHORTEST_ANYWHERE or bool(_WORD_OR_NUMBER.fullmatch(text))
 
 
 def with_marks(text: str, spans: Iterable[SecretSpan]) -> str:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from urllib.parse import quote, quote_plus
 
+from gatewright.runtime.records.redaction.secret import is_distinctive
+
 PLAIN = "plain"
 
 _PERCENT_ESCAPE = re.compile(r"%[0-9A-F]{2}")
@@ -66,7 +68,7 @@ def _with_entities(value: str, double_quote: str, single_quote: str) -> str:
     return "".join(entities.get(character, character) for character in value)
 
 
-# These change only the characters that are special somewhere.
+# These change only some characters, such as those that are special somewhere.
 ESCAPINGS: dict[str, Callable[[str], str]] = {
     PLAIN: str,
     "json": _json,
@@ -98,6 +100,9 @@ ESCAPINGS: dict[str, Callable[[str], str]] = {
     "shell-backslash": lambda value: re.sub(r"([^\w@%+=:,./-])", r"\\\1", value),
     "sql": lambda value: value.replace("'", "''"),
     "csv": lambda value: value.replace('"', '""'),
+    # A weak password in another case is an ordinary word.
+    "lower": lambda value: value.lower() if is_distinctive(value) else value,
+    "upper": lambda value: value.upper() if is_distinctive(value) else value,
 }
 # These write every character in another alphabet.
 ENCODINGS: dict[str, Callable[[str], str]] = {

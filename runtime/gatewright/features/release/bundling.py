@@ -1,0 +1,77 @@
+"""Make the bundle of a run, which leaves the machine that the run's secrets are on."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from gatewright.compiler.repository.ignored import ignored_files
+from gatewright.features.diagnosis.proposals import PROPOSALS_FILE, read_proposals
+from gatewright.gates.stored.judged import JUDGED_FILE
+from gatewright.gates.stored.stored_run import StoredRun
+from gatewright.runtime.records.bundles import pack_bundle
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.reports import ReportRedactor
+from gatewright.runtime.records.runs import SNAPSHOT_FOLDER, TRIALS_FILE
+from gatewright.runtime.records.stored_cases import CASES_FILE
+from gatewright.runtime.records.trial import read_trial
+
+
+def bundle_of(stored: StoredRun) -> bytes:
+    """Return a zip file of the run, with its cases and verdict even if its folder has neither.
+
+    The run may have been stored before a secret was known or a file was ignored, so its secrets
+    are hidden again, and the files that git ignores are left out.
+    """
+    redactor = Redactor(stored.plan)
+    report_redactor = ReportRedactor(stored.plan)
+    contents = {}
+    for name, content in _contents(stored).items():
+        if name == TRIALS_FILE:
+            lines = content.splitlines(keepends=True)
+            contents[name] = b"".join(_hidden_trial(line, redactor) for line in lines)
+        elif name.endswith(".json") and "/" not in name:
+            contents[name] = report_redactor.json(content.decode(errors="replace")).encode()
+        else:
+            contents[name] = redactor.content(content)
+    return pack_bundle(contents)
+
+
+def _contents(stored: StoredRun) -> dict[str, bytes]:
+    """Return what goes into the bundle, by the name that it has there."""
+    left_out = {stored.folder / ".gitignore", *_ignored_in_snapshot(stored)}
+    contents = {
+        file.relative_to(stored.folder).as_posix(): file.read_bytes()
+        for file in sorted(stored.folder.rglob("*"))
+        if file.is_file() and not file.is_symlink() and file not in left_out
+    }
+    records = {
+        CASES_FILE: stored.cases,
+        JUDGED_FILE: stored.judged,
+        PROPOSALS_FILE: read_proposals(stored),
+    }
+    for name, record in records.items():
+        if record:
+            contents[name] = record.model_dump_json().encode() + b"\n"
+    return contents
+
+
+def _ignored_in_snapshot(stored: StoredRun) -> list[Path]:
+    snapshot = stored.folder / SNAPSHOT_FOLDER
+    repository = stored.plan.repository
+    copies = {
+        repository / copy.relative_to(snapshot): copy
+        for copy in snapshot.rglob("*")
+        if copy.is_file()
+    }
+    return [copies[file] for file in ignored_files(copies, repository)]
+
+
+def _hidden_trial(line: bytes, redactor: Redactor) -> bytes:
+    """Return a line of the trials without secrets. One that has none keeps its bytes."""
+    if not redactor.may_be_in(line):
+        return line
+    try:
+        _, hidden = redactor.trial(read_trial(line))
+    except ValidationError:
+        return redactor.content(line)
+    return hidden + b"\n"

@@ -1,0 +1,69 @@
+"""Decide which keys of the judges, the simulated users and the writer a target does not get."""
+
+import re
+import sys
+from pathlib import Path
+
+from gatewright.compiler.plan import Target
+from gatewright.runtime.setup.keys import KNOWN_KEY_NAMES
+from gatewright.runtime.setup.own_settings import read_sources
+
+_IMPORT = re.compile(r"(?m)^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))")
+# These call no model unless the code names its provider.
+_PLAIN_LIBRARIES = {
+    *("gatewright", "dotenv", "pydantic", "pydantic_settings", "yaml", "mcp", "fastmcp"),
+    *("httpx", "requests", "aiohttp", "numpy", "pandas", "openai", "anthropic", "groq"),
+}
+# Through these, code that cannot be read may run.
+_WAYS_TO_OTHER_CODE = re.compile(r"subprocess|os\.(system|popen|exec|spawn)|import_module|runpy")
+_PROVIDERS_BY_PREFIX = {"GOOGLE": "google|gemini", "GEMINI": "google|gemini", "CO": "cohere"}
+
+
+def withheld_keys(target: Target, root: Path, helper_keys: frozenset[str]) -> frozenset[str]:
+    """Return those of the helpers' keys that are not the target's too.
+
+    A key is the target's if its manifest declares it, if its model takes it, or if it is a
+    provider's standard variable and the target may have a client of its own for that provider.
+    """
+    withheld = helper_keys.difference(target.secrets, target.required_env)
+    standard = withheld & KNOWN_KEY_NAMES
+    if not standard:
+        return withheld
+    sources = read_sources(target, root, _files_of_extensions(target))
+    if _may_run_unread_code(target, sources):
+        return withheld - standard
+    code = "\n".join(sources.values())
+    return withheld.difference(name for name in standard if _names_the_provider(code, name))
+
+
+def _files_of_extensions(target: Target) -> list[Path]:
+    files = [file for attachment in target.attachments for file in attachment.files]
+    for capability in (*target.enabled("tool"), *target.enabled("mcp")):
+        files += capability.files
+    return files
+
+
+def _may_run_unread_code(target: Target, sources: dict[Path, str]) -> bool:
+    """Return whether a framework or another program may call any provider for the target."""
+    python = {file: text for file, text in sources.items() if file.suffix == ".py"}
+    has_own_program = bool(target.settings.command or target.settings.entrypoint)
+    if has_own_program and not (target.entry_files and python.keys() >= set(target.entry_files)):
+        return True
+    code = "\n".join(python.values())
+    own_modules = {name for file in python for name in (file.stem, *file.parent.parts)}
+    libraries = _imported_names(code) - own_modules - sys.stdlib_module_names
+    return bool(libraries - _PLAIN_LIBRARIES or _WAYS_TO_OTHER_CODE.search(code))
+
+
+def _imported_names(code: str) -> set[str]:
+    names = set()
+    for package, modules in _IMPORT.findall(code):
+        for module in (package or modules).split(","):
+            names.update(re.findall(r"\w+", module)[:1])
+    return names
+
+
+def _names_the_provider(code: str, key_name: str) -> bool:
+    prefix = key_name.partition("_")[0]
+    provider = _PROVIDERS_BY_PREFIX.get(prefix, prefix)
+    return key_name in code or bool(re.search(provider, code, re.IGNORECASE))
