@@ -1,8 +1,9 @@
 """A case and its checks, as written."""
 
+from decimal import Decimal
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, ValidatorFunctionWrapHandler, WrapValidator
 
 from gatewright.spec.base import (
     VARIABLE_PATTERN,
@@ -27,10 +28,23 @@ from gatewright.spec.trajectories import (
 Weights = dict[str, Annotated[float, Field(ge=0)]]
 
 
+def _with_all_digits(written: object, read: ValidatorFunctionWrapHandler) -> float:
+    """Read a number as a float, unless it is a whole number that would lose digits in one."""
+    number: float = read(written)
+    if isinstance(written, int) and Decimal(str(number)) != written:
+        return written
+    return number
+
+
+ExpectedNumber = Annotated[float, WrapValidator(_with_all_digits)]
+
+
 class NumberCheck(Model):
     """A number and how far from it an answer may be."""
 
-    value: float = Field(allow_inf_nan=False, description="The right number.")
+    value: Annotated[float, Field(allow_inf_nan=False), WrapValidator(_with_all_digits)] = Field(
+        description="The right number."
+    )
     tolerance: Annotated[float, Field(ge=0)] = Field(0, description="Allowed distance.")
     relative_tolerance: Annotated[float, Field(ge=0)] = Field(
         0, description="Allowed distance as a share of `value`. The larger allowance counts."
@@ -85,8 +99,8 @@ class Checks(Model):
     regex: Texts | None = Field(
         None, description="This regular expression, or one of these, is found in the output."
     )
-    number: float | NumberCheck | None = Field(
-        None, description="The last number in the output is this one."
+    number: ExpectedNumber | NumberCheck | None = Field(
+        None, description="The boxed or else the last number in the output is this one."
     )
     required_terms: Texts | None = Field(
         None, description="The output contains all of these. The value is the share found."

@@ -243,3 +243,21 @@ def test_an_expected_that_is_not_one_number_is_refused_with_the_cause(project):
     project.define(cases, ECHO, eval={"scorer": "number"})
     result = project("validate", "--json", code=1)
     assert [cause for cause in causes.values() if cause not in result.out] == [], result.out
+
+
+def test_a_long_whole_number_and_a_boxed_answer_are_read_as_meant(project):
+    long = 2**64 + 1
+    rows = {
+        "long": (str(long), {"expected": f"{long:,}"}, 1),
+        "long-plain": (f"{long:,}", {"expected": str(long)}, 1),
+        "rounded": (str(float(long)), {"expected": str(long)}, 0),
+        "long-check": (str(long), {"checks": [{"number": long}]}, 1),
+        "long-value": (str(long - 1), {"checks": [{"number": {"value": long}}]}, 0),
+        "boxed": (r"So \boxed{\frac{84}{2}}. Check: 6 times 7.", {"expected": "42"}, 1),
+        "after-the-box": (r"So \boxed{42}. Check: 6 times 7.", {"expected": "7"}, 0),
+        "boxed-words": (r"\boxed{\text{yes}}, there are 7.", {"expected": "7"}, 1),
+    }
+    cases = [{"id": name, "input": said, **keys} for name, (said, keys, _) in rows.items()]
+    project.define(cases, "answer = lambda text: text", eval={"scorer": "number"})
+    passes = {name: case["passes"] for name, case in project.run().cases.items()}
+    assert passes == {name: row[2] for name, row in rows.items()}

@@ -3,6 +3,7 @@
 import math
 import sys
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -72,16 +73,20 @@ def expected_check(
 
 def _expected_number(answer: str) -> float:
     """Return the number that an accepted answer spells, or raise a ValueError that says why not."""
+    exact: Fraction | float
     try:
-        number = float(answer)
+        exact = float(answer)
+        if answer.strip().lstrip("+-").isdecimal() and math.isfinite(exact):
+            exact = Fraction(int(answer))
     except ValueError:
         from gatewright.spec.numbers.reading import only_number
 
         exact = only_number(answer)
-        number = float(exact) if abs(exact) <= sys.float_info.max else math.inf
-    if not math.isfinite(number):
+    if not abs(exact) <= sys.float_info.max:
         raise ValueError("it is not finite")
-    return number
+    if isinstance(exact, Fraction) and exact.denominator == 1:
+        return exact.numerator
+    return float(exact)
 
 
 def _report_lone_literal(place: Place, problems: Problems) -> None:

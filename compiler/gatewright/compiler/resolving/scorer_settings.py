@@ -48,7 +48,11 @@ def scorer_settings(scorer: str, written: object, place: Place, paths: Paths) ->
 def number_settings(written: NumberCheck | float) -> JsonValue:
     """Return one accepted number with its tolerances."""
     check = written if isinstance(written, NumberCheck) else NumberCheck(value=written)
-    return {key: float(number) for key, number in check}
+    return {
+        "value": check.value,
+        "tolerance": float(check.tolerance),
+        "relative_tolerance": float(check.relative_tolerance),
+    }
 
 
 def check_patterns(patterns: list[str], place: Place, problems: Problems) -> None:

@@ -14,6 +14,8 @@ _TAIL_CHARACTERS = 100_000
 # A number that starts nearer to a cut than this may have begun before it.
 _MARGIN_CHARACTERS = 1000
 
+_BOX = "\\boxed{"
+_BRACE = re.compile("[{}]")
 _FIGURE = re.compile(rf"(?s:.*)[\d{grammar.VULGAR_FRACTIONS}₀-₉]")
 _AFTER_LETTER = re.compile(rf"(?<=[A-Za-z])(?<!\b(?:{grammar.CURRENCY_CODES}))(?<!\bR[sp])\d")
 _DECIMAL = re.compile(grammar.DECIMAL)
@@ -38,6 +40,23 @@ class ReadNumber:
     text: str
     # A formula such as `2π` and a ratio have none.
     value: Fraction | None
+
+
+def boxed_number(text: str) -> ReadNumber | None:
+    """Return the number in a text's last `\\boxed{}`, which is how models mark their answer."""
+    start = text.rfind(_BOX)
+    if start < 0:
+        return None
+    start += len(_BOX)
+    depth = 1
+    for brace in _BRACE.finditer(text, start, start + _MARGIN_CHARACTERS):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            is_at_the_end = _FIGURE.match(text, brace.end()) is None
+            # Where it can, the rest of the text says which mark is the decimal one.
+            boxed = last_number(text[start : brace.start()])
+            return last_number(text) if boxed and is_at_the_end else boxed
+    return None
 
 
 def last_number(text: str) -> ReadNumber | None:

@@ -9,7 +9,7 @@ from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.matching.tolerance import allowed_distance, as_fraction
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.scorers.base import Scorer
-from gatewright.spec.numbers.reading import last_number
+from gatewright.spec.numbers.reading import boxed_number, last_number
 
 _MAX_SHOWN_CHARACTERS = 60
 
@@ -22,20 +22,21 @@ class _AcceptedNumber(TypedDict):
 
 @dataclass(frozen=True)
 class Number(Scorer):
-    """Passes if the last number in the output is near enough to one of the accepted numbers."""
+    """Passes if the output's boxed or else its last number is near one of the accepted numbers."""
 
     accepted: list[_AcceptedNumber]
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         expected = " or ".join(_describe(accepted) for accepted in self.accepted)
-        number = last_number(answer.output)
+        boxed = boxed_number(answer.output)
+        number = boxed or last_number(answer.output)
         if number is None:
             return Grade.of(False, f"expected {expected}, but the output has no number")
         shown = number.text
         if len(shown) > _MAX_SHOWN_CHARACTERS:
             shown = f"{len(shown)} characters long"
-        reason = f"expected {expected}; the last number is {shown}"
+        reason = f"expected {expected}; the {'boxed' if boxed else 'last'} number is {shown}"
         if number.value is None:
             return Grade.of(False, f"{reason}, which cannot be read as one value")
         passed = any(_is_near(number.value, accepted) for accepted in self.accepted)
@@ -62,7 +63,8 @@ def _tolerance(accepted: _AcceptedNumber) -> Fraction:
 
 
 def _describe(accepted: _AcceptedNumber) -> str:
-    description = f"{accepted['value']:.15g}"
+    value = accepted["value"]
+    description = str(value) if isinstance(value, int) else f"{value:.15g}"
     tolerance = _tolerance(accepted)
     if tolerance:
         description += f" ± {float(tolerance):g}"
