@@ -43,6 +43,13 @@ class Request:
     memory: str | None = None
 
     @property
+    def key(self) -> int:
+        """Return a number that all repeats of this request have, within one process."""
+        if isinstance(self.input, str) and not self.turns:
+            return hash(self.input)
+        return hash(repr([self.input, self.turns]))
+
+    @property
     def files(self) -> Sequence[CaseFile]:
         """Return the files that come with the case."""
         return self.fixture.files if self.fixture else ()

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 from gatewright.runtime.contract.convention import convention_of
@@ -17,6 +18,7 @@ from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.sources import sources_variable
 from gatewright.runtime.setup.timing import Alarm
+from gatewright.runtime.targets.repeats import Answered, RepeatGuard
 from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
 
 # The exit status by which a command reports an outage. It is EX_TEMPFAIL of sysexits.h.
@@ -37,8 +39,16 @@ class CommandAdapter:
         self._env = with_python_hooks(agent_environment(setup)) | sources_variable(setup)
         self._loopback = Loopback(setup)
         self._surfaces = enabled_surfaces(target)
+        self._guard = RepeatGuard(setup, self._ask, lambda: nullcontext(self._ask))
 
     async def answer(self, attempt: Attempt) -> Reply:
+        return await self._guard.answer(attempt)
+
+    async def close(self) -> None:
+        await self._loopback.close()
+        self._guard.close()
+
+    async def _ask(self, attempt: Attempt) -> Answered:
         with tempfile.TemporaryDirectory(prefix="gatewright-", ignore_cleanup_errors=True) as name:
             scratch = Path(name)
             variables = self._write_request(attempt.request, scratch)
@@ -48,10 +58,7 @@ class CommandAdapter:
             output = self._convention.read_command_output(output, printed)
         elif isinstance(output, dict) and printed:
             output = {"output": printed} | output
-        return read_reply(output)
-
-    async def close(self) -> None:
-        await self._loopback.close()
+        return Answered(read_reply(output))
 
     def _write_request(self, request: Request, scratch: Path) -> dict[str, str]:
         """Write the whole request to a file, and return the variables that name the files."""

@@ -1,5 +1,10 @@
 """The `python` adapter, whose agent is a function or a framework's object in a pool of workers."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+
 from gatewright.compiler.packs import pack_entrypoint
 from gatewright.runtime.contract.convention import convention_of
 from gatewright.runtime.contract.reading import read_reply
@@ -8,6 +13,7 @@ from gatewright.runtime.contract.request import enabled_surfaces
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.repeats import Answered, Ask, RepeatGuard
 from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
 from gatewright.runtime.worker.parent.tasks import AgentCode, AgentResult, AnswerRequest
 
@@ -16,22 +22,37 @@ class PythonAdapter:
     """The adapter of Python agents, of packs' agents and of workloads that a factory builds."""
 
     def __init__(self, setup: RunSetup) -> None:
+        self._setup = setup
         self._pool = agent_pool(setup)
+        ask = partial(self._ask, self._pool)
+        self._guard = RepeatGuard(setup, ask, self._spare_worker, self._pool.keep_repeats_apart)
 
     async def answer(self, attempt: Attempt) -> Reply:
-        first_step = len(attempt.steps)
-        task = AnswerRequest(attempt.request, is_workload_member=attempt.node is not None)
-        result = await self._pool.call(task, attempt)
-        reply = None
-        try:
-            reply = _reply_in(result)
-            return reply
-        finally:
-            if result.fakes_reached is not None:
-                self._stop_if_a_fake_was_missed(attempt, first_step, reply, result.fakes_reached)
+        return await self._guard.answer(attempt)
 
     async def close(self) -> None:
         await self._pool.close()
+        self._guard.close()
+
+    @asynccontextmanager
+    async def _spare_worker(self) -> AsyncIterator[Ask]:
+        pool = agent_pool(replace(self._setup, concurrency=1))
+        try:
+            yield partial(self._ask, pool)
+        finally:
+            await pool.close()
+
+    async def _ask(self, pool: WorkerPool, attempt: Attempt) -> Answered:
+        first_step = len(attempt.steps)
+        task = AnswerRequest(attempt.request, is_workload_member=attempt.node is not None)
+        result = await pool.call(task, attempt)
+        reply = None
+        try:
+            reply = _reply_in(result)
+            return Answered(reply, result.is_repeat, result.seems_cached)
+        finally:
+            if result.fakes_reached is not None:
+                self._stop_if_a_fake_was_missed(attempt, first_step, reply, result.fakes_reached)
 
     def _stop_if_a_fake_was_missed(
         self, attempt: Attempt, first_step: int, reply: Reply | None, fakes_reached: list[str]

@@ -7,7 +7,7 @@ first task is always `start`.
 The worker answers the tasks in turn, each with `{"type": "done"}`, the task's `serial` and a
 `value`, an `error` or an `outage`. The runner ignores an answer to any task but the open one. The
 worker marks a quick, short and silent answer as `instant`, and drops the rest of a burst after any
-answer that is not.
+answer that is not. The runner's end adds `repeat` if the worker has had the task's `key` before.
 
 While a task is open, the worker may ask for something, such as a model call. A question has its
 `type`, the task's `serial` and an `id`. The runner replies with that `id` and a `result`, an

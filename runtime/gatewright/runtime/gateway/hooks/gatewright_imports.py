@@ -171,14 +171,10 @@ class _OwnCodeFinder:
         return None
 
 
-def install() -> Callable[[str], bool] | None:
-    """Put the finder first, and return its test of whether a file is the repository's.
-
-    Return None if the runner did not start this process, or if the finder is there already.
-    """
-    is_installed = any(type(finder).__name__ == "_OwnCodeFinder" for finder in sys.meta_path)
-    if is_installed or "GATEWRIGHT_SOURCES" not in os.environ:
-        return None
+def install() -> Callable[[str], bool]:
+    """Put the finder first, and return its test of whether a file is the repository's."""
+    # An agent may itself run Gatewright, whose workers then come here twice.
+    sys.meta_path[:] = [old for old in sys.meta_path if type(old).__name__ != "_OwnCodeFinder"]
     finder = _OwnCodeFinder(json.loads(os.environ["GATEWRIGHT_SOURCES"]))
     sys.meta_path.insert(0, finder)
     return finder.is_own

@@ -19,8 +19,8 @@ def _run_shadowed_sitecustomize() -> None:
 if __name__ == "sitecustomize":
     importlib.import_module("gatewright_variables").install()
     importlib.import_module("gatewright_sockets").install()
-    is_own = importlib.import_module("gatewright_imports").install()
-    if is_own:
+    if "GATEWRIGHT_SOURCES" in os.environ:
+        is_own = importlib.import_module("gatewright_imports").install()
         importlib.import_module("gatewright_bytecode").install(is_own)
     importlib.import_module("gatewright_files").install()
     _run_shadowed_sitecustomize()

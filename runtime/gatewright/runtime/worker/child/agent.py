@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from gatewright.runtime.interface.context import Ask, Context
+    from gatewright.runtime.worker.child.cache_hits import CacheHits
     from gatewright.runtime.worker.wire import Wire
 
     # Calls an agent with a request. Many take no context, so that is built only on demand.
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 class LoadedAgent:
     """The agent of this worker. It is made from the JSON of an `AgentCode`."""
 
-    def __init__(self, code: Wire) -> None:
+    def __init__(self, code: Wire, cache_hits: CacheHits) -> None:
+        self._cache_hits = cache_hits
         self._surfaces = code["surfaces"]
         self.declared_tools: dict[str, str] = code["declared_tools"]
         # Whether it is a framework's agent, whose requests must come with chat messages.
@@ -32,8 +34,17 @@ class LoadedAgent:
         self._call = _by_convention(code) if code["convention"] else self._load(code)
 
     def answer(self, request: Wire, ask: Ask) -> object:
-        """Return what the agent gives for a request, which may still have to be awaited."""
-        return self._call(request, partial(self._context, request, ask))
+        """Return what the agent gives for a request, and tell the runner if that seems cached."""
+        key = request.pop("key")
+        call = partial(self._call_and_await, request, ask)
+        value, seems_cached = self._cache_hits.watch(key, request["input"], call)
+        if seems_cached:
+            ask({"type": "cached"})
+        return value
+
+    def _call_and_await(self, request: Wire, ask: Ask) -> object:
+        value = self._call(request, partial(self._context, request, ask))
+        return value if isinstance(value, str) else await_result(value)
 
     def _load(self, code: Wire) -> _Caller:
         entrypoint = code["entrypoint"]

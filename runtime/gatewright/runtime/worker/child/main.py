@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 from gatewright.runtime.gateway.hooks import (
     gatewright_bytecode,
@@ -11,6 +12,7 @@ from gatewright.runtime.gateway.hooks import (
     gatewright_variables,
 )
 from gatewright.runtime.worker.child.agent import LoadedAgent
+from gatewright.runtime.worker.child.cache_hits import CacheHits
 from gatewright.runtime.worker.child.channel import Channel
 from gatewright.runtime.worker.child.log import flush_log, report_failure
 from gatewright.runtime.worker.child.server import TaskServer
@@ -19,14 +21,14 @@ from gatewright.runtime.worker.child.server import TaskServer
 def main() -> None:
     """Carry out the `start` task, and then serve tasks until the runner has no more."""
     channel = Channel()
-    _install_hooks()
+    is_own = _install_hooks()
 
     (start,) = channel.receive_tasks()
     channel.serial = start["serial"]
     project_root, *other_roots = start["import_roots"]
     sys.path[:] = [project_root, *sys.path, *other_roots]
     try:
-        agent = LoadedAgent(start["agent"]) if start["agent"] else None
+        agent = LoadedAgent(start["agent"], CacheHits(is_own)) if start["agent"] else None
     except BaseException as error:
         channel.exit_if_forked(error)
         channel.send_done(report_failure(error))
@@ -48,16 +50,19 @@ def main() -> None:
                 break
 
 
-def _install_hooks() -> None:
-    """Install the hooks here, and have any Python that this process starts install them too."""
+def _install_hooks() -> Callable[[str], bool]:
+    """Install the hooks here and in any Python that this process starts.
+
+    Return the test of whether a file is the repository's.
+    """
     gatewright_variables.install()
     gatewright_sockets.install()
     is_own = gatewright_imports.install()
-    if is_own:
-        gatewright_bytecode.install(is_own)
+    gatewright_bytecode.install(is_own)
     gatewright_files.install()
     folders = [os.path.dirname(gatewright_imports.__file__), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+    return is_own
 
 
 if __name__ == "__main__":

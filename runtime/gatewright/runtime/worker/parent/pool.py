@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -76,6 +77,13 @@ class WorkerPool:
         self._may_burst = True
         self._is_bursting = False
 
+        # Once repeats are kept apart: the keys of the tasks that any worker may still repeat.
+        self._repeatable: set[int] | None = None
+        self._running: set[Worker] = set()
+        # How long the latest start of a worker took, and the latest task.
+        self._start_seconds = 0.0
+        self._task_seconds = 0.0
+
     async def call(self, task: WorkerTask[ResultT], attempt: Attempt | None = None) -> ResultT:
         """Have a worker carry out a task, and return its result.
 
@@ -102,6 +110,14 @@ class WorkerPool:
     def refuse_further_tasks(self, reason: str) -> None:
         """Fail every task that no worker has taken yet, as a permanent outage."""
         self._refusal = Unavailable(reason, permanent=True)
+
+    def keep_repeats_apart(self, repeatable: set[int]) -> None:
+        """From now on, give no worker a task that it has had, unless its key is in this set."""
+        self._repeatable = repeatable
+        self._may_burst = False
+        self._is_bursting = False
+        self._is_waking = False
+        self._find_workers()
 
     async def close(self) -> None:
         """Cancel the tasks that wait, and end the workers."""
@@ -132,11 +148,13 @@ class WorkerPool:
             self.refuse_further_tasks(done["outage"]["reason"])
         self._is_bursting = self._may_burst and self._instant_streak >= _INSTANT_STREAK
         attempt.latency = done.get("latency", attempt.latency)
+        self._task_seconds = done.get("latency", 0)
         attempt.is_instant = self._is_bursting
 
     def _find_workers(self) -> None:
         """Wake an idle worker, which wakes the next if it leaves work. Else start some."""
-        while self._waiting and not (self._is_waking or self._is_closed):
+        woken = self._wake_all() if self._repeatable is not None and self._waiting else 0
+        while len(self._waiting) > woken and not (self._is_waking or self._is_closed):
             if self._refusal:
                 self._waiting.popleft().fail(self._refusal.with_traceback(None))
             elif self._is_bursting and len(self._workers) - len(self._idle) >= _MOST_BURSTING:
@@ -148,6 +166,14 @@ class WorkerPool:
                 self._add_worker(self._waiting.popleft())
             else:
                 return
+
+    def _wake_all(self) -> int:
+        """Wake every idle worker, since only some may take the jobs. Return their number."""
+        idle = self._idle
+        self._idle = []
+        for wake_up in idle:
+            wake_up.set_result(None)
+        return len(idle)
 
     def _add_worker(self, first_job: WorkerJob) -> None:
         self._starting += 1
@@ -169,16 +195,21 @@ class WorkerPool:
         finally:
             self._starting -= 1
         self._waiting.appendleft(first_job)
+        self._running.add(worker)
         try:
             while worker.is_usable and not self._is_closed:
-                burst = self._take_burst()
-                self._find_workers()
+                burst = self._take_burst() if self._repeatable is None else self._take_new(worker)
+                if burst or self._repeatable is None or self._refusal:
+                    self._find_workers()
                 if burst:
                     left_over = await worker.run(burst, self._settings.timeout_seconds)
                     self._waiting.extendleft(reversed(left_over))
+                elif self._is_worker_needed():
+                    break
                 else:
                     await self._wait_for_work()
         finally:
+            self._running.discard(worker)
             await worker.retire()
 
     def _take_burst(self) -> list[WorkerJob]:
@@ -192,6 +223,29 @@ class WorkerPool:
         jobs = [self._waiting.popleft() for _ in range(size)]
         return [job for job in jobs if not job.done.done()]
 
+    def _take_new(self, worker: Worker) -> list[WorkerJob]:
+        """Take the first job that is no repeat for this worker, if there is one."""
+        self._waiting = deque(job for job in self._waiting if not job.done.done())
+        for job in () if self._refusal else self._waiting:
+            if self._may_take(worker, job):
+                self._waiting.remove(job)
+                return [job]
+        return []
+
+    def _may_take(self, worker: Worker, job: WorkerJob) -> bool:
+        key = job.task.key
+        return key not in worker.seen or key in (self._repeatable or ())
+
+    def _is_worker_needed(self) -> bool:
+        """Return whether the next job needs a new worker, for which an idle one must make room."""
+        if self._repeatable is None or not self._waiting:
+            return False
+        is_worth_waiting = self._task_seconds < self._start_seconds
+        return not any(
+            self._may_take(other, self._waiting[0]) and (is_worth_waiting or not other.is_busy)
+            for other in self._running
+        )
+
     async def _wait_for_work(self) -> None:
         wake_up = self._loop.create_future()
         self._idle.append(wake_up)
@@ -202,6 +256,7 @@ class WorkerPool:
         """Start a worker. What an agent prints or calls on import belongs to the first job."""
         setup = self._setup
         agent = self._settings.agent
+        began = time.monotonic()
         worker = Worker(await self._loopback.open_routes(), setup.target.endpoint)
         try:
             await worker.spawn(self._settings.interpreter, setup.root, self._env)
@@ -216,6 +271,7 @@ class WorkerPool:
             step = f"importing `{agent.entrypoint}`" if agent else "starting a worker"
             raise AgentError(error.kind, f"{step} failed: {error}") from None
         self._has_started_one = True
+        self._start_seconds = time.monotonic() - began
         return worker
 
     def _do_without_worker(self, first_job: WorkerJob, error: Exception) -> None:

@@ -38,6 +38,11 @@ class WorkerTask(ABC, Generic[ResultT]):
 
     __slots__ = ()
 
+    @property
+    def key(self) -> int | None:
+        """Return what the repeats of this task have in common, if an agent could cache it."""
+        return None
+
     @abstractmethod
     def as_message(self, worker: WorkerInfo) -> Wire:
         """Return the task as JSON for the worker that takes it, with its kind under `task`."""
@@ -97,6 +102,9 @@ class AgentResult:
     fakes_reached: list[str] | None
     # Whether a framework's driver made `value`, which may then have `memory` and `output_tools`.
     is_from_framework: bool
+    # Whether the worker had had this request before, and whether it seemed to remember its answer.
+    is_repeat: bool
+    seems_cached: bool
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -106,10 +114,16 @@ class AnswerRequest(WorkerTask[AgentResult]):
     request: Request
     is_workload_member: bool
     _is_for_framework: bool = False
+    _seems_cached: bool = False
+
+    @property
+    def key(self) -> int:
+        return self.request.key
 
     def as_message(self, worker: WorkerInfo) -> Wire:
         message: Wire = self.request.as_json()
         message["task"] = "answer"
+        message["key"] = self.key
         if self.request.fixture:
             message |= self._fixture()
         if worker.takes_messages:
@@ -119,10 +133,20 @@ class AnswerRequest(WorkerTask[AgentResult]):
 
     def read_result(self, done: Wire) -> AgentResult:
         failure = None if "value" in done else _failure_in(done)
-        return AgentResult(done.get("value"), failure, done.get("entered"), self._is_for_framework)
+        return AgentResult(
+            done.get("value"),
+            failure,
+            done.get("entered"),
+            self._is_for_framework,
+            is_repeat="repeat" in done,
+            seems_cached=self._seems_cached,
+        )
 
     async def reply_to(self, question: Wire) -> object:
-        """Choose the canned reply to a call of a faked tool."""
+        """Note that the answer seems cached, or choose the reply to a call of a faked tool."""
+        if question["type"] == "cached":
+            self._seems_cached = True
+            return None
         from gatewright.runtime.worker.parent.canned_replies import choose_reply
 
         return choose_reply(self.request.tool_replies, question["name"], question["arguments"])

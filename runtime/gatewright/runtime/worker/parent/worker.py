@@ -35,7 +35,7 @@ _PYTHON_ARGUMENTS = ("-P", "-m", "gatewright.runtime.worker.child.main")
 _BurstEnding = Wire | AgentError | None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class WorkerJob:
     """A task in a pool, from when it is asked for until it is done."""
 
@@ -75,6 +75,8 @@ class Worker:
         self._unread = bytearray()
         self._info = WorkerInfo()
         self._is_broken = False
+        # The keys of the tasks that it has carried out.
+        self.seen: set[int | None] = set()
 
         # What is left of the burst. The worker is busy with the first.
         self._jobs: deque[WorkerJob] = deque()
@@ -88,6 +90,11 @@ class Worker:
     def is_usable(self) -> bool:
         """Return whether it can take another burst."""
         return not (self._is_broken or self._process.exited.done())
+
+    @property
+    def is_busy(self) -> bool:
+        """Return whether it is carrying out a task."""
+        return self._routes.attempt is not None
 
     async def spawn(self, interpreter: Sequence[str], root: Path, env: Mapping[str, str]) -> None:
         """Start the process. Raises OSError."""
@@ -214,6 +221,10 @@ class Worker:
         if message["type"] == "done":
             if not is_current:
                 return
+            key = self._jobs[0].task.key
+            if key in self.seen:
+                message["repeat"] = True
+            self.seen.add(key)
             if "instant" in message and len(self._jobs) > 1:
                 self._jobs.popleft().finish(message)
                 self._turn_to(self._jobs[0].attempt)

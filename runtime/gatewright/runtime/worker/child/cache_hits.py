@@ -1,0 +1,141 @@
+"""Notice when an agent seems to answer a repeated request from its memory.
+
+Giving the same answer is no sign of that, since a deterministic agent does so too. Giving it with
+less work is. This is only a suspicion, which `targets.repeats` puts to the test.
+"""
+
+from __future__ import annotations
+
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+    from typing import Any
+
+# Counting stops after this many calls and lines, so that it adds no time to speak of.
+_MOST_EVENTS = 1000
+# A request is no longer watched after it got the same answer so often, with the same work.
+_ENOUGH_REPEATS = 3
+# Below this, the time of an answer says more of the machine than of the agent.
+_SLOW_SECONDS = 0.02
+# A cache answers in this share of the time.
+_CACHED_SHARE = 0.25
+
+
+class _Work:
+    """What it took to answer a request once."""
+
+    __slots__ = ("has_kept_input", "is_warm_up", "lines", "output", "repeats", "seconds", "value")
+
+    def __init__(self, value: object, lines: int | None, seconds: float) -> None:
+        self.output = hash(_output_of(value))
+        # The very object that was returned. It is kept only where the rest cannot tell.
+        self.value = value
+        # Of the repository's code. None if there were too many to count.
+        self.lines = lines
+        self.seconds = seconds
+        # Whether the agent held on to the input, as a cache does with its key.
+        self.has_kept_input = False
+        # Whether it was the worker's first answer, for which an agent may set itself up.
+        self.is_warm_up = False
+        self.repeats = 0
+
+    def seems_reused_by(self, repeat: _Work) -> bool:
+        """Return whether a repeat with the same output did as little as a cache would."""
+        is_much_faster = repeat.seconds < self.seconds * _CACHED_SHARE
+        if repeat.seconds > _SLOW_SECONDS and not is_much_faster:
+            return False
+        is_same_object = repeat.value is self.value
+        if is_same_object and self.has_kept_input and not repeat.has_kept_input:
+            return True
+        if self.is_warm_up and not is_same_object:
+            return False
+        if repeat.lines is not None and (self.lines is None or repeat.lines < self.lines):
+            return True
+        # The cache may be in a library, whose lines are not counted.
+        return is_much_faster and self.seconds > _SLOW_SECONDS and not repeat.lines
+
+
+class CacheHits:
+    """The work that each request has taken in this worker."""
+
+    def __init__(self, is_own: Callable[[str], bool]) -> None:
+        self._is_own = is_own
+        self._own_files: dict[str, bool] = {}
+        self._earlier: dict[int, _Work] = {}
+        self._events = 0
+        self._lines = 0
+
+    def watch(self, key: int, input: object, answer: Callable[[], object]) -> tuple[object, bool]:
+        """Return the agent's answer to the request with this key, and whether it seems cached."""
+        earlier = self._earlier.get(key)
+        if earlier and earlier.repeats >= _ENOUGH_REPEATS:
+            return answer(), False
+        work = self._measure(input, answer)
+        value = work.value
+        if earlier and earlier.output == work.output:
+            seems_cached = earlier.seems_reused_by(work) and self._can_be_tested(earlier, input)
+            earlier.repeats = 0 if seems_cached else earlier.repeats + 1
+            return value, seems_cached
+        work.is_warm_up = not self._earlier
+        if not (work.is_warm_up or work.has_kept_input):
+            work.value = None
+        self._earlier[key] = work
+        return value, False
+
+    def _can_be_tested(self, earlier: _Work, input: object) -> bool:
+        """Return whether a cache could be told from work that an agent does only once.
+
+        That takes another request to warm it up with, or a sign that it stored this one.
+        """
+        if not earlier.is_warm_up or len(self._earlier) > 1:
+            return True
+        return earlier.has_kept_input or str(input) in _output_of(earlier.value)
+
+    def _measure(self, input: object, answer: Callable[[], object]) -> _Work:
+        self._events = 0
+        self._lines = 0
+        references = sys.getrefcount(input)
+        # A debugger or a measure of coverage keeps its place.
+        may_count = sys.gettrace() is None
+        started = time.perf_counter()
+        if may_count:
+            sys.settrace(self._on_call)
+        try:
+            value = answer()
+        finally:
+            is_counted = sys.gettrace() == self._on_call
+            if is_counted:
+                sys.settrace(None)
+        work = _Work(value, self._lines if is_counted else None, time.perf_counter() - started)
+        # An echo is held twice here, as `value` and by `work`.
+        work.has_kept_input = sys.getrefcount(input) > references + (2 if value is input else 0)
+        return work
+
+    def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
+        self._count_event()
+        file = frame.f_code.co_filename
+        if file not in self._own_files:
+            self._own_files[file] = not file.startswith("<") and self._is_own(file)
+        return self._on_line if self._own_files[file] else None
+
+    def _on_line(self, frame: FrameType, event: str, argument: object) -> Any:
+        self._lines += 1
+        self._count_event()
+        return self._on_line
+
+    def _count_event(self) -> None:
+        self._events += 1
+        if self._events > _MOST_EVENTS:
+            sys.settrace(None)
+
+
+def _output_of(value: object) -> str:
+    """Return the text by which two answers are compared."""
+    try:
+        return str(value.get("output", value) if isinstance(value, dict) else value)
+    except Exception:
+        return ""
