@@ -61,7 +61,7 @@ def read_model_reply(value: object, *, is_expected: bool = False) -> ModelReply 
 
     reply = _read_blocks(message.get("content") or message.get("parts") or message.get("refusal"))
     calls = message.get("tool_calls")
-    ending = choice.get("finish_reason") or message.get("stop_reason")
+    ending = (choice or message).get("finish_reason") or message.get("stop_reason")
     return ModelReply(
         text=reply.text,
         reasoning=reply.reasoning or reasoning_beside(message),
@@ -120,6 +120,9 @@ def _first_choice(response: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_message(message: dict[str, Any], is_expected: bool) -> bool:
+    # The Completion of Gatewright's own model client has no role.
+    if message.keys() >= {"content", "refusal", "finish_reason", "raw"}:
+        return True
     if common_role(message) != "assistant" or not ("content" in message or "parts" in message):
         return False
     if is_expected or any(key in message for key in _SDK_MESSAGE_KEYS):

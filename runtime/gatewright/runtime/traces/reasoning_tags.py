@@ -37,7 +37,7 @@ _ANY_TAG = "|".join(re.escape(tag) for pair in _CLOSING_TAGS.items() for tag in 
 _TAG = re.compile(_ANY_TAG, re.IGNORECASE | re.ASCII)
 # Finds each tag, but passes over code and quotations.
 _TAG_OR_QUOTATION = re.compile(
-    r"^[ \t]*+(?P<fence>`{3,9}|~{3,9})[^`\n]*+\n(?s:.*?)(?:^[ \t]*+(?P=fence)|\Z)"
+    r"(?:^|(?<=>))[ \t]*+(?P<fence>`{3,9}|~{3,9})[^`\n]{0,80}+\n(?s:.*?)(?:^[ \t]*+(?P=fence)|\Z)"
     r"|``[^`\n]++``|`[^`\n]++`"
     r'|(?<![\w\\])"(?:[^"\\\n]|\\.)*+"'
     rf"|(?P<tag>{_ANY_TAG})",
@@ -104,8 +104,9 @@ class _TagReader:
         self._first_visible = len(text) - len(text.lstrip(_INVISIBLE).lstrip())
         # The opening tags that have marked a thought.
         self._used_tags: set[str] = set()
-        # The closing tags whose opening tags were only mentioned.
-        self._mentioned_tags: set[str] = set()
+        # The closing tags that an example or a mention has yet to come to, each with whether its
+        # opening tag was in the middle of a sentence.
+        self._awaited_tags: dict[str, bool] = {}
 
     def split(self) -> SplitText:
         """Return the answer and the thoughts."""
@@ -123,13 +124,13 @@ class _TagReader:
         tag = found[0].lower()
         if tag in _CLOSING_TAGS:
             self._read_opening_tag(tag, found)
-        elif tag not in self._mentioned_tags and self._ends_unopened_thought(found):
+        elif self._ends_unopened_thought(tag, found):
             self._thoughts.append(self._text[self._start : found.start()])
             self._start = found.end()
 
     def _read_opening_tag(self, tag: str, found: re.Match[str]) -> None:
         if not self._starts_thought(tag, found):
-            self._mentioned_tags.add(_CLOSING_TAGS[tag])
+            self._note_mention(tag, found)
             return
         closing = self._find_closing_tag(_CLOSING_TAGS[tag], found.end())
         self._used_tags.add(tag)
@@ -137,8 +138,16 @@ class _TagReader:
         self._thoughts.append(self._text[found.end() : closing.start() if closing else None])
         self._start = closing.end() if closing else len(self._text)
 
+    def _note_mention(self, tag: str, found: re.Match[str]) -> None:
+        line = self._before(found).rpartition("\n")[2]
+        is_in_sentence = bool(line.strip()) and self._text.startswith(" ", found.end())
+        self._awaited_tags[_CLOSING_TAGS[tag]] = is_in_sentence
+
     def _starts_thought(self, tag: str, found: re.Match[str]) -> bool:
         if _REST_OF_A_MENTION.match(self._text, found.end()):
+            return False
+        if tag == "[think]" and found[0] != "[THINK]":
+            # In any other case it is a word in brackets, or a link.
             return False
         before = self._before(found)
         if found.start() == self._first_visible or (self._thoughts and not before.strip()):
@@ -146,7 +155,7 @@ class _TagReader:
         if tag in _ALSO_FIELD_NAMES and tag not in self._used_tags:
             return False
         # An example follows a colon, and a field of XML follows a tag.
-        if before.rstrip().endswith((":", ">")):
+        if before.rstrip().endswith((":", ">")) and tag not in self._used_tags:
             return False
         _, newline, line = before.rpartition("\n")
         if newline and not line.strip():
@@ -161,7 +170,8 @@ class _TagReader:
         is_set_apart = ends_sentence or self._text.startswith("\n", found.end())
         if tag in self._used_tags and is_set_apart:
             return True
-        if not (is_set_apart or tag in self._used_tags or line[-1:].isalnum()):
+        starts_sentence = self._text[found.end() : found.end() + 1].isupper()
+        if not (is_set_apart or starts_sentence or tag in self._used_tags or line[-1:].isalnum()):
             return False
         # Here it must be closed before any other tag comes, and must not be part of a sentence.
         closing = _TAG.search(self._text, found.end())
@@ -176,13 +186,19 @@ class _TagReader:
                 return found
         return None
 
-    def _ends_unopened_thought(self, found: re.Match[str]) -> bool:
+    def _ends_unopened_thought(self, tag: str, found: re.Match[str]) -> bool:
         """Return whether a closing tag ends a thought whose opening tag was in the prompt."""
         before = self._before(found)
         after = self._text[found.end() : found.end() + _CONTEXT_CHARACTERS]
-        if before.endswith("\n") and after.startswith("\n") and not before.rstrip().endswith(":"):
+        has_own_line = before.endswith("\n") and after.startswith("\n")
+        if tag in self._awaited_tags:
+            was_opened_in_sentence = self._awaited_tags.pop(tag)
+            return was_opened_in_sentence and has_own_line
+        if has_own_line:
             return True
-        if before.endswith(tuple(_OPENING_QUOTES)) or _START_OF_A_MENTION.search(before):
+        if before.endswith(tuple("|/=")):
+            return False
+        if _is_quoted(found) or _START_OF_A_MENTION.search(before):
             return False
         if _goes_on_with_sentence(self._text, found.end()):
             return False
@@ -215,7 +231,7 @@ def _is_quoted(tag: re.Match[str]) -> bool:
 
 def _goes_on_with_sentence(text: str, position: int) -> bool:
     """Return whether what follows a closing tag makes that tag a part of its sentence."""
-    if text.startswith(tuple(".,;:)'"), position):
+    if text.startswith(tuple(".,;:)'/|"), position):
         return True
     return _REST_OF_A_MENTION.match(text, position) is not None
 

@@ -40,7 +40,7 @@ class Channel:
         redirect_prints()
 
         self._writing = threading.Lock()
-        self._encode = json.JSONEncoder(default=as_json_value, ensure_ascii=False).encode
+        self._encode_json = json.JSONEncoder(ensure_ascii=False).encode
         self._question_ids = itertools.count()
         # One thread at a time reads for all, and leaves each message here under its id.
         self._arrived: dict[int | None, Wire] = {}
@@ -74,11 +74,11 @@ class Channel:
     def send_done(self, outcome: Wire) -> None:
         """End the open task with this value, error or outage."""
         self.exit_if_forked()
-        self._write(self._encode({"type": "done", "serial": self.serial, **outcome}))
+        self._write(self.encode({"type": "done", "serial": self.serial, **outcome}))
 
     def encode(self, value: object) -> str:
         """Return a value as JSON. Text is encoded far faster alone than inside a mapping."""
-        return self._encode(value)
+        return self._encode_json(value if type(value) is str else as_json_value(value))
 
     def send_value(self, text: str, latency: float) -> bool:
         """End the open task with a value's JSON. Return whether it was quick, short and silent."""
@@ -98,7 +98,7 @@ class Channel:
         if os.getpid() != self._process_id:
             raise RuntimeError("a forked process cannot use the context of its parent's trial")
         question_id = next(self._question_ids)
-        self._write(self._encode(question | {"id": question_id, "serial": serial}))
+        self._write(self.encode(question | {"id": question_id, "serial": serial}))
         reply = self._receive(question_id)
         outage = outage_of(reply)
         if outage:

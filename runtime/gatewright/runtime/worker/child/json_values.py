@@ -1,39 +1,114 @@
-"""Turn what users' code returns into JSON."""
+"""Turn what users' code returns into JSON, in the same way on every run."""
 
-from collections.abc import Mapping
+from __future__ import annotations
 
-# The methods by which SDK objects, arrays, dates and decimal numbers convert themselves.
-_CONVERTERS = ("model_dump", "tolist", "isoformat", "__float__")
+import json
+
+_PLAIN_TYPES = frozenset([str, int, float, bool, type(None)])
+# The runner takes fewer levels than this. An object that makes new parts for ever has more.
+_MAX_DEPTH = 200
+_MOST_STEPS_SHOWN = 8
+_HINT = "give text, numbers, lists, mappings, dataclasses or pydantic models"
+
+
+class NotJson(TypeError):
+    """A value has no form in JSON. The message says where in the whole value it is."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem)
+        self.problem = problem
+        # The keys and indexes that lead to it, from the inside out.
+        self.steps: list[str] = []
+
+    def __str__(self) -> str:
+        path = ".".join(self.steps[::-1][:_MOST_STEPS_SHOWN])
+        subject = f"`{path}`" if path else "the value"
+        return f"{subject} {self.problem}"
 
 
 def as_json_value(value: object) -> object:
-    """Return a stand-in for a value that the JSON encoder does not know."""
-    import dataclasses
-
-    for name in _CONVERTERS:
-        convert = getattr(value, name, None)
-        if callable(convert):
-            return convert()
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return _by_type(value)
+    """Return a value made of JSON's types alone. Raise NotJson for a cycle or an unknown object."""
+    if type(value) in _PLAIN_TYPES:
+        return value
+    return _Converter(names_unknown_objects=False).convert(value)
 
 
-def _by_type(value: object) -> object:
-    from enum import Enum
-    from pathlib import PurePath
-    from uuid import UUID
+def as_json_or_name(value: object) -> object:
+    """Return a value as JSON, with the name of its type for whatever has no such form.
 
-    if isinstance(value, UUID | PurePath):
-        return str(value)
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=str)
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    attributes = getattr(value, "__dict__", {})
-    public = {name: inner for name, inner in attributes.items() if not name.startswith("_")}
-    return public or str(value)
+    This is for what Gatewright only overhears, such as the arguments and results of an agent's own
+    tools, which may be any objects.
+    """
+    try:
+        return _Converter(names_unknown_objects=True).convert(value)
+    except NotJson:
+        return _name_of(value)
+
+
+class _Converter:
+    """One walk through a value."""
+
+    def __init__(self, *, names_unknown_objects: bool) -> None:
+        self._names_unknown_objects = names_unknown_objects
+        # The ids of the values around the current one.
+        self._open: set[int] = set()
+
+    def convert(self, value: object) -> object:
+        if type(value) in _PLAIN_TYPES:
+            return value
+        if id(value) in self._open:
+            raise NotJson("holds itself, which JSON cannot; break the cycle")
+        if len(self._open) > _MAX_DEPTH:
+            raise NotJson("is nested too deeply")
+        self._open.add(id(value))
+        converted = self._convert_parts(value)
+        self._open.remove(id(value))
+        return converted
+
+    def _convert_parts(self, value: object) -> object:
+        if type(value) is dict:
+            return self._convert_mapping(value)
+        if type(value) is list or type(value) is tuple:
+            return [self._convert_part(index, item) for index, item in enumerate(value)]
+        if isinstance(value, set | frozenset):
+            return sorted(map(self.convert, value), key=_sorting_key)
+
+        from gatewright.runtime.worker.child.stand_ins import UNKNOWN, stand_in_for
+
+        stand_in = stand_in_for(value)
+        if stand_in is not UNKNOWN:
+            return self.convert(stand_in)
+        if self._names_unknown_objects:
+            return _name_of(value)
+        raise NotJson(f"is of the type `{type(value).__name__}`, which has no JSON form; {_HINT}")
+
+    def _convert_mapping(self, mapping: dict[object, object]) -> dict[str, object]:
+        converted = {}
+        for key, inner in mapping.items():
+            name = self.convert(key)
+            if not isinstance(name, str):
+                name = json.dumps(name, ensure_ascii=False)
+            if name in converted:
+                raise NotJson(f"has two keys that JSON writes as `{name}`; rename one")
+            converted[name] = self._convert_part(name, inner)
+        return converted
+
+    def _convert_part(self, step: object, part: object) -> object:
+        if type(part) in _PLAIN_TYPES:
+            return part
+        try:
+            return self.convert(part)
+        except NotJson as error:
+            error.steps.append(str(step))
+            raise
+
+
+def _sorting_key(item: object) -> tuple[int, float, str]:
+    """Order the items of a set: numbers by size, and then all others by their text."""
+    if isinstance(item, int | float) and item == item:
+        return 0, item, ""
+    return 1, 0, item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)
+
+
+def _name_of(value: object) -> str:
+    return f"<{type(value).__name__}>"

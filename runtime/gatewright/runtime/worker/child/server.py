@@ -8,6 +8,7 @@ from importlib import import_module
 
 from gatewright.runtime.worker.child.event_loop import await_result, loop_in_use
 from gatewright.runtime.worker.child.log import flush_log, report_failure
+from gatewright.runtime.worker.child.replies import as_reply
 from gatewright.runtime.worker.child.stragglers import Stragglers
 
 TYPE_CHECKING = False
@@ -60,6 +61,8 @@ class TaskServer:
             latency = time.perf_counter() - started
             self._channel.exit_if_forked()
             # Work that the agent has left running may yet change what it returned.
+            if type(value) is not str and task["task"] == "answer":
+                value = as_reply(value)
             text = self._channel.encode(value)
             self._wait_for_stragglers(ask)
             flush_log()

@@ -15,6 +15,8 @@ from gatewright.runtime.worker.child.fakes.leftovers import LeftoverWork
 from gatewright.runtime.worker.child.fakes.locating import ToolFinder
 from gatewright.runtime.worker.child.fakes.project_files import ProjectFiles
 from gatewright.runtime.worker.child.fakes.tool_functions import ToolFunction
+from gatewright.runtime.worker.child.json_values import as_json_or_name
+from gatewright.runtime.worker.child.replies import as_reply
 from gatewright.runtime.worker.wire import Wire
 
 
@@ -50,6 +52,9 @@ class WorkerFakes:
         reply = _reply_of(call_agent, fakes)
         if not fakes.faults:
             return reply
+        if "output" not in reply and "role" in reply:
+            # This is a model's message, whose keys are not those of a reply.
+            reply = {"output": reply}
         metadata = reply.get("metadata") or {}
         return {**reply, "metadata": {**metadata, MET_A_FAULT_KEY: fakes.met_a_fault}}
 
@@ -77,12 +82,13 @@ class WorkerFakes:
 
 
 def _ask_for_reply(ask: Ask, tool: str, arguments: dict[str, Any]) -> Any:
-    return ask({"type": "tool", "name": tool, "arguments": arguments})
+    as_json = {name: as_json_or_name(value) for name, value in arguments.items()}
+    return ask({"type": "tool", "name": tool, "arguments": as_json})
 
 
 def _reply_of(call_agent: Callable[[], object], fakes: TrialFakes) -> Wire:
     try:
-        value = await_result(call_agent())
+        value = as_reply(await_result(call_agent()))
     except Unavailable as outage:
         if not fakes.met_a_fault:
             raise

@@ -106,7 +106,7 @@ class _AdkDriver:
         message = _translate_message(turn.messages[-1])
         events = runner.run_async(user_id=_USER, session_id=session.id, new_message=message)
         with _noting_nested_runs(sessions, turn.steps):
-            output = await self._follow_run(events, turn.steps)
+            output = await self._follow_run(events, turn)
 
         session = await sessions.get_session(
             app_name=runner.app_name, user_id=_USER, session_id=session.id
@@ -125,13 +125,16 @@ class _AdkDriver:
             events.append(Event(author=author, invocation_id="earlier", content=content))
         return _AdkMemory(events, new_context(None, self.settings) or {})
 
-    async def _follow_run(self, events: Any, steps: list[FrameworkStep]) -> Any:
+    async def _follow_run(self, events: Any, turn: FrameworkTurn) -> Any:
         """Note a run's steps and return its last output. Raise an error that no output follows."""
         last_output: Any = ""
         failure = None
         async with aclosing(events):
             async for event in events:
-                _note_steps(event, steps)
+                _note_steps(event, turn.steps)
+                if event.content and not event.partial:
+                    parts = event.content.parts or []
+                    turn.thoughts += [part.text for part in parts if part.thought]
                 output = self._output_of(event)
                 if output is not None:
                     last_output = output

@@ -47,6 +47,8 @@ class FrameworkTurn:
     steps: list[FrameworkStep] = field(default_factory=list)
     # The tools whose calls gave a structured output, and so are no steps.
     output_tools: list[str] = field(default_factory=list)
+    # The thoughts that the framework keeps apart from the text, as texts or as blocks of content.
+    thoughts: list[Any] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

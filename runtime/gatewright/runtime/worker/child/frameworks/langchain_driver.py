@@ -20,7 +20,7 @@ from gatewright.runtime.worker.child.frameworks.langchain_inputs import (
     RunnableInputs,
     translate_message,
 )
-from gatewright.runtime.worker.child.frameworks.langchain_outputs import pick_answer
+from gatewright.runtime.worker.child.frameworks.langchain_outputs import pick_answer, thoughts_in
 from gatewright.runtime.worker.child.frameworks.langchain_steps import (
     add_unexecuted_calls,
     tool_listener,
@@ -145,6 +145,7 @@ class _RunnableDriver:
         self, turn: FrameworkTurn, call: _RunnableCall, output: Any
     ) -> FrameworkAnswer:
         add_unexecuted_calls(turn, output)
+        turn.thoughts += thoughts_in(output)
         thread = call.thread
         answer = pick_answer(
             output, call.input, self._settings.output_key, is_graph=thread is not None

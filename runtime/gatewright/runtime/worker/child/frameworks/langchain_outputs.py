@@ -31,6 +31,25 @@ def pick_answer(output: Any, runnable_input: Any, output_key: str | None, *, is_
     return output
 
 
+def thoughts_in(output: Any) -> list[Any]:
+    """Return the model's thoughts in a runnable's output, since the user last spoke."""
+    messages = output.get(MESSAGES_KEY) if isinstance(output, Mapping) else output
+    thoughts: list[Any] = []
+    for message in messages if isinstance(messages, list) else [messages]:
+        kind = getattr(message, "type", None)
+        if kind == "human":
+            thoughts.clear()
+        elif kind in ("ai", "AIMessageChunk"):
+            blocks = message.content if isinstance(message.content, list) else []
+            thoughts += [block for block in blocks if _is_thought(block)]
+            thoughts.append(message.additional_kwargs.get("reasoning_content"))
+    return [thought for thought in thoughts if thought]
+
+
+def _is_thought(block: Any) -> bool:
+    return isinstance(block, dict) and block.get("type") in ("thinking", "reasoning")
+
+
 def _answer_under(key: str, output: Mapping[str, Any]) -> Any:
     if key not in output:
         raise ValueError(f"`framework.output_key` is `{key}`, not one of {list(output)}")

@@ -97,6 +97,9 @@ class _AgentsDriver:
         finally:
             turn.steps += recorder.steps()
 
+        turn.thoughts += [
+            item.raw_item for item in result.new_items if item.type == "reasoning_item"
+        ]
         output = result.final_output
         if getattr(result, "interruptions", None):
             # It waits for a person to approve a call, which is then its answer.

@@ -79,6 +79,10 @@ class _PydanticDriver:
             history = await self._translate_history(earlier_messages, deps)
 
         result = await self._run(turn, prompt, history, deps)
+        for message in result.new_messages():
+            turn.thoughts += [
+                part.content for part in message.parts if part.part_kind == "thinking"
+            ]
         if not turn.is_in_dialogue:
             return FrameworkAnswer(result.output)
         memory = _PydanticMemory(result.all_messages_json(), context_to_keep(deps))

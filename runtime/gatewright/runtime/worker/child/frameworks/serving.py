@@ -1,7 +1,6 @@
 """Answer a worker's requests with a framework's driver."""
 
 import base64
-import json
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from gatewright.runtime.worker.child.frameworks.base import (
     FrameworkTurn,
 )
 from gatewright.runtime.worker.child.frameworks.messages import read_messages
-from gatewright.runtime.worker.child.json_values import as_json_value
+from gatewright.runtime.worker.child.json_values import as_json_or_name
 from gatewright.runtime.worker.child.loading import load_code
 from gatewright.runtime.worker.wire import Wire
 
@@ -70,23 +69,17 @@ def _report_steps(steps: list[FrameworkStep], context: Context) -> None:
         if failure:
             step.result = None
             step.error = failure
-        step.arguments = _json_or_text(step.arguments)
-        step.result = _json_or_text(step.result)
+        step.arguments = as_json_or_name(step.arguments)
+        step.result = as_json_or_name(step.result)
         context.hook(step)
-
-
-def _json_or_text(value: object) -> object:
-    """Return a value as JSON holds it, or else as text, since a tool may return any object."""
-    try:
-        return json.loads(json.dumps(value, default=as_json_value))
-    except (TypeError, ValueError, RecursionError):
-        return str(value)
 
 
 def _reply(answer: FrameworkAnswer, turn: FrameworkTurn) -> Wire:
     reply: Wire = {"output": answer.output, "output_tools": turn.output_tools}
     if not isinstance(answer.output, str):
         reply["structured_output"] = answer.output
+    if turn.thoughts:
+        reply["reasoning"] = turn.thoughts
     calls = [step for step in turn.steps if step.kind == "tool"]
     if calls or answer.reports_tools:
         reply["tool_calls"] = calls
