@@ -103,7 +103,7 @@ def test_a_secret_on_a_line_that_does_not_parse_is_masked(project):
 def test_what_is_not_graded_is_said(project):
     manifest = case("{input: a, expected: b, rubric: Kind, metadata: {require_grounding: true}}")
     (diagnostic,) = diagnose(project, manifest)
-    assert (diagnostic.code, diagnostic.severity) == ("not-checked", "warning")
+    assert (diagnostic.code, diagnostic.severity) == ("no-judge", "warning")
     assert "rubric" in diagnostic.message
 
 

@@ -81,7 +81,6 @@ ONWARD = "{from: a, to: b}, {from: b, to: end}"
         (case("«{id: a, input: hi}»"), "no-check", "add a non-empty"),
         (case("«{id: a, input: hi, expected: ' '}»"), "no-check", "add a non-empty"),
         (case("«{id: a, input: hi, expected: [], checks: [{}]}»"), "no-check", "add"),
-        (case("«{id: a, input: hi, rubric: Is kind}»"), "no-check", "`rubric` alone"),
         (case("«{input: hi, metadata: {required_terms: []}}»"), "no-check", "add"),
         (case("{input: hi, checks: {required_terms: «[]»}}"), "empty-check", "say what"),
         (case("{input: hi, checks: {json_schema: «{}»}}"), "empty-check", "say what"),

@@ -54,6 +54,7 @@ class Code(StrEnum):
     MISSING_KEY = "missing-key"
     MISSING_SECTION = "missing-section"
     NO_CHECK = "no-check"
+    NO_JUDGE = "no-judge"
     NO_PROJECT = "no-project"
     NOT_A_SUB_AGENT = "not-a-sub-agent"
     NOT_CHECKED = "not-checked"

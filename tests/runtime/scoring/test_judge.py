@@ -69,8 +69,25 @@ def test_a_rubric_with_no_judge(project):
     project.define([{"input": "x", "rubric": "Is kind"}], ECHO)
     assert "`judge:" in project("validate", code=1).err
     project.define([{"input": "x", "rubric": "Is kind", "expected": "x"}])
-    assert "the eval has no judge" in project("validate").err
-    assert project.trials()[0]["status"] == "passed"
+    for command in (["validate"], ["run", "bot", "suite"], ["baseline", "update"], ["gate"]):
+        assert "the eval has no judge" in project(*command, code=1).err
+    in_checks = {"input": "x", "expected": "x", "checks": [{"rubric": {"not": "Is rude"}}]}
+    project.define([in_checks])
+    assert "cases.jsonl:1" in project("validate", code=1).err
+    project.define([{"input": "x", "expected": "x"}], eval={"checks": [{"rubric": "Is kind"}]})
+    assert "gatewright.yaml" in project("validate", code=1).err
+
+
+def test_a_base_commit_whose_rubric_has_no_judge_still_sets_the_bar(project):
+    cases = [{"id": id, "input": id, "expected": id} for id in "ab"]
+    project.define(cases, ECHO)
+    project("baseline", "update")
+    project.define(cases, eval={"checks": [{"rubric": "Is kind"}]})
+    base = project.commit()
+    project.define(cases)
+    assert project("gate", "--base", base, "--json").gate["verdict"] == "pass"
+    project.write("agent.py", "answer = lambda text: 'junk'")
+    assert project("gate", "--base", base, "--json", code=3).gate["verdict"] == "fail"
 
 
 def test_the_judge_is_counted_apart_replayed_and_part_of_the_bar(project, server):

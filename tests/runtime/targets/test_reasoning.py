@@ -49,7 +49,7 @@ def test_a_commands_thoughts_are_shown_without_secrets(project):
     key = {"SHOP_KEY": "canary-123456"}
     (trial,) = project.trials(env=key)
     assert said(trial) == ("passed", "Tea", "Coffee for [SHOP_KEY]")
-    project("report", "--html", "page.html", env=key)
+    project("report", "--output", "page.html", env=key)
     assert "Coffee for [SHOP_KEY]" in project.read("page.html")
     assert b"canary" not in project.everything_stored()
 
@@ -66,10 +66,19 @@ def test_a_node_hands_on_and_routes_by_its_answer(project):
         {"kind": "Agent", "id": name, "adapter": "python", "entrypoint": f"agent:{name}"}
         for name in ("router", "tea", "coffee", "echo")
     ]
-    routes = {"tea": "tea", "coffee": "coffee"}
+    edges = [
+        {"from": "router", "to": "tea", "when": "route == 'tea'"},
+        {"from": "router", "to": "coffee", "default": True},
+        {"from": ["tea", "coffee"], "to": "echo"},
+        {"from": "echo", "to": "end"},
+    ]
     manifests += [
-        {"kind": "Workload", "id": "shop", "router": "router", "routes": routes},
-        {"kind": "Workload", "id": "bot", "steps": ["shop", "echo"]},
+        {
+            "kind": "Workload",
+            "id": "bot",
+            "nodes": ["router", "tea", "coffee", "echo"],
+            "edges": edges,
+        },
         {"kind": "Eval", "id": "suite", "cases": [{"input": "x", "checks": TEA}]},
     ]
     project.write("gatewright.yaml", "\n---\n".join(map(json.dumps, manifests)))
@@ -80,7 +89,7 @@ def test_a_node_hands_on_and_routes_by_its_answer(project):
 def test_neither_side_of_a_dialogue_hears_the_others_thoughts(project, server):
     lines = iter(["<think>Not [DONE] yet.</think>Tea", "<think>Good.</think>[DONE]"])
     server.reply = lambda body: completion(next(lines))
-    case = {"input": "Hello", "dialogue": {"goal": "Get tea"}, "checks": TEA}
+    case = {"id": "a", "input": "Hello", "dialogue": {"goal": "Get tea"}, "checks": TEA}
     project.define([case], THINKS, eval={"user": {"model": server.agent()["model"]}})
     (trial,) = project.trials()
     turns = [(turn["user"], turn["output"]) for turn in trial["exchanges"]]
@@ -98,7 +107,7 @@ def test_a_recorded_trace(project):
     traces = [{"messages": [{"role": "user", "content": "x"}, reply]} for reply in replies]
     project.write("traces.jsonl", "\n".join(map(json.dumps, traces)))
     project.define([{"input": "x", "checks": TEA}], THINKS)
-    folder = Path(project("score", "suite", "traces.jsonl", "--json").json["folder"])
+    folder = Path(project("score", "traces.jsonl", "--eval", "suite", "--json").json["folder"])
     trials = map(json.loads, (folder / "trials.jsonl").read_text().splitlines())
     assert [said(trial) for trial in trials] == [("passed", "Tea", "Coffee?")] * 3
 

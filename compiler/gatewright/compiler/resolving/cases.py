@@ -58,8 +58,8 @@ class CaseResolver:
     routes_file: Path
     has_judge: bool
     has_user: bool
-    # Where rubrics stand that no judge will read.
-    ungraded: list[Place] = field(default_factory=list)
+    # The places of the cases whose rubrics no judge will read, each with its rubric's place.
+    unjudged: dict[Place, Place] = field(default_factory=dict)
 
     def resolve(self, row: Document) -> list[Case] | None:
         """Return one case, or one for each path of its dialogue. Return None for a broken row."""
@@ -239,7 +239,7 @@ class CaseResolver:
         if "per_turn" in scorers and not entry.dialogue:
             _warn_of_unplayed_turns(checks, entry, input, place, self._problems)
         if not checks:
-            self._report_no_check(entry, "rubric" in scorers, place)
+            self._report_no_check(entry, place)
         elif self._is_weighted or entry.weights:
             checks = self._weigh(checks, entry, place)
         return tuple(checks)
@@ -247,14 +247,19 @@ class CaseResolver:
     def _with_final_rubrics(
         self, checks: list[Check], entry: CaseEntry, input: JsonValue, place: Place
     ) -> list[Check]:
-        """Return the checks with their rubrics filled in, or without them if there is no judge."""
+        """Return the checks with their rubrics filled in.
+
+        With no judge the case cannot be run. Its other checks are still those that a baseline of
+        release 0.1.0 has, which went on without the rubric.
+        """
         if self.has_judge:
             return [fill_rubric(check, entry, input, place, self._problems) for check in checks]
         others = [check for check in checks if check.scorer != "rubric"]
-        # A case with no other check gets an error, and needs no warning too.
-        if others:
-            self.ungraded.append(place / "rubric" if entry.rubric else place)
-        return others
+        if entry.rubric or not any(check.scorer == "rubric" for check in self.shared_checks):
+            self.unjudged[place] = place / "rubric" if entry.rubric else place
+        else:
+            self.unjudged[place] = self.declared.place / "checks"
+        return others or checks
 
     def _weigh(self, checks: list[Check], entry: CaseEntry, place: Place) -> list[Check]:
         manifest = self.declared.manifest
@@ -265,16 +270,14 @@ class CaseResolver:
             self._problems.error(Code.BAD_VALUE, place, "every check of this case weighs 0", hint)
         return weighted
 
-    def _report_no_check(self, entry: CaseEntry, has_rubric: bool, place: Place) -> None:
+    def _report_no_check(self, entry: CaseEntry, place: Place) -> None:
         if self._has_fault_under(place, _KEYS_WITH_CHECKS):
             return
         if self._has_fault_under(self.declared.place, _EVAL_KEYS_WITH_CHECKS):
             return
         hint = "add a non-empty `expected`, or `checks`"
         near = closest(EXPECTED, entry.metadata)
-        if has_rubric:
-            hint = f"a `rubric` alone needs the Eval's `judge: {{model: ...}}`; or {hint}"
-        elif near:
+        if near:
             hint = f"if `{near}` holds the answer, add `expected: {near}` to `fields`"
         name = f"case `{entry.id}`" if entry.id else "the case"
         self._problems.error(Code.NO_CHECK, place, f"{name} has no check", hint)

@@ -11,19 +11,19 @@ from pydantic import JsonValue
 from gatewright.compiler.loading.case_files import read_rows
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Case, Check, Eval, Target
-from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.problems import Problems
 from gatewright.compiler.resolving.case_fingerprints import check_form
 from gatewright.compiler.resolving.cases import CaseResolver
 from gatewright.compiler.resolving.checks import EXPECTED, CheckResolver, PackScorer
 from gatewright.compiler.resolving.dialogues import routes_file
 from gatewright.compiler.resolving.helper_models import resolve_helper
 from gatewright.compiler.resolving.models import ModelResolver
-from gatewright.compiler.resolving.obstacles import with_obstacles
+from gatewright.compiler.resolving.obstacles import with_obstacles, with_unjudged_rubrics
 from gatewright.compiler.resolving.reviews import apply_reviews
 from gatewright.compiler.resolving.scorer_settings import check_trajectory
 from gatewright.compiler.resolving.splits import resolve_splits
 from gatewright.compiler.resolving.weights import GROUPS, check_weights
-from gatewright.spec.diagnostics import Code, counted
+from gatewright.spec.diagnostics import Code
 from gatewright.spec.evals import EvalManifest
 from gatewright.spec.fingerprinted import stub_form
 from gatewright.spec.registry import SCORER_FILE_KEY
@@ -145,7 +145,8 @@ def _resolve_cases(
 
     cases = _assign_ids(cases, problems)
     kept = _apply_reviews(declared, cases)
-    _warn_of_ungraded_rubrics(resolver.ungraded, problems)
+    if resolver.unjudged:
+        kept = with_unjudged_rubrics(kept, resolver.unjudged, problems)
     if None in cases_by_row:
         return None
     return _ResolvedCases(kept, all_ids=frozenset(case.id for case in cases))
@@ -197,13 +198,6 @@ def _apply_reviews(declared: Declared[EvalManifest], cases: list[Case]) -> list[
         hint = "remove a review, or add a case"
         declared.paths.problems.error(Code.EMPTY_EVAL, declared.place / "reviews", message, hint)
     return kept
-
-
-def _warn_of_ungraded_rubrics(places: Sequence[Place], problems: Problems) -> None:
-    if places:
-        message = f"`rubric` is not checked: the eval has no judge ({counted(len(places), 'case')})"
-        hint = "add `judge: {model: ...}` to the Eval or the Project"
-        problems.warning(Code.NOT_CHECKED, places[0].key_location, message, hint)
 
 
 def _needs_simulated_user(cases: Sequence[Case]) -> bool:

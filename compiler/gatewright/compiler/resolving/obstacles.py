@@ -1,11 +1,12 @@
-"""Mark the tasks of a skill's `evals.json` that can be read but not run."""
+"""Mark the cases that can be read but not run, for lack of a judge or of an input file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from gatewright.compiler.loading.skill_tasks import SkillTask
 from gatewright.compiler.plan import Case
-from gatewright.compiler.problems import Problems
-from gatewright.spec.diagnostics import Code, Diagnostic, counted
+from gatewright.compiler.problems import Place, Problems
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted
 
 
 def with_obstacles(
@@ -27,6 +28,38 @@ def with_obstacles(
         else:
             marked.append([_marked_case(case, task, no_judge) for case in cases])
     return marked
+
+
+def with_unjudged_rubrics(
+    cases: list[Case], rubric_places: Mapping[Place, Place], problems: Problems
+) -> list[Case]:
+    """Return the cases, of which those with a rubric that no judge will read cannot be run.
+
+    The project still loads, since an earlier commit must stay readable. `require_judges` refuses it
+    as the project to work on.
+    """
+    unjudged = [case for case in cases if case.place in rubric_places]
+    if not unjudged:
+        return cases
+    location = rubric_places[unjudged[0].place].key_location
+    message = f"the eval has no judge to check the `rubric` of {counted(len(unjudged), 'case')}"
+    hint = "add `judge: {model: ...}` to the Eval or the Project, or remove the rubric"
+    problems.warning(Code.NO_JUDGE, location, message, hint)
+    obstacles = (Diagnostic(Code.NO_JUDGE, message, hint, location),)
+    return [
+        case._replace(obstacles=obstacles) if case.place in rubric_places else case
+        for case in cases
+    ]
+
+
+def require_judges(warnings: Sequence[Diagnostic]) -> None:
+    """Raise BadInput with a project's warnings if one is of a rubric that has no judge."""
+    diagnostics = [
+        replace(warning, severity="error") if warning.code is Code.NO_JUDGE else warning
+        for warning in warnings
+    ]
+    if any(diagnostic.severity == "error" for diagnostic in diagnostics):
+        raise BadInput(*diagnostics)
 
 
 def _warn_of_missing_judge(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gatewright.compiler.drafts import DraftMapping, without_empty_values
 from gatewright.compiler.readers.source import Document
+from gatewright.features.authoring.new_cases import has_project_judge
 from gatewright.features.importing.cases import literal_criterion
 from gatewright.features.importing.conversion import Conversion
 from gatewright.features.importing.documents import (
@@ -112,7 +113,11 @@ def _convert_case(project: WorkbenchProject, row: Document) -> DraftMapping:
     criteria = as_list(values.get("rubric") or values.get("criteria"))
 
     case: DraftMapping = {key: values.get(key) for key in _COPIED_CASE_KEYS}
-    case["rubric"] = [literal_criterion(criterion) for criterion in criteria]
+    if has_project_judge(conversion.drafts.plan):
+        case["rubric"] = [literal_criterion(criterion) for criterion in criteria]
+    elif criteria:
+        message = "no judge checks these criteria; only the eval's scorer file is given them"
+        conversion.warn(row.place, message, "to have them judged, add a `judge` and a `rubric`")
     case["files"] = _media_files(project, row)
     case = without_empty_values(case)
     if criteria:

@@ -42,7 +42,9 @@ def as_json_or_name(value: object) -> object:
     try:
         return _Converter(names_unknown_objects=True).convert(value)
     except NotJson:
-        return _name_of(value)
+        from gatewright.runtime.worker.child.stand_ins import own_text
+
+        return own_text(value) or _name_of(value)
 
 
 class _Converter:

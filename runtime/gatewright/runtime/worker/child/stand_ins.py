@@ -104,7 +104,7 @@ def _as_scalar(value: Any) -> object:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, BaseException):
-        return _own_text(value) or type(value).__name__
+        return own_text(value) or type(value).__name__
     if isinstance(value, UserString) or _library_of(value) in _MODULES_OF_TEXTS:
         return str(value)
     return UNKNOWN
@@ -136,7 +136,7 @@ def _as_other_object(value: Any) -> object:
     public = _attributes(value, [name for name in names if not name.startswith("_")])
     if public or isinstance(value, types.SimpleNamespace):
         return public
-    text = _own_text(value)
+    text = own_text(value)
     return UNKNOWN if text is None else text
 
 
@@ -146,7 +146,7 @@ def _as_number(value: Any) -> int | float:
     return int(value) if is_large and value == int(value) else number
 
 
-def _own_text(value: object) -> str | None:
+def own_text(value: object) -> str | None:
     """Return an object's text, unless that only says what it is or where it lies in memory."""
     text = str(value)
     is_label = text.startswith("<") and text == repr(value)
