@@ -83,6 +83,7 @@ Run = Annotated[
 
 def open_project(folder: Path | None = None) -> "Plan":
     """Load the project in the folder or the working one, and print its warnings."""
+    from gatewright.compiler.resolving.obstacles import require_judges
     from gatewright.compiler.resolving.resolve import empty_plan, load_plan
 
     # The plan lives as long as the process, so the collector has nothing to find in it.
@@ -96,6 +97,7 @@ def open_project(folder: Path | None = None) -> "Plan":
         gc.freeze()
         gc.enable()
     hide_secrets_of(plan)
+    require_judges(plan.warnings)
     output.diagnose(plan.warnings)
     return plan
 
