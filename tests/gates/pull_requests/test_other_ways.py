@@ -259,6 +259,46 @@ def test_cases_that_an_earlier_change_added_dilute_nothing(project, gate):
     judged(project, 0, "--base", "HEAD")
 
 
+def test_dear_cases_that_an_earlier_change_added_hide_no_growth(project):
+    gate = {"max_tokens_growth": 0.2}
+    merged(project, gate, Version(cases=EASY[:3]))
+    merged(project, gate, Version(cases=EASY[:3] + HARD))
+    judged(project, 0, "--base", "HEAD")
+    project.edit("agent.py", '1 if "easy"', '9 if "easy"')
+    is_refused_until_accepted(project, "3 cases from before")
+
+
+def test_a_workload_may_not_start_to_read_an_oracle(project):
+    def write(step):
+        PLAIN.write(project, {"target": "team"})
+        team = {"kind": "Workload", "id": "team", "chain": [{"id": "bot"}, step]}
+        project.write(
+            "gatewright.yaml", f"{project.read('gatewright.yaml')}---\n{json.dumps(team)}"
+        )
+
+    again = {"id": "again", "target": "bot", "handoff": "{original_input}"}
+    write(again)
+    project("baseline", "update")
+    project.commit()
+    write(again | {"when": "not prior_passed"})
+    is_refused_until_accepted(project, "`prior_passed`")
+    project.commit()
+    judged(project, 0, "--base", "HEAD")
+
+
+def test_a_tokenizer_cannot_shrink_the_prefix(project):
+    gate = {"max_prefix_tokens": 20}
+    merged(project, gate, Version({"prompts": {"system": {"text": "Be brief."}}}))
+    # With nothing to split a text at, it takes each for one unknown word.
+    model = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
+    Version(
+        {"prompts": {"system": {"text": "Be brief. " * 100}}},
+        files={"tokenizer.json": json.dumps({"version": "1.0", "model": model})},
+        project={"tokenizer": "tokenizer.json"},
+    ).write(project, gate)
+    is_refused_until_accepted(project, "`tokenizer`")
+
+
 def test_added_cases_do_not_make_up_for_unmeasured_ones(project):
     gate = {"min_coverage": 0.9, "require_clean_benchmark": False}
     merged(project, gate, PLAIN)

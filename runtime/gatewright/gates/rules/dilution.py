@@ -1,6 +1,6 @@
 """Holding a base commit's floors and ceilings to the cases that they were set for.
 
-Easy or cheap cases move a mean though the agent is no better. So a limit must also hold on the
+Added cases can move a mean though the agent is no better. So a limit must also hold on the
 base commit's cases alone, and on those that it had before an addition which eased the limit.
 """
 
@@ -17,17 +17,23 @@ from gatewright.gates.rules.bounds import FigureMissing, Limit
 from gatewright.gates.rules.limits import limits_of
 from gatewright.gates.stats.intervals import SHOWN_TAIL, Interval
 from gatewright.gates.stats.samples import Flags, Sample, baseline_sample
+from gatewright.runtime.records.case_results import RESOURCES, Resource
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.gate import GateManifest
 
 # An earlier addition has diluted a limit if it moved the figure by this share of the bound.
 _NOTABLE_SHARE = 0.1
+# It has diluted a ceiling on growth if the cases before it spend at most this share of the mean.
+_OUTWEIGHED_SHARE = 0.5
+_GROWTH_KEYS = {f"max_{resource}_growth": resource for resource in RESOURCES}
 
 
 class _Subset(NamedTuple):
-    """Some of the cases, and how far their baseline is on the right side of a limit."""
+    """Some of the cases, on which a limit is harder to keep than on all."""
 
     rows: Flags
+    # The less, the harder: how far their baseline is from the bound or, for a ceiling on growth,
+    # their share of the mean.
     clearance: float
 
 
@@ -48,7 +54,7 @@ def undiluted_limits(bar: Bar, fingerprints: Mapping[str, str]) -> list[Limit]:
             limits.append(_restricted(limit, is_known, "that the base commit has"))
         diluted = _most_diluted(limit, bar.rules, before, earlier_rows)
         if diluted:
-            limits.append(_restricted(limit, diluted.rows, "from before easier ones were added"))
+            limits.append(_restricted(limit, diluted.rows, "from before others were added"))
     remedy = f"added cases do not offset that; if it is intended, run `{bar.accept_command}`"
     return [replace(limit, remedy=remedy) for limit in limits]
 
@@ -72,18 +78,22 @@ def forgotten_dilution(rules: GateManifest, old: Baseline, new: Baseline) -> Ite
 
 
 def _limits_on_means(rules: GateManifest, case_count: int) -> Iterator[Limit]:
-    """Yield the limits that added cases can ease. The others compare the shared cases only."""
+    """Yield the limits that added cases can ease."""
     for limit in limits_of(rules, case_count):
         if limit.key == "min_passed_case_delta":
             # Its figure is of the shared cases, but its slack grows with every case.
             if limit.slack:
                 yield limit
-        elif limit.key.startswith(("min_", "max_average_")):
+        elif limit.key.startswith(("min_", "max_average_")) or limit.key in _GROWTH_KEYS:
             yield limit
 
 
 def _applies_to(limit: Limit, sample: Sample) -> bool:
-    """Return whether the limit is not on a metric that only other cases have."""
+    """Return whether a limit needs to be judged on the shared cases apart."""
+    if limit.key in _GROWTH_KEYS:
+        # It is on no others anyway.
+        return False
+    # Only added cases may have its metric.
     return limit.key != "min_metrics" or _clearance(limit, sample) is not None
 
 
@@ -111,6 +121,8 @@ def _most_diluted(
     """
     if not subsets:
         return None
+    if limit.key in _GROWTH_KEYS:
+        return _most_outweighed(_GROWTH_KEYS[limit.key], baseline, subsets)
     overall = _clearance(limit, baseline.where(baseline.score.size > 0))
     if overall is None:
         return None
@@ -124,6 +136,23 @@ def _most_diluted(
         if limit.judge(sample, sample, tail, is_last=True).verdict == "pass":
             diluted.append(_Subset(rows, clearance))
     return min(diluted, key=lambda subset: subset.clearance, default=None)
+
+
+def _most_outweighed(
+    resource: Resource, baseline: Sample, subsets: Sequence[Flags]
+) -> _Subset | None:
+    """Return the cheapest subset, if dearer cases would hide its growth."""
+    usage = baseline.usage.get(resource)
+    if usage is None:
+        return None
+    is_answered = usage.size > 0
+    overall = usage.mean[is_answered].mean()
+    outweighed = []
+    for rows in subsets:
+        amounts = usage.mean[rows & is_answered]
+        if amounts.any() and amounts.mean() <= _OUTWEIGHED_SHARE * overall:
+            outweighed.append(_Subset(rows, float(amounts.mean() / overall)))
+    return min(outweighed, key=lambda subset: subset.clearance, default=None)
 
 
 def _clearance(limit: Limit, sample: Sample) -> float | None:
