@@ -13,13 +13,14 @@ from gatewright.gates.pull_requests.removal import Removal
 from gatewright.gates.stored.judged import Judged
 from gatewright.gates.verdict import Verdicts
 from gatewright.runtime.gateway.recording.files import Recording
+from gatewright.runtime.gateway.recording.grades import RecordedGrades
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.stored_cases import Cases
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.scoring.scorers.custom import ScorerResult
 from gatewright.spec.schemas import manifest_schemas, schema_of
 
-COMMITTED = Answers, Approval, Baseline, Recording, Removal
+COMMITTED = Answers, Approval, Baseline, RecordedGrades, Recording, Removal
 KEPT_WITH_A_RUN = Blame, Cases, Judged, Proposals, Run, Trial
 STORED = *COMMITTED, *KEPT_WITH_A_RUN, Assurance, ScorerResult, Verdicts
 

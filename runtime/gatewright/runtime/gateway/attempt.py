@@ -13,6 +13,7 @@ from gatewright.runtime.gateway.watching.failures import FailedCalls
 from gatewright.runtime.gateway.watching.traffic import TrafficWatcher
 from gatewright.runtime.interface.seams import Completion, Event, Unavailable, Usage
 from gatewright.runtime.records.charges import Charge
+from gatewright.runtime.records.hidden_values import Hidden
 from gatewright.runtime.records.trial import Answer, Attached, Exchange, Source, Visit
 from gatewright.runtime.setup.timing import Stopwatch
 
@@ -43,6 +44,8 @@ class GatewayNotes:
     metered: list[MeteredCall] = field(default_factory=list)
     # What the declared model sent beside each of its turns, and wants back with it.
     reasoning: dict[str, dict[str, object]] = field(default_factory=dict)
+    # The secrets that its recording hides.
+    hidden: Hidden | None = None
     # Called if the attempt ends in a measurement.
     on_measured: list[Callable[[], None]] = field(default_factory=list)
     # Each text that was handed on without its thoughts, by the text as it came. Release 0.1.0

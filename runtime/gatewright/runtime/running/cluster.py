@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from gatewright.runtime.contract.request import Request
+from gatewright.runtime.records.hidden_trials import ready_to_send
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.surfaces import drop_stale_bytecode, read_surfaces
 from gatewright.runtime.running.executor import UnscoredTrial, hopeless, not_run
@@ -164,8 +165,7 @@ async def _run_on_worker(order: _TrialOrder) -> UnscoredTrial:
                 _PATIENCE_SECONDS, lambda: asyncio.ensure_future(_close_on_worker(order.job_id))
             )
     # The worker may hold secrets that the machine which stores the trial does not know.
-    trial, _ = job.redactor.trial(unscored.trial)
-    return unscored._replace(trial=trial)
+    return unscored._replace(trial=ready_to_send(unscored.trial, job.redactor))
 
 
 def _start_on_worker(job: ClusterJob) -> _JobOnWorker | None:

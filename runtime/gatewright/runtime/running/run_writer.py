@@ -6,17 +6,20 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Case, Eval, Plan
 from gatewright.compiler.repository.files import make_ignored_folder
+from gatewright.runtime.records.case_pointers import point_into_case
 from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.hidden_trials import without_secrets
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, RunFolder, Spent
 from gatewright.runtime.records.tally import Tally
-from gatewright.runtime.records.trial import Source, Trial
+from gatewright.runtime.records.trial import Source, Trial, trial_json
 from gatewright.runtime.running.observer import Observer
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.spending import RunSpending
+from gatewright.runtime.scoring.hidden_grading import grades_to_keep
 from gatewright.runtime.setup.run_setup import RunSetup
 
 _MOST_REASONS = 3
@@ -104,7 +107,12 @@ class RunWriter:
 
     def _store(self, trial: Trial) -> None:
         assert self._folder, "the session is open"
-        trial, line = self._redactor.trial(trial)
+        trial, line = without_secrets(trial, self._redactor)
+        if trial.hidden:
+            case = self.tally.cases[trial.case]
+            point_into_case(trial.hidden.values, case)
+            trial.hidden.grades |= grades_to_keep(trial, case, self.run.scorers)
+            line = trial_json(trial)
         self._folder.append(line)
         self.tally.add(trial)
         if trial.traffic:

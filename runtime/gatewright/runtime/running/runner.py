@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, cast
 
 from pydantic import JsonValue
 
+from gatewright.runtime.contract.replay_request import hidden_values_of
 from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.providers.retries import MAX_RETRY_WAIT_SECONDS
+from gatewright.runtime.gateway.recording.files import recording_file
 from gatewright.runtime.gateway.stack import GatewayStack
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
@@ -20,6 +22,7 @@ from gatewright.runtime.running.endings import Ending, true_ending
 from gatewright.runtime.running.executor import UnscoredTrial, hopeless
 from gatewright.runtime.running.trial_record import trial_record
 from gatewright.runtime.running.workspace import Workspace
+from gatewright.runtime.scoring.veils import Hider, veil_for_user
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import pass_on_tool_calls
@@ -76,9 +79,11 @@ class TrialRunner:
             await asyncio.sleep(wait)
             retries += 1
 
-    async def consult(self, case: str, number: int, messages: list[JsonValue]) -> UnscoredTrial:
+    async def consult(
+        self, case: str, number: int, messages: list[JsonValue], hider: Hider | None = None
+    ) -> UnscoredTrial:
         """Ask a judge, a writer or a user's model, which is shown no secret."""
-        messages = cast(list[JsonValue], self._redactor.value(messages))
+        messages = cast(list[JsonValue], (hider or self._redactor).value(messages))
         request = Request(messages, [], trial=number, seed=0)
         return await self.run_trial(_recording_name(case, messages), request)
 
@@ -149,7 +154,8 @@ class TrialRunner:
         assert self._user, "the compiler requires a model where a dialogue has no paths"
         if self._user.replays_from_release_0_1(attempt.case, attempt.request.trial, with_thoughts):
             messages = with_thoughts
-        consulted = await self._user.consult(attempt.case, attempt.request.trial, messages)
+        hider = self._user._hider_for_user(attempt, messages)
+        consulted = await self._user.consult(attempt.case, attempt.request.trial, messages, hider)
         trial = consulted.trial
         if trial.trajectory:
             attempt.user_usage = total_usage(filter(None, [attempt.user_usage, trial.usage]))
@@ -162,6 +168,23 @@ class TrialRunner:
         attempt.gateway.note_cut(trial.answer)
         return trial.answer
 
+    def _hider_for_user(self, attempt: Attempt, messages: list[JsonValue]) -> Hider | None:
+        """Return what hides a dialogue's secrets from this model, the same on every machine."""
+        from gatewright.runtime.gateway.recording.origins import texts_of_request
+
+        request = attempt.request
+        if self.replays_from_release_0_1(attempt.case, request.trial, messages):
+            return None
+        replayed = attempt.gateway.hidden.values if attempt.gateway.hidden else []
+        values = [*hidden_values_of(request), *replayed]
+        make_veil = partial(veil_for_user, self._redactor, values, texts_of_request(request))
+        veil = make_veil(is_replayed=False)
+        if self._setup.mode != "replay" or self._setup.record:
+            return veil
+        name = _recording_name(attempt.case, veil.value(messages))
+        is_recorded = recording_file(self._setup.recordings, name, request.trial).exists()
+        return veil if is_recorded else make_veil(is_replayed=True)
+
     def _conclude(self, attempt: Attempt, ending: Ending, retries: int) -> UnscoredTrial:
         """Return the trial of the last attempt."""
         trial = trial_record(attempt, ending, self._target)
@@ -170,6 +193,7 @@ class TrialRunner:
             return UnscoredTrial(trial, is_hopeless=ending.outage.permanent)
         for callback in attempt.gateway.on_measured:
             callback()
+        trial.hidden = attempt.gateway.hidden
         return UnscoredTrial(trial, wants_more_lanes=attempt.is_instant and self._may_add_lanes)
 
 

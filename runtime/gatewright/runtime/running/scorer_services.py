@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
 
-from gatewright.compiler.plan import Eval, Target
+from gatewright.compiler.plan import Case, Eval, Target
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.executor import UnscoredTrial
 from gatewright.runtime.running.runner import TrialRunner
+from gatewright.runtime.scoring.veils import Hider, Veil, veil_for_judge
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.traces.reasoning_tags import split_reasoning
@@ -46,8 +47,19 @@ class RunScorerServices:
         """Return what hides the run's secrets."""
         return Redactor(self._setup)
 
+    def veil(self, trial: Trial, case: Case) -> Veil:
+        """Return what hides a trial's secrets from the judge."""
+        is_replayed = self._setup.mode == "replay" and not self._setup.record
+        instructions = self.judge_instructions or ""
+        return veil_for_judge(self.redactor, trial, case, instructions, is_replayed=is_replayed)
+
     async def ask_judge(
-        self, messages: list[JsonValue], trial: Trial, *, with_room_to_think: bool = False
+        self,
+        messages: list[JsonValue],
+        trial: Trial,
+        hider: Hider,
+        *,
+        with_room_to_think: bool = False,
     ) -> Answer:
         """Return the judge's reply, and note its cost and source in the trial.
 
@@ -56,7 +68,7 @@ class RunScorerServices:
         if with_room_to_think and self.was_judged_by_release_0_1(messages, trial):
             with_room_to_think = False
         judge = self._judge_runner(with_room_to_think)
-        consulted = await judge.consult(trial.case, trial.number, messages)
+        consulted = await judge.consult(trial.case, trial.number, messages, hider)
         judging = consulted.trial
         if judging.trajectory:
             trial.judge_usage = total_usage(filter(None, [trial.judge_usage, judging.usage]))

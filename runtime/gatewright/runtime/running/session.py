@@ -4,12 +4,13 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
+from functools import cached_property, partial
 from hashlib import sha256
 from typing import TYPE_CHECKING, Self
 
 from gatewright.compiler.plan import Case, Eval, Plan, Target
 from gatewright.compiler.repository.files import require_inside
+from gatewright.runtime.contract.replay_request import with_hidden_values
 from gatewright.runtime.contract.request import Oracle, Request
 from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.interface.seams import Event, Unavailable
@@ -28,11 +29,12 @@ from gatewright.runtime.running.scorer_services import RunScorerServices
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.spending import RunSpending
 from gatewright.runtime.running.trial_cache import cache_for
-from gatewright.runtime.scoring.score import score_trial
+from gatewright.runtime.scoring.score import KnownGrade, score_trial
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 
 if TYPE_CHECKING:
+    from gatewright.runtime.running.real_verdicts import RealVerdicts
     from gatewright.runtime.running.recorded_traces import RecordedTraces
 
 # The scorers that need a finished conversation.
@@ -159,14 +161,39 @@ class RunSession:
         """Get one trial, score it and store it. Return whether more should be in flight."""
         case, number = wanted
         stored = self._cache.take(case, number) if self._cache.runs else None
-        trial = stored or await self._run_trial(case, number)
-        if not (stored and self._cache.has_valid_scores(stored, case)):
-            await self._score(trial, case)
-        self._writer.add(trial)
+        if stored and not self._cache.has_valid_scores(stored, case):
+            await self._real_verdicts.score_stored(stored, case)
+        self._writer.add(stored or await self._new_trial(case, number))
         return self._wants_more_lanes
 
-    async def _run_trial(self, case: Case, number: int) -> Trial:
+    async def _new_trial(self, case: Case, number: int) -> Trial:
+        """Run a trial and score it, as its real answer would be if secrets were hidden in it."""
         request = self._request_for(case, number)
+        recorded = None
+        if self._setup.mode == "replay":
+            try:
+                recorded = self._real_verdicts.recorded(case, number)
+            except Unavailable as damage:
+                trial = not_run(case.id, request, str(damage))
+                await self._score(trial, case)
+                return trial
+        if recorded:
+            request = with_hidden_values(request, recorded.values)
+        trial = await self._run_trial(case, request)
+        if recorded or trial.hidden or self._setup.record:
+            await self._real_verdicts.score_new(trial, case, recorded)
+        else:
+            await self._score(trial, case)
+        return trial
+
+    @cached_property
+    def _real_verdicts(self) -> "RealVerdicts":
+        from gatewright.runtime.running.real_verdicts import RealVerdicts
+
+        redactor = self._services.redactor
+        return RealVerdicts(self._setup, self._eval, self.run.scorers, redactor, self._score)
+
+    async def _run_trial(self, case: Case, request: Request) -> Trial:
         unscored = None
         if self._executor and not self._spending.why_stop:
             if self._setup.budget.seconds:
@@ -192,9 +219,9 @@ class RunSession:
         self._spending.note_time_is_up()
         return None
 
-    async def _score(self, trial: Trial, case: Case) -> None:
+    async def _score(self, trial: Trial, case: Case, known_grade: KnownGrade | None = None) -> None:
         trial.judge_usage = None
-        await score_trial(trial, case, self._services)
+        await score_trial(trial, case, self._services, known_grade)
         if trial.judge_usage:
             self._spending.count_judging(trial)
         if self._services.why_hopeless:

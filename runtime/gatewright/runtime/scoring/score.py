@@ -1,6 +1,6 @@
 """The scoring of one trial by its case's checks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from gatewright.compiler.plan import Case, Check, Eval
 from gatewright.runtime.interface.grading import Grade
@@ -11,8 +11,13 @@ from gatewright.runtime.scoring.node_blame import node_at_fault
 from gatewright.runtime.scoring.scorers.base import ScorerServices, build_scorer, find_scorer
 from gatewright.spec.fingerprint import fingerprint
 
+# Returns the grade of a check that cannot be applied since a secret is missing, and else None.
+KnownGrade = Callable[[Check], Grade | None]
 
-async def score_trial(trial: Trial, case: Case, services: ScorerServices) -> None:
+
+async def score_trial(
+    trial: Trial, case: Case, services: ScorerServices, known_grade: KnownGrade | None = None
+) -> None:
     """Grade the trial's answer by each check, and write the result into the trial.
 
     A scorer that crashes leaves the trial unknown. It never scores 0.
@@ -28,7 +33,8 @@ async def score_trial(trial: Trial, case: Case, services: ScorerServices) -> Non
     for check in case.checks:
         try:
             scorer = build_scorer(check)
-            grade = scorer.grade(answer, trial)
+            known = known_grade(check) if known_grade else None
+            grade = known or scorer.grade(answer, trial)
             if not isinstance(grade, Grade):
                 grade = await grade(services, case)
             earlier_grade = grade_as_release_0_1(scorer, answer, trial, grade)

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, ValidationError
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.hidden_values import HiddenValue
 from gatewright.spec.fingerprint import fingerprint
 
 SUCCESS_STATUS = 200
@@ -47,6 +48,7 @@ class Recording(Record):
         description="A fingerprint of what the case gave the agent, where calls hold fresh ids. "
         "Once it changes, those must match too.",
     )
+    hidden: list[HiddenValue] = Field([], description="What each mark in the calls stands for.")
     calls: list[RecordedCall]
 
 

@@ -3,12 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from gatewright.runtime.gateway.recording.volatile import VolatileValue, find_volatile_values
+from gatewright.runtime.records.marks import any_of_pattern
 
 # How many characters of a text a message shows before and after the place where it differs.
 _CONTEXT_BEFORE = 30
@@ -92,12 +93,6 @@ def texts_in(value: object) -> Iterator[str]:
             yield from texts_in(item)
     else:
         yield _as_text(value)
-
-
-def any_of_pattern(texts: Iterable[str]) -> str:
-    """Return a pattern that matches any of these texts, and prefers the longest."""
-    longest_first = sorted(texts, key=len, reverse=True)
-    return "|".join(map(re.escape, longest_first))
 
 
 @dataclass

@@ -55,6 +55,12 @@ class ValueOrigins:
             return []
         return [name for name, value in self._variables.items() if value.strip() == key]
 
+    def is_read_by_agent(self, variable: str) -> bool:
+        """Return whether the agent declares a variable, or names it in its code or files."""
+        if variable in self._setup.target.secrets:
+            return True
+        return any(variable in text for text in self._agent_texts)
+
     @cached_property
     def client_variables(self) -> list[str]:
         """Return the names of the keys and endpoints that the agent's clients may need."""
@@ -96,7 +102,7 @@ class ValueOrigins:
 
 def values_in_case(request: Request) -> frozenset[str]:
     """Return the values in a case's input, dialogue, faked replies and files."""
-    values = value_spellings(_texts_of_case(request))
+    values = value_spellings(texts_of_request(request))
     for file in request.files:
         values |= _values_in_file(file.path, file.fingerprint)
     return values
@@ -105,7 +111,7 @@ def values_in_case(request: Request) -> frozenset[str]:
 def fingerprint_of_case(request: Request) -> str:
     """Return a fingerprint of all that a case gives the agent, its binary files included."""
     file_fingerprints = [file.fingerprint for file in request.files]
-    return fingerprint(_texts_of_case(request) + file_fingerprints)
+    return fingerprint(texts_of_request(request) + file_fingerprints)
 
 
 def value_spellings(texts: Iterable[str]) -> frozenset[str]:
@@ -120,7 +126,8 @@ def value_spellings(texts: Iterable[str]) -> frozenset[str]:
     return frozenset(spellings)
 
 
-def _texts_of_case(request: Request) -> list[str]:
+def texts_of_request(request: Request) -> list[str]:
+    """Return the texts that a case gives the agent, apart from those in its files."""
     texts = [*texts_in(request.input), *texts_in(request.turns)]
     texts += [file.name for file in request.files]
     fixture = request.fixture

@@ -1,6 +1,7 @@
 """Find the recorded call that answers a request, or say why there is none."""
 
 import json
+from collections.abc import Callable
 from functools import cached_property
 
 from pydantic import ValidationError
@@ -14,8 +15,10 @@ from gatewright.runtime.gateway.recording.files import (
 )
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, ValueMapping
 from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
+from gatewright.runtime.gateway.recording.restoring import RecordedSecrets
 from gatewright.runtime.gateway.watching.failures import CLIENT_TIMEOUT_STATUS
 from gatewright.runtime.interface.seams import Unavailable
+from gatewright.runtime.records.marks import Marks, values_hidden_by_0_1
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.setup.run_setup import RunSetup
 
@@ -23,7 +26,15 @@ from gatewright.runtime.setup.run_setup import RunSetup
 class RecordingPlayer:
     """Hands out the calls of one trial's recording, which is read when it is first needed."""
 
-    def __init__(self, setup: RunSetup, attempt: Attempt, redactor: Redactor) -> None:
+    def __init__(
+        self,
+        setup: RunSetup,
+        attempt: Attempt,
+        redactor: Redactor,
+        mark: Callable[[object], MarkedRequest],
+    ) -> None:
+        """`mark` finds the fresh values in the body of a request."""
+        self._mark = mark
         self._setup = setup
         self._attempt = attempt
         self._redactor = redactor
@@ -42,36 +53,53 @@ class RecordingPlayer:
             return []
         return self._recording.variables or []
 
-    def take_call(self, node: str | None, path: str, sent: MarkedRequest) -> RecordedCall | None:
+    @cached_property
+    def secrets(self) -> RecordedSecrets:
+        """Return the values that the recording hides."""
+        recording = self._recording
+        values = recording.hidden if recording else []
+        if recording and recording.variables is None:
+            text = recording.model_dump_json()
+            values = values_hidden_by_0_1(text, self._redactor, self._setup.secrets)
+        return RecordedSecrets(values, self._attempt, self._redactor)
+
+    def take_call(self, node: str | None, path: str, body: object) -> RecordedCall | None:
         """Return the call that answers a request. Each answers once, so repeats stay distinct."""
+        # Without marks, a request is the same beside every recorded one.
+        unaligned = None if self.secrets.has_any else self._mark(body)
         for index, call in enumerate(self._unplayed_calls):
-            is_candidate = call.node == node and call.path == path
-            if is_candidate and self._value_mapping.match(self._recorded_request(call), sent):
+            if call.path != path:
+                continue
+            aligned = self.secrets.align(call, node, body)
+            if aligned.node != call.node:
+                continue
+            sent = unaligned or self._mark(aligned.body)
+            if self._value_mapping.match(self._recorded_request(call), sent):
+                self.secrets.accept(aligned.stand_ins)
                 return self._unplayed_calls.pop(index)
         is_from_release_0_1 = self._recording is not None and self._recording.variables is None
         if is_from_release_0_1 and self._attempt.gateway.cut_texts:
-            return self._take_call_with_thoughts(node, path, sent)
+            return self._take_call_with_thoughts(node, path, self._redactor.value(body))
         return None
 
     def response_text(self, call: RecordedCall) -> str:
         """Return the body of a call's response, with this run's values for the recorded ones."""
-        if isinstance(call.response, str):
-            text = call.response
-        else:
-            text = json.dumps(call.response, ensure_ascii=False)
+        response = self.secrets.restore(call.response)
+        text = response if isinstance(response, str) else json.dumps(response, ensure_ascii=False)
         return self._value_mapping.substitute(text)
 
-    def explain_miss(self, node: str | None, path: str, sent: MarkedRequest) -> str:
+    def explain_miss(self, node: str | None, path: str, body: object) -> str:
         """Return the message for a request that no recorded call answers."""
         name = self._file.relative_to(self._setup.root).as_posix()
-        difference = self._difference_from_nearest(node, path, sent)
-        return f"the request is not in {name}: {difference}; record it with --record"
+        difference = self._difference_from_nearest(node, path, body)
+        advice = self.secrets.advice() or "record it with --record"
+        return f"the request is not in {name}: {difference}; {advice}"
 
     def _take_call_with_thoughts(
-        self, node: str | None, path: str, sent: MarkedRequest
+        self, node: str | None, path: str, body: object
     ) -> RecordedCall | None:
         """Return a call of release 0.1.0 that differs only by the thoughts that it handed on."""
-        wanted = self._without_thoughts(sent.body)
+        wanted = self._without_thoughts(body)
         for index, call in enumerate(self._unplayed_calls):
             is_candidate = call.node == node and call.path == path
             if is_candidate and self._without_thoughts(call.request) == wanted:
@@ -92,22 +120,32 @@ class RecordingPlayer:
             value = value.replace(whole, cut).replace(_in_json(whole), _in_json(cut))
         return value
 
-    def _difference_from_nearest(self, node: str | None, path: str, sent: MarkedRequest) -> str:
+    def _difference_from_nearest(self, node: str | None, path: str, body: object) -> str:
         if not self._file.exists():
             return "there is no such file"
         calls = [call for call in self._unplayed_calls if call.node == node]
         if not calls:
             return "the agent makes more calls than were recorded"
-        candidates = [self._recorded_request(call) for call in calls if call.path == path]
-        if not candidates:
+        pairs = [self._without_secrets(call, body) for call in calls if call.path == path]
+        if not pairs:
             return f"the call was recorded for `{calls[0].path}`, and is now for `{path}`"
 
         mapping = self._value_mapping
-        nearest = min(candidates, key=lambda recorded: mapping.count_mismatches(recorded, sent))
+        nearest, sent = min(pairs, key=lambda pair: mapping.count_mismatches(*pair))
         mismatch = mapping.first_mismatch(nearest._replace(has_fixed_ids=False), sent)
-        if mismatch is None:
-            return f"the case has changed, and {mapping.first_mismatch(nearest, sent)}"
-        return str(mismatch)
+        if mismatch:
+            return str(mismatch)
+        changed_id = mapping.first_mismatch(nearest, sent)
+        return f"the case has changed, and {changed_id}" if changed_id else "a secret in it differs"
+
+    def _without_secrets(
+        self, call: RecordedCall, body: object
+    ) -> tuple[MarkedRequest, MarkedRequest]:
+        """Return a recorded request and the sent one to quote from, which could halve a secret."""
+        marks = Marks(self._redactor, real_text=json.dumps(call.request))
+        recorded = self._recorded_request(call)._replace(body=marks.hide(call.request))
+        aligned = self.secrets.align(call, call.node, body)
+        return recorded, self._mark(marks.hide(aligned.body))
 
     def _recorded_request(self, call: RecordedCall) -> MarkedRequest:
         return MarkedRequest(

@@ -24,6 +24,7 @@ from gatewright.runtime.gateway.recording.scrubbing import Scrubber
 from gatewright.runtime.gateway.recording.writer import RecordingWriter
 from gatewright.runtime.gateway.routing.headers import client_key
 from gatewright.runtime.interface.seams import Completion, Unavailable
+from gatewright.runtime.records.hidden_values import Hidden
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.setup.run_setup import RunSetup
 
@@ -44,23 +45,26 @@ class AttemptRecorder:
         self._live_model = live_model
         self._origins = origins
         self._scrubber = Scrubber(redactor, attempt)
-        self._player = RecordingPlayer(setup, attempt, redactor)
+        self._player = RecordingPlayer(setup, attempt, redactor, self._mark)
         self._writer = RecordingWriter(setup.recordings, attempt, self._scrubber)
         # The variables whose values the agent's own client sent as its key.
         self._key_variables: set[str] = set()
+        self._fresh_values: set[str] = set()
         self._has_called_live = False
 
     async def send(self, request: ModelRequest) -> Completion:
         """Return the recorded reply to a call, or else a live one, which is then recorded."""
-        sent = self._mark(self._scrubber.scrub(request.body))
-        node = self._scrubber.scrub(request.node)
-        call = self._player.take_call(node, request.path, sent)
+        body = self._scrubber.without_folder(request.body)
+        call = self._player.take_call(request.node, request.path, body)
+        if call and self._is_recording and self._player.secrets.lacks_any_in(call.response):
+            # The new recording could not say what the reply held.
+            call = None
         if call:
-            completion = self._replay(call, request, sent)
+            completion = self._replay(call, request, body)
         elif self._is_recording:
-            completion = await self._record(request, sent)
+            completion = await self._record(request, self._mark_for_recording(body))
         else:
-            raise Unavailable(self._player.explain_miss(node, request.path, sent))
+            raise Unavailable(self._player.explain_miss(request.node, request.path, body))
         if self._tracks_fresh_values:
             self._note_values_in_reply(completion)
         return completion
@@ -79,6 +83,12 @@ class AttemptRecorder:
         if not self._tracks_fresh_values:
             return MarkedRequest(body, fresh=(), given=())
         sent = self._origins.mark(body, self._given_values)
+        self._fresh_values.update(sent.fresh)
+        return sent
+
+    def _mark_for_recording(self, body: object) -> MarkedRequest:
+        """Find the fresh values with the secrets hidden, since a key looks like a random id."""
+        sent = self._mark(self._scrubber.hide(body, self._player.secrets.known))
         self._writer.fresh_values.update(sent.fresh)
         return sent
 
@@ -88,16 +98,18 @@ class AttemptRecorder:
         for call in completion.tool_calls:
             texts.append(call.id or "")
             texts.extend(texts_in(call.arguments))
-        self._given_values |= value_spellings(texts) - value_spellings(self._writer.fresh_values)
+        self._given_values |= value_spellings(texts) - value_spellings(self._fresh_values)
 
-    def _replay(self, call: RecordedCall, request: ModelRequest, sent: MarkedRequest) -> Completion:
+    def _replay(self, call: RecordedCall, request: ModelRequest, body: object) -> Completion:
         self._attempt.gateway.source = "live" if self._has_called_live else "replayed"
         text = self._scrubber.restore_folder(self._player.response_text(call))
         if self._is_recording:
-            self._writer.add_call(request, sent, call.status, text)
+            self._writer.add_call(request, self._mark_for_recording(body), call.status, text)
         if call.status != SUCCESS_STATUS:
             raise error_for_response(call.status, text)
-        return read_completion(request, text)
+        completion = read_completion(request, text)
+        self._player.secrets.note_reply(completion)
+        return completion
 
     async def _record(self, request: ModelRequest, sent: MarkedRequest) -> Completion:
         # One live call makes the trial live, so that budgets count it.
@@ -124,4 +136,5 @@ class AttemptRecorder:
 
     def _save(self) -> None:
         variables = {*self._origins.client_variables, *self._key_variables, *self._player.variables}
-        self._writer.save(variables)
+        hidden = self._writer.save(variables, self._player.secrets.known)
+        self._attempt.gateway.hidden = Hidden(hidden) if hidden else None

@@ -1,9 +1,23 @@
 """Keep secrets and the name of the scratch folder out of a recording."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.gateway.recording.deltas import (
+    edit_bodies,
+    joined,
+    replace_spans,
+    texts_in_pieces,
+)
+from gatewright.runtime.gateway.recording.files import RecordedCall
+from gatewright.runtime.gateway.recording.logprobs import hide_in_logprobs
+from gatewright.runtime.gateway.recording.matching import texts_in
+from gatewright.runtime.records.hidden_values import HiddenValue
+from gatewright.runtime.records.marks import Marks, strings_in
 from gatewright.runtime.records.redaction import Redactor
 
 _FOLDER_PLACEHOLDER = "[scratch-folder]"
@@ -16,21 +30,44 @@ class Scrubber:
         self._redactor = redactor
         self._attempt = attempt
 
-    @property
-    def hidden_texts(self) -> set[str]:
-        """Return every text that `scrub` replaces."""
-        texts = set(self._redactor.spellings)
-        if self._attempt.request.folder:
-            texts.add(self._attempt.request.folder)
-        return texts
+    def hide(self, body: object, known: Iterable[HiddenValue]) -> Any:
+        """Return the body of a request with marks for its secrets."""
+        return Marks(self._redactor, known).hide(body)
 
-    def scrub(self, value: object) -> Any:
-        """Return a JSON value without secrets, and with a placeholder for the scratch folder."""
-        value = self._redactor.value(value)
+    def hide_calls(
+        self, calls: list[RecordedCall], known: Iterable[HiddenValue]
+    ) -> tuple[list[RecordedCall], list[HiddenValue]]:
+        """Return the calls with marks for their secrets, and what each mark stands for."""
+        fresh_copies = [replace(value, in_case=None, parts=[], given=None) for value in known]
+        marks = Marks(self._redactor, fresh_copies, real_text=_all_text(calls))
+        hidden_calls = []
+        for call in calls:
+            request = marks.hide(call.request)
+            # A value may have turned out to be a secret since the call was made.
+            request_text = "\n".join(texts_in(request))
+            hidden_call = RecordedCall(
+                node=marks.hide(call.node),
+                path=call.path,
+                request=request,
+                fresh=[text for text in call.fresh if text in request_text],
+                given=[text for text in call.given if text in request_text],
+                status=call.status,
+                response=edit_bodies(call.response, partial(_hide_in_reply, marks)),
+            )
+            hidden_calls.append(hidden_call)
+        replies = "\n".join(strings_in([call.response for call in hidden_calls]))
+        for value in marks.values:
+            if value.mark in replies:
+                value.given = value.text
+        return hidden_calls, marks.values
+
+    def without_folder(self, value: object) -> Any:
+        """Return a copy of a JSON value, with a placeholder for the scratch folder."""
+        text = json.dumps(value, default=dict)
         folder = self._attempt.request.folder
-        if not folder:
-            return value
-        return json.loads(json.dumps(value).replace(_json_escaped(folder), _FOLDER_PLACEHOLDER))
+        if folder:
+            text = text.replace(_json_escaped(folder), _FOLDER_PLACEHOLDER)
+        return json.loads(text)
 
     def restore_folder(self, json_text: str) -> str:
         """Return a recorded reply with this attempt's scratch folder for the placeholder."""
@@ -38,6 +75,31 @@ class Scrubber:
         if not folder:
             return json_text
         return json_text.replace(_FOLDER_PLACEHOLDER, _json_escaped(folder))
+
+
+def _hide_in_reply(marks: Marks, bodies: Any) -> Any:
+    """Hide the secrets in a reply, be they whole, split over deltas or spelled out in tokens."""
+    was_spoken = False
+    for pieces in texts_in_pieces(bodies):
+        if replace_spans(pieces, marks.spans(joined(pieces))):
+            was_spoken = True
+    hide_in_logprobs(bodies, marks, was_spoken=was_spoken)
+    return marks.hide(bodies)
+
+
+def _all_text(calls: list[RecordedCall]) -> str:
+    """Return every text in the calls, with those of streams joined."""
+    texts: list[str] = []
+
+    def collect(bodies: Any) -> Any:
+        texts.extend(strings_in(bodies))
+        texts.extend(map(joined, texts_in_pieces(bodies)))
+        return bodies
+
+    for call in calls:
+        texts.extend(strings_in(call.request))
+        edit_bodies(call.response, collect)
+    return "\n".join(texts)
 
 
 def _json_escaped(text: str) -> str:

@@ -3,19 +3,20 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from gatewright.compiler.repository.files import write_atomically
 from gatewright.runtime.contract.reading import parse_json
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols.event_stream import is_event_stream
-from gatewright.runtime.gateway.recording.deltas import rejoin_split_values
+from gatewright.runtime.gateway.recording.deltas import edit_bodies, rejoin_split_values
 from gatewright.runtime.gateway.recording.files import RecordedCall, Recording, recording_file
-from gatewright.runtime.gateway.recording.matching import MarkedRequest, any_of_pattern
+from gatewright.runtime.gateway.recording.matching import MarkedRequest
 from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
 from gatewright.runtime.gateway.recording.scrubbing import Scrubber
-
-_NEVER_MATCHES = "(?!)"
+from gatewright.runtime.records.hidden_values import HiddenValue
+from gatewright.runtime.records.marks import any_of_pattern
 
 
 class RecordingWriter:
@@ -30,43 +31,57 @@ class RecordingWriter:
         self.fresh_values: set[str] = set()
 
     def add_call(self, request: ModelRequest, sent: MarkedRequest, status: int, text: str) -> None:
-        """Keep a call that has ended. `sent` is its body, scrubbed, and `text` the response's."""
+        """Keep a call that has ended, with its secrets until it is saved.
+
+        `sent` has the fresh values of its body, and `text` is the body of its response.
+        """
         call = RecordedCall(
-            node=self._scrubber.scrub(request.node),
+            node=request.node,
             path=request.path,
-            request=sent.body,
+            request=self._scrubber.without_folder(request.body),
             fresh=list(sent.fresh),
             given=list(sent.given),
             status=status,
-            response=self._scrubber.scrub(self._stored_response(text)),
+            response=self._scrubber.without_folder(self._stored_response(text)),
         )
         self._calls.append(call)
 
-    def save(self, variables: Iterable[str]) -> None:
-        """Write the file, with the names of the variables that a replay must set."""
+    def save(self, variables: Iterable[str], known: Iterable[HiddenValue]) -> list[HiddenValue]:
+        """Write the file, with the names of the variables that a replay must set.
+
+        Return the values that it hides, among which are those `known` from replayed calls.
+        """
         case = self._attempt.case
         request = self._attempt.request
+        calls = sorted(self._calls, key=lambda call: call.node or "")
+        calls, hidden = self._scrubber.hide_calls(calls, known)
         recording = Recording(
             format=1,
             case=case,
             trial=request.trial,
             variables=sorted(variables),
             inputs=fingerprint_of_case(request) if self.fresh_values else None,
-            calls=sorted(self._calls, key=lambda call: call.node or ""),
+            hidden=hidden,
+            calls=calls,
         )
         text = recording.model_dump_json(indent=2, exclude_defaults=True)
         write_atomically(recording_file(self._folder, case, request.trial), text.encode() + b"\n")
+        return hidden
 
     def _stored_response(self, text: str) -> object:
         """Return a response parsed if it is JSON, and else as text."""
         if is_event_stream(text):
-            return rejoin_split_values(text, self._replaceable_values())
+            return edit_bodies(text, self._with_whole_values)
         try:
             return parse_json(text)
         except (ValueError, RecursionError):
             return text
 
-    def _replaceable_values(self) -> re.Pattern[str]:
-        """Return a pattern for all that is hidden in a reply, or replaced when it is replayed."""
-        values = self.fresh_values | self._scrubber.hidden_texts
-        return re.compile(any_of_pattern(values) or _NEVER_MATCHES)
+    def _with_whole_values(self, bodies: Any) -> Any:
+        """Rejoin the values in a stream that are replaced when it is replayed."""
+        values = set(self.fresh_values)
+        if self._attempt.request.folder:
+            values.add(self._attempt.request.folder)
+        if values:
+            rejoin_split_values(bodies, re.compile(any_of_pattern(values)))
+        return bodies

@@ -10,6 +10,7 @@ from gatewright.compiler.plan import Case, Check
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
+from gatewright.runtime.scoring.veils import Hider, Veil
 from gatewright.runtime.scoring.visibility import Observable
 from gatewright.spec import registry
 
@@ -24,8 +25,16 @@ class ScorerServices(Protocol):
     def redactor(self) -> Redactor:
         """Return what hides the project's secrets."""
 
+    def veil(self, trial: Trial, case: Case) -> Veil:
+        """Return what hides a trial's secrets from the judge."""
+
     async def ask_judge(
-        self, messages: list[JsonValue], trial: Trial, *, with_room_to_think: bool = False
+        self,
+        messages: list[JsonValue],
+        trial: Trial,
+        hider: Hider,
+        *,
+        with_room_to_think: bool = False,
     ) -> Answer:
         """Return the judge's reply to the messages, and charge its cost to the trial."""
 

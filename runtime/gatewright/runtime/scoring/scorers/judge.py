@@ -14,6 +14,7 @@ from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.judge_material import judge_material, material_of_release_0_1
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
+from gatewright.runtime.scoring.veils import Hider
 from gatewright.runtime.scoring.visibility import Observable
 
 # The `response_format` in which the judge is asked to reply.
@@ -74,15 +75,20 @@ class Rubric(Scorer):
     async def _judge_criteria(
         self, answer: Answer, trial: Trial, services: ScorerServices, case: Case
     ) -> Grade:
-        material = judge_material(answer, trial, case, services.redactor)
+        veil = services.veil(trial, case)
+        veiled = veil.trial(trial)
+        material = judge_material(veiled.answer or answer, veiled, case, veil)
         earlier_material = material_of_release_0_1(answer, trial, case, services.redactor)
         met = []
         unmet = []
         for criterion in self.criteria:
             messages = _question(services, earlier_material, criterion)
+            hider: Hider = services.redactor
             if not services.was_judged_by_release_0_1(messages, trial):
-                messages = _question(services, material, criterion)
-            verdict = await _ask_for_verdict(services, trial, messages)
+                note = veil.explain_marks([material, criterion["text"]])
+                messages = _question(services, material, criterion, note)
+                hider = veil
+            verdict = await _ask_for_verdict(services, trial, messages, hider)
             negation = "" if criterion["holds"] else "not "
             reason = f"{negation}“{criterion['text']}”: {verdict.reason}"
             if verdict.holds == criterion["holds"]:
@@ -102,11 +108,15 @@ def unwrap_reply(reply: str) -> str:
     return reply
 
 
-def _question(services: ScorerServices, material: str, criterion: _Criterion) -> list[JsonValue]:
+def _question(
+    services: ScorerServices, material: str, criterion: _Criterion, note: str | None = None
+) -> list[JsonValue]:
     """Return the messages that ask the judge about one criterion."""
     system_prompt = _SYSTEM_PROMPT
     if services.judge_instructions:
         system_prompt += f"\n\n{services.judge_instructions}"
+    if note:
+        system_prompt += f"\n\n{note}"
     return [
         {"role": "system", "content": system_prompt},
         {"role": "user", "content": f"{material}\n\nThe criterion: {criterion['text']}"},
@@ -114,12 +124,12 @@ def _question(services: ScorerServices, material: str, criterion: _Criterion) ->
 
 
 async def _ask_for_verdict(
-    services: ScorerServices, trial: Trial, messages: list[JsonValue]
+    services: ScorerServices, trial: Trial, messages: list[JsonValue], hider: Hider
 ) -> _JudgeVerdict:
     """Ask the judge until its reply can be read. Raise ValueError if it never can."""
     needs_room = False
     for _ in range(_MAX_ATTEMPTS):
-        reply = await services.ask_judge(messages, trial, with_room_to_think=needs_room)
+        reply = await services.ask_judge(messages, trial, hider, with_room_to_think=needs_room)
         try:
             return _read_verdict(reply)
         except ValueError as error:

@@ -1,0 +1,121 @@
+"""Change the texts of a trial: to hide its secrets for storing, or to put them back."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from gatewright.runtime.records.hidden_values import Hidden, TrialPart
+from gatewright.runtime.records.marks import Marks, map_texts, replacer, strings_in
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.trial import Trial, read_trial, trial_json
+
+# The fields that checks read, and the keys in their records that hold no text of the target's.
+_FIELDS = ("answer", "trajectory", "exchanges", "visits")
+_KEYS_WITHOUT_TEXT = {"kind", "ending", "usage", "steps", "seconds"}
+# The fields of an answer or an exchange that no check reads.
+_UNCHECKED = ("messages", "reasoning", "verbatim", "user_verbatim")
+
+
+def change_texts(trial: Trial, change: Callable[[str], str]) -> None:
+    """Change each text that the target said or did, in the trial itself."""
+    fields = json.loads(trial_json(trial))
+    for name in _FIELDS:
+        if name in fields:
+            fields[name] = _changed_record(fields[name], change)
+    changed = read_trial(json.dumps(fields))
+    for name in _FIELDS:
+        setattr(trial, name, getattr(changed, name))
+
+
+def parts_of(trial: Trial) -> dict[TrialPart, Any]:
+    """Return what checks read of a trial, as JSON, without what differs in every run."""
+    fields = json.loads(trial_json(trial))
+    answer = fields.get("answer", {})
+    for name in _UNCHECKED:
+        answer.pop(name, None)
+    exchanges = fields.get("exchanges", [])
+    replies = [
+        answer.pop("output", None),
+        answer.pop("structured_output", None),
+        [exchange.pop("output") for exchange in exchanges],
+    ]
+    for exchange in exchanges:
+        for name in _UNCHECKED:
+            exchange.pop(name, None)
+    steps = fields.get("trajectory", [])
+    for step in steps:
+        step.pop("usage", None)
+    return {"answer": replies, "calls": trial.called_tools, "steps": [answer, exchanges, steps]}
+
+
+def texts_of_parts(trial: Trial) -> dict[TrialPart, str]:
+    """Return all the text in each part of a trial."""
+    return {name: "\n".join(strings_in(part)) for name, part in parts_of(trial).items()}
+
+
+def without_secrets(trial: Trial, redactor: Redactor) -> tuple[Trial, bytes]:
+    """Return the trial as it is stored, with a record of what its marks stand for, and its JSON."""
+    if trial.hidden is None:
+        stored, line = redactor.trial(trial)
+        if stored is trial:
+            return stored, line
+    hidden = trial.hidden or Hidden()
+    # A text that is only shaped like a key stays, as it does in any answer.
+    values = [value for value in hidden.values if value.variable or value.text is None]
+    marks = Marks(redactor, values, real_text=trial_json(trial).decode(), adds="variables")
+    marked = replace(trial, hidden=None)
+    change_texts(marked, marks.hide_text)
+    marked.scores = tuple(
+        replace(score, reason=marks.hide_text(score.reason)) for score in trial.scores
+    )
+    marked_texts = texts_of_parts(marked)
+    stored, _ = redactor.trial(marked)
+
+    doubts = dict(hidden.doubts)
+    for part, text in texts_of_parts(stored).items():
+        if text != marked_texts[part]:
+            doubts[part] = "a secret was hidden in pieces, so run the trial again"
+    used = [
+        value for value in marks.values if any(value.mark in text for text in marked_texts.values())
+    ]
+    if used or doubts:
+        stored.hidden = Hidden(used, dict(hidden.grades), doubts)
+    return stored, trial_json(stored)
+
+
+def ready_to_send(trial: Trial, redactor: Redactor) -> Trial:
+    """Return an unscored trial without secrets, for another machine to put back those it knows."""
+    notes = trial.hidden or Hidden()
+    stand_ins = {
+        value.given: value.mark
+        for value in notes.values
+        if value.given and value.given != value.text
+    }
+    if stand_ins:
+        change_texts(trial, replacer(stand_ins))
+    sent, _ = without_secrets(trial, redactor)
+    hidden = sent.hidden or Hidden()
+    values = []
+    for value in {value.mark: value for value in [*notes.values, *hidden.values]}.values():
+        text = None if value.variable else value.text
+        given = value.mark if value.mark in stand_ins.values() else None
+        values.append(replace(value, text=text, given=given))
+    if values or hidden.doubts:
+        marks = [mark for mark in notes.replayed_marks if mark in stand_ins.values()]
+        sent.hidden = Hidden(values, doubts=hidden.doubts, replayed_marks=marks)
+    return sent
+
+
+def _changed_record(record: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(record, list):
+        return [_changed_record(item, change) for item in record]
+    changed = {}
+    for key, value in record.items():
+        if key in _KEYS_WITHOUT_TEXT:
+            changed[key] = value
+        elif key == "used":
+            changed[key] = _changed_record(value, change)
+        else:
+            changed[key] = map_texts(value, change)
+    return changed
