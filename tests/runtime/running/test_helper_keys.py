@@ -63,6 +63,18 @@ def test_a_standard_key_stays_with_an_agent_that_may_need_it(project, server, cl
     assert trial["answer"]["output"] == inherited
 
 
+def test_a_member_has_no_key_and_a_scorer_has(project, server):
+    scorer = "\ndef has_key(trial, case):\n    return answer() == 'JUDGE_KEY'\n"
+    cases = [{"input": "tea", "checks": [{"python": "agent:has_key"}]}]
+    project.define(cases, LISTING + scorer, eval={"judge": judge(server, "JUDGE_KEY")})
+    graph = {"nodes": [{"id": "a", "target": "bot"}], "edges": [{"from": "a", "to": "end"}]}
+    add_manifest(project, {"kind": "Workload", "id": "team", **graph})
+
+    folder = project("run", "team", "suite", "--json", env={"JUDGE_KEY": KEY}).json["folder"]
+    trial = json.loads(project.read(f"{folder}/trials.jsonl"))
+    assert (trial["status"], trial["answer"]["output"]) == ("passed", "")
+
+
 def test_a_tool_has_no_key_to_send_to_the_agents_model_and_the_judge_has_its_own(project, server):
     def reply(body):
         if body["model"] == "j":

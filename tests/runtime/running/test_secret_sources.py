@@ -92,6 +92,14 @@ def test_a_key_that_the_agent_sends_to_its_model(project, server):
     assert stored_answer(project, {"OPENAI_BASE_URL": server.url}) == "Bearer [secret]"
 
 
+def test_settings_that_are_only_named_like_keys_stay(project):
+    project.write("keys/deploy.pem", f"{SECRET}\n")
+    code = "answer = lambda text: 'created_at ./keys/deploy.pem ' + open('keys/deploy.pem').read()"
+    project.define(CASES, code, agent={"env": {"SORT_KEY": "created_at"}})
+    answer = stored_answer(project, {"SSH_KEY": "./keys/deploy.pem"})
+    assert answer.strip() == "created_at ./keys/deploy.pem [SSH_KEY]"
+
+
 def test_a_secret_that_is_a_word_of_the_report_changes_no_verdict(project):
     project.define(CASES, "answer = lambda text: text", agent={"secrets": ["WORD"]})
     env = {"WORD": "passed", "A_TOKEN": "deterministic"}

@@ -46,6 +46,8 @@ def _files_of_extensions(target: Target) -> list[Path]:
 def _may_run_unread_code(target: Target, sources: dict[Path, str]) -> bool:
     """Return whether a framework or another program may call any provider for the target."""
     python = {file: text for file, text in sources.items() if file.suffix == ".py"}
+    if target.packs or _has_installed_extensions(target):
+        return True
     has_own_program = bool(target.settings.command or target.settings.entrypoint)
     if has_own_program and not (target.entry_files and python.keys() >= set(target.entry_files)):
         return True
@@ -53,6 +55,12 @@ def _may_run_unread_code(target: Target, sources: dict[Path, str]) -> bool:
     own_modules = {name for file in python for name in (file.stem, *file.parent.parts)}
     libraries = _imported_names(code) - own_modules - sys.stdlib_module_names
     return bool(libraries - _PLAIN_LIBRARIES or _WAYS_TO_OTHER_CODE.search(code))
+
+
+def _has_installed_extensions(target: Target) -> bool:
+    """Return whether the code of a tool or an attachment lies outside the project."""
+    has_tool = any(tool.entrypoint and not tool.files for tool in target.enabled("tool"))
+    return has_tool or any(not attachment.files for attachment in target.attachments)
 
 
 def _imported_names(code: str) -> set[str]:

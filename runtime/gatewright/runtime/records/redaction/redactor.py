@@ -17,7 +17,16 @@ _FIELDS_OF_OUR_OWN = {
     *("case", "source", "status", "fingerprint", "input"),
     *("usage", "judge_usage", "user_usage", "newly_seen", "attachments", "charges"),
 }
-_KEYS_OF_KINDS = {"kind", "metric", "provenance", "scorer", "ending", "usage", "in_0_1"}
+_KEYS_OF_KINDS = {
+    "kind",
+    "metric",
+    "provenance",
+    "scorer",
+    "ending",
+    "usage",
+    "in_0_1",
+    "protocols",
+}
 
 
 class Redactor:
@@ -105,7 +114,7 @@ class Redactor:
             return [self._record_without_secrets(item) for item in record]
         if not isinstance(record, dict):
             return self.value(record)
-        hidden = {}
+        hidden: dict[str, object] = {}
         for key, value in record.items():
             if key == "parts":
                 hidden[key] = {name: self._record_without_secrets(value[name]) for name in value}

@@ -169,7 +169,8 @@ def _parsed(file: Path, text: str) -> object:
         if text.lstrip().startswith(("{", "[")):
             return json.loads(text, strict=False)
     if file.suffix in (".yaml", ".yml") or text.startswith("apiVersion:"):
-        from ruamel.yaml import YAML, YAMLError
+        from ruamel.yaml import YAML
+        from ruamel.yaml.error import YAMLError
 
         with suppress(YAMLError, ValueError, TypeError, RecursionError):
             return list(YAML(typ="base").load_all(text))

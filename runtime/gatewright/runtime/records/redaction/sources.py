@@ -56,7 +56,7 @@ class KnownSecrets:
         known = cls(scope.secrets, scope.root)
         known.secrets += _secrets_lying_in(scope.root, scope.secrets)
         for target in _targets(scope):
-            known.add_variables(target.settings.env)
+            known.add_variables(_without_settings(target.settings.env, scope.secrets))
         known.add_variables(os.environ)
         for file in _env_files(scope):
             known.add_env_file(file)
@@ -86,6 +86,9 @@ class KnownSecrets:
         for name in sorted(variables, key=lambda name: (name in surely_secret, name)):
             value = variables[name]
             self._add_file_at(name, value)
+            if name not in self._declared and self._is_path_of_a_key(name, value):
+                self.ordinary[name] = value
+                continue
             is_secret = name in surely_secret or may_hold_a_secret(name, value)
             if is_secret or (is_from_file and self._is_shaped_like_a_secret(name, value)):
                 self.secrets += whole_and_parts(name, value, name in self._declared)
@@ -106,6 +109,10 @@ class KnownSecrets:
             self.add_env_file(file)
         else:
             self.secrets += secrets_in_file(file, stem if is_for_a_secret else None)
+
+    def _is_path_of_a_key(self, name: str, value: str) -> bool:
+        """Return whether a variable such as `SSH_KEY` only says where the secret is."""
+        return may_name_a_secret(name) and is_path(value) and os.path.isfile(self._root / value)
 
     def _is_shaped_like_a_secret(self, name: str, value: str) -> bool:
         """Return whether a value looks like a secret, and note one that only nearly does."""
@@ -128,6 +135,15 @@ def _secrets_lying_in(root: Path, declared: frozenset[str]) -> list[Secret]:
     known = KnownSecrets(declared, root)
     known.add_private_files(likely_files(root), find_repository(root))
     return [secret for secret in known.secrets if not is_like_a_word(secret.value)]
+
+
+def _without_settings(env: Mapping[str, str], declared: Collection[str]) -> dict[str, str]:
+    """Return a manifest's variables without those such as `SORT_KEY: created_at`."""
+    return {
+        name: value
+        for name, value in env.items()
+        if name in declared or not (name.endswith("_KEY") and is_like_a_word(value))
+    }
 
 
 def _targets(scope: RunSetup | Plan) -> list[Target]:
