@@ -202,13 +202,9 @@ def _choose_by_changes(
         if not bar.rules.watch:
             return _RunChoice(True, "it runs on every change")
         patterns.update(bar.rules.watch)
-    surfaces: set[str] = set()
-    for bar in bars:
-        if bar.baseline:
-            surfaces.update(bar.baseline.surfaces)
 
     watch = sorted(patterns)
-    changed = changes_that_concern(plan, gate, watch, surfaces, base.changes)
+    changed = changes_that_concern(plan, gate, watch, bars[0].baseline, base.changes)
     if changed:
         return _RunChoice(True, f"{listed(changed, _MOST_CHANGES_NAMED)} changed")
     return _RunChoice(False, f"nothing changed in {listed(watch)}, or in the gate's own files")

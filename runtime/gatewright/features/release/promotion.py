@@ -17,6 +17,10 @@ from gatewright.gates.stored.judged import Judged, read_judged
 from gatewright.gates.stored.rejudging import judge_today
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.gates.verdict import Finding, finding
+from gatewright.runtime.dependencies.changes import TreeChanges
+from gatewright.runtime.dependencies.loaded import changed_since
+from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.tree import Tree
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
@@ -71,9 +75,23 @@ def _why_not_comparable(stored: StoredRun, gate: Gate) -> Finding | None:
     if run.smoke or run.shard:
         return finding("smoke", "fail", "it is a smoke run, and a baseline needs the full split")
     changes = staleness(run, Fingerprints.of_files(stored.plan, gate)).changes
+    changed_files = _changed_files(stored, gate)
+    if changed_files:
+        changes.append(f"{listed(changed_files)} changed")
     if changes:
         return finding("stale", "fail", f"it is not of the present files: {'; '.join(changes)}")
     return None
+
+
+def _changed_files(stored: StoredRun, gate: Gate) -> list[str]:
+    """Return the changed files, surfaces aside, that the run's trials rest on."""
+    tree = Tree(stored.plan, [stored.runs_dir])
+    changed = set(changed_since(tree, stored.run.loaded))
+    changes = TreeChanges(Subject.of(tree, gate.target, gate.eval))
+    ledger = changes.ledger_of(stored.folder)
+    if ledger:
+        changed.update(changes.since_elsewhere(stored.run, ledger))
+    return sorted(changed)
 
 
 def _mode_refusals(run: Run, gate: Gate) -> Iterator[Finding]:

@@ -1,15 +1,18 @@
 """Whether a baseline, or a stored run, is still of what a gate would run now."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from gatewright.compiler.plan import Eval, Gate, Plan
 from gatewright.gates.comparing.comparison import Drift, case_fingerprints
+from gatewright.runtime.dependencies.loaded import changed_between, changed_since
+from gatewright.runtime.dependencies.tree import Tree
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.scoring.score import scorer_fingerprints
+from gatewright.spec.diagnostics import listed
 
 
 @dataclass(frozen=True)
@@ -21,11 +24,19 @@ class Fingerprints:
     # Both are None where only an eval is described. The target is then not compared.
     target: str | None = None
     surfaces: Mapping[str, str] | None = None
+    # What the scorers read, as results have it, or else the working tree that holds those files.
+    scorer_files: Mapping[str, str] | Tree | None = None
 
     @classmethod
     def of_results(cls, results: Results) -> "Fingerprints":
         """Return the fingerprints that a run or a baseline holds."""
-        return cls(case_fingerprints(results), results.scorers, results.target, results.surfaces)
+        return cls(
+            case_fingerprints(results),
+            results.scorers,
+            results.target,
+            results.surfaces,
+            results.scorer_files,
+        )
 
     @classmethod
     def of_eval(cls, eval: Eval) -> "Fingerprints":
@@ -36,7 +47,12 @@ class Fingerprints:
     def of_files(cls, plan: Plan, gate: Gate) -> "Fingerprints":
         """Return the fingerprints that a run of the gate would hold now. This reads files."""
         surfaces = read_surfaces(gate.target, plan.root, plan.repository).fingerprints
-        return replace(cls.of_eval(gate.eval), target=gate.target.id, surfaces=surfaces)
+        return replace(
+            cls.of_eval(gate.eval),
+            target=gate.target.id,
+            surfaces=surfaces,
+            scorer_files=Tree(plan),
+        )
 
 
 @dataclass(frozen=True)
@@ -48,6 +64,8 @@ class Staleness:
     surfaces: Drift
     # The id of the target that was recorded, if the present one has another.
     former_target: str | None
+    # The changed files among those that the scorers read.
+    scorer_files: Sequence[str] = ()
 
     @property
     def state(self) -> Literal["current", "drifted", "stale"]:
@@ -55,7 +73,7 @@ class Staleness:
 
         A gate is there to judge changed surfaces, so a drifted baseline still serves it.
         """
-        if self.cases or self.scorers or self.former_target:
+        if self.cases or self.scorers or self.former_target or self.scorer_files:
             return "stale"
         return "drifted" if self.surfaces else "current"
 
@@ -63,6 +81,8 @@ class Staleness:
     def reasons(self) -> list[str]:
         """Return a phrase for each change that makes the results stale."""
         reasons = self.cases.describe("case") + self.scorers.describe("scorer")
+        if self.scorer_files:
+            reasons.append(f"{listed(self.scorer_files)}, which a scorer reads, changed")
         if self.former_target:
             reasons.append(f"it is of target `{self.former_target}`")
         return reasons
@@ -103,7 +123,18 @@ def staleness(recorded: Results | Fingerprints, current: Results | Fingerprints)
         scorers=Drift.between(before.scorers, after.scorers),
         surfaces=surfaces,
         former_target=None if is_same_target else before.target,
+        scorer_files=_changed_scorer_files(before, after),
     )
+
+
+def _changed_scorer_files(before: Fingerprints, after: Fingerprints) -> list[str]:
+    if not (
+        isinstance(before.scorer_files, Mapping) and before.scorer_files and after.scorer_files
+    ):
+        return []
+    if isinstance(after.scorer_files, Tree):
+        return changed_since(after.scorer_files, before.scorer_files)
+    return changed_between(before.scorer_files, after.scorer_files)
 
 
 def _fingerprints(source: Results | Fingerprints) -> Fingerprints:

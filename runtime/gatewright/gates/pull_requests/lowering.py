@@ -13,6 +13,7 @@ from gatewright.gates.evaluation.measurement import Measurement
 from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.costs import hidden_by_prices, understated_cost
+from gatewright.gates.pull_requests.scorer_files import has_changed_scorer_files, scorer_file_edits
 from gatewright.gates.pull_requests.strictness import loosened_rules
 from gatewright.gates.pull_requests.target_edits import target_edits
 from gatewright.gates.pull_requests.timeouts import hidden_by_timeout
@@ -62,6 +63,8 @@ def review_lowering(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -
 def review_run(gate: Gate, base: BaseCommit, base_bar: Bar, outcome: Outcome) -> list[Finding]:
     """Return a failure if the trials show that the change has lowered the bar."""
     ways = list(understated_cost(base_bar, outcome.run))
+    if not scorer_file_edits(gate, base, base_bar.baseline, None):
+        ways += scorer_file_edits(gate, base, base_bar.baseline, outcome.run)
     old_target = base.target(base_bar.rules.target)
     if old_target:
         ways += hidden_by_prices(base_bar, old_target, gate.target, outcome.run)
@@ -73,6 +76,7 @@ def ways_lowered(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -> l
     """Return a phrase for each way in which the rules, target, baseline or eval ask for less."""
     ways = _in_rules(gate, base, base_bar, own_bar)
     ways += [edit.phrase for edit in target_edits(gate, base, base_bar)]
+    ways += scorer_file_edits(gate, base, base_bar.baseline, own_bar.baseline)
     if base_bar.baseline and own_bar.baseline and base_bar.baseline != own_bar.baseline:
         ways += _in_baseline(base_bar, base_bar.baseline, own_bar.baseline)
     if any(matching_paths(gate.eval.sources | gate.sources | base.manifest_names, base.changes)):
@@ -104,7 +108,7 @@ def _unreadable_baseline(problem: str, base_bar: Bar) -> Finding:
 
 def _has_moved_on(baseline: Baseline, gate: Gate, base: BaseCommit, base_bar: Bar) -> bool:
     """Return whether the change lowered the bar further after the baseline was accepted."""
-    if _lost_since(baseline, gate.eval):
+    if _lost_since(baseline, gate.eval) or has_changed_scorer_files(base, baseline):
         return True
     if baseline.acceptance is None or baseline.is_from_0_1:
         # Release 0.1.0 did not record which edits of the target an acceptance was for.

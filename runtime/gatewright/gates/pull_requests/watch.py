@@ -2,8 +2,7 @@
 
 import glob
 import posixpath
-import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 
 from pathspec import GitIgnoreSpec
@@ -11,24 +10,51 @@ from pathspec import GitIgnoreSpec
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.paths import ROOT_MANIFEST, any_depth_glob
 from gatewright.gates.approval import approval_file
+from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.comparing.staleness import Fingerprints, staleness
+from gatewright.runtime.dependencies.kinds import is_dependency_file, is_report
+from gatewright.runtime.dependencies.loaded import changed_since, touched_by
+from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.tree import Tree
 from gatewright.runtime.gateway.recording.files import recordings_folder
-from gatewright.runtime.records.surfaces import read_surfaces
-
-_LOCK_FILE = re.compile(
-    r".*[.-]lock(\.(json|ya?ml))?|pylock(\..+)?\.toml|(requirements|constraints).*\.txt|go\.sum"
-)
 
 
 def changes_that_concern(
-    plan: Plan, gate: Gate, watch: Iterable[str], surfaces: Iterable[str], changed: Collection[str]
+    plan: Plan,
+    gate: Gate,
+    watch: Iterable[str],
+    baseline: Baseline | None,
+    changed: Mapping[str, str],
 ) -> list[str]:
-    """Return the changed paths that the gate watches, or is known to depend on.
+    """Return the changed paths that the gate watches or depends on. Each says how it changed.
 
-    `watch` is relative to the project. `surfaces` are the baseline's, whose files may be gone.
+    `watch` is relative to the project. `baseline` is the base commit's, which no change can trim.
     """
+    subject = Subject.of(Tree(plan), gate.target, gate.eval)
+    concerning = _declared_changes(subject, gate, watch, baseline, changed)
+    paths_by_name = {subject.tree.name_from_git(path): path for path in changed}
+    changes = {name: changed[path] for name, path in paths_by_name.items()}
+    names = set(_changed_settings(subject, changes))
+    if baseline:
+        names.update(touched_by(changes, baseline.loaded))
+        names.update(touched_by(changes, baseline.scorer_files))
+    if changes and not (concerning or names or _knows_all_inputs(subject, gate, baseline)):
+        names.update(_possible_inputs(subject, baseline, changes))
+    return sorted(concerning.union(paths_by_name[name] for name in names))
+
+
+def _declared_changes(
+    subject: Subject,
+    gate: Gate,
+    watch: Iterable[str],
+    baseline: Baseline | None,
+    changed: Collection[str],
+) -> set[str]:
+    """Return the changed paths that the manifests name, or that are or were surfaces."""
+    plan = subject.tree.plan
     project = plan.name(plan.root)
-    files = set(_known_inputs(plan, gate))
-    for surface in surfaces:
+    files = set(_known_inputs(subject, gate))
+    for surface in baseline.surfaces if baseline else ():
         if surface.startswith(("code:", "file:")):
             files.add(_in_folder(project, surface.partition(":")[2]))
 
@@ -40,7 +66,44 @@ def changes_that_concern(
     # A submodule, or a link to a folder, shows as one path.
     for path in [*patterns, *files]:
         concerning.update(_folders_above(path))
-    return [path for path in sorted(changed) if path in concerning or _is_lock_file(path, project)]
+    return concerning.intersection(changed)
+
+
+def _changed_settings(subject: Subject, changes: Iterable[str]) -> Iterator[str]:
+    """Yield the dependency files and env files, of which some may be gone by now."""
+    tree = subject.tree
+    folders = tree.settings_folders(subject.surfaces.files)
+    for name in changes:
+        folder = PurePosixPath(name).parent
+        if folder.name == "requirements":
+            folder = folder.parent
+        is_setting = is_dependency_file(name) or tree.is_env_file(name)
+        if name in subject.settings or (is_setting and str(folder) in folders):
+            yield name
+
+
+def _knows_all_inputs(subject: Subject, gate: Gate, baseline: Baseline | None) -> bool:
+    """Return whether the baseline lists all that today's target and scorers load.
+
+    A change that was merged without a refresh may have made them load more.
+    """
+    if baseline is None or not baseline.loaded_is_complete:
+        return False
+    current = staleness(baseline, Fingerprints.of_files(subject.tree.plan, gate)).state == "current"
+    return current and not changed_since(subject.tree, baseline.loaded)
+
+
+def _possible_inputs(
+    subject: Subject, baseline: Baseline | None, changes: Iterable[str]
+) -> Iterator[str]:
+    """Yield every changed file that the target or its scorers could read."""
+    sources = set(subject.scorer_code)
+    if baseline:
+        sources.update(baseline.loaded, baseline.scorer_files)
+    mentions = subject.mentions(filter(subject.tree.is_inside, sources))
+    for name in filter(mentions.may_read, changes):
+        if not is_report(subject.tree.path(name)):
+            yield name
 
 
 def matching_paths(patterns: Collection[str], paths: Iterable[str]) -> Iterator[str]:
@@ -66,28 +129,22 @@ def covers(patterns: Collection[str], other: str) -> bool:
     return not folders.isdisjoint(_folders_above(other))
 
 
-def _known_inputs(plan: Plan, gate: Gate) -> Iterator[str]:
+def _known_inputs(subject: Subject, gate: Gate) -> Iterator[str]:
     """Yield the files that a gate depends on, whatever it watches."""
+    plan = subject.tree.plan
     files = [
         plan.root / ROOT_MANIFEST,
         gate.baseline_file,
         approval_file(plan, gate.eval),
         plan.workflow_file(),
-        *read_surfaces(gate.target, plan.root, plan.repository).files,
+        *subject.surfaces.files,
+        *map(subject.tree.path, subject.scorer_code),
     ]
     yield from map(plan.name, files)
     for source in plan.ci.sources:
         yield source
         # Of a package's folder, only the file that says which other packages it needs counts.
         yield _in_folder(source, "pyproject.toml")
-
-
-def _is_lock_file(path: str, project: str) -> bool:
-    """Return whether the path pins dependencies, in the project's folder or any above it."""
-    file = PurePosixPath(path)
-    if not _LOCK_FILE.fullmatch(file.name):
-        return False
-    return PurePosixPath(project).is_relative_to(file.parent)
 
 
 def _in_folder(folder: str, path: str) -> str:

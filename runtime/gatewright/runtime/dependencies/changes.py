@@ -8,12 +8,13 @@ from pathlib import Path
 
 from gatewright.compiler.repository.git import git
 from gatewright.runtime.dependencies import kinds
-from gatewright.runtime.dependencies.ledger import ROLES, Ledger, Use, log_file, parse_log
+from gatewright.runtime.dependencies.ledger import Ledger, Use, parse_log
 from gatewright.runtime.dependencies.mentions import Mentions
 from gatewright.runtime.dependencies.subject import Subject
 from gatewright.runtime.dependencies.tree import ABSENT, LARGE
 from gatewright.runtime.records.results import WRITTEN
 from gatewright.runtime.records.runs import TRIALS_FILE, Run
+from gatewright.runtime.setup.file_log import ROLES, log_file
 from gatewright.spec.fingerprint import fingerprint
 
 
@@ -52,8 +53,8 @@ class TreeChanges:
             changed.update(self._added_since(folder, ledger))
         return sorted(changed)
 
-    def since_shard(self, run: Run, ledger: Ledger | None) -> list[str]:
-        """Do the same for a shard, whose machine may have had ignored files that this one lacks."""
+    def since_elsewhere(self, run: Run, ledger: Ledger | None) -> list[str]:
+        """Do the same for a run that may be of another machine, with ignored files of its own."""
         if ledger is None:
             return sorted(filter(self._may_matter, self._differing_from_commit(run)))
         changed = set(self.of_known_inputs(ledger))
@@ -120,7 +121,7 @@ class TreeChanges:
                     yield name
 
     def _may_matter(self, name: str) -> bool:
-        """Return whether a file that is no surface may be an input of a run that was not tracked."""
+        """Return whether a file that is no surface may be an input of a run with no ledger."""
         subject = self._subject
         if name in subject.surface_files or name in subject.scorer_code:
             return False

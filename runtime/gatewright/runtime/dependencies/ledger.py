@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-LEDGER_FILE = "files.jsonl"
+from gatewright.runtime.setup.file_log import Role
 
-Role = Literal["agent", "scorer"]
-ROLES: tuple[Role, ...] = ("agent", "scorer")
+LEDGER_FILE = "files.jsonl"
 
 # What is known of a path:
 # - `read`: a process opened it, or tried to. The state is its content's fingerprint.
@@ -93,11 +92,6 @@ class Ledger:
     def names(self, role: Role, *uses: Use) -> set[str]:
         """Return the paths that the agent, or the scorers, used in one of these ways."""
         return {name for each, use, name in self.states if each == role and use in uses}
-
-
-def log_file(folder: Path, role: Role) -> Path:
-    """Return the file to which a run's processes log. It is gone once the run has ended."""
-    return folder / f"{role}_files.log"
 
 
 def parse_log(content: bytes) -> Iterator[LoggedUse]:

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from gatewright.runtime.dependencies import kinds
-from gatewright.runtime.dependencies.ledger import Ledger, Role
+from gatewright.runtime.dependencies.ledger import Ledger
 from gatewright.runtime.dependencies.mentions import Mentions
 from gatewright.runtime.dependencies.subject import Subject
 from gatewright.runtime.dependencies.tree import ABSENT, PRESENT, Tree
 from gatewright.runtime.records.results import WRITTEN
 from gatewright.runtime.records.surfaces import read_surfaces
+from gatewright.runtime.setup.file_log import Role
 from gatewright.spec.fingerprint import fingerprint
 
 
@@ -67,7 +68,7 @@ def changed_since(tree: Tree, loaded: Mapping[str, str]) -> list[str]:
     """Return the paths in `loaded` that are no longer as it has them."""
     changed = []
     for name, state in loaded.items():
-        if state == WRITTEN or not tree.path(name).is_relative_to(tree.plan.repository):
+        if state == WRITTEN or not tree.is_inside(name):
             continue
         if name.endswith("/"):
             now = _listing_fingerprint(tree, name.removesuffix("/"))
@@ -78,13 +79,29 @@ def changed_since(tree: Tree, loaded: Mapping[str, str]) -> list[str]:
     return changed
 
 
+def changed_between(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    """Return the paths that two runs both used, and found in different states."""
+    changed = []
+    for name in sorted(before.keys() & after.keys()):
+        states = {before[name], after[name]}
+        is_unknown = WRITTEN in states or (PRESENT in states and ABSENT not in states)
+        if len(states) > 1 and not is_unknown:
+            changed.append(name)
+    return changed
+
+
 def touched_by(changes: Mapping[str, str], loaded: Mapping[str, str]) -> Iterator[str]:
     """Yield the changed files that bear on `loaded`. Each is `added`, `removed` or `edited`."""
     # A submodule, or a link to a folder, shows as one path.
     containers = {folder for name in loaded for folder in _folders_above(name)}
     for name, change in changes.items():
         is_edit = change == "edited"
-        if name in containers or (name in loaded and not (is_edit and loaded[name] == PRESENT)) or not is_edit and any(_is_affected(each, name, loaded) for each in _folders_above(name)):
+        if (
+            name in containers
+            or (name in loaded and not (is_edit and loaded[name] == PRESENT))
+            or not is_edit
+            and any(_is_affected(each, name, loaded) for each in _folders_above(name))
+        ):
             yield name
 
 

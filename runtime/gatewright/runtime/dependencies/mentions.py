@@ -29,9 +29,11 @@ _WRITES = [
     re.compile(rf"\b(?:tee|touch|rm|mkdir|sqlite3)[ \t]+(?:-\w+[ \t]+){{0,3}}{_NAME}"),
     re.compile(rf"(?m)\b(?:mv|cp|sed -i)[ \t][^\n;&|]{{1,200}}[ \t]{_NAME}[\"']?[ \t]*(?:$|[;&|])"),
     re.compile(rf"(?i)(?:(?:write|append|save|database)\w{{0,12}}|create|connect)\({_NAME}"),
+    re.compile(r"(?i)(?:write|append|save)\w{0,12}\((?:new )?[\w.]{1,40}\(([^()\n]{1,200})\)"),
     re.compile(rf"""open\w{{0,4}}\({_NAME}["']?, ?(?:mode=)?["'](?:[wax]|r\+)"""),
     re.compile(rf"""(?<![\w./${{}}-]){_NAME}["']?\)?\.(?:write_|open\(["'][wa])"""),
 ]
+_QUOTED = re.compile(r"""["'`]([\w.*/-]{1,250})["'`]""")
 _ASSIGNMENT = re.compile(r"\b(\w{1,80}) ?= ?([^\n;]{1,250})")
 
 
@@ -77,7 +79,7 @@ class Mentions:
     def may_read(self, name: str) -> bool:
         """Return whether the program may read a file: any but those that are surely for others."""
         tree = self._tree
-        if tree.is_outside(name) or tree.is_declaration(name):
+        if tree.is_excluded(name) or tree.is_declaration(name):
             return False
         if self.names(name):
             return True
@@ -144,7 +146,9 @@ class Mentions:
         values = dict(_ASSIGNMENT.findall(text))
         for pattern in _WRITES:
             for target in pattern.findall(text):
-                for word in _words_in(values.get(target.strip("${}"), target))[-1:]:
+                value = _PLACEHOLDER.sub("*", values.get(target.strip("${}"), target))
+                path = " ".join(_QUOTED.findall(value)) or value
+                for word in _WORD.findall(path)[-1:]:
                     plain = [part for part in word.split("/") if "*" not in part]
                     self._written.update(part for part in plain[-1:] if part.strip("."))
 
@@ -163,21 +167,31 @@ def texts_of(target: Target, eval: Eval) -> list[str]:
 
 def literal_files(tree: Tree, code_files: Iterable[Path]) -> set[str]:
     """Return the data files that Python code spells out, which a native library may open unseen."""
-    paths: set[Path] = set()
-    for file in code_files:
-        for literal in _literals(file) if file.suffix == ".py" else ():
-            if len(literal) <= _LONGEST_PATH and _WORD.fullmatch(literal) and literal.strip("./"):
-                paths.update((tree.root / literal, file.parent / literal))
     names = set()
-    for path in filter(os.path.exists, paths):
-        name = tree.name(path)
-        if tree.is_outside(name) or not tree.path(name).is_relative_to(tree.plan.repository):
-            continue
-        if path.is_dir():
+    for name in literal_paths(tree, code_files):
+        if os.path.isdir(tree.path(name)):
             names.update(filter(kinds.is_data_store, tree.walk(name)))
-        elif not (name.endswith((".md", ".rst", ".py")) or kinds.is_log(name)):
+        elif os.path.isfile(tree.path(name)):
             names.add(name)
-    return {name for name in names if not tree.is_declaration(name)}
+    return names
+
+
+def literal_paths(tree: Tree, code_files: Iterable[Path]) -> set[str]:
+    """Return the paths of data that the strings in Python code could be, be they there or not."""
+    names: set[str] = set()
+    for file in code_files:
+        literals = set(_literals(file)) if file.suffix == ".py" else set()
+        for literal in filter(_may_be_data, literals):
+            names.update(tree.name(f"{folder}/{literal}") for folder in {tree.root, file.parent})
+    inside = filter(tree.is_inside, names)
+    return {name for name in inside if not (tree.is_excluded(name) or tree.is_declaration(name))}
+
+
+def _may_be_data(text: str) -> bool:
+    if len(text) > _LONGEST_PATH or not _WORD.fullmatch(text) or not text.strip("./"):
+        return False
+    is_for_others = kinds.is_log(text) or kinds.is_dependency_file(text) or kinds.is_env_file(text)
+    return not (is_for_others or text.endswith((".md", ".rst", ".py")))
 
 
 def _words_in(text: str) -> list[str]:
@@ -185,12 +199,14 @@ def _words_in(text: str) -> list[str]:
 
 
 def _literals(file: Path) -> Iterator[str]:
-    """Yield the strings of a Python file, apart from its docstrings."""
+    """Yield the strings of a Python file, apart from docstrings and those that it compares."""
     module = parse_module(file)
     skipped: set[ast.AST] = set()
     for node in ast.walk(module) if module else ():
         if isinstance(node, ast.Expr):
             skipped.add(node.value)
+        elif isinstance(node, ast.Compare):
+            skipped.update([node.left, *node.comparators])
         elif isinstance(node, ast.JoinedStr):
             skipped.update(node.values)
             parts = (part.value if isinstance(part, ast.Constant) else "*" for part in node.values)

@@ -2,44 +2,50 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.ledger import (
     LEDGER_FILE,
-    ROLES,
     Entry,
     Ledger,
     LoggedUse,
-    Role,
     Use,
-    log_file,
     parse_log,
 )
 from gatewright.runtime.dependencies.mentions import Mentions, literal_files
 from gatewright.runtime.dependencies.subject import Subject
 from gatewright.runtime.dependencies.tree import ABSENT, PRESENT
 from gatewright.runtime.gateway.hooks.gatewright_files import stamp_of
+from gatewright.runtime.setup.file_log import ROLES, Role, log_file
 from gatewright.spec.fingerprint import fingerprint
 
 # Between looks at all files, this many times as long passes as the last look took.
 _PAUSE_FACTOR = 50
+_LONGEST_PATH = 500
 
 
 class FileTracker:
     """The files of one run. Each is in the ledger before any trial that rests on it is stored."""
 
-    def __init__(self, subject: Subject, folder: Path, is_reusable: bool) -> None:
-        """Begin to track. Only a run whose trials can be reused lists all that it may have read."""
+    def __init__(
+        self, subject: Subject, folder: Path, is_reusable: bool, hide: Callable[[str], str]
+    ) -> None:
+        """Begin to track. `hide` takes the secrets out of a text.
+
+        Only a run whose trials can be reused lists all that an opaque program may have read.
+        """
         self.ledger = Ledger()
         # The files that someone else changed during the run.
         self.edited: set[str] = set()
-        self._subject = subject
+        self.subject = subject
         self._tree = subject.tree
         self._folder = folder
         self._is_reusable = is_reusable
+        self._hide = hide
         self._started_ns = time.time_ns()
         self._ledger_file = (folder / LEDGER_FILE).open("ab")
         self._logs: dict[Role, IO[bytes]] = {
@@ -52,6 +58,7 @@ class FileTracker:
         self._updatable: set[str] = set()
         self._passed: set[str] = set()
         self._mentions: dict[Role, Mentions] = {}
+        self._has_commands = any(part.settings.command for part in subject.target.parts)
         self._has_heard_a_process = False
         self._sound_trials = 0
         self._next_look = 0.0
@@ -77,7 +84,7 @@ class FileTracker:
         if role in self.ledger.opaque:
             return
         self._append(Entry(role, "opaque"))
-        subject = self._subject
+        subject = self.subject
         read = self.ledger.names(role, "read")
         if role == "agent":
             mentions = subject.mentions(read, self._passed)
@@ -97,13 +104,13 @@ class FileTracker:
             self._next_look = began + _PAUSE_FACTOR * (time.monotonic() - began)
         self._ledger_file.flush()
 
-    def finish(self, trials_stored: int, has_run_commands: bool) -> None:
-        """Take a last look at the files."""
+    def finish(self, trials_stored: int, has_run: bool) -> None:
+        """Take a last look at the files. `has_run` is false if every trial was reused."""
         self._read_logs()
-        if has_run_commands and not self._has_heard_a_process:
+        if has_run and self._has_commands and not self._has_heard_a_process:
             self.note_opaque("agent")
         self._look(trials_stored)
-        for name in self._subject.instructions.intersection(self.ledger.written):
+        for name in self.subject.instructions.intersection(self.ledger.written):
             # A run may write its code again, as long as that stays the same.
             if self._tree.raw_content(name) != self._instructions[name]:
                 self.edited.add(name)
@@ -121,7 +128,7 @@ class FileTracker:
             self._ledger_file.close()
 
     def _watch_declared_files(self) -> None:
-        subject = self._subject
+        subject = self.subject
         tree = self._tree
         for name in subject.surface_files | subject.scorer_code | subject.manifests:
             self._stamps[name] = self._stamp(name)
@@ -155,16 +162,22 @@ class FileTracker:
             self.note_opaque(role)
 
     def _take_in_use(self, role: Role, use: str, name: str, stamp: str) -> None:
-        if self._tree.is_outside(name):
+        # A program may take any text for a path, to see whether it is one.
+        is_path = name.isprintable() and len(name) <= _LONGEST_PATH and self._hide(name) == name
+        if not is_path or self._tree.is_excluded(name):
             return
         if use == "write":
-            self._note_written(name)
+            # To write into a folder that was there is not to write all that it holds.
+            if not (stamp and self._tree.path(name).is_dir()):
+                self._note_written(name)
         elif use == "pass":
             self._passed.add(name)
             if self._tree.path(name).is_file():
                 self._note(role, "named", name, stamp)
         elif use == "probe":
-            self._note(role, "probe", name, stamp)
+            # An env file counts by its variables, and one with only keys is as good as none.
+            if not self._tree.is_env_file(name):
+                self._note(role, "probe", name, stamp)
         elif use == "list":
             self._note(role, "list", name, stamp)
         else:
@@ -195,7 +208,7 @@ class FileTracker:
 
     def _note_unseen(self, role: Role, name: str, mentions: Mentions) -> None:
         """Enter a file that an opaque program may read."""
-        if name in self._stamps and name in self._subject.surface_files:
+        if name in self._stamps and name in self.subject.surface_files:
             return
         is_code = kinds.is_code(name)
         is_new = _changed_ns(self._stamp(name)) > self._started_ns
@@ -206,16 +219,20 @@ class FileTracker:
             if is_new:
                 # The next look then finds the edit that came before this one.
                 self._stamps[name] = ""
-        elif role == "agent" and self._is_reusable and name not in self._subject.settings:
-            if not kinds.is_report(self._tree.path(name)):
+        elif role == "agent" and self._is_reusable:
+            is_entered = name in self.subject.settings
+            if not (is_entered or kinds.is_report(self._tree.path(name))):
                 self._note(role, "possible", name)
 
     def _note_written(self, name: str) -> None:
         if name in self.ledger.written:
             return
         self._append(Entry("agent", "write", name))
-        if name in self._subject.surface_files:
-            surfaces = self._subject.surfaces_without(self.ledger.is_written)
+        if name not in self.subject.surface_files:
+            return
+        # If another surface has gone, that is an edit, and the next look finds it.
+        with suppress(OSError):
+            surfaces = self.subject.surfaces_without(self.ledger.is_written)
             self._append(Entry("agent", "surfaces", state=fingerprint(surfaces)))
 
     def _look(self, trials: int) -> None:
@@ -230,7 +247,7 @@ class FileTracker:
             self._judge_change(name)
         for name in listings:
             self._judge_new_entry(name)
-        mixing = sorted(self.edited - self._subject.manifests)
+        mixing = sorted(self.edited - self.subject.manifests)
         if not mixing:
             self._sound_trials = trials
         elif not self.is_mixed:
@@ -258,7 +275,7 @@ class FileTracker:
         """Return whether an opaque program, or a native library, is the likely writer of a file."""
         if any(mentions.writes(name) for mentions in self._mentions.values()):
             return True
-        if kinds.is_code(name) or name in self._instructions or name in self._subject.manifests:
+        if kinds.is_code(name) or name in self._instructions or name in self.subject.manifests:
             return False
         if kinds.is_log(name) or not self._is_known_input(name):
             return bool(self._mentions) or kinds.is_log(name) or self._is_named(name)
@@ -268,7 +285,7 @@ class FileTracker:
 
     def _is_known_input(self, name: str) -> bool:
         """Return whether the file is declared, was read, or is named by an opaque program."""
-        if name in self._subject.surface_files:
+        if name in self.subject.surface_files:
             return True
         uses: tuple[Use, ...] = ("read", "named") if self._mentions else ("read",)
         return any((role, use, name) in self.ledger.states for role in ROLES for use in uses)

@@ -61,8 +61,13 @@ class Tree:
         """Return the absolute path of a name."""
         return Path(os.path.normpath(self.root / name))
 
-    def is_outside(self, name: str) -> bool:
-        """Return whether the path is no part of any agent: it is installed, or is a run's record."""
+    def is_inside(self, name: str) -> bool:
+        """Return whether a name, which may come from a stored file, stays in the repository."""
+        path = os.path.normpath(os.path.join(self.root, name))
+        return os.path.join(path, "").startswith(os.path.join(self.plan.repository, ""))
+
+    def is_excluded(self, name: str) -> bool:
+        """Return whether the path is no part of any agent: it is installed, or holds results."""
         return kinds.is_of_a_tool(name) or f"{name}/".startswith(self._stored_folders)
 
     def is_declaration(self, name: str) -> bool:
@@ -127,7 +132,7 @@ class Tree:
             if is_run or (is_environment and prefix):
                 subfolders.clear()
                 continue
-            subfolders[:] = [each for each in subfolders if not self.is_outside(prefix + each)]
+            subfolders[:] = [each for each in subfolders if not self.is_excluded(prefix + each)]
             yield from (prefix + file for file in files if file != ".git")
 
     def ignored(self, names: Collection[str]) -> set[str]:
@@ -169,7 +174,7 @@ class Tree:
 
     def _is_clutter(self, name: str) -> bool:
         holds_runs = any(folder.startswith(f"{name}/") for folder in self._stored_folders)
-        return holds_runs or self.is_outside(name) or kinds.is_log(name)
+        return holds_runs or self.is_excluded(name) or kinds.is_log(name)
 
     def _included_by(self, name: str) -> Iterator[str]:
         """Yield the files that a list of requirements includes, and those of its local packages."""

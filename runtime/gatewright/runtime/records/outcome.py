@@ -14,6 +14,11 @@ from gatewright.spec.diagnostics import counted, listed
 _ROUNDING = 1e-9
 
 
+def edited_files_message(names: Sequence[str]) -> str:
+    """Say that a run is of no one version of its target, since these files changed."""
+    return f"{listed(names)} changed during the run; run it again, and edit nothing meanwhile"
+
+
 @dataclass(frozen=True)
 class Outcome:
     """A run's stored record, with its cases and the reasons behind its figures."""
@@ -32,6 +37,8 @@ class Outcome:
 
     def why_unknown(self, min_coverage: float = 1) -> str | None:
         """Return why the run does not count as a measurement, or None if it does."""
+        if self.run.edited_files:
+            return edited_files_message(self.run.edited_files)
         summary = self.run.summary
         measured = summary.trials - summary.unknown
         # No further trial would show more, so no coverage floor excuses it.

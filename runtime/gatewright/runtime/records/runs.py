@@ -90,6 +90,11 @@ class Run(Results):
     commit: str | None
     uncommitted_changes: bool
     draws_on: list[str] = Field([], description="The runs that it resumes, merges or rescores.")
+    edited_files: list[str] = Field(
+        [],
+        description="Files of the target, the scorers or the manifests that changed as it ran.",
+        exclude_if=lambda files: not files,
+    )
     reused: int = Field(0, description="Trials taken from those.")
     spent: Spent = Field(default_factory=Spent, description="By the agent.")
     helpers_spent: dict[str, Spent] = Field(

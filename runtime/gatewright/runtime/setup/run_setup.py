@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.target_settings import TargetSettings
+from gatewright.runtime.setup.file_log import Role
 from gatewright.runtime.setup.helper_keys import withheld_keys
 from gatewright.runtime.setup.own_settings import OwnSettings, read_own_settings
 from gatewright.spec.budget import Budget
@@ -50,6 +51,9 @@ class RunSetup:
     helper_keys: frozenset[str] = frozenset()
     # The top of the repository that holds `root`. None stands for `root` itself.
     repository: Path | None = None
+    # The folder in which the run is stored, where its processes log the files that they use.
+    run_folder: Path | None = None
+    role: Role = "agent"
 
     @classmethod
     def outside_a_run(cls, plan: Plan, target: Target | None = None) -> "RunSetup":
@@ -93,7 +97,7 @@ class RunSetup:
 
         They are on the judge's side, so they keep its key.
         """
-        return replace(self, target=_NO_TARGET, helper_keys=frozenset())
+        return replace(self, role="scorer", target=_NO_TARGET, helper_keys=frozenset())
 
     @cached_property
     def withheld_keys(self) -> frozenset[str]:

@@ -108,10 +108,10 @@ class _FileLog:
         absolute = os.path.abspath(os.fsdecode(path))
         if (use, absolute) in self._seen or self._is_installed(absolute):
             return
-        if use in ("probe", "list") and self._is_own(absolute) and not is_for_import:
+        is_search = use in ("probe", "list") and self._is_own(absolute) and not is_for_import
+        if is_search and _caller(skipped=(__file__,)).startswith(_HOOKS_FOLDER):
             # The other hooks search the repository on their own account.
-            if _caller(skipped=(__file__,)).startswith(_HOOKS_FOLDER):
-                return
+            return
         self._seen.add((use, absolute))
         for each in {absolute, os.path.realpath(absolute)}:
             if self._is_own(each):
@@ -141,8 +141,11 @@ class _FileLog:
                 self.note("probe", os.path.join(module, "__init__.py"), is_for_import=True)
 
     def _on_open(self, event: str, arguments: Any) -> None:
-        path, _, flags = arguments
+        path, mode, flags = arguments
         if path == self._path:
+            return
+        if mode is None and sys._getframe(2).f_globals.get("__name__") in ("shutil", "os"):
+            # These walk a tree by descriptors, so the path does not start at the working folder.
             return
         if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
             self.note("write", path)

@@ -1,11 +1,14 @@
 """The variables that an agent's process is started with, in which dummies stand in for keys."""
 
+import json
 import os
 import sysconfig
 
 from gatewright.compiler.plan import Target
+from gatewright.runtime.gateway.hooks import gatewright_files
 from gatewright.runtime.gateway.recording.files import recorded_variables
 from gatewright.runtime.setup.environment import given_variables, model_key_names, own_variables
+from gatewright.runtime.setup.file_log import log_file
 from gatewright.runtime.setup.keys import NO_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.providers import PRESETS
@@ -19,6 +22,9 @@ def agent_environment(setup: RunSetup) -> dict[str, str]:
     # With the folder of scripts, `python` exists even where the environment is not activated.
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
     env = {**given_variables(setup), "PATH": path, **setup.target.settings.env}
+    if setup.run_folder:
+        log = log_file(setup.run_folder, setup.role)
+        env[gatewright_files.VARIABLE] = json.dumps([str(log), str(setup.repository or setup.root)])
     return env | dict.fromkeys(dummy_key_names(setup), NO_KEY)
 
 

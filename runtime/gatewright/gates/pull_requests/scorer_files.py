@@ -1,0 +1,66 @@
+"""The files that a user's scorer reads. To change one lowers the bar as editing the scorer does."""
+
+from collections.abc import Mapping
+
+from gatewright.compiler.plan import Gate
+from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.pull_requests.base_commit import BaseCommit
+from gatewright.runtime.dependencies.loaded import changed_since, touched_by
+from gatewright.runtime.dependencies.mentions import literal_paths
+from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.tree import Tree
+from gatewright.runtime.records.results import Results
+from gatewright.spec.diagnostics import listed
+
+
+def scorer_file_edits(
+    gate: Gate, base: BaseCommit, old: Baseline | None, new: Results | None
+) -> list[str]:
+    """Return a phrase if the change touches a file that a scorer read, for `old` or for `new`.
+
+    A scorer that is itself unchanged can only behave differently by way of a changed file that it
+    still reads or looks for. So new results show this even where the old baseline has no list.
+    """
+    if old is None or not (gate.eval.code or old.scorer_files or (new and new.scorer_files)):
+        return []
+    tree = Tree(base.head)
+    changes = _changes_by_name(tree, base)
+    read = dict(new.scorer_files) if new else {}
+    if not old.scorer_files:
+        read |= _named_by_old_scorers(tree, gate, old, changes)
+    if new and not new.scorers.keys() <= old.scorers.keys():
+        # A scorer that is added may bring files of its own.
+        read = {name: state for name, state in read.items() if not _is_new(name, changes, base)}
+    touched = sorted(touched_by(changes, read | old.scorer_files))
+    return [f"it changes {listed(touched)}, which a scorer reads"] if touched else []
+
+
+def has_changed_scorer_files(base: BaseCommit, baseline: Baseline) -> bool:
+    """Return whether a file that the scorers read has changed since the baseline was recorded."""
+    return bool(changed_since(Tree(base.head), baseline.scorer_files))
+
+
+def _changes_by_name(tree: Tree, base: BaseCommit) -> dict[str, str]:
+    changes = {tree.name_from_git(path): change for path, change in base.changes.items()}
+    return {name: change for name, change in changes.items() if not tree.is_excluded(name)}
+
+
+def _named_by_old_scorers(
+    tree: Tree, gate: Gate, old: Baseline, changes: Mapping[str, str]
+) -> dict[str, str]:
+    """Return the files that the scorers of a baseline of release 0.1.0 spell out and may read."""
+    if not old.is_from_0_1:
+        return {}
+    code = {file for metric in old.scorers for file in gate.eval.code.get(metric, ())}
+    names = {name for name in literal_paths(tree, code) if changes.get(name, "added") != "added"}
+    if not names:
+        return {}
+    subject = Subject.of(tree, gate.target, gate.eval)
+    mentions = subject.mentions(subject.scorer_code)
+    return {name: "" for name in names - subject.surface_files if not mentions.is_output(name)}
+
+
+def _is_new(name: str, changes: Mapping[str, str], base: BaseCommit) -> bool:
+    if name.endswith("/"):
+        return not base.plan or not (base.plan.root / name).is_dir()
+    return changes.get(name) == "added"
