@@ -38,6 +38,14 @@ def answer(text):
             db.execute("insert into t values (?, ?)", [text, work(text)])
         return db.execute("select a from t where q = ?", [text]).fetchone()[0]
 """
+REWRITTEN = """
+def answer(text):
+    kept = json.load(open("answers.json")) if os.path.exists("answers.json") else {}
+    if text not in kept:
+        kept[text] = work(text)
+    json.dump(kept, open("answers.json", "w"))
+    return kept[text]
+"""
 
 
 def define(project, code, cases=3, **agent):
@@ -100,6 +108,19 @@ def test_setting_up_on_the_first_call_is_no_cache(project):
     assert len(project.lines("starts")) == 1
 
 
+def test_an_index_that_is_built_on_import_is_no_cache(project):
+    code = """
+        import time
+        INDEX = f"index-{os.getpid()}"
+        json.dump(["word-0", "word-1", "word-2"], open(INDEX, "w"))
+        def answer(text):
+            time.sleep(0.02)
+            return next(word for word in json.load(open(INDEX)) if word == text)
+    """
+    define(project, code, concurrency=3)
+    assert len(outputs(project, 10)) == 30
+
+
 def test_a_seeded_generator_runs_on_undisturbed(project):
     code = "DICE = random.Random(0)\ndef answer(text): return str(DICE.random() < 0.8)"
     define(project, code, cases=1)
@@ -107,7 +128,7 @@ def test_a_seeded_generator_runs_on_undisturbed(project):
     assert outputs(project, 60) == [str(dice.random() < 0.8) for _ in range(60)]
 
 
-@pytest.mark.parametrize(("code", "agent"), [(SHELF, {}), (DATABASE, {}), (DATABASE, COMMAND)])
+@pytest.mark.parametrize(("code", "agent"), [(SHELF, {}), (REWRITTEN, {}), (DATABASE, COMMAND)])
 def test_a_cache_on_disk_is_not_measured_and_does_not_answer_for_new_code(project, code, agent):
     define(project, code, **agent)
     assert "from its cache in answers" in project.run("--trials", 5, code=2).json["unknown"]

@@ -50,6 +50,15 @@ class _FirstAnswer(NamedTuple):
         return fingerprint([self.request.input, self.request.turns, self.opening])
 
 
+class _Notes(NamedTuple):
+    """What one run tells the next."""
+
+    # The files that hold each answer, by its name.
+    files: dict[str, list[str]]
+    # Those that proved to be a cache, though they are written every time.
+    rewritten: list[str]
+
+
 class AnswerFiles:
     """The files of the project that the agent has written its answers to, in any run."""
 
@@ -62,17 +71,31 @@ class AnswerFiles:
         self._next_search = 1
         self._pauses = 0
         # The files that hold each answer, by its name: of earlier runs, and of this one.
-        self._earlier = self._read_notes()
+        notes = self._read_notes()
+        self._earlier = notes.files
         self._found: dict[str, list[str]] = {}
         for file in {file for files in self._earlier.values() for file in files}:
             _mark_unread(file)
+        # What the agent wrote as it started.
+        self._prepared: list[bytes] = []
+        # The hash of each file that the latest search found, and when that was.
+        self._contents: dict[str, int] = {}
+        self._searched = self._started
+        # The caches that are written back even where nothing was added, with their hashes.
+        self._rewritten = {file: hash(_read_unnoticed(file)) for file in notes.rewritten}
+
+    def note_prepared(self) -> None:
+        """Note what the agent has written before it was asked anything, such as an index."""
+        self._prepared = [_read_unnoticed(file) for file, _ in self._written_files()]
 
     def note_answer(self, key: int, attempt: Attempt, output: str) -> None:
         """Keep the first answer to the request with this key, to look for it later."""
         if key not in self._answers and len(self._answers) < _MOST_REQUESTS:
             self._answers[key] = _as_first_answer(attempt, output)
 
-    def cache_behind(self, key: int, attempt: Attempt, output: str) -> str | None:
+    def cache_behind(
+        self, key: int, attempt: Attempt, output: str, was_less_work: bool
+    ) -> str | None:
         """Return the file from which an answer has just come, if it came from one."""
         first = self._answers.get(key)
         if first is None:
@@ -86,10 +109,13 @@ class AnswerFiles:
             return None
         answer = _as_first_answer(attempt, output)
         for file in self._earlier.get(answer.name, ()):
-            if _was_only_read(file, since=self._started):
+            if _was_only_read(file, since=self._started) or self._is_rewritten_again(file):
                 return os.path.relpath(file, self._setup.root)
         for file in self._found.get(answer.name, ()) if first else ():
             if _was_only_read(file, since=answer.began - _TICK_SECONDS):
+                return os.path.relpath(file, self._setup.root)
+            if was_less_work and self._was_written_back(file, since=answer.began):
+                self._rewritten[file] = self._contents[file]
                 return os.path.relpath(file, self._setup.root)
             self._let_the_clock_tick()
         return None
@@ -102,14 +128,29 @@ class AnswerFiles:
         with suppress(OSError):
             make_ignored_folder(self._notes_file.parent.parent)
             self._notes_file.parent.mkdir(exist_ok=True)
-            write_atomically(self._notes_file, json.dumps(self._earlier | found).encode())
+            notes = _Notes(self._earlier | found, sorted(self._rewritten))
+            write_atomically(self._notes_file, json.dumps(notes._asdict()).encode())
 
-    def _read_notes(self) -> dict[str, list[str]]:
+    def _read_notes(self) -> _Notes:
         try:
-            notes = json.loads(self._notes_file.read_bytes())
-            return {name: [str(file) for file in files] for name, files in notes.items()}
+            notes = _Notes(**json.loads(self._notes_file.read_bytes()))
+            files = {name: list(map(str, files)) for name, files in notes.files.items()}
+            return _Notes(files, list(map(str, notes.rewritten)))
         except (OSError, ValueError, TypeError, AttributeError):
-            return {}
+            return _Notes({}, [])
+
+    def _was_written_back(self, file: str, since: float) -> bool:
+        """Return whether a file was written anew, unchanged, since a search before this time."""
+        if not os.path.exists(file) or self._searched >= min(since, os.path.getmtime(file)):
+            return False
+        return hash(_read_unnoticed(file)) == self._contents[file]
+
+    def _is_rewritten_again(self, file: str) -> bool:
+        """Return whether a known cache has been read in this run, and has gained nothing."""
+        if file not in self._rewritten or not os.path.exists(file):
+            return False
+        was_read = os.path.getatime(file) >= self._started
+        return was_read and hash(_read_unnoticed(file)) == self._rewritten[file]
 
     def _let_the_clock_tick(self) -> None:
         """Hold up all trials for a moment, or an instant agent's would end within one tick."""
@@ -122,16 +163,23 @@ class AnswerFiles:
         found: dict[str, list[str]] = {}
         if not self._answers:
             return found
-        for file, written in self._written_files():
+        written_files = self._written_files()
+        answers = list(filter(self._is_new, self._answers.values())) if written_files else []
+        for file, written in written_files:
             content = _read_unnoticed(file)
-            held = [answer for answer in self._answers.values() if _holds(content, answer.opening)]
+            self._contents[file] = hash(content)
+            held = [answer for answer in answers if _holds(content, answer.opening)]
             # What was there before the agent was asked, such as an index, is no cache of answers.
             if not held or written < max(answer.began for answer in held) - _TICK_SECONDS:
                 continue
             if file not in self._tracked:
                 for answer in held:
                     found.setdefault(answer.name, []).append(file)
+        self._searched = time.time()
         return found
+
+    def _is_new(self, answer: _FirstAnswer) -> bool:
+        return not any(_holds(content, answer.opening) for content in self._prepared)
 
     def _written_files(self) -> list[tuple[str, float]]:
         """Return the files that were written since the run began, each with the time."""

@@ -26,6 +26,7 @@ class PythonAdapter:
         self._pool = agent_pool(setup)
         ask = partial(self._ask, self._pool)
         self._guard = RepeatGuard(setup, ask, self._spare_worker, self._pool.keep_repeats_apart)
+        self._pool.on_first_start = self._guard.note_agent_is_ready
 
     async def answer(self, attempt: Attempt) -> Reply:
         return await self._guard.answer(attempt)

@@ -110,7 +110,7 @@ class RepeatGuard:
                 return await self.answer(attempt)
         elif self._histories:
             await self._refuse_if_model_is_skipped(key, output)
-        cache_file = self._files.cache_behind(key, attempt, output)
+        cache_file = self._files.cache_behind(key, attempt, output, answered.seems_cached)
         if cache_file:
             self._refuse(
                 f"the agent answers from its cache in {cache_file}, so its trials are not "
@@ -119,6 +119,10 @@ class RepeatGuard:
         if self._is_keeping_apart:
             self._count_process(key, attempt, answered.reply)
         return answered.reply
+
+    def note_agent_is_ready(self) -> None:
+        """Note that the agent has started, and has not been asked anything yet."""
+        self._files.note_prepared()
 
     def close(self) -> None:
         """Remember the files in which the agent has stored answers. Its processes have ended."""

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -59,6 +59,8 @@ class WorkerPool:
         self._setup = setup
         self._settings = settings
         self._loopback = Loopback(setup)
+        # Called once the first worker has started, before any has taken a task.
+        self.on_first_start: Callable[[], None] | None = None
 
         self._waiting: deque[WorkerJob] = deque()
         # A task for each worker that is starting, busy or idle, and a future to wake each idle one.
@@ -270,6 +272,8 @@ class WorkerPool:
         except AgentError as error:
             step = f"importing `{agent.entrypoint}`" if agent else "starting a worker"
             raise AgentError(error.kind, f"{step} failed: {error}") from None
+        if self.on_first_start and not self._has_started_one:
+            self.on_first_start()
         self._has_started_one = True
         self._start_seconds = time.monotonic() - began
         return worker
