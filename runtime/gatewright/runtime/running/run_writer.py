@@ -1,21 +1,24 @@
 """Store a run: its record at the start, each trial as it ends, and the results at the end."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
 
-from gatewright.compiler.plan import Case, Eval, Plan
+from gatewright.compiler.plan import Case, Eval
 from gatewright.compiler.repository.files import make_ignored_folder
+from gatewright.runtime.dependencies.ledger import Ledger
+from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.tracker import FileTracker
 from gatewright.runtime.records.case_pointers import point_into_case
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.hidden_trials import without_secrets
-from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.outcome import Outcome, edited_files_message
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, RunFolder, Spent
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Source, Trial, trial_json
+from gatewright.runtime.running.file_tracking import is_reusable, note_unseen_trials, with_files
 from gatewright.runtime.running.observer import Observer
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.spending import RunSpending
@@ -40,18 +43,34 @@ class RunWriter:
         self._redactor = Redactor(setup)
         self._observer = Observer(setup.target, self.tally.cases, self._store)
         self._folder: RunFolder | None = None
+        self._files: FileTracker | None = None
         self._bypassed: set[str] = set()
         self._trials_asked = 0
         self._trials_stored = 0
 
-    def open(self, plan: Plan, target_files: Iterable[Path]) -> None:
-        """Make the run's folder, with its record and a snapshot of manifests and target."""
+    @property
+    def why_mixed(self) -> str | None:
+        """Return why further trials would be of another agent or scorer, if they would."""
+        if self._files and self._files.is_mixed:
+            return edited_files_message(sorted(self._files.edited))
+        return None
+
+    def open(self, subject: Subject, reused: Sequence[Ledger | None]) -> None:
+        """Make the run's folder, with its record and a snapshot, and begin to track its files.
+
+        `reused` are the ledgers of the runs whose trials it may take.
+        """
+        plan = subject.tree.plan
+        target_files = () if self._settings.rescore else subject.surfaces.files
         runs_dir = self._settings.runs_dir or plan.runs_dir
         if runs_dir.parent == plan.root / ".gatewright":
             make_ignored_folder(runs_dir.parent)
         self._folder = RunFolder(runs_dir, self.run.id)
         try:
             self._folder.save(self.run)
+            folder = self._folder.path
+            self._files = FileTracker(subject, folder, is_reusable(self.run), self._redactor.text)
+            note_unseen_trials(self._files, self._settings, reused)
             files = {*plan.manifest_files, *target_files}
             self._folder.snapshot(files, plan.repository, self._redactor)
         except BaseException:
@@ -59,7 +78,12 @@ class RunWriter:
             raise
 
     def close(self) -> None:
-        """Close the file of trials, if it is open."""
+        """Close the ledger and the file of trials, if they are open."""
+        if self._files:
+            # On a full disk, the trials that are stored have their entries already.
+            with suppress(OSError):
+                self._files.close(self._trials_stored)
+            self._files = None
         if self._folder:
             self._folder.close()
             if learned.so_far():
@@ -88,8 +112,10 @@ class RunWriter:
         self, planned: Mapping[str, int] | None, spending: RunSpending, reused: int
     ) -> Outcome:
         """Store the results and return them. Raises BadInput if a check misspells a tool."""
-        assert self._folder, "the session is open"
+        assert self._folder and self._files, "the session is open"
         run = self._with_results(planned, spending, reused)
+        self._files.finish(self._trials_stored, has_run=run.summary.trials > reused)
+        run = with_files(run, self._files, self._settings)
         self._folder.save(run)
         if not run.shard:
             self._observer.require_known_names()
@@ -106,7 +132,8 @@ class RunWriter:
         )
 
     def _store(self, trial: Trial) -> None:
-        assert self._folder, "the session is open"
+        assert self._folder and self._files, "the session is open"
+        self._files.before_storing(self._trials_stored)
         trial, line = without_secrets(trial, self._redactor)
         if trial.hidden:
             case = self.tally.cases[trial.case]

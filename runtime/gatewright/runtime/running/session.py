@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from hashlib import sha256
 from typing import TYPE_CHECKING, Self
@@ -12,11 +13,13 @@ from gatewright.compiler.plan import Case, Eval, Plan, Target
 from gatewright.compiler.repository.files import require_inside
 from gatewright.runtime.contract.replay_request import with_hidden_values
 from gatewright.runtime.contract.request import Oracle, Request
+from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.tree import Tree
 from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.interface.seams import Event, Unavailable
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.records.surfaces import drop_stale_bytecode, read_surfaces
+from gatewright.runtime.records.surfaces import drop_stale_bytecode
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.executor import Executor, UnscoredTrial, not_run
@@ -63,9 +66,12 @@ class RunSession:
         if settings.record:
             require_inside(self._setup.recordings, plan.repository)
 
-        self._surfaces = read_surfaces(target, plan.root, plan.repository)
+        runs_dir = settings.runs_dir or plan.runs_dir
+        self._subject = Subject.of(Tree(plan, [runs_dir, *settings.merge]), target, eval)
+        self._surfaces = self._subject.surfaces
         run = new_run(self._setup, eval, cases, self._surfaces.fingerprints, settings)
-        self._cache = cache_for(run, cases, settings.runs_dir or plan.runs_dir, settings)
+        self._cache = cache_for(run, self._subject, cases, settings)
+        self._setup = replace(self._setup, run_folder=(runs_dir / run.id).resolve())
         self._seed = choose_seed(settings, self._cache.seed)
         run = run.model_copy(update={"seed": self._seed, "draws_on": self._cache.runs})
         self._writer = RunWriter(run, self._setup, eval, cases, settings)
@@ -98,7 +104,7 @@ class RunSession:
             from gatewright.runtime.running.fakeable import require_fakeable
 
             await require_fakeable(self._setup, self._cases)
-        self._writer.open(self._plan, () if settings.rescore else self._surfaces.files)
+        self._writer.open(self._subject, self._cache.ledgers)
         self._spending.start_clock()
         return self
 
@@ -164,6 +170,7 @@ class RunSession:
         if stored and not self._cache.has_valid_scores(stored, case):
             await self._real_verdicts.score_stored(stored, case)
         self._writer.add(stored or await self._new_trial(case, number))
+        self._spending.stop(self._writer.why_mixed)
         return self._wants_more_lanes
 
     async def _new_trial(self, case: Case, number: int) -> Trial:

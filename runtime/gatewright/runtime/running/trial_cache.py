@@ -1,21 +1,27 @@
 """Trials that earlier runs paid for, to be used in place of running them again."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.contract.reasoning import set_recorded_reasoning_apart
+from gatewright.runtime.dependencies.changes import TreeChanges
+from gatewright.runtime.dependencies.ledger import Ledger
+from gatewright.runtime.dependencies.loaded import changed_since
+from gatewright.runtime.dependencies.subject import Subject
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, Shard, find_runs
 from gatewright.runtime.records.trial import Trial, read_trial
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, listed
 
-# The fields in which a run must be like another for its trials to be reused there.
-_MUST_MATCH = ("target", "prompt_variant", "eval", "mode", "surfaces", "scorers")
+# The fields in which a run must be like another for its trials to be reused there. Its surfaces
+# and its other files must be the same too.
+_MUST_MATCH = ("target", "prompt_variant", "eval", "mode", "scorers")
 
 
 class _TrialLocation(NamedTuple):
@@ -27,7 +33,7 @@ class _TrialLocation(NamedTuple):
     fingerprint: str
 
 
-class _FinishedShard(NamedTuple):
+class _StoredRun(NamedTuple):
     folder: Path
     run: Run
 
@@ -45,31 +51,41 @@ class TrialCache:
     # The runs that it draws on, and the seed that they had.
     runs: list[str] = field(default_factory=list)
     seed: int | None = None
+    # The files that the trials of those runs rest on. None stands for a run that kept no ledger.
+    ledgers: list[Ledger | None] = field(default_factory=list)
     # How many trials have been taken.
     reused: int = 0
     _locations: dict[tuple[str, int], _TrialLocation] = field(default_factory=dict)
 
     def add_run(
-        self, folder: Path, is_wanted: Callable[[Mapping[str, object]], bool] = lambda trial: True
+        self,
+        folder: Path,
+        is_wanted: Callable[[Mapping[str, object]], bool] = lambda trial: True,
+        most_trials: int | None = None,
     ) -> int:
-        """Add the trials of a stored run, and return how many were found."""
-        self.runs.append(folder.name)
+        """Add those of a stored run's first trials that the cache lacks, and return how many."""
         file = folder / TRIALS_FILE
-        if not file.is_file():
-            return 0
-        offset = 0
         added = 0
-        with file.open("rb") as lines:
-            for line in lines:
-                # A kill or a full disk may have torn a line. Its trial is run again.
-                with suppress(ValueError, LookupError, TypeError):
-                    trial = json.loads(line)
-                    if line.endswith(b"\n") and is_wanted(trial):
-                        location = _TrialLocation(file, offset, trial[self.matched_by])
-                        self._locations[trial["case"], trial["number"]] = location
-                        added += 1
-                offset += len(line)
+        for offset, trial in islice(_stored_trials(file), most_trials):
+            with suppress(LookupError, TypeError):
+                key = (trial["case"], trial["number"])
+                if is_wanted(trial) and key not in self._locations:
+                    self._locations[key] = _TrialLocation(file, offset, trial[self.matched_by])
+                    added += 1
         return added
+
+    def draw_on(self, folder: Path, ledger: Ledger | None) -> None:
+        """Note a run whose trials were added."""
+        self.runs.append(folder.name)
+        self.ledgers.append(ledger)
+
+    def has_all_of(self, run: Run) -> bool:
+        """Return whether a finished run has no trial that the cache lacks."""
+        return run.finished and all(
+            (case_id, run.first_trials.get(case_id, 0) + number) in self._locations
+            for case_id, case in run.cases.items()
+            for number in range(case.trials)
+        )
 
     def has(self, case: Case, number: int) -> bool:
         """Return whether this trial is stored, for the case as it is now."""
@@ -106,42 +122,97 @@ class TrialCache:
         return not (self.scorers_changed or trial.why_unseen)
 
 
-def cache_for(run: Run, cases: Sequence[Case], runs_dir: Path, settings: RunSettings) -> TrialCache:
+def cache_for(
+    run: Run, subject: Subject, cases: Sequence[Case], settings: RunSettings
+) -> TrialCache:
     """Return the trials that a new run may use: to score again, to merge, or to resume from."""
+    changes = TreeChanges(subject)
     if settings.rescore:
-        return _cache_to_rescore(*settings.rescore, run)
-    cache = _cache_to_merge(settings.merge, run, cases) if settings.merge else TrialCache()
+        return _cache_to_rescore(*settings.rescore, run, subject)
+    cache = TrialCache()
+    if settings.merge:
+        cache = _cache_to_merge(settings.merge, run, cases, changes)
     # Replayed and stubbed trials are free, and their recordings may have changed.
     is_paid_for = run.mode == "live" or run.recorded
     if settings.resume and is_paid_for:
-        _add_resumed(cache, runs_dir, run, settings.seed)
+        runs_dir = settings.runs_dir or subject.tree.plan.runs_dir
+        _add_resumed(cache, _resumable_runs(runs_dir, run, settings.seed), cases, changes)
     return cache
 
 
-def _cache_to_rescore(folder: Path, stored: Run, wanted: Run) -> TrialCache:
+def _stored_trials(file: Path) -> Iterator[tuple[int, Any]]:
+    """Yield the offset and the JSON of each whole trial in a file."""
+    if not file.is_file():
+        return
+    offset = 0
+    with file.open("rb") as lines:
+        for line in lines:
+            # A kill or a full disk may have torn a line. Its trial is run again.
+            with suppress(ValueError):
+                trial = json.loads(line)
+                if line.endswith(b"\n") and isinstance(trial, dict):
+                    yield offset, trial
+            offset += len(line)
+
+
+def _cache_to_rescore(folder: Path, stored: Run, wanted: Run, subject: Subject) -> TrialCache:
+    changed_files = changed_since(subject.tree, stored.scorer_files)
     cache = TrialCache(
         matched_by="input",
         why_incomplete="the stored run has no answer to this input",
-        scorers_changed=stored.scorers != wanted.scorers,
+        scorers_changed=stored.scorers != wanted.scorers or bool(changed_files),
     )
     cache.add_run(folder)
+    cache.runs.append(folder.name)
     return cache
 
 
-def _add_resumed(cache: TrialCache, runs_dir: Path, wanted: Run, seed: int | None) -> None:
-    """Add the measured trials of the latest run like `wanted`, and of the runs that it resumed.
+def _resumable_runs(runs_dir: Path, wanted: Run, seed: int | None) -> list[_StoredRun]:
+    """Return the stored runs of the same command as `wanted`, the latest first."""
+    files = runs_dir.glob(f"*-{wanted.target}-{wanted.eval}-*/{RUN_FILE}")
+    alike = []
+    for folder, run in sorted(find_runs(files), key=lambda stored: stored[1].started, reverse=True):
+        if not _can_resume(run, wanted, seed):
+            continue
+        is_whole = run.finished and not (run.summary.unknown or run.edited_files)
+        if is_whole and wanted.first_trials and run.first_trials != wanted.first_trials:
+            # It became the baseline that is being added to. Older trials are no new evidence.
+            break
+        alike.append(_StoredRun(folder, run))
+    return alike
+
+
+def _add_resumed(
+    cache: TrialCache, stored: Iterable[_StoredRun], cases: Sequence[Case], changes: TreeChanges
+) -> None:
+    """Add the measured trials of those of the runs that were made in this working tree.
 
     Old runs are only read, so a second kill loses nothing and a run still going is not harmed.
     """
-    files = runs_dir.glob(f"*-{wanted.target}-{wanted.eval}-*/{RUN_FILE}")
-    alike = [run for _, run in find_runs(files) if _can_resume(run, wanted, seed)]
-    if not alike:
-        return
-    # A smoke run in between must not hide the full one.
-    latest = max(alike, key=lambda run: (run.smoke == wanted.smoke, run.started))
-    cache.seed = latest.seed
-    for run_id in [*latest.draws_on, latest.id]:
-        cache.add_run(runs_dir / run_id, _is_measured)
+    fingerprints = {case.id: case.fingerprint for case in cases}
+
+    def is_wanted(trial: Mapping[str, object]) -> bool:
+        is_current = fingerprints.get(str(trial["case"])) == trial["fingerprint"]
+        return is_current and _is_measured(trial)
+
+    most_added = 0
+    for folder, run in stored:
+        if cache.has_all_of(run) or not _has_an_answer(folder):
+            continue
+        ledger = changes.ledger_of(folder)
+        if not changes.has_same_surfaces(run, ledger) or changes.since(folder, run, ledger):
+            continue
+        added = cache.add_run(folder, is_wanted, ledger.sound_trials if ledger else None)
+        if added:
+            cache.draw_on(folder, ledger)
+        if added > most_added:
+            most_added = added
+            cache.seed = run.seed
+
+
+def _has_an_answer(folder: Path) -> bool:
+    """Return whether the agent ever answered. If not, it may only have been set up wrongly."""
+    return any("answer" in trial for _, trial in _stored_trials(folder / TRIALS_FILE))
 
 
 def _can_resume(run: Run, wanted: Run, seed: int | None) -> bool:
@@ -153,7 +224,9 @@ def _is_measured(trial: Mapping[str, object]) -> bool:
     return "answer" in trial or trial["status"] == "error"
 
 
-def _cache_to_merge(folders: Iterable[Path], wanted: Run, cases: Sequence[Case]) -> TrialCache:
+def _cache_to_merge(
+    folders: Iterable[Path], wanted: Run, cases: Sequence[Case], changes: TreeChanges
+) -> TrialCache:
     """Return the trials of the shards under `folders`. Raises BadInput for a shard that differs."""
     shards = _finished_shards(folders, wanted)
     if not shards:
@@ -169,30 +242,37 @@ def _cache_to_merge(folders: Iterable[Path], wanted: Run, cases: Sequence[Case])
             missing.append(str(shard))
             continue
         folder, run = shards[shard]
-        _check_shard(
-            folder, run, wanted, {id: fingerprints[id] for id in shard.select_cases(fingerprints)}
-        )
-        if cache.add_run(folder) < run.summary.trials:
+        own_cases = {id: fingerprints[id] for id in shard.select_cases(fingerprints)}
+        _check_shard(shards[shard], wanted, own_cases, changes)
+        if cache.add_run(folder) < run.summary.trials or run.edited_files:
             missing.append(str(shard))
+        cache.draw_on(folder, changes.ledger_of(folder))
         cache.seed = run.seed
     if missing:
         cache.why_incomplete = f"shard {listed(missing)} is missing or incomplete"
     return cache
 
 
-def _finished_shards(folders: Iterable[Path], wanted: Run) -> dict[Shard, _FinishedShard]:
+def _finished_shards(folders: Iterable[Path], wanted: Run) -> dict[Shard, _StoredRun]:
     """Return the latest run of each shard with the same purpose, target and eval."""
     files = sorted({file for folder in folders for file in folder.rglob(RUN_FILE)})
     shards = {}
     for folder, run in sorted(find_runs(files), key=lambda stored: stored[1].started):
         is_ours = not _differences(run, wanted, ("purpose", "target", "eval"))
         if run.shard and run.finished and is_ours:
-            shards[run.shard] = _FinishedShard(folder, run)
+            shards[run.shard] = _StoredRun(folder, run)
     return shards
 
 
-def _check_shard(folder: Path, run: Run, wanted: Run, fingerprints: Mapping[str, str]) -> None:
+def _check_shard(
+    shard: _StoredRun, wanted: Run, fingerprints: Mapping[str, str], changes: TreeChanges
+) -> None:
+    folder, run = shard
+    ledger = changes.ledger_of(folder)
     differences = _differences(run, wanted, _MUST_MATCH)
+    if not changes.has_same_surfaces(run, ledger):
+        differences.append("surfaces")
+    differences += changes.since_elsewhere(run, ledger)
     if {id: case.fingerprint for id, case in run.cases.items()} != fingerprints:
         differences.append("cases")
     if differences:

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from gatewright.compiler.repository.files import make_ignored_folder, write_atomically
 from gatewright.compiler.repository.git import git
 from gatewright.runtime.contract.request import Request
+from gatewright.runtime.dependencies.ledger import Ledger
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.fingerprint import fingerprint
@@ -123,13 +124,18 @@ class AnswerFiles:
     def save(self) -> None:
         """Note the files for later runs, in which a cache would answer from the first trial on."""
         found = self._search()
-        if not found:
+        if not found or self._was_edited():
             return
         with suppress(OSError):
             make_ignored_folder(self._notes_file.parent.parent)
             self._notes_file.parent.mkdir(exist_ok=True)
             notes = _Notes(self._earlier | found, sorted(self._rewritten))
             write_atomically(self._notes_file, json.dumps(notes._asdict()).encode())
+
+    def _was_edited(self) -> bool:
+        """Return whether someone else wrote to the agent's files, which makes no cache of them."""
+        ledger = Ledger.read(self._setup.run_folder) if self._setup.run_folder else None
+        return ledger is not None and ledger.sound_trials is not None
 
     def _read_notes(self) -> _Notes:
         try:

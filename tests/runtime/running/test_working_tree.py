@@ -1,0 +1,147 @@
+"""Trials are of one working tree: reusing them, and files that change while they run."""
+
+import json
+import shutil
+
+import pytest
+
+from support import wait_until
+
+CASES = [{"id": id, "input": id, "expected": "ok"} for id in "abc"]
+# Each notes its input, has an outage at the one in DOWN, and waits at the one in PAUSE.
+PYTHON = """
+    import os, time
+    from gatewright.api import Unavailable
+    def answer(text):
+        reply = open("re" + "ply.txt").read()
+        if text == os.getenv("DOWN"):
+            raise Unavailable("down", permanent=True)
+        open("calls", "a").write(text)
+        while text == os.getenv("PAUSE") and not os.path.exists(os.environ["GO"]):
+            time.sleep(0.01)
+        return reply
+"""
+SHELL = """
+    text=$(cat)
+    printf %s "$text" >> calls
+    while [ "$text" = "$PAUSE" ] && [ ! -e "$GO" ]; do sleep 0.01; done
+    cat reply.txt
+"""
+both_kinds = pytest.mark.parametrize("kind", ["python", "shell"])
+
+
+def define(project, kind, gate=None):
+    agent = {"concurrency": 1}
+    if kind == "shell":
+        project.write("agent.sh", SHELL)
+        agent |= {"adapter": "command", "command": ["sh", "agent.sh"]}
+    project.define(CASES, PYTHON, agent=agent, gate=gate)
+    project.write("reply.txt", "ok")
+
+
+def calls(project):
+    made = "".join(project.lines("calls"))
+    (project.root / "calls").unlink(missing_ok=True)
+    return made
+
+
+@both_kinds
+def test_only_a_change_that_the_agent_could_see_voids_its_trials(project, kind):
+    define(project, kind)
+    project.write(".gitignore", "reply.txt\n")
+    project("baseline", "update")
+    project("gate", "--summary", "summary.md", "--results", "results.json", "--junit", "junit.xml")
+    calls(project)
+    project.write("README.md", "Hello")
+    project.write(".env", "SOME_API_KEY=abcdefgh12345\n")
+    project.write("reply.txt", "ok")
+    project.commit()
+    project("gate", "--resume")
+    assert calls(project) == ""
+    project.write("reply.txt", "junk")
+    project("gate", "--resume", code=3)
+    assert calls(project) == "abc"
+
+
+@both_kinds
+def test_an_edit_that_is_undone_writes_no_baseline_and_loses_no_earlier_trial(
+    project, kind, tmp_path_factory
+):
+    define(project, kind)
+    go = tmp_path_factory.mktemp("signals") / "go"
+    with project.start("baseline", "update", env={"PAUSE": "b", "GO": str(go)}) as update:
+        wait_until(lambda: project.lines("calls") == ["ab"])
+        project.write("reply.txt", "junk")
+        project.write("reply.txt", "ok")
+        go.touch()
+        output = "".join(update.communicate())
+    assert update.returncode == 2 and "`reply.txt` changed during the run" in output
+    assert not (project.root / "baselines").exists()
+    calls(project)
+    project("baseline", "update", "--resume")
+    assert calls(project) == "bc"
+
+
+def test_an_attempt_that_measures_little_hides_no_trial(project):
+    define(project, "python")
+    project.run(env={"DOWN": "c"}, code=2)
+    project.run(env={"DOWN": "b"}, code=2)
+    project.run(env={"DOWN": "a"}, code=2)
+    calls(project)
+    project.run("--resume")
+    assert calls(project) == "c"
+
+
+def test_what_the_run_writes_is_no_change_to_the_agent(project):
+    agent = """
+        import json, pathlib, sqlite3, tempfile
+        def answer(text):
+            memory = pathlib.Path("memory.json")
+            memory.write_text(json.dumps([*json.loads(memory.read_text()), text]))
+            with sqlite3.connect("seen.db") as seen:
+                seen.execute("create table if not exists inputs (text)")
+                seen.execute("insert into inputs values (?)", [text])
+            with tempfile.NamedTemporaryFile(dir=".") as scratch:
+                open(scratch.name).read()
+            return "ok"
+    """
+    project.write("memory.json", "[]")
+    settings = {"files": ["memory.json"], "concurrency": 1}
+    project.define(
+        CASES, agent, agent=settings, gate={"deterministic": False, "baseline_trials": 2}
+    )
+    project("baseline", "update")
+    first = project.read("baselines/check.json")
+    assert json.loads(first)["surfaces"]["file:memory.json"] == "written"
+    project("baseline", "update")
+    assert project.read("baselines/check.json") == first
+    project("baseline", "update", "--resume")
+    assert len(json.loads(project.read("memory.json"))) == 12
+    project("baseline", "update", "--add-trials", 1)
+
+
+@both_kinds
+def test_trials_of_another_tree_are_neither_added_to_nor_merged(project, kind):
+    define(project, kind)
+    project("baseline", "update")
+    for shard in ("1", "2"):
+        project("gate", "--shard", f"{shard}/2", "--runs-dir", f"shards/{shard}")
+    project("gate", "--merge", "shards")
+    project.write("reply.txt", "junk")
+    assert "`reply.txt`" in project("gate", "--merge", "shards", code=1).err
+    assert "`reply.txt` changed" in project("baseline", "update", "--new-cases", code=1).err
+
+
+@pytest.mark.skip(reason="NODEHOOK")
+def test_what_an_agent_in_node_reads_and_writes_is_told_apart(project):
+    agent = """
+        import { appendFileSync as note, readFileSync } from "node:fs";
+        const [reply, memory] = [["re", "ply.txt"].join(""), "memory.json"];
+        note(memory, readFileSync(0));
+        console.log(readFileSync(reply, "utf8"));
+    """
+    for name, text in {"agent.mjs": agent, "reply.txt": "ok", "memory.json": ""}.items():
+        project.write(name, text)
+    project.define(CASES, agent={"adapter": "command", "command": ["node", "agent.mjs"]})
+    project("baseline", "update")
+    assert list(json.loads(project.read("baselines/check.json"))["loaded"]) == ["reply.txt"]
