@@ -10,4 +10,9 @@ def below(outer: str | None, inner: str | None) -> str | None:
 
 def is_within(step: Event, node: str | None) -> bool:
     """Return whether a step was taken by this node of a workload, or by one inside it."""
-    return node is None or f"{step.node}/".startswith(f"{node}/")
+    return is_at_or_below(step.node, node)
+
+
+def is_at_or_below(inner: str | None, outer: str | None) -> bool:
+    """Return whether a node is the other one, or lies inside it. None is the whole target."""
+    return outer is None or f"{inner}/".startswith(f"{outer}/")

@@ -108,6 +108,18 @@ class Visit:
     output: str | None = None
     route: Annotated[str | None, Field(description="Where it chose the way.")] = None
     concurrent: Annotated[bool, Field(description="It ran beside the one before.")] = False
+    tools_visible: Annotated[
+        bool | None,
+        Field(description="For an agent that declares tools, whether its calls could be seen."),
+    ] = None
+
+
+@dataclass(slots=True)
+class BlindSpot:
+    """A model call that offered tools, whose reply was neither read nor reported."""
+
+    reason: str
+    node: str | None = None
 
 
 @dataclass(slots=True)
@@ -242,6 +254,7 @@ class Trial:
             "Absent in trials that release 0.1.0 stored."
         ),
     ] = None
+    blind_spots: list[BlindSpot] | None = None
     traffic: Traffic | None = None
     offered_tools: Annotated[
         list[str] | None, Field(description="Those that Gatewright's own client offered a model.")

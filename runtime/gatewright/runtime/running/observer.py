@@ -7,8 +7,9 @@ from gatewright.compiler.plan import Case, Target
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.resolving.tool_names import KnownNames, check_step_names, declared_tools
 from gatewright.runtime.records.trial import HANDOFF_PREFIX, Fault, Trial
+from gatewright.runtime.running.blind_spots import BlindSpots
 from gatewright.runtime.scoring.scorers.base import build_scorer
-from gatewright.runtime.scoring.visibility import Observable, shown_by
+from gatewright.runtime.scoring.visibility import Observable, hidden_by_blind_spot, shown_by
 from gatewright.spec.near_misses import as_identifier
 
 
@@ -16,7 +17,8 @@ class Observer:
     """Passes scored trials on, once it is known whether their checks could see anything.
 
     Many agents report their calls only in the trials in which they make some. One trial that shows
-    them therefore speaks for the whole run, and a trial that needs it waits until then.
+    them therefore speaks for the whole run, and a trial that needs it waits until then. It does
+    not speak for a part that is known to have gone unseen, which `BlindSpots` keeps track of.
     """
 
     def __init__(
@@ -26,6 +28,9 @@ class Observer:
         self._cases = cases
         self._keep = keep
         self._waiting: list[Trial] = []
+        self._blind_spots = BlindSpots()
+        # One trial for each reason why a part went unseen, which a later trial may yet make up for.
+        self._blind_trials: dict[str, Trial] = {}
         self._declared = declared_tools(target)
         self._offered: set[str] = set()
         self._called: set[str] = set()
@@ -37,14 +42,19 @@ class Observer:
 
     @property
     def saw_steps(self) -> bool:
-        """Return whether any trial has shown that the agent's steps can be seen."""
+        """Return whether the trials have shown that all the agent's steps can be seen."""
+        if any(map(self._blind_spots.why_blind, self._blind_trials.values())):
+            return False
         return Observable.STEPS in self._shown
 
     def add(self, trial: Trial) -> None:
         """Take a scored trial."""
         self._note_names(trial)
         shown = shown_by(trial)
-        if not shown <= self._shown:
+        shows_new_part = self._blind_spots.learn_from(trial)
+        if trial.blind_spots or trial.visits:
+            self._note_blindness(trial)
+        if shows_new_part or not shown <= self._shown:
             self._shown |= shown
             for earlier in self._take_waiting():
                 self._keep_or_hold(earlier)
@@ -69,6 +79,11 @@ class Observer:
         check_step_names(self._target, self._cases.values(), known, problems)
         problems.finish()
 
+    def _note_blindness(self, trial: Trial) -> None:
+        why_blind = self._blind_spots.why_blind(trial)
+        if why_blind:
+            self._blind_trials.setdefault(why_blind, trial)
+
     def _take_waiting(self) -> list[Trial]:
         waiting = self._waiting
         self._waiting = []
@@ -88,16 +103,19 @@ class Observer:
             self._called.update(trial.called_tools)
             self._delegated.update(trial.handoffs)
 
-    def _unseen(self, trial: Trial) -> dict[int, Observable]:
-        """Return, by its place, each check that passed on what the run has not shown."""
+    def _unseen(self, trial: Trial) -> dict[int, str]:
+        """Return why each check, by its place, passed on what the run has not shown."""
         case = self._cases[trial.case]
         unseen = {}
         for place, (check, score) in enumerate(zip(case.checks, trial.scores, strict=False)):
             if not score.passed:
                 continue
             for sight in build_scorer(check).must_see(case, self._declared):
-                if sight not in self._shown:
-                    unseen[place] = sight
+                why_blind = self._blind_spots.why_blind(trial)
+                if why_blind and sight in hidden_by_blind_spot(trial):
+                    unseen[place] = why_blind
+                elif sight not in self._shown:
+                    unseen[place] = sight.why_unseen
         return unseen
 
 
@@ -111,11 +129,11 @@ def _receivers(target: Target, offered_tools: Iterable[str]) -> set[str]:
     return set(map(as_identifier, names))
 
 
-def _mark_unseen(trial: Trial, unseen: Mapping[int, Observable]) -> None:
+def _mark_unseen(trial: Trial, unseen: Mapping[int, str]) -> None:
     """Make a trial unknown for these checks, unless it has failed another."""
     scores = list(trial.scores)
-    for place, sight in unseen.items():
-        reason = f"`{scores[place].metric}` cannot pass: {sight.why_unseen}"
+    for place, why_unseen in unseen.items():
+        reason = f"`{scores[place].metric}` cannot pass: {why_unseen}"
         scores[place] = replace(scores[place], passed=False, unseen=True, reason=reason, parts=None)
     if trial.status == "failed":
         trial.scores = tuple(scores)

@@ -1,8 +1,12 @@
 """Turn an attempt that has ended into the record of its trial."""
 
+from collections.abc import Sequence
+from math import fsum, isclose
+
 from gatewright.compiler.plan import Target
-from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.records.trial import Trial
+from gatewright.runtime.gateway.attempt import Attempt, GatewayNotes
+from gatewright.runtime.interface.seams import Usage
+from gatewright.runtime.records.trial import NO_USAGE, Trial
 from gatewright.runtime.running.endings import Ending
 from gatewright.runtime.running.itemising import itemise
 from gatewright.runtime.targets.accounts import usage_of, visits_usage
@@ -42,8 +46,35 @@ def trial_record(attempt: Attempt, ending: Ending, target: Target) -> Trial:
         trial.traffic = notes.watcher.traffic(notes.failures.bypassed)
         if notes.failures.bypassed:
             trial.source = "live"
+    if notes.watcher and notes.watcher.has_unread_calls:
+        _allow_for_unread_calls(trial, notes, target, has_reported_calls)
     itemise(trial, reported_usage, notes.metered, target)
     return trial
+
+
+def _allow_for_unread_calls(
+    trial: Trial, notes: GatewayNotes, target: Target, has_reported_calls: bool
+) -> None:
+    """Mark what a trial may lack, where the agent's own report does not make up for it."""
+    assert notes.watcher
+    # Gatewright takes a provider agent's steps itself. An unread call there is a tool's own work.
+    if target.traits.is_model_loop:
+        return
+    if has_reported_calls and not target.graph:
+        notes.watcher.note_reported_calls(None)
+    trial.blind_spots = notes.watcher.blind_spots or None
+    if notes.metered:
+        trial.usage = _beyond_metered(trial.usage, [call.usage for call in notes.metered])
+
+
+def _beyond_metered(usage: Usage, metered: Sequence[Usage]) -> Usage:
+    """Keep the figures that the agent gave. One that only adds up the metered calls is too low."""
+    if (usage.tokens or 0) > sum(call.tokens or 0 for call in metered):
+        return usage
+    metered_cost = fsum(call.cost or 0 for call in metered)
+    if usage.cost is None or isclose(usage.cost, metered_cost):
+        return NO_USAGE
+    return Usage(cost=usage.cost)
 
 
 def _shows_tool_calls(attempt: Attempt, target: Target) -> bool:

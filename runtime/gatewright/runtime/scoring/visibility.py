@@ -41,13 +41,23 @@ _SHOWN_BY_HANDOFF = frozenset({Observable.STEPS, Observable.TRACED_STEPS})
 _SHOWN_BY_TRACE = frozenset(Observable) - {Observable.TOOL_CALLS, Observable.STEPS}
 
 
+def hidden_by_blind_spot(trial: Trial) -> frozenset[Observable]:
+    """Return what a trial cannot show if some of its tool calls may be missing."""
+    if trial.answer and trial.answer.trace is not None:
+        return _SHOWN_BY_TOOL_CALLS - _SHOWN_BY_TRACE
+    return _SHOWN_BY_TOOL_CALLS
+
+
 def shown_by(trial: Trial) -> set[Observable]:
     """Return what the trial shows of the agent, even if that is that it did nothing."""
     step_kinds = {step.kind for step in trial.trajectory or ()}
     # Release 0.1.0 stored an empty trajectory for an empty `tool_calls`.
     reported_no_calls = trial.tools_visible is None and trial.trajectory == []
     shown: set[Observable] = set()
-    if trial.tools_visible or reported_no_calls or "tool" in step_kinds:
+    if trial.blind_spots:
+        if any(not call.observed for call in trial.tool_calls):
+            shown |= _SHOWN_BY_TOOL_CALLS
+    elif trial.tools_visible or reported_no_calls or "tool" in step_kinds:
         shown |= _SHOWN_BY_TOOL_CALLS
     if "delegate" in step_kinds:
         shown |= _SHOWN_BY_HANDOFF

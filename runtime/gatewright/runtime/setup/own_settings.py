@@ -44,8 +44,6 @@ class OwnSettings:
     names_an_azure_client: bool
     # Whether any of its code could be read, as that behind `npm start` cannot.
     has_sources: bool
-    # Whether any of its code is JavaScript or TypeScript.
-    has_scripts: bool
 
 
 def read_own_settings(target: Target, root: Path) -> OwnSettings:
@@ -62,7 +60,6 @@ def read_own_settings(target: Target, root: Path) -> OwnSettings:
         default_urls=_default_urls("\n".join(sources.values())),
         names_an_azure_client=any(map(_AZURE_CLIENT.search, sources.values())),
         has_sources=any(sources.values()),
-        has_scripts=any(file.suffix in _SCRIPT_SUFFIXES for file in sources),
     )
 
 

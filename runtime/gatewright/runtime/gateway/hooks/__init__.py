@@ -12,6 +12,7 @@ The others read their settings from the JSON in GATEWRIGHT_HOOKS, which `Loopbac
 - `assumed`: those that lead to the provider only because nothing named another server.
 - `keys` and `dummy`: the variables that must keep a dummy key, and that key.
 - `reports` and `root`: the pipe for reports of possible secrets, and the project's root.
+- `directCalls`: in a run that may spend, how to know and report a call that goes round the gateway.
 
 Unless the run's mode is live, `BypassDetector` adds these:
 

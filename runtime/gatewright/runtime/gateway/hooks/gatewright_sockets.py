@@ -18,8 +18,12 @@ _HEAD_BYTES = 8192
 
 
 def install() -> None:
-    """Start watching what is written to sockets, if the run has a proxy to report to."""
+    """Start watching what is written to sockets, if the run has a port to report to."""
     settings = json.loads(os.environ.get("GATEWRIGHT_HOOKS", "{}"))
+    if "directCalls" in settings:
+        # A worker imports this module from its package, and a command from its folder.
+        level = 1 if __package__ else 0
+        __import__("gatewright_direct_calls", globals(), level=level).install(settings)
     if "proxyPort" not in settings:
         return
     import socket

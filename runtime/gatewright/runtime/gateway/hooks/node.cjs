@@ -118,6 +118,7 @@ if (settings) {
   watchFiles(fs, "readFileSync");
   watchFiles(fs, "readFile");
   watchFiles(fs.promises, "readFile");
+  if (settings.directCalls) require("./direct_calls.cjs")(settings);
   if (settings.proxyPort) {
     if (globalThis.fetch) watchFetch(globalThis.fetch);
     watchHttp(require("node:http").ClientRequest);

@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 from gatewright.runtime.contract.outages import error_body
 from gatewright.runtime.gateway.routing.proxies import Proxies
 from gatewright.runtime.gateway.routing.routes import GatewayRoute
+from gatewright.runtime.gateway.server.direct_calls import LIKELY_PATH, MODEL_PATH
 from gatewright.runtime.gateway.server.http_proxy import (
     ProxyRequest,
     address_of,
@@ -32,10 +33,6 @@ _OTHER_MODEL_HOSTS = (
     r"api\.(cohere\.(ai|com)|deepinfra\.com|moonshot\.(ai|cn)|together\.ai|voyageai\.com)",
     r"ai-gateway\.vercel\.sh|gateway\.ai\.cloudflare\.com|router\.huggingface\.co",
 )
-# A request to one of these paths is a model call.
-_MODEL_PATH = r"/chat/completions$|:(generateContent|streamGenerateContent)$|/openai/deployments/"
-# A tool may have one of these too, so the body must also name a model.
-_LIKELY_PATH = r"/(messages|responses|completions|embeddings|api/chat|api/generate|api/embed)$"
 _MAX_SEARCHED_BYTES = 32 * 2**20
 _REFUSAL = "this run is not live, and the call went round the gateway"
 # The method by which the hooks report a call that ignored the proxy.
@@ -87,8 +84,8 @@ class BypassDetector:
             "proxyPort": proxy.sockets[0].getsockname()[1],
             "maySpend": self._may_spend,
             "modelAddress": self._model_address,
-            "modelPath": _MODEL_PATH,
-            "likelyPath": _LIKELY_PATH,
+            "modelPath": MODEL_PATH,
+            "likelyPath": LIKELY_PATH,
         }
 
     async def close(self) -> None:
@@ -134,7 +131,7 @@ class BypassDetector:
             return bool(re.match(self._model_address, address_of(request.url)))
         if request.method != "POST":
             return False
-        if re.search(_MODEL_PATH, unquote(request.url.path)):
+        if re.search(MODEL_PATH, unquote(request.url.path)):
             return True
         return bool(re.search(rb'"model"\s*:', body))
 
@@ -165,7 +162,7 @@ async def _refuse(writer: asyncio.StreamWriter) -> None:
 
 async def _body_to_search(request: ProxyRequest, reader: asyncio.StreamReader) -> bytes:
     """Read the body of a request that only its body can show to be a model call."""
-    if request.header(b"expect") or not re.search(_LIKELY_PATH, request.url.path):
+    if request.header(b"expect") or not re.search(LIKELY_PATH, request.url.path):
         return b""
     length = int(request.header(b"content-length") or 0)
     return await reader.readexactly(min(length, _MAX_SEARCHED_BYTES))

@@ -27,6 +27,7 @@ from gatewright.runtime.gateway.routing.variables import URL_VARIABLES
 from gatewright.runtime.gateway.server.in_flight import start_model_call
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.gateway.watching.failures import FailedCalls
+from gatewright.runtime.gateway.watching.traffic import FETCHED_LATER, UnreadCall
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.setup.run_setup import RunSetup
@@ -36,6 +37,10 @@ _MAX_REQUEST_BYTES = 4 * MAX_REPLY_BYTES
 # The number of a variable, and in hex any URL that the agent gave it. The hooks add the latter.
 _ROUTE_NAME = re.compile(
     rf"(?P<number>\d\d?)(?:[{ASSIGNED_MARK}{DEFAULT_MARK}](?P<url>(?:[0-9a-f]{{2}})+))?"
+)
+# Calls that are only passed on, though they set a model to work: assistants, batches and the like.
+_RUNS_A_MODEL = re.compile(
+    r"/threads/([^/]+/)?runs$|/(batches|interactions)$|:batchGenerateContent$"
 )
 
 
@@ -169,6 +174,9 @@ class GatewayServer:
         )
         description = f"{request.method} {call.path}"
         failures = call.attempt.failed_calls() or FailedCalls()
+        watcher = call.attempt.gateway.watcher
+        if watcher and request.method == "POST" and _RUNS_A_MODEL.search(unquote(call.path)):
+            watcher.note_unread(UnreadCall(call.attempt.node, FETCHED_LATER, offers_tools=True))
         try:
             async with exchange as response:
                 failures.note_other_call(description, _outage_of_other_call(response.status))

@@ -21,6 +21,7 @@ from gatewright.runtime.gateway.routing.variables import (
     VARIABLE_NAMES,
 )
 from gatewright.runtime.gateway.server.agent_environment import dummy_key_names
+from gatewright.runtime.gateway.server.direct_calls import DirectCalls
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.setup.environment import is_given, model_key_names, own_variables
@@ -49,6 +50,7 @@ class Loopback:
     def __init__(self, setup: RunSetup) -> None:
         self._setup = setup
         self._processes_by_token: dict[str, ProcessRoutes] = {}
+        self._direct_calls = DirectCalls(self._processes_by_token)
         self._listening: asyncio.Future[asyncio.Server] | None = None
         self._server: GatewayServer | None = None
 
@@ -71,11 +73,11 @@ class Loopback:
             on_bypass = partial(self._note_bypass, process)
             process.proxy = await self._detector.listen(on_bypass, address)
             hook_settings |= self._detector.hook_settings(process.proxy)
+        if self._setup.can_call_live:
+            hook_settings["directCalls"] = await self._direct_calls.hook_settings(process)
         process.env |= self._proxy_variables(process.proxy, address)
         process.env["GATEWRIGHT_HOOKS"] = json.dumps(hook_settings)
-        own_settings = self._setup.own_settings
-        if self._detector or own_settings.env_files or own_settings.has_scripts:
-            process.env["NODE_OPTIONS"] = self._node_options()
+        process.env["NODE_OPTIONS"] = self._node_options()
 
         self._processes_by_token[process.token] = process
         return process
@@ -95,6 +97,7 @@ class Loopback:
         listener.close()
         for process in list(self._processes_by_token.values()):
             self.close_routes(process)
+        await self._direct_calls.close()
         if self._server:
             await self._server.close()
         if self._detector:

@@ -9,8 +9,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from gatewright.compiler.plan import Target
+from gatewright.runtime.contract.nodes import is_at_or_below
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.calls.seams import Listener, Sender
@@ -25,7 +27,21 @@ from gatewright.runtime.gateway.watching.tool_calls import (
     merge_steps,
 )
 from gatewright.runtime.interface.seams import Completion, Event, ToolCall, Usage
-from gatewright.runtime.records.trial import Traffic
+from gatewright.runtime.records.trial import BlindSpot, Traffic
+
+FETCHED_LATER = (
+    "a model's reply is fetched later, where the gateway does not read it; return `tool_calls` "
+    "(`[]` if there were none)"
+)
+
+
+class UnreadCall(NamedTuple):
+    """A model call whose reply the gateway did not get to read."""
+
+    node: str | None
+    # What happened, and how to make its steps visible.
+    reason: str
+    offers_tools: bool
 
 
 class TrafficWatcher:
@@ -45,6 +61,36 @@ class TrafficWatcher:
         self._unreported_usages: list[Usage] = []
         # While attachments are shown the observed steps, those come back to `add_step`.
         self._is_showing_steps = False
+        self._unread_calls: set[UnreadCall] = set()
+        self._nodes_offering_tools: set[str | None] = set()
+        self._nodes_reporting_calls: set[str | None] = set()
+
+    @property
+    def has_unread_calls(self) -> bool:
+        """Return whether a model was called whose tokens were not counted."""
+        return bool(self._unread_calls)
+
+    @property
+    def blind_spots(self) -> list[BlindSpot]:
+        """Return where a model may have asked for tools unseen, and no report makes up for it."""
+        return [
+            BlindSpot(call.reason, call.node)
+            for call in sorted(self._unread_calls, key=lambda call: (call.node or "", call.reason))
+            if call.offers_tools
+            and not any(is_at_or_below(call.node, node) for node in self._nodes_reporting_calls)
+        ]
+
+    def note_unread(self, call: UnreadCall) -> None:
+        """Keep a model call whose reply will not be read."""
+        self._unread_calls.add(call)
+
+    def note_reported_calls(self, node: str | None) -> None:
+        """Note that a node has listed its tool calls, even if it made none."""
+        self._nodes_reporting_calls.add(node)
+
+    def sees_tools_of(self, node: str | None) -> bool:
+        """Return whether this node offered tools to a model through the gateway."""
+        return any(is_at_or_below(offering, node) for offering in self._nodes_offering_tools)
 
     @property
     def sees_tools(self) -> bool:
@@ -123,10 +169,9 @@ class TrafficWatcher:
             return await model(request)
 
         self._protocol_names.add(protocol.name)
-        if isinstance(protocol, ChatProtocol) and not protocol.is_deferred(request.body):
+        if isinstance(protocol, ChatProtocol):
             with suppress(*UNREADABLE):
-                self._read_offered_tools(protocol, request.body)
-                self._read_tool_results(protocol, request.body)
+                self._read_request(protocol, request)
         try:
             completion = await model(request)
         except asyncio.CancelledError:
@@ -135,10 +180,16 @@ class TrafficWatcher:
         self._read_reply(request, completion, caller)
         return completion
 
-    def _read_offered_tools(self, protocol: ChatProtocol, body: Body) -> None:
-        for tool in protocol.offered_tools(body):
-            if not is_output_tool(tool.name):
-                self._offered_tools[tool.name] = tool.description
+    def _read_request(self, protocol: ChatProtocol, request: ModelRequest) -> None:
+        tools = protocol.offered_tools(request.body)
+        tools = [tool for tool in tools if not is_output_tool(tool.name)]
+        if protocol.is_deferred(request.body):
+            self.note_unread(UnreadCall(request.node, FETCHED_LATER, offers_tools=bool(tools)))
+            return
+        for tool in tools:
+            self._offered_tools[tool.name] = tool.description
+            self._nodes_offering_tools.add(request.node)
+        self._read_tool_results(protocol, request.body)
 
     def _read_tool_results(self, protocol: ChatProtocol, body: Body) -> None:
         if not self._pending_calls:

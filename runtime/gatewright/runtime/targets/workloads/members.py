@@ -71,6 +71,7 @@ class MemberRunner:
                 attempt.watch.restart()
                 reply = await self._adapter.answer(attempt)
             attempt.gateway.note_cut(reply.answer)
+            self._note_reported_calls(attempt, reply)
             steps = _steps_of(attempt, first_step)
             await pass_on_tool_calls(reply.tool_calls or [], steps, attempt.seams, self._target)
             return MemberReply(reply, _steps_of(attempt, first_step))
@@ -87,6 +88,13 @@ class MemberRunner:
         """End the member's adapter, if it was started."""
         if self._adapter:
             await self._adapter.close()
+
+    def _note_reported_calls(self, attempt: Attempt, reply: Reply) -> None:
+        """Tell the watcher if all of the member's calls are known, whatever its traffic shows."""
+        target = self._target
+        has_listed_calls = reply.tool_calls is not None and not target.graph
+        if attempt.gateway.watcher and (has_listed_calls or target.traits.is_model_loop):
+            attempt.gateway.watcher.note_reported_calls(attempt.node)
 
     def _record_visit(
         self, node: str, attempt: Attempt, reply: Reply | None, steps: list[Event]
@@ -105,8 +113,21 @@ class MemberRunner:
             seconds=round(attempt.latency, SECONDS_DIGITS),
             usage=usage if has_usage else None,
             output=reply.answer.output if reply else None,
+            tools_visible=self._shows_tool_calls(attempt, reply, steps) if reply else None,
         )
         attempt.visits = [visit]
+
+    def _shows_tool_calls(self, attempt: Attempt, reply: Reply, steps: list[Event]) -> bool | None:
+        """Return whether the member's calls could be seen, or None if that is not in doubt."""
+        target = self._target
+        if target.graph or target.traits.is_model_loop or not target.enabled("tool"):
+            return None
+        if reply.tool_calls is not None or reply.answer.trace is not None:
+            return True
+        watcher = attempt.gateway.watcher
+        if watcher and watcher.sees_tools_of(attempt.node):
+            return True
+        return any(step.kind == "tool" for step in steps)
 
 
 def member_runners(setup: RunSetup) -> dict[str, MemberRunner]:
