@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from gatewright.runtime.traces.content import TEXT_BLOCK_SUFFIXES, Block, block_type, content_blocks
 from gatewright.runtime.traces.message_formats import common_role, is_thought_type
-from gatewright.runtime.traces.reasoning_tags import join_thoughts
+from gatewright.runtime.traces.reasoning_tags import join_thoughts, split_reasoning
 
 # Where a message has its thoughts, beside its content. Some providers fill several with the same.
 _REASONING_KEYS = (
@@ -28,6 +28,13 @@ _THOUGHT_TEXT_KEYS = (
     "reasoningContent",
     "reasoningText",
 )
+# A mapping with any other key is the user's own, whatever its `type`.
+_THOUGHT_KEYS = {
+    *_THOUGHT_TEXT_KEYS,
+    *("type", "thought", "id", "index", "status", "state", "closed", "extras", "cache_control"),
+    *("signature", "thought_signature", "thoughtSignature", "data", "encrypted_content"),
+    *("providerMetadata", "providerOptions"),
+}
 # An answer of the user's own making may have `role` and `content`, but none of these beside them.
 _SDK_MESSAGE_KEYS = ("refusal", "tool_calls", "stop_reason", "additional_kwargs", "parts")
 _CALL_BLOCK_TYPES = ("tool_use", "function_call", "tool_call")
@@ -112,10 +119,13 @@ def thought_text(thought: object) -> str:
 
 
 def _first_choice(response: dict[str, Any]) -> dict[str, Any]:
-    """Return the first of OpenAI's choices or Gemini's candidates, or nothing."""
+    """Return the part of a response that holds its first message, or nothing."""
     choices = response.get("choices") or response.get("candidates")
-    if isinstance(choices, list) and isinstance(choices[0], dict):
+    if choices and isinstance(choices, list) and isinstance(choices[0], dict):
         return choices[0]
+    # Bedrock and Ollama give one message, with no list around it.
+    if response.keys() == {"message"} or response.keys() >= {"message", "done"}:
+        return response
     return {}
 
 
@@ -127,7 +137,12 @@ def _is_message(message: dict[str, Any], is_expected: bool) -> bool:
         return False
     if is_expected or any(key in message for key in _SDK_MESSAGE_KEYS):
         return True
-    return "reasoning_content" in message or _are_content_blocks(message.get("content"))
+    content = message.get("content")
+    return bool(reasoning_beside(message)) or _has_tags(content) or _are_content_blocks(content)
+
+
+def _has_tags(text: object) -> bool:
+    return isinstance(text, str) and split_reasoning(text).reasoning is not None
 
 
 def _are_content_blocks(items: object) -> bool:
@@ -142,13 +157,17 @@ def _are_content_blocks(items: object) -> bool:
 
 def _is_only_a_models(block: Block) -> bool:
     """Return whether this is a block that no answer of the user's own making would have."""
-    is_from_anthropic = block.get("type") == "text" and "citations" in block
-    return is_from_anthropic or is_thought(block) or _is_output_message(block)
+    if block.get("type") == "text":
+        # Anthropic's SDK gives each block of text its `citations`.
+        return "citations" in block or is_thought(block) or _has_tags(block.get("text"))
+    return is_thought(block) or _is_output_message(block)
 
 
 def _is_known_block(block: Block) -> bool:
     kind = block_type(block)
-    if is_thought(block) or _is_output_message(block):
+    if is_thought(block):
+        return all(key in _THOUGHT_KEYS or value is None for key, value in block.items())
+    if _is_output_message(block):
         return True
     if kind.endswith(TEXT_BLOCK_SUFFIXES):
         return isinstance(block.get("text", block.get("refusal")), str)

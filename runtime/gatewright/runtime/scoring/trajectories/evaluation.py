@@ -22,6 +22,7 @@ from gatewright.runtime.scoring.trajectories.metrics import (
     length_efficiency,
     tool_accuracy,
 )
+from gatewright.runtime.traces.reasoning_tags import split_reasoning
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.trajectories import TrajectoryCheck
 
@@ -38,7 +39,7 @@ def evaluate_trajectory(
     all_calls = trajectory.calls()
     calls = classify_calls(all_calls, check)
     step_count = len(trajectory.steps) - _ignored_steps(all_calls, calls)
-    answer = trajectory.answer
+    answer = split_reasoning(trajectory.answer).answer
     missing_keywords = _missing_keywords(answer, check.completion_keywords, is_literal)
 
     measured = {
