@@ -58,13 +58,13 @@ def test_tasks_of_several_kinds_share_a_pool_that_outlives_a_crash(setup):
     assert description.description == "Add two numbers."
     assert description.parameters["required"] == ["a"]
     assert crash.kind == "crash"
-    assert total == 3
+    assert total.result == 3
 
 
 def test_workers_run_under_the_pools_interpreter(setup):
     interpreter = [sys.executable, "-X", "chosen"]
     (options,) = results_of(setup, CallTool("tools:options", {}, None), interpreter=interpreter)
-    assert options == {"chosen": True}
+    assert options.result == {"chosen": True}
 
 
 def test_an_entry_point_is_imported_and_not_called(setup):

@@ -48,15 +48,20 @@ class GatewayNotes:
     hidden: Hidden | None = None
     # Called if the attempt ends in a measurement.
     on_measured: list[Callable[[], None]] = field(default_factory=list)
-    # Each text that was handed on without its thoughts, by the text as it came. Release 0.1.0
-    # handed the thoughts on too, so its recordings have them.
-    cut_texts: dict[str, str] = field(default_factory=dict)
+    # The texts that release 0.1.0 would have put into requests otherwise, by the wording that its
+    # recordings have. It handed thoughts on, and wrote some results of tools in other ways.
+    reworded: dict[str, str] = field(default_factory=dict)
+
+    def note_rewording(self, text_in_0_1: str, text: str) -> None:
+        """Note a text that may go into a request, if release 0.1.0 worded it otherwise."""
+        if text_in_0_1 != text:
+            self.reworded[text_in_0_1] = text
 
     def note_cut(self, answer: Answer) -> None:
         """Note what a node or a simulated user said, if thoughts were cut from it."""
         if answer.verbatim:
-            self.cut_texts[answer.verbatim] = answer.output
-            self.cut_texts[answer.verbatim.strip()] = answer.output
+            self.note_rewording(answer.verbatim, answer.output)
+            self.note_rewording(answer.verbatim.strip(), answer.output)
 
 
 @dataclass(slots=True)

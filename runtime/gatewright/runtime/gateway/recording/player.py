@@ -78,8 +78,8 @@ class RecordingPlayer:
                 self.secrets.accept(aligned.stand_ins)
                 return self._unplayed_calls.pop(index)
         is_from_release_0_1 = self._recording is not None and self._recording.variables is None
-        if is_from_release_0_1 and self._attempt.gateway.cut_texts:
-            return self._take_call_with_thoughts(node, path, self._redactor.value(body))
+        if is_from_release_0_1 and self._attempt.gateway.reworded:
+            return self._take_reworded_call(node, path, self._redactor.value(body))
         return None
 
     def response_text(self, call: RecordedCall) -> str:
@@ -95,29 +95,27 @@ class RecordingPlayer:
         advice = self.secrets.advice() or "record it with --record"
         return f"the request is not in {name}: {difference}; {advice}"
 
-    def _take_call_with_thoughts(
-        self, node: str | None, path: str, body: object
-    ) -> RecordedCall | None:
-        """Return a call of release 0.1.0 that differs only by the thoughts that it handed on."""
-        wanted = self._without_thoughts(body)
+    def _take_reworded_call(self, node: str | None, path: str, body: object) -> RecordedCall | None:
+        """Return a call of release 0.1.0 that differs only in how that release worded a text."""
+        wanted = self._reworded(body)
         for index, call in enumerate(self._unplayed_calls):
             is_candidate = call.node == node and call.path == path
-            if is_candidate and self._without_thoughts(call.request) == wanted:
+            if is_candidate and self._reworded(call.request) == wanted:
                 return self._unplayed_calls.pop(index)
         return None
 
-    def _without_thoughts(self, value: object) -> object:
+    def _reworded(self, value: object) -> object:
         if isinstance(value, dict):
-            return {key: self._without_thoughts(inner) for key, inner in value.items()}
+            return {key: self._reworded(inner) for key, inner in value.items()}
         if isinstance(value, list):
-            return [self._without_thoughts(item) for item in value]
+            return [self._reworded(item) for item in value]
         if not isinstance(value, str):
             return value
-        for verbatim, answer in self._attempt.gateway.cut_texts.items():
-            whole = self._redactor.text(verbatim)
-            cut = self._redactor.text(answer)
+        for text_in_0_1, text in self._attempt.gateway.reworded.items():
+            old = self._redactor.text(text_in_0_1)
+            new = self._redactor.text(text)
             # A handoff that is a mapping reaches the model as JSON.
-            value = value.replace(whole, cut).replace(_in_json(whole), _in_json(cut))
+            value = value.replace(old, new).replace(_in_json(old), _in_json(new))
         return value
 
     def _difference_from_nearest(self, node: str | None, path: str, body: object) -> str:

@@ -19,7 +19,7 @@ from gatewright.runtime.targets.provider.skills import (
     read_skill_file,
     skill_text,
 )
-from gatewright.runtime.targets.provider.toolbox import Toolbox
+from gatewright.runtime.targets.provider.toolbox import Toolbox, result_as_text
 from gatewright.runtime.traces.model_replies import reasoning_in_body
 from gatewright.runtime.traces.reasoning_tags import split_reasoning
 
@@ -157,9 +157,7 @@ def _providers_fields(call: object) -> dict[str, Any]:
 def _result_text(step: Event) -> str:
     if step.error:
         return f"Error: {step.error}"
-    if isinstance(step.result, str):
-        return step.result
-    return json.dumps(step.result, ensure_ascii=False)
+    return result_as_text(step.result)
 
 
 def _without_folder(text: str, folder: str | None) -> str:

@@ -1,6 +1,7 @@
 """The tools of a `provider` agent: a case's canned replies, Python functions, and MCP servers."""
 
 import asyncio
+import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -29,6 +30,11 @@ class _ToolOutput(NamedTuple):
     error: str | None = None
 
 
+def result_as_text(result: object) -> str:
+    """Return a tool's result as the model is sent it."""
+    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+
+
 class Toolbox:
     """The tools of one target, with the workers and servers that run them for a whole run."""
 
@@ -43,6 +49,7 @@ class Toolbox:
             if server.command or server.url
         ]
         self._pool = _pool_for_functions(setup)
+        self._is_replayed = setup.mode == "replay"
         # These two are filled in for the first trial, since servers and workers must be asked.
         self._definitions: list[JsonValue] | None = None
         self._server_of: dict[str, McpClient] = {}
@@ -108,7 +115,7 @@ class Toolbox:
             return _ToolOutput(canned.reply, canned.error)
         entrypoint = self._entrypoint_of(name)
         if entrypoint:
-            task = CallTool(entrypoint, arguments, attempt.request.folder)
+            task = CallTool(entrypoint, arguments, attempt.request.folder, self._is_replayed)
             return await self._call_function(name, task, attempt)
         if name in self._server_of:
             text, is_error = await self._server_of[name].call(name, arguments)
@@ -119,11 +126,14 @@ class Toolbox:
         assert self._pool
         try:
             with attempt.side_task() as part:
-                return _ToolOutput(await self._pool.call(task, part))
+                returned = await self._pool.call(task, part)
         except AgentError as error:
             if error.kind != "exception":
                 raise _tool_failure(name, error) from None
             return _ToolOutput(error=str(error))
+        if returned.text_in_0_1:
+            attempt.gateway.note_rewording(returned.text_in_0_1, result_as_text(returned.result))
+        return _ToolOutput(returned.result)
 
     def _entrypoint_of(self, name: str) -> str | None:
         return self._tools[name].entrypoint if name in self._tools else None

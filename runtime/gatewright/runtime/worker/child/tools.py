@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from gatewright.runtime.interface.context import Ask
+from gatewright.runtime.worker.child.event_loop import await_result
 from gatewright.runtime.worker.child.loading import load_code
+from gatewright.runtime.worker.child.old_tool_results import text_in_release_0_1
 from gatewright.runtime.worker.wire import Wire
 
 # A tool with this keyword-only parameter gets the trial's scratch folder, unseen by the model.
@@ -22,7 +24,7 @@ def describe_tool(task: Wire, ask: Ask) -> Wire:
     return {"description": inspect.getdoc(function) or "", "parameters": parameters}
 
 
-def call_tool(task: Wire, ask: Ask) -> object:
+def call_tool(task: Wire, ask: Ask) -> Wire:
     """Call a tool with a model's arguments, converted to the types that it is annotated with."""
     from pydantic import PydanticUserError
 
@@ -34,7 +36,10 @@ def call_tool(task: Wire, ask: Ask) -> object:
         arguments |= {name: getattr(typed, name) for name in typed.model_fields_set}
     if any(map(_is_folder, inspect.signature(function).parameters.values())):
         arguments[_FOLDER] = Path(task["folder"]) if task["folder"] else None
-    return function(**arguments)
+    result = await_result(function(**arguments))
+    if not task["is_replayed"]:
+        return {"result": result}
+    return {"result": result, "text_in_0_1": text_in_release_0_1(result)}
 
 
 def _schema_of(function: Callable[..., object]) -> Wire:

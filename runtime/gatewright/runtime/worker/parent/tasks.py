@@ -210,17 +210,29 @@ class DescribeTool(WorkerTask[ToolDescription]):
         return ToolDescription(**_value_in(done))
 
 
+class ToolResult(NamedTuple):
+    """What a tool's function returned."""
+
+    result: JsonValue
+    # In a replay, the text that release 0.1.0 made of it for the model.
+    text_in_0_1: str | None = None
+
+
 @dataclass(eq=False, repr=False)
-class CallTool(WorkerTask[JsonValue]):
+class CallTool(WorkerTask[ToolResult]):
     """Call a function with the arguments that a model gave."""
 
     entrypoint: str
     arguments: Mapping[str, JsonValue]
     # That of the trial's workspace, if it has one.
     folder: str | None
+    is_replayed: bool = False
 
     def as_message(self, worker: WorkerInfo) -> Wire:
         return {"task": "call_tool", **vars(self)}
+
+    def read_result(self, done: Wire) -> ToolResult:
+        return ToolResult(**_value_in(done))
 
 
 @dataclass(eq=False, repr=False)
