@@ -82,7 +82,7 @@ def fields_of(value: Any) -> object:
     if hasattr(kind, "__struct_fields__"):
         return _attributes(value, kind.__struct_fields__)
     if isinstance(value, tuple) and hasattr(kind, "_fields"):
-        return dict(zip(kind._fields, value, strict=False))  # type: ignore[attr-defined]
+        return dict(zip(kind._fields, value, strict=False))
     return UNKNOWN
 
 

@@ -33,7 +33,7 @@ def pick_answer(output: Any, runnable_input: Any, output_key: str | None, *, is_
 
 def thoughts_in(output: Any) -> list[Any]:
     """Return the model's thoughts in a runnable's output, since the user last spoke."""
-    messages = output.get(MESSAGES_KEY) if isinstance(output, Mapping) else output
+    messages: Any = output.get(MESSAGES_KEY) if isinstance(output, Mapping) else output
     thoughts: list[Any] = []
     for message in messages if isinstance(messages, list) else [messages]:
         kind = getattr(message, "type", None)
