@@ -98,9 +98,14 @@ def texts_by_place(value, place=(), texts=None):
     return texts
 
 
+def calls_of(trial):
+    return [step["arguments"] for step in trial.get("trajectory", ()) if step["kind"] == "tool"]
+
+
 def test_no_protocol_leaves_a_secret_in_its_recording_and_each_replays(served, provider):
+    made_up = {"metadata": {"token": TOKEN}}
     cases = [
-        {"id": name.replace(" ", "-"), "input": [call], "checks": [{"regex": "."}]}
+        {"id": name.replace(" ", "-"), "input": [call], "checks": [{"regex": "."}], **made_up}
         for name, (call, _) in CALLS.items()
     ]
     served.define(cases, SCRIPTED)
@@ -117,12 +122,10 @@ def test_no_protocol_leaves_a_secret_in_its_recording_and_each_replays(served, p
         assert "[SHOP_API_KEY" in texts and "[secret]" in texts, file.name
         assert not any(piece in texts for piece in ("zq8Xv", "Np0Rt77", "A1b2C3d4")), file.name
 
-    # Half of the replies are streams that the agent hands on as they are.
     replayed = served.trials("--mode", "replay", env=ENV, code=None)
     assert {trial["source"] for trial in replayed} == {"replayed"}
-    assert [len(trial.get("trajectory", ())) for trial in replayed] == [
-        len(trial.get("trajectory", ())) for trial in live
-    ]
+    assert list(map(calls_of, replayed)) == list(map(calls_of, live))
+    assert [trial["status"] for trial in replayed] == [trial["status"] for trial in live]
 
 
 @pytest.mark.parametrize("env", [{}, {"SHOP_API_KEY": "rotated-9f8e7d6c", "GH_PAT": TOKEN[:-1]}])

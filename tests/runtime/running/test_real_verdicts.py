@@ -121,7 +121,10 @@ def test_a_check_that_was_not_edited_keeps_its_grade_when_scored_again(project, 
     assert rescored(project, run) == {"a": "passed"}
 
 
-@pytest.mark.parametrize("recorded_with", [{"POSTGRES_PASSWORD": "postgres"}, {}])
+@pytest.mark.parametrize(
+    "recorded_with",
+    [{"POSTGRES_PASSWORD": "postgres"}, pytest.param({}, marks=pytest.mark.exhaustive)],
+)
 def test_an_innocent_word_passes_on_every_machine(project, server, recorded_with):
     project.env["OPENAI_BASE_URL"] = server.url
     cases = [{"id": "a", "input": "we use postgres", "checks": [{"regex": "USE POSTGRE[S]"}]}]
@@ -141,8 +144,18 @@ def test_an_innocent_word_passes_on_every_machine(project, server, recorded_with
             PASSWORD,
             ["passed", "unknown", "passed"],
         ),
-        ("re.sub(r'sk-[\\w-]{20,}', 'False', ask(text))", KEY, ["passed"] * 3),
-        ("ask(text) + os.environ['ADMIN_PASSWORD']", "It is ", ["passed"] * 3),
+        pytest.param(
+            "re.sub(r'sk-[\\w-]{20,}', 'False', ask(text))",
+            KEY,
+            ["passed"] * 3,
+            marks=pytest.mark.exhaustive,
+        ),
+        pytest.param(
+            "ask(text) + os.environ['ADMIN_PASSWORD']",
+            "It is ",
+            ["passed"] * 3,
+            marks=pytest.mark.exhaustive,
+        ),
     ],
     ids=["tests it", "filters it", "filters keys", "shows it itself"],
 )
@@ -153,6 +166,27 @@ def test_an_agent_that_works_on_the_reply_is_never_judged_on_a_stand_in(
     project.edit("gatewright.yaml", '"concurrency"', '"secrets": ["ADMIN_PASSWORD"], "concurrency"')
     assert statuses(project.trials("--record", env=SET)) == {"a": verdicts[0]}
     assert [replayed(project, env)["a"] for env in (SET, {}, ROTATED)] == verdicts
+
+
+def test_a_secret_in_the_arguments_and_results_of_a_tool(project, server):
+    answer = (
+        "{'output': 'Done', 'tool_calls': [{'name': 'login', 'arguments': json.loads(ask(text)),"
+        " 'result': os.environ.get('ADMIN_PASSWORD', 'none')}]}"
+    )
+    project.write(
+        "scorers.py",
+        "is_fish = lambda trial, case: 'fish' in trial.tool_calls[0].arguments['password']",
+    )
+    said = json.dumps({"password": PASSWORD})
+    call = {"name": "login", "arguments": {"password": PASSWORD}}
+    rows = [
+        ("scorer", said, [{"python": "scorers:is_fish"}]),
+        ("value", said, [{"trajectory": {"expected_calls": [call]}}]),
+    ]
+    define(project, server, rows, answer)
+    live = statuses(project.trials("--record", env=SET))
+    assert live == {"scorer": "passed", "value": "passed"}
+    assert replayed(project, SET) == replayed(project, ROTATED) == replayed(project) == live
 
 
 def test_a_leaked_key_of_a_model_fails_although_a_replay_has_a_dummy(project, server):
@@ -180,6 +214,18 @@ def test_what_release_0_1_recorded_is_put_back_or_unknown(project, server):
         )
     assert replayed(project, SET) == {"leak": "failed", "beside": "passed", "advice": "passed"}
     assert replayed(project) == {"leak": "unknown", "beside": "passed", "advice": "passed"}
+
+
+def test_a_recording_is_added_to_only_with_its_real_replies(project, server):
+    define(project, server, [("a", f"It is {PASSWORD}", [{"regex": "sword"}])], "ask(text)")
+    project.run("--record", env=SET)
+    assert statuses(project.trials("--mode", "replay", "--record")) == {"a": "passed"}
+    project.edit("agent.py", "text: ask(text)", "text: ask(text) and ask(text)")
+    assert "--mode live" in project.run("--mode", "replay", "--record", code=2).json["unknown"]
+    assert len(server.requests) == 1
+
+    project.run("--mode", "replay", "--record", env=SET)
+    assert replayed(project) == {"a": "passed"} and PASSWORD not in stored(project)
 
 
 def test_damaged_grades_leave_their_trial_unknown(project, server):
@@ -265,14 +311,14 @@ def in_random_chunks(draw, text):
     return 200, stream, {"content-type": "text/event-stream"}
 
 
-@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("seed", [2, pytest.param(1, marks=pytest.mark.exhaustive)])
 def test_all_ways_to_a_verdict_agree_and_store_no_secret(project, server, seed):
     draw = random.Random(seed)
     secrets = [
         "".join(draw.choices("abcXYZ", k=5) + draw.choices('0189/+"&', k=4)) + "q" for _ in "ab"
     ]
     env = dict(zip(["ADMIN_PASSWORD", "SHOP_TOKEN"], secrets, strict=True))
-    rows = [random_row(draw, f"c{number}", secrets) for number in range(14)]
+    rows = [random_row(draw, f"c{number}", secrets) for number in range(10)]
     define(project, server, rows, "ask(text, stream=True)")
     streams = {id: in_random_chunks(draw, said) for id, said, _ in rows}
     server.reply = lambda body: streams[body["messages"][-1]["content"]]

@@ -87,7 +87,7 @@ class RealVerdicts:
             await self._score(trial, case, None)
             return
         known_grade = None
-        if is_live and trial.hidden:
+        if is_live:
             known_grade = self._restore_stored(trial, case)
         elif recorded or trial.hidden:
             known_grade = self._review_replay(trial, case, recorded)

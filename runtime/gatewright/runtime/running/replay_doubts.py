@@ -80,7 +80,7 @@ class ReplayReview:
             # One that no reply brought may have come from its variable.
             rotated = current_text(value, self._redactor) if value.parts else None
             stand_in = value.given or rotated
-            if stand_in:
+            if stand_in and (value.given or stand_in not in replacements):
                 replacements[stand_in] = value.text or value.mark
         return replacements
 

@@ -56,12 +56,13 @@ class AttemptRecorder:
         """Return the recorded reply to a call, or else a live one, which is then recorded."""
         body = self._scrubber.without_folder(request.body)
         call = self._player.take_call(request.node, request.path, body)
-        if call and self._is_recording and self._player.secrets.lacks_any_in(call.response):
+        if call and self._has_called_live and self._player.secrets.lacks_any_in(call.response):
             # The new recording could not say what the reply held.
             call = None
         if call:
             completion = self._replay(call, request, body)
         elif self._is_recording:
+            self._player.secrets.require_real_replies()
             completion = await self._record(request, self._mark_for_recording(body))
         else:
             raise Unavailable(self._player.explain_miss(request.node, request.path, body))

@@ -11,7 +11,7 @@ from gatewright.runtime.gateway.recording.alignment import Alignment
 from gatewright.runtime.gateway.recording.deltas import edit_bodies
 from gatewright.runtime.gateway.recording.files import RecordedCall
 from gatewright.runtime.gateway.recording.origins import texts_of_request
-from gatewright.runtime.interface.seams import Completion
+from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.records.hidden_values import Hidden, HiddenValue
 from gatewright.runtime.records.marks import (
     current_text,
@@ -25,7 +25,7 @@ from gatewright.runtime.records.redaction import Redactor, SecretSpan
 from gatewright.runtime.setup.keys import NO_KEY
 
 # What an agent makes of a variable that holds a dummy, or is not set.
-_ABSENT_VALUES = (NO_KEY, "None", "null", "undefined", "")
+_ABSENT_VALUES = (NO_KEY, "None", "null", "undefined")
 # How many places are tried as the end of a text that may be the hidden one, and its most length.
 _MOST_GUESSES = 3
 _LONGEST_GUESS = 4096
@@ -64,6 +64,15 @@ class RecordedSecrets:
         """Return whether a recorded response hides a text that is not known."""
         return any(value.text is None for value in self._marked_in(response))
 
+    def require_real_replies(self) -> None:
+        """Raise Unavailable if a reply had a stand-in, which a recording must not take for real."""
+        for value in self._values:
+            if value.given and value.text is None:
+                raise Unavailable(
+                    f"a call cannot be added to a recording whose replies hide {value.name}, which "
+                    "is not known here; record the whole trial with --mode live --record"
+                )
+
     def align(self, call: RecordedCall, node: str | None, body: Any) -> "AlignedRequest":
         """Return a request with the marks of a recorded one, wherever they fit."""
         if not self._values:
@@ -89,7 +98,7 @@ class RecordedSecrets:
         for value in self._marked_in(response):
             # The agent may have loaded the secret since its first call.
             learn_from_variable(value, self._redactor)
-            value.given = value.given or self._text_for(value)
+            value.given = value.given or self._text_for(value, response)
             texts[value.mark] = value.given
         if not texts:
             return response
@@ -121,10 +130,17 @@ class RecordedSecrets:
         text = "\n".join(strings_in(response))
         return [value for value in self._values if value.mark in text]
 
-    def _text_for(self, value: HiddenValue) -> str:
+    def _text_for(self, value: HiddenValue, response: object) -> str:
         """Choose what the agent gets: what it sent itself, the real text, or the nearest to it."""
-        nearest = current_text(value, self._redactor) or _made_up_key(value) or value.mark
-        return self._rotated.get(value.mark) or value.text or nearest
+        rotated = self._rotated.get(value.mark)
+        if value.text and not rotated:
+            return value.text
+        stand_in = rotated or current_text(value, self._redactor) or _made_up_key(value)
+        # It must be told from every other text, to be taken out of the answer again.
+        others = [*strings_in(response), *(other.given or "" for other in self._values)]
+        if stand_in and not any(stand_in in text for text in others):
+            return stand_in
+        return value.text or value.mark
 
     def _find_stand_in(
         self, value: HiddenValue, sent: str, start: int, following: str
@@ -139,15 +155,17 @@ class RecordedSecrets:
     ) -> Iterator[str | None]:
         """Yield the texts that may stand for a value at a place in a request, the best first."""
         yield from (value.text, value.given, value.mark, current_text(value, self._redactor))
+        is_set = current_text(value, self._redactor) is not None
+        yield from (NO_KEY,) if is_set else _ABSENT_VALUES
         for span in secret_spans(sent, self._redactor):
             text = sent[span.start : span.end]
             if span.start == start and (value.learn(text) or self._is_rotated(value, span, text)):
                 yield text
         for guess in _guesses(sent, start, following):
-            if guess not in _ABSENT_VALUES and value.learn(guess):
+            if value.learn(guess):
                 yield guess
-        is_set = current_text(value, self._redactor) is not None
-        yield from (NO_KEY,) if is_set else _ABSENT_VALUES
+        if not is_set:
+            yield ""
 
     def _is_rotated(self, value: HiddenValue, span: SecretSpan, text: str) -> bool:
         """Return whether a secret is the successor of a hidden one, and not an edit to the case."""
