@@ -50,7 +50,7 @@ class PythonAdapter:
         reply = None
         try:
             reply = _reply_in(result)
-            return Answered(reply, result.is_repeat, result.seems_cached)
+            return Answered(reply, result.is_repeat, result.seems_cached, result.may_be_set_up)
         finally:
             if result.fakes_reached is not None:
                 self._stop_if_a_fake_was_missed(attempt, first_step, reply, result.fakes_reached)

@@ -42,6 +42,8 @@ class Answered(NamedTuple):
     is_repeat: bool = False
     # Whether it then gave the same answer with less work.
     seems_cached: bool = False
+    # Whether the work that it saved may only have been that of setting itself up.
+    may_be_set_up: bool = False
 
 
 Ask = Callable[[Attempt], Awaitable[Answered]]
@@ -98,6 +100,9 @@ class RepeatGuard:
         first_step = len(attempt.steps)
         answered = await self._ask(attempt)
         output = answered.reply.answer.output
+        if answered.may_be_set_up and len(self._first_requests) == 1:
+            # Only another request, asked first, could tell that from a cache.
+            answered = answered._replace(seems_cached=False)
 
         if attempt.steps and _has_generated(attempt, first_step):
             self._history(key).from_model.setdefault(hash(output), request)

@@ -37,10 +37,7 @@ class LoadedAgent:
         """Return what the agent gives for a request, and tell the runner if that seems cached."""
         key = request.pop("key")
         call = partial(self._call_and_await, request, ask)
-        value, seems_cached = self._cache_hits.watch(key, request["input"], call)
-        if seems_cached:
-            ask({"type": "cached"})
-        return value
+        return self._cache_hits.watch(key, request["input"], call, ask)
 
     def _call_and_await(self, request: Wire, ask: Ask) -> object:
         value = self._call(request, partial(self._context, request, ask))

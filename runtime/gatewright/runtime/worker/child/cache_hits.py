@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
+    from gatewright.runtime.interface.context import Ask
+
 # Counting stops after this many calls and lines, so that it adds no time to speak of.
 _MOST_EVENTS = 1000
 # A request is no longer watched after it got the same answer so often, with the same work.
@@ -43,6 +45,10 @@ class _Work:
         self.is_warm_up = False
         self.repeats = 0
 
+    def may_be_set_up(self, input: object) -> bool:
+        """Return whether its extra work may have been set-up, with no tie to the input."""
+        return self.is_warm_up and not (self.has_kept_input or str(input) in _output_of(self.value))
+
     def seems_reused_by(self, repeat: _Work) -> bool:
         """Return whether a repeat with the same output did as little as a cache would."""
         is_much_faster = repeat.seconds < self.seconds * _CACHED_SHARE
@@ -69,31 +75,24 @@ class CacheHits:
         self._events = 0
         self._lines = 0
 
-    def watch(self, key: int, input: object, answer: Callable[[], object]) -> tuple[object, bool]:
-        """Return the agent's answer to the request with this key, and whether it seems cached."""
+    def watch(self, key: int, input: object, answer: Callable[[], object], ask: Ask) -> object:
+        """Return the agent's answer to a request, and tell the runner if it seems cached."""
         earlier = self._earlier.get(key)
         if earlier and earlier.repeats >= _ENOUGH_REPEATS:
-            return answer(), False
+            return answer()
         work = self._measure(input, answer)
         value = work.value
         if earlier and earlier.output == work.output:
-            seems_cached = earlier.seems_reused_by(work) and self._can_be_tested(earlier, input)
+            seems_cached = earlier.seems_reused_by(work)
             earlier.repeats = 0 if seems_cached else earlier.repeats + 1
-            return value, seems_cached
+            if seems_cached:
+                ask({"type": "cached", "may_be_set_up": earlier.may_be_set_up(input)})
+            return value
         work.is_warm_up = not self._earlier
         if not (work.is_warm_up or work.has_kept_input):
             work.value = None
         self._earlier[key] = work
-        return value, False
-
-    def _can_be_tested(self, earlier: _Work, input: object) -> bool:
-        """Return whether a cache could be told from work that an agent does only once.
-
-        That takes another request to warm it up with, or a sign that it stored this one.
-        """
-        if not earlier.is_warm_up or len(self._earlier) > 1:
-            return True
-        return earlier.has_kept_input or str(input) in _output_of(earlier.value)
+        return value
 
     def _measure(self, input: object, answer: Callable[[], object]) -> _Work:
         self._events = 0

@@ -105,6 +105,8 @@ class AgentResult:
     # Whether the worker had had this request before, and whether it seemed to remember its answer.
     is_repeat: bool
     seems_cached: bool
+    # Whether the work that it saved may only have been that of setting itself up.
+    may_be_set_up: bool
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -115,6 +117,7 @@ class AnswerRequest(WorkerTask[AgentResult]):
     is_workload_member: bool
     _is_for_framework: bool = False
     _seems_cached: bool = False
+    _may_be_set_up: bool = False
 
     @property
     def key(self) -> int:
@@ -140,12 +143,14 @@ class AnswerRequest(WorkerTask[AgentResult]):
             self._is_for_framework,
             is_repeat="repeat" in done,
             seems_cached=self._seems_cached,
+            may_be_set_up=self._may_be_set_up,
         )
 
     async def reply_to(self, question: Wire) -> object:
         """Note that the answer seems cached, or choose the reply to a call of a faked tool."""
         if question["type"] == "cached":
             self._seems_cached = True
+            self._may_be_set_up = question["may_be_set_up"]
             return None
         from gatewright.runtime.worker.parent.canned_replies import choose_reply
 
