@@ -72,6 +72,21 @@ def test_traces_can_be_gated(project, deterministic):
     assert found["cases"][0]["id"] == "c" and found["surfaces"]["edited"] == ["traces"]
 
 
+@pytest.mark.parametrize("deterministic", [True, False])
+def test_a_gate_reads_every_trace(project, deterministic):
+    project.write("traces/1.jsonl", "".join(map(trace, "abc")) * 10)
+    project.define(
+        CASES,
+        agent={"adapter": "traces", "traces": "traces/*.jsonl"},
+        gate={"deterministic": deterministic},
+    )
+    project("baseline", "update")
+    project.write("traces/2.jsonl", trace("x", "Pay c") * 60)
+    found = judged(project, 3)
+    assert (found["trials"], found["cases"][0]["id"]) == (90, "c")
+    project("artifacts", "judge", code=3)
+
+
 def test_the_score_tells_rewarded_runs_of_tau_bench_from_the_others(project):
     shutil.copy(
         public_data("trajectories/tau-bench-gpt-4o-airline.jsonl"), project.root / "tau.jsonl"

@@ -10,7 +10,6 @@ from gatewright.gates.running.work import opening_trials, settings_for_check
 from gatewright.runtime.gateway.recording.files import recorded_trials, recordings_folder
 from gatewright.runtime.running.arms import Arm, run_arms
 from gatewright.runtime.running.copies import RepositoryCopy
-from gatewright.runtime.running.session import load_recorded_traces
 from gatewright.runtime.running.settings import RunSettings
 
 
@@ -31,7 +30,7 @@ def run_trials(
     gate = replace(gate, rules=bars[0].rules.model_copy(update={"budget": gate.rules.budget}))
     settings = settings_for_check(gate, settings, purpose)
     arms = [Arm(purpose, gate.target, copy)]
-    if gate.rules.deterministic:
+    if gate.rules.deterministic or gate.target.traces:
         outcomes = run_arms(plan, arms, gate.eval, opening_trials(gate), settings)
         return GateRun(outcomes[purpose])
 
@@ -46,11 +45,6 @@ def run_trials(
 
 def _most_trials(plan: Plan, gate: Gate, bars: Sequence[Bar], settings: RunSettings) -> int:
     """Return the most trials that one case of a statistical gate may get."""
-    if gate.target.traces:
-        traced = load_recorded_traces(gate.target, gate.eval).count_trials(
-            dict.fromkeys(gate.eval.by_id, 1)
-        )
-        return min(traced.values())
     if settings.mode == "replay" and not settings.record:
         # A replay has only the trials that were recorded.
         recorded = recorded_trials(recordings_folder(plan.root, gate.target, gate.eval.id))

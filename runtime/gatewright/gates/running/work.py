@@ -40,6 +40,10 @@ def settings_for_baseline(gate: Gate, settings: RunSettings) -> RunSettings:
 
 def opening_trials(gate: Gate) -> dict[str, int]:
     """Return the trials of each case that a check runs whatever they show."""
+    if gate.target.traces:
+        # They are no sample to stop early in: the latest, and the only bad one, may come last.
+        traces = load_recorded_traces(gate.target, gate.eval)
+        return traces.count_trials(dict.fromkeys(gate.eval.by_id, 1))
     fewest = gate.rules.first_trials
     most = 1 if gate.rules.deterministic else gate.rules.max_trials
     return {case.id: min(max(fewest, case.min_trials), most) for case in gate.eval.cases}
@@ -47,10 +51,8 @@ def opening_trials(gate: Gate) -> dict[str, int]:
 
 def baseline_trials(gate: Gate) -> dict[str, int]:
     """Return the trials of each case in a new baseline."""
-    if gate.rules.deterministic:
+    if gate.rules.deterministic or gate.target.traces:
         return opening_trials(gate)
-    if gate.target.traces:
-        return load_recorded_traces(gate.target, gate.eval).count_trials(opening_trials(gate))
     return {case.id: max(gate.rules.baseline_trials, case.min_trials) for case in gate.eval.cases}
 
 
