@@ -205,3 +205,22 @@ def test_stored_answers_are_scored_again_without_the_agent(project):
     project.define([CASES[0] | {"input": "another"}, CASES[1]])
     assert project("rescore", first, "--json", code=2).cases["a"]["unknown"] == 2
     assert project.read("calls") == "...."
+
+
+def test_a_run_in_which_no_trial_answers_replaces_no_recording(project, server):
+    def recordings():
+        return [file.read_text() for file in sorted(project.root.glob("recordings/**/*.json"))]
+
+    project.define(CASES, agent=server.agent() | {"concurrency": 1})
+    project.run("--record")
+    paid_for = recordings()
+    refusal = (400, {"error": {"message": "Flagged."}}, {})
+    server.reply = lambda body: refusal
+    project.run("--record", code=2)
+    assert recordings() == paid_for
+
+    # One refusal among answers is a result, which a replay must repeat.
+    server.reply = lambda body: refusal if "say a" in str(body) else completion("B/b")
+    project.run("--record")
+    replayed = {trial["case"]: trial["status"] for trial in project.trials("--mode", "replay")}
+    assert replayed == {"a": "error", "B/b": "passed"}

@@ -20,6 +20,7 @@ from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer
 from gatewright.runtime.running.endings import Ending, true_ending
 from gatewright.runtime.running.executor import UnscoredTrial, hopeless
+from gatewright.runtime.running.held_recordings import HeldRecordings
 from gatewright.runtime.running.trial_record import trial_record
 from gatewright.runtime.running.workspace import Workspace
 from gatewright.runtime.scoring.veils import Hider, veil_for_user
@@ -51,6 +52,7 @@ class TrialRunner:
         self._gateway = GatewayStack(setup, is_live=setup.can_call_live and not self._why_unready)
         self._attachments = _attachments_of(setup)
         self._adapter = make_adapter(setup)
+        self._recordings = HeldRecordings(setup)
 
     async def count_lanes(self) -> int:
         return self._setup.lanes
@@ -191,8 +193,7 @@ class TrialRunner:
         trial.retries = retries
         if ending.outage:
             return UnscoredTrial(trial, is_hopeless=ending.outage.permanent)
-        for callback in attempt.gateway.on_measured:
-            callback()
+        self._recordings.save_or_hold(attempt, has_answer=ending.reply is not None)
         trial.hidden = attempt.gateway.hidden
         return UnscoredTrial(trial, wants_more_lanes=attempt.is_instant and self._may_add_lanes)
 
