@@ -3,9 +3,13 @@
 import dataclasses
 import pickle
 from copy import deepcopy
+from types import SimpleNamespace
 from typing import Any, get_origin, is_typeddict
 
 from gatewright.runtime.worker.child.frameworks.base import DriverSettings
+
+# How far into a context its state is looked for. This also ends a circle of references.
+_MOST_LEVELS = 4
 
 
 def new_context(declared_type: Any, settings: DriverSettings) -> Any:
@@ -21,13 +25,61 @@ def new_context(declared_type: Any, settings: DriverSettings) -> Any:
     return configured
 
 
-def context_to_keep(context: object) -> object:
-    """Return a context for the next turn, or None if it holds a thing such as a connection."""
+@dataclasses.dataclass(frozen=True)
+class _PartlyKept:
+    """The fields that can be pickled, of a context that also holds a thing such as a connection."""
+
+    # Each is a value, or in turn a `_PartlyKept`.
+    fields: dict[Any, object]
+
+
+def context_to_keep(context: object, depth: int = 0) -> object:
+    """Return as much of a context as another worker can be given for the next turn."""
     try:
         pickle.dumps(context)
     except Exception:
-        return None
+        fields = _fields_of(context) if _holds_state(context, depth) else {}
+        return _PartlyKept({name: context_to_keep(fields[name], depth + 1) for name in fields})
     return context
+
+
+def continued_context(kept: object, declared_type: Any, settings: DriverSettings) -> Any:
+    """Return the context for a turn, given what the last one kept. The first is given None."""
+    if kept is None:
+        return new_context(declared_type, settings)
+    if not isinstance(kept, _PartlyKept):
+        return kept
+    context = new_context(declared_type, settings)
+    _restore(context, kept)
+    return context
+
+
+def _holds_state(value: object, depth: int) -> bool:
+    """Return whether to look inside a value. The inside of a client belongs to its connection."""
+    is_plain = isinstance(value, dict | SimpleNamespace) or _is_record_type(type(value))
+    return depth == 0 or (is_plain and depth < _MOST_LEVELS)
+
+
+def _fields_of(value: object) -> dict[Any, object]:
+    if isinstance(value, dict):
+        return value
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    return getattr(value, "__dict__", {})
+
+
+def _restore(context: object, kept: _PartlyKept) -> None:
+    """Put the kept fields into a new context, which keeps its own in place of the others."""
+    for name, value in kept.fields.items():
+        if isinstance(value, _PartlyKept):
+            inner = _fields_of(context).get(name)
+            if inner is not None:
+                _restore(inner, value)
+        elif isinstance(context, dict):
+            context[name] = value
+        else:
+            # A frozen record may still hold a list that its tools have added to.
+            object.__setattr__(context, name, value)
 
 
 def _default_context(context_type: Any) -> Any:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatewright.runtime.worker.child.frameworks.base import DriverSettings, FrameworkTurn
-from gatewright.runtime.worker.child.frameworks.contexts import context_to_keep, new_context
+from gatewright.runtime.worker.child.frameworks.contexts import context_to_keep, continued_context
 from gatewright.runtime.worker.child.frameworks.langchain_keys import INTERRUPT_KEY, MESSAGES_KEY
 
 
@@ -67,9 +67,8 @@ class GraphThread:
             self._saver = _new_saver(graph, self._memory)
             self._graph = graph.copy({"checkpointer": self._saver})
 
-        self._context = self._memory.context if self._memory else None
-        if self._context is None:
-            self._context = new_context(getattr(graph, "context_schema", None), settings)
+        kept = self._memory.context if self._memory else None
+        self._context = continued_context(kept, getattr(graph, "context_schema", None), settings)
 
     @property
     def invoke_options(self) -> dict[str, Any]:

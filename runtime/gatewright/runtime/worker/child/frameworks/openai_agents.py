@@ -13,7 +13,7 @@ from gatewright.runtime.worker.child.frameworks.base import (
     FrameworkTurn,
     ToolCode,
 )
-from gatewright.runtime.worker.child.frameworks.contexts import context_to_keep, new_context
+from gatewright.runtime.worker.child.frameworks.contexts import context_to_keep, continued_context
 from gatewright.runtime.worker.child.frameworks.messages import (
     ChatMessage,
     Media,
@@ -85,9 +85,8 @@ class _AgentsDriver:
         items = list(memory.items)
         for message in new_messages:
             items.extend(_translate_message(message))
-        context = memory.context
-        if context is None:
-            context = new_context(_declared_context_type(self._agent), self._settings)
+        context_type = _declared_context_type(self._agent)
+        context = continued_context(memory.context, context_type, self._settings)
 
         recorder = _RunRecorder()
         try:

@@ -14,7 +14,7 @@ from gatewright.runtime.worker.child.frameworks.base import (
     FrameworkTurn,
     ToolCode,
 )
-from gatewright.runtime.worker.child.frameworks.contexts import context_to_keep, new_context
+from gatewright.runtime.worker.child.frameworks.contexts import context_to_keep, continued_context
 from gatewright.runtime.worker.child.frameworks.messages import ChatMessage, Media, decode_if_json
 from gatewright.runtime.worker.child.instances import instances_of
 from gatewright.runtime.worker.child.intercepting import Invocation, intercepted
@@ -64,9 +64,8 @@ class _PydanticDriver:
     settings: DriverSettings
 
     async def answer(self, turn: FrameworkTurn) -> FrameworkAnswer:
-        deps = turn.memory.deps if turn.memory else None
-        if deps is None:
-            deps = new_context(self.agent.deps_type, self.settings)
+        kept = turn.memory.deps if turn.memory else None
+        deps = continued_context(kept, self.agent.deps_type, self.settings)
 
         prompt = None
         earlier_messages = turn.messages
