@@ -331,7 +331,7 @@ PICTURE = "image_url data:image/png"
         ({}, GOOGLE_REFUSAL, ["image_url data:application/pdf"]),
         ({"provider": "google"}, None, ["image_url data:application/pdf"]),
         ({"provider": "anthropic"}, None, [FIRST, PICTURE, SECOND, PICTURE]),
-        ({"name": "claude-x"}, PART_REFUSAL, [FIRST, PICTURE, SECOND, PICTURE]),
+        ({"name": "claude-x"}, None, [FIRST, PICTURE, SECOND, PICTURE]),
         ({}, refusal("unsupported content[].type"), [FIRST, SECOND, PICTURE]),
     ],
 )

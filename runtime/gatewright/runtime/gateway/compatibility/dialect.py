@@ -53,6 +53,9 @@ def known_dialect(target: Target) -> Dialect:
     if preset == "anthropic":
         # It may drop a `file` part without a word, so there is no refusal to learn from.
         return Dialect(renames_tools=True, pdfs="pages")
+    if preset is None and "claude" in target.model.name.lower():
+        # A proxy may pass the request on to Anthropic unchanged.
+        return Dialect(pdfs="pages")
     if preset == "google":
         return Dialect(pdfs="image-url")
     return Dialect(renames_tools=preset == "openai")
