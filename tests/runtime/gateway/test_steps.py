@@ -205,6 +205,34 @@ def test_a_call_that_comes_after_the_answer_stays_in_its_trial(served, later):
     assert [trial["usage"]["tokens"] for trial in served.trials()] == [240, 120]
 
 
+def test_leftover_work_stays_in_its_trial_while_it_waits_for_a_slow_model(served, provider):
+    answer = provider.reply
+
+    def reply(request):
+        time.sleep(2.5 if b"slow" in request.content else 0)
+        return answer(request)
+
+    provider.reply = reply
+    agent = """
+        import threading
+        from client import ask
+        threads = []
+        def remember():
+            ask("slow")
+            ask("late")
+        def answer(text):
+            if text == "a":
+                threads.append(threading.Thread(target=remember))
+                threads[0].start()
+            else:
+                threads[0].join()
+            return ask(text)
+    """
+    cases = [{"id": id, "input": id, **NEVER_FAILS} for id in "ab"]
+    served.define(cases, agent, agent={"concurrency": 1})
+    assert [trial["usage"]["tokens"] for trial in served.trials()] == [360, 120]
+
+
 def test_a_reply_that_is_fetched_later_does_not_show_the_tools(served, provider):
     exchange = EXCHANGES["openai-responses"]
     provider.reply = lambda request: {"status": "queued", "output": []}

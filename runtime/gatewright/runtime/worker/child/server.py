@@ -81,8 +81,7 @@ class TaskServer:
         # A tool's tasks are left running, since the wait would count as the agent's time.
         loop = loop_in_use() if self._agent else None
         if self._stragglers.find(loop):
-            ask({"type": "answered"})
-            self._stragglers.wait()
+            self._stragglers.wait(partial(ask, {"type": "answered"}))
 
     def _serve_with_fakes(self, task: Wire, ask: Ask) -> None:
         """Answer with the case's fakes in place, or only say which tools could be faked."""

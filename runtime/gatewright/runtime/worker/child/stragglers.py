@@ -15,11 +15,14 @@ from gatewright.runtime.worker.wire import STRAGGLER_SECONDS
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop, Task
+    from collections.abc import Callable
 
 # The threads of these pools wait for work, and never end.
 _POOLS = ("ThreadPoolExecutor", "asyncio_", "AnyIO")
 # The functions of tasks that do the same. LiteLLM starts this one with its first `async` call.
 _KNOWN_SERVICES = ("LoggingWorker._worker_loop",)
+# Work that calls models for longer than this is taken for a service too.
+_MOST_SECONDS = 60
 
 
 class Stragglers:
@@ -48,8 +51,23 @@ class Stragglers:
         self._seen = {*threads, *tasks}
         return bool(self._threads or self._tasks)
 
-    def wait(self) -> None:
-        """Wait a short time for the work that `find` found."""
+    def wait(self, is_calling_models: Callable[[], bool]) -> None:
+        """Wait a short time for the work that `find` found, and longer while it calls models.
+
+        `is_calling_models` says whether a call is open, or has ended since it was last asked.
+        """
+        deadline = time.monotonic() + _MOST_SECONDS
+        is_calling_models()
+        self._wait_once()
+        while self._still_running() and is_calling_models() and time.monotonic() < deadline:
+            self._wait_once()
+        self._services.update(map(_function_of, self._still_running()))
+
+    def _still_running(self) -> list[threading.Thread | Task[object]]:
+        threads = [thread for thread in self._threads if thread.is_alive()]
+        return [*threads, *(task for task in self._tasks if not task.done())]
+
+    def _wait_once(self) -> None:
         deadline = time.monotonic() + STRAGGLER_SECONDS
         if self._tasks:
             waiting = sys.modules["asyncio"].wait(self._tasks, timeout=STRAGGLER_SECONDS)
@@ -58,8 +76,6 @@ class Stragglers:
             # A thread that Python did not start cannot be joined.
             if type(thread).__name__ != "_DummyThread":
                 thread.join(max(deadline - time.monotonic(), 0))
-        self._services.update(_function_of(thread) for thread in self._threads if thread.is_alive())
-        self._services.update(_function_of(task) for task in self._tasks if not task.done())
 
     def _is_new(self, work: threading.Thread | Task[object]) -> bool:
         return work not in self._seen and _function_of(work) not in self._services

@@ -46,6 +46,8 @@ class WorkerJob:
     # The worker that has it, and the number that it has there.
     worker: "Worker | None" = None
     serial: int = 0
+    # How many model calls had ended when the worker last asked, as it waited for leftover work.
+    model_calls_seen: int = 0
 
     @property
     def has_answer(self) -> bool:
@@ -260,7 +262,7 @@ class Worker:
             # The wait for the work that the agent left running is not the agent's time.
             limit = attempt.watch.elapsed + STRAGGLER_SECONDS + self._timeout
             self._alarm.set(attempt.watch, limit)
-            return None
+            return _is_calling_models(job)
         return await job.task.reply_to(question)
 
     async def _call_model(self, question: Wire, attempt: Attempt) -> Wire:
@@ -270,6 +272,14 @@ class Worker:
         body = self._endpoint.chat(question["messages"], **question["settings"])
         completion = await attempt.seams.model(ModelRequest(body, node=str(node) if node else None))
         return asdict(completion)
+
+
+def _is_calling_models(job: WorkerJob) -> bool:
+    """Return whether a model call is open, or has ended since this was last asked of the job."""
+    notes = job.attempt.gateway
+    has_new_call = len(notes.metered) > job.model_calls_seen
+    job.model_calls_seen = len(notes.metered)
+    return has_new_call or bool(notes.unanswered)
 
 
 def _abandoned() -> AgentError:
