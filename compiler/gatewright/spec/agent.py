@@ -65,6 +65,11 @@ class Tool(Capability):
         description="The function that carries it out. A `provider` agent has it run, and a "
         "`python` agent has it faked where a case has `tool_replies` or `tool_faults`.",
     )
+    read_only: bool = Field(
+        False,
+        description="It changes nothing, so a `provider` agent's call that fits none of a case's "
+        "`tool_replies` for it may run for real.",
+    )
 
 
 class McpServer(Capability):

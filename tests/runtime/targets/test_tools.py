@@ -233,3 +233,23 @@ def test_declared_parameters_need_no_readable_annotations(project, server, annot
     project.write("odd.py", f"class Odd: pass\ndef tool(n: {annotation}): return n + 1\n")
     define(project, server, [["odd", {"n": 1}]], tools=[tool])
     assert project.trials()[0]["answer"]["output"] == "2"
+
+
+def test_a_faked_tool_runs_for_real_only_if_it_is_read_only(project, server):
+    case = {"tool_replies": [{"tool": "add", "when": {"a": 1}, "reply": "fake"}]}
+    define(project, server, [["add", {"a": 1, "b": 3}], ["add", {"a": 2, "b": 3}]], case=case)
+    (trial,) = project.trials()
+    assert trial["answer"]["output"] == "fake | Error: nothing is known for these arguments"
+
+    project.edit("gatewright.yaml", '"name": "add",', '"name": "add", "read_only": true,')
+    (trial,) = project.trials("--record")
+    assert trial["answer"]["output"] == "fake | 5"
+
+    # Release 0.1.0 wrote no `variables`, and had no `read_only`.
+    (file,) = project.root.glob("recordings/**/*.json")
+    recording = json.loads(file.read_text())
+    del recording["variables"]
+    file.write_text(json.dumps(recording))
+    project.edit("gatewright.yaml", ' "read_only": true,', "")
+    (trial,) = project.trials("--mode", "replay")
+    assert trial["answer"]["output"] == "fake | 5"

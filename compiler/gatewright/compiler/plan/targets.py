@@ -45,6 +45,7 @@ class ResolvedCapability:
     # Only a tool has these.
     parameters: dict[str, JsonValue] | None = None
     entrypoint: str | None = None
+    read_only: bool = False
 
     # Only an MCP server has these.
     command: list[str] | None = None

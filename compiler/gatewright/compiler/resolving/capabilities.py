@@ -58,8 +58,9 @@ def _resolve_capability(
     if isinstance(written, McpServer):
         files += command_files(written.command or [], place / "command", from_root)
         check_server(written, place, paths.problems)
-    # A tool has the first two of these keys, and a server the rest.
-    details = written.model_dump(include={"parameters", "entrypoint", "command", "url", "headers"})
+    # A tool has the first three of these keys, and a server the rest.
+    keys = {"parameters", "entrypoint", "read_only", "command", "url", "headers"}
+    details = written.model_dump(include=keys)
     return ResolvedCapability(
         kind, written.name, written.enabled, written.description, tuple(files), **details
     )

@@ -40,6 +40,7 @@ class Toolbox:
 
     def __init__(self, setup: RunSetup) -> None:
         target = setup.target
+        self._setup = setup
         self._tools = {tool.name: tool for tool in target.enabled("tool")}
         all_tools = [tool for tool in target.capabilities if tool.kind == "tool"]
         self._disabled = {tool.name for tool in all_tools if not tool.enabled}
@@ -113,6 +114,8 @@ class Toolbox:
         canned = find_canned_reply(attempt.request.tool_replies, name, arguments)
         if canned:
             return _ToolOutput(canned.reply, canned.error)
+        if not self._may_run_for_real(name, attempt):
+            return _ToolOutput(error=NO_CANNED_REPLY)
         entrypoint = self._entrypoint_of(name)
         if entrypoint:
             task = CallTool(entrypoint, arguments, attempt.request.folder, self._is_replayed)
@@ -121,6 +124,18 @@ class Toolbox:
             text, is_error = await self._server_of[name].call(name, arguments)
             return _ToolOutput(error=text or "the call failed") if is_error else _ToolOutput(text)
         return _ToolOutput(error=NO_CANNED_REPLY)
+
+    def _may_run_for_real(self, name: str, attempt: Attempt) -> bool:
+        """Return whether a call that no canned reply fits may go on to the tool itself."""
+        request = attempt.request
+        if all(canned.tool != name for canned in request.tool_replies):
+            return True
+        if name in self._tools and self._tools[name].read_only:
+            return True
+        from gatewright.runtime.gateway.recording.player import is_recorded_by_release_0_1
+
+        # Release 0.1.0 ran any tool, and its recordings have the real result.
+        return is_recorded_by_release_0_1(self._setup, attempt.case, request.trial)
 
     async def _call_function(self, name: str, task: CallTool, attempt: Attempt) -> _ToolOutput:
         assert self._pool
