@@ -99,3 +99,19 @@ def test_a_secret_that_the_agent_prints_or_returns_is_stored_nowhere(project):
     stored = [file.read_bytes() for file in project.root.rglob("*") if file.is_file()]
     assert "[DB_LOGIN]" in shown
     assert b"canary" not in shown.encode() + b"".join(stored)
+
+
+@pytest.mark.parametrize("error", ["ValueError(text)", "Unavailable(text, retry_after=999)"])
+def test_the_reason_that_is_quoted_does_not_depend_on_which_trial_ends_first(project, error):
+    code = f"""
+        import pathlib, time
+        from gatewright.api import Unavailable
+        def answer(text):
+            while text == "first" and not any(
+                file.stat().st_size for file in pathlib.Path().glob(".gatewright/**/trials.jsonl")
+            ):
+                time.sleep(0.01)
+            raise {error}
+    """
+    project.define([{"input": text, "expected": "x"} for text in ("first", "second")], code)
+    assert project.run(code=2).json["unknown"].endswith("first")

@@ -13,8 +13,6 @@ from gatewright.runtime.records.stored_cases import Cases
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Fault, Trial
 
-_MOST_UNKNOWN_REASONS = 3
-
 
 class StoredTrials:
     """A `TrialSource` that stands in for an open run. Each instance gives one outcome."""
@@ -63,7 +61,7 @@ class StoredTrials:
                 "prices": self.run.prices | tally.prices,
             }
         )
-        reasons = [reason for reason, _ in tally.unknown_reasons.most_common(_MOST_UNKNOWN_REASONS)]
+        reasons = tally.commonest_unknown_reasons()
         return Outcome(run, self._folder, tally.cases, tally.examples, reasons, self._stopped)
 
     def _learn_checks(self, trial: Trial) -> None:

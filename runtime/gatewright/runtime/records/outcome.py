@@ -48,8 +48,9 @@ class Outcome:
             scored = f"{measured:,} of {counted(summary.trials, 'trial')} scored"
             return f"{scored}: {self.why_cut_short or self.unknown_reasons[0]}"
         if measured == summary.errors:
-            errors = (sample for sample in self.samples.values() if sample.status == "error")
-            return f"no trial produced an answer: {next(errors).reason}"
+            samples = (self.samples[id] for id in self.cases if id in self.samples)
+            first = next(sample for sample in samples if sample.status == "error")
+            return f"no trial produced an answer: {first.reason}"
         return None
 
     @property

@@ -19,6 +19,7 @@ from gatewright.runtime.records.trial_figures import (
 
 # How much is kept of an output, or of a reason, for reports.
 _KEPT_CHARACTERS = 400
+_MOST_REASONS = 3
 # Reports show the trial of each case that ranks highest here.
 _BADNESS: dict[Status, int] = {"passed": 0, "unknown": 1, "failed": 2, "error": 3}
 
@@ -71,6 +72,11 @@ class Tally:
         example = self.examples.get(trial.case)
         if example is None or _BADNESS[trial.status] > _BADNESS[example.status]:
             self.examples[trial.case] = _as_example(trial)
+
+    def commonest_unknown_reasons(self) -> list[str]:
+        """Return the main reasons why trials are unknown, whichever of them ended first."""
+        counts = self.unknown_reasons
+        return sorted(counts, key=lambda reason: (-counts[reason], reason))[:_MOST_REASONS]
 
     def count(self, case: str) -> int:
         """Return the number of trials that a case has had."""

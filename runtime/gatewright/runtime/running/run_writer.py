@@ -25,7 +25,6 @@ from gatewright.runtime.running.spending import RunSpending
 from gatewright.runtime.scoring.hidden_grading import grades_to_keep
 from gatewright.runtime.setup.run_setup import RunSetup
 
-_MOST_REASONS = 3
 # How release 0.1.0 counted usage and steps.
 _FIRST_METERING = 1
 
@@ -119,14 +118,13 @@ class RunWriter:
         self._folder.save(run)
         if not run.shard:
             self._observer.require_known_names()
-        commonest_reasons = self.tally.unknown_reasons.most_common(_MOST_REASONS)
         why_cut_short = spending.why_cut_short
         return Outcome(
             run=run,
             folder=self._folder.path,
             cases=self.tally.cases,
             samples=self.tally.examples,
-            unknown_reasons=[reason for reason, _ in commonest_reasons],
+            unknown_reasons=self.tally.commonest_unknown_reasons(),
             why_cut_short=self._redactor.text(why_cut_short) if why_cut_short else None,
             bypassed=sorted(self._bypassed),
         )
