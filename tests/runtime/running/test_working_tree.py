@@ -132,7 +132,7 @@ def test_trials_of_another_tree_are_neither_added_to_nor_merged(project, kind):
     assert "`reply.txt` changed" in project("baseline", "update", "--new-cases", code=1).err
 
 
-@pytest.mark.skip(reason="NODEHOOK")
+@pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
 def test_what_an_agent_in_node_reads_and_writes_is_told_apart(project):
     agent = """
         import { appendFileSync as note, readFileSync } from "node:fs";

@@ -65,6 +65,10 @@ class Mentions:
         *folders, file = name.split("/")
         if file in self._words or not self._words.isdisjoint(folders):
             return True
+        # A name may be put together from parts, of which the last has the suffix.
+        endings = (file[start:] for start in range(file.rfind(".") + 1))
+        if kinds.is_document(file) and not self._words.isdisjoint(endings):
+            return True
         stem = file.rpartition(".")[0]
         return stem in self._words or any(fnmatchcase(file, glob) for glob in self._globs)
 
@@ -130,12 +134,10 @@ class Mentions:
         plain = [part for part in parts if "*" not in part]
         if plain:
             self._words.add(plain[-1])
-            # It may be a package and its module, or a suffix that is joined to a name.
-            package, _, rest = plain[-1].partition(".")
+            # It may be a package and its module.
+            package = plain[-1].partition(".")[0]
             if package:
                 self._words.add(package)
-            elif word == f".{rest}":
-                self._globs.add(f"*{word}")
         elif parts:
             self._globs.add(parts[-1])
 
@@ -167,7 +169,7 @@ def texts_of(target: Target, eval: Eval) -> list[str]:
 
 def literal_files(tree: Tree, code_files: Iterable[Path]) -> set[str]:
     """Return the data files that Python code spells out, which a native library may open unseen."""
-    names = set()
+    names: set[str] = set()
     for name in literal_paths(tree, code_files):
         if os.path.isdir(tree.path(name)):
             names.update(filter(kinds.is_data_store, tree.walk(name)))

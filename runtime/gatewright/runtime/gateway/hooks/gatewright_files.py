@@ -132,7 +132,7 @@ class _FileLog:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """Note where the project's own code looked for a module in vain."""
-        if not self._is_called_by_project():
+        if not self._is_own(_importer()):
             return
         for folder in path or sys.path:
             if isinstance(folder, str):
@@ -235,6 +235,17 @@ def _caller(skipped: tuple[str, ...]) -> str:
     return ""
 
 
+def _importer() -> str:
+    """Return the file of the code that asks for the module which is being imported."""
+    machinery = ("<frozen importlib", _STANDARD_LIBRARY + "importlib", _HOOKS_FOLDER)
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_filename.startswith(machinery):
+        frame = frame.f_back
+    if frame is None or frame.f_code.co_filename.startswith("<"):
+        return ""
+    return os.path.abspath(frame.f_code.co_filename)
+
+
 def runs_hooks(words: Sequence[str]) -> bool:
     """Return whether a command starts Python in a way that imports `sitecustomize`."""
     if not os.path.basename(words[0]).startswith("python"):
@@ -273,7 +284,10 @@ class _Probe:
         setattr(os, self.__name__, self)
 
     def __call__(self, path: Any, *arguments: Any, **options: Any) -> Any:
-        if options.get("dir_fd") is None:
+        # For a traceback, `linecache` looks for sources everywhere.
+        frame = sys._getframe().f_back
+        caller = frame.f_globals.get("__name__") if frame else None
+        if options.get("dir_fd") is None and caller != "linecache":
             try:  # noqa: SIM105
                 self._log.note("probe", path)
             except (OSError, TypeError, ValueError):

@@ -124,3 +124,4 @@ if (settings) {
     watchHttp(require("node:http").ClientRequest);
   }
 }
+if (process.env.GATEWRIGHT_FILE_LOG) require("./node_files.cjs");
