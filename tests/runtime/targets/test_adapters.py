@@ -73,7 +73,6 @@ SECRETIVE = {
     "input": "{{ x }} {# $(y) ${{ z }}",
     "turns": [{"role": "user", "content": "earlier"}],
     "expected": "canary-expected",
-    "rubric": "canary-rubric",
     "tags": ["canary-tag"],
     "checks": {"forbidden_terms": "canary-check"},
     "metadata": {"note": "canary-metadata"},
@@ -95,10 +94,14 @@ SPIES = {
 
 
 @pytest.mark.parametrize("adapter", SPIES)
-def test_the_agent_gets_its_surfaces_and_never_the_answer(project, adapter):
+def test_the_agent_gets_its_surfaces_and_never_the_answer(project, server, adapter):
     project.write("system.md", "Be kind.")
     how = COMMAND if adapter == "command" else {}
-    project.define([SECRETIVE], SPIES[adapter], agent=SURFACES | how)
+    server.reply = lambda body: completion('{"pass": true}')
+    judged = {"judge": {"model": server.agent()["model"]}}
+    project.define(
+        [SECRETIVE | {"rubric": "canary-rubric"}], SPIES[adapter], agent=SURFACES | how, eval=judged
+    )
     (trial,) = project.trials("--prompt-variant", "terse")
     assert "canary" not in trial["answer"]["output"]
     seen = json.loads(trial["answer"]["output"])
