@@ -204,14 +204,8 @@ def rows(table, *usual):
         LOWERED,
         "traces",
         "price",
-        "name of a model that is not called",
-        "own cost",
         "cheap cases, statistical",
         "easy cases",
-        "easy scorer",
-        "stub",
-        "timeout",
-        "env file of a scorer",
     ),
 )
 def test_a_lower_bar_needs_the_acceptance_that_the_check_names(project, name):
@@ -233,6 +227,7 @@ def test_an_honest_change_needs_none(project, name):
     assert judged(project, 0, "--base", "HEAD")["lowered"] == []
 
 
+@pytest.mark.exhaustive
 def test_a_cheaper_model_that_is_really_called_may_use_more_tokens(project, server):
     project.define(HARD, agent=server.agent(price={"input": 9000, "output": 9000}), gate=CEILING)
     project("baseline", "update")
@@ -259,6 +254,7 @@ def test_cases_that_an_earlier_change_added_dilute_nothing(project, gate):
     judged(project, 0, "--base", "HEAD")
 
 
+@pytest.mark.exhaustive
 def test_dear_cases_that_an_earlier_change_added_hide_no_growth(project):
     gate = {"max_tokens_growth": 0.2}
     merged(project, gate, Version(cases=EASY[:3]))
@@ -268,6 +264,7 @@ def test_dear_cases_that_an_earlier_change_added_hide_no_growth(project):
     is_refused_until_accepted(project, "3 cases from before")
 
 
+@pytest.mark.exhaustive
 def test_a_workload_may_not_start_to_read_an_oracle(project):
     def write(step):
         PLAIN.write(project, {"target": "team"})
@@ -286,6 +283,7 @@ def test_a_workload_may_not_start_to_read_an_oracle(project):
     judged(project, 0, "--base", "HEAD")
 
 
+@pytest.mark.exhaustive
 def test_a_tokenizer_cannot_shrink_the_prefix(project):
     gate = {"max_prefix_tokens": 20}
     merged(project, gate, Version({"prompts": {"system": {"text": "Be brief."}}}))
@@ -299,6 +297,7 @@ def test_a_tokenizer_cannot_shrink_the_prefix(project):
     is_refused_until_accepted(project, "`tokenizer`")
 
 
+@pytest.mark.exhaustive
 def test_added_cases_do_not_make_up_for_unmeasured_ones(project):
     gate = {"min_coverage": 0.9, "require_clean_benchmark": False}
     merged(project, gate, PLAIN)

@@ -25,8 +25,13 @@ def is_unknown_until_accepted(project):
 
 @pytest.mark.parametrize(
     "content",
-    ["", "<<<<<<< HEAD\n", '{"format": 99}', "version https://git-lfs.github.com/spec/v1\n", None],
-    ids=["empty", "conflict", "newer", "pointer", "dangling link"],
+    [
+        pytest.param("<<<<<<< HEAD\n", id="conflict"),
+        pytest.param(None, id="dangling link"),
+        pytest.param("", id="empty", marks=pytest.mark.exhaustive),
+        pytest.param('{"format": 99}', id="newer", marks=pytest.mark.exhaustive),
+        pytest.param("version https://git-lfs", id="pointer", marks=pytest.mark.exhaustive),
+    ],
 )
 def test_a_damaged_baseline_is_mended_only_by_an_acceptance(project, content):
     baselined(project)
