@@ -27,6 +27,8 @@ SAMPLES = {
     "Trial": "runs/*/trials.jsonl",
     "Verdicts": "verdicts.json",
 }
+# A scorer's result is stored only within a trial, and no release has yet stored recorded grades.
+NO_SAMPLE = {"ScorerResult", "RecordedGrades"}
 # The promises of each release that were broken on purpose. Each has a step in the changelog.
 INTENDED_BREAKS = {"0.1.0": ['schema TrajectoryCheck.text default "loose"']}
 
@@ -55,8 +57,7 @@ def test_a_removal_and_a_new_demand_are_breaks():
     assert broken_promises(frozen, {"f", "f needs b"}) == ["f needs b", "f takes a"]
 
 
-# A scorer's result is stored only within a trial.
-@pytest.mark.parametrize("model", [each for each in FORMATS if each.__name__ != "ScorerResult"])
+@pytest.mark.parametrize("model", [each for each in FORMATS if each.__name__ not in NO_SAMPLE])
 def test_every_stored_format_has_a_sample_that_opens_whole(model):
     files = [file for each in RELEASES for file in each.glob(f"*/{SAMPLES[model.__name__]}")]
     assert files
