@@ -19,6 +19,7 @@ from gatewright.compiler.repository.git import git
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.dependencies.ledger import Ledger
 from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.fingerprint import fingerprint
 
@@ -210,8 +211,14 @@ class AnswerFiles:
                         return
                     if not entry.is_dir(follow_symlinks=False):
                         yield entry
-                    elif entry.name not in _SKIPPED and entry.path != str(self._setup.recordings):
+                    elif not self._is_skipped(entry):
                         pending.append(entry.path)
+
+    def _is_skipped(self, folder: os.DirEntry[str]) -> bool:
+        """Return whether a folder is a tool's, or is where Gatewright itself stores answers."""
+        if folder.name in _SKIPPED or folder.path == str(self._setup.recordings):
+            return True
+        return all(os.path.exists(f"{folder.path}/{file}") for file in (RUN_FILE, TRIALS_FILE))
 
     @cached_property
     def _tracked(self) -> set[str]:
