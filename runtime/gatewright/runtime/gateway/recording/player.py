@@ -22,19 +22,14 @@ from gatewright.runtime.records.marks import Marks, values_hidden_by_0_1
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.setup.run_setup import RunSetup
 
+# Finds the fresh values in the body of a request.
+Marker = Callable[[object], MarkedRequest]
+
 
 class RecordingPlayer:
     """Hands out the calls of one trial's recording, which is read when it is first needed."""
 
-    def __init__(
-        self,
-        setup: RunSetup,
-        attempt: Attempt,
-        redactor: Redactor,
-        mark: Callable[[object], MarkedRequest],
-    ) -> None:
-        """`mark` finds the fresh values in the body of a request."""
-        self._mark = mark
+    def __init__(self, setup: RunSetup, attempt: Attempt, redactor: Redactor) -> None:
         self._setup = setup
         self._attempt = attempt
         self._redactor = redactor
@@ -63,17 +58,19 @@ class RecordingPlayer:
             values = values_hidden_by_0_1(text, self._redactor, self._setup.secrets)
         return RecordedSecrets(values, self._attempt, self._redactor)
 
-    def take_call(self, node: str | None, path: str, body: object) -> RecordedCall | None:
+    def take_call(
+        self, node: str | None, path: str, body: object, mark: Marker
+    ) -> RecordedCall | None:
         """Return the call that answers a request. Each answers once, so repeats stay distinct."""
         # Without marks, a request is the same beside every recorded one.
-        unaligned = None if self.secrets.has_any else self._mark(body)
+        unaligned = None if self.secrets.has_any else mark(body)
         for index, call in enumerate(self._unplayed_calls):
             if call.path != path:
                 continue
             aligned = self.secrets.align(call, node, body)
             if aligned.node != call.node:
                 continue
-            sent = unaligned or self._mark(aligned.body)
+            sent = unaligned or mark(aligned.body)
             if self._value_mapping.match(self._recorded_request(call), sent):
                 self.secrets.accept(aligned.stand_ins)
                 return self._unplayed_calls.pop(index)
@@ -88,10 +85,10 @@ class RecordingPlayer:
         text = response if isinstance(response, str) else json.dumps(response, ensure_ascii=False)
         return self._value_mapping.substitute(text)
 
-    def explain_miss(self, node: str | None, path: str, body: object) -> str:
+    def explain_miss(self, node: str | None, path: str, body: object, mark: Marker) -> str:
         """Return the message for a request that no recorded call answers."""
         name = self._file.relative_to(self._setup.root).as_posix()
-        difference = self._difference_from_nearest(node, path, body)
+        difference = self._difference_from_nearest(node, path, body, mark)
         advice = self.secrets.advice() or "record it with --record"
         return f"the request is not in {name}: {difference}; {advice}"
 
@@ -118,13 +115,15 @@ class RecordingPlayer:
             value = value.replace(old, new).replace(_in_json(old), _in_json(new))
         return value
 
-    def _difference_from_nearest(self, node: str | None, path: str, body: object) -> str:
+    def _difference_from_nearest(
+        self, node: str | None, path: str, body: object, mark: Marker
+    ) -> str:
         if not self._file.exists():
             return "there is no such file"
         calls = [call for call in self._unplayed_calls if call.node == node]
         if not calls:
             return "the agent makes more calls than were recorded"
-        pairs = [self._without_secrets(call, body) for call in calls if call.path == path]
+        pairs = [self._without_secrets(call, body, mark) for call in calls if call.path == path]
         if not pairs:
             return f"the call was recorded for `{calls[0].path}`, and is now for `{path}`"
 
@@ -137,13 +136,13 @@ class RecordingPlayer:
         return f"the case has changed, and {changed_id}" if changed_id else "a secret in it differs"
 
     def _without_secrets(
-        self, call: RecordedCall, body: object
+        self, call: RecordedCall, body: object, mark: Marker
     ) -> tuple[MarkedRequest, MarkedRequest]:
         """Return a recorded request and the sent one to quote from, which could halve a secret."""
         marks = Marks(self._redactor, real_text=json.dumps(call.request))
         recorded = self._recorded_request(call)._replace(body=marks.hide(call.request))
         aligned = self.secrets.align(call, call.node, body)
-        return recorded, self._mark(marks.hide(aligned.body))
+        return recorded, mark(marks.hide(aligned.body))
 
     def _recorded_request(self, call: RecordedCall) -> MarkedRequest:
         return MarkedRequest(

@@ -45,7 +45,7 @@ class AttemptRecorder:
         self._live_model = live_model
         self._origins = origins
         self._scrubber = Scrubber(redactor, attempt)
-        self._player = RecordingPlayer(setup, attempt, redactor, self._mark)
+        self._player = RecordingPlayer(setup, attempt, redactor)
         self._writer = RecordingWriter(setup.recordings, attempt, self._scrubber)
         # The variables whose values the agent's own client sent as its key.
         self._key_variables: set[str] = set()
@@ -55,7 +55,7 @@ class AttemptRecorder:
     async def send(self, request: ModelRequest) -> Completion:
         """Return the recorded reply to a call, or else a live one, which is then recorded."""
         body = self._scrubber.without_folder(request.body)
-        call = self._player.take_call(request.node, request.path, body)
+        call = self._player.take_call(request.node, request.path, body, self._mark)
         if call and self._has_called_live and self._player.secrets.lacks_any_in(call.response):
             # The new recording could not say what the reply held.
             call = None
@@ -65,7 +65,9 @@ class AttemptRecorder:
             self._player.secrets.require_real_replies()
             completion = await self._record(request, self._mark_for_recording(body))
         else:
-            raise Unavailable(self._player.explain_miss(request.node, request.path, body))
+            raise Unavailable(
+                self._player.explain_miss(request.node, request.path, body, self._mark)
+            )
         if self._tracks_fresh_values:
             self._note_values_in_reply(completion)
         return completion
