@@ -82,7 +82,7 @@ def _expected_number(answer: str) -> float:
         from gatewright.spec.numbers.reading import only_number
 
         exact = only_number(answer)
-    if not abs(exact) <= sys.float_info.max:
+    if not -sys.float_info.max <= exact <= sys.float_info.max:
         raise ValueError("it is not finite")
     if isinstance(exact, Fraction) and exact.denominator == 1:
         return exact.numerator
