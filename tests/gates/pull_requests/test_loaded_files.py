@@ -92,7 +92,7 @@ def test_a_baseline_lists_what_was_loaded_and_stays_the_same(project, agent):
     define_loader(project, agent)
     record(project)
     first = project.read("baselines/check.json")
-    loaded = [name for name in json.loads(first)["loaded"] if "local_overrides" not in name]
+    loaded = list(json.loads(first)["loaded"])
     expected = "corpus/ data.json flags.json kb.db libs/shared.py link.json plugins/one.py"
     assert loaded == [*expected.split(), "real/target.json"]
     project("baseline", "update")
@@ -103,7 +103,7 @@ def test_watch_runs_the_gate_for_what_was_loaded_and_for_nothing_else(project):
     define_loader(project, {})
     record(project)
     concerns = ["real/target.json", "corpus/new.txt", "flags.json", "local_overrides.py"]
-    concerns += ["deps/more.pins", ".python-version", ".env"]
+    concerns += ["libs/local_overrides.py", "deps/more.pins", ".python-version", ".env"]
     others = ["README.md", "other.json", "plugins/unused.py", "corpus/a.txt"]
     assert concerning(project, concerns + others) == concerns
 

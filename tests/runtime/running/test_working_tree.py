@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -63,19 +64,74 @@ def test_only_a_change_that_the_agent_could_see_voids_its_trials(project, kind):
     assert calls(project) == "abc"
 
 
+@contextmanager
+def paused_update(project, tmp_path_factory):
+    """Hold `baseline update` in its second trial, and let it go on when the block ends."""
+    go = tmp_path_factory.mktemp("signals") / "go"
+    with project.start("baseline", "update", env={"PAUSE": "b", "GO": str(go)}) as update:
+        wait_until(lambda: project.lines("calls") == ["ab"] and stored(project, "trials.jsonl"))
+        yield update
+        go.touch()
+        update.output = "".join(update.communicate())
+
+
+def stored(project, name):
+    return "".join(file.read_text() for file in project.root.glob(f".gatewright/runs/*/{name}"))
+
+
+@both_kinds
+def test_to_touch_a_file_is_no_edit(project, kind, tmp_path_factory):
+    define(project, kind)
+    project.write(".env", "MODEL=big\n")
+    with paused_update(project, tmp_path_factory) as update:
+        for name in ("reply.txt", "agent.py", "gatewright.yaml", ".env"):
+            (project.root / name).touch()
+    assert update.returncode == 0, update.output
+
+
+def test_a_changed_env_file_is_an_edit(project, tmp_path_factory):
+    define(project, "python")
+    project.write(".env", "MODEL=big\n")
+    with paused_update(project, tmp_path_factory) as update:
+        project.write(".env", "MODEL=tiny\n")
+    assert update.returncode == 2 and "`.env` changed during the run" in update.output
+
+
+def test_the_ways_in_which_a_shell_writes_are_no_edits(project):
+    agent = """
+        note() { echo "$1" >> "$2"; }
+        add() {
+            local_file=$1
+            echo x >> "$local_file"
+        }
+        count=state/count
+        next=$(expr "$(cat $count)" + 1)
+        echo "$next" | dd of=$count 2> /dev/null
+        note "one more" history.txt
+        add seen.txt
+        sed -i.bak 's/$/;/; s/0/1/' edited.txt
+        echo $$ | sort -o sorted.txt
+        echo ok
+    """
+    project.write("agent.sh", agent)
+    for name in ("state/count", "history.txt", "seen.txt", "edited.txt", "sorted.txt"):
+        project.write(name, "0\n")
+    settings = {"adapter": "command", "command": ["sh", "agent.sh"], "concurrency": 1}
+    project.define(CASES, agent=settings)
+    project("baseline", "update")
+    assert project.lines("state/count") == ["3"]
+
+
 @both_kinds
 def test_an_edit_that_is_undone_writes_no_baseline_and_loses_no_earlier_trial(
     project, kind, tmp_path_factory
 ):
     define(project, kind)
-    go = tmp_path_factory.mktemp("signals") / "go"
-    with project.start("baseline", "update", env={"PAUSE": "b", "GO": str(go)}) as update:
-        wait_until(lambda: project.lines("calls") == ["ab"])
+    with paused_update(project, tmp_path_factory) as update:
         project.write("reply.txt", "junk")
+        wait_until(lambda: '"mixed"' in stored(project, "files.jsonl"))
         project.write("reply.txt", "ok")
-        go.touch()
-        output = "".join(update.communicate())
-    assert update.returncode == 2 and "`reply.txt` changed during the run" in output
+    assert update.returncode == 2 and "`reply.txt` changed during the run" in update.output
     assert not (project.root / "baselines").exists()
     calls(project)
     project("baseline", "update", "--resume")

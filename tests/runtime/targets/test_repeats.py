@@ -1,5 +1,6 @@
 """An agent's own cache never passes one answer off as several trials."""
 
+import json
 import random
 import sys
 import textwrap
@@ -139,7 +140,60 @@ def test_a_cache_on_disk_is_not_measured_and_does_not_answer_for_new_code(projec
     assert outputs(project, 1) == ["junk"] * 3
 
 
-@pytest.mark.parametrize("agent", [{}, COMMAND])
+def test_a_cache_answers_once_for_the_code_that_filled_it(project):
+    define(project, SHELF)
+    assert outputs(project, 1) == outputs(project, 1)
+    assert "from its cache in answers" in project.run("--trials", 2, code=2).json["unknown"]
+
+
+def test_a_command_that_writes_its_cache_back_is_not_measured(project):
+    define(project, REWRITTEN.replace("answers.json", "cache.json"), **COMMAND)
+    assert "from its cache in cache.json" in project.run("--trials", 3, code=2).json["unknown"]
+
+
+def test_a_cache_outside_the_project_is_not_measured(project, tmp_path_factory):
+    path = tmp_path_factory.mktemp("elsewhere") / "answers.db"
+    define(project, DATABASE.replace("answers.db", str(path)), **COMMAND)
+    assert "/answers.db, so" in project.run("--trials", 3, code=2).json["unknown"]
+
+
+def test_a_cache_that_was_full_before_any_run_is_not_measured(project):
+    define(project, 'def answer(text): return json.load(open("cache.json"))[text]')
+    project.write("cache.json", json.dumps({f"word-{n}": f"It is word-{n}" for n in range(3)}))
+    assert "from its cache in cache.json" in project.run("--trials", 3, code=2).json["unknown"]
+
+
+def test_a_shell_script_with_a_cache_is_not_measured(project):
+    project.write("agent.sh", 'read x; [ -s "kept-$x" ] || echo "$x $$" > "kept-$x"; cat "kept-$x"')
+    define(project, "", adapter="command", command=["sh", "agent.sh"])
+    assert "from its cache in kept-" in project.run("--trials", 5, code=2).json["unknown"]
+
+
+@pytest.mark.parametrize("agent", [{}, pytest.param(COMMAND, marks=pytest.mark.exhaustive)])
+def test_markers_results_scratch_files_and_an_index_are_no_cache(project, agent):
+    code = """
+        def load(name):
+            return json.load(open(name)) if os.path.exists(name) else {}
+        def answer(text):
+            if not load("index.json"):
+                json.dump({"0": "word-0", "1": "the second", "2": "3"}, open("index.json", "w"))
+            reply = load("index.json")[text[-1]]
+            with sqlite3.connect("asked.db") as db:
+                db.execute("create table if not exists t (q primary key)")
+                db.execute("insert or ignore into t values (?)", [text])
+            results = load("results.json") | {text: reply}
+            json.dump(results, open("results.json", "w"))
+            scratch = f"scratch-{random.random()}"
+            json.dump([text, reply], open(scratch, "w"))
+            return load(scratch)[1]
+    """
+    define(project, code, **agent)
+    assert set(outputs(project, 4)) == {"word-0", "the second", "3"}
+    project.edit("agent.py", "def load", "VERSION = 2\ndef load")
+    assert len(outputs(project, 4)) == 12
+
+
+@pytest.mark.parametrize("agent", [{}, pytest.param(COMMAND, marks=pytest.mark.exhaustive)])
 def test_a_model_behind_a_cache_elsewhere_is_not_measured(project, server, tmp_path_factory, agent):
     path = tmp_path_factory.mktemp("elsewhere") / "answers"
     code = f"{SHELF}\nwork = chat\nPATH = {str(path)!r}"

@@ -13,7 +13,7 @@ from gatewright.gates.approval import approval_file
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.runtime.dependencies.kinds import is_dependency_file, is_report
-from gatewright.runtime.dependencies.loaded import changed_since, touched_by
+from gatewright.runtime.dependencies.loaded import changed_since, newly_importable, touched_by
 from gatewright.runtime.dependencies.subject import Subject
 from gatewright.runtime.dependencies.tree import Tree
 from gatewright.runtime.gateway.recording.files import recordings_folder
@@ -38,6 +38,8 @@ def changes_that_concern(
     if baseline:
         names.update(touched_by(changes, baseline.loaded))
         names.update(touched_by(changes, baseline.scorer_files))
+        code = subject.surface_files.union(subject.scorer_code, baseline.loaded)
+        names.update(newly_importable(subject.tree, changes, code))
     if changes and not (concerning or names or _knows_all_inputs(subject, gate, baseline)):
         names.update(_possible_inputs(subject, baseline, changes))
     return sorted(concerning.union(paths_by_name[name] for name in names))

@@ -33,7 +33,8 @@ class TreeChanges:
             if ledger and log.is_file():
                 lines = parse_log(log.read_bytes())
                 written = (line.path for line in lines if line.use == "write")
-                ledger.written.update(map(self._tree.name, written))
+                names = map(self._tree.name, written)
+                ledger.written.update(filter(self._tree.is_inside, names))
         return ledger
 
     def has_same_surfaces(self, run: Run, ledger: Ledger | None) -> bool:

@@ -4,12 +4,13 @@ It maps each path to a fingerprint. A folder that was listed has a slash at its 
 """
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.ledger import Ledger
-from gatewright.runtime.dependencies.mentions import Mentions
+from gatewright.runtime.dependencies.mentions import Mentions, text_of
 from gatewright.runtime.dependencies.subject import Subject
 from gatewright.runtime.dependencies.tree import ABSENT, PRESENT, Tree
 from gatewright.runtime.records.results import WRITTEN
@@ -105,6 +106,18 @@ def touched_by(changes: Mapping[str, str], loaded: Mapping[str, str]) -> Iterato
             yield name
 
 
+def newly_importable(tree: Tree, changes: Mapping[str, str], code: Iterable[str]) -> Iterator[str]:
+    """Yield the added Python modules whose names are in the code, which may import them now."""
+    added = [name for name, change in changes.items() if change == "added" and name.endswith(".py")]
+    words: set[str] = set()
+    for name in filter(tree.is_inside, code) if added else ():
+        words.update(re.findall(r"\w+", text_of(tree.path(name))))
+    for name in added:
+        module = tree.path(name.removesuffix("/__init__.py"))
+        if module.stem in words and not module.with_name("__init__.py").exists():
+            yield name
+
+
 def _is_affected(folder: str, name: str, loaded: Mapping[str, str]) -> bool:
     """Return whether a file that comes or goes below a folder changes what a run saw of that."""
     if loaded.get(folder) == ABSENT:
@@ -124,12 +137,13 @@ def _folders_above(name: str) -> Iterator[str]:
 
 def _used(tree: Tree, ledger: Ledger, role: Role) -> dict[str, str]:
     listed = ledger.names(role, "list")
+    missing_modules = set(_missing_modules(tree, ledger.names(role, "probe")))
     used = {}
     for name in ledger.names(role, "probe"):
         state = ledger.states[role, "probe", name]
         is_implied = (posixpath.dirname(name) or ".") in listed
         # Whoever follows a path asks after each folder on the way.
-        if not (is_implied or tree.path(name).is_dir()):
+        if not (is_implied or tree.path(name).is_dir() or name in missing_modules):
             used[name] = state
     for name in ledger.names(role, "named"):
         if not ledger.is_written(name):
@@ -142,6 +156,14 @@ def _used(tree: Tree, ledger: Ledger, role: Role) -> dict[str, str]:
         is_written = name in written_folders
         used[f"{name}/"] = WRITTEN if is_written else _listing_fingerprint(tree, name)
     return used
+
+
+def _missing_modules(tree: Tree, probed: set[str]) -> Iterator[str]:
+    """Yield where an import looked in vain for a module that another machine may have installed."""
+    for name in probed:
+        package = f"{name.removesuffix('.py')}/__init__.py"
+        if package in probed and not tree.path(name).with_name("__init__.py").exists():
+            yield from (name, package)
 
 
 def _memories(subject: Subject, ledger: Ledger, rewritten: set[str]) -> set[str]:

@@ -24,15 +24,20 @@ _SEARCHES_ITS_FOLDER = re.compile(
 )
 # Each has the written file, or the variable that holds its name, in its group.
 _NAME = r"""["'`]?([\w./${}-]{1,250})"""
+_WRITES_LAST_WORD = r"(?:mv|cp|ln|truncate|(?:sed|perl|ruby|yq) -\w{0,3}i[\w.]{0,8})[ \t]"
+_ARGUMENTS = r"""(?:[^\n;&|"']|"[^\n"]{0,200}"|'[^\n']{0,200}'){1,200}"""
 _WRITES = [
     re.compile(rf"(?<![=-])>[ \t]*{_NAME}"),
-    re.compile(rf"\b(?:tee|touch|rm|mkdir|sqlite3)[ \t]+(?:-\w+[ \t]+){{0,3}}{_NAME}"),
-    re.compile(rf"(?m)\b(?:mv|cp|sed -i)[ \t][^\n;&|]{{1,200}}[ \t]{_NAME}[\"']?[ \t]*(?:$|[;&|])"),
+    re.compile(rf"\b(?:tee|sponge|touch|rm|mkdir|sqlite3|flock)[ \t]+(?:-\w+[ \t]+){{0,3}}{_NAME}"),
+    re.compile(rf"(?:\bof=|[ \t](?:-o|--out\w{{0,3}}|--log[\w-]{{0,5}})[ =]){_NAME}"),
+    re.compile(rf"(?m)\b{_WRITES_LAST_WORD}{_ARGUMENTS}[ \t]{_NAME}[\"']?[ \t]*(?:$|[;&|)])"),
     re.compile(rf"(?i)(?:(?:write|append|save|database)\w{{0,12}}|create|connect)\({_NAME}"),
     re.compile(r"(?i)(?:write|append|save)\w{0,12}\((?:new )?[\w.]{1,40}\(([^()\n]{1,200})\)"),
     re.compile(rf"""open\w{{0,4}}\({_NAME}["']?, ?(?:mode=)?["'](?:[wax]|r\+)"""),
     re.compile(rf"""(?<![\w./${{}}-]){_NAME}["']?\)?\.(?:write_|open\(["'][wa])"""),
 ]
+_SHELL_FUNCTION = re.compile(r"\b(\w{1,80}) ?\(\)\s{0,9}\{([^\0]{1,1000}?)[;\s]\}")
+_POSITIONAL = re.compile(r""""?\$\{?([1-9])\b""")
 _QUOTED = re.compile(r"""["'`]([\w.*/-]{1,250})["'`]""")
 _ASSIGNMENT = re.compile(r"\b(\w{1,80}) ?= ?([^\n;]{1,250})")
 
@@ -102,7 +107,7 @@ class Mentions:
 
     def _add_file(self, name: str) -> None:
         file = self._tree.path(name)
-        text = _text_of(file)
+        text = text_of(file)
         if text and is_python(file):
             self._add_habits(text)
             for literal in _literals(file):
@@ -146,13 +151,12 @@ class Mentions:
         if _SEARCHES_ITS_FOLDER.search(text):
             self._globs.add("*")
         values = dict(_ASSIGNMENT.findall(text))
-        for pattern in _WRITES:
-            for target in pattern.findall(text):
-                value = _PLACEHOLDER.sub("*", values.get(target.strip("${}"), target))
-                path = " ".join(_QUOTED.findall(value)) or value
-                for word in _WORD.findall(path)[-1:]:
-                    plain = [part for part in word.split("/") if "*" not in part]
-                    self._written.update(part for part in plain[-1:] if part.strip("."))
+        for target in [*_write_targets(text), *_written_arguments(text)]:
+            value = _PLACEHOLDER.sub("*", values.get(target.strip("${}"), target))
+            path = " ".join(_QUOTED.findall(value)) or value
+            for word in _WORD.findall(path)[-1:]:
+                plain = [part for part in word.split("/") if "*" not in part]
+                self._written.update(part for part in plain[-1:] if part.strip("."))
 
 
 def texts_of(target: Target, eval: Eval) -> list[str]:
@@ -189,6 +193,21 @@ def literal_paths(tree: Tree, code_files: Iterable[Path]) -> set[str]:
     return {name for name in inside if not (tree.is_excluded(name) or tree.is_declaration(name))}
 
 
+def _write_targets(code: str) -> list[str]:
+    return [target for pattern in _WRITES for target in pattern.findall(code)]
+
+
+def _written_arguments(code: str) -> Iterator[str]:
+    """Yield what is passed to a shell function, in a place that the function writes to."""
+    for function, body in _SHELL_FUNCTION.findall(code):
+        values = dict(_ASSIGNMENT.findall(body))
+        for target in _write_targets(body):
+            positional = _POSITIONAL.match(values.get(target.strip("${}"), target))
+            if positional:
+                earlier = rf"""(?:(?:"[^"\n]*"|[^\s"]+)[ \t]+){{{int(positional[1]) - 1}}}"""
+                yield from re.findall(rf"\b{function}[ \t]+{earlier}{_NAME}", code)
+
+
 def _may_be_data(text: str) -> bool:
     if len(text) > _LONGEST_PATH or not _WORD.fullmatch(text) or not text.strip("./"):
         return False
@@ -220,7 +239,8 @@ def _literals(file: Path) -> Iterator[str]:
                 yield node.value.decode(errors="replace")
 
 
-def _text_of(file: Path) -> str:
+def text_of(file: Path) -> str:
+    """Return the text of a file, or an empty one if it is large or cannot be read."""
     try:
         is_small = file.is_file() and file.stat().st_size <= _LARGEST_TEXT_BYTES
         return file.read_text("utf-8", errors="replace") if is_small else ""

@@ -1,6 +1,7 @@
 """Follow the files that a run uses while it goes on, and notice when one of them is edited."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from gatewright.runtime.dependencies import kinds
+from gatewright.runtime.dependencies.edits import WatchedFiles
 from gatewright.runtime.dependencies.ledger import (
     LEDGER_FILE,
     Entry,
@@ -19,7 +21,6 @@ from gatewright.runtime.dependencies.ledger import (
 from gatewright.runtime.dependencies.mentions import Mentions, literal_files
 from gatewright.runtime.dependencies.subject import Subject
 from gatewright.runtime.dependencies.tree import ABSENT, PRESENT
-from gatewright.runtime.gateway.hooks.gatewright_files import stamp_of
 from gatewright.runtime.setup.file_log import ROLES, Role, log_file
 from gatewright.spec.fingerprint import fingerprint
 
@@ -52,8 +53,8 @@ class FileTracker:
             role: log_file(folder, role).open("a+b", buffering=0) for role in ROLES
         }
         self._unread = dict.fromkeys(ROLES, b"")
-        # The stamp of each watched file when it was first used.
-        self._stamps: dict[str, str] = {}
+        self._watched = WatchedFiles(subject.tree)
+        self._inside = os.path.join(subject.tree.plan.repository, "")
         # Files that were opened for reading and writing, and paths that were given to programs.
         self._updatable: set[str] = set()
         self._passed: set[str] = set()
@@ -98,9 +99,13 @@ class FileTracker:
     def before_storing(self, trials_stored: int) -> None:
         """Bring the ledger up to date, ahead of one more trial."""
         self._read_logs()
+        self.look_if_due(trials_stored + 1)
+
+    def look_if_due(self, trials_ended: int) -> None:
+        """Look for edits, unless the latest look was too recent for what it cost."""
         if time.monotonic() >= self._next_look and not self.is_mixed:
             began = time.monotonic()
-            self._look(trials_stored + 1)
+            self._look(trials_ended)
             self._next_look = began + _PAUSE_FACTOR * (time.monotonic() - began)
         self._ledger_file.flush()
 
@@ -131,10 +136,13 @@ class FileTracker:
         subject = self.subject
         tree = self._tree
         for name in subject.surface_files | subject.scorer_code | subject.manifests:
-            self._stamps[name] = self._stamp(name)
+            self._watched.add(name)
         self._instructions = {name: tree.raw_content(name) for name in subject.instructions}
         for name in subject.settings:
             self._append(Entry("agent", "setting", name, tree.content(name)))
+            # A command such as `uv run` may bring a lock file up to date.
+            if "lock" not in name.rpartition("/")[2]:
+                self._watched.add(name)
         for name in literal_files(tree, subject.surfaces.files):
             self._note("agent", "named", name)
         for name in literal_files(tree, map(tree.path, subject.scorer_code)):
@@ -156,7 +164,7 @@ class FileTracker:
                 self._has_heard_a_process |= role == "agent"
             elif use == "spawn":
                 has_spawned = True
-            else:
+            elif f"{path}{os.sep}".startswith(self._inside):
                 self._take_in_use(role, use, self._tree.name(path), stamp)
         if has_spawned:
             self.note_opaque(role)
@@ -183,6 +191,7 @@ class FileTracker:
         else:
             if use == "update":
                 self._updatable.add(name)
+            self._watched.note_read(name, stamp)
             self._note(role, "read", name, stamp)
 
     def _note(self, role: Role, use: Use, name: str, stamp: str | None = None) -> None:
@@ -190,7 +199,7 @@ class FileTracker:
         if (role, use, name) in self.ledger.states or name in self.ledger.written:
             return
         tree = self._tree
-        stamp = self._stamp(name) if stamp is None else stamp
+        stamp = self._watched.stamp(name) if stamp is None else stamp
         if use == "list":
             state = json.dumps(tree.entries(name))
         elif not stamp:
@@ -204,21 +213,21 @@ class FileTracker:
             state = tree.raw_content(name) if use == "possible" else tree.content(name)
         self._append(Entry(role, use, name, state))
         if use not in ("list", "probe") and not tree.path(name).is_dir():
-            self._stamps.setdefault(name, stamp)
+            self._watched.add(name, stamp, state if use == "possible" else None)
 
     def _note_unseen(self, role: Role, name: str, mentions: Mentions) -> None:
         """Enter a file that an opaque program may read."""
-        if name in self._stamps and name in self.subject.surface_files:
+        if name in self._watched and name in self.subject.surface_files:
             return
         is_code = kinds.is_code(name)
-        is_new = _changed_ns(self._stamp(name)) > self._started_ns
-        if is_new and not is_code and name not in self._stamps:
+        is_new = _changed_ns(self._watched.stamp(name)) > self._started_ns
+        if is_new and not is_code and name not in self._watched:
             self._note_written(name)
         elif mentions.names(name) and not mentions.is_output(name):
-            self._note(role, "named", name)
             if is_new:
                 # The next look then finds the edit that came before this one.
-                self._stamps[name] = ""
+                self._watched.add(name, stamp="")
+            self._note(role, "named", name)
         elif role == "agent" and self._is_reusable:
             is_entered = name in self.subject.settings
             if not (is_entered or kinds.is_report(self._tree.path(name))):
@@ -237,13 +246,13 @@ class FileTracker:
 
     def _look(self, trials: int) -> None:
         """Compare the watched files with their stamps. `trials` have ended before this look."""
-        changed = [name for name, stamp in self._stamps.items() if self._stamp(name) != stamp]
+        self._read_logs()
+        changed = self._watched.take_changed()
         changed += [name for name in self._updatable if self._has_unsaved_pages(name)]
         listings = self._changed_listings()
         # A process logs a write before it makes it, so the logs are read after the files.
         self._read_logs()
         for name in changed:
-            self._stamps.pop(name, None)
             self._judge_change(name)
         for name in listings:
             self._judge_new_entry(name)
@@ -275,7 +284,9 @@ class FileTracker:
         """Return whether an opaque program, or a native library, is the likely writer of a file."""
         if any(mentions.writes(name) for mentions in self._mentions.values()):
             return True
-        if kinds.is_code(name) or name in self._instructions or name in self.subject.manifests:
+        subject = self.subject
+        is_declared = name in self._instructions or name in subject.manifests | subject.settings
+        if is_declared or kinds.is_code(name):
             return False
         if kinds.is_log(name) or not self._is_known_input(name):
             return bool(self._mentions) or kinds.is_log(name) or self._is_named(name)
@@ -303,11 +314,8 @@ class FileTracker:
 
     def _has_unsaved_pages(self, name: str) -> bool:
         """Return whether a database has changes that SQLite still keeps in a file beside it."""
-        size = self._stamp(f"{name}-wal").partition(":")[0]
+        size = self._watched.stamp(f"{name}-wal").partition(":")[0]
         return size not in ("", "0")
-
-    def _stamp(self, name: str) -> str:
-        return stamp_of(f"{self._tree.root}/{name}")
 
     def _append(self, entry: Entry) -> None:
         self.ledger.add(entry)

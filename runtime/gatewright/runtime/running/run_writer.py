@@ -1,5 +1,6 @@
 """Store a run: its record at the start, each trial as it ends, and the results at the end."""
 
+import asyncio
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
@@ -27,6 +28,8 @@ from gatewright.runtime.setup.run_setup import RunSetup
 
 # How release 0.1.0 counted usage and steps.
 _FIRST_METERING = 1
+# How often the files are looked at while no trial ends, to see an edit that is soon undone.
+_LOOK_SECONDS = 0.05
 
 
 class RunWriter:
@@ -94,9 +97,11 @@ class RunWriter:
         """Expect this many trials. When the block ends, all that were added have been stored."""
         self._trials_asked += trials
         self._report_progress()
+        looking = asyncio.create_task(self._keep_looking())
         try:
             yield
         finally:
+            looking.cancel()
             self._observer.release()
 
     def add(self, trial: Trial) -> None:
@@ -128,6 +133,13 @@ class RunWriter:
             why_cut_short=self._redactor.text(why_cut_short) if why_cut_short else None,
             bypassed=sorted(self._bypassed),
         )
+
+    async def _keep_looking(self) -> None:
+        while self._files:
+            # Storing the next trial reports a full disk.
+            with suppress(OSError):
+                self._files.look_if_due(self._trials_stored)
+            await asyncio.sleep(_LOOK_SECONDS)
 
     def _store(self, trial: Trial) -> None:
         assert self._folder and self._files, "the session is open"

@@ -1,4 +1,4 @@
-"""Log which files of the repository this process reads, writes, lists or looks for.
+"""Log which files this process reads, writes, lists or looks for, but for installed ones.
 
 GATEWRIGHT_FILE_LOG holds the JSON of the log's path and the repository's. Each use of a path is
 logged once and before it happens, as a line of JSON: the use, the path and the file's stamp.
@@ -102,7 +102,7 @@ class _FileLog:
         }
 
     def note(self, use: str, path: Any, *, is_for_import: bool = False) -> None:
-        """Log a use of a path, and of the file that it links to, if they are the repository's."""
+        """Log a use of a path, and of the file that it links to."""
         if isinstance(path, int):
             return
         absolute = os.path.abspath(os.fsdecode(path))
@@ -114,7 +114,8 @@ class _FileLog:
             return
         self._seen.add((use, absolute))
         for each in {absolute, os.path.realpath(absolute)}:
-            if self._is_own(each):
+            # Outside the repository, a file matters only as a place where answers may be cached.
+            if self._is_own(each) or (each == absolute and use != "list" and not is_for_import):
                 self.write(use, each)
 
     def write(self, use: str, path: str) -> None:
