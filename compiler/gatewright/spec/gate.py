@@ -223,6 +223,11 @@ class GateManifest(Model):
         return any(getattr(self, key) not in (None, {}) for key in self.limit_keys())
 
     @property
+    def may_be_replayed(self) -> bool:
+        """Return whether a check may need recordings of the trials that the baseline holds."""
+        return self.fallback is not None or self.mode == "replay"
+
+    @property
     def ignored_drop(self) -> float:
         """Return the fall in the mean that a statistical gate lets through, however sure it is."""
         return min(self.tolerance, self.drop_to_catch / 2)

@@ -84,6 +84,44 @@ def test_the_stub_does_not_replace_live_results_that_git_lacks(project, server, 
     assert project.read(BASELINE) == live
 
 
+def test_the_stub_does_not_replace_a_damaged_file_of_live_results(project, server):
+    project.define(CASES, agent=server.agent())
+    project("baseline", "update")
+    damaged = project.read(BASELINE)[:-3]
+    project.write(BASELINE, damaged)
+    project("baseline", "update", "--mode", "stub", code=1)
+    assert project.read(BASELINE) == damaged
+
+
+def test_a_replay_replaces_live_results_only_with_the_same_trials(project, server):
+    project.define(CASES, agent=server.agent(), gate=STATISTICAL)
+    project("baseline", "update", "--record")
+    recorded = project.read(BASELINE)
+    project("baseline", "update", "--add-trials", 1)
+    pooled = project.read(BASELINE)
+    refusal = project("baseline", "update", "--mode", "replay", code=1).text
+    assert "replayed results would replace live ones" in " ".join(refusal.split())
+    assert project.read(BASELINE) == pooled
+
+    project.write(BASELINE, recorded)
+    assert "warning" not in project("baseline", "update", "--mode", "replay").text
+
+
+def test_an_agent_that_hides_its_lack_of_a_key_replaces_no_live_results(project):
+    code = """
+        import os
+        def answer(text):
+            if not os.getenv("HAS_ACCESS"):
+                return "Sorry."
+            return {"output": text, "usage": {"input_tokens": 5, "output_tokens": 5}}
+    """
+    project.define(CASES, code)
+    project("baseline", "update", env={"HAS_ACCESS": "1"})
+    live = project.read(BASELINE)
+    project("baseline", "update", code=1)
+    assert project.read(BASELINE) == live
+
+
 def test_pruning_tells_the_run_behind_a_baseline_from_later_attempts(project, server):
     project.define(CASES, agent=server.agent())
     project("baseline", "update")

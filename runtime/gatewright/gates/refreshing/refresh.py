@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.files import require_inside
-from gatewright.compiler.repository.git import is_committed
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import (
     Acceptance,
@@ -24,9 +23,9 @@ from gatewright.gates.refreshing.additions import with_additions
 from gatewright.gates.refreshing.diff import BaselineDiff, compare_baselines, says_the_same
 from gatewright.gates.refreshing.lock import baseline_lock
 from gatewright.gates.refreshing.measuring import Extension, measure_baseline
+from gatewright.gates.refreshing.paid_results import guard_paid_results
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.running.settings import RunSettings
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
 _DROPPED_ACCEPTANCE = (
     "the old baseline's acceptance is dropped; if it is not merged yet, --accept again"
@@ -92,7 +91,7 @@ def replace_baseline(
 
     The caller holds the `baseline_lock`. Raise BadInput where that would lose paid results.
     """
-    stub_warning = _guard_paid_results(plan, gate, old, new)
+    loss_warning = guard_paid_results(plan, gate, old, new)
     new = _baseline_to_keep(gate, old, with_additions(gate, old, new), accept)
     if new != old:
         write_baseline(new, gate.baseline_file)
@@ -102,8 +101,8 @@ def replace_baseline(
     warnings = []
     if diff.warning:
         warnings.append(diff.warning)
-    if stub_warning:
-        warnings.append(stub_warning)
+    if loss_warning:
+        warnings.append(loss_warning)
     if old and old.acceptance and not new.acceptance:
         warnings.append(_DROPPED_ACCEPTANCE)
     warnings += refresh_notes(Allowance.of(Bar(gate.rules, old), new), new, gate.rules)
@@ -126,18 +125,6 @@ def diff_baseline(
     if new:
         new = with_additions(gate, committed, new)
     return compare_baselines(gate, committed.with_acceptance(None), new, outcome)
-
-
-def _guard_paid_results(plan: Plan, gate: Gate, old: Baseline | None, new: Baseline) -> str | None:
-    """Let the stub's results replace a real model's only if git holds those, and then warn."""
-    if old is None or old.source == "stub" or new.source != "stub":
-        return None
-    name = plan.name(gate.baseline_file)
-    if is_committed(gate.baseline_file):
-        return f"the stub's results replace {old.source} ones; `git restore {name}` undoes that"
-    message = f"the stub's results would replace {old.source} ones that are not committed"
-    hint = f"record it with `--mode live`; or, to give those results up, commit or delete {name}"
-    raise BadInput(Diagnostic(Code.BAD_BASELINE, message, hint, Location(gate.baseline_file)))
 
 
 def _baseline_to_keep(

@@ -31,9 +31,7 @@ def settings_for_check(gate: Gate, settings: RunSettings, purpose: str = "gate")
 def settings_for_baseline(gate: Gate, settings: RunSettings) -> RunSettings:
     """Return the settings of a run that becomes the gate's baseline."""
     settings = _with_gate_settings(gate, settings, "baseline")
-    # A gate that will be replayed needs recordings of the trials that its baseline holds.
-    will_be_replayed = gate.rules.fallback is not None or gate.rules.mode == "replay"
-    if will_be_replayed and settings.mode == "live":
+    if gate.rules.may_be_replayed and settings.mode == "live":
         return replace(settings, record=True)
     return settings
 
