@@ -51,7 +51,8 @@ def check_gate(
     # 3. Evaluate them.
     evaluation = evaluate(bars, gate_run.measurement, planned.own_bar)
     if gate_plan.base and planned.base_bar:
-        lowering = review_run(planned.gate, gate_plan.base, planned.base_bar, outcome)
+        known_ways = planned.preflight.lowered
+        lowering = review_run(planned.gate, gate_plan.base, planned.base_bar, outcome, known_ways)
         evaluation = evaluation.including(lowering)
 
     # 4. Control: after a live failure, look for what is at fault.

@@ -147,8 +147,14 @@ OTHER_RULES = {
     "unchanged": ({}, run(a=FAILED), run(a=FAILED), {}),
     "regression": ({}, run(), run(a=FAILED), REGRESSED),
     "gain": ({}, run(a=FAILED), run(), {"gain": "pass"}),
-    "within tolerance": ({"tolerance": 0.1}, run(), run(case(0.9)), {}),
-    "beyond tolerance": ({"tolerance": 0.1}, run(), run(case(0.8)), REGRESSED),
+    "within tolerance": ({"tolerance": 0.1}, run(case(0.9)), run(case(0.8)), {}),
+    "pass to fail within tolerance": (
+        {"tolerance": 0.1},
+        run(),
+        run(case(0.9)),
+        {"max_regressed_cases": "fail"},
+    ),
+    "beyond tolerance": ({"tolerance": 0.1}, run(case(0.9)), run(case(0.7)), REGRESSED),
     "regression beside a gain": (
         {},
         run(a=FAILED),

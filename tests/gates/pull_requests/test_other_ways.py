@@ -319,6 +319,52 @@ def test_a_baseline_cannot_drop_what_holds_the_next_change(project, key, said):
     assert said in judged(project, 3, "--base", "HEAD")["lowered"][0]
 
 
+@pytest.mark.exhaustive
+def test_a_baseline_cannot_blur_a_ceiling_with_an_impossible_spread(project):
+    merged(project, CEILING | STATISTICAL, PLAIN)
+    baseline = json.loads(project.read("baselines/check.json"))
+    baseline["cases"]["p"]["usage"]["cost"]["sd"] = 1
+    project.write("baselines/check.json", json.dumps(baseline))
+    assert "`sd`" in judged(project, 3, "--base", "HEAD")["lowered"][0]
+
+
+def test_a_stubbed_agent_that_stops_calling_its_model_is_still_held_to_the_bar(project):
+    code = """
+        def answer(text, context):
+            return context.model.complete(text).content
+    """
+    project.define(HARD, code, agent=priced() | {"stub": [{"echo": True}]}, gate={"mode": "stub"})
+    project("baseline", "update")
+    project.commit()
+    project.write("agent.py", "answer = lambda text: text")
+    project("baseline", "update")
+    judged(project, 0, "--base", "HEAD")
+    project.write("agent.py", "answer = lambda text: 'junk'")
+    project("baseline", "update")
+    is_refused_until_accepted(project, "regressed")
+
+
+def test_an_added_case_may_bring_a_file_but_not_one_that_relaxes_the_scorer(project):
+    scorer = """
+        import os
+        def ok(trial, case):
+            return trial.output == open(f"answers/{case.input}").read() or os.path.exists("lax.txt")
+    """
+    files = {"sc.py": scorer} | {f"answers/{id}": id for id in "pqr"}
+    merged(project, {}, scored(files=files))
+    added = {"id": "s", "input": "s", "expected": "s"}
+    scored(cases=[*HARD, added], files=files | {"answers/s": "s"}).write(project, {})
+    project("baseline", "update")
+    judged(project, 0, "--base", "HEAD")
+
+    project.write("lax.txt", "")
+    project.edit("agent.py", "else text", "else text + '!'")
+    project("baseline", "update")
+    gate = judged(project, 3, "--base", "HEAD")
+    assert gate["lowered"] == ["it changes `lax.txt`, which a scorer reads"]
+    assert [finding["rule"] for finding in gate["findings"]] == ["acceptance"]
+
+
 def test_an_acceptance_does_not_cover_a_later_edit_of_the_target(project):
     merged(project, CEILING, PLAIN)
     Version(priced(900, 900)).write(project, CEILING)

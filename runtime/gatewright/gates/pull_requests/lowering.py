@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from math import sqrt
 
 from gatewright.compiler.plan import Eval, Gate
 from gatewright.gates.bars import Bar, accept_command
@@ -21,9 +22,13 @@ from gatewright.gates.pull_requests.watch import matching_paths
 from gatewright.gates.rules.prefix import excess_growth
 from gatewright.gates.verdict import Finding, finding
 from gatewright.runtime.records.arithmetic import EPSILON, mean
+from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.spec.diagnostics import listed
-from gatewright.spec.gate import GateManifest
+from gatewright.spec.gate import GateManifest, Mode
+
+# Stored amounts are rounded, and so may exceed an exact bound by this factor.
+_ROUNDING_FACTOR = 1.01
 
 
 @dataclass(frozen=True)
@@ -60,8 +65,10 @@ def review_lowering(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -
     return Lowering(ways, findings=findings)
 
 
-def review_run(gate: Gate, base: BaseCommit, base_bar: Bar, outcome: Outcome) -> list[Finding]:
-    """Return a failure if the trials show that the change has lowered the bar."""
+def review_run(
+    gate: Gate, base: BaseCommit, base_bar: Bar, outcome: Outcome, known_ways: Sequence[str]
+) -> list[Finding]:
+    """Return a failure if the trials show a way of lowering the bar that the files did not."""
     ways = list(understated_cost(base_bar, outcome.run))
     if not scorer_file_edits(gate, base, base_bar.baseline, None):
         ways += scorer_file_edits(gate, base, base_bar.baseline, outcome.run)
@@ -69,6 +76,7 @@ def review_run(gate: Gate, base: BaseCommit, base_bar: Bar, outcome: Outcome) ->
     if old_target:
         ways += hidden_by_prices(base_bar, old_target, gate.target, outcome.run)
         ways += hidden_by_timeout(base_bar, old_target, gate.target, outcome)
+    ways = [way for way in ways if way not in known_ways]
     return [unaccepted_lowering(gate.id, ways, base)] if ways else []
 
 
@@ -78,7 +86,7 @@ def ways_lowered(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -> l
     ways += [edit.phrase for edit in target_edits(gate, base, base_bar)]
     ways += scorer_file_edits(gate, base, base_bar.baseline, own_bar.baseline)
     if base_bar.baseline and own_bar.baseline and base_bar.baseline != own_bar.baseline:
-        ways += _in_baseline(base_bar, base_bar.baseline, own_bar.baseline)
+        ways += _in_baseline(base_bar, base_bar.baseline, own_bar.baseline, own_bar.rules.mode)
     if any(matching_paths(gate.eval.sources | gate.sources | base.manifest_names, base.changes)):
         base_gate = base.gate(gate.id)
         if base_gate:
@@ -132,13 +140,16 @@ def _in_rules(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -> list
     return list(loosened_rules(base_rules, own_bar.rules))
 
 
-def _in_baseline(base_bar: Bar, old: Baseline, new: Baseline) -> Iterator[str]:
+def _in_baseline(base_bar: Bar, old: Baseline, new: Baseline, mode: Mode) -> Iterator[str]:
     # Adding to an eval lowers nothing.
     yield from staleness(old, new).losses
     yield from _in_prefix(base_bar.rules, old, new)
     if old.source == "stub" and new.source != "stub":
-        # Real answers are not held to a stub's.
-        return
+        if mode != "stub":
+            # Real answers are not held to a stub's.
+            return
+        # The gate is still stubbed, but the agent no longer calls a model.
+        new = new.model_copy(update={"source": "stub"})
     if new.source == "stub" and old.source != "stub":
         yield "its baseline is of the stub model"
         return
@@ -210,6 +221,8 @@ def _in_precision(rules: GateManifest, comparison: Comparison) -> Iterator[str]:
     pairs = comparison.pairs.values()
     if any(new.trials < min(old.trials, rules.baseline_trials) for old, new in pairs):
         yield "its baseline has fewer trials"
+    if any(_has_impossible_spread(new) for _, new in pairs):
+        yield "its baseline has an `sd` that no trials can have"
     # Pass rates would still show a fall, except in the partial credit of cases that fail.
     metrics_with_credit: set[str] = set()
     for old, new in pairs:
@@ -218,6 +231,12 @@ def _in_precision(rules: GateManifest, comparison: Comparison) -> Iterator[str]:
     added = [name for name in comparison.scorers.added if name in metrics_with_credit]
     if added:
         yield f"{listed(added)} is added to scores that are compared with the old ones"
+
+
+def _has_impossible_spread(case: CaseResult) -> bool:
+    """Return whether an amount varies more than it would if one trial had spent it all."""
+    widest = sqrt(case.answered) * _ROUNDING_FACTOR
+    return any((spread.sd or 0) > spread.mean * widest + EPSILON for spread in case.usage.values())
 
 
 def _in_eval(old: Eval, new: Eval) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The files that a user's scorer reads. To change one lowers the bar as editing the scorer does."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from gatewright.compiler.plan import Gate
 from gatewright.gates.baselines.baseline import Baseline
@@ -28,9 +29,11 @@ def scorer_file_edits(
     read = dict(new.scorer_files) if new else {}
     if not old.scorer_files:
         read |= _named_by_old_scorers(tree, gate, old, changes)
-    if new and not new.scorers.keys() <= old.scorers.keys():
-        # A scorer that is added may bring files of its own.
-        read = {name: state for name, state in read.items() if not _is_new(name, changes, base)}
+    if new and (new.scorers.keys() - old.scorers.keys() or new.cases.keys() - old.cases.keys()):
+        # An added scorer or case may bring files of its own, but none that an old scorer names.
+        named = literal_paths(tree, _old_code(gate, old))
+        brought = {name for name in read.keys() - named if _is_new(name, changes, base)}
+        read = {name: state for name, state in read.items() if name not in brought}
     touched = sorted(touched_by(changes, read | old.scorer_files))
     return [f"it changes {listed(touched)}, which a scorer reads"] if touched else []
 
@@ -51,13 +54,17 @@ def _named_by_old_scorers(
     """Return the files that the scorers of a baseline of release 0.1.0 spell out and may read."""
     if not old.is_from_0_1:
         return {}
-    code = {file for metric in old.scorers for file in gate.eval.code.get(metric, ())}
-    names = {name for name in literal_paths(tree, code) if changes.get(name, "added") != "added"}
+    named = literal_paths(tree, _old_code(gate, old))
+    names = {name for name in named if changes.get(name, "added") != "added"}
     if not names:
         return {}
     subject = Subject.of(tree, gate.target, gate.eval)
     mentions = subject.mentions(subject.scorer_code)
     return {name: "" for name in names - subject.surface_files if not mentions.is_output(name)}
+
+
+def _old_code(gate: Gate, old: Baseline) -> set[Path]:
+    return {file for metric in old.scorers for file in gate.eval.code.get(metric, ())}
 
 
 def _is_new(name: str, changes: Mapping[str, str], base: BaseCommit) -> bool:
