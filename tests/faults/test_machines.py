@@ -108,6 +108,19 @@ def test_a_run_survives_the_death_of_a_dask_worker(project, cluster):
     assert len(set(made)) == 180 and len(made) <= 180 + 8
 
 
+@pytest.mark.exhaustive
+def test_an_agent_on_a_dask_worker_lacks_the_judges_key(project, cluster):
+    code = "import os\nanswer = lambda text: f\"{os.getenv('SHOP')} {os.getenv('JUDGE_KEY')}\""
+    model = {"name": "j", "base_url": "http://127.0.0.1:9/v1", "api_key_env": "JUDGE_KEY"}
+    project.define(CASES[:1], code, eval={"judge": {"model": model}})
+    project.write("keys.env", "SHOP=tea\nJUDGE_KEY=Judge-key-123456\n")
+    manifests = project.read("gatewright.yaml")
+    project.write("gatewright.yaml", f"{manifests}---\nkind: Project\nenv_files: [keys.env]\n")
+
+    (trial,) = project.trials("--executor", "dask", "--scheduler", cluster[0])
+    assert trial["answer"]["output"] == "tea None"
+
+
 def test_dask_needs_a_scheduler(project):
     project.define(CASES[:1], AGENT)
     assert "--scheduler" in project("run", "bot", "suite", "--executor", "dask", code=1).err

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.readers.source import read_source
+from gatewright.runtime.setup.helper_keys import may_load_env_files
 from gatewright.runtime.setup.keys import model_keys_in
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput
@@ -52,7 +53,22 @@ def own_variables(setup: RunSetup) -> dict[str, str]:
     """Return the variables that the agent would have without Gatewright, once it has started."""
     inherited = given_variables(setup)
     not_empty = {name: value for name, value in inherited.items() if value}
-    return _variables_in_own_files(setup) | not_empty
+    in_files = _variables_in_own_files(setup)
+    loaded = {name: value for name, value in in_files.items() if name not in setup.withheld_keys}
+    return loaded | not_empty
+
+
+def blanked_keys(setup: RunSetup) -> dict[str, str]:
+    """Return an empty value for each helper's key that the agent could load from a shared `.env`.
+
+    Loaders leave a variable that is set alone, even if it is empty.
+    """
+    if not setup.withheld_keys:
+        return {}
+    names = setup.withheld_keys.intersection(_variables_in_own_files(setup))
+    if names and may_load_env_files(setup.target, setup.root):
+        return dict.fromkeys(names, "")
+    return {}
 
 
 def is_given(name: str, setup: RunSetup) -> bool:

@@ -17,23 +17,33 @@ _PLAIN_LIBRARIES = {
 # Through these, code that cannot be read may run.
 _WAYS_TO_OTHER_CODE = re.compile(r"subprocess|os\.(system|popen|exec|spawn)|import_module|runpy")
 _PROVIDERS_BY_PREFIX = {"GOOGLE": "google|gemini", "GEMINI": "google|gemini", "CO": "cohere"}
+_SENDS_A_KEY = re.compile(r"(?i)\bapi[_-]?key\b|authorization|bearer|openai|anthropic")
+_NAMED_FOR_A_HELPER = re.compile(r"(?i)judge|grader|writer|(?:^|_)(?:eval|sim|user)")
+_LOADS_VARIABLES = re.compile(r"dotenv|env_file|\.env\b")
 
 
 def withheld_keys(target: Target, root: Path, helper_keys: frozenset[str]) -> frozenset[str]:
     """Return those of the helpers' keys that are not the target's too.
 
-    A key is the target's if its manifest declares it, if its model takes it, or if it is a
-    provider's standard variable and the target may have a client of its own for that provider.
+    A key is the target's if its manifest declares it, if its model takes it, or if the target may
+    have a client of its own that takes it.
     """
-    withheld = helper_keys.difference(target.secrets, target.required_env)
-    standard = withheld & KNOWN_KEY_NAMES
-    if not standard:
-        return withheld
+    undeclared = helper_keys.difference(target.secrets, target.required_env)
+    if not undeclared:
+        return undeclared
     sources = read_sources(target, root, _files_of_extensions(target))
     if _may_run_unread_code(target, sources):
-        return withheld - standard
+        undeclared -= KNOWN_KEY_NAMES
     code = "\n".join(sources.values())
-    return withheld.difference(name for name in standard if _names_the_provider(code, name))
+    return frozenset(name for name in undeclared if not _has_a_client_for(name, code))
+
+
+def may_load_env_files(target: Target, root: Path) -> bool:
+    """Return whether the target, a tool or a server may load a file of variables by itself."""
+    sources = read_sources(target, root, _files_of_extensions(target))
+    if target.enabled("mcp") or _may_run_unread_code(target, sources):
+        return True
+    return any(map(_LOADS_VARIABLES.search, sources.values()))
 
 
 def _files_of_extensions(target: Target) -> list[Path]:
@@ -54,7 +64,10 @@ def _may_run_unread_code(target: Target, sources: dict[Path, str]) -> bool:
     code = "\n".join(python.values())
     own_modules = {name for file in python for name in (file.stem, *file.parent.parts)}
     libraries = _imported_names(code) - own_modules - sys.stdlib_module_names
-    return bool(libraries - _PLAIN_LIBRARIES or _WAYS_TO_OTHER_CODE.search(code))
+    if libraries - _PLAIN_LIBRARIES:
+        return True
+    # What a provider agent's tool starts is the model's choice, and no client of the agent's.
+    return has_own_program and bool(_WAYS_TO_OTHER_CODE.search(code))
 
 
 def _has_installed_extensions(target: Target) -> bool:
@@ -71,7 +84,13 @@ def _imported_names(code: str) -> set[str]:
     return names
 
 
-def _names_the_provider(code: str, key_name: str) -> bool:
-    prefix = key_name.partition("_")[0]
-    provider = _PROVIDERS_BY_PREFIX.get(prefix, prefix)
-    return key_name in code or bool(re.search(provider, code, re.IGNORECASE))
+def _has_a_client_for(key_name: str, code: str) -> bool:
+    """Return whether code may call a model with this key. Merely reading it does not show that."""
+    other_code = code.replace(key_name, "")
+    if key_name in KNOWN_KEY_NAMES:
+        prefix = key_name.partition("_")[0]
+        provider = _PROVIDERS_BY_PREFIX.get(prefix, prefix)
+        if re.search(provider, other_code, re.IGNORECASE):
+            return True
+    is_read = key_name in code and not _NAMED_FOR_A_HELPER.search(key_name)
+    return is_read and bool(_SENDS_A_KEY.search(other_code))

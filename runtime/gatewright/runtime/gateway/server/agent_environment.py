@@ -7,7 +7,12 @@ import sysconfig
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.hooks import gatewright_files
 from gatewright.runtime.gateway.recording.files import recorded_variables
-from gatewright.runtime.setup.environment import given_variables, model_key_names, own_variables
+from gatewright.runtime.setup.environment import (
+    blanked_keys,
+    given_variables,
+    model_key_names,
+    own_variables,
+)
 from gatewright.runtime.setup.file_log import log_file
 from gatewright.runtime.setup.keys import NO_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
@@ -21,7 +26,12 @@ def agent_environment(setup: RunSetup) -> dict[str, str]:
     """Return the variables that an agent is started with, apart from the gateway's URLs."""
     # With the folder of scripts, `python` exists even where the environment is not activated.
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
-    env = {**given_variables(setup), "PATH": path, **setup.target.settings.env}
+    env = {
+        **blanked_keys(setup),
+        **given_variables(setup),
+        "PATH": path,
+        **setup.target.settings.env,
+    }
     if setup.run_folder:
         log = log_file(setup.run_folder, setup.role)
         env[gatewright_files.VARIABLE] = json.dumps([str(log), str(setup.repository or setup.root)])

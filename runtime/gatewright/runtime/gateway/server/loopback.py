@@ -152,14 +152,15 @@ class Loopback:
 
     def _locked_key_names(self) -> list[str]:
         """Return the variables that keep their dummy, whatever the agent assigns to them."""
+        withheld = self._setup.withheld_keys.difference(self._setup.target.settings.env)
         if self._setup.can_call_live:
-            return []
+            return sorted(withheld)
         # The secret of a tool has a dummy only because it is missing, so the agent may set it.
         missing_secrets = set(self._setup.target.secrets) - self._variables.keys()
         model_keys = model_key_names(self._setup, dict.fromkeys(missing_secrets, ""))
         tool_secrets = missing_secrets - model_keys
         dummy_keys = self._dummy_names - set(VARIABLE_NAMES) - tool_secrets
-        return sorted(dummy_keys | KNOWN_KEY_NAMES)
+        return sorted(dummy_keys | KNOWN_KEY_NAMES | withheld)
 
     @cached_property
     def _detector(self) -> "BypassDetector | None":
