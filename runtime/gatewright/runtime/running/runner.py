@@ -95,7 +95,8 @@ class TrialRunner:
             return False
         from gatewright.runtime.gateway.recording.player import is_recorded_by_release_0_1
 
-        name = _recording_name(case, cast(list[JsonValue], self._redactor.value(messages)))
+        hidden = self._redactor.of_release_0_1.value(messages)
+        name = _recording_name(case, cast(list[JsonValue], hidden))
         return is_recorded_by_release_0_1(self._setup, name, number)
 
     async def close(self) -> None:
@@ -170,13 +171,13 @@ class TrialRunner:
         attempt.gateway.note_cut(trial.answer)
         return trial.answer
 
-    def _hider_for_user(self, attempt: Attempt, messages: list[JsonValue]) -> Hider | None:
+    def _hider_for_user(self, attempt: Attempt, messages: list[JsonValue]) -> Hider:
         """Return what hides a dialogue's secrets from this model, the same on every machine."""
         from gatewright.runtime.gateway.recording.origins import texts_of_request
 
         request = attempt.request
         if self.replays_from_release_0_1(attempt.case, request.trial, messages):
-            return None
+            return self._redactor.of_release_0_1
         replayed = attempt.gateway.hidden.values if attempt.gateway.hidden else []
         values = [*hidden_values_of(request), *replayed]
         make_veil = partial(veil_for_user, self._redactor, values, texts_of_request(request))

@@ -18,7 +18,7 @@ from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
 from gatewright.runtime.gateway.recording.restoring import RecordedSecrets
 from gatewright.runtime.gateway.watching.failures import CLIENT_TIMEOUT_STATUS
 from gatewright.runtime.interface.seams import Unavailable
-from gatewright.runtime.records.marks import Marks, values_hidden_by_0_1
+from gatewright.runtime.records.marks import Marks, map_texts, values_hidden_by_0_1
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.setup.run_setup import RunSetup
 
@@ -62,6 +62,10 @@ class RecordingPlayer:
         self, node: str | None, path: str, body: object, mark: Marker
     ) -> RecordedCall | None:
         """Return the call that answers a request. Each answers once, so repeats stay distinct."""
+        is_from_release_0_1 = self._recording is not None and self._recording.variables is None
+        if is_from_release_0_1:
+            # A question to a judge has the marks that the recording had before it was read.
+            body = map_texts(body, self._redactor.with_model_names)
         # Without marks, a request is the same beside every recorded one.
         unaligned = None if self.secrets.has_any else mark(body)
         for index, call in enumerate(self._unplayed_calls):
@@ -74,7 +78,6 @@ class RecordingPlayer:
             if self._value_mapping.match(self._recorded_request(call), sent):
                 self.secrets.accept(aligned.stand_ins)
                 return self._unplayed_calls.pop(index)
-        is_from_release_0_1 = self._recording is not None and self._recording.variables is None
         if is_from_release_0_1 and self._attempt.gateway.reworded:
             return self._take_reworded_call(node, path, self._redactor.value(body))
         return None

@@ -1,11 +1,13 @@
 """Put marks in place of secrets: in a text, a file, a JSON value or a trial."""
 
 import json
+from functools import cached_property
 
 from gatewright.compiler.plan import Plan
 from gatewright.runtime.records.redaction.finder import SecretFinder
 from gatewright.runtime.records.redaction.json_values import hide_in_each_text, hide_split_secrets
 from gatewright.runtime.records.redaction.learning import learned
+from gatewright.runtime.records.redaction.release_0_1 import EarlierRedactor
 from gatewright.runtime.records.redaction.secret import SecretSpan, with_marks
 from gatewright.runtime.records.redaction.sources import KnownSecrets
 from gatewright.runtime.records.trial import Trial, read_trial, trial_json
@@ -36,6 +38,7 @@ class Redactor:
     """
 
     def __init__(self, scope: RunSetup | Plan) -> None:
+        self._scope = scope
         self._known = KnownSecrets.of(scope)
         self._own_finder = SecretFinder(self._known.secrets)
         self._learned = 0
@@ -49,10 +52,10 @@ class Redactor:
             self._learned += 1
         return self._own_finder
 
-    @property
-    def spellings(self) -> list[str]:
-        """Return every text that is hidden as a whole."""
-        return list(self._finder.spelled)
+    @cached_property
+    def of_release_0_1(self) -> EarlierRedactor:
+        """Return what hides secrets as release 0.1.0 did, by which its recordings are found."""
+        return EarlierRedactor(self._scope)
 
     def may_be_in(self, content: bytes) -> bool:
         """Return False if a text, or the JSON of one, surely holds no secret. This is quick."""
