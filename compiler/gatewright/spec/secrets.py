@@ -32,6 +32,9 @@ _LIKELY_NAME = re.compile(
     r"(?:_(?:\d+|b64|base64|json|pem|value|prod|dev|test|staging|live|old|new))?$"
     r"|_pwd$|(?:token|secret|passwd)$|(?:^|_)token_(?:\d+|prod|dev|test|staging|live|old|new)$"
 )
+# Of those, the names under which a word, or a URL made of words, is a setting.
+_NAMES_A_SETTING_TOO = re.compile(r"(?:^|_)(?:auth|cookie|jwt|bearer|salt|webhook(?:_url)?)$")
+_PLAIN_SETTING = re.compile(r"[A-Za-z_]{1,12}|https?://[a-z\d.-]+(?::\d+)?(?:/[a-z_-]{0,12}\d?)*")
 # Names of which only a value that looks random is a secret.
 _DOUBTFUL_NAME = re.compile(r"(?:^|_)(?:keys?|tokens|dsn)(?:_\d+)?$")
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.,-]{12,}")
@@ -68,6 +71,8 @@ def may_hold_a_secret(name: str, value: str) -> bool:
         return False
     if may_name_a_secret(name):
         return True
+    if _NAMES_A_SETTING_TOO.search(words) and _PLAIN_SETTING.fullmatch(value):
+        return False
     if _LIKELY_NAME.search(words):
         return not is_placeholder(value) and not _NAMES_A_SWITCH.search(words)
     return bool(_DOUBTFUL_NAME.search(words) and _LOOKS_RANDOM.fullmatch(value))

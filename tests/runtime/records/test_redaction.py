@@ -158,5 +158,5 @@ def test_prose_with_the_words_of_a_secret_stays():
 
 
 def test_hiding_twice_changes_nothing_more():
-    variables = {"DB_PASSWORD": "PASSWORD"}
-    assert hide(hide("a PASSWORD", variables), variables) == "a [DB_PASSWORD]"
+    variables = {"TEAHOUSE_TOKEN": "TEAHOUSE"}
+    assert hide(hide("a TEAHOUSE", variables), variables) == "a [TEAHOUSE_TOKEN]"

@@ -7,6 +7,7 @@ import re
 import shutil
 from pathlib import Path
 from urllib.parse import quote
+from zipfile import ZipFile
 
 import pytest
 
@@ -214,6 +215,35 @@ def test_what_release_0_1_recorded_is_put_back_or_unknown(project, server):
         )
     assert replayed(project, SET) == {"leak": "failed", "beside": "passed", "advice": "passed"}
     assert replayed(project) == {"leak": "unknown", "beside": "passed", "advice": "passed"}
+
+
+def test_no_number_and_no_reason_gives_a_secret_away(project):
+    env = {"CARD_SECRET": "84629173", "SHOP_TOKEN": "tk_Qz7xLm_5519283746"}
+    code = """
+        import os
+        pin = os.environ["CARD_SECRET"]
+        numbers = {"whole": int(pin), "float": float(pin)}
+        answer = lambda text: {"output": os.environ["SHOP_TOKEN"], "structured_output": numbers}
+        is_kept = lambda trial, case: repr(dict(trial.structured_output)) == repr(numbers)
+    """
+    project.define([{"input": "a", "checks": [{"number": 17}, {"python": "agent:is_kept"}]}], code)
+    run = project.run(env=env).json["folder"]
+    again = project("rescore", run, "--json", env=env).json["folder"]
+
+    for folder in (run, again):
+        number, kept = json.loads(Path(folder, "trials.jsonl").read_text())["scores"]
+        assert number["reason"] == "expected 17; the last number is [SHOP_TOKEN]"
+        assert kept["passed"]
+    assert not re.search("84629173|5519283746", stored(project))
+
+
+def test_a_bundle_keeps_the_verdict_of_a_secret_that_was_learned_after_its_run(project, server):
+    define(project, server, [("leak", f"It is {PASSWORD}", [{"forbidden_terms": [PASSWORD]}])])
+    project("artifacts", "export", project.run().json["folder"], "-o", "run.zip", env=SET)
+
+    with ZipFile(project.root / "run.zip") as bundle:
+        assert not any(PASSWORD.encode() in bundle.read(name) for name in bundle.namelist())
+    assert rescored(project, "run.zip", SET) == rescored(project, "run.zip") == {"leak": "failed"}
 
 
 def test_a_recording_is_added_to_only_with_its_real_replies(project, server):

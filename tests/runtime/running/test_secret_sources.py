@@ -22,6 +22,7 @@ def test_private_files_are_known_to_a_program_of_any_language(project):
         ".streamlit/secrets.toml": '[db]\nurl = "mysql://app:%s@db/shop"',
         "config/local.yaml": "shop:\n  password: %s",
         "config/local.ini": "[shop]\nclient_secret = %s",
+        "config/local.js": 'module.exports = { apiKey: "%s" };',
         "secrets/shop": "%s",
     }
     for number, (name, text) in enumerate(files.items()):
@@ -32,6 +33,26 @@ def test_private_files_are_known_to_a_program_of_any_language(project):
     answer = stored_answer(project)
     assert "Wv8kQ" not in answer
     assert 'url = "mysql://app:[url]@db/shop"' in answer
+
+
+def test_an_ignored_module_and_a_file_that_is_named_for_secrets(project):
+    project.write(".gitignore", "local_settings.py\n")
+    project.write("local_settings.py", "PASSWORD: str = 'swordfish'\nSHOP = 'teahouse'\n")
+    project.write("secrets.toml", "passcode = 84629173\nmax_token = 128000\n")
+    code = """
+        from local_settings import PASSWORD, SHOP
+        answer = lambda text: " ".join([PASSWORD, SHOP, *open("secrets.toml").read().split()[2::3]])
+    """
+    project.define(CASES, code)
+    assert stored_answer(project) == "[PASSWORD] teahouse [passcode] 128000"
+
+
+def test_the_common_words_of_a_file_of_variables_stay(project):
+    settings = "DB_PASSWORD=password COOKIE=session WEBHOOK_URL=http://localhost:8000/hook"
+    project.write(".env", settings.replace(" ", "\n"))
+    said = "Passwords: reset the password of this session at http://localhost:8000/hook"
+    project.define(CASES, f"answer = lambda text: {said!r}")
+    assert stored_answer(project) == said
 
 
 def test_a_committed_file_of_data_and_an_unread_word_are_no_secrets(project):

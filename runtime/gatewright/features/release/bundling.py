@@ -9,6 +9,7 @@ from gatewright.features.diagnosis.proposals import PROPOSALS_FILE, read_proposa
 from gatewright.gates.stored.judged import JUDGED_FILE
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.bundles import pack_bundle
+from gatewright.runtime.records.hidden_trials import without_secrets
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.reports import ReportRedactor
 from gatewright.runtime.records.runs import SNAPSHOT_FOLDER, TRIALS_FILE
@@ -71,7 +72,10 @@ def _hidden_trial(line: bytes, redactor: Redactor) -> bytes:
     if not redactor.may_be_in(line):
         return line
     try:
-        _, hidden = redactor.trial(read_trial(line))
+        trial = read_trial(line)
     except ValidationError:
         return redactor.content(line)
+    # Release 0.1.0 kept no record of its marks, and one of only the new marks would hide those.
+    is_from_0_1 = trial.hidden is None and trial.tools_visible is None
+    _, hidden = redactor.trial(trial) if is_from_0_1 else without_secrets(trial, redactor)
     return hidden + b"\n"

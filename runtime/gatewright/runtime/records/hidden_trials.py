@@ -1,20 +1,26 @@
 """Change the texts of a trial: to hide its secrets for storing, or to put them back."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from gatewright.runtime.records.hidden_values import Hidden, TrialPart
 from gatewright.runtime.records.marks import Marks, map_texts, replacer, strings_in
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.trial import Trial, read_trial, trial_json
+from gatewright.runtime.records.trial import Score, Trial, read_trial, trial_json
 
 # The fields that checks read, and the keys in their records that hold no text of the target's.
 _FIELDS = ("answer", "trajectory", "exchanges", "visits")
 _KEYS_WITHOUT_TEXT = {"kind", "ending", "usage", "steps", "seconds"}
 # The fields of an answer or an exchange that no check reads.
 _UNCHECKED = ("messages", "reasoning", "verbatim", "user_verbatim")
+_MARK_OR_WORD = re.compile(r"\[\w+(?: \d+)?\]|\w+")
+# A check may quote a number in a secret, or what is left of the secret after a cut.
+_SHORTEST_PIECE = 4
+_NUMBER = re.compile(r"\d{2,}")
 
 
 def change_texts(trial: Trial, change: Callable[[str], str]) -> None:
@@ -66,10 +72,9 @@ def without_secrets(trial: Trial, redactor: Redactor) -> tuple[Trial, bytes]:
     marks = Marks(redactor, values, real_text=trial_json(trial).decode(), adds="variables")
     marked = replace(trial, hidden=None)
     change_texts(marked, marks.hide_text)
-    marked.scores = tuple(
-        replace(score, reason=marks.hide_text(score.reason)) for score in trial.scores
-    )
     marked_texts = texts_of_parts(marked)
+    hide_reason = partial(_hidden_reason, marks, "\n".join(marked_texts.values()))
+    marked.scores = tuple(_with_reasons_changed(score, hide_reason) for score in trial.scores)
     stored, _ = redactor.trial(marked)
 
     doubts = dict(hidden.doubts)
@@ -105,6 +110,35 @@ def ready_to_send(trial: Trial, redactor: Redactor) -> Trial:
         marks = [mark for mark in notes.replayed_marks if mark in stand_ins.values()]
         sent.hidden = Hidden(values, doubts=hidden.doubts, replayed_marks=marks)
     return sent
+
+
+def _hidden_reason(marks: Marks, visible_text: str, reason: str) -> str:
+    """Hide a trial's secrets in a check's reason, with the pieces that only they can explain."""
+    held = [value for value in marks.values if value.mark in visible_text]
+
+    def hidden_piece(match: re.Match[str]) -> str:
+        for value in held:
+            if _is_piece_of(match[0], value.text or "") and match[0] not in visible_text:
+                return value.mark
+        return match[0]
+
+    return _MARK_OR_WORD.sub(hidden_piece, marks.hide_text(reason))
+
+
+def _is_piece_of(word: str, secret: str) -> bool:
+    if len(word) >= _SHORTEST_PIECE:
+        return word in secret
+    return word in _NUMBER.findall(secret)
+
+
+def _with_reasons_changed(score: Score, change: Callable[[str], str]) -> Score:
+    changed = replace(score, reason=change(score.reason))
+    if score.parts:
+        changed.parts = {
+            name: replace(part, reason=change(part.reason)) for name, part in score.parts.items()
+        }
+    changed.details = map_texts(score.details, change)
+    return changed
 
 
 def _changed_record(record: Any, change: Callable[[str], str]) -> Any:

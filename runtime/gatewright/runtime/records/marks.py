@@ -17,9 +17,10 @@ _KEY_PREFIX = re.compile(
     r"|(?:gsk|hf|gh[a-z]|github_pat|sk_live|sk_test)_|AKIA|AIza"
 )
 _SHORTEST_KEY = 20
+_SMALLEST_SECRET_FLOAT = 10**5
 # Release 0.1.0 left only the name of a variable. Models write `[YOUR_API_KEY]` by themselves.
 _MARK_OF_0_1 = re.compile(r"\[(?!YOUR_|INSERT_|ENTER_)([A-Za-z_]\w{0,127})\]", re.ASCII)
-_WHOLE_NUMBER = re.compile(r"-?[1-9]\d{0,99}", re.ASCII)
+_WHOLE_NUMBER = re.compile(r"-?[1-9]\d{0,99}(\.0)?", re.ASCII)
 
 
 class MarkedSpan(NamedTuple):
@@ -167,7 +168,7 @@ def map_texts(value: Any, change: Callable[[str], str]) -> Any:
         if len(value) == 1 and isinstance(value.get(NUMBER_KEY), str):
             return _as_number(change(value[NUMBER_KEY]))
         return {change(key): map_texts(inner, change) for key, inner in value.items()}
-    if isinstance(value, int) and not isinstance(value, bool):
+    if _is_whole_number(value):
         text = change(str(value))
         return value if text == str(value) else _as_number(text)
     return value
@@ -180,7 +181,7 @@ def strings_in(value: object) -> Iterator[str]:
     if isinstance(value, list | tuple):
         for item in value:
             yield from strings_in(item)
-    elif isinstance(value, str | int) and not isinstance(value, bool):
+    elif isinstance(value, str) or _is_whole_number(value):
         yield str(value)
 
 
@@ -198,8 +199,18 @@ def any_of_pattern(texts: Iterable[str]) -> str:
     return "|".join(map(re.escape, longest_first))
 
 
+def _is_whole_number(value: object) -> bool:
+    if isinstance(value, float):
+        # A short one is a score or a setting.
+        return value.is_integer() and abs(value) >= _SMALLEST_SECRET_FLOAT
+    return isinstance(value, int) and not isinstance(value, bool)
+
+
 def _as_number(text: str) -> object:
-    return int(text) if _WHOLE_NUMBER.fullmatch(text) else {NUMBER_KEY: text}
+    number = _WHOLE_NUMBER.fullmatch(text)
+    if number is None:
+        return {NUMBER_KEY: text}
+    return float(text) if number[1] else int(text)
 
 
 def _as_words(texts: Iterable[str]) -> re.Pattern[str] | None:

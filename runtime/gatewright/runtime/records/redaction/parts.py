@@ -33,6 +33,8 @@ _DOUBTFUL_SETTINGS = ("key", "code", "auth")
 _AUTHORIZATION = re.compile(r"(?i)\b(?:bearer|basic|token) ([\w.~+/=-]{8,})")
 # As in `"forgot_password": "Forgot your password?"`.
 _LABEL = re.compile(r"[^\W\d]+ [^\d\n]*")
+# Under other names, such as `max_token`, a number is a count.
+_NAMES_A_SECRET_NUMBER = re.compile(r"(?i)pass(?:w|code)|secret")
 _LONG_WORD = re.compile(rf"[\w-]{{{_SHORTEST_TOKEN},}}")
 
 
@@ -45,7 +47,9 @@ def whole_and_parts(variable: str, value: str, is_declared: bool) -> list[Secret
     if "\n" in value or "\\n" in value:
         secrets += _numbered(variable, "line", _lines(value))
     if len(value) >= SHORTEST_ANYWHERE:
-        secrets.append(Secret(variable, value))
+        # Everybody knows a stand-in such as `postgres`, and answers need the word.
+        is_common_word = value.isalpha() and is_placeholder(value) and not is_declared
+        secrets.append(Secret(variable, value, reach="password" if is_common_word else "anywhere"))
     elif is_declared and len(value) >= _SHORTEST_WORD and not is_placeholder(value):
         secrets.append(Secret(variable, value, reach="word"))
     return secrets
@@ -86,6 +90,8 @@ def _fields(document: object) -> Iterator[tuple[str, str]]:
     for name, value in pending:
         if isinstance(value, str):
             yield name, value
+        elif type(value) is int and _NAMES_A_SECRET_NUMBER.search(name):
+            yield name, str(value)
         elif id(value) not in seen:
             # A YAML anchor may lead back to a table that holds it.
             seen.add(id(value))

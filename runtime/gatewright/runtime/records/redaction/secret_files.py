@@ -28,13 +28,22 @@ _ENV_FILE = re.compile(
 _TEMPLATE = re.compile(r"(?i)[._-](example|sample|template|dist)\b")
 _DOCUMENT_SUFFIXES = (".json", ".toml", ".yaml", ".yml")
 _SETTINGS_SUFFIXES = (".ini", ".cfg", ".conf", ".properties")
+_CODE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh")
 _BARE_SUFFIXES = ("", ".txt", ".key", ".pem", ".secret", ".token")
 _NAMED_FOR_SECRETS = re.compile(
     r"(?i)(?:^|[._-])(?:secrets?|credentials?|creds|token|password|passwd|(?:api)?keys?|id_rsa"
     r"|id_ed25519|netrc|pgpass|npmrc|pypirc)(?:$|[._-])"
 )
+_NAMED_FOR_SETTINGS = re.compile(r"(?i)settings|conf|local|private|constants|env|auth")
+_SURELY_FOR_SECRETS = re.compile(
+    r"(?i)\.?(?:[\w-]*[_-])?(?:secrets?|credentials?|creds|netrc|pgpass)"
+)
 _MENTIONS_A_SECRET = re.compile(r"(?i)key|token|secret|pass|pwd|cred|auth|dsn|pat\b|webhook|://")
 _SETTING_LINE = re.compile(r"(?m)^[ \t]*(?:export )?(?:\S{0,99}:)?([\w.-]+)[ \t]*=[ \t]*([^=\s].*)")
+# As in `PASSWORD = "…"`, `PASSWORD: str = "…"` or `{"password": "…"}`.
+_LITERAL_IN_CODE = re.compile(
+    r"""\b(\w{1,64})["']?\]?(?:: ?\w{1,16})? ?[:=] ?(?:"([^"\n]{1,4096})"|'([^'\n]{1,4096})')"""
+)
 _NETRC_PASSWORD = re.compile(r"\bpassword\s+(\S+)")
 _PGPASS_PASSWORD = re.compile(r"(?m)^(?:[^:\n#]*:){4}(.+)")
 # Outside a file that is named for secrets, these are the names of ordinary fields.
@@ -45,6 +54,11 @@ def is_env_file(file: Path) -> bool:
     """Return whether a file is named as files of variables are, and is no template of one."""
     is_document = file.suffix in _DOCUMENT_SUFFIXES
     return bool(_ENV_FILE.fullmatch(file.name)) and not (is_document or _TEMPLATE.search(file.name))
+
+
+def is_surely_for_secrets(file: Path) -> bool:
+    """Return whether a file's name says that it holds secrets, even if git does not ignore it."""
+    return bool(_SURELY_FOR_SECRETS.fullmatch(file.stem)) and file.suffix not in _CODE_SUFFIXES
 
 
 def likely_files(root: Path) -> list[Path]:
@@ -86,6 +100,8 @@ def _is_likely(file: Path) -> bool:
         return False
     if is_env_file(file) or file.suffix in (*_DOCUMENT_SUFFIXES, *_SETTINGS_SUFFIXES):
         return True
+    if file.suffix in _CODE_SUFFIXES:
+        return bool(_NAMED_FOR_SETTINGS.search(file.stem)) or _is_named_for_secrets(file)
     return file.suffix in _BARE_SUFFIXES and _is_named_for_secrets(file)
 
 
@@ -146,6 +162,8 @@ def _document(file: Path, text: str) -> object:
     if file.name.endswith(("netrc", "pgpass")):
         pattern = _NETRC_PASSWORD if file.name.endswith("netrc") else _PGPASS_PASSWORD
         return {"password": pattern.findall(text)}
+    if file.suffix in _CODE_SUFFIXES:
+        return [{name: double or single} for name, double, single in _LITERAL_IN_CODE.findall(text)]
     parsed = _parsed(file, text)
     if isinstance(parsed, dict | list):
         return parsed

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.repository.ignored import ignored_files
+from gatewright.compiler.repository.modules import local_modules
 from gatewright.compiler.repository.paths import find_repository
 from gatewright.runtime.records.redaction.parts import embedded_secrets, whole_and_parts
 from gatewright.runtime.records.redaction.secret import Secret, is_like_a_word
 from gatewright.runtime.records.redaction.secret_files import (
     is_env_file,
+    is_surely_for_secrets,
     likely_files,
     secrets_in_file,
 )
@@ -29,7 +31,7 @@ _MOST_FILES_READ = 100
 # In a file of variables: long like a key, or a URL with a password, whatever its name.
 _LIKE_A_SECRET = re.compile(r"(?=.*\d)[\w+/=.-]{24,}|[^\s/]{0,99}://[^/\s:]*:[^/\s]{1,999}@\S+")
 # But not a model's name, such as claude-sonnet-4-5-20250929, which is made of short words.
-_NAMES_A_MODEL = re.compile(r"(?i)MODEL|DEPLOYMENT|ENGINE|LLM")
+_NAMES_A_MODEL = re.compile(r"(?i)MODEL|EMBEDDING|DEPLOYMENT|ENGINE|LLM")
 _MODEL_NAME = re.compile(r"(?=.*[g-zG-Z])[A-Za-z0-9]{1,14}([-_./][A-Za-z0-9]{1,14})+")
 _HOST_NAME = re.compile(r"(?:[a-z0-9-]+\.){2,}[a-z]{2,12}")
 _NAMES_A_PLACE = re.compile(r"(?i)(?:^|_)(?:PATH|DIR|FILE|FOLDER|HOST|BUCKET|REGION|INDEX)$")
@@ -54,8 +56,10 @@ class KnownSecrets:
     def of(cls, scope: RunSetup | Plan) -> "KnownSecrets":
         """Return the secrets of a run, or of a whole project."""
         known = cls(scope.secrets, scope.root)
-        known.secrets += _secrets_lying_in(scope.root, scope.secrets)
-        for target in _targets(scope):
+        targets = _targets(scope)
+        own_files = frozenset(file for each in targets for file in (*each.entry_files, *each.files))
+        known.secrets += _secrets_lying_in(scope.root, scope.secrets, own_files)
+        for target in targets:
             known.add_variables(_without_settings(target.settings.env, scope.secrets))
         known.add_variables(os.environ)
         for file in _env_files(scope):
@@ -68,13 +72,14 @@ class KnownSecrets:
             self.add_variables(read_env_file(file), is_from_file=True)
 
     def add_private_files(self, files: Collection[Path], repository: Path) -> None:
-        """Add the secrets in files of variables, and in the other files that are not committed."""
+        """Add the secrets in files of variables or of secrets, and in others that git ignores."""
         others = [file for file in files if not is_env_file(file)]
         # Asking git costs more than reading one file, and less than reading many.
         if len(others) == 1 and not secrets_in_file(others[0]):
             others = []
         ignored = ignored_files(others[:_MOST_FILES_ASKED_ABOUT], repository)
-        for file in [file for file in others if file in ignored][:_MOST_FILES_READ]:
+        private = [file for file in others if file in ignored or is_surely_for_secrets(file)]
+        for file in private[:_MOST_FILES_READ]:
             self.secrets += secrets_in_file(file)
         for file in filter(is_env_file, files):
             self.add_env_file(file)
@@ -127,14 +132,27 @@ class KnownSecrets:
 
 
 @cache
-def _secrets_lying_in(root: Path, declared: frozenset[str]) -> list[Secret]:
+def _secrets_lying_in(
+    root: Path, declared: frozenset[str], own_files: frozenset[Path]
+) -> list[Secret]:
     """Return the secrets in a project's private files, whether or not an agent reads them.
 
-    A program of any language may. But one that does not must keep its words, such as `testing`.
+    A program of any language may. But one that does not must keep its words, such as `testing`,
+    so a word counts only if it is in `own_files` or in a module that they import.
     """
+    files = likely_files(root)
+    repository = find_repository(root)
     known = KnownSecrets(declared, root)
-    known.add_private_files(likely_files(root), find_repository(root))
-    return [secret for secret in known.secrets if not is_like_a_word(secret.value)]
+    known.add_private_files(files, repository)
+    words = [secret for secret in known.secrets if is_like_a_word(secret.value)]
+    if not words:
+        return known.secrets
+    code = [file for file in own_files if file.suffix == ".py"]
+    used_files = own_files.union(local_modules(code, root, repository))
+    used = KnownSecrets(declared, root)
+    used.add_private_files([file for file in files if file in used_files], repository)
+    unused_words = set(words).difference(used.secrets)
+    return [secret for secret in known.secrets if secret not in unused_words]
 
 
 def _without_settings(env: Mapping[str, str], declared: Collection[str]) -> dict[str, str]:
