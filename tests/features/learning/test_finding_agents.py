@@ -157,9 +157,7 @@ COMPLETE = "client.chat.completions.create(messages=question)"
     [
         (f"return {{'answer': {COMPLETE}.choices[0].message.content}}", "no `output`"),
         (f"reply = dict(answer={COMPLETE}); return reply", "no `output`"),
-        (f"return {COMPLETE}", "response object"),
-        (f"reply = await {COMPLETE}; return reply", "response object"),
-        (f"return {COMPLETE}.choices[0].message", "response object"),
+        ("return await client.responses.create(input=question, stream=True)", "in parts"),
         (f"print({COMPLETE}.choices[0].message.content)", "prints its answer"),
         (f"yield {COMPLETE}", "in parts"),
     ],
@@ -176,6 +174,8 @@ def test_a_function_whose_answer_cannot_be_read_is_left_out(learn, body, why):
     ("body", "has_note"),
     [
         (f"return {{'output': {COMPLETE}}}", False),
+        (f"reply = {COMPLETE}; return reply", False),
+        (f"return {COMPLETE}.choices[0].message", False),
         (f"return {COMPLETE}.choices[0].message.content or ''", False),
         (f"reply = {{'id': 1}}; reply['output'] = {COMPLETE}; return reply", True),
         (f"return tidy({COMPLETE})", True),

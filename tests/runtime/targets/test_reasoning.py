@@ -98,6 +98,23 @@ def test_neither_side_of_a_dialogue_hears_the_others_thoughts(project, server):
     assert "think" not in json.dumps(server.requests)
 
 
+def test_an_agent_that_returns_a_models_response_gets_its_text_as_history(project, server):
+    lines = iter(["More", "More", "[DONE]"])
+    server.reply = lambda body: completion(next(lines))
+    agent = """
+        def answer(text, context):
+            if not context.turns:
+                return {"output": {"choices": [{"message": {"role": "assistant", "content": "A"}}]}}
+            if len(context.turns) == 2:
+                return "<think>Hm.</think>B"
+            return repr([turn["content"] for turn in context.turns[1::2]])
+    """
+    case = {"id": "a", "input": "Hello", "dialogue": {"goal": "Get tea"}, "checks": TEA}
+    project.define([case], agent, eval={"user": {"model": server.agent()["model"]}})
+    (trial,) = project.trials()
+    assert trial["answer"]["output"] == "['A', '<think>Hm.</think>B']"
+
+
 def test_a_recorded_trace(project):
     replies = [
         {"role": "assistant", "content": "<think>Coffee?</think>Tea"},

@@ -16,6 +16,13 @@ RESPONSES_ITEMS = [
     {"type": "reasoning", "id": "r", "summary": [{"type": "summary_text", "text": "Hm."}]},
     {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Tea"}]},
 ]
+RESPONSE = {
+    "object": "response",
+    "output": RESPONSES_ITEMS,
+    "reasoning": {"summary": "auto"},
+    "max_tool_calls": None,
+    "parallel_tool_calls": True,
+}
 GEMINI_PARTS = [{"text": "Hm.", "thought": True}, {"text": "Tea"}]
 BEDROCK_BLOCKS = [{"reasoningContent": {"reasoningText": {"text": "Hm."}}}, {"text": "Tea"}]
 
@@ -29,7 +36,9 @@ BEDROCK_BLOCKS = [{"reasoningContent": {"reasoningText": {"text": "Hm."}}}, {"te
         {"output": [{"type": "text", "text": "<think>Hm.</think>Tea"}]},
         {"output": {"role": "assistant", "content": "<think>Hm.</think>Tea"}},
         {"role": "assistant", "content": [THOUGHT, TEXT], "stop_reason": "end_turn"},
-        {"output": RESPONSES_ITEMS, "reasoning": {"summary": "auto"}, "parallel_tool_calls": True},
+        RESPONSES_ITEMS,
+        RESPONSE,
+        {"output": RESPONSE},
         {"candidates": [{"content": {"role": "model", "parts": GEMINI_PARTS}}]},
         {"output": {"message": {"role": "assistant", "content": BEDROCK_BLOCKS}}},
         {"message": {"role": "assistant", "content": "Tea", "thinking": "Hm."}, "done": True},
@@ -38,6 +47,12 @@ BEDROCK_BLOCKS = [{"reasoningContent": {"reasoningText": {"text": "Hm."}}}, {"te
 def test_a_models_reply_gives_its_text_and_thoughts(value):
     reply = read_reply(value)
     assert (reply.answer.output, reply.answer.reasoning, reply.tool_calls) == ("Tea", "Hm.", None)
+
+
+def test_a_response_that_only_calls_a_tool_reports_the_call():
+    call = {"type": "function_call", "name": "brew", "arguments": '{"cups": 2}'}
+    (reported,) = read_reply(RESPONSE | {"output": [call]}).tool_calls
+    assert (reported.name, reported.arguments) == ("brew", {"cups": 2})
 
 
 @pytest.mark.parametrize(

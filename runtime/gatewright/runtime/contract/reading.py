@@ -15,12 +15,16 @@ from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.contract.usage import read_usage
 from gatewright.runtime.interface.seams import Event, EventKind, ToolCall
 from gatewright.runtime.records.trial import Answer
-from gatewright.runtime.traces.model_replies import ModelReply, read_model_reply, reasoning_beside
+from gatewright.runtime.traces.model_replies import (
+    ModelReply,
+    is_responses_reply,
+    read_model_reply,
+    reasoning_beside,
+)
 from gatewright.spec.diagnostics import closest, listed
 
 _ANSWER_KEYS = {field.name for field in fields(Answer)} - {"reasoning", "verbatim"}
-# The last is a setting that a response of OpenAI's repeats.
-_REPLY_KEYS = _ANSWER_KEYS | {"tool_calls", "usage", "cost", "parallel_tool_calls"}
+_REPLY_KEYS = _ANSWER_KEYS | {"tool_calls", "usage", "cost"}
 _ARGUMENT_KEYS = ("arguments", "args", "input")
 
 
@@ -51,7 +55,9 @@ def read_reply(value: object) -> Reply:
 def _read_value(value: object) -> Reply:
     if value is None:
         raise _bad_reply("the agent returned nothing; return text, or a mapping with `output`")
-    mapping = value if isinstance(value, dict) else {"output": value}
+    mapping = {"output": value}
+    if isinstance(value, dict) and not is_responses_reply(value):
+        mapping = value
     message = read_model_reply(mapping.get("output", mapping), is_expected="output" not in mapping)
     written_output = mapping.get("output")
     if message:

@@ -34,6 +34,16 @@ def require_answer(answer: Answer, *, has_calls: bool) -> None:
     raise AgentError("no-content", "the reply has thoughts, and no answer", reasoning=thoughts)
 
 
+def own_words(answer: Answer) -> str:
+    """Return the text that an agent wrote, with any thoughts that stood in it.
+
+    Of a model's message, `verbatim` holds the JSON, which is no such text.
+    """
+    if answer.verbatim and split_reasoning(answer.verbatim).answer == answer.output:
+        return answer.verbatim
+    return answer.output
+
+
 def verbatim_exchange(exchange: Exchange) -> Exchange:
     """Return a turn as it was said, with its thoughts."""
     user = exchange.user_verbatim or exchange.user

@@ -46,6 +46,7 @@ class DialogueTurns:
                 attempt.visits = (attempt.visits or []) + turn.visits
             self._agent_seconds += turn.seconds
         notes = attempt.gateway
+        notes.note_cut(reply.answer)
         if notes.watcher and notes.failures:
             notes.watcher.end_turn()
             notes.failures.end_turn()

@@ -61,6 +61,8 @@ def read_model_reply(value: object, *, is_expected: bool = False) -> ModelReply 
         return _read_blocks(value) if _are_content_blocks(value) else None
     if not isinstance(value, dict):
         return None
+    if is_responses_reply(value):
+        return _read_blocks(value["output"])._replace(usage=value.get("usage"))
     choice = _first_choice(value)
     message = choice.get("message") or choice.get("content") if choice else value
     if not (isinstance(message, dict) and _is_message(message, is_expected or bool(choice))):
@@ -76,6 +78,12 @@ def read_model_reply(value: object, *, is_expected: bool = False) -> ModelReply 
         usage=value.get("usage") or value.get("usage_metadata"),
         finish_reason="length" if ending in _TOKEN_LIMIT_REASONS else None,
     )
+
+
+def is_responses_reply(value: dict[str, Any]) -> bool:
+    """Return whether this is a response of OpenAI's Responses API, which also has an `output`."""
+    has_its_keys = "object" in value and "parallel_tool_calls" in value
+    return has_its_keys and isinstance(value.get("output"), list)
 
 
 def reasoning_in_body(body: str) -> str | None:

@@ -35,12 +35,10 @@ _MODEL_CALL = re.compile(
 class ReturnKind(Enum):
     """What a function is seen to give its caller."""
 
-    # Text, or a mapping with an `output`.
+    # Text, a mapping with an `output`, or a provider's response or message.
     TEXT = auto()
     UNKNOWN = auto()
     OTHER_MAPPING = auto()
-    # The object that a provider's SDK makes of a response.
-    RESPONSE = auto()
     STREAM = auto()
     # It prints and returns nothing.
     PRINTED = auto()
@@ -58,12 +56,8 @@ UNREADABLE = {
         "it returns a mapping with no `output`",
         "put the answer under `output`, or add an `answer(question)` that returns it as text",
     ),
-    ReturnKind.RESPONSE: UnreadableResult(
-        "it returns the provider's response object",
-        "return the text that is in it, or add an `answer(question)` that does",
-    ),
     ReturnKind.STREAM: UnreadableResult(
-        "it yields its answer in parts",
+        "it gives its answer in parts",
         "add an `answer(question)` that returns them as one text",
     ),
     ReturnKind.PRINTED: UnreadableResult(
@@ -122,7 +116,7 @@ def _kind_of_value(value: ast.expr) -> ReturnKind:
         case ast.Call() if _is_model_call(value):
             return _kind_of_model_call(value)
         case ast.Attribute(value=choice, attr="message") if last_name(choice) == "choices":
-            return ReturnKind.RESPONSE
+            return ReturnKind.TEXT
         case ast.BoolOp(values=operands) if all(map(_is_text, operands)):
             return ReturnKind.TEXT
     return ReturnKind.TEXT if _is_text(value) else ReturnKind.UNKNOWN
@@ -135,10 +129,13 @@ def _is_model_call(call: ast.Call) -> bool:
 
 
 def _kind_of_model_call(call: ast.Call) -> ReturnKind:
-    # With this keyword, the `instructor` library returns the user's own type.
-    if any(keyword.arg == "response_model" for keyword in call.keywords):
-        return ReturnKind.UNKNOWN
-    return ReturnKind.RESPONSE
+    match {keyword.arg: keyword.value for keyword in call.keywords}:
+        case {"stream": ast.Constant(value=True)}:
+            return ReturnKind.STREAM
+        # With this keyword, the `instructor` library returns the user's own type.
+        case {"response_model": _}:
+            return ReturnKind.UNKNOWN
+    return ReturnKind.TEXT
 
 
 def _kind_of_mapping(keys: list[str | None]) -> ReturnKind:

@@ -8,7 +8,7 @@ from typing import cast
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import conversation
-from gatewright.runtime.contract.reasoning import verbatim_exchange
+from gatewright.runtime.contract.reasoning import own_words, verbatim_exchange
 from gatewright.runtime.contract.reply import Reply
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.interface.seams import Unavailable, Usage
@@ -62,9 +62,7 @@ class DialoguePlayer:
             line = await self._next_line()
             if line is None:
                 return join_replies(reply.answer, replies)
-            # The agent gets its own words back as it wrote them.
-            own_words = reply.answer.verbatim or reply.answer.output
-            answer: JsonValue = {"role": "assistant", "content": own_words}
+            answer: JsonValue = {"role": "assistant", "content": own_words(reply.answer)}
             turns = [*history, *cast(list[JsonValue], reply.said), answer]
             request = replace(
                 request, input=line, turns=turns, turn=len(replies), memory=reply.memory

@@ -48,6 +48,9 @@ def stand_in_for(value: Any) -> object:
         return _HIDDEN
     if isinstance(value, Enum):
         return value.value
+    if _library_of(value) == "agents" and hasattr(value, "final_output"):
+        # The rest of a run's result in the OpenAI Agents SDK is the agents and their state.
+        return value.final_output
     for convert in (_as_scalar, fields_of, _as_collection, _as_other_object):
         stand_in = convert(value)
         if stand_in is not UNKNOWN:
