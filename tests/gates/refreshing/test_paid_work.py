@@ -158,6 +158,13 @@ def test_pruning_keeps_what_resume_needs_until_the_command_is_done(project, serv
     assert survivors(project) == [1]
 
 
+def test_a_smaller_run_does_not_give_up_a_larger_one_to_pruning(project, server):
+    project.define(CASES, agent=server.agent() | {"concurrency": 1})
+    project.run("--trials", 3, "--budget-tokens", 60, code=2)
+    project.run("--trials", 1)
+    assert survivors(project) == [0]
+
+
 def test_pruning_keeps_shards_until_they_are_merged(project):
     project.define(CASES, "answer = lambda text: text")
     for shard in ("1/2", "2/2"):

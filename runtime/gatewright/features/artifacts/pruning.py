@@ -1,7 +1,7 @@
 """Choose and delete the stored runs that nothing needs any longer."""
 
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -42,28 +42,27 @@ class _Candidate:
     is_paid_for: bool
     # Whether it measured all that its command asked for. A shard alone has not.
     is_complete: bool
-    is_empty: bool
+    trials: int
 
     @classmethod
     def of(cls, folder: Path, run: Run) -> "_Candidate":
         command = [run.purpose, run.target, run.prompt_variant, run.arm, run.eval, run.mode]
         if run.smoke and not run.shard:
             command.append("smoke")
-        # Only a finished run has counted its trials.
-        if run.finished:
-            is_empty = not any(case.measured for case in run.cases.values())
-        else:
-            trials_file = folder / TRIALS_FILE
-            is_empty = not (trials_file.exists() and trials_file.stat().st_size)
+        trials = _measured_trials(folder, run)
         return cls(
             listed=listed_run(folder, run),
             command=fingerprint(command),
             subject=subject_of(run),
             grades=grades_of(run.without_reruns()),
             is_paid_for=run.mode == "live" or run.recorded,
-            is_complete=run.finished and not (run.summary.unknown or run.shard or is_empty),
-            is_empty=is_empty,
+            is_complete=run.finished and trials > 0 and not (run.summary.unknown or run.shard),
+            trials=trials,
         )
+
+    @property
+    def is_empty(self) -> bool:
+        return self.trials == 0
 
 
 def prunable_runs(plan: Plan, runs_dir: Path, keep: int, days: float) -> list[ListedRun]:
@@ -97,6 +96,17 @@ def delete_runs(runs: Iterable[ListedRun]) -> None:
             shutil.rmtree(folder)
 
 
+def _measured_trials(folder: Path, run: Run) -> int:
+    if run.finished:
+        return sum(case.measured for case in run.cases.values())
+    # Only a finished run has counted its trials.
+    file = folder / TRIALS_FILE
+    if not file.exists():
+        return 0
+    with file.open("rb") as lines:
+        return sum(1 for _ in lines)
+
+
 def _recent(runs: Sequence[_Candidate], keep: int, since: datetime) -> Iterator[_Candidate]:
     """Yield the latest runs. One that measured nothing does not take the place of one that did."""
     places_left = keep
@@ -112,12 +122,22 @@ def _recent(runs: Sequence[_Candidate], keep: int, since: datetime) -> Iterator[
 
 
 def _resumable(runs: Sequence[_Candidate]) -> Iterator[_Candidate]:
-    """Yield the runs with paid trials for `--resume` or `--merge`, until their command is done."""
-    done_commands = set()
+    """Yield the runs with paid trials for `--resume` or `--merge`, until their command is done.
+
+    A smaller run of the same target, as with `--trials 1` or `--new-cases`, does not finish it.
+    """
+    # For each command, the most trials that a later complete run has, by its subject.
+    completed: dict[str, Counter[str]] = defaultdict(Counter)
     for run in runs:
+        most_trials = completed[run.command]
         if run.is_complete:
-            done_commands.add(run.command)
-        elif run.is_paid_for and not run.is_empty and run.command not in done_commands:
+            most_trials[run.subject] = max(most_trials[run.subject], run.trials)
+            continue
+        if run.subject in most_trials:
+            is_done = most_trials[run.subject] >= run.trials
+        else:
+            is_done = bool(most_trials)
+        if run.is_paid_for and not run.is_empty and not is_done:
             yield run
 
 
