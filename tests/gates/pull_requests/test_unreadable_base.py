@@ -47,6 +47,17 @@ def test_a_damaged_baseline_is_mended_only_by_an_acceptance(project, content):
     is_unknown_until_accepted(project)
 
 
+@pytest.mark.exhaustive
+def test_a_folder_in_the_place_of_a_baseline_is_not_an_absent_one(project):
+    baselined(project)
+    (project.root / FILE).unlink()
+    project.write(f"{FILE}/stray", "")
+    project.commit()
+    project.git("rm", "-r", FILE)
+    make_worse(project)
+    is_unknown_until_accepted(project)
+
+
 def test_a_baseline_whose_object_is_missing_is_unknown(project):
     baselined(project)
     project.commit()

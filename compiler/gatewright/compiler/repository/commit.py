@@ -60,6 +60,9 @@ class CommitCopy:
                 return self._export_from_submodule(folder, file)
         if path.is_symlink():
             raise _unreadable("it is a link that leads to no file")
+        name = file.relative_to(self.tree).as_posix()
+        if git(self._repository, "ls-tree", "-d", self.commit, "--", name):
+            raise _unreadable("it is a folder")
         return None
 
     def files_in(self, folder: Path) -> list[Path]:
