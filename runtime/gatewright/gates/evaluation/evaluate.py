@@ -120,7 +120,7 @@ def _judge_by_bar(bar: Bar, measurement: Measurement, stop: SequentialStop | Non
     allowance = stop.allowance if stop else Allowance.of(bar, results)
     judgement = _compare(bar, allowance, results, stop)
     explain_allowance(allowance, results, judgement)
-    explain_corrections(allowance, results, measurement.cases, judgement)
+    explain_corrections(allowance, results, measurement.cases, measurement.outcome, judgement)
     if bar.rules.must_pass_tags:
         _require_passes(bar, measurement, judgement)
     return judgement

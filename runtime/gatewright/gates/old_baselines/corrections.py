@@ -6,78 +6,68 @@ baselines should not go stale. Where an unchanged agent's results do move, the g
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from gatewright.compiler.plan import Case
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.runtime.records.arithmetic import EPSILON
+from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.tally import ExampleTrial
+from gatewright.spec.corrections import CORRECTIONS
 from gatewright.spec.diagnostics import listed
 
 _RULE = "corrected_check"
 
-_PROSE = (
-    "reads past Markdown emphasis and invisible characters, and takes numbers and letters whole"
-)
-_FOLDED = "folds invisible characters, and variants of spaces and hyphens"
 _NO_REASONING = "leaves out a model's reasoning"
-
-# What each scorer does that it did not in release 0.1.0, beside leaving out reasoning.
-_CORRECTIONS = {
-    "contains": _PROSE,
-    "dialogue": _PROSE,
-    "equals": _FOLDED,
-    "forbidden_terms": _PROSE,
-    "grounding": _PROSE,
-    "number": "reads a number whole",
-    "per_turn": _PROSE,
-    "regex": _FOLDED,
-    "required_terms": _PROSE,
-    "rubric": "shows the judge tool results and structured output",
-    "trajectory": "compares text in arguments by value, unless it has `text: loose`",
-}
 # These read only the steps, which reasoning never was a part of.
 _UNCORRECTED = ("forbidden_tools", "process", "required_tools")
 
 
-class _CorrectedCheck(NamedTuple):
-    metric: str
-    scorer: str
-
-    def describe(self) -> str:
-        name = f"`{self.metric}`"
-        if self.scorer != self.metric:
-            name += f" ({self.scorer})"
-        changes = filter(None, [_CORRECTIONS.get(self.scorer), _NO_REASONING])
-        return f"the check {name} now {', and '.join(changes)}"
-
-
 def explain_corrections(
-    allowance: Allowance, run: Results, cases: Mapping[str, Case], judgement: Judgement
+    allowance: Allowance,
+    run: Results,
+    cases: Mapping[str, Case],
+    outcome: Outcome | None,
+    judgement: Judgement,
 ) -> None:
     """Add a note if corrected checks give an unchanged agent other results than its baseline."""
-    if not (allowance.baseline and allowance.is_granted and _has_noticed_a_change(judgement)):
+    baseline = allowance.baseline
+    if not (baseline and _is_graded_anew(allowance, run) and _has_noticed_a_change(judgement)):
         return
-    comparison = Comparison(allowance.baseline, allowance.view(run))
-    case_ids_by_check = defaultdict(list)
+    comparison = Comparison(baseline, allowance.view(run))
+    examples = outcome.samples if outcome else {}
+    case_ids_by_change = defaultdict(list)
     for case_id in _cases_to_explain(comparison, judgement):
         if case_id in cases:
-            for check in _checks_that_moved(comparison, cases[case_id]):
-                case_ids_by_check[check].append(case_id)
-    if not case_ids_by_check:
+            for change in _changes_that_count(comparison, cases[case_id], examples.get(case_id)):
+                case_ids_by_change[change].append(case_id)
+    if not case_ids_by_change:
         return
 
-    for check, case_ids in case_ids_by_check.items():
-        change = f"corrected since release 0.1.0 wrote the baseline, {check.describe()}"
-        judgement.add(_RULE, "pass", f"{change}; that may explain {listed(case_ids)}")
+    for change, case_ids in case_ids_by_change.items():
+        note = f"corrected since release 0.1.0 wrote the baseline, {change}"
+        judgement.add(_RULE, "pass", f"{note}; that may explain {listed(case_ids)}")
     remedy = f"refresh the baseline with `gatewright baseline update {allowance.rules.id}`"
     if judgement.verdict == "fail":
         remedy += '; on a pull request, add `--accept "A check was corrected"`'
     judgement.add(
         _RULE, "pass", f"the agent is unchanged, so if its new grades are right, {remedy}"
     )
+
+
+def _is_graded_anew(allowance: Allowance, run: Results) -> bool:
+    """Return whether the agent is unchanged, and today's checks graded it against old grades."""
+    baseline = allowance.baseline
+    if allowance.is_granted:
+        return True
+    # A run that took up trials of release 0.1.0 counts as one of that release.
+    has_old_trials = isinstance(run, Run) and run.is_from_0_1 and run.reused > 0
+    if not (has_old_trials and baseline and baseline.is_from_0_1):
+        return False
+    return run.surfaces == baseline.surfaces
 
 
 def _has_noticed_a_change(judgement: Judgement) -> bool:
@@ -92,8 +82,13 @@ def _cases_to_explain(comparison: Comparison, judgement: Judgement) -> list[str]
     return named or list(comparison.pairs)
 
 
-def _checks_that_moved(comparison: Comparison, case: Case) -> Iterator[_CorrectedCheck]:
+def _changes_that_count(
+    comparison: Comparison, case: Case, worst_trial: ExampleTrial | None
+) -> Iterator[str]:
+    """Describe each correction that may have moved the case's result."""
     before, after = comparison.pairs[case.id]
+    if worst_trial and worst_trial.has_only_thoughts and before.answered:
+        yield "every check now leaves out a model's reasoning, so thoughts alone are no answer"
     # A trial in which the agent broke down was not graded at all.
     if not (before.answered and after.answered):
         return
@@ -102,4 +97,10 @@ def _checks_that_moved(comparison: Comparison, case: Case) -> Iterator[_Correcte
         if scorer in _UNCORRECTED or metric in comparison.scorers.edited:
             continue
         if abs(before.metrics.get(metric, 0) - after.metrics.get(metric, 0)) > EPSILON:
-            yield _CorrectedCheck(metric, scorer)
+            yield _describe_correction(metric, scorer)
+
+
+def _describe_correction(metric: str, scorer: str) -> str:
+    name = f"`{metric}`" if scorer == metric else f"`{metric}` ({scorer})"
+    changes = filter(None, [CORRECTIONS.get(scorer), _NO_REASONING])
+    return f"the check {name} now {', and '.join(changes)}"

@@ -30,6 +30,7 @@ class ExampleTrial(NamedTuple):
     status: Status
     output: str | None
     reason: str
+    has_only_thoughts: bool
 
 
 class Tally:
@@ -138,4 +139,5 @@ class Tally:
 def _as_example(trial: Trial) -> ExampleTrial:
     output = trial.answer.output[:_KEPT_CHARACTERS] if trial.answer else None
     reason = "; ".join(trial.reasons)[:_KEPT_CHARACTERS]
-    return ExampleTrial(trial.status, output, reason)
+    has_only_thoughts = bool(trial.fault and trial.fault.reasoning)
+    return ExampleTrial(trial.status, output, reason, has_only_thoughts)

@@ -36,6 +36,7 @@ from gatewright.runtime.records.marks import (
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Fault, Trial, trial_json
 from gatewright.runtime.running.replay_doubts import ReplayReview, digests_of
+from gatewright.runtime.scoring.corrected import keeping_sound_grades
 from gatewright.runtime.scoring.hidden_grading import (
     ALL_PARTS,
     HiddenGrading,
@@ -98,16 +99,30 @@ class RealVerdicts:
 
     async def score_stored(self, trial: Trial, case: Case) -> None:
         """Score a trial of an earlier run again."""
-        if trial.hidden is None and trial.tools_visible is None:
-            text = "\n".join(texts_of_parts(trial).values())
-            values = values_hidden_by_0_1(text, self._redactor, self._setup.secrets)
-            trial.hidden = Hidden(_without_literals(values, case)) if values else None
+        self._find_old_marks(trial, case)
         known_grade = self._restore_stored(trial, case)
         if self._setup.record and trial.answer and known_grade is None:
             self._add_recorded_values(trial, case)
             await self._score_and_keep(trial, case, None)
         else:
             await self._score(trial, case, known_grade)
+
+    async def correct_old_scores(self, trial: Trial, case: Case) -> None:
+        """Apply the checks that were corrected since release 0.1.0 scored a trial."""
+        judge_usage = trial.judge_usage
+        self._find_old_marks(trial, case)
+        known_grade = self._restore_stored(trial, case)
+        await self._score(
+            trial, case, keeping_sound_grades(trial, case, self._redactor, known_grade)
+        )
+        trial.judge_usage = trial.judge_usage or judge_usage
+
+    def _find_old_marks(self, trial: Trial, case: Case) -> None:
+        """Note the secrets that release 0.1.0 hid in a trial, of which it kept no list."""
+        if trial.hidden is None and trial.tools_visible is None:
+            text = "\n".join(texts_of_parts(trial).values())
+            values = values_hidden_by_0_1(text, self._redactor, self._setup.secrets)
+            trial.hidden = Hidden(_without_literals(values, case)) if values else None
 
     async def _score_and_keep(
         self, trial: Trial, case: Case, known_grade: KnownGrade | None
