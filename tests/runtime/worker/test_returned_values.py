@@ -114,12 +114,11 @@ def test_an_object_may_be_the_reply_itself(project):
     assert trials[-1]["trajectory"] == [{"kind": "tool", "name": "look"}]
 
 
-def test_a_cycle_or_an_unknown_object_is_an_error_that_says_where(project):
+def test_a_cycle_or_an_unknown_object_in_the_output_is_an_error_that_says_where(project):
     errors = {
         "'fine'": None,
         "object()": "the value is of the type `object`",
         "{'output': loop}": "`output.0` holds itself",
-        "{'output': 'a', 'metadata': {'f': [len]}}": "`metadata.f.0` is of the type",
         "[iter('ab')]": "`0` is of the type",
         "{'output': {1: 'a', '1': 'b'}}": "two keys that JSON writes as `1`",
         "{'text': 'a'}": "has no `output`",
@@ -128,6 +127,28 @@ def test_a_cycle_or_an_unknown_object_is_an_error_that_says_where(project):
     for trial, wanted in zip(trials[1:], list(errors.values())[1:], strict=True):
         assert trial["status"] == "error" and wanted in trial["fault"]["message"]
     assert b" at 0x" not in json.dumps(trials).encode()
+
+
+def test_beside_the_output_such_an_object_is_named_and_costs_no_trial(project):
+    agent = """
+import enum, threading, types
+
+class Broken:
+    def model_dump(self):
+        raise RuntimeError
+
+def answer(text, context):
+    web = [types.SimpleNamespace() for _ in range(40)]
+    for node in web:
+        node.others = list(web)
+    odd = {"lock": threading.Lock(), "web": web[0], "broken": Broken(), "n": 1}
+    context.emit("tool", "look", arguments={}, result=odd)
+    return {"output": enum.Enum("Team", "BILLING").BILLING, "metadata": odd}
+"""
+    (trial,) = trials_of(project, ["any"], agent)
+    named = {"lock": "<lock>", "web": "<SimpleNamespace>", "broken": "<Broken>", "n": 1}
+    assert trial["answer"] == {"output": "BILLING", "metadata": named}
+    assert trial["trajectory"][0]["result"] == named
 
 
 def test_a_message_of_an_sdk_is_read_as_a_reply(project, server):

@@ -26,21 +26,39 @@ class NotJson(TypeError):
         return f"{subject} {self.problem}"
 
 
-def as_json_value(value: object) -> object:
-    """Return a value made of JSON's types alone. Raise NotJson for a cycle or an unknown object."""
+class _Cycle(NotJson):
+    """A value holds itself."""
+
+    def __init__(self, value: object) -> None:
+        super().__init__("holds itself, which JSON cannot; break the cycle")
+        self.value = value
+
+
+def as_json_answer(value: object) -> object:
+    """Return an answer as JSON. Raise NotJson for a part that checks would be unable to read."""
     if type(value) in _PLAIN_TYPES:
         return value
-    return _Converter(names_unknown_objects=False).convert(value)
+    return _Converter().convert(value)
+
+
+def as_json_value(value: object) -> object:
+    """Return a value as JSON, with the name of its type for each part that has no such form.
+
+    Raise NotJson only if it is nested too deeply.
+    """
+    if type(value) in _PLAIN_TYPES:
+        return value
+    return _NamingConverter().convert(value)
 
 
 def as_json_or_name(value: object) -> object:
-    """Return a value as JSON, with the name of its type for whatever has no such form.
+    """Return a value as JSON, or else its text or the name of its type.
 
     This is for what Gatewright only overhears, such as the arguments and results of an agent's own
     tools, which may be any objects.
     """
     try:
-        return _Converter(names_unknown_objects=True).convert(value)
+        return as_json_value(value)
     except NotJson:
         from gatewright.runtime.worker.child.stand_ins import own_text
 
@@ -50,8 +68,7 @@ def as_json_or_name(value: object) -> object:
 class _Converter:
     """One walk through a value."""
 
-    def __init__(self, *, names_unknown_objects: bool) -> None:
-        self._names_unknown_objects = names_unknown_objects
+    def __init__(self) -> None:
         # The ids of the values around the current one.
         self._open: set[int] = set()
 
@@ -59,13 +76,14 @@ class _Converter:
         if type(value) in _PLAIN_TYPES:
             return value
         if id(value) in self._open:
-            raise NotJson("holds itself, which JSON cannot; break the cycle")
+            raise _Cycle(value)
         if len(self._open) > _MAX_DEPTH:
             raise NotJson("is nested too deeply")
         self._open.add(id(value))
-        converted = self._convert_parts(value)
-        self._open.remove(id(value))
-        return converted
+        try:
+            return self._convert_parts(value)
+        finally:
+            self._open.remove(id(value))
 
     def _convert_parts(self, value: object) -> object:
         if type(value) is dict:
@@ -74,15 +92,19 @@ class _Converter:
             return [self._convert_part(index, item) for index, item in enumerate(value)]
         if isinstance(value, set | frozenset):
             return sorted(map(self.convert, value), key=_sorting_key)
+        return self.convert(self._stand_in_for(value))
 
+    def _stand_in_for(self, value: object) -> object:
         from gatewright.runtime.worker.child.stand_ins import UNKNOWN, stand_in_for
 
         stand_in = stand_in_for(value)
-        if stand_in is not UNKNOWN:
-            return self.convert(stand_in)
-        if self._names_unknown_objects:
-            return _name_of(value)
-        raise NotJson(f"is of the type `{type(value).__name__}`, which has no JSON form; {_HINT}")
+        if stand_in is UNKNOWN:
+            kind = type(value).__name__
+            raise NotJson(f"is of the type `{kind}`, which has no JSON form; {_HINT}")
+        return stand_in
+
+    def _note_repeated_key(self, name: str) -> None:
+        raise NotJson(f"has two keys that JSON writes as `{name}`; rename one")
 
     def _convert_mapping(self, mapping: dict[object, object]) -> dict[str, object]:
         converted = {}
@@ -91,7 +113,7 @@ class _Converter:
             if not isinstance(name, str):
                 name = json.dumps(name, ensure_ascii=False)
             if name in converted:
-                raise NotJson(f"has two keys that JSON writes as `{name}`; rename one")
+                self._note_repeated_key(name)
             converted[name] = self._convert_part(name, inner)
         return converted
 
@@ -103,6 +125,38 @@ class _Converter:
         except NotJson as error:
             error.steps.append(str(step))
             raise
+
+
+class _NamingConverter(_Converter):
+    """A walk that puts the name of its type for a value that holds itself, or has no JSON form."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The values that hold themselves, by id. None is walked twice, as a web of them could be.
+        self._cyclic: dict[int, object] = {}
+
+    def convert(self, value: object) -> object:
+        if id(value) in self._cyclic:
+            return _name_of(value)
+        if id(value) in self._open:
+            raise _Cycle(value)
+        try:
+            return super().convert(value)
+        except _Cycle as cycle:
+            self._cyclic[id(value)] = value
+            if cycle.value is not value:
+                raise
+            return _name_of(value)
+
+    def _stand_in_for(self, value: object) -> object:
+        try:
+            return super()._stand_in_for(value)
+        except Exception:
+            # The object's own methods may raise anything.
+            return _name_of(value)
+
+    def _note_repeated_key(self, name: str) -> None:
+        """Let the later value win, as a reader of JSON does."""
 
 
 def _sorting_key(item: object) -> tuple[int, float, str]:

@@ -3,8 +3,14 @@
 from __future__ import annotations
 
 import json
+from enum import Enum
 
-from gatewright.runtime.worker.child.json_values import NotJson, as_json_or_name, as_json_value
+from gatewright.runtime.worker.child.json_values import (
+    NotJson,
+    as_json_answer,
+    as_json_or_name,
+    as_json_value,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +38,7 @@ _KEPT_KEYS = frozenset(["reasoning", "reasoning_content", "thinking", "memory", 
 
 
 def as_reply(value: object) -> object:
-    """Return an agent's reply as JSON. Raise NotJson if a part that is measured has no such form.
+    """Return an agent's reply as JSON. Raise NotJson if a part of its output has no such form.
 
     A record with an `output` is read like a mapping. Any other record is a structured answer.
     """
@@ -62,9 +68,12 @@ def _convert_fields(fields: dict[Any, object]) -> dict[str, object]:
 
 def _as_output(value: object) -> object:
     """Return an answer as JSON. A number that JSON would alter is given as its text."""
+    # The number that `enum.auto()` gives tells a reader nothing.
+    if isinstance(value, Enum) and type(value.value) is int and not isinstance(value, int):
+        return value.name
     if type(value).__name__ == "Decimal":
         return format(value, "f")
-    output = as_json_value(value)
+    output = as_json_answer(value)
     if isinstance(output, float):
         return json.dumps(output)
     return output
