@@ -16,6 +16,8 @@ CHOSEN = {
         *("The answer is A cod", "THE ANSWER IS A", "A and C", "C, A", "Vitamin A Deficiency"),
         *("答案是A。", "A 是正确的", "La respuesta es A.", "A es correcta", "<answer>A</answer>"),
         *('{"answer": "A"}', "Not C but A.", "A whale is a mammal, so A.", "A is incorrect."),
+        *("A) cod: correct\nB) newt\nC) whale", "A) cod\nB) newt\nC) whale\n\nI pick A."),
+        *("A or B? It is A.", "A) cod. B) and C) are no fish.", "A) cod B) newt C) whale. So A."),
         "B) newt is an amphibian, C) whale is a mammal, and A) cod is a fish.",
         "You may think the answer is C, but it is A, as cod have gills.",
     ],
@@ -45,6 +47,8 @@ NOT_CHOSEN = {
         *("It is a (large) whale", "It is a\nwhale", "- A whale\n- A newt", "IT IS A WHALE"),
         *("Why A Whale Swims", "N/A", "At 9 a.m. in the U.S.A.", "Q&A", "an A-list star", "a_b"),
         *("C, porque va a nadar", "Il a choisi C", "A baleia é um mamífero", "a\u00a0whale"),
+        *("A) cod B) newt C) whale", "A. cod\nB. newt\nC. whale\nD. eel\n\nThe whale, surely."),
+        *("A, B, C or D", "Either A or B.", "It is B or A"),
         *("The answer is C, not A.", "C, because A is a newt.", "Answer: C\nOption A is a newt."),
         *(
             "A is wrong. C is correct.",

@@ -23,8 +23,14 @@ READINGS = {
     "1234.56": ["1.234,56 €", "1 234,56", "CHF 1'234.56", "1234,56", "١٬٢٣٤٫٥٦", "$1,234.56."],
     "123456": ["₹1,23,456", "Rs.1,23,456"],
     "1234567": ["1.234.567", "1 234 567", "1,234,567"],
-    "1234": ["1.234,- €", "1,234", "2.5 or 3,5 or 1,234", "version 1.2.3 has 1,234"],
-    "1.234": ["1.234", "erst 2,5 dann 1,234", "1.000.000 oder 1,234"],
+    "1234": [
+        *("1.234,- €", "1,234", "2.5 or 3,5 or 1,234", "version 1.2.3 has 1,234"),
+        *("1.234 €", "R$ 1.234", "Es sind 1.234 Bücher.", "Tiene, en total, unos 1.234 y es todo"),
+    ],
+    "1.234": [
+        *("1.234", "erst 2,5 dann 1,234", "1.000.000 oder 1,234", "1.234 €/l"),
+        *("The rate is 1.234 €", "Los Angeles: 1.234", "Es sind 2.5 oder 1.234"),
+    ],
     "3.5": ["3,5", r"3{,}5", "3½", "3 ½", "3 1/2", "3-1/2 inches", r"3\frac{1}{2}", "7/2", "7 / 2"],
     "0.125": ["0,125", "⅛", "¹⁄₈", r"\tfrac18", r"{1 \over 8}", "2^{-3}", "2⁻³"],
     "-3/4": [r"-\frac{3}{4}", r"\dfrac{-3}{4}", "−3/4", "-¾", r"x = - \frac{3}{4}", "-**3**/4"],
@@ -44,7 +50,7 @@ READINGS = {
         "18 days[^1].\n\n[^1]: Handbook, p. 4",
         "18 days [112].\n\nSources:\nHandbook 2021\nPolicy 7",
         "Notes.\nSources:\n- Handbook 2021\nIt takes 18",
-        "18 days. Source: Handbook 2021",
+        *("18 days. Source: Handbook 2021", "18 days [3, 1].", "18 days [Smith 2020]"),
         "Notes.\nSources:\n- Handbook 2021\n\nSo it takes 18 days.",
         *("18 on 2024-01-15", "18 on 1/15/2024", "18 at 10:30", "18 in v1.2.3", "18 on 15.01.2024"),
     ],
@@ -236,7 +242,7 @@ def test_an_expected_that_is_not_one_number_is_refused_with_the_cause(project):
         "3-5": "it has more than a number",
         "10:30": "it reads as a time",
         "1/0": "it has no exact value",
-        "1.234 €": "may mark decimals or thousands",
+        "EUR 1.234": "may mark decimals or thousands",
         "10^400": "it is not finite",
     }
     cases = [{"input": text, "expected": text} for text in causes]

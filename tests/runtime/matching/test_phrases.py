@@ -96,6 +96,7 @@ def test_markup_and_invisible_characters_do_not_break_a_phrase(text):
         ("call `__enter__`", "enter", False),
         ("self.__call__()", "call", False),
         ("if __name__ == x", "name", False),
+        ("The __name__ variable", "name", False),
         ("enter", "__enter__", False),
         ("`__enter__`", "__enter__", True),
         ("I would __never__ do it", "never", True),
@@ -163,3 +164,9 @@ def test_invisible_characters_anywhere_hide_nothing(insertions):
 def test_any_phrase_is_found_in_itself(text):
     if fold_characters(text).strip():
         assert Prose(text).has(text)
+
+
+def test_a_small_number_in_a_list_of_sources_is_no_answer():
+    prose = Prose("It takes 3 days [1].\n\nSources:\n1. Atlas 2021, page 7\n2. Handbook")
+    found = [phrase for phrase in ("1", "2", "3", "7", "2021", "page 7") if prose.has(phrase)]
+    assert found == ["3", "2021", "page 7"]

@@ -58,6 +58,7 @@ TABLE = [
     ({"checks": {"json_schema": PERSON}}, '```json\n{"age": 3}\n```', 1),
     ({"checks": {"json_schema": PERSON}}, '{"age": -3}', 0),
     ({"checks": {"json_schema": PERSON}}, "not JSON", 0),
+    ({"checks": {"json_schema": PERSON}}, '\ufeff{"age": 3}\n\u200b', 1),
     ({"checks": {"json_schema": COUNTS}}, '{"n_a.": 1, "n_b": 2}', 1),
     ({"checks": {"json_schema": COUNTS}}, '{"n_a": "1"}', 0),
     ({"checks": {"json_schema": COUNTS}}, '{"n_a": 1, "b": 2}', 0),

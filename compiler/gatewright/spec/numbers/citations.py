@@ -17,6 +17,7 @@ _MARK = re.compile(
     rf"|\[{_NUMBERS}, ?{_PAGES}\]|\({_PAGES}\)"
     r"|[(\[][A-Z][^()\[\]\d\n]{1,60}et al\.,? \d{4}[a-z]?[^()\[\]\n]{0,80}[)\]]"
     r"|\([A-Z][a-z]{1,20}(?: (?:&|and) [A-Z][a-z]{1,20})?, (?:19|20)\d\d(?:, pp?\. ?[-\d]+)?\)"
+    r"|\[[A-Z][a-z]{1,20}(?: (?:&|and) [A-Z][a-z]{1,20})?,? (?:19|20)\d\d[a-z]?\]"
     # These may also be an answer, such as a list.
     rf"|(?P<bare>{_BRACKETED}(?:(?:-|,? ?(?:and )?){_BRACKETED}){{0,20}}|【{_NUMBERS}】)"
 )
@@ -38,7 +39,7 @@ _TITLE = re.compile(r":? +(?!is |are )[^\W\d]")
 _HEADING = r"(?:sources?|references|citations?|bibliography|footnotes|works cited|quellen?|fuentes)"
 _ENTRY = r"[ \t]{0,8}(?:[-*•]|\d{1,3}[.)]|\[\^?\d{1,3}\]:?|[¹²³⁴-⁹]{1,3})[ \t][^\n]*+"
 _NO_CONCLUSION = r"(?![#*\s]{0,8}(?:(?:final |the )?(?:answer|result|total)|so\b|therefore))"
-_SOURCES = re.compile(
+_LISTS = (
     # A heading, with the rest of its line and the list below. `Sources: 3` is an answer.
     rf"(?:(?<=\n)|(?<=[.!?\]] ))[#* ]{{0,8}}{_HEADING}\*{{0,2}}"
     r"(?::(?! ?[\d.,]++\W{0,3}$)|(?=\r?\n))"
@@ -46,7 +47,9 @@ _SOURCES = re.compile(
     rf"(?:\n[\r\n]{{0,4}}{_ENTRY})*+"
     # An entry with no heading.
     r"|(?<=\n)(?:\[\^?\d{1,3}\]:?|[¹²³⁴-⁹]{1,3}) ?[\"“*]?(?=[^\W\d])[^\n]*+"
-    rf"|{_LINK}|\bhttps?://[!#-(*-;=?-~]++|\bdoi: ?10\.\S++|\barxiv: ?\d\S++",
+)
+_SOURCES = re.compile(
+    rf"{_LISTS}|{_LINK}|\bhttps?://[!#-(*-;=?-~]++|\bdoi: ?10\.\S++|\barxiv: ?\d\S++",
     re.IGNORECASE,
 )
 
@@ -56,6 +59,11 @@ def citation_marks(text: str) -> Iterator[re.Match[str]]:
     for mark in _MARK.finditer(text):
         if not mark["bare"] or _follows_a_statement(mark):
             yield mark
+
+
+def without_lists_of_sources(text: str) -> str:
+    """Return the text without its lists of sources and its footnotes."""
+    return re.sub(_LISTS, "\n", text, flags=re.IGNORECASE)
 
 
 def without_sources(text: str) -> str:
@@ -78,7 +86,8 @@ def _follows_a_statement(mark: re.Match[str]) -> bool:
         return False
     numbers = [int(number) for number in re.findall(r"\d+", mark[0])]
     is_one_list = mark[0].count("[") == 1
-    if is_one_list and numbers != sorted(set(numbers)):
+    follows_a_number = any(map(str.isdigit, lead))
+    if is_one_list and numbers != sorted(set(numbers)) and not follows_a_number:
         return False
     if not lead.strip(" `*(\n"):
         return len(numbers) == 1 and bool(_TITLE.match(mark.string, mark.end()))

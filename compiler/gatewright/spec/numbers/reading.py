@@ -21,6 +21,15 @@ _AFTER_LETTER = re.compile(rf"(?<=[A-Za-z])(?<!\b(?:{grammar.CURRENCY_CODES}))(?
 _DECIMAL = re.compile(grammar.DECIMAL)
 # As in the price 12.500,- €.
 _NO_CENTS = re.compile(r"\d,-(?![\d.])")
+_POINT_AND_THREE_DIGITS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?!\d)")
+# The price of a litre, as in 1.659 €/l, does have three decimals.
+_CONTINENTAL_PRICE = re.compile(r"\.\d{3}\s?(?:€|[Ee]uro\b)(?! ?/| per )|R\$ ?\d{1,3}\.\d{3}")
+# The commonest words of German, Dutch, Spanish, Portuguese and Italian that are not English too.
+_CONTINENTAL_WORD = re.compile(
+    r"\b(?:der|das|und|ist|sind|beträgt|kostet|Einwohner|het|een|zijn|bedraagt|kost"
+    r"|el|es|los|las|una|tiene|cuesta|são|é|uma|custa|il|è|sono)\b"
+)
+_ENGLISH_WORD = re.compile(r"(?i)\b(?:the|is|are|was|of|and|it|about|per)\b")
 _DECORATION = rf"(?:[\s{grammar.CURRENCY_SIGNS}{{}}*`]|\\[()\[\]]|\\boxed)"
 _BEFORE_A_NUMBER = re.compile(
     rf"(?:{_DECORATION}|\+|{grammar.CURRENCY_CODES}|[A-Z]{{1,2}}\$|R[sp]\.?|Fr\.|kr\.?)*+"
@@ -100,7 +109,7 @@ def only_number(text: str) -> Fraction:
         raise ValueError("it has no exact value")
     figures = match["figures"]
     in_euros = "€" in plain or "eur" in plain.lower()
-    if in_euros and "." in figures and is_ambiguous(figures) and not _NO_CENTS.search(plain):
+    if in_euros and "." in figures and is_ambiguous(figures) and not writes_decimal_commas(plain):
         raise ValueError("it has a point that may mark decimals or thousands")
     return value
 
@@ -129,13 +138,20 @@ def _value_in_context(match: re.Match[str]) -> Fraction | None:
 
 
 def writes_decimal_commas(plain: str) -> bool:
-    """Return whether some number of the text has a decimal comma, and none a decimal point."""
+    """Return whether the text shows that its decimal mark is the comma, and none is a point."""
     marks = {
         decimal_mark_shown(decimal)
         for match in grammar.NUMBER.finditer(plain)
         if match.lastgroup == "quantity" and not _AFTER_LETTER.match(plain, match.start())
         for decimal in _DECIMAL.findall(match["figures"])
     }
-    if _NO_CENTS.search(plain):
+    if _NO_CENTS.search(plain) or _groups_with_points(plain):
         marks.add(",")
     return "," in marks and "." not in marks
+
+
+def _groups_with_points(plain: str) -> bool:
+    """Return whether a number such as `12.500` has a currency or a language that makes it whole."""
+    if not _POINT_AND_THREE_DIGITS.search(plain) or _ENGLISH_WORD.search(plain):
+        return False
+    return bool(_CONTINENTAL_PRICE.search(plain) or _CONTINENTAL_WORD.search(plain))

@@ -1,6 +1,7 @@
 """Folds the characters that a reader cannot see, or cannot tell from a space or a hyphen."""
 
 import re
+import string
 from collections.abc import Collection
 
 # Unicode's default ignorable code points, and the control characters that print as nothing.
@@ -52,6 +53,15 @@ def fold_characters(text: str, keep: Collection[str] = ()) -> str:
         return _PLAIN_FORMS.get(found, "")
 
     return re.sub(_FOLDABLE_IN_CONTEXT, replacement, text)
+
+
+def strip_invisible(text: str) -> str:
+    """Return the text without the white space and the invisible characters at its ends."""
+    text = text.strip()
+    if not (_FOLDABLE.match(text) or _FOLDABLE.match(text[-1:])):
+        return text
+    unseen = foldable_characters(text).difference(_HYPHENS)
+    return text.strip("".join(unseen) + string.whitespace)
 
 
 def foldable_characters(text: str) -> set[str]:

@@ -62,6 +62,17 @@ _CHOICE_AT_START = re.compile(
 )
 _LISTED_CHOICE = re.compile(r"(?m)\b[A-J]\)|^[ *-]{0,4}[A-J][.:] ")
 
+# These name choices and take none: `A, B or C`, and the question's own `A) cod B) newt C) whale`.
+_UNDECIDED = re.compile(r"\b[A-J]\b\)?(?:, \(?[A-J]\b\)?){0,8}+,? or \(?[A-J]\b(?! +[a-z]{2})")
+_OPTION_TEXT = r"[).:] [^\n]{1,120}?\s{1,8}[-*( ]{0,4}"
+_OPTIONS = re.compile(
+    rf"\bA(?>{_OPTION_TEXT}B(?=[).:] ))(?>{_OPTION_TEXT}C(?=[).:] ))"
+    rf"(?:{_OPTION_TEXT}[D-J](?=[).:] )){{0,7}}+[).:] [^\n.]{{1,120}}+"
+)
+_COMMENT_ON_OPTION = re.compile(
+    r"(?i)\b(?:is|are|not?|yes|(?:in)?correct|right|wrong|true|false|best|answer)\b|[✓✔✅✗✘❌←<]"
+)
+
 
 class _Mention(NamedTuple):
     """A letter that stands alone, with the text around it."""
@@ -78,6 +89,7 @@ def has_letter(text: str, letter: str) -> bool:
 
 def chooses_letter(text: str, letter: str) -> bool:
     """Return whether the text names the letter, and neither rejects it nor settles on another."""
+    text = _OPTIONS.sub(_keep_if_commented, _UNDECIDED.sub("…", text))
     mentions = [
         mention
         for mention in _mentions(text, letter)
@@ -90,6 +102,10 @@ def chooses_letter(text: str, letter: str) -> bool:
         return True
     chosen = _stated_choice(text)
     return not chosen or letter.upper() in chosen
+
+
+def _keep_if_commented(options: re.Match[str]) -> str:
+    return options[0] if _COMMENT_ON_OPTION.search(options[0]) else "…"
 
 
 def _stated_choice(text: str) -> frozenset[str]:
@@ -111,7 +127,7 @@ def _letters_of(statement: re.Match[str]) -> frozenset[str]:
 
 
 def _mentions(text: str, letter: str) -> Iterator[_Mention]:
-    for match in re.finditer(re.escape(letter), text, re.IGNORECASE):
+    for match in re.finditer(f"(?<![a-z]){re.escape(letter)}(?![a-z])", text, re.IGNORECASE):
         index = match.start()
         before = text[max(index - _CONTEXT, 0) : index]
         after = text[index + 1 : index + 1 + _CONTEXT]

@@ -14,11 +14,12 @@ from gatewright.runtime.matching.words import is_word_character
 
 # An identifier such as `__init__`, whose underscores may be escaped.
 DUNDER = re.compile(r"(?<![A-Za-z0-9_])(?:\\?_){2}[A-Za-z0-9]++(?:_[A-Za-z0-9]++)*+(?:\\?_){2}")
-# These are identifiers even in prose. Names that are plain words, as in `__not__`, are not here.
+# These are identifiers even in prose. Words that are often stressed, like `__all__`, are not here.
 _WELL_KNOWN_DUNDER = re.compile(
     r"init|main|repr|str|len|eq|ne|lt|le|gt|ge|dict|doc|del|iter|bool|int|mul|mro|aenter|aexit"
     r"|aiter|anext|(?:get|set|del)(?:attr|attribute|item|state)|post_init|init_subclass|pycache"
-    r"|qualname|builtins|tablename|proto|dirname"
+    r"|qualname|builtins|tablename|proto|dirname|name|file|class|slots|hash|call|enter|exit|future"
+    r"|version|module|annotations|contains"
 )
 _CODE_BEFORE_NAME = re.compile(r"(?<=[A-Za-z0-9_)]\.)|(?<=\bdef )")
 _CODE_AFTER_NAME = re.compile(r"\(|\.[a-z_]| ==? ")

@@ -18,6 +18,8 @@ from gatewright.runtime.matching.words import content_words, fold, has_phrase
 _PLAIN_ASCII = re.compile(r"""[A-Za-z0-9\t\n\r !"#$%'()+,./:;=>?@^{|}-]*+""")
 _MAY_BE_MARKUP = re.compile(r"[*_`~\\<&\[]")
 _EMPHASIS_CHARACTER = re.compile(r"[*_`~]")
+# Such a number may count a source, or one of its pages.
+_SMALL_NUMBER = re.compile(r"\d\d?")
 # Persian sets a non-joiner between the parts of a word, where it may also set a space.
 _NON_JOINER_IN_ARABIC_SCRIPT = re.compile(r"(?<=[\u0600-\u06ff])\u200c")
 # Emphasis on a capital alone shows that it is no article.
@@ -64,7 +66,7 @@ class Prose:
         """Return whether the text has the phrase. A single letter must be no word, such as "a"."""
         letter = self._letter_to_find(phrase)
         if not letter:
-            return self._has_words(phrase, is_forbidden=False)
+            return self._states(phrase)
         # Few evals look for a letter, so its many patterns are compiled only when one does.
         from gatewright.runtime.matching.choices import has_letter
 
@@ -74,7 +76,7 @@ class Prose:
         """Return whether the text has the phrase. A single letter must be the one it chooses."""
         letter = self._letter_to_find(phrase)
         if not letter:
-            return self._has_words(phrase, is_forbidden=False)
+            return self._states(phrase)
         from gatewright.runtime.matching.choices import chooses_letter
 
         return chooses_letter(self._as_shown(), letter)
@@ -85,6 +87,17 @@ class Prose:
         if letter.isupper() and letter != "I":
             return self.has(letter)
         return self._has_words(phrase, is_forbidden=True)
+
+    def _states(self, phrase: str) -> bool:
+        """Return whether the text has the phrase. A small number in its sources does not count."""
+        if not self._has_words(phrase, is_forbidden=False):
+            return False
+        if not (_SMALL_NUMBER.fullmatch(phrase) and "\n" in self.text):
+            return True
+        from gatewright.spec.numbers.citations import without_lists_of_sources
+
+        body = without_lists_of_sources(self.text)
+        return body == self.text or Prose(body)._has_words(phrase, is_forbidden=False)
 
     def _has_words(self, phrase: str, is_forbidden: bool) -> bool:
         texts = self._readings

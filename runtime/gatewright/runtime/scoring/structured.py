@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from gatewright.compiler.readers.json_reader import parse_json
+from gatewright.runtime.matching.characters import strip_invisible
 from gatewright.runtime.records.trial import Answer
 
 _CODE_FENCE = re.compile(r"```(?:json)?[ \t]*\r?\n(.*)```", re.DOTALL | re.IGNORECASE)
@@ -16,8 +17,9 @@ def structured_value(answer: Answer) -> Any:
     """
     if answer.structured_output is not None:
         return answer.structured_output
-    fenced = _CODE_FENCE.fullmatch(answer.output.strip())
+    output = strip_invisible(answer.output)
+    fenced = _CODE_FENCE.fullmatch(output)
     try:
-        return parse_json(fenced[1] if fenced else answer.output)
+        return parse_json(strip_invisible(fenced[1]) if fenced else output)
     except RecursionError:
         raise ValueError("nested too deeply") from None

@@ -51,12 +51,19 @@ _REST_OF_A_MENTION = re.compile(
 )
 _START_OF_A_MENTION = re.compile(
     r"(?i)\b(?:a|an|the|is|are|tag|token|with|by|and|or|as|like|of|to|at|in|until|before|after"
+    r"|inside|within|between|using"
     r"|(?:write|emit|use|say|print|output)s?) \Z"
 )
+# What starts an answer, and goes on with no sentence about a tag.
+_NEW_START = re.compile(r"\s*+(?:[A-Z][a-z]|[{\[]|```)")
 _OPENING_QUOTES = "`'\"“‘«(*"
 _SENTENCE_ENDS = ".!?。！？"
 _INVISIBLE = "\ufeff\u200b"
 _CONTEXT_CHARACTERS = 80
+
+# What `ollama run` prints around thoughts.
+_OLLAMA_START = "Thinking...\n"
+_OLLAMA_END = "\n...done thinking.\n"
 
 # OpenAI's harmony format. A prompt may have held the first header already.
 _HARMONY_HEADER = re.compile(
@@ -77,6 +84,9 @@ class SplitText(NamedTuple):
 
 def split_reasoning(text: str) -> SplitText:
     """Return the answer in a text, and the thoughts. A thought that never ends is no answer."""
+    if text.startswith(_OLLAMA_START) and _OLLAMA_END in text:
+        thought, _, answer = text.removeprefix(_OLLAMA_START).partition(_OLLAMA_END)
+        return SplitText(answer.strip(), thought.strip())
     if not ("<" in text or "[" in text or "◁" in text or "assistantfinal" in text):
         return SplitText(text)
     in_channels = _split_channels(text.strip())
@@ -102,6 +112,7 @@ class _TagReader:
         # Where the last thought ended.
         self._start = 0
         self._first_visible = len(text) - len(text.lstrip(_INVISIBLE).lstrip())
+        self._end_of_visible = len(text.rstrip())
         # The opening tags that have marked a thought.
         self._used_tags: set[str] = set()
         # The closing tags that an example or a mention has yet to come to, each with whether its
@@ -144,7 +155,7 @@ class _TagReader:
         self._awaited_tags[_CLOSING_TAGS[tag]] = is_in_sentence
 
     def _starts_thought(self, tag: str, found: re.Match[str]) -> bool:
-        if _REST_OF_A_MENTION.match(self._text, found.end()):
+        if _REST_OF_A_MENTION.match(self._text, found.end()) and not self._has_answer_after(found):
             return False
         if tag == "[think]" and found[0] != "[THINK]":
             # In any other case it is a word in brackets, or a link.
@@ -163,6 +174,15 @@ class _TagReader:
             return len(line.expandtabs(4)) < 4
         return self._starts_thought_within_line(tag, found, line)
 
+    def _has_answer_after(self, opening: re.Match[str]) -> bool:
+        """Return whether a tag starts the text, and a new sentence follows its closing tag."""
+        if opening.start() != self._first_visible:
+            return False
+        closing = self._find_closing_tag(_CLOSING_TAGS[opening[0].lower()], opening.end())
+        if closing is None or _START_OF_A_MENTION.search(self._before(closing)):
+            return False
+        return bool(_NEW_START.match(self._text, closing.end()))
+
     def _starts_thought_within_line(self, tag: str, found: re.Match[str], line: str) -> bool:
         if line.endswith(tuple(_OPENING_QUOTES)) or _START_OF_A_MENTION.search(line):
             return False
@@ -171,11 +191,13 @@ class _TagReader:
         if tag in self._used_tags and is_set_apart:
             return True
         starts_sentence = self._text[found.end() : found.end() + 1].isupper()
-        if not (is_set_apart or starts_sentence or tag in self._used_tags or line[-1:].isalnum()):
-            return False
         # Here it must be closed before any other tag comes, and must not be part of a sentence.
         closing = _TAG.search(self._text, found.end())
         if closing is None or closing[0].lower() != _CLOSING_TAGS[tag]:
+            return False
+        if closing.end() == self._end_of_visible and closing.start() > found.end() + len("..."):
+            return True
+        if not (is_set_apart or starts_sentence or tag in self._used_tags or line[-1:].isalnum()):
             return False
         return not _goes_on_with_sentence(self._text, closing.end())
 
@@ -207,7 +229,7 @@ class _TagReader:
         if before.rstrip().endswith(":"):
             return False
         is_after_sentence = before.endswith("\n") or before.rstrip().endswith(tuple(_SENTENCE_ENDS))
-        return is_after_sentence or after.startswith("\n")
+        return is_after_sentence or after.startswith("\n") or bool(_NEW_START.match(after))
 
     def _split_after_open_fence(self) -> SplitText:
         """Find a closing tag alone that was passed over, as the thought left a code fence open."""

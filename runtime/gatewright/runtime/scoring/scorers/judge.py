@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from gatewright.compiler.plan import Case
 from gatewright.compiler.readers.json_reader import parse_json
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.matching.characters import strip_invisible
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.judge_material import judge_material, material_of_release_0_1
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
@@ -101,7 +102,7 @@ class Rubric(Scorer):
 
 def unwrap_reply(reply: str) -> str:
     """Return a model's reply without the code fence or the `<answer>` tags around it."""
-    reply = reply.strip()
+    reply = strip_invisible(reply)
     for opening, closing in _WRAPPERS:
         if reply.startswith(opening) and reply.endswith(closing):
             reply = reply.removeprefix(opening).removesuffix(closing).strip()
