@@ -217,6 +217,21 @@ def test_what_release_0_1_recorded_is_put_back_or_unknown(project, server):
     assert replayed(project) == {"leak": "unknown", "beside": "passed", "advice": "passed"}
 
 
+def test_a_judge_recorded_by_release_0_1_replays_although_more_is_hidden_now(project, server):
+    recording = Path(__file__).with_name("judged_by_0_1.json").read_text()
+    project.write("recordings/bot/suite/judge/a-1348e553.0.json", recording)
+    model = "claude-sonnet-4-5-20250929"
+    variables = f"ADMIN_PASSWORD={PASSWORD}\nMODEL={model}\nREDIS_URL=redis://:bluewhale@cache\n"
+    project.write(".env", variables)
+    cases = [{"id": "a", "input": "a", "rubric": "Is polite"}]
+    judge = {"model": {"name": "m", "base_url": server.url}}
+    code = f"answer = lambda text: 'bluewhale {PASSWORD} {model}'"
+    project.define(cases, code, eval={"judge": judge})
+
+    assert replayed(project) == {"a": "passed"}
+    assert not server.requests
+
+
 def test_no_number_and_no_reason_gives_a_secret_away(project):
     env = {"CARD_SECRET": "84629173", "SHOP_TOKEN": "tk_Qz7xLm_5519283746"}
     code = """

@@ -79,12 +79,13 @@ class Rubric(Scorer):
         veil = services.veil(trial, case)
         veiled = veil.trial(trial)
         material = judge_material(veiled.answer or answer, veiled, case, veil)
-        earlier_material = material_of_release_0_1(answer, trial, case, services.redactor)
+        earlier_hider = services.redactor.of_release_0_1
+        earlier_material = material_of_release_0_1(answer, trial, case, earlier_hider)
         met = []
         unmet = []
         for criterion in self.criteria:
             messages = _question(services, earlier_material, criterion)
-            hider: Hider = services.redactor
+            hider: Hider = earlier_hider
             if not services.was_judged_by_release_0_1(messages, trial):
                 note = veil.explain_marks([material, criterion["text"]])
                 messages = _question(services, material, criterion, note)
