@@ -91,7 +91,7 @@ def _describe(
     example = outcome.samples.get(case_id) if outcome else None
     case_input = None
     if outcome and example:
-        case_input = input_text(outcome.cases[case_id])[:_INPUT_CHARACTERS]
+        case_input = outcome.hide(input_text(outcome.cases[case_id]))[:_INPUT_CHARACTERS]
     return CaseChange(
         id=case_id,
         change=change,

@@ -121,6 +121,17 @@ def test_settings_that_are_only_named_like_keys_stay(project):
     assert answer.strip() == "created_at ./keys/deploy.pem [SSH_KEY]"
 
 
+def test_a_weak_password_is_hidden_where_a_report_quotes_the_case(project):
+    env = {"ADMIN_PASSWORD": "swordfish"}
+    project.define([{"input": "Is it swordfish?", "expected": "no"}], "answer = lambda text: 'no'")
+    project("baseline", "update", env=env)
+    project.edit("agent.py", "'no'", "'yes'")
+
+    shown = project("gate", "--summary", "summary.md", env=env, code=3).text
+    for text in (shown, project.read("summary.md")):
+        assert "Is it [ADMIN_PASSWORD]?" in text and "swordfish" not in text
+
+
 def test_a_secret_that_is_a_word_of_the_report_changes_no_verdict(project):
     project.define(CASES, "answer = lambda text: text", agent={"secrets": ["WORD"]})
     env = {"WORD": "passed", "A_TOKEN": "deterministic"}

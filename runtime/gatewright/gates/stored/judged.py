@@ -13,7 +13,6 @@ from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.verdict import Finding, GateResult
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.reports import ReportRedactor
 from gatewright.runtime.records.runs import read_stored
 from gatewright.runtime.records.stored_cases import CASES_FILE, Cases
@@ -52,14 +51,8 @@ class Judged(Record):
 
 def write_judged(plan: Plan, outcome: Outcome, judged: Judged) -> None:
     """Store the verdict and the cases beside the run, with secrets hidden."""
-    redactor = Redactor(plan)
-    cases = []
-    for case in judged.result.cases:
-        if case.input:
-            case = case.model_copy(update={"input": redactor.text(case.input)})
-        cases.append(case)
     # The run is named by its id, since its path is of this machine and a bundle travels.
-    result = judged.result.model_copy(update={"cases": cases, "run": outcome.run.id})
+    result = judged.result.model_copy(update={"run": outcome.run.id})
     _write(outcome.folder / CASES_FILE, Cases.of(outcome.cases.values(), plan))
     text = judged.model_copy(update={"result": result}).model_dump_json()
     write_atomically(outcome.folder / JUDGED_FILE, ReportRedactor(plan).json(text).encode() + b"\n")

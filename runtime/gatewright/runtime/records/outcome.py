@@ -1,6 +1,6 @@
 """A finished run, with what a report shows beside its figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +34,8 @@ class Outcome:
     why_cut_short: str | None
     # The addresses of model calls that went round the gateway, where the run was not live.
     bypassed: Sequence[str] = ()
+    # Hides the secrets in a text of `cases`. Those of a stored run are hidden already.
+    hide: Callable[[str], str] = str
 
     def why_unknown(self, min_coverage: float = 1) -> str | None:
         """Return why the run does not count as a measurement, or None if it does."""

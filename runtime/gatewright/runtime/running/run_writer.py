@@ -132,6 +132,7 @@ class RunWriter:
             unknown_reasons=self.tally.commonest_unknown_reasons(),
             why_cut_short=self._redactor.text(why_cut_short) if why_cut_short else None,
             bypassed=sorted(self._bypassed),
+            hide=self._redactor.text,
         )
 
     async def _keep_looking(self) -> None:
