@@ -102,6 +102,19 @@ def test_a_deterministic_agent_keeps_its_worker(project, code):
     assert len(project.lines("starts")) == 2
 
 
+def test_an_agent_that_counts_its_inputs_is_asked_once_for_each_trial(project):
+    code = """
+        ASKED = {}
+        def answer(text):
+            open("calls", "a").write("x\\n")
+            ASKED[text] = ASKED.get(text, 0) + 1
+            return "yes" if ASKED[text] % 4 else "no"
+    """
+    define(project, code)
+    assert outputs(project, 8).count("no") == 6
+    assert len(project.lines("calls")) == 24
+
+
 def test_setting_up_on_the_first_call_is_no_cache(project):
     code = "@functools.cache\ndef rules():\n    return {'word-0': 'yes'}\n"
     define(project, code + "def answer(text): return rules()[text]", cases=1)

@@ -6,6 +6,7 @@ less work is. This is only a suspicion, which `targets.repeats` puts to the test
 
 from __future__ import annotations
 
+import gc
 import sys
 import time
 
@@ -30,8 +31,6 @@ _CACHED_SHARE = 0.25
 class _Work:
     """What it took to answer a request once."""
 
-    __slots__ = ("has_kept_input", "is_warm_up", "lines", "output", "repeats", "seconds", "value")
-
     def __init__(self, value: object, lines: int | None, seconds: float) -> None:
         self.output = hash(_output_of(value))
         # The very object that was returned. It is kept only where the rest cannot tell.
@@ -44,20 +43,23 @@ class _Work:
         # Whether it was the worker's first answer, for which an agent may set itself up.
         self.is_warm_up = False
         self.repeats = 0
+        self.has_seemed_cached = False
 
     def may_be_set_up(self, input: object) -> bool:
         """Return whether its extra work may have been set-up, with no tie to the input."""
         return self.is_warm_up and not (self.has_kept_input or str(input) in _output_of(self.value))
+
+    def may_be_kept_for(self, repeat: _Work) -> bool:
+        """Return whether a repeat gave the very same object, for an input that the agent keeps."""
+        is_kept_once = self.has_kept_input and not repeat.has_kept_input
+        return is_kept_once and repeat.value is self.value and repeat.seconds <= _SLOW_SECONDS
 
     def seems_reused_by(self, repeat: _Work) -> bool:
         """Return whether a repeat with the same output did as little as a cache would."""
         is_much_faster = repeat.seconds < self.seconds * _CACHED_SHARE
         if repeat.seconds > _SLOW_SECONDS and not is_much_faster:
             return False
-        is_same_object = repeat.value is self.value
-        if is_same_object and self.has_kept_input and not repeat.has_kept_input:
-            return True
-        if self.is_warm_up and not is_same_object:
+        if self.is_warm_up and repeat.value is not self.value:
             return False
         if repeat.lines is not None and (self.lines is None or repeat.lines < self.lines):
             return True
@@ -74,6 +76,7 @@ class CacheHits:
         self._earlier: dict[int, _Work] = {}
         self._events = 0
         self._lines = 0
+        self._tables: list[dict[object, object]] | None = None
 
     def watch(self, key: int, input: object, answer: Callable[[], object], ask: Ask) -> object:
         """Return the agent's answer to a request, and tell the runner if it seems cached."""
@@ -83,16 +86,32 @@ class CacheHits:
         work = self._measure(input, answer)
         value = work.value
         if earlier and earlier.output == work.output:
-            seems_cached = earlier.seems_reused_by(work)
-            earlier.repeats = 0 if seems_cached else earlier.repeats + 1
-            if seems_cached:
+            is_kept = earlier.may_be_kept_for(work) and self._is_in_a_table(input, value)
+            if is_kept or earlier.seems_reused_by(work):
+                earlier.has_seemed_cached = True
                 ask({"type": "cached", "may_be_set_up": earlier.may_be_set_up(input)})
+            elif earlier.has_seemed_cached:
+                # A cache would have saved the work again, so the work varies by itself.
+                earlier.repeats = _ENOUGH_REPEATS
+            else:
+                earlier.repeats += 1
             return value
         work.is_warm_up = not self._earlier
         if not (work.is_warm_up or work.has_kept_input):
             work.value = None
         self._earlier[key] = work
         return value
+
+    def _is_in_a_table(self, input: object, value: object) -> bool:
+        """Return whether a dict has this value for this input. One that counts inputs has not."""
+        if not isinstance(input, str):
+            return False
+        if self._tables is None:
+            # The collector does not list a dict of plain values, only whatever holds it.
+            objects = gc.get_referents(*gc.get_objects())
+            tables = (each for each in objects if issubclass(type(each), dict))
+            self._tables = [table for table in tables if dict.__contains__(table, input)]
+        return any(dict.get(table, input) is value for table in self._tables)
 
     def _measure(self, input: object, answer: Callable[[], object]) -> _Work:
         self._events = 0
