@@ -49,8 +49,8 @@ def test_an_ignored_module_and_a_file_that_is_named_for_secrets(project):
 
 def test_the_common_words_of_a_file_of_variables_stay(project):
     settings = "DB_PASSWORD=password COOKIE=session WEBHOOK_URL=http://localhost:8000/hook"
-    project.write(".env", settings.replace(" ", "\n"))
-    said = "Passwords: reset the password of this session at http://localhost:8000/hook"
+    project.write(".env", f"{settings} SORT_KEY=customer".replace(" ", "\n"))
+    said = "Reset the password of this customer session at http://localhost:8000/hook"
     project.define(CASES, f"answer = lambda text: {said!r}")
     assert stored_answer(project) == said
 

@@ -10,6 +10,7 @@ from gatewright.runtime.records.redaction.secret import (
     Reach,
     Secret,
     is_distinctive,
+    is_like_a_word,
 )
 from gatewright.spec.secrets import is_placeholder, may_hold_a_secret
 
@@ -35,6 +36,7 @@ _AUTHORIZATION = re.compile(r"(?i)\b(?:bearer|basic|token) ([\w.~+/=-]{8,})")
 _LABEL = re.compile(r"[^\W\d]+ [^\d\n]*")
 # Under other names, such as `max_token`, a number is a count.
 _NAMES_A_SECRET_NUMBER = re.compile(r"(?i)pass(?:w|code)|secret")
+_NAMES_A_FIELD = re.compile(r"(?:^|_)(?:SORT|PARTITION|PRIMARY|CACHE|ROUTING|GROUP|TEXT|ID)_KEY$")
 _LONG_WORD = re.compile(rf"[\w-]{{{_SHORTEST_TOKEN},}}")
 
 
@@ -47,12 +49,18 @@ def whole_and_parts(variable: str, value: str, is_declared: bool) -> list[Secret
     if "\n" in value or "\\n" in value:
         secrets += _numbered(variable, "line", _lines(value))
     if len(value) >= SHORTEST_ANYWHERE:
-        # Everybody knows a stand-in such as `postgres`, and answers need the word.
-        is_common_word = value.isalpha() and is_placeholder(value) and not is_declared
+        is_common_word = not is_declared and _is_common_word(variable, value)
         secrets.append(Secret(variable, value, reach="password" if is_common_word else "anywhere"))
     elif is_declared and len(value) >= _SHORTEST_WORD and not is_placeholder(value):
         secrets.append(Secret(variable, value, reach="word"))
     return secrets
+
+
+def _is_common_word(variable: str, value: str) -> bool:
+    """Return whether a value is a stand-in such as `postgres`, or the name of a field."""
+    if _NAMES_A_FIELD.search(variable):
+        return is_like_a_word(value)
+    return value.isalpha() and is_placeholder(value)
 
 
 def embedded_secrets(variable: str, value: str) -> list[Secret]:
