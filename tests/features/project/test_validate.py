@@ -30,6 +30,11 @@ def test_the_three_forms(project):
     assert (diagnostic["file"], diagnostic["line"], diagnostic["column"]) == ("a,b/e.yaml", 4, 19)
 
 
+def test_a_hint_does_not_offer_the_opposite_check(project):
+    project.write("gatewright.yaml", case("{input: x, checks: [{not_contains: y}]}"))
+    assert "did you mean `forbidden_terms`?" in project("validate", code=1).err
+
+
 def test_a_key_cannot_give_the_runner_a_command(project):
     project.write("gatewright.yaml", 'kind: Project\n"x\\n::stop-commands::a ##[error]\\e[2J": 1\n')
     text = project("validate", "--format", "github", code=1).text

@@ -25,6 +25,8 @@ from gatewright.spec.diagnostics import Code, closest, listed, suggest
 from gatewright.spec.models import URL_PATTERN
 
 _MOST_KEYS_LISTED = 30
+# By their spelling, these are nearer to `contains` or to `forbidden_tools`.
+_NAMES_FOR_FORBIDDEN_TERMS = ("not_contains", "not-contains", "does_not_contain", "forbidden")
 _TYPE_WORDS = {
     "string": "text",
     "integer": "a whole number",
@@ -108,6 +110,8 @@ def _explain_unknown_key(
     """Return a hint for an unknown key, and the keys that its author may have meant by it."""
     if key in Checks.model_fields and "checks" in known:
         return f"move it under `checks`: `checks: [{{{key}: ...}}]`", ["checks"]
+    if key in _NAMES_FOR_FORBIDDEN_TERMS and "forbidden_terms" in known:
+        return "did you mean `forbidden_terms`?", ["forbidden_terms"]
     meant = closest(key, (name for name in known if name not in written))
     if meant:
         return f"did you mean `{meant}`?", [meant]
