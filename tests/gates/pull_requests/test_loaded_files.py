@@ -8,7 +8,8 @@ import pytest
 CASES = [{"id": "a", "input": "tea", "expected": "tea"}]
 WATCH = {"watch": ["policies/"]}
 LOADER = """
-    import importlib, os, sqlite3, sys
+    import importlib.metadata, os, sqlite3, sys
+    list(importlib.metadata.distributions())
     sys.path.insert(0, "libs")
     import shared
     importlib.import_module("plug" + "ins.one")

@@ -112,6 +112,9 @@ class _FileLog:
         if is_search and _caller(skipped=(__file__,)).startswith(_HOOKS_FOLDER):
             # The other hooks search the repository on their own account.
             return
+        if use in ("probe", "read") and absolute in sys.path and not stamp_of(absolute):
+            # `importlib.metadata` tries every entry, as a folder and then as an archive.
+            return
         self._seen.add((use, absolute))
         for each in {absolute, os.path.realpath(absolute)}:
             # Outside the repository, a file matters only as a place where answers may be cached.
