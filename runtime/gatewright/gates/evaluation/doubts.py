@@ -72,7 +72,8 @@ def _lost_evidence(
     if own_baseline and _has_stopped_calling_a_model(own_baseline, results, behaviour):
         message = (
             "the baseline's trials called a model, and none of this run's did; give the agent its "
-            f"key, or if that is meant, run `gatewright baseline update {bar.rules.id}`"
+            "key and switch off any cache of its answers, or if it needs no model now, run "
+            f"`gatewright baseline update {bar.rules.id}`"
         )
         yield finding("baseline", "unknown", message)
     if bar.baseline and not Comparison(bar.baseline, results).has_pairs:

@@ -31,6 +31,8 @@ class AnswerFiles:
         self._files = AgentFiles(setup)
         # The first answer to each request.
         self._answers: dict[int, GivenAnswer] = {}
+        # The names of those that a model gave.
+        self._from_model: set[str] = set()
         self._repeats = 0
         self._next_search = 1
         self._pauses = 0
@@ -52,10 +54,12 @@ class AnswerFiles:
         """Note what the agent has written before it was asked anything, such as an index."""
         self._prepared = list(map(self._read, self._files.kept()))
 
-    def note_answer(self, key: int, attempt: Attempt, output: str) -> None:
+    def note_answer(self, key: int, attempt: Attempt, output: str, *, is_from_model: bool) -> None:
         """Keep the first answer to the request with this key, to look for it later."""
         if key not in self._answers and len(self._answers) < _MOST_REQUESTS:
             self._answers[key] = _given(attempt, output)
+            if is_from_model:
+                self._from_model.add(self._answers[key].name)
 
     def cache_behind(
         self, key: int, attempt: Attempt, output: str, was_less_work: bool
@@ -69,7 +73,7 @@ class AnswerFiles:
         if is_repeat:
             self._count_repeat()
         else:
-            self.note_answer(key, attempt, output)
+            self.note_answer(key, attempt, output, is_from_model=False)
         if not (self._notes.outdated or self._notes.current or self._found):
             return None
         answer = _given(attempt, output)
@@ -84,6 +88,7 @@ class AnswerFiles:
         if found:
             notes = self._notes
             notes.current |= {name: found[name] for name in found if name not in notes.outdated}
+            notes.from_model = sorted({*notes.from_model, *self._from_model.intersection(found)})
             rewritten = set(self._rewritten)
             for answer in self._answers.values():
                 files = found.get(answer.name, ())
@@ -111,6 +116,10 @@ class AnswerFiles:
             if _written_at(file) < self._files.started:
                 return file
             if file in self._rewritten and self._rewritten[file] == hash(read_unnoticed(file)):
+                return file
+            # Some caches change with every use, but they also spare the model call.
+            is_model_spared = name in self._notes.from_model
+            if is_model_spared and (file in self._rewritten or name in self._notes.current):
                 return file
         return None
 

@@ -21,6 +21,8 @@ class CacheNotes:
     # The answers that the agent gave as it is now, and those of its other versions.
     current: dict[str, list[str]] = field(default_factory=dict)
     outdated: dict[str, list[str]] = field(default_factory=dict)
+    # Those of the answers that took a model call when they were stored.
+    from_model: list[str] = field(default_factory=list)
     # The files that are a cache even if they are written every time.
     rewritten: list[str] = field(default_factory=list)
     # The other files that the current answers rest on, and a fingerprint of those and the surfaces.
@@ -34,9 +36,11 @@ class CacheNotes:
             notes = cls(**json.loads(_notes_file(setup).read_bytes()))
             notes.current = _existing(notes.current)
             notes.outdated = _existing(notes.outdated)
+            stored = notes.current | notes.outdated
+            notes.from_model = [name for name in notes.from_model if name in stored]
             notes.rewritten = list(filter(os.path.exists, notes.rewritten))
             if notes.current and notes.version != _version(setup, notes.inputs):
-                return cls(outdated=notes.current | notes.outdated, rewritten=notes.rewritten)
+                return cls(outdated=stored, from_model=notes.from_model, rewritten=notes.rewritten)
         except (OSError, ValueError, TypeError, AttributeError):
             return cls()
         return notes

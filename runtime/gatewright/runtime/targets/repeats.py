@@ -106,7 +106,7 @@ class RepeatGuard:
 
         if attempt.steps and _has_generated(attempt, first_step):
             self._history(key).from_model.setdefault(hash(output), request)
-            self._files.note_answer(key, attempt, output)
+            self._files.note_answer(key, attempt, output, is_from_model=True)
             return answered.reply
         if answered.is_repeat and key not in self._deterministic:
             may_be_cached = answered.seems_cached or self._is_keeping_apart or self._histories
