@@ -356,7 +356,7 @@ def in_random_chunks(draw, text):
     return 200, stream, {"content-type": "text/event-stream"}
 
 
-@pytest.mark.parametrize("seed", [2, pytest.param(1, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("seed", [2, pytest.param(3, marks=pytest.mark.exhaustive)])
 def test_all_ways_to_a_verdict_agree_and_store_no_secret(project, server, seed):
     draw = random.Random(seed)
     secrets = [
