@@ -1,6 +1,7 @@
 """What an agent or a scorer loads as it runs decides which changes concern its gate."""
 
 import json
+import os
 import sqlite3
 
 import pytest
@@ -153,3 +154,13 @@ def test_a_change_to_what_a_scorer_reads_needs_an_acceptance(project, is_old):
     project("gate", "--base", "main")
     project.write("banned/b", "")
     assert "acceptance is void" in project("gate", "--base", "main", code=3).out
+
+
+def test_files_with_unusual_names_are_followed(project):
+    names = ["price\xa0list.json", os.fsdecode(b"caf\xe9.json")]
+    backwards = [name[::-1] for name in names]
+    code = f"answer = lambda text: [open(name[::-1]) for name in {backwards!a}] and text"
+    project.define(CASES, code, gate=WATCH)
+    write_all(project, dict.fromkeys([*names, "other.json", "policies/a"], "1"))
+    record(project)
+    assert concerning(project, [*names, "other.json"]) == names

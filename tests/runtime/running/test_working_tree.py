@@ -201,3 +201,13 @@ def test_what_an_agent_in_node_reads_and_writes_is_told_apart(project):
     project.define(CASES, agent={"adapter": "command", "command": ["node", "agent.mjs"]})
     project("baseline", "update")
     assert list(json.loads(project.read("baselines/check.json"))["loaded"]) == ["reply.txt"]
+
+
+def test_dependency_files_that_are_not_utf_8_stop_no_run(project):
+    project.define([{"input": "a", "expected": "a"}], "answer = lambda text: text")
+    project.write("vendor/tool-1-py3-none-any.whl", b"PK\n.\0\xff\n-r \0")
+    project.write("requirements.txt", "lib==1\n.\n-r more.txt\n".encode("utf-16"))
+    project.write("more.txt", b"")
+    settings = "kind: Project\nci: {gatewright: vendor/tool-1-py3-none-any.whl}\n---\n"
+    project.write("gatewright.yaml", settings + project.read("gatewright.yaml"))
+    assert project.run().cases.popitem()[1]["passes"] == 1

@@ -18,6 +18,8 @@ from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.setup.file_log import Role
 from gatewright.spec.fingerprint import fingerprint
 
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+
 
 def loaded_by_agent(subject: Subject, ledger: Ledger) -> dict[str, str]:
     """Return the files beside its surfaces that the target's behaviour rests on."""
@@ -99,6 +101,7 @@ def touched_by(changes: Mapping[str, str], loaded: Mapping[str, str]) -> Iterato
         is_edit = change == "edited"
         if (
             name in containers
+            or not _can_be_stored(name)
             or (name in loaded and not (is_edit and loaded[name] == PRESENT))
             or not is_edit
             and any(_is_affected(each, name, loaded) for each in _folders_above(name))
@@ -116,6 +119,11 @@ def newly_importable(tree: Tree, changes: Mapping[str, str], code: Iterable[str]
         module = tree.path(name.removesuffix("/__init__.py"))
         if module.stem in words and not module.with_name("__init__.py").exists():
             yield name
+
+
+def _can_be_stored(name: str) -> bool:
+    """Return whether a name is text. The bytes of one that is not in UTF-8 fit into no JSON."""
+    return _UNDECODED_BYTE.search(name) is None
 
 
 def _is_affected(folder: str, name: str, loaded: Mapping[str, str]) -> bool:
@@ -187,6 +195,6 @@ def _listing_fingerprint(tree: Tree, name: str) -> str:
 
 def _shareable(tree: Tree, loaded: Mapping[str, str], left_out: Iterable[str]) -> dict[str, str]:
     """Return, sorted, the entries that belong in a committed file."""
-    names = loaded.keys() - left_out
+    names = set(filter(_can_be_stored, loaded.keys() - left_out))
     ignored = tree.ignored([name.removesuffix("/") for name in names])
     return {name: loaded[name] for name in sorted(names) if name.removesuffix("/") not in ignored}

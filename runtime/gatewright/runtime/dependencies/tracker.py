@@ -171,7 +171,10 @@ class FileTracker:
 
     def _take_in_use(self, role: Role, use: str, name: str, stamp: str) -> None:
         # A program may take any text for a path, to see whether it is one.
-        is_path = name.isprintable() and len(name) <= _LONGEST_PATH and self._hide(name) == name
+        has_control_characters = min(name) < " "
+        is_path = (
+            not has_control_characters and len(name) <= _LONGEST_PATH and self._hide(name) == name
+        )
         if not is_path or self._tree.is_excluded(name):
             return
         if use == "write":

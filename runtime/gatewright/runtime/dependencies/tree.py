@@ -30,6 +30,8 @@ _LARGEST_QUICKLY_HASHED_BYTES = 2**20
 _SAMPLES = 256
 _SAMPLE_BYTES = 2**16
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_?\d+)?$", re.IGNORECASE)
+# A list of requirements may have any other suffix.
+_NOT_REQUIREMENTS = (".lock", ".lockb", ".json", ".toml", ".py", ".whl", ".gz", ".zip")
 _INCLUDED_REQUIREMENTS = re.compile(
     r"(?m)^[ \t]*(?:-[rc]|--requirement|--constraint|- -r)[ \t=]*([^\s#]+)"
 )
@@ -181,10 +183,12 @@ class Tree:
         file = self.path(name)
         if self.is_env_file(name) or not file.is_relative_to(self.plan.repository):
             return
-        if file.suffix in (".lock", ".json", ".toml", ".py") or not file.is_file():
+        if file.suffix in _NOT_REQUIREMENTS or not file.is_file():
             return
         with suppress(OSError):
             text = file.read_text("utf-8-sig", errors="replace")
+            # No path can hold this character, which a file in UTF-16 is full of.
+            text = text.replace("\0", "")
             for included in _INCLUDED_REQUIREMENTS.findall(text):
                 yield self.name(file.parent / included)
             for package in _LOCAL_PACKAGE.findall(text):
