@@ -92,7 +92,7 @@ class Prose:
         """Return whether the text has the phrase. A small number in its sources does not count."""
         if not self._has_words(phrase, is_forbidden=False):
             return False
-        if not (_SMALL_NUMBER.fullmatch(phrase) and "\n" in self.text):
+        if not ("\n" in self.text and _SMALL_NUMBER.fullmatch(phrase)):
             return True
         from gatewright.spec.numbers.citations import without_lists_of_sources
 
@@ -108,6 +108,8 @@ class Prose:
             texts = self._texts_to_search(phrase)
         elif "_" in self.text:
             texts = self._texts_to_search(phrase)
+        if len(texts) == 1:
+            return has_phrase(texts[0], phrase, is_forbidden=is_forbidden)
         return any(has_phrase(text, phrase, is_forbidden=is_forbidden) for text in texts)
 
     def _texts_to_search(self, phrase: str) -> list[str]:
@@ -121,7 +123,8 @@ class Prose:
 
     def _letter_to_find(self, phrase: str) -> str:
         """Return the phrase's one letter. It is empty for any other phrase, or a bare reply."""
-        letter = fold_characters(phrase).strip()
+        is_plain = phrase.isascii() and phrase.isprintable()
+        letter = (phrase if is_plain else fold_characters(phrase)).strip()
         is_letter = len(letter) == 1 and letter.lower() != letter.upper()
         return letter if is_letter and fold(letter) != self._readings[0] else ""
 

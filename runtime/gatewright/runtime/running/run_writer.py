@@ -49,6 +49,7 @@ class RunWriter:
         self._bypassed: set[str] = set()
         self._trials_asked = 0
         self._trials_stored = 0
+        self._has_read_file_logs = False
 
     @property
     def why_mixed(self) -> str | None:
@@ -144,7 +145,8 @@ class RunWriter:
 
     def _store(self, trial: Trial) -> None:
         assert self._folder and self._files, "the session is open"
-        self._files.before_storing(self._trials_stored)
+        if not self._has_read_file_logs:
+            self._read_file_logs(self._files)
         trial, line = without_secrets(trial, self._redactor)
         if trial.hidden:
             case = self.tally.cases[trial.case]
@@ -160,6 +162,18 @@ class RunWriter:
             self.run = self.run.model_copy(update={"metering": _FIRST_METERING})
         self._trials_stored += 1
         self._report_progress()
+
+    def _read_file_logs(self, files: FileTracker) -> None:
+        """Bring the ledger up to date, for all trials that are stored in this turn of the loop.
+
+        Their replies came in an earlier turn, so their use of files has been logged by now.
+        """
+        files.before_storing(self._trials_stored)
+        self._has_read_file_logs = True
+        asyncio.get_running_loop().call_soon(self._expect_new_file_logs)
+
+    def _expect_new_file_logs(self) -> None:
+        self._has_read_file_logs = False
 
     def _report_progress(self) -> None:
         if self._settings.on_progress:

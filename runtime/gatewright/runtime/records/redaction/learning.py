@@ -51,7 +51,9 @@ class LearnedSecrets:
         """Return the secrets in the order in which they were learned, with all that is reported."""
         if self._pipe is not None:
             with self._lock:
-                self._read_pipe(self._pipe)
+                # Asking is quicker than a read that fails, and this is done for every trial.
+                if self._unread.poll(0):
+                    self._read_pipe(self._pipe)
                 while self._new_reports:
                     self._learn_from(self._new_reports.pop())
         return self._secrets
@@ -62,7 +64,10 @@ class LearnedSecrets:
         path = os.path.join(folder, "reports")
         os.mkfifo(path, 0o600)
         # Open for writing too, it does not end when an agent closes it.
-        self._pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+        pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+        self._unread = select.poll()
+        self._unread.register(pipe, select.POLLIN)
+        self._pipe = pipe
         self._pipe_path = path
         threading.Thread(target=self._keep_reading, args=[self._pipe], daemon=True).start()
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # Counting stops after this many calls and lines, so that it adds no time to speak of.
 _MOST_EVENTS = 1000
+# So many requests are enough to show a cache, and watching takes longer than an instant answer.
+_MOST_REQUESTS = 500
 # A request is no longer watched after it got the same answer so often, with the same work.
 _ENOUGH_REPEATS = 3
 # Below this, the time of an answer says more of the machine than of the agent.
@@ -82,6 +84,8 @@ class CacheHits:
         """Return the agent's answer to a request, and tell the runner if it seems cached."""
         earlier = self._earlier.get(key)
         if earlier and earlier.repeats >= _ENOUGH_REPEATS:
+            return answer()
+        if earlier is None and len(self._earlier) >= _MOST_REQUESTS:
             return answer()
         work = self._measure(input, answer)
         value = work.value
