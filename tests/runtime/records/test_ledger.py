@@ -5,7 +5,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatewright.runtime.dependencies.ledger import LEDGER_FILE, Entry, Ledger
+from gatewright.runtime.dependencies.used_files import LEDGER_FILE, Entry, Ledger
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)

@@ -5,7 +5,7 @@ import pytest
 from gatewright.compiler.plan import Check
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.trial import Answer, NewlySeen, Score, Trial
-from gatewright.runtime.scoring.marks import marked_steps
+from gatewright.runtime.scoring.marked_steps import marked_steps
 from gatewright.runtime.scoring.newly_seen import grade_as_release_0_1
 from gatewright.runtime.scoring.scorers.base import Scorer, build_scorer, find_scorer
 from gatewright.runtime.scoring.visibility import Observable

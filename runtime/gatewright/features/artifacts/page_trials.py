@@ -8,7 +8,7 @@ from typing import NamedTuple, TypedDict
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.runs import read_trials
 from gatewright.runtime.records.trial import Score, Trial
-from gatewright.runtime.scoring.marks import marked_steps
+from gatewright.runtime.scoring.marked_steps import marked_steps
 
 TrialsByCase = dict[str, list[dict[str, object]]]
 

@@ -8,7 +8,7 @@ from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Table, state
 from gatewright.output.text import excerpt
 from gatewright.runtime.records.trial import Score, Trial
-from gatewright.runtime.scoring.marks import marked_steps
+from gatewright.runtime.scoring.marked_steps import marked_steps
 from gatewright.spec.diagnostics import counted
 
 _MOST_RUNS = 50

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.trial import ENDINGS, Fault, Score, Trial
-from gatewright.runtime.scoring.marks import marked_steps, trajectory_failures
+from gatewright.runtime.scoring.marked_steps import marked_steps, trajectory_failures
 
 # Of an input, an output or a reason that is given as an example.
 EXAMPLE_CHARACTERS = 400

@@ -9,8 +9,8 @@ from gatewright.features.diagnosis.proposals import PROPOSALS_FILE, read_proposa
 from gatewright.gates.stored.judged import JUDGED_FILE
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.bundles import pack_bundle
-from gatewright.runtime.records.hidden_trials import without_secrets
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.hidden_trials import without_secrets
 from gatewright.runtime.records.redaction.reports import ReportRedactor
 from gatewright.runtime.records.runs import SNAPSHOT_FOLDER, TRIALS_FILE
 from gatewright.runtime.records.stored_cases import CASES_FILE

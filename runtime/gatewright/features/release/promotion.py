@@ -18,8 +18,8 @@ from gatewright.gates.stored.rejudging import judge_today
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.gates.verdict import Finding, finding
 from gatewright.runtime.dependencies.changes import TreeChanges
+from gatewright.runtime.dependencies.declared import Subject
 from gatewright.runtime.dependencies.loaded import changed_since
-from gatewright.runtime.dependencies.subject import Subject
 from gatewright.runtime.dependencies.tree import Tree
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.outcome import Outcome

@@ -6,9 +6,9 @@ from pathlib import Path
 from gatewright.compiler.plan import Gate
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.pull_requests.base_commit import BaseCommit
+from gatewright.runtime.dependencies.declared import Subject
 from gatewright.runtime.dependencies.loaded import changed_since, touched_by
-from gatewright.runtime.dependencies.mentions import literal_paths
-from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.references import literal_paths
 from gatewright.runtime.dependencies.tree import Tree
 from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import listed

@@ -12,9 +12,9 @@ from gatewright.compiler.repository.paths import ROOT_MANIFEST, any_depth_glob
 from gatewright.gates.approval import approval_file
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
+from gatewright.runtime.dependencies.declared import Subject
 from gatewright.runtime.dependencies.kinds import is_dependency_file, is_report
 from gatewright.runtime.dependencies.loaded import changed_since, newly_importable, touched_by
-from gatewright.runtime.dependencies.subject import Subject
 from gatewright.runtime.dependencies.tree import Tree
 from gatewright.runtime.gateway.recording.files import recordings_folder
 

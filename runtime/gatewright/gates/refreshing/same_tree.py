@@ -7,8 +7,8 @@ from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.git import git
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.runtime.dependencies.changes import TreeChanges
+from gatewright.runtime.dependencies.declared import Subject
 from gatewright.runtime.dependencies.loaded import changed_since
-from gatewright.runtime.dependencies.subject import Subject
 from gatewright.runtime.dependencies.tree import Tree
 from gatewright.runtime.records.runs import RUN_FILE, Run, find_runs
 from gatewright.runtime.running.settings import RunSettings

@@ -12,8 +12,8 @@ from functools import cached_property
 
 from gatewright.compiler.repository.git import git
 from gatewright.runtime.dependencies import kinds
-from gatewright.runtime.dependencies.ledger import parse_log
-from gatewright.runtime.gateway.hooks.gatewright_files import runs_hooks
+from gatewright.runtime.dependencies.used_files import parse_log
+from gatewright.runtime.hooks.gatewright_files import runs_hooks
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE
 from gatewright.runtime.setup.file_log import log_file
 from gatewright.runtime.setup.run_setup import RunSetup

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from gatewright.compiler.repository.git import git
 from gatewright.runtime.dependencies import kinds
-from gatewright.runtime.dependencies.ledger import Ledger, Use, parse_log
-from gatewright.runtime.dependencies.mentions import Mentions
-from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.declared import Subject
+from gatewright.runtime.dependencies.references import Mentions
 from gatewright.runtime.dependencies.tree import ABSENT, LARGE
+from gatewright.runtime.dependencies.used_files import Ledger, Use, parse_log
 from gatewright.runtime.records.results import WRITTEN
 from gatewright.runtime.records.runs import TRIALS_FILE, Run
 from gatewright.runtime.setup.file_log import ROLES, log_file

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from gatewright.runtime.dependencies.tree import Tree
-from gatewright.runtime.gateway.hooks.gatewright_files import stamp_of
+from gatewright.runtime.hooks.gatewright_files import stamp_of
 
 
 @dataclass

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from gatewright.runtime.dependencies import kinds
-from gatewright.runtime.dependencies.ledger import Ledger
-from gatewright.runtime.dependencies.mentions import Mentions, text_of
-from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.declared import Subject
+from gatewright.runtime.dependencies.references import Mentions, text_of
 from gatewright.runtime.dependencies.tree import ABSENT, PRESENT, Tree
+from gatewright.runtime.dependencies.used_files import Ledger
 from gatewright.runtime.records.results import WRITTEN
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.setup.file_log import Role

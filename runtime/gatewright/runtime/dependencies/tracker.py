@@ -9,8 +9,11 @@ from pathlib import Path
 from typing import IO
 
 from gatewright.runtime.dependencies import kinds
+from gatewright.runtime.dependencies.declared import Subject
 from gatewright.runtime.dependencies.edits import WatchedFiles
-from gatewright.runtime.dependencies.ledger import (
+from gatewright.runtime.dependencies.references import Mentions, literal_files
+from gatewright.runtime.dependencies.tree import ABSENT, PRESENT
+from gatewright.runtime.dependencies.used_files import (
     LEDGER_FILE,
     Entry,
     Ledger,
@@ -18,9 +21,6 @@ from gatewright.runtime.dependencies.ledger import (
     Use,
     parse_log,
 )
-from gatewright.runtime.dependencies.mentions import Mentions, literal_files
-from gatewright.runtime.dependencies.subject import Subject
-from gatewright.runtime.dependencies.tree import ABSENT, PRESENT
 from gatewright.runtime.setup.file_log import ROLES, Role, log_file
 from gatewright.spec.fingerprint import fingerprint
 

@@ -13,5 +13,4 @@ the call and take an agent's tool calls from it. Each part imports only those li
 - `calls` has the records of one call, and the way back to its client.
 - `routing` decides which provider each URL leads to.
 - `protocols` reads and writes the providers' wire formats.
-- `hooks` runs inside the agent's process.
 """

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from gatewright.runtime.contract.request import Request
-from gatewright.runtime.records.hidden_trials import ready_to_send
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.hidden_trials import ready_to_send
 from gatewright.runtime.records.surfaces import drop_stale_bytecode, read_surfaces
 from gatewright.runtime.running.executor import UnscoredTrial, hopeless, not_run
 from gatewright.runtime.running.runner import TrialRunner

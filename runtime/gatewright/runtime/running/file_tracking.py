@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from gatewright.runtime.dependencies.ledger import Ledger
 from gatewright.runtime.dependencies.loaded import (
     loaded_by_agent,
     loaded_by_scorers,
     surfaces_after,
 )
 from gatewright.runtime.dependencies.tracker import FileTracker
+from gatewright.runtime.dependencies.used_files import Ledger
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.settings import RunSettings
 

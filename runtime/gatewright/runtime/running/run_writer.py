@@ -6,14 +6,14 @@ from contextlib import contextmanager, suppress
 
 from gatewright.compiler.plan import Case, Eval
 from gatewright.compiler.repository.files import make_ignored_folder
-from gatewright.runtime.dependencies.ledger import Ledger
-from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.declared import Subject
 from gatewright.runtime.dependencies.tracker import FileTracker
-from gatewright.runtime.records.case_pointers import point_into_case
+from gatewright.runtime.dependencies.used_files import Ledger
 from gatewright.runtime.records.case_results import CaseResult
-from gatewright.runtime.records.hidden_trials import without_secrets
 from gatewright.runtime.records.outcome import Outcome, edited_files_message
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.case_pointers import point_into_case
+from gatewright.runtime.records.redaction.hidden_trials import without_secrets
 from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, RunFolder, Spent

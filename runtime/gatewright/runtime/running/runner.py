@@ -23,7 +23,7 @@ from gatewright.runtime.running.executor import UnscoredTrial, hopeless
 from gatewright.runtime.running.held_recordings import HeldRecordings
 from gatewright.runtime.running.trial_record import trial_record
 from gatewright.runtime.running.workspace import Workspace
-from gatewright.runtime.scoring.veils import Hider, veil_for_user
+from gatewright.runtime.scoring.prompt_redaction import Hider, veil_for_user
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import pass_on_tool_calls

@@ -13,7 +13,7 @@ from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.executor import UnscoredTrial
 from gatewright.runtime.running.runner import TrialRunner
-from gatewright.runtime.scoring.veils import Hider, Veil, veil_for_judge
+from gatewright.runtime.scoring.prompt_redaction import Hider, Veil, veil_for_judge
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.traces.reasoning_tags import split_reasoning

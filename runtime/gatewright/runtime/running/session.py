@@ -13,7 +13,7 @@ from gatewright.compiler.plan import Case, Eval, Plan, Target
 from gatewright.compiler.repository.files import require_inside
 from gatewright.runtime.contract.replay_request import with_hidden_values
 from gatewright.runtime.contract.request import Oracle, Request
-from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.declared import Subject
 from gatewright.runtime.dependencies.tree import Tree
 from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.interface.seams import Event, Unavailable
@@ -37,7 +37,7 @@ from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 
 if TYPE_CHECKING:
-    from gatewright.runtime.running.real_verdicts import RealVerdicts
+    from gatewright.runtime.running.hidden_secrets.real_verdicts import RealVerdicts
     from gatewright.runtime.running.recorded_traces import RecordedTraces
 
 # The scorers that need a finished conversation.
@@ -198,7 +198,7 @@ class RunSession:
 
     @cached_property
     def _real_verdicts(self) -> "RealVerdicts":
-        from gatewright.runtime.running.real_verdicts import RealVerdicts
+        from gatewright.runtime.running.hidden_secrets.real_verdicts import RealVerdicts
 
         redactor = self._services.redactor
         return RealVerdicts(self._setup, self._eval, self.run.scorers, redactor, self._score)

@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple
 from gatewright.compiler.plan import Case
 from gatewright.runtime.contract.reasoning import set_recorded_reasoning_apart
 from gatewright.runtime.dependencies.changes import TreeChanges
-from gatewright.runtime.dependencies.ledger import Ledger
+from gatewright.runtime.dependencies.declared import Subject
 from gatewright.runtime.dependencies.loaded import changed_since
-from gatewright.runtime.dependencies.subject import Subject
+from gatewright.runtime.dependencies.used_files import Ledger
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, Shard, find_runs
 from gatewright.runtime.records.trial import Trial, read_trial
 from gatewright.runtime.running.settings import RunSettings

@@ -5,8 +5,8 @@ from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.trial import Score, Trial
 from gatewright.runtime.scoring.hidden_grading import Undecided
 from gatewright.runtime.scoring.judge_material import judge_material, material_of_release_0_1
+from gatewright.runtime.scoring.prompt_redaction import Hider
 from gatewright.runtime.scoring.score import KnownGrade
-from gatewright.runtime.scoring.veils import Hider
 from gatewright.spec.corrections import CORRECTIONS
 
 

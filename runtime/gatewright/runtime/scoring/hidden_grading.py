@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from gatewright.compiler.plan import Case, Check
 from gatewright.runtime.interface.grading import Grade
-from gatewright.runtime.records.hidden_trials import change_texts, texts_of_parts
 from gatewright.runtime.records.hidden_values import (
     HiddenValue,
     KeptGrade,
     TrialPart,
     how_to_mend,
 )
-from gatewright.runtime.records.marks import replacer
+from gatewright.runtime.records.redaction.hidden_trials import change_texts, texts_of_parts
+from gatewright.runtime.records.redaction.marks import replacer
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.scoring.scorers.base import build_scorer
 from gatewright.spec.fingerprint import fingerprint

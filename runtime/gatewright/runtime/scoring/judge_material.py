@@ -8,7 +8,7 @@ from gatewright.compiler.plan import Case, conversation
 from gatewright.runtime.contract.reasoning import verbatim_exchange
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.trial import Answer, Exchange, Trial
-from gatewright.runtime.scoring.veils import Hider
+from gatewright.runtime.scoring.prompt_redaction import Hider
 from gatewright.runtime.traces.content import text_of
 from gatewright.spec.base import as_list
 from gatewright.spec.fingerprint import fingerprint

@@ -16,9 +16,9 @@ from gatewright.runtime.gateway.server.in_flight import end_model_calls
 from gatewright.runtime.gateway.server.loopback import Loopback, with_python_hooks
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.setup.sources import sources_variable
+from gatewright.runtime.setup.source_roots import sources_variable
 from gatewright.runtime.setup.timing import Alarm
-from gatewright.runtime.targets.repeats import Answered, RepeatGuard
+from gatewright.runtime.targets.agent_caches.repeats import Answered, RepeatGuard
 from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
 
 # The exit status by which a command reports an outage. It is EX_TEMPFAIL of sysexits.h.

@@ -13,7 +13,7 @@ from gatewright.runtime.contract.request import enabled_surfaces
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.repeats import Answered, Ask, RepeatGuard
+from gatewright.runtime.targets.agent_caches.repeats import Answered, Ask, RepeatGuard
 from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
 from gatewright.runtime.worker.parent.tasks import AgentCode, AgentResult, AnswerRequest
 

@@ -9,7 +9,7 @@ from gatewright.runtime.gateway.recording.deltas import (
     replace_spans,
     texts_in_pieces,
 )
-from gatewright.runtime.records.marks import Marks
+from gatewright.runtime.records.redaction.marks import Marks
 
 # The lists beside a token that give it away, and the lists of tokens that have no other form.
 _BESIDE_A_TOKEN = ("bytes", "top_logprobs")

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from gatewright.runtime.gateway.recording.volatile import VolatileValue, find_volatile_values
-from gatewright.runtime.records.marks import any_of_pattern
+from gatewright.runtime.records.redaction.marks import any_of_pattern
 
 # How many characters of a text a message shows before and after the place where it differs.
 _CONTEXT_BEFORE = 30

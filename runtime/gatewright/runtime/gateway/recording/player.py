@@ -18,8 +18,8 @@ from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
 from gatewright.runtime.gateway.recording.restoring import RecordedSecrets
 from gatewright.runtime.gateway.watching.failures import CLIENT_TIMEOUT_STATUS
 from gatewright.runtime.interface.seams import Unavailable
-from gatewright.runtime.records.marks import Marks, map_texts, values_hidden_by_0_1
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.marks import Marks, map_texts, values_hidden_by_0_1
 from gatewright.runtime.setup.run_setup import RunSetup
 
 # Finds the fresh values in the body of a request.

@@ -13,7 +13,8 @@ from gatewright.runtime.gateway.recording.files import RecordedCall
 from gatewright.runtime.gateway.recording.origins import texts_of_request
 from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.records.hidden_values import Hidden, HiddenValue
-from gatewright.runtime.records.marks import (
+from gatewright.runtime.records.redaction import Redactor, SecretSpan
+from gatewright.runtime.records.redaction.marks import (
     current_text,
     learn_from_variable,
     map_texts,
@@ -21,7 +22,6 @@ from gatewright.runtime.records.marks import (
     secret_spans,
     strings_in,
 )
-from gatewright.runtime.records.redaction import Redactor, SecretSpan
 from gatewright.runtime.setup.keys import NO_KEY
 
 # What an agent makes of a variable that holds a dummy, or is not set.

@@ -17,8 +17,8 @@ from gatewright.runtime.gateway.recording.files import RecordedCall
 from gatewright.runtime.gateway.recording.logprobs import hide_in_logprobs
 from gatewright.runtime.gateway.recording.matching import texts_in
 from gatewright.runtime.records.hidden_values import HiddenValue
-from gatewright.runtime.records.marks import Marks, strings_in
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.marks import Marks, strings_in
 
 _FOLDER_PLACEHOLDER = "[scratch-folder]"
 

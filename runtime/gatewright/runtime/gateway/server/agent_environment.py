@@ -5,8 +5,8 @@ import os
 import sysconfig
 
 from gatewright.compiler.plan import Target
-from gatewright.runtime.gateway.hooks import gatewright_files
 from gatewright.runtime.gateway.recording.files import recorded_variables
+from gatewright.runtime.hooks import gatewright_files
 from gatewright.runtime.setup.environment import (
     blanked_keys,
     given_variables,

@@ -16,7 +16,6 @@ from gatewright.runtime.gateway.calls.client_call import ClientCall
 from gatewright.runtime.gateway.calls.completions import Refused
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.calls.relay import Relay
-from gatewright.runtime.gateway.hooks.gatewright_variables import ASSIGNED_MARK, DEFAULT_MARK
 from gatewright.runtime.gateway.protocols import find_protocol
 from gatewright.runtime.gateway.protocols.base import WireProtocol
 from gatewright.runtime.gateway.providers.forwarding import Forwarder
@@ -28,6 +27,7 @@ from gatewright.runtime.gateway.server.in_flight import start_model_call
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.gateway.watching.failures import FailedCalls
 from gatewright.runtime.gateway.watching.traffic import FETCHED_LATER, UnreadCall
+from gatewright.runtime.hooks.gatewright_variables import ASSIGNED_MARK, DEFAULT_MARK
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.setup.run_setup import RunSetup

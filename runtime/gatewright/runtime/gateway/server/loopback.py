@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gatewright.runtime.gateway import hooks
+from gatewright.runtime import hooks
 from gatewright.runtime.gateway.routing.routes import GatewayRoute, agent_routes
 from gatewright.runtime.gateway.routing.variables import (
     AZURE_VARIABLES,

@@ -10,7 +10,7 @@ from gatewright.compiler.plan import Case, Check
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.veils import Hider, Veil
+from gatewright.runtime.scoring.prompt_redaction import Hider, Veil
 from gatewright.runtime.scoring.visibility import Observable
 from gatewright.spec import registry
 

@@ -14,8 +14,8 @@ from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.matching.characters import strip_invisible
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.judge_material import judge_material, material_of_release_0_1
+from gatewright.runtime.scoring.prompt_redaction import Hider
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
-from gatewright.runtime.scoring.veils import Hider
 from gatewright.runtime.scoring.visibility import Observable
 
 # The `response_format` in which the judge is asked to reply.

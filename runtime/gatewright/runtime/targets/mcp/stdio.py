@@ -14,7 +14,7 @@ from gatewright.runtime.gateway.server.loopback import with_python_hooks
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.setup.sources import sources_variable
+from gatewright.runtime.setup.source_roots import sources_variable
 from gatewright.runtime.targets.mcp.transport import (
     START_SECONDS,
     TransportFailure,

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 
-from gatewright.runtime.gateway.hooks import (
+from gatewright.runtime.hooks import (
     gatewright_bytecode,
     gatewright_files,
     gatewright_imports,

@@ -18,7 +18,7 @@ from gatewright.runtime.gateway.server.loopback import Loopback
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.trial import trial_codec
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.setup.sources import sources_variable
+from gatewright.runtime.setup.source_roots import sources_variable
 from gatewright.runtime.worker.parent.tasks import AgentCode, ResultT, StartWorker, WorkerTask
 from gatewright.runtime.worker.parent.worker import Worker, WorkerJob
 from gatewright.runtime.worker.wire import Wire

@@ -8,9 +8,9 @@ from pathlib import Path
 from gatewright.compiler.plan import Eval, Target
 from gatewright.compiler.repository.modules import is_python
 from gatewright.runtime.dependencies import kinds
-from gatewright.runtime.dependencies.mentions import Mentions, texts_of
+from gatewright.runtime.dependencies.references import Mentions, texts_of
 from gatewright.runtime.dependencies.tree import Tree
-from gatewright.runtime.gateway.hooks.gatewright_files import runs_hooks
+from gatewright.runtime.hooks.gatewright_files import runs_hooks
 from gatewright.runtime.records.surfaces import Surfaces, read_surfaces
 
 

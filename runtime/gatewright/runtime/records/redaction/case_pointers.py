@@ -5,7 +5,7 @@ from itertools import islice
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.records.hidden_values import CasePointer, HiddenValue
-from gatewright.runtime.records.marks import strings_in
+from gatewright.runtime.records.redaction.marks import strings_in
 
 # Each candidate costs a slow digest.
 _MOST_CANDIDATES = 24

@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from gatewright.runtime.gateway.hooks import gatewright_secrets
+    from gatewright.runtime.hooks import gatewright_secrets
 
     _Environment = os._Environ[str]
 else:

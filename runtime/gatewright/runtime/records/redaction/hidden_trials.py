@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from gatewright.runtime.records.hidden_values import Hidden, TrialPart
-from gatewright.runtime.records.marks import Marks, map_texts, replacer, strings_in
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.marks import Marks, map_texts, replacer, strings_in
 from gatewright.runtime.records.trial import Score, Trial, read_trial, trial_json
 
 # The fields that checks read, and the keys in their records that hold no text of the target's.

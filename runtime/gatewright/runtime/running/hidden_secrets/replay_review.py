@@ -6,15 +6,19 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
-from gatewright.runtime.records.hidden_trials import change_texts, parts_of, texts_of_parts
 from gatewright.runtime.records.hidden_values import (
     HiddenValue,
     TrialPart,
     how_to_mend,
     slow_digest,
 )
-from gatewright.runtime.records.marks import Marks, current_text, replacer
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.hidden_trials import (
+    change_texts,
+    parts_of,
+    texts_of_parts,
+)
+from gatewright.runtime.records.redaction.marks import Marks, current_text, replacer
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.setup.keys import NO_KEY
 

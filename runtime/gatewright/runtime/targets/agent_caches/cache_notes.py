@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from gatewright.compiler.repository.files import make_ignored_folder, write_atomically
-from gatewright.runtime.dependencies.ledger import Ledger
-from gatewright.runtime.gateway.hooks.gatewright_files import stamp_of
+from gatewright.runtime.dependencies.used_files import Ledger
+from gatewright.runtime.hooks.gatewright_files import stamp_of
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.fingerprint import fingerprint

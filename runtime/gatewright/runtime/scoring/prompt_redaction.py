@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from gatewright.compiler.plan import Case
-from gatewright.runtime.records.case_pointers import texts_given_to_agent
-from gatewright.runtime.records.hidden_trials import change_texts, texts_of_parts
 from gatewright.runtime.records.hidden_values import HiddenValue
-from gatewright.runtime.records.marks import MarkedSpan, Marks, current_text, strings_in
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.case_pointers import texts_given_to_agent
+from gatewright.runtime.records.redaction.hidden_trials import change_texts, texts_of_parts
+from gatewright.runtime.records.redaction.marks import MarkedSpan, Marks, current_text, strings_in
 from gatewright.runtime.records.trial import Trial
 
 _PLAIN_WORD = re.compile(r"[^\W\d_]{1,20}")

@@ -18,7 +18,7 @@ from gatewright.runtime.gateway.calls.seams import Seams
 from gatewright.runtime.interface.seams import Event, Unavailable
 from gatewright.runtime.records.trial import NO_USAGE
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.answer_files import AnswerFiles
+from gatewright.runtime.targets.agent_caches.answer_files import AnswerFiles
 
 _REMEDY = "switch the cache off for Gatewright, for example by a variable in the agent's `env`"
 # How often a suspicion is put to the test in one run, since each test starts a process.

@@ -15,16 +15,21 @@ from gatewright.runtime.gateway.recording.grades import (
 from gatewright.runtime.gateway.recording.origins import ValueOrigins
 from gatewright.runtime.gateway.server.agent_environment import dummy_key_names
 from gatewright.runtime.interface.seams import Unavailable
-from gatewright.runtime.records.case_pointers import (
+from gatewright.runtime.records.hidden_values import Hidden, HiddenValue, KeptGrade, TrialPart
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.case_pointers import (
     learn_from_case,
     learn_from_terms,
     point_into_case,
     texts_given_to_agent,
     texts_of_case,
 )
-from gatewright.runtime.records.hidden_trials import change_texts, parts_of, texts_of_parts
-from gatewright.runtime.records.hidden_values import Hidden, HiddenValue, KeptGrade, TrialPart
-from gatewright.runtime.records.marks import (
+from gatewright.runtime.records.redaction.hidden_trials import (
+    change_texts,
+    parts_of,
+    texts_of_parts,
+)
+from gatewright.runtime.records.redaction.marks import (
     Marks,
     current_text,
     learn_from_variable,
@@ -33,9 +38,8 @@ from gatewright.runtime.records.marks import (
     strings_in,
     values_hidden_by_0_1,
 )
-from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Fault, Trial, trial_json
-from gatewright.runtime.running.replay_doubts import ReplayReview, digests_of
+from gatewright.runtime.running.hidden_secrets.replay_review import ReplayReview, digests_of
 from gatewright.runtime.scoring.corrected import keeping_sound_grades
 from gatewright.runtime.scoring.hidden_grading import (
     ALL_PARTS,

@@ -11,8 +11,12 @@ from collections.abc import Sequence
 from gatewright.runtime.dependencies.agent_files import AgentFiles, read_unnoticed
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.cache_notes import CacheNotes
-from gatewright.runtime.targets.stored_answers import GivenAnswer, StoredFile, is_called_a_cache
+from gatewright.runtime.targets.agent_caches.cache_notes import CacheNotes
+from gatewright.runtime.targets.agent_caches.stored_answers import (
+    GivenAnswer,
+    StoredFile,
+    is_called_a_cache,
+)
 
 # The first requests are enough to show a cache.
 _MOST_REQUESTS = 200

@@ -24,7 +24,7 @@ _INSTALLED = (os.sep + "site-packages" + os.sep, os.sep + "__pycache__")
 _IMPORT_MACHINERY = ("importlib._", "_frozen_importlib", "importlib.metadata", "importlib_metadata")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _HOOKS_FOLDER = os.path.dirname(__file__)
-_OWN_PACKAGE = os.path.normpath(os.path.join(_HOOKS_FOLDER, "..", "..", ".."))
+_OWN_PACKAGE = os.path.normpath(os.path.join(_HOOKS_FOLDER, "..", ".."))
 # For each audit event that changes files, the places of their paths and of a folder's descriptor.
 _CHANGES = {
     "os.remove": ((0,), 1),

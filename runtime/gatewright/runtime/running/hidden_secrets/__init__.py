@@ -1,0 +1,1 @@
+"""Grade replayed and stored trials whose secrets were hidden. Start at `real_verdicts`."""
