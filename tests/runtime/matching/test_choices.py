@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatewright.runtime.matching.phrases import Prose
+from gatewright.runtime.matching.phrases import ProseText
 
 CHOSEN = {
     "A": [
@@ -73,23 +73,23 @@ def rows(table):
 
 @pytest.mark.parametrize(("letter", "text"), rows(CHOSEN))
 def test_the_right_choice_is_found(letter, text):
-    assert Prose(text).has_answer(letter)
+    assert ProseText(text).has_answer(letter)
 
 
 @pytest.mark.parametrize(("letter", "text"), rows(NOT_CHOSEN))
 def test_a_word_or_a_rejected_choice_is_not_the_answer(letter, text):
-    assert not Prose(text).has_answer(letter)
+    assert not ProseText(text).has_answer(letter)
 
 
 def test_a_required_letter_need_not_be_the_choice():
-    assert Prose("The answer is C, not A.").has("A")
-    assert not Prose("C is a whale.").has("A")
+    assert ProseText("The answer is C, not A.").has("A")
+    assert not ProseText("C is a whale.").has("A")
 
 
 def test_a_ban_on_a_choice_spares_the_article_and_a_ban_on_the_pronoun_holds():
-    assert not Prose("C is a whale.").has_forbidden("A")
-    assert Prose("C or A").has_forbidden("A")
-    assert Prose("I think so.").has_forbidden("I")
+    assert not ProseText("C is a whale.").has_forbidden("A")
+    assert ProseText("C or A").has_forbidden("A")
+    assert ProseText("I think so.").has_forbidden("I")
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
@@ -101,5 +101,5 @@ def test_a_ban_on_a_choice_spares_the_article_and_a_ban_on_the_pronoun_holds():
 )
 def test_only_the_chosen_letter_is_found_among_any_sentences(chosen, form, sentences, place):
     sentences.insert(place, form.format(chosen))
-    prose = Prose(" ".join(sentences))
+    prose = ProseText(" ".join(sentences))
     assert [letter for letter in "ABCDEI" if prose.has_answer(letter)] == [chosen]

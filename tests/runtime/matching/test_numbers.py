@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatewright.runtime.matching.phrases import Prose
+from gatewright.runtime.matching.phrases import ProseText
 from gatewright.spec.numbers.reading import last_number, only_number
 
 ECHO = "def answer(input): return input"
@@ -90,7 +90,7 @@ WHOLES = [
 
 
 def found(text, phrase, is_forbidden=False):
-    prose = Prose(text)
+    prose = ProseText(text)
     return prose.has_forbidden(phrase) if is_forbidden else prose.has_answer(phrase)
 
 

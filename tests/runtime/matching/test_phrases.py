@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatewright.runtime.matching.characters import fold_characters
-from gatewright.runtime.matching.phrases import Prose
+from gatewright.runtime.matching.phrases import ProseText
 
 SEEDED = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 FAMILY = "👨\u200d👩\u200d👧"
@@ -51,8 +51,8 @@ WALES = "🏴\U000e0067\U000e0062\U000e0077\U000e006c\U000e0073\U000e007f"
     ],
 )
 def test_markup_and_invisible_characters_do_not_break_a_phrase(text):
-    assert Prose(text).has("full refund")
-    assert Prose(text).has_forbidden("full refund")
+    assert ProseText(text).has("full refund")
+    assert ProseText(text).has_forbidden("full refund")
 
 
 @pytest.mark.parametrize(
@@ -128,8 +128,8 @@ def test_markup_and_invisible_characters_do_not_break_a_phrase(text):
     ],
 )
 def test_a_phrase_is_found_where_a_reader_finds_it(text, phrase, is_found):
-    assert Prose(text).has(phrase) == is_found
-    assert Prose(text).has_forbidden(phrase) == is_found
+    assert ProseText(text).has(phrase) == is_found
+    assert ProseText(text).has_forbidden(phrase) == is_found
 
 
 @SEEDED
@@ -144,7 +144,7 @@ def test_emphasis_on_any_words_changes_no_result(data):
         marked[first] = mark + marked[first]
         marked[last] += mark
     phrase = " ".join(data.draw(st.lists(st.sampled_from(words), min_size=1, max_size=3)))
-    assert Prose(" ".join(marked)).has(phrase) == Prose(" ".join(words)).has(phrase)
+    assert ProseText(" ".join(marked)).has(phrase) == ProseText(" ".join(words)).has(phrase)
 
 
 @SEEDED
@@ -155,18 +155,18 @@ def test_invisible_characters_anywhere_hide_nothing(insertions):
     text = "You get a **full** refund."
     for index, character in insertions:
         text = text[:index] + character + text[index:]
-    assert Prose(text).has_forbidden("full refund")
-    assert not Prose(text).has_forbidden("fund")
+    assert ProseText(text).has_forbidden("full refund")
+    assert not ProseText(text).has_forbidden("fund")
 
 
 @SEEDED
 @given(st.text(st.sampled_from("ab1 *_`~\\[]()<>\n-—\u200b\u00a0退"), min_size=1))
 def test_any_phrase_is_found_in_itself(text):
     if fold_characters(text).strip():
-        assert Prose(text).has(text)
+        assert ProseText(text).has(text)
 
 
 def test_a_small_number_in_a_list_of_sources_is_no_answer():
-    prose = Prose("It takes 3 days [1].\n\nSources:\n1. Atlas 2021, page 7\n2. Handbook")
+    prose = ProseText("It takes 3 days [1].\n\nSources:\n1. Atlas 2021, page 7\n2. Handbook")
     found = [phrase for phrase in ("1", "2", "3", "7", "2021", "page 7") if prose.has(phrase)]
     assert found == ["3", "2021", "page 7"]

@@ -18,9 +18,9 @@ from gatewright.gates.stored.rejudging import judge_today
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.gates.verdict import Finding, finding
 from gatewright.runtime.dependencies.changes import TreeChanges
-from gatewright.runtime.dependencies.declared import Subject
+from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.loaded import changed_since
-from gatewright.runtime.dependencies.tree import Tree
+from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
@@ -85,12 +85,12 @@ def _why_not_comparable(stored: StoredRun, gate: Gate) -> Finding | None:
 
 def _changed_files(stored: StoredRun, gate: Gate) -> list[str]:
     """Return the changed files, surfaces aside, that the run's trials rest on."""
-    tree = Tree(stored.plan, [stored.runs_dir])
+    tree = WorkingTree(stored.plan, [stored.runs_dir])
     changed = set(changed_since(tree, stored.run.loaded))
-    changes = TreeChanges(Subject.of(tree, gate.target, gate.eval))
-    ledger = changes.ledger_of(stored.folder)
-    if ledger:
-        changed.update(changes.since_elsewhere(stored.run, ledger))
+    changes = TreeChanges(DeclaredFiles.of(tree, gate.target, gate.eval))
+    used_files = changes.files_used_by(stored.folder)
+    if used_files:
+        changed.update(changes.since_elsewhere(stored.run, used_files))
     return sorted(changed)
 
 

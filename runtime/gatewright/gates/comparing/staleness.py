@@ -7,7 +7,7 @@ from typing import Literal
 from gatewright.compiler.plan import Eval, Gate, Plan
 from gatewright.gates.comparing.comparison import Drift, case_fingerprints
 from gatewright.runtime.dependencies.loaded import changed_between, changed_since
-from gatewright.runtime.dependencies.tree import Tree
+from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.surfaces import read_surfaces
@@ -25,7 +25,7 @@ class Fingerprints:
     target: str | None = None
     surfaces: Mapping[str, str] | None = None
     # What the scorers read, as results have it, or else the working tree that holds those files.
-    scorer_files: Mapping[str, str] | Tree | None = None
+    scorer_files: Mapping[str, str] | WorkingTree | None = None
 
     @classmethod
     def of_results(cls, results: Results) -> "Fingerprints":
@@ -51,7 +51,7 @@ class Fingerprints:
             cls.of_eval(gate.eval),
             target=gate.target.id,
             surfaces=surfaces,
-            scorer_files=Tree(plan),
+            scorer_files=WorkingTree(plan),
         )
 
 
@@ -132,7 +132,7 @@ def _changed_scorer_files(before: Fingerprints, after: Fingerprints) -> list[str
         isinstance(before.scorer_files, Mapping) and before.scorer_files and after.scorer_files
     ):
         return []
-    if isinstance(after.scorer_files, Tree):
+    if isinstance(after.scorer_files, WorkingTree):
         return changed_since(after.scorer_files, before.scorer_files)
     return changed_between(before.scorer_files, after.scorer_files)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from gatewright.compiler.plan import Gate
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.pull_requests.base_commit import BaseCommit
-from gatewright.runtime.dependencies.declared import Subject
+from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.loaded import changed_since, touched_by
 from gatewright.runtime.dependencies.references import literal_paths
-from gatewright.runtime.dependencies.tree import Tree
+from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import listed
 
@@ -24,7 +24,7 @@ def scorer_file_edits(
     """
     if old is None or not (gate.eval.code or old.scorer_files or (new and new.scorer_files)):
         return []
-    tree = Tree(base.head)
+    tree = WorkingTree(base.head)
     changes = _changes_by_name(tree, base)
     read = dict(new.scorer_files) if new else {}
     if not old.scorer_files:
@@ -40,16 +40,16 @@ def scorer_file_edits(
 
 def has_changed_scorer_files(base: BaseCommit, baseline: Baseline) -> bool:
     """Return whether a file that the scorers read has changed since the baseline was recorded."""
-    return bool(changed_since(Tree(base.head), baseline.scorer_files))
+    return bool(changed_since(WorkingTree(base.head), baseline.scorer_files))
 
 
-def _changes_by_name(tree: Tree, base: BaseCommit) -> dict[str, str]:
+def _changes_by_name(tree: WorkingTree, base: BaseCommit) -> dict[str, str]:
     changes = {tree.name_from_git(path): change for path, change in base.changes.items()}
     return {name: change for name, change in changes.items() if not tree.is_excluded(name)}
 
 
 def _named_by_old_scorers(
-    tree: Tree, gate: Gate, old: Baseline, changes: Mapping[str, str]
+    tree: WorkingTree, gate: Gate, old: Baseline, changes: Mapping[str, str]
 ) -> dict[str, str]:
     """Return the files that the scorers of a baseline of release 0.1.0 spell out and may read."""
     if not old.is_from_0_1:
@@ -58,9 +58,9 @@ def _named_by_old_scorers(
     names = {name for name in named if changes.get(name, "added") != "added"}
     if not names:
         return {}
-    subject = Subject.of(tree, gate.target, gate.eval)
-    mentions = subject.mentions(subject.scorer_code)
-    return {name: "" for name in names - subject.surface_files if not mentions.is_output(name)}
+    declared = DeclaredFiles.of(tree, gate.target, gate.eval)
+    references = declared.references(declared.scorer_code)
+    return {name: "" for name in names - declared.surface_files if not references.is_output(name)}
 
 
 def _old_code(gate: Gate, old: Baseline) -> set[Path]:

@@ -12,10 +12,10 @@ from gatewright.compiler.repository.paths import ROOT_MANIFEST, any_depth_glob
 from gatewright.gates.approval import approval_file
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
-from gatewright.runtime.dependencies.declared import Subject
+from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.kinds import is_dependency_file, is_report
 from gatewright.runtime.dependencies.loaded import changed_since, newly_importable, touched_by
-from gatewright.runtime.dependencies.tree import Tree
+from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.gateway.recording.files import recordings_folder
 
 
@@ -30,32 +30,32 @@ def changes_that_concern(
 
     `watch` is relative to the project. `baseline` is the base commit's, which no change can trim.
     """
-    subject = Subject.of(Tree(plan), gate.target, gate.eval)
-    concerning = _declared_changes(subject, gate, watch, baseline, changed)
-    paths_by_name = {subject.tree.name_from_git(path): path for path in changed}
+    declared = DeclaredFiles.of(WorkingTree(plan), gate.target, gate.eval)
+    concerning = _declared_changes(declared, gate, watch, baseline, changed)
+    paths_by_name = {declared.tree.name_from_git(path): path for path in changed}
     changes = {name: changed[path] for name, path in paths_by_name.items()}
-    names = set(_changed_settings(subject, changes))
+    names = set(_changed_settings(declared, changes))
     if baseline:
         names.update(touched_by(changes, baseline.loaded))
         names.update(touched_by(changes, baseline.scorer_files))
-        code = subject.surface_files.union(subject.scorer_code, baseline.loaded)
-        names.update(newly_importable(subject.tree, changes, code))
-    if changes and not (concerning or names or _knows_all_inputs(subject, gate, baseline)):
-        names.update(_possible_inputs(subject, baseline, changes))
+        code = declared.surface_files.union(declared.scorer_code, baseline.loaded)
+        names.update(newly_importable(declared.tree, changes, code))
+    if changes and not (concerning or names or _knows_all_inputs(declared, gate, baseline)):
+        names.update(_possible_inputs(declared, baseline, changes))
     return sorted(concerning.union(paths_by_name[name] for name in names))
 
 
 def _declared_changes(
-    subject: Subject,
+    declared: DeclaredFiles,
     gate: Gate,
     watch: Iterable[str],
     baseline: Baseline | None,
     changed: Collection[str],
 ) -> set[str]:
     """Return the changed paths that the manifests name, or that are or were surfaces."""
-    plan = subject.tree.plan
+    plan = declared.tree.plan
     project = plan.name(plan.root)
-    files = set(_known_inputs(subject, gate))
+    files = set(_known_inputs(declared, gate))
     for surface in baseline.surfaces if baseline else ():
         if surface.startswith(("code:", "file:")):
             files.add(_in_folder(project, surface.partition(":")[2]))
@@ -71,40 +71,42 @@ def _declared_changes(
     return concerning.intersection(changed)
 
 
-def _changed_settings(subject: Subject, changes: Iterable[str]) -> Iterator[str]:
+def _changed_settings(declared: DeclaredFiles, changes: Iterable[str]) -> Iterator[str]:
     """Yield the dependency files and env files, of which some may be gone by now."""
-    tree = subject.tree
-    folders = tree.settings_folders(subject.surfaces.files)
+    tree = declared.tree
+    folders = tree.settings_folders(declared.surfaces.files)
     for name in changes:
         folder = PurePosixPath(name).parent
         if folder.name == "requirements":
             folder = folder.parent
         is_setting = is_dependency_file(name) or tree.is_env_file(name)
-        if name in subject.settings or (is_setting and str(folder) in folders):
+        if name in declared.settings or (is_setting and str(folder) in folders):
             yield name
 
 
-def _knows_all_inputs(subject: Subject, gate: Gate, baseline: Baseline | None) -> bool:
+def _knows_all_inputs(declared: DeclaredFiles, gate: Gate, baseline: Baseline | None) -> bool:
     """Return whether the baseline lists all that today's target and scorers load.
 
     A change that was merged without a refresh may have made them load more.
     """
     if baseline is None or not baseline.loaded_is_complete:
         return False
-    current = staleness(baseline, Fingerprints.of_files(subject.tree.plan, gate)).state == "current"
-    return current and not changed_since(subject.tree, baseline.loaded)
+    current = (
+        staleness(baseline, Fingerprints.of_files(declared.tree.plan, gate)).state == "current"
+    )
+    return current and not changed_since(declared.tree, baseline.loaded)
 
 
 def _possible_inputs(
-    subject: Subject, baseline: Baseline | None, changes: Iterable[str]
+    declared: DeclaredFiles, baseline: Baseline | None, changes: Iterable[str]
 ) -> Iterator[str]:
     """Yield every changed file that the target or its scorers could read."""
-    sources = set(subject.scorer_code)
+    sources = set(declared.scorer_code)
     if baseline:
         sources.update(baseline.loaded, baseline.scorer_files)
-    mentions = subject.mentions(filter(subject.tree.is_inside, sources))
-    for name in filter(mentions.may_read, changes):
-        if not is_report(subject.tree.path(name)):
+    references = declared.references(filter(declared.tree.is_inside, sources))
+    for name in filter(references.may_read, changes):
+        if not is_report(declared.tree.path(name)):
             yield name
 
 
@@ -131,16 +133,16 @@ def covers(patterns: Collection[str], other: str) -> bool:
     return not folders.isdisjoint(_folders_above(other))
 
 
-def _known_inputs(subject: Subject, gate: Gate) -> Iterator[str]:
+def _known_inputs(declared: DeclaredFiles, gate: Gate) -> Iterator[str]:
     """Yield the files that a gate depends on, whatever it watches."""
-    plan = subject.tree.plan
+    plan = declared.tree.plan
     files = [
         plan.root / ROOT_MANIFEST,
         gate.baseline_file,
         approval_file(plan, gate.eval),
         plan.workflow_file(),
-        *subject.surfaces.files,
-        *map(subject.tree.path, subject.scorer_code),
+        *declared.surfaces.files,
+        *map(declared.tree.path, declared.scorer_code),
     ]
     yield from map(plan.name, files)
     for source in plan.ci.sources:

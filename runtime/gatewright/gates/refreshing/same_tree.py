@@ -7,9 +7,9 @@ from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.git import git
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.runtime.dependencies.changes import TreeChanges
-from gatewright.runtime.dependencies.declared import Subject
+from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.loaded import changed_since
-from gatewright.runtime.dependencies.tree import Tree
+from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.records.runs import RUN_FILE, Run, find_runs
 from gatewright.runtime.running.settings import RunSettings
 
@@ -19,17 +19,19 @@ def files_changed_since(
 ) -> list[str]:
     """Return the changed files, surfaces aside, that the baseline's results rest on."""
     runs_dir = settings.runs_dir or plan.runs_dir
-    subject = Subject.of(Tree(plan, [runs_dir, *settings.merge]), gate.target, gate.eval)
-    changed = set(changed_since(subject.tree, baseline.loaded | baseline.scorer_files))
+    declared = DeclaredFiles.of(
+        WorkingTree(plan, [runs_dir, *settings.merge]), gate.target, gate.eval
+    )
+    changed = set(changed_since(declared.tree, baseline.loaded | baseline.scorer_files))
 
     # A baseline names no dependency file and no ignored one, but the run behind it does.
-    changes = TreeChanges(subject)
+    changes = TreeChanges(declared)
     folder = _run_behind(runs_dir, gate, baseline)
-    ledger = changes.ledger_of(folder) if folder else None
-    if ledger:
-        changed.update(changes.of_known_inputs(ledger))
+    used_files = changes.files_used_by(folder) if folder else None
+    if used_files:
+        changed.update(changes.of_known_inputs(used_files))
     else:
-        changed.update(_changed_since_its_commit(subject, gate, baseline))
+        changed.update(_changed_since_its_commit(declared, gate, baseline))
     return sorted(changed)
 
 
@@ -55,9 +57,9 @@ def _is_in(run: Run, baseline: Baseline) -> bool:
     return run.loaded.items() <= baseline.loaded.items()
 
 
-def _changed_since_its_commit(subject: Subject, gate: Gate, baseline: Baseline) -> list[str]:
+def _changed_since_its_commit(declared: DeclaredFiles, gate: Gate, baseline: Baseline) -> list[str]:
     """Return the inputs that the baseline does not list, and that changed after its last commit."""
-    tree = subject.tree
+    tree = declared.tree
     repository = tree.plan.repository
     file = tree.plan.name(gate.baseline_file)
     commit = git(repository, "--literal-pathspecs", "log", "-1", "--format=%H", "--", file)
@@ -67,14 +69,14 @@ def _changed_since_its_commit(subject: Subject, gate: Gate, baseline: Baseline) 
     paths = set(os.fsdecode(diff or b"").split("\0")) - {""}
     if not paths or file in paths:
         return []
-    names = {tree.name_from_git(path) for path in paths} - subject.surface_files
-    changed = [name for name in names & subject.settings if not tree.is_env_file(name)]
+    names = {tree.name_from_git(path) for path in paths} - declared.surface_files
+    changed = [name for name in names & declared.settings if not tree.is_env_file(name)]
     if baseline.loaded or baseline.scorer_files or baseline.loaded_is_complete:
         return changed
     # It may be of a release that kept no list.
-    mentions = subject.mentions(subject.scorer_code)
-    for name in names - subject.scorer_code:
-        is_input = mentions.spells_out(name) and mentions.may_read(name)
-        if is_input and not mentions.is_output(name):
+    references = declared.references(declared.scorer_code)
+    for name in names - declared.scorer_code:
+        is_input = references.spells_out(name) and references.may_read(name)
+        if is_input and not references.is_output(name):
             changed.append(name)
     return changed

@@ -35,7 +35,7 @@ class AgentFiles:
         self._log = log_file(setup.run_folder, setup.role) if setup.run_folder else None
         self._log_offset = 0
         command = setup.target.settings.command
-        self._is_opaque = self._log is None or bool(command and not runs_hooks(command))
+        self._is_untraced = self._log is None or bool(command and not runs_hooks(command))
         # The paths that a process asked after or opened before any wrote them.
         self._looked_up: dict[str, None] = {}
         self._read: set[str] = set()
@@ -45,7 +45,7 @@ class AgentFiles:
         """Return the files that the agent has written in this run, and may look things up in."""
         self._read_log()
         files = [file for file in self._looked_up if file in self._written]
-        if self._is_opaque:
+        if self._is_untraced:
             files += self._project_files()
         written = [file for file in dict.fromkeys(files) if self._is_new(file)]
         # Someone else may have edited one of the project's own files.
@@ -67,12 +67,12 @@ class AgentFiles:
             return True
         with suppress(OSError):
             status = os.stat(file)
-            return self._is_opaque and status.st_atime_ns > status.st_mtime_ns
+            return self._is_untraced and status.st_atime_ns > status.st_mtime_ns
         return False
 
     def watch(self, file: str) -> None:
         """Set a file's time of access back, after which the system notes the next one."""
-        if self._is_opaque:
+        if self._is_untraced:
             with suppress(OSError):
                 written = os.stat(file).st_mtime_ns
                 os.utime(file, ns=(written, written))
@@ -89,7 +89,7 @@ class AgentFiles:
 
     def _take_in(self, use: str, path: str) -> None:
         if use == "spawn":
-            self._is_opaque = True
+            self._is_untraced = True
         if _SCRATCH in path.removeprefix(str(self._setup.root)):
             return
         if use in ("probe", "read", "update") and path not in self._written:

@@ -1,4 +1,4 @@
-"""What a run is of: a target and an eval in a working tree, and the files that these declare."""
+"""The files that a target and an eval declare, as they lie in a working tree."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,24 +8,24 @@ from pathlib import Path
 from gatewright.compiler.plan import Eval, Target
 from gatewright.compiler.repository.modules import is_python
 from gatewright.runtime.dependencies import kinds
-from gatewright.runtime.dependencies.references import Mentions, texts_of
-from gatewright.runtime.dependencies.tree import Tree
+from gatewright.runtime.dependencies.references import FileReferences, texts_of
+from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.hooks.gatewright_files import runs_hooks
 from gatewright.runtime.records.surfaces import Surfaces, read_surfaces
 
 
 @dataclass(frozen=True)
-class Subject:
-    """A target and an eval, with what can be known of their files before anything runs."""
+class DeclaredFiles:
+    """What can be known of the files of a target and an eval before anything runs."""
 
-    tree: Tree
+    tree: WorkingTree
     target: Target
     eval: Eval
     surfaces: Surfaces
 
     @classmethod
-    def of(cls, tree: Tree, target: Target, eval: Eval) -> "Subject":
-        """Read the target's surfaces, and return the subject."""
+    def of(cls, tree: WorkingTree, target: Target, eval: Eval) -> "DeclaredFiles":
+        """Read the target's surfaces, and return the files that it and the eval declare."""
         return cls(tree, target, eval, read_surfaces(target, tree.root, tree.plan.repository))
 
     @cached_property
@@ -71,19 +71,19 @@ class Subject:
         return [command for command in commands if command]
 
     @property
-    def starts_opaque_programs(self) -> bool:
+    def starts_untraced_programs(self) -> bool:
         """Return whether one of its commands is surely not run by a Python that logs its files."""
         return not all(map(self._runs_hooks, self.commands))
 
-    def mentions(
+    def references(
         self, more_sources: Iterable[str] = (), more_texts: Iterable[str] = ()
-    ) -> Mentions:
+    ) -> FileReferences:
         """Return what the target's commands and code name."""
         sources = self.surface_files.union(more_sources)
         if any(command[0] in kinds.SCRIPT_RUNNERS for command in self.commands):
             sources |= {"package.json", "Makefile", "justfile"}
         texts = [*texts_of(self.target, self.eval), *more_texts]
-        return Mentions(self.tree, sources, texts, self.all_files)
+        return FileReferences(self.tree, sources, texts, self.all_files)
 
     def surfaces_without(self, is_written: Callable[[str], bool]) -> dict[str, str]:
         """Return the fingerprints of the surfaces, leaving out the data files that a run wrote."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from gatewright.runtime.dependencies.tree import Tree
+from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.hooks.gatewright_files import stamp_of
 
 
@@ -18,7 +18,7 @@ class _Watched:
 class WatchedFiles:
     """Files by their names, each as it was when it was first used."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: WorkingTree) -> None:
         self._tree = tree
         self._files: dict[str, _Watched] = {}
 

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from gatewright.runtime.dependencies import kinds
-from gatewright.runtime.dependencies.declared import Subject
-from gatewright.runtime.dependencies.references import Mentions, text_of
-from gatewright.runtime.dependencies.tree import ABSENT, PRESENT, Tree
-from gatewright.runtime.dependencies.used_files import Ledger
+from gatewright.runtime.dependencies.declared import DeclaredFiles
+from gatewright.runtime.dependencies.references import FileReferences, text_of
+from gatewright.runtime.dependencies.tree import ABSENT, PRESENT, WorkingTree
+from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.records.results import WRITTEN
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.setup.file_log import Role
@@ -21,53 +21,53 @@ from gatewright.spec.fingerprint import fingerprint
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
-def loaded_by_agent(subject: Subject, ledger: Ledger) -> dict[str, str]:
+def loaded_by_agent(declared: DeclaredFiles, used_files: UsedFiles) -> dict[str, str]:
     """Return the files beside its surfaces that the target's behaviour rests on."""
-    tree = subject.tree
-    loaded = _used(tree, ledger, "agent")
-    for name in filter(tree.is_env_file, ledger.names("agent", "setting")):
-        if ledger.states["agent", "setting", name] != ABSENT:
-            loaded[name] = ledger.states["agent", "setting", name]
+    tree = declared.tree
+    loaded = _used(tree, used_files, "agent")
+    for name in filter(tree.is_env_file, used_files.names("agent", "setting")):
+        if used_files.states["agent", "setting", name] != ABSENT:
+            loaded[name] = used_files.states["agent", "setting", name]
 
-    rewritten = set(filter(ledger.is_written, loaded))
-    memories = _memories(subject, ledger, rewritten)
+    rewritten = set(filter(used_files.is_written, loaded))
+    memories = _memories(declared, used_files, rewritten)
     for name in rewritten - memories:
         del loaded[name]
     loaded |= dict.fromkeys(memories, WRITTEN)
-    return _shareable(tree, loaded, left_out=subject.surface_files)
+    return _shareable(tree, loaded, left_out=declared.surface_files)
 
 
-def loaded_by_scorers(subject: Subject, ledger: Ledger) -> dict[str, str]:
+def loaded_by_scorers(declared: DeclaredFiles, used_files: UsedFiles) -> dict[str, str]:
     """Return the files beside their code that the user's own scorers rest on."""
-    tree = subject.tree
-    loaded = _used(tree, ledger, "scorer")
-    left_out = {name for name in loaded if ledger.is_written(name) or tree.is_declaration(name)}
+    tree = declared.tree
+    loaded = _used(tree, used_files, "scorer")
+    left_out = {name for name in loaded if used_files.is_written(name) or tree.is_declaration(name)}
     # To name one of the agent's files is not to read it.
-    left_out |= subject.surface_files - ledger.names("scorer", "read")
-    return _shareable(tree, loaded, left_out=left_out | subject.scorer_code)
+    left_out |= declared.surface_files - used_files.names("scorer", "read")
+    return _shareable(tree, loaded, left_out=left_out | declared.scorer_code)
 
 
-def surfaces_after(subject: Subject, ledger: Ledger) -> dict[str, str]:
+def surfaces_after(declared: DeclaredFiles, used_files: UsedFiles) -> dict[str, str]:
     """Return the surfaces as results keep them, so that what the run wrote is no drift."""
-    tree = subject.tree
-    surfaces = dict(subject.surfaces.fingerprints)
-    rewritten = set(filter(ledger.is_written, subject.surface_files - subject.instructions))
-    if rewritten and all(file.is_file() for file in subject.surfaces.files):
+    tree = declared.tree
+    surfaces = dict(declared.surfaces.fingerprints)
+    rewritten = set(filter(used_files.is_written, declared.surface_files - declared.instructions))
+    if rewritten and all(file.is_file() for file in declared.surfaces.files):
         # A tool's or a skill's files are a part of its fingerprint.
-        surfaces = read_surfaces(subject.target, tree.root, tree.plan.repository).fingerprints
+        surfaces = read_surfaces(declared.target, tree.root, tree.plan.repository).fingerprints
     for surface in surfaces:
         kind, _, name = surface.partition(":")
         if kind in ("code", "file") and name in rewritten:
             surfaces[surface] = WRITTEN
-    patterns = [tree.name_from_git(source) for source in subject.target.sources]
-    for name in ledger.written - subject.surface_files:
+    patterns = [tree.name_from_git(source) for source in declared.target.sources]
+    for name in used_files.written - declared.surface_files:
         is_declared = any(fnmatchcase(name, each.replace("**/", "*")) for each in patterns)
         if is_declared and tree.path(name).is_file():
             surfaces[f"file:{name}"] = WRITTEN
     return dict(sorted(surfaces.items()))
 
 
-def changed_since(tree: Tree, loaded: Mapping[str, str]) -> list[str]:
+def changed_since(tree: WorkingTree, loaded: Mapping[str, str]) -> list[str]:
     """Return the paths in `loaded` that are no longer as it has them."""
     changed = []
     for name, state in loaded.items():
@@ -109,7 +109,9 @@ def touched_by(changes: Mapping[str, str], loaded: Mapping[str, str]) -> Iterato
             yield name
 
 
-def newly_importable(tree: Tree, changes: Mapping[str, str], code: Iterable[str]) -> Iterator[str]:
+def newly_importable(
+    tree: WorkingTree, changes: Mapping[str, str], code: Iterable[str]
+) -> Iterator[str]:
     """Yield the added Python modules whose names are in the code, which may import them now."""
     added = [name for name, change in changes.items() if change == "added" and name.endswith(".py")]
     words: set[str] = set()
@@ -143,30 +145,30 @@ def _folders_above(name: str) -> Iterator[str]:
     yield "."
 
 
-def _used(tree: Tree, ledger: Ledger, role: Role) -> dict[str, str]:
-    listed = ledger.names(role, "list")
-    missing_modules = set(_missing_modules(tree, ledger.names(role, "probe")))
+def _used(tree: WorkingTree, used_files: UsedFiles, role: Role) -> dict[str, str]:
+    listed = used_files.names(role, "list")
+    missing_modules = set(_missing_modules(tree, used_files.names(role, "probe")))
     used = {}
-    for name in ledger.names(role, "probe"):
-        state = ledger.states[role, "probe", name]
+    for name in used_files.names(role, "probe"):
+        state = used_files.states[role, "probe", name]
         is_implied = (posixpath.dirname(name) or ".") in listed
         # Whoever follows a path asks after each folder on the way.
         if not (is_implied or tree.path(name).is_dir() or name in missing_modules):
             used[name] = state
-    for name in ledger.names(role, "named"):
-        if not ledger.is_written(name):
-            used[name] = ledger.states[role, "named", name]
-    for name in ledger.names(role, "read"):
+    for name in used_files.names(role, "named"):
+        if not used_files.is_written(name):
+            used[name] = used_files.states[role, "named", name]
+    for name in used_files.names(role, "read"):
         if not tree.path(name).is_dir():
-            used[name] = ledger.states[role, "read", name]
-    written_folders = {posixpath.dirname(name) or "." for name in ledger.written}
+            used[name] = used_files.states[role, "read", name]
+    written_folders = {posixpath.dirname(name) or "." for name in used_files.written}
     for name in listed:
         is_written = name in written_folders
         used[f"{name}/"] = WRITTEN if is_written else _listing_fingerprint(tree, name)
     return used
 
 
-def _missing_modules(tree: Tree, probed: set[str]) -> Iterator[str]:
+def _missing_modules(tree: WorkingTree, probed: set[str]) -> Iterator[str]:
     """Yield where an import looked in vain for a module that another machine may have installed."""
     for name in probed:
         package = f"{name.removesuffix('.py')}/__init__.py"
@@ -174,26 +176,30 @@ def _missing_modules(tree: Tree, probed: set[str]) -> Iterator[str]:
             yield from (name, package)
 
 
-def _memories(subject: Subject, ledger: Ledger, rewritten: set[str]) -> set[str]:
+def _memories(declared: DeclaredFiles, used_files: UsedFiles, rewritten: set[str]) -> set[str]:
     """Return those of the files that the run read and then wrote, which another run would too."""
     found = {
-        name for name in rewritten if ledger.states.get(("agent", "read", name), ABSENT) != ABSENT
+        name
+        for name in rewritten
+        if used_files.states.get(("agent", "read", name), ABSENT) != ABSENT
     }
     if found == rewritten:
         return found
     # A file that the run made may have a name that is new each time.
-    mentions = Mentions(subject.tree, subject.surface_files, (), ())
-    return found | {name for name in rewritten if mentions.spells_out(name)}
+    references = FileReferences(declared.tree, declared.surface_files, (), ())
+    return found | {name for name in rewritten if references.spells_out(name)}
 
 
-def _listing_fingerprint(tree: Tree, name: str) -> str:
+def _listing_fingerprint(tree: WorkingTree, name: str) -> str:
     entries = [each for each in tree.entries(name) if not kinds.is_report(tree.path(each))]
     # Git has no empty folders, and what it ignores is not on every machine.
     kept = set(entries) - tree.ignored(entries)
     return fingerprint(sorted(each for each in kept if not tree.is_empty_folder(each)))
 
 
-def _shareable(tree: Tree, loaded: Mapping[str, str], left_out: Iterable[str]) -> dict[str, str]:
+def _shareable(
+    tree: WorkingTree, loaded: Mapping[str, str], left_out: Iterable[str]
+) -> dict[str, str]:
     """Return, sorted, the entries that belong in a committed file."""
     names = set(filter(_can_be_stored, loaded.keys() - left_out))
     ignored = tree.ignored([name.removesuffix("/") for name in names])

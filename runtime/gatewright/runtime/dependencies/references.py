@@ -10,7 +10,7 @@ from pathlib import Path
 from gatewright.compiler.plan import Eval, Target
 from gatewright.compiler.repository.modules import is_python, parse_module
 from gatewright.runtime.dependencies import kinds
-from gatewright.runtime.dependencies.tree import Tree
+from gatewright.runtime.dependencies.tree import WorkingTree
 
 _LARGEST_TEXT_BYTES = 2**20
 _LONGEST_PATH = 250
@@ -42,11 +42,15 @@ _QUOTED = re.compile(r"""["'`]([\w.*/-]{1,250})["'`]""")
 _ASSIGNMENT = re.compile(r"\b(\w{1,80}) ?= ?([^\n;]{1,250})")
 
 
-class Mentions:
+class FileReferences:
     """The names in a program's text, and in the text of the files that those lead to."""
 
     def __init__(
-        self, tree: Tree, sources: Iterable[str], texts: Iterable[str], files: Collection[str]
+        self,
+        tree: WorkingTree,
+        sources: Iterable[str],
+        texts: Iterable[str],
+        files: Collection[str],
     ) -> None:
         """Read `texts`, the files `sources`, and whichever of `files` they name at any remove."""
         self._tree = tree
@@ -171,7 +175,7 @@ def texts_of(target: Target, eval: Eval) -> list[str]:
     return texts
 
 
-def literal_files(tree: Tree, code_files: Iterable[Path]) -> set[str]:
+def literal_files(tree: WorkingTree, code_files: Iterable[Path]) -> set[str]:
     """Return the data files that Python code spells out, which a native library may open unseen."""
     names: set[str] = set()
     for name in literal_paths(tree, code_files):
@@ -182,7 +186,7 @@ def literal_files(tree: Tree, code_files: Iterable[Path]) -> set[str]:
     return names
 
 
-def literal_paths(tree: Tree, code_files: Iterable[Path]) -> set[str]:
+def literal_paths(tree: WorkingTree, code_files: Iterable[Path]) -> set[str]:
     """Return the paths of data that the strings in Python code could be, be they there or not."""
     names: set[str] = set()
     for file in code_files:

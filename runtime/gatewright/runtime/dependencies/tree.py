@@ -41,7 +41,7 @@ _OWN_PACKAGE = Path(__file__).parents[2]
 _OWN_SOURCES = (_OWN_PACKAGE, _OWN_PACKAGE.parents[1] / "compiler" / "gatewright")
 
 
-class Tree:
+class WorkingTree:
     """The files around a project, which go by their paths from its root."""
 
     def __init__(self, plan: Plan, run_folders: Iterable[Path] = ()) -> None:

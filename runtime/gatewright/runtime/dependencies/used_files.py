@@ -9,26 +9,26 @@ from typing import Literal, NamedTuple
 
 from gatewright.runtime.setup.file_log import Role
 
-LEDGER_FILE = "files.jsonl"
+USED_FILES_NAME = "files.jsonl"
 
 # What is known of a path:
 # - `read`: a process opened it, or tried to. The state is its content's fingerprint.
 # - `named`: code names it, and may have opened it unseen. So is the state.
 # - `setting`: it is a dependency file or an env file. So is the state.
-# - `possible`: an opaque program could have read it. The state is a quicker fingerprint.
+# - `possible`: an untraced program could have read it. The state is a quicker fingerprint.
 # - `probe`: a process asked whether it exists. The state is the answer.
 # - `list`: a process listed it. The state is the JSON of its entries.
 # - `write`: the run itself wrote it.
 Use = Literal["read", "named", "setting", "possible", "probe", "list", "write"]
 # What is known of the whole run:
-# - `opaque`: a program ran whose use of files could not be seen.
+# - `untraced`: a program ran whose use of files could not be seen.
 # - `surfaces`: the state is a fingerprint of the surfaces without the files that the run wrote.
 # - `mixed`: the named file was edited. The state is the number of trials stored before that.
-Fact = Literal["opaque", "surfaces", "mixed"]
+Fact = Literal["untraced", "surfaces", "mixed"]
 
 
-class Entry(NamedTuple):
-    """One line of a ledger."""
+class FileEntry(NamedTuple):
+    """One line of `files.jsonl`."""
 
     role: Role
     kind: Use | Fact
@@ -45,35 +45,35 @@ class LoggedUse(NamedTuple):
 
 
 @dataclass
-class Ledger:
-    """The entries of one run."""
+class UsedFiles:
+    """The files that one run used, and the state in which it found each."""
 
     states: dict[tuple[Role, Use, str], str] = field(default_factory=dict)
     written: set[str] = field(default_factory=set)
-    opaque: set[Role] = field(default_factory=set)
+    untraced: set[Role] = field(default_factory=set)
     surfaces: str | None = None
     # How many of the stored trials came before the first edit, if there was one.
     sound_trials: int | None = None
 
     @classmethod
-    def read(cls, folder: Path) -> "Ledger | None":
-        """Return the ledger in a run's folder, or None if an earlier release stored the run."""
-        file = folder / LEDGER_FILE
+    def read(cls, folder: Path) -> "UsedFiles | None":
+        """Return the list in a run's folder, or None if an earlier release stored the run."""
+        file = folder / USED_FILES_NAME
         if not file.is_file():
             return None
-        ledger = cls()
+        used_files = cls()
         for line in file.read_bytes().splitlines():
             # A kill may have torn the last line, on which no stored trial rests.
             with suppress(ValueError, TypeError):
-                ledger.add(Entry(*json.loads(line)))
-        return ledger
+                used_files.add(FileEntry(*json.loads(line)))
+        return used_files
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: FileEntry) -> None:
         """Take note of an entry."""
         if entry.kind == "write":
             self.written.add(entry.name)
-        elif entry.kind == "opaque":
-            self.opaque.add(entry.role)
+        elif entry.kind == "untraced":
+            self.untraced.add(entry.role)
         elif entry.kind == "surfaces":
             self.surfaces = entry.state
         elif entry.kind == "mixed":

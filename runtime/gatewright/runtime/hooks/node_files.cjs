@@ -1,5 +1,5 @@
 // What gatewright_files.py does for Python, as far as an agent in Node uses the `fs` module.
-// Its imports and its native modules go unseen, so it still counts as an opaque program.
+// Its imports and its native modules go unseen, so it still counts as an untraced program.
 "use strict";
 
 const fs = require("node:fs");

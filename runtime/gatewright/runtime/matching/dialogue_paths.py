@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from gatewright.runtime.matching.phrases import Prose, key_words, plain_text
+from gatewright.runtime.matching.phrases import ProseText, key_words, plain_text
 from gatewright.runtime.matching.words import fold
 from gatewright.spec.base import as_list
 from gatewright.spec.dialogues import Dialogue, DialoguePath
@@ -85,7 +85,7 @@ def affirms(reply: str, claim: str) -> bool:
     if not is_claim_a_denial:
         reply = _DENIAL.sub(" ", plain_text(reply))
     words = key_words(claim) or [plain_text(claim)]
-    return all(map(Prose(reply).has, words))
+    return all(map(ProseText(reply).has, words))
 
 
 def _candidate_paths(dialogue: Dialogue, spoken: Sequence[SpokenTurn]) -> list[DialoguePath]:
@@ -129,7 +129,7 @@ def _best_similarity(accepted: Sequence[str], reply: str, must_affirm: bool) -> 
 
 def _reply_similarity(expected: str, reply: str) -> float:
     """Return how much of `expected` the reply has. Being a part of it is not enough to match."""
-    prose = Prose(reply)
+    prose = ProseText(reply)
     if prose.has(expected):
         return 1
     words = key_words(expected)

@@ -42,7 +42,7 @@ class LiteralText:
     has_forbidden = has
 
 
-class Prose:
+class ProseText:
     """Text in which a phrase is found as a reader would find it.
 
     Case, spacing, invisible characters and the kind of hyphen make no difference. Nor does
@@ -97,7 +97,7 @@ class Prose:
         from gatewright.spec.numbers.citations import without_lists_of_sources
 
         body = without_lists_of_sources(self.text)
-        return body == self.text or Prose(body)._has_words(phrase, is_forbidden=False)
+        return body == self.text or ProseText(body)._has_words(phrase, is_forbidden=False)
 
     def _has_words(self, phrase: str, is_forbidden: bool) -> bool:
         texts = self._readings
@@ -135,9 +135,9 @@ class Prose:
         return unicodedata.normalize("NFC", without_markup(text))
 
 
-def searchable(text: str, is_literal: bool) -> Prose | LiteralText:
+def searchable(text: str, is_literal: bool) -> ProseText | LiteralText:
     """Return the text in the form in which a check looks for its phrases."""
-    return LiteralText(text) if is_literal else Prose(text)
+    return LiteralText(text) if is_literal else ProseText(text)
 
 
 def plain_text(text: str) -> str:

@@ -8,7 +8,7 @@ from gatewright.runtime.dependencies.loaded import (
     surfaces_after,
 )
 from gatewright.runtime.dependencies.tracker import FileTracker
-from gatewright.runtime.dependencies.used_files import Ledger
+from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.settings import RunSettings
 
@@ -19,22 +19,22 @@ def is_reusable(run: Run) -> bool:
 
 
 def note_unseen_trials(
-    tracker: FileTracker, settings: RunSettings, reused: Sequence[Ledger | None]
+    tracker: FileTracker, settings: RunSettings, reused: Sequence[UsedFiles | None]
 ) -> None:
     """Tell the tracker what the trials rest on that were run earlier, or are run elsewhere."""
-    for ledger in reused:
-        if ledger:
-            tracker.adopt(ledger)
+    for used_files in reused:
+        if used_files:
+            tracker.adopt(used_files)
     # Neither a worker on another machine nor release 0.1.0 says which files it used.
     if settings.executor != "local" or None in reused:
-        tracker.note_opaque("agent")
+        tracker.note_untraced("agent")
 
 
 def with_files(run: Run, tracker: FileTracker, settings: RunSettings) -> Run:
     """Return the finished run with what it loaded, and with the files that were edited."""
-    subject = tracker.subject
-    ledger = tracker.ledger
-    scorer_files = loaded_by_scorers(subject, ledger)
+    declared = tracker.declared
+    used_files = tracker.used_files
+    scorer_files = loaded_by_scorers(declared, used_files)
     if settings.rescore:
         # The answers are the stored run's, and so are the scores that it keeps.
         _, stored = settings.rescore
@@ -47,9 +47,9 @@ def with_files(run: Run, tracker: FileTracker, settings: RunSettings) -> Run:
         }
     else:
         files = {
-            "surfaces": surfaces_after(subject, ledger),
-            "loaded": loaded_by_agent(subject, ledger),
-            "loaded_is_complete": not ledger.opaque,
+            "surfaces": surfaces_after(declared, used_files),
+            "loaded": loaded_by_agent(declared, used_files),
+            "loaded_is_complete": not used_files.untraced,
             "scorer_files": scorer_files,
             "edited_files": sorted(tracker.edited),
         }

@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 
 from gatewright.compiler.plan import Case, Eval
 from gatewright.compiler.repository.files import make_ignored_folder
-from gatewright.runtime.dependencies.declared import Subject
+from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tracker import FileTracker
-from gatewright.runtime.dependencies.used_files import Ledger
+from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome, edited_files_message
 from gatewright.runtime.records.redaction import Redactor
@@ -58,13 +58,13 @@ class RunWriter:
             return edited_files_message(sorted(self._files.edited))
         return None
 
-    def open(self, subject: Subject, reused: Sequence[Ledger | None]) -> None:
+    def open(self, declared: DeclaredFiles, reused: Sequence[UsedFiles | None]) -> None:
         """Make the run's folder, with its record and a snapshot, and begin to track its files.
 
-        `reused` are the ledgers of the runs whose trials it may take.
+        `reused` are the lists of used files of the runs whose trials it may take.
         """
-        plan = subject.tree.plan
-        target_files = () if self._settings.rescore else subject.surfaces.files
+        plan = declared.tree.plan
+        target_files = () if self._settings.rescore else declared.surfaces.files
         runs_dir = self._settings.runs_dir or plan.runs_dir
         if runs_dir.parent == plan.root / ".gatewright":
             make_ignored_folder(runs_dir.parent)
@@ -72,7 +72,7 @@ class RunWriter:
         try:
             self._folder.save(self.run)
             folder = self._folder.path
-            self._files = FileTracker(subject, folder, is_reusable(self.run), self._redactor.text)
+            self._files = FileTracker(declared, folder, is_reusable(self.run), self._redactor.text)
             note_unseen_trials(self._files, self._settings, reused)
             files = {*plan.manifest_files, *target_files}
             self._folder.snapshot(files, plan.repository, self._redactor)
@@ -81,7 +81,7 @@ class RunWriter:
             raise
 
     def close(self) -> None:
-        """Close the ledger and the file of trials, if they are open."""
+        """Close the list of used files and the file of trials, if they are open."""
         if self._files:
             # On a full disk, the trials that are stored have their entries already.
             with suppress(OSError):
@@ -164,7 +164,7 @@ class RunWriter:
         self._report_progress()
 
     def _read_file_logs(self, files: FileTracker) -> None:
-        """Bring the ledger up to date, for all trials that are stored in this turn of the loop.
+        """Note the files used by all trials that are stored in this turn of the loop.
 
         Their replies came in an earlier turn, so their use of files has been logged by now.
         """

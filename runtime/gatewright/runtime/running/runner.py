@@ -23,7 +23,7 @@ from gatewright.runtime.running.executor import UnscoredTrial, hopeless
 from gatewright.runtime.running.held_recordings import HeldRecordings
 from gatewright.runtime.running.trial_record import trial_record
 from gatewright.runtime.running.workspace import Workspace
-from gatewright.runtime.scoring.prompt_redaction import Hider, veil_for_user
+from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction, redactor_for_user
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import pass_on_tool_calls
@@ -82,10 +82,14 @@ class TrialRunner:
             retries += 1
 
     async def consult(
-        self, case: str, number: int, messages: list[JsonValue], hider: Hider | None = None
+        self,
+        case: str,
+        number: int,
+        messages: list[JsonValue],
+        redactor: SupportsRedaction | None = None,
     ) -> UnscoredTrial:
         """Ask a judge, a writer or a user's model, which is shown no secret."""
-        messages = cast(list[JsonValue], (hider or self._redactor).value(messages))
+        messages = cast(list[JsonValue], (redactor or self._redactor).value(messages))
         request = Request(messages, [], trial=number, seed=0)
         return await self.run_trial(_recording_name(case, messages), request)
 
@@ -157,8 +161,10 @@ class TrialRunner:
         assert self._user, "the compiler requires a model where a dialogue has no paths"
         if self._user.replays_from_release_0_1(attempt.case, attempt.request.trial, with_thoughts):
             messages = with_thoughts
-        hider = self._user._hider_for_user(attempt, messages)
-        consulted = await self._user.consult(attempt.case, attempt.request.trial, messages, hider)
+        redactor = self._user._redactor_for_user(attempt, messages)
+        consulted = await self._user.consult(
+            attempt.case, attempt.request.trial, messages, redactor
+        )
         trial = consulted.trial
         if trial.trajectory:
             attempt.user_usage = total_usage(filter(None, [attempt.user_usage, trial.usage]))
@@ -171,7 +177,7 @@ class TrialRunner:
         attempt.gateway.note_cut(trial.answer)
         return trial.answer
 
-    def _hider_for_user(self, attempt: Attempt, messages: list[JsonValue]) -> Hider:
+    def _redactor_for_user(self, attempt: Attempt, messages: list[JsonValue]) -> SupportsRedaction:
         """Return what hides a dialogue's secrets from this model, the same on every machine."""
         from gatewright.runtime.gateway.recording.origins import texts_of_request
 
@@ -180,13 +186,15 @@ class TrialRunner:
             return self._redactor.of_release_0_1
         replayed = attempt.gateway.hidden.values if attempt.gateway.hidden else []
         values = [*hidden_values_of(request), *replayed]
-        make_veil = partial(veil_for_user, self._redactor, values, texts_of_request(request))
-        veil = make_veil(is_replayed=False)
+        make_redactor = partial(
+            redactor_for_user, self._redactor, values, texts_of_request(request)
+        )
+        prompt_redactor = make_redactor(is_replayed=False)
         if self._setup.mode != "replay" or self._setup.record:
-            return veil
-        name = _recording_name(attempt.case, veil.value(messages))
+            return prompt_redactor
+        name = _recording_name(attempt.case, prompt_redactor.value(messages))
         is_recorded = recording_file(self._setup.recordings, name, request.trial).exists()
-        return veil if is_recorded else make_veil(is_replayed=True)
+        return prompt_redactor if is_recorded else make_redactor(is_replayed=True)
 
     def _conclude(self, attempt: Attempt, ending: Ending, retries: int) -> UnscoredTrial:
         """Return the trial of the last attempt."""

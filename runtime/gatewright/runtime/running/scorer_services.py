@@ -13,7 +13,11 @@ from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.executor import UnscoredTrial
 from gatewright.runtime.running.runner import TrialRunner
-from gatewright.runtime.scoring.prompt_redaction import Hider, Veil, veil_for_judge
+from gatewright.runtime.scoring.prompt_redaction import (
+    PromptRedactor,
+    SupportsRedaction,
+    redactor_for_judge,
+)
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.traces.reasoning_tags import split_reasoning
@@ -47,17 +51,17 @@ class RunScorerServices:
         """Return what hides the run's secrets."""
         return Redactor(self._setup)
 
-    def veil(self, trial: Trial, case: Case) -> Veil:
+    def judge_redactor(self, trial: Trial, case: Case) -> PromptRedactor:
         """Return what hides a trial's secrets from the judge."""
         is_replayed = self._setup.mode == "replay" and not self._setup.record
         instructions = self.judge_instructions or ""
-        return veil_for_judge(self.redactor, trial, case, instructions, is_replayed=is_replayed)
+        return redactor_for_judge(self.redactor, trial, case, instructions, is_replayed=is_replayed)
 
     async def ask_judge(
         self,
         messages: list[JsonValue],
         trial: Trial,
-        hider: Hider,
+        redactor: SupportsRedaction,
         *,
         with_room_to_think: bool = False,
     ) -> Answer:
@@ -68,7 +72,7 @@ class RunScorerServices:
         if with_room_to_think and self.was_judged_by_release_0_1(messages, trial):
             with_room_to_think = False
         judge = self._judge_runner(with_room_to_think)
-        consulted = await judge.consult(trial.case, trial.number, messages, hider)
+        consulted = await judge.consult(trial.case, trial.number, messages, redactor)
         judging = consulted.trial
         if judging.trajectory:
             trial.judge_usage = total_usage(filter(None, [trial.judge_usage, judging.usage]))

@@ -13,8 +13,8 @@ from gatewright.compiler.plan import Case, Eval, Plan, Target
 from gatewright.compiler.repository.files import require_inside
 from gatewright.runtime.contract.replay_request import with_hidden_values
 from gatewright.runtime.contract.request import Oracle, Request
-from gatewright.runtime.dependencies.declared import Subject
-from gatewright.runtime.dependencies.tree import Tree
+from gatewright.runtime.dependencies.declared import DeclaredFiles
+from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.interface.seams import Event, Unavailable
 from gatewright.runtime.records.outcome import Outcome
@@ -67,10 +67,12 @@ class RunSession:
             require_inside(self._setup.recordings, plan.repository)
 
         runs_dir = settings.runs_dir or plan.runs_dir
-        self._subject = Subject.of(Tree(plan, [runs_dir, *settings.merge]), target, eval)
-        self._surfaces = self._subject.surfaces
+        self._declared = DeclaredFiles.of(
+            WorkingTree(plan, [runs_dir, *settings.merge]), target, eval
+        )
+        self._surfaces = self._declared.surfaces
         run = new_run(self._setup, eval, cases, self._surfaces.fingerprints, settings)
-        self._cache = cache_for(run, self._subject, cases, settings)
+        self._cache = cache_for(run, self._declared, cases, settings)
         self._setup = replace(self._setup, run_folder=(runs_dir / run.id).resolve())
         self._seed = choose_seed(settings, self._cache.seed)
         run = run.model_copy(update={"seed": self._seed, "draws_on": self._cache.runs})
@@ -104,7 +106,7 @@ class RunSession:
             from gatewright.runtime.running.fakeable import require_fakeable
 
             await require_fakeable(self._setup, self._cases)
-        self._writer.open(self._subject, self._cache.ledgers)
+        self._writer.open(self._declared, self._cache.used_files)
         self._spending.start_clock()
         return self
 

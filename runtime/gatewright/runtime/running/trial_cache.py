@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple
 from gatewright.compiler.plan import Case
 from gatewright.runtime.contract.reasoning import set_recorded_reasoning_apart
 from gatewright.runtime.dependencies.changes import TreeChanges
-from gatewright.runtime.dependencies.declared import Subject
+from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.loaded import changed_since
-from gatewright.runtime.dependencies.used_files import Ledger
+from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, Shard, find_runs
 from gatewright.runtime.records.trial import Trial, read_trial
 from gatewright.runtime.running.settings import RunSettings
@@ -51,8 +51,8 @@ class TrialCache:
     # The runs that it draws on, and the seed that they had.
     runs: list[str] = field(default_factory=list)
     seed: int | None = None
-    # The files that the trials of those runs rest on. None stands for a run that kept no ledger.
-    ledgers: list[Ledger | None] = field(default_factory=list)
+    # The files that the trials of those runs rest on. None stands for a run that listed none.
+    used_files: list[UsedFiles | None] = field(default_factory=list)
     # How many trials have been taken.
     reused: int = 0
     _locations: dict[tuple[str, int], _TrialLocation] = field(default_factory=dict)
@@ -74,10 +74,10 @@ class TrialCache:
                     added += 1
         return added
 
-    def draw_on(self, folder: Path, ledger: Ledger | None) -> None:
+    def draw_on(self, folder: Path, used_files: UsedFiles | None) -> None:
         """Note a run whose trials were added."""
         self.runs.append(folder.name)
-        self.ledgers.append(ledger)
+        self.used_files.append(used_files)
 
     def has_all_of(self, run: Run) -> bool:
         """Return whether a finished run has no trial that the cache lacks."""
@@ -123,19 +123,19 @@ class TrialCache:
 
 
 def cache_for(
-    run: Run, subject: Subject, cases: Sequence[Case], settings: RunSettings
+    run: Run, declared: DeclaredFiles, cases: Sequence[Case], settings: RunSettings
 ) -> TrialCache:
     """Return the trials that a new run may use: to score again, to merge, or to resume from."""
-    changes = TreeChanges(subject)
+    changes = TreeChanges(declared)
     if settings.rescore:
-        return _cache_to_rescore(*settings.rescore, run, subject)
+        return _cache_to_rescore(*settings.rescore, run, declared)
     cache = TrialCache()
     if settings.merge:
         cache = _cache_to_merge(settings.merge, run, cases, changes)
     # Replayed and stubbed trials are free, and their recordings may have changed.
     is_paid_for = run.mode == "live" or run.recorded
     if settings.resume and is_paid_for:
-        runs_dir = settings.runs_dir or subject.tree.plan.runs_dir
+        runs_dir = settings.runs_dir or declared.tree.plan.runs_dir
         _add_resumed(cache, _resumable_runs(runs_dir, run, settings.seed), cases, changes)
     return cache
 
@@ -155,8 +155,10 @@ def _stored_trials(file: Path) -> Iterator[tuple[int, Any]]:
             offset += len(line)
 
 
-def _cache_to_rescore(folder: Path, stored: Run, wanted: Run, subject: Subject) -> TrialCache:
-    changed_files = changed_since(subject.tree, stored.scorer_files)
+def _cache_to_rescore(
+    folder: Path, stored: Run, wanted: Run, declared: DeclaredFiles
+) -> TrialCache:
+    changed_files = changed_since(declared.tree, stored.scorer_files)
     cache = TrialCache(
         matched_by="input",
         why_incomplete="the stored run has no answer to this input",
@@ -199,12 +201,12 @@ def _add_resumed(
     for folder, run in stored:
         if cache.has_all_of(run) or not _has_an_answer(folder):
             continue
-        ledger = changes.ledger_of(folder)
-        if not changes.has_same_surfaces(run, ledger) or changes.since(folder, run, ledger):
+        used_files = changes.files_used_by(folder)
+        if not changes.has_same_surfaces(run, used_files) or changes.since(folder, run, used_files):
             continue
-        added = cache.add_run(folder, is_wanted, ledger.sound_trials if ledger else None)
+        added = cache.add_run(folder, is_wanted, used_files.sound_trials if used_files else None)
         if added:
-            cache.draw_on(folder, ledger)
+            cache.draw_on(folder, used_files)
         if added > most_added:
             most_added = added
             cache.seed = run.seed
@@ -246,7 +248,7 @@ def _cache_to_merge(
         _check_shard(shards[shard], wanted, own_cases, changes)
         if cache.add_run(folder) < run.summary.trials or run.edited_files:
             missing.append(str(shard))
-        cache.draw_on(folder, changes.ledger_of(folder))
+        cache.draw_on(folder, changes.files_used_by(folder))
         cache.seed = run.seed
     if missing:
         cache.why_incomplete = f"shard {listed(missing)} is missing or incomplete"
@@ -268,11 +270,11 @@ def _check_shard(
     shard: _StoredRun, wanted: Run, fingerprints: Mapping[str, str], changes: TreeChanges
 ) -> None:
     folder, run = shard
-    ledger = changes.ledger_of(folder)
+    used_files = changes.files_used_by(folder)
     differences = _differences(run, wanted, _MUST_MATCH)
-    if not changes.has_same_surfaces(run, ledger):
+    if not changes.has_same_surfaces(run, used_files):
         differences.append("surfaces")
-    differences += changes.since_elsewhere(run, ledger)
+    differences += changes.since_elsewhere(run, used_files)
     if {id: case.fingerprint for id, case in run.cases.items()} != fingerprints:
         differences.append("cases")
     if differences:

@@ -5,13 +5,13 @@ from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.trial import Score, Trial
 from gatewright.runtime.scoring.hidden_grading import Undecided
 from gatewright.runtime.scoring.judge_material import judge_material, material_of_release_0_1
-from gatewright.runtime.scoring.prompt_redaction import Hider
+from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction
 from gatewright.runtime.scoring.score import KnownGrade
 from gatewright.spec.corrections import CORRECTIONS
 
 
 def keeping_sound_grades(
-    trial: Trial, case: Case, hider: Hider, known_grade: KnownGrade | None
+    trial: Trial, case: Case, redactor: SupportsRedaction, known_grade: KnownGrade | None
 ) -> KnownGrade:
     """Return what keeps each grade of release 0.1.0 that today's check could not better.
 
@@ -19,7 +19,9 @@ def keeping_sound_grades(
     """
     old_grades = {score.metric: _as_grade(score) for score in trial.scores}
     corrected = set(CORRECTIONS)
-    if "rubric" in {check.scorer for check in case.checks} and _judge_saw_all(trial, case, hider):
+    if "rubric" in {check.scorer for check in case.checks} and _judge_saw_all(
+        trial, case, redactor
+    ):
         corrected.remove("rubric")
 
     def sound_grade(check: Check) -> Grade | None:
@@ -36,10 +38,10 @@ def keeping_sound_grades(
     return sound_grade
 
 
-def _judge_saw_all(trial: Trial, case: Case, hider: Hider) -> bool:
+def _judge_saw_all(trial: Trial, case: Case, redactor: SupportsRedaction) -> bool:
     assert trial.answer
-    shown_then = material_of_release_0_1(trial.answer, trial, case, hider)
-    return shown_then == judge_material(trial.answer, trial, case, hider)
+    shown_then = material_of_release_0_1(trial.answer, trial, case, redactor)
+    return shown_then == judge_material(trial.answer, trial, case, redactor)
 
 
 def _as_grade(score: Score) -> Grade:

@@ -8,7 +8,7 @@ from gatewright.compiler.plan import Case, conversation
 from gatewright.runtime.contract.reasoning import verbatim_exchange
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.trial import Answer, Exchange, Trial
-from gatewright.runtime.scoring.prompt_redaction import Hider
+from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction
 from gatewright.runtime.traces.content import text_of
 from gatewright.spec.base import as_list
 from gatewright.spec.fingerprint import fingerprint
@@ -22,19 +22,21 @@ _RESULT_CHARACTERS_IN_0_1 = 2000
 _TAG_SUFFIX_DIGITS = 8
 
 
-def judge_material(answer: Answer, trial: Trial, case: Case, hider: Hider) -> str:
+def judge_material(answer: Answer, trial: Trial, case: Case, redactor: SupportsRedaction) -> str:
     """Return all that the judge may see, with each section between tags of its own."""
-    calls = _describe_calls(trial.tool_calls, hider)
+    calls = _describe_calls(trial.tool_calls, redactor)
     sections = _sections_before_answer(trial.exchanges or [], calls, case)
     structured = _as_text(answer.structured_output)
-    shown = _shorten(structured, _MAX_STRUCTURED_CHARACTERS, hider)
+    shown = _shorten(structured, _MAX_STRUCTURED_CHARACTERS, redactor)
     sections["answer"] = answer.output or shown or "(empty)"
     if answer.output and structured and structured != answer.output:
         sections["structured-output-of-the-answer"] = shown
-    return _between_tags(sections, hider)
+    return _between_tags(sections, redactor)
 
 
-def material_of_release_0_1(answer: Answer, trial: Trial, case: Case, hider: Hider) -> str:
+def material_of_release_0_1(
+    answer: Answer, trial: Trial, case: Case, redactor: SupportsRedaction
+) -> str:
     """Return the material as release 0.1.0 wrote it, by which its recordings are found."""
     calls = []
     for call in trial.tool_calls:
@@ -46,7 +48,7 @@ def material_of_release_0_1(answer: Answer, trial: Trial, case: Case, hider: Hid
     sections = _sections_before_answer(exchanges, calls, case)
     output = answer.verbatim or answer.output
     sections["answer"] = output or text_of(answer.structured_output) or "(empty)"
-    return _between_tags(sections, hider)
+    return _between_tags(sections, redactor)
 
 
 def _sections_before_answer(
@@ -61,10 +63,10 @@ def _sections_before_answer(
     }
 
 
-def _between_tags(sections: dict[str, str], hider: Hider) -> str:
+def _between_tags(sections: dict[str, str], redactor: SupportsRedaction) -> str:
     # With a hash of the material in each tag, no text can hold the tag that closes it, and the
     # same material still makes the same request.
-    suffix = fingerprint(hider.value(sections))[:_TAG_SUFFIX_DIGITS]
+    suffix = fingerprint(redactor.value(sections))[:_TAG_SUFFIX_DIGITS]
     blocks = []
     for name, text in sections.items():
         if text:
@@ -92,15 +94,15 @@ def _messages_before_answer(exchanges: Sequence[Exchange], case: Case) -> list[s
     return played
 
 
-def _describe_calls(calls: Sequence[Event], hider: Hider) -> list[str]:
+def _describe_calls(calls: Sequence[Event], redactor: SupportsRedaction) -> list[str]:
     """Return a line for each call. None is left out, since a criterion may forbid it."""
     share = _CALLS_CHARACTERS // max(len(calls), 1)
     room = max(min(share, _MAX_PART_CHARACTERS), _MIN_PART_CHARACTERS)
     lines = []
     for call in calls:
-        arguments = _shorten(json.dumps(call.arguments, ensure_ascii=False), room, hider)
+        arguments = _shorten(json.dumps(call.arguments, ensure_ascii=False), room, redactor)
         result = f"Error: {call.error}" if call.error else _as_text(call.result)
-        lines.append(f"{call.name}({arguments}) -> {_shorten(result, room, hider)}")
+        lines.append(f"{call.name}({arguments}) -> {_shorten(result, room, redactor)}")
     return lines
 
 
@@ -111,11 +113,11 @@ def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _shorten(text: str, most: int, hider: Hider) -> str:
+def _shorten(text: str, most: int, redactor: SupportsRedaction) -> str:
     """Keep both ends of a long text. Secrets are hidden first, as half of one could not be."""
     if len(text) <= most:
         return text
-    text = hider.text(text)
+    text = redactor.text(text)
     left_out = len(text) - most
     if left_out <= 0:
         return text

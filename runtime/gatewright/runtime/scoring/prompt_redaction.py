@@ -16,8 +16,8 @@ from gatewright.runtime.records.trial import Trial
 _PLAIN_WORD = re.compile(r"[^\W\d_]{1,20}")
 
 
-class Hider(Protocol):
-    """What takes the secrets out of a question to a model: a Veil, or a Redactor."""
+class SupportsRedaction(Protocol):
+    """What takes the secrets out of a question to a model: a PromptRedactor, or a Redactor."""
 
     def text(self, text: str) -> str:
         """Return a text without secrets."""
@@ -26,7 +26,7 @@ class Hider(Protocol):
         """Return a JSON value without secrets."""
 
 
-class Veil(Marks):
+class PromptRedactor(Marks):
     """Hides a trial's secrets, apart from the words that its case shows the model anyway."""
 
     def __init__(
@@ -62,9 +62,9 @@ class Veil(Marks):
         """Return a trial with its secrets hidden, before any quoting gives them other spellings."""
         if not any(self.spans(text) for text in texts_of_parts(trial).values()):
             return trial
-        veiled = replace(trial)
-        change_texts(veiled, self.text)
-        return veiled
+        redacted = replace(trial)
+        change_texts(redacted, self.text)
+        return redacted
 
     def spans(self, text: str) -> list[MarkedSpan]:
         spans = super().spans(text)
@@ -98,13 +98,13 @@ class Veil(Marks):
         return is_harmless and text in self._given
 
 
-def veil_for_judge(
+def redactor_for_judge(
     redactor: Redactor, trial: Trial, case: Case, instructions: str, *, is_replayed: bool
-) -> Veil:
-    """Return the veil of a trial. One that has hidden values gets those that the veil adds."""
+) -> PromptRedactor:
+    """Return the redactor of a trial. One that has hidden values gets those that it adds."""
     rubrics = [check.config for check in case.checks if check.scorer == "rubric"]
     criteria = [text for text in strings_in(rubrics) if text not in ("text", "holds")]
-    veil = Veil(
+    prompt_redactor = PromptRedactor(
         redactor,
         trial.hidden.values if trial.hidden else (),
         given=texts_given_to_agent(case),
@@ -113,19 +113,19 @@ def veil_for_judge(
         is_replayed=is_replayed,
     )
     if trial.hidden:
-        trial.hidden.values = veil.values
-    return veil
+        trial.hidden.values = prompt_redactor.values
+    return prompt_redactor
 
 
-def veil_for_user(
+def redactor_for_user(
     redactor: Redactor, values: Iterable[HiddenValue], given: list[str], *, is_replayed: bool
-) -> Veil:
-    """Return the veil of a dialogue so far, in which a replay's stand-ins get their marks too."""
+) -> PromptRedactor:
+    """Return the redactor of a dialogue so far, which also marks a replay's stand-ins."""
     with_texts = []
     for value in values:
         for text in {value.text, value.given, current_text(value, redactor)} - {None, value.mark}:
             with_texts.append(replace(value, text=text))
-    return Veil(redactor, with_texts, given=given, is_replayed=is_replayed)
+    return PromptRedactor(redactor, with_texts, given=given, is_replayed=is_replayed)
 
 
 def _is_plain_word(text: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gatewright.runtime.matching.dialogue_paths import affirms, find_position, planned_turns
-from gatewright.runtime.matching.phrases import Prose
+from gatewright.runtime.matching.phrases import ProseText
 from gatewright.runtime.records.trial import Exchange
 from gatewright.runtime.scoring.quoting import quote, quote_all
 from gatewright.spec.base import as_list
@@ -93,4 +93,4 @@ def _goal_with_simulated_user(dialogue: Dialogue, exchanges: Sequence[Exchange])
 
 def _states(reply: str, phrase: str) -> bool:
     """Return whether the reply has the phrase, and does not deny it."""
-    return Prose(reply).has(phrase) and affirms(reply, phrase)
+    return ProseText(reply).has(phrase) and affirms(reply, phrase)

@@ -10,7 +10,7 @@ from gatewright.compiler.plan import Case, Check
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.prompt_redaction import Hider, Veil
+from gatewright.runtime.scoring.prompt_redaction import PromptRedactor, SupportsRedaction
 from gatewright.runtime.scoring.visibility import Observable
 from gatewright.spec import registry
 
@@ -25,14 +25,14 @@ class ScorerServices(Protocol):
     def redactor(self) -> Redactor:
         """Return what hides the project's secrets."""
 
-    def veil(self, trial: Trial, case: Case) -> Veil:
+    def judge_redactor(self, trial: Trial, case: Case) -> PromptRedactor:
         """Return what hides a trial's secrets from the judge."""
 
     async def ask_judge(
         self,
         messages: list[JsonValue],
         trial: Trial,
-        hider: Hider,
+        redactor: SupportsRedaction,
         *,
         with_room_to_think: bool = False,
     ) -> Answer:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.matching.characters import fold_characters, is_only_foldable
 from gatewright.runtime.matching.emphasis import DUNDER, has_emphasis
-from gatewright.runtime.matching.phrases import Prose, plain_text, readings
+from gatewright.runtime.matching.phrases import ProseText, plain_text, readings
 from gatewright.runtime.matching.words import content_words, fold, has_phrase
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote_all
@@ -148,7 +148,7 @@ def _grade_overlap(words: list[str], missing: list[str], min_overlap: float) -> 
 def _is_in_evidence(term: str, evidence: str, texts: list[str]) -> bool:
     """Look for the term without its punctuation, unless that is emphasis or an identifier's."""
     if has_emphasis(term) or DUNDER.search(term) or is_only_foldable(term):
-        return any(Prose(text).has(term) for text in texts)
+        return any(ProseText(text).has(term) for text in texts)
     return has_phrase(evidence, _without_punctuation(fold_characters(term)))
 
 

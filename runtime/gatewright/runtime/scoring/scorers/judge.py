@@ -14,7 +14,7 @@ from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.matching.characters import strip_invisible
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.judge_material import judge_material, material_of_release_0_1
-from gatewright.runtime.scoring.prompt_redaction import Hider
+from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
 from gatewright.runtime.scoring.visibility import Observable
 
@@ -76,21 +76,21 @@ class Rubric(Scorer):
     async def _judge_criteria(
         self, answer: Answer, trial: Trial, services: ScorerServices, case: Case
     ) -> Grade:
-        veil = services.veil(trial, case)
-        veiled = veil.trial(trial)
-        material = judge_material(veiled.answer or answer, veiled, case, veil)
-        earlier_hider = services.redactor.of_release_0_1
-        earlier_material = material_of_release_0_1(answer, trial, case, earlier_hider)
+        prompt_redactor = services.judge_redactor(trial, case)
+        redacted = prompt_redactor.trial(trial)
+        material = judge_material(redacted.answer or answer, redacted, case, prompt_redactor)
+        earlier_redactor = services.redactor.of_release_0_1
+        earlier_material = material_of_release_0_1(answer, trial, case, earlier_redactor)
         met = []
         unmet = []
         for criterion in self.criteria:
             messages = _question(services, earlier_material, criterion)
-            hider: Hider = earlier_hider
+            redactor: SupportsRedaction = earlier_redactor
             if not services.was_judged_by_release_0_1(messages, trial):
-                note = veil.explain_marks([material, criterion["text"]])
+                note = prompt_redactor.explain_marks([material, criterion["text"]])
                 messages = _question(services, material, criterion, note)
-                hider = veil
-            verdict = await _ask_for_verdict(services, trial, messages, hider)
+                redactor = prompt_redactor
+            verdict = await _ask_for_verdict(services, trial, messages, redactor)
             negation = "" if criterion["holds"] else "not "
             reason = f"{negation}“{criterion['text']}”: {verdict.reason}"
             if verdict.holds == criterion["holds"]:
@@ -126,12 +126,12 @@ def _question(
 
 
 async def _ask_for_verdict(
-    services: ScorerServices, trial: Trial, messages: list[JsonValue], hider: Hider
+    services: ScorerServices, trial: Trial, messages: list[JsonValue], redactor: SupportsRedaction
 ) -> _JudgeVerdict:
     """Ask the judge until its reply can be read. Raise ValueError if it never can."""
     needs_room = False
     for _ in range(_MAX_ATTEMPTS):
-        reply = await services.ask_judge(messages, trial, hider, with_room_to_think=needs_room)
+        reply = await services.ask_judge(messages, trial, redactor, with_room_to_think=needs_room)
         try:
             return _read_verdict(reply)
         except ValueError as error:

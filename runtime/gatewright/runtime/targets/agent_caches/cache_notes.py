@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from gatewright.compiler.repository.files import make_ignored_folder, write_atomically
-from gatewright.runtime.dependencies.used_files import Ledger
+from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.hooks.gatewright_files import stamp_of
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.setup.run_setup import RunSetup
@@ -51,12 +51,12 @@ class CacheNotes:
 
     def save(self, setup: RunSetup) -> None:
         """Store the notes, unless someone else wrote to the agent's files during the run."""
-        ledger = (Ledger.read(setup.run_folder) if setup.run_folder else None) or Ledger()
-        if ledger.sound_trials is not None:
+        used_files = (UsedFiles.read(setup.run_folder) if setup.run_folder else None) or UsedFiles()
+        if used_files.sound_trials is not None:
             return
-        used = ledger.names("agent", "read", "named", "setting", "possible").union(self.inputs)
+        used = used_files.names("agent", "read", "named", "setting", "possible").union(self.inputs)
         used -= {os.path.relpath(file, setup.root) for file in self.files()}
-        self.inputs = sorted(name for name in used if not ledger.is_written(name))
+        self.inputs = sorted(name for name in used if not used_files.is_written(name))
         file = _notes_file(setup)
         with suppress(OSError):
             self.version = _version(setup, self.inputs)

@@ -38,7 +38,7 @@ def as_json_answer(value: object) -> object:
     """Return an answer as JSON. Raise NotJson for a part that checks would be unable to read."""
     if type(value) in _PLAIN_TYPES:
         return value
-    return _Converter().convert(value)
+    return _JsonConverter().convert(value)
 
 
 def as_json_value(value: object) -> object:
@@ -65,7 +65,7 @@ def as_json_or_name(value: object) -> object:
         return own_text(value) or _name_of(value)
 
 
-class _Converter:
+class _JsonConverter:
     """One walk through a value."""
 
     def __init__(self) -> None:
@@ -127,7 +127,7 @@ class _Converter:
             raise
 
 
-class _NamingConverter(_Converter):
+class _NamingConverter(_JsonConverter):
     """A walk that puts the name of its type for a value that holds itself, or has no JSON form."""
 
     def __init__(self) -> None:
