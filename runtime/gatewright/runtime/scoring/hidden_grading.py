@@ -12,7 +12,7 @@ from gatewright.runtime.records.hidden_values import (
     how_to_mend,
 )
 from gatewright.runtime.records.redaction.hidden_trials import change_texts, texts_of_parts
-from gatewright.runtime.records.redaction.marks import replacer
+from gatewright.runtime.records.redaction.json_texts import replacer
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.scoring.scorers.base import build_scorer
 from gatewright.spec.fingerprint import fingerprint

@@ -10,7 +10,9 @@ from gatewright.runtime.records.hidden_values import HiddenValue
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.case_pointers import texts_given_to_agent
 from gatewright.runtime.records.redaction.hidden_trials import change_texts, texts_of_parts
-from gatewright.runtime.records.redaction.marks import MarkedSpan, Marks, current_text, strings_in
+from gatewright.runtime.records.redaction.json_texts import texts_in
+from gatewright.runtime.records.redaction.marks import Marks, current_text
+from gatewright.runtime.records.redaction.secret import MarkedSpan
 from gatewright.runtime.records.trial import Trial
 
 _PLAIN_WORD = re.compile(r"[^\W\d_]{1,20}")
@@ -103,12 +105,12 @@ def redactor_for_judge(
 ) -> PromptRedactor:
     """Return the redactor of a trial. One that has hidden values gets those that it adds."""
     rubrics = [check.config for check in case.checks if check.scorer == "rubric"]
-    criteria = [text for text in strings_in(rubrics) if text not in ("text", "holds")]
+    criteria = [text for text in texts_in(rubrics) if text not in ("text", "holds")]
     prompt_redactor = PromptRedactor(
         redactor,
         trial.hidden.values if trial.hidden else (),
         given=texts_given_to_agent(case),
-        asked=[*criteria, *strings_in(case.expected), instructions],
+        asked=[*criteria, *texts_in(case.expected), instructions],
         real_text="\n".join(texts_of_parts(trial).values()),
         is_replayed=is_replayed,
     )

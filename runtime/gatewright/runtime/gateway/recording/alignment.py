@@ -7,7 +7,7 @@ from typing import Any
 
 from gatewright.runtime.gateway.recording.volatile import find_volatile_values
 from gatewright.runtime.records.hidden_values import HiddenValue
-from gatewright.runtime.records.redaction.marks import NUMBER_KEY, any_of_pattern
+from gatewright.runtime.records.redaction.json_texts import NUMBER_KEY, any_of_pattern
 
 # Gets a value, the text that was sent, the offset of the value in it, and the text that must come
 # next. Returns what stands for the value there, if anything may.

@@ -11,7 +11,7 @@ from gatewright.runtime.gateway.protocols.event_stream import (
     split_events,
     with_data,
 )
-from gatewright.runtime.records.redaction.marks import MarkedSpan
+from gatewright.runtime.records.redaction.secret import MarkedSpan
 
 # The keys under which the protocols send a text in pieces.
 _PIECE_KEYS = {

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from gatewright.runtime.gateway.recording.volatile import VolatileValue, find_volatile_values
-from gatewright.runtime.records.redaction.marks import any_of_pattern
+from gatewright.runtime.records.redaction.json_texts import any_of_pattern
 
 # How many characters of a text a message shows before and after the place where it differs.
 _CONTEXT_BEFORE = 30
@@ -84,13 +84,13 @@ class ValueMapping:
         return re.sub(pattern, lambda match: replacements[match[0]], text)
 
 
-def texts_in(value: object) -> Iterator[str]:
+def compared_texts(value: object) -> Iterator[str]:
     """Yield the keys, the strings and the numbers of a JSON value, as they are compared."""
     if isinstance(value, Mapping):
         value = [*value.keys(), *value.values()]
     if isinstance(value, list):
         for item in value:
-            yield from texts_in(item)
+            yield from compared_texts(item)
     else:
         yield _as_text(value)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from gatewright.compiler.repository.modules import local_modules
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.gateway.recording.clock import RunClock
-from gatewright.runtime.gateway.recording.matching import MarkedRequest, texts_in
+from gatewright.runtime.gateway.recording.matching import MarkedRequest, compared_texts
 from gatewright.runtime.gateway.recording.volatile import find_volatile_values
 from gatewright.runtime.gateway.routing.variables import AZURE_VARIABLES
 from gatewright.runtime.records.surfaces import declared_files, entry_files
@@ -33,7 +33,7 @@ class ValueOrigins:
         # These are dicts, since a recording lists the values in the order of the request.
         fresh: dict[str, None] = {}
         given: dict[str, None] = {}
-        for text in texts_in(body):
+        for text in compared_texts(body):
             values = find_volatile_values(text)
             if not values:
                 continue
@@ -90,7 +90,7 @@ class ValueOrigins:
         files = local_modules(entry_files(target), root, root)
         for part in target.parts:
             texts += [prompt.text for prompt in part.prompts.values()]
-            texts += texts_in([part.settings.written, part.settings.env])
+            texts += compared_texts([part.settings.written, part.settings.env])
             files += declared_files(part)
         texts += [_text_of_file(file) for file in dict.fromkeys(files)]
         return texts
@@ -128,13 +128,13 @@ def value_spellings(texts: Iterable[str]) -> frozenset[str]:
 
 def texts_of_request(request: Request) -> list[str]:
     """Return the texts that a case gives the agent, apart from those in its files."""
-    texts = [*texts_in(request.input), *texts_in(request.turns)]
+    texts = [*compared_texts(request.input), *compared_texts(request.turns)]
     texts += [file.name for file in request.files]
     fixture = request.fixture
     if fixture:
         for part in (fixture.dialogue, *fixture.tool_replies, *fixture.tool_faults):
             if part:
-                texts += texts_in(part.model_dump(mode="json"))
+                texts += compared_texts(part.model_dump(mode="json"))
     return texts
 
 

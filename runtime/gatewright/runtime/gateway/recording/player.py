@@ -19,7 +19,8 @@ from gatewright.runtime.gateway.recording.restoring import RecordedSecrets
 from gatewright.runtime.gateway.watching.failures import CLIENT_TIMEOUT_STATUS
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.redaction.marks import Marks, map_texts, values_hidden_by_0_1
+from gatewright.runtime.records.redaction.json_texts import map_texts
+from gatewright.runtime.records.redaction.marks import Marks, values_hidden_by_0_1
 from gatewright.runtime.setup.run_setup import RunSetup
 
 # Finds the fresh values in the body of a request.

@@ -13,7 +13,7 @@ from gatewright.runtime.gateway.calls.completions import (
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.calls.seams import Sender
 from gatewright.runtime.gateway.recording.files import SUCCESS_STATUS, RecordedCall
-from gatewright.runtime.gateway.recording.matching import MarkedRequest, texts_in
+from gatewright.runtime.gateway.recording.matching import MarkedRequest, compared_texts
 from gatewright.runtime.gateway.recording.origins import (
     ValueOrigins,
     value_spellings,
@@ -100,7 +100,7 @@ class AttemptRecorder:
         texts = [completion.content or ""]
         for call in completion.tool_calls:
             texts.append(call.id or "")
-            texts.extend(texts_in(call.arguments))
+            texts.extend(compared_texts(call.arguments))
         self._given_values |= value_spellings(texts) - value_spellings(self._fresh_values)
 
     def _replay(self, call: RecordedCall, request: ModelRequest, body: object) -> Completion:

@@ -14,13 +14,11 @@ from gatewright.runtime.gateway.recording.origins import texts_of_request
 from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.records.hidden_values import Hidden, HiddenValue
 from gatewright.runtime.records.redaction import Redactor, SecretSpan
+from gatewright.runtime.records.redaction.json_texts import map_texts, replacer, texts_in
 from gatewright.runtime.records.redaction.marks import (
     current_text,
     learn_from_variable,
-    map_texts,
-    replacer,
     secret_spans,
-    strings_in,
 )
 from gatewright.runtime.setup.keys import NO_KEY
 
@@ -110,7 +108,7 @@ class RecordedSecrets:
             return
         self._notes.last_reply = completion.content
         calls = [[call.name, call.arguments] for call in completion.tool_calls]
-        text = "\n".join(strings_in([completion.content, completion.refusal, calls]))
+        text = "\n".join(texts_in([completion.content, completion.refusal, calls]))
         for value in self._values:
             if value.given and value.given in text:
                 self._notes.replayed_marks.append(value.mark)
@@ -127,7 +125,7 @@ class RecordedSecrets:
     def _marked_in(self, response: object) -> list[HiddenValue]:
         if not self._values:
             return []
-        text = "\n".join(strings_in(response))
+        text = "\n".join(texts_in(response))
         return [value for value in self._values if value.mark in text]
 
     def _text_for(self, value: HiddenValue, response: object) -> str:
@@ -137,7 +135,7 @@ class RecordedSecrets:
             return value.text
         stand_in = rotated or current_text(value, self._redactor) or _made_up_key(value)
         # It must be told from every other text, to be taken out of the answer again.
-        others = [*strings_in(response), *(other.given or "" for other in self._values)]
+        others = [*texts_in(response), *(other.given or "" for other in self._values)]
         if stand_in and not any(stand_in in text for text in others):
             return stand_in
         return value.text or value.mark

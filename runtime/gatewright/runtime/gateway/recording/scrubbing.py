@@ -15,10 +15,11 @@ from gatewright.runtime.gateway.recording.deltas import (
 )
 from gatewright.runtime.gateway.recording.files import RecordedCall
 from gatewright.runtime.gateway.recording.logprobs import hide_in_logprobs
-from gatewright.runtime.gateway.recording.matching import texts_in
+from gatewright.runtime.gateway.recording.matching import compared_texts
 from gatewright.runtime.records.hidden_values import HiddenValue
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.redaction.marks import Marks, strings_in
+from gatewright.runtime.records.redaction.json_texts import texts_in
+from gatewright.runtime.records.redaction.marks import Marks
 
 _FOLDER_PLACEHOLDER = "[scratch-folder]"
 
@@ -44,7 +45,7 @@ class Scrubber:
         for call in calls:
             request = marks.hide(call.request)
             # A value may have turned out to be a secret since the call was made.
-            request_text = "\n".join(texts_in(request))
+            request_text = "\n".join(compared_texts(request))
             hidden_call = RecordedCall(
                 node=marks.hide(call.node),
                 path=call.path,
@@ -55,7 +56,7 @@ class Scrubber:
                 response=edit_bodies(call.response, partial(_hide_in_reply, marks)),
             )
             hidden_calls.append(hidden_call)
-        replies = "\n".join(strings_in([call.response for call in hidden_calls]))
+        replies = "\n".join(texts_in([call.response for call in hidden_calls]))
         for value in marks.values:
             if value.mark in replies:
                 value.given = value.text
@@ -92,12 +93,12 @@ def _all_text(calls: list[RecordedCall]) -> str:
     texts: list[str] = []
 
     def collect(bodies: Any) -> Any:
-        texts.extend(strings_in(bodies))
+        texts.extend(texts_in(bodies))
         texts.extend(map(joined, texts_in_pieces(bodies)))
         return bodies
 
     for call in calls:
-        texts.extend(strings_in(call.request))
+        texts.extend(texts_in(call.request))
         edit_bodies(call.response, collect)
     return "\n".join(texts)
 

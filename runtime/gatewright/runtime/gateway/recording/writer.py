@@ -16,7 +16,7 @@ from gatewright.runtime.gateway.recording.matching import MarkedRequest
 from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
 from gatewright.runtime.gateway.recording.scrubbing import Scrubber
 from gatewright.runtime.records.hidden_values import HiddenValue
-from gatewright.runtime.records.redaction.marks import any_of_pattern
+from gatewright.runtime.records.redaction.json_texts import any_of_pattern
 
 
 class RecordingWriter:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.records.hidden_values import CasePointer, HiddenValue
-from gatewright.runtime.records.redaction.marks import strings_in
+from gatewright.runtime.records.redaction.json_texts import texts_in
 
 # Each candidate costs a slow digest.
 _MOST_CANDIDATES = 24
@@ -32,7 +32,7 @@ def learn_from_terms(value: HiddenValue, case: Case) -> None:
         return
     configs = [check.config for check in case.checks]
     words = []
-    for text in strings_in([configs, list((case.metadata or {}).values())]):
+    for text in texts_in([configs, list((case.metadata or {}).values())]):
         words += [word for word in text.split() if len(word) >= _SHORTEST_TERM]
     _learn_any(value, words)
 
@@ -44,13 +44,13 @@ def texts_given_to_agent(case: Case) -> list[str]:
         for part in (case.fixture.dialogue, *case.fixture.tool_replies):
             if part:
                 parts.append(part.model_dump(mode="json"))
-    return list(strings_in(parts))
+    return list(texts_in(parts))
 
 
 def texts_of_case(case: Case) -> list[str]:
     """Return every text of a case. Those of the input come first, since they change least."""
     configs = [check.config for check in case.checks]
-    return [*texts_given_to_agent(case), *strings_in([case.expected, configs, case.metadata])]
+    return [*texts_given_to_agent(case), *texts_in([case.expected, configs, case.metadata])]
 
 
 def _pointer_to(secret: str, texts: list[str]) -> CasePointer | None:

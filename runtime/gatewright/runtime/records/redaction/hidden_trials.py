@@ -9,7 +9,8 @@ from typing import Any
 
 from gatewright.runtime.records.hidden_values import Hidden, TrialPart
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.redaction.marks import Marks, map_texts, replacer, strings_in
+from gatewright.runtime.records.redaction.json_texts import map_texts, replacer, texts_in
+from gatewright.runtime.records.redaction.marks import Marks
 from gatewright.runtime.records.trial import Score, Trial, read_trial, trial_json
 
 # The fields that checks read, and the keys in their records that hold no text of the target's.
@@ -57,7 +58,7 @@ def parts_of(trial: Trial) -> dict[TrialPart, Any]:
 
 def texts_of_parts(trial: Trial) -> dict[TrialPart, str]:
     """Return all the text in each part of a trial."""
-    return {name: "\n".join(strings_in(part)) for name, part in parts_of(trial).items()}
+    return {name: "\n".join(texts_in(part)) for name, part in parts_of(trial).items()}
 
 
 def without_secrets(trial: Trial, redactor: Redactor) -> tuple[Trial, bytes]:

@@ -1,34 +1,23 @@
 """Put marks in the place of secrets, in such a way that the secrets can be put back."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Any, Literal, NamedTuple, TypeVar
+from collections.abc import Collection, Iterable
+from typing import Any, Literal, TypeVar
 
 from gatewright.runtime.records.hidden_values import HiddenValue
 from gatewright.runtime.records.redaction import Redactor, SecretSpan
+from gatewright.runtime.records.redaction.json_texts import any_of_pattern, map_texts
+from gatewright.runtime.records.redaction.secret import MarkedSpan, with_marks
 from gatewright.runtime.records.redaction.spellings import PLAIN
 from gatewright.spec.secrets import TOKEN, may_name_a_secret
-
-# The only key of the object that stands for a JSON number which is a secret, such as a PIN.
-NUMBER_KEY = "[number]"
 
 _KEY_PREFIX = re.compile(
     r"sk-(?:proj-|ant-|or-)?|(?:csk|xai|nvapi|glpat|xox[a-z])-"
     r"|(?:gsk|hf|gh[a-z]|github_pat|sk_live|sk_test)_|AKIA|AIza"
 )
 _SHORTEST_KEY = 20
-_SMALLEST_SECRET_FLOAT = 10**5
 # Release 0.1.0 left only the name of a variable. Models write `[YOUR_API_KEY]` by themselves.
 _MARK_OF_0_1 = re.compile(r"\[(?!YOUR_|INSERT_|ENTER_)([A-Za-z_]\w{0,127})\]", re.ASCII)
-_WHOLE_NUMBER = re.compile(r"-?[1-9]\d{0,99}(\.0)?", re.ASCII)
-
-
-class MarkedSpan(NamedTuple):
-    """A part of a text, and the mark that takes its place."""
-
-    start: int
-    end: int
-    mark: str
 
 
 _SpanT = TypeVar("_SpanT", MarkedSpan, SecretSpan)
@@ -77,12 +66,7 @@ class Marks:
 
     def hide_text(self, text: str) -> str:
         """Return a text with a mark in the place of each secret."""
-        pieces = []
-        offset = 0
-        for span in self.spans(text):
-            pieces += [text[offset : span.start], span.mark]
-            offset = span.end
-        return "".join(pieces) + text[offset:]
+        return with_marks(text, self.spans(text))
 
     def hide(self, value: object) -> Any:
         """Return a JSON value with a mark in the place of each secret."""
@@ -156,61 +140,6 @@ def values_hidden_by_0_1(
         if is_named_so or name in declared or current_text(value, redactor):
             values.append(value)
     return values
-
-
-def map_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """Return a JSON value with each of its strings, keys and whole numbers changed."""
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, list | tuple):
-        return [map_texts(item, change) for item in value]
-    if isinstance(value, Mapping):
-        if len(value) == 1 and isinstance(value.get(NUMBER_KEY), str):
-            return _as_number(change(value[NUMBER_KEY]))
-        return {change(key): map_texts(inner, change) for key, inner in value.items()}
-    if _is_whole_number(value):
-        text = change(str(value))
-        return value if text == str(value) else _as_number(text)
-    return value
-
-
-def strings_in(value: object) -> Iterator[str]:
-    """Yield the keys, the strings and the whole numbers of a JSON value."""
-    if isinstance(value, Mapping):
-        value = [*value.keys(), *value.values()]
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from strings_in(item)
-    elif isinstance(value, str) or _is_whole_number(value):
-        yield str(value)
-
-
-def replacer(new_by_old: Mapping[str, str]) -> Callable[[str], str]:
-    """Return a function that makes all these replacements in a text at once."""
-    if not new_by_old:
-        return str
-    pattern = re.compile(any_of_pattern(new_by_old))
-    return lambda text: pattern.sub(lambda match: new_by_old[match[0]], text)
-
-
-def any_of_pattern(texts: Iterable[str]) -> str:
-    """Return a pattern that matches any of these texts, and prefers the longest."""
-    longest_first = sorted(texts, key=len, reverse=True)
-    return "|".join(map(re.escape, longest_first))
-
-
-def _is_whole_number(value: object) -> bool:
-    if isinstance(value, float):
-        # A short one is a score or a setting.
-        return value.is_integer() and abs(value) >= _SMALLEST_SECRET_FLOAT
-    return isinstance(value, int) and not isinstance(value, bool)
-
-
-def _as_number(text: str) -> object:
-    number = _WHOLE_NUMBER.fullmatch(text)
-    if number is None:
-        return {NUMBER_KEY: text}
-    return float(text) if number[1] else int(text)
 
 
 def _as_words(texts: Iterable[str]) -> re.Pattern[str] | None:

@@ -5,11 +5,12 @@ from functools import cached_property
 
 from gatewright.compiler.plan import Plan
 from gatewright.runtime.records.redaction.finder import SecretFinder
-from gatewright.runtime.records.redaction.json_values import hide_in_each_text, hide_split_secrets
+from gatewright.runtime.records.redaction.json_texts import map_strings
 from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.records.redaction.release_0_1 import EarlierRedactor
 from gatewright.runtime.records.redaction.secret import SecretSpan, with_marks
 from gatewright.runtime.records.redaction.sources import KnownSecrets
+from gatewright.runtime.records.redaction.split_secrets import hide_split_secrets
 from gatewright.runtime.records.trial import Trial, read_trial, trial_json
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.secrets import TOKEN
@@ -89,7 +90,8 @@ class Redactor:
 
     def value(self, value: object) -> object:
         """Return a JSON value without secrets, in its keys too."""
-        return hide_in_each_text(value, self._finder)
+        finder = self._finder
+        return map_strings(value, lambda text: with_marks(text, finder.find(text)))
 
     def trial(self, trial: Trial) -> tuple[Trial, bytes]:
         """Return the trial without secrets, and its JSON."""

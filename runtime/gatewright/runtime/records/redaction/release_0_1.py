@@ -7,11 +7,11 @@ with its secrets hidden. So an old one is found only by hiding no more and no le
 import json
 import os
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import quote
 
 from gatewright.compiler.plan import Plan
+from gatewright.runtime.records.redaction.json_texts import map_strings
 from gatewright.runtime.setup.environment import read_env_file
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput
@@ -38,11 +38,7 @@ class EarlierRedactor:
 
     def value(self, value: object) -> object:
         """Return a JSON value without secrets, in its keys too."""
-        if isinstance(value, list | tuple):
-            return [self.value(item) for item in value]
-        if isinstance(value, Mapping):
-            return {self.text(key): self.value(inner) for key, inner in value.items()}
-        return self.text(value) if isinstance(value, str) else value
+        return map_strings(value, self.text)
 
 
 def _secret_variables(scope: RunSetup | Plan) -> list[tuple[str, str]]:

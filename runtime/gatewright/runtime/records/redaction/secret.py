@@ -40,6 +40,14 @@ class SecretSpan(NamedTuple):
         return f"[{self.variable}]"
 
 
+class MarkedSpan(NamedTuple):
+    """A part of a text, and the mark that takes its place."""
+
+    start: int
+    end: int
+    mark: str
+
+
 def is_distinctive(text: str) -> bool:
     """Return whether a text is too unlike a word or a number to turn up by chance."""
     if len(text) < _SHORTEST_DISTINCTIVE:
@@ -52,7 +60,7 @@ def is_like_a_word(text: str) -> bool:
     return len(text) < SHORTEST_ANYWHERE or bool(_WORD_OR_NUMBER.fullmatch(text))
 
 
-def with_marks(text: str, spans: Iterable[SecretSpan]) -> str:
+def with_marks(text: str, spans: Iterable[SecretSpan | MarkedSpan]) -> str:
     """Return a text with a mark in place of each span. The spans are in order, and apart."""
     kept = []
     position = 0

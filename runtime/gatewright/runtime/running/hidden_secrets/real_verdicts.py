@@ -29,13 +29,12 @@ from gatewright.runtime.records.redaction.hidden_trials import (
     parts_of,
     texts_of_parts,
 )
+from gatewright.runtime.records.redaction.json_texts import replacer, texts_in
 from gatewright.runtime.records.redaction.marks import (
     Marks,
     current_text,
     learn_from_variable,
-    replacer,
     secret_spans,
-    strings_in,
     values_hidden_by_0_1,
 )
 from gatewright.runtime.records.trial import Fault, Trial, trial_json
@@ -245,7 +244,7 @@ class RealVerdicts:
 
     def _scorer_reads(self, check: Check, variable: str) -> bool:
         """Return whether a scorer's code or settings name a variable."""
-        if any(variable in text for text in strings_in(check.config)):
+        if any(variable in text for text in texts_in(check.config)):
             return True
         files = self._eval.code.get(check.metric, ())
         return any(variable.encode() in file.read_bytes() for file in files if file.is_file())
@@ -260,7 +259,7 @@ class RealVerdicts:
                     value.learn(real_text[span.start : span.end])
         marks = Marks(self._redactor, known, real_text=real_text)
         texts = {
-            name: "\n".join(strings_in(marks.hide(part))) for name, part in parts_of(trial).items()
+            name: "\n".join(texts_in(marks.hide(part))) for name, part in parts_of(trial).items()
         }
         if case.fixture and case.fixture.dialogue:
             # The model that plays the user was not shown these.

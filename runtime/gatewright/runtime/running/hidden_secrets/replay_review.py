@@ -18,7 +18,8 @@ from gatewright.runtime.records.redaction.hidden_trials import (
     parts_of,
     texts_of_parts,
 )
-from gatewright.runtime.records.redaction.marks import Marks, current_text, replacer
+from gatewright.runtime.records.redaction.json_texts import replacer
+from gatewright.runtime.records.redaction.marks import Marks, current_text
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.setup.keys import NO_KEY
 

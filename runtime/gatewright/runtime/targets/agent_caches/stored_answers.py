@@ -43,7 +43,7 @@ class GivenAnswer(NamedTuple):
     @property
     def question(self) -> str:
         """Return the longest text in the request's input."""
-        return max(_texts_in(self.request.input), key=len, default="")
+        return max(_values_in(self.request.input), key=len, default="")
 
 
 class StoredFile:
@@ -114,9 +114,9 @@ def _letters(content: bytes) -> bytes:
     return content.lower().translate(None, _PUNCTUATION)
 
 
-def _texts_in(value: object) -> Iterator[str]:
+def _values_in(value: object) -> Iterator[str]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(item)
+            yield from _values_in(item)
     else:
         yield str(value)

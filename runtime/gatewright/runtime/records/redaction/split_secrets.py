@@ -1,8 +1,8 @@
-"""Hide secrets in a JSON value, where one may be split over the items of a list."""
+"""Hide the secrets that are split over the items of a list, as over the chunks of a stream."""
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -21,20 +21,6 @@ class _Slot(NamedTuple):
 
     container: Any
     key: object
-
-
-def hide_in_each_text(value: object, finder: SecretFinder) -> object:
-    """Return a copy of a JSON value with marks for the secrets in each text, its keys included."""
-    if isinstance(value, str):
-        return with_marks(value, finder.find(value))
-    if isinstance(value, list | tuple):
-        return [hide_in_each_text(item, finder) for item in value]
-    if isinstance(value, Mapping):
-        return {
-            hide_in_each_text(key, finder): hide_in_each_text(inner, finder)
-            for key, inner in value.items()
-        }
-    return value
 
 
 def hide_split_secrets(value: object, finder: SecretFinder) -> bool:
