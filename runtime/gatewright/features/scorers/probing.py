@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from gatewright.compiler.plan import Case, Check, Eval, Plan
-from gatewright.runtime.records.surfaces import drop_stale_bytecode
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.scorer_services import RunScorerServices
 from gatewright.runtime.scoring.score import score_trial
@@ -59,8 +58,6 @@ class _ScorerProbe:
 def lint_scorers(plan: Plan, eval: Eval) -> list[Diagnostic]:
     """Return what is wrong with each scorer of the user's own that the eval uses."""
     load_env_files(plan.env_files)
-    for files in eval.code.values():
-        drop_stale_bytecode(list(files))
     return asyncio.run(_lint_all(plan, eval))
 
 

@@ -1,8 +1,12 @@
 """Code that runs inside an agent's own process, before the agent does.
 
 It may run in any version of Python, so it uses the standard library alone and no recent syntax.
-`gatewright_imports` and `gatewright_bytecode` see to it that the repository's code is what runs.
-The others read their settings from the JSON in GATEWRIGHT_HOOKS, which `Loopback` writes:
+A worker installs the hooks itself. Any other Python loads them through `sitecustomize`, and Node
+through `node.cjs`.
+
+`gatewright_imports` and `gatewright_bytecode` see to it that the repository's code is what runs,
+and `gatewright_files` logs the files that it uses. The others watch its model calls and its secrets.
+They read their settings from the JSON in GATEWRIGHT_HOOKS, which `Loopback` writes:
 
 - `gateway`: the start of this process's loopback URLs.
 - `variables`: the URL variables, in the order of their numbers in those URLs.
@@ -20,3 +24,15 @@ Unless the run's mode is live, `BypassDetector` adds these:
 - `maySpend`: whether such a call may go on.
 - `modelAddress`, `modelPath` and `likelyPath`: the patterns by which to know one.
 """
+
+from __future__ import annotations
+
+import os
+
+_FOLDER = os.path.dirname(__file__)
+NODE_ENTRY = os.path.join(_FOLDER, "node.cjs")
+
+
+def python_path_with_hooks(python_path: str | None) -> str:
+    """Return a PYTHONPATH with which any Python installs the hooks as it starts."""
+    return os.pathsep.join(filter(None, [_FOLDER, python_path]))

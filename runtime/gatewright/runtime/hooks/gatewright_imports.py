@@ -2,7 +2,7 @@
 
 The import path is left alone, so a file of the project that is only named like a standard or a
 third-party module does not take that module's place. The settings are the JSON in
-GATEWRIGHT_SOURCES, which `setup.sources` writes.
+GATEWRIGHT_SOURCES, which `setup.source_roots` writes.
 """
 
 from __future__ import annotations

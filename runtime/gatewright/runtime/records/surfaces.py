@@ -8,7 +8,6 @@ import ast
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.util import cache_from_source
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -219,17 +218,3 @@ def _syntax_form(node: ast.AST) -> list[str]:
         for item in items:
             form.append("" if isinstance(item, ast.AST) else str(item))
     return form
-
-
-def drop_stale_bytecode(files: list[Path]) -> None:
-    """Delete cached bytecode that is no newer than its source.
-
-    Python itself misses an edit that keeps a file's size and falls in the same second.
-    """
-    for file in files:
-        if file.suffix != ".py":
-            continue
-        cache_folder = Path(cache_from_source(file)).parent
-        for cached in cache_folder.glob(f"{file.stem}.*.pyc"):
-            if cached.stat().st_mtime_ns <= file.stat().st_mtime_ns:
-                cached.unlink(missing_ok=True)

@@ -14,9 +14,10 @@ from typing import Any
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.hidden_trials import ready_to_send
-from gatewright.runtime.records.surfaces import drop_stale_bytecode, read_surfaces
+from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.running.executor import UnscoredTrial, hopeless, not_run
 from gatewright.runtime.running.runner import TrialRunner
+from gatewright.runtime.running.stale_bytecode import drop_stale_bytecode
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic

@@ -19,7 +19,6 @@ from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.interface.seams import Event, Unavailable
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.records.surfaces import drop_stale_bytecode
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.executor import Executor, UnscoredTrial, not_run
@@ -31,6 +30,7 @@ from gatewright.runtime.running.runner import TrialRunner
 from gatewright.runtime.running.scorer_services import RunScorerServices
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.spending import RunSpending
+from gatewright.runtime.running.stale_bytecode import drop_stale_bytecode
 from gatewright.runtime.running.trial_cache import cache_for
 from gatewright.runtime.scoring.score import KnownGrade, score_trial
 from gatewright.runtime.setup.environment import load_env_files
@@ -97,10 +97,7 @@ class RunSession:
 
     async def __aenter__(self) -> Self:
         settings = self._settings
-        code_files = list(self._surfaces.files)
-        for files in self._eval.code.values():
-            code_files.extend(files)
-        drop_stale_bytecode(code_files)
+        drop_stale_bytecode(self._surfaces.files)
         runs_the_target = not (settings.rescore or settings.merge)
         if runs_the_target and any(case.fixture for case in self._cases):
             from gatewright.runtime.running.fakeable import require_fakeable

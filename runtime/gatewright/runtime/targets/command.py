@@ -11,12 +11,13 @@ from gatewright.runtime.contract.reading import parse_json, read_reply
 from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError, Reply
 from gatewright.runtime.contract.request import Request, enabled_surfaces
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.server.agent_environment import agent_environment
+from gatewright.runtime.gateway.server.agent_environment import (
+    command_environment,
+)
 from gatewright.runtime.gateway.server.in_flight import end_model_calls
-from gatewright.runtime.gateway.server.loopback import Loopback, with_python_hooks
+from gatewright.runtime.gateway.server.loopback import Loopback
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.setup.source_roots import sources_variable
 from gatewright.runtime.setup.timing import Alarm
 from gatewright.runtime.targets.agent_caches.repeats import Answered, RepeatGuard
 from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
@@ -36,7 +37,7 @@ class CommandAdapter:
         self._timeout = target.settings.timeout_seconds
         self._convention = convention_of(target, setup.root)
         self._working_folder = self._convention.working_folder if self._convention else setup.root
-        self._env = with_python_hooks(agent_environment(setup)) | sources_variable(setup)
+        self._env = command_environment(setup)
         self._loopback = Loopback(setup)
         self._surfaces = enabled_surfaces(target)
         self._guard = RepeatGuard(setup, self._ask, lambda: nullcontext(self._ask))

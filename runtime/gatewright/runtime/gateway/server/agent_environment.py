@@ -6,7 +6,7 @@ import sysconfig
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.recording.files import recorded_variables
-from gatewright.runtime.hooks import gatewright_files
+from gatewright.runtime.hooks import gatewright_files, python_path_with_hooks
 from gatewright.runtime.setup.environment import (
     blanked_keys,
     given_variables,
@@ -16,6 +16,7 @@ from gatewright.runtime.setup.environment import (
 from gatewright.runtime.setup.file_log import log_file
 from gatewright.runtime.setup.keys import NO_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.setup.source_roots import sources_variable
 from gatewright.spec.providers import PRESETS
 
 # The keys without which the clients of each protocol refuse to start.
@@ -36,6 +37,13 @@ def agent_environment(setup: RunSetup) -> dict[str, str]:
         log = log_file(setup.run_folder, setup.role)
         env[gatewright_files.VARIABLE] = json.dumps([str(log), str(setup.repository or setup.root)])
     return env | dict.fromkeys(dummy_key_names(setup), NO_KEY)
+
+
+def command_environment(setup: RunSetup) -> dict[str, str]:
+    """Return the same for a command or a server, in which any Python installs the hooks."""
+    env = agent_environment(setup) | sources_variable(setup)
+    env["PYTHONPATH"] = python_path_with_hooks(env.get("PYTHONPATH"))
+    return env
 
 
 def dummy_key_names(setup: RunSetup) -> set[str]:

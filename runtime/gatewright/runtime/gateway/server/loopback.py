@@ -6,10 +6,8 @@ the right trial. The URLs cannot be guessed, since calls to them are sent on wit
 
 import asyncio
 import json
-import os
 import secrets
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatewright.runtime import hooks
@@ -33,15 +31,6 @@ if TYPE_CHECKING:
     from gatewright.runtime.gateway.server.handler import GatewayServer
 
 _HOST = "127.0.0.1"
-_HOOKS_FOLDER = Path(hooks.__file__).parent
-
-
-def with_python_hooks(env: dict[str, str]) -> dict[str, str]:
-    """Return the variables with which any Python that a command starts installs the hooks."""
-    folders = [str(_HOOKS_FOLDER)]
-    if env.get("PYTHONPATH"):
-        folders.append(env["PYTHONPATH"])
-    return env | {"PYTHONPATH": os.pathsep.join(folders)}
 
 
 class Loopback:
@@ -115,7 +104,7 @@ class Loopback:
 
     def _node_options(self) -> str:
         """Return the agent's NODE_OPTIONS, with the one that makes Node load the hooks."""
-        quoted_path = json.dumps(str(_HOOKS_FOLDER / "node.cjs"), ensure_ascii=False)
+        quoted_path = json.dumps(hooks.NODE_ENTRY, ensure_ascii=False)
         options = self._variables.get("NODE_OPTIONS", "")
         return f"{options} --require {quoted_path}".strip()
 

@@ -9,12 +9,12 @@ from typing import IO, Any
 
 from gatewright.compiler.plan import ResolvedCapability
 from gatewright.runtime.contract.reply import AgentError
-from gatewright.runtime.gateway.server.agent_environment import agent_environment
-from gatewright.runtime.gateway.server.loopback import with_python_hooks
+from gatewright.runtime.gateway.server.agent_environment import (
+    command_environment,
+)
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.setup.source_roots import sources_variable
 from gatewright.runtime.targets.mcp.transport import (
     START_SECONDS,
     TransportFailure,
@@ -42,7 +42,7 @@ class StdioTransport:
         self._label = f"the MCP server `{server.name}`"
         self._command = server.command
         self._setup = setup
-        self._environment = with_python_hooks(agent_environment(setup)) | sources_variable(setup)
+        self._environment = command_environment(setup)
         # The server's standard error is in this file while it runs, and in this text afterwards.
         self._log_file: IO[str] | None = None
         self._final_log = ""

@@ -1,7 +1,7 @@
 """Notice when an agent seems to answer a repeated request from its memory.
 
 Giving the same answer is no sign of that, since a deterministic agent does so too. Giving it with
-less work is. This is only a suspicion, which `targets.repeats` puts to the test.
+less work is. This is only a suspicion, which `agent_caches.repeats` puts to the test.
 """
 
 from __future__ import annotations

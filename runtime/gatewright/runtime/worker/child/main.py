@@ -10,6 +10,7 @@ from gatewright.runtime.hooks import (
     gatewright_imports,
     gatewright_sockets,
     gatewright_variables,
+    python_path_with_hooks,
 )
 from gatewright.runtime.worker.child.agent import LoadedAgent
 from gatewright.runtime.worker.child.cache_hits import CacheHits
@@ -60,8 +61,7 @@ def _install_hooks() -> Callable[[str], bool]:
     is_own = gatewright_imports.install()
     gatewright_bytecode.install(is_own)
     gatewright_files.install()
-    folders = [os.path.dirname(gatewright_imports.__file__), os.environ.get("PYTHONPATH")]
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+    os.environ["PYTHONPATH"] = python_path_with_hooks(os.environ.get("PYTHONPATH"))
     return is_own
 
 
