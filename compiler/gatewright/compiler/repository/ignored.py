@@ -39,6 +39,29 @@ def ignored_files(files: Iterable[Path], repository: Path) -> set[Path]:
     return {file for file, places in places_by_file.items() if places & ignored}
 
 
+def ignored_paths(paths: Iterable[Path], repository: Path) -> set[Path]:
+    """Return those of the paths that git keeps out of commits, wherever their links lead.
+
+    This tells what other checkouts lack. To tell what may be private, ask `ignored_files`.
+    """
+    # Git refuses the whole question if a path lies outside, behind a link or in a submodule.
+    inside = (path for path in paths if path.is_relative_to(repository))
+    asked = {path: _as_git_sees(path, repository) for path in inside}
+    if not asked or not (repository / ".git").exists():
+        return set()
+    ignored = set(_check_ignore(repository, set(asked.values())) or ())
+    return {path for path in asked if asked[path] in ignored}
+
+
+def _as_git_sees(path: Path, repository: Path) -> Path:
+    """Return the link or the submodule that a path lies in, or else the path itself."""
+    for folder in reversed(path.parents):
+        is_within = repository in folder.parents
+        if is_within and (folder.is_symlink() or os.path.exists(folder / ".git")):
+            return folder
+    return path
+
+
 def _places(file: Path) -> set[Path]:
     """Return where a file really is, and where each link on the way to it is."""
     links = filter(os.path.islink, (file, *file.parents))
@@ -75,7 +98,7 @@ def _ignored_in(tree: Path, places: list[Path]) -> list[Path]:
     return places if ignored is None else ignored
 
 
-def _check_ignore(tree: Path, places: list[Path], *options: str) -> list[Path] | None:
+def _check_ignore(tree: Path, places: Iterable[Path], *options: str) -> list[Path] | None:
     """Return the places that git ignores, or None if it fails."""
     # With `./`, a name that starts with a colon is no special pathspec.
     names = b"".join(b"./%s\0" % os.fsencode(place.relative_to(tree)) for place in places)

@@ -14,6 +14,8 @@ ROOT_MANIFEST = "gatewright.yaml"
 BASELINES = "baselines"
 # This folder is in the repository's root.
 WORKFLOWS = Path(".github", "workflows")
+# A folder that holds one of these is a virtual environment or a conda environment.
+ENVIRONMENT_SIGNS = frozenset(["pyvenv.cfg", "conda-meta"])
 
 _LONGEST_PATH = 1000
 _RELATIVE_HINT = "paths are relative to the file that names them"

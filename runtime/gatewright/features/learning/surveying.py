@@ -11,7 +11,7 @@ from gatewright.compiler.definitions.definition import kind_of, read_definition
 from gatewright.compiler.definitions.discovery import is_definition, source_files
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.modules import parse_module
-from gatewright.compiler.repository.paths import ROOT_MANIFEST
+from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS, ROOT_MANIFEST
 from gatewright.features.learning.files import as_mapping, read_json, read_text
 from gatewright.features.learning.findings import FoundItem, Inventory
 from gatewright.features.learning.python_code.scanning import ModuleScan, scan_module
@@ -48,7 +48,7 @@ class Survey:
 def survey_folder(root: Path) -> Survey:
     """Return what the files under the folder hold, leaving out other people's code."""
     survey = Survey(root)
-    environment_around = _marked_folder_finder(root, "pyvenv.cfg", "conda-meta")
+    environment_around = _marked_folder_finder(root, *ENVIRONMENT_SIGNS)
     project_around = _marked_folder_finder(root, ROOT_MANIFEST)
     for file in source_files(root, _SUFFIXES):
         path = file.relative_to(root)

@@ -56,7 +56,10 @@ def is_dependency_file(name: str) -> bool:
 
 
 def is_env_file(name: str) -> bool:
-    """Return whether the file holds variables, and is not only a template for them."""
+    """Return whether the file holds variables, and is not only a template for them.
+
+    This leaves out doubtful names, since only the variables in such a file are compared.
+    """
     return _is_like(_ENV_FILE, name) and not name.endswith(_ENV_TEMPLATES)
 
 

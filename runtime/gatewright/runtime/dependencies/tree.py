@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 
 from gatewright.compiler.plan import Plan
-from gatewright.compiler.repository.git import git_or_refuse
-from gatewright.compiler.repository.paths import BASELINES
+from gatewright.compiler.repository.ignored import ignored_paths
+from gatewright.compiler.repository.paths import BASELINES, ENVIRONMENT_SIGNS
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE
 from gatewright.runtime.records.surfaces import content_fingerprint
@@ -129,7 +129,7 @@ class WorkingTree:
         for folder, subfolders, files in os.walk(self.path(start)):
             here = self.name(folder)
             prefix = "" if here == "." else f"{here}/"
-            is_environment = "pyvenv.cfg" in files or "conda-meta" in subfolders
+            is_environment = not ENVIRONMENT_SIGNS.isdisjoint([*files, *subfolders])
             is_run = RUN_FILE in files and TRIALS_FILE in files
             if is_run or (is_environment and prefix):
                 subfolders.clear()
@@ -139,18 +139,8 @@ class WorkingTree:
 
     def ignored(self, names: Collection[str]) -> set[str]:
         """Return those of the paths that git ignores."""
-        if not names or not (self.plan.repository / ".git").exists():
-            return set()
-        # Git refuses the whole question if a path lies behind a link or in a submodule.
-        asked = {name: self._as_git_sees(name) for name in names}
-        paths = b"\0".join(os.fsencode(f"./{path}") for path in set(asked.values()))
-        try:
-            answer = git_or_refuse(self.root, "check-ignore", "-z", "--stdin", input=paths)
-        except BadInput:
-            # It also fails when none is ignored.
-            return set()
-        ignored = set(os.fsdecode(answer).split("\0"))
-        return {name for name, path in asked.items() if f"./{path}" in ignored}
+        ignored = ignored_paths(map(self.path, names), self.plan.repository)
+        return {name for name in names if self.path(name) in ignored} if ignored else set()
 
     def settings(self, code_files: Iterable[Path]) -> set[str]:
         """Return the dependency and env files in the project's folder, by its code, and above."""
@@ -207,15 +197,6 @@ class WorkingTree:
             if name not in secrets and not _SECRET_NAME.search(name)
         }
         return fingerprint(plain) if plain else ABSENT
-
-    def _as_git_sees(self, name: str) -> str:
-        """Return the link or the submodule that a path lies in, or else the path itself."""
-        path = self.path(name)
-        for folder in reversed(path.parents):
-            is_within = self.plan.repository in folder.parents
-            if is_within and (folder.is_symlink() or os.path.exists(folder / ".git")):
-                return self.name(folder)
-        return name
 
     @cached_property
     def _stored_folders(self) -> tuple[str, ...]:

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from gatewright.compiler.repository.modules import import_roots
+from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS
 from gatewright.runtime.setup.run_setup import RunSetup
 
 _PROJECT_FILES = frozenset(["pyproject.toml", "setup.cfg", "setup.py"])
 _NOT_SOURCES = frozenset(["build", "dist", "node_modules", "site-packages", "__pycache__"])
-# These mark a virtual environment and a conda environment.
-_ENVIRONMENT_MARKS = frozenset(["pyvenv.cfg", "conda-meta"])
 _USUAL_FOLDERS = ("src", "lib", "python")
 # The search goes breadth first, and these keep it short beside a large tree of data.
 _MOST_FOLDERS = 3000
@@ -87,7 +86,7 @@ def _walk(root: Path, repository: Path) -> Iterator[tuple[Path, set[str]]]:
             continue
         names = {entry.name for entry in entries}
         is_top = folder in (root, repository)
-        if names & _ENVIRONMENT_MARKS and not is_top:
+        if names & ENVIRONMENT_SIGNS and not is_top:
             continue
         yield folder, names
         if is_top or "__init__.py" not in names:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS
 from gatewright.runtime.records.redaction.parts import secrets_in_document, whole_and_parts
 from gatewright.runtime.records.redaction.secret import Secret
 from gatewright.spec.secrets import may_hold_a_secret
@@ -21,7 +22,7 @@ _SKIPPED_FOLDERS = re.compile(
     r"node_modules|site-packages|__pycache__|recordings|baselines|\.(git|gatewright|nox|tox|.*cache)"
 )
 # A folder with one of these is a virtual environment or a stored run.
-_SIGNS_OF_OTHER_FILES = ("pyvenv.cfg", "conda-meta", "trials.jsonl")
+_SIGNS_OF_OTHER_FILES = (*ENVIRONMENT_SIGNS, "trials.jsonl")
 _ENV_FILE = re.compile(
     r"(?i)\.env(rc)?([._-].*)?|.*\.env|env\.(?!py|[cm]?[jt]s|d\.ts)\w+|\.dev\.vars"
 )
@@ -50,8 +51,11 @@ _PGPASS_PASSWORD = re.compile(r"(?m)^(?:[^:\n#]*:){4}(.+)")
 _ORDINARY_FIELDS = ("key", "keys", "tokens")
 
 
-def is_env_file(file: Path) -> bool:
-    """Return whether a file is named as files of variables are, and is no template of one."""
+def may_hold_variables(file: Path) -> bool:
+    """Return whether a file is named as files of variables are, and is no template of one.
+
+    This takes in doubtful names, such as `env.sh`, since a miss here would leak a secret.
+    """
     is_document = file.suffix in _DOCUMENT_SUFFIXES
     return bool(_ENV_FILE.fullmatch(file.name)) and not (is_document or _TEMPLATE.search(file.name))
 
@@ -98,7 +102,7 @@ def secrets_in_file(file: Path, variable: str | None = None) -> list[Secret]:
 def _is_likely(file: Path) -> bool:
     if _TEMPLATE.search(file.name):
         return False
-    if is_env_file(file) or file.suffix in (*_DOCUMENT_SUFFIXES, *_SETTINGS_SUFFIXES):
+    if may_hold_variables(file) or file.suffix in (*_DOCUMENT_SUFFIXES, *_SETTINGS_SUFFIXES):
         return True
     if file.suffix in _CODE_SUFFIXES:
         return bool(_NAMED_FOR_SETTINGS.search(file.stem)) or _is_named_for_secrets(file)
@@ -144,7 +148,7 @@ def _entries(folder: Path, only_env_files: bool = False) -> list[Path]:
         names = sorted(os.listdir(folder))
     except OSError:
         return []
-    env_names = [name for name in names if "env" in name and is_env_file(Path(name))]
+    env_names = [name for name in names if "env" in name and may_hold_variables(Path(name))]
     others = [] if only_env_files else names[:_MOST_ENTRIES]
     return [folder / name for name in dict.fromkeys(env_names + others)]
 

@@ -14,9 +14,9 @@ from gatewright.compiler.repository.paths import find_repository
 from gatewright.runtime.records.redaction.parts import embedded_secrets, whole_and_parts
 from gatewright.runtime.records.redaction.secret import Secret, is_like_a_word
 from gatewright.runtime.records.redaction.secret_files import (
-    is_env_file,
     is_surely_for_secrets,
     likely_files,
+    may_hold_variables,
     secrets_in_file,
 )
 from gatewright.runtime.setup.environment import read_env_file
@@ -73,7 +73,7 @@ class KnownSecrets:
 
     def add_private_files(self, files: Collection[Path], repository: Path) -> None:
         """Add the secrets in files of variables or of secrets, and in others that git ignores."""
-        others = [file for file in files if not is_env_file(file)]
+        others = [file for file in files if not may_hold_variables(file)]
         # Asking git costs more than reading one file, and less than reading many.
         if len(others) == 1 and not secrets_in_file(others[0]):
             others = []
@@ -81,7 +81,7 @@ class KnownSecrets:
         private = [file for file in others if file in ignored or is_surely_for_secrets(file)]
         for file in private[:_MOST_FILES_READ]:
             self.secrets += secrets_in_file(file)
-        for file in filter(is_env_file, files):
+        for file in filter(may_hold_variables, files):
             self.add_env_file(file)
 
     def add_variables(self, variables: Mapping[str, str], is_from_file: bool = False) -> None:
@@ -110,7 +110,7 @@ class KnownSecrets:
         if file in self._files_pointed_to or not os.path.isfile(file):
             return
         self._files_pointed_to.add(file)
-        if is_env_file(file):
+        if may_hold_variables(file):
             self.add_env_file(file)
         else:
             self.secrets += secrets_in_file(file, stem if is_for_a_secret else None)
