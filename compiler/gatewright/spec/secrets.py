@@ -40,6 +40,7 @@ _DOUBTFUL_NAME = re.compile(r"(?:^|_)(?:keys?|tokens|dsn)(?:_\d+)?$")
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.,-]{12,}")
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|[-. ]")
 _NAMES_A_SWITCH = re.compile(r"(?:^|_)(?:use|enable|disable|skip|require|allow|has|is|no)_")
+_NAMES_A_FIELD = re.compile(r"(?:^|_)(?:SORT|PARTITION|PRIMARY|CACHE|ROUTING|GROUP|TEXT|ID)_KEY$")
 _PATH = re.compile(
     r"(?:~|\.{1,2}|[A-Za-z]:)?[/\\][\w .@/\\-]*|[\w./-]+\.(?:json|pem|txt|toml|ya?ml)"
 )
@@ -59,6 +60,11 @@ def names_a_secret(name: str) -> bool:
 def may_name_a_secret(name: str) -> bool:
     """Return whether a name may hold a secret, as `STRIPE_KEY` does and `SORT_KEY` seems to."""
     return names_a_secret(name) or (name.isupper() and name.endswith("_KEY"))
+
+
+def names_a_field(name: str) -> bool:
+    """Return whether a name such as `SORT_KEY` is that of a key to data, and not to an account."""
+    return bool(_NAMES_A_FIELD.search(name))
 
 
 def may_hold_a_secret(name: str, value: str) -> bool:

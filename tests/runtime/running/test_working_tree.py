@@ -64,6 +64,20 @@ def test_only_a_change_that_the_agent_could_see_voids_its_trials(project, kind):
     assert calls(project) == "abc"
 
 
+def test_a_setting_that_is_named_like_a_key_voids_trials_and_a_rotated_secret_does_not(project):
+    define(project, "python")
+    project.write(".gitignore", ".env\n")
+    project.write(".env", "SORT_KEY=price\nDB_PASS=first-Pass-123\n")
+    project("baseline", "update")
+    calls(project)
+    project.write(".env", "SORT_KEY=price\nDB_PASS=other-Pass-456\n")
+    project("gate", "--resume")
+    assert calls(project) == ""
+    project.write(".env", "SORT_KEY=rating\nDB_PASS=other-Pass-456\n")
+    project("gate", "--resume")
+    assert calls(project) == "abc"
+
+
 @contextmanager
 def paused_update(project, tmp_path_factory):
     """Hold `baseline update` in its second trial, and let it go on when the block ends."""

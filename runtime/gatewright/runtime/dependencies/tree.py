@@ -18,6 +18,7 @@ from gatewright.runtime.records.surfaces import content_fingerprint
 from gatewright.runtime.setup.environment import read_env_file
 from gatewright.spec.diagnostics import BadInput
 from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
+from gatewright.spec.secrets import may_hold_a_secret, names_a_field
 
 ABSENT = "absent"
 PRESENT = "present"
@@ -29,7 +30,6 @@ _LARGEST_HASHED_BYTES = 2**28
 _LARGEST_QUICKLY_HASHED_BYTES = 2**20
 _SAMPLES = 256
 _SAMPLE_BYTES = 2**16
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_?\d+)?$", re.IGNORECASE)
 # A list of requirements may have any other suffix.
 _NOT_REQUIREMENTS = (".lock", ".lockb", ".json", ".toml", ".py", ".whl", ".gz", ".zip")
 _INCLUDED_REQUIREMENTS = re.compile(
@@ -194,7 +194,7 @@ class WorkingTree:
         plain = {
             name: value
             for name, value in variables.items()
-            if name not in secrets and not _SECRET_NAME.search(name)
+            if name not in secrets and not _is_a_key(name, value)
         }
         return fingerprint(plain) if plain else ABSENT
 
@@ -214,6 +214,11 @@ class WorkingTree:
         for eval in self.plan.evals.values():
             names.update(map(self.name_from_git, eval.sources))
         return {name for name in names if not kinds.is_code(name)}
+
+
+def _is_a_key(name: str, value: str) -> bool:
+    """Return whether a variable is a secret, and no setting such as `SORT_KEY=created_at`."""
+    return may_hold_a_secret(name, value) and not names_a_field(name)
 
 
 def _sampled_fingerprint(file: Path) -> str:

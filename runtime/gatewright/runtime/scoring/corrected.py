@@ -19,9 +19,8 @@ def keeping_sound_grades(
     """
     old_grades = {score.metric: _as_grade(score) for score in trial.scores}
     corrected = set(CORRECTIONS)
-    if "rubric" in {check.scorer for check in case.checks} and _judge_saw_all(
-        trial, case, redactor
-    ):
+    has_rubric = any(check.scorer == "rubric" for check in case.checks)
+    if has_rubric and _judge_saw_all(trial, case, redactor):
         corrected.remove("rubric")
 
     def sound_grade(check: Check) -> Grade | None:

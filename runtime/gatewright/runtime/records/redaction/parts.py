@@ -12,7 +12,7 @@ from gatewright.runtime.records.redaction.secret import (
     is_distinctive,
     is_like_a_word,
 )
-from gatewright.spec.secrets import is_placeholder, may_hold_a_secret
+from gatewright.spec.secrets import is_placeholder, may_hold_a_secret, names_a_field
 
 _SHORTEST_WORD = 3
 _SHORTEST_TOKEN = 16
@@ -36,7 +36,6 @@ _AUTHORIZATION = re.compile(r"(?i)\b(?:bearer|basic|token) ([\w.~+/=-]{8,})")
 _LABEL = re.compile(r"[^\W\d]+ [^\d\n]*")
 # Under other names, such as `max_token`, a number is a count.
 _NAMES_A_SECRET_NUMBER = re.compile(r"(?i)pass(?:w|code)|secret")
-_NAMES_A_FIELD = re.compile(r"(?:^|_)(?:SORT|PARTITION|PRIMARY|CACHE|ROUTING|GROUP|TEXT|ID)_KEY$")
 _LONG_WORD = re.compile(rf"[\w-]{{{_SHORTEST_TOKEN},}}")
 
 
@@ -58,7 +57,7 @@ def whole_and_parts(variable: str, value: str, is_declared: bool) -> list[Secret
 
 def _is_common_word(variable: str, value: str) -> bool:
     """Return whether a value is a stand-in such as `postgres`, or the name of a field."""
-    if _NAMES_A_FIELD.search(variable):
+    if names_a_field(variable):
         return is_like_a_word(value)
     return value.isalpha() and is_placeholder(value)
 
