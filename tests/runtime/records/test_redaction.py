@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatewright.runtime.records.redaction.finder import SecretFinder
-from gatewright.runtime.records.redaction.json_values import hide_split_secrets
 from gatewright.runtime.records.redaction.secret import with_marks
 from gatewright.runtime.records.redaction.sources import KnownSecrets
+from gatewright.runtime.records.redaction.split_secrets import hide_split_secrets
 
 KEY = "q7Zr2LmX9vTb4KpW8sYd3NcF6hJg"
 PEM = f"-----BEGIN PRIVATE KEY-----\n{KEY}\nb3RoZXJMaW5l==\n-----END PRIVATE KEY-----"
