@@ -69,6 +69,7 @@ def test_a_setting_that_is_named_like_a_key_voids_trials_and_a_rotated_secret_do
     project.write(".gitignore", ".env\n")
     project.write(".env", "SORT_KEY=price\nDB_PASS=first-Pass-123\n")
     project("baseline", "update")
+    project("gate")
     calls(project)
     project.write(".env", "SORT_KEY=price\nDB_PASS=other-Pass-456\n")
     project("gate", "--resume")
