@@ -122,6 +122,32 @@ def test_setting_up_on_the_first_call_is_no_cache(project):
     assert len(project.lines("starts")) == 1
 
 
+def test_a_table_that_is_loaded_on_the_first_call_costs_no_further_call(project):
+    code = """
+        @functools.cache
+        def rules():
+            return {f"word-{n}": "yes" for n in range(3)}
+        def answer(text):
+            open("calls", "a").write("x\\n")
+            return rules()[text]
+    """
+    define(project, code)
+    assert outputs(project, 5) == ["yes"] * 15
+    assert len(project.lines("calls")) == 15
+
+
+def test_an_import_on_the_first_call_costs_no_further_call(project):
+    code = """
+        def answer(text, context):
+            import csv, fractions
+            open("calls", "a").write("x\\n")
+            return "yes"
+    """
+    define(project, code, concurrency=3)
+    assert outputs(project, 10) == ["yes"] * 30
+    assert len(project.lines("calls")) == 30
+
+
 def test_an_index_that_is_built_on_import_is_no_cache(project):
     code = """
         import time

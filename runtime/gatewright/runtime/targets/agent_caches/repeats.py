@@ -7,7 +7,7 @@ One that outlives the process cannot be, so the run is unknown.
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, NoReturn
 
 from gatewright.runtime.contract.nodes import is_within
@@ -166,7 +166,8 @@ class RepeatGuard:
             if others:
                 await _probe(ask, others[0])
             for number in range(_MEMORY_PROBES):
-                answered = await _probe(ask, request)
+                # Each trial has a seed of its own, and one seed may well give one answer.
+                answered = await _probe(ask, replace(request, seed=request.seed ^ number))
                 if answered is None:
                     # An agent that takes a lock cannot be tested, so the suspicion stands.
                     return number == 0

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # Counting stops after this many calls and lines, so that it adds no time to speak of.
 _MOST_EVENTS = 1000
+# A call within an import counts for this much, so that only a large import ends the counting.
+_IMPORT_EVENT = 0.02
 # So many requests are enough to show a cache, and watching takes longer than an instant answer.
 _MOST_REQUESTS = 500
 # A request is no longer watched after it got the same answer so often, with the same work.
@@ -76,8 +78,11 @@ class CacheHits:
         self._is_own = is_own
         self._own_files: dict[str, bool] = {}
         self._earlier: dict[int, _Work] = {}
-        self._events = 0
+        # The lines that each new request took, once the worker had given its first answer.
+        self._usual_lines: set[int | None] = set()
+        self._events = 0.0
         self._lines = 0
+        self._is_importing = False
         self._tables: list[dict[object, object]] | None = None
 
     def watch(self, key: int, input: object, answer: Callable[[], object], ask: Ask) -> object:
@@ -91,7 +96,9 @@ class CacheHits:
         value = work.value
         if earlier and earlier.output == work.output:
             is_kept = earlier.may_be_kept_for(work) and self._is_in_a_table(input, value)
-            if is_kept or earlier.seems_reused_by(work):
+            # What only the first answer took was set-up, if a repeat takes what new requests do.
+            was_set_up = earlier.is_warm_up and work.lines and self._usual_lines == {work.lines}
+            if is_kept or (earlier.seems_reused_by(work) and not was_set_up):
                 earlier.has_seemed_cached = True
                 ask({"type": "cached", "may_be_set_up": earlier.may_be_set_up(input)})
             elif earlier.has_seemed_cached:
@@ -101,6 +108,8 @@ class CacheHits:
                 earlier.repeats += 1
             return value
         work.is_warm_up = not self._earlier
+        if earlier is None and not work.is_warm_up:
+            self._usual_lines.add(work.lines)
         if not (work.is_warm_up or work.has_kept_input):
             work.value = None
         self._earlier[key] = work
@@ -120,6 +129,7 @@ class CacheHits:
     def _measure(self, input: object, answer: Callable[[], object]) -> _Work:
         self._events = 0
         self._lines = 0
+        self._is_importing = False
         references = sys.getrefcount(input)
         # A debugger or a measure of coverage keeps its place.
         may_count = sys.gettrace() is None
@@ -138,8 +148,16 @@ class CacheHits:
         return work
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
-        self._count_event()
+        if self._is_importing:
+            self._count_event(_IMPORT_EVENT)
+            return None
         file = frame.f_code.co_filename
+        if file.startswith("<frozen importlib"):
+            # An import is done once, so to leave it out later is no sign of a cache.
+            self._is_importing = True
+            frame.f_trace_lines = False
+            return self._on_import_event
+        self._count_event()
         if file not in self._own_files:
             self._own_files[file] = not file.startswith("<") and self._is_own(file)
         return self._on_line if self._own_files[file] else None
@@ -149,8 +167,12 @@ class CacheHits:
         self._count_event()
         return self._on_line
 
-    def _count_event(self) -> None:
-        self._events += 1
+    def _on_import_event(self, frame: FrameType, event: str, argument: object) -> Any:
+        self._is_importing = event != "return"
+        return self._on_import_event
+
+    def _count_event(self, weight: float = 1) -> None:
+        self._events += weight
         if self._events > _MOST_EVENTS:
             sys.settrace(None)
 
