@@ -150,3 +150,23 @@ def test_a_baseline_holds_each_trial_once(project):
     project("baseline", "update", "--add-trials", 2, "--resume")
     held = json.loads(project.read("baselines/check.json"))["cases"]
     assert (held["b"]["trials"], calls(project).count("b")) == (8, 8)
+
+
+def test_a_huge_ignored_folder_counts_only_for_a_program_that_names_it(project):
+    project.write(".gitignore", "bulk/\n")
+    for number in range(2001):
+        project.write(f"bulk/{number}.json", "")
+    project.commit()
+    for script, reused in (("echo ok", 5), ("cat bulk/0.json; echo ok", 0)):
+        define(project, adapter="command", command=["sh", "-c", script])
+        project.run()
+        project.write("bulk/0.json", script)
+        (plan,) = project.run("--dry-run", "--resume").json["plans"]
+        assert plan.get("reused", 0) == reused
+
+
+def test_a_baseline_is_written_where_the_project_can_hold_no_lock(project, tmp_path_factory):
+    define(project)
+    project.write(".gatewright", "not a folder")
+    project("baseline", "update", "--runs-dir", tmp_path_factory.mktemp("runs"))
+    assert json.loads(project.read("baselines/check.json"))["cases"].keys() == set("abcde")

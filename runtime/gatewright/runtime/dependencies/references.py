@@ -3,8 +3,10 @@
 import ast
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from gatewright.compiler.plan import Eval, Target
@@ -14,6 +16,7 @@ from gatewright.runtime.dependencies.tree import WorkingTree
 
 _LARGEST_TEXT_BYTES = 2**20
 _LONGEST_PATH = 250
+_BULK_FILES = 2000
 _COMMENT = re.compile(r"(?m)(?:^|[ \t])(?:#|//)(?:[ \t!].*)?$")
 # What a shell, a template or a format string fills in.
 _PLACEHOLDER = re.compile(r"\$\{[^{}\n]{0,80}\}|\$\([^()\n]{0,80}\)|\$\w+|#?\{\w{0,80}\}|%s")
@@ -54,6 +57,7 @@ class FileReferences:
     ) -> None:
         """Read `texts`, the files `sources`, and whichever of `files` they name at any remove."""
         self._tree = tree
+        self._files = files
         self._words: set[str] = set()
         self._globs: set[str] = set()
         self._written: set[str] = set()
@@ -96,11 +100,25 @@ class FileReferences:
             return False
         if self.names(name):
             return True
+        if name.startswith(self._bulk_folders):
+            return False
         return not (name.startswith("../") or kinds.is_document(name) or kinds.is_log(name))
 
     def is_output(self, name: str) -> bool:
         """Return whether the file looks like one that the program, or Gatewright, has written."""
         return self.writes(name) or kinds.is_log(name) or kinds.is_report(self._tree.path(name))
+
+    @cached_property
+    def _bulk_folders(self) -> tuple[str, ...]:
+        """Return the huge folders that git ignores, which hold builds, downloads or the like."""
+        direct = Counter(name.rpartition("/")[0] for name in self._files)
+        sizes: Counter[str] = Counter()
+        for folder, count in direct.items():
+            while folder:
+                sizes[folder] += count
+                folder = folder.rpartition("/")[0]
+        huge = [folder for folder, size in sizes.items() if size > _BULK_FILES]
+        return tuple(f"{folder}/" for folder in self._tree.ignored(huge))
 
     def _leads_on(self, name: str) -> bool:
         if self._tree.is_declaration(name) or name.endswith((".md", ".rst")) or kinds.is_log(name):
