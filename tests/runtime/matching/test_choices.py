@@ -103,3 +103,12 @@ def test_only_the_chosen_letter_is_found_among_any_sentences(chosen, form, sente
     sentences.insert(place, form.format(chosen))
     prose = ProseText(" ".join(sentences))
     assert [letter for letter in "ABCDEI" if prose.has_answer(letter)] == [chosen]
+
+
+def test_the_question_tells_an_option_from_the_article(project):
+    replies = {"A cod": "passed", "Answer: A **Cod**.": "passed", "A whale": "failed"}
+    question = "Which is a fish? A) cod B) newt C) whale"
+    cases = [{"id": f"c{n}", "input": f"{n} {question}", "expected": "A"} for n in range(3)]
+    project.define(cases, f"def answer(text): return {list(replies)}[int(text[0])]")
+    statuses = {trial["answer"]["output"]: trial["status"] for trial in project.trials()}
+    assert statuses == replies

@@ -21,6 +21,7 @@ READINGS = {
         *("12.5 thousand", "3,5 kg kosten 12.500 €", "12&nbsp;500", r"\textbf{12},500", "12,500²"),
     ],
     "1234.56": ["1.234,56 €", "1 234,56", "CHF 1'234.56", "1234,56", "١٬٢٣٤٫٥٦", "$1,234.56."],
+    "2020": ["The 3rd came late (March 2020).", "All 3 are done (Since 2020)"],
     "123456": ["₹1,23,456", "Rs.1,23,456"],
     "1234567": ["1.234.567", "1 234 567", "1,234,567"],
     "1234": [
@@ -51,6 +52,8 @@ READINGS = {
         "18 days [112].\n\nSources:\nHandbook 2021\nPolicy 7",
         "Notes.\nSources:\n- Handbook 2021\nIt takes 18",
         *("18 days. Source: Handbook 2021", "18 days [3, 1].", "18 days [Smith 2020]"),
+        *("18 (Smith 2020).", "18 (Smith & Lee 2020a, p. 3)", "18 (2).", "18 days (2)", "18 [0]."),
+        *("It is (18).", "20 - 2 is eighteen (18)", "Of 30 days, half (18) are left", "2 * (18)"),
         "Notes.\nSources:\n- Handbook 2021\n\nSo it takes 18 days.",
         *("18 on 2024-01-15", "18 on 1/15/2024", "18 at 10:30", "18 in v1.2.3", "18 on 15.01.2024"),
     ],
@@ -114,6 +117,8 @@ def test_a_phrase_is_no_piece_of_a_number():
     ("text", "phrase", "is_found"),
     [
         ("on 2024-01-15", "2024", True),
+        ("It is $1,000.00.", "$1000", True),
+        ("$18.05, $18.000 or $18.00 million", "$18", False),
         ("at 10:30:15", "10:30", True),
         ("10:30-11:00", "11:00", True),
         ("about 5 million", "million", True),

@@ -5,9 +5,16 @@ from collections.abc import Iterator
 
 _NUMBERS = r"[1-9]\d{0,2}(?: ?[-,;] ?[1-9]\d{0,2}){0,20}"
 _PAGES = r"pp?\. ?\d{1,4}(?:-\d{1,4})?"
-_BRACKETED = rf"(?:\[{_NUMBERS}\]|\[\[\d\d?\]\])"
+_BRACKETED = rf"(?:\[{_NUMBERS}\]|\[0\]|\[\[\d\d?\]\])"
 _LABEL = r"(?i:sources?|refs?|references|cite|citation|doc|document|footnote|note|web)"
 _LINK = r"\((?:https?:|www\.|[#/])[^\s()]{0,500}+\)"
+# These start a date or a remark, as in `(March 2020)`, and are no author's name.
+_NO_NAME = (
+    r"(?:(?:Jan|Feb)(?:r?uary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sept?(?:ember)?"
+    r"|Oct(?:ober)?|(?:Nov|Dec)(?:ember)?|Spring|Summer|Autumn|Fall|Winter|Early|Mid|Late|Year"
+    r"|In|By|From|Since|Until|Before|After|About|Around|Circa|Born|Died|Founded|Built|Released"
+    r"|Answer|Result|Total|Sum|Only|Exactly) "
+)
 _MARK = re.compile(
     rf"\[\^[^\s\]]{{1,40}}\]|\^\[{_NUMBERS}\]|\^\{{?{_BRACKETED}\}}?"
     r"|【[^【】†]{0,40}†[^【】]{0,200}】|\ue200[^\ue200\ue201]{0,200}\ue201"
@@ -16,7 +23,9 @@ _MARK = re.compile(
     r"|\((?i:sources?|refs?|see)[ :.]{1,2}[^()\n]{1,200}\)"
     rf"|\[{_NUMBERS}, ?{_PAGES}\]|\({_PAGES}\)"
     r"|[(\[][A-Z][^()\[\]\d\n]{1,60}et al\.,? \d{4}[a-z]?[^()\[\]\n]{0,80}[)\]]"
-    r"|\([A-Z][a-z]{1,20}(?: (?:&|and) [A-Z][a-z]{1,20})?, (?:19|20)\d\d(?:, pp?\. ?[-\d]+)?\)"
+    rf"|\((?!{_NO_NAME})[A-Z][a-z]{{1,20}}(?: (?:&|and) [A-Z][a-z]{{1,20}})?,? (?:19|20)\d\d[a-z]?"
+    r"(?:, pp?\. ?[-\d]+)?\)"
+    r"|(?P<round>\([1-9]\d?\))(?=[.!]| *+(?:\r?\n|\Z))"
     r"|\[[A-Z][a-z]{1,20}(?: (?:&|and) [A-Z][a-z]{1,20})?,? (?:19|20)\d\d[a-z]?\]"
     # These may also be an answer, such as a list.
     rf"|(?P<bare>{_BRACKETED}(?:(?:-|,? ?(?:and )?){_BRACKETED}){{0,20}}|【{_NUMBERS}】)"
@@ -32,6 +41,11 @@ _LEAD_TO_A_VALUE = re.compile(
 )
 _LEAD_TO_A_SOURCE = re.compile(
     r"\b(?:sources?|references?|citations?|according to)[\s:*]*$", re.IGNORECASE
+)
+# A number with at most its unit. A number in words is repeated in brackets, as in `two (2)`.
+_STATED_NUMBER = re.compile(
+    r"\d%?(?: (?!(?:so|then|thus|not|times|plus|minus|over|by|leaves|makes|one|two|three|four|five"
+    r"|six|seven|eight|nine|ten) )[^\W\d]{2,20})?\.? \Z"
 )
 _LEAD_CHARACTERS = 24
 _TITLE = re.compile(r":? +(?!is |are )[^\W\d]")
@@ -57,7 +71,7 @@ _SOURCES = re.compile(
 def citation_marks(text: str) -> Iterator[re.Match[str]]:
     """Yield the marks that refer to a source, such as `[2]`, `[^2]` and `【4:0†source】`."""
     for mark in _MARK.finditer(text):
-        if not mark["bare"] or _follows_a_statement(mark):
+        if not (mark["bare"] or mark["round"]) or _follows_a_statement(mark):
             yield mark
 
 
@@ -84,6 +98,8 @@ def _follows_a_statement(mark: re.Match[str]) -> bool:
         return True
     if _LEAD_TO_A_VALUE.search(lead):
         return False
+    if mark["round"]:
+        return bool(_STATED_NUMBER.search(lead))
     numbers = [int(number) for number in re.findall(r"\d+", mark[0])]
     is_one_list = mark[0].count("[") == 1
     follows_a_number = any(map(str.isdigit, lead))

@@ -104,6 +104,15 @@ def chooses_letter(text: str, letter: str) -> bool:
     return not chosen or letter.upper() in chosen
 
 
+def repeats_option(text: str, letter: str, question: str) -> bool:
+    """Return whether the text is the letter and the question's words for it, such as `A cod`."""
+    option = re.fullmatch(rf"(?i)(?:answer: )?{letter} +(.+?)\.?", text.strip())
+    if not option:
+        return False
+    listed = rf"(?i)\b{letter}[).:] +{re.escape(option[1])}[.,;]?(?: *(?:\r?\n|\Z)| +\(?[B-J][).:])"
+    return bool(re.search(listed, question))
+
+
 def _keep_if_commented(options: re.Match[str]) -> str:
     return options[0] if _COMMENT_ON_OPTION.search(options[0]) else "…"
 

@@ -13,6 +13,7 @@ _AFTER_A_WORD = re.compile(
     r"(?:^|(?<=[a-z]{2} )(?<!minus |times )(?<!negative )(?<!and )"
     r"(?<!\\(?:cdot|over|sqrt|frac) ))\w"
 )
+_WHOLE_AMOUNT = re.compile(r"[$€£][\d,]++(\.00)(?![.,]?\d)")
 _AT_THE_END = re.compile(r"[.!]?$")
 # A line break or a wide gap that keeps two numbers apart, or sets a list on a line of its own.
 _GAP = re.compile(
@@ -45,6 +46,10 @@ def cuts_a_number(text: str, start: int, end: int, *, is_forbidden: bool = False
     """
     if not _FIGURE.search(text, start, end):
         return False
+    amount = _WHOLE_AMOUNT.match(text, start)
+    if amount and amount.start(1) == end:
+        # `$18` is all of `$18.00`.
+        end = amount.end()
     if _IN_DECIMALS.match(text, start) or _DECIMALS_FOLLOW.match(text, end):
         return True
     if _AT_THE_END.match(text, end) and _AFTER_A_WORD.match(text, start):

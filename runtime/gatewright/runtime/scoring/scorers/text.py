@@ -1,14 +1,17 @@
 """Scorers that look for words and patterns in the output."""
 
 from dataclasses import dataclass
+from functools import partial
 
+from gatewright.compiler.plan import Case, conversation
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.matching.pattern_folding import fold_pattern_and_text
 from gatewright.runtime.matching.patterns import matches_pattern
-from gatewright.runtime.matching.phrases import searchable
+from gatewright.runtime.matching.phrases import plain_text, searchable
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote, quote_all
-from gatewright.runtime.scoring.scorers.base import Scorer
+from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
+from gatewright.runtime.traces.content import text_of
 
 
 # It is not frozen, since nearly every trial builds one and a frozen dataclass is slower to build.
@@ -20,11 +23,28 @@ class Contains(Scorer):
     is_literal: bool = False
     version = 1
 
-    def grade(self, answer: Answer, trial: Trial) -> Grade:
+    def grade(self, answer: Answer, trial: Trial) -> Grade | DeferredGrade:
         output = searchable(answer.output, self.is_literal)
         for phrase in self.accepted:
             if output.has_answer(phrase):
                 return Grade(1.0, True, f"found {quote(phrase)}")
+        if "A" in self.accepted and not self.is_literal:
+            return partial(self._grade_by_options, answer)
+        return self._failure()
+
+    async def _grade_by_options(
+        self, answer: Answer, services: ScorerServices, case: Case
+    ) -> Grade:
+        """Tell the choice in `A cod` from the article in `A whale`, as only the question can."""
+        from gatewright.runtime.matching.choices import repeats_option
+
+        message = conversation(case.turns, case.input)[-1]
+        question = text_of(message.get("content")) if isinstance(message, dict) else ""
+        if repeats_option(plain_text(answer.output), "A", question):
+            return Grade.of(True, f"found {quote('A')}")
+        return self._failure()
+
+    def _failure(self) -> Grade:
         return Grade.of(False, f"expected {quote_all(self.accepted, ' or ')} in the output")
 
 
