@@ -11,7 +11,7 @@ from gatewright.compiler.plan import Plan
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.running.runner import TrialRunner
 from gatewright.runtime.running.scorer_services import with_response_format
-from gatewright.runtime.scoring.scorers.judge import unwrap_reply
+from gatewright.runtime.scoring.judge_replies import unwrap_reply
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.budget import Budget
