@@ -43,6 +43,7 @@ TAGS = [
         ("<think>a</think>One <think>b</think>two", "One two", "a\n\nb"),
         ("<think>a</think>Steps:\n<think>b</think>\nTwo", "Steps:\n\nTwo", "a\n\nb"),
         ("Let me see. <think>Sydney?</think> Canberra", "Let me see.  Canberra", "Sydney?"),
+        ("Answer: <think>Sydney?</think>Canberra", "Answer: Canberra", "Sydney?"),
         ("Canberra <think>Or Sydney?</think>", "Canberra", "Or Sydney?"),
         ("Canberra <think>or Sydney</think>", "Canberra", "or Sydney"),
         ("<think> is it Sydney? </think> Canberra", "Canberra", "is it Sydney?"),

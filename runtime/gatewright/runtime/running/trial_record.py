@@ -10,6 +10,7 @@ from gatewright.runtime.records.trial import NO_USAGE, Trial
 from gatewright.runtime.running.endings import Ending
 from gatewright.runtime.running.itemising import itemise
 from gatewright.runtime.targets.accounts import usage_of, visits_usage
+from gatewright.runtime.traces.reasoning_tags import join_thoughts
 
 _LATENCY_PLACES = 6
 
@@ -46,6 +47,8 @@ def trial_record(attempt: Attempt, ending: Ending, target: Target) -> Trial:
         trial.traffic = notes.watcher.traffic(notes.failures.bypassed)
         if notes.failures.bypassed:
             trial.source = "live"
+    if notes.watcher and trial.answer and not trial.answer.reasoning and notes.watcher.thoughts:
+        trial.answer.reasoning = join_thoughts(notes.watcher.thoughts)
     if notes.watcher and notes.watcher.has_unread_calls:
         _allow_for_unread_calls(trial, notes, target, has_reported_calls)
     itemise(trial, reported_usage, notes.metered, target)

@@ -90,9 +90,13 @@ def reasoning_in_body(body: str) -> str | None:
     """Return the thoughts that the body of a chat completion has outside its text."""
     if '"reasoning' in body or '"thinking' in body or '"thought"' in body:
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            message = json.loads(body)["choices"][0]["message"]
-            return _read_blocks(message.get("content")).reasoning or reasoning_beside(message)
+            return reasoning_in_message(json.loads(body)["choices"][0]["message"])
     return None
+
+
+def reasoning_in_message(message: Mapping[str, Any]) -> str:
+    """Return the thoughts that a message has outside its text."""
+    return _read_blocks(message.get("content")).reasoning or reasoning_beside(message)
 
 
 def reasoning_beside(message: Mapping[str, Any]) -> str:

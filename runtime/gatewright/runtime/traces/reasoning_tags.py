@@ -54,6 +54,11 @@ _START_OF_A_MENTION = re.compile(
     r"|inside|within|between|using"
     r"|(?:write|emit|use|say|print|output)s?) \Z"
 )
+# What an agent puts before its model's words.
+_ANSWER_LABEL = re.compile(
+    r"(?i)[\s*#]*+(?:(?:here is |here's )?(?:the|my|final) )?"
+    r"(?:answer|response|reply|result|assistant|agent|bot|ai|a)(?: is)?\**+:[\s*]*+"
+)
 # What starts an answer, and goes on with no sentence about a tag.
 _NEW_START = re.compile(r"\s*+(?:[A-Z][a-z]|[{\[]|```)")
 _OPENING_QUOTES = "`'\"“‘«(*"
@@ -165,6 +170,8 @@ class _TagReader:
             return True
         if tag in _ALSO_FIELD_NAMES and tag not in self._used_tags:
             return False
+        if len(before) == found.start() and _ANSWER_LABEL.fullmatch(before):
+            return True
         # An example follows a colon, and a field of XML follows a tag.
         if before.rstrip().endswith((":", ">")) and tag not in self._used_tags:
             return False

@@ -1,6 +1,8 @@
 """Turn the body of a provider's response into a completion, and back."""
 
 import json
+import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +26,9 @@ from gatewright.runtime.gateway.protocols.event_stream import (
     write_events,
 )
 from gatewright.runtime.interface.seams import Completion
+from gatewright.runtime.traces.reasoning_tags import join_thoughts, split_reasoning
+
+_THOUGHTS_KEY = re.compile(r'"(?:reasoning(?:_content|_details)?|thinking(?:_blocks)?|thought)"')
 
 
 class Refused(AgentError):
@@ -58,6 +63,17 @@ def read_completion(request: ModelRequest, text: str) -> Completion:
     except (AgentError, *UNREADABLE):
         raise ProviderOutage(f"the provider answered, but not with a completion: {text}") from None
     return replace(completion, raw=text)
+
+
+def read_thoughts(request: ModelRequest, completion: Completion) -> str:
+    """Return the thoughts that came with a completion, beside its text or in it."""
+    beside_text = ""
+    # Most replies have none, and are not parsed again.
+    if _THOUGHTS_KEY.search(completion.raw):
+        protocol = protocol_of(request.path)
+        with suppress(*UNREADABLE):
+            beside_text = protocol.read_thoughts(_whole_reply(protocol, completion.raw))
+    return join_thoughts([beside_text, split_reasoning(completion.content or "").reasoning])
 
 
 def with_raw_body(request: ModelRequest, completion: Completion) -> Completion:

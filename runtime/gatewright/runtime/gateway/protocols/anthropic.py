@@ -20,6 +20,7 @@ from gatewright.runtime.gateway.protocols.base import (
 from gatewright.runtime.gateway.protocols.event_stream import without_done
 from gatewright.runtime.interface.seams import Completion
 from gatewright.runtime.traces.content import text_of
+from gatewright.runtime.traces.model_replies import reasoning_in_message
 
 _FINISH_REASONS = {
     "end_turn": "stop",
@@ -62,6 +63,9 @@ class AnthropicMessages(ChatProtocol):
             model=optional_text(reply.get("model")),
             usage=read_usage(reply.get("usage")),
         )
+
+    def read_thoughts(self, reply: Body) -> str:
+        return reasoning_in_message(reply)
 
     def join_stream(self, events: list[Any]) -> Body:
         message = _StreamedMessage()
@@ -151,9 +155,10 @@ class _StreamedMessage:
 
 def _with_deltas(block: Body, deltas: list[Body]) -> Body:
     """Return a block with what its deltas add. A tool's input is left as the text of its JSON."""
-    if block.get("type") == "text":
-        added_text = "".join(delta.get("text", "") for delta in deltas)
-        return {**block, "text": block.get("text", "") + added_text}
+    kind = block.get("type")
+    if kind in ("text", "thinking"):
+        added_text = "".join(delta.get(kind) or "" for delta in deltas)
+        return {**block, kind: (block.get(kind) or "") + added_text}
     arguments = "".join(delta.get("partial_json", "") for delta in deltas)
     return {**block, "input": arguments} if arguments else block
 

@@ -67,6 +67,10 @@ class WireProtocol(ABC):
     def read_reply(self, reply: Body) -> Completion:
         """Return what a whole reply says."""
 
+    def read_thoughts(self, reply: Body) -> str:
+        """Return the thoughts that a whole reply has outside its text."""
+        return ""
+
     def join_stream(self, events: list[Any]) -> Body:
         """Return the whole reply that these events make up."""
         raise ValueError("this kind of call is not streamed")

@@ -81,6 +81,10 @@ class Gemini(ChatProtocol):
             usage=usage,
         )
 
+    def read_thoughts(self, reply: Body) -> str:
+        parts = _parts(reply["candidates"][0])
+        return "".join(part.get("text", "") for part in parts if part.get("thought"))
+
     def join_stream(self, events: list[Any]) -> Body:
         reply: dict[str, Any] = {}
         candidate: dict[str, Any] = {}

@@ -23,6 +23,7 @@ from gatewright.runtime.gateway.protocols.event_stream import DONE, without_done
 from gatewright.runtime.gateway.protocols.stream_usage import streams_without_usage
 from gatewright.runtime.interface.seams import Completion
 from gatewright.runtime.traces.content import text_of
+from gatewright.runtime.traces.model_replies import reasoning_in_message
 
 
 class OpenAiChat(ChatProtocol):
@@ -65,6 +66,9 @@ class OpenAiChat(ChatProtocol):
             model=optional_text(reply.get("model")),
             usage=read_usage(reply.get("usage")),
         )
+
+    def read_thoughts(self, reply: Body) -> str:
+        return reasoning_in_message(reply["choices"][0]["message"])
 
     def join_stream(self, events: list[Any]) -> Body:
         reply = _StreamedReply()
@@ -125,7 +129,7 @@ class _StreamedReply:
         self.finish_reason: object = None
         self.usage: object = None
         self._model: object = None
-        # The pieces of the message's `content` and of its `refusal`.
+        # The pieces of the message's `content`, of its `refusal` and of its thoughts.
         self._text_pieces: dict[str, list[str]] = {}
         self._calls: list[_StreamedCall] = []
         self._calls_by_index: dict[object, _StreamedCall] = {}
@@ -154,6 +158,9 @@ class _StreamedReply:
             text = _text_of_content(delta.get(key))
             if text:
                 self._text_pieces.setdefault(key, []).append(text)
+        for key in ("reasoning_content", "reasoning"):
+            if isinstance(delta.get(key), str):
+                self._text_pieces.setdefault(key, []).append(delta[key])
         for call_delta in list_field(delta, "tool_calls"):
             self._add_call_delta(call_delta)
         if delta.get("function_call"):

@@ -21,6 +21,7 @@ from gatewright.runtime.gateway.protocols.base import (
 from gatewright.runtime.gateway.protocols.event_stream import without_done
 from gatewright.runtime.gateway.protocols.openai_chat import system_messages
 from gatewright.runtime.interface.seams import Completion
+from gatewright.runtime.traces.model_replies import reasoning_in_message
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _FINISH_REASONS = {"max_output_tokens": "length", "content_filter": "content_filter"}
@@ -67,6 +68,9 @@ class OpenAiResponses(ChatProtocol):
             model=optional_text(reply.get("model")),
             usage=read_usage(reply.get("usage")),
         )
+
+    def read_thoughts(self, reply: Body) -> str:
+        return reasoning_in_message({"content": reply["output"]})
 
     def join_stream(self, events: list[Any]) -> Body:
         items = []

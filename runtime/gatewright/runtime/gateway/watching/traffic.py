@@ -14,6 +14,7 @@ from typing import NamedTuple
 from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.nodes import is_at_or_below
 from gatewright.runtime.contract.usage import total_usage
+from gatewright.runtime.gateway.calls.completions import read_thoughts
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.calls.seams import Listener, Sender
 from gatewright.runtime.gateway.protocols import protocol_of
@@ -48,6 +49,8 @@ class TrafficWatcher:
     """Watches the model calls of one attempt, and keeps its steps in `steps`."""
 
     def __init__(self, target: Target, steps: list[Event]) -> None:
+        # What the agent's models thought, one text for each reply that had any thoughts.
+        self.thoughts: list[str] = []
         self._target = target
         self._steps = steps
         self._protocol_names: set[str] = set()
@@ -215,6 +218,9 @@ class TrafficWatcher:
             self._unreported_usages.append(completion.usage)
             if request.client.relay.is_lost:
                 return
+        thoughts = read_thoughts(request, completion)
+        if thoughts and not caller.traits.is_model_loop:
+            self.thoughts.append(thoughts)
         for call in completion.tool_calls:
             self._add_call(call, caller, request.node)
 
