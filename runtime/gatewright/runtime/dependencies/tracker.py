@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from gatewright.compiler.repository.git import is_committed
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.edits import WatchedFiles
@@ -58,6 +59,8 @@ class FileTracker:
         # Files that were opened for reading and writing, and paths that were given to programs.
         self._updatable: set[str] = set()
         self._passed: set[str] = set()
+        # Files that were saved after the run began, and before they were first read.
+        self._saved_late: set[str] = set()
         self._references: dict[Role, FileReferences] = {}
         self._has_commands = any(part.settings.command for part in declared.target.parts)
         self._has_heard_a_process = False
@@ -194,6 +197,8 @@ class FileTracker:
         else:
             if use == "update":
                 self._updatable.add(name)
+            if name not in self._watched and _changed_ns(stamp) > self._started_ns:
+                self._saved_late.add(name)
             self._watched.note_read(name, stamp)
             self._note(role, "read", name, stamp)
 
@@ -259,6 +264,8 @@ class FileTracker:
             self._judge_change(name)
         for name in listings:
             self._judge_new_entry(name)
+        while self._saved_late:
+            self._judge_late_save(self._saved_late.pop())
         mixing = sorted(self.edited - self.declared.manifests)
         if not mixing:
             self._sound_trials = trials
@@ -275,6 +282,12 @@ class FileTracker:
         elif (
             self._is_known_input(name) or ("agent", "possible", name) not in self.used_files.states
         ):
+            self.edited.add(name)
+
+    def _judge_late_save(self, name: str) -> None:
+        """Take a late save of code for an edit, unless it may be the run's or is as committed."""
+        may_be_ours = self.used_files.is_written(name) or self._references
+        if kinds.is_code(name) and not (may_be_ours or is_committed(self._tree.path(name))):
             self.edited.add(name)
 
     def _judge_new_entry(self, name: str) -> None:
