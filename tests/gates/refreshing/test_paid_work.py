@@ -181,3 +181,26 @@ def test_attempts_that_measured_nothing_push_no_run_out(project, server):
     for _ in range(2):
         project.run(code=2)
     assert survivors(project, keep=1) == [0, 2]
+
+
+def test_resuming_adds_no_more_trials_to_a_gate_that_has_had_them(project, server):
+    project.define(CASES, agent=server.agent(), gate=STATISTICAL)
+    second_gate = [
+        {"kind": "Eval", "id": "more", "cases": [{"input": "say six", "expected": "six"}]},
+        {"kind": "Gate", "id": "later", "target": "bot", "eval": "more", **STATISTICAL},
+    ]
+    manifests = [project.read("gatewright.yaml"), *map(json.dumps, second_gate)]
+    project.write("gatewright.yaml", "\n---\n".join(manifests).encode())
+    project("baseline", "update")
+    echo = server.reply
+    server.reply = lambda body: (401, {}, {}) if "six" in str(body) else echo(body)
+    project("baseline", "update", "--add-trials", 3, code=2)
+
+    server.reply = echo
+    server.requests.clear()
+    project("baseline", "update", "--add-trials", 3, "--resume")
+    assert len(server.requests) == 3
+    assert json.loads(project.read(BASELINE))["summary"]["trials"] == 2 * 5
+
+    project("baseline", "update", "--add-trials", 3, "--resume")
+    assert json.loads(project.read(BASELINE))["summary"]["trials"] == 2 * 8

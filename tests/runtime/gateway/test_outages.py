@@ -233,5 +233,7 @@ def test_an_agent_that_hides_its_missing_key_does_not_pass_the_gate(served):
     served.define(CASES, agent)
     served("baseline", "update", env={"OPENAI_API_KEY": "key-123456"})
     assert "none of this run's did" in served("gate", code=2).out
+    assert "now calls none" in served("baseline", "update", code=2).out
+    (served.root / "baselines/check.json").unlink()
     served("baseline", "update")
     served("gate")

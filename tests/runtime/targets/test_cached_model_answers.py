@@ -28,3 +28,16 @@ def test_it_gives_neither_repeats_nor_an_older_versions_answers(project, server)
     project.define(cases, AGENT.replace("please", "thanks"), agent=settings)
     assert "its cache in cache.db" in project.run(code=2).json["unknown"]
     assert len(server.requests) == 1
+
+
+def test_it_does_not_refresh_a_baseline_in_the_models_place(project, server):
+    settings = {"concurrency": 1, "env": {"OPENAI_BASE_URL": server.url}}
+    project.define([{"input": "Some tea", "expected": "tea"}], AGENT, agent=settings)
+    project("baseline", "update")
+    baseline = project.read("baselines/check.json")
+    assert "now calls none" in project("baseline", "update", code=2).text
+    assert project.read("baselines/check.json") == baseline
+
+    (project.root / "cache.db").unlink()
+    project("baseline", "update")
+    assert len(server.requests) == 2

@@ -61,6 +61,7 @@ def update(
     """Run gates' targets and write baselines/GATE.json."""
     from gatewright.features.baselines.results import publish_diffs
     from gatewright.gates.pull_requests.removal import select_gates
+    from gatewright.gates.refreshing.progress import forget_added
     from gatewright.gates.refreshing.refresh import update_baseline
 
     plan = open_project()
@@ -79,6 +80,8 @@ def update(
         diffs = [
             update_baseline(plan, gate, settings, acceptance, extension) for gate in selection.gates
         ]
+    if add_trials and all(diff.written for diff in diffs):
+        forget_added(plan, selection.gates)
     removal_files = _accept_removals(plan, selection.removed_ids, acceptance)
     return publish_diffs(diffs, removal_files, results)
 

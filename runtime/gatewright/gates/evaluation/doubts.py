@@ -69,7 +69,7 @@ def _lost_evidence(
     if bar.baseline and _has_stopped_reporting_tools(bar.baseline, results):
         message = "the agent no longer reports its tool calls, so none can be ruled out"
         yield finding("forbidden_tools", "unknown", message)
-    if own_baseline and _has_stopped_calling_a_model(own_baseline, results, behaviour):
+    if own_baseline and has_stopped_calling_a_model(own_baseline, results, behaviour):
         message = (
             "the baseline's trials called a model, and none of this run's did; give the agent its "
             "key and switch off any cache of its answers, or if it needs no model now, run "
@@ -91,7 +91,7 @@ def _reports_steps(results: Results) -> bool:
     return any("steps" in case.usage for case in results.cases.values())
 
 
-def _has_stopped_calling_a_model(baseline: Results, results: Results, behaviour: Behaviour) -> bool:
+def has_stopped_calling_a_model(baseline: Results, results: Results, behaviour: Behaviour) -> bool:
     """Return whether the model calls are gone, as where an agent hides that it has no key.
 
     Its client then fails before any request, so the gateway meets no outage.

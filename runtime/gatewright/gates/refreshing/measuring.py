@@ -6,20 +6,30 @@ from typing import NamedTuple, NoReturn
 
 from gatewright.compiler.plan import Case, Gate, Plan
 from gatewright.gates.baselines.baseline import Baseline, baseline_text, parse_baseline
+from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
+from gatewright.gates.evaluation.doubts import has_stopped_calling_a_model
 from gatewright.gates.old_baselines.allowance import counted_as_in_0_1
+from gatewright.gates.refreshing.progress import was_added
 from gatewright.gates.refreshing.same_tree import files_changed_since
 from gatewright.gates.rules.prefix import count_prefix
 from gatewright.gates.running.work import GateWork, baseline_trials, run_gate, settings_for_baseline
+from gatewright.runtime.dependencies.loaded import changed_between
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.charges import Rates
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.pooling import pool_results
 from gatewright.runtime.records.results import Results, summarise
+from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.scoring.score import scorer_fingerprints
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
+
+_SKIPPED_MODEL = (
+    "the baseline's trials called a model, and the unchanged agent now calls none; give it its key "
+    "and switch off any cache of its answers, or if it needs no model now, delete {file}"
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,8 @@ def plan_baseline(
     settings = settings_for_baseline(gate, settings)
     kept = _reusable_cases(plan, gate, old, settings) if extension else {}
     more_trials = extension.more_trials if extension else 0
+    if more_trials and settings.resume and was_added(plan, gate, more_trials):
+        more_trials = 0
 
     trials = {}
     for case_id, usual_trials in baseline_trials(gate).items():
@@ -78,6 +90,9 @@ def measure_baseline(
     if old and not work.trials:
         return MeasuredBaseline(build_baseline(plan, gate, old, kept), None)
     outcome = run_gate(plan, gate, work.trials, work.settings)
+    if old and not outcome.why_unknown() and _has_skipped_its_model(old, outcome.run):
+        reason = _SKIPPED_MODEL.format(file=plan.name(gate.baseline_file))
+        outcome = replace(outcome, why_cut_short=reason)
     if outcome.why_unknown():
         return MeasuredBaseline(None, outcome)
     results = _joined(old, kept, outcome.run) if old and kept else outcome.run
@@ -117,6 +132,16 @@ def build_baseline(
     )
     # It goes through its text, so that it equals the same baseline read from a file.
     return parse_baseline(baseline_text(baseline).encode(), gate.baseline_file)
+
+
+def _has_skipped_its_model(old: Baseline, run: Run) -> bool:
+    """Return whether an unchanged target passes cases without the model that it needed before."""
+    comparison = Comparison(old, run)
+    if comparison.surfaces or changed_between(old.loaded, run.loaded) or not comparison.has_pairs:
+        return False
+    is_live = old.source == run.source == "live"
+    has_passes = run.summary.passes > 0
+    return is_live and has_passes and has_stopped_calling_a_model(old, run, run.behaviour)
 
 
 def _reusable_cases(

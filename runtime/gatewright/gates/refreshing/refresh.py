@@ -24,6 +24,7 @@ from gatewright.gates.refreshing.diff import BaselineDiff, compare_baselines, sa
 from gatewright.gates.refreshing.lock import baseline_lock
 from gatewright.gates.refreshing.measuring import Extension, measure_baseline
 from gatewright.gates.refreshing.paid_results import guard_paid_results
+from gatewright.gates.refreshing.progress import note_added
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.running.settings import RunSettings
 
@@ -76,7 +77,10 @@ def update_baseline(
         new, outcome = measure_baseline(plan, gate, settings, old, extension)
         if new is None:
             return compare_baselines(gate, old, None, outcome)
-        return replace_baseline(plan, gate, old, new, outcome, accept)
+        diff = replace_baseline(plan, gate, old, new, outcome, accept)
+        if extension and extension.more_trials:
+            note_added(plan, gate, extension.more_trials)
+        return diff
 
 
 def replace_baseline(
