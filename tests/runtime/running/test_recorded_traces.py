@@ -102,3 +102,18 @@ def test_the_score_tells_rewarded_runs_of_tau_bench_from_the_others(project):
     auc = mannwhitneyu(good, bad).statistic / (len(good) * len(bad))
     print(f"AUC {auc:.3f}")
     assert len(good) + len(bad) == 200 and auc >= 0.95
+
+
+def test_a_run_that_score_made_is_scored_again(project):
+    messages = [{"role": "user", "content": "Drink?"}, {"role": "assistant", "content": "Tea"}]
+    project.write("traces.jsonl", json.dumps({"case": "a", "messages": messages}).encode())
+    project.define([{"id": "a", "input": "Drink?", "expected": "Coffee"}], "answer = str")
+    assert (
+        project("score", "traces.jsonl", "--eval", "suite", "--json").json["cases"][0]["passes"]
+        == 0
+    )
+    project.edit("cases.jsonl", "Coffee", "Tea")
+    assert project("rescore", "--json").json["cases"][0]["passes"] == 1
+
+    project("score", "traces.jsonl")
+    assert "--eval ID" in project("rescore", code=1).err

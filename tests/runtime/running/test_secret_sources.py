@@ -138,3 +138,11 @@ def test_a_secret_that_is_a_word_of_the_report_changes_no_verdict(project):
     project("baseline", "update", env=env)
     assert project("gate", "--json", env=env).gate["verdict"] == "pass"
     assert project.trials(env=env)[0]["status"] == "passed"
+
+
+def test_a_review_of_cases_hides_a_password_that_is_a_word(project):
+    case = {"input": "Is it swordfish?", "checks": [{"forbidden_terms": ["swordfish"]}]}
+    project.define([case], "answer = str")
+    for options in ([], ["--json"]):
+        shown = project("evals", "review", "suite", *options, env={"ADMIN_PASSWORD": "swordfish"})
+        assert "Is it [ADMIN_PASSWORD]?" in shown.text and "swordfish" not in shown.text

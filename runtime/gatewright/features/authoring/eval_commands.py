@@ -90,10 +90,13 @@ def review(eval: EvalId, json: Json = False) -> CommandResult:
     """Show an eval's cases, their weaknesses, and what a person must settle."""
     from gatewright.features.authoring.report import review_blocks, review_json
     from gatewright.features.authoring.reviewing import review_eval
+    from gatewright.runtime.records.redaction import Redactor
 
     plan = open_project()
     eval_review = review_eval(plan, plan.eval(eval))
-    return CommandResult(review_blocks(eval_review), lambda: review_json(eval_review))
+    redactor = Redactor(plan)
+    blocks = review_blocks(eval_review, redactor)
+    return CommandResult(blocks, lambda: review_json(eval_review, redactor))
 
 
 def approve(eval: EvalId, json: Json = False) -> CommandResult:

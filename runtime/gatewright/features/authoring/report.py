@@ -11,6 +11,7 @@ from gatewright.features.health.report import finding_json
 from gatewright.features.reviews.report import checkpoint_blocks
 from gatewright.output.blocks import Blank, Block, Facts, Line, bold, state
 from gatewright.output.text import excerpt
+from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.stored_cases import input_text
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import counted
@@ -45,13 +46,13 @@ def new_cases_json(eval_id: str, new: NewCases, files: Sequence[str]) -> dict[st
     }
 
 
-def review_blocks(review: EvalReview) -> Iterator[Block]:
+def review_blocks(review: EvalReview, redactor: Redactor) -> Iterator[Block]:
     """Yield an eval's cases, its weaknesses, its checkpoints, and the next step."""
     eval = review.eval
     yield Line(bold(f"Eval {eval.id}: "), f"{counted(len(eval.cases), 'case')}, {review.state}")
     yield Blank()
     for case in eval.cases[:_MOST_CASES]:
-        yield from _case_blocks(case)
+        yield from _case_blocks(case, redactor)
     if len(eval.cases) > _MOST_CASES:
         yield Line(f"and {len(eval.cases) - _MOST_CASES:,} more; --json lists them all", indent=2)
     if review.weaknesses:
@@ -65,10 +66,15 @@ def review_blocks(review: EvalReview) -> Iterator[Block]:
         yield Line(f"Next: gatewright evals approve {eval.id}")
 
 
-def review_json(review: EvalReview) -> dict[str, object]:
+def review_json(review: EvalReview, redactor: Redactor) -> dict[str, object]:
     """Return the document of `evals review`."""
     cases = [
-        {"id": case.id, "input": case.input, "tags": case.tags, "checks": _describe_checks(case)}
+        {
+            "id": case.id,
+            "input": redactor.value(case.input),
+            "tags": case.tags,
+            "checks": redactor.value(_describe_checks(case)),
+        }
         for case in review.eval.cases
     ]
     return {
@@ -95,14 +101,14 @@ def _warning(message: str) -> Line:
     return Line(state("warning"), f": {message}", indent=2)
 
 
-def _case_blocks(case: Case) -> Iterator[Block]:
+def _case_blocks(case: Case, redactor: Redactor) -> Iterator[Block]:
     tags = f"  ({', '.join(case.tags)})" if case.tags else ""
     yield Line(bold(case.id), tags, indent=2)
     if case.turns:
         yield Facts({"after": counted(len(case.turns), "turn")}, indent=4)
-    yield Facts({"input": excerpt(input_text(case))}, indent=4)
+    yield Facts({"input": excerpt(redactor.text(input_text(case)))}, indent=4)
     for check in _describe_checks(case):
-        yield Facts({"check": excerpt(check)}, indent=4)
+        yield Facts({"check": excerpt(redactor.text(check))}, indent=4)
 
 
 def _describe_checks(case: Case) -> list[str]:

@@ -97,6 +97,7 @@ def rescore(
 ) -> CommandResult:
     """Score a stored run again by today's checks."""
     from gatewright.features.measuring.results import run_result
+    from gatewright.features.measuring.traces import eval_of_run, target_of_run
     from gatewright.gates.stored.lookup import find_run
     from gatewright.runtime.running.rescore import rescore
 
@@ -104,5 +105,7 @@ def rescore(
     options = RunOptions(mode=mode, record=record, runs_dir=runs_dir)
     with options.settings() as settings:
         folder, stored_run = find_run(runs_dir or plan.runs_dir, run, plan)
-        outcome = rescore(plan, folder, stored_run, settings)
+        target = target_of_run(plan, stored_run)
+        eval = eval_of_run(plan, stored_run)
+        outcome = rescore(plan, target, eval, folder, stored_run, settings)
     return run_result(outcome)

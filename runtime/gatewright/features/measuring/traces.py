@@ -6,10 +6,12 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Case, Check, Eval, Plan, Target
 from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.session import run_once
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.trace_files import read_traces
 from gatewright.spec.agent import AgentManifest
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.fingerprint import fingerprint
 
 # The id of both the target and the eval that stand in for manifests.
@@ -32,6 +34,22 @@ def score_traces(
         eval = _eval_of_traces(target.traces)
     one_trial_each = dict.fromkeys(eval.by_id, 1)
     return run_once(plan, target, eval, one_trial_each, settings)
+
+
+def target_of_run(plan: Plan, run: Run) -> Target:
+    """Return a stored run's target. If `score` made the run, no manifest has it."""
+    if run.target == _STAND_IN_ID and run.target not in plan.targets:
+        return _target_of_traces((), None)
+    return plan.target(run.target).with_prompt_variant(run.prompt_variant)
+
+
+def eval_of_run(plan: Plan, run: Run) -> Eval:
+    """Return a stored run's eval. Raise BadInput if `score` made the run without one."""
+    if run.eval == _STAND_IN_ID and run.eval not in plan.evals:
+        message = f"run {run.id} scored traces without an eval, so it has no checks to apply again"
+        hint = "score the files with `gatewright score FILE... --eval ID`"
+        raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, hint))
+    return plan.eval(run.eval)
 
 
 def _target_of_traces(files: Sequence[Path], case_field: str | None) -> Target:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gatewright.compiler.plan import Plan
+from gatewright.compiler.plan import Eval, Plan, Target
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.session import RunSession
@@ -11,13 +11,13 @@ from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
 
-def rescore(plan: Plan, folder: Path, run: Run, settings: RunSettings) -> Outcome:
+def rescore(
+    plan: Plan, target: Target, eval: Eval, folder: Path, run: Run, settings: RunSettings
+) -> Outcome:
     """Make a new run of the stored answers.
 
     Cases that were added since are left out, and those whose input has changed are unknown.
     """
-    target = plan.target(run.target).with_prompt_variant(run.prompt_variant)
-    eval = plan.eval(run.eval)
     cases = [case for case in eval.cases if case.id in run.cases]
     if not cases:
         message = f"eval `{eval.id}` no longer has any case of run {run.id}"
