@@ -170,3 +170,50 @@ def test_a_baseline_is_written_where_the_project_can_hold_no_lock(project, tmp_p
     project.write(".gatewright", "not a folder")
     project("baseline", "update", "--runs-dir", tmp_path_factory.mktemp("runs"))
     assert json.loads(project.read("baselines/check.json"))["cases"].keys() == set("abcde")
+
+
+def test_a_stopped_run_keeps_the_trials_from_before_it_used_a_file_that_has_changed(project):
+    code = """
+        import os, time
+        from gatewright.api import Unavailable
+        def answer(input):
+            open("calls", "a").write(input)
+            if input == "c":
+                # The earlier trials are stored meanwhile.
+                time.sleep(0.3)
+            if input >= "c" and os.path.exists("down"):
+                raise Unavailable("down", permanent=True)
+            return open("reply.txt").read()
+    """
+    project.define(CASES, code, agent={"concurrency": 1})
+    project.write("reply.txt", "ok")
+    project.write("down", "")
+    project.run(code=2)
+    (project.root / "down").unlink()
+    (plan,) = project.run("--dry-run", "--resume").json["plans"]
+    assert plan["reused"] == 2
+    project.write("reply.txt", "junk")
+    calls(project)
+    project.run("--resume")
+    assert calls(project) == "abcde"
+
+
+def test_the_output_of_one_shard_is_no_input_of_another(project):
+    define(project, adapter="command", command=["sh", "-c", "echo ok"])
+    project("baseline", "update")
+    project.write("second.json", "")
+    project("gate", "--shard", "1/2", "--runs-dir", "shards")
+    second = project("gate", "--shard", "2/2", "--runs-dir", "shards", "--json")
+    project.write("second.json", json.dumps(second.json))
+    assert project("gate", "--merge", "shards", "--json").gate["verdict"] == "pass"
+
+
+def test_cases_can_be_added_for_an_agent_that_reads_their_file(project):
+    code = "def answer(input):\n    open('calls', 'a').write(input)\n"
+    code += "    return open('cases.jsonl').read()"
+    project.define(CASES[:4], code)
+    project("baseline", "update")
+    calls(project)
+    project.define(CASES, code)
+    project("baseline", "update", "--new-cases")
+    assert calls(project) == "e"

@@ -32,6 +32,9 @@ def files_changed_since(
         changed.update(changes.of_known_inputs(used_files))
     else:
         changed.update(_changed_since_its_commit(declared, gate, baseline))
+    # Added cases change their own file, which an agent may read. Each case has a fingerprint.
+    case_files = map(declared.tree.name_from_git, gate.eval.sources)
+    changed -= {name for name in case_files if declared.tree.is_declaration(name)}
     return sorted(changed)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +54,18 @@ class TreeChanges:
         if "agent" in used_files.untraced:
             changed.update(self._added_since(folder, used_files))
         return sorted(changed)
+
+    def trials_ahead_of(self, changed: list[str], used_files: UsedFiles) -> int:
+        """Return how many of a run's trials were stored before it used any of these files."""
+        if used_files.untraced:
+            return 0
+        listed = {name for _, use, name in used_files.states if use == "list"}
+        for name in changed:
+            is_listed = (posixpath.dirname(name) or ".") in listed
+            # A native library may have opened a data store before Python was seen to.
+            if is_listed or name in self._declared.settings or kinds.is_data_store(name):
+                return 0
+        return min(used_files.trials_before.get(name, 0) for name in changed)
 
     def since_elsewhere(self, run: Run, used_files: UsedFiles | None) -> list[str]:
         """Do the same for a run that may be of another machine, with ignored files of its own."""

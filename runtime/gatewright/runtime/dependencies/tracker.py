@@ -64,6 +64,7 @@ class FileTracker:
         self._references: dict[Role, FileReferences] = {}
         self._has_commands = any(part.settings.command for part in declared.target.parts)
         self._has_heard_a_process = False
+        self._trials_stored = 0
         self._sound_trials = 0
         self._next_look = 0.0
         self._watch_declared_files()
@@ -101,11 +102,13 @@ class FileTracker:
 
     def before_storing(self, trials_stored: int) -> None:
         """Bring the list of used files up to date, ahead of one more trial."""
+        self._trials_stored = trials_stored
         self._read_logs()
-        self.look_if_due(trials_stored + 1)
+        self.look_if_due(trials_stored, trials_stored + 1)
 
-    def look_if_due(self, trials_ended: int) -> None:
+    def look_if_due(self, trials_stored: int, trials_ended: int) -> None:
         """Look for edits, unless the latest look was too recent for what it cost."""
+        self._trials_stored = trials_stored
         if time.monotonic() >= self._next_look and not self.is_mixed:
             began = time.monotonic()
             self._look(trials_ended)
@@ -219,7 +222,7 @@ class FileTracker:
             return
         else:
             state = tree.raw_content(name) if use == "possible" else tree.content(name)
-        self._append(FileEntry(role, use, name, state))
+        self._append(FileEntry(role, use, name, state, self._trials_stored))
         if use not in ("list", "probe") and not tree.path(name).is_dir():
             self._watched.add(name, stamp, state if use == "possible" else None)
 

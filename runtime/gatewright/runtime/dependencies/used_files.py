@@ -34,6 +34,8 @@ class FileEntry(NamedTuple):
     kind: Use | Fact
     name: str = ""
     state: str = ""
+    # How many trials had been stored before this use.
+    after_trials: int = 0
 
 
 class LoggedUse(NamedTuple):
@@ -54,6 +56,8 @@ class UsedFiles:
     surfaces: str | None = None
     # How many of the stored trials came before the first edit, if there was one.
     sound_trials: int | None = None
+    # For each path that was read or looked for, how many of the stored trials came before that.
+    trials_before: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> "UsedFiles | None":
@@ -80,6 +84,8 @@ class UsedFiles:
             self.sound_trials = int(entry.state)
         else:
             self.states[entry.role, entry.kind, entry.name] = entry.state
+            if entry.kind in ("read", "probe"):
+                self.trials_before.setdefault(entry.name, entry.after_trials)
 
     def is_written(self, name: str) -> bool:
         """Return whether the run wrote the path, or made or replaced a folder above it."""

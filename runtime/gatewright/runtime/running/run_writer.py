@@ -140,7 +140,7 @@ class RunWriter:
         while self._files:
             # Storing the next trial reports a full disk.
             with suppress(OSError):
-                self._files.look_if_due(self._trials_stored)
+                self._files.look_if_due(self._trials_stored, self._trials_stored)
             await asyncio.sleep(_LOOK_SECONDS)
 
     def _store(self, trial: Trial) -> None:

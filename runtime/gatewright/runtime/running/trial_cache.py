@@ -202,14 +202,33 @@ def _add_resumed(
         if cache.has_all_of(run) or not _has_an_answer(folder):
             continue
         used_files = changes.files_used_by(folder)
-        if not changes.has_same_surfaces(run, used_files) or changes.since(folder, run, used_files):
-            continue
-        added = cache.add_run(folder, is_wanted, used_files.sound_trials if used_files else None)
+        most_trials = _count_still_valid(_StoredRun(folder, run), used_files, changes)
+        added = cache.add_run(folder, is_wanted, most_trials)
         if added:
             cache.draw_on(folder, used_files)
         if added > most_added:
             most_added = added
             cache.seed = run.seed
+
+
+def _count_still_valid(
+    stored: _StoredRun, used_files: UsedFiles | None, changes: TreeChanges
+) -> int | None:
+    """Return how many of a run's first trials hold for this working tree, or None if all do.
+
+    A run that was cut short keeps the trials that ended before it first used a changed file. That
+    file may be what stopped it.
+    """
+    folder, run = stored
+    if not changes.has_same_surfaces(run, used_files):
+        return 0
+    changed = changes.since(folder, run, used_files)
+    if not changed:
+        return used_files.sound_trials if used_files else None
+    if used_files is None or (run.finished and not run.summary.unknown):
+        return 0
+    ahead = changes.trials_ahead_of(changed, used_files)
+    return ahead if used_files.sound_trials is None else min(ahead, used_files.sound_trials)
 
 
 def _has_an_answer(folder: Path) -> bool:
