@@ -18,6 +18,8 @@ PYTHON = """
         if text == os.getenv("DOWN"):
             raise Unavailable("down", permanent=True)
         open("calls", "a").write(text)
+        if text == os.getenv("PAUSE"):
+            open("paused", "w").close()
         while text == os.getenv("PAUSE") and not os.path.exists(os.environ["GO"]):
             time.sleep(0.01)
         return reply
@@ -143,6 +145,9 @@ def test_an_edit_that_is_undone_writes_no_baseline_and_loses_no_earlier_trial(
 ):
     define(project, kind)
     with paused_update(project, tmp_path_factory) as update:
+        if kind == "python":
+            # A trial is known to be sound once the run has looked at the files after it.
+            wait_until(lambda: '"paused"' in stored(project, "files.jsonl"))
         project.write("reply.txt", "junk")
         wait_until(lambda: '"mixed"' in stored(project, "files.jsonl"))
         project.write("reply.txt", "ok")
@@ -150,7 +155,8 @@ def test_an_edit_that_is_undone_writes_no_baseline_and_loses_no_earlier_trial(
     assert not (project.root / "baselines").exists()
     calls(project)
     project("baseline", "update", "--resume")
-    assert calls(project) == "bc"
+    # Nothing shows when a shell's run has looked, so there the first trial may be in doubt.
+    assert calls(project) in (["bc"] if kind == "python" else ["bc", "abc"])
 
 
 def test_an_attempt_that_measures_little_hides_no_trial(project):

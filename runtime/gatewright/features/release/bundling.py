@@ -76,6 +76,6 @@ def _hidden_trial(line: bytes, redactor: Redactor) -> bytes:
     except ValidationError:
         return redactor.content(line)
     # Release 0.1.0 kept no record of its marks, and one of only the new marks would hide those.
-    is_from_0_1 = trial.hidden is None and trial.tools_visible is None
+    is_from_0_1 = trial.hidden is None and trial.is_from_0_1
     _, hidden = redactor.trial(trial) if is_from_0_1 else without_secrets(trial, redactor)
     return hidden + b"\n"

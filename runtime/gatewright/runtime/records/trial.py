@@ -280,6 +280,11 @@ class Trial:
     ] = None
 
     @property
+    def is_from_0_1(self) -> bool:
+        """Return whether release 0.1.0 stored this answer. Only it left out `tools_visible`."""
+        return self.tools_visible is None
+
+    @property
     def tool_calls(self) -> list[Event]:
         """Return the steps that are tool calls."""
         return [step for step in self.trajectory or () if step.kind == "tool"]

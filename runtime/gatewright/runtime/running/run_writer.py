@@ -157,8 +157,8 @@ class RunWriter:
         self.tally.add(trial)
         if trial.traffic:
             self._bypassed.update(trial.traffic.bypassed)
-        if trial.answer and trial.tools_visible is None and not self.run.is_from_0_1:
-            # It was stored by release 0.1.0, and counted as that release did.
+        if trial.answer and trial.is_from_0_1 and not self.run.is_from_0_1:
+            # Its usage and steps were counted as that release did.
             self.run = self.run.model_copy(update={"metering": _FIRST_METERING})
         self._trials_stored += 1
         self._report_progress()

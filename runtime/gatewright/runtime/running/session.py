@@ -168,8 +168,7 @@ class RunSession:
         stored = self._cache.take(case, number) if self._cache.runs else None
         if stored and not self._cache.has_valid_scores(stored, case):
             await self._real_verdicts.score_stored(stored, case)
-        elif stored and stored.answer and stored.tools_visible is None:
-            # Only release 0.1.0 left that out.
+        elif stored and stored.answer and stored.is_from_0_1:
             await self._real_verdicts.correct_old_scores(stored, case)
         self._writer.add(stored or await self._new_trial(case, number))
         self._spending.stop(self._writer.why_mixed)

@@ -106,8 +106,8 @@ class TrialCache:
                 trial = read_trial(lines.readline())
             except ValueError:
                 return None
-        # Only release 0.1.0 left this out, and it took thoughts for a part of the answer.
-        if trial.tools_visible is None:
+        # That release took thoughts for a part of the answer.
+        if trial.is_from_0_1:
             set_recorded_reasoning_apart(trial)
         self.reused += 1
         return trial

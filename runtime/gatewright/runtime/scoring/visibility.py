@@ -52,7 +52,7 @@ def shown_by(trial: Trial) -> set[Observable]:
     """Return what the trial shows of the agent, even if that is that it did nothing."""
     step_kinds = {step.kind for step in trial.trajectory or ()}
     # Release 0.1.0 stored an empty trajectory for an empty `tool_calls`.
-    reported_no_calls = trial.tools_visible is None and trial.trajectory == []
+    reported_no_calls = trial.is_from_0_1 and trial.trajectory == []
     shown: set[Observable] = set()
     if trial.blind_spots:
         if any(not call.observed for call in trial.tool_calls):

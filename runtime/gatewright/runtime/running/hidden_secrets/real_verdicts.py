@@ -122,7 +122,7 @@ class RealVerdicts:
 
     def _find_old_marks(self, trial: Trial, case: Case) -> None:
         """Note the secrets that release 0.1.0 hid in a trial, of which it kept no list."""
-        if trial.hidden is None and trial.tools_visible is None:
+        if trial.hidden is None and trial.is_from_0_1:
             text = "\n".join(texts_of_parts(trial).values())
             values = values_hidden_by_0_1(text, self._redactor, self._setup.secrets)
             trial.hidden = Hidden(_without_literals(values, case)) if values else None
