@@ -204,3 +204,13 @@ def test_resuming_adds_no_more_trials_to_a_gate_that_has_had_them(project, serve
 
     project("baseline", "update", "--add-trials", 3, "--resume")
     assert json.loads(project.read(BASELINE))["summary"]["trials"] == 2 * 8
+
+
+def test_trials_are_added_where_the_projects_own_folder_cannot_be_written(project, tmp_path):
+    project.define(CASES, HELD_AGENT, gate=STATISTICAL)
+    # Permissions do not stop root, but a file in the folder's place stops everyone.
+    project.write(".gatewright", b"")
+    elsewhere = ("--runs-dir", tmp_path / "runs")
+    project("baseline", "update", *elsewhere)
+    project("baseline", "update", "--add-trials", 3, *elsewhere)
+    assert json.loads(project.read(BASELINE))["summary"]["trials"] == 2 * 5

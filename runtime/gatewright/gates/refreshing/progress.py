@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.files import write_atomically
+from gatewright.gates.refreshing.scratch import scratch_file
 from gatewright.spec.fingerprint import fingerprint
 
 
@@ -28,7 +29,7 @@ def forget_added(plan: Plan, gates: Iterable[Gate]) -> None:
 
 
 def _note_file(plan: Plan, gate: Gate) -> Path:
-    return plan.scratch("locks") / f"{gate.id}.added"
+    return scratch_file(plan, gate, ".added")
 
 
 def _note(gate: Gate, trials: int) -> bytes:
