@@ -55,7 +55,7 @@ class _Candidate:
             command=fingerprint(command),
             subject=subject_of(run),
             grades=grades_of(run.without_reruns()),
-            is_paid_for=run.mode == "live" or run.recorded,
+            is_paid_for=run.is_paid_for,
             is_complete=run.finished and trials > 0 and not (run.summary.unknown or run.shard),
             trials=trials,
         )

@@ -10,7 +10,7 @@ from gatewright.runtime.dependencies.changes import TreeChanges
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.loaded import changed_since
 from gatewright.runtime.dependencies.tree import WorkingTree
-from gatewright.runtime.records.runs import RUN_FILE, Run, find_runs
+from gatewright.runtime.records.runs import Run, latest_runs
 from gatewright.runtime.running.settings import RunSettings
 
 
@@ -40,8 +40,7 @@ def files_changed_since(
 
 def _run_behind(runs_dir: Path, gate: Gate, baseline: Baseline) -> Path | None:
     """Return the folder of the latest run that the baseline's trials came from, if it is here."""
-    files = runs_dir.glob(f"*-{gate.target.id}-{gate.eval.id}-*/{RUN_FILE}")
-    for folder, run in sorted(find_runs(files), key=lambda stored: stored[1].started, reverse=True):
+    for folder, run in latest_runs(runs_dir, gate.target.id, gate.eval.id):
         if run.purpose == f"baseline:{gate.id}" and run.finished and _is_in(run, baseline):
             return folder
     return None

@@ -113,6 +113,11 @@ class Run(Results):
         kind = self.purpose.partition(":")[0]
         return kind not in _MEASURING_PURPOSES
 
+    @property
+    def is_paid_for(self) -> bool:
+        """Return whether its model calls cost money: it is live, or it makes recordings."""
+        return self.mode == "live" or self.recorded
+
     def without_reruns(self) -> "Run":
         """Return the run with only the trials that were planned, whose means are unbiased."""
         return self.model_copy(update={"cases": self.cases | self.planned, "planned": {}})
@@ -155,6 +160,12 @@ def find_runs(files: Iterable[Path]) -> Iterator[tuple[Path, Run]]:
         except BadInput:
             continue
         yield file.parent, run
+
+
+def latest_runs(runs_dir: Path, target_id: str, eval_id: str) -> list[tuple[Path, Run]]:
+    """Return the folders and runs that are named after a target and an eval, the latest first."""
+    files = runs_dir.glob(f"*-{target_id}-{eval_id}-*/{RUN_FILE}")
+    return sorted(find_runs(files), key=lambda stored: stored[1].started, reverse=True)
 
 
 def finished_runs(runs_dir: Path) -> Iterator[Run]:

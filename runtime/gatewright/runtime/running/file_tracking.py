@@ -15,7 +15,7 @@ from gatewright.runtime.running.settings import RunSettings
 
 def is_reusable(run: Run) -> bool:
     """Return whether a later run may take this one's trials, to resume it or to merge it."""
-    return bool(run.mode == "live" or run.recorded or run.shard)
+    return bool(run.is_paid_for or run.shard)
 
 
 def note_unseen_trials(

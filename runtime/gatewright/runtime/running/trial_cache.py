@@ -14,7 +14,14 @@ from gatewright.runtime.dependencies.changes import TreeChanges
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.loaded import changed_since
 from gatewright.runtime.dependencies.used_files import UsedFiles
-from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, Shard, find_runs
+from gatewright.runtime.records.runs import (
+    RUN_FILE,
+    TRIALS_FILE,
+    Run,
+    Shard,
+    find_runs,
+    latest_runs,
+)
 from gatewright.runtime.records.trial import Trial, read_trial
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, listed
@@ -133,8 +140,7 @@ def cache_for(
     if settings.merge:
         cache = _cache_to_merge(settings.merge, run, cases, changes)
     # Replayed and stubbed trials are free, and their recordings may have changed.
-    is_paid_for = run.mode == "live" or run.recorded
-    if settings.resume and is_paid_for:
+    if settings.resume and run.is_paid_for:
         runs_dir = settings.runs_dir or declared.tree.plan.runs_dir
         _add_resumed(cache, _resumable_runs(runs_dir, run, settings.seed), cases, changes)
     return cache
@@ -171,9 +177,8 @@ def _cache_to_rescore(
 
 def _resumable_runs(runs_dir: Path, wanted: Run, seed: int | None) -> list[_StoredRun]:
     """Return the stored runs of the same command as `wanted`, the latest first."""
-    files = runs_dir.glob(f"*-{wanted.target}-{wanted.eval}-*/{RUN_FILE}")
     alike = []
-    for folder, run in sorted(find_runs(files), key=lambda stored: stored[1].started, reverse=True):
+    for folder, run in latest_runs(runs_dir, wanted.target, wanted.eval):
         if not _can_resume(run, wanted, seed):
             continue
         is_whole = run.finished and not (run.summary.unknown or run.edited_files)
@@ -264,10 +269,11 @@ def _cache_to_merge(
             continue
         folder, run = shards[shard]
         own_cases = {id: fingerprints[id] for id in shard.select_cases(fingerprints)}
-        _check_shard(shards[shard], wanted, own_cases, changes)
+        used_files = changes.files_used_by(folder)
+        _check_shard(shards[shard], used_files, wanted, own_cases, changes)
         if cache.add_run(folder) < run.summary.trials or run.edited_files:
             missing.append(str(shard))
-        cache.draw_on(folder, changes.files_used_by(folder))
+        cache.draw_on(folder, used_files)
         cache.seed = run.seed
     if missing:
         cache.why_incomplete = f"shard {listed(missing)} is missing or incomplete"
@@ -286,10 +292,13 @@ def _finished_shards(folders: Iterable[Path], wanted: Run) -> dict[Shard, _Store
 
 
 def _check_shard(
-    shard: _StoredRun, wanted: Run, fingerprints: Mapping[str, str], changes: TreeChanges
+    shard: _StoredRun,
+    used_files: UsedFiles | None,
+    wanted: Run,
+    fingerprints: Mapping[str, str],
+    changes: TreeChanges,
 ) -> None:
     folder, run = shard
-    used_files = changes.files_used_by(folder)
     differences = _differences(run, wanted, _MUST_MATCH)
     if not changes.has_same_surfaces(run, used_files):
         differences.append("surfaces")

@@ -11,7 +11,7 @@ from contextlib import suppress
 from urllib.parse import quote
 
 from gatewright.compiler.plan import Plan
-from gatewright.runtime.records.redaction.json_texts import map_strings
+from gatewright.runtime.records.redaction.json_texts import map_strings, replacer
 from gatewright.runtime.setup.environment import read_env_file
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput
@@ -25,16 +25,15 @@ class EarlierRedactor:
     """Hides whole variables of the environment and of `.env`, in four spellings."""
 
     def __init__(self, scope: RunSetup | Plan) -> None:
-        self._names: dict[str, str] = {}
+        names: dict[str, str] = {}
         for name, value in _secret_variables(scope):
             if len(value.strip()) >= _SHORTEST:
-                self._names |= dict.fromkeys(_spellings(value.strip()), name)
-        longest_first = sorted(self._names, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+                names |= dict.fromkeys(_spellings(value.strip()), name)
+        self._replace = replacer({spelling: f"[{name}]" for spelling, name in names.items()})
 
     def text(self, text: str) -> str:
         """Return a text with `[VARIABLE]` in place of each secret."""
-        return self._pattern.sub(lambda match: f"[{self._names[match[0]]}]", text)
+        return self._replace(text)
 
     def value(self, value: object) -> object:
         """Return a JSON value without secrets, in its keys too."""
