@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from enum import StrEnum
 from typing import NamedTuple
 
+from gatewright.spec.backports import StrEnum
 from gatewright.spec.diagnostics import BadInput, Diagnostic, Location, Severity
 from gatewright.spec.secrets import assigned_secrets, secrets_in
 

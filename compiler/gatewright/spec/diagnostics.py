@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from enum import StrEnum
 from pathlib import Path
 from typing import Literal
+
+from gatewright.spec.backports import StrEnum
 
 Severity = Literal["error", "warning", "info"]
 

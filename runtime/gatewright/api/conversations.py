@@ -1,10 +1,14 @@
 """A builder with which branching dialogues are written in Python, in place of YAML."""
 
 from collections.abc import Iterable, Mapping
-from enum import StrEnum
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
+
+from gatewright.spec.backports import StrEnum
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class PathStrategy(StrEnum):
@@ -32,7 +36,7 @@ class BranchingConversationBuilder:
         expected_outcome: str | None = None,
         strategy: PathStrategy | str = PathStrategy.DIRECT,
         success_criteria: Iterable[str] = (),
-    ) -> Self:
+    ) -> "Self":
         """Add one way to the goal. `turns` alternate between the user and the assistant."""
         path = {
             "path_id": path_id,
@@ -44,12 +48,12 @@ class BranchingConversationBuilder:
         self._dialogue["paths"].append(_without_empty_values(path))
         return self
 
-    def with_route_policy(self, policy: Mapping[str, Any]) -> Self:
+    def with_route_policy(self, policy: Mapping[str, Any]) -> "Self":
         """Set the dialogue's `route_policy`, which says which routes are right."""
         self._dialogue["route_policy"] = dict(policy)
         return self
 
-    def with_path_comparison_metric(self, name: str, weight: float = 1) -> Self:
+    def with_path_comparison_metric(self, name: str, weight: float = 1) -> "Self":
         """Add a metric by which `gatewright path-compare` ranks the strategies."""
         metrics = self._dialogue.setdefault("comparison_metrics", {})
         metrics[name] = weight

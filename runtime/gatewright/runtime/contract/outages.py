@@ -94,13 +94,18 @@ def find_outage(error: BaseException) -> Unavailable | None:
             return outage
         if len(pending) > _MOST_CAUSES:
             break
-        if isinstance(cause, BaseExceptionGroup):
-            pending += cause.exceptions
+        pending += _grouped_in(cause)
         if cause.__cause__:
             pending.append(cause.__cause__)
         elif cause.__context__ and not cause.__suppress_context__:
             pending.append(cause.__context__)
     return None
+
+
+def _grouped_in(error: BaseException) -> tuple[BaseException, ...]:
+    """Return the members of an exception group, whose class on Python 3.10 is a package's."""
+    is_group = any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__)
+    return getattr(error, "exceptions", ()) if is_group else ()
 
 
 def _as_outage(error: BaseException) -> Unavailable | None:

@@ -4,8 +4,9 @@ Agents import this through `gatewright.api`, so it needs the standard library on
 """
 
 from dataclasses import asdict, dataclass, field
-from enum import StrEnum
 from typing import Any
+
+from gatewright.spec.backports import StrEnum
 
 _STEP_TYPES_BESIDE_CALLS = ("thought", "observation", "final_answer", "message")
 

@@ -37,9 +37,9 @@ _ANY_TAG = "|".join(re.escape(tag) for pair in _CLOSING_TAGS.items() for tag in 
 _TAG = re.compile(_ANY_TAG, re.IGNORECASE | re.ASCII)
 # Finds each tag, but passes over code and quotations.
 _TAG_OR_QUOTATION = re.compile(
-    r"(?:^|(?<=>))[ \t]*+(?P<fence>`{3,9}|~{3,9})[^`\n]{0,80}+\n(?s:.*?)(?:^[ \t]*+(?P=fence)|\Z)"
-    r"|``[^`\n]++``|`[^`\n]++`"
-    r'|(?<![\w\\])"(?:[^"\\\n]|\\.)*+"'
+    r"(?:^|(?<=>))[ \t]*(?P<fence>`{3,9}|~{3,9})[^`\n]{0,80}\n(?s:.*?)(?:^[ \t]*(?P=fence)|\Z)"
+    r"|``[^`\n]+``|`[^`\n]+`"
+    r'|(?<![\w\\])"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
     rf"|(?P<tag>{_ANY_TAG})",
     re.IGNORECASE | re.ASCII | re.MULTILINE,
 )
@@ -56,11 +56,11 @@ _START_OF_A_MENTION = re.compile(
 )
 # What an agent puts before its model's words.
 _ANSWER_LABEL = re.compile(
-    r"(?i)[\s*#]*+(?:(?:here is |here's )?(?:the|my|final) )?"
-    r"(?:answer|response|reply|result|assistant|agent|bot|ai|a)(?: is)?\**+:[\s*]*+"
+    r"(?i)[\s*#]*(?:(?:here is |here's )?(?:the|my|final) )?"
+    r"(?:answer|response|reply|result|assistant|agent|bot|ai|a)(?: is)?\**:[\s*]*"
 )
 # What starts an answer, and goes on with no sentence about a tag.
-_NEW_START = re.compile(r"\s*+(?:[A-Z][a-z]|[{\[]|```)")
+_NEW_START = re.compile(r"\s*(?:[A-Z][a-z]|[{\[]|```)")
 _OPENING_QUOTES = "`'\"“‘«(*"
 _SENTENCE_ENDS = ".!?。！？"
 _INVISIBLE = "\ufeff\u200b"
@@ -72,8 +72,8 @@ _OLLAMA_END = "\n...done thinking.\n"
 
 # OpenAI's harmony format. A prompt may have held the first header already.
 _HARMONY_HEADER = re.compile(
-    r"(?:<\|start\|>assistant[^<]{0,200}+)?<\|channel\|>(\w{1,20}+)"
-    r"[^<]{0,200}+(?:<\|constrain\|>[^<]{0,40}+)?<\|message\|>"
+    r"(?:<\|start\|>assistant[^<]{0,200})?<\|channel\|>(\w{1,20})"
+    r"[^<]{0,200}(?:<\|constrain\|>[^<]{0,40})?<\|message\|>"
 )
 _HARMONY_ENDS = ("<|end|>", "<|return|>", "<|call|>")
 _HARMONY_SWITCH = "<|end|><|start|>assistant<|channel|>final"

@@ -28,7 +28,8 @@ def event_loop() -> AbstractEventLoop:
     import warnings
 
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             loop = asyncio.get_event_loop()
     except RuntimeError:
         loop = None

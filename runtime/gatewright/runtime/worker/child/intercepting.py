@@ -7,6 +7,7 @@ code with the same signature that calls the interceptor.
 
 import gc
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -108,9 +109,9 @@ def _intercepting_code(function: FunctionType, interceptor: Interceptor) -> Code
     forwarding = _compile_forwarder(bare)
     replacements = {_INTERCEPTOR_PLACEHOLDER: enter, _DOCSTRING_PLACEHOLDER: function.__doc__}
     constants = tuple(replacements.get(constant, constant) for constant in forwarding.co_consts)
-    return forwarding.replace(
-        co_consts=constants, co_name=code.co_name, co_qualname=code.co_qualname
-    )
+    if sys.version_info >= (3, 11):
+        forwarding = forwarding.replace(co_qualname=code.co_qualname)
+    return forwarding.replace(co_consts=constants, co_name=code.co_name)
 
 
 def _cells_by_name(function: FunctionType) -> dict[str, Any]:

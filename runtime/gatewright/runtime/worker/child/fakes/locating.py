@@ -95,7 +95,8 @@ class ToolFinder:
     def _is_made_by_factory(self, name: str, function: FunctionType) -> bool:
         """Return whether the `def` may run again, and this tool can be told from others of it."""
         code = function.__code__
-        if "<locals>" not in code.co_qualname or not self._project.defines(function):
+        is_local = code.co_flags & inspect.CO_NESTED
+        if not is_local or not self._project.defines(function):
             return False
         if code.co_name == name or variables_holding(name, function):
             return True
