@@ -33,6 +33,9 @@ class TargetSettings:
     # Set for an agent that was written for another tool, and is called as that tool does.
     convention: CallingConvention | None = None
 
+    # Its `python` key, or that of a workload that it is in. A path that starts with a dot starts
+    # at the repository's top. To know what runs it, ask `Target.find_interpreter`.
+    python: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     secrets: Sequence[str] = ()
     required_env: Sequence[str] = ()

@@ -170,6 +170,12 @@ class TargetManifest(Model):
         description="Paths or globs of other files that shape its behaviour. "
         "Local Python modules that it imports are found without this.",
     )
+    python: Name | None = Field(
+        None,
+        description="The interpreter that runs its code, tools and scorers: its path, its "
+        "environment's folder, or a name such as `python3.12`. By default, that of VIRTUAL_ENV or "
+        "CONDA_PREFIX, else of the project's `.venv`, else Gatewright's own.",
+    )
     env: dict[str, Text] = Field({}, description="Variables to set for it. No secrets.")
     secrets: list[Variable] = Field(
         [],

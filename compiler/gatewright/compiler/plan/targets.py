@@ -1,5 +1,6 @@
 """A resolved agent or workload, and the parts that it is made of."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from pydantic import JsonValue
 
 from gatewright.compiler.plan.lookup import get_by_name
 from gatewright.compiler.plan.models import Endpoint
+from gatewright.compiler.repository.interpreter import Interpreter, find_interpreter
 from gatewright.compiler.target_settings import TargetSettings
 from gatewright.compiler.workloads.graph import Graph
 from gatewright.spec.agent import AgentManifest
@@ -115,6 +117,8 @@ class Target:
     # A workload that is no factory has a graph, and the targets of its nodes by id.
     graph: Graph | None = None
     members: Mapping[str, "Target"] = field(default_factory=dict)
+    # The interpreter that one arm was given, in place of the one that would be found.
+    given_interpreter: Interpreter | None = None
 
     @classmethod
     def bare(cls, manifest: AgentManifest) -> "Target":
@@ -194,6 +198,13 @@ class Target:
                     prefix.append(body)
         return prefix
 
+    def find_interpreter(self, root: Path, repository: Path) -> Interpreter:
+        """Return the interpreter that runs it in the project at `root`, and why that one."""
+        if self.given_interpreter:
+            return self.given_interpreter
+        variables = {**os.environ, **self.settings.env}
+        return find_interpreter(self.settings.python, root, repository, variables)
+
     def enabled(self, kind: CapabilityKind) -> list[ResolvedCapability]:
         """Return its own capabilities of that kind that are switched on."""
         return [
@@ -232,6 +243,13 @@ class Target:
             return replace(part, settings=replace(part.settings, env=env))
 
         return self.with_parts(change_part)
+
+    def with_interpreter(self, choose: Callable[["Target"], Interpreter | None]) -> "Target":
+        """Return a copy in which each part runs under the interpreter that is chosen for it.
+
+        A part for which None is chosen keeps this checkout's, as the project's scorers always do.
+        """
+        return self.with_parts(lambda part: replace(part, given_interpreter=choose(part)))
 
     def with_parts(self, change: Callable[["Target"], "Target"]) -> "Target":
         """Return a copy in which `change` is applied to itself and to each target within it."""

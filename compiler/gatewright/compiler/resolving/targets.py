@@ -9,6 +9,7 @@ from gatewright.compiler.packs import pack_entrypoint, pack_version
 from gatewright.compiler.plan import Prompt, ResolvedAttachment, Target
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.readers.named_files import read_named_file
+from gatewright.compiler.repository.interpreter import portable_python
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.resolving.capabilities import resolve_capabilities
 from gatewright.compiler.resolving.entry_files import entrypoint_files
@@ -38,7 +39,8 @@ def resolve_target(
     place = declared.place
     paths = declared.paths
     from_root = replace(paths, folder=root)
-    settings = TargetSettings.of(manifest)
+    python = _resolve_python(manifest.python, place / "python", paths)
+    settings = replace(TargetSettings.of(manifest), python=python)
     traits = settings.traits
 
     _check_variables(manifest, place, paths.problems)
@@ -68,6 +70,18 @@ def resolve_target(
         packs=packs,
         sources=frozenset(paths.named),
     )
+
+
+def _resolve_python(written: str | None, place: Place, paths: Paths) -> str | None:
+    """Return the `python` key. What it names need not exist, and may lie outside the repository."""
+    if written is None:
+        return None
+    if not written.isprintable() or "$" in written:
+        message = "this is not a path, and variables are not expanded in a manifest"
+        hint = "write a path such as `.venv/bin/python`, or remove the key to follow VIRTUAL_ENV"
+        paths.problems.error(Code.BAD_VALUE, place, message, hint)
+        return None
+    return portable_python(written, paths.folder, paths.repository)
 
 
 def _check_variables(manifest: TargetManifest, place: Place, problems: Problems) -> None:

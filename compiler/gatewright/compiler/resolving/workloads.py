@@ -124,7 +124,18 @@ def _with_members(workload: Target, members: Mapping[str, Target]) -> Target:
     sources = workload.sources.union(*(member.sources for member in members.values()))
     variant_names = [name for member in members.values() for name in member.prompt_variants]
     variants = workload.prompt_variants or {name: {} for name in variant_names}
-    return replace(workload, members=members, sources=sources, prompt_variants=variants)
+    workload = replace(workload, members=members, sources=sources, prompt_variants=variants)
+    return _with_inherited_python(workload)
+
+
+def _with_inherited_python(workload: Target) -> Target:
+    """Return the workload with its `python` key given to each part that has none of its own."""
+
+    def inherit(part: Target) -> Target:
+        python = part.settings.python or workload.settings.python
+        return replace(part, settings=replace(part.settings, python=python))
+
+    return workload.with_parts(inherit) if workload.settings.python else workload
 
 
 def _factory_files(declared: Declared[WorkloadManifest], root: Path) -> list[Path]:

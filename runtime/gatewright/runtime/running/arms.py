@@ -12,6 +12,7 @@ from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.running.copies import RepositoryCopy, with_own_code
 from gatewright.runtime.running.session import RunSession, run_once
 from gatewright.runtime.running.settings import RunSettings
+from gatewright.runtime.setup.run_setup import Checkout
 
 # Chooses an arm's trials round by round. It is given an open session on all of the eval's cases,
 # calls `measure` as often as it needs, and returns what `finish` gives.
@@ -48,8 +49,17 @@ def run_arms(
     outcomes = {}
     for arm in arms:
         with _ready_to_run(arm, plan) as (arm_plan, target):
-            outcomes[arm.name] = _run_arm(arm_plan, target, eval, trials, settings)
+            arm_settings = replace(settings, checkout=_checkout_for(arm, plan))
+            outcomes[arm.name] = _run_arm(arm_plan, target, eval, trials, arm_settings)
     return outcomes
+
+
+def _checkout_for(arm: Arm, plan: Plan) -> Checkout | None:
+    """Return where an arm that runs from a copy finds its environments."""
+    if arm.copy is None:
+        return None
+    own_target = plan.targets.get(arm.target.id, arm.target)
+    return Checkout(plan.root, plan.repository, own_target.settings.python)
 
 
 @contextmanager

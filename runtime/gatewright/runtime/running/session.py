@@ -305,4 +305,5 @@ def _setup_of(plan: Plan, target: Target, eval: Eval, settings: RunSettings) -> 
         model_keys=plan.model_keys,
         helper_keys=plan.helper_keys,
         repository=plan.repository,
+        checkout=settings.checkout,
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from gatewright.runtime.records.runs import Run, Shard
+from gatewright.runtime.setup.run_setup import Checkout
 from gatewright.spec.budget import Budget
 from gatewright.spec.gate import Mode
 
@@ -39,3 +40,5 @@ class RunSettings:
     scheduler: str | None = None
     # Called with a label, the trials done, and the trials asked for so far.
     on_progress: Callable[[str, int, int], None] | None = None
+    # Set by `run_arms` for an arm that runs from a copy of the repository.
+    checkout: Checkout | None = None

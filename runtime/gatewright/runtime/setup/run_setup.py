@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gatewright.compiler.plan import Plan, Target
+from gatewright.compiler.repository.interpreter import Interpreter
 from gatewright.compiler.target_settings import TargetSettings
 from gatewright.runtime.setup.file_log import Role
 from gatewright.runtime.setup.helper_keys import withheld_keys
@@ -25,6 +26,16 @@ _NO_TARGET = Target(
     files=(),
     sources=frozenset(),
 )
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """The user's own checkout. It has the environments that a copy of a commit lacks."""
+
+    root: Path
+    repository: Path
+    # The `python` key that the target has there.
+    python: str | None
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,8 @@ class RunSetup:
     # The folder in which the run is stored, where its processes log the files that they use.
     run_folder: Path | None = None
     role: Role = "agent"
+    # Set where `root` is in a copy of the repository.
+    checkout: Checkout | None = None
 
     @classmethod
     def outside_a_run(cls, plan: Plan, target: Target | None = None) -> "RunSetup":
@@ -88,16 +101,28 @@ class RunSetup:
         They have its model, variables and secrets, but are Python code however it is called.
         """
         declared = self.target.settings
-        settings = TargetSettings(adapter="python", env=declared.env, secrets=declared.secrets)
+        settings = TargetSettings(
+            adapter="python", python=declared.python, env=declared.env, secrets=declared.secrets
+        )
         target = replace(self.target, settings=settings)
         return replace(self, target=target, concurrency=self.lanes, helper_keys=self.withheld_keys)
 
     def for_scorers(self) -> "RunSetup":
         """Return the set-up of the user's own scorers, which get none of the target's settings.
 
-        They are on the judge's side, so they keep its key.
+        They are on the judge's side, so they keep its key. They run in the environment that the
+        target has in the user's own checkout.
         """
-        return replace(self, role="scorer", target=_NO_TARGET, helper_keys=frozenset())
+        python = self.checkout.python if self.checkout else self.target.settings.python
+        target = replace(_NO_TARGET, settings=replace(_NO_TARGET.settings, python=python))
+        return replace(self, role="scorer", target=target, helper_keys=frozenset())
+
+    @property
+    def interpreter(self) -> Interpreter:
+        """Return the interpreter that runs the target's code, and why that one."""
+        if self.checkout:
+            return self.target.find_interpreter(self.checkout.root, self.checkout.repository)
+        return self.target.find_interpreter(self.root, self.repository or self.root)
 
     @cached_property
     def withheld_keys(self) -> frozenset[str]:
