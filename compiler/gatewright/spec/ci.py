@@ -51,6 +51,17 @@ class SetupStep(Model):
     secrets: list[Variable] = Field([], description="Repository secrets, as variables.")
 
 
+class Dependency(Model):
+    """A file to install from, with more to say than its path."""
+
+    path: Name = Field(description="A lock file, or any other entry of `dependencies`.")
+    groups: list[Name] = Field([], description="Dependency groups, beside the default ones.")
+    extras: list[Name] = Field([], description="Extras of the project.")
+    environment: Name | None = Field(
+        None, description="The virtual environment that it fills, as an agent's `python` names it."
+    )
+
+
 class CiSettings(Model):
     """How the generated workflows set themselves up."""
 
@@ -60,10 +71,13 @@ class CiSettings(Model):
         "or the path of a wheel or checkout in this repository. "
         "By default, where the running copy came from.",
     )
-    dependencies: list[Name] = Field(
+    dependencies: list[Name | Dependency] = Field(
         [],
-        description="What the agents need: requirements files, a `pyproject.toml` (its "
-        "dependencies only), wheels, or package folders (installed in editable mode).",
+        description="What the agents need beside the lock files that are found: other lock files, "
+        "requirements files, a `pyproject.toml`, wheels, or package folders (in editable mode).",
+    )
+    find_locks: bool = Field(
+        True, description="Install from the lock files and requirements files that are found."
     )
     python: Text | None = Field(
         None, description="Python version, such as `3.12`. By default uv chooses."

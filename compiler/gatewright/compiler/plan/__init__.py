@@ -21,6 +21,7 @@ from gatewright.compiler.plan.experiments import (
     switches,
 )
 from gatewright.compiler.plan.gates import Gate
+from gatewright.compiler.plan.installs import Install, InstallTool, Language
 from gatewright.compiler.plan.models import Endpoint, ModelAliases, ResolvedModel
 from gatewright.compiler.plan.project import Ci, Inspector, Plan
 from gatewright.compiler.plan.targets import (
@@ -43,7 +44,10 @@ __all__ = [
     "Experiment",
     "Gate",
     "Inspector",
+    "Install",
+    "InstallTool",
     "InvalidLevel",
+    "Language",
     "Levels",
     "ModelAliases",
     "Plan",

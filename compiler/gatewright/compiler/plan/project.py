@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from gatewright.compiler.plan.evals import Eval
 from gatewright.compiler.plan.experiments import Experiment
 from gatewright.compiler.plan.gates import Gate
+from gatewright.compiler.plan.installs import Install
 from gatewright.compiler.plan.lookup import get_by_name
 from gatewright.compiler.plan.models import Endpoint, ModelAliases
 from gatewright.compiler.plan.targets import Target
@@ -36,6 +37,10 @@ class Ci:
     # Where Gatewright comes from, and the rest of the arguments of `uv pip install`.
     source: str | None
     dependencies: tuple[str, ...]
+    # All that any target or scorer runs on, in the order of installing.
+    installs: tuple[Install, ...]
+    # The virtual environment of the targets that name none, and of `ci.setup`.
+    environment: Path
     pins: Mapping[str, Pin]
     # The files that the settings name, from the repository's root.
     sources: frozenset[str]

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
+from gatewright.compiler.plan.installs import Install
 from gatewright.compiler.plan.lookup import get_by_name
 from gatewright.compiler.plan.models import Endpoint
 from gatewright.compiler.repository.interpreter import Interpreter, find_interpreter
@@ -117,6 +118,8 @@ class Target:
     # A workload that is no factory has a graph, and the targets of its nodes by id.
     graph: Graph | None = None
     members: Mapping[str, "Target"] = field(default_factory=dict)
+    # What fills the environments that its code and its members' code run in.
+    installs: tuple[Install, ...] = ()
     # The interpreter that one arm was given, in place of the one that would be found.
     given_interpreter: Interpreter | None = None
 

@@ -1,0 +1,178 @@
+"""The resolving of which installs each target runs on, and which ones CI needs."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from gatewright.compiler.plan import Install, Target
+from gatewright.compiler.repository.interpreter import find_interpreter
+from gatewright.compiler.resolving.dependencies import NamedInstalls
+from gatewright.compiler.resolving.lock_files import LockFinder
+
+_PYTHON_PROGRAM = re.compile(r"(python|pypy)[\d.]*|uv|poetry|.*\.py")
+_NODE_PROGRAM = re.compile(r"node|npm|npx|pnpm|yarn|bunx?|tsx|ts-node|.*\.[cm]?[jt]s")
+_NODE_SCRIPT = re.compile(r"\.[cm]?[jt]sx?")
+# With these, uv, Poetry, npm, pnpm and yarn are told the folder of their project.
+_FOLDER_OPTION = re.compile(
+    r"(?:^|\0)(?:--(?:project|directory|prefix|dir|cwd)|-[CP])[=\0]([^\0]+)"
+)
+
+
+class Installs(NamedTuple):
+    """The targets with their installs, and all that CI installs."""
+
+    targets: dict[str, Target]
+    all: tuple[Install, ...]
+    # The virtual environment of the targets that name none, and of `ci.setup`.
+    environment: Path
+
+
+def resolve_installs(
+    targets: Mapping[str, Target], named: NamedInstalls, root: Path, finder: LockFinder
+) -> Installs:
+    """Return what is installed for the targets: what the Project names, or else what is found."""
+    parts = [part for target in targets.values() for part in target.parts]
+    search = _Search(parts, named, root, finder)
+    resolved = {id: search.with_installs(target) for id, target in targets.items()}
+
+    installs = []
+    if not parts or named.python or not all(search.own_environment(part) for part in parts):
+        installs += search.default
+    for part in parts:
+        # An agent that runs no Python may still have scorers that do.
+        installs += search.own_python(part)
+    installs += [install for target in resolved.values() for install in target.installs]
+    installs += search.node_of_project()
+    installs += search.unused_locks()
+    return Installs(resolved, tuple(dict.fromkeys(installs)), search.environment)
+
+
+class _Search:
+    """Finds the installs of the agents and workloads of one project."""
+
+    def __init__(
+        self, parts: list[Target], named: NamedInstalls, root: Path, finder: LockFinder
+    ) -> None:
+        self._named = named
+        self._root = root
+        self._finder = finder
+        self._own_locks = {install.lock for part in parts for install in self.own_python(part)}
+        found = self._default_python(parts)
+        self.environment = found.environment if found else root / ".venv"
+        self.default = named.fill(self.environment, found, is_default=True)
+
+    def with_installs(self, target: Target) -> Target:
+        """Return the target with its own installs and those of its members."""
+        members = {id: self.with_installs(member) for id, member in target.members.items()}
+        installs = [*self._python(target), *self._node(target)]
+        installs += [install for member in members.values() for install in member.installs]
+        return replace(target, members=members, installs=tuple(dict.fromkeys(installs)))
+
+    def own_environment(self, part: Target) -> Path | None:
+        """Return the virtual environment in the repository that a part names, if it names one."""
+        repository = self._finder.repository
+        program = part.settings.command[0] if part.settings.command else ""
+        environment = None
+        if re.fullmatch(r"[^/].*/bin/python[\d.]*", program):
+            environment = _joined(self._root, program).parent.parent
+        elif program in ("uv", "poetry") and self._project_folders(part):
+            found = self._finder.python(self._project_folders(part)[0])
+            environment = found.environment if found else None
+        elif (part.settings.python or "").startswith("."):
+            interpreter = find_interpreter(part.settings.python, self._root, repository)
+            is_in_bin = interpreter.prefix != interpreter.executable.parent
+            environment = interpreter.prefix if is_in_bin else None
+        return environment if environment and repository in environment.parents else None
+
+    def own_python(self, part: Target) -> list[Install]:
+        """Return what fills the environment that a part names."""
+        environment = self.own_environment(part)
+        if environment is None:
+            return []
+        found = self._finder.python(environment.parent) if self._named.may_search else None
+        is_the_projects = found is None or self._root.is_relative_to(found.folder)
+        return self._named.fill(environment, found, is_default=is_the_projects)
+
+    def node_of_project(self) -> list[Install]:
+        """Return the install of the project's own Node lock, which any agent's tool may need."""
+        if not (self._named.may_search and self._finder.has_package_json(self._root)):
+            return []
+        install = self._finder.node(self._root)
+        return [install] if install and install.lock else []
+
+    def unused_locks(self) -> list[Install]:
+        """Return the installs of the named locks that no Python agent runs on."""
+        used = self._own_locks | {install.lock for install in self.default}
+        return [install for install in self._named.locks if install.lock not in used]
+
+    def _default_python(self, parts: list[Target]) -> Install | None:
+        """Return the lock, or the like, of the targets that name no environment."""
+        for install in self._named.locks:
+            if install.language == "python" and install.lock not in self._own_locks:
+                return install
+        if not self._named.may_search:
+            return None
+        files = [
+            file for part in parts if not self.own_environment(part) for file in part.entry_files
+        ]
+        starts = [self._root, *(file.parent for file in files if file.suffix == ".py")]
+        return next(filter(None, map(self._finder.python, starts)), None)
+
+    def _python(self, part: Target) -> list[Install]:
+        if not _may_run_python(part):
+            return []
+        environment = self.own_environment(part)
+        return self.default if environment in (None, self.environment) else self.own_python(part)
+
+    def _node(self, part: Target) -> list[Install]:
+        if all(_PYTHON_PROGRAM.fullmatch(program) for program in _programs(part)):
+            return []
+        files = [*part.entry_files, *(file for mcp in part.enabled("mcp") for file in mcp.files)]
+        starts = [file.parent for file in files if _NODE_SCRIPT.fullmatch(file.suffix)]
+        starts += self._project_folders(part)
+        found = filter(None, map(self._finder.node, starts or [self._root]))
+        runs_node = bool(starts) or any(map(_NODE_PROGRAM.fullmatch, _programs(part)))
+        installs = [install for install in found if runs_node or install.lock]
+        if self._named.may_search:
+            return installs
+        return [install for install in installs if install in self._named.locks]
+
+    def _project_folders(self, part: Target) -> list[Path]:
+        """Return the folders that a part's commands send their package manager to."""
+        words = [
+            written
+            for command in _commands(part)
+            for written in _FOLDER_OPTION.findall("\0".join(command))
+        ]
+        return [_joined(self._root, word) for word in words]
+
+
+def _commands(part: Target) -> Iterator[list[str]]:
+    """Yield the part's own command and those of its MCP servers."""
+    if part.settings.command:
+        yield list(part.settings.command)
+    for server in part.enabled("mcp"):
+        if server.command:
+            yield server.command
+
+
+def _programs(part: Target) -> list[str]:
+    return [Path(command[0]).name for command in _commands(part)]
+
+
+def _may_run_python(part: Target) -> bool:
+    """Return whether Python code of the user's may run in a part's trials, its scorers aside."""
+    if part.traits.runs_in_worker or part.settings.entrypoint:
+        return True
+    if any(tool.entrypoint for tool in part.enabled("tool")):
+        return True
+    if any(attachment.files for attachment in part.attachments):
+        return True
+    return not all(_NODE_PROGRAM.fullmatch(program) for program in _programs(part))
+
+
+def _joined(folder: Path, written: str) -> Path:
+    return Path(os.path.normpath(folder / written))
