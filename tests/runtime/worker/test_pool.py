@@ -1,7 +1,6 @@
-"""A pool of workers calls any task, with no agent and under the interpreter that it is given."""
+"""A pool of workers calls any task, with no agent."""
 
 import asyncio
-import sys
 
 import pytest
 
@@ -13,12 +12,11 @@ from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
 from gatewright.runtime.worker.parent.tasks import CallTool, DescribeTool
 
 CODE = '''
-    import os, sys
+    import os
     def add(a: int, b: int = 1):
         """Add two numbers."""
         return a + b
     def crash(): os._exit(3)
-    def options(): return sys._xoptions
 '''
 
 
@@ -29,11 +27,11 @@ def setup(project):
     return RunSetup.outside_a_run(load_plan(project.root, project.root))
 
 
-def results_of(setup, *tasks, **settings):
+def results_of(setup, *tasks):
     """Return the result or the AgentError of each task, called in turn in one pool."""
 
     async def call_all():
-        pool = WorkerPool(setup, PoolSettings(timeout_seconds=30, **settings))
+        pool = WorkerPool(setup, PoolSettings(timeout_seconds=30))
         results = []
         try:
             for task in tasks:
@@ -59,12 +57,6 @@ def test_tasks_of_several_kinds_share_a_pool_that_outlives_a_crash(setup):
     assert description.parameters["required"] == ["a"]
     assert crash.kind == "crash"
     assert total.result == 3
-
-
-def test_workers_run_under_the_pools_interpreter(setup):
-    interpreter = [sys.executable, "-X", "chosen"]
-    (options,) = results_of(setup, CallTool("tools:options", {}, None), interpreter=interpreter)
-    assert options.result == {"chosen": True}
 
 
 def test_an_entry_point_is_imported_and_not_called(setup):

@@ -11,8 +11,9 @@ from typing import Literal
 
 from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS, relative_path
 
-# Why an interpreter was chosen. `lock` is one that Gatewright built from a commit's lock file.
-Reason = Literal["python", "VIRTUAL_ENV", "CONDA_PREFIX", ".venv", "gatewright", "lock"]
+# Why an interpreter was chosen. `lock` is one that Gatewright built from a commit's lock file, and
+# `command` is one that a command names in place of the chosen one.
+Reason = Literal["python", "VIRTUAL_ENV", "CONDA_PREFIX", ".venv", "gatewright", "lock", "command"]
 
 _PROGRAM_NAME = re.compile(r"(python|pypy)[\d.]*t?(\.exe)?")
 _SCRIPT_FOLDERS = ("bin", "Scripts")

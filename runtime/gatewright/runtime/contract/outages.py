@@ -57,6 +57,13 @@ class ProviderOutage(Unavailable):
         return self
 
 
+class BrokenEnvironment(Unavailable):
+    """An interpreter is missing, or a package does not import there. No retry can mend that."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason, permanent=True)
+
+
 def error_body(status: int, message: str) -> str:
     """Return an error in a shape that the clients of all protocols read."""
     error = {"type": "gatewright_error", "code": status, "status": "", "message": message}

@@ -4,6 +4,7 @@ It may run in any version of Python, so it uses the standard library alone and n
 A worker installs the hooks itself. Any other Python loads them through `sitecustomize`, and Node
 through `node.cjs`.
 
+`gatewright_package` lets an environment that lacks Gatewright import `gatewright.api`.
 `gatewright_imports` and `gatewright_bytecode` see to it that the repository's code is what runs,
 and `gatewright_files` logs the files that it uses. The others watch its model calls and its
 secrets. They read their settings from the JSON in GATEWRIGHT_HOOKS, which `Loopback` writes:

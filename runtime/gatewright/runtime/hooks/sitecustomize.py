@@ -17,6 +17,7 @@ def _run_shadowed_sitecustomize() -> None:
 
 
 if __name__ == "sitecustomize":
+    importlib.import_module("gatewright_package").install()
     importlib.import_module("gatewright_variables").install()
     importlib.import_module("gatewright_sockets").install()
     if "GATEWRIGHT_SOURCES" in os.environ:

@@ -2,11 +2,11 @@
 
 import json
 import os
-import sysconfig
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.recording.files import recorded_variables
 from gatewright.runtime.hooks import gatewright_files, python_path_with_hooks
+from gatewright.runtime.setup.activation import activated
 from gatewright.runtime.setup.environment import (
     blanked_keys,
     given_variables,
@@ -25,14 +25,8 @@ _CLIENT_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY")
 
 def agent_environment(setup: RunSetup) -> dict[str, str]:
     """Return the variables that an agent is started with, apart from the gateway's URLs."""
-    # With the folder of scripts, `python` exists even where the environment is not activated.
-    path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
-    env = {
-        **blanked_keys(setup),
-        **given_variables(setup),
-        "PATH": path,
-        **setup.target.settings.env,
-    }
+    variables = {"PATH": os.defpath, **blanked_keys(setup), **given_variables(setup)}
+    env = activated(variables, setup)
     if setup.run_folder:
         log = log_file(setup.run_folder, setup.role)
         env[gatewright_files.VARIABLE] = json.dumps([str(log), str(setup.repository or setup.root)])

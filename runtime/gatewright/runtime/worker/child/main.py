@@ -63,7 +63,3 @@ def _install_hooks() -> Callable[[str], bool]:
     gatewright_files.install()
     os.environ["PYTHONPATH"] = python_path_with_hooks(os.environ.get("PYTHONPATH"))
     return is_own
-
-
-if __name__ == "__main__":
-    main()

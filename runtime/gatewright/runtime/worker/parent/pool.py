@@ -2,14 +2,14 @@
 
 import asyncio
 import os
-import sys
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 from gatewright.compiler.repository.modules import import_roots
+from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.server.agent_environment import agent_environment
@@ -17,6 +17,7 @@ from gatewright.runtime.gateway.server.in_flight import end_model_calls
 from gatewright.runtime.gateway.server.loopback import Loopback
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.trial import trial_codec
+from gatewright.runtime.setup.interpreter_check import why_no_worker
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.source_roots import sources_variable
 from gatewright.runtime.worker.parent.tasks import AgentCode, ResultT, StartWorker, WorkerTask
@@ -45,14 +46,12 @@ class PoolSettings:
     timeout_seconds: float
     # The agent that each worker loads as it starts. Other tasks name their own code.
     agent: AgentCode | None = None
-    # The command that starts the Python interpreter of each worker.
-    interpreter: Sequence[str] = (sys.executable,)
 
 
 class WorkerPool:
     """Workers that start as they are needed, up to one for each of the set-up's lanes.
 
-    They run in the project's root, with the variables of the set-up's target.
+    They run in the project's root, with the interpreter and the variables of the set-up's target.
     """
 
     def __init__(self, setup: RunSetup, settings: PoolSettings) -> None:
@@ -258,10 +257,13 @@ class WorkerPool:
         """Start a worker. What an agent prints or calls on import belongs to the first job."""
         setup = self._setup
         agent = self._settings.agent
+        fault = why_no_worker(setup)
+        if fault:
+            raise BrokenEnvironment(fault)
         began = time.monotonic()
         worker = Worker(await self._loopback.open_routes(), setup.target.endpoint)
         try:
-            await worker.spawn(self._settings.interpreter, setup.root, self._env)
+            await worker.spawn(setup.interpreter.executable, setup.root, self._env)
         except OSError as error:
             raise Unavailable(f"cannot start a worker: {error.strerror}") from None
         # This is built on first use, which would otherwise come after the wait for the worker.
@@ -287,5 +289,5 @@ class WorkerPool:
             self._waiting.appendleft(first_job)
             return
         first_job.fail(error)
-        if isinstance(error, AgentError) and not self._has_started_one:
+        if isinstance(error, AgentError | BrokenEnvironment) and not self._has_started_one:
             self._refusal = error

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -28,8 +28,7 @@ from gatewright.runtime.worker.wire import STRAGGLER_SECONDS, Wire, outage_messa
 
 # Time for an agent's exit handlers, such as one that flushes traces.
 _EXIT_SECONDS = 2
-# -P keeps the project's files from shadowing the worker's own imports.
-_PYTHON_ARGUMENTS = ("-P", "-m", "gatewright.runtime.worker.child.main")
+_BOOTSTRAP = Path(__file__).parent.parent / "child" / "bootstrap.py"
 
 # What ends a burst: the worker's last message, an error on this side, or None if it has exited.
 _BurstEnding = Wire | AgentError | None
@@ -98,9 +97,9 @@ class Worker:
         """Return whether it is carrying out a task."""
         return self._routes.attempt is not None
 
-    async def spawn(self, interpreter: Sequence[str], root: Path, env: Mapping[str, str]) -> None:
+    async def spawn(self, interpreter: Path, root: Path, env: Mapping[str, str]) -> None:
         """Start the process. Raises OSError."""
-        command = [*interpreter, *_PYTHON_ARGUMENTS]
+        command = [str(interpreter), str(_BOOTSTRAP)]
         await self._process.start(command, root, {**env, **self._routes.env})
 
     async def start(self, task: StartWorker, first_job: WorkerJob, timeout: float) -> None:

@@ -1,0 +1,148 @@
+"""Find out whether an interpreter works, and say what to do if it does not."""
+
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from gatewright.compiler.repository.interpreter import Interpreter, Reason
+from gatewright.runtime.setup.run_setup import RunSetup
+
+_OLDEST_VERSION = (3, 10)
+_PROBE = "import sys; print('\\n%d.%d.%d\\n%s' % (sys.version_info[:3] + (sys.executable,)))"
+_PROBE_SECONDS = 60
+
+REASONS: dict[Reason, str] = {
+    "python": "named by `python`",
+    "VIRTUAL_ENV": "named by VIRTUAL_ENV",
+    "CONDA_PREFIX": "named by CONDA_PREFIX",
+    ".venv": "the project's .venv",
+    "gatewright": "Gatewright's own",
+    "lock": "built from that commit's lock",
+    "command": "named by `command`",
+}
+# The command that fills an environment, by the file that shows it to be the project's way.
+_INSTALL_COMMANDS = {
+    "uv.lock": "uv sync",
+    "poetry.lock": "poetry install",
+    "environment.yml": "conda env update -f environment.yml",
+    "requirements.txt": "pip install -r requirements.txt",
+    "pyproject.toml": "pip install -e .",
+}
+
+
+class PythonFacts(NamedTuple):
+    """What an interpreter says of itself."""
+
+    version: tuple[int, ...]
+    # This differs from the program that was started where that is a shim, as pyenv's are.
+    executable: str
+
+    @property
+    def version_text(self) -> str:
+        """Return the version as Python writes it, such as `3.12.1`."""
+        return ".".join(map(str, self.version))
+
+
+def facts_of(interpreter: Interpreter, root: Path) -> PythonFacts | None:
+    """Return what the interpreter says when started in `root`, or None if it does not start."""
+    if str(interpreter.executable) == sys.executable:
+        return PythonFacts(sys.version_info[:3], sys.executable)
+    return _probe(interpreter.executable, root) if interpreter.exists else None
+
+
+def describe(interpreter: Interpreter) -> str:
+    """Return the interpreter's path, and why it was chosen."""
+    return f"{interpreter.executable} ({REASONS[interpreter.reason]})"
+
+
+def why_missing(setup: RunSetup) -> str | None:
+    """Return why the set-up's interpreter cannot be started, and the remedy. None if it can."""
+    interpreter = setup.interpreter
+    if facts_of(interpreter, setup.root):
+        return None
+    if interpreter.exists:
+        fault = "does not start"
+    elif not interpreter.executable.is_absolute():
+        return f"there is no `{interpreter.executable}` on PATH; install it, or change `python`"
+    elif interpreter.executable.is_symlink():
+        fault = "is a link to a Python that is gone"
+    else:
+        fault = "does not exist"
+    return f"the interpreter {describe(interpreter)} {fault}; {_remedy_for_missing(setup)}"
+
+
+def why_no_worker(setup: RunSetup) -> str | None:
+    """Return why no worker can run under the set-up's interpreter, or None if one can."""
+    facts = facts_of(setup.interpreter, setup.root)
+    if facts is None:
+        return why_missing(setup)
+    if facts.version >= _OLDEST_VERSION:
+        return None
+    return (
+        f"the interpreter {describe(setup.interpreter)} is Python {facts.version_text}, and "
+        "Gatewright needs 3.10 or later; set `python` to a newer one"
+    )
+
+
+def remedy_for_import(interpreter: Interpreter, setup: RunSetup) -> str:
+    """Return what to do about a package that is absent from an environment, or is the wrong one."""
+    command = _install_command(interpreter, setup)
+    if interpreter.reason != "gatewright":
+        install = f"install it there with {command}" if command else "install it there"
+        return f"{install}, or set `python` to the environment that has it"
+    choose = "activate the agent's environment or set `python` to it"
+    if command is None:
+        return f"install it in a .venv in the project, or {choose}"
+    if "poetry" in command:
+        return f"run {command} and then `poetry run gatewright`, or {choose}"
+    if "uv sync" in command:
+        return f"run {command}, or {choose}"
+    return f"install it with {command}, and {choose}"
+
+
+def _remedy_for_missing(setup: RunSetup) -> str:
+    interpreter = setup.interpreter
+    if interpreter.reason in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        return f"activate the agent's environment, unset {interpreter.reason}, or set `python`"
+    command = _install_command(interpreter, setup)
+    if command and ("uv sync" in command or "poetry" in command):
+        create = f"create the environment with {command}"
+    else:
+        create = "create the environment with `uv venv` or `python -m venv`"
+        create += f" and {command}" if command else ""
+    return f"{create}, or set `python` to another"
+
+
+def _install_command(interpreter: Interpreter, setup: RunSetup) -> str | None:
+    """Return the command for the nearest file that lists packages, and where to run it."""
+    root = setup.checkout.root if setup.checkout else setup.root
+    repository = setup.checkout.repository if setup.checkout else setup.repository or root
+    is_in_repository = interpreter.prefix.parent.is_relative_to(repository)
+    start = interpreter.prefix.parent if is_in_repository else root
+    folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(repository)]
+    for folder in folders:
+        for name, command in _INSTALL_COMMANDS.items():
+            if os.path.isfile(folder / name):
+                place = "" if folder == root else f" in {os.path.relpath(folder, root)}"
+                return f"`{command}`{place}"
+    return None
+
+
+@cache
+def _probe(executable: Path, root: Path) -> PythonFacts | None:
+    command = [str(executable), "-E", "-S", "-c", _PROBE]
+    try:
+        printed = subprocess.check_output(
+            command,
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=_PROBE_SECONDS,
+        )
+        *_, version, real_executable = os.fsdecode(printed).splitlines()
+        return PythonFacts(tuple(map(int, version.split("."))), real_executable)
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
