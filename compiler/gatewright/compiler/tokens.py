@@ -47,13 +47,15 @@ def _load_tokenizer(file: Path) -> TokenCounter:
 
     fingerprint = fingerprint_bytes(file.read_bytes())[:_FINGERPRINT_LENGTH]
     try:
-        tokenizer = Tokenizer.from_file(str(file)).compile()
+        tokenizer = Tokenizer.from_file(str(file))
+        # From version 1.0 on, only a compiled tokenizer can encode.
+        encoder = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     except Exception as error:
         message = f"cannot read the tokenizer: {error}"
         hint = "name a `tokenizer.json`, as models on Hugging Face have"
         raise BadInput(Diagnostic(Code.UNREADABLE_FILE, message, hint, Location(file))) from None
 
     def count(text: str) -> int:
-        return len(tokenizer.encode(text, add_special_tokens=False).ids)
+        return len(encoder.encode(text, add_special_tokens=False).ids)
 
     return TokenCounter(f"tokenizer:{fingerprint}", count)

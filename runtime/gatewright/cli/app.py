@@ -5,6 +5,7 @@ import io
 import signal
 import sys
 from types import FrameType
+from typing import Any
 
 import typer
 
@@ -18,6 +19,10 @@ _INTERRUPTED = 128 + signal.SIGINT
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # A command has imported this module only if it runs trials.
 _RUN_SESSION_MODULE = "gatewright.runtime.running.session"
+# The base of the parser's errors, which is click's in older versions of typer and its own in newer.
+_PARSER_ERROR: type[Exception] = next(
+    base for base in typer.BadParameter.__mro__ if Exception in base.__bases__
+)
 
 
 def run() -> int:
@@ -40,7 +45,7 @@ def _leave_as_for_ctrl_c(number: int, frame: FrameType | None) -> None:
 def _run_reporting_errors() -> int:
     try:
         return _run_command()
-    except typer.TyperException as error:
+    except _PARSER_ERROR as error:
         # Left to itself the parser would exit 2, which means unknown here.
         _report_usage_error(error)
         return Exit.BAD_INPUT
@@ -67,7 +72,7 @@ def _run_command() -> int:
     return exit_code
 
 
-def _report_usage_error(error: typer.TyperException) -> None:
+def _report_usage_error(error: Any) -> None:
     if "--json" in sys.argv:
         output.choose(as_json=True)
         output.refuse([Diagnostic(Code.USAGE, error.format_message(), "see --help")])

@@ -1,9 +1,9 @@
 """The bar that a target is held to: a gate's rules together with a baseline."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Any
 
-from pydantic import Field
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.runtime.records.results import Results
@@ -21,7 +21,7 @@ class Bar:
     # The surfaces of the base commit's target, where a baseline of release 0.1.0 needs them.
     base_surfaces: dict[str, str] | None = None
     # The short hash of the base commit, if the bar is that commit's.
-    base_commit: Annotated[str | None, Field(exclude_if=lambda commit: commit is None)] = None
+    base_commit: str | None = None
 
     @classmethod
     def from_results(cls, rules: GateManifest, results: Results) -> "Bar":
@@ -58,6 +58,14 @@ class Bar:
         if acceptance.accepts != accepted_bar.fingerprint:
             return None
         return acceptance.reason
+
+    @model_serializer(mode="wrap")
+    def _serialize(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        """Leave `base_commit` out where there is none."""
+        written = serialize(self)
+        if self.base_commit is None:
+            written.pop("base_commit", None)
+        return written
 
 
 def accept_command(gate_id: str, base_commit: str) -> str:

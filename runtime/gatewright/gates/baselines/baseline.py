@@ -8,15 +8,17 @@ from typing import Literal, Self
 from pydantic import Field, ValidationError
 
 from gatewright.compiler.repository.files import write_atomically
-from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.base import Record, SparseRecord
 from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, NotMeasured
 
 FORMAT = 1
 
 
-class Acceptance(Record):
+class Acceptance(SparseRecord):
     """A statement that a lower bar is intended. It holds for one change only."""
+
+    left_out_at_default = ("target_edits",)
 
     reason: str = Field(min_length=1)
     replaces: str = Field(description="Fingerprint of the base commit's rules and baseline.")
@@ -24,7 +26,6 @@ class Acceptance(Record):
     target_edits: list[str] = Field(
         [],
         description="Fingerprints of the accepted edits of the target, such as a lower price.",
-        exclude_if=lambda edits: not edits,
     )
 
 
@@ -41,6 +42,8 @@ class Prefix(Record):
 class Baseline(Results):
     """What a gate's target did on every case of its eval."""
 
+    left_out_at_default = (*Results.left_out_at_default, "additions")
+
     format: Literal[1]
     gate: str
     acceptance: Acceptance | None = None
@@ -49,7 +52,6 @@ class Baseline(Results):
         [],
         description="The cases that each refresh added, oldest first. Only where the gate has "
         "floors or ceilings, which those must not dilute.",
-        exclude_if=lambda additions: not additions,
     )
 
     def with_acceptance(self, acceptance: Acceptance | None) -> Self:

@@ -11,7 +11,7 @@ from pydantic import Field
 from gatewright.compiler.plan import Case
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.arithmetic import mean
-from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.base import SparseRecord
 from gatewright.runtime.records.trial import ENDINGS, Score, Trial, Visit
 
 _SECONDS_PLACES = 6
@@ -28,8 +28,10 @@ class NodeTotals:
     failures: Annotated[int, Field(description="Errors and wrong answers laid to it.")] = 0
 
 
-class Behaviour(Record):
+class Behaviour(SparseRecord):
     """How the target went about its answers, over all the trials of a run."""
+
+    left_out_at_default = ("unseen", "steps_visible")
 
     turns: float = Field(0, description="The mean number of user turns in a case.")
     model_calls: int = Field(0, description="Those that were metered, over all trials.")
@@ -44,12 +46,10 @@ class Behaviour(Record):
     unseen: str | None = Field(
         None,
         description="Why a check could not see what it forbids.",
-        exclude_if=lambda why: why is None,
     )
     steps_visible: bool = Field(
         True,
         description="False if no tool call or hand-off could have been seen.",
-        exclude_if=lambda is_visible: is_visible,
     )
     nodes: dict[str, NodeTotals] = Field({}, description="Those of a workload that ran.")
     weakest_step: str | None = Field(None, description="The node with the most failures.")

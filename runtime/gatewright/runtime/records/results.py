@@ -5,12 +5,12 @@ A run and a baseline are both Results, so one comparison serves any two.
 
 from collections.abc import Callable, Mapping, Sequence
 from math import fsum, sqrt
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from gatewright.runtime.records.arithmetic import PLACES, mean
-from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.base import SparseRecord
 from gatewright.runtime.records.case_results import (
     RESOURCES,
     CaseResult,
@@ -32,11 +32,13 @@ WRITTEN = "written"
 _LARGEST_K = 10
 
 
-class Summary(Record):
+class Summary(SparseRecord):
     """Counts and means over all cases.
 
     Means give each case the same weight, and are absent when a case has no measurement.
     """
+
+    left_out_at_default = ("score_stddev",)
 
     cases: int
     trials: int
@@ -48,7 +50,6 @@ class Summary(Record):
     score_stddev: float | None = Field(
         None,
         description="Of the mean score between runs. Absent with one trial a case.",
-        exclude_if=lambda value: value is None,
     )
     pass_at_k: dict[int, float] = Field({}, description="The chance that one of k trials passes.")
     pass_hat_k: dict[int, float] = Field({}, description="The chance that all of k trials pass.")
@@ -56,8 +57,14 @@ class Summary(Record):
     usage: dict[Resource, float | None] = Field({}, description="Per trial; null if not reported.")
 
 
-class Results(Record):
+class Results(SparseRecord):
     """The result of each case, with the fingerprints of all that produced them."""
+
+    left_out_at_default: ClassVar[tuple[str, ...]] = (
+        "loaded",
+        "loaded_is_complete",
+        "scorer_files",
+    )
 
     target: str
     prompt_variant: str | None = None
@@ -75,17 +82,14 @@ class Results(Record):
         {},
         description="A fingerprint for each other file that the target read or looked for, and for "
         "each folder that it listed.",
-        exclude_if=lambda files: not files,
     )
     loaded_is_complete: bool = Field(
         False,
         description="True if all its use of files was seen. A baseline says so only for `watch`.",
-        exclude_if=lambda is_complete: not is_complete,
     )
     scorer_files: dict[str, str] = Field(
         {},
         description="What `loaded` is for the target, for the user's own scorers.",
-        exclude_if=lambda files: not files,
     )
 
     @model_validator(mode="after")

@@ -68,6 +68,8 @@ class Spent(Record):
 class Run(Results):
     """The trials of one target on one eval, summed up. They stand beside it in `trials.jsonl`."""
 
+    left_out_at_default = (*Results.left_out_at_default, "edited_files")
+
     format: Literal[1]
     id: str
     purpose: str = Field(
@@ -93,7 +95,6 @@ class Run(Results):
     edited_files: list[str] = Field(
         [],
         description="Files of the target, the scorers or the manifests that changed as it ran.",
-        exclude_if=lambda files: not files,
     )
     reused: int = Field(0, description="Trials taken from those.")
     spent: Spent = Field(default_factory=Spent, description="By the agent.")

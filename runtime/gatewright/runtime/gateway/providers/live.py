@@ -62,7 +62,7 @@ class _DeclaredModel:
         self._upstream = declared_upstream(target, os.environ)
         self._headers: dict[str, Any] = {}
         if not self._is_openai_account(target):
-            self._headers = dict.fromkeys(openai_account_headers(os.environ), openai.omit)
+            self._headers = dict.fromkeys(openai_account_headers(os.environ), openai.Omit())
         self._headers["Authorization"] = f"Bearer {self._upstream.key}"
         self._sdk = openai.AsyncOpenAI(
             base_url=self._upstream.base_url,
@@ -71,7 +71,7 @@ class _DeclaredModel:
             max_retries=0,
             # `send` limits the whole call, where the SDK would time each part of it.
             timeout=None,
-            http_client=openai.DefaultAioHttpClient(),
+            http_client=_fastest_http_client(),
         )
 
     async def send(self, request: ModelRequest) -> Completion:
@@ -118,3 +118,16 @@ class _DeclaredModel:
         if len(text) > MAX_REPLY_BYTES:
             raise AgentError.too_large()
         return text
+
+
+def _fastest_http_client() -> Any:
+    """Return the SDK's client on aiohttp, or its default client where it comes without that one.
+
+    Before version 3 the SDK needs an extra for it, whose bounds would move an agent's own packages.
+    """
+    import openai
+
+    try:
+        return openai.DefaultAioHttpClient()
+    except (AttributeError, RuntimeError):
+        return openai.DefaultAsyncHttpxClient()
