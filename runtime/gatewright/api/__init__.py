@@ -36,9 +36,9 @@ def __getattr__(name: str) -> str:
     """Look up `__version__` on demand, since doing so on import would slow each worker's start."""
     if name != "__version__":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from importlib.metadata import version
+    from gatewright.runtime.sidecar.calling import call_gatewright
 
-    return version("gatewright")
+    return str(call_gatewright("runtime.sidecar.serving:installed_version"))
 
 
 __all__ = [

@@ -1,9 +1,9 @@
 """A builder with which branching dialogues are written in Python, in place of YAML."""
 
+import os
 from collections.abc import Iterable, Mapping
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from gatewright.spec.backports import StrEnum
 
@@ -61,17 +61,27 @@ class BranchingConversationBuilder:
 
     def build(self) -> dict[str, Any]:
         """Return the case as a file of cases holds it. Raise ValueError if it is not valid."""
-        from gatewright.features.dialogues.building import check_case
-
         case = {"id": self._id, "dialogue": _without_empty_values(self._dialogue)}
-        check_case(case)
+        _call_builder("check_case", case)
         return case
 
-    def save(self, project_root: str | PathLike[str] = ".") -> Path:
+    def save(self, project_root: str | os.PathLike[str] = ".") -> Path:
         """Write the Eval `evals/ID.yaml`, have the project include it, and return its path."""
-        from gatewright.features.dialogues.building import save_eval
+        root = os.path.abspath(project_root)
+        return Path(_call_builder("save_eval", root, self._id, self.build()))
 
-        return save_eval(Path(project_root), self._id, self.build())
+
+def _call_builder(function: str, *arguments: object) -> Any:
+    """Call a function that needs the compiler, and so Gatewright's own interpreter."""
+    from gatewright.runtime.sidecar.calling import call_gatewright
+    from gatewright.runtime.sidecar.portable import portable
+
+    portable_arguments = portable(arguments, fallback=_refuse)
+    return call_gatewright(f"features.dialogues.building:{function}", *portable_arguments)
+
+
+def _refuse(value: object) -> NoReturn:
+    raise ValueError(f"the dialogue is not valid: it holds a `{type(value).__name__}`")
 
 
 def _without_empty_values(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,14 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from gatewright.runtime.interface.trajectory import EvaluationReport, Trajectory
+from gatewright.runtime.interface.trajectory import (
+    ActualCall,
+    EvaluationReport,
+    Trajectory,
+    TrajectorySummary,
+)
+
+_EVALUATE = "runtime.scoring.trajectories.evaluation:evaluate_for_api"
 
 
 def evaluate(
@@ -27,11 +34,9 @@ def evaluate(
 
     The other arguments are the keys of a `trajectory` check. Raise ValueError if one is wrong.
     """
-    # Agents import this package, and should not wait for pydantic.
-    from pydantic_core import to_jsonable_python
-
-    from gatewright.runtime.scoring.trajectories.evaluation import evaluate_trajectory
-    from gatewright.spec.trajectories import TrajectoryCheck
+    # Most agents that import this package never call this, and should not wait for these.
+    from gatewright.runtime.sidecar.calling import call_gatewright
+    from gatewright.runtime.sidecar.portable import portable
 
     arguments = {
         "expected_tools": expected_tools,
@@ -48,22 +53,13 @@ def evaluate(
         "ignore_rejected": ignore_rejected,
         "weights": weights,
     }
-    settings = {}
-    for key, value in arguments.items():
-        if value is not None:
-            # The fallback lets any iterable stand for a list.
-            settings[key] = to_jsonable_python(value, fallback=list)
+    given = {key: value for key, value in arguments.items() if value is not None}
+    # The fallback lets any iterable stand for a list.
+    settings = portable(given, fallback=list)
     if not isinstance(trajectory, Trajectory):
         raise TypeError("give a Trajectory; a reader such as `from_openai_messages` makes one")
-    if isinstance(ignore_rejected, str):
-        _check_rejection_pattern(ignore_rejected)
-    return evaluate_trajectory(trajectory, TrajectoryCheck.model_validate(settings))
-
-
-def _check_rejection_pattern(pattern: str) -> None:
-    import regex
-
-    try:
-        regex.compile(pattern)
-    except regex.error as error:
-        raise ValueError(f"`ignore_rejected` is no regular expression: {error}") from None
+    calls = [ActualCall(**portable(call, fallback=str)) for call in trajectory.calls()]
+    answer = portable(trajectory.answer, fallback=str)
+    summary = TrajectorySummary(calls, len(trajectory.steps), answer)
+    report: EvaluationReport = call_gatewright(_EVALUATE, summary, settings)
+    return report

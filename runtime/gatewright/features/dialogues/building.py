@@ -33,14 +33,14 @@ def check_case(case: Mapping[str, object]) -> None:
         raise ValueError(f"the dialogue is not valid: {error}") from None
 
 
-def save_eval(root: Path, id: str, case: Mapping[str, object]) -> Path:
+def save_eval(project_root: str, id: str, case: Mapping[str, object]) -> str:
     """Write `evals/ID.yaml`, make the project include it, and return its path.
 
     Raise FileExistsError if that file exists and someone else wrote it.
     """
     manifest = {"kind": "Eval", "id": id, "cases": [case]}
     EvalManifest.model_validate(manifest)
-    root = real_path(root)
+    root = real_path(Path(project_root))
     repository = find_repository(root)
     file = root / "evals" / f"{id}.yaml"
     require_inside(file, repository)
@@ -48,7 +48,7 @@ def save_eval(root: Path, id: str, case: Mapping[str, object]) -> Path:
         raise FileExistsError(f"{file} was not written by the builder, so it is not replaced")
     write_atomically(file, (_HEADER + as_yaml(manifest)).encode())
     _include_in_project(file, root, repository)
-    return file
+    return str(file)
 
 
 def _include_in_project(file: Path, root: Path, repository: Path) -> None:

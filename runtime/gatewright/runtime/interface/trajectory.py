@@ -89,6 +89,15 @@ class Trajectory:
         return calls
 
 
+@dataclass
+class TrajectorySummary:
+    """All of a trajectory that its evaluation looks at."""
+
+    calls: list[ActualCall]
+    step_count: int
+    answer: str
+
+
 def _read_call(index: int, step: Step) -> ActualCall:
     metadata = step.metadata or {}
     return ActualCall(

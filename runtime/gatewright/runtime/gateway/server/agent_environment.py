@@ -17,6 +17,7 @@ from gatewright.runtime.setup.file_log import log_file
 from gatewright.runtime.setup.keys import NO_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.source_roots import sources_variable
+from gatewright.runtime.sidecar.calling import sidecar_variable
 from gatewright.spec.providers import PRESETS
 
 # The keys without which the clients of each protocol refuse to start.
@@ -26,7 +27,7 @@ _CLIENT_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY")
 def agent_environment(setup: RunSetup) -> dict[str, str]:
     """Return the variables that an agent is started with, apart from the gateway's URLs."""
     variables = {"PATH": os.defpath, **blanked_keys(setup), **given_variables(setup)}
-    env = activated(variables, setup)
+    env = activated(variables, setup) | sidecar_variable()
     if setup.run_folder:
         log = log_file(setup.run_folder, setup.role)
         env[gatewright_files.VARIABLE] = json.dumps([str(log), str(setup.repository or setup.root)])

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
+from pydantic_core import to_jsonable_python
+
 from gatewright.runtime.interface.trajectory import (
     ActualCall,
     EvaluationReport,
     Failure,
     Trajectory,
+    TrajectorySummary,
 )
 from gatewright.runtime.matching.phrases import searchable
 from gatewright.runtime.scoring.trajectories.calls import ClassifiedCalls, classify_calls
@@ -36,10 +39,36 @@ def evaluate_trajectory(
 
     `is_literal` says how the completion keywords are looked for.
     """
-    all_calls = trajectory.calls()
-    calls = classify_calls(all_calls, check)
-    step_count = len(trajectory.steps) - _ignored_steps(all_calls, calls)
-    answer = split_reasoning(trajectory.answer).answer
+    summary = TrajectorySummary(trajectory.calls(), len(trajectory.steps), trajectory.answer)
+    return _evaluate(summary, check, is_literal)
+
+
+def evaluate_for_api(
+    summary: TrajectorySummary, settings: Mapping[str, object]
+) -> EvaluationReport:
+    """Do the work of `gatewright.api.evaluate`. Raise ValueError if a setting is wrong."""
+    pattern = settings.get("ignore_rejected")
+    if isinstance(pattern, str):
+        _check_rejection_pattern(pattern)
+    check = TrajectoryCheck.model_validate(to_jsonable_python(settings))
+    return _evaluate(summary, check, is_literal=False)
+
+
+def _check_rejection_pattern(pattern: str) -> None:
+    import regex
+
+    try:
+        regex.compile(pattern)
+    except regex.error as error:
+        raise ValueError(f"`ignore_rejected` is no regular expression: {error}") from None
+
+
+def _evaluate(
+    summary: TrajectorySummary, check: TrajectoryCheck, is_literal: bool
+) -> EvaluationReport:
+    calls = classify_calls(summary.calls, check)
+    step_count = summary.step_count - _ignored_steps(summary.calls, calls)
+    answer = split_reasoning(summary.answer).answer
     missing_keywords = _missing_keywords(answer, check.completion_keywords, is_literal)
 
     measured = {

@@ -8,9 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from gatewright.runtime.interface.context import Ask
+from gatewright.runtime.sidecar.calling import is_own_interpreter
 from gatewright.runtime.worker.child.event_loop import await_result
 from gatewright.runtime.worker.child.loading import load_code
 from gatewright.runtime.worker.child.old_tool_results import text_in_release_0_1
+from gatewright.runtime.worker.child.tool_types.models import (
+    ArgumentsModel,
+    Parameters,
+    UnreadableTypes,
+)
+from gatewright.runtime.worker.child.tool_types.shapes import NeedsPydantic
+from gatewright.runtime.worker.child.tool_types.sidecar_model import SidecarModel
 from gatewright.runtime.worker.wire import Wire
 
 # A tool with this keyword-only parameter gets the trial's scratch folder, unseen by the model.
@@ -20,20 +28,17 @@ _FOLDER = "folder"
 def describe_tool(task: Wire, ask: Ask) -> Wire:
     """Return a tool's docstring, and a schema of its parameters unless the manifest has one."""
     function = load_code(task["entrypoint"])
-    parameters = task["parameters"] or _schema_of(function)
+    parameters = task["parameters"] or _arguments_model(function).schema()
     return {"description": inspect.getdoc(function) or "", "parameters": parameters}
 
 
 def call_tool(task: Wire, ask: Ask) -> Wire:
     """Call a tool with a model's arguments, converted to the types that it is annotated with."""
-    from pydantic import PydanticUserError
-
     function = load_code(task["entrypoint"])
     arguments = task["arguments"]
     # Annotations that cannot be read convert nothing. The manifest has given `parameters` then.
-    with suppress(NameError, PydanticUserError):
-        typed = _arguments_model(function).model_validate(arguments)
-        arguments |= {name: getattr(typed, name) for name in typed.model_fields_set}
+    with suppress(NameError, UnreadableTypes):
+        arguments |= _arguments_model(function).convert(arguments)
     if any(map(_is_folder, inspect.signature(function).parameters.values())):
         arguments[_FOLDER] = Path(task["folder"]) if task["folder"] else None
     result = await_result(function(**arguments))
@@ -42,28 +47,27 @@ def call_tool(task: Wire, ask: Ask) -> Wire:
     return {"result": result, "text_in_0_1": text_in_release_0_1(result)}
 
 
-def _schema_of(function: Callable[..., object]) -> Wire:
-    schema: Wire = _arguments_model(function).model_json_schema()
-    schema.pop("title", None)
-    for parameter in schema["properties"].values():
-        parameter.pop("title", None)
-    return schema
-
-
 @cache
-def _arguments_model(function: Callable[..., object]) -> Any:
-    """Return a pydantic model of the parameters that a model may give."""
-    from pydantic import ConfigDict, create_model
+def _arguments_model(function: Callable[..., object]) -> ArgumentsModel | SidecarModel:
+    """Return the model of the parameters that a model may give."""
+    parameters = _parameters_of(function)
+    if not is_own_interpreter():
+        # The agent's own pydantic is used only for types that were written for it.
+        with suppress(NeedsPydantic):
+            return SidecarModel(parameters)
+    return ArgumentsModel(parameters)
 
-    fields: dict[str, Any] = {}
+
+def _parameters_of(function: Callable[..., object]) -> Parameters:
+    parameters: dict[str, tuple[Any, Any]] = {}
     for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
         is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         if is_variadic or _is_folder(parameter):
             continue
         annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
         default = ... if parameter.default is parameter.empty else parameter.default
-        fields[name] = (annotation, default)
-    return create_model("Arguments", __config__=ConfigDict(protected_namespaces=()), **fields)
+        parameters[name] = (annotation, default)
+    return parameters
 
 
 def _is_folder(parameter: inspect.Parameter) -> bool:
