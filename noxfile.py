@@ -19,6 +19,7 @@ OWN_SESSIONS = {"agents", "browser", "faults", "install", "model", "workflow"}
 # The lock file of each dependency group that has one.
 LOCKS = {"dev": "requirements.lock", "agents": "tests/agents/requirements.lock"}
 PROGRAMS = {
+    "python3.10": ["python=3.10"],
     "python3.13": ["python=3.13"],
     "actions": ["act=0.2.87", "actionlint=1.7.12", "shellcheck=0.11.0"],
     "llama": ["llama.cpp=9222=cpu*"],
@@ -83,6 +84,7 @@ def lock(session: nox.Session) -> None:
 @nox.session(default=False)
 def install(session: nox.Session) -> None:
     """Slow: install from a wheel and from a git URL, and use the result offline."""
+    install_programs(session, "python3.10")
     install_programs(session, "python3.13")
     session.run(*pytest(session, "tests/install"))
 

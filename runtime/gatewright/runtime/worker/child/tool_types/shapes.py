@@ -100,6 +100,8 @@ class SignatureShape:
         self.classes: dict[int, ClassShape] = {}
         # The ids of the type aliases around the annotation in hand.
         self._open_aliases: list[int] = []
+        # The classes around it, of which the last is the one whose field it describes.
+        self._open_classes: list[type] = []
         self.fields = [
             self._field(name, annotation, _MISSING if default is ... else default)
             for name, (annotation, default) in parameters.items()
@@ -124,6 +126,9 @@ class SignatureShape:
             return Shape("value", ... if annotation is ... else None)
         if isinstance(annotation, type):
             return self._class_shape(annotation)
+        if isinstance(annotation, str) and self._open_classes:
+            # Python 3.10 leaves the name in `list["Item"]` as text.
+            return self._shape(_evaluated(annotation, self._open_classes[-1]))
         if isinstance(annotation, TypeVar):
             return self._shape(annotation.__bound__ or Any)
         if hasattr(annotation, "__supertype__"):
@@ -177,7 +182,9 @@ class SignatureShape:
             # It is listed before its fields are read, since they may name it.
             shape = ClassShape("other", kind.__name__, kind.__module__, kind.__doc__)
             self.classes[number] = shape
+            self._open_classes.append(kind)
             self._fill_in(shape, kind)
+            self._open_classes.pop()
         return Shape("own", number)
 
     def _fill_in(self, shape: ClassShape, kind: Any) -> None:
@@ -235,6 +242,11 @@ def _is_required_key(kind: Any, name: str, hint: object) -> bool:
 
 def _hints_of(kind: type) -> dict[str, Any]:
     return typing.get_type_hints(kind, localns={kind.__name__: kind}, include_extras=True)
+
+
+def _evaluated(annotation: str, kind: type) -> object:
+    """Return what an annotation that a class has as text stands for."""
+    return eval(annotation, vars(sys.modules[kind.__module__]), {kind.__name__: kind})
 
 
 def _is_standard(kind: type) -> bool:
