@@ -15,7 +15,7 @@ from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS, relative_pat
 # `command` is one that a command names in place of the chosen one.
 Reason = Literal["python", "VIRTUAL_ENV", "CONDA_PREFIX", ".venv", "gatewright", "lock", "command"]
 
-_PROGRAM_NAME = re.compile(r"(python|pypy)[\d.]*t?(\.exe)?")
+PROGRAM_NAME = re.compile(r"(python|pypy)[\d.]*t?(\.exe)?")
 _SCRIPT_FOLDERS = ("bin", "Scripts")
 # A folder with one of these has an environment of its own, so none above it is meant.
 _LOCK_FILES = ("uv.lock", "poetry.lock")
@@ -78,7 +78,7 @@ def portable_python(written: str, folder: Path, repository: Path) -> str:
     that starts with `~`, and the name of a program on PATH stay as they are.
     """
     path = written.replace("\\", "/")
-    if _PROGRAM_NAME.fullmatch(path) or path.startswith("~") or os.path.isabs(path):
+    if PROGRAM_NAME.fullmatch(path) or path.startswith("~") or os.path.isabs(path):
         return path
     return relative_path(folder / path, repository)
 
@@ -89,11 +89,11 @@ def is_environment(folder: Path) -> bool:
 
 
 def _named_interpreter(python: str, repository: Path, variables: Mapping[str, str]) -> Interpreter:
-    if _PROGRAM_NAME.fullmatch(python):
+    if PROGRAM_NAME.fullmatch(python):
         found = shutil.which(python, path=variables.get("PATH"))
         return Interpreter(Path(os.path.abspath(found) if found else python), "python")
     path = _absolute(python, repository)
-    is_program = os.path.isfile(path) or _PROGRAM_NAME.fullmatch(path.name)
+    is_program = os.path.isfile(path) or PROGRAM_NAME.fullmatch(path.name)
     if os.path.isdir(path) or not is_program:
         return Interpreter.of_environment(path, "python")
     named = Interpreter(path, "python")

@@ -31,7 +31,7 @@ PROPOSALS_FILE = "proposals.json"
 _FILE_IN_DIFF = re.compile(r"(?m)^\+\+\+ b/(.+)")
 _MOST_CASES = 20
 # The kinds of cause that no edit of the target can mend.
-_OUTSIDE_THE_TARGET = ("unavailable", "scorer", "not-run")
+_OUTSIDE_THE_TARGET = ("unavailable", "scorer", "not-run", "environment")
 _MODES_BY_SOURCE = {"stub": "stub", "replayed": "replay"}
 
 

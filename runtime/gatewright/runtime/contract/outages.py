@@ -109,6 +109,22 @@ def find_outage(error: BaseException) -> Unavailable | None:
     return None
 
 
+def find_failed_import(error: BaseException) -> ImportError | None:
+    """Return the failed import that `error` is or was raised from, and if possible Python's own."""
+    pending = [error]
+    for cause in pending:
+        if len(pending) > _MOST_CAUSES:
+            break
+        pending += _grouped_in(cause)
+        if cause.__cause__:
+            pending.append(cause.__cause__)
+        elif cause.__context__ and isinstance(cause, ImportError):
+            pending.append(cause.__context__)
+    failed = [cause for cause in pending if isinstance(cause, ImportError)]
+    # Only those that Python raises have the module's name.
+    return min(failed, key=lambda cause: cause.name is None, default=None)
+
+
 def _grouped_in(error: BaseException) -> tuple[BaseException, ...]:
     """Return the members of an exception group, whose class on Python 3.10 is a package's."""
     is_group = any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__)

@@ -46,7 +46,9 @@ class Outcome:
         # No further trial would show more, so no coverage floor excuses it.
         if self.run.behaviour.unseen and not self.why_cut_short:
             return self.run.behaviour.unseen
-        if self.why_cut_short or measured < summary.trials * min_coverage - _ROUNDING:
+        # Nor does one excuse a broken environment.
+        is_excusable = not (self.why_cut_short or self.run.behaviour.faults.get("environment"))
+        if not is_excusable or measured < summary.trials * min_coverage - _ROUNDING:
             scored = f"{measured:,} of {counted(summary.trials, 'trial')} scored"
             return f"{scored}: {self.why_cut_short or self.unknown_reasons[0]}"
         if measured == summary.errors:

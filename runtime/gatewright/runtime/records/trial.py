@@ -33,7 +33,7 @@ ErrorKind = Literal[
     "halt",
 ]
 # Faults that are not the agent's, which leave the trial unknown.
-UnknownKind = Literal["unavailable", "scorer", "not-run", "unseen"]
+UnknownKind = Literal["unavailable", "scorer", "not-run", "unseen", "environment"]
 
 # The finish reasons that explain a poor answer, each with the word that reports use for it.
 ENDINGS = {"length": "truncated", "refusal": "refused", "content_filter": "filtered"}

@@ -4,6 +4,7 @@ import time
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Target
+from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.gateway.attempt import GatewayNotes
 from gatewright.runtime.interface.seams import Unavailable
@@ -23,6 +24,8 @@ class Ending(NamedTuple):
     @property
     def fault(self) -> Fault | None:
         """Return the error or the outage as a trial stores it."""
+        if isinstance(self.outage, BrokenEnvironment):
+            return Fault(kind="environment", message=str(self.outage))
         if self.outage:
             return Fault(kind="unavailable", message=str(self.outage))
         if self.error:

@@ -232,6 +232,8 @@ class RunSession:
         await score_trial(trial, case, self._services, known_grade)
         if trial.judge_usage:
             self._spending.count_judging(trial)
+        if trial.fault and trial.fault.kind == "environment":
+            self._spending.stop(trial.fault.message)
         if self._services.why_hopeless:
             self._spending.stop(self._services.why_hopeless)
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from gatewright.compiler.plan import Case, Check, Eval
+from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.surfaces import content_fingerprint
-from gatewright.runtime.records.trial import EarlierGrade, Fault, Part, Score, Trial
+from gatewright.runtime.records.trial import EarlierGrade, Fault, Part, Score, Trial, UnknownKind
 from gatewright.runtime.scoring.newly_seen import grade_as_release_0_1
 from gatewright.runtime.scoring.node_blame import node_at_fault
 from gatewright.runtime.scoring.scorers.base import ScorerServices, build_scorer, find_scorer
@@ -40,7 +41,8 @@ async def score_trial(
             earlier_grade = grade_as_release_0_1(scorer, answer, trial, grade)
         except Exception as error:
             name = check.scorer if check.metric == "expected" else check.metric
-            trial.fault = Fault("scorer", f"`{name}` could not score it: {error}")
+            kind: UnknownKind = "environment" if isinstance(error, BrokenEnvironment) else "scorer"
+            trial.fault = Fault(kind, f"`{name}` could not score it: {error}")
             return
         scores.append(_as_score(grade, check, scorer.version, earlier_grade))
 

@@ -38,13 +38,18 @@ def activated(variables: dict[str, str], setup: RunSetup) -> dict[str, str]:
     return variables
 
 
+def is_environment_manager(program: str) -> bool:
+    """Return whether a program, such as Poetry, chooses an environment by itself."""
+    return Path(program).stem in _ENVIRONMENT_MANAGERS
+
+
 def _own_path(path: str, setup: RunSetup) -> str:
     """Return PATH for a target that runs under Gatewright's own interpreter.
 
     VIRTUAL_ENV stays unset then, so that no package manager takes this for the project's.
     """
     command = setup.target.settings.command
-    is_managed = bool(command) and Path(command[0]).stem in _ENVIRONMENT_MANAGERS
+    is_managed = bool(command) and is_environment_manager(command[0])
     first = [] if is_managed else _program_folders(setup.interpreter, setup.root)
     return os.pathsep.join([*first, path, sysconfig.get_path("scripts")])
 

@@ -47,15 +47,25 @@ def sources_variable(setup: RunSetup) -> dict[str, str]:
     """Return the variable from which the hook `gatewright_imports` takes its settings."""
     repository = setup.repository or setup.root
     layout = _read_layout(setup.root, repository)
-    folders = dict.fromkeys(os.path.normpath(folder) for folder in layout.folders)
     settings = {
         "repository": str(repository),
-        "folders": [folder for folder in folders if os.path.isdir(folder)][:_MOST_SOURCE_FOLDERS],
+        "folders": [str(folder) for folder in _existing_folders(layout)],
         "distributions": layout.distributions,
         "renamed": layout.renamed,
         "entryFiles": [str(file) for file in setup.target.entry_files],
     }
     return {"GATEWRIGHT_SOURCES": json.dumps(settings)}
+
+
+def source_folders(setup: RunSetup) -> list[Path]:
+    """Return the repository's folders that hold top-level modules, the likeliest first."""
+    layout = _read_layout(setup.root, setup.repository or setup.root)
+    return _existing_folders(layout)
+
+
+def _existing_folders(layout: _Layout) -> list[Path]:
+    folders = dict.fromkeys(os.path.normpath(folder) for folder in layout.folders)
+    return [Path(folder) for folder in folders if os.path.isdir(folder)][:_MOST_SOURCE_FOLDERS]
 
 
 def _read_layout(root: Path, repository: Path) -> _Layout:

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from gatewright.runtime.contract.convention import convention_of
+from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.reading import parse_json, read_reply
 from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError, Reply
 from gatewright.runtime.contract.request import Request, enabled_surfaces
@@ -17,9 +18,11 @@ from gatewright.runtime.gateway.server.agent_environment import (
 from gatewright.runtime.gateway.server.in_flight import end_model_calls
 from gatewright.runtime.gateway.server.loopback import Loopback
 from gatewright.runtime.interface.seams import Unavailable
+from gatewright.runtime.setup.command_python import missing_program_advice, why_no_python
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.timing import Alarm
 from gatewright.runtime.targets.agent_caches.repeats import Answered, RepeatGuard
+from gatewright.runtime.worker.parent.failed_imports import environment_fault
 from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
 
 # The exit status by which a command reports an outage. It is EX_TEMPFAIL of sysexits.h.
@@ -33,16 +36,20 @@ class CommandAdapter:
 
     def __init__(self, setup: RunSetup) -> None:
         target = setup.target
+        self._setup = setup
         self._command = list(target.settings.command)
         self._timeout = target.settings.timeout_seconds
         self._convention = convention_of(target, setup.root)
         self._working_folder = self._convention.working_folder if self._convention else setup.root
         self._env = command_environment(setup)
+        self._why_no_python = why_no_python(self._command, setup)
         self._loopback = Loopback(setup)
         self._surfaces = enabled_surfaces(target)
         self._guard = RepeatGuard(setup, self._ask, lambda: nullcontext(self._ask))
 
     async def answer(self, attempt: Attempt) -> Reply:
+        if self._why_no_python:
+            raise BrokenEnvironment(self._why_no_python)
         return await self._guard.answer(attempt)
 
     async def close(self) -> None:
@@ -108,9 +115,18 @@ class CommandAdapter:
             raise AgentError.timeout(self._timeout)
         status = process.exited.result()
         if status:
-            message = f"the command {describe_exit(status, attempt.log)}"
-            raise Unavailable(message) if status == _UNAVAILABLE else AgentError("exit", message)
+            raise self._failure(status, attempt.log)
         return output.decode(errors="replace").rstrip("\r\n")
+
+    def _failure(self, status: int, log: str) -> Exception:
+        """Return what an exit status other than 0 means."""
+        message = f"the command {describe_exit(status, log)}"
+        if status == _UNAVAILABLE:
+            return Unavailable(message)
+        fault = environment_fault(log, self._setup, self._command)
+        if fault:
+            return BrokenEnvironment(f"the command failed: {fault.message}")
+        return AgentError("exit", message)
 
     async def _start(self, process: ChildProcess, env: dict[str, str]) -> None:
         try:
@@ -118,7 +134,9 @@ class CommandAdapter:
         except OSError as error:
             reason = f"cannot start `{self._command[0]}`: {error.strerror}"
             is_lasting = isinstance(error, FileNotFoundError | PermissionError)
-            raise Unavailable(reason, permanent=is_lasting) from None
+            if isinstance(error, FileNotFoundError):
+                reason += missing_program_advice(self._command, self._setup)
+            raise (BrokenEnvironment(reason) if is_lasting else Unavailable(reason)) from None
 
     async def _feed_and_wait(self, process: ChildProcess, attempt: Attempt) -> bool:
         """Write the input to the process, and return whether it exits in time."""

@@ -1,19 +1,24 @@
 """Start an MCP server, and speak to it over its standard streams."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import IO, Any
 
 from gatewright.compiler.plan import ResolvedCapability
+from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.gateway.server.agent_environment import (
     command_environment,
 )
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.setup.command_python import (
+    find_program,
+    missing_program_advice,
+    why_no_python,
+)
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.mcp.transport import (
     START_SECONDS,
@@ -21,6 +26,7 @@ from gatewright.runtime.targets.mcp.transport import (
     is_connection_closed,
     is_timeout,
 )
+from gatewright.runtime.worker.parent.failed_imports import environment_fault
 
 _EXIT_MARK = "gatewright: the server exited with status"
 # This shell script runs the server, logs its exit status, and then ends its children. The library
@@ -46,7 +52,7 @@ class StdioTransport:
         # The server's standard error is in this file while it runs, and in this text afterwards.
         self._log_file: IO[str] | None = None
         self._final_log = ""
-        self._require_program(server.command[0])
+        self._require_program()
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
@@ -73,20 +79,30 @@ class StdioTransport:
             cause = None
         else:
             cause = str(error) or type(error).__name__
-        crash = AgentError("crash", f"{self._label} did not start: {self._explain(cause)}")
-        return TransportFailure(crash, needs_new_connection=False)
+        return TransportFailure(self._failure("did not start", cause), needs_new_connection=False)
 
     def call_failure(self, error: Exception) -> TransportFailure | None:
         if not is_connection_closed(error):
             return None
-        crash = AgentError("crash", f"{self._label} died in a call: {self._explain(cause=None)}")
-        return TransportFailure(crash, needs_new_connection=True)
+        failure = self._failure("died in a call", cause=None)
+        return TransportFailure(failure, needs_new_connection=True)
 
-    def _require_program(self, program: str) -> None:
-        path = self._setup.root / program if "/" in program else program
-        if not shutil.which(path, path=self._environment["PATH"]):
-            reason = f"{self._label} did not start: there is no program `{program}`"
-            raise Unavailable(reason, permanent=True)
+    def _require_program(self) -> None:
+        program = self._command[0]
+        fault = why_no_python(self._command, self._setup)
+        if fault is None and find_program(program, self._setup) is None:
+            advice = missing_program_advice(self._command, self._setup)
+            fault = f"there is no program `{program}`{advice}"
+        if fault:
+            raise BrokenEnvironment(f"{self._label} did not start: {fault}")
+
+    def _failure(self, what_happened: str, cause: str | None) -> AgentError | Unavailable:
+        """Return the crash, unless the server ended with an import that its environment lacks."""
+        log, _ = _split_off_ending(self._read_log())
+        fault = environment_fault(log, self._setup, self._command)
+        if fault:
+            return BrokenEnvironment(f"{self._label} {what_happened}: {fault.message}")
+        return AgentError("crash", f"{self._label} {what_happened}: {self._explain(cause)}")
 
     def _explain(self, cause: str | None) -> str:
         """Return the cause, or else how the server exited, with the end of its standard error."""

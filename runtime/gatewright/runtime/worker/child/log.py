@@ -55,7 +55,7 @@ def report_failure(error: BaseException) -> Wire:
     """Write an exception's traceback to the log, and return the error or outage to send."""
     import traceback
 
-    from gatewright.runtime.contract.outages import find_outage
+    from gatewright.runtime.contract.outages import find_failed_import, find_outage
 
     flush_log()
     # The first frame is that of the worker's own `try`.
@@ -66,12 +66,25 @@ def report_failure(error: BaseException) -> Wire:
     outage = find_outage(error)
     if outage:
         return outage_message(outage)
-    return {"error": describe_error(error)}
+    failure: Wire = {"error": describe_error(error)}
+    failed_import = find_failed_import(error)
+    if failed_import:
+        failure["failed_import"] = _traceback_of(failed_import)
+    return failure
 
 
 def describe_error(error: BaseException) -> str:
     """Return an exception's type, and its message if it has one."""
     return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def _traceback_of(error: ImportError) -> str:
+    """Return the traceback of a failed import, which ends with the first line of its message."""
+    import traceback
+
+    kind = "ModuleNotFoundError" if isinstance(error, ModuleNotFoundError) else "ImportError"
+    message = str(error).strip().partition("\n")[0]
+    return "".join([*traceback.format_tb(error.__traceback__), f"{kind}: {message}"])
 
 
 def _open_stream() -> io.TextIOWrapper:

@@ -78,6 +78,8 @@ class Worker:
         self._is_broken = False
         # The keys of the tasks that it has carried out.
         self.seen: set[int | None] = set()
+        # The traceback of the import that kept it from starting, if one did.
+        self.failed_import: str | None = None
 
         # What is left of the burst. The worker is busy with the first.
         self._jobs: deque[WorkerJob] = deque()
@@ -110,6 +112,7 @@ class Worker:
             if first_job.done.done():
                 raise _abandoned()
             await self.run([job], timeout)
+            self.failed_import = job.done.result().get("failed_import")
             self._info = task.read_result(job.done.result())
         except BaseException:
             await self._process.end()
