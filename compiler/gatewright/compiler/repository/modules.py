@@ -1,9 +1,10 @@
 """Find a project's Python modules and what they import, by reading them and never running them."""
 
 import ast
+import sys
 import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -101,6 +102,15 @@ def imports_of(
             pending += [(path, file) for path in _files_run_by(imported, file, roots)]
         modules[file] = ProjectModule(_dotted_name(name_parts), importer, imports)
     return modules
+
+
+def unresolved_names(modules: Collection[ProjectModule]) -> set[str]:
+    """Return the top-level names that the modules import, and that none of them has."""
+    imported: set[str] = set()
+    for module in modules:
+        imported.update(name.partition(".")[0] for name, _ in module.imports)
+    resolved = {module.name.partition(".")[0] for module in modules}
+    return imported - resolved - sys.stdlib_module_names
 
 
 def defined_names(tree: ast.Module) -> set[str] | None:

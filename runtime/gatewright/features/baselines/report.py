@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gatewright.features.measuring.facts import (
+    describe_interpreters,
     describe_metrics,
     describe_score_change,
     reliability_facts,
@@ -28,6 +29,7 @@ def baseline_diff_blocks(diff: BaselineDiff) -> Iterator[Block]:
     if diff.after is None:
         consequence = ", so nothing was written" if diff.trials else ""
         yield Heading(title, state("unknown"), Span(consequence))
+        yield Facts({"python": describe_interpreters(diff.interpreters)})
         yield Line(excerpt(diff.unknown or "", _MESSAGE_CHARACTERS), indent=2)
     else:
         yield Heading(title, Span(_describe_outcome(diff)))
@@ -72,6 +74,7 @@ def _diff_facts(diff: BaselineDiff, after: Summary) -> Facts:
             **reliability_facts(after),
             "measured": f"{figures.describe_coverage(after)} ({diff.source})",
             "usage": figures.describe_usage(after),
+            "python": describe_interpreters(diff.interpreters),
         }
     )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gatewright.compiler.definitions.discovery import source_files
 from gatewright.compiler.drafts import DraftMapping, Drafts, as_id, without_empty_values
+from gatewright.compiler.repository.interpreter import is_environment
 from gatewright.compiler.repository.paths import real_path
 from gatewright.compiler.validating.literal_secrets import can_name_a_secret
 from gatewright.features.learning.choosing import AgentChoice
@@ -67,6 +68,7 @@ class _ManifestDrafter:
         }
         manifest |= self._adapter_keys(agent)
         if agent.entrypoint or agent.command:
+            manifest["python"] = self._own_python(agent)
             manifest |= self._surface_keys(agent)
         else:
             agent.notes.append(_CHOOSE_A_MODEL)
@@ -97,6 +99,17 @@ class _ManifestDrafter:
             "model": {"name": _PLACEHOLDER_MODEL},
             "definition": self._path(agent.item.file),
         }
+
+    def _own_python(self, agent: FoundAgent) -> str | None:
+        """Return the interpreter of a Python agent whose folder has an environment of its own."""
+        if agent.item.file.suffix != ".py":
+            return None
+        for folder in agent.item.file.parents:
+            if self._plan.root not in folder.parents:
+                break
+            if is_environment(folder / ".venv") or (folder / "uv.lock").is_file():
+                return f"{self._path(folder)}/.venv/bin/python"
+        return None
 
     def _surface_keys(self, agent: FoundAgent) -> DraftMapping:
         """Return the keys that name what shapes the agent's behaviour."""

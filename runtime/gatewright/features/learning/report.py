@@ -16,6 +16,10 @@ _MOST_REASONS = 10
 _MOST_NAMES = 5
 _NAME_CHARACTERS = 80
 _REASON_CHARACTERS = 400
+_WHERE_AGENTS_RUN = (
+    "A Python agent runs in the environment that its `python` key names, else in the active one, "
+    "else in the project's .venv; `gatewright doctor` says which."
+)
 _HOW_TO_BE_FOUND = (
     "assign a framework's agent to a top-level name, or write `def answer(question): ...`, "
     "in a module that imports from this folder"
@@ -73,6 +77,8 @@ def next_step_blocks(choice: AgentChoice, first_root: Path) -> Iterator[Block]:
             yield Line(f"{agent.id}: {note}")
         if agent.secrets:
             yield Line(f"{agent.id}: A live run needs {', '.join(sorted(agent.secrets))}.")
+    if any(agent.item.file.suffix == ".py" for agent in choice.agents):
+        yield Line(_WHERE_AGENTS_RUN)
     if choice.remaining:
         yield Line(f"Run `gatewright learn` again for {counted(choice.remaining, 'more agent')}.")
     command = f"gatewright brief start {choice.agents[0].id}"

@@ -1,11 +1,12 @@
 """The facts about a measurement that the reports of runs, gates and baselines share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from gatewright.output import figures
 from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import Spent
+from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.spec.diagnostics import counted
 
 # Beyond this, only the largest k of pass@k and pass^k is shown.
@@ -27,6 +28,13 @@ def describe_metrics(summary: Summary) -> str | None:
         if not is_part or value < 1:
             shown.append(f"{name} {value:.3f}")
     return ", ".join(shown) or None
+
+
+def describe_interpreters(interpreters: Sequence[UsedInterpreter]) -> list[str]:
+    """Return a line for each interpreter, which says what ran under it if there are several."""
+    if len(interpreters) == 1:
+        return [str(interpreters[0])]
+    return [f"{', '.join(used.used_by)}: {used}" for used in interpreters]
 
 
 def reliability_facts(summary: Summary) -> dict[str, str | None]:

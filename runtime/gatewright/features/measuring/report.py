@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from gatewright.features.measuring.facts import describe_metrics, reliability_facts, spending_facts
+from gatewright.features.measuring.facts import (
+    describe_interpreters,
+    describe_metrics,
+    reliability_facts,
+    spending_facts,
+)
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Span, Table, state
 from gatewright.output.nodes import describe_weakest_step, node_blocks
@@ -115,6 +120,7 @@ def _run_facts(outcome: Outcome) -> Facts:
             "turns": f"{behaviour.turns:g} a case" if behaviour.turns > 1 else None,
             "weakest": describe_weakest_step(behaviour),
             "tools": excerpt(tools, _TOOLS_CHARACTERS) or None,
+            "python": describe_interpreters(run.interpreters),
             "run": shown_path(outcome.folder),
         }
     )

@@ -10,6 +10,7 @@ from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.session import run_once
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.trace_files import read_traces
+from gatewright.runtime.setup.run_setup import python_of_eval, with_python
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.fingerprint import fingerprint
@@ -32,6 +33,7 @@ def score_traces(
     target = _target_of_traces(files, case_field)
     if eval is None:
         eval = _eval_of_traces(target.traces)
+    target = with_python(target, python_of_eval(plan, eval.id))
     one_trial_each = dict.fromkeys(eval.by_id, 1)
     return run_once(plan, target, eval, one_trial_each, settings)
 
@@ -39,7 +41,7 @@ def score_traces(
 def target_of_run(plan: Plan, run: Run) -> Target:
     """Return a stored run's target. If `score` made the run, no manifest has it."""
     if run.target == _STAND_IN_ID and run.target not in plan.targets:
-        return _target_of_traces((), None)
+        return with_python(_target_of_traces((), None), python_of_eval(plan, run.eval))
     return plan.target(run.target).with_prompt_variant(run.prompt_variant)
 
 

@@ -62,7 +62,7 @@ def lint_scorers(plan: Plan, eval: Eval) -> list[Diagnostic]:
 
 
 async def _lint_all(plan: Plan, eval: Eval) -> list[Diagnostic]:
-    helpers = RunScorerServices(RunSetup.outside_a_run(plan), replace(eval, judge=None))
+    helpers = RunScorerServices(RunSetup.for_eval(plan, eval.id), replace(eval, judge=None))
     diagnostics: list[Diagnostic] = []
     try:
         for metric in eval.code:

@@ -28,6 +28,8 @@ def find_doubts(bar: Bar, own_baseline: Results | None, measurement: Measurement
     why_unknown = measurement.why_unknown(rules.min_coverage)
     if why_unknown:
         rule = "forbidden_tools" if why_unknown == behaviour.unseen else "min_coverage"
+        if behaviour.faults.get("environment"):
+            rule = "environment"
         doubts.append(finding(rule, "unknown", why_unknown))
     elif rules.max_average_steps is not None and not behaviour.steps_visible:
         doubts.append(finding("max_average_steps", "unknown", Observable.STEPS.why_unseen))

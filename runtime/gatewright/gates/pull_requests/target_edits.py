@@ -13,6 +13,7 @@ from gatewright.compiler.tokens import token_counter
 from gatewright.gates.bars import Bar
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.costs import lowered_prices
+from gatewright.gates.pull_requests.scorer_interpreter import moves_scorers
 from gatewright.gates.rules.prefix import count_prefix
 from gatewright.runtime.gateway.providers.stub import first_matching_rule
 from gatewright.runtime.records.stored_cases import input_text
@@ -61,6 +62,7 @@ def target_edits(gate: Gate, base: BaseCommit, base_bar: Bar) -> list[TargetEdit
         edits += _swapped_tokenizer(gate.target, base)
     if gate.eval.code:
         edits += _variables_of_scorers(old, gate, base)
+        edits += _interpreter_of_scorers(old, gate, base)
     return edits
 
 
@@ -147,6 +149,12 @@ def _variables_of_scorers(old: Target, gate: Gate, base: BaseCommit) -> Iterator
     if names:
         phrase = f"it changes {listed(names)}, which a scorer reads"
         yield TargetEdit(phrase, ["env", {name: after.get(name) for name in names}])
+
+
+def _interpreter_of_scorers(old: Target, gate: Gate, base: BaseCommit) -> Iterator[TargetEdit]:
+    if moves_scorers(old, gate, base):
+        phrase = "it changes `python`, and with it the environment that the scorers run in"
+        yield TargetEdit(phrase, ["python", gate.target.settings.python])
 
 
 def _committed_env_files(base: BaseCommit) -> Iterator[Path]:

@@ -10,6 +10,7 @@ from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import Summary, summarise
 from gatewright.runtime.records.trial import Source
+from gatewright.runtime.records.used_interpreter import UsedInterpreter
 
 
 class BaselineDiff(Record):
@@ -24,6 +25,7 @@ class BaselineDiff(Record):
     changed: bool = False
     trials: int = 0
     source: Source | None = None
+    interpreters: list[UsedInterpreter] = []
     before: Summary | None = None
     after: Summary | None = None
     cases: list[CaseChange] = []
@@ -55,6 +57,7 @@ def compare_baselines(
         changed=old is None or not says_the_same(old, new),
         trials=outcome.trials_spent if outcome else 0,
         source=new.source,
+        interpreters=outcome.run.interpreters if outcome else [],
         before=summarise(repriced(old, new).cases) if old else None,
         after=summarise(new.cases),
         cases=case_changes(old, new, changes, outcome),
@@ -77,6 +80,7 @@ def _without_new_baseline(
         unknown=outcome.why_unknown() if outcome else missing_baseline_message(gate.id),
         warning=outcome.bypass_warning if outcome else None,
         trials=outcome.trials_spent if outcome else 0,
+        interpreters=outcome.run.interpreters if outcome else [],
         before=summarise(old.cases) if old else None,
     )
 

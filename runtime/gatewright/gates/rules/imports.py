@@ -1,7 +1,6 @@
 """The rule `forbid_imports`, which is judged from the files alone."""
 
 import os
-import sys
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from gatewright.compiler.repository.modules import (
     imports_of,
     is_python,
     parse_module,
+    unresolved_names,
 )
 from gatewright.gates.verdict import Finding, finding
 from gatewright.runtime.records.surfaces import entry_files
@@ -81,7 +81,7 @@ def _reachable_modules(plan: Plan, target: Target) -> dict[Path, ProjectModule]:
     while True:
         modules = imports_of(entry_files(target), plan.root, plan.repository, roots)
         new_roots: list[Path] = []
-        for name in sorted(_unresolved_names(modules.values())):
+        for name in sorted(unresolved_names(modules.values())):
             new_roots += folders_by_name.pop(name, [])
         if not new_roots:
             return modules
@@ -100,12 +100,3 @@ def _top_level_modules(repository: Path) -> dict[str, list[Path]]:
         if not module.with_name("__init__.py").exists():
             folders_by_name.setdefault(module.stem, []).append(module.parent)
     return folders_by_name
-
-
-def _unresolved_names(modules: Collection[ProjectModule]) -> set[str]:
-    """Return the top-level names that the modules import, and that none of them has."""
-    imported: set[str] = set()
-    for module in modules:
-        imported.update(name.partition(".")[0] for name, _ in module.imports)
-    resolved = {module.name.partition(".")[0] for module in modules}
-    return imported - resolved - sys.stdlib_module_names

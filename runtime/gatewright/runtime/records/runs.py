@@ -16,6 +16,7 @@ from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.trial import Trial, read_trial
+from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, counted
 from gatewright.spec.gate import Mode
 
@@ -68,7 +69,7 @@ class Spent(Record):
 class Run(Results):
     """The trials of one target on one eval, summed up. They stand beside it in `trials.jsonl`."""
 
-    left_out_at_default = (*Results.left_out_at_default, "edited_files")
+    left_out_at_default = (*Results.left_out_at_default, "edited_files", "interpreters")
 
     format: Literal[1]
     id: str
@@ -88,6 +89,9 @@ class Run(Results):
         {}, description="The numbers that cases' trials start from, where that is not 0."
     )
     environment: str = Field("", description="A fingerprint of the `required_env` values.")
+    interpreters: list[UsedInterpreter] = Field(
+        [], description="The Pythons that the target and the project's scorers ran under."
+    )
     oracle: list[str] = Field([], description="What a workload knew that a real one would not.")
     commit: str | None
     uncommitted_changes: bool

@@ -11,6 +11,7 @@ from gatewright.runtime.records.results import METERING, summarise
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.trial import Source
 from gatewright.runtime.running.settings import RunSettings
+from gatewright.runtime.running.used_interpreters import used_interpreters
 from gatewright.runtime.scoring.score import scorer_fingerprints
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.fingerprint import fingerprint
@@ -21,6 +22,7 @@ _SOURCE_OF_MODE: dict[Mode, Source] = {"live": "live", "replay": "replayed", "st
 _KEPT_WHEN_RESCORING = (
     "surfaces",
     "environment",
+    "interpreters",
     "mode",
     "source",
     "commit",
@@ -54,6 +56,7 @@ def new_run(
         seed=0,
         first_trials=dict(settings.first_trials),
         environment=fingerprint([os.getenv(name) for name in target.required_env]),
+        interpreters=used_interpreters(setup, eval),
         commit=commit,
         uncommitted_changes=commit is not None and has_changes(setup.root),
         target=target.id,

@@ -76,6 +76,8 @@ class RunSession:
         self._setup = replace(self._setup, run_folder=(runs_dir / run.id).resolve())
         self._seed = choose_seed(settings, self._cache.seed)
         run = run.model_copy(update={"seed": self._seed, "draws_on": self._cache.runs})
+        if settings.merge:
+            run = run.model_copy(update={"interpreters": self._cache.interpreters})
         self._writer = RunWriter(run, self._setup, eval, cases, settings)
 
         self._services = RunScorerServices(self._setup, eval)

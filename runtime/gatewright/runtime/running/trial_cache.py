@@ -23,6 +23,7 @@ from gatewright.runtime.records.runs import (
     latest_runs,
 )
 from gatewright.runtime.records.trial import Trial, read_trial
+from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, listed
 
@@ -60,6 +61,8 @@ class TrialCache:
     seed: int | None = None
     # The files that the trials of those runs rest on. None stands for a run that listed none.
     used_files: list[UsedFiles | None] = field(default_factory=list)
+    # The interpreters of the shards, which may have run on other machines.
+    interpreters: list[UsedInterpreter] = field(default_factory=list)
     # How many trials have been taken.
     reused: int = 0
     _locations: dict[tuple[str, int], _TrialLocation] = field(default_factory=dict)
@@ -243,7 +246,20 @@ def _has_an_answer(folder: Path) -> bool:
 
 def _can_resume(run: Run, wanted: Run, seed: int | None) -> bool:
     names = (*_MUST_MATCH, "purpose", "shard", "recorded", "environment")
-    return not _differences(run, wanted, names) and seed in (None, run.seed)
+    if _differences(run, wanted, names) or seed not in (None, run.seed):
+        return False
+    # An earlier release noted no interpreter, and one that was missing has made no trial.
+    return _environments(run) <= _environments(wanted)
+
+
+def _environments(run: Run) -> set[tuple[str, Path, str]]:
+    """Return for each target and the scorers the folder and the version of their interpreter."""
+    return {
+        (user, Path(used.executable).parent, used.version)
+        for used in run.interpreters
+        for user in used.used_by
+        if used.version
+    }
 
 
 def _is_measured(trial: Mapping[str, object]) -> bool:
@@ -275,6 +291,7 @@ def _cache_to_merge(
             missing.append(str(shard))
         cache.draw_on(folder, used_files)
         cache.seed = run.seed
+        cache.interpreters += [used for used in run.interpreters if used not in cache.interpreters]
     if missing:
         cache.why_incomplete = f"shard {listed(missing)} is missing or incomplete"
     return cache

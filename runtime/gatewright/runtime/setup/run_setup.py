@@ -84,6 +84,12 @@ class RunSetup:
             repository=plan.repository,
         )
 
+    @classmethod
+    def for_eval(cls, plan: Plan, eval_id: str) -> "RunSetup":
+        """Return the set-up in which an eval's scorers are called with no target."""
+        target = with_python(_NO_TARGET, python_of_eval(plan, eval_id))
+        return replace(cls.outside_a_run(plan), target=target)
+
     def for_member(self, member: Target) -> "RunSetup":
         """Return the set-up of a member of this workload, which shares the `env` and `secrets`."""
         shared = self.target.settings.env
@@ -114,7 +120,7 @@ class RunSetup:
         target has in the user's own checkout.
         """
         python = self.checkout.python if self.checkout else self.target.settings.python
-        target = replace(_NO_TARGET, settings=replace(_NO_TARGET.settings, python=python))
+        target = with_python(_NO_TARGET, python)
         return replace(self, role="scorer", target=target, helper_keys=frozenset())
 
     @property
@@ -157,3 +163,20 @@ class RunSetup:
     def can_call_live(self) -> bool:
         """Return whether a model call may go to its provider."""
         return self.mode == "live" or self.record
+
+
+def python_of_eval(plan: Plan, eval_id: str) -> str | None:
+    """Return the `python` key for an eval's scorers, where a command names no target.
+
+    It is that of the first gate's target. With no gate, it is the one that all targets share.
+    """
+    for gate in plan.gates.values():
+        if gate.eval.id == eval_id:
+            return gate.target.settings.python
+    keys = {target.settings.python for target in plan.targets.values()}
+    return keys.pop() if len(keys) == 1 else None
+
+
+def with_python(target: Target, python: str | None) -> Target:
+    """Return a target that no manifest declares, with this as its `python` key."""
+    return replace(target, settings=replace(target.settings, python=python))

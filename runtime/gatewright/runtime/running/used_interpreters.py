@@ -1,0 +1,55 @@
+"""Work out which Python interpreters a target and an eval's scorers run under."""
+
+from collections.abc import Iterator
+
+from gatewright.compiler.plan import Eval
+from gatewright.compiler.repository.interpreter import Interpreter
+from gatewright.runtime.records.used_interpreter import UsedInterpreter
+from gatewright.runtime.setup.command_python import interpreter_of_command
+from gatewright.runtime.setup.interpreter_check import facts_of
+from gatewright.runtime.setup.run_setup import RunSetup
+
+
+def used_interpreters(setup: RunSetup, eval: Eval) -> list[UsedInterpreter]:
+    """Return the interpreters of a run. There are none if it runs no Python of the user's."""
+    users: dict[Interpreter, list[str]] = {}
+    for part in setup.target.parts:
+        part_setup = setup if part is setup.target else setup.for_member(part)
+        for interpreter in dict.fromkeys(own_interpreters(part_setup)):
+            users.setdefault(interpreter, []).append(part.id)
+    if eval.code or eval.packs:
+        users.setdefault(setup.for_scorers().interpreter, []).append("scorers")
+    return [as_used(interpreter, names, setup) for interpreter, names in users.items()]
+
+
+def own_interpreters(setup: RunSetup) -> Iterator[Interpreter]:
+    """Yield the interpreters of the target's code, tools and commands, without its members'."""
+    target = setup.target
+    if needs_workers(setup):
+        yield setup.interpreter
+    commands = [target.settings.command]
+    if target.traits.is_model_loop:
+        commands += [server.command or () for server in target.enabled("mcp")]
+    for command in filter(None, commands):
+        interpreter = interpreter_of_command(command, setup)
+        if interpreter:
+            yield interpreter
+
+
+def needs_workers(setup: RunSetup) -> bool:
+    """Return whether the target's own code, tools or attachments are called in workers."""
+    target = setup.target
+    has_functions = any(tool.entrypoint for tool in target.enabled("tool"))
+    runs_functions = target.traits.is_model_loop and has_functions
+    return target.traits.runs_in_worker or runs_functions or bool(target.attachments)
+
+
+def as_used(interpreter: Interpreter, used_by: list[str], setup: RunSetup) -> UsedInterpreter:
+    """Return the record of an interpreter, with the version that it reports."""
+    facts = facts_of(interpreter, setup.root)
+    return UsedInterpreter(
+        executable=str(interpreter.executable),
+        version=facts.version_text if facts else None,
+        reason=interpreter.reason,
+        used_by=used_by,
+    )
