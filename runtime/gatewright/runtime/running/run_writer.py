@@ -19,6 +19,7 @@ from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, RunFolder, Spent
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Source, Trial, trial_json
+from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.runtime.running.file_tracking import is_reusable, note_unseen_trials, with_files
 from gatewright.runtime.running.observer import Observer
 from gatewright.runtime.running.settings import RunSettings
@@ -112,6 +113,12 @@ class RunWriter:
             self._store(trial)
         else:
             self._observer.add(trial)
+
+    def note_shards(self, interpreters: Sequence[UsedInterpreter], reused: int) -> None:
+        """Name the interpreters of merged shards, and this machine's only if it added trials."""
+        own = self.run.interpreters if self._trials_stored > reused else []
+        merged = [*interpreters, *(used for used in own if used not in interpreters)]
+        self.run = self.run.model_copy(update={"interpreters": merged})
 
     def finish(
         self, planned: Mapping[str, int] | None, spending: RunSpending, reused: int

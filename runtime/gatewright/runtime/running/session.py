@@ -76,8 +76,6 @@ class RunSession:
         self._setup = replace(self._setup, run_folder=(runs_dir / run.id).resolve())
         self._seed = choose_seed(settings, self._cache.seed)
         run = run.model_copy(update={"seed": self._seed, "draws_on": self._cache.runs})
-        if settings.merge:
-            run = run.model_copy(update={"interpreters": self._cache.interpreters})
         self._writer = RunWriter(run, self._setup, eval, cases, settings)
 
         self._services = RunScorerServices(self._setup, eval)
@@ -149,6 +147,8 @@ class RunSession:
 
         Raises BadInput if a check misspells a tool. The run can then be scored again.
         """
+        if self._settings.merge:
+            self._writer.note_shards(self._cache.interpreters, self._cache.reused)
         return self._writer.finish(planned, self._spending, self._cache.reused)
 
     def _in_turns(self, trials: Mapping[str, int]) -> Iterator[tuple[Case, int]]:

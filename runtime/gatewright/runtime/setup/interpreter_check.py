@@ -12,6 +12,7 @@ from gatewright.runtime.setup.run_setup import RunSetup
 
 _OLDEST_VERSION = (3, 10)
 _PROBE = "import sys; print('\\n%d.%d.%d\\n%s' % (sys.version_info[:3] + (sys.executable,)))"
+_PATH_PROBE = "import sys; print('\\n'.join(sys.path))"
 _PROBE_SECONDS = 60
 
 REASONS: dict[Reason, str] = {
@@ -51,6 +52,14 @@ def facts_of(interpreter: Interpreter, root: Path) -> PythonFacts | None:
     if str(interpreter.executable) == sys.executable:
         return PythonFacts(sys.version_info[:3], sys.executable)
     return _probe(interpreter.executable, root) if interpreter.exists else None
+
+
+def added_folders(interpreter: Interpreter, root: Path) -> list[Path]:
+    """Return the folders outside itself that an environment imports from, as editable installs."""
+    lines = _printed_by(interpreter.executable, root, "-c", _PATH_PROBE)
+    folders = [Path(line).resolve() for line in lines if os.path.isabs(line)]
+    environment = interpreter.prefix.resolve()
+    return [folder for folder in folders if not folder.is_relative_to(environment)]
 
 
 def describe(interpreter: Interpreter) -> str:
@@ -131,18 +140,25 @@ def _install_command(interpreter: Interpreter, setup: RunSetup) -> str | None:
     return None
 
 
-@cache
 def _probe(executable: Path, root: Path) -> PythonFacts | None:
-    command = [str(executable), "-E", "-S", "-c", _PROBE]
+    try:
+        *_, version, real_executable = _printed_by(executable, root, "-S", "-c", _PROBE)
+        return PythonFacts(tuple(map(int, version.split("."))), real_executable)
+    except ValueError:
+        return None
+
+
+@cache
+def _printed_by(executable: Path, root: Path, *arguments: str) -> list[str]:
+    """Return the lines that an interpreter prints, or none if it fails."""
     try:
         printed = subprocess.check_output(
-            command,
+            [str(executable), "-E", "-B", *arguments],
             cwd=root,
             stdin=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             timeout=_PROBE_SECONDS,
         )
-        *_, version, real_executable = os.fsdecode(printed).splitlines()
-        return PythonFacts(tuple(map(int, version.split("."))), real_executable)
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return None
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return os.fsdecode(printed).splitlines()
