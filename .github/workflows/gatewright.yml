@@ -21,7 +21,7 @@ defaults:
 env:
   GATEWRIGHT_SOURCE: "../.."
   # More arguments of `uv pip install`, one a line.
-  GATEWRIGHT_DEPENDENCIES: ""
+  GATEWRIGHT_DEPENDENCIES: "--requirements\n./requirements.lock"
 
 jobs:
   plan:
@@ -30,10 +30,14 @@ jobs:
     timeout-minutes: 60
     permissions:
       contents: read # to check out the repository
+    # The runner drops an output that holds a line of a secret. A spare is the same in escapes.
     outputs:
-      base: ${{ steps.base.outputs.sha }}
+      base: ${{ steps.plan.outputs.base }}
+      base_spare: ${{ steps.plan.outputs.base_spare }}
       any: ${{ steps.plan.outputs.any }}
+      any_spare: ${{ steps.plan.outputs.any_spare }}
       jobs: ${{ steps.plan.outputs.jobs }}
+      jobs_spare: ${{ steps.plan.outputs.jobs_spare }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -79,13 +83,14 @@ jobs:
           name: gatewright-plan
           path: ${{ runner.temp }}/gatewright-plan
           if-no-files-found: error
+          include-hidden-files: true
           overwrite: true
           retention-days: 14
 
   gate:
     name: Gate ${{ matrix.job.name }}
     needs: plan
-    if: needs.plan.outputs.any == 'true' # an empty matrix is an error
+    if: (needs.plan.outputs.any || fromJSON(needs.plan.outputs.any_spare || '""')) == 'true' # an empty matrix is an error
     runs-on: "ubuntu-latest"
     timeout-minutes: 60
     permissions:
@@ -93,7 +98,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        job: ${{ fromJSON(needs.plan.outputs.jobs || '[]') }}
+        job: ${{ fromJSON(needs.plan.outputs.jobs || fromJSON(needs.plan.outputs.jobs_spare || '"[]"')) }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -115,7 +120,7 @@ jobs:
         working-directory: "examples/support"
         env:
           GATEWRIGHT_TASKS: ${{ matrix.job.tasks }}
-          GATEWRIGHT_BASE: ${{ needs.plan.outputs.base }}
+          GATEWRIGHT_BASE: ${{ needs.plan.outputs.base || fromJSON(needs.plan.outputs.base_spare || '""') }}
         run: |
           # An agent's output is untrusted: ignore workflow commands while it prints.
           token="$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')"
@@ -148,6 +153,7 @@ jobs:
           name: gatewright-report-${{ matrix.job.key }}
           path: ${{ runner.temp }}/gatewright-report
           if-no-files-found: ignore
+          include-hidden-files: true
           overwrite: true
           retention-days: 14
       - name: Keep the runs
@@ -157,6 +163,7 @@ jobs:
           name: gatewright-runs-${{ matrix.job.key }}
           path: ${{ runner.temp }}/gatewright-runs
           if-no-files-found: ignore
+          include-hidden-files: true
           overwrite: true
           retention-days: 14
       - name: Hand on the results
@@ -166,6 +173,7 @@ jobs:
           name: gatewright-results-${{ matrix.job.key }}
           path: ${{ runner.temp }}/gatewright-results
           if-no-files-found: warn
+          include-hidden-files: true
           overwrite: true
           retention-days: 14
 
@@ -220,13 +228,14 @@ jobs:
           name: gatewright-verdicts
           path: ${{ runner.temp }}/gatewright-verdicts
           if-no-files-found: warn
+          include-hidden-files: true
           overwrite: true
           retention-days: 14
       - name: Decide
         if: always()
         env:
           PLAN: ${{ needs.plan.result }}
-          ANY: ${{ needs.plan.outputs.any }}
+          ANY: ${{ needs.plan.outputs.any || fromJSON(needs.plan.outputs.any_spare || '""') }}
           GATE: ${{ needs.gate.result }}
         run: |
           echo "plan=$PLAN any=$ANY gate=$GATE"

@@ -32,6 +32,7 @@ id: hosted
 adapter: provider
 model: {name: m, base_url: "http://127.0.0.1:1/v1", api_key_env: MODEL_KEY}
 secrets: [SHOP_TOKEN]
+required_env: [REGION, region, GITHUB_SHA]
 ---
 kind: Gate
 id: keyed
@@ -83,10 +84,11 @@ def test_every_ci_setting(project):
     project.write("my lib/pyproject.toml", "")
     settings = "python: '3.12', dependencies: [requirements.txt, my lib], workflow: evals.yaml"
     settings += f""", comment: true, label: true, environment: live evals, timeout_minutes: 5,
+        submodules: true, lfs: true,
         runner: [self-hosted, linux], schedule: '0 4 * * mon-fri',
         actions: {{actions/setup-node: {{commit: {"a" * 40}, version: v6}}}},
         setup: [{{uses: actions/setup-node, with: {{node-version: 22}}}},
-                {{name: Install, run: "npm ci\\nnpm run build", env: {{A: b}}, secrets: [NPM]}}]"""
+                {{name: Install, run: "npm ci\\nnpm run build", env: {{A: b}}, secrets: [N, B]}}]"""
     tiers = "trigger: [pull_request, schedule]\nshards: 2\n"
     compile_with(project, f"gatewright: '{SOURCE}', {settings}", tiers + GATE_WITH_SECRETS)
     assert len([*project.root.glob(".github/workflows/evals*.yaml")]) == 4

@@ -1,5 +1,6 @@
 """The Project's settings for the generated workflows."""
 
+import re
 from typing import Annotated
 
 from pydantic import ConfigDict, Field
@@ -10,6 +11,14 @@ WORKFLOW_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\.ya?ml$"
 ACTION_PATTERN = r"[\w.-]+/[\w./-]+"
 COMMIT_PATTERN = r"[0-9a-f]{40}"
 VERSION_PATTERN = r"[\w.+/-]+"
+
+# GitHub refuses variables of the first kind, and the workflows need the others for themselves.
+_RESERVED_VARIABLE = re.compile(r"(?i)GITHUB_|GATEWRIGHT_VARIABLE_")
+
+
+def can_name_a_variable(name: str) -> bool:
+    """Tell whether a workflow can take this variable from the repository's own."""
+    return not _RESERVED_VARIABLE.match(name)
 
 
 class Pin(Model):
@@ -65,6 +74,9 @@ class Dependency(Model):
 class CiSettings(Model):
     """How the generated workflows set themselves up."""
 
+    github: bool = Field(
+        True, description="Generate the GitHub workflows. Set it to false on another CI system."
+    )
     gatewright: Name | None = Field(
         None,
         description="Where CI installs Gatewright from: a `git+https://` URL, the URL of a wheel, "
@@ -81,6 +93,16 @@ class CiSettings(Model):
     )
     python: Text | None = Field(
         None, description="Python version, such as `3.12`. By default uv chooses."
+    )
+    submodules: bool | None = Field(
+        None,
+        description="Check out submodules, at every depth. By default, if the project names, "
+        "imports or installs a file in one.",
+    )
+    lfs: bool | None = Field(
+        None,
+        description="Fetch the files in Git LFS. By default, if a `.gitattributes` in the project, "
+        "or above a file that it names, has a rule for LFS.",
     )
     setup: list[SetupStep] = Field(
         [], description="Steps that follow the install, in each job that loads the project."

@@ -15,7 +15,7 @@ ACTIONS = {
     "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1": "fetch-depth persist-credentials",
     "astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d": "enable-cache python-version",
     "actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a": (
-        "name path if-no-files-found overwrite retention-days"
+        "name path if-no-files-found include-hidden-files overwrite retention-days"
     ),
     "actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c": (
         "name pattern path merge-multiple run-id github-token"
@@ -61,9 +61,11 @@ def test_every_matrix_is_guarded_against_being_empty(workflows):
     jobs = [job for job in all_jobs(workflows) if "strategy" in job]
     assert jobs
     for job in jobs:
-        (output,) = re.findall(r"outputs\.(\w+) \|\| '\[\]'", job["strategy"]["matrix"]["job"])
+        (output,) = re.findall(
+            r"outputs\.(\w+)_spare \|\| '\"\[\]\"'", job["strategy"]["matrix"]["job"]
+        )
         guard = {"jobs": "any", "shards": "any_shard"}[output]
-        assert f"needs.plan.outputs.{guard} == 'true'" in job["if"]
+        assert re.search(rf"\(needs.plan.outputs.{guard} .*\) == 'true'", job["if"])
 
 
 def test_actions_are_real_commits_and_get_only_inputs_that_they_have(workflows):

@@ -1,6 +1,8 @@
 """Generated files: what is written, and what is never touched."""
 
+import json
 import os
+import re
 import shutil
 
 import pytest
@@ -103,3 +105,18 @@ def test_the_source_is_installed_as_named(project, source, warns):
     project.write("gatewright.yaml", settings + project.read("gatewright.yaml"))
     assert ("unreachable-source" in project("compile").err) == warns
     assert workflow(project)["env"]["GATEWRIGHT_SOURCE"] == source
+
+
+def test_nox_runs_only_the_gate_that_is_named_though_ids_are_equal_as_python(project):
+    ids = ["1.0", "1.00", "10", "1_0", "0xa", "a-1e1", "a-10.0"]
+    project.define([{"input": "a", "expected": "a"}], "answer = str")
+    gates = [{"kind": "Gate", "id": id, "target": "bot", "eval": "suite"} for id in ids]
+    project.write(
+        "gatewright.yaml",
+        "\n---\n".join([project.read("gatewright.yaml"), *map(json.dumps, gates)]),
+    )
+    project("compile")
+    for id in ("1.00", "1_0", "a-1e1"):
+        log = project.nox("-s", f"gate({id})", "--", "--help").err
+        assert re.findall(r"gatewright gate (\S+)", log) == [id]
+    assert project.nox("--list", "--json", "-t", "gate").out.count('"session"') == len(ids) + 1

@@ -56,6 +56,12 @@ def test_one_comment_is_kept_up_to_date_on_the_right_pull_request(project, githu
     assert "403" in refusal and "settings" in refusal and TOKEN not in refusal
 
 
+@pytest.mark.parametrize("conclusion", ["action_required", "cancelled", "skipped"])
+def test_a_run_that_judged_nothing_gets_no_comment(project, github, conclusion):
+    assert "nothing to report" in post(project, github, conclusion).out
+    assert github.state["comments"] == []
+
+
 def test_the_label_comes_and_goes_with_the_debt(project, github):
     def labels():
         project("gate", "--base", "main", "--results", "../verdicts.json")

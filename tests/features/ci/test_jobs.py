@@ -1,6 +1,7 @@
 """How gates are shared out among the jobs of a workflow."""
 
 import json
+import re
 
 import pytest
 
@@ -14,6 +15,16 @@ def jobs_of(project):
     plan = load_plan(project.root)
     lines = gate_outputs(plan, plan_gates(plan, (), None, None).gates_to_run).splitlines()
     return {name: json.loads(value) for name, value in (line.split("=", 1) for line in lines)}
+
+
+def test_a_spare_is_its_output_with_no_text_that_a_secret_is_likely_to_hold(project):
+    define_with_ci(project)
+    plan = load_plan(project.root)
+    lines = gate_outputs(plan, plan_gates(plan, (), None, None).gates_to_run, "abc123")
+    outputs = dict(line.split("=", 1) for line in lines.splitlines())
+    for name in ("any", "jobs", "any_shard", "shards", "base"):
+        assert json.loads(outputs[f"{name}_spare"]) == outputs[name]
+        assert re.fullmatch(r'"(\\u00\w\w)+"', outputs[f"{name}_spare"])
 
 
 def test_only_live_jobs_get_secrets_and_the_environment(project):

@@ -80,6 +80,11 @@ class Plan:
         return bool(self.gates or self.inspections)
 
     @property
+    def has_workflows(self) -> bool:
+        """Return whether `compile` writes workflows for GitHub."""
+        return self.has_check and self.ci.settings.github
+
+    @property
     def secrets(self) -> frozenset[str]:
         """Return the names of all the secret variables that any manifest declares."""
         return frozenset(name for target in self._all_targets() for name in target.secrets)

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -77,8 +78,17 @@ def write_changes(changes: Iterable[FileChange]) -> None:
     for change in changes:
         if change.after is None:
             change.path.unlink()
+            _remove_if_empty(change.path.parent)
         else:
             write_atomically(change.path, change.after)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    """Remove the folder of workflows, and `.github` with it, if nothing else is in them."""
+    if folder.match(WORKFLOWS.as_posix()):
+        with suppress(OSError):
+            folder.rmdir()
+            folder.parent.rmdir()
 
 
 def _text_lines(content: bytes | None) -> list[str]:

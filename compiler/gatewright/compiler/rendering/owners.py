@@ -13,6 +13,11 @@ _OWNER = re.compile(r"@[\w.-]+(/[\w.-]+)?|[\w.+-]+@[\w.-]+")
 # CODEOWNERS has no way to escape most of these.
 _SPECIAL_CHARACTER = re.compile(r"[\s#*\[\]\\]")
 _PROJECT_FOLDERS = (BASELINES, "recordings", "approvals")
+# Where CI systems keep the jobs that teams write themselves.
+_CI_PATHS = (
+    *(".buildkite/", ".circleci/", ".github/", ".gitlab-ci.yml", ".gitlab/"),
+    *("Jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml"),
+)
 
 
 def codeowners_lines(plan: Plan, owners: Sequence[str]) -> list[str]:
@@ -32,7 +37,13 @@ def codeowners_lines(plan: Plan, owners: Sequence[str]) -> list[str]:
 
 def _guarded_folders(plan: Plan) -> list[str]:
     project_folders = [f"{plan.name(plan.root / name)}/" for name in _PROJECT_FOLDERS]
-    return [".github/", *project_folders]
+    if plan.ci.settings.github:
+        return [".github/", *project_folders]
+    return [*_other_ci_paths(plan), *project_folders]
+
+
+def _other_ci_paths(plan: Plan) -> list[str]:
+    return [name for name in _CI_PATHS if (plan.repository / name).exists()]
 
 
 def _guarded_files(plan: Plan) -> list[str]:

@@ -1,10 +1,14 @@
 """Render a Plan as the text of its workflows and its nox sessions."""
 
+import ast
+import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Plan
+from gatewright.compiler.rendering.checkout import Checkout
 from gatewright.compiler.rendering.templating import (
     Safe,
     fill,
@@ -16,7 +20,7 @@ from gatewright.compiler.rendering.templating import (
 )
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
 from gatewright.spec.base import as_list
-from gatewright.spec.ci import PINS, CiSettings, Pin, SetupStep
+from gatewright.spec.ci import PINS, CiSettings, Pin, SetupStep, can_name_a_variable
 
 SESSIONS_FILE = "gatewright_nox.py"
 _DEFAULT_LABEL = "stage:needs-eval"
@@ -35,8 +39,8 @@ class _WorkflowSpec(NamedTuple):
 
 def render(plan: Plan) -> dict[Path, str]:
     """Return the text of each generated file. None of them has been verified yet."""
-    files = _render_workflows(plan) if plan.has_check else {}
-    if files or plan.experiments:
+    files = _render_workflows(plan) if plan.has_workflows else {}
+    if plan.has_check or plan.experiments:
         files[plan.root / SESSIONS_FILE] = _render_sessions(plan)
     return files
 
@@ -51,6 +55,17 @@ def gate_secrets(plan: Plan) -> set[str]:
     return {name for gate in plan.gates.values() for name in gate.secrets}
 
 
+def gate_variables(plan: Plan) -> list[str]:
+    """Return the sorted names of the repository variables that any gate needs."""
+    names = {name for gate in plan.gates.values() for name in gate.target.required_env}
+    return sorted(filter(can_name_a_variable, names))
+
+
+def each_secret_of(step: SetupStep) -> Safe:
+    """Return what, in place of NAME, makes `secrets.NAME == ''` ask about any of the step's."""
+    return Safe(" == '' || secrets.".join(map(identifier, sorted(set(step.secrets)))))
+
+
 def _render_sessions(plan: Plan) -> str:
     return fill(
         "sessions.py.j2",
@@ -58,7 +73,25 @@ def _render_sessions(plan: Plan) -> str:
         gates=[quoted(id) for id in plan.gates],
         experiments=[quoted(id) for id in sorted(plan.experiments)],
         inspections=plan.inspections,
+        lookalikes=[quoted(name) for name in _lookalike_sessions(plan)],
     )
+
+
+def _lookalike_sessions(plan: Plan) -> list[str]:
+    """Return the names of the sessions that nox cannot tell from another."""
+    names = [f"{kind}({id})" for id in plan.gates for kind in ("gate", "baseline")]
+    names += [f"experiment({id})" for id in sorted(plan.experiments)]
+    readings = {name: _as_nox_reads(name) for name in names}
+    counts = Counter(readings.values())
+    return [name for name in names if counts[readings[name]] > 1]
+
+
+def _as_nox_reads(name: str) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.dump(ast.parse(name))
+    except SyntaxError:
+        return name
 
 
 def _render_workflows(plan: Plan) -> dict[Path, str]:
@@ -122,6 +155,7 @@ def _shared_values(plan: Plan) -> dict[str, object]:
     """Return the values that every workflow's template gets."""
     ci = plan.ci
     settings = ci.settings
+    checkout = Checkout(plan)
     return {
         "runner": _runner(as_list(settings.runner)),
         "manifest": quoted(manifest_name(plan)),
@@ -136,6 +170,12 @@ def _shared_values(plan: Plan) -> dict[str, object]:
         "pins": {action.partition("/")[2]: pinned(action, ci.pins[action]) for action in PINS},
         "setup": [_step_values(step, ci.pins) for step in settings.setup],
         "secrets": _secret_values(gate_secrets(plan)),
+        "variables": _variable_values(gate_variables(plan)),
+        "has_submodules": checkout.has_submodules,
+        "has_lfs": checkout.has_lfs,
+        "is_source_local": (ci.source or "").startswith("."),
+        # Even a step that names no secret may fetch one, and have it masked.
+        "relays_outputs": bool(settings.setup),
     }
 
 
@@ -153,6 +193,7 @@ def _step_values(step: SetupStep, pins: Mapping[str, Pin]) -> dict[str, object]:
         "inputs": [(quoted(key), quoted(value)) for key, value in step.inputs.items()],
         "env": [(quoted(key), quoted(value)) for key, value in step.env.items()],
         "secrets": _secret_values(step.secrets),
+        "each_secret": each_secret_of(step),
     }
 
 
@@ -164,3 +205,10 @@ def _action_reference(action: str, pins: Mapping[str, Pin]) -> Safe:
 
 def _secret_values(names: Iterable[str]) -> list[dict[str, Safe]]:
     return [{"key": quoted(name), "name": identifier(name)} for name in sorted(set(names))]
+
+
+def _variable_values(names: Iterable[str]) -> list[dict[str, Safe]]:
+    # They are numbered since a workflow's keys ignore case, and the names of variables do not.
+    return [
+        {"number": Safe(number), "name": identifier(name)} for number, name in enumerate(names, 1)
+    ]

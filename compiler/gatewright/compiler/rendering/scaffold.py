@@ -32,14 +32,14 @@ _TEMPLATES = {
 }
 
 
-def scaffold(root: Path, template: str) -> list[Path]:
+def scaffold(root: Path, template: str, *, github: bool = True) -> list[Path]:
     """Write the files of a template and return them. Where a project exists, write none."""
     root = root.resolve()
     repository = find_repository(root)
     write_editor_schema(root, repository)
     if os.path.lexists(root / ROOT_MANIFEST):
         return []
-    files = _render_template(template, root, repository)
+    files = _render_template(template, root, repository, github)
     for path, text in files.items():
         write_new(path, text)
     return list(files)
@@ -48,10 +48,15 @@ def scaffold(root: Path, template: str) -> list[Path]:
 def project_text(root: Path, source: str | None) -> str:
     """Return a `gatewright.yaml` that holds only a Project."""
     dependencies = quoted_list(_dependency_files(root))
-    return fill("init/project.yaml.j2", source=quoted_or_none(source), dependencies=dependencies)
+    return fill(
+        "init/project.yaml.j2",
+        github=True,
+        source=quoted_or_none(source),
+        dependencies=dependencies,
+    )
 
 
-def _render_template(name: str, root: Path, repository: Path) -> dict[Path, str]:
+def _render_template(name: str, root: Path, repository: Path, github: bool) -> dict[Path, str]:
     template = _TEMPLATES[name]
     module = next(module for module in _module_names(template) if not _is_taken(module, root))
     files = {root / f"{module}.py": fill(f"init/{name}/code.py")}
@@ -64,6 +69,7 @@ def _render_template(name: str, root: Path, repository: Path) -> dict[Path, str]
 
     files[root / ROOT_MANIFEST] = fill(
         f"init/{name}/gatewright.yaml.j2",
+        github=github,
         source=quoted_or_none(running_source(root, repository)),
         dependencies=quoted_list(dependencies),
         entrypoint=quoted(f"{module}:{template.function}"),

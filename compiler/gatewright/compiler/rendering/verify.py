@@ -9,7 +9,12 @@ from gatewright.compiler.plan import Plan
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.readers.source import SourceFile
 from gatewright.compiler.readers.yaml_reader import read_yaml
-from gatewright.compiler.rendering.render import SESSIONS_FILE, gate_secrets
+from gatewright.compiler.rendering.render import (
+    SESSIONS_FILE,
+    each_secret_of,
+    gate_secrets,
+    gate_variables,
+)
 from gatewright.spec.ci import ACTION_PATTERN, COMMIT_PATTERN
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.resources import TEMPLATES
@@ -19,18 +24,18 @@ _ALLOWED_IMPORTS = {"nox", "nox.registry", "pathlib", "shutil", "sysconfig"}
 _FORBIDDEN_NAMES = {"eval", "exec", "compile", "__import__", "__builtins__"}
 _EXPRESSION = re.compile(r"\$\{\{.*?(?:\}\}|$)", re.DOTALL)
 _PINNED_OR_LOCAL_ACTION = re.compile(rf"{ACTION_PATTERN}@{COMMIT_PATTERN}|\./.*")
-# Where a template writes the name of a secret into an expression.
-_SECRET_PLACEHOLDER = "{= secret.name =}"
+# Where a template writes the name of a secret or a variable into an expression.
+_NAME_PLACEHOLDER = re.compile(r"\{= (?:secret\.name|variable\.name|step\.each_secret) =\}")
 # GitHub may ignore a larger workflow without a word.
 _MOST_WORKFLOW_BYTES = 512_000
 
 
 def verify(files: Mapping[Path, str], plan: Plan) -> None:
     """Raise BadInput if a generated file could do anything that its template does not."""
-    secrets = gate_secrets(plan)
+    names = {*gate_secrets(plan), *gate_variables(plan)}
     scripts = []
     for step in plan.ci.settings.setup:
-        secrets.update(step.secrets)
+        names.update(step.secrets, [each_secret_of(step)])
         if step.run:
             scripts.append(step.run)
 
@@ -38,7 +43,7 @@ def verify(files: Mapping[Path, str], plan: Plan) -> None:
         if path.name == SESSIONS_FILE:
             verify_sessions(text)
         else:
-            verify_workflow(text, secrets, scripts)
+            verify_workflow(text, names, scripts)
 
 
 def verify_sessions(text: str) -> None:
@@ -56,10 +61,11 @@ def verify_sessions(text: str) -> None:
                 raise _unsafe(f"Python uses `{name}`")
 
 
-def verify_workflow(text: str, secrets: Iterable[str], scripts: Collection[str] = ()) -> None:
+def verify_workflow(text: str, names: Iterable[str], scripts: Collection[str] = ()) -> None:
     """Check that the YAML parses, pins its actions, and runs nothing of unknown origin.
 
     Every expression must stand in a template, and so must every script that is not in `scripts`.
+    An expression may use the secrets and variables in `names`.
     """
     _refuse_secrets(text)
     documents = _parse_workflow(text)
@@ -68,7 +74,7 @@ def verify_workflow(text: str, secrets: Iterable[str], scripts: Collection[str] 
 
     templates = _workflow_templates()
     known_lines = {line.strip().removeprefix("run: ") for line in templates.splitlines()}
-    known_expressions = _known_expressions(templates, secrets)
+    known_expressions = _known_expressions(templates, names)
     for key, value in _texts_by_key("", documents):
         if not known_expressions.issuperset(_EXPRESSION.findall(value)):
             raise _unsafe(f"YAML has an expression of unknown origin under `{key}`")
@@ -111,13 +117,13 @@ def _workflow_templates() -> str:
     return "".join(file.read_text("utf-8") for file in (TEMPLATES / "workflow").rglob("*.j2"))
 
 
-def _known_expressions(templates: str, secrets: Iterable[str]) -> set[str]:
-    """Return the templates' expressions, with each of the secrets wherever one is named."""
-    # The empty name keeps the other expressions known when there is no secret.
-    names = ["", *secrets]
+def _known_expressions(templates: str, names: Iterable[str]) -> set[str]:
+    """Return the templates' expressions, with each of the names wherever one belongs."""
+    # The empty name keeps the other expressions known when there is no other.
+    names = ["", *names]
     expressions: set[str] = set()
     for expression in _EXPRESSION.findall(templates):
-        expressions.update(expression.replace(_SECRET_PLACEHOLDER, name) for name in names)
+        expressions.update(_NAME_PLACEHOLDER.sub(name, expression) for name in names)
     return expressions
 
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from gatewright.compiler.repository.git import commit_of, git, git_or_refuse
 from gatewright.compiler.repository.paths import real_path
+from gatewright.compiler.repository.submodules import SUBMODULE_MODE, is_checked_out
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest
 
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 _REF_HINT = "name a commit of this repository with --base; fetch it if the clone is shallow"
-# The modes that git gives to entries which are no plain files.
+# The mode that git gives to the entry of a symbolic link.
 _LINK = "120000"
-_SUBMODULE = "160000"
 
 
 class _Entry(NamedTuple):
@@ -26,21 +26,33 @@ class _Entry(NamedTuple):
 class CommitCopy:
     """A temporary folder, `tree`, that files of one commit can be exported to."""
 
-    def __init__(self, repository: Path, ref: str | None) -> None:
-        """Prepare a copy of `ref`, or else of the merge base with the default branch."""
+    def __init__(self, repository: Path, ref: str | None, tree: Path | None = None) -> None:
+        """Prepare a copy of `ref`, or else of the merge base with the default branch.
+
+        The copy of a submodule is given its `tree`, which lies in that of the outer copy.
+        """
         self.commit = _merge_base(repository) if ref is None else _named_commit(repository, ref)
         self._repository = repository
         # It removes itself when the process ends.
         self._scratch = tempfile.TemporaryDirectory(prefix="gatewright-")
-        self.tree = Path(self._scratch.name).resolve() / "tree"
-        self.tree.mkdir()
+        self._index = Path(self._scratch.name).resolve() / "index"
+        self.tree = tree or self._index.with_name("tree")
+        self.tree.mkdir(parents=True, exist_ok=True)
         self._has_links = False
+        self._submodules: dict[Path, CommitCopy] = {}
         self._git("read-tree", self.commit)
 
     def export(self, *patterns: str) -> None:
-        """Write the files that match git's path patterns, or every file if there is no pattern."""
+        """Write the files that match git's path patterns, or every file if there is no pattern.
+
+        So does each submodule, if its checkout has the commit that it was at.
+        """
         files = self._git("ls-files", "-z", *patterns)
         self._git("checkout-index", "-f", "-z", "--stdin", input=files)
+        if self._git("ls-files", ".gitmodules"):
+            for folder in self._submodule_folders:
+                with suppress(BadInput):
+                    self._submodule(folder).export(*patterns)
 
     def export_file(self, path: Path) -> Path | None:
         """Write one file of `tree` as a checkout would, through the commit's links and filters.
@@ -52,12 +64,11 @@ class CommitCopy:
         file = real_path(path)
         if not file.is_relative_to(self.tree):
             raise _unreadable("it is a link that leaves the repository")
-        if file in self._entries and self._entries[file].mode not in (_LINK, _SUBMODULE):
+        if file in self._entries and self._entries[file].mode not in (_LINK, SUBMODULE_MODE):
             self._export_paths([file])
             return file
-        for folder in file.parents:
-            if folder in self._entries and self._entries[folder].mode == _SUBMODULE:
-                return self._export_from_submodule(folder, file)
+        for folder in self._submodule_folders.intersection(file.parents):
+            return self._submodule(folder).export_file(file)
         if path.is_symlink():
             raise _unreadable("it is a link that leads to no file")
         name = file.relative_to(self.tree).as_posix()
@@ -69,6 +80,9 @@ class CommitCopy:
         """Return the files that the commit has in a folder of `tree`, exported or not."""
         self._export_links()
         folder = real_path(folder)
+        for outer in self._submodule_folders.intersection([folder, *folder.parents]):
+            with suppress(BadInput):
+                return self._submodule(outer).files_in(folder)
         return sorted(path for path in self._entries if path.parent == folder)
 
     def export_what_can_be(self) -> None:
@@ -86,6 +100,10 @@ class CommitCopy:
             entries[self.tree / name] = _Entry(mode, hash)
         return entries
 
+    @cached_property
+    def _submodule_folders(self) -> set[Path]:
+        return {path for path, entry in self._entries.items() if entry.mode == SUBMODULE_MODE}
+
     def _export_links(self) -> None:
         if not self._has_links:
             self._export_paths(
@@ -98,22 +116,21 @@ class CommitCopy:
         if names:
             self._git("checkout-index", "-f", "-z", "--stdin", input=b"\0".join(names) + b"\0")
 
-    def _export_from_submodule(self, folder: Path, file: Path) -> Path | None:
-        """Write a file from the commit that a submodule was at, which its checkout must have."""
-        checkout = self._repository / folder.relative_to(self.tree)
-        if not (checkout / ".git").exists():
-            raise _unreadable("it is in a submodule that is not checked out")
-        commit = self._entries[folder].hash
-        name = file.relative_to(folder).as_posix()
-        if not git_or_refuse(checkout, "ls-tree", commit, "--", name):
-            return None
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(git_or_refuse(checkout, "cat-file", "blob", f"{commit}:{name}"))
-        return file
+    def _submodule(self, folder: Path) -> "CommitCopy":
+        """Return a copy of the commit that a submodule was at, which its checkout must have."""
+        if folder not in self._submodules:
+            checkout = self._repository / folder.relative_to(self.tree)
+            commit = self._entries[folder].hash
+            if not is_checked_out(checkout):
+                raise _unreadable("it is in a submodule that is not checked out")
+            if commit_of(checkout, commit) is None:
+                raise _unreadable(f"it is in a submodule whose commit {commit[:12]} is not fetched")
+            self._submodules[folder] = CommitCopy(checkout, commit, folder)
+        return self._submodules[folder]
 
     def _git(self, *arguments: str, input: bytes = b"") -> bytes:
         """Run git with its own index and tree, where a changed .gitattributes has no say."""
-        env = {"GIT_INDEX_FILE": str(self.tree.with_name("index"))}
+        env = {"GIT_INDEX_FILE": str(self._index)}
         options = ("-c", "core.sparseCheckout=false", f"--work-tree={self.tree}")
         return git_or_refuse(self._repository, *options, *arguments, input=input, env=env)
 

@@ -13,11 +13,28 @@ from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
 _GateList = Annotated[str, Option(metavar="IDS", help="Parted by spaces or commas.")]
 _Outputs = Annotated[
-    Path, Option(metavar="FILE", envvar="GITHUB_OUTPUT", help="Append the step's outputs here.")
+    Path,
+    Option(
+        metavar="FILE",
+        envvar=["GATEWRIGHT_OUTPUTS", "GITHUB_OUTPUT"],
+        help="Append the step's outputs here.",
+    ),
 ]
 _Folder = Annotated[Path, Argument(metavar="FOLDER", help="What the jobs of the matrix handed on.")]
 
 _RERUN_HINT = "run all the workflow's jobs again"
+
+
+def fetch(
+    base: Annotated[str, Argument(metavar="COMMIT", help="The base commit.")],
+    lfs: Annotated[bool, Option("--lfs", help="Fetch its files in Git LFS too.")] = False,
+) -> CommandResult:
+    """Fetch what the checkout lacks of the base commit and its submodules."""
+    from gatewright.compiler.repository.paths import find_repository
+    from gatewright.features.ci.fetching import fetch_commit
+
+    output.diagnose(fetch_commit(find_repository(Path.cwd()), base, has_lfs=lfs))
+    return CommandResult()
 
 
 def plan(
@@ -57,7 +74,7 @@ def plan(
     with reporting_even_on_error(result):
         if results:
             write_document(results, verdicts)
-        append_text(outputs, gate_outputs(project, gate_plan.gates_to_run))
+        append_text(outputs, gate_outputs(project, gate_plan.gates_to_run, gate_plan.base_commit))
     return result
 
 

@@ -15,6 +15,8 @@ from gatewright.output.blocks import Heading, Line, trusted
 from gatewright.output.markdown import COMMENT_BYTES, render
 
 _HASH_CHARACTERS = 12
+# The conclusions of a run that waits for approval, was replaced by a newer one, or never began.
+_NOT_JUDGED = ("action_required", "cancelled", "skipped", "stale")
 
 
 class _HeadRepository(BaseModel):
@@ -51,6 +53,9 @@ def update_pull_requests(verdicts_file: Path, key: str | None, label: str | None
         yield "The event names no run of a pull request that still has its repository."
         return
     run = event.workflow_run
+    if run.conclusion in _NOT_JUDGED:
+        yield f"The run ended as `{run.conclusion}`, so there is nothing to report."
+        return
     verdicts = read_document(verdicts_file, Verdicts)
     pull_requests = _find_pull_requests(api, run)
     if not pull_requests:

@@ -1,5 +1,6 @@
 """GitHub as a job of a workflow reaches it: through its variables and its REST API."""
 
+import base64
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -7,7 +8,7 @@ from http import HTTPStatus
 from itertools import count
 from typing import Any
 from urllib.error import HTTPError
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 from urllib.request import Request, urlopen
 
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
@@ -28,6 +29,30 @@ def workflow_variable(name: str) -> str:
         hint = "this command is a step of a generated workflow, and runs only there"
         raise BadInput(Diagnostic(Code.USAGE, f"`{name}` is not set", hint))
     return value
+
+
+def git_login() -> dict[str, str]:
+    """Return the variables that log git in, so that no file or command line holds the token."""
+    token = workflow_variable("GITHUB_TOKEN")
+    server_url = workflow_variable("GITHUB_SERVER_URL")
+    credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    return _git_setting(f"http.{server_url}/.extraheader", f"Authorization: Basic {credentials}")
+
+
+def git_without_ssh() -> dict[str, str]:
+    """Return the variables that turn the server's SSH addresses into URLs, as a checkout does."""
+    server_url = workflow_variable("GITHUB_SERVER_URL")
+    return _git_setting(f"url.{server_url}/.insteadOf", f"git@{urlsplit(server_url).hostname}:")
+
+
+def _git_setting(key: str, value: str) -> dict[str, str]:
+    # Settings that the job already makes in this way are kept.
+    number = int(os.getenv("GIT_CONFIG_COUNT") or 0)
+    return {
+        "GIT_CONFIG_COUNT": str(number + 1),
+        f"GIT_CONFIG_KEY_{number}": key,
+        f"GIT_CONFIG_VALUE_{number}": value,
+    }
 
 
 class RepositoryApi:

@@ -11,6 +11,8 @@ from gatewright.gates.preflight import PlannedGate
 # GitHub allows a run 256. Two are the first and the last job.
 _MOST_JOBS = 254
 _SHARD_ARTIFACT_PREFIX = "gatewright-shard-"
+# A spare is six times as long as its output, and GitHub allows a job's outputs 1 MB in UTF-16.
+_MOST_CHARACTERS_WITH_A_SPARE = 30_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class MatrixJob:
     shards: str = ""
 
 
-def gate_outputs(plan: Plan, due: Sequence[PlannedGate]) -> str:
+def gate_outputs(plan: Plan, due: Sequence[PlannedGate], base: str | None = None) -> str:
     """Return the step's outputs for a check: a job for each gate, and those that run shards."""
     gate_jobs = []
     shard_jobs = []
@@ -46,7 +48,7 @@ def gate_outputs(plan: Plan, due: Sequence[PlannedGate]) -> str:
         shard_jobs = _pack(shard_jobs, room_for_shards)
         gate_jobs = [_fetching_every_shard(job) for job in gate_jobs]
         gate_jobs = _pack(gate_jobs, _MOST_JOBS - len(shard_jobs))
-    return _format_outputs(
+    outputs = _format_outputs(
         {
             "any": bool(gate_jobs),
             "jobs": gate_jobs,
@@ -54,6 +56,9 @@ def gate_outputs(plan: Plan, due: Sequence[PlannedGate]) -> str:
             "shards": shard_jobs,
         }
     )
+    if base:
+        outputs += _output_lines("base", base)
+    return outputs
 
 
 def refresh_outputs(plan: Plan, gates: Iterable[Gate]) -> str:
@@ -144,5 +149,18 @@ def _combine(jobs: Sequence[MatrixJob]) -> MatrixJob:
 
 def _format_outputs(values: Mapping[str, bool | list[MatrixJob]]) -> str:
     """Return the lines that set a step's outputs, each to a JSON value."""
-    lines = [f"{name}={json.dumps(value, default=asdict)}\n" for name, value in values.items()]
-    return "".join(lines)
+    texts = {name: json.dumps(value, default=asdict) for name, value in values.items()}
+    return "".join(_output_lines(name, text) for name, text in texts.items())
+
+
+def _output_lines(name: str, text: str) -> str:
+    """Return the lines that set an output and its spare, a JSON string of escapes alone.
+
+    The runner drops an output that holds any line of a secret, such as `{`. GitHub does not say
+    which secrets it masks in a job that names none, so the workflows fall back on the spare.
+    """
+    lines = f"{name}={text}\n"
+    if len(text) <= _MOST_CHARACTERS_WITH_A_SPARE:
+        escapes = "".join(f"\\u{ord(character):04x}" for character in text)
+        lines += f'{name}_spare="{escapes}"\n'
+    return lines

@@ -1,6 +1,5 @@
 """Open a pull request with refreshed baselines."""
 
-import base64
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,9 +7,9 @@ from gatewright.compiler.repository.files import require_inside, write_atomicall
 from gatewright.compiler.repository.git import git_or_refuse
 from gatewright.compiler.repository.paths import BASELINES, find_repository
 from gatewright.features.ci.documents import read_document
-from gatewright.features.ci.github import BOT_LOGIN, RepositoryApi, workflow_variable
+from gatewright.features.ci.github import BOT_LOGIN, RepositoryApi, git_login, workflow_variable
 from gatewright.gates.refreshing.diff import BaselineDiff, BaselineDiffs
-from gatewright.spec.diagnostics import listed
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 
 _BOT_EMAIL = f"41898282+{BOT_LOGIN}@users.noreply.github.com"
 # Agents ran in the jobs that made the files, so only JSON in these folders is taken from them.
@@ -37,6 +36,12 @@ def propose_refresh(
     """
     _copy_and_stage(root, folder)
     if not git_or_refuse(root, "diff", "--cached", "--name-only"):
+        if any(diff.changed for diff in diffs):
+            message = "a baseline has changed, but is no file that this repository commits"
+            hint = (
+                "git ignores it, or it is in a submodule; run `gatewright baseline update` by hand"
+            )
+            raise BadInput(Diagnostic(Code.GIT, message, hint))
         return None
     title = _title(diffs)
     run_id = workflow_variable("GITHUB_RUN_ID")
@@ -78,19 +83,7 @@ def _commit_and_push(root: Path, message: str, branch: str) -> None:
     author = ("-c", f"user.name={BOT_LOGIN}", "-c", f"user.email={_BOT_EMAIL}")
     git_or_refuse(root, *author, "commit", "--quiet", "--no-verify", "--message", message)
     refspec = f"HEAD:refs/heads/{branch}"
-    git_or_refuse(root, "push", "--quiet", "origin", refspec, env=_login_environment())
-
-
-def _login_environment() -> dict[str, str]:
-    """Return the variables that log git in, so that no file or command line holds the token."""
-    token = workflow_variable("GITHUB_TOKEN")
-    server_url = workflow_variable("GITHUB_SERVER_URL")
-    credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-    return {
-        "GIT_CONFIG_COUNT": "1",
-        "GIT_CONFIG_KEY_0": f"http.{server_url}/.extraheader",
-        "GIT_CONFIG_VALUE_0": f"Authorization: Basic {credentials}",
-    }
+    git_or_refuse(root, "push", "--quiet", "origin", refspec, env=git_login())
 
 
 def _open_pull_request(title: str, branch: str, body: str) -> str:

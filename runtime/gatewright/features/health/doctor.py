@@ -10,7 +10,7 @@ from dataclasses import replace
 from enum import StrEnum
 
 from gatewright.compiler.plan import Endpoint, Plan, Target
-from gatewright.compiler.rendering.pipeline import pending_changes
+from gatewright.compiler.rendering.pipeline import pending_changes, workflow_warnings
 from gatewright.features.health.endpoints import EndpointProbe
 from gatewright.features.health.status import GateStatus, gate_statuses
 from gatewright.runtime.gateway.routing.routes import agent_routes
@@ -102,7 +102,8 @@ def _examine_target(
     endpoint = target.endpoint
     if endpoint is None and _OPENAI_KEY in target.secrets:
         endpoint = _own_client_endpoint(setup)
-        yield from _examine_own_client_url(target)
+        if plan.ci.settings.github:
+            yield from _examine_own_client_url(target)
     if endpoint and probe and not unready:
         yield _examine_endpoint(target, endpoint, probe, fault_severity)
 
@@ -156,7 +157,8 @@ def _own_client_endpoint(setup: RunSetup) -> Endpoint:
 
 def _examine_own_client_url(target: Target) -> Iterator[Diagnostic]:
     """Warn if the URL for the agent's own client is set on this machine alone."""
-    if os.getenv(_OPENAI_URL) and _OPENAI_URL not in target.settings.env:
+    is_declared = _OPENAI_URL in target.settings.env or _OPENAI_URL in target.required_env
+    if os.getenv(_OPENAI_URL) and not is_declared:
         message = f"CI gets the key but not {_OPENAI_URL}, so it would call OpenAI; set it in `env`"
         yield _diagnostic(DoctorCode.VARIABLES, "warning", message, target.id)
 
@@ -175,11 +177,11 @@ def _examine_generated_files(plan: Plan) -> Iterator[Diagnostic]:
     if pending_changes(plan):
         message = "they are absent or stale; run `gatewright compile`"
         yield _diagnostic(DoctorCode.GENERATED_FILES, "error", message)
-    elif plan.has_check:
+    elif plan.has_workflows:
         yield _diagnostic(DoctorCode.GENERATED_FILES, "info", "they are up to date")
-    if plan.has_check:
-        for warning in plan.ci.warnings:
-            yield _diagnostic(DoctorCode.WORKFLOW, "warning", warning.message)
+    for warning in workflow_warnings(plan):
+        message = f"{warning.message}; {warning.hint}"
+        yield _diagnostic(DoctorCode.WORKFLOW, warning.severity, message)
 
 
 def _examine_gates(plan: Plan) -> Iterator[Diagnostic]:

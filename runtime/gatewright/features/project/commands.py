@@ -19,6 +19,9 @@ _TemplateOption = Annotated[
     Literal["agent", "orchestrator-workers", "evaluator-optimizer"],
     Option(metavar="NAME", help="`agent`, `orchestrator-workers` or `evaluator-optimizer`."),
 ]
+_NoGithubOption = Annotated[
+    bool, Option("--no-github", help="For another CI system: generate no GitHub workflows.")
+]
 _CheckOption = Annotated[
     bool, Option("--check", help="Write nothing; exit 3 if a generated file is stale.")
 ]
@@ -27,15 +30,19 @@ _AdoptPinsOption = Annotated[
 ]
 
 
-def init(template: _TemplateOption = "agent", json: Json = False) -> CommandResult:
+def init(
+    template: _TemplateOption = "agent", no_github: _NoGithubOption = False, json: Json = False
+) -> CommandResult:
     """Scaffold a project that works offline."""
     from gatewright.compiler.rendering.scaffold import scaffold
     from gatewright.compiler.repository.paths import project_at
     from gatewright.features.project.init_report import init_blocks
 
     outer_project = project_at(Path.cwd())
-    written = [file.name for file in scaffold(Path.cwd(), template)]
-    return CommandResult(init_blocks(written, outer_project), {"written": written})
+    written = [file.name for file in scaffold(Path.cwd(), template, github=not no_github)]
+    return CommandResult(
+        init_blocks(written, outer_project, github=not no_github), {"written": written}
+    )
 
 
 def validate(
@@ -66,7 +73,7 @@ def compile(
     format: Formats = "text",
 ) -> CommandResult:
     """Write the GitHub workflows and the nox sessions."""
-    from gatewright.compiler.rendering.pipeline import compile_plan
+    from gatewright.compiler.rendering.pipeline import compile_plan, workflow_warnings
     from gatewright.features.project.compile_report import change_json, compile_blocks
 
     if check and adopt_pins:
@@ -75,7 +82,7 @@ def compile(
     if adopt_pins:
         plan = _adopt_bumped_pins(plan)
     # These are shown first, so that they appear even if a file is then refused.
-    ci_warnings = plan.ci.warnings if plan.has_check else ()
+    ci_warnings = workflow_warnings(plan)
     output.diagnose(ci_warnings)
 
     changes = compile_plan(plan, check_only=check)

@@ -21,10 +21,12 @@ def compile_blocks(changes: Sequence[FileChange], plan: Plan, check_only: bool) 
     elif plan.has_check:
         yield Line("The generated files are up to date.")
 
+    if plan.has_workflows:
+        return
     if not plan.has_check:
         yield Line("The project has no gate and no `lint`, so it has no workflow.")
-        if changes:
-            yield Line("A required check would now stay pending: stop requiring it.")
+    if any(change.path.parent == plan.workflow_file().parent for change in changes):
+        yield Line("A required check would now stay pending: stop requiring it.")
 
 
 def change_json(change: FileChange, plan: Plan) -> dict[str, object]:

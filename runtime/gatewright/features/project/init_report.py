@@ -5,15 +5,17 @@ from pathlib import Path
 
 from gatewright.output.blocks import Blank, Block, Line, Verbatim
 
+_STEPS_FOR_GITHUB = {"gatewright compile": "write the workflow and the nox sessions"}
 _NEXT_STEPS = {
-    "gatewright compile": "write the workflow and the nox sessions",
     "gatewright baseline update": "record what the target does today",
     "gatewright gate": "check it against that baseline",
 }
 _COMMAND_WIDTH = 30
 
 
-def init_blocks(written: Sequence[str], outer_project: Path | None) -> Iterator[Block]:
+def init_blocks(
+    written: Sequence[str], outer_project: Path | None, github: bool
+) -> Iterator[Block]:
     """List the files that were written, and say what to do next, in lines that never fold."""
     if not written:
         yield Line("gatewright.yaml exists, so nothing was changed.")
@@ -31,5 +33,6 @@ def init_blocks(written: Sequence[str], outer_project: Path | None) -> Iterator[
 
     yield Blank()
     yield Line("Next:")
-    for command, purpose in _NEXT_STEPS.items():
+    steps = _STEPS_FOR_GITHUB | _NEXT_STEPS if github else _NEXT_STEPS
+    for command, purpose in steps.items():
         yield Verbatim(f"  {command:<{_COMMAND_WIDTH}}{purpose}")

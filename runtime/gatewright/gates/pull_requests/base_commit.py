@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -14,8 +14,8 @@ from gatewright.compiler.plan import Gate, Plan, Target
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.commit import CommitCopy
 from gatewright.compiler.repository.files import generated_from
-from gatewright.compiler.repository.git import git, git_or_refuse
 from gatewright.compiler.repository.paths import BASELINES, ROOT_MANIFEST, real_path
+from gatewright.compiler.repository.submodules import FileChange, changed_files
 from gatewright.compiler.resolving.gates import baseline_file, gate_rules
 from gatewright.compiler.resolving.resolve import load_plan, resolve_targets_alone
 from gatewright.gates.bars import Bar
@@ -25,10 +25,6 @@ from gatewright.spec.diagnostics import BadInput
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.project import ProjectManifest
 
-FileChange = Literal["added", "removed", "edited"]
-
-# By the letters of `git diff --name-status`. Any other is an edit.
-_CHANGES: dict[str, FileChange] = {"A": "added", "D": "removed"}
 _SHORT_COMMIT_CHARACTERS = 12
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -140,22 +136,7 @@ class BaseCommit:
     @cached_property
     def changes(self) -> dict[str, FileChange]:
         """Return every path that differs in the working tree, from the repository's root."""
-        repository = self._head.repository
-        arguments = ("--name-status", "--no-renames", "-z", self.commit, "--")
-        diff = git(repository, "diff", *arguments)
-        if diff is None:
-            # This one needs no file of the commit, but may also list files that were only touched.
-            diff = git_or_refuse(repository, "diff-index", *arguments)
-        untracked = git_or_refuse(repository, "ls-files", "-z", "--others", "--exclude-standard")
-
-        changes: dict[str, FileChange] = {}
-        for path in os.fsdecode(untracked).split("\0"):
-            if path and "__pycache__" not in path:
-                changes[path] = "added"
-        fields = os.fsdecode(diff).split("\0")
-        for status, path in zip(fields[::2], fields[1::2], strict=False):
-            changes[path] = _CHANGES.get(status, "edited")
-        return changes
+        return changed_files(self._head.repository, self.commit)
 
     @cached_property
     def plan(self) -> Plan | None:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.repository.submodules import FileChange
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.comparing.comparison import Drift
-from gatewright.gates.pull_requests.base_commit import BaseCommit, FileChange
+from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.records.surfaces import read_surfaces
 

@@ -3,6 +3,7 @@
 import os
 
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.spec.ci import can_name_a_variable
 from gatewright.spec.diagnostics import listed
 
 
@@ -17,12 +18,18 @@ def why_unready(setup: RunSetup) -> str | None:
         return f"{listed(unset)} must be set: in the environment, `env_files` or CI's secrets"
     unset = [name for name in target.required_env if not variables.get(name)]
     if unset:
-        return f"{listed(unset)} must be set"
+        return f"{listed(unset)} must be set: {_where_to_set(unset)}"
     for part in target.parts:
         name = part.endpoint.api_key_env if part.endpoint else None
         if name in secrets and not _can_be_a_key(variables[name]):
             return f"`{name}` holds a line break or a character that no key has; copy the key again"
     return None
+
+
+def _where_to_set(names: list[str]) -> str:
+    if not all(map(can_name_a_variable, names)):
+        return "in the environment, `env_files` or `env`, as no variable of CI may have such a name"
+    return "in the environment, `env_files` or CI's variables, which a fork does not get"
 
 
 def _variables(setup: RunSetup) -> dict[str, str]:

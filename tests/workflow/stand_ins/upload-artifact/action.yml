@@ -1,5 +1,5 @@
 name: Stand-in for actions/upload-artifact
-description: Keeps a folder where the test can read it. Hidden files are dropped, as on GitHub.
+description: Keeps a folder where the test can read it.
 inputs:
   name:
     description: The artifact's name.
@@ -10,6 +10,9 @@ inputs:
   if-no-files-found:
     description: With `error`, a missing folder fails the step.
     default: warn
+  include-hidden-files:
+    description: Without `true`, hidden files are dropped, as on GitHub.
+    default: "false"
   overwrite:
     description: Unused.
   retention-days:
@@ -21,6 +24,7 @@ runs:
       env:
         ARTIFACT: ${{ inputs.name }}
         FOLDER: ${{ inputs.path }}
+        HIDDEN: ${{ inputs.include-hidden-files }}
         WHEN_MISSING: ${{ inputs.if-no-files-found }}
       run: |
         if [ "$ARTIFACT" = "$STAND_IN_LOSE" ]; then
@@ -28,7 +32,9 @@ runs:
         elif [ -d "$FOLDER" ]; then
           test ! -e "$STAND_IN_ARTIFACTS/$ARTIFACT"
           cp -R "$FOLDER" "$STAND_IN_ARTIFACTS/$ARTIFACT"
-          find "$STAND_IN_ARTIFACTS/$ARTIFACT" -name '.*' -prune -exec rm -r {} +
+          if [ "$HIDDEN" != true ]; then
+            find "$STAND_IN_ARTIFACTS/$ARTIFACT" -name '.*' -prune -exec rm -r {} +
+          fi
         else
           test "$WHEN_MISSING" != error
         fi
