@@ -4,7 +4,6 @@ import asyncio
 import json
 import socket
 import subprocess
-import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,6 +17,8 @@ from gatewright.runtime.targets.mcp.client import McpClient
 from gatewright.runtime.targets.mcp.streamable_http import HttpTransport
 from gatewright.spec.budget import Budget
 from support import completion
+
+from .mcp_versions import HAS_NEW_PROTOCOL, SERVER_PYTHON
 
 SHOP = Path(__file__).with_name("shop_server.py")
 TOKEN = "canary-123456"
@@ -67,7 +68,7 @@ def outputs(trials):
 def serving(folder, kind):
     """Run the shop over HTTP, and yield its URL."""
     (folder / "token").write_text(TOKEN)
-    with subprocess.Popen([sys.executable, SHOP, kind], cwd=folder, stdout=subprocess.PIPE) as shop:
+    with subprocess.Popen([SERVER_PYTHON, SHOP, kind], cwd=folder, stdout=subprocess.PIPE) as shop:
         try:
             port = int(shop.stdout.readline())
             yield f"http://127.0.0.1:{port}/mcp"
@@ -104,7 +105,11 @@ def test_every_kind_of_result_reaches_the_model_over_standard_input(project, ser
     for file in (SHOP, SHOP.with_name("documents.py")):
         project.write(file.name, file.read_bytes())
     define(
-        project, server, ["die", *RESULT_TEXTS], {"command": ["python", SHOP.name]}, concurrency=1
+        project,
+        server,
+        ["die", *RESULT_TEXTS],
+        {"command": [SERVER_PYTHON, SHOP.name]},
+        concurrency=1,
     )
     trials = {trial["case"]: trial for trial in project.trials()}
     fault = trials.pop("die")["fault"]
@@ -123,7 +128,7 @@ def test_a_server_over_http_works_and_its_secret_is_stored_nowhere(
         assert outputs(trials) == RESULT_TEXTS | {"token": "[SHOP_LOGIN]"}
         assert {trial["status"] for trial in trials} == {"passed"}
         assert trials[0]["answer"]["used"]["mcps"] == ["shop"]
-    assert ("initialize" in shops.methods()) == (protocol == "old")
+    assert ("initialize" in shops.methods()) == (protocol == "old" or not HAS_NEW_PROTOCOL)
     assert TOKEN.encode() not in project.everything_stored()
 
 
@@ -151,7 +156,8 @@ def test_a_passing_outage_or_a_lost_session_is_tried_again(
     define(project, server, ["both"], shops.script(*script, protocol=protocol))
     (trial,) = project.trials(env=ENV)
     assert (trial["answer"]["output"], trial["retries"]) == ("Seven", 3)
-    assert shops.methods().count("initialize") == handshakes
+    # Version 1 of the library loses its connection with every outage.
+    assert shops.methods().count("initialize") == (handshakes if HAS_NEW_PROTOCOL else 4)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +208,10 @@ def test_a_closed_port_and_a_server_of_another_kind_are_unknown(project, server)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         unreachable = f"http://127.0.0.1:{closed.getsockname()[1]}/mcp"
-        reasons = {unreachable: "cannot be reached", server.url: "as an MCP server"}
+        reasons = {unreachable: "cannot be reached"}
+        # Version 1 of the library waits on after a page of HTML, until the start times out.
+        if HAS_NEW_PROTOCOL:
+            reasons[server.url] = "as an MCP server"
         for url, reason in reasons.items():
             define(project, server, ["both"], {"url": url})
             server.reply = lambda body: (200, "<p>Hello", {"content-type": "text/html"})

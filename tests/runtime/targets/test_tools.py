@@ -8,6 +8,8 @@ import pytest
 
 from support import completion, is_running, wait_until
 
+from .mcp_versions import SERVER_PYTHON
+
 TOOLS = '''
     import datetime, os, time
     def add(a: int, b: int = 1):
@@ -122,7 +124,7 @@ def test_a_call_that_nothing_can_carry_out_is_the_answer(project, server):
 def test_a_real_mcp_server(project, server):
     project.write("shop.py", SERVER)
     agent = {
-        "mcps": [{"name": "shop", "command": ["python", "shop.py"]}],
+        "mcps": [{"name": "shop", "command": [SERVER_PYTHON, "shop.py"]}],
         "env": {"REGION": "Oslo"},
     }
     scripts = [["stock", {"item": "kettles"}]], [["stock", {}]], [["wipe", {}]]
@@ -208,7 +210,10 @@ def test_a_misspelt_fake_is_not_a_pass(project, server, key):
 def test_a_server_that_dies_is_an_error_and_leaves_no_child(project, server):
     project.write("shop.py", SERVER)
     define(
-        project, server, [["die", {}]], mcps=[{"name": "shop", "command": ["python", "shop.py"]}]
+        project,
+        server,
+        [["die", {}]],
+        mcps=[{"name": "shop", "command": [SERVER_PYTHON, "shop.py"]}],
     )
     assert project.trials(code=None)[0]["fault"]["kind"] == "crash"
     wait_until(lambda: not is_running(int(project.lines("child.pid")[0])))

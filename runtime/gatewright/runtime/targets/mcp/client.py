@@ -4,25 +4,30 @@ import asyncio
 import logging
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import ResolvedCapability
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.mcp.library import McpJson, as_json, is_timeout, open_client
 from gatewright.runtime.targets.mcp.results import result_text
 from gatewright.runtime.targets.mcp.stdio import StdioTransport
 from gatewright.runtime.targets.mcp.streamable_http import HttpTransport
-from gatewright.runtime.targets.mcp.transport import Transport, TransportFailure, is_timeout
-
-if TYPE_CHECKING:
-    from mcp import Client
-    from mcp.types import Tool
+from gatewright.runtime.targets.mcp.transport import Transport, TransportFailure
 
 # After this many starts have timed out, the run stops. Each takes half a minute, so a run that
 # waited one out for every trial would take very long to end.
 _MAX_TIMEOUTS_IN_A_ROW = 3
+
+
+class McpTool(NamedTuple):
+    """A tool as its server lists it."""
+
+    name: str
+    description: str | None
+    input_schema: McpJson
 
 
 class McpToolResult(NamedTuple):
@@ -36,9 +41,22 @@ class McpToolResult(NamedTuple):
 class _Connection:
     """An open connection, with the tools that the server listed on it."""
 
-    client: "Client"
-    tools: "list[Tool]"
+    client: Any
+    tools: list[McpTool]
     transport: Transport
+    # The error that ended the connection, once there is one.
+    lost: asyncio.Future[BaseException]
+
+    async def call_tool(self, tool: str, arguments: dict[str, JsonValue]) -> McpJson:
+        """Call a tool. Version 1 of the library would wait on after it has lost the connection."""
+        call = asyncio.create_task(self.client.call_tool(tool, arguments))
+        try:
+            await asyncio.wait([call, self.lost], return_when=asyncio.FIRST_COMPLETED)
+            if not call.done():
+                raise self.lost.result()
+            return as_json(call.result())
+        finally:
+            call.cancel()
 
 
 class McpClient:
@@ -58,7 +76,7 @@ class McpClient:
         self._connection_tasks: list[asyncio.Task[None]] = []
         self._timeouts_in_a_row = 0
 
-    async def tools(self) -> "list[Tool]":
+    async def tools(self) -> list[McpTool]:
         """Return the server's tools, connecting to it first if need be."""
         connection = await asyncio.shield(self._connect())
         return connection.tools
@@ -68,7 +86,7 @@ class McpClient:
         future = self._connect()
         connection = await asyncio.shield(future)
         try:
-            result = await connection.client.call_tool(tool, arguments)
+            result = await connection.call_tool(tool, arguments)
         except Exception as error:
             failure = connection.transport.call_failure(error)
             if failure is None:
@@ -78,7 +96,7 @@ class McpClient:
                 self._forget(future)
             raise failure.error from None
         text = await asyncio.to_thread(result_text, result)
-        return McpToolResult(text, result.is_error)
+        return McpToolResult(text, result["isError"])
 
     def timeout_outage(self) -> Unavailable | None:
         """Return the outage that a long unanswered call is, or None for the agent's own server."""
@@ -120,24 +138,25 @@ class McpClient:
 
         This needs a task of its own, since the client must be left by the task that entered it.
         """
+        lost: asyncio.Future[BaseException] = asyncio.Future()
         try:
-            from mcp import Client
-
             _silence_library()
             timeout_seconds = self._setup.target.settings.timeout_seconds
             async with (
                 asyncio.timeout(transport.start_seconds) as start_timeout,
                 transport.open() as streams,
-                Client(streams, read_timeout_seconds=timeout_seconds) as client,
+                open_client(streams, timeout_seconds) as client,
             ):
                 tools = await _list_all_tools(client)
                 start_timeout.reschedule(None)
                 self._timeouts_in_a_row = 0
-                future.set_result(_Connection(client, tools, transport))
+                future.set_result(_Connection(client, tools, transport, lost))
                 never_done: asyncio.Future[None] = asyncio.Future()
                 await never_done
         except Exception as error:
-            failure = self._start_failure(transport, _first_cause(error))
+            cause = _first_cause(error)
+            lost.set_result(cause)
+            failure = self._start_failure(transport, cause)
             was_open = future.done()
             if was_open or failure.needs_new_connection:
                 self._forget(future)
@@ -153,13 +172,13 @@ class McpClient:
         return failure
 
 
-async def _list_all_tools(client: "Client") -> "list[Tool]":
-    page = await client.list_tools()
-    tools = list(page.tools)
-    while page.next_cursor:
-        page = await client.list_tools(cursor=page.next_cursor)
-        tools += page.tools
-    return tools
+async def _list_all_tools(client: Any) -> list[McpTool]:
+    page = as_json(await client.list_tools())
+    tools = page["tools"]
+    while page["nextCursor"]:
+        page = as_json(await client.list_tools(cursor=page["nextCursor"]))
+        tools += page["tools"]
+    return [McpTool(tool["name"], tool["description"], tool["inputSchema"]) for tool in tools]
 
 
 def _first_cause(error: BaseException) -> BaseException:

@@ -2,54 +2,52 @@
 
 import base64
 import json
-from typing import TYPE_CHECKING
 
 from gatewright.runtime.gateway.compatibility.pdf_pages import UnreadablePdf, read_pages
-
-if TYPE_CHECKING:
-    from mcp.types import BlobResourceContents, CallToolResult, ContentBlock, ResourceLink
+from gatewright.runtime.targets.mcp.library import McpJson
 
 
-def result_text(result: "CallToolResult") -> str:
+def result_text(result: McpJson) -> str:
     """Return the content, or else `structuredContent`, which mostly repeats it, as JSON."""
-    block_texts = [_block_text(block) for block in result.content]
+    block_texts = [_block_text(block) for block in result["content"]]
     texts = [text for text in block_texts if text]
-    if not texts and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
+    if not texts and result["structuredContent"] is not None:
+        return json.dumps(result["structuredContent"], ensure_ascii=False)
     return "\n".join(texts)
 
 
-def _block_text(block: "ContentBlock") -> str:
-    from mcp.types import TextResourceContents
-
-    if block.type == "text":
-        return block.text
-    if block.type == "resource_link":
+def _block_text(block: McpJson) -> str:
+    kind = block["type"]
+    if kind == "text":
+        return str(block["text"])
+    if kind == "resource_link":
         return _link_text(block)
-    if block.type != "resource":
+    if kind != "resource":
         # A tool's message holds only text.
-        return f"[{block.type}]"
-    if isinstance(block.resource, TextResourceContents):
-        return f"[resource {block.resource.uri}]\n{block.resource.text}"
-    return _blob_text(block.resource)
+        return f"[{kind}]"
+    resource = block["resource"]
+    if "text" in resource:
+        return f"[resource {resource['uri']}]\n{resource['text']}"
+    return _blob_text(resource)
 
 
-def _link_text(link: "ResourceLink") -> str:
-    details = [link.title or link.name, link.mime_type, link.description]
+def _link_text(link: McpJson) -> str:
+    details = [link["title"] or link["name"], link["mimeType"], link["description"]]
     summary = ", ".join(detail for detail in details if detail)
-    return f"[resource link {link.uri}] {summary}"
+    return f"[resource link {link['uri']}] {summary}"
 
 
-def _blob_text(resource: "BlobResourceContents") -> str:
+def _blob_text(resource: McpJson) -> str:
     """Return the text in a blob, or else its type and size."""
+    label = f"[resource {resource['uri']}]"
     try:
-        content = base64.b64decode(resource.blob)
+        content = base64.b64decode(resource["blob"])
     except ValueError:
-        return f"[resource {resource.uri}] data that is not valid base64"
+        return f"{label} data that is not valid base64"
     text = _text_in(content)
     if text:
-        return f"[resource {resource.uri}]\n{text}"
-    return f"[resource {resource.uri}] {resource.mime_type or 'binary'}, {len(content):,} bytes"
+        return f"{label}\n{text}"
+    return f"{label} {resource['mimeType'] or 'binary'}, {len(content):,} bytes"
 
 
 def _text_in(content: bytes) -> str | None:

@@ -20,12 +20,8 @@ from gatewright.runtime.setup.command_python import (
     why_no_python,
 )
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.mcp.transport import (
-    START_SECONDS,
-    TransportFailure,
-    is_connection_closed,
-    is_timeout,
-)
+from gatewright.runtime.targets.mcp.library import is_connection_closed, is_timeout
+from gatewright.runtime.targets.mcp.transport import START_SECONDS, TransportFailure
 from gatewright.runtime.worker.parent.failed_imports import environment_fault
 
 _EXIT_MARK = "gatewright: the server exited with status"

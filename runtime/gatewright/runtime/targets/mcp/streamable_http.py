@@ -9,14 +9,14 @@ from urllib.parse import quote
 
 from gatewright.compiler.plan import ResolvedCapability
 from gatewright.runtime.contract.outages import outage_in
-from gatewright.runtime.contract.reply import MAX_REPLY_BYTES
 from gatewright.runtime.interface.seams import Unavailable
-from gatewright.runtime.targets.mcp.transport import (
-    START_SECONDS,
-    TransportFailure,
+from gatewright.runtime.targets.mcp.library import (
+    http_library,
+    http_transport,
     is_connection_closed,
     is_timeout,
 )
+from gatewright.runtime.targets.mcp.transport import START_SECONDS, TransportFailure
 from gatewright.spec.secrets import SECRET_REFERENCE
 
 if TYPE_CHECKING:
@@ -60,19 +60,11 @@ class HttpTransport:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
-        import httpx2
-        from mcp.client.streamable_http import streamable_http_client
-
         # The MCP client limits the wait for each answer, while an event stream may stay silent.
-        async with httpx2.AsyncClient(
+        async with http_library().AsyncClient(
             headers=self._headers, timeout=None, event_hooks={"response": [_raise_for_outage]}
         ) as http_client:
-            yield streamable_http_client(
-                self._url,
-                http_client=http_client,
-                max_sse_event_size=MAX_REPLY_BYTES,
-                keep_open_on_network_error=True,
-            )
+            yield http_transport(self._url, http_client)
 
     def start_failure(self, error: BaseException) -> TransportFailure:
         outage = self._outage_in(error, _PERMANENT_AT_START)
@@ -128,12 +120,11 @@ def _fill_in(text: str, secrets: Mapping[str, str]) -> str:
 
 async def _raise_for_outage(response: "httpx2.Response") -> None:
     """Fail a request as a network error would, since the library keeps no HTTP status."""
-    import httpx2
-
     if _is_outage(response):
+        httpx = http_library()
         message = f"HTTP {response.status_code}"
-        refusal = httpx2.HTTPStatusError(message, request=response.request, response=response)
-        raise httpx2.RequestError(message, request=response.request) from refusal
+        refusal = httpx.HTTPStatusError(message, request=response.request, response=response)
+        raise httpx.RequestError(message, request=response.request) from refusal
 
 
 def _is_outage(response: "httpx2.Response") -> bool:
@@ -152,11 +143,10 @@ def _is_outage(response: "httpx2.Response") -> bool:
 
 def _response_behind(error: BaseException) -> "httpx2.Response | None":
     """Return the response for which `_raise_for_outage` caused this error, if it did."""
-    import httpx2
-
+    status_error: type[httpx2.HTTPStatusError] = http_library().HTTPStatusError
     cause: BaseException | None = error
     while cause is not None:
-        if isinstance(cause, httpx2.HTTPStatusError):
+        if isinstance(cause, status_error):
             return cause.response
         cause = cause.__cause__
     return None

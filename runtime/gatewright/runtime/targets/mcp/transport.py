@@ -2,8 +2,6 @@
 
 A server that Gatewright starts is part of the agent, so its failure is the agent's. A server at a
 URL is a service that the agent depends on, so its failure is an outage.
-
-The `mcp` library is an extra and is slow to import, so this package imports it inside functions.
 """
 
 from contextlib import AbstractAsyncContextManager
@@ -37,17 +35,3 @@ class Transport(Protocol):
 
     def call_failure(self, error: Exception) -> TransportFailure | None:
         """Explain a failed call, or return None if it is a complaint for the model to read."""
-
-
-def is_timeout(error: BaseException) -> bool:
-    """Return whether the error says that a server took too long."""
-    from mcp.shared.exceptions import RequestTimeoutError
-
-    return isinstance(error, TimeoutError | RequestTimeoutError)
-
-
-def is_connection_closed(error: BaseException) -> bool:
-    """Return whether the error says that the connection to a server is gone."""
-    from mcp.shared.exceptions import ConnectionClosedError
-
-    return isinstance(error, ConnectionClosedError)
