@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from gatewright.gates.baselines.baseline import Baseline
+from gatewright.runtime.records.locks import Locks, lock_fingerprints
 from gatewright.runtime.records.results import Results
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.fingerprinted import written_rules
@@ -22,12 +23,23 @@ class Bar:
     base_surfaces: dict[str, str] | None = None
     # The short hash of the base commit, if the bar is that commit's.
     base_commit: str | None = None
+    # The locks of the base commit's target, if the change has others.
+    base_locks: Locks | None = None
 
     @classmethod
     def from_results(cls, rules: GateManifest, results: Results) -> "Bar":
         """Return a bar whose baseline is any results, such as those of a control arm."""
         fields = {name: getattr(results, name) for name in Results.model_fields}
         return cls(rules, Baseline(format=1, gate=rules.id, **fields))
+
+    @property
+    def baseline_with_locks(self) -> Baseline | None:
+        """Return the baseline to report against, with the base commit's locks if it knows none."""
+        baseline = self.baseline
+        if baseline is None or baseline.locks is not None or self.base_locks is None:
+            return baseline
+        surfaces = baseline.surfaces | lock_fingerprints(self.base_locks)
+        return baseline.model_copy(update={"surfaces": surfaces, "locks": self.base_locks})
 
     @property
     def fingerprint(self) -> str:

@@ -44,7 +44,7 @@ def case_changes(
     """
     changes: dict[str, Change] = {}
     if before:
-        for change, case_ids in Comparison(before, after).cases:
+        for change, case_ids in Comparison(before, after).cases.by_change.items():
             changes |= dict.fromkeys(case_ids, change)
     for case_id, case in after.cases.items():
         if case.unknown:

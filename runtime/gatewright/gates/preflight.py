@@ -9,8 +9,14 @@ from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.approval import why_unapproved
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import missing_baseline_message, read_baseline
+from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.pull_requests.base_commit import BaseCommit
-from gatewright.gates.pull_requests.edits import changed_recordings, owed_surfaces
+from gatewright.gates.pull_requests.edits import (
+    changed_locks,
+    changed_recordings,
+    owed_locks,
+    owed_surfaces,
+)
 from gatewright.gates.pull_requests.lowering import Lowering, review_lowering, unaccepted_lowering
 from gatewright.gates.pull_requests.removal import accepted_removal
 from gatewright.gates.pull_requests.strictness import strongest_mode
@@ -87,9 +93,10 @@ def plan_gate(
     base_bar = _base_bar(committed_bar, own_bar, is_unreadable)
     bars = _in_force(base_bar, own_bar)
 
+    locks = changed_locks(plan, gate, committed_bar)
     choice = _RunChoice(True, "it was named")
     if not is_named:
-        choice = _choose_whether_to_run(plan, gate, bars, base, trigger)
+        choice = _choose_whether_to_run(plan, gate, bars, base, trigger, locks)
     lowering = Lowering()
     if base and committed_bar:
         lowering = review_lowering(gate, base, committed_bar, own_bar)
@@ -112,8 +119,9 @@ def plan_gate(
         is_new=base is not None and committed_bar is None,
         lowered=lowering.ways,
         accepted=lowering.accepted,
-        owed=[] if choice.runs else _owed(plan, gate, bars, base),
+        owed=[] if choice.runs else _owed(plan, gate, bars, base, locks),
         recordings=changed_recordings(plan, gate, base) if base else None,
+        locks=locks,
         prefix=prefix,
         findings=findings,
     )
@@ -179,7 +187,12 @@ def _base_bar(committed_bar: Bar | None, own_bar: Bar, is_unreadable: bool) -> B
 
 
 def _choose_whether_to_run(
-    plan: Plan, gate: Gate, bars: Sequence[Bar], base: BaseCommit | None, trigger: Trigger | None
+    plan: Plan,
+    gate: Gate,
+    bars: Sequence[Bar],
+    base: BaseCommit | None,
+    trigger: Trigger | None,
+    locks: Drift | None,
 ) -> _RunChoice:
     if trigger is None:
         return _RunChoice(True, "every gate runs")
@@ -190,7 +203,11 @@ def _choose_whether_to_run(
         return _RunChoice(False, f"it runs only {' and '.join(occasions)}")
     if base is None or trigger != "pull_request":
         return _RunChoice(True, f"it runs {_WHEN[trigger]}")
-    return _choose_by_changes(plan, gate, bars, triggered, base)
+    choice = _choose_by_changes(plan, gate, bars, triggered, base)
+    if locks and not choice.runs:
+        # A lock that is gone is no longer among the gate's own files.
+        return _RunChoice(True, f"{listed(locks.names, _MOST_CHANGES_NAMED)} changed")
+    return choice
 
 
 def _choose_by_changes(
@@ -234,13 +251,18 @@ def _approval_and_import_findings(plan: Plan, gate: Gate, bars: Sequence[Bar]) -
     yield from judge_imports(plan, gate.target, forbidden)
 
 
-def _owed(plan: Plan, gate: Gate, bars: Sequence[Bar], base: BaseCommit | None) -> list[str]:
+def _owed(
+    plan: Plan, gate: Gate, bars: Sequence[Bar], base: BaseCommit | None, locks: Drift | None
+) -> list[str]:
     """Return the edited surfaces that wait for a live gate which pull requests never run."""
     is_live = any(bar.rules.mode == "live" for bar in bars)
     runs_on_changes = any("pull_request" in bar.rules.triggers for bar in bars)
     if base is None or not is_live or runs_on_changes:
         return []
-    return owed_surfaces(plan, gate, bars[-1].baseline, base)
+    owed = owed_surfaces(plan, gate, bars[-1].baseline, base)
+    if locks:
+        owed += owed_locks(plan, gate, bars[-1].baseline, locks)
+    return owed
 
 
 def _may_fall_back(bars: Sequence[Bar], trigger: Trigger | None) -> bool:

@@ -78,7 +78,7 @@ def result_of_run(
 ) -> GateResult:
     """Return the result of a gate that ran. With the `plan`, changed cases get their positions."""
     run = outcome.run
-    baseline = evaluation.bars[0].baseline
+    baseline = evaluation.bars[0].baseline_with_locks
     cases = case_changes(baseline, run, evaluation.judgement.changes, outcome)
     if plan:
         cases = with_positions(cases, outcome, plan)

@@ -9,7 +9,7 @@ from gatewright.compiler.plan import Inspector, Plan
 from gatewright.gates.baselines.baseline import Prefix
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.runtime.records.arithmetic import PLACES
-from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.base import Record, SparseRecord
 from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.results import Summary
@@ -117,10 +117,11 @@ class CaseChange(Record):
     position: Position | None = None
 
 
-class Preflight(Record):
+class Preflight(SparseRecord):
     """What the files alone say about a gate."""
 
     model_config = ConfigDict(title="Standing")
+    left_out_at_default = ("locks",)
 
     id: str
     runs: bool
@@ -134,8 +135,15 @@ class Preflight(Record):
     # The surfaces that the change edits and that only a live eval can judge.
     owed: list[str] = []
     recordings: Drift | None = None
+    # How the change alters the target's locks, from those of the base commit.
+    locks: Drift | None = None
     prefix: Prefix | None = None
     findings: list[Finding] = []
+
+    @property
+    def locks_to_report(self) -> Drift | None:
+        """Return the change's own edits of locks, unless a report shows those otherwise."""
+        return self.locks
 
 
 class ControlResult(Record):
@@ -180,6 +188,14 @@ class GateResult(Preflight):
     position: Position | None = None
     # A command that repeats the check.
     command: str | None = None
+
+    @property
+    def locks_to_report(self) -> Drift | None:
+        """Return the change's own edits of locks, unless they are just those since the baseline."""
+        if self.locks and self.surfaces and self.locks.packages == self.surfaces.packages:
+            is_shown = set(self.locks.names).issubset(self.surfaces.names)
+            return None if is_shown else self.locks
+        return self.locks
 
 
 class StoredDiagnostic(Record):

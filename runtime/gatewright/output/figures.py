@@ -107,11 +107,13 @@ def describe_drift(changed: "Drift | None") -> str | None:
     if not changed:
         return "unchanged"
     parts: list[str] = []
-    for kind, names in changed:
+    for kind, names in changed.by_change.items():
         parts.extend(f"{name} {kind}" for name in names)
     text = ", ".join(parts[:_MOST_DRIFTED_NAMES])
     if len(parts) > _MOST_DRIFTED_NAMES:
         text += f", and {len(parts) - _MOST_DRIFTED_NAMES} more"
+    if changed.packages:
+        text += f"; {changed.describe_packages()}"
     return text
 
 

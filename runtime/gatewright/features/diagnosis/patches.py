@@ -60,9 +60,12 @@ def _editable_files(plan: Plan, proposal: Proposal) -> dict[str, str]:
     """Return the text of each of the proposal's files that the writer may edit, by its path.
 
     A file that holds an eval or a gate is left out, or the writer could mend the cases instead.
-    So is one that git ignores, which belongs in no prompt and no diff.
+    So is one that git ignores, which belongs in no prompt and no diff, and a lock, which is for
+    its tool to write and may hold credentials.
     """
     barred: set[str] = set()
+    for target in plan.targets.values():
+        barred.update(plan.name(file) for install in target.installs for file in install.files)
     for eval in plan.evals.values():
         barred.update(eval.sources)
     for gate in plan.gates.values():

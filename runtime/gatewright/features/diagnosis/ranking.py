@@ -13,6 +13,7 @@ from gatewright.features.diagnosis.causes import Cause
 from gatewright.features.diagnosis.diagnose import Diagnosis
 from gatewright.runtime.matching.words import content_words
 from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.locks import LOCK_PREFIX
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.spec.diagnostics import listed
 
@@ -59,6 +60,13 @@ def rank_files(
 ) -> list[TargetFile]:
     """Return the few likeliest files, and at least one. `inputs` are those of the cause's cases."""
     texts = [cause.example.output or "", cause.example.reason, *inputs]
+    changed = diagnosis.surfaces.names if diagnosis.surfaces else []
+    # A lock that did not change is no suspect, whatever words it has.
+    files = {
+        surface: file
+        for surface, file in files.items()
+        if surface in changed or not surface.startswith(LOCK_PREFIX)
+    }
     words = _SharedWords(texts, set(files.values()))
     not_empty = {surface: file for surface, file in files.items() if file.stat().st_size}
 
@@ -85,7 +93,7 @@ def rank_files(
 def _file_to_edit(plan: Plan, target: Target, surface: str) -> Path:
     """Return the surface's own file, or else the manifest that declares it."""
     owner = target.owner_of(surface)
-    if owner.kind in ("code", "file"):
+    if owner.kind in ("code", "file", "lock"):
         return plan.root / surface.partition(":")[2]
     part = next(part for part in target.parts if part.id == owner.part_id)
     own_file = _own_file(part, owner.kind, owner.name)

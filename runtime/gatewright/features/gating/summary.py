@@ -181,7 +181,12 @@ def _inspection_section(inspection: Inspection) -> Section:
 
 
 def _skipped_section(skipped: Sequence[Preflight]) -> Section:
-    points = [gate_point(preflight.id, message_span(preflight.reason)) for preflight in skipped]
+    points = []
+    for preflight in skipped:
+        spans = [message_span(preflight.reason)]
+        if preflight.locks:
+            spans += [trusted("; this change: "), *drift_spans(preflight.locks)]
+        points.append(gate_point(preflight.id, *spans))
     return Section([Line(bold("Not run")), Bullets(points)])
 
 
@@ -206,6 +211,8 @@ def _gate_points(result: GateResult) -> Iterator[Line]:
         yield _labelled(finding_label(finding), message_span(finding.message))
     if result.control:
         yield _control_point(result.control)
+    if result.locks_to_report:
+        yield _labelled("this change", *drift_spans(result.locks_to_report))
     if result.surfaces is not None:
         yield _labelled("surfaces", *drift_spans(result.surfaces))
     if result.summary:

@@ -51,7 +51,7 @@ def format_score_difference(before: Summary | None, after: Summary | None) -> st
 def drift_spans(drift: Drift) -> list[Span]:
     """Return the first names that were added, removed or edited, and a count of the rest."""
     changes: list[tuple[str, str]] = []
-    for kind, names in drift:
+    for kind, names in drift.by_change.items():
         changes.extend((name, kind) for name in names)
     if not changes:
         return [trusted("unchanged")]
@@ -63,6 +63,11 @@ def drift_spans(drift: Drift) -> list[Span]:
         spans += [code(name), trusted(f" {kind}")]
     if len(changes) > _MOST_DRIFTED_NAMES:
         spans.append(trusted(f", and {len(changes) - _MOST_DRIFTED_NAMES:,} more"))
+    for index, package in enumerate(drift.first_packages):
+        spans += [trusted(", " if index else "; "), code(str(package))]
+    unnamed = len(drift.packages) - len(drift.first_packages)
+    if unnamed:
+        spans.append(trusted(f", and {unnamed:,} more"))
     return spans
 
 

@@ -13,6 +13,8 @@ from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, NotMeasured
 
 FORMAT = 1
+# How many levels of a member get a line for each entry, where that is not one.
+_LEVELS_SPREAD = {"locks": 3}
 
 
 class Acceptance(SparseRecord):
@@ -125,12 +127,12 @@ def write_baseline(baseline: Baseline, file: Path) -> None:
 
 
 def baseline_text(baseline: Baseline) -> str:
-    """Return sorted JSON with one case or surface a line, so that a diff shows what changed."""
+    """Return sorted JSON with one case, surface or package a line, so that diffs are plain."""
     document = _normalised(baseline.model_dump(exclude_defaults=True))
     assert isinstance(document, dict)
-    # The format comes first, and the cases last.
-    keys = sorted(document, key=lambda key: (key == "cases", key != "format", key))
-    members = [_member_text(key, document[key]) for key in keys]
+    # The format comes first, and the long members last.
+    keys = sorted(document, key=lambda key: (key == "cases", key == "locks", key != "format", key))
+    members = [_member_text(key, document[key], _LEVELS_SPREAD.get(key, 1)) for key in keys]
     return "{\n" + ",\n".join(members) + "\n}\n"
 
 
@@ -166,12 +168,14 @@ def _damaged(problem: str, location: Location) -> BadInput:
     return BadInput(Diagnostic(Code.BAD_BASELINE, message, hint, location))
 
 
-def _member_text(key: str, value: object) -> str:
-    """Return a top-level member. A mapping gets a line for each of its entries."""
-    if not (isinstance(value, dict) and value):
-        return f"  {_json(key)}: {_json(value)}"
-    entries = ",\n".join(f"    {_json(name)}: {_json(entry)}" for name, entry in value.items())
-    return f"  {_json(key)}: {{\n{entries}\n  }}"
+def _member_text(key: str, value: object, levels: int, indent: str = "  ") -> str:
+    """Return a member. A mapping gets a line for each of its entries, down to so many levels."""
+    if not (levels and isinstance(value, dict) and value):
+        return f"{indent}{_json(key)}: {_json(value)}"
+    entries = ",\n".join(
+        _member_text(name, entry, levels - 1, f"{indent}  ") for name, entry in value.items()
+    )
+    return f"{indent}{_json(key)}: {{\n{entries}\n{indent}}}"
 
 
 def _json(value: object) -> str:

@@ -4,20 +4,28 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from gatewright.runtime.records.base import Record
+from gatewright.gates.comparing.packages import PackageChange, package_changes
+from gatewright.runtime.records.base import SparseRecord
 from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.locks import Locks, lock_fingerprints, without_locks
 from gatewright.runtime.records.results import WRITTEN, Results
 from gatewright.spec.diagnostics import listed
 
+_MOST_PACKAGES_NAMED = 10
 
-class Drift(Record):
+
+class Drift(SparseRecord):
     """Names whose fingerprints differ."""
+
+    left_out_at_default = ("packages",)
 
     added: list[str]
     removed: list[str]
     edited: list[str]
+    # Where the names are of surfaces: what has moved in the locks among them.
+    packages: list[PackageChange] = []
 
     @classmethod
     def between(cls, before: Mapping[str, str], after: Mapping[str, str]) -> "Drift":
@@ -31,6 +39,36 @@ class Drift(Record):
             edited=sorted(edited - written),
         )
 
+    @classmethod
+    def of_surfaces(
+        cls,
+        before: Mapping[str, str],
+        after: Mapping[str, str],
+        locks_before: Locks | None,
+        locks_after: Locks | None,
+    ) -> "Drift":
+        """Return how two sets of surfaces differ. Locks count only if both sides know theirs."""
+        if locks_before is None or locks_after is None:
+            return cls.between(without_locks(before), without_locks(after))
+        drift = cls.between(before, after)
+        packages = package_changes(locks_before, locks_after)
+        return cls(added=drift.added, removed=drift.removed, edited=drift.edited, packages=packages)
+
+    @classmethod
+    def of_locks(cls, before: Locks, after: Locks) -> "Drift":
+        """Return how two sets of locks differ."""
+        return cls.of_surfaces(lock_fingerprints(before), lock_fingerprints(after), before, after)
+
+    @property
+    def by_change(self) -> dict[Literal["added", "removed", "edited"], list[str]]:
+        """Return the names under each kind of change."""
+        return {"added": self.added, "removed": self.removed, "edited": self.edited}
+
+    @property
+    def names(self) -> list[str]:
+        """Return all the names that differ."""
+        return [*self.added, *self.removed, *self.edited]
+
     def __bool__(self) -> bool:
         return bool(self.added or self.removed or self.edited)
 
@@ -41,11 +79,25 @@ class Drift(Record):
     def describe(self, noun: str) -> list[str]:
         """Return a phrase for each kind of difference, such as "cases `a`, `b` added"."""
         phrases = []
-        for change, names in self:
+        for change, names in self.by_change.items():
             if names:
                 subject = noun if len(names) == 1 else f"{noun}s"
                 phrases.append(f"{subject} {listed(names)} {change}")
+        if self.packages:
+            phrases.append(self.describe_packages())
         return phrases
+
+    @property
+    def first_packages(self) -> list[PackageChange]:
+        """Return as many of the packages as a report has room for."""
+        return self.packages[:_MOST_PACKAGES_NAMED]
+
+    def describe_packages(self) -> str:
+        """Name the first packages that moved, and count the rest."""
+        named = [str(change) for change in self.first_packages]
+        if len(self.packages) > len(named):
+            named.append(f"and {len(self.packages) - len(named):,} more")
+        return ", ".join(named)
 
 
 @dataclass(frozen=True)
@@ -85,7 +137,9 @@ class Comparison:
     @cached_property
     def surfaces(self) -> Drift:
         """Return the surfaces that were added, removed or edited."""
-        return Drift.between(self.before.surfaces, self.after.surfaces)
+        before = self.before
+        after = self.after
+        return Drift.of_surfaces(before.surfaces, after.surfaces, before.locks, after.locks)
 
     @cached_property
     def pairs(self) -> dict[str, CasePair]:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.locks import LOCK_PREFIX, LockedVersions, Locks
 
-_MOST_NAMED = 10
 _ARCHIVE = re.compile(r" \((archive \w+|local)\)")
 
 
@@ -36,26 +35,14 @@ def package_changes(before: Locks, after: Locks) -> list[PackageChange]:
     """
     changes: list[PackageChange] = []
     for surface in before.keys() & after.keys():
-        changes += _changes(surface, [before[surface]], [after[surface]])
+        if before[surface].fingerprint != after[surface].fingerprint:
+            changes += _changes(surface, [before[surface]], [after[surface]])
     removed = sorted(before.keys() - after.keys())
     added = sorted(after.keys() - before.keys())
     if removed or added:
         old_locks = [before[surface] for surface in removed]
         changes += _changes([*added, *removed][0], old_locks, [after[surface] for surface in added])
     return sorted(changes, key=_importance)
-
-
-def describe_packages(changes: Sequence[PackageChange]) -> str:
-    """Name the first changes, and count the rest."""
-    named = [str(change) for change in first_packages(changes)]
-    if len(changes) > len(named):
-        named.append(f"and {len(changes) - len(named):,} more")
-    return ", ".join(named)
-
-
-def first_packages(changes: Sequence[PackageChange]) -> Sequence[PackageChange]:
-    """Return as many of the changes as a report has room for."""
-    return changes[:_MOST_NAMED]
 
 
 def _changes(
@@ -86,7 +73,7 @@ def _versions(locks: Iterable[LockedVersions]) -> dict[str, str]:
 
 
 def _shortened(before: str | None, after: str | None) -> tuple[str | None, str | None]:
-    """Leave out that they are archives or folders, unless nothing else tells the two versions apart."""
+    """Leave out that they are archives or folders, unless only that tells the two apart."""
     old = before and _ARCHIVE.sub("", before)
     new = after and _ARCHIVE.sub("", after)
     return (before, after) if old == new else (old, new)

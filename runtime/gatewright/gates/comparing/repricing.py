@@ -25,7 +25,7 @@ def repriced(before: R, after: Results, is_unchanged: bool = False) -> R:
     if before.prices:
         return _repriced_exactly(before, after.prices)
     if before.is_from_0_1 and after.prices:
-        is_same_agent = is_unchanged or before.surfaces == after.surfaces
+        is_same_agent = is_unchanged or before.has_surfaces_of(after)
         return _repriced_by_estimate(before, after, is_same_agent)
     return before
 

@@ -8,6 +8,7 @@ from gatewright.compiler.plan import Eval, Gate, Plan
 from gatewright.gates.comparing.comparison import Drift, case_fingerprints
 from gatewright.runtime.dependencies.loaded import changed_between, changed_since
 from gatewright.runtime.dependencies.tree import WorkingTree
+from gatewright.runtime.records.locks import Locks
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.surfaces import read_surfaces
@@ -26,6 +27,8 @@ class Fingerprints:
     surfaces: Mapping[str, str] | None = None
     # What the scorers read, as results have it, or else the working tree that holds those files.
     scorer_files: Mapping[str, str] | WorkingTree | None = None
+    # None where the locks are not known, which then are not compared.
+    locks: Locks | None = None
 
     @classmethod
     def of_results(cls, results: Results) -> "Fingerprints":
@@ -36,6 +39,7 @@ class Fingerprints:
             results.target,
             results.surfaces,
             results.scorer_files,
+            results.locks,
         )
 
     @classmethod
@@ -46,11 +50,12 @@ class Fingerprints:
     @classmethod
     def of_files(cls, plan: Plan, gate: Gate) -> "Fingerprints":
         """Return the fingerprints that a run of the gate would hold now. This reads files."""
-        surfaces = read_surfaces(gate.target, plan.root, plan.repository).fingerprints
+        surfaces = read_surfaces(gate.target, plan.root, plan.repository)
         return replace(
             cls.of_eval(gate.eval),
             target=gate.target.id,
-            surfaces=surfaces,
+            surfaces=surfaces.fingerprints,
+            locks=surfaces.locks,
             scorer_files=WorkingTree(plan),
         )
 
@@ -115,7 +120,7 @@ def staleness(recorded: Results | Fingerprints, current: Results | Fingerprints)
 
     surfaces = Drift(added=[], removed=[], edited=[])
     if before.surfaces is not None and after.surfaces is not None:
-        surfaces = Drift.between(before.surfaces, after.surfaces)
+        surfaces = Drift.of_surfaces(before.surfaces, after.surfaces, before.locks, after.locks)
 
     is_same_target = after.target in (None, before.target)
     return Staleness(

@@ -5,8 +5,10 @@ from functools import cached_property
 from typing import TypeVar
 
 from gatewright.gates.bars import Bar
+from gatewright.gates.comparing.packages import package_changes
 from gatewright.gates.old_baselines.refitting import Refit, refits
 from gatewright.runtime.records.case_results import CaseResult, Resource, usage_mean
+from gatewright.runtime.records.locks import lock_fingerprints, without_locks
 from gatewright.runtime.records.results import Results
 from gatewright.spec.gate import GateManifest
 
@@ -38,7 +40,10 @@ class Allowance:
         baseline = bar.baseline
         if baseline is None or not baseline.is_from_0_1 or run.is_from_0_1:
             return cls(bar.rules, baseline, is_baseline_old=False, is_granted=False)
-        is_unchanged = run.surfaces in (baseline.surfaces, bar.base_surfaces)
+        is_as_before = (
+            run.has_surfaces_of(baseline) or without_locks(run.surfaces) == bar.base_surfaces
+        )
+        is_unchanged = is_as_before and not _has_other_packages(bar, run)
         return cls(bar.rules, baseline, is_baseline_old=True, is_granted=is_unchanged)
 
     @cached_property
@@ -135,6 +140,16 @@ class Allowance:
             if resource in old_usage
         }
         return replace(case, usage=case.usage | narrowed)
+
+
+def _has_other_packages(bar: Bar, run: Results) -> bool:
+    """Return whether a change moves the agent's locks, other than to upgrade Gatewright in them."""
+    if bar.base_locks is None or run.locks is None:
+        return False
+    for change in package_changes(bar.base_locks, run.locks):
+        if change.name == "gatewright" and change.before:
+            return False
+    return lock_fingerprints(bar.base_locks) != lock_fingerprints(run.locks)
 
 
 def counted_as_in_0_1(case: CaseResult) -> CaseResult:

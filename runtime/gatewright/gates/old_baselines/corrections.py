@@ -67,7 +67,7 @@ def _is_graded_anew(allowance: Allowance, run: Results) -> bool:
     has_old_trials = isinstance(run, Run) and run.is_from_0_1 and run.reused > 0
     if not (has_old_trials and baseline and baseline.is_from_0_1):
         return False
-    return run.surfaces == baseline.surfaces
+    return run.has_surfaces_of(baseline)
 
 
 def _has_noticed_a_change(judgement: Judgement) -> bool:

@@ -20,6 +20,8 @@ from gatewright.compiler.resolving.gates import baseline_file, gate_rules
 from gatewright.compiler.resolving.resolve import load_plan, resolve_targets_alone
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import Baseline, parse_baseline
+from gatewright.gates.pull_requests.base_locks import ProjectCopy, may_change_locks, other_locks
+from gatewright.runtime.records.locks import Locks, without_locks
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.spec.diagnostics import BadInput
 from gatewright.spec.gate import GateManifest
@@ -85,7 +87,8 @@ class BaseCommit:
             rules = own_rules
         if rules is None:
             return None
-        return Bar(rules, baseline, self._surfaces(gate_id, baseline), self.short_commit)
+        surfaces = self._surfaces(gate_id, baseline)
+        return Bar(rules, baseline, surfaces, self.short_commit, self._locks(gate_id))
 
     def gate(self, gate_id: str) -> Gate | None:
         """Return a gate of the commit. The first call is slow, as it copies the whole commit."""
@@ -192,6 +195,15 @@ class BaseCommit:
             return None
         return _surfaces_of(self.plan, base_gate)
 
+    def _locks(self, gate_id: str) -> Locks | None:
+        """Return those of the gate's target, if the change has other ones."""
+        own_gate = self._head.gates.get(gate_id)
+        if own_gate is None or not may_change_locks(self._head, own_gate.target, self.changes):
+            return None
+        base_gate = self.gate(gate_id)
+        copy = ProjectCopy(self._root, self._tree, base_gate.target if base_gate else None)
+        return other_locks(self._head, own_gate.target, copy, self.changes)
+
     def _find_project(self) -> Path:
         """Return the project's folder in the copy: where it is now, or where it was moved from."""
         same_folder = self._tree / self._head.name(self._head.root)
@@ -260,4 +272,4 @@ class BaseCommit:
 
 
 def _surfaces_of(plan: Plan, gate: Gate) -> dict[str, str]:
-    return read_surfaces(gate.target, plan.root, plan.repository).fingerprints
+    return without_locks(read_surfaces(gate.target, plan.root, plan.repository).fingerprints)

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.submodules import FileChange
+from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.runtime.gateway.recording.files import recordings_folder
+from gatewright.runtime.records.locks import lock_fingerprints, read_locks
 from gatewright.runtime.records.surfaces import read_surfaces
 
 _PROSE_KINDS = ("prompt", "skill", "model")
@@ -28,6 +30,23 @@ def owed_surfaces(plan: Plan, gate: Gate, baseline: Baseline | None, base: BaseC
         # What the base commit had already is not this change's debt.
         owed &= _differing_names(_read_prose(base.plan, base_gate), current)
     return sorted(owed)
+
+
+def changed_locks(plan: Plan, gate: Gate, base_bar: Bar | None) -> Drift | None:
+    """Return how the target's locks differ from the base commit's, if they do."""
+    if base_bar is None or base_bar.base_locks is None:
+        return None
+    locks = read_surfaces(gate.target, plan.root, plan.repository).locks
+    return Drift.of_locks(base_bar.base_locks, locks)
+
+
+def owed_locks(plan: Plan, gate: Gate, baseline: Baseline | None, changed: Drift) -> list[str]:
+    """Return those of the changed locks that no live baseline has seen."""
+    if baseline is None or baseline.source != "live" or baseline.locks is None:
+        return changed.names
+    current = lock_fingerprints(read_locks(gate.target.installs, plan.root, plan.repository))
+    unseen = _differing_names(lock_fingerprints(baseline.locks), current)
+    return sorted(unseen.intersection(changed.names))
 
 
 def changed_recordings(plan: Plan, gate: Gate, base: BaseCommit) -> Drift | None:

@@ -22,7 +22,7 @@ from gatewright.runtime.gateway.recording.files import recordings_folder
 def changes_that_concern(
     plan: Plan,
     gate: Gate,
-    watch: Iterable[str],
+    watch: Collection[str],
     baseline: Baseline | None,
     changed: Mapping[str, str],
 ) -> list[str]:
@@ -31,6 +31,11 @@ def changes_that_concern(
     `watch` is relative to the project. `baseline` is the base commit's, which no change can trim.
     """
     declared = DeclaredFiles.of(WorkingTree(plan), gate.target, gate.eval)
+    unrelated = _files_of_other_environments(declared, baseline)
+    project = plan.name(plan.root)
+    unrelated -= set(matching_paths([_in_folder(project, each) for each in watch], unrelated))
+    changed = {path: change for path, change in changed.items() if path not in unrelated}
+
     concerning = _declared_changes(declared, gate, watch, baseline, changed)
     paths_by_name = {declared.tree.name_from_git(path): path for path in changed}
     changes = {name: changed[path] for name, path in paths_by_name.items()}
@@ -43,6 +48,24 @@ def changes_that_concern(
     if changes and not (concerning or names or _knows_all_inputs(declared, gate, baseline)):
         names.update(_possible_inputs(declared, baseline, changes))
     return sorted(concerning.union(paths_by_name[name] for name in names))
+
+
+def _files_of_other_environments(declared: DeclaredFiles, baseline: Baseline | None) -> set[str]:
+    """Return the Python locks, with their project files, that only other agents run on."""
+    plan = declared.tree.plan
+    own = declared.target.installs
+    # A program such as a shell script may start Python in any environment.
+    if declared.starts_untraced_programs or not any(each.language == "python" for each in own):
+        return set()
+    files = set()
+    for install in plan.ci.installs:
+        if install.language == "python":
+            files.update(install.files)
+    files.difference_update(file for install in own for file in install.files)
+    files.difference_update(declared.surfaces.files)
+    if baseline:
+        files.difference_update(map(declared.tree.path, baseline.loaded | baseline.scorer_files))
+    return set(map(plan.name, files))
 
 
 def _declared_changes(
@@ -142,6 +165,7 @@ def _known_inputs(declared: DeclaredFiles, gate: Gate) -> Iterator[str]:
         approval_file(plan, gate.eval),
         plan.workflow_file(),
         *declared.surfaces.files,
+        *(file for install in gate.target.installs for file in install.files),
         *map(declared.tree.path, declared.scorer_code),
     ]
     yield from map(plan.name, files)

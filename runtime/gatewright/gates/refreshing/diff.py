@@ -7,6 +7,7 @@ from gatewright.gates.comparing.comparison import Comparison, Drift
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.verdict import CaseChange, Change
 from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.locks import without_locks
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import Summary, summarise
 from gatewright.runtime.records.trial import Source
@@ -53,7 +54,7 @@ def compare_baselines(
     return BaselineDiff(
         id=gate.id,
         file=str(gate.baseline_file),
-        warning=outcome.bypass_warning if outcome else None,
+        warning=outcome.baseline_warning if outcome else None,
         changed=old is None or not says_the_same(old, new),
         trials=outcome.trials_spent if outcome else 0,
         source=new.source,
@@ -67,7 +68,13 @@ def compare_baselines(
 
 
 def says_the_same(old: Baseline, new: Baseline) -> bool:
-    """Return whether two baselines differ at most in the release that measured them."""
+    """Return whether two baselines differ at most in the release that measured them.
+
+    A baseline that is older than the surfaces of locks does gain those, so that a later bump can
+    be named. It does not where it has an acceptance, which that would void.
+    """
+    if old.locks is None and (old.acceptance or not new.locks):
+        new = new.model_copy(update={"locks": None, "surfaces": without_locks(new.surfaces)})
     return new.model_copy(update={"metering": old.metering}) == old
 
 
@@ -78,7 +85,7 @@ def _without_new_baseline(
         id=gate.id,
         file=str(gate.baseline_file),
         unknown=outcome.why_unknown() if outcome else missing_baseline_message(gate.id),
-        warning=outcome.bypass_warning if outcome else None,
+        warning=outcome.baseline_warning if outcome else None,
         trials=outcome.trials_spent if outcome else 0,
         interpreters=outcome.run.interpreters if outcome else [],
         before=summarise(old.cases) if old else None,

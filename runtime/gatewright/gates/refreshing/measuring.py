@@ -120,6 +120,7 @@ def build_baseline(
         eval=gate.eval.id,
         source=origin.source,
         surfaces=origin.surfaces,
+        locks=origin.locks,
         scorers=scorer_fingerprints(gate.eval),
         summary=summary,
         cases=dict(cases),

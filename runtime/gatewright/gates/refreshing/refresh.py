@@ -139,7 +139,7 @@ def _baseline_to_keep(
     A file is not rewritten only to say that a newer release has measured the same.
     """
     kept = new
-    if old and says_the_same(old.with_acceptance(None), new):
+    if old and says_the_same(old, new.with_acceptance(old.acceptance)):
         kept = old
     if accept:
         acceptance = accept.acceptance_for(gate, kept.with_acceptance(None))

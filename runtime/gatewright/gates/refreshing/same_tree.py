@@ -47,7 +47,7 @@ def _run_behind(runs_dir: Path, gate: Gate, baseline: Baseline) -> Path | None:
 
 
 def _is_in(run: Run, baseline: Baseline) -> bool:
-    if run.summary.unknown or run.shard or run.surfaces != baseline.surfaces:
+    if run.summary.unknown or run.shard or not run.has_surfaces_of(baseline):
         return False
     for case_id, case in run.cases.items():
         held = baseline.cases.get(case_id)

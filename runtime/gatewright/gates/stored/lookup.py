@@ -63,11 +63,10 @@ def best_run(runs_dir: Path, like: NamedResults) -> NamedResults:
 
 def run_behind(runs_dir: Path, results: Results, other_than: str = "") -> Path | None:
     """Return the folder of a run that shows what the target said when a baseline was recorded."""
-    subject = subject_of(results)
     candidates = [
         run
         for run in finished_runs(runs_dir)
-        if subject_of(run) == subject and not run.smoke and run.id != other_than
+        if _has_subject_of(run, results) and not run.smoke and run.id != other_than
     ]
     if not candidates:
         return None
@@ -116,6 +115,11 @@ def is_run_for(gate: Gate, run: Run) -> bool:
 def gate_that_made(run: Run) -> str | None:
     """Return the id of the gate for which a run was made, or None if it was for none."""
     return run.purpose.partition(":")[2] or None
+
+
+def _has_subject_of(run: Run, results: Results) -> bool:
+    is_alike = (run.target, run.eval, run.source) == (results.target, results.eval, results.source)
+    return is_alike and run.has_surfaces_of(results)
 
 
 def _latest_run(runs_dir: Path, wanted: Callable[[Run], bool], command: str) -> tuple[Path, Run]:

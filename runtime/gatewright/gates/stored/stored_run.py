@@ -62,7 +62,7 @@ class StoredRun:
         """Return what the run is compared with: the user's choice, or its gate's baseline."""
         if self.against:
             return self.against
-        baseline = self.judged.bars[0].baseline if self.judged else None
+        baseline = self.judged.bars[0].baseline_with_locks if self.judged else None
         if baseline is None:
             return None
         folder = run_behind(self.runs_dir, baseline, other_than=self.run.id)

@@ -13,6 +13,7 @@ from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.references import FileReferences
 from gatewright.runtime.dependencies.tree import ABSENT, LARGE
 from gatewright.runtime.dependencies.used_files import Use, UsedFiles, parse_log
+from gatewright.runtime.records.locks import without_locks
 from gatewright.runtime.records.results import WRITTEN
 from gatewright.runtime.records.runs import TRIALS_FILE, Run
 from gatewright.runtime.setup.file_log import ROLES, log_file
@@ -40,10 +41,13 @@ class TreeChanges:
 
     def has_same_surfaces(self, run: Run, used_files: UsedFiles | None) -> bool:
         """Return whether the run is of this target, apart from the files that it wrote itself."""
+        # For a run that is older than the surfaces of locks, `since` compares those files.
+        comparable = without_locks if run.locks is None else dict
         if used_files is None:
-            return run.surfaces == self._declared.surfaces.fingerprints
+            return run.surfaces == comparable(self._declared.surfaces.fingerprints)
         recorded = used_files.surfaces or fingerprint(without_written(run.surfaces))
-        return recorded == fingerprint(self._declared.surfaces_without(used_files.is_written))
+        current = self._declared.surfaces_without(used_files.is_written)
+        return recorded == fingerprint(comparable(current))
 
     def since(self, folder: Path, run: Run, used_files: UsedFiles | None) -> list[str]:
         """Return the files that a run in this folder may have read, and that have changed."""

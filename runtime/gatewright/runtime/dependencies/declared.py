@@ -53,7 +53,8 @@ class DeclaredFiles:
     @cached_property
     def settings(self) -> set[str]:
         """Return the dependency files and the env files that apply to the target."""
-        return self.tree.settings(self.surfaces.files)
+        installed_from = {file for install in self.target.installs for file in install.files}
+        return self.tree.settings(self.surfaces.files).union(map(self.tree.name, installed_from))
 
     @cached_property
     def all_files(self) -> list[str]:

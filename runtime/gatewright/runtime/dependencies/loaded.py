@@ -13,6 +13,7 @@ from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.references import FileReferences, text_of
 from gatewright.runtime.dependencies.tree import ABSENT, PRESENT, WorkingTree
 from gatewright.runtime.dependencies.used_files import UsedFiles
+from gatewright.runtime.records.locks import lock_fingerprints, without_locks
 from gatewright.runtime.records.results import WRITTEN
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.setup.file_log import Role
@@ -54,7 +55,8 @@ def surfaces_after(declared: DeclaredFiles, used_files: UsedFiles) -> dict[str, 
     rewritten = set(filter(used_files.is_written, declared.surface_files - declared.instructions))
     if rewritten and all(file.is_file() for file in declared.surfaces.files):
         # A tool's or a skill's files are a part of its fingerprint.
-        surfaces = read_surfaces(declared.target, tree.root, tree.plan.repository).fingerprints
+        now = read_surfaces(declared.target, tree.root, tree.plan.repository).fingerprints
+        surfaces = without_locks(now) | lock_fingerprints(declared.surfaces.locks)
     for surface in surfaces:
         kind, _, name = surface.partition(":")
         if kind in ("code", "file") and name in rewritten:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import Field
 
@@ -27,21 +26,14 @@ class LockedVersions(Record):
 Locks = dict[str, LockedVersions]
 
 
-class TargetLocks(NamedTuple):
-    """The locks that a target runs on, and the files that they were read from."""
-
-    versions: Locks
-    files: list[Path]
-
-
 def read_locks(
     installs: Iterable[Install],
     root: Path,
     repository: Path,
     imported_modules: Collection[str] = (),
-) -> TargetLocks:
+) -> Locks:
     """Read the lock of each install that has one."""
-    locks = TargetLocks({}, [])
+    locks: Locks = {}
     with_a_lock = [install for install in installs if install.lock]
     if not with_a_lock:
         return locks
@@ -54,13 +46,12 @@ def read_locks(
         assert lock is not None
         direct = direct_packages(install, imported_modules)
         versions = lock.versions.items()
-        locks.versions[lock_surface(install.files[0], root)] = LockedVersions(
+        locks[lock_surface(install.files[0], root)] = LockedVersions(
             fingerprint=lock.fingerprint,
             is_parsed=lock.packages is not None,
             direct={name: version for name, version in versions if name in direct},
             indirect={name: version for name, version in versions if name not in direct},
         )
-        locks.files.extend(lock.files)
     return locks
 
 

@@ -69,8 +69,14 @@ class Outcome:
             "mode": self.bypass_warning,
             "routes": self.review_warning,
             "oracle": self._oracle_warning,
+            "environment": self.run.out_of_sync,
         }
         return {rule: warning for rule, warning in warnings.items() if warning}
+
+    @property
+    def baseline_warning(self) -> str | None:
+        """Warn of all that makes the run a doubtful one to record as a baseline."""
+        return "; ".join(filter(None, [self.bypass_warning, self.run.out_of_sync])) or None
 
     @property
     def bypass_warning(self) -> str | None:

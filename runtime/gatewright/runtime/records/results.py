@@ -19,6 +19,7 @@ from gatewright.runtime.records.case_results import (
     usage_mean,
 )
 from gatewright.runtime.records.charges import Rates
+from gatewright.runtime.records.locks import Locks, without_locks
 from gatewright.runtime.records.reliability import pass_at_k, pass_hat_k
 from gatewright.runtime.records.trial import Source
 
@@ -64,6 +65,7 @@ class Results(SparseRecord):
         "loaded",
         "loaded_is_complete",
         "scorer_files",
+        "locks",
     )
 
     target: str
@@ -91,6 +93,11 @@ class Results(SparseRecord):
         {},
         description="What `loaded` is for the target, for the user's own scorers.",
     )
+    locks: Locks | None = Field(
+        None,
+        description="The versions in each lock among the surfaces. Absent from results that are "
+        "older than those surfaces, and so say nothing about locks.",
+    )
 
     @model_validator(mode="after")
     def _check_prices(self) -> Self:
@@ -103,6 +110,12 @@ class Results(SparseRecord):
     def is_from_0_1(self) -> bool:
         """Return whether release 0.1.0 measured it, which saw fewer tokens and steps."""
         return self.metering < METERING
+
+    def has_surfaces_of(self, other: "Results") -> bool:
+        """Return whether both have the same surfaces, apart from locks that one cannot know."""
+        if self.locks is None or other.locks is None:
+            return without_locks(self.surfaces) == without_locks(other.surfaces)
+        return self.surfaces == other.surfaces
 
 
 def summarise(

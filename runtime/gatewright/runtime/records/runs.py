@@ -100,6 +100,9 @@ class Run(Results):
         [],
         description="Files of the target, the scorers or the manifests that changed as it ran.",
     )
+    out_of_sync: str | None = Field(
+        None, description="How the installed packages differed from those of the locks."
+    )
     reused: int = Field(0, description="Trials taken from those.")
     spent: Spent = Field(default_factory=Spent, description="By the agent.")
     helpers_spent: dict[str, Spent] = Field(

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatewright.compiler.plan import ResolvedCapability, Target
-from gatewright.compiler.repository.modules import local_modules, parse_module
+from gatewright.compiler.repository.modules import ProjectModule, imports_of, parse_module
 from gatewright.compiler.repository.paths import relative_path
+from gatewright.runtime.records.locks import Locks, lock_fingerprints, read_locks
 from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
 
 if TYPE_CHECKING:
@@ -26,29 +27,36 @@ class Surfaces:
 
     # By `kind` or `kind:name`.
     fingerprints: dict[str, str]
+    # The locks are not among these, since they are large and may hold credentials.
     files: list[Path]
+    locks: Locks
 
 
 def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
-    """Fingerprint a target's settings, code and files, and those of a workload's members."""
+    """Fingerprint a target's settings, code, files and locks, and those of its members."""
     fingerprints = _manifest_fingerprints(target, root)
     for member in target.parts[1:]:
         for surface, value in _manifest_fingerprints(member, root).items():
             fingerprints[_member_surface(surface, member.id)] = value
     fingerprints |= _attachment_fingerprints(target)
 
-    code_files = _code_files(target, root, repository)
+    modules = _modules(target, root, repository)
+    code_files = set(modules)
     for file in code_files:
         fingerprints[f"code:{_file_name(file, root)}"] = content_fingerprint(file)
     listed_files = {file for part in target.parts for file in part.files}
     for file in listed_files - code_files:
         fingerprints[f"file:{_file_name(file, root)}"] = content_fingerprint(file)
 
+    imported = {name for module in modules.values() for name, _ in module.imports}
+    locks = read_locks(target.installs, root, repository, imported)
+    fingerprints |= lock_fingerprints(locks)
+
     files = set(code_files)
     for part in target.parts:
         files.update(declared_files(part))
         files.update(prompt.file for prompt in part.prompts.values() if prompt.file)
-    return Surfaces(dict(sorted(fingerprints.items())), sorted(files))
+    return Surfaces(dict(sorted(fingerprints.items())), sorted(files), locks)
 
 
 def entry_files(target: Target) -> list[Path]:
@@ -68,12 +76,12 @@ def declared_files(target: Target) -> list[Path]:
     return files
 
 
-def _code_files(target: Target, root: Path, repository: Path) -> set[Path]:
+def _modules(target: Target, root: Path, repository: Path) -> dict[Path, ProjectModule]:
     """Return the project's Python files that the target or its attachments import."""
     starts = entry_files(target)
     for attachment in target.attachments:
         starts.extend(attachment.files)
-    return set(local_modules(starts, root, repository))
+    return imports_of(starts, root, repository)
 
 
 def _file_name(file: Path, root: Path) -> str:

@@ -9,6 +9,7 @@ from gatewright.compiler.plan import Case, Eval
 from gatewright.compiler.repository.git import commit_of, has_changes
 from gatewright.runtime.records.results import METERING, summarise
 from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.surfaces import Surfaces
 from gatewright.runtime.records.trial import Source
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.used_interpreters import used_interpreters
@@ -21,6 +22,8 @@ _SOURCE_OF_MODE: dict[Mode, Source] = {"live": "live", "replay": "replayed", "st
 # The fields that describe the target as it was when it answered, which scoring again leaves alone.
 _KEPT_WHEN_RESCORING = (
     "surfaces",
+    "locks",
+    "out_of_sync",
     "environment",
     "interpreters",
     "mode",
@@ -36,7 +39,7 @@ def new_run(
     setup: RunSetup,
     eval: Eval,
     cases: Sequence[Case],
-    surfaces: dict[str, str],
+    surfaces: Surfaces,
     settings: RunSettings,
 ) -> Run:
     """Return the record of a run that is about to begin. Its seed is still to be chosen."""
@@ -65,7 +68,9 @@ def new_run(
         eval=eval.id,
         source="replayed" if target.traces else _SOURCE_OF_MODE[setup.mode],
         oracle=target.oracle_names,
-        surfaces=surfaces,
+        surfaces=surfaces.fingerprints,
+        locks=surfaces.locks,
+        out_of_sync=_why_out_of_sync(setup) if surfaces.locks and not settings.merge else None,
         scorers=scorer_fingerprints(eval),
         summary=summarise({}),
         cases={},
@@ -75,6 +80,13 @@ def new_run(
         return run
     _, stored = settings.rescore
     return run.model_copy(update={name: getattr(stored, name) for name in _KEPT_WHEN_RESCORING})
+
+
+def _why_out_of_sync(setup: RunSetup) -> str | None:
+    # Imported late, since many a project has no lock.
+    from gatewright.runtime.locks.installed import why_out_of_sync
+
+    return why_out_of_sync(setup.target, setup.root, setup.repository or setup.root)
 
 
 def choose_seed(settings: RunSettings, seed_of_reused_trials: int | None) -> int:

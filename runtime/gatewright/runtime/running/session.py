@@ -71,7 +71,7 @@ class RunSession:
             WorkingTree(plan, [runs_dir, *settings.merge]), target, eval
         )
         self._surfaces = self._declared.surfaces
-        run = new_run(self._setup, eval, cases, self._surfaces.fingerprints, settings)
+        run = new_run(self._setup, eval, cases, self._surfaces, settings)
         self._cache = cache_for(run, self._declared, cases, settings)
         self._setup = replace(self._setup, run_folder=(runs_dir / run.id).resolve())
         self._seed = choose_seed(settings, self._cache.seed)

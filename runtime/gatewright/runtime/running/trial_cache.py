@@ -245,6 +245,9 @@ def _has_an_answer(folder: Path) -> bool:
 
 
 def _can_resume(run: Run, wanted: Run, seed: int | None) -> bool:
+    if run.out_of_sync and run.out_of_sync != wanted.out_of_sync:
+        # Its trials ran on packages that have been replaced since.
+        return False
     names = (*_MUST_MATCH, "purpose", "shard", "recorded", "environment")
     if _differences(run, wanted, names) or seed not in (None, run.seed):
         return False

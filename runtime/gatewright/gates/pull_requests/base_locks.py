@@ -1,0 +1,58 @@
+"""The locks that a target has in the base commit, which tell what a change itself bumps."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from gatewright.compiler.plan import Install, Plan, Target
+from gatewright.runtime.dependencies.kinds import is_dependency_file
+from gatewright.runtime.records.locks import Locks, lock_fingerprints, lock_surface, read_locks
+
+
+class ProjectCopy(NamedTuple):
+    """The project in a copy of the base commit."""
+
+    root: Path
+    repository: Path
+    # None if the commit's manifests do not load.
+    target: Target | None
+
+
+def may_change_locks(plan: Plan, target: Target, changed: Collection[str]) -> bool:
+    """Return whether any changed path could be a lock of the target, or could have been one."""
+    own_files = {plan.name(file) for install in target.installs for file in install.files}
+    return any(path in own_files or is_dependency_file(path) for path in changed)
+
+
+def other_locks(
+    plan: Plan, target: Target, copy: ProjectCopy, changed: Collection[str]
+) -> Locks | None:
+    """Return the target's locks in the copy, or None if they install what the present ones do."""
+    current = read_locks(target.installs, plan.root, plan.repository)
+    counterparts = {install: _in_copy(install, plan, copy) for install in target.installs}
+    if copy.target:
+        installs = list(copy.target.installs)
+    else:
+        installs = [each for each in counterparts.values() if each.lock and each.lock.is_file()]
+    locks = read_locks(installs, copy.root, copy.repository)
+
+    for install, counterpart in counterparts.items():
+        if install.lock and counterpart.lock and not counterpart.lock.exists():
+            # The copy lacks what lies in a submodule, though the change has not added that.
+            if plan.name(install.lock) not in changed:
+                surface = lock_surface(install.lock, plan.root)
+                locks[surface] = current[surface]
+    return None if lock_fingerprints(locks) == lock_fingerprints(current) else locks
+
+
+def _in_copy(install: Install, plan: Plan, copy: ProjectCopy) -> Install:
+    def moved(path: Path) -> Path:
+        return copy.repository / plan.name(path)
+
+    return replace(
+        install,
+        folder=moved(install.folder),
+        lock=moved(install.lock) if install.lock else None,
+        project_files=tuple(map(moved, install.project_files)),
+    )
