@@ -71,7 +71,7 @@ def test_every_report_names_a_bump_and_none_has_a_credential(locked, tmp_path):
     ]
     assert BUMP in summary.read_text()
     locked("report", "--output", tmp_path / "report.html")
-    assert BUMP in (tmp_path / "report.html").read_text()
+    assert json.dumps(BUMP)[1:-1] in (tmp_path / "report.html").read_text()
     for command in ("status", "diagnose", "compare check latest", "gate", "baseline update"):
         assert BUMP in locked(*command.split()).out, command
     (locked.root / "uv.lock").unlink()
@@ -138,7 +138,7 @@ def test_a_bump_concerns_only_the_agents_on_that_lock(project):
 
 
 def test_a_bump_owes_a_live_eval_until_the_baseline_has_it(locked):
-    locked.define(CASES, ECHO, gate={"tier": "scheduled"})
+    locked.define(CASES, ECHO, gate={"trigger": "schedule"})
     locked.commit()
     bump(locked)
     assert planned(locked)["check"]["owed"] == ["lock:uv.lock"]

@@ -15,6 +15,7 @@ from gatewright.features.health.endpoints import EndpointProbe
 from gatewright.features.health.status import GateStatus, gate_statuses
 from gatewright.runtime.gateway.routing.routes import agent_routes
 from gatewright.runtime.gateway.server.agent_environment import agent_environment
+from gatewright.runtime.locks.installed import why_out_of_sync
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.running.preflight import why_not_importable
 from gatewright.runtime.setup.environment import load_env_files, own_variables
@@ -36,6 +37,7 @@ class DoctorCode(StrEnum):
     ENTRY_POINT = "entry point"
     GATES = "gates"
     GENERATED_FILES = "generated files"
+    PACKAGES = "packages"
     TARGETS = "targets"
     VARIABLES = "variables"
     WORKFLOW = "workflow"
@@ -94,6 +96,10 @@ def _examine_target(
         yield _diagnostic(DoctorCode.VARIABLES, fault_severity, unready, target.id)
     elif target.secrets or target.required_env:
         yield _diagnostic(DoctorCode.VARIABLES, "info", "all are set", target.id)
+
+    out_of_sync = why_out_of_sync(target, plan.root, plan.repository)
+    if out_of_sync:
+        yield _diagnostic(DoctorCode.PACKAGES, "warning", out_of_sync, target.id)
 
     import_setup = replace(setup, mode="stub") if unready else setup
     yield from _examine_program(import_setup)

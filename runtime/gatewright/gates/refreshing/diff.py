@@ -68,12 +68,8 @@ def compare_baselines(
 
 
 def says_the_same(old: Baseline, new: Baseline) -> bool:
-    """Return whether two baselines differ at most in the release that measured them.
-
-    A baseline that is older than the surfaces of locks does gain those, so that a later bump can
-    be named. It does not where it has an acceptance, which that would void.
-    """
-    if old.locks is None and (old.acceptance or not new.locks):
+    """Return whether two baselines differ at most in the release that measured them."""
+    if old.locks is None:
         new = new.model_copy(update={"locks": None, "surfaces": without_locks(new.surfaces)})
     return new.model_copy(update={"metering": old.metering}) == old
 

@@ -112,7 +112,12 @@ def replace_baseline(
     warnings += refresh_notes(Allowance.of(Bar(gate.rules, old), new), new, gate.rules)
     accepted = new.acceptance.reason if accept and new.acceptance else None
     return diff.model_copy(
-        update={"written": True, "accepted": accepted, "warning": "; ".join(warnings) or None}
+        update={
+            "written": True,
+            "changed": new != old,
+            "accepted": accepted,
+            "warning": "; ".join(warnings) or None,
+        }
     )
 
 
@@ -131,6 +136,14 @@ def diff_baseline(
     return compare_baselines(gate, committed.with_acceptance(None), new, outcome)
 
 
+def _gains_locks(old: Baseline, new: Baseline) -> bool:
+    """Return whether to rewrite a baseline from before locks, so that a later bump can be named.
+
+    One with an acceptance stays as it is, since that would be void.
+    """
+    return old.locks is None and bool(new.locks) and old.acceptance is None
+
+
 def _baseline_to_keep(
     gate: Gate, old: Baseline | None, new: Baseline, accept: AcceptanceRequest | None
 ) -> Baseline:
@@ -139,7 +152,7 @@ def _baseline_to_keep(
     A file is not rewritten only to say that a newer release has measured the same.
     """
     kept = new
-    if old and says_the_same(old, new.with_acceptance(old.acceptance)):
+    if old and says_the_same(old.with_acceptance(None), new) and not _gains_locks(old, new):
         kept = old
     if accept:
         acceptance = accept.acceptance_for(gate, kept.with_acceptance(None))

@@ -69,7 +69,12 @@ class Spent(Record):
 class Run(Results):
     """The trials of one target on one eval, summed up. They stand beside it in `trials.jsonl`."""
 
-    left_out_at_default = (*Results.left_out_at_default, "edited_files", "interpreters")
+    left_out_at_default = (
+        *Results.left_out_at_default,
+        "edited_files",
+        "interpreters",
+        "out_of_sync",
+    )
 
     format: Literal[1]
     id: str
