@@ -18,6 +18,23 @@ SLOW = "tests/features", "tests/manual", "tests/runtime/targets", "tests/runtime
 OWN_SESSIONS = {"agents", "browser", "faults", "install", "model", "workflow"}
 # The lock file of each dependency group that has one.
 LOCKS = {"dev": "requirements.lock", "agents": "tests/agents/requirements.lock"}
+# Likewise for the groups that are installed without Gatewright, each in .tools under its name.
+LOCKS_APART = {
+    "crewai": "tests/agents/crewai/requirements.lock",
+    "old-openai": "tests/agents/old-openai/requirements.lock",
+    "pipx": "tests/install/pipx/requirements.lock",
+}
+# The tests that lean most on libraries, which the session `lowest` runs.
+LOWEST = (
+    "tests/test_fingerprints.py",
+    "tests/test_frozen.py",
+    "tests/cli/test_exit_codes.py",
+    "tests/runtime/gateway/test_protocols.py",
+    "tests/runtime/targets/test_adapters.py::test_what_a_provider_is_sent",
+    "tests/runtime/targets/test_adapters.py::test_what_a_provider_may_answer",
+    "tests/runtime/targets/test_adapters.py::test_a_missing_or_bad_key_stops_the_run_as_unknown",
+)
+LOWEST_WITH_EXTRAS = ("tests/runtime/targets/test_mcp.py",)
 PROGRAMS = {
     "python3.10": ["python=3.10"],
     "python3.13": ["python=3.13"],
@@ -74,8 +91,9 @@ def freeze(session: nox.Session) -> None:
 def lock(session: nox.Session) -> None:
     """Regenerate the lock files. Pass `-- --upgrade` to move their pins."""
     command = "uv pip compile --universal --python-version 3.11 --no-header --no-annotate"
-    for group, file in LOCKS.items():
-        options = "pyproject.toml", "--group", group, "-o", file
+    for group, file in (LOCKS | LOCKS_APART).items():
+        project = ["pyproject.toml"] if group in LOCKS else []
+        options = *project, "--group", group, "-o", file
         session.run(*command.split(), *options, *session.posargs, silent=True)
         if "://" in (CHECKOUT / file).read_text():
             session.error(f"{file} holds a URL, which other machines may not reach")
@@ -86,7 +104,35 @@ def install(session: nox.Session) -> None:
     """Slow: install from a wheel and from a git URL, and use the result offline."""
     install_programs(session, "python3.10")
     install_programs(session, "python3.13")
+    install_apart(session, "pipx")
     session.run(*pytest(session, "tests/install"))
+
+
+@nox.session(default=False)
+def lowest(session: nox.Session) -> None:
+    """Slow: test with the lowest version of each dependency. `-- --exhaustive` tests more."""
+    venv = TOOLS / "lowest"
+    session.run("uv", "venv", "--quiet", "--clear", venv)
+    install = "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", venv
+    lowest_direct = "--resolution", "lowest-direct", "--requirement", "pyproject.toml"
+    python = *OFFLINE, venv / "bin" / "python", "-m"
+    session.run(*install, "--constraint", LOCKS["dev"], "hypothesis", "pytest", "pytest-xdist")
+    session.run(*install, "--no-deps", "--editable", ".")
+
+    # First without the extras, which need later versions of some dependencies.
+    session.run(*install, *lowest_direct)
+    session.run(*python, *pytest(session, *LOWEST))
+
+    session.run(*install, *lowest_direct, "--all-extras")
+    folders = LOWEST_WITH_EXTRAS
+    if "--exhaustive" in session.posargs:
+        settings = nox.project.load_toml("pyproject.toml")["tool"]["pytest"]["ini_options"]
+        fast = [str(path) for pattern in settings["testpaths"] for path in Path().glob(pattern)]
+        folders = *fast, *SLOW
+    # The schemas are shipped as files, which only the locked pydantic has to generate.
+    session.run(
+        *python, *pytest(session, *folders), "--ignore", "tests/spec/test_generated_schemas.py"
+    )
 
 
 @nox.session(default=False)
@@ -107,6 +153,8 @@ def model(session: nox.Session) -> None:
 def agents(session: nox.Session) -> None:
     """Slow: gate agents on the real frameworks and SDKs, against a scripted model."""
     venv = install_frameworks(session)
+    install_apart(session, "crewai")
+    install_apart(session, "old-openai")
     session.run(*OFFLINE, venv / "bin" / "python", "-m", *pytest(session, "tests/agents"))
 
 
@@ -179,6 +227,14 @@ def install_programs(session: nox.Session, name: str) -> None:
     create = ["micromamba", "create", "--yes", "--quiet", "--prefix", prefix]
     session.run(*create, "--override-channels", "-c", "conda-forge", *PROGRAMS[name])
     stamp.write_text(pins)
+
+
+def install_apart(session: nox.Session, group: str) -> None:
+    """Make an environment that holds a group's locked packages, and nothing of Gatewright's."""
+    venv = TOOLS / group
+    session.run("uv", "venv", "--quiet", "--allow-existing", venv)
+    sync = "uv", "pip", "sync", "--quiet", "--compile-bytecode", "--python", venv
+    session.run(*sync, LOCKS_APART[group])
 
 
 def install_frameworks(session: nox.Session) -> Path:
