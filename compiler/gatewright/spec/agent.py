@@ -117,8 +117,9 @@ class FrameworkSettings(Model):
 
     context: JsonValue = Field(
         None,
-        description="The Agents SDK's or LangGraph's context, Pydantic AI's `deps`, or the state "
-        "of an ADK session. A mapping gives the fields of the type that the agent declares.",
+        description="The Agents SDK's or LangGraph's context, Pydantic AI's `deps`, the state "
+        "of an ADK session, or a crew's other inputs. A mapping gives the fields of the type that "
+        "the agent declares.",
     )
     context_factory: Entrypoint | None = Field(
         None, description="In place of that: a function that makes it, called for each trial."
@@ -126,8 +127,8 @@ class FrameworkSettings(Model):
     configurable: dict[str, JsonValue] = Field(
         {}, description="For LangChain and LangGraph: `configurable` values of the run's config."
     )
-    input_key: Name | None = Field(None, description="For them too: the key that takes the input.")
-    output_key: Name | None = Field(None, description="Likewise, the key that holds the answer.")
+    input_key: Name | None = Field(None, description="For them and CrewAI: the key that takes the input.")
+    output_key: Name | None = Field(None, description="For LangChain and LangGraph: the key that holds the answer.")
 
     @model_validator(mode="after")
     def _has_one_context(self) -> Self:
