@@ -85,7 +85,7 @@ class Runner:
         """Merge the current branch into `main` in a copy, and run the workflow on the result.
 
         `given` may hold more of the event's `payload`, the state of `github`, the `artifacts` of
-        an earlier run, and the name of an artifact to `lose`.
+        an earlier run, the repository's `variables`, and the name of an artifact to `lose`.
         """
         home = Path(tempfile.mkdtemp(dir=self.folder))
         remote = Project(home / "remote")
@@ -108,6 +108,7 @@ class Runner:
             "--artifact-server-addr=127.0.0.1",
             f"--env=GITHUB_API_URL=http://127.0.0.1:{github_api.PORT_IN_A_NAMESPACE}",
             *(f"--secret={name}={value}" for name, value in secrets.items()),
+            *(f"--var={name}={value}" for name, value in given.get("variables", {}).items()),
             *_stand_ins(remote.read(workflow)),
         )
         done = subprocess.run(

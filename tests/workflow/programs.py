@@ -3,7 +3,7 @@
 from support import CHECKOUT
 
 
-def program(name):
-    path = CHECKOUT / ".tools" / "actions" / "bin" / name
+def program(name, folder="actions"):
+    path = CHECKOUT / ".tools" / folder / "bin" / name
     assert path.exists(), f"{path} is missing: run `.ci/nox -s workflow`"
     return path
