@@ -14,7 +14,9 @@ from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import summarise
-from gatewright.runtime.records.runs import Spent
+from gatewright.runtime.records.runs import Run, Spent
+
+_SECONDS_PLACES = 3
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,7 @@ def result_of_run(
         source=run.source,
         cases=cases,
         unchanged=[case_id for case_id in run.cases if case_id not in changed_ids],
+        seconds=_seconds_by_case(run),
         evidence=evaluation.judgement.evidence,
         surfaces=Comparison(baseline, run).surfaces if baseline else None,
         summary=run.summary,
@@ -106,6 +109,14 @@ def result_of_run(
         position=context.position,
         command=context.command,
     )
+
+
+def _seconds_by_case(run: Run) -> dict[str, float]:
+    return {
+        case_id: round(case.usage["latency"].mean * case.answered, _SECONDS_PLACES)
+        for case_id, case in run.cases.items()
+        if "latency" in case.usage
+    }
 
 
 def _preflight_fields(preflight: Preflight) -> dict[str, Any]:

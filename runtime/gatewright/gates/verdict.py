@@ -159,10 +159,11 @@ class ControlResult(Record):
     run: str | None = None
 
 
-class GateResult(Preflight):
+class GateResult(Preflight, SparseRecord):
     """The verdict of one gate, with the findings and figures behind it."""
 
     model_config = ConfigDict(title="GateResult")
+    left_out_at_default = ("seconds",)
 
     verdict: Verdict
     # Whether the command exits with an error for it.
@@ -173,6 +174,8 @@ class GateResult(Preflight):
     cases: list[CaseChange] = []
     # The ids of the other cases.
     unchanged: list[str] = []
+    # How long the target took over the answers to each case, where that was measured.
+    seconds: dict[str, float] = {}
     evidence: Evidence | None = None
     surfaces: Drift | None = None
     summary: Summary | None = None

@@ -43,3 +43,17 @@ def test_the_verdict_is_printed_though_a_file_cannot_be_written(project, option)
     assert "taken" in printed.err
     # Standard output still holds exactly one document.
     assert json.loads(project(*arguments, "--json", code=1).out)["valid"] is False
+
+
+def test_every_element_of_the_junit_file_has_a_time(project, tmp_path):
+    cases = [{"id": "slow", "input": "0.2", "expected": "0.2"}, {"input": "0", "expected": "0"}]
+    project.define(cases, "import time\nanswer = lambda text: time.sleep(float(text)) or text")
+    project("baseline", "update")
+    project("gate", "--junit", tmp_path / "junit.xml")
+    root = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    (suite,) = root
+    seconds = {test.get("name"): float(test.get("time")) for test in suite}
+    assert seconds["slow"] >= 0.2 and seconds["(verdict)"] == 0
+    assert (
+        float(root.get("time")) == float(suite.get("time")) == pytest.approx(sum(seconds.values()))
+    )

@@ -40,9 +40,9 @@ def junit_xml(verdicts: Verdicts) -> bytes:
     root.extend([_gate_suite(result) for result in verdicts.gates])
     root.extend([_skipped_suite(preflight) for preflight in verdicts.skipped])
     root.extend([_inspection_suite(inspection) for inspection in verdicts.inspections])
-    _set_counts(root)
+    _set_totals(root)
     for suite in root:
-        _set_counts(suite)
+        _set_totals(suite)
     indent(root)
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
@@ -53,7 +53,7 @@ def _gate_suite(result: GateResult) -> Element:
     for case in result.cases:
         _add_case_test(suite, case, result)
     for case_id in result.unchanged:
-        _add_test(suite, case_id)
+        _add_test(suite, case_id, result.seconds.get(case_id, 0))
     return suite
 
 
@@ -67,7 +67,7 @@ def _add_verdict_test(suite: Element, result: GateResult) -> None:
 
 
 def _add_case_test(suite: Element, case: CaseChange, result: GateResult) -> None:
-    test = _add_test(suite, case.id)
+    test = _add_test(suite, case.id, result.seconds.get(case.id, 0))
     if case.position:
         test.set("file", printable(case.position.file))
         test.set("line", str(case.position.line))
@@ -105,8 +105,11 @@ def _new_suite(name: str) -> Element:
     return Element("testsuite", name=printable(name))
 
 
-def _add_test(suite: Element, name: str) -> Element:
-    return SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name))
+def _add_test(suite: Element, name: str, seconds: float = 0) -> Element:
+    """Add a test. One that was not timed gets 0, since readers take a missing time for NaN."""
+    test = SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name))
+    test.set("time", f"{seconds:.3f}")
+    return test
 
 
 def _add_outcome(test: Element, tag: _OutcomeTag, lines: Sequence[str]) -> None:
@@ -117,7 +120,9 @@ def _add_outcome(test: Element, tag: _OutcomeTag, lines: Sequence[str]) -> None:
         outcome.set("message", first_line)
 
 
-def _set_counts(element: Element) -> None:
+def _set_totals(element: Element) -> None:
     for attribute, tag in _COUNTED_TAGS_BY_ATTRIBUTE.items():
         count = len(list(element.iter(tag)))
         element.set(attribute, str(count))
+    seconds = sum(float(test.attrib["time"]) for test in element.iter("testcase"))
+    element.set("time", f"{seconds:.3f}")
