@@ -20,8 +20,6 @@ defaults:
 
 env:
   GATEWRIGHT_SOURCE: "../.."
-  # More arguments of `uv pip install`, one a line.
-  GATEWRIGHT_DEPENDENCIES: "--requirements\n./pyproject.toml"
 
 jobs:
   plan:
@@ -46,15 +44,44 @@ jobs:
           persist-credentials: false
       - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
         with:
-          enable-cache: false
-      - name: Install Gatewright and the project's dependencies
+          enable-cache: true
+          cache-dependency-glob: ".github/workflows/metering.yml\nexamples/metering/pyproject.toml"
+      - name: Install Gatewright
         working-directory: "examples/metering"
         run: |
-          export VIRTUAL_ENV="$RUNNER_TEMP/gatewright-venv"
+          source="$GATEWRIGHT_SOURCE"
+          if [[ "$source" == .* ]]; then source="$(realpath -m "$source")"; fi
+          # Outside the repository, the project's settings for uv have no say.
+          cd "$RUNNER_TEMP"
+          uv venv --quiet --python "${UV_PYTHON:->=3.11}" gatewright-venv
+          uv pip install --quiet --python gatewright-venv/bin/python "$source"
+          # Only its commands go on PATH, so its Python never stands in for the agent's.
+          mkdir -p gatewright-tools/bin
+          ln -sf "$PWD"/gatewright-venv/bin/{gatewright,nox} gatewright-tools/bin
+          echo "$PWD/gatewright-tools/bin" >> "$GITHUB_PATH"
+      - name: "Install from examples/metering/pyproject.toml"
+        working-directory: "examples/metering"
+        env:
+          GATEWRIGHT_ENVIRONMENT: "./.venv"
+          GATEWRIGHT_ARGUMENTS: "--requirements\n./pyproject.toml"
+        run: |
+          VIRTUAL_ENV="$(realpath -m "$GATEWRIGHT_ENVIRONMENT")"
+          export VIRTUAL_ENV UV_PROJECT_ENVIRONMENT="$VIRTUAL_ENV"
           uv venv --quiet "$VIRTUAL_ENV"
-          mapfile -t dependencies < <(printf '%s' "$GATEWRIGHT_DEPENDENCIES")
-          uv pip install --quiet "${dependencies[@]}" "$GATEWRIGHT_SOURCE"
-          echo "$VIRTUAL_ENV/bin" >> "$GITHUB_PATH"
+          # A pack may depend on Gatewright, which stands apart and is on no index.
+          export UV_EXCLUDE="$RUNNER_TEMP/gatewright-excludes.txt"
+          echo gatewright > "$UV_EXCLUDE"
+          mapfile -t arguments <<< "$GATEWRIGHT_ARGUMENTS"
+          uv pip install "${arguments[@]}"
+      - name: Activate the project's environment
+        working-directory: "examples/metering"
+        env:
+          GATEWRIGHT_ENVIRONMENT: "./.venv"
+        run: |
+          VIRTUAL_ENV="$(realpath -m "$GATEWRIGHT_ENVIRONMENT")"
+          echo "VIRTUAL_ENV=$VIRTUAL_ENV" >> "$GITHUB_ENV"
+          # The last line comes first on PATH, ahead of any other Gatewright in the lock.
+          printf '%s\n' "$VIRTUAL_ENV/bin" "$RUNNER_TEMP/gatewright-tools/bin" >> "$GITHUB_PATH"
       - name: Find the base commit
         id: base
         env:
@@ -107,15 +134,44 @@ jobs:
           persist-credentials: false
       - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
         with:
-          enable-cache: false
-      - name: Install Gatewright and the project's dependencies
+          enable-cache: true
+          cache-dependency-glob: ".github/workflows/metering.yml\nexamples/metering/pyproject.toml"
+      - name: Install Gatewright
         working-directory: "examples/metering"
         run: |
-          export VIRTUAL_ENV="$RUNNER_TEMP/gatewright-venv"
+          source="$GATEWRIGHT_SOURCE"
+          if [[ "$source" == .* ]]; then source="$(realpath -m "$source")"; fi
+          # Outside the repository, the project's settings for uv have no say.
+          cd "$RUNNER_TEMP"
+          uv venv --quiet --python "${UV_PYTHON:->=3.11}" gatewright-venv
+          uv pip install --quiet --python gatewright-venv/bin/python "$source"
+          # Only its commands go on PATH, so its Python never stands in for the agent's.
+          mkdir -p gatewright-tools/bin
+          ln -sf "$PWD"/gatewright-venv/bin/{gatewright,nox} gatewright-tools/bin
+          echo "$PWD/gatewright-tools/bin" >> "$GITHUB_PATH"
+      - name: "Install from examples/metering/pyproject.toml"
+        working-directory: "examples/metering"
+        env:
+          GATEWRIGHT_ENVIRONMENT: "./.venv"
+          GATEWRIGHT_ARGUMENTS: "--requirements\n./pyproject.toml"
+        run: |
+          VIRTUAL_ENV="$(realpath -m "$GATEWRIGHT_ENVIRONMENT")"
+          export VIRTUAL_ENV UV_PROJECT_ENVIRONMENT="$VIRTUAL_ENV"
           uv venv --quiet "$VIRTUAL_ENV"
-          mapfile -t dependencies < <(printf '%s' "$GATEWRIGHT_DEPENDENCIES")
-          uv pip install --quiet "${dependencies[@]}" "$GATEWRIGHT_SOURCE"
-          echo "$VIRTUAL_ENV/bin" >> "$GITHUB_PATH"
+          # A pack may depend on Gatewright, which stands apart and is on no index.
+          export UV_EXCLUDE="$RUNNER_TEMP/gatewright-excludes.txt"
+          echo gatewright > "$UV_EXCLUDE"
+          mapfile -t arguments <<< "$GATEWRIGHT_ARGUMENTS"
+          uv pip install "${arguments[@]}"
+      - name: Activate the project's environment
+        working-directory: "examples/metering"
+        env:
+          GATEWRIGHT_ENVIRONMENT: "./.venv"
+        run: |
+          VIRTUAL_ENV="$(realpath -m "$GATEWRIGHT_ENVIRONMENT")"
+          echo "VIRTUAL_ENV=$VIRTUAL_ENV" >> "$GITHUB_ENV"
+          # The last line comes first on PATH, ahead of any other Gatewright in the lock.
+          printf '%s\n' "$VIRTUAL_ENV/bin" "$RUNNER_TEMP/gatewright-tools/bin" >> "$GITHUB_PATH"
       - name: Run
         working-directory: "examples/metering"
         env:
@@ -198,9 +254,12 @@ jobs:
         if: needs.plan.result == 'success'
         working-directory: "examples/metering"
         run: |
-          export VIRTUAL_ENV="$RUNNER_TEMP/gatewright-venv"
-          uv venv --quiet "$VIRTUAL_ENV"
-          uv pip install --quiet "$GATEWRIGHT_SOURCE"
+          source="$GATEWRIGHT_SOURCE"
+          if [[ "$source" == .* ]]; then source="$(realpath -m "$source")"; fi
+          # Outside the repository, the project's settings for uv have no say.
+          cd "$RUNNER_TEMP"
+          uv venv --quiet --python "${UV_PYTHON:->=3.11}" gatewright-venv
+          uv pip install --quiet --python gatewright-venv/bin/python "$source"
       - name: Fetch the plan
         if: needs.plan.result == 'success'
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1

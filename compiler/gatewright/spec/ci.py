@@ -30,6 +30,9 @@ class Pin(Model):
 
 # The actions that the generated workflows use. `model_construct` saves building a validator.
 PINS = {
+    "actions/cache": Pin.model_construct(
+        commit="55cc8345863c7cc4c66a329aec7e433d2d1c52a9", version="v6.1.0"
+    ),
     "actions/checkout": Pin.model_construct(
         commit="3d3c42e5aac5ba805825da76410c181273ba90b1", version="v7.0.1"
     ),
@@ -92,7 +95,19 @@ class CiSettings(Model):
         True, description="Install from the lock files and requirements files that are found."
     )
     python: Text | None = Field(
-        None, description="Python version, such as `3.12`. By default uv chooses."
+        None,
+        description="The agents' Python version, such as `3.12`. By default their project says.",
+    )
+    git_token: Variable | None = Field(
+        None, description="The repository secret with a token that reads private git repositories."
+    )
+    git_hosts: dict[str, Variable] = Field(
+        {}, description="The secrets with the tokens of other git hosts than GitHub, by host."
+    )
+    install_secrets: list[Variable] = Field(
+        [],
+        description="Repository secrets that only the install steps get, as variables, such as "
+        "the password of a private index.",
     )
     submodules: bool | None = Field(
         None,

@@ -60,6 +60,7 @@ class Code(StrEnum):
     NOT_A_SUB_AGENT = "not-a-sub-agent"
     NOT_CHECKED = "not-checked"
     NOT_IMPORTED = "not-imported"
+    NOT_INSTALLED = "not-installed"
     NOT_IN_CHECKOUT = "not-in-checkout"
     OUTSIDE_REPOSITORY = "outside-repository"
     OVER_LIMIT = "over-limit"

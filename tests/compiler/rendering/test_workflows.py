@@ -13,7 +13,10 @@ from generated_files import define_with_ci
 # Each commit was resolved from its tag, and the inputs are those of the action's own action.yml.
 ACTIONS = {
     "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1": "fetch-depth persist-credentials",
-    "astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d": "enable-cache python-version",
+    "astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d": (
+        "enable-cache cache-dependency-glob python-version"
+    ),
+    "actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9": "path key",
     "actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a": (
         "name path if-no-files-found include-hidden-files overwrite retention-days"
     ),
@@ -25,6 +28,8 @@ ACTIONS = {
 
 @pytest.fixture(params=["plain", "with everything"])
 def workflows(request, project):
+    project.write("package.json", "{}")
+    project.write("package-lock.json", "{}")
     if request.param == "plain":
         define_with_ci(project)
     else:

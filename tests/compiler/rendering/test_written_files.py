@@ -86,7 +86,8 @@ def test_awkward_names_stay_data(project):
     odd("compile")
     odd("compile", "--check")
     document = workflow(project)
-    assert "./x; touch y.txt" in document["env"]["GATEWRIGHT_DEPENDENCIES"].split("\n")
+    install = document["jobs"]["plan"]["steps"][3]
+    assert "./x; touch y.txt" in install["env"]["GATEWRIGHT_ARGUMENTS"].split("\n")
     assert document["jobs"]["plan"]["steps"][2]["working-directory"] == odd.root.name
 
     worse = Project(project.root.parent / "other" / "${{ secrets.X }}")

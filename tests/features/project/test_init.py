@@ -23,7 +23,8 @@ def test_init_overwrites_nothing(project):
     project("init")
     project("baseline", "update")
     assert project.read("agent.py") == "mine = 1\n"
-    assert 'dependencies: ["requirements.txt"]' in project.read("gatewright.yaml")
+    project("compile")
+    assert "Install from requirements.txt" in project.read(".github/workflows/gatewright.yml")
     project.write("gatewright.yaml", "# mine\n")
     assert project("init", "--json").json == {"written": []}
     assert project.read("gatewright.yaml") == "# mine\n"

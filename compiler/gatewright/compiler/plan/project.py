@@ -11,6 +11,7 @@ from gatewright.compiler.plan.gates import Gate
 from gatewright.compiler.plan.installs import Install
 from gatewright.compiler.plan.lookup import get_by_name
 from gatewright.compiler.plan.models import Endpoint, ModelAliases
+from gatewright.compiler.plan.source import GatewrightSource
 from gatewright.compiler.plan.targets import Target
 from gatewright.compiler.repository.files import make_ignored_folder
 from gatewright.compiler.repository.paths import WORKFLOWS
@@ -34,18 +35,22 @@ class Ci:
     """What the generated workflows install and use."""
 
     settings: CiSettings
-    # Where Gatewright comes from, and the rest of the arguments of `uv pip install`.
-    source: str | None
-    dependencies: tuple[str, ...]
+    gatewright: GatewrightSource
     # All that any target or scorer runs on, in the order of installing.
     installs: tuple[Install, ...]
     # The virtual environment of the targets that name none, and of `ci.setup`.
     environment: Path
+    # Those that targets name, whether or not anything is installed there.
+    named_environments: tuple[Path, ...]
     pins: Mapping[str, Pin]
     # The files that the settings name, from the repository's root.
     sources: frozenset[str]
-    # Only `compile` has reason to show these.
-    warnings: tuple[Diagnostic, ...]
+    install_warnings: tuple[Diagnostic, ...]
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        """Return what CI could not install. Only commands about the workflows show these."""
+        return self.gatewright.warnings + self.install_warnings
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.rendering.checkout import Checkout
+from gatewright.compiler.rendering.install_steps import install_secrets, install_values
 from gatewright.compiler.rendering.templating import (
     Safe,
     fill,
@@ -160,10 +161,7 @@ def _shared_values(plan: Plan) -> dict[str, object]:
         "runner": _runner(as_list(settings.runner)),
         "manifest": quoted(manifest_name(plan)),
         "folder": quoted(plan.name(plan.root)),
-        "has_source": ci.source is not None,
-        "source": quoted(ci.source or ""),
-        "dependencies": quoted("\n".join(ci.dependencies)),
-        "python": quoted_or_none(settings.python),
+        **install_values(plan),
         "timeout": Safe(settings.timeout_minutes),
         "environment": quoted_or_none(settings.environment),
         "has_shards": any(gate.rules.shards > 1 for gate in plan.gates.values()),
@@ -173,9 +171,9 @@ def _shared_values(plan: Plan) -> dict[str, object]:
         "variables": _variable_values(gate_variables(plan)),
         "has_submodules": checkout.has_submodules,
         "has_lfs": checkout.has_lfs,
-        "is_source_local": (ci.source or "").startswith("."),
+        "is_source_local": (ci.gatewright.location or "").startswith("."),
         # Even a step that names no secret may fetch one, and have it masked.
-        "relays_outputs": bool(settings.setup),
+        "relays_outputs": bool(settings.setup or install_secrets(settings)),
     }
 
 

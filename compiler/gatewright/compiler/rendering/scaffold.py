@@ -47,12 +47,11 @@ def scaffold(root: Path, template: str, *, github: bool = True) -> list[Path]:
 
 def project_text(root: Path, source: str | None) -> str:
     """Return a `gatewright.yaml` that holds only a Project."""
-    dependencies = quoted_list(_dependency_files(root))
     return fill(
         "init/project.yaml.j2",
         github=True,
         source=quoted_or_none(source),
-        dependencies=dependencies,
+        dependencies=quoted_list([]),
     )
 
 
@@ -61,10 +60,11 @@ def _render_template(name: str, root: Path, repository: Path, github: bool) -> d
     module = next(module for module in _module_names(template) if not _is_taken(module, root))
     files = {root / f"{module}.py": fill(f"init/{name}/code.py")}
 
-    dependencies = _dependency_files(root)
+    dependencies = []
     if template.has_requirements:
         requirements = module + _REQUIREMENTS_SUFFIX
-        dependencies.append(requirements)
+        # A named list takes the place of one that would be found, so that is named too.
+        dependencies = [*_dependency_files(root), requirements]
         files[root / requirements] = fill(f"init/{name}/requirements.txt")
 
     files[root / ROOT_MANIFEST] = fill(
@@ -91,7 +91,9 @@ def _is_taken(module: str, root: Path) -> bool:
 
 
 def _dependency_files(root: Path) -> list[str]:
-    """Return the file, if there is one, that lists what the user's own code needs."""
+    """Return the file that lists what the user's own code needs, unless a lock does."""
+    if (root / "uv.lock").is_file() or (root / "poetry.lock").is_file():
+        return []
     if (root / "requirements.txt").is_file():
         return ["requirements.txt"]
     pyproject = root / "pyproject.toml"

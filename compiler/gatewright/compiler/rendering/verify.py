@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from gatewright.compiler.plan import Plan
+from gatewright.compiler.plan.installs import COMMANDS_WITH_A_LOCK, COMMANDS_WITHOUT_A_LOCK
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.readers.source import SourceFile
 from gatewright.compiler.readers.yaml_reader import read_yaml
+from gatewright.compiler.rendering.install_steps import install_secrets
 from gatewright.compiler.rendering.render import (
     SESSIONS_FILE,
     each_secret_of,
@@ -26,13 +28,15 @@ _EXPRESSION = re.compile(r"\$\{\{.*?(?:\}\}|$)", re.DOTALL)
 _PINNED_OR_LOCAL_ACTION = re.compile(rf"{ACTION_PATTERN}@{COMMIT_PATTERN}|\./.*")
 # Where a template writes the name of a secret or a variable into an expression.
 _NAME_PLACEHOLDER = re.compile(r"\{= (?:secret\.name|variable\.name|step\.each_secret) =\}")
+# Where a template writes a package manager's own command into a script.
+_COMMAND_PLACEHOLDER = "{= install.command =}"
 # GitHub may ignore a larger workflow without a word.
 _MOST_WORKFLOW_BYTES = 512_000
 
 
 def verify(files: Mapping[Path, str], plan: Plan) -> None:
     """Raise BadInput if a generated file could do anything that its template does not."""
-    names = {*gate_secrets(plan), *gate_variables(plan)}
+    names = {*gate_secrets(plan), *gate_variables(plan), *install_secrets(plan.ci.settings)}
     scripts = []
     for step in plan.ci.settings.setup:
         names.update(step.secrets, [each_secret_of(step)])
@@ -73,7 +77,7 @@ def verify_workflow(text: str, names: Iterable[str], scripts: Collection[str] = 
         raise _unsafe(f"YAML is over GitHub's limit of {_MOST_WORKFLOW_BYTES:,} bytes")
 
     templates = _workflow_templates()
-    known_lines = {line.strip().removeprefix("run: ") for line in templates.splitlines()}
+    known_lines = _known_lines(templates)
     known_expressions = _known_expressions(templates, names)
     for key, value in _texts_by_key("", documents):
         if not known_expressions.issuperset(_EXPRESSION.findall(value)):
@@ -115,6 +119,13 @@ def _parse_workflow(text: str) -> list[object]:
 def _workflow_templates() -> str:
     """Return the text of all workflow templates, joined."""
     return "".join(file.read_text("utf-8") for file in (TEMPLATES / "workflow").rglob("*.j2"))
+
+
+def _known_lines(templates: str) -> set[str]:
+    """Return the templates' lines, with each package manager's command wherever one belongs."""
+    lines = {line.strip().removeprefix("run: ") for line in templates.splitlines()}
+    commands = {*COMMANDS_WITH_A_LOCK.values(), *COMMANDS_WITHOUT_A_LOCK.values()}
+    return {line.replace(_COMMAND_PLACEHOLDER, command) for line in lines for command in commands}
 
 
 def _known_expressions(templates: str, names: Iterable[str]) -> set[str]:

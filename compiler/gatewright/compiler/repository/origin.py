@@ -2,12 +2,19 @@
 
 import json
 import os
+import re
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from gatewright.compiler.repository.paths import relative_path
+from gatewright.compiler.repository.git import commit_of, git
+from gatewright.compiler.repository.ignored import ignored_paths
+from gatewright.compiler.repository.paths import find_repository, relative_path
+
+# With another user, a port, or a host that is only an alias, the address over HTTPS is unknown.
+_SSH_URL = re.compile(r"^ssh://git@([\w.-]+\.[a-z]+)/")
+_SHORT_SSH_URL = re.compile(r"^([\w.-]+@[\w.-]+):/?")
 
 
 def running_source(root: Path, repository: Path) -> str | None:
@@ -19,12 +26,51 @@ def running_source(root: Path, repository: Path) -> str | None:
 
     vcs = origin.get("vcs_info")
     if vcs:
-        folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
-        return f"{vcs['vcs']}+{url}@{vcs['commit_id']}{folder}"
+        return _commit_url(vcs["vcs"], url, vcs["commit_id"], origin.get("subdirectory"))
     path = _local_path(url)
-    if path and path.is_relative_to(repository):
+    if path is None:
+        return url
+    is_inside = path.is_relative_to(repository)
+    if is_inside and not ignored_paths([path], repository):
         return relative_path(path, root)
-    return url
+    return _pushed_commit(path, repository) or (relative_path(path, root) if is_inside else url)
+
+
+def _commit_url(vcs: str, url: str, commit: str, subdirectory: str | None) -> str:
+    """Return the URL of a commit. It is over HTTPS if it can be, since a runner has no SSH key."""
+    folder = f"#subdirectory={subdirectory}" if subdirectory else ""
+    over_https = _SSH_URL.sub(r"https://\1/", url)
+    return f"{vcs}+{over_https}@{commit}{folder}"
+
+
+def _pushed_commit(folder: Path, repository: Path) -> str | None:
+    """Return the URL of what a clone holds, if nothing in it is changed and a remote has it."""
+    if not folder.is_dir():
+        return None
+    top = find_repository(folder)
+    commit = commit_of(folder, "HEAD")
+    is_tracked = git(folder, "ls-files", "--error-unmatch", "pyproject.toml")
+    has_changes = git(folder, "status", "--porcelain", "--untracked-files=no", ".")
+    if top == repository or commit is None or not is_tracked or has_changes:
+        return None
+    url = _remote_with(commit, folder)
+    if url is None:
+        return None
+    subdirectory = None if folder == top else folder.relative_to(top).as_posix()
+    return _commit_url("git", url, commit, subdirectory)
+
+
+def _remote_with(commit: str, folder: Path) -> str | None:
+    """Return the URL of a remote that had the commit when it was last fetched, `origin` first."""
+    remotes = os.fsdecode(git(folder, "remote") or b"").split()
+    for remote in sorted(remotes, key=lambda name: name != "origin"):
+        if git(folder, "for-each-ref", "--count=1", "--contains", commit, f"refs/remotes/{remote}"):
+            url = os.fsdecode(git(folder, "config", f"remote.{remote}.url") or b"").strip()
+            if os.path.isabs(url):
+                return Path(url).as_uri()
+            url = _SHORT_SSH_URL.sub(r"ssh://\1/", url)
+            return _without_credentials(url) if "://" in url else None
+    return None
 
 
 def _recorded_origin() -> Any:

@@ -20,7 +20,8 @@ from gatewright.spec.ci import (
 from gatewright.spec.diagnostics import Code, suggest
 
 _MAX_LABEL_LENGTH = 50
-_SUPPORTED_PYTHON = r"3\.(1[1-9]|[2-9]\d)(\.\d+)?"
+_SUPPORTED_PYTHON = r"3\.(1\d|[2-9]\d)(\.\d+)?"
+_HOST = r"\w[\w.-]*(:\d+)?"
 _ENVIRONMENT_NAME = r"\w[\w ./:-]{0,254}"
 # `*`, a value or a range, with an optional step.
 _CRON_TERM = r"(?:\*|(\w+)(?:-(\w+))?)(?:/[1-9][0-9]?)?"
@@ -49,6 +50,7 @@ def check_ci_settings(settings: CiSettings, place: Place, paths: Paths) -> None:
     _check_no_expressions(settings, place, paths.problems)
     _check_job_settings(settings, place, paths.problems)
     _check_pins(settings, place / "actions", paths.problems)
+    _check_credentials(settings, place, paths.problems)
     for index, step in enumerate(settings.setup):
         _check_step(step, settings, place / "setup" / index, paths)
         _check_step_variables(step, place / "setup" / index, paths.problems)
@@ -81,7 +83,7 @@ def _check_job_settings(settings: CiSettings, place: Place, problems: Problems) 
         problems.error(Code.BAD_VALUE, place / key, message, hint)
 
     if settings.python and not re.fullmatch(_SUPPORTED_PYTHON, settings.python):
-        refuse("python", "`python` must be a version from 3.11 on", "write it like `3.12`")
+        refuse("python", "`python` must be a version from 3.10 on", "write it like `3.12`")
     if not _is_cron(settings.schedule):
         hint = 'write minute, hour, day, month and weekday: `"17 3 * * 1-5"`'
         refuse("schedule", "GitHub cannot read this schedule", hint)
@@ -90,6 +92,19 @@ def _check_job_settings(settings: CiSettings, place: Place, problems: Problems) 
         refuse("environment", "this is no name of an environment", hint)
     if isinstance(settings.label, str) and len(settings.label) > _MAX_LABEL_LENGTH:
         refuse("label", "this label is too long", f"use up to {_MAX_LABEL_LENGTH} characters")
+
+
+def _check_credentials(settings: CiSettings, place: Place, problems: Problems) -> None:
+    if settings.git_token:
+        check_secret_name(settings.git_token, place / "git_token", problems)
+    for index, name in enumerate(settings.install_secrets):
+        check_secret_name(name, place / "install_secrets" / index, problems)
+    for host, name in settings.git_hosts.items():
+        host_place = place / "git_hosts" / host
+        check_secret_name(name, host_place, problems)
+        if not re.fullmatch(_HOST, host):
+            message = "this is no name of a host"
+            problems.error(Code.BAD_VALUE, host_place.key_location, message, "write `gitlab.com`")
 
 
 def _check_pins(settings: CiSettings, place: Place, problems: Problems) -> None:

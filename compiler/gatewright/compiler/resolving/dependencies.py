@@ -1,6 +1,7 @@
 """The resolving of the Project's `ci.dependencies`, which add to what is found or replace it."""
 
 import os
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -36,9 +37,19 @@ class NamedInstalls:
         self._options: dict[Path | None, list[str]] = defaultdict(list)
 
     @property
-    def python(self) -> bool:
+    def has_project_packages(self) -> bool:
         """Return whether packages are named for the project's own environment."""
         return bool(self._packages.get(None))
+
+    @property
+    def environments(self) -> list[Path]:
+        """Return the virtual environments that entries name."""
+        return [*self._locks_by_environment, *filter(None, self._packages)]
+
+    def leave_to_its_agent(self, found: Install) -> None:
+        """Keep a file out of the project's environment, since an agent's own is built from it."""
+        packages = self._packages[None]
+        packages[:] = [path for path in packages if path not in found.files[:1]]
 
     def add(self, written: str | Dependency, place: Place, paths: Paths) -> None:
         """Take in one entry, and report it if it is faulty."""
@@ -50,6 +61,7 @@ class NamedInstalls:
         environment = None
         if entry.environment:
             environment = _environment_path(entry.environment, place / "environment", paths)
+        _check_names(entry, place, paths)
         lock = self._lock_of(path)
         if (entry.groups or entry.extras) and not _has_groups(path, lock):
             hint = "give them to a uv.lock, a poetry.lock or a pyproject.toml"
@@ -107,7 +119,7 @@ def _environment_path(written: str, place: Place, paths: Paths) -> Path | None:
     if _has_expression(written, place, paths):
         return None
     path = Path(os.path.normpath(paths.folder / written))
-    if paths.repository not in path.parents:
+    if paths.repository not in path.parents or not written.isprintable():
         message = f"`{written}` is not a folder within the repository"
         paths.problems.error(Code.OUTSIDE_REPOSITORY, place, message, "write one like `crew/.venv`")
         return None
@@ -119,6 +131,15 @@ def _has_expression(written: str, place: Place, paths: Paths) -> bool:
         hint = "write a plain path"
         paths.problems.error(Code.BAD_VALUE, place, "GitHub would evaluate `${{` here", hint)
     return "${{" in written
+
+
+def _check_names(entry: Dependency, place: Place, paths: Paths) -> None:
+    for key, names in (("groups", entry.groups), ("extras", entry.extras)):
+        for index, name in enumerate(names):
+            if not re.fullmatch(r"\w[\w.-]*", name):
+                message = "this is no name of a group or an extra"
+                hint = "use letters, digits and `._-`"
+                paths.problems.error(Code.BAD_VALUE, place / key / index, message, hint)
 
 
 def _has_groups(path: Path, lock: Install | None) -> bool:

@@ -28,6 +28,8 @@ class Installs(NamedTuple):
     all: tuple[Install, ...]
     # The virtual environment of the targets that name none, and of `ci.setup`.
     environment: Path
+    # Those that targets name, whether or not anything is installed there.
+    named_environments: tuple[Path, ...]
 
 
 def resolve_installs(
@@ -38,16 +40,22 @@ def resolve_installs(
     search = _Search(parts, named, root, finder)
     resolved = {id: search.with_installs(target) for id, target in targets.items()}
 
+    own = [search.own_environment(part) for part in parts]
     installs = []
-    if not parts or named.python or not all(search.own_environment(part) for part in parts):
+    if not parts or named.has_project_packages or not all(own):
         installs += search.default
     for part in parts:
         # An agent that runs no Python may still have scorers that do.
         installs += search.own_python(part)
     installs += [install for target in resolved.values() for install in target.installs]
+    for environment in named.environments:
+        installs += named.fill(environment, None, is_default=False)
     installs += search.node_of_project()
     installs += search.unused_locks()
-    return Installs(resolved, tuple(dict.fromkeys(installs)), search.environment)
+    named_environments = tuple(dict.fromkeys(filter(None, own)))
+    return Installs(
+        resolved, tuple(dict.fromkeys(installs)), search.environment, named_environments
+    )
 
 
 class _Search:
@@ -59,7 +67,11 @@ class _Search:
         self._named = named
         self._root = root
         self._finder = finder
-        self._own_locks = {install.lock for part in parts for install in self.own_python(part)}
+        own = [install for part in parts for install in self.own_python(part)]
+        self._own_locks = {install.lock for install in own}
+        for install in own:
+            if not root.is_relative_to(install.folder):
+                named.leave_to_its_agent(install)
         found = self._default_python(parts)
         self.environment = found.environment if found else root / ".venv"
         self.default = named.fill(self.environment, found, is_default=True)

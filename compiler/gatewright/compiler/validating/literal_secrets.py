@@ -15,6 +15,8 @@ _USER_NAMED_KEYS = {"prompts", "prompt_variants", "tools"}
 _COMMAND_KEYS = ("command", "args")
 # These must hold the names of variables.
 _VARIABLE_NAME_KEYS = ("api_key_env", "secrets")
+# So must these, whatever their own names suggest.
+_CI_SECRET_NAMES = (("ci", "git_token"), ("ci", "git_hosts"), ("ci", "install_secrets"))
 _SHORTEST_SECRET = 4
 
 # The argument after it is a line for a shell.
@@ -81,7 +83,8 @@ def _search(name: str, value: object, path: KeyPath) -> Iterator[LiteralSecret]:
         text = as_text(value)
         if isinstance(text, str):
             trusts_name = path[0] not in _USER_NAMED_KEYS
-            for secret in _secrets_in_value(name, text, trusts_name):
+            key = "secrets" if path[:2] in _CI_SECRET_NAMES else name
+            for secret in _secrets_in_value(key, text, trusts_name):
                 yield path, secret
 
 
