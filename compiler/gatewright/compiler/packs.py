@@ -1,42 +1,43 @@
 """What can be known of a pack without importing it."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from gatewright.compiler.problems import Place, Problems
-from gatewright.spec.diagnostics import Code, closest
+from gatewright.compiler.repository.installed import InstalledPackages, gatewright_packages
+from gatewright.spec.packs import packs_on
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-_ENTRY_POINT_GROUP = "gatewright.packs"
+
+class FoundPack(NamedTuple):
+    """The copy of a pack that the code of one environment gets."""
+
+    version: str
+    # Whether that environment lacks it, so that it is the copy beside Gatewright.
+    is_lent: bool
 
 
 @cache
-def installed_packs() -> dict[str, list["EntryPoint"]]:
-    """Return the entry points of each pack, by name. There are several if packages share a name."""
-    from importlib.metadata import entry_points
-
-    packs: dict[str, list[EntryPoint]] = {}
-    for entry_point in entry_points(group=_ENTRY_POINT_GROUP):
-        packs.setdefault(entry_point.name, []).append(entry_point)
-    return dict(sorted(packs.items()))
+def installed_packs(packages: InstalledPackages) -> dict[str, list["EntryPoint"]]:
+    """Return the entry points of each pack among these packages, by name."""
+    return packs_on(packages.folders)
 
 
-def pack_version(part: str, place: Place, problems: Problems) -> str:
-    """Return the version of the pack that `pack/name` names. Report one that is not installed."""
-    pack = part.partition("/")[0]
-    entry_points = installed_packs().get(pack)
-    if entry_points:
-        distribution = entry_points[0].dist
-        return distribution.version if distribution else ""
+def find_pack(part: str, packages: InstalledPackages) -> FoundPack | None:
+    """Return the pack of `pack/name` among these packages, or else the one beside Gatewright."""
+    for place in (packages, gatewright_packages()):
+        entry_points = installed_packs(place).get(pack_name(part))
+        if entry_points:
+            distribution = entry_points[0].dist
+            version = distribution.version if distribution else ""
+            return FoundPack(version, is_lent=place is not packages)
+    return None
 
-    hint = "install its package beside Gatewright, and add that to the Project's `ci.dependencies`"
-    meant = closest(pack, installed_packs())
-    if meant:
-        hint = f"did you mean `{meant}`?"
-    problems.error(Code.BAD_PACK, place, f"no pack `{pack}` is installed", hint)
-    return ""
+
+def pack_name(part: str) -> str:
+    """Return the pack that `pack/name`, or a worker's `kind:pack/name`, belongs to."""
+    return part.partition("/")[0].rpartition(":")[2]
 
 
 def pack_entrypoint(kind: Literal["scorer", "adapter", "attachment"], part: str) -> str:

@@ -2,6 +2,7 @@
 
 from gatewright.compiler.plan.project import Plan
 from gatewright.compiler.plan.targets import Target
+from gatewright.compiler.repository.modules import imports_of
 
 
 def needed_extras(plan: Plan) -> list[str]:
@@ -10,11 +11,27 @@ def needed_extras(plan: Plan) -> list[str]:
     No manifest asks for `dask`, which is chosen on the command line.
     """
     extras = []
+    if _runs_langgraph_beside_gatewright(plan):
+        extras.append("langgraph")
     if any(_is_mcp_client(target) for target in plan.targets.values()):
         extras.append("mcp")
     if plan.tokenizer:
         extras.append("tokenizers")
     return extras
+
+
+def _runs_langgraph_beside_gatewright(plan: Plan) -> bool:
+    """Return whether code that imports LangGraph has no environment but Gatewright's to run in.
+
+    Gatewright itself never imports it. A project that lists its packages gets its own version.
+    """
+    if any(install.language == "python" for install in plan.ci.installs):
+        return False
+    entry_files = [file for target in plan.targets.values() for file in target.entry_files]
+    modules = imports_of(entry_files, plan.root, plan.repository).values()
+    return any(
+        name.partition(".")[0] == "langgraph" for module in modules for name, _ in module.imports
+    )
 
 
 def _is_mcp_client(target: Target) -> bool:

@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 from gatewright.compiler.problems import Place, Problems
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest
@@ -69,6 +70,15 @@ def any_depth_glob(pattern: str) -> str:
     return re.sub(r"(?<![^/])\*\*(?=[^/])", "**/*", pattern)
 
 
+class InstalledEntryPoint(NamedTuple):
+    """An entry point whose module is not in the project, and so has to be installed."""
+
+    entrypoint: str
+    place: Place
+    # The folder from which it is imported.
+    folder: Path
+
+
 @dataclass(frozen=True)
 class Paths:
     """A resolver of the paths that are written in one file. It reports those that are wrong."""
@@ -79,6 +89,8 @@ class Paths:
     problems: Problems
     # Every file, folder and glob that has been resolved, from the repository's root.
     named: set[str] = field(default_factory=set)
+    # These are looked for later, once it is known in which environment each will run.
+    installed: list[InstalledEntryPoint] = field(default_factory=list)
 
     def beside(self, file: Path) -> "Paths":
         """Return a resolver for the paths in another file, which adds to the same `named`."""
@@ -87,7 +99,7 @@ class Paths:
     def of_manifest(self, file: Path) -> "Paths":
         """Return a resolver for one document of `file`, whose `named` holds only that file."""
         names = [os.path.relpath(path, self.repository) for path in (file, real_path(file))]
-        return replace(self, named={name.replace(os.sep, "/") for name in names})
+        return replace(self, named={name.replace(os.sep, "/") for name in names}, installed=[])
 
     def inside(self, written: str, place: Place) -> Path | None:
         """Return the path, which need not exist, or None if it leaves the repository."""

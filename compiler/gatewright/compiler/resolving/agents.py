@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.loading.load import Declared
-from gatewright.compiler.packs import pack_version
 from gatewright.compiler.plan import Target
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.resolving.entry_files import command_files, entrypoint_files
@@ -41,8 +40,7 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, models: ModelRe
 
         target = with_definition(target, declared)
     if manifest.pack:
-        version = pack_version(manifest.pack, declared.place / "pack", problems)
-        target = replace(target, packs={**target.packs, manifest.pack: version})
+        target = replace(target, packs={**target.packs, manifest.pack: ""})
     return replace(target, traces=traces)
 
 

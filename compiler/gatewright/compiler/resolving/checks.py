@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple, cast
 
 from pydantic import JsonValue
 
-from gatewright.compiler.packs import pack_entrypoint, pack_version
+from gatewright.compiler.packs import pack_entrypoint
 from gatewright.compiler.plan import Check
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.modules import local_modules
@@ -102,6 +103,8 @@ class CheckResolver:
     root: Path
     # The eval's settings for every `trajectory` check.
     trajectory_defaults: dict[str, JsonValue]
+    # Takes a scorer's `pack/name` and its place, and returns the version of its pack.
+    pack_version: Callable[[str, Place], str]
     # Both are by metric.
     code: dict[str, ScorerCode] = field(default_factory=dict)
     packs: dict[str, PackScorer] = field(default_factory=dict)
@@ -191,7 +194,7 @@ class CheckResolver:
         entrypoint = pack_entrypoint("scorer", check.scorer)
         if metric not in self.code:
             self.code[metric] = ScorerCode(entrypoint, modules=())
-            version = pack_version(check.scorer, place, self.paths.problems)
+            version = self.pack_version(check.scorer, place)
             self.packs[metric] = PackScorer(check.scorer, version)
         return self._code_check(metric, entrypoint, check, place)
 

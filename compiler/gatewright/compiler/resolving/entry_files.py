@@ -1,6 +1,5 @@
 """The search for the files where an entry point's or a command's code starts. None is run."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 from gatewright.compiler.problems import Place, Problems
@@ -10,7 +9,7 @@ from gatewright.compiler.repository.modules import (
     module_files,
     parse_module,
 )
-from gatewright.compiler.repository.paths import Paths
+from gatewright.compiler.repository.paths import InstalledEntryPoint, Paths
 from gatewright.spec.diagnostics import Code, closest
 
 _SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
@@ -23,9 +22,7 @@ def entrypoint_files(entrypoint: str, place: Place, paths: Paths) -> list[Path]:
     module, _, attribute = entrypoint.partition(":")
     packages, file = module_files(module, import_roots(paths.folder))
     if file is None:
-        if not _is_installed(module, paths.folder):
-            hint = _missing_module_hint(module, attribute, paths.folder)
-            paths.problems.error(Code.MISSING_FILE, place, f"there is no module `{module}`", hint)
+        _note_module_outside(entrypoint, place, paths)
         return []
     if paths.inside(file.relative_to(paths.folder).as_posix(), place) is None:
         return []
@@ -49,23 +46,30 @@ def command_files(command: list[str], place: Place, paths: Paths) -> list[Path]:
     return files
 
 
-def _is_installed(module: str, folder: Path) -> bool:
-    top_level = module.partition(".")[0]
-    if (folder / top_level).exists() or top_level == "__main__":
-        return False
-    # Looking up a top-level name imports nothing.
-    return find_spec(top_level) is not None
-
-
-def _missing_module_hint(module: str, attribute: str, folder: Path) -> str:
+def likely_slip(entrypoint: str, folder: Path) -> str | None:
+    """Return a hint if the entry point's module looks like a misspelt file of the project."""
+    module, _, attribute = entrypoint.partition(":")
     if module.endswith(".py"):
         return f"leave out `.py`: `{module.removesuffix('.py')}:{attribute}`"
-    relative = module.replace(".", "/")
-    wanted = folder / relative
+    wanted = folder / module.replace(".", "/")
     near = closest(wanted.name, (sibling.stem for sibling in wanted.parent.glob("*.py")))
     if near:
         return f"did you mean `{module.removesuffix(wanted.name)}{near}:{attribute}`?"
-    return f"create {relative}.py in the project root, or install its package"
+    return None
+
+
+def _note_module_outside(entrypoint: str, place: Place, paths: Paths) -> None:
+    """Leave a module to be looked for in its environment, or report one that cannot be there."""
+    module = entrypoint.partition(":")[0]
+    top_level = module.partition(".")[0]
+    names_of_files = (top_level, f"{top_level}.py")
+    is_the_projects = any((paths.folder / name).exists() for name in names_of_files)
+    if is_the_projects or top_level == "__main__":
+        create = f"create {module.replace('.', '/')}.py in the project root"
+        hint = likely_slip(entrypoint, paths.folder) or create
+        paths.problems.error(Code.MISSING_FILE, place, f"there is no module `{module}`", hint)
+    else:
+        paths.installed.append(InstalledEntryPoint(entrypoint, place, paths.folder))
 
 
 def _check_defined(module: str, name: str, file: Path, place: Place, problems: Problems) -> None:

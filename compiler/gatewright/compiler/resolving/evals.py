@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from gatewright.compiler.resolving.case_fingerprints import check_form
 from gatewright.compiler.resolving.cases import CaseResolver
 from gatewright.compiler.resolving.checks import EXPECTED, CheckResolver, PackScorer
 from gatewright.compiler.resolving.dialogues import routes_file
+from gatewright.compiler.resolving.environments import Environments
 from gatewright.compiler.resolving.helper_models import resolve_helper
 from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.compiler.resolving.obstacles import with_obstacles, with_unjudged_rubrics
@@ -48,12 +50,14 @@ def resolve_eval(
     root: Path,
     models: ModelResolver,
     default_judge: Target | None,
+    environments: Environments,
 ) -> Eval | None:
     """Return the eval, or None if its cases are in no state to be referred to."""
     manifest = declared.manifest
     place = declared.place
     paths = declared.paths
-    checks = CheckResolver(paths, root, _trajectory_defaults(declared))
+    pack_version = partial(environments.scorer_version, manifest.id, paths.problems)
+    checks = CheckResolver(paths, root, _trajectory_defaults(declared), pack_version)
     judge = resolve_helper("judge", manifest.judge, place, models, paths) or default_judge
     user = resolve_helper("user", manifest.user, place, models, paths)
     shared_checks = _shared_checks(declared, checks)
@@ -82,7 +86,7 @@ def resolve_eval(
         judge=helpers.get("rubric"),
         user=helpers.get("dialogue"),
         code={metric: code.modules for metric, code in checks.code.items()},
-        packs=frozenset(scorer.name for scorer in packs.values()),
+        packs={scorer.name: scorer.pack_version for scorer in packs.values()},
         is_generated=manifest.generated,
     )
 

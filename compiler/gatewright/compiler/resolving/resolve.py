@@ -9,6 +9,7 @@ from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.paths import find_project, find_repository
 from gatewright.compiler.resolving.agents import resolve_agent
 from gatewright.compiler.resolving.ci import resolve_ci
+from gatewright.compiler.resolving.environments import Environments
 from gatewright.compiler.resolving.evals import resolve_eval
 from gatewright.compiler.resolving.experiments import resolve_experiments
 from gatewright.compiler.resolving.gates import resolve_gates
@@ -20,9 +21,10 @@ from gatewright.compiler.resolving.project import (
 from gatewright.compiler.resolving.references import report_unknown
 
 
-def load_plan(start: Path, repository: Path | None = None) -> Plan:
+def load_plan(start: Path, repository: Path | None = None, checkout: Plan | None = None) -> Plan:
     """Load, validate and resolve the project at or above `start`.
 
+    A copy of a project has no environments, and uses those of its `checkout`.
     Raise BadInput with every problem in it, if any is an error.
     """
     root = find_project(start)
@@ -30,17 +32,33 @@ def load_plan(start: Path, repository: Path | None = None) -> Plan:
     problems = Problems()
     # Each document is validated against its schema as it is loaded.
     manifests = load_manifests(root, repository, problems)
-    return resolve(manifests, root, repository, problems)
+    return resolve(manifests, root, repository, problems, checkout)
 
 
-def resolve(manifests: Manifests, root: Path, repository: Path, problems: Problems) -> Plan:
+def resolve(
+    manifests: Manifests,
+    root: Path,
+    repository: Path,
+    problems: Problems,
+    checkout: Plan | None = None,
+) -> Plan:
     """Return the Plan of validated manifests. Each step may refer to the results before it."""
     models = ModelResolver(manifests.project)
     aliases = models.aliases()
     project = resolve_project(manifests.project, root, models)
     targets = _resolve_targets(manifests, root, models)
     ci, targets = resolve_ci(manifests.project, targets, root, repository)
-    evals = _resolve_evals(manifests, root, models, project.judge)
+    environments = Environments(
+        manifests,
+        targets,
+        root=checkout.root if checkout else root,
+        repository=checkout.repository if checkout else repository,
+        is_copy=checkout is not None,
+        has_installs=any(install.language == "python" for install in ci.installs),
+    )
+    targets = environments.targets_with_pack_versions()
+    evals = _resolve_evals(manifests, root, models, project.judge, environments)
+    environments.check_modules()
     gates = resolve_gates(manifests, root, targets, evals)
     _check_briefs(manifests, targets, problems)
     experiments = resolve_experiments(manifests, targets, evals, aliases)
@@ -88,10 +106,17 @@ def _resolve_targets(manifests: Manifests, root: Path, models: ModelResolver) ->
 
 
 def _resolve_evals(
-    manifests: Manifests, root: Path, models: ModelResolver, judge: Target | None
+    manifests: Manifests,
+    root: Path,
+    models: ModelResolver,
+    judge: Target | None,
+    environments: Environments,
 ) -> dict[str, Eval]:
     """Return the evals by id, without those whose cases could not be read."""
-    evals = {eval.manifest.id: resolve_eval(eval, root, models, judge) for eval in manifests.evals}
+    evals = {
+        eval.manifest.id: resolve_eval(eval, root, models, judge, environments)
+        for eval in manifests.evals
+    }
     return {id: eval for id, eval in evals.items() if eval}
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.loading.load import Declared
-from gatewright.compiler.packs import pack_entrypoint, pack_version
+from gatewright.compiler.packs import pack_entrypoint
 from gatewright.compiler.plan import Prompt, ResolvedAttachment, Target
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.readers.named_files import read_named_file
@@ -55,7 +55,8 @@ def resolve_target(
     }
     capabilities = resolve_capabilities(declared, traits, from_root)
     attachments = _resolve_attachments(manifest.attachments, place / "attachments", from_root)
-    packs = _pack_versions(manifest.attachments, place / "attachments", paths.problems)
+    # Their versions are filled in once it is known in which environment the target runs.
+    packs = {attachment.pack: "" for attachment in manifest.attachments if attachment.pack}
     return Target(
         id=manifest.id,
         settings=settings,
@@ -183,13 +184,3 @@ def _check_token_cap(attachment: Attachment, place: Place, problems: Problems) -
     elif not is_count or len(attachment.settings) > 1:
         hint = "write `settings: {max_tokens: 2000}`"
         problems.error(Code.BAD_VALUE, place / "settings", "a cap needs a number of tokens", hint)
-
-
-def _pack_versions(
-    attachments: list[Attachment], place: Place, problems: Problems
-) -> dict[str, str]:
-    return {
-        attachment.pack: pack_version(attachment.pack, place / index / "pack", problems)
-        for index, attachment in enumerate(attachments)
-        if attachment.pack
-    }

@@ -126,4 +126,4 @@ def copy_project(stored: StoredRun, tree: Path) -> None:
 
 def load_copied_plan(plan: Plan, tree: Path) -> Plan:
     """Return the plan of the same project in another copy of its repository."""
-    return load_plan(tree / plan.name(plan.root), tree)
+    return load_plan(tree / plan.name(plan.root), tree, checkout=plan)

@@ -120,14 +120,13 @@ def codeowners(
 
 def packs(json: Json = False) -> CommandResult:
     """List the installed packs, and what each adds."""
-    from gatewright.compiler.packs import installed_packs
+    from gatewright.features.project.packs_listing import list_packs
     from gatewright.features.project.packs_report import packs_blocks, packs_json
-    from gatewright.runtime.worker.packs import load_pack
 
-    installed = [load_pack(name) for name in installed_packs()]
-    refusals = [pack.refusal for pack in installed if pack.refusal]
-    exit_code = Exit.BAD_INPUT if refusals else Exit.DONE
-    return CommandResult(packs_blocks(installed), packs_json(installed), exit_code, refusals)
+    listing = list_packs(Path.cwd())
+    has_error = any(diagnostic.severity == "error" for diagnostic in listing.diagnostics)
+    exit_code = Exit.BAD_INPUT if has_error else Exit.DONE
+    return CommandResult(packs_blocks(listing), packs_json(listing), exit_code, listing.diagnostics)
 
 
 def _adopt_bumped_pins(plan: "Plan") -> "Plan":

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gatewright.features.workbench.agent_output import USED_KEYS
-from gatewright.features.workbench.stand_ins.utils import Plain
+from gatewright.features.workbench.stand_ins.utils import Plain, as_list
 from gatewright.runtime.interface.grading import ScoredCase, ScoredTrial
-from gatewright.spec.base import as_list
 
 _MILLISECONDS_PER_SECOND = 1000
 

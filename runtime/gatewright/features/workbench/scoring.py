@@ -11,9 +11,8 @@ from typing import NamedTuple
 from gatewright.features.workbench.scorer_input import as_run_artifact, as_workbench_case
 from gatewright.features.workbench.stand_ins import bundles, scorers, utils
 from gatewright.features.workbench.stand_ins.import_hook import serve_in_place_of_package
-from gatewright.features.workbench.stand_ins.utils import PASS_THRESHOLD, Plain
+from gatewright.features.workbench.stand_ins.utils import PASS_THRESHOLD, Plain, as_list
 from gatewright.runtime.interface.grading import Grade, ScoredCase, ScoredTrial
-from gatewright.spec.base import as_list
 
 # It takes a run artifact and a case, and returns any number of scores.
 _ScoreFunction = Callable[[Plain, Plain], Plain | list[Plain] | None]

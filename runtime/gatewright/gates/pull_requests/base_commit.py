@@ -148,7 +148,7 @@ class BaseCommit:
             return None
         try:
             self._copy.export()
-            return load_plan(self._root, self._tree)
+            return load_plan(self._root, self._tree, checkout=self._head)
         except BadInput:
             return None
 

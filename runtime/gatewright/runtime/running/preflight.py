@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gatewright.compiler.packs import pack_entrypoint
-from gatewright.compiler.plan import Case, Eval, Target
+from gatewright.compiler.plan import Case, Target
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.resolving.tool_names import check_declared_names
 from gatewright.runtime.contract.reply import AgentError
@@ -16,18 +15,14 @@ from gatewright.spec.diagnostics import BadInput
 _IMPORT_SECONDS = 60
 
 
-def require_runnable(target: Target, eval: Eval, cases: Sequence[Case]) -> None:
-    """Raise BadInput if a case cannot be run, a check misspells a tool, or a pack is refused."""
+def require_runnable(target: Target, cases: Sequence[Case]) -> None:
+    """Raise BadInput if a case cannot be run, or a check misspells a tool."""
     obstacles = dict.fromkeys(obstacle for case in cases for obstacle in case.obstacles)
     if obstacles:
         raise BadInput(*obstacles)
     problems = Problems()
     check_declared_names(target, cases, problems)
     problems.finish()
-    for entrypoint in _parts_of_packs(target, eval):
-        from gatewright.runtime.worker.packs import find_part
-
-        find_part(entrypoint)
 
 
 def why_not_importable(setup: RunSetup, entrypoint: str) -> str | None:
@@ -40,18 +35,6 @@ def why_not_importable(setup: RunSetup, entrypoint: str) -> str | None:
     except (AgentError, Unavailable) as error:
         return str(error)
     return None
-
-
-def _parts_of_packs(target: Target, eval: Eval) -> list[str]:
-    """Return the entry points of the scorers, attachments and adapters that come from packs."""
-    entrypoints = [pack_entrypoint("scorer", name) for name in sorted(eval.packs)]
-    for part in target.parts:
-        for attachment in part.attachments:
-            if "/" in attachment.entrypoint:
-                entrypoints.append(attachment.entrypoint)
-        if part.settings.pack:
-            entrypoints.append(pack_entrypoint("adapter", part.settings.pack))
-    return entrypoints
 
 
 async def _import_in_worker(setup: RunSetup, entrypoint: str) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import Case, Eval, Target
+from gatewright.compiler.repository.interpreter import Interpreter
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
@@ -39,7 +40,9 @@ class RunScorerServices:
         # The judge's runners, by whether they leave it room to think.
         self._judges: dict[bool, TrialRunner] = {}
         self._failures_in_a_row = 0
-        self._pool: WorkerPool | None = None
+        # The workers of each entry point. Those that run under one interpreter share theirs.
+        self._pools: dict[str, WorkerPool] = {}
+        self._pools_by_interpreter: dict[Interpreter, WorkerPool] = {}
         self.judge_instructions: str | None = None
         # Why no trial can be scored, so that none should be paid for.
         self.why_hopeless: str | None = None
@@ -90,20 +93,27 @@ class RunScorerServices:
 
     async def run_scorer(self, task: dict[str, Any]) -> Any:
         """Return what a user's scorer gives. `task` has the fields of a GradeTrial."""
-        from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
         from gatewright.runtime.worker.parent.tasks import GradeTrial
 
-        if self._pool is None:
-            self._pool = WorkerPool(self._setup.for_scorers(), PoolSettings(_SCORER_SECONDS))
         grading = GradeTrial(task["entrypoint"], task["settings"], task["trial"], task["case"])
-        return await self._pool.call(grading)
+        return await self._pool_for(grading.entrypoint).call(grading)
 
     async def close(self) -> None:
         """End the judge's connection and the workers."""
         for judge in self._judges.values():
             await judge.close()
-        if self._pool:
-            await self._pool.close()
+        for pool in self._pools_by_interpreter.values():
+            await pool.close()
+
+    def _pool_for(self, entrypoint: str) -> "WorkerPool":
+        if entrypoint not in self._pools:
+            from gatewright.runtime.worker.parent.placing import setup_for_code
+            from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
+
+            setup = setup_for_code(self._setup.for_scorers(), [entrypoint])
+            pool = WorkerPool(setup, PoolSettings(_SCORER_SECONDS))
+            self._pools[entrypoint] = self._pools_by_interpreter.setdefault(setup.interpreter, pool)
+        return self._pools[entrypoint]
 
     def _set_up_judge(self, judge: Target) -> None:
         from gatewright.runtime.scoring.scorers.judge import VERDICT_FORMAT

@@ -55,7 +55,7 @@ class RunSession:
         self, plan: Plan, target: Target, eval: Eval, cases: Sequence[Case], settings: RunSettings
     ) -> None:
         """Plan the run, which stores and starts nothing. Raises BadInput."""
-        require_runnable(target, eval, cases)
+        require_runnable(target, cases)
         self._plan = plan
         self._eval = eval
         self._cases = cases
@@ -99,6 +99,10 @@ class RunSession:
         settings = self._settings
         drop_stale_bytecode(self._surfaces.files)
         runs_the_target = not (settings.rescore or settings.merge)
+        if self._eval.packs or any(part.packs for part in self._setup.target.parts):
+            from gatewright.runtime.running.pack_check import require_packs
+
+            await require_packs(self._setup, self._eval, runs_the_target=runs_the_target)
         if runs_the_target and any(case.fixture for case in self._cases):
             from gatewright.runtime.running.fakeable import require_fakeable
 

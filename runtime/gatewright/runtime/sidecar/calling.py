@@ -38,6 +38,12 @@ def is_own_interpreter() -> bool:
     return not _settings() or _settings()["identity"] == _IDENTITY
 
 
+def gatewright_path() -> list[str]:
+    """Return the import path of Gatewright's own interpreter."""
+    path: list[str] = sys.path if is_own_interpreter() else _settings()["path"]
+    return path
+
+
 def call_gatewright(function: str, *arguments: object) -> Any:
     """Return what `module:function` gives, where the module is named from within `gatewright`.
 

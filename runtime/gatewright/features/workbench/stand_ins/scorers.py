@@ -10,16 +10,16 @@ from typing import Any
 
 from gatewright.features.workbench.stand_ins.utils import (
     Plain,
+    as_list,
     contains_sequence,
     get_evidence_records,
     get_workflow_trace,
     make_score,
     surface_names,
 )
-from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.scorers.evidence import evidence_hits
-from gatewright.runtime.scoring.scorers.structure import JsonSchema
-from gatewright.spec.base import as_list
+from gatewright.runtime.matching.evidence import evidence_hits
+from gatewright.runtime.sidecar.calling import call_gatewright
+from gatewright.runtime.sidecar.portable import portable
 
 # For each kind of surface that a rule such as `required_tools` names, its key in a run artifact.
 _SURFACE_KEYS = {
@@ -118,12 +118,11 @@ def score_json_schema_adherence(run_artifact: Plain, case: Plain) -> Plain | Non
     schema = metadata.get("structured_output_schema") or metadata.get("json_schema")
     if not schema:
         return None
-    answer = Answer(run_artifact["final_output"], run_artifact.get("structured_output") or None)
-    # Gatewright's scorers all take a trial, but this one reads only the answer.
-    empty_trial = Trial("", 0, 0, "live", "unknown")
-    grade = JsonSchema(schema).grade(answer, empty_trial)
+    structured_output = run_artifact.get("structured_output") or None
+    arguments = portable([schema, run_artifact["final_output"], structured_output], fallback=str)
+    passed, reason = call_gatewright("runtime.scoring.scorers.structure:fits_schema", *arguments)
     return make_score(
-        "json_schema_adherence", grade.value, weight=0, passed=grade.passed, reason=grade.reason
+        "json_schema_adherence", float(passed), weight=0, passed=passed, reason=reason
     )
 
 

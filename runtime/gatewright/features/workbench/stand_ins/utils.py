@@ -13,6 +13,13 @@ SCORER_INPUT_SCHEMA: Plain = {"type": "object", "required": ["final_output"]}
 PASS_THRESHOLD = 0.5
 
 
+def as_list(value: Any) -> list[Any]:
+    """Read a key that takes one value or several."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
 def make_score(
     name: str,
     score: float,

@@ -1,13 +1,14 @@
 """Scorers that read the agent's evidence: whether it supports the answer, and what was found."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.matching.characters import fold_characters, is_only_foldable
 from gatewright.runtime.matching.emphasis import DUNDER, has_emphasis
+from gatewright.runtime.matching.evidence import EvidenceHit, evidence_hits
 from gatewright.runtime.matching.phrases import ProseText, plain_text, readings
 from gatewright.runtime.matching.words import content_words, fold, has_phrase
 from gatewright.runtime.records.trial import Answer, Trial
@@ -17,23 +18,9 @@ from gatewright.runtime.scoring.structured import structured_value
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.trajectories import GroundingCheck, RetrievalCheck
 
-# The keys under which evidence may hold a list of hits, a hit's text, and a hit's names.
-_LIST_KEYS = ("hits", "items", "documents", "results")
-_TEXT_KEYS = ("snippet", "text", "content", "page_content")
-_NAME_KEYS = ("id", "path", "url", "source")
 # Marks between digits are no punctuation, so that 4.5 does not become 4 and 5.
 _PUNCTUATION = re.compile(r"(?<!\d)[^\w\s]|[^\w\s](?!\d)|_")
 _RETRIEVAL_WEIGHTS = {"recall": 7, "reciprocal_rank": 2, "precision": 1}
-
-
-class EvidenceHit(NamedTuple):
-    """One document or snippet of an agent's evidence."""
-
-    text: str
-    # All that it may be known by, such as its id and its path.
-    names: list[str]
-    # Whether the agent used it for the answer. It is None if the agent does not say.
-    selected: bool | None
 
 
 @dataclass(frozen=True)
@@ -90,34 +77,6 @@ class Retrieval(Scorer):
         points = sum(weight * parts[name].value for name, weight in _RETRIEVAL_WEIGHTS.items())
         value = points / sum(_RETRIEVAL_WEIGHTS.values())
         return Grade(value, parts["recall"].passed, parts["recall"].reason, parts)
-
-
-def evidence_hits(evidence: Any) -> Iterator[EvidenceHit]:
-    """Yield each hit in evidence that is text, a mapping, or a list of those at any depth."""
-    if isinstance(evidence, list):
-        for item in evidence:
-            yield from evidence_hits(item)
-    elif isinstance(evidence, dict):
-        yield from _hits_in_mapping(evidence)
-    elif evidence is not None:
-        yield EvidenceHit(str(evidence), [str(evidence)], None)
-
-
-def _hits_in_mapping(evidence: dict[str, Any]) -> Iterator[EvidenceHit]:
-    """Yield the hits that a mapping lists. It is a hit itself if it has text or lists none."""
-    list_key = next((key for key in _LIST_KEYS if key in evidence), None)
-    if list_key:
-        yield from evidence_hits(evidence[list_key])
-    text = next((str(evidence[key]) for key in _TEXT_KEYS if evidence.get(key)), "")
-    if text or not list_key:
-        selected = evidence.get("selected", evidence.get("used_in_output"))
-        yield EvidenceHit(text, _hit_names(evidence), None if selected is None else bool(selected))
-
-
-def _hit_names(hit: dict[str, Any]) -> list[str]:
-    metadata = hit.get("metadata")
-    fields = metadata | hit if isinstance(metadata, dict) else hit
-    return [str(fields[key]) for key in _NAME_KEYS if fields.get(key) is not None]
 
 
 def _evidence_texts(evidence: Any, only_selected: bool) -> list[str]:

@@ -47,15 +47,27 @@ class JsonSchema(Scorer):
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
-        try:
-            value = structured_value(answer)
-        except ValueError as error:
-            return Grade.of(False, f"the output is not JSON: {error}")
-        violation = _main_violation(self.schema, value)
-        if violation is None:
-            return Grade.of(True, "fits the schema")
-        message = violation.message.partition(_START_OF_RESOLVED_PATTERNS)[0]
-        return Grade.of(False, f"{violation.json_path}: {message}")
+        return _grade_fit(self.schema, answer)
+
+
+def fits_schema(
+    schema: dict[str, JsonValue], output: str, structured_output: JsonValue
+) -> tuple[bool, str]:
+    """Return whether an answer fits the schema, and why, as plain values for a worker."""
+    grade = _grade_fit(schema, Answer(output, structured_output))
+    return grade.passed, grade.reason
+
+
+def _grade_fit(schema: dict[str, JsonValue], answer: Answer) -> Grade:
+    try:
+        value = structured_value(answer)
+    except ValueError as error:
+        return Grade.of(False, f"the output is not JSON: {error}")
+    violation = _main_violation(schema, value)
+    if violation is None:
+        return Grade.of(True, "fits the schema")
+    message = violation.message.partition(_START_OF_RESOLVED_PATTERNS)[0]
+    return Grade.of(False, f"{violation.json_path}: {message}")
 
 
 def _equals(accepted: JsonValue, answer: Answer, is_literal: bool) -> bool:

@@ -21,12 +21,9 @@ def load_code(entrypoint: str) -> Any:
         if entrypoint in registry.HOSTED:
             return registry.load(registry.HOSTED[entrypoint])
     if "/" in entrypoint:
-        from gatewright.runtime.worker.packs import find_part
+        from gatewright.runtime.worker.child.packs import load_part
 
-        part = find_part(entrypoint)
-        if not isinstance(part, str):
-            return part
-        entrypoint = part
+        return load_part(entrypoint)
     module, _, name = entrypoint.partition(":")
     return attrgetter(name)(import_module(module))
 

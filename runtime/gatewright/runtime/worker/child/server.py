@@ -31,6 +31,8 @@ _HANDLERS = {
     "grade": ("scorers", "grade"),
     "host_attachments": ("attachments", "host_attachments"),
     "import": ("loading", "import_entry_point"),
+    "check_pack_parts": ("packs", "check_parts"),
+    "list_packs": ("packs", "list_packs"),
 }
 
 

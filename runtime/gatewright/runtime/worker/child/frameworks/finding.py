@@ -42,7 +42,9 @@ def find_framework_tools() -> list[ToolCode]:
 
 def adapt_by_pack(candidate: object) -> Callable[..., object] | None:
     """Return the Python agent that the first willing pack makes of `candidate`."""
-    for name in _frameworks_of_packs():
+    from gatewright.runtime.worker.child.packs import frameworks_of_packs
+
+    for name in frameworks_of_packs():
         adapt = load_code(f"framework:{name}")
         agent = adapt(candidate)
         if callable(agent):
@@ -50,23 +52,6 @@ def adapt_by_pack(candidate: object) -> Callable[..., object] | None:
         if agent is not None:
             raise TypeError(f"`{name}` must return a function or None")
     return None
-
-
-def _frameworks_of_packs() -> Iterator[str]:
-    """Yield `pack/name` for each framework that an installed pack adds.
-
-    A pack that is refused is named in the log and passed over, as it may have no part in this run.
-    """
-    from gatewright.compiler.packs import installed_packs
-    from gatewright.runtime.worker.packs import load_pack
-
-    for installed in installed_packs():
-        pack = load_pack(installed)
-        if pack.refusal:
-            print(pack.refusal.message, file=sys.stderr)
-        for kind, name in pack.parts:
-            if kind == "framework":
-                yield f"{pack.name}/{name}"
 
 
 def _frameworks_in_use() -> Iterator[Framework]:
