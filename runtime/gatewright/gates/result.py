@@ -103,6 +103,7 @@ def result_of_run(
         helpers_spent=run.helpers_spent | follow_ups.spent,
         reused=run.reused,
         behaviour=run.behaviour,
+        interpreters=run.interpreters,
         control=follow_ups.control,
         base=context.base,
         run=str(outcome.folder),

@@ -15,6 +15,7 @@ from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import Spent
 from gatewright.runtime.records.trial import Source
+from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.spec.diagnostics import Location
 from gatewright.spec.gate import Mode, Trigger
 
@@ -163,7 +164,7 @@ class GateResult(Preflight, SparseRecord):
     """The verdict of one gate, with the findings and figures behind it."""
 
     model_config = ConfigDict(title="GateResult")
-    left_out_at_default = ("seconds",)
+    left_out_at_default = ("seconds", "interpreters")
 
     verdict: Verdict
     # Whether the command exits with an error for it.
@@ -184,6 +185,7 @@ class GateResult(Preflight, SparseRecord):
     helpers_spent: dict[str, Spent] = {}
     reused: int = 0
     behaviour: Behaviour | None = None
+    interpreters: list[UsedInterpreter] = []
     control: ControlResult | None = None
     base: str | None = None
     run: str | None = None

@@ -191,7 +191,7 @@ def test_an_outage_is_retried_and_then_unknown(project, server):
     assert [trial.get("retries", 0) for trial in trials] == [1, 3, 3, 3, 0]
 
 
-@pytest.mark.parametrize("code", ["import nowhere\nanswer = str", "def answer(x): 1 / 0", "def ("])
+@pytest.mark.parametrize("code", ["1 / 0\nanswer = str", "def answer(x): 1 / 0", "def ("])
 def test_a_run_with_no_answer_is_unknown(project, code):
     project.define(HI, code)
     assert "no trial produced an answer" in project("run", "bot", "suite", code=2).out

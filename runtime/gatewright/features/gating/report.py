@@ -9,6 +9,7 @@ from gatewright.features.gating.phrases import (
     describe_ungated_prose,
 )
 from gatewright.features.measuring.facts import (
+    describe_interpreters,
     describe_score_change,
     reliability_facts,
     spending_facts,
@@ -123,7 +124,7 @@ def _review_facts(preflight: Preflight) -> dict[str, str]:
     return facts
 
 
-def _measurement_facts(result: GateResult) -> dict[str, str | None]:
+def _measurement_facts(result: GateResult) -> dict[str, str | list[str] | None]:
     """Return the figures of a gate's run, or nothing if it made none."""
     summary = result.summary
     if not (summary and result.spent and result.behaviour):
@@ -138,6 +139,7 @@ def _measurement_facts(result: GateResult) -> dict[str, str | None]:
         "usage": figures.describe_usage(summary),
         **spending_facts(result.spent, result.helpers_spent, result.reused, result.behaviour),
         "weakest": describe_weakest_step(result.behaviour),
+        "python": describe_interpreters(result.interpreters),
         "base": result.base[:_HASH_CHARACTERS] if result.base else None,
         "run": shown_path(result.run) if result.run else None,
     }

@@ -4,21 +4,31 @@ Every check yields a `Diagnostic`: `info` if it passes, `error` if it fails, or 
 """
 
 import os
-import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import StrEnum
 
-from gatewright.compiler.plan import Endpoint, Plan, Target
+from gatewright.compiler.plan import Endpoint, Gate, Plan, Target
 from gatewright.compiler.rendering.pipeline import pending_changes, workflow_warnings
 from gatewright.features.health.endpoints import EndpointProbe
 from gatewright.features.health.status import GateStatus, gate_statuses
 from gatewright.runtime.gateway.routing.routes import agent_routes
-from gatewright.runtime.gateway.server.agent_environment import agent_environment
 from gatewright.runtime.locks.installed import why_out_of_sync
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.running.preflight import why_not_importable
+from gatewright.runtime.running.used_interpreters import (
+    as_used,
+    commands_of,
+    needs_workers,
+    own_interpreters,
+)
+from gatewright.runtime.setup.command_python import (
+    find_program,
+    missing_program_advice,
+    why_no_python,
+)
 from gatewright.runtime.setup.environment import load_env_files, own_variables
+from gatewright.runtime.setup.interpreter_check import why_no_worker
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import Diagnostic, Severity
@@ -37,6 +47,7 @@ class DoctorCode(StrEnum):
     ENTRY_POINT = "entry point"
     GATES = "gates"
     GENERATED_FILES = "generated files"
+    PYTHON = "python"
     PACKAGES = "packages"
     TARGETS = "targets"
     VARIABLES = "variables"
@@ -73,15 +84,28 @@ def _examine_targets(plan: Plan, probe: EndpointProbe | None) -> Iterator[Diagno
         yield _diagnostic(DoctorCode.TARGETS, "error", message)
     for target in _targets_and_helpers(plan):
         yield from _examine_target(plan, target, probe)
+    for gate in plan.gates.values():
+        yield from _examine_scorers(plan, gate)
 
 
 def _targets_and_helpers(plan: Plan) -> list[Target]:
     """Return the project's targets, its judges, the models that play users, and its writer."""
-    targets: list[Target | None] = list(plan.targets.values())
+    targets: list[Target | None] = [*_targets_as_they_run(plan)]
     for eval in plan.evals.values():
         targets += [eval.judge, eval.user]
     targets.append(plan.writer)
     return [target for target in targets if target]
+
+
+def _targets_as_they_run(plan: Plan) -> Iterator[Target]:
+    """Yield each target, and a member that inherits `python` with the key that it gets."""
+    members = [part for target in plan.targets.values() for part in target.parts[1:]]
+    gated_ids = {gate.target.id for gate in plan.gates.values()}
+    for target in plan.targets.values():
+        by_python = {part.settings.python: part for part in members if part.id == target.id}
+        if target.id in gated_ids or not by_python:
+            by_python[target.settings.python] = target
+        yield from by_python.values()
 
 
 def _examine_target(
@@ -102,8 +126,15 @@ def _examine_target(
         yield _diagnostic(DoctorCode.PACKAGES, "warning", out_of_sync, target.id)
 
     import_setup = replace(setup, mode="stub") if unready else setup
-    yield from _examine_program(import_setup)
-    yield from _examine_imports(import_setup)
+    fault = _why_python_fails(import_setup)
+    if fault:
+        yield _diagnostic(DoctorCode.PYTHON, "error", fault, target.id)
+    else:
+        for interpreter in own_interpreters(setup):
+            used = as_used(interpreter, [target.id], setup)
+            yield _diagnostic(DoctorCode.PYTHON, "info", str(used), target.id)
+        yield from _examine_program(import_setup)
+        yield from _examine_imports(import_setup)
 
     endpoint = target.endpoint
     if endpoint is None and _OPENAI_KEY in target.secrets:
@@ -126,16 +157,24 @@ def _runs_live(plan: Plan, target: Target) -> bool:
     return "live" in modes
 
 
+def _why_python_fails(setup: RunSetup) -> str | None:
+    """Return why the target's code or its commands have no interpreter that works, if so."""
+    faults = [why_no_python(command, setup) for command in commands_of(setup.target)]
+    if needs_workers(setup):
+        faults.append(why_no_worker(setup))
+    return next(filter(None, faults), None)
+
+
 def _examine_program(setup: RunSetup) -> Iterator[Diagnostic]:
     target = setup.target
     if not target.settings.command:
         return
     program = target.settings.command[0]
-    search_path = agent_environment(setup)["PATH"]
-    if shutil.which(program, path=search_path) or shutil.which(setup.root / program):
+    if find_program(program, setup):
         yield _diagnostic(DoctorCode.ENTRY_POINT, "info", f"`{program}` is found", target.id)
     else:
-        message = f"there is no program `{program}`"
+        advice = missing_program_advice(target.settings.command, setup)
+        message = f"there is no program `{program}`{advice}"
         yield _diagnostic(DoctorCode.ENTRY_POINT, "error", message, target.id)
 
 
@@ -144,14 +183,35 @@ def _examine_imports(setup: RunSetup) -> Iterator[Diagnostic]:
     entrypoints = [target.settings.entrypoint]
     entrypoints += [tool.entrypoint for tool in target.enabled("tool")]
     for entrypoint in entrypoints:
-        if not entrypoint:
-            continue
-        error = why_not_importable(setup, entrypoint)
-        if error is None:
-            yield _diagnostic(DoctorCode.ENTRY_POINT, "info", f"`{entrypoint}` imports", target.id)
-        else:
-            message = f"`{entrypoint}` does not import: {error}"
-            yield _diagnostic(DoctorCode.ENTRY_POINT, "error", message, target.id)
+        if entrypoint:
+            yield _examine_import(setup, entrypoint, target.id)
+
+
+def _examine_scorers(plan: Plan, gate: Gate) -> Iterator[Diagnostic]:
+    """Import the project's scorers where the gate runs them."""
+    if not gate.eval.code:
+        return
+    setup = RunSetup.outside_a_run(plan, gate.target).for_scorers()
+    fault = why_no_worker(setup)
+    if fault:
+        if fault != _why_python_fails(RunSetup.outside_a_run(plan, gate.target)):
+            yield _diagnostic(DoctorCode.PYTHON, "error", fault, gate.eval.id)
+        return
+    used = as_used(setup.interpreter, [gate.eval.id], setup)
+    yield _diagnostic(DoctorCode.PYTHON, "info", str(used), gate.eval.id)
+    checks = [check for case in gate.eval.cases for check in case.checks]
+    configs = [check.config for check in checks if check.metric in gate.eval.code]
+    entrypoints = {config.get("entrypoint") for config in configs if isinstance(config, dict)}
+    for entrypoint in sorted(map(str, filter(None, entrypoints))):
+        yield _examine_import(setup, entrypoint, gate.eval.id)
+
+
+def _examine_import(setup: RunSetup, entrypoint: str, owner: str) -> Diagnostic:
+    error = why_not_importable(setup, entrypoint)
+    if error is None:
+        return _diagnostic(DoctorCode.ENTRY_POINT, "info", f"`{entrypoint}` imports", owner)
+    message = f"`{entrypoint}` does not import: {error}"
+    return _diagnostic(DoctorCode.ENTRY_POINT, "error", message, owner)
 
 
 def _own_client_endpoint(setup: RunSetup) -> Endpoint:

@@ -30,6 +30,7 @@ def init_blocks(
         if name.endswith(".txt"):
             yield Blank()
             yield Verbatim(f"Install what it needs first: pip install -r {name}")
+            yield Line("Do so in the active environment or in a .venv here, where it will run.")
 
     yield Blank()
     yield Line("Next:")

@@ -1,8 +1,8 @@
 """Work out which Python interpreters a target and an eval's scorers run under."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from gatewright.compiler.plan import Eval
+from gatewright.compiler.plan import Eval, Target
 from gatewright.compiler.repository.interpreter import Interpreter
 from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.runtime.setup.command_python import interpreter_of_command
@@ -24,16 +24,20 @@ def used_interpreters(setup: RunSetup, eval: Eval) -> list[UsedInterpreter]:
 
 def own_interpreters(setup: RunSetup) -> Iterator[Interpreter]:
     """Yield the interpreters of the target's code, tools and commands, without its members'."""
-    target = setup.target
     if needs_workers(setup):
         yield setup.interpreter
-    commands = [target.settings.command]
-    if target.traits.is_model_loop:
-        commands += [server.command or () for server in target.enabled("mcp")]
-    for command in filter(None, commands):
+    for command in commands_of(setup.target):
         interpreter = interpreter_of_command(command, setup)
         if interpreter:
             yield interpreter
+
+
+def commands_of(target: Target) -> list[Sequence[str]]:
+    """Return the commands that Gatewright starts for a target: its own, and its MCP servers'."""
+    commands = [target.settings.command]
+    if target.traits.is_model_loop:
+        commands += [server.command or () for server in target.enabled("mcp")]
+    return list(filter(None, commands))
 
 
 def needs_workers(setup: RunSetup) -> bool:
