@@ -113,17 +113,28 @@ def prune(
     runs_dir: RunsDir = None,
     json: Json = False,
 ) -> CommandResult:
-    """Delete old runs, but none that a baseline came from."""
-    from gatewright.features.artifacts.pruning import PruneResult, delete_runs, prunable_runs
+    """Delete old runs, but none that a baseline came from, and old environments."""
+    from gatewright.features.artifacts.pruning import (
+        PruneResult,
+        delete_runs,
+        prunable_environments,
+        prunable_runs,
+    )
     from gatewright.features.artifacts.report import prune_report
 
     plan = open_any()
     runs = prunable_runs(plan, runs_dir or plan.runs_dir, keep, days)
+    environments = prunable_environments(plan, keep, days)
+    result = PruneResult(
+        pruned=[run.id for run in runs],
+        bytes=sum(run.bytes for run in runs) + sum(each.bytes for each in environments),
+        dry_run=dry_run,
+        environments=[environment.folder.name for environment in environments],
+    )
     if not dry_run:
         delete_runs(runs)
-    result = PruneResult(
-        pruned=[run.id for run in runs], bytes=sum(run.bytes for run in runs), dry_run=dry_run
-    )
+        for environment in environments:
+            environment.delete_unless_in_use()
     return CommandResult(prune_report(runs, result), result)
 
 

@@ -14,11 +14,14 @@ from gatewright.gates.baselines.baseline import parse_baseline
 from gatewright.gates.stored.lookup import grades_of, subject_of
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, find_runs
+from gatewright.runtime.running.environments.cache import CachedEnvironment, cached_environments
 from gatewright.spec.diagnostics import BadInput
 from gatewright.spec.fingerprint import fingerprint
 
 # A run that has not finished, and has written this recently, may still be going.
 _LONGEST_SILENCE = timedelta(days=1)
+# An environment is far larger than a run, and can be built again.
+_MOST_ENVIRONMENTS = 3
 
 
 class PruneResult(Record):
@@ -28,6 +31,8 @@ class PruneResult(Record):
     pruned: list[str]
     bytes: int
     dry_run: bool
+    # The same of the environments that were built from other commits' locks. `bytes` includes them.
+    environments: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,15 @@ def prunable_runs(plan: Plan, runs_dir: Path, keep: int, days: float) -> list[Li
         if not run.is_complete:
             needed.update(run.listed.draws_on)
     return [run.listed for run in runs if run.listed.id not in needed]
+
+
+def prunable_environments(plan: Plan, keep: int, days: float) -> list[CachedEnvironment]:
+    """Return the cached environments that are not among the last used."""
+    since = (datetime.now(UTC) - timedelta(days=days)).timestamp()
+    environments = cached_environments(plan)
+    last_used = environments[: min(keep, _MOST_ENVIRONMENTS)]
+    kept = [environment for environment in last_used if environment.last_used]
+    return [each for each in environments if each not in kept and each.last_used <= max(since, 0)]
 
 
 def delete_runs(runs: Iterable[ListedRun]) -> None:

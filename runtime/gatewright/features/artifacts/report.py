@@ -29,7 +29,10 @@ def prune_report(runs: Sequence[ListedRun], result: PruneResult) -> Iterator[Blo
     """Yield a table of the runs that were pruned, and the room that this frees."""
     yield from _run_table_blocks(runs)
     action = "Would delete" if result.dry_run else "Deleted"
-    yield Line(f"{action} {counted(len(runs), 'run')}, {_size_text(result.bytes)}")
+    deleted = counted(len(runs), "run")
+    if result.environments:
+        deleted += f" and {counted(len(result.environments), 'environment')}"
+    yield Line(f"{action} {deleted}, {_size_text(result.bytes)}")
 
 
 def trials_report(trials: Iterable[Trial]) -> Iterator[Block]:

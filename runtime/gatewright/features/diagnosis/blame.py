@@ -19,6 +19,7 @@ from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.running.arms import Arm, run_arms
+from gatewright.runtime.running.copies import NotBuilt
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 
@@ -154,7 +155,10 @@ class _BlameSearch:
         if version is None or surface.startswith(_IRREVERSIBLE):
             note = "its old form is in no recent commit or stored run; name one with --base"
             return Reversal(surface=surface, state="unknown", note=note)
-        outcome = self._run(self.reverter.reverted_arm(surface, version))
+        try:
+            outcome = self._run_reverted(self.reverter.reverted_arm(surface, version))
+        except NotBuilt as error:
+            return Reversal(surface=surface, state="unknown", note=str(error))
         if outcome.run.summary.unknown:
             return Reversal(surface=surface, state="unknown", note=outcome.why_unknown() or "")
 
@@ -171,6 +175,16 @@ class _BlameSearch:
             score=score,
             mended_cases=mended,
         )
+
+    def _run_reverted(self, arm: Arm) -> Outcome:
+        """Run an arm. On an old lock, the new code may need the packages that came with it."""
+        outcome = self._run(arm)
+        summary = outcome.run.summary
+        has_crashed = summary.unknown or summary.errors
+        if not (has_crashed and arm.copy and arm.copy.locks and arm.copy.locks.installs):
+            return outcome
+        locks = replace(arm.copy.locks, keeps_added_packages=True)
+        return self._run(replace(arm, copy=replace(arm.copy, locks=locks)))
 
     def _run(self, arm: Arm) -> Outcome:
         if self.settings.mode != "live":

@@ -1,11 +1,12 @@
 """Putting one surface of a target back as it was, in a scratch copy of the repository."""
 
+import os
 import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from gatewright.compiler.plan import Plan, Target
+from gatewright.compiler.plan import Install, Plan, Target
 from gatewright.features.diagnosis.versions import (
     TargetHistory,
     TargetVersion,
@@ -15,7 +16,12 @@ from gatewright.features.diagnosis.versions import (
 )
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.running.arms import Arm
-from gatewright.runtime.running.copies import RepositoryCopy, read_if_present, replace_file
+from gatewright.runtime.running.copies import (
+    OtherLocks,
+    RepositoryCopy,
+    read_if_present,
+    replace_file,
+)
 
 
 class Reverter:
@@ -30,17 +36,20 @@ class Reverter:
         self.plan = load_copied_plan(stored.plan, scratch / "now")
         self.history = TargetHistory(stored, base, scratch / "then")
         self._target = target_of_run(self.plan, stored.run)
+        self._current_packages = OtherLocks(self.plan, installs=())
 
     def unchanged_arm(self) -> Arm:
         """Return the arm that runs the target from the copy, with nothing reverted."""
-        return Arm("control", self._target, RepositoryCopy(self.plan))
+        return Arm("control", self._target, RepositoryCopy(self.plan, locks=self._current_packages))
 
     def reverted_arm(self, surface: str, version: TargetVersion) -> Arm:
         """Return the arm that runs the target with this surface as `version` has it."""
         reversion = _SurfaceReversion(self.plan, self._target, surface, version)
         target = self._target.with_parts(reversion.revert_part)
         name = f"{surface} reverted"
-        return Arm(name, replace(target, arm=name), RepositoryCopy(self.plan, reversion.old_files))
+        locks = OtherLocks(version.plan, reversion.old_installs)
+        copy = RepositoryCopy(self.plan, reversion.old_files, locks)
+        return Arm(name, replace(target, arm=name), copy)
 
     def restore_module(self, surface: str, version: TargetVersion) -> None:
         """Put a deleted module back into the copy, for the old code that imports it."""
@@ -60,6 +69,8 @@ class _SurfaceReversion:
         self._old = next(old_parts, version.target)
         # The old content of files, by their paths in the copy. None is for one that was absent.
         self.old_files: dict[Path, bytes | None] = {}
+        # For a lock, those that filled its environment.
+        self.old_installs: list[Install] = []
 
     def revert_part(self, part: Target) -> Target:
         """Return a part of the target with the surface as it was, if the part has that surface."""
@@ -67,6 +78,9 @@ class _SurfaceReversion:
         old = self._old
         if kind in ("code", "file"):
             return self._with_old_file(part)
+        if kind == "lock":
+            self._revert_lock(part)
+            return part
         if part.id != self._owner.part_id:
             return part
         if kind == "prompt":
@@ -89,6 +103,19 @@ class _SurfaceReversion:
             return part
         absent = self._in_copy(old_file)
         return replace(part, files=tuple(file for file in part.files if file != absent))
+
+    def _revert_lock(self, part: Target) -> None:
+        """Note the installs that the lock's environment had, which may be of another tool."""
+        old_installs = self._version.target.installs
+        lock = Path(os.path.normpath(self._plan.root / self._surface.partition(":")[2]))
+        environments = {install.environment for install in part.installs if install.lock == lock}
+        for old in old_installs:
+            if old.lock and self._in_copy(old.lock) == lock:
+                environments.add(self._in_copy(old.environment))
+                self._restore([old.lock])
+        for old in old_installs:
+            if self._in_copy(old.environment) in environments and old not in self.old_installs:
+                self.old_installs.append(old)
 
     def _with_old_prompt(self, part: Target) -> Target:
         name = self._owner.name

@@ -12,8 +12,9 @@ from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.running.trials import run_trials
 from gatewright.gates.verdict import ControlResult
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.running.copies import RepositoryCopy
+from gatewright.runtime.running.copies import NotBuilt, OtherLocks, RepositoryCopy
 from gatewright.runtime.running.settings import RunSettings
+from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import GateManifest
 
 # The rules that compare the scores of two results, and hold neither to a fixed figure.
@@ -37,14 +38,17 @@ def run_control(
 
     bar = Bar(base_gate.rules, baseline)
     settings = replace(settings, merge=(), record=False, executor="local")
-    control = run_trials(
-        plan, base_gate, [bar], settings, purpose="control", copy=RepositoryCopy(base.plan)
-    )
+    locks = OtherLocks(base.plan, base_gate.target.installs)
+    copy = RepositoryCopy(base.plan, locks=locks)
+    try:
+        control = run_trials(plan, base_gate, [bar], settings, purpose="control", copy=copy)
+    except NotBuilt as error:
+        return ControlResult(fault="unknown", message=f"the control cannot tell: {error}")
     conclusion = _conclude(bar, control, failed_run)
     outcome = control.outcome
     return ControlResult(
         fault=conclusion.fault,
-        message=conclusion.message,
+        message=conclusion.message + _environment_note(plan, locks),
         trials=outcome.trials_spent,
         summary=outcome.run.summary,
         spent=outcome.run.spent,
@@ -68,6 +72,16 @@ def _conclude(bar: Bar, control: GateRun, failed_run: Run) -> _ControlConclusion
     if _scores_worse(failed_run, control.outcome.run, bar.rules):
         return _ControlConclusion("both", f"{cause}, and this change does worse still; {remedy}")
     return _ControlConclusion("baseline", f"{cause}; {remedy}")
+
+
+def _environment_note(plan: Plan, locks: OtherLocks) -> str:
+    """Return the end of a message, if the base commit did not run on this checkout's packages."""
+    from gatewright.runtime.running.environments.providing import differing_recipes
+
+    names = [recipe.lock_name for recipe in differing_recipes(plan, locks).values()]
+    if not names:
+        return ""
+    return f"; the base commit ran in its own environment, built from its {listed(names)}"
 
 
 def _scores_worse(run: Run, control_run: Run, rules: GateManifest) -> bool:

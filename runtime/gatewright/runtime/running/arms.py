@@ -42,6 +42,9 @@ def run_arms(
     of trials of each case by its id, or chooses them round by round.
 
     The arms run one after another, but callers must not rely on their order.
+
+    An arm from a copy runs on the packages of its own lock. Raises NotBuilt if those cannot be
+    installed, since it must not run on this checkout's.
     """
     if len({arm.name for arm in arms}) < len(arms):
         raise ValueError("each arm needs a name of its own")
@@ -64,12 +67,15 @@ def _checkout_for(arm: Arm, plan: Plan) -> Checkout | None:
 
 @contextmanager
 def _ready_to_run(arm: Arm, plan: Plan) -> Iterator[tuple[Plan, Target]]:
-    """Yield the plan and the target that an arm runs with, while its files are in place."""
+    """Yield the plan and the target that an arm runs with, while all it needs is in place."""
     if arm.copy is None:
         yield plan, arm.target
         return
-    with arm.copy.files_replaced():
-        yield arm.copy.plan, with_own_code(arm.target, arm.copy.plan.repository, plan)
+    # Imported late, since few commands run anything from a copy.
+    from gatewright.runtime.running.environments.providing import environments_in_place
+
+    with arm.copy.files_replaced(), environments_in_place(plan, arm.copy, arm.target) as target:
+        yield arm.copy.plan, with_own_code(target, arm.copy.plan.repository, plan)
 
 
 def _run_arm(

@@ -3,13 +3,13 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from gatewright.compiler.plan import Plan, Target
+from gatewright.compiler.plan import Install, Plan, Target
 from gatewright.compiler.repository.git import git
 from gatewright.compiler.repository.ignored import note_copy
 from gatewright.compiler.repository.modules import import_roots
@@ -20,6 +20,21 @@ _ENVIRONMENTS = {".venv", "venv", "node_modules", ".nox", ".tox"}
 _NEW_FILE_MODE = 0o644
 
 
+class NotBuilt(Exception):
+    """An environment cannot be built. The message has the cause and remedy, and no secret."""
+
+
+@dataclass(frozen=True)
+class OtherLocks:
+    """The installs that an arm runs on. Its other environments are this checkout's."""
+
+    # The plan of the copy that their files lie in, which need not be the one that the arm runs from.
+    plan: Plan
+    installs: Sequence[Install]
+    # Whether the arm also gets the packages that only this checkout's locks have.
+    keeps_added_packages: bool = False
+
+
 @dataclass(frozen=True)
 class RepositoryCopy:
     """A scratch copy of the repository: another commit, or this one with some files replaced."""
@@ -28,6 +43,8 @@ class RepositoryCopy:
     plan: Plan
     # What files of the copy hold while an arm runs from it. None means that the file is absent.
     replaced_files: Mapping[Path, bytes | None] = field(default_factory=dict)
+    # None stands for those that the arm's target has in the copy.
+    locks: OtherLocks | None = None
 
     @contextmanager
     def files_replaced(self) -> Iterator[None]:
@@ -125,7 +142,7 @@ def _git_files(top: Path, *options: str) -> list[Path]:
 
 def _import_folders_in(copy: Path, plan: Plan) -> list[str]:
     """Return the copy's counterparts of the repository's folders that Python imports from."""
-    folders = [Path(entry).resolve() for entry in sys.path if entry]
+    folders = [Path(entry).resolve() for entry in sys.path if entry and "-packages" not in entry]
     folders.extend(import_roots(plan.root))
     for name in sorted(plan.ci.sources):
         folders.extend(import_roots(plan.repository / name))
