@@ -6,7 +6,18 @@ import shutil
 import pytest
 
 from package_index import PackageIndex
-from package_managers import CASES, Npm, Pnpm, Poetry, blame, bumped, fault, state_of, to_main
+from package_managers import (
+    CASES,
+    POETRY,
+    Npm,
+    Pnpm,
+    Poetry,
+    blame,
+    bumped,
+    fault,
+    state_of,
+    to_main,
+)
 
 
 @pytest.fixture
@@ -78,6 +89,21 @@ def test_the_settings_that_git_ignores_count(project, registry):
     to_main(project)
     team.bump()
     shutil.rmtree(project.env["XDG_CACHE_HOME"])
+    assert fault(project)[0] == "change"
+
+
+@pytest.mark.exhaustive
+def test_poetry_run_may_keep_its_environment_outside_the_project(project, registry):
+    team = Poetry(project, registry).start()
+    shutil.rmtree(project.root / ".venv")
+    team.call(POETRY, "install", "--no-root")
+    project.write("main.py", "import words\nprint(words.days(input()))\n")
+    agent = {"adapter": "command", "command": ["poetry", "run", "python", "main.py"]}
+    project.define(CASES, agent=agent, gate={"control": True})
+    to_main(project)
+    project.edit("main.py", "words.days", "str")
+    assert fault(project)[0] == "change"
+    team.bump()
     assert fault(project)[0] == "change"
 
 

@@ -18,7 +18,7 @@ from gatewright.gates.result import (
     result_without_trials,
 )
 from gatewright.gates.running.audit import run_audit
-from gatewright.gates.running.control import run_control
+from gatewright.gates.running.control import prepare_control, run_control
 from gatewright.gates.running.trials import run_trials
 from gatewright.gates.stored.judged import Judged, write_judged
 from gatewright.gates.verdict import (
@@ -72,6 +72,13 @@ def check_gate(
     return result
 
 
+def prepare_gate(plan: Plan, gate_plan: GatePlan, planned: PlannedGate) -> None:
+    """Build the base commit's environments ahead, if the check may run it. Raises NotBuilt."""
+    is_live = planned.needs_trials and planned.preflight.mode == "live"
+    if gate_plan.base and is_live and _wants_control(planned):
+        prepare_control(plan, planned.gate.id, gate_plan.base)
+
+
 def preflight_result(plan: Plan, gate_plan: GatePlan, preflight: Preflight) -> GateResult:
     """Return the result that the files alone give for a gate."""
     return result_without_trials(_context(plan, gate_plan, preflight))
@@ -106,6 +113,10 @@ def _has_failed_live(evaluation: Evaluation, run: Run) -> bool:
     return run.mode == "live" and evaluation.judgement.verdict == "fail"
 
 
+def _wants_control(planned: PlannedGate) -> bool:
+    return any(bar.rules.control for bar in planned.bars)
+
+
 def _control(
     plan: Plan,
     gate_plan: GatePlan,
@@ -114,8 +125,7 @@ def _control(
     run: Run,
     settings: RunSettings,
 ) -> ControlResult | None:
-    is_wanted = any(bar.rules.control for bar in planned.bars)
-    if is_wanted and gate_plan.base and _has_failed_live(evaluation, run):
+    if _wants_control(planned) and gate_plan.base and _has_failed_live(evaluation, run):
         return run_control(plan, planned.gate.id, gate_plan.base, run, settings)
     return None
 

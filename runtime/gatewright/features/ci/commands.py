@@ -78,6 +78,23 @@ def plan(
     return result
 
 
+def prepare(base: Base = None, gates: _GateList = "") -> CommandResult:
+    """Build the base commit's environments that these gates may need."""
+    from gatewright.gates.check import prepare_gate
+    from gatewright.gates.planning import plan_gates
+    from gatewright.runtime.running.copies import NotBuilt
+
+    project = open_project()
+    gate_plan = plan_gates(project, _split_ids(gates), base, None)
+    for planned in gate_plan.gates_to_run:
+        try:
+            prepare_gate(project, gate_plan, planned)
+        except NotBuilt as error:
+            # The gate may pass without it, and says so itself if it does not.
+            output.show([Line(f"{planned.gate.id}: {error}")])
+    return CommandResult()
+
+
 def plan_refresh(outputs: _Outputs, gates: _GateList = "") -> CommandResult:
     """Share out the baselines to record among jobs."""
     from gatewright.features.ci.jobs import refresh_outputs

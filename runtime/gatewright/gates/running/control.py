@@ -56,6 +56,16 @@ def run_control(
     )
 
 
+def prepare_control(plan: Plan, gate_id: str, base: BaseCommit) -> None:
+    """Fill the cache with the environments that a gate's control would need. Raises NotBuilt."""
+    from gatewright.runtime.running.environments.providing import environments_in_place
+
+    base_gate = base.gate(gate_id)
+    if base.plan and base_gate:
+        with environments_in_place(plan, RepositoryCopy(base.plan), base_gate.target):
+            pass
+
+
 def _conclude(bar: Bar, control: GateRun, failed_run: Run) -> _ControlConclusion:
     # Only the rules count here. That the base commit's baseline is stale, say, blames nobody.
     verdict = evaluate([bar], control.measurement).judgement.verdict

@@ -21,7 +21,7 @@ _NEW_FILE_MODE = 0o644
 
 
 class NotBuilt(Exception):
-    """An environment cannot be built. The message has the cause and remedy, and no secret."""
+    """An environment cannot be built. The message gives the cause and the remedy."""
 
 
 @dataclass(frozen=True)

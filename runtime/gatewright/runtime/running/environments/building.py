@@ -64,7 +64,9 @@ class PythonBuild:
         python = Interpreter.of_environment(environment, "lock").executable
         for install in self.recipe.installs:
             folder = stage.path_of(install.folder)
-            variables = install.variables(environment) | {"UV_PYTHON": str(python)}
+            variables = install.variables(environment)
+            variables["UV_PYTHON"] = str(python)
+            variables["PATH"] = os.pathsep.join([str(python.parent), self.installer.path])
             if self._needs_pip(install, folder):
                 command = self._pip_command(install, python)
             else:

@@ -58,11 +58,11 @@ class Installer:
         self._plan = plan
         folders = [os.getenv("PATH", os.defpath), *map(str, current_scripts)]
         folders += [sysconfig.get_path("scripts"), *map(os.path.expanduser, _USUAL_FOLDERS)]
-        self._path = os.pathsep.join(folders)
+        self.path = os.pathsep.join(folders)
 
     def find(self, program: str) -> str | None:
         """Return the path of a program, or None if it is not installed."""
-        return shutil.which(program, path=self._path)
+        return shutil.which(program, path=self.path)
 
     def run(
         self, command: Sequence[str], folder: Path, variables: Mapping[str, str] | None = None
@@ -93,7 +93,7 @@ class Installer:
             for name, value in os.environ.items()
             if name not in keys and not _MISLEADING_VARIABLE.fullmatch(name)
         }
-        return kept | _NO_QUESTIONS | {"PATH": self._path}
+        return kept | _NO_QUESTIONS | {"PATH": self.path}
 
     def _without_secrets(self, log: str) -> str:
         log = _CREDENTIALS_IN_URL.sub("", _COLOUR.sub("", log))

@@ -12,13 +12,14 @@ from pathlib import Path
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.repository.interpreter import Interpreter, is_environment
 from gatewright.compiler.repository.paths import real_path
-from gatewright.runtime.running.copies import NotBuilt, OtherLocks, RepositoryCopy
+from gatewright.runtime.running.copies import NotBuilt, OtherLocks, RepositoryCopy, read_if_present
 from gatewright.runtime.running.environments.additions import (
     installed_packages,
     lend,
     with_requirements,
 )
 from gatewright.runtime.running.environments.building import NodeBuild, PythonBuild, built
+from gatewright.runtime.running.environments.installer import Installer
 from gatewright.runtime.running.environments.pythons import ask_python
 from gatewright.runtime.running.environments.recipes import Recipe
 from gatewright.runtime.running.environments.relocating import Relocation
@@ -136,7 +137,14 @@ class _Provider:
 
     def _share_virtual_environments(self) -> None:
         """Link those that a command may name by their path, or that `uv run` looks for."""
-        for name in self._current:
+        names = list(self._current)
+        for folder in folders_of(self._copy.repository):
+            # An MCP server may be a project of its own.
+            lock = self._copy.name(folder / "uv.lock")
+            content = read_if_present(folder / "uv.lock")
+            if content and content == read_if_present(self._plan.repository / lock):
+                names.append(self._copy.name(folder / ".venv"))
+        for name in names:
             link = self._copy.repository / name
             is_missing = link.parent.is_dir() and not os.path.lexists(link)
             if is_missing and is_environment(self._plan.repository / name):
@@ -145,22 +153,40 @@ class _Provider:
 
     def _in_its_environment(self, part: Target) -> Target:
         env = {**part.settings.env, **_NO_INSTALLING}
-        interpreter = self._interpreters.get(_environment_of(part, self._copy))
-        if interpreter:
-            env["UV_PROJECT_ENVIRONMENT"] = str(interpreter.prefix)
-        settings = replace(part.settings, env=env)
-        return replace(part, settings=settings, given_interpreter=interpreter)
+        own = self._interpreters.get(_environment_of(part, self._copy))
+        if own and "UV_PROJECT_ENVIRONMENT" in {**os.environ, **env}:
+            env["UV_PROJECT_ENVIRONMENT"] = str(own.prefix)
+        interpreter = own or self._kept_by_poetry(part)
+        return replace(
+            part, settings=replace(part.settings, env=env), given_interpreter=interpreter
+        )
 
     def _current_interpreter(self, name: str) -> Interpreter:
         """Return the interpreter that this checkout has for the parts that use an environment."""
         plan = self._plan
-        parts = [part for part in self._target.parts if _environment_of(part, self._copy) == name]
-        own_parts = [plan.targets.get(part.id, part) for part in parts]
-        candidates = [part.find_interpreter(plan.root, plan.repository) for part in own_parts]
+        candidates = []
+        for part in self._target.parts:
+            if _environment_of(part, self._copy) == name:
+                found = plan.targets.get(part.id, part).find_interpreter(plan.root, plan.repository)
+                candidates.append(self._kept_by_poetry(part) or found)
         candidates.append(Interpreter.of_environment(plan.repository / name, ".venv"))
         own = Interpreter(Path(sys.executable), "gatewright")
         chosen = (each for each in candidates if each.exists and each.reason != "gatewright")
         return next(chosen, own)
+
+    def _kept_by_poetry(self, part: Target) -> Interpreter | None:
+        """Return the one that `poetry run` finds by the checkout's path, and so not in a copy."""
+        plan = self._plan
+        if "poetry" not in part.settings.command[:1] or not part.installs:
+            return None
+        if part.find_interpreter(plan.root, plan.repository).reason != "gatewright":
+            return None
+        folder = plan.repository / self._copy.name(part.installs[0].folder)
+        try:
+            printed = Installer(plan).run(["poetry", "env", "info", "--path"], folder)
+        except (NotBuilt, OSError):
+            return None
+        return Interpreter.of_environment(Path(printed.strip()), "command")
 
     def _make_room(self, name: str) -> None:
         """Move aside what the copy has at a path, until the arm has run."""

@@ -13,6 +13,7 @@ from pathlib import Path
 from gatewright.compiler.plan import Install
 from gatewright.compiler.repository.git import git
 from gatewright.compiler.repository.ignored import ignored_paths
+from gatewright.compiler.repository.interpreter import is_environment
 from gatewright.compiler.repository.paths import real_path
 from gatewright.runtime.running.environments.relocating import entries_below
 
@@ -65,10 +66,13 @@ class Stage:
         return self.root / path.relative_to(path.anchor)
 
     def _left_out(self, folder: str, names: list[str]) -> list[str]:
-        """Return the names of the links that leave the source."""
-        links = (name for name in names if os.path.islink(Path(folder, name)))
+        """Return the names of the links that leave the source, and of what was installed there."""
         return [
-            name for name in links if not real_path(Path(folder, name)).is_relative_to(self.source)
+            name
+            for name in names
+            if name == "node_modules"
+            or is_environment(Path(folder, name))
+            or not real_path(Path(folder, name)).is_relative_to(self.source)
         ]
 
     def _link_ignored_archives(self) -> None:
