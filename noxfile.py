@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import nox
@@ -41,6 +42,8 @@ PROGRAMS = {
     "actions": ["act=0.2.87", "actionlint=1.7.12", "shellcheck=0.11.0"],
     "llama": ["llama.cpp=9222=cpu*"],
 }
+POETRY = "poetry==2.5.4"
+PNPM = "pnpm@10.34.10"
 
 
 @nox.session
@@ -139,6 +142,7 @@ def lowest(session: nox.Session) -> None:
 def workflow(session: nox.Session) -> None:
     """Slow: lint generated workflows, and execute them with act."""
     install_programs(session, "actions")
+    install_package_managers(session)
     session.run(*pytest(session, "tests/workflow"))
 
 
@@ -235,6 +239,18 @@ def install_apart(session: nox.Session, group: str) -> None:
     session.run("uv", "venv", "--quiet", "--allow-existing", venv)
     sync = "uv", "pip", "sync", "--quiet", "--compile-bytecode", "--python", venv
     session.run(*sync, LOCKS_APART[group])
+
+
+def install_package_managers(session: nox.Session) -> None:
+    """Install Poetry and pnpm, with which the tests' projects lock and install their packages."""
+    if not shutil.which("npm"):
+        session.error("Node.js and npm must be on PATH")
+    prefix = TOOLS / "package-managers"
+    folders = {"UV_TOOL_DIR": str(prefix / "uv"), "UV_TOOL_BIN_DIR": str(prefix / "bin")}
+    install = "uv", "tool", "install", "--quiet", "--compile-bytecode"
+    session.run(*install, "--python", sys.executable, POETRY, env=folders)
+    quietly = "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"
+    session.run("npm", "install", "--global", "--prefix", prefix, PNPM, *quietly)
 
 
 def install_frameworks(session: nox.Session) -> Path:
