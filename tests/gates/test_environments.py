@@ -262,3 +262,17 @@ def test_blame_clears_a_harmless_bump(project, index):
     team.bump()
     project.edit("agent.py", "days(text)", "text")
     assert blame(project) == {"code:agent.py": "at fault", "lock:uv.lock": "cleared"}
+
+
+def test_blame_finds_the_lock_of_a_baseline_that_names_none(project, index):
+    team = Uv(project, index).start()
+    project("baseline", "update")
+    baseline = json.loads(project.read("baselines/check.json"))
+    del baseline["locks"], baseline["surfaces"]["lock:uv.lock"]
+    project.write("baselines/check.json", json.dumps(baseline))
+    project.commit()
+    team.bump()
+    project.commit()
+    project("gate", code=3)
+    said = project("diagnose", "--blame").out
+    assert "`lock:uv.lock` is at fault: reverting it mends cases (words 1.0.0 → 1.1.0)" in said

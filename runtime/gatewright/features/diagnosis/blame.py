@@ -7,13 +7,14 @@ from typing import NamedTuple
 from gatewright.compiler.plan import Plan
 from gatewright.features.diagnosis.blame_record import Blame, Reversal, write_blame
 from gatewright.features.diagnosis.reverting import Reverter
-from gatewright.features.diagnosis.versions import target_of_run
+from gatewright.features.diagnosis.versions import TargetHistory, target_of_run
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.gates.differences import score_difference
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.arithmetic import EPSILON
 from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.locks import LOCK_PREFIX
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
@@ -53,11 +54,14 @@ def blame_surfaces(
         return Blame(at_fault=[], message="no case that was measured broke", is_unknown=True)
     if not cases:
         return Blame(at_fault=[], message="no case broke, so there is nothing to blame")
+    history = TargetHistory(stored, base)
+    if before.locks is None and run.locks:
+        before = history.with_locks_of_its_commit(before)
     drift = staleness(before, run).surfaces
     if not drift:
         return Blame(at_fault=[], message="no surface changed: this is drift outside them, or luck")
 
-    blame = _BlameSearch.of(stored, before, base, cases, trials, settings).blame(drift)
+    blame = _BlameSearch.of(stored, before, history, cases, trials, settings).blame(drift)
     write_blame(stored.folder, blame)
     return blame
 
@@ -98,7 +102,7 @@ class _BlameSearch:
         cls,
         stored: StoredRun,
         before: Results,
-        base: str | None,
+        history: TargetHistory,
         cases: Sequence[str],
         trials: int | None,
         settings: RunSettings,
@@ -109,7 +113,7 @@ class _BlameSearch:
         mode = settings.mode or stored.run.mode
         return cls(
             plan=stored.plan,
-            reverter=Reverter(stored, base),
+            reverter=Reverter(stored, history),
             eval_id=stored.run.eval,
             before=before,
             trials=dict.fromkeys(cases, trials or default_trials),
@@ -133,7 +137,7 @@ class _BlameSearch:
             suspects = _suspects(drift)
             for surface in suspects:
                 reversals.append(self._revert(surface, control.run, len(suspects)))
-            conclusion = _conclude(reversals)
+            conclusion = _conclude(reversals, drift)
         return Blame(
             at_fault=_surfaces_in_state(reversals, "at fault"),
             message=conclusion.message,
@@ -231,12 +235,17 @@ def _does_better(case: CaseResult, than: CaseResult) -> bool:
     return case.pass_rate > than.pass_rate or case.score > than.score + EPSILON
 
 
-def _conclude(reversals: Sequence[Reversal]) -> _BlameConclusion:
+def _conclude(reversals: Sequence[Reversal], drift: Drift) -> _BlameConclusion:
     at_fault = _surfaces_in_state(reversals, "at fault")
+    moved = [change for change in drift.packages if LOCK_PREFIX + change.lock in at_fault]
+    of_locks = Drift(added=[], removed=[], edited=[], packages=moved)
+    bumps = f" ({of_locks.describe_packages()})" if moved else ""
     if len(at_fault) == 1:
-        return _BlameConclusion(f"{listed(at_fault)} is at fault: reverting it mends cases")
+        return _BlameConclusion(f"{listed(at_fault)} is at fault: reverting it mends cases{bumps}")
     if at_fault:
-        return _BlameConclusion(f"{listed(at_fault)} are at fault: reverting each mends cases")
+        return _BlameConclusion(
+            f"{listed(at_fault)} are at fault: reverting each mends cases{bumps}"
+        )
     untried = _surfaces_in_state(reversals, "unknown")
     if untried:
         message = f"{listed(untried)} could not be tried, and no other is at fault"

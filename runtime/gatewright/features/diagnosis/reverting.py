@@ -27,14 +27,14 @@ from gatewright.runtime.running.copies import (
 class Reverter:
     """Makes the arms of a blame. They run from a copy, so the user's files are never touched."""
 
-    def __init__(self, stored: StoredRun, base: str | None) -> None:
+    def __init__(self, stored: StoredRun, history: TargetHistory) -> None:
         # It removes itself when the reverter is gone, or the process ends.
         self._scratch = tempfile.TemporaryDirectory(prefix="gatewright-")
         scratch = Path(self._scratch.name).resolve()
         copy_project(stored, scratch / "now")
         # That of the copy.
         self.plan = load_copied_plan(stored.plan, scratch / "now")
-        self.history = TargetHistory(stored, base, scratch / "then")
+        self.history = history
         self._target = target_of_run(self.plan, stored.run)
         self._current_packages = OtherLocks(self.plan, installs=())
 

@@ -1,6 +1,7 @@
 """Earlier versions of a run's target, from commits and from the snapshot of an earlier run."""
 
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from gatewright.compiler.repository.commit import CommitCopy
 from gatewright.compiler.repository.git import commit_of, git
 from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.gates.stored.stored_run import StoredRun
+from gatewright.runtime.records.locks import lock_fingerprints, read_locks
+from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.running.copies import copy_repository
@@ -38,13 +41,13 @@ class TargetVersion:
 class TargetHistory:
     """The earlier versions of a run's target, which are loaded only as they are needed.
 
-    Of the commits only `base` is searched, if it is given. A snapshot is unpacked into `scratch`.
+    Of the commits only `base` is searched, if it is given.
     """
 
-    def __init__(self, stored: StoredRun, base: str | None, scratch: Path) -> None:
+    def __init__(self, stored: StoredRun, base: str | None) -> None:
         self._stored = stored
         self._base = base
-        self._scratch = scratch
+        self._scratch = tempfile.TemporaryDirectory(prefix="gatewright-")
         # A commit's files last only as long as its copy is referred to.
         self._commit_copies: list[CommitCopy] = []
         self._loaded: list[TargetVersion] = []
@@ -64,23 +67,38 @@ class TargetHistory:
                 return version
         return None
 
+    def with_locks_of_its_commit(self, baseline: Results) -> Results:
+        """Return a baseline from before locks were surfaces, with those that its commit has."""
+        commit = self._commits()[0] if self._base else self._commit_of_baseline()
+        version = self._load_commit(commit) if commit else None
+        if version is None:
+            return baseline
+        locks = read_locks(version.target.installs, version.plan.root, version.plan.repository)
+        surfaces = baseline.surfaces | lock_fingerprints(locks)
+        return baseline.model_copy(update={"surfaces": surfaces, "locks": locks})
+
     def _load_versions(self) -> Iterator[TargetVersion]:
         """Yield the versions, the likeliest first, without those that cannot be loaded."""
         stored = self._stored
-        for commit in self._commits():
-            copy = CommitCopy(stored.plan.repository, commit)
-            self._commit_copies.append(copy)
-            copy.export()
-            with suppress(BadInput):
-                yield self._load(f"commit {commit[:12]}", copy.tree)
+        yield from filter(None, map(self._load_commit, self._commits()))
 
         # The snapshot comes last, since it has lost anything that looked like a secret.
         run_folder = stored.before.folder if stored.before else None
         if run_folder:
             with suppress(BadInput, OSError):
-                copy_project(stored, self._scratch)
-                shutil.copytree(run_folder / "snapshot", self._scratch, dirs_exist_ok=True)
-                yield self._load(f"run {run_folder.name}", self._scratch)
+                tree = Path(self._scratch.name).resolve() / "tree"
+                copy_project(stored, tree)
+                shutil.copytree(run_folder / "snapshot", tree, dirs_exist_ok=True)
+                yield self._load(f"run {run_folder.name}", tree)
+
+    def _load_commit(self, commit: str) -> TargetVersion | None:
+        copy = CommitCopy(self._stored.plan.repository, commit)
+        self._commit_copies.append(copy)
+        copy.export()
+        try:
+            return self._load(f"commit {commit[:12]}", copy.tree)
+        except BadInput:
+            return None
 
     def _load(self, name: str, tree: Path) -> TargetVersion:
         plan = load_copied_plan(self._stored.plan, tree)
