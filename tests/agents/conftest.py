@@ -9,6 +9,8 @@ from support import CHECKOUT, GIT_ENV, SCRIPTS
 
 from .shop_model import KEY, ShopModel
 
+# It holds the frameworks, and not Gatewright.
+AGENTS_VENV = CHECKOUT / ".tools" / "agents"
 NODE_MODULES = CHECKOUT / ".tools" / "agents-node" / "node_modules"
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
@@ -38,6 +40,7 @@ def shop(project, model, tmp_path):
         **NO_TELEMETRY,
         "HOME": str(tmp_path / "home"),
         "PATH": os.pathsep.join([*map(str, programs), os.defpath]),
+        "VIRTUAL_ENV": str(AGENTS_VENV),
         "LANG": "C.UTF-8",
         "OPENAI_BASE_URL": f"{model.url}/v1",
         "OPENAI_API_KEY": KEY,

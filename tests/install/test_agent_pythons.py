@@ -40,7 +40,7 @@ TOOL_CALLS = [
 ]
 
 
-@pytest.fixture(scope="module", params=["3.10", "3.13"])
+@pytest.fixture(scope="module", params=["3.10", "3.14"])
 def python(request, tmp_path_factory):
     """An interpreter in whose environment each of Gatewright's libraries fails to import."""
     base = CHECKOUT / ".tools" / f"python{request.param}" / "bin" / "python"
@@ -50,6 +50,8 @@ def python(request, tmp_path_factory):
     site_packages = venv / "lib" / f"python{request.param}" / "site-packages"
     for name in LIBRARIES:
         (site_packages / f"{name}.py").write_text(f"raise SystemExit('{name} was imported')")
+    # An editable install does this, before any hook of Gatewright's runs.
+    (site_packages / "early.pth").write_text("import pathlib")
     return str(venv / "bin" / "python")
 
 
@@ -148,3 +150,31 @@ def test_a_faked_tool_of_a_factory_and_asyncio_run(project, python):
     ]
     project.define(cases, code, agent={"python": python})
     assert [trial.get("fault") or trial["status"] for trial in project.trials()] == ["passed"] * 2
+
+
+def test_a_file_that_pathlib_looked_for_voids_the_trials_once_it_exists(project, python):
+    code = """
+        import pathlib
+        def answer(text): return "off" if pathlib.Path(text).exists() else "on"
+    """
+    project.write(".gitignore", "switch\n")
+    project.define([{"input": "switch", "expected": "on"}], code, agent={"python": python})
+    project("baseline", "update")
+    project("gate")
+    project.write("switch", "")
+    assert "regressed" in project("gate", "--resume", code=3).out
+
+
+@pytest.mark.parametrize("python", ["3.14"], indirect=True)
+def test_an_annotation_may_name_what_only_a_type_checker_imports(project, python):
+    code = """
+        from typing import TYPE_CHECKING
+        if TYPE_CHECKING:
+            from gatewright.api import Context
+        def weather(city: str, context: Context): return "sun"
+        def answer(text: str, context: Context): return weather(text, context)
+    """
+    replies = [{"tool": "weather", "when": {"city": "Oslo"}, "reply": "rain"}]
+    case = {"input": "Oslo", "expected": "rain", "tool_replies": replies}
+    project.define([case], code, agent={"python": python})
+    assert [trial.get("fault") or trial["status"] for trial in project.trials()] == ["passed"]

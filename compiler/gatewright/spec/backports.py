@@ -1,6 +1,13 @@
-"""What Python 3.10 lacks, for the modules that run in an agent's own interpreter."""
+"""What differs between versions of Python, for code that runs in an agent's interpreter."""
+
+from __future__ import annotations
 
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from inspect import Signature
 
 if sys.version_info >= (3, 11):
     from enum import StrEnum
@@ -14,4 +21,15 @@ else:
         __format__ = str.__format__  # type: ignore[assignment]
 
 
-__all__ = ["StrEnum"]
+def signature_of(function: Callable[..., object]) -> Signature:
+    """Return a function's signature, even if an annotation names what was never imported."""
+    import inspect
+
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
+__all__ = ["StrEnum", "signature_of"]

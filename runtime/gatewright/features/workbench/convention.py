@@ -3,7 +3,6 @@
 Workers import this module, so it needs the standard library only.
 """
 
-import inspect
 import json
 import os
 import sys
@@ -16,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from gatewright.features.workbench.agent_input import prepare_input
 from gatewright.features.workbench.agent_output import read_output
 from gatewright.features.workbench.stand_ins.import_hook import serve_where_not_installed
+from gatewright.spec.backports import signature_of
 
 if TYPE_CHECKING:
     from gatewright.compiler.plan import Target
@@ -74,7 +74,7 @@ def _arguments_taken_by(
     function: Callable[..., object], arguments: Mapping[str, object]
 ) -> Mapping[str, object]:
     """Return the arguments that a function names, or all of them if it takes any keyword."""
-    parameters = inspect.signature(function).parameters
+    parameters = signature_of(function).parameters
     if any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
         return arguments
     return {name: value for name, value in arguments.items() if name in parameters}

@@ -286,6 +286,10 @@ class _Probe:
             if self.__wrapped__ in functions:
                 functions.add(self)
         setattr(os, self.__name__, self)
+        # On Python 3.10, a `pathlib` that is imported already has kept the function.
+        accessor = getattr(sys.modules.get("pathlib"), "_NormalAccessor", None)
+        if getattr(accessor, self.__name__, None) is self.__wrapped__:
+            setattr(accessor, self.__name__, self)
 
     def __call__(self, path: Any, *arguments: Any, **options: Any) -> Any:
         # For a traceback, `linecache` looks for sources everywhere.

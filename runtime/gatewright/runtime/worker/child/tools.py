@@ -20,6 +20,7 @@ from gatewright.runtime.worker.child.tool_types.models import (
 from gatewright.runtime.worker.child.tool_types.shapes import NeedsPydantic
 from gatewright.runtime.worker.child.tool_types.sidecar_model import SidecarModel
 from gatewright.runtime.worker.wire import Wire
+from gatewright.spec.backports import signature_of
 
 # A tool with this keyword-only parameter gets the trial's scratch folder, unseen by the model.
 _FOLDER = "folder"
@@ -39,7 +40,7 @@ def call_tool(task: Wire, ask: Ask) -> Wire:
     # Annotations that cannot be read convert nothing. The manifest has given `parameters` then.
     with suppress(NameError, UnreadableTypes):
         arguments |= _arguments_model(function).convert(arguments)
-    if any(map(_is_folder, inspect.signature(function).parameters.values())):
+    if any(map(_is_folder, signature_of(function).parameters.values())):
         arguments[_FOLDER] = Path(task["folder"]) if task["folder"] else None
     result = await_result(function(**arguments))
     if not task["is_replayed"]:

@@ -1,12 +1,12 @@
 """Read the arguments that a model gave a tool from a call of the tool's function."""
 
-import inspect
 from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
 from gatewright.runtime.worker.child.fakes.tool_functions import ToolFunction
 from gatewright.runtime.worker.child.intercepting import Invocation
+from gatewright.spec.backports import signature_of
 
 
 def read_tool_arguments(tool_function: ToolFunction, invocation: Invocation) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def read_tool_arguments(tool_function: ToolFunction, invocation: Invocation) -> 
 def _bind_arguments(function: FunctionType, invocation: Invocation) -> dict[str, Any]:
     """Name a call's arguments. A decorator's `*args` are named as in the function that it wraps."""
     try:
-        bound = inspect.signature(function).bind(*invocation.args, **invocation.kwargs)
+        bound = signature_of(function).bind(*invocation.args, **invocation.kwargs)
     except (TypeError, ValueError):
         return invocation.arguments
     bound.apply_defaults()

@@ -4,7 +4,7 @@ import dataclasses
 import pickle
 from copy import deepcopy
 from types import SimpleNamespace
-from typing import Any, get_origin, is_typeddict
+from typing import Any, get_origin
 
 from gatewright.runtime.worker.child.frameworks.base import DriverSettings
 
@@ -87,7 +87,8 @@ def _default_context(context_type: Any) -> Any:
 
     Any other type gets None, since many agents never read the context that they declare.
     """
-    if is_typeddict(context_type):
+    # `is_typeddict` does not know the TypedDict of typing_extensions, which older Pythons need.
+    if hasattr(context_type, "__required_keys__"):
         return {}
     if not _is_record_type(context_type):
         return None

@@ -26,7 +26,9 @@ def graph_input_keys(graph: Any) -> list[str]:
     builder = getattr(graph, "builder", None)
     if not builder:
         return []
-    return [key for key in builder.schemas[builder.input_schema] if key != "__root__"]
+    # Before LangGraph 0.5 it had the second name.
+    schema = getattr(builder, "input_schema", None) or builder.input
+    return [key for key in builder.schemas[schema] if key != "__root__"]
 
 
 def holds_messages(graph: Any, key: str) -> bool:

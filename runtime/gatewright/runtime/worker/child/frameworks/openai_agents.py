@@ -1,5 +1,6 @@
 """Run the agents of the OpenAI Agents SDK, and find their tools."""
 
+import inspect
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -42,9 +43,16 @@ def find_tools() -> Iterator[ToolCode]:
         if decorated:
             yield ToolCode(tool.name, decorated, _report_error)
         else:
-            # The SDK puts the handling of errors around the tool's own code.
-            invoke = getattr(tool.on_invoke_tool, "_invoke_tool_impl", tool.on_invoke_tool)
+            invoke = _without_error_handling(tool.on_invoke_tool)
             yield ToolCode(tool.name, invoke, _report_error, _read_json_arguments)
+
+
+def _without_error_handling(invoke: Any) -> Any:
+    """Return the code around which the SDK has put its handling of errors, if it has."""
+    if getattr(invoke, "__name__", None) == "_on_invoke_tool":
+        # Older releases keep it in a closure.
+        return inspect.getclosurevars(invoke).nonlocals.get("_on_invoke_tool_impl", invoke)
+    return getattr(invoke, "_invoke_tool_impl", invoke)
 
 
 def _report_error(message: str) -> str:

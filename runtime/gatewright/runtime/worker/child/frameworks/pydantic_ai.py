@@ -94,10 +94,18 @@ class _PydanticDriver:
             return []
         history = [_translate_message(message) for message in messages]
         # The agent adds its system prompts itself only where there is no history.
-        system_prompts = await self.agent.system_prompt_parts(deps=deps)
+        system_prompts = await self._system_prompts(deps)
         if system_prompts:
             history.insert(0, ModelRequest(parts=system_prompts))
         return history
+
+    async def _system_prompts(self, deps: Any) -> Any:
+        if hasattr(self.agent, "system_prompt_parts"):
+            return await self.agent.system_prompt_parts(deps=deps)
+        # An older release shows them only in a run's first request, which is built and not sent.
+        async with self.agent.iter("", deps=deps, infer_name=False) as run:
+            first = await run.next(run.next_node)
+        return [part for part in first.request.parts if part.part_kind == "system-prompt"]
 
     async def _run(self, turn: FrameworkTurn, prompt: Any, history: list[Any], deps: Any) -> Any:
         """Run the agent, and add its steps and those of nested runs to the turn."""

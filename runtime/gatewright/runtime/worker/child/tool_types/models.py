@@ -15,7 +15,10 @@ class ArgumentsModel:
     """The model of some parameters, with pydantic 2 or with an agent's pydantic 1."""
 
     def __init__(self, parameters: Parameters) -> None:
-        import pydantic
+        try:
+            import pydantic
+        except ImportError:
+            raise UnreadableTypes("its annotations need pydantic, which is not installed") from None
 
         self._is_version_1 = pydantic.VERSION.startswith("1.")
         options: dict[str, Any] = dict(parameters)
