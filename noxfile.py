@@ -18,9 +18,10 @@ SLOW = "tests/features", "tests/manual", "tests/runtime/targets", "tests/runtime
 # The folders of tests/ that need more than Python, each of which has a session of its name.
 OWN_SESSIONS = {"agents", "browser", "faults", "install", "model", "workflow"}
 # The lock file of each dependency group that has one.
-LOCKS = {"dev": "requirements.lock", "agents": "tests/agents/requirements.lock"}
+LOCKS = {"dev": "requirements.lock"}
 # Likewise for the groups that are installed without Gatewright, each in .tools under its name.
 LOCKS_APART = {
+    "agents": "tests/agents/requirements.lock",
     "crewai": "tests/agents/crewai/requirements.lock",
     "old-openai": "tests/agents/old-openai/requirements.lock",
     "pipx": "tests/install/pipx/requirements.lock",
@@ -39,6 +40,7 @@ LOWEST_WITH_EXTRAS = ("tests/runtime/targets/test_mcp.py",)
 PROGRAMS = {
     "python3.10": ["python=3.10"],
     "python3.13": ["python=3.13"],
+    "python3.14": ["python=3.14"],
     "actions": ["act=0.2.87", "actionlint=1.7.12", "shellcheck=0.11.0"],
     "llama": ["llama.cpp=9222=cpu*"],
 }
@@ -107,6 +109,7 @@ def install(session: nox.Session) -> None:
     """Slow: install from a wheel and from a git URL, and use the result offline."""
     install_programs(session, "python3.10")
     install_programs(session, "python3.13")
+    install_programs(session, "python3.14")
     install_apart(session, "pipx")
     session.run(*pytest(session, "tests/install"))
 
@@ -156,10 +159,10 @@ def model(session: nox.Session) -> None:
 @nox.session(default=False)
 def agents(session: nox.Session) -> None:
     """Slow: gate agents on the real frameworks and SDKs, against a scripted model."""
-    venv = install_frameworks(session)
+    install_frameworks(session)
     install_apart(session, "crewai")
     install_apart(session, "old-openai")
-    session.run(*OFFLINE, venv / "bin" / "python", "-m", *pytest(session, "tests/agents"))
+    session.run(*OFFLINE, *pytest(session, "tests/agents"))
 
 
 @nox.session(default=False)
@@ -253,20 +256,15 @@ def install_package_managers(session: nox.Session) -> None:
     session.run("npm", "install", "--global", "--prefix", prefix, PNPM, *quietly)
 
 
-def install_frameworks(session: nox.Session) -> Path:
-    """Return an environment apart from .venv, so that the product cannot come to rely on them."""
-    venv = TOOLS / "agents"
-    session.run("uv", "venv", "--quiet", "--allow-existing", venv)
-    install = "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", venv
-    session.run(*install, "--requirement", LOCKS["agents"], "--editable", ".")
-
+def install_frameworks(session: nox.Session) -> None:
+    """Install the agents' frameworks for Python and for Node, where Gatewright is not."""
+    install_apart(session, "agents")
     if not shutil.which("npm"):
         session.error("Node.js and npm must be on PATH")
     packages = TOOLS / "agents-node"
     shutil.copytree(CHECKOUT / "tests" / "agents" / "node", packages, dirs_exist_ok=True)
     quietly = "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"
     session.run("npm", "ci", "--prefix", packages, *quietly)
-    return venv
 
 
 def install_model(session: nox.Session) -> None:
