@@ -223,9 +223,10 @@ def test_an_environment_that_is_not_built_fails_only_the_run(project, keys):
 
 def test_the_base_commit_uses_the_checkouts_environment(project, agents):
     agents.install("shipped", "def score(trial, case): return trial.output == 'x'")
-    project.define([{"input": "x", "checks": {"python": "shipped:score"}}], "answer = str")
+    case = {"input": "x", "checks": {"python": "shipped:score"}}
+    project.define([case], "answer = str", gate={"control": True})
     project("baseline", "update")
     project.commit()
     project.write("agent.py", "answer = lambda text: 'y'")
     gate = project("gate", "--base", "HEAD", "--json", code=3).gate
-    assert gate["control"], gate
+    assert gate["control"]["fault"] == "change"
