@@ -203,6 +203,16 @@ def test_an_installed_entry_point_is_looked_for_in_the_agents_environment(projec
     assert project.run().json["summary"]["passes"] == 1
 
 
+def test_an_eval_with_no_gate_looks_in_every_agents_environment(project):
+    eval = "{kind: Eval, id: suite, cases: [{input: x, checks: {pack: probe/score}}]}"
+    project.write("gatewright.yaml", eval)
+    assert "no pack `probe` is installed" in project("validate", code=1).text
+    Environment(project.root / "crew").install_probe()
+    agent = "{kind: Agent, id: bot, adapter: command, command: [cat], python: crew}"
+    project.write("gatewright.yaml", f"{eval}\n---\n{agent}")
+    assert project.run().json["summary"]["passes"] == 1
+
+
 def test_gatewrights_own_packages_are_not_the_agents(project, agents):
     project.define(CASE, agent={"entrypoint": "rich:print"})
     assert "there is no module `rich`" in project("validate", code=1).text

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 from gatewright.compiler.plan.installs import Install
 from gatewright.compiler.plan.lookup import get_by_name
 from gatewright.compiler.plan.models import Endpoint
-from gatewright.compiler.repository.installed import OWN_INTERPRETER, InstalledPackages, packages_of
+from gatewright.compiler.repository.installed import OWN_INTERPRETER, packages_of
 from gatewright.compiler.repository.interpreter import Interpreter, find_interpreter
 from gatewright.compiler.target_settings import TargetSettings
 from gatewright.compiler.workloads.graph import Graph
@@ -215,11 +215,6 @@ class Target:
             if not can_run_among(self.settings.pack, packages_of(interpreter, root, variables)):
                 return OWN_INTERPRETER
         return interpreter
-
-    def find_packages(self, root: Path, repository: Path) -> InstalledPackages:
-        """Return what is installed for that interpreter."""
-        variables = {**os.environ, **self.settings.env}
-        return packages_of(self.find_interpreter(root, repository), root, variables)
 
     def enabled(self, kind: CapabilityKind) -> list[ResolvedCapability]:
         """Return its own capabilities of that kind that are switched on."""

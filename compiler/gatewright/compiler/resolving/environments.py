@@ -4,6 +4,7 @@ Each is looked for where it will run. An environment that is not built yet may c
 so then nothing is refused, and a run says what is missing.
 """
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,8 +14,12 @@ from gatewright.compiler.loading.load import Declared, Manifests
 from gatewright.compiler.packs import find_pack, installed_packs, pack_name
 from gatewright.compiler.plan import Target
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.repository.installed import InstalledPackages, gatewright_packages
-from gatewright.compiler.repository.interpreter import Interpreter
+from gatewright.compiler.repository.installed import (
+    InstalledPackages,
+    gatewright_packages,
+    packages_of,
+)
+from gatewright.compiler.repository.interpreter import Interpreter, find_interpreter
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.resolving.entry_files import likely_slip
 from gatewright.spec.agent import AgentManifest, TargetManifest
@@ -83,21 +88,19 @@ class Environments:
         gates = (gate.manifest for gate in self.manifests.gates)
         gated_ids = {gate.target for gate in gates if gate.eval == id}
         gated = [target for target in self.targets.values() if target.id in gated_ids]
-        targets = gated or [*self.targets.values(), _plain_agent()]
-        return [self._of(target) for target in targets]
+        targets = gated or self.targets.values()
+        return [self._of(target) for target in targets] or [self._environment(None, os.environ)]
 
     def _of(self, target: Target) -> _Environment:
-        interpreter = target.find_interpreter(self.root, self.repository)
-        packages = target.find_packages(self.root, self.repository)
+        return self._environment(target.settings.python, {**os.environ, **target.settings.env})
+
+    def _environment(self, python: str | None, variables: Mapping[str, str]) -> _Environment:
+        interpreter = find_interpreter(python, self.root, self.repository, variables)
+        packages = packages_of(interpreter, self.root, variables)
         # Gatewright's own stands in until one is built, and another commit has a lock of its own.
         is_stand_in = self.is_copy or interpreter.reason == "gatewright"
         is_settled = packages.is_complete and not (is_stand_in and self.has_installs)
         return _Environment(interpreter, packages, is_settled)
-
-
-def _plain_agent() -> Target:
-    """Return an agent that names no interpreter, such as one that is yet to be declared."""
-    return Target.bare(AgentManifest(kind="Agent", id="agent", adapter="python"))
 
 
 def _check_modules(paths: Paths, environments: Sequence[_Environment]) -> None:
