@@ -112,15 +112,17 @@ def _preflight_blocks(preflight: Preflight, title: str) -> Iterator[Block]:
     yield Blank()
 
 
-def _review_facts(preflight: Preflight) -> dict[str, str]:
-    """Return what a reviewer must not miss: a lower bar that is accepted, and new recordings."""
-    facts = {}
+def _review_facts(preflight: Preflight) -> dict[str, str | None]:
+    """Return what a reviewer must not miss: an accepted lower bar, recordings and bumps."""
+    facts: dict[str, str | None] = {}
     if preflight.accepted:
         facts["accepted"] = _shortened(preflight.accepted)
         if preflight.lowered:
             facts["lowered"] = _shortened("; ".join(preflight.lowered))
     if preflight.recordings:
         facts["changed"] = "; ".join(preflight.recordings.describe("recording"))
+    if preflight.locks_to_report:
+        facts["this change"] = figures.describe_drift(preflight.locks_to_report)
     return facts
 
 

@@ -57,10 +57,10 @@ def drift_spans(drift: Drift) -> list[Span]:
         return [trusted("unchanged")]
 
     spans: list[Span] = []
-    for name, kind in changes[:_MOST_DRIFTED_NAMES]:
+    for name, change in changes[:_MOST_DRIFTED_NAMES]:
         if spans:
             spans.append(trusted(", "))
-        spans += [code(name), trusted(f" {kind}")]
+        spans += [code(name), trusted(f" {change}")]
     if len(changes) > _MOST_DRIFTED_NAMES:
         spans.append(trusted(f", and {len(changes) - _MOST_DRIFTED_NAMES:,} more"))
     for index, package in enumerate(drift.first_packages):

@@ -147,7 +147,7 @@ def _has_other_packages(bar: Bar, run: Results) -> bool:
     if bar.base_locks is None or run.locks is None:
         return False
     for change in package_changes(bar.base_locks, run.locks):
-        if change.name == "gatewright" and change.before:
+        if change.name == "gatewright" and change.before and run.locks:
             return False
     return lock_fingerprints(bar.base_locks) != lock_fingerprints(run.locks)
 

@@ -38,11 +38,11 @@ def other_locks(
     locks = read_locks(installs, copy.root, copy.repository)
 
     for install, counterpart in counterparts.items():
-        if install.lock and counterpart.lock and not counterpart.lock.exists():
-            # The copy lacks what lies in a submodule, though the change has not added that.
-            if plan.name(install.lock) not in changed:
-                surface = lock_surface(install.lock, plan.root)
-                locks[surface] = current[surface]
+        is_missing = counterpart.lock and not counterpart.lock.exists()
+        # The copy lacks what lies in a submodule, though the change has not added that.
+        if install.lock and is_missing and plan.name(install.lock) not in changed:
+            surface = lock_surface(install.lock, plan.root)
+            locks[surface] = current[surface]
     return None if lock_fingerprints(locks) == lock_fingerprints(current) else locks
 
 

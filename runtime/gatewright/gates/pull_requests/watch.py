@@ -3,7 +3,7 @@
 import glob
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
@@ -57,7 +57,7 @@ def _files_of_other_environments(declared: DeclaredFiles, baseline: Baseline | N
     # A program such as a shell script may start Python in any environment.
     if declared.starts_untraced_programs or not any(each.language == "python" for each in own):
         return set()
-    files = set()
+    files: set[Path] = set()
     for install in plan.ci.installs:
         if install.language == "python":
             files.update(install.files)
