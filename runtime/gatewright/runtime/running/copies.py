@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from gatewright.compiler.plan import Install, Plan, Target
 from gatewright.compiler.repository.git import git
 from gatewright.compiler.repository.ignored import note_copy
 from gatewright.compiler.repository.modules import import_roots
+from gatewright.runtime.setup.interpreter_check import added_folders
 
 _NEVER_COPIED = {".git", ".gatewright", "__pycache__"}
 # Outside git, nothing else says what is not the project's own.
@@ -93,7 +93,7 @@ def with_own_code(target: Target, copy: Path, plan: Plan) -> Target:
     A package that is installed in editable mode would otherwise lead the copy back to the code
     of `plan`.
     """
-    copied_folders = _import_folders_in(copy, plan)
+    copied_folders = _import_folders_in(copy, plan, target)
 
     def with_python_path(env: dict[str, str]) -> dict[str, str]:
         declared = env.get("PYTHONPATH") or target.settings.env.get("PYTHONPATH")
@@ -140,9 +140,13 @@ def _git_files(top: Path, *options: str) -> list[Path]:
     return [name for name in names if _NEVER_COPIED.isdisjoint(name.parts)]
 
 
-def _import_folders_in(copy: Path, plan: Plan) -> list[str]:
+def _import_folders_in(copy: Path, plan: Plan, target: Target) -> list[str]:
     """Return the copy's counterparts of the repository's folders that Python imports from."""
-    folders = [Path(entry).resolve() for entry in sys.path if entry and "-packages" not in entry]
+    inherited = os.getenv("PYTHONPATH", "").split(os.pathsep)
+    folders = [Path(entry).resolve() for entry in inherited if entry and "-packages" not in entry]
+    # This checkout's environments show the editable installs, also for an arm that has others.
+    for part in target.with_interpreter(lambda part: None).parts:
+        folders.extend(added_folders(part.find_interpreter(plan.root, plan.repository), plan.root))
     folders.extend(import_roots(plan.root))
     for name in sorted(plan.ci.sources):
         folders.extend(import_roots(plan.repository / name))
