@@ -105,6 +105,15 @@ def test_only_an_unchanged_agent_has_what_was_unseen_left_out(project, server):
     judged(project, 0, "--base", project.commit())
 
 
+def test_a_bump_changes_the_agent_unless_it_upgrades_gatewright(project, server):
+    project.write("requirements.txt", "gatewright==0.1.0\nsdk==1\n")
+    base = commit_as_0_1(project, server, {"max_tokens_growth": 0.1}, tokens=20)
+    project.edit("requirements.txt", "sdk==1", "sdk==2")
+    assert rules(judged(project, 3, "--base", base)) == ["max_tokens_growth"]
+    project.edit("requirements.txt", "0.1.0", "0.2.0")
+    assert "metering" in rules(judged(project, 0, "--base", base), "pass")
+
+
 def test_growth_in_a_figure_that_an_old_baseline_lacks_waits_for_the_refresh(project, server):
     commit_as_0_1(project, server, LIMITS)
     assert rules(judged(project, 0), "pass") == ["metering"]

@@ -91,7 +91,7 @@ def test_a_change_s_own_bump_is_told_from_those_merged_before(locked, tmp_path):
     clone.git("clone", "-q", "--depth=1", locked.root.as_uri(), ".")
     bump(clone)
     out = " ".join(clone("gate", "--base", "HEAD").out.split())
-    assert f"this change lock:uv.lock edited; {BUMP} surfaces" in out
+    assert f"bumps lock:uv.lock edited; {BUMP} surfaces" in out
     assert f"edited; {BUMP}, anyio 4.0 removed, package0 1.0 added," in out
     assert "and 292 more" in out
 

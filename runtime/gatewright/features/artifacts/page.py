@@ -163,9 +163,7 @@ def _facts(stored: StoredRun) -> list[tuple[str, str]]:
         "run": f"{run.id} (a smoke run, for debugging only)" if run.smoke else run.id,
         "measured": f"{figures.describe_coverage(run.summary)} ({run.source})",
         "against": f"{before.name} ({before.results.source})" if before else None,
-        "this change": figures.describe_drift(stored.result.locks_to_report)
-        if stored.result
-        else None,
+        "bumps": figures.describe_drift(stored.result.locks_to_report) if stored.result else None,
         "surfaces": figures.describe_drift(stored.differences.surfaces)
         if stored.differences
         else None,

@@ -122,7 +122,7 @@ def _review_facts(preflight: Preflight) -> dict[str, str | None]:
     if preflight.recordings:
         facts["changed"] = "; ".join(preflight.recordings.describe("recording"))
     if preflight.locks_to_report:
-        facts["this change"] = figures.describe_drift(preflight.locks_to_report)
+        facts["bumps"] = figures.describe_drift(preflight.locks_to_report)
     return facts
 
 

@@ -185,7 +185,7 @@ def _skipped_section(skipped: Sequence[Preflight]) -> Section:
     for preflight in skipped:
         spans = [message_span(preflight.reason)]
         if preflight.locks:
-            spans += [trusted("; this change: "), *drift_spans(preflight.locks)]
+            spans += [trusted("; bumps: "), *drift_spans(preflight.locks)]
         points.append(gate_point(preflight.id, *spans))
     return Section([Line(bold("Not run")), Bullets(points)])
 
@@ -212,7 +212,7 @@ def _gate_points(result: GateResult) -> Iterator[Line]:
     if result.control:
         yield _control_point(result.control)
     if result.locks_to_report:
-        yield _labelled("this change", *drift_spans(result.locks_to_report))
+        yield _labelled("bumps", *drift_spans(result.locks_to_report))
     if result.surfaces is not None:
         yield _labelled("surfaces", *drift_spans(result.surfaces))
     if result.summary:
