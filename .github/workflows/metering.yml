@@ -45,43 +45,25 @@ jobs:
       - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
         with:
           enable-cache: true
-          cache-dependency-glob: ".github/workflows/metering.yml\nexamples/metering/pyproject.toml"
+          cache-dependency-glob: ".github/workflows/metering.yml"
       - name: Install Gatewright
         working-directory: "examples/metering"
         run: |
           source="$GATEWRIGHT_SOURCE"
-          if [[ "$source" == .* ]]; then source="$(realpath -m "$source")"; fi
+          if [[ "$source" == .* ]]; then
+            source="file://$(realpath -m "$source" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/?/%3F/g')"
+          fi
           # Outside the repository, the project's settings for uv have no say.
           cd "$RUNNER_TEMP"
           uv venv --quiet --python "${UV_PYTHON:->=3.11}" gatewright-venv
-          uv pip install --quiet --python gatewright-venv/bin/python "$source"
+          if ! uv pip install --quiet --python gatewright-venv/bin/python "$source"; then
+            echo "::error::Cannot install Gatewright. Check ci.gatewright in the Project manifest. A private source needs ci.git_token."
+            exit 1
+          fi
           # Only its commands go on PATH, so its Python never stands in for the agent's.
           mkdir -p gatewright-tools/bin
           ln -sf "$PWD"/gatewright-venv/bin/{gatewright,nox} gatewright-tools/bin
           echo "$PWD/gatewright-tools/bin" >> "$GITHUB_PATH"
-      - name: "Install from examples/metering/pyproject.toml"
-        working-directory: "examples/metering"
-        env:
-          GATEWRIGHT_ENVIRONMENT: "./.venv"
-          GATEWRIGHT_ARGUMENTS: "--requirements\n./pyproject.toml"
-        run: |
-          VIRTUAL_ENV="$(realpath -m "$GATEWRIGHT_ENVIRONMENT")"
-          export VIRTUAL_ENV UV_PROJECT_ENVIRONMENT="$VIRTUAL_ENV"
-          uv venv --quiet "$VIRTUAL_ENV"
-          # A pack may depend on Gatewright, which stands apart and is on no index.
-          export UV_EXCLUDE="$RUNNER_TEMP/gatewright-excludes.txt"
-          echo gatewright > "$UV_EXCLUDE"
-          mapfile -t arguments <<< "$GATEWRIGHT_ARGUMENTS"
-          uv pip install "${arguments[@]}"
-      - name: Activate the project's environment
-        working-directory: "examples/metering"
-        env:
-          GATEWRIGHT_ENVIRONMENT: "./.venv"
-        run: |
-          VIRTUAL_ENV="$(realpath -m "$GATEWRIGHT_ENVIRONMENT")"
-          echo "VIRTUAL_ENV=$VIRTUAL_ENV" >> "$GITHUB_ENV"
-          # The last line comes first on PATH, ahead of any other Gatewright in the lock.
-          printf '%s\n' "$VIRTUAL_ENV/bin" "$RUNNER_TEMP/gatewright-tools/bin" >> "$GITHUB_PATH"
       - name: Find the base commit
         id: base
         env:
@@ -135,43 +117,25 @@ jobs:
       - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
         with:
           enable-cache: true
-          cache-dependency-glob: ".github/workflows/metering.yml\nexamples/metering/pyproject.toml"
+          cache-dependency-glob: ".github/workflows/metering.yml"
       - name: Install Gatewright
         working-directory: "examples/metering"
         run: |
           source="$GATEWRIGHT_SOURCE"
-          if [[ "$source" == .* ]]; then source="$(realpath -m "$source")"; fi
+          if [[ "$source" == .* ]]; then
+            source="file://$(realpath -m "$source" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/?/%3F/g')"
+          fi
           # Outside the repository, the project's settings for uv have no say.
           cd "$RUNNER_TEMP"
           uv venv --quiet --python "${UV_PYTHON:->=3.11}" gatewright-venv
-          uv pip install --quiet --python gatewright-venv/bin/python "$source"
+          if ! uv pip install --quiet --python gatewright-venv/bin/python "$source"; then
+            echo "::error::Cannot install Gatewright. Check ci.gatewright in the Project manifest. A private source needs ci.git_token."
+            exit 1
+          fi
           # Only its commands go on PATH, so its Python never stands in for the agent's.
           mkdir -p gatewright-tools/bin
           ln -sf "$PWD"/gatewright-venv/bin/{gatewright,nox} gatewright-tools/bin
           echo "$PWD/gatewright-tools/bin" >> "$GITHUB_PATH"
-      - name: "Install from examples/metering/pyproject.toml"
-        working-directory: "examples/metering"
-        env:
-          GATEWRIGHT_ENVIRONMENT: "./.venv"
-          GATEWRIGHT_ARGUMENTS: "--requirements\n./pyproject.toml"
-        run: |
-          VIRTUAL_ENV="$(realpath -m "$GATEWRIGHT_ENVIRONMENT")"
-          export VIRTUAL_ENV UV_PROJECT_ENVIRONMENT="$VIRTUAL_ENV"
-          uv venv --quiet "$VIRTUAL_ENV"
-          # A pack may depend on Gatewright, which stands apart and is on no index.
-          export UV_EXCLUDE="$RUNNER_TEMP/gatewright-excludes.txt"
-          echo gatewright > "$UV_EXCLUDE"
-          mapfile -t arguments <<< "$GATEWRIGHT_ARGUMENTS"
-          uv pip install "${arguments[@]}"
-      - name: Activate the project's environment
-        working-directory: "examples/metering"
-        env:
-          GATEWRIGHT_ENVIRONMENT: "./.venv"
-        run: |
-          VIRTUAL_ENV="$(realpath -m "$GATEWRIGHT_ENVIRONMENT")"
-          echo "VIRTUAL_ENV=$VIRTUAL_ENV" >> "$GITHUB_ENV"
-          # The last line comes first on PATH, ahead of any other Gatewright in the lock.
-          printf '%s\n' "$VIRTUAL_ENV/bin" "$RUNNER_TEMP/gatewright-tools/bin" >> "$GITHUB_PATH"
       - name: Run
         working-directory: "examples/metering"
         env:
@@ -255,11 +219,16 @@ jobs:
         working-directory: "examples/metering"
         run: |
           source="$GATEWRIGHT_SOURCE"
-          if [[ "$source" == .* ]]; then source="$(realpath -m "$source")"; fi
+          if [[ "$source" == .* ]]; then
+            source="file://$(realpath -m "$source" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/?/%3F/g')"
+          fi
           # Outside the repository, the project's settings for uv have no say.
           cd "$RUNNER_TEMP"
           uv venv --quiet --python "${UV_PYTHON:->=3.11}" gatewright-venv
-          uv pip install --quiet --python gatewright-venv/bin/python "$source"
+          if ! uv pip install --quiet --python gatewright-venv/bin/python "$source"; then
+            echo "::error::Cannot install Gatewright. Check ci.gatewright in the Project manifest. A private source needs ci.git_token."
+            exit 1
+          fi
       - name: Fetch the plan
         if: needs.plan.result == 'success'
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1

@@ -2,6 +2,7 @@
 kind: Project
 ci:
   gatewright: ../.. # this checkout
+  find_locks: false # the one above is for working on Gatewright
   workflow: metering.yml
   refresh: false
 models:

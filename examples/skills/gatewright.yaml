@@ -3,6 +3,7 @@ kind: Project
 lint: {strict: true}
 ci:
   gatewright: ../.. # this checkout
+  find_locks: false # the one above is for working on Gatewright
   workflow: skills.yml
   refresh: false
 models:

@@ -64,6 +64,12 @@ def test_a_vendored_wheel_that_git_ignores_is_out_of_reach(project, compile_from
     assert "`ci.gatewright`" in said
 
 
+def test_init_says_what_to_set_where_ci_cannot_reach_the_source(project, compile_from, tmp_path):
+    compile_from({"url": (tmp_path / "gatewright.whl").as_uri(), "archive_info": {}})
+    (project.root / "gatewright.yaml").unlink()
+    assert "`ci.gatewright`" in project("init").err
+
+
 @pytest.mark.parametrize(("revision", "moves"), [("", True), ("@main", True), ("@v1", False)])
 def test_a_source_on_a_branch_gets_a_warning(project, compile_from, revision, moves):
     settings = f"kind: Project\nci: {{gatewright: 'git+{HTTPS}{revision}'}}\n---\n"

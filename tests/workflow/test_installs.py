@@ -132,6 +132,7 @@ def test_other_packages_join_the_locked_ones_and_change_none(project, index, wan
     assert ("::warning::" in job.log) == (wanted == "words==2")
 
 
+@pytest.mark.exhaustive
 def test_pip_and_uv_in_the_setup_reach_the_agents_environment(project, index):
     script = f"pip install --index-url {index.url} words\nuv pip install extra"
     compile_with(project, {"setup": [{"run": script}]})

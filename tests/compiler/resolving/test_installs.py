@@ -213,3 +213,22 @@ def test_a_setup_that_installs_with_npm_keeps_doing_so_alone(project):
 def test_faulty_settings_are_refused(project, ci, error):
     define(project, {**UV, **NPM}, ci=ci)
     assert error in project("validate", code=1).text
+
+
+def test_a_pack_goes_into_each_agents_environment_and_a_list_into_the_projects(project):
+    files = {**under("crew", UV), "pack.whl": "", "more.txt": ""}
+    agent = {**PYTHON, "python": "crew/.venv"}
+    define(project, files, agent, {"dependencies": ["pack.whl", "more.txt"]})
+    other = json.dumps({"kind": "Agent", "id": "other", "adapter": "command", **PYTHON})
+    project.write("gatewright.yaml", f"{project.read('gatewright.yaml')}---\n{other}")
+    assert described(load_plan(project.root).ci.installs, project) == [
+        ". .venv: uv pip install ./pack.whl --requirements ./more.txt",
+        "crew crew/.venv: uv sync --locked --all-packages",
+        ". crew/.venv: uv pip install ./pack.whl",
+    ]
+
+
+def test_a_named_list_is_not_held_to_the_lock_of_a_project_further_up(project):
+    inner = define(project, {**UV, "app/ci.txt": ""}, ci={"dependencies": ["ci.txt"]}, folder="app")
+    (install,) = load_plan(inner.root).ci.installs
+    assert install.lock == inner.root / "ci.txt"

@@ -12,7 +12,9 @@ from gatewright.spec.base import as_list
 from gatewright.spec.ci import CiSettings, SetupStep
 
 # How a script of the user's own installs a Node project, or a Python project with each tool.
-_NODE_INSTALL = re.compile(r"\b(npm|pnpm)\b[^\n;&|]* (ci|install|i)\b(?! +(-g|--global)\b)")
+_NODE_INSTALL = re.compile(
+    r"\b(npm|pnpm|yarn|bun)\b[^\n;&|]* (ci|install|i)\b(?! +(-g|--global)\b)"
+)
 _PYTHON_INSTALLS = {
     "uv": re.compile(r"\buv (sync|export)\b"),
     "poetry": re.compile(r"\bpoetry (install|sync|export)\b"),
@@ -95,6 +97,8 @@ def _step_values(install: Install, plan: Plan, may_cache: bool) -> dict[str, obj
         "arguments": _lines(install.arguments),
         "environment": _path(install.environment, install.folder),
         "has_lock": install.lock is not None,
+        "is_plain_project": install.tool == "pip"
+        and named_file == install.folder / "pyproject.toml",
         "is_addition": install.is_addition,
         "has_own_python": bool(plan.ci.settings.python) and not is_in_project_environment,
         "cache_folder": quoted_or_none(cache_folder),

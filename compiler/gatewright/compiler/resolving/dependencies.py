@@ -37,9 +37,9 @@ class NamedInstalls:
         self._options: dict[Path | None, list[str]] = defaultdict(list)
 
     @property
-    def has_project_packages(self) -> bool:
-        """Return whether packages are named for the project's own environment."""
-        return bool(self._packages.get(None))
+    def has_project_lists(self) -> bool:
+        """Return whether anything is named that only the project's own environment gets."""
+        return not all(map(self._is_package, self._packages[None]))
 
     @property
     def environments(self) -> list[Path]:
@@ -47,9 +47,9 @@ class NamedInstalls:
         return [*self._locks_by_environment, *filter(None, self._packages)]
 
     def leave_to_its_agent(self, found: Install) -> None:
-        """Keep a file out of the project's environment, since an agent's own is built from it."""
-        packages = self._packages[None]
-        packages[:] = [path for path in packages if path not in found.files[:1]]
+        """Keep a project out of the other environments, since an agent's own is built from it."""
+        own = (found.folder, *found.files[:1])
+        self._packages[None] = [path for path in self._packages[None] if path not in own]
 
     def add(self, written: str | Dependency, place: Place, paths: Paths) -> None:
         """Take in one entry, and report it if it is faulty."""
@@ -82,10 +82,15 @@ class NamedInstalls:
 
     def fill(self, environment: Path, found: Install | None, is_default: bool) -> list[Install]:
         """Return the installs of a virtual environment, given what the search found for it."""
-        is_singled_out = environment in self._packages
-        key = environment if is_singled_out or not is_default else None
-        packages = self._packages.get(key, [])
-        if found and _is_replaced(found, packages, is_singled_out):
+        packages = list(self._packages.get(environment, []))
+        options = list(self._options.get(environment, []))
+        if is_default and (not packages or environment == self._root / ".venv"):
+            packages += self._packages[None]
+            options += self._options[None]
+        else:
+            # A pack is of use to every agent.
+            packages += [path for path in self._packages[None] if self._is_package(path)]
+        if found and self._replaces(packages, found, environment):
             found = None
         if found:
             found = next((named for named in self.locks if named.files == found.files), found)
@@ -94,9 +99,25 @@ class NamedInstalls:
         installs = [first] if first else []
         if packages:
             rest = self._finder.of_packages(packages, self._root)
-            arguments = (*rest.arguments, *self._options[key])
+            arguments = (*rest.arguments, *options)
             installs.append(replace(rest, arguments=arguments, is_addition=first is not None))
         return [replace(install, environment=environment) for install in installs]
+
+    def _is_package(self, path: Path) -> bool:
+        """Return whether a path is one package, and neither a list of them nor the project."""
+        return path.suffix in (".whl", ".gz") or (path.is_dir() and path != self._root)
+
+    def _replaces(self, packages: list[Path], found: Install, environment: Path) -> bool:
+        """Return whether the named packages take the place of what was found, or add to it."""
+        if found.lock is None and found.folder in packages:
+            return True
+        is_locked = found.tool in ("uv", "poetry") and found.lock is not None
+        # A lock keeps its own environment, unless it belongs to some project further up.
+        is_above = found.folder in self._root.parents
+        is_singled_out = environment in self._packages and environment != found.environment
+        if is_locked and not is_above and not is_singled_out:
+            return False
+        return any(path.is_file() and not self._is_package(path) for path in packages)
 
     def _lock_of(self, path: Path) -> Install | None:
         """Return the install of a lock, or of a pyproject.toml that has one or is Poetry's."""
@@ -144,17 +165,6 @@ def _check_names(entry: Dependency, place: Place, paths: Paths) -> None:
 
 def _has_groups(path: Path, lock: Install | None) -> bool:
     return lock.tool in _OPTIONS if lock else path.name == PYPROJECT
-
-
-def _is_replaced(found: Install, packages: list[Path], is_singled_out: bool) -> bool:
-    """Return whether the named packages take the place of what was found, or only add to it."""
-    if is_singled_out:
-        return True
-    if found.tool in ("uv", "poetry") and found.lock:
-        return False
-    # A wheel adds to requirements files, and so does a package's folder, unless it is the project.
-    lists = [path for path in packages if path.is_file() and path.suffix not in (".whl", ".gz")]
-    return bool(lists) or (found.lock is None and found.folder in packages)
 
 
 def _options(entry: Dependency, tool: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The warnings that CI would test other versions than the team ships, or none."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from gatewright.compiler.resolving.installs import Installs
 from gatewright.compiler.resolving.lock_files import LockFinder, is_lock
 from gatewright.spec.ci import CiSettings
 from gatewright.spec.diagnostics import Code, Diagnostic
+
+_OTHER_TOOLS = re.compile(r"\b(yarn|bun|pdm|pipenv|pixi)\b|conda|mamba")
 
 
 def install_warnings(
@@ -21,12 +24,13 @@ def install_warnings(
         if is_lock(file):
             message = f"git ignores `{_name(file, root)}`, so CI cannot install its versions"
             yield _warning(message, "commit it")
-    # The user's own steps may see to the rest.
-    if settings.setup:
-        return
+    setup = "\n".join(step.run or step.uses or "" for step in settings.setup)
     for install in installs.all:
-        if install.tool == "other" and install.lock:
+        if install.tool == "other" and install.lock and not _OTHER_TOOLS.search(setup):
             yield _not_installed(install.lock, root)
+    # The user's own steps may make any environment.
+    if setup:
+        return
     for target in installs.targets.values():
         yield from _interpreter_warnings(target, installs.all, root, finder)
 

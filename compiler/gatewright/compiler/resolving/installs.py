@@ -42,14 +42,15 @@ def resolve_installs(
 
     own = [search.own_environment(part) for part in parts]
     installs = []
-    if not parts or named.has_project_packages or not all(own):
+    if not parts or named.has_project_lists or not all(own):
         installs += search.default
     for part in parts:
         # An agent that runs no Python may still have scorers that do.
         installs += search.own_python(part)
     installs += [install for target in resolved.values() for install in target.installs]
     for environment in named.environments:
-        installs += named.fill(environment, None, is_default=False)
+        if environment not in (search.environment, *own):
+            installs += named.fill(environment, None, is_default=False)
     installs += search.node_of_project()
     installs += search.unused_locks()
     named_environments = tuple(dict.fromkeys(filter(None, own)))
@@ -67,13 +68,18 @@ class _Search:
         self._named = named
         self._root = root
         self._finder = finder
-        own = [install for part in parts for install in self.own_python(part)]
+        environments = {self.own_environment(part) for part in parts}
+        own = [*filter(None, map(self._found_for, filter(None, environments)))]
         self._own_locks = {install.lock for install in own}
         for install in own:
-            if not root.is_relative_to(install.folder):
+            if named.may_search and not root.is_relative_to(install.folder):
                 named.leave_to_its_agent(install)
         found = self._default_python(parts)
         self.environment = found.environment if found else root / ".venv"
+        # Where all agents name the same environment, that is the project's.
+        if len(environments) == 1 and (shared := environments.pop()):
+            self.environment = shared
+            found = self._found_for(shared)
         self.default = named.fill(self.environment, found, is_default=True)
 
     def with_installs(self, target: Target) -> Target:
@@ -104,7 +110,9 @@ class _Search:
         environment = self.own_environment(part)
         if environment is None:
             return []
-        found = self._finder.python(environment.parent) if self._named.may_search else None
+        if environment == self.environment:
+            return self.default
+        found = self._found_for(environment)
         is_the_projects = found is None or self._root.is_relative_to(found.folder)
         return self._named.fill(environment, found, is_default=is_the_projects)
 
@@ -119,6 +127,12 @@ class _Search:
         """Return the installs of the named locks that no Python agent runs on."""
         used = self._own_locks | {install.lock for install in self.default}
         return [install for install in self._named.locks if install.lock not in used]
+
+    def _found_for(self, environment: Path) -> Install | None:
+        """Return the install of the lock, or the like, that is nearest to an environment."""
+        found = self._finder.python(environment.parent)
+        is_named = found and any(named.files == found.files for named in self._named.locks)
+        return found if self._named.may_search or is_named else None
 
     def _default_python(self, parts: list[Target]) -> Install | None:
         """Return the lock, or the like, of the targets that name no environment."""
@@ -136,8 +150,7 @@ class _Search:
     def _python(self, part: Target) -> list[Install]:
         if not _may_run_python(part):
             return []
-        environment = self.own_environment(part)
-        return self.default if environment in (None, self.environment) else self.own_python(part)
+        return self.own_python(part) if self.own_environment(part) else self.default
 
     def _node(self, part: Target) -> list[Install]:
         if all(_PYTHON_PROGRAM.fullmatch(program) for program in _programs(part)):

@@ -34,12 +34,16 @@ def init(
     template: _TemplateOption = "agent", no_github: _NoGithubOption = False, json: Json = False
 ) -> CommandResult:
     """Scaffold a project that works offline."""
+    from gatewright.compiler.plan.source import GatewrightSource
     from gatewright.compiler.rendering.scaffold import scaffold
-    from gatewright.compiler.repository.paths import project_at
+    from gatewright.compiler.repository.paths import find_repository, project_at
     from gatewright.features.project.init_report import init_blocks
 
     outer_project = project_at(Path.cwd())
     written = [file.name for file in scaffold(Path.cwd(), template, github=not no_github)]
+    if written and not no_github:
+        root = Path.cwd().resolve()
+        output.diagnose(GatewrightSource(root, find_repository(root)).warnings)
     return CommandResult(
         init_blocks(written, outer_project, github=not no_github), {"written": written}
     )
