@@ -4,7 +4,9 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
+import venv
 from pathlib import Path
 
 import pytest
@@ -106,6 +108,17 @@ def test_a_run_survives_the_death_of_a_dask_worker(project, cluster):
     assert json.loads(out)["summary"]["passes"] == 180
     made = [call.rpartition(" ")[0] for call in project.lines("calls")]
     assert len(set(made)) == 180 and len(made) <= 180 + 8
+
+
+def test_a_dask_worker_chooses_the_interpreter_by_itself(project, cluster):
+    venv.create(project.root / ".venv", symlinks=True)
+    case = {"input": "x", "expected": str(project.root / ".venv")}
+    project.define([case], "import sys\nanswer = lambda text: sys.prefix")
+    options = "--executor", "dask", "--scheduler", cluster[0]
+    run = project.run(*options, env={"VIRTUAL_ENV": "only-on-this-machine"}).json
+    assert run["summary"]["passes"] == 1
+    (used,) = run["interpreters"]
+    assert (used["reason"], used["machine"]) == (".venv", socket.gethostname())
 
 
 @pytest.mark.exhaustive

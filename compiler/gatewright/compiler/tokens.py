@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
+from gatewright.spec.extras import how_to_add
 from gatewright.spec.fingerprint import fingerprint_bytes
 
 # Pieces of about the size that byte-pair vocabularies keep whole. Baselines store counts made with
@@ -42,7 +43,7 @@ def _load_tokenizer(file: Path) -> TokenCounter:
         from tokenizers import Tokenizer
     except ImportError:
         message = "counting with a tokenizer needs the package `tokenizers`"
-        hint = "install Gatewright with its extra `tokenizers`, or do without the tokenizer"
+        hint = f"{how_to_add('tokenizers')}; or do without the tokenizer"
         raise BadInput(Diagnostic(Code.USAGE, message, hint)) from None
 
     fingerprint = fingerprint_bytes(file.read_bytes())[:_FINGERPRINT_LENGTH]

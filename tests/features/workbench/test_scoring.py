@@ -37,6 +37,6 @@ def test_the_stand_ins_need_nothing_in_the_agents_environment(project):
     case = {"input": "x", "metadata": metadata}
     project.define([case], code, eval={"workbench": {"scorer": "scorer.py"}})
     (trial,) = project.trials()
-    reasons = [score["reason"] for score in trial["scores"]]
+    reasons = trial["scores"][0]["reason"].split("; ")
     assert "json_schema_adherence: $: 'total' is a required property" in reasons
     assert "grounding_support: the evidence lacks ['milk']" in reasons

@@ -122,6 +122,9 @@ def test_a_pack_beside_gatewright_takes_only_its_own_packages_to_the_agent(proje
     define_with_all_parts(project)
     beside = [tool.prefix, ["rich", "pydantic"], "tool", "1.0"]
     assert seen_by_parts(project) == [[agents.prefix, [], "tool", "1.0"], beside, beside]
+    used = [(used["reason"], used["used_by"]) for used in project.run().json["interpreters"]]
+    assert used == [(".venv", ["bot"]), ("gatewright", ["bot", "scorers"])]
+    assert project("doctor", code=3).text.count("` imports") == 3
 
 
 def test_a_framework_is_lent_and_other_packs_stay_out(project, agents, tool):

@@ -28,6 +28,8 @@ class Eval:
     user: Target | None = None
     # For each metric of a scorer of the user's own, its modules.
     code: Mapping[str, tuple[Path, ...]] = field(default_factory=dict)
+    # The entry points of those scorers, and of the packs'.
+    entrypoints: frozenset[str] = frozenset()
     # The version of the pack behind each `pack/name` that scores it.
     packs: Mapping[str, str] = field(default_factory=dict)
     is_generated: bool = False

@@ -10,9 +10,13 @@ def needed_extras(plan: Plan) -> list[str]:
 
     No manifest asks for `dask`, which is chosen on the command line.
     """
+    for_agents = ["langgraph"] if _runs_langgraph_beside_gatewright(plan) else []
+    return for_agents + own_extras(plan)
+
+
+def own_extras(plan: Plan) -> list[str]:
+    """Return those of them whose libraries Gatewright itself imports."""
     extras = []
-    if _runs_langgraph_beside_gatewright(plan):
-        extras.append("langgraph")
     if any(_is_mcp_client(target) for target in plan.targets.values()):
         extras.append("mcp")
     if plan.tokenizer:

@@ -86,6 +86,9 @@ def resolve_eval(
         judge=helpers.get("rubric"),
         user=helpers.get("dialogue"),
         code={metric: code.modules for metric, code in checks.code.items()},
+        entrypoints=frozenset(
+            code.entrypoint for metric, code in checks.code.items() if metric in checks_by_metric
+        ),
         packs={scorer.name: scorer.pack_version for scorer in packs.values()},
         is_generated=manifest.generated,
     )

@@ -7,8 +7,11 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import StrEnum
+from importlib.util import find_spec
 
+from gatewright.compiler.packs import pack_entrypoint
 from gatewright.compiler.plan import Endpoint, Gate, Plan, Target
+from gatewright.compiler.plan.extras import own_extras
 from gatewright.compiler.rendering.pipeline import pending_changes, workflow_warnings
 from gatewright.features.health.endpoints import EndpointProbe
 from gatewright.features.health.status import GateStatus, gate_statuses
@@ -19,8 +22,8 @@ from gatewright.runtime.running.preflight import why_not_importable
 from gatewright.runtime.running.used_interpreters import (
     as_used,
     commands_of,
-    needs_workers,
     own_interpreters,
+    worker_setups,
 )
 from gatewright.runtime.setup.command_python import (
     find_program,
@@ -31,8 +34,11 @@ from gatewright.runtime.setup.environment import load_env_files, own_variables
 from gatewright.runtime.setup.interpreter_check import why_no_worker
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.worker.parent.placing import setup_for_attachments, setup_for_scorer
 from gatewright.spec.diagnostics import Diagnostic, Severity
+from gatewright.spec.extras import how_to_add
 from gatewright.spec.providers import PRESETS
+from gatewright.spec.registry import TOKEN_CAP
 
 # The variables that an agent's own OpenAI client reads.
 _OPENAI_KEY = "OPENAI_API_KEY"
@@ -45,6 +51,7 @@ class DoctorCode(StrEnum):
     BASELINE = "baseline"
     ENDPOINT = "endpoint"
     ENTRY_POINT = "entry point"
+    EXTRAS = "extras"
     GATES = "gates"
     GENERATED_FILES = "generated files"
     PYTHON = "python"
@@ -60,6 +67,7 @@ def examine_setup(plan: Plan, is_offline: bool) -> list[Diagnostic]:
     redactor = Redactor(plan)
     probe = None if is_offline else EndpointProbe()
     diagnostics = [
+        *_examine_extras(plan),
         *_examine_targets(plan, probe),
         *_examine_generated_files(plan),
         *_examine_gates(plan),
@@ -160,8 +168,7 @@ def _runs_live(plan: Plan, target: Target) -> bool:
 def _why_python_fails(setup: RunSetup) -> str | None:
     """Return why the target's code or its commands have no interpreter that works, if so."""
     faults = [why_no_python(command, setup) for command in commands_of(setup.target)]
-    if needs_workers(setup):
-        faults.append(why_no_worker(setup))
+    faults += map(why_no_worker, worker_setups(setup))
     return next(filter(None, faults), None)
 
 
@@ -182,28 +189,36 @@ def _examine_imports(setup: RunSetup) -> Iterator[Diagnostic]:
     target = setup.target
     entrypoints = [target.settings.entrypoint]
     entrypoints += [tool.entrypoint for tool in target.enabled("tool")]
+    if target.settings.pack:
+        entrypoints.append(pack_entrypoint("adapter", target.settings.pack))
     for entrypoint in entrypoints:
         if entrypoint:
             yield _examine_import(setup, entrypoint, target.id)
+    for attachment in target.attachments:
+        if attachment.entrypoint != TOKEN_CAP:
+            yield _examine_import(setup_for_attachments(setup), attachment.entrypoint, target.id)
 
 
 def _examine_scorers(plan: Plan, gate: Gate) -> Iterator[Diagnostic]:
     """Import the project's scorers where the gate runs them."""
-    if not gate.eval.code:
-        return
-    setup = RunSetup.outside_a_run(plan, gate.target).for_scorers()
-    fault = why_no_worker(setup)
-    if fault:
-        if fault != _why_python_fails(RunSetup.outside_a_run(plan, gate.target)):
+    target_setup = RunSetup.outside_a_run(plan, gate.target)
+    for entrypoint in sorted(gate.eval.entrypoints):
+        setup = setup_for_scorer(target_setup, entrypoint)
+        fault = why_no_worker(setup)
+        if fault is None:
+            used = as_used(setup.interpreter, [gate.eval.id], setup)
+            yield _diagnostic(DoctorCode.PYTHON, "info", str(used), gate.eval.id)
+            yield _examine_import(setup, entrypoint, gate.eval.id)
+        elif fault != _why_python_fails(target_setup):
             yield _diagnostic(DoctorCode.PYTHON, "error", fault, gate.eval.id)
-        return
-    used = as_used(setup.interpreter, [gate.eval.id], setup)
-    yield _diagnostic(DoctorCode.PYTHON, "info", str(used), gate.eval.id)
-    checks = [check for case in gate.eval.cases for check in case.checks]
-    configs = [check.config for check in checks if check.metric in gate.eval.code]
-    entrypoints = {config.get("entrypoint") for config in configs if isinstance(config, dict)}
-    for entrypoint in sorted(map(str, filter(None, entrypoints))):
-        yield _examine_import(setup, entrypoint, gate.eval.id)
+
+
+def _examine_extras(plan: Plan) -> Iterator[Diagnostic]:
+    """Look for the libraries that Gatewright itself needs for this project."""
+    for extra in own_extras(plan):
+        # Each of these extras is named after its library.
+        if find_spec(extra) is None:
+            yield _diagnostic(DoctorCode.EXTRAS, "error", how_to_add(extra))
 
 
 def _examine_import(setup: RunSetup, entrypoint: str, owner: str) -> Diagnostic:

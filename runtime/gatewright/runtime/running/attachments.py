@@ -27,7 +27,7 @@ from gatewright.runtime.gateway.stack import GatewayStack
 from gatewright.runtime.interface.seams import Completion, Event, Unavailable
 from gatewright.runtime.records.trial import Attached
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.worker.parent.placing import setup_for_code
+from gatewright.runtime.worker.parent.placing import setup_for_attachments
 from gatewright.runtime.worker.parent.pool import IMPORT_SECONDS, PoolSettings, WorkerPool
 from gatewright.runtime.worker.parent.tasks import HostAttachments
 from gatewright.runtime.worker.wire import Wire
@@ -44,9 +44,7 @@ class Attachments:
 
     def __init__(self, setup: RunSetup) -> None:
         self._target = setup.target
-        entrypoints = [attachment.entrypoint for attachment in setup.target.attachments]
-        setup = setup_for_code(setup.for_extensions(), entrypoints)
-        self._pool = WorkerPool(setup, PoolSettings(_TASK_SECONDS))
+        self._pool = WorkerPool(setup_for_attachments(setup), PoolSettings(_TASK_SECONDS))
 
     async def around(self, answer: _Answerer, attempt: Attempt, gateway: GatewayStack) -> Reply:
         """Return what `answer` gives, with the attachments around the attempt's seams.

@@ -1,26 +1,31 @@
 """Run trials on an existing Dask cluster.
 
-A worker needs Gatewright, the agent's dependencies and secrets, and the project at the same path.
+A worker needs Gatewright, the agent's environment and secrets, and the project at the same path.
+It chooses the agent's interpreter by its own files and variables.
 Checks stay here: a worker gets requests and returns unscored trials.
 """
 
 import asyncio
 import secrets
+import socket
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.hidden_trials import ready_to_send
 from gatewright.runtime.records.surfaces import read_surfaces
+from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.runtime.running.executor import UnscoredTrial, hopeless, not_run
 from gatewright.runtime.running.runner import TrialRunner
 from gatewright.runtime.running.stale_bytecode import drop_stale_bytecode
+from gatewright.runtime.running.used_interpreters import used_interpreters
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
+from gatewright.spec.extras import how_to_add
 
 _CONNECT_SECONDS = 15
 # How long a trial waits while the cluster has no worker, and a worker while it has no trial.
@@ -46,7 +51,7 @@ class Cluster:
             import dask
             import distributed
         except ImportError:
-            hint = 'install the extra by path or git URL: `pip install "/path/to/gatewright[dask]"`'
+            hint = how_to_add("dask")
             raise BadInput(Diagnostic(Code.USAGE, "Dask is not installed", hint)) from None
         if any(name != "case_id" for name in job.setup.target.oracle_names):
             message = "a Dask worker is shown no check, so it cannot give a workload `prior_score`"
@@ -60,6 +65,8 @@ class Cluster:
         self._job_id = secrets.token_hex(8)
         self._client: Any = None
         self._why_unreachable = ""
+        # Those that the target has run under, on any machine.
+        self.interpreters: list[UsedInterpreter] = []
 
     async def count_lanes(self) -> int:
         if self._client is None and not self._why_unreachable:
@@ -76,8 +83,11 @@ class Cluster:
         try:
             if not await self._wait_for(future):
                 return hopeless(case, request, "the Dask cluster has no worker")
-            unscored: UnscoredTrial = await future
-            return unscored
+            result: _TrialResult = await future
+            self.interpreters += [
+                used for used in result.interpreters if used not in self.interpreters
+            ]
+            return result.unscored
         except Exception as error:
             reason = f"the Dask cluster failed: {type(error).__name__}: {error}"
             return UnscoredTrial(not_run(case, request, reason))
@@ -132,12 +142,20 @@ class _TrialOrder:
         self.request = request
 
 
+class _TrialResult(NamedTuple):
+    """What a Dask worker returns for one trial."""
+
+    unscored: UnscoredTrial
+    interpreters: list[UsedInterpreter]
+
+
 @dataclass
 class _JobOnWorker:
     """What a Dask worker keeps of a job, so that the agent's processes live from trial to trial."""
 
     runner: TrialRunner
     redactor: Redactor
+    interpreters: list[UsedInterpreter]
     in_flight: int = 0
     expiry: asyncio.TimerHandle | None = None
 
@@ -146,12 +164,12 @@ class _JobOnWorker:
 _JOBS: dict[str, _JobOnWorker] = {}
 
 
-async def _run_on_worker(order: _TrialOrder) -> UnscoredTrial:
+async def _run_on_worker(order: _TrialOrder) -> _TrialResult:
     job = _JOBS.get(order.job_id) or _start_on_worker(order.job)
     if job is None:
         root = order.job.setup.root
         reason = f"a Dask worker does not have this version of the project at {root}"
-        return hopeless(order.case, order.request, reason)
+        return _TrialResult(hopeless(order.case, order.request, reason), [])
     _JOBS[order.job_id] = job
     if job.expiry:
         job.expiry.cancel()
@@ -166,7 +184,8 @@ async def _run_on_worker(order: _TrialOrder) -> UnscoredTrial:
                 _PATIENCE_SECONDS, lambda: asyncio.ensure_future(_close_on_worker(order.job_id))
             )
     # The worker may hold secrets that the machine which stores the trial does not know.
-    return unscored._replace(trial=ready_to_send(unscored.trial, job.redactor))
+    trial = ready_to_send(unscored.trial, job.redactor)
+    return _TrialResult(unscored._replace(trial=trial), job.interpreters)
 
 
 def _start_on_worker(job: ClusterJob) -> _JobOnWorker | None:
@@ -181,7 +200,10 @@ def _start_on_worker(job: ClusterJob) -> _JobOnWorker | None:
     drop_stale_bytecode(surfaces.files)
     load_env_files(setup.env_files)
     # The lanes of the machine that hands out the trials are the only bound.
-    return _JobOnWorker(TrialRunner(replace(setup, concurrency=sys.maxsize)), Redactor(setup))
+    runner = TrialRunner(replace(setup, concurrency=sys.maxsize))
+    machine = socket.gethostname()
+    interpreters = [used.on_machine(machine) for used in used_interpreters(setup, eval=None)]
+    return _JobOnWorker(runner, Redactor(setup), interpreters)
 
 
 async def _close_on_worker(job_id: str) -> None:

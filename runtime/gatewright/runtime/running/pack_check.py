@@ -9,7 +9,11 @@ from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.worker.parent.pack_tasks import CheckPackParts
-from gatewright.runtime.worker.parent.placing import pack_for, setup_for_code
+from gatewright.runtime.worker.parent.placing import (
+    pack_for,
+    setup_for_attachments,
+    setup_for_scorer,
+)
 from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
@@ -19,7 +23,7 @@ _LOAD_SECONDS = 120
 
 async def require_packs(setup: RunSetup, eval: Eval, *, runs_the_target: bool) -> None:
     """Raise BadInput if a pack is missing or refused, or lacks a part that is named."""
-    uses = list(_scorers(setup.for_scorers(), eval))
+    uses = list(_scorers(setup, eval))
     if runs_the_target:
         uses += _parts_of_target(setup)
     refusals = list(_other_versions(setup, eval))
@@ -34,15 +38,14 @@ async def require_packs(setup: RunSetup, eval: Eval, *, runs_the_target: bool) -
 def _scorers(setup: RunSetup, eval: Eval) -> Iterator[tuple[RunSetup, str]]:
     for part in sorted(eval.packs):
         entrypoint = pack_entrypoint("scorer", part)
-        yield setup_for_code(setup, [entrypoint]), entrypoint
+        yield setup_for_scorer(setup, entrypoint), entrypoint
 
 
 def _parts_of_target(setup: RunSetup) -> Iterator[tuple[RunSetup, str]]:
     """Yield each attachment and adapter that comes from a pack, with the set-up that it runs in."""
-    attachments = [attachment.entrypoint for attachment in setup.target.attachments]
-    for entrypoint in attachments:
-        if "/" in entrypoint:
-            yield setup_for_code(setup.for_extensions(), attachments), entrypoint
+    for attachment in setup.target.attachments:
+        if "/" in attachment.entrypoint:
+            yield setup_for_attachments(setup), attachment.entrypoint
     yield from _adapters(setup)
 
 

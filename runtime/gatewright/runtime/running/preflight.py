@@ -44,7 +44,10 @@ async def _import_in_worker(setup: RunSetup, entrypoint: str) -> None:
 
     convention = convention_of(setup.target, setup.root)
     root = convention.working_folder if convention else setup.root
-    pool = WorkerPool(replace(setup.for_extensions(), root=root), PoolSettings(_IMPORT_SECONDS))
+    # Only an agent from a pack may have another interpreter than its target's tools have.
+    if not entrypoint.startswith("adapter:"):
+        setup = setup.for_extensions()
+    pool = WorkerPool(replace(setup, root=root), PoolSettings(_IMPORT_SECONDS))
     try:
         await pool.call(ImportEntryPoint(entrypoint))
     finally:

@@ -120,6 +120,15 @@ class RunWriter:
         merged = [*interpreters, *(used for used in own if used not in interpreters)]
         self.run = self.run.model_copy(update={"interpreters": merged})
 
+    def note_cluster(self, interpreters: Sequence[UsedInterpreter]) -> None:
+        """Name the interpreters of the Dask workers. On this machine, only the scorers ran."""
+        scorers = [
+            used.model_copy(update={"used_by": ["scorers"]})
+            for used in self.run.interpreters
+            if "scorers" in used.used_by
+        ]
+        self.run = self.run.model_copy(update={"interpreters": [*interpreters, *scorers]})
+
     def finish(
         self, planned: Mapping[str, int] | None, spending: RunSpending, reused: int
     ) -> Outcome:

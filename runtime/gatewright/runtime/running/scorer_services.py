@@ -107,10 +107,10 @@ class RunScorerServices:
 
     def _pool_for(self, entrypoint: str) -> "WorkerPool":
         if entrypoint not in self._pools:
-            from gatewright.runtime.worker.parent.placing import setup_for_code
+            from gatewright.runtime.worker.parent.placing import setup_for_scorer
             from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
 
-            setup = setup_for_code(self._setup.for_scorers(), [entrypoint])
+            setup = setup_for_scorer(self._setup, entrypoint)
             pool = WorkerPool(setup, PoolSettings(_SCORER_SECONDS))
             self._pools[entrypoint] = self._pools_by_interpreter.setdefault(setup.interpreter, pool)
         return self._pools[entrypoint]

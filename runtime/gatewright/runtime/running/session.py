@@ -37,6 +37,7 @@ from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 
 if TYPE_CHECKING:
+    from gatewright.runtime.running.cluster import Cluster
     from gatewright.runtime.running.hidden_secrets.real_verdicts import RealVerdicts
     from gatewright.runtime.running.recorded_traces import RecordedTraces
 
@@ -82,6 +83,7 @@ class RunSession:
         self._spending = RunSpending(self._setup)
         self._spending.stop(self._cache.why_incomplete or self._services.why_hopeless)
         self._executor: Executor | None = None
+        self._cluster: Cluster | None = None
         self._wants_more_lanes = False
 
     def __enter__(self) -> Self:
@@ -151,6 +153,8 @@ class RunSession:
 
         Raises BadInput if a check misspells a tool. The run can then be scored again.
         """
+        if self._cluster:
+            self._writer.note_cluster(self._cluster.interpreters)
         if self._settings.merge:
             self._writer.note_shards(self._cache.interpreters, self._cache.reused)
         return self._writer.finish(planned, self._spending, self._cache.reused)
@@ -274,7 +278,8 @@ class RunSession:
         from gatewright.runtime.running.cluster import Cluster, ClusterJob
 
         job = ClusterJob(self._setup, self._plan.repository, self.run.surfaces)
-        return Cluster(job, self._settings.scheduler)
+        self._cluster = Cluster(job, self._settings.scheduler)
+        return self._cluster
 
 
 def run_once(

@@ -261,7 +261,8 @@ def _environments(run: Run) -> set[tuple[str, Path, str]]:
         (user, Path(used.executable).parent, used.version)
         for used in run.interpreters
         for user in used.used_by
-        if used.version
+        # What a Dask worker has is not known before a run.
+        if used.version and not used.machine
     }
 
 

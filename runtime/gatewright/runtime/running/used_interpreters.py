@@ -8,24 +8,26 @@ from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.runtime.setup.command_python import interpreter_of_command
 from gatewright.runtime.setup.interpreter_check import facts_of
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.worker.parent.placing import setup_for_attachments, setup_for_scorer
 
 
-def used_interpreters(setup: RunSetup, eval: Eval) -> list[UsedInterpreter]:
+def used_interpreters(setup: RunSetup, eval: Eval | None) -> list[UsedInterpreter]:
     """Return the interpreters of a run. There are none if it runs no Python of the user's."""
     users: dict[Interpreter, list[str]] = {}
     for part in setup.target.parts:
         part_setup = setup if part is setup.target else setup.for_member(part)
         for interpreter in dict.fromkeys(own_interpreters(part_setup)):
             users.setdefault(interpreter, []).append(part.id)
-    if eval.code or eval.packs:
-        users.setdefault(setup.for_scorers().interpreter, []).append("scorers")
+    scorers = sorted(eval.entrypoints) if eval else ()
+    for interpreter in dict.fromkeys(setup_for_scorer(setup, name).interpreter for name in scorers):
+        users.setdefault(interpreter, []).append("scorers")
     return [as_used(interpreter, names, setup) for interpreter, names in users.items()]
 
 
 def own_interpreters(setup: RunSetup) -> Iterator[Interpreter]:
     """Yield the interpreters of the target's code, tools and commands, without its members'."""
-    if needs_workers(setup):
-        yield setup.interpreter
+    for worker_setup in worker_setups(setup):
+        yield worker_setup.interpreter
     for command in commands_of(setup.target):
         interpreter = interpreter_of_command(command, setup)
         if interpreter:
@@ -40,12 +42,14 @@ def commands_of(target: Target) -> list[Sequence[str]]:
     return list(filter(None, commands))
 
 
-def needs_workers(setup: RunSetup) -> bool:
-    """Return whether the target's own code, tools or attachments are called in workers."""
+def worker_setups(setup: RunSetup) -> Iterator[RunSetup]:
+    """Yield the set-ups of any workers for the target's own code and tools, and its attachments."""
     target = setup.target
     has_functions = any(tool.entrypoint for tool in target.enabled("tool"))
-    runs_functions = target.traits.is_model_loop and has_functions
-    return target.traits.runs_in_worker or runs_functions or bool(target.attachments)
+    if target.traits.runs_in_worker or (target.traits.is_model_loop and has_functions):
+        yield setup
+    if target.attachments:
+        yield setup_for_attachments(setup)
 
 
 def as_used(interpreter: Interpreter, used_by: list[str], setup: RunSetup) -> UsedInterpreter:

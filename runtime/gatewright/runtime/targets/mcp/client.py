@@ -16,6 +16,7 @@ from gatewright.runtime.targets.mcp.results import result_text
 from gatewright.runtime.targets.mcp.stdio import StdioTransport
 from gatewright.runtime.targets.mcp.streamable_http import HttpTransport
 from gatewright.runtime.targets.mcp.transport import Transport, TransportFailure
+from gatewright.spec.extras import how_to_add
 
 # After this many starts have timed out, the run stops. Each takes half a minute, so a run that
 # waited one out for every trial would take very long to end.
@@ -127,7 +128,7 @@ class McpClient:
 
     def _new_transport(self) -> Transport:
         if find_spec("mcp") is None:
-            reason = 'MCP servers need the extra: `pip install "/path/to/gatewright[mcp]"`'
+            reason = f"MCP servers need the package `mcp`; {how_to_add('mcp')}"
             raise Unavailable(reason, permanent=True)
         if self._server.url:
             return HttpTransport(self._server)

@@ -17,6 +17,17 @@ def setup_for_code(setup: RunSetup, entrypoints: Iterable[str]) -> RunSetup:
     return replace(setup, target=setup.target.with_interpreter(lambda _: OWN_INTERPRETER))
 
 
+def setup_for_attachments(setup: RunSetup) -> RunSetup:
+    """Return the set-up of the worker that hosts all of a target's attachments."""
+    entrypoints = [attachment.entrypoint for attachment in setup.target.attachments]
+    return setup_for_code(setup.for_extensions(), entrypoints)
+
+
+def setup_for_scorer(setup: RunSetup, entrypoint: str) -> RunSetup:
+    """Return the set-up of one scorer in a run of the set-up's target."""
+    return setup_for_code(setup.for_scorers(), [entrypoint])
+
+
 def pack_for(part: str, setup: RunSetup) -> FoundPack | None:
     """Return the copy of a pack that the set-up's workers get, if the files show one."""
     variables = {**os.environ, **setup.target.settings.env}
