@@ -98,6 +98,33 @@ def test_every_ci_setting(project):
     assert complaints(project) == {}
 
 
+def test_every_kind_of_install(project):
+    for name in (
+        "uv.lock",
+        "more.txt",
+        "crew/poetry.lock",
+        "package-lock.json",
+        "web/pnpm-lock.yaml",
+    ):
+        project.write(name, "")
+    for folder in (".", "web"):
+        project.write(f"{folder}/package.json", "{}")
+    project.write("plain/pyproject.toml", "[project]")
+    agents = "".join(
+        f"---\nkind: Agent\nid: {name}\nadapter: command\ncommand: [cat]\npython: {name}/.venv\n"
+        for name in ("crew", "plain")
+    )
+    settings = f"gatewright: '{SOURCE}', dependencies: [more.txt, web/pnpm-lock.yaml]"
+    compile_with(project, f"{settings}, python: '3.10'", agents)
+    assert "actions/cache@" in project.read(WORKFLOW)
+    assert complaints(project) == {}
+
+    private = "git_token: READ_TOKEN, install_secrets: [NPM_TOKEN], submodules: true, comment: true"
+    compile_with(project, f"{settings}, {private}", agents)
+    assert "token: ${{ secrets.READ_TOKEN || github.token }}" in project.read(WORKFLOW)
+    assert complaints(project) == {}
+
+
 def test_no_source(project, tmp_path):
     # Found before the real metadata, and silent about where it came from.
     site = Project(tmp_path / "site")

@@ -59,7 +59,7 @@ def install_values(plan: Plan) -> dict[str, object]:
             for environment in plan.ci.named_environments
             if environment not in filled
         ),
-        **_secret_values(plan),
+        **_credential_values(plan),
     }
 
 
@@ -69,16 +69,22 @@ def install_secrets(settings: CiSettings) -> list[str]:
     return sorted({*git_tokens, *settings.install_secrets})
 
 
-def _secret_values(plan: Plan) -> dict[str, object]:
+def secret_values(names: Iterable[str]) -> list[dict[str, Safe]]:
+    """Return each secret as the key of a variable, and as a name within an expression."""
+    return [{"key": quoted(name), "name": identifier(name)} for name in sorted(set(names))]
+
+
+def _credential_values(plan: Plan) -> dict[str, object]:
     settings = plan.ci.settings
-    names = install_secrets(settings)
     tokens_by_host = dict(settings.git_hosts)
     if settings.git_token:
         # The workflow reads an empty host as the GitHub server that runs it.
         for host in ("", plan.ci.gatewright.git_host):
             tokens_by_host.setdefault(host, settings.git_token)
     return {
-        "install_secrets": [{"key": quoted(name), "name": identifier(name)} for name in names],
+        "install_secrets": secret_values(install_secrets(settings)),
+        "git_secrets": secret_values(set(tokens_by_host.values()) - {"GITHUB_TOKEN"}),
+        "submodule_token": secret_values(as_list(settings.git_token)),
         "git_tokens": _lines(f"{name} {host}".strip() for host, name in tokens_by_host.items()),
     }
 

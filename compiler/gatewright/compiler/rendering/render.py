@@ -9,7 +9,11 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.rendering.checkout import Checkout
-from gatewright.compiler.rendering.install_steps import install_secrets, install_values
+from gatewright.compiler.rendering.install_steps import (
+    install_secrets,
+    install_values,
+    secret_values,
+)
 from gatewright.compiler.rendering.templating import (
     Safe,
     fill,
@@ -167,7 +171,7 @@ def _shared_values(plan: Plan) -> dict[str, object]:
         "has_shards": any(gate.rules.shards > 1 for gate in plan.gates.values()),
         "pins": {action.partition("/")[2]: pinned(action, ci.pins[action]) for action in PINS},
         "setup": [_step_values(step, ci.pins) for step in settings.setup],
-        "secrets": _secret_values(gate_secrets(plan)),
+        "secrets": secret_values(gate_secrets(plan)),
         "variables": _variable_values(gate_variables(plan)),
         "has_submodules": checkout.has_submodules,
         "has_lfs": checkout.has_lfs,
@@ -190,7 +194,7 @@ def _step_values(step: SetupStep, pins: Mapping[str, Pin]) -> dict[str, object]:
         "run": quoted_or_none(step.run),
         "inputs": [(quoted(key), quoted(value)) for key, value in step.inputs.items()],
         "env": [(quoted(key), quoted(value)) for key, value in step.env.items()],
-        "secrets": _secret_values(step.secrets),
+        "secrets": secret_values(step.secrets),
         "each_secret": each_secret_of(step),
     }
 
@@ -199,10 +203,6 @@ def _action_reference(action: str, pins: Mapping[str, Pin]) -> Safe:
     if action in pins:
         return pinned(action, pins[action])
     return quoted(action)
-
-
-def _secret_values(names: Iterable[str]) -> list[dict[str, Safe]]:
-    return [{"key": quoted(name), "name": identifier(name)} for name in sorted(set(names))]
 
 
 def _variable_values(names: Iterable[str]) -> list[dict[str, Safe]]:
