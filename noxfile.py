@@ -42,10 +42,13 @@ PROGRAMS = {
     "python3.13": ["python=3.13"],
     "python3.14": ["python=3.14"],
     "actions": ["act=0.2.87", "actionlint=1.7.12", "shellcheck=0.11.0"],
+    # gitlab-ci-local crashes on Node 20.
+    "gitlab": ["nodejs=22", "rsync"],
     "llama": ["llama.cpp=9222=cpu*"],
 }
 POETRY = "poetry==2.5.4"
 PNPM = "pnpm@10.34.10"
+GITLAB_CI_LOCAL = "gitlab-ci-local@4.75.1"
 
 
 @nox.session
@@ -143,9 +146,10 @@ def lowest(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def workflow(session: nox.Session) -> None:
-    """Slow: lint generated workflows, and execute them with act."""
+    """Slow: lint generated workflows, execute them with act, and run the GitLab job."""
     install_programs(session, "actions")
     install_package_managers(session)
+    install_gitlab(session)
     session.run(*pytest(session, "tests/workflow"))
 
 
@@ -254,6 +258,14 @@ def install_package_managers(session: nox.Session) -> None:
     session.run(*install, "--python", sys.executable, POETRY, env=folders)
     quietly = "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"
     session.run("npm", "install", "--global", "--prefix", prefix, PNPM, *quietly)
+
+
+def install_gitlab(session: nox.Session) -> None:
+    """Install gitlab-ci-local beside the Node that it runs on."""
+    install_programs(session, "gitlab")
+    prefix = TOOLS / "gitlab"
+    quietly = "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"
+    session.run("npm", "install", "--global", "--prefix", prefix, GITLAB_CI_LOCAL, *quietly)
 
 
 def install_frameworks(session: nox.Session) -> None:

@@ -29,8 +29,6 @@ def drop_outputs(shop, *names):
     """Make the workflow lose these outputs, as GitHub's runner does and act does not."""
     for name in names:
         shop.edit(WORKFLOW, f"{name}: ${{{{ steps.plan.outputs.{name} }}}}", f"{name}: ''")
-    # Or the edit would stop the run.
-    shop.edit(WORKFLOW, "gatewright compile --check", "gatewright validate")
     shop.commit()
 
 
@@ -67,7 +65,7 @@ def test_variables_and_a_secret_of_many_lines_reach_the_gate(runner, shop):
 def test_scheduled_runs_and_refreshes_get_the_variables_of_members(runner, shop):
     with_ci(shop, "setup: [{run: 'true'}]")
     with_agent(shop, "required_env: [REGION]")
-    workload = "kind: Workload\nid: desk\nnodes: [support]\n---\nkind: Eval"
+    workload = "kind: Workload\nid: desk\nnodes: [support]\nedges: [{from: support, to: end}]\n---\nkind: Eval"
     shop.edit("gatewright.yaml", "kind: Eval", workload)
     shop.edit("gatewright.yaml", "target: support", "target: desk\ntrigger: schedule")
     shop("compile")
@@ -81,6 +79,8 @@ def test_scheduled_runs_and_refreshes_get_the_variables_of_members(runner, shop)
 
 @pytest.mark.exhaustive
 def test_a_dropped_output_has_a_spare_and_without_that_is_red(runner, shop):
+    # Or the edits would stop the run.
+    shop.edit(WORKFLOW, "gatewright compile --check", "gatewright validate")
     drop_outputs(shop, "any", "jobs", "base")
     runner.run(shop).expect(GREEN)
     drop_outputs(shop, "base_spare")
@@ -104,7 +104,7 @@ def test_a_fork_is_replayed_though_the_set_up_needs_a_secret(runner, shop, serve
     run = runner.run(shop, payload={"pull_request": FORK})
     assert run.code == 0 and "| replayed |" in run.summary("verdict"), run.log()
     # The step's failure still counts where the secret should have been there, or was.
-    stopped = {"choose": False, "verdict": False}
+    stopped = {"choose": False, "plan": False, "verdict": False}
     runner.run(shop, payload={"pull_request": OWN_BRANCH}).expect(stopped)
     runner.run(shop, payload={"pull_request": FORK}, secrets={"LOGIN": "wrong"}).expect(stopped)
 
@@ -127,6 +127,8 @@ def test_the_base_commit_is_read_from_a_submodule_and_from_lfs(runner, shop, tmp
     from_a_folder = "-c", "protocol.file.allow=always", "submodule", "-q"
     shop.git(*from_a_folder, "add", data.root.as_uri(), "data")
     shop.git("lfs", "install", "--local")
+    # The files stay in this repository, whatever the runner's copies call their origin.
+    shop.write(".lfsconfig", f"[lfs]\nurl = {(shop.root / '.git').as_uri()}\n")
     shop.write(".gitattributes", "baselines/*.json filter=lfs -text\n")
     manifest = shop.read("gatewright.yaml")
     inline = manifest[manifest.index("cases:") : manifest.index("---\nkind: Gate")]
