@@ -1,7 +1,7 @@
 """What a gate concludes, and why. These records make up the JSON that `gate` prints."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import ConfigDict
 
@@ -122,7 +122,7 @@ class Preflight(SparseRecord):
     """What the files alone say about a gate."""
 
     model_config = ConfigDict(title="Standing")
-    left_out_at_default = ("locks",)
+    left_out_at_default: ClassVar[tuple[str, ...]] = ("locks",)
 
     id: str
     runs: bool
