@@ -10,8 +10,7 @@ def needed_extras(plan: Plan) -> list[str]:
 
     No manifest asks for `dask`, which is chosen on the command line.
     """
-    for_agents = ["langgraph"] if _runs_langgraph_beside_gatewright(plan) else []
-    return for_agents + own_extras(plan)
+    return sorted(_extras_for_agents(plan).union(own_extras(plan)))
 
 
 def own_extras(plan: Plan) -> list[str]:
@@ -24,18 +23,17 @@ def own_extras(plan: Plan) -> list[str]:
     return extras
 
 
-def _runs_langgraph_beside_gatewright(plan: Plan) -> bool:
-    """Return whether code that imports LangGraph has no environment but Gatewright's to run in.
-
-    Gatewright itself never imports it. A project that lists its packages gets its own version.
-    """
+def _extras_for_agents(plan: Plan) -> set[str]:
+    """Return those that the project's code imports, if it has no environment but Gatewright's."""
     if any(install.language == "python" for install in plan.ci.installs):
-        return False
-    entry_files = [file for target in plan.targets.values() for file in target.entry_files]
-    modules = imports_of(entry_files, plan.root, plan.repository).values()
-    return any(
-        name.partition(".")[0] == "langgraph" for module in modules for name, _ in module.imports
-    )
+        return set()
+    files = []
+    for target in plan.targets.values():
+        files += target.entry_files
+        files += [file for server in target.enabled("mcp") for file in server.files]
+    modules = imports_of(files, plan.root, plan.repository).values()
+    imported = {name.partition(".")[0] for module in modules for name, _ in module.imports}
+    return imported & {"langgraph", "mcp"}
 
 
 def _is_mcp_client(target: Target) -> bool:
