@@ -55,6 +55,10 @@ def diagnose(
         from gatewright.features.diagnosis.blame import blame_surfaces
 
         broken_cases = [case.id for case in diagnosis.broken]
+        for cause in diagnosis.causes:
+            # Such a trial is unknown, but a new import or a bump may have made it so.
+            if cause.kind == "environment":
+                broken_cases += cause.cases
         with RunOptions(mode=mode).settings() as settings:
             new_blame = blame_surfaces(stored, broken_cases, base, trials, settings)
         diagnosis = diagnosis.model_copy(update={"blame": new_blame})

@@ -31,7 +31,7 @@ PROPOSALS_FILE = "proposals.json"
 _FILE_IN_DIFF = re.compile(r"(?m)^\+\+\+ b/(.+)")
 _MOST_CASES = 20
 # The kinds of cause that no edit of the target can mend.
-_OUTSIDE_THE_TARGET = ("unavailable", "scorer", "not-run", "environment")
+_OUTSIDE_THE_TARGET = ("unavailable", "scorer", "not-run")
 _MODES_BY_SOURCE = {"stub": "stub", "replayed": "replay"}
 
 
@@ -73,12 +73,18 @@ def make_proposals(stored: StoredRun, diagnosis: Diagnosis, limit: int) -> Propo
         cases = cause.cases[:_MOST_CASES]
         # A second symptom of the same cases needs no proposal of its own.
         is_covered = any(set(cases).issubset(proposal.cases) for proposal in proposals)
-        if is_covered or cause.kind in _OUTSIDE_THE_TARGET:
+        if is_covered or _is_outside_the_target(cause, diagnosis):
             continue
         inputs = [case.input for case in stored_cases(stored, cases)]
         ranked = rank_files(plan, diagnosis, cause, inputs, files)
         proposals.append(_proposal(f"p{len(proposals) + 1}", diagnosis, cause, cases, ranked))
     return Proposals(run=stored.run.id, proposals=proposals)
+
+
+def _is_outside_the_target(cause: Cause, diagnosis: Diagnosis) -> bool:
+    if cause.kind == "environment":
+        return not (diagnosis.blame and diagnosis.blame.at_fault)
+    return cause.kind in _OUTSIDE_THE_TARGET
 
 
 def stored_cases(stored: StoredRun, case_ids: Iterable[str]) -> list[StoredCase]:

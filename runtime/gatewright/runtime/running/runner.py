@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from pydantic import JsonValue
 
+from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.replay_request import hidden_values_of
 from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.contract.request import Request
@@ -24,6 +25,7 @@ from gatewright.runtime.running.held_recordings import HeldRecordings
 from gatewright.runtime.running.trial_record import trial_record
 from gatewright.runtime.running.workspace import Workspace
 from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction, redactor_for_user
+from gatewright.runtime.setup.interpreter_check import why_missing
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import pass_on_tool_calls
@@ -127,10 +129,16 @@ class TrialRunner:
         except AgentError as error:
             ending = Ending(error=error)
         except Unavailable as outage:
-            ending = Ending(outage=outage)
+            ending = self._ending_by_outage(outage)
         # Clearing up after the attempt is not the agent's time.
         attempt.latency = attempt.seconds
         return true_ending(ending, attempt.gateway, self._target)
+
+    def _ending_by_outage(self, outage: Unavailable) -> Ending:
+        may_count = self._setup.counts_failed_imports and isinstance(outage, BrokenEnvironment)
+        if may_count and why_missing(self._setup) is None:
+            return Ending(error=AgentError("exception", str(outage)))
+        return Ending(outage=outage)
 
     async def _ask_agent(self, attempt: Attempt) -> Reply:
         """Return the reply to one request, once the tool calls that it reports are steps."""

@@ -319,4 +319,5 @@ def _setup_of(plan: Plan, target: Target, eval: Eval, settings: RunSettings) -> 
         helper_keys=plan.helper_keys,
         repository=plan.repository,
         checkout=settings.checkout,
+        counts_failed_imports=settings.purpose == "blame",
     )

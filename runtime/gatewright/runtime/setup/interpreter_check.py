@@ -76,7 +76,7 @@ def why_missing(setup: RunSetup) -> str | None:
         fault = "does not start"
     elif not interpreter.executable.is_absolute():
         return f"there is no `{interpreter.executable}` on PATH; install it, or change `python`"
-    elif interpreter.executable.is_symlink():
+    elif os.path.islink(interpreter.executable):
         fault = "is a link to a Python that is gone"
     else:
         fault = "does not exist"

@@ -67,6 +67,8 @@ class RunSetup:
     role: Role = "agent"
     # Set where `root` is in a copy of the repository.
     checkout: Checkout | None = None
+    # Whether a package that does not import fails the trial, so that blame can find the cause.
+    counts_failed_imports: bool = False
 
     @classmethod
     def outside_a_run(cls, plan: Plan, target: Target | None = None) -> "RunSetup":
