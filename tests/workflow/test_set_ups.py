@@ -65,8 +65,8 @@ def test_variables_and_a_secret_of_many_lines_reach_the_gate(runner, shop):
 def test_scheduled_runs_and_refreshes_get_the_variables_of_members(runner, shop):
     with_ci(shop, "setup: [{run: 'true'}]")
     with_agent(shop, "required_env: [REGION]")
-    workload = "kind: Workload\nid: desk\nnodes: [support]\nedges: [{from: support, to: end}]\n---\nkind: Eval"
-    shop.edit("gatewright.yaml", "kind: Eval", workload)
+    workload = "kind: Workload\nid: desk\nnodes: [support]\nedges: [{from: support, to: end}]"
+    shop.edit("gatewright.yaml", "kind: Eval", f"{workload}\n---\nkind: Eval")
     shop.edit("gatewright.yaml", "target: support", "target: desk\ntrigger: schedule")
     shop("compile")
     shop("baseline", "update", env={"REGION": "here"})

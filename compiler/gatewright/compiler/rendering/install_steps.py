@@ -84,7 +84,6 @@ def _credential_values(plan: Plan) -> dict[str, object]:
     return {
         "install_secrets": secret_values(install_secrets(settings)),
         "git_secrets": secret_values(set(tokens_by_host.values()) - {"GITHUB_TOKEN"}),
-        "submodule_token": secret_values(as_list(settings.git_token)),
         "git_tokens": _lines(f"{name} {host}".strip() for host, name in tokens_by_host.items()),
     }
 
