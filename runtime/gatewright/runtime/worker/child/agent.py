@@ -48,12 +48,13 @@ class LoadedAgent:
         loaded = load_code(entrypoint)
         if code["pack_arguments"] is not None:
             loaded = loaded(**code["pack_arguments"])
-        if not isinstance(loaded, FunctionType | MethodType | partial | type):
+        if not isinstance(loaded, FunctionType | MethodType | partial):
             framework_caller = _by_framework(loaded, code["framework"] or {})
             if framework_caller:
                 self.takes_messages = True
                 return framework_caller
-            loaded = _adapted_by_pack(loaded)
+            if not isinstance(loaded, type):
+                loaded = _adapted_by_pack(loaded)
         if not callable(loaded):
             kind = type(loaded).__name__
             raise TypeError(

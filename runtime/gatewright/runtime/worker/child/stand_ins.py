@@ -51,11 +51,30 @@ def stand_in_for(value: Any) -> object:
     if _library_of(value) == "agents" and hasattr(value, "final_output"):
         # The rest of a run's result in the OpenAI Agents SDK is the agents and their state.
         return value.final_output
+    if _is_crewai_result(value):
+        return crewai_answer(value)
     for convert in (_as_scalar, fields_of, _as_collection, _as_other_object):
         stand_in = convert(value)
         if stand_in is not UNKNOWN:
             return stand_in
     return UNKNOWN
+
+
+def crewai_answer(value: Any) -> object:
+    """Return the answer in a result of CrewAI's, whose other fields repeat the prompts.
+
+    Any other value is returned as it is.
+    """
+    if not _is_crewai_result(value):
+        return value
+    for structured in (value.pydantic, getattr(value, "json_dict", None)):
+        if structured is not None:
+            return structured
+    return value.raw
+
+
+def _is_crewai_result(value: Any) -> bool:
+    return _library_of(value) == "crewai" and hasattr(value, "raw") and hasattr(value, "pydantic")
 
 
 def fields_of(value: Any) -> object:

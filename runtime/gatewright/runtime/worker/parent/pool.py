@@ -35,8 +35,12 @@ _INSTANT_STREAK = 256
 _LONGEST_BURST = 32
 # One works while the other's answers are scored. More would only shorten the bursts.
 _MOST_BURSTING = 2
-# The Agents SDK would upload every trial to OpenAI, and wait for that as its worker ends.
-_TRACING_OFF = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}
+# The Agents SDK and CrewAI would report every trial to their makers, and wait for that at the end.
+_TRACING_OFF = {
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+}
 
 
 @dataclass(frozen=True)

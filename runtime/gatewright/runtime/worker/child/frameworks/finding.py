@@ -20,6 +20,7 @@ _MODULE_BY_LIBRARY = {
     "pydantic_ai": "pydantic_ai",
     "langchain_core": "langchain_driver",
     "google.adk": "adk",
+    "crewai": "crewai",
 }
 
 
