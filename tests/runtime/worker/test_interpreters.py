@@ -191,7 +191,7 @@ def test_each_command_names_the_interpreter_and_no_baseline_does(project):
     assert project.read("baselines/check.json") == written
 
 
-@pytest.mark.parametrize("adapter", [{}, COMMAND])
+@pytest.mark.parametrize("adapter", [{}, pytest.param(COMMAND, marks=pytest.mark.exhaustive)])
 def test_a_missing_interpreter_is_unknown_and_has_a_remedy(project, adapter):
     project.define(CASE, AGENT, agent=adapter | {"python": ".venv/bin/python"})
     project.write("uv.lock", "version = 1")
@@ -243,7 +243,7 @@ def test_a_package_that_is_absent_or_changed_is_no_regression_and_never_green(pr
     assert not project.trials(code=2)[1].get("retries")
 
 
-@pytest.mark.parametrize("adapter", [{}, COMMAND])
+@pytest.mark.parametrize("adapter", [{}, pytest.param(COMMAND, marks=pytest.mark.exhaustive)])
 def test_a_module_or_name_that_the_project_lost_is_a_regression(project, adapter):
     project.write("helpers.py", "NAME = 1")
     lazy_agent(project, "from helpers import NAME", adapter)
@@ -283,6 +283,25 @@ def test_trials_resume_only_in_their_environment_and_shards_merge_from_any(proje
     merged = project.run("--merge", ".gatewright/runs", env={"VIRTUAL_ENV": "/nowhere"}).json
     folders = [Path(used["executable"]).parent.parent.name for used in merged["interpreters"]]
     assert folders == ["one", "two"]
+
+
+def test_a_shard_with_an_outdated_package_is_no_regression(project, tmp_path):
+    make_environment(project.root / ".venv", "x")
+    outdated = make_environment(tmp_path / "outdated")
+    (site_of(outdated) / "flavour.py").write_text("")
+    code = "from flavour import NAME\ndef answer(text): return text"
+    project.define(TWO_CASES, code, gate={"min_coverage": 0.5})
+    project("baseline", "update")
+    project("gate", "--shard", "1/2")
+    project("gate", "--shard", "2/2", code=2, env={"VIRTUAL_ENV": str(outdated)})
+    assert "cannot import name" in project("gate", "--merge", ".gatewright/runs", code=2).out
+
+
+def test_an_mcp_server_that_cannot_import_names_its_interpreter(project, server):
+    environment = make_environment(project.root / ".venv")
+    servers = [{"name": "shop", "command": ["python", "agent.py"]}]
+    project.define(CASE, SCRIPT, agent=server.agent() | {"mcps": servers})
+    assert f"No module named 'flavour', under {environment}/bin/python" in unknown(project)
 
 
 def test_the_base_commit_runs_in_this_checkouts_environment_with_its_own_code(project):

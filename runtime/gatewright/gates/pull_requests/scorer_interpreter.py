@@ -16,9 +16,9 @@ from gatewright.gates.pull_requests.base_commit import BaseCommit
 def moves_scorers(old: Target, gate: Gate, base: BaseCommit) -> bool:
     """Return whether an edit of `python` gives the eval's scorers other packages."""
     head = base.head
-    before = _in_ci(old, head)
-    after = _in_ci(gate.target, head)
-    if before == after:
+    before = _interpreter_of(old, head)
+    after = _interpreter_of(gate.target, head)
+    if before.executable == after.executable:
         return False
     if _is_committed(after.executable, head):
         # It is the change's own program, and may do anything.
@@ -26,11 +26,12 @@ def moves_scorers(old: Target, gate: Gate, base: BaseCommit) -> bool:
     return before.prefix != after.prefix and _import_packages(gate, head)
 
 
-def _in_ci(target: Target, plan: Plan) -> Interpreter:
+def _interpreter_of(target: Target, plan: Plan) -> Interpreter:
     """Return the target's interpreter as the manifest has it, whatever this machine activates."""
-    if target.settings.python is None:
-        return Interpreter.of_environment(plan.ci.environment, "python")
-    return find_interpreter(target.settings.python, plan.root, plan.repository, {"PATH": ""})
+    found = find_interpreter(target.settings.python, plan.root, plan.repository, {"PATH": ""})
+    if found.reason == "gatewright":
+        return Interpreter.of_environment(plan.root / ".venv", ".venv")
+    return found
 
 
 def _is_committed(file: Path, plan: Plan) -> bool:

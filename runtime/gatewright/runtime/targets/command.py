@@ -125,7 +125,7 @@ class CommandAdapter:
             return Unavailable(message)
         fault = environment_fault(log, self._setup, self._command)
         if fault:
-            return BrokenEnvironment(f"the command failed: {fault.message}")
+            return BrokenEnvironment(f"the command failed: {fault}")
         return AgentError("exit", message)
 
     async def _start(self, process: ChildProcess, env: dict[str, str]) -> None:

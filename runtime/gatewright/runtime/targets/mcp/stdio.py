@@ -97,7 +97,7 @@ class StdioTransport:
         log, _ = _split_off_ending(self._read_log())
         fault = environment_fault(log, self._setup, self._command)
         if fault:
-            return BrokenEnvironment(f"{self._label} {what_happened}: {fault.message}")
+            return BrokenEnvironment(f"{self._label} {what_happened}: {fault}")
         return AgentError("crash", f"{self._label} {what_happened}: {self._explain(cause)}")
 
     def _explain(self, cause: str | None) -> str:

@@ -28,14 +28,6 @@ _INSTALLED_FOLDERS = frozenset(["site-packages", "dist-packages"])
 _GATEWRIGHT = os.path.join(Path(__file__).parents[3], "")
 
 
-class EnvironmentFault(NamedTuple):
-    """An import that fails since a package is absent, or is not the version that the code needs."""
-
-    # What failed and under which interpreter, with the remedy.
-    message: str
-    is_package_absent: bool
-
-
 class _FailedImport(NamedTuple):
     """The last line of a traceback, and the files of its frames, outermost first."""
 
@@ -48,25 +40,21 @@ class _FailedImport(NamedTuple):
         return self.files[-1] if self.files else ""
 
 
-def environment_fault(
-    log: str, setup: RunSetup, command: Sequence[str] = ()
-) -> EnvironmentFault | None:
-    """Return the environment's fault, if a log ends with an import that failed through one.
+def environment_fault(log: str, setup: RunSetup, command: Sequence[str] = ()) -> str | None:
+    """Return the fault and its remedy, if a log ends with an import that the environment fails.
 
     `command` is the one that wrote the log, unless a worker did.
     """
     failed = _failed_import(log)
     if failed is None or not _is_environments(failed, setup):
         return None
-    absent = _NO_MODULE.fullmatch(failed.error)
-    is_package_absent = absent is not None and "." not in absent[1]
     interpreter = interpreter_of_command(command, setup) if command else setup.interpreter
     if interpreter:
         advice = f", under {describe(interpreter)}; {remedy_for_import(interpreter, setup)}"
     else:
         remedy = why_missing(setup) or "install it in the environment that the command chooses"
         advice = f"; {remedy}"
-    return EnvironmentFault(failed.error.rstrip(".") + advice, is_package_absent)
+    return failed.error.rstrip(".") + advice
 
 
 def _failed_import(log: str) -> _FailedImport | None:

@@ -20,7 +20,7 @@ from gatewright.runtime.records.trial import trial_codec
 from gatewright.runtime.setup.interpreter_check import why_no_worker
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.source_roots import sources_variable
-from gatewright.runtime.worker.parent.failed_imports import EnvironmentFault, environment_fault
+from gatewright.runtime.worker.parent.failed_imports import environment_fault
 from gatewright.runtime.worker.parent.tasks import AgentCode, ResultT, StartWorker, WorkerTask
 from gatewright.runtime.worker.parent.worker import Worker, WorkerJob
 from gatewright.runtime.worker.wire import Wire
@@ -111,10 +111,8 @@ class WorkerPool:
             if attempt.in_flight:
                 await end_model_calls(attempt, has_answered=job.has_answer)
         self._note_ending(done, attempt)
-        fault = self._environment_fault(done["failed_import"]) if "failed_import" in done else None
-        if fault:
-            self._refusal = BrokenEnvironment(fault.message)
-            raise BrokenEnvironment(fault.message)
+        if "failed_import" in done:
+            self._require_sound_environment(done["failed_import"])
         return task.read_result(done)
 
     def refuse_further_tasks(self, reason: str) -> None:
@@ -281,28 +279,20 @@ class WorkerPool:
         try:
             await worker.start(start, first_job, self._settings.timeout_seconds + IMPORT_SECONDS)
         except AgentError as error:
-            raise self._start_failure(error, worker.failed_import, first_job) from None
+            step = f"importing `{agent.entrypoint}`" if agent else "starting a worker"
+            self._require_sound_environment(worker.failed_import, f"{step} failed: ")
+            raise AgentError(error.kind, f"{step} failed: {error}") from None
         if self.on_first_start and not self._has_started_one:
             self.on_first_start()
         self._has_started_one = True
         self._start_seconds = time.monotonic() - began
         return worker
 
-    def _start_failure(
-        self, error: AgentError, failed_import: str | None, first_job: WorkerJob
-    ) -> Exception:
-        agent = self._settings.agent
-        step = f"importing `{agent.entrypoint}`" if agent else "starting a worker"
-        fault = self._environment_fault(failed_import) if failed_import else None
-        message = f"{step} failed: {fault.message if fault else error}"
-        # An agent that meets another version of a package answers nothing, so its run is unknown
-        # in any case. As errors, its trials let `diagnose --blame` find the bump behind that.
-        if fault and (fault.is_package_absent or first_job.attempt.node is not None):
-            return BrokenEnvironment(message)
-        return AgentError(error.kind, message)
-
-    def _environment_fault(self, traceback: str) -> EnvironmentFault | None:
-        return environment_fault(traceback, self._setup)
+    def _require_sound_environment(self, failed_import: str | None, prefix: str = "") -> None:
+        """Raise BrokenEnvironment if that is what the traceback of a failed import shows."""
+        fault = environment_fault(failed_import, self._setup) if failed_import else None
+        if fault:
+            raise BrokenEnvironment(prefix + fault) from None
 
     def _do_without_worker(self, first_job: WorkerJob, error: Exception) -> None:
         """Go on after a worker did not start. Others may have, as where an agent takes a lock."""
