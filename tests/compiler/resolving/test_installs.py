@@ -78,6 +78,11 @@ def test_what_is_found_with_no_settings(project, files, expected):
         ({**UV, **NPM}, PYTHON, [UV_SYNC]),
         ({**UV, **NPM}, NODE, [NPM_CI]),
         ({**UV, **NPM}, {"command": ["make", "answer"]}, [UV_SYNC, NPM_CI]),
+        (
+            under("bot", {**NPM, "run.sh": ""}),
+            {"command": ["sh", "bot/run.sh"]},
+            ["bot bot/node_modules: npm ci"],
+        ),
         ({"package.json": "{}"}, NODE, [". node_modules: npm install --no-package-lock"]),
         (
             {**NPM, **under("bot", {**NPM, "src/main.js": ""})},

@@ -77,9 +77,10 @@ class _Search:
         found = self._default_python(parts)
         self.environment = found.environment if found else root / ".venv"
         # Where all agents name the same environment, that is the project's.
-        if len(environments) == 1 and (shared := environments.pop()):
+        shared = environments.pop() if len(environments) == 1 else None
+        if shared:
             self.environment = shared
-            found = self._found_for(shared)
+            found = self._found_for(shared) or found
         self.default = named.fill(self.environment, found, is_default=True)
 
     def with_installs(self, target: Target) -> Target:
@@ -96,13 +97,13 @@ class _Search:
         environment = None
         if re.fullmatch(r"[^/].*/bin/python[\d.]*", program):
             environment = _joined(self._root, program).parent.parent
-        elif program in ("uv", "poetry") and self._project_folders(part):
-            found = self._finder.python(self._project_folders(part)[0])
-            environment = found.environment if found else None
         elif (part.settings.python or "").startswith("."):
             interpreter = find_interpreter(part.settings.python, self._root, repository)
             is_in_bin = interpreter.prefix != interpreter.executable.parent
             environment = interpreter.prefix if is_in_bin else None
+        elif program in ("uv", "poetry") and self._project_folders(part):
+            found = self._finder.python(self._project_folders(part)[0])
+            environment = found.environment if found else None
         return environment if environment and repository in environment.parents else None
 
     def own_python(self, part: Target) -> list[Install]:
@@ -144,7 +145,8 @@ class _Search:
         files = [
             file for part in parts if not self.own_environment(part) for file in part.entry_files
         ]
-        starts = [self._root, *(file.parent for file in files if file.suffix == ".py")]
+        scripts = [file for file in files if file.suffix in (".py", ".sh")]
+        starts = [self._root, *(script.parent for script in scripts)]
         return next(filter(None, map(self._finder.python, starts)), None)
 
     def _python(self, part: Target) -> list[Install]:
@@ -158,8 +160,10 @@ class _Search:
         files = [*part.entry_files, *(file for mcp in part.enabled("mcp") for file in mcp.files)]
         starts = [file.parent for file in files if _NODE_SCRIPT.fullmatch(file.suffix)]
         starts += self._project_folders(part)
-        found = filter(None, map(self._finder.node, starts or [self._root]))
         runs_node = bool(starts) or any(map(_NODE_PROGRAM.fullmatch, _programs(part)))
+        # A shell script may start Node too.
+        starts += [file.parent for file in files if file.suffix == ".sh"]
+        found = filter(None, map(self._finder.node, starts or [self._root]))
         installs = [install for install in found if runs_node or install.lock]
         if self._named.may_search:
             return installs
