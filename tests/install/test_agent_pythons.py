@@ -163,3 +163,18 @@ def test_a_file_that_pathlib_looked_for_voids_the_trials_once_it_exists(project,
     project("gate")
     project.write("switch", "")
     assert "regressed" in project("gate", "--resume", code=3).out
+
+
+@pytest.mark.parametrize("python", ["3.14"], indirect=True)
+def test_an_annotation_may_name_what_only_a_type_checker_imports(project, python):
+    code = """
+        from typing import TYPE_CHECKING
+        if TYPE_CHECKING:
+            from gatewright.api import Context
+        def weather(city: str, context: Context): return "sun"
+        def answer(text: str, context: Context): return weather(text, context)
+    """
+    replies = [{"tool": "weather", "when": {"city": "Oslo"}, "reply": "rain"}]
+    case = {"input": "Oslo", "expected": "rain", "tool_replies": replies}
+    project.define([case], code, agent={"python": python})
+    assert [trial.get("fault") or trial["status"] for trial in project.trials()] == ["passed"]

@@ -137,10 +137,10 @@ def _parameters_after_input(function: Callable[..., object]) -> list[Parameter]:
         code = function.__code__
         if code.co_argcount + code.co_kwonlyargcount == 1:
             return []
-    import inspect
+    from gatewright.spec.backports import signature_of
 
     try:
-        return list(inspect.signature(function).parameters.values())[1:]
+        return list(signature_of(function).parameters.values())[1:]
     except ValueError:
         return []
 
