@@ -33,6 +33,11 @@ class PackageIndex:
     def url(self):
         return f"http://127.0.0.1:{self.port}"
 
+    @property
+    def serving(self):
+        """The start of a command that has the index on its fixed port."""
+        return sys.executable, __file__, self.folder
+
     def __enter__(self):
         self._server = ThreadingHTTPServer(("127.0.0.1", self.port), _Handler)
         self._server.index = self
@@ -57,7 +62,7 @@ class PackageIndex:
         files[f"{info}/RECORD"] = "".join(f"{file},,\n" for file in [*files, f"{info}/RECORD"])
         with zipfile.ZipFile(self.folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
             for file, text in files.items():
-                wheel.writestr(file, text)
+                wheel.writestr(zipfile.ZipInfo(file), text)
 
     def publish_module(self, name, version, code):
         package = {"name": name, "version": version, "type": "module", "main": "index.js"}
@@ -112,7 +117,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(content)))
-        self.send_header("Cache-Control", "no-store")
+        # Tests share uv's cache, and must each get their own wheels. That of npm is their own.
+        is_kept = status == 200 and self.path.endswith(".tgz")
+        self.send_header("Cache-Control", "max-age=600" if is_kept else "no-store")
         self.end_headers()
         if self.command == "GET":
             self.wfile.write(content)

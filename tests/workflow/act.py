@@ -15,6 +15,7 @@ from pathlib import Path
 
 import github_api
 from install.offline import offline
+from package_managers import PNPM, POETRY
 from support import SCRIPTS, Project
 from workflow.programs import program
 
@@ -77,6 +78,7 @@ class Runner:
     def __init__(self, folder, wheels):
         self.folder, self.wheels = folder, wheels
         self.programs = folder / "bin"
+        self.uv_cache = folder / "uv-cache"
         self.programs.mkdir()
         (self.programs / "uv").symlink_to(SCRIPTS / "uv")
         (self.programs / "python3").symlink_to(Path(sys.executable).resolve())
@@ -100,6 +102,7 @@ class Runner:
         secrets = {"GITHUB_TOKEN": "no-such-token", **(secrets or {})}
         # Always offline: on start-up act opens a socket to a public address.
         command = offline(
+            *self._servers(),
             *(sys.executable, github_api.__file__, home / "github.json"),
             *(program("act"), event, "--json", "--eventpath", home / "event.json"),
             *("--workflows", workflow, "--platform", "ubuntu-latest=-self-hosted"),
@@ -127,6 +130,10 @@ class Runner:
         github = json.loads((home / "github.json").read_text())
         return Run(done.returncode, records, home / "artifacts", remote, github)
 
+    def _servers(self):
+        """Return the start of a command that serves what the jobs need, beside GitHub's API."""
+        return ()
+
     def _environment(self, home):
         # Steps inherit all of this, so it must not lead to the checkout's own Gatewright.
         return {
@@ -134,11 +141,41 @@ class Runner:
             "HOME": str(home),
             "ACT_DISABLE_VERSION_CHECK": "1",
             "STAND_IN_ARTIFACTS": str(home / "artifacts"),
+            "STAND_IN_CACHE": str(self.folder / "cache"),
             "STAND_IN_PROGRAMS": str(self.programs),
             "STAND_IN_REMOTE": (home / "remote").as_uri(),
-            "UV_CACHE_DIR": str(self.folder / "uv-cache"),
+            "UV_CACHE_DIR": str(self.uv_cache),
             "UV_FIND_LINKS": ",".join(map(str, self.wheels)),
             "UV_OFFLINE": "1",
+        }
+
+
+class RunnerWithIndex(Runner):
+    """A machine that also has Poetry, Node, npm and pnpm, and reaches the packages of `index`."""
+
+    def __init__(self, folder, plain_runner, index):
+        """It shares the wheels of another runner, and the cache in which they are unpacked."""
+        super().__init__(folder, plain_runner.wheels)
+        self.uv_cache = plain_runner.uv_cache
+        self.index = index
+        for tool in (POETRY, PNPM, *map(shutil.which, ["node", "npm"])):
+            (self.programs / Path(tool).name).symlink_to(tool)
+        # These settings are for Gatewright's own install. `uv sync` does not read them.
+        links = json.dumps(list(map(str, self.wheels)))
+        settings = f'[pip]\nfind-links = {links}\nindex-url = "{index.url}/simple"\n'
+        Project(folder / "config").write("uv/uv.toml", settings)
+
+    def _servers(self):
+        return self.index.serving
+
+    def _environment(self, home):
+        environment = super()._environment(home)
+        del environment["UV_FIND_LINKS"], environment["UV_OFFLINE"]
+        return environment | {
+            "PATH": f"{self.programs}{os.pathsep}{os.defpath}",
+            "XDG_CONFIG_HOME": str(self.folder / "config"),
+            "npm_config_audit": "false",
+            "npm_config_update_notifier": "false",
         }
 
 

@@ -2,6 +2,8 @@ name: Stand-in for astral-sh/setup-uv
 description: Puts a folder that holds uv and a bare Python on PATH.
 inputs:
   enable-cache:
+    description: Unused, as the runner's jobs share uv's cache anyway.
+  cache-dependency-glob:
     description: Unused.
   python-version:
     description: Becomes UV_PYTHON.

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gatewright.compiler.plan import Install
-from gatewright.compiler.repository.git import git
-from gatewright.compiler.repository.ignored import ignored_paths
+from gatewright.compiler.repository.git import git, is_committed
 from gatewright.compiler.repository.interpreter import is_environment
 from gatewright.compiler.repository.paths import real_path
 from gatewright.runtime.running.environments.relocating import entries_below
@@ -51,7 +50,7 @@ class Stage:
         self._link_ignored_archives()
         for install in installs:
             folder = self.checkout / install.folder.relative_to(self.source)
-            self._copy_ignored_settings(folder)
+            self._copy_local_settings(folder)
             self._link_outward_paths(folder, install.files)
 
     def anchor_outward_links(self, folder: Path) -> None:
@@ -83,11 +82,16 @@ class Stage:
             if not is_installed and os.path.isfile(self.checkout / name):
                 self._link(self.checkout / name)
 
-    def _copy_ignored_settings(self, folder: Path) -> None:
-        files = [each / name for each in (folder, *folder.parents) for name in _SETTINGS_FILES]
-        for file in ignored_paths(filter(os.path.isfile, files), self.checkout):
-            if not os.path.lexists(self._mirrored(file)):
-                shutil.copy(file, self._mirrored(file))
+    def _copy_local_settings(self, folder: Path) -> None:
+        folders = [each for each in (folder, *folder.parents) if each.is_relative_to(self.checkout)]
+        files = [each / name for each in folders for name in _SETTINGS_FILES]
+        for file in filter(Path.is_file, files):
+            twin = self._mirrored(file)
+            # A token is often appended to an `.npmrc` that is committed.
+            is_local = not twin.exists() or file.name == ".npmrc"
+            if is_local and not is_committed(file):
+                twin.unlink(missing_ok=True)
+                shutil.copy(file, twin)
 
     def _link_outward_paths(self, folder: Path, files: Iterable[Path]) -> None:
         texts = [file.read_text("utf-8", errors="replace") for file in files]
