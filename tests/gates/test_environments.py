@@ -255,6 +255,16 @@ def test_blame_names_a_bump_among_other_edits(project, index):
     assert state_of(project.root / ".venv") == before
 
 
+@pytest.mark.exhaustive
+def test_blame_names_a_bump_that_breaks_an_import(project, index):
+    team = Uv(project, index).start()
+    to_main(project)
+    index.publish_wheel("words", "2.0.0", "")
+    team.bump()
+    project("gate", code=2)
+    assert project("diagnose", "--blame", "--json").json["blame"]["at_fault"] == ["lock:uv.lock"]
+
+
 def test_blame_clears_a_harmless_bump(project, index):
     team = Uv(project, index).start()
     to_main(project)
@@ -276,3 +286,16 @@ def test_blame_finds_the_lock_of_a_baseline_that_names_none(project, index):
     project("gate", code=3)
     said = project("diagnose", "--blame").out
     assert "`lock:uv.lock` is at fault: reverting it mends cases (words 1.0.0 → 1.1.0)" in said
+
+
+@pytest.mark.exhaustive
+def test_blame_puts_back_the_files_that_a_requirements_file_includes(project, index):
+    team = Requirements(project, index).start()
+    project.write("pins.txt", project.read(team.lock))
+    project.write(team.lock, "-r pins.txt\n")
+    project.write("main.py", "import words\nprint(words.days(input()))\n")
+    project.define(CASES, agent={"adapter": "command", "command": [".venv/bin/python", "main.py"]})
+    to_main(project)
+    project.edit("pins.txt", "words==1.0.0", "words==1.1.0")
+    team.install()
+    assert blame(project) == {"lock:requirements.txt": "at fault"}

@@ -67,14 +67,16 @@ def open_branch(gatewright_wheel):
         exhaustive(Npm, "apps/help desk"),
     ],
 )
-def test_only_a_bump_of_the_lock_turns_the_check_red(runner, start, open_branch, kind, folder):
+def test_only_a_bump_of_the_lock_turns_the_check_red(
+    runner, project, start, open_branch, kind, folder
+):
     team = start(kind, folder)
     shop = team.project
     open_branch(shop)
     (code,) = shop.root.glob("agent.*")
     code.write_text(code.read_text() + "\n")
     shop.commit()
-    run = runner.run(shop)
+    run = runner.run(project)
     run.expect(GREEN)
     if kind in (Poetry, Npm, Pnpm):
         assert "Cache saved" in run.log("plan")
@@ -84,7 +86,7 @@ def test_only_a_bump_of_the_lock_turns_the_check_red(runner, start, open_branch,
     team.bump()
     assert shop.git("diff", "--name-only", "--relative") == team.lock
     shop.commit()
-    run = runner.run(shop)
+    run = runner.run(project)
     run.expect(RED)
     assert BUMP in run.summary("verdict")
     assert OWN_ENVIRONMENT in run.summary("verdict")
@@ -141,18 +143,17 @@ def test_each_agent_runs_on_its_own_lock(runner, project, start, open_branch):
     new = start(Poetry, "new")
     new.bump()
     # This agent breaks on the release that the other needs.
-    new.project.edit("agent.py", "days(text)", "days(text).replace('days', '').replace('week', 'day')")
+    new.project.edit(
+        "agent.py", "days(text)", "days(text).replace('days', '').replace('week', 'day')"
+    )
     for name in ("old", "new"):
         (project.root / name / "gatewright.yaml").unlink()
     project.env = old.project.env
     agent = {"entrypoint": "old.agent:answer", "python": "old/.venv/bin/python"}
     project.define(CASES, agent=agent, gate={"control": True})
-    second = """
----
-{kind: Agent, id: new, adapter: python, entrypoint: "new.agent:answer", python: new/.venv/bin/python}
----
-{kind: Gate, id: new, target: new, eval: suite, deterministic: true}
-"""
+    new_agent = "id: new, adapter: python, entrypoint: 'new.agent:answer', python: new/.venv"
+    gate = "id: new, target: new, eval: suite, deterministic: true"
+    second = f"---\n{{kind: Agent, {new_agent}}}\n---\n{{kind: Gate, {gate}}}\n"
     project.write("gatewright.yaml", project.read("gatewright.yaml") + second)
     project.write(".gitignore", "__pycache__/\n")
     open_branch(project)

@@ -112,7 +112,7 @@ class _SurfaceReversion:
         for old in old_installs:
             if old.lock and self._in_copy(old.lock) == lock:
                 environments.add(self._in_copy(old.environment))
-                self._restore([old.lock])
+                self._restore([old.lock, *(file for file in old.files if file.suffix == ".txt")])
         for old in old_installs:
             if self._in_copy(old.environment) in environments and old not in self.old_installs:
                 self.old_installs.append(old)

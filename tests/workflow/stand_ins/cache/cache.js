@@ -1,4 +1,5 @@
 // As on GitHub, the key is that of the first step, and the second finds it in its state.
+const { execFileSync } = require("node:child_process");
 const fs = require("node:fs");
 const path = require("node:path");
 
@@ -9,10 +10,12 @@ const kept = path.join(process.env.STAND_IN_CACHE, key);
 if (!process.env.STATE_key) {
   fs.appendFileSync(process.env.GITHUB_STATE, `key=${key}\n`);
   if (fs.existsSync(kept)) {
-    fs.cpSync(kept, folder, { recursive: true, verbatimSymlinks: true });
+    fs.mkdirSync(folder, { recursive: true });
+    execFileSync("tar", ["-xf", kept, "-C", folder]);
     console.log(`Cache restored from key: ${key}`);
   }
 } else if (fs.existsSync(folder) && !fs.existsSync(kept)) {
-  fs.cpSync(folder, kept, { recursive: true, verbatimSymlinks: true });
+  fs.mkdirSync(process.env.STAND_IN_CACHE, { recursive: true });
+  execFileSync("tar", ["-cf", kept, "-C", folder, "."]);
   console.log(`Cache saved with key: ${key}`);
 }

@@ -8,11 +8,11 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from gatewright.compiler.plan import Plan
@@ -128,7 +128,7 @@ class CachedEnvironment:
         (self.folder / _RECORD).unlink(missing_ok=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _wait_for_lock(self) -> AcquireReturnProxy:
+    def _wait_for_lock(self) -> AbstractContextManager[object]:
         self.folder.parent.mkdir(exist_ok=True)
         try:
             return self._lock().acquire(timeout=1)
