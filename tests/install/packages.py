@@ -39,10 +39,11 @@ def build_wheel(source, folder):
     return folder / call(sys.executable, "-c", hook, folder, cwd=source).strip()
 
 
-def dependency_wheels(python=sys.executable):
-    """A folder of the locked wheels that building and running Gatewright need, and no others."""
+def dependency_wheels(python=sys.executable, more=()):
+    """A folder of the locked wheels that building and running Gatewright need, and of `more`."""
     settings = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
     wanted = settings["project"]["dependencies"] + settings["build-system"]["requires"]
+    wanted += more
     lock = CHECKOUT / "requirements.lock"
     key = repr([wanted, lock.read_text(), call(python, "-VV")])
     folder = CHECKOUT / ".tools" / "wheels" / hashlib.sha256(key.encode()).hexdigest()[:12]
