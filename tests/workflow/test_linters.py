@@ -121,7 +121,7 @@ def test_every_kind_of_install(project):
 
     private = "git_token: READ_TOKEN, install_secrets: [NPM_TOKEN], submodules: true, comment: true"
     compile_with(project, f"{settings}, {private}", agents)
-    assert "token: ${{ secrets.READ_TOKEN || github.token }}" in project.read(WORKFLOW)
+    assert "Check out the submodules" in project.read(WORKFLOW)
     assert complaints(project) == {}
 
 
