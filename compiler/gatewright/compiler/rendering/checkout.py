@@ -75,10 +75,9 @@ class Checkout:
         """Return the files and folders that the manifests name, or that are installed from."""
         plan = self.plan
         paths = {*plan.manifest_files, *self._installed_paths, *self._entry_files}
-        for owner in (*plan.targets.values(), *plan.evals.values()):
-            names = [name for name in owner.sources if not glob.has_magic(name)]
-            paths.update(plan.repository / name for name in names)
-        return paths
+        names = [name for target in plan.targets.values() for name in target.sources]
+        names += [name for eval in plan.evals.values() for name in eval.sources]
+        return paths | {plan.repository / name for name in names if not glob.has_magic(name)}
 
     @cached_property
     def _entry_files(self) -> list[Path]:
