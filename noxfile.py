@@ -123,7 +123,8 @@ def lowest(session: nox.Session) -> None:
     venv = TOOLS / "lowest"
     session.run("uv", "venv", "--quiet", "--clear", venv)
     install = "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", venv
-    lowest_direct = "--resolution", "lowest-direct", "--requirement", "pyproject.toml"
+    # Without `--upgrade`, a later version that pytest has brought would stay.
+    lowest_direct = "--upgrade", "--resolution", "lowest-direct", "--requirement", "pyproject.toml"
     python = *OFFLINE, venv / "bin" / "python", "-m"
     session.run(*install, "--constraint", LOCKS["dev"], "hypothesis", "pytest", "pytest-xdist")
     session.run(*install, "--no-deps", "--editable", ".")

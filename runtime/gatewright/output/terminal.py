@@ -165,7 +165,8 @@ def _write_in_colour(blocks: Iterable[Block], stream: TextIO) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    console = Console(file=stream, soft_wrap=True)
+    # Before version 14, rich takes an empty NO_COLOR for a refusal too.
+    console = Console(file=stream, soft_wrap=True, no_color=bool(os.environ.get("NO_COLOR")))
     for line in _safe_lines(blocks):
         if isinstance(line, Verbatim):
             print(line.text, file=stream, flush=True)

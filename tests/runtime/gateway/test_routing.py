@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -131,6 +132,9 @@ def test_the_headers_of_an_openai_account_go_to_no_other_provider(
     }
     project.run(env=account | {"TEAM_KEY": "team-key-123"})
     names = {"openai-organization", "openai-project", "x-team"}
+    if version("openai").startswith("1."):
+        # That SDK does not read OPENAI_CUSTOM_HEADERS.
+        names.remove("x-team")
     expected = names if is_sent else set()
     assert [names & each.headers.keys() for each in provider.received] == [expected] * 2
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from runtime.targets.mcp_versions import SERVER_PYTHON
 from support import completion
 
 CASES = [{"input": "tea", "expected": "tea"}]
@@ -94,7 +95,7 @@ def test_no_server_or_attachment_has_the_key(project, server):
         "guard.py", noting("of-guard") + "class Guard:\n    def wrap_hook(self, hook): return hook"
     )
     agent = server.agent() | {
-        "mcps": [{"name": "shop", "command": [sys.executable, "shop.py"]}],
+        "mcps": [{"name": "shop", "command": [SERVER_PYTHON, "shop.py"]}],
         "attachments": [{"name": "guard", "entrypoint": "guard:Guard"}],
     }
     project.define(CASES, LISTING, agent=agent, eval={"judge": judge(server, "JUDGE_KEY")})
