@@ -58,7 +58,7 @@ def test_a_regression_is_red_and_leaves_its_evidence(runner, shop):
 
 @pytest.mark.exhaustive
 def test_only_declared_dependencies_are_installed(runner, shop):
-    shop.edit("gatewright.yaml", "[requirements.txt]", "[]")
+    shop.edit("gatewright.yaml", "dependencies: [requirements.txt]", "find_locks: false")
     shop("compile")
     shop.commit()
     run = runner.run(shop)
@@ -206,11 +206,11 @@ def test_a_project_in_a_subfolder_with_its_own_set_up(runner, project, open_shop
     shop = open_shop("apps/help desk")
     version = "{}.{}".format(*sys.version_info)
     setup = "setup: [{run: 'uv pip install --quiet \"$WANTED\"', env: {WANTED: shop-words}}]"
-    settings = f'python: "{version}"\n  workflow: desk.yml\n  {setup}'
+    settings = f'python: "{version}"\n  find_locks: false\n  workflow: desk.yml\n  {setup}'
     shop.edit("gatewright.yaml", "dependencies: [requirements.txt]", settings)
     shop("compile")
     shop.commit()
-    runner.run(project, workflow=".github/workflows/desk.yml").expect(GREEN)
+    runner.run(project, workflow=".github/workflows/desk.yml").expect({"choose": True, **GREEN})
 
 
 def test_a_secret_reaches_only_the_gate_that_names_it(runner, shop):
