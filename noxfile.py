@@ -139,6 +139,7 @@ def lowest(session: nox.Session) -> None:
         settings = nox.project.load_toml("pyproject.toml")["tool"]["pytest"]["ini_options"]
         fast = [str(path) for pattern in settings["testpaths"] for path in Path().glob(pattern)]
         folders = *fast, *SLOW
+        session.run(*install, "matplotlib", "pre-commit", "uv")
     # The schemas are shipped as files, which only the locked pydantic has to generate.
     session.run(
         *python, *pytest(session, *folders), "--ignore", "tests/spec/test_generated_schemas.py"
