@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 from gatewright.spec.extras import how_to_add
@@ -50,7 +50,7 @@ def _load_tokenizer(file: Path) -> TokenCounter:
     try:
         tokenizer = Tokenizer.from_file(str(file))
         # From version 1.0 on, only a compiled tokenizer can encode.
-        encoder = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        encoder: Any = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     except Exception as error:
         message = f"cannot read the tokenizer: {error}"
         hint = "name a `tokenizer.json`, as models on Hugging Face have"

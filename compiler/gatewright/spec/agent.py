@@ -127,8 +127,12 @@ class FrameworkSettings(Model):
     configurable: dict[str, JsonValue] = Field(
         {}, description="For LangChain and LangGraph: `configurable` values of the run's config."
     )
-    input_key: Name | None = Field(None, description="For them and CrewAI: the key that takes the input.")
-    output_key: Name | None = Field(None, description="For LangChain and LangGraph: the key that holds the answer.")
+    input_key: Name | None = Field(
+        None, description="For them and CrewAI: the key that takes the input."
+    )
+    output_key: Name | None = Field(
+        None, description="For LangChain and LangGraph: the key that holds the answer."
+    )
 
     @model_validator(mode="after")
     def _has_one_context(self) -> Self:
