@@ -265,6 +265,33 @@ def test_blame_names_a_bump_that_breaks_an_import(project, index):
     assert project("diagnose", "--blame", "--json").json["blame"]["at_fault"] == ["lock:uv.lock"]
 
 
+@pytest.mark.parametrize(
+    "release",
+    ["weeks = str", pytest.param("days = lambda count: 1 / 0", marks=pytest.mark.exhaustive)],
+)
+def test_a_bump_that_leaves_no_answer_blocks_and_gets_a_control(project, index, release):
+    team = Uv(project, index).start(CONTROL)
+    to_main(project)
+    index.publish_wheel("words", "1.2.0", release)
+    team.bump()
+    gate = project("gate", "--base", "main", "--json", code=2).gate
+    assert gate["blocks"] and gate["control"]["fault"] == "change"
+    (note,) = [found["message"] for found in gate["findings"] if found["rule"] == "bump"]
+    assert "(words 1.0.0 → 1.2.0)" in note
+    assert project("diagnose", "--blame", "--json").json["blame"]["at_fault"] == ["lock:uv.lock"]
+
+
+def test_a_package_that_is_locked_and_not_yet_installed_blames_no_bump(project, index):
+    team = Uv(project, index).start(CONTROL)
+    to_main(project)
+    index.publish_wheel("tidy", "1", "")
+    team.uv("add", "--no-sync", "tidy")
+    project.write("agent.py", "import tidy\n" + project.read("agent.py"))
+    found = project("gate", "--base", "main", "--json", code=2)
+    assert found.gate["control"] is None
+    assert "likely cause" not in found.out and "uv sync" in found.out
+
+
 def test_blame_clears_a_harmless_bump(project, index):
     team = Uv(project, index).start()
     to_main(project)
@@ -278,7 +305,7 @@ def test_blame_finds_the_lock_of_a_baseline_that_names_none(project, index):
     team = Uv(project, index).start()
     project("baseline", "update")
     baseline = json.loads(project.read("baselines/check.json"))
-    del baseline["locks"], baseline["surfaces"]["lock:uv.lock"]
+    del baseline["metering"], baseline["locks"], baseline["surfaces"]["lock:uv.lock"]
     project.write("baselines/check.json", json.dumps(baseline))
     project.commit()
     team.bump()

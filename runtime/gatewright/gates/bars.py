@@ -1,12 +1,12 @@
 """The bar that a target is held to: a gate's rules together with a baseline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from gatewright.gates.baselines.baseline import Baseline
-from gatewright.runtime.records.locks import Locks, lock_fingerprints
+from gatewright.runtime.records.locks import Locks
 from gatewright.runtime.records.results import Results
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.fingerprinted import written_rules
@@ -25,6 +25,8 @@ class Bar:
     base_commit: str | None = None
     # The locks of the base commit's target, if the change has others.
     base_locks: Locks | None = None
+    # Those that a baseline of release 0.1.0 was committed with, if git can tell.
+    baseline_locks: Locks | None = field(default=None, compare=False)
 
     @classmethod
     def from_results(cls, rules: GateManifest, results: Results) -> "Bar":
@@ -34,12 +36,10 @@ class Bar:
 
     @property
     def baseline_with_locks(self) -> Baseline | None:
-        """Return the baseline to report against, with the base commit's locks if it knows none."""
-        baseline = self.baseline
-        if baseline is None or baseline.locks is not None or self.base_locks is None:
-            return baseline
-        surfaces = baseline.surfaces | lock_fingerprints(self.base_locks)
-        return baseline.model_copy(update={"surfaces": surfaces, "locks": self.base_locks})
+        """Return the baseline to report against, with the likeliest locks if it knows none."""
+        if self.baseline is None:
+            return None
+        return self.baseline.with_locks(self.baseline_locks or self.base_locks)
 
     @property
     def fingerprint(self) -> str:
@@ -73,10 +73,11 @@ class Bar:
 
     @model_serializer(mode="wrap")
     def _serialize(self, serialize: SerializerFunctionWrapHandler) -> Any:
-        """Leave `base_commit` out where there is none."""
+        """Leave the newer fields out where they are empty."""
         written = serialize(self)
-        if self.base_commit is None:
-            written.pop("base_commit", None)
+        for name in ("base_commit", "base_locks", "baseline_locks"):
+            if getattr(self, name) is None:
+                written.pop(name, None)
         return written
 
 

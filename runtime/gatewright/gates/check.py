@@ -18,6 +18,7 @@ from gatewright.gates.result import (
     result_without_trials,
 )
 from gatewright.gates.running.audit import run_audit
+from gatewright.gates.running.bumps import bump_behind_crash
 from gatewright.gates.running.control import prepare_control, run_control
 from gatewright.gates.running.trials import run_trials
 from gatewright.gates.stored.judged import Judged, write_judged
@@ -56,14 +57,17 @@ def check_gate(
         evaluation = evaluation.including(lowering)
 
     # 4. Control: after a live failure, look for what is at fault.
-    control = _control(plan, gate_plan, planned, evaluation, outcome.run, settings)
-    drift_notes = _drift_notes(gate_plan, evaluation, outcome.run, control)
+    bump = bump_behind_crash(plan, planned.gate, bars[0], outcome.run)
+    control = None
+    if bump or evaluation.judgement.verdict == "fail":
+        control = _control(plan, gate_plan, planned, outcome.run, settings)
+    causes = [bump] if bump else _drift_notes(gate_plan, evaluation, outcome.run, control)
 
     # 5. Audit the attachments that the rules name.
     audit = run_audit(plan, planned.gate, planned.bars, outcome, settings)
 
     # 6. Record the verdict beside the run.
-    findings = [*planned.preflight.findings, *mode_notes, *drift_notes, *audit.findings]
+    findings = [*planned.preflight.findings, *mode_notes, *causes, *audit.findings]
     evaluation = evaluation.including(findings)
     context = _context_of_run(plan, gate_plan, planned.preflight, outcome.run)
     follow_ups = FollowUpRuns(control, audit.outcomes)
@@ -118,14 +122,9 @@ def _wants_control(planned: PlannedGate) -> bool:
 
 
 def _control(
-    plan: Plan,
-    gate_plan: GatePlan,
-    planned: PlannedGate,
-    evaluation: Evaluation,
-    run: Run,
-    settings: RunSettings,
+    plan: Plan, gate_plan: GatePlan, planned: PlannedGate, run: Run, settings: RunSettings
 ) -> ControlResult | None:
-    if _wants_control(planned) and gate_plan.base and _has_failed_live(evaluation, run):
+    if _wants_control(planned) and gate_plan.base and run.mode == "live":
         return run_control(plan, planned.gate.id, gate_plan.base, run, settings)
     return None
 
@@ -136,8 +135,11 @@ def _drift_notes(
     """Return a note if a scheduled run has failed, though its target has not changed."""
     if control or gate_plan.trigger != "schedule" or not _has_failed_live(evaluation, run):
         return []
-    baseline = evaluation.bars[0].baseline
-    if baseline is None or staleness(baseline, run).surfaces:
+    baseline = evaluation.bars[0].baseline_with_locks
+    if baseline is None:
+        return []
+    surfaces = staleness(baseline, run).surfaces
+    if surfaces or surfaces.not_compared:
         return []
     note = "no surface has changed since the baseline, so this is drift outside them, or luck"
     return [finding("drift", "pass", note)]

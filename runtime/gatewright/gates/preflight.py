@@ -10,6 +10,7 @@ from gatewright.gates.approval import why_unapproved
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import missing_baseline_message, read_baseline
 from gatewright.gates.comparing.comparison import Drift
+from gatewright.gates.old_baselines.locks import with_baseline_locks
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.edits import (
     changed_locks,
@@ -125,6 +126,11 @@ def plan_gate(
         prefix=prefix,
         findings=findings,
     )
+    # The reports compare with the first bar's baseline.
+    if choice.runs and base_bar:
+        base_bar = with_baseline_locks(plan, gate, base_bar)
+    elif choice.runs:
+        own_bar = with_baseline_locks(plan, gate, own_bar)
     return PlannedGate(gate, preflight, base_bar, own_bar, _may_fall_back(bars, trigger))
 
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gatewright.gates.comparing.comparison import Drift
     from gatewright.gates.differences import Difference
 
+NOT_COMPARED = "not compared, since release 0.1.0 recorded no locks"
 _MOST_DRIFTED_NAMES = 40
 _TEMPLATES_BY_RESOURCE: dict[Resource, str] = {
     "tokens": "{} tokens",
@@ -104,8 +105,13 @@ def describe_drift(changed: "Drift | None") -> str | None:
     """Return the names that were added, removed or edited, or None if nothing was compared."""
     if changed is None:
         return None
-    if not changed:
-        return "unchanged"
+    if changed.not_compared:
+        others = _describe_changes(changed) if changed else "no other has changed"
+        return f"{', '.join(changed.not_compared)} {NOT_COMPARED}; {others}"
+    return _describe_changes(changed) if changed else "unchanged"
+
+
+def _describe_changes(changed: "Drift") -> str:
     parts: list[str] = []
     for kind, names in changed.by_change.items():
         parts.extend(f"{name} {kind}" for name in names)

@@ -62,6 +62,18 @@ def test_a_run_that_judged_nothing_gets_no_comment(project, github, conclusion):
     assert github.state["comments"] == []
 
 
+def test_the_comment_names_a_bump(project, github):
+    project.write("requirements.txt", "words==1.0.0\n")
+    project.define([{"input": "a", "expected": "a"}], "answer = str")
+    project("baseline", "update")
+    project.commit()
+    project.write("requirements.txt", "words==1.1.0\n")
+    project("gate", "--base", "main", "--results", "../verdicts.json")
+    post(project, github, "success")
+    (comment,) = github.state["comments"]
+    assert "`lock:requirements.txt` edited; `words 1.0.0 → 1.1.0`" in comment["body"]
+
+
 def test_the_label_comes_and_goes_with_the_debt(project, github):
     def labels():
         project("gate", "--base", "main", "--results", "../verdicts.json")

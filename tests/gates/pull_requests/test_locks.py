@@ -1,6 +1,7 @@
 """A lock is a surface: a bump makes the gates run, and every report names it."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -30,11 +31,16 @@ def planned(project):
 
 
 def forget_locks(project):
-    """Make the baseline as it was written before locks were surfaces."""
-    baseline = json.loads(project.read("baselines/check.json"))
-    del baseline["locks"], baseline["surfaces"]["lock:uv.lock"]
-    project.write("baselines/check.json", json.dumps(baseline).encode())
+    """Commit the baseline as release 0.1.0 wrote it."""
+    as_in_0_1(project.root / "baselines/check.json")
     project.commit()
+
+
+def as_in_0_1(file):
+    results = json.loads(file.read_text())
+    del results["metering"], results["loaded_is_complete"]
+    del results["locks"], results["surfaces"]["lock:uv.lock"]
+    file.write_text(json.dumps(results))
 
 
 def install(project, *folders):
@@ -114,6 +120,7 @@ def test_no_edit_of_a_lock_skips_the_gate(locked, change):
 def test_a_first_lock_is_an_added_surface(project):
     project.define(CASES, ECHO)
     project("baseline", "update")
+    assert "locks" not in project.read("baselines/check.json")
     project.write("requirements.txt", "nosuchpackage==1.0\n")
     assert "lock:requirements.txt added; nosuchpackage 1.0 added" in project("status").out
 
@@ -153,23 +160,46 @@ def test_trials_of_another_lock_are_not_resumed_or_added_to(locked):
     assert BUMP in locked("baseline", "update", "--new-cases", code=None).text
 
 
-def test_a_baseline_from_before_locks_is_current_and_the_base_names_a_bump(locked):
+def test_git_tells_the_locks_of_a_baseline_of_0_1(locked):
     forget_locks(locked)
     assert locked("status", "--json").json["gates"][0]["baseline"] == "current"
     unchanged = {"added": [], "removed": [], "edited": []}
     assert locked("gate", "check", "--base", "HEAD", "--json").gate["surfaces"] == unchanged
     bump(locked)
-    assert BUMP in locked("gate", "--base", "HEAD").out
-    assert BUMP in locked("diagnose").out
-    assert "added" not in locked("baseline", "update").out
+    locked.commit()
+    for command in ("status", "gate", "diagnose", "baseline update"):
+        assert f"lock:uv.lock edited; {BUMP}" in locked(*command.split()).out, command
     assert '"openai": "2.3.0"' in locked.read("baselines/check.json")
 
 
-def test_a_refresh_keeps_the_acceptance_of_a_baseline_from_before_locks(locked):
+def test_without_that_history_only_a_base_names_a_bump(locked, tmp_path):
+    forget_locks(locked)
+    clone = Project(tmp_path / "clone")
+    clone.git("clone", "-q", "--depth=1", locked.root.as_uri(), ".")
+    bump(clone)
+    said = clone("gate").out
+    assert "lock:uv.lock not compared" in said and "unchanged" not in said
+    assert BUMP in clone("gate", "--base", "HEAD").out
+
+
+def test_a_run_of_0_1_is_not_promoted_after_a_bump(locked):
+    folder = Path(locked("gate", "--json").gate["run"])
+    as_in_0_1(folder / "run.json")
+    (folder / "files.jsonl").unlink()
+    bump(locked)
+    assert "`uv.lock` changed" in locked("promote", code=3).out
+    locked.git("checkout", "uv.lock")
+    locked("promote")
+
+
+def test_a_refresh_keeps_the_acceptance_of_a_baseline_of_0_1_until_a_bump(locked):
     locked("baseline", "update", "check", "--accept", "Meant", "--base", "HEAD")
     forget_locks(locked)
     locked("baseline", "update")
     assert locked.git("status", "--porcelain") == ""
+    bump(locked)
+    assert BUMP in locked("baseline", "update").out
+    assert locked("status", "--json").json["gates"][0]["baseline"] == "current"
 
 
 def test_an_environment_that_lags_is_named_and_blocks_nothing(project):

@@ -1,6 +1,6 @@
 """What fills an environment: a lock file or the like, and the command that installs from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -59,6 +59,20 @@ class Install:
     def command(self) -> list[str]:
         """Return the words of the whole command. There are none if `tool_command` is None."""
         return [*self.tool_command.split(), *self.arguments] if self.tool_command else []
+
+    def moved(self, repository: Path, copy: Path) -> "Install":
+        """Return the same install in a copy of its repository."""
+
+        def in_copy(path: Path) -> Path:
+            return copy / path.relative_to(repository)
+
+        return replace(
+            self,
+            folder=in_copy(self.folder),
+            lock=in_copy(self.lock) if self.lock else None,
+            project_files=tuple(map(in_copy, self.project_files)),
+            environment=in_copy(self.environment),
+        )
 
     def variables(self, environment: Path) -> dict[str, str]:
         """Return the variables that send the command to a virtual environment that exists."""

@@ -55,11 +55,18 @@ def blame_surfaces(
     if not cases:
         return Blame(at_fault=[], message="no case broke, so there is nothing to blame")
     history = TargetHistory(stored, base)
-    if before.locks is None and run.locks:
+    if before.known_locks is None and run.locks:
         before = history.with_locks_of_its_commit(before)
     drift = staleness(before, run).surfaces
+    if not drift and drift.not_compared:
+        message = (
+            f"{listed(drift.not_compared)} may have changed, and no other surface has: release "
+            "0.1.0 recorded no locks, so name the baseline's commit with --base"
+        )
+        return Blame(at_fault=[], message=message, is_unknown=True)
     if not drift:
-        return Blame(at_fault=[], message="no surface changed: this is drift outside them, or luck")
+        cause = run.out_of_sync or "this is drift outside them, or luck"
+        return Blame(at_fault=[], message=f"no surface changed: {cause}")
 
     blame = _BlameSearch.of(stored, before, history, cases, trials, settings).blame(drift)
     write_blame(stored.folder, blame)

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.repository.commit import CommitCopy
-from gatewright.compiler.repository.git import commit_of, git
+from gatewright.compiler.repository.git import commit_of
 from gatewright.compiler.resolving.resolve import load_plan
+from gatewright.gates.old_baselines.locks import commit_of_baseline
 from gatewright.gates.stored.stored_run import StoredRun
-from gatewright.runtime.records.locks import lock_fingerprints, read_locks
+from gatewright.runtime.records.locks import read_locks
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.surfaces import read_surfaces
@@ -74,8 +75,7 @@ class TargetHistory:
         if version is None:
             return baseline
         locks = read_locks(version.target.installs, version.plan.root, version.plan.repository)
-        surfaces = baseline.surfaces | lock_fingerprints(locks)
-        return baseline.model_copy(update={"surfaces": surfaces, "locks": locks})
+        return baseline.with_locks(locks)
 
     def _load_versions(self) -> Iterator[TargetVersion]:
         """Yield the versions, the likeliest first, without those that cannot be loaded."""
@@ -119,10 +119,7 @@ class TargetHistory:
         plan = self._stored.plan
         result = self._stored.result
         gate = plan.gates.get(result.id) if result else None
-        if gate is None:
-            return None
-        log = git(plan.root, "log", "-1", "--format=%H", "--", str(gate.baseline_file))
-        return log.decode().strip() if log else None
+        return commit_of_baseline(plan, gate) if gate else None
 
 
 def target_of_run(plan: Plan, run: Run) -> Target:

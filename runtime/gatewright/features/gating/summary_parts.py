@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.verdict import CaseChange
+from gatewright.output import figures
 from gatewright.output.blocks import Alert, Block, Inline, Line, Span, Table, code, trusted
 from gatewright.output.cases import describe_passes
 from gatewright.runtime.records.results import Summary
@@ -50,11 +51,16 @@ def format_score_difference(before: Summary | None, after: Summary | None) -> st
 
 def drift_spans(drift: Drift) -> list[Span]:
     """Return the first names that were added, removed or edited, and a count of the rest."""
+    if drift.not_compared:
+        others = _change_spans(drift) if drift else [trusted("no other has changed")]
+        return [code(", ".join(drift.not_compared)), trusted(f" {figures.NOT_COMPARED}; "), *others]
+    return _change_spans(drift) if drift else [trusted("unchanged")]
+
+
+def _change_spans(drift: Drift) -> list[Span]:
     changes: list[tuple[str, str]] = []
     for kind, names in drift.by_change.items():
         changes.extend((name, kind) for name in names)
-    if not changes:
-        return [trusted("unchanged")]
 
     spans: list[Span] = []
     for name, change in changes[:_MOST_DRIFTED_NAMES]:

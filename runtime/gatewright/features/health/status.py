@@ -14,6 +14,7 @@ from gatewright.gates.approval import why_unapproved
 from gatewright.gates.baselines.baseline import read_baseline
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
+from gatewright.gates.old_baselines.locks import locks_when_committed
 from gatewright.gates.stored.judged import read_judged
 from gatewright.gates.stored.lookup import is_run_for
 from gatewright.gates.verdict import Verdict
@@ -186,6 +187,7 @@ def _baseline_status(plan: Plan, gate: Gate) -> _BaselineStatus:
         return _BaselineStatus("damaged")
     if baseline is None:
         return _BaselineStatus("missing")
+    baseline = baseline.with_locks(locks_when_committed(plan, gate, baseline))
     changes = staleness(baseline, Fingerprints.of_files(plan, gate))
     return _BaselineStatus(
         state=changes.state,

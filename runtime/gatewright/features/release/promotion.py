@@ -91,6 +91,11 @@ def _changed_files(stored: StoredRun, gate: Gate) -> list[str]:
     used_files = changes.files_used_by(stored.folder)
     if used_files:
         changed.update(changes.since_elsewhere(stored.run, used_files))
+    if stored.run.known_locks is None:
+        # To release 0.1.0, locks were no surfaces.
+        with_a_lock = [install for install in gate.target.installs if install.lock]
+        locks = {tree.name(file) for install in with_a_lock for file in install.files}
+        changed.update(locks.intersection(changes.since(stored.folder, stored.run, used_files)))
     return sorted(changed)
 
 

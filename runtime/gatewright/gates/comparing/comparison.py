@@ -19,13 +19,15 @@ _MOST_PACKAGES_NAMED = 10
 class Drift(SparseRecord):
     """Names whose fingerprints differ."""
 
-    left_out_at_default = ("packages",)
+    left_out_at_default = ("packages", "not_compared")
 
     added: list[str]
     removed: list[str]
     edited: list[str]
     # Where the names are of surfaces: what has moved in the locks among them.
     packages: list[PackageChange] = []
+    # The locks that may have changed too, since one side is of release 0.1.0 and records none.
+    not_compared: list[str] = []
 
     @classmethod
     def between(cls, before: Mapping[str, str], after: Mapping[str, str]) -> "Drift":
@@ -49,7 +51,13 @@ class Drift(SparseRecord):
     ) -> "Drift":
         """Return how two sets of surfaces differ. Locks count only if both sides know theirs."""
         if locks_before is None or locks_after is None:
-            return cls.between(without_locks(before), without_locks(after))
+            drift = cls.between(without_locks(before), without_locks(after))
+            return cls(
+                added=drift.added,
+                removed=drift.removed,
+                edited=drift.edited,
+                not_compared=sorted(locks_before or locks_after or ()),
+            )
         drift = cls.between(before, after)
         packages = package_changes(locks_before, locks_after)
         return cls(added=drift.added, removed=drift.removed, edited=drift.edited, packages=packages)
@@ -139,7 +147,9 @@ class Comparison:
         """Return the surfaces that were added, removed or edited."""
         before = self.before
         after = self.after
-        return Drift.of_surfaces(before.surfaces, after.surfaces, before.locks, after.locks)
+        return Drift.of_surfaces(
+            before.surfaces, after.surfaces, before.known_locks, after.known_locks
+        )
 
     @cached_property
     def pairs(self) -> dict[str, CasePair]:

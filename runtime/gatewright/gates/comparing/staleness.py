@@ -39,7 +39,7 @@ class Fingerprints:
             results.target,
             results.surfaces,
             results.scorer_files,
-            results.locks,
+            results.known_locks,
         )
 
     @classmethod

@@ -30,6 +30,8 @@ class Allowance:
     # Whether the baseline is of release 0.1.0, and the run is not.
     is_baseline_old: bool
     is_granted: bool
+    # Whether git shows that the locks have moved since the baseline. That withholds nothing.
+    is_bumped: bool = False
 
     @classmethod
     def of(cls, bar: Bar, run: Results) -> "Allowance":
@@ -44,7 +46,10 @@ class Allowance:
             run.has_surfaces_of(baseline) or without_locks(run.surfaces) == bar.base_surfaces
         )
         is_unchanged = is_as_before and not _has_other_packages(bar, run)
-        return cls(bar.rules, baseline, is_baseline_old=True, is_granted=is_unchanged)
+        is_bumped = bool(bar.baseline_locks and package_changes(bar.baseline_locks, run.locks))
+        return cls(
+            bar.rules, baseline, is_baseline_old=True, is_granted=is_unchanged, is_bumped=is_bumped
+        )
 
     @cached_property
     def narrowed_resources(self) -> list[Resource]:
@@ -144,7 +149,7 @@ class Allowance:
 
 def _has_other_packages(bar: Bar, run: Results) -> bool:
     """Return whether a change moves the agent's locks, other than to upgrade Gatewright in them."""
-    if bar.base_locks is None or run.locks is None:
+    if bar.base_locks is None or run.known_locks is None:
         return False
     for change in package_changes(bar.base_locks, run.locks):
         if change.name == "gatewright" and change.before and run.locks:

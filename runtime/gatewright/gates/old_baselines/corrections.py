@@ -53,9 +53,10 @@ def explain_corrections(
     remedy = f"refresh the baseline with `gatewright baseline update {allowance.rules.id}`"
     if judgement.verdict == "fail":
         remedy += '; on a pull request, add `--accept "A check was corrected"`'
-    judgement.add(
-        _RULE, "pass", f"the agent is unchanged, so if its new grades are right, {remedy}"
-    )
+    premise = "the agent is unchanged, so if"
+    if allowance.is_bumped:
+        premise = "the agent's packages have changed too, so rule those out first; then if"
+    judgement.add(_RULE, "pass", f"{premise} its new grades are right, {remedy}")
 
 
 def _is_graded_anew(allowance: Allowance, run: Results) -> bool:

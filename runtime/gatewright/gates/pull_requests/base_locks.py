@@ -1,11 +1,10 @@
 """The locks that a target has in the base commit, which tell what a change itself bumps."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from gatewright.compiler.plan import Install, Plan, Target
+from gatewright.compiler.plan import Plan, Target
 from gatewright.runtime.dependencies.kinds import is_dependency_file
 from gatewright.runtime.records.locks import Locks, lock_fingerprints, lock_surface, read_locks
 
@@ -30,7 +29,9 @@ def other_locks(
 ) -> Locks | None:
     """Return the target's locks in the copy, or None if they install what the present ones do."""
     current = read_locks(target.installs, plan.root, plan.repository)
-    counterparts = {install: _in_copy(install, plan, copy) for install in target.installs}
+    counterparts = {
+        install: install.moved(plan.repository, copy.repository) for install in target.installs
+    }
     if copy.target:
         installs = list(copy.target.installs)
     else:
@@ -44,15 +45,3 @@ def other_locks(
             surface = lock_surface(install.lock, plan.root)
             locks[surface] = current[surface]
     return None if lock_fingerprints(locks) == lock_fingerprints(current) else locks
-
-
-def _in_copy(install: Install, plan: Plan, copy: ProjectCopy) -> Install:
-    def moved(path: Path) -> Path:
-        return copy.repository / plan.name(path)
-
-    return replace(
-        install,
-        folder=moved(install.folder),
-        lock=moved(install.lock) if install.lock else None,
-        project_files=tuple(map(moved, install.project_files)),
-    )

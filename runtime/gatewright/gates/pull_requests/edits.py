@@ -42,7 +42,7 @@ def changed_locks(plan: Plan, gate: Gate, base_bar: Bar | None) -> Drift | None:
 
 def owed_locks(plan: Plan, gate: Gate, baseline: Baseline | None, changed: Drift) -> list[str]:
     """Return those of the changed locks that no live baseline has seen."""
-    if baseline is None or baseline.source != "live" or baseline.locks is None:
+    if baseline is None or baseline.source != "live" or baseline.known_locks is None:
         return changed.names
     current = lock_fingerprints(read_locks(gate.target.installs, plan.root, plan.repository))
     unseen = _differing_names(lock_fingerprints(baseline.locks), current)

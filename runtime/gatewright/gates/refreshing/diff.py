@@ -69,8 +69,8 @@ def compare_baselines(
 
 def says_the_same(old: Baseline, new: Baseline) -> bool:
     """Return whether two baselines differ at most in the release that measured them."""
-    if old.locks is None:
-        new = new.model_copy(update={"locks": None, "surfaces": without_locks(new.surfaces)})
+    if old.known_locks is None:
+        new = new.model_copy(update={"locks": {}, "surfaces": without_locks(new.surfaces)})
     return new.model_copy(update={"metering": old.metering}) == old
 
 

@@ -13,8 +13,10 @@ from gatewright.gates.baselines.baseline import (
     read_replaceable_baseline,
     write_baseline,
 )
+from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.old_baselines.advice import refresh_notes
 from gatewright.gates.old_baselines.allowance import Allowance
+from gatewright.gates.old_baselines.locks import locks_when_committed
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.lowering import ways_lowered
 from gatewright.gates.pull_requests.removal import removal_file
@@ -25,6 +27,7 @@ from gatewright.gates.refreshing.lock import baseline_lock
 from gatewright.gates.refreshing.measuring import Extension, measure_baseline
 from gatewright.gates.refreshing.paid_results import guard_paid_results
 from gatewright.gates.refreshing.progress import note_added
+from gatewright.runtime.records.locks import Locks
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.running.settings import RunSettings
 
@@ -96,12 +99,17 @@ def replace_baseline(
     The caller holds the `baseline_lock`. Raise BadInput where that would lose paid results.
     """
     loss_warning = guard_paid_results(plan, gate, old, new)
-    new = _baseline_to_keep(gate, old, with_additions(gate, old, new), accept)
+    old_locks = locks_when_committed(plan, gate, old)
+    new = with_additions(gate, old, new)
+    if old and not _is_worth_rewriting(old, new, old_locks):
+        new = old
+    new = _with_acceptance(gate, new, accept)
     if new != old:
         write_baseline(new, gate.baseline_file)
     removal_file(plan, gate.id).unlink(missing_ok=True)
 
-    diff = compare_baselines(gate, old, new, outcome)
+    before = old.with_locks(old_locks) if old else None
+    diff = compare_baselines(gate, before, new.with_locks(old_locks), outcome)
     warnings = []
     if diff.warning:
         warnings.append(diff.warning)
@@ -136,24 +144,22 @@ def diff_baseline(
     return compare_baselines(gate, committed.with_acceptance(None), new, outcome)
 
 
-def _gains_locks(old: Baseline, new: Baseline) -> bool:
-    """Return whether to rewrite a baseline from before locks, so that a later bump can be named.
+def _is_worth_rewriting(old: Baseline, new: Baseline, old_locks: Locks | None) -> bool:
+    """Return whether a new baseline says more than that a newer release has measured the same.
 
-    One with an acceptance stays as it is, since that would be void.
+    `old_locks` are those that a baseline of release 0.1.0 was committed with.
     """
-    return old.locks is None and bool(new.locks) and old.acceptance is None
+    if not (old.is_from_0_1 and old.acceptance):
+        gains_locks = old.known_locks is None and bool(new.locks)
+        return gains_locks or not says_the_same(old.with_acceptance(None), new)
+    # What that release did not record is not worth the acceptance, which a rewrite would void.
+    new = new.model_copy(update={"loaded_is_complete": old.loaded_is_complete})
+    is_bumped = old_locks is not None and bool(Drift.of_locks(old_locks, new.locks))
+    return is_bumped or not says_the_same(old.with_acceptance(None), new)
 
 
-def _baseline_to_keep(
-    gate: Gate, old: Baseline | None, new: Baseline, accept: AcceptanceRequest | None
-) -> Baseline:
-    """Return the baseline that the file is to hold, with the acceptance that goes with it.
-
-    A file is not rewritten only to say that a newer release has measured the same.
-    """
-    kept = new
-    if old and says_the_same(old.with_acceptance(None), new) and not _gains_locks(old, new):
-        kept = old
+def _with_acceptance(gate: Gate, kept: Baseline, accept: AcceptanceRequest | None) -> Baseline:
+    """Return the baseline that the file is to hold, with the acceptance that is asked for."""
     if accept:
         acceptance = accept.acceptance_for(gate, kept.with_acceptance(None))
         if acceptance:

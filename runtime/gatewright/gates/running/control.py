@@ -79,6 +79,8 @@ def _conclude(bar: Bar, control: GateRun, failed_run: Run) -> _ControlConclusion
 
     cause = "the baseline no longer holds (provider drift, or luck): the base commit fails it too"
     remedy = "refresh the baseline on the base branch"
+    if control.outcome.run.out_of_sync:
+        remedy = f"install the packages of its lock first, and if it still fails, {remedy}"
     if _scores_worse(failed_run, control.outcome.run, bar.rules):
         return _ControlConclusion("both", f"{cause}, and this change does worse still; {remedy}")
     return _ControlConclusion("baseline", f"{cause}; {remedy}")

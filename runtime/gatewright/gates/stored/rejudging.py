@@ -6,6 +6,7 @@ from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import missing_baseline_message, read_replaceable_baseline
 from gatewright.gates.evaluation.evaluate import evaluate
+from gatewright.gates.old_baselines.locks import with_baseline_locks
 from gatewright.gates.result import FollowUpRuns, ResultContext, result_of_run
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.stored.judged import Judged, read_judged
@@ -41,6 +42,7 @@ def judge_today(plan: Plan, gate: Gate, folder: Path, run: Run) -> tuple[Outcome
         findings.append(finding("split", "unknown", "a smoke run leaves cases out"))
         # The cases that it lacks do not make the baseline stale.
         bar = Bar(gate.rules.model_copy(update={"require_clean_benchmark": False}), bar.baseline)
+    bar = with_baseline_locks(plan, gate, bar)
 
     earlier = read_judged(folder)
     stopped = earlier.stopped if earlier else None

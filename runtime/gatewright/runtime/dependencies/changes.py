@@ -42,7 +42,7 @@ class TreeChanges:
     def has_same_surfaces(self, run: Run, used_files: UsedFiles | None) -> bool:
         """Return whether the run is of this target, apart from the files that it wrote itself."""
         # For a run that is older than the surfaces of locks, `since` compares those files.
-        comparable = without_locks if run.locks is None else dict
+        comparable = without_locks if run.known_locks is None else dict
         if used_files is None:
             return run.surfaces == comparable(self._declared.surfaces.fingerprints)
         recorded = used_files.surfaces or fingerprint(without_written(run.surfaces))

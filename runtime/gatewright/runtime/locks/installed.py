@@ -27,21 +27,32 @@ def why_out_of_sync(target: Target, root: Path, repository: Path) -> str | None:
 
     A package that is not installed is no sign of anything, since it may be of a group or an extra.
     """
-    environments = {}
-    for part in target.parts:
-        of_members = {install for member in part.members.values() for install in member.installs}
-        for install in part.installs:
-            if install not in of_members:
-                environments[install] = _environment_used(part, install, root, repository)
-
     messages = []
-    for install, environment in environments.items():
+    for install, environment in _environments_used(target, root, repository).items():
         lock = read_lock(install, repository)
         if lock and lock.packages and environment:
             differences = list(_differences(lock, _installed_in(environment, install)))
             if differences:
                 messages.append(_message(install, environment, differences, root))
     return "; ".join(messages) or None
+
+
+def installed_names(target: Target, root: Path, repository: Path) -> set[str]:
+    """Return the packages that the target's environments have, at whatever version."""
+    names: set[str] = set()
+    for install, environment in _environments_used(target, root, repository).items():
+        names.update(_installed_in(environment or install.environment, install))
+    return names
+
+
+def _environments_used(target: Target, root: Path, repository: Path) -> dict[Install, Path | None]:
+    environments = {}
+    for part in target.parts:
+        of_members = {install for member in part.members.values() for install in member.installs}
+        for install in part.installs:
+            if install not in of_members:
+                environments[install] = _environment_used(part, install, root, repository)
+    return environments
 
 
 def _environment_used(part: Target, install: Install, root: Path, repository: Path) -> Path | None:

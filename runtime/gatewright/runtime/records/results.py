@@ -19,7 +19,7 @@ from gatewright.runtime.records.case_results import (
     usage_mean,
 )
 from gatewright.runtime.records.charges import Rates
-from gatewright.runtime.records.locks import Locks, without_locks
+from gatewright.runtime.records.locks import Locks, lock_fingerprints, without_locks
 from gatewright.runtime.records.reliability import pass_at_k, pass_hat_k
 from gatewright.runtime.records.trial import Source
 
@@ -93,10 +93,8 @@ class Results(SparseRecord):
         {},
         description="What `loaded` is for the target, for the user's own scorers.",
     )
-    locks: Locks | None = Field(
-        None,
-        description="The versions in each lock among the surfaces. Absent from results that are "
-        "older than those surfaces, and so say nothing about locks.",
+    locks: Locks = Field(
+        {}, description="The versions in each lock among the surfaces. Release 0.1.0 kept none."
     )
 
     @model_validator(mode="after")
@@ -111,9 +109,21 @@ class Results(SparseRecord):
         """Return whether release 0.1.0 measured it, which saw fewer tokens and steps."""
         return self.metering < METERING
 
+    @property
+    def known_locks(self) -> Locks | None:
+        """Return the target's locks, or None for results of release 0.1.0, which do not say."""
+        return None if self.is_from_0_1 and not self.locks else self.locks
+
+    def with_locks(self, locks: Locks | None) -> Self:
+        """Return the results with these locks among their surfaces, unless they know their own."""
+        if locks is None or self.known_locks is not None:
+            return self
+        surfaces = self.surfaces | lock_fingerprints(locks)
+        return self.model_copy(update={"surfaces": surfaces, "locks": locks})
+
     def has_surfaces_of(self, other: "Results") -> bool:
         """Return whether both have the same surfaces, apart from locks that one cannot know."""
-        if self.locks is None or other.locks is None:
+        if self.known_locks is None or other.known_locks is None:
             return without_locks(self.surfaces) == without_locks(other.surfaces)
         return self.surfaces == other.surfaces
 

@@ -1,0 +1,64 @@
+"""The locks behind a baseline of release 0.1.0. It records none, but git may know them."""
+
+from dataclasses import replace
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.repository.commit import CommitCopy
+from gatewright.compiler.repository.git import git
+from gatewright.gates.bars import Bar
+from gatewright.gates.baselines.baseline import Baseline, parse_baseline
+from gatewright.runtime.records.locks import Locks, read_locks
+from gatewright.spec.diagnostics import BadInput
+
+# A requirements file may have included others than it does now.
+_INCLUDED_FILES = ("*requirements*.txt", "*constraints*.txt")
+
+
+def with_baseline_locks(plan: Plan, gate: Gate, bar: Bar) -> Bar:
+    """Return the bar with the locks that its baseline was committed with, if that needs them."""
+    locks = locks_when_committed(plan, gate, bar.baseline, bar.base_commit or "HEAD")
+    return replace(bar, baseline_locks=locks)
+
+
+def locks_when_committed(
+    plan: Plan, gate: Gate, baseline: Baseline | None, ref: str = "HEAD"
+) -> Locks | None:
+    """Return the target's locks in the commit that wrote a baseline of release 0.1.0.
+
+    Return None for any other baseline, and where the history of `ref` cannot tell.
+    """
+    installs = [install for install in gate.target.installs if install.lock]
+    if baseline is None or baseline.known_locks is not None or not installs:
+        return None
+    commit = commit_of_baseline(plan, gate, ref)
+    if commit is None:
+        return None
+    try:
+        copy = CommitCopy(plan.repository, commit)
+        committed = copy.export_file(copy.tree / plan.name(gate.baseline_file))
+        if committed is None or parse_baseline(committed.read_bytes(), committed) != baseline:
+            return None
+        copy.export(*_INCLUDED_FILES)
+        installs = [install.moved(plan.repository, copy.tree) for install in installs]
+        for install in installs:
+            for file in install.files:
+                copy.export_file(file)
+    except BadInput:
+        return None
+    # Where a lock is younger than the baseline, the packages came from some other file.
+    if not all(install.files[0].is_file() for install in installs):
+        return None
+    return read_locks(installs, copy.tree / plan.name(plan.root), copy.tree)
+
+
+def commit_of_baseline(plan: Plan, gate: Gate, ref: str = "HEAD") -> str | None:
+    """Return the commit that last changed a gate's baseline, unless a shallow clone hides it."""
+    options = ("-1", "--format=%H %P", ref, "--", plan.name(gate.baseline_file))
+    log = git(plan.repository, "--literal-pathspecs", "log", *options)
+    if not log:
+        return None
+    commit, *parents = log.decode().split()
+    # The oldest commit of a shallow clone seems to add every file.
+    if not parents and git(plan.repository, "rev-parse", "--is-shallow-repository") == b"true\n":
+        return None
+    return commit
