@@ -7,7 +7,7 @@ from generated_files import WORKFLOW
 from support import Project
 
 REFRESH = ".github/workflows/gatewright-refresh.yml"
-SOURCE = "gatewright: 'git+https://example.invalid/g'"
+SOURCE = "gatewright: 'git+https://example.invalid/g@v1'"
 
 
 def define(project, code="answer = str", ci=SOURCE, **agent):
