@@ -24,6 +24,8 @@ WHOLES = {
     **dict.fromkeys(("checks", "fields"), lambda own: EVAL | own),
     "route_policy": lambda own: EVAL | {"cases": [{"dialogue": own}]},
 }
+# Only the settings of pre-commit and of GitLab have these keys.
+OTHER_TOOLS = re.compile("repos:|eval-gates:")
 # What the Python examples take as given.
 GIVEN = {
     "messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}],
@@ -39,7 +41,9 @@ def blocks(language):
     ]
 
 
-@pytest.mark.parametrize("text", [each for each in blocks("yaml") if "repos:" not in str(each)])
+@pytest.mark.parametrize(
+    "text", [each for each in blocks("yaml") if not OTHER_TOOLS.search(str(each))]
+)
 def test_each_manifest_fits_the_schema(text):
     validator = Draft7Validator(json.loads((SCHEMAS / "manifest.json").read_bytes()))
     for document in YAML(typ="safe").load_all(text.replace("ALL-40-DIGITS", "a" * 40)):
