@@ -172,6 +172,9 @@ class Pnpm(Npm):
     command = "pnpm install --frozen-lockfile"
     program = PNPM
 
+    def bump(self):
+        self.call(PNPM, "update", "words", "--no-save")
+
 
 def to_main(project):
     project("baseline", "update")
