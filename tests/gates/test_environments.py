@@ -42,12 +42,13 @@ def test_the_control_blames_a_bump_and_builds_once(project, index, tmp_path):
     before = state_of(environment), project.git("status", "--porcelain"), project.read("uv.lock")
     env = with_stand_in_for_uv(project, tmp_path, f"env >> {tmp_path}/seen")
     env |= dict.fromkeys(["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"], str(environment))
-    env |= {"OPENAI_API_KEY": "a-key-to-a-model", "UV_FROZEN": "1"}
+    env |= {"OPENAI_API_KEY": "a-key-to-a-model", "UV_LOCKED": "1"}
+    env["UV_DEFAULT_INDEX"] = f"{index.url}/an-empty-mirror"
 
     first = check(project, env)
     assert first.gate["control"]["fault"] == "change"
     assert "its own environment, built from its `uv.lock`" in first.gate["control"]["message"]
-    assert "uv sync --locked" in first.err
+    assert "uv sync --frozen" in first.err
     seen = (tmp_path / "seen").read_text()
     assert "a-key-to-a-model" not in seen
 
@@ -147,7 +148,7 @@ def test_a_missing_credential_blames_nobody_and_shows_no_secret(project, index):
 
     who, message = fault(project, with_password("a-wrong-password"))
     assert who == "unknown"
-    assert "`uv sync --locked --all-packages` failed; set the credentials" in message
+    assert "`uv sync --frozen --all-packages` failed; set the credentials" in message
     assert not cached(project)
     assert fault(project, with_password("the-right-password"))[0] == "change"
     assert b"-password" not in project.everything_stored()
@@ -229,6 +230,20 @@ def test_a_lock_may_name_a_folder_of_wheels(project, index, links):
     team.bump()
     who, message = fault(project)
     assert who == "change", message
+
+
+def test_a_vendored_wheel_that_is_built_again_is_a_bump(project, index):
+    team = Requirements(project, index).start(CONTROL | {"watch": ["agent.py"]})
+    wheel = "words-1.0.0-py3-none-any.whl"
+    project.write(team.lock, f"./vendor/{wheel}\n")
+    project.write(f"vendor/{wheel}", (index.folder / wheel).read_bytes())
+    to_main(project)
+    team.publish("1.0.0", "weeks")
+    project.write(f"vendor/{wheel}", (index.folder / wheel).read_bytes())
+    team.install()
+    gate = project("gate", "--base", "main", "--trigger", "pull_request", "--json", code=3).gate
+    assert [package["name"] for package in gate["surfaces"]["packages"]] == ["words"]
+    assert gate["control"]["fault"] == "change"
 
 
 @pytest.mark.exhaustive

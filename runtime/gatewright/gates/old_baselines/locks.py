@@ -1,17 +1,15 @@
 """The locks behind a baseline of release 0.1.0. It records none, but git may know them."""
 
 from dataclasses import replace
+from pathlib import Path
 
-from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.plan import Gate, Install, Plan
 from gatewright.compiler.repository.commit import CommitCopy
 from gatewright.compiler.repository.git import git
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import Baseline, parse_baseline
-from gatewright.runtime.records.locks import Locks, read_locks
+from gatewright.runtime.records.locks import Locks, files_read_for, read_locks
 from gatewright.spec.diagnostics import BadInput
-
-# A requirements file may have included others than it does now.
-_INCLUDED_FILES = ("*requirements*.txt", "*constraints*.txt")
 
 
 def with_baseline_locks(plan: Plan, gate: Gate, bar: Bar) -> Bar:
@@ -38,17 +36,26 @@ def locks_when_committed(
         committed = copy.export_file(copy.tree / plan.name(gate.baseline_file))
         if committed is None or parse_baseline(committed.read_bytes(), committed) != baseline:
             return None
-        copy.export(*_INCLUDED_FILES)
         installs = [install.moved(plan.repository, copy.tree) for install in installs]
         for install in installs:
-            for file in install.files:
-                copy.export_file(file)
+            _export(install, copy)
     except BadInput:
         return None
     # Where a lock is younger than the baseline, the packages came from some other file.
     if not all(install.files[0].is_file() for install in installs):
         return None
     return read_locks(installs, copy.tree / plan.name(plan.root), copy.tree)
+
+
+def _export(install: Install, copy: CommitCopy) -> None:
+    """Export an install's files, and then those that they name in that commit."""
+    exported: set[Path] = set()
+    wanted = set(install.files)
+    while wanted:
+        for file in wanted:
+            copy.export_file(file)
+        exported |= wanted
+        wanted = files_read_for(install, copy.tree) - exported
 
 
 def commit_of_baseline(plan: Plan, gate: Gate, ref: str = "HEAD") -> str | None:

@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Plan, Target
 from gatewright.runtime.dependencies.kinds import is_dependency_file
-from gatewright.runtime.records.locks import Locks, lock_fingerprints, lock_surface, read_locks
+from gatewright.runtime.records.locks import (
+    Locks,
+    files_read_for,
+    lock_fingerprints,
+    lock_surface,
+    read_locks,
+)
 
 
 class ProjectCopy(NamedTuple):
@@ -20,7 +26,11 @@ class ProjectCopy(NamedTuple):
 
 def may_change_locks(plan: Plan, target: Target, changed: Collection[str]) -> bool:
     """Return whether any changed path could be a lock of the target, or could have been one."""
-    own_files = {plan.name(file) for install in target.installs for file in install.files}
+    own_files = {
+        plan.name(file)
+        for install in target.installs
+        for file in files_read_for(install, plan.repository)
+    }
     return any(path in own_files or is_dependency_file(path) for path in changed)
 
 

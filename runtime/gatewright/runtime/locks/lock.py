@@ -57,7 +57,7 @@ class LockContent(NamedTuple):
 class Lock:
     """A lock file that has been read."""
 
-    # The file itself, and then those that it includes.
+    # The file itself, and then the lists and archives that it names, which may be absent.
     files: tuple[Path, ...]
     fingerprint: str
     # None if it cannot be parsed. The fingerprint is then that of its bytes.

@@ -1,13 +1,15 @@
 """Read the lock of an install. One that cannot be parsed counts by its bytes."""
 
 import codecs
+import os
 import re
 from collections import deque
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from gatewright.compiler.plan import Install
+from gatewright.compiler.repository.ignored import ignored_paths
 from gatewright.compiler.repository.paths import real_path, relative_path
 from gatewright.runtime.locks.lock import Lock, LockContent
 from gatewright.runtime.locks.npm import read_npm_lock
@@ -16,6 +18,7 @@ from gatewright.runtime.locks.python_locks import read_poetry_lock, read_pylock,
 from gatewright.runtime.locks.requirements import (
     Include,
     Line,
+    archive_in,
     include_in,
     read_requirements,
     whole_lines,
@@ -92,12 +95,30 @@ def _read_requirements_files(install: Install, repository: Path) -> Lock:
                 else:
                     lines.append(Line(text, is_constraint))
 
-    files = tuple(file for file in contents if file.is_relative_to(repository))
+    archives = {line: archive_in(line.text, install.folder) for line in lines}
+    named = [*contents, *filter(None, archives.values())]
+    files = tuple(file for file in named if file.is_relative_to(repository))
+    lines = [line._replace(checksum=_checksum(archives[line], repository)) for line in lines]
     try:
         return Lock.of(files, _parsed_requirements(tuple(lines)))
     except MALFORMED:
         by_bytes = fingerprint([fingerprint_bytes(content) for content in contents.values()])
         return Lock(files, by_bytes, packages=None)
+
+
+def _checksum(archive: Path | None, repository: Path) -> str | None:
+    """Return that of a vendored archive, which may be built again under the same name."""
+    if archive is None or not os.path.isfile(archive):
+        return None
+    return _checksum_as_of(archive.stat().st_mtime_ns, archive, repository)
+
+
+@cache
+def _checksum_as_of(modified_ns: int, archive: Path, repository: Path) -> str | None:
+    # One that other checkouts lack would make a baseline differ between them.
+    if not real_path(archive).is_relative_to(repository) or ignored_paths([archive], repository):
+        return None
+    return fingerprint_bytes(_content_of(archive, repository))
 
 
 @lru_cache(_MOST_CACHED)

@@ -30,6 +30,7 @@ _URL = re.compile(r"[\w+.-]+://")
 _ARCHIVE = re.compile(
     r"(?P<name>[\w.-]+?)(-(?P<version>\d[\w.!+]*?)(-[\w.-]+)?)?\.(whl|zip|tgz|tar\.(gz|bz2|xz))"
 )
+_LOCAL_ARCHIVE = re.compile(r"(?:^|@ *)(?:file:)?([^:@;\[]+\.(?:whl|tar\.gz))")
 _PATH = re.compile(r"\.|file:|[^\s;@\[]*[/\\]")
 
 
@@ -39,6 +40,8 @@ class Line(NamedTuple):
     text: str
     # Whether it only limits the version of a package that something else asks for.
     is_constraint: bool = False
+    # That of the archive which it names, if the repository holds that.
+    checksum: str | None = None
 
 
 class Include(NamedTuple):
@@ -66,6 +69,12 @@ def include_in(line: str, folder: Path) -> Include | None:
     return Include(Path(os.path.normpath(folder / path)), is_constraint)
 
 
+def archive_in(line: str, folder: Path) -> Path | None:
+    """Return the archive that a line names by its path from where the install runs, if any."""
+    match = _LOCAL_ARCHIVE.search(line)
+    return Path(os.path.normpath(folder / match[1])) if match else None
+
+
 def read_requirements(lines: tuple[Line, ...]) -> LockContent:
     """Return the packages that the lines ask for. Raise ValueError for a line that pip refuses."""
     packages = []
@@ -77,7 +86,7 @@ def read_requirements(lines: tuple[Line, ...]) -> LockContent:
                 details.add(" ".join(text.split()))
             continue
         requirement = _parse_requirement(text)
-        package = _package_of(requirement)
+        package = _package_of(requirement, line.checksum)
         is_conditional = line.is_constraint or requirement.marker is not None
         packages.append(package._replace(is_conditional=is_conditional))
         details.update(_details_of(requirement, package))
@@ -126,7 +135,7 @@ def _file_name(path: str) -> str:
     return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 
-def _package_of(requirement: Requirement) -> Package:
+def _package_of(requirement: Requirement, checksum: str | None) -> Package:
     name = python_name(requirement.name)
     if not requirement.url:
         specifiers = ",".join(sorted(map(str, requirement.specifier)))
@@ -138,7 +147,7 @@ def _package_of(requirement: Requirement) -> Package:
         return Package(name, "", git_origin(path.rpartition("@")[2] if "@" in path else ""))
     archive = _ARCHIVE.fullmatch(_file_name(path))
     if archive:
-        return Package(name, archive["version"] or "", archive_origin(path))
+        return Package(name, archive["version"] or "", archive_origin(path, checksum))
     is_remote = _URL.match(requirement.url) and not requirement.url.startswith("file:")
     return Package(name, "", archive_origin(path) if is_remote else LOCAL)
 

@@ -55,6 +55,16 @@ def read_locks(
     return locks
 
 
+def files_read_for(install: Install, repository: Path) -> set[Path]:
+    """Return an install's own files, with the lists and archives that its lock names."""
+    if install.tool != "pip":
+        return set(install.files)
+    from gatewright.runtime.locks.reading import read_lock
+
+    lock = read_lock(install, repository)
+    return {*install.files, *(lock.files if lock else ())}
+
+
 def lock_surface(lock: Path, root: Path) -> str:
     """Return the name of a lock's surface, such as `lock:crew/uv.lock`."""
     return LOCK_PREFIX + relative_path(lock, root).removeprefix("./")

@@ -17,6 +17,7 @@ from gatewright.runtime.running.copies import NotBuilt
 from gatewright.runtime.running.environments.additions import installed_packages
 from gatewright.runtime.running.environments.cache import CachedEnvironment, EnvironmentRecord
 from gatewright.runtime.running.environments.commands import (
+    command_as_locked,
     options_in_use,
     pip_arguments,
     prefers_pip,
@@ -70,7 +71,7 @@ class PythonBuild:
             if self._needs_pip(install, folder):
                 command = self._pip_command(install, python)
             else:
-                command = install.command
+                command = command_as_locked(install)
                 variables |= self._limits_for_uv_pip(install, stage, variables)
             _announce(self.recipe, command)
             self.installer.run(command, folder, variables)

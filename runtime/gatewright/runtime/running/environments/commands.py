@@ -43,6 +43,14 @@ def prefers_pip(folder: Path, installed: Sequence[Distribution]) -> bool:
     return _signs_of_use("pip", folder, installed) > _signs_of_use("uv", folder, installed)
 
 
+def command_as_locked(install: Install) -> list[str]:
+    """Return the install's command, with uv told to take its lock as it is.
+
+    To check a lock, uv resolves it again, which fails on a machine with another default index.
+    """
+    return ["--frozen" if word == "--locked" else word for word in install.command]
+
+
 def pip_arguments(install: Install) -> list[str]:
     """Return the arguments of `uv pip install` as pip spells them."""
     words = "\0".join(install.arguments)

@@ -21,7 +21,7 @@ _LOG_CHARACTERS = 500
 # These would send an install to another folder or interpreter, or keep it from obeying its lock.
 _MISLEADING_VARIABLE = re.compile(
     r"VIRTUAL_ENV|CONDA_(PREFIX|DEFAULT_ENV)|POETRY_ACTIVE|PYTHON(PATH|HOME)"
-    r"|UV_(PROJECT(_ENVIRONMENT)?|WORKING_DIR\w*|(SYSTEM_|(NO_)?MANAGED_)?PYTHON|FROZEN|NO_SYNC)"
+    r"|UV_(PROJECT(_ENVIRONMENT)?|WORKING_DIR\w*|(SYSTEM_|(NO_)?MANAGED_)?PYTHON|LOCKED|NO_SYNC)"
     r"|PIP_(TARGET|PREFIX|ROOT|USER|PYTHON|SRC)"
     r"|P?NPM_CONFIG_(LOCAL_PREFIX|GLOBAL|LOCATION|\w*DIR(?<!STORE_DIR)(?<!CACHE_DIR))"
     r"|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR)",
@@ -43,7 +43,7 @@ _REMEDIES = {
     r"\b(E?40[13])\b|[Uu]nauthori[sz]ed|[Aa]uthenticat|[Aa]uthorization|could not read Username": (
         "set the credentials of its index or repository"
     ),
-    r"needs to be updated|changed significantly|in sync|OUTDATED_LOCKFILE": (
+    r"changed significantly|in sync|OUTDATED_LOCKFILE": (
         "that commit's lock is out of date, or was made with other index settings"
     ),
     r"": "see that its packages can be reached from here, with the index settings of your install",

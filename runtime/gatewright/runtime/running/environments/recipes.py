@@ -12,6 +12,7 @@ from pathlib import Path
 from gatewright.compiler.plan import Install, Plan
 from gatewright.compiler.repository.ignored import ignored_paths
 from gatewright.runtime.locks.reading import read_lock
+from gatewright.runtime.records.locks import files_read_for
 from gatewright.runtime.running.environments.pythons import read_pyproject
 from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
 
@@ -67,7 +68,8 @@ class Recipe:
         for install in self.installs:
             described += [self.name(install.folder), self.name(install.environment)]
             described += [install.command, self._copied_folders(install)]
-            described += [fingerprint_bytes(file.read_bytes()) for file in install.files]
+            files = filter(os.path.isfile, sorted(files_read_for(install, self.repository)))
+            described += [fingerprint_bytes(file.read_bytes()) for file in files]
         return fingerprint(described)
 
     def _packages(self) -> Iterator[object]:
