@@ -96,3 +96,14 @@ def failure(trial, scorer):
     (score,) = [each for each in trial["scores"] if not each["passed"]]
     assert score["scorer"] == scorer
     return score["reason"]
+
+
+@pytest.mark.parametrize("name", ["on_agents_sdk:agent", "on_agents_sdk:on_a_loop_of_its_own"])
+def test_a_tool_that_lacks_a_package_is_no_regression_though_the_sdk_hides_it(shop, model, name):
+    define(shop, model, name)
+    lookup = '_note(f"looked up {order_id}")'
+    shop.write("shop.py", shop.read("shop.py").replace(lookup, "import warehouse"))
+    assert "No module named 'warehouse', under" in shop.run(code=2).json["unknown"]
+
+    shop.write("shop.py", shop.read("shop.py").replace("import warehouse", "exec('import made')"))
+    assert {trial["status"] for trial in shop.trials()} <= {"passed", "failed"}

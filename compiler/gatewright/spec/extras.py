@@ -10,6 +10,11 @@ _COMMANDS = {
 }
 
 
+def is_installed_apart() -> bool:
+    """Return whether Gatewright has an environment to itself, as `uv tool` and pipx give it."""
+    return any(Path(sys.prefix, file).exists() for file in _COMMANDS)
+
+
 def how_to_add(extra: str) -> str:
     """Return the remedy for a missing extra, with the command of whatever installed Gatewright."""
     commands = (command for file, command in _COMMANDS.items() if Path(sys.prefix, file).exists())

@@ -261,6 +261,96 @@ def test_an_import_in_code_that_the_agent_made_up_is_its_own_error(project):
     assert [trial["status"] for trial in project.trials()] == ["passed", "error"]
 
 
+def test_the_remedy_names_an_environment_that_has_the_package(project, tmp_path):
+    project.define(CASE, AGENT)
+    project.write("uv.lock", "version = 1")
+    conda = {"CONDA_PREFIX": str(make_environment(tmp_path / "base"))}
+    # `uv sync` alone would not fill the active environment.
+    assert "run `uv sync` and then `uv run gatewright`" in unknown(project, env=conda)
+    own = make_environment(project.root / "venv", "x")
+    assert f"{own} has it, so activate that environment" in unknown(project, env=conda)
+
+    project.define(CASE, "import jinja2\ndef answer(text): ...")
+    assert f"{sys.prefix} has it" in unknown(project, env=conda)
+
+
+GUARDED = """
+import sys, traceback
+def need():
+    {need}
+text = input()
+if text == "rare":
+    {call}
+print(text)
+"""
+OPTIONAL = "try: import flavour\n    except ImportError: "
+
+
+@pytest.mark.parametrize(
+    ("need", "call", "status"),
+    [
+        ("import flavour", "import atexit; atexit.register(print, 1, file=sys.stderr); need()", 2),
+        (OPTIONAL + "raise RuntimeError('Install flavour')", "need()", 2),
+        (OPTIONAL + "raise ValueError('the fallback is broken')", "need()", 0),
+        (OPTIONAL + "traceback.print_exc()", "need(); sys.exit('no answer')", 0),
+    ],
+)
+def test_a_commands_failed_import_counts_only_if_it_ended_the_command(project, need, call, status):
+    project.define(TWO_CASES, GUARDED.format(need=need, call=call), agent=COMMAND)
+    rare = next(trial for trial in project.trials(code=status) if trial["case"] == "b")
+    assert rare["fault"]["kind"] == ("environment" if status else "exit")
+
+
+def test_an_error_that_explains_a_failed_import_is_no_regression(project):
+    code = f"def answer(text):\n    {OPTIONAL}raise SystemExit('pip install flavour') from None"
+    project.define(CASE, code)
+    (trial,) = project.trials(code=2)
+    assert trial["fault"]["kind"] == "environment"
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+@pytest.mark.parametrize(
+    ("statement", "said"),
+    [
+        ("require('flavour')", "Cannot find module 'flavour'; run `npm ci`"),
+        ("import('@a/b')", "Cannot find package '@a/b'; run `npm ci`"),
+        (
+            "import('flavour').catch(error => { console.error(error); process.exit(1) })",
+            "Cannot find package 'flavour'; run `npm ci`",
+        ),
+        ("require('./lost')", "exited with status 1: Error: Cannot find module './lost'"),
+    ],
+)
+def test_a_node_package_that_is_not_installed_is_no_regression(project, statement, said):
+    project.write("package.json", "{}")
+    project.write("package-lock.json", '{"lockfileVersion": 3, "packages": {}}')
+    project.write("agent.cjs", statement)
+    project.define(CASE, agent={"adapter": "command", "command": ["node", "agent.cjs"]})
+    (trial,) = project.trials(code=2)
+    assert said in trial["fault"]["message"]
+    assert trial["fault"]["kind"] == ("environment" if "npm ci" in said else "exit")
+
+
+def test_a_tools_failed_import_counts_where_the_agent_catches_it(project):
+    code = """
+        def taste(text):
+            if text == "rare":
+                import flavour
+            exec("import made_up")
+        def answer(text):
+            try:
+                taste(text)
+            except Exception as error:
+                call = {"name": "taste", "arguments": {}, "result": f"Error: {error}"}
+            return {"output": "sorry", "tool_calls": [call]}
+    """
+    project.define(TWO_CASES, code, agent={"concurrency": 1})
+    made_up, absent = project.trials(code=2)
+    assert made_up["status"] == "failed"
+    assert absent["fault"]["kind"] == "environment"
+    assert "`taste` failed: ModuleNotFoundError" in absent["fault"]["message"]
+
+
 def test_a_scorer_that_cannot_import_stops_the_run(project):
     make_environment(project.root / ".venv")
     project.write("scorer.py", SCORER)
@@ -318,16 +408,19 @@ def test_the_base_commit_runs_in_this_checkouts_environment_with_its_own_code(pr
     assert control["fault"] == "change"
 
 
-def test_moving_scorers_to_other_packages_needs_an_acceptance(project):
+def test_only_a_committed_program_in_python_needs_an_acceptance(project):
     environment = make_environment(project.root / ".venv", "x")
-    shutil.copytree(environment, project.root / "lenient", symlinks=True)
+    shutil.copytree(environment, project.root / "crew/.venv", symlinks=True)
     project.write("scorer.py", SCORER)
     project.define(SCORED, AGENT)
     project("baseline", "update")
     base = project.commit()
-    project.define(SCORED, agent={"python": ".venv/bin/python"})
+    project.define(SCORED, agent={"python": "crew/.venv/bin/python"})
     project("gate", "--base", base)
-    project.define(SCORED, agent={"python": "lenient"})
+
+    project.write("lenient.sh", '#!/bin/sh\nexec .venv/bin/python "$@"').chmod(0o755)
+    project.define(SCORED, agent={"python": "lenient.sh"})
+    project.commit()
     assert "it changes `python`" in project("gate", "--base", base, code=3).out
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Target
+from gatewright.compiler.repository.git import git
+from gatewright.compiler.repository.interpreter import find_interpreter
 from gatewright.compiler.repository.paths import relative_path
 from gatewright.compiler.tokens import token_counter
 from gatewright.gates.bars import Bar
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.costs import lowered_prices
-from gatewright.gates.pull_requests.scorer_interpreter import moves_scorers
 from gatewright.gates.rules.prefix import count_prefix
 from gatewright.runtime.gateway.providers.stub import first_matching_rule
 from gatewright.runtime.records.stored_cases import input_text
@@ -152,9 +153,20 @@ def _variables_of_scorers(old: Target, gate: Gate, base: BaseCommit) -> Iterator
 
 
 def _interpreter_of_scorers(old: Target, gate: Gate, base: BaseCommit) -> Iterator[TargetEdit]:
-    if moves_scorers(old, gate, base):
-        phrase = "it changes `python`, and with it the environment that the scorers run in"
-        yield TargetEdit(phrase, ["python", gate.target.settings.python])
+    """Yield an edit of `python` that has the scorers run under a program of the repository's.
+
+    Such a program may do anything with them. Another environment is no more than another lock.
+    """
+    head = base.head
+    python = gate.target.settings.python
+    if python is None or python == old.settings.python:
+        return
+    program = find_interpreter(python, head.root, head.repository).executable
+    if not program.is_relative_to(head.repository):
+        return
+    if git(head.repository, "--literal-pathspecs", "ls-files", "--", head.name(program)):
+        phrase = "it changes `python` to a committed program, which then runs the scorers"
+        yield TargetEdit(phrase, ["python", python])
 
 
 def _committed_env_files(base: BaseCommit) -> Iterator[Path]:

@@ -118,11 +118,16 @@ def find_failed_import(error: BaseException) -> ImportError | None:
         pending += _grouped_in(cause)
         if cause.__cause__:
             pending.append(cause.__cause__)
-        elif cause.__context__ and isinstance(cause, ImportError):
+        elif cause.__context__ and (isinstance(cause, ImportError) or asks_to_install(str(cause))):
             pending.append(cause.__context__)
     failed = [cause for cause in pending if isinstance(cause, ImportError)]
     # Only those that Python raises have the module's name.
     return min(failed, key=lambda cause: cause.name is None, default=None)
+
+
+def asks_to_install(message: str) -> bool:
+    """Return whether an error that was raised while handling a failed import only explains it."""
+    return "install" in message.lower()
 
 
 def _grouped_in(error: BaseException) -> tuple[BaseException, ...]:

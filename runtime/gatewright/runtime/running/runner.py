@@ -30,6 +30,7 @@ from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import pass_on_tool_calls
 from gatewright.runtime.targets.base import make_adapter
+from gatewright.runtime.worker.parent.failed_imports import fault_in_tools
 from gatewright.spec.fingerprint import fingerprint
 
 if TYPE_CHECKING:
@@ -132,6 +133,9 @@ class TrialRunner:
             ending = self._ending_by_outage(outage)
         # Clearing up after the attempt is not the agent's time.
         attempt.latency = attempt.seconds
+        fault = fault_in_tools(attempt.steps, self._setup) if attempt.steps else None
+        if fault and not ending.outage:
+            ending = self._ending_by_outage(BrokenEnvironment(fault))
         return true_ending(ending, attempt.gateway, self._target)
 
     def _ending_by_outage(self, outage: Unavailable) -> Ending:

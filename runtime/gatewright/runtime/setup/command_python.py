@@ -7,7 +7,8 @@ from pathlib import Path
 
 from gatewright.compiler.repository.interpreter import PROGRAM_NAME, Interpreter
 from gatewright.runtime.setup.activation import activated, is_environment_manager
-from gatewright.runtime.setup.interpreter_check import describe, remedy_for_import, why_missing
+from gatewright.runtime.setup.interpreter_check import describe, why_missing
+from gatewright.runtime.setup.remedies import remedy_for_import, remedy_for_node
 from gatewright.runtime.setup.run_setup import RunSetup
 
 # Activating an environment decides what these are.
@@ -45,7 +46,9 @@ def why_no_python(command: Sequence[str], setup: RunSetup) -> str | None:
 
 
 def missing_program_advice(command: Sequence[str], setup: RunSetup) -> str:
-    """Return what to add to the news that a command's program was not found."""
+    """Return what to add to the news that a command's program, or one it starts, is not found."""
+    if command[0] in _NODE_PROGRAMS and find_program(command[0], setup):
+        return f". If it comes with a Node package, {remedy_for_node(setup)}"
     interpreter = interpreter_of_command(command, setup)
     if interpreter is None or "/" in command[0]:
         return ""

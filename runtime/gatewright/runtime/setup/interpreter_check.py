@@ -1,4 +1,4 @@
-"""Find out whether an interpreter works, and say what to do if it does not."""
+"""Find out whether an interpreter works, and why not."""
 
 import os
 import subprocess
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.repository.interpreter import Interpreter, Reason
+from gatewright.runtime.setup.remedies import remedy_for_missing
 from gatewright.runtime.setup.run_setup import RunSetup
 
 _OLDEST_VERSION = (3, 10)
@@ -23,14 +24,6 @@ REASONS: dict[Reason, str] = {
     "gatewright": "Gatewright's own",
     "lock": "built from that commit's lock",
     "command": "named by `command`",
-}
-# The command that fills an environment, by the file that shows it to be the project's way.
-_INSTALL_COMMANDS = {
-    "uv.lock": "uv sync",
-    "poetry.lock": "poetry install",
-    "environment.yml": "conda env update -f environment.yml",
-    "requirements.txt": "pip install -r requirements.txt",
-    "pyproject.toml": "pip install -e .",
 }
 
 
@@ -80,7 +73,7 @@ def why_missing(setup: RunSetup) -> str | None:
         fault = "is a link to a Python that is gone"
     else:
         fault = "does not exist"
-    return f"the interpreter {describe(interpreter)} {fault}; {_remedy_for_missing(setup)}"
+    return f"the interpreter {describe(interpreter)} {fault}; {remedy_for_missing(setup)}"
 
 
 def why_no_worker(setup: RunSetup) -> str | None:
@@ -94,50 +87,6 @@ def why_no_worker(setup: RunSetup) -> str | None:
         f"the interpreter {describe(setup.interpreter)} is Python {facts.version_text}, and "
         "Gatewright needs 3.10 or later; set `python` to a newer one"
     )
-
-
-def remedy_for_import(interpreter: Interpreter, setup: RunSetup) -> str:
-    """Return what to do about a package that is absent from an environment, or is the wrong one."""
-    command = _install_command(interpreter, setup)
-    if interpreter.reason != "gatewright":
-        install = f"install it there with {command}" if command else "install it there"
-        return f"{install}, or set `python` to the environment that has it"
-    choose = "activate the agent's environment or set `python` to it"
-    if command is None:
-        return f"install it in a .venv in the project, or {choose}"
-    if "poetry" in command:
-        return f"run {command} and then `poetry run gatewright`, or {choose}"
-    if "uv sync" in command:
-        return f"run {command}, or {choose}"
-    return f"install it with {command}, and {choose}"
-
-
-def _remedy_for_missing(setup: RunSetup) -> str:
-    interpreter = setup.interpreter
-    if interpreter.reason in ("VIRTUAL_ENV", "CONDA_PREFIX"):
-        return f"activate the agent's environment, unset {interpreter.reason}, or set `python`"
-    command = _install_command(interpreter, setup)
-    if command and ("uv sync" in command or "poetry" in command):
-        create = f"create the environment with {command}"
-    else:
-        create = "create the environment with `uv venv` or `python -m venv`"
-        create += f" and {command}" if command else ""
-    return f"{create}, or set `python` to another"
-
-
-def _install_command(interpreter: Interpreter, setup: RunSetup) -> str | None:
-    """Return the command for the nearest file that lists packages, and where to run it."""
-    root = setup.checkout.root if setup.checkout else setup.root
-    repository = setup.checkout.repository if setup.checkout else setup.repository or root
-    is_in_repository = interpreter.prefix.parent.is_relative_to(repository)
-    start = interpreter.prefix.parent if is_in_repository else root
-    folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(repository)]
-    for folder in folders:
-        for name, command in _INSTALL_COMMANDS.items():
-            if os.path.isfile(folder / name):
-                place = "" if folder == root else f" in {os.path.relpath(folder, root)}"
-                return f"`{command}`{place}"
-    return None
 
 
 def _probe(executable: Path, root: Path) -> PythonFacts | None:

@@ -27,6 +27,8 @@ from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
 
 # The exit status by which a command reports an outage. It is EX_TEMPFAIL of sysexits.h.
 _UNAVAILABLE = 75
+# The one by which a shell reports that it found no such program.
+_NOT_FOUND = 127
 _REQUEST_FILE = "request.json"
 _OUTPUT_FILE = "output.json"
 
@@ -124,8 +126,12 @@ class CommandAdapter:
         if status == _UNAVAILABLE:
             return Unavailable(message)
         fault = environment_fault(log, self._setup, self._command)
+        if fault and fault.is_fatal:
+            return BrokenEnvironment(f"the command failed: {fault.message}")
         if fault:
-            return BrokenEnvironment(f"the command failed: {fault}")
+            message += f", after {fault.message}"
+        elif status == _NOT_FOUND:
+            message += missing_program_advice(self._command, self._setup)
         return AgentError("exit", message)
 
     async def _start(self, process: ChildProcess, env: dict[str, str]) -> None:

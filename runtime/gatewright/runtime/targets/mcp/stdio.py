@@ -96,8 +96,8 @@ class StdioTransport:
         """Return the crash, unless the server ended with an import that its environment lacks."""
         log, _ = _split_off_ending(self._read_log())
         fault = environment_fault(log, self._setup, self._command)
-        if fault:
-            return BrokenEnvironment(f"{self._label} {what_happened}: {fault}")
+        if fault and fault.is_fatal:
+            return BrokenEnvironment(f"{self._label} {what_happened}: {fault.message}")
         return AgentError("crash", f"{self._label} {what_happened}: {self._explain(cause)}")
 
     def _explain(self, cause: str | None) -> str:

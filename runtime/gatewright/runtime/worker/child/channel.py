@@ -49,6 +49,8 @@ class Channel:
 
         # That of the open task.
         self.serial = 0
+        # The traceback of an import that failed in the open task, and that a framework caught.
+        self.failed_import: str | None = None
         self._process_id = os.getpid()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._disconnect)
@@ -74,6 +76,9 @@ class Channel:
     def send_done(self, outcome: Wire) -> None:
         """End the open task with this value, error or outage."""
         self.exit_if_forked()
+        if self.failed_import:
+            outcome = {"failed_import": self.failed_import} | outcome
+            self.failed_import = None
         self._write(self.encode({"type": "done", "serial": self.serial, **outcome}))
 
     def encode(self, value: object) -> str:
@@ -90,6 +95,9 @@ class Channel:
         )
         mark = ',"instant":true' if is_instant else ""
         fields = f'"serial":{self.serial},"value":{text},"latency":{latency:.6f}{mark}'
+        if self.failed_import:
+            fields += f',"failed_import":{self.encode(self.failed_import)}'
+            self.failed_import = None
         self._write(f'{{"type":"done",{fields}}}')
         return is_instant
 

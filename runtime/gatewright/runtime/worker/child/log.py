@@ -55,7 +55,7 @@ def report_failure(error: BaseException) -> Wire:
     """Write an exception's traceback to the log, and return the error or outage to send."""
     import traceback
 
-    from gatewright.runtime.contract.outages import find_failed_import, find_outage
+    from gatewright.runtime.contract.outages import find_outage
 
     flush_log()
     # The first frame is that of the worker's own `try`.
@@ -67,9 +67,9 @@ def report_failure(error: BaseException) -> Wire:
     if outage:
         return outage_message(outage)
     failure: Wire = {"error": describe_error(error)}
-    failed_import = find_failed_import(error)
+    failed_import = describe_failed_import(error)
     if failed_import:
-        failure["failed_import"] = _traceback_of(failed_import)
+        failure["failed_import"] = failed_import
     return failure
 
 
@@ -78,13 +78,18 @@ def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
-def _traceback_of(error: ImportError) -> str:
-    """Return the traceback of a failed import, which ends with the first line of its message."""
+def describe_failed_import(error: BaseException) -> str | None:
+    """Return the traceback of any failed import behind an error, with one line of its message."""
     import traceback
 
-    kind = "ModuleNotFoundError" if isinstance(error, ModuleNotFoundError) else "ImportError"
-    message = str(error).strip().partition("\n")[0]
-    return "".join([*traceback.format_tb(error.__traceback__), f"{kind}: {message}"])
+    from gatewright.runtime.contract.outages import find_failed_import
+
+    failed = find_failed_import(error)
+    if failed is None:
+        return None
+    kind = "ModuleNotFoundError" if isinstance(failed, ModuleNotFoundError) else "ImportError"
+    message = str(failed).strip().partition("\n")[0]
+    return "".join([*traceback.format_tb(failed.__traceback__), f"{kind}: {message}"])
 
 
 def _open_stream() -> io.TextIOWrapper:

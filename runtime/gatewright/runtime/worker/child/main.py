@@ -40,6 +40,10 @@ def main() -> None:
         from gatewright.runtime.worker.child.lasting_loop import keep_one_loop
 
         keep_one_loop()
+    if "agents.tool" in sys.modules:
+        from gatewright.runtime.worker.child.hidden_errors import watch_agents_sdk
+
+        watch_agents_sdk(channel)
     flush_log()
     channel.send_done({"value": {"takes_messages": bool(agent and agent.takes_messages)}})
 

@@ -1,77 +1,122 @@
 """Tell an import that fails for the environment's sake from one that the project itself broke.
 
-Only the first is no fault of the agent's. Workers and commands both show theirs as a traceback.
+Only the first is no fault of the agent's.
 """
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.repository.git import git
+from gatewright.compiler.repository.installed import packages_of
+from gatewright.compiler.repository.modules import imports_of, unresolved_names
+from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.setup.command_python import interpreter_of_command
-from gatewright.runtime.setup.interpreter_check import describe, remedy_for_import, why_missing
+from gatewright.runtime.setup.environment import given_variables
+from gatewright.runtime.setup.interpreter_check import describe, why_missing
+from gatewright.runtime.setup.remedies import remedy_for_import, remedy_for_node
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.source_roots import source_folders
+from gatewright.runtime.worker.parent.import_errors import (
+    FailedImport,
+    read_node_import,
+    read_python_import,
+)
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_TRACEBACK_START = "Traceback (most recent call last):"
-_FRAME = re.compile(r'(?m)^ +File "(.*)", line \d+')
-_IMPORT_ERROR = re.compile(r"(?:ModuleNotFoundError|ImportError): .*")
 _NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '([\w.]+)'(?:\. Did you mean.*)?")
-# What `python -m` prints in place of a traceback.
-_NO_MAIN_MODULE = re.compile(r"[^:]*python[\d.]*: (?:No module named ([\w.]+)|Error while .*)")
+# A framework gives the message of a tool's exception, or its `repr`, among words of its own.
+_NO_MODULE_IN_TEXT = re.compile(r"No module named \\?'(\w+)")
 _NO_NAME = re.compile(r"ImportError: cannot import name '\w+' from [\w ]*'([\w.]+)'.* \((.*)\)")
 _INSTALLED_FOLDERS = frozenset(["site-packages", "dist-packages"])
-_GATEWRIGHT = os.path.join(Path(__file__).parents[3], "")
 
 
-class _FailedImport(NamedTuple):
-    """The last line of a traceback, and the files of its frames, outermost first."""
+class EnvironmentFault(NamedTuple):
+    """An import that the environment fails."""
 
-    error: str
-    files: list[str]
-
-    @property
-    def importer(self) -> str:
-        """Return the file of the code that asked for the import, if the traceback shows it."""
-        return self.files[-1] if self.files else ""
+    # The error, with the interpreter and the remedy.
+    message: str
+    # False if the program may have gone on after it, and then have failed for another reason.
+    is_fatal: bool
 
 
-def environment_fault(log: str, setup: RunSetup, command: Sequence[str] = ()) -> str | None:
-    """Return the fault and its remedy, if a log ends with an import that the environment fails.
+def environment_fault(
+    log: str, setup: RunSetup, command: Sequence[str] = ()
+) -> EnvironmentFault | None:
+    """Return the fault, if the last error in a log is an import that the environment fails.
 
     `command` is the one that wrote the log, unless a worker did.
     """
-    failed = _failed_import(log)
-    if failed is None or not _is_environments(failed, setup):
-        return None
+    failed = read_python_import(log)
+    if failed and _is_environments(failed, setup):
+        is_fatal = failed.ends_log or _unwound_the_agent(failed, setup)
+        return EnvironmentFault(_with_remedy(failed, setup, command), is_fatal)
+    failed = read_node_import(log) if command and not failed else None
+    if failed:
+        return EnvironmentFault(f"{failed.error}; {remedy_for_node(setup)}", failed.ends_log)
+    return None
+
+
+def fault_in_tools(steps: Iterable[Event], setup: RunSetup) -> str | None:
+    """Return the fault and its remedy, if a tool told the model of a package that is absent.
+
+    Frameworks catch what a tool raises. A tool may also run a model's code or quote a page, so
+    only a package that the agent's own code imports counts.
+    """
+    for step in steps:
+        text = (step.error or step.result) if step.kind == "tool" else None
+        found = _NO_MODULE_IN_TEXT.search(text) if isinstance(text, str) else None
+        if found is None:
+            continue
+        failed = FailedImport(f"ModuleNotFoundError: No module named '{found[1]}'", [])
+        for part in setup.target.parts:
+            part_setup = setup if part is setup.target else setup.for_member(part)
+            if _imports_and_lacks(found[1], part_setup) and _is_environments(failed, part_setup):
+                fault = _with_remedy(failed, part_setup, part.settings.command)
+                return f"the tool `{step.name}` failed: {fault}"
+    return None
+
+
+def _imports_and_lacks(module: str, setup: RunSetup) -> bool:
+    repository = setup.repository or setup.root
+    if module not in _packages_imported(setup.target.entry_files, setup.root, repository):
+        return False
+    packages = packages_of(setup.interpreter, setup.root, given_variables(setup))
+    return not packages.has_module(module)
+
+
+@cache
+def _packages_imported(entry_files: tuple[Path, ...], root: Path, repository: Path) -> set[str]:
+    return unresolved_names(imports_of(entry_files, root, repository).values())
+
+
+def _unwound_the_agent(failed: FailedImport, setup: RunSetup) -> bool:
+    """Return whether the error passed through calls of the agent's own program.
+
+    An optional import is caught where it is made, so its traceback has one frame.
+    """
+    if len(failed.files) < 2:
+        return False
+    program = setup.root / failed.files[0]
+    homes = (setup.repository or setup.root, setup.interpreter.prefix)
+    return any(map(program.is_relative_to, homes)) and not _is_installed(failed.files[0])
+
+
+def _with_remedy(failed: FailedImport, setup: RunSetup, command: Sequence[str]) -> str:
+    error = failed.error.rstrip(".")
     interpreter = interpreter_of_command(command, setup) if command else setup.interpreter
-    if interpreter:
-        advice = f", under {describe(interpreter)}; {remedy_for_import(interpreter, setup)}"
-    else:
+    if interpreter is None:
         remedy = why_missing(setup) or "install it in the environment that the command chooses"
-        advice = f"; {remedy}"
-    return failed.error.rstrip(".") + advice
+        return f"{error}; {remedy}"
+    no_module = _NO_MODULE.fullmatch(failed.error)
+    module = no_module[1] if no_module and "." not in no_module[1] else None
+    remedy = remedy_for_import(interpreter, setup, module)
+    return f"{error}, under {describe(interpreter)}; {remedy}"
 
 
-def _failed_import(log: str) -> _FailedImport | None:
-    log = _COLOUR.sub("", log).strip()
-    last_line = log.rpartition("\n")[2].strip()
-    no_main = _NO_MAIN_MODULE.fullmatch(last_line)
-    if no_main and no_main[1]:
-        return _FailedImport(f"ModuleNotFoundError: No module named '{no_main[1]}'", [])
-    error = _IMPORT_ERROR.search(last_line) if no_main else _IMPORT_ERROR.match(last_line)
-    if error is None:
-        return None
-    files = _FRAME.findall(log.rpartition(_TRACEBACK_START)[2])
-    files = [file for file in files if not file.startswith(("<frozen", _GATEWRIGHT))]
-    return _FailedImport(error[0].removesuffix(")") if no_main else error[0], files)
-
-
-def _is_environments(failed: _FailedImport, setup: RunSetup) -> bool:
+def _is_environments(failed: FailedImport, setup: RunSetup) -> bool:
     if len(failed.files) > 1 and failed.importer.startswith("<"):
         # The agent ran a text as code, such as one that its model wrote.
         return False

@@ -292,7 +292,7 @@ class WorkerPool:
         """Raise BrokenEnvironment if that is what the traceback of a failed import shows."""
         fault = environment_fault(failed_import, self._setup) if failed_import else None
         if fault:
-            raise BrokenEnvironment(prefix + fault) from None
+            raise BrokenEnvironment(prefix + fault.message) from None
 
     def _do_without_worker(self, first_job: WorkerJob, error: Exception) -> None:
         """Go on after a worker did not start. Others may have, as where an agent takes a lock."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -110,4 +111,8 @@ def describe_exit(code: int, log: str) -> str:
     """Say how a process ended, with the last line of its log."""
     how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
     last = log.strip().rpartition("\n")[2]
+    if last.startswith("Node.js v"):
+        # That is how Node signs an uncaught error.
+        errors = re.findall(r"(?m)^\w*Error\b.*", log)
+        last = errors[-1] if errors else last
     return f"{how}: {last}" if last else how

@@ -1,0 +1,123 @@
+"""Say what to do about an environment that is missing, or that lacks a package."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from gatewright.compiler.repository.installed import OWN_INTERPRETER, packages_of
+from gatewright.compiler.repository.interpreter import (
+    Interpreter,
+    find_interpreter,
+    is_environment,
+)
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.spec.extras import is_installed_apart
+
+# The command that fills an environment, by the file that shows it to be the project's way.
+_INSTALL_COMMANDS = {
+    "uv.lock": "uv sync",
+    "poetry.lock": "poetry install",
+    "environment.yml": "conda env update -f environment.yml",
+    "requirements.txt": "pip install -r requirements.txt",
+    "pyproject.toml": "pip install -e .",
+}
+# These fill an environment of their own choice, in which `TOOL run` then starts a program.
+_TOOLS_THAT_RUN = ("uv", "poetry")
+_ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
+
+
+def remedy_for_import(interpreter: Interpreter, setup: RunSetup, module: str | None = None) -> str:
+    """Return what to do about a package that is absent from an environment, or is the wrong one.
+
+    `module` is the top-level one that is absent, if that is known.
+    """
+    other = _environment_with(module, interpreter, setup) if module else None
+    if other:
+        return f"{other} has it, so activate that environment or set `python` to it"
+
+    tool, command = _install_command(interpreter, setup)
+    is_projects = interpreter.prefix == _checkout(setup)[0] / ".venv"
+    may_be_unrelated = interpreter.reason in (*_ACTIVE, "gatewright") and not is_projects
+    choose = "activate the agent's environment or set `python` to it"
+    if may_be_unrelated and tool in _TOOLS_THAT_RUN:
+        return f"run {command} and then `{tool} run gatewright`, or {choose}"
+    if interpreter.reason != "gatewright":
+        install = f"install it there with {command}" if command else "install it there"
+        return f"{install}, or set `python` to the environment that has it"
+    if command:
+        return f"install it with {command}, and {choose}"
+    return f"install it in a .venv in the project, or {choose}"
+
+
+def remedy_for_node(setup: RunSetup) -> str:
+    """Return how to install the packages of a target that runs on Node."""
+    for install in setup.target.installs:
+        if install.language == "node" and install.tool_command:
+            return f"run {_in_folder(install.tool_command, install.folder, setup.root)}"
+    return "install the project's packages"
+
+
+def remedy_for_missing(setup: RunSetup) -> str:
+    """Return what to do about an interpreter that does not exist, or does not start."""
+    interpreter = setup.interpreter
+    if interpreter.reason in _ACTIVE:
+        return f"activate the agent's environment, unset {interpreter.reason}, or set `python`"
+    tool, command = _install_command(interpreter, setup)
+    if tool == "uv":
+        create = f"create the environment with {command}"
+    else:
+        create = "create the environment with `uv venv` or `python -m venv`"
+        create += f" and {command}" if command else ""
+    return f"{create}, or set `python` to another"
+
+
+def _environment_with(module: str, used: Interpreter, setup: RunSetup) -> Path | None:
+    """Return another environment that has a module, and that the user may have meant."""
+    if used.reason not in (*_ACTIVE, ".venv", "gatewright"):
+        return None
+    root, repository = _checkout(setup)
+    for other in _environments_at_hand(root, repository):
+        if other.prefix != used.prefix and packages_of(other, root, {}).has_module(module):
+            return other.prefix
+    return None
+
+
+def _environments_at_hand(root: Path, repository: Path) -> Iterator[Interpreter]:
+    """Yield the interpreters that the chosen one came before, and those in the project's root."""
+    conda = {"CONDA_PREFIX": os.environ.get("CONDA_PREFIX", "")}
+    for variables in ({}, conda):
+        interpreter = find_interpreter(None, root, repository, variables)
+        if interpreter.reason != "gatewright":
+            yield interpreter
+    for folder in filter(is_environment, sorted(root.iterdir())):
+        yield Interpreter.of_environment(folder, "python")
+    if not is_installed_apart():
+        yield OWN_INTERPRETER
+
+
+def _install_command(interpreter: Interpreter, setup: RunSetup) -> tuple[str, str]:
+    """Return the tool for the nearest file that lists packages, and its command with the folder.
+
+    Both are empty if there is no such file.
+    """
+    root, repository = _checkout(setup)
+    is_in_repository = interpreter.prefix.parent.is_relative_to(repository)
+    start = interpreter.prefix.parent if is_in_repository else root
+    folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(repository)]
+    for folder in folders:
+        for name, command in _INSTALL_COMMANDS.items():
+            if os.path.isfile(folder / name):
+                return command.split()[0], _in_folder(command, folder, root)
+    return "", ""
+
+
+def _in_folder(command: str, folder: Path, root: Path) -> str:
+    place = "" if folder == root else f" in {os.path.relpath(folder, root)}"
+    return f"`{command}`{place}"
+
+
+def _checkout(setup: RunSetup) -> tuple[Path, Path]:
+    """Return the project's root and the repository's top in the user's own checkout."""
+    if setup.checkout:
+        return setup.checkout.root, setup.checkout.repository
+    return setup.root, setup.repository or setup.root

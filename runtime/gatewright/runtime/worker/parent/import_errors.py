@@ -1,0 +1,93 @@
+"""Read a failed import out of a worker's traceback, or out of a command's standard error."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from gatewright.runtime.contract.outages import asks_to_install
+
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_TRACEBACK_START = "Traceback (most recent call last):"
+_FRAME = re.compile(r'(?m)^ +File "(.*)", line \d+')
+_UNINDENTED_LINE = re.compile(r"(?m)^\S.*")
+_IMPORT_ERROR = re.compile(r"(?:ModuleNotFoundError|ImportError): .*")
+# What `python -m` prints in place of a traceback.
+_NO_MAIN_MODULE = re.compile(r"[^:]*python[\d.]*: (?:No module named ([\w.]+)|Error while .*)")
+_DIRECT_CAUSE = "was the direct cause of the following exception:"
+_DURING_HANDLING = "another exception occurred:"
+_GATEWRIGHT = os.path.join(Path(__file__).parents[3], "")
+
+_NODE_ERROR = re.compile(r"(?m)^\w*Error\b.*")
+# A path, which starts with a dot or a slash, names a file of the project's and no package.
+_NO_NODE_PACKAGE = re.compile(r"Error[^:]*: (Cannot find (?:module|package) '@?\w[\w./-]*').*")
+# Node ends an uncaught error with its version, and `console.error` ends one with its properties.
+_NODE_ENDING = re.compile(r"(?m)^Node\.js v\d|^}\Z")
+
+
+class FailedImport(NamedTuple):
+    """The line that says what did not import, and the files of its frames, outermost first."""
+
+    error: str
+    files: list[str]
+    # False if the program went on to print something else.
+    ends_log: bool = True
+
+    @property
+    def importer(self) -> str:
+        """Return the file of the code that asked for the import, if the traceback shows it."""
+        return self.files[-1] if self.files else ""
+
+
+def read_python_import(log: str) -> FailedImport | None:
+    """Return the failed import that a log ends with, or that led to its last traceback."""
+    log = _COLOUR.sub("", log).strip()
+    return _in_last_line(log) or _in_last_tracebacks(log)
+
+
+def read_node_import(log: str) -> FailedImport | None:
+    """Return the last error in a log, if it says that Node found no such package."""
+    log = _COLOUR.sub("", log).strip()
+    errors = list(_NODE_ERROR.finditer(log))
+    no_package = _NO_NODE_PACKAGE.fullmatch(errors[-1][0]) if errors else None
+    if no_package is None:
+        return None
+    ends_log = bool(_NODE_ENDING.search(log, errors[-1].end()))
+    return FailedImport(no_package[1], [], ends_log)
+
+
+def _in_last_line(log: str) -> FailedImport | None:
+    last_line = log.rpartition("\n")[2].strip()
+    no_main = _NO_MAIN_MODULE.fullmatch(last_line)
+    if no_main and no_main[1]:
+        return FailedImport(f"ModuleNotFoundError: No module named '{no_main[1]}'", [])
+    error = _IMPORT_ERROR.search(last_line) if no_main else _IMPORT_ERROR.match(last_line)
+    if error is None:
+        return None
+    files = _files_in(log.rpartition(_TRACEBACK_START)[2])
+    return FailedImport(error[0].removesuffix(")") if no_main else error[0], files)
+
+
+def _in_last_tracebacks(log: str) -> FailedImport | None:
+    """Look in the last traceback, whatever follows it, and then in those of its causes."""
+    parts = log.split(_TRACEBACK_START)
+    ends_log = log.endswith(_error_in(parts[-1]))
+    for index in range(len(parts) - 1, 0, -1):
+        error = _error_in(parts[index])
+        if _IMPORT_ERROR.match(error):
+            return FailedImport(error, _files_in(parts[index]), ends_log)
+        link = parts[index - 1].rstrip()
+        is_explanation = link.endswith(_DURING_HANDLING) and asks_to_install(error)
+        if not (link.endswith(_DIRECT_CAUSE) or is_explanation):
+            break
+    return None
+
+
+def _error_in(traceback: str) -> str:
+    line = _UNINDENTED_LINE.search(traceback)
+    return line[0].strip() if line else ""
+
+
+def _files_in(traceback: str) -> list[str]:
+    files = _FRAME.findall(traceback)
+    return [file for file in files if not file.startswith(("<frozen", _GATEWRIGHT))]
