@@ -187,6 +187,7 @@ def test_a_run_of_0_1_is_not_promoted_after_a_bump(locked):
     as_in_0_1(folder / "run.json")
     (folder / "files.jsonl").unlink()
     bump(locked)
+    assert "(outdated)" in locked("status").out
     assert "`uv.lock` changed" in locked("promote", code=3).out
     locked.git("checkout", "uv.lock")
     locked("promote")

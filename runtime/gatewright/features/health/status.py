@@ -14,7 +14,7 @@ from gatewright.gates.approval import why_unapproved
 from gatewright.gates.baselines.baseline import read_baseline
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
-from gatewright.gates.old_baselines.locks import locks_when_committed
+from gatewright.gates.old_baselines.locks import locks_changed_since, locks_when_committed
 from gatewright.gates.stored.judged import read_judged
 from gatewright.gates.stored.lookup import is_run_for
 from gatewright.gates.verdict import Verdict
@@ -154,7 +154,7 @@ def _gate_status(plan: Plan, gate: Gate, runs_dir: Path, runs: Sequence[Run]) ->
         surfaces=baseline.surfaces,
         unapproved=why_unapproved(plan, gate.eval, gate.rules.require_approval),
         last_run=last_run,
-        is_measured=last_full_run is not None and _is_current(plan, gate, last_full_run),
+        is_measured=last_full_run is not None and _is_current(plan, gate, runs_dir, last_full_run),
         novel_routes=novel_routes,
     )
     return status.model_copy(update={"next_step": next_step(status)})
@@ -169,14 +169,16 @@ def _last_run(plan: Plan, gate: Gate, runs_dir: Path, run: Run) -> LastRun:
     return LastRun(
         id=run.id,
         smoke=run.smoke,
-        is_current=not have_rules_changed and _is_current(plan, gate, run),
+        is_current=not have_rules_changed and _is_current(plan, gate, runs_dir, run),
         score=run.summary.score,
         verdict=judged.result.verdict if judged else None,
     )
 
 
-def _is_current(plan: Plan, gate: Gate, run: Run) -> bool:
+def _is_current(plan: Plan, gate: Gate, runs_dir: Path, run: Run) -> bool:
     """Return whether a run is of what the gate would run now."""
+    if locks_changed_since(plan, gate, runs_dir / run.id, run):
+        return False
     return staleness(run, Fingerprints.of_files(plan, gate)).state == "current"
 
 

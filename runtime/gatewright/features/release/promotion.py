@@ -9,6 +9,7 @@ from gatewright.features.health.check import check_project, critical_except_draf
 from gatewright.gates.approval import why_unapproved
 from gatewright.gates.baselines.baseline import Baseline, read_replaceable_baseline
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
+from gatewright.gates.old_baselines.locks import locks_changed_since
 from gatewright.gates.refreshing.diff import BaselineDiff
 from gatewright.gates.refreshing.lock import baseline_lock
 from gatewright.gates.refreshing.measuring import build_baseline
@@ -91,11 +92,7 @@ def _changed_files(stored: StoredRun, gate: Gate) -> list[str]:
     used_files = changes.files_used_by(stored.folder)
     if used_files:
         changed.update(changes.since_elsewhere(stored.run, used_files))
-    if stored.run.known_locks is None:
-        # To release 0.1.0, locks were no surfaces.
-        with_a_lock = [install for install in gate.target.installs if install.lock]
-        locks = {tree.name(file) for install in with_a_lock for file in install.files}
-        changed.update(locks.intersection(changes.since(stored.folder, stored.run, used_files)))
+    changed.update(locks_changed_since(stored.plan, gate, stored.folder, stored.run))
     return sorted(changed)
 
 

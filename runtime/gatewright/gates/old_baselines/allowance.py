@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from gatewright.gates.bars import Bar
+from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.comparing.packages import package_changes
 from gatewright.gates.old_baselines.refitting import Refit, refits
 from gatewright.runtime.records.case_results import CaseResult, Resource, usage_mean
@@ -30,8 +31,8 @@ class Allowance:
     # Whether the baseline is of release 0.1.0, and the run is not.
     is_baseline_old: bool
     is_granted: bool
-    # Whether git shows that the locks have moved since the baseline. That withholds nothing.
-    is_bumped: bool = False
+    # Whether the locks have moved since the baseline, or git cannot tell. That withholds nothing.
+    may_be_bumped: bool = False
 
     @classmethod
     def of(cls, bar: Bar, run: Results) -> "Allowance":
@@ -46,9 +47,13 @@ class Allowance:
             run.has_surfaces_of(baseline) or without_locks(run.surfaces) == bar.base_surfaces
         )
         is_unchanged = is_as_before and not _has_other_packages(bar, run)
-        is_bumped = bool(bar.baseline_locks and package_changes(bar.baseline_locks, run.locks))
+        may_be_bumped = bool(Drift.of_locks(bar.baseline_locks or baseline.locks, run.locks))
         return cls(
-            bar.rules, baseline, is_baseline_old=True, is_granted=is_unchanged, is_bumped=is_bumped
+            bar.rules,
+            baseline,
+            is_baseline_old=True,
+            is_granted=is_unchanged,
+            may_be_bumped=may_be_bumped,
         )
 
     @cached_property

@@ -54,8 +54,8 @@ def explain_corrections(
     if judgement.verdict == "fail":
         remedy += '; on a pull request, add `--accept "A check was corrected"`'
     premise = "the agent is unchanged, so if"
-    if allowance.is_bumped:
-        premise = "the agent's packages have changed too, so rule those out first; then if"
+    if allowance.may_be_bumped:
+        premise = "the agent's packages may have changed, so rule that out first; then if"
     judgement.add(_RULE, "pass", f"{premise} its new grades are right, {remedy}")
 
 

@@ -1,4 +1,4 @@
-"""The locks behind a baseline of release 0.1.0. It records none, but git may know them."""
+"""The locks behind results of release 0.1.0, which record none. Git may know them."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,11 @@ from gatewright.compiler.repository.commit import CommitCopy
 from gatewright.compiler.repository.git import git
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import Baseline, parse_baseline
+from gatewright.runtime.dependencies.changes import TreeChanges
+from gatewright.runtime.dependencies.declared import DeclaredFiles
+from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.records.locks import Locks, files_read_for, read_locks
+from gatewright.runtime.records.runs import Run
 from gatewright.spec.diagnostics import BadInput
 
 
@@ -45,6 +49,18 @@ def locks_when_committed(
     if not all(install.files[0].is_file() for install in installs):
         return None
     return read_locks(installs, copy.tree / plan.name(plan.root), copy.tree)
+
+
+def locks_changed_since(plan: Plan, gate: Gate, folder: Path, run: Run) -> list[str]:
+    """Return the lock files that have changed since a run of release 0.1.0 in this folder."""
+    installs = [install for install in gate.target.installs if install.lock]
+    if run.known_locks is not None or not installs:
+        return []
+    tree = WorkingTree(plan, [folder.parent])
+    locks = {tree.name(file) for install in installs for file in install.files}
+    changes = TreeChanges(DeclaredFiles.of(tree, gate.target, gate.eval))
+    changed = changes.since(folder, run, changes.files_used_by(folder))
+    return [name for name in changed if name in locks]
 
 
 def _export(install: Install, copy: CommitCopy) -> None:
