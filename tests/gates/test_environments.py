@@ -293,6 +293,7 @@ def test_a_bump_that_leaves_no_answer_blocks_and_gets_a_control(project, index, 
     assert gate["blocks"] and gate["control"]["fault"] == "change"
     (note,) = [found["message"] for found in gate["findings"] if found["rule"] == "bump"]
     assert "(words 1.0.0 → 1.2.0)" in note
+    assert "install it" not in str(gate["findings"])
     assert project("diagnose", "--blame", "--json").json["blame"]["at_fault"] == ["lock:uv.lock"]
 
 

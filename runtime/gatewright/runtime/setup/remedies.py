@@ -49,6 +49,13 @@ def remedy_for_import(interpreter: Interpreter, setup: RunSetup, module: str | N
     return f"install it in a .venv in the project, or {choose}"
 
 
+def remedy_for_version(interpreter: Interpreter, setup: RunSetup) -> str:
+    """Return what to do about a package that is installed, and lacks a name."""
+    _, command = _install_command(interpreter, setup)
+    install = f"pin one that has it and run {command}" if command else "install one that has it"
+    return f"this version lacks that name, so adapt the code, {install}, or set `python`"
+
+
 def remedy_for_node(setup: RunSetup) -> str:
     """Return how to install the packages of a target that runs on Node."""
     for install in setup.target.installs:

@@ -17,7 +17,7 @@ from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.setup.command_python import interpreter_of_command
 from gatewright.runtime.setup.environment import given_variables
 from gatewright.runtime.setup.interpreter_check import describe, why_missing
-from gatewright.runtime.setup.remedies import remedy_for_import, remedy_for_node
+from gatewright.runtime.setup.remedies import remedy_for_import, remedy_for_node, remedy_for_version
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.source_roots import source_folders
 from gatewright.runtime.worker.parent.import_errors import (
@@ -112,7 +112,11 @@ def _with_remedy(failed: FailedImport, setup: RunSetup, command: Sequence[str]) 
         return f"{error}; {remedy}"
     no_module = _NO_MODULE.fullmatch(failed.error)
     module = no_module[1] if no_module and "." not in no_module[1] else None
-    remedy = remedy_for_import(interpreter, setup, module)
+    no_name = _NO_NAME.match(failed.error)
+    if no_name and _is_installed(no_name[2]):
+        remedy = remedy_for_version(interpreter, setup)
+    else:
+        remedy = remedy_for_import(interpreter, setup, module)
     return f"{error}, under {describe(interpreter)}; {remedy}"
 
 
