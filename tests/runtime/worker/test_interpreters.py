@@ -179,7 +179,8 @@ def test_each_command_names_the_interpreter_and_no_baseline_does(project):
     python = make_environment(project.root / ".venv", "x") / "bin/python"
     project.define(CASE, AGENT)
     line = f"{python} (Python {platform.python_version()}, the project's .venv)"
-    for command in (["run", "bot", "suite"], ["baseline", "update"], ["gate"], ["doctor"]):
+    matrix = ["matrix", "bot", "suite", "--vary", "env.SIZE=1,2", "--trials", "1"]
+    for command in (["run", "bot", "suite"], ["baseline", "update"], ["gate"], ["doctor"], matrix):
         assert line in project(*command, code=None).out
     (used,) = project("gate", "--json").gate["interpreters"]
     assert used["executable"] == str(python)
@@ -240,6 +241,7 @@ def test_a_package_that_is_absent_or_changed_is_no_regression_and_never_green(pr
     (finding,) = project("gate", "--json", code=2).gate["findings"]
     assert f"No module named 'flavour', under {environment}/bin/python" in finding["message"]
     assert "`poetry install`" in finding["message"]
+    assert "the environment is broken" in project("diagnose", "--blame").out
     assert not project.trials(code=2)[1].get("retries")
 
 

@@ -64,6 +64,8 @@ def blame_surfaces(
             "0.1.0 recorded no locks, so name the baseline's commit with --base"
         )
         return Blame(at_fault=[], message=message, is_unknown=True)
+    if not drift and "environment" in run.behaviour.faults:
+        return Blame(at_fault=[], message="no surface changed: the environment is broken")
     if not drift:
         cause = run.out_of_sync or "this is drift outside them, or luck"
         return Blame(at_fault=[], message=f"no surface changed: {cause}")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gatewright.features.experiments.dry_run import ExperimentForecast
 from gatewright.features.experiments.results import ArmResult, Effect, ExperimentResult
+from gatewright.features.measuring.facts import describe_interpreters
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Table, state
 from gatewright.output.text import excerpt, shown_path
@@ -125,7 +126,13 @@ def _totals(result: ExperimentResult) -> Facts:
     recommendation = None
     if result.design == "optimize" and not result.unknown:
         recommendation = result.recommended or "nothing"
-    return Facts({"measured": f"{trials} ({result.source})", "recommend": recommendation})
+    return Facts(
+        {
+            "measured": f"{trials} ({result.source})",
+            "python": describe_interpreters(result.interpreters),
+            "recommend": recommendation,
+        }
+    )
 
 
 def _estimate(amount: float | None) -> str:

@@ -11,6 +11,7 @@ from gatewright.runtime.records.case_results import Resource
 from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.trial import Source
+from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.spec.experiment import Design
 
 # Over all of an experiment's comparisons, the chance of calling a difference real that is not.
@@ -91,6 +92,7 @@ class ExperimentResult(Record):
     resource: Resource | None
     recommended: str | None
     conclusion: str | None
+    interpreters: list[UsedInterpreter] = []
 
 
 class Analysis(Record):

@@ -11,6 +11,7 @@ from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.trial import Source
+from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.runtime.running.arms import Arm, run_arms
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.budget import Budget
@@ -57,6 +58,7 @@ class ArmRunner:
         self.source: Source | None = None
         self.trials_spent = 0
         self.trials_reused = 0
+        self.interpreters: list[UsedInterpreter] = []
 
     def measure(
         self, levels: Levels, trials: Mapping[str, int], first_trial: int = 0, stage: str = ""
@@ -88,6 +90,7 @@ class ArmRunner:
         self.source = run.source
         self.trials_spent += outcome.trials_spent
         self.trials_reused += run.reused
+        self.interpreters += [used for used in run.interpreters if used not in self.interpreters]
 
     def _remaining_budget(self) -> Budget:
         """Return what the next run may spend, or raise ArmNotMeasured if nothing is left."""

@@ -67,6 +67,7 @@ def run_experiment(plan: Plan, experiment: Experiment, settings: RunSettings) ->
         resource=frontier.resource,
         recommended=analysis.recommended,
         conclusion=analysis.conclusion,
+        interpreters=runner.interpreters,
     )
 
 
