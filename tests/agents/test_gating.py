@@ -98,9 +98,11 @@ def failure(trial, scorer):
     return score["reason"]
 
 
-@pytest.mark.parametrize("name", ["on_agents_sdk:agent", "on_agents_sdk:on_a_loop_of_its_own"])
+@pytest.mark.parametrize(
+    "name", ["agent", pytest.param("on_a_loop_of_its_own", marks=pytest.mark.exhaustive)]
+)
 def test_a_tool_that_lacks_a_package_is_no_regression_though_the_sdk_hides_it(shop, model, name):
-    define(shop, model, name)
+    define(shop, model, f"on_agents_sdk:{name}")
     lookup = '_note(f"looked up {order_id}")'
     shop.write("shop.py", shop.read("shop.py").replace(lookup, "import warehouse"))
     assert "No module named 'warehouse', under" in shop.run(code=2).json["unknown"]

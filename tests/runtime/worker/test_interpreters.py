@@ -274,6 +274,8 @@ def test_the_remedy_names_an_environment_that_has_the_package(project, tmp_path)
 
     project.define(CASE, "import jinja2\ndef answer(text): ...")
     assert f"{sys.prefix} has it" in unknown(project, env=conda)
+    project.define(CASE, "import winreg\ndef answer(text): ...")
+    assert "has it, so" not in unknown(project, env=conda)
 
 
 GUARDED = """

@@ -1,6 +1,7 @@
 """Say what to do about an environment that is missing, or that lacks a package."""
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -80,7 +81,9 @@ def remedy_for_missing(setup: RunSetup) -> str:
 
 def _environment_with(module: str, used: Interpreter, setup: RunSetup) -> Path | None:
     """Return another environment that has a module, and that the user may have meant."""
-    if used.reason not in (*_ACTIVE, ".venv", "gatewright"):
+    was_named = used.reason not in (*_ACTIVE, ".venv", "gatewright")
+    # No file of an environment shows which standard modules its Python has.
+    if was_named or module in sys.stdlib_module_names:
         return None
     root, repository = _checkout(setup)
     for other in _environments_at_hand(root, repository):
