@@ -48,22 +48,31 @@ jobs:
           cache-dependency-glob: ".github/workflows/gatewright.yml"
       - name: Install Gatewright
         working-directory: "examples/support"
+        env:
+          GATEWRIGHT_PACKAGE: "gatewright"
         run: |
-          source="$GATEWRIGHT_SOURCE"
-          if [[ "$source" == .* ]]; then
-            source="file://$(realpath -m "$source" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/?/%3F/g')"
-          fi
-          # Outside the repository, the project's settings for uv have no say.
-          cd "$RUNNER_TEMP"
-          uv venv --quiet --python "${UV_PYTHON:->=3.11}" gatewright-venv
-          if ! uv pip install --quiet --python gatewright-venv/bin/python "$source"; then
+          url="file://$(realpath -m "$GATEWRIGHT_SOURCE" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/?/%3F/g')"
+          package="$GATEWRIGHT_PACKAGE @ $url"
+          venv="$RUNNER_TEMP/gatewright-venv"
+          # The agents run in this environment too.
+          : "${UV_PYTHON:=$(grep -so -m 1 '^3\.1[1-9]' .python-version || true)}"
+          uv venv --quiet --directory "$RUNNER_TEMP" --python "${UV_PYTHON:->=3.11}" "$venv"
+          export UV_PYTHON="$venv/bin/python"
+          install() {
+            # Gatewright's own lock pins its dependencies, if the index has those versions.
+            uv pip install --quiet --no-deps "$package" || return
+            uv pip install --quiet --constraints "$venv/share/gatewright/requirements.lock" "$package" 2> /dev/null && return
+            uv pip install --quiet "$package" && echo "::notice::Gatewright's pinned dependencies did not install, so it got the newest."
+          }
+          # The project's settings for uv have a say only if they are needed, as for a mirror.
+          if ! (cd "$RUNNER_TEMP" && install) && ! install; then
             echo "::error::Cannot install Gatewright. Check ci.gatewright in the Project manifest. A private source needs ci.git_token."
             exit 1
           fi
           # Only its commands go on PATH, so its Python never stands in for the agent's.
-          mkdir -p gatewright-tools/bin
-          ln -sf "$PWD"/gatewright-venv/bin/{gatewright,nox} gatewright-tools/bin
-          echo "$PWD/gatewright-tools/bin" >> "$GITHUB_PATH"
+          mkdir -p "$RUNNER_TEMP/gatewright-tools/bin"
+          ln -sf "$venv"/bin/{gatewright,nox} "$RUNNER_TEMP/gatewright-tools/bin"
+          echo "$RUNNER_TEMP/gatewright-tools/bin" >> "$GITHUB_PATH"
       - name: Find the base commit
         id: base
         env:
@@ -120,22 +129,31 @@ jobs:
           cache-dependency-glob: ".github/workflows/gatewright.yml"
       - name: Install Gatewright
         working-directory: "examples/support"
+        env:
+          GATEWRIGHT_PACKAGE: "gatewright"
         run: |
-          source="$GATEWRIGHT_SOURCE"
-          if [[ "$source" == .* ]]; then
-            source="file://$(realpath -m "$source" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/?/%3F/g')"
-          fi
-          # Outside the repository, the project's settings for uv have no say.
-          cd "$RUNNER_TEMP"
-          uv venv --quiet --python "${UV_PYTHON:->=3.11}" gatewright-venv
-          if ! uv pip install --quiet --python gatewright-venv/bin/python "$source"; then
+          url="file://$(realpath -m "$GATEWRIGHT_SOURCE" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/?/%3F/g')"
+          package="$GATEWRIGHT_PACKAGE @ $url"
+          venv="$RUNNER_TEMP/gatewright-venv"
+          # The agents run in this environment too.
+          : "${UV_PYTHON:=$(grep -so -m 1 '^3\.1[1-9]' .python-version || true)}"
+          uv venv --quiet --directory "$RUNNER_TEMP" --python "${UV_PYTHON:->=3.11}" "$venv"
+          export UV_PYTHON="$venv/bin/python"
+          install() {
+            # Gatewright's own lock pins its dependencies, if the index has those versions.
+            uv pip install --quiet --no-deps "$package" || return
+            uv pip install --quiet --constraints "$venv/share/gatewright/requirements.lock" "$package" 2> /dev/null && return
+            uv pip install --quiet "$package" && echo "::notice::Gatewright's pinned dependencies did not install, so it got the newest."
+          }
+          # The project's settings for uv have a say only if they are needed, as for a mirror.
+          if ! (cd "$RUNNER_TEMP" && install) && ! install; then
             echo "::error::Cannot install Gatewright. Check ci.gatewright in the Project manifest. A private source needs ci.git_token."
             exit 1
           fi
           # Only its commands go on PATH, so its Python never stands in for the agent's.
-          mkdir -p gatewright-tools/bin
-          ln -sf "$PWD"/gatewright-venv/bin/{gatewright,nox} gatewright-tools/bin
-          echo "$PWD/gatewright-tools/bin" >> "$GITHUB_PATH"
+          mkdir -p "$RUNNER_TEMP/gatewright-tools/bin"
+          ln -sf "$venv"/bin/{gatewright,nox} "$RUNNER_TEMP/gatewright-tools/bin"
+          echo "$RUNNER_TEMP/gatewright-tools/bin" >> "$GITHUB_PATH"
       - name: Run
         working-directory: "examples/support"
         env:
@@ -217,15 +235,22 @@ jobs:
       - name: Install Gatewright
         if: needs.plan.result == 'success'
         working-directory: "examples/support"
+        env:
+          GATEWRIGHT_PACKAGE: "gatewright"
         run: |
-          source="$GATEWRIGHT_SOURCE"
-          if [[ "$source" == .* ]]; then
-            source="file://$(realpath -m "$source" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/?/%3F/g')"
-          fi
-          # Outside the repository, the project's settings for uv have no say.
-          cd "$RUNNER_TEMP"
-          uv venv --quiet --python "${UV_PYTHON:->=3.11}" gatewright-venv
-          if ! uv pip install --quiet --python gatewright-venv/bin/python "$source"; then
+          url="file://$(realpath -m "$GATEWRIGHT_SOURCE" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/?/%3F/g')"
+          package="$GATEWRIGHT_PACKAGE @ $url"
+          venv="$RUNNER_TEMP/gatewright-venv"
+          uv venv --quiet --directory "$RUNNER_TEMP" --python "${UV_PYTHON:->=3.11}" "$venv"
+          export UV_PYTHON="$venv/bin/python"
+          install() {
+            # Gatewright's own lock pins its dependencies, if the index has those versions.
+            uv pip install --quiet --no-deps "$package" || return
+            uv pip install --quiet --constraints "$venv/share/gatewright/requirements.lock" "$package" 2> /dev/null && return
+            uv pip install --quiet "$package" && echo "::notice::Gatewright's pinned dependencies did not install, so it got the newest."
+          }
+          # The project's settings for uv have a say only if they are needed, as for a mirror.
+          if ! (cd "$RUNNER_TEMP" && install) && ! install; then
             echo "::error::Cannot install Gatewright. Check ci.gatewright in the Project manifest. A private source needs ci.git_token."
             exit 1
           fi

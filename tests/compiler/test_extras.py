@@ -16,17 +16,24 @@ GRAPH = "from langgraph.graph import StateGraph\nanswer = str"
     [
         ({}, "answer = str", None, []),
         (PROVIDER | SERVERS, None, "httpx", ["mcp"]),
+        (SERVERS, "answer = str", "httpx", ["mcp"]),
         ({}, f"import mcp\n{GRAPH}", None, ["langgraph", "mcp"]),
         ({}, GRAPH, "langgraph==1.0", []),
     ],
 )
-def test_an_agent_gets_an_extra_only_if_it_has_no_environment(
+def test_imports_bring_an_extra_only_where_there_is_no_environment(
     project, agent, code, requirements, extras
 ):
     project.define(CASE, code, agent=agent)
     if requirements:
         project.write("requirements.txt", requirements)
     assert needed_extras(load_plan(project.root)) == extras
+
+
+def test_a_langgraph_workload_gets_its_extra(project):
+    project("init", "--template", "orchestrator-workers")
+    project("compile")
+    assert '"gatewright[langgraph]"' in project.read(".github/workflows/gatewright.yml")
 
 
 def test_a_tokenizer_needs_its_library(project):

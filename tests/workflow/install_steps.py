@@ -24,7 +24,7 @@ _SECRET = re.compile(r"\$\{\{ secrets\.(\w+) \}\}")
 _MISSING_SECRET = re.compile(r"\$\{\{ secrets\.(\w+) == '' .*? \}\}")
 
 
-def wheel(folder, name, version, metadata="", scripts=()):
+def wheel(folder, name, version, metadata="", scripts=(), more_files=None):
     """Write a wheel of one module, whose `main` prints its name and version."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{name}-{version}-py3-none-any.whl"
@@ -35,6 +35,7 @@ def wheel(folder, name, version, metadata="", scripts=()):
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{metadata}",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{info}/entry_points.txt": f"[console_scripts]\n{commands}",
+        **(more_files or {}),
     }
     files[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in [*files, f"{info}/RECORD"])
     with zipfile.ZipFile(path, "w") as archive:
@@ -43,9 +44,13 @@ def wheel(folder, name, version, metadata="", scripts=()):
     return path
 
 
-def gatewright_wheel(folder, version="1"):
-    extra = "Provides-Extra: mcp\nRequires-Dist: shop_mcp; extra == 'mcp'\n"
-    return wheel(folder, "gatewright", version, extra, scripts=["gatewright", "nox"])
+def gatewright_wheel(folder, version="1", needs=()):
+    """Write a stand-in for Gatewright, whose lock has release 1 of each package that it needs."""
+    metadata = "Provides-Extra: mcp\nRequires-Dist: shop_mcp; extra == 'mcp'\n"
+    metadata += "".join(f"Requires-Dist: {name}\n" for name in needs)
+    lock = f"gatewright-{version}.data/data/share/gatewright/requirements.lock"
+    pins = "".join(f"{name}==1\n" for name in needs)
+    return wheel(folder, "gatewright", version, metadata, ["gatewright", "nox"], {lock: pins})
 
 
 def buildable(folder, built_wheel):

@@ -1,10 +1,12 @@
 """`compile` takes Gatewright's source from how the running copy was installed."""
 
 import json
+import os
+import shutil
 
 import pytest
 
-from support import Project
+from support import GIT_ENV, Project
 from workflow.install_steps import WORKFLOW
 
 COMMIT = "c" * 40
@@ -53,6 +55,31 @@ def test_a_clone_stands_for_its_commit_once_that_is_pushed(project, compile_from
 
     clone.write("gatewright/pyproject.toml", "# Changed.")
     assert "on this machine only" in compile_from(origin)
+
+
+def test_a_copy_of_a_clone_stands_for_the_commit_that_it_was_made_from(project, tmp_path):
+    clone = Project(tmp_path / "clone")
+    clone.git("init", "-qb", "main")
+    clone.git("remote", "add", "origin", HTTPS)
+    clone.write("pyproject.toml", "")
+    clone.git("add", ".")
+    commits = []
+    for time in (1_500_000_000, 1_700_000_000):
+        date = {"GIT_COMMITTER_DATE": f"{time} +0000"}
+        command = [shutil.which("git"), "commit", "--allow-empty", "-qm", "Work"]
+        clone.execute(*command, code=0, env=GIT_ENV | date)
+        commits.append(clone.git("rev-parse", "HEAD"))
+    clone.git("update-ref", "refs/remotes/origin/main", "HEAD")
+
+    info = Project(tmp_path / "site" / "gatewright-0.1.0.dist-info")
+    info.write("METADATA", "Name: gatewright\nVersion: 0.1.0\n")
+    info.write("RECORD", f"{info.root.name}/direct_url.json,,\n")
+    record = info.write("direct_url.json", json.dumps({"url": clone.root.as_uri(), "dir_info": {}}))
+    os.utime(record, (1_600_000_000, 1_600_000_000))
+    project.env["PYTHONPATH"] = str(info.root.parent)
+    project("init")
+    assert f"git+{HTTPS}@{commits[0]}" in project.read("gatewright.yaml")
+    assert "# git_token:" in project.read("gatewright.yaml")
 
 
 def test_a_vendored_wheel_that_git_ignores_is_out_of_reach(project, compile_from):

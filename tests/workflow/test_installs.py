@@ -17,6 +17,7 @@ from workflow.install_steps import (
 )
 
 TOKEN = "a-private-password"
+OWN_PYTHON = "$RUNNER_TEMP/gatewright-venv/bin/python"
 AGENT = {"adapter": "command", "command": ["python", "-V"]}
 
 
@@ -35,8 +36,8 @@ def private(tmp_path):
         yield server
 
 
-def compile_with(project, ci=None, agents=(AGENT,)):
-    source = gatewright_wheel(project.root / "vendor").relative_to(project.root)
+def compile_with(project, ci=None, agents=(AGENT,), needs=()):
+    source = gatewright_wheel(project.root / "vendor", needs=needs).relative_to(project.root)
     manifests = [
         {"kind": "Project", "ci": {"gatewright": str(source), **(ci or {})}},
         {"kind": "Eval", "id": "suite", "cases": [{"input": "hi", "expected": "hi"}]},
@@ -87,14 +88,51 @@ def test_gatewright_stands_apart_with_its_extras(project, index):
     servers = [{"name": "shop", "command": ["python", "-V"]}]
     compile_with(project, agents=[{"adapter": "provider", "model": model, "mcps": servers}])
     job = Job(project, index)
-    own_python = "$RUNNER_TEMP/gatewright-venv/bin/python"
     assert job.packages() == {"gatewright": "9"}
-    assert job.packages(own_python) == {"gatewright": "1", "shop_mcp": "1"}
+    assert job.packages(OWN_PYTHON) == {"gatewright": "1", "shop_mcp": "1"}
     assert job.shell("gatewright; nox").out == "gatewright 1\ngatewright 1\n"
 
     verdict = Job(project, index, "verdict")
-    assert verdict.packages(own_python) == {"gatewright": "1"}
+    assert verdict.packages(OWN_PYTHON) == {"gatewright": "1"}
     assert not (verdict.workspace / ".venv").exists()
+
+
+def test_gatewright_gets_the_versions_in_its_own_lock_if_the_index_has_them(project, index):
+    wheel(index.folder, "words", "2")
+    compile_with(project, needs=["words"])
+    assert Job(project, index).packages(OWN_PYTHON)["words"] == "1"
+
+    (index.folder / "words-1-py3-none-any.whl").unlink()
+    job = Job(project, index)
+    assert job.packages(OWN_PYTHON)["words"] == "2"
+    assert "::notice::" in job.log
+
+
+def test_gatewright_installs_from_a_mirror_that_only_the_project_names(project, index, private):
+    wheel(index.folder, "mirrored", "1")
+    project.write("uv.toml", f'find-links = ["{index.url}/mirrored/"]')
+    compile_with(project, needs=["mirrored"])
+    private.password = None
+    assert Job(project, private).packages(OWN_PYTHON)["mirrored"] == "1"
+
+
+def test_a_project_that_lists_no_packages_has_gatewrights_behind_its_own(project, index):
+    wheel(index.folder, "words", "2")
+    compile_with(project, {"setup": [{"run": "uv pip install words==2"}]}, needs=["words", "extra"])
+    job = Job(project, index)
+    result = job.shell("python -c 'import words, extra; words.main(); extra.main()'")
+    assert result.text == "words 2\nextra 1\n", job.log
+    assert job.packages(OWN_PYTHON)["words"] == "1"
+
+
+@pytest.mark.exhaustive
+def test_a_setup_may_make_the_environment_anew_and_leaves_no_lock(project, index):
+    lock(project, index)
+    (project.root / "uv.lock").unlink()
+    compile_with(project, {"setup": [{"run": "uv venv && uv sync"}]})
+    job = Job(project, index)
+    assert job.packages() == {"words": "1"}
+    assert job.shell("git status --porcelain").text == ""
 
 
 def test_two_agents_get_their_own_environments(project, index):
@@ -146,6 +184,7 @@ def test_private_git_sources_get_a_token_that_is_left_nowhere(project, index, pr
     settings = {"gatewright": f"{source}#subdirectory=gatewright", "git_token": "READ_TOKEN"}
     compile_with(project, settings)
     assert "enable-cache: true" not in project.read(WORKFLOW)
+    assert "enable-cache: ${{ github.event_name == 'pull_request' }}" in project.read(WORKFLOW)
 
     storing = {"GIT_CONFIG_GLOBAL": str(project.write("config", "[credential]\nhelper = store"))}
     job = Job(project, index, secrets={"READ_TOKEN": TOKEN}, env=storing)

@@ -105,11 +105,12 @@ def test_every_kind_of_install(project):
         "crew/poetry.lock",
         "package-lock.json",
         "web/pnpm-lock.yaml",
+        ".nvmrc",
     ):
         project.write(name, "")
     for folder in (".", "web"):
         project.write(f"{folder}/package.json", "{}")
-    project.write("plain/pyproject.toml", "[project]")
+    project.write("plain/pyproject.toml", '[project]\n[tool.uv]\nrequired-version = ">=0.8"')
     agents = "".join(
         f"---\nkind: Agent\nid: {name}\nadapter: command\ncommand: [cat]\npython: {name}/.venv\n"
         for name in ("crew", "plain")
@@ -122,6 +123,14 @@ def test_every_kind_of_install(project):
     private = "git_token: READ_TOKEN, install_secrets: [NPM_TOKEN], submodules: true, comment: true"
     compile_with(project, f"{settings}, {private}", agents)
     assert "Check out the submodules" in project.read(WORKFLOW)
+    assert complaints(project) == {}
+
+
+def test_a_setup_in_a_project_that_lists_no_python_packages(project):
+    project.write("package.json", "{}")
+    node = "---\n{kind: Agent, id: node, adapter: command, command: [node, -v]}"
+    compile_with(project, f"gatewright: '{SOURCE}', setup: [{{run: npm install}}]", node)
+    assert "GATEWRIGHT_LOCKS" in project.read(WORKFLOW)
     assert complaints(project) == {}
 
 

@@ -39,6 +39,9 @@ PINS = {
     "actions/download-artifact": Pin.model_construct(
         commit="3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c", version="v8.0.1"
     ),
+    "actions/setup-node": Pin.model_construct(
+        commit="820762786026740c76f36085b0efc47a31fe5020", version="v7.0.0"
+    ),
     "actions/upload-artifact": Pin.model_construct(
         commit="043fb46d1a93c77aae656e7c1c64a875d1fc6a0a", version="v7.0.1"
     ),

@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+from ruamel.yaml import YAML
 
 from gatewright.compiler.resolving.resolve import load_plan
 from support import Project
@@ -90,6 +91,11 @@ def test_what_is_found_with_no_settings(project, files, expected):
             ["bot bot/node_modules: npm ci"],
         ),
         ({**NPM, "bot/package.json": "{}", "bot/a.js": ""}, {"command": ["bot/a.js"]}, [NPM_CI]),
+        (
+            {"pnpm-lock.yaml": "", "bot/package.json": "{}", "bot/a.js": ""},
+            {"command": ["bot/a.js"]},
+            [". node_modules: pnpm install --frozen-lockfile"],
+        ),
         (
             under("bot", NPM),
             {"command": ["npm", "--prefix", "bot", "start"]},
@@ -190,6 +196,39 @@ def test_editing_a_lock_or_what_it_includes_needs_no_compile(project):
     project.write("requirements.txt", "-r more.txt\nwords==2")
     project.write("package.json", '{"dependencies": {"words": "2"}}')
     project("compile", "--check")
+
+
+def steps_of(project, inner=None):
+    """Compile, and return the steps of the gates' job by their action or their name."""
+    assert "warning" not in (inner or project)("compile").text
+    steps = YAML(typ="safe").load(project.read(WORKFLOW))["jobs"]["gate"]["steps"]
+    return {step.get("uses", step.get("name")).partition("@")[0]: step for step in steps}
+
+
+def test_the_versions_of_uv_and_node_that_a_folder_names_are_set_up(project):
+    files = {**UV, **NPM, "uv.toml": 'required-version = "==0.9.1"', ".nvmrc": "lts/*"}
+    steps = steps_of(project, define(project, under("app", files), NODE, folder="app"))
+    assert steps["actions/setup-node"]["with"]["node-version-file"] == "app/.nvmrc"
+    assert steps["astral-sh/setup-uv"]["with"] == {
+        "working-directory": "app",
+        "enable-cache": True,
+        "cache-dependency-glob": f"../{WORKFLOW}\nuv.lock",
+    }
+    assert steps["Install from app/uv.lock"]["run"] == "uv sync --locked --all-packages\n"
+
+
+@pytest.mark.parametrize(("ignored", "is_built"), [("dist/", True), ("", False)])
+def test_a_script_that_is_not_committed_is_built(project, ignored, is_built):
+    files = {**NPM, "package.json": '{"scripts": {"build": "tsc"}}', "dist/a.js": ""}
+    define(project, {**files, ".gitignore": ignored}, {"command": ["node", "dist/a.js"]})
+    scripts = [step.get("run") for step in steps_of(project).values()]
+    assert ("npm run build" in scripts) == is_built
+
+
+@pytest.mark.parametrize(("agent", "may_fail"), [(PYTHON, True), (NODE, False)])
+def test_only_a_node_install_that_an_agent_runs_on_stops_the_job(project, agent, may_fail):
+    define(project, NPM, agent)
+    assert ("continue-on-error" in steps_of(project)["Install from package-lock.json"]) == may_fail
 
 
 def test_a_setup_that_installs_with_npm_keeps_doing_so_alone(project):

@@ -48,6 +48,12 @@ class Ci:
     install_warnings: tuple[Diagnostic, ...]
 
     @property
+    def has_own_environment(self) -> bool:
+        """Return whether the project lists or names its packages, and so gets none of ours."""
+        listed = [install.environment for install in self.installs]
+        return self.environment in (*listed, *self.named_environments)
+
+    @property
     def warnings(self) -> tuple[Diagnostic, ...]:
         """Return what CI could not install. Only commands about the workflows show these."""
         return self.gatewright.warnings + self.install_warnings

@@ -1,6 +1,7 @@
 """Find out what a checkout in CI needs beside git's own files, and what it can never have."""
 
 import glob
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gatewright.compiler.plan import Plan
+from gatewright.compiler.plan import Install, Plan
 from gatewright.compiler.repository.git import git
 from gatewright.compiler.repository.ignored import ignored_paths
 from gatewright.compiler.repository.modules import is_python, local_modules
@@ -48,7 +49,9 @@ class Checkout:
             message = f"CI checks out no submodule, as the project names no file in {listed(names)}"
             hint = "set the Project's `ci.submodules` to true if an agent needs one, or else false"
             yield Diagnostic(Code.NOT_IN_CHECKOUT, message, hint, severity="warning")
-        present = filter(os.path.lexists, self._named_paths)
+        installs = self.plan.ci.installs
+        built = {file for install in installs for file in built_scripts(install, self.plan)}
+        present = filter(os.path.lexists, self._named_paths - built)
         for path in sorted(ignored_paths(present, self.plan.repository)):
             yield self._ignored(path)
 
@@ -126,6 +129,28 @@ class Checkout:
         folders |= self._stored_folders
         inside = [folder for folder in folders if folder.is_relative_to(plan.repository)]
         return {plan.root / name for name in names} | {folder / _ATTRIBUTES for folder in inside}
+
+
+def built_scripts(install: Install, plan: Plan) -> set[Path]:
+    """Return the agents' scripts that git ignores, and that the workflow builds with npm."""
+    is_set_up_by_hand = any(step.run for step in plan.ci.settings.setup)
+    if install.tool not in ("npm", "pnpm") or is_set_up_by_hand:
+        return set()
+    scripts = [
+        file
+        for target in plan.targets.values()
+        for file in target.entry_files
+        if install in target.installs and file.suffix in (".js", ".mjs", ".cjs")
+    ]
+    own = [file for file in scripts if "node_modules" not in file.parts]
+    return ignored_paths(own, plan.repository) if _has_build_script(install.folder) else set()
+
+
+def _has_build_script(folder: Path) -> bool:
+    try:
+        return "build" in json.loads((folder / "package.json").read_bytes())["scripts"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
 
 
 def _listed_by_git(folder: Path, *arguments: str) -> list[str]:

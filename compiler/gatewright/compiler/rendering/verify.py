@@ -10,7 +10,7 @@ from gatewright.compiler.plan.installs import COMMANDS_WITH_A_LOCK, COMMANDS_WIT
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.readers.source import SourceFile
 from gatewright.compiler.readers.yaml_reader import read_yaml
-from gatewright.compiler.rendering.install_steps import install_secrets
+from gatewright.compiler.rendering.install_steps import PLAIN_WORD, install_secrets
 from gatewright.compiler.rendering.render import (
     SESSIONS_FILE,
     each_secret_of,
@@ -28,8 +28,9 @@ _EXPRESSION = re.compile(r"\$\{\{.*?(?:\}\}|$)", re.DOTALL)
 _PINNED_OR_LOCAL_ACTION = re.compile(rf"{ACTION_PATTERN}@{COMMIT_PATTERN}|\./.*")
 # Where a template writes the name of a secret or a variable into an expression.
 _NAME_PLACEHOLDER = re.compile(r"\{= (?:secret\.name|variable\.name|step\.each_secret) =\}")
-# Where a template writes a package manager's own command into a script.
-_COMMAND_PLACEHOLDER = "{= install.command =}"
+_COMMANDS = "|".join([*COMMANDS_WITH_A_LOCK.values(), *COMMANDS_WITHOUT_A_LOCK.values()])
+# A package manager's own command. Arguments that are not plain come from a variable.
+_INSTALL_LINE = re.compile(rf'({_COMMANDS})(( {PLAIN_WORD})*| "\$\{{arguments\[@]}}")')
 # GitHub may ignore a larger workflow without a word.
 _MOST_WORKFLOW_BYTES = 512_000
 
@@ -77,7 +78,7 @@ def verify_workflow(text: str, names: Iterable[str], scripts: Collection[str] = 
         raise _unsafe(f"YAML is over GitHub's limit of {_MOST_WORKFLOW_BYTES:,} bytes")
 
     templates = _workflow_templates()
-    known_lines = _known_lines(templates)
+    known_lines = {line.strip().removeprefix("run: ") for line in templates.splitlines()}
     known_expressions = _known_expressions(templates, names)
     for key, value in _texts_by_key("", documents):
         if not known_expressions.issuperset(_EXPRESSION.findall(value)):
@@ -121,13 +122,6 @@ def _workflow_templates() -> str:
     return "".join(file.read_text("utf-8") for file in (TEMPLATES / "workflow").rglob("*.j2"))
 
 
-def _known_lines(templates: str) -> set[str]:
-    """Return the templates' lines, with each package manager's command wherever one belongs."""
-    lines = {line.strip().removeprefix("run: ") for line in templates.splitlines()}
-    commands = {*COMMANDS_WITH_A_LOCK.values(), *COMMANDS_WITHOUT_A_LOCK.values()}
-    return {line.replace(_COMMAND_PLACEHOLDER, command) for line in lines for command in commands}
-
-
 def _known_expressions(templates: str, names: Iterable[str]) -> set[str]:
     """Return the templates' expressions, with each of the names wherever one belongs."""
     # The empty name keeps the other expressions known when there is no other.
@@ -144,7 +138,8 @@ def _is_known_script(script: str, user_scripts: Collection[str], known_lines: se
         return False
     if script in user_scripts:
         return True
-    return all(line.strip() in known_lines for line in script.splitlines())
+    lines = map(str.strip, script.splitlines())
+    return all(line in known_lines or _INSTALL_LINE.fullmatch(line) for line in lines)
 
 
 def _texts_by_key(key: str, value: object) -> Iterator[tuple[str, str]]:

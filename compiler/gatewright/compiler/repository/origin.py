@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from importlib.metadata import distributions
+import time
+from importlib.metadata import distribution, distributions
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -12,6 +13,7 @@ from gatewright.compiler.repository.git import commit_of, git
 from gatewright.compiler.repository.ignored import ignored_paths
 from gatewright.compiler.repository.paths import find_repository, relative_path
 
+_ORIGIN_FILE = "direct_url.json"
 # With another user, a port, or a host that is only an alias, the address over HTTPS is unknown.
 _SSH_URL = re.compile(r"^ssh://git@([\w.-]+\.[a-z]+)/")
 _SHORT_SSH_URL = re.compile(r"^([\w.-]+@[\w.-]+):/?")
@@ -33,7 +35,11 @@ def running_source(root: Path, repository: Path) -> str | None:
     is_inside = path.is_relative_to(repository)
     if is_inside and not ignored_paths([path], repository):
         return relative_path(path, root)
-    return _pushed_commit(path, repository) or (relative_path(path, root) if is_inside else url)
+    is_editable = origin.get("dir_info", {}).get("editable")
+    # The clone may have moved on since a copy of it was installed. Its reflog says where it was.
+    revision = "HEAD" if is_editable else f"HEAD@{{@{_time_of_install()} +0000}}"
+    pushed = _pushed_commit(path, revision, repository)
+    return pushed or (relative_path(path, root) if is_inside else url)
 
 
 def _commit_url(vcs: str, url: str, commit: str, subdirectory: str | None) -> str:
@@ -43,12 +49,12 @@ def _commit_url(vcs: str, url: str, commit: str, subdirectory: str | None) -> st
     return f"{vcs}+{over_https}@{commit}{folder}"
 
 
-def _pushed_commit(folder: Path, repository: Path) -> str | None:
-    """Return the URL of what a clone holds, if nothing in it is changed and a remote has it."""
+def _pushed_commit(folder: Path, revision: str, repository: Path) -> str | None:
+    """Return the URL of a clone's revision, if nothing in it is changed and a remote has it."""
     if not folder.is_dir():
         return None
     top = find_repository(folder)
-    commit = commit_of(folder, "HEAD")
+    commit = commit_of(folder, revision) or commit_of(folder, "HEAD")
     is_tracked = git(folder, "ls-files", "--error-unmatch", "pyproject.toml")
     has_changes = git(folder, "status", "--porcelain", "--untracked-files=no", ".")
     if top == repository or commit is None or not is_tracked or has_changes:
@@ -75,11 +81,18 @@ def _remote_with(commit: str, folder: Path) -> str | None:
 
 def _recorded_origin() -> Any:
     """Return what the installer recorded, in the format of PEP 610, or None."""
-    distribution = next(iter(distributions(name="gatewright")), None)
-    if distribution is None:
+    installed = next(iter(distributions(name="gatewright")), None)
+    if installed is None:
         return None
-    record = distribution.read_text("direct_url.json")
+    record = installed.read_text(_ORIGIN_FILE)
     return json.loads(record) if record else None
+
+
+def _time_of_install() -> int:
+    """Return when the installer recorded the origin, in seconds since the epoch."""
+    installed = distribution("gatewright")
+    records = [file for file in installed.files or () if file.name == _ORIGIN_FILE]
+    return int(os.path.getmtime(records[0].locate()) if records else time.time())
 
 
 def _without_credentials(url: str) -> str:

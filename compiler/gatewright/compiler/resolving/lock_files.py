@@ -90,9 +90,10 @@ class LockFinder:
         packages = [
             folder for folder in self._upwards(start) if PACKAGE_JSON in self._names(folder)
         ]
-        for folder in packages:
+        for folder in self._upwards(packages[0]) if packages else ():
             locks = [name for name in self._names(folder) if name in _NODE_LOCKS]
-            if locks:
+            # The top of a pnpm workspace needs no package.json.
+            if locks and (folder in packages or "pnpm-lock.yaml" in locks):
                 return self.of_lock(folder / _chosen_node_lock(locks, folder))
         return _install("npm", "node", packages[0], None) if packages else None
 
