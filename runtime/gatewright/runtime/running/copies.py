@@ -28,7 +28,7 @@ class NotBuilt(Exception):
 class OtherLocks:
     """The installs that an arm runs on. Its other environments are this checkout's."""
 
-    # The plan of the copy that their files lie in, which need not be the one that the arm runs from.
+    # The plan of the copy that their files lie in. The arm may run from another.
     plan: Plan
     installs: Sequence[Install]
     # Whether the arm also gets the packages that only this checkout's locks have.
