@@ -31,11 +31,10 @@ jobs:
     timeout-minutes: 60
     permissions:
       contents: read # to check out the repository
-    # The runner drops an output that holds a line of a secret. A spare is the same in escapes.
     outputs:
       any: ${{ steps.plan.outputs.any }}
-      any_spare: ${{ steps.plan.outputs.any_spare }}
       jobs: ${{ steps.plan.outputs.jobs }}
+      # The runner drops an output that holds a line of a secret, such as `{`. A spare has none.
       jobs_spare: ${{ steps.plan.outputs.jobs_spare }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -82,7 +81,7 @@ jobs:
   record:
     name: Baseline ${{ matrix.job.name }}
     needs: plan
-    if: (needs.plan.outputs.any || fromJSON(needs.plan.outputs.any_spare || '""')) == 'true' # an empty matrix is an error
+    if: needs.plan.outputs.any == 'true' # an empty matrix is an error
     runs-on: "ubuntu-latest"
     timeout-minutes: 60
     permissions:

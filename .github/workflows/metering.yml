@@ -28,13 +28,11 @@ jobs:
     timeout-minutes: 60
     permissions:
       contents: read # to check out the repository
-    # The runner drops an output that holds a line of a secret. A spare is the same in escapes.
     outputs:
       base: ${{ steps.plan.outputs.base }}
-      base_spare: ${{ steps.plan.outputs.base_spare }}
       any: ${{ steps.plan.outputs.any }}
-      any_spare: ${{ steps.plan.outputs.any_spare }}
       jobs: ${{ steps.plan.outputs.jobs }}
+      # The runner drops an output that holds a line of a secret, such as `{`. A spare has none.
       jobs_spare: ${{ steps.plan.outputs.jobs_spare }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -108,7 +106,7 @@ jobs:
   gate:
     name: Gate ${{ matrix.job.name }}
     needs: plan
-    if: (needs.plan.outputs.any || fromJSON(needs.plan.outputs.any_spare || '""')) == 'true' # an empty matrix is an error
+    if: needs.plan.outputs.any == 'true' # an empty matrix is an error
     runs-on: "ubuntu-latest"
     timeout-minutes: 60
     permissions:
@@ -158,7 +156,7 @@ jobs:
         working-directory: "examples/metering"
         env:
           GATEWRIGHT_TASKS: ${{ matrix.job.tasks }}
-          GATEWRIGHT_BASE: ${{ needs.plan.outputs.base || fromJSON(needs.plan.outputs.base_spare || '""') }}
+          GATEWRIGHT_BASE: ${{ needs.plan.outputs.base }}
         run: |
           # An agent's output is untrusted: ignore workflow commands while it prints.
           token="$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')"
@@ -288,7 +286,7 @@ jobs:
         if: always()
         env:
           PLAN: ${{ needs.plan.result }}
-          ANY: ${{ needs.plan.outputs.any || fromJSON(needs.plan.outputs.any_spare || '""') }}
+          ANY: ${{ needs.plan.outputs.any }}
           GATE: ${{ needs.gate.result }}
         run: |
           echo "plan=$PLAN any=$ANY gate=$GATE"

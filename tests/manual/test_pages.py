@@ -24,7 +24,7 @@ WHOLES = {
     **dict.fromkeys(("checks", "fields"), lambda own: EVAL | own),
     "route_policy": lambda own: EVAL | {"cases": [{"dialogue": own}]},
 }
-# Only the settings of pre-commit and of GitLab have these keys.
+# Only the settings of pre-commit and of other CI systems have these keys.
 OTHER_TOOLS = re.compile("repos:|eval-gates:")
 # What the Python examples take as given.
 GIVEN = {

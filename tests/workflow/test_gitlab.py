@@ -5,6 +5,8 @@ import re
 import subprocess
 from xml.etree import ElementTree
 
+import pytest
+
 from install.offline import offline
 from support import CHECKOUT, Project
 from workflow.programs import program
@@ -49,7 +51,9 @@ def run_pipeline(shop, home, env, variables):
     return done.returncode, [test.get("name") for test in failures]
 
 
-def test_a_merge_request_is_green_until_it_regresses(runner, shop, gatewright_wheel, tmp_path):
+@pytest.fixture
+def env(runner, shop):
+    """Commit the manual's job to the shop, and return the environment of GitLab's runner."""
     folders = [runner.programs, program("node", "gitlab").parent, os.defpath]
     env = {
         "PATH": os.pathsep.join(map(str, folders)),
@@ -65,18 +69,28 @@ def test_a_merge_request_is_green_until_it_regresses(runner, shop, gatewright_wh
     shop.execute("uv", "lock", code=0, env=env)
     shop("compile")
     shop("baseline", "update")
-    base = shop.commit()
-    source = {"GATEWRIGHT_SOURCE": gatewright_wheel}
+    shop.commit()
+    return env
 
+
+@pytest.mark.exhaustive
+def test_a_harmless_merge_request_is_green(shop, env, gatewright_wheel, tmp_path):
+    base = shop.git("rev-parse", "HEAD")
     shop.edit("agent.py", "topic", "subject")
     shop.commit()
-    plain = source | {"CI_MERGE_REQUEST_DIFF_BASE_SHA": base}
-    assert run_pipeline(shop, tmp_path / "green", env, plain) == (0, [])
+    variables = {"GATEWRIGHT_SOURCE": gatewright_wheel, "CI_MERGE_REQUEST_DIFF_BASE_SHA": base}
+    assert run_pipeline(shop, tmp_path / "job", env, variables) == (0, [])
 
+
+def test_a_merge_request_that_regresses_is_red(shop, env, gatewright_wheel, tmp_path):
+    base = shop.git("rev-parse", "HEAD")
     # The change's own baseline would pass it, so only the base commit's can make it red.
     regress(shop)
     shop("baseline", "update")
-    head = shop.commit()
-    merged = {"CI_MERGE_REQUEST_DIFF_BASE_SHA": head, "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": base}
-    outcome = run_pipeline(shop, tmp_path / "red", env, source | merged)
+    variables = {
+        "GATEWRIGHT_SOURCE": gatewright_wheel,
+        "CI_MERGE_REQUEST_DIFF_BASE_SHA": shop.commit(),
+        "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": base,
+    }
+    outcome = run_pipeline(shop, tmp_path / "job", env, variables)
     assert outcome == (1, ["(verdict)", "refund-window"])

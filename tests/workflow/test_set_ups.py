@@ -12,7 +12,7 @@ WORKFLOW, SCHEDULED, REFRESH, COMMENT = (
     f".github/workflows/gatewright{kind}.yml" for kind in ("", "-scheduled", "-refresh", "-comment")
 )
 CHOOSE = {"choose": True}
-ACCOUNT = '{\n  "key": "a-private-key-of-the-account",\n  "flags": [\n    true\n  ]\n}'
+ACCOUNT = '{\n  "key": "a-private-key-of-the-account",\n  "scopes": [\n    "all"\n  ]\n}'
 FORK = {"head": {"repo": {"full_name": "someone/shop"}}}
 OWN_BRANCH = {"head": {"repo": {"full_name": "example/shop"}}}
 
@@ -55,10 +55,20 @@ def test_variables_and_a_secret_of_many_lines_reach_the_gate(runner, shop):
     assert [*run.artifacts.glob("gatewright-runs-refunds/*/snapshot/.claude/style.md")]
     assert b"a-private-key" not in Project(run.artifacts).everything_stored()
 
-    run = runner.run(shop, secrets=secrets)
+
+@pytest.mark.exhaustive
+def test_a_missing_variable_is_named_and_a_lost_plan_is_red(runner, shop):
+    with_ci(shop, "setup: [{run: 'true'}]")
+    with_agent(shop, "required_env: [REGION]")
+    shop("compile")
+    shop.commit()
+    run = runner.run(shop)
     run.expect(RED | CHOOSE)
     assert "Eval gates: unknown" in run.summary("verdict")
     assert "`REGION` must be set" in run.summary("verdict")
+
+    run = runner.run(shop, variables={"REGION": "here"}, lose="gatewright-outputs")
+    run.expect({"choose": True, "plan": False, "verdict": False})
 
 
 @pytest.mark.exhaustive
@@ -78,21 +88,22 @@ def test_scheduled_runs_and_refreshes_get_the_variables_of_members(runner, shop)
 
 
 @pytest.mark.exhaustive
-def test_a_dropped_output_has_a_spare_and_without_that_is_red(runner, shop):
+def test_a_dropped_matrix_has_a_spare_and_any_other_dropped_output_is_red(runner, shop):
     # Or the edits would stop the run.
     shop.edit(WORKFLOW, "gatewright compile --check", "gatewright validate")
-    drop_outputs(shop, "any", "jobs", "base")
+    drop_outputs(shop, "jobs")
     runner.run(shop).expect(GREEN)
-    drop_outputs(shop, "base_spare")
+    drop_outputs(shop, "base")
     runner.run(shop).expect(RED)
-    drop_outputs(shop, "any_spare")
+    drop_outputs(shop, "any")
     runner.run(shop).expect({"plan": True, "verdict": False})
 
 
 @pytest.mark.exhaustive
-def test_a_fork_is_replayed_though_the_set_up_needs_a_secret(runner, shop, server):
+@pytest.mark.parametrize("key", [", api_key_env: MODEL_KEY", ""])
+def test_a_fork_is_replayed_though_the_set_up_needs_a_secret(runner, shop, server, key):
     with_ci(shop, """setup: [{run: 'test "$LOGIN" = right', secrets: [LOGIN]}]""")
-    model = f"model: {{name: m, base_url: '{server.url}', api_key_env: MODEL_KEY}}"
+    model = f"model: {{name: m, base_url: '{server.url}'{key}}}"
     shop.edit("gatewright.yaml", "python\nentrypoint: agent:answer", f"provider\n{model}")
     shop.edit("gatewright.yaml", "input: refund", "input: 30 days")
     shop.edit("gatewright.yaml", "deterministic: true", "deterministic: true\nfallback: replay")
@@ -103,6 +114,8 @@ def test_a_fork_is_replayed_though_the_set_up_needs_a_secret(runner, shop, serve
 
     run = runner.run(shop, payload={"pull_request": FORK})
     assert run.code == 0 and "| replayed |" in run.summary("verdict"), run.log()
+    if not key:
+        return
     # The step's failure still counts where the secret should have been there, or was.
     stopped = {"choose": False, "plan": False, "verdict": False}
     runner.run(shop, payload={"pull_request": OWN_BRANCH}).expect(stopped)

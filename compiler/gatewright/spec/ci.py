@@ -13,7 +13,10 @@ COMMIT_PATTERN = r"[0-9a-f]{40}"
 VERSION_PATTERN = r"[\w.+/-]+"
 
 # GitHub refuses variables of the first kind, and the workflows need the others for themselves.
-_RESERVED_VARIABLE = re.compile(r"(?i)GITHUB_|GATEWRIGHT_VARIABLE_")
+_RESERVED_VARIABLE = re.compile(
+    r"(?i)GITHUB_|"
+    r"(?:PATH|RUNNER_TEMP|GATEWRIGHT_(?:BASE|REASON|SETUP_LACKED|TASKS|TRIGGER|VARIABLES))$"
+)
 
 
 def can_name_a_variable(name: str) -> bool:

@@ -163,6 +163,8 @@ def choose_mode(
 
 
 def _absent_secrets(plan: Plan, gate: Gate, base: BaseCommit | None) -> list[str]:
+    if not gate.secrets:
+        return _secrets_that_the_setup_lacked(base)
     load_env_files(plan.env_files)
     absent = [name for name in gate.secrets if not os.getenv(name, "").strip()]
     base_gate = base.gate(gate.id) if base and absent else None
@@ -170,6 +172,14 @@ def _absent_secrets(plan: Plan, gate: Gate, base: BaseCommit | None) -> list[str
         # A change could name a secret that nobody has, so as never to run live.
         return [name for name in absent if name in base_gate.secrets]
     return absent
+
+
+def _secrets_that_the_setup_lacked(base: BaseCommit | None) -> list[str]:
+    """Return those that the workflow reports, since `ci.setup` may be what logs an agent in."""
+    lacked = os.getenv("GATEWRIGHT_SETUP_LACKED", "").split()
+    steps = base.project.ci.setup if base else []
+    # Here too, a secret that the change adds does not count.
+    return [name for name in lacked if any(name in step.secrets for step in steps)]
 
 
 def _in_force(base_bar: Bar | None, own_bar: Bar) -> list[Bar]:

@@ -89,3 +89,25 @@ def test_a_named_file_that_git_ignores_is_reported_until_it_is_committed(project
     assert f"git ignores `{wheel}`" in warnings and "git ignores `prompt.md`" in warnings
     project.git("add", "--force", wheel, "prompt.md")
     assert project("compile").err == ""
+
+
+@pytest.mark.parametrize(
+    ("lock", "text"),
+    [
+        ("requirements.txt", "./wheels/WHEEL"),
+        ("requirements.txt", "--find-links wheels\nwords==1"),
+        ("uv.lock", '[[package]]\nname = "words"\nsource = { path = "wheels/WHEEL" }'),
+        ("uv.lock", '[[package]]\nname = "words"\nsource = { registry = "wheels" }'),
+    ],
+)
+def test_an_ignored_wheel_that_a_lock_names_is_reported(project, lock, text):
+    wheel = "words-1-py3-none-any.whl"
+    project.write(".gitignore", "*.whl\n")
+    project.write(f"wheels/{wheel}", "")
+    project.write(f"dist/{wheel}", "")
+    if lock == "uv.lock":
+        project.write("pyproject.toml", '[project]\nname = "shop"\nversion = "1"\n')
+    project.write(lock, f"{text.replace('WHEEL', wheel)}\n# https://example.invalid/dist/{wheel}\n")
+    define(project)
+    warnings = project("compile").err
+    assert f"git ignores `wheels/{wheel}`" in warnings and "dist/" not in warnings

@@ -70,7 +70,7 @@ def test_every_matrix_is_guarded_against_being_empty(workflows):
             r"outputs\.(\w+)_spare \|\| '\"\[\]\"'", job["strategy"]["matrix"]["job"]
         )
         guard = {"jobs": "any", "shards": "any_shard"}[output]
-        assert re.search(rf"\(needs.plan.outputs.{guard} .*\) == 'true'", job["if"])
+        assert f"needs.plan.outputs.{guard} == 'true'" in job["if"]
 
 
 def test_actions_are_real_commits_and_get_only_inputs_that_they_have(workflows):

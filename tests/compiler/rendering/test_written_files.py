@@ -112,12 +112,17 @@ def test_nox_runs_only_the_gate_that_is_named_though_ids_are_equal_as_python(pro
     ids = ["1.0", "1.00", "10", "1_0", "0xa", "a-1e1", "a-10.0"]
     project.define([{"input": "a", "expected": "a"}], "answer = str")
     gates = [{"kind": "Gate", "id": id, "target": "bot", "eval": "suite"} for id in ids]
+    vary = {"env.A": ["b", "c"]}
+    experiment = {"kind": "Experiment", "target": "bot", "eval": "suite", "vary": vary}
+    experiments = [experiment | {"id": id} for id in ids[:2]]
     project.write(
         "gatewright.yaml",
-        "\n---\n".join([project.read("gatewright.yaml"), *map(json.dumps, gates)]),
+        "\n---\n".join([project.read("gatewright.yaml"), *map(json.dumps, gates + experiments)]),
     )
     project("compile")
     for id in ("1.00", "1_0", "a-1e1"):
         log = project.nox("-s", f"gate({id})", "--", "--help").err
         assert re.findall(r"gatewright gate (\S+)", log) == [id]
+    log = project.nox("-s", "experiment(1.0)", "--", "--help").err
+    assert re.findall(r"gatewright experiment (\S+)", log) == ["1.0"]
     assert project.nox("--list", "--json", "-t", "gate").out.count('"session"') == len(ids) + 1

@@ -17,12 +17,12 @@ def jobs_of(project):
     return {name: json.loads(value) for name, value in (line.split("=", 1) for line in lines)}
 
 
-def test_a_spare_is_its_output_with_no_text_that_a_secret_is_likely_to_hold(project):
+def test_a_spare_is_its_matrix_with_no_text_that_a_secret_is_likely_to_hold(project):
     define_with_ci(project)
     plan = load_plan(project.root)
     lines = gate_outputs(plan, plan_gates(plan, (), None, None).gates_to_run, "abc123")
     outputs = dict(line.split("=", 1) for line in lines.splitlines())
-    for name in ("any", "jobs", "any_shard", "shards", "base"):
+    for name in ("jobs", "shards"):
         assert json.loads(outputs[f"{name}_spare"]) == outputs[name]
         assert re.fullmatch(r'"(\\u00\w\w)+"', outputs[f"{name}_spare"])
 
@@ -40,7 +40,7 @@ def test_more_gates_than_a_matrix_holds_share_jobs(project, shards):
     gates = [{"id": f"g{n}", "mode": ("live", "stub")[n % 2], **rules} for n in range(600)]
     define_with_ci(project, gates=gates)
     outputs = jobs_of(project)
-    assert len(outputs["jobs"]) + len(outputs["shards"]) + 2 <= 256
+    assert len(outputs["jobs"]) + len(outputs["shards"]) + 3 <= 256
     shard_count = 1800 if shards > 1 else 0
     for matrix, count in (("jobs", 601), ("shards", shard_count)):
         tasks = [(task, job) for job in outputs[matrix] for task in job["tasks"].splitlines()]

@@ -35,6 +35,38 @@ def test_only_a_gate_with_leave_falls_back_and_only_without_its_key(project, ser
     assert judged(project, 0, "--base", "main")["recordings"]["edited"] == ["a.0.json"]
 
 
+ON_THE_SDK = """
+import openai
+
+def answer(text):
+    messages = [{"role": "user", "content": text}]
+    client = openai.OpenAI(api_key="from-a-file")
+    reply = client.chat.completions.create(model="m", messages=messages)
+    return reply.choices[0].message.content
+"""
+
+
+def test_a_fork_is_replayed_without_the_set_ups_secret_and_the_models_url(project, server):
+    agent = {"required_env": ["OPENAI_BASE_URL"]}
+    project.define(CASES, ON_THE_SDK, agent=agent, gate={"fallback": "replay"})
+    setup = "kind: Project\nci: {setup: [{run: ./log-in, secrets: [ACCOUNT]}]}\n---\n"
+    project.write("gatewright.yaml", setup + project.read("gatewright.yaml"))
+    project("baseline", "update", env={"OPENAI_BASE_URL": server.url})
+    project.commit()
+
+    def gate(lacked, code):
+        env = {"GATEWRIGHT_SETUP_LACKED": lacked}
+        return project("gate", "--base", "main", env=env, code=code).out
+
+    assert "`ACCOUNT` is not set, so the model's answers are replayed" in gate(" ACCOUNT", 0)
+    assert "`OPENAI_BASE_URL` must be set" in gate(" ", 2)
+    project.edit("gatewright.yaml", "[ACCOUNT]", "[ACCOUNT, NEVER_SET]")
+    assert "replayed" not in gate("NEVER_SET", 2)
+    # Any other variable may change what the agent does.
+    project.edit("gatewright.yaml", '"OPENAI_BASE_URL"', '"REGION"')
+    assert "a fork gets none, so use `env`" in gate("ACCOUNT", 2)
+
+
 def test_a_stub_gate_may_become_a_live_one(project, server):
     agent = server.agent() | {"stub": [{"reply": "yes"}]}
     project.define(CASES, agent=agent, gate={"mode": "stub"})

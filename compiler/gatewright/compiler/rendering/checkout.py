@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gatewright.compiler.plan import Install, Plan
+from gatewright.compiler.rendering.vendored import vendored_archives
 from gatewright.compiler.repository.git import git
 from gatewright.compiler.repository.ignored import ignored_paths
 from gatewright.compiler.repository.modules import is_python, local_modules
@@ -51,7 +52,7 @@ class Checkout:
             yield Diagnostic(Code.NOT_IN_CHECKOUT, message, hint, severity="warning")
         installs = self.plan.ci.installs
         built = {file for install in installs for file in built_scripts(install, self.plan)}
-        present = filter(os.path.lexists, self._named_paths - built)
+        present = filter(os.path.lexists, (self._named_paths - built) | self._archives)
         for path in sorted(ignored_paths(present, self.plan.repository)):
             yield self._ignored(path)
 
@@ -60,7 +61,7 @@ class Checkout:
         message = f"git ignores `{name}`, so CI will not have it"
         severity: Severity = "warning"
         # Those steps come after the install.
-        if self.plan.ci.settings.setup and path not in self._installed_paths:
+        if self.plan.ci.settings.setup and path not in self._installed_paths | self._archives:
             message += " unless `ci.setup` makes it"
             severity = "info"
         hint = "commit it with `git add --force`, or mend the rule that ignores it"
@@ -72,6 +73,11 @@ class Checkout:
         for install in self.plan.ci.installs:
             paths.update(install.files)
         return paths
+
+    @cached_property
+    def _archives(self) -> set[Path]:
+        """Return those that are on this machine. So they may warn, but must decide nothing."""
+        return {file for install in self.plan.ci.installs for file in vendored_archives(install)}
 
     @cached_property
     def _named_paths(self) -> set[Path]:

@@ -3,7 +3,7 @@
 import ast
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from gatewright.compiler.rendering.templating import (
     quoted_list,
     quoted_or_none,
 )
+from gatewright.compiler.rendering.variables import variable_values
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
 from gatewright.spec.base import as_list
 from gatewright.spec.ci import PINS, CiSettings, Pin, SetupStep, can_name_a_variable
@@ -172,13 +173,21 @@ def _shared_values(plan: Plan) -> dict[str, object]:
         "pins": {action.partition("/")[2]: pinned(action, ci.pins[action]) for action in PINS},
         "setup": [_step_values(step, ci.pins) for step in settings.setup],
         "secrets": secret_values(gate_secrets(plan)),
-        "variables": _variable_values(gate_variables(plan)),
+        "variables": variable_values(gate_variables(plan), gate_secrets(plan)),
+        "fallback_secrets": secret_values(_fallback_secrets(plan)),
         "has_submodules": checkout.has_submodules,
         "has_lfs": checkout.has_lfs,
         "is_source_local": (ci.gatewright.location or "").startswith("."),
         # Even a step that names no secret may fetch one, and have it masked.
         "relays_outputs": bool(settings.setup or install_secrets(settings)),
     }
+
+
+def _fallback_secrets(plan: Plan) -> list[str]:
+    """Return the set-up's secrets, if they are all that could make some gate fall back."""
+    if any(gate.rules.fallback and not gate.secrets for gate in plan.gates.values()):
+        return [name for step in plan.ci.settings.setup for name in step.secrets]
+    return []
 
 
 def _runner(labels: list[str]) -> Safe:
@@ -203,10 +212,3 @@ def _action_reference(action: str, pins: Mapping[str, Pin]) -> Safe:
     if action in pins:
         return pinned(action, pins[action])
     return quoted(action)
-
-
-def _variable_values(names: Iterable[str]) -> list[dict[str, Safe]]:
-    # They are numbered since a workflow's keys ignore case, and the names of variables do not.
-    return [
-        {"number": Safe(number), "name": identifier(name)} for number, name in enumerate(names, 1)
-    ]

@@ -8,8 +8,8 @@ from math import ceil
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.preflight import PlannedGate
 
-# GitHub allows a run 256. Two are the first and the last job.
-_MOST_JOBS = 254
+# GitHub allows a run 256, of which up to three plan and sum up.
+_MOST_JOBS = 253
 _SHARD_ARTIFACT_PREFIX = "gatewright-shard-"
 # A spare is six times as long as its output, and GitHub allows a job's outputs 1 MB in UTF-16.
 _MOST_CHARACTERS_WITH_A_SPARE = 30_000
@@ -57,7 +57,7 @@ def gate_outputs(plan: Plan, due: Sequence[PlannedGate], base: str | None = None
         }
     )
     if base:
-        outputs += _output_lines("base", base)
+        outputs += f"base={base}\n"
     return outputs
 
 
@@ -149,18 +149,20 @@ def _combine(jobs: Sequence[MatrixJob]) -> MatrixJob:
 
 def _format_outputs(values: Mapping[str, bool | list[MatrixJob]]) -> str:
     """Return the lines that set a step's outputs, each to a JSON value."""
-    texts = {name: json.dumps(value, default=asdict) for name, value in values.items()}
-    return "".join(_output_lines(name, text) for name, text in texts.items())
+    lines = []
+    for name, value in values.items():
+        text = json.dumps(value, default=asdict)
+        lines.append(f"{name}={text}\n")
+        if isinstance(value, list) and len(text) <= _MOST_CHARACTERS_WITH_A_SPARE:
+            lines.append(f"{name}_spare={_spare(text)}\n")
+    return "".join(lines)
 
 
-def _output_lines(name: str, text: str) -> str:
-    """Return the lines that set an output and its spare, a JSON string of escapes alone.
+def _spare(matrix: str) -> str:
+    """Return a matrix as a JSON string of escapes alone. It has only names from the manifests.
 
-    The runner drops an output that holds any line of a secret, such as `{`. GitHub does not say
-    which secrets it masks in a job that names none, so the workflows fall back on the spare.
+    The runner drops an output that holds any line of a secret, such as `{`. It masks all the
+    secrets that GitHub sends it, and those may include the ones that only other jobs name.
     """
-    lines = f"{name}={text}\n"
-    if len(text) <= _MOST_CHARACTERS_WITH_A_SPARE:
-        escapes = "".join(f"\\u{ord(character):04x}" for character in text)
-        lines += f'{name}_spare="{escapes}"\n'
-    return lines
+    escapes = "".join(f"\\u{ord(character):04x}" for character in matrix)
+    return f'"{escapes}"'

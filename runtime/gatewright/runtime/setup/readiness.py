@@ -6,6 +6,9 @@ from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.ci import can_name_a_variable
 from gatewright.spec.diagnostics import listed
 
+# The gateway sets these for every agent, so only a live call needs what they held before.
+_ONLY_FOR_LIVE_CALLS = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL")
+
 
 def why_unready(setup: RunSetup) -> str | None:
     """Return why the target cannot be called, or None if it can. Only live calls need secrets."""
@@ -17,6 +20,8 @@ def why_unready(setup: RunSetup) -> str | None:
     if unset:
         return f"{listed(unset)} must be set: in the environment, `env_files` or CI's secrets"
     unset = [name for name in target.required_env if not variables.get(name)]
+    if not setup.can_call_live:
+        unset = [name for name in unset if name not in _ONLY_FOR_LIVE_CALLS]
     if unset:
         return f"{listed(unset)} must be set: {_where_to_set(unset)}"
     for part in target.parts:
@@ -29,7 +34,7 @@ def why_unready(setup: RunSetup) -> str | None:
 def _where_to_set(names: list[str]) -> str:
     if not all(map(can_name_a_variable, names)):
         return "in the environment, `env_files` or `env`, as no variable of CI may have such a name"
-    return "in the environment, `env_files` or CI's variables, which a fork does not get"
+    return "in the environment, `env_files` or CI's variables; a fork gets none, so use `env`"
 
 
 def _variables(setup: RunSetup) -> dict[str, str]:
