@@ -148,6 +148,24 @@ def test_two_agents_get_their_own_environments(project, index):
     assert job.shell("git status --porcelain").text == ""
 
 
+def test_a_package_is_installed_beside_its_requirements(project, index, tmp_path):
+    buildable(project.root, wheel(tmp_path, "shop", "1"))
+    project.write("requirements.txt", "words==1\n")
+    compile_with(project)
+    assert Job(project, index).packages() == {"shop": "1", "words": "1"}
+
+
+@pytest.mark.exhaustive
+def test_poetry_is_fetched_apart_where_the_runner_has_none(project, index):
+    wheel(index.folder, "poetry", "2", scripts=["poetry"])
+    project.write("pyproject.toml", '[tool.poetry.dependencies]\npython = "^3.10"\n')
+    project.write("poetry.lock", "")
+    compile_with(project)
+    job = Job(project, index)
+    assert job.packages() == {}
+    assert job.shell("poetry").out == "poetry 2\n"
+
+
 def test_a_member_of_a_workspace_gets_what_it_needs_from_the_lock_above(project, index):
     member = Project(project.root / "apps" / "desk")
     member.write("pyproject.toml", '[project]\nname="desk"\nversion="1"\ndependencies=["words"]')

@@ -1,5 +1,7 @@
 """Which of Gatewright's own extras a project needs."""
 
+from pathlib import Path
+
 from gatewright.compiler.plan.project import Plan
 from gatewright.compiler.plan.targets import Target
 from gatewright.compiler.repository.modules import imports_of
@@ -33,7 +35,7 @@ def own_extras(plan: Plan) -> list[str]:
 
 def _imported_packages(targets: list[Target], plan: Plan) -> set[str]:
     """Return the top-level names that the code of these targets imports."""
-    files = []
+    files: list[Path] = []
     for target in targets:
         files += target.entry_files
         files += [file for server in target.enabled("mcp") for file in server.files]

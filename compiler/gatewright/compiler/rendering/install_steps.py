@@ -144,15 +144,22 @@ def _step_values(install: Install, plan: Plan) -> dict[str, object]:
 def _python_step_values(install: Install, plan: Plan) -> dict[str, object]:
     # In a workspace's member, uv reads UV_PROJECT_ENVIRONMENT from the folder of the lock.
     start = install.lock.parent if install.lock and install.tool == "uv" else install.folder
-    starts_with_project = install.files[:1] == (install.folder / "pyproject.toml",)
     is_in_project_environment = install.environment == plan.ci.environment
     return {
         **_step_values(install, plan),
         "environment": _path(install.environment, start),
-        "is_plain_project": install.tool == "pip" and starts_with_project,
+        "leaves_out_project": _leaves_out_project(install),
         "is_addition": install.is_addition,
         "has_own_python": bool(plan.ci.settings.python) and not is_in_project_environment,
     }
+
+
+def _leaves_out_project(install: Install) -> bool:
+    """Return whether it installs only the requirements of a folder that is a package itself."""
+    pyproject = install.folder / "pyproject.toml"
+    if install.tool != "pip" or install.is_addition or not os.path.isfile(pyproject):
+        return False
+    return "--requirements" in install.arguments and b"build-system" in pyproject.read_bytes()
 
 
 def _node_step_values(install: Install, plan: Plan) -> dict[str, object]:
