@@ -33,13 +33,15 @@ def with_submodule(project, tmp_path):
     return project
 
 
-@pytest.mark.parametrize("need", ["prompt", "import", "requirement"])
+@pytest.mark.parametrize("need", ["prompt", "import", "path", "requirement"])
 def test_a_submodule_that_is_needed_is_checked_out(with_submodule, need):
     project = with_submodule
     if need == "prompt":
         define(project, prompts={"system": "lib/prompt.md"})
     elif need == "import":
         define(project, "import lib.words\nanswer = str")
+    elif need == "path":
+        define(project, "answer = lambda text: open('lib/prompt.md').read()")
     else:
         project.write("requirements.txt", "-e ./lib\n")
         define(project)
@@ -51,7 +53,8 @@ def test_a_submodule_that_is_needed_is_checked_out(with_submodule, need):
 def test_another_submodule_is_left_to_the_project_to_decide_on(with_submodule):
     project = with_submodule
     define(project)
-    assert "`ci.submodules`" in project("compile").err
+    said = project("compile").err
+    assert "`ci.submodules`" in said and "warning" not in said
     assert "ci.submodules" in project("doctor", code=None).out
     assert jobs_with(project, "submodules") == []
     for setting, jobs in (("true", ["plan", "gate"]), ("false", [])):

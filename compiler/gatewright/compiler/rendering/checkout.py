@@ -49,7 +49,7 @@ class Checkout:
             names = [self.plan.name(folder) for folder in self._undecided_submodules]
             message = f"CI checks out no submodule, as the project names no file in {listed(names)}"
             hint = "set the Project's `ci.submodules` to true if an agent needs one, or else false"
-            yield Diagnostic(Code.NOT_IN_CHECKOUT, message, hint, severity="warning")
+            yield Diagnostic(Code.NOT_IN_CHECKOUT, message, hint, severity="info")
         installs = self.plan.ci.installs
         built = {file for install in installs for file in built_scripts(install, self.plan)}
         present = filter(os.path.lexists, (self._named_paths - built) | self._archives)
@@ -96,15 +96,19 @@ class Checkout:
         return files
 
     @cached_property
+    def _code_files(self) -> set[Path]:
+        plan = self.plan
+        modules = local_modules(filter(is_python, self._entry_files), plan.root, plan.repository)
+        return {*self._entry_files, *modules}
+
+    @cached_property
     def _stored_folders(self) -> set[Path]:
         return {self.plan.root / BASELINES, self.plan.root / "recordings"}
 
     @cached_property
     def _needed_paths(self) -> set[Path]:
         """Return those too that the code imports or a run reads, and where their links lead."""
-        plan = self.plan
-        modules = local_modules(filter(is_python, self._entry_files), plan.root, plan.repository)
-        paths = {*self._named_paths, *self._stored_folders, *modules}
+        paths = {*self._named_paths, *self._stored_folders, *self._code_files}
         return paths | {Path(os.path.realpath(path)) for path in paths}
 
     @cached_property
@@ -122,6 +126,8 @@ class Checkout:
 
     def _is_needed(self, submodule: Path) -> bool:
         if any(path.is_relative_to(submodule) for path in self._needed_paths):
+            return True
+        if _has_path_into(self._code_files, os.path.relpath(submodule, self.plan.root)):
             return True
         locks = [install.lock for install in self.plan.ci.installs if install.lock]
         return any(_installs_from(lock, submodule) for lock in locks)
@@ -161,6 +167,13 @@ def _has_build_script(folder: Path) -> bool:
 
 def _listed_by_git(folder: Path, *arguments: str) -> list[str]:
     return os.fsdecode(git(folder, "ls-files", "-z", *arguments) or b"").split("\0")[:-1]
+
+
+def _has_path_into(code_files: set[Path], folder: str) -> bool:
+    """Tell whether a string in the code starts with the folder, as in `open("kb/faq.md")`."""
+    name = re.escape(os.fsencode(Path(folder).as_posix()))
+    pattern = re.compile(rb"""["'](?:\./)?%s/""" % name)
+    return any(pattern.search(file.read_bytes()) for file in filter(os.path.isfile, code_files))
 
 
 def _installs_from(lock: Path, folder: Path) -> bool:
