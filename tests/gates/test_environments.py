@@ -249,7 +249,7 @@ def test_a_vendored_wheel_that_is_built_again_is_a_bump(project, index):
 @pytest.mark.exhaustive
 def test_a_python_that_the_base_pins_is_not_replaced_by_the_current_one(project, index):
     team = Uv(project, index).start(CONTROL)
-    project.write(".python-version", "3.99\n")
+    project.write(".python-version", "3.99\r\n".encode("utf-16"))
     to_main(project)
     project.write(".python-version", "{}.{}\n".format(*sys.version_info))
     team.bump()

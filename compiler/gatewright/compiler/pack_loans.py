@@ -5,18 +5,15 @@ It takes its own modules and those of the packages that it requires, but none of
 
 import re
 import sys
-from collections.abc import Iterator
 from functools import cache
-from importlib.metadata import Distribution, PackageNotFoundError, distribution, distributions
+from importlib.metadata import Distribution, distributions
 from importlib.util import find_spec
 from pathlib import Path
 
 from gatewright.compiler.packs import find_pack, installed_packs, pack_name
+from gatewright.compiler.repository.distributions import with_requirements
 from gatewright.compiler.repository.installed import InstalledPackages, gatewright_packages
 
-# The name of a required package, and the extras that are asked of it.
-_REQUIREMENT = re.compile(r"\s*([\w.-]+)\s*(?:\[([^\]]*)\])?")
-_ONLY_FOR_EXTRA = re.compile(r"""extra\s*==\s*['"]([^'"]+)""")
 _FOR_ONE_PYTHON = re.compile(r"\.(cpython-|cp)3\d+.*\.(so|pyd)$")
 _MODULE_SUFFIXES = (".py", ".so", ".pyd")
 
@@ -44,7 +41,7 @@ def loan_for(pack: str) -> tuple[dict[str, list[str]], dict[str, str]]:
     names = {entry_point.module.partition(".")[0] for entry_point in entry_points}
     for name, package in lent.items():
         # An editable install lists no module, and most packages are named after theirs.
-        names.update(_top_level_modules(package) or [name])
+        names.update(_top_level_modules(package) or [name.replace("-", "_")])
     modules = {name: _folders_of(name) for name in sorted(names - {"gatewright"})}
     return modules, {name: str(package.locate_file("")) for name, package in lent.items()}
 
@@ -52,41 +49,12 @@ def loan_for(pack: str) -> tuple[dict[str, list[str]], dict[str, str]]:
 def _needed_by(pack: str) -> dict[str, Distribution]:
     """Return the pack's package and all that it requires, except through Gatewright."""
     package = installed_packs(gatewright_packages())[pack][0].dist
-    return _with_requirements(package.name, leave_out="gatewright") if package else {}
+    return with_requirements([package.name], sys.path, left_out=["gatewright"]) if package else {}
 
 
 @cache
 def _gatewrights() -> frozenset[str]:
-    return frozenset(_with_requirements("gatewright"))
-
-
-def _with_requirements(name: str, leave_out: str = "") -> dict[str, Distribution]:
-    """Return a package and those that it requires at any remove, as far as they are installed."""
-    packages = {}
-    seen = set()
-    # Each comes with one extra that is asked of it, or with none.
-    pending = [(_normalised(name), "")]
-    while pending:
-        wanted = pending.pop()
-        name, extra = wanted
-        if wanted in seen or name == leave_out:
-            continue
-        seen.add(wanted)
-        try:
-            packages[name] = distribution(name)
-        except PackageNotFoundError:
-            continue
-        pending += _requirements(packages[name], extra)
-    return packages
-
-
-def _requirements(package: Distribution, extra: str) -> Iterator[tuple[str, str]]:
-    for text in package.requires or ():
-        requirement = _REQUIREMENT.match(text)
-        conditions = [_normalised(name) for name in _ONLY_FOR_EXTRA.findall(text)]
-        if requirement and extra in (conditions or [""]):
-            for asked in {"", *(requirement[2] or "").split(",")}:
-                yield _normalised(requirement[1]), _normalised(asked.strip())
+    return frozenset(with_requirements(["gatewright"], sys.path))
 
 
 def _top_level_modules(package: Distribution) -> set[str]:
@@ -107,7 +75,3 @@ def _folders_of(module: str) -> list[str]:
 
 def _is_compiled(package: Distribution) -> bool:
     return any(_FOR_ONE_PYTHON.search(file.name) for file in package.files or ())
-
-
-def _normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "_", name).lower()

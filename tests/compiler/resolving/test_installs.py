@@ -74,6 +74,20 @@ def test_what_is_found_with_no_settings(project, files, expected):
 
 
 @pytest.mark.parametrize(
+    ("line", "encoding"),
+    [
+        ("-r more/pins.txt", "utf-16"),
+        ('-r "more/pins.txt"', "utf-8"),
+        ("-c more\\pins.txt", "utf-8"),
+    ],
+)
+def test_an_included_file_is_found_however_it_is_written(project, line, encoding):
+    define(project, {"requirements.txt": f"{line}\r\n".encode(encoding), "more/pins.txt": ""})
+    (install,) = load_plan(project.root).ci.installs
+    assert install.project_files == (project.root / "more/pins.txt",)
+
+
+@pytest.mark.parametrize(
     ("files", "agent", "expected"),
     [
         ({**UV, **NPM}, PYTHON, [UV_SYNC]),

@@ -6,6 +6,7 @@ import shutil
 import sys
 import sysconfig
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -190,6 +191,32 @@ def test_each_command_names_the_interpreter_and_no_baseline_does(project):
     project.define(CASE, agent={"python": str(python)})
     project("baseline", "update")
     assert project.read("baselines/check.json") == written
+
+
+def test_an_evidence_pack_names_no_folder_of_the_users(project, tmp_path):
+    make_environment(project.root / ".venv", "x")
+    make_environment(tmp_path / "envs/bot", "x")
+    project.env["HOME"] = str(tmp_path)
+    project.define(CASE, AGENT)
+    project("baseline", "update")
+    for active, name in [("", "./.venv"), (str(tmp_path / "envs/bot"), "~/envs/bot")]:
+        project("gate", env={"VIRTUAL_ENV": active})
+        project("assurance", "report", "--output", "pack", code=None)
+        with zipfile.ZipFile(project.root / "pack/run.zip") as bundle:
+            assert str(tmp_path) not in str([bundle.read(file) for file in bundle.namelist()])
+            (used,) = json.loads(bundle.read("run.json"))["interpreters"]
+        assert used["executable"] == f"{name}/bin/python"
+    project("assurance", "verify", "pack")
+
+
+def test_the_remedy_names_the_file_that_lists_the_packages(project):
+    project.define(CASE, AGENT)
+    project.write("pyproject.toml", "[tool.ruff]")
+    project.write("requirements/prod.txt", "flavour==1")
+    assert "`pip install -r requirements/prod.txt`" in unknown(project)
+    project.write(".gitignore", "uv.lock")
+    project.write("uv.lock", "version = 1")
+    assert "`uv sync`" in unknown(project)
 
 
 @pytest.mark.parametrize("adapter", [{}, pytest.param(COMMAND, marks=pytest.mark.exhaustive)])

@@ -9,6 +9,9 @@ from typing import Literal
 InstallTool = Literal["uv", "poetry", "pip", "npm", "pnpm", "other"]
 Language = Literal["python", "node"]
 
+# The programs that run on the packages of a `node_modules`.
+NODE_PROGRAMS = ("node", "npm", "npx", "pnpm", "yarn", "bun", "bunx", "deno", "tsx", "ts-node")
+
 # With a lock, each command fails if that lock is out of date.
 COMMANDS_WITH_A_LOCK: dict[InstallTool, str] = {
     "uv": "uv sync --locked",

@@ -12,8 +12,12 @@ from pydantic import JsonValue
 from gatewright.compiler.plan.installs import Install
 from gatewright.compiler.plan.lookup import get_by_name
 from gatewright.compiler.plan.models import Endpoint
-from gatewright.compiler.repository.installed import OWN_INTERPRETER, packages_of
-from gatewright.compiler.repository.interpreter import Interpreter, find_interpreter
+from gatewright.compiler.repository.installed import packages_of
+from gatewright.compiler.repository.interpreter import (
+    OWN_INTERPRETER,
+    Interpreter,
+    find_interpreter,
+)
 from gatewright.compiler.target_settings import TargetSettings
 from gatewright.compiler.workloads.graph import Graph
 from gatewright.spec.agent import AgentManifest

@@ -9,8 +9,9 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
-from gatewright.compiler.repository.interpreter import Interpreter
+from gatewright.compiler.repository.interpreter import OWN_INTERPRETER, Interpreter
 from gatewright.compiler.repository.paths import real_path
+from gatewright.compiler.repository.project_files import read_text
 
 # Where installers put packages, below the prefix of an environment or of a system's Python.
 _SITE_PATTERNS = (
@@ -21,8 +22,6 @@ _SITE_PATTERNS = (
     "lib/python*/dist-packages",
 )
 _IMPORT_LINE = re.compile(r"import[ \t]+(\w+)")
-
-OWN_INTERPRETER = Interpreter(Path(sys.executable), "gatewright")
 
 
 @dataclass(frozen=True)
@@ -64,13 +63,13 @@ def packages_of(
         return InstalledPackages(tuple(folders), is_complete=False)
 
     settings = _venv_settings(interpreter.prefix)
-    sites = _site_folders(interpreter.prefix, interpreter)
+    sites = _sites_of_version(interpreter.prefix, interpreter)
     sees_system = settings.get("include-system-site-packages", "").lower() == "true"
     if sees_system and "home" in settings:
         base = Interpreter(Path(settings["home"], "python"), interpreter.reason)
-        sites += _site_folders(base.prefix, interpreter)
+        sites += _sites_of_version(base.prefix, interpreter)
     if sees_system or not settings:
-        sites += _site_folders(Path(variables.get("HOME", root), ".local"), interpreter)
+        sites += _sites_of_version(Path(variables.get("HOME", root), ".local"), interpreter)
     for site in sites:
         folders += [site, *_added_folders(site)]
     # Only an environment keeps to one layout. Any other interpreter may be a shim.
@@ -78,20 +77,25 @@ def packages_of(
     return InstalledPackages(tuple(folders), is_complete=is_environment and not sees_system)
 
 
+def site_folders(prefix: Path) -> list[Path]:
+    """Return the folders of packages below an environment, or the prefix of a system's Python."""
+    found = (site for pattern in _SITE_PATTERNS for site in sorted(prefix.glob(pattern)))
+    return list(dict.fromkeys(map(real_path, found)))
+
+
 def _is_gatewrights(interpreter: Interpreter) -> bool:
-    is_same_program = real_path(interpreter.executable) == real_path(Path(sys.executable))
+    is_same_program = real_path(interpreter.executable) == real_path(OWN_INTERPRETER.executable)
     return is_same_program and real_path(interpreter.prefix) == real_path(OWN_INTERPRETER.prefix)
 
 
 def _venv_settings(prefix: Path) -> dict[str, str]:
-    pairs = (line.partition("=") for line in _read(prefix / "pyvenv.cfg").splitlines())
+    pairs = (line.partition("=") for line in read_text(prefix / "pyvenv.cfg").splitlines())
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 
-def _site_folders(prefix: Path, interpreter: Interpreter) -> list[Path]:
+def _sites_of_version(prefix: Path, interpreter: Interpreter) -> list[Path]:
     """Return the folders of packages below a prefix, without those of other Python versions."""
-    found = (site for pattern in _SITE_PATTERNS for site in sorted(prefix.glob(pattern)))
-    sites = list(dict.fromkeys(map(real_path, found)))
+    sites = site_folders(prefix)
     program = real_path(interpreter.executable).name
     if not re.fullmatch(r"python3\.\d+", program):
         return sites
@@ -114,16 +118,9 @@ def _has_module(folder: Path, name: str) -> bool:
     # Other editable installs import a hook, whose code names the modules that it serves.
     hooks = filter(None, map(_IMPORT_LINE.match, _lines_of_path_files(folder)))
     quoted_name = re.compile(rf"""['"]{re.escape(name)}['".]""")
-    return any(quoted_name.search(_read(folder / f"{hook[1]}.py")) for hook in hooks)
+    return any(quoted_name.search(read_text(folder / f"{hook[1]}.py")) for hook in hooks)
 
 
 def _lines_of_path_files(site: Path) -> Iterator[str]:
     for file in sorted(site.glob("*.pth")):
-        yield from (line.rstrip() for line in _read(file).splitlines())
-
-
-def _read(file: Path) -> str:
-    try:
-        return file.read_text("utf-8-sig", errors="replace")
-    except OSError:
-        return ""
+        yield from (line.rstrip() for line in read_text(file).splitlines())

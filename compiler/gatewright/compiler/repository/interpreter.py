@@ -50,6 +50,9 @@ class Interpreter:
         return self.executable.is_absolute() and os.path.isfile(self.executable)
 
 
+OWN_INTERPRETER = Interpreter(Path(sys.executable), "gatewright")
+
+
 def find_interpreter(
     python: str | None, root: Path, repository: Path, variables: Mapping[str, str] = os.environ
 ) -> Interpreter:
@@ -68,7 +71,7 @@ def find_interpreter(
         # A conda environment may hold other programs alone, such as Node.
         if os.path.lexists(conda.executable) or not os.path.isdir(folder):
             return conda
-    return _project_interpreter(root, repository) or Interpreter(Path(sys.executable), "gatewright")
+    return _project_interpreter(root, repository) or OWN_INTERPRETER
 
 
 def portable_python(written: str, folder: Path, repository: Path) -> str:

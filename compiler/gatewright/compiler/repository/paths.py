@@ -52,6 +52,11 @@ def find_repository(root: Path) -> Path:
     return root
 
 
+def folders_upwards(start: Path, repository: Path) -> list[Path]:
+    """Return a folder and those above it, the nearest first, as far as they are in a repository."""
+    return [folder for folder in (start, *start.parents) if folder.is_relative_to(repository)]
+
+
 def real_path(path: Path) -> Path:
     """Return the path with every symbolic link followed."""
     # Path.resolve() raises on a loop of links; this leaves the loop to fail as a missing file.

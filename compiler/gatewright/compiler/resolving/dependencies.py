@@ -9,7 +9,8 @@ from pathlib import Path
 from gatewright.compiler.plan import Install
 from gatewright.compiler.problems import Place
 from gatewright.compiler.repository.paths import Paths
-from gatewright.compiler.resolving.lock_files import PYPROJECT, LockFinder, is_lock
+from gatewright.compiler.repository.project_files import ARCHIVE_SUFFIXES, PYPROJECT
+from gatewright.compiler.resolving.lock_files import LockFinder, is_lock
 from gatewright.spec.ci import Dependency
 from gatewright.spec.diagnostics import Code
 
@@ -105,7 +106,7 @@ class NamedInstalls:
 
     def _is_package(self, path: Path) -> bool:
         """Return whether a path is one package, and neither a list of them nor the project."""
-        return path.suffix in (".whl", ".gz") or (path.is_dir() and path != self._root)
+        return path.name.endswith(ARCHIVE_SUFFIXES) or (path.is_dir() and path != self._root)
 
     def _replaces(self, packages: list[Path], found: Install, environment: Path) -> bool:
         """Return whether the named packages take the place of what was found, or add to it."""

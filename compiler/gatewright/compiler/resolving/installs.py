@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Install, Target
-from gatewright.compiler.repository.interpreter import find_interpreter
+from gatewright.compiler.plan.installs import NODE_PROGRAMS
+from gatewright.compiler.repository.interpreter import PROGRAM_NAME, find_interpreter
 from gatewright.compiler.resolving.dependencies import NamedInstalls
 from gatewright.compiler.resolving.lock_files import LockFinder
 
-_PYTHON_PROGRAM = re.compile(r"(python|pypy)[\d.]*|uv|poetry|.*\.py")
-_NODE_PROGRAM = re.compile(r"node|npm|npx|pnpm|yarn|bunx?|tsx|ts-node|.*\.[cm]?[jt]s")
+_PYTHON_PROGRAM = re.compile(rf"{PROGRAM_NAME.pattern}|uv|poetry|.*\.py")
+_NODE_PROGRAM = re.compile("|".join([*NODE_PROGRAMS, r".*\.[cm]?[jt]s"]))
 _NODE_SCRIPT = re.compile(r"\.[cm]?[jt]sx?")
 # With these, uv, Poetry, npm, pnpm and yarn are told the folder of their project.
 _FOLDER_OPTION = re.compile(

@@ -2,18 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 from gatewright.compiler.plan import Install, InstallTool, Language
 from gatewright.compiler.repository.ignored import ignored_paths
-from gatewright.compiler.repository.paths import real_path, relative_path
+from gatewright.compiler.repository.paths import folders_upwards, real_path, relative_path
+from gatewright.compiler.repository.project_files import (
+    ARCHIVE_SUFFIXES,
+    PACKAGE_JSON,
+    PYPROJECT,
+    include_in,
+    pyproject_setting,
+    read_text,
+    whole_lines,
+)
 
-PYPROJECT = "pyproject.toml"
-PACKAGE_JSON = "package.json"
 # In each of these tables and lists, the first that a folder has wins.
 _PYTHON_LOCKS: dict[str, InstallTool] = {"uv.lock": "uv", "poetry.lock": "poetry"}
 _REQUIREMENTS = (
@@ -52,22 +57,22 @@ _NAMES = (
 )
 _FOR_DEVELOPERS = re.compile(r"dev|test|doc|lint|local|constraint")
 _PACKAGE_MANAGER = re.compile(r'"packageManager"\s*:\s*"(\w+)@')
-# A line of a requirements file that pulls in another.
-_INCLUDE = re.compile(r"^\s*(?:--(?:requirement|constraint)[ =]|-[rc])\s*([^\s\0]+)", re.MULTILINE)
 
 
 class LockFinder:
     """Finds installs in one repository. It overlooks what git ignores, which CI would not have."""
 
-    def __init__(self, repository: Path) -> None:
+    def __init__(self, repository: Path, *, sees_ignored: bool = False) -> None:
+        """With `sees_ignored`, it finds the installs of this checkout alone."""
         self.repository = repository
+        self._sees_ignored = sees_ignored
         # The files that were overlooked.
         self.ignored: set[Path] = set()
         self._names_by_folder: dict[Path, list[str]] = {}
 
     def python(self, start: Path) -> Install | None:
         """Return the install of the nearest Python project at or above a folder."""
-        for folder in self._upwards(start):
+        for folder in folders_upwards(start, self.repository):
             install = self.python_lock(folder) or self._without_python_lock(folder)
             if install:
                 return install
@@ -75,7 +80,7 @@ class LockFinder:
 
     def python_lock(self, folder: Path) -> Install | None:
         """Return the install of a folder's own uv or Poetry lock, or of its workspace's."""
-        for top in self._upwards(folder):
+        for top in folders_upwards(folder, self.repository):
             locks = [name for name in self._names(top) if name in _PYTHON_LOCKS]
             if not locks:
                 continue
@@ -87,15 +92,15 @@ class LockFinder:
 
     def node(self, start: Path) -> Install | None:
         """Return the install of the nearest Node lock, or else of the nearest package.json."""
-        packages = [
-            folder for folder in self._upwards(start) if PACKAGE_JSON in self._names(folder)
-        ]
-        for folder in self._upwards(packages[0]) if packages else ():
+        packages = list(filter(self.has_package_json, folders_upwards(start, self.repository)))
+        if not packages:
+            return None
+        for folder in folders_upwards(packages[0], self.repository):
             locks = [name for name in self._names(folder) if name in _NODE_LOCKS]
             # The top of a pnpm workspace needs no package.json.
             if locks and (folder in packages or "pnpm-lock.yaml" in locks):
                 return self.of_lock(folder / _chosen_node_lock(locks, folder))
-        return _install("npm", "node", packages[0], None) if packages else None
+        return _install("npm", "node", packages[0], None)
 
     def has_package_json(self, folder: Path) -> bool:
         """Return whether the folder is a Node package."""
@@ -112,7 +117,7 @@ class LockFinder:
 
     def of_poetry_project(self, folder: Path) -> Install | None:
         """Return the install of a folder's pyproject.toml, if that is written for Poetry."""
-        if _table(folder / PYPROJECT, "tool", "poetry") is None:
+        if pyproject_setting(folder, "tool.poetry") is None:
             return None
         return _install("poetry", "python", folder, None)
 
@@ -125,7 +130,7 @@ class LockFinder:
             if path.is_dir():
                 arguments.append("--editable")
                 others += [path / PYPROJECT] if (path / PYPROJECT).is_file() else []
-            elif path.name.endswith((".whl", ".tar.gz")):
+            elif path.name.endswith(ARCHIVE_SUFFIXES):
                 others.append(path)
             elif path.name == PYPROJECT:
                 arguments.append("--requirements")
@@ -157,7 +162,7 @@ class LockFinder:
             return None
         poetry = self.of_poetry_project(folder)
         # Many a pyproject.toml holds only the settings of linters.
-        if poetry or _table(folder / PYPROJECT, "project") is None:
+        if poetry or pyproject_setting(folder, "project") is None:
             return poetry
         return self.of_packages([folder / PYPROJECT], folder)
 
@@ -165,22 +170,21 @@ class LockFinder:
         if requirements in files:
             return
         files.append(requirements)
-        for written in _INCLUDE.findall(_text(requirements)):
-            file = real_path(requirements.parent / written)
-            if os.path.isfile(file) and file.is_relative_to(self.repository):
+        for line in whole_lines(read_text(requirements)):
+            include = include_in(line, requirements.parent)
+            if include is None or not os.path.isfile(include.file):
+                continue
+            file = real_path(include.file)
+            if file.is_relative_to(self.repository):
                 self._add_with_includes(file, files)
-
-    def _upwards(self, start: Path) -> Iterator[Path]:
-        for folder in (start, *start.parents):
-            if folder.is_relative_to(self.repository):
-                yield folder
 
     def _names(self, folder: Path) -> list[str]:
         """Return the names of the files in a folder that may say what to install, best first."""
         if folder not in self._names_by_folder:
             names = dict.fromkeys([*_NAMES, *_unusual_requirements(folder)])
             present = [name for name in names if os.path.isfile(folder / name)]
-            ignored = ignored_paths([folder / name for name in present], self.repository)
+            files = [folder / name for name in present]
+            ignored = set() if self._sees_ignored else ignored_paths(files, self.repository)
             self.ignored |= ignored
             kept = [name for name in present if folder / name not in ignored]
             self._names_by_folder[folder] = kept
@@ -214,15 +218,14 @@ def _install(
 def _of_member(top: Install, folder: Path) -> Install | None:
     """Return the install of a lock higher up, if that lock covers the project in `folder`."""
     name = folder.relative_to(top.folder).as_posix()
-    pyproject = top.folder / PYPROJECT
     project_files = (*top.project_files, folder / PYPROJECT)
-    workspace = _table(pyproject, "tool", "uv", "workspace") or {}
-    is_listed = _matches(name, workspace.get("members"))
-    if top.tool == "uv" and is_listed and not _matches(name, workspace.get("exclude")):
+    members = pyproject_setting(top.folder, "tool.uv.workspace.members")
+    excluded = pyproject_setting(top.folder, "tool.uv.workspace.exclude")
+    if top.tool == "uv" and _matches(name, members) and not _matches(name, excluded):
         # Run in a member's folder, uv installs what that member needs.
         return replace(top, folder=folder, project_files=project_files, arguments=())
     path_dependency = rf"""path\s*=\s*["'](\./)?{re.escape(name)}/?["']"""
-    is_dependency = re.search(path_dependency, _text(pyproject))
+    is_dependency = re.search(path_dependency, read_text(top.folder / PYPROJECT))
     return replace(top, project_files=project_files) if is_dependency else None
 
 
@@ -234,7 +237,7 @@ def _matches(name: str, patterns: object) -> bool:
 
 def _chosen_node_lock(locks: list[str], folder: Path) -> str:
     """Return the lock of the `packageManager`, where a folder has those of several tools."""
-    manager = _PACKAGE_MANAGER.search(_text(folder / PACKAGE_JSON)) if len(locks) > 1 else None
+    manager = _PACKAGE_MANAGER.search(read_text(folder / PACKAGE_JSON)) if len(locks) > 1 else None
     if manager is None:
         return locks[0]
     own = [lock for lock in locks if _NODE_LOCKS[lock] == manager[1] or lock.startswith(manager[1])]
@@ -245,25 +248,3 @@ def _unusual_requirements(folder: Path) -> list[str]:
     """Return the files in the folder `requirements` that are not plainly for developers alone."""
     files = sorted((folder / "requirements").glob("*.txt"))
     return [f"requirements/{file.name}" for file in files if not _FOR_DEVELOPERS.search(file.stem)]
-
-
-def _table(pyproject: Path, *keys: str) -> dict[str, Any] | None:
-    """Return a table of a pyproject.toml, or None if it has none or cannot be parsed."""
-    import tomllib
-
-    try:
-        value = tomllib.loads(_text(pyproject))
-    except tomllib.TOMLDecodeError:
-        return None
-    for key in keys:
-        if not isinstance(value.get(key), dict):
-            return None
-        value = value[key]
-    return value
-
-
-def _text(file: Path) -> str:
-    try:
-        return file.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError:
-        return ""

@@ -1,10 +1,15 @@
 """Make the bundle of a run, which leaves the machine that the run's secrets are on."""
 
+import json
+import os
+import re
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.ignored import ignored_files
+from gatewright.compiler.repository.paths import relative_path
 from gatewright.features.diagnosis.proposals import PROPOSALS_FILE, read_proposals
 from gatewright.gates.stored.judged import JUDGED_FILE
 from gatewright.gates.stored.stored_run import StoredRun
@@ -12,9 +17,12 @@ from gatewright.runtime.records.bundles import pack_bundle
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.hidden_trials import without_secrets
 from gatewright.runtime.records.redaction.reports import ReportRedactor
-from gatewright.runtime.records.runs import SNAPSHOT_FOLDER, TRIALS_FILE
+from gatewright.runtime.records.runs import RUN_FILE, SNAPSHOT_FOLDER, TRIALS_FILE
 from gatewright.runtime.records.stored_cases import CASES_FILE
 from gatewright.runtime.records.trial import read_trial
+
+# The path in the JSON of a UsedInterpreter.
+_INTERPRETER_PATH = re.compile(rb'(?<=[{,]"executable":)"(?:[^"\\]|\\.)*"(?=,"version":)')
 
 
 def bundle_of(stored: StoredRun) -> bytes:
@@ -53,7 +61,24 @@ def _contents(stored: StoredRun) -> dict[str, bytes]:
     for name, record in records.items():
         if record:
             contents[name] = record.model_dump_json().encode() + b"\n"
+    for name in contents.keys() & {RUN_FILE, JUDGED_FILE}:
+        contents[name] = _with_portable_interpreters(contents[name], stored.plan)
     return contents
+
+
+def _with_portable_interpreters(document: bytes, plan: Plan) -> bytes:
+    """Name each interpreter from the project's root or from `~`, and so without the user's name."""
+
+    def portable(match: re.Match[bytes]) -> bytes:
+        path = Path(json.loads(match[0]))
+        home = os.path.expanduser("~")
+        if path.is_relative_to(plan.repository):
+            return json.dumps(relative_path(path, plan.root)).encode()
+        if path.is_relative_to(home):
+            return json.dumps(f"~/{path.relative_to(home).as_posix()}").encode()
+        return match[0]
+
+    return _INTERPRETER_PATH.sub(portable, document)
 
 
 def _ignored_in_snapshot(stored: StoredRun) -> list[Path]:

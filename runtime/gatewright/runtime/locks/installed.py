@@ -1,22 +1,21 @@
 """Notice an environment that lags behind its lock, from the names of its files alone."""
 
 import json
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from packaging.utils import canonicalize_version
+from packaging.utils import canonicalize_name, canonicalize_version
 
 from gatewright.compiler.plan import Install, Target
+from gatewright.compiler.repository.installed import site_folders
+from gatewright.compiler.repository.interpreter import PROGRAM_NAME
 from gatewright.compiler.repository.paths import relative_path
-from gatewright.runtime.locks.lock import LOCAL, Lock, python_name
+from gatewright.runtime.locks.lock import LOCAL, Lock
 from gatewright.runtime.locks.reading import MALFORMED, read_lock
 
-_PYTHON_PROGRAM = re.compile(r"(python|pypy)[\d.]*")
-_SITE_FOLDERS = ("lib/*/site-packages", "Lib/site-packages")
 # Pnpm keeps the indirect dependencies in a folder of its own.
 _NODE_FOLDERS = (".", ".pnpm/node_modules")
 _MOST_NAMED = 3
@@ -60,7 +59,7 @@ def _environment_used(part: Target, install: Install, root: Path, repository: Pa
     if install.language == "node":
         return install.environment
     program = part.settings.command[0] if part.settings.command else "python"
-    if _PYTHON_PROGRAM.fullmatch(program):
+    if PROGRAM_NAME.fullmatch(program):
         interpreter = part.find_interpreter(root, repository)
         return None if interpreter.reason == "lock" else interpreter.prefix
     # Any other program, such as `uv run`, may choose an environment and bring it up to date.
@@ -76,10 +75,12 @@ def _installed_in(environment: Path, install: Install) -> dict[str, set[str]]:
 
 
 def _python_packages(environment: Path) -> Iterator[tuple[str, str]]:
-    for site in _SITE_FOLDERS:
-        for folder in environment.glob(f"{site}/*-*.dist-info"):
+    # Debian's `dist-packages` say nothing, since a user's own installs come before them.
+    sites = [site for site in site_folders(environment) if site.name == "site-packages"]
+    for site in sites:
+        for folder in site.glob("*-*.dist-info"):
             name, _, version = folder.stem.rpartition("-")
-            yield python_name(name), version
+            yield canonicalize_name(name), version
 
 
 def _node_packages(modules: Path) -> Iterator[tuple[str, str]]:

@@ -79,11 +79,6 @@ class Lock:
         return {name: ", ".join(sorted(by_name[name])) for name in sorted(by_name)}
 
 
-def python_name(name: str) -> str:
-    """Return the name of a Python package as indexes compare it."""
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
 def git_origin(ref: str) -> str:
     """Return the origin of a package at a commit, a tag or a branch."""
     return f"git {ref[:_COMMIT_CHARACTERS] if _COMMIT.fullmatch(ref) else ref}".strip()

@@ -5,13 +5,14 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from gatewright.runtime.locks.lock import (
     LOCAL,
     LockContent,
     Package,
     archive_origin,
     git_origin,
-    python_name,
 )
 
 # Most of a lock is the lists of each package's files, which are slow to parse. One of each stays.
@@ -37,7 +38,8 @@ def read_uv_lock(text: str) -> LockContent:
             continue
         version = str(entry.get("version", ""))
         origin = _uv_origin(entry)
-        packages.append(Package(python_name(name), version, origin, name not in unconditional))
+        is_conditional = name not in unconditional
+        packages.append(Package(canonicalize_name(name), version, origin, is_conditional))
     return LockContent(tuple(packages))
 
 
@@ -48,7 +50,7 @@ def read_poetry_lock(text: str) -> LockContent:
         raise ValueError("it has no metadata")
     packages = []
     for entry in document.get("package", []):
-        name = python_name(entry["name"])
+        name = canonicalize_name(entry["name"])
         is_conditional = bool(entry.get("markers") or entry.get("optional"))
         packages.append(Package(name, str(entry["version"]), _poetry_origin(entry), is_conditional))
     return LockContent(tuple(packages))
@@ -59,7 +61,7 @@ def read_pylock(text: str) -> LockContent:
     packages = []
     for entry in tomllib.loads(text)["packages"]:
         if entry.get("directory", {}).get("path") != ".":
-            name = python_name(entry["name"])
+            name = canonicalize_name(entry["name"])
             version = str(entry.get("version", ""))
             packages.append(Package(name, version, _pylock_origin(entry), "marker" in entry))
     return LockContent(tuple(packages))

@@ -1,6 +1,5 @@
 """Read the lock of an install. One that cannot be parsed counts by its bytes."""
 
-import codecs
 import os
 import re
 from collections import deque
@@ -11,17 +10,21 @@ from pathlib import Path
 from gatewright.compiler.plan import Install
 from gatewright.compiler.repository.ignored import ignored_paths
 from gatewright.compiler.repository.paths import real_path, relative_path
+from gatewright.compiler.repository.project_files import (
+    ARCHIVE_SUFFIXES,
+    Include,
+    decode,
+    include_in,
+    whole_lines,
+)
 from gatewright.runtime.locks.lock import Lock, LockContent
 from gatewright.runtime.locks.npm import read_npm_lock
 from gatewright.runtime.locks.pnpm import read_pnpm_lock
 from gatewright.runtime.locks.python_locks import read_poetry_lock, read_pylock, read_uv_lock
 from gatewright.runtime.locks.requirements import (
-    Include,
     Line,
     archive_in,
-    include_in,
     read_requirements,
-    whole_lines,
 )
 from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
 
@@ -36,7 +39,6 @@ _READERS = {
     "npm-shrinkwrap.json": read_npm_lock,
     "pnpm-lock.yaml": read_pnpm_lock,
 }
-_ARCHIVE_SUFFIXES = (".whl", ".tar.gz")
 _MERGE_MARKER = re.compile(r"\n(<{7}|>{7}) ")
 # A command asks for the same few locks many times.
 _MOST_CACHED = 16
@@ -62,16 +64,9 @@ def _content_of(file: Path, repository: Path) -> bytes:
         return b""
 
 
-def _decode(content: bytes) -> str:
-    """Decode a file, which PowerShell may have written in UTF-16."""
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
-    return text.replace("\r\n", "\n")
-
-
 @lru_cache(_MOST_CACHED)
 def _parsed_lock(file: Path, content: bytes) -> Lock:
-    text = _decode(content)
+    text = decode(content)
     if file.name in _READERS and not _MERGE_MARKER.search(f"\n{text}"):
         with suppress(*MALFORMED):
             return Lock.of((file,), _READERS[file.name](text))
@@ -84,11 +79,11 @@ def _read_requirements_files(install: Install, repository: Path) -> Lock:
     pending = deque(Include(file, is_constraint=False) for file in install.files)
     while pending:
         file, is_constraint = pending.popleft()
-        if file.name.endswith(_ARCHIVE_SUFFIXES):
+        if file.name.endswith(ARCHIVE_SUFFIXES):
             lines.append(Line(relative_path(file, install.folder)))
         elif file not in contents and file.suffix != ".toml":
             contents[file] = _content_of(file, repository)
-            for text in whole_lines(_decode(contents[file])):
+            for text in whole_lines(decode(contents[file])):
                 include = include_in(text, file.parent)
                 if include:
                     pending.appendleft(include)

@@ -1,4 +1,4 @@
-"""Read a requirements file, with the files that it includes."""
+"""Read the packages in the lines of requirements files."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from gatewright.runtime.locks.lock import (
     LOCAL,
@@ -14,12 +15,9 @@ from gatewright.runtime.locks.lock import (
     Package,
     archive_origin,
     git_origin,
-    python_name,
     url_path,
 )
 
-_COMMENT = re.compile(r"(?m)(^|[ \t])#.*$")
-_INCLUDE = re.compile(r"(?P<option>-[rc]|--requirement|--constraint)[ \t=]*(?P<path>.+)")
 _EDITABLE = re.compile(r"^(-e|--editable)[ \t=]*")
 # These say where packages come from and how they are checked, and not which they are.
 _SOURCE_OPTION = re.compile(
@@ -42,31 +40,6 @@ class Line(NamedTuple):
     is_constraint: bool = False
     # That of the archive which it names, if the repository holds that.
     checksum: str | None = None
-
-
-class Include(NamedTuple):
-    """A file that another pulls in with `-r` or `-c`."""
-
-    file: Path
-    is_constraint: bool
-
-
-def whole_lines(text: str) -> Iterator[str]:
-    """Yield the lines that say something, each joined with its continuation lines."""
-    for line in _COMMENT.sub("", text).replace("\\\n", "").split("\n"):
-        line = line.strip().removesuffix("\\").strip()
-        if line:
-            yield line
-
-
-def include_in(line: str, folder: Path) -> Include | None:
-    """Return the file that a line includes, or None if it includes none, or one by its URL."""
-    match = _INCLUDE.fullmatch(line)
-    if match is None or _URL.match(match["path"]):
-        return None
-    path = match["path"].strip("'\"").replace("\\", "/")
-    is_constraint = match["option"] in ("-c", "--constraint")
-    return Include(Path(os.path.normpath(folder / path)), is_constraint)
 
 
 def archive_in(line: str, folder: Path) -> Path | None:
@@ -136,7 +109,7 @@ def _file_name(path: str) -> str:
 
 
 def _package_of(requirement: Requirement, checksum: str | None) -> Package:
-    name = python_name(requirement.name)
+    name = canonicalize_name(requirement.name)
     if not requirement.url:
         specifiers = ",".join(sorted(map(str, requirement.specifier)))
         pin = re.fullmatch(r"===?(\d[^,*]*)", specifiers)
@@ -155,7 +128,7 @@ def _package_of(requirement: Requirement, checksum: str | None) -> Package:
 def _details_of(requirement: Requirement, package: Package) -> Iterator[str]:
     """Yield what else a line says about what is installed."""
     for extra in requirement.extras:
-        yield f"{package.name}[{python_name(extra)}]"
+        yield f"{package.name}[{canonicalize_name(extra)}]"
     if requirement.marker:
         yield f"{package.name} {package}; {requirement.marker}"
     if requirement.url:

@@ -46,15 +46,10 @@ def _parts_of_target(setup: RunSetup) -> Iterator[tuple[RunSetup, str]]:
     for attachment in setup.target.attachments:
         if "/" in attachment.entrypoint:
             yield setup_for_attachments(setup), attachment.entrypoint
-    yield from _adapters(setup)
-
-
-def _adapters(setup: RunSetup) -> Iterator[tuple[RunSetup, str]]:
-    target = setup.target
-    for part in target.parts:
-        if part.settings.pack:
-            part_setup = setup if part is target else setup.for_member(part)
-            yield part_setup, pack_entrypoint("adapter", part.settings.pack)
+    for part_setup in setup.for_parts():
+        pack = part_setup.target.settings.pack
+        if pack:
+            yield part_setup, pack_entrypoint("adapter", pack)
 
 
 def _other_versions(setup: RunSetup, eval: Eval) -> Iterator[Diagnostic]:

@@ -14,10 +14,9 @@ from gatewright.runtime.worker.parent.placing import setup_for_attachments, setu
 def used_interpreters(setup: RunSetup, eval: Eval | None) -> list[UsedInterpreter]:
     """Return the interpreters of a run. There are none if it runs no Python of the user's."""
     users: dict[Interpreter, list[str]] = {}
-    for part in setup.target.parts:
-        part_setup = setup if part is setup.target else setup.for_member(part)
+    for part_setup in setup.for_parts():
         for interpreter in dict.fromkeys(own_interpreters(part_setup)):
-            users.setdefault(interpreter, []).append(part.id)
+            users.setdefault(interpreter, []).append(part_setup.target.id)
     scorers = sorted(eval.entrypoints) if eval else ()
     for interpreter in dict.fromkeys(setup_for_scorer(setup, name).interpreter for name in scorers):
         users.setdefault(interpreter, []).append("scorers")

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from gatewright.compiler.plan.installs import NODE_PROGRAMS
 from gatewright.compiler.repository.interpreter import PROGRAM_NAME, Interpreter
 from gatewright.runtime.setup.activation import activated, is_environment_manager
 from gatewright.runtime.setup.interpreter_check import describe, why_missing
@@ -13,7 +14,6 @@ from gatewright.runtime.setup.run_setup import RunSetup
 
 # Activating an environment decides what these are.
 _USUAL_NAMES = ("python", "python3")
-_NODE_PROGRAMS = frozenset(["node", "npm", "npx", "pnpm", "yarn", "bun", "bunx", "deno", "tsx"])
 
 
 def interpreter_of_command(command: Sequence[str], setup: RunSetup) -> Interpreter | None:
@@ -29,7 +29,7 @@ def interpreter_of_command(command: Sequence[str], setup: RunSetup) -> Interpret
         return chosen if found.parent == chosen.executable.parent else Interpreter(found, "command")
     if chosen.reason == "gatewright" and is_environment_manager(program):
         return None
-    return chosen if chosen.exists and program not in _NODE_PROGRAMS else None
+    return chosen if chosen.exists and program not in NODE_PROGRAMS else None
 
 
 def why_no_python(command: Sequence[str], setup: RunSetup) -> str | None:
@@ -47,7 +47,7 @@ def why_no_python(command: Sequence[str], setup: RunSetup) -> str | None:
 
 def missing_program_advice(command: Sequence[str], setup: RunSetup) -> str:
     """Return what to add to the news that a command's program, or one it starts, is not found."""
-    if command[0] in _NODE_PROGRAMS and find_program(command[0], setup):
+    if command[0] in NODE_PROGRAMS and find_program(command[0], setup):
         return f". If it comes with a Node package, {remedy_for_node(setup)}"
     interpreter = interpreter_of_command(command, setup)
     if interpreter is None or "/" in command[0]:

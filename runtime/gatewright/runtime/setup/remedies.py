@@ -5,23 +5,20 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from gatewright.compiler.repository.installed import OWN_INTERPRETER, packages_of
+from gatewright.compiler.plan import Install
+from gatewright.compiler.repository.installed import packages_of
 from gatewright.compiler.repository.interpreter import (
+    OWN_INTERPRETER,
     Interpreter,
     find_interpreter,
     is_environment,
 )
+from gatewright.compiler.resolving.lock_files import LockFinder
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.extras import is_installed_apart
 
-# The command that fills an environment, by the file that shows it to be the project's way.
-_INSTALL_COMMANDS = {
-    "uv.lock": "uv sync",
-    "poetry.lock": "poetry install",
-    "environment.yml": "conda env update -f environment.yml",
-    "requirements.txt": "pip install -r requirements.txt",
-    "pyproject.toml": "pip install -e .",
-}
+# A user's own commands, which unlike those of CI may bring a lock up to date.
+_USUAL_COMMANDS = {"uv": "uv sync", "poetry": "poetry install"}
 # These fill an environment of their own choice, in which `TOOL run` then starts a program.
 _TOOLS_THAT_RUN = ("uv", "poetry")
 _ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
@@ -108,17 +105,28 @@ def _environments_at_hand(root: Path, repository: Path) -> Iterator[Interpreter]
 def _install_command(interpreter: Interpreter, setup: RunSetup) -> tuple[str, str]:
     """Return the tool for the nearest file that lists packages, and its command with the folder.
 
-    Both are empty if there is no such file.
+    Both are empty if there is no such file, or its command is not known.
     """
     root, repository = _checkout(setup)
     is_in_repository = interpreter.prefix.parent.is_relative_to(repository)
     start = interpreter.prefix.parent if is_in_repository else root
-    folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(repository)]
-    for folder in folders:
-        for name, command in _INSTALL_COMMANDS.items():
-            if os.path.isfile(folder / name):
-                return command.split()[0], _in_folder(command, folder, root)
-    return "", ""
+    install = LockFinder(repository, sees_ignored=True).python(start)
+    command = _usual_command(install) if install else None
+    if install is None or command is None:
+        return "", ""
+    return install.tool, _in_folder(command, install.folder, root)
+
+
+def _usual_command(install: Install) -> str | None:
+    """Return what a user would type for a Python install, or None if its tool is not known."""
+    if install.tool in _USUAL_COMMANDS:
+        return _USUAL_COMMANDS[install.tool]
+    if install.lock is None:
+        return "pip install -e ."
+    lock = install.lock.relative_to(install.folder).as_posix()
+    if install.tool == "pip":
+        return f"pip install -r {lock}"
+    return f"conda env update -f {lock}" if install.lock.stem == "environment" else None
 
 
 def _in_folder(command: str, folder: Path, root: Path) -> str:

@@ -92,6 +92,10 @@ class RunSetup:
         target = with_python(_NO_TARGET, python_of_eval(plan, eval_id))
         return replace(cls.outside_a_run(plan), target=target)
 
+    def for_parts(self) -> list["RunSetup"]:
+        """Return this set-up, and then that of each member of the target at any depth."""
+        return [self, *map(self.for_member, self.target.parts[1:])]
+
     def for_member(self, member: Target) -> "RunSetup":
         """Return the set-up of a member of this workload, which shares the `env` and `secrets`."""
         shared = self.target.settings.env

@@ -12,9 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.plan import Install, Plan
+from gatewright.compiler.repository.distributions import distributions_in
 from gatewright.compiler.repository.interpreter import Interpreter
 from gatewright.runtime.running.copies import NotBuilt
-from gatewright.runtime.running.environments.additions import installed_packages
 from gatewright.runtime.running.environments.cache import CachedEnvironment, EnvironmentRecord
 from gatewright.runtime.running.environments.commands import (
     command_as_locked,
@@ -44,7 +44,7 @@ class PythonBuild:
         """Choose its Python and its commands, after the `current` environment. Raises NotBuilt."""
         self.installer = Installer(plan, [current.executable.parent])
         self.current = ask_python(self.installer, [str(current.executable)], plan.root)
-        self.current_packages = installed_packages(self.current)
+        self.current_packages = distributions_in(self.current.site_packages)
         self.recipe = replace(recipe, installs=tuple(map(self._with_options, recipe.installs)))
         folder = recipe.installs[0].folder
         self.python: Python = choose_python(

@@ -8,11 +8,12 @@ from importlib.metadata import Distribution
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gatewright.compiler.plan import Install
-from gatewright.runtime.locks.lock import python_name
-from gatewright.runtime.running.environments.pythons import read_pyproject
+from packaging.utils import canonicalize_name
 
-_REQUIREMENT_NAME = re.compile(r"\s*([\w.-]+)[^;]*")
+from gatewright.compiler.plan import Install
+from gatewright.compiler.repository.distributions import parse_requirements
+from gatewright.compiler.repository.project_files import read_pyproject, read_text
+
 _NAMES_AN_INDEX = re.compile(r"(?i)index|find.links|offline")
 _SETTINGS_FILES = {
     "uv": ("$UV_CONFIG_FILE", "$XDG_CONFIG_HOME/uv/uv.toml", "~/.config/uv/uv.toml", "uv.toml"),
@@ -92,9 +93,9 @@ def _optional_packages(pyproject: dict[str, Any], tool: str) -> Iterator[tuple[s
             yield f"--with={name}", [*group.get("dependencies", {}), *groups.get(name, ())]
 
 
-def _unconditional_names(requirements: list[object]) -> set[str]:
-    matches = (_REQUIREMENT_NAME.fullmatch(each) for each in requirements if isinstance(each, str))
-    return {python_name(match[1]) for match in matches if match}
+def _unconditional_names(listed: list[object]) -> set[str]:
+    requirements = parse_requirements(listed)
+    return {canonicalize_name(each.name) for each in requirements if each.marker is None}
 
 
 def _signs_of_use(tool: str, folder: Path, installed: Sequence[Distribution]) -> _SignsOfUse:
@@ -102,7 +103,7 @@ def _signs_of_use(tool: str, folder: Path, installed: Sequence[Distribution]) ->
     files = [
         folder / os.path.expanduser(os.path.expandvars(each)) for each in _SETTINGS_FILES[tool]
     ]
-    texts = [file.read_text(errors="replace") for file in files if os.path.isfile(file)]
+    texts = [read_text(file) for file in files]
     installers = [(each.read_text("INSTALLER") or "").strip() for each in installed]
     return _SignsOfUse(
         has_index_variables=any(map(_NAMES_AN_INDEX.search, variables)),

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,14 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.plan import Plan, Target
-from gatewright.compiler.repository.interpreter import Interpreter, is_environment
+from gatewright.compiler.repository.distributions import distributions_in, with_requirements
+from gatewright.compiler.repository.interpreter import OWN_INTERPRETER, Interpreter, is_environment
 from gatewright.compiler.repository.paths import real_path
 from gatewright.runtime.running.copies import NotBuilt, OtherLocks, RepositoryCopy, read_if_present
-from gatewright.runtime.running.environments.additions import (
-    installed_packages,
-    lend,
-    with_requirements,
-)
+from gatewright.runtime.running.environments.additions import lend
 from gatewright.runtime.running.environments.building import NodeBuild, PythonBuild, built
 from gatewright.runtime.running.environments.installer import Installer
 from gatewright.runtime.running.environments.pythons import ask_python
@@ -93,8 +89,9 @@ class _Provider:
             return
 
         python = ask_python(build.installer, [str(interpreter.executable)], self._plan.root)
-        locked = with_requirements(self._new_lock_packages(name), build.current_packages)
-        not_lent = locked.union(recipe.package_names, installed_packages(python))
+        # A requirements file may not list what its packages need.
+        locked = with_requirements(self._new_lock_packages(name), build.current.site_packages)
+        not_lent = recipe.package_names.union(locked, distributions_in(python.site_packages))
         new_paths = {str(self._plan.repository): str(self._copy.repository)}
         relocation = Relocation(new_paths | {build.current.prefix: python.prefix})
         for package_name, package in build.current_packages.items():
@@ -170,9 +167,8 @@ class _Provider:
                 found = plan.targets.get(part.id, part).find_interpreter(plan.root, plan.repository)
                 candidates.append(self._kept_by_poetry(part) or found)
         candidates.append(Interpreter.of_environment(plan.repository / name, ".venv"))
-        own = Interpreter(Path(sys.executable), "gatewright")
         chosen = (each for each in candidates if each.exists and each.reason != "gatewright")
-        return next(chosen, own)
+        return next(chosen, OWN_INTERPRETER)
 
     def _kept_by_poetry(self, part: Target) -> Interpreter | None:
         """Return the one that `poetry run` finds by the checkout's path, and so not in a copy."""

@@ -2,13 +2,14 @@
 
 import json
 import re
-import tomllib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from gatewright.compiler.repository.paths import folders_upwards
+from gatewright.compiler.repository.project_files import pyproject_setting, read_text
 from gatewright.runtime.running.copies import NotBuilt
 from gatewright.runtime.running.environments.installer import Installer
 
@@ -19,7 +20,7 @@ sites = [sysconfig.get_path("purelib")] + [path for path in sys.path if path.end
 print(json.dumps([base, platform.python_version(), sysconfig.get_platform(), sys.prefix, sites]))
 """
 _PIN_FILE = ".python-version"
-_PINNED_VERSION = re.compile(r"^[a-z@-]*(3\.\d+)", re.MULTILINE)
+_PINNED_VERSION = re.compile(r"^[ \t]*[a-z@-]*(3\.\d+)", re.MULTILINE)
 _MINOR_VERSIONS = range(10, 20)
 
 
@@ -73,29 +74,20 @@ def choose_python(
     raise NotBuilt(f"it needs Python `{wanted}`, which was not found; install that")
 
 
-def read_pyproject(folder: Path) -> dict[str, Any]:
-    """Return a folder's pyproject.toml, which is empty if there is none that can be read."""
-    try:
-        return tomllib.loads((folder / "pyproject.toml").read_text("utf-8-sig"))
-    except (OSError, ValueError):
-        return {}
-
-
 def _pin(start: Path, repository: Path) -> str | None:
     """Return the minor version in the nearest `.python-version` at or above a folder."""
-    for folder in (start, *start.parents):
-        if folder.is_relative_to(repository) and (folder / _PIN_FILE).is_file():
-            pin = _PINNED_VERSION.search((folder / _PIN_FILE).read_text(errors="replace"))
+    for folder in folders_upwards(start, repository):
+        if (folder / _PIN_FILE).is_file():
+            pin = _PINNED_VERSION.search(read_text(folder / _PIN_FILE))
             return pin[1] if pin else None
     return None
 
 
 def _required_versions(folder: Path) -> SpecifierSet:
     """Return the versions that a project allows. Where that is not understood, its tool objects."""
-    pyproject = read_pyproject(folder)
-    with suppress(AttributeError, TypeError, InvalidSpecifier):
-        poetry = pyproject.get("tool", {}).get("poetry", {}).get("dependencies", {})
-        written = pyproject.get("project", {}).get("requires-python") or poetry.get("python", "")
+    for_poetry = pyproject_setting(folder, "tool.poetry.dependencies.python")
+    written = pyproject_setting(folder, "project.requires-python") or for_poetry or ""
+    with suppress(TypeError, InvalidSpecifier):
         # Poetry has spellings of its own.
         written = re.sub(r"^\^", ">=", written)
         return SpecifierSet(re.sub(r"^~?(3\.\d+)(\.\*)?$", r"==\1.*", written))

@@ -11,14 +11,20 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Install, Plan
 from gatewright.compiler.repository.ignored import ignored_paths
+from gatewright.compiler.repository.project_files import (
+    ARCHIVE_SUFFIXES,
+    PACKAGE_JSON,
+    PYPROJECT,
+    read_pyproject,
+    read_text,
+)
 from gatewright.runtime.locks.reading import read_lock
 from gatewright.runtime.records.locks import files_read_for
-from gatewright.runtime.running.environments.pythons import read_pyproject
+from gatewright.runtime.running.environments.sharing import NODE_MODULES
 from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
 
 # Pnpm copies a dependency that is written as `file:FOLDER`, where the other tools link it.
 _COPIED_FOLDER = re.compile(r"\{directory: '?([^,']+)'?, type: directory\}")
-_ARCHIVE_SUFFIXES = (".whl", ".gz")
 
 
 @dataclass(frozen=True)
@@ -86,9 +92,9 @@ class Recipe:
         if install.tool != "pnpm" or install.lock is None:
             return {}
         files = []
-        for written in _COPIED_FOLDER.findall(install.lock.read_text("utf-8", errors="replace")):
+        for written in _COPIED_FOLDER.findall(read_text(install.lock)):
             for folder, subfolders, names in os.walk(os.path.normpath(install.folder / written)):
-                subfolders[:] = [name for name in subfolders if name != "node_modules"]
+                subfolders[:] = [name for name in subfolders if name != NODE_MODULES]
                 files += [Path(folder, name) for name in names]
         own = {file for file in files if file.is_relative_to(self.repository) and file.is_file()}
         own -= ignored_paths(own, self.repository)
@@ -97,12 +103,12 @@ class Recipe:
 
 def _packages_in(file: Path) -> object:
     """Return what a file installs that no lock covers. A lock covers the lists that it includes."""
-    if file.name == "pyproject.toml":
+    if file.name == PYPROJECT:
         return _dependency_tables(read_pyproject(file.parent))
-    if file.name == "package.json":
+    if file.name == PACKAGE_JSON:
         with suppress(ValueError):
-            return _dependency_tables(json.loads(file.read_bytes()))
-    return fingerprint_bytes(file.read_bytes()) if file.suffix in _ARCHIVE_SUFFIXES else None
+            return _dependency_tables(json.loads(read_text(file)))
+    return fingerprint_bytes(file.read_bytes()) if file.name.endswith(ARCHIVE_SUFFIXES) else None
 
 
 def _dependency_tables(table: object) -> dict[str, object]:

@@ -13,8 +13,10 @@ from pathlib import Path
 from gatewright.compiler.plan import Install
 from gatewright.compiler.repository.git import git, is_committed
 from gatewright.compiler.repository.interpreter import is_environment
-from gatewright.compiler.repository.paths import real_path
+from gatewright.compiler.repository.paths import folders_upwards, real_path
+from gatewright.compiler.repository.project_files import read_text
 from gatewright.runtime.running.environments.relocating import entries_below
+from gatewright.runtime.running.environments.sharing import NODE_MODULES
 
 # These say where packages come from. Teams keep them out of git for the credentials in them.
 _SETTINGS_FILES = (".npmrc", "uv.toml", "poetry.toml", "pip.conf")
@@ -69,7 +71,7 @@ class Stage:
         return [
             name
             for name in names
-            if name == "node_modules"
+            if name == NODE_MODULES
             or is_environment(Path(folder, name))
             or not real_path(Path(folder, name)).is_relative_to(self.source)
         ]
@@ -83,7 +85,7 @@ class Stage:
                 self._link(self.checkout / name)
 
     def _copy_local_settings(self, folder: Path) -> None:
-        folders = [each for each in (folder, *folder.parents) if each.is_relative_to(self.checkout)]
+        folders = folders_upwards(folder, self.checkout)
         files = [each / name for each in folders for name in _SETTINGS_FILES]
         for file in filter(Path.is_file, files):
             twin = self._mirrored(file)
@@ -94,7 +96,7 @@ class Stage:
                 shutil.copy(file, twin)
 
     def _link_outward_paths(self, folder: Path, files: Iterable[Path]) -> None:
-        texts = [file.read_text("utf-8", errors="replace") for file in files]
+        texts = [read_text(file) for file in files]
         texts += [value for name, value in os.environ.items() if name.endswith("_FIND_LINKS")]
         written = {path for text in texts for path in _OUTWARD_PATH.findall(text)}
         for path in sorted(Path(os.path.normpath(folder / each)) for each in written):

@@ -40,7 +40,9 @@ class _LoanFinder:
 
     def find_distributions(self, context: DistributionFinder.Context) -> Iterable[Distribution]:
         """Return a lent package that is asked for by name, as many ask for their own version."""
-        folder = self._packages.get(re.sub(r"[-_.]+", "_", context.name or "").lower())
+        # The environment may lack `packaging`, which would do this.
+        canonical_name = re.sub(r"[-_.]+", "-", context.name or "").lower()
+        folder = self._packages.get(canonical_name)
         if folder is None:
             return []
         in_folder = DistributionFinder.Context(name=context.name, path=[folder])

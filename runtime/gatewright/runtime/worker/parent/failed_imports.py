@@ -14,6 +14,7 @@ from gatewright.compiler.repository.git import git
 from gatewright.compiler.repository.installed import packages_of
 from gatewright.compiler.repository.modules import imports_of, unresolved_names
 from gatewright.runtime.interface.seams import Event
+from gatewright.runtime.records.locks import read_locks
 from gatewright.runtime.setup.command_python import interpreter_of_command
 from gatewright.runtime.setup.environment import given_variables
 from gatewright.runtime.setup.interpreter_check import describe, why_missing
@@ -71,10 +72,9 @@ def fault_in_tools(steps: Iterable[Event], setup: RunSetup) -> str | None:
         if found is None:
             continue
         failed = FailedImport(f"ModuleNotFoundError: No module named '{found[1]}'", [])
-        for part in setup.target.parts:
-            part_setup = setup if part is setup.target else setup.for_member(part)
+        for part_setup in setup.for_parts():
             if _imports_and_lacks(found[1], part_setup) and _is_environments(failed, part_setup):
-                fault = _with_remedy(failed, part_setup, part.settings.command)
+                fault = _with_remedy(failed, part_setup, part_setup.target.settings.command)
                 return f"the tool `{step.name}` failed: {fault}"
     return None
 
@@ -178,7 +178,7 @@ def _has_ever_had(repository: Path, names: tuple[str, ...]) -> bool:
 
 def _is_locked(name: str, setup: RunSetup) -> bool:
     """Return whether a lock lists a package of this name, as after it replaced a vendored copy."""
-    spellings = name.replace("_", "[-_]")
-    entry = re.compile(rf'(?mi)^(?:name = ")?{spellings}(?![\w.-])')
-    locks = [install.lock for install in setup.target.installs if install.language == "python"]
-    return any(entry.search(lock.read_text("utf-8", "replace")) for lock in locks if lock)
+    installs = [install for install in setup.target.installs if install.language == "python"]
+    locks = read_locks(installs, setup.root, setup.repository or setup.root).values()
+    package = name.replace("_", "-").lower()
+    return any(package in lock.direct or package in lock.indirect for lock in locks)

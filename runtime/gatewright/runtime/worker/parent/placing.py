@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from gatewright.compiler.packs import FoundPack, find_pack
-from gatewright.compiler.repository.installed import OWN_INTERPRETER, packages_of
+from gatewright.compiler.repository.installed import packages_of
+from gatewright.compiler.repository.interpreter import OWN_INTERPRETER
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.registry import TOKEN_CAP
 
