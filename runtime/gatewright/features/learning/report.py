@@ -16,10 +16,7 @@ _MOST_REASONS = 10
 _MOST_NAMES = 5
 _NAME_CHARACTERS = 80
 _REASON_CHARACTERS = 400
-_WHERE_AGENTS_RUN = (
-    "A Python agent runs in the environment that its `python` key names, else in the active one, "
-    "else in the project's .venv; `gatewright doctor` says which."
-)
+_WHERE_AGENTS_RUN = "`gatewright doctor` says in which Python environment each agent runs."
 _HOW_TO_BE_FOUND = (
     "assign a framework's agent to a top-level name, or write `def answer(question): ...`, "
     "in a module that imports from this folder"

@@ -118,16 +118,31 @@ def find_failed_import(error: BaseException) -> ImportError | None:
         pending += _grouped_in(cause)
         if cause.__cause__:
             pending.append(cause.__cause__)
-        elif cause.__context__ and (isinstance(cause, ImportError) or asks_to_install(str(cause))):
+        elif cause.__context__ and _explains_import(cause):
             pending.append(cause.__context__)
     failed = [cause for cause in pending if isinstance(cause, ImportError)]
     # Only those that Python raises have the module's name.
     return min(failed, key=lambda cause: cause.name is None, default=None)
 
 
-def asks_to_install(message: str) -> bool:
-    """Return whether an error that was raised while handling a failed import only explains it."""
-    return "install" in message.lower()
+def _explains_import(error: BaseException) -> bool:
+    import traceback
+
+    if isinstance(error, ImportError):
+        return True
+    frames = traceback.extract_tb(error.__traceback__)
+    return bool(frames) and asks_to_install(str(error), frames[-1].filename)
+
+
+def asks_to_install(message: str, file: str) -> bool:
+    """Return whether an error that was raised while handling a failed import only explains it.
+
+    The word must be in the file that raised it too, since a message may quote a case.
+    """
+    import linecache
+
+    source = "".join(linecache.getlines(file))
+    return "install" in message.lower() and "install" in source.lower()
 
 
 def _grouped_in(error: BaseException) -> tuple[BaseException, ...]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -79,6 +80,8 @@ class Attempt:
     connect: Callable[["Attempt"], Seams]
     gateway: GatewayNotes = field(default_factory=GatewayNotes)
     watch: Stopwatch = field(default_factory=Stopwatch)
+    # When it was made, by the clock that dates files.
+    began: float = field(default_factory=time.time)
     # The steps of the whole trial so far.
     steps: list[Event] = field(default_factory=list)
     # The node of a workload that this part is for, counted from the workload's top.
@@ -151,6 +154,7 @@ class Attempt:
             connect=lambda _: wrap_seams(self.seams),
             gateway=self.gateway,
             watch=watch,
+            began=self.began,
             steps=self.steps,
             node=self.node,
         )

@@ -133,7 +133,7 @@ class TrialRunner:
             ending = self._ending_by_outage(outage)
         # Clearing up after the attempt is not the agent's time.
         attempt.latency = attempt.seconds
-        fault = fault_in_tools(attempt.steps, self._setup) if attempt.steps else None
+        fault = fault_in_tools(attempt, self._setup) if attempt.steps else None
         if fault and not ending.outage:
             ending = self._ending_by_outage(BrokenEnvironment(fault))
         return true_ending(ending, attempt.gateway, self._target)

@@ -117,15 +117,15 @@ class CommandAdapter:
             raise AgentError.timeout(self._timeout)
         status = process.exited.result()
         if status:
-            raise self._failure(status, attempt.log)
+            raise self._failure(status, attempt)
         return output.decode(errors="replace").rstrip("\r\n")
 
-    def _failure(self, status: int, log: str) -> Exception:
+    def _failure(self, status: int, attempt: Attempt) -> Exception:
         """Return what an exit status other than 0 means."""
-        message = f"the command {describe_exit(status, log)}"
+        message = f"the command {describe_exit(status, attempt.log)}"
         if status == _UNAVAILABLE:
             return Unavailable(message)
-        fault = environment_fault(log, self._setup, self._command)
+        fault = environment_fault(attempt.log, self._setup, self._command, attempt)
         if fault and fault.is_fatal:
             return BrokenEnvironment(f"the command failed: {fault.message}")
         if fault:

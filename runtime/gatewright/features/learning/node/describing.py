@@ -29,7 +29,7 @@ _KEYS_OF_PACKAGES = {
 _DOTENV_PACKAGES = {"dotenv", "dotenv/config"}
 # This runs the words after it, with all of standard input as one more.
 _INPUT_AS_ARGUMENT = ["sh", "-c", 'exec "$@" "$(cat)"', "sh"]
-_INSTALL_PACKAGES = "It needs its packages: run `npm install` here, and in CI under `ci.setup`."
+_INSTALL_PACKAGES = "It needs its packages: install them here. The workflow does so in CI."
 
 
 def describe_node_program(program: NodeProgram, root: Path, code: NodeCode) -> FoundAgent:

@@ -112,7 +112,7 @@ class WorkerPool:
                 await end_model_calls(attempt, has_answered=job.has_answer)
         self._note_ending(done, attempt)
         if "failed_import" in done:
-            self._require_sound_environment(done["failed_import"])
+            self._require_sound_environment(done["failed_import"], attempt=attempt)
         return task.read_result(done)
 
     def refuse_further_tasks(self, reason: str) -> None:
@@ -288,9 +288,11 @@ class WorkerPool:
         self._start_seconds = time.monotonic() - began
         return worker
 
-    def _require_sound_environment(self, failed_import: str | None, prefix: str = "") -> None:
+    def _require_sound_environment(
+        self, failed_import: str | None, prefix: str = "", attempt: Attempt | None = None
+    ) -> None:
         """Raise BrokenEnvironment if that is what the traceback of a failed import shows."""
-        fault = environment_fault(failed_import, self._setup) if failed_import else None
+        fault = environment_fault(failed_import or "", self._setup, attempt=attempt)
         if fault:
             raise BrokenEnvironment(prefix + fault.message) from None
 
