@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gatewright.compiler.repository.ignored import ignored_paths
+from gatewright.compiler.repository.paths import folders_upwards
 
 _REQUIRED_VERSION = re.compile(rb"^(uv\.)?required-version *=", re.MULTILINE)
 
@@ -26,8 +27,7 @@ def node_version_file(starts: Iterable[Path], repository: Path) -> Path | None:
 
 def _files_upwards(starts: Iterable[Path], names: tuple[str, ...], repository: Path) -> list[Path]:
     """Return the files of these names at or above each folder, without those that git ignores."""
-    folders = [folder for start in starts for folder in (start, *start.parents)]
-    inside = [folder for folder in folders if folder.is_relative_to(repository)]
-    files = [folder / name for folder in inside for name in names if os.path.isfile(folder / name)]
+    folders = [folder for start in starts for folder in folders_upwards(start, repository)]
+    files = [folder / name for folder in folders for name in names if os.path.isfile(folder / name)]
     ignored = ignored_paths(files, repository)
     return [file for file in files if file not in ignored]

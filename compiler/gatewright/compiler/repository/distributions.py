@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from importlib.metadata import Distribution, distributions
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+_VERSIONS = re.compile(r"[<>=!~(@].*")
 _EXTRA_IN_MARKER = re.compile(r'extra == "([^"]+)"')
 
 
@@ -39,13 +41,15 @@ def with_requirements(
     return packages
 
 
-def parse_requirements(texts: Iterable[object]) -> Iterator[Requirement]:
-    """Yield those of the values that are standard requirements."""
-    for text in texts:
-        try:
-            yield Requirement(str(text))
-        except InvalidRequirement:
-            continue
+def parse_requirements(values: Iterable[object]) -> Iterator[Requirement]:
+    """Yield those of the values that are requirements, without their versions.
+
+    uv still installs old packages whose ranges, such as `>=1.*`, `packaging` refuses.
+    """
+    for value in values:
+        package, semicolon, marker = str(value).partition(";")
+        with suppress(InvalidRequirement):
+            yield Requirement(_VERSIONS.sub("", package) + semicolon + marker)
 
 
 def _required_by(package: Distribution, extra: str) -> Iterator[tuple[str, str]]:
