@@ -22,7 +22,8 @@ class MoreChecks(Checks):
 def resolve(written, folder):
     """Return the settings of the check `novel`, and the codes of the problems with it."""
     problems = Problems()
-    resolver = CheckResolver(Paths(folder, folder, problems), folder, {})
+    paths = Paths(folder, folder, problems)
+    resolver = CheckResolver(paths, folder, {}, pack_version=lambda name, place: "")
     place = Place(lambda path, on_key: Location(folder))
     (check,) = resolver.resolve_all(MoreChecks.model_validate({"novel": written}), place)
     return check.config, [diagnostic.code for diagnostic in problems.ordered()]
