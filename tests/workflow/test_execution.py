@@ -259,10 +259,14 @@ def test_commands_that_bypass_the_report_are_not_obeyed(runner, shop, index, tmp
             print("::error::forged\\n##[error]forged", file=sys.stderr)
     """
     publish(index, tmp_path / "noisy", "sitecustomize", noise)
-    shop.write("requirements.txt", "shop-words==1\nsitecustomize==1\n")
+    # It goes into Gatewright's own environment, since what an agent's prints is captured.
+    install = 'uv pip install --python "$RUNNER_TEMP/gatewright-venv" sitecustomize==1'
+    dependencies = "dependencies: [requirements.txt]"
+    shop.edit("gatewright.yaml", dependencies, f"{dependencies}\n  setup: [{{run: '{install}'}}]")
+    shop("compile")
     shop.commit()
     run = runner.run(shop)
-    run.expect(GREEN)
+    run.expect({"choose": True, **GREEN})
     assert "::error::forged" in run.log("gate(refunds)")
     assert "##[error]forged" in run.log("gate(refunds)")
     assert run.annotations("gate(refunds)") == []
