@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS, relative_path
+from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS, folders_upwards, relative_path
 
 # Why an interpreter was chosen. `lock` is one that Gatewright built from a commit's lock file, and
 # `command` is one that a command names in place of the chosen one.
@@ -108,11 +108,11 @@ def _named_interpreter(python: str, repository: Path, variables: Mapping[str, st
 
 def _project_interpreter(root: Path, repository: Path) -> Interpreter | None:
     """Return that of the nearest `.venv` at or above the project's root, in its repository."""
-    for folder in (root, *root.parents):
+    for folder in folders_upwards(root, repository):
         interpreter = Interpreter.of_environment(folder / ".venv", ".venv")
         if is_environment(folder / ".venv") or os.path.lexists(interpreter.executable):
             return interpreter
-        if folder == repository or any((folder / name).exists() for name in _LOCK_FILES):
+        if any((folder / name).exists() for name in _LOCK_FILES):
             break
     return None
 

@@ -133,8 +133,8 @@ class TrialRunner:
             ending = self._ending_by_outage(outage)
         # Clearing up after the attempt is not the agent's time.
         attempt.latency = attempt.seconds
-        fault = fault_in_tools(attempt, self._setup) if attempt.steps else None
-        if fault and not ending.outage:
+        fault = None if ending.outage else fault_in_tools(attempt, self._setup)
+        if fault:
             ending = self._ending_by_outage(BrokenEnvironment(fault))
         return true_ending(ending, attempt.gateway, self._target)
 
