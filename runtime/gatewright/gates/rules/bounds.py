@@ -36,6 +36,8 @@ class Limit:
     is_floor: bool
     # To pass, the run must also rule out missing the bound by this much.
     slack: float
+    # Whether its figure is a change since the baseline, which the old agent may then confirm.
+    is_relative: bool = False
     # Whether an estimate on the wrong side may pass on the strength of `slack` alone.
     is_lenient: bool = False
     number_format: str = ".3f"

@@ -79,6 +79,7 @@ def _max_metric_drops(rules: GateManifest, slack: float) -> Iterator[Limit]:
             bound=-largest_drop,
             is_floor=True,
             slack=slack,
+            is_relative=True,
             is_lenient=True,
             number_format="+.3f",
         )
@@ -117,6 +118,7 @@ def _min_passed_case_delta(rules: GateManifest, slack: float, case_count: int) -
             bound=rules.min_passed_case_delta,
             is_floor=True,
             slack=slack * case_count,
+            is_relative=True,
             # An unchanged agent lies on a bound of 0, and below it half the time.
             is_lenient=rules.min_passed_case_delta <= 0,
             number_format="+.3g",
@@ -161,5 +163,6 @@ def _max_usage_growth(rules: GateManifest, slack: float, resource: Resource) -> 
             bound=ceiling,
             is_floor=False,
             slack=slack,
+            is_relative=True,
             number_format="+z.1%",
         )
