@@ -88,8 +88,11 @@ class GateManifest(Model):
     fallback: Annotated[Literal["replay"] | None, Stricter.UNSET] = Field(
         None, description="The mode of a live gate where its secrets are absent, as for forks."
     )
-    control: Annotated[bool, Stricter.NO_RULE] = Field(
-        False, description="When it fails live, run the base commit too, to see what is at fault."
+    control: Annotated[bool | None, Stricter.NO_RULE] = Field(
+        None,
+        description="Whether to run the old agent when live trials do not pass. A statistical gate "
+        "does unless this is false, and decides on the pairs. A deterministic one does if it is "
+        "true, only to say what is at fault.",
     )
     shards: Annotated[int, Field(ge=1, le=100), Stricter.NO_RULE] = Field(
         1, description="The number of CI jobs that share its cases."
@@ -110,7 +113,7 @@ class GateManifest(Model):
         10, description="Trials of each case in a new baseline."
     )
     on_inconclusive: Annotated[Literal["warn", "fail"], Stricter.LATER_CHOICE] = Field(
-        "warn", description="Whether an inconclusive check exits 0 with a warning, or exits 3."
+        "fail", description="Whether an inconclusive check exits 3, or exits 0 with a warning."
     )
     min_stability_runs: Annotated[Trials, Stricter.HIGHER] = Field(
         1, description="The fewest trials of each case in a check."
@@ -216,6 +219,11 @@ class GateManifest(Model):
         if isinstance(self.trigger, list):
             return set(self.trigger)
         return {self.trigger}
+
+    @property
+    def confirms(self) -> bool:
+        """Return whether live trials that do not pass are decided on pairs with the old agent."""
+        return not self.deterministic and self.control is not False
 
     @property
     def has_limits(self) -> bool:
