@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.baselines.references import Reference
 from gatewright.runtime.records.locks import Locks
 from gatewright.runtime.records.results import Results
 from gatewright.spec.fingerprint import fingerprint
@@ -40,6 +41,16 @@ class Bar:
         if self.baseline is None:
             return None
         return self.baseline.with_locks(self.baseline_locks or self.base_locks)
+
+    @property
+    def mean_reference(self) -> Reference | None:
+        """Return what the mean and the relative limits are held to."""
+        return Reference.of(self.baseline) if self.baseline else None
+
+    @property
+    def case_reference(self) -> Reference | None:
+        """Return what single cases are held to: the same, with the cases that were mended since."""
+        return Reference.of(self.baseline) if self.baseline else None
 
     @property
     def fingerprint(self) -> str:

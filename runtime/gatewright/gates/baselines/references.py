@@ -1,0 +1,54 @@
+"""The results that a bar compares with, and the agents that measured them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import Field
+
+from gatewright.runtime.records.base import SparseRecord
+from gatewright.runtime.records.results import Results
+
+
+class Origin(SparseRecord):
+    """The agent that measured some results.
+
+    A commit recorded them if the latest results in its baseline file have an equal origin.
+    """
+
+    left_out_at_default = ("prompt_variant", "loaded", "knows_locks")
+
+    target: str
+    prompt_variant: str | None = None
+    surfaces: dict[str, str] = Field(description="A fingerprint for each surface and each lock.")
+    loaded: dict[str, str] = Field({}, description="And for each other file that it read.")
+    knows_locks: bool = Field(True, description="False in release 0.1.0, which recorded none.")
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        """Return the agent behind a run, or behind the latest results of a baseline."""
+        return cls(
+            target=results.target,
+            prompt_variant=results.prompt_variant,
+            surfaces=results.surfaces,
+            loaded=results.loaded,
+            knows_locks=results.known_locks is not None,
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.target, frozenset(self.surfaces.items())))
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Results to compare with, whose cases may come from several refreshes."""
+
+    # Only its `cases` and `prices` are those of the reference. The rest is of the latest refresh.
+    results: Results
+    # By the id of each case.
+    origins: Mapping[str, Origin]
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        """Return the reference in which one agent measured every case."""
+        return cls(results, dict.fromkeys(results.cases, Origin.of(results)))
