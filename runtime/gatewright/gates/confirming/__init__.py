@@ -1,0 +1,1 @@
+"""Confirming a drop: finding the old agent, and running it beside the new one."""
