@@ -13,7 +13,9 @@ Trigger = Literal["manual", "schedule", "pull_request"]
 Mode = Literal["stub", "replay", "live"]
 
 Growth = Annotated[float, Field(gt=-1)]
-Trials = Annotated[int, Field(ge=1, le=1000)]
+# No case gets more trials than this, in a check or in a baseline.
+MOST_TRIALS = 1000
+Trials = Annotated[int, Field(ge=1, le=MOST_TRIALS)]
 _Triggers = Annotated[list[Trigger], Field(min_length=1)]
 
 
@@ -26,6 +28,8 @@ class Stricter(Enum):
     # For a number, a flag, or each entry of a mapping. A bound that is not set is the weakest.
     HIGHER = auto()
     LOWER = auto()
+    # For a number of trials. One that is not set is as high as the gate needs.
+    MORE_TRIALS = auto()
     # The list keeps every item that it had.
     MORE_ITEMS = auto()
     # The value comes later among the choices of its `Literal`.
@@ -106,11 +110,15 @@ class GateManifest(Model):
     drop_to_catch: Annotated[float, Field(gt=0, le=1), Stricter.LOWER] = Field(
         0.1, description="The gate passes once it has ruled out a fall this large in the mean."
     )
-    max_trials: Annotated[Trials, Stricter.HIGHER] = Field(
-        50, description="The most trials of one case in a check. Most cases take one to three."
+    max_trials: Annotated[Trials | None, Stricter.MORE_TRIALS] = Field(
+        None,
+        description="The most trials of one case in a check, the old agent's included. Unset, a "
+        "check takes what its noise and `drop_to_catch` ask for.",
     )
-    baseline_trials: Annotated[Trials, Stricter.HIGHER] = Field(
-        10, description="Trials of each case in a new baseline."
+    baseline_trials: Annotated[Trials | None, Stricter.MORE_TRIALS] = Field(
+        None,
+        description="Trials of each case in a new baseline. Unset, a baseline takes what its "
+        "noise and `drop_to_catch` ask for.",
     )
     on_inconclusive: Annotated[Literal["warn", "fail"], Stricter.LATER_CHOICE] = Field(
         "fail", description="Whether an inconclusive check exits 3, or exits 0 with a warning."
@@ -239,6 +247,11 @@ class GateManifest(Model):
     def ignored_drop(self) -> float:
         """Return the fall in the mean that a statistical gate lets through, however sure it is."""
         return min(self.tolerance, self.drop_to_catch / 2)
+
+    @property
+    def most_trials(self) -> int:
+        """Return the number of trials that no case exceeds in a check."""
+        return self.max_trials or MOST_TRIALS
 
     @property
     def first_trials(self) -> int:

@@ -125,7 +125,7 @@ def _check_trials(rules: GateManifest, place: Place, problems: Problems) -> None
             message = f"a deterministic gate does not use `{key}`"
             problems.warning(Code.UNUSED_KEY, (place / key).key_location, message, hint)
     else:
-        max_trials = rules.max_trials
+        max_trials = rules.most_trials
         hint = "raise `max_trials`"
     for rule_place, trials in needed_trials.items():
         if trials > max_trials:

@@ -182,14 +182,13 @@ def _alternatives(simulator: _GateSimulator) -> dict[str, _GateSimulator]:
     rules = simulator.rules
     observed = simulator.agent.observed
     each_case_twice = Sample(np.tile(observed.scores, (2, 1)), np.tile(observed.passes, (2, 1)))
-    default_baseline_trials = GateManifest.model_fields["baseline_trials"].default
-    baseline_trials = max(rules.baseline_trials * 2, default_baseline_trials)
+    baseline_trials = max((rules.baseline_trials or 10) * 2, 10)
     stability_runs = max(rules.first_trials * 2, _FEWEST_SUGGESTED_STABILITY_RUNS)
 
     more_cases = replace(simulator, agent=SimulatedAgent(each_case_twice))
     larger_baseline = simulator.with_rules(baseline_trials=baseline_trials)
     more_trials = simulator.with_rules(
-        min_stability_runs=stability_runs, max_trials=max(rules.max_trials, stability_runs)
+        min_stability_runs=stability_runs, max_trials=max(rules.max_trials or 50, stability_runs)
     )
     return {
         "twice the cases": more_cases,

@@ -96,7 +96,7 @@ def simulate(
 
     def checks() -> Iterator[SimulatedCheck]:
         for _ in range(pull_requests):
-            baseline = base.baseline(rules.baseline_trials, random)
+            baseline = base.baseline(rules.baseline_trials or 10, random)
             rule = SequentialRule(rules, baseline, check_limits=False)
             yield simulate_check(rule, change(random), random)
 

@@ -169,7 +169,8 @@ def _write_baseline(plan: Plan, gate: Gate, old: Baseline | None, outcome: Outco
 
 
 def _too_few_trials_warning(gate: Gate, baseline: Baseline) -> str | None:
-    lacking = gate.rules.baseline_trials - min(case.trials for case in baseline.cases.values())
+    usual = gate.rules.baseline_trials or 10
+    lacking = usual - min(case.trials for case in baseline.cases.values())
     if gate.rules.deterministic or lacking <= 0:
         return None
     command = f"gatewright baseline update {gate.id} --add-trials {lacking}"

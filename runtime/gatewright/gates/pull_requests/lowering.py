@@ -219,7 +219,8 @@ def _in_partial_credit(rules: GateManifest, comparison: Comparison) -> Iterator[
 def _in_precision(rules: GateManifest, comparison: Comparison) -> Iterator[str]:
     """Yield the ways in which a statistical gate would see less with the new baseline."""
     pairs = comparison.pairs.values()
-    if any(new.trials < min(old.trials, rules.baseline_trials) for old, new in pairs):
+    usual = rules.baseline_trials or 10
+    if any(new.trials < min(old.trials, usual) for old, new in pairs):
         yield "its baseline has fewer trials"
     if any(_has_impossible_spread(new) for _, new in pairs):
         yield "its baseline has an `sd` that no trials can have"

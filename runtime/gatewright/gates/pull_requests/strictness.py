@@ -10,13 +10,15 @@ from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import GateManifest, Mode, Stricter, Trigger
 
 _VERBS = {Stricter.NEITHER: "swaps", Stricter.SET: "swaps", Stricter.WIDER: "narrows"}
+# A gate that sizes itself may be held to these numbers of trials, which suit most suites.
+_AMPLE_TRIALS = {"baseline_trials": 10, "max_trials": 50}
 
 
 def loosened_rules(base_rules: GateManifest, own_rules: GateManifest) -> Iterator[str]:
     """Yield a phrase for each key on which `own_rules` ask for less, or for something else."""
     for key, old in base_rules:
         new = getattr(own_rules, key)
-        if old == new or _is_moot(key, base_rules) or _asks_no_less(key, old, new):
+        if old == new or _is_moot(key, base_rules) or _asks_no_less(key, base_rules, new):
             continue
         verb = _VERBS.get(GateManifest.stricter_way(key), "loosens")
         yield f"it {verb} `{key}` from {_describe(key, old)} to {_describe(key, new)}"
@@ -36,13 +38,16 @@ def _is_moot(key: str, base_rules: GateManifest) -> bool:
     return False
 
 
-def _asks_no_less(key: str, old: Any, new: Any) -> bool:
+def _asks_no_less(key: str, base_rules: GateManifest, new: Any) -> bool:
     """Return whether a key asks at least as much with its new value as with a different old one."""
+    old = getattr(base_rules, key)
     match GateManifest.stricter_way(key):
         case Stricter.HIGHER:
             return _is_tighter(old, new, gt)
         case Stricter.LOWER:
             return _is_tighter(old, new, lt)
+        case Stricter.MORE_TRIALS:
+            return _allows_enough_trials(key, base_rules, new)
         case Stricter.MORE_ITEMS:
             return set(old) <= set(new)
         case Stricter.LATER_CHOICE:
@@ -73,6 +78,17 @@ def _is_tighter(old: Any, new: Any, is_beyond: Callable[[Any, Any], bool]) -> bo
     return bool(new == old or is_beyond(new, old))
 
 
+def _allows_enough_trials(key: str, base_rules: GateManifest, new: int | None) -> bool:
+    """Return whether a new number of trials lets the gate see as much as it did."""
+    if new is None:
+        return True
+    old: int | None = getattr(base_rules, key)
+    if old is not None:
+        return new >= old
+    # Too few trials leave a check inconclusive, which is a way to green only where that warns.
+    return base_rules.on_inconclusive == "fail" and new >= _AMPLE_TRIALS[key]
+
+
 def _runs_as_often(old: list[Trigger], new: list[Trigger]) -> bool:
     strength = get_args(Trigger).index
     if max(map(strength, new)) > max(map(strength, old)):
@@ -91,6 +107,8 @@ def _watches_as_much(old: list[str], new: list[str]) -> bool:
 
 
 def _describe(key: str, value: object) -> str:
+    if value is None and key in _AMPLE_TRIALS:
+        return "as many as it needs"
     if value in (None, [], {}):
         return "every file" if key == "watch" else "none"
     if isinstance(value, dict):

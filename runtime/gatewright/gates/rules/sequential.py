@@ -98,12 +98,12 @@ def planned_looks(rules: GateManifest, baseline_trials: int) -> list[Look]:
     suites that need a few more trials to pass.
     """
     fewest = _FEWEST_TRIALS_WITH_LIMITS if rules.has_limits else _FEWEST_TRIALS
-    last = min(max(baseline_trials, fewest, rules.first_trials), rules.max_trials)
+    last = min(max(baseline_trials, fewest, rules.first_trials), (rules.max_trials or 50))
 
     sizes = [rules.first_trials]
-    while sizes[-1] < rules.max_trials:
+    while sizes[-1] < (rules.max_trials or 50):
         grown = max(sizes[-1] + 1, sizes[-1] * 3 // 2)
-        sizes.append(min(grown, rules.max_trials))
+        sizes.append(min(grown, (rules.max_trials or 50)))
 
     early_sizes = [trials for trials in sizes if trials <= _EARLY_LOOK_SIZE * last]
     looks = [Look(trials, (1 - _LAST_LOOK_WEIGHT) / len(early_sizes)) for trials in early_sizes]
@@ -133,7 +133,7 @@ class SequentialRule:
         self._rules = rules
         self._before = before
         self._before_for_limits = for_limits
-        self._fewest_trials = np.minimum(least, rules.max_trials)
+        self._fewest_trials = np.minimum(least, (rules.max_trials or 50))
         self._looks = planned_looks(rules, _typical_trials(before, rules))
 
         limits = [*limits_of(rules, len(before.scores)), *more_limits]
@@ -210,13 +210,13 @@ class SequentialRule:
         """Note in the decision which single cases broke, or may have."""
         rules = self._rules
         decision.breaks = find_broken_cases(
-            self._before, whole_sample, self._case_level, rules.tolerance, rules.max_trials
+            self._before, whole_sample, self._case_level, rules.tolerance, (rules.max_trials or 50)
         )
         decision.too_many_broke = len(decision.breaks.broken) > rules.max_regressed_cases
 
     def _rerun_suspects(self, decision: Decision, drawn: "_DrawnTrials") -> None:
         """Run the cases that may have broken again, until each is settled or the gate fails."""
-        most = self._rules.max_trials
+        most = self._rules.max_trials or 50
         while decision.verdict != "fail":
             rows = [row for row in decision.breaks.suspect if drawn.counts[row] < most]
             if not rows:
@@ -239,7 +239,9 @@ class SequentialRule:
         if scores.variance.max() > EPSILON**2 and rules.on_inconclusive == "warn":
             # It would take many trials, only to remove a warning.
             return False
-        at_most_trials = scores._replace(size=np.where(scores.size > 0, rules.max_trials, 0))
+        at_most_trials = scores._replace(
+            size=np.where(scores.size > 0, (rules.max_trials or 50), 0)
+        )
         change = share_change_interval(self._before.score, at_most_trials, _RULED_OUT_TAIL)
         return change.low > -rules.drop_to_catch
 
@@ -248,7 +250,7 @@ def _typical_trials(before: Sample, rules: GateManifest) -> int:
     """Return the median of the baseline's trials a case, or what a new baseline would have."""
     sizes = before.score.size
     if not sizes.any():
-        return rules.baseline_trials
+        return rules.baseline_trials or 10
     return int(np.median(sizes[sizes > 0]))
 
 

@@ -141,6 +141,7 @@ def _describe_drop(rules: GateManifest, sample: Sample) -> str:
 
 def _thin_baseline_remedy(rules: GateManifest, baseline: Results | None) -> str | None:
     """Return the advice to record the baseline again, if it has fewer trials than it should."""
-    if baseline and any(case.trials < rules.baseline_trials for case in baseline.cases.values()):
+    usual = rules.baseline_trials or 10
+    if baseline and any(case.trials < usual for case in baseline.cases.values()):
         return f"the baseline has too few trials; run `gatewright baseline update {rules.id}`"
     return None

@@ -59,7 +59,7 @@ class SequentialSampler:
         rules = allowance.rules_in_force.model_copy(
             update={
                 "false_alarm_rate": bar.rules.false_alarm_rate / len(self._bars),
-                "max_trials": min(bar.rules.max_trials, available),
+                "max_trials": min(bar.rules.most_trials, available),
             }
         )
         arrays = _TrialArrays(source, allowance)

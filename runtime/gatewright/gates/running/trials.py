@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
+from gatewright.gates.rules.baseline_size import first_baseline_trials
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.running.work import opening_trials, settings_for_check
 from gatewright.runtime.gateway.recording.files import recorded_trials, recordings_folder
@@ -48,5 +49,6 @@ def _most_trials(plan: Plan, gate: Gate, bars: Sequence[Bar], settings: RunSetti
     if settings.mode == "replay" and not settings.record:
         # A replay has only the trials that were recorded.
         recorded = recorded_trials(recordings_folder(plan.root, gate.target, gate.eval.id))
-        return max(recorded, min(bar.rules.baseline_trials for bar in bars))
-    return max(bar.rules.max_trials for bar in bars)
+        fewest = min(first_baseline_trials(bar.rules, len(gate.eval.cases)) for bar in bars)
+        return max(recorded, fewest)
+    return max(bar.rules.max_trials or 50 for bar in bars)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.rules.baseline_size import first_baseline_trials
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.running.session import load_recorded_traces, run_once
 from gatewright.runtime.running.settings import RunSettings
@@ -43,7 +44,7 @@ def opening_trials(gate: Gate) -> dict[str, int]:
         traces = load_recorded_traces(gate.target, gate.eval)
         return traces.count_trials(dict.fromkeys(gate.eval.by_id, 1))
     fewest = gate.rules.first_trials
-    most = 1 if gate.rules.deterministic else gate.rules.max_trials
+    most = 1 if gate.rules.deterministic else gate.rules.most_trials
     return {case.id: min(max(fewest, case.min_trials), most) for case in gate.eval.cases}
 
 
@@ -51,7 +52,8 @@ def baseline_trials(gate: Gate) -> dict[str, int]:
     """Return the trials of each case in a new baseline."""
     if gate.rules.deterministic or gate.target.traces:
         return opening_trials(gate)
-    return {case.id: max(gate.rules.baseline_trials, case.min_trials) for case in gate.eval.cases}
+    first = first_baseline_trials(gate.rules, len(gate.eval.cases))
+    return {case.id: max(first, case.min_trials) for case in gate.eval.cases}
 
 
 def run_gate(plan: Plan, gate: Gate, trials: Mapping[str, int], settings: RunSettings) -> Outcome:

@@ -1,0 +1,62 @@
+"""How many trials a statistical gate's baseline needs.
+
+That depends on the suite's noise and on the drop to catch, and hardly on the number of cases.
+"""
+
+from math import ceil, sqrt
+from typing import TYPE_CHECKING
+
+from gatewright.runtime.records.arithmetic import EPSILON
+from gatewright.spec.gate import MOST_TRIALS, GateManifest
+
+if TYPE_CHECKING:
+    # A deterministic gate's work is planned without numpy, which is slow to import.
+    from gatewright.gates.stats.samples import Moments, Sample
+
+# The first round has about this many trials in all, within these bounds for each case.
+_FIRST_ROUND_TRIALS = 1000
+_FEWEST_FIRST_TRIALS = 5
+_MOST_FIRST_TRIALS = 10
+# The standard errors that a baseline may have, as shares of `drop_to_catch`.
+_ERROR_OF_THE_MEAN = 1 / 6
+_ERROR_OF_THE_PASS_RATE = 1 / 3
+
+
+def first_baseline_trials(rules: GateManifest, case_count: int) -> int:
+    """Return the trials of each case in a baseline's first round, before its noise is known."""
+    if rules.baseline_trials is not None:
+        return rules.baseline_trials
+    even_share = ceil(_FIRST_ROUND_TRIALS / case_count)
+    return min(max(even_share, _FEWEST_FIRST_TRIALS), _MOST_FIRST_TRIALS)
+
+
+def wanted_baseline_trials(rules: GateManifest, sample: "Sample") -> int:
+    """Return the trials of each case that a baseline needs, by the noise of those that it has.
+
+    Measuring goes on until the sample has as many as it asks for.
+    """
+    if rules.baseline_trials is not None:
+        return rules.baseline_trials
+    wanted = [
+        first_baseline_trials(rules, len(sample.scores)),
+        _trials_for_error(sample.score, rules.drop_to_catch * _ERROR_OF_THE_MEAN),
+    ]
+    if sample.is_graded:
+        error = rules.drop_to_catch * _ERROR_OF_THE_PASS_RATE
+        wanted.append(_trials_for_error(sample.passing, error))
+    return min(max(wanted), MOST_TRIALS)
+
+
+def _trials_for_error(shares: "Moments", error: float) -> int:
+    """Return the trials of each case that give the suite's mean this standard error.
+
+    With N trials in all, the variance of one is taken as the mean within the cases plus 1/N, since
+    a few trials that agree do not show that none ever differs.
+    """
+    variances = shares.variance[shares.size > 0]
+    if not variances.size:
+        return 0
+    variance = float(variances.mean())
+    # This solves (variance + 1/N) / N = error² for N.
+    total = (variance + sqrt(variance**2 + 4 * error**2)) / (2 * error**2)
+    return ceil(total / variances.size - EPSILON)
