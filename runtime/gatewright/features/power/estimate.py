@@ -1,13 +1,18 @@
 """What a gate can detect and what it costs, by simulating pull requests against its baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.features.power.simulation import AgentChange, SimulatedAgent, VerdictRates, simulate
+from gatewright.features.power.simulation import (
+    SimulatedAgent,
+    SimulatedRequest,
+    VerdictRates,
+    simulate,
+)
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.stats.samples import Floats, Sample
 from gatewright.runtime.records.arithmetic import PLACES, round_significant
@@ -131,7 +136,9 @@ def estimate_power(
 def usual_trials(rules: GateManifest, baseline: Baseline) -> float:
     """Return the mean number of trials a case that the check of an unchanged agent takes."""
     agent = SimulatedAgent(Sample.of(list(baseline.cases.values())))
-    rates = simulate(rules, agent, lambda _: agent, _FEWEST_PULL_REQUESTS, seed=0)
+    rates = simulate(
+        rules, agent, lambda _: SimulatedRequest(agent, agent), _FEWEST_PULL_REQUESTS, seed=0
+    )
     return float(rates.trials.mean())
 
 
@@ -164,9 +171,15 @@ class _GateSimulator:
         """Return the simulator with some keys of the gate changed."""
         return replace(self, rules=self.rules.model_copy(update=changes))
 
-    def _rates(self, change: AgentChange) -> VerdictRates:
+    def _rates(self, change: Callable[[np.random.Generator], SimulatedAgent]) -> VerdictRates:
         """Simulate a change. `fail` includes the inconclusive checks, if the gate blocks those."""
-        rates = simulate(self.rules, self.agent, change, self.pull_requests, seed=0)
+        rates = simulate(
+            self.rules,
+            self.agent,
+            lambda random: SimulatedRequest(change(random), self.agent),
+            self.pull_requests,
+            seed=0,
+        )
         if self.rules.on_inconclusive == "fail":
             return replace(rates, fail=rates.fail + rates.inconclusive)
         return rates

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from gatewright.gates.rules.baseline_size import first_baseline_trials, wanted_baseline_trials
 from gatewright.gates.rules.sequential import SequentialRule
+from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts
 from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample
 from gatewright.gates.verdict import Verdict
 from gatewright.spec.gate import GateManifest
 
-# Trials are drawn this far ahead of need, since a gate often asks for just one more.
-_SPARE_TRIALS = 2
+# So many times the trials that are needed are drawn, since a gate often asks for a few more.
+_DRAWN_AHEAD = 3
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,19 @@ class SimulatedAgent:
 
     def baseline(self, count: int, random: Generator) -> Sample:
         """Draw a baseline with so many trials of every case."""
+        return self.trials(count, random).first(np.full(self.cases, count))
+
+    def sized_baseline(self, rules: GateManifest, random: Generator) -> Sample:
+        """Draw a baseline with as many trials as `baseline update` would run."""
+        count = first_baseline_trials(rules, self.cases)
         trials = self.trials(count, random)
-        return Sample(trials.scores, trials.passes)
+        while True:
+            sample = trials.first(np.full(self.cases, count))
+            wanted = wanted_baseline_trials(rules, sample)
+            if wanted <= count:
+                return sample
+            trials = joined(trials, self.trials(wanted - count, random))
+            count = wanted
 
     def dropped(self, drop: float) -> "SimulatedAgent":
         """Return the agent with every case scaled down alike, so that the mean falls by `drop`."""
@@ -63,16 +76,30 @@ class SimulatedAgent:
         return SimulatedAgent(self.observed, damage)
 
 
-# Gives the agent as one pull request has changed it.
-AgentChange = Callable[[Generator], SimulatedAgent]
+@dataclass(frozen=True)
+class SimulatedRequest:
+    """A pull request, and the state of the world on the day on which it is checked."""
+
+    new: SimulatedAgent
+    # The baseline's agent as it behaves on that day, or None if it cannot be run.
+    old: SimulatedAgent | None
+    # The check is run again while it blocks, until it has been run this often.
+    attempts: int = 1
+    # The agent that single cases are held to, if that is another one.
+    old_for_cases: SimulatedAgent | None = None
+
+
+# Gives one pull request.
+RequestMaker = Callable[[Generator], SimulatedRequest]
 
 
 class SimulatedCheck(NamedTuple):
     """How the check of one pull request ended."""
 
     verdict: Verdict
-    # The number that each case took.
+    # The number that each case took in all attempts, those of the old agent included.
     trials: Counts
+    has_run_old_agent: bool
 
 
 @dataclass(frozen=True)
@@ -83,12 +110,25 @@ class VerdictRates:
     inconclusive: float
     # The mean number of trials for each case.
     trials: Floats
+    # The share of checks that ran the old agent.
+    confirmed: float
+
+    @property
+    def blocked(self) -> float:
+        """Return the share of pull requests that a gate with default settings stops."""
+        return self.fail + self.inconclusive
 
 
 def simulate(
-    rules: GateManifest, base: SimulatedAgent, change: AgentChange, pull_requests: int, seed: int
+    rules: GateManifest,
+    base: SimulatedAgent,
+    request: RequestMaker,
+    pull_requests: int,
+    seed: int,
+    *,
+    check_limits: bool = False,
 ) -> VerdictRates:
-    """Check many pull requests that change the `base` agent, and return how they ended.
+    """Check many pull requests against baselines of the `base` agent, and return how they ended.
 
     Each meets a baseline of its own, so the rates average over lucky and unlucky baselines.
     """
@@ -96,58 +136,100 @@ def simulate(
 
     def checks() -> Iterator[SimulatedCheck]:
         for _ in range(pull_requests):
-            baseline = base.baseline(rules.baseline_trials or 10, random)
-            rule = SequentialRule(rules, baseline, check_limits=False)
-            yield simulate_check(rule, change(random), random)
+            rule = SequentialRule(
+                rules, base.sized_baseline(rules, random), check_limits=check_limits
+            )
+            yield simulate_check(rule, request(random), random)
 
     return verdict_rates(checks())
 
 
 def simulate_check(
-    rule: SequentialRule, agent: SimulatedAgent, random: Generator
+    rule: SequentialRule, request: SimulatedRequest, random: Generator
 ) -> SimulatedCheck:
-    """Check one pull request, with trials drawn from the agent as the rule asks for them."""
-    run = _SimulatedRun(agent, random)
-    decision = rule.decide(run.draw)
-    return SimulatedCheck(decision.verdict, run.spent)
+    """Check one pull request, with trials drawn from its agents as the rule asks for them."""
+    supply = SimulatedSupply(request, random)
+    for _ in range(request.attempts):
+        supply.carried = supply.drawn
+        verdict = rule.decide(supply).verdict
+        if verdict == "pass":
+            break
+    drawn = supply.drawn
+    return SimulatedCheck(verdict, drawn.trials, bool((drawn.trials > drawn.alone).any()))
 
 
 def verdict_rates(checks: Iterable[SimulatedCheck]) -> VerdictRates:
     """Sum up at least one check."""
     verdicts: Counter[Verdict] = Counter()
     total_trials = np.zeros(1)
+    confirmed = 0
     for check in checks:
         verdicts[check.verdict] += 1
         total_trials = total_trials + check.trials
+        confirmed += check.has_run_old_agent
     count = verdicts.total()
     return VerdictRates(
         fail=verdicts["fail"] / count,
         inconclusive=verdicts["inconclusive"] / count,
         trials=total_trials / count,
+        confirmed=confirmed / count,
     )
 
 
-class _SimulatedRun:
-    """The trials of one check. All cases are drawn together, but only those asked for are spent."""
+class SimulatedSupply:
+    """The trials of one check. Those of a pair are independent, as if seeds did nothing."""
 
-    def __init__(self, agent: SimulatedAgent, random: Generator) -> None:
-        self._agent = agent
+    def __init__(self, request: SimulatedRequest, random: Generator) -> None:
+        self.carried = TrialCounts.zeros(request.new.cases)
+        # What has been asked for so far.
+        self.drawn = self.carried
+        self._request = request
         self._random = random
-        self._drawn = agent.trials(1, random)
-        self.spent: Counts = np.zeros(agent.cases, np.int64)
+        self._trials: dict[str, OrderedTrials] = {}
 
-    def draw(self, wanted: Counts) -> OrderedTrials:
-        """Return all trials so far, with at least as many of each case as are wanted."""
-        missing = int(wanted.max()) - self._drawn.scores.shape[1]
-        if missing > 0:
-            self._draw_more(missing + _SPARE_TRIALS)
-        self.spent = wanted
-        return self._drawn
+    def alone(self, wanted: Counts) -> OrderedTrials:
+        """Return trials of the new agent."""
+        self.drawn = self.drawn._replace(alone=wanted)
+        return self._at_least(wanted, "alone", self._request.new)
 
-    def _draw_more(self, count: int) -> None:
-        more = self._agent.trials(count, self._random)
-        scores = np.hstack([self._drawn.scores, more.scores])
-        if self._agent.observed.is_graded:
-            self._drawn = OrderedTrials(scores, np.hstack([self._drawn.passes, more.passes]))
-        else:
-            self._drawn = OrderedTrials(scores, scores)
+    def suite_pairs(self, wanted: Counts) -> Pairs:
+        """Return pairs for the mean. Raise NotRunnable if there is no old agent."""
+        pairs = self._pairs(wanted, "suite", self._request.old)
+        self.drawn = self.drawn._replace(suite_pairs=wanted)
+        return pairs
+
+    def case_pairs(self, wanted: Counts) -> Pairs:
+        """Return pairs for single cases. Raise NotRunnable if there is no old agent."""
+        pairs = self._pairs(wanted, "cases", self._request.old_for_cases or self._request.old)
+        self.drawn = self.drawn._replace(case_pairs=wanted)
+        return pairs
+
+    def _pairs(self, wanted: Counts, kind: str, old: SimulatedAgent | None) -> Pairs:
+        if old is None:
+            raise NotRunnable("there is none")
+        return Pairs(
+            old=self._at_least(wanted, f"old {kind}", old),
+            new=self._at_least(wanted, f"new {kind}", self._request.new),
+        )
+
+    def _at_least(self, wanted: Counts, name: str, agent: SimulatedAgent) -> OrderedTrials:
+        """Return one series of trials. All cases are drawn together, and ahead of need."""
+        trials = self._trials.get(name)
+        have = 0 if trials is None else trials.scores.shape[1]
+        most = int(wanted.max())
+        if trials is None or most > have:
+            more = agent.trials(_DRAWN_AHEAD * most - have, self._random)
+            trials = more if trials is None else joined(trials, more)
+            self._trials[name] = trials
+        return trials
+
+
+def joined(first: OrderedTrials, second: OrderedTrials) -> OrderedTrials:
+    """Return the trials of each case in `first`, followed by those in `second`."""
+    scores = np.hstack([first.scores, second.scores])
+    passes = scores if first.passes is first.scores else np.hstack([first.passes, second.passes])
+    usage = {name: np.hstack([first.usage[name], second.usage[name]]) for name in first.usage}
+    metrics = {
+        name: np.hstack([first.metrics[name], second.metrics[name]]) for name in first.metrics
+    }
+    return OrderedTrials(scores, passes, usage, metrics)

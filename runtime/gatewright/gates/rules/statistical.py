@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 from gatewright.gates.case_changes import moved_cases
 from gatewright.gates.comparing.comparison import Comparison, case_fingerprints
+from gatewright.gates.rules.baseline_size import wanted_baseline_trials
 from gatewright.gates.rules.bounds import Limit
+from gatewright.gates.rules.decision import Confirmation, Decision
+from gatewright.gates.rules.drift import MOST_DROPS_OF_DRIFT
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.regressions import report_gain, report_regressed
-from gatewright.gates.rules.sequential import Decision, SequentialRule
+from gatewright.gates.rules.sequential import SequentialRule
 from gatewright.gates.stats.exact import suite_p_value
 from gatewright.gates.stats.intervals import SHOWN_TAIL, measured_in_both, share_change_interval
 from gatewright.gates.stats.samples import Sample, baseline_sample
@@ -16,6 +19,9 @@ from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import counted, listed
 from gatewright.spec.gate import GateManifest
+
+# A baseline is too small if it has less than this share of the trials that its noise calls for.
+_THIN_SHARE = 0.6
 
 
 def judge_statistical(
@@ -35,14 +41,20 @@ def judge_statistical(
         test = SequentialRule(rules, before, more_limits=more_limits)
         decision = test.decide_once(Sample.of(list(run.cases.values())))
 
-    evidence = _evidence(rules, before, decision.sample)
+    confirmation = decision.confirmation
+    if confirmation:
+        evidence = _evidence(rules, confirmation.old, confirmation.new)
+    else:
+        evidence = _evidence(rules, before, decision.sample)
     judgement = Judgement(evidence)
     if baseline:
         judgement.changes = _case_changes(Comparison(baseline, run), decision)
-    _judge_cases(rules, baseline, list(run.cases), decision, judgement)
+    remedy = _remedy_for_doubt(rules, before, decision)
+    _judge_cases(rules, list(run.cases), decision, remedy, judgement)
     if evidence:
-        _judge_suite(rules, baseline, evidence, decision, judgement)
+        _judge_suite(rules, evidence, decision, remedy, judgement)
     judgement.findings += decision.limits
+    _report_confirmation(rules, list(run.cases), decision, judgement)
     return judgement
 
 
@@ -83,65 +95,114 @@ def _case_changes(comparison: Comparison, decision: Decision) -> dict[str, Chang
 
 
 def _judge_cases(
-    rules: GateManifest,
-    baseline: Results | None,
-    case_ids: list[str],
-    decision: Decision,
-    judgement: Judgement,
+    rules: GateManifest, case_ids: list[str], decision: Decision, remedy: str, judgement: Judgement
 ) -> None:
-    report_regressed(rules, sorted(case_ids[row] for row in decision.breaks.broken), judgement)
-    if not decision.unsettled_rows or decision.verdict == "fail":
+    report_regressed(rules, sorted(case_ids[row] for row in decision.cases.broken), judgement)
+    if decision.single_cases != "inconclusive" or decision.verdict == "fail":
         return
-    names = listed(sorted(case_ids[row] for row in decision.unsettled_rows))
-    problem = f"{names} used to pass and now did not, in too few trials to rule out chance"
-    remedy = _thin_baseline_remedy(rules, baseline) or "raise `baseline_trials` or `max_trials`"
+    names = listed(sorted(case_ids[row] for row in decision.cases.unsettled))
+    problem = f"{names} did much worse than in the baseline, in too few trials to rule out chance"
     judgement.add("max_regressed_cases", "inconclusive", f"{problem}: {remedy}")
 
 
 def _judge_suite(
-    rules: GateManifest,
-    baseline: Results | None,
-    evidence: Evidence,
-    decision: Decision,
-    judgement: Judgement,
+    rules: GateManifest, evidence: Evidence, decision: Decision, remedy: str, judgement: Judgement
 ) -> None:
+    beside = " beside the old agent" if decision.confirmation else ""
     if decision.suite == "fail":
         message = f"{decision.measure} fell by more than chance explains"
-        judgement.add("drop_to_catch", "fail", message)
+        if decision.confirmation or not _is_left_unconfirmed(decision):
+            judgement.add("drop_to_catch", "fail", message + beside)
         return
-    if decision.verdict == "fail":
+    if decision.verdict == "fail" or not decision.means:
         return
 
-    drop = _describe_drop(rules, decision.sample)
+    drop = _describe_drop(decision)
     if decision.suite == "inconclusive":
-        problem = f"no regression was shown, but {drop} in {decision.measure} is not ruled out"
-        if evidence.high < 0:
-            problem += " (the gate asks for more certainty than the 95% interval has)"
-        remedy = _thin_baseline_remedy(rules, baseline) or (
-            f"see what more cases or trials would buy with `gatewright power {rules.id}`"
-        )
+        problem = f"no regression was shown, but {drop} is not ruled out"
         judgement.add("drop_to_catch", "inconclusive", f"{problem}: {remedy}")
-    elif evidence.low > 0 or set(judgement.changes.values()) == {"improved"}:
-        report_gain(rules, "the score improved", judgement)
-    elif evidence.high < 0:
+        return
+    ruled_out = f"{drop} is ruled out{beside}"
+    if evidence.high < 0:
         is_ignored = -evidence.change <= rules.ignored_drop
         movement = "is lower, within `tolerance`" if is_ignored else "seems lower"
-        judgement.add("drop_to_catch", "pass", f"the score {movement}, and {drop} is ruled out")
-    else:
-        judgement.add("drop_to_catch", "pass", f"{drop} lies outside the interval: ruled out")
+        ruled_out = f"the score {movement}, but {ruled_out}"
+    judgement.add("drop_to_catch", "pass", ruled_out)
+    if evidence.low > 0 or set(judgement.changes.values()) == {"improved"}:
+        report_gain(rules, "the score improved", judgement)
 
 
-def _describe_drop(rules: GateManifest, sample: Sample) -> str:
-    drop = f"a drop of {rules.drop_to_catch:g}"
-    is_measured = sample.score.size > 0
+def _is_left_unconfirmed(decision: Decision) -> bool:
+    """Return whether a broken case settled the verdict before the mean's fall was confirmed."""
+    return bool(decision.cases.is_confirmed and decision.single_cases == "fail")
+
+
+def _describe_drop(decision: Decision) -> str:
+    drop = f"a drop of {decision.drop:.3g} in the mean score"
+    is_measured = decision.sample.score.size > 0
     if is_measured.all():
         return drop
     return f"{drop} over the {counted(int(is_measured.sum()), 'case')} measured"
 
 
-def _thin_baseline_remedy(rules: GateManifest, baseline: Results | None) -> str | None:
-    """Return the advice to record the baseline again, if it has fewer trials than it should."""
-    usual = rules.baseline_trials or 10
-    if baseline and any(case.trials < usual for case in baseline.cases.values()):
-        return f"the baseline has too few trials; run `gatewright baseline update {rules.id}`"
-    return None
+def _remedy_for_doubt(rules: GateManifest, before: Sample, decision: Decision) -> str:
+    """Return what would let a check settle that ended inconclusive."""
+    sizes = before.score.size[before.score.size > 0]
+    unbound = rules.model_copy(update={"baseline_trials": None})
+    is_thin = sizes.size and sizes.min() < wanted_baseline_trials(unbound, before) * _THIN_SHARE
+    if is_thin and not decision.confirmation:
+        refresh = f"run `gatewright baseline update {rules.id}`"
+        if rules.baseline_trials:
+            refresh = f"raise or remove `baseline_trials`, and {refresh}"
+        return f"the baseline has too few trials; {refresh}"
+    if rules.max_trials:
+        return "run the check again to add trials, or raise or remove `max_trials`"
+    return (
+        "run the check again to add trials, or see what a larger `drop_to_catch` would save with "
+        f"`gatewright power {rules.id}`"
+    )
+
+
+def _report_confirmation(
+    rules: GateManifest, case_ids: list[str], decision: Decision, judgement: Judgement
+) -> None:
+    """Say what the old agent showed of drift, or why it could not be asked."""
+    if decision.why_unconfirmed:
+        message = (
+            f"the old agent could not be run beside the new one ({decision.why_unconfirmed}), so "
+            "this was judged against the stored baseline alone"
+        )
+        judgement.add("control", "pass", message)
+
+    confirmation = decision.confirmation
+    if confirmation and confirmation.yardstick != "pass":
+        _report_fallen_old_agent(rules, confirmation, decision, judgement)
+        return
+    signs = []
+    if confirmation and confirmation.old_agent_fall.is_evident:
+        signs.append(f"scores {confirmation.old_agent_fall.size:.2f} less than in its baseline")
+    if decision.cases.drifted:
+        names = listed(sorted(case_ids[row] for row in decision.cases.drifted))
+        signs.append(f"does no better on {names}")
+    if decision.verdict != "pass" or not (signs or confirmation):
+        return
+    cause = "the stored baseline could not settle this, by drift, luck or its small size"
+    if signs:
+        cause = f"the old agent now {' and '.join(signs)}, which is drift and not this change"
+    refresh = f"the baseline is due for a refresh, with `gatewright baseline update {rules.id}`"
+    judgement.add("drift", "pass", f"{cause}: {refresh}")
+
+
+def _report_fallen_old_agent(
+    rules: GateManifest, confirmation: Confirmation, decision: Decision, judgement: Judgement
+) -> None:
+    fall = f"the old agent itself scores {confirmation.old_agent_fall.size:.2f} less than it did"
+    most = f"{MOST_DROPS_OF_DRIFT * rules.drop_to_catch:g}, twice `drop_to_catch`"
+    if confirmation.yardstick == "fail":
+        remedy = (
+            "look at the provider and the environment, and if this is the new normal, run "
+            f'`gatewright baseline update {rules.id} --accept "WHY"`'
+        )
+        judgement.add("drift", "fail", f"{fall}, which is more than {most}: {remedy}")
+    elif decision.verdict != "fail":
+        judgement.add("drift", "inconclusive", f"{fall}, which may be more than {most}")

@@ -11,6 +11,7 @@ from gatewright.gates.evaluation.measurement import SequentialStop
 from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.rules.dilution import undiluted_limits
 from gatewright.gates.rules.sequential import SequentialRule
+from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts
 from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample, baseline_sample
 from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.case_results import RESOURCES, Resource
@@ -70,7 +71,7 @@ class SequentialSampler:
             for_limits=None if rules.max_cost_growth is None else arrays.repriced_baseline,
             more_limits=undiluted_limits(bar, arrays.fingerprints),
         )
-        return SequentialStop(test.decide(arrays.draw), allowance)
+        return SequentialStop(test.decide(arrays), allowance)
 
 
 class _TrialArrays:
@@ -96,7 +97,20 @@ class _TrialArrays:
             baseline = repriced(baseline, so_far, self._allowance.is_granted)
         return baseline_sample(baseline, self.fingerprints)
 
-    def draw(self, wanted: Counts) -> OrderedTrials:
+    @property
+    def carried(self) -> TrialCounts:
+        """Return what earlier attempts have measured."""
+        return TrialCounts.zeros(len(self.fingerprints))
+
+    def suite_pairs(self, wanted: Counts) -> Pairs:
+        """Raise NotRunnable."""
+        raise NotRunnable("it is not set up")
+
+    def case_pairs(self, wanted: Counts) -> Pairs:
+        """Raise NotRunnable."""
+        raise NotRunnable("it is not set up")
+
+    def alone(self, wanted: Counts) -> OrderedTrials:
         """Run the trials that are missing, and return the first `wanted` of each case."""
         counts = dict(zip(self.fingerprints, wanted.tolist(), strict=True))
         missing = {case_id: count - self._tally.count(case_id) for case_id, count in counts.items()}

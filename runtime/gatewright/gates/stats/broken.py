@@ -1,46 +1,47 @@
-"""Find single cases that broke, spending further trials only on those that may have.
+"""Whether single cases broke, judged against their stored results.
 
-One broken case hardly moves the mean of a large suite, so each case is also tested alone. Every
+One broken case hardly moves the mean of a large suite, so each case is also watched alone. Every
 such test could raise a false alarm, so the chance that is allowed is shared out among them.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from enum import Enum, auto
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 
 from gatewright.gates.stats.exact import case_p_value
-from gatewright.gates.stats.samples import Counts, Sample
+from gatewright.gates.stats.samples import Counts, Flags, Floats, Sample
 from gatewright.runtime.records.arithmetic import EPSILON
 
-# A case is watched in up to three ways, which share its chance of a false alarm: one counts its
-# passes, and two count the trials whose graded score kept up with the baseline.
-_SHARE_FOR_PASSES = 0.8
-_SHARE_FOR_SCORES = 0.1
-# A case is looked at more closely only while it does this many times worse than it did.
-_WORSE_BY = 3
-# Trials for a case that mostly passed and now fails, where no number of them could be proof.
-_BENEFIT_OF_DOUBT = 10
+# A case that passed this often is cleared once its trials speak against `_BROKEN_RATE`.
+_RELIABLE_RATE = 0.7
+_BROKEN_RATE = 0.2
+_HIGHEST_SUPPOSED_RATE = 0.9
+# These odds take two passes in a row. In a large suite one must do, or every check would double.
+_ODDS_TO_CLEAR = 8
+_ODDS_TO_CLEAR_IN_LARGE_SUITE = 3
+_LARGE_SUITE = 100
+# One pass clears a case that passed only this often. Below it, only the mean watches a case.
+_FLAKY_RATE = 0.5
+# The chances of suspecting an unchanged case: at most for one, and for the whole suite.
+_SUSPICION_OF_ONE = 0.002
+_SUSPICION_OF_ANY = 0.03
+# A suspect passes at no more than this share of its old rate.
+_CLEARLY_WORSE = 2 / 3
+# After so many trials, a case that is still open is a suspect or not by its rate alone.
+_TRIALS_TO_WATCH = 24
+_MUCH_WORSE = 1 / 3
 
 
-@dataclass
-class BrokenCases:
-    """The cases that broke or may have, by their rows in the samples."""
+class Standing(Enum):
+    """Where a case stands that its trials have not cleared, from the best to the worst."""
 
-    broken: set[int] = field(default_factory=set)
-    # More trials could settle these.
-    suspect: set[int] = field(default_factory=set)
-    # These mostly passed and now never did, but the trials allowed are too few to prove it.
-    unproven: set[int] = field(default_factory=set)
-
-
-class _PassCriterion(NamedTuple):
-    """One meaning of "to pass", and how many trials of each case pass by it."""
-
-    old_passes: Counts
-    new_passes: Counts
-    # Its share of the chance of a false alarm.
-    share: float
+    # It needs more trials before anything can be said.
+    OPEN = auto()
+    SUSPECT = auto()
+    BROKEN = auto()
 
 
 class _CaseCounts(NamedTuple):
@@ -51,30 +52,93 @@ class _CaseCounts(NamedTuple):
     passes: int
     trials: int
 
+    def is_at_most(self, share_of_old_rate: float) -> bool:
+        """Return whether the new pass rate is at most this share of the old one."""
+        limit = share_of_old_rate * self.old_passes * self.trials
+        return self.passes * self.old_trials <= limit + EPSILON
 
-def find_broken_cases(
-    before: Sample, after: Sample, level: float, tolerance: float, most_trials: int
-) -> BrokenCases:
-    """Return the cases that broke, and those that may have.
 
-    `level` is the chance of a false alarm for the whole suite, `tolerance` is how far a graded
-    score may fall unnoticed, and `most_trials` is the most that one case may get.
+@dataclass(frozen=True)
+class _Criterion:
+    """One meaning of "to pass", with what the baseline's trials did by it."""
+
+    old_passes: Counts
+    # The score that a trial of each case must reach, or None if it must pass its checks.
+    floors: Floats | None = None
+
+    def passes(self, sample: Sample) -> Counts:
+        """Return how many trials of each case pass."""
+        is_pass = sample.passes == 1 if self.floors is None else sample.scores >= self.floors
+        counts: Counts = is_pass.sum(axis=1)
+        return counts
+
+
+class CaseWatch:
+    """Watches each case of a suite.
+
+    A graded case can break without failing more often. So there a trial must also keep up with the
+    baseline: come within `margin` of its scores, once their worst fifth is left out.
     """
-    old_trials = before.score.size
-    trials = after.score.size
-    breaks = BrokenCases()
-    for old_passes, passes, share in _pass_criteria(before, after, tolerance):
-        case_level = level * share / len(trials)
-        # It compares the two pass rates, multiplied out so that nothing is divided by 0.
-        is_much_worse = _WORSE_BY * passes * old_trials <= old_passes * trials
-        for row in np.flatnonzero(is_much_worse & (old_passes > 0) & (trials > 0)).tolist():
-            counts = _CaseCounts(
-                int(old_passes[row]), int(old_trials[row]), int(passes[row]), int(trials[row])
-            )
-            _classify(breaks, row, counts, case_level, most_trials)
-    breaks.suspect -= breaks.broken
-    breaks.unproven -= breaks.broken
-    return breaks
+
+    def __init__(self, before: Sample, margin: float, level: float) -> None:
+        """`level` is the chance of calling any unchanged case broken."""
+        cases = len(before.scores)
+        self._old_trials = before.score.size
+        self._criteria = [_Criterion((before.passes == 1).sum(axis=1))]
+        if before.is_graded:
+            self._criteria.append(_keeping_up(before, margin))
+        self._level = level / (cases * len(self._criteria))
+        self._suspicion = min(_SUSPICION_OF_ONE, _SUSPICION_OF_ANY / cases)
+        self._odds = _ODDS_TO_CLEAR_IN_LARGE_SUITE if cases > _LARGE_SUITE else _ODDS_TO_CLEAR
+
+    def uncleared(self, after: Sample) -> dict[int, Standing]:
+        """Return the standing of each case, by its row, that these trials do not clear."""
+        trials = after.score.size
+        standings: dict[int, Standing] = {}
+        for criterion in self._criteria:
+            passes = criterion.passes(after)
+            old_rate = criterion.old_passes / np.maximum(self._old_trials, 1)
+            is_cleared = self._speaks_for(old_rate, passes, trials)
+            is_low = (passes <= _CLEARLY_WORSE * old_rate * trials + EPSILON) & (old_rate > 0)
+            for row in np.flatnonzero((is_low | ~is_cleared) & (trials > 0)).tolist():
+                old_counts = int(criterion.old_passes[row]), int(self._old_trials[row])
+                counts = _CaseCounts(*old_counts, int(passes[row]), int(trials[row]))
+                standing = self._standing(counts, bool(is_cleared[row]))
+                if standing:
+                    known = standings.get(row, standing)
+                    standings[row] = max(known, standing, key=lambda each: each.value)
+        return standings
+
+    def has_stopped_passing(self, after: Sample, row: int) -> bool:
+        """Return whether a case that mostly passed, by any criterion, has not done so once."""
+        is_reliable = (
+            criterion.old_passes[row] >= _RELIABLE_RATE * self._old_trials[row] - EPSILON
+            and criterion.passes(after)[row] == 0
+            for criterion in self._criteria
+        )
+        return any(is_reliable)
+
+    def _speaks_for(self, old_rate: Floats, passes: Counts, trials: Counts) -> Flags:
+        """Return which cases have passed often enough not to have broken."""
+        supposed = np.clip(old_rate, _RELIABLE_RATE, _HIGHEST_SUPPOSED_RATE)
+        for_a_pass = np.log(supposed / _BROKEN_RATE)
+        for_a_failure = np.log((1 - supposed) / (1 - _BROKEN_RATE))
+        is_likelier = passes * for_a_pass + (trials - passes) * for_a_failure >= log(self._odds)
+        is_reliable = old_rate >= _RELIABLE_RATE - EPSILON
+        is_cleared: Flags = np.where(is_reliable, is_likelier, passes > 0)
+        return is_cleared | (old_rate < _FLAKY_RATE)
+
+    def _standing(self, counts: _CaseCounts, is_cleared: bool) -> Standing | None:
+        if counts.is_at_most(_CLEARLY_WORSE):
+            if has_broken(*counts, self._level):
+                return Standing.BROKEN
+            if case_p_value(*counts) <= self._suspicion:
+                return Standing.SUSPECT
+        if is_cleared:
+            return None
+        if counts.trials < _TRIALS_TO_WATCH:
+            return Standing.OPEN
+        return Standing.SUSPECT if counts.is_at_most(_MUCH_WORSE) else None
 
 
 def has_broken(old_passes: int, old_trials: int, passes: int, trials: int, level: float) -> bool:
@@ -83,52 +147,17 @@ def has_broken(old_passes: int, old_trials: int, passes: int, trials: int, level
     For an unchanged case the chance of True is at most `level`, even if this is asked after every
     trial. Asking again usually adds to that chance. But for one given number of new passes it does
     not, since a longer run of failures contains the shorter ones. So the level is shared out among
-    those numbers: 3/4 of it for no pass, 3/16 for one, 3/64 for two, and so on, which adds up to 1.
+    those numbers: 1/2 of it for no pass, 1/6 for one, 1/12 for two, and so on, which adds up to 1.
     """
-    level_for_these_passes = level * 0.75 * 0.25**passes
+    level_for_these_passes = level / ((passes + 1) * (passes + 2))
     return case_p_value(old_passes, old_trials, passes, trials) <= level_for_these_passes
 
 
-def _pass_criteria(before: Sample, after: Sample, tolerance: float) -> list[_PassCriterion]:
-    """Return the ways in which each case is watched.
-
-    A graded case can break without failing more often. So there a trial also "passes" if it scores
-    no lower than the case ever did. A third criterion leaves out the worst fifth of the baseline's
-    trials first, so that one bad trial among them hides nothing.
-    """
-    old_passes = (before.passes == 1).sum(axis=1)
-    new_passes = (after.passes == 1).sum(axis=1)
-    criteria = [_PassCriterion(old_passes, new_passes, _SHARE_FOR_PASSES)]
-    if not before.is_graded:
-        return criteria
-
-    old_trials = before.score.size
+def _keeping_up(before: Sample, margin: float) -> _Criterion:
     lowest_first = np.sort(before.scores)
-    worst_fifth = old_trials // 5
-    for left_out in (np.zeros_like(old_trials), worst_fifth):
-        lowest_kept = np.take_along_axis(lowest_first, left_out[:, None], axis=1)
-        floor = lowest_kept - tolerance - EPSILON
-        kept_up = (after.scores >= floor).sum(axis=1)
-        criteria.append(_PassCriterion(old_trials - left_out, kept_up, _SHARE_FOR_SCORES))
-    return criteria
-
-
-def _classify(
-    breaks: BrokenCases, row: int, counts: _CaseCounts, level: float, most_trials: int
-) -> None:
-    """Add a case that does much worse to the set where it belongs, if it belongs in one."""
-    old_passes, old_trials, passes, trials = counts
-    if has_broken(old_passes, old_trials, passes, trials, level):
-        breaks.broken.add(row)
-        return
-    # Would it be proven, if all the trials that it may still get were to fail?
-    if trials < most_trials and has_broken(old_passes, old_trials, passes, most_trials, level):
-        breaks.suspect.add(row)
-        return
-
-    passed_two_in_three = 3 * old_passes >= 2 * old_trials
-    if passed_two_in_three and passes == 0:
-        if trials < min(most_trials, _BENEFIT_OF_DOUBT):
-            breaks.suspect.add(row)
-        else:
-            breaks.unproven.add(row)
+    worst_fifth = before.score.size // 5
+    lowest_kept = np.take_along_axis(lowest_first, worst_fifth[:, None], axis=1)
+    floors = lowest_kept - margin - EPSILON
+    # A case whose floor any score reaches has nothing to keep up with.
+    old_passes = (before.scores >= floors).sum(axis=1) * (floors[:, 0] > 0)
+    return _Criterion(old_passes, floors)

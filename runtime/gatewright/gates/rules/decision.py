@@ -1,0 +1,66 @@
+"""What the sequential test of a statistical gate concludes."""
+
+from dataclasses import dataclass, field
+
+from gatewright.gates.rules.drift import OldAgentFall
+from gatewright.gates.rules.means import MEAN_SCORE, PASS_RATE
+from gatewright.gates.rules.single_cases import CaseFindings
+from gatewright.gates.stats.samples import Counts, Sample
+from gatewright.gates.verdict import Finding, Verdict, verdict_of, worst
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """The pairs on which the mean and the relative limits were decided."""
+
+    old: Sample
+    new: Sample
+    old_agent_fall: OldAgentFall
+    # Whether the old agent is still close enough to its baseline to compare with.
+    yardstick: Verdict
+
+
+@dataclass
+class Decision:
+    """The verdicts on the suite's means, its single cases and the limits."""
+
+    # The trials alone that count for the suite's figures, without the reruns of doubtful cases.
+    sample: Sample
+    counted: Counts
+    # The fall in the mean score that a pass rules out.
+    drop: float
+    most_regressed_cases: int
+    # For the mean score and, in a graded suite, for the pass rate.
+    means: dict[str, Verdict] = field(default_factory=dict)
+    limits: list[Finding] = field(default_factory=list)
+    cases: CaseFindings = field(default_factory=CaseFindings)
+    confirmation: Confirmation | None = None
+    # Why the old agent could not confirm what the stored baseline did not pass.
+    why_unconfirmed: str | None = None
+
+    @property
+    def measure(self) -> str:
+        """Return the figure that the verdict on the suite rests on."""
+        if self.means.get(PASS_RATE) == "fail" and self.means[MEAN_SCORE] != "fail":
+            return PASS_RATE
+        return MEAN_SCORE
+
+    @property
+    def suite(self) -> Verdict:
+        """Return the verdict on the means. The pass rate can fail it, but holds up no pass."""
+        return self.means.get(self.measure, "pass")
+
+    @property
+    def single_cases(self) -> Verdict:
+        """Return the verdict on the single cases."""
+        broken = len(self.cases.broken)
+        if broken > self.most_regressed_cases:
+            return "fail"
+        may_be_too_many = broken + len(self.cases.unsettled) > self.most_regressed_cases
+        return "inconclusive" if may_be_too_many else "pass"
+
+    @property
+    def verdict(self) -> Verdict:
+        """Return the worst of all the verdicts."""
+        yardstick = self.confirmation.yardstick if self.confirmation else "pass"
+        return worst([self.suite, self.single_cases, verdict_of(self.limits), yardstick])

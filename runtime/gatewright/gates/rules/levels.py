@@ -1,0 +1,40 @@
+"""The chances of error that the parts of a statistical gate's test may take."""
+
+from dataclasses import dataclass
+
+# The chances that a real drop to catch is passed, against the stored baseline and in pairs. Each
+# holds over all looks and re-runs. Tests overshoot their thresholds, so the real rates are lower.
+MISS_AGAINST_BASELINE = 0.05
+MISS_IN_PAIRS = 0.015
+
+# Shares of the false-alarm rate. The mean in pairs gets what is left.
+_SHARE_FOR_BASELINE = 0.2
+_SHARE_FOR_CASES = 0.15
+_SHARE_FOR_LIMITS = 0.2
+
+
+@dataclass(frozen=True)
+class FalseAlarmLevels:
+    """A gate's `false_alarm_rate`, shared out. The shares add up, so the bound always holds."""
+
+    mean_in_pairs: float
+    mean_against_baseline: float
+    single_cases: float
+    each_limit: float
+
+    @classmethod
+    def of(cls, false_alarm_rate: float, limit_count: int) -> "FalseAlarmLevels":
+        """Return the levels of a gate that has so many floors and ceilings."""
+        for_limits = _SHARE_FOR_LIMITS if limit_count else 0
+        for_pairs = 1 - _SHARE_FOR_BASELINE - _SHARE_FOR_CASES - for_limits
+        return cls(
+            mean_in_pairs=false_alarm_rate * for_pairs,
+            mean_against_baseline=false_alarm_rate * _SHARE_FOR_BASELINE,
+            single_cases=false_alarm_rate * _SHARE_FOR_CASES,
+            each_limit=false_alarm_rate * for_limits / max(limit_count, 1),
+        )
+
+    @property
+    def mean_at_one_look(self) -> float:
+        """Return the level for results that are judged once, with no pairs to follow."""
+        return self.mean_in_pairs + self.mean_against_baseline

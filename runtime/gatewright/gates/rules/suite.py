@@ -1,0 +1,265 @@
+"""Settling the means and the limits of a statistical gate, in rounds over all its cases."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gatewright.gates.rules.bounds import Limit
+from gatewright.gates.rules.decision import Confirmation, Decision
+from gatewright.gates.rules.draws import Draws
+from gatewright.gates.rules.drift import OldAgentFall
+from gatewright.gates.rules.levels import FalseAlarmLevels
+from gatewright.gates.rules.looks import LookPlan
+from gatewright.gates.rules.means import MeanTest, Reading
+from gatewright.gates.stats.samples import Counts, Flags, Sample
+from gatewright.gates.verdict import Finding, Verdict
+from gatewright.spec.gate import GateManifest
+
+# More trials alone are not worth running once the baseline's squared error is this many times
+# theirs: where pairs can follow, and where nothing can.
+_NOISE_RATIO_TO_CONFIRM = 2
+_NOISE_RATIO_TO_STOP = 10
+
+
+@dataclass(frozen=True)
+class SuiteQuestions:
+    """All that is asked of the suite as a whole."""
+
+    rules: GateManifest
+    before: Sample
+    levels: FalseAlarmLevels
+    means: Sequence[MeanTest]
+    limits: Sequence[Limit]
+    # Gives the baseline as the limits are to see it, which can depend on the trials so far.
+    before_for_limits: Callable[[], Sample]
+    # The fewest trials that each case asks for.
+    least: Counts
+    # The cases that need one trial only, for as long as they score nothing.
+    is_idle: Flags
+
+    @property
+    def drop(self) -> float:
+        """Return the fall in the mean score that a pass rules out."""
+        return self.means[0].drop if self.means else self.rules.drop_to_catch
+
+
+class SuiteTest:
+    """One attempt at the suite's questions. It keeps its `decision` up to date."""
+
+    def __init__(self, questions: SuiteQuestions, draws: Draws) -> None:
+        """Run the first look."""
+        self._questions = questions
+        self._draws = draws
+        self._is_active = ~questions.is_idle | questions.is_idle.all()
+        rules = questions.rules
+        self._plan = LookPlan(rules.drop_to_catch, int(self._is_active.sum()))
+        self._carried_rounds = int(draws.carried.alone[self._is_active].min())
+        self._rounds = self._carried_rounds
+        self._readings: list[Reading] = []
+
+        self.decision = Decision(
+            questions.before, questions.least, questions.drop, rules.max_regressed_cases
+        )
+        self._look_alone()
+
+    @property
+    def is_baseline_too_noisy(self) -> bool:
+        """Return whether the stored baseline's own noise keeps a mean from being settled."""
+        return any(
+            reading.baseline_noise_ratio >= _NOISE_RATIO_TO_CONFIRM for reading in self._readings
+        )
+
+    @property
+    def has_absolute_failure(self) -> bool:
+        """Return whether a limit is broken that no old agent can excuse."""
+        return "fail" in self._limit_verdicts(is_relative=False)
+
+    @property
+    def needs_pairs(self) -> bool:
+        """Return whether the stored baseline has left anything for the old agent to confirm."""
+        is_continued = bool(self._draws.carried.suite_pairs.any())
+        return is_continued or not {"fail", "inconclusive"}.isdisjoint(self._relative_verdicts())
+
+    def screen(self) -> None:
+        """Draw trials alone until the absolute limits are settled, and all else passes or stalls."""
+        while self._may_go_on() and not self.has_absolute_failure:
+            has_open_limit = "inconclusive" in self._limit_verdicts(is_relative=False)
+            if not (has_open_limit or self._is_worth_screening()):
+                return
+            self._look_alone()
+
+    def settle_alone(self) -> None:
+        """Draw trials alone until all is settled against the stored baseline, or cannot be."""
+        while self._may_go_on() and self.decision.verdict != "fail":
+            has_open_limit = any(found.verdict == "inconclusive" for found in self.decision.limits)
+            has_open_mean = any(
+                reading.baseline_noise_ratio < _NOISE_RATIO_TO_STOP
+                for reading in self._open_readings()
+            )
+            if not (has_open_limit or has_open_mean):
+                return
+            self._look_alone()
+
+    def settle_in_pairs(self) -> None:
+        """Decide the means and the relative limits beside the old agent. Raise NotRunnable."""
+        draws = self._draws
+        is_known = self._questions.before.score.size > 0
+        is_paired = is_known & self._is_active
+        rows = np.flatnonzero(is_paired)
+        draws.require_room_for_pairs(rows)
+        share_of_cases = rows.size / int(is_known.sum())
+
+        carried = int(draws.carried.suite_pairs[rows].min())
+        found = None
+        for look in self._plan.looks_in_pairs(carried, int(draws.room[rows].min()) // 2):
+            old, new = draws.suite_pairs(is_paired * look.rounds)
+            if (old.score.size * new.score.size).any():
+                found = self._look_at_pairs(old, new, share_of_cases, look.is_last, found)
+            if draws.lacks_coverage or (found and found.is_settled):
+                break
+        if found:
+            self._adopt(found)
+
+    def _may_go_on(self) -> bool:
+        return self._rounds < self._last_rounds() and not self._draws.lacks_coverage
+
+    def _last_rounds(self) -> int:
+        """Return the most rounds alone that this attempt may reach."""
+        draws = self._draws
+        allowed = int((draws.counts.alone + draws.room)[self._is_active].min())
+        planned = max(self._plan.most_rounds_alone, self._questions.rules.first_trials)
+        return min(self._carried_rounds + planned, allowed)
+
+    def _is_worth_screening(self) -> bool:
+        """Return whether more trials alone are the cheaper way to settle what pairs could."""
+        verdicts = self._relative_verdicts()
+        open_readings = self._open_readings()
+        if "fail" in verdicts or "inconclusive" not in verdicts:
+            return False
+        if any(reading.looks_worse for reading in open_readings):
+            return False
+        if self._draws.room[self._is_active].min() < self._plan.most_rounds_to_screen:
+            # The pairs that `max_trials` allows would settle nothing.
+            return True
+        if self._draws.carried.suite_pairs.any() or self.is_baseline_too_noisy:
+            return False
+        return self._rounds - self._carried_rounds < self._plan.most_rounds_to_screen
+
+    def _open_readings(self) -> list[Reading]:
+        """Return the latest readings of the means that are not settled."""
+        verdicts = self.decision.means.values()
+        pairs = zip(self._readings, verdicts, strict=True)
+        return [reading for reading, verdict in pairs if verdict == "inconclusive"]
+
+    def _relative_verdicts(self) -> list[Verdict]:
+        return [*self.decision.means.values(), *self._limit_verdicts(is_relative=True)]
+
+    def _limit_verdicts(self, *, is_relative: bool) -> list[Verdict]:
+        pairs = zip(self._questions.limits, self.decision.limits, strict=True)
+        return [found.verdict for limit, found in pairs if limit.is_relative == is_relative]
+
+    def _look_alone(self) -> None:
+        """Draw the next rounds of the new agent, and judge them against the stored baseline."""
+        questions = self._questions
+        decision = self.decision
+        wanted = max(self._plan.next_rounds(self._rounds), questions.rules.first_trials)
+        last = self._last_rounds()
+        self._rounds = min(wanted, last)
+        self._draw_rounds()
+
+        after = decision.sample
+        level = questions.levels.mean_against_baseline / max(len(questions.means), 1)
+        self._readings = [test.against_baseline(after, level) for test in questions.means]
+        for test, reading in zip(questions.means, self._readings, strict=True):
+            if not _keeps_pass(decision.means.get(test.name), reading.verdict):
+                decision.means[test.name] = reading.verdict
+
+        if questions.limits:
+            before = questions.before_for_limits()
+            tail = questions.levels.each_limit
+            is_last = self._rounds == last
+            findings = [limit.judge(before, after, tail, is_last) for limit in questions.limits]
+            decision.limits = _keeping_passes(decision.limits, findings)
+
+    def _draw_rounds(self) -> None:
+        """Bring the decision's sample up to the rounds. An idle case that scores joins them."""
+        decision = self.decision
+        while True:
+            rounds = self._is_active * self._rounds
+            allowed = self._draws.counts.alone + self._draws.room
+            decision.counted = np.minimum(np.maximum(rounds, self._questions.least), allowed)
+            decision.sample = self._draws.alone(decision.counted)
+            has_woken = ~self._is_active & (decision.sample.score.mean > 0)
+            if not has_woken.any():
+                return
+            self._is_active = self._is_active | has_woken
+
+    def _look_at_pairs(
+        self,
+        old: Sample,
+        new: Sample,
+        share_of_cases: float,
+        is_last: bool,
+        earlier: "_PairFindings | None",
+    ) -> "_PairFindings":
+        questions = self._questions
+        level = questions.levels.mean_in_pairs / max(len(questions.means), 1)
+        known_means = earlier.means if earlier else self.decision.means
+        means: dict[str, Verdict] = {}
+        for test in questions.means:
+            verdict = test.in_pairs(old, new, share_of_cases, level)
+            means[test.name] = "pass" if _keeps_pass(known_means[test.name], verdict) else verdict
+
+        tail = questions.levels.each_limit
+        findings = [
+            limit.judge(old, new, tail, is_last) if limit.is_relative else found
+            for limit, found in zip(questions.limits, self.decision.limits, strict=True)
+        ]
+        limits = _keeping_passes(earlier.limits if earlier else self.decision.limits, findings)
+        relative = [
+            found.verdict
+            for limit, found in zip(questions.limits, limits, strict=True)
+            if limit.is_relative
+        ]
+
+        fall = OldAgentFall.of(questions.before, old, share_of_cases)
+        yardstick = fall.verdict(questions.rules.drop_to_catch, is_last)
+        verdicts = [*means.values(), *relative]
+        # The first few pairs say little of the old agent, so its fall alone stops nothing.
+        is_settled = "fail" in verdicts or "inconclusive" not in [*verdicts, yardstick]
+        return _PairFindings(means, limits, Confirmation(old, new, fall, yardstick), is_settled)
+
+    def _adopt(self, found: "_PairFindings") -> None:
+        """Take the verdicts of the pairs. A failure that they could not clear stands."""
+        decision = self.decision
+        for name, verdict in found.means.items():
+            if not (verdict == "inconclusive" and decision.means[name] == "fail"):
+                decision.means[name] = verdict
+        decision.limits = [
+            stored if paired.verdict == "inconclusive" and stored.verdict == "fail" else paired
+            for stored, paired in zip(decision.limits, found.limits, strict=True)
+        ]
+        decision.confirmation = found.confirmation
+
+
+@dataclass(frozen=True)
+class _PairFindings:
+    """What the pairs so far say."""
+
+    means: dict[str, Verdict]
+    limits: list[Finding]
+    confirmation: Confirmation
+    is_settled: bool
+
+
+def _keeps_pass(earlier: Verdict | None, latest: Verdict) -> bool:
+    """Return whether an earlier pass stands. Tests hold at any look, so doubt cannot undo one."""
+    return earlier == "pass" and latest == "inconclusive"
+
+
+def _keeping_passes(earlier: list[Finding], latest: list[Finding]) -> list[Finding]:
+    if not earlier:
+        return latest
+    pairs = zip(earlier, latest, strict=True)
+    return [old if _keeps_pass(old.verdict, new.verdict) else new for old, new in pairs]
