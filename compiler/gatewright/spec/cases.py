@@ -223,7 +223,7 @@ class CaseEntry(Model):
         default_factory=dict, description="Weights by metric, over those of the eval."
     )
     min_trials: Annotated[int, Field(ge=1, le=1000)] = Field(
-        1, description="The fewest trials of this case, except under a deterministic gate."
+        1, description="The fewest trials of this case in a run, a check or a baseline."
     )
     metadata: dict[str, JsonValue] = Field(
         default_factory=dict, description="Free-form. Never shown to the agent."

@@ -21,6 +21,7 @@ from gatewright.gates.running.audit import run_audit
 from gatewright.gates.running.bumps import bump_behind_crash
 from gatewright.gates.running.control import prepare_control, run_control
 from gatewright.gates.running.trials import run_trials
+from gatewright.gates.running.work import min_trials_notes
 from gatewright.gates.stored.judged import Judged, write_judged
 from gatewright.gates.verdict import (
     ControlResult,
@@ -68,6 +69,7 @@ def check_gate(
 
     # 6. Record the verdict beside the run.
     findings = [*planned.preflight.findings, *mode_notes, *causes, *audit.findings]
+    findings += min_trials_notes(planned.gate, outcome.run)
     evaluation = evaluation.including(findings)
     context = _context_of_run(plan, gate_plan, planned.preflight, outcome.run)
     follow_ups = FollowUpRuns(control, audit.outcomes)

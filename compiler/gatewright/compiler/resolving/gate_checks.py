@@ -11,7 +11,7 @@ from gatewright.compiler.plan import Eval, Target
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.paths import any_depth_glob
 from gatewright.compiler.resolving.splits import check_tags
-from gatewright.spec.diagnostics import Code, counted, suggest
+from gatewright.spec.diagnostics import Code, counted, listed, suggest
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.trajectories import TrajectoryWeights
 
@@ -50,6 +50,7 @@ def check_rules_fit_eval(rules: GateManifest, eval: Eval, place: Place, problems
     for key in ("min_metrics", "max_metric_drops"):
         for name in getattr(rules, key):
             _check_metric(name, eval, place / key / name, problems)
+    _check_min_trials(rules, eval, place, problems)
     if rules.shards > len(eval.cases):
         message = f"{rules.shards} shards are too many for {counted(len(eval.cases), 'case')}"
         problems.error(Code.BAD_VALUE, place / "shards", message, "use fewer")
@@ -75,6 +76,23 @@ def _matches_any_file(pattern: str, folder: Path) -> bool:
     names = glob.iglob(pattern, root_dir=folder, recursive=True, include_hidden=True)
     # For `a/**`, glob gives `a/` whether or not there is such a folder.
     return any(os.path.lexists(folder / name) for name in names)
+
+
+def _check_min_trials(rules: GateManifest, eval: Eval, place: Place, problems: Problems) -> None:
+    """Report a `max_trials` that leaves some cases fewer trials than they ask for."""
+    if rules.max_trials is None or rules.deterministic:
+        return
+    above = [case for case in eval.cases if case.min_trials > rules.max_trials]
+    if not above:
+        return
+    most = max(above, key=lambda case: case.min_trials)
+    message = (
+        f"`{most.id}` has `min_trials: {most.min_trials}`, and the gate runs at most "
+        f"{counted(rules.max_trials, 'trial')} of a case"
+    )
+    names = listed(case.id for case in above)
+    hint = f"raise `max_trials` to {most.min_trials} or remove it, or lower `min_trials` of {names}"
+    problems.error(Code.BAD_VALUE, place / "max_trials", message, hint)
 
 
 def _check_metric(name: str, eval: Eval, place: Place, problems: Problems) -> None:
@@ -126,7 +144,7 @@ def _check_trials(rules: GateManifest, place: Place, problems: Problems) -> None
             problems.warning(Code.UNUSED_KEY, (place / key).key_location, message, hint)
     else:
         max_trials = rules.most_trials
-        hint = "raise `max_trials`"
+        hint = "raise `max_trials`" if rules.max_trials else "ask for fewer"
     for rule_place, trials in needed_trials.items():
         if trials > max_trials:
             message = (

@@ -74,12 +74,19 @@ def _without_judging(options: RunOptions, project: "Plan", gate_plan: "GatePlan"
     """Forecast the opening trials of the gates that are due, or run one shard of them."""
     from gatewright.features.measuring.results import forecast_or_run_shard
     from gatewright.gates.preflight import choose_mode
-    from gatewright.gates.running.work import GateWork, opening_trials, settings_for_check
+    from gatewright.gates.running.work import (
+        GateWork,
+        opening_trials,
+        replayable_trials,
+        settings_for_check,
+    )
 
     with options.settings() as settings:
         all_work = []
         for planned in gate_plan.gates_to_run:
             with_mode, _ = choose_mode(project, gate_plan.base, planned, settings)
             gate_settings = settings_for_check(planned.gate, with_mode)
-            all_work.append(GateWork(planned.gate, opening_trials(planned.gate), gate_settings))
+            replayable = replayable_trials(project, planned.gate, gate_settings)
+            trials = opening_trials(planned.gate, replayable)
+            all_work.append(GateWork(planned.gate, trials, gate_settings))
         return forecast_or_run_shard(options, project, all_work)

@@ -12,9 +12,16 @@ from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.gates.evaluation.doubts import has_stopped_calling_a_model
 from gatewright.gates.old_baselines.allowance import counted_as_in_0_1
 from gatewright.gates.refreshing.progress import was_added
+from gatewright.gates.refreshing.rounds import BaselinePlan, run_rounds
 from gatewright.gates.refreshing.same_tree import files_changed_since
+from gatewright.gates.rules.baseline_size import too_few_trials_warning
 from gatewright.gates.rules.prefix import count_prefix
-from gatewright.gates.running.work import GateWork, baseline_trials, run_gate, settings_for_baseline
+from gatewright.gates.running.work import (
+    GateWork,
+    baseline_trials,
+    replayable_trials,
+    settings_for_baseline,
+)
 from gatewright.runtime.dependencies.loaded import changed_between
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.charges import Rates
@@ -42,13 +49,6 @@ class Extension:
     more_trials: int = 0
 
 
-class BaselinePlan(NamedTuple):
-    """The results that a new baseline keeps from the old one, and the trials that it needs."""
-
-    kept: dict[str, CaseResult]
-    work: GateWork
-
-
 class MeasuredBaseline(NamedTuple):
     """A baseline that is not yet written, and the run behind it."""
 
@@ -68,14 +68,16 @@ def plan_baseline(
     if more_trials and settings.resume and was_added(plan, gate, more_trials):
         more_trials = 0
 
+    first_round = baseline_trials(gate, replayable_trials(plan, gate, settings))
     trials = {}
-    for case_id, usual_trials in baseline_trials(gate).items():
+    for case_id, usual_trials in first_round.items():
         count = more_trials if case_id in kept else usual_trials + more_trials
         if count:
             trials[case_id] = count
     # Added trials are numbered on from those that a case has.
     first_trials = {case_id: case.trials for case_id, case in kept.items() if case_id in trials}
-    return BaselinePlan(kept, GateWork(gate, trials, replace(settings, first_trials=first_trials)))
+    work = GateWork(gate, trials, replace(settings, first_trials=first_trials))
+    return BaselinePlan(kept, work, more_trials)
 
 
 def measure_baseline(
@@ -86,17 +88,22 @@ def measure_baseline(
     extension: Extension | None = None,
 ) -> MeasuredBaseline:
     """Run the trials that a new baseline needs, and return it unwritten."""
-    kept, work = plan_baseline(plan, gate, settings, old, extension)
-    if old and not work.trials:
+    baseline_plan = plan_baseline(plan, gate, settings, old, extension)
+    kept = baseline_plan.kept
+    if old and not baseline_plan.work.trials:
         return MeasuredBaseline(build_baseline(plan, gate, old, kept), None)
-    outcome = run_gate(plan, gate, work.trials, work.settings)
+    outcome = run_rounds(plan, baseline_plan, old)
     if old and not outcome.why_unknown() and _has_skipped_its_model(old, outcome.run):
         reason = _SKIPPED_MODEL.format(file=plan.name(gate.baseline_file))
         outcome = replace(outcome, why_cut_short=reason)
     if outcome.why_unknown():
         return MeasuredBaseline(None, outcome)
     results = _joined(old, kept, outcome.run) if old and kept else outcome.run
-    return MeasuredBaseline(build_baseline(plan, gate, results, results.cases), outcome)
+    new = build_baseline(plan, gate, results, results.cases)
+    if outcome.why_small:
+        advice = too_few_trials_warning(gate.rules, new)
+        outcome = replace(outcome, why_small=advice and f"{outcome.why_small}; {advice}")
+    return MeasuredBaseline(new, outcome)
 
 
 def build_baseline(

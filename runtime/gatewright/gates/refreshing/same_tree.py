@@ -47,12 +47,13 @@ def _run_behind(runs_dir: Path, gate: Gate, baseline: Baseline) -> Path | None:
 
 
 def _is_in(run: Run, baseline: Baseline) -> bool:
-    if run.summary.unknown or run.shard or not run.has_surfaces_of(baseline):
+    if run.shard or not run.has_surfaces_of(baseline):
         return False
-    for case_id, case in run.cases.items():
+    # A run whose budget ended has trials beyond those that its baseline took.
+    for case_id, case in run.without_reruns().cases.items():
         held = baseline.cases.get(case_id)
         earlier_trials = run.first_trials.get(case_id, 0)
-        if held is None or held.trials != earlier_trials + case.trials:
+        if held is None or case.unknown or held.trials != earlier_trials + case.trials:
             return False
         if not earlier_trials and held.scores != case.scores:
             return False

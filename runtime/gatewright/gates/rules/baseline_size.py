@@ -3,10 +3,13 @@
 That depends on the suite's noise and on the drop to catch, and hardly on the number of cases.
 """
 
+from collections.abc import Collection
 from math import ceil, sqrt
 from typing import TYPE_CHECKING
 
 from gatewright.runtime.records.arithmetic import EPSILON
+from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.results import Results
 from gatewright.spec.gate import MOST_TRIALS, GateManifest
 
 if TYPE_CHECKING:
@@ -45,6 +48,27 @@ def wanted_baseline_trials(rules: GateManifest, sample: "Sample") -> int:
         error = rules.drop_to_catch * _ERROR_OF_THE_PASS_RATE
         wanted.append(_trials_for_error(sample.passing, error))
     return min(max(wanted), MOST_TRIALS)
+
+
+def wanted_trials_of(rules: GateManifest, cases: Collection[CaseResult]) -> int:
+    """Return what `wanted_baseline_trials` does, for stored results."""
+    from gatewright.gates.stats.samples import Sample
+
+    return wanted_baseline_trials(rules, Sample.of(list(cases)))
+
+
+def too_few_trials_warning(rules: GateManifest, baseline: Results) -> str | None:
+    """Return the advice to add trials to a statistical gate's baseline, if it has too few."""
+    cases = baseline.cases.values()
+    fewest = min(case.trials for case in cases)
+    wanted = wanted_trials_of(rules, cases)
+    if fewest >= wanted:
+        return None
+    command = f"gatewright baseline update {rules.id} --add-trials {wanted - fewest}"
+    return (
+        f"the baseline has too few trials, {fewest} a case where it needs {wanted}, so checks "
+        f"will take more; add the rest with `{command}`"
+    )
 
 
 def _trials_for_error(shares: "Moments", error: float) -> int:

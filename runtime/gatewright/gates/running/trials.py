@@ -7,7 +7,7 @@ from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
 from gatewright.gates.rules.baseline_size import first_baseline_trials
 from gatewright.gates.running.gate_run import GateRun
-from gatewright.gates.running.work import opening_trials, settings_for_check
+from gatewright.gates.running.work import opening_trials, replayable_trials, settings_for_check
 from gatewright.runtime.gateway.recording.files import recorded_trials, recordings_folder
 from gatewright.runtime.running.arms import Arm, run_arms
 from gatewright.runtime.running.copies import RepositoryCopy
@@ -32,7 +32,8 @@ def run_trials(
     settings = settings_for_check(gate, settings, purpose)
     arms = [Arm(purpose, gate.target, copy)]
     if gate.rules.deterministic or gate.target.traces:
-        outcomes = run_arms(plan, arms, gate.eval, opening_trials(gate), settings)
+        replayable = replayable_trials(copy.plan if copy else plan, gate, settings)
+        outcomes = run_arms(plan, arms, gate.eval, opening_trials(gate, replayable), settings)
         return GateRun(outcomes[purpose])
 
     # Imported late, since scipy takes longer than many a deterministic gate.

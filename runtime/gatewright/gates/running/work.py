@@ -6,9 +6,14 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.rules.baseline_size import first_baseline_trials
+from gatewright.gates.verdict import Finding, finding
+from gatewright.runtime.gateway.recording.files import recorded_trials, recordings_folder
 from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.session import load_recorded_traces, run_once
 from gatewright.runtime.running.settings import RunSettings
+from gatewright.spec.diagnostics import listed
+from gatewright.spec.gate import MOST_TRIALS
 
 
 class GateWork(NamedTuple):
@@ -37,23 +42,47 @@ def settings_for_baseline(gate: Gate, settings: RunSettings) -> RunSettings:
     return settings
 
 
-def opening_trials(gate: Gate) -> dict[str, int]:
-    """Return the trials of each case that a check runs whatever they show."""
+def opening_trials(gate: Gate, replayable: int = MOST_TRIALS) -> dict[str, int]:
+    """Return the trials of each case that a check runs whatever they show.
+
+    A case's `min_trials` counts only as far as its trials are `replayable`.
+    """
     if gate.target.traces:
         # They are no sample to stop early in: the latest, and the only bad one, may come last.
         traces = load_recorded_traces(gate.target, gate.eval)
         return traces.count_trials(dict.fromkeys(gate.eval.by_id, 1))
     fewest = gate.rules.first_trials
-    most = 1 if gate.rules.deterministic else gate.rules.most_trials
-    return {case.id: min(max(fewest, case.min_trials), most) for case in gate.eval.cases}
+    return {case.id: max(fewest, min(case.min_trials, replayable)) for case in gate.eval.cases}
 
 
-def baseline_trials(gate: Gate) -> dict[str, int]:
-    """Return the trials of each case in a new baseline."""
+def baseline_trials(gate: Gate, replayable: int) -> dict[str, int]:
+    """Return the trials of each case in the first round of a new baseline."""
     if gate.rules.deterministic or gate.target.traces:
-        return opening_trials(gate)
+        return opening_trials(gate, replayable)
     first = first_baseline_trials(gate.rules, len(gate.eval.cases))
-    return {case.id: max(first, case.min_trials) for case in gate.eval.cases}
+    return {case.id: max(first, min(case.min_trials, replayable)) for case in gate.eval.cases}
+
+
+def replayable_trials(plan: Plan, gate: Gate, settings: RunSettings) -> int:
+    """Return the most trials that a case can get. A replay has only those that were recorded."""
+    if settings.mode != "replay" or settings.record:
+        return MOST_TRIALS
+    # An agent that calls no model has no recordings, and needs none.
+    return recorded_trials(recordings_folder(plan.root, gate.target, gate.eval.id)) or MOST_TRIALS
+
+
+def min_trials_notes(gate: Gate, run: Run) -> list[Finding]:
+    """Return a note on the cases that have fewer recordings or traces than their `min_trials`."""
+    if run.source != "replayed":
+        return []
+    short = [case.id for case in gate.eval.cases if run.cases[case.id].trials < case.min_trials]
+    if not short:
+        return []
+    remedy = f"record them with `gatewright baseline update {gate.id} --mode live --record`"
+    if gate.target.traces:
+        remedy = "add traces"
+    message = f"{listed(short)} had fewer trials than `min_trials`, as no more are recorded"
+    return [finding("min_trials", "pass", f"{message}; {remedy}")]
 
 
 def run_gate(plan: Plan, gate: Gate, trials: Mapping[str, int], settings: RunSettings) -> Outcome:

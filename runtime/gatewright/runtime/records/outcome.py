@@ -36,6 +36,8 @@ class Outcome:
     bypassed: Sequence[str] = ()
     # Hides the secrets in a text of `cases`. Those of a stored run are hidden already.
     hide: Callable[[str], str] = str
+    # Why a baseline's run, which is whole, has fewer trials than its noise asks for.
+    why_small: str | None = None
 
     def why_unknown(self, min_coverage: float = 1) -> str | None:
         """Return why the run does not count as a measurement, or None if it does."""
@@ -76,7 +78,8 @@ class Outcome:
     @property
     def baseline_warning(self) -> str | None:
         """Warn of all that makes the run a doubtful one to record as a baseline."""
-        return "; ".join(filter(None, [self.bypass_warning, self.run.out_of_sync])) or None
+        warnings = [self.bypass_warning, self.run.out_of_sync, self.why_small]
+        return "; ".join(filter(None, warnings)) or None
 
     @property
     def bypass_warning(self) -> str | None:
