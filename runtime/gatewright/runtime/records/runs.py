@@ -25,6 +25,8 @@ _RecordT = TypeVar("_RecordT", bound=Record)
 RUN_FILE = "run.json"
 TRIALS_FILE = "trials.jsonl"
 SNAPSHOT_FOLDER = "snapshot"
+# Holds the runs that went on side by side with this one.
+PARTNERS_FOLDER = "paired"
 
 # Larger surfaces, such as an index or model weights, are fingerprinted but not copied.
 _MAX_SNAPSHOT_BYTES = 10 * 2**20

@@ -12,6 +12,7 @@ from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.running.copies import RepositoryCopy, with_own_code
 from gatewright.runtime.running.session import RunSession, run_once
 from gatewright.runtime.running.settings import RunSettings
+from gatewright.runtime.running.side_by_side import PartnerSession
 from gatewright.runtime.setup.run_setup import Checkout
 
 # Chooses an arm's trials round by round. It is given an open session on all of the eval's cases,
@@ -41,7 +42,7 @@ def run_arms(
     `plan` is that of this checkout, which stores the runs of all arms. `trials` gives the number
     of trials of each case by its id, or chooses them round by round.
 
-    The arms run one after another, but callers must not rely on their order.
+    The arms run one after another, in no promised order. `open_beside` interleaves them instead.
 
     An arm from a copy runs on the packages of its own lock. Raises NotBuilt if those cannot be
     installed, since it must not run on this checkout's.
@@ -55,6 +56,19 @@ def run_arms(
             arm_settings = replace(settings, checkout=_checkout_for(arm, plan))
             outcomes[arm.name] = _run_arm(arm_plan, target, eval, trials, arm_settings)
     return outcomes
+
+
+@contextmanager
+def open_beside(leader: RunSession, plan: Plan, arm: Arm, purpose: str) -> Iterator[PartnerSession]:
+    """Yield the open session of an arm that is to run side by side with an open run.
+
+    `plan` is that of this checkout. Raises NotBuilt or BadInput if the arm cannot run.
+    """
+    with (
+        _ready_to_run(arm, plan) as (arm_plan, target),
+        PartnerSession(leader, arm_plan, target, purpose, _checkout_for(arm, plan)) as partner,
+    ):
+        yield partner
 
 
 def _checkout_for(arm: Arm, plan: Plan) -> Checkout | None:

@@ -1,12 +1,14 @@
-"""What a stored Run starts as, before it has any trial."""
+"""What a run starts with, before it has any trial: its set-up, its record and its seeds."""
 
 import os
 import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from hashlib import sha256
 
-from gatewright.compiler.plan import Case, Eval
+from gatewright.compiler.plan import Case, Eval, Plan, Target
 from gatewright.compiler.repository.git import commit_of, has_changes
+from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.records.results import METERING, summarise
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.surfaces import Surfaces
@@ -33,6 +35,27 @@ _KEPT_WHEN_RESCORING = (
     "oracle",
 )
 _LARGEST_SEED = 2**31
+
+
+def setup_of(plan: Plan, target: Target, eval: Eval, settings: RunSettings) -> RunSetup:
+    """Return all that is needed to call the target in a run with these settings."""
+    return RunSetup(
+        target=target,
+        root=plan.root,
+        mode=settings.mode or "live",
+        recordings=recordings_folder(plan.root, target, eval.id),
+        record=settings.record,
+        budget=settings.budget.over(plan.budget),
+        secrets=plan.secrets.union(target.secrets),
+        env_files=plan.env_files,
+        concurrency=settings.concurrency,
+        user=eval.user,
+        model_keys=plan.model_keys,
+        helper_keys=plan.helper_keys,
+        repository=plan.repository,
+        checkout=settings.checkout,
+        counts_failed_imports=settings.purpose == "blame",
+    )
 
 
 def new_run(
@@ -96,3 +119,9 @@ def choose_seed(settings: RunSettings, seed_of_reused_trials: int | None) -> int
     if seed_of_reused_trials is not None:
         return seed_of_reused_trials
     return 1 + secrets.randbelow(_LARGEST_SEED) if settings.draws_seed else 0
+
+
+def trial_seed(run_seed: int, case_id: str, number: int) -> int:
+    """Return the seed of one trial, which does not depend on the target."""
+    digest = sha256(f"{run_seed}/{number}/{case_id}".encode()).digest()
+    return int.from_bytes(digest[:4]) >> 1

@@ -47,6 +47,10 @@ class Observer:
             return False
         return Observable.STEPS in self._shown
 
+    def learn_from(self, other: "Observer") -> None:
+        """Believe what a run of another version has shown, since a few trials may show nothing."""
+        self._shown |= other._shown
+
     def add(self, trial: Trial) -> None:
         """Take a scored trial."""
         self._note_names(trial)

@@ -51,6 +51,7 @@ class RunWriter:
         self._trials_asked = 0
         self._trials_stored = 0
         self._has_read_file_logs = False
+        self._checks_names = not run.shard
 
     @property
     def why_mixed(self) -> str | None:
@@ -106,6 +107,12 @@ class RunWriter:
             looking.cancel()
             self._observer.release()
 
+    def follow(self, leader: "RunWriter") -> None:
+        """Make this the writer of a run that goes on beside the leader's."""
+        self._observer.learn_from(leader._observer)
+        # The checks are written for the leader's target, whose run reports their mistakes.
+        self._checks_names = False
+
     def add(self, trial: Trial) -> None:
         """Take a scored trial, which may wait for the end of its round to be stored."""
         if self.run.shard:
@@ -138,7 +145,7 @@ class RunWriter:
         self._files.finish(self._trials_stored, has_run=run.summary.trials > reused)
         run = with_files(run, self._files, self._settings)
         self._folder.save(run)
-        if not run.shard:
+        if self._checks_names:
             self._observer.require_known_names()
         why_cut_short = spending.why_cut_short
         return Outcome(

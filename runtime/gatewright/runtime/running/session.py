@@ -2,11 +2,11 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from hashlib import sha256
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from gatewright.compiler.plan import Case, Eval, Plan, Target
@@ -15,7 +15,6 @@ from gatewright.runtime.contract.replay_request import with_hidden_values
 from gatewright.runtime.contract.request import Oracle, Request
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tree import WorkingTree
-from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.interface.seams import Event, Unavailable
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
@@ -23,7 +22,7 @@ from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.executor import Executor, UnscoredTrial, not_run
 from gatewright.runtime.running.lanes import run_in_lanes
-from gatewright.runtime.running.new_run import choose_seed, new_run
+from gatewright.runtime.running.new_run import choose_seed, new_run, setup_of, trial_seed
 from gatewright.runtime.running.preflight import require_runnable
 from gatewright.runtime.running.run_writer import RunWriter
 from gatewright.runtime.running.runner import TrialRunner
@@ -62,8 +61,7 @@ class RunSession:
         self._cases = cases
         self._settings = settings
         self._oracle = target.oracle_names
-        self._setup = _setup_of(plan, target, eval, settings)
-        load_env_files(plan.env_files)
+        self._setup = self._make_setup(target)
         if settings.record:
             require_inside(self._setup.recordings, plan.repository)
 
@@ -79,7 +77,7 @@ class RunSession:
         run = run.model_copy(update={"seed": self._seed, "draws_on": self._cache.runs})
         self._writer = RunWriter(run, self._setup, eval, cases, settings)
 
-        self._services = RunScorerServices(self._setup, eval)
+        self._services = RunScorerServices(self._scorer_setup(), eval)
         self._spending = RunSpending(self._setup)
         self._spending.stop(self._cache.why_incomplete or self._services.why_hopeless)
         self._executor: Executor | None = None
@@ -88,7 +86,7 @@ class RunSession:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._loop = stack.enter_context(asyncio.Runner())
+            self._loop = stack.enter_context(self._event_loop())
             stack.callback(lambda: self._loop.run(self.__aexit__()))
             self._loop.run(self.__aenter__())
             self._cleanup = stack.pop_all()
@@ -131,6 +129,12 @@ class RunSession:
         """Return the figures of the trials so far."""
         return self._writer.tally
 
+    @property
+    def folder(self) -> Path:
+        """Return the folder in which the run is stored."""
+        assert self._setup.run_folder
+        return self._setup.run_folder
+
     def still_to_run(self, trials: Mapping[str, int]) -> Counter[str]:
         """Return those of `trials` that no earlier run supplies. The session need not be open."""
         wanted = self._in_turns(trials)
@@ -142,10 +146,7 @@ class RunSession:
 
     async def measure_async(self, trials: Mapping[str, int]) -> None:
         """Do what `measure` does, on the caller's event loop."""
-        with self._writer.round_of(sum(trials.values())):
-            if self._executor is None and not self._spending.why_stop:
-                self._executor = self._make_executor()
-            lanes = await self._executor.count_lanes() if self._executor else 1
+        async with self._round_of(sum(trials.values())) as lanes:
             await run_in_lanes(self._in_turns(trials), lanes, self._measure_trial)
 
     def finish(self, planned: Mapping[str, int] | None = None) -> Outcome:
@@ -158,6 +159,24 @@ class RunSession:
         if self._settings.merge:
             self._writer.note_shards(self._cache.interpreters, self._cache.reused)
         return self._writer.finish(planned, self._spending, self._cache.reused)
+
+    def _event_loop(self) -> AbstractContextManager[asyncio.Runner]:
+        return asyncio.Runner()
+
+    def _make_setup(self, target: Target) -> RunSetup:
+        load_env_files(self._plan.env_files)
+        return setup_of(self._plan, target, self._eval, self._settings)
+
+    def _scorer_setup(self) -> RunSetup:
+        return self._setup
+
+    @asynccontextmanager
+    async def _round_of(self, trials: int) -> AsyncIterator[int]:
+        """Expect this many trials, and yield how many of them to keep in flight."""
+        with self._writer.round_of(trials):
+            if self._executor is None and not self._spending.why_stop:
+                self._executor = self._make_executor()
+            yield await self._executor.count_lanes() if self._executor else 1
 
     def _in_turns(self, trials: Mapping[str, int]) -> Iterator[tuple[Case, int]]:
         """Yield the case and the number of each trial.
@@ -248,8 +267,7 @@ class RunSession:
             self._spending.stop(self._services.why_hopeless)
 
     def _request_for(self, case: Case, number: int) -> Request:
-        digest = sha256(f"{self._seed}/{number}/{case.id}".encode()).digest()
-        seed = int.from_bytes(digest[:4]) >> 1
+        seed = trial_seed(self._seed, case.id, number)
         request = Request(case.input, case.turns, number, seed, case.fixture)
         if self._oracle:
             needs_scores = self._oracle != ["case_id"]
@@ -277,7 +295,8 @@ class RunSession:
             return TrialRunner(self._setup)
         from gatewright.runtime.running.cluster import Cluster, ClusterJob
 
-        job = ClusterJob(self._setup, self._plan.repository, self.run.surfaces)
+        # Each worker keeps to the limits by itself.
+        job = ClusterJob(replace(self._setup, limits={}), self._plan.repository, self.run.surfaces)
         self._cluster = Cluster(job, self._settings.scheduler)
         return self._cluster
 
@@ -301,23 +320,3 @@ def load_recorded_traces(target: Target, eval: Eval) -> "RecordedTraces":
     from gatewright.runtime.running.recorded_traces import RecordedTraces
 
     return RecordedTraces(target, eval)
-
-
-def _setup_of(plan: Plan, target: Target, eval: Eval, settings: RunSettings) -> RunSetup:
-    return RunSetup(
-        target=target,
-        root=plan.root,
-        mode=settings.mode or "live",
-        recordings=recordings_folder(plan.root, target, eval.id),
-        record=settings.record,
-        budget=settings.budget.over(plan.budget),
-        secrets=plan.secrets.union(target.secrets),
-        env_files=plan.env_files,
-        concurrency=settings.concurrency,
-        user=eval.user,
-        model_keys=plan.model_keys,
-        helper_keys=plan.helper_keys,
-        repository=plan.repository,
-        checkout=settings.checkout,
-        counts_failed_imports=settings.purpose == "blame",
-    )

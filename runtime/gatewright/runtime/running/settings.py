@@ -30,6 +30,8 @@ class RunSettings:
 
     # Whether to reuse the trials of the latest run like this one.
     resume: bool = False
+    # The folders of runs in which to look for that one. By default it is `runs_dir`.
+    resume_from: Sequence[Path] | None = None
     shard: Shard | None = None
     # Folders with the runs of shards, whose trials are used in place of running any.
     merge: Sequence[Path] = ()

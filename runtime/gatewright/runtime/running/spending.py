@@ -24,17 +24,24 @@ class RunSpending:
     def __init__(self, setup: RunSetup) -> None:
         self._setup = setup
         self._started = time.monotonic()
-        self._total = Spending(setup.budget)
+        self._total = Spending.shared(setup, "trials")
+        self._has_spending_limit = bool(setup.budget.tokens or setup.budget.cost)
         self._by_spender = {name: Spending(Budget()) for name in ("agent", "judge", "user")}
         self._outages_in_a_row = 0
-        # Why no further trial is begun.
-        self.why_stop: str | None = None
+        self._why_stop: str | None = None
         # Why the run was cut short, if it was. A reason that comes after its last trial is none.
         self.why_cut_short: str | None = None
 
+    @property
+    def why_stop(self) -> str | None:
+        """Return why no further trial is begun. A run beside this one may have spent the budget."""
+        if self._has_spending_limit:
+            self.stop(self._total.stop_reason())
+        return self._why_stop
+
     def start_clock(self) -> None:
-        """Count the budget for time from now."""
-        self._started = time.monotonic()
+        """Count the budget for time from now, or from when a run beside this one began."""
+        self._started = self._setup.shared_limit("start", time.monotonic)
 
     def seconds_left(self) -> float:
         """Return what is left of the budget for time, which is endless if none is set."""
@@ -48,11 +55,11 @@ class RunSpending:
 
     def stop(self, reason: str | None) -> None:
         """Begin no further trial, if there is a reason. An earlier reason stays."""
-        self.why_stop = self.why_stop or reason
+        self._why_stop = self._why_stop or reason
 
     def note_time_is_up(self) -> None:
         """Stop because the budget for time is used up."""
-        self.why_stop = f"the budget for time is used up: {self._setup.budget.seconds:g} s"
+        self._why_stop = f"the budget for time is used up: {self._setup.budget.seconds:g} s"
 
     def note_left_unrun(self) -> str:
         """Note that stopping has cost the run a trial, and return the reason for that trial."""
@@ -72,7 +79,7 @@ class RunSpending:
             return
         self._outages_in_a_row += 1
         if unscored.is_hopeless or self._outages_in_a_row >= _MOST_OUTAGES_IN_A_ROW:
-            self.why_stop = trial.fault.message
+            self._why_stop = trial.fault.message
             self.why_cut_short = trial.fault.message
 
     def count_judging(self, trial: Trial) -> None:
@@ -84,6 +91,5 @@ class RunSpending:
 
     def _pay(self, spender: Spender, usage: Usage) -> None:
         self._by_spender[spender].add(usage)
-        if self._setup.budget.tokens or self._setup.budget.cost:
+        if self._has_spending_limit:
             self._total.add(usage)
-            self.stop(self._total.stop_reason())

@@ -105,6 +105,10 @@ class TrialCache:
         is_by_input = self.matched_by == "input"
         return location.fingerprint == (case.input_fingerprint if is_by_input else case.fingerprint)
 
+    def drop(self, case: Case, number: int) -> None:
+        """Have this trial run again, even if it is stored."""
+        self._locations.pop((case.id, number), None)
+
     def take(self, case: Case, number: int) -> Trial | None:
         """Return this trial if it is stored and can be read."""
         if not self.has(case, number):
@@ -145,7 +149,8 @@ def cache_for(
     # Replayed and stubbed trials are free, and their recordings may have changed.
     if settings.resume and run.is_paid_for:
         runs_dir = settings.runs_dir or declared.tree.plan.runs_dir
-        _add_resumed(cache, _resumable_runs(runs_dir, run, settings.seed), cases, changes)
+        for folder in [runs_dir] if settings.resume_from is None else settings.resume_from:
+            _add_resumed(cache, _resumable_runs(folder, run, settings.seed), cases, changes)
     return cache
 
 

@@ -1,8 +1,10 @@
 """The set-up that the adapters, the workers and the gateway of a run are built from."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.repository.interpreter import Interpreter
@@ -12,6 +14,8 @@ from gatewright.runtime.setup.helper_keys import withheld_keys
 from gatewright.runtime.setup.own_settings import OwnSettings, read_own_settings
 from gatewright.spec.budget import Budget
 from gatewright.spec.gate import Mode
+
+_LimitT = TypeVar("_LimitT")
 
 # Stands for the target where none is involved, so it has no model, no files and no variables.
 _NO_TARGET = Target(
@@ -69,6 +73,8 @@ class RunSetup:
     checkout: Checkout | None = None
     # Whether a package that does not import fails the trial, so that blame can find the cause.
     counts_failed_imports: bool = False
+    # What keeps count of budgets and of providers' limits. Runs that go on side by side share it.
+    limits: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def outside_a_run(cls, plan: Plan, target: Target | None = None) -> "RunSetup":
@@ -91,6 +97,12 @@ class RunSetup:
         """Return the set-up in which an eval's scorers are called with no target."""
         target = with_python(_NO_TARGET, python_of_eval(plan, eval_id))
         return replace(cls.outside_a_run(plan), target=target)
+
+    def shared_limit(self, name: Hashable, make: Callable[[], _LimitT]) -> _LimitT:
+        """Return the one counter that has this name, and make it if there is none yet."""
+        if name not in self.limits:
+            self.limits[name] = make()
+        return cast(_LimitT, self.limits[name])
 
     def for_parts(self) -> list["RunSetup"]:
         """Return this set-up, and then that of each member of the target at any depth."""

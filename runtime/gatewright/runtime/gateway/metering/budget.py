@@ -24,15 +24,26 @@ class Spending:
     budget: Budget
     tokens: float | None = 0
     cost: float | None = 0
+    # What this run and those beside it have reported. A reply without a figure stops only its run.
+    joint: "Spending | None" = None
+
+    @classmethod
+    def shared(cls, setup: RunSetup, name: str) -> "Spending":
+        """Return a count that has one budget with those of this name in the runs beside it."""
+        joint = setup.shared_limit(("spending", name), lambda: cls(setup.budget))
+        return cls(setup.budget, joint=joint)
 
     def add(self, usage: Usage) -> None:
         """Count the tokens and the cost of one more reply."""
         self.tokens = _sum_if_known(self.tokens, usage.tokens)
         self.cost = _sum_if_known(self.cost, usage.cost)
+        if self.joint:
+            self.joint.add(Usage(tokens=usage.tokens or 0, cost=usage.cost or 0))
 
     def stop_reason(self) -> str | None:
         """Return why no further call may be made, or None while the budget lasts."""
-        reason = _check_limit("tokens", self.budget.tokens, self.tokens)
+        reason = self.joint.stop_reason() if self.joint else None
+        reason = reason or _check_limit("tokens", self.budget.tokens, self.tokens)
         return reason or _check_limit("cost", self.budget.cost, self.cost)
 
 
@@ -43,7 +54,7 @@ def budget_layer(setup: RunSetup) -> GatewayLayer | None:
     """
     if not (setup.budget.tokens or setup.budget.cost):
         return None
-    spending = Spending(setup.budget)
+    spending = Spending.shared(setup, f"calls of {setup.target.id}")
 
     def wrap(seams: Seams, attempt: Attempt) -> Seams:
         async def send(request: ModelRequest) -> Completion:

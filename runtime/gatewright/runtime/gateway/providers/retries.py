@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable
+from functools import partial
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
@@ -26,7 +27,7 @@ def retry_layer(setup: RunSetup) -> GatewayLayer | None:
     """Return the layer, or None for a run that calls no provider."""
     if not setup.can_call_live:
         return None
-    limiters = _limiters_by_url(setup.target)
+    limiters = _limiters_by_url(setup)
 
     def wrap(seams: Seams, attempt: Attempt) -> Seams:
         def send(request: ModelRequest) -> Awaitable[Completion]:
@@ -71,13 +72,16 @@ class _RateLimiter:
             self._next_start = time.monotonic() + self._gap_seconds
 
 
-def _limiters_by_url(target: Target) -> dict[str | None, _RateLimiter]:
+def _limiters_by_url(setup: RunSetup) -> dict[str | None, _RateLimiter]:
     models_by_url: dict[str | None, list[ModelSettings]] = {}
-    for part in target.parts:
+    for part in setup.target.parts:
         models = models_by_url.setdefault(_endpoint_url(part), [])
         if part.model:
             models.append(part.model)
-    return {url: _RateLimiter(models) for url, models in models_by_url.items()}
+    return {
+        url: setup.shared_limit(("rate", setup.target.id, url), partial(_RateLimiter, models))
+        for url, models in models_by_url.items()
+    }
 
 
 def _endpoint_url(target: Target) -> str | None:

@@ -1,0 +1,113 @@
+"""Running another version of a target beside an open run, trial for trial.
+
+The two trials of a pair have the same case, number and seed, and start one after the other. So
+whatever the provider does at that moment, it does to both.
+"""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+
+from gatewright.compiler.plan import Case, Plan, Target
+from gatewright.runtime.records.runs import PARTNERS_FOLDER
+from gatewright.runtime.running.lanes import run_in_lanes
+from gatewright.runtime.running.new_run import setup_of, trial_seed
+from gatewright.runtime.running.session import RunSession
+from gatewright.runtime.setup.run_setup import Checkout, RunSetup
+from gatewright.spec.diagnostics import BadInput
+
+# A session, and the case and the number of one of its trials.
+_Job = tuple[RunSession, tuple[Case, int]]
+
+
+class PartnerSession(RunSession):
+    """A run whose every trial has a partner in the leader's run, in whose folder it is stored.
+
+    It has the leader's cases, scorers, seed, variables, budget and limits. Open it with `with`
+    while the leader is open, and call `measure_pairs` in place of `measure`.
+    """
+
+    def __init__(
+        self,
+        leader: RunSession,
+        plan: Plan,
+        target: Target,
+        purpose: str,
+        checkout: Checkout | None,
+    ) -> None:
+        self._leader = leader
+        resumed = [leader.folder.with_name(run_id) for run_id in leader.run.draws_on]
+        settings = replace(
+            leader._settings,
+            purpose=purpose,
+            checkout=checkout,
+            seed=leader.run.seed,
+            runs_dir=leader.folder / PARTNERS_FOLDER,
+            resume_from=[folder / PARTNERS_FOLDER for folder in resumed],
+            record=False,
+            merge=(),
+            on_progress=None,
+        )
+        super().__init__(plan, target, leader._eval, leader._cases, settings)
+
+    def measure_pairs(self, pairs: Mapping[str, int]) -> None:
+        """Run this many further trials of each case in the leader's run, and the same ones here.
+
+        Both sides together keep as many trials in flight as the leader alone would.
+        """
+        self._writer.follow(self._leader._writer)
+        self._loop.run(self._measure_pairs(pairs))
+
+    async def _measure_pairs(self, pairs: Mapping[str, int]) -> None:
+        count = sum(pairs.values())
+        async with self._leader._round_of(count) as lanes, self._round_of(count):
+            await run_in_lanes(self._interleaved(pairs), lanes, self._run_job)
+
+    def _interleaved(self, pairs: Mapping[str, int]) -> Iterator[_Job]:
+        """Yield the two trials of each pair in turn."""
+        for case, number in self._leader._in_turns(pairs):
+            sides = [self._leader, self]
+            if not all(side._cache.has(case, number) for side in sides):
+                # A trial of an earlier run is no partner for one that is run now.
+                for side in sides:
+                    side._cache.drop(case, number)
+            if trial_seed(self._seed, case.id, number) % 2:
+                # Either may go first, since the second can gain from a provider's prompt cache.
+                sides.reverse()
+            for side in sides:
+                yield side, (case, number)
+
+    async def _run_job(self, job: _Job) -> bool:
+        """Get one side's trial. Return whether more should be in flight."""
+        side, wanted = job
+        await side._measure_trial(wanted)
+        return self._wants_more_lanes and self._leader._wants_more_lanes
+
+    def _event_loop(self) -> AbstractContextManager[asyncio.Runner]:
+        return nullcontext(self._leader._loop)
+
+    def _make_setup(self, target: Target) -> RunSetup:
+        # Its own env files are not loaded, since their variables would reach the leader too.
+        own = setup_of(self._plan, target, self._eval, self._settings)
+        leading = self._leader._setup
+        return replace(
+            own,
+            budget=leading.budget,
+            limits=leading.limits,
+            secrets=own.secrets | leading.secrets,
+            env_files=leading.env_files,
+            helper_keys=own.helper_keys | leading.helper_keys,
+        )
+
+    def _scorer_setup(self) -> RunSetup:
+        leading = self._leader._setup
+        return replace(leading, record=False, secrets=self._setup.secrets)
+
+    async def _measure_trial(self, wanted: tuple[Case, int]) -> bool:
+        try:
+            return await super()._measure_trial(wanted)
+        except BadInput as error:
+            # A fault of this version must not end the leader's run.
+            self._spending.stop(str(error))
+            return await super()._measure_trial(wanted)
