@@ -82,7 +82,7 @@ class SuiteTest:
         return is_continued or not {"fail", "inconclusive"}.isdisjoint(self._relative_verdicts())
 
     def screen(self) -> None:
-        """Draw trials alone until the absolute limits are settled, and all else passes or stalls."""
+        """Draw trials alone until absolute limits are settled, and all else passes or stalls."""
         while self._may_go_on() and not self.has_absolute_failure:
             has_open_limit = "inconclusive" in self._limit_verdicts(is_relative=False)
             if not (has_open_limit or self._is_worth_screening()):
