@@ -98,9 +98,9 @@ def test_records_can_gain_fields_and_rules_other_defaults(release, project, rede
     assert_acceptance_holds(project)
 
 
-def test_a_rule_that_is_written_with_its_default_changes_no_fingerprint():
+def test_a_rule_that_is_written_with_its_first_default_changes_no_fingerprint():
     least = GateManifest(kind="Gate", id="g", target="t", eval="e")
-    written = GateManifest(**least.model_dump())
+    written = GateManifest(**least.model_dump() | {"on_inconclusive": "warn"})
     assert Bar(written, None).fingerprint == Bar(least, None).fingerprint
 
 

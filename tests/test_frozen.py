@@ -30,7 +30,19 @@ SAMPLES = {
 # A scorer's result is stored only within a trial, and no release has yet stored recorded grades.
 NO_SAMPLE = {"ScorerResult", "RecordedGrades"}
 # The promises of each release that were broken on purpose. Each has a step in the changelog.
-INTENDED_BREAKS = {"0.1.0": ['schema TrajectoryCheck.text default "loose"']}
+INTENDED_BREAKS = {
+    "0.1.0": [
+        "schema GateManifest.baseline_trials default 10",
+        "schema GateManifest.control default false",
+        "schema GateManifest.max_trials default 50",
+        'schema GateManifest.on_inconclusive default "warn"',
+        'schema TrajectoryCheck.text default "loose"',
+        "schema gate.baseline_trials default 10",
+        "schema gate.control default false",
+        "schema gate.max_trials default 50",
+        'schema gate.on_inconclusive default "warn"',
+    ]
+}
 
 
 def by_id(result, key):

@@ -20,7 +20,7 @@ from gatewright.gates.pull_requests.edits import (
 )
 from gatewright.gates.pull_requests.lowering import Lowering, review_lowering, unaccepted_lowering
 from gatewright.gates.pull_requests.removal import accepted_removal
-from gatewright.gates.pull_requests.strictness import strongest_mode
+from gatewright.gates.pull_requests.strictness import loosened_keys, strongest_mode
 from gatewright.gates.pull_requests.watch import changes_that_concern
 from gatewright.gates.rules.imports import judge_imports
 from gatewright.gates.rules.prefix import count_prefix, judge_prefix, limits_prefix
@@ -65,7 +65,9 @@ class PlannedGate:
         if self.base_bar is None:
             return [self.own_bar]
         is_same_kind = self.base_bar.rules.deterministic == self.own_bar.rules.deterministic
-        if is_same_kind and self.base_bar.fingerprint != self.own_bar.fingerprint:
+        # A fingerprint does not show that a default of release 0.1.0 was taken out.
+        is_stricter = any(loosened_keys(self.own_bar.rules, self.base_bar.rules))
+        if is_same_kind and (is_stricter or self.base_bar.fingerprint != self.own_bar.fingerprint):
             return [self.base_bar, self.own_bar]
         return [self.base_bar]
 
@@ -90,6 +92,7 @@ def plan_gate(
     """Work out all that can be known about a gate without running it."""
     own_bar = Bar(gate.rules, read_baseline(gate.baseline_file))
     committed_bar = base.bar(gate.id, gate.rules) if base else None
+    own_bar = _with_committed_control(own_bar, committed_bar)
     is_unreadable = bool(base and base.baseline_problem(gate.id))
     base_bar = _base_bar(committed_bar, own_bar, is_unreadable)
     bars = _in_force(base_bar, own_bar)
@@ -184,6 +187,18 @@ def _secrets_that_the_setup_lacked(base: BaseCommit | None) -> list[str]:
 
 def _in_force(base_bar: Bar | None, own_bar: Bar) -> list[Bar]:
     return [base_bar, own_bar] if base_bar else [own_bar]
+
+
+def _with_committed_control(own_bar: Bar, committed_bar: Bar | None) -> Bar:
+    """Return the change's bar with the base commit's `control`, where that can decide a verdict.
+
+    Pairs pass some checks that the stored baseline fails, and the reverse. So an edit of `control`
+    needs no acceptance, and counts only once it is merged.
+    """
+    if committed_bar is None or committed_bar.rules.deterministic or own_bar.rules.deterministic:
+        return own_bar
+    rules = own_bar.rules.model_copy(update={"control": committed_bar.rules.control})
+    return replace(own_bar, rules=rules)
 
 
 def _base_bar(committed_bar: Bar | None, own_bar: Bar, is_unreadable: bool) -> Bar | None:

@@ -6,9 +6,8 @@ if TYPE_CHECKING:
     from gatewright.gates.verdict import Finding
 
 
-_LABELS_BY_VERDICT = {"pass": "note", "inconclusive": "warning"}
-
-
-def finding_label(finding: "Finding") -> str:
-    """Return the word that stands before a finding: `fail`, `unknown`, `warning` or `note`."""
-    return _LABELS_BY_VERDICT.get(finding.verdict, finding.verdict)
+def finding_label(finding: "Finding", blocks: bool) -> str:
+    """Return the word that stands before a finding. `blocks` says if its gate stops the merge."""
+    if finding.verdict == "inconclusive" and not blocks:
+        return "warning"
+    return "note" if finding.verdict == "pass" else finding.verdict

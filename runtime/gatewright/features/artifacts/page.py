@@ -86,12 +86,13 @@ def _policy_hash(text: str) -> str:
 def _page_data(stored: StoredRun) -> _PageData:
     run = stored.run
     findings = stored.result.findings if stored.result else []
+    blocks = bool(stored.result and stored.result.blocks)
     resource = _resource_to_show(stored)
     return _PageData(
         title=_title(stored),
         subject=f"{run.target} on {run.eval}",
         verdict=_verdict(stored),
-        findings=[(finding_label(finding), finding.message) for finding in findings],
+        findings=[(finding_label(finding, blocks), finding.message) for finding in findings],
         tiles=_tiles(stored),
         facts=_facts(stored),
         resource=resource,

@@ -27,7 +27,6 @@ from gatewright.output.blocks import (
     trusted,
 )
 from gatewright.output.cases import case_change_blocks
-from gatewright.output.findings import finding_label
 from gatewright.output.text import excerpt
 from gatewright.spec.diagnostics import counted, listed
 
@@ -154,7 +153,7 @@ def _run_facts(diagnosis: Diagnosis) -> Facts:
 
 def _finding_blocks(findings: Sequence[Finding]) -> Iterator[Block]:
     for finding in findings:
-        label = finding_label(finding)
+        label = finding.verdict
         message = excerpt(finding.message, _FINDING_CHARACTERS)
         yield Line(Span(f"{label}: ", colour_of(label) or "dim"), message, indent=2)
     if findings:

@@ -59,7 +59,9 @@ def _gate_suite(result: GateResult) -> Element:
 
 def _add_verdict_test(suite: Element, result: GateResult) -> None:
     test = _add_test(suite, _VERDICT_TEST)
-    messages = [f"{finding_label(finding)}: {finding.message}" for finding in result.findings]
+    messages = [
+        f"{finding_label(finding, result.blocks)}: {finding.message}" for finding in result.findings
+    ]
     if result.blocks and result.verdict != "pass":
         _add_outcome(test, "error" if result.verdict == "unknown" else "failure", messages)
     elif messages:

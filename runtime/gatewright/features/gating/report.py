@@ -37,6 +37,9 @@ from gatewright.spec.gate import Trigger
 
 _MESSAGE_CHARACTERS = 1000
 _HASH_CHARACTERS = 12
+_WHY_IT_BLOCKS = (
+    "What is not ruled out blocks the merge, unless a gate has `on_inconclusive: warn`."
+)
 
 
 class GatePlanDocument(Record):
@@ -59,7 +62,9 @@ def gate_blocks(result: GateResult) -> Iterator[Block]:
     if facts.rows():
         yield facts
         yield Blank()
-    yield from _finding_blocks(result)
+    yield from _finding_blocks(result, result.blocks)
+    if result.verdict == "inconclusive" and result.blocks:
+        yield Line(_WHY_IT_BLOCKS, indent=2)
     if result.control:
         yield Line(bold("control: "), _shortened(result.control.message), indent=2)
     if result.findings or result.owed:
@@ -108,7 +113,7 @@ def gate_plan_blocks(preflights: Sequence[Preflight]) -> Iterator[Block]:
 def _preflight_blocks(preflight: Preflight, title: str) -> Iterator[Block]:
     yield Heading(f"Gate {preflight.id}: ", Span(title))
     yield Facts(_review_facts(preflight))
-    yield from _finding_blocks(preflight)
+    yield from _finding_blocks(preflight, blocks=True)
     yield Blank()
 
 
@@ -159,9 +164,9 @@ def _evidence_facts(evidence: Evidence | None) -> dict[str, str]:
     return facts
 
 
-def _finding_blocks(preflight: Preflight) -> Iterator[Block]:
+def _finding_blocks(preflight: Preflight, blocks: bool) -> Iterator[Block]:
     for finding in preflight.findings:
-        word = finding_label(finding)
+        word = finding_label(finding, blocks)
         style = colour_of(word) or "dim"
         yield Line(Span(f"{word}: ", style), _shortened(finding.message), indent=2)
     if preflight.owed:

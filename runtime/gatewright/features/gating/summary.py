@@ -84,8 +84,13 @@ def _headline(verdicts: Verdicts) -> str:
     title = _TITLES_BY_TRIGGER.get(verdicts.trigger or "", "Eval gates")
     if not verdicts.gates and not verdicts.inspections:
         return f"{title}: none had to run"
-    verdict = verdicts.blocking or worst(result.verdict for result in verdicts.gates)
-    return f"{_ICONS[verdict]} {title}: {verdict}"
+    verdict = worst(each.verdict for each in (*verdicts.gates, *verdicts.inspections))
+    return f"{_icon(verdict, verdicts.blocking is not None)} {title}: {verdict}"
+
+
+def _icon(verdict: Verdict, blocks: bool) -> str:
+    """Return the verdict's icon, which is a mere warning only if the merge may go ahead."""
+    return _ICONS["fail" if verdict == "inconclusive" and blocks else verdict]
 
 
 def _lower_bar_alerts(preflights: Sequence[Preflight]) -> Iterator[Alert]:
@@ -129,7 +134,7 @@ def _overview_blocks(results: Sequence[GateResult]) -> Iterator[Block]:
 
 
 def _overview_row(result: GateResult) -> list[Inline]:
-    verdict = f"{_ICONS[result.verdict]} {result.verdict}"
+    verdict = f"{_icon(result.verdict, result.blocks)} {result.verdict}"
     if result.is_new:
         verdict += " (new gate)"
     scores = describe_score_change(result.baseline, result.summary) if result.summary else ""
@@ -191,7 +196,7 @@ def _skipped_section(skipped: Sequence[Preflight]) -> Section:
 
 
 def _gate_section(result: GateResult) -> Section:
-    heading = _verdict_heading(code(result.id), result.verdict)
+    heading = _verdict_heading(code(result.id), result.verdict, result.blocks)
     folded_under = "Details" if result.verdict == "pass" else None
     return Section([heading, Section(_gate_detail_blocks(result), folded_under)])
 
@@ -208,7 +213,7 @@ def _gate_detail_blocks(result: GateResult) -> Iterator[Block]:
 
 def _gate_points(result: GateResult) -> Iterator[Line]:
     for finding in result.findings:
-        yield _labelled(finding_label(finding), message_span(finding.message))
+        yield _labelled(finding_label(finding, result.blocks), message_span(finding.message))
     if result.control:
         yield _control_point(result.control)
     if result.locks_to_report:
@@ -239,8 +244,9 @@ def _node_table(behaviour: Behaviour) -> Table:
     return Table([title.title() for title in header], cells)
 
 
-def _verdict_heading(subject: Span, verdict: Verdict) -> Heading:
-    return Heading(trusted(f"{_ICONS[verdict]} "), subject, trusted(f": {verdict}"), level=3)
+def _verdict_heading(subject: Span, verdict: Verdict, blocks: bool = True) -> Heading:
+    icon = _icon(verdict, blocks)
+    return Heading(trusted(f"{icon} "), subject, trusted(f": {verdict}"), level=3)
 
 
 def _labelled(name: str, *spans: Span) -> Line:

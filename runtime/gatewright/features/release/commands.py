@@ -70,10 +70,10 @@ def verify(
     if folder is None:
         root = project_at(Path.cwd()) or Path()
         folder = root / ".gatewright/assurance"
-    faults = verify_pack(folder)
+    faults, not_checked = verify_pack(folder)
     return CommandResult(
-        blocks=verification_blocks(faults),
-        document={"verified": not faults, "faults": faults},
+        blocks=verification_blocks(faults, not_checked),
+        document={"verified": not faults, "faults": faults, "not_checked": not_checked},
         exit_code=Exit.FAILED if faults else Exit.DONE,
     )
 

@@ -123,7 +123,8 @@ def _gate_refusals(stored: StoredRun, judged: Judged) -> list[Finding]:
     """Return one finding for each rule of the gate that fails the run, or cannot tell."""
     findings = judged.result.findings
     earlier = read_judged(stored.folder)
-    if earlier and earlier.own == judged.own:
+    # The rules that release 0.1.0 stored have its defaults, which the fingerprint allows for.
+    if earlier and (earlier.own == judged.own or earlier.own.fingerprint == judged.own.fingerprint):
         # The gate that made the run may have seen more, from its reruns or from the files.
         findings = [*earlier.result.findings, *findings]
 

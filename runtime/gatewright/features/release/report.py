@@ -42,10 +42,12 @@ def assurance_blocks(pack: Assurance, folder: Path) -> Iterator[Block]:
     yield Line(f"wrote {shown_path(folder)}")
 
 
-def verification_blocks(faults: Sequence[str]) -> Iterator[Block]:
-    """Yield each fault of a pack, and the conclusion."""
+def verification_blocks(faults: Sequence[str], not_checked: Sequence[str]) -> Iterator[Block]:
+    """Yield each fault of a pack, what was taken on trust, and the conclusion."""
     for fault in faults:
         yield Line(state("fail"), ": ", fault)
+    for caveat in not_checked:
+        yield Line(state("warning"), ": ", caveat)
     if faults:
         yield Line("The pack is not as it was written.")
     else:

@@ -20,7 +20,7 @@ _LEVELS_SPREAD = {"locks": 3}
 class Acceptance(SparseRecord):
     """A statement that a lower bar is intended. It holds for one change only."""
 
-    left_out_at_default = ("target_edits",)
+    left_out_at_default = ("target_edits", "loosened")
 
     reason: str = Field(min_length=1)
     replaces: str = Field(description="Fingerprint of the base commit's rules and baseline.")
@@ -28,6 +28,11 @@ class Acceptance(SparseRecord):
     target_edits: list[str] = Field(
         [],
         description="Fingerprints of the accepted edits of the target, such as a lower price.",
+    )
+    loosened: list[str] | None = Field(
+        None,
+        description="The keys of a statistical gate that the change loosened. Release 0.1.0 did "
+        "not record them.",
     )
 
 

@@ -15,7 +15,7 @@ from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.costs import hidden_by_prices, understated_cost
 from gatewright.gates.pull_requests.scorer_files import has_changed_scorer_files, scorer_file_edits
-from gatewright.gates.pull_requests.strictness import loosened_rules
+from gatewright.gates.pull_requests.strictness import loosened_keys, loosened_rules
 from gatewright.gates.pull_requests.target_edits import target_edits
 from gatewright.gates.pull_requests.timeouts import hidden_by_timeout
 from gatewright.gates.pull_requests.watch import matching_paths
@@ -117,6 +117,10 @@ def _unreadable_baseline(problem: str, base_bar: Bar) -> Finding:
 def _has_moved_on(baseline: Baseline, gate: Gate, base: BaseCommit, base_bar: Bar) -> bool:
     """Return whether the change lowered the bar further after the baseline was accepted."""
     if _lost_since(baseline, gate.eval) or has_changed_scorer_files(base, baseline):
+        return True
+    loosened = baseline.acceptance.loosened if baseline.acceptance else None
+    # A fingerprint does not show a key that is set to its default of release 0.1.0.
+    if loosened is not None and not set(loosened_keys(base_bar.rules, gate.rules)) <= set(loosened):
         return True
     if baseline.acceptance is None or baseline.is_from_0_1:
         # Release 0.1.0 did not record which edits of the target an acceptance was for.

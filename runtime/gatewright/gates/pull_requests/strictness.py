@@ -16,12 +16,19 @@ _AMPLE_TRIALS = {"baseline_trials": 10, "max_trials": 50}
 
 def loosened_rules(base_rules: GateManifest, own_rules: GateManifest) -> Iterator[str]:
     """Yield a phrase for each key on which `own_rules` ask for less, or for something else."""
+    for key in loosened_keys(base_rules, own_rules):
+        verb = _VERBS.get(GateManifest.stricter_way(key), "loosens")
+        old = _describe(key, getattr(base_rules, key))
+        new = _describe(key, getattr(own_rules, key))
+        yield f"it {verb} `{key}` from {old} to {new}"
+
+
+def loosened_keys(base_rules: GateManifest, own_rules: GateManifest) -> Iterator[str]:
+    """Yield each key on which `own_rules` ask for less, or for something else."""
     for key, old in base_rules:
         new = getattr(own_rules, key)
-        if old == new or _is_moot(key, base_rules) or _asks_no_less(key, base_rules, new):
-            continue
-        verb = _VERBS.get(GateManifest.stricter_way(key), "loosens")
-        yield f"it {verb} `{key}` from {_describe(key, old)} to {_describe(key, new)}"
+        if not (old == new or _is_moot(key, base_rules) or _asks_no_less(key, base_rules, new)):
+            yield key
 
 
 def strongest_mode(modes: Iterable[Mode]) -> Mode:
@@ -35,6 +42,8 @@ def _is_moot(key: str, base_rules: GateManifest) -> bool:
         return "pull_request" not in base_rules.triggers
     if key == "fallback":
         return base_rules.mode != "live"
+    if key == "on_inconclusive":
+        return base_rules.deterministic
     return False
 
 

@@ -20,6 +20,7 @@ from gatewright.gates.old_baselines.locks import locks_when_committed
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.lowering import ways_lowered
 from gatewright.gates.pull_requests.removal import removal_file
+from gatewright.gates.pull_requests.strictness import loosened_keys
 from gatewright.gates.pull_requests.target_edits import target_edits
 from gatewright.gates.refreshing.additions import with_additions
 from gatewright.gates.refreshing.diff import BaselineDiff, compare_baselines, says_the_same
@@ -58,11 +59,13 @@ class AcceptanceRequest:
         )
         if not is_needed:
             return None
+        loosened = list(loosened_keys(base_bar.rules, gate.rules))
         return Acceptance(
             reason=self.reason,
             replaces=base_bar.fingerprint,
             accepts=own_bar.fingerprint,
             target_edits=[edit.fingerprint for edit in target_edits(gate, self.base, base_bar)],
+            loosened=None if gate.rules.deterministic else loosened,
         )
 
 

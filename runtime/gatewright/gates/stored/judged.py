@@ -11,19 +11,24 @@ from gatewright.gates.bars import Bar
 from gatewright.gates.evaluation.evaluate import Evaluation
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.verdict import Finding, GateResult
-from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.base import Record, SparseRecord
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.redaction.reports import ReportRedactor
 from gatewright.runtime.records.runs import read_stored
 from gatewright.runtime.records.stored_cases import CASES_FILE, Cases
 
 JUDGED_FILE = "judged.json"
+# The version of the method. Raise it whenever the same trials may come to another verdict.
+METHOD = 2
 
 
-class Judged(Record):
+class Judged(SparseRecord):
     """What a run was held to, and how it came out."""
 
+    left_out_at_default = ("method",)
+
     format: Literal[1]
+    method: int = Field(1, description="By which it was judged: 1 in release 0.1.0, and 2 since.")
     bars: list[Bar] = Field(description="The first is the one compared with.", min_length=1)
     own: Bar = Field(description="The gate's own, which says whether the baseline is stale.")
     most_trials: int | None = Field(
@@ -40,6 +45,7 @@ class Judged(Record):
         """Return the record of how a run came to its result."""
         return cls(
             format=1,
+            method=METHOD,
             bars=list(evaluation.bars),
             own=own_bar,
             most_trials=gate_run.most_trials,

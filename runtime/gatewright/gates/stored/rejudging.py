@@ -9,6 +9,7 @@ from gatewright.gates.evaluation.evaluate import evaluate
 from gatewright.gates.old_baselines.locks import with_baseline_locks
 from gatewright.gates.result import FollowUpRuns, ResultContext, result_of_run
 from gatewright.gates.running.gate_run import GateRun
+from gatewright.gates.stored.earlier_verdicts import check_earlier_verdict, is_by_earlier_method
 from gatewright.gates.stored.judged import Judged, read_judged
 from gatewright.gates.stored.lookup import gate_that_made, judges
 from gatewright.gates.stored.stored_trials import StoredTrials
@@ -22,9 +23,13 @@ from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 def rejudge(folder: Path, run: Run, judged: Judged, cases: Cases) -> GateResult:
     """Return the result that a run's trials give by the bars that it had.
 
-    Nothing of the stored verdict is believed but the findings that came from elsewhere.
+    Nothing of the stored verdict is believed but the findings that came from elsewhere. A verdict
+    that an earlier method reached can only be checked.
     """
-    gate_run = _draw_again(StoredTrials(folder, run, cases, judged.stopped), judged)
+    trials = StoredTrials(folder, run, cases, judged.stopped)
+    if is_by_earlier_method(run, judged):
+        return check_earlier_verdict(trials, judged)
+    gate_run = _draw_again(trials, judged)
     evaluation = evaluate(judged.bars, gate_run.measurement, judged.own).including(judged.given)
     stored = judged.result
     context = ResultContext(stored, stored.base, stored.position, stored.command)
