@@ -15,16 +15,16 @@ def test_timings_are_stored_only_for_a_rule_that_uses_them(project):
 
 
 def test_a_refresh_keeps_what_it_measured_even_if_that_is_worse(project):
-    baselined(project, 2)
+    baselined(project, 2, {"baseline_trials": 10})
     scripts(project, c0="YN")
     project("baseline", "update")
     assert held(project)["c0"]["passes"] == 5
 
 
 def test_a_baseline_can_grow_while_its_target_is_unchanged(project):
-    baselined(project, 3, c0="YYN")
+    baselined(project, 3, {"baseline_trials": 10}, c0="YYN")
     first = held(project)
-    define(project, 4)
+    define(project, 4, baseline_trials=10)
     (diff,) = project("baseline", "update", "--new-cases", "--json").json["baselines"]
     assert (diff["trials"], changes(diff)) == (10, {"c3": "added"})
     assert {id: held(project)[id] for id in first} == first

@@ -58,7 +58,7 @@ def run_rounds(plan: Plan, baseline_plan: BaselinePlan, old: Baseline | None) ->
             results = session.tally.results()
 
         # A replay has only what was recorded, and shards may be merged where there is no key.
-        if settings.mode == "replay" or settings.merge:
+        if session.is_out_of_budget or settings.mode == "replay" or settings.merge:
             return _finish_short(session)
         return session.finish()
 

@@ -135,6 +135,11 @@ class RunSession:
         assert self._setup.run_folder
         return self._setup.run_folder
 
+    @property
+    def is_out_of_budget(self) -> bool:
+        """Return whether the budget allows no further trial."""
+        return self._spending.is_out_of_budget
+
     def still_to_run(self, trials: Mapping[str, int]) -> Counter[str]:
         """Return those of `trials` that no earlier run supplies. The session need not be open."""
         wanted = self._in_turns(trials)

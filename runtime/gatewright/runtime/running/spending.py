@@ -28,6 +28,7 @@ class RunSpending:
         self._has_spending_limit = bool(setup.budget.tokens or setup.budget.cost)
         self._by_spender = {name: Spending(Budget()) for name in ("agent", "judge", "user")}
         self._outages_in_a_row = 0
+        self._is_time_up = False
         self._why_stop: str | None = None
         # Why the run was cut short, if it was. A reason that comes after its last trial is none.
         self.why_cut_short: str | None = None
@@ -38,6 +39,11 @@ class RunSpending:
         if self._has_spending_limit:
             self.stop(self._total.stop_reason())
         return self._why_stop
+
+    @property
+    def is_out_of_budget(self) -> bool:
+        """Return whether the budget allows no further trial."""
+        return bool(self._total.stop_reason()) or self._is_time_up
 
     def start_clock(self) -> None:
         """Count the budget for time from now, or from when a run beside this one began."""
@@ -59,6 +65,7 @@ class RunSpending:
 
     def note_time_is_up(self) -> None:
         """Stop because the budget for time is used up."""
+        self._is_time_up = True
         self._why_stop = f"the budget for time is used up: {self._setup.budget.seconds:g} s"
 
     def note_left_unrun(self) -> str:
