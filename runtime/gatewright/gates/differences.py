@@ -131,7 +131,7 @@ def _usage_difference(resource: Resource, old: Sample, new: Sample) -> Differenc
     if before and after:
         in_both = measured_in_both(before, after)
         if in_both.any():
-            change = amount_change_interval(before, after, 1, SHOWN_TAIL)
+            change = amount_change_interval(before, after, SHOWN_TAIL)
             return _difference(resource, before.where(in_both), after.where(in_both), change)
     return Difference(measure=resource, before=_mean(before), after=_mean(after))
 

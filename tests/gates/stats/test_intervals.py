@@ -31,5 +31,5 @@ def test_intervals_of_skewed_amounts_cover_the_truth(cases, new):
     def spent(trials):
         return Moments.of(sizes * random.lognormal(0, 0.6, (cases, trials)))
 
-    intervals = [amount_change_interval(spent(10), spent(new), 1, 0.025) for _ in range(300)]
+    intervals = [amount_change_interval(spent(10), spent(new), 0.025) for _ in range(300)]
     assert np.mean([low <= 0 <= high for _, low, high in intervals]) >= 0.92

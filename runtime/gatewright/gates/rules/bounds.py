@@ -1,22 +1,35 @@
-"""Holding a measured figure, with its interval, to a floor or a ceiling."""
+"""Holding a measured figure to a floor or a ceiling, at any number of looks.
+
+A limit fails once its bound is refuted, and passes once a miss by its slack is. Both are refuted
+by likelihood ratios, so asking again after more trials raises neither chance of an error.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 
-import numpy as np
-
-from gatewright.gates.stats.intervals import SHOWN_TAIL, Interval
+from gatewright.gates.stats.estimates import Estimate
+from gatewright.gates.stats.ratio import is_proof
 from gatewright.gates.stats.samples import Sample
-from gatewright.gates.verdict import Finding, finding
+from gatewright.gates.verdict import Finding, Verdict, finding
 from gatewright.runtime.records.arithmetic import EPSILON
 
-# Estimates a figure from the baseline's sample and the run's, with an interval of the given tail.
-# With the tail None, it takes what was measured as exact. It may raise FigureMissing.
-Estimator = Callable[[Sample, Sample, float | None], Interval]
+# Estimates a figure from the baseline's sample and the run's. It may raise FigureMissing.
+Estimator = Callable[[Sample, Sample], Estimate]
 
-# Scores that never varied are believed once a case has this many trials.
+# The highest chance that a miss by the slack passes, on one series of trials.
+_PASS_LEVEL = 0.05
+# Trials are taken to have shown all that an agent does once there are this many, over the drop.
+_TRIALS_TO_SHOW_ALL = 20
+# At the last look, a figure that never varied is believed if a case has this many trials.
 _TRIALS_TO_BE_STEADY = 5
+# Something that would have happened three times on average is seen in 95% of runs.
+_RARE_TRIALS = 3
+# Noise explains a miss of this many standard errors.
+_ERRORS_OF_NOISE = 2.5
+# Messages give 95% intervals.
+_ERRORS_SHOWN = 1.96
 
 
 class FigureMissing(Exception):
@@ -34,67 +47,147 @@ class Limit:
     estimate: Estimator
     bound: float
     is_floor: bool
-    # To pass, the run must also rule out missing the bound by this much.
+    # To pass, the run must rule out missing the bound by this much.
     slack: float
+    # The gate's `drop_to_catch`, or 0 if it is deterministic.
+    drop: float
     # Whether its figure is a change since the baseline, which the old agent may then confirm.
     is_relative: bool = False
-    # Whether an estimate on the wrong side may pass on the strength of `slack` alone.
-    is_lenient: bool = False
     number_format: str = ".3f"
     # Added to the message of a failure.
     remedy: str = ""
 
     def judge(self, before: Sample, after: Sample, tail: float | None, is_last: bool) -> Finding:
-        """Return whether the run keeps the limit. It fails only beyond an interval of `tail`.
+        """Return whether the run keeps the limit.
 
-        With the tail None, what was measured is taken as exact. `is_last` says that no more
-        trials will be run for the limit.
+        `tail` is the chance of a false failure, over all looks. With None, what was measured is
+        taken as exact. `is_last` says that no more trials will be run for the limit.
         """
         try:
-            # A failure must hold at the gate's own rate of false alarms. A pass, and the message,
-            # use the usual 95% interval.
-            for_failing = self.estimate(before, after, tail)
-            reported = self.estimate(before, after, None if tail is None else SHOWN_TAIL)
+            figure = self.estimate(before, after)
         except FigureMissing as reason:
             return finding(self.key, "unknown", f"{self.label} is unknown: {reason}")
-
-        is_met = self.clearance(reported.value) >= -self._margin
-        message = self._describe(reported)
-
-        best_case = for_failing.high if self.is_floor else for_failing.low
-        is_miss_proven = self.clearance(best_case) < -self._margin
-        if is_miss_proven or (not is_met and is_last and self._is_steady(before, after)):
-            return finding(
-                self.key, "fail", f"{message}; {self.remedy}" if self.remedy else message
-            )
-
-        worst_case = reported.low if self.is_floor else reported.high
-        is_miss_ruled_out = self.clearance(worst_case) >= -self.slack - self._margin
-        if is_miss_ruled_out and (is_met or self.is_lenient):
-            return finding(self.key, "pass", message)
         if tail is None:
-            return finding(self.key, "unknown", f"{message}; that depends on the unknown cases")
-        return finding(self.key, "inconclusive", f"{message}; the trials are too few to tell")
+            verdict, remark = self._judge_exactly(figure)
+        else:
+            verdict, remark = self._judge_with_noise(figure, tail, is_last)
+        message = self._describe(figure, shows_noise=tail is not None)
+        return finding(self.key, verdict, f"{message}; {remark}" if remark else message)
+
+    def clearance(self, figure: float) -> float:
+        """Return how far a figure is on the right side of the bound."""
+        return self._sign * (figure - self.bound)
+
+    def is_kept_by(self, baseline: Sample) -> bool:
+        """Return whether a baseline keeps the limit by more than its own standard error."""
+        figure = self.estimate(baseline, baseline)
+        noise = figure.standard_error if self.drop and figure.has_varied else 0
+        return self.clearance(figure.value) >= noise - self._margin
+
+    def shortfall_of(self, baseline: Sample, error_share: float) -> float:
+        """Return how many times its trials a baseline needs, for a limit that compares with it.
+
+        Its error must be this share of the way from no change to the miss that is ruled out.
+        """
+        try:
+            figure = self.estimate(baseline, baseline)
+        except FigureMissing:
+            return 0
+        # Compared with itself, the baseline counts twice in the error.
+        squared_error = figure.squared_error(-self._sign * self._expected_distance) / 2
+        if squared_error == inf:
+            return 0
+        return squared_error / (error_share * self._expected_distance) ** 2
+
+    @property
+    def _sign(self) -> int:
+        """Return the direction in which the figure gets better."""
+        return 1 if self.is_floor else -1
 
     @cached_property
     def _margin(self) -> float:
         """Return the miss that rounding explains. Under a ceiling it scales with the bound."""
         return EPSILON if self.is_floor else EPSILON * (abs(self.bound) + EPSILON)
 
-    def clearance(self, figure: float) -> float:
-        """Return how far a figure is on the right side of the bound."""
-        return figure - self.bound if self.is_floor else self.bound - figure
+    @cached_property
+    def _expected_distance(self) -> float:
+        """Return how far an innocent change is likely to be from a miss by the slack."""
+        if self.is_relative:
+            return max(self.clearance(0), 0) + self.slack
+        return 2 * self.slack
 
-    def _is_steady(self, before: Sample, after: Sample) -> bool:
-        """Return whether scores that never varied are believed, though no trials can prove them."""
-        if not self.is_floor or after.score.size.max() < _TRIALS_TO_BE_STEADY:
+    def _judge_exactly(self, figure: Estimate) -> tuple[Verdict, str]:
+        if self.clearance(figure.value) >= -self._margin:
+            return "pass", ""
+        if self._least_miss(figure) > self._margin:
+            return "fail", self.remedy
+        return "unknown", "that depends on the unknown cases"
+
+    def _judge_with_noise(
+        self, figure: Estimate, tail: float, is_last: bool
+    ) -> tuple[Verdict, str]:
+        if self._is_miss_proven(figure, tail, is_last):
+            return "fail", self.remedy
+        doubted = self._format(self.bound - self._sign * self.slack)
+        if not self._is_near_enough(figure):
+            return "inconclusive", "the trials are too few to tell"
+        if not self._is_slack_ruled_out(figure, is_last):
+            return "inconclusive", f"the trials are too few to rule out {doubted}"
+        return "pass", f"{doubted} is ruled out" if self.slack else ""
+
+    def _least_miss(self, figure: Estimate) -> float:
+        """Return the miss if the cases that were not measured did as well as they could."""
+        return -self.clearance(figure.value + figure.unknown)
+
+    def _is_miss_proven(self, figure: Estimate, tail: float, is_last: bool) -> bool:
+        miss = self._least_miss(figure)
+        if miss <= self._margin:
             return False
-        return all(sample.score.variance.max() < EPSILON**2 for sample in (before, after))
+        if self._is_steady(figure, is_last):
+            return True
+        # However alike they are, trials prove no more than as many tosses of a coin would.
+        least_error = miss * miss / (2 * figure.trials)
+        squared_error = max(figure.squared_error(self._sign * miss), least_error)
+        expected_miss = self._expected_distance if self.is_relative else self.slack
+        return is_proof(figure.log_evidence(miss, squared_error, expected_miss or miss), tail)
 
-    def _describe(self, figure: Interval) -> str:
+    def _is_steady(self, figure: Estimate, is_last: bool) -> bool:
+        """Return whether a figure that never varied is believed, though no trials can prove it."""
+        repeats = int(figure.sizes.max())
+        if figure.has_varied or repeats == 1:
+            return False
+        return self._has_shown_all(figure) or (is_last and repeats >= _TRIALS_TO_BE_STEADY)
+
+    def _has_shown_all(self, figure: Estimate) -> bool:
+        return figure.trials * self.drop >= _TRIALS_TO_SHOW_ALL - EPSILON
+
+    def _is_near_enough(self, figure: Estimate) -> bool:
+        """Return whether the estimate meets the bound, or misses it as an unchanged agent may.
+
+        An unchanged agent lies on a relative bound of 0, and beyond it half the time.
+        """
+        miss = -self.clearance(figure.value)
+        if miss <= self._margin:
+            return True
+        is_tight = self.is_relative and 0 <= self.clearance(0) < self.slack
+        return is_tight and figure.has_varied and miss <= _ERRORS_OF_NOISE * figure.standard_error
+
+    def _is_slack_ruled_out(self, figure: Estimate, is_last: bool) -> bool:
+        distance = self.clearance(figure.value) + self.slack
+        could_hide_rare_trials = distance < _RARE_TRIALS * figure.rare_rise
+        if could_hide_rare_trials and not (is_last or self._has_shown_all(figure)):
+            return False
+        squared_error = figure.squared_error(-self._sign * distance)
+        evidence = figure.log_evidence(distance, squared_error, self._expected_distance)
+        return is_proof(evidence, _PASS_LEVEL)
+
+    def _describe(self, figure: Estimate, *, shows_noise: bool) -> str:
         text = f"{self.label} is {self._format(figure.value)}"
-        if figure.low < figure.high and np.isfinite(figure.low):
-            text += f" ({self._format(figure.low)} to {self._format(figure.high)})"
+        noise = _ERRORS_SHOWN * figure.standard_error if shows_noise and figure.has_varied else 0
+        if figure.unknown:
+            text += f" to {self._format(figure.value + figure.unknown)}"
+        if 0 < noise < inf:
+            text += f" (± {self._format(noise).removeprefix('+')})"
         direction = "at least" if self.is_floor else "at most"
         return f"{text}, and must be {direction} {self.bound:{self.number_format}}"
 

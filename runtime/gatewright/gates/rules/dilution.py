@@ -15,7 +15,7 @@ from gatewright.gates.baselines.baseline import Baseline, additions_after
 from gatewright.gates.comparing.comparison import case_fingerprints
 from gatewright.gates.rules.bounds import FigureMissing, Limit
 from gatewright.gates.rules.limits import limits_of
-from gatewright.gates.stats.intervals import SHOWN_TAIL, Interval
+from gatewright.gates.stats.estimates import Estimate
 from gatewright.gates.stats.samples import Flags, Sample, baseline_sample
 from gatewright.runtime.records.case_results import RESOURCES, Resource
 from gatewright.spec.diagnostics import counted
@@ -52,7 +52,7 @@ def undiluted_limits(bar: Bar, fingerprints: Mapping[str, str]) -> list[Limit]:
     for limit in _limits_on_means(bar.rules, int(is_known.sum())):
         if not is_known.all() and _applies_to(limit, before.where(is_known)):
             limits.append(_restricted(limit, is_known, "that the base commit has"))
-        diluted = _most_diluted(limit, bar.rules, before, earlier_rows)
+        diluted = _most_diluted(limit, before, earlier_rows)
         if diluted:
             limits.append(_restricted(limit, diluted.rows, "from before others were added"))
     remedy = f"added cases do not offset that; if it is intended, run `{bar.accept_command}`"
@@ -69,10 +69,10 @@ def forgotten_dilution(rules: GateManifest, old: Baseline, new: Baseline) -> Ite
     true_rows = _rows_before_additions(new.cases, every_row, true_additions)
     recorded_rows = _rows_before_additions(new.cases, every_row, new.additions)
     for limit in _limits_on_means(rules, len(new.cases)):
-        true = _most_diluted(limit, rules, sample, true_rows)
+        true = _most_diluted(limit, sample, true_rows)
         if true is None:
             continue
-        recorded = _most_diluted(limit, rules, sample, recorded_rows)
+        recorded = _most_diluted(limit, sample, recorded_rows)
         if recorded is None or _is_notable(limit, recorded.clearance - true.clearance):
             yield f"its baseline leaves out the `additions` that dilute `{limit.key}`"
 
@@ -111,9 +111,7 @@ def _rows_before_additions(
     return subsets
 
 
-def _most_diluted(
-    limit: Limit, rules: GateManifest, baseline: Sample, subsets: Sequence[Flags]
-) -> _Subset | None:
+def _most_diluted(limit: Limit, baseline: Sample, subsets: Sequence[Flags]) -> _Subset | None:
     """Return the subset that keeps the limit most narrowly, if all the cases do so with more ease.
 
     A subset that breaks it in the baseline is passed over: that was accepted, or the limit was
@@ -126,14 +124,13 @@ def _most_diluted(
     overall = _clearance(limit, baseline.where(baseline.score.size > 0))
     if overall is None:
         return None
-    tail = None if rules.deterministic else SHOWN_TAIL
     diluted = []
     for rows in subsets:
         sample = baseline.where(rows)
         clearance = _clearance(limit, sample)
         if clearance is None or not _is_notable(limit, overall - clearance):
             continue
-        if limit.judge(sample, sample, tail, is_last=True).verdict == "pass":
+        if limit.is_kept_by(sample):
             diluted.append(_Subset(rows, clearance))
     return min(diluted, key=lambda subset: subset.clearance, default=None)
 
@@ -157,7 +154,7 @@ def _most_outweighed(
 
 def _clearance(limit: Limit, sample: Sample) -> float | None:
     try:
-        return limit.clearance(limit.estimate(sample, sample, None).value)
+        return limit.clearance(limit.estimate(sample, sample).value)
     except FigureMissing:
         return None
 
@@ -167,8 +164,8 @@ def _is_notable(limit: Limit, gain: float) -> bool:
 
 
 def _restricted(limit: Limit, rows: Flags, which: str) -> Limit:
-    def estimate(before: Sample, after: Sample, tail: float | None) -> Interval:
-        return limit.estimate(before.where(rows), after.where(rows), tail)
+    def estimate(before: Sample, after: Sample) -> Estimate:
+        return limit.estimate(before.where(rows), after.where(rows))
 
     label = f"on the {counted(int(rows.sum()), 'case')} {which}, {limit.label}"
     return replace(limit, label=label, estimate=estimate)

@@ -9,7 +9,7 @@ from functools import partial
 
 from gatewright.gates.comparing.comparison import case_fingerprints
 from gatewright.gates.rules import estimators
-from gatewright.gates.rules.bounds import Limit
+from gatewright.gates.rules.bounds import Estimator, Limit
 from gatewright.gates.stats.samples import Sample, baseline_sample
 from gatewright.gates.verdict import Finding
 from gatewright.runtime.records.case_results import RESOURCES, Resource
@@ -19,20 +19,20 @@ from gatewright.spec.gate import GateManifest
 
 def limits_of(rules: GateManifest, case_count: int) -> list[Limit]:
     """Return the limits that the rules set, in the order in which they are reported."""
-    # The miss that is worth catching, as a share. Each limit scales it to its own figure.
-    slack = 0 if rules.deterministic else rules.drop_to_catch
+    # Each limit scales this share to the miss that is worth catching in its own figure.
+    drop = 0 if rules.deterministic else rules.drop_to_catch
     limits = [
-        *_min_average_score(rules, slack),
-        *_min_metrics(rules, slack),
-        *_max_metric_drops(rules, slack),
-        *_min_pass_at_k(rules, slack),
-        *_min_pass_hat_k(rules, slack),
-        *_min_passed_case_delta(rules, slack, case_count),
-        *_max_average_score_stddev(rules, slack),
+        *_min_average_score(rules, drop),
+        *_min_metrics(rules, drop),
+        *_max_metric_drops(rules, drop),
+        *_min_pass_at_k(rules, drop),
+        *_min_pass_hat_k(rules, drop),
+        *_min_passed_case_delta(rules, drop, case_count),
+        *_max_average_score_stddev(rules, drop),
     ]
     for resource in RESOURCES:
-        limits += _max_average_usage(rules, slack, resource)
-        limits += _max_usage_growth(rules, slack, resource)
+        limits += _max_average_usage(rules, drop, resource)
+        limits += _max_usage_growth(rules, drop, resource)
     return limits
 
 
@@ -46,31 +46,32 @@ def judge_limits_exactly(
     return [limit.judge(before, after, tail=None, is_last=True) for limit in limits]
 
 
-def _min_average_score(rules: GateManifest, slack: float) -> Iterator[Limit]:
-    if rules.min_average_score is not None:
-        yield Limit(
-            key="min_average_score",
-            label="the mean score",
-            estimate=estimators.mean_score,
-            bound=rules.min_average_score,
-            is_floor=True,
-            slack=slack,
-        )
+def _floor(key: str, label: str, estimate: Estimator, bound: float, drop: float) -> Limit:
+    """Return a floor on a share. It tells apart two shares a drop apart, one on either side."""
+    return Limit(
+        key=key,
+        label=label,
+        estimate=estimate,
+        bound=bound,
+        is_floor=True,
+        slack=min(drop / 2, bound),
+        drop=drop,
+    )
 
 
-def _min_metrics(rules: GateManifest, slack: float) -> Iterator[Limit]:
+def _min_average_score(rules: GateManifest, drop: float) -> Iterator[Limit]:
+    floor = rules.min_average_score
+    if floor is not None:
+        yield _floor("min_average_score", "the mean score", estimators.mean_score, floor, drop)
+
+
+def _min_metrics(rules: GateManifest, drop: float) -> Iterator[Limit]:
     for metric, floor in rules.min_metrics.items():
-        yield Limit(
-            key="min_metrics",
-            label=f"the mean of `{metric}`",
-            estimate=partial(estimators.metric_mean, metric),
-            bound=floor,
-            is_floor=True,
-            slack=slack,
-        )
+        estimate = partial(estimators.metric_mean, metric)
+        yield _floor("min_metrics", f"the mean of `{metric}`", estimate, floor, drop)
 
 
-def _max_metric_drops(rules: GateManifest, slack: float) -> Iterator[Limit]:
+def _max_metric_drops(rules: GateManifest, drop: float) -> Iterator[Limit]:
     for metric, largest_drop in rules.max_metric_drops.items():
         yield Limit(
             key="max_metric_drops",
@@ -78,38 +79,26 @@ def _max_metric_drops(rules: GateManifest, slack: float) -> Iterator[Limit]:
             estimate=partial(estimators.metric_change, metric),
             bound=-largest_drop,
             is_floor=True,
-            slack=slack,
+            slack=drop,
+            drop=drop,
             is_relative=True,
-            is_lenient=True,
             number_format="+.3f",
         )
 
 
-def _min_pass_at_k(rules: GateManifest, slack: float) -> Iterator[Limit]:
+def _min_pass_at_k(rules: GateManifest, drop: float) -> Iterator[Limit]:
     for k, floor in rules.min_pass_at_k.items():
-        yield Limit(
-            key="min_pass_at_k",
-            label=f"pass@{k}",
-            estimate=partial(estimators.reliability, k=int(k), must_all_pass=False),
-            bound=floor,
-            is_floor=True,
-            slack=slack,
-        )
+        estimate = partial(estimators.reliability, k=int(k), must_all_pass=False)
+        yield _floor("min_pass_at_k", f"pass@{k}", estimate, floor, drop)
 
 
-def _min_pass_hat_k(rules: GateManifest, slack: float) -> Iterator[Limit]:
+def _min_pass_hat_k(rules: GateManifest, drop: float) -> Iterator[Limit]:
     for k, floor in rules.min_pass_hat_k.items():
-        yield Limit(
-            key="min_pass_hat_k",
-            label=f"pass^{k}",
-            estimate=partial(estimators.reliability, k=int(k), must_all_pass=True),
-            bound=floor,
-            is_floor=True,
-            slack=slack,
-        )
+        estimate = partial(estimators.reliability, k=int(k), must_all_pass=True)
+        yield _floor("min_pass_hat_k", f"pass^{k}", estimate, floor, drop)
 
 
-def _min_passed_case_delta(rules: GateManifest, slack: float, case_count: int) -> Iterator[Limit]:
+def _min_passed_case_delta(rules: GateManifest, drop: float, case_count: int) -> Iterator[Limit]:
     if rules.min_passed_case_delta is not None:
         yield Limit(
             key="min_passed_case_delta",
@@ -117,15 +106,14 @@ def _min_passed_case_delta(rules: GateManifest, slack: float, case_count: int) -
             estimate=estimators.passed_case_change,
             bound=rules.min_passed_case_delta,
             is_floor=True,
-            slack=slack * case_count,
+            slack=drop * case_count,
+            drop=drop,
             is_relative=True,
-            # An unchanged agent lies on a bound of 0, and below it half the time.
-            is_lenient=rules.min_passed_case_delta <= 0,
             number_format="+.3g",
         )
 
 
-def _max_average_score_stddev(rules: GateManifest, slack: float) -> Iterator[Limit]:
+def _max_average_score_stddev(rules: GateManifest, drop: float) -> Iterator[Limit]:
     if rules.max_average_score_stddev is not None:
         yield Limit(
             key="max_average_score_stddev",
@@ -133,11 +121,12 @@ def _max_average_score_stddev(rules: GateManifest, slack: float) -> Iterator[Lim
             estimate=estimators.score_stddev,
             bound=rules.max_average_score_stddev,
             is_floor=False,
-            slack=slack * rules.max_average_score_stddev,
+            slack=drop * rules.max_average_score_stddev,
+            drop=drop,
         )
 
 
-def _max_average_usage(rules: GateManifest, slack: float, resource: Resource) -> Iterator[Limit]:
+def _max_average_usage(rules: GateManifest, drop: float, resource: Resource) -> Iterator[Limit]:
     key = f"max_average_{resource}"
     ceiling = getattr(rules, key)
     if ceiling is not None:
@@ -147,22 +136,24 @@ def _max_average_usage(rules: GateManifest, slack: float, resource: Resource) ->
             estimate=partial(estimators.mean_usage, resource),
             bound=ceiling,
             is_floor=False,
-            slack=slack * ceiling,
+            slack=drop * ceiling,
+            drop=drop,
             number_format=",.8g",
         )
 
 
-def _max_usage_growth(rules: GateManifest, slack: float, resource: Resource) -> Iterator[Limit]:
+def _max_usage_growth(rules: GateManifest, drop: float, resource: Resource) -> Iterator[Limit]:
     key = f"max_{resource}_growth"
     ceiling = getattr(rules, key)
     if ceiling is not None:
         yield Limit(
             key=key,
             label=f"the growth in {resource}",
-            estimate=partial(estimators.usage_growth, resource, ceiling),
+            estimate=partial(estimators.usage_growth, resource),
             bound=ceiling,
             is_floor=False,
-            slack=slack,
+            slack=drop,
+            drop=drop,
             is_relative=True,
             number_format="+z.1%",
         )

@@ -8,7 +8,7 @@ bound, like tokens or seconds. A suite's mean gives each case the same weight.
 """
 
 from functools import cache
-from math import hypot, sqrt
+from math import hypot, inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,33 @@ class Interval(NamedTuple):
     value: float
     low: float
     high: float
+
+
+class ShareNoise(NamedTuple):
+    """The noise of a suite's mean share, and what it would be if the share were lower."""
+
+    mean: float
+    # The squared error that the trials showed.
+    seen: float
+    # Scales the squared error that would be added if some of the trials scored 0 instead.
+    unseen: float
+
+    @classmethod
+    def of(cls, means: Floats, variance: Floats, size: Counts) -> "ShareNoise":
+        """Return the noise, from each case's mean, variance and trials."""
+        cases = means.size
+        mean = float(means.sum()) / cases
+        seen = _squared_error(variance, size, max(mean * (1 - mean), 0))
+        # The square of an estimate is too large on average, by that estimate's own squared error.
+        squared_means = means**2 - variance / size
+        estimated_unseen = float((squared_means / size).sum()) / cases**2
+        least_unseen = mean**2 / (cases * float(size.max()))
+        return cls(mean, seen, max(estimated_unseen, least_unseen))
+
+    def squared_error(self, fall: float) -> float:
+        """Return the squared error if so many trials scored 0 that the mean fell by this much."""
+        zeros = fall / self.mean if fall else 0
+        return (1 - zeros) * (self.seen + zeros * self.unseen)
 
 
 def measured_in_both(before: Moments, after: Moments) -> Flags:
@@ -88,47 +115,31 @@ def share_change_interval(before: Moments, after: Moments, tail: float | None) -
     return Interval(change, max(change - below, -1), min(change + above, 1))
 
 
-def amount_change_interval(
-    before: Moments, after: Moments, factor: float, tail: float | None
-) -> Interval:
-    """Return the interval for the mean amount of `after` minus `factor` times that of `before`.
+def amount_change_interval(before: Moments, after: Moments, tail: float) -> Interval:
+    """Return the interval for the mean amount of `after` minus that of `before`.
 
-    With the factor 1.2, for example, an interval above 0 shows a growth of more than 20%. With the
-    factor 0 the interval is for `after` alone, and its cases need not be in `before`.
+    Only the cases that both sides measured count, and there must be one.
     """
-    counted = measured_in_both(before, after) if factor else after.size > 0
-    before = before.where(counted)
-    after = after.where(counted)
-    change = float((after.mean - factor * before.mean).mean())
-    if tail is None:
-        return Interval(change, change, change)
-    if after.size.sum() == 1 and before.size.sum() <= 1:
+    in_both = measured_in_both(before, after)
+    before = before.where(in_both)
+    after = after.where(in_both)
+    change = float((after.mean - before.mean).mean())
+    if after.size.sum() == 1 and before.size.sum() == 1:
         # One trial a side says nothing of the noise.
         return Interval(change, -np.inf, np.inf)
-    margin = _welch_margin(before, after, factor, tail)
+    margin = _welch_margin(before, after, tail)
     return Interval(change, change - margin, change + margin)
 
 
-def stddev_interval(scores: Floats, tail: float | None) -> Interval:
-    """Return the interval for the standard deviation of the mean score between one-trial runs.
+def degrees_of_freedom(squared_errors: Floats, trials: Counts) -> float:
+    """Return roughly how many trials a sum of squared errors rests on, from those of each.
 
-    That deviation is the root of the sum of the cases' variances, over the number of cases. So
-    this finds the interval of that sum, and converts its ends. Each case needs two trials.
+    This is the Welch-Satterthwaite formula, in which the largest errors count the most.
     """
-    mean, variance, size = Moments.of(scores)
-    z = _z_score(tail)
-    # A variance is a mean of squared deviations, so their own variance says how uncertain it is.
-    squared_deviations = Moments.of((scores - mean[:, None]) ** 2)
-    squared_errors = squared_deviations.variance / size + 2 * variance**2 / (size * (size - 1))
-    total = float(variance.sum())
-    margin = z * sqrt(squared_errors.sum())
-    # Trials that happened to agree do not show that none would differ.
-    unseen_variance = z**2 / float(size.mean())
-
-    lowest = max(total - margin, 0)
-    highest = total + hypot(margin, unseen_variance)
-    cases = size.size
-    return Interval(sqrt(total) / cases, sqrt(lowest) / cases, sqrt(highest) / cases)
+    spread = float((squared_errors**2 / np.maximum(trials - 1, 1)).sum())
+    if spread == 0:
+        return inf
+    return max(float(squared_errors.sum()) ** 2 / spread, 1)
 
 
 @cache
@@ -159,19 +170,10 @@ def _margin_below(means: Floats, variance: Floats, size: Counts, z: float) -> fl
     would be lower by `mean * r`. The limit is where that distance is z standard errors:
 
         (mean * r)**2 == z**2 * ((1 - r) * seen + r * (1 - r) * unseen)
-
-    `seen` is the squared error that the trials showed. `unseen` scales what such zeros would add.
     """
-    mean = float(means.mean())
+    mean, seen, unseen = ShareNoise.of(means, variance, size)
     if mean <= 0 or z == 0:
         return 0
-    cases = means.size
-    seen = _squared_error(variance, size, mean * (1 - mean))
-    # The square of an estimate is too large on average, by that estimate's own squared error.
-    squared_means = means**2 - variance / size
-    estimated_unseen = float((squared_means / size).sum()) / cases**2
-    least_unseen = mean**2 / (cases * float(size.max()))
-    unseen = max(estimated_unseen, least_unseen)
 
     # The equation as a * r**2 + b * r + c == 0, whose positive root is wanted.
     a = mean**2 + z * z * unseen
@@ -180,7 +182,7 @@ def _margin_below(means: Floats, variance: Floats, size: Counts, z: float) -> fl
     return mean * (sqrt(b * b - 4 * a * c) - b) / (2 * a)
 
 
-def _welch_margin(before: Moments, after: Moments, factor: float, tail: float) -> float:
+def _welch_margin(before: Moments, after: Moments, tail: float) -> float:
     """Return the margin of a change in amounts by Welch's method, which lets variances differ.
 
     The variances are only estimates, so the margin comes from Student's t distribution. That is
@@ -189,17 +191,15 @@ def _welch_margin(before: Moments, after: Moments, factor: float, tail: float) -
     """
     # A few trials can agree by chance, so assume that they vary at least as they did before.
     new_variance = np.maximum(case_variances(after, before), before.variance)
-    old_variance = np.maximum(case_variances(before, after), 0) if factor else before.variance
+    old_variance = np.maximum(case_variances(before, after), 0)
     new_errors = new_variance / after.size
-    old_errors = factor**2 * old_variance / np.maximum(before.size, 1)
+    old_errors = old_variance / before.size
     squared_errors = np.concatenate([new_errors, old_errors])
     if not squared_errors.any():
         return 0
 
     trials_behind_new = np.where(new_variance > before.variance, after.size, before.size)
     trials_behind = np.concatenate([trials_behind_new, before.size])
-    freedom_of_each = np.maximum(trials_behind - 1, 1)
-    # The Welch-Satterthwaite formula, in which the largest errors count the most.
-    freedom = squared_errors.sum() ** 2 / (squared_errors**2 / freedom_of_each).sum()
+    freedom = degrees_of_freedom(squared_errors, trials_behind)
     t_score = float(-stdtrit(freedom, tail))
     return t_score * sqrt(squared_errors.sum()) / after.mean.size
