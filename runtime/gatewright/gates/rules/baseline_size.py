@@ -23,6 +23,9 @@ _MOST_FIRST_TRIALS = 10
 # The standard errors that a baseline may have, as shares of `drop_to_catch`.
 _ERROR_OF_THE_MEAN = 1 / 6
 _ERROR_OF_THE_PASS_RATE = 1 / 3
+# Limits ask for no more trials in all than this, over the square of `drop_to_catch`. A check's own
+# noise is then the larger.
+_MOST_TRIALS_FOR_LIMITS = 30
 
 
 def first_baseline_trials(rules: GateManifest, case_count: int) -> int:
@@ -47,6 +50,8 @@ def wanted_baseline_trials(rules: GateManifest, sample: "Sample") -> int:
     if sample.is_graded:
         error = rules.drop_to_catch * _ERROR_OF_THE_PASS_RATE
         wanted.append(_trials_for_error(sample.passing, error))
+    if rules.has_limits:
+        wanted.append(_trials_for_limits(rules, sample))
     return min(max(wanted), MOST_TRIALS)
 
 
@@ -69,6 +74,17 @@ def too_few_trials_warning(rules: GateManifest, baseline: Results) -> str | None
         f"the baseline has too few trials, {fewest} a case where it needs {wanted}, so checks "
         f"will take more; add the rest with `{command}`"
     )
+
+
+def _trials_for_limits(rules: GateManifest, sample: "Sample") -> int:
+    """Return the trials of each case that the limits which compare with a baseline need of it."""
+    from gatewright.gates.rules.limits import limits_of
+
+    sizes = sample.score.size
+    limits = [limit for limit in limits_of(rules, sizes.size) if limit.is_relative]
+    shortfall = max((limit.shortfall_of(sample, _ERROR_OF_THE_MEAN) for limit in limits), default=0)
+    most = _MOST_TRIALS_FOR_LIMITS / rules.drop_to_catch**2 / sizes.size
+    return ceil(min(shortfall * float(sizes.min()), most) - EPSILON)
 
 
 def _trials_for_error(shares: "Moments", error: float) -> int:
