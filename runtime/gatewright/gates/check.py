@@ -19,6 +19,7 @@ from gatewright.gates.result import (
 )
 from gatewright.gates.running.audit import run_audit
 from gatewright.gates.running.bumps import bump_behind_crash
+from gatewright.gates.running.confirmation import confirmation_result
 from gatewright.gates.running.control import prepare_control, run_control
 from gatewright.gates.running.trials import run_trials
 from gatewright.gates.running.work import min_trials_notes
@@ -46,8 +47,11 @@ def check_gate(
     bars = planned.bars_for_trials
     settings, mode_notes = choose_mode(plan, gate_plan.base, planned, settings)
 
-    # 2. Run the trials.
-    gate_run = run_trials(plan, planned.gate, bars, settings)
+    # 2. Run the trials, with the old agent beside the new one where the baseline is not enough.
+    waives_drift = gate_plan.trigger != "schedule"
+    gate_run = run_trials(
+        plan, planned.gate, bars, settings, base=gate_plan.base, waives_drift=waives_drift
+    )
     outcome = gate_run.outcome
 
     # 3. Evaluate them.
@@ -57,11 +61,12 @@ def check_gate(
         lowering = review_run(planned.gate, gate_plan.base, planned.base_bar, outcome, known_ways)
         evaluation = evaluation.including(lowering)
 
-    # 4. Control: after a live failure, look for what is at fault.
+    # 4. Control: say what is at fault. Where no pairs can tell, the base commit may.
     bump = bump_behind_crash(plan, planned.gate, bars[0], outcome.run)
-    control = None
-    if bump or evaluation.judgement.verdict == "fail":
-        control = _control(plan, gate_plan, planned, outcome.run, settings)
+    control = confirmation_result(gate_run)
+    has_failed_unpaired = not gate_run.stops and evaluation.judgement.verdict == "fail"
+    if has_failed_unpaired or (bump and not gate_run.old_runs):
+        control = _control(plan, gate_plan, planned, outcome.run, settings) or control
     causes = [bump] if bump else _drift_notes(gate_plan, evaluation, outcome.run, control)
 
     # 5. Audit the attachments that the rules name.

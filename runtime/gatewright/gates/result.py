@@ -32,7 +32,7 @@ class ResultContext:
 
 @dataclass(frozen=True)
 class FollowUpRuns:
-    """The runs that a gate made after its own."""
+    """The runs that a gate made besides its own."""
 
     control: ControlResult | None = None
     audits: Sequence[Outcome] = ()
@@ -41,10 +41,11 @@ class FollowUpRuns:
 
     @property
     def trials(self) -> int:
-        """Return the trials that this command spent on them."""
-        if self.is_stored:
-            return 0
+        """Return the trials of theirs that count for this command."""
         control_trials = self.control.trials if self.control else 0
+        if self.is_stored:
+            # The verdict rests on the trials of an old agent as much as on those of the new one.
+            return control_trials if self.control and self.control.commit else 0
         return control_trials + sum(outcome.trials_spent for outcome in self.audits)
 
     @property

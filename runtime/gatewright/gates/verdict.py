@@ -25,6 +25,8 @@ Verdict = Literal["pass", "fail", "inconclusive", "unknown"]
 Change = Literal[
     "regressed", "failing", "worse", "unknown", "improved", "flaky", "edited", "added", "removed"
 ]
+# What explains that the stored baseline did not pass a run.
+Fault = Literal["change", "baseline", "both", "unknown"]
 
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "unknown", "inconclusive", "pass")
 
@@ -147,13 +149,16 @@ class Preflight(SparseRecord):
         return self.locks
 
 
-class ControlResult(Record):
-    """What the base commit's target did, run just after the change's."""
+class ControlResult(SparseRecord):
+    """What the old agent did beside the new one or, in a deterministic gate, the base commit's."""
 
     model_config = ConfigDict(title="Control")
+    left_out_at_default = ("commit",)
 
-    fault: Literal["change", "baseline", "both", "unknown"]
+    fault: Fault
     message: str
+    # That of the old agent, if it was run beside the new one.
+    commit: str | None = None
     trials: int = 0
     summary: Summary | None = None
     spent: Spent | None = None

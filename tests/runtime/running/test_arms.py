@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from gatewright.compiler.resolving.resolve import load_plan
-from gatewright.runtime.running.arms import Arm, run_arms
+from gatewright.runtime.running.arms import Arm, open_arm, run_arms
 from gatewright.runtime.running.copies import RepositoryCopy, copy_repository
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.settings import RunSettings
@@ -48,14 +48,11 @@ def test_an_arm_runs_from_its_copy_and_is_stored_with_the_others(project, tmp_pa
 def test_an_arms_trials_can_be_chosen_round_by_round(project):
     plan = plan_of(project, SAYS_YES)
 
-    def until_three(session):
+    arm = Arm("only", plan.target("bot"))
+    with open_arm(plan, arm, plan.eval("suite"), RunSettings()) as session:
         while session.tally.count("a") < 3:
             session.measure({"a": 1})
-        return session.finish()
-
-    arms = [Arm("only", plan.target("bot"))]
-    outcomes = run_arms(plan, arms, plan.eval("suite"), until_three, RunSettings())
-    assert outcomes["only"].run.summary.passes == 3
+        assert session.finish().run.summary.passes == 3
 
 
 def test_two_arms_cannot_share_a_name(project):

@@ -11,6 +11,7 @@ from gatewright.runtime.gateway.metering.prices import current_rates
 from gatewright.runtime.records.case_results import CaseResult, Spread
 from gatewright.runtime.records.charges import Rates
 from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.trial_figures import TrialFigures
 
 R = TypeVar("R", bound=Results)
 
@@ -28,6 +29,19 @@ def repriced(before: R, after: Results, is_unchanged: bool = False) -> R:
         is_same_agent = is_unchanged or before.has_surfaces_of(after)
         return _repriced_by_estimate(before, after, is_same_agent)
     return before
+
+
+def repriced_trial(
+    trial: TrialFigures, old_prices: Mapping[str, Rates], new_prices: Mapping[str, Rates]
+) -> TrialFigures:
+    """Return a trial of one run, with the cost that it would have had at another's prices."""
+    tokens, cost, latency, steps = trial.usage
+    if cost is None or not trial.models:
+        return trial
+    for key, used in trial.models:
+        rates = old_prices[key]
+        cost += _current_rates(rates, new_prices).cost(used) - rates.cost(used)
+    return trial._replace(usage=(tokens, max(cost, 0), latency, steps))
 
 
 def _repriced_exactly(results: R, new_prices: Mapping[str, Rates]) -> R:

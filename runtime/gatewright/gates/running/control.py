@@ -1,7 +1,10 @@
-"""The control: after a live gate has failed, run the base commit to see what is at fault."""
+"""The advisory control: after a live failure, run the base commit to see what is at fault.
+
+It is for failures that no confirmation can explain: a deterministic gate's, and a crash.
+"""
 
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from gatewright.compiler.plan import Plan
 from gatewright.gates.bars import Bar
@@ -10,7 +13,7 @@ from gatewright.gates.evaluation.measurement import Measurement
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.running.trials import run_trials
-from gatewright.gates.verdict import ControlResult
+from gatewright.gates.verdict import ControlResult, Fault
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.copies import NotBuilt, OtherLocks, RepositoryCopy
 from gatewright.runtime.running.settings import RunSettings
@@ -22,7 +25,7 @@ _SCORE_RULES = ("tolerance", "drop_to_catch", "max_regressed_cases")
 
 
 class _ControlConclusion(NamedTuple):
-    fault: Literal["change", "baseline", "both", "unknown"]
+    fault: Fault
     message: str
 
 
@@ -36,7 +39,7 @@ def run_control(
         message = "the base commit has no such gate and baseline that load, so no control was run"
         return ControlResult(fault="unknown", message=message)
 
-    bar = Bar(base_gate.rules, baseline)
+    bar = Bar(base_gate.rules.model_copy(update={"control": False}), baseline)
     settings = replace(settings, merge=(), record=False, executor="local")
     locks = OtherLocks(base.plan, base_gate.target.installs)
     copy = RepositoryCopy(base.plan, locks=locks)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gatewright.gates.confirming.pairing import OldRun, Refusal
 from gatewright.gates.evaluation.measurement import Measurement, SequentialStop
 from gatewright.runtime.records.outcome import Outcome
 
@@ -15,6 +16,11 @@ class GateRun:
     # The most trials that one case could get, or None if their numbers were fixed in advance.
     most_trials: int | None = None
     stops: Sequence[SequentialStop] = ()
+    # Whether a fall that the old agent shares could pass.
+    waives_drift: bool = True
+    # The old agents that ran beside it, and why one could not.
+    old_runs: Sequence[OldRun] = ()
+    refusal: Refusal | None = None
 
     @property
     def measurement(self) -> Measurement:

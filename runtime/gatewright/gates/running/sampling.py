@@ -1,175 +1,158 @@
 """Letting a statistical gate's sequential test choose the trials of a run."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gatewright.gates.bars import Bar
+from gatewright.gates.baselines.references import Reference
 from gatewright.gates.comparing.repricing import repriced
+from gatewright.gates.confirming.pairing import OldAgents
 from gatewright.gates.evaluation.measurement import SequentialStop
 from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.rules.dilution import undiluted_limits
 from gatewright.gates.rules.sequential import SequentialRule
 from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts
-from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample, baseline_sample
-from gatewright.runtime.records.arithmetic import PLACES
-from gatewright.runtime.records.case_results import RESOURCES, Resource
+from gatewright.gates.running.ledger import Entry, Kind, TrialLedger, TrialSource
+from gatewright.gates.running.trial_arrays import TrialArrays
+from gatewright.gates.stats.samples import Counts, OrderedTrials, Sample, baseline_sample
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.results import Results
-from gatewright.runtime.records.tally import Tally
-from gatewright.runtime.records.trial_figures import TrialFigures, metric_values
-
-
-class TrialSource(Protocol):
-    """An open run, or a stored one that stands in for it."""
-
-    @property
-    def tally(self) -> Tally:
-        """Return the trials so far."""
-
-    @property
-    def run(self) -> Results:
-        """Return what is being run."""
-
-    def measure(self, trials: Mapping[str, int]) -> None:
-        """Add this many further trials of each case to the tally."""
-
-    def finish(self, planned: Mapping[str, int] | None = None) -> Outcome:
-        """Return the results. `planned` gives the trials of each case that were not reruns."""
+from gatewright.runtime.records.runs import Run
+from gatewright.spec.gate import GateManifest
 
 
 class SequentialSampler:
     """Draws the trials of one run for each bar in turn. The bars share the false-alarm rate."""
 
-    def __init__(self, bars: Sequence[Bar], most_trials: int) -> None:
+    def __init__(self, bars: Sequence[Bar], most_trials: int, *, waives_drift: bool) -> None:
         self._bars = bars
         self._most_trials = most_trials
+        self._waives_drift = waives_drift
         # Where the test of each bar stopped, once the run has been sampled.
         self.stops: list[SequentialStop] = []
 
-    def sample(self, source: TrialSource) -> Outcome:
-        """Draw trials until every bar's test has stopped, and finish the run."""
-        self.stops = [self._test(bar, source) for bar in self._bars]
-        counted = self.stops[0].decision.counted.tolist()
-        return source.finish(dict(zip(source.tally.cases, counted, strict=True)))
+    def sample(self, source: TrialSource, old_agents: OldAgents) -> Outcome:
+        """Draw trials until every bar's test has stopped, and finish the new agent's run."""
+        ledger = TrialLedger(source, old_agents)
+        self.stops = [self._test(bar, ledger) for bar in self._bars]
+        counted = zip(ledger.entries, self.stops[0].decision.counted.tolist(), strict=True)
+        # Pairs for the mean are no reruns of failures, so they count for the run's own mean.
+        planned = {id: count + len(ledger.of_kind(id, "suite_pairs")) for id, count in counted}
+        return source.finish(planned)
 
-    def _test(self, bar: Bar, source: TrialSource) -> SequentialStop:
+    def _test(self, bar: Bar, ledger: TrialLedger) -> SequentialStop:
+        source = ledger.source
         allowance = Allowance.of(bar, source.run)
-        available = max(self._most_trials, bar.rules.first_trials)
-        rules = allowance.rules_in_force.model_copy(
-            update={
-                "false_alarm_rate": bar.rules.false_alarm_rate / len(self._bars),
-                "max_trials": min(bar.rules.most_trials, available),
-            }
-        )
-        arrays = _TrialArrays(source, allowance)
+        rules = self._rules_of(allowance)
+        supply = _Supply(ledger, bar, allowance, self._why_unpaired(bar, source.run))
         test = SequentialRule(
             rules,
-            arrays.baseline(),
+            supply.sample_of(bar.mean_reference),
+            protected=supply.sample_of(bar.case_reference),
             least=np.array([case.min_trials for case in source.tally.cases.values()]),
-            for_limits=None if rules.max_cost_growth is None else arrays.repriced_baseline,
-            more_limits=undiluted_limits(bar, arrays.fingerprints),
+            for_limits=None if rules.max_cost_growth is None else supply.repriced_reference,
+            more_limits=undiluted_limits(bar, supply.fingerprints),
+            waives_drift=self._waives_drift,
         )
-        return SequentialStop(test.decide(arrays), allowance)
+        return SequentialStop(test.decide(supply), allowance)
+
+    def _rules_of(self, allowance: Allowance) -> GateManifest:
+        """Return a bar's rules, with its share of false alarms and the trials that can be had."""
+        rules = allowance.rules_in_force
+        max_trials = rules.max_trials
+        if self._most_trials < rules.most_trials:
+            max_trials = max(self._most_trials, rules.first_trials)
+        false_alarm_rate = rules.false_alarm_rate / len(self._bars)
+        return rules.model_copy(
+            update={"false_alarm_rate": false_alarm_rate, "max_trials": max_trials}
+        )
+
+    def _why_unpaired(self, bar: Bar, run: Run) -> str | None:
+        """Return why a bar gets no pairs, or None if it may. An empty reason is not reported."""
+        # No provider drifts in a replay, nor since a baseline that the change itself records.
+        if run.mode != "live" or bar.baseline != self._bars[0].baseline:
+            return ""
+        if any(each.rules.control is False for each in self._bars):
+            return "the gate says `control: false`"
+        return None
 
 
-class _TrialArrays:
-    """A run and its baseline as the sequential test sees them, with a row for each case."""
+@dataclass
+class _Supply:
+    """The `TrialSupply` of one bar, with a row for each case of the run."""
 
-    def __init__(self, source: TrialSource, allowance: Allowance) -> None:
-        self._source = source
-        self._tally = source.tally
-        self._allowance = allowance
-        self.fingerprints = {case.id: case.fingerprint for case in source.tally.cases.values()}
+    ledger: TrialLedger
+    bar: Bar
+    allowance: Allowance
+    why_unpaired: str | None
 
-    def baseline(self) -> Sample:
-        """Return the baseline as it was recorded."""
-        return baseline_sample(self._allowance.baseline, self.fingerprints)
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        """Return the fingerprint of each case by its id, in the order of the rows."""
+        return {case.id: case.fingerprint for case in self.ledger.source.tally.cases.values()}
 
-    def repriced_baseline(self) -> Sample:
-        """Return the baseline at the prices that the run has met so far."""
-        baseline = self._allowance.baseline
-        if baseline:
-            so_far = self._source.run.model_copy(
-                update={"cases": self._tally.results(), "prices": self._tally.prices}
-            )
-            baseline = repriced(baseline, so_far, self._allowance.is_granted)
-        return baseline_sample(baseline, self.fingerprints)
+    def sample_of(self, reference: Reference | None) -> Sample:
+        """Return the results of a reference as they were recorded."""
+        return baseline_sample(reference.results if reference else None, self.fingerprints)
+
+    def repriced_reference(self) -> Sample:
+        """Return the results that the mean is held to, at the prices that the run has met."""
+        reference = self.bar.mean_reference
+        if reference is None:
+            return self.sample_of(None)
+        source = self.ledger.source
+        so_far = source.run.model_copy(
+            update={"cases": source.tally.results(), "prices": source.tally.prices}
+        )
+        results = repriced(reference.results, so_far, self.allowance.is_granted)
+        return baseline_sample(results, self.fingerprints)
 
     @property
     def carried(self) -> TrialCounts:
         """Return what earlier attempts have measured."""
         return TrialCounts.zeros(len(self.fingerprints))
 
-    def suite_pairs(self, wanted: Counts) -> Pairs:
-        """Raise NotRunnable."""
-        raise NotRunnable("it is not set up")
-
-    def case_pairs(self, wanted: Counts) -> Pairs:
-        """Raise NotRunnable."""
-        raise NotRunnable("it is not set up")
-
     def alone(self, wanted: Counts) -> OrderedTrials:
         """Run the trials that are missing, and return the first `wanted` of each case."""
-        counts = dict(zip(self.fingerprints, wanted.tolist(), strict=True))
-        missing = {case_id: count - self._tally.count(case_id) for case_id, count in counts.items()}
-        self._source.measure({case_id: count for case_id, count in missing.items() if count > 0})
+        self.ledger.add_alone(self._missing("alone", wanted), self.bar.rules)
+        entries = self._first("alone", wanted)
+        trials = {id: [entry.new for entry in row] for id, row in entries.items()}
+        return self._arrays.of(trials, int(wanted.max()))
 
-        rows = [self._graded_trials(case_id)[:count] for case_id, count in counts.items()]
-        shape = (len(rows), int(wanted.max()))
-        scores = np.full(shape, np.nan)
-        passes = np.full(shape, np.nan)
-        for row, trials in enumerate(rows):
-            for column, trial in enumerate(trials):
-                if trial.score is not None:
-                    scores[row, column] = round(trial.score, PLACES)
-                    passes[row, column] = trial.status == "passed"
-        return OrderedTrials(scores, passes, self._usage(rows, shape), self._metrics(rows, shape))
+    def suite_pairs(self, wanted: Counts) -> Pairs:
+        """Do the same beside the agent that the mean is held to. Raise NotRunnable."""
+        return self._pairs("suite_pairs", wanted, self.bar.mean_reference)
 
-    def _graded_trials(self, case_id: str) -> list[TrialFigures]:
-        """Return the trials of a case, graded as its baseline was."""
-        trials = self._tally.trial_figures(case_id)
-        if self._allowance.regrades(case_id, self.fingerprints[case_id]):
-            return [trial.graded_in_0_1 or trial for trial in trials]
-        return trials
+    def case_pairs(self, wanted: Counts) -> Pairs:
+        """Do the same beside the agent that each single case is held to. Raise NotRunnable."""
+        return self._pairs("case_pairs", wanted, self.bar.case_reference)
 
-    def _usage(
-        self, rows: list[list[TrialFigures]], shape: tuple[int, int]
-    ) -> dict[Resource, Floats]:
-        """Return the resources that every answered trial reported."""
-        amounts = np.full((len(RESOURCES), *shape), np.nan)
-        is_answered = np.zeros(shape, bool)
-        narrowed = [RESOURCES.index(resource) for resource in self._allowance.narrowed_resources]
-        for row, trials in enumerate(rows):
-            for column, trial in enumerate(trials):
-                if not trial.values:
-                    continue
-                is_answered[row, column] = True
-                amounts[:, row, column] = trial.usage
-                if trial.usage_in_0_1:
-                    for index in narrowed:
-                        amounts[index, row, column] = trial.usage_in_0_1[index]
+    @cached_property
+    def _arrays(self) -> TrialArrays:
+        return TrialArrays(self.ledger.source.tally, self.allowance)
 
-        usage = {
-            resource: values
-            for resource, values in zip(RESOURCES, amounts, strict=True)
-            if not np.isnan(values[is_answered]).any()
-        }
-        if not self._tally.has_steps:
-            # An agent that never reports a step has not been seen to take none.
-            usage.pop("steps", None)
-        return usage
+    def _pairs(self, kind: Kind, wanted: Counts, reference: Reference | None) -> Pairs:
+        if reference is None or self.why_unpaired is not None:
+            raise NotRunnable(self.why_unpaired or "")
+        self.ledger.add_pairs(kind, self._missing(kind, wanted), reference, self.bar.rules)
+        entries = self._first(kind, wanted)
+        old = {id: [entry.old for entry in row if entry.old] for id, row in entries.items()}
+        new = {id: [entry.new for entry in row] for id, row in entries.items()}
+        width = int(wanted.max())
+        return Pairs(self._arrays.of(old, width), self._arrays.of(new, width))
 
-    def _metrics(self, rows: list[list[TrialFigures]], shape: tuple[int, int]) -> dict[str, Floats]:
-        """Return the metrics that the rules name."""
-        rules = self._allowance.rules
-        names = {*rules.min_metrics, *rules.max_metric_drops}
-        if not names:
-            return {}
-        metrics = {name: np.full(shape, np.nan) for name in names}
-        for row, case in enumerate(self._tally.cases.values()):
-            for name, values in metric_values(case, rows[row]).items():
-                if name in metrics:
-                    metrics[name][row, : len(values)] = np.array(values, float)
-        return metrics
+    def _missing(self, kind: Kind, wanted: Counts) -> dict[str, int]:
+        counts = zip(self.fingerprints, wanted.tolist(), strict=True)
+        return {id: count - len(self._entries(id, kind)) for id, count in counts}
+
+    def _first(self, kind: Kind, wanted: Counts) -> dict[str, list[Entry]]:
+        counts = zip(self.fingerprints, wanted.tolist(), strict=True)
+        return {id: self._entries(id, kind)[:count] for id, count in counts}
+
+    def _entries(self, case_id: str, kind: Kind) -> list[Entry]:
+        if self.why_unpaired is not None:
+            # To a bar without pairs, those of the other bar are trials of the new agent like any.
+            return self.ledger.entries[case_id]
+        return self.ledger.of_kind(case_id, kind)

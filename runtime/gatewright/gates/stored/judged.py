@@ -8,6 +8,7 @@ from pydantic import Field
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.files import write_atomically
 from gatewright.gates.bars import Bar
+from gatewright.gates.confirming.pairing import Pairing
 from gatewright.gates.evaluation.evaluate import Evaluation
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.verdict import Finding, GateResult
@@ -25,7 +26,7 @@ METHOD = 2
 class Judged(SparseRecord):
     """What a run was held to, and how it came out."""
 
-    left_out_at_default = ("method",)
+    left_out_at_default = ("method", "waives_drift", "pairing")
 
     format: Literal[1]
     method: int = Field(1, description="By which it was judged: 1 in release 0.1.0, and 2 since.")
@@ -36,6 +37,8 @@ class Judged(SparseRecord):
     )
     given: list[Finding] = Field(description="Those that came from files or from other runs.")
     stopped: str | None = None
+    waives_drift: bool = Field(True, description="False in a scheduled run, which fails on drift.")
+    pairing: Pairing | None = Field(None, description="Where an old agent was asked for.")
     result: GateResult
 
     @classmethod
@@ -51,6 +54,8 @@ class Judged(SparseRecord):
             most_trials=gate_run.most_trials,
             given=list(evaluation.outside_findings),
             stopped=gate_run.outcome.why_cut_short,
+            waives_drift=gate_run.waives_drift,
+            pairing=Pairing.of(gate_run.old_runs, gate_run.refusal),
             result=result,
         )
 

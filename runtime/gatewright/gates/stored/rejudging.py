@@ -5,6 +5,7 @@ from pathlib import Path
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import missing_baseline_message, read_replaceable_baseline
+from gatewright.gates.confirming.pairing import Pairing
 from gatewright.gates.evaluation.evaluate import evaluate
 from gatewright.gates.old_baselines.locks import with_baseline_locks
 from gatewright.gates.result import FollowUpRuns, ResultContext, result_of_run
@@ -29,7 +30,7 @@ def rejudge(folder: Path, run: Run, judged: Judged, cases: Cases) -> GateResult:
     trials = StoredTrials(folder, run, cases, judged.stopped)
     if is_by_earlier_method(run, judged):
         return check_earlier_verdict(trials, judged)
-    gate_run = _draw_again(trials, judged)
+    gate_run = _draw_again(folder, trials, judged, cases)
     evaluation = evaluate(judged.bars, gate_run.measurement, judged.own).including(judged.given)
     stored = judged.result
     context = ResultContext(stored, stored.base, stored.position, stored.command)
@@ -96,13 +97,15 @@ def choose_gate(plan: Plan, run: Run, gate_id: str | None) -> Gate:
     return gates[0]
 
 
-def _draw_again(trials: StoredTrials, judged: Judged) -> GateRun:
+def _draw_again(folder: Path, trials: StoredTrials, judged: Judged, cases: Cases) -> GateRun:
     """Take the stored trials in the way in which the gate first chose them."""
     if judged.most_trials is None:
         return GateRun(trials.recounted_outcome())
     # Imported late, since scipy takes longer than many a deterministic gate.
     from gatewright.gates.running.sampling import SequentialSampler
+    from gatewright.gates.stored.stored_pairs import StoredOldAgents
 
-    sampler = SequentialSampler(judged.bars, judged.most_trials)
-    outcome = sampler.sample(trials)
+    sampler = SequentialSampler(judged.bars, judged.most_trials, waives_drift=judged.waives_drift)
+    old_agents = StoredOldAgents(folder, trials, cases, judged.pairing or Pairing())
+    outcome = sampler.sample(trials, old_agents)
     return GateRun(outcome, judged.most_trials, sampler.stops)

@@ -33,6 +33,11 @@ class StoredTrials:
             for case_id, trials in by_case.items()
         }
 
+    @property
+    def has_trials_left(self) -> bool:
+        """Return whether any stored trial has not been handed out yet."""
+        return any(self._waiting.values())
+
     def recounted_outcome(self) -> Outcome:
         """Return the outcome of every trial that the run says it has, counted anew."""
         self.measure({case_id: case.trials for case_id, case in self.run.cases.items()})

@@ -138,6 +138,12 @@ class Run(Results):
         return self.model_copy(update={"cases": self.cases | self.planned, "planned": {}})
 
 
+def partner_folder(folder: Path, run_id: str) -> Path:
+    """Return the folder of a run that went on side by side with the one in `folder`."""
+    # The id may come from a bundle, and must not lead out of it.
+    return folder / PARTNERS_FOLDER / Path(run_id).name
+
+
 def read_run(file: Path) -> Run:
     """Read a `run.json`. Raise BadInput if it is not a run."""
     return read_stored(file, Run)

@@ -3,7 +3,7 @@
 A gate's control, an attachment's audit, blame, experiments and variants all run their arms here.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -14,10 +14,6 @@ from gatewright.runtime.running.session import RunSession, run_once
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.side_by_side import PartnerSession
 from gatewright.runtime.setup.run_setup import Checkout
-
-# Chooses an arm's trials round by round. It is given an open session on all of the eval's cases,
-# calls `measure` as often as it needs, and returns what `finish` gives.
-RoundChooser = Callable[[RunSession], Outcome]
 
 
 @dataclass(frozen=True)
@@ -34,13 +30,13 @@ def run_arms(
     plan: Plan,
     arms: Sequence[Arm],
     eval: Eval,
-    trials: Mapping[str, int] | RoundChooser,
+    trials: Mapping[str, int],
     settings: RunSettings,
 ) -> dict[str, Outcome]:
     """Run each arm as a run of its own, and return the outcomes by the arms' names.
 
     `plan` is that of this checkout, which stores the runs of all arms. `trials` gives the number
-    of trials of each case by its id, or chooses them round by round.
+    of trials of each case by its id.
 
     The arms run one after another, in no promised order. `open_beside` interleaves them instead.
 
@@ -49,13 +45,22 @@ def run_arms(
     """
     if len({arm.name for arm in arms}) < len(arms):
         raise ValueError("each arm needs a name of its own")
-    settings = replace(settings, runs_dir=settings.runs_dir or plan.runs_dir)
     outcomes = {}
     for arm in arms:
         with _ready_to_run(arm, plan) as (arm_plan, target):
-            arm_settings = replace(settings, checkout=_checkout_for(arm, plan))
-            outcomes[arm.name] = _run_arm(arm_plan, target, eval, trials, arm_settings)
+            arm_settings = _settings_for(arm, plan, settings)
+            outcomes[arm.name] = run_once(arm_plan, target, eval, trials, arm_settings)
     return outcomes
+
+
+@contextmanager
+def open_arm(plan: Plan, arm: Arm, eval: Eval, settings: RunSettings) -> Iterator[RunSession]:
+    """Yield an arm's open session on all of the eval's cases, to be measured round by round."""
+    with (
+        _ready_to_run(arm, plan) as (arm_plan, target),
+        RunSession(arm_plan, target, eval, eval.cases, _settings_for(arm, plan, settings)) as run,
+    ):
+        yield run
 
 
 @contextmanager
@@ -69,6 +74,11 @@ def open_beside(leader: RunSession, plan: Plan, arm: Arm, purpose: str) -> Itera
         PartnerSession(leader, arm_plan, target, purpose, _checkout_for(arm, plan)) as partner,
     ):
         yield partner
+
+
+def _settings_for(arm: Arm, plan: Plan, settings: RunSettings) -> RunSettings:
+    runs_dir = settings.runs_dir or plan.runs_dir
+    return replace(settings, runs_dir=runs_dir, checkout=_checkout_for(arm, plan))
 
 
 def _checkout_for(arm: Arm, plan: Plan) -> Checkout | None:
@@ -90,16 +100,3 @@ def _ready_to_run(arm: Arm, plan: Plan) -> Iterator[tuple[Plan, Target]]:
 
     with arm.copy.files_replaced(), environments_in_place(plan, arm.copy, arm.target) as target:
         yield arm.copy.plan, with_own_code(target, arm.copy.plan.repository, plan)
-
-
-def _run_arm(
-    plan: Plan,
-    target: Target,
-    eval: Eval,
-    trials: Mapping[str, int] | RoundChooser,
-    settings: RunSettings,
-) -> Outcome:
-    if isinstance(trials, Mapping):
-        return run_once(plan, target, eval, trials, settings)
-    with RunSession(plan, target, eval, eval.cases, settings) as session:
-        return trials(session)

@@ -51,6 +51,11 @@ class PartnerSession(RunSession):
         )
         super().__init__(plan, target, leader._eval, leader._cases, settings)
 
+    @property
+    def why_mixed(self) -> str | None:
+        """Return why its trials are not all of one version, if a file of its own was edited."""
+        return self._writer.why_mixed
+
     def measure_pairs(self, pairs: Mapping[str, int]) -> None:
         """Run this many further trials of each case in the leader's run, and the same ones here.
 

@@ -1,0 +1,173 @@
+"""The ledger of a check: which trial of the new agent is of which kind, and with what partner."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, Protocol
+
+from gatewright.gates.baselines.references import Origin, Reference
+from gatewright.gates.comparing.repricing import repriced_trial
+from gatewright.gates.confirming import fairness
+from gatewright.gates.confirming.fairness import PairedCase
+from gatewright.gates.confirming.pairing import OldAgents
+from gatewright.gates.rules.supply import NotRunnable
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.tally import Tally
+from gatewright.runtime.records.trial_figures import TrialFigures
+from gatewright.spec.gate import GateManifest
+
+# Named as the fields of `TrialCounts` are.
+Kind = Literal["alone", "suite_pairs", "case_pairs"]
+
+
+class TrialSource(Protocol):
+    """An open run, or a stored one that stands in for it."""
+
+    @property
+    def tally(self) -> Tally:
+        """Return the trials so far."""
+
+    @property
+    def run(self) -> Run:
+        """Return what is being run."""
+
+    def measure(self, trials: Mapping[str, int]) -> None:
+        """Add this many further trials of each case to the tally."""
+
+    def finish(self, planned: Mapping[str, int] | None = None) -> Outcome:
+        """Return the results. `planned` gives the trials of each case that were not reruns."""
+
+
+class Entry(NamedTuple):
+    """One trial of the new agent."""
+
+    kind: Kind
+    new: TrialFigures
+    # The old agent's trial with the same number and seed, at the new run's prices.
+    old: TrialFigures | None = None
+
+
+class TrialLedger:
+    """Runs the trials that a check's tests ask for. All the bars of the check share one."""
+
+    def __init__(self, source: TrialSource, old_agents: OldAgents) -> None:
+        self.source = source
+        self._old_agents = old_agents
+        # By the id of each case, in the order in which they were run.
+        self.entries: dict[str, list[Entry]] = {case_id: [] for case_id in source.tally.cases}
+        # The trials of each case that both agents together have had in this check.
+        self._spent = dict.fromkeys(source.tally.cases, 0)
+        self._why_not_runnable: str | None = None
+
+    def of_kind(self, case_id: str, kind: Kind) -> list[Entry]:
+        """Return a case's entries of one kind."""
+        return [entry for entry in self.entries[case_id] if entry.kind == kind]
+
+    def add_alone(self, trials: Mapping[str, int], rules: GateManifest) -> None:
+        """Run this many further trials of each case, as far as `max_trials` allows."""
+        trials = self._allowed(trials, rules, trials_each=1)
+        if not trials:
+            return
+        self.source.measure(trials)
+        for case_id, count in trials.items():
+            self._spent[case_id] += count
+            self._enter_alone(case_id, count)
+
+    def add_pairs(
+        self, kind: Kind, pairs: Mapping[str, int], reference: Reference, rules: GateManifest
+    ) -> None:
+        """Do the same beside the agent behind each case of `reference`. Raise NotRunnable."""
+        if self._why_not_runnable is not None:
+            raise NotRunnable(self._why_not_runnable)
+        by_origin: dict[Origin, dict[str, int]] = defaultdict(dict)
+        for case_id, count in self._allowed(pairs, rules, trials_each=2).items():
+            origin = reference.origins.get(case_id) or Origin.of(reference.results)
+            by_origin[origin][case_id] = count
+        try:
+            for origin, batch in by_origin.items():
+                self._add_batch(kind, origin, batch, reference, rules)
+        except NotRunnable as reason:
+            self._why_not_runnable = str(reason)
+            raise
+
+    def _allowed(
+        self, wanted: Mapping[str, int], rules: GateManifest, trials_each: int
+    ) -> dict[str, int]:
+        """Return the counts above zero, cut to what is left after the trials for every bar."""
+        allowed = {}
+        for case_id, count in wanted.items():
+            room = count
+            if rules.max_trials:
+                room = (rules.max_trials - self._spent[case_id]) // trials_each
+            if min(count, room) > 0:
+                allowed[case_id] = min(count, room)
+        return allowed
+
+    def _add_batch(
+        self,
+        kind: Kind,
+        origin: Origin,
+        batch: Mapping[str, int],
+        reference: Reference,
+        rules: GateManifest,
+    ) -> None:
+        tally = self.source.tally
+        counts_before = {case_id: tally.count(case_id) for case_id in batch}
+        try:
+            old_tally = self._old_agents.measure_pairs(origin, batch)
+            entries = {
+                case_id: self._latest_pairs(kind, case_id, count, old_tally)
+                for case_id, count in batch.items()
+            }
+            self._require_fair(kind, entries, reference, rules, old_tally)
+        except NotRunnable:
+            # The new agent's trials are paid for, and are as good as any that it ran alone.
+            for case_id, count in counts_before.items():
+                added = tally.count(case_id) - count
+                self._spent[case_id] += 2 * added
+                self._enter_alone(case_id, added)
+            raise
+        for case_id, added_entries in entries.items():
+            self._spent[case_id] += 2 * len(added_entries)
+            self.entries[case_id] += added_entries
+
+    def _enter_alone(self, case_id: str, count: int) -> None:
+        latest = _latest(self.source.tally, case_id, count)
+        self.entries[case_id] += [Entry("alone", trial) for trial in latest]
+
+    def _latest_pairs(self, kind: Kind, case_id: str, count: int, old_tally: Tally) -> list[Entry]:
+        tally = self.source.tally
+        pairs = zip(_latest(tally, case_id, count), _latest(old_tally, case_id, count), strict=True)
+        return [
+            Entry(kind, new, repriced_trial(old, old_tally.prices, tally.prices))
+            for new, old in pairs
+        ]
+
+    def _require_fair(
+        self,
+        kind: Kind,
+        latest: Mapping[str, list[Entry]],
+        reference: Reference,
+        rules: GateManifest,
+        old_tally: Tally,
+    ) -> None:
+        """Raise NotRunnable unless the pairs of this kind, with the latest, are fit to count."""
+        cases = {}
+        for case_id, case in self.source.tally.cases.items():
+            entries = self.of_kind(case_id, kind) + latest.get(case_id, [])
+            recorded = reference.results.cases.get(case_id)
+            cases[case_id] = PairedCase(
+                recorded if recorded and recorded.fingerprint == case.fingerprint else None,
+                old=[entry.old for entry in entries if entry.old],
+                new=[entry.new for entry in entries],
+            )
+        latest_cases = [cases[case_id] for case_id in latest]
+        fairness.require_measured(latest_cases, rules.min_coverage, old_tally)
+        fairness.require_usual_errors(list(cases.values()), fairness.SUITE_LEVEL, old_tally)
+        if kind == "case_pairs":
+            for paired in latest_cases:
+                fairness.require_usual_errors([paired], fairness.CASE_LEVEL, old_tally)
+
+
+def _latest(tally: Tally, case_id: str, count: int) -> list[TrialFigures]:
+    return tally.trial_figures(case_id)[tally.count(case_id) - count :]
