@@ -32,6 +32,7 @@ NO_SAMPLE = {"ScorerResult", "RecordedGrades"}
 # The promises of each release that were broken on purpose. Each has a step in the changelog.
 INTENDED_BREAKS = {
     "0.1.0": [
+        "schema CiSettings.timeout_minutes default 60",
         "schema GateManifest.baseline_trials default 10",
         "schema GateManifest.control default false",
         "schema GateManifest.max_trials default 50",

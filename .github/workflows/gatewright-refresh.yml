@@ -28,7 +28,7 @@ jobs:
   plan:
     name: Plan
     runs-on: "ubuntu-latest"
-    timeout-minutes: 60
+    timeout-minutes: 360
     permissions:
       contents: read # to check out the repository
     outputs:
@@ -83,7 +83,7 @@ jobs:
     needs: plan
     if: needs.plan.outputs.any == 'true' # an empty matrix is an error
     runs-on: "ubuntu-latest"
-    timeout-minutes: 60
+    timeout-minutes: 360
     permissions:
       contents: read # to check out the repository
     strategy:

@@ -25,7 +25,7 @@ jobs:
   plan:
     name: Plan
     runs-on: "ubuntu-latest"
-    timeout-minutes: 60
+    timeout-minutes: 360
     permissions:
       contents: read # to check out the repository
     outputs:
@@ -108,7 +108,7 @@ jobs:
     needs: plan
     if: needs.plan.outputs.any == 'true' # an empty matrix is an error
     runs-on: "ubuntu-latest"
-    timeout-minutes: 60
+    timeout-minutes: 360
     permissions:
       contents: read # to check out the repository
     strategy:

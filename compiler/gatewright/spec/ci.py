@@ -132,7 +132,7 @@ class CiSettings(Model):
         "ubuntu-latest", description="The label, or labels, of a Linux runner."
     )
     timeout_minutes: Annotated[int, Field(ge=1, le=7200)] = Field(
-        60, description="Time allowed for each job that loads the project."
+        360, description="Time allowed for each job that loads the project."
     )
     environment: Name | None = Field(
         None, description="The GitHub environment of the jobs that give an agent secrets."

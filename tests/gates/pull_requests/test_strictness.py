@@ -39,6 +39,12 @@ from gatewright.spec.gate import GateManifest, Stricter
         ("false_alarm_rate", 0.03, 0.01, True),
         ("max_trials", 50, 10, True),
         ("max_trials", 10, 50, False),
+        ("max_trials", None, 49, True),
+        ("max_trials", None, 50, False),
+        ("max_trials", 200, None, False),
+        ("baseline_trials", None, 9, True),
+        ("baseline_trials", None, 10, False),
+        ("baseline_trials", 30, None, False),
         ("on_inconclusive", "fail", "warn", True),
         ("on_inconclusive", "warn", "fail", False),
         ("require_approval", True, False, True),
@@ -75,3 +81,11 @@ def test_a_key_that_declares_nothing_is_refused():
 
     with pytest.raises(LookupError, match="max_undeclared"):
         LaterGate.stricter_way("max_undeclared")
+
+
+def test_any_cap_on_trials_loosens_a_gate_that_only_warns_of_doubt():
+    rules = GateManifest(kind="Gate", id="g", target="t", eval="e", on_inconclusive="warn")
+    capped = rules.model_copy(update={"max_trials": 100})
+    assert list(loosened_rules(rules, capped)) == [
+        "it loosens `max_trials` from as many as it needs to 100"
+    ]
