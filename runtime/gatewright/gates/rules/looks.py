@@ -10,7 +10,7 @@ from math import ceil
 from typing import NamedTuple
 
 _TRIALS_BETWEEN_LOOKS = 0.24
-_MOST_TRIALS_TO_SCREEN = 5
+_MOST_TRIALS_TO_SCREEN = 6
 _MOST_TRIALS_ALONE = 20
 _MOST_PAIRS = 16
 # However many cases there are, a test may take this many rounds.

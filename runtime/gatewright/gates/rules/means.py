@@ -25,6 +25,8 @@ _PASS_RATE_FACTOR = 2
 # A failure also bets a little on a fall of this many drops, which a few trials can show.
 _LARGE_FALL_FACTOR = 3
 _SHARE_ON_LARGE_FALL = 0.2
+# A pass bets on a fall of this share of the drop, which a lucky baseline often fakes.
+_LUCK_OF_BASELINE = 0.15
 # The screen gives up once the drop is this many times as likely as no change.
 _ODDS_TO_GIVE_UP = 30
 # The baseline's variance guides the stakes as much as this many pairs do.
@@ -60,9 +62,10 @@ class MeanTest:
         if is_proof(self._evidence_of_fall(shift), level):
             return Reading("fail", looks_worse=True)
 
-        new_error = shift.new_error_after(_third_of_the_way(self.drop, 0))
+        new_error = shift.new_error_after(self.drop)
         error = new_error + shift.old_error_upwards
-        evidence = log_ratio(shift.change, error, doubted=-self.drop, favoured=0)
+        luck = _LUCK_OF_BASELINE * self.drop
+        evidence = log_ratio(shift.change, error, doubted=-self.drop, favoured=-luck)
         if is_proof(evidence, MISS_AGAINST_BASELINE):
             return Reading("pass")
         looks_worse = evidence <= -log(_ODDS_TO_GIVE_UP)
@@ -95,7 +98,8 @@ class MeanTest:
 
     def _evidence_of_fall(self, shift: Shift) -> float:
         def evidence(fall: float) -> float:
-            new_error = shift.new_error_after(_third_of_the_way(self.tolerated, fall))
+            # With the variance a third of the way there, a normal ratio fits passes and failures.
+            new_error = shift.new_error_after(self.tolerated + (fall - self.tolerated) / 3)
             error = new_error + shift.old_error_downwards
             return log_ratio(shift.change, error, doubted=-self.tolerated, favoured=-fall)
 
@@ -135,8 +139,3 @@ def mean_tests(rules: GateManifest, before: Sample) -> list[MeanTest]:
         tolerated = _PASS_RATE_FACTOR * rules.ignored_drop
         tests.append(MeanTest(PASS_RATE, before, drop_in_passes, tolerated))
     return tests
-
-
-def _third_of_the_way(doubted: float, favoured: float) -> float:
-    """Return the fall whose variance makes a normal likelihood ratio fit passes and failures."""
-    return doubted + (favoured - doubted) / 3

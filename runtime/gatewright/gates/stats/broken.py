@@ -16,9 +16,8 @@ from gatewright.gates.stats.samples import Counts, Flags, Floats, Sample
 from gatewright.runtime.records.arithmetic import EPSILON
 
 # A case that passed this often is cleared once its trials speak against `_BROKEN_RATE`.
-_RELIABLE_RATE = 0.7
+_RELIABLE_RATE = 0.8
 _BROKEN_RATE = 0.2
-_HIGHEST_SUPPOSED_RATE = 0.9
 # These odds take two passes in a row. In a large suite one must do, or every check would double.
 _ODDS_TO_CLEAR = 8
 _ODDS_TO_CLEAR_IN_LARGE_SUITE = 3
@@ -33,6 +32,8 @@ _CLEARLY_WORSE = 2 / 3
 # After so many trials, a case that is still open is a suspect or not by its rate alone.
 _TRIALS_TO_WATCH = 24
 _MUCH_WORSE = 1 / 3
+# A case that passed this often, and now never has, is not passed for lack of trials.
+_MOSTLY_PASSED = 2 / 3
 
 
 class Standing(Enum):
@@ -98,7 +99,7 @@ class CaseWatch:
         for criterion in self._criteria:
             passes = criterion.passes(after)
             old_rate = criterion.old_passes / np.maximum(self._old_trials, 1)
-            is_cleared = self._speaks_for(old_rate, passes, trials)
+            is_cleared = self._is_cleared(criterion, old_rate, passes, trials)
             is_low = (passes <= _CLEARLY_WORSE * old_rate * trials + EPSILON) & (old_rate > 0)
             for row in np.flatnonzero((is_low | ~is_cleared) & (trials > 0)).tolist():
                 old_counts = int(criterion.old_passes[row]), int(self._old_trials[row])
@@ -112,21 +113,23 @@ class CaseWatch:
     def has_stopped_passing(self, after: Sample, row: int) -> bool:
         """Return whether a case that mostly passed, by any criterion, has not done so once."""
         is_reliable = (
-            criterion.old_passes[row] >= _RELIABLE_RATE * self._old_trials[row] - EPSILON
+            criterion.old_passes[row] >= _MOSTLY_PASSED * self._old_trials[row] - EPSILON
             and criterion.passes(after)[row] == 0
             for criterion in self._criteria
         )
         return any(is_reliable)
 
-    def _speaks_for(self, old_rate: Floats, passes: Counts, trials: Counts) -> Flags:
+    def _is_cleared(
+        self, criterion: _Criterion, old_rate: Floats, passes: Counts, trials: Counts
+    ) -> Flags:
         """Return which cases have passed often enough not to have broken."""
-        supposed = np.clip(old_rate, _RELIABLE_RATE, _HIGHEST_SUPPOSED_RATE)
-        for_a_pass = np.log(supposed / _BROKEN_RATE)
-        for_a_failure = np.log((1 - supposed) / (1 - _BROKEN_RATE))
+        has_passed: Flags = (passes > 0) | (old_rate < _FLAKY_RATE)
+        if criterion.floors is not None:
+            return has_passed
+        for_a_pass = log(_RELIABLE_RATE / _BROKEN_RATE)
+        for_a_failure = log((1 - _RELIABLE_RATE) / (1 - _BROKEN_RATE))
         is_likelier = passes * for_a_pass + (trials - passes) * for_a_failure >= log(self._odds)
-        is_reliable = old_rate >= _RELIABLE_RATE - EPSILON
-        is_cleared: Flags = np.where(is_reliable, is_likelier, passes > 0)
-        return is_cleared | (old_rate < _FLAKY_RATE)
+        return np.where(old_rate >= _RELIABLE_RATE - EPSILON, is_likelier, has_passed)
 
     def _standing(self, counts: _CaseCounts, is_cleared: bool) -> Standing | None:
         if counts.is_at_most(_CLEARLY_WORSE):
