@@ -1,7 +1,13 @@
 """What the stored baseline does not pass is decided with the old agent beside the new one."""
 
 import json
+import zipfile
+from collections import Counter
 from pathlib import Path
+
+import pytest
+
+from support import completion
 
 CASES = [{"id": f"c{number}", "input": str(number), "expected": "yes"} for number in range(10)]
 # The provider's faults come from variables, and the change's own from its code.
@@ -81,3 +87,134 @@ def test_a_real_drop_under_drift_is_red(project):
     project.edit("agent.py", "DROP = 0", "DROP = 0.2")
     gate = check(project, 3, **DRIFT)
     assert gate["verdict"] == "fail" and gate["control"]["fault"] in ("change", "both")
+
+
+def test_a_flipped_case_is_no_regression_in_any_report_and_is_judged_again(project, tmp_path):
+    commit = start(project, drop_to_catch=0.2)[:12]
+    summary = tmp_path / "summary.md"
+    gate = check(project, 0, "--summary", summary, **FLIPPED)
+    assert "`c3`" in said(gate, "drift") and gate["cases"] == []
+    assert (gate["baseline"]["score"], gate["paired_baseline"]["score"]) == (1, 0.9)
+    assert commit in summary.read_text() and "0.900 → 0.900" in summary.read_text()
+    project("report", "-o", "page.html")
+    assert f"the old agent of commit `{commit}`" in project.read("page.html")
+
+    bundle = tmp_path / "run.zip"
+    project("artifacts", "export", "-o", bundle)
+    again = project("artifacts", "judge", bundle, "--json").gate
+    for key in ("verdict", "findings", "trials", "cases", "summary"):
+        assert again[key] == gate[key]
+
+    # Nothing of the confirmation is believed without the old agent's trials.
+    with zipfile.ZipFile(bundle) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("paired/")]
+        archive.extractall(tmp_path / "cut", names)
+    assert project("artifacts", "judge", tmp_path / "cut", code=None).code in (2, 3)
+
+
+def test_an_old_agent_that_has_fallen_by_twice_the_drop_passes_nothing(project):
+    start(project)
+    gate = check(project, 3, DRIFT="1", FLIPPED="")
+    assert "twice `drop_to_catch`" in said(gate, "drift")
+
+
+@pytest.mark.parametrize(
+    ("edit", "env", "reason"),
+    [
+        (("DROP = 0", "DROP = 0.12"), {"OLD_ERRS": "0.08"}, "KeyError: 'RETIRED'"),
+        (("BROKEN = []", "BROKEN = ['3']"), {"OLD_ERRS": "1", "OLD_ERRS_ON": "3"}, "it errs in"),
+        (("DROP = 0", "DROP = 0.2"), {"OLD_IS_DOWN": "1"}, "the old model is retired"),
+    ],
+)
+def test_an_old_agent_that_breaks_down_excuses_nothing(project, edit, env, reason):
+    start(project)
+    project.edit("agent.py", *edit)
+    gate = check(project, 3, **env)
+    assert (gate["verdict"], gate["control"]["fault"]) == ("fail", "unknown")
+    assert reason in said(gate, "control")
+    again = project("artifacts", "judge", "--json", code=3).gate
+    assert (again["findings"], again["trials"]) == (gate["findings"], gate["trials"])
+
+
+@pytest.mark.parametrize(
+    ("rules", "env"),
+    [
+        ({"min_average_score": 0.97}, FLIPPED),
+        ({"max_average_tokens": 12}, {"WORDIER": "5"}),
+        ({"must_pass_tags": ["vital"]}, FLIPPED),
+        ({"control": False}, FLIPPED),
+    ],
+)
+def test_what_the_old_agent_never_waives(project, rules, env):
+    start(project, [case | {"tags": ["vital"]} for case in CASES], **rules)
+    gate = check(project, 3, **env)
+    (rule,) = rules
+    assert gate["verdict"] == "fail" and said(gate, rule)
+
+
+def test_growth_that_the_old_agent_shares_passes(project):
+    start(project, max_tokens_growth=0.2)
+    assert check(project, 0, WORDIER="5")["control"]["fault"] == "baseline"
+    project.edit("agent.py", "9 + int", "19 + int")
+    gate = check(project, 3, WORDIER="5")
+    assert gate["control"]["fault"] == "change" and said(gate, "max_tokens_growth")
+
+
+def test_the_budget_and_max_trials_hold_for_both_agents_together(project):
+    start(project, max_trials=24)
+    gate = check(project, None, **DRIFT)
+    trials = stored_trials(gate["run"]) + stored_trials(gate["control"]["run"])
+    assert max(Counter(trial["case"] for trial in trials).values()) <= 24
+
+    project.edit("gatewright.yaml", '"max_trials": 24', '"budget": {"tokens": 1000}')
+    gate = check(project, 2, "--concurrency", 1, "--seed", 2, **FLIPPED)
+    assert gate["control"]["trials"] > 0 and gate["trials"] == 100
+    assert gate["spent"]["tokens"] + gate["control"]["spent"]["tokens"] == 1000
+
+    # Both sides' paid trials are taken up again.
+    log = project.root.parent / "calls.log"
+    options = ["--resume", "--seed", 2, "--budget-tokens", 10**6]
+    resumed = check(project, 0, *options, **FLIPPED, LOG=str(log))
+    assert resumed["trials"] - len(log.read_text().splitlines()) in (99, 100)
+
+
+def test_the_merge_of_shards_confirms(project, tmp_path):
+    start(project, drop_to_catch=0.2)
+    for shard in ("1/2", "2/2"):
+        project("gate", "--shard", shard, "--runs-dir", tmp_path / "shards", env=FLIPPED)
+    gate = project("gate", "--merge", tmp_path / "shards", "--json", env=FLIPPED).gate
+    assert gate["reused"] > 0 and gate["control"]["fault"] == "baseline"
+    seeds = {(each["case"], each["number"], each["seed"]) for each in stored_trials(gate["run"])}
+    old_trials = stored_trials(gate["control"]["run"])
+    assert all((each["case"], each["number"], each["seed"]) in seeds for each in old_trials)
+
+
+def test_an_outage_for_both_agents_is_never_green(project, server):
+    gate = {"deterministic": False, "baseline_trials": 5, "drop_to_catch": 0.3, "min_coverage": 0.1}
+    project.define(CASES[:4], agent=server.agent(), gate=gate)
+    server.reply = lambda body: completion("yes")
+    project("baseline", "update")
+    project.commit()
+    last_answered = len(server.requests) + 12
+    refusal = (401, {"error": {"message": "no"}}, {})
+    server.reply = lambda _: completion("no") if len(server.requests) <= last_answered else refusal
+    assert project("gate", "--json", code=None).gate["verdict"] in ("unknown", "fail")
+
+
+def test_a_cache_does_not_pass_one_agents_answers_to_the_other(project):
+    code = """
+        from pathlib import Path
+
+        def answer(text, context):
+            file = Path(".cache", f"{text}-{context.seed}")
+            if not file.exists():
+                file.parent.mkdir(exist_ok=True)
+                file.write_text("no" if text in [] else "yes")
+            return file.read_text()
+    """
+    project.write(".gitignore", ".cache/\n")
+    project.define(CASES, code, gate={"deterministic": False})
+    project("baseline", "update")
+    project.commit()
+    project.edit("agent.py", "in []", "in ['3']")
+    assert project("gate", "--json", "--concurrency", 1, code=None).gate["blocks"]

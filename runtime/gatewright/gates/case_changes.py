@@ -35,6 +35,34 @@ def moved_cases(comparison: Comparison) -> dict[str, Change]:
     return changes
 
 
+def with_paired_cases(baseline: Results, old_runs: Sequence[Results]) -> Results:
+    """Return the baseline with what its agent does now, in the cases that it has run again."""
+    paired: dict[str, CaseResult] = {}
+    prices = dict(baseline.prices)
+    for old in old_runs:
+        prices |= old.prices
+        for case_id, case in old.cases.items():
+            most_so_far = paired[case_id].measured if case_id in paired else 0
+            if case_id in baseline.cases and case.measured > most_so_far:
+                paired[case_id] = case
+    return baseline.model_copy(update={"cases": baseline.cases | paired, "prices": prices})
+
+
+def without_drift(
+    judged: Mapping[str, Change], paired: Comparison, has_failed: bool
+) -> dict[str, Change]:
+    """Return the changes, in which a case is only worse if it is so beside the old agent too."""
+    changes = dict(judged)
+    moved = moved_cases(paired)
+    for case_id, (old, new) in paired.pairs.items():
+        if judged.get(case_id) != "worse" or (has_failed and new.score < old.score):
+            continue
+        del changes[case_id]
+        if case_id in moved:
+            changes[case_id] = moved[case_id]
+    return changes
+
+
 def case_changes(
     before: Results | None, after: Results, judged: Mapping[str, Change], outcome: Outcome | None
 ) -> list[CaseChange]:

@@ -77,7 +77,7 @@ def check_gate(
     findings += min_trials_notes(planned.gate, outcome.run)
     evaluation = evaluation.including(findings)
     context = _context_of_run(plan, gate_plan, planned.preflight, outcome.run)
-    follow_ups = FollowUpRuns(control, audit.outcomes)
+    follow_ups = FollowUpRuns(control, audit.outcomes, old_runs=gate_run.confirming_runs)
     result = result_of_run(context, outcome, evaluation, follow_ups, plan)
     write_judged(plan, outcome, Judged.of(gate_run, evaluation, planned.own_bar, result))
     return result

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatewright.compiler.plan import Plan
-from gatewright.gates.case_changes import case_changes, with_positions
+from gatewright.gates.case_changes import (
+    case_changes,
+    with_paired_cases,
+    with_positions,
+    without_drift,
+)
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.evaluation.evaluate import Evaluation
@@ -38,6 +43,8 @@ class FollowUpRuns:
     audits: Sequence[Outcome] = ()
     # Whether an earlier command paid for them, so that their trials are not counted again.
     is_stored: bool = False
+    # Those of the old agents, if the verdict rests on them.
+    old_runs: Sequence[Run] = ()
 
     @property
     def trials(self) -> int:
@@ -82,7 +89,12 @@ def result_of_run(
     """Return the result of a gate that ran. With the `plan`, changed cases get their positions."""
     run = outcome.run
     baseline = evaluation.bars[0].baseline_with_locks
-    cases = case_changes(baseline, run, evaluation.judgement.changes, outcome)
+    changes = evaluation.judgement.changes
+    paired = None
+    if baseline and follow_ups.old_runs:
+        paired = with_paired_cases(repriced(baseline, run), follow_ups.old_runs)
+        changes = without_drift(changes, Comparison(paired, run), evaluation.verdict == "fail")
+    cases = case_changes(paired or baseline, run, changes, outcome)
     if plan:
         cases = with_positions(cases, outcome, plan)
     changed_ids = {case.id for case in cases}
@@ -100,6 +112,7 @@ def result_of_run(
         surfaces=Comparison(baseline, run).surfaces if baseline else None,
         summary=run.summary,
         baseline=summarise(repriced(baseline, run).cases) if baseline else None,
+        paired_baseline=summarise(paired.cases) if paired else None,
         spent=run.spent,
         helpers_spent=run.helpers_spent | follow_ups.spent,
         reused=run.reused,

@@ -169,7 +169,7 @@ class GateResult(Preflight, SparseRecord):
     """The verdict of one gate, with the findings and figures behind it."""
 
     model_config = ConfigDict(title="GateResult")
-    left_out_at_default = ("seconds", "interpreters")
+    left_out_at_default = ("seconds", "interpreters", "paired_baseline")
 
     verdict: Verdict
     # Whether the command exits with an error for it.
@@ -186,6 +186,8 @@ class GateResult(Preflight, SparseRecord):
     surfaces: Drift | None = None
     summary: Summary | None = None
     baseline: Summary | None = None
+    # The same, with the old agent's results of this check in the cases that it confirmed.
+    paired_baseline: Summary | None = None
     spent: Spent | None = None
     helpers_spent: dict[str, Spent] = {}
     reused: int = 0
@@ -198,6 +200,18 @@ class GateResult(Preflight, SparseRecord):
     position: Position | None = None
     # A command that repeats the check.
     command: str | None = None
+
+    @property
+    def before(self) -> Summary | None:
+        """Return the figures that the run was compared with."""
+        return self.paired_baseline or self.baseline
+
+    @property
+    def control_to_report(self) -> ControlResult | None:
+        """Return the control, unless a finding says already that the old agent could not run."""
+        is_refused = any(finding.rule == "control" for finding in self.findings)
+        is_said = is_refused and self.control and self.control.fault == "unknown"
+        return None if is_said else self.control
 
     @property
     def locks_to_report(self) -> Drift | None:

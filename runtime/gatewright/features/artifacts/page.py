@@ -160,10 +160,12 @@ def _figure_text(measure: str, value: float | None) -> str:
 def _facts(stored: StoredRun) -> list[tuple[str, str]]:
     run = stored.run
     before = stored.before
+    control = stored.result.control_to_report if stored.result else None
     facts = {
         "run": f"{run.id} (a smoke run, for debugging only)" if run.smoke else run.id,
         "measured": f"{figures.describe_coverage(run.summary)} ({run.source})",
         "against": f"{before.name} ({before.results.source})" if before else None,
+        "control": control.message if control else None,
         "bumps": figures.describe_drift(stored.result.locks_to_report) if stored.result else None,
         "surfaces": figures.describe_drift(stored.differences.surfaces)
         if stored.differences

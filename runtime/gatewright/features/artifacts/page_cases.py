@@ -6,7 +6,7 @@ from typing import TypedDict
 from gatewright.features.artifacts.page_trials import TrialsByCase, page_trials
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.case_results import CaseResult, Resource
-from gatewright.runtime.records.runs import RUN_FILE, read_run
+from gatewright.runtime.records.runs import RUN_FILE, partner_folder, read_run
 
 _MOST_EARLIER_TRIALS = 3
 _SCORE_DECIMALS = 3
@@ -83,6 +83,8 @@ def _earlier_folder(stored: StoredRun) -> Path | None:
     if stored.before and stored.before.folder:
         return stored.before.folder
     control = stored.result.control if stored.result else None
+    if control and control.run and control.commit:
+        return partner_folder(stored.folder, control.run)
     if control and control.run:
         return stored.runs_dir / Path(control.run).name
     return None

@@ -137,7 +137,7 @@ def _overview_row(result: GateResult) -> list[Inline]:
     verdict = f"{_icon(result.verdict, result.blocks)} {result.verdict}"
     if result.is_new:
         verdict += " (new gate)"
-    scores = describe_score_change(result.baseline, result.summary) if result.summary else ""
+    scores = describe_score_change(result.before, result.summary) if result.summary else ""
     return [
         code(result.id),
         trusted(verdict),
@@ -214,8 +214,8 @@ def _gate_detail_blocks(result: GateResult) -> Iterator[Block]:
 def _gate_points(result: GateResult) -> Iterator[Line]:
     for finding in result.findings:
         yield _labelled(finding_label(finding, result.blocks), message_span(finding.message))
-    if result.control:
-        yield _control_point(result.control)
+    if result.control_to_report:
+        yield _control_point(result.control_to_report)
     if result.locks_to_report:
         yield _labelled("bumps", *drift_spans(result.locks_to_report))
     if result.surfaces is not None:
@@ -231,7 +231,7 @@ def _gate_points(result: GateResult) -> Iterator[Line]:
 
 def _control_point(control: ControlResult) -> Line:
     spans = [message_span(control.message)]
-    if control.summary:
+    if control.summary and not control.commit:
         spans.append(
             trusted(f" (the base commit scores {figures.format_share(control.summary.score)})")
         )

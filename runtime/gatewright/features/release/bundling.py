@@ -17,7 +17,7 @@ from gatewright.runtime.records.bundles import pack_bundle
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.hidden_trials import without_secrets
 from gatewright.runtime.records.redaction.reports import ReportRedactor
-from gatewright.runtime.records.runs import RUN_FILE, SNAPSHOT_FOLDER, TRIALS_FILE
+from gatewright.runtime.records.runs import PARTNERS_FOLDER, RUN_FILE, SNAPSHOT_FOLDER, TRIALS_FILE
 from gatewright.runtime.records.stored_cases import CASES_FILE
 from gatewright.runtime.records.trial import read_trial
 
@@ -35,10 +35,11 @@ def bundle_of(stored: StoredRun) -> bytes:
     report_redactor = ReportRedactor(stored.plan)
     contents = {}
     for name, content in _contents(stored).items():
-        if name == TRIALS_FILE:
+        file_name = _name_in_its_run(name)
+        if file_name == TRIALS_FILE:
             lines = content.splitlines(keepends=True)
             contents[name] = b"".join(_hidden_trial(line, redactor) for line in lines)
-        elif name.endswith(".json") and "/" not in name:
+        elif file_name.endswith(".json") and "/" not in file_name:
             contents[name] = report_redactor.json(content.decode(errors="replace")).encode()
         else:
             contents[name] = redactor.content(content)
@@ -48,6 +49,8 @@ def bundle_of(stored: StoredRun) -> bytes:
 def _contents(stored: StoredRun) -> dict[str, bytes]:
     """Return what goes into the bundle, by the name that it has there."""
     left_out = {stored.folder / ".gitignore", *_ignored_in_snapshot(stored)}
+    # An old agent's files are in the repository's history.
+    left_out.update(stored.folder.glob(f"{PARTNERS_FOLDER}/*/{SNAPSHOT_FOLDER}/**/*"))
     contents = {
         file.relative_to(stored.folder).as_posix(): file.read_bytes()
         for file in sorted(stored.folder.rglob("*"))
@@ -61,9 +64,15 @@ def _contents(stored: StoredRun) -> dict[str, bytes]:
     for name, record in records.items():
         if record:
             contents[name] = record.model_dump_json().encode() + b"\n"
-    for name in contents.keys() & {RUN_FILE, JUDGED_FILE}:
-        contents[name] = _with_portable_interpreters(contents[name], stored.plan)
+    for name, content in contents.items():
+        if _name_in_its_run(name) in (RUN_FILE, JUDGED_FILE):
+            contents[name] = _with_portable_interpreters(content, stored.plan)
     return contents
+
+
+def _name_in_its_run(name: str) -> str:
+    """Return a file's name from the folder of its own run, which may be an old agent's."""
+    return name.split("/", 2)[-1] if name.startswith(f"{PARTNERS_FOLDER}/") else name
 
 
 def _with_portable_interpreters(document: bytes, plan: Plan) -> bytes:

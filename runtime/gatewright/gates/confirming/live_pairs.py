@@ -51,8 +51,9 @@ class LiveOldAgents:
             agent.require_own_code(session)
         except (NotRunnable, NotBuilt) as error:
             raise self._refuse(str(error)) from None
-        if session.why_mixed:
-            raise self._refuse(session.why_mixed)
+        why_unsound = session.why_unsound()
+        if why_unsound:
+            raise self._refuse(why_unsound)
         self._sound_batches += 1
         return session.tally
 

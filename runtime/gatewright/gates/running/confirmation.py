@@ -82,7 +82,7 @@ def _fault(decision: "Decision") -> Fault:
 def _describe_runs(old_runs: Sequence[OldRun]) -> str:
     commits = listed(dict.fromkeys(old.commit[:_HASH_CHARACTERS] for old in old_runs))
     pairs = counted(sum(old.outcome.trials_spent for old in old_runs), "pair")
-    text = f"the old agent of commit {commits} ran beside it in {pairs}"
+    text = f"the old agent of commit {commits} ran beside the new one in {pairs}"
     locks = sorted({name for old in old_runs for name in old.own_locks})
     if locks:
         text += f", in its own environment, built from its {listed(locks)}"

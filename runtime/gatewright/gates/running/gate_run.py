@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from gatewright.gates.confirming.pairing import OldRun, Refusal
 from gatewright.gates.evaluation.measurement import Measurement, SequentialStop
 from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.runs import Run
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,13 @@ class GateRun:
     # The old agents that ran beside it, and why one could not.
     old_runs: Sequence[OldRun] = ()
     refusal: Refusal | None = None
+
+    @property
+    def confirming_runs(self) -> list[Run]:
+        """Return the runs of the old agents, unless the check had to do without them."""
+        if any(stop.decision.why_unconfirmed for stop in self.stops):
+            return []
+        return [old.outcome.run for old in self.old_runs]
 
     @property
     def measurement(self) -> Measurement:

@@ -15,7 +15,7 @@ from gatewright.gates.verdict import Finding, GateResult
 from gatewright.runtime.records.base import Record, SparseRecord
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.redaction.reports import ReportRedactor
-from gatewright.runtime.records.runs import read_stored
+from gatewright.runtime.records.runs import RUN_FILE, Run, partner_folder, read_run, read_stored
 from gatewright.runtime.records.stored_cases import CASES_FILE, Cases
 
 JUDGED_FILE = "judged.json"
@@ -73,6 +73,14 @@ def read_judged(folder: Path) -> Judged | None:
     """Return the verdict that is stored in a run's folder, or None if no gate made the run."""
     file = folder / JUDGED_FILE
     return read_stored(file, Judged) if file.is_file() else None
+
+
+def read_confirming_runs(folder: Path, judged: Judged) -> list[Run]:
+    """Return the old agents' runs in a run's folder, if its verdict rests on them."""
+    if not (judged.pairing and judged.result.paired_baseline):
+        return []
+    files = [partner_folder(folder, stored.run) / RUN_FILE for stored in judged.pairing.runs]
+    return [read_run(file) for file in files if file.is_file()]
 
 
 def _write(file: Path, record: Record) -> None:

@@ -11,7 +11,7 @@ from gatewright.gates.old_baselines.locks import with_baseline_locks
 from gatewright.gates.result import FollowUpRuns, ResultContext, result_of_run
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.stored.earlier_verdicts import check_earlier_verdict, is_by_earlier_method
-from gatewright.gates.stored.judged import Judged, read_judged
+from gatewright.gates.stored.judged import Judged, read_confirming_runs, read_judged
 from gatewright.gates.stored.lookup import gate_that_made, judges
 from gatewright.gates.stored.stored_trials import StoredTrials
 from gatewright.gates.verdict import GateResult, Preflight, finding
@@ -34,7 +34,8 @@ def rejudge(folder: Path, run: Run, judged: Judged, cases: Cases) -> GateResult:
     evaluation = evaluate(judged.bars, gate_run.measurement, judged.own).including(judged.given)
     stored = judged.result
     context = ResultContext(stored, stored.base, stored.position, stored.command)
-    follow_ups = FollowUpRuns(stored.control, is_stored=True)
+    old_runs = read_confirming_runs(folder, judged)
+    follow_ups = FollowUpRuns(stored.control, is_stored=True, old_runs=old_runs)
     return result_of_run(context, gate_run.outcome, evaluation, follow_ups)
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatewright.compiler.plan import Plan
-from gatewright.gates.case_changes import case_changes, moved_cases
+from gatewright.gates.case_changes import case_changes, moved_cases, with_paired_cases
 from gatewright.gates.comparing.comparison import Comparison, NamedResults
-from gatewright.gates.stored.judged import Judged
+from gatewright.gates.stored.judged import Judged, read_confirming_runs
 from gatewright.gates.stored.lookup import find_run, find_stored, named_run, run_behind
 from gatewright.gates.stored.rejudging import stored_or_new_verdict
 from gatewright.gates.verdict import CaseChange, GateResult
-from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.runs import Run, partner_folder
 from gatewright.runtime.records.stored_cases import Cases, cases_of
 
 if TYPE_CHECKING:
@@ -59,12 +59,20 @@ class StoredRun:
 
     @cached_property
     def before(self) -> NamedResults | None:
-        """Return what the run is compared with: the user's choice, or its gate's baseline."""
+        """Return what the run is compared with: the user's choice, or its gate's baseline.
+
+        In the cases that the gate confirmed, the old agent's results stand in for the baseline's.
+        """
         if self.against:
             return self.against
         baseline = self.judged.bars[0].baseline_with_locks if self.judged else None
         if baseline is None:
             return None
+        old_runs = read_confirming_runs(self.folder, self.judged) if self.judged else []
+        if old_runs:
+            name = f"baseline {baseline.gate}, with its agent run again"
+            results = with_paired_cases(baseline, old_runs)
+            return NamedResults(name, results, partner_folder(self.folder, old_runs[0].id))
         folder = run_behind(self.runs_dir, baseline, other_than=self.run.id)
         return NamedResults(f"baseline {baseline.gate}", baseline, folder)
 

@@ -60,6 +60,11 @@ class AgentFiles:
         older = [file for file in read if os.path.isfile(file) and not self._is_new(file)]
         return sorted(file for file in older if file not in self._tracked)[:_MOST_FILES]
 
+    def read(self) -> set[str]:
+        """Return the files that the agent's processes have logged as read."""
+        self._read_log()
+        return self._read
+
     def was_read(self, file: str) -> bool:
         """Return whether the agent has read a file. Call `watch` first for one that is older."""
         self._read_log()

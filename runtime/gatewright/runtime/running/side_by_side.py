@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from itertools import islice
 
 from gatewright.compiler.plan import Case, Plan, Target
 from gatewright.runtime.records.runs import PARTNERS_FOLDER
@@ -15,8 +16,11 @@ from gatewright.runtime.running.lanes import run_in_lanes
 from gatewright.runtime.running.new_run import setup_of, trial_seed
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.setup.run_setup import Checkout, RunSetup
+from gatewright.runtime.targets.agent_caches.shared_caches import SharedCaches
+from gatewright.runtime.targets.agent_caches.stored_answers import GivenAnswer
 from gatewright.spec.diagnostics import BadInput
 
+_MOST_ANSWERS_SOUGHT = 20
 # A session, and the case and the number of one of its trials.
 _Job = tuple[RunSession, tuple[Case, int]]
 
@@ -50,10 +54,13 @@ class PartnerSession(RunSession):
             on_progress=None,
         )
         super().__init__(plan, target, leader._eval, leader._cases, settings)
+        self._shared_caches = SharedCaches(leader._setup, self._setup)
 
-    @property
-    def why_mixed(self) -> str | None:
-        """Return why its trials are not all of one version, if a file of its own was edited."""
+    def why_unsound(self) -> str | None:
+        """Return why its trials so far may not all be the work of its own version."""
+        cache = self._shared_caches.holding(self._example_answers())
+        if cache:
+            return f"both agents would take answers from the cache in {cache}"
         return self._writer.why_mixed
 
     def measure_pairs(self, pairs: Mapping[str, int]) -> None:
@@ -88,6 +95,14 @@ class PartnerSession(RunSession):
         side, wanted = job
         await side._measure_trial(wanted)
         return self._wants_more_lanes and self._leader._wants_more_lanes
+
+    def _example_answers(self) -> list[GivenAnswer]:
+        """Return an answer to each of the first cases that have been run here."""
+        answers = []
+        for case_id, example in islice(self.tally.examples.items(), _MOST_ANSWERS_SOUGHT):
+            request = self._request_for(self.tally.cases[case_id], 0)
+            answers.append(GivenAnswer.of(request, example.output or "", began=0))
+        return answers
 
     def _event_loop(self) -> AbstractContextManager[asyncio.Runner]:
         return nullcontext(self._leader._loop)
