@@ -45,7 +45,7 @@ def baselined(project, count, gate=None, **steps):
 
 def judged(project, verdict, *arguments, env=None):
     """Run the only gate, insist on the verdict and its exit code, and return its JSON."""
-    code = {"pass": 0, "inconclusive": 0, "unknown": 2, "fail": 3}[verdict]
+    code = {"pass": 0, "inconclusive": 3, "unknown": 2, "fail": 3}[verdict]
     gate = project("gate", "--json", *arguments, code=code, env=env).gate
     assert gate["verdict"] == verdict
     return gate

@@ -37,9 +37,7 @@ from gatewright.spec.gate import Trigger
 
 _MESSAGE_CHARACTERS = 1000
 _HASH_CHARACTERS = 12
-_WHY_IT_BLOCKS = (
-    "What is not ruled out blocks the merge, unless a gate has `on_inconclusive: warn`."
-)
+_WHY_IT_BLOCKS = "This blocks the merge, as the gate does not say `on_inconclusive: warn`."
 
 
 class GatePlanDocument(Record):

@@ -7,8 +7,13 @@ from typing import NamedTuple
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.rules.baseline_size import first_baseline_trials
 from gatewright.gates.verdict import Finding, finding
-from gatewright.runtime.gateway.recording.files import recorded_trials, recordings_folder
+from gatewright.runtime.gateway.recording.files import (
+    last_recorded_trial,
+    recorded_trials,
+    recordings_folder,
+)
 from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.session import load_recorded_traces, run_once
 from gatewright.runtime.running.settings import RunSettings
@@ -69,6 +74,26 @@ def replayable_trials(plan: Plan, gate: Gate, settings: RunSettings) -> int:
         return MOST_TRIALS
     # An agent that calls no model has no recordings, and needs none.
     return recorded_trials(recordings_folder(plan.root, gate.target, gate.eval.id)) or MOST_TRIALS
+
+
+def trials_to_replay(
+    plan: Plan, gate: Gate, baseline: Results | None, settings: RunSettings
+) -> dict[str, int]:
+    """Return the trials of each case in a statistical gate's replay, which are the baseline's.
+
+    A case gets fewer if its recordings end sooner, as those of `gate --record` may.
+    """
+    replayable = replayable_trials(plan, gate, settings)
+    fewest = opening_trials(gate, replayable)
+    folder = recordings_folder(plan.root, gate.target, gate.eval.id)
+    trials = baseline_trials(gate, replayable)
+    for case_id in trials:
+        if baseline and case_id in baseline.cases:
+            trials[case_id] = baseline.cases[case_id].trials
+        last = last_recorded_trial(folder, case_id, among=trials[case_id])
+        if last is not None and not settings.record:
+            trials[case_id] = last + 1
+    return {case_id: max(count, fewest[case_id]) for case_id, count in trials.items()}
 
 
 def min_trials_notes(gate: Gate, run: Run) -> list[Finding]:

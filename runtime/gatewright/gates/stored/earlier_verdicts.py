@@ -13,6 +13,7 @@ from gatewright.gates.stored.judged import METHOD, Judged
 from gatewright.gates.stored.stored_trials import StoredTrials
 from gatewright.gates.verdict import Finding, GateResult, finding, verdict_of, worst_first
 from gatewright.runtime.records.arithmetic import EPSILON, mean
+from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import Run
@@ -60,13 +61,17 @@ def _miscounts(stored: Run, recounted: Run, judged_summary: Summary | None) -> I
     differing = [
         case_id
         for case_id, case in recounted.cases.items()
-        if case_id not in stored.cases or case.grades != stored.cases[case_id].grades
+        if case_id not in stored.cases or _grades(case) != _grades(stored.cases[case_id])
     ]
     if differing:
         message = f"the trials of {listed(differing)} do not give the results that are stored"
         yield finding("trials", "unknown", message)
     elif judged_summary is None or _totals(judged_summary) != _totals(recounted.summary):
         yield finding("trials", "unknown", "the trials do not give the figures that were judged")
+
+
+def _grades(case: CaseResult) -> tuple[int, list[tuple[float, int]]]:
+    return case.passes, case.scores
 
 
 def _totals(summary: Summary) -> tuple[float | None, ...]:

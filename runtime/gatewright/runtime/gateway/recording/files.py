@@ -77,6 +77,12 @@ def recorded_trials(folder: Path) -> int:
     return count
 
 
+def last_recorded_trial(folder: Path, case: str, among: int) -> int | None:
+    """Return the number of a case's last recorded trial among its first so many, if it has one."""
+    numbers = reversed(range(among))
+    return next((trial for trial in numbers if recording_file(folder, case, trial).exists()), None)
+
+
 def recorded_variables(folder: Path) -> list[str] | None:
     """Return the `variables` of the first recording in a folder, if it has any."""
     first_file = min(folder.glob("*.json"), default=None)
