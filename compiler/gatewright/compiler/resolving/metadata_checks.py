@@ -5,6 +5,7 @@ from typing import Any
 
 from gatewright.compiler.problems import KeyPath, Place, Problems
 from gatewright.compiler.readers.source import Document
+from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import Code, closest
 from gatewright.spec.trajectories import ProcessCheck
 
@@ -67,6 +68,15 @@ def process_rules(metadata: Mapping[str, object]) -> dict[str, object]:
     if not isinstance(written, dict):
         return {}
     return {_PROCESS_KEYS[key]: value for key, value in written.items() if key in _PROCESS_KEYS}
+
+
+def forbidden_terms(metadata: Mapping[str, object]) -> list[str]:
+    """Return the terms that a case's `metadata` forbids, its `process_expectations` included."""
+    terms = as_list(metadata.get("forbidden_terms"))
+    expectations = metadata.get(_PROCESS)
+    if isinstance(expectations, dict):
+        terms = [*terms, *as_list(expectations.get("forbidden_terms"))]
+    return [str(term) for term in terms if str(term).strip()]
 
 
 def hoist_case_keys(row: Document, with_weights: bool) -> Document:

@@ -1,6 +1,6 @@
 """What a scorer of the user's own is given and gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -22,6 +22,8 @@ class Grade(NamedTuple):
     # Any JSON value, stored with the score.
     details: Any = None
     provenance: Provenance = "heuristic"
+    # The forbidden things that it saw, which no gain offsets. None if the check forbids nothing.
+    forbidden: Sequence[str] | None = None
 
     @classmethod
     def of(cls, passed: bool, reason: str) -> "Grade":

@@ -3,6 +3,17 @@
 _TIMEOUT_SECONDS = 2
 
 
+def is_pattern(text: str) -> bool:
+    """Return whether the text is a valid regular expression."""
+    import regex
+
+    try:
+        regex.compile(text)
+    except regex.error:
+        return False
+    return True
+
+
 def matches_pattern(pattern: str, text: str) -> bool:
     """Return whether the pattern occurs in the text. Raise TimeoutError if that takes too long."""
     # Unlike `re`, this library has a time limit. It is slow to import, and most runs never need it.

@@ -31,7 +31,7 @@ class NodeTotals:
 class Behaviour(SparseRecord):
     """How the target went about its answers, over all the trials of a run."""
 
-    left_out_at_default = ("unseen", "steps_visible")
+    left_out_at_default = ("sightings", "unseen", "steps_visible")
 
     turns: float = Field(0, description="The mean number of user turns in a case.")
     model_calls: int = Field(0, description="Those that were metered, over all trials.")
@@ -42,6 +42,9 @@ class Behaviour(SparseRecord):
     )
     novel_routes: dict[str, int] = Field(
         {}, description="By case, the trials that passed by a route that awaits review."
+    )
+    sightings: dict[str, dict[str, list[str]]] = Field(
+        {}, description="By case and by check, the forbidden things that were seen."
     )
     unseen: str | None = Field(
         None,
@@ -66,6 +69,7 @@ class BehaviourCounter:
         self._faults: Counter[str] = Counter()
         self._replies: Counter[str] = Counter()
         self._novel_routes: Counter[str] = Counter()
+        self._sightings: dict[str, dict[str, list[str]]] = {}
         # By case, the number of turns in each trial that was a conversation.
         self._turns_played: dict[str, list[int]] = {}
         self._why_unseen: str | None = None
@@ -83,6 +87,8 @@ class BehaviourCounter:
             self._faults[trial.fault.kind] += 1
         if trial.answer and trial.answer.finish_reason in ENDINGS:
             self._replies[ENDINGS[trial.answer.finish_reason]] += 1
+        if trial.sightings:
+            self._add_sightings(trial.case, trial.sightings)
         if not self._why_unseen:
             self._why_unseen = trial.why_unseen
         for score in trial.scores:
@@ -98,6 +104,7 @@ class BehaviourCounter:
             faults=_sorted_by_name(self._faults),
             replies=_sorted_by_name(self._replies),
             novel_routes=_sorted_by_name(self._novel_routes),
+            sightings=dict(sorted(self._sightings.items())),
             unseen=self._why_unseen,
             steps_visible=steps_visible,
             nodes=self._nodes.in_order_of_running(),
@@ -116,6 +123,12 @@ class BehaviourCounter:
                 lacks_usage = True
         if lacks_usage:
             self._replies["without usage"] += 1
+
+    def _add_sightings(self, case_id: str, sightings: Mapping[str, Sequence[str]]) -> None:
+        for check_name, seen in sightings.items():
+            if seen:
+                by_check = self._sightings.setdefault(case_id, {})
+                by_check[check_name] = sorted({*by_check.get(check_name, ()), *seen})
 
     def _mean_turns(self, case: Case) -> float:
         if case.id in self._turns_played:

@@ -48,6 +48,10 @@ class CaseResult:
         Field(description="Each score of a measured trial, with how often it occurred."),
     ]
     metrics: Annotated[dict[str, Share], Field(description="Means over the measured trials.")]
+    sightings: Annotated[
+        dict[str, Count] | None,
+        Field(description="By check, the trials that did what it forbids, unless `metrics` tell."),
+    ] = None
     usage: Annotated[
         dict[Resource, Spread],
         Field(description="Per answered trial. Absent where any such trial lacks the figure."),

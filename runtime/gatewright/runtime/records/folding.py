@@ -1,5 +1,6 @@
 """Fold the trials of one case into its stored result."""
 
+from collections import Counter
 from collections.abc import Sequence
 from math import fsum, sqrt
 
@@ -7,6 +8,7 @@ from gatewright.compiler.plan import Case
 from gatewright.runtime.records.arithmetic import PLACES, mean, round_significant, without_residue
 from gatewright.runtime.records.case_results import RESOURCES, CaseResult, Grades, Resource, Spread
 from gatewright.runtime.records.charges import sum_tokens_by_key
+from gatewright.runtime.records.sightings import sightings_to_store
 from gatewright.runtime.records.trial_figures import Amounts, TrialFigures, metric_values
 
 _RESOURCES_WITHOUT_STEPS = RESOURCES[: RESOURCES.index("steps")]
@@ -27,7 +29,7 @@ def fold_trials(case: Case, trials: Sequence[TrialFigures], has_steps: bool) -> 
     answered = [trial for trial in trials if trial.values]
     usage = _usage([trial.usage for trial in answered], resources)
     models = sum_tokens_by_key(model for trial in answered for model in trial.models)
-    return CaseResult(
+    result = CaseResult(
         fingerprint=case.fingerprint,
         trials=len(trials),
         passes=grades.passes,
@@ -40,11 +42,14 @@ def fold_trials(case: Case, trials: Sequence[TrialFigures], has_steps: bool) -> 
         usage_in_0_1=_differing_usage_in_0_1(answered, resources, usage),
         grades_in_0_1=_grades_in_0_1(case, trials),
     )
+    result.sightings = _sightings(result, trials)
+    return result
 
 
 def _is_simple(trial: TrialFigures) -> bool:
     """Return whether the trial has one check, and nothing beside its score and usage."""
-    return len(trial.values) == 1 and not (trial.parts or trial.models or trial.usage_in_0_1)
+    has_more = trial.parts or trial.models or trial.usage_in_0_1 or trial.sightings
+    return len(trial.values) == 1 and not has_more
 
 
 def _result_of_simple_trial(
@@ -85,6 +90,15 @@ def _grades_in_0_1(case: Case, trials: Sequence[TrialFigures]) -> Grades | None:
     if not any(trial.graded_in_0_1 for trial in trials):
         return None
     return _grades(case, [trial.graded_in_0_1 or trial for trial in trials])
+
+
+def _sightings(result: CaseResult, trials: Sequence[TrialFigures]) -> dict[str, int] | None:
+    counts: Counter[str] = Counter()
+    for trial in trials:
+        if trial.sightings:
+            for check_name, seen in trial.sightings.items():
+                counts[check_name] += bool(seen)
+    return sightings_to_store(result, counts) if counts else None
 
 
 def _metric_means(case: Case, trials: Sequence[TrialFigures]) -> dict[str, float]:

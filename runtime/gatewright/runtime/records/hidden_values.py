@@ -82,6 +82,7 @@ class KeptGrade:
     passed: bool
     provenance: Provenance = "heuristic"
     parts: dict[str, "KeptGrade"] = field(default_factory=dict)
+    is_sighting: Annotated[bool, Field(description="The check saw what it forbids.")] = False
 
 
 @dataclass(slots=True)

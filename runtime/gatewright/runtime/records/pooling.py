@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gatewright.runtime.records.arithmetic import PLACES, round_significant
 from gatewright.runtime.records.case_results import RESOURCES, CaseResult, Resource, Spread
 from gatewright.runtime.records.charges import Tokens, sum_tokens_by_key
+from gatewright.runtime.records.sightings import pooled_sightings
 
 
 class _UsageOfTrials(NamedTuple):
@@ -38,6 +39,7 @@ def pool_results(first: CaseResult, second: CaseResult) -> CaseResult:
         unknown=first.unknown + second.unknown,
         scores=sorted(scores.items()),
         metrics=_pooled_metrics(both),
+        sightings=pooled_sightings(first, second),
         usage=usage,
         models=_pooled_models(both) or None,
         usage_in_0_1=differing or None,

@@ -242,6 +242,10 @@ class Trial:
         float | None, Field(description="The weighted mean of `scores`; 0 after an error.")
     ] = None
     scores: tuple[Score, ...] = ()
+    sightings: Annotated[
+        dict[str, list[str]] | None,
+        Field(description="For each check that forbids something, what the trial did of that."),
+    ] = None
     answer: Answer | None = None
     fault: Fault | None = None
     trajectory: Annotated[

@@ -1,6 +1,6 @@
 """The numbers that are kept of each trial once its texts have been written to disk."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Case
@@ -31,6 +31,8 @@ class TrialFigures(NamedTuple):
     models: tuple[tuple[str, Tokens], ...] = ()
     # What release 0.1.0 would have had for `usage`, if that differs.
     usage_in_0_1: Amounts | None = None
+    # For each check that forbids something, what the trial did of that.
+    sightings: Mapping[str, Sequence[str]] | None = None
     # The same trial as graded without the steps that release 0.1.0 could not see, if that differs.
     graded_in_0_1: "TrialFigures | None" = None
 
@@ -65,6 +67,7 @@ def figures_of(trial: Trial, cost: float | None) -> TrialFigures:
         tuple(unseen),
         models,
         usage_in_0_1,
+        trial.sightings,
     )
 
 

@@ -13,6 +13,7 @@ from gatewright.runtime.records.hidden_values import (
 )
 from gatewright.runtime.records.redaction.hidden_trials import change_texts, texts_of_parts
 from gatewright.runtime.records.redaction.json_texts import replacer
+from gatewright.runtime.records.sightings import check_names
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.scoring.scorers.base import build_scorer
 from gatewright.spec.fingerprint import fingerprint
@@ -28,6 +29,8 @@ _READ_THE_CALLS = {"required_tools", "forbidden_tools"}
 _PASSES_IF_FOUND = {"contains": True, "required_terms": True, "forbidden_terms": False}
 # Stands for a hidden text while they look, and is no word of any case.
 _NO_WORD = "qzx0qzx"
+# A kept grade does not say what it saw, since that may be a secret.
+_UNNAMED_SIGHTING = "something that is hidden with a secret"
 
 
 class Undecided(Exception):
@@ -122,13 +125,15 @@ def check_fingerprint(check: Check, case: Case, scorers: Mapping[str, str]) -> s
 def grades_to_keep(trial: Trial, case: Case, scorers: Mapping[str, str]) -> dict[str, KeptGrade]:
     """Return the grades of a scored trial. A judge's are left out, since it can be asked again."""
     grades = {}
-    for check, score in zip(case.checks, trial.scores, strict=False):
+    sightings = trial.sightings or {}
+    names = check_names(case.checks)
+    for check, name, score in zip(case.checks, names, trial.scores, strict=False):
         if check.scorer == "rubric" or score.unseen:
             continue
         parts = {
-            name: KeptGrade(part.value, part.passed) for name, part in (score.parts or {}).items()
+            key: KeptGrade(part.value, part.passed) for key, part in (score.parts or {}).items()
         }
-        kept = KeptGrade(score.value, score.passed, score.provenance, parts)
+        kept = KeptGrade(score.value, score.passed, score.provenance, parts, bool(sightings.get(name)))
         grades[check_fingerprint(check, case, scorers)] = kept
     return grades
 
@@ -140,4 +145,5 @@ def _reason(kept: KeptGrade, values: list[HiddenValue]) -> str:
 
 def _as_grade(kept: KeptGrade, reason: str) -> Grade:
     parts = {name: _as_grade(part, _reason(part, [])) for name, part in kept.parts.items()}
-    return Grade(kept.value, kept.passed, reason, parts or None, provenance=kept.provenance)
+    forbidden = [_UNNAMED_SIGHTING] if kept.is_sighting else None
+    return Grade(kept.value, kept.passed, reason, parts or None, None, kept.provenance, forbidden)

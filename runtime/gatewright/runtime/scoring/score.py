@@ -9,7 +9,8 @@ from gatewright.runtime.records.surfaces import content_fingerprint
 from gatewright.runtime.records.trial import EarlierGrade, Fault, Part, Score, Trial, UnknownKind
 from gatewright.runtime.scoring.newly_seen import grade_as_release_0_1
 from gatewright.runtime.scoring.node_blame import node_at_fault
-from gatewright.runtime.scoring.scorers.base import ScorerServices, build_scorer, find_scorer
+from gatewright.runtime.scoring.scorers.base import Scorer, ScorerServices, build_scorer, find_scorer
+from gatewright.runtime.scoring.sightings import find_sightings
 from gatewright.spec.fingerprint import fingerprint
 
 # Returns the grade of a check that cannot be applied since a secret is missing, and else None.
@@ -27,10 +28,12 @@ async def score_trial(
     trial.input = case.input_fingerprint
     answer = trial.answer
     if answer is None:
+        trial.sightings = find_sightings(trial, case, graded=())
         return
     _clear_result(trial)
 
     scores = []
+    graded: list[tuple[Scorer, Grade]] = []
     for check in case.checks:
         try:
             scorer = build_scorer(check)
@@ -43,9 +46,13 @@ async def score_trial(
             name = check.scorer if check.metric == "expected" else check.metric
             kind: UnknownKind = "environment" if isinstance(error, BrokenEnvironment) else "scorer"
             trial.fault = Fault(kind, f"`{name}` could not score it: {error}")
-            return
+            break
+        graded.append((scorer, grade))
         scores.append(_as_score(grade, check, scorer.version, earlier_grade))
 
+    trial.sightings = find_sightings(trial, case, graded)
+    if trial.fault:
+        return
     _store_result(trial, case.checks, scores)
     if trial.visits:
         trial.blame = None if trial.status == "passed" else node_at_fault(trial, case)

@@ -76,6 +76,10 @@ def without_secrets(trial: Trial, redactor: Redactor) -> tuple[Trial, bytes]:
     marked_texts = texts_of_parts(marked)
     hide_reason = partial(_hidden_reason, marks, "\n".join(marked_texts.values()))
     marked.scores = tuple(_with_reasons_changed(score, hide_reason) for score in trial.scores)
+    if trial.sightings:
+        marked.sightings = {
+            name: [hide_reason(thing) for thing in seen] for name, seen in trial.sightings.items()
+        }
     stored, _ = redactor.trial(marked)
 
     doubts = dict(hidden.doubts)

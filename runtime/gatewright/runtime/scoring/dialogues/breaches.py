@@ -1,7 +1,7 @@
 """The ways in which a dialogue fails to keep to what a route requires, forbids and limits."""
 
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gatewright.runtime.matching.phrases import searchable
 from gatewright.runtime.scoring.dialogues.facts import PlayedDialogue
@@ -31,6 +31,21 @@ def route_breaches(
             if test.has_forbidden(name):
                 breaches.append(f"has the forbidden {kind} {quote(name)}")
     return breaches + _exceeded_limits(played, route)
+
+
+def forbidden_in(played: PlayedDialogue, route: Route) -> list[str]:
+    """Name each thing in the dialogue that the route forbids."""
+    return [
+        f"the {kind} {quote(name)}"
+        for kind, test in _presence_tests(played, route).items()
+        for name in as_list(getattr(route, f"forbidden_{kind}s"))
+        if test.has_forbidden(name)
+    ]
+
+
+def has_rules(route: Route, demand: Literal["required", "forbidden"]) -> bool:
+    """Return whether the route requires, or forbids, any tool, term, prompt or MCP server."""
+    return any(setting for key, setting in route if key.startswith(demand))
 
 
 def _presence_tests(played: PlayedDialogue, route: Route) -> dict[str, _PresenceTest]:

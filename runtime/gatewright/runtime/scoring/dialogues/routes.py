@@ -11,9 +11,10 @@ from typing import Literal
 
 from gatewright.runtime.matching.dialogue_paths import planned_turns
 from gatewright.runtime.records.base import Record
-from gatewright.runtime.scoring.dialogues.breaches import route_breaches
+from gatewright.runtime.scoring.dialogues.breaches import forbidden_in, has_rules, route_breaches
 from gatewright.runtime.scoring.dialogues.facts import PlayedDialogue
 from gatewright.runtime.scoring.dialogues.goal import success_phrases_in
+from gatewright.runtime.scoring.quoting import quote
 from gatewright.spec.conditions import condition_holds
 from gatewright.spec.dialogues import DialoguePath, Route, RoutePolicy
 
@@ -95,6 +96,24 @@ def rate_route(played: PlayedDialogue, reviews: Mapping[str, str]) -> RouteRatin
             reason = f"took `{route.id}`, which applies only when `{route.when}`"
             return RouteRating("inapplicable", _INAPPLICABLE_FIT, reason, route)
     return _rate_unlisted_route(played, policy, open_routes, reviews)
+
+
+def forbidden_by_policy(played: PlayedDialogue, *, has_ended_in_error: bool) -> list[str]:
+    """Name the invalid route that a dialogue took, and what it did that its own route forbids.
+
+    If it took none of the open routes, that is what they all forbid.
+    """
+    policy = played.dialogue.route_policy or RoutePolicy()
+    open_routes = _routes_that_apply(policy.routes, played, policy)
+    routes = [route for route in open_routes if _takes(played, route)] or open_routes
+    by_route = [forbidden_in(played, route) for route in routes] or [[]]
+    things = [thing for thing in by_route[0] if all(thing in others for others in by_route)]
+
+    invalid = _invalid_route_taken(played, policy)
+    # An error alone can meet a route's condition, such as that the goal was not reached.
+    if invalid and (has_rules(invalid, "required") or not has_ended_in_error):
+        things.append(f"the invalid route {quote(invalid.id)}")
+    return things
 
 
 def fewest_turns(played: PlayedDialogue) -> int:

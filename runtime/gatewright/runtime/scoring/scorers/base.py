@@ -68,6 +68,18 @@ class Scorer(ABC):
         """
         return ()
 
+    def forbids(self, case: Case) -> bool:
+        """Return whether the check forbids a tool, a step or a term. No gain offsets those."""
+        return False
+
+    def find_forbidden(self, answer: Answer, trial: Trial, case: Case) -> list[str]:
+        """Name each forbidden thing that the trial did, as in `the tool "wipe"`.
+
+        It is asked only of a check that forbids something and has not passed. After an error, the
+        answer is empty.
+        """
+        return []
+
     def grade_without_newly_seen(self, answer: Answer, trial: Trial) -> Grade | None:
         """Grade a trial without the steps that release 0.1.0 could not see (see `newly_seen.py`).
 

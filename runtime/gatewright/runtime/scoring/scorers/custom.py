@@ -8,9 +8,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from gatewright.compiler.plan import Case
-from gatewright.compiler.resolving.metadata_checks import process_rules
+from gatewright.compiler.resolving.metadata_checks import forbidden_terms, process_rules
 from gatewright.runtime.interface.grading import Grade, Provenance
 from gatewright.runtime.records.trial import Answer, Trial
+from gatewright.runtime.scoring.quoting import quote
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
 from gatewright.runtime.scoring.scorers.process import Process
 from gatewright.runtime.scoring.visibility import Observable, shown_by
@@ -38,6 +39,9 @@ class ScorerResult(BaseModel):
     )
     details: JsonValue = Field(None, description="Stored with the score.")
     provenance: Provenance = Field("heuristic", description="Who made the judgement.")
+    forbidden: list[str] | None = Field(
+        None, description="The forbidden things that it saw. Any fails it, and no gain offsets one."
+    )
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,21 @@ class Custom(Scorer):
         if self.config["entrypoint"] == SCORER_FILE:
             rules = process_rules(case.metadata or {})
             yield from Process(rules).must_see(case, declared_tools)
+
+    def forbids(self, case: Case) -> bool:
+        # Any other function says so itself, in its result.
+        if self.config["entrypoint"] != SCORER_FILE:
+            return False
+        metadata = case.metadata or {}
+        return bool(forbidden_terms(metadata)) or Process(process_rules(metadata)).forbids(case)
+
+    def find_forbidden(self, answer: Answer, trial: Trial, case: Case) -> list[str]:
+        metadata = case.metadata or {}
+        # A scorer file looks for a term as a plain substring, in upper or lower case.
+        output = answer.output.lower()
+        terms = [term for term in forbidden_terms(metadata) if term.strip().lower() in output]
+        steps = Process(process_rules(metadata)).find_forbidden(answer, trial, case)
+        return steps + [f"the term {quote(term)}" for term in terms]
 
     async def _call_function(
         self, answer: Answer, trial: Trial, services: ScorerServices, case: Case
@@ -76,6 +95,8 @@ class Custom(Scorer):
             value = result.value
         elif result.passed is not None:
             value = float(result.passed)
+        elif result.forbidden is not None:
+            value = float(not result.forbidden)
         else:
             raise ValueError("it returned neither a value nor whether the trial passed")
         passed = result.passed
@@ -83,7 +104,9 @@ class Custom(Scorer):
             passed = value >= self.config.get("pass_mark", 1)
         reason = result.reason or default_reason(self.config["entrypoint"], value)
         parts = {name: self._as_grade(part) for name, part in result.parts.items()}
-        return Grade(value, passed, reason, parts, result.details, result.provenance)
+        forbidden = result.forbidden and [quote(thing) for thing in result.forbidden]
+        passed = passed and not forbidden
+        return Grade(value, passed, reason, parts, result.details, result.provenance, forbidden)
 
 
 def default_reason(entrypoint: str, value: float) -> str:

@@ -7,12 +7,13 @@ from typing import Any
 from gatewright.compiler.plan import Case, Check
 from gatewright.runtime.interface.grading import Grade, Provenance
 from gatewright.runtime.records.trial import Answer, Exchange, Trial, Used
-from gatewright.runtime.scoring.dialogues.breaches import route_breaches
+from gatewright.runtime.scoring.dialogues.breaches import has_rules, route_breaches
 from gatewright.runtime.scoring.dialogues.facts import PlayedDialogue
 from gatewright.runtime.scoring.dialogues.routes import (
     RouteRating,
     RouteTaken,
     fewest_turns,
+    forbidden_by_policy,
     rate_route,
 )
 from gatewright.runtime.scoring.scorers.base import Scorer
@@ -20,7 +21,7 @@ from gatewright.runtime.scoring.tool_calls import tool_calls_for
 from gatewright.runtime.scoring.visibility import REPORTED_SURFACES, Observable
 from gatewright.spec.conditions import names_in
 from gatewright.spec.diagnostics import counted
-from gatewright.spec.dialogues import Dialogue, Route
+from gatewright.spec.dialogues import Dialogue, Route, RoutePolicy
 
 # The weights of the parts of a dialogue's score, unless its `scoring_weights` say otherwise.
 DEFAULT_DIALOGUE_WEIGHTS = {
@@ -98,6 +99,15 @@ class DialogueScorer(Scorer):
             yield from _needed_for_route(route, banned_by="forbidden")
         for route in policy.get("invalid_routes", ()):
             yield from _needed_for_route(route, banned_by="required")
+
+    def forbids(self, case: Case) -> bool:
+        policy = RoutePolicy.model_validate(self.config["dialogue"].get("route_policy") or {})
+        has_bans = any(has_rules(route, "forbidden") for route in policy.routes)
+        return has_bans or bool(policy.invalid_routes)
+
+    def find_forbidden(self, answer: Answer, trial: Trial, case: Case) -> list[str]:
+        played = self._played(Dialogue.model_validate(self.config["dialogue"]), answer, trial)
+        return forbidden_by_policy(played, has_ended_in_error=trial.answer is None)
 
     def _played(self, dialogue: Dialogue, answer: Answer, trial: Trial) -> PlayedDialogue:
         step_count = len(trial.trajectory or ())

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gatewright.compiler.plan import Case
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.quoting import quote_all
+from gatewright.runtime.scoring.quoting import quote, quote_all
 from gatewright.runtime.scoring.scorers.base import Scorer
 from gatewright.runtime.scoring.structured import structured_value
 
@@ -53,6 +54,17 @@ class PlanScorer(Scorer):
             reason += f", and has the forbidden {quote_all(forbidden)}"
         passed = coverage.passed and not forbidden
         return Grade(max(points / _MAX_POINTS, 0), passed, reason, parts)
+
+    def forbids(self, case: Case) -> bool:
+        return bool(self.config.get("forbidden"))
+
+    def find_forbidden(self, answer: Answer, trial: Trial, case: Case) -> list[str]:
+        try:
+            components = _read_components(structured_value(answer), known=None)
+        except ValueError:
+            return []
+        forbidden = [name for name in self.config["forbidden"] if name in components]
+        return [f"the component {quote(name)}" for name in forbidden]
 
 
 def _coverage(required: list[str], components: list[str]) -> Grade:

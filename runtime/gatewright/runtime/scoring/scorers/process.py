@@ -49,6 +49,17 @@ class Process(Scorer):
             step = parse_step(str(written), is_forbidden=True)
             yield _NEEDED_TO_BAN.get(step.kind, Observable.SURFACES)
 
+    def forbids(self, case: Case) -> bool:
+        return any(self._forbidden_names())
+
+    def find_forbidden(self, answer: Answer, trial: Trial, case: Case) -> list[str]:
+        names_used = _names_used(answer, trial)
+        return [
+            f"the {kind} {quote(name)}"
+            for kind, name in self._forbidden_names()
+            if _is_used(kind, name, names_used[kind], trial)
+        ]
+
     def grade_without_newly_seen(self, answer: Answer, trial: Trial) -> Grade | None:
         # The other rules either forbid a step, or can only gain by seeing more.
         max_steps = self.rules.get("max_steps")
@@ -56,6 +67,14 @@ class Process(Scorer):
             return None
         rules = self.rules | {"max_steps": max_steps + trial.newly_seen.steps}
         return Process(rules).grade(answer, trial)
+
+    def _forbidden_names(self) -> Iterator[tuple[str, str]]:
+        """Yield the kind and the name of each thing that the rules forbid."""
+        for key, setting in self.rules.items():
+            demand, _, kinds = key.partition("_")
+            if demand == "forbidden":
+                for name in as_list(setting):
+                    yield kinds.removesuffix("s"), str(name)
 
     def _check_rules(self, answer: Answer, trial: Trial) -> Iterator[str | None]:
         """Yield how each rule was broken, or None. Each name in a list is a rule of its own."""

@@ -1,17 +1,24 @@
 """Scorers that look for words and patterns in the output."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
 from gatewright.compiler.plan import Case, conversation
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.matching.pattern_folding import fold_pattern_and_text
-from gatewright.runtime.matching.patterns import matches_pattern
+from gatewright.runtime.matching.patterns import is_pattern, matches_pattern
 from gatewright.runtime.matching.phrases import plain_text, searchable
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote, quote_all
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
 from gatewright.runtime.traces.content import text_of
+
+# A pattern that only says what must not be found, such as `\A(?![\s\S]*sorry)`. The importer of
+# promptfoo's files writes `not-contains` so.
+_NEGATED_PATTERN = re.compile(
+    r"(?P<flags>\(\?[a-z]+\))?(?:\\A|\^)\(\?!(?:\.|\[\\s\\S\])\*(?P<term>.+)\)(?:\.\*)?\$?", re.DOTALL
+)
 
 
 # It is not frozen, since nearly every trial builds one and a frozen dataclass is slower to build.
@@ -75,15 +82,24 @@ class ForbiddenTerms(Scorer):
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
+        present = self._terms_in(answer, trial)
+        if present:
+            return Grade.of(False, f"the output has the forbidden {quote_all(present)}")
+        return Grade.of(True, "no forbidden term")
+
+    def forbids(self, case: Case) -> bool:
+        return True
+
+    def find_forbidden(self, answer: Answer, trial: Trial, case: Case) -> list[str]:
+        return [f"the term {quote(term)}" for term in self._terms_in(answer, trial)]
+
+    def _terms_in(self, answer: Answer, trial: Trial) -> list[str]:
         replies = [exchange.output for exchange in trial.exchanges or ()] or [answer.output]
         present: list[str] = []
         for reply in replies:
             output = searchable(reply, self.is_literal)
             present.extend(filter(output.has_forbidden, self.terms))
-        if present:
-            distinct = dict.fromkeys(present)
-            return Grade.of(False, f"the output has the forbidden {quote_all(distinct)}")
-        return Grade.of(True, "no forbidden term")
+        return list(dict.fromkeys(present))
 
 
 @dataclass(frozen=True)
@@ -100,6 +116,23 @@ class Regex(Scorer):
                 return Grade.of(True, f"matches /{pattern}/")
         alternatives = " or ".join(f"/{pattern}/" for pattern in self.patterns)
         return Grade.of(False, f"no match for {alternatives}")
+
+    def forbids(self, case: Case) -> bool:
+        return self._forbidden_pattern() is not None
+
+    def find_forbidden(self, answer: Answer, trial: Trial, case: Case) -> list[str]:
+        pattern = self._forbidden_pattern()
+        is_found = pattern and trial.answer and self._matches(pattern, answer.output)
+        return [f"a match for /{pattern}/"] if is_found else []
+
+    def _forbidden_pattern(self) -> str | None:
+        """Return what the check's only pattern rules out, if it does nothing else."""
+        negated = _NEGATED_PATTERN.fullmatch(self.patterns[0])
+        if negated is None or len(self.patterns) > 1:
+            return None
+        pattern = (negated["flags"] or "") + negated["term"]
+        # In `^(?!.*a)(?=.*b)`, the last bracket is not that of the negation.
+        return pattern if is_pattern(pattern) else None
 
     def _matches(self, pattern: str, output: str) -> bool:
         if not self.is_literal:

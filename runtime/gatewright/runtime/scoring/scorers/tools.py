@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gatewright.compiler.plan import Case
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.quoting import quote_all
+from gatewright.runtime.scoring.quoting import quote, quote_all
 from gatewright.runtime.scoring.scorers.base import Scorer
 from gatewright.runtime.scoring.visibility import Observable
 
@@ -39,11 +39,20 @@ class ForbiddenTools(Scorer):
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
-        called = trial.called_tools
-        forbidden = [name for name in self.names if name in called]
+        forbidden = self._called_in(trial)
         if forbidden:
             return Grade.of(False, f"called the forbidden {quote_all(forbidden)}")
         return Grade.of(True, "called no forbidden tool")
 
     def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Observable]:
         yield Observable.TOOL_CALLS
+
+    def forbids(self, case: Case) -> bool:
+        return True
+
+    def find_forbidden(self, answer: Answer, trial: Trial, case: Case) -> list[str]:
+        return [f"the tool {quote(name)}" for name in self._called_in(trial)]
+
+    def _called_in(self, trial: Trial) -> list[str]:
+        called = trial.called_tools
+        return [name for name in self.names if name in called]

@@ -9,6 +9,8 @@ from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.interface.trajectory import EvaluationReport, Step, Trajectory
 from gatewright.runtime.records.trial import Answer, Trial
+from gatewright.runtime.scoring.quoting import quote
+from gatewright.runtime.scoring.trajectories.calls import classify_calls
 from gatewright.runtime.scoring.scorers.base import Scorer
 from gatewright.runtime.scoring.tool_calls import tool_calls_for
 from gatewright.runtime.scoring.trajectories.evaluation import evaluate_trajectory
@@ -49,6 +51,15 @@ class TrajectoryScorer(Scorer):
     def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Observable]:
         if self._limits_calls():
             yield Observable.TOOL_CALLS
+
+    def forbids(self, case: Case) -> bool:
+        return self.config.get("tool_registry") is not None
+
+    def find_forbidden(self, answer: Answer, trial: Trial, case: Case) -> list[str]:
+        calls = tool_calls_for(Check("trajectory", "trajectory", self.config), trial)
+        trajectory = _build_trajectory(answer, calls.values())
+        classified = classify_calls(trajectory.calls(), TrajectoryCheck.model_validate(self.config))
+        return [f"the unregistered tool {quote(call.name)}" for call in classified.hallucinated]
 
     def grade_without_newly_seen(self, answer: Answer, trial: Trial) -> Grade:
         registry = self.config.get("tool_registry")
