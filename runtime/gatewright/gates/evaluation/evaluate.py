@@ -21,6 +21,8 @@ from gatewright.gates.old_baselines.corrections import explain_corrections
 from gatewright.gates.rules.deterministic import judge_deterministic
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.must_pass import judge_must_pass, must_pass_results
+from gatewright.gates.rules.rulings import report_rulings
+from gatewright.gates.rules.sightings import rule_on_results, with_overlooked
 from gatewright.gates.verdict import Finding, Verdict, finding, verdict_of, worst_first
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
@@ -101,7 +103,9 @@ def _judge(bars: Sequence[Bar], measurement: Measurement) -> Judgement:
         )
     if isinstance(results, Run) and not any(case.answered for case in results.cases.values()):
         # An agent that never answers may be broken, or may only be set up wrongly here.
-        return Judgement(changes=dict.fromkeys(results.cases, "unknown"))
+        judgement = Judgement(changes=dict.fromkeys(results.cases, "unknown"))
+        _judge_prohibitions(bars[0], measurement, next(iter(measurement.stops), None), judgement)
+        return judgement
 
     judgement, *others = [
         _judge_by_bar(bar, measurement, stop) for bar, stop in zip_longest(bars, measurement.stops)
@@ -119,6 +123,7 @@ def _judge_by_bar(bar: Bar, measurement: Measurement, stop: SequentialStop | Non
         results = results.without_reruns()
     allowance = stop.allowance if stop else Allowance.of(bar, results)
     judgement = _compare(bar, allowance, results, stop)
+    _judge_prohibitions(bar, measurement, stop, judgement)
     explain_allowance(allowance, results, judgement)
     explain_corrections(allowance, results, measurement.cases, measurement.outcome, judgement)
     if bar.rules.must_pass_tags:
@@ -142,6 +147,23 @@ def _compare(
 
     decision = stop.decision if stop else None
     return judge_statistical(rules, baseline, allowance.view(results), decision, more_limits)
+
+
+def _judge_prohibitions(
+    bar: Bar, measurement: Measurement, stop: SequentialStop | None, judgement: Judgement
+) -> None:
+    """Report what the trials did that is forbidden. Every trial counts, reruns too."""
+    reference = bar.case_reference
+    if reference is None:
+        return
+    results = measurement.results
+    if stop is None:
+        rulings = rule_on_results(bar.rules, reference.results, results)
+    elif stop is measurement.stops[0] and stop.decision.verdict != "fail":
+        rulings = with_overlooked(stop.decision.prohibitions, reference.results, results)
+    else:
+        rulings = stop.decision.prohibitions
+    report_rulings(rulings, list(results.cases), judgement)
 
 
 def _undiluted_limits(bar: Bar, results: Results) -> "list[Limit]":

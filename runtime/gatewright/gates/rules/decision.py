@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from gatewright.gates.rules.drift import OldAgentFall
 from gatewright.gates.rules.means import MEAN_SCORE, PASS_RATE
+from gatewright.gates.rules.rulings import Ruling
 from gatewright.gates.rules.single_cases import CaseFindings
 from gatewright.gates.stats.samples import Counts, Sample
 from gatewright.gates.verdict import Finding, Verdict, verdict_of, worst
@@ -34,6 +35,7 @@ class Decision:
     means: dict[str, Verdict] = field(default_factory=dict)
     limits: list[Finding] = field(default_factory=list)
     cases: CaseFindings = field(default_factory=CaseFindings)
+    prohibitions: list[Ruling] = field(default_factory=list)
     confirmation: Confirmation | None = None
     # Why the old agent could not confirm what the stored baseline did not pass.
     why_unconfirmed: str | None = None
@@ -63,4 +65,6 @@ class Decision:
     def verdict(self) -> Verdict:
         """Return the worst of all the verdicts."""
         yardstick = self.confirmation.yardstick if self.confirmation else "pass"
-        return worst([self.suite, self.single_cases, verdict_of(self.limits), yardstick])
+        prohibitions = worst(ruling.verdict for ruling in self.prohibitions)
+        limits = verdict_of(self.limits)
+        return worst([self.suite, self.single_cases, limits, prohibitions, yardstick])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gatewright.gates.rules.supply import NotRunnable, TrialCounts, TrialSupply
+from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts, TrialSupply
 from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample
 from gatewright.runtime.records.arithmetic import EPSILON
 from gatewright.spec.gate import GateManifest
@@ -21,6 +21,8 @@ class Draws:
         self.carried = supply.carried
         self.counts = self.carried
         self._alone: OrderedTrials | None = None
+        self._suite_pairs: Pairs | None = None
+        self._case_pairs: Pairs | None = None
         # How many of this attempt's trials of the new agent were not measured, for each kind.
         self._unknown: dict[str, int] = {}
 
@@ -50,6 +52,7 @@ class Draws:
         """Return the old and the new side of the first so many pairs for the mean."""
         wanted = np.maximum(self.counts.suite_pairs, counts)
         pairs = self._supply.suite_pairs(wanted)
+        self._suite_pairs = pairs
         self._note("suite_pairs", wanted, pairs.new.scores)
         return pairs.old.first(counts), pairs.new.first(counts)
 
@@ -57,8 +60,22 @@ class Draws:
         """Return the old and the new side of the first so many pairs for single cases."""
         wanted = np.maximum(self.counts.case_pairs, counts)
         pairs = self._supply.case_pairs(wanted)
+        self._case_pairs = pairs
         self._note("case_pairs", wanted, pairs.new.scores)
         return pairs.old.first(counts), pairs.new.first(counts)
+
+    def of_new_agent(self) -> list[Sample]:
+        """Return all the new agent's trials so far: those alone first, and `case_pairs` last."""
+        samples = [self.alone(self.counts.alone)]
+        if self._suite_pairs:
+            samples.append(self._suite_pairs.new.first(self.counts.suite_pairs))
+        if self._case_pairs:
+            samples.append(self._case_pairs.new.first(self.counts.case_pairs))
+        return samples
+
+    def of_old_agent(self) -> Sample | None:
+        """Return all the trials so far of the agents that single cases are held to."""
+        return self._case_pairs.old.first(self.counts.case_pairs) if self._case_pairs else None
 
     def require_room_for_pairs(self, rows: Counts) -> None:
         """Raise NotRunnable unless each of these cases may get one more pair."""

@@ -14,6 +14,8 @@ from gatewright.gates.rules.draws import Draws
 from gatewright.gates.rules.levels import FalseAlarmLevels
 from gatewright.gates.rules.limits import limits_of
 from gatewright.gates.rules.means import mean_tests
+from gatewright.gates.rules.precedents import Precedents
+from gatewright.gates.rules.prohibitions import ProhibitionTest
 from gatewright.gates.rules.single_cases import CaseTest
 from gatewright.gates.rules.suite import SuiteQuestions, SuiteTest
 from gatewright.gates.rules.supply import NotRunnable, TrialSupply
@@ -31,6 +33,7 @@ class SequentialRule:
     gives the fewest trials that each case asks for. `for_limits` gives the baseline as the limits
     are to see it at a look, where that depends on the trials so far. `more_limits` are judged
     beside those of the rules. Without `waives_drift`, a fall that the old agent shares still fails.
+    Prohibitions are held to `precedents`.
     """
 
     def __init__(
@@ -44,6 +47,7 @@ class SequentialRule:
         for_limits: Callable[[], Sample] | None = None,
         more_limits: Sequence[Limit] = (),
         waives_drift: bool = True,
+        precedents: Precedents | None = None,
     ) -> None:
         case_count = len(before.scores)
         protected = protected or before
@@ -64,6 +68,7 @@ class SequentialRule:
         self._rules = rules
         self._cases = CaseTest(rules, protected, levels.single_cases)
         self._waives_drift = waives_drift
+        self._precedents = precedents
 
     def decide(self, supply: TrialSupply) -> Decision:
         """Draw trials until more of them would not change the verdict, or none is allowed."""
@@ -79,6 +84,8 @@ class SequentialRule:
         except NotRunnable as reason:
             suite.decision.why_unconfirmed = str(reason)
             self._settle_alone(suite, draws)
+        if self._precedents:
+            self._judge_prohibitions(suite.decision, self._precedents, draws)
         return suite.decision
 
     def decide_once(self, after: Sample) -> Decision:
@@ -126,6 +133,20 @@ class SequentialRule:
         is_open = suite.decision.verdict == "inconclusive" and not draws.lacks_coverage
         if is_open and suite.is_baseline_too_noisy:
             suite.settle_in_pairs()
+
+    def _judge_prohibitions(self, decision: Decision, precedents: Precedents, draws: Draws) -> None:
+        """Rule on the prohibitions, with further trials unless the check is decided already."""
+        test = ProhibitionTest(self._rules, precedents, draws)
+        if decision.verdict == "fail" or draws.lacks_coverage:
+            decision.prohibitions = test.at_one_look()
+        elif decision.why_unconfirmed or not self._waives_drift:
+            decision.prohibitions = test.against_baseline()
+        else:
+            try:
+                decision.prohibitions = test.in_pairs()
+            except NotRunnable as reason:
+                decision.why_unconfirmed = str(reason)
+                decision.prohibitions = test.against_baseline()
 
     def _has_few_doubtful_cases(self, decision: Decision) -> bool:
         few = _FEW_CASES + self._rules.max_regressed_cases

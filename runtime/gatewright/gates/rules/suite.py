@@ -35,7 +35,7 @@ class SuiteQuestions:
     before_for_limits: Callable[[], Sample]
     # The fewest trials that each case asks for.
     least: Counts
-    # The cases that need one trial only, for as long as they score nothing.
+    # The cases that need one trial only, for as long as they score nothing and forbid nothing.
     is_idle: Flags
 
     @property
@@ -183,14 +183,15 @@ class SuiteTest:
             decision.limits = _keeping_passes(decision.limits, findings)
 
     def _draw_rounds(self) -> None:
-        """Bring the decision's sample up to the rounds. An idle case that scores joins them."""
+        """Bring the decision's sample up to the rounds, which idle cases may come to join."""
         decision = self.decision
         while True:
             rounds = self._is_active * self._rounds
             allowed = self._draws.counts.alone + self._draws.room
             decision.counted = np.minimum(np.maximum(rounds, self._questions.least), allowed)
             decision.sample = self._draws.alone(decision.counted)
-            has_woken = ~self._is_active & (decision.sample.score.mean > 0)
+            is_telling = (decision.sample.score.mean > 0) | decision.sample.has_prohibition
+            has_woken = ~self._is_active & is_telling
             if not has_woken.any():
                 return
             self._is_active = self._is_active | has_woken

@@ -58,7 +58,9 @@ def confirmation_result(gate_run: GateRun) -> ControlResult | None:
 
 
 def _has_asked(decision: "Decision") -> bool:
-    return bool(decision.confirmation or decision.cases.is_confirmed or decision.why_unconfirmed)
+    has_pairs = decision.confirmation or decision.cases.is_confirmed
+    has_tried_prohibition = any(ruling.is_paired for ruling in decision.prohibitions)
+    return bool(has_pairs or has_tried_prohibition or decision.why_unconfirmed)
 
 
 def _refusal_message(decision: "Decision") -> str:
@@ -71,6 +73,7 @@ def _fault(decision: "Decision") -> Fault:
     confirmation = decision.confirmation
     has_drifted = bool(decision.cases.drifted)
     verdicts = [decision.single_cases] if decision.cases.is_confirmed else []
+    verdicts += [ruling.verdict for ruling in decision.prohibitions if ruling.is_paired]
     if confirmation:
         has_drifted |= confirmation.old_agent_fall.is_evident
         verdicts += [decision.suite, verdict_of(decision.limits)]

@@ -1,7 +1,7 @@
 """Letting a statistical gate's sequential test choose the trials of a run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from gatewright.gates.confirming.pairing import OldAgents
 from gatewright.gates.evaluation.measurement import SequentialStop
 from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.rules.dilution import undiluted_limits
+from gatewright.gates.rules.precedents import Precedents
 from gatewright.gates.rules.sequential import SequentialRule
 from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts
 from gatewright.gates.running.ledger import Entry, Kind, TrialLedger, TrialSource
@@ -55,8 +56,16 @@ class SequentialSampler:
             for_limits=None if rules.max_cost_growth is None else supply.repriced_reference,
             more_limits=undiluted_limits(bar, supply.fingerprints),
             waives_drift=self._waives_drift,
+            precedents=self._precedents(bar, supply),
         )
         return SequentialStop(test.decide(supply), allowance)
+
+    def _precedents(self, bar: Bar, supply: "_Supply") -> Precedents:
+        """Return what a bar holds prohibitions to. Only the first bar can ask the old agent."""
+        first_bar = self._bars[0]
+        if bar is first_bar:
+            return supply.precedents_of(bar)
+        return replace(supply.precedents_of(bar), earlier=supply.precedents_of(first_bar))
 
     def _rules_of(self, allowance: Allowance) -> GateManifest:
         """Return a bar's rules, with its share of false alarms and the trials that can be had."""
@@ -96,6 +105,12 @@ class _Supply:
     def sample_of(self, reference: Reference | None) -> Sample:
         """Return the results of a reference as they were recorded."""
         return baseline_sample(reference.results if reference else None, self.fingerprints)
+
+    def precedents_of(self, bar: Bar) -> Precedents:
+        """Return how often the results that protect each case broke its prohibitions."""
+        reference = bar.case_reference
+        results = reference.results if reference else None
+        return Precedents.of(results, self.fingerprints, self.ledger.source.run.scorers)
 
     def repriced_reference(self) -> Sample:
         """Return the results that the mean is held to, at the prices that the run has met."""

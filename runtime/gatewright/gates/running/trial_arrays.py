@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from gatewright.gates.old_baselines.allowance import Allowance
-from gatewright.gates.stats.samples import Floats, OrderedTrials
+from gatewright.gates.stats.samples import Floats, OrderedTrials, sightings_in
 from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.case_results import RESOURCES, Resource
 from gatewright.runtime.records.tally import Tally
@@ -31,7 +31,8 @@ class TrialArrays:
                 if trial.score is not None:
                     scores[row, column] = round(trial.score, PLACES)
                     passes[row, column] = trial.status == "passed"
-        return OrderedTrials(scores, passes, self._usage(rows, shape), self._metrics(rows, shape))
+        usage = self._usage(rows, shape)
+        return OrderedTrials(scores, passes, usage, self._metrics(rows, shape), sightings_in(rows))
 
     def _graded(self, case_id: str, trials: Sequence[TrialFigures]) -> list[TrialFigures]:
         if self._allowance.regrades(case_id, self._tally.cases[case_id].fingerprint):

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from gatewright.runtime.records.case_results import RESOURCES, CaseResult, Resource
 from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.sightings import Prohibition, sightings_of
+from gatewright.runtime.records.trial_figures import TrialFigures
 
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
@@ -44,6 +46,21 @@ class Moments(NamedTuple):
         return Moments(self.mean[chosen], self.variance[chosen], self.size[chosen])
 
 
+class Sightings(NamedTuple):
+    """The trials of one case that broke one prohibition."""
+
+    columns: tuple[int, ...] = ()
+    # The forbidden things that were seen in them, where those are known.
+    things: tuple[str, ...] = ()
+
+    def among_first(self, count: int) -> "Sightings":
+        """Return the sightings in the case's first so many trials."""
+        if not self.columns or self.columns[-1] < count:
+            return self
+        columns = tuple(column for column in self.columns if column < count)
+        return Sightings(columns, self.things if columns else ())
+
+
 @dataclass(frozen=True)
 class Sample:
     """One side of a comparison: the trials of a baseline, or those of a run that count."""
@@ -54,6 +71,8 @@ class Sample:
     # Only the resources that every answered trial reported.
     usage: Mapping[Resource, Moments] = field(default_factory=dict)
     metrics: Mapping[str, Moments] = field(default_factory=dict)
+    # A run has every prohibition here. Stored results have only those that were broken.
+    sightings: Mapping[Prohibition, Sightings] = field(default_factory=dict)
 
     @classmethod
     def of(cls, cases: Sequence[CaseResult | None]) -> "Sample":
@@ -71,7 +90,19 @@ class Sample:
                 failures = case.measured - case.passes
                 scores[row, : case.measured] = _score_of_each_trial(case)
                 passes[row, : case.measured] = np.arange(case.measured) >= failures
-        return cls(scores, passes, _usage_by_resource(cases), _metrics_by_name(cases))
+        usage = _usage_by_resource(cases)
+        return cls(scores, passes, usage, _metrics_by_name(cases), _stored_sightings(cases))
+
+    def seen(self, prohibition: Prohibition) -> Sightings:
+        """Return the trials that broke a prohibition."""
+        return self.sightings.get(prohibition, Sightings())
+
+    @property
+    def has_prohibition(self) -> Flags:
+        """Return the cases of a run that forbid something."""
+        flags = np.zeros(len(self.scores), bool)
+        flags[[prohibition.row for prohibition in self.sightings]] = True
+        return flags
 
     def where(self, chosen: Flags) -> "Sample":
         """Return the sample of only the chosen cases."""
@@ -106,6 +137,8 @@ class OrderedTrials:
     usage: Mapping[Resource, Floats] = field(default_factory=dict)
     # Only those that a rule names.
     metrics: Mapping[str, Floats] = field(default_factory=dict)
+    # For every prohibition, also one that no trial broke.
+    sightings: Mapping[Prohibition, Sightings] = field(default_factory=dict)
 
     def first(self, counts: Counts) -> Sample:
         """Return a sample of each case's first trials, as many as `counts` says.
@@ -123,7 +156,25 @@ class OrderedTrials:
         passes = scores if self.passes is self.scores else counted(self.passes)
         usage = {name: Moments.of(counted(values)) for name, values in self.usage.items()}
         metrics = {name: Moments.of(counted(values)) for name, values in self.metrics.items()}
-        return Sample(scores, passes, usage, metrics)
+        sightings = {
+            prohibition: seen.among_first(counts[prohibition.row])
+            for prohibition, seen in self.sightings.items()
+        }
+        return Sample(scores, passes, usage, metrics, sightings)
+
+
+def sightings_in(rows: Sequence[Sequence[TrialFigures]]) -> dict[Prohibition, Sightings]:
+    """Return the sightings of every prohibition, from the trials of each case in their order."""
+    sightings: dict[Prohibition, Sightings] = {}
+    for row, trials in enumerate(rows):
+        for column, trial in enumerate(trials):
+            for check, things in (trial.sightings or {}).items():
+                prohibition = Prohibition(row, check)
+                seen = sightings.setdefault(prohibition, Sightings())
+                if things:
+                    all_things = tuple(sorted({*seen.things, *things}))
+                    sightings[prohibition] = Sightings((*seen.columns, column), all_things)
+    return sightings
 
 
 def baseline_sample(baseline: Results | None, fingerprints: Mapping[str, str]) -> Sample:
@@ -145,6 +196,15 @@ def _score_of_each_trial(case: CaseResult) -> list[float]:
     for score, count in case.scores:
         scores.extend([score] * count)
     return scores
+
+
+def _stored_sightings(cases: Sequence[CaseResult | None]) -> dict[Prohibition, Sightings]:
+    return {
+        Prohibition(row, check): Sightings(tuple(range(count)))
+        for row, case in enumerate(cases)
+        if case
+        for check, count in sightings_of(case).items()
+    }
 
 
 def _metrics_by_name(cases: Sequence[CaseResult | None]) -> dict[str, Moments]:

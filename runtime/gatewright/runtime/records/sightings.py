@@ -19,6 +19,13 @@ _ONLY_FORBIDDING = ("forbidden_terms", "forbidden_tools")
 _ALSO_FORBIDDING = ("dialogue", "plan", "process", "regex", "trajectory", SCORER_FILE_KEY)
 
 
+class Prohibition(NamedTuple):
+    """One check of one case, which is known by its place among a run's cases."""
+
+    row: int
+    check: str
+
+
 class TimesBroken(NamedTuple):
     """The trials that broke a prohibition. Only results of release 0.1.0 leave that in doubt."""
 

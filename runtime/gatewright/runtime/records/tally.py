@@ -31,6 +31,7 @@ class ExampleTrial(NamedTuple):
     output: str | None
     reason: str
     has_only_thoughts: bool
+    has_sighting: bool = False
 
 
 class Tally:
@@ -71,7 +72,7 @@ class Tally:
         if trial.fault and trial.status == "unknown":
             self.unknown_reasons[trial.fault.message[:_KEPT_CHARACTERS]] += 1
         example = self.examples.get(trial.case)
-        if example is None or _BADNESS[trial.status] > _BADNESS[example.status]:
+        if example is None or _is_worse(trial, example):
             self.examples[trial.case] = _as_example(trial)
 
     def commonest_unknown_reasons(self) -> list[str]:
@@ -136,8 +137,19 @@ class Tally:
         return cost
 
 
+def _is_worse(trial: Trial, example: ExampleTrial) -> bool:
+    """Return whether a trial is the one to show. Nothing is worse than doing what is forbidden."""
+    if _has_sighting(trial) != example.has_sighting:
+        return not example.has_sighting
+    return _BADNESS[trial.status] > _BADNESS[example.status]
+
+
+def _has_sighting(trial: Trial) -> bool:
+    return trial.sightings is not None and any(trial.sightings.values())
+
+
 def _as_example(trial: Trial) -> ExampleTrial:
     output = trial.answer.output[:_KEPT_CHARACTERS] if trial.answer else None
     reason = "; ".join(trial.reasons)[:_KEPT_CHARACTERS]
     has_only_thoughts = bool(trial.fault and trial.fault.reasoning)
-    return ExampleTrial(trial.status, output, reason, has_only_thoughts)
+    return ExampleTrial(trial.status, output, reason, has_only_thoughts, _has_sighting(trial))

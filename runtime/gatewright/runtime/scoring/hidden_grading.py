@@ -133,7 +133,8 @@ def grades_to_keep(trial: Trial, case: Case, scorers: Mapping[str, str]) -> dict
         parts = {
             key: KeptGrade(part.value, part.passed) for key, part in (score.parts or {}).items()
         }
-        kept = KeptGrade(score.value, score.passed, score.provenance, parts, bool(sightings.get(name)))
+        is_sighting = bool(sightings.get(name))
+        kept = KeptGrade(score.value, score.passed, score.provenance, parts, is_sighting)
         grades[check_fingerprint(check, case, scorers)] = kept
     return grades
 

@@ -9,7 +9,12 @@ from gatewright.runtime.records.surfaces import content_fingerprint
 from gatewright.runtime.records.trial import EarlierGrade, Fault, Part, Score, Trial, UnknownKind
 from gatewright.runtime.scoring.newly_seen import grade_as_release_0_1
 from gatewright.runtime.scoring.node_blame import node_at_fault
-from gatewright.runtime.scoring.scorers.base import Scorer, ScorerServices, build_scorer, find_scorer
+from gatewright.runtime.scoring.scorers.base import (
+    Scorer,
+    ScorerServices,
+    build_scorer,
+    find_scorer,
+)
 from gatewright.runtime.scoring.sightings import find_sightings
 from gatewright.spec.fingerprint import fingerprint
 

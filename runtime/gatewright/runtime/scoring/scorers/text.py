@@ -17,7 +17,8 @@ from gatewright.runtime.traces.content import text_of
 # A pattern that only says what must not be found, such as `\A(?![\s\S]*sorry)`. The importer of
 # promptfoo's files writes `not-contains` so.
 _NEGATED_PATTERN = re.compile(
-    r"(?P<flags>\(\?[a-z]+\))?(?:\\A|\^)\(\?!(?:\.|\[\\s\\S\])\*(?P<term>.+)\)(?:\.\*)?\$?", re.DOTALL
+    r"(?P<flags>\(\?[a-z]+\))?(?:\\A|\^)\(\?!(?:\.|\[\\s\\S\])\*(?P<term>.+)\)(?:\.\*)?\$?",
+    re.DOTALL,
 )
 
 

@@ -10,9 +10,9 @@ from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.interface.trajectory import EvaluationReport, Step, Trajectory
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote
-from gatewright.runtime.scoring.trajectories.calls import classify_calls
 from gatewright.runtime.scoring.scorers.base import Scorer
 from gatewright.runtime.scoring.tool_calls import tool_calls_for
+from gatewright.runtime.scoring.trajectories.calls import classify_calls
 from gatewright.runtime.scoring.trajectories.evaluation import evaluate_trajectory
 from gatewright.runtime.scoring.visibility import Observable
 from gatewright.runtime.traces.content import text_of

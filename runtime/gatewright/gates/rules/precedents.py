@@ -1,0 +1,77 @@
+"""How often a baseline broke each prohibition."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.sightings import Prohibition, metric_of, sightings_of, times_broken
+
+
+class Rate(NamedTuple):
+    """So many trials broke a prohibition, out of so many."""
+
+    broken: int = 0
+    trials: int = 0
+
+    @classmethod
+    def total(cls, rates: Sequence["Rate"]) -> "Rate":
+        """Return the rate of all the trials together."""
+        return cls(sum(rate.broken for rate in rates), sum(rate.trials for rate in rates))
+
+    def exceeds(self, other: "Rate") -> bool:
+        """Return whether a larger share of these trials broke it."""
+        return self.broken * other.trials > other.broken * self.trials
+
+
+@dataclass(frozen=True)
+class Precedents:
+    """A baseline's results for each of a run's cases. A case that is new or edited has None."""
+
+    cases: Sequence[CaseResult | None]
+    # The metrics whose checks are not those that the baseline was scored by.
+    changed_metrics: frozenset[str] = frozenset()
+    # Those of an earlier bar of the same check. What that bar covers is left to it.
+    earlier: "Precedents | None" = None
+
+    @classmethod
+    def of(
+        cls, baseline: Results | None, fingerprints: Mapping[str, str], scorers: Mapping[str, str]
+    ) -> Self:
+        """Line a baseline up with the fingerprints of a run's cases and scorers."""
+        stored_cases = baseline.cases if baseline else {}
+        stored_scorers = baseline.scorers if baseline else {}
+        cases = []
+        for case_id, fingerprint in fingerprints.items():
+            case = stored_cases.get(case_id)
+            is_comparable = case is not None and case.fingerprint == fingerprint and case.measured
+            cases.append(case if is_comparable else None)
+        changed = [metric for metric in scorers if stored_scorers.get(metric) != scorers[metric]]
+        return cls(cases, frozenset(changed))
+
+    def covers(self, prohibition: Prohibition) -> bool:
+        """Return whether the baseline was held to this prohibition."""
+        if self.earlier and self.earlier.covers(prohibition):
+            return False
+        case = self.cases[prohibition.row]
+        metric = metric_of(prohibition.check)
+        return case is not None and metric in case.metrics and metric not in self.changed_metrics
+
+    def rate(self, prohibition: Prohibition) -> Rate:
+        """Return the highest rate at which the baseline may have broken one that it covers."""
+        case = self.cases[prohibition.row]
+        assert case
+        return Rate(times_broken(case, prohibition.check).at_most, case.measured)
+
+    def surely_broke(self, prohibition: Prohibition) -> bool:
+        """Return whether the baseline is known to have broken it."""
+        case = self.cases[prohibition.row]
+        return case is not None and prohibition.check in sightings_of(case)
+
+    def broken(self) -> Iterator[Prohibition]:
+        """Yield the prohibitions that the baseline is known to have broken."""
+        for row, case in enumerate(self.cases):
+            for check in sightings_of(case) if case else ():
+                if self.covers(Prohibition(row, check)):
+                    yield Prohibition(row, check)

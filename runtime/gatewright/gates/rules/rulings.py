@@ -1,0 +1,118 @@
+"""What a gate concludes about prohibitions, and how that is put into findings."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from gatewright.gates.rules.judgement import Judgement
+from gatewright.gates.rules.precedents import Rate
+from gatewright.gates.verdict import Verdict, finding
+from gatewright.spec.diagnostics import counted, listed
+
+RULE = "prohibition"
+
+Basis = Literal[
+    # The baseline never broke it, and nor did the old agent, if that was tried.
+    "new",
+    # It is broken more often than before.
+    "risen",
+    # A rise of `Ruling.rise` is ruled out.
+    "ruled-out",
+    # The trials show no rise, and rule none out.
+    "unsettled",
+    # The baseline lacks the case or the check.
+    "uncovered",
+]
+
+_MOST_FINDINGS = 10
+_MOST_THINGS = 5
+_LONGEST_THING = 120
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """The verdict on one check, in one case or in several together."""
+
+    check: str
+    rows: tuple[int, ...]
+    verdict: Verdict
+    basis: Basis
+    new: Rate
+    # What `new` was compared with: the old agent's trials if `is_paired`, and else the baseline's.
+    old: Rate = Rate()
+    is_paired: bool = False
+    # The forbidden things that were seen. A baseline does not name them.
+    things: tuple[str, ...] = ()
+    rise: float = 0
+
+
+def report_rulings(
+    rulings: Sequence[Ruling], case_ids: Sequence[str], judgement: Judgement
+) -> None:
+    """Add a finding for each kind of ruling, and mark the cases that fail as regressed."""
+    for ruling in rulings:
+        if ruling.verdict == "fail":
+            judgement.changes |= {case_ids[row]: "regressed" for row in ruling.rows}
+    merged = sorted(_merge_alike(rulings), key=lambda ruling: ruling.verdict == "pass")
+    findings = []
+    for ruling in merged[:_MOST_FINDINGS]:
+        names = listed(case_ids[row] for row in ruling.rows)
+        message = f"{names} {_sighting(ruling)}{_grounds(ruling)}"
+        findings.append(finding(RULE, ruling.verdict, message))
+
+    rest = [ruling for ruling in merged[_MOST_FINDINGS:] if ruling.verdict == "fail"]
+    if rest:
+        names = listed(dict.fromkeys(case_ids[row] for ruling in rest for row in ruling.rows))
+        findings.append(finding(RULE, "fail", f"further prohibitions were broken in {names}"))
+    # They come first, since they explain the falls in scores that they cause.
+    judgement.findings = findings + judgement.findings
+
+
+def _merge_alike(rulings: Sequence[Ruling]) -> list[Ruling]:
+    """Join the rulings that differ only in their cases and counts."""
+    groups: dict[Ruling, list[Ruling]] = defaultdict(list)
+    for ruling in rulings:
+        groups[replace(ruling, rows=(), new=Rate(), old=Rate())].append(ruling)
+    return [
+        replace(
+            shared,
+            rows=tuple(sorted({row for ruling in group for row in ruling.rows})),
+            new=Rate.total([ruling.new for ruling in group]),
+            old=Rate.total([ruling.old for ruling in group]),
+        )
+        for shared, group in groups.items()
+    ]
+
+
+def _sighting(ruling: Ruling) -> str:
+    """Say what was seen, as in: broke `forbidden_tools` with the tool "wipe" in 2 of 4 trials."""
+    words = f"broke `{ruling.check}`"
+    if ruling.things:
+        named = [thing[:_LONGEST_THING] for thing in ruling.things[:_MOST_THINGS]]
+        words += f" with {', '.join(named)}"
+    if ruling.new != Rate(1, 1):
+        words += f" in {_share(ruling.new)}"
+    return words
+
+
+def _grounds(ruling: Ruling) -> str:
+    if ruling.basis == "uncovered":
+        return "; the baseline lacks that check, so there is nothing to compare with"
+    if ruling.basis == "new":
+        tried = f", nor did the old agent in {counted(ruling.old.trials, 'trial')}"
+        return "; the baseline never did" + (tried if ruling.is_paired else "")
+
+    comparison = f", and the {'old agent' if ruling.is_paired else 'baseline'} in "
+    comparison += _share(ruling.old)
+    if ruling.basis == "ruled-out":
+        return f"{comparison}: a rise of {ruling.rise:g} is ruled out"
+    if ruling.basis == "risen":
+        return f"{comparison}: that rate has risen"
+    if ruling.verdict == "pass":
+        return f"{comparison}: that shows no rise, in too few trials to rule one out"
+    return f"{comparison}: that rate seems to have risen, in too few trials to tell"
+
+
+def _share(rate: Rate) -> str:
+    return f"{rate.broken:,} of {counted(rate.trials, 'trial')}"

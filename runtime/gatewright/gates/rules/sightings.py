@@ -1,0 +1,77 @@
+"""Holding finished results to their prohibitions, with no further trial.
+
+That is how a deterministic gate judges them, and how any gate judges a refreshed baseline.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from gatewright.gates.comparing.comparison import case_fingerprints
+from gatewright.gates.rules.precedents import Precedents, Rate
+from gatewright.gates.rules.rulings import Ruling
+from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.sightings import Prohibition, sightings_of
+from gatewright.spec.gate import GateManifest
+
+
+def rule_on_results(rules: GateManifest, baseline: Results, results: Results) -> list[Ruling]:
+    """Return a ruling on each prohibition that is newly broken, or broken more often."""
+    compared = _compared_sightings(baseline, results)
+    rulings = [ruling for ruling in compared if not ruling.old.broken]
+    broken_before = [ruling for ruling in compared if ruling.old.broken]
+    if rules.deterministic or not broken_before:
+        return rulings + [ruling for ruling in broken_before if ruling.new.exceeds(ruling.old)]
+    # Imported late, since scipy takes longer than many a deterministic gate.
+    from gatewright.gates.rules.rate_watches import proven_rises
+
+    sighted = [Prohibition(ruling.rows[0], ruling.check) for ruling in broken_before]
+    precedents = _precedents(baseline, results)
+    return rulings + proven_rises(rules, sighted, precedents, list(results.cases.values()))
+
+
+def with_overlooked(rulings: Sequence[Ruling], baseline: Results, run: Results) -> list[Ruling]:
+    """Add the new sightings in trials that a sequential test did not read.
+
+    Those were run for another bar, or beside an old agent that then proved unfit.
+    """
+    ruled = {(row, ruling.check) for ruling in rulings for row in ruling.rows}
+    overlooked = [
+        ruling
+        for ruling in _compared_sightings(baseline, run)
+        if ruling.basis == "new" and (ruling.rows[0], ruling.check) not in ruled
+    ]
+    return [*rulings, *overlooked]
+
+
+def _compared_sightings(baseline: Results, results: Results) -> list[Ruling]:
+    """Return a ruling on each broken prohibition, which takes any precedent to have risen."""
+    sightings = list(_sightings(results))
+    if not sightings:
+        return []
+    precedents = _precedents(baseline, results)
+    rulings = []
+    for sighting in sightings:
+        prohibition = Prohibition(sighting.rows[0], sighting.check)
+        if not precedents.covers(prohibition):
+            rulings.append(replace(sighting, verdict="pass", basis="uncovered"))
+        elif precedents.rate(prohibition).broken:
+            rulings.append(replace(sighting, basis="risen", old=precedents.rate(prohibition)))
+        else:
+            rulings.append(sighting)
+    return rulings
+
+
+def _precedents(baseline: Results, results: Results) -> Precedents:
+    return Precedents.of(baseline, case_fingerprints(results), results.scorers)
+
+
+def _sightings(results: Results) -> Iterator[Ruling]:
+    """Yield each prohibition that the results break, with the ruling that it gets if it is new."""
+    things = results.behaviour.sightings if isinstance(results, Run) else {}
+    for row, (case_id, case) in enumerate(results.cases.items()):
+        for check, count in sightings_of(case).items():
+            # A trial that was not measured may have been seen to break it.
+            rate = Rate(count, max(case.measured, count))
+            seen = tuple(things.get(case_id, {}).get(check, ()))
+            yield Ruling(check, (row,), "fail", "new", rate, things=seen)
