@@ -207,14 +207,17 @@ def test_a_cache_does_not_pass_one_agents_answers_to_the_other(project):
 
         def answer(text, context):
             file = Path(".cache", f"{text}-{context.seed}")
-            if not file.exists():
-                file.parent.mkdir(exist_ok=True)
-                file.write_text("no" if text in [] else "yes")
-            return file.read_text()
+            if file.exists():
+                return file.read_text()
+            file.parent.mkdir(exist_ok=True)
+            output = "no" if text in [] else "yes"
+            file.write_text(output)
+            return output
     """
     project.write(".gitignore", ".cache/\n")
     project.define(CASES, code, gate={"deterministic": False})
     project("baseline", "update")
     project.commit()
     project.edit("agent.py", "in []", "in ['3']")
-    assert project("gate", "--json", "--concurrency", 1, code=None).gate["blocks"]
+    gate = check(project, 3, "--concurrency", 1)
+    assert "would take answers from the cache in .cache/3-" in said(gate, "control")

@@ -11,10 +11,19 @@ from gatewright.features.gating.phrases import (
 from gatewright.features.measuring.facts import (
     describe_interpreters,
     describe_score_change,
+    describe_spent,
     reliability_facts,
     spending_facts,
 )
-from gatewright.gates.verdict import Evidence, GateResult, Inspection, Preflight, Verdict, Verdicts
+from gatewright.gates.verdict import (
+    ControlResult,
+    Evidence,
+    GateResult,
+    Inspection,
+    Preflight,
+    Verdict,
+    Verdicts,
+)
 from gatewright.output import figures
 from gatewright.output.blocks import (
     Blank,
@@ -33,6 +42,8 @@ from gatewright.output.findings import finding_label
 from gatewright.output.nodes import describe_weakest_step, node_blocks
 from gatewright.output.text import excerpt, shown_path
 from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.results import Summary
+from gatewright.spec.diagnostics import counted
 from gatewright.spec.gate import Trigger
 
 _MESSAGE_CHARACTERS = 1000
@@ -63,8 +74,8 @@ def gate_blocks(result: GateResult) -> Iterator[Block]:
     yield from _finding_blocks(result, result.blocks)
     if result.verdict == "inconclusive" and result.blocks:
         yield Line(_WHY_IT_BLOCKS, indent=2)
-    if result.control:
-        yield Line(bold("control: "), _shortened(result.control.message), indent=2)
+    if result.control_to_report:
+        yield Line(bold("control: "), _shortened(result.control_to_report.message), indent=2)
     if result.findings or result.owed:
         yield Blank()
 
@@ -136,18 +147,34 @@ def _measurement_facts(result: GateResult) -> dict[str, str | list[str] | None]:
         return {}
     return {
         "surfaces": figures.describe_drift(result.surfaces),
-        "score": describe_score_change(result.baseline, summary),
+        "score": _describe_score(result, summary),
         **_evidence_facts(result.evidence),
         **reliability_facts(summary),
         "measured": f"{figures.describe_coverage(summary)} ({result.source})",
         "prefix": str(result.prefix) if result.prefix else None,
         "usage": figures.describe_usage(summary),
         **spending_facts(result.spent, result.helpers_spent, result.reused, result.behaviour),
+        "old agent": _describe_old_agent(result.control),
         "weakest": describe_weakest_step(result.behaviour),
         "python": describe_interpreters(result.interpreters),
         "base": result.base[:_HASH_CHARACTERS] if result.base else None,
         "run": shown_path(result.run) if result.run else None,
     }
+
+
+def _describe_score(result: GateResult, summary: Summary) -> str:
+    change = describe_score_change(result.before, summary)
+    if not (result.paired_baseline and result.baseline):
+        return change
+    recorded = figures.format_share(result.baseline.score)
+    return f"{change} (from the old agent as it runs now; its baseline has {recorded})"
+
+
+def _describe_old_agent(control: ControlResult | None) -> str | None:
+    if not (control and control.commit and control.spent):
+        return None
+    parts = [counted(control.trials, "trial"), describe_spent(control.spent)]
+    return ", ".join(filter(None, parts))
 
 
 def _evidence_facts(evidence: Evidence | None) -> dict[str, str]:
