@@ -127,6 +127,8 @@ class Target:
     installs: tuple[Install, ...] = ()
     # The interpreter that one arm was given, in place of the one that would be found.
     given_interpreter: Interpreter | None = None
+    # The variables that one arm does not inherit, since they belong to another version.
+    withheld_variables: frozenset[str] = frozenset()
 
     @classmethod
     def bare(cls, manifest: AgentManifest) -> "Target":

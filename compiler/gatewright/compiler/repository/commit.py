@@ -1,6 +1,7 @@
 """A scratch copy of a commit, which is filled only as far as it is needed."""
 
 import os
+import shutil
 import tempfile
 from contextlib import suppress
 from functools import cached_property
@@ -49,10 +50,18 @@ class CommitCopy:
         """
         files = self._git("ls-files", "-z", *patterns)
         self._git("checkout-index", "-f", "-z", "--stdin", input=files)
-        if self._git("ls-files", ".gitmodules"):
-            for folder in self._submodule_folders:
-                with suppress(BadInput):
-                    self._submodule(folder).export(*patterns)
+        self._export_submodules(*patterns)
+
+    def switch_to(self, commit: str) -> None:
+        """Make `tree` a whole copy of a commit. A later call writes only the files that differ."""
+        for folder in self._submodules:
+            shutil.rmtree(folder, ignore_errors=True)
+        self._submodules.clear()
+        vars(self).pop("_entries", None)
+        vars(self).pop("_submodule_folders", None)
+        self.commit = commit
+        self._git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+        self._export_submodules()
 
     def export_file(self, path: Path) -> Path | None:
         """Write one file of `tree` as a checkout would, through the commit's links and filters.
@@ -103,6 +112,12 @@ class CommitCopy:
     @cached_property
     def _submodule_folders(self) -> set[Path]:
         return {path for path, entry in self._entries.items() if entry.mode == SUBMODULE_MODE}
+
+    def _export_submodules(self, *patterns: str) -> None:
+        if self._git("ls-files", ".gitmodules"):
+            for folder in self._submodule_folders:
+                with suppress(BadInput):
+                    self._submodule(folder).export(*patterns)
 
     def _export_links(self) -> None:
         if not self._has_links:

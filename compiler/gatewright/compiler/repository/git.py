@@ -44,6 +44,11 @@ def commit_of(folder: Path, ref: str) -> str | None:
     return commit.decode().strip() if commit else None
 
 
+def is_shallow(folder: Path) -> bool:
+    """Tell whether the clone lacks the older part of its history."""
+    return git(folder, "rev-parse", "--is-shallow-repository") == b"true\n"
+
+
 def has_changes(folder: Path) -> bool:
     """Tell whether the work tree has changes, or new files, that are not committed."""
     return bool(git(folder, "status", "--porcelain"))

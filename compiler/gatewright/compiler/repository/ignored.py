@@ -44,12 +44,13 @@ def ignored_paths(paths: Iterable[Path], repository: Path) -> set[Path]:
 
     This tells what other checkouts lack. To tell what may be private, ask `ignored_files`.
     """
+    top = _ORIGINALS_BY_COPY.get(repository, repository)
     # Git refuses the whole question if a path lies outside, behind a link or in a submodule.
     inside = (path for path in paths if path.is_relative_to(repository))
-    asked = {path: _as_git_sees(path, repository) for path in inside}
-    if not asked or not (repository / ".git").exists():
+    asked = {path: _as_git_sees(top / path.relative_to(repository), top) for path in inside}
+    if not asked or not (top / ".git").exists():
         return set()
-    ignored = set(_check_ignore(repository, set(asked.values())) or ())
+    ignored = set(_check_ignore(top, set(asked.values())) or ())
     return {path for path in asked if asked[path] in ignored}
 
 

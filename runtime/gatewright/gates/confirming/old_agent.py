@@ -1,22 +1,27 @@
 """The agent that measured a baseline, made ready to run beside the new one."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
 
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.baselines.references import Origin
+from gatewright.gates.confirming.change import changed_sources
+from gatewright.gates.confirming.installed_code import installed_code
+from gatewright.gates.confirming.search import AgentSearch, FoundAgent
+from gatewright.gates.confirming.shared_code import SharedCodeGuard
+from gatewright.gates.confirming.variables import with_own_variables
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.rules.supply import NotRunnable
+from gatewright.runtime.hooks.gatewright_files import SHARING_VARIABLE
 from gatewright.runtime.running.arms import Arm
 from gatewright.runtime.running.copies import RepositoryCopy
 from gatewright.runtime.running.session import RunSession
+from gatewright.runtime.setup.file_log import log_file
+from gatewright.runtime.setup.readiness import why_unready
+from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput
-
-
-class _Origin(Protocol):
-    @property
-    def surfaces(self) -> Mapping[str, str]: ...
 
 
 @dataclass(frozen=True)
@@ -25,27 +30,48 @@ class OldAgent:
 
     commit: str
     arm: Arm
+    guard: SharedCodeGuard
 
     def require_own_code(self, session: RunSession) -> None:
-        """Raise NotRunnable if the arm's trials so far have used the change's code.
+        """Raise NotRunnable if the arm's trials so far may have used the change's code.
 
         Call it after each batch, while the arm's session is open, and before the trials count.
         """
+        self.guard.check_log(log_file(session.folder, "agent"))
 
 
 @contextmanager
 def old_agent(
-    plan: Plan, gate: Gate, origin: _Origin, base: BaseCommit | None
+    plan: Plan, gate: Gate, origin: Origin, base: BaseCommit | None
 ) -> Iterator[OldAgent]:
     """Yield the agent of `origin`, from the history of the base commit, or else of HEAD.
 
     Raises NotRunnable. Opening its arm may raise NotBuilt, which means the same.
     """
     try:
-        commit = base or BaseCommit(plan, "HEAD")
-    except BadInput:
-        raise NotRunnable("the baseline is not committed") from None
-    old_gate = commit.gate(gate.id)
-    if commit.plan is None or old_gate is None:
-        raise NotRunnable("no commit has the baseline's surfaces")
-    yield OldAgent(commit.commit, Arm("old", old_gate.target, RepositoryCopy(commit.plan)))
+        found = AgentSearch(plan, gate, origin, base.commit if base else "HEAD").find()
+        agent = _prepared(plan, gate, found)
+    except (BadInput, OSError) as error:
+        raise NotRunnable(f"its commit cannot be copied: {error}") from None
+    agent.guard.check_manifest()
+    # A secret that the manifest has lost is not passed on in CI.
+    reason = why_unready(RunSetup.outside_a_run(plan, agent.arm.target))
+    if reason:
+        raise NotRunnable(reason)
+    yield agent
+
+
+def _prepared(plan: Plan, gate: Gate, found: FoundAgent) -> OldAgent:
+    """Give the agent the checkout's ignored files and variables, and have it log what it uses."""
+    commit = found.copy.commit
+    changed = changed_sources(plan, found.plan, commit)
+    found.ignored_files.share_for_running(withholds_builds=bool(changed))
+    found = replace(found, target=with_own_variables(found.target, found.plan, plan, gate.target))
+    installed = installed_code(plan, found.target, found.plan)
+    guard = SharedCodeGuard(plan, gate, found, changed, installed)
+
+    target = found.target
+    if changed:
+        logging = {SHARING_VARIABLE: json.dumps(installed.path_parts)}
+        target = target.with_env(lambda env: env | logging)
+    return OldAgent(commit, Arm("old", target, RepositoryCopy(found.plan)), guard)

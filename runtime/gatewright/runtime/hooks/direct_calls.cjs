@@ -8,6 +8,7 @@ module.exports = function install({ gateway, directCalls: settings }) {
 
   // Tell the runner, and resolve once it has taken note.
   function report(finding, host) {
+    process.emit("gatewright.model_host", host);
     return new Promise((resolve) => {
       const socket = require("node:net").connect(settings.port, "127.0.0.1");
       socket.on("error", resolve).on("close", resolve).resume();
@@ -19,7 +20,10 @@ module.exports = function install({ gateway, directCalls: settings }) {
   function readerFor(method, host, target) {
     const path = String(target).split("?")[0].replaceAll("%3A", ":");
     if (String(method).toUpperCase() !== "POST" || gateway.includes(`//${host}/`)) return null;
-    if (matches(settings.ignoredPath, path)) return null;
+    if (matches(settings.ignoredPath, path)) {
+      if (matches(settings.likelyPath, path)) process.emit("gatewright.model_host", host);
+      return null;
+    }
     const hasModelPath = matches(settings.modelPath, path);
     if (!hasModelPath && !matches(settings.likelyPath, path)) return null;
 

@@ -129,6 +129,8 @@ class _Watcher:
         if host is None or f"//{host[1]}/" in self._gateway:
             return None
         if re.search(self._settings["ignoredPath"], path):
+            if re.search(self._settings["likelyPath"], path):
+                sys.audit("gatewright.model_host", host[1])
             return None
         has_model_path = bool(re.search(self._settings["modelPath"], path))
         if has_model_path or re.search(self._settings["likelyPath"], path):
@@ -140,6 +142,7 @@ class _Watcher:
         import socket
         from contextlib import suppress
 
+        sys.audit("gatewright.model_host", request.host)
         line = f"{self._settings['token']} {request.finding} {request.host}\n"
         address = ("127.0.0.1", self._settings["port"])
         with suppress(OSError), socket.create_connection(address) as runner:

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 VARIABLE = "GATEWRIGHT_FILE_LOG"
+# Only an old agent has this. It holds the JSON of the parts of paths by which to know an installed
+# copy of the repository's code. Those files are then logged too, and so are connections.
+SHARING_VARIABLE = "GATEWRIGHT_INSTALLED_COPIES"
 
 _real_stat = os.stat
 _INSTALLED = (os.sep + "site-packages" + os.sep, os.sep + "__pycache__")
@@ -61,6 +64,10 @@ def install() -> None:
     log = _FileLog(log_path, repository)
     log.write("start", "")
     handlers = log.handlers()
+    if SHARING_VARIABLE in os.environ:
+        # A worker imports this module from its package, and a command from its folder.
+        level = 1 if __package__ else 0
+        handlers.update(__import__("gatewright_sharing", globals(), level=level).handlers(log))
 
     def on_event(event: str, arguments: tuple[Any, ...]) -> None:
         if event in handlers:
@@ -83,6 +90,7 @@ class _FileLog:
         self._path = path
         self._inside = os.path.join(repository, "")
         self._seen: set[tuple[str, str]] = set()
+        self._installed_copies = json.loads(os.environ.get(SHARING_VARIABLE, "[]"))
         installed = (sys.prefix, sys.base_prefix, _OWN_PACKAGE)
         prefixes = {os.path.join(folder, "") for folder in installed}
         self._environments = tuple(each for each in prefixes if not self._inside.startswith(each))
@@ -106,7 +114,12 @@ class _FileLog:
         if isinstance(path, int):
             return
         absolute = os.path.abspath(os.fsdecode(path))
-        if (use, absolute) in self._seen or self._is_installed(absolute):
+        if (use, absolute) in self._seen:
+            return
+        if self._is_installed(absolute):
+            if use == "read" and any(part in absolute for part in self._installed_copies):
+                self._seen.add((use, absolute))
+                self.write("installed", absolute)
             return
         is_search = use in ("probe", "list") and self._is_own(absolute) and not is_for_import
         if is_search and _caller(skipped=(__file__,)).startswith(_HOOKS_FOLDER):
@@ -211,9 +224,12 @@ class _FileLog:
         files = [path for path in paths if self._is_own(path) and stamp_of(path)]
         for file in files:
             self.note("pass", file)
-        if (files or self._is_called_by_project()) and ("spawn", "") not in self._seen:
-            self._seen.add(("spawn", ""))
-            self.write("spawn", "")
+        # Whether Python was started without the hooks matters to an old agent.
+        is_python = event != "os.system" and os.path.basename(words[0]).startswith("python")
+        kind = "python" if is_python else ""
+        if (files or self._is_called_by_project()) and ("spawn", kind) not in self._seen:
+            self._seen.add(("spawn", kind))
+            self.write("spawn", kind)
 
     def _is_called_by_project(self) -> bool:
         """Return whether the nearest caller outside the standard library is the project's code."""

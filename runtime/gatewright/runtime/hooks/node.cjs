@@ -125,3 +125,6 @@ if (settings) {
   }
 }
 if (process.env.GATEWRIGHT_FILE_LOG) require("./node_files.cjs");
+if (process.env.GATEWRIGHT_FILE_LOG && process.env.GATEWRIGHT_INSTALLED_COPIES) {
+  require("./node_sharing.cjs");
+}

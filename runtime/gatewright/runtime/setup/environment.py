@@ -44,7 +44,7 @@ def read_env_file(file: Path) -> dict[str, str]:
 
 def given_variables(setup: RunSetup) -> dict[str, str]:
     """Return the environment without the helpers' keys, and with the manifest's `env`."""
-    withheld = setup.withheld_keys
+    withheld = setup.withheld_keys | setup.target.withheld_variables
     inherited = {name: value for name, value in os.environ.items() if name not in withheld}
     return inherited | dict(setup.target.settings.env)
 

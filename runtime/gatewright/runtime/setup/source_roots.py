@@ -63,6 +63,11 @@ def source_folders(setup: RunSetup) -> list[Path]:
     return _existing_folders(layout)
 
 
+def distribution_names(root: Path, repository: Path) -> list[str]:
+    """Return the names of the Python distributions that are built from the repository."""
+    return _read_layout(root, repository).distributions
+
+
 def _existing_folders(layout: _Layout) -> list[Path]:
     folders = dict.fromkeys(os.path.normpath(folder) for folder in layout.folders)
     return [Path(folder) for folder in folders if os.path.isdir(folder)][:_MOST_SOURCE_FOLDERS]
