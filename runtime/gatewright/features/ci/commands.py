@@ -1,5 +1,6 @@
 """The `ci` commands: steps of the generated workflows, which nobody needs to type."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -28,12 +29,25 @@ _RERUN_HINT = "run all the workflow's jobs again"
 def fetch(
     base: Annotated[str, Argument(metavar="COMMIT", help="The base commit.")],
     lfs: Annotated[bool, Option("--lfs", help="Fetch its files in Git LFS too.")] = False,
+    gates: _GateList = "",
+    no_history: Annotated[
+        bool, Option("--no-history", help="Leave out the commits of the gates' old agents.")
+    ] = False,
 ) -> CommandResult:
-    """Fetch what the checkout lacks of the base commit and its submodules."""
+    """Fetch what the checkout lacks of the base commit, and of the old agents in its history."""
     from gatewright.compiler.repository.paths import find_repository
-    from gatewright.features.ci.fetching import fetch_commit
+    from gatewright.compiler.resolving.resolve import load_plan
+    from gatewright.features.ci.fetching import fetch_commit, fetch_old_agents
 
     output.diagnose(fetch_commit(find_repository(Path.cwd()), base, has_lfs=lfs))
+    if no_history:
+        return CommandResult()
+    # What is wrong with the project, or that there is none here, is for the gate to say.
+    with suppress(BadInput):
+        project = load_plan(Path.cwd())
+        ids = _split_ids(gates)
+        chosen = [gate for gate in project.gates.values() if gate.id in ids or not ids]
+        output.diagnose(fetch_old_agents(project, chosen, base, has_lfs=lfs))
     return CommandResult()
 
 

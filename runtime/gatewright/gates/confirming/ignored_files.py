@@ -37,6 +37,9 @@ class IgnoredFiles:
         self._tree = tree
         self._root = tree
         self._entries = _ignored_entries(plan)
+        # An old manifest may name an env file that today's does not.
+        env_files = (entry for entry in self._entries if kinds.is_env_file(entry.name))
+        self._needed.update(filter(Path.is_file, env_files))
         self._placed: list[Path] = []
         # The folders whose entries are shared one by one.
         self._split: set[Path] = set()

@@ -11,6 +11,7 @@ from gatewright.compiler.repository.git import commit_of, git, is_shallow
 from gatewright.compiler.repository.ignored import ignored_paths
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
 from gatewright.compiler.resolving.resolve import load_plan
+from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.references import Origin
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.confirming.history import BaselineHistory, Fetch, Revision
@@ -85,9 +86,16 @@ class AgentSearch:
         if self._is_history_short(recording.commit):
             raise HistoryTooShort()
         raise NotRunnable(
-            f"no commit has the agent that the baseline measured: in {short(recording.commit)}, "
+            f"no commit has the agent that the baseline measured: in {_short(recording.commit)}, "
             f"which recorded it, {first}; refresh the baseline on the base branch"
         )
+
+    def needs_more_history(self) -> bool:
+        """Return whether a deeper clone could give another answer."""
+        try:
+            return not self.find().is_certain
+        except NotRunnable as refusal:
+            return isinstance(refusal, HistoryTooShort)
 
     def _recording(self) -> Revision:
         repository = self._plan.repository
@@ -153,7 +161,8 @@ class AgentSearch:
         plan = self._plan
         paths = (self._inside(plan.root, name) for name in _file_names(self._origin))
         known = set(filter(None, paths))
-        named = {*plan.manifest_files, *(plan.repository / name for name in plan.ci.sources)}
+        named = {*plan.manifest_files, *plan.env_files, *filter(None, [plan.tokenizer])}
+        named.update(plan.repository / name for name in plan.ci.sources)
         for target in plan.targets.values():
             named.update(read_surfaces(target, plan.root, plan.repository).files)
         for eval in plan.evals.values():
@@ -167,7 +176,14 @@ class AgentSearch:
         return path if path.is_relative_to(self._plan.repository) else None
 
 
-def short(commit: str) -> str:
+def origins_of(bar: Bar) -> list[Origin]:
+    """Return the old agents that a check against this bar may run."""
+    references = [bar.mean_reference, bar.case_reference] if bar.rules.confirms else []
+    origins = [origin for each in filter(None, references) for origin in each.origins.values()]
+    return list(dict.fromkeys(origins))
+
+
+def _short(commit: str) -> str:
     """Return a commit's hash as messages give it."""
     return commit[:_SHORT_COMMIT_CHARACTERS]
 

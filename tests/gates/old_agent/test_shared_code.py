@@ -1,0 +1,299 @@
+"""The old agent gets the checkout's private files and variables, and never the change's code."""
+
+import json
+import subprocess
+import sys
+from http.server import BaseHTTPRequestHandler
+
+import pytest
+
+from gates.old_agent.shop import (
+    AGENT,
+    blamed_by,
+    break_a_case,
+    define,
+    excused_by,
+    record,
+    refusal,
+)
+from support import LoopbackServer, completion
+
+exhaustive = pytest.mark.exhaustive
+SCRIPT = """
+    BROKEN=""
+    read -r text
+    if [ "$text" = "$BROKEN" ] || [ "$text" = "$FLIPPED" ]; then echo no; else echo yes; fi
+"""
+MODULE = """
+    const BROKEN = "";
+    export const answer = (text) => ([BROKEN, process.env.FLIPPED].includes(text) ? "no" : "yes");
+"""
+NODE_AGENT = """
+    import { readFileSync } from "node:fs";
+    import { answer } from "LIBRARY";
+    console.log(answer(readFileSync(0, "utf8")));
+"""
+
+
+def break_the_script(project, file):
+    project.edit(file, 'BROKEN=""', 'BROKEN="1"')
+
+
+def site_packages(project):
+    """Make the project's environment, and return the folder of its packages."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"])
+    project.write(".gitignore", ".venv/\n__pycache__/\n")
+    (folder,) = project.root.glob(".venv/lib/*/site-packages")
+    return folder.relative_to(project.root)
+
+
+def install(project, files):
+    """Lay files out as an installer does for the project's own distribution."""
+    site = site_packages(project)
+    origin = json.dumps({"url": project.root.as_uri(), "dir_info": {}})
+    metadata = {"METADATA": "Name: shop\nVersion: 1\n", "direct_url.json": origin}
+    metadata["RECORD"] = "".join(f"{name},,\n" for name in files)
+    for name, text in metadata.items():
+        project.write(site / "shop-1.dist-info" / name, text)
+    for name, text in files.items():
+        project.write(site / name, text)
+    return site
+
+
+@pytest.fixture
+def service(project):
+    """A service on loopback that answers with the checkout's `server.py`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            names = {}
+            exec(project.read("server.py"), names)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(names["answer"](self.path[1:]).encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    project.write("server.py", AGENT)
+    with LoopbackServer(Handler) as running:
+        yield f"127.0.0.1:{running.server_port}"
+
+
+def test_both_sides_get_ignored_files_and_the_same_variables(project):
+    code = AGENT.replace('else "yes"', 'else open("data/word").read() + os.environ["MARK"]')
+    define(project, code, files=["index/*.bin"])
+    settings = "kind: Project\nenv_files: [.env]\n---\n"
+    project.write("gatewright.yaml", settings + project.read("gatewright.yaml"))
+    project.write(".gitignore", ".env\ndata/\nindex/\n")
+    for name, text in {".env": "MARK=!", "data/word": "yes", "index/a.bin": "1"}.items():
+        project.write(name, text)
+    recorded = record(project)
+    project.write("agent.py", project.read("agent.py") + "\nREWORDED = 1\n")
+    assert excused_by(project) == recorded
+
+
+@pytest.mark.parametrize("before", ["", pytest.param("FLIPPED=9", marks=exhaustive)])
+def test_a_committed_env_file_is_a_part_of_the_change(project, before):
+    define(project)
+    settings = "kind: Project\nenv_files: [settings.env]\n---\n"
+    project.write("gatewright.yaml", settings + project.read("gatewright.yaml"))
+    project.write("settings.env", before)
+    recorded = record(project)
+    project.write("settings.env", "FLIPPED=1")
+    assert blamed_by(project) == recorded
+
+
+@exhaustive
+def test_a_secret_that_only_the_old_agent_needs_is_named(project):
+    define(project, secrets=["OLD_TOKEN"])
+    record(project, {"OLD_TOKEN": "a-long-secret-value"})
+    define(project)
+    break_a_case(project)
+    assert "`OLD_TOKEN` must be set" in refusal(project)
+
+
+FINDER = """
+    import sys
+    from importlib.machinery import PathFinder
+
+    class Finder:
+        def find_spec(name, path=None, target=None):
+            return PathFinder.find_spec(name, [FOLDER]) if name == "shop" else None
+
+    sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.parametrize(
+    "kind", ["finder", *(pytest.param(each, marks=exhaustive) for each in ("path", "copy"))]
+)
+def test_an_installed_project_still_gives_the_old_agent_its_own_code(project, kind):
+    folder = str(project.root / "libs" / "core")
+    finder = FINDER.replace("FOLDER", repr(folder))
+    layouts = {
+        "finder": {"a.pth": "import __editable___shop", "__editable___shop.py": finder},
+        "path": {"a.pth": folder},
+        "copy": {"shop/__init__.py": AGENT.replace('""', '"1"', 1)},
+    }
+    install(project, layouts[kind])
+    project.write("libs/core/shop/__init__.py", AGENT)
+    define(project, "from shop import answer")
+    recorded = record(project)
+    break_a_case(project, "libs/core/shop/__init__.py")
+    assert blamed_by(project) == recorded
+
+
+def test_an_installed_copy_that_has_no_source_of_its_name_is_refused(project):
+    site = install(project, {"shop_built.py": AGENT})
+    project.write("logic.py.in", AGENT)
+    define(project, "from shop_built import answer")
+    record(project)
+    for file in ("logic.py.in", site / "shop_built.py"):
+        break_a_case(project, file)
+    assert "shop_built.py`, which was installed from this checkout" in refusal(project)
+
+
+def test_an_editable_install_is_refused_where_python_starts_without_the_hooks(project):
+    install(project, {"a.pth": str(project.root / "src")})
+    project.write("src/shop.py", AGENT + "\n    print(answer(input()))")
+    define(project, None, command=["python", "-I", "-m", "shop"])
+    record(project)
+    break_a_case(project, "src/shop.py")
+    assert "starts Python without Gatewright's PYTHONPATH" in refusal(project)
+
+
+def test_an_absolute_path_is_refused_only_if_the_change_touches_its_file(project):
+    path = project.write("broken.txt", "")
+    define(project, AGENT.replace('BROKEN = ""', f"BROKEN = open({str(path)!r}).read()"))
+    recorded = record(project)
+    project.write("other.py", "")
+    assert excused_by(project) == recorded
+    project.write("broken.txt", "1")
+    assert "it uses this checkout's `broken.txt`" in refusal(project)
+
+
+@exhaustive
+def test_pythonpath_into_the_checkout_is_led_into_the_copy(project):
+    project.write("tools/deep/logic.py", AGENT)
+    define(project, "from logic import answer")
+    env = {"PYTHONPATH": str(project.root / "tools" / "deep")}
+    recorded = record(project, env)
+    break_a_case(project, "tools/deep/logic.py")
+    assert blamed_by(project, env=env) == recorded
+
+
+@pytest.mark.parametrize("call", ["decide", pytest.param('"$TOP/bin/decide"', marks=exhaustive)])
+def test_a_script_that_finds_a_program_in_the_checkout_is_refused(project, call):
+    project.write("bin/decide", "\n    #!/bin/sh" + SCRIPT).chmod(0o755)
+    project.write("run.sh", call)
+    define(project, None, command=["sh", "run.sh"])
+    env = {"TOP": str(project.root)}
+    if call == "decide":
+        env = {"PATH": f"{project.root}/bin:{project.env['PATH']}"}
+    record(project, env)
+    break_the_script(project, "bin/decide")
+    assert f"it reaches `{project.root}" in refusal(project, env=env)
+
+
+def built_agent(project, script):
+    project.write(".gitignore", "dist/\n")
+    project.write("dist/built.sh", project.write("src/source.sh", SCRIPT).read_bytes())
+    project.write("run.sh", script)
+    define(project, None, command=["sh", "run.sh"])
+    return record(project)
+
+
+def test_build_output_is_refused_if_the_change_may_have_made_it(project):
+    recorded = built_agent(project, "sh dist/built.sh || echo no")
+    project.write("README.md", "This builds nothing.")
+    assert excused_by(project) == recorded
+    for file in ("src/source.sh", "dist/built.sh"):
+        break_the_script(project, file)
+    assert "it needs `dist`, which git ignores" in refusal(project)
+
+
+@exhaustive
+def test_an_agent_that_builds_itself_gets_a_folder_of_its_own(project):
+    build = "mkdir -p dist; cp src/source.sh dist/$$; mv dist/$$ dist/built.sh"
+    recorded = built_agent(project, f"{build}; sh dist/built.sh")
+    break_the_script(project, "src/source.sh")
+    assert blamed_by(project) == recorded
+    assert project.read("dist/built.sh") == project.read("src/source.sh")
+
+
+@pytest.mark.parametrize("link", ["absolute", pytest.param("relative", marks=exhaustive)])
+def test_a_linked_node_package_is_refused_unless_the_link_leads_into_the_copy(project, link):
+    project.write(".gitignore", "node_modules/\n")
+    project.write("packages/core/package.json", '{"name": "logic", "exports": "./main.mjs"}')
+    project.write("packages/core/main.mjs", MODULE)
+    project.write("agent.mjs", NODE_AGENT.replace("LIBRARY", "logic"))
+    (project.root / "node_modules").mkdir()
+    folder = project.root / "packages/core" if link == "absolute" else "../packages/core"
+    (project.root / "node_modules" / "logic").symlink_to(folder)
+    define(project, None, command=["node", "agent.mjs"])
+    recorded = record(project)
+    break_a_case(project, "packages/core/main.mjs")
+    if link == "absolute":
+        assert "it uses this checkout's `packages/core/main.mjs`" in refusal(project)
+    else:
+        assert blamed_by(project) == recorded
+
+
+WRAPPERS = {
+    "agent.py": """
+        import os
+        from urllib.request import urlopen
+
+        answer = lambda text: urlopen(f"http://{os.environ['SHOP']}/{text}").read().decode()
+    """,
+    "agent.mjs": """
+        import { readFileSync } from "node:fs";
+        const reply = await fetch(`http://${process.env.SHOP}/${readFileSync(0, "utf8")}`);
+        console.log(await reply.text());
+    """,
+    "agent.sh": 'curl -s "http://$SHOP/$(cat)"',
+}
+COMMANDS = {"agent.mjs": {"command": ["node", "agent.mjs"]}}
+COMMANDS["agent.sh"] = {"command": ["sh", "agent.sh"]}
+
+
+@pytest.mark.parametrize(
+    "file", ["agent.py", *(pytest.param(file, marks=exhaustive) for file in COMMANDS)]
+)
+def test_a_wrapper_that_calls_a_service_is_refused(project, service, file):
+    project.write(file, WRAPPERS[file])
+    define(project, None, **COMMANDS.get(file, {}))
+    record(project, {"SHOP": service})
+    break_a_case(project, "server.py")
+    message = refusal(project, env={"SHOP": service})
+    assert f"it calls a service at {service}, which Gatewright did not start" in message
+
+
+def test_a_remote_mcp_server_on_this_machine_is_refused(project):
+    define(project, mcps=[{"name": "orders", "url": "http://127.0.0.1:9/mcp"}])
+    record(project)
+    break_a_case(project)
+    assert "it calls the MCP server `orders`" in refusal(project)
+
+
+ASKS_A_MODEL = """
+    import json, os
+    from urllib.request import Request, urlopen
+
+    def answer(text):
+        body = json.dumps({"model": "m", "messages": [{"role": "user", "content": text}]})
+        headers = {"content-type": "application/json"}
+        request = Request(os.environ["VARIABLE"] + "/chat/completions", body.encode(), headers)
+        return json.load(urlopen(request))["choices"][0]["message"]["content"]
+"""
+
+
+@pytest.mark.parametrize("variable", ["MY_URL", pytest.param("OPENAI_BASE_URL", marks=exhaustive)])
+def test_a_model_on_loopback_is_the_provider(project, server, variable):
+    define(project, ASKS_A_MODEL.replace("VARIABLE", variable))
+    server.reply = lambda body: completion("yes")
+    recorded = record(project, {variable: server.url})
+    project.write("agent.py", project.read("agent.py") + "\nREWORDED = 1\n")
+    server.reply = lambda body: completion("no" if "3" in str(body["messages"]) else "yes")
+    assert excused_by(project, env={variable: server.url}) == recorded
