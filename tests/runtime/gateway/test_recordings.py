@@ -160,13 +160,14 @@ def test_a_dry_run_runs_nothing(project, server):
     agent = server.agent(price={"input": 1e6, "output": 1e6}, max_tokens=7)
     project.define(CASES, agent=agent, gate={"deterministic": False})
     (plan,) = project("baseline", "update", "--dry-run", "--json").json["plans"]
-    assert plan["trials"] == 20 and plan["cost"] == pytest.approx(20 * (7 + 4), rel=0.2)
+    assert plan["trials"] == 60
+    assert plan["cost"] == pytest.approx(plan["likely_trials"] * (7 + 4), rel=0.2)
     assert not server.requests and not (project.root / "baselines").exists()
     project("baseline", "update")
     (plan,) = project.run("--dry-run", "--trials", 3).json["plans"]
     assert (plan["trials"], plan["tokens"], plan["cost"]) == (6, 120, 120)
     assert "2 on 2 cases at first, and about" in project("gate", "--dry-run").out
-    assert len(server.requests) == 20
+    assert len(server.requests) == 60
 
 
 def test_env_files_and_required_variables(project):

@@ -165,17 +165,24 @@ def _prepare_recording(
 
     A dry run or a shard goes no further than this, so for those it returns the command's result.
     """
-    from gatewright.features.measuring.results import forecast_or_run_shard
+    from gatewright.features.measuring.gate_forecast import forecast_baseline
+    from gatewright.features.measuring.results import forecast_result, run_shard
     from gatewright.gates.baselines.baseline import read_replaceable_baseline
     from gatewright.gates.refreshing.measuring import plan_baseline
 
     with options.settings() as settings:
         all_work = []
+        forecasts = []
         for gate in gates:
             old_baseline = read_replaceable_baseline(gate.baseline_file)
-            all_work.append(plan_baseline(plan, gate, settings, old_baseline, extension).work)
-        if options.dry_run or options.shard:
-            return forecast_or_run_shard(options, plan, all_work)
+            baseline_plan = plan_baseline(plan, gate, settings, old_baseline, extension)
+            all_work.append(baseline_plan.work)
+            if options.dry_run:
+                forecasts.append(forecast_baseline(plan, baseline_plan, old_baseline))
+        if options.dry_run:
+            return forecast_result(forecasts)
+        if options.shard:
+            return run_shard(plan, all_work)
     return None
 
 

@@ -71,8 +71,9 @@ def plan(
 
 
 def _without_judging(options: RunOptions, project: "Plan", gate_plan: "GatePlan") -> CommandResult:
-    """Forecast the opening trials of the gates that are due, or run one shard of them."""
-    from gatewright.features.measuring.results import forecast_or_run_shard
+    """Forecast the checks of the gates that are due, or run one shard of their opening trials."""
+    from gatewright.features.measuring.gate_forecast import forecast_check
+    from gatewright.features.measuring.results import forecast_result, run_shard
     from gatewright.gates.preflight import choose_mode
     from gatewright.gates.running.work import (
         GateWork,
@@ -89,4 +90,6 @@ def _without_judging(options: RunOptions, project: "Plan", gate_plan: "GatePlan"
             replayable = replayable_trials(project, planned.gate, gate_settings)
             trials = opening_trials(planned.gate, replayable)
             all_work.append(GateWork(planned.gate, trials, gate_settings))
-        return forecast_or_run_shard(options, project, all_work)
+        if options.dry_run:
+            return forecast_result([forecast_check(project, work) for work in all_work])
+        return run_shard(project, all_work)

@@ -2,15 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Case, Eval, Plan, Target
 from gatewright.compiler.tokens import token_counter
-from gatewright.gates.baselines.baseline import read_baseline
+from gatewright.gates.baselines.baseline import read_replaceable_baseline
 from gatewright.gates.rules.prefix import count_prefix
-from gatewright.gates.running.work import GateWork
 from gatewright.runtime.gateway.metering.prices import with_cost
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.arithmetic import round_significant
@@ -22,6 +19,16 @@ from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.settings import RunSettings
 
 _USUAL_REPLY_TOKENS = 256
+
+
+class Outlook(Record):
+    """What a command spends if things go one way. A figure is null with nothing to go by."""
+
+    name: str
+    trials: int
+    tokens: float | None
+    cost: float | None
+    seconds: float | None
 
 
 class Forecast(Record):
@@ -36,13 +43,29 @@ class Forecast(Record):
     trials: int
     # About how many usually run. Only for a statistical gate is that more.
     likely_trials: int
+    # The most that it runs, the old agent's included.
+    most_trials: int
     # Further trials, which --resume or --merge would take from earlier runs.
     reused: int
-    # These two are for the likely trials. They are null when there is nothing to go by.
+    # These three are for the likely trials. They are null when there is nothing to go by.
     tokens: float | None
     cost: float | None
+    seconds: float | None
     # What the tokens and the cost were estimated from.
     basis: str
+    # The ways that it may go, where the number of trials is not fixed.
+    outlooks: list[Outlook] = []
+    notes: list[str] = []
+
+    def scaled(self, name: str, trials: int) -> Outlook:
+        """Return the outlook for so many trials, each of which spends what a likely one does."""
+        return Outlook(
+            name=name,
+            trials=trials,
+            tokens=_scaled(self.tokens, self.likely_trials, trials),
+            cost=_scaled(self.cost, self.likely_trials, trials),
+            seconds=_scaled(self.seconds, self.likely_trials, trials),
+        )
 
 
 class Forecasts(Record):
@@ -69,7 +92,8 @@ def forecast_run(
         to_run = RunSession(plan, target, eval, cases, settings).still_to_run(trials)
     count_to_run = sum(to_run.values())
 
-    estimate = _estimate_usage(plan, target, eval, to_run, settings)
+    stored = _stored_results(plan, target, eval, settings)
+    estimate = _estimate_usage(plan, target, eval, to_run, settings, stored)
     basis = estimate.basis
     if eval.helpers:
         helpers = " and the ".join(helper.id for helper in eval.helpers)
@@ -80,46 +104,13 @@ def forecast_run(
         cases=len(trials),
         trials=count_to_run,
         likely_trials=count_to_run,
+        most_trials=count_to_run,
         reused=sum(trials.values()) - count_to_run,
         tokens=estimate.tokens,
         cost=estimate.cost,
+        seconds=_estimate_seconds(target, to_run, settings, stored),
         basis=basis,
     )
-
-
-def forecast_gate(plan: Plan, work: GateWork) -> Forecast:
-    """Return the forecast of a gate's work, with the trials that a check usually adds to it."""
-    gate = work.gate
-    opening = forecast_run(plan, gate.target, gate.eval, work.trials, work.settings)
-    baseline = read_baseline(gate.baseline_file)
-    if baseline is None or not _may_add_trials(work):
-        return opening.model_copy(update={"gate": gate.id})
-
-    from gatewright.features.power.estimate import usual_trials
-
-    usual_total = round(usual_trials(gate.rules, baseline) * opening.cases)
-    likely_trials = max(usual_total - opening.reused, opening.trials)
-    # What a trial uses is taken from the whole opening round, since all of that may be reused.
-    without_reuse = replace(work.settings, resume=False, merge=())
-    whole_round = forecast_run(plan, gate.target, gate.eval, work.trials, without_reuse)
-    return Forecast(
-        target=opening.target,
-        eval=opening.eval,
-        gate=gate.id,
-        cases=opening.cases,
-        trials=opening.trials,
-        likely_trials=likely_trials,
-        reused=opening.reused,
-        tokens=_scaled(whole_round.tokens, whole_round.trials, likely_trials),
-        cost=_scaled(whole_round.cost, whole_round.trials, likely_trials),
-        basis=opening.basis,
-    )
-
-
-def _may_add_trials(work: GateWork) -> bool:
-    """Return whether the work is a statistical check, which goes on until it can decide."""
-    is_check = work.settings.purpose.startswith("gate:")
-    return is_check and not work.gate.rules.deterministic and not work.settings.shard
 
 
 def _scaled(amount: float | None, from_trials: int, to_trials: int) -> float | None:
@@ -129,37 +120,56 @@ def _scaled(amount: float | None, from_trials: int, to_trials: int) -> float | N
 
 
 def _estimate_usage(
-    plan: Plan, target: Target, eval: Eval, trials: Mapping[str, int], settings: RunSettings
+    plan: Plan,
+    target: Target,
+    eval: Eval,
+    trials: Mapping[str, int],
+    settings: RunSettings,
+    stored: Mapping[str, Results],
 ) -> _UsageEstimate:
     """Estimate the tokens and the cost of the trials from the best source that there is."""
     if settings.mode in ("stub", "replay") and not settings.record:
         return _UsageEstimate(0, 0, f"the mode `{settings.mode}`, which calls no model")
     if target.traces:
         return _UsageEstimate(0, 0, "recorded traces, which call no model")
-    for name, results in _stored_results(plan, settings.runs_dir or plan.runs_dir):
-        if _shows_usage_of(results, target, eval):
-            tokens = _extrapolate(results, "tokens", trials)
-            cost = _extrapolate(results, "cost", trials)
+    for name, results in stored.items():
+        tokens = _extrapolate(results, "tokens", trials)
+        cost = _extrapolate(results, "cost", trials)
+        if tokens is not None or cost is not None:
             return _UsageEstimate(tokens, cost, name)
     return _estimate_from_prompts(plan, target, eval, trials)
 
 
-def _stored_results(plan: Plan, runs_dir: Path) -> list[tuple[str, Results]]:
-    """Return the finished runs, the latest first, and then the baselines, each with its name."""
-    runs = sorted(finished_runs(runs_dir), key=lambda run: run.started, reverse=True)
-    stored: list[tuple[str, Results]] = [(f"run {run.id}", run) for run in runs]
+def _estimate_seconds(
+    target: Target, trials: Mapping[str, int], settings: RunSettings, stored: Mapping[str, Results]
+) -> float | None:
+    """Estimate the time that live trials take, from the latest live ones that were timed."""
+    if settings.mode in ("stub", "replay"):
+        return None
+    lanes = settings.concurrency or target.settings.concurrency
+    for results in stored.values():
+        latency = _extrapolate(results, "latency", trials)
+        if latency is not None and results.source == "live":
+            return round_significant(latency / lanes)
+    return None
+
+
+def _stored_results(
+    plan: Plan, target: Target, eval: Eval, settings: RunSettings
+) -> dict[str, Results]:
+    """Return by name the target's runs on the eval, the latest first, and then its baselines."""
+    runs = finished_runs(settings.runs_dir or plan.runs_dir)
+    latest_first = sorted(runs, key=lambda run: run.started, reverse=True)
+    stored: dict[str, Results] = {f"run {run.id}": run for run in latest_first}
     for gate_id, gate in plan.gates.items():
-        baseline = read_baseline(gate.baseline_file)
+        baseline = read_replaceable_baseline(gate.baseline_file)
         if baseline:
-            stored.append((f"baseline {gate_id}", baseline))
-    return stored
-
-
-def _shows_usage_of(results: Results, target: Target, eval: Eval) -> bool:
-    if results.target != target.id or results.eval != eval.id or results.source == "stub":
-        return False
-    cases = results.cases.values()
-    return usage_mean(cases, "tokens") is not None or usage_mean(cases, "cost") is not None
+            stored[f"baseline {gate_id}"] = baseline
+    return {
+        name: results
+        for name, results in stored.items()
+        if results.target == target.id and results.eval == eval.id and results.source != "stub"
+    }
 
 
 def _extrapolate(results: Results, resource: Resource, trials: Mapping[str, int]) -> float | None:

@@ -1,6 +1,7 @@
 """The reports of a run, and of a dry run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
 from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
@@ -23,10 +24,12 @@ from gatewright.runtime.records.tally import ExampleTrial
 from gatewright.spec.diagnostics import counted
 
 if TYPE_CHECKING:
-    from gatewright.features.measuring.forecast import Forecast
+    from gatewright.features.measuring.forecast import Forecast, Outlook
 
 _MOST_ROWS = 50
 _REASON_CHARACTERS = 120
+_MINUTE = 60
+_HOUR = 3600
 _TOOLS_CHARACTERS = 600
 _MESSAGE_CHARACTERS = 1000
 _WORST_FIRST = ("unknown", "error", "failed", "flaky", "passed")
@@ -85,14 +88,15 @@ def forecast_blocks(forecast: "Forecast") -> Iterator[Block]:
     else:
         yield Heading(f"Dry run of {forecast.target} on {forecast.eval}")
     yield Blank()
-    yield Facts(
-        {
-            "trials": _describe_planned_trials(forecast),
-            "tokens": _describe_estimate(forecast.tokens),
-            "cost": _describe_estimate(forecast.cost),
-            "from": f"{forecast.basis} ({forecast.source})",
-        }
-    )
+    facts: dict[str, str | list[str] | None] = {"trials": _describe_planned_trials(forecast)}
+    if forecast.outlooks:
+        yield _outlook_table(forecast.outlooks)
+        yield Blank()
+    else:
+        facts["tokens"] = _describe_estimate(forecast.tokens)
+        facts["cost"] = _describe_estimate(forecast.cost)
+        facts["time"] = f"about {_format_time(forecast.seconds)}" if forecast.seconds else None
+    yield Facts(facts | {"from": f"{forecast.basis} ({forecast.source})", "note": forecast.notes})
     yield Blank()
 
 
@@ -159,10 +163,32 @@ def _case_state(case: CaseResult) -> str:
 def _describe_planned_trials(forecast: "Forecast") -> str:
     text = f"{forecast.trials:,} on {counted(forecast.cases, 'case')}"
     if forecast.likely_trials > forecast.trials:
-        text += f" at first, and about {forecast.likely_trials:,} in all if nothing changed"
+        text += f" at first, and about {forecast.likely_trials:,} in all"
     if forecast.reused:
         text += f", beside {forecast.reused:,} reused"
     return text
+
+
+def _outlook_table(outlooks: Sequence["Outlook"]) -> Table:
+    rows = [
+        [
+            outlook.name,
+            f"{outlook.trials:,}",
+            "unknown" if outlook.tokens is None else figures.format_number(outlook.tokens),
+            "unknown" if outlook.cost is None else figures.format_number(outlook.cost),
+            "unknown" if outlook.seconds is None else _format_time(outlook.seconds),
+        ]
+        for outlook in outlooks
+    ]
+    return Table(("", "trials", "tokens", "cost", "time"), rows)
+
+
+def _format_time(seconds: float) -> str:
+    if seconds < 2 * _MINUTE:
+        return f"{ceil(seconds)} s"
+    if seconds < 2 * _HOUR:
+        return f"{seconds / _MINUTE:.0f} min"
+    return f"{seconds / _HOUR:,.1f} h"
 
 
 def _describe_estimate(value: float | None) -> str:

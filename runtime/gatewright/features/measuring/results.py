@@ -5,7 +5,6 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from gatewright.commands.result import CommandResult, Exit
-from gatewright.commands.run_options import RunOptions
 from gatewright.compiler.plan import Plan
 from gatewright.features.measuring.report import forecast_blocks, run_blocks, run_document
 from gatewright.runtime.records.outcome import Outcome
@@ -34,15 +33,10 @@ def forecast_result(forecasts: "Sequence[Forecast]") -> CommandResult:
     )
 
 
-def forecast_or_run_shard(
-    options: RunOptions, plan: Plan, all_work: "Sequence[GateWork]"
-) -> CommandResult:
-    """Do what `--dry-run`, or else `--shard`, asks for with the work of some gates."""
-    from gatewright.features.measuring.forecast import forecast_gate
+def run_shard(plan: Plan, all_work: "Sequence[GateWork]") -> CommandResult:
+    """Run one shard of the work of some gates."""
     from gatewright.gates.running.work import run_gate
 
-    if options.dry_run:
-        return forecast_result([forecast_gate(plan, work) for work in all_work])
     outcomes = [run_gate(plan, work.gate, work.trials, work.settings) for work in all_work]
     return CommandResult(
         blocks=chain.from_iterable(map(run_blocks, outcomes)),

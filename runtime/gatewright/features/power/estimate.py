@@ -3,18 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.features.power.likely_agent import LikelyAgent, simulated_rules
 from gatewright.features.power.simulation import (
     SimulatedAgent,
     SimulatedRequest,
     VerdictRates,
-    simulate,
+    simulate_check,
+    verdict_rates,
 )
 from gatewright.gates.baselines.baseline import Baseline
-from gatewright.gates.stats.samples import Floats, Sample
+from gatewright.gates.rules.baseline_size import too_few_trials_warning, wanted_baseline_trials
+from gatewright.gates.rules.sequential import SequentialRule
+from gatewright.gates.stats.samples import Counts, Floats, Sample
 from gatewright.runtime.records.arithmetic import PLACES, round_significant
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.case_results import Resource
@@ -22,16 +28,16 @@ from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 from gatewright.spec.gate import GateManifest
 
 # Cases times pull requests for one figure, which keeps large suites quick.
-_WORK_PER_FIGURE = 50_000
-_FEWEST_PULL_REQUESTS = 100
-_MOST_PULL_REQUESTS = 400
+_WORK_PER_FIGURE = 20_000
+_FEWEST_PULL_REQUESTS = 20
+_MOST_PULL_REQUESTS = 100
 # A case is reliable if it passed at least this share of the baseline's trials.
 _RELIABLE_PASS_RATE = 0.9
 # A case is flaky if its scores have a greater variance than rounding errors give.
 _LEAST_FLAKY_VARIANCE = 1e-12
-# Beside the gate's `drop_to_catch`, these multiples of it are tried.
+# Beside the gate's `drop_to_catch`, these multiples of it are tried: as drops, and in its place.
 _OTHER_DROP_FACTORS = (0.5, 1.5, 2)
-_FEWEST_SUGGESTED_STABILITY_RUNS = 4
+_OTHER_CHOICE_FACTORS = (0.5, 1.5, 2, 3)
 
 
 class CatchRate(Record):
@@ -42,20 +48,27 @@ class CatchRate(Record):
 
 
 class GateOption(Record):
-    """The gate as it is, or with one thing changed. Figures are shares of pull requests.
+    """The gate with one choice of `drop_to_catch`. Rates are shares of pull requests.
 
-    Where inconclusive checks block, they count as false alarms and as catches too.
+    Where inconclusive checks block, they count as false alarms and as catches too. Trials include
+    the old agent's. Tokens and costs are null where the baseline has no such figure.
     """
 
     name: str
+    drop_to_catch: float
+    # What recording its baseline spends.
+    baseline_trials: int
+    baseline_cost: float | None
+    # How the check of an unchanged agent ends, and what it spends.
     false_alarms: float
     inconclusive: float
-    # Of `drop_to_catch`. Null when the score is too low to fall by that much.
-    catches_drop: float | None
-    # What a check of an unchanged agent spends. Null where the baseline has no such figure.
     trials: float
     tokens: float | None
     cost: float | None
+    # The same for a fall by `drop_to_catch`. Null when the score is too low to fall by that much.
+    catches_drop: float | None
+    trials_on_drop: float | None
+    cost_on_drop: float | None
 
 
 class ProjectBudget(Record):
@@ -83,6 +96,16 @@ class Power(Record):
     # The first is the gate as it is.
     options: list[GateOption]
     project: ProjectBudget
+    # Set if the baseline is much smaller than those that were simulated.
+    warning: str | None
+
+
+class UsualTrials(NamedTuple):
+    """The mean trials of each case in a check, the old agent's included."""
+
+    unchanged: Floats
+    # None when the score is too low to fall by `drop_to_catch`.
+    on_drop: Floats | None
 
 
 def select_statistical_gates(plan: Plan, ids: Sequence[str]) -> list[Gate]:
@@ -95,7 +118,7 @@ def select_statistical_gates(plan: Plan, ids: Sequence[str]) -> list[Gate]:
     deterministic_ids = [gate.id for gate in gates if gate.rules.deterministic]
     if deterministic_ids and (ids or not statistical):
         message = f"{listed(deterministic_ids)}: a deterministic gate has no chances to work out"
-        hint = "it runs each case once and fails on any fall above `tolerance`"
+        hint = "it believes each trial, and fails on any fall above `tolerance`"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, hint))
     return statistical
 
@@ -103,43 +126,38 @@ def select_statistical_gates(plan: Plan, ids: Sequence[str]) -> list[Gate]:
 def estimate_power(
     plan: Plan, gate: Gate, baseline: Baseline, pull_requests: int | None = None
 ) -> Power:
-    """Simulate the gate on an agent that behaves as its baseline did, and on worse ones."""
-    observed = Sample.of(list(baseline.cases.values()))
-    cases = len(baseline.cases)
-    # The baseline may have been measured with another number than the rules now ask for.
-    baseline_trials = int(np.median(observed.score.size))
-    simulator = _GateSimulator(
-        rules=gate.rules.model_copy(update={"baseline_trials": baseline_trials}),
-        agent=SimulatedAgent(observed),
-        pull_requests=pull_requests or _default_pull_requests(cases),
-    )
+    """Simulate the gate on the agent behind its baseline, and on worse ones."""
+    simulator = _GateSimulator.of(gate, baseline)
+    if pull_requests:
+        simulator = replace(simulator, pull_requests=pull_requests)
 
-    as_it_is = _measure_option("as it is", simulator, observed)
-    alternatives = [
-        _measure_option(name, alternative, observed)
-        for name, alternative in _alternatives(simulator).items()
+    as_it_is = _measure_option("as it is", simulator)
+    others = [
+        _measure_option(f"drop_to_catch: {drop:g}", simulator.with_drop_to_catch(drop))
+        for drop in _multiples(gate.rules.drop_to_catch, _OTHER_CHOICE_FACTORS)
+        if drop <= simulator.agent.observed_mean
     ]
     return Power(
         id=gate.id,
         pull_requests=simulator.pull_requests,
-        cases=cases,
-        flaky_cases=int((observed.score.variance > _LEAST_FLAKY_VARIANCE).sum()),
+        cases=len(baseline.cases),
+        flaky_cases=int((simulator.observed.score.variance > _LEAST_FLAKY_VARIANCE).sum()),
         false_alarm_rate=gate.rules.false_alarm_rate,
         drop_to_catch=gate.rules.drop_to_catch,
         drops=_catch_rates(simulator, as_it_is.catches_drop),
         catches_broken_case=simulator.catches_broken_case(),
-        options=[as_it_is, *alternatives],
+        options=[as_it_is, *others],
         project=_project_budget(plan),
+        warning=too_few_trials_warning(gate.rules, baseline),
     )
 
 
-def usual_trials(rules: GateManifest, baseline: Baseline) -> float:
-    """Return the mean number of trials a case that the check of an unchanged agent takes."""
-    agent = SimulatedAgent(Sample.of(list(baseline.cases.values())))
-    rates = simulate(
-        rules, agent, lambda _: SimulatedRequest(agent, agent), _FEWEST_PULL_REQUESTS, seed=0
-    )
-    return float(rates.trials.mean())
+def usual_trials(gate: Gate, baseline: Baseline) -> UsualTrials:
+    """Return what checks against this very baseline take, for each of its cases."""
+    simulator = _GateSimulator.of(gate, baseline)
+    simulator = replace(simulator, pull_requests=_FEWEST_PULL_REQUESTS, keeps_baseline=True)
+    on_drop = simulator.dropped(gate.rules.drop_to_catch)
+    return UsualTrials(simulator.unchanged().trials, on_drop.trials if on_drop else None)
 
 
 @dataclass(frozen=True)
@@ -147,79 +165,93 @@ class _GateSimulator:
     """A gate's rules and the agent that it guards, on which changes are tried."""
 
     rules: GateManifest
+    # The trials of its baseline.
+    observed: Sample
     agent: SimulatedAgent
+    # The fewest trials that each case asks for.
+    least: Counts
     pull_requests: int
+    # If not, each pull request meets a new baseline, so rates average over lucky and unlucky ones.
+    keeps_baseline: bool = False
+
+    @classmethod
+    def of(cls, gate: Gate, baseline: Baseline) -> "_GateSimulator":
+        """Return the simulator of a gate on the cases that its baseline has."""
+        observed = Sample.of(list(baseline.cases.values()))
+        min_trials = {case.id: case.min_trials for case in gate.eval.cases}
+        affordable = _WORK_PER_FIGURE // len(baseline.cases)
+        return cls(
+            rules=simulated_rules(gate.rules, observed),
+            observed=observed,
+            agent=LikelyAgent.behind(observed, gate.rules),
+            least=np.array([min_trials.get(case_id, 1) for case_id in baseline.cases]),
+            pull_requests=min(max(affordable, _FEWEST_PULL_REQUESTS), _MOST_PULL_REQUESTS),
+        )
+
+    def with_drop_to_catch(self, drop: float) -> "_GateSimulator":
+        """Return the simulator of the gate with another `drop_to_catch`."""
+        return replace(self, rules=self.rules.model_copy(update={"drop_to_catch": drop}))
 
     def unchanged(self) -> VerdictRates:
         """Return how pull requests end that leave the agent as it is."""
         return self._rates(lambda _: self.agent)
 
-    def catches_drop(self, drop: float) -> float | None:
-        """Return how often a fall of the mean is blocked, or None if it cannot fall so far."""
-        if drop <= self.agent.observed_mean:
-            return self._rates(lambda _: self.agent.dropped(drop)).fail
-        return None
+    def dropped(self, drop: float) -> VerdictRates | None:
+        """Return how pull requests end that lower the mean, or None if it cannot fall so far."""
+        if drop > self.agent.observed_mean:
+            return None
+        return self._rates(lambda _: self.agent.dropped(drop))
 
     def catches_broken_case(self) -> float | None:
         """Return how often the break of one reliable case is blocked, or None if there is none."""
-        reliable_rows = np.flatnonzero(self.agent.observed.passing.mean >= _RELIABLE_PASS_RATE)
-        if not reliable_rows.size:
+        rows = np.flatnonzero(self.observed.passing.mean >= _RELIABLE_PASS_RATE)
+        if not rows.size:
             return None
-        return self._rates(lambda random: self.agent.with_broken(random.choice(reliable_rows))).fail
+        return self.blocked(self._rates(lambda random: self.agent.with_broken(random.choice(rows))))
 
-    def with_rules(self, **changes: int) -> "_GateSimulator":
-        """Return the simulator with some keys of the gate changed."""
-        return replace(self, rules=self.rules.model_copy(update=changes))
+    def blocked(self, rates: VerdictRates) -> float:
+        """Return the share of pull requests that the gate stops."""
+        share = rates.blocked if self.rules.on_inconclusive == "fail" else rates.fail
+        return round(share, PLACES)
 
-    def _rates(self, change: Callable[[np.random.Generator], SimulatedAgent]) -> VerdictRates:
-        """Simulate a change. `fail` includes the inconclusive checks, if the gate blocks those."""
-        rates = simulate(
-            self.rules,
-            self.agent,
-            lambda random: SimulatedRequest(change(random), self.agent),
-            self.pull_requests,
-            seed=0,
-        )
-        if self.rules.on_inconclusive == "fail":
-            return replace(rates, fail=rates.fail + rates.inconclusive)
-        return rates
-
-
-def _default_pull_requests(cases: int) -> int:
-    affordable = _WORK_PER_FIGURE // cases
-    return min(max(affordable, _FEWEST_PULL_REQUESTS), _MOST_PULL_REQUESTS)
+    def _rates(self, change: Callable[[Generator], SimulatedAgent]) -> VerdictRates:
+        rules = self.rules
+        random = np.random.default_rng(0)
+        old = self.agent if rules.mode == "live" and rules.control is not False else None
+        checks = []
+        for _ in range(self.pull_requests):
+            before = self.observed
+            if not self.keeps_baseline:
+                before = self.agent.sized_baseline(rules, random)
+            rule = SequentialRule(rules, before, least=self.least)
+            checks.append(simulate_check(rule, SimulatedRequest(change(random), old), random))
+        return verdict_rates(checks)
 
 
-def _alternatives(simulator: _GateSimulator) -> dict[str, _GateSimulator]:
-    """Return the ways to make the gate more sensitive, by their names in the report."""
+def _multiples(drop: float, factors: Sequence[float]) -> list[float]:
+    multiples = [round(drop * factor, PLACES) for factor in factors]
+    return [multiple for multiple in multiples if multiple > 0]
+
+
+def _measure_option(name: str, simulator: _GateSimulator) -> GateOption:
     rules = simulator.rules
-    observed = simulator.agent.observed
-    each_case_twice = Sample(np.tile(observed.scores, (2, 1)), np.tile(observed.passes, (2, 1)))
-    baseline_trials = max((rules.baseline_trials or 10) * 2, 10)
-    stability_runs = max(rules.first_trials * 2, _FEWEST_SUGGESTED_STABILITY_RUNS)
-
-    more_cases = replace(simulator, agent=SimulatedAgent(each_case_twice))
-    larger_baseline = simulator.with_rules(baseline_trials=baseline_trials)
-    more_trials = simulator.with_rules(
-        min_stability_runs=stability_runs, max_trials=max(rules.max_trials or 50, stability_runs)
-    )
-    return {
-        "twice the cases": more_cases,
-        f"baseline_trials: {baseline_trials}": larger_baseline,
-        f"min_stability_runs: {stability_runs}": more_trials,
-    }
-
-
-def _measure_option(name: str, simulator: _GateSimulator, baseline: Sample) -> GateOption:
+    observed = simulator.observed
+    in_baseline = np.maximum(simulator.least, wanted_baseline_trials(rules, observed))
     unchanged = simulator.unchanged()
+    dropped = simulator.dropped(rules.drop_to_catch)
     return GateOption(
         name=name,
-        false_alarms=unchanged.fail,
+        drop_to_catch=rules.drop_to_catch,
+        baseline_trials=int(in_baseline.sum()),
+        baseline_cost=_spent(observed, "cost", in_baseline.astype(float)),
+        false_alarms=simulator.blocked(unchanged),
         inconclusive=unchanged.inconclusive,
-        catches_drop=simulator.catches_drop(simulator.rules.drop_to_catch),
         trials=round(float(unchanged.trials.sum()), 1),
-        tokens=_spent(baseline, "tokens", unchanged.trials),
-        cost=_spent(baseline, "cost", unchanged.trials),
+        tokens=_spent(observed, "tokens", unchanged.trials),
+        cost=_spent(observed, "cost", unchanged.trials),
+        catches_drop=simulator.blocked(dropped) if dropped else None,
+        trials_on_drop=round(float(dropped.trials.sum()), 1) if dropped else None,
+        cost_on_drop=_spent(observed, "cost", dropped.trials) if dropped else None,
     )
 
 
@@ -227,22 +259,20 @@ def _spent(baseline: Sample, resource: Resource, trials: Floats) -> float | None
     """Return what so many trials of each case would spend, if the baseline has the figure."""
     if resource not in baseline.usage:
         return None
-    # With twice the cases, the baseline's figures are repeated.
-    per_trial = np.resize(baseline.usage[resource].mean, trials.size)
-    return round_significant(float(per_trial @ trials))
+    return round_significant(float(baseline.usage[resource].mean @ trials))
 
 
 def _catch_rates(simulator: _GateSimulator, at_drop_to_catch: float | None) -> list[CatchRate]:
     """Return the catch rates of several drops. That of the gate's own is already known."""
     drop_to_catch = simulator.rules.drop_to_catch
-    other_drops = [round(drop_to_catch * factor, PLACES) for factor in _OTHER_DROP_FACTORS]
-    caught_by_drop = {drop: simulator.catches_drop(drop) for drop in other_drops}
-    caught_by_drop[drop_to_catch] = at_drop_to_catch
-    return [
-        CatchRate(drop=drop, caught=caught)
-        for drop, caught in sorted(caught_by_drop.items())
-        if caught is not None
-    ]
+    catch_rates = []
+    if at_drop_to_catch is not None:
+        catch_rates.append(CatchRate(drop=drop_to_catch, caught=at_drop_to_catch))
+    for drop in _multiples(drop_to_catch, _OTHER_DROP_FACTORS):
+        rates = simulator.dropped(drop)
+        if rates:
+            catch_rates.append(CatchRate(drop=drop, caught=simulator.blocked(rates)))
+    return sorted(catch_rates, key=lambda rate: rate.drop)
 
 
 def _project_budget(plan: Plan) -> ProjectBudget:

@@ -9,7 +9,7 @@ from gatewright.spec.diagnostics import counted
 
 
 def power_blocks(power: Power) -> Iterator[Block]:
-    """Show what the gate blocks, what its options would change, and how that was worked out."""
+    """Show what the gate blocks, the price of each `drop_to_catch`, and the method."""
     suite = f"{counted(power.cases, 'case')}, {power.flaky_cases:,} flaky"
     yield Heading(f"Power of gate {power.id}: ", Span(suite))
     yield Blank()
@@ -32,29 +32,26 @@ def _changes_table(power: Power) -> Table:
 
 
 def _options_table(power: Power) -> Table:
-    as_it_is = power.options[0]
-    header = ["", "false alarms", "inconclusive", f"catches {power.drop_to_catch:g}", "trials"]
-    # Either every option has one of these figures, or none has.
-    if as_it_is.tokens is not None:
-        header.append("tokens")
-    if as_it_is.cost is not None:
-        header.append("cost")
-
+    header = ("drop_to_catch", "baseline", "no change", "blocked", "that drop", "blocked")
     rows = []
-    for option in power.options:
+    for option in sorted(power.options, key=lambda option: option.drop_to_catch):
+        mark = " (now)" if option.drop_to_catch == power.drop_to_catch else ""
         row = [
-            option.name,
+            f"{option.drop_to_catch:g}{mark}",
+            _price(option.baseline_trials, option.baseline_cost),
+            _price(option.trials, option.cost),
             _percent(option.false_alarms),
-            _percent(option.inconclusive),
+            _price(option.trials_on_drop, option.cost_on_drop),
             _percent(option.catches_drop),
-            figures.format_number(option.trials),
         ]
-        if option.tokens is not None:
-            row.append(figures.format_number(option.tokens))
-        if option.cost is not None:
-            row.append(figures.format_number(option.cost))
         rows.append(row)
     return Table(header, rows)
+
+
+def _price(trials: float | None, cost: float | None) -> str:
+    if trials is None:
+        return "-"
+    return f"{trials:,.0f}" if cost is None else f"{trials:,.0f} ({figures.format_number(cost)})"
 
 
 def _notes(power: Power) -> Facts:
@@ -64,11 +61,16 @@ def _notes(power: Power) -> Facts:
     if project.statistical_gates > 1:
         together = _percent(project.false_alarm_rate)
         budget += f", and {together} for the project's {project.statistical_gates} together"
-    cost = None
-    if power.options[0].cost is None:
-        cost = "unknown, as the agent does not report it"
+    as_it_is = power.options[0]
+    prices = "trials, the old agent's included, and their cost in brackets"
+    if as_it_is.cost is None:
+        prices = "trials, the old agent's included; their cost is unknown"
+    tokens = None
+    if as_it_is.tokens is not None:
+        tokens = f"{figures.format_number(as_it_is.tokens)} for a check of no change"
     method = f"{power.pull_requests:,} simulated pull requests a figure ({power.source})"
-    return Facts({"budget": budget, "cost": cost, "method": method})
+    facts = {"prices": prices, "tokens": tokens, "budget": budget, "method": method}
+    return Facts(facts | {"warning": power.warning})
 
 
 def _percent(share: float | None) -> str:

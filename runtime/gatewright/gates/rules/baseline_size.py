@@ -55,6 +55,24 @@ def wanted_baseline_trials(rules: GateManifest, sample: "Sample") -> int:
     return min(max(wanted), MOST_TRIALS)
 
 
+def trials_for_variance(rules: GateManifest, case_count: int, variance: float) -> int:
+    """Return the trials of each case in the baseline of a suite whose scores vary so much."""
+    total = _total_trials(variance, rules.drop_to_catch * _ERROR_OF_THE_MEAN)
+    wanted = max(first_baseline_trials(rules, case_count), ceil(total / case_count - EPSILON))
+    return min(wanted, MOST_TRIALS)
+
+
+def most_baseline_trials(rules: GateManifest, case_count: int) -> int:
+    """Return the most trials of each case that a baseline can ask for, if it sizes itself."""
+    first = first_baseline_trials(rules, case_count)
+    # Scores vary most when half are 0 and half are 1.
+    most = trials_for_variance(rules, case_count, first / (first - 1) / 4)
+    if rules.has_limits:
+        for_limits = _MOST_TRIALS_FOR_LIMITS / rules.drop_to_catch**2 / case_count
+        most = max(most, ceil(for_limits - EPSILON))
+    return min(most, MOST_TRIALS)
+
+
 def wanted_trials_of(rules: GateManifest, cases: Collection[CaseResult]) -> int:
     """Return what `wanted_baseline_trials` does, for stored results."""
     from gatewright.gates.stats.samples import Sample
@@ -88,15 +106,17 @@ def _trials_for_limits(rules: GateManifest, sample: "Sample") -> int:
 
 
 def _trials_for_error(shares: "Moments", error: float) -> int:
-    """Return the trials of each case that give the suite's mean this standard error.
-
-    With N trials in all, the variance of one is taken as the mean within the cases plus 1/N, since
-    a few trials that agree do not show that none ever differs.
-    """
+    """Return the trials of each case that give the suite's mean this standard error."""
     variances = shares.variance[shares.size > 0]
     if not variances.size:
         return 0
-    variance = float(variances.mean())
-    # This solves (variance + 1/N) / N = error² for N.
-    total = (variance + sqrt(variance**2 + 4 * error**2)) / (2 * error**2)
-    return ceil(total / variances.size - EPSILON)
+    return ceil(_total_trials(float(variances.mean()), error) / variances.size - EPSILON)
+
+
+def _total_trials(variance: float, error: float) -> float:
+    """Return the trials in all, N, for which (variance + 1/N) / N is the square of `error`.
+
+    `variance` is the mean within the cases. 1/N is added, since a few trials that agree do not
+    show that none ever differs.
+    """
+    return (variance + sqrt(variance**2 + 4 * error**2)) / (2 * error**2)

@@ -1,0 +1,144 @@
+"""The forecast of a check or a baseline, whose number of trials depends on what they show."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from gatewright.compiler.plan import Plan
+from gatewright.features.measuring.forecast import Forecast, Outlook, forecast_run
+from gatewright.gates.baselines.baseline import Baseline, read_baseline
+from gatewright.gates.refreshing.rounds import BaselinePlan
+from gatewright.gates.rules.baseline_size import (
+    most_baseline_trials,
+    trials_for_variance,
+    wanted_trials_of,
+)
+from gatewright.gates.running.work import GateWork, replayable_trials, trials_to_replay
+from gatewright.spec.budget import Budget
+
+_LEAST = "at the least"
+_MOST = "at the most"
+# With no baseline to go by, one trial in ten is taken to fail.
+_USUAL_VARIANCE = 0.09
+_SINGLE_CASES = (
+    "a case that seems broken gets further trials of its own; `max_trials` or a `budget` caps all"
+)
+
+
+def forecast_baseline(plan: Plan, baseline_plan: BaselinePlan, old: Baseline | None) -> Forecast:
+    """Return the forecast of a new baseline, which is taken to be as noisy as the old one."""
+    work = baseline_plan.work
+    gate = work.gate
+    if work.settings.shard or not baseline_plan.growing_ids:
+        return _forecast_round(plan, work)
+    case_count = len(gate.eval.cases)
+    replayable = replayable_trials(plan, gate, work.settings)
+
+    def in_all(size: int) -> dict[str, int]:
+        wanted = min(size + baseline_plan.more_trials, replayable)
+        grown = {id: max(work.trials[id], wanted) for id in baseline_plan.growing_ids}
+        return work.trials | grown
+
+    likely_name = "if one trial in ten fails"
+    likely_size = trials_for_variance(gate.rules, case_count, _USUAL_VARIANCE)
+    if old and (old.source == "stub") == (work.settings.mode == "stub"):
+        likely_name = "if it is as noisy as before"
+        likely_size = wanted_trials_of(gate.rules, old.cases.values())
+
+    least = in_all(trials_for_variance(gate.rules, case_count, 0))
+    totals = {
+        _LEAST: sum(least.values()),
+        likely_name: sum(in_all(likely_size).values()),
+        _MOST: sum(in_all(most_baseline_trials(gate.rules, case_count)).values()),
+    }
+    return _with_outlooks(plan, work._replace(trials=least), totals)
+
+
+def forecast_check(plan: Plan, work: GateWork) -> Forecast:
+    """Return the forecast of a gate's check, with the trials that a statistical one adds."""
+    gate = work.gate
+    rules = gate.rules
+    opening = sum(work.trials.values())
+    is_live = work.settings.mode == "live"
+    baseline = read_baseline(gate.baseline_file)
+    if baseline is None or work.settings.shard or gate.target.traces:
+        return _forecast_round(plan, work)
+    if rules.deterministic and rules.control and is_live:
+        return _with_outlooks(plan, work, {"if it passes": opening, "with a control": 2 * opening})
+    if rules.deterministic:
+        return _forecast_round(plan, work)
+    if work.settings.mode == "replay":
+        replayed = trials_to_replay(plan, gate, baseline, work.settings)
+        return _forecast_round(plan, work._replace(trials=replayed))
+
+    # Imported late, since scipy takes longer than many a dry run.
+    from gatewright.features.power.estimate import usual_trials
+
+    rules = rules.model_copy(update={"mode": work.settings.mode})
+    usual = usual_trials(replace(gate, rules=rules), baseline)
+    case_count = len(work.trials)
+    totals = {_LEAST: opening, "if nothing changed": round(usual.unchanged.mean() * case_count)}
+    if usual.on_drop is not None:
+        name = f"if the mean falls by {rules.drop_to_catch:g}"
+        totals[name] = round(usual.on_drop.mean() * case_count)
+    totals[_MOST] = max(_most_trials(work), *totals.values())
+    forecast = _with_outlooks(plan, work, totals)
+    if rules.max_trials:
+        return forecast
+    return forecast.model_copy(update={"notes": [*forecast.notes, _SINGLE_CASES]})
+
+
+def _most_trials(work: GateWork) -> int:
+    """Return the cap of `max_trials`, or else the most trials that the suite as a whole takes."""
+    from gatewright.gates.rules.looks import LookPlan
+
+    rules = work.gate.rules
+    if rules.max_trials:
+        return rules.max_trials * len(work.trials)
+    looks = LookPlan(rules.drop_to_catch, len(work.trials))
+    alone = sum(max(trials, looks.most_rounds_alone) for trials in work.trials.values())
+    if work.settings.mode != "live" or rules.control is False:
+        return alone
+    return alone + 2 * looks.most_rounds_of_pairs * len(work.trials)
+
+
+def _forecast_round(plan: Plan, work: GateWork) -> Forecast:
+    gate = work.gate
+    forecast = forecast_run(plan, gate.target, gate.eval, work.trials, work.settings)
+    return forecast.model_copy(update={"gate": gate.id})
+
+
+def _with_outlooks(plan: Plan, work: GateWork, totals: Mapping[str, int]) -> Forecast:
+    """Return the forecast of work that may grow, given its trials in all for each way it may go.
+
+    Those are in order of size. The likely one comes first, apart from the least.
+    """
+    opening = _forecast_round(plan, work)
+    # What a trial uses is taken from the whole opening round, since all of that may be reused.
+    without_reuse = replace(work.settings, resume=False, merge=())
+    whole_round = _forecast_round(plan, work._replace(settings=without_reuse))
+    outlooks = [
+        whole_round.scaled(name, max(total - opening.reused, opening.trials))
+        for name, total in totals.items()
+    ]
+    likely = next(outlook for outlook in outlooks if outlook.name != _LEAST)
+    figures = {
+        "likely_trials": likely.trials,
+        "most_trials": outlooks[-1].trials,
+        "tokens": likely.tokens,
+        "cost": likely.cost,
+        "seconds": likely.seconds,
+        "outlooks": outlooks,
+        "notes": _budget_notes(work.settings.budget.over(plan.budget), outlooks[-1]),
+    }
+    return opening.model_copy(update=figures)
+
+
+def _budget_notes(budget: Budget, most: Outlook) -> list[str]:
+    """Return a note for each part of the budget that ends before the most trials are run."""
+    notes = []
+    for name, limit in budget:
+        amount = getattr(most, name)
+        if limit and amount and amount > limit:
+            trials = round(most.trials * limit / amount)
+            notes.append(f"the budget for {name}, {limit:,g}, ends after about {trials:,} trials")
+    return notes
