@@ -1,6 +1,6 @@
 """The bar that a target is held to: a gate's rules together with a baseline."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
@@ -45,12 +45,16 @@ class Bar:
     @property
     def mean_reference(self) -> Reference | None:
         """Return what the mean and the relative limits are held to."""
-        return Reference.of(self.baseline) if self.baseline else None
+        return self.baseline.mean_reference if self.baseline else None
 
     @property
     def case_reference(self) -> Reference | None:
         """Return what single cases are held to: the same, with the cases that were mended since."""
-        return Reference.of(self.baseline) if self.baseline else None
+        return self.baseline.case_reference if self.baseline else None
+
+    def without_held(self) -> "Bar":
+        """Return the bar that the baseline's latest results would set."""
+        return replace(self, baseline=self.baseline.with_held(None)) if self.baseline else self
 
     @property
     def fingerprint(self) -> str:

@@ -10,6 +10,7 @@ from gatewright.gates.approval import why_unapproved
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import missing_baseline_message, read_baseline
 from gatewright.gates.comparing.comparison import Drift
+from gatewright.gates.evaluation.held_results import held_note, own_bar_alone
 from gatewright.gates.old_baselines.locks import with_baseline_locks
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.edits import (
@@ -60,7 +61,8 @@ class PlannedGate:
         """Return the bars that the trials are held to.
 
         The change's own is left out if it is the same as the base commit's, or if one of the two
-        is deterministic and the other is not, since one run cannot serve both kinds.
+        is deterministic and the other is not, since one run cannot serve both kinds. If the change
+        refreshes the baseline, its own bar is the latest results, which must be true of its agent.
         """
         if self.base_bar is None:
             return [self.own_bar]
@@ -68,7 +70,8 @@ class PlannedGate:
         # A fingerprint does not show that a default of release 0.1.0 was taken out.
         is_stricter = any(loosened_keys(self.own_bar.rules, self.base_bar.rules))
         if is_same_kind and (is_stricter or self.base_bar.fingerprint != self.own_bar.fingerprint):
-            return [self.base_bar, self.own_bar]
+            is_refreshed = self.own_bar.baseline != self.base_bar.baseline
+            return [self.base_bar, self.own_bar.without_held() if is_refreshed else self.own_bar]
         return [self.base_bar]
 
     @property
@@ -93,6 +96,9 @@ def plan_gate(
     own_bar = Bar(gate.rules, read_baseline(gate.baseline_file))
     committed_bar = base.bar(gate.id, gate.rules) if base else None
     own_bar = _with_committed_control(own_bar, committed_bar)
+    held_notes: list[Finding] = []
+    if base is None:
+        own_bar, held_notes = own_bar_alone(own_bar, trigger)
     is_unreadable = bool(base and base.baseline_problem(gate.id))
     base_bar = _base_bar(committed_bar, own_bar, is_unreadable)
     bars = _in_force(base_bar, own_bar)
@@ -110,6 +116,7 @@ def plan_gate(
         findings += _baseline_findings(committed_bar, own_bar, choice.runs, lowering)
     if choice.runs:
         findings += _approval_and_import_findings(plan, gate, bars)
+        findings += held_notes or held_note(bars[0])
     prefix = None
     if any(limits_prefix(bar.rules) for bar in bars):
         prefix = count_prefix(plan, gate.target)

@@ -11,6 +11,7 @@ from gatewright.features.measuring.facts import (
 )
 from gatewright.features.measuring.report import case_table_blocks
 from gatewright.gates.baselines.baseline import Baseline, missing_baseline_message
+from gatewright.gates.evaluation.held_results import describe_held
 from gatewright.gates.refreshing.diff import BaselineDiff
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Span, state
@@ -68,6 +69,7 @@ def _diff_facts(diff: BaselineDiff, after: Summary) -> Facts:
     return Facts(
         {
             "accepted": diff.accepted,
+            "held": diff.held,
             "surfaces": figures.describe_drift(diff.surfaces),
             "scorers": figures.describe_drift(diff.scorers) if diff.scorers else None,
             "score": describe_score_change(diff.before, after),
@@ -82,6 +84,12 @@ def _diff_facts(diff: BaselineDiff, after: Summary) -> Facts:
 def _advice_blocks(diff: BaselineDiff, after: Summary) -> Iterator[Block]:
     if diff.warning:
         yield Line(state("warning"), ": ", diff.warning, indent=2)
+    if diff.held and diff.written:
+        command = f'`gatewright baseline update {diff.id} --new-cases --accept "WHY"`'
+        advice = (
+            f"If the change is intended, or the provider has drifted, {command} resets the bar."
+        )
+        yield Line(advice, indent=2)
     if not after.passes:
         yield Line(state("warning"), ": no case passes, so this baseline guards little", indent=2)
     elif diff.before is None and after.score_stddev and after.cases < _FEW_CASES:
@@ -103,6 +111,7 @@ def _baseline_blocks(baseline: Baseline) -> Iterator[Block]:
             "usage": figures.describe_usage(summary),
             "surfaces": ", ".join(baseline.surfaces),
             "accepted": baseline.acceptance.reason if baseline.acceptance else None,
+            "held": describe_held(baseline),
         }
     )
     yield Blank()

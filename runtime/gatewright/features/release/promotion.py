@@ -13,6 +13,7 @@ from gatewright.gates.old_baselines.locks import locks_changed_since
 from gatewright.gates.refreshing.diff import BaselineDiff
 from gatewright.gates.refreshing.lock import baseline_lock
 from gatewright.gates.refreshing.measuring import build_baseline
+from gatewright.gates.refreshing.predecessor import find_base, with_held_results
 from gatewright.gates.refreshing.refresh import replace_baseline
 from gatewright.gates.stored.judged import Judged, read_judged
 from gatewright.gates.stored.rejudging import judge_today
@@ -162,6 +163,7 @@ def _write_baseline(plan: Plan, gate: Gate, old: Baseline | None, outcome: Outco
     # A gate reruns the cases that fail, which would bias a baseline.
     outcome = replace(outcome, run=outcome.run.without_reruns())
     new = build_baseline(plan, gate, outcome.run, outcome.run.cases)
+    new = with_held_results(gate, old, new, find_base(plan))
     diff = replace_baseline(plan, gate, old, new, outcome)
     warnings = [diff.warning, _too_few_trials_warning(gate, new)]
     warning = "; ".join(filter(None, warnings)) or None

@@ -5,16 +5,20 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from gatewright.compiler.repository.files import write_atomically
+from gatewright.gates.baselines.held import Held
+from gatewright.gates.baselines.references import Reference
 from gatewright.runtime.records.base import Record, SparseRecord
 from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, NotMeasured
 
 FORMAT = 1
 # How many levels of a member get a line for each entry, where that is not one.
-_LEVELS_SPREAD = {"locks": 3}
+_LEVELS_SPREAD = {"locks": 3, "held": 2}
+# The long members, which come last.
+_LAST_MEMBERS = ("locks", "cases", "held")
 
 
 class Acceptance(SparseRecord):
@@ -49,7 +53,7 @@ class Prefix(Record):
 class Baseline(Results):
     """What a gate's target did on every case of its eval."""
 
-    left_out_at_default = (*Results.left_out_at_default, "additions")
+    left_out_at_default = (*Results.left_out_at_default, "additions", "held")
 
     format: Literal[1]
     gate: str
@@ -60,6 +64,38 @@ class Baseline(Results):
         description="The cases that each refresh added, oldest first. Only where the gate has "
         "floors or ceilings, which those must not dilute.",
     )
+    held: Held | None = Field(
+        None,
+        description="Earlier results that still set the bar, after a refresh that was neither "
+        "accepted nor proven better.",
+    )
+
+    @model_validator(mode="after")
+    def _check_held(self) -> Self:
+        if self.held:
+            self.held.check_against(self)
+        return self
+
+    @property
+    def mean_reference(self) -> Reference:
+        """Return what the mean and the limits on change are held to."""
+        return self.held.mean_reference(self) if self.held else Reference.of(self)
+
+    @property
+    def case_reference(self) -> Reference:
+        """Return what single cases are held to."""
+        return self.held.case_reference(self) if self.held else Reference.of(self)
+
+    @property
+    def held_prefix(self) -> Prefix | None:
+        """Return the prefix that `max_prefix_growth` is held to."""
+        if self.prefix and self.held and self.held.prefix is not None:
+            return Prefix(tokens=self.held.prefix, method=self.prefix.method)
+        return self.prefix
+
+    def with_held(self, held: Held | None) -> Self:
+        """Return the same latest results with other held ones, or with none."""
+        return self.model_copy(update={"held": held})
 
     def with_acceptance(self, acceptance: Acceptance | None) -> Self:
         """Return the same baseline with another acceptance, or with none."""
@@ -135,8 +171,8 @@ def baseline_text(baseline: Baseline) -> str:
     """Return sorted JSON with one case, surface or package a line, so that diffs are plain."""
     document = _normalised(baseline.model_dump(exclude_defaults=True))
     assert isinstance(document, dict)
-    # The format comes first, and the long members last.
-    keys = sorted(document, key=lambda key: (key == "cases", key == "locks", key != "format", key))
+    keys = ["format", *sorted(document.keys() - {"format", *_LAST_MEMBERS})]
+    keys += [key for key in _LAST_MEMBERS if key in document]
     members = [_member_text(key, document[key], _LEVELS_SPREAD.get(key, 1)) for key in keys]
     return "{\n" + ",\n".join(members) + "\n}\n"
 

@@ -6,7 +6,9 @@ from typing import Self
 
 from pydantic import Field
 
+from gatewright.runtime.dependencies.loaded import changed_between
 from gatewright.runtime.records.base import SparseRecord
+from gatewright.runtime.records.locks import without_locks
 from gatewright.runtime.records.results import Results
 
 
@@ -35,6 +37,14 @@ class Origin(SparseRecord):
             knows_locks=results.known_locks is not None,
         )
 
+    def is_same_agent(self, other: "Origin") -> bool:
+        """Return whether nothing that both recorded differs. They may have read other files."""
+        if self.knows_locks and other.knows_locks:
+            has_same_surfaces = self.surfaces == other.surfaces
+        else:
+            has_same_surfaces = without_locks(self.surfaces) == without_locks(other.surfaces)
+        return has_same_surfaces and not changed_between(self.loaded, other.loaded)
+
     def __hash__(self) -> int:
         return hash((self.target, frozenset(self.surfaces.items())))
 
@@ -43,10 +53,13 @@ class Origin(SparseRecord):
 class Reference:
     """Results to compare with, whose cases may come from several refreshes."""
 
-    # Only its `cases` and `prices` are those of the reference. The rest is of the latest refresh.
+    # Its cases, summary and prices are the reference's. The rest is of the latest refresh.
     results: Results
     # By the id of each case.
     origins: Mapping[str, Origin]
+    # The figures that those agents did not measure, and so cannot confirm, such as a later saving
+    # in `usage.tokens`.
+    figures_apart: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, results: Results) -> Self:

@@ -27,6 +27,7 @@ class Allowance:
     """
 
     rules: GateManifest
+    # The results that the mean is held to.
     baseline: Results | None
     # Whether the baseline is of release 0.1.0, and the run is not.
     is_baseline_old: bool
@@ -40,7 +41,7 @@ class Allowance:
 
         An agent is unchanged if it is that of the baseline, or that of the base commit.
         """
-        baseline = bar.baseline
+        baseline = bar.baseline.mean_reference.results if bar.baseline else None
         if baseline is None or not baseline.is_from_0_1 or run.is_from_0_1:
             return cls(bar.rules, baseline, is_baseline_old=False, is_granted=False)
         is_as_before = (

@@ -14,6 +14,7 @@ from gatewright.gates.evaluation.measurement import Measurement
 from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.costs import hidden_by_prices, understated_cost
+from gatewright.gates.pull_requests.held_bar import keeps_bar
 from gatewright.gates.pull_requests.scorer_files import has_changed_scorer_files, scorer_file_edits
 from gatewright.gates.pull_requests.strictness import loosened_keys, loosened_rules
 from gatewright.gates.pull_requests.target_edits import target_edits
@@ -159,7 +160,8 @@ def _in_baseline(base_bar: Bar, old: Baseline, new: Baseline, mode: Mode) -> Ite
         return
     if new.metering < old.metering:
         yield "its baseline is counted as release 0.1.0 did"
-    yield from _in_results(base_bar, old, new)
+    worse_results = list(_in_results(base_bar, old, new))
+    yield from worse_results or _in_held_results(base_bar, old, new)
     yield from understated_cost(base_bar, new)
     yield from _in_partial_credit(base_bar.rules, Comparison(old, new))
     if base_bar.rules.has_limits and (old.additions or new.cases.keys() - old.cases.keys()):
@@ -172,16 +174,17 @@ def _in_baseline(base_bar: Bar, old: Baseline, new: Baseline, mode: Mode) -> Ite
 
 
 def _in_prefix(rules: GateManifest, old: Baseline, new: Baseline) -> Iterator[str]:
-    if old.prefix is None:
+    held = old.held_prefix
+    if held is None:
         return
     if new.prefix is None:
         if rules.max_prefix_growth is not None:
             yield "its baseline no longer counts the prefix"
         return
-    if old.prefix.method != new.prefix.method:
+    if held.method != new.prefix.method:
         yield "its baseline counts the prefix by another method"
         return
-    excess = excess_growth(rules, old.prefix, new.prefix)
+    excess = excess_growth(rules, held, new.prefix)
     if excess:
         yield f"in its baseline, {excess}"
 
@@ -194,9 +197,24 @@ def _in_results(base_bar: Bar, old: Baseline, new: Baseline) -> Iterator[str]:
     if not failures:
         return
     # Once this is accepted, the report's other figures are against the new baseline.
-    scores = f"score {old.summary.score or 0:.3f} → {new.summary.score or 0:.3f}"
+    held = old.mean_reference.results
+    scores = f"score {held.summary.score or 0:.3f} → {new.summary.score or 0:.3f}"
     details = [scores, *Comparison(old, new).surfaces.describe("surface")]
     yield f"in its baseline, {failures[0].message} ({'; '.join(details)})"
+
+
+def _in_held_results(base_bar: Bar, old: Baseline, new: Baseline) -> Iterator[str]:
+    """Yield a phrase if the next change would be held to less than this one is."""
+    if keeps_bar(base_bar.rules, old, new):
+        return
+    if new.acceptance and new.acceptance != old.acceptance:
+        yield "its baseline resets the bar to its latest results"
+        return
+    command = f"gatewright baseline update {new.gate} --new-cases --base {base_bar.base_commit}"
+    yield (
+        "its baseline does not hold the earlier results that still set the bar "
+        f"(`{command}` puts them back, which needs no acceptance)"
+    )
 
 
 def _in_partial_credit(rules: GateManifest, comparison: Comparison) -> Iterator[str]:

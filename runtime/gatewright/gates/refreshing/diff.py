@@ -5,6 +5,7 @@ from gatewright.gates.baselines.baseline import Baseline, missing_baseline_messa
 from gatewright.gates.case_changes import case_changes, moved_cases
 from gatewright.gates.comparing.comparison import Comparison, Drift
 from gatewright.gates.comparing.repricing import repriced
+from gatewright.gates.evaluation.held_results import describe_held
 from gatewright.gates.verdict import CaseChange, Change
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.locks import without_locks
@@ -33,6 +34,8 @@ class BaselineDiff(Record):
     scorers: Drift | None = None
     surfaces: Drift | None = None
     accepted: str | None = None
+    # How earlier results set the bar in place of the new ones, if they do.
+    held: str | None = None
 
 
 class BaselineDiffs(Record):
@@ -64,6 +67,7 @@ def compare_baselines(
         cases=case_changes(old, new, changes, outcome),
         scorers=comparison.scorers if comparison else None,
         surfaces=comparison.surfaces if comparison else None,
+        held=describe_held(new),
     )
 
 

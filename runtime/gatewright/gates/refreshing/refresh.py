@@ -27,6 +27,7 @@ from gatewright.gates.refreshing.diff import BaselineDiff, compare_baselines, sa
 from gatewright.gates.refreshing.lock import baseline_lock
 from gatewright.gates.refreshing.measuring import Extension, measure_baseline
 from gatewright.gates.refreshing.paid_results import guard_paid_results
+from gatewright.gates.refreshing.predecessor import find_base, with_held_results
 from gatewright.gates.refreshing.progress import note_added
 from gatewright.runtime.records.locks import Locks
 from gatewright.runtime.records.outcome import Outcome
@@ -47,7 +48,7 @@ class AcceptanceRequest:
     named_gates: Collection[str]
 
     def acceptance_for(self, gate: Gate, new: Baseline) -> Acceptance | None:
-        """Return the acceptance of a gate's new baseline, or None if it needs none."""
+        """Return the acceptance of a new baseline's latest results, or None if it needs none."""
         base_bar = self.base.bar(gate.id, gate.rules)
         if base_bar is None:
             return None
@@ -63,7 +64,7 @@ class AcceptanceRequest:
         return Acceptance(
             reason=self.reason,
             replaces=base_bar.fingerprint,
-            accepts=own_bar.fingerprint,
+            accepts=own_bar.without_held().fingerprint,
             target_edits=[edit.fingerprint for edit in target_edits(gate, self.base, base_bar)],
             loosened=None if gate.rules.deterministic else loosened,
         )
@@ -75,14 +76,20 @@ def update_baseline(
     settings: RunSettings,
     accept: AcceptanceRequest | None = None,
     extension: Extension | None = None,
+    base: BaseCommit | None = None,
 ) -> BaselineDiff:
-    """Run once and write the result, whatever it is: trying again would keep the luckiest."""
+    """Run once and write the result, whatever it is: trying again would keep the luckiest.
+
+    The bar that it keeps is that of `base`, by default of the commit where the branch began.
+    """
     require_inside(gate.baseline_file, plan.repository)
     with baseline_lock(plan, gate):
         old = read_replaceable_baseline(gate.baseline_file)
         new, outcome = measure_baseline(plan, gate, settings, old, extension)
         if new is None:
             return compare_baselines(gate, old, None, outcome)
+        base = base or find_base(plan)
+        new = with_held_results(gate, old, new, base, outcome if extension else None)
         diff = replace_baseline(plan, gate, old, new, outcome, accept)
         if extension and extension.more_trials:
             note_added(plan, gate, extension.more_trials)
@@ -144,6 +151,9 @@ def diff_baseline(
     new, outcome = measure_baseline(plan, gate, settings)
     if new:
         new = with_additions(gate, committed, new)
+        new = with_held_results(gate, committed, new, find_base(plan))
+        if committed.acceptance and not _is_worth_rewriting(committed, new, None):
+            new = new.with_held(committed.held)
     return compare_baselines(gate, committed.with_acceptance(None), new, outcome)
 
 
@@ -152,6 +162,9 @@ def _is_worth_rewriting(old: Baseline, new: Baseline, old_locks: Locks | None) -
 
     `old_locks` are those that a baseline of release 0.1.0 was committed with.
     """
+    if old.acceptance or old.is_from_0_1:
+        # The same results stay accepted.
+        new = new.with_held(old.held)
     if not (old.is_from_0_1 and old.acceptance):
         gains_locks = old.known_locks is None and bool(new.locks)
         return gains_locks or not says_the_same(old.with_acceptance(None), new)
@@ -166,5 +179,5 @@ def _with_acceptance(gate: Gate, kept: Baseline, accept: AcceptanceRequest | Non
     if accept:
         acceptance = accept.acceptance_for(gate, kept.with_acceptance(None))
         if acceptance:
-            return kept.with_acceptance(acceptance)
+            return kept.with_held(None).with_acceptance(acceptance)
     return kept

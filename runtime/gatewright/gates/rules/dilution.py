@@ -42,7 +42,7 @@ def undiluted_limits(bar: Bar, fingerprints: Mapping[str, str]) -> list[Limit]:
     baseline = bar.baseline
     if not (bar.base_commit and baseline and bar.rules.has_limits):
         return []
-    before = baseline_sample(baseline, fingerprints)
+    before = baseline_sample(baseline.mean_reference.results, fingerprints)
     is_known = before.score.size > 0
     if not is_known.any():
         return []

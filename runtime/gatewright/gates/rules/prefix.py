@@ -51,8 +51,9 @@ def _judge_growth(prefix: Prefix, bar: Bar, own_baseline: Baseline | None) -> Fi
     if bar.rules.max_prefix_growth is None:
         return None
     for baseline in (bar.baseline, own_baseline):
-        if baseline and baseline.prefix and baseline.prefix.method == prefix.method:
-            excess = excess_growth(bar.rules, baseline.prefix, prefix)
+        before = baseline.held_prefix if baseline else None
+        if before and before.method == prefix.method:
+            excess = excess_growth(bar.rules, before, prefix)
             return finding("max_prefix_growth", "fail", excess) if excess else None
     if own_baseline is None:
         # A missing baseline has a finding of its own.

@@ -146,13 +146,14 @@ def _figure_change(rules: GateManifest, figure: str, old: Sample, new: Sample) -
     proven = _gain(figure, before, after, None if rules.deterministic else _SUITE_LEVEL)
     least_gain = 0 if rules.deterministic else rules.tolerance
     is_better = proven.low > EPSILON
-    if rules.deterministic and figure == "usage.latency":
+    is_same = abs(shown.value) <= EPSILON
+    if rules.deterministic and figure == "usage.latency" and not is_same:
         # Timings never repeat, and one trial a case does not say by how much they vary.
         ceiling = rules.max_latency_growth or 0
         is_better = proven.low > ceiling / (1 + ceiling)
         return _FigureChange(is_worse=not is_better, is_better=is_better, is_gain=is_better)
     return _FigureChange(
-        is_same=abs(shown.value) <= EPSILON,
+        is_same=is_same,
         is_worse=shown.high < -EPSILON,
         is_better=is_better,
         is_gain=is_better and shown.value > least_gain,
