@@ -17,6 +17,8 @@ _ERRORS_TO_PASS = 1.3
 _SMALL_ENOUGH_ERROR = 0.1
 # A fall of this many standard errors is reported as drift.
 _ERRORS_TO_REPORT = 2
+# A small baseline may have been lucky by so many of its standard errors. That is no fall.
+_ERRORS_OF_LUCK = 2.5
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,19 @@ class OldAgentFall:
     standard_error: float
     # The part of it that more pairs would shrink.
     error_of_run: float
+    # The error of a baseline of that size, if it varied as its agent does now.
+    error_of_baseline: float
 
     @classmethod
     def of(cls, before: Sample, old: Sample, share_of_cases: float) -> "OldAgentFall":
         """Return the fall of a suite of which `share_of_cases` was run. The rest cannot fall."""
         shift = Shift.between(before.score, old.score)
+        backwards = Shift.between(old.score, before.score)
         return cls(
             size=-shift.change * share_of_cases,
             standard_error=sqrt(shift.old_error + shift.new_error) * share_of_cases,
             error_of_run=sqrt(shift.new_error) * share_of_cases,
+            error_of_baseline=sqrt(backwards.usual_error) * share_of_cases,
         )
 
     @property
@@ -46,7 +52,7 @@ class OldAgentFall:
     def verdict(self, drop_to_catch: float, is_last: bool) -> Verdict:
         """Return whether the old agent is still close enough to its baseline to compare with."""
         limit = MOST_DROPS_OF_DRIFT * drop_to_catch
-        excess = self.size - limit - EPSILON
+        excess = self.size - max(limit, _ERRORS_OF_LUCK * self.error_of_baseline) - EPSILON
         if excess > _ERRORS_TO_FAIL * self.standard_error:
             return "fail"
         if excess <= -_ERRORS_TO_PASS * self.standard_error:

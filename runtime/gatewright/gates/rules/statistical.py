@@ -37,6 +37,7 @@ def judge_statistical(
     did not choose are tested once, as they are.
     """
     before = baseline_sample(baseline, case_fingerprints(run))
+    is_fixed = decision is None
     if decision is None:
         test = SequentialRule(rules, before, more_limits=more_limits)
         decision = test.decide_once(Sample.of(list(run.cases.values())))
@@ -49,7 +50,10 @@ def judge_statistical(
     judgement = Judgement(evidence)
     if baseline:
         judgement.changes = _case_changes(Comparison(baseline, run), decision)
-    remedy = _remedy_for_doubt(rules, before, decision)
+    if is_fixed:
+        remedy = _remedy_for_fixed_trials(rules, run)
+    else:
+        remedy = _remedy_for_doubt(rules, before, decision)
     _judge_cases(rules, list(run.cases), decision, remedy, judgement)
     if evidence:
         _judge_suite(rules, evidence, decision, remedy, judgement)
@@ -143,6 +147,16 @@ def _describe_drop(decision: Decision) -> str:
     if is_measured.all():
         return drop
     return f"{drop} over the {counted(int(is_measured.sum()), 'case')} measured"
+
+
+def _remedy_for_fixed_trials(rules: GateManifest, run: Results) -> str:
+    """Return what would settle a doubt about results to which no trial can be added."""
+    if run.source != "replayed":
+        return f"this run gets no more trials, so run `gatewright gate {rules.id}`"
+    return (
+        "a replay has only the trials that are recorded, so add some or check it live; if the "
+        f'loss is luck or intended, run `gatewright baseline update {rules.id} --accept "WHY"`'
+    )
 
 
 def _remedy_for_doubt(rules: GateManifest, before: Sample, decision: Decision) -> str:

@@ -8,6 +8,7 @@ from gatewright.gates.verdict import Finding, finding
 from gatewright.runtime.records.arithmetic import EPSILON, mean
 from gatewright.runtime.records.case_results import metric_means
 from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.sightings import may_forbid
 from gatewright.spec.gate import GateManifest
 
 
@@ -49,9 +50,12 @@ def _demands_right_answers(rules: GateManifest) -> bool:
 
 
 def _can_fall(rules: GateManifest, baseline: Results) -> bool:
-    """Return whether a deterministic gate would fail a run that scores nothing."""
+    """Return whether a deterministic gate would fail the worst of runs."""
     cases = baseline.cases.values()
     allowed = rules.tolerance + EPSILON
+    if any(map(may_forbid, baseline.scorers)):
+        # No tolerance covers a prohibition.
+        return True
     at_stake = [case for case in cases if case.passes or case.score > allowed]
     means = [mean(case.score for case in cases), *metric_means(cases).values()]
     return len(at_stake) > rules.max_regressed_cases or max(means) > allowed

@@ -48,6 +48,11 @@ def metric_of(check_name: str) -> str:
     return check_name.partition("#")[0]
 
 
+def may_forbid(metric: str) -> bool:
+    """Return whether a check that is reported under this metric may be a prohibition."""
+    return metric in (*_ONLY_FORBIDDING, *_ALSO_FORBIDDING)
+
+
 def sightings_of(case: CaseResult) -> dict[str, int]:
     """Return, by the name of each check that was surely broken, the trials that broke it."""
     if case.sightings is not None:
@@ -60,7 +65,7 @@ def times_broken(case: CaseResult, check_name: str) -> TimesBroken:
     """Return how many of the case's trials broke the check of this name."""
     sure = sightings_of(case).get(check_name, 0)
     metric = metric_of(check_name)
-    if case.sightings is not None or metric not in (*_ONLY_FORBIDDING, *_ALSO_FORBIDDING):
+    if case.sightings is not None or not may_forbid(metric):
         return TimesBroken(sure, sure)
     # An error scores 0 on every metric, whatever the agent did before it.
     in_doubt = case.errors
