@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 # The chances that a real drop to catch is passed, against the stored baseline and in pairs. Each
 # holds over all looks and re-runs. Tests overshoot their thresholds, so the real rates are lower.
-MISS_AGAINST_BASELINE = 0.05
-MISS_IN_PAIRS = 0.015
+MISS_AGAINST_BASELINE = 0.08
+MISS_IN_PAIRS = 0.01
 
 # Shares of the false-alarm rate. The mean in pairs gets what is left.
 _SHARE_FOR_BASELINE = 0.2

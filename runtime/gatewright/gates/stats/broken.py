@@ -29,8 +29,10 @@ _SUSPICION_OF_ONE = 0.002
 _SUSPICION_OF_ANY = 0.03
 # A suspect passes at no more than this share of its old rate.
 _CLEARLY_WORSE = 2 / 3
-# After so many trials, a case that is still open is a suspect or not by its rate alone.
-_TRIALS_TO_WATCH = 24
+# A case that is no suspect after so many trials is put down to a lucky baseline. It gets more
+# while it passes at no more than this share of its old rate.
+_TRIALS_TO_WATCH = 16
+_TRIALS_IF_MUCH_WORSE = 48
 _MUCH_WORSE = 1 / 3
 # A case that passed this often, and now never has, is not passed for lack of trials.
 _MOSTLY_PASSED = 2 / 3
@@ -57,6 +59,11 @@ class _CaseCounts(NamedTuple):
         """Return whether the new pass rate is at most this share of the old one."""
         limit = share_of_old_rate * self.old_passes * self.trials
         return self.passes * self.old_trials <= limit + EPSILON
+
+    @property
+    def has_stopped_passing(self) -> bool:
+        """Return whether the case mostly passed, and now has not passed once."""
+        return self.passes == 0 and self.old_passes >= _MOSTLY_PASSED * self.old_trials - EPSILON
 
 
 @dataclass(frozen=True)
@@ -102,8 +109,7 @@ class CaseWatch:
             is_cleared = self._is_cleared(criterion, old_rate, passes, trials)
             is_low = (passes <= _CLEARLY_WORSE * old_rate * trials + EPSILON) & (old_rate > 0)
             for row in np.flatnonzero((is_low | ~is_cleared) & (trials > 0)).tolist():
-                old_counts = int(criterion.old_passes[row]), int(self._old_trials[row])
-                counts = _CaseCounts(*old_counts, int(passes[row]), int(trials[row]))
+                counts = self._counts(criterion, passes, after, row)
                 standing = self._standing(counts, bool(is_cleared[row]))
                 if standing:
                     known = standings.get(row, standing)
@@ -112,12 +118,20 @@ class CaseWatch:
 
     def has_stopped_passing(self, after: Sample, row: int) -> bool:
         """Return whether a case that mostly passed, by any criterion, has not done so once."""
-        is_reliable = (
-            criterion.old_passes[row] >= _MOSTLY_PASSED * self._old_trials[row] - EPSILON
-            and criterion.passes(after)[row] == 0
+        return any(
+            self._counts(criterion, criterion.passes(after), after, row).has_stopped_passing
             for criterion in self._criteria
         )
-        return any(is_reliable)
+
+    def _counts(
+        self, criterion: _Criterion, passes: Counts, after: Sample, row: int
+    ) -> _CaseCounts:
+        return _CaseCounts(
+            old_passes=int(criterion.old_passes[row]),
+            old_trials=int(self._old_trials[row]),
+            passes=int(passes[row]),
+            trials=int(after.score.size[row]),
+        )
 
     def _is_cleared(
         self, criterion: _Criterion, old_rate: Floats, passes: Counts, trials: Counts
@@ -139,9 +153,11 @@ class CaseWatch:
                 return Standing.SUSPECT
         if is_cleared:
             return None
-        if counts.trials < _TRIALS_TO_WATCH:
-            return Standing.OPEN
-        return Standing.SUSPECT if counts.is_at_most(_MUCH_WORSE) else None
+        if counts.has_stopped_passing and counts.trials >= _TRIALS_IF_MUCH_WORSE:
+            # Too thin a baseline proves nothing, but the old agent may.
+            return Standing.SUSPECT
+        most_trials = _TRIALS_IF_MUCH_WORSE if counts.is_at_most(_MUCH_WORSE) else _TRIALS_TO_WATCH
+        return Standing.OPEN if counts.trials < most_trials else None
 
 
 def has_broken(old_passes: int, old_trials: int, passes: int, trials: int, level: float) -> bool:
