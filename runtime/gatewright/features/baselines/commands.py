@@ -24,8 +24,8 @@ _ReplacedBase = Annotated[
     str | None,
     Option(
         metavar="REF",
-        help="The commit whose bar --accept replaces. "
-        "By default, the merge base with the default branch.",
+        help="The commit whose bar is kept, or replaced by --accept. "
+        "By default, where this branch began.",
     ),
 ]
 _NewCases = Annotated[
@@ -66,7 +66,8 @@ def update(
 
     plan = open_project()
     reason = _parse_reason(accept)
-    accepted_base = _base_to_accept(plan, base, reason)
+    base_commit = _replaced_base(plan, base, reason)
+    accepted_base = base_commit if reason else None
     selection = select_gates(plan, accepted_base, gates or (), renames=True)
     acceptance = None
     if reason and accepted_base:
@@ -78,7 +79,8 @@ def update(
         return early_result
     with options.settings() as settings:
         diffs = [
-            update_baseline(plan, gate, settings, acceptance, extension) for gate in selection.gates
+            update_baseline(plan, gate, settings, acceptance, extension, base_commit)
+            for gate in selection.gates
         ]
     if add_trials and all(diff.written for diff in diffs):
         forget_added(plan, selection.gates)
@@ -125,17 +127,14 @@ def _parse_reason(accept: str | None) -> str | None:
     return reason
 
 
-def _base_to_accept(plan: "Plan", ref: str | None, reason: str | None) -> "BaseCommit | None":
-    """Return the commit whose bar `--accept` replaces, or None if no reason was given.
-
-    A `--base` that names no commit is refused even then.
-    """
+def _replaced_base(plan: "Plan", ref: str | None, reason: str | None) -> "BaseCommit | None":
+    """Return the commit whose bar is kept, or accepted away. Only `--accept` must have one."""
     from gatewright.gates.pull_requests.base_commit import BaseCommit
+    from gatewright.gates.refreshing.predecessor import find_base
 
     if reason is None and ref is None:
-        return None
-    base_commit = BaseCommit(plan, ref)
-    return base_commit if reason else None
+        return find_base(plan)
+    return BaseCommit(plan, ref)
 
 
 def _acceptance_request(

@@ -80,7 +80,7 @@ def update_baseline(
 ) -> BaselineDiff:
     """Run once and write the result, whatever it is: trying again would keep the luckiest.
 
-    The bar that it keeps is that of `base`, by default of the commit where the branch began.
+    The bar that it keeps is that of `base` or, without one, that of the file.
     """
     require_inside(gate.baseline_file, plan.repository)
     with baseline_lock(plan, gate):
@@ -88,7 +88,6 @@ def update_baseline(
         new, outcome = measure_baseline(plan, gate, settings, old, extension)
         if new is None:
             return compare_baselines(gate, old, None, outcome)
-        base = base or find_base(plan)
         new = with_held_results(gate, old, new, base, outcome if extension else None)
         diff = replace_baseline(plan, gate, old, new, outcome, accept)
         if extension and extension.more_trials:
