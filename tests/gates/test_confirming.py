@@ -168,6 +168,7 @@ def test_the_budget_and_max_trials_hold_for_both_agents_together(project):
 
     project.edit("gatewright.yaml", '"max_trials": 24', '"budget": {"tokens": 1000}')
     gate = check(project, 2, "--concurrency", 1, "--seed", 2, **FLIPPED)
+    assert (gate["verdict"], gate["control"]["fault"]) == ("unknown", "unknown")
     assert gate["control"]["trials"] > 0 and gate["trials"] == 100
     assert gate["spent"]["tokens"] + gate["control"]["spent"]["tokens"] == 1000
 

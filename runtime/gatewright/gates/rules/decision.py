@@ -19,6 +19,8 @@ class Confirmation:
     old_agent_fall: OldAgentFall
     # Whether the old agent is still close enough to its baseline to compare with.
     yardstick: Verdict
+    # What the pairs alone say, whatever the stored baseline said before.
+    verdict: Verdict
 
 
 @dataclass

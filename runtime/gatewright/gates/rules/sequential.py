@@ -78,6 +78,8 @@ class SequentialRule:
         try:
             if self._waives_drift and not (suite.has_absolute_failure or draws.lacks_coverage):
                 self._confirm(suite, draws)
+                if draws.lacks_coverage:
+                    suite.withdraw_unconfirmed_failures()
             else:
                 self._settle_alone(suite, draws)
                 self._make_up_for_a_small_baseline(suite, draws)

@@ -32,6 +32,8 @@ class CaseFindings:
     drifted: set[int] = field(default_factory=set)
     # Whether pairs with the old agent were run.
     is_confirmed: bool = False
+    # Those of the broken cases that the pairs could neither prove nor clear.
+    unproven: set[int] = field(default_factory=set)
 
 
 class CaseTest:
@@ -71,7 +73,7 @@ class CaseTest:
         carried_rows = np.flatnonzero(draws.carried.case_pairs).tolist()
         suspects = sorted({*stored.broken, *stored.unsettled, *carried_rows})
         if not suspects or draws.lacks_coverage:
-            return stored
+            return CaseFindings(unsettled=stored.broken | stored.unsettled)
         draws.require_room_for_pairs(np.array(suspects))
 
         findings = CaseFindings(unsettled=set(suspects), is_confirmed=True)
@@ -83,8 +85,10 @@ class CaseTest:
             # The suspects were picked on other trials, so only they share the level.
             self._judge_pairs(old, new, self._level / len(suspects), findings)
 
-        # What the pairs could not clear stays as the stored results have it.
-        findings.broken |= findings.unsettled & stored.broken
+        if not draws.lacks_coverage:
+            # What the allowed pairs could not clear stays as the stored results have it.
+            findings.unproven = findings.unsettled & stored.broken
+        findings.broken |= findings.unproven
         findings.unsettled -= findings.broken
         findings.drifted &= stored.broken | stored.unsettled
         return findings

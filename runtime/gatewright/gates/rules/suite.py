@@ -13,7 +13,7 @@ from gatewright.gates.rules.levels import FalseAlarmLevels
 from gatewright.gates.rules.looks import LookPlan
 from gatewright.gates.rules.means import MeanTest, Reading
 from gatewright.gates.stats.samples import Counts, Flags, Sample
-from gatewright.gates.verdict import Finding, Verdict
+from gatewright.gates.verdict import Finding, Verdict, finding, worst
 from gatewright.spec.gate import GateManifest
 
 # More trials alone are not worth running once the baseline's squared error is this many times
@@ -120,6 +120,19 @@ class SuiteTest:
                 break
         if found:
             self._adopt(found)
+
+    def withdraw_unconfirmed_failures(self) -> None:
+        """Leave open what only the stored baseline failed, as when an outage ended the pairs."""
+        decision = self.decision
+        if decision.confirmation and decision.confirmation.verdict == "fail":
+            return
+        for name, verdict in decision.means.items():
+            if verdict == "fail":
+                decision.means[name] = "inconclusive"
+        for index, limit in enumerate(self._questions.limits):
+            found = decision.limits[index]
+            if limit.is_relative and found.verdict == "fail":
+                decision.limits[index] = finding(found.rule, "inconclusive", found.message)
 
     def _may_go_on(self) -> bool:
         return self._rounds < self._last_rounds() and not self._draws.lacks_coverage
@@ -229,7 +242,8 @@ class SuiteTest:
         verdicts = [*means.values(), *relative]
         # The first few pairs say little of the old agent, so its fall alone stops nothing.
         is_settled = "fail" in verdicts or "inconclusive" not in [*verdicts, yardstick]
-        return _PairFindings(means, limits, Confirmation(old, new, fall, yardstick), is_settled)
+        confirmation = Confirmation(old, new, fall, yardstick, worst(verdicts))
+        return _PairFindings(means, limits, confirmation, is_settled)
 
     def _adopt(self, found: "_PairFindings") -> None:
         """Take the verdicts of the pairs. A failure that they could not clear stands."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from gatewright.gates.confirming.pairing import OldRun
 from gatewright.gates.running.gate_run import GateRun
-from gatewright.gates.verdict import ControlResult, Fault, verdict_of
+from gatewright.gates.verdict import ControlResult, Fault, Verdict
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.results import summarise
@@ -72,11 +72,14 @@ def _fault(decision: "Decision") -> Fault:
         return "unknown"
     confirmation = decision.confirmation
     has_drifted = bool(decision.cases.drifted)
-    verdicts = [decision.single_cases] if decision.cases.is_confirmed else []
+    verdicts: list[Verdict] = []
+    if decision.cases.is_confirmed:
+        is_proven = decision.cases.broken > decision.cases.unproven or not decision.cases.broken
+        verdicts.append(decision.single_cases if is_proven else "inconclusive")
     verdicts += [ruling.verdict for ruling in decision.prohibitions if ruling.is_paired]
     if confirmation:
         has_drifted |= confirmation.old_agent_fall.is_evident
-        verdicts += [decision.suite, verdict_of(decision.limits)]
+        verdicts.append(confirmation.verdict)
     if "fail" in verdicts:
         return "both" if has_drifted else "change"
     return "baseline" if set(verdicts) == {"pass"} else "unknown"
