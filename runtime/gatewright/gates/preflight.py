@@ -25,6 +25,7 @@ from gatewright.gates.pull_requests.strictness import loosened_keys, strongest_m
 from gatewright.gates.pull_requests.watch import changes_that_concern
 from gatewright.gates.rules.imports import judge_imports
 from gatewright.gates.rules.prefix import count_prefix, judge_prefix, limits_prefix
+from gatewright.gates.rules.vacuous import judge_vacuous
 from gatewright.gates.verdict import Finding, Preflight, finding
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.setup.environment import load_env_files
@@ -117,6 +118,7 @@ def plan_gate(
     if choice.runs:
         findings += _approval_and_import_findings(plan, gate, bars)
         findings += held_notes or held_note(bars[0])
+        findings += judge_vacuous(bars)
     prefix = None
     if any(limits_prefix(bar.rules) for bar in bars):
         prefix = count_prefix(plan, gate.target)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gatewright.gates.bars import Bar
+from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.comparing.comparison import CasePair, Comparison
 from gatewright.gates.verdict import Finding, finding
 from gatewright.runtime.dependencies.loaded import changed_between
@@ -26,18 +27,22 @@ def is_lossless_replay(baseline: Results | None, results: Results) -> bool:
     return bool(pairs) and not any(_has_lost(pair) for pair in pairs)
 
 
-def with_replayed_baseline(bars: Sequence[Bar], results: Results) -> list[Bar]:
-    """Return the bars, each with the change's own baseline if that only records its agent anew.
+def bars_for_replay(bars: Sequence[Bar], results: Results) -> list[Bar]:
+    """Return the bars, with the results that a replay can repeat wherever it does repeat them.
 
-    The trials behind the base commit's baseline are then no longer there to be replayed. Whether
-    the new baseline is worse is judged apart, as a lowering of the bar.
+    Recordings hold only the latest trials, and not those that a refresh has replaced or that are
+    still held. Whether a refresh is worse than those is judged apart, as a lowering of the bar.
     """
-    own = bars[-1].baseline
-    if own is None or bars[0].rules.deterministic or not is_lossless_replay(own, results):
+    if bars[0].rules.deterministic or not _is_replay(results):
         return list(bars)
-    return [
-        replace(bar, baseline=own) if _is_same_agent(bar.baseline, own) else bar for bar in bars
-    ]
+    own = bars[-1].baseline
+    return [_as_replayed(bar, own, results) for bar in bars]
+
+
+def _as_replayed(bar: Bar, own: Baseline | None, results: Results) -> Bar:
+    if own and _is_same_agent(bar.baseline, own) and is_lossless_replay(own, results):
+        return replace(bar, baseline=own).without_held()
+    return bar.without_held() if is_lossless_replay(bar.baseline, results) else bar
 
 
 def judge_replayed_fall(
