@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,8 @@ class SimulatedAgent:
     observed: Sample
     # The chance that a trial fails and scores 0 instead: one for each case, or one for all.
     damage: Floats | float = 0
+    # Draws the tokens of so many cases and trials, for a gate that has a ceiling on them.
+    draw_tokens: Callable[[Generator, tuple[int, int]], Floats] | None = None
 
     @property
     def cases(self) -> int:
@@ -44,10 +46,12 @@ class SimulatedAgent:
         columns = (random.random(shape) * observed.score.size[:, None]).astype(np.int64)
         is_undamaged = random.random(shape) >= np.reshape(self.damage, (-1, 1))
         scores = np.take_along_axis(observed.scores, columns, axis=1) * is_undamaged
-        if not observed.is_graded:
-            return OrderedTrials(scores, scores)
-        passes = np.take_along_axis(observed.passes, columns, axis=1) * is_undamaged
-        return OrderedTrials(scores, passes)
+        passes = scores
+        if observed.is_graded:
+            passes = np.take_along_axis(observed.passes, columns, axis=1) * is_undamaged
+        if self.draw_tokens is None:
+            return OrderedTrials(scores, passes)
+        return OrderedTrials(scores, passes, {"tokens": self.draw_tokens(random, shape)})
 
     def baseline(self, count: int, random: Generator) -> Sample:
         """Draw a baseline with so many trials of every case."""
@@ -67,13 +71,13 @@ class SimulatedAgent:
 
     def dropped(self, drop: float) -> "SimulatedAgent":
         """Return the agent with every case scaled down alike, so that the mean falls by `drop`."""
-        return SimulatedAgent(self.observed, drop / self.observed_mean)
+        return replace(self, damage=drop / self.observed_mean)
 
     def with_broken(self, row: int) -> "SimulatedAgent":
         """Return the agent with one case that always fails."""
         damage = np.zeros(self.cases)
         damage[row] = 1
-        return SimulatedAgent(self.observed, damage)
+        return replace(self, damage=damage)
 
 
 @dataclass(frozen=True)

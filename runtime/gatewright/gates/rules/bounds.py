@@ -28,8 +28,13 @@ _TRIALS_TO_BE_STEADY = 5
 _RARE_TRIALS = 3
 # Noise explains a miss of this many standard errors.
 _ERRORS_OF_NOISE = 2.5
+# A baseline's noise is itself an estimate, and one of amounts is often too low. So the baseline
+# aims at this part of the error that it may have.
+_PART_OF_ALLOWED_ERROR = 3 / 4
 # Messages give 95% intervals.
 _ERRORS_SHOWN = 1.96
+
+_REMEDY = "run the check again to add trials, or leave the limit more room for noise"
 
 
 class FigureMissing(Exception):
@@ -87,17 +92,19 @@ class Limit:
     def shortfall_of(self, baseline: Sample, error_share: float) -> float:
         """Return how many times its trials a baseline needs, for a limit that compares with it.
 
-        Its error must be this share of the way from no change to the miss that is ruled out.
+        Its error may be this share of the way from no change to a miss by the slack.
         """
         try:
             figure = self.estimate(baseline, baseline)
         except FigureMissing:
             return 0
+        allowed_error = _PART_OF_ALLOWED_ERROR * error_share * self._expected_distance
         # Compared with itself, the baseline counts twice in the error.
         squared_error = figure.squared_error(-self._sign * self._expected_distance) / 2
-        if squared_error == inf:
-            return 0
-        return squared_error / (error_share * self._expected_distance) ** 2
+        for_noise = squared_error / allowed_error**2 if squared_error < inf else 0
+        # A baseline that happened to have no rare trial would make every later one a growth.
+        to_show_all = _TRIALS_TO_SHOW_ALL / self.drop / figure.trials
+        return max(for_noise, min(figure.rare_rise / allowed_error, to_show_all))
 
     @property
     def _sign(self) -> int:
@@ -130,9 +137,9 @@ class Limit:
             return "fail", self.remedy
         doubted = self._format(self.bound - self._sign * self.slack)
         if not self._is_near_enough(figure):
-            return "inconclusive", "the trials are too few to tell"
+            return "inconclusive", f"the trials are too few to tell that from chance: {_REMEDY}"
         if not self._is_slack_ruled_out(figure, is_last):
-            return "inconclusive", f"the trials are too few to rule out {doubted}"
+            return "inconclusive", f"the trials are too few to rule out {doubted}: {_REMEDY}"
         return "pass", f"{doubted} is ruled out" if self.slack else ""
 
     def _least_miss(self, figure: Estimate) -> float:
@@ -164,13 +171,14 @@ class Limit:
     def _is_near_enough(self, figure: Estimate) -> bool:
         """Return whether the estimate meets the bound, or misses it as an unchanged agent may.
 
-        An unchanged agent lies on a relative bound of 0, and beyond it half the time.
+        An unchanged agent lies on a relative bound of 0, and beyond it half the time. Only the
+        run's own noise excuses that, since a baseline's could have been written by hand.
         """
         miss = -self.clearance(figure.value)
         if miss <= self._margin:
             return True
         is_tight = self.is_relative and 0 <= self.clearance(0) < self.slack
-        return is_tight and figure.has_varied and miss <= _ERRORS_OF_NOISE * figure.standard_error
+        return is_tight and miss <= _ERRORS_OF_NOISE * figure.own_error
 
     def _is_slack_ruled_out(self, figure: Estimate, is_last: bool) -> bool:
         distance = self.clearance(figure.value) + self.slack

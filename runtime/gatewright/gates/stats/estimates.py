@@ -39,6 +39,8 @@ class Estimate:
     sizes: Counts
     # Whether any two trials of one case have differed, in the run or in what it is compared with.
     has_varied: bool
+    # For a change: its standard error if the other side varied only as the run's own trials do.
+    own_error: float = 0
     # How much higher it could be through cases that were not measured.
     unknown: float = 0
     # The degrees of freedom of its error, where a few trials may decide that.
@@ -61,6 +63,7 @@ class Estimate:
         return replace(
             self,
             value=factor * self.value,
+            own_error=factor * self.own_error,
             squared_error=lambda shift: factor**2 * self.squared_error(shift / factor),
         )
 
@@ -123,6 +126,7 @@ def estimate_share_change(new: Moments, old: Moments) -> Estimate:
         share,
         value=share.value - float(old.mean.mean()),
         squared_error=lambda shift: max(share.squared_error(shift), seen_error) + old_error,
+        own_error=_own_error(new, old),
     )
 
 
@@ -172,6 +176,7 @@ def estimate_growth(new: Moments, old: Moments) -> Estimate:
         squared_error=lambda shift: relative_error * max(factor + shift / 2, EPSILON) ** 2,
         sizes=new.size,
         has_varied=_amounts_vary(new, old),
+        own_error=_own_error(new, old) / old_mean,
         freedom=freedom,
         rare_rise=(_RARE_SPENDING - 1) * factor / int(new.size.sum()),
     )
@@ -208,6 +213,10 @@ def estimate_stddev(scores: Floats) -> Estimate:
 def shares_vary(*sides: Moments) -> bool:
     """Return whether any case's shares vary by more than rounding explains, on any of the sides."""
     return any(side.variance.max() >= EPSILON**2 for side in sides)
+
+
+def _own_error(new: Moments, old: Moments) -> float:
+    return sqrt(_squared_error(new.variance, 1 / new.size + 1 / old.size))
 
 
 def _relative_error(new: Moments, old: Moments) -> tuple[float, float]:
