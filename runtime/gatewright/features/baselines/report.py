@@ -93,7 +93,7 @@ def _advice_blocks(diff: BaselineDiff, after: Summary) -> Iterator[Block]:
     if not after.passes:
         yield Line(state("warning"), ": no case passes, so this baseline guards little", indent=2)
     elif diff.before is None and after.score_stddev and after.cases < _FEW_CASES:
-        advice = f"`gatewright power {diff.id}` says what drop they can show"
+        advice = f"`gatewright power {diff.id}` says what checks will cost"
         yield Line(f"The cases are few and their trials vary: {advice}.", indent=2)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from math import ceil
 
 from gatewright.compiler.plan import Plan
 from gatewright.features.measuring.forecast import Forecast, Outlook, forecast_run
@@ -116,14 +117,16 @@ def _with_outlooks(plan: Plan, work: GateWork, totals: Mapping[str, int]) -> For
     # What a trial uses is taken from the whole opening round, since all of that may be reused.
     without_reuse = replace(work.settings, resume=False, merge=())
     whole_round = _forecast_round(plan, work._replace(settings=without_reuse))
+    reused = _reusable_trials(plan, work, max(totals.values()))
     outlooks = [
-        whole_round.scaled(name, max(total - opening.reused, opening.trials))
+        whole_round.scaled(name, max(total - reused, opening.trials))
         for name, total in totals.items()
     ]
     likely = next(outlook for outlook in outlooks if outlook.name != _LEAST)
     figures = {
         "likely_trials": likely.trials,
         "most_trials": outlooks[-1].trials,
+        "reused": min(reused, totals[likely.name]),
         "tokens": likely.tokens,
         "cost": likely.cost,
         "seconds": likely.seconds,
@@ -131,6 +134,15 @@ def _with_outlooks(plan: Plan, work: GateWork, totals: Mapping[str, int]) -> For
         "notes": _budget_notes(work.settings.budget.over(plan.budget), outlooks[-1]),
     }
     return opening.model_copy(update=figures)
+
+
+def _reusable_trials(plan: Plan, work: GateWork, most: int) -> int:
+    """Return how many trials earlier runs supply, also for the rounds after the first."""
+    if not (work.settings.resume or work.settings.merge):
+        return 0
+    even_share = ceil(most / len(work.trials))
+    trials = {case_id: max(count, even_share) for case_id, count in work.trials.items()}
+    return _forecast_round(plan, work._replace(trials=trials)).reused
 
 
 def _budget_notes(budget: Budget, most: Outlook) -> list[str]:
