@@ -27,7 +27,7 @@ from gatewright.spec.gate import GateManifest
 
 
 def holds_as_much(rules: GateManifest, old: Baseline, expected: Baseline, new: Baseline) -> bool:
-    """Return whether `new` keeps the bar of `old`, though one refresh would have left `expected`."""
+    """Return whether `new` keeps the bar of `old`, though one refresh would leave `expected`."""
     if _prefix_tokens(new) > _prefix_tokens(expected):
         return False
     bars = _ThreeBars(carried_bars(old, new), carried_bars(expected, new), carried_bars(new, new))
@@ -40,7 +40,7 @@ def holds_as_much(rules: GateManifest, old: Baseline, expected: Baseline, new: B
 
 
 class _ThreeBars(NamedTuple):
-    """The base commit's bars, those that one refresh would leave, and those in the change's file."""
+    """The base commit's bars, those that one refresh would leave, and those in the file."""
 
     before: CaseBars
     expected: CaseBars
