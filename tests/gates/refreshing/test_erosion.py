@@ -187,7 +187,9 @@ def test_an_added_case_is_protected(slightly_worse):
 
 
 def test_added_trials_join_the_held_results_of_the_same_agent(project):
-    agent = 'import os\nanswer = lambda x, context: str(context.trial != int(os.environ["UNLUCKY"]))'
+    agent = (
+        'import os\nanswer = lambda x, context: str(context.trial != int(os.environ["UNLUCKY"]))'
+    )
     cases = [{"id": id, "input": id, "expected": "True"} for id in "ab"]
     project.define(cases, agent, gate={"deterministic": False, **TEN_TRIALS})
     project("baseline", "update", env={"UNLUCKY": "-1"})
@@ -286,7 +288,9 @@ def test_a_prefix_does_not_grow_by_refreshes(project, server):
         project("baseline", "update")
 
     agent = server.agent() | {"prompts": {"system": "system.md"}}
-    project.define([{"input": "tea", "expected": "tea"}], agent=agent, gate={"max_prefix_growth": 0.2})
+    project.define(
+        [{"input": "tea", "expected": "tea"}], agent=agent, gate={"max_prefix_growth": 0.2}
+    )
     for words in (100, 115):
         write_prompt(words)
         merge(project)

@@ -17,14 +17,21 @@ if TYPE_CHECKING:
 
 
 def judge_deterministic(
-    rules: GateManifest, baseline: Results | None, run: Results, more_limits: "Sequence[Limit]" = ()
+    rules: GateManifest,
+    baseline: Results | None,
+    run: Results,
+    more_limits: "Sequence[Limit]" = (),
+    protected: Results | None = None,
 ) -> Judgement:
-    """Hold each case and each mean to the baseline within `tolerance`, and apply the limits."""
+    """Hold each case and each mean to the baseline within `tolerance`, and apply the limits.
+
+    Single cases are held to `protected`, by default the baseline.
+    """
     judgement = Judgement()
     if baseline:
         comparison = Comparison(baseline, run)
         if comparison.pairs:
-            _judge_cases(rules, comparison, judgement)
+            _judge_cases(rules, Comparison(protected, run) if protected else comparison, judgement)
             _judge_means(rules, comparison, judgement)
     if rules.has_limits:
         # Imported late, since numpy and scipy take longer than many a deterministic gate.

@@ -4,7 +4,8 @@ To add one, give the Gate a key that is marked `LIMIT`, write a function here th
 Limit, and name that function in `limits_of`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from gatewright.gates.comparing.comparison import case_fingerprints
@@ -34,6 +35,21 @@ def limits_of(rules: GateManifest, case_count: int) -> list[Limit]:
         limits += _max_average_usage(rules, drop, resource)
         limits += _max_usage_growth(rules, drop, resource)
     return limits
+
+
+def held_to_stored(
+    limits: Sequence[Limit], figures: Collection[str], stored: Callable[[], Sample]
+) -> list[Limit]:
+    """Return the limits. Those on a change in these figures always compare with `stored`."""
+    keys = set()
+    for figure in figures:
+        kind, _, name = figure.partition(".")
+        keys.add("max_metric_drops" if kind == "metrics" else f"max_{name}_growth")
+
+    def held(limit: Limit) -> Limit:
+        return replace(limit, estimate=lambda _, after: limit.estimate(stored(), after))
+
+    return [held(limit) if limit.key in keys else limit for limit in limits]
 
 
 def judge_limits_exactly(

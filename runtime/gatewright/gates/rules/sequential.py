@@ -4,7 +4,7 @@ It knows trials only as arrays, so real runs, `power` and the benchmark all driv
 docs/statistics.md gives the method.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gatewright.gates.rules.bounds import Limit
 from gatewright.gates.rules.decision import Decision
 from gatewright.gates.rules.draws import Draws
 from gatewright.gates.rules.levels import FalseAlarmLevels
-from gatewright.gates.rules.limits import limits_of
+from gatewright.gates.rules.limits import held_to_stored, limits_of
 from gatewright.gates.rules.means import mean_tests
 from gatewright.gates.rules.precedents import Precedents
 from gatewright.gates.rules.prohibitions import ProhibitionTest
@@ -33,7 +33,8 @@ class SequentialRule:
     gives the fewest trials that each case asks for. `for_limits` gives the baseline as the limits
     are to see it at a look, where that depends on the trials so far. `more_limits` are judged
     beside those of the rules. Without `waives_drift`, a fall that the old agent shares still fails.
-    Prohibitions are held to `precedents`.
+    Prohibitions are held to `precedents`. The old agent did not measure `figures_apart`, such as
+    `usage.tokens` after a saving, so their limits are held to the stored results even in pairs.
     """
 
     def __init__(
@@ -48,10 +49,13 @@ class SequentialRule:
         more_limits: Sequence[Limit] = (),
         waives_drift: bool = True,
         precedents: Precedents | None = None,
+        figures_apart: Collection[str] = (),
     ) -> None:
         case_count = len(before.scores)
         protected = protected or before
+        for_limits = for_limits or (lambda: before)
         limits = [*limits_of(rules, case_count), *more_limits]
+        limits = held_to_stored(limits, figures_apart, for_limits)
         levels = FalseAlarmLevels.of(rules.false_alarm_rate, len(limits))
         # A case that never scored cannot fall, so its trials tell little unless a limit needs them.
         never_scored = (before.score.mean == 0) & (protected.score.mean == 0)
@@ -61,7 +65,7 @@ class SequentialRule:
             levels=levels,
             means=mean_tests(rules, before),
             limits=limits if check_limits else [],
-            before_for_limits=for_limits or (lambda: before),
+            before_for_limits=for_limits,
             least=np.maximum(np.broadcast_to(least, case_count), rules.first_trials),
             is_idle=never_scored & (not limits),
         )

@@ -30,16 +30,20 @@ def judge_statistical(
     run: Results,
     decision: Decision | None,
     more_limits: Sequence[Limit] = (),
+    protected: Results | None = None,
 ) -> Judgement:
     """Return the findings of a statistical gate on a run.
 
     `decision` is where the sequential test stopped, if it chose the run's trials. Results that it
-    did not choose are tested once, as they are.
+    did not choose are tested once, as they are. Single cases are held to `protected`, by default
+    the baseline.
     """
     before = baseline_sample(baseline, case_fingerprints(run))
     is_fixed = decision is None
+    protected = protected or baseline
     if decision is None:
-        test = SequentialRule(rules, before, more_limits=more_limits)
+        for_cases = baseline_sample(protected, case_fingerprints(run))
+        test = SequentialRule(rules, before, protected=for_cases, more_limits=more_limits)
         decision = test.decide_once(Sample.of(list(run.cases.values())))
 
     confirmation = decision.confirmation
@@ -48,8 +52,8 @@ def judge_statistical(
     else:
         evidence = _evidence(rules, before, decision.sample)
     judgement = Judgement(evidence)
-    if baseline:
-        judgement.changes = _case_changes(Comparison(baseline, run), decision)
+    if protected:
+        judgement.changes = _case_changes(Comparison(protected, run), decision)
     if is_fixed:
         remedy = _remedy_for_fixed_trials(rules, run)
     else:
@@ -203,7 +207,9 @@ def _report_confirmation(
     cause = "the stored baseline could not settle this, by drift, luck or its small size"
     if signs:
         cause = f"the old agent now {' and '.join(signs)}, which is drift and not this change"
-    refresh = f"the baseline is due for a refresh, with `gatewright baseline update {rules.id}`"
+    # Only an accepted refresh lowers the bar.
+    command = f'`gatewright baseline update {rules.id} --accept "WHY"`'
+    refresh = f"the baseline is due for a refresh, with {command}"
     judgement.add("drift", "pass", f"{cause}: {refresh}")
 
 
