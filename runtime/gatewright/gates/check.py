@@ -75,11 +75,19 @@ def check_gate(
     # 6. Record the verdict beside the run.
     findings = [*planned.preflight.findings, *mode_notes, *causes, *audit.findings]
     findings += min_trials_notes(planned.gate, outcome.run)
-    evaluation = evaluation.including(findings)
+    rerun = gate_run.rerun
+    evaluation = evaluation.including([*findings, *(rerun.notes if rerun else ())])
     context = _context_of_run(plan, gate_plan, planned.preflight, outcome.run)
-    follow_ups = FollowUpRuns(control, audit.outcomes, old_runs=gate_run.confirming_runs)
+    follow_ups = FollowUpRuns(
+        control,
+        audit.outcomes,
+        old_runs=gate_run.confirming_runs,
+        carried=rerun.carried if rerun else None,
+    )
     result = result_of_run(context, outcome, evaluation, follow_ups, plan)
     write_judged(plan, outcome, Judged.of(gate_run, evaluation, planned.own_bar, result))
+    if rerun:
+        rerun.finish(has_passed=result.verdict == "pass")
     return result
 
 

@@ -14,7 +14,14 @@ from gatewright.gates.case_changes import (
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.evaluation.evaluate import Evaluation
-from gatewright.gates.verdict import ControlResult, GateResult, Position, Preflight, verdict_of
+from gatewright.gates.verdict import (
+    Carried,
+    ControlResult,
+    GateResult,
+    Position,
+    Preflight,
+    verdict_of,
+)
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.outcome import Outcome
@@ -45,6 +52,7 @@ class FollowUpRuns:
     is_stored: bool = False
     # Those of the old agents, if the verdict rests on them.
     old_runs: Sequence[Run] = ()
+    carried: Carried | None = None
 
     @property
     def trials(self) -> int:
@@ -116,6 +124,7 @@ def result_of_run(
         spent=run.spent,
         helpers_spent=run.helpers_spent | follow_ups.spent,
         reused=run.reused,
+        carried=follow_ups.carried,
         behaviour=run.behaviour,
         interpreters=run.interpreters,
         control=follow_ups.control,

@@ -165,11 +165,20 @@ class ControlResult(SparseRecord):
     run: str | None = None
 
 
+class Carried(Record):
+    """The evidence that a check took over from earlier attempts at it."""
+
+    # Those of the old agent included.
+    trials: int
+    pairs: int
+    runs: list[str]
+
+
 class GateResult(Preflight, SparseRecord):
     """The verdict of one gate, with the findings and figures behind it."""
 
     model_config = ConfigDict(title="GateResult")
-    left_out_at_default = ("seconds", "interpreters", "paired_baseline")
+    left_out_at_default = ("seconds", "interpreters", "paired_baseline", "carried")
 
     verdict: Verdict
     # Whether the command exits with an error for it.
@@ -191,6 +200,8 @@ class GateResult(Preflight, SparseRecord):
     spent: Spent | None = None
     helpers_spent: dict[str, Spent] = {}
     reused: int = 0
+    # These trials count for the verdict, and not for `trials`.
+    carried: Carried | None = None
     behaviour: Behaviour | None = None
     interpreters: list[UsedInterpreter] = []
     control: ControlResult | None = None

@@ -11,6 +11,7 @@ from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.paths import BASELINES
 from gatewright.features.artifacts.listing import ListedRun, listed_run
 from gatewright.gates.baselines.baseline import parse_baseline
+from gatewright.gates.reruns.keeping import latest_open_attempts
 from gatewright.gates.stored.lookup import grades_of, subject_of
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, find_runs
@@ -83,7 +84,9 @@ def prunable_runs(plan: Plan, runs_dir: Path, keep: int, days: float) -> list[Li
         *_resumable(runs),
         *(run for run in runs if _may_be_going(run.listed, now)),
     ]
-    needed = set()
+    # A re-run of each gate continues from its latest attempt, unless that has passed.
+    folders = [Path(run.listed.folder) for run in runs]
+    needed = {folder.name for folder in latest_open_attempts(folders, most=1)}
     for run in kept:
         needed.add(run.listed.id)
         if not run.is_complete:

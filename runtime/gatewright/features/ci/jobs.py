@@ -28,6 +28,8 @@ class MatrixJob:
     environment: str
     # The pattern of the artifacts to merge, if there are any.
     shards: str = ""
+    # Whether it has a statistical gate, whose evidence a re-run continues.
+    continues: bool = False
 
 
 def gate_outputs(plan: Plan, due: Sequence[PlannedGate], base: str | None = None) -> str:
@@ -37,11 +39,12 @@ def gate_outputs(plan: Plan, due: Sequence[PlannedGate], base: str | None = None
     for planned in due:
         gate = planned.gate
         job = _whole_gate_job(plan, gate, is_live=planned.preflight.mode == "live")
+        gate_job = replace(job, continues=_is_statistical(planned))
         if planned.needs_trials and gate.rules.shards > 1:
-            gate_jobs.append(_merging_job(job, gate))
+            gate_jobs.append(_merging_job(gate_job, gate))
             shard_jobs.extend(_shard_jobs(job, gate))
         else:
-            gate_jobs.append(job)
+            gate_jobs.append(gate_job)
 
     if len(gate_jobs) + len(shard_jobs) > _MOST_JOBS:
         room_for_shards = max(_MOST_JOBS - len(gate_jobs), _MOST_JOBS // 2)
@@ -65,6 +68,10 @@ def refresh_outputs(plan: Plan, gates: Iterable[Gate]) -> str:
     """Return the step's outputs for a refresh: a job for each gate's baseline."""
     jobs = [_refresh_job(plan, gate) for gate in gates]
     return _format_outputs({"any": bool(jobs), "jobs": _pack(jobs, _MOST_JOBS)})
+
+
+def _is_statistical(planned: PlannedGate) -> bool:
+    return planned.needs_trials and not planned.bars_for_trials[0].rules.deterministic
 
 
 def _whole_gate_job(plan: Plan, gate: Gate, is_live: bool) -> MatrixJob:
@@ -144,6 +151,7 @@ def _combine(jobs: Sequence[MatrixJob]) -> MatrixJob:
         # The jobs that have one of these all have the same, and `max` prefers it to an empty text.
         environment=max(job.environment for job in jobs),
         shards=max(job.shards for job in jobs),
+        continues=any(job.continues for job in jobs),
     )
 
 

@@ -1,6 +1,10 @@
 """The `gate` and `plan` commands."""
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from gatewright.commands.options import (
     Base,
@@ -21,6 +25,11 @@ if TYPE_CHECKING:
     from gatewright.compiler.plan import Plan
     from gatewright.gates.planning import GatePlan
 
+_EarlierRuns = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="Also look here for earlier attempts whose evidence continues."),
+]
+
 
 @runs_trials
 def gate(
@@ -31,6 +40,7 @@ def gate(
     summary: Summary = None,
     junit: Junit = None,
     results: Results = None,
+    earlier_runs: _EarlierRuns = None,
     json: Json = False,
     format: Formats = "text",
 ) -> CommandResult:
@@ -48,7 +58,8 @@ def gate(
     gate_results = []
     for planned in gate_plan.gates_to_run:
         with options.settings() as settings:
-            gate_result = check_gate(project, gate_plan, planned, settings)
+            with_earlier_runs = replace(settings, earlier_runs=earlier_runs)
+            gate_result = check_gate(project, gate_plan, planned, with_earlier_runs)
         output.show(gate_blocks(gate_result))
         gate_results.append(gate_result)
 

@@ -37,8 +37,8 @@ def find_doubts(bar: Bar, own_baseline: Results | None, measurement: Measurement
     if own_baseline:
         doubts += _stale_baseline(rules, own_baseline, results)
     if not why_unknown:
-        doubts += _lost_evidence(bar, own_baseline, results, behaviour)
-        doubts += _diluted_coverage(bar, results)
+        doubts += _lost_evidence(bar, own_baseline, measurement, behaviour)
+        doubts += _diluted_coverage(bar, measurement.own_results)
     return doubts
 
 
@@ -65,13 +65,18 @@ def _stale_baseline(rules: GateManifest, baseline: Results, results: Results) ->
 
 
 def _lost_evidence(
-    bar: Bar, own_baseline: Results | None, results: Results, behaviour: Behaviour
+    bar: Bar, own_baseline: Results | None, measurement: Measurement, behaviour: Behaviour
 ) -> Iterator[Finding]:
     """Yield an unknown for each thing that a baseline shows and the results do not."""
+    results = measurement.results
     if bar.baseline and _has_stopped_reporting_tools(bar.baseline, results):
         message = "the agent no longer reports its tool calls, so none can be ruled out"
         yield finding("forbidden_tools", "unknown", message)
-    if own_baseline and has_stopped_calling_a_model(own_baseline, results, behaviour):
+    # Trials that are carried over must not hide that the new ones called none.
+    has_stopped_since = has_stopped_calling_a_model(results, measurement.own_results, Behaviour())
+    if own_baseline and (
+        has_stopped_since or has_stopped_calling_a_model(own_baseline, results, behaviour)
+    ):
         message = (
             "the baseline's trials called a model, and none of this run's did; give the agent its "
             "key and switch off any cache of its answers, or if it needs no model now, run "

@@ -101,7 +101,8 @@ def _judge(bars: Sequence[Bar], measurement: Measurement) -> Judgement:
         return Judgement(
             findings=[finding("baseline", "unknown", f"{mismatch}: use the same --mode")]
         )
-    if isinstance(results, Run) and not any(case.answered for case in results.cases.values()):
+    has_answered = any(case.answered for case in measurement.own_results.cases.values())
+    if isinstance(results, Run) and not has_answered:
         # An agent that never answers may be broken, or may only be set up wrongly here.
         judgement = Judgement(changes=dict.fromkeys(results.cases, "unknown"))
         _judge_prohibitions(bars[0], measurement, next(iter(measurement.stops), None), judgement)

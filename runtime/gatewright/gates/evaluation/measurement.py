@@ -43,6 +43,13 @@ class Measurement:
         """Return the measurement that a finished run gives."""
         return cls(outcome.run, outcome.cases, outcome, stops)
 
+    @property
+    def own_results(self) -> Results:
+        """Return the results without any trials that were carried over from earlier attempts."""
+        if self.outcome and self.outcome.own_cases is not None:
+            return self.outcome.own_run
+        return self.results
+
     def why_unknown(self, min_coverage: float) -> str | None:
         """Return why the results do not count as a measurement, or None if they do."""
         if self.outcome:

@@ -3,11 +3,14 @@
 A real check, a stored one and a simulated one each supply them, so all share one decision code.
 """
 
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from gatewright.gates.stats.samples import Counts, OrderedTrials
+
+# Named as the fields of `TrialCounts` are.
+Kind = Literal["alone", "suite_pairs", "case_pairs"]
 
 
 class NotRunnable(Exception):

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from gatewright.gates.confirming.pairing import OldRun, Refusal
 from gatewright.gates.evaluation.measurement import Measurement, SequentialStop
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
+
+if TYPE_CHECKING:
+    from gatewright.gates.reruns.rerun import Rerun
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class GateRun:
     # The old agents that ran beside it, and why one could not.
     old_runs: Sequence[OldRun] = ()
     refusal: Refusal | None = None
+    # Set if it is an attempt that a later one may continue.
+    rerun: "Rerun | None" = None
 
     @property
     def confirming_runs(self) -> list[Run]:

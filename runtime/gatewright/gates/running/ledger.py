@@ -1,23 +1,25 @@
 """The ledger of a check: which trial of the new agent is of which kind, and with what partner."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 from gatewright.gates.baselines.references import Origin, Reference
 from gatewright.gates.comparing.repricing import repriced_trial
 from gatewright.gates.confirming import fairness
 from gatewright.gates.confirming.fairness import PairedCase
 from gatewright.gates.confirming.pairing import OldAgents
-from gatewright.gates.rules.supply import NotRunnable
+from gatewright.gates.reruns.attempts import PAIR_KINDS, carried_partners
+from gatewright.gates.rules.supply import Kind, NotRunnable
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial_figures import TrialFigures
 from gatewright.spec.gate import GateManifest
 
-# Named as the fields of `TrialCounts` are.
-Kind = Literal["alone", "suite_pairs", "case_pairs"]
+# Is told, ahead of some trials, their kind and how many trials their cases have had.
+KindListener = Callable[[Kind, Mapping[str, int]], None]
 
 
 class TrialSource(Protocol):
@@ -30,6 +32,10 @@ class TrialSource(Protocol):
     @property
     def run(self) -> Run:
         """Return what is being run."""
+
+    @property
+    def folder(self) -> Path:
+        """Return the folder in which the run is stored."""
 
     def measure(self, trials: Mapping[str, int]) -> None:
         """Add this many further trials of each case to the tally."""
@@ -50,11 +56,16 @@ class Entry(NamedTuple):
 class TrialLedger:
     """Runs the trials that a check's tests ask for. All the bars of the check share one."""
 
-    def __init__(self, source: TrialSource, old_agents: OldAgents) -> None:
+    def __init__(
+        self, source: TrialSource, old_agents: OldAgents, on_kind: KindListener | None = None
+    ) -> None:
+        """The trials that the source has had so far are those of earlier attempts."""
         self.source = source
         self._old_agents = old_agents
+        self._on_kind = on_kind or (lambda kind, counts: None)
         # By the id of each case, in the order in which they were run.
-        self.entries: dict[str, list[Entry]] = {case_id: [] for case_id in source.tally.cases}
+        self.carried = _carried_entries(source)
+        self.entries = {case_id: list(entries) for case_id, entries in self.carried.items()}
         # The trials of each case that both agents together have had in this check.
         self._spent = dict.fromkeys(source.tally.cases, 0)
         self._why_not_runnable: str | None = None
@@ -113,6 +124,7 @@ class TrialLedger:
     ) -> None:
         tally = self.source.tally
         counts_before = {case_id: tally.count(case_id) for case_id in batch}
+        self._on_kind(kind, counts_before)
         try:
             old_tally = self._old_agents.measure_pairs(origin, batch)
             entries = {
@@ -122,6 +134,7 @@ class TrialLedger:
             self._require_fair(kind, entries, reference, rules, old_tally)
         except NotRunnable:
             # The new agent's trials are paid for, and are as good as any that it ran alone.
+            self._on_kind("alone", counts_before)
             for case_id, count in counts_before.items():
                 added = tally.count(case_id) - count
                 self._spent[case_id] += 2 * added
@@ -167,6 +180,30 @@ class TrialLedger:
         if kind == "case_pairs":
             for paired in latest_cases:
                 fairness.require_usual_errors([paired], fairness.CASE_LEVEL, old_tally)
+
+
+def _carried_entries(source: TrialSource) -> dict[str, list[Entry]]:
+    """Return an entry for each trial in the source. One without a stored partner counts alone."""
+    tally = source.tally
+    partners: dict[tuple[str, int], tuple[Kind, TrialFigures]] = {}
+    for kind in PAIR_KINDS if source.run.carried else ():
+        old_tally = Tally(tally.cases)
+        for trial in carried_partners(source.folder, kind):
+            old_tally.add(trial)
+        for case_id in tally.cases:
+            for old in old_tally.trial_figures(case_id):
+                repriced = repriced_trial(old, old_tally.prices, tally.prices)
+                partners[case_id, old.number] = (kind, repriced)
+
+    entries: dict[str, list[Entry]] = {case_id: [] for case_id in tally.cases}
+    for case_id, row in entries.items():
+        for new in tally.trial_figures(case_id):
+            if (case_id, new.number) in partners:
+                kind, old = partners[case_id, new.number]
+                row.append(Entry(kind, new, old))
+            else:
+                row.append(Entry("alone", new))
+    return entries
 
 
 def _latest(tally: Tally, case_id: str, count: int) -> list[TrialFigures]:

@@ -15,8 +15,8 @@ from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.rules.dilution import undiluted_limits
 from gatewright.gates.rules.precedents import Precedents
 from gatewright.gates.rules.sequential import SequentialRule
-from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts
-from gatewright.gates.running.ledger import Entry, Kind, TrialLedger, TrialSource
+from gatewright.gates.rules.supply import Kind, NotRunnable, Pairs, TrialCounts
+from gatewright.gates.running.ledger import Entry, KindListener, TrialLedger, TrialSource
 from gatewright.gates.running.trial_arrays import TrialArrays
 from gatewright.gates.stats.samples import Counts, OrderedTrials, Sample, baseline_sample
 from gatewright.runtime.records.outcome import Outcome
@@ -34,9 +34,11 @@ class SequentialSampler:
         # Where the test of each bar stopped, once the run has been sampled.
         self.stops: list[SequentialStop] = []
 
-    def sample(self, source: TrialSource, old_agents: OldAgents) -> Outcome:
+    def sample(
+        self, source: TrialSource, old_agents: OldAgents, on_kind: KindListener | None = None
+    ) -> Outcome:
         """Draw trials until every bar's test has stopped, and finish the new agent's run."""
-        ledger = TrialLedger(source, old_agents)
+        ledger = TrialLedger(source, old_agents, on_kind)
         self.stops = [self._test(bar, ledger) for bar in self._bars]
         counted = zip(ledger.entries, self.stops[0].decision.counted.tolist(), strict=True)
         # Pairs for the mean are no reruns of failures, so they count for the run's own mean.
@@ -127,7 +129,12 @@ class _Supply:
     @property
     def carried(self) -> TrialCounts:
         """Return what earlier attempts have measured."""
-        return TrialCounts.zeros(len(self.fingerprints))
+        counts = TrialCounts.zeros(len(self.fingerprints))
+        for row, case_id in enumerate(self.fingerprints):
+            for entry in self.ledger.carried[case_id]:
+                kind = entry.kind if self.why_unpaired is None else "alone"
+                getattr(counts, kind)[row] += 1
+        return counts
 
     def alone(self, wanted: Counts) -> OrderedTrials:
         """Run the trials that are missing, and return the first `wanted` of each case."""

@@ -42,6 +42,7 @@ def run_trials(
 
     # Imported late, since scipy takes longer than many a deterministic gate.
     from gatewright.gates.confirming.live_pairs import LiveOldAgents
+    from gatewright.gates.reruns.rerun import Rerun, is_a_draw
     from gatewright.gates.running.sampling import SequentialSampler
 
     most_trials = _most_trials(copy.plan if copy else plan, gate, bars, settings)
@@ -50,9 +51,14 @@ def run_trials(
         open_arm(plan, arm, gate.eval, settings) as session,
         LiveOldAgents(plan, gate, base, session) as old_agents,
     ):
-        outcome = sampler.sample(session, old_agents)
+        rerun = None
+        if purpose == "gate" and is_a_draw(session.run):
+            rerun = Rerun(session, bars, settings, is_scheduled=not waives_drift)
+            rerun.begin()
+        outcome = sampler.sample(session, old_agents, rerun.note_kind if rerun else None)
         old_runs = old_agents.finish()
-    return GateRun(outcome, most_trials, sampler.stops, waives_drift, old_runs, old_agents.refusal)
+    refusal = old_agents.refusal
+    return GateRun(outcome, most_trials, sampler.stops, waives_drift, old_runs, refusal, rerun)
 
 
 def _most_trials(plan: Plan, gate: Gate, bars: Sequence[Bar], settings: RunSettings) -> int:

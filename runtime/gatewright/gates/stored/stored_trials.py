@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.plan import Check
-from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.outcome import Outcome, results_after
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, read_trials
 from gatewright.runtime.records.stored_cases import Cases
@@ -21,7 +21,7 @@ class StoredTrials:
         """Read the run's trials. `stopped` says why the run was cut short, if it was."""
         self.run = run
         self.tally = Tally(cases.outlines(run, folder))
-        self._folder = folder
+        self.folder = folder
         self._stopped = stopped
 
         by_case: dict[str, list[Trial]] = defaultdict(list)
@@ -67,7 +67,8 @@ class StoredTrials:
             }
         )
         reasons = tally.commonest_unknown_reasons()
-        return Outcome(run, self._folder, tally.cases, tally.examples, reasons, self._stopped)
+        outcome = Outcome(run, self.folder, tally.cases, tally.examples, reasons, self._stopped)
+        return replace(outcome, own_cases=results_after(tally, run.carried))
 
     def _learn_checks(self, trial: Trial) -> None:
         """Give a case whose checks were not stored those that its trial was scored on."""

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gatewright.compiler.plan import Case
+from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.folding import fold_trials
+from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.records.tally import ExampleTrial
+from gatewright.runtime.records.tally import ExampleTrial, Tally
 from gatewright.runtime.setup.environment import BASE_URL_VARIABLES
 from gatewright.spec.diagnostics import counted, listed
 
@@ -17,6 +20,16 @@ _ROUNDING = 1e-9
 def edited_files_message(names: Sequence[str]) -> str:
     """Say that a run is of no one version of its target, since these files changed."""
     return f"{listed(names)} changed during the run; run it again, and edit nothing meanwhile"
+
+
+def results_after(tally: Tally, carried: Mapping[str, int]) -> dict[str, CaseResult] | None:
+    """Return the result of each case without its carried trials, or None if there are none."""
+    if not carried:
+        return None
+    return {
+        id: fold_trials(case, tally.trial_figures(id)[carried.get(id, 0) :], tally.has_steps)
+        for id, case in tally.cases.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,17 @@ class Outcome:
     bypassed: Sequence[str] = ()
     # Hides the secrets in a text of `cases`. Those of a stored run are hidden already.
     hide: Callable[[str], str] = str
+    # The results of the run's own trials, if it carries over others.
+    own_cases: dict[str, CaseResult] | None = None
+
+    @property
+    def own_run(self) -> Run:
+        """Return the run without the trials that it carries over from earlier attempts."""
+        if self.own_cases is None:
+            return self.run
+        own = {"cases": self.own_cases, "summary": summarise(self.own_cases), "planned": {}}
+        return self.run.model_copy(update=own)
+
     # Why a baseline's run, which is whole, has fewer trials than its noise asks for.
     why_small: str | None = None
 
@@ -43,7 +67,10 @@ class Outcome:
         """Return why the run does not count as a measurement, or None if it does."""
         if self.run.edited_files:
             return edited_files_message(self.run.edited_files)
-        summary = self.run.summary
+        # Trials that are carried over make up for none that this run lacks.
+        summary = self.own_run.summary
+        if self.run.carried and not summary.trials:
+            return "no new trial was run"
         measured = summary.trials - summary.unknown
         # No further trial would show more, so no coverage floor excuses it.
         if self.run.behaviour.unseen and not self.why_cut_short:
@@ -62,7 +89,7 @@ class Outcome:
     @property
     def trials_spent(self) -> int:
         """Return the number of trials that were begun."""
-        return self.run.summary.trials - self.run.behaviour.faults.get("not-run", 0)
+        return self.own_run.summary.trials - self.run.behaviour.faults.get("not-run", 0)
 
     @property
     def warnings(self) -> dict[str, str]:

@@ -73,6 +73,7 @@ class Run(Results):
 
     left_out_at_default = (
         *Results.left_out_at_default,
+        "carried",
         "edited_files",
         "interpreters",
         "out_of_sync",
@@ -111,6 +112,9 @@ class Run(Results):
         None, description="How the installed packages differed from those of the locks."
     )
     reused: int = Field(0, description="Trials taken from those.")
+    carried: dict[str, int] = Field(
+        {}, description="How many of each case's first trials earlier attempts at a check ran."
+    )
     spent: Spent = Field(default_factory=Spent, description="By the agent.")
     helpers_spent: dict[str, Spent] = Field(
         {}, description="By the `judge`, and by the model that plays the `user`."
@@ -159,9 +163,9 @@ def read_stored(file: Path, model: type[_RecordT]) -> _RecordT:
         raise BadInput(Diagnostic(Code.BAD_RUN, message, hint, Location(file))) from None
 
 
-def read_trials(folder: Path) -> Iterator[Trial]:
+def read_trials(folder: Path, name: str = TRIALS_FILE) -> Iterator[Trial]:
     """Yield the trials of a finished run. Raise BadInput at a line that is not a whole trial."""
-    file = folder / TRIALS_FILE
+    file = folder / name
     with file.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             try:

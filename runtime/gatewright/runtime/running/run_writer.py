@@ -10,7 +10,7 @@ from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tracker import FileTracker
 from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.records.case_results import CaseResult
-from gatewright.runtime.records.outcome import Outcome, edited_files_message
+from gatewright.runtime.records.outcome import Outcome, edited_files_message, results_after
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.case_pointers import point_into_case
 from gatewright.runtime.records.redaction.hidden_trials import without_secrets
@@ -121,6 +121,18 @@ class RunWriter:
         else:
             self._observer.add(trial)
 
+    async def carry(self, trials: Iterable[Trial], used_files: UsedFiles | None) -> None:
+        """Store trials of earlier attempts, and take over the files that they rest on."""
+        assert self._files, "the session is open"
+        if used_files:
+            self._files.adopt(used_files)
+        with self.round_of(0):
+            for trial in trials:
+                self._trials_asked += 1
+                self.add(trial)
+        counts = {id: self.tally.count(id) for id in self.tally.cases if self.tally.count(id)}
+        self.run = self.run.model_copy(update={"carried": counts})
+
     def note_shards(self, interpreters: Sequence[UsedInterpreter], reused: int) -> None:
         """Name the interpreters of merged shards, and this machine's only if it added trials."""
         own = self.run.interpreters if self._trials_stored > reused else []
@@ -157,6 +169,7 @@ class RunWriter:
             why_cut_short=self._redactor.text(why_cut_short) if why_cut_short else None,
             bypassed=sorted(self._bypassed),
             hide=self._redactor.text,
+            own_cases=results_after(self.tally, run.carried),
         )
 
     async def _keep_looking(self) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -15,6 +15,7 @@ from gatewright.runtime.contract.replay_request import with_hidden_values
 from gatewright.runtime.contract.request import Oracle, Request
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tree import WorkingTree
+from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.interface.seams import Event, Unavailable
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
@@ -60,6 +61,7 @@ class RunSession:
         self._eval = eval
         self._cases = cases
         self._settings = settings
+        self._first_trials = dict(settings.first_trials)
         self._oracle = target.oracle_names
         self._setup = self._make_setup(target)
         if settings.record:
@@ -140,6 +142,28 @@ class RunSession:
         """Return whether the budget allows no further trial."""
         return self._spending.is_out_of_budget
 
+    @property
+    def declared(self) -> DeclaredFiles:
+        """Return the files that the target and the eval declare."""
+        return self._declared
+
+    def next_number(self, case_id: str) -> int:
+        """Return the number that a case's next trial will get."""
+        return self._first_trials.get(case_id, 0) + self.tally.count(case_id)
+
+    def number_from(self, next_numbers: Mapping[str, int]) -> None:
+        """Give the next trials of these cases these numbers."""
+        for case_id, number in next_numbers.items():
+            self._first_trials[case_id] = number - self.tally.count(case_id)
+
+    def carry(self, trials: Iterable[Trial], used_files: UsedFiles | None = None) -> None:
+        """Store trials of earlier attempts, which rest on these files, ahead of the run's own."""
+        self._loop.run(self._writer.carry(trials, used_files))
+
+    def take_stored(self) -> Iterator[Trial]:
+        """Yield all the stored trials that the run could still use in place of running them."""
+        return self._cache.take_all(self.tally.cases)
+
     def still_to_run(self, trials: Mapping[str, int]) -> Counter[str]:
         """Return those of `trials` that no earlier run supplies. The session need not be open."""
         wanted = self._in_turns(trials)
@@ -188,8 +212,7 @@ class RunSession:
 
         Every case comes once before any comes again, so that a run cut short has seen them all.
         """
-        first_trials = self._settings.first_trials
-        next_numbers = {id: first_trials.get(id, 0) + self.tally.count(id) for id in trials}
+        next_numbers = {id: self.next_number(id) for id in trials}
         cases = [self.tally.cases[id] for id in trials]
         for turn in range(max(trials.values(), default=0)):
             cases = [case for case in cases if trials[case.id] > turn]

@@ -32,6 +32,8 @@ class RunSettings:
     resume: bool = False
     # The folders of runs in which to look for that one. By default it is `runs_dir`.
     resume_from: Sequence[Path] | None = None
+    # A folder with the runs of a gate's earlier attempts, beside `runs_dir`. It is only read.
+    earlier_runs: Path | None = None
     shard: Shard | None = None
     # Folders with the runs of shards, whose trials are used in place of running any.
     merge: Sequence[Path] = ()

@@ -126,6 +126,13 @@ class TrialCache:
         self.reused += 1
         return trial
 
+    def take_all(self, cases: Mapping[str, Case]) -> Iterator[Trial]:
+        """Yield every trial that is left of these cases."""
+        for case_id, number in list(self._locations):
+            trial = self.take(cases[case_id], number) if case_id in cases else None
+            if trial:
+                yield trial
+
     def has_valid_scores(self, trial: Trial, case: Case) -> bool:
         """Return whether a trial's scores stand.
 

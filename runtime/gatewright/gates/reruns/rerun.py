@@ -1,0 +1,202 @@
+"""Carry the trials of earlier attempts into a gate's run, and leave that run for the next."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from gatewright.compiler.repository.files import write_atomically
+from gatewright.gates.bars import Bar
+from gatewright.gates.reruns.attempts import (
+    Attempt,
+    carried_partners_file,
+    evidence_digest,
+    note_kind,
+)
+from gatewright.gates.reruns.earlier import EarlierAttempt, EarlierAttempts, Partner, is_evidence
+from gatewright.gates.reruns.sameness import check_fingerprint
+from gatewright.gates.rules.supply import Kind
+from gatewright.gates.verdict import Carried, Finding, finding
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.trial import Trial, trial_json
+from gatewright.runtime.running.session import RunSession
+from gatewright.runtime.running.settings import RunSettings
+from gatewright.spec.diagnostics import counted, listed
+
+_RULE = "rerun"
+
+
+def is_a_draw(run: Run) -> bool:
+    """Return whether a run's trials are new ones. A recording holds the same ones each time."""
+    return run.mode != "replay" and not run.recorded
+
+
+class Rerun:
+    """One attempt at a check, which may be the first. Call `begin`, run trials, and `finish`."""
+
+    def __init__(
+        self, session: RunSession, bars: Sequence[Bar], settings: RunSettings, *, is_scheduled: bool
+    ) -> None:
+        """Look for earlier attempts. The session is open, and has had no trial."""
+        self._session = session
+        self._settings = settings
+        self._check = check_fingerprint(session.run, session.declared, bars[0], is_scheduled)
+        self._earlier = EarlierAttempts(session.declared, bars[-1].baseline)
+        runs_dirs = filter(None, [settings.earlier_runs, session.folder.parent])
+        self._earlier.find(runs_dirs, session.run, self._check)
+        self._evidence = _Evidence()
+
+    def begin(self) -> None:
+        """Put the evidence into the run, ahead of its own trials."""
+        session = self._session
+        resumed = self._resumed()
+        continued = [resumed] if resumed else self._earlier.sound
+        for earlier in continued:
+            session.carry(self._evidence.take(earlier, resumed is None), earlier.used_files)
+        if self._evidence.trials:
+            if self._settings.merge:
+                session.carry(self._evidence.take_shards(session.take_stored()))
+            session.number_from(self._evidence.next_numbers)
+            self._evidence.store_partners(session.folder)
+
+        self._first_numbers = {id: session.next_number(id) for id in session.tally.cases}
+        # A resumed attempt stays, since this one does not have all its trials yet.
+        self._attempt(self._run_ids(continued, but=resumed)).write(session.folder)
+
+    def note_kind(self, kind: Kind, counts: Mapping[str, int]) -> None:
+        """Store the kind of the trials that follow the first so many of these cases."""
+        carried = self._session.run.carried
+        numbers = {
+            case_id: self._first_numbers[case_id] + count - carried.get(case_id, 0)
+            for case_id, count in counts.items()
+        }
+        note_kind(self._session.folder, kind, numbers)
+
+    def finish(self, *, has_passed: bool) -> None:
+        """Close the attempt, once its run is closed. After a pass, the next check starts anew."""
+        folder = self._session.folder
+        resumed = self._resumed()
+        continued = [resumed] if resumed and not has_passed else self._earlier.sound
+        replaces = self._run_ids(continued, but=None if has_passed else resumed)
+        self._attempt(replaces, has_passed, evidence_digest(folder)).write(folder)
+
+    @property
+    def carried(self) -> Carried | None:
+        """Return the evidence that was carried over, if there was any."""
+        evidence = self._evidence
+        if not evidence.trials:
+            return None
+        pairs = len(evidence.partners)
+        return Carried(trials=evidence.trials + pairs, pairs=pairs, runs=evidence.runs)
+
+    @property
+    def notes(self) -> list[Finding]:
+        """Return the notes that name the evidence, and any that was lost."""
+        messages = []
+        if self.carried:
+            messages.append(_describe(self.carried))
+        if self._earlier.damaged:
+            damaged = listed(self._earlier.damaged)
+            messages.append(f"the evidence in {damaged} is damaged, so it is not used")
+        earlier_runs = self._settings.earlier_runs
+        if earlier_runs and not earlier_runs.is_dir():
+            messages.append("the runs of earlier attempts are missing, so they are not used")
+        return [finding(_RULE, "pass", message) for message in messages]
+
+    def _resumed(self) -> EarlierAttempt | None:
+        """Return the attempt that `--resume` finishes, whose own trials come from the cache."""
+        latest = next(iter(self._earlier.sound), None)
+        if latest and not self._settings.merge and latest.run.id in self._session.run.draws_on:
+            return latest
+        return None
+
+    def _run_ids(self, attempts: Sequence[EarlierAttempt], but: EarlierAttempt | None) -> list[str]:
+        """Return the runs of these attempts, with all that they replace and the damaged ones."""
+        ids = set(self._earlier.damaged)
+        for earlier in attempts:
+            ids.update(earlier.attempt.replaces)
+            if earlier is not but:
+                ids.add(earlier.folder.name)
+        return sorted(ids)
+
+    def _attempt(
+        self, replaces: list[str], has_passed: bool = False, digest: str | None = None
+    ) -> Attempt:
+        return Attempt(
+            format=1,
+            check=self._check,
+            replaces=replaces,
+            first_numbers={id: number for id, number in self._first_numbers.items() if number},
+            has_passed=has_passed,
+            digest=digest,
+        )
+
+
+class _Evidence:
+    """The trials that are carried over. Each counts once, and has a number of its own."""
+
+    def __init__(self) -> None:
+        # How many of the new agent's trials earlier attempts gave, and which runs gave them.
+        self.trials = 0
+        self.runs: list[str] = []
+        self.partners: list[Partner] = []
+        # For each case, a number above all that an earlier attempt has used.
+        self.next_numbers: Counter[str] = Counter()
+        self._seeds: set[tuple[str, int]] = set()
+        self._numbers: set[tuple[str, int]] = set()
+
+    def take(self, earlier: EarlierAttempt, with_own_trials: bool) -> Iterator[Trial]:
+        """Yield those of an attempt's trials that count, and note their partners."""
+        self.next_numbers |= Counter(earlier.attempt.first_numbers)
+        trials_before = self.trials
+        for trial in earlier.trials():
+            if earlier.attempt.is_own(trial.case, trial.number) and not with_own_trials:
+                continue
+            self._note_number(trial)
+            partner = earlier.partners.get((trial.case, trial.number))
+            if earlier.counts(trial) and self._admit(trial):
+                self.trials += 1
+                if partner:
+                    partner.trial.number = trial.number
+                    self.partners.append(partner)
+                yield trial
+        if self.trials > trials_before:
+            self.runs.append(earlier.run.id)
+
+    def take_shards(self, trials: Iterable[Trial]) -> Iterator[Trial]:
+        """Yield the measured trials of shards, unless an earlier attempt has merged them."""
+        return (trial for trial in trials if is_evidence(trial) and self._admit(trial))
+
+    def store_partners(self, folder: Path) -> None:
+        """Write the old agent's side of the pairs into the new run's folder."""
+        lines: dict[Kind, list[bytes]] = defaultdict(list)
+        for partner in self.partners:
+            lines[partner.kind].append(trial_json(partner.trial) + b"\n")
+        for kind, trials in lines.items():
+            write_atomically(carried_partners_file(folder, kind), b"".join(trials))
+
+    def _admit(self, trial: Trial) -> bool:
+        """Return whether the trial is new here, and give it another number if its own is taken.
+
+        Shards count from 0 each time, and attempts that overlap in time use the same numbers.
+        """
+        if (trial.case, trial.seed) in self._seeds:
+            return False
+        self._seeds.add((trial.case, trial.seed))
+        if (trial.case, trial.number) in self._numbers:
+            trial.number = self.next_numbers[trial.case]
+        self._numbers.add((trial.case, trial.number))
+        self._note_number(trial)
+        return True
+
+    def _note_number(self, trial: Trial) -> None:
+        self.next_numbers[trial.case] = max(self.next_numbers[trial.case], trial.number + 1)
+
+
+def _describe(carried: Carried) -> str:
+    trials = counted(carried.trials, "trial")
+    if carried.pairs:
+        trials += f" ({counted(carried.pairs, 'pair')} among them)"
+    return (
+        f"this continues an earlier attempt, since nothing that the gate depends on has changed: "
+        f"the evidence of {trials} is carried over from {listed(carried.runs)}"
+    )

@@ -1,0 +1,297 @@
+"""A check that did not pass continues its evidence, until something that it depends on changes."""
+
+import json
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import Project, wait_until
+
+CASES = [{"id": f"c{number}", "input": str(number), "expected": "yes"} for number in range(4)]
+CASES[0] |= {"tags": ["safety"], "checks": {"forbidden_terms": ["password"]}}
+# Variables that no manifest names stand for the luck of one attempt.
+AGENT = """
+    import os, random, time
+    from gatewright.api import Unavailable
+
+    DROP = 0
+
+    def answer(text, context):
+        open("policy.txt").read()
+        if os.getenv("LOG"):
+            with open(os.environ["LOG"], "a") as log:
+                log.write(f"{DROP} {text} {context.trial} {context.seed}\\n")
+        if context.trial >= int(os.getenv("HANGS_AT", 10**6)):
+            time.sleep(600)
+        if text in os.getenv("DOWN", ""):
+            raise Unavailable("quota", permanent=True)
+        if os.getenv("NO_KEY"):
+            raise KeyError("KEY")
+        if DROP and text == "0" and context.trial == 0 and os.getenv("SLIP"):
+            return os.environ["SLIP"]
+        drop = 0 if os.getenv("LUCKY") else DROP
+        return "no" if text != "0" and random.Random(context.seed).random() < drop else "yes"
+"""
+RULES = {"deterministic": False, "drop_to_catch": 0.3, "baseline_trials": 20}
+OTHER_AGENT = {"kind": "Agent", "id": "other", "adapter": "python", "entrypoint": "other:answer"}
+OTHER_GATE = {"kind": "Gate", "id": "second", "target": "other", "eval": "suite"}
+
+
+def start(project, drop=0.8, agent=None, **rules):
+    """Commit an agent with its baseline to `main`, and make it worse on a branch."""
+    project.write("policy.txt", "30 days")
+    project.write(".gitignore", "__pycache__/\n")
+    project.define(CASES, AGENT, agent=agent, gate=RULES | rules)
+    project("baseline", "update", env={"REGION": "eu"})
+    project.commit()
+    project.git("checkout", "-qb", "change")
+    project.edit("agent.py", "DROP = 0", f"DROP = {drop}")
+    project.commit()
+
+
+def check(project, code=3, *options, **env):
+    return project("gate", "check", "--json", "--seed", 1, *options, code=code, env=env).gate
+
+
+def carried(gate):
+    return gate.get("carried", {"trials": 0})["trials"]
+
+
+def evidence(gate):
+    """Return all the trials that a verdict rests on."""
+    return carried(gate) + gate["trials"]
+
+
+def note(gate):
+    return " ".join(found["message"] for found in gate["findings"] if found["rule"] == "rerun")
+
+
+def add_manifests(project, *manifests):
+    documents = [project.read("gatewright.yaml"), *map(json.dumps, manifests)]
+    project.write("gatewright.yaml", "\n---\n".join(documents))
+
+
+def test_a_lucky_rerun_stays_red_names_its_evidence_and_is_judged_again(project, tmp_path):
+    start(project, max_trials=40)
+    log = tmp_path / "calls.log"
+    first = check(project, 3, "--base", "main", LOG=str(log))
+    assert "carried" not in first and first["control"]["trials"] > 0
+
+    project.edit("gatewright.yaml", '"max_trials": 40', '"max_trials": 40, "description": "New"')
+    summary = tmp_path / "summary.md"
+    second = check(project, 3, "--base", "main", "--summary", summary, LOG=str(log))
+    first_id = Path(first["run"]).name
+    pairs = first["control"]["trials"]
+    assert second["carried"] == {"trials": first["trials"], "pairs": pairs, "runs": [first_id]}
+    assert f"evidence of {first['trials']} trials" in note(second) and first_id in note(second)
+    assert f"evidence of {first['trials']} trials" in summary.read_text()
+    # With the same `--seed`, no trial is run twice.
+    calls = log.read_text().splitlines()
+    assert len(set(calls)) == len(calls) == evidence(second) and second["trials"] > 0
+
+    bundle = tmp_path / "run.zip"
+    project("artifacts", "export", "-o", bundle)
+    again = project("artifacts", "judge", bundle, "--json", code=3).gate
+    for key in ("verdict", "findings", "trials", "carried", "summary"):
+        assert again[key] == second[key]
+
+    lucky = project("gate", "--base", "main", code=3, env={"LUCKY": "1"})
+    assert f"evidence of {evidence(second)} trials" in " ".join(lucky.out.split())
+    # The same luck passes as a first attempt.
+    shutil.rmtree(project.root / ".gatewright")
+    check(project, 0, "--base", "main", LUCKY="1")
+
+
+def test_edits_elsewhere_a_rebase_and_another_machine_keep_the_evidence(project, tmp_path):
+    start(project)
+    first = check(project, 3, "--base", "main")
+    project.write("README.md", "A shop")
+    project.write("other.py", "answer = str")
+    add_manifests(project, OTHER_AGENT, OTHER_GATE)
+    project.edit("agent.py", "DROP = 0.8", "DROP = 0.8  # A comment")
+    project.git("add", "-A")
+    project.git("commit", "-q", "--amend", "-m", "Amended")
+    project.git("checkout", "-q", "main")
+    project.write("notes.json", "{}")
+    project.commit()
+    project.git("checkout", "-q", "change")
+    project.git("rebase", "-q", "main")
+    # A refresh that is not accepted leaves the base commit's bar in force.
+    project("baseline", "update", "check")
+    project.commit()
+
+    clone = Project(tmp_path / "clone")
+    clone.git("clone", "-q", project.root, ".")
+    earlier = project.root / ".gatewright/runs"
+    second = check(clone, 3, "--base", "origin/main", "--earlier-runs", earlier)
+    assert carried(second) == first["trials"]
+
+
+def test_a_fix_starts_anew_and_going_back_continues(project):
+    start(project)
+    red = check(project)
+    project.edit("agent.py", "DROP = 0.8", "DROP = 0.0")
+    assert carried(check(project, 0)) == 0
+    project.edit("agent.py", "DROP = 0.0", "DROP = 0.8")
+    project("artifacts", "prune", "--keep", 2, "--days", 0)
+    back = check(project)
+    assert carried(back) == red["trials"]
+
+    project("artifacts", "prune", "--keep", 0, "--days", 0)
+    assert not Path(red["run"]).exists()
+    assert carried(check(project)) == evidence(back)
+
+
+def change(name, old, new):
+    return lambda project: project.edit(name, old, new)
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.exhaustive)
+
+
+@pytest.mark.parametrize(
+    ("edit", "env"),
+    [
+        (change("policy.txt", "30", "14"), {}),
+        (None, {"REGION": "us"}),
+        slow(None, {"OPENAI_BASE_URL": "http://127.0.0.1:9/v1"}),
+        slow(lambda project: project.write(".env", "TONE=curt"), {}),
+        slow(lambda project: project.write("requirements.txt", "pytest"), {}),
+        slow(change("cases.jsonl", '"input": "3"', '"input": "three"'), {}),
+        slow(change("gatewright.yaml", '"drop_to_catch": 0.3', '"drop_to_catch": 0.25'), {}),
+        slow(lambda project: project("baseline", "update", env={"REGION": "eu"}), {}),
+    ],
+)
+def test_what_the_gate_depends_on_resets_the_evidence(project, edit, env):
+    start(project, agent={"required_env": ["REGION"]}, control=False)
+    check(project, REGION="eu")
+    if edit:
+        edit(project)
+    gate = check(project, None, **{"REGION": "eu"} | env)
+    assert carried(gate) == 0 and gate["trials"] > 0
+
+
+def test_a_command_depends_on_its_own_files_and_not_on_another_agents(project):
+    project.write("run.sh", '. ./lib/words.sh\necho "$WORD"\n')
+    project.write("lib/words.sh", "WORD=yes\n")
+    project.write("other.py", "answer = str")
+    agent = {"adapter": "command", "command": ["sh", "run.sh"]}
+    project.define(CASES[1:], agent=agent, gate=RULES | {"baseline_trials": 8, "control": False})
+    add_manifests(project, OTHER_AGENT)
+    project("baseline", "update")
+    project.commit()
+    project.write("lib/words.sh", "WORD=no\n")
+    first = check(project)
+
+    project.write("other.py", "answer = repr")
+    project.write("README.md", "A shop")
+    project.write("tests/test_other.py", "import other")
+    add_manifests(project, OTHER_GATE)
+    assert carried(check(project)) == first["trials"]
+
+    project.write("lib/words.sh", "WORD='yes, gladly'\n")
+    assert carried(check(project, 0)) == 0
+
+
+def test_an_undecided_check_goes_on_to_a_pass_and_the_next_starts_anew(project):
+    start(project, drop=0.0, max_trials=2, control=False)
+    attempts = [check(project)]
+    assert attempts[0]["verdict"] == "inconclusive"
+    while attempts[-1]["verdict"] == "inconclusive":
+        attempts.append(check(project, None))
+        assert carried(attempts[-1]) == evidence(attempts[-2])
+        assert 0 < attempts[-1]["trials"] <= 2 * len(CASES)
+    assert attempts[-1]["verdict"] == "pass"
+    assert carried(check(project)) == 0
+
+
+def test_unknown_trials_add_nothing_and_reset_nothing(project):
+    start(project, control=False, min_coverage=0.5)
+    first = check(project)
+    for fault in ({"DOWN": "0123"}, {"NO_KEY": "1"}):
+        lost = check(project, 2, **fault)
+        assert carried(lost) == first["trials"]
+    partial = check(project, None, DOWN="3")
+    measured = partial["trials"] - partial["summary"]["unknown"]
+    assert partial["summary"]["unknown"] > 0
+    last = check(project)
+    assert (carried(last), last["summary"]["unknown"]) == (first["trials"] + measured, 0)
+
+
+def test_a_killed_attempt_keeps_its_trials_and_its_pairs(project):
+    start(project, drop=0.4, drop_to_catch=0.1)
+    process = project.start("gate", "--seed", 1, env={"HANGS_AT": "14"})
+
+    def stored_pairs():
+        files = project.root.glob(".gatewright/runs/*/paired/*/trials.jsonl")
+        return sum(file.read_bytes().count(b"\n") for file in files)
+
+    wait_until(lambda: stored_pairs() >= 4 or process.poll() is not None)
+    process.send_signal(signal.SIGKILL)
+    process.communicate()
+    assert process.returncode == -signal.SIGKILL
+    (folder,) = [file.parent for file in project.root.glob(".gatewright/runs/*/attempt.json")]
+    new_trials = (folder / "trials.jsonl").read_bytes().count(b"\n")
+    evidence = check(project)["carried"]
+    assert evidence["trials"] == new_trials + evidence["pairs"] and evidence["pairs"] > 0
+
+
+@pytest.mark.parametrize(
+    ("slip", "rules", "rule"),
+    [("no", {"must_pass_tags": ["safety"]}, "must_pass_tags"), ("yes password", {}, "prohibition")],
+)
+def test_one_slip_stays_red(project, slip, rules, rule):
+    start(project, drop=0.001, **rules)
+    check(project, SLIP=slip)
+    failures = [each["rule"] for each in check(project)["findings"] if each["verdict"] == "fail"]
+    assert failures == [rule]
+
+
+def test_damaged_evidence_is_named_and_not_used(project):
+    start(project, control=False)
+    first = check(project)
+    second = check(project)
+    trials = Path(second["run"], "trials.jsonl")
+    trials.write_text(trials.read_text().replace('"failed"', '"passed"'))
+    third = check(project)
+    assert carried(third) == first["trials"]
+    assert f"`{trials.parent.name}` is damaged" in note(third)
+
+    for run in (first, third):
+        Path(run["run"], "attempt.json").write_text("{")
+    fourth = check(project, 3, "--earlier-runs", "nowhere")
+    assert carried(fourth) == 0 and "damaged" in note(fourth) and "missing" in note(fourth)
+
+
+def test_resume_finishes_the_latest_attempt(project, tmp_path):
+    start(project, control=False)
+    first = check(project)
+    log = tmp_path / "calls.log"
+    second = check(project, LOG=str(log))
+    resumed = check(project, 3, "--resume", LOG=str(log))
+    assert (carried(resumed), resumed["reused"]) == (first["trials"], second["trials"])
+    assert len(log.read_text().splitlines()) == second["trials"]
+    assert carried(check(project)) == evidence(second)
+
+
+def test_a_shards_trials_count_once(project, tmp_path):
+    start(project, control=False)
+
+    def run_shards(folder, seed):
+        for shard in ("1/2", "2/2"):
+            project("gate", "--shard", shard, "--seed", seed, "--runs-dir", tmp_path / folder)
+
+    def merge(folder):
+        return project("gate", "--json", "--merge", tmp_path / folder, code=3).gate
+
+    run_shards("first", 1)
+    first = merge("first")
+    # Only the failed job is run again, and then all jobs are.
+    second = merge("first")
+    assert second["summary"]["trials"] == first["trials"] + second["trials"]
+    run_shards("second", 2)
+    third = merge("second")
+    assert third["summary"]["trials"] == evidence(second) + len(CASES) + third["trials"]
