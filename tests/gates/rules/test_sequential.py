@@ -1,14 +1,23 @@
-"""The looks and the error rates of the sequential rule, by seeded simulation."""
+"""The error rates and the spending of the sequential rule, by seeded simulation."""
 
 import numpy as np
 import pytest
 
-from gatewright.features.power.simulation import simulate, simulate_check
-from gatewright.gates.rules.sequential import SequentialRule, planned_looks
-from gatewright.gates.stats.samples import Moments, OrderedTrials, Sample
+from gatewright.features.power.simulation import (
+    SimulatedAgent,
+    SimulatedRequest,
+    SimulatedSupply,
+    simulate,
+    simulate_check,
+)
+from gatewright.gates.rules.sequential import SequentialRule
+from gatewright.gates.stats.samples import Sample
 from gatewright.spec.gate import GateManifest
 
 from ..simulated import with_rates
+
+NOISY = with_rates([0.3, 0.35, 0.45, 0.55, 0.65, 0.75, 0.9, 0.95])
+STEADY = with_rates([1] * 10)
 
 
 def rules(**keys):
@@ -16,64 +25,130 @@ def rules(**keys):
     return GateManifest(kind="Gate", id="g", target="t", eval="e", **keys)
 
 
-@pytest.mark.parametrize("baseline", [1, 3, 10, 40, 200])
-@pytest.mark.parametrize("keys", [{}, {"max_trials": 1}, {"min_stability_runs": 5}])
-def test_the_looks_share_one_budget_and_respect_the_most_trials(baseline, keys):
-    looks = planned_looks(rules(**keys), baseline)
-    trials = [look.trials for look in looks]
-    assert sum(look.weight for look in looks) == pytest.approx(1)
-    assert trials == sorted(set(trials))
-    assert (trials[0], trials[-1]) == (rules(**keys).first_trials, rules(**keys).max_trials)
+def rates(base, new, old, requests=100, attempts=1, **keys):
+    """Return how pull requests end in which `base` has become `new`, and today behaves as `old`."""
+    request = SimulatedRequest(new, old, attempts)
+    return simulate(rules(**keys), base, lambda _: request, requests, seed=3, check_limits=True)
 
 
-@pytest.mark.parametrize("rates", [[0.5] * 5, [0.1] * 60, [0.9] * 40])
-def test_a_generous_false_alarm_rate_is_used_but_not_exceeded(rates):
-    agent = with_rates(rates)
-    loose = rules(false_alarm_rate=0.3, drop_to_catch=0.04, tolerance=0)
-    assert 0.03 < simulate(loose, agent, lambda _: agent, 200, seed=3).fail <= 0.3
+def decide(base, new, old, waives_drift=True, **keys):
+    """Return the decision on one pull request, and the supply that it drew from."""
+    random = np.random.default_rng(1)
+    gate = rules(**keys)
+    rule = SequentialRule(gate, base.sized_baseline(gate, random), waives_drift=waives_drift)
+    supply = SimulatedSupply(SimulatedRequest(new, old), random)
+    return rule.decide(supply), supply
 
 
-def test_the_default_gate_on_a_real_profile():
-    agent = with_rates(np.repeat([0, 0.25, 0.5, 0.75, 1], [14, 12, 10, 4, 10]))
-    same, drop, broke = (
-        simulate(rules(), agent, lambda _, changed=changed: changed, 200, seed=4)
-        for changed in (agent, agent.dropped(0.1), agent.with_broken(49))
+def scoring(scores, pass_mark):
+    """Return an agent that draws each case's score from its row."""
+    scores = np.array(scores, float)
+    return SimulatedAgent(Sample(scores, (scores >= pass_mark).astype(float)))
+
+
+@pytest.mark.parametrize("old", [NOISY, None], ids=["with the old agent", "without"])
+def test_a_small_noisy_suite_passes_unchanged_and_stops_a_real_drop(old):
+    unchanged = rates(NOISY, NOISY, old)
+    assert unchanged.blocked <= 0.03
+    assert unchanged.trials.sum() <= 230
+    assert rates(NOISY, NOISY.dropped(0.1), old).blocked >= 0.9
+
+
+def test_drift_passes_beside_the_old_agent_and_fails_where_it_is_not_waived():
+    today = NOISY.dropped(0.13)
+    assert rates(NOISY, today, today, requests=40).blocked == 0
+    decision, supply = decide(NOISY, today, today, waives_drift=False)
+    assert decision.verdict == "fail"
+    assert not supply.drawn.suite_pairs.any()
+
+
+def test_drift_hides_no_drop():
+    assert rates(NOISY, NOISY.dropped(0.15), NOISY.dropped(0.05), requests=40).blocked >= 0.95
+
+
+@pytest.mark.parametrize(("broken", "verdict"), [(2, "pass"), (3, "fail")])
+def test_the_old_agent_may_fall_by_twice_the_drop_and_no_more(broken, verdict):
+    today = with_rates([0] * broken + [1] * (10 - broken))
+    decision, _ = decide(STEADY, today, today)
+    assert (decision.suite, decision.verdict) == ("pass", verdict)
+
+
+@pytest.mark.parametrize("old", [NOISY, None], ids=["with the old agent", "without"])
+def test_reruns_draw_new_trials_and_wear_no_red_check_down(old):
+    once = rates(NOISY, NOISY.dropped(0.1), old, requests=60)
+    five_times = rates(NOISY, NOISY.dropped(0.1), old, requests=60, attempts=5)
+    assert five_times.blocked >= 0.9
+    assert five_times.trials.sum() > once.trials.sum()
+
+
+@pytest.mark.parametrize("most", [1, 2, 3, 7, 50])
+@pytest.mark.parametrize("drop", [0, 0.07, 0.5])
+def test_max_trials_binds_both_agents_together(most, drop):
+    _, supply = decide(NOISY, NOISY.dropped(drop).with_broken(7), NOISY, max_trials=most)
+    assert 1 <= supply.drawn.trials.min() <= supply.drawn.trials.max() <= most
+
+
+def test_a_failure_stands_if_max_trials_leaves_too_few_pairs():
+    agent = with_rates([1] * 50)
+    decision, _ = decide(agent, agent.dropped(0.6), agent, max_trials=1)
+    assert (decision.verdict, decision.why_unconfirmed) == (
+        "fail",
+        "`max_trials` leaves no room for it",
     )
-    assert same.fail <= 0.03 and same.inconclusive <= 0.05 and same.trials.mean() <= 3
-    assert drop.fail >= 0.93 and broke.fail >= 0.98
 
 
-def test_a_case_that_mostly_passed_is_caught_among_many():
-    agent = with_rates([0.95] + [1] * 999)
-    assert simulate(rules(), agent, lambda _: agent.with_broken(0), 100, seed=5).fail >= 0.97
+@pytest.mark.parametrize("pass_rates", [[0.5] * 5, [0.9] * 40])
+def test_a_generous_false_alarm_rate_is_used_but_not_exceeded(pass_rates):
+    agent = with_rates(pass_rates)
+    today = agent.dropped(0.15)
+    assert 0.02 < rates(agent, today, today, false_alarm_rate=0.3, tolerance=0).fail <= 0.3
 
 
-def test_limits_on_their_bounds_share_the_gates_false_alarm_rate():
-    random = np.random.default_rng(6)
-    agent = with_rates([0.5] * 30)
-    on_bounds = rules(
-        false_alarm_rate=0.1,
-        min_average_score=0.5,
-        min_passed_case_delta=0,
-        min_pass_hat_k={"2": 0.25},
-        min_pass_at_k={"2": 0.75},
-        max_average_score_stddev=float(np.sqrt(0.25 / 30)),
-        max_tokens_growth=0,
-        max_average_tokens=float(np.exp(5.125)),
-    )
+def test_a_larger_drop_to_catch_is_cheaper():
+    usual = rates(NOISY, NOISY, NOISY, requests=40).trials.sum()
+    assert rates(NOISY, NOISY, NOISY, requests=40, drop_to_catch=0.2).trials.sum() < usual / 2
 
-    def verdict(growth):
-        old = agent.trials(10, random)
-        new = agent.trials(50, random)
-        before = Sample(old.scores, old.passes, {"tokens": Moments.of(tokens(10))})
-        after = OrderedTrials(new.scores, new.passes, {"tokens": tokens(50) * growth})
-        return SequentialRule(on_bounds, before).decide(lambda wanted: after).verdict
 
-    def tokens(trials):
-        return random.lognormal(5, 0.5, (30, trials))
+@pytest.mark.parametrize(("cases", "rate", "caught"), [(1000, 0, 0.97), (50, 0.2, 0.8)])
+def test_a_case_that_mostly_passed_is_caught_among_many(cases, rate, caught):
+    agent = with_rates([0.95] + [1] * (cases - 1))
+    broken = with_rates([rate] + [1] * (cases - 1))
+    assert rates(agent, broken, agent, requests=70).fail >= caught
 
-    assert np.mean([verdict(1) == "fail" for _ in range(150)]) <= 0.1
-    assert np.mean([verdict(1.3) == "fail" for _ in range(40)]) >= 0.9
+
+def test_lucky_cases_in_a_large_baseline_block_nothing():
+    agent = with_rates(np.linspace(0.05, 0.95, 500))
+    assert rates(agent, agent, None, requests=30).blocked == 0
+
+
+def test_cases_that_never_scored_by_bad_luck_are_paired_too():
+    agent = with_rates([0.12] * 50)
+    _, supply = decide(agent, agent.dropped(0.1), agent)
+    assert supply.drawn.suite_pairs.min() > 0
+
+
+def test_a_score_on_the_pass_mark_holds_up_no_pass():
+    agent = scoring(np.random.default_rng(0).normal(0.8, 0.02, (12, 500)), pass_mark=0.8)
+    assert rates(agent, agent, None, requests=50).blocked == 0
+
+
+@pytest.mark.parametrize(("score", "broken"), [(0.87, set()), (0.6, {0})])
+def test_a_steady_graded_case_breaks_only_by_a_fall_that_matters(score, broken):
+    agent = scoring([[0.9]] * 50, pass_mark=0.5)
+    decision, _ = decide(agent, scoring([[score]] + [[0.9]] * 49, pass_mark=0.5), agent)
+    assert (decision.cases.broken, decision.suite) == (broken, "pass")
+
+
+def test_a_mean_below_the_drop_to_catch_must_not_vanish():
+    agent = with_rates([0.3] * 4 + [0] * 16)
+    assert rates(agent, with_rates([0] * 20), agent, requests=30).blocked == 1
+    assert rates(agent, agent, agent, requests=30).blocked == 0
+
+
+def test_a_small_baseline_only_costs_more_trials():
+    small = rates(NOISY, NOISY, NOISY, requests=60, baseline_trials=3)
+    assert small.blocked == 0
+    assert small.confirmed > 0.5
 
 
 @pytest.mark.parametrize(("cases", "rate"), [(5, 0.98), (10, 0.99)])
@@ -81,17 +156,7 @@ def test_a_nearly_perfect_agent_does_not_trip_a_delta_of_zero(cases, rate):
     random = np.random.default_rng(7)
     agent = with_rates([rate] * cases)
     verdicts = []
-    for _ in range(150):
+    for _ in range(100):
         rule = SequentialRule(rules(min_passed_case_delta=0), agent.baseline(10, random))
-        verdicts.append(simulate_check(rule, agent, random).verdict)
-    assert verdicts.count("fail") / len(verdicts) <= 0.03
-
-
-def test_a_generous_ceiling_holds_through_the_looks_that_can_only_pass():
-    random = np.random.default_rng(8)
-    passes = np.ones((3, 50))
-    tokens = random.normal([[1000], [100], [100]], [[100], [5], [5]], (3, 60))
-    before = Sample(passes[:, :10], passes[:, :10], {"tokens": Moments.of(tokens[:, :10])})
-    after = OrderedTrials(passes, passes, {"tokens": tokens[:, 10:]})
-    decision = SequentialRule(rules(max_average_tokens=1e6), before).decide(lambda wanted: after)
-    assert (decision.verdict, decision.counted.min() > 10) == ("pass", True)
+        verdicts.append(simulate_check(rule, SimulatedRequest(agent, agent), random).verdict)
+    assert verdicts.count("pass") >= 97

@@ -20,6 +20,8 @@ from gatewright.spec.gate import GateManifest
 # theirs: where pairs can follow, and where nothing can.
 _NOISE_RATIO_TO_CONFIRM = 2
 _NOISE_RATIO_TO_STOP = 10
+# Idle cases are left out of the pairs only if all that they could lose is this small.
+_NEGLIGIBLE_SHARE_OF_DROP = 0.2
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,8 @@ class SuiteTest:
         draws = self._draws
         is_known = self._questions.before.score.size > 0
         is_paired = is_known & self._is_active
+        if _unseen_mean(self._questions.before) > _NEGLIGIBLE_SHARE_OF_DROP * self.decision.drop:
+            is_paired = is_known
         rows = np.flatnonzero(is_paired)
         draws.require_room_for_pairs(rows)
         share_of_cases = rows.size / int(is_known.sum())
@@ -266,6 +270,15 @@ class _PairFindings:
     limits: list[Finding]
     confirmation: Confirmation
     is_settled: bool
+
+
+def _unseen_mean(before: Sample) -> float:
+    """Estimate what the cases that never scored truly add to the mean.
+
+    By Good and Turing's rule, that is as much as the cases that scored just once seem to add.
+    """
+    scored_once = (before.scores > 0).sum(axis=1) == 1
+    return float(before.score.mean[scored_once].sum()) / int((before.score.size > 0).sum())
 
 
 def _keeps_pass(earlier: Verdict | None, latest: Verdict) -> bool:
