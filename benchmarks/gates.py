@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from limits import report_limits
 from means import EXTREME_MEASURES, MAIN_MEASURES
 from measures import Bench
 from naive_rules import plot_power_curves, report_naive_rules
@@ -15,7 +16,7 @@ from suites import EXTREME_SUITES, MAIN_SUITES, suites_in
 
 _REQUESTS = 2000
 _QUICK_REQUESTS = 100
-_TABLES = ("means", "extremes", "naive")
+_TABLES = ("means", "limits", "extremes", "naive")
 
 
 def main() -> int:
@@ -31,6 +32,8 @@ def main() -> int:
         bench = Bench(pool, requests, arguments.quick)
         if "means" in arguments.tables:
             are_met.append(bench.report("The mean and single cases", MAIN_MEASURES, suites))
+        if "limits" in arguments.tables:
+            are_met.append(report_limits(bench, suites))
         if "extremes" in arguments.tables:
             are_met.append(bench.report("Extreme suites", EXTREME_MEASURES, EXTREME_SUITES))
         if "naive" in arguments.tables:

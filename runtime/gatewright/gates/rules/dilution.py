@@ -6,6 +6,7 @@ base commit's cases alone, and on those that it had before an addition which eas
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ from gatewright.spec.gate import GateManifest
 _NOTABLE_SHARE = 0.1
 # It has diluted a ceiling on growth if the cases before it spend at most this share of the mean.
 _OUTWEIGHED_SHARE = 0.5
+# So large a share of the cases gets enough trials to settle a limit.
+_SHARE_TO_SETTLE = 1 / 3
 _GROWTH_KEYS = {f"max_{resource}_growth": resource for resource in RESOURCES}
 
 
@@ -168,4 +171,6 @@ def _restricted(limit: Limit, rows: Flags, which: str) -> Limit:
         return limit.estimate(before.where(rows), after.where(rows))
 
     label = f"on the {counted(int(rows.sum()), 'case')} {which}, {limit.label}"
-    return replace(limit, label=label, estimate=estimate)
+    # A few cases among many get too few of a check's trials to rule out as small a miss.
+    widening = sqrt(max(_SHARE_TO_SETTLE / float(rows.mean()), 1))
+    return replace(limit, label=label, estimate=estimate, slack=limit.slack * widening)
