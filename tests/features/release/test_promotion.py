@@ -27,7 +27,7 @@ def test_a_first_baseline_can_be_promoted_and_runs_nothing(project):
     code = "def answer(text):\n    open('calls', 'a').write('x')\n    return text"
     project.define([{"input": "a", "expected": "a"}], code, gate={"deterministic": False})
     project.run("--trials", 3)
-    assert "--add-trials 7" in project("promote").out and project.read("calls") == "xxx"
+    assert "--add-trials 57" in project("promote").out and project.read("calls") == "xxx"
 
 
 def test_reworded_cases_do_not_hide_a_collapse(doubler):

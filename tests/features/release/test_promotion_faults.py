@@ -12,7 +12,7 @@ def test_too_few_trials_do_not_hide_a_dropped_acceptance(project):
     warning = project("promote", "--json").json["baseline"]["warning"]
 
     assert "acceptance is dropped" in warning
-    assert "--add-trials 7" in warning
+    assert "--add-trials 57" in warning
 
 
 def test_a_warning_of_the_run_does_not_hide_a_dropped_acceptance(project):

@@ -1,8 +1,10 @@
 """A baseline sizes itself to its noise and to the drop to catch."""
 
+import json
+
 import pytest
 
-from scripted import baselined, define, held, scripts
+from scripted import baselined, define, held, judged, scripts
 
 BASELINE = "baselines/check.json"
 # One trial in ten fails in each of eight cases.
@@ -27,9 +29,9 @@ def noisy_project(project, **gate):
     ("count", "gate", "steps", "trials"),
     [
         (3, {}, {}, 20),
-        (200, {}, {}, 5),
+        pytest.param(200, {}, {}, 5, marks=pytest.mark.exhaustive),
         (8, {}, NOISY, 47),
-        (8, {"drop_to_catch": 0.3}, NOISY, 10),
+        pytest.param(8, {"drop_to_catch": 0.3}, NOISY, 10, marks=pytest.mark.exhaustive),
         (8, {"baseline_trials": 4}, NOISY, 4),
     ],
 )
@@ -94,3 +96,43 @@ def test_a_replayed_baseline_takes_what_was_recorded(project, server):
     diff = update(project)
     assert (diff["trials"], diff["warning"]) == (10, None)
     assert len(server.requests) == 10
+
+
+def test_a_smaller_baseline_leaves_no_recordings_of_the_old_agent(project, server):
+    cases = [{"id": "tea", "input": "tea", "expected": "tea"}]
+    gate = {"deterministic": False, "fallback": "replay"}
+    for drop, recordings in ((0.2, 30), (0.5, 12)):
+        project.define(cases, agent=server.agent(), gate=gate | {"drop_to_catch": drop})
+        update(project)
+        assert len(list(project.root.glob("recordings/bot/suite/*.json"))) == recordings
+    judged(project, "pass", "--mode", "replay")
+
+
+def test_a_refresh_may_shrink_with_its_noise_but_not_below_it(project):
+    baselined(project, 8, **NOISY)
+    project.commit()
+    define(project, 8, baseline_trials=20)
+    update(project)
+    define(project, 8)
+    gate = judged(project, "fail", "--base", "HEAD")
+    assert "its baseline has fewer trials" in gate["findings"][0]["message"]
+
+    scripts(project)
+    update(project)
+    assert sizes(project) == {10}
+    judged(project, "pass", "--base", "HEAD")
+
+
+@pytest.mark.parametrize(("acceptance", "trials"), [(True, 10), (False, 20)])
+def test_a_baseline_of_release_0_1_grows_unless_that_voids_its_acceptance(
+    project, acceptance, trials
+):
+    baselined(project, 3, {"baseline_trials": 10})
+    baseline = json.loads(project.read(BASELINE))
+    del baseline["metering"]
+    if acceptance:
+        baseline["acceptance"] = {"reason": "cheaper", "replaces": "a", "accepts": "b"}
+    project.write(BASELINE, json.dumps(baseline))
+    define(project, 3)
+    assert update(project)["changed"] != acceptance
+    assert sizes(project) == {trials}

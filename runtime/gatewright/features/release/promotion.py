@@ -15,6 +15,7 @@ from gatewright.gates.refreshing.lock import baseline_lock
 from gatewright.gates.refreshing.measuring import build_baseline
 from gatewright.gates.refreshing.predecessor import find_base, with_held_results
 from gatewright.gates.refreshing.refresh import replace_baseline
+from gatewright.gates.rules.baseline_size import too_few_trials_warning
 from gatewright.gates.stored.judged import Judged, read_judged
 from gatewright.gates.stored.rejudging import judge_today
 from gatewright.gates.stored.stored_run import StoredRun
@@ -165,16 +166,9 @@ def _write_baseline(plan: Plan, gate: Gate, old: Baseline | None, outcome: Outco
     new = build_baseline(plan, gate, outcome.run, outcome.run.cases)
     new = with_held_results(gate, old, new, find_base(plan))
     diff = replace_baseline(plan, gate, old, new, outcome)
-    warnings = [diff.warning, _too_few_trials_warning(gate, new)]
+    warnings = [diff.warning]
+    if not (gate.rules.deterministic or gate.target.traces):
+        warnings.append(too_few_trials_warning(gate.rules, new))
     warning = "; ".join(filter(None, warnings)) or None
     # A promotion spends no trials.
     return diff.model_copy(update={"trials": 0, "warning": warning})
-
-
-def _too_few_trials_warning(gate: Gate, baseline: Baseline) -> str | None:
-    usual = gate.rules.baseline_trials or 10
-    lacking = usual - min(case.trials for case in baseline.cases.values())
-    if gate.rules.deterministic or lacking <= 0:
-        return None
-    command = f"gatewright baseline update {gate.id} --add-trials {lacking}"
-    return f"it has too few trials; add more with `{command}`"

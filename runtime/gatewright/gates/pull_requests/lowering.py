@@ -20,16 +20,19 @@ from gatewright.gates.pull_requests.strictness import loosened_keys, loosened_ru
 from gatewright.gates.pull_requests.target_edits import target_edits
 from gatewright.gates.pull_requests.timeouts import hidden_by_timeout
 from gatewright.gates.pull_requests.watch import matching_paths
+from gatewright.gates.rules.baseline_size import first_baseline_trials, wanted_trials_of
 from gatewright.gates.rules.prefix import excess_growth
 from gatewright.gates.verdict import Finding, finding
 from gatewright.runtime.records.arithmetic import EPSILON, mean
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.spec.diagnostics import listed
-from gatewright.spec.gate import GateManifest, Mode
+from gatewright.spec.gate import GateManifest
 
 # Stored amounts are rounded, and so may exceed an exact bound by this factor.
 _ROUNDING_FACTOR = 1.01
+# A budget does not always end at the same trial, so this share of the trials is enough.
+_ENOUGH_SHARE = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ def ways_lowered(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -> l
     ways += [edit.phrase for edit in target_edits(gate, base, base_bar)]
     ways += scorer_file_edits(gate, base, base_bar.baseline, own_bar.baseline)
     if base_bar.baseline and own_bar.baseline and base_bar.baseline != own_bar.baseline:
-        ways += _in_baseline(base_bar, base_bar.baseline, own_bar.baseline, own_bar.rules.mode)
+        ways += _in_baseline(gate, base_bar, base_bar.baseline, own_bar.baseline)
     if any(matching_paths(gate.eval.sources | gate.sources | base.manifest_names, base.changes)):
         base_gate = base.gate(gate.id)
         if base_gate:
@@ -145,12 +148,12 @@ def _in_rules(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -> list
     return list(loosened_rules(base_rules, own_bar.rules))
 
 
-def _in_baseline(base_bar: Bar, old: Baseline, new: Baseline, mode: Mode) -> Iterator[str]:
+def _in_baseline(gate: Gate, base_bar: Bar, old: Baseline, new: Baseline) -> Iterator[str]:
     # Adding to an eval lowers nothing.
     yield from staleness(old, new).losses
     yield from _in_prefix(base_bar.rules, old, new)
     if old.source == "stub" and new.source != "stub":
-        if mode != "stub":
+        if gate.rules.mode != "stub":
             # Real answers are not held to a stub's.
             return
         # The gate is still stubbed, but the agent no longer calls a model.
@@ -170,7 +173,9 @@ def _in_baseline(base_bar: Bar, old: Baseline, new: Baseline, mode: Mode) -> Ite
 
         yield from forgotten_dilution(base_bar.rules, old, new)
     if not base_bar.rules.deterministic:
-        yield from _in_precision(base_bar.rules, Comparison(old, new))
+        if _has_too_few_trials(gate, base_bar.rules, old, new):
+            yield "its baseline has fewer trials"
+        yield from _in_precision(Comparison(old, new))
 
 
 def _in_prefix(rules: GateManifest, old: Baseline, new: Baseline) -> Iterator[str]:
@@ -238,12 +243,22 @@ def _in_partial_credit(rules: GateManifest, comparison: Comparison) -> Iterator[
         yield f"`min_average_score` holds only with the credit for {listed(added)}"
 
 
-def _in_precision(rules: GateManifest, comparison: Comparison) -> Iterator[str]:
+def _has_too_few_trials(gate: Gate, base_rules: GateManifest, old: Baseline, new: Baseline) -> bool:
+    """Return whether a case has lost trials that the new baseline's noise asks for."""
+    # A change may let its baseline size itself, but may not fix a smaller size.
+    rules = base_rules if gate.rules.baseline_trials else gate.rules
+    first = first_baseline_trials(rules, len(new.cases))
+    wanted = first if gate.target.traces else wanted_trials_of(rules, new.cases.values())
+    for before, after in Comparison(old, new).pairs.values():
+        enough = max(first, min(before.trials, wanted) * _ENOUGH_SHARE)
+        if after.trials < min(before.trials, enough):
+            return True
+    return False
+
+
+def _in_precision(comparison: Comparison) -> Iterator[str]:
     """Yield the ways in which a statistical gate would see less with the new baseline."""
     pairs = comparison.pairs.values()
-    usual = rules.baseline_trials or 10
-    if any(new.trials < min(old.trials, usual) for old, new in pairs):
-        yield "its baseline has fewer trials"
     if any(_has_impossible_spread(new) for _, new in pairs):
         yield "its baseline has an `sd` that no trials can have"
     # Pass rates would still show a fall, except in the partial credit of cases that fail.

@@ -29,6 +29,7 @@ from gatewright.gates.refreshing.measuring import Extension, measure_baseline
 from gatewright.gates.refreshing.paid_results import guard_paid_results
 from gatewright.gates.refreshing.predecessor import find_base, with_held_results
 from gatewright.gates.refreshing.progress import note_added
+from gatewright.gates.refreshing.surplus import delete_surplus_recordings
 from gatewright.runtime.records.locks import Locks
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.running.settings import RunSettings
@@ -90,6 +91,8 @@ def update_baseline(
             return compare_baselines(gate, old, None, outcome)
         new = with_held_results(gate, old, new, base, outcome if extension else None)
         diff = replace_baseline(plan, gate, old, new, outcome, accept)
+        if old and outcome and outcome.run.recorded:
+            delete_surplus_recordings(plan, gate, old, new)
         if extension and extension.more_trials:
             note_added(plan, gate, extension.more_trials)
         return diff
