@@ -98,11 +98,14 @@ def result_of_run(
     run = outcome.run
     baseline = evaluation.bars[0].baseline_with_locks
     changes = evaluation.judgement.changes
+    held = repriced(baseline.mean_reference.results, run) if baseline else None
+    protected = baseline.case_reference.results if baseline else None
     paired = None
-    if baseline and follow_ups.old_runs:
-        paired = with_paired_cases(repriced(baseline, run), follow_ups.old_runs)
-        changes = without_drift(changes, Comparison(paired, run), evaluation.verdict == "fail")
-    cases = case_changes(paired or baseline, run, changes, outcome)
+    if held and protected and follow_ups.old_runs:
+        paired = with_paired_cases(held, follow_ups.old_runs)
+        protected = with_paired_cases(protected, follow_ups.old_runs)
+        changes = without_drift(changes, Comparison(protected, run), evaluation.verdict == "fail")
+    cases = case_changes(protected, run, changes, outcome)
     if plan:
         cases = with_positions(cases, outcome, plan)
     changed_ids = {case.id for case in cases}
@@ -119,7 +122,7 @@ def result_of_run(
         evidence=evaluation.judgement.evidence,
         surfaces=Comparison(baseline, run).surfaces if baseline else None,
         summary=run.summary,
-        baseline=summarise(repriced(baseline, run).cases) if baseline else None,
+        baseline=summarise(held.cases) if held else None,
         paired_baseline=summarise(paired.cases) if paired else None,
         spent=run.spent,
         helpers_spent=run.helpers_spent | follow_ups.spent,

@@ -141,13 +141,16 @@ def _compare(
     if baseline:
         baseline = repriced(baseline, results, allowance.is_granted)
     more_limits = [] if stop else _undiluted_limits(bar, results)
+    run = allowance.view(results)
+    reference = bar.case_reference
+    protected = reference.results if reference else None
     if rules.deterministic:
-        return judge_deterministic(rules, baseline, allowance.view(results), more_limits)
+        return judge_deterministic(rules, baseline, run, more_limits, protected)
     # Imported late, since scipy takes longer than many a deterministic gate.
     from gatewright.gates.rules.statistical import judge_statistical
 
     decision = stop.decision if stop else None
-    return judge_statistical(rules, baseline, allowance.view(results), decision, more_limits)
+    return judge_statistical(rules, baseline, run, decision, more_limits, protected)
 
 
 def _judge_prohibitions(

@@ -50,15 +50,17 @@ class SequentialSampler:
         allowance = Allowance.of(bar, source.run)
         rules = self._rules_of(allowance)
         supply = _Supply(ledger, bar, allowance, self._why_unpaired(bar, source.run))
+        reference = bar.mean_reference
         test = SequentialRule(
             rules,
-            supply.sample_of(bar.mean_reference),
+            supply.sample_of(reference),
             protected=supply.sample_of(bar.case_reference),
             least=np.array([case.min_trials for case in source.tally.cases.values()]),
             for_limits=None if rules.max_cost_growth is None else supply.repriced_reference,
             more_limits=undiluted_limits(bar, supply.fingerprints),
             waives_drift=self._waives_drift,
             precedents=self._precedents(bar, supply),
+            figures_apart=reference.figures_apart if reference else (),
         )
         return SequentialStop(test.decide(supply), allowance)
 
