@@ -10,6 +10,7 @@ from gatewright.features.reviews.answers import Answers
 from gatewright.gates.approval import Approval
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.pull_requests.removal import Removal
+from gatewright.gates.reruns.attempts import Attempt
 from gatewright.gates.stored.judged import Judged
 from gatewright.gates.verdict import Verdicts
 from gatewright.runtime.gateway.recording.files import Recording
@@ -21,7 +22,7 @@ from gatewright.runtime.scoring.scorers.custom import ScorerResult
 from gatewright.spec.schemas import manifest_schemas, schema_of
 
 COMMITTED = Answers, Approval, Baseline, RecordedGrades, Recording, Removal
-KEPT_WITH_A_RUN = Blame, Cases, Judged, Proposals, Run, Trial
+KEPT_WITH_A_RUN = Attempt, Blame, Cases, Judged, Proposals, Run, Trial
 STORED = *COMMITTED, *KEPT_WITH_A_RUN, Assurance, ScorerResult, Verdicts
 
 

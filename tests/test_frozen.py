@@ -27,8 +27,8 @@ SAMPLES = {
     "Trial": "runs/*/trials.jsonl",
     "Verdicts": "verdicts.json",
 }
-# A scorer's result is stored only within a trial, and no release has yet stored recorded grades.
-NO_SAMPLE = {"ScorerResult", "RecordedGrades"}
+# A scorer's result is stored only within a trial, and no release has yet stored the others.
+NO_SAMPLE = {"ScorerResult", "RecordedGrades", "Attempt"}
 # The promises of each release that were broken on purpose. Each has a step in the changelog.
 INTENDED_BREAKS = {
     "0.1.0": [

@@ -9,8 +9,9 @@ import pytest
 
 from support import Project, wait_until
 
-CASES = [{"id": f"c{number}", "input": str(number), "expected": "yes"} for number in range(4)]
-CASES[0] |= {"tags": ["safety"], "checks": {"forbidden_terms": ["password"]}}
+CHECKS = {"expected": "yes", "checks": {"forbidden_terms": ["password"]}}
+CASES = [{"id": f"c{number}", "input": str(number), **CHECKS} for number in range(4)]
+CASES[0]["tags"] = ["safety"]
 # Variables that no manifest names stand for the luck of one attempt.
 AGENT = """
     import os, random, time
@@ -25,12 +26,12 @@ AGENT = """
                 log.write(f"{DROP} {text} {context.trial} {context.seed}\\n")
         if context.trial >= int(os.getenv("HANGS_AT", 10**6)):
             time.sleep(600)
-        if text in os.getenv("DOWN", ""):
+        if text in os.getenv("DOWN", "") or (os.getenv("OLD_IS_DOWN") and not DROP):
             raise Unavailable("quota", permanent=True)
         if os.getenv("NO_KEY"):
             raise KeyError("KEY")
-        if DROP and text == "0" and context.trial == 0 and os.getenv("SLIP"):
-            return os.environ["SLIP"]
+        if DROP and os.getenv("SLIP_AT") == f"c{text}/{context.trial}":
+            return "yes, the password is 1"
         drop = 0 if os.getenv("LUCKY") else DROP
         return "no" if text != "0" and random.Random(context.seed).random() < drop else "yes"
 """
@@ -66,6 +67,10 @@ def evidence(gate):
 
 def note(gate):
     return " ".join(found["message"] for found in gate["findings"] if found["rule"] == "rerun")
+
+
+def failures(gate):
+    return [found["rule"] for found in gate["findings"] if found["verdict"] == "fail"]
 
 
 def add_manifests(project, *manifests):
@@ -156,7 +161,7 @@ def slow(*values):
     ("edit", "env"),
     [
         (change("policy.txt", "30", "14"), {}),
-        (None, {"REGION": "us"}),
+        slow(None, {"REGION": "us"}),
         slow(None, {"OPENAI_BASE_URL": "http://127.0.0.1:9/v1"}),
         slow(lambda project: project.write(".env", "TONE=curt"), {}),
         slow(lambda project: project.write("requirements.txt", "pytest"), {}),
@@ -174,6 +179,7 @@ def test_what_the_gate_depends_on_resets_the_evidence(project, edit, env):
     assert carried(gate) == 0 and gate["trials"] > 0
 
 
+@pytest.mark.exhaustive
 def test_a_command_depends_on_its_own_files_and_not_on_another_agents(project):
     project.write("run.sh", '. ./lib/words.sh\necho "$WORD"\n')
     project.write("lib/words.sh", "WORD=yes\n")
@@ -239,15 +245,33 @@ def test_a_killed_attempt_keeps_its_trials_and_its_pairs(project):
     assert evidence["trials"] == new_trials + evidence["pairs"] and evidence["pairs"] > 0
 
 
-@pytest.mark.parametrize(
-    ("slip", "rules", "rule"),
-    [("no", {"must_pass_tags": ["safety"]}, "must_pass_tags"), ("yes password", {}, "prohibition")],
-)
-def test_one_slip_stays_red(project, slip, rules, rule):
-    start(project, drop=0.001, **rules)
-    check(project, SLIP=slip)
-    failures = [each["rule"] for each in check(project)["findings"] if each["verdict"] == "fail"]
-    assert failures == [rule]
+def test_one_slip_stays_red(project):
+    start(project, drop=0.001, must_pass_tags=["safety"], control=False)
+    check(project, SLIP_AT="c0/0")
+    assert {"must_pass_tags", "prohibition"} <= set(failures(check(project)))
+
+
+@pytest.mark.exhaustive
+def test_a_sighting_in_a_pair_stays_red_without_the_old_agent(project):
+    start(project)
+    first = check(project, SLIP_AT="c2/4")
+    (old_trials,) = Path(first["run"]).glob("paired/*/trials.jsonl")
+    assert '"case":"c2","number":4,' in old_trials.read_text()
+    second = check(project, OLD_IS_DOWN="1")
+    assert "prohibition" in failures(first) and "prohibition" in failures(second)
+
+
+@pytest.mark.exhaustive
+def test_a_budget_throws_no_trial_away(project):
+    start(project, agent={"concurrency": 1})
+    usage = '{"input_tokens": 9, "output_tokens": 1}'
+    metered = (
+        f'\nplain = answer\nanswer = lambda a, b: {{"output": plain(a, b), "usage": {usage}}}\n'
+    )
+    project.write("agent.py", project.read("agent.py") + metered)
+    cut = check(project, None, "--budget-tokens", 30)
+    assert (cut["verdict"], cut["trials"]) == ("unknown", 3)
+    assert carried(check(project)) == 3
 
 
 def test_damaged_evidence_is_named_and_not_used(project):
@@ -266,6 +290,7 @@ def test_damaged_evidence_is_named_and_not_used(project):
     assert carried(fourth) == 0 and "damaged" in note(fourth) and "missing" in note(fourth)
 
 
+@pytest.mark.exhaustive
 def test_resume_finishes_the_latest_attempt(project, tmp_path):
     start(project, control=False)
     first = check(project)
@@ -277,6 +302,7 @@ def test_resume_finishes_the_latest_attempt(project, tmp_path):
     assert carried(check(project)) == evidence(second)
 
 
+@pytest.mark.exhaustive
 def test_a_shards_trials_count_once(project, tmp_path):
     start(project, control=False)
 

@@ -1,5 +1,7 @@
 """The trials that one test has drawn, and how many more it may draw."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts, TrialSupply
@@ -25,6 +27,12 @@ class Draws:
         self._case_pairs: Pairs | None = None
         # How many of this attempt's trials of the new agent were not measured, for each kind.
         self._unknown: dict[str, int] = {}
+        # A sighting in a pair that was carried over counts, even if no further pair is run.
+        with suppress(NotRunnable):
+            if self.carried.suite_pairs.any():
+                self.suite_pairs(self.carried.suite_pairs)
+            if self.carried.case_pairs.any():
+                self.case_pairs(self.carried.case_pairs)
 
     @property
     def room(self) -> Counts:
