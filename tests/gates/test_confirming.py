@@ -41,7 +41,7 @@ FLIPPED = {"FLIPPED": "3"}
 def start(project, cases=CASES, **rules):
     """Commit an agent with its baseline, change it harmlessly, and return that commit."""
     project.define(cases, AGENT, gate={"deterministic": False, "baseline_trials": 20, **rules})
-    project("baseline", "update")
+    project("baseline", "update", "--budget-tokens", 10**6)
     commit = project.commit()
     project.edit("agent.py", "IS_OLD = True", "IS_OLD = False")
     return commit
@@ -64,6 +64,8 @@ def test_drift_alone_passes_with_a_note_and_fails_a_scheduled_run(project, tmp_p
     log = tmp_path / "calls.log"
     gate = check(project, 0, "--base", "main", "--concurrency", 1, **DRIFT, LOG=str(log))
     assert "due for a refresh" in said(gate, "drift")
+    # The pairs share their luck, so they agree exactly.
+    assert gate["evidence"]["change"] == 0 and gate["evidence"]["low"] > -0.1
     control = gate["control"]
     assert (control["fault"], control["commit"]) == ("baseline", commit)
 
@@ -87,6 +89,7 @@ def test_a_real_drop_under_drift_is_red(project):
     project.edit("agent.py", "DROP = 0", "DROP = 0.2")
     gate = check(project, 3, **DRIFT)
     assert gate["verdict"] == "fail" and gate["control"]["fault"] in ("change", "both")
+    assert gate["trials"] == gate["summary"]["trials"] + gate["control"]["trials"]
 
 
 def test_a_flipped_case_is_no_regression_in_any_report_and_is_judged_again(project, tmp_path):
@@ -114,7 +117,7 @@ def test_a_flipped_case_is_no_regression_in_any_report_and_is_judged_again(proje
 
 def test_an_old_agent_that_has_fallen_by_twice_the_drop_passes_nothing(project):
     start(project)
-    gate = check(project, 3, DRIFT="1", FLIPPED="")
+    gate = check(project, 3, DRIFT="0.5")
     assert "twice `drop_to_catch`" in said(gate, "drift")
 
 
@@ -152,6 +155,7 @@ def test_what_the_old_agent_never_waives(project, rules, env):
     assert gate["verdict"] == "fail" and said(gate, rule)
 
 
+@pytest.mark.exhaustive
 def test_growth_that_the_old_agent_shares_passes(project):
     start(project, max_tokens_growth=0.2)
     assert check(project, 0, WORDIER="5")["control"]["fault"] == "baseline"
@@ -160,25 +164,28 @@ def test_growth_that_the_old_agent_shares_passes(project):
     assert gate["control"]["fault"] == "change" and said(gate, "max_tokens_growth")
 
 
-def test_the_budget_and_max_trials_hold_for_both_agents_together(project):
+@pytest.mark.exhaustive
+def test_max_trials_holds_for_both_agents_together(project):
     start(project, max_trials=24)
     gate = check(project, None, **DRIFT)
     trials = stored_trials(gate["run"]) + stored_trials(gate["control"]["run"])
     assert max(Counter(trial["case"] for trial in trials).values()) <= 24
 
-    project.edit("gatewright.yaml", '"max_trials": 24', '"budget": {"tokens": 1000}')
-    gate = check(project, 2, "--concurrency", 1, "--seed", 2, **FLIPPED)
+
+def test_one_budget_covers_both_agents_and_a_resumed_run_repeats_no_pair(project):
+    start(project, budget={"tokens": 1000})
+    gate = check(project, 2, "--concurrency", 1, **FLIPPED)
     assert (gate["verdict"], gate["control"]["fault"]) == ("unknown", "unknown")
     assert gate["control"]["trials"] > 0 and gate["trials"] == 100
     assert gate["spent"]["tokens"] + gate["control"]["spent"]["tokens"] == 1000
 
-    # Both sides' paid trials are taken up again.
     log = project.root.parent / "calls.log"
-    options = ["--resume", "--seed", 2, "--budget-tokens", 10**6]
+    options = ["--resume", "--budget-tokens", 10**6]
     resumed = check(project, 0, *options, **FLIPPED, LOG=str(log))
     assert resumed["trials"] - len(log.read_text().splitlines()) in (99, 100)
 
 
+@pytest.mark.exhaustive
 def test_the_merge_of_shards_confirms(project, tmp_path):
     start(project, drop_to_catch=0.2)
     for shard in ("1/2", "2/2"):
@@ -190,6 +197,7 @@ def test_the_merge_of_shards_confirms(project, tmp_path):
     assert all((each["case"], each["number"], each["seed"]) in seeds for each in old_trials)
 
 
+@pytest.mark.exhaustive
 def test_an_outage_for_both_agents_is_never_green(project, server):
     gate = {"deterministic": False, "baseline_trials": 5, "drop_to_catch": 0.3, "min_coverage": 0.1}
     project.define(CASES[:4], agent=server.agent(), gate=gate)
@@ -222,3 +230,16 @@ def test_a_cache_does_not_pass_one_agents_answers_to_the_other(project):
     project.edit("agent.py", "in []", "in ['3']")
     gate = check(project, 3, "--concurrency", 1)
     assert "would take answers from the cache in .cache/3-" in said(gate, "control")
+
+
+def test_both_agents_are_graded_by_this_checkouts_scorers(project):
+    project.write("scorers.py", "def says_yes(trial, case): return trial.output == 'yes'")
+    cases = [
+        {"id": case["id"], "input": case["input"], "checks": [{"python": "scorers:says_yes"}]}
+        for case in CASES
+    ]
+    start(project, cases, require_clean_benchmark=False, drop_to_catch=0.2)
+    project.edit("scorers.py", "== 'yes'", "== 'yes' and case.input != '3'")
+    gate = check(project, 0)
+    old_trials = stored_trials(gate["control"]["run"])
+    assert {trial["status"] for trial in old_trials if trial["case"] == "c3"} == {"failed"}

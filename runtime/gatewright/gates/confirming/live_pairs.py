@@ -69,13 +69,15 @@ class LiveOldAgents:
         purpose = f"control:{self._gate.id}"
         try:
             agent = enter(old_agent(self._plan, self._gate, origin, self._base))
-            session = enter(open_beside(self._new, self._plan, agent.arm, purpose))
+            session = enter(open_beside(self._new, self._plan, agent.arm, agent.commit, purpose))
         except (BadInput, OSError) as error:
             raise NotRunnable(str(error)) from None
         self._open[origin] = _OpenAgent(agent, session)
         return self._open[origin]
 
     def _refuse(self, reason: str) -> NotRunnable:
+        for _, session in self._open.values():
+            session.refuse()
         reason = Redactor(self._plan).text(reason)
         self.refusal = Refusal(reason=reason, sound_batches=self._sound_batches)
         return NotRunnable(reason)

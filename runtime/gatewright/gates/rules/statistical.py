@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from gatewright.gates.case_changes import moved_cases
 from gatewright.gates.comparing.comparison import Comparison, case_fingerprints
 from gatewright.gates.rules.baseline_size import wanted_baseline_trials
@@ -12,7 +14,12 @@ from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.regressions import report_gain, report_regressed
 from gatewright.gates.rules.sequential import SequentialRule
 from gatewright.gates.stats.exact import suite_p_value
-from gatewright.gates.stats.intervals import SHOWN_TAIL, measured_in_both, share_change_interval
+from gatewright.gates.stats.intervals import (
+    SHOWN_TAIL,
+    measured_in_both,
+    paired_change_interval,
+    share_change_interval,
+)
 from gatewright.gates.stats.samples import Sample, baseline_sample
 from gatewright.gates.verdict import Change, Evidence
 from gatewright.runtime.records.arithmetic import PLACES
@@ -48,7 +55,7 @@ def judge_statistical(
 
     confirmation = decision.confirmation
     if confirmation:
-        evidence = _evidence(rules, confirmation.old, confirmation.new)
+        evidence = _paired_evidence(rules, confirmation)
     else:
         evidence = _evidence(rules, before, decision.sample)
     judgement = Judgement(evidence)
@@ -80,6 +87,21 @@ def _evidence(rules: GateManifest, before: Sample, after: Sample) -> Evidence | 
         high=_rounded(change.high),
         p_value=suite_p_value(before.scores, after.scores),
         smallest_visible_drop=round(smallest_visible_drop, PLACES),
+    )
+
+
+def _paired_evidence(rules: GateManifest, confirmation: Confirmation) -> Evidence | None:
+    old = confirmation.old.scores
+    new = confirmation.new.scores
+    if np.isnan(new - old).all():
+        return _evidence(rules, confirmation.old, confirmation.new)
+    change = paired_change_interval(new - old, SHOWN_TAIL)
+    return Evidence(
+        change=_rounded(change.value),
+        low=_rounded(change.low),
+        high=_rounded(change.high),
+        p_value=suite_p_value(old, new),
+        smallest_visible_drop=_rounded(max(change.high - change.value, rules.ignored_drop)),
     )
 
 
@@ -201,7 +223,7 @@ def _report_confirmation(
         signs.append(f"scores {confirmation.old_agent_fall.size:.2f} less than in its baseline")
     if decision.cases.drifted:
         names = listed(sorted(case_ids[row] for row in decision.cases.drifted))
-        signs.append(f"does no better on {names}")
+        signs.append(f"does as badly on {names}")
     if decision.verdict != "pass" or not (signs or confirmation):
         return
     cause = "the stored baseline could not settle this, by drift, luck or its small size"

@@ -36,7 +36,10 @@ def confirmation_result(gate_run: GateRun) -> ControlResult | None:
         return ControlResult(fault="unknown", message=_refusal_message(decision))
 
     fault = _fault(decision)
-    message = f"{_CONCLUSIONS[fault]}: {_describe_runs(old_runs)}"
+    conclusion = _CONCLUSIONS[fault]
+    if fault == "baseline" and decision.confirmation and decision.confirmation.yardstick != "pass":
+        conclusion = "the baseline no longer holds for either agent"
+    message = f"{conclusion}: {_describe_runs(old_runs)}"
     if decision.why_unconfirmed:
         message = _refusal_message(decision)
     main = old_runs[0]

@@ -20,6 +20,8 @@ from gatewright.gates.stats.samples import Counts, Flags, Floats, Moments
 SHOWN_TAIL = 0.025
 # With this many trials a case, a baseline is taken to be no better than its own spread allows.
 _ENOUGH_TRIALS = 5
+# Pairs that all agreed do not prove that every pair would, so this many are added that differ.
+_UNSEEN_DISAGREEMENTS = 3
 
 
 class Interval(NamedTuple):
@@ -113,6 +115,20 @@ def share_change_interval(before: Moments, after: Moments, tail: float | None) -
     below = hypot(new.value - new.low, old.high - old.value)
     above = hypot(new.high - new.value, old.value - old.low)
     return Interval(change, max(change - below, -1), min(change + above, 1))
+
+
+def paired_change_interval(changes: Floats, tail: float) -> Interval:
+    """Return the interval for a mean share's change, from the change in each pair of trials.
+
+    Luck that the two trials of a pair share cancels out. There must be one measured pair.
+    """
+    by_case = Moments.of(changes)
+    by_case = by_case.where(by_case.size > 0)
+    change = float(by_case.mean.mean())
+    pairs = int(by_case.size.sum())
+    squares = float(np.nansum((changes - change) ** 2))
+    margin = _z_score(tail) * sqrt(squares + _UNSEEN_DISAGREEMENTS) / pairs
+    return Interval(change, max(change - margin, -1), min(change + margin, 1))
 
 
 def amount_change_interval(before: Moments, after: Moments, tail: float) -> Interval:

@@ -64,14 +64,18 @@ def open_arm(plan: Plan, arm: Arm, eval: Eval, settings: RunSettings) -> Iterato
 
 
 @contextmanager
-def open_beside(leader: RunSession, plan: Plan, arm: Arm, purpose: str) -> Iterator[PartnerSession]:
+def open_beside(
+    leader: RunSession, plan: Plan, arm: Arm, commit: str, purpose: str
+) -> Iterator[PartnerSession]:
     """Yield the open session of an arm that is to run side by side with an open run.
 
-    `plan` is that of this checkout. Raises NotBuilt or BadInput if the arm cannot run.
+    `plan` is that of this checkout, and `commit` the arm's. Raises NotBuilt or BadInput
+    if the arm cannot run.
     """
+    checkout = _checkout_for(arm, plan)
     with (
         _ready_to_run(arm, plan) as (arm_plan, target),
-        PartnerSession(leader, arm_plan, target, purpose, _checkout_for(arm, plan)) as partner,
+        PartnerSession(leader, arm_plan, target, commit, purpose, checkout) as partner,
     ):
         yield partner
 

@@ -30,8 +30,6 @@ class RunSettings:
 
     # Whether to reuse the trials of the latest run like this one.
     resume: bool = False
-    # The folders of runs in which to look for that one. By default it is `runs_dir`.
-    resume_from: Sequence[Path] | None = None
     # A folder with the runs of a gate's earlier attempts, beside `runs_dir`. It is only read.
     earlier_runs: Path | None = None
     shard: Shard | None = None

@@ -11,16 +11,18 @@ from dataclasses import replace
 from itertools import islice
 
 from gatewright.compiler.plan import Case, Plan, Target
-from gatewright.runtime.records.runs import PARTNERS_FOLDER
+from gatewright.runtime.records.runs import PARTNERS_FOLDER, RUN_FILE, find_runs
 from gatewright.runtime.running.lanes import run_in_lanes
 from gatewright.runtime.running.new_run import setup_of, trial_seed
 from gatewright.runtime.running.session import RunSession
+from gatewright.runtime.running.trial_cache import is_measured
 from gatewright.runtime.setup.run_setup import Checkout, RunSetup
 from gatewright.runtime.targets.agent_caches.shared_caches import SharedCaches
 from gatewright.runtime.targets.agent_caches.stored_answers import GivenAnswer
 from gatewright.spec.diagnostics import BadInput
 
 _MOST_ANSWERS_SOUGHT = 20
+_REFUSED_FILE = "refused"
 # A session, and the case and the number of one of its trials.
 _Job = tuple[RunSession, tuple[Case, int]]
 
@@ -37,24 +39,26 @@ class PartnerSession(RunSession):
         leader: RunSession,
         plan: Plan,
         target: Target,
+        commit: str,
         purpose: str,
         checkout: Checkout | None,
     ) -> None:
         self._leader = leader
-        resumed = [leader.folder.with_name(run_id) for run_id in leader.run.draws_on]
         settings = replace(
             leader._settings,
             purpose=purpose,
             checkout=checkout,
             seed=leader.run.seed,
             runs_dir=leader.folder / PARTNERS_FOLDER,
-            resume_from=[folder / PARTNERS_FOLDER for folder in resumed],
+            resume=False,
             record=False,
             merge=(),
             on_progress=None,
         )
         super().__init__(plan, target, leader._eval, leader._cases, settings)
+        self._writer.run = self.run.model_copy(update={"commit": commit})
         self._shared_caches = SharedCaches(leader._setup, self._setup)
+        self._resume()
 
     def why_unsound(self) -> str | None:
         """Return why its trials so far may not all be the work of its own version."""
@@ -63,6 +67,10 @@ class PartnerSession(RunSession):
             return f"both agents would take answers from the cache in {cache}"
         return self._writer.why_mixed
 
+    def refuse(self) -> None:
+        """Keep any later run from resuming these trials, since they are not fit to compare with."""
+        (self.folder / _REFUSED_FILE).touch()
+
     def measure_pairs(self, pairs: Mapping[str, int]) -> None:
         """Run this many further trials of each case in the leader's run, and the same ones here.
 
@@ -70,6 +78,16 @@ class PartnerSession(RunSession):
         """
         self._writer.follow(self._leader._writer)
         self._loop.run(self._measure_pairs(pairs))
+
+    def _resume(self) -> None:
+        """Take up this commit's trials from the runs that the leader resumes."""
+        for run_id in self._leader.run.draws_on:
+            partners = self._leader.folder.with_name(run_id) / PARTNERS_FOLDER
+            for folder, run in find_runs(partners.glob(f"*/{RUN_FILE}")):
+                is_same = (run.commit, run.seed) == (self.run.commit, self.run.seed)
+                if is_same and not (folder / _REFUSED_FILE).exists():
+                    self._cache.add_run(folder, is_measured)
+                    self._cache.runs.append(run.id)
 
     async def _measure_pairs(self, pairs: Mapping[str, int]) -> None:
         count = sum(pairs.values())

@@ -156,8 +156,7 @@ def cache_for(
     # Replayed and stubbed trials are free, and their recordings may have changed.
     if settings.resume and run.is_paid_for:
         runs_dir = settings.runs_dir or declared.tree.plan.runs_dir
-        for folder in [runs_dir] if settings.resume_from is None else settings.resume_from:
-            _add_resumed(cache, _resumable_runs(folder, run, settings.seed), cases, changes)
+        _add_resumed(cache, _resumable_runs(runs_dir, run, settings.seed), cases, changes)
     return cache
 
 
@@ -215,7 +214,7 @@ def _add_resumed(
 
     def is_wanted(trial: Mapping[str, object]) -> bool:
         is_current = fingerprints.get(str(trial["case"])) == trial["fingerprint"]
-        return is_current and _is_measured(trial)
+        return is_current and is_measured(trial)
 
     most_added = 0
     for folder, run in stored:
@@ -278,7 +277,8 @@ def _environments(run: Run) -> set[tuple[str, Path, str]]:
     }
 
 
-def _is_measured(trial: Mapping[str, object]) -> bool:
+def is_measured(trial: Mapping[str, object]) -> bool:
+    """Return whether a stored trial is worth reusing: it has an answer, or is an error."""
     return "answer" in trial or trial["status"] == "error"
 
 
