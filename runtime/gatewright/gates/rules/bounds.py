@@ -22,6 +22,8 @@ Estimator = Callable[[Sample, Sample], Estimate]
 _PASS_LEVEL = 0.05
 # Trials are taken to have shown all that an agent does once there are this many, over the drop.
 _TRIALS_TO_SHOW_ALL = 20
+# The same for a baseline that varies, whose luck every later check would share.
+_BASELINE_TRIALS_TO_SHOW_ALL = 50
 # At the last look, a figure that never varied is believed if a case has this many trials.
 _TRIALS_TO_BE_STEADY = 5
 # Something that would have happened three times on average is seen in 95% of runs.
@@ -102,9 +104,10 @@ class Limit:
         # Compared with itself, the baseline counts twice in the error.
         squared_error = figure.squared_error(-self._sign * self._expected_distance) / 2
         for_noise = squared_error / allowed_error**2 if squared_error < inf else 0
-        # A baseline that happened to have no rare trial would make every later one a growth.
-        to_show_all = _TRIALS_TO_SHOW_ALL / self.drop / figure.trials
-        return max(for_noise, min(figure.rare_rise / allowed_error, to_show_all))
+        # A baseline that happened to have too few rare trials would make later ones a growth.
+        for_rare_trials = 2 * figure.rare_rise / allowed_error
+        enough = _BASELINE_TRIALS_TO_SHOW_ALL if figure.has_varied else _TRIALS_TO_SHOW_ALL
+        return max(for_noise, min(for_rare_trials, enough / self.drop / figure.trials))
 
     @property
     def _sign(self) -> int:
