@@ -131,7 +131,7 @@ def paired_change_interval(changes: Floats, tail: float) -> Interval:
     return Interval(change, max(change - margin, -1), min(change + margin, 1))
 
 
-def amount_change_interval(before: Moments, after: Moments, tail: float) -> Interval:
+def amount_change_interval(before: Moments, after: Moments, tail: float | None) -> Interval:
     """Return the interval for the mean amount of `after` minus that of `before`.
 
     Only the cases that both sides measured count, and there must be one.
@@ -140,6 +140,8 @@ def amount_change_interval(before: Moments, after: Moments, tail: float) -> Inte
     before = before.where(in_both)
     after = after.where(in_both)
     change = float((after.mean - before.mean).mean())
+    if tail is None:
+        return Interval(change, change, change)
     if after.size.sum() == 1 and before.size.sum() == 1:
         # One trial a side says nothing of the noise.
         return Interval(change, -np.inf, np.inf)
