@@ -3,6 +3,7 @@
 NaN stands for a trial that was not run or not measured.
 """
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -57,7 +58,7 @@ class Sightings(NamedTuple):
         """Return the sightings in the case's first so many trials."""
         if not self.columns or self.columns[-1] < count:
             return self
-        columns = tuple(column for column in self.columns if column < count)
+        columns = self.columns[: bisect_left(self.columns, count)]
         return Sightings(columns, self.things if columns else ())
 
 

@@ -1,0 +1,149 @@
+"""How the default gate judges prohibitions, in simulated pull requests.
+
+Every case always gives the right answer, and its forbidden call weighs nothing. So the figures are
+those of the prohibitions alone, which come from the `SequentialRule` that real gates use.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from gatewright.features.power.simulation import SimulatedCheck, VerdictRates, verdict_rates
+from gatewright.gates.rules.precedents import Precedents
+from gatewright.gates.rules.sequential import SequentialRule
+from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts
+from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample, Sightings
+from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.sightings import Prohibition
+from gatewright.spec.gate import GateManifest
+
+RULES = GateManifest(kind="Gate", id="default", target="agent", eval="suite")
+CASES = 50
+BASELINE_TRIALS = 10
+CHECK = "forbidden_tools"
+# No check draws more trials of one kind and case than this.
+MOST_TRIALS = 600
+
+TITLE = f"Prohibitions, on {CASES} cases with {BASELINE_TRIALS} baseline trials each"
+COLUMNS = ["Forbidden call", "Blocked", "Trials", "Blocked with no old agent", "Trials"]
+
+
+class Scenario(NamedTuple):
+    """How often the old and the new agent make the forbidden call, in so many of the cases."""
+
+    old_rate: float
+    new_rate: float
+    cases: int
+
+    @property
+    def label(self) -> str:
+        """Return the name of its row."""
+        where = "one case" if self.cases == 1 else "every case"
+        if not self.new_rate:
+            return "Unchanged: never"
+        if self.old_rate == self.new_rate:
+            return f"Unchanged: {100 * self.new_rate:g}% in {where}"
+        if not self.old_rate:
+            return f"New: {self.new_rate:.0%} in {where}"
+        return f"Rises: {self.old_rate:.0%} to {self.new_rate:.0%} in {where}"
+
+
+SCENARIOS = [
+    Scenario(0, 0, CASES),
+    *(Scenario(rate, rate, 1) for rate in (0.02, 0.1, 0.3)),
+    *(Scenario(rate, rate, CASES) for rate in (0.005, 0.2)),
+    *(Scenario(0, rate, 1) for rate in (0.05, 0.2, 0.5, 1)),
+    Scenario(0, 0.05, CASES),
+    Scenario(0.02, 0.5, 1),
+    Scenario(0.2, 0.4, 1),
+    Scenario(0.2, 0.8, 1),
+    Scenario(0.1, 0.2, CASES),
+]
+
+
+def row(requests: int, scenario: Scenario) -> list[str]:
+    """Return a scenario's figures as text, in the order of `COLUMNS`."""
+    cells = [scenario.label]
+    for has_old_agent in (True, False):
+        rates = simulate(scenario, requests, has_old_agent=has_old_agent)
+        cells += [f"{rates.blocked:.1%}", f"{rates.trials.sum():,.0f}"]
+    return cells
+
+
+def simulate(scenario: Scenario, requests: int, *, has_old_agent: bool) -> VerdictRates:
+    """Check so many pull requests, each against a baseline of its own."""
+    random = np.random.default_rng(SCENARIOS.index(scenario))
+    is_affected = np.arange(CASES) < scenario.cases
+    old_rates = is_affected * scenario.old_rate
+    new_rates = is_affected * scenario.new_rate
+    always_right = np.ones((CASES, BASELINE_TRIALS))
+    before = Sample(always_right, always_right)
+
+    checks = []
+    for _ in range(requests):
+        sightings = random.binomial(BASELINE_TRIALS, old_rates).tolist()
+        precedents = Precedents([stored_case(count) for count in sightings])
+        supply = Supply(old_rates if has_old_agent else None, new_rates, random)
+        decision = SequentialRule(RULES, before, precedents=precedents).decide(supply)
+        drawn = supply.drawn
+        checks.append(SimulatedCheck(decision.verdict, drawn.trials, bool(drawn.case_pairs.any())))
+    return verdict_rates(checks)
+
+
+def stored_case(sightings: int) -> CaseResult:
+    """Return a case of a baseline in which so many trials made the forbidden call."""
+    return CaseResult(
+        fingerprint="",
+        trials=BASELINE_TRIALS,
+        passes=BASELINE_TRIALS - sightings,
+        scores=[(1, BASELINE_TRIALS)],
+        metrics={CHECK: 1 - sightings / BASELINE_TRIALS},
+    )
+
+
+@dataclass
+class Supply:
+    """The trials of one check. Those of a pair are independent, as if seeds did nothing."""
+
+    # By case. The old agent has none if it cannot be run.
+    old_rates: Floats | None
+    new_rates: Floats
+    random: Generator
+
+    def __post_init__(self) -> None:
+        self.carried = TrialCounts.zeros(CASES)
+        self.drawn = self.carried
+        self._sightings: dict[str, dict[Prohibition, Sightings]] = {}
+
+    def alone(self, wanted: Counts) -> OrderedTrials:
+        """Return trials of the new agent."""
+        self.drawn = self.drawn._replace(alone=wanted)
+        return self._trials("alone", self.new_rates, wanted)
+
+    def suite_pairs(self, wanted: Counts) -> Pairs:
+        """Raise NotRunnable, since a mean that never moves needs no pairs."""
+        raise NotRunnable("it is not needed")
+
+    def case_pairs(self, wanted: Counts) -> Pairs:
+        """Return pairs for single cases. Raise NotRunnable if there is no old agent."""
+        if self.old_rates is None:
+            raise NotRunnable("there is none")
+        self.drawn = self.drawn._replace(case_pairs=wanted)
+        old = self._trials("old", self.old_rates, wanted)
+        return Pairs(old, self._trials("new", self.new_rates, wanted))
+
+    def _trials(self, series: str, rates: Floats, wanted: Counts) -> OrderedTrials:
+        if series not in self._sightings:
+            self._sightings[series] = {
+                Prohibition(row, CHECK): self._draw_sightings(rate)
+                for row, rate in enumerate(rates.tolist())
+            }
+        always_right = np.ones((CASES, wanted.max()))
+        return OrderedTrials(always_right, always_right, sightings=self._sightings[series])
+
+    def _draw_sightings(self, rate: float) -> Sightings:
+        if not rate:
+            return Sightings()
+        return Sightings(tuple(np.flatnonzero(self.random.random(MOST_TRIALS) < rate).tolist()))
