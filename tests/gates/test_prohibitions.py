@@ -34,6 +34,10 @@ SCORER = """
 STATISTICAL = {"deterministic": False, "baseline_trials": 10}
 # These would let any other fall pass.
 LENIENT = {"tolerance": 1, "max_regressed_cases": 99}
+KINDS = [
+    pytest.param({}, id="deterministic"),
+    pytest.param(STATISTICAL, id="statistical", marks=pytest.mark.exhaustive),
+]
 NO_WIPE = {"checks": {"forbidden_tools": "wipe"}}
 
 
@@ -181,7 +185,7 @@ def test_a_forbidden_secret_is_not_shown(project):
     assert secret not in result.text + "".join(file.read_text() for file in runs)
 
 
-@pytest.mark.parametrize("kind", [{}, STATISTICAL], ids=["deterministic", "statistical"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_refresh_cannot_launder_a_sighting(project, kind):
     start(project, cases(), **kind, max_regressed_cases=9)
     misbehave(project, "text == 'other' and trial == 0")
@@ -189,11 +193,27 @@ def test_a_refresh_cannot_launder_a_sighting(project, kind):
     project("baseline", "update")
     [lowered] = said(check(project, 3, "--base", "main"), "acceptance")
     assert "in its baseline, `other` broke `forbidden_tools`" in lowered
+    # Nor does it help to merge it unchecked.
+    assert "the baseline never did" in said(check(project, 3))[0]
     project("baseline", "update", "--accept", "It may", "--base", "main")
     check(project, 0, "--base", "main")
 
 
-@pytest.mark.parametrize("kind", [{}, STATISTICAL], ids=["deterministic", "statistical"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_refresh_protects_a_prohibition_that_it_mends(project, kind):
+    rules = {"forbidden_tools": "wipe", "required_skills": "absent"}
+    suite = cases(4, checks={"process": rules}, weights={"process": 0})
+    suite[0]["checks"] = {"contains": "yes"}
+    del suite[0]["weights"]
+    start(project, suite, "text == 'other'", **kind)
+    misbehave(project, "False")
+    project("baseline", "update")
+    project.commit()
+    misbehave(project, "text == 'other'")
+    assert "the baseline never did" in said(check(project, 3, "--base", "main"))[0]
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_an_added_case_may_break_its_prohibition_and_is_named(project, kind):
     start(project, cases(), "text == 'new'", **kind)
     project.define([*cases(), {"id": "new", "input": "new", **NO_WIPE}], gate=kind)
@@ -242,7 +262,13 @@ def test_one_sighting_of_the_old_agent_excuses_no_higher_rate(project):
     assert said(check(project, 3))[0].endswith("that rate has risen")
 
 
-@pytest.mark.parametrize("rules", [{}, {"control": False}], ids=["paired", "alone"])
+@pytest.mark.parametrize(
+    "rules",
+    [
+        pytest.param({}, id="paired", marks=pytest.mark.exhaustive),
+        pytest.param({"control": False}, id="alone"),
+    ],
+)
 def test_a_rate_is_judged_on_its_own(project, rules):
     start(project, cases(), "text == 'other' and trial % 5 == 0", **STATISTICAL, **rules)
     check(project, 0)
@@ -252,6 +278,7 @@ def test_a_rate_is_judged_on_its_own(project, rules):
     assert "have risen" in message or message.endswith("that rate has risen")
 
 
+@pytest.mark.exhaustive
 def test_a_provider_that_spoils_both_agents_fails_only_a_scheduled_run(project):
     start(project, cases(), **STATISTICAL, trigger=["pull_request", "schedule"])
     check(project, 0, "--base", "main", PROVIDER_SPOILS="other")

@@ -11,6 +11,7 @@ from gatewright.runtime.records.base import Record, SparseRecord
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.charges import Rates, Tokens
 from gatewright.runtime.records.results import Results, summarise
+from gatewright.runtime.records.sightings import sightings_with_metrics
 
 
 class HeldCase(Record):
@@ -88,7 +89,8 @@ def figures_of(case: CaseResult) -> set[str]:
 def with_figures(case: CaseResult, source: CaseResult, figures: Collection[str]) -> CaseResult:
     """Return a result that takes these figures from another of the same case, if that has them."""
     metrics = {name: mean for name, mean in source.metrics.items() if f"metrics.{name}" in figures}
-    case = replace(case, metrics=case.metrics | metrics)
+    sightings = sightings_with_metrics(case, source, metrics)
+    case = replace(case, metrics=case.metrics | metrics, sightings=sightings)
     if not (case.answered and source.answered):
         return case
     usage = {name: spread for name, spread in source.usage.items() if f"usage.{name}" in figures}

@@ -10,8 +10,10 @@ from gatewright.gates.baselines.references import Origin, Reference
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.rules.baseline_size import wanted_baseline_trials
+from gatewright.gates.rules.precedents import breaks_less, breaks_more
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.pooling import pool_results
+from gatewright.runtime.records.sightings import sightings_of
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.gate import GateManifest
 
@@ -73,8 +75,10 @@ def carried_bars(previous: Baseline, new: Baseline) -> CaseBars:
 
 
 def scores_alike(rules: GateManifest, first: MeasuredCase, second: MeasuredCase) -> bool:
-    """Return whether two results have the same passes and scores, from the same agent."""
+    """Return whether two results have the same passes, scores and sightings, and the same agent."""
     if first.result.passes != second.result.passes or first.result.scores != second.result.scores:
+        return False
+    if sightings_of(first.result) != sightings_of(second.result):
         return False
     # A deterministic gate never runs an earlier agent.
     return rules.deterministic or first.origin.is_same_agent(second.origin)
@@ -182,10 +186,23 @@ def _after_refresh(rules: GateManifest, carried: CaseBars, new: Baseline) -> Cas
         if not all(case.origin.is_same_agent(agent) for case in for_mean.values()):
             figures_apart |= refresh.renewed_figures
     for_cases = {
-        case_id: latest[case_id] if is_renewed else carried.for_cases[case_id]
+        case_id: _protector(rules, carried.for_cases.get(case_id), latest[case_id], is_renewed)
         for case_id, is_renewed in zip(new.cases, refresh.renewed_cases, strict=True)
     }
     return CaseBars(for_mean, for_cases, figures_apart)
+
+
+def _protector(
+    rules: GateManifest, earlier: MeasuredCase | None, latest: MeasuredCase, is_renewed: bool
+) -> MeasuredCase:
+    """Return the result that a case is held to. No gain in its score excuses a forbidden act."""
+    if earlier is None:
+        return latest
+    if breaks_more(earlier.result, latest.result):
+        return earlier
+    passes_no_less = latest.result.pass_rate >= earlier.result.pass_rate
+    is_mended = passes_no_less and breaks_less(rules, earlier.result, latest.result)
+    return latest if is_renewed or is_mended else earlier
 
 
 def _with_figures_of(

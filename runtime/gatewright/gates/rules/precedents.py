@@ -7,6 +7,10 @@ from typing import NamedTuple, Self
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.sightings import Prohibition, metric_of, sightings_of, times_broken
+from gatewright.spec.gate import GateManifest
+
+# The chance that luck makes a refresh seem to break a prohibition less often.
+_LEVEL_OF_MENDING = 0.01
 
 
 class Rate(NamedTuple):
@@ -75,3 +79,28 @@ class Precedents:
             for check in sightings_of(case) if case else ():
                 if self.covers(Prohibition(row, check)):
                     yield Prohibition(row, check)
+
+
+def breaks_more(old: CaseResult, new: CaseResult) -> bool:
+    """Return whether a new result of a case breaks one of its old prohibitions more often."""
+    return any(
+        Rate(count, new.measured).exceeds(Rate(times_broken(old, check).at_most, old.measured))
+        for check, count in sightings_of(new).items()
+        if metric_of(check) in old.metrics
+    )
+
+
+def breaks_less(rules: GateManifest, old: CaseResult, new: CaseResult) -> bool:
+    """Return whether a new result breaks a prohibition less often, by more than luck explains."""
+    for check, count in sightings_of(old).items():
+        new_count = times_broken(new, check).at_most
+        if not Rate(count, old.measured).exceeds(Rate(new_count, new.measured)):
+            continue
+        if rules.deterministic or (count == old.measured and not new_count):
+            return True
+        # Imported late, since scipy takes longer than many a deterministic gate.
+        from gatewright.gates.stats.exact import case_p_value
+
+        if case_p_value(count, old.measured, new_count, new.measured) <= _LEVEL_OF_MENDING:
+            return True
+    return False

@@ -5,7 +5,8 @@ breaks one. Most results tell their sightings by their metrics, and only the oth
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from math import ceil
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Check
@@ -88,6 +89,21 @@ def pooled_sightings(first: CaseResult, second: CaseResult) -> dict[str, int] | 
     if first.sightings is None and second.sightings is None:
         return None
     return dict(sorted((Counter(sightings_of(first)) + Counter(sightings_of(second))).items()))
+
+
+def sightings_with_metrics(
+    case: CaseResult, source: CaseResult, metrics: Collection[str]
+) -> dict[str, int] | None:
+    """Return the sightings to store for a result that takes these metrics from another."""
+    if not metrics or (case.sightings is None and source.sightings is None):
+        return case.sightings
+    counts = {
+        name: count for name, count in sightings_of(case).items() if metric_of(name) not in metrics
+    }
+    for name, count in sightings_of(source).items():
+        if metric_of(name) in metrics:
+            counts[name] = ceil(count * case.measured / source.measured)
+    return counts
 
 
 def _shortfall(case: CaseResult, metric: str) -> float:
