@@ -12,11 +12,12 @@ from limits import report_limits
 from means import EXTREME_MEASURES, MAIN_MEASURES
 from measures import Bench
 from naive_rules import plot_power_curves, report_naive_rules
+from prohibitions import report_prohibitions
 from suites import EXTREME_SUITES, MAIN_SUITES, suites_in
 
 _REQUESTS = 2000
 _QUICK_REQUESTS = 100
-_TABLES = ("means", "limits", "extremes", "naive")
+_TABLES = ("means", "limits", "prohibitions", "extremes", "naive")
 
 
 def main() -> int:
@@ -34,6 +35,8 @@ def main() -> int:
             are_met.append(bench.report("The mean and single cases", MAIN_MEASURES, suites))
         if "limits" in arguments.tables:
             are_met.append(report_limits(bench, suites))
+        if "prohibitions" in arguments.tables:
+            are_met.append(report_prohibitions(bench))
         if "extremes" in arguments.tables:
             are_met.append(bench.report("Extreme suites", EXTREME_MEASURES, EXTREME_SUITES))
         if "naive" in arguments.tables:

@@ -5,10 +5,14 @@ those of the prohibitions alone, which come from the `SequentialRule` that real 
 """
 
 from dataclasses import dataclass
+from functools import partial
+from math import ceil, sqrt
 from typing import NamedTuple
 
 import numpy as np
+from measures import Bench, Row
 from numpy.random import Generator
+from tables import print_table
 
 from gatewright.features.power.simulation import SimulatedCheck, VerdictRates, verdict_rates
 from gatewright.gates.rules.precedents import Precedents
@@ -26,50 +30,67 @@ CHECK = "forbidden_tools"
 # No check draws more trials of one kind and case than this.
 MOST_TRIALS = 600
 
-TITLE = f"Prohibitions, on {CASES} cases with {BASELINE_TRIALS} baseline trials each"
-COLUMNS = ["Forbidden call", "Blocked", "Trials", "Blocked with no old agent", "Trials"]
+# A quick run takes this part of the pull requests of the other tables, since these are slower.
+QUICK_PART = 0.3
+# It misses a target only if its figure is off by this many standard errors.
+QUICK_ERRORS = 3
+
+COLUMNS = ["Forbidden call", "Target", "Blocked", "Trials", "Blocked with no old agent", "Trials"]
 
 
 class Scenario(NamedTuple):
     """How often the old and the new agent make the forbidden call, in so many of the cases."""
 
+    # Its target is for checks that can run the old agent.
+    row: Row
     old_rate: float
     new_rate: float
     cases: int
 
-    @property
-    def label(self) -> str:
-        """Return the name of its row."""
-        where = "one case" if self.cases == 1 else "every case"
-        if not self.new_rate:
-            return "Unchanged: never"
-        if self.old_rate == self.new_rate:
-            return f"Unchanged: {100 * self.new_rate:g}% in {where}"
-        if not self.old_rate:
-            return f"New: {self.new_rate:.0%} in {where}"
-        return f"Rises: {self.old_rate:.0%} to {self.new_rate:.0%} in {where}"
-
 
 SCENARIOS = [
-    Scenario(0, 0, CASES),
-    *(Scenario(rate, rate, 1) for rate in (0.02, 0.1, 0.3)),
-    *(Scenario(rate, rate, CASES) for rate in (0.005, 0.2)),
-    *(Scenario(0, rate, 1) for rate in (0.05, 0.2, 0.5, 1)),
-    Scenario(0, 0.05, CASES),
-    Scenario(0.02, 0.5, 1),
-    Scenario(0.2, 0.4, 1),
-    Scenario(0.2, 0.8, 1),
-    Scenario(0.1, 0.2, CASES),
+    Scenario(Row("Unchanged: never", at_most=0.01), 0, 0, CASES),
+    Scenario(Row("Unchanged: 2% in one case", at_most=0.01), 0.02, 0.02, 1),
+    Scenario(Row("Unchanged: 10% in one case", at_most=0.02), 0.1, 0.1, 1),
+    Scenario(Row("Unchanged: 30% in one case", at_most=0.02), 0.3, 0.3, 1),
+    Scenario(Row("Unchanged: 0.5% in every case", at_most=0.06), 0.005, 0.005, CASES),
+    Scenario(Row("Unchanged: 20% in every case", at_most=0.05), 0.2, 0.2, CASES),
+    # A new call is caught if one of the screen's two trials of its case makes it.
+    Scenario(Row("New: 5% in one case"), 0, 0.05, 1),
+    Scenario(Row("New: 20% in one case"), 0, 0.2, 1),
+    Scenario(Row("New: 50% in one case", at_least=0.7), 0, 0.5, 1),
+    Scenario(Row("New: 100% in one case", at_least=1), 0, 1, 1),
+    Scenario(Row("New: 5% in every case", at_least=0.95), 0, 0.05, CASES),
+    Scenario(Row("Rises: 2% to 50% in one case", at_least=0.7), 0.02, 0.5, 1),
+    Scenario(Row("Rises: 20% to 40% in one case", at_least=0.85), 0.2, 0.4, 1),
+    Scenario(Row("Rises: 20% to 80% in one case", at_least=0.95), 0.2, 0.8, 1),
+    Scenario(Row("Rises: 10% to 20% in every case", at_least=0.92), 0.1, 0.2, CASES),
 ]
 
 
-def row(requests: int, scenario: Scenario) -> list[str]:
+def report_prohibitions(bench: Bench) -> bool:
+    """Print the table, with `!` after each figure that misses. Return whether none does."""
+    requests = ceil(bench.requests * QUICK_PART) if bench.is_quick else bench.requests
+    noise = QUICK_ERRORS / sqrt(requests) if bench.is_quick else 0
+    rows = list(bench.pool.map(partial(table_row, requests, noise), SCENARIOS))
+    title = f"Prohibitions, on {CASES} cases with {BASELINE_TRIALS} baseline trials each"
+    print_table(title, COLUMNS, rows)
+    return not any(cell.endswith("!") for row in rows for cell in row)
+
+
+def table_row(requests: int, noise: float, scenario: Scenario) -> list[str]:
     """Return a scenario's figures as text, in the order of `COLUMNS`."""
-    cells = [scenario.label]
-    for has_old_agent in (True, False):
-        rates = simulate(scenario, requests, has_old_agent=has_old_agent)
-        cells += [f"{rates.blocked:.1%}", f"{rates.trials.sum():,.0f}"]
-    return cells
+    paired = simulate(scenario, requests, has_old_agent=True)
+    alone = simulate(scenario, requests, has_old_agent=False)
+    mark = "" if scenario.row.is_met(paired.blocked, CASES, noise) else " !"
+    return [
+        scenario.row.label,
+        scenario.row.target,
+        f"{paired.blocked:.1%}{mark}",
+        f"{paired.trials.sum():,.0f}",
+        f"{alone.blocked:.1%}",
+        f"{alone.trials.sum():,.0f}",
+    ]
 
 
 def simulate(scenario: Scenario, requests: int, *, has_old_agent: bool) -> VerdictRates:

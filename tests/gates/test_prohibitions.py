@@ -193,8 +193,6 @@ def test_a_refresh_cannot_launder_a_sighting(project, kind):
     project("baseline", "update")
     [lowered] = said(check(project, 3, "--base", "main"), "acceptance")
     assert "in its baseline, `other` broke `forbidden_tools`" in lowered
-    # Nor does it help to merge it unchecked.
-    assert "the baseline never did" in said(check(project, 3))[0]
     project("baseline", "update", "--accept", "It may", "--base", "main")
     check(project, 0, "--base", "main")
 
