@@ -78,8 +78,7 @@ def test_a_stub_gate_may_become_a_live_one(project, server):
     assert judged(project, 0, "--base", "main")["source"] == "live"
 
 
-@pytest.mark.parametrize("deterministic", [True, False])
-def test_the_control_says_what_is_at_fault(project, server, deterministic):
+def test_the_control_says_what_is_at_fault(project, server):
     # The package is found as an editable install is, and the control must not be led to it.
     project.write("lib/shop/__init__.py", "BROKEN = []\n")
     project.env["PYTHONPATH"] = str(project.root / "lib")
@@ -88,7 +87,7 @@ def test_the_control_says_what_is_at_fault(project, server, deterministic):
         def answer(text, context):
             return "no" if text in BROKEN else context.model.complete(text).content
     """
-    gate = {"control": True, "deterministic": deterministic}
+    gate = {"control": True}
     project.define(CASES, code, agent={"model": server.agent()["model"]}, gate=gate)
     project("baseline", "update")
     project.commit()
@@ -103,7 +102,7 @@ def test_the_control_says_what_is_at_fault(project, server, deterministic):
     assert judged(project, 0, "--base", "main")["control"] is None
     assert fault(["yes a"], "nothing") == "change"
     assert fault([], "yes b") == "baseline"
-    assert fault(["yes a"], "yes b") == ("both" if deterministic else "baseline")
+    assert fault(["yes a"], "yes b") == "both"
 
 
 LITELLM = """
