@@ -164,7 +164,7 @@ def _gain(figure: str, before: Moments, after: Moments, tail: float | None) -> I
     """Return the rise in a metric, or the share of a resource that is saved."""
     if figure.startswith("metrics."):
         return share_change_interval(before, after, tail)
-    growth = amount_change_interval(before, after, 1, tail)
+    growth = amount_change_interval(before, after, tail)
     scale = float(before.mean[measured_in_both(before, after)].mean()) or 1
     return Interval(-growth.value / scale, -growth.high / scale, -growth.low / scale)
 
