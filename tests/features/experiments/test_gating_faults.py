@@ -90,8 +90,8 @@ def test_a_variants_gate_does_not_refuse_an_arm_for_prompts_that_it_never_runs(p
 
     assert optimize(project, "tool:search=on") == ("tool:search=on", None)
 
-    project("baseline", "update")
     project.edit("gatewright.yaml", '"enabled": false', '"enabled": true')
+    project("baseline", "update")
     gates = project("gate", "--json").json["gates"]
     assert [gate["verdict"] for gate in gates] == ["pass", "pass"]
 

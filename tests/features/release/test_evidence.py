@@ -15,7 +15,7 @@ def test_each_file_that_is_not_as_written_is_named(tmp_path):
     (tmp_path / "notes.txt").write_text("Added")
     (tmp_path / "Thumbs.db").write_text("")
     (tmp_path / "run.zip").unlink()
-    assert verify_pack(tmp_path) == [
+    assert verify_pack(tmp_path).faults == [
         "assurance.md has changed",
         "notes.txt is not listed",
         "run.zip is missing",

@@ -90,7 +90,7 @@ def _advice_blocks(diff: BaselineDiff, after: Summary) -> Iterator[Block]:
             f"If the change is intended, or the provider has drifted, {command} resets the bar."
         )
         yield Line(advice, indent=2)
-    if not after.passes:
+    if not (after.passes or diff.warning):
         yield Line(state("warning"), ": no case passes, so this baseline guards little", indent=2)
     elif diff.before is None and after.score_stddev and after.cases < _FEW_CASES:
         advice = f"`gatewright power {diff.id}` says what checks will cost"

@@ -21,6 +21,12 @@ from gatewright.gates.old_baselines.corrections import explain_corrections
 from gatewright.gates.rules.deterministic import judge_deterministic
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.must_pass import judge_must_pass, must_pass_results
+from gatewright.gates.rules.replays import (
+    NO_LOSS,
+    bars_for_replay,
+    is_lossless_replay,
+    judge_replayed_fall,
+)
 from gatewright.gates.rules.rulings import report_rulings
 from gatewright.gates.rules.sightings import rule_on_results, with_overlooked
 from gatewright.gates.verdict import Finding, Verdict, finding, verdict_of, worst_first
@@ -108,6 +114,7 @@ def _judge(bars: Sequence[Bar], measurement: Measurement) -> Judgement:
         _judge_prohibitions(bars[0], measurement, next(iter(measurement.stops), None), judgement)
         return judgement
 
+    bars = bars_for_replay(bars, results)
     judgement, *others = [
         _judge_by_bar(bar, measurement, stop) for bar, stop in zip_longest(bars, measurement.stops)
     ]
@@ -146,11 +153,17 @@ def _compare(
     protected = reference.results if reference else None
     if rules.deterministic:
         return judge_deterministic(rules, baseline, run, more_limits, protected)
+    if is_lossless_replay(baseline, run):
+        judgement = judge_deterministic(rules, baseline, run, more_limits, protected)
+        judgement.findings.insert(0, NO_LOSS)
+        return judgement
     # Imported late, since scipy takes longer than many a deterministic gate.
     from gatewright.gates.rules.statistical import judge_statistical
 
     decision = stop.decision if stop else None
-    return judge_statistical(rules, baseline, run, decision, more_limits, protected)
+    judgement = judge_statistical(rules, baseline, run, decision, more_limits, protected)
+    judgement.findings += judge_replayed_fall(rules, bar.baseline, run)
+    return judgement
 
 
 def _judge_prohibitions(

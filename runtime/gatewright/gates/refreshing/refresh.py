@@ -30,6 +30,7 @@ from gatewright.gates.refreshing.paid_results import guard_paid_results
 from gatewright.gates.refreshing.predecessor import find_base, with_held_results
 from gatewright.gates.refreshing.progress import note_added
 from gatewright.gates.refreshing.surplus import delete_surplus_recordings
+from gatewright.gates.rules.vacuous import why_vacuous
 from gatewright.runtime.records.locks import Locks
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.running.settings import RunSettings
@@ -129,6 +130,9 @@ def replace_baseline(
         warnings.append(loss_warning)
     if old and old.acceptance and not new.acceptance:
         warnings.append(_DROPPED_ACCEPTANCE)
+    vacuous = why_vacuous(gate.rules, new)
+    if vacuous:
+        warnings.append(vacuous)
     warnings += refresh_notes(Allowance.of(Bar(gate.rules, old), new), new, gate.rules)
     accepted = new.acceptance.reason if accept and new.acceptance else None
     return diff.model_copy(

@@ -52,7 +52,7 @@ def judge_replayed_fall(
     if baseline is None or not isinstance(results, Run) or results.recorded:
         return
     pairs = Comparison(baseline, results).pairs.values()
-    is_models_replay = results.source == "replayed" and results.behaviour.model_calls
+    is_models_replay = results.mode == "replay" and results.source == "replayed"
     if not (is_models_replay and pairs and all(map(_may_be_same_trials, pairs))):
         return
     fall = mean(before.score - after.score for before, after in pairs)

@@ -27,9 +27,8 @@ from gatewright.spec.gate import GateManifest
 class SequentialSampler:
     """Draws the trials of one run for each bar in turn. The bars share the false-alarm rate."""
 
-    def __init__(self, bars: Sequence[Bar], most_trials: int, *, waives_drift: bool) -> None:
+    def __init__(self, bars: Sequence[Bar], *, waives_drift: bool) -> None:
         self._bars = bars
-        self._most_trials = most_trials
         self._waives_drift = waives_drift
         # Where the test of each bar stopped, once the run has been sampled.
         self.stops: list[SequentialStop] = []
@@ -72,15 +71,10 @@ class SequentialSampler:
         return replace(supply.precedents_of(bar), earlier=supply.precedents_of(first_bar))
 
     def _rules_of(self, allowance: Allowance) -> GateManifest:
-        """Return a bar's rules, with its share of false alarms and the trials that can be had."""
+        """Return a bar's rules, with its share of false alarms."""
         rules = allowance.rules_in_force
-        max_trials = rules.max_trials
-        if self._most_trials < rules.most_trials:
-            max_trials = max(self._most_trials, rules.first_trials)
         false_alarm_rate = rules.false_alarm_rate / len(self._bars)
-        return rules.model_copy(
-            update={"false_alarm_rate": false_alarm_rate, "max_trials": max_trials}
-        )
+        return rules.model_copy(update={"false_alarm_rate": false_alarm_rate})
 
     def _why_unpaired(self, bar: Bar, run: Run) -> str | None:
         """Return why a bar gets no pairs, or None if it may. An empty reason is not reported."""

@@ -7,8 +7,10 @@ from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import missing_baseline_message, read_replaceable_baseline
 from gatewright.gates.confirming.pairing import Pairing
 from gatewright.gates.evaluation.evaluate import evaluate
+from gatewright.gates.evaluation.held_results import own_bar_alone
 from gatewright.gates.old_baselines.locks import with_baseline_locks
 from gatewright.gates.result import FollowUpRuns, ResultContext, result_of_run
+from gatewright.gates.rules.vacuous import judge_vacuous
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.stored.earlier_verdicts import check_earlier_verdict, is_by_earlier_method
 from gatewright.gates.stored.judged import Judged, read_confirming_runs, read_judged
@@ -42,9 +44,13 @@ def rejudge(folder: Path, run: Run, judged: Judged, cases: Cases) -> GateResult:
 
 
 def judge_today(plan: Plan, gate: Gate, folder: Path, run: Run) -> tuple[Outcome, Judged]:
-    """Judge a stored run by the gate's rules and baseline as they are now."""
+    """Judge a stored run by the gate's rules and baseline as they are now.
+
+    If a check chose its trials for this very bar, that is judged again with its pairs and reruns.
+    """
     bar = Bar(gate.rules, read_replaceable_baseline(gate.baseline_file))
-    findings = []
+    bar, findings = own_bar_alone(bar, trigger=None)
+    findings += judge_vacuous([bar])
     if bar.baseline is None:
         findings.append(finding("baseline", "unknown", missing_baseline_message(gate.id)))
     if run.smoke:
@@ -55,8 +61,11 @@ def judge_today(plan: Plan, gate: Gate, folder: Path, run: Run) -> tuple[Outcome
 
     earlier = read_judged(folder)
     stopped = earlier.stopped if earlier else None
-    trials = StoredTrials(folder, run, cases_of(folder, run, plan), stopped)
-    gate_run = GateRun(trials.recounted_outcome())
+    cases = cases_of(folder, run, plan)
+    gate_run = GateRun(StoredTrials(folder, run, cases, stopped).recounted_outcome())
+    if earlier and earlier.most_trials and earlier.own == bar:
+        result = rejudge(folder, run, earlier, cases)
+        return gate_run.outcome, earlier.model_copy(update={"result": result})
     evaluation = evaluate([bar], gate_run.measurement).including(findings)
     context = ResultContext(Preflight(id=gate.id, runs=True, reason="it is stored"))
     result = result_of_run(context, gate_run.outcome, evaluation, FollowUpRuns())
@@ -108,7 +117,7 @@ def _draw_again(folder: Path, trials: StoredTrials, judged: Judged, cases: Cases
     from gatewright.gates.running.sampling import SequentialSampler
     from gatewright.gates.stored.stored_pairs import StoredOldAgents
 
-    sampler = SequentialSampler(judged.bars, judged.most_trials, waives_drift=judged.waives_drift)
+    sampler = SequentialSampler(judged.bars, waives_drift=judged.waives_drift)
     old_agents = StoredOldAgents(folder, trials, cases, judged.pairing or Pairing())
     trials.measure(trials.run.carried)
     outcome = sampler.sample(trials, old_agents)
