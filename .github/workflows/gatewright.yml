@@ -152,6 +152,16 @@ jobs:
           mkdir -p "$RUNNER_TEMP/gatewright-tools/bin"
           ln -sf "$venv"/bin/{gatewright,nox} "$RUNNER_TEMP/gatewright-tools/bin"
           echo "$RUNNER_TEMP/gatewright-tools/bin" >> "$GITHUB_PATH"
+      # The checkout is shallow and keeps no login, and the step that runs agents gets none.
+      - name: Fetch the base commit's files and the old agent
+        working-directory: "examples/support"
+        env:
+          GATEWRIGHT_TASKS: ${{ matrix.job.tasks }}
+          GATEWRIGHT_BASE: ${{ needs.plan.outputs.base }}
+          GITHUB_TOKEN: ${{ github.token }}
+        run: |
+          gates="$(cut -d ' ' -f 1 <<< "$GATEWRIGHT_TASKS")"
+          gatewright ci fetch --gates "$gates" "$GATEWRIGHT_BASE"
       - name: Run
         working-directory: "examples/support"
         env:

@@ -92,9 +92,14 @@ def check_gate(
 
 
 def prepare_gate(plan: Plan, gate_plan: GatePlan, planned: PlannedGate) -> None:
-    """Build the base commit's environments ahead, if the check may run it. Raises NotBuilt."""
+    """Build ahead the environments of the earlier agents that a check may run. Raises NotBuilt."""
+    from gatewright.gates.confirming.old_agent import prepare_old_agents
+
     is_live = planned.needs_trials and planned.preflight.mode == "live"
-    if gate_plan.base and is_live and _wants_control(planned):
+    if gate_plan.base is None or not is_live:
+        return
+    prepare_old_agents(plan, planned.gate, planned.bars_for_trials[0], gate_plan.base)
+    if _wants_control(planned):
         prepare_control(plan, planned.gate.id, gate_plan.base)
 
 

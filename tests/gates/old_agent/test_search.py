@@ -69,6 +69,27 @@ def test_a_refresh_that_is_merged_after_other_changes_leads_back_to_its_agent(pr
     assert blamed_by(project) == measured
 
 
+def test_an_eroded_refresh_with_the_same_fingerprints_does_not_stand_in(project):
+    # No fingerprint covers what a native library opens.
+    code = """
+        import ctypes
+
+        def answer(text, context):
+            is_worse = ctypes.CDLL(None).access(b"wor" + b"se", 0) == 0
+            is_wrong = text == "0" and context.trial == 1 and is_worse
+            return "no" if is_wrong or text == BROKEN else "yes"
+
+        BROKEN = ""
+    """
+    define(project, code)
+    recorded = record(project)
+    project.write("worse", "")
+    record(project)
+    assert "held" in json.loads(project.read("baselines/check.json"))
+    break_a_case(project)
+    assert blamed_by(project, "--base", "main") == recorded
+
+
 def test_no_commit_matches_after_a_rebase_onto_another_agent(project):
     define(project)
     project("baseline", "update")

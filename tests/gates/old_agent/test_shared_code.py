@@ -9,6 +9,7 @@ import pytest
 
 from gates.old_agent.shop import (
     AGENT,
+    DRIFT,
     blamed_by,
     break_a_case,
     define,
@@ -111,6 +112,22 @@ def test_a_secret_that_only_the_old_agent_needs_is_named(project):
     define(project)
     break_a_case(project)
     assert "`OLD_TOKEN` must be set" in refusal(project)
+
+
+@pytest.mark.parametrize(
+    "file", ["gatewright.yaml", pytest.param("requirements.txt", marks=exhaustive)]
+)
+def test_a_change_that_sets_up_the_machine_for_both_agents_is_refused(project, file):
+    define(project)
+    record(project)
+    if file == "gatewright.yaml":
+        settings = "kind: Project\nci: {setup: [{run: ./start-something.sh}]}\n---\n"
+        project.write(file, settings + project.read(file))
+        expected = "this change edits `ci.setup`"
+    else:
+        project.write(file, "")
+        expected = "would run on this change's `requirements.txt`"
+    assert expected in refusal(project, "--base", "main", env=DRIFT)
 
 
 FINDER = """

@@ -93,7 +93,7 @@ def plan(
 
 
 def prepare(base: Base = None, gates: _GateList = "") -> CommandResult:
-    """Build the base commit's environments that these gates may need."""
+    """Build the environments of earlier locks that these gates may need."""
     from gatewright.gates.check import prepare_gate
     from gatewright.gates.planning import plan_gates
     from gatewright.runtime.running.copies import NotBuilt

@@ -3,9 +3,12 @@
 import re
 from pathlib import Path
 
-from gatewright.compiler.plan import Plan
+from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.rendering.render import SESSIONS_FILE
 from gatewright.compiler.repository.submodules import changed_files
+from gatewright.gates.confirming.search import FoundAgent
+from gatewright.gates.pull_requests.base_commit import BaseCommit
+from gatewright.gates.rules.supply import NotRunnable
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.tree import WorkingTree
 
@@ -15,18 +18,29 @@ _FOR_PEOPLE = re.compile(
 )
 
 
-def changed_sources(plan: Plan, old_plan: Plan, commit: str) -> set[Path]:
+def changed_sources(plan: Plan, commit: str) -> set[Path]:
     """Return the checkout's paths that differ from a commit, and could be a part of a program."""
     tree = WorkingTree(plan)
-    sources = set()
-    for name in changed_files(plan.repository, commit):
-        path = plan.repository / name
-        if not _is_for_others(tree, path):
-            sources.add(path)
-    # These steps may build the agent, or start a service.
-    if plan.ci.settings.setup != old_plan.ci.settings.setup:
-        sources.update(plan.manifest_files)
-    return sources
+    paths = (plan.repository / name for name in changed_files(plan.repository, commit))
+    return {path for path in paths if not _is_for_others(tree, path)}
+
+
+def require_same_set_up(plan: Plan, gate: Gate, old: FoundAgent, base: BaseCommit | None) -> None:
+    """Raise NotRunnable if the change sets up the machine in a way that both agents would get.
+
+    An earlier change of this kind was judged without the old agent then, and so counts no more.
+    """
+    before = base.project.ci if base else old.plan.ci.settings
+    now = plan.ci.settings
+    if (before.setup, before.python) != (now.setup, now.python):
+        raise NotRunnable("this change edits `ci.setup` or `ci.python`, which both agents run on")
+
+    changes = base.changes if base else changed_files(plan.repository, old.copy.commit)
+    has_own = {install.language for install in old.target.installs}
+    for install in gate.target.installs:
+        name = plan.name(install.files[0] if install.files else install.folder)
+        if install.language not in has_own and name in changes:
+            raise NotRunnable(f"it has no lock, and so would run on this change's `{name}`")
 
 
 def _is_for_others(tree: WorkingTree, path: Path) -> bool:

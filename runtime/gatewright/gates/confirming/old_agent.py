@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.references import Origin
-from gatewright.gates.confirming.change import changed_sources
+from gatewright.gates.confirming.change import changed_sources, require_same_set_up
 from gatewright.gates.confirming.installed_code import installed_code
-from gatewright.gates.confirming.search import AgentSearch, FoundAgent
+from gatewright.gates.confirming.search import AgentSearch, FoundAgent, origins_of
 from gatewright.gates.confirming.shared_code import SharedCodeGuard
 from gatewright.gates.confirming.variables import with_own_variables
 from gatewright.gates.pull_requests.base_commit import BaseCommit
@@ -50,6 +51,7 @@ def old_agent(
     """
     try:
         found = AgentSearch(plan, gate, origin, base.commit if base else "HEAD").find()
+        require_same_set_up(plan, gate, found, base)
         agent = _prepared(plan, gate, found)
     except (BadInput, OSError) as error:
         raise NotRunnable(f"its commit cannot be copied: {error}") from None
@@ -61,17 +63,30 @@ def old_agent(
     yield agent
 
 
+def prepare_old_agents(plan: Plan, gate: Gate, bar: Bar, base: BaseCommit) -> None:
+    """Fill the cache with the environments of a bar's old agents. Raises NotBuilt.
+
+    Nothing is built for an agent that has this checkout's locks, or that cannot be found.
+    """
+    from gatewright.runtime.running.environments.providing import environments_in_place
+
+    for origin in origins_of(bar):
+        with suppress(NotRunnable):
+            found = AgentSearch(plan, gate, origin, base.commit).find()
+            found.ignored_files.take_back()
+            with environments_in_place(plan, RepositoryCopy(found.plan), found.target):
+                pass
+
+
 def _prepared(plan: Plan, gate: Gate, found: FoundAgent) -> OldAgent:
     """Give the agent the checkout's ignored files and variables, and have it log what it uses."""
     commit = found.copy.commit
-    changed = changed_sources(plan, found.plan, commit)
+    changed = changed_sources(plan, commit)
     found.ignored_files.share_for_running(withholds_builds=bool(changed))
     found = replace(found, target=with_own_variables(found.target, found.plan, plan, gate.target))
     installed = installed_code(plan, found.target, found.plan)
     guard = SharedCodeGuard(plan, gate, found, changed, installed)
 
-    target = found.target
-    if changed:
-        logging = {SHARING_VARIABLE: json.dumps(installed.path_parts)}
-        target = target.with_env(lambda env: env | logging)
+    logging = {SHARING_VARIABLE: json.dumps(installed.path_parts)}
+    target = found.target.with_env(lambda env: env | logging)
     return OldAgent(commit, Arm("old", target, RepositoryCopy(found.plan)), guard)

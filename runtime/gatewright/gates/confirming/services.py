@@ -17,9 +17,13 @@ _STOCK_PORTS = frozenset(
 _SYSTEM_SOCKETS = ("/run/", "/var/run/", "/dev/")
 _LOCAL_SUFFIXES = (".localhost", ".local", ".internal", ".test")
 _LOCAL_ADDRESS = re.compile(
-    r"(?<![\w.])(?:localhost|127\.\d+\.\d+\.\d+|0\.0\.0\.0|\[::1\]|host\.docker\.internal)"
-    r"(?::(?P<port>[\w${}]+))?(?P<path>/[^\s\"'`?]*)?"
+    r"(?<![\w.])(?P<address>(?:localhost|127\.\d+\.\d+\.\d+|0\.0\.0\.0|\[::1\]|host\.docker\.internal)"
+    r"(?::(?P<port>[\w${}]+))?)(?P<path>/[^\s\"'`?]*)?"
 )
+_PROVIDER_VARIABLE = re.compile(
+    r"(OPENAI|ANTHROPIC|GOOGLE_GEMINI)_(BASE_URL|API_BASE)|AZURE_OPENAI_ENDPOINT|(?i:\w+_proxy)"
+)
+_SERVER = re.compile(r"(?i)FastAPI|Flask|Starlette|django|FastMCP|McpServer|express\(|\.listen\(")
 _MODEL_URL = re.compile(rf"{MODEL_PATH}|/v1(/(messages|responses|completions|embeddings))?/?$")
 
 
@@ -35,41 +39,50 @@ def declared_services(target: Target) -> Iterator[str]:
                 yield f"the MCP server `{server.name}`"
 
 
-def called_services(
-    connected: Collection[str], listening: Collection[str], models: Collection[str], code: str
-) -> Iterator[str]:
-    """Yield the addresses that an agent connected to, but for models, stores and its own servers.
+def provider_hosts(target: Target) -> set[str]:
+    """Return the hosts of the models and the proxies that the target is set up with."""
+    urls = [part.endpoint.base_url or "" for part in target.parts if part.endpoint]
+    for variables in (os.environ, *(part.settings.env for part in target.parts)):
+        urls += [value for name, value in variables.items() if _PROVIDER_VARIABLE.fullmatch(name)]
+    return {url.split("/")[2] for url in urls if "://" in url}
+
+
+def others_than_own(connected: Collection[str], listening: Collection[str], code: str) -> set[str]:
+    """Return the addresses that an agent connected to, without those of its own servers.
 
     A server on a port that `code` spells out may as well be the new agent's.
     """
-    own_ports = {port for port in map(_port_of, listening) if str(port) not in code}
-    proxies = [value for name, value in os.environ.items() if name.lower().endswith("_proxy")]
-    model_ports = {_port_of(host) or port for host in models for port in (80, 443)}
-    known_ports = _STOCK_PORTS | own_ports | model_ports | set(map(_port_of, proxies))
-    for address in sorted(connected):
-        port = _port_of(address)
-        if port is None:
-            if address not in listening and not address.startswith(_SYSTEM_SOCKETS):
-                yield address
-        elif port not in known_ports:
+    own_ports = {port for port in map(_port_of, listening) if port and str(port) not in code}
+    others = {address for address in connected if _port_of(address) not in own_ports}
+    return others - {address for address in listening if _port_of(address) is None}
+
+
+def named_addresses(code: str) -> set[str]:
+    """Return the addresses on this machine that code names, but for those of models."""
+    found = [each for each in _LOCAL_ADDRESS.finditer(code) if each["port"] or each["path"]]
+    # The rest of a model's URL may be added elsewhere.
+    default_path = "/v1" if "/chat/completions" in code else ""
+    models = {each["port"] for each in found if _MODEL_URL.search(each["path"] or default_path)}
+    return {each["address"] for each in found if each["port"] not in models}
+
+
+def unknown_addresses(addresses: Collection[str], providers: Collection[str]) -> Iterator[str]:
+    """Yield the addresses that belong to no provider, no stock program and not to the system."""
+    provider_ports = {_port_of(host) for host in providers} - {None}
+    for address in sorted(addresses):
+        is_known = _port_of(address) in _STOCK_PORTS | provider_ports
+        if not (is_known or address.startswith(_SYSTEM_SOCKETS)):
             yield address
-
-
-def named_services(code: str) -> Iterator[str]:
-    """Yield the addresses on this machine that code names, but for those of models and stores."""
-    found = list(_LOCAL_ADDRESS.finditer(code))
-    models = {each["port"] for each in found if _MODEL_URL.search(each["path"] or "")}
-    known_ports = models | set(map(str, _STOCK_PORTS))
-    for each in found:
-        is_address = each["port"] or each["path"]
-        is_model_base = not each["path"] and "/chat/completions" in code
-        if is_address and each["port"] not in known_ports and not is_model_base:
-            yield each[0].removesuffix(each["path"] or "")
 
 
 def is_local(address: str) -> bool:
     """Return whether `HOST:PORT`, or the path of a socket, is on this machine or its network."""
     return _port_of(address) is None or _is_local_host(address.rpartition(":")[0])
+
+
+def is_a_server(code: str) -> bool:
+    """Return whether code looks like that of a web service."""
+    return bool(_SERVER.search(code))
 
 
 def _is_public(url: str) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.repository.interpreter import is_environment
 from gatewright.compiler.repository.paths import real_path
 from gatewright.gates.confirming import services
 from gatewright.gates.confirming.ignored_files import is_program
@@ -17,6 +18,7 @@ from gatewright.gates.confirming.untraced import AgentText
 from gatewright.gates.rules.supply import NotRunnable
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.declared import DeclaredFiles
+from gatewright.runtime.dependencies.references import text_of
 from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.dependencies.used_files import parse_log
 from gatewright.runtime.hooks.gatewright_files import runs_hooks
@@ -47,14 +49,11 @@ class SharedCodeGuard:
 
     def check_manifest(self) -> None:
         """Raise NotRunnable for what is known before any trial."""
-        if self._changed:
-            for service in services.declared_services(self._old.target):
-                raise NotRunnable(f"it calls {service}, {_NOT_STARTED}")
+        for service in services.declared_services(self._old.target):
+            raise NotRunnable(f"it calls {service}, {_NOT_STARTED}")
 
     def check_log(self, log: Path) -> None:
         """Raise NotRunnable if the trials that have written to the log may have shared code."""
-        if not self._changed:
-            return
         has_news = self._read_log(log)
         if has_news or not self._has_looked:
             self._has_looked = True
@@ -77,12 +76,16 @@ class SharedCodeGuard:
         return has_news
 
     def _reasons(self) -> Iterator[str]:
-        yield from self._loaded_code()
-        yield from self._missed_builds()
-        yield from self._called_services()
         commands = self._declared.commands
         are_traced = all(runs_hooks(each) or Path(each[0]).name == "node" for each in commands)
-        if self._logged["spawn"] or not are_traced:
+        has_untraced = bool(self._logged["spawn"]) or not are_traced
+        # A service may run any version, whereas the checkout's files are known.
+        for address in self._services(has_untraced):
+            yield f"it calls a service at {address}, {_NOT_STARTED}"
+        if self._changed:
+            yield from self._loaded_code()
+            yield from self._missed_builds()
+        if self._changed and has_untraced:
             yield from self._untraced_code()
 
     def _loaded_code(self) -> Iterator[str]:
@@ -111,17 +114,17 @@ class SharedCodeGuard:
             if was_asked_for or (self._logged["load"] and self._text.names(output)):
                 yield self._needs_build(output)
 
-    def _called_services(self) -> Iterator[str]:
+    def _services(self, has_untraced: bool) -> Iterator[str]:
         logged = self._logged
-        if not logged["connect"]:
-            return
-        text = self._text.text
-        called = services.called_services(
-            logged["connect"], logged["listen"], logged["model"], text
-        )
-        for address in called:
-            if services.is_local(address) or self._has_unread_changed_code():
-                yield f"it calls a service at {address}, {_NOT_STARTED}"
+        providers = services.provider_hosts(self._old.target) | logged["model"]
+        if logged["connect"]:
+            others = services.others_than_own(logged["connect"], logged["listen"], self._text.text)
+            for address in services.unknown_addresses(others, providers):
+                if services.is_local(address) or self._lists_a_changed_server():
+                    yield address
+        if has_untraced:
+            named = services.named_addresses(self._text.text)
+            yield from services.unknown_addresses(named, providers)
 
     def _untraced_code(self) -> Iterator[str]:
         text = self._text
@@ -144,8 +147,6 @@ class SharedCodeGuard:
             yield f"it runs the installed `{name}`, which may have been built from this change"
         if text.starts_a_container:
             yield "it runs a container, whose image may have been built from this change"
-        for address in services.named_services(text.text):
-            yield f"it calls a service at {address}, {_NOT_STARTED}"
 
     def _paths(self, *uses: str) -> set[Path]:
         """Return where the paths with these uses really lead."""
@@ -156,7 +157,8 @@ class SharedCodeGuard:
         return path in self._changed or not places.isdisjoint(self._old.ignored_files.withheld)
 
     def _leads_to_the_change(self, path: Path) -> bool:
-        if kinds.is_of_a_tool(self._plan.name(path)):
+        folders = [each for each in (path, *path.parents) if self._plan.repository in each.parents]
+        if kinds.is_of_a_tool(self._plan.name(path)) or any(map(is_environment, folders)):
             return False
         others = self._changed | self._old.ignored_files.withheld
         holds_a_change = any(path in other.parents for other in others)
@@ -177,11 +179,13 @@ class SharedCodeGuard:
             "built from this change; have the agent's command build it"
         )
 
-    def _has_unread_changed_code(self) -> bool:
-        """Return whether code that the manifest lists has changed, and runs somewhere else."""
+    def _lists_a_changed_server(self) -> bool:
+        """Return whether the change edits the agent's `files`, of which a server runs elsewhere."""
         listed = {file for part in self._old.target.parts for file in declared_files(part)}
-        changed = set(map(self._old.ignored_files.in_copy, self._changed))
-        return any(map(is_program, (listed & changed) - self._paths(*_READS)))
+        if listed.isdisjoint(map(self._old.ignored_files.in_copy, self._changed)):
+            return False
+        unread = filter(is_program, listed - self._paths(*_READS))
+        return any(services.is_a_server(text_of(file)) for file in unread)
 
     def _linked_node_packages(self) -> Iterator[str]:
         """Yield the repository's packages that some `node_modules` has from outside the copy."""
