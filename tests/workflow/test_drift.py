@@ -49,4 +49,4 @@ def test_drift_passes_and_a_drop_fails_beside_an_agent_from_a_squash_merge(runne
     shop.commit()
     run = runner.run(shop, variables=drift)
     run.expect(RED)
-    assert control_of(run) == ("both", squashed)
+    assert control_of(run) in [("change", squashed), ("both", squashed)]

@@ -44,6 +44,7 @@ def test_it_is_not_the_parent_and_survives_a_squash_and_a_move(project):
     assert excused_by(moved, "--base", "main") == squashed
 
 
+@pytest.mark.exhaustive
 def test_a_baseline_may_be_committed_before_its_agent(project):
     define(project)
     project.commit()
@@ -57,6 +58,7 @@ def test_a_baseline_may_be_committed_before_its_agent(project):
     assert blamed_by(project) == agent
 
 
+@pytest.mark.exhaustive
 def test_a_refresh_that_is_merged_after_other_changes_leads_back_to_its_agent(project):
     define(project, READS_A_FILE)
     project.write("broken.txt", "")
@@ -100,6 +102,7 @@ def test_no_commit_matches_after_a_rebase_onto_another_agent(project):
     assert "refresh the baseline on the base branch" in message
 
 
+@pytest.mark.exhaustive
 def test_an_uncommitted_baseline_is_named(project):
     define(project)
     project.commit()

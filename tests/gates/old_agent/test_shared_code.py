@@ -161,6 +161,7 @@ def test_an_installed_project_still_gives_the_old_agent_its_own_code(project, ki
     assert blamed_by(project) == recorded
 
 
+@exhaustive
 def test_an_installed_copy_that_has_no_source_of_its_name_is_refused(project):
     site = install(project, {"shop_built.py": AGENT})
     project.write("logic.py.in", AGENT)
