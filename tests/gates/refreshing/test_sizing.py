@@ -88,14 +88,13 @@ def test_shards_run_the_first_round_and_the_merge_the_rest(project):
 
 
 def test_a_replayed_baseline_takes_what_was_recorded(project, server):
-    cases = [{"id": "tea", "input": "tea", "expected": "tea"}]
+    cases = [{"id": name, "input": name, "expected": name} for name in ("tea", "milk")]
     gate = {"deterministic": False, "mode": "replay"}
-    project.define(cases, agent=server.agent(), gate=gate | {"baseline_trials": 10})
-    update(project, "--mode", "live")
-    project.define(cases, agent=server.agent(), gate=gate)
+    project.define(cases, agent=server.agent() | {"concurrency": 1}, gate=gate)
+    update(project, "--mode", "live", "--budget-tokens", 25 * 20)
     diff = update(project)
-    assert (diff["trials"], diff["warning"]) == (10, None)
-    assert len(server.requests) == 10
+    assert (sizes(project), diff["warning"]) == ({12, 13}, None)
+    assert len(server.requests) == 25
 
 
 def test_a_smaller_baseline_leaves_no_recordings_of_the_old_agent(project, server):

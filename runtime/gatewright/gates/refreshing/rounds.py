@@ -9,7 +9,8 @@ from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.gates.rules.baseline_size import wanted_trials_of
-from gatewright.gates.running.work import GateWork, replayable_trials, run_gate
+from gatewright.gates.running.work import GateWork, run_gate
+from gatewright.runtime.gateway.recording.files import last_recorded_trial, recordings_folder
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import summarise
@@ -40,7 +41,6 @@ def run_rounds(plan: Plan, baseline_plan: BaselinePlan, old: Baseline | None) ->
     if not baseline_plan.growing_ids:
         return run_gate(plan, gate, first_round, settings)
 
-    most = replayable_trials(plan, gate, settings)
     cases = [gate.eval.by_id[case_id] for case_id in first_round]
     with RunSession(plan, gate.target, gate.eval, cases, settings) as session:
         session.measure(first_round)
@@ -51,13 +51,13 @@ def run_rounds(plan: Plan, baseline_plan: BaselinePlan, old: Baseline | None) ->
             return replace(session.finish(), why_small="more trials would void its acceptance")
 
         while _is_sound(results):
-            next_round = _next_round(baseline_plan, results, most)
+            next_round = _next_round(plan, baseline_plan, results)
             if not next_round:
                 return session.finish()
             session.measure(next_round)
             results = session.tally.results()
 
-        # A replay has only what was recorded, and shards may be merged where there is no key.
+        # Later recordings may be of an older agent, and shards may be merged where there is no key.
         if session.is_out_of_budget or settings.mode == "replay" or settings.merge:
             return _finish_short(session)
         return session.finish()
@@ -81,17 +81,27 @@ def _repeats_accepted_baseline(
 
 
 def _next_round(
-    baseline_plan: BaselinePlan, results: Mapping[str, CaseResult], most: int
+    plan: Plan, baseline_plan: BaselinePlan, results: Mapping[str, CaseResult]
 ) -> dict[str, int]:
     """Return the further trials that each case needs, by the noise of the whole suite so far."""
+    work = baseline_plan.work
     suite = {**results, **baseline_plan.kept}
-    needed = wanted_trials_of(baseline_plan.work.gate.rules, suite.values())
-    wanted = min(needed + baseline_plan.more_trials, most)
-    return {
-        case_id: wanted - results[case_id].trials
+    wanted = wanted_trials_of(work.gate.rules, suite.values()) + baseline_plan.more_trials
+    missing = {
+        case_id: _available_trials(plan, work, case_id, wanted) - results[case_id].trials
         for case_id in baseline_plan.growing_ids
-        if results[case_id].trials < wanted
     }
+    return {case_id: count for case_id, count in missing.items() if count > 0}
+
+
+def _available_trials(plan: Plan, work: GateWork, case_id: str, wanted: int) -> int:
+    """Return how many of a case's first trials can be had. A replay has only the recorded ones."""
+    if work.settings.mode != "replay" or work.settings.record:
+        return wanted
+    folder = recordings_folder(plan.root, work.gate.target, work.gate.eval.id)
+    last = last_recorded_trial(folder, case_id, among=wanted)
+    # An agent that calls no model has no recordings, and needs none.
+    return wanted if last is None else last + 1
 
 
 def _finish_short(session: RunSession) -> Outcome:
