@@ -2,10 +2,13 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 
 from scripted import baselined, define, judged, scripts, verdicts
+
+from .. import priced
 
 FILE = "baselines/check.json"
 TEN_TRIALS = {"baseline_trials": 10}
@@ -28,7 +31,7 @@ def stored(project):
 
 
 def held_passes(project, part="cases"):
-    """Return the passes and trials of the held results that have a failure or are protected."""
+    """Return the passes and the trials of each held result."""
     results = {id: case["result"] for id, case in stored(project)["held"].get(part, {}).items()}
     return {id: (result["passes"], result["trials"]) for id, result in results.items()}
 
@@ -205,6 +208,7 @@ def test_added_trials_join_the_held_results_of_the_same_agent(project):
     assert lowered(project) == ""
 
 
+@pytest.mark.exhaustive
 def test_far_more_trials_of_the_same_agent_replace_too_few(project):
     baselined(project, 4, {"baseline_trials": 3}, c0="YYYN")
     merge(project)
@@ -220,6 +224,7 @@ def spend(project, tokens):
     project.edit("agent.py", '"TOKENS", 100', f'"TOKENS", {tokens}')
 
 
+@pytest.mark.exhaustive
 def test_a_ceiling_on_growth_does_not_erode(project):
     scripts(project)
     for tokens in (100, 115):
@@ -259,6 +264,7 @@ def test_a_deterministic_gate_holds_its_bar_and_keeps_its_gains(project):
     assert "held" not in project.read(FILE) + first
 
 
+@pytest.mark.exhaustive
 def test_deterministic_growth_is_held_to_the_lowest_figure(project):
     graded(project, {"max_tokens_growth": 0.2})
     assert "tokens 100, latest 115" in refresh_graded(project, tokens=115).out
@@ -296,3 +302,67 @@ def test_a_prefix_does_not_grow_by_refreshes(project, server):
         merge(project)
     write_prompt(132)
     assert "may grow by at most 20.0%" in lowered(project)
+
+
+@pytest.mark.exhaustive
+def test_a_better_mean_moves_the_bar_and_leaves_a_fallen_case_protected(project):
+    baselined(project, 6, TEN_TRIALS, c1="N", c2="N", c3="N")
+    merge(project)
+    scripts(project, c0="YNYYNYYNYY")
+    project("baseline", "update")
+    assert (held_passes(project), held_passes(project, "protected")) == ({}, {"c0": (10, 10)})
+    assert lowered(project) == ""
+
+
+@pytest.mark.exhaustive
+def test_a_conflict_is_resolved_against_the_commit_being_merged(project):
+    graded(project, a=90, b=50)
+    refresh_graded(project, a=89, b=50)
+    project.commit()
+    project.git("checkout", "-q", "main")
+    refresh_graded(project, a=90, b=60)
+    project.commit()
+    project.git("checkout", "-q", "change")
+    with pytest.raises(subprocess.CalledProcessError):
+        project.git("merge", "-q", "main")
+    assert "score 0.833, latest 0.827" in refresh_graded(project, a=89, b=59).out
+    project.commit()
+    assert lowered(project) == ""
+
+
+@pytest.mark.exhaustive
+@priced.each_kind_of_gate
+def test_a_held_cost_is_priced_again(project, server, kind):
+    def refresh(calls, price):
+        gate = {"max_cost_growth": 0.3, **kind}
+        priced.define(project, server, "m " * calls, gate, price={"input": price, "output": price})
+        project("baseline", "update")
+
+    refresh(4, price=1)
+    merge(project)
+    refresh(5, price=10)
+    assert lowered(project) == ""
+    merge(project)
+    project("gate", "--base", "main")
+    refresh(6, price=20)
+    assert "the growth in cost is +50.0%" in project("gate", "--base", "main", code=3).out
+
+
+@pytest.mark.exhaustive
+def test_a_baseline_of_release_0_1_sets_a_bar(project):
+    graded(project, {"max_tokens_growth": 0.2}, a=90)
+    rewrite(project, lambda file: file.pop("metering"))
+    merge(project)
+    report = refresh_graded(project, a=89, tokens=115).out
+    assert "score 0.967, latest 0.963; tokens 100, latest 115" in report
+    assert lowered(project) == ""
+
+
+@pytest.mark.exhaustive
+def test_a_limit_on_a_metric_does_not_erode(project):
+    graded(project, {"tolerance": 0.5, "max_metric_drops": {"required_terms": 0.05}}, a=90)
+    refresh_graded(project, a=80)
+    assert lowered(project) == ""
+    merge(project)
+    refresh_graded(project, a=70)
+    assert "the change in `required_terms` is -0.067" in lowered(project)
