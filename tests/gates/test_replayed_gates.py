@@ -1,5 +1,6 @@
 """Statistical gates whose trials are replayed, so that none can be added."""
 
+import json
 from itertools import count
 
 import pytest
@@ -81,3 +82,28 @@ def test_a_replay_stops_where_the_recordings_end(project, server):
     assert judged(project, "pass")["trials"] == 7
     (project.root / "recordings/bot/suite/c0.1.json").unlink()
     judged(project, "unknown")
+
+
+def test_a_forks_replay_repeats_the_latest_results_though_earlier_ones_are_held(project, server):
+    replies = ["yes"] * 4 + ["no"] + ["yes", "no"] * 2 + ["no"]
+    recorded(project, server, replies, mode="live", fallback="replay")
+    project.edit("gatewright.yaml", '"concurrency": 1', '"concurrency": 1, "secrets": ["KEY"]')
+    project("baseline", "update", env={"KEY": "secret-key"})
+    assert "held" in json.loads(project.read("baselines/check.json"))
+    gate = judged(project, "pass", "--base", project.commit())
+    assert (gate["source"], gate["summary"]["score"]) == ("replayed", 0.4)
+
+
+def test_a_few_unchanged_traces_pass(project):
+    lines = [
+        json.dumps({"case": "c", "messages": [{"role": "assistant", "content": reply}]})
+        for reply in ("yes", "no", "yes")
+    ]
+    project.write("traces.jsonl", "\n".join(lines))
+    agent = {"adapter": "traces", "traces": "traces.jsonl"}
+    suite = [{"id": "c", "input": "c", "expected": "yes"}]
+    project.define(suite, agent=agent, gate={"deterministic": False})
+    project("baseline", "update")
+    judged(project, "pass")
+    project.write("traces.jsonl", "\n".join(lines[:2]))
+    judged(project, "inconclusive")

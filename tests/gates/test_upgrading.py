@@ -126,3 +126,10 @@ def test_a_run_that_no_gate_made_names_the_gate_as_its_remedy(project):
     baselined(project, 4, {"baseline_trials": 10}, c0="YN", c1="YN")
     project.run()
     assert "run `gatewright gate check`" in project("artifacts", "judge", code=3).out
+
+
+def test_a_run_that_passed_beside_the_old_agent_can_be_promoted(project):
+    baselined(project, 10, {"max_tokens_growth": 0.2})
+    project.commit()
+    judged(project, "pass", env={"TOKENS": "200"})
+    assert project("promote", "--json").json["promoted"]

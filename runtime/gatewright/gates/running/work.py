@@ -88,8 +88,11 @@ def trials_to_replay(
     folder = recordings_folder(plan.root, gate.target, gate.eval.id)
     trials = baseline_trials(gate, replayable)
     for case_id in trials:
-        if baseline and case_id in baseline.cases:
-            trials[case_id] = baseline.cases[case_id].trials
+        before = baseline.cases.get(case_id) if baseline else None
+        if before:
+            # Only where all trials scored alike can a part of them be compared with the whole.
+            most = gate.rules.most_trials if len(before.scores) == 1 else before.trials
+            trials[case_id] = min(before.trials, most)
         last = last_recorded_trial(folder, case_id, among=trials[case_id])
         if last is not None and not settings.record:
             trials[case_id] = last + 1
