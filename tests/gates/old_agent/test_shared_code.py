@@ -17,7 +17,7 @@ from gates.old_agent.shop import (
     record,
     refusal,
 )
-from support import LoopbackServer, completion
+from support import LoopbackServer, Project, completion
 
 exhaustive = pytest.mark.exhaustive
 SCRIPT = """
@@ -229,6 +229,74 @@ def test_build_output_is_refused_if_the_change_may_have_made_it(project):
     for file in ("src/source.sh", "dist/built.sh"):
         break_the_script(project, file)
     assert "it needs `dist`, which git ignores" in refusal(project)
+
+
+@exhaustive
+def test_a_generated_module_is_missed_even_by_an_agent_that_does_without(project):
+    code = """
+        import importlib
+
+        try:
+            answer = importlib.import_module("gener" + "ated").answer
+        except ImportError:
+            answer = lambda text: "no" if text == "1" else "yes"
+    """
+    project.write(".gitignore", "generated.py\n")
+    files = ["generated.py", "generated.py.in"]
+    for file in files:
+        project.write(file, AGENT)
+    define(project, code)
+    record(project)
+    for file in files:
+        break_a_case(project, file)
+    assert "it needs `generated.py`, which git ignores" in refusal(project)
+
+
+@exhaustive
+def test_a_built_script_that_is_unchanged_does_not_vouch_for_its_imports(project):
+    project.write(".gitignore", "dist/\n")
+    project.write("dist/agent.mjs", NODE_AGENT.replace("LIBRARY", "./logic.mjs"))
+    files = ["dist/logic.mjs", "src/logic.mts"]
+    for file in files:
+        project.write(file, MODULE)
+    define(project, None, command=["node", "dist/agent.mjs"])
+    record(project)
+    for file in files:
+        break_a_case(project, file)
+    assert "`dist/logic.mjs`" in refusal(project)
+
+
+@exhaustive
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [(["docker", "run", "-i", "shop"], "runs a container"), (["till"], "the installed `till`")],
+)
+def test_a_program_that_was_built_elsewhere_from_the_change_is_refused(
+    project, tmp_path, command, reason
+):
+    machine = Project(tmp_path / "bin")
+    machine.write(command[0], "\n    #!/bin/sh" + SCRIPT).chmod(0o755)
+    env = {"PATH": f"{machine.root}:{project.env['PATH']}"}
+    project.write("cmd/till/main.go", "package main\n")
+    define(project, None, command=command)
+    record(project, env)
+    project.write("cmd/till/main.go", "package main // changed\n")
+    break_the_script(machine, command[0])
+    assert reason in refusal(project, env=env)
+
+
+@exhaustive
+def test_a_server_that_the_agent_starts_itself_is_its_own(project):
+    own_server = """
+    import socket
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        socket.create_connection(server.getsockname()).close()
+    """
+    define(project, AGENT + own_server)
+    recorded = record(project)
+    break_a_case(project)
+    assert blamed_by(project) == recorded
 
 
 @exhaustive

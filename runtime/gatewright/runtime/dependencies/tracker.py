@@ -28,6 +28,8 @@ from gatewright.spec.fingerprint import fingerprint
 # Between looks at all files, this many times as long passes as the last look took.
 _PAUSE_FACTOR = 50
 _LONGEST_PATH = 500
+# Only an old agent logs these, for the check that it shares no code with the change.
+_FOR_THE_GUARD = ("load", "installed", "connect", "listen", "model")
 
 
 class FileTracker:
@@ -170,7 +172,7 @@ class FileTracker:
                 self._has_heard_a_process |= role == "agent"
             elif use == "spawn":
                 has_spawned = True
-            elif f"{path}{os.sep}".startswith(self._inside):
+            elif use not in _FOR_THE_GUARD and f"{path}{os.sep}".startswith(self._inside):
                 self._take_in_use(role, use, self._tree.name(path), stamp)
         if has_spawned:
             self.note_untraced(role)
