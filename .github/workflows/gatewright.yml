@@ -162,6 +162,15 @@ jobs:
         run: |
           gates="$(cut -d ' ' -f 1 <<< "$GATEWRIGHT_TASKS")"
           gatewright ci fetch --gates "$gates" "$GATEWRIGHT_BASE"
+      # A re-run is no new draw. What a pull request caches, no other can read or replace.
+      - name: Fetch the earlier attempts
+        id: earlier
+        if: matrix.job.continues
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          path: ${{ runner.temp }}/gatewright-earlier
+          key: gatewright-attempts=${{ github.workflow }}=${{ matrix.job.key }}=${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: gatewright-attempts=${{ github.workflow }}=${{ matrix.job.key }}=
       - name: Run
         working-directory: "examples/support"
         env:
@@ -176,10 +185,25 @@ jobs:
             more=(--runs-dir "$RUNNER_TEMP/gatewright-runs" ${option:+"$option"})
             more+=(--results "$RUNNER_TEMP/gatewright-results/$gate.json")
             more+=(--base "$GATEWRIGHT_BASE")
+            earlier="$RUNNER_TEMP/gatewright-earlier"
+            if [ -d "$earlier" ] || [ "$GITHUB_RUN_ATTEMPT" -gt 1 ]; then
+              more+=(--earlier-runs "$earlier")
+            fi
             nox -f gatewright_nox.py -s "gate($gate)" -- "${more[@]}" < /dev/null 2>&1 || status=$?
           done <<< "$GATEWRIGHT_TASKS"
           printf '\n::%s::\n' "$token"
           exit "$status"
+      - name: Gather the attempts that have not passed
+        id: gather
+        if: always() && steps.earlier.outcome == 'success' # after a cancellation too
+        continue-on-error: true # a later attempt reports what is missing
+        run: gatewright ci keep "$RUNNER_TEMP/gatewright-runs" "$RUNNER_TEMP/gatewright-earlier"
+      - name: Keep them for a re-run
+        if: always() && steps.gather.outcome == 'success'
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          path: ${{ runner.temp }}/gatewright-earlier
+          key: gatewright-attempts=${{ github.workflow }}=${{ matrix.job.key }}=${{ github.run_id }}-${{ github.run_attempt }}
       - name: Write the report
         if: ${{ !cancelled() }}
         working-directory: "examples/support"

@@ -72,7 +72,7 @@ artifacts prune --keep 99
 UNCONCERNED = {
     *("init", "import", "new", "draw", "packs", "codeowners", "contracts", "power"),
     *("scorer template", "scorer schema", "human-review answer", "human-review apply"),
-    *("ci fetch", "ci prepare", "ci plan-refresh", "ci comment", "ci propose"),
+    *("ci fetch", "ci prepare", "ci keep", "ci plan-refresh", "ci comment", "ci propose"),
     *(f"route-policy {name}" for name in ("template", "draft", "lint", "explain", "benchmark")),
 }
 # These need a project of another kind. They store and print through the same code.

@@ -3,6 +3,7 @@
 Commit to `main`, commit the change to another branch, then call `Runner.run`.
 """
 
+import itertools
 import json
 import os
 import re
@@ -31,6 +32,9 @@ class Run:
     # The repository that the workflow checked out, and what GitHub's API held afterwards.
     remote: Project
     github: dict
+    # GitHub's id of the run, and which attempt at it this was.
+    id: int
+    attempt: int
 
     @property
     def jobs(self):
@@ -79,6 +83,7 @@ class Runner:
         self.folder, self.wheels = folder, wheels
         self.programs = folder / "bin"
         self.uv_cache = folder / "uv-cache"
+        self.run_ids = itertools.count(1)
         self.programs.mkdir()
         (self.programs / "uv").symlink_to(SCRIPTS / "uv")
         (self.programs / "python3").symlink_to(Path(sys.executable).resolve())
@@ -87,7 +92,8 @@ class Runner:
         """Merge the current branch into `main` in a copy, and run the workflow on the result.
 
         `given` may hold more of the event's `payload`, the state of `github`, the `artifacts` of
-        an earlier run, the repository's `variables`, and the name of an artifact to `lose`.
+        an earlier run, the repository's `variables`, the name of an artifact to `lose`, and the
+        run that this is a `rerun_of`.
         """
         home = Path(tempfile.mkdtemp(dir=self.folder))
         remote = Project(home / "remote")
@@ -97,6 +103,15 @@ class Runner:
         (home / "artifacts").mkdir()
         if earlier := given.get("artifacts"):
             shutil.copytree(earlier, home / "artifacts", dirs_exist_ok=True)
+
+        first = given.get("rerun_of")
+        run_id = first.id if first else next(self.run_ids)
+        attempt = first.attempt + 1 if first else 1
+        stand_ins = {
+            "STAND_IN_LOSE": given.get("lose", ""),
+            # What a pull request saves is for it alone.
+            "STAND_IN_PULL_REQUEST_CACHE": str(repository.root / ".git" / f"{event}-cache"),
+        }
 
         # With no token given, act would ask `gh` for the developer's.
         secrets = {"GITHUB_TOKEN": "no-such-token", **(secrets or {})}
@@ -110,6 +125,7 @@ class Runner:
             *("--no-cache-server", "--cache-server-addr=127.0.0.1"),
             "--artifact-server-addr=127.0.0.1",
             f"--env=GITHUB_API_URL=http://127.0.0.1:{github_api.PORT_IN_A_NAMESPACE}",
+            *(f"--env=GITHUB_RUN_ID={run_id}", f"--env=GITHUB_RUN_ATTEMPT={attempt}"),
             *(f"--secret={name}={value}" for name, value in secrets.items()),
             *(f"--var={name}={value}" for name, value in given.get("variables", {}).items()),
             *_stand_ins(remote.read(workflow)),
@@ -117,7 +133,7 @@ class Runner:
         done = subprocess.run(
             command,
             cwd=remote.root,
-            env=self._environment(home) | {"STAND_IN_LOSE": given.get("lose", "")},
+            env=self._environment(home) | stand_ins,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -128,7 +144,7 @@ class Runner:
         lines = done.stdout.split("\n")
         records = [json.loads(line) if line.startswith("{") else {"msg": line} for line in lines]
         github = json.loads((home / "github.json").read_text())
-        return Run(done.returncode, records, home / "artifacts", remote, github)
+        return Run(done.returncode, records, home / "artifacts", remote, github, run_id, attempt)
 
     def _servers(self):
         """Return the start of a command that serves what the jobs need, beside GitHub's API."""
@@ -200,6 +216,6 @@ def _merge(repository, remote, event):
 
 def _stand_ins(workflow):
     for action, pin in sorted(set(re.findall(r"uses: ([^@\s]+)@(\w+)", workflow))):
-        folder = STAND_INS / action.rpartition("/")[2]
-        assert folder.is_dir(), f"{action} has no stand-in"
-        yield f"--local-repository={action}@{pin}={folder}"
+        owner, name, *path = action.split("/")
+        assert STAND_INS.joinpath(name, *path).is_dir(), f"{action} has no stand-in"
+        yield f"--local-repository={owner}/{name}@{pin}={STAND_INS / name}"

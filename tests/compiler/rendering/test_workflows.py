@@ -17,6 +17,8 @@ ACTIONS = {
         "enable-cache cache-dependency-glob python-version"
     ),
     "actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9": "path key",
+    "actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9": "path key restore-keys",
+    "actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9": "path key",
     "actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a": (
         "name path if-no-files-found include-hidden-files overwrite retention-days"
     ),

@@ -20,7 +20,9 @@ def bumped_pins(plan: Plan, changes: Iterable[FileChange]) -> dict[str, Pin]:
     pins = {}
     for change in changes:
         text = (change.before or b"").decode(errors="replace")
-        for action, commit, version in _USES_LINE.findall(text):
+        for used, commit, version in _USES_LINE.findall(text):
+            # `actions/cache/save` is a folder of `actions/cache`, and has its pin.
+            action = used if used in plan.ci.pins else used.rpartition("/")[0]
             current = plan.ci.pins.get(action)
             if current and current.commit != commit:
                 pins[action] = Pin(commit=commit, version=version or commit[:_SHORT_HASH_LENGTH])

@@ -171,6 +171,8 @@ def _shared_values(plan: Plan) -> dict[str, object]:
         "environment": quoted_or_none(settings.environment),
         "has_shards": any(gate.rules.shards > 1 for gate in plan.gates.values()),
         "pins": {action.partition("/")[2]: pinned(action, ci.pins[action]) for action in PINS},
+        "restore_cache": pinned("actions/cache/restore", ci.pins["actions/cache"]),
+        "save_cache": pinned("actions/cache/save", ci.pins["actions/cache"]),
         "setup": [_step_values(step, ci.pins) for step in settings.setup],
         "secrets": secret_values(gate_secrets(plan)),
         "variables": variable_values(gate_variables(plan), gate_secrets(plan)),

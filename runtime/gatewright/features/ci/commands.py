@@ -10,7 +10,7 @@ from gatewright.commands.options import Base, Junit, Results, Summary, Triggers,
 from gatewright.commands.output import output
 from gatewright.commands.result import CommandResult
 from gatewright.output.blocks import Block, Line
-from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
+from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, counted
 
 _GateList = Annotated[str, Option(metavar="IDS", help="Parted by spaces or commas.")]
 _Outputs = Annotated[
@@ -107,6 +107,17 @@ def prepare(base: Base = None, gates: _GateList = "") -> CommandResult:
             # The gate may pass without it, and says so itself if it does not.
             output.show([Line(f"{planned.gate.id}: {error}")])
     return CommandResult()
+
+
+def keep(
+    runs: Annotated[Path, Argument(metavar="RUNS", help="The folder of this job's runs.")],
+    store: Annotated[Path, Argument(metavar="FOLDER", help="That for `gate --earlier-runs`.")],
+) -> CommandResult:
+    """Gather the runs whose evidence a later attempt may continue."""
+    from gatewright.gates.reruns.keeping import keep_attempts
+
+    kept = keep_attempts(runs, store)
+    return CommandResult([Line(f"Kept {counted(kept, 'run')} for a later attempt.")])
 
 
 def plan_refresh(outputs: _Outputs, gates: _GateList = "") -> CommandResult:
