@@ -17,8 +17,9 @@ def test_a_larger_drop_is_cheaper_to_catch(project):
     power = project("power", "check", "--pull-requests", 10, "--json").gate
     now, smaller, *_, larger = power["options"]
     assert [each["drop_to_catch"] for each in power["options"]] == [0.2, 0.1, 0.3, 0.4, 0.6]
-    for price in ("baseline_trials", "trials", "trials_on_drop"):
+    for price in ("baseline_trials", "trials_on_drop"):
         assert smaller[price] > now[price] > larger[price]
+    assert smaller["trials"] > 2 * now["trials"]
     assert all(each["false_alarms"] < 0.2 < 0.7 < each["catches_drop"] for each in power["options"])
     assert (power["flaky_cases"], power["catches_broken_case"], power["warning"]) == (8, 1, None)
     assert now["cost"] == pytest.approx(now["trials"] * 0.01, rel=0.01)
