@@ -29,7 +29,7 @@ def noisy_project(project, **gate):
     ("count", "gate", "steps", "trials"),
     [
         (3, {}, {}, 20),
-        pytest.param(200, {}, {}, 5, marks=pytest.mark.exhaustive),
+        pytest.param(200, {}, {}, 10, marks=pytest.mark.exhaustive),
         (8, {}, NOISY, 47),
         pytest.param(8, {"drop_to_catch": 0.3}, NOISY, 10, marks=pytest.mark.exhaustive),
         (8, {"baseline_trials": 4}, NOISY, 4),

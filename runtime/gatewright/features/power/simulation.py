@@ -59,7 +59,7 @@ class SimulatedAgent:
 
     def sized_baseline(self, rules: GateManifest, random: Generator) -> Sample:
         """Draw a baseline with as many trials as `baseline update` would run."""
-        count = first_baseline_trials(rules, self.cases)
+        count = first_baseline_trials(rules)
         trials = self.trials(count, random)
         while True:
             sample = trials.first(np.full(self.cases, count))

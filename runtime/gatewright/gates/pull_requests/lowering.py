@@ -247,7 +247,7 @@ def _has_too_few_trials(gate: Gate, base_rules: GateManifest, old: Baseline, new
     """Return whether a case has lost trials that the new baseline's noise asks for."""
     # A change may let its baseline size itself, but may not fix a smaller size.
     rules = base_rules if gate.rules.baseline_trials else gate.rules
-    first = first_baseline_trials(rules, len(new.cases))
+    first = first_baseline_trials(rules)
     wanted = first if gate.target.traces else wanted_trials_of(rules, new.cases.values())
     for before, after in Comparison(old, new).pairs.values():
         enough = max(first, min(before.trials, wanted) * _ENOUGH_SHARE)

@@ -16,10 +16,8 @@ if TYPE_CHECKING:
     # A deterministic gate's work is planned without numpy, which is slow to import.
     from gatewright.gates.stats.samples import Moments, Sample
 
-# The first round has about this many trials in all, within these bounds for each case.
-_FIRST_ROUND_TRIALS = 1000
-_FEWEST_FIRST_TRIALS = 5
-_MOST_FIRST_TRIALS = 10
+# However many cases there are, fewer trials of each would not show that one has partly broken.
+_FIRST_TRIALS = 10
 # The standard errors that a baseline may have, as shares of `drop_to_catch`.
 _ERROR_OF_THE_MEAN = 1 / 6
 _ERROR_OF_THE_PASS_RATE = 1 / 3
@@ -28,12 +26,9 @@ _ERROR_OF_THE_PASS_RATE = 1 / 3
 _MOST_TRIALS_FOR_LIMITS = 30
 
 
-def first_baseline_trials(rules: GateManifest, case_count: int) -> int:
+def first_baseline_trials(rules: GateManifest) -> int:
     """Return the trials of each case in a baseline's first round, before its noise is known."""
-    if rules.baseline_trials is not None:
-        return rules.baseline_trials
-    even_share = ceil(_FIRST_ROUND_TRIALS / case_count)
-    return min(max(even_share, _FEWEST_FIRST_TRIALS), _MOST_FIRST_TRIALS)
+    return rules.baseline_trials or _FIRST_TRIALS
 
 
 def wanted_baseline_trials(rules: GateManifest, sample: "Sample") -> int:
@@ -44,7 +39,7 @@ def wanted_baseline_trials(rules: GateManifest, sample: "Sample") -> int:
     if rules.baseline_trials is not None:
         return rules.baseline_trials
     wanted = [
-        first_baseline_trials(rules, len(sample.scores)),
+        first_baseline_trials(rules),
         _trials_for_error(sample.score, rules.drop_to_catch * _ERROR_OF_THE_MEAN),
     ]
     if sample.is_graded:
@@ -58,13 +53,13 @@ def wanted_baseline_trials(rules: GateManifest, sample: "Sample") -> int:
 def trials_for_variance(rules: GateManifest, case_count: int, variance: float) -> int:
     """Return the trials of each case in the baseline of a suite whose scores vary so much."""
     total = _total_trials(variance, rules.drop_to_catch * _ERROR_OF_THE_MEAN)
-    wanted = max(first_baseline_trials(rules, case_count), ceil(total / case_count - EPSILON))
+    wanted = max(first_baseline_trials(rules), ceil(total / case_count - EPSILON))
     return min(wanted, MOST_TRIALS)
 
 
 def most_baseline_trials(rules: GateManifest, case_count: int) -> int:
     """Return the most trials of each case that a baseline can ask for, if it sizes itself."""
-    first = first_baseline_trials(rules, case_count)
+    first = first_baseline_trials(rules)
     # Scores vary most when half are 0 and half are 1.
     most = trials_for_variance(rules, case_count, first / (first - 1) / 4)
     if rules.has_limits:

@@ -64,7 +64,7 @@ def baseline_trials(gate: Gate, replayable: int) -> dict[str, int]:
     """Return the trials of each case in the first round of a new baseline."""
     if gate.rules.deterministic or gate.target.traces:
         return opening_trials(gate, replayable)
-    first = first_baseline_trials(gate.rules, len(gate.eval.cases))
+    first = first_baseline_trials(gate.rules)
     return {case.id: max(first, min(case.min_trials, replayable)) for case in gate.eval.cases}
 
 
