@@ -83,7 +83,7 @@ def mended_cases(rules: GateManifest, old: Sample, new: Sample) -> Flags:
         return passes_more | (passes_no_less & (score_gain > EPSILON))
 
     # A case that never passed and now always does is mended, however few its trials.
-    mended = passes_more & (pass_gain == 1)
+    mended: Flags = passes_more & (pass_gain == 1)
     for row in np.flatnonzero(passes_more).tolist():
         mended[row] |= case_p_value(*_counts(new, row), *_counts(old, row)) <= _CASE_LEVEL
     if old.is_graded or new.is_graded:
