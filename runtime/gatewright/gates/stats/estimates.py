@@ -196,14 +196,22 @@ def estimate_stddev(scores: Floats) -> Estimate:
     total = float(variance.sum())
     cases = size.size
     has_varied = shares_vary(moments)
-    # The error of a sum of variances grows with that sum, and so the error of its root hardly does.
-    squared_error = float(errors.sum()) / (4 * total * cases**2) if has_varied else 0
     value = sqrt(total) / cases
+    largest_jump = float((np.nanmax(scores, axis=1) - np.nanmin(scores, axis=1)).max())
+
+    def squared_error(shift: float) -> float:
+        if not has_varied:
+            return 0
+        # More variance would come from more trials that stray, as far as any has been seen to.
+        added_variance = max((cases * (value + shift)) ** 2 - total, 0)
+        error_of_total = float(errors.sum()) + added_variance * largest_jump**2 / size.mean()
+        return float(error_of_total / (4 * (total + added_variance / 2) * cases**2))
+
     # One trial that scores 1 less than the others adds 1 / size to its case's variance.
     rare_stddev = sqrt(1 / float(size.mean())) / cases
     return Estimate(
         value=value if has_varied else 0,
-        squared_error=lambda _: squared_error,
+        squared_error=squared_error,
         sizes=size,
         has_varied=has_varied,
         rare_rise=hypot(value, rare_stddev) - value,
