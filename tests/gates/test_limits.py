@@ -2,7 +2,7 @@
 
 import json
 
-from scripted import baselined, cases, held, judged, verdicts
+from scripted import baselined, cases, define, held, judged, verdicts
 
 # Its tokens are noisy. They follow the trial's number, so that a test repeats exactly.
 SPENDER = """
@@ -47,3 +47,15 @@ def test_bounds_that_a_steady_agent_exactly_meets_pass(project):
     gate = judged(project, "pass")
     assert gate["trials"] <= 250
     assert message(gate, "min_average_score").endswith("at least 1.000; 0.950 is ruled out")
+
+
+def test_a_floor_on_one_case_is_settled_when_many_are_added(project):
+    baselined(project, 1, {"min_average_score": 1, "drop_to_catch": 0.2})
+    base = project.commit()
+    define(project, 12, min_average_score=1, drop_to_catch=0.2)
+    project("baseline", "update", "--new-cases")
+    gate = judged(project, "pass", "--base", base)
+    assert (
+        "on the 1 case that the base commit has, the mean score is 1.000, "
+        "and must be at least 1.000; 0.800 is ruled out"
+    ) in [found["message"] for found in gate["findings"]]
