@@ -77,7 +77,9 @@ def commit_as_0_1(project, server, gate, cases=CASES, **seen):
 
 @each_kind_of_gate
 def test_what_an_old_baseline_could_not_see_is_left_out_until_a_refresh(project, server, kind):
-    base = commit_as_0_1(project, server, LIMITS | kind, tokens=20, cost=3e-6, steps=1)
+    # The server makes the tokens grow, which the old agent would excuse as drift.
+    gate = LIMITS | kind | {"control": False}
+    base = commit_as_0_1(project, server, gate, tokens=20, cost=3e-6, steps=1)
     told = project("gate", "--base", base).text
     assert "could not see all the tokens or steps" in told and "baseline update check" in told
 
