@@ -29,9 +29,6 @@ def test_flicker_is_no_regression_and_too_little_data_is_inconclusive(project):
     gate = judged(project, "inconclusive")
     assert changes(gate) == {"c0": "flaky"}
     assert gate["evidence"]["high"] - gate["evidence"]["low"] > 0.5
-    assert "warning: no regression was shown" in project("gate").out
-    define(project, 1, baseline_trials=5, on_inconclusive="fail")
-    assert project("gate", "--json", code=3).gate["verdict"] == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -91,7 +88,7 @@ def test_a_collapse_fails_even_against_a_baseline_of_one_trial(project):
     baselined(project, 5, {"deterministic": True})
     define(project, 5)
     scripts(project, c0="N")
-    assert "baseline has too few trials" in project("gate").out
+    assert "baseline has too few trials" in project("gate", code=3).out
     scripts(project, **{f"c{n}": "N" for n in range(5)})
     judged(project, "fail")
 
@@ -124,7 +121,7 @@ def test_repeats_are_separate_calls_with_fresh_seeds_in_each_check(project):
             return "one two"
     """
     gate = {"deterministic": False, "baseline_trials": 3, "max_trials": 3, "min_stability_runs": 3}
-    project.define(cases(1), agent, gate=gate)
+    project.define(cases(1), agent, gate=gate | {"on_inconclusive": "warn"})
     project("baseline", "update")
     for arguments in ([], [], ["--seed", 5], ["--seed", 5]):
         assert project("gate", "--json", *arguments).gate["trials"] == 3

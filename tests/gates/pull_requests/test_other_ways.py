@@ -339,7 +339,7 @@ def test_a_stubbed_agent_that_stops_calling_its_model_is_still_held_to_the_bar(p
     project.write("agent.py", "answer = lambda text: text")
     project("baseline", "update")
     judged(project, 0, "--base", "HEAD")
-    project.write("agent.py", "answer = lambda text: 'junk'")
+    project.write("agent.py", "answer = lambda text: 'p'")
     project("baseline", "update")
     is_refused_until_accepted(project, "regressed")
 

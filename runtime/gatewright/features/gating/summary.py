@@ -84,7 +84,8 @@ def _headline(verdicts: Verdicts) -> str:
     title = _TITLES_BY_TRIGGER.get(verdicts.trigger or "", "Eval gates")
     if not verdicts.gates and not verdicts.inspections:
         return f"{title}: none had to run"
-    verdict = worst(each.verdict for each in (*verdicts.gates, *verdicts.inspections))
+    of_gates = worst(result.verdict for result in verdicts.gates)
+    verdict = worst([of_gates, *(inspection.verdict for inspection in verdicts.inspections)])
     return f"{_icon(verdict, verdicts.blocking is not None)} {title}: {verdict}"
 
 
