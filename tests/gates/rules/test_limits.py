@@ -142,6 +142,14 @@ def test_one_huge_outlier_gives_no_pass(side, outlier, is_last):
     assert judged({"max_tokens_growth": 0.2}, before, after, is_last=is_last).verdict != "pass"
 
 
+@pytest.mark.parametrize("old", [0, 20])
+def test_steady_growth_fails_at_the_last_look_however_few_the_trials(old):
+    before = sample_of(np.full((1, 3), old))
+    after = sample_of(np.full((1, 3), 40))
+    assert judged({"max_tokens_growth": 0.2}, before, after).verdict == "inconclusive"
+    assert judged({"max_tokens_growth": 0.2}, before, after, is_last=True).verdict == "fail"
+
+
 def test_a_slow_first_trial_does_not_hold_up_a_generous_ceiling():
     amounts = np.full((10, 4), 0.01)
     amounts[0, 0] = 2

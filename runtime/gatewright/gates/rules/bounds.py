@@ -155,8 +155,8 @@ class Limit:
             return False
         if self._is_steady(figure, is_last):
             return True
-        # However alike they are, trials prove no more than as many tosses of a coin would.
-        least_error = miss * miss / (2 * figure.trials)
+        # While more can follow, trials that agree prove no more than as many tosses of a coin.
+        least_error = 0 if is_last else miss * miss / (2 * figure.trials)
         squared_error = max(figure.squared_error(self._sign * miss), least_error)
         expected_miss = self._expected_distance if self.is_relative else self.slack
         return is_proof(figure.log_evidence(miss, squared_error, expected_miss or miss), tail)

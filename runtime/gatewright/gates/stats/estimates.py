@@ -89,10 +89,7 @@ class Estimate:
 
 def estimate_share(new: Moments, old: Moments) -> Estimate:
     """Estimate a suite's mean share. Each case has a trial in `new`, but need not in `old`."""
-    variance = case_variances(new, old)
-    falling = ShareNoise.of(new.mean, variance, new.size)
-    rising = ShareNoise.of(1 - new.mean, variance, new.size)
-    return estimate_from_noise(falling, rising, new, old)
+    return estimate_from_noise(*_share_noise(new, old), new, old)
 
 
 def estimate_from_noise(
@@ -117,15 +114,21 @@ def estimate_from_noise(
 
 def estimate_share_change(new: Moments, old: Moments) -> Estimate:
     """Estimate the change in a suite's mean share. Each case has a trial on both sides."""
-    share = estimate_share(new, old)
+    falling, rising = _share_noise(new, old)
     # The old trials may have agreed by luck, so they are taken to vary at least as the new do.
     variances = (case_variances(old, new), new.variance)
     old_error = max(_squared_error(variance, 1 / old.size) for variance in variances)
-    seen_error = share.squared_error(0)
-    return replace(
-        share,
-        value=share.value - float(old.mean.mean()),
-        squared_error=lambda shift: max(share.squared_error(shift), seen_error) + old_error,
+
+    def squared_error(shift: float) -> float:
+        noise = rising if shift > 0 else falling
+        move = _PART_OF_THE_WAY * min(abs(shift), noise.mean)
+        return max(noise.squared_error(move), noise.seen) + old_error
+
+    return Estimate(
+        value=falling.mean - float(old.mean.mean()),
+        squared_error=squared_error,
+        sizes=new.size,
+        has_varied=shares_vary(new, old),
         own_error=_own_error(new, old),
     )
 
@@ -163,9 +166,12 @@ def estimate_growth(new: Moments, old: Moments) -> Estimate:
     old_mean = float(old.mean.mean())
     if old_mean == 0:
         # Any amount is an endless growth, which no standard error describes.
-        growth = inf if new_mean else 0
+        error = inf if _amounts_vary(new) else 0
         return Estimate(
-            value=growth, squared_error=lambda _: growth, sizes=new.size, has_varied=False
+            value=inf if new_mean else 0,
+            squared_error=lambda _: error,
+            sizes=new.size,
+            has_varied=False,
         )
     factor = new_mean / old_mean
     relative_error, freedom = _relative_error(new, old)
@@ -221,6 +227,13 @@ def estimate_stddev(scores: Floats) -> Estimate:
 def shares_vary(*sides: Moments) -> bool:
     """Return whether any case's shares vary by more than rounding explains, on any of the sides."""
     return any(side.variance.max() >= EPSILON**2 for side in sides)
+
+
+def _share_noise(new: Moments, old: Moments) -> tuple[ShareNoise, ShareNoise]:
+    """Return the noise of the new share, and that of its shortfall from 1."""
+    variance = case_variances(new, old)
+    falling = ShareNoise.of(new.mean, variance, new.size)
+    return falling, ShareNoise.of(1 - new.mean, variance, new.size)
 
 
 def _own_error(new: Moments, old: Moments) -> float:
