@@ -321,3 +321,21 @@ def test_a_shards_trials_count_once(project, tmp_path):
     run_shards("second", 2)
     third = merge("second")
     assert third["summary"]["trials"] == evidence(second) + len(CASES) + third["trials"]
+
+
+def test_ci_keeps_only_the_attempts_that_a_rerun_would_continue(project, tmp_path):
+    start(project, control=False)
+    store = tmp_path / "earlier"
+
+    def attempt(name, code):
+        gate = check(project, code, "--runs-dir", tmp_path / name, "--earlier-runs", store)
+        project("ci", "keep", tmp_path / name, store)
+        return gate
+
+    first = attempt("first", 3)
+    second = attempt("second", 3)
+    assert carried(second) == first["trials"]
+    project.edit("agent.py", "DROP = 0.8", "DROP = 0.0")
+    attempt("mended", 0)
+    (kept,) = store.glob("*/run.json")
+    assert kept.parent.name == Path(second["run"]).name and not list(store.rglob("agent.py"))

@@ -1,6 +1,7 @@
 """A red check continues its evidence on a runner that starts with nothing."""
 
 import json
+import shutil
 
 import pytest
 
@@ -52,3 +53,17 @@ def test_a_push_continues_a_sharded_gate_and_a_fix_starts_anew(runner, shop):
     third = runner.run(shop)
     third.expect(GREEN | shards)
     assert "carried" not in result(third)
+
+
+@pytest.mark.exhaustive
+def test_a_scheduled_run_continues_from_its_own_artifact(runner, shop, tmp_path):
+    make_statistical(shop, "trigger: schedule")
+    workflow = ".github/workflows/gatewright-scheduled.yml"
+    assert "actions/cache/" not in shop.read(workflow)
+    first = runner.run(shop, "schedule", workflow=workflow)
+    name = "gatewright-runs-refunds"
+    shutil.copytree(first.artifacts / name, tmp_path / "kept" / name)
+    second = runner.run(
+        shop, "schedule", workflow=workflow, rerun_of=first, artifacts=tmp_path / "kept"
+    )
+    assert result(second)["carried"]["trials"] == result(first)["trials"]

@@ -16,6 +16,14 @@ def test_check_shows_the_diff_and_the_remedy_and_writes_nothing(started):
     assert "Run `gatewright compile`" in report
 
 
+def test_a_bump_of_a_part_of_an_action_is_adopted(project):
+    project("init")
+    project("compile")
+    project.edit(WORKFLOW, "55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0", f"{'1' * 40} # v7")
+    project("compile", "--adopt-pins")
+    assert f"actions/cache/save@{'1' * 40}" in project.read(WORKFLOW)
+
+
 def test_a_bumped_pin_has_a_one_command_remedy(project):
     project("init")
     project("compile")
