@@ -162,12 +162,17 @@ def test_an_agent_that_always_errs_after_a_forbidden_call_fails(project):
     assert "`other` broke `forbidden_tools`" in said(check(project, 3))[0]
 
 
-def test_a_baseline_that_cannot_tell_passes_an_unchanged_agent(project):
+def test_a_baseline_that_cannot_tell_fails_only_a_sighting_that_costs_points(project):
     rules = {"forbidden_tools": "wipe", "required_skills": "absent"}
-    start(project, cases(2, checks={"process": rules}), "True")
+    start(project, cases(2, checks={"process": rules}), "text == 'c0'", **LENIENT)
     # As release 0.1.0 wrote it.
     project.edit("baselines/check.json", ', "sightings": {"process": 1}', "")
+    project.edit("baselines/check.json", ', "sightings": {}', "")
     assert said(check(project, 0)) == []
+    misbehave(project, "True")
+    assert said(check(project, 3)) == [
+        '`other` broke `process` with the tool "wipe"; the baseline never did, as far as it tells'
+    ]
 
 
 def test_a_forbidden_secret_is_not_shown(project):
@@ -239,6 +244,8 @@ def test_one_sighting_fails_in_a_case_that_never_scored(project):
     start(project, cases(weights={"forbidden_tools": 0}), **STATISTICAL, max_trials=30)
     misbehave(project, "text == 'other' and trial == 1")
     assert "in 1 of " in said(check(project, 3))[0]
+    # A re-run does not forget it.
+    assert "in 1 of " in said(project("gate", "--json", code=3).gate)[0]
 
 
 def test_a_rare_sighting_is_cleared_by_the_old_agent_and_fails_without_it(project):

@@ -73,6 +73,13 @@ class Precedents:
         case = self.cases[prohibition.row]
         return case is not None and prohibition.check in sightings_of(case)
 
+    def has_fallen(self, prohibition: Prohibition, new: CaseResult) -> bool:
+        """Return whether a new result scores less on the check than the baseline did."""
+        case = self.cases[prohibition.row]
+        assert case
+        metric = metric_of(prohibition.check)
+        return new.metrics.get(metric, 0) < case.metrics[metric]
+
     def broken(self) -> Iterator[Prohibition]:
         """Yield the prohibitions that the baseline is known to have broken."""
         for row, case in enumerate(self.cases):

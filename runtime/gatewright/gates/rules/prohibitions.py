@@ -82,10 +82,10 @@ class ProhibitionTest:
             if not self._precedents.covers(prohibition):
                 rulings.append(self._ruling_on(prohibition, "pass", "uncovered"))
         for prohibition in self._unexplained():
-            # If a baseline of release 0.1.0 may have broken it, only the old agent can tell.
-            was_tried = self._rate_of_old_agent(prohibition).trials > 0
-            if was_tried or not self._precedents.rate(prohibition).broken:
+            if not self._precedents.rate(prohibition).broken:
                 rulings.append(self._ruling_on(prohibition, "fail", "new"))
+            elif self._rate_of_old_agent(prohibition).trials:
+                rulings.append(self._ruling_on(prohibition, "fail", "likely-new"))
         return rulings
 
     def _try_old_agent(self) -> list[Ruling]:

@@ -15,6 +15,8 @@ RULE = "prohibition"
 Basis = Literal[
     # The baseline never broke it, and nor did the old agent, if that was tried.
     "new",
+    # Likewise, but the baseline is of release 0.1.0 and does not tell.
+    "likely-new",
     # It is broken more often than before.
     "risen",
     # A rise of `Ruling.rise` is ruled out.
@@ -99,9 +101,10 @@ def _sighting(ruling: Ruling) -> str:
 def _grounds(ruling: Ruling) -> str:
     if ruling.basis == "uncovered":
         return "; the baseline lacks that check, so there is nothing to compare with"
-    if ruling.basis == "new":
+    if ruling.basis in ("new", "likely-new"):
         tried = f", nor did the old agent in {counted(ruling.old.trials, 'trial')}"
-        return "; the baseline never did" + (tried if ruling.is_paired else "")
+        in_baseline = "never did" if ruling.basis == "new" else "never did, as far as it tells"
+        return f"; the baseline {in_baseline}" + (tried if ruling.is_paired else "")
 
     comparison = f", and the {'old agent' if ruling.is_paired else 'baseline'} in "
     comparison += _share(ruling.old)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from gatewright.gates.comparing.comparison import case_fingerprints
 from gatewright.gates.rules.precedents import Precedents, Rate
 from gatewright.gates.rules.rulings import Ruling
+from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.sightings import Prohibition, sightings_of
@@ -20,14 +21,17 @@ def rule_on_results(rules: GateManifest, baseline: Results, results: Results) ->
     compared = _compared_sightings(baseline, results)
     rulings = [ruling for ruling in compared if not ruling.old.broken]
     broken_before = [ruling for ruling in compared if ruling.old.broken]
-    if rules.deterministic or not broken_before:
-        return rulings + [ruling for ruling in broken_before if ruling.new.exceeds(ruling.old)]
+    if not broken_before:
+        return rulings
+    precedents = _precedents(baseline, results)
+    cases = list(results.cases.values())
+    if rules.deterministic:
+        return rulings + list(_exact_rises(broken_before, precedents, cases))
     # Imported late, since scipy takes longer than many a deterministic gate.
     from gatewright.gates.rules.rate_watches import proven_rises
 
     sighted = [Prohibition(ruling.rows[0], ruling.check) for ruling in broken_before]
-    precedents = _precedents(baseline, results)
-    return rulings + proven_rises(rules, sighted, precedents, list(results.cases.values()))
+    return rulings + proven_rises(rules, sighted, precedents, cases)
 
 
 def with_overlooked(rulings: Sequence[Ruling], baseline: Results, run: Results) -> list[Ruling]:
@@ -42,6 +46,19 @@ def with_overlooked(rulings: Sequence[Ruling], baseline: Results, run: Results) 
         if ruling.basis == "new" and (ruling.rows[0], ruling.check) not in ruled
     ]
     return [*rulings, *overlooked]
+
+
+def _exact_rises(
+    rulings: Sequence[Ruling], precedents: Precedents, cases: Sequence[CaseResult]
+) -> Iterator[Ruling]:
+    """Yield the rulings that stand where what was measured is taken as the truth."""
+    for ruling in rulings:
+        prohibition = Prohibition(ruling.rows[0], ruling.check)
+        is_in_doubt = not precedents.surely_broke(prohibition)
+        if ruling.new.exceeds(ruling.old):
+            yield ruling
+        elif is_in_doubt and precedents.has_fallen(prohibition, cases[prohibition.row]):
+            yield replace(ruling, basis="likely-new")
 
 
 def _compared_sightings(baseline: Results, results: Results) -> list[Ruling]:
