@@ -1,6 +1,7 @@
 """A baseline of release 0.1.0 fails no agent for prices or calls that it could not see."""
 
 import json
+import shutil
 
 from answering import judged, rules
 from support import completion
@@ -89,6 +90,8 @@ def test_what_an_old_baseline_could_not_see_is_left_out_until_a_refresh(project,
     assert "acceptance" in rules(judged(project, 3, "--base", base))
 
     serve_both(project, server)
+    # The gate cannot see that the server changed, and would continue its red evidence.
+    shutil.rmtree(project.root / ".gatewright")
     project("baseline", "update")
     result = project("gate", "--json", "--base", base).gate
     assert result["lowered"] == [] and "metering" not in rules(result, "pass")
