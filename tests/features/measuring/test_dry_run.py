@@ -37,11 +37,29 @@ def test_a_check_shows_what_confirming_may_add(project):
     baselined(project, 8, **NOISY)
     plan = forecast(project, "gate")
     least, unchanged, dropped, most = trials_of(plan)
-    assert least == 8 and 50 < unchanged < 250 < dropped < most == 2000 + 2 * 1600
-    assert plan["outlooks"][-1]["cost"] == pytest.approx(52)
+    assert least == 8 and 50 < unchanged < 250 < dropped < most == 2000 + 2 * 1600 + 2 * 8 * 150
+    assert plan["outlooks"][-1]["cost"] == pytest.approx(76)
     assert least <= judged(project, "pass")["trials"] <= most
 
     define(project, 8, control=False)
     assert forecast(project, "gate")["most_trials"] == 2000
     define(project, 8, max_trials=30)
     assert forecast(project, "gate")["most_trials"] == 240
+
+
+def test_a_check_is_forecast_by_the_base_commits_rules(project):
+    baselined(project, 8, {"max_trials": 30})
+    base = project.commit()
+    define(project, 8, deterministic=True)
+    assert forecast(project, "gate")["most_trials"] == 8
+    assert forecast(project, "gate", "--base", base)["most_trials"] == 240
+
+
+@pytest.mark.exhaustive
+def test_the_most_includes_the_trials_of_a_suspect_case(project):
+    baselined(project, 2, {"drop_to_catch": 0.9})
+    project.commit()
+    scripts(project, c0="N")
+    most = forecast(project, "gate")["most_trials"]
+    assert most == 2 * (64 + 2 * 10 + 2 * 150)
+    assert judged(project, "fail")["trials"] <= most

@@ -86,21 +86,15 @@ def _without_judging(options: RunOptions, project: "Plan", gate_plan: "GatePlan"
     from gatewright.features.measuring.gate_forecast import forecast_check
     from gatewright.features.measuring.results import forecast_result, run_shard
     from gatewright.gates.preflight import choose_mode
-    from gatewright.gates.running.work import (
-        GateWork,
-        opening_trials,
-        replayable_trials,
-        settings_for_check,
-    )
+    from gatewright.gates.running.work import opening_work
 
     with options.settings() as settings:
+        forecasts = []
         all_work = []
         for planned in gate_plan.gates_to_run:
             with_mode, _ = choose_mode(project, gate_plan.base, planned, settings)
-            gate_settings = settings_for_check(planned.gate, with_mode)
-            replayable = replayable_trials(project, planned.gate, gate_settings)
-            trials = opening_trials(planned.gate, replayable)
-            all_work.append(GateWork(planned.gate, trials, gate_settings))
-        if options.dry_run:
-            return forecast_result([forecast_check(project, work) for work in all_work])
-        return run_shard(project, all_work)
+            if options.dry_run:
+                forecasts.append(forecast_check(project, planned, with_mode))
+            else:
+                all_work.append(opening_work(project, planned.gate, with_mode))
+        return forecast_result(forecasts) if options.dry_run else run_shard(project, all_work)

@@ -6,23 +6,30 @@ from math import ceil
 
 from gatewright.compiler.plan import Plan
 from gatewright.features.measuring.forecast import Forecast, Outlook, forecast_run
-from gatewright.gates.baselines.baseline import Baseline, read_baseline
+from gatewright.gates.bars import Bar
+from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.preflight import PlannedGate
 from gatewright.gates.refreshing.rounds import BaselinePlan
 from gatewright.gates.rules.baseline_size import (
     most_baseline_trials,
     trials_for_variance,
     wanted_trials_of,
 )
-from gatewright.gates.running.work import GateWork, replayable_trials, trials_to_replay
+from gatewright.gates.running.work import (
+    GateWork,
+    as_run,
+    opening_work,
+    replayable_trials,
+    trials_to_replay,
+)
+from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.budget import Budget
 
 _LEAST = "at the least"
 _MOST = "at the most"
 # With no baseline to go by, one trial in ten is taken to fail.
 _USUAL_VARIANCE = 0.09
-_SINGLE_CASES = (
-    "a case that seems broken gets further trials of its own; `max_trials` or a `budget` caps all"
-)
+_ON_THE_MOST = "the most needs every case to stay in doubt; `max_trials` or a `budget` lowers it"
 
 
 def forecast_baseline(plan: Plan, baseline_plan: BaselinePlan, old: Baseline | None) -> Forecast:
@@ -54,52 +61,55 @@ def forecast_baseline(plan: Plan, baseline_plan: BaselinePlan, old: Baseline | N
     return _with_outlooks(plan, work._replace(trials=least), totals)
 
 
-def forecast_check(plan: Plan, work: GateWork) -> Forecast:
+def forecast_check(plan: Plan, planned: PlannedGate, settings: RunSettings) -> Forecast:
     """Return the forecast of a gate's check, with the trials that a statistical one adds."""
-    gate = work.gate
+    bars = planned.bars_for_trials
+    gate = as_run(planned.gate, bars[0])
     rules = gate.rules
+    work = opening_work(plan, gate, settings)
     opening = sum(work.trials.values())
-    is_live = work.settings.mode == "live"
-    baseline = read_baseline(gate.baseline_file)
-    if baseline is None or work.settings.shard or gate.target.traces:
+    if work.settings.shard or gate.target.traces:
         return _forecast_round(plan, work)
-    if rules.deterministic and rules.control and is_live:
+    if rules.deterministic and rules.control and work.settings.mode == "live":
         return _with_outlooks(plan, work, {"if it passes": opening, "with a control": 2 * opening})
-    if rules.deterministic:
+    if rules.deterministic or not planned.needs_trials:
         return _forecast_round(plan, work)
     if work.settings.mode == "replay":
-        replayed = trials_to_replay(plan, gate, baseline, work.settings)
+        replayed = trials_to_replay(plan, gate, bars[-1].baseline, work.settings)
         return _forecast_round(plan, work._replace(trials=replayed))
 
+    totals = {_LEAST: opening} | _usual_totals(work, bars[0].baseline)
+    most = max(_most_trials(work, bar) for bar in bars)
+    totals = {name: min(total, most) for name, total in totals.items()}
+    forecast = _with_outlooks(plan, work, totals | {_MOST: most})
+    if rules.max_trials:
+        return forecast
+    return forecast.model_copy(update={"notes": [*forecast.notes, _ON_THE_MOST]})
+
+
+def _usual_totals(work: GateWork, baseline: Baseline | None) -> dict[str, int]:
+    """Return the trials that simulated checks take, by the way that the change goes."""
+    if baseline is None:
+        return {}
     # Imported late, since scipy takes longer than many a dry run.
     from gatewright.features.power.estimate import usual_trials
 
-    rules = rules.model_copy(update={"mode": work.settings.mode})
-    usual = usual_trials(replace(gate, rules=rules), baseline)
+    rules = work.gate.rules.model_copy(update={"mode": work.settings.mode})
+    usual = usual_trials(replace(work.gate, rules=rules), baseline)
     case_count = len(work.trials)
-    totals = {_LEAST: opening, "if nothing changed": round(usual.unchanged.mean() * case_count)}
+    totals = {"if nothing changed": round(usual.unchanged.mean() * case_count)}
     if usual.on_drop is not None:
         name = f"if the mean falls by {rules.drop_to_catch:g}"
         totals[name] = round(usual.on_drop.mean() * case_count)
-    totals[_MOST] = max(_most_trials(work), *totals.values())
-    forecast = _with_outlooks(plan, work, totals)
-    if rules.max_trials:
-        return forecast
-    return forecast.model_copy(update={"notes": [*forecast.notes, _SINGLE_CASES]})
+    return totals
 
 
-def _most_trials(work: GateWork) -> int:
-    """Return the cap of `max_trials`, or else the most trials that the suite as a whole takes."""
-    from gatewright.gates.rules.looks import LookPlan
+def _most_trials(work: GateWork, bar: Bar) -> int:
+    """Return the trials that a bar's test takes if the suite and every case stay in doubt."""
+    from gatewright.gates.rules.most_trials import most_trials
 
-    rules = work.gate.rules
-    if rules.max_trials:
-        return rules.max_trials * len(work.trials)
-    looks = LookPlan(rules.drop_to_catch, len(work.trials))
-    alone = sum(max(trials, looks.most_rounds_alone) for trials in work.trials.values())
-    if work.settings.mode != "live" or rules.control is False:
-        return alone
-    return alone + 2 * looks.most_rounds_of_pairs * len(work.trials)
+    rules = bar.rules.model_copy(update={"mode": work.settings.mode})
+    return most_trials(rules, work.gate.eval.cases, bar.baseline)
 
 
 def _forecast_round(plan: Plan, work: GateWork) -> Forecast:

@@ -18,6 +18,8 @@ from gatewright.features.power.simulation import (
     verdict_rates,
 )
 from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.baselines.references import Origin
+from gatewright.gates.evaluation.held_results import describe_held
 from gatewright.gates.rules.baseline_size import too_few_trials_warning, wanted_baseline_trials
 from gatewright.gates.rules.sequential import SequentialRule
 from gatewright.gates.stats.samples import Counts, Floats, Sample
@@ -98,6 +100,8 @@ class Power(Record):
     project: ProjectBudget
     # Set if the baseline is much smaller than those that were simulated.
     warning: str | None
+    # Set if earlier results set the bar. The figures are those of a bar that has just been reset.
+    held: str | None
 
 
 class UsualTrials(NamedTuple):
@@ -149,15 +153,38 @@ def estimate_power(
         options=[as_it_is, *others],
         project=_project_budget(plan),
         warning=too_few_trials_warning(gate.rules, baseline),
+        held=describe_held(baseline),
     )
 
 
 def usual_trials(gate: Gate, baseline: Baseline) -> UsualTrials:
     """Return what checks against this very baseline take, for each of its cases."""
-    simulator = _GateSimulator.of(gate, baseline)
-    simulator = replace(simulator, pull_requests=_FEWEST_PULL_REQUESTS, keeps_baseline=True)
+    simulator = replace(
+        _GateSimulator.of(gate, baseline),
+        pull_requests=_FEWEST_PULL_REQUESTS,
+        stored=_StoredBar.of(baseline, gate.rules),
+    )
     on_drop = simulator.dropped(gate.rules.drop_to_catch)
     return UsualTrials(simulator.unchanged().trials, on_drop.trials if on_drop else None)
+
+
+class _StoredBar(NamedTuple):
+    """The results that a baseline holds the mean and single cases to."""
+
+    before: Sample
+    protected: Sample
+    # The agent behind `before`, unless that is the one behind the latest results.
+    old_agent: SimulatedAgent | None
+
+    @classmethod
+    def of(cls, baseline: Baseline, rules: GateManifest) -> "_StoredBar":
+        """Return the bar, with a row for each of the baseline's cases."""
+        reference = baseline.mean_reference
+        before = Sample.of(list(reference.results.cases.values()))
+        protected = Sample.of(list(baseline.case_reference.results.cases.values()))
+        if all(map(Origin.of(baseline).is_same_agent, reference.origins.values())):
+            return cls(before, protected, None)
+        return cls(before, protected, LikelyAgent.behind(before, rules))
 
 
 @dataclass(frozen=True)
@@ -171,8 +198,8 @@ class _GateSimulator:
     # The fewest trials that each case asks for.
     least: Counts
     pull_requests: int
-    # If not, each pull request meets a new baseline, so rates average over lucky and unlucky ones.
-    keeps_baseline: bool = False
+    # Without it, each pull request meets a new baseline, so rates average over their luck.
+    stored: _StoredBar | None = None
 
     @classmethod
     def of(cls, gate: Gate, baseline: Baseline) -> "_GateSimulator":
@@ -217,15 +244,23 @@ class _GateSimulator:
     def _rates(self, change: Callable[[Generator], SimulatedAgent]) -> VerdictRates:
         rules = self.rules
         random = np.random.default_rng(0)
-        old = self.agent if rules.mode == "live" and rules.control is not False else None
+        old = None
+        if rules.mode == "live" and rules.control is not False:
+            old = (self.stored and self.stored.old_agent) or self.agent
         checks = []
         for _ in range(self.pull_requests):
-            before = self.observed
-            if not self.keeps_baseline:
-                before = self.agent.sized_baseline(rules, random)
-            rule = SequentialRule(rules, before, least=self.least)
+            rule = self._rule(random)
             checks.append(simulate_check(rule, SimulatedRequest(change(random), old), random))
         return verdict_rates(checks)
+
+    def _rule(self, random: Generator) -> SequentialRule:
+        stored = self.stored
+        if stored:
+            return SequentialRule(
+                self.rules, stored.before, protected=stored.protected, least=self.least
+            )
+        before = self.agent.sized_baseline(self.rules, random)
+        return SequentialRule(self.rules, before, least=self.least)
 
 
 def _multiples(drop: float, factors: Sequence[float]) -> list[float]:

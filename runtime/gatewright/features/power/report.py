@@ -32,7 +32,14 @@ def _changes_table(power: Power) -> Table:
 
 
 def _options_table(power: Power) -> Table:
-    header = ("drop_to_catch", "baseline", "no change", "blocked", "that drop", "blocked")
+    header = (
+        "drop_to_catch",
+        "a baseline",
+        "check, no change",
+        "blocked",
+        "check, that drop",
+        "blocked",
+    )
     rows = []
     for option in sorted(power.options, key=lambda option: option.drop_to_catch):
         mark = " (now)" if option.drop_to_catch == power.drop_to_catch else ""
@@ -70,7 +77,8 @@ def _notes(power: Power) -> Facts:
         tokens = f"{figures.format_number(as_it_is.tokens)} for a check of no change"
     method = f"{power.pull_requests:,} simulated pull requests a figure ({power.source})"
     facts = {"prices": prices, "tokens": tokens, "budget": budget, "method": method}
-    return Facts(facts | {"warning": power.warning})
+    held = power.held and f"{power.held}; these figures are for a bar that has just been reset"
+    return Facts(facts | {"held": held, "warning": power.warning})
 
 
 def _percent(share: float | None) -> str:

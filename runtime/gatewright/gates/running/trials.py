@@ -1,13 +1,13 @@
 """Running the trials on which a gate is judged."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.running.work import (
+    as_run,
     opening_trials,
     replayable_trials,
     settings_for_check,
@@ -34,8 +34,7 @@ def run_trials(
     The old agents that confirm a drop are looked for in the history of `base`, or else of HEAD.
     `copy` is the copy of another commit that the gate comes from, if it is not of this checkout.
     """
-    # The first bar says how to run, but the budget is no rule and so stays the gate's own.
-    gate = replace(gate, rules=bars[0].rules.model_copy(update={"budget": gate.rules.budget}))
+    gate = as_run(gate, bars[0])
     settings = settings_for_check(gate, settings, purpose)
     arm = Arm(purpose, gate.target, copy)
     fixed = _fixed_trials(copy.plan if copy else plan, gate, bars, settings)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.bars import Bar
 from gatewright.gates.rules.baseline_size import first_baseline_trials
 from gatewright.gates.verdict import Finding, finding
 from gatewright.runtime.gateway.recording.files import (
@@ -28,6 +29,17 @@ class GateWork(NamedTuple):
     # How many of each case, by its id.
     trials: dict[str, int]
     settings: RunSettings
+
+
+def as_run(gate: Gate, first_bar: Bar) -> Gate:
+    """Return the gate with the rules that say how to run it. The budget is no rule, and stays."""
+    return replace(gate, rules=first_bar.rules.model_copy(update={"budget": gate.rules.budget}))
+
+
+def opening_work(plan: Plan, gate: Gate, settings: RunSettings) -> GateWork:
+    """Return the first round of a check."""
+    settings = settings_for_check(gate, settings)
+    return GateWork(gate, opening_trials(gate, replayable_trials(plan, gate, settings)), settings)
 
 
 def settings_for_check(gate: Gate, settings: RunSettings, purpose: str = "gate") -> RunSettings:
