@@ -28,6 +28,8 @@ class Bar:
     base_locks: Locks | None = None
     # Those that a baseline of release 0.1.0 was committed with, if git can tell.
     baseline_locks: Locks | None = field(default=None, compare=False)
+    # Whether the change under review recorded the baseline, and is not held to that alone.
+    is_recorded_by_change: bool = False
 
     @classmethod
     def from_results(cls, rules: GateManifest, results: Results) -> "Bar":
@@ -90,8 +92,8 @@ class Bar:
     def _serialize(self, serialize: SerializerFunctionWrapHandler) -> Any:
         """Leave the newer fields out where they are empty."""
         written = serialize(self)
-        for name in ("base_commit", "base_locks", "baseline_locks"):
-            if getattr(self, name) is None:
+        for name in ("base_commit", "base_locks", "baseline_locks", "is_recorded_by_change"):
+            if getattr(self, name) is None or getattr(self, name) is False:
                 written.pop(name, None)
         return written
 

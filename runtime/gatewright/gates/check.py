@@ -156,7 +156,7 @@ def _drift_notes(
     if control or gate_plan.trigger != "schedule" or not _has_failed_live(evaluation, run):
         return []
     baseline = evaluation.bars[0].baseline_with_locks
-    if baseline is None:
+    if baseline is None or baseline.held:
         return []
     surfaces = staleness(baseline, run).surfaces
     if surfaces or surfaces.not_compared:

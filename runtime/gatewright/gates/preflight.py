@@ -65,14 +65,18 @@ class PlannedGate:
         is deterministic and the other is not, since one run cannot serve both kinds. If the change
         refreshes the baseline, its own bar is the latest results, which must be true of its agent.
         """
+        recorded_bar = replace(self.own_bar.without_held(), is_recorded_by_change=True)
         if self.base_bar is None:
-            return [self.own_bar]
+            # Release 0.1.0 did not size its baselines, and a larger one would void the acceptance.
+            baseline = self.own_bar.baseline
+            is_accepted_in_0_1 = self.preflight.accepted and baseline and baseline.is_from_0_1
+            return [recorded_bar if is_accepted_in_0_1 else self.own_bar]
         is_same_kind = self.base_bar.rules.deterministic == self.own_bar.rules.deterministic
         # A fingerprint does not show that a default of release 0.1.0 was taken out.
         is_stricter = any(loosened_keys(self.own_bar.rules, self.base_bar.rules))
         if is_same_kind and (is_stricter or self.base_bar.fingerprint != self.own_bar.fingerprint):
             is_refreshed = self.own_bar.baseline != self.base_bar.baseline
-            return [self.base_bar, self.own_bar.without_held() if is_refreshed else self.own_bar]
+            return [self.base_bar, recorded_bar if is_refreshed else self.own_bar]
         return [self.base_bar]
 
     @property

@@ -163,9 +163,9 @@ def test_a_mended_case_is_protected_by_the_agent_that_mended_it(project):
     merge(project)
     # Seven passes after five may well be luck.
     noisy["c1"] = "YNYYNYYNYY"
-    scripts(project, **noisy)
+    scripts(project, c0="YYYYYYYYNN", **noisy)
     project("baseline", "update")
-    assert held_passes(project, "protected") == {"c0": (10, 10)}
+    assert held_passes(project, "protected") == {"c0": (8, 10)}
     assert held_passes(project)["c0"] == (3, 10)
     merge(project)
 
@@ -173,9 +173,23 @@ def test_a_mended_case_is_protected_by_the_agent_that_mended_it(project):
     gate = judged(project, "fail", "--base", "main")
     broken = gate["cases"][0]
     assert (broken["id"], broken["change"]) == ("c0", "regressed")
-    assert broken["before"]["passes"] == broken["before"]["trials"]
+    assert broken["before"]["passes"] > broken["before"]["trials"] / 2
     project("baseline", "update")
-    assert "1 case regressed: `c0`" in lowered(project)
+    assert held_passes(project, "protected") == {"c0": (8, 10)}
+
+
+def test_a_small_baseline_that_the_change_records_does_not_block_it(project):
+    noisy = {f"c{n}": "YYN" for n in range(4)}
+    baselined(project, 4, {"baseline_trials": 3, "drop_to_catch": 0.2}, **noisy)
+    merge(project)
+    scripts(project, **dict.fromkeys(noisy, "YNY"))
+    project("baseline", "update")
+    judged(project, "pass", "--base", "main")
+
+    # The doubt stands if the agent is no longer the one that was recorded.
+    scripts(project, **dict.fromkeys(noisy, "NYY"))
+    (finding, *_) = judged(project, "inconclusive", "--base", "main")["findings"]
+    assert "by this change's own baseline" in finding["message"]
 
 
 @pytest.mark.exhaustive
@@ -276,14 +290,20 @@ def test_deterministic_growth_is_held_to_the_lowest_figure(project):
 
 
 def test_outside_git_the_file_passes_its_bar_on(project):
-    graded(project, a=90)
+    graded(project, {"trigger": ["pull_request", "schedule"]}, a=90)
     shutil.rmtree(project.root / ".git")
     refresh_graded(project, a=88)
     project.write("settings.json", json.dumps({"a": 86}))
     judged(project, "fail")
+    judged(project, "pass", "--trigger", "schedule")
+
+    refresh_graded(project, a=86)
+    judged(project, "fail")
+    judged(project, "fail", "--trigger", "schedule")
 
     # Only a pull request asks for the acceptance of a refresh that is plainly worse.
     refresh_graded(project, a=50)
+    assert "unchanged" in project("baseline", "update").out.splitlines()[0]
     assert "a pull request needs" in project("gate").out
 
 

@@ -24,7 +24,15 @@ class HeldCase(Record):
 class Held(SparseRecord):
     """The results that set the bar, wherever they are not the latest ones."""
 
-    left_out_at_default = ("cases", "protected", "origins", "figures_apart", "prices", "prefix")
+    left_out_at_default = (
+        "cases",
+        "protected",
+        "origins",
+        "figures_apart",
+        "prices",
+        "prefix",
+        "fell_at_once",
+    )
 
     cases: dict[str, HeldCase] = Field(
         {}, description="What the mean and the limits on change are held to."
@@ -38,6 +46,9 @@ class Held(SparseRecord):
     )
     prices: dict[str, Rates] = Field({}, description="Those that only the held results use.")
     prefix: int | None = Field(None, ge=0, description="The tokens of an earlier, shorter prefix.")
+    fell_at_once: bool = Field(
+        False, description="Whether the latest results fail these by the fall of a single refresh."
+    )
 
     @model_validator(mode="after")
     def _check_cases(self) -> Self:

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from gatewright.gates.bars import Bar
+from gatewright.gates.baselines.references import Origin
 from gatewright.gates.comparing.comparison import case_fingerprints
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.evaluation.doubts import find_doubts
@@ -35,6 +36,8 @@ from gatewright.runtime.records.runs import Run
 
 if TYPE_CHECKING:
     from gatewright.gates.rules.bounds import Limit
+
+_RULES_ON_SCORES = ("drop_to_catch", "max_regressed_cases")
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,7 @@ def _judge_by_bar(bar: Bar, measurement: Measurement, stop: SequentialStop | Non
         results = results.without_reruns()
     allowance = stop.allowance if stop else Allowance.of(bar, results)
     judgement = _compare(bar, allowance, results, stop)
+    _excuse_doubt_of_own_baseline(bar, results, judgement)
     _judge_prohibitions(bar, measurement, stop, judgement)
     explain_allowance(allowance, results, judgement)
     explain_corrections(allowance, results, measurement.cases, measurement.outcome, judgement)
@@ -164,6 +168,24 @@ def _compare(
     judgement = judge_statistical(rules, baseline, run, decision, more_limits, protected)
     judgement.findings += judge_replayed_fall(rules, bar.baseline, run)
     return judgement
+
+
+def _excuse_doubt_of_own_baseline(bar: Bar, results: Results, judgement: Judgement) -> None:
+    """Let doubt about the scores pass, where the change recorded the baseline with this very agent.
+
+    No edit lies between the two, and no old agent could make up for too small a baseline.
+    """
+    if not (bar.is_recorded_by_change and bar.baseline):
+        return
+    if not Origin.of(bar.baseline).is_same_agent(Origin.of(results)):
+        return
+    note = (
+        "this change recorded the baseline with this very agent, and no fall from it was shown; "
+        "it has too few trials to rule one out"
+    )
+    for index, found in enumerate(judgement.findings):
+        if found.verdict == "inconclusive" and found.rule in _RULES_ON_SCORES:
+            judgement.findings[index] = finding(found.rule, "pass", note)
 
 
 def _judge_prohibitions(

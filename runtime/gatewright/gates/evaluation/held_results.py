@@ -18,22 +18,32 @@ _RULE = "held"
 def own_bar_alone(bar: Bar, trigger: Trigger | None) -> tuple[Bar, list[Finding]]:
     """Return the bar of a check that has no base commit, with a note if it sets held results aside.
 
-    A scheduled or manual run looks for drift since the latest refresh. And a refresh that is
-    plainly worse is taken at its word, since only a pull request asks for its acceptance.
+    A refresh that was plainly worse is taken at its word, since only a pull request asks for its
+    acceptance. A scheduled run looks for drift since the latest refresh, until small falls add up.
     """
-    if bar.baseline is None or bar.baseline.held is None:
+    baseline = bar.baseline
+    if baseline is None or baseline.held is None:
         return bar, []
-    latest_bar = bar.without_held()
-    if trigger in ("schedule", "manual"):
-        return latest_bar, []
-    latest = Measurement(bar.baseline.with_held(None))
-    if _failed_rules(bar, latest) <= _failed_rules(latest_bar, latest):
-        return bar, []
-    note = (
-        "judged by the baseline's latest results, which are worse than those that set the bar; "
-        f"a pull request needs `{_reset_command(bar)}`"
-    )
-    return latest_bar, [finding(_RULE, "pass", note)]
+    if baseline.held.fell_at_once:
+        note = (
+            "judged by the baseline's latest results, which are worse than those that set the bar; "
+            f"a pull request needs `{_reset_command(bar)}`"
+        )
+        return bar.without_held(), [finding(_RULE, "pass", note)]
+    if trigger == "schedule" and not is_worse(baseline, than=bar):
+        return bar.without_held(), []
+    return bar, []
+
+
+def is_worse(baseline: Baseline, *, than: Bar) -> bool:
+    """Return whether a baseline's latest results fail a bar on a rule that their own would pass."""
+    latest = baseline.with_held(None)
+    own_bar = Bar(than.rules, latest)
+
+    def failed_rules(bar: Bar) -> set[str]:
+        return {failure.rule for failure in evaluate([bar], Measurement(latest), own_bar).failures}
+
+    return not failed_rules(than) <= failed_rules(own_bar)
 
 
 def held_note(bar: Bar) -> list[Finding]:
@@ -71,10 +81,6 @@ def _differences(baseline: Baseline) -> Iterator[str]:
         yield f"prefix {prefix.tokens:,}, latest {baseline.prefix.tokens:,}"
     if baseline.held and baseline.held.protected:
         yield f"better results protect {listed(sorted(baseline.held.protected))}"
-
-
-def _failed_rules(bar: Bar, measurement: Measurement) -> set[str]:
-    return {failure.rule for failure in evaluate([bar], measurement).failures}
 
 
 def _reset_command(bar: Bar) -> str:

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.git import commit_of, git
+from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.baselines.references import Origin
+from gatewright.gates.evaluation.held_results import is_worse
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.pull_requests.held_bar import keeps_bar
 from gatewright.gates.rules.holding import held_after
@@ -38,6 +40,19 @@ def with_held_results(
     Those come from the base commit, so that a refresh which was never merged sets no bar. Without
     one they come from `old`, the file. `extending_run` has the trials that were added to that.
     """
+    new = _holding(gate, old, new, base, extending_run)
+    if new.held and _fell_at_once(gate, old, new):
+        return new.with_held(new.held.model_copy(update={"fell_at_once": True}))
+    return new
+
+
+def _holding(
+    gate: Gate,
+    old: Baseline | None,
+    new: Baseline,
+    base: BaseCommit | None,
+    extending_run: Outcome | None,
+) -> Baseline:
     rules = gate.rules
     previous = old
     if base and not base.baseline_problem(gate.id):
@@ -53,6 +68,15 @@ def with_held_results(
         if previous is old or keeps_bar(rules, previous, extended):
             return extended
     return new.with_held(held_after(rules, previous, new))
+
+
+def _fell_at_once(gate: Gate, old: Baseline | None, new: Baseline) -> bool:
+    """Return whether `new` fails its held results, and not because small falls have added up."""
+    if not is_worse(new, than=Bar(gate.rules, new)):
+        return False
+    if old is None or (old.held and old.held.fell_at_once):
+        return True
+    return is_worse(new, than=Bar(gate.rules, old).without_held())
 
 
 def _repeats(old: Baseline, new: Baseline) -> bool:

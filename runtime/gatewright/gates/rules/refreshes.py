@@ -1,7 +1,7 @@
 """What a refresh gains: whether it moves the bar, and which cases and figures it improves.
 
 It knows results only as arrays, so `baseline update` and the benchmark drive this same code.
-Every gain must be proven, or repeated refreshes would raise the bar to their luckiest results.
+A gain must be plain, or repeated refreshes would raise the bar to their luckiest results.
 """
 
 from typing import NamedTuple
@@ -23,10 +23,11 @@ from gatewright.spec.gate import GateManifest
 
 # The chance that luck proves the mean, or another figure of the whole suite, better.
 _SUITE_LEVEL = 0.002
-# The chance that luck mends one case. From 4 passes in 10 to 10 in 10 is just enough.
+# The chance that luck mends one case.
 _CASE_LEVEL = 0.01
 # A case with such a score or pass rate is reliable, and stays held to it after a fall.
 _RELIABLE = 0.75
+_MOSTLY_FAILING = 0.5
 
 
 class Refresh(NamedTuple):
@@ -82,8 +83,9 @@ def mended_cases(rules: GateManifest, old: Sample, new: Sample) -> Flags:
     if rules.deterministic:
         return passes_more | (passes_no_less & (score_gain > EPSILON))
 
-    # A case that never passed and now always does is mended, however few its trials.
-    mended: Flags = passes_more & (pass_gain == 1)
+    # Ten trials seldom prove more, and a case that mostly fails is not watched at all.
+    has_become_reliable = (old.passing.mean < _MOSTLY_FAILING) & (new.passing.mean >= _RELIABLE)
+    mended: Flags = passes_more & has_become_reliable
     for row in np.flatnonzero(passes_more).tolist():
         mended[row] |= case_p_value(*_counts(new, row), *_counts(old, row)) <= _CASE_LEVEL
     if old.is_graded or new.is_graded:
