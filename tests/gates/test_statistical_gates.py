@@ -69,6 +69,25 @@ def test_the_verdict_explains_itself(project):
     assert "more than chance explains" in report
 
 
+def test_bad_luck_that_a_whole_round_shares_is_no_fall_of_the_old_agent(project):
+    agent = """
+        def answer(input, context):
+            return "one two" if context.trial % 5 >= 2 else "no"
+    """
+    project.define(cases(100), agent, gate={"deterministic": False, "baseline_trials": 5})
+    project("baseline", "update")
+    project.commit()
+    assert judged(project, "pass")["control"]["trials"] > 0
+
+
+def test_a_broken_case_does_not_hide_that_the_others_fell_too(project):
+    baselined(project, 8)
+    project.commit()
+    scripts(project, c0="N", **{f"c{n}": "YN" + "Y" * 30 for n in range(1, 8)})
+    messages = [found["message"] for found in judged(project, "fail")["findings"]]
+    assert "the other cases also score 0.17 less" in " ".join(messages)
+
+
 def test_a_case_that_cannot_be_proved_broken_is_not_a_pass(project):
     baselined(project, 200, {"max_trials": 3, "baseline_trials": 4}, c1="YYNY")
     scripts(project, c1="N")

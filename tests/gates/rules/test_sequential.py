@@ -70,7 +70,50 @@ def test_drift_hides_no_drop():
 def test_the_old_agent_may_fall_by_twice_the_drop_and_no_more(broken, verdict):
     today = with_rates([0] * broken + [1] * (10 - broken))
     decision, _ = decide(STEADY, today, today)
-    assert (decision.suite, decision.verdict) == ("pass", verdict)
+    assert (decision.confirmation.yardstick, decision.verdict) == (verdict, verdict)
+
+
+def test_a_collapsed_provider_ends_the_pairs_early_and_is_no_fall_of_the_change():
+    today = NOISY.dropped(0.45)
+    decision, supply = decide(NOISY, today, today)
+    assert decision.verdict == "fail" != decision.suite
+    assert supply.drawn.suite_pairs.sum() < 150
+
+
+def test_nothing_passes_beside_an_old_agent_that_scores_nothing():
+    agent = with_rates([0.15] * 10)
+    dead = with_rates([0] * 10)
+    decision, _ = decide(agent, dead, dead)
+    assert decision.confirmation.yardstick == "fail"
+
+
+@pytest.mark.parametrize("baseline_trials", [None, 10])
+def test_pairs_waive_no_drift_in_a_scheduled_run(baseline_trials):
+    random = np.random.default_rng(2)
+    gate = rules(baseline_trials=baseline_trials)
+    today = NOISY.dropped(0.2 if baseline_trials else 0.1)
+    verdicts = []
+    for _ in range(40):
+        rule = SequentialRule(gate, NOISY.sized_baseline(gate, random), waives_drift=False)
+        verdicts.append(simulate_check(rule, SimulatedRequest(today, today), random).verdict)
+    assert verdicts.count("pass") <= 3
+
+
+def test_a_collapse_shows_in_one_trial_a_case():
+    decision, _ = decide(STEADY, with_rates([0] * 10), STEADY, max_trials=1)
+    assert decision.verdict == "fail"
+
+
+def test_cases_that_are_mended_or_new_do_not_multiply_the_trials():
+    mended = with_rates([1] * 50)
+    _, supply = decide(with_rates([1] + [0] * 49), mended, None)
+    assert supply.drawn.trials.sum() <= 100
+
+    scores = np.full((50, 20), np.nan)
+    scores[:3] = 1
+    supply = SimulatedSupply(SimulatedRequest(mended, None), np.random.default_rng(1))
+    assert SequentialRule(rules(), Sample(scores, scores)).decide(supply).verdict == "pass"
+    assert supply.drawn.trials[3:].max() == 1
 
 
 @pytest.mark.parametrize("old", [NOISY, None], ids=["with the old agent", "without"])

@@ -24,6 +24,8 @@ _ERROR_OF_THE_PASS_RATE = 1 / 3
 # Limits ask for no more trials in all than this, over the square of `drop_to_catch`. A check's own
 # noise is then the larger.
 _MOST_TRIALS_FOR_LIMITS = 30
+# A baseline is too small if it has less than this share of the trials that its noise calls for.
+_THIN_SHARE = 0.6
 
 
 def first_baseline_trials(rules: GateManifest) -> int:
@@ -48,6 +50,13 @@ def wanted_baseline_trials(rules: GateManifest, sample: "Sample") -> int:
     if rules.has_limits:
         wanted.append(_trials_for_limits(rules, sample))
     return min(max(wanted), MOST_TRIALS)
+
+
+def is_too_small(rules: GateManifest, sample: "Sample") -> bool:
+    """Return whether a baseline has far fewer trials than it would have sized itself to."""
+    sizes = sample.score.size[sample.score.size > 0]
+    unbound = rules.model_copy(update={"baseline_trials": None})
+    return bool(sizes.size and sizes.min() < wanted_baseline_trials(unbound, sample) * _THIN_SHARE)
 
 
 def trials_for_variance(rules: GateManifest, case_count: int, variance: float) -> int:

@@ -19,7 +19,9 @@ class Confirmation:
     old_agent_fall: OldAgentFall
     # Whether the old agent is still close enough to its baseline to compare with.
     yardstick: Verdict
-    # What the pairs alone say, whatever the stored baseline said before.
+    # What the pairs alone say, whatever the stored baseline said before: of each mean, and of
+    # those and the relative limits together.
+    means: dict[str, Verdict]
     verdict: Verdict
 
 
@@ -41,6 +43,8 @@ class Decision:
     confirmation: Confirmation | None = None
     # Why the old agent could not confirm what the stored baseline did not pass.
     why_unconfirmed: str | None = None
+    # Whether an outage or the budget ended the test.
+    is_cut_short: bool = False
 
     @property
     def measure(self) -> str:

@@ -48,6 +48,10 @@ class Draws:
         drawn = int(np.sum(self.counts) - np.sum(self.carried))
         return 1 - unknown / drawn < self._min_coverage - EPSILON
 
+    def allowed_alone(self, wanted: Counts) -> Counts:
+        """Return the counts of trials alone, cut to what `max_trials` allows."""
+        return np.minimum(wanted, self.counts.alone + self.room)
+
     def alone(self, counts: Counts) -> Sample:
         """Return the first so many trials of the new agent alone, drawing any that are missing."""
         if self._alone is None or (counts > self.counts.alone).any():

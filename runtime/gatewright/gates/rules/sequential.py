@@ -8,9 +8,11 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
+from gatewright.gates.rules.baseline_size import is_too_small
 from gatewright.gates.rules.bounds import Limit
 from gatewright.gates.rules.decision import Decision
 from gatewright.gates.rules.draws import Draws
+from gatewright.gates.rules.drift import most_drift
 from gatewright.gates.rules.levels import FalseAlarmLevels
 from gatewright.gates.rules.limits import held_to_stored, limits_of
 from gatewright.gates.rules.means import mean_tests
@@ -68,6 +70,7 @@ class SequentialRule:
             before_for_limits=for_limits,
             least=np.maximum(np.broadcast_to(least, case_count), rules.first_trials),
             is_idle=never_scored & (not limits),
+            most_drift=most_drift(rules.drop_to_catch, is_waived=waives_drift),
         )
         self._rules = rules
         self._cases = CaseTest(rules, protected, levels.single_cases)
@@ -92,6 +95,7 @@ class SequentialRule:
             self._settle_alone(suite, draws)
         if self._precedents:
             self._judge_prohibitions(suite.decision, self._precedents, draws)
+        suite.decision.is_cut_short = draws.lacks_coverage
         return suite.decision
 
     def decide_once(self, after: Sample) -> Decision:
@@ -135,9 +139,9 @@ class SequentialRule:
             decision.cases = self._cases.against_baseline(draws)
 
     def _make_up_for_a_small_baseline(self, suite: SuiteTest, draws: Draws) -> None:
-        """Use pairs after all, if the baseline is too noisy to show drift or to rule it out."""
+        """Use pairs after all, if the baseline is too small to show drift or to rule it out."""
         is_open = suite.decision.verdict == "inconclusive" and not draws.lacks_coverage
-        if is_open and suite.is_baseline_too_noisy:
+        if is_open and suite.needs_pairs and is_too_small(self._rules, self._questions.before):
             suite.settle_in_pairs()
 
     def _judge_prohibitions(self, decision: Decision, precedents: Precedents, draws: Draws) -> None:

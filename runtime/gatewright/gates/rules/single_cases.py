@@ -118,7 +118,8 @@ class CaseTest:
                 findings.broken.add(row)
             elif all(is_proof(each.of_no_drop, _CHANCE_OF_A_MISS) for each in evidence):
                 findings.unsettled.remove(row)
-                findings.drifted.add(row)
+                if self._watch.is_clearly_worse(old, row):
+                    findings.drifted.add(row)
 
     def _weigh(self, old: Sample, new: Sample, row: int) -> list[PairedEvidence]:
         """Return the evidence on a case's passes and, if it is graded, on its scores."""

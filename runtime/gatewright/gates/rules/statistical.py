@@ -6,10 +6,9 @@ import numpy as np
 
 from gatewright.gates.case_changes import moved_cases
 from gatewright.gates.comparing.comparison import Comparison, case_fingerprints
-from gatewright.gates.rules.baseline_size import wanted_baseline_trials
+from gatewright.gates.rules.baseline_size import is_too_small
 from gatewright.gates.rules.bounds import Limit
 from gatewright.gates.rules.decision import Confirmation, Decision
-from gatewright.gates.rules.drift import MOST_DROPS_OF_DRIFT
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.regressions import report_gain, report_regressed
 from gatewright.gates.rules.sequential import SequentialRule
@@ -26,9 +25,6 @@ from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import counted, listed
 from gatewright.spec.gate import GateManifest
-
-# A baseline is too small if it has less than this share of the trials that its noise calls for.
-_THIN_SHARE = 0.6
 
 
 def judge_statistical(
@@ -66,6 +62,7 @@ def judge_statistical(
     else:
         remedy = _remedy_for_doubt(rules, before, decision)
     _judge_cases(rules, list(run.cases), decision, remedy, judgement)
+    _report_other_cases(before, decision, judgement)
     if evidence:
         _judge_suite(rules, evidence, decision, remedy, judgement)
     judgement.findings += decision.limits
@@ -135,14 +132,27 @@ def _judge_cases(
     judgement.add("max_regressed_cases", "inconclusive", f"{problem}: {remedy}")
 
 
+def _report_other_cases(before: Sample, decision: Decision, judgement: Judgement) -> None:
+    """Say so if broken cases ended the check, and are not all that has fallen."""
+    if decision.suite == "pass" or not _is_left_unconfirmed(decision):
+        return
+    is_other = measured_in_both(before.score, decision.sample.score)
+    is_other[list(decision.cases.broken)] = False
+    if not is_other.any():
+        return
+    others = decision.sample.score.where(is_other)
+    change = share_change_interval(before.score.where(is_other), others, SHOWN_TAIL)
+    if change.high < 0:
+        fall = f"the other cases also score {-change.value:.2f} less than in the baseline"
+        judgement.add("drop_to_catch", "pass", f"{fall}; no more trials were spent on that")
+
+
 def _judge_suite(
     rules: GateManifest, evidence: Evidence, decision: Decision, remedy: str, judgement: Judgement
 ) -> None:
-    beside = " beside the old agent" if decision.confirmation else ""
     if decision.suite == "fail":
-        message = f"{decision.measure} fell by more than chance explains"
-        if decision.confirmation or not _is_left_unconfirmed(decision):
-            judgement.add("drop_to_catch", "fail", message + beside)
+        if not _is_left_unconfirmed(decision):
+            judgement.add("drop_to_catch", "fail", _describe_fall(decision))
         return
     if decision.verdict == "fail" or not decision.means:
         return
@@ -152,6 +162,7 @@ def _judge_suite(
         problem = f"no regression was shown, but {drop} is not ruled out"
         judgement.add("drop_to_catch", "inconclusive", f"{problem}: {remedy}")
         return
+    beside = " beside the old agent" if decision.confirmation else ""
     ruled_out = f"{drop} is ruled out{beside}"
     if evidence.high < 0:
         is_ignored = -evidence.change <= rules.ignored_drop
@@ -164,7 +175,17 @@ def _judge_suite(
 
 def _is_left_unconfirmed(decision: Decision) -> bool:
     """Return whether a broken case settled the verdict before the mean's fall was confirmed."""
-    return bool(decision.cases.is_confirmed and decision.single_cases == "fail")
+    has_broken_case = decision.cases.is_confirmed and decision.single_cases == "fail"
+    return has_broken_case and decision.confirmation is None
+
+
+def _describe_fall(decision: Decision) -> str:
+    fall = f"{decision.measure} fell by more than chance explains"
+    if decision.confirmation is None:
+        return fall
+    if decision.confirmation.means[decision.measure] == "fail":
+        return f"{fall} beside the old agent"
+    return f"{fall} since the baseline, and the pairs were too few to show that this is drift"
 
 
 def _describe_drop(decision: Decision) -> str:
@@ -187,10 +208,9 @@ def _remedy_for_fixed_trials(rules: GateManifest, run: Results) -> str:
 
 def _remedy_for_doubt(rules: GateManifest, before: Sample, decision: Decision) -> str:
     """Return what would let a check settle that ended inconclusive."""
-    sizes = before.score.size[before.score.size > 0]
-    unbound = rules.model_copy(update={"baseline_trials": None})
-    is_thin = sizes.size and sizes.min() < wanted_baseline_trials(unbound, before) * _THIN_SHARE
-    if is_thin and not decision.confirmation:
+    if decision.is_cut_short:
+        return "too many trials were not measured"
+    if is_too_small(rules, before) and not decision.confirmation:
         refresh = f"run `gatewright baseline update {rules.id}`"
         if rules.baseline_trials:
             refresh = f"raise or remove `baseline_trials`, and {refresh}"
@@ -227,24 +247,32 @@ def _report_confirmation(
     if decision.verdict != "pass" or not (signs or confirmation):
         return
     cause = "the stored baseline could not settle this, by drift, luck or its small size"
+    advice = f"{cause}: if that keeps happening, it is due for a refresh"
     if signs:
         cause = f"the old agent now {' and '.join(signs)}, which is drift and not this change"
+        advice = f"{cause}: the baseline is due for a refresh"
     # Only an accepted refresh lowers the bar.
     command = f'`gatewright baseline update {rules.id} --accept "WHY"`'
-    refresh = f"the baseline is due for a refresh, with {command}"
-    judgement.add("drift", "pass", f"{cause}: {refresh}")
+    judgement.add("drift", "pass", f"{advice}, with {command}")
 
 
 def _report_fallen_old_agent(
     rules: GateManifest, confirmation: Confirmation, decision: Decision, judgement: Judgement
 ) -> None:
-    fall = f"the old agent itself scores {confirmation.old_agent_fall.size:.2f} less than it did"
-    most = f"{MOST_DROPS_OF_DRIFT * rules.drop_to_catch:g}, twice `drop_to_catch`"
-    if confirmation.yardstick == "fail":
-        remedy = (
-            "look at the provider and the environment, and if this is the new normal, run "
-            f'`gatewright baseline update {rules.id} --accept "WHY"`'
-        )
-        judgement.add("drift", "fail", f"{fall}, which is more than {most}: {remedy}")
-    elif decision.verdict != "fail":
-        judgement.add("drift", "inconclusive", f"{fall}, which may be more than {most}")
+    fall = confirmation.old_agent_fall
+    problem = f"the old agent itself scores {fall.size:.2f} less than it did"
+    factor = "twice" if fall.limit > rules.drop_to_catch else "half of"
+    most = f"{fall.limit:g}, {factor} `drop_to_catch`"
+    if confirmation.yardstick != "fail":
+        if decision.verdict != "fail":
+            judgement.add("drift", "inconclusive", f"{problem}, which may be more than {most}")
+        return
+    if fall.size > fall.limit:
+        problem += f", which is more than {most}"
+    else:
+        problem += ", and now scores nothing"
+    remedy = (
+        "look at the provider and the environment, and if this is the new normal, run "
+        f'`gatewright baseline update {rules.id} --accept "WHY"`'
+    )
+    judgement.add("drift", "fail", f"{problem}: {remedy}")

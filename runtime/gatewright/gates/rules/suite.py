@@ -37,8 +37,10 @@ class SuiteQuestions:
     before_for_limits: Callable[[], Sample]
     # The fewest trials that each case asks for.
     least: Counts
-    # The cases that need one trial only, for as long as they score nothing and forbid nothing.
+    # The cases that need one trial only, unless they score in it or forbid something.
     is_idle: Flags
+    # How far the old agent may have fallen from its baseline.
+    most_drift: float
 
     @property
     def drop(self) -> float:
@@ -53,9 +55,11 @@ class SuiteTest:
         """Run the first look."""
         self._questions = questions
         self._draws = draws
-        self._is_active = ~questions.is_idle | questions.is_idle.all()
+        self._is_active = _active_cases(questions, draws)
         rules = questions.rules
-        self._plan = LookPlan(rules.drop_to_catch, int(self._is_active.sum()))
+        # Cases that the baseline lacks say nothing of a change.
+        compared = int((self._is_active & (questions.before.score.size > 0)).sum())
+        self._plan = LookPlan(rules.drop_to_catch, compared or int(self._is_active.sum()))
         self._carried_rounds = int(draws.carried.alone[self._is_active].min())
         self._rounds = self._carried_rounds
         self._readings: list[Reading] = []
@@ -64,13 +68,6 @@ class SuiteTest:
             questions.before, questions.least, questions.drop, rules.max_regressed_cases
         )
         self._look_alone()
-
-    @property
-    def is_baseline_too_noisy(self) -> bool:
-        """Return whether the stored baseline's own noise keeps a mean from being settled."""
-        return any(
-            reading.baseline_noise_ratio >= _NOISE_RATIO_TO_CONFIRM for reading in self._readings
-        )
 
     @property
     def has_absolute_failure(self) -> bool:
@@ -159,7 +156,9 @@ class SuiteTest:
         if self._draws.room[self._is_active].min() < self._plan.most_rounds_to_screen:
             # The pairs that `max_trials` allows would settle nothing.
             return True
-        if self._draws.carried.suite_pairs.any() or self.is_baseline_too_noisy:
+        if self._draws.carried.suite_pairs.any():
+            return False
+        if any(each.baseline_noise_ratio >= _NOISE_RATIO_TO_CONFIRM for each in open_readings):
             return False
         return self._rounds - self._carried_rounds < self._plan.most_rounds_to_screen
 
@@ -200,18 +199,10 @@ class SuiteTest:
             decision.limits = _keeping_passes(decision.limits, findings)
 
     def _draw_rounds(self) -> None:
-        """Bring the decision's sample up to the rounds, which idle cases may come to join."""
-        decision = self.decision
-        while True:
-            rounds = self._is_active * self._rounds
-            allowed = self._draws.counts.alone + self._draws.room
-            decision.counted = np.minimum(np.maximum(rounds, self._questions.least), allowed)
-            decision.sample = self._draws.alone(decision.counted)
-            is_telling = (decision.sample.score.mean > 0) | decision.sample.has_prohibition
-            has_woken = ~self._is_active & is_telling
-            if not has_woken.any():
-                return
-            self._is_active = self._is_active | has_woken
+        """Bring the decision's sample up to the rounds."""
+        wanted = np.maximum(self._is_active * self._rounds, self._questions.least)
+        self.decision.counted = self._draws.allowed_alone(wanted)
+        self.decision.sample = self._draws.alone(self.decision.counted)
 
     def _look_at_pairs(
         self,
@@ -223,7 +214,7 @@ class SuiteTest:
     ) -> "_PairFindings":
         questions = self._questions
         level = questions.levels.mean_in_pairs / max(len(questions.means), 1)
-        known_means = earlier.means if earlier else self.decision.means
+        known_means = earlier.confirmation.means if earlier else self.decision.means
         means: dict[str, Verdict] = {}
         for test in questions.means:
             verdict = test.in_pairs(old, new, share_of_cases, level)
@@ -241,35 +232,48 @@ class SuiteTest:
             if limit.is_relative
         ]
 
-        fall = OldAgentFall.of(questions.before, old, share_of_cases)
-        yardstick = fall.verdict(questions.rules.drop_to_catch, is_last)
+        fall = OldAgentFall.of(questions.before, old, share_of_cases, questions.most_drift)
+        yardstick = fall.verdict(is_last)
         verdicts = [*means.values(), *relative]
-        # The first few pairs say little of the old agent, so its fall alone stops nothing.
-        is_settled = "fail" in verdicts or "inconclusive" not in [*verdicts, yardstick]
-        confirmation = Confirmation(old, new, fall, yardstick, worst(verdicts))
-        return _PairFindings(means, limits, confirmation, is_settled)
+        confirmation = Confirmation(old, new, fall, yardstick, means, worst(verdicts))
+        asked = {*verdicts, yardstick}
+        return _PairFindings(confirmation, limits, "fail" in asked or "inconclusive" not in asked)
 
     def _adopt(self, found: "_PairFindings") -> None:
         """Take the verdicts of the pairs. A failure that they could not clear stands."""
         decision = self.decision
-        for name, verdict in found.means.items():
+        decision.confirmation = found.confirmation
+        if found.confirmation.yardstick == "fail":
+            # The old agent's own fall explains what the stored baseline failed.
+            decision.means = dict(found.confirmation.means)
+            decision.limits = found.limits
+            return
+        for name, verdict in found.confirmation.means.items():
             if not (verdict == "inconclusive" and decision.means[name] == "fail"):
                 decision.means[name] = verdict
         decision.limits = [
             stored if paired.verdict == "inconclusive" and stored.verdict == "fail" else paired
             for stored, paired in zip(decision.limits, found.limits, strict=True)
         ]
-        decision.confirmation = found.confirmation
 
 
 @dataclass(frozen=True)
 class _PairFindings:
     """What the pairs so far say."""
 
-    means: dict[str, Verdict]
-    limits: list[Finding]
     confirmation: Confirmation
+    limits: list[Finding]
     is_settled: bool
+
+
+def _active_cases(questions: SuiteQuestions, draws: Draws) -> Flags:
+    """Return the cases that run in every round. An idle one's first trial shows if it does."""
+    is_idle = questions.is_idle
+    if is_idle.all() or not is_idle.any():
+        return np.ones_like(is_idle)
+    first = draws.alone(draws.allowed_alone(questions.least))
+    has_woken = (first.score.mean > 0) & (questions.before.score.size > 0)
+    return ~is_idle | has_woken | first.has_prohibition
 
 
 def _unseen_mean(before: Sample) -> float:

@@ -85,6 +85,8 @@ def _fault(decision: "Decision") -> Fault:
         verdicts.append(confirmation.verdict)
     if "fail" in verdicts:
         return "both" if has_drifted else "change"
+    if confirmation and confirmation.yardstick == "fail":
+        return "baseline"
     return "baseline" if set(verdicts) == {"pass"} else "unknown"
 
 

@@ -74,10 +74,13 @@ class _Criterion:
     # The score that a trial of each case must reach, or None if it must pass its checks.
     floors: Floats | None = None
 
-    def passes(self, sample: Sample) -> Counts:
-        """Return how many trials of each case pass."""
-        is_pass = sample.passes == 1 if self.floors is None else sample.scores >= self.floors
-        counts: Counts = is_pass.sum(axis=1)
+    def passes(self, sample: Sample, rows: int | slice = slice(None)) -> Counts:
+        """Return how many trials pass, of each case or of the one in a row."""
+        if self.floors is None:
+            is_pass = sample.passes[rows] == 1
+        else:
+            is_pass = sample.scores[rows] >= self.floors[rows]
+        counts: Counts = is_pass.sum(axis=-1)
         return counts
 
 
@@ -109,7 +112,7 @@ class CaseWatch:
             is_cleared = self._is_cleared(criterion, old_rate, passes, trials)
             is_low = (passes <= _CLEARLY_WORSE * old_rate * trials + EPSILON) & (old_rate > 0)
             for row in np.flatnonzero((is_low | ~is_cleared) & (trials > 0)).tolist():
-                counts = self._counts(criterion, passes, after, row)
+                counts = self._counts(criterion, after, row)
                 standing = self._standing(counts, bool(is_cleared[row]))
                 if standing:
                     known = standings.get(row, standing)
@@ -119,17 +122,22 @@ class CaseWatch:
     def has_stopped_passing(self, after: Sample, row: int) -> bool:
         """Return whether a case that mostly passed, by any criterion, has not done so once."""
         return any(
-            self._counts(criterion, criterion.passes(after), after, row).has_stopped_passing
-            for criterion in self._criteria
+            self._counts(criterion, after, row).has_stopped_passing for criterion in self._criteria
         )
 
-    def _counts(
-        self, criterion: _Criterion, passes: Counts, after: Sample, row: int
-    ) -> _CaseCounts:
+    def is_clearly_worse(self, after: Sample, row: int) -> bool:
+        """Return whether a case passes much less often than it did, by any criterion."""
+        return any(
+            self._counts(criterion, after, row).is_at_most(_CLEARLY_WORSE)
+            for criterion in self._criteria
+            if criterion.old_passes[row]
+        )
+
+    def _counts(self, criterion: _Criterion, after: Sample, row: int) -> _CaseCounts:
         return _CaseCounts(
             old_passes=int(criterion.old_passes[row]),
             old_trials=int(self._old_trials[row]),
-            passes=int(passes[row]),
+            passes=int(criterion.passes(after, row)),
             trials=int(after.score.size[row]),
         )
 

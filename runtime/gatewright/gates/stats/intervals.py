@@ -19,7 +19,7 @@ from gatewright.gates.stats.samples import Counts, Flags, Floats, Moments
 # Reports show 95% intervals.
 SHOWN_TAIL = 0.025
 # With this many trials a case, a baseline is taken to be no better than its own spread allows.
-_ENOUGH_TRIALS = 5
+ENOUGH_TRIALS = 5
 # Pairs that all agreed do not prove that every pair would, so this many are added that differ.
 _UNSEEN_DISAGREEMENTS = 3
 
@@ -105,7 +105,7 @@ def share_change_interval(before: Moments, after: Moments, tail: float | None) -
     after = after.where(in_both)
     new = share_interval(after.mean, case_variances(after, before), after.size, tail)
     old = share_interval(before.mean, case_variances(before, after), before.size, tail)
-    if before.size.min() >= _ENOUGH_TRIALS:
+    if before.size.min() >= ENOUGH_TRIALS:
         # Without this, a small suite could never pass while one of its cases always fails.
         largest_variance = old.value * (1 - old.value)
         squared_error = _squared_error(before.variance, before.size, largest_variance)

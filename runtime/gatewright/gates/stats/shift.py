@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gatewright.gates.stats.intervals import ENOUGH_TRIALS, case_variances
 from gatewright.gates.stats.samples import Floats, Moments
 
-# With this many trials a case, a baseline is taken to be no better than its own spread allows.
-_ENOUGH_TRIALS = 5
-# Where a thinner one shows no spread, its mean may be off by about this many trials' worth.
+# Where a thin baseline shows no spread, its mean may be off by about this many trials' worth.
 _UNSEEN_TRIALS = 2
 
 
@@ -36,21 +35,28 @@ class Shift:
             old = old.where(in_both)
             new = new.where(in_both)
         cases = old.size.size
-        old_variance = _variances(old, new)
+        old_variance = case_variances(old, new)
         squared_means = old.mean**2 - old_variance / old.size
 
         def squared_error(variance: Floats, side: Moments) -> float:
             return max(float((variance / side.size).sum()), 0) / cases**2
+
+        new_error = squared_error(case_variances(new, old), new)
+        if new.size.min() == 1:
+            # A collapse looks like noise to single trials, but no share varies more than this.
+            new_mean = float(new.mean.mean())
+            largest_variance = np.full(cases, new_mean * (1 - new_mean))
+            new_error = min(new_error, squared_error(largest_variance, new))
 
         return cls(
             change=float((new.mean - old.mean).sum()) / cases,
             old_mean=float(old.mean.sum()) / cases,
             old_trials=int(old.size.sum()),
             old_error=squared_error(old_variance, old),
-            new_error=squared_error(_variances(new, old), new),
+            new_error=new_error,
             usual_error=squared_error(old_variance, new),
             failure_error=squared_error(squared_means, new),
-            is_old_side_thin=bool(old.size.min() < _ENOUGH_TRIALS),
+            is_old_side_thin=bool(old.size.min() < ENOUGH_TRIALS),
         )
 
     def new_error_after(self, fall: float) -> float:
@@ -74,13 +80,3 @@ class Shift:
     def old_error_downwards(self) -> float:
         """Return the old side's squared error, where it matters that it may truly be lower."""
         return self.old_error + (self.old_mean / self.old_trials) ** 2
-
-
-def _variances(side: Moments, other: Moments) -> Floats:
-    """Estimate each case's variance. A single trial's distance from the other side stands in."""
-    if side.size.min() > 1:
-        return side.variance
-    squared_distance = (side.mean - other.mean) ** 2
-    less_noise = squared_distance - other.variance / other.size
-    stand_in = np.where(other.size == 1, squared_distance / 2, less_noise)
-    return np.where(side.size > 1, side.variance, stand_in)
