@@ -18,13 +18,15 @@ AGENT = """
     from gatewright.api import Unavailable
 
     DROP = 0
+    calls = []
 
     def answer(text, context):
         open("policy.txt").read()
         if os.getenv("LOG"):
             with open(os.environ["LOG"], "a") as log:
                 log.write(f"{DROP} {text} {context.trial} {context.seed}\\n")
-        if context.trial >= int(os.getenv("HANGS_AT", 10**6)):
+        calls.append(text)
+        if os.getenv("OLD_HANGS") and not DROP and len(calls) > 4:
             time.sleep(600)
         if text in os.getenv("DOWN", "") or (os.getenv("OLD_IS_DOWN") and not DROP):
             raise Unavailable("quota", permanent=True)
@@ -221,23 +223,25 @@ def test_unknown_trials_add_nothing_and_reset_nothing(project):
         lost = check(project, 2, **fault)
         assert carried(lost) == first["trials"]
     partial = check(project, None, DOWN="3")
-    measured = partial["trials"] - partial["summary"]["unknown"]
-    assert partial["summary"]["unknown"] > 0
+    measured = partial["summary"]["trials"] - partial["summary"]["unknown"]
+    assert partial["summary"]["unknown"] > 0 and measured > first["trials"]
     last = check(project)
-    assert (carried(last), last["summary"]["unknown"]) == (first["trials"] + measured, 0)
+    assert (carried(last), last["summary"]["unknown"]) == (measured, 0)
 
 
 def test_a_killed_attempt_keeps_its_trials_and_its_pairs(project):
-    start(project, drop=0.4, drop_to_catch=0.1)
-    process = project.start("gate", "--seed", 1, env={"HANGS_AT": "14"})
+    start(project, drop=0.4, agent={"concurrency": 1}, drop_to_catch=0.1)
+    process = project.start("gate", "--seed", 1, env={"OLD_HANGS": "1"})
 
     def stored_pairs():
         files = project.root.glob(".gatewright/runs/*/paired/*/trials.jsonl")
         return sum(file.read_bytes().count(b"\n") for file in files)
 
-    wait_until(lambda: stored_pairs() >= 4 or process.poll() is not None)
-    process.send_signal(signal.SIGKILL)
-    process.communicate()
+    try:
+        wait_until(lambda: stored_pairs() >= 4 or process.poll() is not None)
+    finally:
+        process.kill()
+        process.communicate()
     assert process.returncode == -signal.SIGKILL
     (folder,) = [file.parent for file in project.root.glob(".gatewright/runs/*/attempt.json")]
     new_trials = (folder / "trials.jsonl").read_bytes().count(b"\n")
