@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from http.server import BaseHTTPRequestHandler
 
 import pytest
 
@@ -17,7 +16,7 @@ from gates.old_agent.shop import (
     record,
     refusal,
 )
-from support import LoopbackServer, Project, completion
+from support import Project
 
 exhaustive = pytest.mark.exhaustive
 SCRIPT = """
@@ -59,26 +58,6 @@ def install(project, files):
     for name, text in files.items():
         project.write(site / name, text)
     return site
-
-
-@pytest.fixture
-def service(project):
-    """A service on loopback that answers with the checkout's `server.py`."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            names = {}
-            exec(project.read("server.py"), names)
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(names["answer"](self.path[1:]).encode())
-
-        def log_message(self, *arguments):
-            pass
-
-    project.write("server.py", AGENT)
-    with LoopbackServer(Handler) as running:
-        yield f"127.0.0.1:{running.server_port}"
 
 
 def test_both_sides_get_ignored_files_and_the_same_variables(project):
@@ -326,60 +305,61 @@ def test_a_linked_node_package_is_refused_unless_the_link_leads_into_the_copy(pr
         assert blamed_by(project) == recorded
 
 
-WRAPPERS = {
-    "agent.py": """
-        import os
-        from urllib.request import urlopen
-
-        answer = lambda text: urlopen(f"http://{os.environ['SHOP']}/{text}").read().decode()
-    """,
-    "agent.mjs": """
-        import { readFileSync } from "node:fs";
-        const reply = await fetch(`http://${process.env.SHOP}/${readFileSync(0, "utf8")}`);
-        console.log(await reply.text());
-    """,
-    "agent.sh": 'curl -s "http://$SHOP/$(cat)"',
-}
-COMMANDS = {"agent.mjs": {"command": ["node", "agent.mjs"]}}
-COMMANDS["agent.sh"] = {"command": ["sh", "agent.sh"]}
+@exhaustive
+def test_a_wrapper_on_the_path_that_leads_into_the_checkout_is_refused(project, tmp_path):
+    machine = Project(tmp_path / "bin")
+    machine.write("till", f"#!/bin/sh\nexec sh {project.root}/till.sh\n").chmod(0o755)
+    env = {"PATH": f"{machine.root}:{project.env['PATH']}"}
+    project.write("till.sh", SCRIPT)
+    define(project, None, command=["till"])
+    record(project, env)
+    break_the_script(project, "till.sh")
+    assert f"it reaches `{project.root}/till.sh`" in refusal(project, env=env)
 
 
-@pytest.mark.parametrize(
-    "file", ["agent.py", *(pytest.param(file, marks=exhaustive) for file in COMMANDS)]
-)
-def test_a_wrapper_that_calls_a_service_is_refused(project, service, file):
-    project.write(file, WRAPPERS[file])
-    define(project, None, **COMMANDS.get(file, {}))
-    record(project, {"SHOP": service})
-    break_a_case(project, "server.py")
-    message = refusal(project, env={"SHOP": service})
-    assert f"it calls a service at {service}, which Gatewright did not start" in message
+READS_AN_INDEX = AGENT.replace('BROKEN = ""', 'BROKEN = open("index/broken.json").read()')
 
 
-def test_a_remote_mcp_server_on_this_machine_is_refused(project):
-    define(project, mcps=[{"name": "orders", "url": "http://127.0.0.1:9/mcp"}])
-    record(project)
-    break_a_case(project)
-    assert "it calls the MCP server `orders`" in refusal(project)
-
-
-ASKS_A_MODEL = """
-    import json, os
-    from urllib.request import Request, urlopen
-
-    def answer(text):
-        body = json.dumps({"model": "m", "messages": [{"role": "user", "content": text}]})
-        headers = {"content-type": "application/json"}
-        request = Request(os.environ["VARIABLE"] + "/chat/completions", body.encode(), headers)
-        return json.load(urlopen(request))["choices"][0]["message"]["content"]
-"""
-
-
-@pytest.mark.parametrize("variable", ["MY_URL", pytest.param("OPENAI_BASE_URL", marks=exhaustive)])
-def test_a_model_on_loopback_is_the_provider(project, server, variable):
-    define(project, ASKS_A_MODEL.replace("VARIABLE", variable))
-    server.reply = lambda body: completion("yes")
-    recorded = record(project, {variable: server.url})
+def test_ignored_data_is_refused_only_if_the_change_touches_what_builds_it(project):
+    project.write(".gitignore", "index/\n")
+    project.write("build.py", 'open("index/broken.json", "w").write(open("corpus/a.md").read())')
+    files = ["corpus/a.md", "index/broken.json"]
+    for file in files:
+        project.write(file, "")
+    define(project, READS_AN_INDEX)
+    recorded = record(project)
     project.write("agent.py", project.read("agent.py") + "\nREWORDED = 1\n")
-    server.reply = lambda body: completion("no" if "3" in str(body["messages"]) else "yes")
-    assert excused_by(project, env={variable: server.url}) == recorded
+    assert excused_by(project) == recorded
+    for file in files:
+        project.write(file, "1")
+    assert "`index/broken.json`, which git ignores and which `build.py`" in refusal(project)
+
+
+def test_the_old_agent_builds_for_itself_what_the_new_one_has_just_built(project):
+    code = """
+        import os, shutil, tempfile
+
+        if not os.path.exists("index.json"):
+            os.replace(shutil.copy("corpus.txt", tempfile.mktemp(dir=".")), "index.json")
+
+        def answer(text):
+            return "no" if text in open("index.json").read() else "yes"
+    """
+    project.write(".gitignore", "index.json\ntmp*\n")
+    project.write("corpus.txt", "none")
+    define(project, code)
+    recorded = record(project)
+    project.write("corpus.txt", "1")
+    (project.root / "index.json").unlink()
+    assert blamed_by(project) == recorded
+
+
+@exhaustive
+def test_a_version_that_each_install_writes_does_not_hide_the_old_agent(project):
+    project.write(".gitignore", "_version.py\n")
+    project.write("shop/__init__.py", "from shop._version import VERSION")
+    project.write("shop/_version.py", "VERSION = 1")
+    define(project, AGENT.replace("import os", "import os, shop"))
+    recorded = record(project)
+    project.write("shop/_version.py", "VERSION = 2")
+    assert excused_by(project) == recorded

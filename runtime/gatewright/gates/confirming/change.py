@@ -11,6 +11,7 @@ from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.rules.supply import NotRunnable
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.tree import WorkingTree
+from gatewright.runtime.dependencies.used_files import parse_log
 
 _FOR_PEOPLE = re.compile(
     r"(?i)(README|CHANGELOG|LICEN[CS]E|NOTICE|AUTHORS|CONTRIBUTING|CODEOWNERS)(\.(md|rst|txt))?"
@@ -23,6 +24,20 @@ def changed_sources(plan: Plan, commit: str) -> set[Path]:
     tree = WorkingTree(plan)
     paths = (plan.repository / name for name in changed_files(plan.repository, commit))
     return {path for path in paths if not _is_for_others(tree, path)}
+
+
+def created_files(plan: Plan, log: Path) -> set[Path]:
+    """Return what the new agent has made in the checkout, going by the log of its files."""
+    created = set()
+    seen = set()
+    for use, name, stamp in parse_log(log.read_bytes()):
+        if use in ("write", "update") and not stamp and name not in seen:
+            created.add(Path(name))
+        if stamp:
+            seen.add(name)
+    inside = (path for path in created if path.is_relative_to(plan.repository))
+    # An empty file may be the lock of one that both agents use.
+    return {path for path in inside if path.exists() and path.stat().st_size}
 
 
 def require_same_set_up(plan: Plan, gate: Gate, old: FoundAgent, base: BaseCommit | None) -> None:

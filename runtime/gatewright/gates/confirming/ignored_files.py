@@ -45,6 +45,7 @@ class IgnoredFiles:
         self._split: set[Path] = set()
         # The checkout's files and folders that the copy does not get.
         self.withheld: set[Path] = set()
+        self._created: set[Path] = set()
         note_copy(tree, plan.repository)
 
     def share_all(self, root: Path) -> None:
@@ -54,9 +55,13 @@ class IgnoredFiles:
         self._split = {folder for file in self._needed for folder in file.parents}
         self._share_entries()
 
-    def share_for_running(self, withholds_builds: bool) -> None:
-        """Share them again. Without the change's build output, the old agent may make its own."""
+    def share_for_running(self, withholds_builds: bool, created: Collection[Path]) -> None:
+        """Share them again. Without the change's build output, the old agent may make its own.
+
+        It also goes without what the new agent has `created`, as that one did at its start.
+        """
         self.take_back()
+        self._created = set(created) - self._needed
         installed = {entry for entry in self._entries if _is_installed(entry)}
         self._needed = {file for file in self._needed if installed.isdisjoint(file.parents)}
         # Each `node_modules` is shared later, with the links of a workspace led into the copy.
@@ -64,7 +69,8 @@ class IgnoredFiles:
         if withholds_builds:
             for entry in set(self._entries) - installed:
                 self.withheld.update(islice(self._built_in(entry), _MOST_FILES_SEARCHED))
-        self._split = {folder for file in self._needed | self.withheld for folder in file.parents}
+        singled_out = self._needed | self.withheld | self._created
+        self._split = {folder for file in singled_out for folder in file.parents}
         self._share_entries()
 
     def take_back(self) -> None:
@@ -82,6 +88,12 @@ class IgnoredFiles:
             return self._root / path.relative_to(self._plan.root)
         return self._tree / path.relative_to(self._plan.repository)
 
+    def is_shared(self, path: Path) -> bool:
+        """Return whether the copy has this path of the checkout, and did not make it itself."""
+        twin = self.in_copy(path)
+        is_placed = not {twin, *twin.parents}.isdisjoint(self._placed)
+        return is_placed and twin.exists() and path not in self._created
+
     def _share_entries(self) -> None:
         for path in [*self._entries, *self._needed]:
             twin = self.in_copy(path)
@@ -93,7 +105,8 @@ class IgnoredFiles:
 
     def _share(self, path: Path) -> None:
         twin = self.in_copy(path)
-        if path.name in _NEVER_SHARED or path in self.withheld or twin.is_symlink():
+        is_kept_back = path in self.withheld or path in self._created
+        if path.name in _NEVER_SHARED or is_kept_back or twin.is_symlink():
             return
         if path.is_dir() and not path.is_symlink() and (path in self._split or twin.is_dir()):
             self._make_folder(twin)

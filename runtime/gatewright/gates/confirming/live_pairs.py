@@ -68,7 +68,7 @@ class LiveOldAgents:
         enter = self._cleanup.enter_context
         purpose = f"control:{self._gate.id}"
         try:
-            agent = enter(old_agent(self._plan, self._gate, origin, self._base))
+            agent = enter(old_agent(self._plan, self._gate, origin, self._base, self._new))
             session = enter(open_beside(self._new, self._plan, agent.arm, agent.commit, purpose))
         except (BadInput, OSError) as error:
             raise NotRunnable(str(error)) from None

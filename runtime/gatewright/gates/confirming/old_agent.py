@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.references import Origin
-from gatewright.gates.confirming.change import changed_sources, require_same_set_up
+from gatewright.gates.confirming.change import changed_sources, created_files, require_same_set_up
 from gatewright.gates.confirming.installed_code import installed_code
 from gatewright.gates.confirming.search import AgentSearch, FoundAgent, origins_of
 from gatewright.gates.confirming.shared_code import SharedCodeGuard
@@ -43,7 +43,7 @@ class OldAgent:
 
 @contextmanager
 def old_agent(
-    plan: Plan, gate: Gate, origin: Origin, base: BaseCommit | None
+    plan: Plan, gate: Gate, origin: Origin, base: BaseCommit | None, new: RunSession
 ) -> Iterator[OldAgent]:
     """Yield the agent of `origin`, from the history of the base commit, or else of HEAD.
 
@@ -52,7 +52,7 @@ def old_agent(
     try:
         found = AgentSearch(plan, gate, origin, base.commit if base else "HEAD").find()
         require_same_set_up(plan, gate, found, base)
-        agent = _prepared(plan, gate, found)
+        agent = _prepared(plan, gate, found, new)
     except (BadInput, OSError) as error:
         raise NotRunnable(f"its commit cannot be copied: {error}") from None
     agent.guard.check_manifest()
@@ -78,11 +78,12 @@ def prepare_old_agents(plan: Plan, gate: Gate, bar: Bar, base: BaseCommit) -> No
                 pass
 
 
-def _prepared(plan: Plan, gate: Gate, found: FoundAgent) -> OldAgent:
+def _prepared(plan: Plan, gate: Gate, found: FoundAgent, new: RunSession) -> OldAgent:
     """Give the agent the checkout's ignored files and variables, and have it log what it uses."""
     commit = found.copy.commit
     changed = changed_sources(plan, commit)
-    found.ignored_files.share_for_running(withholds_builds=bool(changed))
+    created = created_files(plan, log_file(new.folder, "agent"))
+    found.ignored_files.share_for_running(withholds_builds=bool(changed), created=created)
     found = replace(found, target=with_own_variables(found.target, found.plan, plan, gate.target))
     installed = installed_code(plan, found.target, found.plan)
     guard = SharedCodeGuard(plan, gate, found, changed, installed)

@@ -201,7 +201,9 @@ def _differences(origin: Origin, plan: Plan, target: Target) -> list[str]:
     # To commit a first baseline is to add files to the project's own folder.
     loaded = {name: state for name, state in origin.loaded.items() if name != "./"}
     drift = Drift.between(origin.surfaces, surfaces)
-    return [*drift.names, *changed_since(WorkingTree(plan), loaded)]
+    # Each install writes this file anew, and no commit has it.
+    names = [name for name in drift.names if not name.endswith("/_version.py")]
+    return [*names, *changed_since(WorkingTree(plan), loaded)]
 
 
 def _file_names(origin: Origin) -> list[str]:

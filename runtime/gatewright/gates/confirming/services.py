@@ -3,7 +3,7 @@
 import ipaddress
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -20,10 +20,10 @@ _LOCAL_ADDRESS = re.compile(
     r"(?<![\w.])(?P<address>(?:localhost|127\.\d+\.\d+\.\d+|0\.0\.0\.0|\[::1\]|host\.docker\.internal)"
     r"(?::(?P<port>[\w${}]+))?)(?P<path>/[^\s\"'`?]*)?"
 )
-_PROVIDER_VARIABLE = re.compile(
-    r"(OPENAI|ANTHROPIC|GOOGLE_GEMINI)_(BASE_URL|API_BASE)|AZURE_OPENAI_ENDPOINT|(?i:\w+_proxy)"
+_MODEL_VARIABLE = re.compile(
+    r"(OPENAI|ANTHROPIC|GOOGLE_GEMINI)_(BASE_URL|API_BASE)|AZURE_OPENAI_ENDPOINT"
 )
-_SERVER = re.compile(r"(?i)FastAPI|Flask|Starlette|django|FastMCP|McpServer|express\(|\.listen\(")
+_PROXY_VARIABLE = re.compile(r"(?i)\w+_proxy")
 _MODEL_URL = re.compile(rf"{MODEL_PATH}|/v1(/(messages|responses|completions|embeddings))?/?$")
 
 
@@ -39,12 +39,15 @@ def declared_services(target: Target) -> Iterator[str]:
                 yield f"the MCP server `{server.name}`"
 
 
-def provider_hosts(target: Target) -> set[str]:
-    """Return the hosts of the models and the proxies that the target is set up with."""
+def model_hosts(target: Target) -> set[str]:
+    """Return the hosts of the models that the target is set up with."""
     urls = [part.endpoint.base_url or "" for part in target.parts if part.endpoint]
-    for variables in (os.environ, *(part.settings.env for part in target.parts)):
-        urls += [value for name, value in variables.items() if _PROVIDER_VARIABLE.fullmatch(name)]
-    return {url.split("/")[2] for url in urls if "://" in url}
+    return _hosts_of([*urls, *_values_of(_MODEL_VARIABLE, target)])
+
+
+def proxy_hosts(target: Target) -> set[str]:
+    """Return the hosts of the proxies that the target is set up with."""
+    return _hosts_of(_values_of(_PROXY_VARIABLE, target))
 
 
 def others_than_own(connected: Collection[str], listening: Collection[str], code: str) -> set[str]:
@@ -58,12 +61,18 @@ def others_than_own(connected: Collection[str], listening: Collection[str], code
 
 
 def named_addresses(code: str) -> set[str]:
-    """Return the addresses on this machine that code names, but for those of models."""
-    found = [each for each in _LOCAL_ADDRESS.finditer(code) if each["port"] or each["path"]]
+    """Return the addresses on this machine that code names."""
+    return {
+        each["address"] for each in _LOCAL_ADDRESS.finditer(code) if each["port"] or each["path"]
+    }
+
+
+def named_models(code: str) -> set[str]:
+    """Return those of the named addresses that belong to models."""
     # The rest of a model's URL may be added elsewhere.
     default_path = "/v1" if "/chat/completions" in code else ""
-    models = {each["port"] for each in found if _MODEL_URL.search(each["path"] or default_path)}
-    return {each["address"] for each in found if each["port"] not in models}
+    found = _LOCAL_ADDRESS.finditer(code)
+    return {each["address"] for each in found if _MODEL_URL.search(each["path"] or default_path)}
 
 
 def unknown_addresses(addresses: Collection[str], providers: Collection[str]) -> Iterator[str]:
@@ -71,18 +80,25 @@ def unknown_addresses(addresses: Collection[str], providers: Collection[str]) ->
     provider_ports = {_port_of(host) for host in providers} - {None}
     for address in sorted(addresses):
         is_known = _port_of(address) in _STOCK_PORTS | provider_ports
-        if not (is_known or address.startswith(_SYSTEM_SOCKETS)):
+        if not (is_known or address in providers or address.startswith(_SYSTEM_SOCKETS)):
             yield address
 
 
 def is_local(address: str) -> bool:
-    """Return whether `HOST:PORT`, or the path of a socket, is on this machine or its network."""
-    return _port_of(address) is None or _is_local_host(address.rpartition(":")[0])
+    """Return whether a host, `HOST:PORT` or a socket's path is on this machine or its network."""
+    if "/" in address:
+        return True
+    host = address.rpartition(":")[0] if _port_of(address) else address
+    return _is_local_host(host)
 
 
-def is_a_server(code: str) -> bool:
-    """Return whether code looks like that of a web service."""
-    return bool(_SERVER.search(code))
+def _values_of(pattern: re.Pattern[str], target: Target) -> Iterator[str]:
+    for variables in (os.environ, *(part.settings.env for part in target.parts)):
+        yield from (value for name, value in variables.items() if pattern.fullmatch(name))
+
+
+def _hosts_of(urls: Iterable[str]) -> set[str]:
+    return {url.split("/")[2] for url in urls if "://" in url}
 
 
 def _is_public(url: str) -> bool:

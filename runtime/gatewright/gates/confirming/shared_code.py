@@ -13,16 +13,16 @@ from gatewright.compiler.repository.paths import real_path
 from gatewright.gates.confirming import services
 from gatewright.gates.confirming.ignored_files import is_program
 from gatewright.gates.confirming.installed_code import InstalledCode
+from gatewright.gates.confirming.other_programs import OtherPrograms
 from gatewright.gates.confirming.search import FoundAgent
 from gatewright.gates.confirming.untraced import AgentText
 from gatewright.gates.rules.supply import NotRunnable
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.declared import DeclaredFiles
-from gatewright.runtime.dependencies.references import text_of
 from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.dependencies.used_files import parse_log
 from gatewright.runtime.hooks.gatewright_files import runs_hooks
-from gatewright.runtime.records.surfaces import declared_files
+from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.running.environments.sharing import NODE_MODULES, folders_of
 
 _READS = ("read", "update", "load", "pass")
@@ -41,6 +41,10 @@ class SharedCodeGuard:
         self._changed = changed
         self._installed = installed
         self._declared = DeclaredFiles.of(WorkingTree(old.plan), old.target, gate.eval)
+        self._others = OtherPrograms(plan, gate.target, changed)
+        surfaces = read_surfaces(gate.target, plan.root, plan.repository).fingerprints
+        # If the checkout is the old agent in all but name, there is nothing that could be shared.
+        self._has_change = bool(changed) or surfaces != self._declared.surfaces.fingerprints
         self._log_offset = 0
         # The paths and the addresses in the log, by their use.
         self._logged: dict[str, set[str]] = defaultdict(set)
@@ -49,11 +53,13 @@ class SharedCodeGuard:
 
     def check_manifest(self) -> None:
         """Raise NotRunnable for what is known before any trial."""
-        for service in services.declared_services(self._old.target):
-            raise NotRunnable(f"it calls {service}, {_NOT_STARTED}")
+        for service in services.declared_services(self._old.target) if self._has_change else ():
+            raise NotRunnable(f"it calls {service}, {_NOT_STARTED}; give it a `command`")
 
     def check_log(self, log: Path) -> None:
         """Raise NotRunnable if the trials that have written to the log may have shared code."""
+        if not self._has_change:
+            return
         has_news = self._read_log(log)
         if has_news or not self._has_looked:
             self._has_looked = True
@@ -79,12 +85,12 @@ class SharedCodeGuard:
         commands = self._declared.commands
         are_traced = all(runs_hooks(each) or Path(each[0]).name == "node" for each in commands)
         has_untraced = bool(self._logged["spawn"]) or not are_traced
-        # A service may run any version, whereas the checkout's files are known.
         for address in self._services(has_untraced):
-            yield f"it calls a service at {address}, {_NOT_STARTED}"
+            yield f"it calls a service at {address}, {_NOT_STARTED}; have the agent start it"
         if self._changed:
             yield from self._loaded_code()
             yield from self._missed_builds()
+            yield from self._work_of_other_programs()
         if self._changed and has_untraced:
             yield from self._untraced_code()
 
@@ -116,15 +122,36 @@ class SharedCodeGuard:
 
     def _services(self, has_untraced: bool) -> Iterator[str]:
         logged = self._logged
-        providers = services.provider_hosts(self._old.target) | logged["model"]
+        text = self._text.text
+        # The declared model is called by the gateway. Its port may serve other things too.
+        providers = services.proxy_hosts(self._old.target) | logged["model"]
         if logged["connect"]:
-            others = services.others_than_own(logged["connect"], logged["listen"], self._text.text)
+            others = services.others_than_own(logged["connect"], logged["listen"], text)
             for address in services.unknown_addresses(others, providers):
-                if services.is_local(address) or self._lists_a_changed_server():
+                if services.is_local(address) or any(self._others.listed_servers()):
                     yield address
         if has_untraced:
-            named = services.named_addresses(self._text.text)
-            yield from services.unknown_addresses(named, providers)
+            named = services.named_addresses(text)
+            yield from services.unknown_addresses(named, providers | self._model_hosts())
+
+    def _model_hosts(self) -> set[str]:
+        declared = services.model_hosts(self._old.target)
+        return declared | self._logged["model"] | services.named_models(self._text.text)
+
+    def _work_of_other_programs(self) -> Iterator[str]:
+        name = self._plan.name
+        for host in sorted(filter(services.is_local, self._model_hosts())):
+            for server in self._others.model_servers():
+                yield (
+                    f"its model at {host} may be `{name(server)}`, which this change touches "
+                    "and Gatewright did not start"
+                )
+        for builder, data in self._others.builders(self._text.text):
+            if self._old.ignored_files.is_shared(data):
+                yield (
+                    f"it uses `{name(data)}`, which git ignores and which `{name(builder)}` may "
+                    "have built from this change; commit it, or have the agent build it"
+                )
 
     def _untraced_code(self) -> Iterator[str]:
         text = self._text
@@ -178,14 +205,6 @@ class SharedCodeGuard:
             f"it needs `{self._plan.name(output)}`, which git ignores and which may have been "
             "built from this change; have the agent's command build it"
         )
-
-    def _lists_a_changed_server(self) -> bool:
-        """Return whether the change edits the agent's `files`, of which a server runs elsewhere."""
-        listed = {file for part in self._old.target.parts for file in declared_files(part)}
-        if listed.isdisjoint(map(self._old.ignored_files.in_copy, self._changed)):
-            return False
-        unread = filter(is_program, listed - self._paths(*_READS))
-        return any(services.is_a_server(text_of(file)) for file in unread)
 
     def _linked_node_packages(self) -> Iterator[str]:
         """Yield the repository's packages that some `node_modules` has from outside the copy."""

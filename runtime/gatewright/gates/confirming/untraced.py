@@ -29,10 +29,25 @@ _REPLACED = re.compile(
     r"(OLD)?PWD|PATH|PYTHONPATH|GATEWRIGHT_\w+|(OPENAI|ANTHROPIC|\w+_GEMINI)_\w+"
 )
 _BUILD_FILES = ("go.mod", "Cargo.toml")
+_SETTINGS_SUFFIXES = ("", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".txt")
+# A URL or an absolute path, after its key or alone on a line.
+_SETTING = re.compile(r"""(?m)(?:^|\b(\w+)["']? ?[:=] ?["']?)((?:https?:/)?/[^\s"']+)""")
+
+
+def words_in(text: str) -> set[str]:
+    """Return the words of a text, of which each may be the name of a file or a variable."""
+    return set(_WORD.findall(text))
+
+
+def names_path(text: str, path: Path) -> bool:
+    """Return whether a text has the name of a file or a folder, as a part of some path."""
+    name = re.escape(path.name)
+    alone = rf"""["']{name}["']""" if path.is_dir() else rf"(?<![\w.-]){name}(?![\w.-])"
+    return bool(re.search(rf"(?<![\w.-]){name}/|/{name}(?![\w.-])|{alone}", text))
 
 
 class AgentText:
-    """The old agent's commands and code, with the values of the variables that they name."""
+    """The old agent's commands and code, with the variables and the settings that they name."""
 
     def __init__(self, plan: Plan, declared: DeclaredFiles, passed: Collection[Path]) -> None:
         """`plan` is the checkout's. `passed` are the files that the agent gave to programs."""
@@ -44,12 +59,15 @@ class AgentText:
     @cached_property
     def text(self) -> str:
         """Return all of it as one text."""
-        words = set(_WORD.findall(self._code))
+        words = words_in(self._code)
         values = [
             value
             for name, value in self._variables.items()
             if (name in words and not _REPLACED.fullmatch(name)) or _SEARCH_PATH.fullmatch(name)
         ]
+        for file in self._named_files:
+            settings = _SETTING.findall(text_of(file)) if _is_settings(file) else []
+            values += [value for key, value in settings if not key or key in words]
         return "\n".join([self._code, *values])
 
     @property
@@ -64,16 +82,14 @@ class AgentText:
 
     def names(self, path: Path) -> bool:
         """Return whether it has the name of a file or a folder, as a part of some path."""
-        name = re.escape(path.name)
-        alone = rf"""["']{name}["']""" if path.is_dir() else rf"(?<![\w.-]){name}(?![\w.-])"
-        return bool(re.search(rf"(?<![\w.-]){name}/|/{name}(?![\w.-])|{alone}", self.text))
+        return names_path(self.text, path)
 
     def paths_into_checkout(self) -> Iterator[Path]:
         """Yield the absolute paths in it, and the programs that PATH has, in the checkout."""
         repository = self._plan.repository
         pattern = re.escape(str(repository)) + r"(?![\w.-])(/[\w./@+-]*)?"
         yield from (Path(os.path.normpath(found[0])) for found in re.finditer(pattern, self.text))
-        words = set(_WORD.findall(self.text))
+        words = words_in(self.text)
         for folder in filter(os.path.isabs, self._variables["PATH"].split(os.pathsep)):
             names = words.intersection(os.listdir(folder)) if os.path.isdir(folder) else ()
             programs = (real_path(Path(folder, name)) for name in names)
@@ -100,22 +116,33 @@ class AgentText:
         return variables
 
     @cached_property
-    def _code(self) -> str:
+    def _named_files(self) -> list[Path]:
         declared = self._declared
         tree = declared.tree
         references = declared.references(map(tree.name, self._passed))
-        named = [tree.path(name) for name in declared.all_files if references.spells_out(name)]
-        files = [file for file in named if kinds.is_code(file.name) or not file.suffix]
+        names = [name for name in declared.all_files if references.spells_out(name)]
+        return [tree.path(name) for name in names if not tree.is_declaration(name)]
+
+    @cached_property
+    def _code(self) -> str:
+        declared = self._declared
+        root = declared.tree.root
+        files = [file for file in self._named_files if kinds.is_code(file.name) or not file.suffix]
         for command in declared.commands:
             if command[0] in ("make", "just"):
-                files += [tree.root / "Makefile", tree.root / "justfile"]
+                files += [root / "Makefile", root / "justfile"]
         texts = [" ".join(command) for command in declared.commands]
         for part in declared.target.parts:
-            texts += read_sources(part, tree.root, [*files, *self._passed]).values()
+            texts += read_sources(part, root, [*files, *self._passed]).values()
         for command in declared.commands:
             program = None if "/" in command[0] else find_program(command[0], self._setup)
-            # Its first line says how a console script starts Python.
-            first_line = text_of(program).partition("\n")[0] if program else ""
+            first_line, _, rest = text_of(program).partition("\n") if program else ("", "", "")
             if first_line.startswith("#!"):
+                # This says how a console script starts Python, and a wrapper may lead back here.
                 texts.append(os.path.basename(first_line))
+                texts += [line for line in rest.splitlines() if str(self._plan.repository) in line]
         return "\n".join(texts)
+
+
+def _is_settings(file: Path) -> bool:
+    return file.suffix in _SETTINGS_SUFFIXES or kinds.is_env_file(file.name)
