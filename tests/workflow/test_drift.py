@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from workflow.shop import GREEN, RED, regress
 
 STATISTICAL = "baseline_trials: 6\ndrop_to_catch: 0.5"
@@ -13,6 +15,7 @@ AGENT = """
         days = {"refund": 30, "shipping": 3}[topic]
         return "no idea" if topic == os.environ["PROVIDER_FAILS"] else f"{days} days"
 """
+DRIFT = {"PROVIDER_FAILS": "shipping"}
 
 
 def control_of(run):
@@ -21,8 +24,9 @@ def control_of(run):
     return gate["control"]["fault"], gate["control"]["commit"]
 
 
-def test_drift_passes_and_a_drop_fails_beside_an_agent_from_a_squash_merge(runner, shop):
-    shop.edit("gatewright.yaml", "deterministic: true", STATISTICAL)
+def reword_after_a_squash_merge(shop, rules):
+    """Leave an innocent change on its branch, and return the commit of the old agent."""
+    shop.edit("gatewright.yaml", "deterministic: true", rules)
     shop.edit("gatewright.yaml", "agent:answer", "agent:answer\nrequired_env: [PROVIDER_FAILS]")
     shop.write("agent.py", AGENT)
     shop("compile")
@@ -38,15 +42,26 @@ def test_drift_passes_and_a_drop_fails_beside_an_agent_from_a_squash_merge(runne
     shop.git("checkout", "-qB", "change")
     shop.edit("agent.py", "topic", "subject")
     shop.commit()
+    return squashed
 
-    drift = {"PROVIDER_FAILS": "shipping"}
-    run = runner.run(shop, variables=drift)
+
+def test_drift_passes_and_a_drop_fails_beside_an_agent_from_a_squash_merge(runner, shop):
+    squashed = reword_after_a_squash_merge(shop, STATISTICAL)
+    run = runner.run(shop, variables=DRIFT)
     run.expect(GREEN)
     assert control_of(run) == ("baseline", squashed)
     assert "due for a refresh" in run.summary("verdict")
 
     regress(shop)
     shop.commit()
-    run = runner.run(shop, variables=drift)
+    run = runner.run(shop, variables=DRIFT)
     run.expect(RED)
     assert control_of(run) in [("change", squashed), ("both", squashed)]
+
+
+@pytest.mark.exhaustive
+def test_drift_passes_for_a_sharded_gate_in_the_merge_queue(runner, shop):
+    squashed = reword_after_a_squash_merge(shop, f"{STATISTICAL}\nshards: 2")
+    run = runner.run(shop, "merge_group", variables=DRIFT)
+    run.expect(GREEN | {f"shard(refunds {number}/2)": True for number in (1, 2)})
+    assert control_of(run) == ("baseline", squashed)

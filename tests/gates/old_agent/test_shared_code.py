@@ -335,6 +335,18 @@ def test_ignored_data_is_refused_only_if_the_change_touches_what_builds_it(proje
     assert "`index/broken.json`, which git ignores and which `build.py`" in refusal(project)
 
 
+@exhaustive
+def test_a_script_of_the_agents_own_is_not_taken_for_what_builds_its_data(project):
+    project.write(".gitignore", "data/\n")
+    project.write("data/word", "yes")
+    project.write("run.sh", ". ./logic.sh")
+    project.write("logic.sh", SCRIPT.replace("echo yes", "cat data/word 2> /dev/null"))
+    define(project, None, command=["sh", "run.sh"])
+    recorded = record(project)
+    project.write("logic.sh", project.read("logic.sh") + "\nREWORDED=1\n")
+    assert excused_by(project) == recorded
+
+
 def test_the_old_agent_builds_for_itself_what_the_new_one_has_just_built(project):
     code = """
         import os, shutil, tempfile

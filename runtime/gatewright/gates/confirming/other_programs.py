@@ -5,7 +5,7 @@ change that touches such a program reaches the old agent too.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -26,7 +26,9 @@ _SERVER = re.compile(
 )
 # A client only reads a completion's choices, whereas a server makes them.
 _MAKES_COMPLETIONS = re.compile(r"""\bchoices["']?\s*[:=]\s*\[""")
-_WRITES = re.compile(r"""(?i)write|dump|save|persist|\bto_\w+\(|["'][wa]b?["']|\bcp |> ?["$\w]*/""")
+_WRITES = re.compile(
+    r"""(?i)write|dump|save|persist|copy|\bcp |\bto_\w+\(|["'][wa]b?["']|> ?["$\w]*[/.]"""
+)
 
 
 class OtherPrograms:
@@ -41,6 +43,10 @@ class OtherPrograms:
         self._own: set[Path] = set()
         for part in target.parts:
             self._own.update(read_sources(part, plan.root))
+
+    def leave_out(self, files: Iterable[Path]) -> None:
+        """Take note of more files that the agent runs itself."""
+        self._own.update(files)
 
     def listed_servers(self) -> Iterator[Path]:
         """Yield the touched servers among the agent's `files`."""
@@ -65,6 +71,8 @@ class OtherPrograms:
 
     def _is_touched(self, program: Path) -> bool:
         """Return whether the change edits the program, what it imports or a path that it names."""
+        if program in self._own:
+            return False
         plan = self._plan
         modules = {program, *local_modules([program], plan.root, plan.repository)}
         if not modules.isdisjoint(self._entry_files):
@@ -107,11 +115,11 @@ class OtherPrograms:
 
     @cached_property
     def _texts(self) -> dict[Path, str]:
-        """Return the text of each program that is neither the agent's own nor a test."""
+        """Return the text of each program that is neither ignored nor a test."""
         programs = [file for file in self._files if kinds.is_code(file.name)]
-        left_out = self._own | ignored_paths(programs, self._plan.repository)
+        ignored = ignored_paths(programs, self._plan.repository)
         return {
             program: text_of(program)
             for program in programs
-            if program not in left_out and not _TEST.search(self._plan.name(program))
+            if program not in ignored and not _TEST.search(self._plan.name(program))
         }

@@ -98,7 +98,7 @@ def _values_of(pattern: re.Pattern[str], target: Target) -> Iterator[str]:
 
 
 def _hosts_of(urls: Iterable[str]) -> set[str]:
-    return {url.split("/")[2] for url in urls if "://" in url}
+    return {url.split("/")[2].rpartition("@")[2] for url in urls if "://" in url}
 
 
 def _is_public(url: str) -> bool:

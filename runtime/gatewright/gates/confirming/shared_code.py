@@ -3,6 +3,7 @@
 Python and Node log what they load and connect to. For other programs, the agent's text must do.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -85,6 +86,8 @@ class SharedCodeGuard:
         commands = self._declared.commands
         are_traced = all(runs_hooks(each) or Path(each[0]).name == "node" for each in commands)
         has_untraced = bool(self._logged["spawn"]) or not are_traced
+        own = self._paths("read", "load", "pass").union(self._text.sources if has_untraced else ())
+        self._others.leave_out(map(self._in_checkout, own))
         for address in self._services(has_untraced):
             yield f"it calls a service at {address}, {_NOT_STARTED}; have the agent start it"
         if self._changed:
@@ -178,6 +181,10 @@ class SharedCodeGuard:
     def _paths(self, *uses: str) -> set[Path]:
         """Return where the paths with these uses really lead."""
         return {real_path(Path(path)) for use in uses for path in self._logged[use]}
+
+    def _in_checkout(self, path: Path) -> Path:
+        """Return the checkout's counterpart of a path in the old agent's copy."""
+        return Path(os.path.normpath(self._plan.root / os.path.relpath(path, self._old.plan.root)))
 
     def _is_of_the_change(self, path: Path) -> bool:
         places = {path, *path.parents}

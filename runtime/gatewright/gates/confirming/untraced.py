@@ -124,16 +124,23 @@ class AgentText:
         return [tree.path(name) for name in names if not tree.is_declaration(name)]
 
     @cached_property
-    def _code(self) -> str:
+    def sources(self) -> dict[Path, str]:
+        """Return the text of each program that it imports or names."""
         declared = self._declared
         root = declared.tree.root
         files = [file for file in self._named_files if kinds.is_code(file.name) or not file.suffix]
         for command in declared.commands:
             if command[0] in ("make", "just"):
                 files += [root / "Makefile", root / "justfile"]
-        texts = [" ".join(command) for command in declared.commands]
+        sources: dict[Path, str] = {}
         for part in declared.target.parts:
-            texts += read_sources(part, root, [*files, *self._passed]).values()
+            sources |= read_sources(part, root, [*files, *self._passed])
+        return sources
+
+    @cached_property
+    def _code(self) -> str:
+        declared = self._declared
+        texts = [*map(" ".join, declared.commands), *self.sources.values()]
         for command in declared.commands:
             program = None if "/" in command[0] else find_program(command[0], self._setup)
             first_line, _, rest = text_of(program).partition("\n") if program else ("", "", "")
