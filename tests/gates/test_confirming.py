@@ -84,6 +84,12 @@ def test_drift_alone_passes_with_a_note_and_fails_a_scheduled_run(project, tmp_p
     assert project("artifacts", "judge", "--json", code=3).gate["verdict"] == "fail"
 
 
+def test_a_case_that_may_regress_is_still_the_fault_of_the_change(project):
+    start(project, drop_to_catch=0.4, max_regressed_cases=1)
+    project.edit("agent.py", "BROKEN = []", "BROKEN = ['3']")
+    assert check(project, 0)["control"]["fault"] == "change"
+
+
 def test_a_real_drop_under_drift_is_red(project):
     start(project)
     project.edit("agent.py", "DROP = 0", "DROP = 0.2")

@@ -72,7 +72,9 @@ class GateManifest(Model):
         False, description="Run one trial a case and take it as the truth. No statistics."
     )
     tolerance: Annotated[Share, Stricter.LOWER] = Field(
-        0.02, description="A case or a mean may always fall by this much."
+        0.02,
+        description="A fall in a score or a mean that is no regression. A statistical gate caps it "
+        "at half of `drop_to_catch` for the mean, and noise can still fail a fall that small.",
     )
     budget: Annotated[Budget | None, Stricter.NO_RULE] = Field(
         None, description="Limits on each run, over the Project's."

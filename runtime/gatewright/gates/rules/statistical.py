@@ -228,9 +228,10 @@ def _report_confirmation(
 ) -> None:
     """Say what the old agent showed of drift, or why it could not be asked."""
     if decision.why_unconfirmed:
+        judged = "the rest" if decision.confirmation else "this"
         message = (
             f"the old agent could not be run beside the new one ({decision.why_unconfirmed}), so "
-            "this was judged against the stored baseline alone"
+            f"{judged} was judged against the stored baseline alone"
         )
         judgement.add("control", "pass", message)
 

@@ -77,8 +77,7 @@ def _fault(decision: "Decision") -> Fault:
     has_drifted = bool(decision.cases.drifted)
     verdicts: list[Verdict] = []
     if decision.cases.is_confirmed:
-        is_proven = decision.cases.broken > decision.cases.unproven or not decision.cases.broken
-        verdicts.append(decision.single_cases if is_proven else "inconclusive")
+        verdicts.append(_verdict_of_paired_cases(decision))
     verdicts += [ruling.verdict for ruling in decision.prohibitions if ruling.is_paired]
     if confirmation:
         has_drifted |= confirmation.old_agent_fall.is_evident
@@ -88,6 +87,13 @@ def _fault(decision: "Decision") -> Fault:
     if confirmation and confirmation.yardstick == "fail":
         return "baseline"
     return "baseline" if set(verdicts) == {"pass"} else "unknown"
+
+
+def _verdict_of_paired_cases(decision: "Decision") -> Verdict:
+    """Return what the pairs say of single cases. One that the gate allows to break still broke."""
+    if decision.cases.broken - decision.cases.unproven:
+        return "fail"
+    return "inconclusive" if decision.cases.broken else decision.single_cases
 
 
 def _describe_runs(old_runs: Sequence[OldRun]) -> str:
