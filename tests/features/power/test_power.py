@@ -36,6 +36,16 @@ def test_limits_count_and_a_small_baseline_is_named(project):
     assert "gatewright baseline update check --add-trials" in power["warning"]
 
 
+@pytest.mark.exhaustive
+def test_no_trials_are_advised_for_traces(project):
+    project.write("t.jsonl", '{"case": "c", "messages": [{"role": "assistant", "content": "yes"}]}')
+    suite = [{"id": "c", "input": "c", "expected": "yes"}]
+    agent = {"adapter": "traces", "traces": "t.jsonl"}
+    project.define(suite, agent=agent, gate={"deterministic": False})
+    project("baseline", "update")
+    assert "only its traces" in project("power", "--pull-requests", 1, "--json").gate["warning"]
+
+
 def test_a_case_that_always_passed_may_still_fail():
     def rates(*passes):
         trials = np.arange(10) < np.array(passes)[:, None]

@@ -308,6 +308,15 @@ def test_outside_git_the_file_passes_its_bar_on(project):
 
 
 @pytest.mark.exhaustive
+def test_a_refresh_after_an_unmerged_acceptance_is_taken_at_its_word(project):
+    graded(project, a=90)
+    project.write("settings.json", json.dumps({"a": 50}))
+    project("baseline", "update", "--accept", "Shorter answers")
+    refresh_graded(project, a=51)
+    assert "a pull request needs" in project("gate").out
+
+
+@pytest.mark.exhaustive
 def test_a_prefix_does_not_grow_by_refreshes(project, server):
     def write_prompt(words):
         project.write("system.md", "word " * words)

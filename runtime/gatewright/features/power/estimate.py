@@ -40,6 +40,7 @@ _LEAST_FLAKY_VARIANCE = 1e-12
 # Beside the gate's `drop_to_catch`, these multiples of it are tried: as drops, and in its place.
 _OTHER_DROP_FACTORS = (0.5, 1.5, 2)
 _OTHER_CHOICE_FACTORS = (0.5, 1.5, 2, 3)
+_ON_TRACES = "this gate has only its traces, so these rates need as many as the trials shown"
 
 
 class CatchRate(Record):
@@ -98,7 +99,7 @@ class Power(Record):
     # The first is the gate as it is.
     options: list[GateOption]
     project: ProjectBudget
-    # Set if the baseline is much smaller than those that were simulated.
+    # Set if the gate has, or can get, fewer trials than were simulated.
     warning: str | None
     # Set if earlier results set the bar. The figures are those of a bar that has just been reset.
     held: str | None
@@ -152,7 +153,7 @@ def estimate_power(
         catches_broken_case=simulator.catches_broken_case(),
         options=[as_it_is, *others],
         project=_project_budget(plan),
-        warning=too_few_trials_warning(gate.rules, baseline),
+        warning=_ON_TRACES if gate.target.traces else too_few_trials_warning(gate.rules, baseline),
         held=describe_held(baseline),
     )
 

@@ -74,7 +74,7 @@ def _fell_at_once(gate: Gate, old: Baseline | None, new: Baseline) -> bool:
     """Return whether `new` fails its held results, and not because small falls have added up."""
     if not is_worse(new, than=Bar(gate.rules, new)):
         return False
-    if old is None or (old.held and old.held.fell_at_once):
+    if old is None or old.held is None or old.held.fell_at_once:
         return True
     return is_worse(new, than=Bar(gate.rules, old).without_held())
 
