@@ -63,3 +63,10 @@ def test_the_most_includes_the_trials_of_a_suspect_case(project):
     most = forecast(project, "gate")["most_trials"]
     assert most == 2 * (64 + 2 * 10 + 2 * 150)
     assert judged(project, "fail")["trials"] <= most
+
+
+@pytest.mark.exhaustive
+def test_a_floor_takes_trials_without_a_baseline(project):
+    define(project, 8, min_average_score=0.5)
+    plan = forecast(project, "gate")
+    assert (plan["likely_trials"], plan["most_trials"]) == (8, 2000)

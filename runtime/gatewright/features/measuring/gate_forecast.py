@@ -121,7 +121,7 @@ def _forecast_round(plan: Plan, work: GateWork) -> Forecast:
 def _with_outlooks(plan: Plan, work: GateWork, totals: Mapping[str, int]) -> Forecast:
     """Return the forecast of work that may grow, given its trials in all for each way it may go.
 
-    Those are in order of size. The likely one comes first, apart from the least.
+    Those are in order of size. The likely one is the second or, of only two, the first.
     """
     opening = _forecast_round(plan, work)
     # What a trial uses is taken from the whole opening round, since all of that may be reused.
@@ -132,7 +132,7 @@ def _with_outlooks(plan: Plan, work: GateWork, totals: Mapping[str, int]) -> For
         whole_round.scaled(name, max(total - reused, opening.trials))
         for name, total in totals.items()
     ]
-    likely = next(outlook for outlook in outlooks if outlook.name != _LEAST)
+    likely = outlooks[1] if len(outlooks) > 2 else outlooks[0]
     figures = {
         "likely_trials": likely.trials,
         "most_trials": outlooks[-1].trials,

@@ -5,13 +5,12 @@ from math import ceil
 
 from gatewright.compiler.plan import Case
 from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.rules import single_cases
 from gatewright.gates.rules.looks import LookPlan
 from gatewright.runtime.records.sightings import may_forbid
 from gatewright.spec.gate import GateManifest
 
-# What the tests of single cases and of prohibitions allow one case.
-_CASE_TRIALS_ALONE = 64
-_CASE_PAIRS = 150
+# What the test of prohibitions allows one case.
 _PROHIBITION_TIMES_THE_BASELINE = 4
 _PROHIBITION_PAIRS = 5
 
@@ -28,8 +27,8 @@ def most_trials(rules: GateManifest, cases: Sequence[Case], baseline: Baseline |
 
     total = 0
     for case in cases:
-        alone = max(looks.most_rounds_alone, _CASE_TRIALS_ALONE)
-        own_pairs = _CASE_PAIRS
+        alone = max(looks.most_rounds_alone, single_cases.MOST_TRIALS_ALONE)
+        own_pairs = single_cases.MOST_PAIRS
         if any(may_forbid(check.metric) for check in case.checks):
             alone = max(alone, _PROHIBITION_TIMES_THE_BASELINE * largest_case)
             own_pairs = max(own_pairs, ceil(_PROHIBITION_PAIRS / rules.drop_to_catch**2))

@@ -17,8 +17,8 @@ _STAKES = Stakes(tolerated=0, drop=0.4, expected_square=0.5, weight_of_guess=4)
 _CHANCE_OF_A_MISS = 0.005
 _FIRST_PAIRS = 8
 # The most that one attempt adds to a case: trials alone, and pairs.
-_MOST_TRIALS_ALONE = 64
-_MOST_PAIRS = 150
+MOST_TRIALS_ALONE = 64
+MOST_PAIRS = 150
 
 
 @dataclass
@@ -102,7 +102,7 @@ class CaseTest:
             rows = [row for row, standing in uncleared.items() if standing in standings]
             broken = sum(standing is Standing.BROKEN for standing in uncleared.values())
             is_decided = Standing.SUSPECT in standings and broken > self._most_regressed
-            allowed = np.minimum(draws.room, draws.carried.alone + _MOST_TRIALS_ALONE - counts)
+            allowed = np.minimum(draws.room, draws.carried.alone + MOST_TRIALS_ALONE - counts)
             # One at a time at first, when a flaky case is likely to pass; then in fewer rounds.
             more = np.zeros_like(counts)
             more[rows] = np.clip(np.maximum(counts // 3, 1), 0, np.maximum(allowed, 0))[rows]
@@ -133,7 +133,7 @@ class CaseTest:
 def _with_more_pairs(draws: Draws, rows: list[int]) -> Counts:
     """Return the pairs of each case at the next look, at which only these rows get more."""
     counts = draws.counts.case_pairs
-    allowed = np.minimum(draws.room // 2, draws.carried.case_pairs + _MOST_PAIRS - counts)
+    allowed = np.minimum(draws.room // 2, draws.carried.case_pairs + MOST_PAIRS - counts)
     step = np.where(counts > draws.carried.case_pairs, counts // 3, counts // 2)
     more = np.clip(np.where(counts > 0, np.maximum(step, 4), _FIRST_PAIRS), 0, allowed)
     wanted = counts.copy()
