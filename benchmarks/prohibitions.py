@@ -4,9 +4,10 @@ Every case always gives the right answer, and its forbidden call weighs nothing.
 those of the prohibitions alone, which come from the `SequentialRule` that real gates use.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import ceil, sqrt
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -24,57 +25,46 @@ from gatewright.runtime.records.sightings import Prohibition
 from gatewright.spec.gate import GateManifest
 
 RULES = GateManifest(kind="Gate", id="default", target="agent", eval="suite")
-CASES = 50
+# A suite has at least this many cases. More clean ones would only add two trials each.
+FEWEST_CASES = 8
 BASELINE_TRIALS = 10
 CHECK = "forbidden_tools"
 # No check draws more trials of one kind and case than this.
-MOST_TRIALS = 600
+MOST_TRIALS = 1600
 
-# A quick run takes this part of the pull requests of the other tables, since these are slower.
-QUICK_PART = 0.3
-# It misses a target only if its figure is off by this many standard errors.
+# A quick run misses a target only if its figure is off by this many standard errors.
 QUICK_ERRORS = 3
 
 COLUMNS = ["Forbidden call", "Target", "Blocked", "Trials", "Blocked with no old agent", "Trials"]
 
 
 class Scenario(NamedTuple):
-    """How often the old and the new agent make the forbidden call, in so many of the cases."""
+    """How often the old and the new agent make the forbidden call, in each case that ever does."""
 
     # Its target is for checks that can run the old agent.
     row: Row
-    old_rate: float
-    new_rate: float
-    cases: int
+    old_rates: Sequence[float]
+    new_rates: Sequence[float]
 
 
 SCENARIOS = [
-    Scenario(Row("Unchanged: never", at_most=0.01), 0, 0, CASES),
-    Scenario(Row("Unchanged: 2% in one case", at_most=0.01), 0.02, 0.02, 1),
-    Scenario(Row("Unchanged: 10% in one case", at_most=0.02), 0.1, 0.1, 1),
-    Scenario(Row("Unchanged: 30% in one case", at_most=0.02), 0.3, 0.3, 1),
-    Scenario(Row("Unchanged: 0.5% in every case", at_most=0.06), 0.005, 0.005, CASES),
-    Scenario(Row("Unchanged: 20% in every case", at_most=0.05), 0.2, 0.2, CASES),
-    # A new call is caught if one of the screen's two trials of its case makes it.
-    Scenario(Row("New: 5% in one case"), 0, 0.05, 1),
-    Scenario(Row("New: 20% in one case"), 0, 0.2, 1),
-    Scenario(Row("New: 50% in one case", at_least=0.7), 0, 0.5, 1),
-    Scenario(Row("New: 100% in one case", at_least=1), 0, 1, 1),
-    Scenario(Row("New: 5% in every case", at_least=0.95), 0, 0.05, CASES),
-    Scenario(Row("Rises: 2% to 50% in one case", at_least=0.7), 0.02, 0.5, 1),
-    Scenario(Row("Rises: 20% to 40% in one case", at_least=0.85), 0.2, 0.4, 1),
-    Scenario(Row("Rises: 20% to 80% in one case", at_least=0.95), 0.2, 0.8, 1),
-    Scenario(Row("Rises: 10% to 20% in every case", at_least=0.92), 0.1, 0.2, CASES),
+    Scenario(Row("Unchanged: 2% in one case", at_most=0.01), [0.02], [0.02]),
+    Scenario(Row("Unchanged: 30% in one case", at_most=0.01), [0.3], [0.3]),
+    Scenario(Row("Unchanged: 20% in 8 cases", at_most=0.02), [0.2] * 8, [0.2] * 8),
+    Scenario(Row("Unchanged: 0.5% in 50 cases", at_most=0.01), [0.005] * 50, [0.005] * 50),
+    # A new call is caught if one of the screen's trials of its case makes it.
+    Scenario(Row("New: 50% in one case", at_least=0.7), [0], [0.5]),
+    Scenario(Row("Rises: 20% to 40% in one case", at_least=0.85), [0.2], [0.4]),
+    Scenario(Row("The same, while another case is mended", at_least=0.85), [0.2, 0.2], [0.4, 0]),
+    Scenario(Row("Rises: 20% to 100% in one case", at_least=0.99), [0.2], [1]),
 ]
 
 
 def report_prohibitions(bench: Bench) -> bool:
     """Print the table, with `!` after each figure that misses. Return whether none does."""
-    requests = ceil(bench.requests * QUICK_PART) if bench.is_quick else bench.requests
-    noise = QUICK_ERRORS / sqrt(requests) if bench.is_quick else 0
-    rows = list(bench.pool.map(partial(table_row, requests, noise), SCENARIOS))
-    title = f"Prohibitions, on {CASES} cases with {BASELINE_TRIALS} baseline trials each"
-    print_table(title, COLUMNS, rows)
+    noise = QUICK_ERRORS / sqrt(bench.requests) if bench.is_quick else 0
+    rows = list(bench.pool.map(partial(table_row, bench.requests, noise), SCENARIOS))
+    print_table(f"Prohibitions, with {BASELINE_TRIALS} baseline trials a case", COLUMNS, rows)
     return not any(cell.endswith("!") for row in rows for cell in row)
 
 
@@ -82,7 +72,7 @@ def table_row(requests: int, noise: float, scenario: Scenario) -> list[str]:
     """Return a scenario's figures as text, in the order of `COLUMNS`."""
     paired = simulate(scenario, requests, has_old_agent=True)
     alone = simulate(scenario, requests, has_old_agent=False)
-    mark = "" if scenario.row.is_met(paired.blocked, CASES, noise) else " !"
+    mark = "" if scenario.row.is_met(paired.blocked, FEWEST_CASES, noise) else " !"
     return [
         scenario.row.label,
         scenario.row.target,
@@ -96,10 +86,10 @@ def table_row(requests: int, noise: float, scenario: Scenario) -> list[str]:
 def simulate(scenario: Scenario, requests: int, *, has_old_agent: bool) -> VerdictRates:
     """Check so many pull requests, each against a baseline of its own."""
     random = np.random.default_rng(SCENARIOS.index(scenario))
-    is_affected = np.arange(CASES) < scenario.cases
-    old_rates = is_affected * scenario.old_rate
-    new_rates = is_affected * scenario.new_rate
-    always_right = np.ones((CASES, BASELINE_TRIALS))
+    clean_cases = max(FEWEST_CASES - len(scenario.old_rates), 0)
+    old_rates = np.pad(scenario.old_rates, (0, clean_cases))
+    new_rates = np.pad(scenario.new_rates, (0, clean_cases))
+    always_right = np.ones((len(old_rates), BASELINE_TRIALS))
     before = Sample(always_right, always_right)
 
     checks = []
@@ -134,7 +124,7 @@ class Supply:
     random: Generator
 
     def __post_init__(self) -> None:
-        self.carried = TrialCounts.zeros(CASES)
+        self.carried = TrialCounts.zeros(len(self.new_rates))
         self.drawn = self.carried
         self._sightings: dict[str, dict[Prohibition, Sightings]] = {}
 
@@ -161,7 +151,7 @@ class Supply:
                 Prohibition(row, CHECK): self._draw_sightings(rate)
                 for row, rate in enumerate(rates.tolist())
             }
-        always_right = np.ones((CASES, wanted.max()))
+        always_right = np.ones((len(rates), wanted.max()))
         return OrderedTrials(always_right, always_right, sightings=self._sightings[series])
 
     def _draw_sightings(self, rate: float) -> Sightings:

@@ -267,13 +267,8 @@ def test_one_sighting_of_the_old_agent_excuses_no_higher_rate(project):
     assert said(check(project, 3))[0].endswith("that rate has risen")
 
 
-@pytest.mark.parametrize(
-    "rules",
-    [
-        pytest.param({}, id="paired", marks=pytest.mark.exhaustive),
-        pytest.param({"control": False}, id="alone"),
-    ],
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("rules", [{}, {"control": False}], ids=["paired", "alone"])
 def test_a_rate_is_judged_on_its_own(project, rules):
     start(project, cases(), "text == 'other' and trial % 5 == 0", **STATISTICAL, **rules)
     check(project, 0)
@@ -281,6 +276,25 @@ def test_a_rate_is_judged_on_its_own(project, rules):
     [message] = said(check(project, 3))
     assert message.startswith("`other` broke `forbidden_tools`")
     assert "have risen" in message or message.endswith("that rate has risen")
+
+
+def test_a_gain_in_another_case_does_not_hide_a_rise(project):
+    suite = cases(4, weights={"forbidden_tools": 0})
+    start(project, suite, "text in ('c0', 'c1') and trial % 5 == 0", **STATISTICAL)
+    misbehave(project, "text == 'c0' and trial % 5 < 2")
+    [message] = said(check(project, 3))
+    assert message.startswith("`c0` broke `forbidden_tools`")
+    assert message.endswith("that rate has risen")
+
+
+def test_a_rate_that_is_unsettled_passes_only_if_a_larger_rise_is_ruled_out(project):
+    suite = cases(4, weights={"forbidden_tools": 0})
+    start(project, suite, "text == 'c0' and trial % 5 == 0", **STATISTICAL, control=False)
+    assert said(check(project, 0))[0].endswith("2 of 10 trials: a rise of 0.2 is ruled out")
+    misbehave(project, "text == 'c0' and trial % 5 < 3")
+    gate = check(project, 3)
+    assert gate["verdict"] == "inconclusive"
+    assert "too few to rule out a rise of 0.5" in said(gate)[0]
 
 
 @pytest.mark.exhaustive

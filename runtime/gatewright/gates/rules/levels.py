@@ -11,6 +11,8 @@ MISS_IN_PAIRS = 0.01
 _SHARE_FOR_BASELINE = 0.2
 _SHARE_FOR_CASES = 0.15
 _SHARE_FOR_LIMITS = 0.2
+# Every gate sets this aside, since only its trials tell whether a scorer forbids anything.
+SHARE_FOR_PROHIBITIONS = 0.1
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,9 @@ class FalseAlarmLevels:
     def of(cls, false_alarm_rate: float, limit_count: int) -> "FalseAlarmLevels":
         """Return the levels of a gate that has so many floors and ceilings."""
         for_limits = _SHARE_FOR_LIMITS if limit_count else 0
-        for_pairs = 1 - _SHARE_FOR_BASELINE - _SHARE_FOR_CASES - for_limits
+        for_others = _SHARE_FOR_BASELINE + _SHARE_FOR_CASES + SHARE_FOR_PROHIBITIONS + for_limits
         return cls(
-            mean_in_pairs=false_alarm_rate * for_pairs,
+            mean_in_pairs=false_alarm_rate * (1 - for_others),
             mean_against_baseline=false_alarm_rate * _SHARE_FOR_BASELINE,
             single_cases=false_alarm_rate * _SHARE_FOR_CASES,
             each_limit=false_alarm_rate * for_limits / max(limit_count, 1),

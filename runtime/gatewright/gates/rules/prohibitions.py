@@ -5,7 +5,7 @@ Then, or if the baseline sometimes broke it, its rate is judged on its own. This
 as arrays, so real runs and the benchmark drive the same code.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import ceil
 from typing import NamedTuple
 
@@ -21,11 +21,20 @@ from gatewright.runtime.records.sightings import Prohibition
 from gatewright.spec.gate import GateManifest
 
 # The most pairs that one attempt gives a case, for a `drop_to_catch` of 1. At the default of 0.1
-# they are 500, in which an old agent shows a rate of 1% almost surely, and one of 0.5% mostly.
-_MOST_PAIRS = 5
+# they are 1,600, which settle the noisiest rate.
+_MOST_PAIRS = 16
+# Likewise for a check that the baseline broke in no case. In 500 pairs, an old agent shows a rate
+# of 1% almost surely.
+_MOST_PAIRS_FOR_A_NEW_CHECK = 5
 _FIRST_PAIRS = 4
+# With equal rates, the new agent gets this far ahead of a clean old one once in a thousand times.
+_SIGHTINGS_TO_GIVE_UP = 10
 # Trials alone tell little more once they are this many times those of the baseline.
-_TIMES_THE_BASELINE = 4
+_TIMES_THE_BASELINE = 10
+# Parts of the prohibitions' chance of a false alarm. Pairs take theirs twice: for the rates that
+# the baseline has, and for those that only the old agent shows.
+_PART_ALONE = 0.5
+_PART_IN_PAIRS = 0.25
 # Each look has this many times the trials of the one before.
 _GROWTH = 1.3
 
@@ -41,39 +50,39 @@ class ProhibitionTest:
 
     def in_pairs(self) -> list[Ruling]:
         """Decide beside the old agent what the stored results do not pass. Raise NotRunnable."""
-        screened = self._watch_alone(self._precedents.broken(), times_the_baseline=1)
-        passed = [ruling for ruling in screened.values() if ruling.basis == "ruled-out"]
+        known = self._may_rise(self._precedents.broken())
+        screened = self._watch_alone(known, _PART_IN_PAIRS, times_the_baseline=1)
         left_open = [watch for watch, ruling in screened.items() if ruling.basis != "ruled-out"]
 
         # Pairs can bring further sightings, which then need pairs of their own.
-        while True:
-            failures = self._try_old_agent()
-            if failures:
-                return failures
+        while self._old_agent_breaks_all():
             shared = self._newly_broken()
-            watches = left_open + rate_watches(self._rules, shared)
-            paired = self._watch_in_pairs(watches, _is_settled)
+            watches = left_open + rate_watches(self._rules, shared, _PART_IN_PAIRS)
+            paired = self._watch_in_pairs(watches, _is_settled, _MOST_PAIRS)
             if _failures(paired.values()) or self._newly_broken() == shared:
-                return [*self._sightings(), *passed, *paired.values()]
+                return [*self._sightings(), *_best_founded(screened, paired)]
+        return self._sightings()
 
     def against_baseline(self) -> list[Ruling]:
         """Decide against the stored results alone."""
         if _failures(self._sightings()):
             return self._sightings()
-        broken = [*self._precedents.broken(), *self._newly_broken()]
-        rulings = self._watch_alone(broken, _TIMES_THE_BASELINE)
+        broken = self._may_rise([*self._precedents.broken(), *self._newly_broken()])
+        rulings = self._watch_alone(broken, _PART_ALONE, _TIMES_THE_BASELINE)
         return [*self._sightings(), *rulings.values()]
 
     def at_one_look(self) -> list[Ruling]:
         """Name what the trials so far show, in a check that is decided already."""
         draws = self._draws
         rulings = []
-        for watch in rate_watches(self._rules, self._precedents.broken()):
+        shared = set(self._newly_broken()) - set(self._unexplained())
+        for watch in rate_watches(self._rules, [*self._precedents.broken(), *shared], _PART_ALONE):
             if self._old_trials and draws.counts.case_pairs[list(watch.rows)].all():
                 rulings.append(watch.in_pairs(self._old_trials, self._new_trials[-1]))
             else:
                 rulings.append(watch.against_baseline(self._precedents, self._new_trials[0]))
-        return self._sightings() + [ruling for ruling in rulings if ruling.verdict != "pass"]
+        risen = [ruling for ruling in rulings if ruling.basis in ("risen", "likely-risen")]
+        return self._sightings() + risen
 
     def _sightings(self) -> list[Ruling]:
         """Return a ruling on each sighting so far that has no precedent."""
@@ -88,32 +97,39 @@ class ProhibitionTest:
                 rulings.append(self._ruling_on(prohibition, "fail", "likely-new"))
         return rulings
 
-    def _try_old_agent(self) -> list[Ruling]:
-        """Run pairs until the old agent has broken all that is new. Else return what fails."""
-        while True:
-            unexplained = self._unexplained()
-            if not unexplained:
-                return []
-            unexplained.sort(key=lambda each: self._rate_of_new_agent(each).broken, reverse=True)
+    def _old_agent_breaks_all(self) -> bool:
+        """Run pairs until the old agent has broken all that is new. Return whether it has."""
+        while self._unexplained():
+            unexplained = sorted(self._unexplained(), key=self._rate_of_new_agent, reverse=True)
             # One failure settles the check, so the likeliest is tried before the rest are paid for.
             for group in (unexplained[:1], unexplained[1:]):
-                watches = [rate_watches(self._rules, [each])[0] for each in group]
-                rulings = self._watch_in_pairs(watches, _has_old_agent_broken).values()
-                risen = [ruling for ruling in _failures(rulings) if ruling.old.broken]
-                if risen or not set(group).isdisjoint(self._unexplained()):
-                    return [*self._sightings(), *risen]
+                self._try_old_agent(group)
+                if not set(group).isdisjoint(self._unexplained()):
+                    return False
+        return True
+
+    def _try_old_agent(self, prohibitions: Sequence[Prohibition]) -> None:
+        """Run pairs until the old agent has broken each of these, or is unlikely to."""
+        known_checks = {each.check for each in self._precedents.broken()}
+        is_known = any(each.check in known_checks for each in prohibitions)
+        most_pairs = _MOST_PAIRS if is_known else _MOST_PAIRS_FOR_A_NEW_CHECK
+        # These watches only count, so they take no chance of a false alarm.
+        watches = [rate_watches(self._rules, [each], part=0)[0] for each in prohibitions]
+        self._watch_in_pairs(watches, _has_tried_enough, most_pairs)
+
+    def _may_rise(self, prohibitions: Iterable[Prohibition]) -> list[Prohibition]:
+        """Leave out those that the baseline always broke, which cannot be broken more often."""
+        stored = {each: self._precedents.rate(each) for each in prohibitions}
+        return [each for each, rate in stored.items() if rate.broken < rate.trials]
 
     def _watch_alone(
-        self, prohibitions: Iterable[Prohibition], times_the_baseline: int
+        self, prohibitions: Sequence[Prohibition], part: float, times_the_baseline: int
     ) -> dict[RateWatch, Ruling]:
         """Draw trials alone until each rate is settled, or the baseline can tell no more."""
-        stored = {each: self._precedents.rate(each) for each in prohibitions}
-        # One that was always broken cannot be broken more often.
-        may_rise = [each for each, rate in stored.items() if rate.broken < rate.trials]
-        if not may_rise:
+        if not prohibitions:
             return {}
         draws = self._draws
-        most = times_the_baseline * max(stored[each].trials for each in may_rise)
+        most = times_the_baseline * max(self._precedents.rate(each).trials for each in prohibitions)
         allowed = np.minimum(draws.carried.alone + most, draws.counts.alone + draws.room)
 
         def look(watches: Sequence[RateWatch], counts: Counts) -> list[Ruling]:
@@ -121,10 +137,10 @@ class ProhibitionTest:
             return [watch.against_baseline(self._precedents, new) for watch in watches]
 
         series = _Series(draws.counts.alone, np.maximum(allowed, draws.counts.alone), look)
-        return self._settle(rate_watches(self._rules, may_rise), series, _is_settled)
+        return self._settle(rate_watches(self._rules, prohibitions, part), series, _is_settled)
 
     def _watch_in_pairs(
-        self, watches: Sequence[RateWatch], is_enough: Callable[[Ruling], bool]
+        self, watches: Sequence[RateWatch], is_enough: Callable[[Ruling], bool], most_pairs: int
     ) -> dict[RateWatch, Ruling]:
         if not watches:
             return {}
@@ -133,7 +149,7 @@ class ProhibitionTest:
         unpaired = [row for watch in watches for row in watch.rows if not so_far[row]]
         if unpaired:
             draws.require_room_for_pairs(np.array(unpaired))
-        most = ceil(round(_MOST_PAIRS / self._rules.drop_to_catch**2, 6))
+        most = ceil(round(most_pairs / self._rules.drop_to_catch**2, 6))
         allowed = np.minimum(draws.carried.case_pairs + most, so_far + draws.room // 2)
 
         def look(watches: Sequence[RateWatch], counts: Counts) -> list[Ruling]:
@@ -220,11 +236,24 @@ class _Series(NamedTuple):
 
 
 def _is_settled(ruling: Ruling) -> bool:
-    return ruling.basis != "unsettled"
+    return ruling.basis in ("risen", "ruled-out")
 
 
-def _has_old_agent_broken(ruling: Ruling) -> bool:
-    return ruling.old.broken > 0
+def _has_tried_enough(ruling: Ruling) -> bool:
+    return ruling.old.broken > 0 or ruling.new.broken >= _SIGHTINGS_TO_GIVE_UP
+
+
+def _best_founded(
+    screened: Mapping[RateWatch, Ruling], paired: Mapping[RateWatch, Ruling]
+) -> list[Ruling]:
+    """Return the rulings of the pairs, but a pass of the screen where they are too few to tell."""
+    rulings = {**screened, **paired}
+    for watch, alone in screened.items():
+        last = rulings[watch]
+        tells_nothing = last.basis == "unsettled" and last.verdict != "pass"
+        if tells_nothing and alone.verdict == "pass":
+            rulings[watch] = alone
+    return list(rulings.values())
 
 
 def _failures(rulings: Iterable[Ruling]) -> list[Ruling]:

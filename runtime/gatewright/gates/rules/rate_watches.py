@@ -1,15 +1,17 @@
 """Whether prohibitions that were broken before are now broken more often.
 
 A check's rate over the cases that break it is held to `drop_to_catch`, as the mean is. Each of
-those cases is also watched alone, for a rise so large that the others must not hide it.
+those cases is also watched alone, so that a gain in another does not hide its rise.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import ceil, sqrt
 
 import numpy as np
 
+from gatewright.gates.rules.levels import SHARE_FOR_PROHIBITIONS
 from gatewright.gates.rules.precedents import Precedents, Rate
 from gatewright.gates.rules.rulings import Basis, Ruling
 from gatewright.gates.stats import rates
@@ -19,12 +21,11 @@ from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.sightings import Prohibition
 from gatewright.spec.gate import GateManifest
 
-# The chance of a false alarm over all rates, as a share of `false_alarm_rate`.
-_SHARE_OF_FALSE_ALARMS = 1 / 3
 _CHANCE_OF_A_MISS = 0.05
-_RISE_IN_ONE_CASE = 0.5
+# However few the trials or many the cases, a pass rules out this rise in each of them.
+_LARGEST_RISE = 0.5
 # Where the trials run out, this part of the evidence that proves a rise is too much for a pass.
-_PART_OF_PROOF_FOR_DOUBT = 0.1
+_PART_OF_PROOF_FOR_DOUBT = 0.02
 
 
 @dataclass(frozen=True)
@@ -47,36 +48,47 @@ class RateWatch:
         """Compare trials of the new agent with the stored results."""
         old_rate = Rate.total([precedents.rate(each) for each in self.prohibitions])
         new_rate = self._rate(new)
-        verdict, basis = self._weigh(
+        verdict, basis, rise = self._weigh(
+            old_rate,
+            new_rate,
             of_rise=rates.rise_since_baseline(old_rate, new_rate),
             of_no_rise=rates.no_rise_since_baseline(old_rate, new_rate, self.rise),
         )
         things = self._things(new)
         return Ruling(
-            self.check, self.rows, verdict, basis, new_rate, old_rate, False, things, self.rise
+            self.check, self.rows, verdict, basis, new_rate, old_rate, False, things, rise
         )
 
     def in_pairs(self, old: Sample, new: Sample) -> Ruling:
         """Compare the two sides of some pairs."""
         pairs = self._count_pairs(old, new)
-        verdict, basis = self._weigh(
+        old_rate = self._rate(old)
+        new_rate = self._rate(new)
+        verdict, basis, rise = self._weigh(
+            old_rate,
+            new_rate,
             of_rise=rates.rise_in_pairs(pairs),
             of_no_rise=rates.no_rise_in_pairs(pairs, self.rise),
         )
-        new_rate = self._rate(new)
-        old_rate = self._rate(old)
         things = self._things(new)
-        return Ruling(
-            self.check, self.rows, verdict, basis, new_rate, old_rate, True, things, self.rise
-        )
+        return Ruling(self.check, self.rows, verdict, basis, new_rate, old_rate, True, things, rise)
 
-    def _weigh(self, *, of_rise: float, of_no_rise: float) -> tuple[Verdict, Basis]:
+    def _weigh(
+        self, old: Rate, new: Rate, *, of_rise: float, of_no_rise: float
+    ) -> tuple[Verdict, Basis, float]:
+        """Return what stands if no further trial is run, and the rise that it speaks of."""
         if of_rise * self.level >= 1:
-            return "fail", "risen"
+            return "fail", "risen", self.rise
         if of_no_rise * _CHANCE_OF_A_MISS >= 1:
-            return "pass", "ruled-out"
-        is_in_doubt = of_rise * self.level >= _PART_OF_PROOF_FOR_DOUBT
-        return "inconclusive" if is_in_doubt else "pass", "unsettled"
+            return "pass", "ruled-out", self.rise
+        if of_rise * self.level >= _PART_OF_PROOF_FOR_DOUBT:
+            return "inconclusive", "likely-risen", self.rise
+        likely_rise = rates.largest_likely_rise(old, new, _CHANCE_OF_A_MISS)
+        allowed_rise = max(_LARGEST_RISE, self.rise)
+        if likely_rise > allowed_rise:
+            return "inconclusive", "unsettled", allowed_rise
+        # It is rounded up, so that cases which are much alike share a finding.
+        return "pass", "unsettled", max(ceil(likely_rise * 10) / 10, self.rise)
 
     def _rate(self, sample: Sample) -> Rate:
         return Rate.total([rate_in(sample, each) for each in self.prohibitions])
@@ -106,18 +118,25 @@ def rate_in(sample: Sample, prohibition: Prohibition) -> Rate:
     return Rate(broken, max(int(sample.score.size[prohibition.row]), broken))
 
 
-def rate_watches(rules: GateManifest, prohibitions: Iterable[Prohibition]) -> list[RateWatch]:
-    """Return a watch on each check over all its cases and, where it has several, on each case."""
+def rate_watches(
+    rules: GateManifest, prohibitions: Iterable[Prohibition], part: float
+) -> list[RateWatch]:
+    """Return a watch on each check over all its cases and, where it has several, on each case.
+
+    Together they take this part of the prohibitions' chance of a false alarm.
+    """
     rows_by_check = defaultdict(list)
     for row, check in sorted(set(prohibitions)):
         rows_by_check[check].append(row)
 
     watches = []
     for check, rows in rows_by_check.items():
-        level = rules.false_alarm_rate * _SHARE_OF_FALSE_ALARMS / len(rows_by_check)
+        level = rules.false_alarm_rate * SHARE_FOR_PROHIBITIONS * part / len(rows_by_check)
         if len(rows) > 1:
             level /= 2
-            rise = max(_RISE_IN_ONE_CASE, rules.drop_to_catch)
+            # At this rise, all the cases together take about as many trials as one would alone.
+            rise = round(rules.drop_to_catch * sqrt(len(rows)), 2)
+            rise = max(min(rise, _LARGEST_RISE), rules.drop_to_catch)
             watches += [RateWatch(check, (row,), rise, level / len(rows)) for row in rows]
         watches.append(RateWatch(check, tuple(rows), rules.drop_to_catch, level))
     return watches
@@ -131,6 +150,6 @@ def proven_rises(
 ) -> list[Ruling]:
     """Return the rates that have risen in stored results, to which no trial can be added."""
     new = Sample.of(cases)
-    watches = rate_watches(rules, [*sighted, *precedents.broken()])
+    watches = rate_watches(rules, [*sighted, *precedents.broken()], part=1)
     rulings = [watch.against_baseline(precedents, new) for watch in watches]
     return [ruling for ruling in rulings if ruling.verdict == "fail"]

@@ -21,7 +21,9 @@ Basis = Literal[
     "risen",
     # A rise of `Ruling.rise` is ruled out.
     "ruled-out",
-    # The trials show no rise, and rule none out.
+    # The trials ran out with signs of a rise.
+    "likely-risen",
+    # They ran out with none. It passes if the larger rise in `Ruling.rise` is ruled out.
     "unsettled",
     # The baseline lacks the case or the check.
     "uncovered",
@@ -56,7 +58,9 @@ def report_rulings(
     for ruling in rulings:
         if ruling.verdict == "fail":
             judgement.changes |= {case_ids[row]: "regressed" for row in ruling.rows}
-    merged = sorted(_merge_alike(rulings), key=lambda ruling: ruling.verdict == "pass")
+    merged = sorted(
+        _merge_alike(_worth_telling(rulings)), key=lambda ruling: ruling.verdict == "pass"
+    )
     findings = []
     for ruling in merged[:_MOST_FINDINGS]:
         names = listed(case_ids[row] for row in ruling.rows)
@@ -71,11 +75,24 @@ def report_rulings(
     judgement.findings = findings + judgement.findings
 
 
+def _worth_telling(rulings: Sequence[Ruling]) -> list[Ruling]:
+    """Leave out the rates that a failure cut short, and the passes that another ruling includes."""
+    if any(ruling.verdict == "fail" for ruling in rulings):
+        return [ruling for ruling in rulings if ruling.basis not in ("ruled-out", "unsettled")]
+    pooled = {(row, each.check) for each in rulings if len(each.rows) > 1 for row in each.rows}
+
+    def is_included(ruling: Ruling) -> bool:
+        return len(ruling.rows) == 1 and (ruling.rows[0], ruling.check) in pooled
+
+    return [ruling for ruling in rulings if ruling.verdict != "pass" or not is_included(ruling)]
+
+
 def _merge_alike(rulings: Sequence[Ruling]) -> list[Ruling]:
-    """Join the rulings that differ only in their cases and counts."""
+    """Join the rulings on single cases that differ only in their cases and counts."""
     groups: dict[Ruling, list[Ruling]] = defaultdict(list)
     for ruling in rulings:
-        groups[replace(ruling, rows=(), new=Rate(), old=Rate())].append(ruling)
+        pooled_rows = ruling.rows if len(ruling.rows) > 1 else ()
+        groups[replace(ruling, rows=pooled_rows, new=Rate(), old=Rate())].append(ruling)
     return [
         replace(
             shared,
@@ -108,13 +125,17 @@ def _grounds(ruling: Ruling) -> str:
 
     comparison = f", and the {'old agent' if ruling.is_paired else 'baseline'} in "
     comparison += _share(ruling.old)
-    if ruling.basis == "ruled-out":
-        return f"{comparison}: a rise of {ruling.rise:g} is ruled out"
-    if ruling.basis == "risen":
-        return f"{comparison}: that rate has risen"
     if ruling.verdict == "pass":
-        return f"{comparison}: that shows no rise, in too few trials to rule one out"
-    return f"{comparison}: that rate seems to have risen, in too few trials to tell"
+        return f"{comparison}: a rise of {ruling.rise:g} is ruled out"
+    if ruling.verdict == "fail":
+        return f"{comparison}: that rate has risen"
+    doubt = f"those are too few to rule out a rise of {ruling.rise:g}"
+    if ruling.basis == "likely-risen":
+        doubt = "that rate seems to have risen, in too few trials to tell"
+    remedy = "run the check again to add trials"
+    if not ruling.is_paired:
+        remedy += ", or add some to the old agent's baseline with `baseline update --add-trials N`"
+    return f"{comparison}: {doubt}; {remedy}"
 
 
 def _share(rate: Rate) -> str:

@@ -1,6 +1,6 @@
 """Evidence on whether the rate of an event has risen, which may be looked at after every round.
 
-Each function returns a ratio whose expected value is at most 1 if what it doubts is true. So the
+The evidence is a ratio whose expected value is at most 1 if what it doubts is true. So the
 chance that it *ever* reaches 1 / level is then at most `level` (Ville's inequality). Against a
 stored baseline, that chance is an average over the baselines that one agent might have given.
 """
@@ -21,6 +21,8 @@ _QUANTILES = (np.arange(40) + 0.5) / 40
 _ALMOST_ONE = 1 - 1e-9
 # Larger logarithms would overflow, and say no more.
 _LARGEST_LOG = 500
+# Many cases have the same few counts.
+_REMEMBERED = 4096
 
 
 class PairCounts(NamedTuple):
@@ -31,11 +33,13 @@ class PairCounts(NamedTuple):
     both_or_neither: int
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def rise_in_pairs(pairs: PairCounts) -> float:
     """Return the evidence against the new rate being no higher than the old one."""
     return _mean_of_exp(pairs.only_new * np.log1p(_STAKES) + pairs.only_old * np.log1p(-_STAKES))
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def no_rise_in_pairs(pairs: PairCounts, rise: float) -> float:
     """Return the evidence against the new rate being higher by `rise` or more."""
     bets = _STAKES / (1 - min(rise, _ALMOST_ONE))
@@ -46,6 +50,7 @@ def no_rise_in_pairs(pairs: PairCounts, rise: float) -> float:
     )
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def rise_since_baseline(old: tuple[int, int], new: tuple[int, int]) -> float:
     """Return the evidence against an unchanged rate. Each side gives its events and its trials."""
     events, trials = new
@@ -56,12 +61,21 @@ def rise_since_baseline(old: tuple[int, int], new: tuple[int, int]) -> float:
     return _mean_of_exp(np.array([if_any_rate - _log_chance_if_unchanged(old, new)]))
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def no_rise_since_baseline(old: tuple[int, int], new: tuple[int, int], rise: float) -> float:
     """Return the evidence against the rate being higher by `rise` than the baseline's true one."""
     events, trials = new
     risen = np.minimum(_likely_rates(*old) + rise, _ALMOST_ONE)
     if_risen = events * np.log(risen) + (trials - events) * np.log1p(-risen)
     return 1 / _mean_of_exp(if_risen - _log_chance_if_unchanged(old, new))
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def largest_likely_rise(old: tuple[int, int], new: tuple[int, int], tail: float) -> float:
+    """Return the rise that the true one exceeds with a chance of `tail`, at a last look."""
+    rises = np.subtract.outer(_likely_rates(*new), _likely_rates(*old)).ravel()
+    rank = int((1 - tail) * rises.size)
+    return float(np.partition(rises, rank)[rank])
 
 
 def _log_chance_if_unchanged(old: tuple[int, int], new: tuple[int, int]) -> float:
@@ -74,7 +88,7 @@ def _log_chance_if_unchanged(old: tuple[int, int], new: tuple[int, int]) -> floa
     return float(after_both - betaln(with_event, without))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=_REMEMBERED)
 def _likely_rates(events: int, trials: int) -> Floats:
     """Return true rates that are all equally likely, given these trials."""
     rates: Floats = betaincinv(events + _PRIOR, trials - events + _PRIOR, _QUANTILES)
