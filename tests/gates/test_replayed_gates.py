@@ -107,3 +107,19 @@ def test_a_few_unchanged_traces_pass(project):
     judged(project, "pass")
     project.write("traces.jsonl", "\n".join(lines[:2]))
     judged(project, "inconclusive")
+
+
+def test_a_replay_that_loses_no_score_may_not_break_a_prohibition_more_often(project):
+    def write_traces(*replies):
+        traces = [{"case": "c", "messages": [{"role": "assistant", "content": r}]} for r in replies]
+        project.write("traces.jsonl", "\n".join(map(json.dumps, traces)))
+
+    write_traces("yes", "yes", "no", "no", "sorry")
+    case = {"id": "c", "input": "c", "expected": "yes", "checks": {"forbidden_terms": "sorry"}}
+    agent = {"adapter": "traces", "traces": "traces.jsonl"}
+    project.define([case], agent=agent, gate={"deterministic": False})
+    project("baseline", "update")
+    judged(project, "pass")
+    write_traces("yes", "yes", "yes", "sorry", "sorry")
+    message = judged(project, "inconclusive")["findings"][0]["message"]
+    assert "in 2 of 5 trials, and the baseline in 1 of 5 trials" in message

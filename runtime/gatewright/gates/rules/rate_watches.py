@@ -6,7 +6,7 @@ those cases is also watched alone, so that a gain in another does not hide its r
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, sqrt
 
 import numpy as np
@@ -142,14 +142,22 @@ def rate_watches(
     return watches
 
 
-def proven_rises(
+def rises_at_one_look(
     rules: GateManifest,
     sighted: Iterable[Prohibition],
     precedents: Precedents,
     cases: Sequence[CaseResult],
 ) -> list[Ruling]:
-    """Return the rates that have risen in stored results, to which no trial can be added."""
+    """Return a ruling on each rate that is higher in results to which no trial can be added.
+
+    Unless it has the proof of a rise or rules one out, it is inconclusive.
+    """
     new = Sample.of(cases)
-    watches = rate_watches(rules, [*sighted, *precedents.broken()], part=1)
-    rulings = [watch.against_baseline(precedents, new) for watch in watches]
-    return [ruling for ruling in rulings if ruling.verdict == "fail"]
+    rises = []
+    for watch in rate_watches(rules, [*sighted, *precedents.broken()], part=1):
+        ruling = watch.against_baseline(precedents, new)
+        if ruling.basis == "risen":
+            rises.append(ruling)
+        elif ruling.new.exceeds(ruling.old) and ruling.basis != "ruled-out":
+            rises.append(replace(ruling, verdict="inconclusive", basis="likely-risen", rise=0))
+    return rises

@@ -21,7 +21,7 @@ NO_LOSS = finding("drop_to_catch", "pass", "no replayed case scores less than in
 
 def is_lossless_replay(baseline: Results | None, results: Results) -> bool:
     """Return whether the results are a replay in which no case does worse than in the baseline."""
-    if baseline is None or not _is_replay(results):
+    if baseline is None or not is_replay(results):
         return False
     pairs = Comparison(baseline, results).pairs.values()
     return bool(pairs) and not any(_has_lost(pair) for pair in pairs)
@@ -33,7 +33,7 @@ def bars_for_replay(bars: Sequence[Bar], results: Results) -> list[Bar]:
     Recordings hold only the latest trials, and not those that a refresh has replaced or that are
     still held. Whether a refresh is worse than those is judged apart, as a lowering of the bar.
     """
-    if bars[0].rules.deterministic or not _is_replay(results):
+    if bars[0].rules.deterministic or not is_replay(results):
         return list(bars)
     own = bars[-1].baseline
     return [_as_replayed(bar, own, results) for bar in bars]
@@ -61,7 +61,7 @@ def judge_replayed_fall(
         yield finding("tolerance", "fail", f"{message}, which is more than {rules.tolerance:g}")
 
 
-def _is_replay(results: Results) -> bool:
+def is_replay(results: Results) -> bool:
     """Return whether recordings or traces gave the trials. An agent may need no recording."""
     return isinstance(results, Run) and (results.mode == "replay" or results.source == "replayed")
 

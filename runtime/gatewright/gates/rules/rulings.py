@@ -132,9 +132,11 @@ def _grounds(ruling: Ruling) -> str:
     doubt = f"those are too few to rule out a rise of {ruling.rise:g}"
     if ruling.basis == "likely-risen":
         doubt = "that rate seems to have risen, in too few trials to tell"
-    remedy = "run the check again to add trials"
+    remedy = "run a live check to add trials"
     if not ruling.is_paired:
-        remedy += ", or add some to the old agent's baseline with `baseline update --add-trials N`"
+        remedy += (
+            ", or enlarge the baseline before this change with `baseline update --add-trials N`"
+        )
     return f"{comparison}: {doubt}; {remedy}"
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from gatewright.gates.comparing.comparison import case_fingerprints
 from gatewright.gates.rules.precedents import Precedents, Rate
+from gatewright.gates.rules.replays import is_replay
 from gatewright.gates.rules.rulings import Ruling
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.results import Results
@@ -28,10 +29,12 @@ def rule_on_results(rules: GateManifest, baseline: Results, results: Results) ->
     if rules.deterministic:
         return rulings + list(_exact_rises(broken_before, precedents, cases))
     # Imported late, since scipy takes longer than many a deterministic gate.
-    from gatewright.gates.rules.rate_watches import proven_rises
+    from gatewright.gates.rules.rate_watches import rises_at_one_look
 
     sighted = [Prohibition(ruling.rows[0], ruling.check) for ruling in broken_before]
-    return rulings + proven_rises(rules, sighted, precedents, cases)
+    rises = rises_at_one_look(rules, sighted, precedents, cases)
+    # A refreshed baseline may only have met noise, but a replay holds no new luck.
+    return rulings + [rise for rise in rises if rise.verdict == "fail" or is_replay(results)]
 
 
 def with_overlooked(rulings: Sequence[Ruling], baseline: Results, run: Results) -> list[Ruling]:
