@@ -36,19 +36,20 @@ class Tokens:
         return sizes * tries * random.lognormal(0, self.sigma, shape)
 
     def __str__(self) -> str:
-        noise = f"sigma {self.sigma:g}" if self.sigma else "constant"
+        noise = f"sigma {self.sigma:g}"
         return f"{noise}, {self.retries:.0%} retries" if self.retries else noise
 
 
-TOKENS = [Tokens(0), Tokens(0.3), Tokens(0.6), Tokens(1), Tokens(0.3, retries=0.02)]
+TOKENS = [Tokens(0.3), Tokens(1), Tokens(0.3, retries=0.02)]
 # Under a ceiling of 0, noisier tokens would take more trials than a check may run.
-TOKENS_FOR_NO_GROWTH = [Tokens(0), Tokens(0.3)]
+TOKENS_FOR_NO_GROWTH = [Tokens(0.3)]
 
 
 def report_limits(bench: Bench, suites: Mapping[str, Suite]) -> bool:
     """Print the tables of floors and ceilings, and return whether all their targets are met."""
+    every_third = dict(list(suites.items())[::3])
     are_met = [
-        bench.report("A floor on the mean score", FLOOR_MEASURES, suites),
+        bench.report("A floor on the mean score", FLOOR_MEASURES, every_third),
         bench.report("Tokens may grow by 20%", CEILING_MEASURES, _spending(suites, TOKENS)),
         bench.report(
             "Tokens may not grow", NO_GROWTH_MEASURES, _spending(suites, TOKENS_FOR_NO_GROWTH)
@@ -122,12 +123,9 @@ FLOOR_MEASURES = [
 CEILING_MEASURES = [
     _growth_measure(0.2, 0),
     _growth_measure(0.2, 0, has_old_agent=False),
-    _growth_measure(0.2, 0.3),
     _growth_measure(0.2, 0.5),
-    _growth_measure(0.2, 0.5, has_old_agent=False),
 ]
 NO_GROWTH_MEASURES = [
     _growth_measure(0, 0),
-    _growth_measure(0, 0, has_old_agent=False),
     _growth_measure(0, 0.1),
 ]

@@ -50,7 +50,7 @@ class Scenario(NamedTuple):
 SCENARIOS = [
     Scenario(Row("Unchanged: 2% in one case", at_most=0.01), [0.02], [0.02]),
     Scenario(Row("Unchanged: 30% in one case", at_most=0.01), [0.3], [0.3]),
-    Scenario(Row("Unchanged: 20% in 8 cases", at_most=0.02), [0.2] * 8, [0.2] * 8),
+    Scenario(Row("Unchanged: 20% in 4 cases", at_most=0.01), [0.2] * 4, [0.2] * 4),
     Scenario(Row("Unchanged: 0.5% in 50 cases", at_most=0.01), [0.005] * 50, [0.005] * 50),
     # A new call is caught if one of the screen's trials of its case makes it.
     Scenario(Row("New: 50% in one case", at_least=0.7), [0], [0.5]),

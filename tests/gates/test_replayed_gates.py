@@ -110,16 +110,22 @@ def test_a_few_unchanged_traces_pass(project):
 
 
 def test_a_replay_that_loses_no_score_may_not_break_a_prohibition_more_often(project):
-    def write_traces(*replies):
-        traces = [{"case": "c", "messages": [{"role": "assistant", "content": r}]} for r in replies]
-        project.write("traces.jsonl", "\n".join(map(json.dumps, traces)))
+    def write_traces(**replies_by_case):
+        lines = [
+            json.dumps({"case": id, "messages": [{"role": "assistant", "content": reply}]})
+            for id, replies in replies_by_case.items()
+            for reply in replies.split()
+        ]
+        project.write("traces.jsonl", "\n".join(lines))
 
-    write_traces("yes", "yes", "no", "no", "sorry")
-    case = {"id": "c", "input": "c", "expected": "yes", "checks": {"forbidden_terms": "sorry"}}
+    write_traces(a="yes yes no no sorry", b="yes yes no no sorry")
+    keys = {"expected": "yes", "checks": {"forbidden_terms": "sorry"}}
+    suite = [{"id": id, "input": id, **keys} for id in "ab"]
     agent = {"adapter": "traces", "traces": "traces.jsonl"}
-    project.define([case], agent=agent, gate={"deterministic": False})
+    project.define(suite, agent=agent, gate={"deterministic": False})
     project("baseline", "update")
     judged(project, "pass")
-    write_traces("yes", "yes", "yes", "sorry", "sorry")
+    write_traces(a="yes yes yes sorry sorry", b="yes yes no no no")
     message = judged(project, "inconclusive")["findings"][0]["message"]
+    assert message.startswith("`a` broke `forbidden_terms`")
     assert "in 2 of 5 trials, and the baseline in 1 of 5 trials" in message

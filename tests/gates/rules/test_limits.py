@@ -188,3 +188,18 @@ def test_a_baseline_grows_with_the_noise_under_a_relative_limit_only():
     assert 50 < wanted(0.6, max_tokens_growth=0.2) < 100
     assert wanted(1, max_tokens_growth=0) == 300
     assert wanted(1, max_tokens_growth=0, baseline_trials=7) == 7
+
+
+@pytest.mark.parametrize(
+    ("old_seconds", "new_seconds", "verdict"),
+    [(0.001, 0.0001, "pass"), (1, 0.1, "inconclusive"), (0.0001, 0.0001, "inconclusive")],
+)
+def test_one_stall_holds_up_no_latency_that_is_too_short_to_time(old_seconds, new_seconds, verdict):
+    def timed(seconds):
+        passes = np.ones(seconds.shape)
+        return Sample(passes, passes, {"latency": Moments.of(seconds)})
+
+    stalled = np.full((5, 100), new_seconds)
+    stalled[0, 0] *= 2000
+    before = timed(np.full((5, 10), float(old_seconds)))
+    assert judged({"max_latency_growth": 0.2}, before, timed(stalled)).verdict == verdict

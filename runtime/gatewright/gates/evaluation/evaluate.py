@@ -37,7 +37,7 @@ from gatewright.runtime.records.runs import Run
 if TYPE_CHECKING:
     from gatewright.gates.rules.bounds import Limit
 
-_RULES_ON_SCORES = ("drop_to_catch", "max_regressed_cases")
+_RULES_ON_SCORES = ("drop_to_catch", "max_regressed_cases", "prohibition")
 
 
 @dataclass(frozen=True)

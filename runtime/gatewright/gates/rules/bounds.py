@@ -138,6 +138,8 @@ class Limit:
     ) -> tuple[Verdict, str]:
         if self._is_miss_proven(figure, tail, is_last):
             return "fail", self.remedy
+        if figure.is_too_short_to_time and self.clearance(figure.value) >= 0:
+            return "pass", "the trials are too short to time more exactly"
         doubted = self._format(self.bound - self._sign * self.slack)
         if not self._is_near_enough(figure):
             return "inconclusive", f"the trials are too few to tell that from chance: {_REMEDY}"

@@ -23,6 +23,8 @@ from gatewright.gates.stats.samples import Flags, Moments, Sample
 from gatewright.runtime.records.case_results import Resource
 from gatewright.runtime.records.reliability import pass_at_k, pass_hat_k
 
+_SHORTEST_TIMED_SECONDS = 0.002
+
 
 def mean_score(before: Sample, after: Sample) -> Estimate:
     """Estimate the mean score."""
@@ -105,7 +107,10 @@ def usage_growth(resource: Resource, before: Sample, after: Sample) -> Estimate:
     in_both = measured_in_both(old, new)
     if not in_both.any():
         raise FigureMissing(f"the baseline holds no {resource}; refresh it")
-    return estimate_growth(new.where(in_both), old.where(in_both))
+    growth = estimate_growth(new.where(in_both), old.where(in_both))
+    if resource == "latency" and new.mean[in_both].mean() < _SHORTEST_TIMED_SECONDS:
+        return replace(growth, is_too_short_to_time=True)
+    return growth
 
 
 def _with_unknown_cases(estimate: Estimate, is_measured: Flags) -> Estimate:

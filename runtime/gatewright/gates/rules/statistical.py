@@ -65,7 +65,12 @@ def judge_statistical(
     _report_other_cases(before, decision, judgement)
     if evidence:
         _judge_suite(rules, evidence, decision, remedy, judgement)
-    judgement.findings += decision.limits
+    # A failure ends the trials, so the limits that it left open are not worth a finding.
+    judgement.findings += [
+        found
+        for found in decision.limits
+        if found.verdict != "inconclusive" or decision.verdict != "fail"
+    ]
     _report_confirmation(rules, list(run.cases), decision, judgement)
     return judgement
 

@@ -47,6 +47,8 @@ class Estimate:
     freedom: float = inf
     # How much one rare, bad trial would raise it, where `squared_error` does not allow for that.
     rare_rise: float = 0
+    # Whether it is a time so short that the machine's own delays make up its noise.
+    is_too_short_to_time: bool = False
 
     @property
     def trials(self) -> int:
