@@ -43,7 +43,7 @@ WRAPPERS = {
         console.log(await reply.text());
     """,
     "agent.sh": 'curl -s "http://$SHOP/$(cat)"',
-    "settings.sh": 'curl -s "$(cat url.txt)/$(cat)"',
+    "settings.sh": 'curl -s "$(cat local/url.txt)/$(cat)"',
 }
 COMMANDS = {"agent.mjs": {"command": ["node", "agent.mjs"]}}
 COMMANDS |= {file: {"command": ["sh", file]} for file in ("agent.sh", "settings.sh")}
@@ -54,7 +54,8 @@ COMMANDS |= {file: {"command": ["sh", file]} for file in ("agent.sh", "settings.
 )
 def test_a_wrapper_that_calls_a_service_is_refused(project, service, file):
     project.write(file, WRAPPERS[file])
-    project.write("url.txt", f"http://{service}")
+    project.write(".gitignore", "local/\n")
+    project.write("local/url.txt", f"http://{service}")
     define(project, None, **COMMANDS.get(file, {}))
     record(project, {"SHOP": service})
     break_a_case(project, "server.py")

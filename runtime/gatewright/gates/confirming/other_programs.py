@@ -25,7 +25,7 @@ _SERVER = re.compile(
     r"|express\(|\.listen\("
 )
 # A client only reads a completion's choices, whereas a server makes them.
-_MAKES_COMPLETIONS = re.compile(r"""\bchoices["']?\s*[:=]\s*\[""")
+_MAKES_COMPLETIONS = re.compile(r"""["']choices["']\s*:|\bchoices\s*[:=]\s*\[\s*(\{|\w+\()""")
 _WRITES = re.compile(
     r"""(?i)write|dump|save|persist|copy|\bcp |\bto_\w+\(|["'][wa]b?["']|> ?["$\w]*[/.]"""
 )

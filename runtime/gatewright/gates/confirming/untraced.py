@@ -17,6 +17,7 @@ from gatewright.runtime.setup.own_settings import read_sources
 from gatewright.runtime.setup.run_setup import RunSetup
 
 _WORD = re.compile(r"[\w.@+-]+")
+_RELATIVE_PATH = re.compile(r"(?<![\w./-])[\w.-]+(?:/[\w.-]+)+")
 _WITHOUT_HOOKS = re.compile(
     r"python[\d.]* (-\w+ )*-[A-Za-z]*[IES]|\benv -i\b|unset PYTHONPATH|-u PYTHONPATH"
     r"|\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)"
@@ -65,7 +66,9 @@ class AgentText:
             for name, value in self._variables.items()
             if (name in words and not _REPLACED.fullmatch(name)) or _SEARCH_PATH.fullmatch(name)
         ]
-        for file in self._named_files:
+        # The list of the copy's files lacks those in an ignored folder, which is a link.
+        paths = {self._declared.tree.path(path) for path in _RELATIVE_PATH.findall(self._code)}
+        for file in sorted(paths.union(self._named_files)):
             settings = _SETTING.findall(text_of(file)) if _is_settings(file) else []
             values += [value for key, value in settings if not key or key in words]
         return "\n".join([self._code, *values])
