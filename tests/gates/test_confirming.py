@@ -216,7 +216,8 @@ def test_an_outage_for_both_agents_is_never_green(project, server):
     assert project("gate", "--json", code=None).gate["verdict"] in ("unknown", "fail")
 
 
-def test_a_cache_does_not_pass_one_agents_answers_to_the_other(project):
+@pytest.mark.parametrize("is_absolute", [True, pytest.param(False, marks=pytest.mark.exhaustive)])
+def test_a_cache_does_not_pass_one_agents_answers_to_the_other(project, is_absolute):
     code = """
         from pathlib import Path
 
@@ -229,13 +230,19 @@ def test_a_cache_does_not_pass_one_agents_answers_to_the_other(project):
             file.write_text(output)
             return output
     """
+    if is_absolute:
+        code = code.replace(".cache", str(project.root / ".cache"))
     project.write(".gitignore", ".cache/\n")
     project.define(CASES, code, gate={"deterministic": False})
     project("baseline", "update")
     project.commit()
     project.edit("agent.py", "in []", "in ['3']")
     gate = check(project, 3, "--concurrency", 1)
-    assert "would take answers from the cache in .cache/3-" in said(gate, "control")
+    if is_absolute:
+        assert "would take answers from the cache in" in said(gate, "control")
+    else:
+        # The old agent does not get what the new one has just stored.
+        assert gate["control"]["fault"] == "change"
 
 
 def test_both_agents_are_graded_by_this_checkouts_scorers(project):
