@@ -1,19 +1,21 @@
 """The default gate, which allows for noise, through the command line."""
 
+import shutil
+
 import pytest
 
 from answering import changes
 from scripted import AGENT, baselined, cases, define, held, judged, scripts, verdicts
 
 
-def test_a_steady_suite_costs_one_trial_a_case_and_its_baseline_repeats_exactly(project):
+def test_a_steady_suite_costs_two_trials_a_case_and_its_baseline_repeats_exactly(project):
     baselined(project, 60)
     before = project.read("baselines/check.json")
     project("baseline", "update", "--concurrency", 7)
     assert project.read("baselines/check.json") == before
     assert "latency" not in before
     gate = judged(project, "pass")
-    assert gate["trials"] == 60
+    assert gate["trials"] == 120
     assert gate["evidence"]["low"] < 0 == gate["evidence"]["change"]
     assert "score_stddev" not in gate["summary"]
 
@@ -55,8 +57,8 @@ def test_one_broken_case_is_caught_though_the_mean_hardly_moves(project, was, no
     scripts(project, c7=now)
     gate = judged(project, "fail")
     assert changes(gate) == {"c7": "regressed"}
-    # Only that case was run again, and its reruns do not count towards the mean.
-    assert gate["trials"] == 39 + gate["cases"][0]["after"]["trials"]
+    # Only that case was run further, and its reruns do not count towards the mean.
+    assert gate["trials"] - gate["cases"][0]["after"]["trials"] in (2 * 39, 3 * 39)
     assert gate["evidence"]["change"] >= -1 / 40
 
 
@@ -92,7 +94,7 @@ def test_a_case_that_cannot_be_proved_broken_is_not_a_pass(project):
     baselined(project, 200, {"max_trials": 3, "baseline_trials": 4}, c1="YYNY")
     scripts(project, c1="N")
     gate = judged(project, "inconclusive")
-    assert gate["trials"] == 202 and "`max_trials`" in gate["findings"][0]["message"]
+    assert gate["trials"] == 202 and "`c1` did much worse" in gate["findings"][0]["message"]
 
 
 def test_a_suspect_case_whose_reruns_are_lost_is_not_a_pass(project):
@@ -119,7 +121,7 @@ def test_a_case_can_ask_for_more_trials(project):
     scripts(project)
     project("baseline", "update")
     assert (held(project)["c0"]["trials"], held(project)["c1"]["trials"]) == (12, 10)
-    assert judged(project, "pass")["trials"] == 59 + 12
+    assert judged(project, "pass")["trials"] == 2 * 59 + 12
     assert project.run().cases["c0"]["trials"] == 12
 
 
@@ -144,6 +146,8 @@ def test_repeats_are_separate_calls_with_fresh_seeds_in_each_check(project):
     project("baseline", "update")
     for arguments in ([], [], ["--seed", 5], ["--seed", 5]):
         assert project("gate", "--json", *arguments).gate["trials"] == 3
+        # An undecided check would be continued, with further seeds.
+        shutil.rmtree(project.root / ".gatewright")
     seeds = project.read("seeds").split()
     assert (len(seeds), len(set(seeds))) == (15, 12)
 

@@ -22,9 +22,10 @@ PASS_RATE = "the pass rate"
 
 # Scores near the pass mark make the pass rate noisy, so it may fall this many times as far.
 _PASS_RATE_FACTOR = 2
-# A failure also bets a little on a fall of this many drops, which a few trials can show.
+# A failure bets on the drop, on a fall of this many drops, and on a collapse, with these shares.
+# A few trials can show the larger falls.
 _LARGE_FALL_FACTOR = 3
-_SHARE_ON_LARGE_FALL = 0.2
+_SHARES_OF_BET = (0.8, 0.1, 0.1)
 # A pass bets on a fall of this share of the drop, which a lucky baseline often fakes.
 _LUCK_OF_BASELINE = 0.15
 # The screen gives up once the drop is this many times as likely as no change.
@@ -103,10 +104,10 @@ class MeanTest:
             error = new_error + shift.old_error_downwards
             return log_ratio(shift.change, error, doubted=-self.tolerated, favoured=-fall)
 
-        large_fall = min(_LARGE_FALL_FACTOR * self.drop, shift.old_mean)
-        on_drop = evidence(self.drop) + log(1 - _SHARE_ON_LARGE_FALL)
-        on_large_fall = evidence(max(large_fall, self.drop)) + log(_SHARE_ON_LARGE_FALL)
-        return float(np.logaddexp(on_drop, on_large_fall))
+        collapse = max(shift.old_mean, self.drop)
+        large_fall = min(_LARGE_FALL_FACTOR * self.drop, collapse)
+        bets = zip((self.drop, large_fall, collapse), _SHARES_OF_BET, strict=True)
+        return float(np.logaddexp.reduce([evidence(fall) + log(share) for fall, share in bets]))
 
     def _shift(self, after: Sample) -> Shift | None:
         old = self._moments(self.before)

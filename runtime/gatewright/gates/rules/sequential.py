@@ -37,6 +37,7 @@ class SequentialRule:
     beside those of the rules. Without `waives_drift`, a fall that the old agent shares still fails.
     Prohibitions are held to `precedents`. The old agent did not measure `figures_apart`, such as
     `usage.tokens` after a saving, so their limits are held to the stored results even in pairs.
+    `is_unchanged_since_0_1` says that release 0.1.0 wrote the baseline, of this very agent.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class SequentialRule:
         waives_drift: bool = True,
         precedents: Precedents | None = None,
         figures_apart: Collection[str] = (),
+        is_unchanged_since_0_1: bool = False,
     ) -> None:
         case_count = len(before.scores)
         protected = protected or before
@@ -76,6 +78,7 @@ class SequentialRule:
         self._cases = CaseTest(rules, protected, levels.single_cases)
         self._waives_drift = waives_drift
         self._precedents = precedents
+        self._is_unchanged_since_0_1 = is_unchanged_since_0_1
 
     def decide(self, supply: TrialSupply) -> Decision:
         """Draw trials until more of them would not change the verdict, or none is allowed."""
@@ -93,6 +96,8 @@ class SequentialRule:
         except NotRunnable as reason:
             suite.decision.why_unconfirmed = str(reason)
             self._settle_alone(suite, draws)
+            if self._is_unchanged_since_0_1 and not draws.lacks_coverage:
+                suite.settle_for_a_larger_drop()
         if self._precedents:
             self._judge_prohibitions(suite.decision, self._precedents, draws)
         suite.decision.is_cut_short = draws.lacks_coverage

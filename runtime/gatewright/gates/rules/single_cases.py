@@ -100,13 +100,16 @@ class CaseTest:
             after = draws.alone(counts)
             uncleared = self._watch.uncleared(after)
             rows = [row for row, standing in uncleared.items() if standing in standings]
+            if draws.lacks_coverage:
+                # The check cannot pass, but a case whose own trials are measured can still fail it.
+                rows = [row for row in rows if after.score.size[row] == counts[row]]
             broken = sum(standing is Standing.BROKEN for standing in uncleared.values())
             is_decided = Standing.SUSPECT in standings and broken > self._most_regressed
             allowed = np.minimum(draws.room, draws.carried.alone + MOST_TRIALS_ALONE - counts)
             # One at a time at first, when a flaky case is likely to pass; then in fewer rounds.
             more = np.zeros_like(counts)
             more[rows] = np.clip(np.maximum(counts // 3, 1), 0, np.maximum(allowed, 0))[rows]
-            if is_decided or draws.lacks_coverage or not more.any():
+            if is_decided or not more.any():
                 return after
             draws.alone(counts + more)
 

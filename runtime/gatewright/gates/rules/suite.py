@@ -1,14 +1,15 @@
 """Settling the means and the limits of a statistical gate, in rounds over all its cases."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gatewright.gates.rules.baseline_size import is_too_small
 from gatewright.gates.rules.bounds import Limit
 from gatewright.gates.rules.decision import Confirmation, Decision
 from gatewright.gates.rules.draws import Draws
-from gatewright.gates.rules.drift import OldAgentFall
+from gatewright.gates.rules.drift import OldAgentFall, most_drift
 from gatewright.gates.rules.levels import FalseAlarmLevels
 from gatewright.gates.rules.looks import LookPlan
 from gatewright.gates.rules.means import MeanTest, Reading
@@ -121,6 +122,20 @@ class SuiteTest:
                 break
         if found:
             self._adopt(found)
+
+    def settle_for_a_larger_drop(self) -> None:
+        """Pass the mean on twice the drop, if the baseline is too small to rule out the drop.
+
+        That is as much as the pairs of an unchanged agent with itself would show.
+        """
+        questions = self._questions
+        decision = self.decision
+        if decision.suite != "inconclusive" or not is_too_small(questions.rules, questions.before):
+            return
+        test = replace(questions.means[0], drop=most_drift(decision.drop, is_waived=True))
+        if test.at_one_look(decision.sample, questions.levels.mean_against_baseline) == "pass":
+            decision.means[test.name] = "pass"
+            decision.drop = test.drop
 
     def withdraw_unconfirmed_failures(self) -> None:
         """Leave open what only the stored baseline failed, as when an outage ended the pairs."""

@@ -58,6 +58,7 @@ class SequentialSampler:
             for_limits=None if rules.max_cost_growth is None else supply.repriced_reference,
             more_limits=undiluted_limits(bar, supply.fingerprints),
             waives_drift=self._waives_drift,
+            is_unchanged_since_0_1=allowance.is_granted,
             precedents=self._precedents(bar, supply),
             figures_apart=reference.figures_apart if reference else (),
         )

@@ -35,25 +35,18 @@ class Shift:
             old = old.where(in_both)
             new = new.where(in_both)
         cases = old.size.size
-        old_variance = case_variances(old, new)
+        old_variance = _share_variances(old, new)
         squared_means = old.mean**2 - old_variance / old.size
 
         def squared_error(variance: Floats, side: Moments) -> float:
             return max(float((variance / side.size).sum()), 0) / cases**2
-
-        new_error = squared_error(case_variances(new, old), new)
-        if new.size.min() == 1:
-            # A collapse looks like noise to single trials, but no share varies more than this.
-            new_mean = float(new.mean.mean())
-            largest_variance = np.full(cases, new_mean * (1 - new_mean))
-            new_error = min(new_error, squared_error(largest_variance, new))
 
         return cls(
             change=float((new.mean - old.mean).sum()) / cases,
             old_mean=float(old.mean.sum()) / cases,
             old_trials=int(old.size.sum()),
             old_error=squared_error(old_variance, old),
-            new_error=new_error,
+            new_error=squared_error(_share_variances(new, old), new),
             usual_error=squared_error(old_variance, new),
             failure_error=squared_error(squared_means, new),
             is_old_side_thin=bool(old.size.min() < ENOUGH_TRIALS),
@@ -80,3 +73,13 @@ class Shift:
     def old_error_downwards(self) -> float:
         """Return the old side's squared error, where it matters that it may truly be lower."""
         return self.old_error + (self.old_mean / self.old_trials) ** 2
+
+
+def _share_variances(side: Moments, other: Moments) -> Floats:
+    variances = case_variances(side, other)
+    if side.size.min() > 1:
+        return variances
+    # A collapse looks like noise to single trials, but no share varies more than this.
+    mean = float(side.mean.mean())
+    largest = np.full_like(variances, mean * (1 - mean))
+    return largest if (largest / side.size).sum() < (variances / side.size).sum() else variances
