@@ -70,3 +70,11 @@ def test_a_floor_takes_trials_without_a_baseline(project):
     define(project, 8, min_average_score=0.5)
     plan = forecast(project, "gate")
     assert (plan["likely_trials"], plan["most_trials"]) == (8, 2000)
+
+
+@pytest.mark.exhaustive
+def test_the_most_includes_the_pairs_of_a_prohibition(project):
+    suite = [{"id": "c", "input": "c", "expected": "c", "checks": {"forbidden_terms": ["sorry"]}}]
+    project.define(suite, "answer = lambda input: input", gate={"deterministic": False})
+    project("baseline", "update")
+    assert forecast(project, "gate")["most_trials"] == 2000 + 2 * 1600 + 2 * 1600

@@ -5,14 +5,10 @@ from math import ceil
 
 from gatewright.compiler.plan import Case
 from gatewright.gates.baselines.baseline import Baseline
-from gatewright.gates.rules import single_cases
+from gatewright.gates.rules import prohibitions, single_cases
 from gatewright.gates.rules.looks import LookPlan
 from gatewright.runtime.records.sightings import may_forbid
 from gatewright.spec.gate import GateManifest
-
-# What the test of prohibitions allows one case.
-_PROHIBITION_TIMES_THE_BASELINE = 4
-_PROHIBITION_PAIRS = 5
 
 
 def most_trials(rules: GateManifest, cases: Sequence[Case], baseline: Baseline | None) -> int:
@@ -30,8 +26,8 @@ def most_trials(rules: GateManifest, cases: Sequence[Case], baseline: Baseline |
         alone = max(looks.most_rounds_alone, single_cases.MOST_TRIALS_ALONE)
         own_pairs = single_cases.MOST_PAIRS
         if any(may_forbid(check.metric) for check in case.checks):
-            alone = max(alone, _PROHIBITION_TIMES_THE_BASELINE * largest_case)
-            own_pairs = max(own_pairs, ceil(_PROHIBITION_PAIRS / rules.drop_to_catch**2))
+            alone = max(alone, prohibitions.TIMES_THE_BASELINE * largest_case)
+            own_pairs = max(own_pairs, ceil(prohibitions.MOST_PAIRS / rules.drop_to_catch**2))
         trials = max(alone, case.min_trials, rules.first_trials)
         if runs_old_agent:
             trials += 2 * (looks.most_rounds_of_pairs + own_pairs)

@@ -22,7 +22,7 @@ from gatewright.spec.gate import GateManifest
 
 # The most pairs that one attempt gives a case, for a `drop_to_catch` of 1. At the default of 0.1
 # they are 1,600, which settle the noisiest rate.
-_MOST_PAIRS = 16
+MOST_PAIRS = 16
 # Likewise for a check that the baseline broke in no case. In 500 pairs, an old agent shows a rate
 # of 1% almost surely.
 _MOST_PAIRS_FOR_A_NEW_CHECK = 5
@@ -30,7 +30,7 @@ _FIRST_PAIRS = 4
 # With equal rates, the new agent gets this far ahead of a clean old one once in a thousand times.
 _SIGHTINGS_TO_GIVE_UP = 10
 # Trials alone tell little more once they are this many times those of the baseline.
-_TIMES_THE_BASELINE = 10
+TIMES_THE_BASELINE = 10
 # Parts of the prohibitions' chance of a false alarm. Pairs take theirs twice: for the rates that
 # the baseline has, and for those that only the old agent shows.
 _PART_ALONE = 0.5
@@ -58,7 +58,7 @@ class ProhibitionTest:
         while self._old_agent_breaks_all():
             shared = self._newly_broken()
             watches = left_open + rate_watches(self._rules, shared, _PART_IN_PAIRS)
-            paired = self._watch_in_pairs(watches, _is_settled, _MOST_PAIRS)
+            paired = self._watch_in_pairs(watches, _is_settled, MOST_PAIRS)
             if _failures(paired.values()) or self._newly_broken() == shared:
                 return [*self._sightings(), *_best_founded(screened, paired)]
         return self._sightings()
@@ -68,7 +68,7 @@ class ProhibitionTest:
         if _failures(self._sightings()):
             return self._sightings()
         broken = self._may_rise([*self._precedents.broken(), *self._newly_broken()])
-        rulings = self._watch_alone(broken, _PART_ALONE, _TIMES_THE_BASELINE)
+        rulings = self._watch_alone(broken, _PART_ALONE, TIMES_THE_BASELINE)
         return [*self._sightings(), *rulings.values()]
 
     def at_one_look(self) -> list[Ruling]:
@@ -112,7 +112,7 @@ class ProhibitionTest:
         """Run pairs until the old agent has broken each of these, or is unlikely to."""
         known_checks = {each.check for each in self._precedents.broken()}
         is_known = any(each.check in known_checks for each in prohibitions)
-        most_pairs = _MOST_PAIRS if is_known else _MOST_PAIRS_FOR_A_NEW_CHECK
+        most_pairs = MOST_PAIRS if is_known else _MOST_PAIRS_FOR_A_NEW_CHECK
         # These watches only count, so they take no chance of a false alarm.
         watches = [rate_watches(self._rules, [each], part=0)[0] for each in prohibitions]
         self._watch_in_pairs(watches, _has_tried_enough, most_pairs)
