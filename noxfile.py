@@ -17,6 +17,8 @@ OFFLINE = "python", "tests/install/offline.py"
 SLOW = "tests/features", "tests/manual", "tests/runtime/targets", "tests/runtime/worker"
 # The folders of tests/ that need more than Python, each of which has a session of its name.
 OWN_SESSIONS = {"agents", "browser", "faults", "install", "model", "workflow"}
+# The simulations use a process for each core already.
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 # The lock file of each dependency group that has one.
 LOCKS = {"dev": "requirements.lock"}
 # Likewise for the groups that are installed without Gatewright, each in .tools under its name.
@@ -193,10 +195,15 @@ def browser(session: nox.Session) -> None:
 
 @nox.session(name="bench-gates", default=False)
 def bench_gates(session: nox.Session) -> None:
-    """Slow: the default gate's error rates. Pass `-- --luck --plot docs/power.png` for the docs."""
-    session.run(
-        "python", "benchmarks/gates.py", *session.posargs, env={"OPENBLAS_NUM_THREADS": "1"}
-    )
+    """Slow: the default gate's error rates. Pass `-- --plot docs/power.png` for the docs."""
+    session.run("python", "benchmarks/gates.py", *session.posargs, env=ONE_THREAD)
+
+
+@nox.session(name="bench-gates-quick", default=False)
+def bench_gates_quick(session: nox.Session) -> None:
+    """The default gate's targets, on few enough pull requests for every change."""
+    tables = "means", "limits", "prohibitions"
+    session.run("python", "benchmarks/gates.py", "--quick", "--tables", *tables, env=ONE_THREAD)
 
 
 @nox.session(default=False)

@@ -27,7 +27,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        check: [lint, tests, demo, example, slow, bench-gates]
+        check: [lint, tests, demo, example, slow, bench-gates-quick]
         python: ["3.11"]
         include:
           - { check: tests, python: "3.13" }
