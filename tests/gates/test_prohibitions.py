@@ -2,7 +2,15 @@
 
 import json
 
+import numpy as np
 import pytest
+
+from gatewright.gates.rules.precedents import Precedents, Rate
+from gatewright.gates.rules.rate_watches import rate_watches
+from gatewright.gates.stats.samples import Sample, Sightings
+from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.sightings import Prohibition
+from gatewright.spec.gate import GateManifest
 
 # The agent does what its case's input names, if `MISBEHAVES` says so.
 AGENT = """
@@ -294,7 +302,34 @@ def test_a_rate_that_is_unsettled_passes_only_if_a_larger_rise_is_ruled_out(proj
     misbehave(project, "text == 'c0' and trial % 5 < 3")
     gate = check(project, 3)
     assert gate["verdict"] == "inconclusive"
-    assert "too few to rule out a rise of 0.5" in said(gate)[0]
+    assert "seems to have risen" in said(gate)[0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "basis"),
+    [
+        (Rate(2, 10), Rate(40, 100), "pass", "unsettled"),
+        (Rate(8, 40), Rate(160, 400), "inconclusive", "likely-risen"),
+        (Rate(1, 3), Rate(2, 3), "inconclusive", "unsettled"),
+        (Rate(2, 10), Rate(20, 20), "fail", "risen"),
+    ],
+)
+def test_how_a_rate_ends_when_its_trials_run_out(old, new, verdict, basis):
+    prohibition = Prohibition(0, "forbidden_tools")
+    stored = CaseResult(
+        fingerprint="",
+        trials=old.trials,
+        passes=0,
+        scores=[(0, old.trials)],
+        metrics={},
+        sightings={prohibition.check: old.broken},
+    )
+    scores = np.zeros((1, new.trials))
+    sample = Sample(scores, scores, sightings={prohibition: Sightings(tuple(range(new.broken)))})
+    rules = GateManifest(kind="Gate", id="g", target="t", eval="e")
+    [watch] = rate_watches(rules, [prohibition], part=0.5)
+    ruling = watch.against_baseline(Precedents([stored]), sample)
+    assert (ruling.verdict, ruling.basis) == (verdict, basis)
 
 
 @pytest.mark.exhaustive

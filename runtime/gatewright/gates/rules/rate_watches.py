@@ -24,8 +24,8 @@ from gatewright.spec.gate import GateManifest
 _CHANCE_OF_A_MISS = 0.05
 # However few the trials or many the cases, a pass rules out this rise in each of them.
 _LARGEST_RISE = 0.5
-# Where the trials run out, this part of the evidence that proves a rise is too much for a pass.
-_PART_OF_PROOF_FOR_DOUBT = 0.02
+# Where the trials run out, no rise must be likelier than this many times a watch's level.
+_LEVELS_FOR_DOUBT = 10
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class RateWatch:
             return "fail", "risen", self.rise
         if of_no_rise * _CHANCE_OF_A_MISS >= 1:
             return "pass", "ruled-out", self.rise
-        if of_rise * self.level >= _PART_OF_PROOF_FOR_DOUBT:
+        if new.exceeds(old) and rates.chance_of_no_rise(old, new) <= _LEVELS_FOR_DOUBT * self.level:
             return "inconclusive", "likely-risen", self.rise
         likely_rise = rates.largest_likely_rise(old, new, _CHANCE_OF_A_MISS)
         allowed_rise = max(_LARGEST_RISE, self.rise)

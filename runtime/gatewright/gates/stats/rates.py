@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, betaln
+from scipy.special import betainc, betaincinv, betaln
 
 from gatewright.gates.stats.samples import Floats
 
@@ -76,6 +76,14 @@ def largest_likely_rise(old: tuple[int, int], new: tuple[int, int], tail: float)
     rises = np.subtract.outer(_likely_rates(*new), _likely_rates(*old)).ravel()
     rank = int((1 - tail) * rises.size)
     return float(np.partition(rises, rank)[rank])
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def chance_of_no_rise(old: tuple[int, int], new: tuple[int, int]) -> float:
+    """Return the chance that the old rate is truly the higher one, at a last look."""
+    events, trials = old
+    old_is_lower = betainc(events + _PRIOR, trials - events + _PRIOR, _likely_rates(*new))
+    return 1 - float(old_is_lower.mean())
 
 
 def _log_chance_if_unchanged(old: tuple[int, int], new: tuple[int, int]) -> float:
