@@ -50,7 +50,8 @@ class Draws:
 
     def allowed_alone(self, wanted: Counts) -> Counts:
         """Return the counts of trials alone, cut to what `max_trials` allows."""
-        return np.minimum(wanted, self.counts.alone + self.room)
+        allowed: Counts = np.minimum(wanted, self.counts.alone + self.room)
+        return allowed
 
     def alone(self, counts: Counts) -> Sample:
         """Return the first so many trials of the new agent alone, drawing any that are missing."""
