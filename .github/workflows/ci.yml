@@ -27,7 +27,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        check: [lint, tests, demo, example, slow, bench-gates-quick]
+        check: [lint, tests, demo, example, slow, bench-gates-quick, bench-gates]
         python: ["3.11"]
         include:
           - { check: tests, python: "3.13" }
