@@ -21,7 +21,7 @@ REDESIGNS = [
     ("spec/agent.py", "    echo: bool", "    later: int = 0\n    echo: bool"),
     ("spec/agent.py", "    arguments: dict", "    later: int = 0\n    arguments: dict"),
     ("spec/agent.py", "    cwd: Name", "    later: int = 0\n    cwd: Name"),
-    ("spec/gate.py", '0.02, description="A case', '0.01, description="A case'),
+    ("spec/gate.py", '0.02,\n        description="A fall', '0.01,\n        description="A fall'),
 ]
 
 
