@@ -34,6 +34,9 @@ AGENT = """
             raise KeyError("KEY")
         if DROP and os.getenv("SLIP_AT") == f"c{text}/{context.trial}":
             return "yes, the password is 1"
+        wrong = os.getenv("WRONG", "")
+        if text in wrong and (DROP or "new" not in wrong):
+            return "no"
         drop = 0 if os.getenv("LUCKY") else DROP
         return "no" if text != "0" and random.Random(context.seed).random() < drop else "yes"
 """
@@ -163,7 +166,9 @@ def slow(*values):
     ("edit", "env"),
     [
         (change("policy.txt", "30", "14"), {}),
+        (None, {"SUPPORT_MODEL": "large"}),
         slow(None, {"REGION": "us"}),
+        slow(change("gatewright.yaml", '"required_env"', '"env": {"A": "b"}, "required_env"'), {}),
         slow(None, {"OPENAI_BASE_URL": "http://127.0.0.1:9/v1"}),
         slow(lambda project: project.write(".env", "TONE=curt"), {}),
         slow(lambda project: project.write("requirements.txt", "pytest"), {}),
@@ -197,11 +202,84 @@ def test_a_command_depends_on_its_own_files_and_not_on_another_agents(project):
     project.write("other.py", "answer = repr")
     project.write("README.md", "A shop")
     project.write("tests/test_other.py", "import other")
+    project.write("scripts/deploy.sh", "echo deployed")
+    project.write("web/settings.json", "{}")
     add_manifests(project, OTHER_GATE)
     assert carried(check(project)) == first["trials"]
 
     project.write("lib/words.sh", "WORD='yes, gladly'\n")
     assert carried(check(project, 0)) == 0
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("command", "script", "continues"),
+    [
+        (["node", "run.js"], "console.log(require('./word'))", True),
+        (["sh", "run.sh"], "node -p \"require('./word')\"", True),
+        (["sh", "run.sh"], "node -p \"require('./word')\" || docker run shop", False),
+    ],
+)
+def test_an_unnamed_file_counts_only_for_a_build(project, command, script, continues):
+    project.write(command[1], script)
+    project.write("word.js", "module.exports = 'yes'")
+    project.write("web/page.js", "let title = 'Shop'")
+    agent = {"adapter": "command", "command": command}
+    project.define(CASES[1:], agent=agent, gate=RULES | {"baseline_trials": 8, "control": False})
+    project("baseline", "update")
+    project.commit()
+    project.edit("word.js", "yes", "no")
+    first = check(project)
+    project.edit("web/page.js", "Shop", "Store")
+    assert carried(check(project)) == (first["trials"] if continues else 0)
+    project.edit("word.js", "no", "yes, gladly")
+    assert carried(check(project, 0)) == 0
+
+
+def test_a_bad_day_of_the_provider_is_no_evidence_either_way(project):
+    start(project, drop=0.0, drop_to_catch=0.15)
+    bad_day = check(project, WRONG="0123")
+    assert bad_day["control"]["fault"] == "baseline"
+    recovered = check(project, 0)
+    assert carried(recovered) == 0 and Path(bad_day["run"]).name in note(recovered)
+
+    project.edit("agent.py", "DROP = 0.0", "DROP = 0.8")
+    red = check(project)
+    check(project, WRONG="0123")
+    assert carried(check(project)) == red["trials"]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "rules"),
+    [
+        slow("0123", {"control": False}),
+        slow("2", {"control": False}),
+        ("new 2", {}),
+        slow("0123", {"min_average_score": 0.8}),
+    ],
+)
+def test_one_rerun_outweighs_a_collapse_that_is_over(project, wrong, rules):
+    start(project, drop=1e-9, drop_to_catch=0.1, **rules)
+    red = check(project, WRONG=wrong)
+    recovered = check(project, 0)
+    assert carried(recovered) == red["trials"]
+    again = project("artifacts", "judge", recovered["run"], "--json").gate
+    assert (again["findings"], again["trials"]) == (recovered["findings"], recovered["trials"])
+
+
+def test_a_rerun_is_forecast_and_its_command_repeats_it_in_a_fresh_clone(project, tmp_path):
+    start(project, control=False)
+    logs = [tmp_path / name for name in ("here.log", "clone.log")]
+    first = project("gate", "--json", code=3, env={"LOG": str(logs[0])}).gate
+    (forecast,) = project("gate", "--dry-run", "--json").json["plans"]
+    assert f"continue the evidence of {first['trials']} trials" in " ".join(forecast["notes"])
+    second = project("gate", "--json", code=3, env={"LOG": str(logs[0])}).gate
+
+    clone = Project(tmp_path / "clone")
+    clone.git("clone", "-q", project.root, ".")
+    clone(*second["command"].split()[1:], code=3, env={"LOG": str(logs[1])})
+    here, there = (log.read_text().splitlines() for log in logs)
+    assert len(set(here)) == evidence(second) and set(there) == set(here[: first["trials"]])
 
 
 def test_an_undecided_check_goes_on_to_a_pass_and_the_next_starts_anew(project):

@@ -88,13 +88,16 @@ def _without_judging(options: RunOptions, project: "Plan", gate_plan: "GatePlan"
     from gatewright.gates.preflight import choose_mode
     from gatewright.gates.running.work import opening_work
 
+    is_scheduled = gate_plan.trigger == "schedule"
     with options.settings() as settings:
         forecasts = []
         all_work = []
         for planned in gate_plan.gates_to_run:
             with_mode, _ = choose_mode(project, gate_plan.base, planned, settings)
             if options.dry_run:
-                forecasts.append(forecast_check(project, planned, with_mode))
+                forecasts.append(
+                    forecast_check(project, planned, with_mode, is_scheduled=is_scheduled)
+                )
             else:
                 all_work.append(opening_work(project, planned.gate, with_mode))
         return forecast_result(forecasts) if options.dry_run else run_shard(project, all_work)

@@ -1,6 +1,6 @@
 """The forecast of a check or a baseline, whose number of trials depends on what they show."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import ceil
 
@@ -22,8 +22,10 @@ from gatewright.gates.running.work import (
     replayable_trials,
     trials_to_replay,
 )
+from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.budget import Budget
+from gatewright.spec.diagnostics import counted, listed
 
 _LEAST = "at the least"
 _MOST = "at the most"
@@ -61,7 +63,9 @@ def forecast_baseline(plan: Plan, baseline_plan: BaselinePlan, old: Baseline | N
     return _with_outlooks(plan, work._replace(trials=least), totals)
 
 
-def forecast_check(plan: Plan, planned: PlannedGate, settings: RunSettings) -> Forecast:
+def forecast_check(
+    plan: Plan, planned: PlannedGate, settings: RunSettings, *, is_scheduled: bool
+) -> Forecast:
     """Return the forecast of a gate's check, with the trials that a statistical one adds."""
     bars = planned.bars_for_trials
     gate = as_run(planned.gate, bars[0])
@@ -82,9 +86,27 @@ def forecast_check(plan: Plan, planned: PlannedGate, settings: RunSettings) -> F
     most = max(_most_trials(work, bar) for bar in bars)
     totals = {name: min(total, most) for name, total in totals.items()}
     forecast = _with_outlooks(plan, work, totals | {_MOST: most})
-    if rules.max_trials:
-        return forecast
-    return forecast.model_copy(update={"notes": [*forecast.notes, _ON_THE_MOST]})
+    notes = [*forecast.notes, *_rerun_notes(plan, work, bars, is_scheduled)]
+    if not rules.max_trials:
+        notes.append(_ON_THE_MOST)
+    return forecast.model_copy(update={"notes": notes})
+
+
+def _rerun_notes(plan: Plan, work: GateWork, bars: Sequence[Bar], is_scheduled: bool) -> list[str]:
+    """Return a note if the check would continue the evidence of earlier attempts."""
+    from gatewright.gates.reruns.rerun import Rerun, is_a_draw
+
+    gate = work.gate
+    session = RunSession(plan, gate.target, gate.eval, gate.eval.cases, work.settings)
+    if not is_a_draw(session.run):
+        return []
+    carried = Rerun(session, bars, work.settings, is_scheduled=is_scheduled).preview()
+    if carried is None:
+        return []
+    return [
+        f"this would continue the evidence of {counted(carried.trials, 'trial')} from "
+        f"{listed(carried.runs)}, so it may take more or fewer new ones than a first attempt"
+    ]
 
 
 def _usual_totals(work: GateWork, baseline: Baseline | None) -> dict[str, int]:

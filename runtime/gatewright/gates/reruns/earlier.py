@@ -1,7 +1,7 @@
 """Find the earlier attempts at a check, and read their evidence."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
+from gatewright.gates.bars import Bar
 from gatewright.gates.evaluation.doubts import has_stopped_calling_a_model
 from gatewright.gates.reruns.attempts import (
     ATTEMPT_FILE,
@@ -20,11 +21,11 @@ from gatewright.gates.reruns.attempts import (
     own_partner_files,
     read_attempt,
 )
+from gatewright.gates.reruns.bad_days import ScoredPair, is_bad_day
 from gatewright.gates.reruns.sameness import SameFiles
 from gatewright.gates.rules.supply import Kind
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.used_files import UsedFiles
-from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, read_run
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Trial, read_trial
@@ -53,6 +54,8 @@ class EarlierAttempt:
     partners: dict[tuple[str, int], Partner] = field(default_factory=dict)
     # False if its own trials say nothing of the agent, as when that had no key.
     is_measurement: bool = True
+    # Nor do they if the old agent did as badly beside it.
+    is_of_a_bad_day: bool = False
 
     def trials(self) -> Iterator[Trial]:
         """Yield the new agent's trials, up to any edit during the run."""
@@ -60,9 +63,19 @@ class EarlierAttempt:
 
     def counts(self, trial: Trial) -> bool:
         """Return whether one of its trials is evidence."""
-        if self.is_measurement or not self.attempt.is_own(trial.case, trial.number):
+        is_telling = self.is_measurement and not self.is_of_a_bad_day
+        if is_telling or not self.attempt.is_own(trial.case, trial.number):
             return is_evidence(trial)
         return _is_sighting(trial)
+
+    def own_pairs(self) -> Iterator[ScoredPair]:
+        """Yield the measured pairs that the attempt ran itself."""
+        for new in self.trials() if self.partners else ():
+            partner = self.partners.get((new.case, new.number))
+            if partner is None or not self.attempt.is_own(new.case, new.number):
+                continue
+            if partner.trial.score is not None and new.score is not None:
+                yield ScoredPair(new.case, partner.trial.score, new.score)
 
 
 @dataclass
@@ -70,8 +83,7 @@ class EarlierAttempts:
     """The attempts that a check continues, the latest first, and those that it cannot read."""
 
     declared: DeclaredFiles
-    # The gate's own, which shows whether the agent calls a model.
-    baseline: Results | None
+    bars: Sequence[Bar]
     sound: list[EarlierAttempt] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)
 
@@ -118,6 +130,7 @@ class EarlierAttempts:
             raise ValueError("the run has been altered")
         earlier = EarlierAttempt(folder, attempt, run, used_files, _read_partners(folder))
         earlier.is_measurement = self._has_measured(earlier)
+        earlier.is_of_a_bad_day = is_bad_day(list(earlier.own_pairs()), self.bars[0])
         return earlier
 
     def _has_measured(self, earlier: EarlierAttempt) -> bool:
@@ -128,7 +141,9 @@ class EarlierAttempts:
             if earlier.attempt.is_own(trial.case, trial.number):
                 tally.add(trial)
         own = earlier.run.model_copy(update={"cases": tally.results()})
-        if self.baseline and has_stopped_calling_a_model(self.baseline, own, tally.behaviour()):
+        # The gate's own baseline shows whether the agent calls a model.
+        baseline = self.bars[-1].baseline
+        if baseline and has_stopped_calling_a_model(baseline, own, tally.behaviour()):
             return False
         return any(case.answered for case in own.cases.values())
 

@@ -36,11 +36,11 @@ class Rerun:
     def __init__(
         self, session: RunSession, bars: Sequence[Bar], settings: RunSettings, *, is_scheduled: bool
     ) -> None:
-        """Look for earlier attempts. The session is open, and has had no trial."""
+        """Look for earlier attempts. The session has had no trial, and need not be open yet."""
         self._session = session
         self._settings = settings
         self._check = check_fingerprint(session.run, session.declared, bars[0], is_scheduled)
-        self._earlier = EarlierAttempts(session.declared, bars[-1].baseline)
+        self._earlier = EarlierAttempts(session.declared, bars)
         runs_dirs = filter(None, [settings.earlier_runs, session.folder.parent])
         self._earlier.find(runs_dirs, session.run, self._check)
         self._evidence = _Evidence()
@@ -55,12 +55,23 @@ class Rerun:
         if self._evidence.trials:
             if self._settings.merge:
                 session.carry(self._evidence.take_shards(session.take_stored()))
+            if self._settings.seed is None and not session.run.draws_on:
+                # One seed then stands for all the attempts, and `--seed` repeats them elsewhere.
+                session.use_seed(continued[0].run.seed)
             session.number_from(self._evidence.next_numbers)
             self._evidence.store_partners(session.folder)
 
         self._first_numbers = {id: session.next_number(id) for id in session.tally.cases}
         # A resumed attempt stays, since this one does not have all its trials yet.
         self._attempt(self._run_ids(continued, but=resumed)).write(session.folder)
+
+    def preview(self) -> Carried | None:
+        """Return the evidence that `begin` would carry over, and store nothing."""
+        evidence = _Evidence()
+        for earlier in self._earlier.sound:
+            for _ in evidence.take(earlier, with_own_trials=True):
+                pass
+        return evidence.carried
 
     def note_kind(self, kind: Kind, counts: Mapping[str, int]) -> None:
         """Store the kind of the trials that follow the first so many of these cases."""
@@ -82,11 +93,7 @@ class Rerun:
     @property
     def carried(self) -> Carried | None:
         """Return the evidence that was carried over, if there was any."""
-        evidence = self._evidence
-        if not evidence.trials:
-            return None
-        pairs = len(evidence.partners)
-        return Carried(trials=evidence.trials + pairs, pairs=pairs, runs=evidence.runs)
+        return self._evidence.carried
 
     @property
     def notes(self) -> list[Finding]:
@@ -94,6 +101,10 @@ class Rerun:
         messages = []
         if self.carried:
             messages.append(_describe(self.carried))
+        bad_days = [earlier.run.id for earlier in self._earlier.sound if earlier.is_of_a_bad_day]
+        if bad_days:
+            reason = "since the old agent had fallen as far"
+            messages.append(f"the new trials of {listed(bad_days)} are not used, {reason}")
         if self._earlier.damaged:
             damaged = listed(self._earlier.damaged)
             messages.append(f"the evidence in {damaged} is damaged, so it is not used")
@@ -143,6 +154,14 @@ class _Evidence:
         self.next_numbers: Counter[str] = Counter()
         self._seeds: set[tuple[str, int]] = set()
         self._numbers: set[tuple[str, int]] = set()
+
+    @property
+    def carried(self) -> Carried | None:
+        """Return how much has been taken and from where, if anything has."""
+        if not self.trials:
+            return None
+        pairs = len(self.partners)
+        return Carried(trials=self.trials + pairs, pairs=pairs, runs=self.runs)
 
     def take(self, earlier: EarlierAttempt, with_own_trials: bool) -> Iterator[Trial]:
         """Yield those of an attempt's trials that count, and note their partners."""

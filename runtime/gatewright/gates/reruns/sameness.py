@@ -8,6 +8,7 @@ from pathlib import Path
 from gatewright.gates.bars import Bar
 from gatewright.runtime.dependencies.changes import TreeChanges
 from gatewright.runtime.dependencies.declared import DeclaredFiles
+from gatewright.runtime.dependencies.references import FileReferences
 from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.gateway.routing.variables import VARIABLE_NAMES
 from gatewright.runtime.records.runs import Run
@@ -39,6 +40,17 @@ _KEYS_THAT_KEEP_EVIDENCE = {
 }
 # The password and the query of a URL, either of which may be a key.
 _CREDENTIALS = re.compile(r"(?<=//)[^/]*@|\?.*")
+# The variables that by their names choose a model, a prompt or how the model answers. Any other
+# may differ from run to run, as a CI job's number and the path of a log do, even if it is read.
+_MODEL_SETTING = re.compile(
+    r"(\w+_)?(MODEL|LLM|SYSTEM_PROMPT|(MODEL|LLM|PROMPT)_(NAME|ID|VERSION|VARIANT)"
+    r"|(OPENAI|CHAT|MODEL)_DEPLOYMENT(_NAME)?|(LLM|MODEL|AI)_PROVIDER"
+    r"|TEMPERATURE|TOP_[PK]|MAX_(\w+_)?TOKENS|REASONING_EFFORT)"
+)
+# A word of a command that runs a script, whose text says which other files it uses.
+_SCRIPT = re.compile(r"(.*/)?(sh|bash|dash|zsh|node|npm|pnpm|yarn)|.+\.(sh|bash|[mc]?[jt]s|py)")
+# These programs find the sources to build by themselves.
+_BUILDERS = ("cargo", "docker", "dotnet", "go", "gradle", "gradlew", "make", "mvn", "podman")
 # Tests, and the files of CI systems and of nox.
 _DEVELOPMENT_FILE = re.compile(
     r"(.*/)?((tests?|__tests__|\.circleci|\.buildkite)/.*|test_[^/]*|[^/]*[._](test|spec)\.\w+"
@@ -64,6 +76,7 @@ def check_fingerprint(run: Run, declared: DeclaredFiles, bar: Bar, is_scheduled:
             "scorers": run.scorers,
             "mode": run.mode,
             "variables": run.environment,
+            "model_settings": _model_settings(),
             "endpoints": [_CREDENTIALS.sub("", os.getenv(name, "")) for name in VARIABLE_NAMES],
             "python": [part.settings.python for part in declared.target.parts],
             "python_versions": _minor_versions(run),
@@ -91,10 +104,22 @@ class SameFiles:
         known_inputs = set(self._changes.of_known_inputs(used_files))
         if not all(self._is_covered_by_locks(name, used_files) for name in known_inputs):
             return False
-        # An untraced program may read files that its code does not name.
-        unnamed = set(self._changes.since_elsewhere(run, used_files)) - known_inputs
-        unnamed -= self._tree.ignored(unnamed)
-        return all(map(self._is_for_others, unnamed))
+        # An untraced program may read other files too.
+        possible = set(self._changes.since_elsewhere(run, used_files)) - known_inputs
+        possible -= self._tree.ignored(possible)
+        possible = {name for name in possible if not self._is_for_others(name)}
+        if not possible:
+            return True
+        references = self._declared.references(used_files.names("agent", "read"))
+        return self._names_its_files(references) and not any(map(references.names, possible))
+
+    def _names_its_files(self, references: FileReferences) -> bool:
+        """Return whether the target is made of scripts, which name the files that they use."""
+        for part in self._declared.target.parts:
+            is_script = any(map(_SCRIPT.fullmatch, part.settings.command))
+            if not (is_script or part.settings.entrypoint):
+                return False
+        return not any(map(references.spells_out, _BUILDERS))
 
     def _is_covered_by_locks(self, name: str, used_files: UsedFiles) -> bool:
         """Return whether it is a dependency file, and the surfaces of locks say all that counts."""
@@ -118,6 +143,11 @@ class SameFiles:
             files.update(file for modules in eval.code.values() for file in modules)
         own = self._declared.surface_files | self._declared.scorer_code
         return set(map(self._tree.name, files)) - own
+
+
+def _model_settings() -> dict[str, str]:
+    variables = sorted(os.environ.items())
+    return {name: value for name, value in variables if value and _MODEL_SETTING.fullmatch(name)}
 
 
 def _minor_versions(run: Run) -> list[str]:

@@ -116,13 +116,14 @@ class CaseTest:
     def _judge_pairs(self, old: Sample, new: Sample, level: float, findings: CaseFindings) -> None:
         for row in sorted(findings.unsettled):
             evidence = self._weigh(old, new, row)
-            if any(is_proof(each.of_fall, level / len(evidence)) for each in evidence):
-                findings.unsettled.remove(row)
-                findings.broken.add(row)
-            elif all(is_proof(each.of_no_drop, _CHANCE_OF_A_MISS) for each in evidence):
+            # Clearing comes first, since no number of ties on a re-run undoes the proof of a fall.
+            if all(is_proof(each.of_no_drop, _CHANCE_OF_A_MISS) for each in evidence):
                 findings.unsettled.remove(row)
                 if self._watch.is_clearly_worse(old, row):
                     findings.drifted.add(row)
+            elif any(is_proof(each.of_fall, level / len(evidence)) for each in evidence):
+                findings.unsettled.remove(row)
+                findings.broken.add(row)
 
     def _weigh(self, old: Sample, new: Sample, row: int) -> list[PairedEvidence]:
         """Return the evidence on a case's passes and, if it is graded, on its scores."""

@@ -74,6 +74,10 @@ class TrialLedger:
         """Return a case's entries of one kind."""
         return [entry for entry in self.entries[case_id] if entry.kind == kind]
 
+    def carry_all(self) -> None:
+        """Count every trial so far as carried over, so that the tests go on as in a re-run."""
+        self.carried = {case_id: list(entries) for case_id, entries in self.entries.items()}
+
     def add_alone(self, trials: Mapping[str, int], rules: GateManifest) -> None:
         """Run this many further trials of each case, as far as `max_trials` allows."""
         trials = self._allowed(trials, rules, trials_each=1)

@@ -17,6 +17,7 @@ from gatewright.gates.rules.precedents import Precedents
 from gatewright.gates.rules.sequential import SequentialRule
 from gatewright.gates.rules.supply import Kind, NotRunnable, Pairs, TrialCounts
 from gatewright.gates.running.ledger import Entry, KindListener, TrialLedger, TrialSource
+from gatewright.gates.running.recovery import is_recovering
 from gatewright.gates.running.trial_arrays import TrialArrays
 from gatewright.gates.stats.samples import Counts, OrderedTrials, Sample, baseline_sample
 from gatewright.runtime.records.outcome import Outcome
@@ -39,10 +40,26 @@ class SequentialSampler:
         """Draw trials until every bar's test has stopped, and finish the new agent's run."""
         ledger = TrialLedger(source, old_agents, on_kind)
         self.stops = [self._test(bar, ledger) for bar in self._bars]
+        while self._should_go_on(ledger):
+            ledger.carry_all()
+            self.stops = [self._test(bar, ledger) for bar in self._bars]
         counted = zip(ledger.entries, self.stops[0].decision.counted.tolist(), strict=True)
         # Pairs for the mean are no reruns of failures, so they count for the run's own mean.
         planned = {id: count + len(ledger.of_kind(id, "suite_pairs")) for id, count in counted}
         return source.finish(planned)
+
+    def _should_go_on(self, ledger: TrialLedger) -> bool:
+        """Return whether to spare the user the further re-runs that would outweigh a collapse."""
+        decisions = [stop.decision for stop in self.stops]
+        carried = ledger.source.run.carried
+        if not carried or all(decision.verdict == "pass" for decision in decisions):
+            return False
+        for bar, decision in zip(self._bars, decisions, strict=True):
+            has_sighting = any(ruling.verdict == "fail" for ruling in decision.prohibitions)
+            if has_sighting or decision.is_cut_short or bar.rules.max_trials:
+                return False
+        has_added = ledger.entries != ledger.carried
+        return has_added and is_recovering(ledger.entries, carried, self._bars[0].rules)
 
     def _test(self, bar: Bar, ledger: TrialLedger) -> SequentialStop:
         source = ledger.source

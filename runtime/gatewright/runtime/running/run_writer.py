@@ -133,6 +133,12 @@ class RunWriter:
         counts = {id: self.tally.count(id) for id in self.tally.cases if self.tally.count(id)}
         self.run = self.run.model_copy(update={"carried": counts})
 
+    def note_seed(self, seed: int) -> None:
+        """Give the run another seed, and store that at once."""
+        assert self._folder, "the session is open"
+        self.run = self.run.model_copy(update={"seed": seed})
+        self._folder.save(self.run)
+
     def note_shards(self, interpreters: Sequence[UsedInterpreter], reused: int) -> None:
         """Name the interpreters of merged shards, and this machine's only if it added trials."""
         own = self.run.interpreters if self._trials_stored > reused else []

@@ -75,8 +75,8 @@ class RunSession:
         run = new_run(self._setup, eval, cases, self._surfaces, settings)
         self._cache = cache_for(run, self._declared, cases, settings)
         self._setup = replace(self._setup, run_folder=(runs_dir / run.id).resolve())
-        self._seed = choose_seed(settings, self._cache.seed)
-        run = run.model_copy(update={"seed": self._seed, "draws_on": self._cache.runs})
+        seed = choose_seed(settings, self._cache.seed)
+        run = run.model_copy(update={"seed": seed, "draws_on": self._cache.runs})
         self._writer = RunWriter(run, self._setup, eval, cases, settings)
 
         self._services = RunScorerServices(self._scorer_setup(), eval)
@@ -155,6 +155,10 @@ class RunSession:
         """Give the next trials of these cases these numbers."""
         for case_id, number in next_numbers.items():
             self._first_trials[case_id] = number - self.tally.count(case_id)
+
+    def use_seed(self, seed: int) -> None:
+        """Derive the seeds of the open run's trials from this one. It has run none yet."""
+        self._writer.note_seed(seed)
 
     def carry(self, trials: Iterable[Trial], used_files: UsedFiles | None = None) -> None:
         """Store trials of earlier attempts, which rest on these files, ahead of the run's own."""
@@ -295,7 +299,7 @@ class RunSession:
             self._spending.stop(self._services.why_hopeless)
 
     def _request_for(self, case: Case, number: int) -> Request:
-        seed = trial_seed(self._seed, case.id, number)
+        seed = trial_seed(self.run.seed, case.id, number)
         request = Request(case.input, case.turns, number, seed, case.fixture)
         if self._oracle:
             needs_scores = self._oracle != ["case_id"]

@@ -102,7 +102,7 @@ class PartnerSession(RunSession):
                 # A trial of an earlier run is no partner for one that is run now.
                 for side in sides:
                     side._cache.drop(case, number)
-            if trial_seed(self._seed, case.id, number) % 2:
+            if trial_seed(self.run.seed, case.id, number) % 2:
                 # Either may go first, since the second can gain from a provider's prompt cache.
                 sides.reverse()
             for side in sides:
