@@ -26,14 +26,14 @@ _LARGE_SUITE = 100
 _FLAKY_RATE = 0.5
 # The chances of suspecting an unchanged case: at most for one, and for the whole suite.
 _SUSPICION_OF_ONE = 0.002
-_SUSPICION_OF_ANY = 0.03
+_SUSPICION_OF_ANY = 0.05
 # A suspect passes at no more than this share of its old rate.
 _CLEARLY_WORSE = 2 / 3
 # A case that is no suspect after so many trials is put down to a lucky baseline. It gets more
 # while it passes at no more than this share of its old rate.
-_TRIALS_TO_WATCH = 16
+_TRIALS_TO_WATCH = 20
 _TRIALS_IF_MUCH_WORSE = 48
-_MUCH_WORSE = 1 / 3
+_MUCH_WORSE = 0.4
 # A case that passed this often, and now never has, is not passed for lack of trials.
 _MOSTLY_PASSED = 2 / 3
 
