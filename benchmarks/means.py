@@ -15,7 +15,7 @@ from gatewright.features.power.simulation import (
     simulate_check,
 )
 from gatewright.gates.rules.refreshes import judge_refresh
-from gatewright.gates.rules.sequential import SequentialRule
+from gatewright.gates.rules.sequential.rule import SequentialRule
 from gatewright.spec.gate import GateManifest
 
 RULES = GateManifest(kind="Gate", id="default", target="agent", eval="suite")

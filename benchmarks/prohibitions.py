@@ -16,8 +16,8 @@ from numpy.random import Generator
 from tables import print_table
 
 from gatewright.features.power.simulation import SimulatedCheck, VerdictRates, verdict_rates
-from gatewright.gates.rules.precedents import Precedents
-from gatewright.gates.rules.sequential import SequentialRule
+from gatewright.gates.rules.prohibitions.precedents import Precedents
+from gatewright.gates.rules.sequential.rule import SequentialRule
 from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts
 from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample, Sightings
 from gatewright.runtime.records.case_results import CaseResult

@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from gatewright.gates.rules.precedents import Precedents, Rate
-from gatewright.gates.rules.rate_watches import rate_watches
+from gatewright.gates.rules.prohibitions.precedents import Precedents, Rate
+from gatewright.gates.rules.prohibitions.rate_watches import rate_watches
 from gatewright.gates.stats.samples import Sample, Sightings
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.sightings import Prohibition

@@ -47,7 +47,7 @@ class Stricter(Enum):
     NO_RULE = auto()
 
 
-# Marks an optional floor or ceiling on what trials measure. `gates/rules/limits.py` judges each.
+# Marks an optional floor or ceiling on what trials measure. `gates/rules/limits` judges each.
 LIMIT = object()
 
 

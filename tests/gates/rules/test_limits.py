@@ -7,7 +7,7 @@ import pytest
 
 from gatewright.features.power.simulation import SimulatedRequest, simulate
 from gatewright.gates.rules.baseline_size import wanted_baseline_trials
-from gatewright.gates.rules.limits import limits_of
+from gatewright.gates.rules.limits.gate_limits import limits_of
 from gatewright.gates.stats.samples import Moments, Sample
 from gatewright.spec.gate import GateManifest
 

@@ -10,7 +10,7 @@ from gatewright.features.power.simulation import (
     simulate,
     simulate_check,
 )
-from gatewright.gates.rules.sequential import SequentialRule
+from gatewright.gates.rules.sequential.rule import SequentialRule
 from gatewright.gates.stats.samples import Sample
 from gatewright.spec.gate import GateManifest
 
@@ -70,7 +70,7 @@ def test_drift_hides_no_drop():
 def test_the_old_agent_may_fall_by_twice_the_drop_and_no_more(broken, verdict):
     today = with_rates([0] * broken + [1] * (10 - broken))
     decision, _ = decide(STEADY, today, today)
-    assert (decision.confirmation.yardstick, decision.verdict) == (verdict, verdict)
+    assert (decision.confirmation.drift_verdict, decision.verdict) == (verdict, verdict)
 
 
 def test_a_collapsed_provider_ends_the_pairs_early_and_is_no_fall_of_the_change():
@@ -84,7 +84,7 @@ def test_nothing_passes_beside_an_old_agent_that_scores_nothing():
     agent = with_rates([0.15] * 10)
     dead = with_rates([0] * 10)
     decision, _ = decide(agent, dead, dead)
-    assert decision.confirmation.yardstick == "fail"
+    assert decision.confirmation.drift_verdict == "fail"
 
 
 @pytest.mark.parametrize("baseline_trials", [None, 10])

@@ -128,7 +128,7 @@ def _usual_totals(work: GateWork, baseline: Baseline | None) -> dict[str, int]:
 
 def _most_trials(work: GateWork, bar: Bar) -> int:
     """Return the trials that a bar's test takes if the suite and every case stay in doubt."""
-    from gatewright.gates.rules.most_trials import most_trials
+    from gatewright.gates.rules.sequential.most_trials import most_trials
 
     rules = bar.rules.model_copy(update={"mode": work.settings.mode})
     return most_trials(rules, work.gate.eval.cases, bar.baseline)

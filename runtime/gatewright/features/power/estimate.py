@@ -21,7 +21,7 @@ from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.baselines.references import Origin
 from gatewright.gates.evaluation.held_results import describe_held
 from gatewright.gates.rules.baseline_size import too_few_trials_warning, wanted_baseline_trials
-from gatewright.gates.rules.sequential import SequentialRule
+from gatewright.gates.rules.sequential.rule import SequentialRule
 from gatewright.gates.stats.samples import Counts, Floats, Sample
 from gatewright.runtime.records.arithmetic import PLACES, round_significant
 from gatewright.runtime.records.base import Record

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gatewright.gates.rules.baseline_size import first_baseline_trials, wanted_baseline_trials
-from gatewright.gates.rules.sequential import SequentialRule
+from gatewright.gates.rules.sequential.rule import SequentialRule
 from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts
 from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample
 from gatewright.gates.verdict import Verdict

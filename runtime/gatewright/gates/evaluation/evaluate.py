@@ -22,20 +22,20 @@ from gatewright.gates.old_baselines.corrections import explain_corrections
 from gatewright.gates.rules.deterministic import judge_deterministic
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.must_pass import judge_must_pass, must_pass_results
+from gatewright.gates.rules.prohibitions.rulings import report_rulings
+from gatewright.gates.rules.prohibitions.sightings import rule_on_results, with_overlooked
 from gatewright.gates.rules.replays import (
     NO_LOSS,
     bars_for_replay,
     is_lossless_replay,
     judge_replayed_fall,
 )
-from gatewright.gates.rules.rulings import report_rulings
-from gatewright.gates.rules.sightings import rule_on_results, with_overlooked
 from gatewright.gates.verdict import Finding, Verdict, finding, verdict_of, worst_first
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
 
 if TYPE_CHECKING:
-    from gatewright.gates.rules.bounds import Limit
+    from gatewright.gates.rules.limits.bounds import Limit
 
 _RULES_ON_SCORES = ("drop_to_catch", "max_regressed_cases", "prohibition")
 
@@ -209,7 +209,7 @@ def _undiluted_limits(bar: Bar, results: Results) -> "list[Limit]":
     if not (bar.base_commit and bar.rules.has_limits):
         return []
     # Imported late, since numpy and scipy take longer than many a deterministic gate.
-    from gatewright.gates.rules.dilution import undiluted_limits
+    from gatewright.gates.rules.limits.dilution import undiluted_limits
 
     return undiluted_limits(bar, case_fingerprints(results))
 

@@ -11,7 +11,7 @@ from gatewright.runtime.records.results import Results, summarise
 from gatewright.spec.diagnostics import counted
 
 if TYPE_CHECKING:
-    from gatewright.gates.rules.decision import Decision
+    from gatewright.gates.rules.sequential.decision import Decision
 
 # Keeps a coverage that lies exactly on its floor from failing by rounding.
 _ROUNDING_ERROR = 1e-9

@@ -169,7 +169,7 @@ def _in_baseline(gate: Gate, base_bar: Bar, old: Baseline, new: Baseline) -> Ite
     yield from _in_partial_credit(base_bar.rules, Comparison(old, new))
     if base_bar.rules.has_limits and (old.additions or new.cases.keys() - old.cases.keys()):
         # Imported late, since numpy and scipy take longer than many a deterministic gate.
-        from gatewright.gates.rules.dilution import forgotten_dilution
+        from gatewright.gates.rules.limits.dilution import forgotten_dilution
 
         yield from forgotten_dilution(base_bar.rules, old, new)
     if not base_bar.rules.deterministic:

@@ -8,7 +8,7 @@ from statistics import fmean, pstdev
 from typing import NamedTuple
 
 from gatewright.gates.bars import Bar
-from gatewright.gates.rules.drift import most_drift
+from gatewright.gates.rules.sequential.drift import most_drift
 
 # A mean is taken to be above zero once it is so many of its standard errors.
 _ERRORS_TO_SHOW_A_BAD_DAY = 3

@@ -100,7 +100,7 @@ def too_few_trials_warning(rules: GateManifest, baseline: Results) -> str | None
 
 def _trials_for_limits(rules: GateManifest, sample: "Sample") -> int:
     """Return the trials of each case that the limits which compare with a baseline need of it."""
-    from gatewright.gates.rules.limits import limits_of
+    from gatewright.gates.rules.limits.gate_limits import limits_of
 
     sizes = sample.score.size
     limits = [limit for limit in limits_of(rules, sizes.size) if limit.is_relative]

@@ -13,7 +13,7 @@ from gatewright.spec.diagnostics import counted
 from gatewright.spec.gate import GateManifest
 
 if TYPE_CHECKING:
-    from gatewright.gates.rules.bounds import Limit
+    from gatewright.gates.rules.limits.bounds import Limit
 
 
 def judge_deterministic(
@@ -35,7 +35,7 @@ def judge_deterministic(
             _judge_means(rules, comparison, judgement)
     if rules.has_limits:
         # Imported late, since numpy and scipy take longer than many a deterministic gate.
-        from gatewright.gates.rules.limits import judge_limits_exactly
+        from gatewright.gates.rules.limits.gate_limits import judge_limits_exactly
 
         judgement.findings += judge_limits_exactly(rules, baseline, run, more_limits)
     return judgement

@@ -10,7 +10,7 @@ from gatewright.gates.baselines.references import Origin, Reference
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.rules.baseline_size import wanted_baseline_trials
-from gatewright.gates.rules.precedents import breaks_less, breaks_more
+from gatewright.gates.rules.prohibitions.precedents import breaks_less, breaks_more
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.pooling import pool_results
 from gatewright.runtime.records.sightings import sightings_of

@@ -7,11 +7,11 @@ import numpy as np
 from gatewright.gates.case_changes import moved_cases
 from gatewright.gates.comparing.comparison import Comparison, case_fingerprints
 from gatewright.gates.rules.baseline_size import is_too_small
-from gatewright.gates.rules.bounds import Limit
-from gatewright.gates.rules.decision import Confirmation, Decision
 from gatewright.gates.rules.judgement import Judgement
+from gatewright.gates.rules.limits.bounds import Limit
 from gatewright.gates.rules.regressions import report_gain, report_regressed
-from gatewright.gates.rules.sequential import SequentialRule
+from gatewright.gates.rules.sequential.decision import Confirmation, Decision
+from gatewright.gates.rules.sequential.rule import SequentialRule
 from gatewright.gates.stats.exact import suite_p_value
 from gatewright.gates.stats.intervals import (
     SHOWN_TAIL,
@@ -241,7 +241,7 @@ def _report_confirmation(
         judgement.add("control", "pass", message)
 
     confirmation = decision.confirmation
-    if confirmation and confirmation.yardstick != "pass":
+    if confirmation and confirmation.drift_verdict != "pass":
         _report_fallen_old_agent(rules, confirmation, decision, judgement)
         return
     signs = []
@@ -269,7 +269,7 @@ def _report_fallen_old_agent(
     problem = f"the old agent itself scores {fall.size:.2f} less than it did"
     factor = "twice" if fall.limit > rules.drop_to_catch else "half of"
     most = f"{fall.limit:g}, {factor} `drop_to_catch`"
-    if confirmation.yardstick != "fail":
+    if confirmation.drift_verdict != "fail":
         if decision.verdict != "fail":
             judgement.add("drift", "inconclusive", f"{problem}, which may be more than {most}")
         return

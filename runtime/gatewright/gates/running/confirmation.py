@@ -13,7 +13,7 @@ from gatewright.runtime.records.runs import Spent
 from gatewright.spec.diagnostics import counted, listed
 
 if TYPE_CHECKING:
-    from gatewright.gates.rules.decision import Decision
+    from gatewright.gates.rules.sequential.decision import Decision
 
 _HASH_CHARACTERS = 12
 _CONCLUSIONS: dict[Fault, str] = {
@@ -37,7 +37,11 @@ def confirmation_result(gate_run: GateRun) -> ControlResult | None:
 
     fault = _fault(decision)
     conclusion = _CONCLUSIONS[fault]
-    if fault == "baseline" and decision.confirmation and decision.confirmation.yardstick != "pass":
+    if (
+        fault == "baseline"
+        and decision.confirmation
+        and decision.confirmation.drift_verdict != "pass"
+    ):
         conclusion = "the baseline no longer holds for either agent"
     message = f"{conclusion}: {_describe_runs(old_runs)}"
     if decision.why_unconfirmed:
@@ -84,7 +88,7 @@ def _fault(decision: "Decision") -> Fault:
         verdicts.append(confirmation.verdict)
     if "fail" in verdicts:
         return "both" if has_drifted else "change"
-    if confirmation and confirmation.yardstick == "fail":
+    if confirmation and confirmation.drift_verdict == "fail":
         return "baseline"
     return "baseline" if set(verdicts) == {"pass"} else "unknown"
 

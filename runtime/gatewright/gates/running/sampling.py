@@ -12,9 +12,9 @@ from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.confirming.pairing import OldAgents
 from gatewright.gates.evaluation.measurement import SequentialStop
 from gatewright.gates.old_baselines.allowance import Allowance
-from gatewright.gates.rules.dilution import undiluted_limits
-from gatewright.gates.rules.precedents import Precedents
-from gatewright.gates.rules.sequential import SequentialRule
+from gatewright.gates.rules.limits.dilution import undiluted_limits
+from gatewright.gates.rules.prohibitions.precedents import Precedents
+from gatewright.gates.rules.sequential.rule import SequentialRule
 from gatewright.gates.rules.supply import Kind, NotRunnable, Pairs, TrialCounts
 from gatewright.gates.running.ledger import Entry, KindListener, TrialLedger, TrialSource
 from gatewright.gates.running.recovery import is_recovering

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from gatewright.gates.rules.judgement import Judgement
-from gatewright.gates.rules.precedents import Rate
+from gatewright.gates.rules.prohibitions.precedents import Rate
 from gatewright.gates.verdict import Verdict, finding
 from gatewright.spec.diagnostics import counted, listed
 

@@ -9,17 +9,17 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from gatewright.gates.rules.baseline_size import is_too_small
-from gatewright.gates.rules.bounds import Limit
-from gatewright.gates.rules.decision import Decision
 from gatewright.gates.rules.draws import Draws
-from gatewright.gates.rules.drift import most_drift
 from gatewright.gates.rules.levels import FalseAlarmLevels
-from gatewright.gates.rules.limits import held_to_stored, limits_of
-from gatewright.gates.rules.means import mean_tests
-from gatewright.gates.rules.precedents import Precedents
-from gatewright.gates.rules.prohibitions import ProhibitionTest
-from gatewright.gates.rules.single_cases import CaseTest
-from gatewright.gates.rules.suite import SuiteQuestions, SuiteTest
+from gatewright.gates.rules.limits.bounds import Limit
+from gatewright.gates.rules.limits.gate_limits import held_to_stored, limits_of
+from gatewright.gates.rules.prohibitions.precedents import Precedents
+from gatewright.gates.rules.prohibitions.sequential import ProhibitionTest
+from gatewright.gates.rules.sequential.decision import Decision
+from gatewright.gates.rules.sequential.drift import most_drift
+from gatewright.gates.rules.sequential.means import mean_tests
+from gatewright.gates.rules.sequential.single_cases import CaseTest
+from gatewright.gates.rules.sequential.suite import SuiteQuestions, SuiteTest
 from gatewright.gates.rules.supply import NotRunnable, TrialSupply
 from gatewright.gates.stats.samples import Counts, Sample
 from gatewright.spec.gate import GateManifest

@@ -12,8 +12,8 @@ from math import ceil, sqrt
 import numpy as np
 
 from gatewright.gates.rules.levels import SHARE_FOR_PROHIBITIONS
-from gatewright.gates.rules.precedents import Precedents, Rate
-from gatewright.gates.rules.rulings import Basis, Ruling
+from gatewright.gates.rules.prohibitions.precedents import Precedents, Rate
+from gatewright.gates.rules.prohibitions.rulings import Basis, Ruling
 from gatewright.gates.stats import rates
 from gatewright.gates.stats.samples import Sample
 from gatewright.gates.verdict import Verdict

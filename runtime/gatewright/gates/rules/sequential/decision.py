@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from gatewright.gates.rules.drift import OldAgentFall
-from gatewright.gates.rules.means import MEAN_SCORE, PASS_RATE
-from gatewright.gates.rules.rulings import Ruling
-from gatewright.gates.rules.single_cases import CaseFindings
+from gatewright.gates.rules.prohibitions.rulings import Ruling
+from gatewright.gates.rules.sequential.drift import OldAgentFall
+from gatewright.gates.rules.sequential.means import MEAN_SCORE, PASS_RATE
+from gatewright.gates.rules.sequential.single_cases import CaseFindings
 from gatewright.gates.stats.samples import Counts, Sample
 from gatewright.gates.verdict import Finding, Verdict, verdict_of, worst
 
@@ -18,7 +18,7 @@ class Confirmation:
     new: Sample
     old_agent_fall: OldAgentFall
     # Whether the old agent is still close enough to its baseline to compare with.
-    yardstick: Verdict
+    drift_verdict: Verdict
     # What the pairs alone say, whatever the stored baseline said before: of each mean, and of
     # those and the relative limits together.
     means: dict[str, Verdict]
@@ -70,7 +70,7 @@ class Decision:
     @property
     def verdict(self) -> Verdict:
         """Return the worst of all the verdicts."""
-        yardstick = self.confirmation.yardstick if self.confirmation else "pass"
+        drift_verdict = self.confirmation.drift_verdict if self.confirmation else "pass"
         prohibitions = worst(ruling.verdict for ruling in self.prohibitions)
         limits = verdict_of(self.limits)
-        return worst([self.suite, self.single_cases, limits, prohibitions, yardstick])
+        return worst([self.suite, self.single_cases, limits, prohibitions, drift_verdict])

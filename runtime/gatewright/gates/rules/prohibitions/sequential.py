@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gatewright.gates.rules.draws import Draws
-from gatewright.gates.rules.precedents import Precedents, Rate
-from gatewright.gates.rules.rate_watches import RateWatch, rate_in, rate_watches
-from gatewright.gates.rules.rulings import Basis, Ruling
+from gatewright.gates.rules.prohibitions.precedents import Precedents, Rate
+from gatewright.gates.rules.prohibitions.rate_watches import RateWatch, rate_in, rate_watches
+from gatewright.gates.rules.prohibitions.rulings import Basis, Ruling
 from gatewright.gates.stats.samples import Counts
 from gatewright.gates.verdict import Verdict
 from gatewright.runtime.records.sightings import Prohibition

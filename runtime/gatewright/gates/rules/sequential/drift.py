@@ -10,7 +10,7 @@ from gatewright.gates.stats.shift import Shift
 from gatewright.gates.verdict import Verdict
 from gatewright.runtime.records.arithmetic import EPSILON
 
-# An old agent that has fallen by more than this many drops to catch is no yardstick any more.
+# An old agent that has fallen by more than this many drops to catch is not fit to compare with.
 _MOST_DROPS_OF_DRIFT = 2
 # A run that looks for drift allows only this many.
 _MOST_DROPS_IF_NOT_WAIVED = 0.5

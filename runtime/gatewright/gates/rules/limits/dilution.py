@@ -14,8 +14,8 @@ import numpy as np
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import Baseline, additions_after
 from gatewright.gates.comparing.comparison import case_fingerprints
-from gatewright.gates.rules.bounds import FigureMissing, Limit
-from gatewright.gates.rules.limits import limits_of
+from gatewright.gates.rules.limits.bounds import FigureMissing, Limit
+from gatewright.gates.rules.limits.gate_limits import limits_of
 from gatewright.gates.stats.estimates import Estimate
 from gatewright.gates.stats.samples import Flags, Sample, baseline_sample
 from gatewright.runtime.records.case_results import RESOURCES, Resource

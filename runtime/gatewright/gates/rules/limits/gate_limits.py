@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import partial
 
 from gatewright.gates.comparing.comparison import case_fingerprints
-from gatewright.gates.rules import estimators
-from gatewright.gates.rules.bounds import Estimator, Limit
+from gatewright.gates.rules.limits import estimators
+from gatewright.gates.rules.limits.bounds import Estimator, Limit
 from gatewright.gates.stats.samples import Sample, baseline_sample
 from gatewright.gates.verdict import Finding
 from gatewright.runtime.records.case_results import RESOURCES, Resource

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gatewright.gates.comparing.comparison import case_fingerprints
-from gatewright.gates.rules.precedents import Precedents, Rate
+from gatewright.gates.rules.prohibitions.precedents import Precedents, Rate
+from gatewright.gates.rules.prohibitions.rulings import Ruling
 from gatewright.gates.rules.replays import is_replay
-from gatewright.gates.rules.rulings import Ruling
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
@@ -29,7 +29,7 @@ def rule_on_results(rules: GateManifest, baseline: Results, results: Results) ->
     if rules.deterministic:
         return rulings + list(_exact_rises(broken_before, precedents, cases))
     # Imported late, since scipy takes longer than many a deterministic gate.
-    from gatewright.gates.rules.rate_watches import rises_at_one_look
+    from gatewright.gates.rules.prohibitions.rate_watches import rises_at_one_look
 
     sighted = [Prohibition(ruling.rows[0], ruling.check) for ruling in broken_before]
     rises = rises_at_one_look(rules, sighted, precedents, cases)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gatewright.gates.rules.bounds import FigureMissing
+from gatewright.gates.rules.limits.bounds import FigureMissing
 from gatewright.gates.stats.estimates import (
     Estimate,
     estimate_amount,

@@ -5,8 +5,9 @@ from math import ceil
 
 from gatewright.compiler.plan import Case
 from gatewright.gates.baselines.baseline import Baseline
-from gatewright.gates.rules import prohibitions, single_cases
-from gatewright.gates.rules.looks import LookPlan
+from gatewright.gates.rules.prohibitions import sequential as prohibitions
+from gatewright.gates.rules.sequential import single_cases
+from gatewright.gates.rules.sequential.looks import LookPlan
 from gatewright.runtime.records.sightings import may_forbid
 from gatewright.spec.gate import GateManifest
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gatewright.gates.rules.baseline_size import is_too_small
-from gatewright.gates.rules.bounds import Limit
-from gatewright.gates.rules.decision import Confirmation, Decision
 from gatewright.gates.rules.draws import Draws
-from gatewright.gates.rules.drift import OldAgentFall, most_drift
 from gatewright.gates.rules.levels import FalseAlarmLevels
-from gatewright.gates.rules.looks import LookPlan
-from gatewright.gates.rules.means import MeanTest, Reading
+from gatewright.gates.rules.limits.bounds import Limit
+from gatewright.gates.rules.sequential.decision import Confirmation, Decision
+from gatewright.gates.rules.sequential.drift import OldAgentFall, most_drift
+from gatewright.gates.rules.sequential.looks import LookPlan
+from gatewright.gates.rules.sequential.means import MeanTest, Reading
 from gatewright.gates.stats.samples import Counts, Flags, Sample
 from gatewright.gates.verdict import Finding, Verdict, finding, worst
 from gatewright.spec.gate import GateManifest
@@ -248,17 +248,17 @@ class SuiteTest:
         ]
 
         fall = OldAgentFall.of(questions.before, old, share_of_cases, questions.most_drift)
-        yardstick = fall.verdict(is_last)
+        drift_verdict = fall.verdict(is_last)
         verdicts = [*means.values(), *relative]
-        confirmation = Confirmation(old, new, fall, yardstick, means, worst(verdicts))
-        asked = {*verdicts, yardstick}
+        confirmation = Confirmation(old, new, fall, drift_verdict, means, worst(verdicts))
+        asked = {*verdicts, drift_verdict}
         return _PairFindings(confirmation, limits, "fail" in asked or "inconclusive" not in asked)
 
     def _adopt(self, found: "_PairFindings") -> None:
         """Take the verdicts of the pairs. A failure that they could not clear stands."""
         decision = self.decision
         decision.confirmation = found.confirmation
-        if found.confirmation.yardstick == "fail":
+        if found.confirmation.drift_verdict == "fail":
             # The old agent's own fall explains what the stored baseline failed.
             decision.means = dict(found.confirmation.means)
             decision.limits = found.limits

@@ -1,0 +1,1 @@
+"""Forbidden tools, steps and terms, which are judged apart from the scores."""
