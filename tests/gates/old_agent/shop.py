@@ -53,3 +53,10 @@ def refusal(project, *options, env=None):
     found = control(project, 3, *options, env=env)
     assert found["fault"] == "unknown", found["message"]
     return found["message"]
+
+
+SCRIPT = """
+    BROKEN=""
+    read -r text
+    if [ "$text" = "$BROKEN" ] || [ "$text" = "$FLIPPED" ]; then echo no; else echo yes; fi
+"""

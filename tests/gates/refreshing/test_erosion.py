@@ -6,28 +6,19 @@ import subprocess
 
 import pytest
 
+from gates.refreshing.history import (
+    FILE,
+    ONE_FAILURE,
+    TEN_TRIALS,
+    graded,
+    lowered,
+    merge,
+    refresh_graded,
+    stored,
+)
 from scripted import baselined, define, judged, scripts, verdicts
 
-from .. import priced
-
-FILE = "baselines/check.json"
-TEN_TRIALS = {"baseline_trials": 10}
-ONE_FAILURE = "NYYYYYYYYY"
 THREE_PASSES = "YNNYNNYNNN"
-
-# Each case of a deterministic gate gets so many of its 100 terms, and spends so many tokens.
-GRADED_AGENT = """
-    import json
-    def answer(input):
-        settings = json.load(open("settings.json"))
-        terms = " ".join(f"t{n}" for n in range(settings.get(input, 100)))
-        usage = {"input_tokens": settings.get("tokens", 100), "output_tokens": 0}
-        return {"output": terms, "usage": usage}
-"""
-
-
-def stored(project):
-    return json.loads(project.read(FILE))
 
 
 def held_passes(project, part="cases"):
@@ -40,35 +31,6 @@ def rewrite(project, edit):
     document = stored(project)
     edit(document)
     project.write(FILE, json.dumps(document))
-
-
-def lowered(project, base="main"):
-    """Return what the files alone say of how the change lowers the bar."""
-    return "; ".join(project("plan", "--json", "--base", base, code=None).gate["lowered"])
-
-
-def merge(project):
-    """Squash the change into `main`, and start the next one."""
-    project.commit()
-    if project.git("branch", "--show-current") != "main":
-        project.git("checkout", "-q", "main")
-        project.git("merge", "-q", "--squash", "change")
-        project.commit()
-    project.git("checkout", "-qB", "change")
-
-
-def graded(project, gate=None, **settings):
-    """Define a deterministic gate, and record its baseline."""
-    checks = {"required_terms": [f"t{n}" for n in range(100)]}
-    cases = [{"id": id, "input": id, "checks": checks} for id in "abc"]
-    project.define(cases, GRADED_AGENT, gate=gate)
-    refresh_graded(project, **settings)
-    merge(project)
-
-
-def refresh_graded(project, **settings):
-    project.write("settings.json", json.dumps(settings))
-    return project("baseline", "update")
 
 
 @pytest.fixture
@@ -232,34 +194,6 @@ def test_far_more_trials_of_the_same_agent_replace_too_few(project):
     assert lowered(project) == ""
 
 
-def spend(project, tokens):
-    """Make the scripted agent spend so many tokens, by an edit of its code."""
-    define(project, 3, max_tokens_growth=0.2, **TEN_TRIALS)
-    project.edit("agent.py", '"TOKENS", 100', f'"TOKENS", {tokens}')
-
-
-@pytest.mark.exhaustive
-def test_a_ceiling_on_growth_does_not_erode(project):
-    scripts(project)
-    for tokens in (100, 115):
-        spend(project, tokens)
-        project("baseline", "update")
-        merge(project)
-    spend(project, 132)
-    assert verdicts(judged(project, "fail", "--base", "main"))["max_tokens_growth"] == "fail"
-
-
-def test_a_saving_is_protected_though_the_held_agent_spends_more(project):
-    for tokens, steps in ((100, "Y"), (50, ONE_FAILURE)):
-        spend(project, tokens)
-        scripts(project, c0=steps)
-        project("baseline", "update")
-        merge(project)
-    assert stored(project)["held"]["figures_apart"] == ["usage.tokens"]
-    spend(project, 80)
-    assert verdicts(judged(project, "fail", "--base", "main"))["max_tokens_growth"] == "fail"
-
-
 def test_a_deterministic_gate_holds_its_bar_and_keeps_its_gains(project):
     graded(project, a=90, b=50)
     first = project.read(FILE)
@@ -276,17 +210,6 @@ def test_a_deterministic_gate_holds_its_bar_and_keeps_its_gains(project):
         assert judged(project, "fail", "--base", "main")["cases"][0]["id"] == regressed
     refresh_graded(project, a=90, b=51)
     assert "held" not in project.read(FILE) + first
-
-
-@pytest.mark.exhaustive
-def test_deterministic_growth_is_held_to_the_lowest_figure(project):
-    graded(project, {"max_tokens_growth": 0.2})
-    assert "tokens 100, latest 115" in refresh_graded(project, tokens=115).out
-    merge(project)
-    refresh_graded(project, tokens=132)
-    assert "the growth in tokens is +32.0%" in lowered(project)
-    refresh_graded(project, tokens=90)
-    assert "held" not in stored(project)
 
 
 def test_outside_git_the_file_passes_its_bar_on(project):
@@ -317,23 +240,6 @@ def test_a_refresh_after_an_unmerged_acceptance_is_taken_at_its_word(project):
 
 
 @pytest.mark.exhaustive
-def test_a_prefix_does_not_grow_by_refreshes(project, server):
-    def write_prompt(words):
-        project.write("system.md", "word " * words)
-        project("baseline", "update")
-
-    agent = server.agent() | {"prompts": {"system": "system.md"}}
-    project.define(
-        [{"input": "tea", "expected": "tea"}], agent=agent, gate={"max_prefix_growth": 0.2}
-    )
-    for words in (100, 115):
-        write_prompt(words)
-        merge(project)
-    write_prompt(132)
-    assert "may grow by at most 20.0%" in lowered(project)
-
-
-@pytest.mark.exhaustive
 def test_a_better_mean_moves_the_bar_and_leaves_a_fallen_case_protected(project):
     baselined(project, 6, TEN_TRIALS, c1="N", c2="N", c3="N")
     merge(project)
@@ -360,24 +266,6 @@ def test_a_conflict_is_resolved_against_the_commit_being_merged(project):
 
 
 @pytest.mark.exhaustive
-@priced.each_kind_of_gate
-def test_a_held_cost_is_priced_again(project, server, kind):
-    def refresh(calls, price):
-        gate = {"max_cost_growth": 0.3, **kind}
-        priced.define(project, server, "m " * calls, gate, price={"input": price, "output": price})
-        project("baseline", "update")
-
-    refresh(4, price=1)
-    merge(project)
-    refresh(5, price=10)
-    assert lowered(project) == ""
-    merge(project)
-    project("gate", "--base", "main")
-    refresh(6, price=20)
-    assert "the growth in cost is +50.0%" in project("gate", "--base", "main", code=3).out
-
-
-@pytest.mark.exhaustive
 def test_a_baseline_of_release_0_1_sets_a_bar(project):
     graded(project, {"max_tokens_growth": 0.2}, a=90)
     rewrite(project, lambda file: file.pop("metering"))
@@ -385,13 +273,3 @@ def test_a_baseline_of_release_0_1_sets_a_bar(project):
     report = refresh_graded(project, a=89, tokens=115).out
     assert "score 0.967, latest 0.963; tokens 100, latest 115" in report
     assert lowered(project) == ""
-
-
-@pytest.mark.exhaustive
-def test_a_limit_on_a_metric_does_not_erode(project):
-    graded(project, {"tolerance": 0.5, "max_metric_drops": {"required_terms": 0.05}}, a=90)
-    refresh_graded(project, a=80)
-    assert lowered(project) == ""
-    merge(project)
-    refresh_graded(project, a=70)
-    assert "the change in `required_terms` is -0.067" in lowered(project)

@@ -94,11 +94,11 @@ def forecast_check(
 
 def _rerun_notes(plan: Plan, work: GateWork, bars: Sequence[Bar], is_scheduled: bool) -> list[str]:
     """Return a note if the check would continue the evidence of earlier attempts."""
-    from gatewright.gates.reruns.rerun import Rerun, is_a_draw
+    from gatewright.gates.reruns.rerun import Rerun, has_fresh_trials
 
     gate = work.gate
     session = RunSession(plan, gate.target, gate.eval, gate.eval.cases, work.settings)
-    if not is_a_draw(session.run):
+    if not has_fresh_trials(session.run):
         return []
     carried = Rerun(session, bars, work.settings, is_scheduled=is_scheduled).preview()
     if carried is None:
@@ -114,7 +114,7 @@ def _usual_totals(work: GateWork, baseline: Baseline | None) -> dict[str, int]:
     if baseline is None:
         return {}
     # Imported late, since scipy takes longer than many a dry run.
-    from gatewright.features.power.estimate import usual_trials
+    from gatewright.features.power.gate_simulator import usual_trials
 
     rules = work.gate.rules.model_copy(update={"mode": work.settings.mode})
     usual = usual_trials(replace(work.gate, rules=rules), baseline)

@@ -54,15 +54,17 @@ class SharedCodeGuard:
 
     def check_manifest(self) -> None:
         """Raise NotRunnable for what is known before any trial."""
-        for service in services.declared_services(self._old.target) if self._has_change else ():
+        if not self._has_change:
+            return
+        for service in services.declared_services(self._old.target):
             raise NotRunnable(f"it calls {service}, {_NOT_STARTED}; give it a `command`")
 
     def check_log(self, log: Path) -> None:
         """Raise NotRunnable if the trials that have written to the log may have shared code."""
         if not self._has_change:
             return
-        has_news = self._read_log(log)
-        if has_news or not self._has_looked:
+        has_new_entries = self._read_log(log)
+        if has_new_entries or not self._has_looked:
             self._has_looked = True
             for reason in self._reasons():
                 raise NotRunnable(reason)
@@ -73,14 +75,14 @@ class SharedCodeGuard:
             stream.seek(self._log_offset)
             lines = stream.read().rpartition(b"\n")[0]
         self._log_offset += len(lines)
-        has_news = False
+        has_new_entries = False
         for use, subject, _ in parse_log(lines):
-            has_news |= subject not in self._logged[use]
+            has_new_entries |= subject not in self._logged[use]
             if use == "pass" and subject not in self._logged[use]:
                 passed = map(Path, {subject, *self._logged[use]})
                 self._text = AgentText(self._plan, self._declared, set(filter(is_program, passed)))
             self._logged[use].add(subject)
-        return has_news
+        return has_new_entries
 
     def _reasons(self) -> Iterator[str]:
         commands = self._declared.commands
@@ -215,8 +217,10 @@ class SharedCodeGuard:
 
     def _linked_node_packages(self) -> Iterator[str]:
         """Yield the repository's packages that some `node_modules` has from outside the copy."""
+        if not self._installed.node_packages:
+            return
         tree = self._old.plan.repository
-        for folder in folders_of(tree) if self._installed.node_packages else ():
+        for folder in folders_of(tree):
             for name in self._installed.node_packages:
                 package = folder / NODE_MODULES / name
                 if package.exists() and not real_path(package).is_relative_to(tree):

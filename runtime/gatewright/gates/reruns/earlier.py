@@ -70,7 +70,9 @@ class EarlierAttempt:
 
     def own_pairs(self) -> Iterator[ScoredPair]:
         """Yield the measured pairs that the attempt ran itself."""
-        for new in self.trials() if self.partners else ():
+        if not self.partners:
+            return
+        for new in self.trials():
             partner = self.partners.get((new.case, new.number))
             if partner is None or not self.attempt.is_own(new.case, new.number):
                 continue

@@ -25,7 +25,7 @@ from gatewright.spec.diagnostics import counted, listed
 _RULE = "rerun"
 
 
-def is_a_draw(run: Run) -> bool:
+def has_fresh_trials(run: Run) -> bool:
     """Return whether a run's trials are new ones. A recording holds the same ones each time."""
     return run.mode != "replay" and not run.recorded
 
@@ -51,7 +51,8 @@ class Rerun:
         resumed = self._resumed()
         continued = [resumed] if resumed else self._earlier.sound
         for earlier in continued:
-            session.carry(self._evidence.take(earlier, resumed is None), earlier.used_files)
+            trials = self._evidence.take(earlier, with_own_trials=resumed is None)
+            session.carry(trials, earlier.used_files)
         if self._evidence.trials:
             if self._settings.merge:
                 session.carry(self._evidence.take_shards(session.take_stored()))
@@ -63,7 +64,7 @@ class Rerun:
 
         self._first_numbers = {id: session.next_number(id) for id in session.tally.cases}
         # A resumed attempt stays, since this one does not have all its trials yet.
-        self._attempt(self._run_ids(continued, but=resumed)).write(session.folder)
+        self._attempt(self._replaced_runs(continued, kept=resumed)).write(session.folder)
 
     def preview(self) -> Carried | None:
         """Return the evidence that `begin` would carry over, and store nothing."""
@@ -87,7 +88,7 @@ class Rerun:
         folder = self._session.folder
         resumed = self._resumed()
         continued = [resumed] if resumed and not has_passed else self._earlier.sound
-        replaces = self._run_ids(continued, but=None if has_passed else resumed)
+        replaces = self._replaced_runs(continued, kept=None if has_passed else resumed)
         self._attempt(replaces, has_passed, evidence_digest(folder)).write(folder)
 
     @property
@@ -120,12 +121,14 @@ class Rerun:
             return latest
         return None
 
-    def _run_ids(self, attempts: Sequence[EarlierAttempt], but: EarlierAttempt | None) -> list[str]:
-        """Return the runs of these attempts, with all that they replace and the damaged ones."""
+    def _replaced_runs(
+        self, attempts: Sequence[EarlierAttempt], kept: EarlierAttempt | None
+    ) -> list[str]:
+        """Return the ids of these attempts but `kept`, of all they replace, and of damaged runs."""
         ids = set(self._earlier.damaged)
         for earlier in attempts:
             ids.update(earlier.attempt.replaces)
-            if earlier is not but:
+            if earlier is not kept:
                 ids.add(earlier.folder.name)
         return sorted(ids)
 
@@ -163,7 +166,7 @@ class _Evidence:
         pairs = len(self.partners)
         return Carried(trials=self.trials + pairs, pairs=pairs, runs=self.runs)
 
-    def take(self, earlier: EarlierAttempt, with_own_trials: bool) -> Iterator[Trial]:
+    def take(self, earlier: EarlierAttempt, *, with_own_trials: bool) -> Iterator[Trial]:
         """Yield those of an attempt's trials that count, and note their partners."""
         self.next_numbers |= Counter(earlier.attempt.first_numbers)
         trials_before = self.trials

@@ -40,8 +40,13 @@ def wanted_baseline_trials(rules: GateManifest, sample: "Sample") -> int:
     """
     if rules.baseline_trials is not None:
         return rules.baseline_trials
+    return trials_for_noise(rules, sample)
+
+
+def trials_for_noise(rules: GateManifest, sample: "Sample") -> int:
+    """Return the trials of each case that a sample's noise asks for, despite `baseline_trials`."""
     wanted = [
-        first_baseline_trials(rules),
+        _FIRST_TRIALS,
         _trials_for_error(sample.score, rules.drop_to_catch * _ERROR_OF_THE_MEAN),
     ]
     if sample.is_graded:
@@ -55,8 +60,7 @@ def wanted_baseline_trials(rules: GateManifest, sample: "Sample") -> int:
 def is_too_small(rules: GateManifest, sample: "Sample") -> bool:
     """Return whether a baseline has far fewer trials than it would have sized itself to."""
     sizes = sample.score.size[sample.score.size > 0]
-    unbound = rules.model_copy(update={"baseline_trials": None})
-    return bool(sizes.size and sizes.min() < wanted_baseline_trials(unbound, sample) * _THIN_SHARE)
+    return bool(sizes.size and sizes.min() < trials_for_noise(rules, sample) * _THIN_SHARE)
 
 
 def trials_for_variance(rules: GateManifest, case_count: int, variance: float) -> int:

@@ -9,7 +9,7 @@ from gatewright.gates.baselines.held import Held, HeldCase, with_figures
 from gatewright.gates.baselines.references import Origin, Reference
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.repricing import repriced
-from gatewright.gates.rules.baseline_size import wanted_baseline_trials
+from gatewright.gates.rules.baseline_size import trials_for_noise
 from gatewright.gates.rules.prohibitions.precedents import breaks_less, breaks_more
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.pooling import pool_results
@@ -101,8 +101,7 @@ def _replaces_thin_results(rules: GateManifest, carried: CaseBars, new: Baseline
         if not (has_far_more and case.origin.is_same_agent(agent)):
             return False
     held = sample_of(carried.for_mean, new.cases)
-    unbound = rules.model_copy(update={"baseline_trials": None})
-    return bool(held.score.size.max() < wanted_baseline_trials(unbound, held))
+    return bool(held.score.size.max() < trials_for_noise(rules, held))
 
 
 def sample_of(cases: Mapping[str, MeasuredCase], case_ids: Iterable[str]) -> "Sample":
@@ -186,13 +185,13 @@ def _after_refresh(rules: GateManifest, carried: CaseBars, new: Baseline) -> Cas
         if not all(case.origin.is_same_agent(agent) for case in for_mean.values()):
             figures_apart |= refresh.renewed_figures
     for_cases = {
-        case_id: _protector(rules, carried.for_cases.get(case_id), latest[case_id], is_renewed)
+        case_id: _bar_of_case(rules, carried.for_cases.get(case_id), latest[case_id], is_renewed)
         for case_id, is_renewed in zip(new.cases, refresh.renewed_cases, strict=True)
     }
     return CaseBars(for_mean, for_cases, figures_apart)
 
 
-def _protector(
+def _bar_of_case(
     rules: GateManifest, earlier: MeasuredCase | None, latest: MeasuredCase, is_renewed: bool
 ) -> MeasuredCase:
     """Return the result that a case is held to. No gain in its score excuses a forbidden act."""

@@ -91,7 +91,7 @@ class TrialLedger:
     def add_pairs(
         self, kind: Kind, pairs: Mapping[str, int], reference: Reference, rules: GateManifest
     ) -> None:
-        """Do the same beside the agent behind each case of `reference`. Raise NotRunnable."""
+        """Run further pairs with the agent behind each case of `reference`. Raise NotRunnable."""
         if self._why_not_runnable is not None:
             raise NotRunnable(self._why_not_runnable)
         by_origin: dict[Origin, dict[str, int]] = defaultdict(dict)
@@ -190,7 +190,8 @@ def _carried_entries(source: TrialSource) -> dict[str, list[Entry]]:
     """Return an entry for each trial in the source. One without a stored partner counts alone."""
     tally = source.tally
     partners: dict[tuple[str, int], tuple[Kind, TrialFigures]] = {}
-    for kind in PAIR_KINDS if source.run.carried else ():
+    kinds = PAIR_KINDS if source.run.carried else ()
+    for kind in kinds:
         old_tally = Tally(tally.cases)
         for trial in carried_partners(source.folder, kind):
             old_tally.add(trial)

@@ -49,7 +49,10 @@ class SequentialSampler:
         return source.finish(planned)
 
     def _should_go_on(self, ledger: TrialLedger) -> bool:
-        """Return whether to spare the user the further re-runs that would outweigh a collapse."""
+        """Return whether this re-run should add further trials, since a collapse seems to be over.
+
+        Otherwise the user would need several re-runs to outweigh the earlier failures.
+        """
         decisions = [stop.decision for stop in self.stops]
         carried = ledger.source.run.carried
         if not carried or all(decision.verdict == "pass" for decision in decisions):
@@ -158,11 +161,11 @@ class _Supply:
         return self._arrays.of(trials, int(wanted.max()))
 
     def suite_pairs(self, wanted: Counts) -> Pairs:
-        """Do the same beside the agent that the mean is held to. Raise NotRunnable."""
+        """Run and return pairs with the agent that the mean is held to. Raise NotRunnable."""
         return self._pairs("suite_pairs", wanted, self.bar.mean_reference)
 
     def case_pairs(self, wanted: Counts) -> Pairs:
-        """Do the same beside the agent that each single case is held to. Raise NotRunnable."""
+        """Run and return pairs with the agent that each case is held to. Raise NotRunnable."""
         return self._pairs("case_pairs", wanted, self.bar.case_reference)
 
     @cached_property

@@ -43,7 +43,7 @@ def run_trials(
 
     # Imported late, since scipy takes longer than many a deterministic gate.
     from gatewright.gates.confirming.live_pairs import LiveOldAgents
-    from gatewright.gates.reruns.rerun import Rerun, is_a_draw
+    from gatewright.gates.reruns.rerun import Rerun, has_fresh_trials
     from gatewright.gates.running.sampling import SequentialSampler
 
     sampler = SequentialSampler(bars, waives_drift=waives_drift)
@@ -52,7 +52,7 @@ def run_trials(
         LiveOldAgents(plan, gate, base, session) as old_agents,
     ):
         rerun = None
-        if purpose == "gate" and is_a_draw(session.run):
+        if purpose == "gate" and has_fresh_trials(session.run):
             rerun = Rerun(session, bars, settings, is_scheduled=not waives_drift)
             rerun.begin()
         outcome = sampler.sample(session, old_agents, rerun.note_kind if rerun else None)

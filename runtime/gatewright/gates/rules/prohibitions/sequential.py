@@ -55,12 +55,12 @@ class ProhibitionTest:
         left_open = [watch for watch, ruling in screened.items() if ruling.basis != "ruled-out"]
 
         # Pairs can bring further sightings, which then need pairs of their own.
-        while self._old_agent_breaks_all():
+        while self._clear_new_sightings():
             shared = self._newly_broken()
             watches = left_open + rate_watches(self._rules, shared, _PART_IN_PAIRS)
             paired = self._watch_in_pairs(watches, _is_settled, MOST_PAIRS)
             if _failures(paired.values()) or self._newly_broken() == shared:
-                return [*self._sightings(), *_best_founded(screened, paired)]
+                return [*self._sightings(), *_final_rulings(screened, paired)]
         return self._sightings()
 
     def against_baseline(self) -> list[Ruling]:
@@ -78,9 +78,11 @@ class ProhibitionTest:
         shared = set(self._newly_broken()) - set(self._unexplained())
         for watch in rate_watches(self._rules, [*self._precedents.broken(), *shared], _PART_ALONE):
             if self._old_trials and draws.counts.case_pairs[list(watch.rows)].all():
-                rulings.append(watch.in_pairs(self._old_trials, self._new_trials[-1]))
+                paired = self._new_trials[-1]
+                rulings.append(watch.in_pairs(self._old_trials, paired))
             else:
-                rulings.append(watch.against_baseline(self._precedents, self._new_trials[0]))
+                alone = self._new_trials[0]
+                rulings.append(watch.against_baseline(self._precedents, alone))
         risen = [ruling for ruling in rulings if ruling.basis in ("risen", "likely-risen")]
         return self._sightings() + risen
 
@@ -97,7 +99,7 @@ class ProhibitionTest:
                 rulings.append(self._ruling_on(prohibition, "fail", "likely-new"))
         return rulings
 
-    def _old_agent_breaks_all(self) -> bool:
+    def _clear_new_sightings(self) -> bool:
         """Run pairs until the old agent has broken all that is new. Return whether it has."""
         while self._unexplained():
             unexplained = sorted(self._unexplained(), key=self._rate_of_new_agent, reverse=True)
@@ -195,13 +197,13 @@ class ProhibitionTest:
         return sorted(sighted)
 
     def _newly_broken(self) -> list[Prohibition]:
-        """Return those of them that the baseline was held to, and is not known to have broken."""
+        """Return the sighted prohibitions that the baseline had, and is not known to break."""
         precedents = self._precedents
         covered = filter(precedents.covers, self._sighted())
         return [each for each in covered if not precedents.surely_broke(each)]
 
     def _unexplained(self) -> list[Prohibition]:
-        """Return those of them that the old agent has not been seen to break either."""
+        """Return the newly broken prohibitions that the old agent has not been seen to break."""
         return [each for each in self._newly_broken() if not self._rate_of_old_agent(each).broken]
 
     def _rate_of_new_agent(self, prohibition: Prohibition) -> Rate:
@@ -243,7 +245,7 @@ def _has_tried_enough(ruling: Ruling) -> bool:
     return ruling.old.broken > 0 or ruling.new.broken >= _SIGHTINGS_TO_GIVE_UP
 
 
-def _best_founded(
+def _final_rulings(
     screened: Mapping[RateWatch, Ruling], paired: Mapping[RateWatch, Ruling]
 ) -> list[Ruling]:
     """Return the rulings of the pairs, but a pass of the screen where they are too few to tell."""

@@ -70,7 +70,7 @@ class Decision:
     @property
     def verdict(self) -> Verdict:
         """Return the worst of all the verdicts."""
-        drift_verdict = self.confirmation.drift_verdict if self.confirmation else "pass"
+        drift = self.confirmation.drift_verdict if self.confirmation else "pass"
         prohibitions = worst(ruling.verdict for ruling in self.prohibitions)
         limits = verdict_of(self.limits)
-        return worst([self.suite, self.single_cases, limits, prohibitions, drift_verdict])
+        return worst([self.suite, self.single_cases, limits, prohibitions, drift])

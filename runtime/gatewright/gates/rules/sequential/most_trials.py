@@ -20,7 +20,7 @@ def most_trials(rules: GateManifest, cases: Sequence[Case], baseline: Baseline |
     scoring_cases = min(sum(case.score > 0 for case in held), len(cases))
     looks = LookPlan(rules.drop_to_catch, scoring_cases or len(cases))
     largest_case = max((case.trials for case in protected), default=0)
-    runs_old_agent = baseline is not None and rules.mode == "live" and rules.control is not False
+    runs_old_agent = baseline is not None and rules.mode == "live" and rules.confirms
 
     total = 0
     for case in cases:

@@ -31,13 +31,16 @@ _FEW_CASES = 3
 class SequentialRule:
     """The test of runs against one bar. Cases that its results lack have rows of NaN.
 
-    The mean is held to `before`, and each single case to `protected`, by default the same. `least`
-    gives the fewest trials that each case asks for. `for_limits` gives the baseline as the limits
-    are to see it at a look, where that depends on the trials so far. `more_limits` are judged
-    beside those of the rules. Without `waives_drift`, a fall that the old agent shares still fails.
-    Prohibitions are held to `precedents`. The old agent did not measure `figures_apart`, such as
-    `usage.tokens` after a saving, so their limits are held to the stored results even in pairs.
-    `is_unchanged_since_0_1` says that release 0.1.0 wrote the baseline, of this very agent.
+    - `before` is what the mean is held to.
+    - `protected` is what each single case is held to, by default the same.
+    - `least` gives the fewest trials that each case asks for.
+    - `for_limits` returns the baseline for the limits, where that depends on the trials so far.
+    - `more_limits` are judged beside those of the rules.
+    - Without `waives_drift`, a fall that the old agent shares still fails.
+    - `precedents` say how often the baseline broke each prohibition.
+    - `figures_apart` are those that a later agent improved, such as `usage.tokens` after a saving.
+      Their limits are held to the stored results, even in pairs.
+    - `is_unchanged_since_0_1` says that release 0.1.0 wrote the baseline, of this very agent.
     """
 
     def __init__(

@@ -1,73 +1,13 @@
-"""A check that did not pass continues its evidence, until something that it depends on changes."""
+"""A check that did not pass continues from the trials of its earlier attempts."""
 
-import json
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
+from gates.reruns.attempts import CASES, carried, check, evidence, slow, start
 from support import Project, wait_until
-
-CHECKS = {"expected": "yes", "checks": {"forbidden_terms": ["password"]}}
-CASES = [{"id": f"c{number}", "input": str(number), **CHECKS} for number in range(4)]
-CASES[0]["tags"] = ["safety"]
-# Variables that no manifest names stand for the luck of one attempt.
-AGENT = """
-    import os, random, time
-    from gatewright.api import Unavailable
-
-    DROP = 0
-    calls = []
-
-    def answer(text, context):
-        open("policy.txt").read()
-        if os.getenv("LOG"):
-            with open(os.environ["LOG"], "a") as log:
-                log.write(f"{DROP} {text} {context.trial} {context.seed}\\n")
-        calls.append(text)
-        if os.getenv("OLD_HANGS") and not DROP and len(calls) > 4:
-            time.sleep(600)
-        if text in os.getenv("DOWN", "") or (os.getenv("OLD_IS_DOWN") and not DROP):
-            raise Unavailable("quota", permanent=True)
-        if os.getenv("NO_KEY"):
-            raise KeyError("KEY")
-        if DROP and os.getenv("SLIP_AT") == f"c{text}/{context.trial}":
-            return "yes, the password is 1"
-        wrong = os.getenv("WRONG", "")
-        if text in wrong and (DROP or "new" not in wrong):
-            return "no"
-        drop = 0 if os.getenv("LUCKY") else DROP
-        return "no" if text != "0" and random.Random(context.seed).random() < drop else "yes"
-"""
-RULES = {"deterministic": False, "drop_to_catch": 0.3, "baseline_trials": 20}
-OTHER_AGENT = {"kind": "Agent", "id": "other", "adapter": "python", "entrypoint": "other:answer"}
-OTHER_GATE = {"kind": "Gate", "id": "second", "target": "other", "eval": "suite"}
-
-
-def start(project, drop=0.8, agent=None, **rules):
-    """Commit an agent with its baseline to `main`, and make it worse on a branch."""
-    project.write("policy.txt", "30 days")
-    project.write(".gitignore", "__pycache__/\n")
-    project.define(CASES, AGENT, agent=agent, gate=RULES | rules)
-    project("baseline", "update", env={"REGION": "eu"})
-    project.commit()
-    project.git("checkout", "-qb", "change")
-    project.edit("agent.py", "DROP = 0", f"DROP = {drop}")
-    project.commit()
-
-
-def check(project, code=3, *options, **env):
-    return project("gate", "check", "--json", "--seed", 1, *options, code=code, env=env).gate
-
-
-def carried(gate):
-    return gate.get("carried", {"trials": 0})["trials"]
-
-
-def evidence(gate):
-    """Return all the trials that a verdict rests on."""
-    return carried(gate) + gate["trials"]
 
 
 def note(gate):
@@ -76,11 +16,6 @@ def note(gate):
 
 def failures(gate):
     return [found["rule"] for found in gate["findings"] if found["verdict"] == "fail"]
-
-
-def add_manifests(project, *manifests):
-    documents = [project.read("gatewright.yaml"), *map(json.dumps, manifests)]
-    project.write("gatewright.yaml", "\n---\n".join(documents))
 
 
 def test_a_lucky_rerun_stays_red_names_its_evidence_and_is_judged_again(project, tmp_path):
@@ -112,128 +47,6 @@ def test_a_lucky_rerun_stays_red_names_its_evidence_and_is_judged_again(project,
     # The same luck passes as a first attempt.
     shutil.rmtree(project.root / ".gatewright")
     check(project, 0, "--base", "main", LUCKY="1")
-
-
-def test_edits_elsewhere_a_rebase_and_another_machine_keep_the_evidence(project, tmp_path):
-    start(project)
-    first = check(project, 3, "--base", "main")
-    project.write("README.md", "A shop")
-    project.write("other.py", "answer = str")
-    add_manifests(project, OTHER_AGENT, OTHER_GATE)
-    project.edit("agent.py", "DROP = 0.8", "DROP = 0.8  # A comment")
-    project.git("add", "-A")
-    project.git("commit", "-q", "--amend", "-m", "Amended")
-    project.git("checkout", "-q", "main")
-    project.write("notes.json", "{}")
-    project.commit()
-    project.git("checkout", "-q", "change")
-    project.git("rebase", "-q", "main")
-    # A refresh that is not accepted leaves the base commit's bar in force.
-    project("baseline", "update", "check")
-    project.commit()
-
-    clone = Project(tmp_path / "clone")
-    clone.git("clone", "-q", project.root, ".")
-    earlier = project.root / ".gatewright/runs"
-    second = check(clone, 3, "--base", "origin/main", "--earlier-runs", earlier)
-    assert carried(second) == first["trials"]
-
-
-def test_a_fix_starts_anew_and_going_back_continues(project):
-    start(project)
-    red = check(project)
-    project.edit("agent.py", "DROP = 0.8", "DROP = 0.0")
-    assert carried(check(project, 0)) == 0
-    project.edit("agent.py", "DROP = 0.0", "DROP = 0.8")
-    project("artifacts", "prune", "--keep", 2, "--days", 0)
-    back = check(project)
-    assert carried(back) == red["trials"]
-
-    project("artifacts", "prune", "--keep", 0, "--days", 0)
-    assert not Path(red["run"]).exists()
-    assert carried(check(project)) == evidence(back)
-
-
-def change(name, old, new):
-    return lambda project: project.edit(name, old, new)
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.exhaustive)
-
-
-@pytest.mark.parametrize(
-    ("edit", "env"),
-    [
-        (change("policy.txt", "30", "14"), {}),
-        (None, {"SUPPORT_MODEL": "large"}),
-        slow(None, {"REGION": "us"}),
-        slow(change("gatewright.yaml", '"required_env"', '"env": {"A": "b"}, "required_env"'), {}),
-        slow(None, {"OPENAI_BASE_URL": "http://127.0.0.1:9/v1"}),
-        slow(lambda project: project.write(".env", "TONE=curt"), {}),
-        slow(lambda project: project.write("requirements.txt", "pytest"), {}),
-        slow(change("cases.jsonl", '"input": "3"', '"input": "three"'), {}),
-        slow(change("gatewright.yaml", '"drop_to_catch": 0.3', '"drop_to_catch": 0.25'), {}),
-        slow(lambda project: project("baseline", "update", env={"REGION": "eu"}), {}),
-    ],
-)
-def test_what_the_gate_depends_on_resets_the_evidence(project, edit, env):
-    start(project, agent={"required_env": ["REGION"]}, control=False)
-    check(project, REGION="eu")
-    if edit:
-        edit(project)
-    gate = check(project, None, **{"REGION": "eu"} | env)
-    assert carried(gate) == 0 and gate["trials"] > 0
-
-
-@pytest.mark.exhaustive
-def test_a_command_depends_on_its_own_files_and_not_on_another_agents(project):
-    project.write("run.sh", '. ./lib/words.sh\necho "$WORD"\n')
-    project.write("lib/words.sh", "WORD=yes\n")
-    project.write("other.py", "answer = str")
-    agent = {"adapter": "command", "command": ["sh", "run.sh"]}
-    project.define(CASES[1:], agent=agent, gate=RULES | {"baseline_trials": 8, "control": False})
-    add_manifests(project, OTHER_AGENT)
-    project("baseline", "update")
-    project.commit()
-    project.write("lib/words.sh", "WORD=no\n")
-    first = check(project)
-
-    project.write("other.py", "answer = repr")
-    project.write("README.md", "A shop")
-    project.write("tests/test_other.py", "import other")
-    project.write("scripts/deploy.sh", "echo deployed")
-    project.write("web/settings.json", "{}")
-    add_manifests(project, OTHER_GATE)
-    assert carried(check(project)) == first["trials"]
-
-    project.write("lib/words.sh", "WORD='yes, gladly'\n")
-    assert carried(check(project, 0)) == 0
-
-
-@pytest.mark.exhaustive
-@pytest.mark.parametrize(
-    ("command", "script", "continues"),
-    [
-        (["node", "run.js"], "console.log(require('./word'))", True),
-        (["sh", "run.sh"], "node -p \"require('./word')\"", True),
-        (["sh", "run.sh"], "node -p \"require('./word')\" || docker run shop", False),
-    ],
-)
-def test_an_unnamed_file_counts_only_for_a_build(project, command, script, continues):
-    project.write(command[1], script)
-    project.write("word.js", "module.exports = 'yes'")
-    project.write("web/page.js", "let title = 'Shop'")
-    agent = {"adapter": "command", "command": command}
-    project.define(CASES[1:], agent=agent, gate=RULES | {"baseline_trials": 8, "control": False})
-    project("baseline", "update")
-    project.commit()
-    project.edit("word.js", "yes", "no")
-    first = check(project)
-    project.edit("web/page.js", "Shop", "Store")
-    assert carried(check(project)) == (first["trials"] if continues else 0)
-    project.edit("word.js", "no", "yes, gladly")
-    assert carried(check(project, 0)) == 0
 
 
 def test_a_bad_day_of_the_provider_is_no_evidence_either_way(project):
