@@ -1,6 +1,7 @@
 """What the new default of `on_inconclusive` means for reports, acceptances and stored verdicts."""
 
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -73,6 +74,8 @@ def test_an_edit_of_control_counts_only_once_it_is_merged(project, is_accepted):
     assert (
         verdicts(judged(project, "fail", "--base", base, env=drift))["max_tokens_growth"] == "fail"
     )
+    # That check would be continued.
+    shutil.rmtree(project.root / ".gatewright")
     judged(project, "pass", "--base", base)
     judged(project, "pass", "--base", project.commit(), env=drift)
 
