@@ -252,7 +252,7 @@ class GateManifest(Model):
 
     @property
     def most_trials(self) -> int:
-        """Return the number of trials that no case exceeds in a check."""
+        """Return `max_trials` or, where that is unset, the most that it could be set to."""
         return self.max_trials or MOST_TRIALS
 
     @property

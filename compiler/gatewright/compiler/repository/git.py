@@ -7,6 +7,8 @@ from pathlib import Path
 
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
+_SHORT_HASH_CHARACTERS = 12
+
 
 def git_or_refuse(
     folder: Path, *arguments: str, input: bytes = b"", env: Mapping[str, str] | None = None
@@ -35,6 +37,11 @@ def git(folder: Path, *arguments: str) -> bytes | None:
         return git_or_refuse(folder, *arguments)
     except BadInput:
         return None
+
+
+def short_hash(commit: str) -> str:
+    """Return a commit's hash as messages give it."""
+    return commit[:_SHORT_HASH_CHARACTERS]
 
 
 def commit_of(folder: Path, ref: str) -> str | None:

@@ -11,6 +11,7 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
+from gatewright.compiler.repository.git import short_hash
 from gatewright.features.artifacts.page_cases import page_cases
 from gatewright.gates.baselines.history import baseline_history
 from gatewright.gates.stored.stored_run import StoredRun
@@ -28,7 +29,6 @@ PAGE_MARK = b"<title>Gatewright report</title>"
 
 _RESOURCES_BY_PREFERENCE: tuple[Resource, ...] = ("cost", "tokens", "latency", "steps")
 _SHARES = ("score", "pass_rate")
-_COMMIT_CHARACTERS = 12
 
 
 class _Tile(NamedTuple):
@@ -181,7 +181,7 @@ def _facts(stored: StoredRun) -> list[tuple[str, str]]:
 def _commit_text(run: Run) -> str | None:
     if not run.commit:
         return None
-    commit = run.commit[:_COMMIT_CHARACTERS]
+    commit = short_hash(run.commit)
     return f"{commit} and uncommitted changes" if run.uncommitted_changes else commit
 
 

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
+from gatewright.compiler.repository.git import short_hash
 from gatewright.features.ci.documents import read_document
 from gatewright.features.ci.github import BOT_LOGIN, RepositoryApi, workflow_variable
 from gatewright.features.gating.summary import render_summary
@@ -14,7 +15,6 @@ from gatewright.gates.verdict import Verdicts
 from gatewright.output.blocks import Heading, Line, trusted
 from gatewright.output.markdown import COMMENT_BYTES, render
 
-_HASH_CHARACTERS = 12
 # The conclusions of a run that waits for approval, was replaced by a newer one, or never began.
 _NOT_JUDGED = ("action_required", "cancelled", "skipped", "stale")
 
@@ -98,7 +98,7 @@ def _comment_text(run: _WorkflowRun, verdicts: Verdicts | None) -> str:
     else:
         heading = Heading(trusted("❔ Eval gates: unknown"))
         report = render([heading, Line(trusted("The check did not get as far as a verdict."))])
-    link = Line(trusted(f"[The run]({run.html_url}) of {run.head_sha[:_HASH_CHARACTERS]}"))
+    link = Line(trusted(f"[The run]({run.html_url}) of {short_hash(run.head_sha)}"))
     return f"{report}\n{render([link])}"
 
 

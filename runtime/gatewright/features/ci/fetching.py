@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.compiler.repository.git import commit_of, git_or_refuse, is_shallow
+from gatewright.compiler.repository.git import commit_of, git_or_refuse, is_shallow, short_hash
 from gatewright.compiler.repository.submodules import is_checked_out, submodule_commits
 from gatewright.features.ci.github import git_login, git_without_ssh
 from gatewright.gates.confirming.search import AgentSearch, origins_of
@@ -30,7 +30,7 @@ def fetch_commit(
     try:
         _fetch_own_files(repository, commit, has_lfs, _git_variables(is_submodule))
     except BadInput as error:
-        message = f"cannot fetch commit {commit[:12]} of `{repository.name}`: {error}"
+        message = f"cannot fetch commit {short_hash(commit)} of `{repository.name}`: {error}"
         warnings.append(Diagnostic(Code.GIT, message, _HINT, severity="warning"))
     for path, inner_commit in submodule_commits(repository, commit).items():
         checkout = repository / path
@@ -56,10 +56,12 @@ def fetch_old_agents(
         base = BaseCommit(plan, ref)
         for gate in gates:
             bar = base.bar(gate.id)
-            for origin in origins_of(bar) if bar else ():
+            if bar is None:
+                continue
+            for origin in origins_of(bar):
                 fetcher.fetch(AgentSearch(plan, gate, origin, base.commit, fetcher.fetch_files))
     except BadInput as error:
-        message = f"cannot fetch the history of {ref[:12]}: {error}"
+        message = f"cannot fetch the history of {short_hash(ref)}: {error}"
         fetcher.warnings.append(Diagnostic(Code.GIT, message, _HISTORY_HINT, severity="warning"))
     return fetcher.warnings
 

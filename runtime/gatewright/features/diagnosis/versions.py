@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.repository.commit import CommitCopy
-from gatewright.compiler.repository.git import commit_of
+from gatewright.compiler.repository.git import commit_of, short_hash
 from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.gates.old_baselines.locks import commit_of_baseline
 from gatewright.gates.stored.stored_run import StoredRun
@@ -96,7 +96,7 @@ class TargetHistory:
         self._commit_copies.append(copy)
         copy.export()
         try:
-            return self._load(f"commit {commit[:12]}", copy.tree)
+            return self._load(f"commit {short_hash(commit)}", copy.tree)
         except BadInput:
             return None
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan, Target
 from gatewright.compiler.repository.commit import CommitCopy
-from gatewright.compiler.repository.git import commit_of, git, is_shallow
+from gatewright.compiler.repository.git import commit_of, git, is_shallow, short_hash
 from gatewright.compiler.repository.ignored import ignored_paths
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
 from gatewright.compiler.resolving.resolve import load_plan
@@ -24,7 +24,6 @@ from gatewright.runtime.records.locks import without_locks
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.spec.diagnostics import BadInput, listed
 
-_SHORT_COMMIT_CHARACTERS = 12
 # An agent is not looked for further back than this from the commit that recorded its results.
 _ENOUGH_HISTORY = 500
 _FILE_SURFACES = ("code", "file", "lock")
@@ -86,8 +85,9 @@ class AgentSearch:
         if self._is_history_short(recording.commit):
             raise HistoryTooShort()
         raise NotRunnable(
-            f"no commit has the agent that the baseline measured: in {_short(recording.commit)}, "
-            f"which recorded it, {first}; refresh the baseline on the base branch"
+            "no commit has the agent that the baseline measured: in "
+            f"{short_hash(recording.commit)}, which recorded it, {first}; "
+            "refresh the baseline on the base branch"
         )
 
     def needs_more_history(self) -> bool:
@@ -181,11 +181,6 @@ def origins_of(bar: Bar) -> list[Origin]:
     references = [bar.mean_reference, bar.case_reference] if bar.rules.confirms else []
     origins = [origin for each in filter(None, references) for origin in each.origins.values()]
     return list(dict.fromkeys(origins))
-
-
-def _short(commit: str) -> str:
-    """Return a commit's hash as messages give it."""
-    return commit[:_SHORT_COMMIT_CHARACTERS]
 
 
 def _differences(origin: Origin, plan: Plan, target: Target) -> list[str]:

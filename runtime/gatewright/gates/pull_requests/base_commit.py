@@ -14,6 +14,7 @@ from gatewright.compiler.plan import Gate, Plan, Target
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.commit import CommitCopy
 from gatewright.compiler.repository.files import generated_from
+from gatewright.compiler.repository.git import short_hash
 from gatewright.compiler.repository.paths import BASELINES, ROOT_MANIFEST, real_path
 from gatewright.compiler.repository.submodules import FileChange, changed_files
 from gatewright.compiler.resolving.gates import baseline_file, gate_rules
@@ -27,7 +28,6 @@ from gatewright.spec.diagnostics import BadInput
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.project import ProjectManifest
 
-_SHORT_COMMIT_CHARACTERS = 12
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -74,7 +74,7 @@ class BaseCommit:
     @property
     def short_commit(self) -> str:
         """Return the commit's hash as the commands in messages give it."""
-        return self.commit[:_SHORT_COMMIT_CHARACTERS]
+        return short_hash(self.commit)
 
     def bar(self, gate_id: str, own_rules: GateManifest | None = None) -> Bar | None:
         """Return the bar of a gate, or None for a gate that is new.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from gatewright.compiler.repository.git import short_hash
 from gatewright.gates.confirming.pairing import OldRun
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.verdict import ControlResult, Fault, Verdict
@@ -15,7 +16,6 @@ from gatewright.spec.diagnostics import counted, listed
 if TYPE_CHECKING:
     from gatewright.gates.rules.sequential.decision import Decision
 
-_HASH_CHARACTERS = 12
 _CONCLUSIONS: dict[Fault, str] = {
     "change": "this change is at fault",
     "both": "this change is at fault, on top of drift",
@@ -101,7 +101,7 @@ def _verdict_of_paired_cases(decision: "Decision") -> Verdict:
 
 
 def _describe_runs(old_runs: Sequence[OldRun]) -> str:
-    commits = listed(dict.fromkeys(old.commit[:_HASH_CHARACTERS] for old in old_runs))
+    commits = listed(dict.fromkeys(short_hash(old.commit) for old in old_runs))
     pairs = counted(sum(old.outcome.trials_spent for old in old_runs), "pair")
     text = f"the old agent of commit {commits} ran beside the new one in {pairs}"
     locks = sorted({name for old in old_runs for name in old.own_locks})

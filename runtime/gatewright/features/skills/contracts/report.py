@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from gatewright.compiler.repository.git import short_hash
 from gatewright.features.skills.contracts.comparison import ComparedContract, ContractComparison
 from gatewright.output.blocks import Blank, Block, Line, Table, dim, state
 from gatewright.output.diagnostics import diagnostics_json
@@ -10,7 +11,6 @@ from gatewright.spec.diagnostics import counted, listed
 
 _MAX_CHANGES_SHOWN = 20
 _MAX_NAMES_SHOWN = 20
-_COMMIT_CHARACTERS = 12
 
 
 def contracts_blocks(comparison: ContractComparison) -> Iterator[Block]:
@@ -32,7 +32,7 @@ def contracts_blocks(comparison: ContractComparison) -> Iterator[Block]:
         yield Line(state("warning"), f": a live eval is owed: the prose of {names} changed")
 
     versioned = counted(sum(contract.is_versioned for contract in contracts), "versioned contract")
-    commit = comparison.base[:_COMMIT_CHARACTERS]
+    commit = short_hash(comparison.base)
     yield Line(f"{versioned} compared with {commit}, {len(changed):,} changed")
 
 

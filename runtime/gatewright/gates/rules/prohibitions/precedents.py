@@ -83,7 +83,9 @@ class Precedents:
     def broken(self) -> Iterator[Prohibition]:
         """Yield the prohibitions that the baseline is known to have broken."""
         for row, case in enumerate(self.cases):
-            for check in sightings_of(case) if case else ():
+            if case is None:
+                continue
+            for check in sightings_of(case):
                 if self.covers(Prohibition(row, check)):
                     yield Prohibition(row, check)
 
