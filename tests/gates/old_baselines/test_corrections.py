@@ -42,10 +42,12 @@ def notes(gate):
 @pytest.mark.parametrize("deterministic", [True, False])
 def test_the_gate_names_the_check_and_a_refresh_that_works(project, deterministic):
     base = commit_old_baseline(project, [RIGHT, SWAPPED], deterministic=deterministic)
-    change, remedy = notes(judged(project, 3, "--base", base))
+    # The old agent gets the new grades too, so a statistical gate does not blame the change.
+    change, remedy = notes(judged(project, 3 if deterministic else 0, "--base", base))
     assert "`trajectory` now compares text in arguments by value" in change
     assert change.endswith("that may explain `swapped`")
-    assert "`gatewright baseline update check`" in remedy and "--accept" in remedy
+    assert "`gatewright baseline update check`" in remedy
+    assert ("--accept" in remedy) == deterministic
 
     project("baseline", "update", "check", "--accept", "A check was corrected", "--base", base)
     assert notes(judged(project, 0, "--base", base)) == []
@@ -104,6 +106,17 @@ def test_an_old_baseline_whose_results_hold_stays_current(project):
     base = commit_old_baseline(project, [RIGHT])
     assert judged(project, 0, "--base", base)["findings"] == []
     assert "unchanged" in project("baseline", "update").out
+
+
+def test_the_noise_of_a_flaky_agent_is_not_put_down_to_a_correction(project):
+    agent = "answer = lambda text, context: 'no' if (text, context.trial) == ('0', 1) else 'yes'"
+    cases = [{"id": f"c{number}", "input": str(number), "expected": "yes"} for number in range(30)]
+    project.define(cases, agent, gate={"deterministic": False, "baseline_trials": 10})
+    project("baseline", "update")
+    pass_every_case_as_release_0_1(project)
+    gate = judged(project, 0)
+    assert [case["change"] for case in gate["cases"]] == ["flaky"]
+    assert notes(gate) == []
 
 
 def test_a_changed_agent_is_not_excused_by_a_correction(project):

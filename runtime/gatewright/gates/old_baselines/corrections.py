@@ -35,9 +35,11 @@ def explain_corrections(
 ) -> None:
     """Add a note if corrected checks give an unchanged agent other results than its baseline."""
     baseline = allowance.baseline
-    if not (baseline and _is_graded_anew(allowance, run) and _has_noticed_a_change(judgement)):
+    if not (baseline and _is_graded_anew(allowance, run)):
         return
     comparison = Comparison(baseline, allowance.view(run))
+    if not _has_noticed_a_change(comparison, judgement):
+        return
     examples = outcome.samples if outcome else {}
     case_ids_by_change = defaultdict(list)
     for case_id in _cases_to_explain(comparison, judgement):
@@ -71,10 +73,16 @@ def _is_graded_anew(allowance: Allowance, run: Results) -> bool:
     return run.has_surfaces_of(baseline)
 
 
-def _has_noticed_a_change(judgement: Judgement) -> bool:
+def _has_noticed_a_change(comparison: Comparison, judgement: Judgement) -> bool:
     """Return whether the rules found more than noise."""
     has_gained = any(finding.rule == "gain" for finding in judgement.findings)
-    return has_gained or bool(judgement.changes) or judgement.verdict in ("fail", "inconclusive")
+    has_moved = any(_is_steady(comparison, case_id) for case_id in judgement.changes)
+    return has_gained or has_moved or judgement.verdict in ("fail", "inconclusive")
+
+
+def _is_steady(comparison: Comparison, case_id: str) -> bool:
+    """Return whether a case scored alike in all its trials, on each side of the comparison."""
+    return all(len(case.scores) == 1 for case in comparison.pairs.get(case_id, ()))
 
 
 def _cases_to_explain(comparison: Comparison, judgement: Judgement) -> list[str]:
