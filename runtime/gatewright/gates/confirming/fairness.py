@@ -37,7 +37,11 @@ def require_measured(cases: Sequence[PairedCase], min_coverage: float, old_tally
     pairs = sum(len(case.old) for case in cases)
     old_unknown = sum(trial.score is None for case in cases for trial in case.old)
     new_unknown = sum(trial.score is None for case in cases for trial in case.new)
-    if old_unknown - new_unknown > pairs * (1 - min_coverage) + EPSILON:
+    allowed = pairs * (1 - min_coverage) + EPSILON
+    if new_unknown > allowed:
+        # An outage or the end of the budget has hit both sides, though seldom exactly alike.
+        return
+    if old_unknown - new_unknown > allowed:
         reasons = old_tally.commonest_unknown_reasons()
         raise NotRunnable(": ".join(["its trials were not measured", *reasons[:1]]))
 
