@@ -1,6 +1,7 @@
 """What the stored baseline does not pass is decided with the old agent beside the new one."""
 
 import json
+import shutil
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -125,6 +126,28 @@ def test_an_old_agent_that_has_fallen_by_twice_the_drop_passes_nothing(project):
     start(project)
     gate = check(project, 3, DRIFT="0.5")
     assert "twice `drop_to_catch`" in said(gate, "drift")
+    # No case is said to be worse, since the two agents agree in every pair.
+    assert {case["change"] for case in gate["cases"]} == {"flaky"}
+
+
+@pytest.mark.parametrize(
+    ("env", "compared"), [(DRIFT, "in the pairs alone"), (FLIPPED, "since the baseline")]
+)
+def test_a_pass_beside_the_old_agent_says_what_its_figures_are_of(project, env, compared):
+    start(project, drop_to_catch=0.1 if env is DRIFT else 0.2)
+    report = project("gate", "--seed", 1, env=env).out
+    assert f") {compared}" in report and "is ruled out" in report
+    assert "can see" not in report and "unknown cost" not in report
+
+
+def test_a_budget_that_ends_within_a_pair_is_not_blamed_on_the_old_agent(project):
+    start(project, budget={"tokens": 1010})
+    # One trial of the last pair is run, and the seed decides whose.
+    for seed in (1, 2):
+        shutil.rmtree(project.root / ".gatewright/runs")
+        options = ["--json", "--concurrency", 1, "--seed", seed]
+        gate = project("gate", *options, code=2, env=FLIPPED).gate
+        assert gate["trials"] == 101 and said(gate, "control") == ""
 
 
 @pytest.mark.parametrize(

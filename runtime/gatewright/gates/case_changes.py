@@ -49,13 +49,13 @@ def with_paired_cases(baseline: Results, old_runs: Sequence[Results]) -> Results
 
 
 def without_drift(
-    judged: Mapping[str, Change], paired: Comparison, has_failed: bool
+    judged: Mapping[str, Change], paired: Comparison, is_blamed: bool
 ) -> dict[str, Change]:
     """Return the changes, in which a case is only worse if it is so beside the old agent too."""
     changes = dict(judged)
     moved = moved_cases(paired)
     for case_id, (old, new) in paired.pairs.items():
-        if judged.get(case_id) != "worse" or (has_failed and new.score < old.score):
+        if judged.get(case_id) != "worse" or (is_blamed and new.score < old.score):
             continue
         del changes[case_id]
         if case_id in moved:

@@ -104,7 +104,9 @@ def result_of_run(
     if held and protected and follow_ups.old_runs:
         paired = with_paired_cases(held, follow_ups.old_runs)
         protected = with_paired_cases(protected, follow_ups.old_runs)
-        changes = without_drift(changes, Comparison(protected, run), evaluation.verdict == "fail")
+        is_cleared = follow_ups.control is not None and follow_ups.control.fault == "baseline"
+        is_blamed = evaluation.verdict == "fail" and not is_cleared
+        changes = without_drift(changes, Comparison(protected, run), is_blamed)
     cases = case_changes(protected, run, changes, outcome)
     if plan:
         cases = with_positions(cases, outcome, plan)

@@ -65,8 +65,10 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return ordered
 
 
-class Evidence(Record):
+class Evidence(SparseRecord):
     """The change in mean score over the cases that can be compared, with its 95% interval."""
+
+    left_out_at_default = ("is_paired",)
 
     change: float
     low: float
@@ -75,6 +77,8 @@ class Evidence(Record):
     p_value: float
     # A smaller drop would have left zero inside the interval.
     smallest_visible_drop: float
+    # Whether it is the change from the old agent in the pairs, and not from the baseline.
+    is_paired: bool = False
 
 
 class Figures(Record):

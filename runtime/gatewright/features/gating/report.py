@@ -17,7 +17,6 @@ from gatewright.features.measuring.facts import (
 )
 from gatewright.gates.verdict import (
     ControlResult,
-    Evidence,
     GateResult,
     Inspection,
     Preflight,
@@ -42,6 +41,7 @@ from gatewright.output.findings import finding_label
 from gatewright.output.nodes import describe_weakest_step, node_blocks
 from gatewright.output.text import excerpt, shown_path
 from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.results import Summary
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.gate import Trigger
@@ -148,13 +148,13 @@ def _measurement_facts(result: GateResult) -> dict[str, str | list[str] | None]:
     return {
         "surfaces": figures.describe_drift(result.surfaces),
         "score": _describe_score(result, summary),
-        **_evidence_facts(result.evidence),
+        **_evidence_facts(result),
         **reliability_facts(summary),
         "measured": f"{figures.describe_coverage(summary)} ({result.source})",
         "prefix": str(result.prefix) if result.prefix else None,
         "usage": figures.describe_usage(summary),
         **spending_facts(result.spent, result.helpers_spent, result.reused, result.behaviour),
-        "old agent": _describe_old_agent(result.control),
+        "old agent": _describe_old_agent(result.control, result.behaviour),
         "weakest": describe_weakest_step(result.behaviour),
         "python": describe_interpreters(result.interpreters),
         "base": result.base[:_HASH_CHARACTERS] if result.base else None,
@@ -170,21 +170,27 @@ def _describe_score(result: GateResult, summary: Summary) -> str:
     return f"{change} (from the old agent as it runs now; its baseline has {recorded})"
 
 
-def _describe_old_agent(control: ControlResult | None) -> str | None:
+def _describe_old_agent(control: ControlResult | None, behaviour: Behaviour) -> str | None:
     if not (control and control.commit and control.spent):
         return None
-    parts = [counted(control.trials, "trial"), describe_spent(control.spent)]
+    spent = describe_spent(control.spent, calls_a_model=behaviour.model_calls > 0)
+    parts = [counted(control.trials, "trial"), spent]
     return ", ".join(filter(None, parts))
 
 
-def _evidence_facts(evidence: Evidence | None) -> dict[str, str]:
+def _evidence_facts(result: GateResult) -> dict[str, str]:
+    evidence = result.evidence
     if evidence is None:
         return {}
     facts = {"change": f"{evidence.change:+.3f} (95%: {evidence.low:+.3f} to {evidence.high:+.3f})"}
+    if result.paired_baseline:
+        # This is then not the difference of the two scores, which cover other trials too.
+        facts["change"] += " in the pairs alone" if evidence.is_paired else " since the baseline"
     if evidence.change < 0:
         facts["change"] += f"; chance alone gives such a fall with p = {evidence.p_value:.2g}"
     drop = evidence.smallest_visible_drop
-    if drop:
+    # A pass states the drop that it ruled out.
+    if drop and result.verdict != "pass":
         facts["can see"] = f"a drop of {drop:.3f} or more in the mean score"
     return facts
 

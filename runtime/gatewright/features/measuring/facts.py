@@ -49,9 +49,9 @@ def spending_facts(
     spent: Spent, helpers_spent: Mapping[str, Spent], reused: int, behaviour: Behaviour
 ) -> dict[str, str | None]:
     """Return what the target and its helpers spent, the trials reused, and the unusual replies."""
-    facts = {"spent": describe_spent(spent)}
+    facts = {"spent": describe_spent(spent, calls_a_model=behaviour.model_calls > 0)}
     for helper, helper_spent in helpers_spent.items():
-        facts[helper] = describe_spent(helper_spent)
+        facts[helper] = describe_spent(helper_spent, calls_a_model=True)
     facts["reused"] = f"{counted(reused, 'trial')} of earlier runs" if reused else None
     replies = [f"{count:,} {kind}" for kind, count in behaviour.replies.items()]
     facts["replies"] = ", ".join(replies) or None
@@ -68,8 +68,13 @@ def _describe_series(values_by_k: Mapping[int, float], meaning: str) -> str | No
     return f"{', '.join(shown)} ({meaning})" if shown else None
 
 
-def describe_spent(spent: Spent) -> str | None:
-    """Return the tokens and their cost, or None if nothing is known to have been spent."""
+def describe_spent(spent: Spent, *, calls_a_model: bool) -> str | None:
+    """Return the tokens and their cost, or None if nothing is known to have been spent.
+
+    A missing cost is only worth a word if a model was seen, which could be given a price.
+    """
+    if spent.tokens and spent.cost is None and not calls_a_model:
+        return f"{spent.tokens:,} tokens"
     cost = "an unknown cost" if spent.cost is None else f"cost {figures.format_number(spent.cost)}"
     if spent.tokens:
         return f"{spent.tokens:,} tokens, {cost}"

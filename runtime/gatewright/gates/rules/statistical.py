@@ -104,6 +104,7 @@ def _paired_evidence(rules: GateManifest, confirmation: Confirmation) -> Evidenc
         high=_rounded(change.high),
         p_value=suite_p_value(old, new),
         smallest_visible_drop=_rounded(max(change.high - change.value, rules.ignored_drop)),
+        is_paired=True,
     )
 
 
@@ -164,7 +165,8 @@ def _judge_suite(
 
     drop = _describe_drop(decision)
     if decision.suite == "inconclusive":
-        problem = f"no regression was shown, but {drop} is not ruled out"
+        seen = "the score seems lower, and" if evidence.high < 0 else "no regression was shown, but"
+        problem = f"{seen} {drop} is not ruled out"
         judgement.add("drop_to_catch", "inconclusive", f"{problem}: {remedy}")
         return
     beside = " beside the old agent" if decision.confirmation else ""
