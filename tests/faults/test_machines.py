@@ -43,6 +43,8 @@ def test_merged_shards_give_the_verdict_of_one_run(project, deterministic):
     for env, code in (({}, 0), ({"BROKEN": "c7"}, 3)):
         alone = project("gate", "--json", code=code, env=env).gate
         (project.root / "calls").unlink()
+        # A red check would be continued.
+        shutil.rmtree(project.root / ".gatewright")
         shards(project, "gate", env=env)
         merged = project("gate", "--merge", "parts", "--json", code=code, env=env).gate
         for key in ("verdict", "trials", "cases", "findings"):

@@ -98,7 +98,8 @@ def test_a_gate_resumes_its_own_trials_and_never_the_baselines(project):
     calls(project)
     killed(project, "gate", "--resume", at="c")
     assert project("gate", "--resume", "--json").gate["verdict"] == "pass"
-    assert calls(project) == "abc" + "cde"
+    # A reliable case is cleared by its second pass.
+    assert calls(project) == "abc" + "cde" + "abcde"
 
 
 def test_a_full_disk_is_unknown_and_can_be_resumed(project):

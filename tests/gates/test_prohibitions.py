@@ -224,6 +224,15 @@ def test_a_refresh_protects_a_prohibition_that_it_mends(project, kind):
     assert "the baseline never did" in said(check(project, 3, "--base", "main"))[0]
 
 
+def test_a_refresh_protects_a_prohibition_that_was_broken_only_now_and_then(project):
+    start(project, cases(), "text == 'other' and trial % 10 < 4", **STATISTICAL)
+    misbehave(project, "False")
+    project("baseline", "update")
+    project.commit()
+    misbehave(project, "text == 'other' and trial % 10 < 4")
+    assert "the baseline never did" in said(check(project, 3, "--base", "main"))[0]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_added_case_may_break_its_prohibition_and_is_named(project, kind):
     start(project, cases(), "text == 'new'", **kind)

@@ -56,7 +56,7 @@ def test_a_small_noisy_suite_passes_unchanged_and_stops_a_real_drop(old):
 
 def test_drift_passes_beside_the_old_agent_and_fails_where_it_is_not_waived():
     today = NOISY.dropped(0.13)
-    assert rates(NOISY, today, today, requests=40).blocked == 0
+    assert rates(NOISY, today, today, requests=40).fail == 0
     decision, supply = decide(NOISY, today, today, waives_drift=False)
     assert decision.verdict == "fail"
     assert not supply.drawn.suite_pairs.any()

@@ -160,7 +160,12 @@ def _judge_suite(
         if not _is_left_unconfirmed(decision):
             judgement.add("drop_to_catch", "fail", _describe_fall(decision))
         return
-    if decision.verdict == "fail" or not decision.means:
+    if decision.verdict == "fail":
+        return
+    if not decision.means:
+        # A baseline that scores nothing leaves no drop to rule out.
+        if evidence.low > 0:
+            report_gain(rules, "the score improved", judgement)
         return
 
     drop = _describe_drop(decision)

@@ -11,6 +11,8 @@ from gatewright.spec.gate import GateManifest
 
 # The chance that luck makes a refresh seem to break a prohibition less often.
 _LEVEL_OF_MENDING = 0.01
+# And that it makes a refresh seem never to break it. The old agent can still clear such a case.
+_LEVEL_OF_VANISHING = 0.15
 
 
 class Rate(NamedTuple):
@@ -110,6 +112,7 @@ def breaks_less(rules: GateManifest, old: CaseResult, new: CaseResult) -> bool:
         # Imported late, since scipy takes longer than many a deterministic gate.
         from gatewright.gates.stats.exact import case_p_value
 
-        if case_p_value(count, old.measured, new_count, new.measured) <= _LEVEL_OF_MENDING:
+        level = _LEVEL_OF_MENDING if new_count else _LEVEL_OF_VANISHING
+        if case_p_value(count, old.measured, new_count, new.measured) <= level:
             return True
     return False
