@@ -82,7 +82,7 @@ def test_what_a_model_says_stays_text_and_secrets_stay_out(project, view):
     ]
     project.define(cases, code)
     project("baseline", "update")
-    project("gate")
+    project("gate", code=2)
     page = view()
     assert markup[:-2] in page.inner_text("#detail") and not page.locator("img, i").count()
     assert "canary" not in page.content()
