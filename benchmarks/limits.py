@@ -49,6 +49,7 @@ def report_limits(bench: Bench, suites: Mapping[str, Suite]) -> bool:
     """Print the tables of floors and ceilings, and return whether all their targets are met."""
     every_third = dict(list(suites.items())[::3])
     are_met = [
+        report_growth_on_every_suite(bench, suites),
         bench.report("A floor on the mean score", FLOOR_MEASURES, every_third),
         bench.report("Tokens may grow by 20%", CEILING_MEASURES, _spending(suites, TOKENS)),
         bench.report(
@@ -56,6 +57,13 @@ def report_limits(bench: Bench, suites: Mapping[str, Suite]) -> bool:
         ),
     ]
     return all(are_met)
+
+
+def report_growth_on_every_suite(bench: Bench, suites: Mapping[str, Suite]) -> bool:
+    """Print how often a large growth passes on each suite, and return whether that is rare."""
+    tokens = TOKENS[0]
+    spending = {name: partial(_with_tokens, suite, tokens) for name, suite in suites.items()}
+    return bench.report(f"Tokens with {tokens} may grow by 20%", LARGE_GROWTH_MEASURES, spending)
 
 
 def cleared_floor(agent: SimulatedAgent, count: int) -> list[float]:
@@ -119,6 +127,10 @@ _TRIALS = Row("  trials", number_format=",.0f")
 FLOOR_MEASURES = [
     Measure(cleared_floor, [Row("Cleared by 0.05, it blocks", 0.01), _TRIALS]),
     Measure(missed_floor, [Row("Missed by 0.05, it exits 0", 0.08), _TRIALS]),
+]
+LARGE_GROWTH_MEASURES = [
+    _growth_measure(0.2, 0.5),
+    _growth_measure(0.2, 0.5, has_old_agent=False),
 ]
 CEILING_MEASURES = [
     _growth_measure(0.2, 0),
