@@ -89,8 +89,6 @@ class SimulatedRequest:
     old: SimulatedAgent | None
     # The check is run again while it blocks, until it has been run this often.
     attempts: int = 1
-    # The agent that single cases are held to, if that is another one.
-    old_for_cases: SimulatedAgent | None = None
 
 
 # Gives one pull request.
@@ -198,17 +196,18 @@ class SimulatedSupply:
 
     def suite_pairs(self, wanted: Counts) -> Pairs:
         """Return pairs for the mean. Raise NotRunnable if there is no old agent."""
-        pairs = self._pairs(wanted, "suite", self._request.old)
+        pairs = self._pairs(wanted, "suite")
         self.drawn = self.drawn._replace(suite_pairs=wanted)
         return pairs
 
     def case_pairs(self, wanted: Counts) -> Pairs:
         """Return pairs for single cases. Raise NotRunnable if there is no old agent."""
-        pairs = self._pairs(wanted, "cases", self._request.old_for_cases or self._request.old)
+        pairs = self._pairs(wanted, "cases")
         self.drawn = self.drawn._replace(case_pairs=wanted)
         return pairs
 
-    def _pairs(self, wanted: Counts, kind: str, old: SimulatedAgent | None) -> Pairs:
+    def _pairs(self, wanted: Counts, kind: str) -> Pairs:
+        old = self._request.old
         if old is None:
             raise NotRunnable("there is none")
         return Pairs(
