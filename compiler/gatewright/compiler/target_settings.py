@@ -9,6 +9,7 @@ from gatewright.spec.agent import AgentManifest, CallingConvention, FrameworkSet
 from gatewright.spec.fingerprinted import calling_form
 from gatewright.spec.gate import Mode
 from gatewright.spec.registry import ADAPTERS, Traits
+from gatewright.spec.sandbox import SandboxAllowances
 from gatewright.spec.workload import WorkloadManifest
 
 
@@ -39,6 +40,8 @@ class TargetSettings:
     env: Mapping[str, str] = field(default_factory=dict)
     secrets: Sequence[str] = ()
     required_env: Sequence[str] = ()
+    # What it may do in its sandbox beyond the least. None where it is not confined.
+    sandbox: SandboxAllowances | None = None
 
     stub: Sequence[StubReply] = ()
     default_mode: Mode = "live"
@@ -88,4 +91,15 @@ class TargetSettings:
             pack_arguments=manifest.settings,
             framework=manifest.framework,
             convention=manifest.convention,
+            sandbox=_sandbox_of(manifest),
         )
+
+
+def _sandbox_of(manifest: AgentManifest) -> SandboxAllowances | None:
+    """Return what the agent is allowed in its sandbox, or None if it has none."""
+    if isinstance(manifest.sandbox, SandboxAllowances):
+        return manifest.sandbox
+    is_confined = manifest.sandbox in ("bubblewrap", True)
+    if manifest.sandbox is None:
+        is_confined = getattr(ADAPTERS[manifest.adapter].traits, "is_confined_by_default", False)
+    return SandboxAllowances() if is_confined else None

@@ -18,6 +18,7 @@ from gatewright.spec.base import (
 from gatewright.spec.gate import Mode
 from gatewright.spec.models import URL_PATTERN, ModelSettings
 from gatewright.spec.registry import ADAPTERS
+from gatewright.spec.sandbox import SandboxKey
 
 # The key that each adapter cannot do without.
 ADAPTER_KEYS = {name: entry.required_key for name, entry in ADAPTERS.items() if entry.required_key}
@@ -242,6 +243,11 @@ class AgentManifest(TargetManifest):
     settings: dict[str, JsonValue] = Field({}, description="For `pack`: keyword arguments.")
     workbench: CallingConvention | None = Field(
         None, description="For `python` and `command`: call it as Agent Workbench does."
+    )
+    sandbox: SandboxKey | None = Field(
+        None,
+        description="`bubblewrap` confines it, a mapping confines it and allows more, and `none` "
+        "does not confine it. By default, only the coding agents are confined.",
     )
     definition: Name | None = Field(
         None,

@@ -23,6 +23,7 @@ from gatewright.spec.cases import Checks
 from gatewright.spec.ci import WORKFLOW_PATTERN
 from gatewright.spec.diagnostics import Code, closest, listed, suggest
 from gatewright.spec.models import URL_PATTERN
+from gatewright.spec.sandbox import HOST_PATTERN
 
 _MOST_KEYS_LISTED = 30
 # By their spelling, these are nearer to `contains` or to `forbidden_tools`.
@@ -46,6 +47,7 @@ _PATTERN_HINTS = {
     ID_PATTERN: "use up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit",
     VARIABLE_PATTERN: "give the name of an environment variable, such as `MY_API_KEY`",
     ENTRYPOINT_PATTERN: "write `module:function`, such as `app.agent:answer` for app/agent.py",
+    HOST_PATTERN: "write a host with no scheme or path, such as `pypi.org` or `*.example.com:8443`",
     MODULE_PATTERN: "write the name that is imported, such as `token_meter`",
     PACK_PATTERN: "write `pack/name`; `gatewright packs` lists them",
     URL_PATTERN: "write a URL such as `http://127.0.0.1:8080/v1`",
