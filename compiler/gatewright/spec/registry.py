@@ -25,6 +25,10 @@ class Traits(NamedTuple):
     calls_declared_tools: bool = False
     # The entry point is a factory, which builds the agent afresh for each trial.
     is_built_per_trial: bool = False
+    # The agent works in a workspace, which is empty if the case gives none.
+    needs_workspace: bool = False
+    # Its processes run in a sandbox, unless its manifest says `sandbox: none`.
+    is_confined_by_default: bool = False
 
 
 class AdapterEntry(NamedTuple):

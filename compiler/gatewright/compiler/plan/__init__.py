@@ -21,6 +21,7 @@ from gatewright.compiler.plan.experiments import (
     switches,
 )
 from gatewright.compiler.plan.gates import Gate
+from gatewright.compiler.plan.inspections import Inspection
 from gatewright.compiler.plan.installs import Install, InstallTool, Language
 from gatewright.compiler.plan.models import Endpoint, ModelAliases, ResolvedModel
 from gatewright.compiler.plan.project import Ci, Inspector, Plan
@@ -31,6 +32,7 @@ from gatewright.compiler.plan.targets import (
     ResolvedCapability,
     Target,
 )
+from gatewright.compiler.plan.workspaces import WorkspacePlan
 
 __all__ = [
     "CapabilityKind",
@@ -43,6 +45,7 @@ __all__ = [
     "Eval",
     "Experiment",
     "Gate",
+    "Inspection",
     "Inspector",
     "Install",
     "InstallTool",
@@ -56,6 +59,7 @@ __all__ = [
     "ResolvedCapability",
     "ResolvedModel",
     "Target",
+    "WorkspacePlan",
     "arm_name",
     "conversation",
     "is_list_of",

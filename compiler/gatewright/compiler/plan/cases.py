@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from gatewright.compiler.plan.inspections import Inspection
+from gatewright.compiler.plan.workspaces import WorkspacePlan
 from gatewright.compiler.problems import Place
 from gatewright.spec.cases import ToolFault, ToolReply
 from gatewright.spec.diagnostics import Diagnostic
@@ -39,12 +41,14 @@ class CaseFile(NamedTuple):
 
 
 class CaseFixture(NamedTuple):
-    """What a case puts around the agent: files, faked tools and a user to talk to."""
+    """What a case puts around the agent: files, a workspace, faked tools and a user."""
 
     files: tuple[CaseFile, ...]
     tool_replies: list[ToolReply]
     dialogue: Dialogue | None
     tool_faults: tuple[ToolFault, ...] = ()
+    workspace: WorkspacePlan | None = None
+    inspections: tuple[Inspection, ...] = ()
 
 
 class Case(NamedTuple):

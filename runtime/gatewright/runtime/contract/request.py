@@ -32,7 +32,7 @@ class Request:
     seed: int
     # The case's files, dialogue and faked tools. The agent itself is told only of the files.
     fixture: CaseFixture | None = None
-    # The folder of the trial's workspace, if the case has files.
+    # The folder of the trial's workspace, if the case has that or files.
     folder: str | None = None
     # The number of a dialogue's turn, counted from 0.
     turn: int = 0
@@ -41,6 +41,8 @@ class Request:
     chain: dict[str, JsonValue] | None = None
     # The `memory` of the reply to the dialogue's previous turn.
     memory: str | None = None
+    # The same as `folder` if the agent is to work there, and not in the project's root.
+    working_folder: str | None = None
 
     @property
     def key(self) -> int:

@@ -3,17 +3,19 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.gateway.calls.seams import Seams
+from gatewright.runtime.gateway.holdings import HeldT, Holdings
 from gatewright.runtime.gateway.watching.failures import FailedCalls
 from gatewright.runtime.gateway.watching.traffic import TrafficWatcher
 from gatewright.runtime.interface.seams import Completion, Event, Unavailable, Usage
 from gatewright.runtime.records.charges import Charge
+from gatewright.runtime.records.end_state import EndState
 from gatewright.runtime.records.hidden_values import Hidden
 from gatewright.runtime.records.trial import Answer, Attached, Exchange, Source, Visit
 from gatewright.runtime.setup.timing import Stopwatch
@@ -52,6 +54,8 @@ class GatewayNotes:
     # The texts that release 0.1.0 would have put into requests otherwise, by the wording that its
     # recordings have. It handed thoughts on, and wrote some results of tools in other ways.
     reworded: dict[str, str] = field(default_factory=dict)
+    # What adapters keep until the attempt ends. None until one keeps something.
+    holdings: Holdings | None = None
 
     def note_rewording(self, text_in_0_1: str, text: str) -> None:
         """Note a text that may go into a request, if release 0.1.0 worded it otherwise."""
@@ -96,10 +100,11 @@ class Attempt:
     is_instant: bool = False
 
     # The runner fills these in: the turns of a dialogue, what the model that played its user
-    # spent, and what each attachment did.
+    # spent, what each attachment did, and what the agent left in its workspace.
     exchanges: list[Exchange] | None = None
     user_usage: Usage | None = None
     attachment_reports: dict[str, Attached] | None = None
+    end_state: EndState | None = None
 
     # The calls of the agent's own client that have not ended. None until it makes one.
     in_flight: set[asyncio.Task[Completion]] | None = None
@@ -126,6 +131,22 @@ class Attempt:
         if self._seams is None:
             self._seams = self.connect(self)
         return self._seams
+
+    async def keep(
+        self, key: Hashable, make: Callable[[], AbstractAsyncContextManager[HeldT]]
+    ) -> HeldT:
+        """Return the value of a context that all parts share until the attempt ends.
+
+        `make` is called only for the first to ask under this key.
+        """
+        if self.gateway.holdings is None:
+            self.gateway.holdings = Holdings()
+        return await self.gateway.holdings.keep(key, make)
+
+    async def end_processes(self) -> None:
+        """Leave the contexts that were kept, so that nothing of the agent's is still running."""
+        if self.gateway.holdings:
+            await self.gateway.holdings.let_go()
 
     def release(self) -> None:
         """Let go of the seams and the layers' callbacks, once the attempt is over.

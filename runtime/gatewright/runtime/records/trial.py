@@ -12,6 +12,7 @@ from pydantic import Field, JsonValue, TypeAdapter
 from gatewright.runtime.interface.grading import Provenance
 from gatewright.runtime.interface.seams import Event, Usage
 from gatewright.runtime.records.charges import Charge
+from gatewright.runtime.records.end_state import EndState
 from gatewright.runtime.records.hidden_values import Hidden
 from gatewright.spec.near_misses import as_identifier
 
@@ -268,6 +269,7 @@ class Trial:
     ] = None
     visits: Annotated[list[Visit] | None, Field(description="Of a workload, in order.")] = None
     blame: Annotated[str | None, Field(description="The node that a failure is laid to.")] = None
+    end_state: Annotated[EndState | None, Field(description="Of its workspace.")] = None
     attachments: dict[str, Attached] | None = None
     usage: Annotated[Usage, Field(json_schema_extra={"default": _PUBLISHED_NO_USAGE})] = NO_USAGE
     charges: Annotated[

@@ -1,12 +1,12 @@
 """The one way from a request to a trial: through the workspace, the attachments and the adapter."""
 
 import asyncio
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
 
 from pydantic import JsonValue
 
+from gatewright.compiler.plan import WorkspacePlan
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.replay_request import hidden_values_of
 from gatewright.runtime.contract.reply import AgentError, Reply
@@ -23,7 +23,6 @@ from gatewright.runtime.running.endings import Ending, true_ending
 from gatewright.runtime.running.executor import UnscoredTrial, hopeless
 from gatewright.runtime.running.held_recordings import HeldRecordings
 from gatewright.runtime.running.trial_record import trial_record
-from gatewright.runtime.running.workspace import Workspace
 from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction, redactor_for_user
 from gatewright.runtime.setup.interpreter_check import why_missing
 from gatewright.runtime.setup.readiness import why_unready
@@ -35,6 +34,7 @@ from gatewright.spec.fingerprint import fingerprint
 
 if TYPE_CHECKING:
     from gatewright.runtime.running.attachments import Attachments
+    from gatewright.runtime.workspaces.workspace import Workspace
 
 # Seconds before each further attempt after an outage that the agent reports itself.
 _RETRY_WAITS = (0.1, 0.4, 1.6)
@@ -55,6 +55,7 @@ class TrialRunner:
         self._gateway = GatewayStack(setup, is_live=setup.can_call_live and not self._why_unready)
         self._attachments = _attachments_of(setup)
         self._adapter = make_adapter(setup)
+        self._needs_workspace = any(part.traits.needs_workspace for part in setup.target.parts)
         self._recordings = HeldRecordings(setup)
 
     async def count_lanes(self) -> int:
@@ -64,15 +65,17 @@ class TrialRunner:
         """Run a trial, in further attempts if the agent reports an outage that may pass."""
         if self._why_unready:
             return hopeless(case, request, self._why_unready)
-        files = request.fixture.files if request.fixture else ()
         retries = 0
         while True:
-            workspace = Workspace(files) if files else None
-            if workspace:
-                request = replace(request, folder=workspace.folder)
-            attempt = Attempt(case, request, self._gateway.connect)
+            workspace = self._workspace_for(request)
+            attempt = Attempt(
+                case, workspace.request if workspace else request, self._gateway.connect
+            )
             try:
-                ending = await self._run_attempt(attempt)
+                if workspace:
+                    ending = await self._run_in_workspace(attempt, workspace)
+                else:
+                    ending = await self._run_attempt(attempt)
                 outage = ending.outage
                 wait = _wait_before_retry(outage, attempt, retries) if outage else None
                 if wait is None:
@@ -80,7 +83,7 @@ class TrialRunner:
             finally:
                 attempt.release()
                 if workspace:
-                    workspace.remove()
+                    await workspace.close()
             await asyncio.sleep(wait)
             retries += 1
 
@@ -118,6 +121,30 @@ class TrialRunner:
     def _redactor(self) -> Redactor:
         return Redactor(self._setup)
 
+    def _workspace_for(self, request: Request) -> "Workspace | None":
+        """Return a new folder for an attempt, if the case or the agent needs one."""
+        plan = request.fixture.workspace if request.fixture else None
+        if plan is None and self._needs_workspace:
+            plan = WorkspacePlan()
+        if plan is None and not request.files:
+            return None
+        from gatewright.runtime.workspaces.workspace import Workspace
+
+        return Workspace(request, self._setup, plan)
+
+    async def _run_in_workspace(self, attempt: Attempt, workspace: "Workspace") -> Ending:
+        """Set the workspace up, let the agent work, and see what it has left."""
+        try:
+            await workspace.set_up(getattr(self._adapter, "furnish", None))
+        except Unavailable as outage:
+            attempt.latency = 0
+            return Ending(outage=outage)
+        attempt.watch.restart()
+        ending = await self._run_attempt(attempt)
+        if ending.outage is None:
+            attempt.end_state = await workspace.end_state(has_answer=ending.reply is not None)
+        return ending
+
     async def _run_attempt(self, attempt: Attempt) -> Ending:
         fixture = attempt.request.fixture
         answer = self._play_dialogue if fixture and fixture.dialogue else self._ask_agent
@@ -131,8 +158,11 @@ class TrialRunner:
             ending = Ending(error=error)
         except Unavailable as outage:
             ending = self._ending_by_outage(outage)
-        # Clearing up after the attempt is not the agent's time.
-        attempt.latency = attempt.seconds
+        finally:
+            # Clearing up after the attempt is not the agent's time.
+            attempt.latency = attempt.seconds
+            if attempt.gateway.holdings:
+                await attempt.end_processes()
         fault = None if ending.outage else fault_in_tools(attempt, self._setup)
         if fault:
             ending = self._ending_by_outage(BrokenEnvironment(fault))

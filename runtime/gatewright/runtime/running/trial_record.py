@@ -32,6 +32,7 @@ def trial_record(attempt: Attempt, ending: Ending, target: Target) -> Trial:
         tools_visible=has_reported_calls or _shows_tool_calls(attempt, target),
         exchanges=attempt.exchanges,
         visits=attempt.visits,
+        end_state=attempt.end_state,
         attachments=attempt.attachment_reports,
         usage=usage_of(reported_usage, attempt.steps, target),
         user_usage=attempt.user_usage,

@@ -10,7 +10,10 @@ from gatewright.spec import registry
 
 
 class Adapter(Protocol):
-    """One way to call a target. It is made from a RunSetup, and serves a whole run."""
+    """One way to call a target. It is made from a RunSetup, and serves a whole run.
+
+    One that has a method `furnish(folder)` adds the agent's own files to each workspace with it.
+    """
 
     async def answer(self, attempt: Attempt) -> Reply:
         """Return the target's reply to `attempt.request`. Several calls may be open at once.

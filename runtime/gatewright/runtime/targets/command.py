@@ -1,9 +1,9 @@
 """The `command` adapter, which starts one process for each trial."""
 
-import asyncio
 import json
 import tempfile
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from gatewright.runtime.contract.convention import convention_of
@@ -15,15 +15,16 @@ from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.server.agent_environment import (
     command_environment,
 )
-from gatewright.runtime.gateway.server.in_flight import end_model_calls
-from gatewright.runtime.gateway.server.loopback import Loopback
+from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.interface.seams import Unavailable
+from gatewright.runtime.sandbox.launch import Launch
+from gatewright.runtime.sandbox.placeholders import with_folders
 from gatewright.runtime.setup.command_python import missing_program_advice, why_no_python
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.setup.timing import Alarm
 from gatewright.runtime.targets.agent_caches.repeats import Answered, RepeatGuard
+from gatewright.runtime.targets.agent_process import AgentProcesses
 from gatewright.runtime.worker.parent.failed_imports import environment_fault
-from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
+from gatewright.runtime.worker.parent.process import describe_exit
 
 # The exit status by which a command reports an outage. It is EX_TEMPFAIL of sysexits.h.
 _UNAVAILABLE = 75
@@ -40,12 +41,11 @@ class CommandAdapter:
         target = setup.target
         self._setup = setup
         self._command = list(target.settings.command)
-        self._timeout = target.settings.timeout_seconds
         self._convention = convention_of(target, setup.root)
         self._working_folder = self._convention.working_folder if self._convention else setup.root
         self._env = command_environment(setup)
         self._why_no_python = why_no_python(self._command, setup)
-        self._loopback = Loopback(setup)
+        self._processes = AgentProcesses(setup)
         self._surfaces = enabled_surfaces(target)
         self._guard = RepeatGuard(setup, self._ask, lambda: nullcontext(self._ask))
 
@@ -55,14 +55,13 @@ class CommandAdapter:
         return await self._guard.answer(attempt)
 
     async def close(self) -> None:
-        await self._loopback.close()
+        await self._processes.close()
         self._guard.close()
 
     async def _ask(self, attempt: Attempt) -> Answered:
         with tempfile.TemporaryDirectory(prefix="gatewright-", ignore_cleanup_errors=True) as name:
             scratch = Path(name)
-            variables = self._write_request(attempt.request, scratch)
-            printed = await self._run_behind_gateway(attempt, variables)
+            printed = await self._run(attempt, scratch)
             output = _read_output(scratch / _OUTPUT_FILE, printed)
         if self._convention:
             output = self._convention.read_command_output(output, printed)
@@ -82,40 +81,29 @@ class CommandAdapter:
             variables |= self._convention.prepare_command(request.as_json(), scratch)
         return variables
 
-    async def _run_behind_gateway(self, attempt: Attempt, variables: dict[str, str]) -> str:
-        """Run the command with loopback URLs of its own, and return what it printed."""
-        routes = await self._loopback.open_routes()
-        routes.attempt = attempt
-        printed = None
-        try:
-            printed = await self._run(attempt, self._env | variables | routes.env)
-            return printed
-        finally:
-            self._loopback.close_routes(routes)
-            await end_model_calls(attempt, has_answered=printed is not None)
+    def _launch(self, request: Request, scratch: Path, routes: ProcessRoutes) -> Launch:
+        workspace = request.working_folder
+        command = [with_folders(word, self._setup.root, workspace) for word in self._command]
+        env = self._env | self._write_request(request, scratch) | routes.env
+        folder = Path(workspace) if workspace else self._working_folder
+        writable = [scratch, Path(request.folder)] if request.folder else [scratch]
+        return Launch(command, folder, env, writable)
 
-    async def _run(self, attempt: Attempt, env: dict[str, str]) -> str:
+    async def _run(self, attempt: Attempt, scratch: Path) -> str:
+        """Run the command, and return what it printed."""
         output = bytearray()
 
-        def collect(data: bytes) -> None:
-            if len(output) > MAX_REPLY_BYTES:
-                process.kill()
-            else:
+        def collect(data: bytes) -> bool:
+            if len(output) <= MAX_REPLY_BYTES:
                 output.extend(data)
+            return len(output) <= MAX_REPLY_BYTES
 
-        process = ChildProcess(collect)
-        await self._start(process, env)
-        try:
-            has_exited = await self._feed_and_wait(process, attempt)
-        finally:
-            await process.end()
-            attempt.log = process.take_log()
-
+        value = attempt.request.input
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        make_launch = partial(self._launch, attempt.request, scratch)
+        status = await self._processes.run(attempt, make_launch, text, collect)
         if len(output) > MAX_REPLY_BYTES:
             raise AgentError.too_large()
-        if not has_exited:
-            raise AgentError.timeout(self._timeout)
-        status = process.exited.result()
         if status:
             raise self._failure(status, attempt)
         return output.decode(errors="replace").rstrip("\r\n")
@@ -133,31 +121,6 @@ class CommandAdapter:
         elif status == _NOT_FOUND:
             message += missing_program_advice(self._command, self._setup)
         return AgentError("exit", message)
-
-    async def _start(self, process: ChildProcess, env: dict[str, str]) -> None:
-        try:
-            await process.start(self._command, self._working_folder, env)
-        except OSError as error:
-            reason = f"cannot start `{self._command[0]}`: {error.strerror}"
-            is_lasting = isinstance(error, FileNotFoundError | PermissionError)
-            if isinstance(error, FileNotFoundError):
-                reason += missing_program_advice(self._command, self._setup)
-            raise (BrokenEnvironment(reason) if is_lasting else Unavailable(reason)) from None
-
-    async def _feed_and_wait(self, process: ChildProcess, attempt: Attempt) -> bool:
-        """Write the input to the process, and return whether it exits in time."""
-        value = attempt.request.input
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        time_is_up: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        alarm = Alarm(lambda _: time_is_up.set_result(0))
-        alarm.set(attempt.watch, self._timeout)
-        try:
-            process.stdin.write(text.encode())
-            process.stdin.write_eof()
-            await asyncio.wait([process.exited, time_is_up], return_when=asyncio.FIRST_COMPLETED)
-            return process.exited.done()
-        finally:
-            alarm.close()
 
 
 def _read_output(file: Path, printed: str) -> object:

@@ -43,8 +43,10 @@ class DirectCalls:
             starting = asyncio.start_server(self._take_report, "127.0.0.1", backlog=1024)
             self._listening = asyncio.ensure_future(starting)
         listener = await self._listening
+        port = listener.sockets[0].getsockname()[1]
+        process.ports.append(port)
         return {
-            "port": listener.sockets[0].getsockname()[1],
+            "port": port,
             "token": process.token,
             "modelPath": MODEL_PATH,
             "likelyPath": LIKELY_PATH,

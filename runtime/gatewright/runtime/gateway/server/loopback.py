@@ -50,8 +50,9 @@ class Loopback:
 
     async def open_routes(self) -> ProcessRoutes:
         """Return the URLs for a new process, with the variables that lead it to them."""
-        address = f"{_HOST}:{await self._port()}"
-        process = ProcessRoutes(secrets.token_hex(16))
+        port = await self._port()
+        address = f"{_HOST}:{port}"
+        process = ProcessRoutes(secrets.token_hex(16), ports=[port])
         root_url = f"http://{address}/{process.token}/"
         for route in self._routes.values():
             number = VARIABLE_NAMES.index(route.variable)
@@ -61,6 +62,7 @@ class Loopback:
         if self._detector:
             on_bypass = partial(self._note_bypass, process)
             process.proxy = await self._detector.listen(on_bypass, address)
+            process.ports.append(process.proxy.sockets[0].getsockname()[1])
             hook_settings |= self._detector.hook_settings(process.proxy)
         if self._setup.can_call_live:
             hook_settings["directCalls"] = await self._direct_calls.hook_settings(process)

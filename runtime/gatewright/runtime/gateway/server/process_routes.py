@@ -14,6 +14,8 @@ class ProcessRoutes:
     token: str
     # The variables that the process is handed.
     env: dict[str, str] = field(default_factory=dict)
+    # The ports on loopback that they lead to.
+    ports: list[int] = field(default_factory=list)
     attempt: Attempt | None = None
     # Where a run is not live: the proxy that notices model calls which go round the gateway.
     proxy: asyncio.Server | None = None
