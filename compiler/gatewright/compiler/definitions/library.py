@@ -15,7 +15,7 @@ from gatewright.compiler.problems import Problems
 
 # How many calls of one skill by another are followed.
 DEFAULT_DEPTH = 3
-_USUAL_ROOTS = ("skills", ".claude/skills", ".github/skills", ".agents/skills")
+USUAL_ROOTS = ("skills", ".claude/skills", ".github/skills", ".agents/skills")
 _DEEPEST_IN_A_ROOT = 3
 _BUNDLED_FOLDERS = ("references", "scripts")
 
@@ -119,7 +119,7 @@ def default_roots(agent: Path, repository: Path) -> list[Path]:
     if plugin:
         bases.append(plugin)
     bases += [folder for folder in agent.parents if folder.is_relative_to(repository)]
-    candidates = dict.fromkeys(base / name for base in bases for name in _USUAL_ROOTS)
+    candidates = dict.fromkeys(base / name for base in bases for name in USUAL_ROOTS)
     return [root for root in candidates if root.is_dir()]
 
 

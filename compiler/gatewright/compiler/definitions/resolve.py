@@ -35,7 +35,7 @@ def with_definition(target: Target, declared: Declared[AgentManifest]) -> Target
         message = "the `definition` is the system prompt already"
         paths.problems.error(Code.DUPLICATE_KEY, location, message, "keep one")
 
-    roots = _declared_roots(declared) or default_roots(agent.file, paths.repository)
+    roots = declared_roots(declared) or default_roots(agent.file, paths.repository)
     library = SkillLibrary.of(roots)
     closure = library.closure(agent, manifest.max_skill_depth)
     for preload in closure.unresolved_preloads:
@@ -69,7 +69,8 @@ def report_unresolved_preload(
     problems.error(Code.UNRESOLVED_PRELOAD, preload.place, message, hint)
 
 
-def _declared_roots(declared: Declared[AgentManifest]) -> list[Path]:
+def declared_roots(declared: Declared[AgentManifest]) -> list[Path]:
+    """Return the folders that the manifest's `skills_roots` names."""
     # A root is not recorded: only the skills that the agent reaches are among its sources.
     paths = replace(declared.paths, named=set())
     roots = []

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from gatewright.compiler.plan.capabilities import CapabilityKind, Furnishing, ResolvedCapability
 from gatewright.compiler.plan.installs import Install
 from gatewright.compiler.plan.lookup import get_by_name
 from gatewright.compiler.plan.models import Endpoint
@@ -24,9 +25,6 @@ from gatewright.spec.agent import AgentManifest
 from gatewright.spec.handoffs import ORACLE_NAMES
 from gatewright.spec.models import ModelSettings
 from gatewright.spec.registry import Traits
-from gatewright.spec.secrets import SECRET_REFERENCE
-
-CapabilityKind = Literal["tool", "skill", "plugin", "mcp"]
 
 # A target has at most one surface of each of these kinds, so a member's is `kind:member`.
 _UNNAMED_SURFACE_KINDS = ("agent", "workload", "model", "stub", "traces")
@@ -38,39 +36,6 @@ class Prompt:
 
     text: str
     file: Path | None
-
-
-@dataclass(frozen=True, slots=True)
-class ResolvedCapability:
-    """A tool, skill, plugin or MCP server of a target."""
-
-    kind: CapabilityKind
-    name: str
-    enabled: bool
-    description: str | None
-    files: tuple[Path, ...]
-
-    # Only a tool has these.
-    parameters: dict[str, JsonValue] | None = None
-    entrypoint: str | None = None
-    read_only: bool = False
-
-    # Only an MCP server has these.
-    command: list[str] | None = None
-    url: str | None = None
-    headers: Mapping[str, str] = field(default_factory=dict)
-
-    # Only a skill has these. Its text is for a model's prompt.
-    text: str | None = None
-    # Otherwise the agent gets its text when it calls for it, or if it is forked, only its answer.
-    is_preloaded: bool = True
-    is_forked: bool = False
-
-    @property
-    def secrets(self) -> set[str]:
-        """Return the variables that an MCP server's URL and headers name."""
-        texts = [self.url or "", *self.headers.values()]
-        return {name for text in texts for name in SECRET_REFERENCE.findall(text)}
 
 
 class ResolvedAttachment(NamedTuple):
@@ -224,11 +189,42 @@ class Target:
 
     def enabled(self, kind: CapabilityKind) -> list[ResolvedCapability]:
         """Return its own capabilities of that kind that are switched on."""
-        return [
-            capability
-            for capability in self.capabilities
-            if capability.kind == kind and capability.enabled
-        ]
+        return [capability for capability in self._switched_on if capability.kind == kind]
+
+    def skill_named(self, name: str) -> ResolvedCapability | None:
+        """Return its skill, on or off, that a program calls so, perhaps after `plugin:`."""
+        skills = [capability for capability in self.capabilities if capability.kind == "skill"]
+        plugin, _, bare_name = name.rpartition(":")
+        known_so = [skill for skill in skills if bare_name in (skill.name, *skill.aliases)]
+        named_so = [skill for skill in skills if skill.name == name]
+        of_plugin = [skill for skill in known_so if (skill.plugin or "") == plugin]
+        return next(iter(named_so + of_plugin + known_so), None)
+
+    @property
+    def furnishings(self) -> list[Furnishing]:
+        """Return the files that a coding agent's workspace is given."""
+        return [each for capability in self._switched_on for each in capability.furnishings]
+
+    @property
+    def plugin_folders(self) -> list[str]:
+        """Return where the plugins among those lie, from the top of the workspace."""
+        return [plugin.folder for plugin in self.enabled("plugin") if plugin.folder]
+
+    @property
+    def vacant_places(self) -> list[str]:
+        """Return the places of what is switched off, where a fixture must not leave a copy."""
+        places = []
+        for capability in self.capabilities:
+            if capability not in self._switched_on:
+                files = [each.place for each in capability.furnishings if not each.is_borrowed]
+                places += [capability.folder] if capability.folder else files
+        return places
+
+    @cached_property
+    def _switched_on(self) -> list[ResolvedCapability]:
+        enabled = [capability for capability in self.capabilities if capability.enabled]
+        plugins = {capability.name for capability in enabled if capability.kind == "plugin"}
+        return [each for each in enabled if each.plugin is None or each.plugin in plugins]
 
     def owner_of(self, surface: str) -> SurfaceOwner:
         """Return the part that has a surface, given as `kind:name` or `kind:member/name`."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from gatewright.compiler.definitions.furnishing.layouts import LAYOUTS
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Target
 from gatewright.compiler.repository.paths import Paths
@@ -39,6 +40,10 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, models: ModelRe
         from gatewright.compiler.definitions.resolve import with_definition
 
         target = with_definition(target, declared)
+    if manifest.adapter in LAYOUTS:
+        from gatewright.compiler.definitions.furnishing.resolve import with_furnishings
+
+        target = with_furnishings(target, declared, root, LAYOUTS[manifest.adapter])
     if manifest.pack:
         target = replace(target, packs={**target.packs, manifest.pack: ""})
     return replace(target, traces=traces)
@@ -63,6 +68,8 @@ def _check_adapter_keys(declared: Declared[AgentManifest]) -> None:
 
 def _check_dependent_keys(declared: Declared[AgentManifest]) -> None:
     for key, needed in _DEPENDENT_KEYS.items():
+        if key == "skills_roots" and declared.manifest.adapter in LAYOUTS:
+            continue
         if key in declared.manifest.model_fields_set and needed not in declared.written:
             location = (declared.place / key).key_location
             message = f"`{key}` does nothing without `{needed}`"

@@ -97,7 +97,7 @@ def _select_surfaces(
 def _selects(written: str, surface: str) -> bool:
     """Return whether the text is the surface's name, or its kind in the singular or the plural."""
     kind = surface.partition(":")[0]
-    return written == surface or written.removesuffix("s") == kind
+    return written == surface or kind in (written, written.removesuffix("s"))
 
 
 def _surface_hint(written: str, surfaces: list[str]) -> str:

@@ -149,7 +149,11 @@ class _SurfaceReversion:
         for old in self._old.capabilities:
             if (old.kind, old.name) == reverted:
                 self._restore(old.files)
-                capabilities.append(replace(old, files=tuple(map(self._in_copy, old.files))))
+                files = tuple(map(self._in_copy, old.files))
+                furnishings = tuple(
+                    each._replace(file=self._in_copy(each.file)) for each in old.furnishings
+                )
+                capabilities.append(replace(old, files=files, furnishings=furnishings))
         return replace(part, capabilities=tuple(capabilities))
 
     def _restore(self, old_files: Iterable[Path]) -> None:
