@@ -72,6 +72,13 @@ function step(each) {
     each.mark && el("div", { class: "error" }, each.mark));
 }
 
+function workspace({ files, more }) {
+  const line = (text) => el({ "+": "ins", "-": "del" }[text[0]] || "span", {}, text);
+  const file = ([heading, hunks]) =>
+    el("div", { class: "file" }, el("b", {}, heading), hunks && el("pre", {}, hunks.split(/(?<=\n)/).map(line)));
+  return part("Workspace", files.length ? files.map(file) : dim("No file was changed."), more > 0 && dim(`and ${more} more files`));
+}
+
 const detail = el("section", { id: "detail", "aria-live": "polite" });
 function showTrial(each, number) {
   const trial = each.trials[number];
@@ -87,6 +94,7 @@ function showTrial(each, number) {
     trial.reasoning && part("Reasoning", el("pre", { class: "dim" }, trial.reasoning)),
     trial.fault && part("Fault", el("pre", { class: "error" }, trial.fault)),
     checks.length > 0 && part("Checks", el("ul", {}, checks)),
+    trial.workspace && workspace(trial.workspace),
     turns.length > 0 && part(["Dialogue", trial.path && `: ${trial.path}`], el("ol", {}, turns)),
     trial.steps && part(["Trajectory", trial.blame && `, failing at ${trial.blame}`],
       el("ol", {}, trial.steps.map(step)), trial.more && dim(`and ${trial.more} more steps`)),

@@ -128,6 +128,7 @@ def _describe(
         input=case_input,
         output=example.output if example else None,
         reason=example.reason if example else None,
+        files=example.files if example else None,
     )
 
 

@@ -110,8 +110,10 @@ class Position(Record):
         return cls(file=plan.name(location.file), line=location.line)
 
 
-class CaseChange(Record):
+class CaseChange(SparseRecord):
     """How one case differs from the baseline."""
+
+    left_out_at_default: ClassVar[tuple[str, ...]] = ("files",)
 
     id: str
     change: Change
@@ -121,6 +123,8 @@ class CaseChange(Record):
     input: str | None = None
     output: str | None = None
     reason: str | None = None
+    # The files that this trial changed, if it had a workspace.
+    files: str | None = None
     position: Position | None = None
 
 

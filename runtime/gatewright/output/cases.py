@@ -95,7 +95,7 @@ def _is_worse_on_one_trial(case: "CaseChange") -> bool:
 
 
 def _case_details(case: "CaseChange") -> Facts:
-    texts = {"input": case.input, "output": case.output, "reason": case.reason}
+    texts = {"input": case.input, "output": case.output, "files": case.files, "reason": case.reason}
     shown = {name: excerpt(text) or "(empty)" for name, text in texts.items() if text is not None}
     return Facts(shown, indent=4)
 

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from gatewright.runtime.interface.seams import Event
+from gatewright.runtime.records.end_state import EndState
 from gatewright.runtime.records.runs import read_trials
 from gatewright.runtime.records.trial import Score, Trial
+from gatewright.runtime.records.workspace_diffs import file_heading
 from gatewright.runtime.scoring.marked_steps import marked_steps
 
 TrialsByCase = dict[str, list[dict[str, object]]]
@@ -46,6 +48,17 @@ class _PageTurn(NamedTuple):
     reply: str
 
 
+class _PageFile(NamedTuple):
+    heading: str
+    diff: str
+
+
+class _PageWorkspace(TypedDict):
+    files: list[_PageFile]
+    # How many changed files are left out.
+    more: int
+
+
 class _PageTrial(TypedDict):
     """One trial. The page gets its `output`, and the other keys whose values are not empty."""
 
@@ -61,6 +74,7 @@ class _PageTrial(TypedDict):
     # The path that a dialogue took.
     path: str | None
     blame: str | None
+    workspace: _PageWorkspace | None
     log: str | None
 
 
@@ -100,6 +114,7 @@ def _page_trial(trial: Trial, room: int) -> dict[str, object]:
         turns=_turns(trial, most_steps * _TURNS_PER_STEP, room),
         path=_dialogue_path(trial),
         blame=trial.blame,
+        workspace=_workspace(trial.end_state, most_steps, room) if trial.end_state else None,
         log=None if trial.status == "passed" else trial.log[-room:],
     )
     return {key: value for key, value in page_trial.items() if value or key == "output"}
@@ -150,6 +165,14 @@ def _turns(trial: Trial, most: int, room: int) -> list[_PageTurn]:
         _PageTurn(_cut(exchange.user, text_room), _cut(exchange.output, text_room))
         for exchange in exchanges
     ]
+
+
+def _workspace(end_state: EndState, most: int, room: int) -> _PageWorkspace:
+    shown = end_state.changes[:most]
+    text_room = max(room // max(len(shown), 1), _STEP_CHARACTERS)
+    files = [_PageFile(file_heading(file), _cut(file.diff, text_room)) for file in shown]
+    more = len(end_state.changes) - len(shown) + end_state.unlisted
+    return _PageWorkspace(files=files, more=more)
 
 
 def _dialogue_path(trial: Trial) -> str | None:

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from gatewright.features.artifacts.listing import ListedRun
 from gatewright.features.artifacts.pruning import PruneResult
 from gatewright.output import figures
-from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Table, state
+from gatewright.output.blocks import Blank, Block, CodeBlock, Facts, Heading, Line, Table, state
 from gatewright.output.text import excerpt
 from gatewright.runtime.records.trial import Score, Trial
+from gatewright.runtime.records.workspace_diffs import diff_text
 from gatewright.runtime.scoring.marked_steps import marked_steps
 from gatewright.spec.diagnostics import counted
 
@@ -36,12 +37,14 @@ def prune_report(runs: Sequence[ListedRun], result: PruneResult) -> Iterator[Blo
 
 
 def trials_report(trials: Iterable[Trial]) -> Iterator[Block]:
-    """Yield the output, the checks, the steps and the end of the log of each trial."""
+    """Yield the output, the checks, the steps, the end of the log and the diff of each trial."""
     for trial in trials:
         yield Heading(f"{trial.case}, trial {trial.number}: ", state(trial.status))
         # A label may occur more than once, so each fact is a block of its own.
         for label, text in _trial_facts(trial):
             yield Facts({label: excerpt(text, _FACT_CHARACTERS)})
+        if trial.end_state:
+            yield CodeBlock(diff_text(trial.end_state), "diff")
         yield Blank()
 
 

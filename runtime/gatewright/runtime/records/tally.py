@@ -9,6 +9,7 @@ from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.behaviour import Behaviour, BehaviourCounter
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.charges import Rates
+from gatewright.runtime.records.end_state import ChangedFile, EndState
 from gatewright.runtime.records.folding import fold_trials
 from gatewright.runtime.records.trial import Answer, Source, Status, Trial
 from gatewright.runtime.records.trial_figures import (
@@ -16,6 +17,7 @@ from gatewright.runtime.records.trial_figures import (
     figures_of,
     with_grades_in_0_1,
 )
+from gatewright.runtime.records.workspace_diffs import changes_in_brief
 
 # How much is kept of an output, or of a reason, for reports.
 _KEPT_CHARACTERS = 400
@@ -32,6 +34,8 @@ class ExampleTrial(NamedTuple):
     reason: str
     has_only_thoughts: bool
     has_sighting: bool = False
+    # The files that it changed, if it had a workspace.
+    files: str | None = None
 
 
 class Tally:
@@ -121,6 +125,9 @@ class Tally:
             trial.trajectory = [
                 Event(step.kind, step.name, usage=step.usage) for step in trial.trajectory
             ]
+        if trial.end_state:
+            names = [ChangedFile(file.path, file.kind) for file in trial.end_state.changes]
+            trial.end_state = EndState(names, trial.end_state.unlisted)
         trial.log = ""
         return trial
 
@@ -152,4 +159,6 @@ def _as_example(trial: Trial) -> ExampleTrial:
     output = trial.answer.output[:_KEPT_CHARACTERS] if trial.answer else None
     reason = "; ".join(trial.reasons)[:_KEPT_CHARACTERS]
     has_only_thoughts = bool(trial.fault and trial.fault.reasoning)
-    return ExampleTrial(trial.status, output, reason, has_only_thoughts, _has_sighting(trial))
+    files = changes_in_brief(trial.end_state)[:_KEPT_CHARACTERS] if trial.end_state else None
+    has_sighting = _has_sighting(trial)
+    return ExampleTrial(trial.status, output, reason, has_only_thoughts, has_sighting, files)

@@ -6,6 +6,8 @@ from math import fsum, isclose
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.attempt import Attempt, GatewayNotes
 from gatewright.runtime.interface.seams import Usage
+from gatewright.runtime.records.redaction.hidden_trials import change_texts
+from gatewright.runtime.records.redaction.json_texts import replacer
 from gatewright.runtime.records.trial import NO_USAGE, Trial
 from gatewright.runtime.running.endings import Ending
 from gatewright.runtime.running.itemising import itemise
@@ -53,6 +55,9 @@ def trial_record(attempt: Attempt, ending: Ending, target: Target) -> Trial:
     if notes.watcher and notes.watcher.has_unread_calls:
         _allow_for_unread_calls(trial, notes, target, has_reported_calls)
     itemise(trial, reported_usage, notes.metered, target)
+    if attempt.request.working_folder:
+        # The folder's name is random, and checks and judges must see the same in every run.
+        change_texts(trial, replacer({attempt.request.working_folder: "{workspace}"}))
     return trial
 
 

@@ -1,4 +1,4 @@
-"""The text in which a judge is shown a trial: the conversation, the tool calls and the answer."""
+"""The text in which a judge is shown a trial: the conversation, what the agent did, its answer."""
 
 import json
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from gatewright.compiler.plan import Case, conversation
 from gatewright.runtime.contract.reasoning import verbatim_exchange
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.trial import Answer, Exchange, Trial
+from gatewright.runtime.records.workspace_diffs import diff_text
 from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction
 from gatewright.runtime.traces.content import text_of
 from gatewright.spec.base import as_list
@@ -26,6 +27,8 @@ def judge_material(answer: Answer, trial: Trial, case: Case, redactor: SupportsR
     """Return all that the judge may see, with each section between tags of its own."""
     calls = _describe_calls(trial.tool_calls, redactor)
     sections = _sections_before_answer(trial.exchanges or [], calls, case)
+    if trial.end_state:
+        sections["diff-of-the-workspace"] = diff_text(trial.end_state)
     structured = _as_text(answer.structured_output)
     shown = _shorten(structured, _MAX_STRUCTURED_CHARACTERS, redactor)
     sections["answer"] = answer.output or shown or "(empty)"

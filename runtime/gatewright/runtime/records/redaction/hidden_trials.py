@@ -14,8 +14,8 @@ from gatewright.runtime.records.redaction.marks import Marks
 from gatewright.runtime.records.trial import Score, Trial, read_trial, trial_json
 
 # The fields that checks read, and the keys in their records that hold no text of the target's.
-_FIELDS = ("answer", "trajectory", "exchanges", "visits")
-_KEYS_WITHOUT_TEXT = {"kind", "ending", "usage", "steps", "seconds"}
+_FIELDS = ("answer", "trajectory", "exchanges", "visits", "end_state")
+_KEYS_WITHOUT_TEXT = {"kind", "ending", "usage", "steps", "seconds", "unlisted"}
 # The fields of an answer or an exchange that no check reads.
 _UNCHECKED = ("messages", "reasoning", "verbatim", "user_verbatim")
 _MARK_OR_WORD = re.compile(r"\[\w+(?: \d+)?\]|\w+")
@@ -53,7 +53,10 @@ def parts_of(trial: Trial) -> dict[TrialPart, Any]:
     steps = fields.get("trajectory", [])
     for step in steps:
         step.pop("usage", None)
-    return {"answer": replies, "calls": trial.called_tools, "steps": [answer, exchanges, steps]}
+    done = [answer, exchanges, steps]
+    if "end_state" in fields:
+        done.append(fields["end_state"])
+    return {"answer": replies, "calls": trial.called_tools, "steps": done}
 
 
 def texts_of_parts(trial: Trial) -> dict[TrialPart, str]:
@@ -153,7 +156,7 @@ def _changed_record(record: Any, change: Callable[[str], str]) -> Any:
     for key, value in record.items():
         if key in _KEYS_WITHOUT_TEXT:
             changed[key] = value
-        elif key == "used":
+        elif key in ("used", "changes"):
             changed[key] = _changed_record(value, change)
         else:
             changed[key] = map_texts(value, change)

@@ -123,6 +123,8 @@ class Redactor:
         for key, value in record.items():
             if key == "parts":
                 hidden[key] = {name: self._record_without_secrets(value[name]) for name in value}
+            elif key == "changes":
+                hidden[key] = self._record_without_secrets(value)
             else:
                 hidden[key] = value if key in _KEYS_OF_KINDS else self.value(value)
         return hidden
@@ -130,7 +132,7 @@ class Redactor:
 
 def _has_lists_of_records(trial: Trial) -> bool:
     """Return whether a secret could be split over records, whose keys would stand between."""
-    if trial.trajectory or trial.exchanges or trial.visits:
+    if trial.trajectory or trial.exchanges or trial.visits or trial.end_state:
         return True
     answer = trial.answer
     if answer is None:
