@@ -34,7 +34,7 @@ def test_an_unquoted_colon_is_found_at_its_column_with_the_line_that_mends_it(pr
 def test_each_rule_fires_on_its_own_fault_only(project):
     descriptions = {
         "description-too-short": "Use when x.",
-        "description-too-long": "Use when " + "long " * 50,
+        "description-too-long": "Use when " + "long " * 204,
         "description-filler": "This skill merges files. Use when asked.",
         "description-first-person": "Merges files. Use when I must join them.",
     }
@@ -46,9 +46,9 @@ def test_each_rule_fires_on_its_own_fault_only(project):
     define(project, "skills/twin-a/SKILL.md", description="Sorts mail. Use when it arrives.")
     define(project, "skills/twin-b/SKILL.md", description="sorts  mail. use when it arrives.")
     define(project, "skills/link/SKILL.md", "```\n[a](in-code.md)\n```\n\n![b](my%20gone.png#top)")
-    define(project, "skills/long/SKILL.md", "word " * 1201)
+    define(project, "skills/long/SKILL.md", "word\n" * 501)
     define(project, "agents/long.md", "word " * 801)
-    define(project, "skills/fits/SKILL.md", "word " * 1200)
+    define(project, "skills/fits/SKILL.md", ("word " * 20 + "\n") * 500)
     body = "## When to use\n\nWith `order_id`, never `order_idd`; see `read_me.md`."
     define(project, "skills/typo/SKILL.md", body, params="{order_id: string}")
     define(project, "skills/coded/SKILL.md", "Set `max_rows`.\n\n```\nmax_rows = 1\n```")
@@ -58,19 +58,29 @@ def test_each_rule_fires_on_its_own_fault_only(project):
     project.write("agents/README.md", "Not an agent.")
     project.write("skills/clean/agents/helper.md", "A prompt of the skill's own.")
 
-    assert lint_problems(project, code=3) == {
-        *((f"skills/{code}/SKILL.md", 3, code) for code in descriptions),
+    by_default = {
+        ("skills/description-too-long/SKILL.md", 3, "description-too-long"),
         ("skills/vague/SKILL.md", 3, "description-no-trigger"),
-        ("skills/vague/SKILL.md", 6, "missing-section"),
         ("skills/twin-b/SKILL.md", 3, "description-duplicate"),
         ("skills/link/SKILL.md", 10, "broken-link"),
         ("skills/long/SKILL.md", 6, "body-too-long"),
-        ("agents/long.md", 6, "body-too-long"),
         ("skills/caller/SKILL.md", 6, "unresolved-call"),
         ("skills/typo/SKILL.md", 9, "unknown-identifier"),
     }
+    assert lint_problems(project, code=3) == by_default
     project("lint", "skills/long")
     project("lint", "skills/long", "--strict", code=3)
+
+    project.write(
+        "gatewright.yaml",
+        "kind: Project\nlint: {min_description: 20, max_agent_body: 4000, max_skill_body: 2000,"
+        " rules: {description-filler: warning, description-first-person: warning}}",
+    )
+    assert lint_problems(project, code=3) == by_default | {
+        *((f"skills/{code}/SKILL.md", 3, code) for code in descriptions),
+        ("agents/long.md", 6, "body-too-long"),
+        ("skills/fits/SKILL.md", 6, "body-too-long"),
+    }
 
 
 def test_the_tree_of_agents_is_checked_whichever_file_is_named(project):
@@ -109,12 +119,13 @@ def test_rules_can_be_configured_and_silenced(project):
     define(project, "drafts/c/SKILL.md", "[x](gone.md)")
     define(project, "ignored/d/SKILL.md", "[x](gone.md)")
     project.write(".gitignore", "ignored/")
-    problems = lint_problems(project, "--ignore=broken-link", code=0)
-    assert {code for _file, _line, code in problems} == {"unknown-identifier"}
+    assert lint_problems(project, "--ignore=broken-link", code=0) == set()
     settings = "kind: Project\nlint: {exclude: [drafts/], %s}"
     project.write("gatewright.yaml", settings % "rules: {unknown-identifier: error}")
     assert lint_problems(project, code=3) == {("skills/b/SKILL.md", 6, "unknown-identifier")}
-    project.write("gatewright.yaml", settings % "identifiers: [order_id], strict: true")
+    project.write(
+        "gatewright.yaml", settings % "identifiers: [order_id], rules: {unknown-identifier: error}"
+    )
     assert lint_problems(project, code=0) == set()
     project.write("gatewright.yaml", settings % "skill_sections: [Procedure], strict: true")
     assert ("skills/a/SKILL.md", 6, "missing-section") in lint_problems(project, code=3)
@@ -179,5 +190,6 @@ def test_public_files_lint_and_the_invalid_ones_are_found_at_their_line():
         ("anthropics__claude-plugins-official", 3),
         ("neo4j-contrib__neo4j-skills", 3),
     }
-    assert result["files"] == 21
-    assert result["warnings"] < 2 * result["files"]
+    # A template and a prompt that lie inside skills do not count.
+    assert result["files"] == 19
+    assert result["warnings"] == 1

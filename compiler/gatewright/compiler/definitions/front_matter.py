@@ -1,5 +1,6 @@
 """Read the YAML between two `---` lines at the top of a Markdown file."""
 
+import json
 import re
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from gatewright.compiler.readers.source import SourceFile
 from gatewright.spec.diagnostics import Code
 
 _FENCE = re.compile(r"---[ \t]*")
+# Claude Code documents `argument-hint: [file] [format]`, which is not YAML.
+_ARGUMENT_HINT = re.compile(r"argument-hint:[ \t]+(\[[^\]]*\].*)")
 _MOST_QUOTINGS = 10
 _MOST_CHARACTERS = 100_000
 
@@ -35,7 +38,7 @@ def read_front_matter(source: SourceFile, problems: Problems) -> FrontMatter:
         return FrontMatter({}, top, length, is_valid)
 
     # The empty line stands for the fence, so that positions are those of the file.
-    lines = ["", *source.lines[1 : length - 1]]
+    lines = ["", *front_matter_lines(source)]
     if sum(len(line) for line in lines) > _MOST_CHARACTERS:
         message = f"the front matter is longer than {_MOST_CHARACTERS:,} characters"
         problems.error(Code.OVER_LIMIT, top, message, "move text into the body, or another file")
@@ -65,6 +68,17 @@ def front_matter_length(source: SourceFile) -> int:
         if _FENCE.fullmatch(source.lines[number]):
             return number + 1
     return 0
+
+
+def front_matter_lines(source: SourceFile) -> list[str]:
+    """Return the lines between the fences, for a YAML parser to read."""
+    closing_fence = max(front_matter_length(source) - 1, 1)
+    return [_with_hint_quoted(line) for line in source.lines[1:closing_fence]]
+
+
+def _with_hint_quoted(line: str) -> str:
+    hint = _ARGUMENT_HINT.fullmatch(line)
+    return f"argument-hint: {json.dumps(hint[1], ensure_ascii=False)}" if hint else line
 
 
 def _check_no_stray_fence(source: SourceFile, problems: Problems) -> bool:
@@ -99,7 +113,7 @@ def _parse_adding_quotes(
         lines = quoting.lines
         needed_quotes = True
         location = source.location(error.location.line - 1, error.location.column - 1, 1)
-        message = f"{error.message}, so loaders skip this file"
+        message = f"{error.message}, so strict loaders skip this file"
         hint = f"put it in quotes: {quoting.entry}"
         problems.error(Code.BAD_FRONT_MATTER, location, message, hint)
     return parsed, needed_quotes

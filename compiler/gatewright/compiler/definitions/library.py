@@ -12,6 +12,7 @@ from gatewright.compiler.definitions.definition import (
     read_definition,
 )
 from gatewright.compiler.problems import Problems
+from gatewright.compiler.repository.paths import real_path
 
 # How many calls of one skill by another are followed.
 DEFAULT_DEPTH = 3
@@ -53,9 +54,13 @@ class SkillLibrary:
     @classmethod
     def of(cls, roots: Sequence[Path]) -> "SkillLibrary":
         """Read every skill under the roots."""
-        files = dict.fromkeys(file for root in roots for file in skill_files(root))
+        # One skill may be linked into the folder of each host.
+        files: dict[tuple[Path, str], Path] = {}
+        for root in roots:
+            for file in skill_files(root):
+                files.setdefault((real_path(file), file.parent.name), file)
         # What is wrong with a skill matters only to an agent that uses it.
-        skills = [read_definition(file, None, Problems()) for file in files]
+        skills = [read_definition(file, None, Problems()) for file in files.values()]
         return cls(skill for skill in skills if skill is not None)
 
     @property

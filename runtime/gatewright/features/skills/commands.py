@@ -86,15 +86,19 @@ def new(
     json: Json = False,
 ) -> CommandResult:
     """Scaffold a skill or an agent."""
-    from gatewright.features.skills.scaffold import scaffold_definition
+    from gatewright.features.skills import scaffold
 
-    file = scaffold_definition(kind, name, folder).as_posix()
-    blocks: list[Block] = [
-        Line(f"wrote {file}"),
-        Blank(),
-        Line("Fill in each [TODO], then run `gatewright lint --strict`."),
-    ]
-    return CommandResult(blocks, {"written": [file]})
+    file = scaffold.scaffold_definition(kind, name, folder)
+    blocks: list[Block] = [Line(f"wrote {file.as_posix()}")]
+    links = []
+    if kind == "skill":
+        links = [link.as_posix() for link in scaffold.link_for_hosts(file.parent)]
+        blocks += [Line(f"linked {link}") for link in links]
+        for host in scaffold.hosts_without(file.parent):
+            host_folder = scaffold.HOST_FOLDERS[host].as_posix()
+            blocks.append(Line(f"{host} will not find it until it is in {host_folder}/."))
+    blocks += [Blank(), Line("Fill in each [TODO], then run `gatewright lint --strict`.")]
+    return CommandResult(blocks, {"written": [file.as_posix()], "linked": links})
 
 
 def _parse_rule_codes(options: Sequence[str]) -> set[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from hashlib import sha256
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,20 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from gatewright.compiler.definitions.definition import SKILL_FILE, SKILL_TOOL, Definition
+from gatewright.compiler.definitions.front_matter import front_matter_lines
 from gatewright.compiler.definitions.library import SkillLibrary
 from gatewright.compiler.definitions.resolve import report_unresolved_preload
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.files import write_new
+from gatewright.features.skills.lint.specification import name_fault, valid_name_like
 from gatewright.features.variants.family import Variant, VariantFamily
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location
 
 _MENU_SKILL = "the-skills-menu"
 _FORKED_SUFFIX = "-forked"
 _CALLABLE_NAME = re.compile(r"\w[\w.-]*")
+# This much of a skill's name leaves room for a hash and the suffix.
+_KEPT_NAME_CHARACTERS = 48
 _DESCRIPTION_CHARACTERS = 200
 # So wide that no line of front matter is folded.
 _YAML_WIDTH = 100_000
@@ -110,7 +115,7 @@ class _Converter:
         for skill in self._skills:
             name = _call_name(skill)
             if not skill.is_forked:
-                name += _FORKED_SUFFIX
+                name = _wrapper_name(name)
                 if not self._library.find(name):
                     wrappers[self._root / name / SKILL_FILE] = _wrapper_text(name, skill)
             instructions += _list_entry(name, skill)
@@ -148,8 +153,7 @@ def _agent_text(original: Definition, variant: Variant, architecture: _Architect
 
 def _editable_front_matter(definition: Definition) -> dict[str, Any]:
     """Parse the front matter again, in the way that keeps its comments and its layout."""
-    closing_fence = max(definition.front_matter.length - 1, 1)
-    lines = definition.source.lines[1:closing_fence]
+    lines = front_matter_lines(definition.source)
     return YAML().load("\n".join(lines) + "\n") or {}
 
 
@@ -165,6 +169,15 @@ def _allow_skill_tool(front_matter: dict[str, Any], original: Definition) -> Non
     disallowed = [tool.name for tool in original.names("disallowedTools")]
     if SKILL_TOOL in disallowed:
         front_matter["disallowedTools"] = [name for name in disallowed if name != SKILL_TOOL]
+
+
+def _wrapper_name(skill_name: str) -> str:
+    """Return a valid name for the skill's wrapper. If the skill's must change, a hash joins it."""
+    name = skill_name + _FORKED_SUFFIX
+    if name_fault(name) is None:
+        return name
+    stem = valid_name_like(skill_name[:_KEPT_NAME_CHARACTERS])
+    return f"{stem}-{sha256(skill_name.encode()).hexdigest()[:6]}{_FORKED_SUFFIX}"
 
 
 def _wrapper_text(name: str, skill: Definition) -> str:

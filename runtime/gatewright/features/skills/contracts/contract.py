@@ -63,10 +63,8 @@ class Contract:
 
 def definition_contract(definition: Definition, repository: Path, problems: Problems) -> Contract:
     """Read the contract in the front matter of a skill or an agent."""
-    values, place = _with_metadata_keys(
-        definition.front_matter.values, definition.front_matter.place
-    )
     reader = FieldReader(Paths(repository, definition.file.parent, problems))
+    values, place = _with_metadata_keys(definition, reader)
     reader.read(values, place)
 
     version_text = _version_text(values)
@@ -88,8 +86,8 @@ def definition_contract(definition: Definition, repository: Path, problems: Prob
         fields=reader.fields,
         identity={
             "name": definition.name,
-            "kind": definition.text("kind"),
-            "runtime": definition.text("runtime"),
+            "kind": _scalar_text(values.get("kind")),
+            "runtime": _scalar_text(values.get("runtime")),
         },
         prose=ContractProse(texts, reader.descriptions),
         is_readable=definition.front_matter.is_valid and reader.is_valid,
@@ -124,16 +122,23 @@ def manifest_contract(target: Declared[TargetManifest], problems: Problems) -> C
 
 
 def _with_metadata_keys(
-    values: Mapping[str, object], place: Place
+    definition: Definition, reader: FieldReader
 ) -> tuple[Mapping[str, object], Place]:
     """Return the front matter as if the keys under `metadata` stood at its top too."""
+    values = definition.front_matter.values
+    place = definition.front_matter.place
     metadata = values.get("metadata")
     if not isinstance(metadata, dict):
         return values, place
     lifted_place = place.rerouted(
         {(key,): ("metadata", key) for key in metadata if key not in values}
     )
-    return {**metadata, **values}, lifted_place
+    return reader.with_texts_parsed(metadata, place / "metadata") | values, lifted_place
+
+
+def _scalar_text(value: object) -> str:
+    text = as_text(value)
+    return text.strip() if isinstance(text, str) else ""
 
 
 def _version_text(values: Mapping[str, object]) -> str | None:

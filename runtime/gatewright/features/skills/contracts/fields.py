@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from gatewright.compiler.definitions.quoting import parse_lines
 from gatewright.compiler.problems import Place
 from gatewright.compiler.readers.named_files import read_named_document
 from gatewright.compiler.readers.source import Document
@@ -47,6 +48,8 @@ _PROSE_KEYWORDS = (
 # The keywords that may hold the schema of a container's elements, each with its step in a path.
 _ELEMENT_STEPS = {"items": LIST_ITEMS, "additionalProperties": "*"}
 _SCHEMA_FILE = re.compile(r"[^\s#]+\.(json|ya?ml)")
+# This is a text in braces or brackets, or a block whose first line is a key or a named item.
+_YAML_FIELDS = re.compile(r"(?s)\s*(?:\{|\[.*\]\s*$|(?:- )?[\w$-]+:(?: [^\n]*)?\n)")
 _MAX_FIELDS = 20_000
 _MAX_DEPTH = 64
 
@@ -115,6 +118,23 @@ class FieldReader:
         else:
             hint = "write fields by name, such as `{city: {type: string}}`, or a JSON Schema"
             self._report(Code.BAD_CONTRACT, section.place, "these are no fields", hint)
+
+    def with_texts_parsed(self, metadata: Mapping[str, object], place: Place) -> dict[str, object]:
+        """Return a skill's `metadata`, whose values must be texts, with its fields as values."""
+        values = dict(metadata)
+        for key in (*_SECTION_KEYS["parameters"], *_SECTION_KEYS["results"], "tools"):
+            text = values.get(key)
+            if isinstance(text, str) and _YAML_FIELDS.match(text):
+                values[key] = self._parse_text(text, place / key)
+        return values
+
+    def _parse_text(self, text: str, place: Place) -> object:
+        parsed = parse_lines(place.location.file, text.splitlines())
+        if parsed.errors:
+            message = f"these fields cannot be read: {parsed.errors[0].message}"
+            hint = 'write them as YAML in a text, such as `"{city: {type: string}}"`'
+            self._report(Code.BAD_CONTRACT, place, message, hint)
+        return parsed.document.value if parsed.document else {}
 
     def _load_schema_file(self, name: str, named_at: Place) -> Document:
         document = read_named_document(name, named_at, self._paths)

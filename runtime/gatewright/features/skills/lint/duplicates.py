@@ -67,7 +67,8 @@ def _share_a_namespace(definition: Definition, other: NameDeclaration) -> bool:
         differing_parts = set(definition.file.parts) ^ set(other_file.parts)
         host_count = sum(part.startswith(".") for part in differing_parts)
         is_copy = other.definition.source.text == definition.source.text
-        if host_count > 1 or (host_count == 1 and is_copy):
+        is_in_plugin = plugin_of(definition.file) is not None
+        if host_count > 1 or (host_count == 1 and (is_copy or is_in_plugin)):
             return False
     return plugin_of(definition.file) == plugin_of(other_file)
 

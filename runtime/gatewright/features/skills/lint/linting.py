@@ -11,13 +11,16 @@ from gatewright.compiler.repository.paths import find_repository, real_path
 from gatewright.features.skills.contracts.contract import definition_contract
 from gatewright.features.skills.lint.delegation import check_cycles, check_sub_agents
 from gatewright.features.skills.lint.duplicates import check_unique_descriptions, check_unique_name
+from gatewright.features.skills.lint.identifiers import check_field_spelling, check_identifiers
 from gatewright.features.skills.lint.index import DefinitionIndex
-from gatewright.features.skills.lint.references import check_identifiers, check_links
+from gatewright.features.skills.lint.links import check_links
 from gatewright.features.skills.lint.skill_uses import check_preloads, check_skill_calls
+from gatewright.features.skills.lint.specification import check_specification
 from gatewright.features.skills.lint.style import check_style
 from gatewright.features.skills.lint.suppressions import suppressed_rules
+from gatewright.features.skills.lint.triggers import check_trigger
 from gatewright.features.skills.project import SkillsProject
-from gatewright.spec.diagnostics import Diagnostic
+from gatewright.spec.diagnostics import Code, Diagnostic
 from gatewright.spec.lint import LintSettings
 
 
@@ -42,7 +45,7 @@ def lint_files(
     for diagnostic in problems.ordered():
         location = diagnostic.location
         is_suppressed = location and diagnostic.code in suppressed.get(location.file, ())
-        severity = project.settings.rules.get(diagnostic.code, diagnostic.severity)
+        severity = project.settings.severity_of(diagnostic)
         if severity != "off" and not is_suppressed and diagnostic.code not in ignored:
             diagnostics.append(replace(diagnostic, severity=severity))
     return diagnostics
@@ -53,14 +56,20 @@ def _check_alone(
 ) -> None:
     """Apply the rules that read one definition."""
     contract = definition_contract(definition, _boundary_of(definition.file), problems)
-    has_contract = any(path[0] != "tools" for path in contract.fields)
     field_names: set[str] = set()
     for _section, *names in contract.fields:
         field_names.update(names)
 
-    check_style(definition, has_contract, settings, problems)
+    if definition.kind == "skill":
+        check_specification(definition, problems)
+    check_style(definition, settings, problems)
+    check_trigger(definition, settings, problems)
     check_links(definition, problems)
-    check_identifiers(definition, field_names, known_names, problems)
+    # Most names in a body are those of other people's code, so all are checked only on request.
+    if Code.UNKNOWN_IDENTIFIER in settings.rules:
+        check_identifiers(definition, field_names, known_names, problems)
+    else:
+        check_field_spelling(definition, field_names, known_names, problems)
 
 
 def _check_together(

@@ -1,10 +1,10 @@
 """The rules on how one definition is written: its description, its sections and its length."""
 
 import re
-from collections.abc import Sequence
 
 from gatewright.compiler.definitions.definition import Definition, DefinitionKind
 from gatewright.compiler.problems import Problems
+from gatewright.features.skills.lint.specification import MAX_BODY_LINES, MAX_DESCRIPTION_LENGTH
 from gatewright.spec.diagnostics import Code, Location
 from gatewright.spec.lint import LintSettings
 
@@ -14,26 +14,18 @@ _FILLER = re.compile(
 _PRONOUN = re.compile(r"\b(?:I(?:'m|'ll)?(?= [a-z])|[Ww]e(?= )|[Mm]y(?= )|[Oo]ur(?= ))|^Your?\b")
 # What a description quotes are the user's words, which may be in the first person.
 _QUOTED = re.compile(r"(?s)<example>.*|\"[^\"]*\"|“[^”]*”|`[^`]*`|(?<!\w)'.*?'(?!\w)")
-_TRIGGER = re.compile(
-    r"(?i)\b(?:when(?:ever)?|trigger\w*|proactively|if (?:the|a|you|someone|asked)"
-    r"|(?:used?|useful|invoked?|spawn|call|run|apply|activates?)\b[^.]{0,30}?"
-    r"\b(?:for|to|before|after|during|on|if|while))\b"
-)
+_INLINE_CODE = re.compile(r"`[^`]*`")
 _PLACEHOLDER = re.compile(r"\[TODO:[^\]\n]*\]?")
 
-_WHEN_TO_USE = "When to use"
 _WITH_ARTICLE: dict[DefinitionKind, str] = {"skill": "a skill", "agent": "an agent"}
+_MIN_DESCRIPTION_LENGTH = 20
 _CHARACTERS_SEARCHED_FOR_PRONOUNS = 5000
-# A description with more letters than this outside ASCII is taken not to be English.
-_MAX_FOREIGN_LETTERS = 3
 
 
-def check_style(
-    definition: Definition, has_contract: bool, settings: LintSettings, problems: Problems
-) -> None:
+def check_style(definition: Definition, settings: LintSettings, problems: Problems) -> None:
     """Check the front matter, the body, and that no placeholder is left."""
     _check_front_matter(definition, settings, problems)
-    _check_body(definition, has_contract, settings, problems)
+    _check_body(definition, settings, problems)
     _check_placeholders(definition, problems)
 
 
@@ -70,14 +62,23 @@ def _check_description_length(
 ) -> None:
     location = definition.at("description")
     length = len(definition.description)
-    if length < settings.min_description:
-        message = f"the description has {length:,} characters, under {settings.min_description:,}"
+    least = (
+        _MIN_DESCRIPTION_LENGTH if settings.min_description is None else settings.min_description
+    )
+    if length < least:
+        message = f"the description has {length:,} characters, under {least:,}"
         hint = "say what it does, and when"
         problems.warning(Code.DESCRIPTION_TOO_SHORT, location, message, hint)
-    if length > settings.max_description:
-        message = f"the description has {length:,} characters, over {settings.max_description:,}"
+    is_skill = definition.kind == "skill"
+    limit = settings.max_description
+    if limit is None and is_skill:
+        limit = MAX_DESCRIPTION_LENGTH
+    if limit is not None and length > limit:
+        is_invalid = is_skill and length > MAX_DESCRIPTION_LENGTH
+        report = problems.error if is_invalid else problems.warning
+        message = f"the description has {length:,} characters, over {limit:,}"
         hint = "every request carries it, so move detail into the body"
-        problems.warning(Code.DESCRIPTION_TOO_LONG, location, message, hint)
+        report(Code.DESCRIPTION_TOO_LONG, location, message, hint)
 
 
 def _check_description_wording(definition: Definition, problems: Problems) -> None:
@@ -96,28 +97,8 @@ def _check_description_wording(definition: Definition, problems: Problems) -> No
         hint = "write in the third person"
         problems.warning(Code.DESCRIPTION_FIRST_PERSON, location, message, hint)
 
-    if _lacks_trigger(definition):
-        message = "the description does not say when it applies"
-        problems.warning(Code.DESCRIPTION_NO_TRIGGER, location, message, "add `Use when…`")
 
-
-def _lacks_trigger(definition: Definition) -> bool:
-    """Return whether a model has to choose the definition, and is not told when to."""
-    if definition.text("disable-model-invocation") == "true":
-        return False
-    if _TRIGGER.search(definition.description) or definition.text("when_to_use"):
-        return False
-    for heading, text in definition.prose.sections.items():
-        if text and _WHEN_TO_USE.casefold() in heading:
-            return False
-    # The pattern knows only English.
-    letters = filter(str.isalpha, definition.description)
-    return sum(not letter.isascii() for letter in letters) <= _MAX_FOREIGN_LETTERS
-
-
-def _check_body(
-    definition: Definition, has_contract: bool, settings: LintSettings, problems: Problems
-) -> None:
+def _check_body(definition: Definition, settings: LintSettings, problems: Problems) -> None:
     start = _start_of_body(definition)
     if start is None:
         location = definition.source.location(max(definition.front_matter.length - 1, 0))
@@ -125,21 +106,31 @@ def _check_body(
         problems.warning(Code.MISSING_SECTION, location, "the body is empty", hint)
         return
 
-    if definition.kind == "skill":
-        limit = settings.max_skill_body
-        hint = "move detail into files under references/"
-    else:
-        limit = settings.max_agent_body
-        hint = "move detail into skills"
-    if len(definition.body) > limit:
-        kind = _WITH_ARTICLE[definition.kind]
-        message = f"the body has {len(definition.body):,} characters, over {limit:,} for {kind}"
-        problems.warning(Code.BODY_TOO_LONG, start, message, hint)
-
-    for name in _required_sections(definition, has_contract, settings):
+    _check_body_length(definition, start, settings, problems)
+    sections = settings.skill_sections if definition.kind == "skill" else settings.agent_sections
+    for name in sections:
         if not any(name.casefold() in heading for heading in definition.prose.sections):
             message = f"there is no section `{name}`"
             problems.warning(Code.MISSING_SECTION, start, message, f"add `## {name}`")
+
+
+def _check_body_length(
+    definition: Definition, start: Location, settings: LintSettings, problems: Problems
+) -> None:
+    """Hold the body to the project's limit or, with none, a skill's to the specification's."""
+    is_skill = definition.kind == "skill"
+    limit = settings.max_skill_body if is_skill else settings.max_agent_body
+    length = len(definition.body)
+    unit = "characters"
+    if limit is None and is_skill:
+        limit = MAX_BODY_LINES
+        length = definition.body.count("\n") + 1
+        unit = "lines"
+    if limit is not None and length > limit:
+        kind = _WITH_ARTICLE[definition.kind]
+        message = f"the body has {length:,} {unit}, over {limit:,} for {kind}"
+        hint = "move detail into files under references/" if is_skill else "move detail into skills"
+        problems.warning(Code.BODY_TOO_LONG, start, message, hint)
 
 
 def _start_of_body(definition: Definition) -> Location | None:
@@ -150,24 +141,14 @@ def _start_of_body(definition: Definition) -> Location | None:
     return None
 
 
-def _required_sections(
-    definition: Definition, has_contract: bool, settings: LintSettings
-) -> Sequence[str]:
-    if definition.kind == "agent":
-        return settings.agent_sections
-    if "skill_sections" in settings.model_fields_set or not definition.description:
-        return settings.skill_sections
-    if has_contract or _lacks_trigger(definition):
-        return [_WHEN_TO_USE]
-    # Most public skills say when they apply in the description, and need no such section.
-    return []
-
-
 def _check_placeholders(definition: Definition, problems: Problems) -> None:
     source = definition.source
     locations = []
     for line_number, line in enumerate(source.lines):
-        for placeholder in _PLACEHOLDER.finditer(line):
+        if line_number in definition.prose.code_lines:
+            continue
+        without_code = _INLINE_CODE.sub(lambda code: " " * len(code[0]), line)
+        for placeholder in _PLACEHOLDER.finditer(without_code):
             locations.append(source.location(line_number, placeholder.start(), len(placeholder[0])))
     if not locations:
         return

@@ -1,55 +1,44 @@
-"""The rules on what a body refers to: linked files, and names in backticks."""
+"""The rule that a name in backticks is one that something declares."""
 
-import os
 import re
 from collections.abc import Iterator, Set
 from itertools import islice
-from pathlib import Path
-from urllib.parse import unquote
 
 from gatewright.compiler.definitions.definition import Definition
 from gatewright.compiler.problems import Problems
 from gatewright.spec.diagnostics import Code, Location, closest, listed
 
-# URLs, anchors, paths from some root, templates, and the words that stand for a link in a sample.
-_NO_FILE = re.compile(r"(?i)^(?:[a-z][a-z0-9+.-]*:|[#/~]|www\.|(?:url|link|path|\.{3}|…)$)|[{<$*]")
-# As in `main.py:12` or `main.py:12-20`.
-_LINE_NUMBERS = re.compile(r"(?<=\w)(:\d+)+(-\d+)?$")
 _IDENTIFIER = re.compile(r"[a-z][a-z0-9_]*(?:\.[a-z][a-z0-9_]*)?")
 _FILE_SUFFIX = re.compile(r"\.(?:py|md|json|jsonl|ya?ml|txt|csv|sh|[jt]sx?|toml|go|rs|html|sql)$")
 _WORD = re.compile(r"\w+")
 
 # How alike two names must be for one to be suggested for the other.
 _MIN_SIMILARITY = 0.8
-_MAX_FOLDER_SEARCHES = 20
 _MAX_IDENTIFIERS_REPORTED = 50
+_MAX_IDENTIFIERS_COMPARED = 500
 _MAX_BUNDLED_FILES = 200
 _MAX_BUNDLED_FILE_BYTES = 2**20
 
 
-def check_links(definition: Definition, problems: Problems) -> None:
-    """Report each link to a missing file once, where it first stands."""
-    first_locations = dict(reversed(definition.prose.links))
-    searches_left = _MAX_FOLDER_SEARCHES
-    for link, location in reversed(first_locations.items()):
-        name = _linked_file_name(link)
-        path = definition.file.parent / name
-        if not name or os.path.exists(path):
-            continue
-
-        hint = "add the file, or mend the link; it is relative to this file"
-        if searches_left and os.path.isdir(path.parent):
-            searches_left -= 1
-            similar = closest(path.name, os.listdir(path.parent), _MIN_SIMILARITY)
-            if similar:
-                hint = f"did you mean `{Path(name).with_name(similar).as_posix()}`?"
-        problems.error(Code.BROKEN_LINK, location, f"`{name}` does not exist", hint)
+def check_field_spelling(
+    definition: Definition, field_names: Set[str], other_names: Set[str], problems: Problems
+) -> None:
+    """Warn of names in backticks that nearly spell a field of the definition's contract."""
+    if not field_names:
+        return
+    locations = _undeclared_identifiers(definition, field_names | other_names)
+    code_words = _code_words(definition) if locations else set()
+    for name, location in islice(locations.items(), _MAX_IDENTIFIERS_COMPARED):
+        field = closest(name, field_names, _MIN_SIMILARITY)
+        if field and not _is_known(name, code_words):
+            message = f"nothing declares `{name}`"
+            problems.warning(Code.UNKNOWN_IDENTIFIER, location, message, f"did you mean `{field}`?")
 
 
 def check_identifiers(
     definition: Definition, field_names: Set[str], other_names: Set[str], problems: Problems
 ) -> None:
-    """Warn of names such as `order_id` in backticks that nothing declares.
+    """Warn of all names such as `order_id` in backticks that nothing declares.
 
     `field_names` are those of the definition's contract. With no contract, any word of its code
     counts as declared, and the rest get one warning, since they are a doubt and not a list of
@@ -76,14 +65,6 @@ def check_identifiers(
         first, *others = names
         more = f", nor {listed(others)}" if others else ""
         warn(first, f"nothing declares `{first}`{more}")
-
-
-def _linked_file_name(link: str) -> str:
-    """Return the relative path that a link names, or an empty text if it names none."""
-    link = _LINE_NUMBERS.sub("", link)
-    if _NO_FILE.search(link):
-        return ""
-    return unquote(re.split("[#?]", link)[0])
 
 
 def _undeclared_identifiers(definition: Definition, declared: Set[str]) -> dict[str, Location]:
