@@ -78,6 +78,14 @@ class ResolvedCapability:
         return replace(self, files=files, furnishings=furnishings)
 
     @property
+    def main_file(self) -> Path | None:
+        """Return a skill's only file, or else its topmost SKILL.md."""
+        if len(self.files) == 1:
+            return self.files[0]
+        candidates = [file for file in self.files if file.name == "SKILL.md"]
+        return min(candidates, key=lambda file: len(file.parts), default=None)
+
+    @property
     def secrets(self) -> set[str]:
         """Return the variables that an MCP server's URL and headers name."""
         texts = [self.url or "", *self.headers.values()]

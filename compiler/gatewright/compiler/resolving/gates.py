@@ -16,6 +16,7 @@ from gatewright.compiler.resolving.gate_checks import (
 )
 from gatewright.compiler.resolving.references import report_unknown
 from gatewright.compiler.resolving.tool_names import check_declared_names
+from gatewright.compiler.resolving.triggers import check_triggers
 from gatewright.spec.gate import GateManifest
 
 
@@ -33,6 +34,7 @@ def resolve_gates(
         eval = _resolve_eval(declared, evals, manifests)
         if target and eval:
             check_declared_names(target, eval.cases, problems)
+            check_triggers(target, eval, problems)
             gates[rules.id] = Gate(
                 rules=rules,
                 target=target,

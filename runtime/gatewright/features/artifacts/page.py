@@ -19,6 +19,7 @@ from gatewright.output import figures
 from gatewright.output.findings import finding_label
 from gatewright.output.hiding import hidden_json
 from gatewright.output.nodes import describe_weakest_step, node_rows
+from gatewright.output.skills import describe_skills
 from gatewright.runtime.records.case_results import Resource
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.runs import Run
@@ -171,6 +172,7 @@ def _facts(stored: StoredRun) -> list[tuple[str, str]]:
         if stored.differences
         else None,
         "usage": figures.describe_usage(run.summary),
+        "skills": "; ".join(describe_skills(run.behaviour)) or None,
         "weakest step": describe_weakest_step(run.behaviour),
         "commit": _commit_text(run),
         "repeat with": stored.result.command if stored.result else None,

@@ -39,6 +39,7 @@ from gatewright.output.blocks import (
 from gatewright.output.cases import case_change_blocks
 from gatewright.output.findings import finding_label
 from gatewright.output.nodes import describe_weakest_step, node_blocks
+from gatewright.output.skills import describe_skills
 from gatewright.output.text import excerpt, shown_path
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.behaviour import Behaviour
@@ -150,6 +151,7 @@ def _measurement_facts(result: GateResult) -> dict[str, str | list[str] | None]:
         "score": _describe_score(result, summary),
         **_evidence_facts(result),
         **reliability_facts(summary),
+        "skills": describe_skills(result.behaviour),
         "measured": f"{figures.describe_coverage(summary)} ({result.source})",
         "prefix": str(result.prefix) if result.prefix else None,
         "usage": figures.describe_usage(summary),

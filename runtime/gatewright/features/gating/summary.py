@@ -48,6 +48,7 @@ from gatewright.output.blocks import (
 from gatewright.output.findings import finding_label
 from gatewright.output.markdown import SizeLimit, render
 from gatewright.output.nodes import describe_weakest_step, node_rows
+from gatewright.output.skills import describe_skills
 from gatewright.output.text import printable
 from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.runs import Spent
@@ -223,6 +224,8 @@ def _gate_points(result: GateResult) -> Iterator[Line]:
         yield _labelled("surfaces", *drift_spans(result.surfaces))
     if result.summary:
         yield _labelled("measured", trusted(figures.describe_coverage(result.summary)))
+    for line in describe_skills(result.behaviour) if result.behaviour else ():
+        yield _labelled("skill", message_span(line))
     if result.prefix:
         yield _labelled("prefix", message_span(str(result.prefix)))
     weakest_step = describe_weakest_step(result.behaviour) if result.behaviour else None

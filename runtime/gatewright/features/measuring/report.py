@@ -15,6 +15,7 @@ from gatewright.features.measuring.facts import (
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Span, Table, state
 from gatewright.output.nodes import describe_weakest_step, node_blocks
+from gatewright.output.skills import describe_skills
 from gatewright.output.text import excerpt, shown_path
 from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.case_results import CaseResult
@@ -118,6 +119,7 @@ def _run_facts(outcome: Outcome) -> Facts:
             "score": figures.describe_score(summary),
             **reliability_facts(summary),
             "metrics": describe_metrics(summary),
+            "skills": describe_skills(behaviour),
             "measured": f"{figures.describe_coverage(summary)} ({run.source})",
             "usage": figures.describe_usage(summary),
             **spending_facts(run.spent, run.helpers_spent, run.reused, behaviour),

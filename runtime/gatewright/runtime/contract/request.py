@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import CapabilityKind, CaseFile, CaseFixture, Target
+from gatewright.compiler.plan.triggers import Trigger
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.trial import Answer
 from gatewright.spec.cases import ToolReply
@@ -43,6 +44,8 @@ class Request:
     memory: str | None = None
     # The same as `folder` if the agent is to work there, and not in the project's root.
     working_folder: str | None = None
+    # Set if the trial is over once it is known whether this skill is used. No agent is told.
+    trigger: Trigger | None = None
 
     @property
     def key(self) -> int:

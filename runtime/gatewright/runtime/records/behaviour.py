@@ -12,6 +12,7 @@ from gatewright.compiler.plan import Case
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.arithmetic import mean
 from gatewright.runtime.records.base import SparseRecord
+from gatewright.runtime.records.skill_figures import SkillFigures
 from gatewright.runtime.records.trial import ENDINGS, Score, Trial, Visit
 
 _SECONDS_PLACES = 6
@@ -31,7 +32,7 @@ class NodeTotals:
 class Behaviour(SparseRecord):
     """How the target went about its answers, over all the trials of a run."""
 
-    left_out_at_default = ("sightings", "unseen", "steps_visible")
+    left_out_at_default = ("sightings", "unseen", "steps_visible", "skills")
 
     turns: float = Field(0, description="The mean number of user turns in a case.")
     model_calls: int = Field(0, description="Those that were metered, over all trials.")
@@ -54,6 +55,7 @@ class Behaviour(SparseRecord):
         True,
         description="False if no tool call or hand-off could have been seen.",
     )
+    skills: dict[str, SkillFigures] = Field({}, description="Those that a trigger eval is about.")
     nodes: dict[str, NodeTotals] = Field({}, description="Those of a workload that ran.")
     weakest_step: str | None = Field(None, description="The node with the most failures.")
 

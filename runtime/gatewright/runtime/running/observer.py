@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from gatewright.compiler.plan import Case, Target
+from gatewright.compiler.plan.triggers import Trigger, trigger_of
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.resolving.tool_names import KnownNames, check_step_names, declared_tools
+from gatewright.runtime.contract.skill_use import skills_of
 from gatewright.runtime.records.trial import HANDOFF_PREFIX, Fault, Trial
 from gatewright.runtime.running.blind_spots import BlindSpots
 from gatewright.runtime.scoring.scorers.base import build_scorer
@@ -35,6 +37,7 @@ class Observer:
         self._offered: set[str] = set()
         self._called: set[str] = set()
         self._delegated: set[str] = set()
+        self._used_skills: set[str] = set()
         # Gatewright itself takes every step of a `provider` agent.
         agents = [part for part in target.parts if not part.graph]
         is_own_loop = all(part.traits.is_model_loop for part in agents)
@@ -50,6 +53,7 @@ class Observer:
     def learn_from(self, other: "Observer") -> None:
         """Believe what a run of another version has shown, since a few trials may show nothing."""
         self._shown |= other._shown
+        self._used_skills |= other._used_skills
 
     def add(self, trial: Trial) -> None:
         """Take a scored trial."""
@@ -58,8 +62,10 @@ class Observer:
         shows_new_part = self._blind_spots.learn_from(trial)
         if trial.blind_spots or trial.visits:
             self._note_blindness(trial)
-        if shows_new_part or not shown <= self._shown:
+        skills = skills_of(trial.answer) if trial.answer else []
+        if shows_new_part or not (shown <= self._shown and self._used_skills.issuperset(skills)):
             self._shown |= shown
+            self._used_skills.update(skills)
             for earlier in self._take_waiting():
                 self._keep_or_hold(earlier)
         self._keep_or_hold(trial)
@@ -108,19 +114,30 @@ class Observer:
             self._delegated.update(trial.handoffs)
 
     def _unseen(self, trial: Trial) -> dict[int, str]:
-        """Return why each check, by its place, passed on what the run has not shown."""
+        """Return why each check, by its place, rests on what the run has not shown."""
         case = self._cases[trial.case]
         unseen = {}
         for place, (check, score) in enumerate(zip(case.checks, trial.scores, strict=False)):
-            if not score.passed:
+            scorer = build_scorer(check)
+            if not (score.passed or scorer.must_see_to_fail):
                 continue
-            for sight in build_scorer(check).must_see(case, self._declared):
+            trigger = trigger_of(check)
+            if trigger and score.passed and not self._is_real(trigger):
+                unseen[place] = (
+                    f"no trial used a skill `{trigger.skill}`, and the target declares none; "
+                    "mend the name, or add it to the target's `skills`"
+                )
+            for sight in scorer.must_see(case, self._declared):
                 why_blind = self._blind_spots.why_blind(trial)
                 if why_blind and sight in hidden_by_blind_spot(trial):
                     unseen[place] = why_blind
                 elif sight not in self._shown:
                     unseen[place] = sight.why_unseen
         return unseen
+
+    def _is_real(self, trigger: Trigger) -> bool:
+        """Return whether a skill is known to exist. A misspelt one would never be used."""
+        return trigger.exists or trigger.is_among(list(self._used_skills))
 
 
 def _receivers(target: Target, offered_tools: Iterable[str]) -> set[str]:
@@ -139,7 +156,7 @@ def _mark_unseen(trial: Trial, unseen: Mapping[int, str]) -> None:
     for place, why_unseen in unseen.items():
         reason = f"`{scores[place].metric}` cannot pass: {why_unseen}"
         scores[place] = replace(scores[place], passed=False, unseen=True, reason=reason, parts=None)
-    if trial.status == "failed":
+    if trial.status == "failed" and any(score.failed for score in scores):
         trial.scores = tuple(scores)
         return
     trial.status = "unknown"

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gatewright.compiler.plan import Case, Target
+from gatewright.compiler.plan import Case, Eval, Target
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.resolving.tool_names import check_declared_names
+from gatewright.compiler.resolving.triggers import with_bound_triggers
 from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
@@ -15,14 +16,19 @@ from gatewright.spec.diagnostics import BadInput
 _IMPORT_SECONDS = 60
 
 
-def require_runnable(target: Target, cases: Sequence[Case]) -> None:
-    """Raise BadInput if a case cannot be run, or a check misspells a tool."""
+def runnable_cases(target: Target, eval: Eval, cases: Sequence[Case]) -> Sequence[Case]:
+    """Return the cases as this target runs them.
+
+    Raise BadInput if one cannot be run, or a check misspells a tool or a skill.
+    """
     obstacles = dict.fromkeys(obstacle for case in cases for obstacle in case.obstacles)
     if obstacles:
         raise BadInput(*obstacles)
     problems = Problems()
     check_declared_names(target, cases, problems)
+    cases = with_bound_triggers(target, eval, cases, problems)
     problems.finish()
+    return cases
 
 
 def why_not_importable(setup: RunSetup, entrypoint: str) -> str | None:

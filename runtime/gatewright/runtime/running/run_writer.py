@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from gatewright.compiler.plan import Case, Eval
+from gatewright.compiler.plan.triggers import has_triggers
 from gatewright.compiler.repository.files import make_ignored_folder
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tracker import FileTracker
@@ -17,6 +18,7 @@ from gatewright.runtime.records.redaction.hidden_trials import without_secrets
 from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, RunFolder, Spent
+from gatewright.runtime.records.skill_figures import skill_figures
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Source, Trial, trial_json
 from gatewright.runtime.records.used_interpreter import UsedInterpreter
@@ -229,6 +231,10 @@ class RunWriter:
         cases = tally.results()
         without_reruns = tally.results_without_reruns(cases, planned)
         saw_steps = self._observer.saw_steps or self.run.shard is not None
+        behaviour = tally.behaviour(saw_steps)
+        if has_triggers(self._eval):
+            skills = skill_figures(tally.cases.values(), cases | without_reruns)
+            behaviour = behaviour.model_copy(update={"skills": skills})
         results = {
             "finished": True,
             "source": self._source(cases.values()),
@@ -236,7 +242,7 @@ class RunWriter:
             "prices": dict(tally.prices),
             "planned": without_reruns,
             "summary": summarise(cases, without_reruns),
-            "behaviour": tally.behaviour(saw_steps),
+            "behaviour": behaviour,
             "reused": reused,
             "spent": spending.spent_by("agent"),
             "helpers_spent": self._spent_by_other_models(spending),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from gatewright.compiler.plan import Case, Eval, Plan, Target
+from gatewright.compiler.plan.triggers import only_trigger
 from gatewright.compiler.repository.files import require_inside
 from gatewright.runtime.contract.replay_request import with_hidden_values
 from gatewright.runtime.contract.request import Oracle, Request
@@ -24,7 +25,7 @@ from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.executor import Executor, UnscoredTrial, not_run
 from gatewright.runtime.running.lanes import run_in_lanes
 from gatewright.runtime.running.new_run import choose_seed, new_run, setup_of, trial_seed
-from gatewright.runtime.running.preflight import require_runnable
+from gatewright.runtime.running.preflight import runnable_cases
 from gatewright.runtime.running.run_writer import RunWriter
 from gatewright.runtime.running.runner import TrialRunner
 from gatewright.runtime.running.scorer_services import RunScorerServices
@@ -56,7 +57,7 @@ class RunSession:
         self, plan: Plan, target: Target, eval: Eval, cases: Sequence[Case], settings: RunSettings
     ) -> None:
         """Plan the run, which stores and starts nothing. Raises BadInput."""
-        require_runnable(target, cases)
+        cases = runnable_cases(target, eval, cases)
         self._plan = plan
         self._eval = eval
         self._cases = cases
@@ -301,6 +302,7 @@ class RunSession:
     def _request_for(self, case: Case, number: int) -> Request:
         seed = trial_seed(self.run.seed, case.id, number)
         request = Request(case.input, case.turns, number, seed, case.fixture)
+        request.trigger = only_trigger(case)
         if self._oracle:
             needs_scores = self._oracle != ["case_id"]
             grade = partial(self._grade_within_workload, case, number) if needs_scores else None

@@ -1,14 +1,16 @@
 """Turn an attempt that has ended into the record of its trial."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import fsum, isclose
 
 from gatewright.compiler.plan import Target
+from gatewright.runtime.contract.skill_use import SKILL_TOOL, skills_loaded_by
 from gatewright.runtime.gateway.attempt import Attempt, GatewayNotes
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.redaction.hidden_trials import change_texts
 from gatewright.runtime.records.redaction.json_texts import replacer
-from gatewright.runtime.records.trial import NO_USAGE, Trial
+from gatewright.runtime.records.trial import NO_USAGE, Answer, Traffic, Trial, Used
 from gatewright.runtime.running.endings import Ending
 from gatewright.runtime.running.itemising import itemise
 from gatewright.runtime.targets.accounts import usage_of, visits_usage
@@ -52,6 +54,8 @@ def trial_record(attempt: Attempt, ending: Ending, target: Target) -> Trial:
             trial.source = "live"
     if notes.watcher and trial.answer and not trial.answer.reasoning and notes.watcher.thoughts:
         trial.answer.reasoning = join_thoughts(notes.watcher.thoughts)
+    if trial.answer and trial.traffic and not target.traits.is_model_loop:
+        _add_seen_skills(trial.answer, attempt, trial.traffic, target)
     if notes.watcher and notes.watcher.has_unread_calls:
         _allow_for_unread_calls(trial, notes, target, has_reported_calls)
     itemise(trial, reported_usage, notes.metered, target)
@@ -59,6 +63,14 @@ def trial_record(attempt: Attempt, ending: Ending, target: Target) -> Trial:
         # The folder's name is random, and checks and judges must see the same in every run.
         change_texts(trial, replacer({attempt.request.working_folder: "{workspace}"}))
     return trial
+
+
+def _add_seen_skills(answer: Answer, attempt: Attempt, traffic: Traffic, target: Target) -> None:
+    """Add the skills that the agent's model calls show to those that it says it used."""
+    seen = skills_loaded_by(attempt.steps, target)
+    if seen or SKILL_TOOL in traffic.offered_tools:
+        used = answer.used or Used()
+        answer.used = replace(used, skills=list(dict.fromkeys([*used.skills, *seen])))
 
 
 def _allow_for_unread_calls(

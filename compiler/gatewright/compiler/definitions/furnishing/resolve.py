@@ -16,7 +16,6 @@ from gatewright.compiler.definitions.furnishing.plugins import (
 from gatewright.compiler.definitions.furnishing.settings import settings_in
 from gatewright.compiler.definitions.furnishing.skills import (
     loose_skills,
-    main_file,
     read_skill,
     skills_in,
 )
@@ -113,7 +112,7 @@ def _named_by_manifest(
     """Yield the skills and plugins whose files the manifest or its `definition` names."""
     own_folder = layout.skill_folders[0]
     for entry in target.capabilities:
-        file = main_file(entry) if entry.kind == "skill" else None
+        file = entry.main_file if entry.kind == "skill" else None
         if file:
             skill = read_skill(file, own_folder, project, entry.name)
             # Only the skills of a `definition` have a text, and only those may be preloaded.

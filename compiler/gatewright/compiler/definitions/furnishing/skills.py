@@ -65,14 +65,6 @@ def read_skill(
     return skill.with_furnishings(furnishings)
 
 
-def main_file(skill: ResolvedCapability) -> Path | None:
-    """Return the only file that a manifest names for a skill, or else the topmost SKILL.md."""
-    if len(skill.files) == 1:
-        return skill.files[0]
-    candidates = [file for file in skill.files if file.name == SKILL_FILE]
-    return min(candidates, key=lambda file: len(file.parts), default=None)
-
-
 def loose_skills(base: Path, project: ProjectFiles) -> list[Path]:
     """Return the SKILL.md of each skill whose folder lies directly in `base`."""
     pattern = os.path.relpath(base / "*" / SKILL_FILE, project.repository)

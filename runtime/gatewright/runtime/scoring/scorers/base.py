@@ -56,6 +56,8 @@ class Scorer(ABC):
 
     # Raise it whenever the same answer could get another grade. Baselines then go stale.
     version: ClassVar[int]
+    # Whether a failure too means nothing unless the run shows what `must_see` names.
+    must_see_to_fail: ClassVar[bool] = False
 
     @abstractmethod
     def grade(self, answer: Answer, trial: Trial) -> Grade | DeferredGrade:

@@ -1,6 +1,8 @@
 """The `provider` adapter, whose agent is its model in a loop with its tools."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.messages import INPUT_PLACEHOLDER, opening_messages
@@ -12,9 +14,16 @@ from gatewright.runtime.interface.seams import Completion, Event
 from gatewright.runtime.records.trial import Answer, Used
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.provider.model_loop import ModelLoop
-from gatewright.runtime.targets.provider.skills import Skills
+from gatewright.runtime.targets.provider.skills import Skills, with_skills_on_call
 from gatewright.runtime.targets.provider.toolbox import Toolbox
 from gatewright.runtime.traces.reasoning_tags import join_thoughts
+
+
+class _Offer(NamedTuple):
+    """The skills that a model may call for, and the prompt that has the others."""
+
+    skills: Skills
+    system_prompt: str
 
 
 class ProviderAdapter:
@@ -24,19 +33,19 @@ class ProviderAdapter:
         target = setup.target
         self._target = target
         self._toolbox = Toolbox(setup)
-        self._skills = Skills(target)
-        self._system_prompt = _system_prompt(target)
+        self._for_tasks = _Offer(Skills(target), _system_prompt(target))
         user_prompt = target.prompts.get("user")
         self._template = user_prompt.text if user_prompt else INPUT_PLACEHOLDER
 
     async def answer(self, attempt: Attempt) -> Reply:
-        messages = opening_messages(attempt.request, self._system_prompt, self._template)
+        skills, system_prompt = self._for_triggers if attempt.request.trigger else self._for_tasks
+        messages = opening_messages(attempt.request, system_prompt, self._template)
         opening_length = len(messages)
-        loop = ModelLoop(self._target, self._toolbox, self._skills, attempt)
+        loop = ModelLoop(self._target, self._toolbox, skills, attempt)
         completion = await loop.run(messages)
 
         answer = _answer_in(completion, join_thoughts(loop.thoughts))
-        answer.used = self._surfaces_used(loop.tool_steps)
+        answer.used = self._surfaces_used(skills, loop.tool_steps)
         faults = attempt.request.tool_faults
         if faults:
             answer.metadata = {MET_A_FAULT_KEY: _met_a_fault(loop.tool_steps, faults)}
@@ -46,9 +55,16 @@ class ProviderAdapter:
     async def close(self) -> None:
         await self._toolbox.close()
 
-    def _surfaces_used(self, tool_steps: Sequence[Event]) -> Used | None:
+    @cached_property
+    def _for_triggers(self) -> _Offer:
+        """Return the skills as a coding agent offers them, since a preloaded one has no trigger."""
+        target = with_skills_on_call(self._target)
+        skills = Skills(target)
+        return _Offer(skills, f"{_system_prompt(target)}\n\n{skills.menu}".strip())
+
+    def _surfaces_used(self, skills: Skills, tool_steps: Sequence[Event]) -> Used | None:
         used = Used(
-            skills=self._skills.names_used_in(tool_steps),
+            skills=skills.names_used_in(tool_steps),
             mcps=self._toolbox.servers_used_in(tool_steps),
             prompts=[name for name in ("system", "user") if name in self._target.prompts],
         )

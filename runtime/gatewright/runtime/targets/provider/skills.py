@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import JsonValue
 
-from gatewright.compiler.definitions.definition import SKILL_TOOL
+from gatewright.compiler.definitions.definition import SKILL_TOOL, read_definition
 from gatewright.compiler.plan import ResolvedCapability, Target
+from gatewright.compiler.problems import Problems
 from gatewright.runtime.interface.seams import Event, Message, ToolCall
 from gatewright.spec.diagnostics import listed
 
@@ -55,6 +57,13 @@ class Skills:
         names = listed((skill.name for skill in self._on_call), _MOST_LISTED)
         return f"there is no such skill; there are {names}"
 
+    @property
+    def menu(self) -> str:
+        """Return a prompt that describes the skills which the model can call for."""
+        lines = [f"- {skill.name}: {skill.description or ''}" for skill in self._on_call]
+        opening = f"Where one of these skills fits the task, first call `{SKILL_TOOL}` for it."
+        return "\n".join([opening, *lines])
+
     def takes(self, tool: str) -> bool:
         """Return whether a call of this tool is a call for a skill."""
         return self._is_offered and tool == SKILL_TOOL
@@ -69,6 +78,23 @@ class Skills:
         called = [self.named_in(step.arguments) for step in steps if self.takes(step.name)]
         seen = [skill for skill in self._enabled if skill.is_preloaded or skill in called]
         return [skill.name for skill in seen if skill.text or skill.description]
+
+
+def with_skills_on_call(target: Target) -> Target:
+    """Return the target with no skill preloaded, so that its model must choose by descriptions."""
+    capabilities = []
+    for capability in target.capabilities:
+        if capability.kind == "skill":
+            description = capability.description or _own_description(capability)
+            capability = replace(capability, is_preloaded=False, description=description)
+        capabilities.append(capability)
+    return replace(target, capabilities=tuple(capabilities))
+
+
+def _own_description(skill: ResolvedCapability) -> str | None:
+    file = skill.main_file
+    definition = read_definition(file, None, Problems()) if file else None
+    return definition.description if definition else None
 
 
 def read_skill_file(skill: ResolvedCapability, call: ToolCall) -> Event | None:
