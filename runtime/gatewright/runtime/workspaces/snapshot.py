@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 import time
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -47,6 +48,11 @@ class Snapshot:
         for path, status in trees.walk(folder):
             self._entries[path] = self._note(path, status)
         self._taken_ns = time.time_ns()
+
+    @property
+    def paths(self) -> Collection[str]:
+        """Return the paths of all that was there, folders too."""
+        return self._entries.keys()
 
     def entry(self, path: str) -> Entry | None:
         """Return what was at a path, if anything was."""

@@ -15,7 +15,10 @@ from gatewright.runtime.records.trial import Score, Trial, read_trial, trial_jso
 
 # The fields that checks read, and the keys in their records that hold no text of the target's.
 _FIELDS = ("answer", "trajectory", "exchanges", "visits", "end_state")
-_KEYS_WITHOUT_TEXT = {"kind", "ending", "usage", "steps", "seconds", "unlisted"}
+_KEYS_WITHOUT_TEXT = {
+    *("kind", "ending", "usage", "steps", "seconds"),
+    *("unlisted", "key", "kept_grades"),
+}
 # The fields of an answer or an exchange that no check reads.
 _UNCHECKED = ("messages", "reasoning", "verbatim", "user_verbatim")
 _MARK_OR_WORD = re.compile(r"\[\w+(?: \d+)?\]|\w+")
@@ -55,6 +58,8 @@ def parts_of(trial: Trial) -> dict[TrialPart, Any]:
         step.pop("usage", None)
     done = [answer, exchanges, steps]
     if "end_state" in fields:
+        for observation in fields["end_state"].get("observations", ()):
+            observation.pop("log", None)
         done.append(fields["end_state"])
     return {"answer": replies, "calls": trial.called_tools, "steps": done}
 
@@ -156,7 +161,7 @@ def _changed_record(record: Any, change: Callable[[str], str]) -> Any:
     for key, value in record.items():
         if key in _KEYS_WITHOUT_TEXT:
             changed[key] = value
-        elif key in ("used", "changes"):
+        elif key in ("used", "changes", "observations"):
             changed[key] = _changed_record(value, change)
         else:
             changed[key] = map_texts(value, change)

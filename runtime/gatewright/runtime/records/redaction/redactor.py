@@ -29,6 +29,7 @@ _KEYS_OF_KINDS = {
     "usage",
     "in_0_1",
     "protocols",
+    "kept_grades",
 }
 
 
@@ -123,7 +124,7 @@ class Redactor:
         for key, value in record.items():
             if key == "parts":
                 hidden[key] = {name: self._record_without_secrets(value[name]) for name in value}
-            elif key == "changes":
+            elif key in ("changes", "observations"):
                 hidden[key] = self._record_without_secrets(value)
             else:
                 hidden[key] = value if key in _KEYS_OF_KINDS else self.value(value)
