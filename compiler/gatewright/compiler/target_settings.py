@@ -10,6 +10,7 @@ from gatewright.spec.fingerprinted import calling_form
 from gatewright.spec.gate import Mode
 from gatewright.spec.registry import ADAPTERS, Traits
 from gatewright.spec.sandbox import SandboxAllowances
+from gatewright.spec.service import Service
 from gatewright.spec.workload import WorkloadManifest
 
 
@@ -26,7 +27,9 @@ class TargetSettings:
     version: str | None = None
 
     entrypoint: str | None = None
+    # What Gatewright runs: a command agent, or a service's `start`.
     command: Sequence[str] = ()
+    service: Service | None = None
     # A pack's adapter, as `pack/name`, and its keyword arguments.
     pack: str | None = None
     pack_arguments: Mapping[str, JsonValue] = field(default_factory=dict)
@@ -61,6 +64,11 @@ class TargetSettings:
         """Return what agents of its adapter are like."""
         return ADAPTERS[self.adapter].traits
 
+    @property
+    def is_outside_service(self) -> bool:
+        """Return whether it is a service that Gatewright does not start, and cannot see into."""
+        return self.service is not None and not self.service.start
+
     @classmethod
     def of(cls, manifest: AgentManifest | WorkloadManifest) -> "TargetSettings":
         """Return the settings that a manifest gives."""
@@ -86,7 +94,8 @@ class TargetSettings:
             return shared
         return replace(
             shared,
-            command=manifest.command or (),
+            command=manifest.command or manifest.start or (),
+            service=manifest.service,
             pack=manifest.pack,
             pack_arguments=manifest.settings,
             framework=manifest.framework,

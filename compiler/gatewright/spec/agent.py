@@ -19,6 +19,7 @@ from gatewright.spec.gate import Mode
 from gatewright.spec.models import URL_PATTERN, ModelSettings
 from gatewright.spec.registry import ADAPTERS
 from gatewright.spec.sandbox import SandboxKey
+from gatewright.spec.service import Service
 
 # The key that each adapter cannot do without.
 ADAPTER_KEYS = {name: entry.required_key for name, entry in ADAPTERS.items() if entry.required_key}
@@ -204,7 +205,7 @@ class TargetManifest(Model):
     attachments: list[Attachment] = Field([], description="Outermost first.")
 
 
-class AgentManifest(TargetManifest):
+class AgentManifest(Service, TargetManifest):
     """Something that answers a case: a Python function, a command, a model, or traces."""
 
     model_config = ConfigDict(
@@ -220,7 +221,7 @@ class AgentManifest(TargetManifest):
     )
 
     kind: Literal["Agent"] = Field(description="The kind of manifest.")
-    adapter: Literal["python", "command", "provider", "traces", "pack"] = Field(
+    adapter: Literal["python", "command", "provider", "traces", "pack", "http"] = Field(
         description="How the agent is called."
     )
     entrypoint: Entrypoint | None = Field(
@@ -268,6 +269,14 @@ class AgentManifest(TargetManifest):
     def convention(self) -> CallingConvention | None:
         """Return how it is called, if it was written for another tool."""
         return self.workbench
+
+    @property
+    def service(self) -> Service | None:
+        """Return the keys of a web service by themselves, if it is one."""
+        if self.url is None:
+            return None
+        keys = {key: getattr(self, key) for key in Service.model_fields}
+        return Service.model_construct(**keys)
 
     @model_validator(mode="after")
     def _has_its_adapters_key(self, info: ValidationInfo) -> Self:

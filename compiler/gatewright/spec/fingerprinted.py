@@ -10,6 +10,7 @@ from gatewright.spec.agent import AgentManifest, StubReply
 from gatewright.spec.base import Model
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.registry import CONVENTION_KEY
+from gatewright.spec.service import Service
 from gatewright.spec.workload import WorkloadManifest
 
 # The first default of each rule that has one. A rule with this value counts as not written.
@@ -50,7 +51,14 @@ def calling_form(manifest: AgentManifest | WorkloadManifest) -> dict[str, JsonVa
             form[CONVENTION_KEY] = _form(manifest.convention, {"root", "cwd", "spec"})
         if manifest.framework:
             form["framework"] = manifest.framework.model_dump(exclude_defaults=True)
+        if manifest.service:
+            form["service"] = service_form(manifest.service)
     return form
+
+
+def service_form(service: Service) -> dict[str, JsonValue]:
+    """Return the keys of a web service, without those that only say how to wait for it."""
+    return service.model_dump(exclude={"ready", "start_timeout_seconds"}, exclude_defaults=True)
 
 
 def stub_form(reply: StubReply) -> dict[str, JsonValue]:

@@ -53,6 +53,9 @@ ADAPTERS = {
     "provider": AdapterEntry(
         "runtime.targets.provider.adapter:ProviderAdapter", "model", Traits(is_model_loop=True)
     ),
+    "http": AdapterEntry(
+        "runtime.targets.http.adapter:HttpAdapter", "url", Traits(runs_own_code=True)
+    ),
     "traces": AdapterEntry(None, "traces", Traits()),
     "pack": AdapterEntry(
         "runtime.targets.python:PythonAdapter",

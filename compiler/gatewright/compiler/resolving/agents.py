@@ -9,11 +9,13 @@ from gatewright.compiler.plan import Target
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.resolving.entry_files import command_files, entrypoint_files
 from gatewright.compiler.resolving.models import ModelResolver
+from gatewright.compiler.resolving.services import check_service, start_files
 from gatewright.compiler.resolving.targets import resolve_target
 from gatewright.spec.agent import ADAPTER_KEYS, AgentManifest
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import Code
 from gatewright.spec.registry import ADAPTERS, CONVENTION_KEY
+from gatewright.spec.service import Service
 
 # Each of these keys does nothing without the one that it maps to.
 _DEPENDENT_KEYS = {
@@ -21,6 +23,9 @@ _DEPENDENT_KEYS = {
     "skills_roots": "definition",
     "max_skill_depth": "definition",
     "framework": "entrypoint",
+    **dict.fromkeys(sorted(Service.model_fields.keys() - {"url"}), "url"),
+    "ready": "start",
+    "start_timeout_seconds": "start",
 }
 
 
@@ -31,6 +36,8 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, models: ModelRe
     if not problems.is_explained(declared.place / "adapter"):
         _check_adapter_keys(declared)
         _check_dependent_keys(declared)
+    if manifest.service:
+        check_service(declared)
     # These come first, so that the files that they name are among the target's sources.
     entry_files = _entry_files(declared, _working_paths(declared, root))
     traces = _trace_files(declared)
@@ -96,6 +103,8 @@ def _entry_files(declared: Declared[AgentManifest], paths: Paths) -> list[Path]:
     adapter_key = ADAPTERS[manifest.adapter].required_key
     if adapter_key == "command" and manifest.command:
         return command_files(manifest.command, place / "command", paths)
+    if adapter_key == "url":
+        return start_files(manifest, place, paths)
     if adapter_key != "entrypoint" or not manifest.entrypoint:
         return []
     files = entrypoint_files(manifest.entrypoint, place / "entrypoint", paths)

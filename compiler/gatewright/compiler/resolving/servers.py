@@ -20,7 +20,7 @@ def check_server(server: McpServer, place: Place, problems: Problems) -> None:
         message = "an MCP server has a `command` or a `url`, not both"
         problems.error(Code.BAD_VALUE, (place / "url").key_location, message, "keep one")
     if server.url:
-        _check_references(server.url, place / "url", problems)
+        check_references(server.url, place / "url", problems)
         if not is_url(server.url):
             hint = "write a host, and a port in digits: `http://127.0.0.1:8000/mcp`"
             problems.error(Code.BAD_VALUE, place / "url", "this is no URL", hint)
@@ -28,18 +28,20 @@ def check_server(server: McpServer, place: Place, problems: Problems) -> None:
         key = (place / "headers").key_location
         problems.error(Code.UNUSED_KEY, key, "`headers` does nothing without `url`", "remove it")
     for name, value in server.headers.items():
-        _check_header(name, value, place / "headers" / name, problems)
+        check_header(name, value, place / "headers" / name, problems)
 
 
-def _check_header(name: str, value: str, place: Place, problems: Problems) -> None:
-    _check_references(value, place, problems)
+def check_header(name: str, value: str, place: Place, problems: Problems) -> None:
+    """Report a header that cannot be sent."""
+    check_references(value, place, problems)
     if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
         message = f"cannot send the header `{name}`"
         hint = "name it with letters, digits and `-`, and give it one line of ASCII text"
         problems.error(Code.BAD_VALUE, place.key_location, message, hint)
 
 
-def _check_references(text: str, place: Place, problems: Problems) -> None:
+def check_references(text: str, place: Place, problems: Problems) -> None:
+    """Report each variable in a text that is not written as `${NAME}`, or can be no secret."""
     for name in SECRET_REFERENCE.findall(text):
         check_secret_name(name, place, problems)
     if _OTHER_REFERENCE.search(SECRET_REFERENCE.sub("", text)):

@@ -7,12 +7,15 @@ from gatewright.compiler.problems import KeyPath, Place, Problems
 from gatewright.spec.base import VARIABLE_PATTERN, as_text
 from gatewright.spec.diagnostics import Code
 from gatewright.spec.secrets import may_name_a_secret, names_a_secret, secrets_in
+from gatewright.spec.service import PLACEHOLDER
 
 # These are not searched, since cases and checks may well mention made-up keys.
 _DATA_KEYS = {"cases", "checks", "fields", "splits", "weights", "stub", "trajectory"}
 # Under these a key's name proves nothing: a tool's schema may have a `token` argument.
 _USER_NAMED_KEYS = {"prompts", "prompt_variants", "tools"}
-_COMMAND_KEYS = ("command", "args")
+_COMMAND_KEYS = ("command", "args", "start")
+# In these keys of a service, `${NAME}` and placeholders are filled in.
+_REQUEST_KEYS = ("url", "headers", "body", "ready", "session_url")
 # These must hold the names of variables.
 _VARIABLE_NAME_KEYS = ("api_key_env", "secrets")
 # So must these, whatever their own names suggest.
@@ -57,7 +60,8 @@ def report_literal_secrets(
     for path, secret in literal_secrets(manifest):
         problems.hide(secret)
         remedy = "keep it in a variable and give the name under `api_key_env` or `secrets`"
-        if path[0] == "mcps" and ("headers" in path or "url" in path):
+        is_in_server = path[0] == "mcps" and ("headers" in path or "url" in path)
+        if is_in_server or path[0] in _REQUEST_KEYS:
             remedy = "keep it in a variable and write `${NAME}`"
         hint = f"{remedy}; if it was ever pushed, revoke it"
         secret_place = place.at(path)
@@ -84,17 +88,22 @@ def _search(name: str, value: object, path: KeyPath) -> Iterator[LiteralSecret]:
         if isinstance(text, str):
             trusts_name = path[0] not in _USER_NAMED_KEYS
             key = "secrets" if path[:2] in _CI_SECRET_NAMES else name
-            for secret in _secrets_in_value(key, text, trusts_name):
+            for secret in _secrets_in_value(key, _as_variables(text, path), trusts_name):
                 yield path, secret
+
+
+def _as_variables(text: str, path: KeyPath) -> str:
+    """Return a text of a service's request with its placeholders as variables, which are safe."""
+    return PLACEHOLDER.sub("${NAME}", text) if path[0] in _REQUEST_KEYS else text
 
 
 def _search_mapping(
     name: str, mapping: dict[str, object], path: KeyPath
 ) -> Iterator[LiteralSecret]:
-    holds_headers = name == "headers" and path[0] == "mcps"
+    holds_headers = name == "headers" and path[0] in ("mcps", "headers")
     for key, value in mapping.items():
         if holds_headers and isinstance(value, str):
-            for secret in _secrets_in_header(f"{key}: {value}"):
+            for secret in _secrets_in_header(f"{key}: {_as_variables(value, path)}"):
                 yield (*path, key), secret
         else:
             yield from _search(key, value, (*path, key))
@@ -171,7 +180,7 @@ def _secrets_in_word(word: str) -> list[str]:
 
 
 def _is_secret_by_name(name: str, text: str) -> bool:
-    if len(text) < _SHORTEST_SECRET or text.startswith(("$", "-")):
+    if len(text) < _SHORTEST_SECRET or text.startswith(("$", "-", "Bearer ${")):
         return False
     if names_a_secret(name):
         return True

@@ -24,6 +24,7 @@ from gatewright.spec.ci import WORKFLOW_PATTERN
 from gatewright.spec.diagnostics import Code, closest, listed, suggest
 from gatewright.spec.models import URL_PATTERN
 from gatewright.spec.sandbox import HOST_PATTERN
+from gatewright.spec.service import REPLY_PATH_PATTERN, SERVICE_URL_PATTERN
 
 _MOST_KEYS_LISTED = 30
 # By their spelling, these are nearer to `contains` or to `forbidden_tools`.
@@ -50,6 +51,8 @@ _PATTERN_HINTS = {
     HOST_PATTERN: "write a host with no scheme or path, such as `pypi.org` or `*.example.com:8443`",
     MODULE_PATTERN: "write the name that is imported, such as `token_meter`",
     PACK_PATTERN: "write `pack/name`; `gatewright packs` lists them",
+    SERVICE_URL_PATTERN: "write a URL such as `http://127.0.0.1:{port}/chat`",
+    REPLY_PATH_PATTERN: "write a path such as `answer` or `choices[0].message.content`",
     URL_PATTERN: "write a URL such as `http://127.0.0.1:8080/v1`",
     WORKFLOW_PATTERN: "write a plain file name such as `evals.yml`",
 }
@@ -177,6 +180,8 @@ def _hint_for_key(violation: _SchemaViolation) -> str | None:
         return "give it a value, or leave the key out"
     if key == "command":
         return "list the words: `command: [python, agent.py]`"
+    if key == "start":
+        return 'list the words: `start: [uvicorn, "app:app", --port, "{port}"]`'
     if key == "expected" and isinstance(value, dict):
         return "put scorers under `checks`; to compare JSON, use `checks: [{equals: {...}}]`"
     return None
