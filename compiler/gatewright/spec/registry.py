@@ -54,7 +54,7 @@ ADAPTERS = {
         "runtime.targets.provider.adapter:ProviderAdapter", "model", Traits(is_model_loop=True)
     ),
     "http": AdapterEntry(
-        "runtime.targets.http.adapter:HttpAdapter", "url", Traits(runs_own_code=True)
+        "runtime.targets.http.adapter:http_adapter", "url", Traits(runs_own_code=True)
     ),
     "traces": AdapterEntry(None, "traces", Traits()),
     "pack": AdapterEntry(

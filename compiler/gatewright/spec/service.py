@@ -19,9 +19,8 @@ PLACEHOLDER = re.compile(
     r"\$\{(?P<secret>[A-Za-z_][A-Za-z0-9_]*)\}"
     rf"|\{{(?P<name>{'|'.join(PLACEHOLDER_NAMES)})(?P<path>(?<=input)(?:\.[\w-]+|\[-?\d+\])+)?\}}"
 )
-# The part of a URL that says which server is meant.
-ORIGIN = re.compile(r"(?:\w+://)?[^/?#]*")
 FORM_TYPE = "application/x-www-form-urlencoded"
+_URL_PARTS = re.compile(r"^((?:\w+://)?[^/?#]*).*", re.DOTALL)
 
 ReplyPath = Annotated[str, Field(pattern=REPLY_PATH_PATTERN)]
 
@@ -79,8 +78,7 @@ class Service(Model):
     @property
     def origin(self) -> str:
         """Return the scheme, the host and the port of `url`, as they are written."""
-        found = ORIGIN.match(self.url or "")
-        return found[0] if found else ""
+        return origin_of(self.url or "")
 
     @property
     def fixed_port(self) -> int | None:
@@ -119,6 +117,11 @@ class Service(Model):
 
     def _request_texts(self) -> list[str]:
         return [self.url or "", *self.headers.values(), *texts_in(self.body)]
+
+
+def origin_of(url: str) -> str:
+    """Return the part of a URL that says which server is meant. It may have placeholders."""
+    return _URL_PARTS.sub(r"\1", url)
 
 
 def texts_in(value: JsonValue) -> Iterator[str]:

@@ -21,7 +21,7 @@ from gatewright.compiler.validating.literal_secrets import check_secret_name
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.diagnostics import Code, suggest
 from gatewright.spec.secrets import SECRET_REFERENCE
-from gatewright.spec.service import FORM_TYPE, ORIGIN, PLACEHOLDER, PLACEHOLDER_NAMES, Service
+from gatewright.spec.service import FORM_TYPE, PLACEHOLDER, PLACEHOLDER_NAMES, Service, origin_of
 
 _THIS_MACHINE = re.compile(r"https?://(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])(:|$)")
 _IN_BRACES = re.compile(r"(?<!\$)\{+ ?([\w.]+) ?\}+")
@@ -110,8 +110,7 @@ def _application_modules(words: Sequence[str], env: Mapping[str, str]) -> Iterat
 def _check_url(url: str, service: Service, place: Place, problems: Problems) -> None:
     check_references(url, place, problems)
     _check_placeholders(url, service, place, problems)
-    found = ORIGIN.match(url)
-    origin = found[0] if found else ""
+    origin = origin_of(url)
     # Any value would do for a variable, and for the port.
     example = SECRET_REFERENCE.sub("1", origin).replace("{port}", "1")
     if PLACEHOLDER.search(example):

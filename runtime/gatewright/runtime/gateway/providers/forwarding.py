@@ -1,15 +1,11 @@
 """Send the calls of an agent's own client on to their provider, byte for byte."""
 
 import json
-import re
-import ssl
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
-from functools import cached_property
+from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 import aiohttp
-import certifi
 from yarl import URL
 
 from gatewright.runtime.contract.outages import ProviderOutage
@@ -22,20 +18,17 @@ from gatewright.runtime.gateway.calls.completions import (
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols.base import Body
 from gatewright.runtime.gateway.protocols.stream_usage import asking_for_usage
+from gatewright.runtime.gateway.providers.connections import Connections, describe_error
 from gatewright.runtime.gateway.providers.streaming import read_response
 from gatewright.runtime.gateway.routing.headers import client_key, upstream_headers
-from gatewright.runtime.gateway.routing.proxies import Proxies
 from gatewright.runtime.gateway.routing.routes import GatewayRoute
 from gatewright.runtime.gateway.routing.upstream import Upstream
 from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.setup.keys import issuer_of
 
-# Where clients in Python and Node look for the certificates of a company's own authority.
-_AUTHORITY_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 # How a server refuses an option that it does not know, whether or not it names the option.
 _MALFORMED_STATUSES = (400, 422)
 _CONNECT_TIMEOUT_SECONDS = 30
-_LOOPBACK_URL = re.compile(r"\w+://(localhost|127(\.\d+){3}|\[::1\])(:|/|$)")
 
 
 class Forwarder:
@@ -43,7 +36,7 @@ class Forwarder:
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = variables
-        self._proxies = Proxies(variables)
+        self._connections = Connections(variables)
         # The base URLs of servers that refuse to be asked for the usage of a stream.
         self._urls_without_usage: set[str] = set()
         self._session = aiohttp.ClientSession(
@@ -85,7 +78,7 @@ class Forwarder:
             raise Unavailable(upstream.ambiguity, permanent=True)
         if upstream.is_assumed:
             self._require_own_key(route, headers)
-        proxy = self._proxy_for(upstream.base_url)
+        proxy = self._connections.proxy_for(upstream.base_url)
         try:
             async with self._session.request(
                 method,
@@ -93,7 +86,7 @@ class Forwarder:
                 headers=upstream_headers(headers, route.provider, upstream, self._variables),
                 data=content or None,
                 proxy=proxy,
-                ssl=self._ssl_context if url.startswith("https:") else True,
+                ssl=self._connections.trust_for(url),
             ) as response:
                 yield response
         except (ValueError, aiohttp.NonHttpUrlClientError):
@@ -102,7 +95,7 @@ class Forwarder:
             reason = f"cannot send to the base URL in {route.variable}, which must {rule}"
             raise Unavailable(reason, permanent=True) from None
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise ProviderOutage(_describe_error(error)) from None
+            raise ProviderOutage(describe_error(error)) from None
 
     async def close(self) -> None:
         """Close the connections to providers."""
@@ -136,41 +129,9 @@ class Forwarder:
             )
             raise Unavailable(reason, permanent=True)
 
-    def _proxy_for(self, base_url: str) -> str | None:
-        if _LOOPBACK_URL.match(base_url):
-            return None
-        proxy = self._proxies.for_url(base_url)
-        if proxy and not proxy.startswith("http"):
-            reason = "the gateway cannot use a SOCKS proxy; name an HTTP proxy in `https_proxy`"
-            raise Unavailable(reason, permanent=True)
-        return proxy
-
-    @cached_property
-    def _ssl_context(self) -> ssl.SSLContext:
-        """Return a context that trusts every authority which the agent's own client might."""
-        files = [certifi.where()]
-        for name in _AUTHORITY_VARIABLES:
-            if self._variables.get(name):
-                files.append(self._variables[name])
-        context = ssl.create_default_context()
-        for file in files:
-            with suppress(OSError):
-                context.load_verify_locations(file)
-        return context
-
 
 def _without_secrets(base_url: str) -> str:
     """Return a base URL without its credentials and its query."""
     parts = urlsplit(base_url)
     address = parts.netloc.rpartition("@")[2]
     return f"{parts.scheme}://{address}{parts.path}"
-
-
-def _describe_error(error: Exception) -> str:
-    """Describe a failed connection without the query, which may hold a key."""
-    if isinstance(error, aiohttp.ClientResponseError):
-        return f"{type(error).__name__}: {error.message}"
-    if isinstance(error, aiohttp.ClientConnectorError):
-        return f"cannot connect: {error.os_error.strerror or error.os_error}"
-    message = re.sub(r"[?][^ ]*", "", str(error))
-    return f"{type(error).__name__}: {message}".removesuffix(": ")
