@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.definitions.furnishing.layouts import LAYOUTS
+from gatewright.compiler.definitions.furnishing.wrappers import with_wrapped_files
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Target
 from gatewright.compiler.repository.paths import Paths
@@ -51,6 +52,8 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, models: ModelRe
         from gatewright.compiler.definitions.furnishing.resolve import with_furnishings
 
         target = with_furnishings(target, declared, root, LAYOUTS[manifest.adapter])
+    elif manifest.command:
+        target = with_wrapped_files(target, root, declared.paths.repository)
     if manifest.pack:
         target = replace(target, packs={**target.packs, manifest.pack: ""})
     return replace(target, traces=traces)

@@ -16,6 +16,7 @@ _MOST_ARMS_IN_A_TABLE = 40
 _MOST_ARMS_NAMED = 20
 _REASON_CHARACTERS = 1000
 _CHANGE_HEADER = "change (95% interval)"
+_SKILL_MEASURES = {"pass_rate": "pass rate", "tokens": "tokens", "latency": "seconds"}
 _TITLES = {"matrix": "Matrix", "ablate": "Ablation", "factorial": "Factorial", "optimize": "Search"}
 
 
@@ -24,6 +25,8 @@ def experiment_blocks(result: ExperimentResult, file: Path) -> Iterator[Block]:
     yield Heading(f"{_TITLES[result.design]} of {result.target} on {result.eval}")
     yield Blank()
     yield from _arm_blocks(result.arms, result.resource)
+    if result.design == "ablate":
+        yield from _skill_blocks(result.arms)
     if result.effects:
         yield Blank()
         yield _effects_table(result.effects)
@@ -69,6 +72,22 @@ def _arm_blocks(arms: Sequence[ArmResult], resource: Resource | None) -> Iterato
     for arm in arms:
         if arm.note:
             yield Line(f"{arm.name}: {arm.note}", indent=2)
+
+
+def _skill_blocks(arms: Sequence[ArmResult]) -> Iterator[Block]:
+    """Show what the tasks cost and how they went with and without each skill."""
+    for arm in arms[:_MOST_ARMS_IN_A_TABLE]:
+        kind, _, skill = next(iter(arm.levels), "").partition(":")
+        if kind != "skill" or not arm.differences:
+            continue
+        differences = {difference.measure: difference for difference in arm.differences}
+        facts = {
+            label: figures.describe_difference(differences[measure])
+            for measure, label in _SKILL_MEASURES.items()
+        }
+        yield Blank()
+        yield Line(f"with {skill} → without it", indent=2)
+        yield Facts(facts, indent=4)
 
 
 def _arms_table(arms: Sequence[ArmResult], resource: Resource | None) -> Table:

@@ -187,11 +187,11 @@ def _differences(origin: Origin, plan: Plan, target: Target) -> list[str]:
     """Return the surfaces and the loaded files in which a target is not the origin's agent."""
     surfaces = read_surfaces(target, plan.root, plan.repository).fingerprints
     if not origin.knows_locks:
-        # Release 0.1.0 also followed fewer imports.
+        # Release 0.1.0 also followed fewer imports, and knew no files of a coding agent.
         surfaces = {
             name: value
             for name, value in without_locks(surfaces).items()
-            if name in origin.surfaces or not name.startswith("code:")
+            if name in origin.surfaces or not name.startswith(("code:", "file:"))
         }
     # To commit a first baseline is to add files to the project's own folder.
     loaded = {name: state for name, state in origin.loaded.items() if name != "./"}

@@ -1,5 +1,6 @@
 """The places of a project that each coding agent reads."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -23,6 +24,8 @@ class Layout:
     settings_files: Mapping[str, CapabilityKind]
     # Where plugins are put. None if it can be given only their skills.
     plugin_folder: str | None
+    # What shows that a command or a script starts the program. The name of a model does not.
+    mention: re.Pattern[str]
 
 
 # By the name of the adapter.
@@ -42,6 +45,9 @@ LAYOUTS = {
         },
         settings_files={".claude/settings.json": "settings", ".mcp.json": "mcp"},
         plugin_folder=".claude/plugins",
+        mention=re.compile(
+            r"(?<![\w-])claude(?![\w-])|claude[-_](?:code|agent)|CLAUDE(?:\.md|_BIN|_CODE|_CONFIG)"
+        ),
     ),
     "codex": Layout(
         skill_folders=(".agents/skills", ".codex/skills"),
@@ -51,5 +57,6 @@ LAYOUTS = {
         folders={".codex/agents": "subagent", ".codex/rules": "rule", ".codex/hooks": "hook"},
         settings_files={".codex/config.toml": "settings", ".codex/hooks.json": "settings"},
         plugin_folder=None,
+        mention=re.compile(r"(?<![\w-])codex(?![\w-])|codex-sdk|AGENTS\.md|CODEX_(?:BIN|HOME)"),
     ),
 }
