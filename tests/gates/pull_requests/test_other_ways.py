@@ -403,6 +403,6 @@ def test_changed_files_are_inspected_with_the_base_commits_settings_too(
     merged(project, {}, Version(project={key: strict}, files={"skills/tea/SKILL.md": skill}))
     Version(project={key: loose}).write(project, {})
     assert verdict() == "pass"
-    project.edit("skills/tea/SKILL.md", "Brews tea. Use when asked for tea.", "Tea")
+    project.edit("skills/tea/SKILL.md", "Brews tea. Use when asked for tea.", "Brews tea.")
     project.edit("agent.py", "    time.sleep(PAUSE)\n", "    time.sleep(PAUSE)\n" * 10)
     assert verdict() == "fail"
