@@ -93,6 +93,7 @@ SCORERS = {
     "required_tools": "runtime.scoring.scorers.tools:RequiredTools",
     "retrieval": "runtime.scoring.scorers.evidence:Retrieval",
     "rubric": "runtime.scoring.scorers.judge:Rubric",
+    "skill_trigger": "runtime.scoring.scorers.skill_trigger:SkillTrigger",
     "trajectory": "runtime.scoring.scorers.trajectory:TrajectoryScorer",
 }
 
@@ -104,6 +105,7 @@ GATEWAY_LAYERS = {
     "reasoning": "runtime.gateway.compatibility.reasoning:reasoning_layer",
     "meter": "runtime.gateway.metering.meter:meter_layer",
     "budget": "runtime.gateway.metering.budget:budget_layer",
+    "trigger-stop": "runtime.gateway.watching.trigger_stop:trigger_stop_layer",
 }
 
 # The formats of the model calls that the gateway reads. A call is in the first whose pattern is
