@@ -16,6 +16,7 @@ from gatewright.runtime.records.trial import Source
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.used_interpreters import used_interpreters
 from gatewright.runtime.scoring.score import scorer_fingerprints
+from gatewright.runtime.setup.private_paths import private_paths
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.gate import Mode
@@ -39,6 +40,7 @@ _LARGEST_SEED = 2**31
 
 def setup_of(plan: Plan, target: Target, eval: Eval, settings: RunSettings) -> RunSetup:
     """Return all that is needed to call the target in a run with these settings."""
+    stored_runs = [settings.runs_dir or plan.runs_dir, *settings.merge]
     return RunSetup(
         target=target,
         root=plan.root,
@@ -55,6 +57,7 @@ def setup_of(plan: Plan, target: Target, eval: Eval, settings: RunSettings) -> R
         repository=plan.repository,
         checkout=settings.checkout,
         counts_failed_imports=settings.purpose == "blame",
+        private_paths=private_paths(plan, target, [eval], stored_runs),
     )
 
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gatewright.runtime.worker.parent.process import ChildProcess
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -18,3 +20,13 @@ class Launch:
     readable: Sequence[Path] = ()
     # The ports on this machine's loopback that it has to reach.
     ports: Sequence[int] = ()
+    # The port on which it is to be reached from this machine's loopback.
+    served_port: int | None = None
+
+    async def start(self, process: ChildProcess) -> None:
+        """Start it. Raises OSError if the program cannot start, and Unavailable if a sandbox."""
+        await process.start(self.command, self.folder, self.env)
+
+    def exit_status(self, process: ChildProcess) -> int:
+        """Return how it ended, once the process has exited. A signal gives a negative number."""
+        return process.exited.result()

@@ -35,12 +35,13 @@ async def run_program(launch: Launch, sandbox: Sandbox | None, seconds: float) -
         del output[: -MAX_OUTPUT_BYTES - 1]
 
     process = ChildProcess(collect)
-    async with sandbox.confine(launch) if sandbox else nullcontext(launch) as started:
-        await process.start(started.command, started.folder, started.env)
+    confining = sandbox.confine(launch, is_agent=False) if sandbox else nullcontext(launch)
+    async with confining as confined:
+        await confined.start(process)
         try:
             process.stdin.write_eof()
             await asyncio.wait([process.exited], timeout=seconds)
-            status = process.exited.result() if process.exited.done() else None
+            status = confined.exit_status(process) if process.exited.done() else None
         finally:
             await process.end()
     is_cut = len(output) > MAX_OUTPUT_BYTES

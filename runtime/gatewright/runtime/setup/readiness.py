@@ -1,7 +1,8 @@
-"""Find out whether the variables that a target needs are set."""
+"""Find out whether the variables that a target needs are set, and whether it can be confined."""
 
 import os
 
+from gatewright.runtime.setup.bubblewrap import why_no_sandbox
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.ci import can_name_a_variable
 from gatewright.spec.diagnostics import listed
@@ -11,7 +12,12 @@ _ONLY_FOR_LIVE_CALLS = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_
 
 
 def why_unready(setup: RunSetup) -> str | None:
-    """Return why the target cannot be called, or None if it can. Only live calls need secrets."""
+    """Return why the target cannot be called, or None if it can."""
+    return why_no_sandbox(setup.target) or why_variables_fail(setup)
+
+
+def why_variables_fail(setup: RunSetup) -> str | None:
+    """Return what is wrong with its variables, if anything is. Only live calls need secrets."""
     target = setup.target
     secrets = target.secrets if setup.can_call_live else ()
     variables = _variables(setup)

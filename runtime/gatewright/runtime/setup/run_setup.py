@@ -12,6 +12,7 @@ from gatewright.compiler.target_settings import TargetSettings
 from gatewright.runtime.setup.file_log import Role
 from gatewright.runtime.setup.helper_keys import withheld_keys
 from gatewright.runtime.setup.own_settings import OwnSettings, read_own_settings
+from gatewright.runtime.setup.private_paths import PrivatePaths, private_paths
 from gatewright.spec.budget import Budget
 from gatewright.spec.gate import Mode
 
@@ -73,6 +74,8 @@ class RunSetup:
     checkout: Checkout | None = None
     # Whether a package that does not import fails the trial, so that blame can find the cause.
     counts_failed_imports: bool = False
+    # What a confined process must not read. Empty for a target that is not confined.
+    private_paths: PrivatePaths = field(default_factory=PrivatePaths)
     # What keeps count of budgets and of providers' limits. Runs that go on side by side share it.
     limits: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
 
@@ -90,6 +93,7 @@ class RunSetup:
             env_files=plan.env_files,
             helper_keys=plan.helper_keys if target else frozenset(),
             repository=plan.repository,
+            private_paths=private_paths(plan, target or _NO_TARGET),
         )
 
     @classmethod

@@ -1,8 +1,11 @@
 """Run one process of an agent: behind the gateway, confined if it is to be, and timed."""
 
 import asyncio
-from collections.abc import Callable
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.reply import AgentError
@@ -11,12 +14,13 @@ from gatewright.runtime.gateway.server.in_flight import end_model_calls
 from gatewright.runtime.gateway.server.loopback import Loopback
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.interface.seams import Unavailable
-from gatewright.runtime.sandbox.confining import Sandbox
+from gatewright.runtime.sandbox.confining import Sandbox, has_own_home
 from gatewright.runtime.sandbox.launch import Launch
 from gatewright.runtime.setup.command_python import missing_program_advice
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.timing import Alarm
 from gatewright.runtime.worker.parent.process import ChildProcess
+from gatewright.runtime.workspaces import trees
 
 # Takes a piece of standard output, and returns whether the process may go on.
 OutputReader = Callable[[bytes], bool]
@@ -48,6 +52,8 @@ class AgentProcesses:
         try:
             launch = make_launch(routes)
             launch = replace(launch, ports=[*launch.ports, *routes.ports])
+            if self._sandbox.is_on and not has_own_home(launch):
+                launch = await _with_home_of(attempt, launch, self)
             async with self._sandbox.confine(launch) as confined:
                 status = await self._run(attempt, confined, input, read_output)
             return status
@@ -75,11 +81,11 @@ class AgentProcesses:
             attempt.log = process.take_log()
         if not has_exited:
             raise AgentError.timeout(self._timeout)
-        return process.exited.result()
+        return launch.exit_status(process)
 
     async def _start(self, process: ChildProcess, launch: Launch) -> None:
         try:
-            await process.start(launch.command, launch.folder, launch.env)
+            await launch.start(process)
         except OSError as error:
             reason = f"cannot start `{launch.command[0]}`: {error.strerror}"
             is_lasting = isinstance(error, FileNotFoundError | PermissionError)
@@ -99,3 +105,19 @@ class AgentProcesses:
             return process.exited.done()
         finally:
             alarm.close()
+
+
+async def _with_home_of(attempt: Attempt, launch: Launch, owner: AgentProcesses) -> Launch:
+    """Return the launch with a fresh home that lasts through all the turns of an attempt."""
+    home = await attempt.keep((owner, "home"), _fresh_home)
+    env = {**launch.env, "HOME": str(home)}
+    return replace(launch, env=env, writable=[*launch.writable, home])
+
+
+@asynccontextmanager
+async def _fresh_home() -> AsyncIterator[Path]:
+    home = Path(tempfile.mkdtemp(prefix="gatewright-"))
+    try:
+        yield home
+    finally:
+        trees.remove_all(home)

@@ -5,6 +5,7 @@ import os
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.recording.files import recorded_variables
+from gatewright.runtime.gateway.server.confined_keys import confined_variables
 from gatewright.runtime.hooks import gatewright_files, python_path_with_hooks
 from gatewright.runtime.setup.activation import activated
 from gatewright.runtime.setup.environment import (
@@ -27,6 +28,8 @@ _CLIENT_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY")
 def agent_environment(setup: RunSetup) -> dict[str, str]:
     """Return the variables that an agent is started with, apart from the gateway's URLs."""
     variables = {"PATH": os.defpath, **blanked_keys(setup), **given_variables(setup)}
+    if setup.target.settings.sandbox:
+        variables = confined_variables(variables, setup)
     env = activated(variables, setup) | sidecar_variable()
     if setup.run_folder:
         log = log_file(setup.run_folder, setup.role)

@@ -18,6 +18,7 @@ from gatewright.runtime.gateway.server.direct_calls import LIKELY_PATH, MODEL_PA
 from gatewright.runtime.gateway.server.http_proxy import (
     ProxyRequest,
     address_of,
+    forward_if_allowed,
     forward_request,
     json_response,
     port_of,
@@ -50,6 +51,7 @@ class BypassDetector:
     ) -> None:
         self._may_spend = setup.can_call_live
         self._proxies = Proxies(variables)
+        self._sandbox = setup.target.settings.sandbox
         self._gateway_address = ""
         self._connections: set[asyncio.Task[None]] = set()
         self._model_address = _model_address_pattern(routes)
@@ -123,8 +125,7 @@ class BypassDetector:
                 if not self._may_spend:
                     await _refuse(writer)
                     return
-            users_proxy = self._proxies.for_url(f"{url.scheme}://{url.netloc}")
-            await forward_request(request, body, reader, writer, users_proxy)
+            await forward_if_allowed(request, body, reader, writer, self._proxies, self._sandbox)
 
     def _is_model_call(self, request: ProxyRequest, body: bytes) -> bool:
         if request.is_tunnel:

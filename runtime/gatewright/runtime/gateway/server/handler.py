@@ -22,7 +22,9 @@ from gatewright.runtime.gateway.providers.forwarding import Forwarder
 from gatewright.runtime.gateway.routing.headers import client_key
 from gatewright.runtime.gateway.routing.routes import GatewayRoute, route_to_url
 from gatewright.runtime.gateway.routing.upstream import Upstream
-from gatewright.runtime.gateway.routing.variables import URL_VARIABLES
+from gatewright.runtime.gateway.routing.variables import PROVIDER_URLS, URL_VARIABLES
+from gatewright.runtime.gateway.server.confined_keys import kept_keys, with_real_keys
+from gatewright.runtime.gateway.server.http_proxy import not_allowed, port_of
 from gatewright.runtime.gateway.server.in_flight import start_model_call
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.gateway.watching.failures import FailedCalls
@@ -53,6 +55,9 @@ class _IncomingCall(NamedTuple):
     # All that follows the route's name in the URL.
     whole_path: str
     content: bytes
+    # These two have the real keys where a confined agent sent stand-ins.
+    headers: Mapping[str, str]
+    query: str
 
     @property
     def path(self) -> str:
@@ -66,7 +71,7 @@ class _IncomingCall(NamedTuple):
             # The client has cut the end off the base URL, as some do with `/v1`.
             origin = urlsplit(upstream.base_url)._replace(path="").geturl()
             upstream = upstream._replace(base_url=origin)
-        return upstream.url_for(self.path, self.request.rel_url.raw_query_string)
+        return upstream.url_for(self.path, self.query)
 
 
 class GatewayServer:
@@ -83,6 +88,7 @@ class GatewayServer:
         self._variables = variables
         self._routes = routes
         self._processes_by_token = processes_by_token
+        self._kept_keys = kept_keys(setup) if setup.can_call_live else {}
         self._forwarder: Forwarder | None = None
         self._web = web.Server(self._handle, handler_cancellation=True, access_log=None)
 
@@ -109,20 +115,53 @@ class GatewayServer:
         route = self._route_named(route_name)
         if attempt is None or route is None:
             return Relay(request).refuse(404, "no trial is using this URL")
-        learned.add_key(client_key(request.headers) or request.query.get("key", ""))
+        refusal = self._why_out_of_reach(route)
+        if refusal:
+            return _refuse_as_unknown(request, attempt, refusal)
+        headers = self._with_real_keys(request)
+        query = with_real_keys(request.rel_url.raw_query_string, self._kept_keys)
+        key_in_query = with_real_keys(request.query.get("key", ""), self._kept_keys)
+        learned.add_key(client_key(headers) or key_in_query)
         try:
             content = await request.clone(client_max_size=_MAX_REQUEST_BYTES).read()
         except web.HTTPRequestEntityTooLarge:
             megabytes = _MAX_REQUEST_BYTES // 2**20
             return Relay(request).refuse(413, f"the request is over the limit of {megabytes} MB")
 
-        call = _IncomingCall(request, attempt, route, f"/{path}", content)
+        call = _IncomingCall(request, attempt, route, f"/{path}", content, headers, query)
         protocol = find_protocol(unquote(call.path)) if request.method == "POST" else None
         if protocol:
             return await self._call_model(call, protocol)
         if self._setup.can_call_live:
             return await self._relay_other_call(call)
-        return _refuse_other_call(call)
+        reason = f"{request.method} {call.path} is no model call, so it needs a live run"
+        return _refuse_as_unknown(request, attempt, reason)
+
+    def _with_real_keys(self, request: web.BaseRequest) -> Mapping[str, str]:
+        """Return a request's headers, with the real keys in place of their stand-ins."""
+        if not self._kept_keys:
+            return request.headers
+        headers = request.headers.copy()
+        for name, text in request.headers.items():
+            swapped = with_real_keys(text, self._kept_keys)
+            if swapped != text:
+                headers[name] = swapped
+        return headers
+
+    def _why_out_of_reach(self, route: GatewayRoute) -> str | None:
+        """Return why a confined agent may not be led to a URL that it has chosen by itself."""
+        sandbox = self._setup.target.settings.sandbox
+        if sandbox is None or not self._setup.can_call_live or route.upstream.is_declared:
+            return None
+        known_urls = [each.upstream.base_url for each in self._routes.values()]
+        known_urls += [*self._setup.own_settings.default_urls.values(), *PROVIDER_URLS.values()]
+        if route.upstream.base_url.rstrip("/") in [url.rstrip("/") for url in known_urls]:
+            return None
+        try:
+            url = urlsplit(route.upstream.base_url)
+            return None if sandbox.may_reach(url.hostname or "", port_of(url)) else not_allowed(url)
+        except ValueError:
+            return f"{route.variable} was given something that is no URL"
 
     def _route_named(self, name: str) -> GatewayRoute | None:
         """Return the route that a URL names: a variable's number, and any URL that it was given."""
@@ -170,7 +209,7 @@ class GatewayServer:
         upstream = call.route.upstream_for(None)
         url = call.url_at(upstream)
         exchange = self._open_forwarder().exchange(
-            request.method, url, call.route, upstream, request.headers, call.content
+            request.method, url, call.route, upstream, call.headers, call.content
         )
         description = f"{request.method} {call.path}"
         failures = call.attempt.failed_calls() or FailedCalls()
@@ -190,13 +229,14 @@ class GatewayServer:
         return await relay.end()
 
 
-def _refuse_other_call(call: _IncomingCall) -> web.StreamResponse:
-    """Refuse a call that cannot be replayed or stubbed, which leaves its trial unknown."""
-    reason = f"{call.request.method} {call.path} is no model call, so it needs a live run"
-    failures = call.attempt.failed_calls()
+def _refuse_as_unknown(
+    request: web.BaseRequest, attempt: Attempt, reason: str
+) -> web.StreamResponse:
+    """Refuse a call that this run cannot make, which leaves its trial unknown."""
+    failures = attempt.failed_calls()
     if failures:
         failures.note(Unavailable(reason))
-    return Relay(call.request).refuse(424, reason)
+    return Relay(request).refuse(424, reason)
 
 
 def _outage_of_other_call(status: int) -> Unavailable | None:
@@ -218,7 +258,7 @@ def _model_request(
         route=call.route,
         upstream=upstream,
         url=call.url_at(upstream),
-        headers=call.request.headers,
+        headers=call.headers,
         content=call.content,
         body=body,
         model=model,

@@ -7,6 +7,10 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from gatewright.runtime.contract.outages import error_body
+from gatewright.runtime.gateway.routing.proxies import Proxies
+from gatewright.spec.sandbox import SandboxAllowances
+
 _PER_CONNECTION_HEADER = re.compile(rb"(?i)(connection|keep-alive|proxy-connection):")
 _INTERIM_STATUS = re.compile(rb"\S+ 1\d\d")
 _READ_BYTES = 2**16
@@ -47,6 +51,30 @@ async def read_proxy_request(reader: asyncio.StreamReader) -> ProxyRequest:
     return ProxyRequest(method, urlsplit(target), header_lines)
 
 
+async def forward_if_allowed(
+    request: ProxyRequest,
+    body: bytes,
+    reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
+    proxies: Proxies,
+    sandbox: SandboxAllowances | None,
+) -> None:
+    """Forward a request as the user's own proxies say, unless it may not leave its sandbox."""
+    url = request.url
+    users_proxy = proxies.for_url(f"{url.scheme}://{url.netloc}")
+    if sandbox is None or sandbox.may_reach(url.hostname or "", port_of(url)):
+        await forward_request(request, body, reader, writer, users_proxy)
+        return
+    refusal = error_body(403, not_allowed(url)).encode()
+    writer.write(json_response(b"403 Forbidden", refusal))
+    await writer.drain()
+
+
+def not_allowed(url: SplitResult) -> str:
+    """Return what to say of an address that a sandbox does not allow."""
+    return f"the sandbox does not allow {address_of(url)}; name it under the agent's `sandbox`"
+
+
 async def forward_request(
     request: ProxyRequest,
     body: bytes,
@@ -68,13 +96,22 @@ async def forward_request(
             writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
         else:
             server_writer.write(_request_head(request, proxy) + body)
-        sending = asyncio.create_task(_pipe(reader, server_writer))
+        sending = asyncio.create_task(pipe(reader, server_writer))
         try:
             if not request.keeps_connection:
                 await _relay_response_head(server_reader, writer)
-            await _pipe(server_reader, writer)
+            await pipe(server_reader, writer)
         finally:
             sending.cancel()
+
+
+async def pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    """Pass on all that one side sends, and then its end."""
+    with suppress(OSError):
+        while part := await reader.read(_READ_BYTES):
+            writer.write(part)
+            await writer.drain()
+        writer.write_eof()
 
 
 def json_response(status: bytes, body: bytes) -> bytes:
@@ -137,11 +174,3 @@ async def _relay_response_head(
 def _with_connection_close(header_lines: list[bytes]) -> list[bytes]:
     kept_lines = [line for line in header_lines if not _PER_CONNECTION_HEADER.match(line)]
     return [*kept_lines, b"Connection: close"]
-
-
-async def _pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with suppress(OSError):
-        while part := await reader.read(_READ_BYTES):
-            writer.write(part)
-            await writer.drain()
-        writer.write_eof()

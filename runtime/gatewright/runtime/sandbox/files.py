@@ -1,0 +1,119 @@
+"""Decide which files a confined process sees."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from gatewright.compiler.repository.modules import is_python, local_modules
+from gatewright.compiler.repository.paths import real_path
+from gatewright.runtime.dependencies.used_files import LoggedUse
+from gatewright.runtime.sandbox.hiding import HiddenPaths
+from gatewright.runtime.sandbox.launch import Launch
+from gatewright.runtime.sandbox.mounts import FileView
+from gatewright.runtime.sandbox.toolchain import (
+    SYSTEM_FOLDERS,
+    Toolchain,
+    protected_settings,
+    real_homes,
+)
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.spec.sandbox import SandboxAllowances
+
+# What may follow a path in a word of a command.
+_END_OF_PATH = re.compile(r"""[\s"';:,)|&<>]""")
+
+
+class SandboxFiles:
+    """The files of one target's sandboxes. Making it searches the repository, so it is shared."""
+
+    def __init__(self, setup: RunSetup, allowed: SandboxAllowances) -> None:
+        self._setup = setup
+        self._repository = setup.repository or setup.root
+        self._readable = [setup.root / os.path.expanduser(name) for name in allowed.read]
+        self._writable = [setup.root / os.path.expanduser(name) for name in allowed.write]
+        self._hidden = HiddenPaths(setup)
+        self._toolchain = Toolchain(setup)
+        self._own_tools = self._toolchain.own_paths()
+        self._closed_folders = [*protected_settings(), *self._folders_of_the_user()]
+        self.home_variables = self._toolchain.home_variables()
+        for path in self._writable:
+            if not os.path.lexists(path):
+                path.mkdir(parents=True, exist_ok=True)
+
+    def is_real_use(self, use: LoggedUse) -> bool:
+        """Return whether a use that a process has logged is one of the file as it is outside.
+
+        A file that it cannot see would otherwise count as deleted, and one that it cannot change
+        as written by the run.
+        """
+        if not use.path.startswith(os.path.join(self._repository, "")) or "\0" in use.path:
+            return True
+        real = real_path(Path(use.path))
+        if any(real.is_relative_to(real_path(each)) for each in self._writable):
+            return True
+        if use.use == "write" or (not use.stamp and os.path.exists(real)):
+            return False
+        return real in map(real_path, self._readable) or not self._hidden.covers(real)
+
+    def view_for(self, launch: Launch, scratch: Path, *, is_agent: bool) -> FileView:
+        """Return what the agent sees, or else a check or a tear-down. `scratch` is among it."""
+        view = FileView()
+        for folder in self._closed_folders:
+            view.hide(folder)
+        for path in (*SYSTEM_FOLDERS, *self._needed_by(launch)):
+            if not self._hidden.covers(real_path(path)):
+                view.show(path)
+        for path in self._hidden.paths:
+            view.hide(path)
+        if is_agent:
+            self._blank_env_files(view, scratch)
+        named = [] if is_agent else self._named_by(launch)
+        for path in (*named, *self._readable, scratch):
+            view.show(path)
+        for path in (*self._writable, *launch.writable):
+            view.show(path, "write")
+        return view
+
+    def _needed_by(self, launch: Launch) -> Iterator[Path]:
+        """Yield what a process reads, as far as it is not hidden."""
+        avoided = [*launch.writable, *self._writable]
+        program = launch.command[0]
+        if "/" in program:
+            program = os.path.normpath(launch.folder / program)
+        yield from self._own_tools
+        yield from self._toolchain.paths_for(program, launch.env, avoided)
+        yield from launch.readable
+        names_the_project = any(str(self._setup.root) in word for word in launch.command)
+        if names_the_project or any(part.traits.runs_own_code for part in self._setup.target.parts):
+            yield self._repository
+            yield from self._hidden.links_out
+
+    def _blank_env_files(self, view: FileView, scratch: Path) -> None:
+        """Give the agent empty files in place of those that it loads its variables from."""
+        for file in self._setup.own_settings.env_files:
+            (scratch / "empty").touch()
+            view.replace(real_path(file), scratch / "empty")
+
+    def _named_by(self, launch: Launch) -> list[Path]:
+        """Return the project's files that a check or a tear-down names, with what they import."""
+        root = self._setup.root
+        named = []
+        for word in launch.command:
+            for rest in word.split(f"{root}/")[1:]:
+                candidates = (root / rest, root / _END_OF_PATH.split(rest)[0])
+                named += [path for path in candidates if os.path.exists(path)][:1]
+        scripts = [path for path in named if path.is_file() and is_python(path)]
+        modules = local_modules(scripts, root, self._repository) if scripts else []
+        return [*named, *modules]
+
+    def _folders_of_the_user(self) -> Iterator[Path]:
+        """Yield the folders that stay closed even where they lie in one of the system's."""
+        checkout = self._setup.checkout
+        repositories = [self._repository, checkout.repository] if checkout else [self._repository]
+        yield from map(real_path, [Path(tempfile.gettempdir()), *repositories])
+        for home in real_homes():
+            yield home
+            if home == real_path(self._repository):
+                yield from (path for path in home.glob(".*") if not path.is_symlink())

@@ -1,0 +1,44 @@
+"""What a project holds that a confined process must not read."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from gatewright.compiler.plan import Eval, Plan, Target
+from gatewright.compiler.repository.paths import BASELINES
+
+# The folders in a project's root that hold what Gatewright has stored.
+STORED_FOLDERS = (".gatewright", BASELINES, "recordings", "approvals", "reviews")
+
+
+class PrivatePaths(NamedTuple):
+    """Files and folders that would give the answers away. They need not exist."""
+
+    # These are hidden whatever the agent's manifest says of them.
+    always: frozenset[Path] = frozenset()
+    # These are hidden unless they are, or hold, the agent's own code or files.
+    unless_own: frozenset[Path] = frozenset()
+
+
+def private_paths(
+    plan: Plan, target: Target, evals: Iterable[Eval] = (), runs: Iterable[Path] = ()
+) -> PrivatePaths:
+    """Return them for a target of the plan. `evals` and `runs` are those beside the plan's own."""
+    if not any(part.settings.sandbox for part in target.parts):
+        return PrivatePaths()
+    always = {*plan.manifest_files, *plan.env_files, plan.runs_dir}
+    always.update(folder.absolute() for folder in runs)
+    unless_own = {file for other in plan.targets.values() for file in other.traces}
+    for eval in {id(eval): eval for eval in (*plan.evals.values(), *evals)}.values():
+        always |= _cases_and_hidden_folders(eval)
+        unless_own.update(plan.repository / name for name in eval.sources)
+        unless_own.update(file for files in eval.code.values() for file in files)
+    return PrivatePaths(frozenset(always), frozenset(unless_own))
+
+
+def _cases_and_hidden_folders(eval: Eval) -> set[Path]:
+    paths = {eval.cases[0].place.location.file} if eval.cases else set()
+    for case in eval.cases:
+        inspections = case.fixture.inspections if case.fixture else ()
+        paths.update(each.hidden_folder for each in inspections if each.hidden_folder)
+    return paths
