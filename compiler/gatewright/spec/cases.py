@@ -24,6 +24,7 @@ from gatewright.spec.trajectories import (
     TrajectoryCheck,
     TurnCheck,
 )
+from gatewright.spec.workspaces import WrittenWorkspace
 
 Weights = dict[str, Annotated[float, Field(ge=0)]]
 
@@ -208,6 +209,9 @@ class CaseEntry(Model):
     dialogue: Dialogue | None = Field(None, description="How the user goes on after each reply.")
     files: Name | list[Name] = Field(
         default_factory=list, description="Images and other files for the agent, as paths or globs."
+    )
+    workspace: WrittenWorkspace | None = Field(
+        None, description="The folder that each trial works in, on top of the eval's."
     )
     tool_replies: list[ToolReply] = Field(
         default_factory=list,

@@ -10,6 +10,7 @@ from gatewright.spec.brief import HumanReview
 from gatewright.spec.cases import Checks, Weights
 from gatewright.spec.models import ModelSettings
 from gatewright.spec.trajectories import TrajectoryCheck
+from gatewright.spec.workspaces import WrittenWorkspace
 
 FULL_SPLIT = "full"
 
@@ -43,6 +44,7 @@ class Fields(Model):
     expected_calls: Name | None = Field(None, description="The field that holds the tool calls.")
     dialogue: Name | None = Field(None, description="The field that holds the dialogue.")
     files: Name | None = Field(None, description="The field that holds the paths of files.")
+    workspace: Name | None = Field(None, description="The field that holds the workspace.")
     tool_replies: Name | None = Field(None, description="The field that holds canned results.")
     weights: Name | None = Field(None, description="The field that holds the weights.")
     metadata: Name | None = Field(None, description="The field that holds the metadata.")
@@ -86,6 +88,9 @@ class EvalManifest(Model):
         "contains", description="The scorer that compares `expected` with the output."
     )
     literal: bool = Field(False, description="Compare `expected` exactly as it is written.")
+    workspace: WrittenWorkspace | None = Field(
+        None, description="The folder that each trial of every case works in."
+    )
     checks: Checks | list[Checks] = Field([], description="Checks added to every case.")
     trajectory: TrajectoryCheck | None = Field(
         None, description="Settings of every `trajectory` check, unless it has its own."

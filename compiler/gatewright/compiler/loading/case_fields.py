@@ -7,6 +7,7 @@ from gatewright.compiler.readers.source import Document
 from gatewright.compiler.readers.table_reader import column_name
 from gatewright.spec.cases import CaseEntry
 from gatewright.spec.diagnostics import Code, closest, suggest
+from gatewright.spec.workspaces import has_workspace_keys
 
 CASE_KEYS = tuple(CaseEntry.model_fields)
 # How alike a name must be to a known one to pass for a misspelling of it.
@@ -24,6 +25,12 @@ def rename_fields(
         return None
     _warn_of_misspelt_names(rows, fields, problems)
     return [_renamed_row(row, fields) for row in rows]
+
+
+def is_case_key(name: str, value: object) -> bool:
+    """Return whether a field of a row that may have any fields is one of a case's keys."""
+    # Data sets use this name for other things, such as a customer's account.
+    return has_workspace_keys(value) if name == "workspace" else name in CASE_KEYS
 
 
 def without_nulls(row: Document, any_key: bool) -> Document:
@@ -109,7 +116,7 @@ def _renamed_row(row: Document, fields: Mapping[str, str]) -> Document:
     for name, value in row.value.items():
         if (name,) in mapped_paths:
             continue
-        if name in CASE_KEYS and name not in fields:
+        if is_case_key(name, value) and name not in fields:
             case[name] = value
         else:
             unmapped[name] = value

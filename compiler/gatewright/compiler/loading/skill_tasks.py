@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.loading.case_fields import (
-    CASE_KEYS,
     MISSPELLING_LIKENESS,
+    is_case_key,
     warn_kept_as_metadata,
 )
 from gatewright.compiler.problems import KeyPath, Place, Problems
@@ -102,10 +102,10 @@ class _TaskConverter:
 
     def __init__(self, task: dict[str, object], place: Place, problems: Problems) -> None:
         present = {key: value for key, value in task.items() if value is not None}
-        self.case = {key: value for key, value in present.items() if key in CASE_KEYS}
+        self.case = {key: value for key, value in present.items() if is_case_key(key, value)}
         # Where each moved part of the case was written.
         self.origins: dict[KeyPath, KeyPath] = {}
-        self._remaining = {key: value for key, value in present.items() if key not in CASE_KEYS}
+        self._remaining = {key: value for key, value in present.items() if key not in self.case}
         self._place = place
         self._problems = problems
 

@@ -41,8 +41,15 @@ class Eval:
 
     @property
     def secrets(self) -> set[str]:
-        """Return the names of the secret variables that its judge and its user need."""
-        return {name for helper in self.helpers for name in helper.secrets}
+        """Return the names of the secret variables that its judge, user and workspaces need."""
+        return {name for helper in self.helpers for name in helper.secrets} | self.workspace_secrets
+
+    @cached_property
+    def workspace_secrets(self) -> frozenset[str]:
+        """Return those that commands in its workspaces need, even where no model is called."""
+        fixtures = [case.fixture for case in self.cases if case.fixture]
+        workspaces = [fixture.workspace for fixture in fixtures if fixture.workspace]
+        return frozenset(name for workspace in workspaces for name in workspace.secrets)
 
     @cached_property
     def is_redteam(self) -> bool:

@@ -98,7 +98,8 @@ class Plan:
     @property
     def secrets(self) -> frozenset[str]:
         """Return the names of all the secret variables that any manifest declares."""
-        return frozenset(name for target in self._all_targets() for name in target.secrets)
+        names = frozenset(name for target in self._all_targets() for name in target.secrets)
+        return names.union(*(eval.workspace_secrets for eval in self.evals.values()))
 
     @property
     def model_keys(self) -> frozenset[str]:

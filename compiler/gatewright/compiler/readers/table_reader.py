@@ -52,6 +52,8 @@ _LIST_KEYS = {
 }
 _BRACKETED_LIST_KEYS = _LIST_KEYS | {"expected", "rubric"}
 _LIST_START = re.compile(r"\[\s*[\"']")
+# Any other text in that column is the path of a fixture.
+_WORKSPACE_START = re.compile(r'\{\s*"(from|setup|teardown|env|secrets|timeout_seconds|inherit)"')
 _ITEM_SEPARATOR = re.compile(r"\s*[,;]\s*")
 _QUOTING_HINT = 'put the cell in double quotes and double those inside: "{""a"": 1, ""b"": 2}"'
 
@@ -241,6 +243,8 @@ def _row_values(
 
 def _cell_value(key: str, text: str) -> object:
     if key in _JSON_KEYS:
+        return parse_json(text)
+    if key == "workspace" and _WORKSPACE_START.match(text):
         return parse_json(text)
     if key in _BRACKETED_LIST_KEYS and _LIST_START.match(text):
         # pandas writes lists as Python does, with single quotes.

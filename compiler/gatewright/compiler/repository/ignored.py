@@ -54,6 +54,21 @@ def ignored_paths(paths: Iterable[Path], repository: Path) -> set[Path]:
     return {path for path in asked if asked[path] in ignored}
 
 
+def ignored_entries(tree: Path) -> set[Path]:
+    """Return the files and whole folders that git ignores in a work tree, or would if it were one.
+
+    It does not look into the trees that are nested in this one.
+    """
+    listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    if (tree / ".git").exists():
+        names = git(tree, "--git-dir=.git", "--work-tree=.", *listing)
+    else:
+        with tempfile.TemporaryDirectory(prefix="gatewright-") as git_dir:
+            git(Path(git_dir), "--git-dir=.", "init", "--bare", "--quiet", "--template=")
+            names = git(tree, f"--git-dir={git_dir}", "--work-tree=.", *listing)
+    return {tree / os.fsdecode(name) for name in (names or b"").split(b"\0") if name}
+
+
 def _as_git_sees(path: Path, repository: Path) -> Path:
     """Return the link or the submodule that a path lies in, or else the path itself."""
     for folder in reversed(path.parents):

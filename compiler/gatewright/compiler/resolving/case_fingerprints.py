@@ -68,6 +68,8 @@ def _fixture_form(fixture: CaseFixture) -> dict[str, object]:
         "tool_replies": [reply.model_dump(exclude_defaults=True) for reply in fixture.tool_replies],
         "tool_faults": [fault.model_dump(exclude_defaults=True) for fault in fixture.tool_faults],
     }
+    if fixture.workspace:
+        form["workspace"] = fixture.workspace.fingerprint
     if fixture.dialogue:
         form["dialogue"] = fixture.dialogue.model_dump(include=_USER_KEYS, exclude_defaults=True)
     return form

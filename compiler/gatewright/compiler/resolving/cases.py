@@ -32,6 +32,7 @@ from gatewright.compiler.resolving.metadata_checks import (
 )
 from gatewright.compiler.resolving.rubrics import fill_rubric
 from gatewright.compiler.resolving.weights import apply_weights, check_weights
+from gatewright.compiler.resolving.workspaces import WorkspaceResolver
 from gatewright.compiler.validating.validate import validate
 from gatewright.spec.base import as_list
 from gatewright.spec.cases import CaseEntry, Checks
@@ -55,6 +56,7 @@ class CaseResolver:
     checks: CheckResolver
     # The checks that the eval adds to every case.
     shared_checks: list[Check]
+    workspaces: WorkspaceResolver
     routes_file: Path
     has_judge: bool
     has_user: bool
@@ -105,7 +107,7 @@ class CaseResolver:
 
         This is the fast path of large evals. It avoids the cost of validating a model.
         """
-        if self.shared_checks or self._is_weighted:
+        if self.shared_checks or self._is_weighted or self.workspaces.is_for_all:
             return None
         id = row.get("id", "")
         input = row.get("input")
@@ -154,7 +156,8 @@ class CaseResolver:
     ) -> Case:
         turns = _turns_of(entry)
         input = self._input_of(entry, dialogue, place)
-        fixture = resolve_fixture(entry, dialogue, place, self.checks.paths)
+        workspace = self.workspaces.resolve(entry, place, self.checks.paths)
+        fixture = resolve_fixture(entry, dialogue, workspace, place, self.checks.paths)
         tags = _tags_of(entry)
         input_fingerprint = fingerprint_input(input, turns, fixture)
         return Case(

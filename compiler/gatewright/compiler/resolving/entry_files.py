@@ -1,5 +1,7 @@
 """The search for the files where an entry point's or a command's code starts. None is run."""
 
+import os
+import re
 from pathlib import Path
 
 from gatewright.compiler.problems import Place, Problems
@@ -11,10 +13,16 @@ from gatewright.compiler.repository.modules import (
 )
 from gatewright.compiler.repository.paths import InstalledEntryPoint, Paths
 from gatewright.spec.diagnostics import Code, closest
+from gatewright.spec.workspaces import PROJECT
 
 _SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 # A longer word of a command is taken for text, and not for a path.
 _MAX_PATH_LENGTH = 200
+# A path behind `{project}` in a longer text. The first group shows that a shell writes to it.
+_PROJECT_PATH = re.compile(
+    r"""(>\s*["']?)?(?<![${])\{project\}["']?/([^\s"'`;:,|&<>(){}$]{1,200})"""
+)
+_FROM_FIRST_GLOB = re.compile(r"[^/]*[*?\[].*")
 
 
 def entrypoint_files(entrypoint: str, place: Place, paths: Paths) -> list[Path]:
@@ -44,6 +52,27 @@ def command_files(command: list[str], place: Place, paths: Paths) -> list[Path]:
             if file:
                 files.append(file)
     return files
+
+
+def is_script(name: str) -> bool:
+    """Return whether a word is named like the source of a program."""
+    return name.endswith(_SCRIPT_SUFFIXES)
+
+
+def project_paths(text: str, root: Path) -> list[str]:
+    """Return the paths that a word, a variable or a line for a shell reads through `{project}`.
+
+    A glob stands for the folder that it starts in.
+    """
+    _, is_named, rest = text.partition(f"{PROJECT}/")
+    if not is_named:
+        return []
+    # A path that is the whole rest of the text may hold any character.
+    if " " in rest and rest.isprintable() and os.path.exists(root / rest):
+        return [rest]
+    written = [path for is_output, path in _PROJECT_PATH.findall(text) if not is_output]
+    names = [os.path.normpath(_FROM_FIRST_GLOB.sub("", path)) for path in written]
+    return [name for name in names if name.isprintable() and not os.path.isabs(name)]
 
 
 def likely_slip(entrypoint: str, folder: Path) -> str | None:

@@ -18,6 +18,7 @@ from gatewright.compiler.resolving.cases import CaseResolver
 from gatewright.compiler.resolving.checks import EXPECTED, CheckResolver, PackScorer
 from gatewright.compiler.resolving.dialogues import routes_file
 from gatewright.compiler.resolving.environments import Environments
+from gatewright.compiler.resolving.fixture_folders import FixtureFolders
 from gatewright.compiler.resolving.helper_models import resolve_helper
 from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.compiler.resolving.obstacles import with_obstacles, with_unjudged_rubrics
@@ -25,6 +26,7 @@ from gatewright.compiler.resolving.reviews import apply_reviews
 from gatewright.compiler.resolving.scorer_settings import check_trajectory
 from gatewright.compiler.resolving.splits import resolve_splits
 from gatewright.compiler.resolving.weights import GROUPS, check_weights
+from gatewright.compiler.resolving.workspaces import WorkspaceResolver
 from gatewright.spec.diagnostics import Code
 from gatewright.spec.evals import EvalManifest
 from gatewright.spec.fingerprinted import stub_form
@@ -51,6 +53,7 @@ def resolve_eval(
     models: ModelResolver,
     default_judge: Target | None,
     environments: Environments,
+    folders: FixtureFolders,
 ) -> Eval | None:
     """Return the eval, or None if its cases are in no state to be referred to."""
     manifest = declared.manifest
@@ -61,7 +64,9 @@ def resolve_eval(
     judge = resolve_helper("judge", manifest.judge, place, models, paths) or default_judge
     user = resolve_helper("user", manifest.user, place, models, paths)
     shared_checks = _shared_checks(declared, checks)
-    resolved = _resolve_cases(declared, checks, shared_checks, bool(judge), bool(user))
+    workspaces = WorkspaceResolver(folders)
+    workspaces.declare_for_all(manifest.workspace, place / "workspace", paths)
+    resolved = _resolve_cases(declared, checks, shared_checks, workspaces, bool(judge), bool(user))
     if resolved is None:
         return None
     cases = resolved.kept
@@ -116,6 +121,7 @@ def _resolve_cases(
     declared: Declared[EvalManifest],
     checks: CheckResolver,
     shared_checks: list[Check],
+    workspaces: WorkspaceResolver,
     has_judge: bool,
     has_user: bool,
 ) -> _ResolvedCases | None:
@@ -137,6 +143,7 @@ def _resolve_cases(
         declared,
         checks,
         shared_checks,
+        workspaces,
         routes_file(checks.root, eval_id),
         # A task file is judged by prose alone, so its rubrics stay even where no judge is named.
         has_judge=has_judge or bool(read.tasks),

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from gatewright.compiler.plan import CaseFile, CaseFixture
+from gatewright.compiler.plan import CaseFile, CaseFixture, WorkspacePlan
 from gatewright.compiler.problems import Place
 from gatewright.compiler.repository.paths import Paths
 from gatewright.spec.base import as_list
@@ -17,16 +17,21 @@ _MAX_FILE_MEGABYTES = 32
 
 
 def resolve_fixture(
-    entry: CaseEntry, dialogue: Dialogue | None, place: Place, paths: Paths
+    entry: CaseEntry,
+    dialogue: Dialogue | None,
+    workspace: WorkspacePlan | None,
+    place: Place,
+    paths: Paths,
 ) -> CaseFixture | None:
-    """Return the case's files, faked tools and dialogue, or None if it has none of them."""
-    if not (dialogue or entry.files or entry.tool_replies or entry.tool_faults):
+    """Return the case's files, workspace, faked tools and dialogue, or None if it has none."""
+    if not (dialogue or workspace or entry.files or entry.tool_replies or entry.tool_faults):
         return None
     return CaseFixture(
         files=_resolve_files(entry.files, place / "files", paths),
         tool_replies=entry.tool_replies,
         dialogue=dialogue,
         tool_faults=tuple(entry.tool_faults),
+        workspace=workspace,
     )
 
 

@@ -1,6 +1,7 @@
 """The front half of the compiler: from a folder of manifests to a Plan."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.loading.load import Manifests, load_manifests
@@ -12,6 +13,7 @@ from gatewright.compiler.resolving.ci import resolve_ci
 from gatewright.compiler.resolving.environments import Environments
 from gatewright.compiler.resolving.evals import resolve_eval
 from gatewright.compiler.resolving.experiments import resolve_experiments
+from gatewright.compiler.resolving.fixture_folders import FixtureFolders
 from gatewright.compiler.resolving.gates import resolve_gates
 from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.compiler.resolving.project import (
@@ -57,7 +59,9 @@ def resolve(
         has_installs=any(install.language == "python" for install in ci.installs),
     )
     targets = environments.targets_with_pack_versions()
-    evals = _resolve_evals(manifests, root, models, project.judge, environments)
+    own_repository = checkout.repository if checkout else None
+    folders = FixtureFolders(root, repository, manifests, project, targets.values(), own_repository)
+    evals = _resolve_evals(manifests, models, project.judge, environments, folders)
     environments.check_modules()
     gates = resolve_gates(manifests, root, targets, evals)
     _check_briefs(manifests, targets, problems)
@@ -107,17 +111,23 @@ def _resolve_targets(manifests: Manifests, root: Path, models: ModelResolver) ->
 
 def _resolve_evals(
     manifests: Manifests,
-    root: Path,
     models: ModelResolver,
     judge: Target | None,
     environments: Environments,
+    folders: FixtureFolders,
 ) -> dict[str, Eval]:
     """Return the evals by id, without those whose cases could not be read."""
-    evals = {
-        eval.manifest.id: resolve_eval(eval, root, models, judge, environments)
+    resolved = [
+        resolve_eval(eval, folders.root, models, judge, environments, folders)
         for eval in manifests.evals
-    }
-    return {id: eval for id, eval in evals.items() if eval}
+    ]
+    evals = {eval.id: eval for eval in resolved if eval}
+    hidden = folders.hidden_in_fixtures(evals.values())
+    if hidden:
+        # What a check hides is known only now, so the fixtures are read again without it.
+        folders = replace(folders, hidden=hidden)
+        return _resolve_evals(manifests, models, judge, environments, folders)
+    return evals
 
 
 def _check_briefs(manifests: Manifests, targets: Mapping[str, Target], problems: Problems) -> None:

@@ -16,7 +16,7 @@ from gatewright.compiler.resolving.entry_files import entrypoint_files
 from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.compiler.target_settings import TargetSettings
 from gatewright.compiler.validating.literal_secrets import check_secret_name
-from gatewright.spec.agent import AgentManifest, Attachment, InlinePrompt, Prompts, TargetManifest
+from gatewright.spec.agent import AgentManifest, Attachment, InlinePrompt, Prompts
 from gatewright.spec.base import VARIABLE_PATTERN
 from gatewright.spec.diagnostics import Code, suggest
 from gatewright.spec.registry import TOKEN_CAP, Traits
@@ -43,7 +43,7 @@ def resolve_target(
     settings = replace(TargetSettings.of(manifest), python=python)
     traits = settings.traits
 
-    _check_variables(manifest, place, paths.problems)
+    check_variables(manifest.env, manifest.secrets, place, paths.problems)
     model = models.resolve(manifest.model, place / "model", paths)
     files = []
     for index, pattern in enumerate(manifest.files):
@@ -85,10 +85,13 @@ def _resolve_python(written: str | None, place: Place, paths: Paths) -> str | No
     return portable_python(written, paths.folder, paths.repository)
 
 
-def _check_variables(manifest: TargetManifest, place: Place, problems: Problems) -> None:
-    for index, name in enumerate(manifest.secrets):
+def check_variables(
+    env: dict[str, str], secrets: list[str], place: Place, problems: Problems
+) -> None:
+    """Report what is wrong with the keys `env` and `secrets` of the mapping at this place."""
+    for index, name in enumerate(secrets):
         check_secret_name(name, place / "secrets" / index, problems)
-    for name, value in manifest.env.items():
+    for name, value in env.items():
         variable = place / "env" / name
         if not re.fullmatch(VARIABLE_PATTERN, name) or "\0" in value:
             hint = "name it with letters, digits and `_`, and give it plain text"

@@ -21,6 +21,7 @@ from gatewright.runtime.sandbox.launch import Launch
 from gatewright.runtime.sandbox.placeholders import with_folders
 from gatewright.runtime.setup.command_python import missing_program_advice, why_no_python
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.setup.working_folder import in_workspace
 from gatewright.runtime.targets.agent_caches.repeats import Answered, RepeatGuard
 from gatewright.runtime.targets.agent_process import AgentProcesses
 from gatewright.runtime.worker.parent.failed_imports import environment_fault
@@ -85,6 +86,8 @@ class CommandAdapter:
         workspace = request.working_folder
         command = [with_folders(word, self._setup.root, workspace) for word in self._command]
         env = self._env | self._write_request(request, scratch) | routes.env
+        if workspace:
+            env = in_workspace(env, workspace)
         folder = Path(workspace) if workspace else self._working_folder
         writable = [scratch, Path(request.folder)] if request.folder else [scratch]
         return Launch(command, folder, env, writable)

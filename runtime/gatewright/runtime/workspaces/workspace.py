@@ -1,64 +1,172 @@
 """The life of the folder in which one attempt works."""
 
 import asyncio
+import os
 import shutil
 import tempfile
-from collections.abc import Callable
+import threading
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from gatewright.compiler.plan import WorkspacePlan
+from gatewright.compiler.repository.fixture_files import LIMITS, TooLarge
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.records.end_state import EndState
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.workspaces import trees
+from gatewright.runtime.workspaces.copying import FixtureChanged, FixtureCopy
 from gatewright.runtime.workspaces.diff import describe_changes
 from gatewright.runtime.workspaces.inspecting import inspect_workspace
+from gatewright.runtime.workspaces.leftovers import end_leftovers
+from gatewright.runtime.workspaces.set_up import SET_UP_VARIABLE, SetUpFailed, WorkspaceCommands
 from gatewright.runtime.workspaces.snapshot import Snapshot
+
+_ResultT = TypeVar("_ResultT")
+
+_USUAL_TEMPORARY_FOLDER = "/tmp"
 
 
 class Workspace:
     """A folder that one attempt may read and change. It lasts until `close` is called.
 
-    Its name is random, and so says nothing of the case. If the case only has `files`, it holds
+    Its path is random, and so says nothing of the case. If the case only has `files`, it holds
     their copies and is not the agent's working folder.
     """
 
     def __init__(self, request: Request, setup: RunSetup, plan: WorkspacePlan | None) -> None:
         self._setup = setup
         self._plan = plan
-        self._folder = Path(tempfile.mkdtemp(prefix="gatewright-"))
+        self._top = _new_folder(setup)
+        # What a program puts beside its working folder goes with the trial too.
+        self._folder = self._top / "workspace" if plan else self._top
+        self._folder.mkdir(exist_ok=True)
         self._store: Path | None = None
         self._snapshot: Snapshot | None = None
+        self._commands: WorkspaceCommands | None = None
+        self._end_state: EndState | None = None
+        self._is_stopped = threading.Event()
         folder = str(self._folder)
         # The request that the agent gets in this folder.
         self.request = replace(request, folder=folder, working_folder=folder if plan else None)
 
     async def set_up(self, furnish: Callable[[Path], None] | None) -> None:
         """Fill the folder, and note what it then holds. Raises Unavailable."""
-        fixture = self._plan.fixture if self._plan else None
-        if fixture:
-            shutil.copytree(fixture, self._folder, symlinks=True, dirs_exist_ok=True)
-        for file in self.request.files:
-            shutil.copyfile(file.path, trees.clear_place(self._folder, file.name))
-        if self._plan is None:
+        plan = self._plan
+        if plan is None:
+            self._copy_files()
             return
+        self._store = _new_folder(self._setup)
+        commands = WorkspaceCommands(plan, self._folder, self._store, self._setup)
+        commands.require_runnable()
+        await self._in_thread(self._copy_fixtures, plan)
+        self._commands = commands
+        await commands.set_up(self.request.seed)
+        self._keep_folder_real()
         if furnish:
             furnish(self._folder)
-        self._store = Path(tempfile.mkdtemp(prefix="gatewright-"))
-        self._snapshot = await asyncio.to_thread(Snapshot, self._folder, self._store, fixture)
+        fixture = plan.fixtures[0].folder if len(plan.fixtures) == 1 else None
+        self._snapshot = await self._in_thread(Snapshot, self._folder, self._store, fixture)
 
     async def end_state(self, *, has_answer: bool) -> EndState | None:
         """Return what the agent left. The inspections are carried out only after an answer."""
         if self._snapshot is None:
             return None
-        end_state = await asyncio.to_thread(describe_changes, self._snapshot)
+        end_leftovers(self._folder, spared_variable=SET_UP_VARIABLE)
+        self._keep_folder_real()
+        self._end_state = await self._in_thread(describe_changes, self._snapshot)
         if has_answer:
-            await inspect_workspace(self.request, self._snapshot, self._setup, end_state)
-        return end_state
+            await inspect_workspace(self.request, self._snapshot, self._setup, self._end_state)
+        return self._end_state
 
     async def close(self) -> None:
-        """Delete the folder, with all that the agent has left in it."""
-        trees.remove_all(self._folder)
-        if self._store:
-            trees.remove_all(self._store)
+        """Run the tear-down, and delete the folder with all that the agent has left in it.
+
+        A failed tear-down is noted in the end state.
+        """
+        if self._plan is None:
+            self._remove()
+        else:
+            await _to_the_end(self._tear_down_and_remove())
+
+    async def _tear_down_and_remove(self) -> None:
+        try:
+            if self._commands:
+                await self._tear_down(self._commands)
+            await asyncio.to_thread(self._remove)
+        finally:
+            self._remove()
+
+    async def _tear_down(self, commands: WorkspaceCommands) -> None:
+        try:
+            self._keep_folder_real()
+            await commands.tear_down()
+        finally:
+            end_leftovers(self._folder)
+            await commands.end_processes()
+
+    def _remove(self) -> None:
+        for folder in filter(None, [self._top, self._store]):
+            # Another user may own some of it, as a container's root does.
+            with suppress(OSError):
+                trees.remove_all(folder)
+
+    def _keep_folder_real(self) -> None:
+        """Put an empty folder back if the workspace itself was removed, or swapped for a link."""
+        if not trees.is_real_folder(self._top):
+            self._top.unlink(missing_ok=True)
+            self._top.mkdir(mode=0o700)
+        trees.make_folder(self._top, self._folder.name)
+
+    def _copy_fixtures(self, plan: WorkspacePlan) -> None:
+        try:
+            for fixture in plan.fixtures:
+                FixtureCopy(fixture, self._folder, self._is_stopped).run()
+            self._copy_files()
+        except FixtureChanged as changed:
+            project = self._setup.checkout.root if self._setup.checkout else self._setup.root
+            raise SetUpFailed(
+                f"`{os.path.relpath(str(changed), project)}` is not as it was when the run began; "
+                "run it again, and edit no fixture meanwhile"
+            ) from None
+        except TooLarge:
+            advice = "make it smaller, or have `setup` fetch what is large"
+            raise SetUpFailed(f"the fixture holds more than {LIMITS}; {advice}") from None
+        except OSError as error:
+            advice = "see that it can be read, and that TMPDIR has room for it"
+            raise SetUpFailed(f"cannot copy the fixture: {error}; {advice}") from None
+
+    def _copy_files(self) -> None:
+        for file in self.request.files:
+            shutil.copyfile(file.path, trees.clear_place(self._folder, file.name))
+
+    async def _in_thread(self, work: Callable[..., _ResultT], *arguments: object) -> _ResultT:
+        """Do some work on the folder, which must have ended before the folder is removed."""
+        return await _to_the_end(asyncio.to_thread(work, *arguments), self._is_stopped.set)
+
+
+async def _to_the_end(
+    work: Awaitable[_ResultT], hurry: Callable[[], None] | None = None
+) -> _ResultT:
+    """Return the result of some work, and wait for its end even if this task is cancelled."""
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        if hurry:
+            hurry()
+        while not task.done():
+            with suppress(asyncio.CancelledError, Exception):
+                await asyncio.shield(task)
+        raise
+
+
+def _new_folder(setup: RunSetup) -> Path:
+    """Make a scratch folder outside the repository, which tools would find by looking upwards."""
+    repository = setup.checkout.repository if setup.checkout else setup.repository or setup.root
+    parent = Path(os.path.realpath(tempfile.gettempdir()))
+    if parent.is_relative_to(repository) and os.access(_USUAL_TEMPORARY_FOLDER, os.W_OK):
+        parent = Path(os.path.realpath(_USUAL_TEMPORARY_FOLDER))
+    return Path(tempfile.mkdtemp(prefix="gatewright-", dir=parent))

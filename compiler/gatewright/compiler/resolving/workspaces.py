@@ -1,0 +1,197 @@
+"""The resolving of the `workspace` keys of an eval and its cases."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from gatewright.compiler.plan import WorkspacePlan
+from gatewright.compiler.plan.workspaces import Command
+from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.repository.fixture_files import Fixture
+from gatewright.compiler.repository.paths import Paths, real_path
+from gatewright.compiler.resolving.entry_files import is_script, project_paths
+from gatewright.compiler.resolving.fixture_folders import FixtureFolders
+from gatewright.compiler.resolving.targets import check_variables
+from gatewright.spec.base import as_list
+from gatewright.spec.cases import CaseEntry
+from gatewright.spec.diagnostics import Code
+from gatewright.spec.fingerprint import fingerprint
+from gatewright.spec.workspaces import (
+    DEFAULT_TIMEOUT_SECONDS,
+    Commands,
+    Workspace,
+    WrittenWorkspace,
+)
+
+# A line with none of these is only words, and needs no shell.
+_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~#\[\n]|^\s*(\w+=|(cd|export|source|set|exit|true|\.)\b)")
+# What is installed differs between machines, and a log is the set-up's own output.
+_NOT_AN_INPUT = re.compile(r"(^|/)(\.?venv|node_modules|\.gatewright)(/|$)|\.log$")
+
+
+class _Declaration(NamedTuple):
+    """One `workspace` key with its paths resolved. None stands for a key that it leaves out."""
+
+    fixtures: tuple[Fixture, ...] | None = None
+    setup: tuple[Command, ...] = ()
+    teardown: tuple[Command, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+    secrets: tuple[str, ...] = ()
+    timeout_seconds: float | None = None
+    # The paths that it names through `{project}`, each with its fingerprint if that counts.
+    project_files: tuple[tuple[Path, str], ...] = ()
+
+
+@dataclass
+class WorkspaceResolver:
+    """The resolver of the workspaces of one eval."""
+
+    folders: FixtureFolders
+    _of_eval: _Declaration | None = None
+    # Thousands of cases may share one.
+    _plans: dict[str, WorkspacePlan] = field(default_factory=dict)
+
+    def declare_for_all(self, written: WrittenWorkspace | None, place: Place, paths: Paths) -> None:
+        """Take note of the eval's own key."""
+        if written:
+            self._of_eval = self._declaration(written, place, paths)
+
+    @property
+    def is_for_all(self) -> bool:
+        """Return whether the eval gives its cases a workspace."""
+        return self._of_eval is not None
+
+    def resolve(self, entry: CaseEntry, place: Place, paths: Paths) -> WorkspacePlan | None:
+        """Return the workspace of a case: its own key on top of the eval's."""
+        written = entry.workspace
+        if written is False or (written is None and not self.is_for_all):
+            return None
+        key = repr(written)
+        if key not in self._plans:
+            inherits = not isinstance(written, Workspace) or written.inherit
+            shared = self._of_eval if inherits else None
+            own = self._declaration(written or True, place / "workspace", paths)
+            self._plans[key] = _combined(shared or _Declaration(), own)
+        return self._plans[key]
+
+    def _declaration(self, written: WrittenWorkspace, place: Place, paths: Paths) -> _Declaration:
+        if isinstance(written, bool):
+            return _Declaration()
+        if isinstance(written, str):
+            return _Declaration(fixtures=self._fixtures(written, place, paths))
+        check_variables(written.env, written.secrets, place, paths.problems)
+        setup = _commands(written.setup, place / "setup", paths.problems)
+        teardown = _commands(written.teardown, place / "teardown", paths.problems)
+        texts = {
+            place / "setup": [word for command in setup for word in command],
+            place / "teardown": [word for command in teardown for word in command],
+            place / "env": list(written.env.values()),
+        }
+        given = written.model_fields_set
+        fixtures = self._fixtures(written.fixture, place / "from", paths)
+        return _Declaration(
+            fixtures=fixtures if "fixture" in given else None,
+            setup=setup,
+            teardown=teardown,
+            env=tuple(written.env.items()),
+            secrets=tuple(written.secrets),
+            timeout_seconds=written.timeout_seconds if "timeout_seconds" in given else None,
+            project_files=tuple(self._project_files(texts, paths)),
+        )
+
+    def _fixtures(
+        self, written: str | list[str], place: Place, paths: Paths
+    ) -> tuple[Fixture, ...]:
+        fixtures = []
+        for index, name in enumerate(as_list(written)):
+            name_place = place.item(written, index)
+            source = self.folders.stand_in(paths.folder / name) if name.isprintable() else None
+            source = source or paths.existing(name, name_place, folders=True)
+            if source:
+                fixtures.append(self.folders.read(source, name_place, paths.problems))
+        return tuple(filter(None, fixtures))
+
+    def _project_files(
+        self, texts: dict[Place, list[str]], paths: Paths
+    ) -> Iterator[tuple[Path, str]]:
+        from_root = replace(paths, folder=self.folders.root)
+        for place, words in texts.items():
+            for name in (name for word in words for name in project_paths(word, from_root.folder)):
+                path = real_path(from_root.folder / name)
+                if self._is_input(name, path) and from_root.inside(name, place):
+                    fixture = self.folders.read(path, place, paths.problems)
+                    yield path, fixture.fingerprint if fixture else ""
+                elif path.exists():
+                    yield path, ""
+                elif is_script(name) and not _NOT_AN_INPUT.search(name):
+                    message = f"`{{project}}/{name}` does not exist"
+                    hint = "`{project}` is the folder of gatewright.yaml"
+                    paths.problems.warning(Code.MISSING_FILE, place, message, hint)
+
+    def _is_input(self, name: str, path: Path) -> bool:
+        """Return whether a path's content is part of the case, and the same in every checkout."""
+        folders = self.folders
+        if _NOT_AN_INPUT.search(name) or not path.is_relative_to(folders.repository):
+            return False
+        if not path.exists() or folders.root.is_relative_to(path) or folders.is_own(path):
+            return False
+        return not (folders.is_ignored(path) or folders.holds_agent_code(path))
+
+
+def _combined(shared: _Declaration, own: _Declaration) -> WorkspacePlan:
+    """Return a case's workspace. Its fixture and time limit replace the eval's; the rest adds."""
+    fixtures = (shared.fixtures or ()) if own.fixtures is None else own.fixtures
+    project_files = dict(shared.project_files + own.project_files)
+    plan = WorkspacePlan(
+        fixtures=fixtures,
+        setup=shared.setup + own.setup,
+        teardown=own.teardown + shared.teardown,
+        env=tuple(sorted(dict(shared.env + own.env).items())),
+        secrets=tuple(sorted({*shared.secrets, *own.secrets})),
+        timeout_seconds=own.timeout_seconds or shared.timeout_seconds or DEFAULT_TIMEOUT_SECONDS,
+        project_files=tuple(project_files),
+    )
+    # Baselines store this form, so it never changes. The time limit decides no grade.
+    form = {
+        "from": [fixture.fingerprint for fixture in fixtures],
+        "setup": plan.setup,
+        "teardown": plan.teardown,
+        "env": plan.env,
+        "secrets": plan.secrets,
+        "files": sorted(filter(None, project_files.values())),
+    }
+    return plan._replace(fingerprint=fingerprint({key: part for key, part in form.items() if part}))
+
+
+def _commands(written: Commands, place: Place, problems: Problems) -> tuple[Command, ...]:
+    """Return the words of each command. A flat list is one command, unless it lists lines."""
+    items = as_list(written)
+    words = [item for item in items if isinstance(item, str)]
+    if isinstance(written, list) and _is_one_command(words, len(items)):
+        items = [words]
+    commands = []
+    for index, item in enumerate(items):
+        command = _words_of(item) if isinstance(item, str) else item
+        if not command or not command[0] or any("\0" in word for word in command):
+            hint = "give a program and its arguments, such as `[sh, seed.sh]`"
+            problems.error(Code.BAD_VALUE, place.item(written, index), "this is no command", hint)
+        commands.append(tuple(command))
+    return tuple(commands)
+
+
+def _is_one_command(words: list[str], items: int) -> bool:
+    if len(words) != items or items < 2:
+        return False
+    are_all_scripts = all("/" in word and is_script(word) for word in words)
+    return len(words[0].split()) == 1 and not are_all_scripts
+
+
+def _words_of(line: str) -> list[str]:
+    if not _SHELL_SYNTAX.search(line):
+        with suppress(ValueError):
+            return shlex.split(line)
+    return ["sh", "-ec", line]
