@@ -24,6 +24,7 @@ from gatewright.spec.trajectories import (
     TrajectoryCheck,
     TurnCheck,
 )
+from gatewright.spec.triggers import SkillTriggerCheck
 from gatewright.spec.workspaces import WrittenWorkspace
 
 Weights = dict[str, Annotated[float, Field(ge=0)]]
@@ -130,6 +131,9 @@ class Checks(Model):
     )
     plan: PlanCheck | None = Field(None, description="The agent made a valid, complete plan.")
     retrieval: RetrievalCheck | None = Field(None, description="The agent found these documents.")
+    skill_trigger: SkillTriggerCheck | None = Field(
+        None, description="The agent used this skill if it should, and otherwise did not."
+    )
     rubric: Rubric | None = Field(
         None, description="The judge finds that all these hold. The value is the share that do."
     )

@@ -76,6 +76,11 @@ class EvalManifest(Model):
         description="A list of cases, or the path of a .jsonl, .json, .yaml, .csv or .tsv file."
     )
     added_cases: Name | None = Field(None, description="A file of more. `evals expand` writes it.")
+    skill: Text | None = Field(
+        None,
+        description="The skill that its triggers or tasks are about. By default, the one whose "
+        "folder holds the cases.",
+    )
     brief: Id | None = Field(None, description="The brief that it was generated from.")
     reviews: list[HumanReview] = Field([], description="Answers to its checkpoints.")
     workbench: ScorerFile | None = Field(

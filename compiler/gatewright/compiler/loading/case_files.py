@@ -12,6 +12,15 @@ from gatewright.compiler.loading.skill_tasks import (
     read_task,
     task_entries,
 )
+from gatewright.compiler.loading.skill_triggers import (
+    SHOULD_TRIGGER,
+    TriggerReader,
+    can_be_judged,
+    is_plain_case,
+    is_trigger_row,
+    skill_of,
+    unwrapped,
+)
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.readers.json_reader import read_json, read_json_values
 from gatewright.compiler.readers.source import Document, SourceFile, read_source
@@ -33,6 +42,8 @@ class EvalRows(NamedTuple):
     file: Path | None
     # There is one for each row if they come from a skill's `evals.json`, and otherwise none.
     tasks: Sequence[SkillTask] = ()
+    # The skill that they are about, if that is known.
+    skill: str | None = None
 
 
 def read_rows(declared: Declared[EvalManifest]) -> EvalRows | None:
@@ -50,7 +61,7 @@ def read_rows(declared: Declared[EvalManifest]) -> EvalRows | None:
     tasks = list(cases.tasks)
     if tasks:
         tasks += [SkillTask(row, missing_files=()) for row in added]
-    return EvalRows(cases.rows + added, cases.file, tasks)
+    return EvalRows(cases.rows + added, cases.file, tasks, cases.skill)
 
 
 def read_task_file(file: Path, problems: Problems) -> list[Document]:
@@ -103,12 +114,19 @@ def _read_cases(declared: Declared[EvalManifest]) -> EvalRows | None:
     written = _read_written_rows(declared, fields)
     if written is None:
         return None
+    folder = written.file.parent if written.file else declared.paths.folder
+    skill = manifest.skill or skill_of(written.rows, folder, declared.paths.repository)
+    triggers = TriggerReader(skill, problems)
     if manifest.fields is None:
-        return _with_default_fields(written, declared)
+        return _with_default_fields(written, declared, triggers)._replace(skill=skill)
 
     rows = [without_nulls(row, any_key=bool(fields)) for row in written.rows]
     renamed = rename_fields(rows, fields, fields_place, problems)
-    return None if renamed is None else EvalRows(renamed, written.file)
+    if renamed is None:
+        return None
+    if not (manifest.checks or manifest.scorer_file):
+        renamed = [triggers.read_renamed(row) for row in renamed]
+    return EvalRows(renamed, written.file, skill=skill)
 
 
 def _read_written_rows(
@@ -131,16 +149,27 @@ def _read_written_rows(
     return None if rows is None else EvalRows(rows, file)
 
 
-def _with_default_fields(written: EvalRows, declared: Declared[EvalManifest]) -> EvalRows:
-    """Read the rows of an eval that has no `fields`, which are either a skill's tasks or cases."""
+def _with_default_fields(
+    written: EvalRows, declared: Declared[EvalManifest], triggers: TriggerReader
+) -> EvalRows:
+    """Read the rows of an eval that has no `fields`: a skill's tasks, triggers, or cases."""
     file = written.file
-    if file is not None:
-        entries = task_entries(written.rows, file)
-        if entries is not None:
-            paths = declared.paths.beside(file)
-            tasks = [read_task(entry, paths) for entry in entries]
-            return EvalRows([task.row for task in tasks], file, tasks)
-    return EvalRows([without_nulls(row, any_key=False) for row in written.rows], file)
+    rows = unwrapped(written.rows)
+    entries = task_entries(rows, file) if file else None
+    if file is None or entries is None:
+        has_triggers = any(map(is_trigger_row, rows))
+        if has_triggers:
+            rows = [row if is_plain_case(row) else triggers.read(row) for row in rows]
+        return EvalRows([without_nulls(row, any_key=False) for row in rows], file)
+
+    paths = declared.paths.beside(file)
+    tasks = []
+    for entry in entries:
+        if is_trigger_row(entry) and not can_be_judged(entry):
+            tasks.append(SkillTask(triggers.read(entry), missing_files=()))
+        else:
+            tasks.append(read_task(entry, paths))
+    return EvalRows([task.row for task in tasks], file, tasks)
 
 
 def _read_file(
@@ -168,7 +197,8 @@ def _read_file(
 def _table_columns(fields: Mapping[str, str]) -> dict[str, str]:
     """Return the column of each key of a case."""
     default_columns = {key: key for key in CASE_KEYS if key not in fields.values()}
-    return {"input": "input", **default_columns, **fields}
+    trigger_columns = {} if fields else {SHOULD_TRIGGER: SHOULD_TRIGGER}
+    return {"input": "input", **default_columns, **trigger_columns, **fields}
 
 
 def _parse_documents(source: SourceFile, problems: Problems) -> Sequence[Document | None]:

@@ -1,13 +1,12 @@
 """Read rows of `{query, should_trigger}` as cases that check whether a skill is used."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-from gatewright.compiler.loading.case_fields import CASE_KEYS
-from gatewright.compiler.problems import KeyPath
+from gatewright.compiler.loading.case_fields import CASE_KEYS, is_case_key
+from gatewright.compiler.problems import KeyPath, Problems
 from gatewright.compiler.readers.source import Document
-from gatewright.compiler.repository.paths import Paths, folders_upwards
+from gatewright.compiler.repository.paths import folders_upwards
 from gatewright.spec.base import as_list, as_text
 from gatewright.spec.diagnostics import Code
 from gatewright.spec.triggers import SKILL_TRIGGER
@@ -55,8 +54,12 @@ def unwrapped(rows: list[Document]) -> list[Document]:
     return rows
 
 
-def skill_named_in(rows: list[Document]) -> str | None:
-    """Return the skill that a lone mapping names for the rows that it lists."""
+def skill_of(rows: list[Document], folder: Path, repository: Path) -> str | None:
+    """Return the skill whose folder holds some rows, or else one that their file names for all."""
+    # A checkout's own folder may have any name, and a skill there is the only one.
+    for each in folders_upwards(folder, repository)[:-1]:
+        if (each / "SKILL.md").is_file():
+            return each.name
     if len(rows) != 1 or not isinstance(rows[0].value, dict):
         return None
     names = (as_text(rows[0].value.get(key)) for key in _SKILL_KEYS)
@@ -67,11 +70,9 @@ def skill_named_in(rows: list[Document]) -> str | None:
 class TriggerReader:
     """The reader of one eval's trigger rows."""
 
-    # The skill that the eval or its file names for all rows.
-    named_skill: str | None
-    # None for rows that stand in a manifest.
-    file: Path | None
-    paths: Paths
+    # The skill of the rows that name none. None stands for the target's only skill.
+    skill: str | None
+    problems: Problems
 
     def read_renamed(self, row: Document) -> Document:
         """Return a case that `fields` made, as a trigger if its metadata has all that it checks."""
@@ -89,15 +90,15 @@ class TriggerReader:
         rest = {key: value for key, value in row.value.items() if value is not None}
         check: dict[str, object] = {SHOULD_TRIGGER: self._truth(rest.pop(SHOULD_TRIGGER, ""), row)}
         skills = [rest.pop(key) for key in _SKILL_KEYS if key in rest]
-        check["skill"] = skills[0] if skills else self._skill
+        check["skill"] = skills[0] if skills else self.skill
 
         query_key = next((key for key in QUERY_KEYS if str(rest.get(key, "")).strip()), "query")
         query = rest.pop(query_key, "")
         if not str(query).strip() and not rest.get("turns"):
             hint = "add what the agent is to be asked"
-            self.paths.problems.error(Code.MISSING_KEY, row.place, "the row has no `query`", hint)
+            self.problems.error(Code.MISSING_KEY, row.place, "the row has no `query`", hint)
 
-        case = {key: rest.pop(key) for key in CASE_KEYS if key in rest}
+        case = {key: rest.pop(key) for key in list(rest) if is_case_key(key, rest[key])}
         case["input"] = query or None
         checks = as_list(case.get("checks"))
         case["checks"] = [*checks, {SKILL_TRIGGER: check}]
@@ -110,26 +111,13 @@ class TriggerReader:
         origins["checks", len(checks), SKILL_TRIGGER] = ()
         place = row.place.rerouted(origins)
         if not query:
-            self.paths.problems.explain(place / "input")
+            self.problems.explain(place / "input")
         return Document(case, place)
-
-    @cached_property
-    def _skill(self) -> str | None:
-        """Return the skill of the rows that name none. None stands for the target's only one."""
-        if self.named_skill:
-            return self.named_skill
-        repository = self.paths.repository
-        start = self.file.parent if self.file else self.paths.folder
-        # A checkout's own folder may have any name, and a skill there is the only one.
-        for folder in folders_upwards(start, repository)[:-1]:
-            if (folder / "SKILL.md").is_file():
-                return folder.name
-        return None
 
     def _truth(self, written: object, row: Document) -> bool:
         truth = _TRUTHS.get(str(as_text(written)).strip().casefold())
         if truth is None:
             message = f"`{SHOULD_TRIGGER}` must say whether the skill is to be used"
             place = row.place / SHOULD_TRIGGER
-            self.paths.problems.error(Code.BAD_VALUE, place, message, "write `true` or `false`")
+            self.problems.error(Code.BAD_VALUE, place, message, "write `true` or `false`")
         return bool(truth)

@@ -4,6 +4,7 @@ It is all that the renderer and the runtime know of the manifests, and they impo
 here. The code that makes a Plan is in `gatewright.compiler.resolving`.
 """
 
+from gatewright.compiler.plan.capabilities import CapabilityKind, Furnishing, ResolvedCapability
 from gatewright.compiler.plan.cases import (
     Case,
     CaseFile,
@@ -26,10 +27,8 @@ from gatewright.compiler.plan.installs import Install, InstallTool, Language
 from gatewright.compiler.plan.models import Endpoint, ModelAliases, ResolvedModel
 from gatewright.compiler.plan.project import Ci, Inspector, Plan
 from gatewright.compiler.plan.targets import (
-    CapabilityKind,
     Prompt,
     ResolvedAttachment,
-    ResolvedCapability,
     Target,
 )
 from gatewright.compiler.plan.workspaces import WorkspacePlan
@@ -44,6 +43,7 @@ __all__ = [
     "Endpoint",
     "Eval",
     "Experiment",
+    "Furnishing",
     "Gate",
     "Inspection",
     "Inspector",

@@ -33,6 +33,8 @@ class Eval:
     # The version of the pack behind each `pack/name` that scores it.
     packs: Mapping[str, str] = field(default_factory=dict)
     is_generated: bool = False
+    # The skill that it is about, if it names one or lies in the folder of one.
+    skill: str | None = None
 
     @property
     def helpers(self) -> list[Target]:

@@ -45,6 +45,7 @@ class _ResolvedCases(NamedTuple):
     # Those that no review has rejected.
     kept: list[Case]
     all_ids: frozenset[str]
+    skill: str | None
 
 
 def resolve_eval(
@@ -96,6 +97,7 @@ def resolve_eval(
         ),
         packs={scorer.name: scorer.pack_version for scorer in packs.values()},
         is_generated=manifest.generated,
+        skill=resolved.skill,
     )
 
 
@@ -163,7 +165,7 @@ def _resolve_cases(
         kept = with_unjudged_rubrics(kept, resolver.unjudged, problems)
     if None in cases_by_row:
         return None
-    return _ResolvedCases(kept, all_ids=frozenset(case.id for case in cases))
+    return _ResolvedCases(kept, frozenset(case.id for case in cases), read.skill)
 
 
 def _assign_ids(cases: list[Case], problems: Problems) -> list[Case]:

@@ -67,7 +67,7 @@ def resolve_experiment(
     if manifest.split not in eval.splits:
         report_unknown("split", manifest.split, eval.splits, place / "split", problems)
 
-    surfaces = _select_surfaces(manifest, target, place / "surfaces", problems)
+    surfaces = _select_surfaces(manifest, target, eval, place / "surfaces", problems)
     experiment = Experiment(manifest, target, eval, surfaces, targets, aliases)
     _check_unused_keys(manifest, place, problems)
     _check_design(experiment, place, problems)
@@ -77,11 +77,17 @@ def resolve_experiment(
 
 
 def _select_surfaces(
-    manifest: ExperimentManifest, target: Target, place: Place, problems: Problems
+    manifest: ExperimentManifest, target: Target, eval: Eval, place: Place, problems: Problems
 ) -> tuple[str, ...]:
-    """Return the surfaces named singly or by kind, or by default all that are switched on."""
+    """Return the surfaces named singly or by kind, or by default all that are switched on.
+
+    A coding agent has all that its project holds, so an eval of one skill switches off only that.
+    """
     switched_on = [surface for surface, is_on in switches(target).items() if is_on]
     if not manifest.surfaces:
+        skill = target.skill_named(eval.skill) if eval.skill else None
+        if skill and skill.furnishings and skill.enabled:
+            return (f"skill:{skill.name}",)
         return tuple(switched_on)
     selected = []
     for index, written in enumerate(manifest.surfaces):

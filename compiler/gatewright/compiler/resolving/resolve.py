@@ -7,7 +7,7 @@ from pathlib import Path
 from gatewright.compiler.loading.load import Manifests, load_manifests
 from gatewright.compiler.plan import Eval, Plan, Target
 from gatewright.compiler.problems import Problems
-from gatewright.compiler.repository.paths import find_project, find_repository
+from gatewright.compiler.repository.paths import find_project, find_repository, real_path
 from gatewright.compiler.resolving.agents import resolve_agent
 from gatewright.compiler.resolving.ci import resolve_ci
 from gatewright.compiler.resolving.environments import Environments
@@ -63,6 +63,7 @@ def resolve(
     folders = FixtureFolders(root, repository, manifests, project, targets.values(), own_repository)
     evals = _resolve_evals(manifests, models, project.judge, environments, folders)
     environments.check_modules()
+    targets = _without_answers(targets, evals, folders)
     gates = resolve_gates(manifests, root, targets, evals)
     _check_briefs(manifests, targets, problems)
     experiments = resolve_experiments(manifests, targets, evals, aliases)
@@ -128,6 +129,24 @@ def _resolve_evals(
         folders = replace(folders, hidden=hidden)
         return _resolve_evals(manifests, models, judge, environments, folders)
     return evals
+
+
+def _without_answers(
+    targets: dict[str, Target], evals: Mapping[str, Eval], folders: FixtureFolders
+) -> dict[str, Target]:
+    """Return the targets, with no coding agent given a manifest, a case or a hidden file."""
+    if not any(target.furnishings for target in targets.values()):
+        return targets
+    from gatewright.compiler.definitions.furnishing.resolve import without_files
+
+    fixtures = [case.fixture for eval in evals.values() for case in eval.cases if case.fixture]
+    inspections = [inspection for fixture in fixtures for inspection in fixture.inspections]
+    hidden = {real_path(each.hidden_folder) for each in inspections if each.hidden_folder}
+
+    def is_private(path: Path) -> bool:
+        return path in hidden or folders.is_own(path)
+
+    return {id: without_files(target, is_private) for id, target in targets.items()}
 
 
 def _check_briefs(manifests: Manifests, targets: Mapping[str, Target], problems: Problems) -> None:

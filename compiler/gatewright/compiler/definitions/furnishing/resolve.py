@@ -1,6 +1,6 @@
 """Give a coding agent the skills, plugins, instructions and settings of its project."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -71,13 +71,12 @@ def find_capabilities(
     return _each_once(found)
 
 
-def without_files(target: Target, withheld: Collection[Path]) -> Target:
-    """Return the target with none of these files furnished, nor any in these folders."""
-    real_paths = set(map(real_path, withheld))
+def without_files(target: Target, is_private: Callable[[Path], bool]) -> Target:
+    """Return the target with no file furnished that is private, or lies in a private folder."""
 
     def is_withheld(file: Path) -> bool:
         real = real_path(file)
-        return real in real_paths or not real_paths.isdisjoint(real.parents)
+        return any(map(is_private, (real, *real.parents)))
 
     def change_part(part: Target) -> Target:
         capabilities = []
