@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.plan.services import outside_service
 from gatewright.gates.approval import why_unapproved
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import missing_baseline_message, read_baseline
@@ -169,8 +170,9 @@ def choose_mode(
 ) -> tuple[RunSettings, list[Finding]]:
     """Return the settings with `--mode` or else the gate's, and a note if that had to fall back."""
     mode = settings.mode or planned.preflight.mode
+    may_fall_back = planned.may_fall_back and not outside_service(planned.gate.target)
     is_demanded = settings.mode is not None or settings.record
-    if mode == "live" and planned.may_fall_back and not is_demanded:
+    if mode == "live" and may_fall_back and not is_demanded:
         absent = _absent_secrets(plan, planned.gate, base)
         if absent:
             note = f"{listed(absent)} is not set, so the model's answers are replayed, not live"

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from gatewright.gates.comparing.comparison import Drift
     from gatewright.gates.differences import Difference
 
-NOT_COMPARED = "not compared, since release 0.1.0 recorded no locks"
 _MOST_DRIFTED_NAMES = 40
 _TEMPLATES_BY_RESOURCE: dict[Resource, str] = {
     "tokens": "{} tokens",
@@ -107,8 +106,15 @@ def describe_drift(changed: "Drift | None") -> str | None:
         return None
     if changed.not_compared:
         others = _describe_changes(changed) if changed else "no other has changed"
-        return f"{', '.join(changed.not_compared)} {NOT_COMPARED}; {others}"
+        return f"{', '.join(changed.not_compared)} {why_not_compared(changed)}; {others}"
     return _describe_changes(changed) if changed else "unchanged"
+
+
+def why_not_compared(changed: "Drift") -> str:
+    """Return what to say after the names of the surfaces that may have changed unseen."""
+    if changed.has_unseen_service:
+        return "not compared, since Gatewright does not start it"
+    return "not compared, since release 0.1.0 recorded no locks"
 
 
 def _describe_changes(changed: "Drift") -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Eval, Target
+from gatewright.compiler.plan.services import describe_outside, outside_service
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.paths import any_depth_glob
 from gatewright.compiler.resolving.splits import check_tags
@@ -37,6 +38,11 @@ def check_rules_fit_target(
     rules: GateManifest, target: Target, place: Place, problems: Problems
 ) -> None:
     """Report the rules that limit something that the target does not have."""
+    service = outside_service(target)
+    if service and rules.mode != "live":
+        message = f"{describe_outside(service)}, so it cannot {rules.mode} its model calls"
+        hint = "remove `mode`, or give it a `start` command so that they pass the gateway"
+        problems.error(Code.BAD_VALUE, place / "mode", message, hint)
     for key in ("max_prefix_tokens", "max_prefix_growth"):
         if getattr(rules, key) is not None and not target.prefix:
             message = f"`{target.id}` declares no prompt or skill, so it has no prefix to count"

@@ -58,6 +58,9 @@ def blame_surfaces(
     if before.known_locks is None and run.locks:
         before = history.with_locks_of_its_commit(before)
     drift = staleness(before, run).surfaces
+    if not drift and drift.has_unseen_service:
+        message = "the service may have changed, and no surface has: Gatewright does not start it"
+        return Blame(at_fault=[], message=message, is_unknown=True)
     if not drift and drift.not_compared:
         message = (
             f"{listed(drift.not_compared)} may have changed, and no other surface has: release "

@@ -53,7 +53,8 @@ def drift_spans(drift: Drift) -> list[Span]:
     """Return the first names that were added, removed or edited, and a count of the rest."""
     if drift.not_compared:
         others = _change_spans(drift) if drift else [trusted("no other has changed")]
-        return [code(", ".join(drift.not_compared)), trusted(f" {figures.NOT_COMPARED}; "), *others]
+        reason = trusted(f" {figures.why_not_compared(drift)}; ")
+        return [code(", ".join(drift.not_compared)), reason, *others]
     return _change_spans(drift) if drift else [trusted("unchanged")]
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from gatewright.compiler.plan.services import is_unseen_service
 from gatewright.gates.comparing.packages import PackageChange, package_changes
 from gatewright.runtime.records.base import SparseRecord
 from gatewright.runtime.records.case_results import CaseResult
@@ -26,7 +27,8 @@ class Drift(SparseRecord):
     edited: list[str]
     # Where the names are of surfaces: what has moved in the locks among them.
     packages: list[PackageChange] = []
-    # The locks that may have changed too, since one side is of release 0.1.0 and records none.
+    # What may have changed too: a service that Gatewright does not start, and the locks where one
+    # side is of release 0.1.0 and records none.
     not_compared: list[str] = []
 
     @classmethod
@@ -50,22 +52,34 @@ class Drift(SparseRecord):
         locks_after: Locks | None,
     ) -> "Drift":
         """Return how two sets of surfaces differ. Locks count only if both sides know theirs."""
+        services = sorted(filter(is_unseen_service, before.keys() & after.keys()))
         if locks_before is None or locks_after is None:
             drift = cls.between(without_locks(before), without_locks(after))
             return cls(
                 added=drift.added,
                 removed=drift.removed,
                 edited=drift.edited,
-                not_compared=sorted(locks_before or locks_after or ()),
+                not_compared=sorted(locks_before or locks_after or ()) + services,
             )
         drift = cls.between(before, after)
         packages = package_changes(locks_before, locks_after)
-        return cls(added=drift.added, removed=drift.removed, edited=drift.edited, packages=packages)
+        return cls(
+            added=drift.added,
+            removed=drift.removed,
+            edited=drift.edited,
+            packages=packages,
+            not_compared=services,
+        )
 
     @classmethod
     def of_locks(cls, before: Locks, after: Locks) -> "Drift":
         """Return how two sets of locks differ."""
         return cls.of_surfaces(lock_fingerprints(before), lock_fingerprints(after), before, after)
+
+    @property
+    def has_unseen_service(self) -> bool:
+        """Return whether both sides called a service that Gatewright did not start."""
+        return any(map(is_unseen_service, self.not_compared))
 
     @property
     def by_change(self) -> dict[Literal["added", "removed", "edited"], list[str]]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.plan.services import is_unseen_service
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.references import Origin
 from gatewright.gates.confirming.change import changed_sources, created_files, require_same_set_up
@@ -23,6 +24,11 @@ from gatewright.runtime.setup.file_log import log_file
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput
+
+_NOT_STARTED = (
+    "it is a service that Gatewright did not start, whose URL may lead to this change's code by "
+    "now; give it a `start` command"
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,8 @@ def old_agent(
 
     Raises NotRunnable. Opening its arm may raise NotBuilt, which means the same.
     """
+    if any(map(is_unseen_service, origin.surfaces)):
+        raise NotRunnable(_NOT_STARTED)
     try:
         found = AgentSearch(plan, gate, origin, base.commit if base else "HEAD").find()
         require_same_set_up(plan, gate, found, base)

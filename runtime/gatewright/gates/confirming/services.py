@@ -30,8 +30,7 @@ _MODEL_URL = re.compile(rf"{MODEL_PATH}|/v1(/(messages|responses|completions|emb
 def declared_services(target: Target) -> Iterator[str]:
     """Yield what the manifest has the target call, which may run the repository's code.
 
-    Gatewright starts none of these, so both agents would call the same one. An adapter that
-    calls a service belongs here too.
+    Gatewright starts none of these, so both agents would call the same one.
     """
     for part in target.parts:
         for server in part.enabled("mcp"):

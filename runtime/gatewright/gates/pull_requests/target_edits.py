@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import JsonValue
+
 from gatewright.compiler.plan import Gate, Target
 from gatewright.compiler.repository.git import git
 from gatewright.compiler.repository.interpreter import find_interpreter
@@ -22,7 +24,8 @@ from gatewright.runtime.setup.environment import read_env_file
 from gatewright.spec.agent import StubReply
 from gatewright.spec.diagnostics import BadInput, listed
 from gatewright.spec.fingerprint import fingerprint
-from gatewright.spec.fingerprinted import stub_form
+from gatewright.spec.fingerprinted import service_form, stub_form
+from gatewright.spec.service import Service
 
 _QUOTED_NAME = re.compile(r"""["'](\w+)["']""")
 
@@ -53,6 +56,7 @@ def target_edits(gate: Gate, base: BaseCommit, base_bar: Bar) -> list[TargetEdit
         return [TargetEdit("the base commit's target for it cannot be read", ["unreadable"])]
 
     edits = [*_swapped_adapters(old, gate.target), *_added_oracles(old, gate.target)]
+    edits += _edited_services(old, gate.target)
     for rates in lowered_prices(base_bar, old, gate.target):
         price = [rates.input, rates.output, rates.cached_input, rates.cache_write]
         phrase = f"it lowers the `price` of `{rates.model}`"
@@ -82,6 +86,28 @@ def _swapped_adapters(old: Target, new: Target) -> Iterator[TargetEdit]:
         if adapter != former:
             phrase = f"it swaps the adapter of `{after.id}` from `{former}` to `{adapter}`"
             yield TargetEdit(phrase, ["adapter", after.id, adapter])
+
+
+def _edited_services(old: Target, new: Target) -> Iterator[TargetEdit]:
+    """Yield an edit for each service that is asked or read otherwise, or is no longer started."""
+    for before, after in _same_parts(old, new):
+        if not (before.settings.service and after.settings.service):
+            continue
+        former = _measuring_keys(before.settings.service)
+        current = _measuring_keys(after.settings.service)
+        keys = [key for key in sorted(former | current) if former.get(key) != current.get(key)]
+        if keys:
+            phrase = f"it edits the {listed(keys)} by which the service `{after.id}` is measured"
+            yield TargetEdit(phrase, ["service", after.id, current])
+
+
+def _measuring_keys(service: Service) -> dict[str, JsonValue]:
+    """Return what a service is sent and how it is read. Its command and its port are its own."""
+    keys = service_form(service)
+    if service.start:
+        keys["start"] = True
+        keys["url"] = (service.url or "").removeprefix(service.origin)
+    return keys
 
 
 def _added_oracles(old: Target, new: Target) -> Iterator[TargetEdit]:

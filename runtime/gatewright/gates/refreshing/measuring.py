@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, NoReturn
 
 from gatewright.compiler.plan import Case, Gate, Plan
+from gatewright.compiler.plan.services import describe_outside, outside_service
 from gatewright.gates.baselines.baseline import Baseline, baseline_text, parse_baseline
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.repricing import repriced
@@ -164,6 +165,9 @@ def _reusable_cases(
     changed_files = files_changed_since(plan, gate, old, settings)
     if changed_files:
         obstacles.append(f"{listed(changed_files)} changed")
+    service = outside_service(gate.target)
+    if service:
+        obstacles.append(f"{describe_outside(service)}, so it may have changed")
     if (old.source == "stub") != (settings.mode == "stub"):
         obstacles.append(f"it is {old.source}, and the mode is {settings.mode}")
     if obstacles:

@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 
+from gatewright.compiler.plan.services import outside_service
 from gatewright.gates.bars import Bar
 from gatewright.runtime.dependencies.changes import TreeChanges
 from gatewright.runtime.dependencies.declared import DeclaredFiles
@@ -99,6 +100,8 @@ class SameFiles:
 
     def hold_for(self, run: Run, used_files: UsedFiles) -> bool:
         """Return whether the run was of today's target and scorers."""
+        if outside_service(self._declared.target):
+            return False
         if not self._changes.has_same_surfaces(run, used_files):
             return False
         known_inputs = set(self._changes.of_known_inputs(used_files))

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from gatewright.compiler.plan.services import is_unseen_service
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.baselines.held import Held, HeldCase, with_figures
 from gatewright.gates.baselines.references import Origin, Reference
@@ -93,7 +94,7 @@ def _are_comparable(previous: Baseline, new: Baseline) -> bool:
 
 def _replaces_thin_results(rules: GateManifest, carried: CaseBars, new: Baseline) -> bool:
     """Return whether the agent that set the bar in too few trials now has far more."""
-    if rules.deterministic or carried.figures_apart:
+    if rules.deterministic or carried.figures_apart or any(map(is_unseen_service, new.surfaces)):
         return False
     agent = Origin.of(new)
     for case_id, case in (*carried.for_mean.items(), *carried.for_cases.items()):

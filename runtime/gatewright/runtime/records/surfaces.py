@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatewright.compiler.plan import ResolvedCapability, Target
+from gatewright.compiler.plan.services import UNSEEN_SERVICE
 from gatewright.compiler.repository.modules import ProjectModule, imports_of, parse_module
 from gatewright.compiler.repository.paths import relative_path
 from gatewright.runtime.records.locks import Locks, lock_fingerprints, read_locks
@@ -124,6 +125,8 @@ def _manifest_fingerprints(target: Target, root: Path) -> dict[str, str]:
     for name, prompt in target.prompts.items():
         fingerprints[f"prompt:{name}"] = fingerprint(prompt.text)
     fingerprints |= _capability_fingerprints(target, root)
+    if settings.is_outside_service:
+        fingerprints[UNSEEN_SERVICE] = fingerprint(None)
     if target.traces:
         fingerprints["traces"] = fingerprint([content_fingerprint(file) for file in target.traces])
     return fingerprints

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gatewright.compiler.plan.services import has_fixed_port
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.hidden_trials import ready_to_send
@@ -79,7 +80,7 @@ class Cluster:
             return hopeless(case, request, self._why_unreachable)
         order = _TrialOrder(self._job_id, self._job, case, request)
         # Not pure, or Dask would fold the repeats of a case into one task.
-        future = self._client.submit(_run_on_worker, order, pure=False)
+        future = self._client.submit(_run_on_worker, order, pure=False, **await self._placement())
         try:
             if not await self._wait_for(future):
                 return hopeless(case, request, "the Dask cluster has no worker")
@@ -121,6 +122,13 @@ class Cluster:
                 if not await self._count_threads():
                     return False
         return True
+
+    async def _placement(self) -> dict[str, object]:
+        """Keep a service with a fixed port on one worker, since several may share a machine."""
+        if not (has_fixed_port(self._job.setup.target) and self._is_connected):
+            return {}
+        workers = sorted(await self._client.nthreads())
+        return {"workers": workers[:1], "allow_other_workers": True} if workers else {}
 
     async def _count_threads(self) -> int:
         if not self._is_connected:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from gatewright.compiler.plan import Case, Eval, Plan, Target
+from gatewright.compiler.plan.services import has_fixed_port
 from gatewright.compiler.plan.triggers import only_trigger
 from gatewright.compiler.repository.files import require_inside
 from gatewright.runtime.contract.replay_request import with_hidden_values
@@ -25,6 +26,7 @@ from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.executor import Executor, UnscoredTrial, not_run
 from gatewright.runtime.running.lanes import run_in_lanes
 from gatewright.runtime.running.new_run import choose_seed, new_run, setup_of, trial_seed
+from gatewright.runtime.running.outside_services import require_live_run, why_workspace_is_unseen
 from gatewright.runtime.running.preflight import runnable_cases
 from gatewright.runtime.running.run_writer import RunWriter
 from gatewright.runtime.running.runner import TrialRunner
@@ -58,6 +60,7 @@ class RunSession:
     ) -> None:
         """Plan the run, which stores and starts nothing. Raises BadInput."""
         cases = runnable_cases(target, eval, cases)
+        require_live_run(target, settings)
         self._plan = plan
         self._eval = eval
         self._cases = cases
@@ -210,7 +213,8 @@ class RunSession:
         with self._writer.round_of(trials):
             if self._executor is None and not self._spending.why_stop:
                 self._executor = self._make_executor()
-            yield await self._executor.count_lanes() if self._executor else 1
+            lanes = await self._executor.count_lanes() if self._executor else 1
+            yield 1 if has_fixed_port(self._setup.target) else lanes
 
     def _in_turns(self, trials: Mapping[str, int]) -> Iterator[tuple[Case, int]]:
         """Yield the case and the number of each trial.
@@ -264,6 +268,9 @@ class RunSession:
         return RealVerdicts(self._setup, self._eval, self.run.scorers, redactor, self._score)
 
     async def _run_trial(self, case: Case, request: Request) -> Trial:
+        why_unseen = why_workspace_is_unseen(self._setup.target, case)
+        if why_unseen:
+            return not_run(case.id, request, why_unseen)
         unscored = None
         if self._executor and not self._spending.why_stop:
             if self._setup.budget.seconds:

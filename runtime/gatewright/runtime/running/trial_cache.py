@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from gatewright.compiler.plan import Case
+from gatewright.compiler.plan.services import outside_service
 from gatewright.runtime.contract.reasoning import set_recorded_reasoning_apart
 from gatewright.runtime.dependencies.changes import TreeChanges
 from gatewright.runtime.dependencies.declared import DeclaredFiles
@@ -154,7 +155,8 @@ def cache_for(
     if settings.merge:
         cache = _cache_to_merge(settings.merge, run, cases, changes)
     # Replayed and stubbed trials are free, and their recordings may have changed.
-    if settings.resume and run.is_paid_for:
+    # No file says whether a service that runs elsewhere is still the one that gave a trial.
+    if settings.resume and run.is_paid_for and not outside_service(declared.target):
         runs_dir = settings.runs_dir or declared.tree.plan.runs_dir
         _add_resumed(cache, _resumable_runs(runs_dir, run, settings.seed), cases, changes)
     return cache

@@ -3,11 +3,13 @@
 from contextlib import nullcontext
 from functools import partial
 
+from gatewright.compiler.plan.services import describe_outside
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.server.agent_environment import dummy_key_names
 from gatewright.runtime.gateway.server.in_flight import end_model_calls
+from gatewright.runtime.gateway.watching.traffic import UnreadCall
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.environment import own_variables
 from gatewright.runtime.setup.keys import NO_KEY
@@ -44,8 +46,16 @@ class OutsideService:
     def __init__(self, setup: RunSetup, caller: ServiceCaller) -> None:
         self._caller = caller
         self._timeout = setup.target.settings.timeout_seconds
+        self._why_unseen = (
+            f"{describe_outside(setup.target)}, so its steps cannot be seen; give it a `start` "
+            "command, or have its reply list them in `tool_calls`"
+        )
 
     async def answer(self, attempt: Attempt) -> Reply:
+        attempt.open_seams()
+        if attempt.gateway.watcher:
+            unseen = UnreadCall(attempt.node, self._why_unseen, offers_tools=True)
+            attempt.gateway.watcher.note_unread(unseen)
         session = await _session_of(attempt, self._caller)
         try:
             async with time_limit(attempt.watch, self._timeout):
@@ -113,7 +123,7 @@ class StartedService:
         return is_repeat
 
     async def _ask_behind_gateway(self, process: ServiceProcess, attempt: Attempt) -> Reply:
-        """Return the reply. Until then and a little longer, the process's calls are this trial's."""
+        """Return the reply. Until a little after it, the process's calls are this trial's."""
         process.routes.attempt = attempt
         has_ended_turn = False
         try:

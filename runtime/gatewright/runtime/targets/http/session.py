@@ -43,7 +43,7 @@ class ServiceCaller:
 
 
 class Session:
-    """The id and the cookies by which a service knows one conversation. Each attempt has its own."""
+    """The id and the cookies by which a service knows one conversation."""
 
     def __init__(self, caller: ServiceCaller) -> None:
         self._caller = caller
