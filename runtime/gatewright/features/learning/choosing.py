@@ -9,6 +9,7 @@ from pathlib import Path
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.paths import ROOT_MANIFEST
 from gatewright.compiler.resolving.resolve import empty_plan, load_plan
+from gatewright.features.learning.coding_agents import CodingFindings, choose_coding_agents
 from gatewright.features.learning.findings import FoundAgent, FoundItem, LeftOut, needs_own_project
 from gatewright.features.learning.libraries import calls_models
 from gatewright.features.learning.node.describing import describe_node_program
@@ -43,6 +44,7 @@ class AgentChoice:
     left_out: list[LeftOut]
     # How many more agents there are than one run drafts.
     remaining: int
+    coding: CodingFindings
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class _Draftable:
 def choose_agents(plan: Plan) -> AgentChoice:
     """Choose for the project, or for the one folder below it that all agents run from."""
     choice = _choose_in_project(plan)
-    if choice.agents or (plan.root / ROOT_MANIFEST).exists():
+    if choice.agents or choice.coding or (plan.root / ROOT_MANIFEST).exists():
         return choice
     folders = {entry.project_folder for entry in choice.left_out if entry.project_folder}
     if len(folders) != 1:
@@ -92,12 +94,17 @@ def _choose_in_project(plan: Plan) -> AgentChoice:
             left_out.append(needs_own_project(draftable.item, other_project, root))
         elif draftable.item.file not in declared_files:
             draftables.append(draftable)
+    others = [each.item for each in (*draftables, *left_out)]
+    coding = choose_coding_agents(plan, survey, others)
+    draftables = [each for each in draftables if not coding.is_part(each.item)]
+    left_out = [each for each in left_out if not coding.is_part(each.item)] + coding.left_out
     draftables.sort(key=lambda draftable: _is_example(draftable.item.file, root))
 
     agents = [draftable.describe() for draftable in draftables[:_MOST_AGENTS]]
-    if not (agents or plan.targets):
+    if not (agents or coding or plan.targets):
         left_out += _web_routes(program)
-    return AgentChoice(plan, survey, program, agents, left_out, len(draftables) - len(agents))
+    remaining = len(draftables) - len(agents)
+    return AgentChoice(plan, survey, program, agents, left_out, remaining, coding)
 
 
 def _node_agents(survey: Survey) -> tuple[list[_Draftable], list[LeftOut]]:

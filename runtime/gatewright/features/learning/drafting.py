@@ -12,6 +12,7 @@ from gatewright.compiler.repository.interpreter import is_environment
 from gatewright.compiler.repository.paths import real_path
 from gatewright.compiler.validating.literal_secrets import can_name_a_secret
 from gatewright.features.learning.choosing import AgentChoice
+from gatewright.features.learning.coding_agents import draft_coding_agents
 from gatewright.features.learning.files import read_all
 from gatewright.features.learning.findings import FoundAgent, FoundItem, FoundTool
 from gatewright.features.learning.libraries import GEMINI_KEY, GOOGLE_KEY, OPENAI_KEY
@@ -37,6 +38,7 @@ def draft_agents(choice: AgentChoice) -> Drafts:
     plan = choice.plan
     drafter = _ManifestDrafter(choice)
     taken_ids = list(plan.targets)
+    taken_ids += choice.coding.agents.values()
     taken_ids += [file.stem for file in (plan.root / _FOLDER).glob("*.yaml")]
     for agent in choice.agents:
         agent.id = as_id(agent.id, taken_ids)
@@ -45,6 +47,7 @@ def draft_agents(choice: AgentChoice) -> Drafts:
         if GOOGLE_KEY in agent.secrets:
             _settle_google_key(agent, plan.root)
         drafter.add(agent)
+    draft_coding_agents(choice.coding, drafter.drafts)
     return drafter.drafts
 
 

@@ -66,6 +66,8 @@ class Inventory:
     skills: list[FoundItem] = field(default_factory=list)
     plugins: list[FoundItem] = field(default_factory=list)
     mcps: list[FoundItem] = field(default_factory=list)
+    # What else a coding agent is given, such as CLAUDE.md, commands and settings.
+    instructions: list[FoundItem] = field(default_factory=list)
     secrets: list[FoundItem] = field(default_factory=list)
     # Each of these has the reason why it cannot be read in place of a name.
     unreadables: list[FoundItem] = field(default_factory=list)

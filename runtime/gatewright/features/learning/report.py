@@ -66,7 +66,7 @@ def no_agent_diagnostic(left_out: Sequence[LeftOut]) -> Diagnostic:
 
 def next_step_blocks(choice: AgentChoice, first_root: Path) -> Iterator[Block]:
     """Yield the notes on each agent, and the next command. `learn` began in `first_root`."""
-    if not choice.agents:
+    if not (choice.agents or choice.coding):
         yield Line("Every agent that can be drafted is declared.")
         return
     for agent in choice.agents:
@@ -78,13 +78,15 @@ def next_step_blocks(choice: AgentChoice, first_root: Path) -> Iterator[Block]:
         yield Line(_WHERE_AGENTS_RUN)
     if choice.remaining:
         yield Line(f"Run `gatewright learn` again for {counted(choice.remaining, 'more agent')}.")
-    command = f"gatewright brief start {choice.agents[0].id}"
+    yield from map(Line, choice.coding.notes(choice.plan))
+    commands = choice.coding.next_commands() or [f"gatewright brief start {_agent_ids(choice)[0]}"]
     if choice.plan.root != first_root:
         folder = shown_path(choice.plan.root)
         yield Line(f"The project is in {folder}, since its agents run from there.")
-        command = f"cd {shlex.quote(folder)} && {command}"
+        commands[0] = f"cd {shlex.quote(folder)} && {commands[0]}"
     yield Blank()
-    yield Line(f"Next: {command}")
+    for command in commands:
+        yield Line(f"Next: {command}")
 
 
 def choice_json(choice: AgentChoice, files: Sequence[str]) -> dict[str, object]:
@@ -98,12 +100,17 @@ def choice_json(choice: AgentChoice, files: Sequence[str]) -> dict[str, object]:
     ]
     return {
         "project": shown_path(choice.plan.root),
-        "agents": [agent.id for agent in choice.agents],
+        "agents": _agent_ids(choice),
+        "evals": [eval.id for eval in choice.coding.evals],
         "written": files,
         "notes": {agent.id: agent.notes for agent in choice.agents if agent.notes},
         "found": found,
         "left_out": left_out,
     }
+
+
+def _agent_ids(choice: AgentChoice) -> list[str]:
+    return [*(agent.id for agent in choice.agents), *choice.coding.agents.values()]
 
 
 def _item_json(item: FoundItem) -> dict[str, object]:
