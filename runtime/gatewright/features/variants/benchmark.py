@@ -91,13 +91,17 @@ class LiveTier(Benchmark):
     """The benchmark, with the trials behind it."""
 
     rows: list[LiveRow]
+    # The adapter that ran the trials. None for those that another harness captured.
+    program: str | None
 
     def benchmark_json(self) -> bytes:
         """Return the bytes of `benchmark.json`."""
-        return self.model_dump_json(indent=2, exclude={"rows"}).encode() + b"\n"
+        return self.model_dump_json(indent=2, exclude={"rows", "program"}).encode() + b"\n"
 
 
-def live_tier(measurements: Mapping[Variant, VariantMeasurement]) -> LiveTier:
+def live_tier(
+    measurements: Mapping[Variant, VariantMeasurement], program: str | None = None
+) -> LiveTier:
     """Summarise each variant that was measured in full, and compare it with the original."""
     original = measurements.get("original")
     if original and original.unknown_reasons:
@@ -124,6 +128,7 @@ def live_tier(measurements: Mapping[Variant, VariantMeasurement]) -> LiveTier:
         status="UNKNOWN" if unknown else "OK",
         unknown=unknown,
         rows=rows,
+        program=program,
     )
 
 

@@ -49,6 +49,13 @@ def variants(
         Option(metavar="FILE", exists=True, dir_okay=False, help="Count with this tokenizer.json."),
     ] = None,
     live: Annotated[bool, Option("--live", help="Also measure each variant on the tasks.")] = False,
+    program: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Run them in claude-code, codex or provider. By default, as the project's Agent.",
+        ),
+    ] = None,
     tasks: Annotated[
         Path | None, Option(metavar="FILE", help=f"By default, {_DEFAULT_TASK_FILE}.")
     ] = None,
@@ -87,6 +94,8 @@ def variants(
     name = _one_agent(agent, original)
     if not live and any([tasks, runs_dir, benchmark, resume, trials > 1]):
         raise BadParameter("--tasks, --runs-dir, --benchmark, --trials and --resume need --live")
+    if program and (runs_dir or not live):
+        raise BadParameter("it needs --live, without --runs-dir", param_hint="--program")
     project = SkillsProject.load(Path.cwd())
     files = _named_files(all_in_one, one_for_all, plugin_omni)
     family = VariantFamily.find(project, name, files, skills_root or (), max_depth)
@@ -100,10 +109,11 @@ def variants(
     measured = None
     if live:
         # Imported late, since the static tier needs nothing of the runner.
-        from gatewright.features.variants.live import LiveOptions, measure_variants, write_benchmark
+        from gatewright.features.variants.live import measure_variants, write_benchmark
+        from gatewright.features.variants.running import LiveOptions
 
         options = LiveOptions(
-            task_file, runs_dir, trials, resume, names_variants=variants is not None
+            task_file, runs_dir, program, trials, resume, names_variants=variants is not None
         )
         measured = measure_variants(family, chosen, options)
         written.append(write_benchmark(measured, benchmark, report, project.root))

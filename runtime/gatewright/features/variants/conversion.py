@@ -67,6 +67,11 @@ def write_variants(family: VariantFamily, variants: Sequence[Variant]) -> list[P
     return new_files
 
 
+def is_written_for_a_variant(skill: str) -> bool:
+    """Return whether a skill of this name is one that only some variant needs."""
+    return skill == _MENU_SKILL or skill.endswith(_FORKED_SUFFIX)
+
+
 def _skills_in_reach(family: VariantFamily, library: SkillLibrary) -> list[Definition]:
     """Return the original's skills, and raise BadInput if it has none or a preload is missing."""
     original = family.original

@@ -32,8 +32,8 @@ class VariantFamily:
 
     project: SkillsProject
     original: Definition
-    # The Agent whose `definition` is the original. It says how to run the variants.
-    agent: Declared[AgentManifest] | None
+    # The id of the Agent by which the user named it, if not by its path.
+    agent_id: str | None
     # The skills roots that the user or the Agent names. If there are none, the usual ones apply.
     named_roots: Sequence[Path]
     # The files that the user names for some of the variants.
@@ -51,7 +51,8 @@ class VariantFamily:
     ) -> "VariantFamily":
         """Return the family of `name`: a path, or the id of an Agent that has a `definition`."""
         file = _definition_file(project, name)
-        agent = project.agents_by_definition.get(file)
+        named = next((each for each in project.manifests.agents if each.manifest.id == name), None)
+        agent = named or project.agents_by_definition.get(file)
         if agent and not roots:
             roots = [agent.paths.folder / root for root in agent.manifest.skills_roots]
         for root in roots:
@@ -61,7 +62,7 @@ class VariantFamily:
         return cls(
             project=project,
             original=read_valid_definition(file),
-            agent=agent,
+            agent_id=name if named else None,
             named_roots=[Path(abspath(root)) for root in roots],
             named_files={variant: Path(abspath(path)) for variant, path in files.items()},
             max_depth=max_depth,
@@ -76,6 +77,10 @@ class VariantFamily:
         if file.is_relative_to(self.project.repository):
             return default_roots(file, self.project.repository)
         return default_roots(file, find_repository(file.parent))
+
+    def is_defined_by(self, agent: Declared[AgentManifest]) -> bool:
+        """Return whether an Agent's `definition` is the original."""
+        return _definition_of(agent) == self.original.file
 
     def read_library(self) -> SkillLibrary:
         """Read the skills afresh, since writing variants may add some."""
@@ -107,8 +112,16 @@ def read_valid_definition(file: Path) -> Definition:
     return definition
 
 
+def _definition_of(agent: Declared[AgentManifest]) -> Path | None:
+    written = agent.manifest.definition
+    return Path(abspath(agent.paths.folder / written)) if written else None
+
+
 def _definition_file(project: SkillsProject, name: str) -> Path:
-    files_by_id = {agent.manifest.id: file for file, agent in project.agents_by_definition.items()}
+    agents = project.manifests.agents
+    files_by_id = {
+        each.manifest.id: _definition_of(each) for each in agents if _definition_of(each)
+    }
     file = files_by_id.get(name) or Path(abspath(name))
     is_definition = name in files_by_id or file.suffix.lower() == ".md"
     if is_definition and file.is_file():

@@ -1,31 +1,17 @@
 """The live tier: measure the variants on tasks, and write `benchmark.json`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from gatewright.commands.run_options import RunOptions
 from gatewright.compiler.repository.files import make_ignored_folder, write_output
-from gatewright.features.variants.benchmark import LiveTier, VariantMeasurement, live_tier
+from gatewright.features.variants.benchmark import LiveTier, live_tier
 from gatewright.features.variants.captured import read_captured
 from gatewright.features.variants.family import Variant, VariantFamily
-from gatewright.features.variants.running import run_variants
+from gatewright.features.variants.running import LiveOptions, run_variants
 from gatewright.features.variants.tasks import TaskIndex
 
 _BENCHMARK_FILE = "benchmark.json"
-
-
-@dataclass(frozen=True)
-class LiveOptions:
-    """What the user asks of the live tier."""
-
-    task_file: Path
-    # A folder of runs that another harness captured. If it is given, nothing is run.
-    captured_runs: Path | None
-    trials: int
-    resume: bool
-    # Whether the user named the variants. One that was named must be measured, or is unknown.
-    names_variants: bool
 
 
 def measure_variants(
@@ -39,16 +25,12 @@ def measure_variants(
             variant for variant in variants if _exists(family, variant, options.captured_runs)
         ]
 
-    measurements: dict[Variant, VariantMeasurement]
     if options.captured_runs:
         folder = options.captured_runs.absolute()
-        measurements = {variant: read_captured(folder / variant, tasks) for variant in variants}
-    else:
-        with RunOptions(mode="live", resume=options.resume).settings() as settings:
-            measurements = run_variants(
-                family, variants, options.task_file, options.trials, settings
-            )
-    return live_tier(measurements)
+        return live_tier({variant: read_captured(folder / variant, tasks) for variant in variants})
+    with RunOptions(mode="live", resume=options.resume).settings() as settings:
+        runs = run_variants(family, variants, options, settings)
+    return live_tier(runs.measurements, runs.program)
 
 
 def write_benchmark(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gatewright.features.variants.benchmark import METRICS, LiveRow, LiveTier, Metric
 from gatewright.features.variants.family import Variant
+from gatewright.features.variants.program import OWN_LOOP
 from gatewright.features.variants.static import (
     CACHE_READ_PRICE,
     CACHE_WRITE_PRICE,
@@ -21,6 +22,10 @@ _SIZE_COLUMNS = ("prefix", "injected", "tools", "files", "bytes")
 _METRIC_COLUMNS = ("pass rate", "seconds", "tokens")
 _METRIC_FORMATS: dict[Metric, str] = {"pass_rate": ".3f", "time_seconds": ",.2f", "tokens": ",.0f"}
 _MOST_REASONS = 10
+_OWN_LOOP_NOTE = (
+    "The trials ran in the loop of a `provider` agent, which has no shell. "
+    "For the figures of a coding agent, add --program claude-code or --program codex."
+)
 _NOTE_CHARACTERS = 600
 
 
@@ -156,6 +161,10 @@ def _measured_part(live: LiveTier) -> _ReportPart:
         summaries = [_summary_cell(live, row, metric) for metric in METRICS]
         rows.append([row.variant, row.tier, f"{row.trial_count:,}", *summaries])
         notes.extend(f"{row.variant}: {reason}" for reason in row.reasons[:_MOST_REASONS])
+    if live.program == OWN_LOOP:
+        notes.append(_OWN_LOOP_NOTE)
+    elif live.program:
+        notes.append(f"The trials ran in {live.program}.")
     title = "Measured: means a trial, ± the standard deviation where tasks were repeated"
     return _ReportPart(title, _table(["trials", *_METRIC_COLUMNS], rows), notes)
 

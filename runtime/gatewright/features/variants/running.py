@@ -1,19 +1,21 @@
-"""Run each variant on the task file, as the Agent that points at the original."""
+"""Run each variant on the task file, in the program that its users would run it in."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os.path import abspath
 from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.loading.load import Declared, Manifests, load_manifests
-from gatewright.compiler.plan import Eval, Plan
+from gatewright.compiler.plan import Eval, Plan, ResolvedCapability, Target
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.resolving.resolve import resolve
 from gatewright.features.variants.benchmark import BenchmarkTrial, VariantMeasurement
-from gatewright.features.variants.family import Variant, VariantFamily
+from gatewright.features.variants.conversion import is_written_for_a_variant
+from gatewright.features.variants.family import VARIANTS, Variant, VariantFamily
 from gatewright.features.variants.paths import display_path
+from gatewright.features.variants.program import choose_agent
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import read_trials
 from gatewright.runtime.records.trial import Trial
@@ -22,7 +24,21 @@ from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, counted
 from gatewright.spec.evals import EvalManifest
-from gatewright.spec.registry import ADAPTERS
+
+
+@dataclass(frozen=True)
+class LiveOptions:
+    """What the user asks of the live tier."""
+
+    task_file: Path
+    # A folder of runs that another harness captured. If it is given, nothing is run.
+    captured_runs: Path | None
+    # The adapter to run them in, if the user chose one.
+    program: str | None
+    trials: int
+    resume: bool
+    # Whether the user named the variants. One that was named must be measured, or is unknown.
+    names_variants: bool
 
 
 class _VariantsPlan(NamedTuple):
@@ -31,19 +47,24 @@ class _VariantsPlan(NamedTuple):
     plan: Plan
     arms: list[Arm]
     eval: Eval
+    # The adapter of those Agents.
+    program: str
+
+
+class VariantRuns(NamedTuple):
+    """What each variant did, and the adapter that ran them."""
+
+    measurements: dict[Variant, VariantMeasurement]
+    program: str
 
 
 def run_variants(
-    family: VariantFamily,
-    variants: Sequence[Variant],
-    task_file: Path,
-    trials: int,
-    settings: RunSettings,
-) -> dict[Variant, VariantMeasurement]:
-    """Run each variant `trials` times on each task. One that has no file is left unknown."""
+    family: VariantFamily, variants: Sequence[Variant], options: LiveOptions, settings: RunSettings
+) -> VariantRuns:
+    """Run each variant on each task. One that has no file is left unknown."""
     runnable = [variant for variant in variants if family.file_of(variant).is_file()]
-    plan, arms, eval = _plan_variants(family, runnable, task_file)
-    trials_by_case = {case.id: max(trials, case.min_trials) for case in eval.cases}
+    plan, arms, eval, program = _plan_variants(family, runnable, options)
+    trials_by_case = {case.id: max(options.trials, case.min_trials) for case in eval.cases}
     outcomes = run_arms(plan, arms, eval, trials_by_case, replace(settings, purpose="variants"))
 
     measurements = {}
@@ -53,38 +74,48 @@ def run_variants(
         else:
             reason = f"there is no {display_path(family.file_of(variant))} to run"
             measurements[variant] = VariantMeasurement(trials=[], unknown_reasons=[reason])
-    return measurements
+    return VariantRuns(measurements, program)
 
 
 def _plan_variants(
-    family: VariantFamily, variants: Sequence[Variant], task_file: Path
+    family: VariantFamily, variants: Sequence[Variant], options: LiveOptions
 ) -> _VariantsPlan:
     project = family.project
-    agent_id = _runnable_agent_id(family)
+    task_file = options.task_file
     if not Path(abspath(task_file)).is_relative_to(project.repository):
         message = f"the task file {task_file} is outside the repository"
         raise BadInput(Diagnostic(Code.OUTSIDE_REPOSITORY, message, "move it inside"))
 
     problems = Problems()
     manifests = load_manifests(project.root, project.repository, problems)
-    original = next(agent for agent in manifests.agents if agent.manifest.id == agent_id)
+    original = choose_agent(family, manifests, options.program, problems)
     agents = {variant: _variant_agent(family, original, variant) for variant in variants}
     manifests.agents.extend(agents.values())
     eval_id = _find_or_add_eval(manifests, task_file, original)
 
     plan = resolve(manifests, project.root, project.repository, problems)
-    arms = [Arm(variant, plan.target(agent.manifest.id)) for variant, agent in agents.items()]
-    return _VariantsPlan(plan, arms, plan.eval(eval_id))
+    arms = [
+        Arm(variant, _without_other_variants(plan.target(agent.manifest.id), family))
+        for variant, agent in agents.items()
+    ]
+    return _VariantsPlan(plan, arms, plan.eval(eval_id), original.manifest.adapter)
 
 
-def _runnable_agent_id(family: VariantFamily) -> str:
-    """Return the id of the original's Agent, and raise BadInput unless it runs its definition."""
-    agent = family.agent
-    if agent and ADAPTERS[agent.manifest.adapter].traits.is_model_loop:
-        return agent.manifest.id
-    message = f"no `provider` Agent has {display_path(family.original.file)} as its `definition`"
-    hint = "add one to gatewright.yaml, with its `model`; or read captured runs with --runs-dir"
-    raise BadInput(Diagnostic(Code.MISSING_KEY, message, hint))
+def _without_other_variants(target: Target, family: VariantFamily) -> Target:
+    """Switch off what a coding agent finds of the other variants, which its users would lack."""
+    variant_files = set(map(family.file_of, VARIANTS))
+
+    def is_of_another(capability: ResolvedCapability) -> bool:
+        if capability.kind == "skill":
+            # Only the skills that the definition reaches have a text.
+            return capability.text is None and is_written_for_a_variant(capability.name)
+        return capability.kind == "subagent" and not variant_files.isdisjoint(capability.files)
+
+    capabilities = [
+        replace(each, enabled=False) if is_of_another(each) else each
+        for each in target.capabilities
+    ]
+    return replace(target, capabilities=tuple(capabilities))
 
 
 def _variant_agent(
@@ -92,13 +123,14 @@ def _variant_agent(
 ) -> Declared[AgentManifest]:
     """Return a copy of the original's Agent that points at the variant's file."""
     folder = original.paths.folder
-    changes = {
+    changes: dict[str, object] = {
         "id": f"{original.manifest.id}.{variant}",
         "definition": _manifest_path(family.file_of(variant), folder),
         "skills_roots": [_manifest_path(root, folder) for root in family.named_roots],
         "max_skill_depth": family.max_depth,
     }
-    return replace(original, manifest=original.manifest.model_copy(update=changes))
+    manifest = original.manifest.model_copy(update=changes)
+    return replace(original, manifest=manifest, written=original.written | changes)
 
 
 def _find_or_add_eval(manifests: Manifests, task_file: Path, agent: Declared[AgentManifest]) -> str:
