@@ -16,7 +16,7 @@ OFFLINE = "python", "tests/install/offline.py"
 # The folders of tests that need only Python, and are not among the fast ones of pyproject.toml.
 SLOW = "tests/features", "tests/manual", "tests/runtime/targets", "tests/runtime/worker"
 # The folders of tests/ that need more than Python, each of which has a session of its name.
-OWN_SESSIONS = {"agents", "browser", "faults", "install", "model", "workflow"}
+OWN_SESSIONS = {"agents", "browser", "coding", "faults", "install", "model", "workflow"}
 # The simulations use a process for each core already.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 # The lock file of each dependency group that has one.
@@ -174,6 +174,13 @@ def agents(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def coding(session: nox.Session) -> None:
+    """Slow: gate Claude Code and Codex, against a scripted model."""
+    install_node_packages(session, "coding-agents", "tests/coding/programs")
+    session.run(*OFFLINE, *pytest(session, "tests/coding"))
+
+
+@nox.session(default=False)
 def faults(session: nox.Session) -> None:
     """Slow: kill runs and Dask workers, fill disks, and throttle providers."""
     session.run(*OFFLINE, *pytest(session, "tests/faults"))
@@ -280,10 +287,15 @@ def install_gitlab(session: nox.Session) -> None:
 def install_frameworks(session: nox.Session) -> None:
     """Install the agents' frameworks for Python and for Node, where Gatewright is not."""
     install_apart(session, "agents")
+    install_node_packages(session, "agents-node", "tests/agents/node")
+
+
+def install_node_packages(session: nox.Session, name: str, locked_in: str) -> None:
+    """Install what a folder's package-lock.json lists, and run none of its install scripts."""
     if not shutil.which("npm"):
         session.error("Node.js and npm must be on PATH")
-    packages = TOOLS / "agents-node"
-    shutil.copytree(CHECKOUT / "tests" / "agents" / "node", packages, dirs_exist_ok=True)
+    packages = TOOLS / name
+    shutil.copytree(CHECKOUT / locked_in, packages, dirs_exist_ok=True)
     quietly = "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"
     session.run("npm", "ci", "--prefix", packages, *quietly)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pydantic import JsonValue
 
 from gatewright.spec.agent import AgentManifest, CallingConvention, FrameworkSettings, StubReply
+from gatewright.spec.coding_agents import CODING_PROGRAMS, CodingProgram
 from gatewright.spec.fingerprinted import calling_form
 from gatewright.spec.gate import Mode
 from gatewright.spec.registry import ADAPTERS, Traits
@@ -65,6 +66,11 @@ class TargetSettings:
         return ADAPTERS[self.adapter].traits
 
     @property
+    def program(self) -> CodingProgram | None:
+        """Return the program that it is, if it is a coding agent."""
+        return CODING_PROGRAMS.get(self.adapter)
+
+    @property
     def is_outside_service(self) -> bool:
         """Return whether it is a service that Gatewright does not start, and cannot see into."""
         return self.service is not None and not self.service.start
@@ -92,6 +98,8 @@ class TargetSettings:
         )
         if isinstance(manifest, WorkloadManifest):
             return shared
+        if shared.program and "max_steps" not in manifest.model_fields_set:
+            shared = replace(shared, max_steps=None)
         return replace(
             shared,
             command=manifest.command or manifest.start or (),
@@ -110,5 +118,5 @@ def _sandbox_of(manifest: AgentManifest) -> SandboxAllowances | None:
         return manifest.sandbox
     is_confined = manifest.sandbox in ("bubblewrap", True)
     if manifest.sandbox is None:
-        is_confined = getattr(ADAPTERS[manifest.adapter].traits, "is_confined_by_default", False)
+        is_confined = ADAPTERS[manifest.adapter].traits.is_confined_by_default
     return SandboxAllowances() if is_confined else None

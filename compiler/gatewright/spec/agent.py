@@ -15,6 +15,7 @@ from gatewright.spec.base import (
     Texts,
     Variable,
 )
+from gatewright.spec.coding_agents import CODING_PROGRAMS, CODING_TIMEOUT_SECONDS
 from gatewright.spec.gate import Mode
 from gatewright.spec.models import URL_PATTERN, ModelSettings
 from gatewright.spec.registry import ADAPTERS
@@ -158,7 +159,7 @@ class TargetManifest(Model):
     model: Name | ModelSettings | None = Field(
         None,
         description="The model that a `provider` agent is, or that the model client calls: an "
-        "alias, or its settings.",
+        "alias, or its settings. A coding agent also takes any name that its program knows.",
     )
     prompts: Prompts = Field(
         {},
@@ -196,7 +197,9 @@ class TargetManifest(Model):
         [], description="Replies of the stub model. The first whose `when` is found is used."
     )
     timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = Field(
-        60, description="Time allowed for one trial."
+        60,
+        description=f"Time allowed for one trial. For a coding agent, {CODING_TIMEOUT_SECONDS} by "
+        "default.",
     )
     concurrency: Annotated[int, Field(ge=1, le=1024)] = Field(
         4, description="Trials that run at once."
@@ -221,9 +224,9 @@ class AgentManifest(Service, TargetManifest):
     )
 
     kind: Literal["Agent"] = Field(description="The kind of manifest.")
-    adapter: Literal["python", "command", "provider", "traces", "pack", "http"] = Field(
-        description="How the agent is called."
-    )
+    adapter: Literal[
+        "python", "command", "provider", "traces", "pack", "http", "claude-code", "codex"
+    ] = Field(description="How the agent is called.")
     entrypoint: Entrypoint | None = Field(
         None,
         description="For `python`: `module:name` of a function or of a framework's agent object, "
@@ -235,7 +238,7 @@ class AgentManifest(Service, TargetManifest):
     command: Annotated[list[Text], Field(min_length=1)] | None = Field(
         None,
         description="For `command`: the program and its arguments, run from the project root "
-        "with no shell.",
+        "with no shell. For a coding agent: another place of its program, or more arguments.",
     )
     traces: Name | list[Name] | None = Field(
         None, description="For `traces`: files of recorded conversations, as paths or globs."
@@ -262,7 +265,9 @@ class AgentManifest(Service, TargetManifest):
         3, description="How far calls from skill to skill are followed."
     )
     max_steps: Annotated[int, Field(ge=1, le=1000)] = Field(
-        10, description="For `provider`: the most model calls in reply to one message."
+        10,
+        description="For `provider` and a coding agent: the most model calls in reply to one "
+        "message. A coding agent has no limit by default.",
     )
 
     @property
@@ -278,9 +283,16 @@ class AgentManifest(Service, TargetManifest):
         keys = {key: getattr(self, key) for key in Service.model_fields}
         return Service.model_construct(**keys)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _gives_a_coding_agent_time(cls, written: object) -> object:
+        if isinstance(written, dict) and str(written.get("adapter")) in CODING_PROGRAMS:
+            return {"timeout_seconds": CODING_TIMEOUT_SECONDS, **written}
+        return written
+
     @model_validator(mode="after")
     def _has_its_adapters_key(self, info: ValidationInfo) -> Self:
-        key = ADAPTER_KEYS[self.adapter]
-        if key not in self.model_fields_set and info.context != PARTIAL:
+        key = ADAPTER_KEYS.get(self.adapter)
+        if key and key not in self.model_fields_set and info.context != PARTIAL:
             raise ValueError(f"`{key}` is missing")
         return self

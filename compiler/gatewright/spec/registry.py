@@ -36,10 +36,16 @@ class AdapterEntry(NamedTuple):
 
     # None where no agent is called, since its trials were recorded elsewhere.
     code: str | None
-    # The key that an Agent cannot do without. None for the adapters of workloads.
+    # The key that an Agent cannot do without. None if there is none, as for workloads.
     required_key: str | None
     traits: Traits
 
+
+_CODING_AGENT = AdapterEntry(
+    "runtime.targets.coding.adapter:CodingAdapter",
+    None,
+    Traits(needs_workspace=True, is_confined_by_default=True),
+)
 
 ADAPTERS = {
     "python": AdapterEntry(
@@ -56,6 +62,8 @@ ADAPTERS = {
     "http": AdapterEntry(
         "runtime.targets.http.adapter:http_adapter", "url", Traits(runs_own_code=True)
     ),
+    "claude-code": _CODING_AGENT,
+    "codex": _CODING_AGENT,
     "traces": AdapterEntry(None, "traces", Traits()),
     "pack": AdapterEntry(
         "runtime.targets.python:PythonAdapter",

@@ -132,17 +132,41 @@ class Target:
         """Return the sorted names of the secret variables that any of its parts needs."""
         names = self.server_secrets
         for part in self.parts:
-            names.update(part.settings.secrets)
+            names.update(part.settings.secrets, part.program_keys)
             if part.endpoint and part.endpoint.api_key_env:
                 names.add(part.endpoint.api_key_env)
         return tuple(sorted(names))
+
+    @property
+    def program_keys(self) -> tuple[str, ...]:
+        """Return the variables of which a coding agent needs one, unless its `model` has others."""
+        program = self.settings.program
+        model = self.model
+        if program is None:
+            return ()
+        if model and (model.base_url or model.api_key_env or model.provider != program.provider):
+            return ()
+        return program.key_variables
+
+    def spare_keys(self, variables: Mapping[str, str]) -> set[str]:
+        """Return those of its secrets that need not be set, since another key serves instead."""
+        spare = set()
+        for part in self.parts:
+            is_set = [bool(variables.get(name, "").strip()) for name in part.program_keys]
+            # With none set, only the usual one is asked for, which is the last.
+            spare.update(part.program_keys if any(is_set) else part.program_keys[:-1])
+        for part in self.parts:
+            spare.difference_update(part.settings.secrets)
+            if part.endpoint and part.endpoint.api_key_env:
+                spare.discard(part.endpoint.api_key_env)
+        return spare
 
     @property
     def server_secrets(self) -> set[str]:
         """Return the secrets of the MCP servers that are called for it, which replays need too."""
         names: set[str] = set()
         for part in self.parts:
-            if part.traits.is_model_loop:
+            if part.traits.is_model_loop or part.settings.program:
                 for server in part.enabled("mcp"):
                     names |= server.secrets
         return names

@@ -8,12 +8,14 @@ from gatewright.compiler.definitions.furnishing.wrappers import with_wrapped_fil
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Target
 from gatewright.compiler.repository.paths import Paths
+from gatewright.compiler.resolving.coding_agents import resolve_coding_agent
 from gatewright.compiler.resolving.entry_files import command_files, entrypoint_files
 from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.compiler.resolving.services import check_service, start_files
 from gatewright.compiler.resolving.targets import resolve_target
 from gatewright.spec.agent import ADAPTER_KEYS, AgentManifest
 from gatewright.spec.base import as_list
+from gatewright.spec.coding_agents import CODING_PROGRAMS
 from gatewright.spec.diagnostics import Code
 from gatewright.spec.registry import ADAPTERS, CONVENTION_KEY
 from gatewright.spec.service import Service
@@ -43,7 +45,10 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, models: ModelRe
     entry_files = _entry_files(declared, _working_paths(declared, root))
     traces = _trace_files(declared)
 
-    target = resolve_target(declared, root, models, entry_files)
+    if manifest.adapter in CODING_PROGRAMS:
+        target = resolve_coding_agent(declared, root, models, entry_files)
+    else:
+        target = resolve_target(declared, root, models, entry_files)
     if manifest.definition:
         from gatewright.compiler.definitions.resolve import with_definition
 
@@ -63,14 +68,15 @@ def _check_adapter_keys(declared: Declared[AgentManifest]) -> None:
     """Report the adapter's own key if it is empty, and any key of another adapter."""
     manifest = declared.manifest
     problems = declared.paths.problems
+    # Any agent may have a `model`, for its model client.
+    optional_keys = ("model", "command") if manifest.adapter in CODING_PROGRAMS else ("model",)
     for adapter, key in ADAPTER_KEYS.items():
         place = declared.place / key
         has_value = getattr(manifest, key) is not None
         if adapter == manifest.adapter:
             if not has_value and key in declared.written:
                 problems.error(Code.MISSING_KEY, place, f"`{key}` is empty", "give it a value")
-        # Any agent may have a `model`, for its model client.
-        elif has_value and key != "model":
+        elif has_value and key not in optional_keys:
             message = f"the `{manifest.adapter}` adapter does not use `{key}`"
             hint = f"remove it, or set `adapter: {adapter}`"
             problems.error(Code.UNUSED_KEY, place.key_location, message, hint)
@@ -104,7 +110,7 @@ def _entry_files(declared: Declared[AgentManifest], paths: Paths) -> list[Path]:
     manifest = declared.manifest
     place = declared.place
     adapter_key = ADAPTERS[manifest.adapter].required_key
-    if adapter_key == "command" and manifest.command:
+    if manifest.command and (adapter_key == "command" or manifest.adapter in CODING_PROGRAMS):
         return command_files(manifest.command, place / "command", paths)
     if adapter_key == "url":
         return start_files(manifest, place, paths)

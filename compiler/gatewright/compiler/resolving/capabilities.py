@@ -72,7 +72,8 @@ def _warn_if_never_run(
     """Warn of a server or an `entrypoint` that Gatewright neither runs nor fakes for this agent."""
     if traits.is_model_loop:
         return
-    is_server = capability.command or capability.url
+    # A coding agent starts and calls its servers itself.
+    is_server = (capability.command or capability.url) and not traits.needs_workspace
     if is_server or (capability.entrypoint and not traits.calls_declared_tools):
         message = f"only a `provider` agent has its {capability.kind}s run for it"
         problems.warning(Code.UNUSED_KEY, place, message, "name its code with `path`")

@@ -55,7 +55,7 @@ def _with_files(messages: list[Any], request: Request) -> list[Any]:
 
 def _content_part(file: CaseFile) -> JsonValue:
     content = file.path.read_bytes()
-    media_type = _media_type(file.name)
+    media_type = media_type_of(file.name)
     url = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
     if media_type.startswith("image/") and "svg" not in media_type:
         return {"type": "image_url", "image_url": {"url": url}}
@@ -67,7 +67,8 @@ def _content_part(file: CaseFile) -> JsonValue:
         return {"type": "text", "text": f"File {file.name}: {len(content):,} bytes, for your tools"}
 
 
-def _media_type(file_name: str) -> str:
+def media_type_of(file_name: str) -> str:
+    """Return the media type that a file's name shows, or an empty string."""
     # Python 3.11 does not know this one.
     if file_name.lower().endswith(".webp"):
         return "image/webp"

@@ -54,6 +54,8 @@ class GatewayNotes:
     # The texts that release 0.1.0 would have put into requests otherwise, by the wording that its
     # recordings have. It handed thoughts on, and wrote some results of tools in other ways.
     reworded: dict[str, str] = field(default_factory=dict)
+    # The local paths that a coding agent may tell its model, by their names in recordings.
+    local_paths: dict[str, str] = field(default_factory=dict)
     # What adapters keep until the attempt ends. None until one keeps something.
     holdings: Holdings | None = None
 

@@ -19,8 +19,9 @@ def why_unready(setup: RunSetup) -> str | None:
 def why_variables_fail(setup: RunSetup) -> str | None:
     """Return what is wrong with its variables, if anything is. Only live calls need secrets."""
     target = setup.target
-    secrets = target.secrets if setup.can_call_live else ()
     variables = _variables(setup)
+    spare_keys = target.spare_keys(variables)
+    secrets = [name for name in target.secrets if setup.can_call_live and name not in spare_keys]
 
     unset = [name for name in secrets if not variables.get(name)]
     if unset:

@@ -84,8 +84,10 @@ class AnthropicMessages(ChatProtocol):
             blocks.append(
                 {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
             )
+        # Claude Code joins the messages of a conversation that have the same id.
+        name = completion.tool_calls[0].id if completion.tool_calls else "gatewright"
         return {
-            "id": "msg_gatewright",
+            "id": f"msg_{name}",
             "type": "message",
             "role": "assistant",
             "model": completion.model,

@@ -48,7 +48,12 @@ class OpenAiResponses(ChatProtocol):
 
     def offered_tools(self, request: Body) -> list[OfferedTool]:
         offered: list[OfferedTool] = []
-        for tool in list_field(request, "tools"):
+        tools = list_field(request, "tools")
+        for item in self.messages(request):
+            # Codex offers its tools in an item of the input.
+            if isinstance(item, dict) and item.get("type") == "additional_tools":
+                tools += list_field(item, "tools")
+        for tool in tools:
             # A namespace holds tools of its own.
             definitions = tool.get("tools") or [tool]
             offered.extend(map(read_offered_tool, definitions))

@@ -50,8 +50,10 @@ def upstream_headers(
     if upstream.is_diverted:
         dropped.update(name.lower() for name in openai_account_headers(variables))
     forwarded = [(name, value) for name, value in forwarded if name.lower() not in dropped]
-    key = f"Bearer {upstream.key}" if provider == "openai" else upstream.key
-    forwarded.append((_KEY_HEADERS[provider].title(), key))
+    if provider == "openai" or upstream.is_bearer:
+        forwarded.append(("Authorization", f"Bearer {upstream.key}"))
+    else:
+        forwarded.append((_KEY_HEADERS[provider].title(), upstream.key))
     return forwarded
 
 

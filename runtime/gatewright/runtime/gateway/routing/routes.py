@@ -81,8 +81,31 @@ def _route_for_variable(
         route = replace(route, upstream=upstream)
     else:
         route = _route_where_unset(variable, setup, variables)
+    if _is_read_by_program(variable, setup.target):
+        upstream = _with_program_key(route.upstream, setup.target, variables)
+        route = replace(route, upstream=upstream, other_upstream=None)
     was_seen = name == "OPENAI_BASE_URL" or (name == "OPENAI_API_BASE" and name not in variables)
     return replace(route, was_seen_by_first_release=was_seen)
+
+
+def _is_read_by_program(variable: UrlVariable, target: Target) -> bool:
+    """Return whether the target is a coding agent whose own calls come by this variable."""
+    program = target.settings.program
+    return program is not None and program.url_variable == variable.name
+
+
+def _with_program_key(upstream: Upstream, target: Target, variables: Mapping[str, str]) -> Upstream:
+    """Return the upstream with the key that a coding agent would send, which has only a dummy."""
+    program = target.settings.program
+    assert program
+    names = program.key_variables
+    if target.model and target.endpoint and not target.program_keys:
+        has_own_endpoint = target.model.base_url or target.model.provider != program.provider
+        if upstream.is_declared or not has_own_endpoint:
+            names = (target.endpoint.api_key_env or "",)
+    name = next((name for name in names if variables.get(name, "").strip()), "")
+    key = variables.get(name, "").strip() or NO_KEY
+    return upstream._replace(key=key, is_bearer=name == "ANTHROPIC_AUTH_TOKEN")
 
 
 def _source_variable(name: str, target: Target, variables: Mapping[str, str]) -> str:
@@ -102,7 +125,10 @@ def _route_where_unset(
     target = setup.target
     default = _default_upstream(variable, setup)
     route = GatewayRoute(variable.name, provider, default, _path_of(default.base_url))
-    if not (target.model and _is_served_by_declared_model(provider, target.model)):
+    if target.model is None:
+        return route
+    is_served = _is_served_by_declared_model(provider, target.model)
+    if not (is_served or _is_read_by_program(variable, target)):
         return route
 
     declared = declared_upstream(target, variables)

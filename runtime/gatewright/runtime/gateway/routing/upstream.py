@@ -27,6 +27,8 @@ class Upstream(NamedTuple):
     is_assumed: bool = False
     # Why no call may be sent, where it is not known which of several URLs the agent would use.
     ambiguity: str | None = None
+    # Whether `key` goes into `Authorization`, whichever header the provider usually takes it in.
+    is_bearer: bool = False
 
     def url_for(self, path: str, query: str = "") -> str:
         """Return the URL of a path below the base URL, which may have a query of its own."""

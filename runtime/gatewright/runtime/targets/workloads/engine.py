@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Target
@@ -36,6 +37,11 @@ class GraphAdapter:
     def __init__(self, setup: RunSetup) -> None:
         self._target = setup.target
         self._members = member_runners(setup)
+
+    def furnish(self, workspace: Path) -> None:
+        """Give a workspace what each member needs there."""
+        for member in self._members.values():
+            member.furnish(workspace)
 
     async def answer(self, attempt: Attempt) -> Reply:
         run = _GraphRun(self._target, self._members, attempt)

@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Target
@@ -58,6 +59,14 @@ class MemberRunner:
         attempt = workload_attempt.part(request, caller.watch, partial(_node_seams, node, caller))
         attempt.node = below(workload_attempt.node, node)
         return attempt
+
+    def furnish(self, workspace: Path) -> None:
+        """Give a workspace what the member needs there, as a coding agent does its skills."""
+        if any(part.traits.needs_workspace for part in self._target.parts):
+            self._adapter = self._adapter or make_adapter(self._setup)
+            furnish = getattr(self._adapter, "furnish", None)
+            if furnish:
+                furnish(workspace)
 
     async def ask(self, node: str, attempt: Attempt) -> MemberReply:
         """Return the member's reply, and leave its visits in `attempt`, also after an error."""
