@@ -38,6 +38,12 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: ${{ matrix.python }}
+      - name: Install bubblewrap
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -qq -y --no-install-recommends bubblewrap
+          # Ubuntu keeps namespaces from ordinary users.
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Run the check
         env:
           CHECK: ${{ matrix.check }}
@@ -60,6 +66,10 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.11"
+      - name: Install bubblewrap
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -qq -y --no-install-recommends bubblewrap
       - name: Install micromamba
         run: |
           "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/micromamba" \

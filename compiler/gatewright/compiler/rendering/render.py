@@ -170,6 +170,7 @@ def _shared_values(plan: Plan) -> dict[str, object]:
         "timeout": Safe(settings.timeout_minutes),
         "environment": quoted_or_none(settings.environment),
         "has_shards": any(gate.rules.shards > 1 for gate in plan.gates.values()),
+        "has_sandbox": _has_confined_agent(plan),
         "pins": {action.partition("/")[2]: pinned(action, ci.pins[action]) for action in PINS},
         "restore_cache": pinned("actions/cache/restore", ci.pins["actions/cache"]),
         "save_cache": pinned("actions/cache/save", ci.pins["actions/cache"]),
@@ -183,6 +184,11 @@ def _shared_values(plan: Plan) -> dict[str, object]:
         # Even a step that names no secret may fetch one, and have it masked.
         "relays_outputs": bool(settings.setup or install_secrets(settings)),
     }
+
+
+def _has_confined_agent(plan: Plan) -> bool:
+    parts = (part for gate in plan.gates.values() for part in gate.target.parts)
+    return any(part.settings.sandbox for part in parts)
 
 
 def _fallback_secrets(plan: Plan) -> list[str]:
