@@ -1,6 +1,7 @@
 """A child process that can be ended together with all that it started."""
 
 import asyncio
+import itertools
 import os
 import re
 import signal
@@ -15,6 +16,7 @@ from typing import IO, cast
 _LOG_BYTES = 16_384
 # How long to wait for a pipe that a process which left the group may be holding open.
 _DRAIN_SECONDS = 1
+_TICKETS = itertools.count()
 
 
 class ChildProcess(asyncio.SubprocessProtocol):
@@ -22,7 +24,11 @@ class ChildProcess(asyncio.SubprocessProtocol):
 
     _transport: asyncio.SubprocessTransport
 
-    def __init__(self, on_output: Callable[[bytes], None]) -> None:
+    def __init__(self, on_output: Callable[[bytes], None], *, ends_itself: bool = False) -> None:
+        """One that `ends_itself` does so when its input closes, and is not killed by the reaper."""
+        self._ends_itself = ends_itself
+        # The number by which the reaper knows it.
+        self._ticket = next(_TICKETS)
         loop = asyncio.get_running_loop()
         self.exited: asyncio.Future[int] = loop.create_future()
         self._closed: asyncio.Future[None] = loop.create_future()
@@ -31,10 +37,20 @@ class ChildProcess(asyncio.SubprocessProtocol):
 
     async def start(self, command: Sequence[str], folder: Path, env: Mapping[str, str]) -> None:
         """Start the process, in a group of its own. Raises OSError."""
-        _reaper()
-        await asyncio.get_running_loop().subprocess_exec(
-            lambda: self, *command, cwd=folder, env=env, start_new_session=True
-        )
+        is_reaped = sys.platform != "win32" and not self._ends_itself and _reaper().poll() is None
+        try:
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: self,
+                *command,
+                cwd=folder,
+                env=env,
+                start_new_session=True,
+                # The child names itself, so at no moment would a kill of this process orphan it.
+                preexec_fn=self._name_own_group if is_reaped else None,
+            )
+        except OSError:
+            _tell_reaper(self._ticket, group=0)
+            raise
 
     @cached_property
     def stdin(self) -> asyncio.WriteTransport:
@@ -63,7 +79,7 @@ class ChildProcess(asyncio.SubprocessProtocol):
     async def end(self) -> None:
         """Kill it, and read what is left in its pipes."""
         self.kill()
-        _tell_reaper(-self._transport.get_pid())
+        _tell_reaper(self._ticket, group=0)
         try:
             await asyncio.wait([self._closed], timeout=_DRAIN_SECONDS)
         finally:
@@ -71,7 +87,6 @@ class ChildProcess(asyncio.SubprocessProtocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
-        _tell_reaper(self._transport.get_pid())
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 1:
@@ -85,6 +100,10 @@ class ChildProcess(asyncio.SubprocessProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._closed.set_result(None)
+
+    def _name_own_group(self) -> None:
+        """Run in the child, before its program does."""
+        _tell_reaper(self._ticket, os.getpid())
 
 
 @cache
@@ -101,10 +120,10 @@ def _reaper() -> "subprocess.Popen[bytes]":
     )
 
 
-def _tell_reaper(group: int) -> None:
-    """Name a process group that has started, or by its negative one that has ended."""
+def _tell_reaper(ticket: int, group: int) -> None:
+    """Name the process group that a ticket stands for, or 0 once it has ended."""
     with suppress(OSError):
-        cast(IO[bytes], _reaper().stdin).write(b"%d\n" % group)
+        cast(IO[bytes], _reaper().stdin).write(b"%d %d\n" % (ticket, group))
 
 
 def describe_exit(code: int, log: str) -> str:
