@@ -27,7 +27,7 @@ from gatewright.spec.models import ModelSettings
 from gatewright.spec.registry import Traits
 
 # A target has at most one surface of each of these kinds, so a member's is `kind:member`.
-_UNNAMED_SURFACE_KINDS = ("agent", "workload", "model", "stub", "traces")
+_UNNAMED_SURFACE_KINDS = ("agent", "workload", "model", "stub", "traces", "service")
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,9 +163,11 @@ class Target:
 
     @property
     def server_secrets(self) -> set[str]:
-        """Return the secrets of the MCP servers that are called for it, which replays need too."""
+        """Return the secrets that its services and MCP servers are sent, even in a replay."""
         names: set[str] = set()
         for part in self.parts:
+            if part.settings.service:
+                names |= part.settings.service.secret_names
             if part.traits.is_model_loop or part.settings.program:
                 for server in part.enabled("mcp"):
                     names |= server.secrets

@@ -67,21 +67,15 @@ class HttpClient:
         self, request: HttpRequest, cookies: aiohttp.CookieJar | None, watch: Stopwatch
     ) -> HttpResponse:
         """Return the reply, after any redirects within the same server."""
-        # Each request has a connection of its own, since a service may close one that is idle.
-        async with aiohttp.ClientSession(
-            cookie_jar=aiohttp.DummyCookieJar() if cookies is None else cookies,
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
-            skip_auto_headers=("Content-Type",),
-        ) as session:
-            # Otherwise aiohttp sends a GET or a PUT again if its connection is dropped.
-            session._retry_connection = False
-            for _ in range(_MOST_REDIRECTS):
+        for _ in range(_MOST_REDIRECTS):
+            # Each request has a connection of its own, since a service may close one that is idle.
+            async with _new_session(cookies) as session:
                 response = await self._exchange(session, request, watch)
-                redirected = _redirected(request, response)
-                if redirected is None:
-                    break
-                request = redirected
-            return response
+            redirected = _redirected(request, response)
+            if redirected is None:
+                break
+            request = redirected
+        return response
 
     async def _exchange(
         self, session: aiohttp.ClientSession, request: HttpRequest, watch: Stopwatch
@@ -111,6 +105,17 @@ class HttpClient:
 def new_cookie_jar() -> aiohttp.CookieJar:
     """Return a jar that also takes the cookies of an IP address, and sends them back unchanged."""
     return aiohttp.CookieJar(unsafe=True, quote_cookie=False)
+
+
+def _new_session(cookies: aiohttp.CookieJar | None) -> aiohttp.ClientSession:
+    session = aiohttp.ClientSession(
+        cookie_jar=aiohttp.DummyCookieJar() if cookies is None else cookies,
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+        skip_auto_headers=("Content-Type",),
+    )
+    # Otherwise aiohttp sends a GET or a PUT again if its connection is dropped.
+    session._retry_connection = False
+    return session
 
 
 async def _read(response: aiohttp.ClientResponse, watch: Stopwatch) -> HttpResponse:
