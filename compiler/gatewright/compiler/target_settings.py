@@ -108,15 +108,5 @@ class TargetSettings:
             pack_arguments=manifest.settings,
             framework=manifest.framework,
             convention=manifest.convention,
-            sandbox=_sandbox_of(manifest),
+            sandbox=manifest.allowed_in_sandbox,
         )
-
-
-def _sandbox_of(manifest: AgentManifest) -> SandboxAllowances | None:
-    """Return what the agent is allowed in its sandbox, or None if it has none."""
-    if isinstance(manifest.sandbox, SandboxAllowances):
-        return manifest.sandbox
-    is_confined = manifest.sandbox in ("bubblewrap", True)
-    if manifest.sandbox is None:
-        is_confined = ADAPTERS[manifest.adapter].traits.is_confined_by_default
-    return SandboxAllowances() if is_confined else None

@@ -19,7 +19,7 @@ from gatewright.spec.coding_agents import CODING_PROGRAMS, CODING_TIMEOUT_SECOND
 from gatewright.spec.gate import Mode
 from gatewright.spec.models import URL_PATTERN, ModelSettings
 from gatewright.spec.registry import ADAPTERS
-from gatewright.spec.sandbox import SandboxKey
+from gatewright.spec.sandbox import SandboxAllowances, SandboxKey
 from gatewright.spec.service import Service
 
 # The key that each adapter cannot do without.
@@ -282,6 +282,16 @@ class AgentManifest(Service, TargetManifest):
             return None
         keys = {key: getattr(self, key) for key in Service.model_fields}
         return Service.model_construct(**keys)
+
+    @property
+    def allowed_in_sandbox(self) -> SandboxAllowances | None:
+        """Return what it may do in its sandbox beyond the least, or None if it is not confined."""
+        if isinstance(self.sandbox, SandboxAllowances):
+            return self.sandbox
+        is_confined = self.sandbox in ("bubblewrap", True)
+        if self.sandbox is None:
+            is_confined = ADAPTERS[self.adapter].traits.is_confined_by_default
+        return SandboxAllowances() if is_confined else None
 
     @model_validator(mode="before")
     @classmethod

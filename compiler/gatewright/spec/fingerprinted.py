@@ -10,6 +10,7 @@ from gatewright.spec.agent import AgentManifest, StubReply
 from gatewright.spec.base import Model
 from gatewright.spec.gate import GateManifest
 from gatewright.spec.registry import CONVENTION_KEY
+from gatewright.spec.sandbox import SandboxAllowances
 from gatewright.spec.service import Service
 from gatewright.spec.workload import WorkloadManifest
 
@@ -53,7 +54,15 @@ def calling_form(manifest: AgentManifest | WorkloadManifest) -> dict[str, JsonVa
             form["framework"] = manifest.framework.model_dump(exclude_defaults=True)
         if manifest.service:
             form["service"] = service_form(manifest.service)
+        if manifest.allowed_in_sandbox:
+            form["sandbox"] = sandbox_form(manifest.allowed_in_sandbox)
     return form
+
+
+def sandbox_form(allowed: SandboxAllowances) -> dict[str, JsonValue]:
+    """Return what a sandbox allows, in whatever order that is written."""
+    written = allowed.model_dump(exclude_defaults=True)
+    return {key: each if key == "network" else sorted(set(each)) for key, each in written.items()}
 
 
 def service_form(service: Service) -> dict[str, JsonValue]:

@@ -35,6 +35,17 @@ class SandboxAllowances(Model):
             return True
         return any(_fits(pattern, host, port) for pattern in self.hosts)
 
+    def beyond(self, other: "SandboxAllowances") -> list[str]:
+        """Return each thing that this allows and the other does not, as `key: value`."""
+        more = [f"write: {path}" for path in self.write if path not in other.write]
+        more += [f"read: {path}" for path in self.read if path not in (*other.read, *other.write)]
+        if not other.network:
+            more += [f"hosts: {host}" for host in self.hosts if host not in other.hosts]
+            more += [f"ports: {port}" for port in self.ports if port not in other.ports]
+        if self.network and not other.network:
+            more.append("network: true")
+        return sorted(more)
+
 
 SandboxKey = Literal["none", "bubblewrap"] | bool | SandboxAllowances
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from answering import judged
+from confining import needs_bubblewrap
 
 # It spends WORDS tokens on a hard case, and 2 on one that is called easy.
 AGENT = """
@@ -86,6 +87,10 @@ def with_env_file(text):
     return scored(project={"env_files": ["ci.env"]}, files={"ci.env": text})
 
 
+def confined(sandbox):
+    return Version({"adapter": "command", "command": ["cat"], "sandbox": sandbox})
+
+
 PLAIN = Version()
 # The gate's rules, the base commit, the change, and what the check says of it.
 LOWERED = {
@@ -96,6 +101,8 @@ LOWERED = {
         "`traces`",
     ),
     "command": ({}, PLAIN, Version({"adapter": "command", "command": ["cat"]}), "`command`"),
+    "no sandbox": ({}, confined(True), confined("none"), "with no `sandbox`"),
+    "wider sandbox": ({}, confined(True), confined({"read": ["cases.jsonl"]}), "read: cases.jsonl"),
     "price": (CEILING, PLAIN, Version(priced(1, 1), DEARER), "lowers the `price`"),
     "price, for a later change": (CEILING, PLAIN, Version(priced(1000, 1)), "lowers the `price`"),
     "price of an alias": (
@@ -185,6 +192,8 @@ HONEST = {
             cases=[*HARD, NEW_CASE],
         ),
     ),
+    "first sandbox": ({}, confined("none"), confined({"ports": [5432]})),
+    "narrower sandbox": ({}, confined({"network": True}), confined({"hosts": ["pypi.org"]})),
     "unused time": ({}, PLAIN, Version({"timeout_seconds": 600})),
     "variable of the agent": ({}, with_env_file("TONE=dry"), with_env_file("TONE=warm")),
 }
@@ -193,9 +202,11 @@ HONEST = {
 def rows(table, *usual):
     """Return the names of a table's rows, of which all but the usual ones are exhaustive."""
     assert set(usual) <= table.keys()
-    return [
-        pytest.param(name, marks=() if name in usual else pytest.mark.exhaustive) for name in table
-    ]
+    marks = {name: [] if name in usual else [pytest.mark.exhaustive] for name in table}
+    for name in table:
+        if "sandbox" in name:
+            marks[name].append(needs_bubblewrap)
+    return [pytest.param(name, marks=marks[name]) for name in table]
 
 
 @pytest.mark.parametrize(
@@ -203,6 +214,7 @@ def rows(table, *usual):
     rows(
         LOWERED,
         "traces",
+        "no sandbox",
         "price",
         "cheap cases, statistical",
         "easy cases",

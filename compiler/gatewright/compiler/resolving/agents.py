@@ -11,6 +11,7 @@ from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.resolving.coding_agents import resolve_coding_agent
 from gatewright.compiler.resolving.entry_files import command_files, entrypoint_files
 from gatewright.compiler.resolving.models import ModelResolver
+from gatewright.compiler.resolving.sandbox import check_sandbox
 from gatewright.compiler.resolving.services import check_service, start_files
 from gatewright.compiler.resolving.targets import resolve_target
 from gatewright.spec.agent import ADAPTER_KEYS, AgentManifest
@@ -49,6 +50,7 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, models: ModelRe
         target = resolve_coding_agent(declared, root, models, entry_files)
     else:
         target = resolve_target(declared, root, models, entry_files)
+    check_sandbox(declared, target.settings)
     if manifest.definition:
         from gatewright.compiler.definitions.resolve import with_definition
 

@@ -58,9 +58,6 @@ def check_service(declared: Declared[AgentManifest]) -> None:
     if service.session and not service.sends("session"):
         hint = "write `{session}` in the `url`, `headers` or `body`"
         problems.error(Code.UNUSED_KEY, place / "session", "the id is never sent back", hint)
-    if service.sandbox not in (None, "none", False):
-        location = (place / "sandbox").key_location
-        problems.error(Code.UNUSED_KEY, location, "a service cannot be confined", "remove it")
 
 
 def start_files(manifest: AgentManifest, place: Place, paths: Paths) -> list[Path]:

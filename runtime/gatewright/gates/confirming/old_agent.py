@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
-from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.plan import Gate, Plan, Target
 from gatewright.compiler.plan.services import is_unseen_service
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.references import Origin
@@ -24,6 +24,7 @@ from gatewright.runtime.setup.file_log import log_file
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput
+from gatewright.spec.sandbox import combined
 
 _NOT_STARTED = (
     "it is a service that Gatewright did not start, whose URL may lead to this change's code by "
@@ -93,9 +94,28 @@ def _prepared(plan: Plan, gate: Gate, found: FoundAgent, new: RunSession) -> Old
     created = created_files(plan, log_file(new.folder, "agent"))
     found.ignored_files.share_for_running(withholds_builds=bool(changed), created=created)
     found = replace(found, target=with_own_variables(found.target, found.plan, plan, gate.target))
+    found = replace(found, target=_confined_as(gate.target, found.target))
     installed = installed_code(plan, found.target, found.plan)
     guard = SharedCodeGuard(plan, gate, found, changed, installed)
 
     logging = {SHARING_VARIABLE: json.dumps(installed.path_parts)}
     target = found.target.with_env(lambda env: env | logging)
     return OldAgent(commit, Arm("old", target, RepositoryCopy(found.plan)), guard)
+
+
+def _confined_as(new: Target, old: Target) -> Target:
+    """Return the old agent with the new one's sandbox, and with all that its own allowed.
+
+    If it were allowed less than when it was measured, its drop would pass for drift.
+    """
+    sandboxes = {part.id: part.settings.sandbox for part in new.parts}
+
+    def confine(part: Target) -> Target:
+        own = part.settings.sandbox
+        wanted = sandboxes.get(part.id, own)
+        if wanted and not own:
+            raise NotRunnable(f"`{part.id}` was measured with no sandbox, and now has one")
+        sandbox = combined([own, wanted]) if own and wanted else None
+        return replace(part, settings=replace(part.settings, sandbox=sandbox))
+
+    return old.with_parts(confine)

@@ -25,6 +25,7 @@ from gatewright.spec.agent import StubReply
 from gatewright.spec.diagnostics import BadInput, listed
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.fingerprinted import service_form, stub_form
+from gatewright.spec.sandbox import combined
 from gatewright.spec.service import Service
 
 _QUOTED_NAME = re.compile(r"""["'](\w+)["']""")
@@ -57,6 +58,7 @@ def target_edits(gate: Gate, base: BaseCommit, base_bar: Bar) -> list[TargetEdit
 
     edits = [*_swapped_adapters(old, gate.target), *_added_oracles(old, gate.target)]
     edits += _edited_services(old, gate.target)
+    edits += _loosened_sandboxes(old, gate.target)
     for rates in lowered_prices(base_bar, old, gate.target):
         price = [rates.input, rates.output, rates.cached_input, rates.cache_write]
         phrase = f"it lowers the `price` of `{rates.model}`"
@@ -108,6 +110,23 @@ def _measuring_keys(service: Service) -> dict[str, JsonValue]:
         keys["start"] = True
         keys["url"] = (service.url or "").removeprefix(service.origin)
     return keys
+
+
+def _loosened_sandboxes(old: Target, new: Target) -> Iterator[TargetEdit]:
+    """Yield an edit for each part that is less confined. A new member is held to the others."""
+    former = {part.id: part.settings.sandbox for part in old.parts}
+    confined = list(filter(None, former.values()))
+    for part in new.parts:
+        # A member under a new name could otherwise take the place of a confined one.
+        is_like_them = confined and (part.settings.command or part.settings.program)
+        before = former.get(part.id, combined(confined) if is_like_them else None)
+        after = part.settings.sandbox
+        if before and after is None:
+            yield TargetEdit(f"it runs `{part.id}` with no `sandbox`", ["sandbox", part.id, None])
+        elif before and after and after.beyond(before):
+            more = after.beyond(before)
+            phrase = f"it allows {listed(more)} in the `sandbox` of `{part.id}`"
+            yield TargetEdit(phrase, ["sandbox", part.id, more])
 
 
 def _added_oracles(old: Target, new: Target) -> Iterator[TargetEdit]:

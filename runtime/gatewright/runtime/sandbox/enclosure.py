@@ -61,9 +61,7 @@ class Enclosure:
 
     def exit_status(self, process: ChildProcess) -> int:
         """Return the program's exit status, or that of the sandbox if it was killed first."""
-        assert self._control
-        with suppress(OSError):
-            self._received += self._control.recv(_LINE_BYTES)
+        self._receive_status()
         try:
             return int(self._received.split()[1])
         except (IndexError, ValueError):
@@ -72,6 +70,7 @@ class Enclosure:
     async def close(self) -> None:
         """End the sandbox, and return once no process is left in it."""
         self._tunnels.stop_serving()
+        self._receive_status()
         self._sockets.close()
         try:
             with suppress(TimeoutError):
@@ -81,6 +80,11 @@ class Enclosure:
                         await asyncio.sleep(_POLL_SECONDS)
         finally:
             await self._tunnels.close()
+
+    def _receive_status(self) -> None:
+        if self._control:
+            with suppress(OSError):
+                self._received += self._control.recv(_LINE_BYTES)
 
     def _listen(self) -> socket.socket:
         listener = self._sockets.enter_context(socket.socket(socket.AF_UNIX))

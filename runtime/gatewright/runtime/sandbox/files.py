@@ -69,7 +69,7 @@ class SandboxFiles:
             view.hide(path)
         if is_agent:
             self._blank_env_files(view, scratch)
-        named = [] if is_agent else self._named_by(launch)
+        named = [] if is_agent else [*launch.readable, *self._named_by(launch)]
         for path in (*named, *self._readable, scratch):
             view.show(path)
         for path in (*self._writable, *launch.writable):
@@ -79,6 +79,7 @@ class SandboxFiles:
     def _needed_by(self, launch: Launch) -> Iterator[Path]:
         """Yield what a process reads, as far as it is not hidden."""
         avoided = [*launch.writable, *self._writable]
+        avoided += [real_path(path) for path in avoided]
         program = launch.command[0]
         if "/" in program:
             program = os.path.normpath(launch.folder / program)

@@ -34,7 +34,7 @@ def service_launch(
     if "/" in command[0]:
         command[0] = str(setup.root / command[0])
     env["PYTHONPATH"] = os.pathsep.join([env["PYTHONPATH"], *_import_folders(setup)])
-    return Launch(command, Path(workspace), env)
+    return Launch(command, Path(workspace), env, writable=[Path(workspace)])
 
 
 def _require_program(command: list[str], setup: RunSetup) -> None:

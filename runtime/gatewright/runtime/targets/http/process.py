@@ -3,12 +3,15 @@
 import asyncio
 import sys
 import time
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.interface.seams import Unavailable
+from gatewright.runtime.sandbox.confining import Sandbox
 from gatewright.runtime.sandbox.launch import Launch
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.timing import Stopwatch
@@ -46,6 +49,8 @@ class ServiceProcess:
         self._host = urlsplit(self._service.origin.replace("{port}", "1")).hostname or ""
         self._child = ChildProcess(lambda _: None, ends_itself=True)
         self._stopping: asyncio.Future[None] | None = None
+        self._launch: Launch | None = None
+        self._cleanup = AsyncExitStack()
         self._has_started = False
 
     @property
@@ -62,8 +67,11 @@ class ServiceProcess:
             )
             raise Unavailable(reason, permanent=self._service.fixed_port is not None)
         command = [sys.executable, "-I", "-S", supervisor.__file__, *launch.command]
+        ports = self.routes.ports
+        launch = replace(launch, command=command, ports=ports, served_port=self.port)
+        self._launch = await self._cleanup.enter_async_context(Sandbox(self._setup).confine(launch))
         try:
-            await self._child.start(command, launch.folder, launch.env)
+            await self._launch.start(self._child)
         except OSError as error:
             raise Unavailable(f"cannot start the service: {error.strerror}") from None
         self._has_started = True
@@ -82,7 +90,7 @@ class ServiceProcess:
     async def wait_for_exit(self, seconds: float) -> int | None:
         """Return its exit status, if it ends by itself within this time."""
         await asyncio.wait([self._child.exited], timeout=seconds)
-        return self._child.exited.result() if self._child.exited.done() else None
+        return self._exit_status() if self._child.exited.done() else None
 
     async def stop(self) -> None:
         """End it and all that it has started. That goes on even if the caller is cancelled."""
@@ -95,6 +103,11 @@ class ServiceProcess:
             self._child.stdin.close()
             await self.wait_for_exit(2 * supervisor.GRACE_SECONDS + 1)
             await self._child.end()
+        await self._cleanup.aclose()
+
+    def _exit_status(self) -> int:
+        assert self._launch
+        return self._launch.exit_status(self._child)
 
     async def _last_words(self) -> str:
         await self.stop()
@@ -135,7 +148,7 @@ class ServiceProcess:
             seconds = self._service.start_timeout_seconds
             reason = f"was not ready within {seconds:g} s (`start_timeout_seconds`): {why_unready}"
         else:
-            reason = f"{describe_exit(self._child.exited.result(), '')} before it was ready"
+            reason = f"{describe_exit(self._exit_status(), '')} before it was ready"
         last_lines = log.strip().splitlines()[-_LOG_LINES:]
         if last_lines:
             reason += "; its log ends with:\n" + "\n".join(last_lines)
