@@ -45,3 +45,8 @@ _KEYS = {field.alias or name for name, field in Workspace.model_fields.items()}
 def has_workspace_keys(value: object) -> bool:
     """Return whether a value is surely a workspace, and no other data that goes by that name."""
     return isinstance(value, dict) and bool(value) and value.keys() <= _KEYS
+
+
+def from_project_root(word: str) -> str:
+    """Return a word of a command as it would be written without `{project}`, to read its paths."""
+    return FOLDER_PLACEHOLDER.sub(lambda found: "." if found[0] == PROJECT else found[0], word)

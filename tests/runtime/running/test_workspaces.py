@@ -48,7 +48,7 @@ def test_a_copy_keeps_modes_and_empty_folders_and_is_removed_whatever_it_holds(p
     (project.root / "fixture/empty").mkdir(mode=0o700)
     project.write("fixture/__pycache__/old.pyc", "")
     deep = "import os\nfor _ in range(1500): os.mkdir('deeper'); os.chdir('deeper')"
-    line = f'stat -c "%a %n" * locked/*; pwd >&2; python -c "{deep}"; chmod 0 deeper'
+    line = f'stat -c "%a %n" * locked/*; pwd >&2; python -I -c "{deep}"; chmod 0 deeper'
     define(project, line, "fixture")
     (trial,) = project.trials("--trials", 1)
     modes = trial["answer"]["output"].splitlines()

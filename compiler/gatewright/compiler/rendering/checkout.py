@@ -89,6 +89,12 @@ class Checkout:
         return paths | {plan.repository / name for name in names if not glob.has_magic(name)}
 
     @cached_property
+    def _eval_sources(self) -> set[Path]:
+        """Return what the evals name, of which a fixture is needed with all that it holds."""
+        plan = self.plan
+        return {plan.repository / name for eval in plan.evals.values() for name in eval.sources}
+
+    @cached_property
     def _entry_files(self) -> list[Path]:
         files = [file for target in self.plan.targets.values() for file in target.entry_files]
         for eval in self.plan.evals.values():
@@ -127,6 +133,8 @@ class Checkout:
     def _is_needed(self, submodule: Path) -> bool:
         if any(path.is_relative_to(submodule) for path in self._needed_paths):
             return True
+        if not self._eval_sources.isdisjoint(submodule.parents):
+            return True
         if _has_path_into(self._code_files, os.path.relpath(submodule, self.plan.root)):
             return True
         locks = [install.lock for install in self.plan.ci.installs if install.lock]
@@ -137,10 +145,14 @@ class Checkout:
         plan = self.plan
         pattern = f":(glob)**/{_ATTRIBUTES}"
         names = _listed_by_git(plan.root, "--cached", "--others", "--exclude-standard", pattern)
+        files = {plan.root / name for name in names}
+        for source in filter(os.path.isdir, self._eval_sources):
+            if not source.is_relative_to(plan.root):
+                files.update(source / name for name in _listed_by_git(source, pattern))
         folders = {folder for path in self._named_paths for folder in path.parents}
         folders |= self._stored_folders
         inside = [folder for folder in folders if folder.is_relative_to(plan.repository)]
-        return {plan.root / name for name in names} | {folder / _ATTRIBUTES for folder in inside}
+        return files | {folder / _ATTRIBUTES for folder in inside}
 
 
 def built_scripts(install: Install, plan: Plan) -> set[Path]:

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from gatewright.compiler.problems import Place, Problems
+from gatewright.compiler.repository.ignored import ignored_files
 from gatewright.compiler.repository.modules import (
     defined_names,
     import_roots,
@@ -48,10 +49,19 @@ def command_files(command: list[str], place: Place, paths: Paths) -> list[Path]:
         elif not is_program and command[index - 1] == "-m":
             files += _run_module_files(word, paths.folder)
         else:
-            file = _named_file(word, index, place / index, paths)
-            if file:
-                files.append(file)
-    return files
+            files += _files_in_word(word, index, place / index, paths)
+    return list(dict.fromkeys(files))
+
+
+def project_files(text: str, place: Place, paths: Paths) -> list[Path]:
+    """Return the files that a text names through `{project}`, but for logs and what git ignores."""
+    names = [name for name in project_paths(text, paths.folder) if not name.endswith(".log")]
+    names = [name for name in names if os.path.isfile(paths.folder / name)]
+    if not names:
+        return []
+    ignored = ignored_files((paths.folder / name for name in names), paths.repository)
+    files = [paths.inside(name, place) for name in names if paths.folder / name not in ignored]
+    return [file for file in files if file]
 
 
 def is_script(name: str) -> bool:
@@ -123,6 +133,17 @@ def _run_module_files(module: str, folder: Path) -> list[Path]:
         if file:
             files += [*packages, file]
     return files
+
+
+def _files_in_word(word: str, position: int, place: Place, paths: Paths) -> list[Path]:
+    if "{workspace}" in word and PROJECT not in word:
+        return []
+    written = word.removeprefix(f"{PROJECT}/")
+    is_data = written != word and position > 0 and not is_script(written)
+    if is_data or PROJECT in written:
+        return project_files(word, place, paths)
+    file = _named_file(written, position, place, paths)
+    return [file] if file else []
 
 
 def _named_file(word: str, position: int, place: Place, paths: Paths) -> Path | None:

@@ -12,6 +12,7 @@ from gatewright.compiler.plan.installs import NODE_PROGRAMS
 from gatewright.compiler.repository.interpreter import PROGRAM_NAME, find_interpreter
 from gatewright.compiler.resolving.dependencies import NamedInstalls
 from gatewright.compiler.resolving.lock_files import LockFinder
+from gatewright.spec.workspaces import from_project_root
 
 _PYTHON_PROGRAM = re.compile(rf"{PROGRAM_NAME.pattern}|uv|poetry|.*\.py")
 _NODE_PROGRAM = re.compile("|".join([*NODE_PROGRAMS, r".*\.[cm]?[jt]s"]))
@@ -94,7 +95,7 @@ class _Search:
     def own_environment(self, part: Target) -> Path | None:
         """Return the virtual environment in the repository that a part names, if it names one."""
         repository = self._finder.repository
-        program = part.settings.command[0] if part.settings.command else ""
+        program = from_project_root(part.settings.command[0]) if part.settings.command else ""
         environment = None
         if re.fullmatch(r"[^/].*/bin/python[\d.]*", program):
             environment = _joined(self._root, program).parent.parent
@@ -177,16 +178,16 @@ class _Search:
             for command in _commands(part)
             for written in _FOLDER_OPTION.findall("\0".join(command))
         ]
-        return [_joined(self._root, word) for word in words]
+        return [_joined(self._root, word) for word in words if "{workspace}" not in word]
 
 
 def _commands(part: Target) -> Iterator[list[str]]:
     """Yield the part's own command and those of its MCP servers."""
     if part.settings.command:
-        yield list(part.settings.command)
+        yield list(map(from_project_root, part.settings.command))
     for server in part.enabled("mcp"):
         if server.command:
-            yield server.command
+            yield list(map(from_project_root, server.command))
 
 
 def _programs(part: Target) -> list[str]:

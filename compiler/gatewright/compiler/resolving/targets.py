@@ -12,7 +12,7 @@ from gatewright.compiler.readers.named_files import read_named_file
 from gatewright.compiler.repository.interpreter import portable_python
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.resolving.capabilities import resolve_capabilities
-from gatewright.compiler.resolving.entry_files import entrypoint_files
+from gatewright.compiler.resolving.entry_files import entrypoint_files, project_files
 from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.compiler.target_settings import TargetSettings
 from gatewright.compiler.validating.literal_secrets import check_secret_name
@@ -48,6 +48,8 @@ def resolve_target(
     files = []
     for index, pattern in enumerate(manifest.files):
         files += paths.matching(pattern, place / "files" / index)
+    for name, value in manifest.env.items():
+        files += project_files(value, place / "env" / name, from_root)
     prompts = _resolve_prompts(manifest.prompts, traits, place / "prompts", paths)
     prompt_variants = {
         name: _resolve_prompts(variant, traits, place / "prompt_variants" / name, paths)

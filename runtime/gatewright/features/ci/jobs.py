@@ -75,7 +75,8 @@ def _is_statistical(planned: PlannedGate) -> bool:
 
 
 def _whole_gate_job(plan: Plan, gate: Gate, is_live: bool) -> MatrixJob:
-    secrets = list(gate.secrets) if is_live else sorted(gate.target.server_secrets)
+    always_needed = gate.eval.workspace_secrets.union(gate.target.server_secrets)
+    secrets = list(gate.secrets) if is_live else sorted(always_needed)
     environment = plan.ci.settings.environment if secrets else None
     return MatrixJob(
         name=gate.id, key=gate.id, tasks=gate.id, secrets=secrets, environment=environment or ""

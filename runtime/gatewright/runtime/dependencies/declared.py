@@ -12,6 +12,7 @@ from gatewright.runtime.dependencies.references import FileReferences, texts_of
 from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.hooks.gatewright_files import runs_hooks
 from gatewright.runtime.records.surfaces import Surfaces, read_surfaces
+from gatewright.spec.workspaces import from_project_root
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,13 @@ class DeclaredFiles:
 
     @cached_property
     def commands(self) -> list[Sequence[str]]:
-        """Return the commands that Gatewright starts for the target."""
+        """Return the commands that Gatewright starts for the target, as from the project's root."""
         commands = []
         for part in self.target.parts:
             commands.append(part.settings.command)
             if part.traits.is_model_loop:
                 commands += [server.command or () for server in part.enabled("mcp")]
-        return [command for command in commands if command]
+        return [list(map(from_project_root, command)) for command in commands if command]
 
     @property
     def starts_untraced_programs(self) -> bool:

@@ -15,6 +15,7 @@ from gatewright.compiler.repository.interpreter import PROGRAM_NAME
 from gatewright.compiler.repository.paths import relative_path
 from gatewright.runtime.locks.lock import LOCAL, Lock
 from gatewright.runtime.locks.reading import MALFORMED, read_lock
+from gatewright.spec.workspaces import from_project_root
 
 # Pnpm keeps the indirect dependencies in a folder of its own.
 _NODE_FOLDERS = (".", ".pnpm/node_modules")
@@ -58,7 +59,7 @@ def _environment_used(part: Target, install: Install, root: Path, repository: Pa
     """Return where a part finds the packages of an install, or None if that cannot be told."""
     if install.language == "node":
         return install.environment
-    program = part.settings.command[0] if part.settings.command else "python"
+    program = from_project_root(part.settings.command[0]) if part.settings.command else "python"
     if PROGRAM_NAME.fullmatch(program):
         interpreter = part.find_interpreter(root, repository)
         return None if interpreter.reason == "lock" else interpreter.prefix

@@ -11,6 +11,7 @@ from gatewright.runtime.setup.activation import activated, is_environment_manage
 from gatewright.runtime.setup.interpreter_check import describe, why_missing
 from gatewright.runtime.setup.remedies import remedy_for_import, remedy_for_node
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.spec.workspaces import PROJECT, from_project_root
 
 # Activating an environment decides what these are.
 _USUAL_NAMES = ("python", "python3")
@@ -59,6 +60,8 @@ def missing_program_advice(command: Sequence[str], setup: RunSetup) -> str:
 def find_program(program: str, setup: RunSetup) -> Path | None:
     """Return the file that a command's first word names, in the target's environment."""
     variables = activated({"PATH": os.defpath, **os.environ, **setup.target.settings.env}, setup)
-    name = os.path.normpath(setup.root / program) if "/" in program else program
-    found = shutil.which(name, path=variables["PATH"])
+    name = from_project_root(program)
+    if "/" in name:
+        name = os.path.normpath(setup.root / name)
+    found = shutil.which(name, path=variables["PATH"].replace(PROJECT, str(setup.root)))
     return Path(found) if found else None

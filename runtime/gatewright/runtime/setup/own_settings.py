@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Target
 from gatewright.compiler.repository.modules import local_modules
+from gatewright.spec.workspaces import from_project_root
 
 _LOADS_A_FILE = re.compile(r"dotenv|env_file|loadEnvFile")
 _FILE_IN_CODE = re.compile(r"""["']((?:[\w.-]+/)*[\w-]*\.env(?:\.[\w-]+)*)["']""")
@@ -114,7 +115,7 @@ def _imported_scripts(file: Path, text: str) -> Iterator[Path]:
 
 def _named_in_command(target: Target, root: Path) -> list[Path]:
     command = target.settings.command or [""]
-    commands = [" ".join(command)]
+    commands = [from_project_root(" ".join(command))]
     if command[0] in _SCRIPT_RUNNERS:
         commands.append(_text_of(root / "package.json"))
     files: list[Path] = []

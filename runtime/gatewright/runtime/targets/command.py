@@ -1,11 +1,13 @@
 """The `command` adapter, which starts one process for each trial."""
 
 import json
+import os
 import tempfile
 from contextlib import nullcontext
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
+from gatewright.compiler.plan.installs import NODE_PROGRAMS
 from gatewright.runtime.contract.convention import convention_of
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.reading import parse_json, read_reply
@@ -18,12 +20,18 @@ from gatewright.runtime.gateway.server.agent_environment import (
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.sandbox.launch import Launch
-from gatewright.runtime.sandbox.placeholders import with_folders
+from gatewright.runtime.sandbox.placeholders import (
+    env_with_folders,
+    misplaced_file_advice,
+    with_folders,
+)
 from gatewright.runtime.setup.command_python import missing_program_advice, why_no_python
+from gatewright.runtime.setup.own_settings import read_sources
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.working_folder import in_workspace
 from gatewright.runtime.targets.agent_caches.repeats import Answered, RepeatGuard
 from gatewright.runtime.targets.agent_process import AgentProcesses
+from gatewright.runtime.targets.command_line import NODE_PROGRAMS_FOLDER, command_for_workspace
 from gatewright.runtime.worker.parent.failed_imports import environment_fault
 from gatewright.runtime.worker.parent.process import describe_exit
 
@@ -84,13 +92,30 @@ class CommandAdapter:
 
     def _launch(self, request: Request, scratch: Path, routes: ProcessRoutes) -> Launch:
         workspace = request.working_folder
-        command = [with_folders(word, self._setup.root, workspace) for word in self._command]
-        env = self._env | self._write_request(request, scratch) | routes.env
-        if workspace:
-            env = in_workspace(env, workspace)
+        command = self._words(workspace)
+        env = self._variables(workspace) | self._write_request(request, scratch) | routes.env
         folder = Path(workspace) if workspace else self._working_folder
         writable = [scratch, Path(request.folder)] if request.folder else [scratch]
         return Launch(command, folder, env, writable)
+
+    def _words(self, workspace: str | None) -> list[str]:
+        words = self._command_for_workspace if workspace else self._command
+        return [with_folders(word, self._setup.root, workspace) for word in words]
+
+    @cached_property
+    def _command_for_workspace(self) -> list[str]:
+        return command_for_workspace(self._command, self._working_folder, self._setup)
+
+    def _variables(self, workspace: str | None) -> dict[str, str]:
+        env = env_with_folders(self._env, self._setup, workspace)
+        if workspace is None:
+            return env
+        folder = self._working_folder
+        import_path = env["PYTHONPATH"].split(os.pathsep)
+        env["PYTHONPATH"] = os.pathsep.join(str(folder / entry) for entry in import_path if entry)
+        if self._command[0] in NODE_PROGRAMS:
+            env["PATH"] = os.pathsep.join([str(folder / NODE_PROGRAMS_FOLDER), env["PATH"]])
+        return in_workspace(env, workspace)
 
     async def _run(self, attempt: Attempt, scratch: Path) -> str:
         """Run the command, and return what it printed."""
@@ -116,7 +141,12 @@ class CommandAdapter:
         message = f"the command {describe_exit(status, attempt.log)}"
         if status == _UNAVAILABLE:
             return Unavailable(message)
-        fault = environment_fault(attempt.log, self._setup, self._command, attempt)
+        workspace = attempt.request.working_folder
+        advice = self._misplaced_file_advice(attempt.log, workspace) if workspace else None
+        if advice:
+            return BrokenEnvironment(f"{message}; {advice}")
+        command = self._words(workspace)
+        fault = environment_fault(attempt.log, self._setup, command, attempt)
         if fault and fault.is_fatal:
             return BrokenEnvironment(f"the command failed: {fault.message}")
         if fault:
@@ -124,6 +154,13 @@ class CommandAdapter:
         elif status == _NOT_FOUND:
             message += missing_program_advice(self._command, self._setup)
         return AgentError("exit", message)
+
+    def _misplaced_file_advice(self, log: str, workspace: str) -> str | None:
+        """Return advice if the agent's own text names a file that only its project has."""
+        sources = read_sources(self._setup.target, self._setup.root)
+        texts = [*self._command_for_workspace, *self._setup.target.settings.env.values()]
+        texts += sources.values()
+        return misplaced_file_advice(texts, log, self._working_folder, Path(workspace))
 
 
 def _read_output(file: Path, printed: str) -> object:
