@@ -29,6 +29,8 @@ class Check(NamedTuple):
     place: Place | None = None
     # A literal check compares text exactly as it is written.
     is_literal: bool = False
+    # What it has the runner look at in the workspace.
+    inspection: Inspection | None = None
 
 
 class CaseFile(NamedTuple):

@@ -27,6 +27,7 @@ from gatewright.runtime.running.observer import Observer
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.spending import RunSpending
 from gatewright.runtime.scoring.hidden_grading import grades_to_keep
+from gatewright.runtime.scoring.scorers.end_state import shorten_observations
 from gatewright.runtime.setup.run_setup import RunSetup
 
 # How release 0.1.0 counted usage and steps.
@@ -196,6 +197,8 @@ class RunWriter:
             case = self.tally.cases[trial.case]
             point_into_case(trial.hidden.values, case)
             trial.hidden.grades |= grades_to_keep(trial, case, self.run.scorers)
+            line = trial_json(trial)
+        if trial.end_state and shorten_observations(trial, self.tally.cases[trial.case]):
             line = trial_json(trial)
         self._folder.append(line)
         self.tally.add(trial)

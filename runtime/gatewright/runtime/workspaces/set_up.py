@@ -21,8 +21,8 @@ from gatewright.runtime.sandbox.programs import run_program
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.working_folder import in_workspace
 from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
+from gatewright.runtime.workspaces.variables import variables_without_secrets
 from gatewright.spec.diagnostics import listed
-from gatewright.spec.secrets import may_hold_a_secret, secrets_in
 
 # The processes of the set-up have this variable, and so live on after the agent's.
 SET_UP_VARIABLE = "GATEWRIGHT_SET_UP"
@@ -206,13 +206,7 @@ class WorkspaceCommands:
 
     @cached_property
     def _tear_down_variables(self) -> dict[str, str]:
-        setup = self._setup
-        secret_names = setup.secrets | setup.model_keys | setup.helper_keys
-        harmless = {
-            name: value
-            for name, value in self._agent_variables.items()
-            if not (name in secret_names or may_hold_a_secret(name, value) or secrets_in(value))
-        }
+        harmless = variables_without_secrets(self._setup, str(self._folder))
         return harmless | self._declared_variables
 
 

@@ -5,11 +5,10 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from gatewright.compiler.plan import WorkspacePlan
 from gatewright.compiler.repository.fixture_files import LIMITS, TooLarge
@@ -19,12 +18,11 @@ from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.workspaces import trees
 from gatewright.runtime.workspaces.copying import FixtureChanged, FixtureCopy
 from gatewright.runtime.workspaces.diff import describe_changes
-from gatewright.runtime.workspaces.inspecting import inspect_workspace
+from gatewright.runtime.workspaces.inspecting import observe_commands, observe_files
 from gatewright.runtime.workspaces.leftovers import end_leftovers
 from gatewright.runtime.workspaces.set_up import SET_UP_VARIABLE, SetUpFailed, WorkspaceCommands
 from gatewright.runtime.workspaces.snapshot import Snapshot
-
-_ResultT = TypeVar("_ResultT")
+from gatewright.runtime.workspaces.threads import in_thread, to_the_end
 
 _USUAL_TEMPORARY_FOLDER = "/tmp"
 
@@ -46,7 +44,6 @@ class Workspace:
         self._store: Path | None = None
         self._snapshot: Snapshot | None = None
         self._commands: WorkspaceCommands | None = None
-        self._end_state: EndState | None = None
         self._is_stopped = threading.Event()
         folder = str(self._folder)
         # The request that the agent gets in this folder.
@@ -61,25 +58,27 @@ class Workspace:
         self._store = _new_folder(self._setup)
         commands = WorkspaceCommands(plan, self._folder, self._store, self._setup)
         commands.require_runnable()
-        await self._in_thread(self._copy_fixtures, plan)
+        await in_thread(self._copy_fixtures, plan, hurry=self._is_stopped.set)
         self._commands = commands
         await commands.set_up(self.request.seed)
         self._keep_folder_real()
         if furnish:
             furnish(self._folder)
         fixture = plan.fixtures[0].folder if len(plan.fixtures) == 1 else None
-        self._snapshot = await self._in_thread(Snapshot, self._folder, self._store, fixture)
+        self._snapshot = await in_thread(Snapshot, self._folder, self._store, fixture)
 
     async def end_state(self, *, has_answer: bool) -> EndState | None:
-        """Return what the agent left. The inspections are carried out only after an answer."""
-        if self._snapshot is None:
+        """Return what the agent left. The checks' commands are run only after an answer."""
+        if self._snapshot is None or self._store is None:
             return None
         end_leftovers(self._folder, spared_variable=SET_UP_VARIABLE)
         self._keep_folder_real()
-        self._end_state = await self._in_thread(describe_changes, self._snapshot)
+        end_state = await in_thread(describe_changes, self._snapshot)
+        seen = await in_thread(observe_files, self.request, self._folder)
         if has_answer:
-            await inspect_workspace(self.request, self._snapshot, self._setup, self._end_state)
-        return self._end_state
+            seen += await observe_commands(self.request, self._snapshot, self._setup, self._store)
+        end_state.observations = seen
+        return end_state
 
     async def close(self) -> None:
         """Run the tear-down, and delete the folder with all that the agent has left in it.
@@ -89,7 +88,7 @@ class Workspace:
         if self._plan is None:
             self._remove()
         else:
-            await _to_the_end(self._tear_down_and_remove())
+            await to_the_end(self._tear_down_and_remove())
 
     async def _tear_down_and_remove(self) -> None:
         try:
@@ -141,26 +140,6 @@ class Workspace:
     def _copy_files(self) -> None:
         for file in self.request.files:
             shutil.copyfile(file.path, trees.clear_place(self._folder, file.name))
-
-    async def _in_thread(self, work: Callable[..., _ResultT], *arguments: object) -> _ResultT:
-        """Do some work on the folder, which must have ended before the folder is removed."""
-        return await _to_the_end(asyncio.to_thread(work, *arguments), self._is_stopped.set)
-
-
-async def _to_the_end(
-    work: Awaitable[_ResultT], hurry: Callable[[], None] | None = None
-) -> _ResultT:
-    """Return the result of some work, and wait for its end even if this task is cancelled."""
-    task = asyncio.ensure_future(work)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        if hurry:
-            hurry()
-        while not task.done():
-            with suppress(asyncio.CancelledError, Exception):
-                await asyncio.shield(task)
-        raise
 
 
 def _new_folder(setup: RunSetup) -> Path:

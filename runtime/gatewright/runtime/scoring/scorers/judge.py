@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from pydantic import JsonValue
 
@@ -15,6 +15,7 @@ from gatewright.runtime.scoring.judge_material import judge_material, material_o
 from gatewright.runtime.scoring.judge_replies import JudgeVerdict, read_verdict
 from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
+from gatewright.runtime.scoring.scorers.end_state import NotObserved, observation_of
 from gatewright.runtime.scoring.visibility import Observable
 
 # The `response_format` in which the judge is asked to reply.
@@ -45,6 +46,9 @@ class _Criterion(TypedDict):
     text: str
     # False for a negated criterion, which is met when the judge finds it untrue.
     holds: bool
+    # The path and the observation of the file that is judged in place of the answer.
+    file: NotRequired[str]
+    key: NotRequired[str]
 
 
 @dataclass(frozen=True)
@@ -63,12 +67,27 @@ class Rubric(Scorer):
                 yield Observable.TOOL_CALLS
                 return
 
+    def _judged_answer(self, answer: Answer, trial: Trial) -> Answer | None:
+        """Return what the criteria are about, or None if that is a file which has no text."""
+        criterion = self.criteria[0]
+        if "file" not in criterion:
+            return answer
+        seen = observation_of(trial, criterion["key"])
+        if seen.kept_grades is not None:
+            raise NotObserved(f"`{criterion['file']}` was too long to store; run it again")
+        if seen.text is None:
+            return None
+        return Answer(f"The file {criterion['file']}:\n\n{seen.text}")
+
     async def _judge_criteria(
         self, answer: Answer, trial: Trial, services: ScorerServices, case: Case
     ) -> Grade:
         prompt_redactor = services.judge_redactor(trial, case)
         redacted = prompt_redactor.trial(trial)
-        material = judge_material(redacted.answer or answer, redacted, case, prompt_redactor)
+        judged = self._judged_answer(redacted.answer or answer, redacted)
+        if judged is None:
+            return Grade.of(False, f"`{self.criteria[0]['file']}` has no text to judge")
+        material = judge_material(judged, redacted, case, prompt_redactor)
         earlier_redactor = services.redactor.of_release_0_1
         earlier_material = material_of_release_0_1(answer, trial, case, earlier_redactor)
         met = []

@@ -143,7 +143,7 @@ def _imports_and_lacks(module: str, setup: RunSetup) -> bool:
 
 
 def _locks_and_lacks(module: str, setup: RunSetup) -> bool:
-    return _is_locked(module, setup) and _lacks(module, setup)
+    return is_locked(module, setup) and _lacks(module, setup)
 
 
 def _lacks(module: str, setup: RunSetup) -> bool:
@@ -212,7 +212,7 @@ def _is_projects_module(module: str, importer: str, setup: RunSetup) -> bool:
         if folder.is_relative_to(repository) and not (folder / name).exists()
     ]
     checkout = setup.checkout.repository if setup.checkout else repository
-    return _has_ever_had(checkout, tuple(absent_names)) and not _is_locked(top, setup)
+    return _has_ever_had(checkout, tuple(absent_names)) and not is_locked(top, setup)
 
 
 def _is_misspelt(module: str, failed: FailedImport, setup: RunSetup) -> bool:
@@ -224,7 +224,7 @@ def _is_misspelt(module: str, failed: FailedImport, setup: RunSetup) -> bool:
 
     if all(frame.is_top_level for frame in failed.frames) or is_installed(failed.importer):
         return False
-    if len(module) < _SHORTEST_MISSPELT_NAME or _is_locked(module, setup):
+    if len(module) < _SHORTEST_MISSPELT_NAME or is_locked(module, setup):
         return False
     importer = setup.root / failed.importer
     folders = [*source_folders(setup), importer.parent]
@@ -246,7 +246,7 @@ def _has_ever_had(repository: Path, names: tuple[str, ...]) -> bool:
     return bool(names and git(repository, "--literal-pathspecs", "log", *options, "--", *names))
 
 
-def _is_locked(name: str, setup: RunSetup) -> bool:
+def is_locked(name: str, setup: RunSetup) -> bool:
     """Return whether a lock lists a package of this name, as after it replaced a vendored copy."""
     installs = [install for install in setup.target.installs if install.language == "python"]
     locks = read_locks(installs, setup.root, setup.repository or setup.root).values()

@@ -1,0 +1,1 @@
+"""What the `command` and `file` checks do in a workspace. Start at `workspaces/inspecting.py`."""

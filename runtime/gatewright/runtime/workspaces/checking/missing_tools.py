@@ -1,0 +1,137 @@
+"""Tell a check that lacks one of its own tools from one that lacks what the agent had to write.
+
+Only the first leaves a trial unknown.
+"""
+
+import os
+import posixpath
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from gatewright.compiler.repository.installed import packages_of
+from gatewright.runtime.sandbox.launch import Launch
+from gatewright.runtime.sandbox.programs import Finished
+from gatewright.runtime.setup.interpreter_check import describe
+from gatewright.runtime.setup.remedies import remedy_for_import
+from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.worker.parent.failed_imports import is_locked
+from gatewright.runtime.workspaces.checking.agent_work import AgentWork
+
+# No task asks an agent to write a module or a program of one of these names.
+_TOOLS = re.compile(
+    r"_?pytest\w*|hypothesis|coverage|nose2|tox|nox|mypy|pyright|ruff|flake8|pylint|black"
+    r"|jest|vitest|mocha|tsc|eslint|node|npm|python[\d.]*|sqlite3|go|cargo|make"
+)
+_INSTALLED = re.compile(r"(?:^|/)(?:\.?venv|node_modules|\.tox)/")
+# What `python -m` prints, what an import prints, and what a shell, `env` and `make` print.
+_NO_MAIN_MODULE = re.compile(r"(?m)^\S*python[\d.]*: (?:Error .*: )?No module named '?(\w+)")
+_NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)'")
+_NO_PROGRAM = re.compile(
+    r"(?m): ([\w.+-]+): (?:command )?not found$"
+    r"|^(?:\S*env|make(?:\[\d+\])?): \W?([\w.+-]+)\W?: No such file or directory$"
+)
+_NO_OPTION = re.compile(r"error: unrecognized arguments: .*")
+_NOT_FOUND = 127
+# The status of pytest for an option that it does not know.
+_USAGE_ERROR = 4
+
+
+class CannotRun(Exception):
+    """A check cannot run, through no fault of the agent's."""
+
+
+@dataclass(frozen=True)
+class MissingTools:
+    """The judge of whose fault it is that a command cannot start, or cannot find something."""
+
+    work: AgentWork
+    setup: RunSetup
+    # All that the agent was asked, as text.
+    task: str
+    # The paths that the check has put into the workspace.
+    hidden_files: list[str]
+
+    def why_not_started(self, launch: Launch) -> str | None:
+        """Return how the agent left the program unfit to start, if it did. Raises CannotRun."""
+        program = launch.command[0]
+        if "/" not in program:
+            if shutil.which(program, path=launch.env["PATH"]) is None:
+                raise CannotRun(
+                    f"`{program}` is not on PATH; install it, or mend the check's `run`"
+                )
+            return None
+        place = launch.folder / program
+        if not os.path.isfile(place):
+            return self.blame(launch, "there is no such file")
+        return None if os.access(place, os.X_OK) else self.blame(launch, "it is not executable")
+
+    def blame(self, launch: Launch, problem: str) -> str:
+        """Return the failure if the faulty program is the agent's, or else raise CannotRun."""
+        program = launch.command[0]
+        path = Path(os.path.relpath(launch.folder / program, launch.folder)).as_posix()
+        is_ours = "/" not in program or path.startswith("../") or path in self.hidden_files
+        was_never_written = not (self.work.snapshot.entry(path) or _INSTALLED.search(path))
+        if not is_ours and (path in self.work.changes or was_never_written):
+            return f"could not start: {problem}"
+        raise CannotRun(f"cannot start `{program}`: {problem}; mend that, or the check's `run`")
+
+    def require_tools(self, launch: Launch, finished: Finished) -> None:
+        """Raise CannotRun if a command failed for want of a module or a program."""
+        main = _NO_MAIN_MODULE.search(finished.log)
+        if main and not self._is_agents(main[1]):
+            raise self._no_module(main[1])
+        printed = f"{finished.output}\n{finished.log}"
+        for module in set(_NO_MODULE.findall(printed)):
+            if self._is_absent_package(module, launch):
+                raise self._no_module(module)
+
+        found = _NO_PROGRAM.search(finished.log)
+        if found and (finished.status == _NOT_FOUND or f"Error {_NOT_FOUND}" in finished.log):
+            program = found[1] or found[2]
+            is_absent = shutil.which(program, path=launch.env["PATH"]) is None
+            if is_absent and not self._is_agents(program):
+                raise CannotRun(f"`{program}` is not on PATH; install it, here or in `setup`")
+        option = _NO_OPTION.search(finished.log)
+        if option and finished.status == _USAGE_ERROR and self._is_own_option(option[0], launch):
+            raise CannotRun(f"{option[0]}; install the plugin that has it, or mend the check")
+
+    def _no_module(self, module: str) -> CannotRun:
+        interpreter = self.setup.interpreter
+        remedy = remedy_for_import(interpreter, self.setup, module)
+        return CannotRun(f"No module named {module}, under {describe(interpreter)}; {remedy}")
+
+    def _is_absent_package(self, module: str, launch: Launch) -> bool:
+        """Return whether a module is known to come from a package, which is not installed."""
+        is_package = _TOOLS.fullmatch(module) or is_locked(module, self.setup)
+        if not is_package or self._has_been_in_workspace(module):
+            return False
+        packages = packages_of(self.setup.interpreter, self.setup.root, launch.env)
+        return not packages.has_module(module)
+
+    def _is_agents(self, name: str) -> bool:
+        """Return whether the agent removed a module or a program, had to write it, or calls it."""
+        removed = (path for path, kind in self.work.changes.items() if kind == "removed")
+        if any(_is_named(path, name) for path in removed):
+            return True
+        if _TOOLS.fullmatch(name):
+            return False
+        mention = re.compile(rf"\b{re.escape(name)}\b")
+        if mention.search(self.task) or self._has_been_in_workspace(name):
+            return True
+        texts = map(self.work.text_now, self.work.source_changes)
+        return any(mention.search(text or "") for text in texts)
+
+    def _has_been_in_workspace(self, name: str) -> bool:
+        paths = [*self.work.snapshot.paths, *self.work.changes]
+        return any(_is_named(path, name) and not _INSTALLED.search(path) for path in paths)
+
+    def _is_own_option(self, error: str, launch: Launch) -> bool:
+        """Return whether an option comes from the command, and so not from the agent's settings."""
+        return error.split()[-1] in " ".join(launch.command)
+
+
+def _is_named(path: str, name: str) -> bool:
+    """Return whether a path is, or lies in, a module or a program of this name."""
+    return name in posixpath.splitext(path)[0].split("/")
