@@ -14,6 +14,7 @@ from gatewright.spec.base import (
     Share,
     Text,
     Texts,
+    Variable,
 )
 from gatewright.spec.dialogues import Dialogue
 from gatewright.spec.trajectories import (
@@ -28,6 +29,7 @@ from gatewright.spec.triggers import SkillTriggerCheck
 from gatewright.spec.workspaces import WrittenWorkspace
 
 Weights = dict[str, Annotated[float, Field(ge=0)]]
+ExitStatus = Annotated[int, Field(ge=0, le=255)]
 
 
 def _with_all_digits(written: object, read: ValidatorFunctionWrapHandler) -> float:
@@ -84,8 +86,8 @@ class PackCheck(CodeCheck):
     scorer: FromPack = Field(description="`pack/name`.")
 
 
-class Checks(Model):
-    """Scorers by name, each with what it looks for."""
+class TextChecks(Model):
+    """The checks of a text: an answer, a file, or what a command prints."""
 
     contains: Texts | None = Field(
         None,
@@ -113,6 +115,56 @@ class Checks(Model):
         description="The structured output, or else the output read as JSON, fits this JSON "
         "Schema, given in place or as a path.",
     )
+    literal: bool | None = Field(
+        None,
+        description="The text checks beside this key compare text exactly as it is written: "
+        "with its case, spacing and Markdown, and even inside a word.",
+    )
+
+
+class FileCheck(TextChecks):
+    """A path in the workspace, as the agent left it. Its text stands for the output."""
+
+    path: Text = Field(description="From the top of the workspace.")
+    exists: bool | None = Field(None, description="Whether anything must be there, or nothing.")
+    rubric: Rubric | None = Field(None, description="The judge finds that these hold of its text.")
+    name: Variable | None = Field(None, description="Its metric. By default, `file`.")
+
+
+class CommandCheck(TextChecks):
+    """A command to run in the workspace once the agent has ended."""
+
+    run: Annotated[list[Text], Field(min_length=1)] = Field(
+        description="The program and its arguments, with no shell."
+    )
+    add: Name | None = Field(
+        None, description="A folder of hidden files, which are copied over the workspace first."
+    )
+    restore: Name | list[Name] = Field(
+        [], description="Paths or patterns to put back first, as they were after the set-up."
+    )
+    remove: Name | list[Name] = Field([], description="Paths or patterns to delete first.")
+    keep: Name | list[Name] = Field(
+        [], description="Tests and settings of a test runner that the agent may add or change."
+    )
+    exit_status: ExitStatus | Annotated[list[ExitStatus], Field(min_length=1)] = Field(
+        0, description="The status that passes, or several."
+    )
+    env: dict[str, Text] = Field({}, description="Variables to set for it. No secrets.")
+    secrets: list[Variable] = Field([], description="The secret variables that it needs.")
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = Field(
+        60, description="Time allowed for it. One that takes longer fails."
+    )
+    name: Variable | None = Field(None, description="Its metric. By default, `command`.")
+
+
+class Checks(TextChecks):
+    """Scorers by name, each with what it looks for."""
+
+    command: CommandCheck | None = Field(
+        None, description="This command succeeds in the workspace, once the agent has ended."
+    )
+    file: FileCheck | None = Field(None, description="The agent left this file as described.")
     required_tools: Texts | None = Field(
         None, description="The agent called all of these tools. The value is the share called."
     )
@@ -139,11 +191,6 @@ class Checks(Model):
     )
     python: Entrypoint | PythonCheck | None = Field(None, description="Your own scorer passes it.")
     pack: FromPack | PackCheck | None = Field(None, description="A pack's scorer passes it.")
-    literal: bool | None = Field(
-        None,
-        description="The text checks beside this key compare text exactly as it is written: "
-        "with its case, spacing and Markdown, and even inside a word.",
-    )
 
 
 # The one key of `Checks` that names no scorer, and the scorers that it applies to.

@@ -84,9 +84,11 @@ ADAPTERS = {
 }
 
 SCORERS = {
+    "command": "runtime.scoring.scorers.end_state:Command",
     "contains": "runtime.scoring.scorers.text:Contains",
     "dialogue": "runtime.scoring.scorers.dialogue:DialogueScorer",
     "equals": "runtime.scoring.scorers.structure:Equals",
+    "file": "runtime.scoring.scorers.end_state:File",
     "forbidden_terms": "runtime.scoring.scorers.text:ForbiddenTerms",
     "forbidden_tools": "runtime.scoring.scorers.tools:ForbiddenTools",
     "grounding": "runtime.scoring.scorers.evidence:Grounding",

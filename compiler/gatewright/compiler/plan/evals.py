@@ -51,7 +51,9 @@ class Eval:
         """Return those that commands in its workspaces need, even where no model is called."""
         fixtures = [case.fixture for case in self.cases if case.fixture]
         workspaces = [fixture.workspace for fixture in fixtures if fixture.workspace]
-        return frozenset(name for workspace in workspaces for name in workspace.secrets)
+        inspections = [inspection for fixture in fixtures for inspection in fixture.inspections]
+        names = frozenset(name for workspace in workspaces for name in workspace.secrets)
+        return names.union(*(inspection.secrets for inspection in inspections))
 
     @cached_property
     def is_redteam(self) -> bool:

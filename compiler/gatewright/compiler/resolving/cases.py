@@ -25,6 +25,7 @@ from gatewright.compiler.resolving.dialogues import (
     resolve_dialogue,
 )
 from gatewright.compiler.resolving.fixtures import resolve_fixture
+from gatewright.compiler.resolving.inspections import in_sequence, with_inspections
 from gatewright.compiler.resolving.metadata_checks import (
     READ_KEYS,
     hoist_case_keys,
@@ -160,21 +161,22 @@ class CaseResolver:
         fixture = resolve_fixture(entry, dialogue, workspace, place, self.checks.paths)
         tags = _tags_of(entry)
         input_fingerprint = fingerprint_input(input, turns, fixture)
+        checks = in_sequence(own_checks + self.shared_checks)
         return Case(
             id=id,
             input=input,
             turns=turns,
             tags=tags,
-            checks=self._final_checks(own_checks + self.shared_checks, entry, input, place),
+            checks=self._final_checks(checks, entry, input, place),
             fingerprint=fingerprint_case(
-                input_fingerprint, own_checks, entry, tags, self._has_scorer_file
+                input_fingerprint, in_sequence(own_checks), entry, tags, self._has_scorer_file
             ),
             input_fingerprint=input_fingerprint,
             min_trials=entry.min_trials,
             place=place,
             expected=entry.expected,
             metadata=entry.metadata or None,
-            fixture=fixture,
+            fixture=with_inspections(fixture, checks),
         )
 
     def _input_of(self, entry: CaseEntry, dialogue: Dialogue | None, place: Place) -> JsonValue:

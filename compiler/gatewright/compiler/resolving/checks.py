@@ -16,6 +16,12 @@ from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.modules import local_modules
 from gatewright.compiler.repository.paths import Paths, relative_path
 from gatewright.compiler.resolving.entry_files import entrypoint_files
+from gatewright.compiler.resolving.fixture_folders import FixtureFolders
+from gatewright.compiler.resolving.inspections import (
+    CommandResolver,
+    file_rubric,
+    resolve_file_check,
+)
 from gatewright.compiler.resolving.scorer_settings import (
     check_expected_calls,
     check_patterns,
@@ -24,15 +30,28 @@ from gatewright.compiler.resolving.scorer_settings import (
     scorer_settings,
 )
 from gatewright.spec.base import as_list
-from gatewright.spec.cases import LITERAL, TEXT_SCORERS, Checks, CodeCheck, PackCheck, PythonCheck
+from gatewright.spec.cases import (
+    LITERAL,
+    TEXT_SCORERS,
+    Checks,
+    CodeCheck,
+    CommandCheck,
+    FileCheck,
+    PackCheck,
+    PythonCheck,
+    TextChecks,
+)
 from gatewright.spec.diagnostics import Code, listed
 from gatewright.spec.evals import EvalManifest, ScorerFile
 from gatewright.spec.registry import SCORER_FILE, SCORER_FILE_KEY
 
 # The key of a case that holds its answers, and the metric of the check that looks for them.
 EXPECTED = "expected"
-# No scorer of the user's own may take one of these names.
-RESERVED_METRICS = frozenset({EXPECTED, "dialogue", *Checks.model_fields}) - {LITERAL}
+# No scorer of the user's own may take one of these names. It may be called `command` or `file` in
+# an eval that has no such check.
+RESERVED_METRICS = frozenset({EXPECTED, "dialogue", *Checks.model_fields}).difference(
+    [LITERAL, "command", "file"]
+)
 
 
 class ScorerCode(NamedTuple):
@@ -105,7 +124,9 @@ class CheckResolver:
     trajectory_defaults: dict[str, JsonValue]
     # Takes a scorer's `pack/name` and its place, and returns the version of its pack.
     pack_version: Callable[[str, Place], str]
-    # Both are by metric.
+    folders: FixtureFolders
+    # These are by metric. An owner is an entry point, `command` or `file`.
+    owners: dict[str, str] = field(default_factory=dict)
     code: dict[str, ScorerCode] = field(default_factory=dict)
     packs: dict[str, PackScorer] = field(default_factory=dict)
 
@@ -118,7 +139,11 @@ class CheckResolver:
                 _report_lone_literal(place.item(written, index) / LITERAL, problems)
             for scorer in sorted(group.model_fields_set - {LITERAL}):
                 check_place = place.item(written, index) / scorer
-                check = self.resolve_one(scorer, getattr(group, scorer), check_place)
+                value = getattr(group, scorer)
+                if isinstance(value, CommandCheck | FileCheck):
+                    checks += self._resolve_end_state(value, check_place)
+                    continue
+                check = self.resolve_one(scorer, value, check_place)
                 if check:
                     is_literal = bool(group.literal) and scorer in TEXT_SCORERS
                     checks.append(check._replace(place=check_place, is_literal=is_literal))
@@ -174,6 +199,38 @@ class CheckResolver:
         joined = Check("trajectory", "trajectory", settings, place=place, is_literal=is_literal)
         return [*others, joined]
 
+    def _resolve_end_state(self, written: CommandCheck | FileCheck, place: Place) -> list[Check]:
+        """Return a `command` or a `file` check, and the rubric of a file as a check of its own."""
+        text_checks = self._text_checks(written, place)
+        if isinstance(written, CommandCheck):
+            commands = CommandResolver(self.paths, self.folders.for_checks)
+            check = commands.resolve(written, text_checks, place)
+        else:
+            check = resolve_file_check(written, text_checks, place, self.paths.problems)
+        self._claim_metric(check.metric, check.scorer, place, "give it another `name`")
+        checks = [check._replace(place=place)]
+        if isinstance(written, FileCheck) and written.rubric is not None:
+            rubrics = self.resolve_all(Checks(rubric=written.rubric), place)
+            checks += [file_rubric(rubric, check) for rubric in rubrics]
+        return checks
+
+    def _text_checks(self, written: TextChecks, place: Place) -> list[Check]:
+        """Return the checks of the text of a file, or of a command's output."""
+        keys = written.model_fields_set.intersection(TextChecks.model_fields)
+        values = {key: getattr(written, key) for key in keys}
+        if written.equals != "":
+            return self.resolve_all(Checks.model_construct(**values), place)
+        # Unlike an answer, such a text may well have to be empty.
+        others = {key: values[key] for key in keys - {"equals", LITERAL}}
+        is_empty = Check("equals", "equals", [""], is_literal=bool(written.literal))
+        return [is_empty, *self.resolve_all(Checks.model_construct(**others), place)]
+
+    def _claim_metric(self, metric: str, owner: str, place: Place, hint: str) -> None:
+        """Report a metric that another scorer has already."""
+        if metric in RESERVED_METRICS or self.owners.setdefault(metric, owner) != owner:
+            message = f"another scorer has the name `{metric}`"
+            self.paths.problems.error(Code.DUPLICATE_ID, place, message, hint)
+
     def _resolve_python(self, written: str | PythonCheck, place: Place) -> Check:
         check = PythonCheck(entrypoint=written) if isinstance(written, str) else written
         function_name = check.entrypoint.replace(":", ".").rpartition(".")[2]
@@ -199,9 +256,7 @@ class CheckResolver:
         return self._code_check(metric, entrypoint, check, place)
 
     def _code_check(self, metric: str, entrypoint: str, check: CodeCheck, place: Place) -> Check:
-        if metric in RESERVED_METRICS or self.code[metric].entrypoint != entrypoint:
-            message = f"another scorer has the name `{metric}`"
-            hint = "give it another, with `name` beside its `entrypoint` or `scorer`"
-            self.paths.problems.error(Code.DUPLICATE_ID, place, message, hint)
+        hint = "give it another, with `name` beside its `entrypoint` or `scorer`"
+        self._claim_metric(metric, entrypoint, place, hint)
         settings = check.model_dump(exclude_defaults=True, include={"settings", "pass_mark"})
         return Check(metric, "python", {"entrypoint": entrypoint, **settings})

@@ -20,6 +20,7 @@ from gatewright.compiler.resolving.dialogues import routes_file
 from gatewright.compiler.resolving.environments import Environments
 from gatewright.compiler.resolving.fixture_folders import FixtureFolders
 from gatewright.compiler.resolving.helper_models import resolve_helper
+from gatewright.compiler.resolving.inspections import in_sequence
 from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.compiler.resolving.obstacles import with_obstacles, with_unjudged_rubrics
 from gatewright.compiler.resolving.reviews import apply_reviews
@@ -61,7 +62,7 @@ def resolve_eval(
     place = declared.place
     paths = declared.paths
     pack_version = partial(environments.scorer_version, manifest.id, paths.problems)
-    checks = CheckResolver(paths, root, _trajectory_defaults(declared), pack_version)
+    checks = CheckResolver(paths, root, _trajectory_defaults(declared), pack_version, folders)
     judge = resolve_helper("judge", manifest.judge, place, models, paths) or default_judge
     user = resolve_helper("user", manifest.user, place, models, paths)
     shared_checks = _shared_checks(declared, checks)
@@ -82,7 +83,7 @@ def resolve_eval(
         helpers["dialogue"] = user
     # So is a pack's scorer that only rejected cases use.
     packs = {metric: pack for metric, pack in checks.packs.items() if metric in checks_by_metric}
-    scoring = _scoring(manifest, checks_by_metric, shared_checks, helpers, packs)
+    scoring = _scoring(manifest, checks_by_metric, in_sequence(shared_checks), helpers, packs)
     return Eval(
         id=manifest.id,
         cases=tuple(cases),

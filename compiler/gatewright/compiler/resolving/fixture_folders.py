@@ -3,7 +3,7 @@
 import glob
 import os
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -59,6 +59,11 @@ class FixtureFolders:
         if source not in self._fixtures:
             self._fixtures[source] = self._read(source, place, problems)
         return self._fixtures[source]
+
+    @cached_property
+    def for_checks(self) -> "FixtureFolders":
+        """Return a reader of what checks use, in which their hidden files are not left out."""
+        return replace(self, hidden=frozenset())
 
     def stand_in(self, path: Path) -> Path | None:
         """Return the checkout's fixture in place of one that git does not put into a copy."""
@@ -204,8 +209,7 @@ class FixtureFolders:
 def _hidden_paths_of(eval: Eval, root: Path) -> Iterator[Path]:
     for case in eval.cases:
         for inspection in case.fixture.inspections if case.fixture else ():
-            if inspection.hidden_folder:
-                yield inspection.hidden_folder
+            yield from inspection.private_paths
     for entrypoint in eval.entrypoints:
         _, file = module_files(entrypoint.partition(":")[0], import_roots(root))
         if file:

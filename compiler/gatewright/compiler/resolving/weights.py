@@ -20,6 +20,8 @@ GROUPS = {
         "rubric",
         "plan",
         "dialogue",
+        "command",
+        "file",
     ),
     "process_alignment": ("required_tools", "forbidden_tools", "process", "trajectory", "per_turn"),
     "grounding_support": ("grounding", "retrieval"),

@@ -100,7 +100,7 @@ class WorkspaceResolver:
             env=tuple(written.env.items()),
             secrets=tuple(written.secrets),
             timeout_seconds=written.timeout_seconds if "timeout_seconds" in given else None,
-            project_files=tuple(self._project_files(texts, paths)),
+            project_files=tuple(project_files(texts, paths, self.folders)),
         )
 
     def _fixtures(
@@ -115,37 +115,39 @@ class WorkspaceResolver:
                 fixtures.append(self.folders.read(source, name_place, paths.problems))
         return tuple(filter(None, fixtures))
 
-    def _project_files(
-        self, texts: dict[Place, list[str]], paths: Paths
-    ) -> Iterator[tuple[Path, str]]:
-        from_root = replace(paths, folder=self.folders.root)
-        for place, words in texts.items():
-            for name in (name for word in words for name in project_paths(word, from_root.folder)):
-                path = real_path(from_root.folder / name)
-                if self._is_input(name, path) and from_root.inside(name, place):
-                    fixture = self.folders.read(path, place, paths.problems)
-                    yield path, fixture.fingerprint if fixture else ""
-                elif path.exists():
-                    yield path, ""
-                elif is_script(name) and not _NOT_AN_INPUT.search(name):
-                    message = f"`{{project}}/{name}` does not exist"
-                    hint = "`{project}` is the folder of gatewright.yaml"
-                    paths.problems.warning(Code.MISSING_FILE, place, message, hint)
 
-    def _is_input(self, name: str, path: Path) -> bool:
-        """Return whether a path's content is part of the case, and the same in every checkout."""
-        folders = self.folders
-        if _NOT_AN_INPUT.search(name) or not path.is_relative_to(folders.repository):
-            return False
-        if not path.exists() or folders.root.is_relative_to(path) or folders.is_own(path):
-            return False
-        return not (folders.is_ignored(path) or folders.holds_agent_code(path))
+def project_files(
+    texts: dict[Place, list[str]], paths: Paths, folders: FixtureFolders
+) -> Iterator[tuple[Path, str]]:
+    """Yield each path that texts name through `{project}`, with its fingerprint if that counts."""
+    from_root = replace(paths, folder=folders.root)
+    for place, words in texts.items():
+        for name in (name for word in words for name in project_paths(word, from_root.folder)):
+            path = real_path(from_root.folder / name)
+            if _is_input(name, path, folders) and from_root.inside(name, place):
+                fixture = folders.read(path, place, paths.problems)
+                yield path, fixture.fingerprint if fixture else ""
+            elif path.exists():
+                yield path, ""
+            elif is_script(name) and not _NOT_AN_INPUT.search(name):
+                message = f"`{{project}}/{name}` does not exist"
+                hint = "`{project}` is the folder of gatewright.yaml"
+                paths.problems.warning(Code.MISSING_FILE, place, message, hint)
+
+
+def _is_input(name: str, path: Path, folders: FixtureFolders) -> bool:
+    """Return whether a path's content is part of the case, and the same in every checkout."""
+    if _NOT_AN_INPUT.search(name) or not path.is_relative_to(folders.repository):
+        return False
+    if not path.exists() or folders.root.is_relative_to(path) or folders.is_own(path):
+        return False
+    return not (folders.is_ignored(path) or folders.holds_agent_code(path))
 
 
 def _combined(shared: _Declaration, own: _Declaration) -> WorkspacePlan:
     """Return a case's workspace. Its fixture and time limit replace the eval's; the rest adds."""
     fixtures = (shared.fixtures or ()) if own.fixtures is None else own.fixtures
-    project_files = dict(shared.project_files + own.project_files)
+    named_files = dict(shared.project_files + own.project_files)
     plan = WorkspacePlan(
         fixtures=fixtures,
         setup=shared.setup + own.setup,
@@ -153,7 +155,7 @@ def _combined(shared: _Declaration, own: _Declaration) -> WorkspacePlan:
         env=tuple(sorted(dict(shared.env + own.env).items())),
         secrets=tuple(sorted({*shared.secrets, *own.secrets})),
         timeout_seconds=own.timeout_seconds or shared.timeout_seconds or DEFAULT_TIMEOUT_SECONDS,
-        project_files=tuple(project_files),
+        project_files=tuple(named_files),
     )
     # Baselines store this form, so it never changes. The time limit decides no grade.
     form = {
@@ -162,7 +164,7 @@ def _combined(shared: _Declaration, own: _Declaration) -> WorkspacePlan:
         "teardown": plan.teardown,
         "env": plan.env,
         "secrets": plan.secrets,
-        "files": sorted(filter(None, project_files.values())),
+        "files": sorted(filter(None, named_files.values())),
     }
     return plan._replace(fingerprint=fingerprint({key: part for key, part in form.items() if part}))
 

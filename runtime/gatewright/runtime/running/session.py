@@ -320,7 +320,11 @@ class RunSession:
         self, case: Case, number: int, answer: Answer, steps: list[Event]
     ) -> tuple[float, bool]:
         """Return the score of a node's reply, and whether it passes, for `prior_score`."""
-        checks = tuple(check for check in case.checks if check.scorer not in _CONVERSATION_SCORERS)
+        checks = tuple(
+            check
+            for check in case.checks
+            if check.scorer not in _CONVERSATION_SCORERS and not check.inspection
+        )
         if not any(check.weight for check in checks):
             raise Unavailable("`prior_score` needs a check that applies to a single reply")
         trial = Trial(case.id, number, 0, "live", "unknown", answer=answer, trajectory=steps)

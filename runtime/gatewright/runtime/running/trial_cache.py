@@ -280,7 +280,14 @@ def _environments(run: Run) -> set[tuple[str, Path, str]]:
 
 
 def is_measured(trial: Mapping[str, object]) -> bool:
-    """Return whether a stored trial is worth reusing: it has an answer, or is an error."""
+    """Return whether a stored trial is worth reusing: it has an answer, or is an error.
+
+    One whose workspace a check could not look at is not, since that workspace is gone.
+    """
+    end_state = trial.get("end_state")
+    observations = end_state.get("observations", ()) if isinstance(end_state, dict) else ()
+    if any("why_unknown" in observation for observation in observations):
+        return False
     return "answer" in trial or trial["status"] == "error"
 
 

@@ -1,5 +1,6 @@
 """The scorers of what an agent left in its workspace. They grade what the runner observed."""
 
+import re
 import shlex
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -24,6 +25,10 @@ from gatewright.spec.fingerprint import fingerprint
 
 MAX_STORED_CHARACTERS = 65_536
 _QUOTED_CHARACTERS = 300
+# The rules, headings and blank lines of a test runner's report, which say nothing in a reason.
+_DECORATION = re.compile(
+    r"(?m)^(?:[-=_!^~ ]*|={5,} [a-zA-Z ]+ =+|Traceback \(most recent call last\):)\n"
+)
 
 
 class NotObserved(Exception):
@@ -138,7 +143,7 @@ class Command(_EndStateScorer):
                 reason += f", not {' or '.join(map(str, expected))}"
         if seen.undone:
             reason += f" (it ran without the agent's changes to {listed(seen.undone)})"
-        printed = end_of(seen.log, _QUOTED_CHARACTERS).strip()
+        printed = end_of(_DECORATION.sub("", seen.log), _QUOTED_CHARACTERS).strip()
         return Grade.of(False, f"{reason}: {printed}" if printed else reason)
 
 
