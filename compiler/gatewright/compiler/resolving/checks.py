@@ -12,6 +12,7 @@ from pydantic import JsonValue
 
 from gatewright.compiler.packs import pack_entrypoint
 from gatewright.compiler.plan import Check
+from gatewright.compiler.plan.triggers import METRICS
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.modules import local_modules
 from gatewright.compiler.repository.paths import Paths, relative_path
@@ -44,6 +45,7 @@ from gatewright.spec.cases import (
 from gatewright.spec.diagnostics import Code, listed
 from gatewright.spec.evals import EvalManifest, ScorerFile
 from gatewright.spec.registry import SCORER_FILE, SCORER_FILE_KEY
+from gatewright.spec.triggers import SKILL_TRIGGER
 
 # The key of a case that holds its answers, and the metric of the check that looks for them.
 EXPECTED = "expected"
@@ -167,6 +169,9 @@ class CheckResolver:
             check_trajectory(written, place, self.paths.problems)
             own_settings = written.model_dump(exclude_unset=True)
             return Check(scorer, scorer, self.trajectory_defaults | own_settings)
+        if scorer == SKILL_TRIGGER:
+            metric = METRICS[written.should_trigger]
+            return Check(metric, scorer, written.model_dump(exclude_none=True))
         settings = scorer_settings(scorer, written, place, self.paths)
         return None if settings is None else Check(scorer, scorer, settings)
 
