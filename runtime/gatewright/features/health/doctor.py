@@ -43,6 +43,8 @@ from gatewright.spec.registry import TOKEN_CAP
 # The variables that an agent's own OpenAI client reads.
 _OPENAI_KEY = "OPENAI_API_KEY"
 _OPENAI_URL = "OPENAI_BASE_URL"
+# How an import fails that needs a file or a table from a case's fixture or set-up.
+_ERRORS_OF_MISSING_DATA = ("FileNotFoundError", "OperationalError")
 
 
 class DoctorCode(StrEnum):
@@ -142,7 +144,7 @@ def _examine_target(
             used = as_used(interpreter, [target.id], setup)
             yield _diagnostic(DoctorCode.PYTHON, "info", str(used), target.id)
         yield from _examine_program(import_setup)
-        yield from _examine_imports(import_setup)
+        yield from _examine_imports(import_setup, _has_workspace(plan, target))
 
     endpoint = target.endpoint
     if endpoint is None and _OPENAI_KEY in target.secrets:
@@ -185,7 +187,18 @@ def _examine_program(setup: RunSetup) -> Iterator[Diagnostic]:
         yield _diagnostic(DoctorCode.ENTRY_POINT, "error", message, target.id)
 
 
-def _examine_imports(setup: RunSetup) -> Iterator[Diagnostic]:
+def _has_workspace(plan: Plan, target: Target) -> bool:
+    """Return whether any case that the target is gated on, or else any at all, has a workspace."""
+    gates = [gate for gate in plan.gates.values() if target.id in _part_ids(gate.target)]
+    evals = [gate.eval for gate in gates] or plan.evals.values()
+    return any(case.fixture and case.fixture.workspace for eval in evals for case in eval.cases)
+
+
+def _part_ids(target: Target) -> list[str]:
+    return [part.id for part in target.parts]
+
+
+def _examine_imports(setup: RunSetup, has_workspace: bool) -> Iterator[Diagnostic]:
     target = setup.target
     entrypoints = [target.settings.entrypoint]
     entrypoints += [tool.entrypoint for tool in target.enabled("tool")]
@@ -193,7 +206,7 @@ def _examine_imports(setup: RunSetup) -> Iterator[Diagnostic]:
         entrypoints.append(pack_entrypoint("adapter", target.settings.pack))
     for entrypoint in entrypoints:
         if entrypoint:
-            yield _examine_import(setup, entrypoint, target.id)
+            yield _examine_import(setup, entrypoint, target.id, has_workspace)
     for attachment in target.attachments:
         if attachment.entrypoint != TOKEN_CAP:
             yield _examine_import(setup_for_attachments(setup), attachment.entrypoint, target.id)
@@ -221,10 +234,15 @@ def _examine_extras(plan: Plan) -> Iterator[Diagnostic]:
             yield _diagnostic(DoctorCode.EXTRAS, "error", how_to_add(extra))
 
 
-def _examine_import(setup: RunSetup, entrypoint: str, owner: str) -> Diagnostic:
-    error = why_not_importable(setup, entrypoint)
+def _examine_import(
+    setup: RunSetup, entrypoint: str, owner: str, has_workspace: bool = False
+) -> Diagnostic:
+    error = why_not_importable(setup, entrypoint, has_workspace)
     if error is None:
         return _diagnostic(DoctorCode.ENTRY_POINT, "info", f"`{entrypoint}` imports", owner)
+    if has_workspace and error.startswith(_ERRORS_OF_MISSING_DATA):
+        message = f"`{entrypoint}` does not import in an empty workspace: {error}"
+        return _diagnostic(DoctorCode.ENTRY_POINT, "warning", message, owner)
     message = f"`{entrypoint}` does not import: {error}"
     return _diagnostic(DoctorCode.ENTRY_POINT, "error", message, owner)
 

@@ -172,13 +172,18 @@ class FileReferences:
         """Note whether the code searches its whole folder, and which files it writes."""
         if _SEARCHES_ITS_FOLDER.search(text):
             self._globs.add("*")
-        values = dict(_ASSIGNMENT.findall(text))
-        for target in [*_write_targets(text), *_written_arguments(text)]:
-            value = _PLACEHOLDER.sub("*", values.get(target.strip("${}"), target))
-            path = " ".join(_QUOTED.findall(value)) or value
-            for word in _WORD.findall(path)[-1:]:
-                plain = [part for part in word.split("/") if "*" not in part]
-                self._written.update(part for part in plain[-1:] if part.strip("."))
+        self._written.update(written_names(text))
+
+
+def written_names(code: str) -> Iterator[str]:
+    """Yield the last part of the path of each file or folder that some code seems to write."""
+    values = dict(_ASSIGNMENT.findall(code))
+    for target in [*_write_targets(code), *_written_arguments(code)]:
+        value = _PLACEHOLDER.sub("*", values.get(target.strip("${}"), target))
+        path = " ".join(_QUOTED.findall(value)) or value
+        for word in _WORD.findall(path)[-1:]:
+            plain = [part for part in word.split("/") if "*" not in part]
+            yield from (part for part in plain[-1:] if part.strip("."))
 
 
 def texts_of(target: Target, eval: Eval) -> list[str]:

@@ -54,7 +54,8 @@ def _checked_code(loader: SourceFileLoader) -> Any:
     if code and is_plain and code.co_filename == loader.path:
         return code
     code = loader.source_to_code(source, loader.path)
-    if is_plain and not sys.dont_write_bytecode:
+    # An agent that works in a workspace leaves the checkout as it is.
+    if is_plain and not (sys.dont_write_bytecode or "GATEWRIGHT_WORKSPACE" in os.environ):
         loader.set_data(cache_file, header + marshal.dumps(code))
     return code
 

@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
+    from gatewright.runtime.hooks import gatewright_os_functions
+else:
+    # In a command, the hooks are modules of no package.
+    _LEVEL = 1 if __package__ else 0
+    gatewright_os_functions = __import__("gatewright_os_functions", globals(), level=_LEVEL)
+
 VARIABLE = "GATEWRIGHT_FILE_LOG"
 # Only an old agent has this. It holds the JSON of the parts of paths by which to know an installed
 # copy of the repository's code. Those files are then logged too, and so are connections.
@@ -27,6 +33,8 @@ _INSTALLED = (os.sep + "site-packages" + os.sep, os.sep + "__pycache__")
 _IMPORT_MACHINERY = ("importlib._", "_frozen_importlib", "importlib.metadata", "importlib_metadata")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _HOOKS_FOLDER = os.path.dirname(__file__)
+# The hooks that lend the project's files look for them on the agent's behalf.
+_LENDING_HOOKS = os.path.join(_HOOKS_FOLDER, "gatewright_len")
 _OWN_PACKAGE = os.path.normpath(os.path.join(_HOOKS_FOLDER, "..", ".."))
 # For each audit event that changes files, the places of their paths and of a folder's descriptor.
 _CHANGES = {
@@ -80,7 +88,7 @@ def install() -> None:
     sys.addaudithook(on_event)
     sys.meta_path.append(log)
     for name in ("stat", "access"):
-        _Probe(name, log).install()
+        gatewright_os_functions.replace(os, name, _Probe(getattr(os, name), log))
 
 
 class _FileLog:
@@ -122,7 +130,7 @@ class _FileLog:
                 self.write("installed", absolute)
             return
         is_search = use in ("probe", "list") and self._is_own(absolute) and not is_for_import
-        if is_search and _caller(skipped=(__file__,)).startswith(_HOOKS_FOLDER):
+        if is_search and _caller(skipped=(__file__, _LENDING_HOOKS)).startswith(_HOOKS_FOLDER):
             # The other hooks search the repository on their own account.
             return
         if use in ("probe", "read") and absolute in sys.path and not stamp_of(absolute):
@@ -278,34 +286,12 @@ def runs_hooks(words: Sequence[str]) -> bool:
     return True
 
 
-class _Probe:
-    """A function of `os` that asks after a file and raises no audit event, made to log its path.
+class _Probe(gatewright_os_functions.Wrapper):
+    """A function of `os` that asks after a file and raises no audit event, made to log its path."""
 
-    It is an object, since a function would become a method where a class holds it.
-    """
-
-    def __init__(self, name: str, log: _FileLog) -> None:
-        self.__name__ = name
-        self.__module__ = "os"
-        self.__wrapped__ = getattr(os, name)
+    def __init__(self, function: Callable[..., Any], log: _FileLog) -> None:
+        super().__init__(function)
         self._log = log
-
-    def install(self) -> None:
-        """Take the function's place, also in the sets that say what it supports."""
-        supports = (
-            os.supports_fd,
-            os.supports_dir_fd,
-            os.supports_follow_symlinks,
-            os.supports_effective_ids,
-        )
-        for functions in supports:
-            if self.__wrapped__ in functions:
-                functions.add(self)
-        setattr(os, self.__name__, self)
-        # On Python 3.10, a `pathlib` that is imported already has kept the function.
-        accessor = getattr(sys.modules.get("pathlib"), "_NormalAccessor", None)
-        if getattr(accessor, self.__name__, None) is self.__wrapped__:
-            setattr(accessor, self.__name__, self)
 
     def __call__(self, path: Any, *arguments: Any, **options: Any) -> Any:
         # For a traceback, `linecache` looks for sources everywhere.
@@ -317,6 +303,3 @@ class _Probe:
             except (OSError, TypeError, ValueError):
                 pass
         return self.__wrapped__(path, *arguments, **options)
-
-    def __reduce__(self) -> str:
-        return self.__name__

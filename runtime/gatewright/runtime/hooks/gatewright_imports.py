@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
+# Names the trial's workspace, for an agent that works in one and for all that it starts.
+WORKSPACE_VARIABLE = "GATEWRIGHT_WORKSPACE"
+
 # Below the repository, these folders hold what was installed or built.
 _NOT_SOURCES = frozenset(["site-packages", "dist-packages"])
 _BUILD_FOLDER = "build"
@@ -45,6 +48,10 @@ class _OwnCodeFinder:
         self._copies: dict[str, list[str]] = {}
         # The names that the other finders are being asked for, since one may ask in turn.
         self._asking: set[tuple[int, str]] = set()
+        # In the agent's own process, no module of the workspace takes the place of one of its own.
+        # In what it starts there, such as tests, the workspace's modules are the ones that count.
+        is_agent = "GATEWRIGHT_LENDING" in os.environ
+        self._workspace = None if is_agent else os.environ.get(WORKSPACE_VARIABLE)
 
     def is_own(self, path: str) -> bool:
         """Return whether a file lies in the repository, and was not installed there."""
@@ -60,6 +67,8 @@ class _OwnCodeFinder:
         if name.partition(".")[0] not in self._names:
             return None
         usual = self._usual_spec(name, path, target)
+        if self._is_of_workspace(usual, path):
+            return None
         if usual is None:
             return self._new_in_namespace(name) or self._built_part(name)
         if usual.origin and (not usual.has_location or self._is_source(usual.origin)):
@@ -73,6 +82,16 @@ class _OwnCodeFinder:
             return None
         self._copies[name] = list(usual.submodule_search_locations or ())
         return own
+
+    def _is_of_workspace(self, found: ModuleSpec | None, path: Sequence[str] | None) -> bool:
+        """Return whether a module, or the package that it is looked for in, is the workspace's."""
+        if not self._workspace:
+            return False
+        places = [*(path or ())]
+        if found:
+            places += [found.origin or "", *(found.submodule_search_locations or ())]
+        inside = os.path.join(self._workspace, "")
+        return any(os.path.abspath(place).startswith(inside) for place in places if place)
 
     def _usual_spec(self, name: str, path: Sequence[str] | None, target: Any) -> ModuleSpec | None:
         question = (get_ident(), name)

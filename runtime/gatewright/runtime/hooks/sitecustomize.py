@@ -23,5 +23,7 @@ if __name__ == "sitecustomize":
     if "GATEWRIGHT_SOURCES" in os.environ:
         is_own = importlib.import_module("gatewright_imports").install()
         importlib.import_module("gatewright_bytecode").install(is_own)
+    if "GATEWRIGHT_LENDING" in os.environ:
+        importlib.import_module("gatewright_lending").install()
     importlib.import_module("gatewright_files").install()
     _run_shadowed_sitecustomize()

@@ -51,6 +51,8 @@ class ScoredTrial:
     metadata: Mapping[str, Any] | None = None
     # Whether this trial's tool calls were reported or observed. If not, none can be ruled out.
     tools_visible: bool = True
+    # Each `{path, kind, diff, note}` of a file that the agent changed in its workspace.
+    changes: list[Mapping[str, Any]] = field(default_factory=list)
 
     @property
     def tool_calls(self) -> list[Event]:

@@ -1,13 +1,13 @@
 """Refuse a run whose `tool_replies` or `tool_faults` would not take effect."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from gatewright.compiler.plan import Case, Target
 from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.python import agent_pool
+from gatewright.runtime.targets.python import agent_workers
 from gatewright.runtime.worker.parent.tasks import SurveyTools, ToolSurvey
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest
 
@@ -40,14 +40,15 @@ class _AgentTools:
     known: frozenset[str]
 
 
-async def require_fakeable(setup: RunSetup, cases: Iterable[Case]) -> None:
+async def require_fakeable(setup: RunSetup, cases: Sequence[Case]) -> None:
     """Import each Python agent once, and raise BadInput for every tool that cannot be faked."""
     fakes = _fakes_in(cases)
     parts = setup.target.parts
     if not (fakes and any(part.traits.runs_own_code for part in parts)):
         return
+    has_workspace = any(case.fixture and case.fixture.workspace for case in cases)
     try:
-        agents = [await _tools_of(part, setup, list(fakes)) for part in parts]
+        agents = [await _tools_of(part, setup, list(fakes), has_workspace) for part in parts]
     except (AgentError, Unavailable):
         # The trials will report why it does not import. A worker checks its fakes again.
         return
@@ -72,10 +73,12 @@ def _fakes_in(cases: Iterable[Case]) -> dict[str, _WantedFake]:
     return fakes
 
 
-async def _tools_of(target: Target, setup: RunSetup, wanted: list[str]) -> _AgentTools:
+async def _tools_of(
+    target: Target, setup: RunSetup, wanted: list[str], has_workspace: bool
+) -> _AgentTools:
     declared = frozenset(tool.name for tool in target.enabled("tool"))
     if target.traits.runs_in_worker:
-        survey = await _survey(setup.for_member(target), wanted)
+        survey = await _survey(setup.for_member(target), wanted, has_workspace)
         return _AgentTools(target, frozenset(survey.fakeable), declared.union(survey.known))
     if not target.traits.is_model_loop:
         return _AgentTools(target, frozenset(), declared)
@@ -86,12 +89,12 @@ async def _tools_of(target: Target, setup: RunSetup, wanted: list[str]) -> _Agen
     return _AgentTools(target, fakeable, declared)
 
 
-async def _survey(setup: RunSetup, wanted: list[str]) -> ToolSurvey:
-    pool = agent_pool(setup)
+async def _survey(setup: RunSetup, wanted: list[str], has_workspace: bool) -> ToolSurvey:
+    workers = agent_workers(setup)
     try:
-        return await pool.call(SurveyTools(wanted))
+        return await workers.call_outside_a_trial(SurveyTools(wanted), has_workspace)
     finally:
-        await pool.close()
+        await workers.close()
 
 
 def _agent_that_misses(tool: str, agents: list[_AgentTools]) -> Target | None:

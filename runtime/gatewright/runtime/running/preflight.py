@@ -31,21 +31,22 @@ def runnable_cases(target: Target, eval: Eval, cases: Sequence[Case]) -> Sequenc
     return cases
 
 
-def why_not_importable(setup: RunSetup, entrypoint: str) -> str | None:
+def why_not_importable(setup: RunSetup, entrypoint: str, has_workspace: bool = False) -> str | None:
     """Import one of the target's entry points in a worker, and return why that failed, if it did.
 
-    The entry point is not called.
+    The entry point is not called. If its trials have a workspace, it is imported in an empty one.
     """
     try:
-        asyncio.run(_import_in_worker(setup, entrypoint))
+        asyncio.run(_import_in_worker(setup, entrypoint, has_workspace))
     except (AgentError, Unavailable) as error:
         return str(error)
     return None
 
 
-async def _import_in_worker(setup: RunSetup, entrypoint: str) -> None:
+async def _import_in_worker(setup: RunSetup, entrypoint: str, has_workspace: bool) -> None:
     from gatewright.runtime.contract.convention import convention_of
-    from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
+    from gatewright.runtime.targets.workers import TargetWorkers
+    from gatewright.runtime.worker.parent.pool import PoolSettings
     from gatewright.runtime.worker.parent.tasks import ImportEntryPoint
 
     convention = convention_of(setup.target, setup.root)
@@ -53,8 +54,8 @@ async def _import_in_worker(setup: RunSetup, entrypoint: str) -> None:
     # Only an agent from a pack may have another interpreter than its target's tools have.
     if not entrypoint.startswith("adapter:"):
         setup = setup.for_extensions()
-    pool = WorkerPool(replace(setup, root=root), PoolSettings(_IMPORT_SECONDS))
+    workers = TargetWorkers(replace(setup, root=root), PoolSettings(_IMPORT_SECONDS))
     try:
-        await pool.call(ImportEntryPoint(entrypoint))
+        await workers.call_outside_a_trial(ImportEntryPoint(entrypoint), has_workspace)
     finally:
-        await pool.close()
+        await workers.close()

@@ -8,12 +8,13 @@ from functools import partial
 from gatewright.compiler.packs import pack_entrypoint
 from gatewright.runtime.contract.convention import convention_of
 from gatewright.runtime.contract.reading import read_reply
-from gatewright.runtime.contract.reply import Reply
+from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.contract.request import enabled_surfaces
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.agent_caches.repeats import Answered, Ask, RepeatGuard
+from gatewright.runtime.targets.workers import TargetWorkers, in_empty_workspace
 from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
 from gatewright.runtime.worker.parent.tasks import AgentCode, AgentResult, AnswerRequest
 
@@ -23,27 +24,56 @@ class PythonAdapter:
 
     def __init__(self, setup: RunSetup) -> None:
         self._setup = setup
-        self._pool = agent_pool(setup)
-        ask = partial(self._ask, self._pool)
-        self._guard = RepeatGuard(setup, ask, self._spare_worker, self._pool.keep_repeats_apart)
-        self._pool.on_first_start = self._guard.note_agent_is_ready
+        self._workers = agent_workers(setup)
+        pool = self._workers.shared
+        ask = partial(self._ask, self._workers)
+        self._guard = RepeatGuard(setup, ask, self._spare_worker, pool.keep_repeats_apart)
+        self._is_agent_ready = False
+        pool.on_first_start = self._note_agent_is_ready
 
     async def answer(self, attempt: Attempt) -> Reply:
         return await self._guard.answer(attempt)
 
     async def close(self) -> None:
-        await self._pool.close()
+        await self._workers.close()
         self._guard.close()
+
+    def _note_agent_is_ready(self) -> None:
+        # Each workspace has a pool with a first start of its own.
+        if not self._is_agent_ready:
+            self._is_agent_ready = True
+            self._guard.note_agent_is_ready()
 
     @asynccontextmanager
     async def _spare_worker(self) -> AsyncIterator[Ask]:
-        pool = agent_pool(replace(self._setup, concurrency=1))
+        workers = agent_workers(replace(self._setup, concurrency=1))
         try:
-            yield partial(self._ask, pool)
+            yield partial(self._ask_outside_a_trial, workers)
         finally:
-            await pool.close()
+            await workers.close()
 
-    async def _ask(self, pool: WorkerPool, attempt: Attempt) -> Answered:
+    async def _ask_outside_a_trial(self, workers: TargetWorkers, attempt: Attempt) -> Answered:
+        if attempt.request.working_folder is None:
+            return await self._ask(workers, attempt)
+        async with in_empty_workspace(attempt):
+            return await self._ask(workers, attempt)
+
+    async def _ask(self, workers: TargetWorkers, attempt: Attempt) -> Answered:
+        folder = attempt.request.working_folder
+        if folder is None:
+            return await self._ask_pool(workers.shared, attempt)
+        try:
+            answered = await self._ask_pool(await workers.pool_for(attempt), attempt)
+        except AgentError as error:
+            outage = workers.lending.outage_behind(error, folder)
+            if outage is None:
+                raise
+            attempt.gateway.outage = outage
+            raise outage from None
+        # The worker has served no other trial, so it remembers no answer of one.
+        return Answered(answered.reply)
+
+    async def _ask_pool(self, pool: WorkerPool, attempt: Attempt) -> Answered:
         first_step = len(attempt.steps)
         task = AnswerRequest(attempt.request, is_workload_member=attempt.node is not None)
         result = await pool.call(task, attempt)
@@ -63,14 +93,14 @@ class PythonAdapter:
         reported = reply.tool_calls if reply else None
         reason = describe_escape(attempt, first_step, reported or [], fakes_reached)
         if reason:
-            self._pool.refuse_further_tasks(reason)
+            self._workers.shared.refuse_further_tasks(reason)
             raise Unavailable(reason, permanent=True)
 
 
-def agent_pool(setup: RunSetup) -> WorkerPool:
-    """Return a pool whose workers load the set-up's target."""
+def agent_workers(setup: RunSetup) -> TargetWorkers:
+    """Return workers that load the set-up's target."""
     settings = PoolSettings(setup.target.settings.timeout_seconds, _agent_code(setup))
-    return WorkerPool(setup, settings)
+    return TargetWorkers(setup, settings)
 
 
 def _agent_code(setup: RunSetup) -> AgentCode:

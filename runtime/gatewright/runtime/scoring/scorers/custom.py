@@ -129,6 +129,7 @@ def _scored_trial_fields(answer: Answer, trial: Trial) -> dict[str, Any]:
         "used": asdict(answer.used) if answer.used else {},
         "latency": trial.latency,
         "tools_visible": Observable.TOOL_CALLS in shown_by(trial),
+        "changes": [asdict(file) for file in trial.end_state.changes] if trial.end_state else [],
     }
 
 

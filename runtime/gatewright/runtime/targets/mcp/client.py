@@ -2,21 +2,28 @@
 
 import asyncio
 import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import cached_property, partial
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import ResolvedCapability
+from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.mcp.library import McpJson, as_json, is_timeout, open_client
 from gatewright.runtime.targets.mcp.results import result_text
-from gatewright.runtime.targets.mcp.stdio import StdioTransport
+from gatewright.runtime.targets.mcp.stdio import ServerPlace, StdioTransport
 from gatewright.runtime.targets.mcp.streamable_http import HttpTransport
 from gatewright.runtime.targets.mcp.transport import Transport, TransportFailure
 from gatewright.spec.extras import how_to_add
+
+if TYPE_CHECKING:
+    from gatewright.runtime.workspaces.lending import Lending
 
 # After this many starts have timed out, the run stops. Each takes half a minute, so a run that
 # waited one out for every trial would take very long to end.
@@ -63,11 +70,15 @@ class _Connection:
 class McpClient:
     """One MCP server of an agent. All trials share a connection, which the first one opens.
 
+    In a workspace, a server that Gatewright starts is the attempt's own: see `client_for`.
     The methods raise AgentError if a server that Gatewright starts fails, and Unavailable if one
     at a URL does.
     """
 
-    def __init__(self, server: ResolvedCapability, setup: RunSetup) -> None:
+    def __init__(
+        self, server: ResolvedCapability, setup: RunSetup, place: ServerPlace | None = None
+    ) -> None:
+        self._place = place
         self.name = server.name
         self._server = server
         self._setup = setup
@@ -76,6 +87,16 @@ class McpClient:
         self._connection: asyncio.Future[_Connection] | None = None
         self._connection_tasks: list[asyncio.Task[None]] = []
         self._timeouts_in_a_row = 0
+
+    async def client_for(self, attempt: Attempt) -> "McpClient":
+        """Return the client of the server that works in the attempt's working folder."""
+        if self._server.url or attempt.request.working_folder is None:
+            return self
+        client = await attempt.keep(self, partial(self._client_in_workspace, attempt))
+        # Starting the server is not the agent's time.
+        with attempt.watch.paused():
+            await client.tools()
+        return client
 
     async def tools(self) -> list[McpTool]:
         """Return the server's tools, connecting to it first if need be."""
@@ -112,6 +133,22 @@ class McpClient:
             task.cancel()
         await asyncio.gather(*self._connection_tasks, return_exceptions=True)
 
+    @cached_property
+    def _lending(self) -> "Lending":
+        from gatewright.runtime.workspaces.lending import Lending
+
+        return Lending(self._setup)
+
+    @asynccontextmanager
+    async def _client_in_workspace(self, attempt: Attempt) -> AsyncIterator["McpClient"]:
+        place = ServerPlace.of(self._setup, attempt.request.working_folder)
+        with self._lending.variables(attempt, place.env) as env:
+            client = McpClient(self._server, self._setup, place._replace(env=env))
+            try:
+                yield client
+            finally:
+                await client.close()
+
     def _connect(self) -> asyncio.Future[_Connection]:
         """Return the shared connection, and begin to open one if there is none."""
         if self._connection is None:
@@ -132,7 +169,7 @@ class McpClient:
             raise Unavailable(reason, permanent=True)
         if self._server.url:
             return HttpTransport(self._server)
-        return StdioTransport(self._server, self._setup)
+        return StdioTransport(self._server, self._setup, self._place or ServerPlace.of(self._setup))
 
     async def _keep_open(self, transport: Transport, future: asyncio.Future[_Connection]) -> None:
         """Open a connection, put it or its failure in `future`, and hold it until cancelled.

@@ -4,16 +4,19 @@ import os
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import IO, Any
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
 from gatewright.compiler.plan import ResolvedCapability
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.reply import AgentError
+from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.gateway.server.agent_environment import (
     command_environment,
 )
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.sandbox.placeholders import with_folders
 from gatewright.runtime.setup.command_python import (
     find_program,
     missing_program_advice,
@@ -22,6 +25,7 @@ from gatewright.runtime.setup.command_python import (
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.mcp.library import is_connection_closed, is_timeout
 from gatewright.runtime.targets.mcp.transport import START_SECONDS, TransportFailure
+from gatewright.runtime.targets.workers import env_with_folders
 from gatewright.runtime.worker.parent.failed_imports import environment_fault
 
 _EXIT_MARK = "gatewright: the server exited with status"
@@ -35,16 +39,33 @@ _QUOTED_LINES = 8
 _QUOTED_CHARACTERS = 600
 
 
+class ServerPlace(NamedTuple):
+    """Where a server is started, and with which variables."""
+
+    # None stands for the project's root.
+    workspace: str | None
+    env: dict[str, str]
+
+    @classmethod
+    def of(cls, setup: RunSetup, workspace: str | None = None) -> "ServerPlace":
+        """Return the place of a target's servers in this workspace, or in its project."""
+        return cls(workspace, env_with_folders(command_environment(setup), setup, workspace))
+
+
 class StdioTransport:
     """The transport to a server that is part of the agent, so that its failure is a crash."""
 
-    def __init__(self, server: ResolvedCapability, setup: RunSetup) -> None:
+    def __init__(self, server: ResolvedCapability, setup: RunSetup, place: ServerPlace) -> None:
         assert server.command
         self.start_seconds = setup.target.settings.timeout_seconds + START_SECONDS
         self._label = f"the MCP server `{server.name}`"
-        self._command = server.command
+        self._command = _command_in(place.workspace, server.command, setup.root)
         self._setup = setup
-        self._environment = command_environment(setup)
+        self._folder = place.workspace or setup.root
+        self._environment = dict(place.env)
+        if place.workspace and "-m" in server.command:
+            # Python would have found the server's module in the project's root.
+            self._environment["PYTHONPATH"] += f"{os.pathsep}{setup.root}"
         # The server's standard error is in this file while it runs, and in this text afterwards.
         self._log_file: IO[str] | None = None
         self._final_log = ""
@@ -58,7 +79,7 @@ class StdioTransport:
             command="/bin/sh",
             args=["-c", _WRAPPER_SCRIPT, "sh", *self._command],
             env=self._environment,
-            cwd=self._setup.root,
+            cwd=self._folder,
         )
         with tempfile.TemporaryFile("a+") as log_file:
             self._log_file = log_file
@@ -114,6 +135,18 @@ class StdioTransport:
             size = log.seek(0, os.SEEK_END)
             log.seek(max(0, size - _LOG_BYTES_READ))
             return log.read().decode(errors="replace")
+
+
+def _command_in(workspace: str | None, command: list[str], root: Path) -> list[str]:
+    """Return the command to run. Its program and its scripts are the project's in any folder."""
+    words = [with_folders(word, root, workspace) for word in command]
+    if workspace is None:
+        return words
+    for place, word in enumerate(words):
+        is_program = place == 0 and "/" in word
+        if (is_program or kinds.is_code(word)) and os.path.isfile(root / word):
+            words[place] = str(root / word)
+    return words
 
 
 def _split_off_ending(log: str) -> tuple[str, str]:

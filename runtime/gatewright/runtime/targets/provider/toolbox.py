@@ -14,9 +14,15 @@ from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.interface.seams import Event, ToolCall, Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.mcp.client import McpClient
+from gatewright.runtime.targets.workers import TargetWorkers
 from gatewright.runtime.worker.parent.canned_replies import NO_CANNED_REPLY, find_canned_reply
-from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
-from gatewright.runtime.worker.parent.tasks import CallTool, DescribeTool, ToolDescription
+from gatewright.runtime.worker.parent.pool import PoolSettings
+from gatewright.runtime.worker.parent.tasks import (
+    CallTool,
+    DescribeTool,
+    ImportEntryPoint,
+    ToolDescription,
+)
 from gatewright.spec.diagnostics import closest, listed
 
 _NO_PARAMETERS: JsonValue = {"type": "object", "properties": {}}
@@ -49,7 +55,7 @@ class Toolbox:
             for server in target.enabled("mcp")
             if server.command or server.url
         ]
-        self._pool = _pool_for_functions(setup)
+        self._workers = _workers_for_functions(setup)
         self._is_replayed = setup.mode == "replay"
         # These two are filled in for the first trial, since servers and workers must be asked.
         self._definitions: list[JsonValue] | None = None
@@ -73,7 +79,7 @@ class Toolbox:
     def can_run(self, names: Iterable[str], request: Request) -> bool:
         """Return whether calls of these tools get a result, if only that there is no such tool."""
         canned = {reply.tool for reply in request.tool_replies}
-        if not (canned or self._pool or self._servers):
+        if not (canned or self._workers or self._servers):
             return False
         without_code = {name for name, tool in self._tools.items() if not tool.entrypoint}
         only_declared = without_code - canned - self._server_of.keys()
@@ -101,8 +107,8 @@ class Toolbox:
     async def close(self) -> None:
         """End the servers and the workers."""
         closing = [server.close() for server in self._servers]
-        if self._pool:
-            closing.append(self._pool.close())
+        if self._workers:
+            closing.append(self._workers.close())
         await asyncio.gather(*closing)
 
     async def _output_of(self, name: str, arguments: object, attempt: Attempt) -> _ToolOutput:
@@ -121,7 +127,8 @@ class Toolbox:
             task = CallTool(entrypoint, arguments, attempt.request.folder, self._is_replayed)
             return await self._call_function(name, task, attempt)
         if name in self._server_of:
-            text, is_error = await self._server_of[name].call(name, arguments)
+            server = await self._server_of[name].client_for(attempt)
+            text, is_error = await server.call(name, arguments)
             return _ToolOutput(error=text or "the call failed") if is_error else _ToolOutput(text)
         return _ToolOutput(error=NO_CANNED_REPLY)
 
@@ -138,10 +145,15 @@ class Toolbox:
         return is_recorded_by_release_0_1(self._setup, attempt.case, request.trial)
 
     async def _call_function(self, name: str, task: CallTool, attempt: Attempt) -> _ToolOutput:
-        assert self._pool
+        assert self._workers
+        pool = await self._workers.pool_for(attempt)
         try:
+            if attempt.request.working_folder:
+                # Each attempt starts a worker and imports the tool, which is not the agent's time.
+                with attempt.watch.paused(), attempt.side_task() as part:
+                    await pool.call(ImportEntryPoint(task.entrypoint), part)
             with attempt.side_task() as part:
-                returned = await self._pool.call(task, part)
+                returned = await pool.call(task, part)
         except AgentError as error:
             if error.kind != "exception":
                 raise _tool_failure(name, error) from None
@@ -162,17 +174,18 @@ class Toolbox:
                 raise Unavailable(f"`{key}` names `{name}`; did you mean `{near}`?")
 
     async def _describe_all(self, attempt: Attempt) -> list[JsonValue]:
-        descriptions = await self._describe_served_tools()
+        descriptions = await self._describe_served_tools(attempt)
         for name, tool in self._tools.items():
             served = descriptions.get(name, ToolDescription())
             descriptions[name] = await self._describe_declared(tool, served, attempt)
         return [_definition(name, description) for name, description in descriptions.items()]
 
-    async def _describe_served_tools(self) -> dict[str, ToolDescription]:
+    async def _describe_served_tools(self, attempt: Attempt) -> dict[str, ToolDescription]:
         """Ask the MCP servers for their tools, and note which server has each."""
         descriptions = {}
         for server in self._servers:
-            for tool in await server.tools():
+            client = await server.client_for(attempt)
+            for tool in await client.tools():
                 if self._server_of.get(tool.name, server) is not server:
                     raise AgentError("crash", f"two MCP servers offer the tool `{tool.name}`")
                 if tool.name not in self._disabled:
@@ -184,21 +197,21 @@ class Toolbox:
         self, tool: ResolvedCapability, fallback: ToolDescription, attempt: Attempt
     ) -> ToolDescription:
         """Describe a tool as the manifest does, and otherwise as its function or server does."""
-        if tool.entrypoint and self._pool and not (tool.description and tool.parameters):
+        if tool.entrypoint and self._workers and not (tool.description and tool.parameters):
+            pool = await self._workers.pool_for(attempt)
             with attempt.side_task() as part:
-                fallback = await self._pool.call(
-                    DescribeTool(tool.entrypoint, tool.parameters), part
-                )
+                fallback = await pool.call(DescribeTool(tool.entrypoint, tool.parameters), part)
         return ToolDescription(
             tool.description or fallback.description,
             tool.parameters or fallback.parameters or _NO_PARAMETERS,
         )
 
 
-def _pool_for_functions(setup: RunSetup) -> WorkerPool | None:
+def _workers_for_functions(setup: RunSetup) -> TargetWorkers | None:
     if not any(tool.entrypoint for tool in setup.target.enabled("tool")):
         return None
-    return WorkerPool(setup.for_extensions(), PoolSettings(setup.target.settings.timeout_seconds))
+    settings = PoolSettings(setup.target.settings.timeout_seconds)
+    return TargetWorkers(setup.for_extensions(), settings)
 
 
 def _definition(name: str, tool: ToolDescription) -> JsonValue:

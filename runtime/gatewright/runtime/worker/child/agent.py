@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from functools import partial
 from types import FunctionType, MethodType
 
+from gatewright.runtime.hooks.gatewright_imports import WORKSPACE_VARIABLE
 from gatewright.runtime.worker.child.event_loop import await_result
 from gatewright.runtime.worker.child.loading import load_code
 
@@ -89,6 +91,8 @@ def _by_convention(code: Wire) -> _Caller:
 
     convention = convention_class()(code["convention"])
     convention.prepare_worker()
+    if WORKSPACE_VARIABLE in os.environ:
+        os.chdir(os.environ[WORKSPACE_VARIABLE])
     function = load_code(code["entrypoint"])
     return lambda request, _: convention.call_function(function, request, await_result)
 

@@ -47,7 +47,7 @@ def main() -> None:
     flush_log()
     channel.send_done({"value": {"takes_messages": bool(agent and agent.takes_messages)}})
 
-    server = TaskServer(channel, agent)
+    server = TaskServer(channel, agent, project_root)
     while burst := channel.receive_tasks():
         for task in burst:
             was_instant = server.serve(task)
@@ -64,6 +64,10 @@ def _install_hooks() -> Callable[[str], bool]:
     gatewright_sockets.install()
     is_own = gatewright_imports.install()
     gatewright_bytecode.install(is_own)
+    if "GATEWRIGHT_LENDING" in os.environ:
+        from gatewright.runtime.hooks import gatewright_lending
+
+        gatewright_lending.install()
     gatewright_files.install()
     os.environ["PYTHONPATH"] = python_path_with_hooks(os.environ.get("PYTHONPATH"))
     return is_own

@@ -39,7 +39,8 @@ _HANDLERS = {
 class TaskServer:
     """The tasks' side of a worker that has started, with an agent or without one."""
 
-    def __init__(self, channel: Channel, agent: LoadedAgent | None) -> None:
+    def __init__(self, channel: Channel, agent: LoadedAgent | None, project_root: str) -> None:
+        self._project_root = project_root
         self._channel = channel
         self._agent = agent
         self._stragglers = Stragglers(loop_in_use())
@@ -109,7 +110,7 @@ class TaskServer:
         from gatewright.runtime.worker.child.fakes.serving import WorkerFakes
 
         assert self._agent, "only an agent's tools are faked"
-        return WorkerFakes(self._agent.declared_tools)
+        return WorkerFakes(self._agent.declared_tools, self._project_root)
 
 
 @cache

@@ -4,9 +4,11 @@ import asyncio
 import os
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from gatewright.compiler.repository.modules import import_roots
 from gatewright.runtime.contract.outages import BrokenEnvironment
@@ -28,7 +30,7 @@ from gatewright.runtime.worker.wire import Wire
 # Importing a framework is not the agent's answering, so it gets time of its own.
 IMPORT_SECONDS = 30
 # More interpreters than this, starting at once, only slow each other down.
-_MOST_STARTING = max(4, 2 * (os.cpu_count() or 1))
+MOST_STARTING = max(4, 2 * (os.cpu_count() or 1))
 # Waking a worker costs more than an instant answer does. After this many of them in a row, a
 # worker is handed a burst of several tasks at once.
 _INSTANT_STREAK = 256
@@ -51,12 +53,23 @@ class PoolSettings:
     timeout_seconds: float
     # The agent that each worker loads as it starts. Other tasks name their own code.
     agent: AgentCode | None = None
+    # Their working folder, if that is not the project's root.
+    folder: Path | None = None
+    # Gives their variables, if those are not just `worker_environment`.
+    make_env: Callable[[], Mapping[str, str]] | None = None
+    # Bounds how many start at once, among all the pools that share it.
+    start_slots: asyncio.Semaphore | None = None
+
+
+def worker_environment(setup: RunSetup) -> dict[str, str]:
+    """Return the variables that a worker is started with, apart from the gateway's URLs."""
+    return _TRACING_OFF | agent_environment(setup) | sources_variable(setup)
 
 
 class WorkerPool:
     """Workers that start as they are needed, up to one for each of the set-up's lanes.
 
-    They run in the project's root, with the interpreter and the variables of the set-up's target.
+    They run with the interpreter and the variables of the set-up's target.
     """
 
     def __init__(self, setup: RunSetup, settings: PoolSettings) -> None:
@@ -143,8 +156,9 @@ class WorkerPool:
         return asyncio.get_running_loop()
 
     @cached_property
-    def _env(self) -> dict[str, str]:
-        return _TRACING_OFF | agent_environment(self._setup) | sources_variable(self._setup)
+    def _env(self) -> Mapping[str, str]:
+        make_env = self._settings.make_env
+        return make_env() if make_env else worker_environment(self._setup)
 
     def _note_ending(self, done: Wire, attempt: Attempt) -> None:
         """Take from a task's last message what it means for the pool and for its attempt."""
@@ -170,7 +184,7 @@ class WorkerPool:
             elif self._idle:
                 self._is_waking = True
                 self._idle.pop().set_result(None)
-            elif len(self._workers) < self._most_workers and self._starting < _MOST_STARTING:
+            elif len(self._workers) < self._most_workers and self._starting < MOST_STARTING:
                 self._add_worker(self._waiting.popleft())
             else:
                 return
@@ -196,7 +210,8 @@ class WorkerPool:
     async def _run_worker(self, first_job: WorkerJob) -> None:
         """Start a worker, and hand it jobs until it breaks or the pool closes."""
         try:
-            worker = await self._start_worker(first_job)
+            async with self._settings.start_slots or nullcontext():
+                worker = await self._start_worker(first_job)
         except Exception as error:
             self._do_without_worker(first_job, error)
             return
@@ -269,8 +284,9 @@ class WorkerPool:
             raise BrokenEnvironment(fault)
         began = time.monotonic()
         worker = Worker(await self._loopback.open_routes(), setup.target.endpoint)
+        folder = self._settings.folder or setup.root
         try:
-            await worker.spawn(setup.interpreter.executable, setup.root, self._env)
+            await worker.spawn(setup.interpreter.executable, folder, self._env)
         except OSError as error:
             raise Unavailable(f"cannot start a worker: {error.strerror}") from None
         # This is built on first use, which would otherwise come after the wait for the worker.

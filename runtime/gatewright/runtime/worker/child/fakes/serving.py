@@ -1,6 +1,5 @@
 """Answer a worker's requests with the fakes of each one's case in place."""
 
-import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -23,8 +22,8 @@ from gatewright.runtime.worker.wire import Wire
 class WorkerFakes:
     """One worker's fakes. They stay until its next request, for the sake of late calls."""
 
-    def __init__(self, declared_tools: dict[str, str]) -> None:
-        project = ProjectFiles(os.getcwd())
+    def __init__(self, declared_tools: dict[str, str], project_root: str) -> None:
+        project = ProjectFiles(project_root)
         self._finder = ToolFinder(declared_tools, project)
         self._leftovers = LeftoverWork(project)
         self._installed = ExitStack()
