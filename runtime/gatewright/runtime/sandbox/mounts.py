@@ -14,6 +14,8 @@ _OWN_FOLDERS = (Path("/proc"), Path("/dev"), PRIVATE_TMP)
 # A folder with something to hide is rebuilt from its other entries, so that what appears in it
 # later stays out. Each entry costs a mount, so in a larger folder the hidden ones are covered.
 _MOST_REBUILT_ENTRIES = 60
+# Nothing that is to be hidden appears here during a run.
+_SETTINGS = Path("/etc")
 _MOST_LINKS = 40
 
 
@@ -32,7 +34,7 @@ class _Node:
     @property
     def shows_something(self) -> bool:
         """Return whether anything at or below it is to be seen."""
-        is_shown = self.access in ("read", "write") or self.link_target is not None
+        is_shown = self.access in ("read", "write") or bool(self.link_target or self.substitute)
         return is_shown or any(child.shows_something for child in self.children.values())
 
 
@@ -85,7 +87,8 @@ class FileView:
     def _place(self, path: Path, node: _Node, inherited: Access, *, is_there: bool) -> None:
         """Mount a path. `is_there` says that the mount of a folder above it already shows it."""
         access = node.access or inherited
-        if not os.path.lexists(path):
+        stays_out = access == "hidden" and not (is_there or node.shows_something)
+        if stays_out or not os.path.lexists(path):
             return
         if path.is_symlink():
             if not is_there and (node.link_target or access != "hidden"):
@@ -147,6 +150,8 @@ def follow_links(path: Path) -> tuple[dict[Path, str], Path]:
 
 
 def _is_rebuilt(folder: Path, node: _Node) -> bool:
+    if folder.is_relative_to(_SETTINGS):
+        return False
     hides_an_entry = any(child.access == "hidden" for child in node.children.values())
     return hides_an_entry and 0 < len(_names_in(folder)) <= _MOST_REBUILT_ENTRIES
 

@@ -6,7 +6,7 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -58,6 +58,7 @@ class Toolchain:
         self._homes = real_homes()
         # No program gets one of these, or a folder above one, only because it is named somewhere.
         self._guarded = [*self._homes, *map(real_path, [Path(tempfile.gettempdir()), *roots])]
+        self._by_launch: dict[Hashable, set[Path]] = {}
         self._by_folder: dict[Path, set[Path]] = {}
 
     def own_paths(self) -> set[Path]:
@@ -83,17 +84,14 @@ class Toolchain:
         def is_trusted(path: Path) -> bool:
             return path.is_absolute() and not any(map(path.is_relative_to, avoided))
 
-        folders = list(filter(is_trusted, _listed_in(env, ["PATH"])))
-        paths = set(filter(is_trusted, _listed_in(env, [*_PATH_VARIABLES, *_FOLDERS_IN_HOME])))
-        for folder in folders:
-            paths |= self._for_folder(folder)
-        search_path = os.pathsep.join(map(str, folders))
-        for name in (program, "python", "python3", "node"):
-            found = Path(name if "/" in name else shutil.which(name, path=search_path) or "")
-            if is_trusted(found):
-                for file in (found, *_programs_named_in(found)):
-                    paths |= self._for_program(file)
-        return self._harmless(paths)
+        folders = tuple(filter(is_trusted, _listed_in(env, ["PATH"])))
+        named = tuple(filter(is_trusted, _listed_in(env, [*_PATH_VARIABLES, *_FOLDERS_IN_HOME])))
+        if "/" in program and not is_trusted(Path(program)):
+            program = ""
+        if (program, folders, named) not in self._by_launch:
+            paths = self._for_search_path(program, folders).union(named)
+            self._by_launch[program, folders, named] = self._harmless(paths)
+        return self._by_launch[program, folders, named]
 
     def home_variables(self) -> dict[str, str]:
         """Return the variables that lead tools to what they have installed in the real home."""
@@ -103,6 +101,19 @@ class Toolchain:
         if site_folders(home / ".local"):
             variables["PYTHONUSERBASE"] = str(home / ".local")
         return variables
+
+    def _for_search_path(self, program: str, folders: Sequence[Path]) -> set[Path]:
+        """Return what the folders of a PATH need, and a program that may be found there."""
+        paths: set[Path] = set()
+        for folder in folders:
+            paths |= self._for_folder(folder)
+        search_path = os.pathsep.join(map(str, folders))
+        for name in (program, "python", "python3", "node"):
+            found = name if "/" in name else shutil.which(name, path=search_path)
+            if found:
+                for file in (Path(found), *_programs_named_in(Path(found))):
+                    paths |= self._for_program(file)
+        return paths
 
     def _harmless(self, paths: Iterable[Path]) -> set[Path]:
         absolute = (path for path in paths if path.is_absolute() and os.path.exists(path))

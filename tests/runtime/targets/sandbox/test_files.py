@@ -83,11 +83,11 @@ def test_the_agent_writes_only_to_its_own_home_and_tmp(project, tmp_path):
             "home": ["write", "$HOME/new.txt"],
             "tmp": ["write", in_tmp],
             "rights": ["run", "grep CapEff /proc/self/status"],
-            "processes": ["run", "cd /proc; echo [0-9]*"],
+            "first process": ["read", "/proc/1/cmdline"],
         }
         results = probe(project, actions, env={"HOME": str(home)})
 
-    assert len(results.pop("processes").split()) == 3
+    assert "launcher.py" in results.pop("first process")
     assert results == dict.fromkeys(refused, "refused") | {
         "home": "written",
         "tmp": "written",
