@@ -58,10 +58,8 @@ class LateCalls:
     def _seconds_after(self, request: Request) -> float:
         if self._has_late_calls:
             return _LONG_WAIT_SECONDS
-        if self._watched and not self._calls_a_model:
-            return 0
         if request.key in self._watched or len(self._watched) == _REQUESTS_WATCHED:
-            return _SHORT_WAIT_SECONDS
+            return _SHORT_WAIT_SECONDS if self._calls_a_model else 0
         self._watched.add(request.key)
         return _LONG_WAIT_SECONDS
 

@@ -13,6 +13,7 @@ from gatewright.runtime.setup.command_python import (
     why_no_python,
 )
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.setup.working_folder import in_workspace
 
 
 def service_launch(
@@ -34,6 +35,7 @@ def service_launch(
     if "/" in command[0]:
         command[0] = str(setup.root / command[0])
     env["PYTHONPATH"] = os.pathsep.join([env["PYTHONPATH"], *_import_folders(setup)])
+    env = in_workspace(env, workspace)
     return Launch(command, Path(workspace), env, writable=[Path(workspace)])
 
 

@@ -146,7 +146,7 @@ class ServicePool:
         process.routes.attempt = start_up
         env = self._env | process.routes.env
         try:
-            await process.start(service_launch(self._setup, env, process.port, workspace))
+            await process.start(service_launch(self._setup, env, process.port, workspace), attempt)
             await end_model_calls(start_up, has_answered=True)
         except Unavailable as failure:
             raise _true_cause(failure, start_up) from None

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.reply import AgentError
+from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.sandbox.confining import Sandbox
@@ -25,7 +26,7 @@ from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
 _POLL_SECONDS = 0.05
 # These come from a service that is up, and only wants another request than a bare GET.
 _STATUSES_OF_A_READY_SERVICE = (401, 403, 405)
-_LOG_LINES = 8
+_LOG_LINES = 3
 
 
 class ServiceProcess:
@@ -58,8 +59,8 @@ class ServiceProcess:
         """Return whether it has neither ended nor been told to."""
         return not (self._child.exited.done() or self._stopping)
 
-    async def start(self, launch: Launch) -> None:
-        """Start it, and wait until it is ready. Raises Unavailable."""
+    async def start(self, launch: Launch, attempt: Attempt) -> None:
+        """Start it, and wait until it is ready. Raises Unavailable, with its log in the attempt."""
         if await is_listening(self._host, self.port):
             reason = (
                 f"something else is listening on port {self.port}; stop that, or write `{{port}}` "
@@ -78,8 +79,8 @@ class ServiceProcess:
         why_unready = await self._wait_until_ready()
         if why_unready:
             has_exited = self._child.exited.done()
-            log = await self._last_words() if has_exited else self.take_log()
-            raise self._failure_to_start(log, None if has_exited else why_unready)
+            attempt.log = await self._last_words() if has_exited else self.take_log()
+            raise self._failure_to_start(attempt.log, None if has_exited else why_unready)
         # What it says as it starts belongs to no trial.
         self.take_log()
 
@@ -149,7 +150,9 @@ class ServiceProcess:
             reason = f"was not ready within {seconds:g} s (`start_timeout_seconds`): {why_unready}"
         else:
             reason = f"{describe_exit(self._exit_status(), '')} before it was ready"
-        last_lines = log.strip().splitlines()[-_LOG_LINES:]
-        if last_lines:
-            reason += "; its log ends with:\n" + "\n".join(last_lines)
+        # The frames of a traceback are indented, and say less than its error.
+        lines = [line for line in log.splitlines() if line[:1].strip()]
+        lines = [line for line in lines if not line.startswith("Traceback")]
+        if lines:
+            reason += "; its log ends: " + " | ".join(lines[-_LOG_LINES:])
         return Unavailable(f"the service {reason}", permanent=True)
