@@ -23,7 +23,6 @@ LINT_RULES: dict[str, RuleSeverity] = {
     Code.NAME_MISMATCH: "error",
     Code.UNKNOWN_SUB_AGENT: "error",
     Code.UNRESOLVED_PRELOAD: "error",
-    Code.BODY_TOO_LONG: "warning",
     Code.DESCRIPTION_DUPLICATE: "warning",
     Code.DESCRIPTION_NO_TRIGGER: "warning",
     Code.MISSING_SECTION: "warning",
@@ -32,6 +31,7 @@ LINT_RULES: dict[str, RuleSeverity] = {
     Code.UNKNOWN_IDENTIFIER: "warning",
     Code.UNMENTIONED_SUB_AGENT: "warning",
     Code.UNRESOLVED_CALL: "warning",
+    Code.BODY_TOO_LONG: "off",
     Code.DESCRIPTION_FILLER: "off",
     Code.DESCRIPTION_FIRST_PERSON: "off",
     Code.DESCRIPTION_TOO_SHORT: "off",
@@ -47,7 +47,7 @@ class LintSettings(Model):
     exclude: list[Name] = Field([], description="Patterns to leave out, as in .gitignore.")
     strict: bool = Field(False, description="Whether warnings fail the check too.")
     rules: dict[str, RuleSeverity] = Field(
-        {}, description="The severity of any rule: `{body-too-long: off}`."
+        {}, description="The severity of any rule: `{body-too-long: warning}`."
     )
     identifiers: list[Text] = Field([], description="Backticked names to take as known.")
     skill_sections: list[Name] = Field([], description="Headings that every skill must have.")
@@ -59,17 +59,22 @@ class LintSettings(Model):
         None, description="In characters. By default a skill's may have 1,024, and an agent's any."
     )
     max_skill_body: Length | None = Field(
-        None, description="In characters. By default it may have 500 lines."
+        None, description="In characters. Setting it switches `body-too-long` on for skills."
     )
-    max_agent_body: Length | None = Field(None, description="In characters. By default, any.")
+    max_agent_body: Length | None = Field(
+        None, description="In characters. Setting it switches `body-too-long` on for agents."
+    )
 
     def severity_of(self, diagnostic: Diagnostic) -> RuleSeverity:
         """Return how much a finding counts under these settings."""
         code = diagnostic.code
         if code in self.rules:
             return self.rules[code]
-        if code == Code.DESCRIPTION_TOO_SHORT and self.min_description is not None:
-            return "warning"
-        if LINT_RULES.get(code) == "off":
+        if LINT_RULES.get(code) == "off" and not self._has_limit_for(code):
             return "off"
         return "error" if diagnostic.severity == "error" else "warning"
+
+    def _has_limit_for(self, code: str) -> bool:
+        if code == Code.BODY_TOO_LONG:
+            return self.max_skill_body is not None or self.max_agent_body is not None
+        return code == Code.DESCRIPTION_TOO_SHORT and self.min_description is not None

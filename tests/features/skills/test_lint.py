@@ -63,13 +63,12 @@ def test_each_rule_fires_on_its_own_fault_only(project):
         ("skills/vague/SKILL.md", 3, "description-no-trigger"),
         ("skills/twin-b/SKILL.md", 3, "description-duplicate"),
         ("skills/link/SKILL.md", 10, "broken-link"),
-        ("skills/long/SKILL.md", 6, "body-too-long"),
         ("skills/caller/SKILL.md", 6, "unresolved-call"),
         ("skills/typo/SKILL.md", 9, "unknown-identifier"),
     }
     assert lint_problems(project, code=3) == by_default
-    project("lint", "skills/long")
-    project("lint", "skills/long", "--strict", code=3)
+    project("lint", "skills/vague")
+    project("lint", "skills/vague", "--strict", code=3)
 
     project.write(
         "gatewright.yaml",
@@ -80,6 +79,7 @@ def test_each_rule_fires_on_its_own_fault_only(project):
         *((f"skills/{code}/SKILL.md", 3, code) for code in descriptions),
         ("agents/long.md", 6, "body-too-long"),
         ("skills/fits/SKILL.md", 6, "body-too-long"),
+        ("skills/long/SKILL.md", 6, "body-too-long"),
     }
 
 
@@ -192,4 +192,4 @@ def test_public_files_lint_and_the_invalid_ones_are_found_at_their_line():
     }
     # A template and a prompt that lie inside skills do not count.
     assert result["files"] == 19
-    assert result["warnings"] == 1
+    assert result["warnings"] == 0

@@ -71,6 +71,15 @@ def test_a_plugin_may_keep_an_adapted_copy_of_a_skill_for_another_host(project):
     assert lint_problems(project, code=0) == set()
 
 
+def test_each_package_of_a_monorepo_has_names_of_its_own(project):
+    define(project, "web/.claude/skills/deploy/SKILL.md")
+    define(project, "api/.claude/skills/deploy/SKILL.md")
+    define(project, "api/.claude/skills/old/deploy/SKILL.md")
+    assert lint_problems(project, code=3) == {
+        ("api/.claude/skills/old/deploy/SKILL.md", 2, "duplicate-name")
+    }
+
+
 SAMPLES = [
     "Write `[x](gone.md)`.",
     "[a](URL) [b](link-to-pr) [c](path/to/x.md) [d]({name}.md) [e](adr/NNNN-title.md)",
@@ -82,6 +91,10 @@ SAMPLES = [
     "Answer like this:\n\n> See [the report](gone.md).",
     "## Example output\n\n### Findings\n\nSee [the report](gone.md).",
     "Write the index in this format:\n\n- [First](first.md)\n- [Second](second.md)",
+    "<output>\nSee [the report](gone.md).\n</output>",
+    "## Output format\n\n- [First](first.md)",
+    'Give each <img src="hero.png"> a text.',
+    "[a](${CLAUDE_SKILL_DIR}/SKILL.md) [b]({baseDir}/SKILL.md)",
     "The script leaves `[TODO: x]` in the file.",
 ]
 DEAD_LINKS = [
@@ -97,6 +110,15 @@ DEAD_LINKS = [
     "```markdown\n# Title\n```\n\n[x](gone.md)\n\n```sh\nmake\n```",
     "# Format converter\n\n[Guide](gone.md)",
     "[Terms](LICENSE)",
+    "## Output format\n\nThe fields are in [the schema](gone.md).",
+    "## Output format\n\n> Note: see [x](references/gone.md).",
+    "## Example\n\n- [Basic](examples/gone.md)",
+    "<output_format>\nFollow [x](references/gone.md).\n</output_format>",
+    'See <a href="references/gone.md">x</a>.',
+    '<img src="assets/gone.png">',
+    "See [x](references/gone away.md).",
+    "See [x](${CLAUDE_SKILL_DIR}/gone.md).",
+    "See [x](./docs/in-root.md).",
 ]
 
 
@@ -110,7 +132,30 @@ def test_a_sample_of_a_link_is_told_from_a_dead_one(project):
     assert codes_by_folder(project, code=3) == dead
 
 
-def test_only_a_brief_english_description_with_no_occasion_lacks_a_trigger(project):
+def test_a_file_in_the_root_does_not_stand_in_for_one_of_the_skill(project):
+    project.write("scripts/run.py", "")
+    define(project, "skills/borrows/SKILL.md", "Run [it](scripts/run.py).")
+    define(project, "skills/bundles/SKILL.md", "Run [it](scripts/run.py).")
+    project.write("skills/bundles/scripts/other.py", "")
+    assert codes_by_folder(project, code=3) == {("bundles", "broken-link")}
+
+
+def test_a_linked_skill_is_linted_once_by_either_name(project):
+    project("new", "skill", "merger")
+    assert project("lint", ".claude/skills", "--json").json["files"] == 1
+    problems = lint_problems(project, ".claude/skills", "skills", ".agents/skills/merger", code=0)
+    assert problems == {("skills/merger/SKILL.md", 3, "placeholder")}
+
+
+def test_a_long_body_is_a_finding_only_on_request(project):
+    define(project, "skills/long/SKILL.md", "Step.\n" * 501)
+    project.write("gatewright.yaml", "kind: Project\nlint: {max_agent_body: 10}")
+    assert lint_problems(project, code=0) == set()
+    project.write("gatewright.yaml", "kind: Project\nlint: {rules: {body-too-long: error}}")
+    assert codes_by_folder(project, code=3) == {("long", "body-too-long")}
+
+
+def test_only_a_vague_english_description_with_no_occasion_lacks_a_trigger(project):
     descriptions = {
         "french": "Résume les tickets ouverts et prépare un rapport pour la revue.",
         "german": "Erstellt Berichte aus offenen Tickets und sortiert sie.",
@@ -124,6 +169,10 @@ def test_only_a_brief_english_description_with_no_occasion_lacks_a_trigger(proje
         "tasks": "Drives a browser, tests pages and takes screenshots.",
         "vague": "Lists the open tickets.",
         "terse": "Merges PDF files.",
+        "specific": "Generate an implementation plan for new features or refactoring old code.",
+        "stuff": "PDF stuff",
+        "useful": "A useful tool for various tasks.",
+        "wordy": "This skill is a very powerful helper that does many things with files, and more.",
         "by-hand": "Deploys the shop.",
     }
     for name, description in descriptions.items():
@@ -132,9 +181,10 @@ def test_only_a_brief_english_description_with_no_occasion_lacks_a_trigger(proje
         "skills/by-hand/agents/openai.yaml", "policy:\n  allow_implicit_invocation: false"
     )
     rule = "description-no-trigger"
-    assert codes_by_folder(project, code=0) == {("vague", rule), ("terse", rule)}
+    vague = {(name, rule) for name in ("vague", "terse", "stuff", "useful", "wordy")}
+    assert codes_by_folder(project, code=0) == vague
     project.write("gatewright.yaml", f"kind: Project\nlint: {{rules: {{{rule}: error}}}}")
-    assert codes_by_folder(project, code=3) == {("vague", rule), ("terse", rule), ("tasks", rule)}
+    assert codes_by_folder(project, code=3) == vague | {("tasks", rule), ("specific", rule)}
 
 
 def test_only_a_near_miss_of_a_field_is_an_unknown_identifier(project):

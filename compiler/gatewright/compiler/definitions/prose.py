@@ -18,6 +18,8 @@ _CALL = re.compile(
 )
 # This is as likely to be plain English, as in `Skill(s)`.
 _LOOSE_CALL = re.compile(r"\bSkill\(([^\W_]+)\)")
+# The parser leaves these as text: a link in HTML, and one whose path has a space.
+_LOOSE_LINK = re.compile(r"""\b(?:href|src)=["']([^"'\n]+)["']|\]\(([^()\[\]\n]+\.\w+)\)""")
 _HTML_COMMENT = re.compile(r"(?s)(?<!`)<!--(?:(?!<!--).)*?-->")
 # Without these limits, a long text whose parts are not found would be slow to read.
 _MOST_LINES_SEARCHED = 200
@@ -38,6 +40,8 @@ class Prose:
     # The first paragraph under each heading, by the heading in lower case.
     sections: dict[str, str] = field(default_factory=dict)
     links: list[Mention] = field(default_factory=list)
+    # These look like links, though Markdown does not take them for any.
+    loose_links: list[Mention] = field(default_factory=list)
     backticked: list[Mention] = field(default_factory=list)
     # The names of the skills that it calls.
     calls: list[str] = field(default_factory=list)
@@ -96,6 +100,9 @@ def _read_inline(token: Token, finder: "_MentionFinder", prose: Prose) -> None:
             prose.backticked.append(finder.find(child.content, opener="`"))
         elif target:
             prose.links.append(finder.find(str(target), opener="("))
+        elif child.type == "text":
+            for in_html, with_space in _LOOSE_LINK.findall(child.content):
+                prose.loose_links.append(finder.find(in_html or with_space, opener=""))
 
 
 @dataclass

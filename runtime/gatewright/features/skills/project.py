@@ -9,10 +9,11 @@ from typing import Self
 
 from pathspec import GitIgnoreSpec
 
+from gatewright.compiler.definitions.definition import SKILL_FILE
 from gatewright.compiler.definitions.discovery import is_definition, source_files
 from gatewright.compiler.loading.load import Declared, Manifests, load_manifests
 from gatewright.compiler.problems import Problems
-from gatewright.compiler.repository.paths import find_repository, project_at
+from gatewright.compiler.repository.paths import find_repository, project_at, real_path
 from gatewright.compiler.resolving.project import check_lint_settings
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
@@ -84,7 +85,12 @@ class SkillsProject:
                 files.add(path)
             elif path.is_dir():
                 files.update(filter(is_definition, source_files(path)))
-        return sorted(self.without_excluded(files))
+                files.update(_linked_skills(path))
+
+        # The last name of a file wins, so those that go through a link come first.
+        kept = sorted(self.without_excluded(files))
+        links_first = sorted(kept, key=lambda file: real_path(file) == file)
+        return sorted({real_path(file): file for file in links_first}.values())
 
     def all_files(self) -> list[Path]:
         """Return every definition of the project, whatever the lint settings say."""
@@ -109,6 +115,14 @@ class SkillsProject:
         names = self.settings.paths or ["."]
         paths = [Path(abspath(self.root / name)) for name in names]
         return paths + [file for file in self.agents_by_definition if file.is_file()]
+
+
+def _linked_skills(folder: Path) -> list[Path]:
+    """Return the skills that are linked into a folder such as `.claude/skills`."""
+    if folder.name != "skills":
+        return []
+    files = [entry / SKILL_FILE for entry in folder.iterdir() if entry.is_symlink()]
+    return [file for file in files if file.is_file()]
 
 
 def _require_lintable(written: Path) -> None:

@@ -60,7 +60,8 @@ def _first_clash(
 def _share_a_namespace(definition: Definition, other: NameDeclaration) -> bool:
     """Return whether one loader would see both.
 
-    A plugin has names of its own, and so has each host's folder, such as `.claude`.
+    A plugin has names of its own, and so has each host's folder, such as `.claude`, and each
+    package that keeps its own `skills/` or `agents/`.
     """
     other_file = other.location.file
     if other.definition:
@@ -70,7 +71,19 @@ def _share_a_namespace(definition: Definition, other: NameDeclaration) -> bool:
         is_in_plugin = plugin_of(definition.file) is not None
         if host_count > 1 or (host_count == 1 and (is_copy or is_in_plugin)):
             return False
+        packages = {_package_of(definition.file), _package_of(other_file)} - {None}
+        if len(packages) > 1 and not is_in_plugin:
+            return False
     return plugin_of(definition.file) == plugin_of(other_file)
+
+
+def _package_of(file: Path) -> Path | None:
+    """Return what holds the nearest `skills/` or `agents/`, directly or in a host's folder."""
+    for folder in file.parents:
+        if folder.name in ("skills", "agents"):
+            holder = folder.parent
+            return holder.parent if holder.name.startswith(".") else holder
+    return None
 
 
 def _file_and_line(location: Location) -> str:

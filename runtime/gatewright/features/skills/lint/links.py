@@ -20,6 +20,9 @@ _NOT_RELATIVE = re.compile(
 _PLACEHOLDER = re.compile(r"[{<$*\[…]|\.{3}|%s|(?i:\bpath[/_-]to\b|\byour[_-]|\bx{3,}\b)|NNN|YYYY")
 # As in `main.py:12` or `main.py:12-20`.
 _LINE_NUMBERS = re.compile(r"(?<=\w)(:\d+)+(-\d+)?$")
+# Claude Code puts the skill's folder in place of the first, and many skills write the second.
+_OWN_FOLDER = re.compile(r"^(?:\$\{CLAUDE_SKILL_DIR\}|\{baseDir\})/")
+_USUAL_FOLDERS = (*RESOURCE_FOLDERS, "examples", "reference", "templates")
 _FILES_WITHOUT_SUFFIX = ("LICENSE", "NOTICE", "README", "Makefile", "Dockerfile")
 
 # How alike two names must be for one to be suggested for the other.
@@ -41,13 +44,14 @@ def check_links(definition: Definition, problems: Problems) -> None:
 
 def _broken_links(definition: Definition) -> dict[str, Location]:
     folder = definition.file.parent
-    # An agent works in the repository's root, so it finds a path from there too.
-    bases = (folder, find_repository(folder))
+    repository = find_repository(folder)
+    prose = definition.prose
+    loose_links = [link for link in prose.loose_links if _is_bundled(link.text, folder)]
     samples = None
     broken: dict[str, Location] = {}
-    for link, location in definition.prose.links:
+    for link, location in prose.links + loose_links:
         name = _linked_file_name(link)
-        if not name or name in broken or any(os.path.exists(base / name) for base in bases):
+        if not name or name in broken or _exists(name, folder, repository):
             continue
         samples = samples or Samples(definition)
         if not samples.hold(location, _is_bundled(name, folder)):
@@ -55,16 +59,28 @@ def _broken_links(definition: Definition) -> dict[str, Location]:
     return broken
 
 
+def _exists(name: str, folder: Path, repository: Path) -> bool:
+    """Tell whether the path leads to a file from the definition's folder or the repository's root.
+
+    An agent works in the root, but a path that starts in one of the skill's folders means that one.
+    """
+    if os.path.exists(folder / name):
+        return True
+    top = name.partition("/")[0]
+    return not os.path.isdir(folder / top) and os.path.exists(repository / name)
+
+
 def _is_bundled(name: str, folder: Path) -> bool:
     """Tell whether the path leads into a folder that the skill has, or that skills usually have."""
     top, _, rest = name.removeprefix("./").partition("/")
-    if not rest or top == "..":
+    if not rest or top in ("", ".."):
         return False
-    return top in RESOURCE_FOLDERS or os.path.isdir(folder / top)
+    return top in _USUAL_FOLDERS or os.path.isdir(folder / top)
 
 
 def _linked_file_name(link: str) -> str:
     """Return the relative path that a link names, or an empty text if it names none."""
+    link = _OWN_FOLDER.sub("./", link)
     link = _LINE_NUMBERS.sub("", link)
     name = unquote(re.split("[#?]", link)[0])
     if _NOT_RELATIVE.match(link) or _PLACEHOLDER.search(name):

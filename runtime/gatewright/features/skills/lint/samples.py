@@ -8,7 +8,8 @@ from gatewright.compiler.definitions.definition import Definition
 from gatewright.spec.diagnostics import Location
 
 _FENCE = re.compile(r"\s*(?P<marks>`{3,}|~{3,})\s*(?P<language>[^`\s]*)[^`]*")
-_TAG = re.compile(r"(?i)<(?P<slash>/?)[\w-]*?(?:example|sample|template|output)[\w-]*(?: [^>]*)?>")
+_EXAMPLE_TAG = re.compile(r"(?i)<(?P<slash>/?)[\w-]*?(?:example|sample)[\w-]*(?: [^>]*)?>")
+_OUTPUT_TAG = re.compile(r"(?i)<(?P<slash>/?)[\w-]*?(?:template|output)[\w-]*(?: [^>]*)?>")
 _HEADING = re.compile(r" {0,3}(?P<level>#{1,6}) ")
 _LIST_OR_TABLE = re.compile(r"\s*(?:[-*+|>]|\d+[.)])")
 # As a heading, "Examples" or "Templates" mostly stands over links to those.
@@ -24,14 +25,19 @@ _INTRODUCTION = re.compile(
     r"[\s,:*_\"“'(!]*\[[^\]]*\]\($"
 )
 _POINTER = re.compile(r"(?i)\b(?:see|read|load|open|consult|refer|follow|use|copy|fill|run)\b")
+# It is neither a mark of inches nor that of an attribute in HTML.
+_OPENING_QUOTE = re.compile(r'(?<![\w=])"[^"]*$')
 _MOST_CHARACTERS_AROUND = 300
 
 
 class _Line(NamedTuple):
-    # It is in a block of code, a tag such as <example>, or a quotation that was announced.
-    is_sample: bool
+    # It is in a block of code, a tag such as <example>, or a quotation after a lead-in.
+    is_sample: bool = False
+    # It is in a tag such as <output>, in a quotation under a heading such as "Output", or under
+    # one such as "Example output". Instructions stand there too.
+    is_output: bool = False
     # The heading, or the sentence with a colon, that announces it as a sample. It may be empty.
-    announcement: str
+    announcement: str = ""
 
 
 class Samples:
@@ -41,19 +47,21 @@ class Samples:
         self._texts = definition.source.lines
         start = definition.front_matter.length
         body = self._texts[start:]
-        marked = _lines_in_markdown_fences(body) | _lines_in_tags(body)
+        samples = _lines_in_markdown_fences(body) | _lines_in_tags(body, _EXAMPLE_TAG)
+        outputs = _lines_in_tags(body, _OUTPUT_TAG)
         self._lines: dict[int, _Line] = {}
         for index, announcement in enumerate(_announcements(body)):
             is_quotation = bool(announcement) and body[index].lstrip().startswith(">")
-            is_sample = index in marked or is_quotation
-            self._lines[start + index + 1] = _Line(is_sample, announcement)
+            is_sample = index in samples or (is_quotation and not _HEADING.match(announcement))
+            is_output = index in outputs or is_quotation or _SAMPLE_OUTPUT.search(announcement)
+            self._lines[start + index + 1] = _Line(is_sample, bool(is_output), announcement)
 
     def hold(self, link: Location, is_bundled: bool) -> bool:
         """Tell whether the link is part of a sample.
 
         `is_bundled` says that it leads into a folder of the skill's own files, as few samples do.
         """
-        line = self._lines.get(link.line, _Line(is_sample=False, announcement=""))
+        line = self._lines.get(link.line, _Line())
         if line.is_sample:
             return True
         text = self._texts[link.line - 1]
@@ -65,15 +73,19 @@ class Samples:
         is_pointed_to = bool(_POINTER.search(before))
         if _INTRODUCTION.search(before):
             return not (is_bundled and is_pointed_to)
-        if is_bundled or not line.announcement:
+        if is_bundled:
             return False
-        if _SAMPLE_OUTPUT.search(line.announcement):
+        if line.is_output:
             return True
-        return not (is_pointed_to or _POINTER.search(line.announcement))
+        if not line.announcement or is_pointed_to or _POINTER.search(line.announcement):
+            return False
+        # Under a heading such as "Template", a paragraph mostly says where that is.
+        return not _HEADING.match(line.announcement) or bool(_LIST_OR_TABLE.match(text))
 
 
 def _is_in_quotes(before: str, after: str) -> bool:
-    has_straight_quotes = before.count('"') % 2 == 1 and '"' in after
+    is_open = before.count('"') % 2 == 1 and _OPENING_QUOTE.search(before) is not None
+    has_straight_quotes = is_open and '"' in after
     return has_straight_quotes or before.count("“") > before.count("”")
 
 
@@ -102,12 +114,12 @@ def _lines_in_markdown_fences(lines: Sequence[str]) -> set[int]:
     return inside
 
 
-def _lines_in_tags(lines: Sequence[str]) -> set[int]:
+def _lines_in_tags(lines: Sequence[str], tags: re.Pattern[str]) -> set[int]:
     """Return the lines from a tag such as <example> to the one that closes it."""
     inside: set[int] = set()
     start = None
     for index, line in enumerate(lines):
-        for tag in _TAG.finditer(line):
+        for tag in tags.finditer(line):
             if not tag["slash"]:
                 start = index
             elif start is not None:

@@ -117,12 +117,12 @@ def _check_body(definition: Definition, settings: LintSettings, problems: Proble
 def _check_body_length(
     definition: Definition, start: Location, settings: LintSettings, problems: Problems
 ) -> None:
-    """Hold the body to the project's limit or, with none, a skill's to the specification's."""
+    """Hold the body to the project's limit or, on request, a skill's to the specification's."""
     is_skill = definition.kind == "skill"
     limit = settings.max_skill_body if is_skill else settings.max_agent_body
     length = len(definition.body)
     unit = "characters"
-    if limit is None and is_skill:
+    if limit is None and is_skill and Code.BODY_TOO_LONG in settings.rules:
         limit = MAX_BODY_LINES
         length = definition.body.count("\n") + 1
         unit = "lines"

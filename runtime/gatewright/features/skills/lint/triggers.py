@@ -16,10 +16,10 @@ _MOMENT = (
     r"|(?:at|on) (?:the )?(?:start|end|beginning|each|every)"
 )
 _INSTRUCTION = (
-    r"(?:used?|useful|invoked?|spawn|call|run|load|read|consult|appl(?:y|ies)|activates?)\b"
+    r"(?:used?|invoked?|spawn|call|run|load|read|consult|appl(?:y|ies)|activates?)\b"
     r"[^.]{0,30}?\b(?:for|to|on|if|at|in|with|as)"
 )
-_PURPOSE = r"for (?:\w+ing|any|all|questions|requests|tasks)"
+_PURPOSE = r"for (?:\w+ing|any|all|questions|requests|tasks)|useful (?:for|to|in|if)"
 _TRIGGER = re.compile(rf"(?i)\b(?:{_CONDITION}|{_MOMENT}|{_INSTRUCTION}|{_PURPOSE})\b")
 _TRIGGER_HEADING = re.compile(r"when to (?:use|apply|activate|invoke)|use when|triggers")
 _NOT_IMPLICIT = re.compile(r"(?m)^\s*allow_implicit_invocation: *false\b")
@@ -27,31 +27,44 @@ _NOT_IMPLICIT = re.compile(r"(?m)^\s*allow_implicit_invocation: *false\b")
 _WORD = re.compile(r"[^\W\d_]+")
 _ENGLISH_WORD = re.compile(
     r"the|and|of|for|to|with|from|into|that|this|by|or|its?|their|your|using|about"
+    r"|help(?:s|ers?)?|utilit(?:y|ies)|stuff|things?|useful|various"
 )
 # The commonest words of other languages that are written in Latin letters.
 _FOREIGN_WORD = re.compile(
     r"l[aeo]s?|de[lrs]?|d[iu]|da[ns]?|e[lnt]?|il|y|une?|una|uma?|para|pour|per|por|con|avec|que"
     r"|die|und|ein\w*|mit|von|het|een|van|voor|og|och|til|af|yang|untuk|ve|na|[iwz]"
 )
-# A description of more words than this holds enough to match a request against.
-_MOST_WORDS_IN_BRIEF = 12
+# These could stand in any description.
+_EMPTY_WORD = re.compile(
+    rf"{_ENGLISH_WORD.pattern}|an?|as|at|in|on|is|are|can|do|does|you|all|any|many|some|more|other"
+    r"|very|really|different|general|powerful|simple|etc|skill|agent|tool|tasks?|handles?"
+)
+# With this many other words, a description holds enough to match a request against.
+_FEWEST_SPECIFIC_WORDS = 7
+_FEWEST_SPECIFIC_WORDS_IN_A_LIST = 4
 
 
 def check_trigger(definition: Definition, settings: LintSettings, problems: Problems) -> None:
     """Warn of a description that does not say when it applies.
 
-    One that is detailed, or lists its tasks, says so well enough unless the rule is asked for.
+    One that is specific says so well enough unless the rule is asked for.
     """
     description = definition.description
     if not _is_english(description) or _has_trigger(definition):
         return
-    is_detailed = len(description.split()) > _MOST_WORDS_IN_BRIEF or "," in description
-    if is_detailed and Code.DESCRIPTION_NO_TRIGGER not in settings.rules:
+    if _is_specific(description) and Code.DESCRIPTION_NO_TRIGGER not in settings.rules:
         return
     if _is_chosen_by_model(definition):
         message = "the description does not say when it applies"
         location = definition.at("description")
         problems.warning(Code.DESCRIPTION_NO_TRIGGER, location, message, "add `Use when…`")
+
+
+def _is_specific(description: str) -> bool:
+    words = _WORD.findall(description.casefold())
+    count = sum(not _EMPTY_WORD.fullmatch(word) for word in words)
+    fewest = _FEWEST_SPECIFIC_WORDS_IN_A_LIST if "," in description else _FEWEST_SPECIFIC_WORDS
+    return count >= fewest
 
 
 def _has_trigger(definition: Definition) -> bool:
