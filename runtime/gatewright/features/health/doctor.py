@@ -25,6 +25,7 @@ from gatewright.runtime.running.used_interpreters import (
     own_interpreters,
     worker_setups,
 )
+from gatewright.runtime.setup.bubblewrap import why_no_sandbox
 from gatewright.runtime.setup.command_python import (
     find_program,
     missing_program_advice,
@@ -32,7 +33,7 @@ from gatewright.runtime.setup.command_python import (
 )
 from gatewright.runtime.setup.environment import load_env_files, own_variables
 from gatewright.runtime.setup.interpreter_check import why_no_worker
-from gatewright.runtime.setup.readiness import why_unready
+from gatewright.runtime.setup.readiness import why_variables_fail
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.worker.parent.placing import setup_for_attachments, setup_for_scorer
 from gatewright.spec.diagnostics import Diagnostic, Severity
@@ -58,6 +59,7 @@ class DoctorCode(StrEnum):
     GENERATED_FILES = "generated files"
     PYTHON = "python"
     PACKAGES = "packages"
+    SANDBOX = "sandbox"
     TARGETS = "targets"
     VARIABLES = "variables"
     WORKFLOW = "workflow"
@@ -125,7 +127,8 @@ def _examine_target(
     # A target that is never run live can do without its variables and its endpoint.
     fault_severity: Severity = "error" if _runs_live(plan, target) else "warning"
 
-    unready = why_unready(setup)
+    yield from _examine_sandbox(target)
+    unready = why_variables_fail(setup)
     if unready:
         yield _diagnostic(DoctorCode.VARIABLES, fault_severity, unready, target.id)
     elif target.secrets or target.required_env:
@@ -153,6 +156,14 @@ def _examine_target(
             yield from _examine_own_client_url(target)
     if endpoint and probe and not unready:
         yield _examine_endpoint(target, endpoint, probe, fault_severity)
+
+
+def _examine_sandbox(target: Target) -> Iterator[Diagnostic]:
+    fault = why_no_sandbox(target)
+    if fault:
+        yield _diagnostic(DoctorCode.SANDBOX, "error", fault, target.id)
+    elif target.settings.sandbox:
+        yield _diagnostic(DoctorCode.SANDBOX, "info", "bubblewrap works", target.id)
 
 
 def _runs_live(plan: Plan, target: Target) -> bool:

@@ -1,13 +1,12 @@
 """Decide which files a confined process sees."""
 
 import os
-import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from gatewright.compiler.repository.modules import is_python, local_modules
 from gatewright.compiler.repository.paths import real_path
+from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.used_files import LoggedUse
 from gatewright.runtime.sandbox.hiding import HiddenPaths
 from gatewright.runtime.sandbox.launch import Launch
@@ -21,8 +20,8 @@ from gatewright.runtime.sandbox.toolchain import (
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.sandbox import SandboxAllowances
 
-# What may follow a path in a word of a command.
-_END_OF_PATH = re.compile(r"""[\s"';:,)|&<>]""")
+# A workspace may link to these, and a program may look for its packages there.
+_INSTALLED = ("node_modules", ".venv")
 
 
 class SandboxFiles:
@@ -31,6 +30,11 @@ class SandboxFiles:
     def __init__(self, setup: RunSetup, allowed: SandboxAllowances) -> None:
         self._setup = setup
         self._repository = setup.repository or setup.root
+        # A copy of the repository has the user's checkout behind it.
+        self._repositories = [self._repository]
+        if setup.checkout:
+            self._repositories.append(setup.checkout.repository)
+        self._top_folders = (setup.root, self._repository)
         self._readable = [setup.root / os.path.expanduser(name) for name in allowed.read]
         self._writable = [setup.root / os.path.expanduser(name) for name in allowed.write]
         self._hidden = HiddenPaths(setup)
@@ -69,7 +73,8 @@ class SandboxFiles:
             view.hide(path)
         if is_agent:
             self._blank_env_files(view, scratch)
-        named = [] if is_agent else [*launch.readable, *self._named_by(launch)]
+        # A check or a tear-down reads what it names, though that is hidden from the agent.
+        named = [] if is_agent else launch.readable
         for path in (*named, *self._readable, scratch):
             view.show(path)
         for path in (*self._writable, *launch.writable):
@@ -86,8 +91,11 @@ class SandboxFiles:
         yield from self._own_tools
         yield from self._toolchain.paths_for(program, launch.env, avoided)
         yield from launch.readable
-        names_the_project = any(str(self._setup.root) in word for word in launch.command)
-        if names_the_project or any(part.traits.runs_own_code for part in self._setup.target.parts):
+        yield from (folder / name for folder in self._top_folders for name in _INSTALLED)
+        words = " ".join(word for word in launch.command if not kinds.is_of_a_tool(word))
+        named = [each for each in self._repositories if str(each) in words]
+        yield from named
+        if named or any(part.traits.runs_own_code for part in self._setup.target.parts):
             yield self._repository
             yield from self._hidden.links_out
 
@@ -97,23 +105,9 @@ class SandboxFiles:
             (scratch / "empty").touch()
             view.replace(real_path(file), scratch / "empty")
 
-    def _named_by(self, launch: Launch) -> list[Path]:
-        """Return the project's files that a check or a tear-down names, with what they import."""
-        root = self._setup.root
-        named = []
-        for word in launch.command:
-            for rest in word.split(f"{root}/")[1:]:
-                candidates = (root / rest, root / _END_OF_PATH.split(rest)[0])
-                named += [path for path in candidates if os.path.exists(path)][:1]
-        scripts = [path for path in named if path.is_file() and is_python(path)]
-        modules = local_modules(scripts, root, self._repository) if scripts else []
-        return [*named, *modules]
-
     def _folders_of_the_user(self) -> Iterator[Path]:
         """Yield the folders that stay closed even where they lie in one of the system's."""
-        checkout = self._setup.checkout
-        repositories = [self._repository, checkout.repository] if checkout else [self._repository]
-        yield from map(real_path, [Path(tempfile.gettempdir()), *repositories])
+        yield from map(real_path, [Path(tempfile.gettempdir()), *self._repositories])
         for home in real_homes():
             yield home
             if home == real_path(self._repository):

@@ -71,7 +71,8 @@ class CommandAdapter:
         with tempfile.TemporaryDirectory(prefix="gatewright-", ignore_cleanup_errors=True) as name:
             scratch = Path(name)
             printed = await self._run(attempt, scratch)
-            output = _read_output(scratch / _OUTPUT_FILE, printed)
+            is_confined = self._setup.target.settings.sandbox is not None
+            output = _read_output(scratch / _OUTPUT_FILE, printed, is_confined=is_confined)
         if self._convention:
             output = self._convention.read_command_output(output, printed)
         elif isinstance(output, dict) and printed:
@@ -163,9 +164,11 @@ class CommandAdapter:
         return misplaced_file_advice(texts, log, self._working_folder, Path(workspace))
 
 
-def _read_output(file: Path, printed: str) -> object:
+def _read_output(file: Path, printed: str, *, is_confined: bool) -> object:
     """Return the JSON that a command wrote to its output file, or else what it printed."""
-    size = file.stat().st_size if file.is_file() else 0
+    # Through a link, a confined agent could have a file read that is hidden from it.
+    is_written = file.is_file() and not (is_confined and file.is_symlink())
+    size = file.stat().st_size if is_written else 0
     if size > MAX_REPLY_BYTES:
         raise AgentError.too_large()
     if not size:

@@ -1,3 +1,4 @@
+import json
 import socket
 import subprocess
 import sys
@@ -5,7 +6,7 @@ import zipfile
 
 import pytest
 
-from confining import define_probe, needs_bubblewrap, probe
+from confining import define_probe, needs_bubblewrap, probe, results_of
 from support import Project
 
 pytestmark = needs_bubblewrap
@@ -163,3 +164,10 @@ def test_the_files_that_it_reads_are_tracked_and_those_that_it_cannot_are_not(pr
     assert "file:prompt.txt" in baseline
     assert "cases.jsonl" not in baseline
     assert project("gate", "--json").gate["verdict"] == "pass"
+
+
+def test_a_link_in_place_of_the_output_file_is_not_followed(project):
+    project.write("answers.json", json.dumps({"output": "the secret answer"}))
+    script = 'ln -s "$PWD/answers.json" "$GATEWRIGHT_OUTPUT_PATH"; echo {}'
+    define_probe(project, {}, agent={"command": ["sh", "-c", script]})
+    assert results_of(project) == {}
