@@ -1,5 +1,6 @@
 """Each trial's copy of its fixture, with its set-up and its tear-down."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -10,7 +11,7 @@ from support import is_running, wait_until
 
 # This agent runs its input as a line for the shell.
 SHELL = {"adapter": "command", "command": ["sh"]}
-LIST = "find . -mindepth 1 | sort"
+LIST = "find . -type f | sort"
 
 
 def define(project, line, workspace, *, expected="ok", agent=None, **keys):
@@ -111,6 +112,9 @@ def test_a_data_set_may_mean_something_else_by_workspace(project):
     cases = [{"question": "ls", "expected": "a", "workspace": "acme"}]
     project.define(cases, agent=SHELL, eval={"fields": {"input": "question"}})
     assert "gatewright.yaml" in output(project)
+    assert "warning" not in project("validate").text
+    project.write("acme/a", "")
+    assert "add `workspace: workspace` to the eval's `fields`" in project("validate").text
 
 
 def test_a_copy_of_the_project_holds_nothing_that_the_agent_may_not_see(project):
@@ -120,12 +124,22 @@ def test_a_copy_of_the_project_holds_nothing_that_the_agent_may_not_see(project)
         project.write(name, "")
     define(project, LIST, ".", expected="app.py")
     project("baseline", "update")
+    project("compile")
     project.commit()
     assert output(project).split() == [
-        *("./.env.example", "./.gitignore", "./node_modules", "./node_modules/a.js"),
-        *("./src", "./src/app.py"),
+        *("./.env.example", "./.gitignore", "./node_modules/a.js", "./noxfile.py", "./src/app.py")
     ]
     assert project("gate", "--json").gate["verdict"] == "pass"
+
+
+def test_a_fixture_is_copied_without_the_cases_and_hidden_tests_in_it(project):
+    project.write("calc/app.py", "")
+    project.write("calc/hidden/test.sh", "true")
+    checks = {"command": {"run": ["sh", "test.sh"], "add": "hidden"}}
+    project.write("calc/cases.json", json.dumps([{"input": LIST, "checks": checks}]))
+    project.define("calc/cases.json", agent=SHELL, eval={"workspace": "{project}/calc"})
+    (trial,) = project.trials("--trials", 1)
+    assert (trial["answer"]["output"], trial["status"]) == ("./app.py", "passed")
 
 
 def test_git_in_a_workspace_does_not_find_the_checkout(project):
@@ -171,7 +185,7 @@ def test_a_set_up_has_the_project_and_is_not_timed_as_the_agent(project):
         ({"setup": [["no-such-tool"]]}, "`no-such-tool` cannot start: No such file"),
         ({"setup": "echo one >&2; echo two >&2; exit 3"}, "exited with status 3: one | two; mend"),
         ({"setup": "sleep 60", "timeout_seconds": 0.2}, "did not end within 0.2 s; put a server"),
-        ({"setup": [["sh", "seed.sh"]]}, "has no `seed.sh`; write `{project}/seed.sh`"),
+        ({"setup": [["sh", "seed.sh"]]}, "in a manifest is `{project}/seed.sh`"),
         ({"secrets": ["DB_LOGIN"]}, "the workspace needs `DB_LOGIN`, which must be set"),
     ],
 )

@@ -49,7 +49,7 @@ def test_the_projects_program_works_in_the_workspace(project, command):
     for name in ("agent.py", "agent.js", "run.sh", "pkg/__init__.py", "pyproject.toml"):
         project.write(f"fixture/{name}", "exit(1)")
     define(project, command)
-    (trial,) = project.trials("--trials", 1)
+    (trial,) = project.trials("--trials", 1, env={"PYTHONDONTWRITEBYTECODE": ""})
     assert trial["status"] == "passed", trial
     assert not list(project.root.rglob("__pycache__"))
 
@@ -77,6 +77,13 @@ def test_an_agent_that_crashes_on_a_path_of_its_input_has_failed(project):
     project.write("agent.py", "'Run agent.py.'; open(input())")
     (trial,) = project.trials("--trials", 1, code=2)
     assert trial["status"] == "error"
+
+
+def test_what_the_agent_runs_there_imports_the_workspaces_code(project):
+    project.write("fixture/calc/__init__.py", "WHO = 'stale'")
+    line = "echo 'WHO = 42' > calc/__init__.py; python -c 'import calc; print(calc.WHO)'"
+    define(project, ["sh"], [CASE | {"input": line, "expected": "42"}])
+    assert project.run("--trials", 1).cases["a"]["output"] == "42"
 
 
 def test_folders_are_put_into_words_and_variables_and_other_braces_stay(project):

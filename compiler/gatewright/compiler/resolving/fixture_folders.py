@@ -86,7 +86,7 @@ class FixtureFolders:
 
     def holds_agent_code(self, path: Path) -> bool:
         """Return whether a path is, or holds, a file whose edits a gate judges as an agent's."""
-        return path in self._agent_files or any(path in file.parents for file in self._agent_files)
+        return path in self._agent_files or path in self._agent_folders
 
     def hidden_in_fixtures(self, evals: Iterable[Eval]) -> frozenset[Path]:
         """Return the checks' hidden folders and code that fixtures were wrongly read with."""
@@ -142,7 +142,9 @@ class FixtureFolders:
             return "copy" if path.name == _NODE_MODULES else "leave"
         if _is_env_file(path.name) or is_environment(path) or self._is_generated(path):
             return "leave"
-        return "copy" if path in self._agent_files else "count"
+        # `compile` edits the noxfile.
+        is_no_input = path in self._agent_files or path == self.root / "noxfile.py"
+        return "copy" if is_no_input else "count"
 
     def _is_generated(self, path: Path) -> bool:
         may_be = path.parent in (self.root, self.repository / WORKFLOWS)
@@ -192,6 +194,10 @@ class FixtureFolders:
         """Return the folders that cannot be copied whole."""
         paths = filter(os.path.lexists, self._own_files | self.hidden)
         return {folder for path in paths for folder in path.parents}
+
+    @cached_property
+    def _agent_folders(self) -> set[Path]:
+        return {folder for file in self._agent_files for folder in file.parents}
 
     @cached_property
     def _agent_files(self) -> set[Path]:

@@ -1,5 +1,6 @@
 """The resolving of the `workspace` keys of an eval and its cases."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -22,9 +23,11 @@ from gatewright.spec.diagnostics import Code
 from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.workspaces import (
     DEFAULT_TIMEOUT_SECONDS,
+    PROJECT,
     Commands,
     Workspace,
     WrittenWorkspace,
+    from_project_root,
 )
 
 # A line with none of these is only words, and needs no shell.
@@ -52,8 +55,11 @@ class WorkspaceResolver:
 
     folders: FixtureFolders
     _of_eval: _Declaration | None = None
-    # Thousands of cases may share one.
+    _has_warned: bool = False
+    # Thousands of cases may share each of these.
     _plans: dict[str, WorkspacePlan] = field(default_factory=dict)
+    _fixtures_by_name: dict[tuple[Path, str], Fixture | None] = field(default_factory=dict)
+    _files_by_word: dict[str, list[tuple[Path, str]]] = field(default_factory=dict)
 
     def declare_for_all(self, written: WrittenWorkspace | None, place: Place, paths: Paths) -> None:
         """Take note of the eval's own key."""
@@ -69,6 +75,7 @@ class WorkspaceResolver:
         """Return the workspace of a case: its own key on top of the eval's."""
         written = entry.workspace
         if written is False or (written is None and not self.is_for_all):
+            self._warn_of_unread_path(entry, place, paths)
             return None
         key = repr(written)
         if key not in self._plans:
@@ -100,7 +107,7 @@ class WorkspaceResolver:
             env=tuple(written.env.items()),
             secrets=tuple(written.secrets),
             timeout_seconds=written.timeout_seconds if "timeout_seconds" in given else None,
-            project_files=tuple(project_files(texts, paths, self.folders)),
+            project_files=tuple(self._project_files(texts, paths)),
         )
 
     def _fixtures(
@@ -108,12 +115,40 @@ class WorkspaceResolver:
     ) -> tuple[Fixture, ...]:
         fixtures = []
         for index, name in enumerate(as_list(written)):
-            name_place = place.item(written, index)
-            source = self.folders.stand_in(paths.folder / name) if name.isprintable() else None
-            source = source or paths.existing(name, name_place, folders=True)
-            if source:
-                fixtures.append(self.folders.read(source, name_place, paths.problems))
+            key = (paths.folder, name)
+            if key not in self._fixtures_by_name:
+                self._fixtures_by_name[key] = self._fixture(name, place.item(written, index), paths)
+            fixtures.append(self._fixtures_by_name[key])
         return tuple(filter(None, fixtures))
+
+    def _fixture(self, name: str, place: Place, paths: Paths) -> Fixture | None:
+        if name.startswith(PROJECT):
+            name = from_project_root(name)
+            paths = replace(paths, folder=self.folders.root)
+        source = self.folders.stand_in(paths.folder / name) if name.isprintable() else None
+        source = source or paths.existing(name, place, folders=True)
+        return self.folders.read(source, place, paths.problems) if source else None
+
+    def _project_files(
+        self, texts: dict[Place, list[str]], paths: Paths
+    ) -> Iterator[tuple[Path, str]]:
+        for place, words in texts.items():
+            for word in (word for word in words if PROJECT in word):
+                if word not in self._files_by_word:
+                    named = project_files({place: [word]}, paths, self.folders)
+                    self._files_by_word[word] = list(named)
+                yield from self._files_by_word[word]
+
+    def _warn_of_unread_path(self, entry: CaseEntry, place: Place, paths: Paths) -> None:
+        """Warn once if a text that was kept as metadata seems to be the path of a fixture."""
+        text = entry.metadata.get("workspace")
+        if self._has_warned or not isinstance(text, str) or not text.strip("./"):
+            return
+        if not os.path.isabs(text) and os.path.isdir(paths.folder / text):
+            self._has_warned = True
+            message = "`workspace` is kept as metadata, so the case has no workspace"
+            hint = "if it names a fixture, add `workspace: workspace` to the eval's `fields`"
+            paths.problems.warning(Code.UNUSED_KEY, place / "metadata" / "workspace", message, hint)
 
 
 def project_files(

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import os
-import shlex
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,7 +16,11 @@ from gatewright.runtime.hooks import gatewright_files
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.sandbox.confining import Sandbox
 from gatewright.runtime.sandbox.launch import Launch
-from gatewright.runtime.sandbox.placeholders import misplaced_file_advice, with_folders
+from gatewright.runtime.sandbox.placeholders import (
+    env_with_folders,
+    misplaced_file_advice,
+    with_folders,
+)
 from gatewright.runtime.sandbox.programs import run_program
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.working_folder import in_workspace
@@ -32,6 +36,8 @@ _TRIES_IN_A_TRIAL = 2
 _MOST_LOST_TRIALS = 3
 _OUTPUT_BYTES = 16_384
 _TAIL_LINES = 5
+# The lines of a Python or Node stack trace, which would crowd the error itself out of a report.
+_STACK_LINE = re.compile(r'Traceback \(most recent|  File "|    (?! *[Ee]rror)|Node\.js v')
 _COMMAND_CHARACTERS = 80
 # With these, `git commit` works on a bare machine, and makes the same commit in every trial.
 _GIT_DEFAULTS = """\
@@ -126,7 +132,8 @@ class WorkspaceCommands:
         try:
             await process.start(self._words(command), self._folder, self._set_up_variables)
         except OSError as error:
-            advice = self._advice(command, command[0]) or "install it, or mend `workspace.setup`"
+            advice = self._advice(command, f"{command[0]}: {error.strerror}")
+            advice = advice or "install it or make it executable, or mend `workspace.setup`"
             raise SetUpFailed(f"{name} cannot start: {error.strerror}; {advice}") from None
         self._started.append(process)
         process.stdin.write_eof()
@@ -171,7 +178,8 @@ class WorkspaceCommands:
         else:
             how = describe_exit(status, "")
         lines = log.replace(str(self._folder), "{workspace}").splitlines()
-        tail = [line.strip() for line in lines if line.strip()][-_TAIL_LINES:]
+        telling = [line.strip() for line in lines if not _STACK_LINE.match(line)]
+        tail = list(filter(None, telling))[-_TAIL_LINES:]
         return f"{how}: {' | '.join(tail)}" if tail else how
 
     def _advice(self, command: Command, log: str) -> str | None:
@@ -183,10 +191,8 @@ class WorkspaceCommands:
     @cached_property
     def _agent_variables(self) -> dict[str, str]:
         """Return the agent's variables, under which no Python logs its files or leaves bytecode."""
-        variables = agent_environment(self._setup)
+        variables = env_with_folders(agent_environment(self._setup), self._setup, str(self._folder))
         variables.pop(gatewright_files.VARIABLE, None)
-        for name in self._setup.target.settings.env.keys() & variables.keys():
-            variables[name] = with_folders(variables[name], self._setup.root, str(self._folder))
         return in_workspace(variables, str(self._folder)) | {"PYTHONDONTWRITEBYTECODE": "1"}
 
     @cached_property
@@ -211,7 +217,7 @@ class WorkspaceCommands:
 
 
 def _shown(command: Command) -> str:
-    text = shlex.join(command).replace("\n", " ")
+    text = " ".join(command).replace("\n", " ")
     if len(text) <= _COMMAND_CHARACTERS:
         return text
     return text[:_COMMAND_CHARACTERS].rpartition(" ")[0] + " …"
