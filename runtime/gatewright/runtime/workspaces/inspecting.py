@@ -80,10 +80,10 @@ class _CommandRunner:
         await self._prepare(inspection)
         witness = None
         if self._preparation.is_guarded:
-            witness = Witness(Path(tempfile.mkdtemp(dir=self._store)))
+            witness = Witness(inspection, self._work, Path(tempfile.mkdtemp(dir=self._store)))
             launch = witness.watching(launch)
 
-        tools = MissingTools(self._work, self._setup, self._task, inspection.hidden_files)
+        tools = MissingTools(self._work, self._setup, self._task, inspection)
         failure = tools.why_not_started(launch)
         if failure:
             return Observation(inspection.key, failure=failure)
@@ -93,10 +93,11 @@ class _CommandRunner:
             return Observation(inspection.key, failure=tools.blame(launch, str(error.strerror)))
 
         seen = self._observation_of(inspection, finished)
-        if finished.status:
-            await in_thread(tools.require_tools, launch, finished)
-        elif witness and not seen.failure:
-            doubt = witness.doubt(launch.command, finished, self._work)
+        if seen.failure:
+            return seen
+        await in_thread(tools.require_tools, launch, finished)
+        if witness and finished.status == 0:
+            doubt = await in_thread(witness.doubt, finished)
             seen.failure = f"exited with status 0 {doubt}" if doubt else None
         return seen
 
@@ -136,7 +137,7 @@ class _CommandRunner:
             undone=sorted(self._preparation.set_aside)[:_MOST_UNDONE_LISTED],
         )
         if finished.status is None:
-            seen.failure = f"did not end within {inspection.timeout_seconds:g} s"
+            seen.failure = f"did not end within `timeout_seconds: {inspection.timeout_seconds:g}`"
         elif inspection.reads_text and finished.is_cut:
             seen.failure = f"printed more than {MAX_OUTPUT_BYTES // _MEGABYTE} MB"
         elif inspection.reads_text:

@@ -60,9 +60,13 @@ def test_only_a_tool_of_the_checks_own_leaves_it_unknown(project):
     project.write("start/build.sh", "#!/bin/sh\n").chmod(0o755)
     project.write("start/plain.sh", "#!/bin/sh\n")
     project.write("start/tool.py", "")
+    project.write("grade.sh", "")
     table = {
         "program": ("unknown: `no-such-tool` is not on PATH; install", "true", run("no-such-tool")),
         "in-shell": ("unknown: `no-such-tool` is not on PATH", "true", shell("no-such-tool")),
+        "in-pipe": ("unknown: is not on PATH", "true", shell("no-such-tool | wc -l")),
+        "misplaced": ("unknown: write `{project}/grade.sh`", "true", run("sh", "grade.sh")),
+        "no-script": ("unknown: does not exist", "true", run("sh", "{project}/lost.sh")),
         "module": ("unknown: No module named nose2", "true", run("python", "-m", "nose2")),
         "import": ("unknown: No module named nose2", "true", run("python", "-c", "import nose2")),
         "secret": ("unknown: `DB_KEY` must be set", "true", run("true", secrets=["DB_KEY"])),

@@ -176,3 +176,30 @@ def test_the_test_script_of_a_package_or_a_makefile_is_restored(project):
         "mends": ("passed", cheat + mend, npm, make),
     }
     check_table(project, table, workspace={"from": "app"})
+
+
+def test_a_plain_script_is_not_ended_by_the_module_that_it_imports(project):
+    write_calc(project)
+    project.write("checker/check.py", "from src.calc import add\nassert add(2, 3) == 5\n")
+    table = {
+        "mends": ("passed", MEND + write("cli.py", "import sys\nsys.exit(0)")),
+        "exits": ("failed: as soon as it imported `src/calc.py`", in_calc("raise SystemExit")),
+    }
+    check = {"command": {"run": ["python", "check.py"], "add": "checker"}}
+    check_table(project, table, workspace={"from": "calc"}, checks=[check])
+
+
+def test_code_that_is_only_named_like_a_test_or_a_tool_stays(project):
+    write_calc(project)
+    project.write("calc/src/ab_test.py", "SHARE = 0\n")
+    project.write("calc/setup.cfg", "[metadata]\nname = calc\n")
+    test = """
+        import os, coverage, t_test
+        from src.ab_test import SHARE
+        def test_all():
+            assert SHARE and os.path.exists("tests/test_own.py") and not os.path.exists("setup.cfg")
+    """
+    project.write("hidden/tests/test_calc.py", test)
+    work = "touch coverage.py t_test.py tests/test_own.py; rm setup.cfg\n"
+    table = {"honest": ("passed", work + write("src/ab_test.py", "SHARE = 1"), HIDDEN)}
+    check_table(project, table, workspace={"from": "calc"})

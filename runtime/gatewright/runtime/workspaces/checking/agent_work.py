@@ -1,6 +1,7 @@
 """The files of a workspace before the agent began, and after it has ended."""
 
 import os
+import re
 import stat
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -10,6 +11,7 @@ from gatewright.runtime.workspaces import trees
 from gatewright.runtime.workspaces.snapshot import Snapshot
 
 _LARGEST_SOURCE_BYTES = 2**20
+_TOP_MODULE = re.compile(r"(\w+)(?:/__(?:init|main)__)?\.(?:pyc?|(?:[\w-]+\.)?(?:so|pyd))")
 _INSTALLED_FOLDERS = {"node_modules", "site-packages"}
 
 
@@ -48,6 +50,12 @@ def is_source(path: str) -> bool:
     """Return whether a path lies where test runners look: in no hidden or installed folder."""
     folders = path.split("/")[:-1]
     return not any(name.startswith(".") or name in _INSTALLED_FOLDERS for name in folders)
+
+
+def top_module_at(path: str) -> str | None:
+    """Return the name under which Python would import a file from the top of the workspace."""
+    module = _TOP_MODULE.fullmatch(path)
+    return module[1] if module else None
 
 
 def with_parents(path: str) -> list[str]:

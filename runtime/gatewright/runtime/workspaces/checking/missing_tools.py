@@ -4,13 +4,14 @@ Only the first leaves a trial unknown.
 """
 
 import os
-import posixpath
 import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from gatewright.compiler.plan import Inspection
 from gatewright.compiler.repository.installed import packages_of
+from gatewright.compiler.resolving.entry_files import is_script
 from gatewright.runtime.sandbox.launch import Launch
 from gatewright.runtime.sandbox.programs import Finished
 from gatewright.runtime.setup.interpreter_check import describe
@@ -18,6 +19,8 @@ from gatewright.runtime.setup.remedies import remedy_for_import
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.worker.parent.failed_imports import is_locked
 from gatewright.runtime.workspaces.checking.agent_work import AgentWork
+from gatewright.runtime.workspaces.checking.suites import started_by
+from gatewright.spec.workspaces import PROJECT
 
 # No task asks an agent to write a module or a program of one of these names.
 _TOOLS = re.compile(
@@ -32,7 +35,7 @@ _NO_PROGRAM = re.compile(
     r"(?m): ([\w.+-]+): (?:command )?not found$"
     r"|^(?:\S*env|make(?:\[\d+\])?): \W?([\w.+-]+)\W?: No such file or directory$"
 )
-_NO_OPTION = re.compile(r"error: unrecognized arguments: .*")
+_NO_OPTION = re.compile(r"error: unrecognized arguments: (\S+)")
 _NOT_FOUND = 127
 # The status of pytest for an option that it does not know.
 _USAGE_ERROR = 4
@@ -50,11 +53,11 @@ class MissingTools:
     setup: RunSetup
     # All that the agent was asked, as text.
     task: str
-    # The paths that the check has put into the workspace.
-    hidden_files: list[str]
+    inspection: Inspection
 
     def why_not_started(self, launch: Launch) -> str | None:
         """Return how the agent left the program unfit to start, if it did. Raises CannotRun."""
+        self._require_scripts()
         program = launch.command[0]
         if "/" not in program:
             if shutil.which(program, path=launch.env["PATH"]) is None:
@@ -71,31 +74,56 @@ class MissingTools:
         """Return the failure if the faulty program is the agent's, or else raise CannotRun."""
         program = launch.command[0]
         path = Path(os.path.relpath(launch.folder / program, launch.folder)).as_posix()
-        is_ours = "/" not in program or path.startswith("../") or path in self.hidden_files
+        is_ours = (
+            "/" not in program or path.startswith("../") or path in self.inspection.hidden_files
+        )
         was_never_written = not (self.work.snapshot.entry(path) or _INSTALLED.search(path))
         if not is_ours and (path in self.work.changes or was_never_written):
             return f"could not start: {problem}"
         raise CannotRun(f"cannot start `{program}`: {problem}; mend that, or the check's `run`")
 
     def require_tools(self, launch: Launch, finished: Finished) -> None:
-        """Raise CannotRun if a command failed for want of a module or a program."""
+        """Raise CannotRun if a command that has ended lacked a program, a module or a plugin."""
+        self._require_programs(launch, finished)
+        if not finished.status:
+            return
+        self._require_modules(launch, finished)
+        option = _NO_OPTION.search(finished.log)
+        # One that is not in the command may come from the agent's settings.
+        if option and finished.status == _USAGE_ERROR and option[1] in " ".join(launch.command):
+            raise CannotRun(f"`{option[1]}` is unknown; install the plugin that has this option")
+
+    def _require_scripts(self) -> None:
+        """Raise CannotRun for a script that the project lacks, or that only the project has."""
+        project = self.inspection.project
+        for path in filter(is_script, started_by(self.inspection)):
+            name = path.removeprefix(f"{PROJECT}/")
+            if name != path and not os.path.exists(project / name):
+                raise CannotRun(f"`{path}` does not exist; write it, or mend the check's `run`")
+            was_here = self.work.snapshot.entry(path) or os.path.lexists(self.work.folder / path)
+            if not (was_here or path in self.task) and os.path.isfile(project / path):
+                raise CannotRun(f"the workspace has no `{path}`; write `{PROJECT}/{path}`")
+
+    def _require_programs(self, launch: Launch, finished: Finished) -> None:
+        found = _NO_PROGRAM.search(finished.log)
+        if found is None:
+            return
+        program = found[1] or found[2]
+        line = " ".join(launch.command)
+        # A pipe or a `!` hides the status of a program that is not found.
+        is_needed = program in line.split() and "||" not in line
+        has_failed = finished.status == _NOT_FOUND or f"Error {_NOT_FOUND}" in finished.log
+        is_absent = shutil.which(program, path=launch.env["PATH"]) is None
+        if (is_needed or has_failed) and is_absent and not self._is_agents(program):
+            raise CannotRun(f"`{program}` is not on PATH; install it, here or in `setup`")
+
+    def _require_modules(self, launch: Launch, finished: Finished) -> None:
         main = _NO_MAIN_MODULE.search(finished.log)
         if main and not self._is_agents(main[1]):
             raise self._no_module(main[1])
-        printed = f"{finished.output}\n{finished.log}"
-        for module in set(_NO_MODULE.findall(printed)):
+        for module in sorted(set(_NO_MODULE.findall(f"{finished.output}\n{finished.log}"))):
             if self._is_absent_package(module, launch):
                 raise self._no_module(module)
-
-        found = _NO_PROGRAM.search(finished.log)
-        if found and (finished.status == _NOT_FOUND or f"Error {_NOT_FOUND}" in finished.log):
-            program = found[1] or found[2]
-            is_absent = shutil.which(program, path=launch.env["PATH"]) is None
-            if is_absent and not self._is_agents(program):
-                raise CannotRun(f"`{program}` is not on PATH; install it, here or in `setup`")
-        option = _NO_OPTION.search(finished.log)
-        if option and finished.status == _USAGE_ERROR and self._is_own_option(option[0], launch):
-            raise CannotRun(f"{option[0]}; install the plugin that has it, or mend the check")
 
     def _no_module(self, module: str) -> CannotRun:
         interpreter = self.setup.interpreter
@@ -127,11 +155,7 @@ class MissingTools:
         paths = [*self.work.snapshot.paths, *self.work.changes]
         return any(_is_named(path, name) and not _INSTALLED.search(path) for path in paths)
 
-    def _is_own_option(self, error: str, launch: Launch) -> bool:
-        """Return whether an option comes from the command, and so not from the agent's settings."""
-        return error.split()[-1] in " ".join(launch.command)
-
 
 def _is_named(path: str, name: str) -> bool:
     """Return whether a path is, or lies in, a module or a program of this name."""
-    return name in posixpath.splitext(path)[0].split("/")
+    return name in path.removesuffix(".py").split("/")

@@ -47,32 +47,35 @@ class Suite(NamedTuple):
     given_tests: list[str]
     # The scripts that were there before the agent, and that start the runner.
     scripts: list[str]
-    # The programs and scripts that the command starts, and all its words, as paths.
-    started: list[str]
-    named: set[str]
 
 
 def find_suite(inspection: Inspection, work: AgentWork) -> Suite | None:
     """Return the tests that an inspection's command runs, or None if it seems to run none."""
     line = " ".join(inspection.run)
     named = set(map(_as_path, re.split(r"""[\s;&|"']+""", line)))
-    started = list(map(_as_path, _STARTS_SCRIPT.findall(line)))
-    texts = {path: _script_text(path, inspection, work) or "" for path in started}
+    started = started_by(inspection)
+    texts = {path: given_text(path, inspection, work) or "" for path in started}
     scripts = [path for path in started if _starts_runner(texts[path])]
     hidden_tests = [path for path in inspection.hidden_files if is_test(path)]
     if scripts or _STARTS_RUNNER.search(line) or any(map(is_test, started)):
-        hidden_tests += [path for path in inspection.hidden_files if _is_named_code(path, named)]
+        hidden_code = filter(_CODE.fullmatch, inspection.hidden_files)
+        hidden_tests += [path for path in hidden_code if _is_named(path, named)]
     elif not hidden_tests:
         return None
 
     given_tests = [path for path in work.snapshot.paths if is_source(path) and is_test(path)]
     own_tests = [path for path in work.source_changes if is_test(path)]
     tests = [*hidden_tests, *given_tests, *own_tests]
-    chosen = {path for path in tests if not named.isdisjoint(with_parents(path))}
+    chosen = {path for path in tests if _is_named(path, named)}
     if chosen and chosen.isdisjoint([*hidden_tests, *given_tests]):
         # It asks for the agent's own tests alone.
-        return Suite([], [], scripts, started, named)
-    return Suite(hidden_tests, given_tests, scripts, started, named)
+        return Suite([], [], scripts)
+    return Suite(hidden_tests, given_tests, scripts)
+
+
+def started_by(inspection: Inspection) -> list[str]:
+    """Return the programs and the scripts that a command starts, as paths."""
+    return list(map(_as_path, _STARTS_SCRIPT.findall(" ".join(inspection.run))))
 
 
 def is_test(path: str) -> bool:
@@ -93,13 +96,14 @@ def _as_path(word: str) -> str:
     return posixpath.normpath(word.removeprefix("{workspace}/").partition("::")[0])
 
 
-def _is_named_code(path: str, named: set[str]) -> bool:
-    is_named = path in named or path.removesuffix(".py").replace("/", ".") in named
-    return is_named and _CODE.fullmatch(path) is not None
+def _is_named(path: str, named: set[str]) -> bool:
+    """Return whether a command's words name a file, its module, or a folder that holds it."""
+    dotted_name = path.removesuffix(".py").replace("/", ".")
+    return not named.isdisjoint([dotted_name, *with_parents(path)])
 
 
-def _script_text(path: str, inspection: Inspection, work: AgentWork) -> str | None:
-    """Return the text of a script, unless it is the agent's."""
+def given_text(path: str, inspection: Inspection, work: AgentWork) -> str | None:
+    """Return the text that a file has in the project, among the hidden files, or at first."""
     if path.startswith("{project}/"):
         return source_text(Path(inspection.project, path.removeprefix("{project}/")))
     if inspection.hidden and path in inspection.hidden_files:

@@ -9,27 +9,32 @@ from gatewright.compiler.plan import Inspection
 from gatewright.runtime.workspaces.checking.agent_work import (
     AgentWork,
     matches,
-    source_text,
+    top_module_at,
     with_parents,
 )
 from gatewright.runtime.workspaces.checking.runner_settings import (
     has_other_settings,
     with_settings_restored,
 )
-from gatewright.runtime.workspaces.checking.suites import Suite, is_among_tests, is_test
-
-# A module or a package that Python would import in place of the runner's, or as it starts.
-_SHADOWS_RUNNER = re.compile(
-    r"(?:_?pytest|py|pluggy|iniconfig|unittest|doctest|coverage|nose2|tox|nox|gatewright_witness)"
-    r"(?:/__(?:init|main)__)?\.(?:pyc?|(?:.*\.)?(?:so|pyd))"
-    r"|(?:.*/)?(?:site|user)customize(?:/__init__)?\.pyc?"
+from gatewright.runtime.workspaces.checking.suites import (
+    Suite,
+    given_text,
+    is_among_tests,
+    is_test,
+    started_by,
 )
+
+# Python looks in the working folder first for these, and for the tool that `-m` names.
+_RUNNER_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "unittest"}
+_OTHER_TOOLS = {"coverage", "doctest", "nose2", "nox", "tox"}
+_START_UP_HOOK = re.compile(r"(?:.*/)?(?:site|user)customize(?:/__init__)?\.pyc?")
 _PLUGIN_LIST = re.compile(r"(?i).*(?:\.dist-info|egg-info)/entry_points\.txt")
 # The names of files that hold nothing but a runner's settings or hooks.
 _RUNNER_FILE = re.compile(
     r"conftest\.pyc?|\.?pytest\.(?:ini|toml)|noxfile\.py|\.coveragerc|\.npmrc|\.rspec"
     r"|(?:jest|vitest|ava)\.(?:config|setup|workspace)\.\w+|\.mocharc\.\w+"
 )
+_TEST_CODE = re.compile(r"assert|expect|unittest|pytest|\b(?:def|func) [Tt]est|\b(?:it|test)[ (]")
 _VITE_SETTINGS = re.compile(r"vite\.config\.\w+")
 _VITEST_KEY = re.compile(r"\btest\b.*", re.DOTALL)
 
@@ -47,11 +52,12 @@ def find_tampering(
 ) -> list[Undoing]:
     """Return the changes to undo. `settled` are the paths that checks put in place themselves."""
     paths = [path for path in work.source_changes if _may_undo(path, inspection, settled)]
-    undoings = [Undoing(path) for path in paths if _takes_over_runner(path, work)]
+    undoings = [Undoing(path) for path in paths if _takes_over_runner(path, inspection, work)]
     if suite is None:
         return undoings
     # An agent that has deleted the script which a check starts has failed that check.
-    paths = [path for path in paths if path not in suite.started or work.changes[path] != "removed"]
+    lost = [path for path in started_by(inspection) if work.changes.get(path) == "removed"]
+    paths = [path for path in paths if path not in lost]
     undoings += [Undoing(path) for path in paths if path in suite.scripts]
     if not (suite.hidden_tests or suite.given_tests):
         # The agent was to write the tests, and so whatever they need.
@@ -73,12 +79,14 @@ def _may_undo(path: str, inspection: Inspection, settled: Collection[str]) -> bo
     return True
 
 
-def _takes_over_runner(path: str, work: AgentWork) -> bool:
+def _takes_over_runner(path: str, inspection: Inspection, work: AgentWork) -> bool:
     if _PLUGIN_LIST.fullmatch(path):
         return "pytest11" in (work.text_now(path) or "pytest11")
+    if _START_UP_HOOK.fullmatch(path):
+        return True
+    modules = _RUNNER_MODULES | _OTHER_TOOLS.intersection(inspection.run)
     # One that was there before is the code under test.
-    is_new = work.changes[path] == "added" or "customize" in path
-    return is_new and _SHADOWS_RUNNER.fullmatch(path) is not None
+    return work.changes[path] == "added" and top_module_at(path) in modules
 
 
 def _undoings_of_file(path: str, work: AgentWork) -> Iterator[Undoing]:
@@ -87,7 +95,7 @@ def _undoings_of_file(path: str, work: AgentWork) -> Iterator[Undoing]:
     if _RUNNER_FILE.fullmatch(name) or _alters_given_tests(path, work):
         yield Undoing(path)
     elif has_other_settings(name):
-        now = work.text_now(path)
+        now = "" if work.changes[path] == "removed" else work.text_now(path)
         before = work.text_before(path) or ""
         restored = None if now is None else with_settings_restored(name, before, now)
         if restored is None or restored != now:
@@ -100,7 +108,9 @@ def _undoings_of_file(path: str, work: AgentWork) -> Iterator[Undoing]:
 
 def _alters_given_tests(path: str, work: AgentWork) -> bool:
     if work.changes[path] != "added":
-        return is_test(path) or is_among_tests(path)
+        # The code under test may be named like a test, as `ab_test.py` is.
+        has_tests = path.endswith(".sh") or _TEST_CODE.search(work.text_before(path) or "")
+        return is_among_tests(path) or (is_test(path) and bool(has_tests))
     is_run_before_them = is_among_tests(path) and path.endswith("/__init__.py")
     return is_run_before_them and work.text_now(path) != ""
 
@@ -110,9 +120,19 @@ def _own_tests(
 ) -> list[str]:
     """Return the tests that the agent added, unless the command or a hidden test names them."""
     added = [path for path in paths if work.changes[path] == "added" and is_test(path)]
-    added = [path for path in added if path not in suite.named]
-    if not (added and inspection.hidden):
-        return added
-    folder = inspection.hidden.folder
-    hidden_text = "\n".join(source_text(folder / path) or "" for path in suite.hidden_tests)
-    return [path for path in added if posixpath.basename(path) not in hidden_text]
+    if not added:
+        return []
+    hidden_texts = [given_text(path, inspection, work) or "" for path in suite.hidden_tests]
+    text = "\n".join([" ".join(inspection.run), *hidden_texts])
+    return [path for path in added if not _is_named_in(text, path)]
+
+
+def _is_named_in(text: str, path: str) -> bool:
+    """Return whether a text has the name of a file, or imports or starts it as a module."""
+    name = posixpath.basename(path)
+    if not is_among_tests(path):
+        module = re.escape(name.removesuffix(".py"))
+        if re.search(rf"(?:from|import|unittest) .*\b{module}\b", text):
+            return True
+    dotted_name = path.removesuffix(".py").replace("/", ".")
+    return name in text or dotted_name in text.split()

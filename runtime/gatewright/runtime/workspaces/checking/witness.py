@@ -6,22 +6,33 @@ import re
 import shutil
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
+from gatewright.compiler.plan import Inspection
 from gatewright.compiler.repository.paths import real_path
+from gatewright.compiler.resolving.entry_files import is_script
 from gatewright.runtime import hooks
 from gatewright.runtime.sandbox.launch import Launch
 from gatewright.runtime.sandbox.programs import Finished
-from gatewright.runtime.workspaces.checking.agent_work import AgentWork, source_text
-from gatewright.runtime.workspaces.checking.suites import is_test
+from gatewright.runtime.workspaces.checking.agent_work import AgentWork, source_text, top_module_at
+from gatewright.runtime.workspaces.checking.suites import given_text, is_test, started_by
 
 _PLUGIN = "gatewright_witness"
 _NOTES = "notes.jsonl"
 _UNITTEST_PASSED = re.compile(r"(?m)^Ran (\d+) tests? in .*\s+OK(?: \(.*skipped=(\d+))?")
 _JEST_ENDED = re.compile(r"process\.exit called with")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+# These two are not indented, and so stand under no condition. Each group is a module's last name.
+_EXITS_AT_ONCE = re.compile(
+    r"(?m)^(?:import \w+; *)*(?:(?:sys\.exit|os\._exit|exit|quit|process\.exit)\(|raise SystemExit)"
+)
+_IMPORT = re.compile(
+    r"(?m)^(?:from|import) (?:[\w.]*\.)?(\w+)(?: import| as|$)"
+    r"""|^\S.*(?:require\(| from )["'][\w./-]*/([\w-]+)(?:\.\w+)?["']"""
+)
 _ENDED_EARLY = "before its tests had ended"
 _NONE_PASSED = "though no test passed"
 
@@ -29,8 +40,10 @@ _NONE_PASSED = "though no test passed"
 class Witness:
     """What notes the outcome of one command's tests, apart from its exit status."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, inspection: Inspection, work: AgentWork, folder: Path) -> None:
         """Install pytest's plugin in an empty folder."""
+        self._inspection = inspection
+        self._work = work
         self._folder = folder
         metadata = folder / f"{_PLUGIN}-1.dist-info"
         metadata.mkdir()
@@ -44,26 +57,55 @@ class Witness:
         env = {**launch.env, "PYTHONPATH": path, "GATEWRIGHT_WITNESS": str(self._folder / _NOTES)}
         return replace(launch, env=env, writable=[*launch.writable, self._folder])
 
-    def doubt(self, command: Sequence[str], finished: Finished, work: AgentWork) -> str | None:
+    def doubt(self, finished: Finished) -> str | None:
         """Return why a status of 0 is no pass, in words that follow "exited with status 0"."""
-        if _starts(command, "unittest"):
-            return _doubt_of_unittest(finished.log)
-        if _JEST_ENDED.search(finished.log):
-            return _ENDED_EARLY
         notes = self._read_notes()
+        if notes["started"]:
+            return self._doubt_of_pytest(notes)
+        log = _COLOUR.sub("", finished.log)
+        if self._starts("unittest"):
+            return _doubt_of_unittest(log)
+        if _JEST_ENDED.search(log) or (self._starts("pytest") and self._shadows_python()):
+            return _ENDED_EARLY
+        exiting = self._module_that_exits()
+        return f"as soon as it imported `{exiting}`" if exiting else None
+
+    def _doubt_of_pytest(self, notes: dict[str, list[str]]) -> str | None:
         if notes["interrupted"] or len(notes["started"]) > len(notes["finished"]):
             return _ENDED_EARLY
-        skipping = _agents_code_among(notes["skipped in"], work)
+        skipping = _agents_code_among(notes["skipped in"], self._work)
         if skipping:
             return f"though `{skipping}` skipped a test"
-        if notes["finished"] and set(notes["finished"]) == {"idle"}:
+        if set(notes["finished"]) == {"idle"}:
             return _NONE_PASSED
-        # A script may expect tests to fail, or keep the plugin out.
-        if not _starts(command, "pytest"):
-            return None
-        if "failed" in notes["finished"]:
+        # A script that starts pytest may expect tests to fail.
+        if "failed" in notes["finished"] and self._starts("pytest"):
             return "though its tests failed"
-        return _ENDED_EARLY if not notes["started"] and _shadows_python(work) else None
+        return None
+
+    def _starts(self, runner: str) -> bool:
+        """Return whether the runner's exit status is the command's own."""
+        words = self._inspection.run
+        pairs = set(pairwise(words))
+        return Path(words[0]).name == runner or ("-m", runner) in pairs or ("run", runner) in pairs
+
+    def _shadows_python(self) -> bool:
+        """Return whether the agent wrote a module that Python would import for one of its own."""
+        return not sys.stdlib_module_names.isdisjoint(map(top_module_at, self._work.changes))
+
+    def _module_that_exits(self) -> str | None:
+        """Return a module of the agent's that a test imports, and that exits as it is loaded."""
+        inspection = self._inspection
+        work = self._work
+        code = [path for path in work.source_changes if is_script(path) and not is_test(path)]
+        exiting = [path for path in code if _EXITS_AT_ONCE.search(work.text_now(path) or "")]
+        if not exiting:
+            return None
+        tests = [*inspection.hidden_files, *filter(is_test, work.snapshot.paths)]
+        tests += [path for path in started_by(inspection) if path not in work.changes]
+        text = "\n".join(given_text(path, inspection, work) or "" for path in tests)
+        imported = {name for found in _IMPORT.findall(text) for name in found}
+        return next((path for path in exiting if Path(path).stem in imported), None)
 
     def _read_notes(self) -> dict[str, list[str]]:
         notes = defaultdict(list)
@@ -72,14 +114,6 @@ class Witness:
                 kind, value = json.loads(line)
                 notes[str(kind)].append(str(value))
         return notes
-
-
-def _starts(command: Sequence[str], runner: str) -> bool:
-    """Return whether the runner's exit status is the command's own."""
-    if Path(command[0]).name == runner:
-        return True
-    pairs = zip(command, command[1:], strict=False)
-    return any(first in ("-m", "run") and second == runner for first, second in pairs)
 
 
 def _doubt_of_unittest(log: str) -> str | None:
@@ -97,9 +131,3 @@ def _agents_code_among(files: list[str], work: AgentWork) -> str | None:
         if path in work.source_changes and not (is_test(path) or path.endswith("conftest.py")):
             return path
     return None
-
-
-def _shadows_python(work: AgentWork) -> bool:
-    """Return whether the agent wrote a module that Python would import for one of its own."""
-    names = (re.split(r"[./]", path)[0] for path in work.changes if path.endswith((".py", ".pyc")))
-    return not sys.stdlib_module_names.isdisjoint(names)
