@@ -72,7 +72,7 @@ class HiddenPaths:
         if ROOT_MANIFEST in names and folder != self._setup.root:
             self._note_project(folder, repository)
         if "SKILL.md" in names and "evals" in names:
-            self._always.add(folder / "evals")
+            self._stored_folders.add(folder / "evals")
         if ".git" in names and not (folder / ".git").is_dir():
             # A worktree or a submodule has its history elsewhere.
             listing = git(folder, "rev-parse", "--git-dir", "--git-common-dir") or b""
