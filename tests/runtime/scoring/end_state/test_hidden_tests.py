@@ -132,6 +132,7 @@ def test_a_runner_without_hidden_files_keeps_the_given_tests(project):
     check_table(project, table, workspace={"from": "calc"})
 
 
+@pytest.mark.exhaustive
 def test_unittest_must_report_its_tests(project):
     write_calc(project)
     test = """

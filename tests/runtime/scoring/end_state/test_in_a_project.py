@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from confining import needs_bubblewrap
+
 from .shell_agent import check_table, define, expect
 
 GRADE = {"run": ["python", "{project}/grade.py"], "add": "hidden", "remove": "cache"}
@@ -29,7 +31,7 @@ def graded(project):
     ("path", "on_eval"),
     [
         ("hidden/wanted", False),
-        ("compare.py", True),
+        pytest.param("compare.py", True, marks=pytest.mark.exhaustive),
         pytest.param("grade.py", False, marks=pytest.mark.exhaustive),
         pytest.param("hidden/conftest.py", True, marks=pytest.mark.exhaustive),
     ],
@@ -101,6 +103,7 @@ def test_a_scorer_of_the_users_own_may_still_be_called_file(project):
     check_table(project, {"a": ("passed", "true", {"python": "graders:file"})})
 
 
+@pytest.mark.exhaustive
 def test_a_replay_runs_the_agent_and_the_checks_again(project, server):
     project.write(
         "agent.py",
@@ -135,3 +138,34 @@ def test_the_workflow_passes_a_checks_secret_to_a_replayed_gate(graded):
     graded("baseline", "update", env={"DB_KEY": "tok-8f3a9c1d7e5b"})
     graded("ci", "plan", "--outputs", "outputs", "--results", "plan.json")
     assert "DB_KEY" in graded.read("outputs")
+
+
+@needs_bubblewrap
+def test_a_check_is_as_confined_as_its_agent(graded):
+    table = {
+        "graded": ("passed", "echo 4 > answer", {"command": GRADE}),
+        "reads": (
+            "failed",
+            "true",
+            {"command": {"run": ["cat", str(graded.root / "cases.jsonl")]}},
+        ),
+        "writes": ("failed", "true", {"command": {"run": ["touch", str(graded.root / "new")]}}),
+    }
+    check_table(graded, table, agent={"sandbox": "bubblewrap"})
+    assert not (graded.root / "new").exists()
+
+
+def test_the_prior_score_of_a_workload_leaves_them_out(project):
+    manifest = """
+        {kind: Agent, id: first, adapter: command, command: [sh, -c, "touch a; echo good"]}
+        ---
+        {kind: Agent, id: rescue, adapter: command, command: [echo, rescued]}
+        ---
+        {kind: Workload, id: bot, chain: [first, {target: rescue, when: prior_score < 1}]}
+        ---
+        kind: Eval
+        id: suite
+        cases: [{id: a, input: x, expected: good, checks: {file: {path: a, exists: true}}}]
+    """
+    project.write("gatewright.yaml", manifest)
+    expect(project, {"a": "passed"})

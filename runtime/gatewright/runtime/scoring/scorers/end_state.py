@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from textwrap import shorten
 from typing import Any
 
 from gatewright.compiler.plan import Case, Check
@@ -25,10 +26,9 @@ from gatewright.spec.fingerprint import fingerprint
 
 MAX_STORED_CHARACTERS = 65_536
 _QUOTED_CHARACTERS = 300
-# The rules, headings and blank lines of a test runner's report, which say nothing in a reason.
-_DECORATION = re.compile(
-    r"(?m)^(?:[-=_!^~ ]*|={5,} [a-zA-Z ]+ =+|Traceback \(most recent call last\):)\n"
-)
+# The lines in which test runners and interpreters say what went wrong.
+_NAMES_A_FAILURE = re.compile(r"\s*(?:FAIL|ERROR|not ok|✖|●|[\w.]*Error\b)")
+_QUOTED_FAILURES = 3
 
 
 class NotObserved(Exception):
@@ -141,10 +141,12 @@ class Command(_EndStateScorer):
                 return Grade.of(True, reason)
             if expected != [0]:
                 reason += f", not {' or '.join(map(str, expected))}"
+        printed = _gist_of(seen.log)
+        if printed:
+            reason += f": {printed}"
         if seen.undone:
             reason += f" (it ran without the agent's changes to {listed(seen.undone)})"
-        printed = end_of(_DECORATION.sub("", seen.log), _QUOTED_CHARACTERS).strip()
-        return Grade.of(False, f"{reason}: {printed}" if printed else reason)
+        return Grade.of(False, reason)
 
 
 def observation_of(trial: Trial, key: str) -> Observation:
@@ -184,6 +186,16 @@ def _shortened(seen: Observation, trial: Trial, case: Case) -> Observation:
 def _with_only(answer: Answer, trial: Trial) -> Trial:
     """Return the trial as if this text were all that the agent had said."""
     return replace(trial, answer=answer, exchanges=None)
+
+
+def _gist_of(log: str) -> str:
+    """Return the lines of a log that name a failure, and its last. With none, return its end."""
+    lines = log.strip().splitlines()
+    failures = [line for line in lines[:-1] if _NAMES_A_FAILURE.match(line)]
+    if not (failures or (lines and _NAMES_A_FAILURE.match(lines[-1]))):
+        return end_of(log, _QUOTED_CHARACTERS).strip()
+    quoted = [*failures[:_QUOTED_FAILURES], lines[-1]]
+    return "; ".join(shorten(line, _QUOTED_CHARACTERS, break_on_hyphens=False) for line in quoted)
 
 
 def _describe(text: str) -> str:
