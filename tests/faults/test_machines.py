@@ -139,3 +139,13 @@ def test_an_agent_on_a_dask_worker_lacks_the_judges_key(project, cluster):
 def test_dask_needs_a_scheduler(project):
     project.define(CASES[:1], AGENT)
     assert "--scheduler" in project("run", "bot", "suite", "--executor", "dask", code=1).err
+
+
+@pytest.mark.exhaustive
+def test_a_dask_worker_makes_the_workspace_and_tears_it_down(project, cluster, tmp_path):
+    project.write("fixture/note", "tea")
+    workspace = {"from": "fixture", "setup": "cp note copy", "teardown": f"cp copy {tmp_path}"}
+    case = {"input": "cat copy", "expected": "tea", "workspace": workspace}
+    project.define([case], agent={"adapter": "command", "command": ["sh"]})
+    (trial,) = project.trials("--executor", "dask", "--scheduler", cluster[0], "--trials", 1)
+    assert (trial["status"], (tmp_path / "copy").read_text()) == ("passed", "tea")

@@ -11,6 +11,7 @@ PYTHON = "import helper; print(helper.WHO, open('note').read())"
 NODE = "console.log('project', require('fs').readFileSync('note', 'utf8'), process.argv[2])"
 CASE = {"id": "a", "input": "go", "expected": "project fixture", "workspace": "fixture"}
 needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+needs_bubblewrap = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 slow = pytest.mark.exhaustive
 
 
@@ -70,6 +71,53 @@ def test_a_command_that_needs_the_projects_folder_has_not_failed(project, comman
     (trial,) = project.trials("--trials", 1, code=2)
     assert trial["status"] == "unknown"
     assert advice in trial["fault"]["message"]
+
+
+@pytest.mark.parametrize(
+    "sandbox",
+    ["none", pytest.param("bubblewrap", marks=[slow, needs_bubblewrap])],
+)
+def test_a_python_command_reads_its_own_prompt_by_a_relative_path(project, sandbox):
+    define(project, ["python", "{project}/agent.py"], sandbox=sandbox)
+    project.write("prompts/system.md", "project")
+    project.write("agent.py", "print(open('prompts/system.md').read(), open('note').read())")
+    assert project.run("--trials", 1).cases["a"]["passes"] == 1
+
+
+def test_all_turns_of_a_dialogue_and_all_members_of_a_workload_share_the_workspace(project):
+    turns = [
+        {"role": "user", "content": "one"},
+        {"role": "assistant", "expected": "one"},
+        {"role": "user", "content": "two"},
+        {"role": "assistant", "expected": "one two"},
+    ]
+    dialogue = {"goal": "two", "paths": [{"path_id": "p", "turns": turns}]}
+    case = {"id": "a", "dialogue": dialogue, "workspace": True}
+    define(project, ["sh", "-c", "cat >> said; printf ' ' >> said; cat said"], [case])
+    answers = [trial["answer"]["output"] for trial in project.trials("--trials", 2)]
+    assert answers == ["one two "] * 2
+
+    define(project, ["sh", "-c", "printf + >> note; cat note"])
+    team = "kind: Workload\nid: team\nchain: [bot, {target: bot, id: again}]\n"
+    project.write("gatewright.yaml", f"{project.read('gatewright.yaml')}---\n{team}")
+    result = project("run", "team", "suite", "--trials", 1, "--json")
+    assert result.cases["a"]["output"] == "fixture++"
+
+
+@pytest.mark.parametrize(("folder", "code"), [("{workspace}", 0), ("{project}", 2)])
+def test_only_a_file_outside_the_workspace_is_a_cache(project, folder, code):
+    define(project, ["python", "agent.py", folder])
+    agent = """
+        import os, sys
+        file = sys.argv[1] + "/cache.json"
+        question = input()
+        if not os.path.exists(file):
+            open(file, "w").write(question + ": project fixture, and a long answer it is")
+        print(open(file).read().partition(": ")[2])
+    """
+    project.write("agent.py", agent)
+    result = project.run("--trials", 4, "--concurrency", 1, code=code)
+    assert ("answers from its cache" in result.out) == bool(code)
 
 
 def test_an_agent_that_crashes_on_a_path_of_its_input_has_failed(project):

@@ -3,9 +3,11 @@
 import json
 import os
 import tempfile
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gatewright.compiler.plan.installs import NODE_PROGRAMS
 from gatewright.runtime.contract.convention import convention_of
@@ -18,6 +20,7 @@ from gatewright.runtime.gateway.server.agent_environment import (
     command_environment,
 )
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
+from gatewright.runtime.hooks import gatewright_lending
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.sandbox.launch import Launch
 from gatewright.runtime.sandbox.placeholders import (
@@ -28,12 +31,19 @@ from gatewright.runtime.sandbox.placeholders import (
 from gatewright.runtime.setup.command_python import missing_program_advice, why_no_python
 from gatewright.runtime.setup.own_settings import read_sources
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.setup.working_folder import in_workspace
 from gatewright.runtime.targets.agent_caches.repeats import Answered, RepeatGuard
 from gatewright.runtime.targets.agent_process import AgentProcesses
-from gatewright.runtime.targets.command_line import NODE_PROGRAMS_FOLDER, command_for_workspace
+from gatewright.runtime.targets.command_line import (
+    NODE_PROGRAMS_FOLDER,
+    command_for_workspace,
+    starts_python,
+)
+from gatewright.runtime.targets.workers import in_empty_workspace
 from gatewright.runtime.worker.parent.failed_imports import environment_fault
 from gatewright.runtime.worker.parent.process import describe_exit
+
+if TYPE_CHECKING:
+    from gatewright.runtime.workspaces.lending import Lending
 
 # The exit status by which a command reports an outage. It is EX_TEMPFAIL of sysexits.h.
 _UNAVAILABLE = 75
@@ -56,7 +66,7 @@ class CommandAdapter:
         self._why_no_python = why_no_python(self._command, setup)
         self._processes = AgentProcesses(setup)
         self._surfaces = enabled_surfaces(target)
-        self._guard = RepeatGuard(setup, self._ask, lambda: nullcontext(self._ask))
+        self._guard = RepeatGuard(setup, self._ask, lambda: nullcontext(self._ask_outside_trial))
 
     async def answer(self, attempt: Attempt) -> Reply:
         if self._why_no_python:
@@ -79,6 +89,11 @@ class CommandAdapter:
             output = {"output": printed} | output
         return Answered(read_reply(output))
 
+    async def _ask_outside_trial(self, attempt: Attempt) -> Answered:
+        """Repeat the request of a trial, whose workspace is gone or is still that trial's."""
+        async with in_empty_workspace(attempt) if attempt.request.working_folder else nullcontext():
+            return await self._ask(attempt)
+
     def _write_request(self, request: Request, scratch: Path) -> dict[str, str]:
         """Write the whole request to a file, and return the variables that name the files."""
         request_file = scratch / _REQUEST_FILE
@@ -91,10 +106,12 @@ class CommandAdapter:
             variables |= self._convention.prepare_command(request.as_json(), scratch)
         return variables
 
-    def _launch(self, request: Request, scratch: Path, routes: ProcessRoutes) -> Launch:
+    def _launch(
+        self, request: Request, scratch: Path, own_env: Mapping[str, str], routes: ProcessRoutes
+    ) -> Launch:
         workspace = request.working_folder
         command = self._words(workspace)
-        env = self._variables(workspace) | self._write_request(request, scratch) | routes.env
+        env = {**own_env, **self._write_request(request, scratch), **routes.env}
         folder = Path(workspace) if workspace else self._working_folder
         writable = [scratch, Path(request.folder)] if request.folder else [scratch]
         return Launch(command, folder, env, writable)
@@ -107,16 +124,27 @@ class CommandAdapter:
     def _command_for_workspace(self) -> list[str]:
         return command_for_workspace(self._command, self._working_folder, self._setup)
 
-    def _variables(self, workspace: str | None) -> dict[str, str]:
+    @contextmanager
+    def _variables(self, attempt: Attempt) -> Iterator[Mapping[str, str]]:
+        """Yield the agent's variables for the folder in which this attempt works."""
+        workspace = attempt.request.working_folder
         env = env_with_folders(self._env, self._setup, workspace)
         if workspace is None:
-            return env
-        folder = self._working_folder
-        import_path = env["PYTHONPATH"].split(os.pathsep)
-        env["PYTHONPATH"] = os.pathsep.join(str(folder / entry) for entry in import_path if entry)
+            yield env
+            return
         if self._command[0] in NODE_PROGRAMS:
-            env["PATH"] = os.pathsep.join([str(folder / NODE_PROGRAMS_FOLDER), env["PATH"]])
-        return in_workspace(env, workspace)
+            env["PATH"] = os.pathsep.join([NODE_PROGRAMS_FOLDER, env["PATH"]])
+        with self._lending.variables(attempt, env) as variables:
+            # Any other program would pass the loan on to the first Python that it runs there.
+            if not starts_python(self._command_for_workspace):
+                del variables[gatewright_lending.VARIABLE]
+            yield variables
+
+    @cached_property
+    def _lending(self) -> "Lending":
+        from gatewright.runtime.workspaces.lending import Lending
+
+        return Lending(self._setup)
 
     async def _run(self, attempt: Attempt, scratch: Path) -> str:
         """Run the command, and return what it printed."""
@@ -129,8 +157,9 @@ class CommandAdapter:
 
         value = attempt.request.input
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        make_launch = partial(self._launch, attempt.request, scratch)
-        status = await self._processes.run(attempt, make_launch, text, collect)
+        with self._variables(attempt) as env:
+            make_launch = partial(self._launch, attempt.request, scratch, env)
+            status = await self._processes.run(attempt, make_launch, text, collect)
         if len(output) > MAX_REPLY_BYTES:
             raise AgentError.too_large()
         if status:

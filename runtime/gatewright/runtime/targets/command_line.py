@@ -55,6 +55,14 @@ def command_for_workspace(command: Sequence[str], folder: Path, setup: RunSetup)
     return _with_own_program(words, folder)
 
 
+def starts_python(words: Sequence[str]) -> bool:
+    """Return whether the program that a command starts is written in Python."""
+    names = [Path(word).name for word in words]
+    if names[0] != "uv":
+        names = names[:1]
+    return any(PROGRAM_NAME.fullmatch(name) or name.endswith(".py") for name in names)
+
+
 def _with_own_program(words: list[str], folder: Path) -> list[str]:
     """Return the words with a whole path for the agent's program. Its arguments stay."""
     words = list(words)

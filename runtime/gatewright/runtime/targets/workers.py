@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.sandbox.placeholders import with_folders
+from gatewright.runtime.sandbox.placeholders import env_with_folders
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.worker.parent.pool import (
     MOST_STARTING,
@@ -87,14 +87,6 @@ class TargetWorkers:
                 yield pool
             finally:
                 await pool.close()
-
-
-def env_with_folders(
-    env: Mapping[str, str], setup: RunSetup, workspace: str | None
-) -> dict[str, str]:
-    """Return the variables, with `{project}` and `{workspace}` filled in in the manifest's own."""
-    declared = setup.target.settings.env.keys() & env.keys()
-    return {**env, **{name: with_folders(env[name], setup.root, workspace) for name in declared}}
 
 
 @asynccontextmanager

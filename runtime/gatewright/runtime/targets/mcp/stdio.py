@@ -16,7 +16,7 @@ from gatewright.runtime.gateway.server.agent_environment import (
 )
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.sandbox.placeholders import with_folders
+from gatewright.runtime.sandbox.placeholders import env_with_folders, with_folders
 from gatewright.runtime.setup.command_python import (
     find_program,
     missing_program_advice,
@@ -25,7 +25,6 @@ from gatewright.runtime.setup.command_python import (
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.mcp.library import is_connection_closed, is_timeout
 from gatewright.runtime.targets.mcp.transport import START_SECONDS, TransportFailure
-from gatewright.runtime.targets.workers import env_with_folders
 from gatewright.runtime.worker.parent.failed_imports import environment_fault
 
 _EXIT_MARK = "gatewright: the server exited with status"
