@@ -82,6 +82,10 @@ def test_trials_are_resumed_only_on_the_same_fixture(merged):
     assert merged.run("--trials", 1, "--resume").json["reused"] == 0
 
 
+def test_a_fixtures_files_are_not_taken_for_the_agents_own(merged):
+    assert "fixture/task" not in merged.read("baselines/check.json")
+
+
 def test_the_old_agent_runs_its_own_program_on_this_checkouts_cases(project):
     project.write("agent.sh", shop.SCRIPT.replace("echo yes", "cat word seeded"))
     project.write("fixture/word", "yes\n")

@@ -206,7 +206,7 @@ def _combined(shared: _Declaration, own: _Declaration) -> WorkspacePlan:
 
 def _commands(written: Commands, place: Place, problems: Problems) -> tuple[Command, ...]:
     """Return the words of each command. A flat list is one command, unless it lists lines."""
-    items = as_list(written)
+    items: list[str | list[str]] = [written] if isinstance(written, str) else written
     words = [item for item in items if isinstance(item, str)]
     if isinstance(written, list) and _is_one_command(words, len(items)):
         items = [words]

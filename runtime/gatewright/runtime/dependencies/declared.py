@@ -1,11 +1,12 @@
 """The files that a target and an eval declare, as they lie in a working tree."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from gatewright.compiler.plan import Eval, Target
+from gatewright.compiler.plan import Case, Eval, Target
+from gatewright.compiler.repository.fixture_files import Fixture
 from gatewright.compiler.repository.modules import is_python
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.references import FileReferences, texts_of
@@ -59,8 +60,9 @@ class DeclaredFiles:
 
     @cached_property
     def all_files(self) -> list[str]:
-        """Return every file of the repository that is not installed or stored by a tool."""
-        return list(self.tree.walk(self.tree.name(self.tree.plan.repository)))
+        """Return every file of the repository that is no tool's, and in no fixture of the eval."""
+        files = self.tree.walk(self.tree.name(self.tree.plan.repository))
+        return [name for name in files if name not in self._fixture_files]
 
     @cached_property
     def commands(self) -> list[Sequence[str]]:
@@ -111,6 +113,33 @@ class DeclaredFiles:
         target = self.target.with_parts(without_files)
         return read_surfaces(target, self.tree.root, self.tree.plan.repository).fingerprints
 
+    @cached_property
+    def _fixture_files(self) -> set[str]:
+        """Return the files of which trials get copies. The cases' fingerprints stand for them."""
+        fixtures = {
+            (fixture.folder, fixture.fingerprint): fixture
+            for case in self.eval.cases
+            for fixture in _fixtures_of(case)
+        }
+        agents_places = {folder for file in self.surfaces.files for folder in file.parents}
+        agents_places.update([self.tree.root, *self.tree.root.parents])
+        names: set[str] = set()
+        for fixture in fixtures.values():
+            # An agent may read the originals in a fixture that it lives in.
+            if fixture.folder not in agents_places:
+                folder = self.tree.name(fixture.folder)
+                names.update(f"{folder}/{entry.name}" for entry in fixture.entries)
+        return names
+
     def _runs_hooks(self, command: Sequence[str]) -> bool:
         program = command[0]
         return runs_hooks(command) or ("/" in program and is_python(self.tree.root / program))
+
+
+def _fixtures_of(case: Case) -> Iterator[Fixture]:
+    """Yield what is copied into a case's workspace, before the agent and after it."""
+    if case.fixture is None:
+        return
+    if case.fixture.workspace:
+        yield from case.fixture.workspace.fixtures
+    yield from (inspection.hidden for inspection in case.fixture.inspections if inspection.hidden)
