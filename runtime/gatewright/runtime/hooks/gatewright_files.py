@@ -36,6 +36,16 @@ _HOOKS_FOLDER = os.path.dirname(__file__)
 # The hooks that lend the project's files look for them on the agent's behalf.
 _LENDING_HOOKS = os.path.join(_HOOKS_FOLDER, "gatewright_len")
 _OWN_PACKAGE = os.path.normpath(os.path.join(_HOOKS_FOLDER, "..", ".."))
+# These programs are Python scripts.
+_PYTHON_SERVERS = (
+    "daphne",
+    "fastapi",
+    "flask",
+    "gunicorn",
+    "hypercorn",
+    "uvicorn",
+    "waitress-serve",
+)
 # For each audit event that changes files, the places of their paths and of a folder's descriptor.
 _CHANGES = {
     "os.remove": ((0,), 1),
@@ -276,8 +286,9 @@ def _importer() -> str:
 
 def runs_hooks(words: Sequence[str]) -> bool:
     """Return whether a command starts Python in a way that imports `sitecustomize`."""
-    if not os.path.basename(words[0]).startswith("python"):
-        return False
+    program = os.path.basename(words[0])
+    if not program.startswith("python"):
+        return program in _PYTHON_SERVERS
     for word in words[1:]:
         if word in ("-m", "-c") or not word.startswith("-"):
             break

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import cached_property
 
 from gatewright.runtime.contract.outages import BrokenEnvironment
@@ -43,6 +43,7 @@ class ServicePool:
         self._first_failure: Unavailable | None = None
         # Set once a copy has failed to start beside another, as one that locks a file does.
         self._runs_alone = False
+        self._replacing = asyncio.Lock()
 
     @asynccontextmanager
     async def lend(self, attempt: Attempt, *, wants_new: bool) -> AsyncIterator[ServiceProcess]:
@@ -75,9 +76,14 @@ class ServicePool:
 
     async def _borrow(self, attempt: Attempt) -> ServiceProcess:
         """Return a free process, or a new one, or else one to take turns at."""
-        for process in list(self._processes):
-            if not (process.is_running or process.borrowers):
-                await self._stop(process)
+        for ended in list(self._processes):
+            if not (ended.is_running or ended.borrowers):
+                await self._stop(ended)
+        # One that runs alone is replaced by just one attempt, which the others wait for.
+        async with self._replacing if self._runs_alone else nullcontext():
+            return await self._free_or_new(attempt)
+
+    async def _free_or_new(self, attempt: Attempt) -> ServiceProcess:
         process = self._least_busy()
         is_alone = self._runs_alone or self._fixed_port
         if process is None or (process.borrowers and not is_alone):
