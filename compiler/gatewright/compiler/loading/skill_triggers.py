@@ -1,5 +1,6 @@
 """Read rows of `{query, should_trigger}` as cases that check whether a skill is used."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ QUERY_KEYS = ("query", "prompt", "task", "input")
 CHECK_KEYS = frozenset(["expected", "checks", "expected_calls", "rubric", "dialogue"])
 _CRITERIA_KEYS = ("expected_output", "assertions", "expectations")
 _SKILL_KEYS = ("skill", "skill_name")
+_NAME_LINE = re.compile(r"""^name: *["']?([\w.-]+)["']?\s*$""", re.MULTILINE)
 _TRUTHS = {
     **dict.fromkeys(["true", "yes", "y", "1"], True),
     **dict.fromkeys(["false", "no", "n", "0"], False),
@@ -56,10 +58,14 @@ def unwrapped(rows: list[Document]) -> list[Document]:
 
 def skill_of(rows: list[Document], folder: Path, repository: Path) -> str | None:
     """Return the skill whose folder holds some rows, or else one that their file names for all."""
-    # A checkout's own folder may have any name, and a skill there is the only one.
-    for each in folders_upwards(folder, repository)[:-1]:
-        if (each / "SKILL.md").is_file():
+    for each in folders_upwards(folder, repository):
+        file = each / "SKILL.md"
+        if file.is_file() and each != repository:
             return each.name
+        # A checkout's own folder may have any name.
+        name = _NAME_LINE.search(file.read_text("utf-8", "replace")) if file.is_file() else None
+        if name:
+            return name[1]
     if len(rows) != 1 or not isinstance(rows[0].value, dict):
         return None
     names = (as_text(rows[0].value.get(key)) for key in _SKILL_KEYS)

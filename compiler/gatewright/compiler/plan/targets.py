@@ -194,7 +194,7 @@ class Target:
         for part in self.parts:
             prefix += [prompt.text for name, prompt in part.prompts.items() if name != "user"]
             for skill in part.enabled("skill"):
-                body = _skill_body(skill)
+                body = skill.main_file or skill.description
                 if body and skill.is_preloaded:
                     prefix.append(body)
         return prefix
@@ -246,6 +246,22 @@ class Target:
                 places += [capability.folder] if capability.folder else files
         return places
 
+    @property
+    def absent_skills(self) -> list[ResolvedCapability]:
+        """Return the skills that a coding agent would be given, were they not switched off."""
+        skills = [each for each in self.capabilities if each.kind == "skill" and each.furnishings]
+        return [skill for skill in skills if skill not in self._switched_on]
+
+    @property
+    def system_prompt(self) -> str:
+        """Return its `system` prompt, followed by the skills that are loaded from the start."""
+        parts = [self.prompts["system"].text] if "system" in self.prompts else []
+        for skill in self.enabled("skill"):
+            text = "\n\n".join(filter(None, [skill.description, skill.text]))
+            if skill.is_preloaded and text:
+                parts.append(f"# Skill: {skill.name}\n\n{text}")
+        return "\n\n".join(parts)
+
     @cached_property
     def _switched_on(self) -> list[ResolvedCapability]:
         enabled = [capability for capability in self.capabilities if capability.enabled]
@@ -294,13 +310,3 @@ class Target:
         """Return a copy in which `change` is applied to itself and to each target within it."""
         members = {id: member.with_parts(change) for id, member in self.members.items()}
         return replace(change(self), members=members)
-
-
-def _skill_body(skill: ResolvedCapability) -> str | Path | None:
-    """Return a skill's only file, or else its topmost SKILL.md, or else its description."""
-    if len(skill.files) == 1:
-        return skill.files[0]
-    candidates = [file for file in skill.files if file.name == "SKILL.md"]
-    if not candidates:
-        return skill.description
-    return min(candidates, key=lambda file: len(file.parts))

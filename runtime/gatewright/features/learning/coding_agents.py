@@ -1,6 +1,6 @@
 """Find the coding agents that a repository is set up for, and the evals of its skills."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +43,15 @@ class SkillEval(NamedTuple):
     id: str
     file: Path
     has_tasks: bool
+    # The id of an agent, drafted or declared, that has the skill.
+    agent: str
+
+
+class _Owner(NamedTuple):
+    """The skill whose folder holds an eval, and the first agent that has it."""
+
+    skill: str
+    agent: str
 
 
 @dataclass
@@ -51,20 +60,23 @@ class CodingFindings:
 
     # The id of each agent to draft, by its adapter.
     agents: dict[str, str]
-    # What those agents are given.
-    capabilities: list[ResolvedCapability]
+    # What those and the declared ones are given, by their ids.
+    given: dict[str, Sequence[ResolvedCapability]]
     evals: list[SkillEval]
     left_out: list[LeftOut]
-    # The id of an agent, drafted or declared, that can run the evals.
-    runner: str | None = None
 
     @classmethod
     def none(cls) -> "CodingFindings":
         """Return findings that hold nothing."""
-        return cls(agents={}, capabilities=[], evals=[], left_out=[])
+        return cls(agents={}, given={}, evals=[], left_out=[])
 
     def __bool__(self) -> bool:
         return bool(self.agents or self.evals)
+
+    @property
+    def capabilities(self) -> list[ResolvedCapability]:
+        """Return all that any of the agents is given."""
+        return [each for capabilities in self.given.values() for each in capabilities]
 
     def is_part(self, item: FoundItem) -> bool:
         """Return whether an item, such as a skill's script, is a part of those agents."""
@@ -77,11 +89,10 @@ class CodingFindings:
 
     def next_commands(self) -> list[str]:
         """Return a command for the first eval of each kind."""
-        by_kind = {eval.has_tasks: eval.id for eval in reversed(self.evals)}
-        commands = {False: "run", True: "ablate"}
-        return [
-            f"gatewright {commands[kind]} {self.runner} {by_kind[kind]}" for kind in sorted(by_kind)
-        ]
+        triggers = [eval for eval in self.evals if not eval.has_tasks]
+        tasks = [eval for eval in self.evals if eval.has_tasks]
+        commands = [f"gatewright run {eval.agent} {eval.id}" for eval in triggers[:1]]
+        return commands + [f"gatewright ablate {eval.agent} {eval.id}" for eval in tasks[:1]]
 
     def notes(self, plan: Plan) -> list[str]:
         """Return what the owner has to see to before the evals run."""
@@ -109,17 +120,14 @@ def choose_coding_agents(plan: Plan, survey: Survey, others: list[FoundItem]) ->
 def _find(plan: Plan) -> CodingFindings:
     declared = [target for target in plan.targets.values() if target.settings.adapter in LAYOUTS]
     findings = CodingFindings.none()
-    if declared:
-        findings.runner = declared[0].id
-        findings.capabilities = [each for target in declared for each in target.capabilities]
-    else:
+    findings.given = {target.id: target.capabilities for target in declared}
+    if not declared:
         taken_ids = [*plan.targets, *(file.stem for file in (plan.root / _FOLDER).glob("*.yaml"))]
         for adapter in _adapters_in_use(plan.root):
             found = find_capabilities(LAYOUTS[adapter], ProjectFiles(plan.root, plan.repository))
             if found:
                 findings.agents[adapter] = as_id(adapter, taken_ids)
-                findings.capabilities += found
-        findings.runner = next(iter(findings.agents.values()), None)
+                findings.given[findings.agents[adapter]] = found
     _add_evals(findings, plan)
     return findings
 
@@ -158,8 +166,9 @@ def _adapters_in_use(root: Path) -> list[str]:
 
 def _add_evals(findings: CodingFindings, plan: Plan) -> None:
     skills = {
-        real_path(each.files[0]).parent: each.name
-        for each in findings.capabilities
+        real_path(each.files[0]).parent: _Owner(each.name, agent)
+        for agent, capabilities in reversed(findings.given.items())
+        for each in capabilities
         if each.kind == "skill" and each.files
     }
     declared = {
@@ -178,10 +187,11 @@ def _add_evals(findings: CodingFindings, plan: Plan) -> None:
             findings.left_out.append(LeftOut(item, errors[0].message, errors[0].hint))
             continue
         owners = (skills[folder] for folder in real_path(file).parents if folder in skills)
+        owner = next(owners, _Owner("skill", next(iter(findings.given))))
         kind = "tasks" if has_tasks else "triggers"
-        id = as_id(f"{next(owners, 'skill')}-{kind}", taken_ids)
+        id = as_id(f"{owner.skill}-{kind}", taken_ids)
         taken_ids.append(id)
-        findings.evals.append(SkillEval(id, file, has_tasks))
+        findings.evals.append(SkillEval(id, file, has_tasks, owner.agent))
 
 
 def _eval_files(root: Path) -> Iterator[Path]:

@@ -34,6 +34,7 @@ from gatewright.runtime.running.scorer_services import RunScorerServices
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.spending import RunSpending
 from gatewright.runtime.running.stale_bytecode import drop_stale_bytecode
+from gatewright.runtime.running.task_files import fixture_for
 from gatewright.runtime.running.trial_cache import cache_for
 from gatewright.runtime.scoring.score import KnownGrade, score_trial
 from gatewright.runtime.setup.environment import load_env_files
@@ -308,7 +309,8 @@ class RunSession:
 
     def _request_for(self, case: Case, number: int) -> Request:
         seed = trial_seed(self.run.seed, case.id, number)
-        request = Request(case.input, case.turns, number, seed, case.fixture)
+        fixture = fixture_for(self._setup.target, case)
+        request = Request(case.input, case.turns, number, seed, fixture)
         request.trigger = only_trigger(case)
         if self._oracle:
             needs_scores = self._oracle != ["case_id"]

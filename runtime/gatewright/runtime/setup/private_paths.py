@@ -28,6 +28,8 @@ def private_paths(
         return PrivatePaths()
     always = {*plan.manifest_files, *plan.env_files, plan.runs_dir}
     always.update(folder.absolute() for folder in runs)
+    # A run without a skill would otherwise find it in the project.
+    always.update(file for skill in target.absent_skills for file in skill.files)
     unless_own = {file for other in plan.targets.values() for file in other.traces}
     for eval in {id(eval): eval for eval in (*plan.evals.values(), *evals)}.values():
         always |= _cases_and_hidden_folders(eval)

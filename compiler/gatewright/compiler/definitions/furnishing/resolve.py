@@ -40,7 +40,9 @@ def with_furnishings(
     ignored = project.ignored(file for each in named for file in each.files)
     capabilities = [_without(each, ignored) or each for each in capabilities]
     sources = target.sources | project.searched
-    return replace(target, capabilities=tuple(capabilities), sources=sources)
+    # The front matter of a definition counts too, since the program reads its tools there.
+    files = (*target.files, target.definition) if target.definition else target.files
+    return replace(target, capabilities=tuple(capabilities), files=files, sources=sources)
 
 
 def find_capabilities(

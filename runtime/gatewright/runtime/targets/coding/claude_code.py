@@ -5,10 +5,13 @@ import glob
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from gatewright.compiler.definitions.definition import read_definition
 from gatewright.compiler.definitions.furnishing.settings import read_settings
+from gatewright.compiler.problems import Problems
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.protocols.base import tool_calls_in
 from gatewright.runtime.interface.seams import Event, Unavailable
@@ -50,6 +53,9 @@ _MODEL_ALIASES = ("HAIKU", "SONNET", "OPUS")
 _ALLOWED_TOOLS = ("Agent", "Bash", "Skill", "WebFetch", "WebSearch")
 _INSTRUCTION_PATTERNS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
 _SERVERS_FILE = ".claude/servers.json"
+_OWN_AGENT = "defined-agent"
+# The keys of a definition's front matter that Claude Code is given.
+_AGENT_KEYS = ("tools", "disallowedTools", "model", "effort", "hooks", "mcpServers")
 _SYSTEM_PROMPT_FILE = ".claude/system-prompt.md"
 
 
@@ -60,8 +66,10 @@ class ClaudeCode(Driver):
         home = session.home
         write_in_home(home, ".claude/settings.json", json.dumps(self._settings(session)))
         write_in_home(home, _SERVERS_FILE, json.dumps({"mcpServers": self._added_servers(session)}))
-        if "system" in self._target.prompts:
-            write_in_home(home, _SYSTEM_PROMPT_FILE, self._target.prompts["system"].text)
+        if self._own_agent:
+            write_in_home(home, f".claude/agents/{_OWN_AGENT}.md", self._own_agent)
+        elif self._target.system_prompt:
+            write_in_home(home, _SYSTEM_PROMPT_FILE, self._target.system_prompt)
         self._import_displaced_instructions(session)
 
     def invocation(self, session: Session, prompt: Prompt, base_url: str) -> Invocation:
@@ -72,7 +80,9 @@ class ClaudeCode(Driver):
             arguments += ["--permission-mode", mode]
         if self._target.model:
             arguments += ["--model", self._target.model.name]
-        if "system" in self._target.prompts:
+        if self._own_agent:
+            arguments += ["--agent", _OWN_AGENT]
+        elif self._target.system_prompt:
             arguments += ["--append-system-prompt-file", str(home / _SYSTEM_PROMPT_FILE)]
         for folder in self._target.plugin_folders:
             arguments += ["--plugin-dir", str(session.workspace / folder)]
@@ -119,6 +129,22 @@ class ClaudeCode(Driver):
         if result.get("is_error"):
             return Outcome(None, error=text or "; ".join(map(str, result.get("errors") or ())))
         return Outcome(text, cost=_cost_of_turn(result, session))
+
+    @cached_property
+    def _own_agent(self) -> str | None:
+        """Return the file of the agent that the `definition` describes, with its tools and model.
+
+        Claude Code preloads skills only for a subagent, so here they are a part of the body.
+        """
+        file = self._target.definition
+        definition = read_definition(file, None, Problems()) if file else None
+        if definition is None or definition.kind != "agent":
+            return None
+        values = definition.front_matter.values
+        front_matter = {key: values[key] for key in _AGENT_KEYS if key in values}
+        front_matter |= {"name": _OWN_AGENT, "description": definition.description or _OWN_AGENT}
+        lines = [f"{key}: {json.dumps(value, default=str)}" for key, value in front_matter.items()]
+        return "\n".join(["---", *lines, "---", self._target.system_prompt])
 
     def _settings(self, session: Session) -> dict[str, Any]:
         """Return the user's settings, which are those of the project if they were displaced."""

@@ -169,8 +169,8 @@ class Codex(Driver):
             settings["sandbox_mode"] = mode
         if self._target.model:
             settings["model"] = self._target.model.name
-        if "system" in self._target.prompts:
-            settings["developer_instructions"] = self._target.prompts["system"].text
+        if self._target.system_prompt:
+            settings["developer_instructions"] = self._target.system_prompt
         for tool in self._switched_off("tool"):
             settings |= _TOOL_SWITCHES.get(tool, {})
         return settings

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from gatewright.compiler.definitions.definition import SKILL_FILE
 from gatewright.compiler.definitions.furnishing.layouts import LAYOUTS, Layout
 from gatewright.compiler.plan import Target
 from gatewright.compiler.plan.capabilities import Furnishing
@@ -25,7 +26,7 @@ def furnish(workspace: Path, target: Target) -> None:
     """Give a workspace the project's files, so that git sees no change in it."""
     layout = LAYOUTS[target.settings.adapter]
     kept_places = _places_to_keep(workspace, target, layout)
-    cleared = [*target.vacant_places, *_folders_of(target)]
+    cleared = [*target.vacant_places, *_folders_of(target), *_absent_skills_in(workspace, target)]
     for place in cleared:
         trees.remove(workspace, place)
 
@@ -63,6 +64,18 @@ def ignore_patterns(target: Target) -> str:
 
 def _folders_of(target: Target) -> list[str]:
     return [each.folder for each in target.capabilities if each.folder]
+
+
+def _absent_skills_in(workspace: Path, target: Target) -> list[str]:
+    """Return where a fixture, such as the whole project, has a skill that is switched off."""
+    main_files = [skill.files[0] for skill in target.absent_skills]
+    places = []
+    for path, _status in trees.walk(workspace) if main_files else ():
+        folder, _, name = path.rpartition("/")
+        is_skill = name == SKILL_FILE
+        if is_skill and any(_is_in_place(Furnishing(file, path), workspace) for file in main_files):
+            places.append(folder or path)
+    return places
 
 
 def _instruction_places(layout: Layout) -> tuple[str, ...]:

@@ -26,7 +26,9 @@ class UseFinder:
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._given_skills: list[str] = []
+        self._given_skills = [
+            skill.name for skill in target.enabled("skill") if skill.text and skill.is_preloaded
+        ]
 
     def read_request(self, request: ModelRequest) -> None:
         """Note the skills that the program has added to the user's message by itself."""

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.messages import INPUT_PLACEHOLDER, opening_messages
 from gatewright.runtime.contract.reasoning import require_answer, set_reasoning_apart
 from gatewright.runtime.contract.reply import AgentError, Reply
@@ -33,7 +32,7 @@ class ProviderAdapter:
         target = setup.target
         self._target = target
         self._toolbox = Toolbox(setup)
-        self._for_tasks = _Offer(Skills(target), _system_prompt(target))
+        self._for_tasks = _Offer(Skills(target), target.system_prompt)
         user_prompt = target.prompts.get("user")
         self._template = user_prompt.text if user_prompt else INPUT_PLACEHOLDER
 
@@ -60,7 +59,7 @@ class ProviderAdapter:
         """Return the skills as a coding agent offers them, since a preloaded one has no trigger."""
         target = with_skills_on_call(self._target)
         skills = Skills(target)
-        return _Offer(skills, f"{_system_prompt(target)}\n\n{skills.menu}".strip())
+        return _Offer(skills, f"{target.system_prompt}\n\n{skills.menu}".strip())
 
     def _surfaces_used(self, skills: Skills, tool_steps: Sequence[Event]) -> Used | None:
         used = Used(
@@ -69,16 +68,6 @@ class ProviderAdapter:
             prompts=[name for name in ("system", "user") if name in self._target.prompts],
         )
         return used if used.skills or used.mcps or used.prompts else None
-
-
-def _system_prompt(target: Target) -> str:
-    """Return the `system` prompt, followed by the skills that are loaded from the start."""
-    parts = [target.prompts["system"].text] if "system" in target.prompts else []
-    for skill in target.enabled("skill"):
-        text = "\n\n".join(filter(None, [skill.description, skill.text]))
-        if skill.is_preloaded and text:
-            parts.append(f"# Skill: {skill.name}\n\n{text}")
-    return "\n\n".join(parts)
 
 
 def _answer_in(completion: Completion, reasoning: str) -> Answer:
