@@ -25,6 +25,12 @@ CLERK = (
 )
 
 
+# Codex adds little to what Claude Code shows in these tests.
+EACH_PROGRAM = pytest.mark.parametrize(
+    "adapter", ["claude-code", pytest.param("codex", marks=pytest.mark.exhaustive)]
+)
+
+
 def judge_by(server, phrase):
     """Return the settings of a judge that passes what it is shown if that has the phrase."""
 
@@ -65,6 +71,7 @@ def test_a_long_task_without_the_skill_is_cut_short_and_replays(repo, model, ada
         assert len(model.seen) == 11
 
 
+@EACH_PROGRAM
 def test_tasks_run_with_and_without_their_skill(repo, model, server, adapter):
     skill = "---\nname: sums\ndescription: Use for sums.\n---\nRun sum.sh. SECRET-RECIPE\n"
     repo.write("skills/sums/SKILL.md", skill)
@@ -87,6 +94,7 @@ def test_tasks_run_with_and_without_their_skill(repo, model, server, adapter):
     assert "other" in model.seen[-1].skills and "skill:other" not in report
 
 
+@EACH_PROGRAM
 def test_variants_run_in_the_real_program(repo, model, server, adapter):
     repo.write("agents/clerk.md", CLERK)
     repo.write(
@@ -112,6 +120,7 @@ def test_variants_run_in_the_real_program(repo, model, server, adapter):
         assert "Bash" in tools and "Edit" not in tools
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("adapter", ["claude-code"])
 def test_a_plugins_skill_triggers_by_its_bare_name(repo, model, adapter):
     repo.write(".claude-plugin/plugin.json", '{"name": "office"}')
