@@ -155,6 +155,7 @@ def test_git_in_a_workspace_does_not_find_the_checkout(project):
     assert project.git("rev-list", "--all") == ""
 
 
+@pytest.mark.exhaustive
 def test_a_submodule_is_copied_with_a_history_of_its_own(project, tmp_path):
     origin = type(project)(tmp_path / "origin")
     origin.git("init", "-q")
@@ -249,6 +250,26 @@ def test_the_tear_down_runs_when_a_run_is_interrupted(project, tmp_path, stop):
     assert "Traceback" not in process.communicate()[1]
     assert (tmp_path / "done").exists()
     assert not os.path.exists(started.read_text().strip())
+
+
+@pytest.mark.exhaustive
+def test_the_tear_down_runs_when_the_budget_ends(project, tmp_path):
+    define(project, "sleep 60", {"teardown": f"sleep 0.2; touch {tmp_path}/done"})
+    manifests = project.read("gatewright.yaml")
+    project.write("gatewright.yaml", f"{manifests}---\nkind: Project\nbudget: {{seconds: 2}}\n")
+    assert "budget for time" in project.run("--trials", 1, code=2).json["unknown"]
+    assert (tmp_path / "done").exists()
+
+
+def test_a_failed_tear_down_is_a_warning_and_changes_no_grade(project, tmp_path):
+    teardown = ["echo no such $DB >&2; exit 4", f"touch {tmp_path}/done"]
+    define(project, "echo wrong", {"teardown": teardown, "secrets": ["DB"]})
+    said = project("run", "bot", "suite", "--trials", 2, env={"DB": "a-login-8f3k2"}).out
+    assert "2 of 2 trials scored, 0 passed" in said
+    assert "after 2 trials, the tear-down `sh -ec echo no such" in said
+    assert "exited with status 4: no such" in said
+    assert b"8f3k2" not in said.encode() + project.everything_stored()
+    assert (tmp_path / "done").exists()
 
 
 def test_the_tear_down_gets_only_the_secrets_that_it_declares(project, tmp_path):

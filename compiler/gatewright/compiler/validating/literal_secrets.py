@@ -10,7 +10,7 @@ from gatewright.spec.secrets import may_name_a_secret, names_a_secret, secrets_i
 from gatewright.spec.service import PLACEHOLDER
 
 # These are not searched, since cases and checks may well mention made-up keys.
-_DATA_KEYS = {"cases", "checks", "fields", "splits", "weights", "stub", "trajectory"}
+_DATA_KEYS = {"cases", "checks", "workspace", "fields", "splits", "weights", "stub", "trajectory"}
 # Under these a key's name proves nothing: a tool's schema may have a `token` argument.
 _USER_NAMED_KEYS = {"prompts", "prompt_variants", "tools"}
 _COMMAND_KEYS = ("command", "args", "start")

@@ -48,6 +48,7 @@ class EndState:
 
     changes: list[ChangedFile] = field(default_factory=list)
     unlisted: Annotated[int, Field(description="How many further files changed.")] = 0
+    teardown_fault: Annotated[str | None, Field(description="How its tear-down failed.")] = None
     observations: list[Observation] = field(default_factory=list)
 
     def observation(self, key: str) -> Observation | None:

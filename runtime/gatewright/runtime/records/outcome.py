@@ -51,6 +51,8 @@ class Outcome:
     hide: Callable[[str], str] = str
     # The results of the run's own trials, if it carries over others.
     own_cases: dict[str, CaseResult] | None = None
+    # How the tear-down failed, for each trial after which it did.
+    teardown_faults: Sequence[str] = ()
 
     @property
     def own_run(self) -> Run:
@@ -99,6 +101,7 @@ class Outcome:
             "routes": self.review_warning,
             "oracle": self._oracle_warning,
             "environment": self.run.out_of_sync,
+            "workspace": self._teardown_warning,
         }
         return {rule: warning for rule, warning in warnings.items() if warning}
 
@@ -106,7 +109,7 @@ class Outcome:
     def baseline_warning(self) -> str | None:
         """Warn of all that makes the run a doubtful one to record as a baseline."""
         warnings = [self.bypass_warning, self.run.out_of_sync, self.why_small]
-        return "; ".join(filter(None, warnings)) or None
+        return "; ".join(filter(None, [*warnings, self._teardown_warning])) or None
 
     @property
     def bypass_warning(self) -> str | None:
@@ -134,6 +137,16 @@ class Outcome:
         return (
             f"{listed(cases)} took a novel route, which passes until it is reviewed: "
             "see `gatewright path-compare`"
+        )
+
+    @property
+    def _teardown_warning(self) -> str | None:
+        if not self.teardown_faults:
+            return None
+        trials = counted(len(self.teardown_faults), "trial")
+        return (
+            f"after {trials}, {self.teardown_faults[0]}; the grades stand, but what the set-up "
+            "made outside the workspace may still be there"
         )
 
     @property

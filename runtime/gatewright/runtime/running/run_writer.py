@@ -51,6 +51,7 @@ class RunWriter:
         self._folder: RunFolder | None = None
         self._files: FileTracker | None = None
         self._bypassed: set[str] = set()
+        self._teardown_faults: list[str] = []
         self._trials_asked = 0
         self._trials_stored = 0
         self._has_read_file_logs = False
@@ -179,6 +180,7 @@ class RunWriter:
             bypassed=sorted(self._bypassed),
             hide=self._redactor.text,
             own_cases=results_after(self.tally, run.carried),
+            teardown_faults=self._teardown_faults,
         )
 
     async def _keep_looking(self) -> None:
@@ -202,6 +204,8 @@ class RunWriter:
             line = trial_json(trial)
         self._folder.append(line)
         self.tally.add(trial)
+        if trial.end_state and trial.end_state.teardown_fault:
+            self._teardown_faults.append(trial.end_state.teardown_fault)
         if trial.traffic:
             self._bypassed.update(trial.traffic.bypassed)
         if trial.answer and trial.is_from_0_1 and not self.run.is_from_0_1:

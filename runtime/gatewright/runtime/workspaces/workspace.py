@@ -44,6 +44,7 @@ class Workspace:
         self._store: Path | None = None
         self._snapshot: Snapshot | None = None
         self._commands: WorkspaceCommands | None = None
+        self._end_state: EndState | None = None
         self._is_stopped = threading.Event()
         folder = str(self._folder)
         # The request that the agent gets in this folder.
@@ -64,7 +65,8 @@ class Workspace:
         self._keep_folder_real()
         if furnish:
             furnish(self._folder)
-        fixture = plan.fixtures[0].folder if len(plan.fixtures) == 1 else None
+        # Of several fixtures, only the last has no file that another has replaced.
+        fixture = plan.fixtures[-1].folder if plan.fixtures else None
         self._snapshot = await in_thread(Snapshot, self._folder, self._store, fixture)
 
     async def end_state(self, *, has_answer: bool) -> EndState | None:
@@ -78,6 +80,7 @@ class Workspace:
         if has_answer:
             seen += await observe_commands(self.request, self._snapshot, self._setup, self._store)
         end_state.observations = seen
+        self._end_state = end_state
         return end_state
 
     async def close(self) -> None:
@@ -101,7 +104,9 @@ class Workspace:
     async def _tear_down(self, commands: WorkspaceCommands) -> None:
         try:
             self._keep_folder_real()
-            await commands.tear_down()
+            fault = await commands.tear_down()
+            if self._end_state:
+                self._end_state.teardown_fault = fault
         finally:
             end_leftovers(self._folder)
             await commands.end_processes()
