@@ -3,7 +3,7 @@ import pytest
 from confining import needs_bubblewrap
 from gates.old_agent.shop import define, excused_by, record, refusal
 
-pytestmark = needs_bubblewrap
+pytestmark = [needs_bubblewrap, pytest.mark.exhaustive]
 
 # It fails every case if it sees any answers, or lacks the index that git ignores.
 SCRIPT = """
@@ -30,7 +30,6 @@ def test_the_old_agent_sees_no_answers_in_its_copy_or_in_the_checkout(project):
     assert excused_by(project) == recorded
 
 
-@pytest.mark.exhaustive
 def test_an_agent_that_had_no_sandbox_is_not_run_beside_a_confined_one(project):
     project.write("run.sh", SCRIPT.replace("cases.jsonl baselines .git", "nothing"))
     define_script(project, "none")

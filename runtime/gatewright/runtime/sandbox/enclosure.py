@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.sandbox import launcher
@@ -41,12 +42,9 @@ class Enclosure:
         listener = self._listen()
         await self._start_bubblewrap(process)
         greeting = asyncio.ensure_future(self._greet(listener, launch))
+        either: list[asyncio.Future[Any]] = [greeting, process.exited]
         try:
-            await asyncio.wait(
-                [greeting, process.exited],
-                timeout=_START_SECONDS,
-                return_when=asyncio.FIRST_COMPLETED,
-            )
+            await asyncio.wait(either, timeout=_START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
             # A launcher that has connected has its say, however soon it ends.
             has_spoken = self._control is not None and (greeting.done() or process.exited.done())
             error_number = await greeting if has_spoken else None

@@ -35,11 +35,11 @@ class _Accepting(BaseHTTPRequestHandler):
         pass
 
 
-def through_proxy(url):
+def through_proxy(method, target):
     return f"""python -c '
 import http.client, os
 proxy = http.client.HTTPConnection(os.environ["http_proxy"].removeprefix("http://"))
-proxy.request("POST", "{url}", "")
+proxy.request("{method}", "{target}")
 print(proxy.getresponse().status)'"""
 
 
@@ -95,12 +95,14 @@ def test_only_the_allowed_hosts_and_ports_are_reached(project, mode):
             "other host": ["post", f"http://{other.address}/"],
             "allowed port": ["connect", local.server_port],
             "other port": ["connect", closed.server_port],
-            "other port by proxy": ["run", through_proxy(closed.url)],
+            "other port by proxy": ["run", through_proxy("POST", closed.url)],
+            "allowed tunnel": ["run", through_proxy("CONNECT", allowed.address)],
+            "other tunnel": ["run", through_proxy("CONNECT", other.address)],
             "own server": ["run", OWN_SERVER],
         }
         sandbox = {"hosts": [allowed.address], "ports": [local.server_port]}
         results = probe(project, actions, "--mode", mode, sandbox=sandbox)
-    assert list(results.values()) == [204, 403, "connected", "refused", "403", "200"]
+    assert list(results.values()) == [204, 403, "connected", "refused", "403", "200", "403", "200"]
 
 
 def test_the_proxy_of_a_stubbed_run_is_no_way_out(project):
