@@ -84,9 +84,9 @@ class _CommandRunner:
             launch = witness.watching(launch)
 
         tools = MissingTools(self._work, self._setup, self._task, inspection)
-        failure = tools.why_not_started(launch)
-        if failure:
-            return Observation(inspection.key, failure=failure)
+        why_not_started = tools.why_not_started(launch)
+        if why_not_started:
+            return Observation(inspection.key, failure=why_not_started)
         try:
             finished = await run_program(launch, Sandbox(self._setup), inspection.timeout_seconds)
         except OSError as error:

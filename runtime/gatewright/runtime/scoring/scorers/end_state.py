@@ -29,6 +29,8 @@ _QUOTED_CHARACTERS = 300
 # The lines in which test runners and interpreters say what went wrong.
 _NAMES_A_FAILURE = re.compile(r"\s*(?:FAIL|ERROR|not ok|✖|●|[\w.]*Error\b)")
 _QUOTED_FAILURES = 3
+# What the scorers of text call an answer, outside anything that they quote.
+_THE_OUTPUT = re.compile(r"^the output|the output(?= has no number$|$)")
 
 
 class NotObserved(Exception):
@@ -85,7 +87,8 @@ class _EndStateScorer(Scorer):
             grade = scorer.grade(answer, _with_only(answer, trial))
             grades.append(grade if isinstance(grade, Grade) else await grade(services, case))
         value = sum(grade.value for grade in grades) / len(grades)
-        failures = [grade.reason for grade in grades if not grade.passed]
+        failed = [grade for grade in grades if not grade.passed]
+        failures = [_THE_OUTPUT.sub("its text", grade.reason) for grade in failed]
         if not failures:
             reasons = [grade.reason for grade in grades]
             return Grade(value, True, f"{self._subject}: {'; '.join(reasons)}")
