@@ -88,6 +88,25 @@ def test_what_a_model_says_stays_text_and_secrets_stay_out(project, view):
     assert "canary" not in page.content()
 
 
+def test_a_trial_shows_the_diff_of_its_workspace(project, view):
+    project.write("fixture/calc.py", "def add(a, b):\n    return a - b\n")
+    script = "sed -i 's/a - b/a + b/' calc.py; echo '<img src=x>' > '<b>.html'; echo done"
+    project.define(
+        [{"id": "add", "input": script, "expected": "done", "workspace": {"from": "fixture"}}],
+        agent={"adapter": "command", "command": ["sh"]},
+    )
+    project.run()
+
+    page = view()
+    keep_picture(page, "workspace")
+    assert page.locator(".file b").all_text_contents() == ["added <b>.html", "changed calc.py"]
+    assert page.locator(".file ins").all_text_contents() == [
+        "+<img src=x>\n",
+        "+    return a + b\n",
+    ]
+    assert page.locator(".file del").all_text_contents() == ["-    return a - b\n"]
+
+
 def test_a_comparison_shows_the_paths_of_dialogues(project, view):
     turns = [{"role": "user", "content": "Refund?"}, {"role": "assistant", "expected": "Order id?"}]
     dialogue = {"paths": [{"path_id": "direct", "turns": turns}]}
