@@ -12,6 +12,7 @@ from .scripted_model import KEY, ScriptedModel
 NODE_MODULES = CHECKOUT / ".tools" / "coding-agents" / "node_modules"
 SKILL_FOLDERS = {"claude-code": ".claude/skills", "codex": ".agents/skills"}
 INSTRUCTION_FILES = {"claude-code": "CLAUDE.md", "codex": "AGENTS.md"}
+COMMIT = "git init -q && git add -A && git -c user.name=a -c user.email=a@b commit -qm First"
 
 
 @pytest.fixture

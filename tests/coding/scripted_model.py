@@ -60,7 +60,7 @@ class Seen:
         messages = [item for item in self.items if item.get("role") == "user"]
         texts = [block["text"] for each in messages for block in _blocks(each) if "text" in block]
         added = ("<system-reminder>", "<environment_context>", "<skill>", "<image", "</image")
-        added += ("# AGENTS.md", "Base directory for this skill")
+        added += ("# AGENTS.md", "Base directory for this skill", "[Image: ")
         return [text for text in texts if not text.startswith(added)]
 
     @property

@@ -55,5 +55,5 @@ def test_hidden_tests_tell_a_mend_from_a_claim(repo, model, adapter):
 
     claimed, mended = repo.trials()
 
-    assert (mended["status"], claimed["status"]) == ("pass", "fail")
+    assert (mended["status"], claimed["status"]) == ("passed", "failed")
     assert "a - b" in repo.read("fixtures/calc/calc.py")

@@ -184,7 +184,8 @@ def _absent_secrets(plan: Plan, gate: Gate, base: BaseCommit | None) -> list[str
     if not gate.secrets:
         return _secrets_that_the_setup_lacked(base)
     load_env_files(plan.env_files)
-    absent = [name for name in gate.secrets if not os.getenv(name, "").strip()]
+    needed = sorted(set(gate.secrets) - (gate.target.spare_keys(os.environ) - gate.eval.secrets))
+    absent = [name for name in needed if not os.getenv(name, "").strip()]
     base_gate = base.gate(gate.id) if base and absent else None
     if base_gate:
         # A change could name a secret that nobody has, so as never to run live.

@@ -63,6 +63,11 @@ class Install:
         """Return the words of the whole command. There are none if `tool_command` is None."""
         return [*self.tool_command.split(), *self.arguments] if self.tool_command else []
 
+    def lists(self, package: str) -> bool:
+        """Return whether its package.json names a package of npm."""
+        manifests = [file for file in self.project_files if file.name == "package.json"]
+        return any(f'"{package}"'.encode() in file.read_bytes() for file in manifests)
+
     def moved(self, repository: Path, copy: Path) -> "Install":
         """Return the same install in a copy of its repository."""
 

@@ -56,6 +56,7 @@ def install_values(plan: Plan) -> dict[str, object]:
         "has_private_downloads": bool(install_secrets(settings)) or has_setup_secrets,
         "python_installs": [_python_step_values(install, plan) for install in python],
         "node_installs": [_node_step_values(install, plan) for install in node],
+        "coding_programs": _coding_program_values(plan),
         "node_version_file": quoted(plan.name(version_file)) if version_file else None,
         "steps_before_node": _steps_before_node(settings.setup),
         "has_own_environment": plan.ci.has_own_environment,
@@ -169,6 +170,24 @@ def _node_step_values(install: Install, plan: Plan) -> dict[str, object]:
         "is_optional": not is_used and not _is_named(install, plan),
         "is_built": bool(built_scripts(install, plan)),
     }
+
+
+def _coding_program_values(plan: Plan) -> list[dict[str, Safe]]:
+    """Return the programs of the coding agents that no install of the project's brings."""
+    programs = set()
+    for target in plan.targets.values():
+        for part in target.parts:
+            program = part.settings.program
+            if program and not any(each.lists(program.package) for each in part.installs):
+                programs.add(program)
+    return [
+        {
+            "title": quoted(f"Install {program.title}"),
+            "executable": quoted(program.executable),
+            "package": quoted(program.pinned_package),
+        }
+        for program in sorted(programs)
+    ]
 
 
 def _stray_locks(plan: Plan) -> Iterator[str]:

@@ -157,6 +157,17 @@ class _Search:
         return self.own_python(part) if self.own_environment(part) else self.default
 
     def _node(self, part: Target) -> list[Install]:
+        return [*self._node_with_program(part), *self._node_of_commands(part)]
+
+    def _node_with_program(self, part: Target) -> list[Install]:
+        """Return the install that brings a coding agent's program, if the project has one."""
+        program = part.settings.program
+        install = self._finder.node(self._root) if program else None
+        if not (program and install and install.lists(program.package)):
+            return []
+        return [install] if self._named.may_search or install in self._named.locks else []
+
+    def _node_of_commands(self, part: Target) -> list[Install]:
         if all(_PYTHON_PROGRAM.fullmatch(program) for program in _programs(part)):
             return []
         files = [*part.entry_files, *(file for mcp in part.enabled("mcp") for file in mcp.files)]
@@ -196,7 +207,7 @@ def _programs(part: Target) -> list[str]:
 
 def _may_run_python(part: Target) -> bool:
     """Return whether Python code of the user's may run in a part's trials, its scorers aside."""
-    if part.traits.runs_in_worker or part.settings.entrypoint:
+    if part.traits.runs_in_worker or part.settings.entrypoint or part.settings.program:
         return True
     if any(tool.entrypoint for tool in part.enabled("tool")):
         return True

@@ -26,6 +26,7 @@ from gatewright.runtime.running.used_interpreters import (
     worker_setups,
 )
 from gatewright.runtime.setup.bubblewrap import why_no_sandbox
+from gatewright.runtime.setup.coding_program import how_to_install, program_of
 from gatewright.runtime.setup.command_python import (
     find_program,
     missing_program_advice,
@@ -36,6 +37,7 @@ from gatewright.runtime.setup.interpreter_check import why_no_worker
 from gatewright.runtime.setup.readiness import why_variables_fail
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.worker.parent.placing import setup_for_attachments, setup_for_scorer
+from gatewright.spec.coding_agents import CodingProgram
 from gatewright.spec.diagnostics import Diagnostic, Severity
 from gatewright.spec.extras import how_to_add
 from gatewright.spec.providers import PRESETS
@@ -149,6 +151,9 @@ def _examine_target(
         yield from _examine_program(import_setup)
         yield from _examine_imports(import_setup, _has_workspace(plan, target))
 
+    if target.settings.program:
+        # The probe speaks another protocol than its program does.
+        return
     endpoint = target.endpoint
     if endpoint is None and _OPENAI_KEY in target.secrets:
         endpoint = _own_client_endpoint(setup)
@@ -187,6 +192,9 @@ def _why_python_fails(setup: RunSetup) -> str | None:
 
 def _examine_program(setup: RunSetup) -> Iterator[Diagnostic]:
     target = setup.target
+    if target.settings.program:
+        yield _examine_coding_program(setup, target.settings.program)
+        return
     if not target.settings.command:
         return
     program = target.settings.command[0]
@@ -196,6 +204,15 @@ def _examine_program(setup: RunSetup) -> Iterator[Diagnostic]:
         advice = missing_program_advice(target.settings.command, setup)
         message = f"there is no program `{program}`{advice}"
         yield _diagnostic(DoctorCode.ENTRY_POINT, "error", message, target.id)
+
+
+def _examine_coding_program(setup: RunSetup, program: CodingProgram) -> Diagnostic:
+    installed = program_of(setup)
+    target = setup.target
+    if installed is None:
+        return _diagnostic(DoctorCode.ENTRY_POINT, "error", how_to_install(target), target.id)
+    name = " ".join(filter(None, [program.title, installed.version]))
+    return _diagnostic(DoctorCode.ENTRY_POINT, "info", f"{name} is found", target.id)
 
 
 def _has_workspace(plan: Plan, target: Target) -> bool:

@@ -9,7 +9,7 @@ from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.runtime.gateway.recording.files import recordings_folder
-from gatewright.runtime.records.locks import lock_fingerprints, read_locks
+from gatewright.runtime.records.locks import PROGRAM_SURFACES, lock_fingerprints, read_locks
 from gatewright.runtime.records.surfaces import read_surfaces
 
 _PROSE_KINDS = ("prompt", "skill", "model")
@@ -37,6 +37,8 @@ def changed_locks(plan: Plan, gate: Gate, base_bar: Bar | None) -> Drift | None:
     if base_bar is None or base_bar.base_locks is None:
         return None
     locks = read_surfaces(gate.target, plan.root, plan.repository).locks
+    # A program that no lock holds is the machine's, and so no part of the change.
+    locks = {name: lock for name, lock in locks.items() if name not in PROGRAM_SURFACES}
     return Drift.of_locks(base_bar.base_locks, locks)
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from gatewright.compiler.plan import Target
 from gatewright.compiler.repository.git import is_committed
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.declared import DeclaredFiles
@@ -64,7 +65,7 @@ class FileTracker:
         # Files that were saved after the run began, and before they were first read.
         self._saved_late: set[str] = set()
         self._references: dict[Role, FileReferences] = {}
-        self._has_commands = any(part.settings.command for part in declared.target.parts)
+        self._has_commands = any(map(_starts_a_command, declared.target.parts))
         self._has_heard_a_process = False
         self._trials_stored = 0
         self._sound_trials = 0
@@ -347,3 +348,10 @@ class FileTracker:
 
 def _changed_ns(stamp: str) -> int:
     return int(stamp.rpartition(":")[2] or 0)
+
+
+def _starts_a_command(part: Target) -> bool:
+    """Return whether it is a command, or a coding agent that starts one of the project's."""
+    if part.settings.program and any(server.command for server in part.enabled("mcp")):
+        return True
+    return bool(part.settings.command)

@@ -73,7 +73,7 @@ class GatewayStack:
         from gatewright.runtime.gateway.providers.stub import stub_reply
 
         attempt.gateway.source = "stub"
-        return await stub_reply(target.settings.stub, attempt.request.trial, request)
+        return await stub_reply(target, attempt.request.trial, request)
 
 
 async def _send_live(

@@ -5,12 +5,16 @@ from pathlib import Path
 
 from pydantic import Field
 
-from gatewright.compiler.plan import Install
+from gatewright.compiler.plan import Install, Target
 from gatewright.compiler.repository.paths import relative_path
 from gatewright.runtime.records.base import Record
+from gatewright.spec.coding_agents import CODING_PROGRAMS
+from gatewright.spec.fingerprint import fingerprint
 
 # A lock's surface is this, and then its path from the project's root.
 LOCK_PREFIX = "lock:"
+# Those that stand for the installed version of a coding agent.
+PROGRAM_SURFACES = frozenset(LOCK_PREFIX + adapter for adapter in CODING_PROGRAMS)
 
 
 class LockedVersions(Record):
@@ -53,6 +57,25 @@ def read_locks(
             indirect={name: version for name, version in versions if name not in direct},
         )
     return locks
+
+
+def program_locks(target: Target, root: Path, repository: Path, locks: Locks) -> Locks:
+    """Return the version of each coding agent that is in none of these locks, as a lock of one."""
+    added = {}
+    locked = {name for lock in locks.values() for name in lock.direct | lock.indirect}
+    for part in target.parts:
+        program = part.settings.program
+        if program is None or program.package in locked:
+            continue
+        from gatewright.runtime.setup.coding_program import find_coding_program
+
+        installed = find_coding_program(part, root, repository)
+        version = installed.version if installed else None
+        if version:
+            added[LOCK_PREFIX + part.settings.adapter] = LockedVersions(
+                fingerprint=fingerprint(version), direct={program.package: version}
+            )
+    return added
 
 
 def files_read_for(install: Install, repository: Path) -> set[Path]:

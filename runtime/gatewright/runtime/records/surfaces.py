@@ -15,7 +15,7 @@ from gatewright.compiler.plan import ResolvedCapability, Target
 from gatewright.compiler.plan.services import UNSEEN_SERVICE
 from gatewright.compiler.repository.modules import ProjectModule, imports_of, parse_module
 from gatewright.compiler.repository.paths import relative_path
-from gatewright.runtime.records.locks import Locks, lock_fingerprints, read_locks
+from gatewright.runtime.records.locks import Locks, lock_fingerprints, program_locks, read_locks
 from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
 
     imported = {name for module in modules.values() for name, _ in module.imports}
     locks = read_locks(target.installs, root, repository, imported)
+    locks |= program_locks(target, root, repository, locks)
     fingerprints |= lock_fingerprints(locks)
 
     files = set(code_files)

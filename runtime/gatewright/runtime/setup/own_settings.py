@@ -58,10 +58,27 @@ def read_own_settings(target: Target, root: Path) -> OwnSettings:
     return OwnSettings(
         env_files=_existing(in_command + in_code + nearest),
         rival_files=_existing(in_code + nearest[:1]) if has_rivals else (),
-        default_urls=_default_urls("\n".join(sources.values())),
+        default_urls=_default_urls("\n".join(sources.values())) | _urls_in_settings(target),
         names_an_azure_client=any(map(_AZURE_CLIENT.search, sources.values())),
         has_sources=any(sources.values()),
     )
+
+
+def variables_in_settings(target: Target) -> dict[str, str]:
+    """Return the variables that the project's settings give Claude Code."""
+    for furnishing in target.furnishings:
+        if furnishing.place == ".claude/settings.json":
+            from gatewright.compiler.definitions.furnishing.settings import read_settings
+
+            env = read_settings(furnishing.file).get("env")
+            if isinstance(env, dict):
+                return {name: value for name, value in env.items() if isinstance(value, str)}
+    return {}
+
+
+def _urls_in_settings(target: Target) -> dict[str, str]:
+    variables = variables_in_settings(target)
+    return {name: url for name, url in variables.items() if name.endswith("_BASE_URL")}
 
 
 def _nearest_env_files(

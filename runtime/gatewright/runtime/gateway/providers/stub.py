@@ -1,9 +1,11 @@
 """A model that needs no key or network, and gives the same reply to the same request."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
+from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.outages import error_body
 from gatewright.runtime.gateway.calls.completions import Refused, with_raw_body
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
@@ -15,11 +17,19 @@ from gatewright.spec.agent import StubReply
 from gatewright.spec.base import as_list
 from gatewright.spec.fingerprint import fingerprint
 
+# What Claude Code and Codex add to the conversation in the user's name.
+_ADDITION = re.compile(
+    r"<(system-reminder|environment_context|skill)>.*?</\1>\s*|# AGENTS.md .*</INSTRUCTIONS>\s*",
+    re.DOTALL,
+)
 
-async def stub_reply(script: Sequence[StubReply], trial: int, request: ModelRequest) -> Completion:
+
+async def stub_reply(target: Target, trial: int, request: ModelRequest) -> Completion:
     """Answer by the first rule of the script that the last message meets, in any protocol."""
     texts = _request_texts(request)
-    rule = first_matching_rule(script, texts[-1])
+    if target.settings.program:
+        texts = _without_additions(texts)
+    rule = first_matching_rule(target.settings.stub, texts[-1])
     content: str | None
     calls = []
     if rule is None:
@@ -52,6 +62,12 @@ def _scripted_content(rule: StubReply, trial: int, last_message: str) -> str | N
     if rule.echo:
         return (content or "") + last_message
     return content
+
+
+def _without_additions(texts: list[str]) -> list[str]:
+    """Leave out a coding agent's own prompt, and what it says of the machine and the project."""
+    said = [_ADDITION.sub("", text).strip() for text in texts[1:]]
+    return list(filter(None, said)) or [""]
 
 
 def _request_texts(request: ModelRequest) -> list[str]:

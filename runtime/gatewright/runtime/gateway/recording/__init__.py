@@ -6,6 +6,9 @@ A request may hold values that differ in every run, such as the date or a random
 finds what is shaped like one, `clock` and `origins` decide which of those are *fresh* (made by this
 run), and `matching` lets a fresh value stand for the one that was recorded in its place.
 
+A coding agent says more of its machine. `local_values` and `coding_requests` leave that out, and
+`repeats` keeps its recordings small.
+
 `scrubbing` puts marks in the place of secrets. In a replay, `alignment` finds what a request has
 where the recorded one has a mark, and `restoring` chooses what a reply gets. `grades` keeps what
 the real answer earned, for a replay that lacks the secret.

@@ -14,11 +14,21 @@ from gatewright.spec.fingerprint import fingerprint
 SUCCESS_STATUS = 200
 
 
+class Repeat(Record):
+    """The start of a list in a request, which is stored with an earlier call."""
+
+    call: int = Field(ge=0, description="The index of that call.")
+    items: int = Field(ge=1, description="How many items the two lists start with.")
+
+
 class RecordedCall(Record):
     """One model call, and the response that it got."""
 
     node: str | None = Field(None, description="The node of a workload that made it.")
     path: str
+    repeats: dict[str, Repeat] = Field(
+        {}, description="For a coding agent: what is left out of `request`, by the list's key."
+    )
     request: dict[str, JsonValue]
     fresh: list[str] = Field(
         [],
@@ -30,6 +40,12 @@ class RecordedCall(Record):
     )
     status: int = SUCCESS_STATUS
     response: JsonValue = Field(description="The body: parsed if it is JSON, and else its text.")
+
+    def with_request(
+        self, request: dict[str, JsonValue], repeats: dict[str, Repeat]
+    ) -> "RecordedCall":
+        """Return the same call with its request in a longer or a shorter form."""
+        return RecordedCall(**{**dict(self), "request": request, "repeats": repeats})
 
 
 class Recording(Record):

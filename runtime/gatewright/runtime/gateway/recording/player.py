@@ -7,6 +7,7 @@ from functools import cached_property
 from pydantic import ValidationError
 
 from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.gateway.recording.coding_requests import in_fixed_order
 from gatewright.runtime.gateway.recording.files import (
     SUCCESS_STATUS,
     RecordedCall,
@@ -15,6 +16,7 @@ from gatewright.runtime.gateway.recording.files import (
 )
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, ValueMapping
 from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
+from gatewright.runtime.gateway.recording.repeats import with_repeats
 from gatewright.runtime.gateway.recording.restoring import RecordedSecrets
 from gatewright.runtime.gateway.watching.failures import CLIENT_TIMEOUT_STATUS
 from gatewright.runtime.interface.seams import Unavailable
@@ -76,7 +78,7 @@ class RecordingPlayer:
             if aligned.node != call.node:
                 continue
             sent = unaligned or mark(aligned.body)
-            if self._value_mapping.match(self._recorded_request(call), sent):
+            if self._is_same(self._recorded_request(call), sent):
                 self.secrets.accept(aligned.stand_ins)
                 return self._unplayed_calls.pop(index)
         if is_from_release_0_1 and self._attempt.gateway.reworded:
@@ -95,6 +97,15 @@ class RecordingPlayer:
         difference = self._difference_from_nearest(node, path, body, mark)
         advice = self.secrets.advice() or "record it with --record"
         return f"the request is not in {name}: {difference}; {advice}"
+
+    def _is_same(self, recorded: MarkedRequest, sent: MarkedRequest) -> bool:
+        if self._value_mapping.match(recorded, sent):
+            return True
+        if not self._attempt.gateway.local_paths:
+            return False
+        # The tools of a coding agent may print the same lines in another order.
+        in_order = [each._replace(body=in_fixed_order(each.body)) for each in (recorded, sent)]
+        return self._value_mapping.match(*in_order)
 
     def _take_reworded_call(self, node: str | None, path: str, body: object) -> RecordedCall | None:
         """Return a call of release 0.1.0 that differs only in how that release worded a text."""
@@ -178,10 +189,11 @@ class RecordingPlayer:
             if recording.variables is None:
                 # Release 0.1.0 took the long name of a model in `.env` for a secret.
                 return Recording.model_validate_json(self._redactor.with_model_names(text))
-        except (ValidationError, UnicodeDecodeError):
+            calls = with_repeats(recording.calls)
+        except ValueError:
             hint = "restore it, record it again, or upgrade Gatewright if a newer one wrote it"
             raise Unavailable(f"cannot read the recording {self._file.name}: {hint}") from None
-        return recording
+        return Recording(**{**dict(recording), "calls": calls})
 
 
 def is_recorded_by_release_0_1(setup: RunSetup, case: str, trial: int) -> bool:

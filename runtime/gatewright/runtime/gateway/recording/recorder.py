@@ -44,7 +44,7 @@ class AttemptRecorder:
         self._attempt = attempt
         self._live_model = live_model
         self._origins = origins
-        self._scrubber = Scrubber(redactor, attempt)
+        self._scrubber = Scrubber(redactor, attempt, setup.target)
         self._player = RecordingPlayer(setup, attempt, redactor)
         self._writer = RecordingWriter(setup.recordings, attempt, self._scrubber)
         # The variables whose values the agent's own client sent as its key.
@@ -54,7 +54,7 @@ class AttemptRecorder:
 
     async def send(self, request: ModelRequest) -> Completion:
         """Return the recorded reply to a call, or else a live one, which is then recorded."""
-        body = self._scrubber.without_folder(request.body)
+        body = self._scrubber.stored_request(request)
         call = self._player.take_call(request.node, request.path, body, self._mark)
         if call and self._has_called_live and self._player.secrets.lacks_any_in(call.response):
             # The new recording could not say what the reply held.

@@ -6,7 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
+from gatewright.runtime.gateway.recording.coding_requests import steady_request
 from gatewright.runtime.gateway.recording.deltas import (
     edit_bodies,
     joined,
@@ -14,6 +17,7 @@ from gatewright.runtime.gateway.recording.deltas import (
     texts_in_pieces,
 )
 from gatewright.runtime.gateway.recording.files import RecordedCall
+from gatewright.runtime.gateway.recording.local_values import LocalValues
 from gatewright.runtime.gateway.recording.logprobs import hide_in_logprobs
 from gatewright.runtime.gateway.recording.matching import compared_texts
 from gatewright.runtime.records.hidden_values import HiddenValue
@@ -27,9 +31,24 @@ _FOLDER_PLACEHOLDER = "[scratch-folder]"
 class Scrubber:
     """Makes the values of one attempt safe to commit, and the same on every machine."""
 
-    def __init__(self, redactor: Redactor, attempt: Attempt) -> None:
+    def __init__(self, redactor: Redactor, attempt: Attempt, target: Target) -> None:
         self._redactor = redactor
         self._attempt = attempt
+        self._target = target
+        self._local_values = LocalValues(attempt.gateway.local_paths)
+
+    @property
+    def replaced_values(self) -> list[str]:
+        """Return the values that are stored as placeholders."""
+        folder = self._attempt.request.folder
+        return [*self._local_values.values, *([folder] if folder else [])]
+
+    def stored_request(self, request: ModelRequest) -> Any:
+        """Return the body of a request as it is stored and compared, with its secrets still."""
+        if request.calling_target(self._target).settings.program is None:
+            return self.without_folder(request.body)
+        self._local_values.note_handles(request.body)
+        return steady_request(self.without_folder(request.body))
 
     def hide(self, body: object, known: Iterable[HiddenValue]) -> Any:
         """Return the body of a request with marks for its secrets."""
@@ -64,7 +83,7 @@ class Scrubber:
 
     def without_folder(self, value: object) -> Any:
         """Return a copy of a JSON value, with a placeholder for the scratch folder."""
-        text = json.dumps(value, default=dict)
+        text = json.dumps(self._local_values.hide(value), default=dict)
         folder = self._attempt.request.folder
         if folder:
             text = text.replace(_json_escaped(folder), _FOLDER_PLACEHOLDER)
@@ -72,6 +91,7 @@ class Scrubber:
 
     def restore_folder(self, json_text: str) -> str:
         """Return a recorded reply with this attempt's scratch folder for the placeholder."""
+        json_text = self._local_values.restore(json_text)
         folder = self._attempt.request.folder
         if not folder:
             return json_text

@@ -14,6 +14,7 @@ from gatewright.runtime.gateway.recording.deltas import edit_bodies, rejoin_spli
 from gatewright.runtime.gateway.recording.files import RecordedCall, Recording, recording_file
 from gatewright.runtime.gateway.recording.matching import MarkedRequest
 from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
+from gatewright.runtime.gateway.recording.repeats import without_repeats
 from gatewright.runtime.gateway.recording.scrubbing import Scrubber
 from gatewright.runtime.records.hidden_values import HiddenValue
 from gatewright.runtime.records.redaction.json_texts import any_of_pattern
@@ -38,7 +39,7 @@ class RecordingWriter:
         call = RecordedCall(
             node=request.node,
             path=request.path,
-            request=self._scrubber.without_folder(request.body),
+            request=self._scrubber.stored_request(request),
             fresh=list(sent.fresh),
             given=list(sent.given),
             status=status,
@@ -55,6 +56,8 @@ class RecordingWriter:
         request = self._attempt.request
         calls = sorted(self._calls, key=lambda call: call.node or "")
         calls, hidden = self._scrubber.hide_calls(calls, known)
+        if self._attempt.gateway.local_paths:
+            calls = without_repeats(calls)
         recording = Recording(
             format=1,
             case=case,
@@ -79,9 +82,7 @@ class RecordingWriter:
 
     def _with_whole_values(self, bodies: Any) -> Any:
         """Rejoin the values in a stream that are replaced when it is replayed."""
-        values = set(self.fresh_values)
-        if self._attempt.request.folder:
-            values.add(self._attempt.request.folder)
+        values = {*self.fresh_values, *self._scrubber.replaced_values}
         if values:
             rejoin_split_values(bodies, re.compile(any_of_pattern(values)))
         return bodies

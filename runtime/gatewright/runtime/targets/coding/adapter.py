@@ -1,6 +1,7 @@
 """The adapter of coding agents, which runs the real program once for each turn."""
 
 import json
+import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -33,6 +34,7 @@ from gatewright.runtime.worker.parent.process import describe_exit
 _DRIVERS: dict[str, type[Driver]] = {"claude-code": ClaudeCode, "codex": Codex}
 # These would load Gatewright's hooks into each Node that the agent starts for its own work.
 _HOOK_VARIABLES = ("GATEWRIGHT_HOOKS", "NODE_OPTIONS")
+_LOGGED_ERROR = re.compile(r"^error\b.*", re.IGNORECASE | re.MULTILINE)
 
 
 class CodingAdapter:
@@ -101,18 +103,22 @@ class CodingAdapter:
 
     def _local_paths(self, session: Session, node: str | None) -> dict[str, str]:
         """Return the paths that the program may tell its model, by what recordings call them."""
-        workspace = str(session.workspace)
         paths = {
-            "workspace": workspace,
-            # Claude Code names a folder of its home after the workspace.
-            "workspace-name": re.sub(r"[^A-Za-z0-9]", "-", workspace),
-            f"home-of-{node}" if node else "home": str(session.home),
-            self._kind.executable: str(self._program.own_files),
-            "project": str(self._setup.root),
+            "workspace": session.workspace,
+            f"home-of-{node}" if node else "home": session.home,
+            self._kind.executable: self._program.own_files,
+            "project": self._setup.root,
+            "python": self._setup.interpreter.prefix,
         }
-        if "VIRTUAL_ENV" in self._env:
-            paths["virtual-env"] = self._env["VIRTUAL_ENV"]
-        return paths
+        if hasattr(os, "getuid"):
+            paths[f"temp-of-{node}" if node else "temp"] = (
+                session.home / f"tmp/claude-{os.getuid()}"
+            )
+        # A text may mean something else by a path as short as `/app` or `/usr`.
+        named = {name: str(path) for name, path in paths.items() if len(path.parts) > 2}
+        # Claude Code names a folder of its home after the workspace.
+        named["workspace-name"] = re.sub(r"[^A-Za-z0-9]", "-", str(session.workspace))
+        return named
 
     async def _take_turn(
         self, attempt: Attempt, session: Session, prompt: Prompt, calls: "_ModelCalls"
@@ -136,7 +142,8 @@ class CodingAdapter:
         outcome = self._driver.outcome(output.events, session)
         if status == 0 and outcome.answer is not None:
             return outcome
-        message = f"{self._kind.title} {describe_exit(status, outcome.error or attempt.log)}"
+        logged_errors = _LOGGED_ERROR.findall(attempt.log) or [attempt.log]
+        message = f"{self._kind.title} {describe_exit(status, outcome.error or logged_errors[-1])}"
         if not (calls.count or attempt.steps[first_step:]):
             raise BrokenEnvironment(f"before any model call, {message}")
         raise AgentError("exit", message)
@@ -153,9 +160,18 @@ class CodingAdapter:
             folder=session.workspace,
             env=env,
             writable=[session.workspace, session.home],
-            readable=[self._program.own_files],
+            readable=self._readable,
             ports=loopback_ports(self._target),
         )
+
+    @cached_property
+    def _readable(self) -> list[Path]:
+        """Return the program, and the project if the manifest has it run something from there."""
+        starts_a_server = any(server.command for server in self._target.enabled("mcp"))
+        names_the_project = any("{project}" in value for value in self._own_variables.values())
+        if starts_a_server or names_the_project:
+            return [self._program.own_files, self._setup.repository or self._setup.root]
+        return [self._program.own_files]
 
     @cached_property
     def _own_variables(self) -> dict[str, str]:

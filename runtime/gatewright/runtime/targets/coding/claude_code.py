@@ -16,6 +16,7 @@ from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.protocols.base import tool_calls_in
 from gatewright.runtime.interface.seams import Event, Unavailable
 from gatewright.runtime.setup.keys import NO_KEY
+from gatewright.runtime.setup.own_settings import variables_in_settings
 from gatewright.runtime.targets.coding.driver import (
     Driver,
     Invocation,
@@ -48,6 +49,7 @@ _VARIABLES = {
     "CLAUDE_CODE_MAX_RETRIES": "1",
 }
 _CLAUDE_MODEL = re.compile(r"claude|^(best|default|fable|haiku|opus|sonnet)")
+_MODEL_VARIABLE = re.compile(r"(ANTHROPIC|CLAUDE_CODE)_\w*MODEL")
 _MODEL_ALIASES = ("HAIKU", "SONNET", "OPUS")
 # Nobody is there to allow these, and without them it could not work.
 _ALLOWED_TOOLS = ("Agent", "Bash", "Skill", "WebFetch", "WebSearch")
@@ -78,6 +80,9 @@ class ClaudeCode(Driver):
         if not self._has_own_option("--permission-mode", "--dangerously-skip-permissions"):
             mode = "bypassPermissions" if self._is_confined else "acceptEdits"
             arguments += ["--permission-mode", mode]
+        if self._is_confined and not self._has_own_option("--settings"):
+            # Its own sandbox cannot start within Gatewright's, which makes it needless anyway.
+            arguments += ["--settings", json.dumps({"sandbox": {"enabled": False}})]
         if self._target.model:
             arguments += ["--model", self._target.model.name]
         if self._own_agent:
@@ -199,7 +204,9 @@ class ClaudeCode(Driver):
 
     def _model_variables(self) -> dict[str, str]:
         model = self._target.model
-        variables = {}
+        # It would ignore these in the project's settings, now that the gateway has its calls.
+        in_settings = variables_in_settings(self._target).items()
+        variables = {name: value for name, value in in_settings if _MODEL_VARIABLE.fullmatch(name)}
         if model and model.max_tokens:
             variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(model.max_tokens)
         if model and not _CLAUDE_MODEL.search(model.name):

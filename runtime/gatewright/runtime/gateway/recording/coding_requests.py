@@ -1,0 +1,176 @@
+"""Leave out of a coding agent's request what differs between runs of the same work.
+
+That is what the program says of the session and the machine, and what tools say of time. The
+provider gets the request as it was. Only the recording, and the comparison with it, have this form.
+"""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from gatewright.runtime.gateway.recording.volatile import find_volatile_values
+from gatewright.runtime.records.redaction.json_texts import map_strings
+
+_LEFT_OUT = "…"
+_SESSION_KEYS = ("metadata", "client_metadata", "prompt_cache_key")
+# Claude Code's snapshot of the workspace's repository, where that is all that a block holds.
+_GIT_STATUS = re.compile(r"<system-reminder>\n[^\n]*\n# gitStatus\n(?!.*\n# )", re.DOTALL)
+
+
+def _after_labels(*patterns: str) -> list[re.Pattern[str]]:
+    """Compile patterns of which the first group is kept, and the rest of a match is left out."""
+    return [re.compile(pattern) for pattern in patterns]
+
+
+_ABOUT_THE_MACHINE = _after_labels(
+    r"(x-anthropic-billing-header: ).*",
+    r"(\n - (?:Is a git repository|Platform|Shell|OS Version): ).*",
+    r"(Today's date is |The current month is )[^.\n]+",
+    r"(<(?:shell|current_date|timezone)>)[^<]*",
+    r"(<filesystem>)(?s:.*?)(?=</filesystem>)",
+    r"(<permissions instructions>)(?s:.*?)(?=</permissions instructions>)",
+)
+# What the programs put round the output of a tool.
+_ABOUT_A_CALL = _after_labels(
+    r"(Chunk ID: |Wall time:? |Original token count: |duration_ms: )[\w.]+",
+    r'("(?:chunk_id|wall_time_seconds|original_token_count)":)[^,}]+',
+)
+# Codex may give an output as JSON, in which a line ends with the two characters `\n`.
+_LINE_START = r'(?:^|(?<=\n)|(?<=\\n)|(?<="output":"))'
+_WORD_START = r"(?:\b|(?<=\\n))"
+_REST_OF_LINE = r"[^\n\\]*"
+# What the usual tools print of time and of the machine.
+_IN_AN_OUTPUT = _after_labels(
+    # Test runners and compilers: `in 0.03s`, `(12 ms)`, `Time: 1.2 s` and `real 0m0.003s`.
+    rf"({_WORD_START}(?:in|took|Time:|Duration:?|time=) *|\(|\[)[\d.]+ ?(?:ms|s|secs?|seconds)\b",
+    rf"({_WORD_START}(?:real|user|sys|ok +\S+|duration_ms)(?:[\t :]|\\t)+)(?:\d+m)?\d+\.\d+s?",
+    # pytest's header, and the rules that it makes as long as a line.
+    rf"({_LINE_START}(?:platform \w+ -- |plugins: |cachedir: )){_REST_OF_LINE}",
+    r"(===)=+",
+    # `ls -l`, up to the name.
+    rf"({_LINE_START}total )\d+",
+    rf"({_LINE_START}[-dl])[-rwxsStT]{{9}}[.+@]? +\d+ +\S+ +\S+ +\S+ +\w+ +\w+ +[\d:]+",
+    r"(\bat 0x)[0-9a-fA-F]{6,}",
+)
+# These list what they find in no fixed order.
+_SEARCH = re.compile(r"\b(?:rg|grep|find|fd|Glob|Grep)\b")
+_LINE_END = re.compile(r'\n|\\n|(?<="output":")')
+
+
+class _Call(NamedTuple):
+    """The call that a result belongs to."""
+
+    text: str
+    is_by_codex: bool
+
+    @property
+    def reads_a_skill(self) -> bool:
+        """Return whether it may show the text of a skill, of which every edit has to be a miss."""
+        return "SKILL.md" in self.text
+
+
+def steady_request(body: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the body of a request, in either program's protocol, without those parts."""
+    request = {key: value for key, value in body.items() if key not in _SESSION_KEYS}
+    for key, value in request.items():
+        if key in ("system", "messages", "input") and isinstance(value, list):
+            request[key] = _steady_parts(value)
+        elif key == "tools":
+            request[key] = _masked(value, _ABOUT_THE_MACHINE)
+    return _with_outputs(request, _steady_output)
+
+
+def in_fixed_order(body: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a request with the lines of each output sorted, where their order is by chance."""
+    return _with_outputs(body, _sorted_output)
+
+
+def _steady_parts(parts: list[Any]) -> list[Any]:
+    """Return the messages of a conversation, or the blocks of a message."""
+    steady = [_steady_part(part) for part in parts if not _is_git_status(part)]
+    # Calls that run side by side end in any order.
+    for is_result, run in groupby(range(len(steady)), lambda index: _is_result(steady[index])):
+        indexes = list(run)
+        if is_result:
+            places = slice(indexes[0], indexes[-1] + 1)
+            steady[places] = sorted(steady[places], key=_call_id)
+    return steady
+
+
+def _steady_part(part: Any) -> Any:
+    if not isinstance(part, dict):
+        return part
+    steady = {key: value for key, value in part.items() if key != "cache_control"}
+    if steady.get("type") != "tool_use":
+        # Codex numbers its items at random.
+        steady.pop("id", None)
+    if _call_id(steady):
+        return steady
+    if isinstance(steady.get("content"), list):
+        return steady | {"content": _steady_parts(steady["content"])}
+    return _masked(steady, _ABOUT_THE_MACHINE)
+
+
+def _with_outputs(body: Mapping[str, Any], change: Callable[[_Call, str], str]) -> dict[str, Any]:
+    """Return a request in which `change` has had each text of each tool's result."""
+    calls: dict[str, str] = {}
+
+    def changed(part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(changed, part))
+        if not isinstance(part, dict):
+            return part
+        if _is_result(part):
+            key = "output" if "output" in part else "content"
+            call = _Call(calls.get(_call_id(part), ""), is_by_codex=key == "output")
+            return part | {key: map_strings(part.get(key), partial(change, call))}
+        if _call_id(part):
+            calls[_call_id(part)] = json.dumps(part)
+        return part | {"content": changed(part["content"])} if "content" in part else part
+
+    return {
+        key: changed(value) if key in ("messages", "input") else value
+        for key, value in body.items()
+    }
+
+
+def _steady_output(call: _Call, text: str) -> str:
+    text = _masked(text, _ABOUT_A_CALL)
+    return text if call.reads_a_skill else str(_masked(text, _IN_AN_OUTPUT))
+
+
+def _sorted_output(call: _Call, text: str) -> str:
+    # Codex mixes standard output and standard error as they happen to arrive.
+    if call.reads_a_skill or not (call.is_by_codex or _SEARCH.search(call.text)):
+        return text
+    return "\n".join(sorted(_LINE_END.split(text), key=_without_volatile_values))
+
+
+def _without_volatile_values(line: str) -> str:
+    for value in reversed(find_volatile_values(line)):
+        line = line[: value.start] + line[value.end :]
+    return line
+
+
+def _masked(value: Any, patterns: list[re.Pattern[str]]) -> Any:
+    def mask(text: str) -> str:
+        for pattern in patterns:
+            text = pattern.sub(rf"\1{_LEFT_OUT}", text)
+        return text
+
+    return map_strings(value, mask)
+
+
+def _is_git_status(part: Any) -> bool:
+    return isinstance(part, dict) and bool(_GIT_STATUS.match(str(part.get("text"))))
+
+
+def _is_result(part: Any) -> bool:
+    return isinstance(part, dict) and str(part.get("type")).endswith(("tool_result", "call_output"))
+
+
+def _call_id(part: dict[str, Any]) -> str:
+    return str(part.get("tool_use_id") or part.get("call_id") or part.get("id") or "")
