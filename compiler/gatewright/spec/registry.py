@@ -115,7 +115,7 @@ GATEWAY_LAYERS = {
     "reasoning": "runtime.gateway.compatibility.reasoning:reasoning_layer",
     "meter": "runtime.gateway.metering.meter:meter_layer",
     "budget": "runtime.gateway.metering.budget:budget_layer",
-    "trigger-stop": "runtime.gateway.watching.trigger_stop:trigger_stop_layer",
+    "trigger-stop": "runtime.gateway.metering.trigger_stop:trigger_stop_layer",
 }
 
 # The formats of the model calls that the gateway reads. A call is in the first whose pattern is

@@ -70,9 +70,9 @@ def _any_manifest_schema(schemas: dict[str, JsonSchemaValue]) -> JsonSchemaValue
         definitions[name] = body
     # With `fields`, inline cases use the author's own keys.
     definitions["eval"]["if"] = {"not": {"required": ["fields"]}}
-    definitions["eval"]["then"] = {
-        "properties": {"cases": {"items": {"$ref": "#/definitions/case"}}}
-    }
+    # So does a trigger, whose other keys are metadata.
+    row = {"if": {"not": {"required": ["should_trigger"]}}, "then": {"$ref": "#/definitions/case"}}
+    definitions["eval"]["then"] = {"properties": {"cases": {"items": row}}}
     return {
         "$schema": _DIALECT,
         "title": "Gatewright manifest",

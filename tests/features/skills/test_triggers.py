@@ -102,7 +102,7 @@ def test_a_misspelt_skill_passes_no_row(pdf, server):
 
 
 def test_rows_that_name_no_skill_are_about_the_targets_only_one(pdf):
-    pdf.define(ROWS, agent={"skills": ["pdf"]})
+    pdf.define(ROWS, agent={"skills": ["pdf"]}, eval={"cases": ROWS})
     assert skills_of(pdf.run()) == {"pdf": FIGURES}
     pdf.define(ROWS, agent={"skills": ["pdf", "word"]})
     assert "has several skills (pdf, word)" in pdf("validate", code=1).text.replace("`", "")
