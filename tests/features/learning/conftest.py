@@ -25,7 +25,7 @@ class Learnt:
             assert not self.plan.warnings
             declared = {agent.manifest.id: agent.manifest for agent in self.plan.manifests.agents}
             self.manifests = [declared[agent.id] for agent in self.choice.agents]
-        self.entrypoints = [agent.entrypoint or agent.command for agent in self.manifests]
+        self.entrypoints = [each.entrypoint or each.command or each.url for each in self.manifests]
 
     @property
     def only(self):

@@ -83,7 +83,7 @@ def test_further_agents_are_drafted_by_the_next_run(learn):
         ("database", ["bot:answer"]),
         ("coding", ["coder:agent"]),
         ("node", [TSX]),
-        ("http", []),
+        ("http", ["http://127.0.0.1:{port}/chat"]),
     ],
 )
 def test_ordinary_agents(learn, project, sample, entrypoints):

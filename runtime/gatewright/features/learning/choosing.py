@@ -25,6 +25,11 @@ from gatewright.features.learning.scripts import (
     python_scripts,
     shell_scripts,
 )
+from gatewright.features.learning.services.describing import (
+    describe_service,
+    find_services,
+    obstacle_to_starting,
+)
 from gatewright.features.learning.surveying import Survey, survey_folder
 
 # Describing an agent walks all its code, so this bound also keeps the time linear.
@@ -94,7 +99,11 @@ def _choose_in_project(plan: Plan) -> AgentChoice:
             left_out.append(needs_own_project(draftable.item, other_project, root))
         elif draftable.item.file not in declared_files:
             draftables.append(draftable)
-    others = [each.item for each in (*draftables, *left_out)]
+    has_agent = bool(draftables or plan.targets)
+    services, services_left_out = _service_agents(survey, program, plan, has_agent)
+    draftables += services
+    left_out += services_left_out
+    others = [each.item for each in draftables] + [each.item for each in left_out]
     coding = choose_coding_agents(plan, survey, others)
     draftables = [each for each in draftables if not coding.is_part(each.item)]
     left_out = [each for each in left_out if not coding.is_part(each.item)] + coding.left_out
@@ -102,9 +111,31 @@ def _choose_in_project(plan: Plan) -> AgentChoice:
 
     agents = [draftable.describe() for draftable in draftables[:_MOST_AGENTS]]
     if not (agents or coding or plan.targets):
-        left_out += _web_routes(program)
+        explained = {entry.item for entry in services_left_out}
+        left_out += [entry for entry in _web_routes(program) if entry.item not in explained]
     remaining = len(draftables) - len(agents)
     return AgentChoice(plan, survey, program, agents, left_out, remaining, coding)
+
+
+def _service_agents(
+    survey: Survey, program: Program, plan: Plan, has_agent: bool
+) -> tuple[list[_Draftable], list[LeftOut]]:
+    """Return the web apps to draft. One that shows no model is taken only for want of an agent."""
+    services = [target for target in plan.targets.values() if target.settings.service]
+    declared_files = {file for target in services for file in target.entry_files}
+    draftables = []
+    left_out = []
+    for service in find_services(program):
+        is_declared = service.app.file in program.imported_by(declared_files & program.scans.keys())
+        if is_declared or (has_agent and not service.reaches_model):
+            continue
+        obstacle = obstacle_to_starting(service, survey, program)
+        if obstacle:
+            left_out.append(obstacle)
+        else:
+            describe = partial(describe_service, service, survey.root, program)
+            draftables.append(_Draftable(service.item, describe))
+    return draftables, left_out
 
 
 def _node_agents(survey: Survey) -> tuple[list[_Draftable], list[LeftOut]]:
@@ -173,6 +204,6 @@ def _web_routes(program: Program) -> Iterator[LeftOut]:
     near_models = [route for route in routes if route.file in files_with_model]
 
     reason = "it is a web route, which only its server can call"
-    advice = "move its work into `def answer(question)`, and have the route call that"
+    advice = "declare an Agent with `adapter: http`, or move its work into `def answer(question)`"
     for route in named_like_agents or near_models or routes:
         yield LeftOut(route, reason, advice)

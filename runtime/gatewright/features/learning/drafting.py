@@ -70,7 +70,7 @@ class _ManifestDrafter:
             "description": _description(agent.item),
         }
         manifest |= self._adapter_keys(agent)
-        if agent.entrypoint or agent.command:
+        if agent.entrypoint or agent.command or agent.service:
             manifest["python"] = self._own_python(agent)
             manifest |= self._surface_keys(agent)
         else:
@@ -97,6 +97,8 @@ class _ManifestDrafter:
             }
         if agent.command:
             return {"adapter": "command", "command": agent.command}
+        if agent.service:
+            return {"adapter": "http", **agent.service}
         return {
             "adapter": "provider",
             "model": {"name": _PLACEHOLDER_MODEL},

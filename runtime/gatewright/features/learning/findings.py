@@ -34,12 +34,14 @@ class LeftOut(NamedTuple):
 
 @dataclass
 class FoundAgent:
-    """An agent to draft. It has an entry point, or a command, or else is written in Markdown."""
+    """An agent to draft. It has an entry point, a command or a service, or is in Markdown."""
 
     item: FoundItem
     id: str
     entrypoint: str | None = None
     command: list[str] | None = None
+    # The keys of the http adapter.
+    service: dict[str, object] = field(default_factory=dict)
     # The settings of a framework's agent object.
     framework: dict[str, str] = field(default_factory=dict)
     source_files: list[Path] = field(default_factory=list)

@@ -27,7 +27,7 @@ def describe_entry_point(candidate: Candidate, root: Path, program: Program) -> 
     """Describe the agent that the python adapter would call through this candidate."""
     definition = candidate.definition
     framework = candidate.agent.framework if candidate.agent else None
-    agent = _describe_code(candidate.item, definition, framework, root, program)
+    agent = describe_code(candidate.item, [definition], framework, root, program)
     agent.entrypoint = f"{program.layout.module_name(definition.file)}:{candidate.item.name}"
     agent.notes += _notes(candidate, program)
     if candidate.agent:
@@ -44,21 +44,22 @@ def describe_entry_point(candidate: Candidate, root: Path, program: Program) -> 
 def describe_script(script: FoundItem, root: Path, program: Program) -> FoundAgent:
     """Describe the agent that the command adapter would run as this script."""
     start = program.namespace(script.file).script
-    agent = _describe_code(script, start, None, root, program)
+    agent = describe_code(script, [start], None, root, program)
     agent.command = ["python", script.file.relative_to(root).as_posix()]
     return agent
 
 
-def _describe_code(
+def describe_code(
     item: FoundItem,
-    start: TopLevelName,
+    starts: Sequence[TopLevelName],
     framework: KnownFramework | None,
     root: Path,
     program: Program,
 ) -> FoundAgent:
-    """Describe the agent whose code starts at a definition, all but how it is called."""
-    files = program.imported_by([start.file])
-    code = reachable([start], program.uses)
+    """Describe the agent whose code starts at these definitions, all but how it is called."""
+    start = starts[0]
+    files = program.imported_by(each.file for each in starts)
+    code = reachable(starts, program.uses)
     agent = FoundAgent(item, id_from_file(start.file), source_files=files)
 
     agent.tools = offered_tools(code, program)
