@@ -32,6 +32,7 @@ def answer(text):
     Path(os.environ["PIDS"], str(sleeper.pid)).touch()
     script = subprocess.check_output([sys.executable, "scripts/stamp.py"], text=True).strip()
     styles = [file.read_text() for file in sorted(Path("styles").glob("*.md"))]
+    assert sorted(entry.path for entry in os.scandir("styles")) == ["styles/a.md", "styles/b.md"]
     said = [count, SAME, SYSTEM, open(CONFIG["closing"]).read(), *styles, os.environ["GREETING"]]
     said += [helper.NAME, vendored.NAME, script]
     said.append(Path(os.environ["HOME_OF_AGENT"], "agent.py").exists())
@@ -168,7 +169,12 @@ def test_a_listed_file_is_lent_and_its_edit_is_noticed(project):
 
 def test_a_lent_file_counts_among_those_that_a_run_rests_on(project):
     project.write("prompts/go.md", "x")
-    define(project, "answer = lambda text: open(f'prompts/{text}.md').read()")
+    code = """
+    import importlib.metadata
+    list(importlib.metadata.distributions())
+    answer = lambda text: open(f"prompts/{text}.md").read()
+    """
+    define(project, code)
     run = project.run("--trials", 1)
     assert run.cases["c0"]["passes"] == 1 and list(run.json["loaded"]) == ["prompts/go.md"]
 

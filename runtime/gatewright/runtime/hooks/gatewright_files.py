@@ -217,7 +217,10 @@ class _FileLog:
 
     def _on_listing(self, event: str, arguments: Any) -> None:
         # Above this frame are the audit hook, and then the caller.
-        caller = sys._getframe(2).f_globals.get("__name__", "")
+        frame = sys._getframe(2)
+        while frame.f_back and frame.f_code.co_filename.startswith(_LENDING_HOOKS):
+            frame = frame.f_back
+        caller = frame.f_globals.get("__name__", "")
         if not caller.startswith(_IMPORT_MACHINERY) and caller != "pkg_resources":
             self.note("list", arguments[0] or ".")
 

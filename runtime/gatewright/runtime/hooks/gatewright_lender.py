@@ -62,7 +62,7 @@ class Lender:
         if name is None or is_within(name, self.changed) or self.workspace_has(name):
             return None
         path = self.in_project(name)
-        if not (os.path.exists(path) and self.may_lend(name)):
+        if not (self.may_lend(name) and os.path.exists(path)):
             return None
         self.lent.add(name)
         return path

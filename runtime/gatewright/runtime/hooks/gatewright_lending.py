@@ -96,7 +96,7 @@ class _Listing(_Reader):
         is_made = name in lender.made_folders and lender.may_lend(name)
         if name is None or not (is_made or lender.lend(name)):
             return self.__wrapped__(path)
-        entries = _Entries(self._entries(name))
+        entries = _Entries(_Entry(path, entry) for entry in self._entries(name))
         return entries if self.__name__ == "scandir" else [entry.name for entry in entries]
 
     def _entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
@@ -108,16 +108,32 @@ class _Listing(_Reader):
                 yield entry
 
 
+class _Entry:
+    """An entry of a lent folder. Its path starts as the listed one did, and not at the project."""
+
+    def __init__(self, folder: Any, entry: os.DirEntry[str]) -> None:
+        self._entry = entry
+        start = os.fspath(folder)
+        self.name = os.fsencode(entry.name) if isinstance(start, bytes) else entry.name
+        self.path = os.path.join(start, self.name)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._entry, name)
+
+    def __fspath__(self) -> Any:
+        return self.path
+
+
 class _Entries:
     """Entries of a folder, in the form that `os.scandir` returns."""
 
-    def __init__(self, entries: Iterator[os.DirEntry[str]]) -> None:
+    def __init__(self, entries: Iterator[_Entry]) -> None:
         self._entries = iter(list(entries))
 
     def __iter__(self) -> _Entries:
         return self
 
-    def __next__(self) -> os.DirEntry[str]:
+    def __next__(self) -> _Entry:
         return next(self._entries)
 
     def __enter__(self) -> _Entries:

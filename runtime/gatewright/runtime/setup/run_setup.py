@@ -74,7 +74,7 @@ class RunSetup:
     checkout: Checkout | None = None
     # Whether a package that does not import fails the trial, so that blame can find the cause.
     counts_failed_imports: bool = False
-    # What a confined process must not read. Empty for a target that is not confined.
+    # What the agent must not be shown. Empty where there is no sandbox and no workspace.
     private_paths: PrivatePaths = field(default_factory=PrivatePaths)
     # What keeps count of budgets and of providers' limits. Runs that go on side by side share it.
     limits: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)

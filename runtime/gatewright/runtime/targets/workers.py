@@ -74,7 +74,7 @@ class TargetWorkers:
     async def _pool_in_workspace(self, attempt: Attempt) -> AsyncIterator[WorkerPool]:
         folder = attempt.request.working_folder
         assert folder
-        with self.lending.variables(attempt, self._env_in(folder)) as env:
+        async with self.lending.variables(attempt, self._env_in(folder)) as env:
             settings = replace(
                 self._settings,
                 folder=Path(folder),

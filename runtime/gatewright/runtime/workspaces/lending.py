@@ -7,8 +7,8 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 
 from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.gateway.attempt import Attempt
@@ -28,8 +28,10 @@ class Lending:
         self._root = setup.root
         self._files = LentFiles(setup)
 
-    @contextmanager
-    def variables(self, attempt: Attempt, env: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    @asynccontextmanager
+    async def variables(
+        self, attempt: Attempt, env: Mapping[str, str]
+    ) -> AsyncIterator[dict[str, str]]:
         """Yield `env` as a process needs it in the attempt's workspace.
 
         The attempt is unknown if the process has tried to change the project in place of that.

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.request import Request
@@ -19,6 +20,7 @@ from gatewright.runtime.targets.http.launching import service_launch
 from gatewright.runtime.targets.http.ports import release_port, reserve_port
 from gatewright.runtime.targets.http.process import ServiceProcess
 from gatewright.runtime.targets.http.session import ServiceCaller
+from gatewright.runtime.workspaces.lending import Lending
 
 # The latest process on each fixed port. An old agent and the new one take turns at theirs.
 _ON_FIXED_PORTS: dict[int, ServiceProcess] = {}
@@ -68,6 +70,10 @@ class ServicePool:
     @property
     def _keeps_apart(self) -> bool:
         return self.has_cache or self.late_calls.has_strays
+
+    @cached_property
+    def _lending(self) -> Lending:
+        return Lending(self._setup)
 
     @cached_property
     def _gateway(self) -> GatewayStack:
@@ -152,7 +158,11 @@ class ServicePool:
         process.routes.attempt = start_up
         env = self._env | process.routes.env
         try:
-            await process.start(service_launch(self._setup, env, process.port, workspace), attempt)
+            launch = service_launch(self._setup, env, process.port, workspace)
+            if workspace:
+                lend = partial(self._lending.variables, attempt, launch.env)
+                launch = replace(launch, env=await attempt.keep((self, process.routes.token), lend))
+            await process.start(launch, attempt)
             await end_model_calls(start_up, has_answered=True)
         except Unavailable as failure:
             raise _true_cause(failure, start_up) from None

@@ -142,7 +142,7 @@ class McpClient:
     @asynccontextmanager
     async def _client_in_workspace(self, attempt: Attempt) -> AsyncIterator["McpClient"]:
         place = ServerPlace.of(self._setup, attempt.request.working_folder)
-        with self._lending.variables(attempt, place.env) as env:
+        async with self._lending.variables(attempt, place.env) as env:
             client = McpClient(self._server, self._setup, place._replace(env=env))
             try:
                 yield client
