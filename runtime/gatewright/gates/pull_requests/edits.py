@@ -12,7 +12,7 @@ from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.records.locks import PROGRAM_SURFACES, lock_fingerprints, read_locks
 from gatewright.runtime.records.surfaces import read_surfaces
 
-_PROSE_KINDS = ("prompt", "skill", "model")
+_PROSE_KINDS = ("prompt", "skill", "model", "instructions", "subagent", "command", "rule", "style")
 _PROSE_SUFFIXES = (".md", ".mdx", ".txt", ".prompt", ".j2", ".jinja", ".jinja2")
 
 
