@@ -62,6 +62,7 @@ def test_another_machines_checkout_has_the_same_cases(merged):
     assert merged.read("baselines/check.json") == baseline
 
 
+@pytest.mark.exhaustive
 def test_a_fixture_that_git_does_not_hold_is_no_edit(project):
     project.write(".gitignore", "/fixture\n")
     project.write("fixture/task", "mend")
@@ -86,6 +87,7 @@ def test_a_fixtures_files_are_not_taken_for_the_agents_own(merged):
     assert "fixture/task" not in merged.read("baselines/check.json")
 
 
+@pytest.mark.exhaustive
 def test_the_old_agent_runs_its_own_program_on_this_checkouts_cases(project):
     project.write("agent.sh", shop.SCRIPT.replace("echo yes", "cat word seeded"))
     project.write("fixture/word", "yes\n")

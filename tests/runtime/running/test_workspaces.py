@@ -108,6 +108,7 @@ def test_a_table_names_a_fixture_from_its_own_folder(project):
     assert sorted(t["answer"]["output"] for t in project.trials("--trials", 1)) == ["a", "b"]
 
 
+@pytest.mark.exhaustive
 def test_a_data_set_may_mean_something_else_by_workspace(project):
     cases = [{"question": "ls", "expected": "a", "workspace": "acme"}]
     project.define(cases, agent=SHELL, eval={"fields": {"input": "question"}})
@@ -185,9 +186,21 @@ def test_a_set_up_has_the_project_and_is_not_timed_as_the_agent(project):
     [
         ({"setup": [["no-such-tool"]]}, "`no-such-tool` cannot start: No such file"),
         ({"setup": "echo one >&2; echo two >&2; exit 3"}, "exited with status 3: one | two; mend"),
-        ({"setup": "sleep 60", "timeout_seconds": 0.2}, "did not end within 0.2 s; put a server"),
-        ({"setup": [["sh", "seed.sh"]]}, "in a manifest is `{project}/seed.sh`"),
-        ({"secrets": ["DB_LOGIN"]}, "the workspace needs `DB_LOGIN`, which must be set"),
+        pytest.param(
+            {"setup": "sleep 60", "timeout_seconds": 0.2},
+            "did not end within 0.2 s; put a server",
+            marks=pytest.mark.exhaustive,
+        ),
+        pytest.param(
+            {"setup": [["sh", "seed.sh"]]},
+            "in a manifest is `{project}/seed.sh`",
+            marks=pytest.mark.exhaustive,
+        ),
+        pytest.param(
+            {"secrets": ["DB_LOGIN"]},
+            "the workspace needs `DB_LOGIN`, which must be set",
+            marks=pytest.mark.exhaustive,
+        ),
     ],
 )
 def test_a_failed_set_up_is_unknown(project, workspace, message):
@@ -283,6 +296,7 @@ def test_the_tear_down_gets_only_the_secrets_that_it_declares(project, tmp_path)
     assert b"DB-value-8f3k2" not in project.everything_stored()
 
 
+@pytest.mark.exhaustive
 def test_a_fixture_that_is_edited_during_a_run_is_not_measured(project):
     file = project.write("fixture/a", "1")
     define(project, f"echo ok; echo 2 > {file}", "fixture")
@@ -295,11 +309,11 @@ def test_a_fixture_that_is_edited_during_a_run_is_not_measured(project):
     ("workspace", "message"),
     [
         ("fixtur", "did you mean `fixture`?"),
-        ("..", "leaves the repository"),
+        pytest.param("..", "leaves the repository", marks=pytest.mark.exhaustive),
         ("cases.jsonl", "holds cases or results, which no agent may see"),
-        ({"form": "fixture"}, "did you mean `from`?"),
+        pytest.param({"form": "fixture"}, "did you mean `from`?", marks=pytest.mark.exhaustive),
         ({"setup": [[]]}, "this is no command"),
-        ({"env": {"A": "$HOME"}}, "not expanded"),
+        pytest.param({"env": {"A": "$HOME"}}, "not expanded", marks=pytest.mark.exhaustive),
     ],
 )
 def test_a_wrong_workspace_is_refused(project, workspace, message):

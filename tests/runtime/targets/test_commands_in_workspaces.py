@@ -59,8 +59,8 @@ def test_the_projects_program_works_in_the_workspace(project, command):
     ("command", "advice"),
     [
         (["sh", "wrap.sh"], "has no `agent.py`; name it by its whole path"),
-        (["sh", "wrap-module.sh"], "has no `pkg`"),
-        (["cat", "helper.txt"], "`{project}/helper.txt`"),
+        pytest.param(["sh", "wrap-module.sh"], "has no `pkg`", marks=slow),
+        pytest.param(["cat", "helper.txt"], "`{project}/helper.txt`", marks=slow),
         (["npm", "run", "both"], "`npm run both` depends on the project's folder"),
         pytest.param(["make", "agent"], "`make agent` depends on the project's", marks=slow),
     ],
@@ -84,6 +84,7 @@ def test_a_python_command_reads_its_own_prompt_by_a_relative_path(project, sandb
     assert project.run("--trials", 1).cases["a"]["passes"] == 1
 
 
+@slow
 def test_all_turns_of_a_dialogue_and_all_members_of_a_workload_share_the_workspace(project):
     turns = [
         {"role": "user", "content": "one"},
@@ -104,6 +105,7 @@ def test_all_turns_of_a_dialogue_and_all_members_of_a_workload_share_the_workspa
     assert result.cases["a"]["output"] == "fixture++"
 
 
+@slow
 @pytest.mark.parametrize(("folder", "code"), [("{workspace}", 0), ("{project}", 2)])
 def test_only_a_file_outside_the_workspace_is_a_cache(project, folder, code):
     define(project, ["python", "agent.py", folder])

@@ -1,6 +1,7 @@
 """The one way from a request to a trial: through the workspace, the attachments and the adapter."""
 
 import asyncio
+from contextlib import aclosing
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
 
@@ -73,7 +74,8 @@ class TrialRunner:
             )
             try:
                 if workspace:
-                    ending = await self._run_in_workspace(attempt, workspace)
+                    async with aclosing(workspace):
+                        ending = await self._run_in_workspace(attempt, workspace)
                 else:
                     ending = await self._run_attempt(attempt)
                 outage = ending.outage
@@ -82,8 +84,6 @@ class TrialRunner:
                     return self._conclude(attempt, ending, retries)
             finally:
                 attempt.release()
-                if workspace:
-                    await workspace.close()
             await asyncio.sleep(wait)
             retries += 1
 

@@ -28,7 +28,7 @@ _USUAL_TEMPORARY_FOLDER = "/tmp"
 
 
 class Workspace:
-    """A folder that one attempt may read and change. It lasts until `close` is called.
+    """A folder that one attempt may read and change. It lasts until `aclose` is called.
 
     Its path is random, and so says nothing of the case. If the case only has `files`, it holds
     their copies and is not the agent's working folder.
@@ -83,7 +83,7 @@ class Workspace:
         self._end_state = end_state
         return end_state
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         """Run the tear-down, and delete the folder with all that the agent has left in it.
 
         A failed tear-down is noted in the end state.
