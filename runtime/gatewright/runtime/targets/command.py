@@ -3,8 +3,8 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, nullcontext
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -124,8 +124,8 @@ class CommandAdapter:
     def _command_for_workspace(self) -> list[str]:
         return command_for_workspace(self._command, self._working_folder, self._setup)
 
-    @contextmanager
-    def _variables(self, attempt: Attempt) -> Iterator[Mapping[str, str]]:
+    @asynccontextmanager
+    async def _variables(self, attempt: Attempt) -> AsyncIterator[Mapping[str, str]]:
         """Yield the agent's variables for the folder in which this attempt works."""
         workspace = attempt.request.working_folder
         env = env_with_folders(self._env, self._setup, workspace)
@@ -134,7 +134,7 @@ class CommandAdapter:
             return
         if self._command[0] in NODE_PROGRAMS:
             env["PATH"] = os.pathsep.join([NODE_PROGRAMS_FOLDER, env["PATH"]])
-        with self._lending.variables(attempt, env) as variables:
+        async with self._lending.variables(attempt, env) as variables:
             # Any other program would pass the loan on to the first Python that it runs there.
             if not starts_python(self._command_for_workspace):
                 del variables[gatewright_lending.VARIABLE]
@@ -157,7 +157,7 @@ class CommandAdapter:
 
         value = attempt.request.input
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        with self._variables(attempt) as env:
+        async with self._variables(attempt) as env:
             make_launch = partial(self._launch, attempt.request, scratch, env)
             status = await self._processes.run(attempt, make_launch, text, collect)
         if len(output) > MAX_REPLY_BYTES:
