@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from gatewright.features.learning.libraries import calls_models, has_model_url
 from gatewright.features.learning.python_agents.describing import describe_code
 from gatewright.features.learning.python_code.namespaces import TopLevelName
 from gatewright.features.learning.python_code.program import Program
-from gatewright.features.learning.python_code.syntax import string_value
+from gatewright.features.learning.python_code.syntax import Function, all_nodes, string_value
 from gatewright.features.learning.services.parameters import request_fields
 from gatewright.features.learning.services.replies import reply_fields, reply_form
 from gatewright.features.learning.services.requests import SESSION_NAME, RequestDraft, plain_name
@@ -150,18 +151,28 @@ def _routes_with_model(app: App, program: Program) -> list[Route]:
     def uses(definition: TopLevelName) -> Iterator[TopLevelName]:
         return (used for used in program.uses(definition) if used not in routers)
 
-    def reaches_model(route: Route) -> bool:
-        code = reachable([_with_enclosed_values(route)], uses)
-        texts = (string_value(node) or "" for each in code[1:] for node in each.nodes)
-        body = (string_value(node) or "" for line in route.function.body for node in ast.walk(line))
-        calls_url = any(map(has_model_url, [*texts, *body]))
-        return calls_url or any(map(program.uses_model_library, code))
+    starts = [_with_enclosed_values(route) for route in app.routes]
+    code = reachable(starts, uses)
+    users: dict[TopLevelName, list[TopLevelName]] = defaultdict(list)
+    for definition in code:
+        for used in uses(definition):
+            users[used].append(definition)
+    direct = [definition for definition in code if _calls_a_model(definition, program)]
+    with_model = set(reachable(direct, users.__getitem__))
 
-    found = list(filter(reaches_model, app.routes))
+    found = [route for route, start in zip(app.routes, starts, strict=True) if start in with_model]
     if found or not any(map(calls_models, _libraries_of(app, program))):
         return found
     # The model may be kept where no name leads, as in `app.state`.
     return [route for route in app.routes if _is_named_like_an_agent(route)]
+
+
+def _calls_a_model(definition: TopLevelName, program: Program) -> bool:
+    # The path of a route itself may look like a model's, as `/api/chat` does.
+    functions = [node for node in definition.nodes if isinstance(node, Function)]
+    in_decorators = set(all_nodes(each for node in functions for each in node.decorator_list))
+    texts = (string_value(node) or "" for node in definition.nodes if node not in in_decorators)
+    return program.uses_model_library(definition) or any(map(has_model_url, texts))
 
 
 def _is_named_like_an_agent(route: Route) -> bool:
