@@ -1,7 +1,9 @@
 """Runs of both programs replay elsewhere with no key, and miss on every edit that matters."""
 
 import json
+import platform
 import shutil
+from datetime import date
 
 import pytest
 
@@ -46,7 +48,8 @@ def test_a_run_replays_in_another_place_and_misses_on_an_edit(recorded, model, t
     repo = recorded
     (file,) = repo.root.glob("recordings/bot/suite/*.json")
     text = file.read_text()
-    assert [each for each in (KEY, "/tmp/gatewright-", str(tmp_path)) if each in text] == []
+    local = [KEY, "/tmp/gatewright-", str(tmp_path), platform.release(), str(date.today())]
+    assert [each for each in local if each in text] == []
     calls = json.loads(text)["calls"]
     assert len(calls) == 4
     assert len(json.dumps(calls[-1]["request"])) < len(json.dumps(calls[0]["request"])) / 5

@@ -161,6 +161,7 @@ def test_a_server_is_used_and_a_tool_is_switched_off(repo, model, adapter, sandb
     assert f"### `{tool}`" not in model.seen[0].text
 
 
+@exhaustive
 def test_a_subagents_calls_count_once(repo, model, adapter):
     start = {
         "claude-code": [Call("Agent", {"description": "Help", "prompt": "SUBTASK"})],
@@ -179,13 +180,14 @@ def test_a_subagents_calls_count_once(repo, model, adapter):
     repo.define(HELLO, agent={"adapter": adapter})
 
     repo.run("--record")
-    (trial,) = repo.trials("--mode", "replay") if adapter == "claude-code" else repo.trials()
+    (trial,) = repo.trials("--mode", "replay")
 
     commands = [step for step in tool_steps(trial) if step["name"] == SHELL_TOOLS[adapter]]
     assert [step["result"].strip() for step in commands] == ["helped"]
     assert len(tool_steps(trial)) == len(start) + 1
 
 
+@exhaustive
 def test_a_plugins_skill_is_known_by_both_names(repo, model, adapter):
     repo.write(".claude-plugin/plugin.json", '{"name": "ship"}')
     repo.write("skills/sail/SKILL.md", "---\nname: sail\ndescription: Use to sail.\n---\nHoist.")
@@ -206,6 +208,7 @@ def test_a_skill_that_a_case_mentions_is_used(repo, adapter):
     assert repo.trials()[0]["answer"]["used"]["skills"] == ["sail"]
 
 
+@exhaustive
 def test_max_steps_ends_a_loop(repo, model, adapter):
     repo.define(HELLO, agent={"adapter": adapter, "max_steps": 2})
     model.script = lambda seen: Shell("echo again")
@@ -290,6 +293,19 @@ def test_the_projects_settings_count_but_lead_no_call_round_the_gateway(repo, mo
 
     assert (model.seen[0].body["model"], trial["usage"]["output_tokens"]) == ("chosen", 30)
     assert [bool(step.get("error")) for step in tool_steps(trial)] == [False, True]
+
+
+@exhaustive
+def test_a_project_can_have_the_programs_own_defaults_back(repo, model, adapter):
+    write_skill(repo, adapter, "sail", "Use to sail.", "Hoist.")
+    repo.write(".codex/config.toml", "[features]\nomit_skill_descriptions = true\n")
+    env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "0"}
+    repo.define(HELLO, agent={"adapter": adapter, "env": env})
+    repo.run()
+    if adapter == "codex":
+        assert model.seen[0].skills["sail"] == ""
+    else:
+        assert '"run_in_background"' in json.dumps(model.seen[0].body["tools"])
 
 
 @exhaustive

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from gatewright.spec.coding_agents import CODING_PROGRAMS
 from support import CHECKOUT
 
@@ -32,6 +34,7 @@ def test_the_workflow_passes_the_keys_and_installs_the_program_unless_it_is_lock
     assert "npm ci" in workflow and program.package not in workflow
 
 
+@pytest.mark.exhaustive
 def test_another_version_is_reported_as_a_package_that_changed(repo):
     package = "node_modules/@anthropic-ai/claude-code"
     repo.write(".gitignore", "node_modules\n.gatewright\n")

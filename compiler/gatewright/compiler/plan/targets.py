@@ -150,7 +150,7 @@ class Target:
 
     def spare_keys(self, variables: Mapping[str, str]) -> set[str]:
         """Return those of its secrets that need not be set, since another key serves instead."""
-        spare = set()
+        spare: set[str] = set()
         for part in self.parts:
             is_set = [bool(variables.get(name, "").strip()) for name in part.program_keys]
             # With none set, only the usual one is asked for, which is the last.
