@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from gatewright.compiler.definitions.furnishing.files import EVALS_NAMES
 from gatewright.compiler.loading.load import Manifests
 from gatewright.compiler.plan import Eval, Target
 from gatewright.compiler.problems import Place, Problems
@@ -141,6 +142,8 @@ class FixtureFolders:
         if is_ignored:
             return "copy" if path.name == _NODE_MODULES else "leave"
         if _is_env_file(path.name) or is_environment(path) or self._is_generated(path):
+            return "leave"
+        if path.name in EVALS_NAMES and (path.parent / "SKILL.md").is_file():
             return "leave"
         # `compile` edits the noxfile.
         is_no_input = path in self._agent_files or path == self.root / "noxfile.py"

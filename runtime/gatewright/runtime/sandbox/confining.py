@@ -12,6 +12,7 @@ from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.sandbox.launch import Launch
 from gatewright.runtime.setup.bubblewrap import bubblewrap_command, why_no_sandbox
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.setup.working_folder import git_defaults
 from gatewright.spec.sandbox import SandboxAllowances, combined
 
 if TYPE_CHECKING:
@@ -62,18 +63,23 @@ class Sandbox:
         # Imported late, since most targets are not confined.
         from gatewright.runtime.sandbox.enclosure import ConfinedLaunch, Enclosure
         from gatewright.runtime.sandbox.relays import relayed_reports
+        from gatewright.runtime.sandbox.set_up_servers import with_set_up_servers
 
         allowed = combined(self._allowances)
         files = self._files(allowed)
         launch = replace(launch, env=_with_own_folders(launch, files.home_variables))
         launch = await _with_network(launch, allowed, cleanup)
+        later_ports = None
+        if launch.folder in launch.writable and not allowed.network:
+            launch, later_ports = await with_set_up_servers(launch)
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gatewright-")))
         reporting = cleanup.enter_context(relayed_reports(launch.env, scratch, files.is_real_use))
-        launch = replace(launch, env={**launch.env, **reporting})
+        launch = replace(launch, env={**launch.env, **reporting, **git_defaults(scratch)})
 
         view = files.view_for(launch, scratch, is_agent=is_agent)
         mounts = [*view.mounts(), "--dir", _FRESH_HOME]
-        enclosure = Enclosure(bubblewrap_command(mounts, shares_network=allowed.network), scratch)
+        bubblewrap = bubblewrap_command(mounts, shares_network=allowed.network)
+        enclosure = Enclosure(bubblewrap, scratch, later_ports)
         cleanup.push_async_callback(enclosure.close)
         return ConfinedLaunch(**vars(launch), enclosure=enclosure)
 

@@ -6,7 +6,7 @@ import os
 import socket
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import AsyncIterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,10 +27,13 @@ _POLL_SECONDS = 0.002
 class Enclosure:
     """One sandbox. `launcher.py` runs inside it, and describes what the two sides exchange."""
 
-    def __init__(self, bubblewrap: Sequence[str], scratch: Path) -> None:
-        """`scratch` is a folder that the sandbox can read."""
+    def __init__(
+        self, bubblewrap: Sequence[str], scratch: Path, later_ports: AsyncIterable[int] | None
+    ) -> None:
+        """`scratch` is a folder that the sandbox can read. `later_ports` lead out once known."""
         self._bubblewrap = bubblewrap
         self._scratch = scratch
+        self._later_ports = later_ports
         self._sockets = ExitStack()
         self._tunnels = Tunnels()
         self._control: socket.socket | None = None
@@ -67,7 +70,7 @@ class Enclosure:
 
     async def close(self) -> None:
         """End the sandbox, and return once no process is left in it."""
-        self._tunnels.stop_serving()
+        self._tunnels.stop_waiting()
         self._receive_status()
         self._sockets.close()
         try:
@@ -129,6 +132,8 @@ class Enclosure:
             supply, *listeners = handed
             self._sockets.enter_context(supply)
             await self._tunnels.lead_out(listeners)
+            if self._later_ports:
+                self._tunnels.lead_out_later(self._later_ports, supply)
             if launch.served_port:
                 self._tunnels.lead_in(launch.served_port, supply)
         return int(self._received.split()[0]) if self._received else None

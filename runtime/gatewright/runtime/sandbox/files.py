@@ -1,10 +1,12 @@
 """Decide which files a confined process sees."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from gatewright.compiler.repository.git import git
 from gatewright.compiler.repository.paths import real_path
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.used_files import LoggedUse
@@ -108,6 +110,9 @@ class SandboxFiles:
     def _folders_of_the_user(self) -> Iterator[Path]:
         """Yield the folders that stay closed even where they lie in one of the system's."""
         yield from map(real_path, [Path(tempfile.gettempdir()), *self._repositories])
+        # The repository's other worktrees hold the same cases.
+        listing = os.fsdecode(git(self._repositories[-1], "worktree", "list", "--porcelain") or b"")
+        yield from (real_path(Path(name)) for name in re.findall(r"(?m)^worktree (.+)", listing))
         for home in real_homes():
             yield home
             if home == real_path(self._repository):

@@ -7,13 +7,14 @@ from typing import Literal
 
 Access = Literal["hidden", "read", "write"]
 
-PRIVATE_TMP = Path("/tmp")
 _ROOT = Path("/")
-_OWN_MOUNTS = ("--proc", "/proc", "--dev", "/dev", "--tmpfs", str(PRIVATE_TMP))
-_OWN_FOLDERS = (Path("/proc"), Path("/dev"), PRIVATE_TMP)
+_OWN_MOUNTS = ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp")
+_OWN_FOLDERS = tuple(map(Path, _OWN_MOUNTS[1::2]))
 # A folder with something to hide is rebuilt from its other entries, so that what appears in it
 # later stays out. Each entry costs a mount, so in a larger folder the hidden ones are covered.
 _MOST_REBUILT_ENTRIES = 60
+# What is not there yet cannot be covered, so a folder that awaits it may cost more.
+_MOST_ENTRIES_WHILE_AWAITING = 500
 # Nothing that is to be hidden appears here during a run.
 _SETTINGS = Path("/etc")
 _MOST_LINKS = 40
@@ -152,8 +153,10 @@ def follow_links(path: Path) -> tuple[dict[Path, str], Path]:
 def _is_rebuilt(folder: Path, node: _Node) -> bool:
     if folder.is_relative_to(_SETTINGS):
         return False
-    hides_an_entry = any(child.access == "hidden" for child in node.children.values())
-    return hides_an_entry and 0 < len(_names_in(folder)) <= _MOST_REBUILT_ENTRIES
+    hidden = {name for name, child in node.children.items() if child.access == "hidden"}
+    names = _names_in(folder) if hidden else []
+    limit = _MOST_REBUILT_ENTRIES if hidden.issubset(names) else _MOST_ENTRIES_WHILE_AWAITING
+    return 0 < len(names) <= limit
 
 
 def _names_in(folder: Path) -> list[str]:

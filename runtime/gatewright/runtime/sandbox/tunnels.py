@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from contextlib import closing, suppress
 from functools import partial
 
@@ -26,7 +26,7 @@ class Tunnels:
     def __init__(self) -> None:
         self._servers: list[asyncio.Server] = []
         self._connections: set[asyncio.Task[None]] = set()
-        self._serving: asyncio.Task[None] | None = None
+        self._waiting: list[asyncio.Task[None]] = []
         self._asking = asyncio.Lock()
 
     async def lead_out(self, listeners: Iterable[socket.socket]) -> None:
@@ -36,14 +36,18 @@ class Tunnels:
             accept = partial(self._accept, connect)
             self._servers.append(await asyncio.start_server(accept, sock=listener, backlog=1024))
 
+    def lead_out_later(self, ports: AsyncIterable[int], supply: socket.socket) -> None:
+        """Open each of these ports inside as it becomes known."""
+        self._waiting.append(asyncio.create_task(self._lead_out_each(ports, supply)))
+
     def lead_in(self, port: int, supply: socket.socket) -> None:
         """Open a port outside as soon as the program listens on it inside."""
-        self._serving = asyncio.create_task(self._serve(port, supply))
+        self._waiting.append(asyncio.create_task(self._serve(port, supply)))
 
-    def stop_serving(self) -> None:
-        """Stop waiting for the program to listen."""
-        if self._serving:
-            self._serving.cancel()
+    def stop_waiting(self) -> None:
+        """Open no further port."""
+        for task in self._waiting:
+            task.cancel()
 
     async def close(self) -> None:
         """Close the ports, and then the connections that do not end by themselves."""
@@ -56,6 +60,13 @@ class Tunnels:
             for connection in self._connections:
                 connection.cancel()
 
+    async def _lead_out_each(self, ports: AsyncIterable[int], supply: socket.socket) -> None:
+        async for port in ports:
+            # The program may have taken the port for a server of its own.
+            with suppress(OSError), await self._socket_inside(supply) as listener:
+                listener.bind((_HOST, port))
+                await self.lead_out([listener.dup()])
+
     async def _serve(self, port: int, supply: socket.socket) -> None:
         connect = partial(self._connect_inside, port, supply)
         while True:
@@ -67,19 +78,23 @@ class Tunnels:
                 return
             await asyncio.sleep(_POLL_SECONDS)
 
-    async def _connect_inside(self, port: int, supply: socket.socket) -> _Streams:
-        """Connect to a port inside, with a socket that the launcher has made there."""
+    async def _socket_inside(self, supply: socket.socket) -> socket.socket:
+        """Return a new socket of the sandbox's network, which the launcher makes."""
         async with self._asking:
             supply.send(b".")
             _, sockets = await receive_sockets(supply)
         if not sockets:
             raise ConnectionRefusedError
+        return sockets[0]
+
+    async def _connect_inside(self, port: int, supply: socket.socket) -> _Streams:
+        client = await self._socket_inside(supply)
         try:
-            await asyncio.get_running_loop().sock_connect(sockets[0], (_HOST, port))
+            await asyncio.get_running_loop().sock_connect(client, (_HOST, port))
         except BaseException:
-            sockets[0].close()
+            client.close()
             raise
-        return await asyncio.open_connection(sock=sockets[0])
+        return await asyncio.open_connection(sock=client)
 
     def _accept(
         self, connect: _Connect, reader: asyncio.StreamReader, writer: asyncio.StreamWriter

@@ -19,6 +19,14 @@ from gatewright.compiler.repository.paths import folders_upwards, real_path
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.coding_agents import CodingProgram
 
+# What the machine's tools need to start and to connect. No other variable is inherited.
+INHERITED_NAMES = re.compile(
+    r"PATH|VIRTUAL_ENV|CONDA_PREFIX|(LD|DYLD)_LIBRARY_PATH|JAVA_HOME|GOROOT|DOTNET_ROOT"
+    r"|(PYENV|RBENV|NODENV)_(ROOT|VERSION)|RUSTUP_(HOME|TOOLCHAIN)|VOLTA_HOME|(ASDF|MISE)_DATA_DIR"
+    r"|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
+    r"|SYSTEMROOT|SYSTEMDRIVE|WINDIR|COMSPEC|PATHEXT|PROGRAMFILES",
+    re.IGNORECASE,
+)
 # These words only start a program from `node_modules`, which a workspace does not have.
 _LAUNCHER_WORDS = frozenset(
     ["npx", "bunx", "npm", "pnpm", "yarn", "exec", "-y", "--yes", "--no-install", "--"]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 # It names the workspace. The hooks read it, and it marks the processes of one attempt.
 WORKSPACE_VARIABLE = "GATEWRIGHT_WORKSPACE"
@@ -15,6 +16,20 @@ _LEADING_BACK = frozenset(
         *("OLDPWD", "INIT_CWD", "GITHUB_WORKSPACE", "npm_config_local_prefix"),
     ]
 )
+_GIT_DEFAULTS = """\
+[user]
+    name = Gatewright
+    email = set-up@gatewright.invalid
+[include]
+    path = /etc/gitconfig
+"""
+
+
+def git_defaults(scratch: Path) -> dict[str, str]:
+    """Write settings with which `git commit` works on a bare machine, and return their variable."""
+    file = scratch / "gitconfig"
+    file.write_text(_GIT_DEFAULTS)
+    return {"GIT_CONFIG_SYSTEM": str(file)}
 
 
 def in_workspace(variables: Mapping[str, str], folder: str) -> dict[str, str]:

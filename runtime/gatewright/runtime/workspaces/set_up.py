@@ -23,7 +23,7 @@ from gatewright.runtime.sandbox.placeholders import (
 )
 from gatewright.runtime.sandbox.programs import run_program
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.setup.working_folder import in_workspace
+from gatewright.runtime.setup.working_folder import git_defaults, in_workspace
 from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
 from gatewright.runtime.workspaces.variables import variables_without_secrets
 from gatewright.spec.diagnostics import listed
@@ -39,14 +39,7 @@ _TAIL_LINES = 5
 # The lines of a Python or Node stack trace, which would crowd the error itself out of a report.
 _STACK_LINE = re.compile(r'Traceback \(most recent|  File "|    (?! *[Ee]rror)|Node\.js v')
 _COMMAND_CHARACTERS = 80
-# With these, `git commit` works on a bare machine, and makes the same commit in every trial.
-_GIT_DEFAULTS = """\
-[user]
-    name = Gatewright
-    email = set-up@gatewright.invalid
-[include]
-    path = /etc/gitconfig
-"""
+# With this, a set-up makes the same commit in every trial.
 _COMMIT_DATE = "2020-01-01T00:00:00Z"
 
 
@@ -203,9 +196,7 @@ class WorkspaceCommands:
 
     @cached_property
     def _set_up_variables(self) -> dict[str, str]:
-        git_config = self._store / "gitconfig"
-        git_config.write_text(_GIT_DEFAULTS)
-        defaults = {"GIT_CONFIG_SYSTEM": str(git_config)}
+        defaults = git_defaults(self._store)
         fixed = {"GIT_AUTHOR_DATE": _COMMIT_DATE, "GIT_COMMITTER_DATE": _COMMIT_DATE}
         fixed[SET_UP_VARIABLE] = "1"
         return defaults | self._agent_variables | fixed | self._declared_variables

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from gatewright.runtime.gateway.server.agent_environment import agent_environment
 from gatewright.runtime.sandbox.placeholders import with_folders
+from gatewright.runtime.setup.coding_program import INHERITED_NAMES
 from gatewright.runtime.setup.environment import model_key_names, read_env_file
 from gatewright.runtime.setup.keys import SHORTEST_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
@@ -19,6 +20,8 @@ _LEADS_ELSEWHERE = re.compile(
 )
 # No program works without these, whatever they have in common with a secret.
 _ALWAYS_KEPT = ("PATH", "HOME", "VIRTUAL_ENV", "CONDA_PREFIX")
+# What tests go by, beside the variables that a coding agent inherits.
+_FOR_TESTS = re.compile(r"(?:PYTHON|NODE_|CLASS|GEM_)PATH|GEM_HOME|LANG|LC_\w+|TZ|CI")
 
 
 def variables_without_secrets(setup: RunSetup, folder: str) -> dict[str, str]:
@@ -38,6 +41,7 @@ def _harmless_variables(setup: RunSetup) -> dict[str, str]:
     values = [variables[name] for name in secret_names & variables.keys()]
     secrets = [value for value in values if len(value) >= SHORTEST_KEY]
     private_names = secret_names | _names_from_env_files(setup, variables)
+    private_names |= _names_kept_from_agent(setup, variables)
 
     def is_harmless(name: str, value: str) -> bool:
         if name in private_names or _LEADS_ELSEWHERE.fullmatch(name):
@@ -49,6 +53,16 @@ def _harmless_variables(setup: RunSetup) -> dict[str, str]:
         for name, value in variables.items()
         if name in _ALWAYS_KEPT or is_harmless(name, value)
     }
+
+
+def _names_kept_from_agent(setup: RunSetup, variables: dict[str, str]) -> set[str]:
+    """Return those that a confined coding agent lacks, of which any may be a secret."""
+    settings = setup.target.settings
+    if not (settings.program and settings.sandbox):
+        return set()
+    undeclared = variables.keys() - {*settings.env, *settings.required_env}
+    patterns = (INHERITED_NAMES, _FOR_TESTS)
+    return {name for name in undeclared if not any(each.fullmatch(name) for each in patterns)}
 
 
 def _names_from_env_files(setup: RunSetup, variables: dict[str, str]) -> set[str]:

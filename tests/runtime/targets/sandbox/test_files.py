@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from confining import define_probe, needs_bubblewrap, probe, results_of
-from support import Project
+from support import Project, wait_until
 
 pytestmark = needs_bubblewrap
 
@@ -146,6 +146,27 @@ def test_the_history_behind_a_worktree_is_hidden(project):
     actions = {"history": ["read", project.root / "inner/history/HEAD"], "link": ["read", ".git"]}
     results = probe(clone, actions, sandbox={"read": [str(project.root / "inner")]})
     assert results == {"history": "refused", "link": "refused"}
+
+
+def test_the_other_worktrees_are_hidden(project, tmp_path):
+    define_probe(project, {"a": ["read", project.root / "probe.py"]}, sandbox={"read": [".."]})
+    project.commit()
+    project.git("worktree", "add", "-q", tmp_path / "second")
+    assert results_of(Project(tmp_path / "second")) == {"a": "refused"}
+
+
+def test_a_baseline_that_appears_meanwhile_stays_out_of_a_large_folder(project, tmp_path):
+    for number in range(80):
+        project.write(f"note-{number}.txt", "")
+    script = "touch signs/up; until [ -e signs/go ]; do sleep 0.02; done; ls -d baselines signs; :"
+    agent = {"adapter": "command", "command": ["sh", "-c", script], "sandbox": {"write": ["signs"]}}
+    project.define([{"id": "a", "input": "a", "expected": "signs"}], agent=agent)
+    with project.start("run", "bot", "suite", "--json") as run:
+        wait_until((project.root / "signs/up").exists)
+        project.write("baselines/check.json", "{}")
+        project.write("signs/go", "")
+        report, _ = run.communicate()
+    assert [case["output"] for case in json.loads(report)["cases"]] == ["signs"]
 
 
 def test_the_files_that_it_reads_are_tracked_and_those_that_it_cannot_are_not(project):

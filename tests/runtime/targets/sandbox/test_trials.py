@@ -5,6 +5,39 @@ from confining import needs_bubblewrap, probe
 
 pytestmark = needs_bubblewrap
 
+# The late server listens only once the agent is running.
+SERVERS = """
+import pathlib, socket, time
+
+def serve(name):
+    server = socket.create_server(("127.0.0.1", 0))
+    pathlib.Path(name).write_text(str(server.getsockname()[1]))
+    return server
+
+prompt = serve("prompt")
+while not pathlib.Path("started").exists():
+    time.sleep(0.02)
+late = serve("late")
+while True:
+    late.accept()[0].sendall(b"served")
+"""
+CLIENT = """
+import pathlib, socket, sys, time
+
+def connect(name):
+    return socket.create_connection(("127.0.0.1", int(pathlib.Path(name).read_text())))
+
+connect("prompt")
+pathlib.Path("started").touch()
+while True:
+    try:
+        print(connect("late").recv(9).decode())
+        break
+    except (OSError, ValueError):
+        time.sleep(0.02)
+assert socket.socket().connect_ex(("127.0.0.1", int(sys.argv[1])))
+"""
+
 
 def test_a_dialogue_keeps_its_home_and_the_next_trial_gets_another(project):
     turns = []
@@ -14,6 +47,36 @@ def test_a_dialogue_keeps_its_home_and_the_next_trial_gets_another(project):
     command = ["sh", "-c", "echo >> ~/turns; wc -l < ~/turns"]
     project.define([case], agent={"adapter": "command", "command": command, "sandbox": True})
     assert [trial["answer"]["output"] for trial in project.trials("--trials", 2)] == ["2", "2"]
+
+
+def test_a_trial_reaches_the_servers_of_its_own_set_up_and_no_other(project):
+    project.write("fixture/servers.py", SERVERS)
+    project.write("fixture/client.py", CLIENT)
+    setup = "python servers.py & until [ -s prompt ]; do sleep 0.05; done"
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        command = ["python", "-c", "import client", str(other.getsockname()[1])]
+        check = {"command": {"run": command, "equals": "served"}}
+        project.define(
+            [{"id": "a", "input": "a", "expected": "served", "checks": [check]}],
+            agent={"adapter": "command", "command": command, "sandbox": True},
+            eval={"workspace": {"from": "fixture", "setup": setup}},
+        )
+        assert [trial["status"] for trial in project.trials("--trials", 2)] == ["passed"] * 2
+
+
+def test_git_commits_in_a_copy_of_the_project_that_lacks_the_evals_of_skills(project):
+    for name in ("SKILL.md", "evals/evals.json", "evals/files/answer.txt"):
+        project.write(f"skills/pdf/{name}", "{}")
+    script = "touch /var/tmp/a && git init -q && git add . && git commit -qm a && git ls-files"
+    command = ["sh", "-c", script]
+    project.define(
+        [{"id": "a", "input": "a", "expected": "SKILL.md"}],
+        agent={"adapter": "command", "command": command, "sandbox": True},
+        eval={"workspace": {"from": "."}},
+    )
+    project.env = {name: text for name, text in project.env.items() if "GIT_" not in name}
+    (trial,) = project.trials()
+    assert trial["answer"]["output"] == "skills/pdf/SKILL.md"
 
 
 def test_a_member_of_a_workload_is_confined(project):

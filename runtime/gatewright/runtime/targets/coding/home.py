@@ -1,7 +1,6 @@
 """The home and the variables of a coding agent, which hold nothing of the user's own."""
 
 import os
-import re
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,19 +8,12 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.server.agent_environment import agent_environment
+from gatewright.runtime.setup.coding_program import INHERITED_NAMES
 from gatewright.runtime.setup.keys import NO_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.coding.furnishing import ignore_patterns
 from gatewright.runtime.workspaces import trees
 
-# What the machine's tools need to start and to connect. No other variable is inherited.
-_INHERITED = re.compile(
-    r"PATH|VIRTUAL_ENV|CONDA_PREFIX|(LD|DYLD)_LIBRARY_PATH|JAVA_HOME|GOROOT|DOTNET_ROOT"
-    r"|(PYENV|RBENV|NODENV)_(ROOT|VERSION)|RUSTUP_(HOME|TOOLCHAIN)|VOLTA_HOME|(ASDF|MISE)_DATA_DIR"
-    r"|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
-    r"|SYSTEMROOT|SYSTEMDRIVE|WINDIR|COMSPEC|PATHEXT|PROGRAMFILES",
-    re.IGNORECASE,
-)
 # Their tools look under the home by default, which is now another.
 _TOOLCHAINS_IN_HOME = {"RUSTUP_HOME": ".rustup", "VOLTA_HOME": ".volta", "ASDF_DATA_DIR": ".asdf"}
 _GIT_CONFIG = """\
@@ -65,7 +57,7 @@ def base_environment(setup: RunSetup) -> dict[str, str]:
             env[name] = path
     declared = {*target.settings.secrets, *target.settings.required_env}
     for name, value in variables.items():
-        if name in declared or _INHERITED.fullmatch(name):
+        if name in declared or INHERITED_NAMES.fullmatch(name):
             env[name] = value
     # The gateway adds the key of the agent's own model.
     own_keys = list(target.program_keys)
