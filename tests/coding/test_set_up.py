@@ -1,6 +1,7 @@
 """What the other commands make of a coding agent: its workflow, its version and its health."""
 
 import json
+import os
 
 import pytest
 
@@ -51,6 +52,18 @@ def test_another_version_is_reported_as_a_package_that_changed(repo):
     repo.edit(f"{package}/package.json", "2.1.1", "2.1.2")
 
     assert "@anthropic-ai/claude-code 2.1.1 → 2.1.2" in repo("gate", "--base", "HEAD").out
+
+
+@pytest.mark.exhaustive
+def test_a_wrapper_script_on_the_path_is_the_program(repo, adapter, tmp_path):
+    name = CODING_PROGRAMS[adapter].executable
+    native = next(path for path in NODE_MODULES.glob(f"@*/*-*-*/**/{name}") if path.is_file())
+    repo.write(tmp_path / "bin" / name, f'#!/bin/sh\nexec {native} "$@"\n').chmod(0o755)
+    repo.env["PATH"] = os.pathsep.join([str(tmp_path / "bin"), repo.env["PATH"]])
+    repo.define(CASES, agent={"adapter": adapter})
+    run = repo.run().json
+    assert run["summary"]["passes"] == 1
+    assert CODING_PROGRAMS[adapter].version in run["locks"][f"lock:{adapter}"]["direct"].values()
 
 
 def test_doctor_finds_the_program_or_says_how_to_install_it(repo, adapter):

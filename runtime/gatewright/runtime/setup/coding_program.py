@@ -34,6 +34,8 @@ _LAUNCHER_WORDS = frozenset(
 _ARCHITECTURES = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}
 _VERSION = re.compile(r"\d+\.\d+\.\d+[\w.+-]*")
 _VERSION_SECONDS = 30
+_ABSOLUTE_PATH = re.compile(r"""(?<![\w$}.])/[^\s"';|&<>()]+""")
+_MAX_SCRIPT_BYTES = 8192
 
 
 class InstalledProgram(NamedTuple):
@@ -53,6 +55,17 @@ class InstalledProgram(NamedTuple):
             if is_npm_package or (folder / "codex-package.json").is_file():
                 return folder
         return self.executable
+
+    @property
+    def wrapped_files(self) -> list[Path]:
+        """Return the programs that it names by their paths, if it is only a wrapper script."""
+        with self.executable.open("rb") as file:
+            start = file.read(_MAX_SCRIPT_BYTES)
+        if not start.startswith(b"#!"):
+            return []
+        named = map(Path, _ABSOLUTE_PATH.findall(start.decode(errors="replace")))
+        programs = [path for path in named if os.path.isfile(path) and os.access(path, os.X_OK)]
+        return [*programs, *(_files_of(real_path(path)) for path in programs)]
 
     @property
     def version(self) -> str | None:
@@ -101,6 +114,14 @@ def how_to_install(target: Target) -> str:
         f"{program.title} is not installed: there is no `{name}` in node_modules/.bin or on PATH; "
         f"run `npm install --global {program.pinned_package}`"
     )
+
+
+def _files_of(executable: Path) -> Path:
+    """Return the packages that an executable is among, or Codex's folder, or else only itself."""
+    for folder in executable.parents:
+        if folder.name == "node_modules" or os.path.isfile(folder / "codex-package.json"):
+            return folder
+    return executable
 
 
 def _command_words(written: Sequence[str], program: CodingProgram) -> list[str]:

@@ -169,9 +169,10 @@ class CodingAdapter:
         """Return the program, and the project if the manifest has it run something from there."""
         starts_a_server = any(server.command for server in self._target.enabled("mcp"))
         names_the_project = any("{project}" in value for value in self._own_variables.values())
+        paths = [self._program.own_files, *self._program.wrapped_files]
         if starts_a_server or names_the_project:
-            return [self._program.own_files, self._setup.repository or self._setup.root]
-        return [self._program.own_files]
+            paths.append(self._setup.repository or self._setup.root)
+        return paths
 
     @cached_property
     def _own_variables(self) -> dict[str, str]:
