@@ -53,7 +53,7 @@ def test_a_copy_keeps_modes_and_empty_folders_and_is_removed_whatever_it_holds(p
     define(project, line, "fixture")
     (trial,) = project.trials("--trials", 1)
     modes = trial["answer"]["output"].splitlines()
-    assert modes == ["700 empty", "555 locked", "750 run.sh", "444 locked/note"]
+    assert modes == ["700 empty", "755 locked", "750 run.sh", "644 locked/note"]
     assert not Path(trial["log"].strip()).parent.exists()
 
 

@@ -1,4 +1,7 @@
-"""Copy a fixture into a workspace, with its modes and times. No link is followed."""
+"""Copy a fixture into a workspace, with its modes and times. No link is followed.
+
+The owner may always write a copy, since git does not keep that right and no fingerprint has it.
+"""
 
 import os
 import re
@@ -35,8 +38,6 @@ class FixtureCopy:
         self._is_stopped = is_stopped
         self._is_over_another = any(workspace.iterdir())
         self._size = SizeCheck()
-        # The modes of the folders, which are set last because some forbid writing.
-        self._folder_modes: list[tuple[str, int]] = []
 
     def run(self) -> None:
         """Copy it all. Raises OSError, TooLarge and FixtureChanged."""
@@ -44,8 +45,6 @@ class FixtureCopy:
             self._copy_entry(entry)
         for name in self._fixture.extras:
             self._copy_extra(name)
-        for place, mode in reversed(self._folder_modes):
-            os.chmod(place, mode)
 
     def _copy_entry(self, entry: FixtureEntry) -> None:
         source = f"{self._fixture.folder}/{entry.name}"
@@ -102,7 +101,7 @@ class FixtureCopy:
             trees.make_folder(self._workspace, name)
         else:
             os.mkdir(place)
-        self._folder_modes.append((place, stat.S_IMODE(status.st_mode)))
+        os.chmod(place, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
 
     def _copy_file(self, source: str, name: str, status: os.stat_result) -> None:
         if self._is_stopped.is_set():
@@ -110,7 +109,7 @@ class FixtureCopy:
         self._size.add(status)
         place = self._free_place(name)
         shutil.copyfile(source, place)
-        os.chmod(place, stat.S_IMODE(status.st_mode))
+        os.chmod(place, stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
         os.utime(place, ns=(status.st_atime_ns, status.st_mtime_ns))
 
     def _free_place(self, name: str) -> str:

@@ -1,6 +1,7 @@
 """Run the set-up and the tear-down of a workspace."""
 
 import asyncio
+import errno
 import math
 import os
 import re
@@ -146,6 +147,7 @@ class WorkspaceCommands:
 
     async def _run_tear_down(self, command: Command) -> str | None:
         name = f"the tear-down `{_shown(command)}`"
+        sandbox = Sandbox(self._setup)
         launch = Launch(
             self._words(command),
             self._folder,
@@ -154,7 +156,7 @@ class WorkspaceCommands:
             readable=self._plan.project_files,
         )
         try:
-            finished = await run_program(launch, Sandbox(self._setup), self._plan.timeout_seconds)
+            finished = await run_program(launch, sandbox, self._plan.timeout_seconds)
         except OSError as error:
             return f"{name} cannot start: {error.strerror}"
         except Unavailable as outage:
@@ -162,7 +164,10 @@ class WorkspaceCommands:
         if finished.status == 0:
             return None
         log = finished.log or _from_whole_word(finished.output.encode()[-_OUTPUT_BYTES:])
-        return f"{name} {self._failure(finished.status, log)}"
+        fault = f"{name} {self._failure(finished.status, log)}"
+        if sandbox.is_on and os.strerror(errno.ESRCH) in log:
+            fault += " (from its sandbox it cannot stop a server, and need not: that is ended next)"
+        return fault
 
     def _failure(self, status: int | None, log: str) -> str:
         """Say how a command ended, with the last lines of its log, the same in every trial."""

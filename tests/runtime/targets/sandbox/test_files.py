@@ -138,6 +138,7 @@ def test_programs_and_packages_are_found_in_the_home_and_behind_links(project, t
     assert list(results.values()) == ["imported", "installed", "refused", "refused"]
 
 
+@pytest.mark.exhaustive
 def test_the_history_behind_a_worktree_is_hidden(project):
     project.commit()
     (project.root / "inner").mkdir()
@@ -148,6 +149,7 @@ def test_the_history_behind_a_worktree_is_hidden(project):
     assert results == {"history": "refused", "link": "refused"}
 
 
+@pytest.mark.exhaustive
 def test_the_other_worktrees_are_hidden(project, tmp_path):
     define_probe(project, {"a": ["read", project.root / "probe.py"]}, sandbox={"read": [".."]})
     project.commit()
@@ -155,6 +157,7 @@ def test_the_other_worktrees_are_hidden(project, tmp_path):
     assert results_of(Project(tmp_path / "second")) == {"a": "refused"}
 
 
+@pytest.mark.exhaustive
 def test_a_baseline_that_appears_meanwhile_stays_out_of_a_large_folder(project, tmp_path):
     for number in range(80):
         project.write(f"note-{number}.txt", "")

@@ -87,7 +87,7 @@ urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/files")'; exit 1"""
     assert f"the sandbox does not allow 127.0.0.1:{server.server_port}" in trial["fault"]["message"]
 
 
-@pytest.mark.parametrize("mode", ["live", "stub"])
+@pytest.mark.parametrize("mode", ["live", pytest.param("stub", marks=pytest.mark.exhaustive)])
 def test_only_the_allowed_hosts_and_ports_are_reached(project, mode):
     with Host() as allowed, Host() as other, ModelServer() as local, ModelServer() as closed:
         actions = {
@@ -105,6 +105,7 @@ def test_only_the_allowed_hosts_and_ports_are_reached(project, mode):
     assert list(results.values()) == [204, 403, "connected", "refused", "403", "200", "403", "200"]
 
 
+@pytest.mark.exhaustive
 def test_the_proxy_of_a_stubbed_run_is_no_way_out(project):
     with Host() as host:
         actions = {"host": ["post", f"http://{host.address}/"], "model": ["post", CHAT]}
@@ -112,6 +113,7 @@ def test_the_proxy_of_a_stubbed_run_is_no_way_out(project):
         assert probe(project, actions, "--mode", "stub", agent=agent) == {"host": 403, "model": 200}
 
 
+@pytest.mark.exhaustive
 def test_the_whole_network_can_be_allowed(project):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         actions = {"port": ["connect", listener.getsockname()[1]], "cases": ["read", "cases.jsonl"]}

@@ -68,7 +68,7 @@ def test_a_failure_of_bubblewrap_is_not_the_agents(project, tmp_path):
     assert "the sandbox exited with status 1: bwrap: out of mounts" in trial["fault"]["message"]
 
 
-@pytest.mark.parametrize("is_installed", [False, True])
+@pytest.mark.parametrize("is_installed", [pytest.param(False, marks=pytest.mark.exhaustive), True])
 def test_without_bubblewrap_nothing_runs_unless_the_manifest_says_so(
     project, tmp_path, is_installed
 ):

@@ -1,6 +1,8 @@
 import json
 import socket
 
+import pytest
+
 from confining import needs_bubblewrap, probe
 
 pytestmark = needs_bubblewrap
@@ -39,6 +41,7 @@ assert socket.socket().connect_ex(("127.0.0.1", int(sys.argv[1])))
 """
 
 
+@pytest.mark.exhaustive
 def test_a_dialogue_keeps_its_home_and_the_next_trial_gets_another(project):
     turns = []
     for count in ("1", "2"):
@@ -64,10 +67,13 @@ def test_a_trial_reaches_the_servers_of_its_own_set_up_and_no_other(project):
         assert [trial["status"] for trial in project.trials("--trials", 2)] == ["passed"] * 2
 
 
-def test_git_commits_in_a_copy_of_the_project_that_lacks_the_evals_of_skills(project):
+def test_a_copy_of_the_project_can_be_changed_and_committed_and_has_no_evals(project):
     for name in ("SKILL.md", "evals/evals.json", "evals/files/answer.txt"):
         project.write(f"skills/pdf/{name}", "{}")
-    script = "touch /var/tmp/a && git init -q && git add . && git commit -qm a && git ls-files"
+    for name in ("skills/pdf/SKILL.md", "skills/pdf"):
+        (project.root / name).chmod(0o555)
+    script = "echo > skills/pdf/SKILL.md && touch skills/pdf/new /var/tmp/a && "
+    script += "git init -q && git add . && git commit -qm a && git ls-files"
     command = ["sh", "-c", script]
     project.define(
         [{"id": "a", "input": "a", "expected": "SKILL.md"}],
@@ -76,9 +82,10 @@ def test_git_commits_in_a_copy_of_the_project_that_lacks_the_evals_of_skills(pro
     )
     project.env = {name: text for name, text in project.env.items() if "GIT_" not in name}
     (trial,) = project.trials()
-    assert trial["answer"]["output"] == "skills/pdf/SKILL.md"
+    assert trial["answer"]["output"] == "skills/pdf/SKILL.md\nskills/pdf/new"
 
 
+@pytest.mark.exhaustive
 def test_a_member_of_a_workload_is_confined(project):
     command = ["sh", "-c", "cat cases.jsonl || echo hidden"]
     agent = {"adapter": "command", "command": command, "sandbox": True}
