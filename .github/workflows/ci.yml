@@ -58,7 +58,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        check: [browser, faults, install, lowest, workflow, model, agents]
+        check: [browser, faults, install, lowest, workflow, model, agents, coding]
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
