@@ -58,7 +58,8 @@ def review_lowering(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -
 
     findings = []
     if ways:
-        findings.append(unaccepted_lowering(gate.id, ways, base))
+        can_keep_trials = _can_keep_trials(gate, base, baseline)
+        findings.append(unaccepted_lowering(gate.id, ways, base, can_keep_trials=can_keep_trials))
     if problem:
         findings.append(_unreadable_baseline(problem, base_bar))
     acceptance = baseline.acceptance if baseline else None
@@ -101,10 +102,21 @@ def ways_lowered(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -> l
     return list(dict.fromkeys(ways))
 
 
-def unaccepted_lowering(gate_id: str, ways: Sequence[str], base: BaseCommit) -> Finding:
+def _can_keep_trials(gate: Gate, base: BaseCommit, baseline: Baseline | None) -> bool:
+    """Return whether the scorers are those of the baseline, as `--new-cases` requires."""
+    if baseline is None or scorer_file_edits(gate, base, baseline, None):
+        return False
+    return not staleness(baseline, Fingerprints.of_eval(gate.eval)).scorers.edited
+
+
+def unaccepted_lowering(
+    gate_id: str, ways: Sequence[str], base: BaseCommit, *, can_keep_trials: bool = False
+) -> Finding:
     """Return the failure for a lower bar, with the command that accepts it."""
     command = accept_command(gate_id, base.short_commit)
-    remedy = f"if that is intended, run `{command}`; --new-cases keeps the trials it has"
+    remedy = f"if that is intended, run `{command}`"
+    if can_keep_trials:
+        remedy += "; if the target is unchanged, --new-cases keeps the trials it has"
     message = f"this change lowers the base commit's bar: {'; '.join(ways)}; {remedy}"
     return finding("acceptance", "fail", message)
 

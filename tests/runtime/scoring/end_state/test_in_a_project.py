@@ -45,6 +45,17 @@ def test_an_edit_of_what_a_check_uses_needs_an_acceptance(graded, path, on_eval)
     assert "lowers the base commit's bar" in graded("gate", "--base", "HEAD", code=3).text
 
 
+@pytest.mark.parametrize("on_eval", [True, pytest.param(False, marks=pytest.mark.exhaustive)])
+def test_the_gate_suggests_new_cases_only_where_that_works(graded, on_eval):
+    write_graded(graded, on_eval=on_eval)
+    graded("baseline", "update")
+    graded.commit()
+    graded.write("hidden/more", "")
+    is_suggested = "--new-cases" in graded("gate", "--base", "HEAD", code=3).text
+    graded("baseline", "update", "--new-cases", code=1 if on_eval else 0)
+    assert is_suggested is not on_eval
+
+
 def test_the_fingerprint_covers_the_command_and_no_line_end(graded):
     def fingerprint(**keys):
         write_graded(graded, GRADE | keys)
