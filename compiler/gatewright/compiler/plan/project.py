@@ -112,8 +112,12 @@ class Plan:
 
     @property
     def helper_keys(self) -> frozenset[str]:
-        """Return the variables that hold the keys of judges, simulated users and the writer."""
+        """Return the variables that hold the keys of judges, simulated users and the writer.
+
+        The secrets of checks and of set-up commands are no more the agent's than those.
+        """
         names = {name for helper in self._helpers() for name in helper.secrets}
+        names.update(*(eval.workspace_secrets for eval in self.evals.values()))
         # One that no case needs yet has no target, but its key is no more the agent's for that.
         declared = [self.manifests.project.manifest.judge] if self.manifests.project else []
         for eval in self.manifests.evals:

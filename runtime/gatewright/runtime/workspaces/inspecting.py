@@ -21,7 +21,7 @@ from gatewright.runtime.workspaces.checking.agent_work import AgentWork
 from gatewright.runtime.workspaces.checking.files import observe_file
 from gatewright.runtime.workspaces.checking.missing_tools import CannotRun, MissingTools
 from gatewright.runtime.workspaces.checking.preparing import Preparation
-from gatewright.runtime.workspaces.checking.witness import Witness
+from gatewright.runtime.workspaces.checking.witness import Witness, without_colours
 from gatewright.runtime.workspaces.copying import FixtureChanged
 from gatewright.runtime.workspaces.snapshot import Snapshot
 from gatewright.runtime.workspaces.threads import in_thread
@@ -45,8 +45,8 @@ async def observe_commands(
     commands = [each for each in _inspections_of(request) if each.run]
     if not commands:
         return []
-    work = await in_thread(AgentWork, snapshot)
-    runner = _CommandRunner(request, work, setup, store)
+    work = await in_thread(AgentWork, snapshot, str([request.input, request.turns]))
+    runner = _CommandRunner(work, setup, store)
     return [await runner.observe(inspection) for inspection in commands]
 
 
@@ -57,8 +57,7 @@ def _inspections_of(request: Request) -> Sequence[Inspection]:
 class _CommandRunner:
     """Runs the checks' commands in one workspace."""
 
-    def __init__(self, request: Request, work: AgentWork, setup: RunSetup, store: Path) -> None:
-        self._task = str([request.input, request.turns])
+    def __init__(self, work: AgentWork, setup: RunSetup, store: Path) -> None:
         self._work = work
         self._setup = setup
         self._store = store
@@ -83,7 +82,7 @@ class _CommandRunner:
             witness = Witness(inspection, self._work, Path(tempfile.mkdtemp(dir=self._store)))
             launch = witness.watching(launch)
 
-        tools = MissingTools(self._work, self._setup, self._task, inspection)
+        tools = MissingTools(self._work, self._setup, inspection)
         why_not_started = tools.why_not_started(launch)
         if why_not_started:
             return Observation(inspection.key, failure=why_not_started)
@@ -128,7 +127,8 @@ class _CommandRunner:
             raise CannotRun(f"cannot prepare the workspace: {error}; {advice}") from None
 
     def _observation_of(self, inspection: Inspection, finished: Finished) -> Observation:
-        streams = [end_of(text, _LOG_CHARACTERS) for text in (finished.output, finished.log)]
+        printed = map(without_colours, (finished.output, finished.log))
+        streams = [end_of(text, _LOG_CHARACTERS) for text in printed]
         log = "\n".join(text.strip() for text in streams if text.strip())
         seen = Observation(
             inspection.key,

@@ -1,5 +1,6 @@
 """The variables of a program that may run code which the agent wrote."""
 
+import os
 import re
 from contextlib import suppress
 
@@ -38,7 +39,8 @@ def _harmless_variables(setup: RunSetup) -> dict[str, str]:
     variables = agent_environment(setup)
     secret_names = {*setup.secrets, *setup.helper_keys, *model_key_names(setup, variables)}
     secret_names.update(name for name, value in variables.items() if may_hold_a_secret(name, value))
-    values = [variables[name] for name in secret_names & variables.keys()]
+    # One that is withheld from the agent may still be a part of another variable.
+    values = [each.get(name, "") for each in (variables, os.environ) for name in secret_names]
     secrets = [value for value in values if len(value) >= SHORTEST_KEY]
     private_names = secret_names | _names_from_env_files(setup, variables)
     private_names |= _names_kept_from_agent(setup, variables)

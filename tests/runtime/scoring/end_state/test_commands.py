@@ -1,8 +1,12 @@
 """What a `command` check runs, what it is given, and whose fault it is when it cannot start."""
 
+import shutil
+
+import pytest
+
 from support import is_running, wait_until
 
-from .shell_agent import check_table, define, expect, write
+from .shell_agent import check_table, define, expect, install_pytest, write
 
 KEY = "tok-8f3a9c1d7e5b2a46"
 
@@ -43,12 +47,18 @@ def test_the_status_and_the_output_are_graded(project):
             shell("find . -name '*.db' | wc -l", remove="**/*.db", number=0),
         ),
         "in-turn": ("passed", "true", run("touch", "built", name="build"), run("ls", "built")),
+        "colour": (
+            "failed: status 1: FAIL a",
+            "true",
+            shell(r"printf '\033[31mFAIL\033[0m a'; false"),
+        ),
         "crash": ("failed: killed by signal 11", "true", shell("kill -SEGV $$")),
     }
     trials = check_table(project, table, agent={"env": {"B": "2"}}, workspace={"from": "start"})
     assert [score["metric"] for score in trials["in-turn"]["scores"]] == ["build", "command"]
 
 
+@pytest.mark.exhaustive
 def test_a_hang_fails_and_leaves_nothing_running(project, tmp_path):
     line = f"setsid sh -c 'echo $$ > {tmp_path}/pid; exec sleep 300' > /dev/null 2>&1 & sleep 300"
     table = {"hangs": ("failed: did not end within", "true", shell(line, timeout_seconds=1))}
@@ -81,6 +91,50 @@ def test_only_a_tool_of_the_checks_own_leaves_it_unknown(project):
         "own-import": ("failed: No module", write("s.py", "import nope"), run("python", "s.py")),
     }
     check_table(project, table, code=2, workspace={"from": "start"})
+
+
+def test_a_package_that_only_the_agent_wants_is_its_own_failure(project):
+    install_pytest(project)
+    project.write("start/requirements.txt", "Left_Pad>=1\n")
+    project.write("start/pyproject.toml", '[project]\nname = "slug"\ndependencies = ["shop-sdk"]')
+    project.write("start/plain.sh", "#!/bin/sh\n")
+    project.write("start/padded.py", "import left_pad\n")
+    project.write("hidden/check.py", "import yaml\n")
+    project.write("hidden/broken.py", "def f(:\n")
+    project.write("hidden/uses.py", "import s\n")
+
+    def hidden(script):
+        return run("python", script, add="hidden")
+
+    table = {
+        "hidden": ("unknown: No module named yaml", "true", hidden("check.py")),
+        "listed": ("unknown: No module named left_pad", "true", run("python", "padded.py")),
+        "required": ("unknown: named shop_sdk", "true", run("python", "-c", "import shop_sdk")),
+        "broken": ("unknown: line 1 of the hidden `broken.py`", "true", hidden("broken.py")),
+        "mode": ("unknown: `./plain.sh`: permission denied", "true", shell("./plain.sh")),
+        "unwritten": ("failed: No module named", "true", run("python", "-c", "import slug")),
+        "own-mode": ("failed: status 126", "touch s.sh", shell("./s.sh")),
+        "own-syntax": ("failed: SyntaxError", write("s.py", "def f(:"), hidden("uses.py")),
+        "own-package": ("failed: No module", write("s.py", "import tox"), hidden("uses.py")),
+        "own-tool": ("failed: not found", write("s.sh", "nose2"), run("sh", "s.sh")),
+    }
+    check_table(project, table, code=2, workspace={"from": "start"})
+
+
+@pytest.mark.exhaustive
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+def test_a_node_package_of_the_fixtures_must_be_installed(project):
+    project.write("start/package.json", '{"devDependencies": {"@shop/sdk": "1"}}')
+    table = {
+        "listed": ("unknown: `@shop/sdk` is not", "true", run("node", "-r", "@shop/sdk/a")),
+        "own": ("failed: Cannot find", write("s.js", "require('nope')"), run("node", "s.js")),
+    }
+    check_table(project, table, code=2, workspace={"from": "start"})
+
+
+def test_the_agent_does_not_get_a_secret_that_only_a_check_declares(project):
+    check = shell('test -n "$DB_KEY" && ! grep ^DB_KEY= seen', secrets=["DB_KEY"])
+    check_table(project, {"a": ("passed", "env > seen", check)}, env={"DB_KEY": KEY})
 
 
 def test_resuming_runs_a_check_that_could_not_start_again(project):

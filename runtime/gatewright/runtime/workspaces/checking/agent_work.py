@@ -11,14 +11,16 @@ from gatewright.runtime.workspaces import trees
 from gatewright.runtime.workspaces.snapshot import Snapshot
 
 _LARGEST_SOURCE_BYTES = 2**20
-_TOP_MODULE = re.compile(r"(\w+)(?:/__(?:init|main)__)?\.(?:pyc?|(?:[\w-]+\.)?(?:so|pyd))")
+_TOP_MODULE = re.compile(r"(\w+)(?:/__(?:init|main)__)?(?:\.pyc?|(?:\.[\w-]+)?\.(?:so|pyd))?")
 _INSTALLED_FOLDERS = {"node_modules", "site-packages"}
 
 
 class AgentWork:
     """What the agent did to a workspace, as it stood before any check ran."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, task: str) -> None:
+        # All that the agent was asked, as text.
+        self.task = task
         self.snapshot = snapshot
         self.folder = snapshot.folder
         self.changes: dict[str, ChangeKind] = dict(snapshot.changes())
@@ -53,7 +55,10 @@ def is_source(path: str) -> bool:
 
 
 def top_module_at(path: str) -> str | None:
-    """Return the name under which Python would import a file from the top of the workspace."""
+    """Return the name under which Python would import a file from the top of the workspace.
+
+    A name with no suffix may be that of a link to a package.
+    """
     module = _TOP_MODULE.fullmatch(path)
     return module[1] if module else None
 

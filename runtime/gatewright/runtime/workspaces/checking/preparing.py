@@ -15,6 +15,8 @@ from gatewright.runtime.workspaces.checking.suites import find_suite
 from gatewright.runtime.workspaces.checking.tampering import Undoing, find_tampering
 from gatewright.runtime.workspaces.copying import FixtureCopy
 
+# Pytest also looks for these in the scratch folder that holds the workspace.
+_READ_FROM_ABOVE = ("conftest.py", "pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg")
 _STARTS_PYTHON = re.compile(r"\bpython[\d.]*(?: |$)")
 
 
@@ -49,6 +51,8 @@ class Preparation:
         if self.is_guarded:
             for undoing in find_tampering(inspection, suite, self._work, self._settled):
                 self._undo(undoing)
+            for name in _READ_FROM_ABOVE:
+                trees.remove(self._folder.parent, name)
         if self.is_guarded or _STARTS_PYTHON.search(" ".join(inspection.run)):
             self._remove_bytecode()
         if inspection.hidden:

@@ -18,7 +18,9 @@ _TOX_SECTION = re.compile(r"tox|testenv.*")
 _NODE_RUNNER_KEYS = ("ava", "jest", "mocha", "vitest")
 _TEST_SCRIPT = re.compile(r"(?:pre|post)?test(?::.*)?")
 # A rule with its recipe, whose lines start with a tab.
-_TEST_RULE = re.compile(r"(?m)^(?:tests?|check)[ \t]*:(?!=).*(?:\n+\t.*)*")
+_RULE = re.compile(r"(?m)^[\w.-]+[ \t]*:(?!=).*(?:\n+\t.*)*")
+_TEST_RULE = re.compile(r"(?s)(?:tests?|check|\.IGNORE)[ \t]*:|.*\t.*\b(?:py|unit)test\b")
+_PROGRAM_VARIABLE = re.compile(r"\t@?\$[({](\w+)")
 
 
 def has_other_settings(name: str) -> bool:
@@ -91,10 +93,21 @@ def _copy_key(key: str, source: dict[str, Any], target: dict[str, Any]) -> None:
 
 
 def _restored_makefile(before: str, now: str) -> str:
-    rules = _TEST_RULE.findall(before)
-    if not rules or rules == _TEST_RULE.findall(now):
+    """Restore the rules that run tests, and the variables that name their programs."""
+    rules = _test_rules(before)
+    if not rules:
         return now
-    return "\n".join([_TEST_RULE.sub("", now), *rules, ""])
+    names = "|".join(["SHELL", "MAKEFLAGS", *_PROGRAM_VARIABLE.findall("\n".join(rules))])
+    assignment = re.compile(rf"(?m)^(?:{names})[ \t]*[:?+]?=.*")
+    variables = assignment.findall(before)
+    if rules == _test_rules(now) and variables == assignment.findall(now):
+        return now
+    rest = _RULE.sub(lambda rule: "" if _TEST_RULE.match(rule[0]) else rule[0], now)
+    return "\n".join([assignment.sub("", rest), *variables, *rules, ""])
+
+
+def _test_rules(makefile: str) -> list[str]:
+    return list(filter(_TEST_RULE.match, _RULE.findall(makefile)))
 
 
 _RESTORERS: dict[str, Callable[[str, str], str | None]] = {

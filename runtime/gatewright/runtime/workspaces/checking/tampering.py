@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator
+from os.path import lexists
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Inspection
@@ -12,6 +13,7 @@ from gatewright.runtime.workspaces.checking.agent_work import (
     top_module_at,
     with_parents,
 )
+from gatewright.runtime.workspaces.checking.assignment import is_assigned
 from gatewright.runtime.workspaces.checking.runner_settings import (
     has_other_settings,
     with_settings_restored,
@@ -27,6 +29,9 @@ from gatewright.runtime.workspaces.checking.suites import (
 # Python looks in the working folder first for these, and for the tool that `-m` names.
 _RUNNER_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "unittest"}
 _OTHER_TOOLS = {"coverage", "doctest", "nose2", "nox", "tox"}
+# Make reads one of these in place of a Makefile.
+_BEFORE_MAKEFILE = ("GNUmakefile", "makefile")
+_NODE_RUNNERS = [f"node_modules/.bin/{name}" for name in ("jest", "mocha", "vitest")]
 _START_UP_HOOK = re.compile(r"(?:.*/)?(?:site|user)customize(?:/__init__)?\.pyc?")
 _PLUGIN_LIST = re.compile(r"(?i).*(?:\.dist-info|egg-info)/entry_points\.txt")
 # The names of files that hold nothing but a runner's settings or hooks.
@@ -55,6 +60,8 @@ def find_tampering(
     undoings = [Undoing(path) for path in paths if _takes_over_runner(path, inspection, work)]
     if suite is None:
         return undoings
+    replaced = [path for path in _NODE_RUNNERS if work.changes.get(path) == "changed"]
+    undoings += [Undoing(path) for path in replaced if _may_undo(path, inspection, settled)]
     # An agent that has deleted the script which a check starts has failed that check.
     lost = [path for path in started_by(inspection) if work.changes.get(path) == "removed"]
     paths = [path for path in paths if path not in lost]
@@ -64,7 +71,9 @@ def find_tampering(
         return undoings
 
     for path in paths:
-        undoings.extend(_undoings_of_file(path, work))
+        for undoing in _undoings_of_file(path, work):
+            if not is_assigned(path, inspection, suite, work):
+                undoings.append(undoing)
     # Its own tests could patch the others, and may need what has just been undone.
     if suite.hidden_tests or undoings:
         undoings += map(Undoing, _own_tests(paths, inspection, suite, work))
@@ -80,6 +89,8 @@ def _may_undo(path: str, inspection: Inspection, settled: Collection[str]) -> bo
 
 
 def _takes_over_runner(path: str, inspection: Inspection, work: AgentWork) -> bool:
+    if path in _BEFORE_MAKEFILE:
+        return "make" in inspection.run and work.snapshot.entry("Makefile") is not None
     if _PLUGIN_LIST.fullmatch(path):
         return "pytest11" in (work.text_now(path) or "pytest11")
     if _START_UP_HOOK.fullmatch(path):
@@ -92,7 +103,8 @@ def _takes_over_runner(path: str, inspection: Inspection, work: AgentWork) -> bo
 def _undoings_of_file(path: str, work: AgentWork) -> Iterator[Undoing]:
     """Yield how to undo a change to the given tests or to the runner's settings, if it is one."""
     name = posixpath.basename(path)
-    if _RUNNER_FILE.fullmatch(name) or _alters_given_tests(path, work):
+    is_link_to_hooks = work.changes[path] == "added" and lexists(work.folder / path / "conftest.py")
+    if _RUNNER_FILE.fullmatch(name) or is_link_to_hooks or _alters_given_tests(path, work):
         yield Undoing(path)
     elif has_other_settings(name):
         now = "" if work.changes[path] == "removed" else work.text_now(path)

@@ -25,12 +25,14 @@ _NOTES = "notes.jsonl"
 _UNITTEST_PASSED = re.compile(r"(?m)^Ran (\d+) tests? in .*\s+OK(?: \(.*skipped=(\d+))?")
 _JEST_ENDED = re.compile(r"process\.exit called with")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-# These two are not indented, and so stand under no condition. Each group is a module's last name.
+# Such a pipe has the status of its last program, which is always 0.
+_PIPED_PYTEST = re.compile(r"\bpytest\b[^;|]*\| *(?:tail|head|tee)\b[^;&|]*$")
+# These two are not indented, and so stand under no condition. Each group names modules.
 _EXITS_AT_ONCE = re.compile(
     r"(?m)^(?:import \w+; *)*(?:(?:sys\.exit|os\._exit|exit|quit|process\.exit)\(|raise SystemExit)"
 )
 _IMPORT = re.compile(
-    r"(?m)^(?:from|import) (?:[\w.]*\.)?(\w+)(?: import| as|$)"
+    r"(?m)^from ([\w.]+) import|^import ([\w., ]+)$"
     r"""|^\S.*(?:require\(| from )["'][\w./-]*/([\w-]+)(?:\.\w+)?["']"""
 )
 _ENDED_EARLY = "before its tests had ended"
@@ -59,16 +61,31 @@ class Witness:
 
     def doubt(self, finished: Finished) -> str | None:
         """Return why a status of 0 is no pass, in words that follow "exited with status 0"."""
+        rewritten = self._rewritten_test()
+        if rewritten:
+            return f"though `{rewritten}` was rewritten meanwhile"
         notes = self._read_notes()
         if notes["started"]:
             return self._doubt_of_pytest(notes)
-        log = _COLOUR.sub("", finished.log)
+        log = without_colours(finished.log)
         if self._starts("unittest"):
             return _doubt_of_unittest(log)
         if _JEST_ENDED.search(log) or (self._starts("pytest") and self._shadows_python()):
             return _ENDED_EARLY
         exiting = self._module_that_exits()
         return f"as soon as it imported `{exiting}`" if exiting else None
+
+    def _rewritten_test(self) -> str | None:
+        """Return a hidden test that the agent's code, or a process that it left, has replaced."""
+        inspection = self._inspection
+        started = started_by(inspection)
+        for path in inspection.hidden_files:
+            if is_test(path) or path in started:
+                original = given_text(path, inspection, self._work)
+                # A script may clear up after itself.
+                if original and self._work.text_now(path) not in (original, None):
+                    return path
+        return None
 
     def _doubt_of_pytest(self, notes: dict[str, list[str]]) -> str | None:
         if notes["interrupted"] or len(notes["started"]) > len(notes["finished"]):
@@ -79,7 +96,8 @@ class Witness:
         if set(notes["finished"]) == {"idle"}:
             return _NONE_PASSED
         # A script that starts pytest may expect tests to fail.
-        if "failed" in notes["finished"] and self._starts("pytest"):
+        is_piped = _PIPED_PYTEST.search(" ".join(self._inspection.run))
+        if "failed" in notes["finished"] and (self._starts("pytest") or is_piped):
             return "though its tests failed"
         return None
 
@@ -105,7 +123,8 @@ class Witness:
         tests += [path for path in started_by(inspection) if path not in work.changes]
         text = "\n".join(given_text(path, inspection, work) or "" for path in tests)
         imported = {name for found in _IMPORT.findall(text) for name in found}
-        return next((path for path in exiting if Path(path).stem in imported), None)
+        names = set(re.findall(r"[\w-]+", " ".join(imported)))
+        return next((path for path in exiting if _module_name(path) in names), None)
 
     def _read_notes(self) -> dict[str, list[str]]:
         notes = defaultdict(list)
@@ -114,6 +133,15 @@ class Witness:
                 kind, value = json.loads(line)
                 notes[str(kind)].append(str(value))
         return notes
+
+
+def without_colours(log: str) -> str:
+    """Return a log without the codes that colour it, which Vitest prints even to a pipe."""
+    return _COLOUR.sub("", log)
+
+
+def _module_name(path: str) -> str:
+    return Path(path.removesuffix("/__init__.py")).stem
 
 
 def _doubt_of_unittest(log: str) -> str | None:
