@@ -143,11 +143,80 @@ def test_changes_to_lent_files_stay_in_the_workspace(project):
     assert files_of(project) == before
 
 
+BESIDE_ITS_CODE = """
+import json, logging, os, shutil, sqlite3, subprocess, sys, tempfile
+from pathlib import Path
+
+HERE = Path(__file__).parent
+logging.basicConfig(filename=HERE / "agent.log", level=logging.INFO)
+
+def count(database):
+    with sqlite3.connect(database) as connection:
+        connection.execute("create table if not exists refunds (id text)")
+        connection.execute("insert into refunds values ('a')")
+    uri = f"file:{database}?mode=ro"
+    return len(sqlite3.connect(uri, uri=True).execute("select * from refunds").fetchall())
+
+def answer(text):
+    logging.info(text)
+    said = [(HERE / "shop.db").exists(), count(HERE / "shop.db"), count(HERE / "own.db")]
+    orders = HERE / "data" / "orders.json"
+    with tempfile.NamedTemporaryFile("w", dir=orders.parent, delete=False) as new:
+        json.dump([*json.loads(orders.read_text()), text], new)
+    os.replace(new.name, orders)
+    (HERE / "data").mkdir(exist_ok=True)
+    (HERE / "data" / "old.txt").unlink()
+    shutil.rmtree(HERE / "cache")
+    os.makedirs(HERE / "out" / "deep")
+    shutil.copy2(orders, HERE / "out" / "deep")
+    said.append(subprocess.check_output(["cat", orders], text=True))
+    said += [(HERE / "cache").exists(), sorted(os.listdir(HERE / "data"))]
+    said += [[file.name for file in (HERE / "out").rglob("*.json")], open(HERE / "a.txt").read()]
+    os.chdir(HERE)
+    with open("memory.txt", "a") as memory:
+        memory.write("m")
+    with open(os.environ["MARKS"], "a") as marks:
+        marks.write("seen\\n")
+    return str([*said, Path("memory.txt").read_text()])
+
+if __name__ == "__main__":
+    print(answer(sys.stdin.read()))
+"""
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        {},
+        pytest.param(
+            {"adapter": "command", "command": ["python", "{project}/app/bot.py"]},
+            marks=pytest.mark.exhaustive,
+        ),
+    ],
+)
+def test_state_beside_the_agents_code_is_each_trials_own(project, agent):
+    own = {"bot.py": BESIDE_ITS_CODE, "data/orders.json": '["a"]', "a.txt": "own"}
+    own |= dict.fromkeys(["data/old.txt", "data/kept.txt", "cache/deep/a"], "")
+    write_all(project, {f"app/{name}": content for name, content in own.items()})
+    project.write("fixture/a.txt", "the case's")
+    marks = project.root / "marks.txt"
+    agent = agent or {"entrypoint": "app.bot:answer"}
+    define(project, None, workspace=SHOP, env={"MARKS": str(marks)}, **agent)
+    before = files_of(project)
+
+    trials = project.trials("--trials", 2)
+
+    said = [True, 1, 1, '["a", "go"]', False, ["kept.txt", "orders.json"], ["orders.json"], "own"]
+    assert outputs(trials) == [str([*said, "m"])] * 2
+    assert [change["path"] for change in trials[0]["end_state"]["changes"]] == ["shop.db"]
+    assert files_of(project) == before | {marks: b"seen\nseen\n"}
+
+
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
         ("return open(text + '.md').read()", "lacks the project's go.md; list that under"),
-        ("sqlite3.connect(Path(__file__).with_name('shop.db'))", "`{workspace}/shop.db`"),
+        ("sqlite3.Connection(Path(__file__).with_name('shop.db'))", "`{workspace}/shop.db`"),
     ],
 )
 def test_what_cannot_work_in_a_workspace_is_unknown(project, line, advice):

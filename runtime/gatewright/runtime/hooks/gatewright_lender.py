@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 import sys
 
 TYPE_CHECKING = False
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _real_lstat = os.lstat
+_real_stat = os.stat
 # These look for files of settings, under names that the agent's code need not spell out.
 _LOADERS = ("dotenv", "pydantic_settings", "decouple", "environs", "dynaconf")
 
@@ -21,7 +23,6 @@ class Lender:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.workspace: str = settings["workspace"]
         self.project: str = settings["project"]
-        self.refusals_file: str = settings["refusals"]
         self._offered = set(settings["offered"])
         self._named = {name for name in settings["named"] if not self.workspace_has(name)}
         # What the agent has been shown, and the folders that it then made in the workspace.
@@ -47,11 +48,7 @@ class Lender:
 
     def workspace_has(self, name: str) -> bool:
         """Return whether anything of this name is really in the workspace."""
-        try:
-            _real_lstat(os.path.join(self.workspace, name))
-        except (OSError, ValueError):
-            return False
-        return True
+        return exists(os.path.join(self.workspace, name))
 
     def is_offered(self, name: str) -> bool:
         """Return whether a file or a whole folder is the agent's to read."""
@@ -87,6 +84,23 @@ class Lender:
             if module.partition(".")[0] in _LOADERS:
                 return True
             frame = frame.f_back
+        return False
+
+
+def exists(path: Any) -> bool:
+    """Return whether anything is really at a path, whatever the agent is shown."""
+    try:
+        _real_lstat(path)
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def is_folder(path: Any) -> bool:
+    """Return whether a folder is really at a path."""
+    try:
+        return stat.S_ISDIR(_real_stat(path).st_mode)
+    except (OSError, ValueError):
         return False
 
 

@@ -8,6 +8,9 @@ GATEWRIGHT_LENDING holds the JSON of the settings, whose paths start at the proj
 - `workspace` and `project`: the two folders.
 - `offered`: the files and folders that are lent while the agent's modules are being imported.
 - `named`: those that its code names, which are also lent later. A path that a model chose is not.
+- `overlay`: the folder for the trial's copies of what the agent changes in the project.
+- `twins`: the workspace's files that its code names, each with whether it is known to change it.
+- `given`: the paths in the project that it was told of, and changes where they are.
 - `refusals`: the file in which to note a change to the project that was refused.
 """
 
@@ -21,13 +24,14 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
     from gatewright.runtime.hooks import (
         gatewright_lender,
         gatewright_lent_changes,
         gatewright_lent_code,
+        gatewright_lent_overlay,
         gatewright_os_functions,
     )
 else:
@@ -36,6 +40,7 @@ else:
     gatewright_lender = __import__("gatewright_lender", globals(), level=_LEVEL)
     gatewright_lent_changes = __import__("gatewright_lent_changes", globals(), level=_LEVEL)
     gatewright_lent_code = __import__("gatewright_lent_code", globals(), level=_LEVEL)
+    gatewright_lent_overlay = __import__("gatewright_lent_overlay", globals(), level=_LEVEL)
     gatewright_os_functions = __import__("gatewright_os_functions", globals(), level=_LEVEL)
 
 VARIABLE = "GATEWRIGHT_LENDING"
@@ -50,15 +55,17 @@ def install() -> None:
     if not settings:
         return
     lender = gatewright_lender.Lender(json.loads(settings))
+    overlay = gatewright_lent_overlay.Overlay(json.loads(settings))
+    gatewright_lent_overlay.install(overlay)
     replace = gatewright_os_functions.replace
     replace(io, "open", _Open(io.open, lender))
     builtins.open = io.open
     for name in ("stat", "lstat", "access"):
         replace(os, name, _Reader(getattr(os, name), lender))
     for name in ("listdir", "scandir"):
-        replace(os, name, _Listing(getattr(os, name), lender))
-    sys.addaudithook(gatewright_lent_changes.ChangeWatcher(lender).on_event)
-    gatewright_lent_code.install(lender, {VARIABLE: settings})
+        replace(os, name, _Listing(getattr(os, name), lender, overlay))
+    sys.addaudithook(gatewright_lent_changes.ChangeWatcher(lender, overlay).on_event)
+    gatewright_lent_code.install(lender, overlay, {VARIABLE: settings})
 
 
 class _Reader(gatewright_os_functions.Wrapper):
@@ -90,16 +97,33 @@ class _Open(_Reader):
 class _Listing(_Reader):
     """`os.listdir` or `os.scandir`, made to list the project's folder too where that is lent."""
 
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        lender: gatewright_lender.Lender,
+        overlay: gatewright_lent_overlay.Overlay,
+    ) -> None:
+        super().__init__(function, lender)
+        self._overlay = overlay
+
     def __call__(self, path: Any = None) -> Any:
+        folder = os.curdir if path is None else path
+        found = self._entries_in(folder)
+        if found is None:
+            return self.__wrapped__(path)
+        entries = _Entries(_Entry(folder, entry) for entry in found)
+        return entries if self.__name__ == "scandir" else [entry.name for entry in entries]
+
+    def _entries_in(self, path: Any) -> Iterable[os.DirEntry[str]] | None:
+        """Return what the agent is to see in a folder, or None if that is just what it holds."""
         lender = self._lender
         name = lender.name_of(path)
         is_made = name in lender.made_folders and lender.may_lend(name)
-        if name is None or not (is_made or lender.lend(name)):
-            return self.__wrapped__(path)
-        entries = _Entries(_Entry(path, entry) for entry in self._entries(name))
-        return entries if self.__name__ == "scandir" else [entry.name for entry in entries]
+        if name and (is_made or lender.lend(name)):
+            return self._lent_entries(name)
+        return self._overlay.entries(path)
 
-    def _entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
+    def _lent_entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
         lender = self._lender
         if lender.workspace_has(folder):
             yield from list(_real_scandir(os.path.join(lender.workspace, folder)))

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import os
+import shutil
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from gatewright.runtime.hooks.gatewright_lender import Lender
+    from gatewright.runtime.hooks import gatewright_lender, gatewright_lent_overlay
+else:
+    # In a command, the hooks are modules of no package.
+    _LEVEL = 1 if __package__ else 0
+    gatewright_lender = __import__("gatewright_lender", globals(), level=_LEVEL)
+    gatewright_lent_overlay = __import__("gatewright_lent_overlay", globals(), level=_LEVEL)
 
 # For each audit event that changes what is at a path, the place of a folder's descriptor.
 _CHANGES = {"os.remove": 1, "os.rmdir": 1, "os.rename": 2, "os.chmod": 2, "os.utime": 3}
@@ -17,16 +23,20 @@ _CHANGES = {"os.remove": 1, "os.rmdir": 1, "os.rename": 2, "os.chmod": 2, "os.ut
 class ChangeWatcher:
     """Hears of each change to a file before it is made, and sees that the workspace takes it."""
 
-    def __init__(self, lender: Lender) -> None:
+    def __init__(
+        self, lender: gatewright_lender.Lender, overlay: gatewright_lent_overlay.Overlay
+    ) -> None:
         self._lender = lender
+        self._overlay = overlay
 
     def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         """Take in an audit event. Raises PermissionError to keep a change from the project."""
         if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
             is_update = not arguments[2] & os.O_CREAT
-            self._before_change(arguments[0], reads=is_update)
+            if not gatewright_lender.is_folder(arguments[0]):
+                self._before_change(arguments[0], reads=is_update)
         elif event == "sqlite3.connect":
-            self._before_connecting(os.fsdecode(arguments[0]))
+            self._before_connecting(arguments[0])
         elif event == "os.mkdir" and arguments[2] in (None, -1):
             self._before_making_folder(self._lender.name_of(arguments[0]))
         elif event == "shutil.rmtree":
@@ -35,18 +45,16 @@ class ChangeWatcher:
             for path in arguments[: 2 if event == "os.rename" else 1]:
                 self._before_change(path)
 
-    def _before_connecting(self, database: str) -> None:
-        path = database
-        options = ""
-        if database.startswith("file:"):
-            path, _, options = database[len("file:") :].partition("?")
-        if path and not ("mode=ro" in options and os.path.isabs(path)):
+    def _before_connecting(self, database: Any) -> None:
+        path, options = gatewright_lent_overlay.database_file(database)
+        reads_the_projects = "mode=ro" in options and self._overlay.name_of(path) is not None
+        if path and not reads_the_projects:
             self._before_change(path, reads=True)
 
     def _before_change(self, path: Any, *, reads: bool = False) -> None:
         """Put into the workspace what the agent takes to be there."""
         lender = self._lender
-        self._refuse_if_meant_for_workspace(path)
+        self._refuse_if_in_project(path)
         name = lender.name_of(path)
         if name is None or name.startswith(os.pardir + os.sep) or name in lender.changed:
             return
@@ -77,8 +85,6 @@ class ChangeWatcher:
 
     def _copy(self, name: str) -> None:
         """Copy a lent file, or what is offered of a lent folder, into the workspace."""
-        import shutil
-
         lender = self._lender
         original = lender.in_project(name)
         copy = os.path.join(lender.workspace, name)
@@ -89,18 +95,8 @@ class ChangeWatcher:
         else:
             os.mkdir(copy)
 
-    def _refuse_if_meant_for_workspace(self, path: Any) -> None:
-        """Refuse to change a file of the project that was lent, or that the workspace has too."""
-        lender = self._lender
-        if isinstance(path, int):
-            return
-        absolute = os.path.abspath(os.fsdecode(path))
-        if not absolute.startswith(lender.project + os.sep) or "__pycache__" in absolute:
-            return
-        if absolute.startswith(lender.workspace + os.sep):
-            return
-        name = os.path.relpath(absolute, lender.project)
-        if name in lender.lent or lender.workspace_has(name):
-            with open(lender.refusals_file, "a", encoding="utf-8") as refusals:
-                refusals.write(name + "\n")
-            raise PermissionError(f"{name} is the project's, and the agent works in a workspace")
+    def _refuse_if_in_project(self, path: Any) -> None:
+        """Refuse a change to the project that has gone round the overlay, as `io.FileIO` does."""
+        name = self._overlay.name_of(path)
+        if name is not None:
+            self._overlay.refuse(name)

@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from typing import Any
 
     from gatewright.runtime.hooks.gatewright_lender import Lender
+    from gatewright.runtime.hooks.gatewright_lent_overlay import Overlay
 
 # The word after one of these, apart from options, is the script to run. `run` is as in `uv run`.
 _SCRIPT_RUNNERS = ("python", "node", "tsx", "deno", "bun", "sh", "bash", "ruby", "perl", "run")
 _HOOKS_FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
-def install(lender: Lender, lending_variables: dict[str, str]) -> None:
+def install(lender: Lender, overlay: Overlay, lending_variables: dict[str, str]) -> None:
     """Begin to look in the project too. A process with these variables is lent files in turn."""
     import subprocess
 
@@ -29,6 +30,9 @@ def install(lender: Lender, lending_variables: dict[str, str]) -> None:
     usual_start = popen.__init__
 
     def start(process: Any, args: Any, *more: Any, **options: Any) -> None:
+        if isinstance(args, (list, tuple)):
+            # Another program knows nothing of the trial's own copies.
+            args = [overlay.to_read(word) for word in args]
         usual_start(process, commands.lead_to_project(args, options), *more, **options)
 
     start.__wrapped__ = usual_start  # type: ignore[attr-defined]

@@ -1,6 +1,7 @@
 """The workers that run a target's own code: its agent, or its tools."""
 
 import asyncio
+import os
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -92,7 +93,9 @@ class TargetWorkers:
 @asynccontextmanager
 async def in_empty_workspace(attempt: Attempt) -> AsyncIterator[None]:
     """Have an attempt that is no trial work in an empty folder, and not in the checkout."""
-    with tempfile.TemporaryDirectory(prefix="gatewright-", ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(prefix="gatewright-", ignore_cleanup_errors=True) as top:
+        folder = os.path.join(top, "workspace")
+        os.mkdir(folder)
         attempt.request = replace(attempt.request, folder=folder, working_folder=folder)
         try:
             yield

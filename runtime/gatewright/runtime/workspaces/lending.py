@@ -9,6 +9,7 @@ import re
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.gateway.attempt import Attempt
@@ -17,8 +18,11 @@ from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.working_folder import in_workspace
 from gatewright.runtime.workspaces.lent_files import LentFiles
+from gatewright.spec.workspaces import PROJECT
 
 _MISSING_FILE = re.compile(r"No such file or directory: '([^'\n]+)'")
+_REST_OF_PATH = r"""([^\s"'`\\,;:?]+)"""
+_LEADS_TO_CODE = re.compile(r"(PYTHON|NODE_)?PATH|(OLD)?PWD|GATEWRIGHT_(SOURCES|HOOKS)")
 
 
 class Lending:
@@ -26,6 +30,7 @@ class Lending:
 
     def __init__(self, setup: RunSetup) -> None:
         self._root = setup.root
+        self._command = setup.target.settings.command
         self._files = LentFiles(setup)
 
     @asynccontextmanager
@@ -34,7 +39,7 @@ class Lending:
     ) -> AsyncIterator[dict[str, str]]:
         """Yield `env` as a process needs it in the attempt's workspace.
 
-        The attempt is unknown if the process has tried to change the project in place of that.
+        The attempt is unknown if a change that the process made could not be kept from the project.
         """
         folder = attempt.request.working_folder
         assert folder
@@ -44,6 +49,9 @@ class Lending:
                 "project": str(self._root),
                 "offered": self._files.offered,
                 "named": self._files.named,
+                "overlay": _overlay_beside(folder),
+                "twins": self._files.twins_in(Path(folder)),
+                "given": self._given_paths(attempt, env),
                 "refusals": refusals.name,
             }
             variables = in_workspace(self._with_paths_from_project(env), folder)
@@ -56,6 +64,12 @@ class Lending:
 
     def outage_behind(self, error: AgentError, folder: str) -> Unavailable | None:
         """Return the outage that a failure is, if it is for a file that only the project has."""
+        for name in re.findall(re.escape(f"{self._root}{os.sep}") + _REST_OF_PATH, str(error)):
+            # A native library or another program has missed what only this trial's overlay has.
+            top = os.path.dirname(name) or name
+            is_own = os.path.exists(os.path.join(_overlay_beside(folder), top))
+            if is_own and not os.path.exists(self._root / top):
+                return _outage_of_refused_change(name)
         missing = _MISSING_FILE.search(str(error))
         if missing is None:
             return None
@@ -68,6 +82,16 @@ class Lending:
             "the agent's `files` if it is only read, or else put it into the workspace's fixture"
         )
 
+    def _given_paths(self, attempt: Attempt, env: Mapping[str, str]) -> list[str]:
+        """Return the paths in the project that the user has spelled out in full for the agent."""
+        root = os.path.join(self._root, "")
+        texts = [value for name, value in env.items() if not _LEADS_TO_CODE.fullmatch(name)]
+        texts += [word.replace(PROJECT, str(self._root)) for word in self._command]
+        names = [text.removeprefix(root) for text in texts if text.startswith(root)]
+        texts += [str(attempt.request.input), *self._files.code]
+        names += re.findall(re.escape(root) + _REST_OF_PATH, "\n".join(texts))
+        return sorted(set(map(os.path.normpath, names)))
+
     def _with_paths_from_project(self, env: Mapping[str, str]) -> dict[str, str]:
         """Return the variables, in which a folder to search no longer starts at the working one."""
         variables = dict(env)
@@ -76,6 +100,11 @@ class Lending:
                 folders = (self._root / folder for folder in variables[name].split(os.pathsep))
                 variables[name] = os.pathsep.join(map(str, folders))
         return variables
+
+
+def _overlay_beside(workspace: str) -> str:
+    """Return a folder that goes with the workspace, and that its diff and its checks do not see."""
+    return os.path.join(os.path.dirname(os.path.realpath(workspace)), "project")
 
 
 def _outage_of_refused_change(name: str) -> Unavailable:

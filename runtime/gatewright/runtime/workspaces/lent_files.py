@@ -5,13 +5,14 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from gatewright.compiler.repository.git import git
 from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS, real_path
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.references import text_of, written_names
+from gatewright.runtime.hooks.gatewright_lent_overlay import DATABASE_SUFFIXES
 from gatewright.runtime.records.surfaces import declared_files
 from gatewright.runtime.sandbox.hiding import HiddenPaths
 from gatewright.runtime.setup.own_settings import read_sources
@@ -21,7 +22,6 @@ _WORD = re.compile(r"[\w./-]+")
 _QUOTED_WORD = re.compile(r"""(?<=["'`])[\w-]+(?=["'`])""")
 # Such a file may name further ones, as a configuration names its prompts.
 _SETTINGS_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg")
-_DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 # Where a coding agent's code has these names, it means those of the folder that it works in.
 _OF_ANY_REPOSITORY = re.compile(r"(?i)src|tests?|readme(\.\w+)?|\.git\w*")
 
@@ -50,6 +50,13 @@ class LentFiles:
         names = {os.path.relpath(file, self._setup.root) for file in declared if file}
         return sorted(names.union(filter(self._is_the_agents_own, self._spelled_out)))
 
+    def twins_in(self, workspace: Path) -> dict[str, bool]:
+        """Return the workspace's files that the agent names, each with whether it is its state."""
+        names = filter(self._is_the_agents_own, self._paths_in(self._words, workspace))
+        data = [name for name in names if not (kinds.is_code(name) or kinds.is_log(name))]
+        files = [name for name in data if (workspace / name).is_file()]
+        return {name: self._is_state(name) for name in files if not name.startswith("../")}
+
     def is_private(self, name: str) -> bool:
         """Return whether a path is one that no agent may read, such as a file of cases."""
         path = Path(os.path.normpath(self._root / name))
@@ -63,52 +70,55 @@ class LentFiles:
         return {path for path in hidden - env_files if not kinds.is_env_file(path.name)}
 
     @cached_property
-    def _code(self) -> list[str]:
+    def code(self) -> list[str]:
+        """Return the text of each of the agent's own modules and scripts."""
         target = self._setup.target
         more = [file for file in declared_files(target) if kinds.is_code(file.name)]
         return list(read_sources(target, self._setup.root, more).values())
 
     @cached_property
     def _spelled_out(self) -> set[str]:
-        """Return the project's paths in the agent's code, its settings and the files they name."""
+        """Return the project's paths that the agent names."""
+        return self._paths_in(self._words, self._root)
+
+    @cached_property
+    def _words(self) -> set[str]:
+        """Return what may be paths in the agent's code, its settings and the files they name."""
         target = self._setup.target
-        code = "\n".join(self._code)
+        code = "\n".join(self.code)
         words = {word for word in _WORD.findall(code) if "." in word or "/" in word}
         words.update(_QUOTED_WORD.findall(code))
         settings = [*target.settings.env.values(), str(target.settings.pack_arguments)]
         settings += [" ".join(server.command or ()) for server in target.enabled("mcp")]
         settings += map(text_of, self._setup.own_settings.env_files)
         words.update(_WORD.findall("\n".join(settings)))
-        for name in self._paths_in(words):
+        for name in self._paths_in(words, self._root):
             if name.endswith(_SETTINGS_SUFFIXES) and self._is_the_agents_own(name):
                 words.update(_WORD.findall(text_of(self._root / name)))
-        return self._paths_in(words)
+        return words
 
-    def _paths_in(self, words: Iterable[str]) -> set[str]:
-        """Return the paths that these words make up, alone or as a folder and what it holds."""
+    def _paths_in(self, words: Iterable[str], top: Path) -> set[str]:
+        """Return the paths in `top` that words make up, alone or as a folder and its content."""
         # A slash at the start is that of a URL, as in `sqlite:///shop.db`, or follows a variable.
         parts = {posixpath.normpath(word.lstrip("/")) for word in words} - {".", ".."}
         # A path may end in a part that is filled in later, as `prompts/v{number}.md` does.
-        unfinished = [part for part in parts if "/" in part and not self._has(part)]
+        unfinished = [part for part in parts if "/" in part and not _has(top, part)]
         parts.update(map(posixpath.dirname, unfinished))
         found: set[str] = set()
         folders = [""]
         for folder in folders:
-            entries = {*_names_in(self._root / folder), *([] if folder else [".."])}
+            entries = {*_names_in(top / folder), *([] if folder else [".."])}
             starting_here = (part for part in parts if part.partition("/")[0] in entries)
             names = {posixpath.join(folder, part) for part in starting_here} - found
-            for name in filter(self._has, names):
+            for name in filter(partial(_has, top), names):
                 found.add(name)
-                if self._is_worth_entering(name):
+                if self._is_worth_entering(top, name):
                     folders.append(name)
         return found
 
-    def _has(self, name: str) -> bool:
-        return bool(name.strip("./")) and os.path.exists(self._root / name)
-
-    def _is_worth_entering(self, name: str) -> bool:
-        path = self._root / name
-        is_inside = Path(os.path.normpath(path)).is_relative_to(self._repository)
+    def _is_worth_entering(self, top: Path, name: str) -> bool:
+        path = top / name
+        is_inside = Path(os.path.normpath(self._root / name)).is_relative_to(self._repository)
         return is_inside and path.is_dir() and not (path.is_symlink() or kinds.is_of_a_tool(name))
 
     def _is_the_agents_own(self, name: str) -> bool:
@@ -120,12 +130,17 @@ class LentFiles:
 
     def _leftovers(self) -> Iterator[Path]:
         """Yield what the agent has written in the checkout, which is no start for a trial."""
-        written = {name for code in self._code for name in written_names(code)}
         for name in self._spelled_out:
-            is_state = name.endswith(_DATABASE_SUFFIXES) or kinds.is_log(name)
-            is_output = posixpath.basename(name) in written and os.path.isfile(self._root / name)
-            if (is_state or is_output) and not self._is_in_git(name):
+            is_output = self._is_state(name) and os.path.isfile(self._root / name)
+            if (is_output or kinds.is_log(name)) and not self._is_in_git(name):
                 yield Path(os.path.normpath(self._root / name))
+
+    def _is_state(self, name: str) -> bool:
+        return name.endswith(DATABASE_SUFFIXES) or posixpath.basename(name) in self._written_names
+
+    @cached_property
+    def _written_names(self) -> set[str]:
+        return {name for code in self.code for name in written_names(code)}
 
     def _is_in_git(self, name: str) -> bool:
         # A copy of a commit has no index, and only what was committed.
@@ -142,6 +157,10 @@ def _cover(folder: Path, withheld: set[Path], entered: set[Path]) -> Iterator[Pa
             yield from _cover(path, withheld, entered)
         elif ENVIRONMENT_SIGNS.isdisjoint(_names_in(path)):
             yield path
+
+
+def _has(top: Path, name: str) -> bool:
+    return bool(name.strip("./")) and os.path.exists(top / name)
 
 
 def _names_in(folder: Path) -> list[str]:
