@@ -1,7 +1,6 @@
 """A child process that can be ended together with all that it started."""
 
 import asyncio
-import itertools
 import os
 import re
 import signal
@@ -11,12 +10,11 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 _LOG_BYTES = 16_384
 # How long to wait for a pipe that a process which left the group may be holding open.
 _DRAIN_SECONDS = 1
-_TICKETS = itertools.count()
 
 
 class ChildProcess(asyncio.SubprocessProtocol):
@@ -27,8 +25,6 @@ class ChildProcess(asyncio.SubprocessProtocol):
     def __init__(self, on_output: Callable[[bytes], None], *, ends_itself: bool = False) -> None:
         """One that `ends_itself` does so when its input closes, and is not killed by the reaper."""
         self._ends_itself = ends_itself
-        # The number by which the reaper knows it.
-        self._ticket = next(_TICKETS)
         loop = asyncio.get_running_loop()
         self.exited: asyncio.Future[int] = loop.create_future()
         self._closed: asyncio.Future[None] = loop.create_future()
@@ -37,20 +33,11 @@ class ChildProcess(asyncio.SubprocessProtocol):
 
     async def start(self, command: Sequence[str], folder: Path, env: Mapping[str, str]) -> None:
         """Start the process, in a group of its own. Raises OSError."""
-        is_reaped = sys.platform != "win32" and not self._ends_itself and _reaper().poll() is None
-        try:
-            await asyncio.get_running_loop().subprocess_exec(
-                lambda: self,
-                *command,
-                cwd=folder,
-                env=env,
-                start_new_session=True,
-                # The child names itself, so at no moment would a kill of this process orphan it.
-                preexec_fn=self._name_own_group if is_reaped else None,
-            )
-        except OSError:
-            _tell_reaper(self._ticket, group=0)
-            raise
+        options: dict[str, Any] = {"cwd": folder, "env": env, "start_new_session": True}
+        if sys.platform != "win32" and not self._ends_itself:
+            _reaper()
+            options["extra"] = _ReapedTransportInfo()
+        await asyncio.get_running_loop().subprocess_exec(lambda: self, *command, **options)
 
     @cached_property
     def stdin(self) -> asyncio.WriteTransport:
@@ -79,7 +66,7 @@ class ChildProcess(asyncio.SubprocessProtocol):
     async def end(self) -> None:
         """Kill it, and read what is left in its pipes."""
         self.kill()
-        _tell_reaper(self._ticket, group=0)
+        _tell_reaper(-self._transport.get_pid())
         try:
             await asyncio.wait([self._closed], timeout=_DRAIN_SECONDS)
         finally:
@@ -101,9 +88,18 @@ class ChildProcess(asyncio.SubprocessProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._closed.set_result(None)
 
-    def _name_own_group(self) -> None:
-        """Run in the child, before its program does."""
-        _tell_reaper(self._ticket, os.getpid())
+
+class _ReapedTransportInfo(dict[str, Any]):
+    """A transport's extra information, which names the process to the reaper as it is spawned.
+
+    The protocol learns of the process only some turns of the event loop later, and a kill in
+    between would orphan it. A `preexec_fn` would force a fork, which is unsafe beside threads.
+    """
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        super().__setitem__(key, value)
+        if key == "subprocess":
+            _tell_reaper(value.pid)
 
 
 @cache
@@ -120,10 +116,10 @@ def _reaper() -> "subprocess.Popen[bytes]":
     )
 
 
-def _tell_reaper(ticket: int, group: int) -> None:
-    """Name the process group that a ticket stands for, or 0 once it has ended."""
+def _tell_reaper(group: int) -> None:
+    """Name a process group that has started, or by its negative one that has ended."""
     with suppress(OSError):
-        cast(IO[bytes], _reaper().stdin).write(b"%d %d\n" % (ticket, group))
+        cast(IO[bytes], _reaper().stdin).write(b"%d\n" % group)
 
 
 def describe_exit(code: int, log: str) -> str:
