@@ -29,6 +29,7 @@ from gatewright.spec.sandbox import combined
 from gatewright.spec.service import Service
 
 _QUOTED_NAME = re.compile(r"""["'](\w+)["']""")
+_REPLY_KEYS = ("output", "event", "tool_calls", "usage")
 
 
 class TargetEdit(NamedTuple):
@@ -104,12 +105,15 @@ def _edited_services(old: Target, new: Target) -> Iterator[TargetEdit]:
 
 
 def _measuring_keys(service: Service) -> dict[str, JsonValue]:
-    """Return what a service is sent and how it is read. Its command and its port are its own."""
+    """Return the keys that say how a service is measured.
+
+    The request to one that is started only chooses among the project's own code, as a `command`
+    does, so the gate judges an edit of it.
+    """
     keys = service_form(service)
-    if service.start:
-        keys["start"] = True
-        keys["url"] = (service.url or "").removeprefix(service.origin)
-    return keys
+    if not service.start:
+        return keys
+    return {key: keys[key] for key in _REPLY_KEYS if key in keys} | {"start": True}
 
 
 def _loosened_sandboxes(old: Target, new: Target) -> Iterator[TargetEdit]:

@@ -25,6 +25,7 @@ def test_it_is_never_taken_for_unchanged(project, service):
     assert "may have changed" in project("baseline", "update", "--new-cases", code=1).text
 
 
+@pytest.mark.exhaustive
 def test_a_statistical_gate_runs_no_old_agent_and_carries_nothing_over(project, service):
     gate = {"deterministic": False, "baseline_trials": 5, "control": True}
     project.define(cases_of(*"abcdef"), agent=service.agent(), gate=gate)
@@ -57,9 +58,8 @@ def test_another_members_calls_do_not_speak_for_it(project, service):
 
 EDITS = {
     "`output`": {"output": "id"},
-    "`body`, `url`": {"url": "http://127.0.0.1:{port}/easy", "body": {"q": "{input}"}},
-    "`start`, `url`": {"start": None, "url": "http://127.0.0.1:8000/chat"},
-    None: {"start": ["serve", "8000"], "url": "http://127.0.0.1:8000/chat", "ready": "/health"},
+    "`body`, `start`, `url`": {"start": None, "url": "http://127.0.0.1:8000/chat"},
+    None: {"start": ["serve", "8000"], "url": "http://127.0.0.1:8000/v2", "body": {"q": "{input}"}},
 }
 
 
