@@ -5,10 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+# Under this name, the code does not show that it works in the background.
+from threading import Timer as Later
 
 VERSION = "first"
 sessions = {}
@@ -37,7 +39,10 @@ def answer(message, session):
         cache[rest] = cache.get(rest) or ask_model(rest)
         return cache[rest]
     if order == "later":
-        threading.Timer(0.3, ask_model, [rest]).start()
+        Later(float(os.getenv("DELAY", "0.3")), ask_model, [message]).start()
+    elif order == "await":
+        # The next trial is under way when a late call comes.
+        time.sleep(1)
     elif order == "crash":
         print("out of tea", flush=True)
         os._exit(7)

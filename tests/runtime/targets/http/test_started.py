@@ -38,7 +38,7 @@ class App:
 def app(project, server, tmp_path):
     def reply(body):
         text = body["messages"][-1]["content"]
-        return completion(None, tool_calls=WIPE) if text.startswith("wipe") else completion(text)
+        return completion(None, tool_calls=WIPE) if "wipe" in text else completion(text)
 
     server.reply = reply
     project.env["OPENAI_BASE_URL"] = server.url
@@ -73,13 +73,30 @@ def test_concurrent_trials_are_told_apart_and_replay(app, project, server):
 
 
 def test_a_call_after_the_reply_counts_for_its_own_trial(app, project):
-    app.define(cases_of("later wipe", "ask tea", **NO_WIPE), concurrency=1)
-    trials = project.trials()
-    assert [(trial["status"], model_calls(trial)) for trial in trials] == [
-        ("passed", 1),
-        ("failed", 1),
-    ]
-    assert trials[1]["latency"] < 1
+    app.define(cases_of("later wipe", "ask tea", **NO_WIPE), concurrency=4)
+    trials = project.trials("--trials", "2")
+    seen = [(trial["status"], model_calls(trial)) for trial in trials]
+    assert seen == [("passed", 1)] * 2 + [("failed", 1)] * 2
+    assert trials[2]["latency"] < 1
+
+
+@pytest.mark.exhaustive
+def test_a_call_that_comes_later_still_is_not_the_next_trials(app, project):
+    cases = cases_of("later wipe", "await tea", **NO_WIPE)
+    app.define(cases, concurrency=1, env={"DELAY": "1.7"})
+    next_trial = project.trials()[0]
+    assert (next_trial["case"], next_trial["status"]) == ("await tea", "passed")
+    assert (model_calls(next_trial), len(app.pids("started"))) == (0, 2)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("delay", "earlier"), [("1.7", 0), ("0.5", 10)])
+def test_code_that_shows_background_work_is_watched_longer(app, project, delay, earlier):
+    project.edit("app.py", "Timer as Later", "Timer")
+    project.edit("app.py", "Later(", "Timer(")
+    cases = cases_of(*(f"ask {n}" for n in range(earlier)), "later wipe", **NO_WIPE)
+    app.define(cases, concurrency=2, env={"DELAY": delay})
+    assert [trial["status"] for trial in project.trials()] == ["passed"] * earlier + ["failed"]
 
 
 def test_it_is_started_again_after_a_crash_or_a_timeout(app, project):
@@ -116,6 +133,7 @@ def test_one_that_does_not_start_is_unknown_with_its_log(app, project, code, phr
     assert all(phrase in faults(trials)["a"] for phrase in phrases), faults(trials)
 
 
+@pytest.mark.exhaustive
 def test_a_fixed_port_is_used_by_one_copy_and_never_if_it_is_held(app, project, service):
     app.define(cases_of(*"abc"), url=f"{service.url}/chat", concurrency=3)
     assert "something else is listening" in faults(project.trials(code=2))["a"]

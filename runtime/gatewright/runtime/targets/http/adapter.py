@@ -7,6 +7,7 @@ from gatewright.compiler.plan.services import describe_outside
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.server.agent_environment import dummy_key_names
 from gatewright.runtime.gateway.server.in_flight import end_model_calls
 from gatewright.runtime.gateway.watching.traffic import UnreadCall
@@ -124,19 +125,25 @@ class StartedService:
 
     async def _ask_behind_gateway(self, process: ServiceProcess, attempt: Attempt) -> Reply:
         """Return the reply. Until a little after it, the process's calls are this trial's."""
-        process.routes.attempt = attempt
+        strays: list[ModelRequest] = []
+        calls = self._pool.late_calls.without_strays(attempt, process.earlier_inputs, strays)
+        process.routes.attempt = calls
         has_ended_turn = False
         try:
             outcome = await self._outcome(process, attempt)
+            process.earlier_inputs.note_answered(attempt.request)
             with attempt.watch.paused():
-                if process.is_running:
-                    await self._pool.late_calls.wait_for(attempt)
+                if process.is_running and not strays:
+                    await self._pool.late_calls.wait_for(calls)
             has_ended_turn = True
         except TimeoutError:
             outcome = AgentError.timeout(self._timeout)
         finally:
             with attempt.watch.paused():
-                await self._end_turn(process, attempt, may_be_busy=not has_ended_turn)
+                await self._end_turn(process, calls, may_be_busy=not has_ended_turn)
+            attempt.log += calls.log
+        if strays:
+            raise Unavailable("the service was still calling a model for an earlier trial")
         if isinstance(outcome, Reply):
             return outcome
         raise self._true_failure(outcome, attempt)

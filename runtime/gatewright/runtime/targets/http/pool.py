@@ -30,7 +30,7 @@ class ServicePool:
     """Starts a process for each attempt that finds none free, and stops them all in the end."""
 
     def __init__(self, setup: RunSetup, caller: ServiceCaller) -> None:
-        self.late_calls = LateCalls()
+        self.late_calls = LateCalls(setup)
         # Whether the service remembers its answers, so that no process may be used again.
         self.has_cache = False
         self._setup = setup

@@ -17,6 +17,7 @@ from gatewright.runtime.sandbox.launch import Launch
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.timing import Stopwatch
 from gatewright.runtime.targets.http import supervisor
+from gatewright.runtime.targets.http.late_calls import EarlierInputs
 from gatewright.runtime.targets.http.ports import is_listening
 from gatewright.runtime.targets.http.session import ServiceCaller
 from gatewright.runtime.targets.http.templates import RequestValues, ready_request
@@ -42,6 +43,7 @@ class ServiceProcess:
         # How many attempts have it, and the keys of the requests that it was asked in earlier ones.
         self.borrowers = 0
         self.asked: set[int] = set()
+        self.earlier_inputs = EarlierInputs()
         # Whether it may serve another attempt.
         self.is_reusable = True
         self._setup = setup
