@@ -40,6 +40,8 @@ def test_a_server_from_the_requirements_is_started_and_sent_its_secret(
     shop.edit("gatewright.yaml", "adapter: python\nentrypoint: agent:answer", KEYS)
     shop("compile")
     to_main(shop)
+    shop.write("agent.py", shop.read("agent.py") + "# An innocent edit.\n")
+    shop.commit()
 
     secrets = {"SHOP_KEY": "a-key-of-the-shop"}
     runner.run(shop, secrets=secrets).expect(GREEN)

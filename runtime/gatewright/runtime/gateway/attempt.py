@@ -97,6 +97,8 @@ class Attempt:
     log: str = ""
     # The agent's own time, where that is known better than `watch` shows it.
     latency: float = math.inf
+    # When the agent was asked, by the clock that dates files, if `watch` pauses after that.
+    asked_at: float | None = None
     visits: list[Visit] | None = None
     # Whether the agent answers so fast that it needs more trials in flight to be kept busy.
     is_instant: bool = False

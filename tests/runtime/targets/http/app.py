@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Timer as Later
 
 VERSION = "first"
+HOURS = "We are open from nine to five on all working days."
 sessions = {}
 cache = {}
 
@@ -39,10 +40,12 @@ def answer(message, session):
         cache[rest] = cache.get(rest) or ask_model(rest)
         return cache[rest]
     if order == "later":
+        ask_model("at once")
         Later(float(os.getenv("DELAY", "0.3")), ask_model, [message]).start()
     elif order == "await":
         # The next trial is under way when a late call comes.
         time.sleep(1)
+        return ask_model(rest)
     elif order == "crash":
         print("out of tea", flush=True)
         os._exit(7)
@@ -52,6 +55,12 @@ def answer(message, session):
     elif order == "write":
         with open("notes.txt", "a") as notes:
             notes.write(rest)
+    elif order == "keep":
+        with open("sessions.txt", "a+") as kept:
+            kept.seek(0)
+            kept.read()
+            kept.write(f"{session} {message} {HOURS}\n")
+        return HOURS
     elif order == "version":
         return VERSION
     sessions.setdefault(session, []).append(message)

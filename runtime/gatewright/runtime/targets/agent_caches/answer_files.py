@@ -189,7 +189,8 @@ class AnswerFiles:
 
 
 def _given(attempt: Attempt, output: str) -> GivenAnswer:
-    return GivenAnswer.of(attempt.request, output, time.time() - attempt.watch.elapsed)
+    asked_at = attempt.asked_at or time.time() - attempt.watch.elapsed
+    return GivenAnswer.of(attempt.request, output, asked_at)
 
 
 def _written_at(file: str) -> float:

@@ -1,5 +1,6 @@
 """Ask a service, and tell its own failures from those that leave a trial unknown."""
 
+import time
 from contextlib import nullcontext
 from functools import partial
 
@@ -128,6 +129,7 @@ class StartedService:
         strays: list[ModelRequest] = []
         calls = self._pool.late_calls.without_strays(attempt, process.earlier_inputs, strays)
         process.routes.attempt = calls
+        attempt.asked_at = time.time()
         has_ended_turn = False
         try:
             outcome = await self._outcome(process, attempt)
