@@ -99,6 +99,7 @@ def test_code_that_shows_background_work_is_watched_longer(app, project, delay, 
     assert [trial["status"] for trial in project.trials()] == ["passed"] * earlier + ["failed"]
 
 
+@pytest.mark.exhaustive
 def test_it_is_started_again_after_a_crash_or_a_timeout(app, project):
     cases = [*cases_of("crash", "hang"), dialogue("one", "two")]
     keys = {"ready": "/health", "env": {"SECONDS_TO_READY": "0.2"}, "timeout_seconds": 1}
@@ -150,6 +151,7 @@ def test_trials_take_turns_at_a_service_that_cannot_run_twice(app, project, tmp_
     assert [trial["status"] for trial in trials] == ["passed", "passed", "failed", "failed"]
 
 
+@pytest.mark.exhaustive
 def test_a_file_of_sessions_is_no_cache(app, project):
     app.define(cases_of("ask tea", "keep my hours"), concurrency=1)
     assert {trial["status"] for trial in project.trials("--trials", "4")} == {"passed"}
