@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from support import completion
+from support import Project, completion
 
-from .conftest import NODE_MODULES, SKILL_FOLDERS, write_skill
+from .conftest import INSTRUCTION_FILES, NODE_MODULES, SKILL_FOLDERS, write_skill
 from .scripted_model import Load, Shell, in_turn
 
 TRIGGERS = [
@@ -87,6 +87,7 @@ def test_tasks_run_with_and_without_their_skill(repo, model, server, adapter):
     without = in_turn(search, "Done.")
     model.script = lambda seen: (with_skill if "sums" in seen.skills else without)(seen)
 
+    assert "without the skill sums: gatewright ablate bot suite" in repo("run", "bot", "suite").out
     report = repo("ablate", "bot", "suite", "--trials", "1").out
 
     assert "pass rate 1.000 → 0.000" in report and "tokens    330 → 220" in report
@@ -114,6 +115,7 @@ def test_variants_run_in_the_real_program(repo, model, server, adapter):
     assert live["program"] == adapter
     assert live["delta"]["plugin-omni"]["pass_rate"] == -1
     original, omni = model.seen
+    assert f"for this skill: {SKILL_FOLDERS[adapter]}/prices" in original.text
     assert "the-skills-menu" not in original.text and "Load a skill with" in omni.text
     if adapter == "claude-code":
         tools = [tool["name"] for tool in original.body["tools"]]
@@ -130,6 +132,26 @@ def test_a_plugins_skill_triggers_by_its_bare_name(repo, model, adapter):
     assert repo.run().json["behaviour"]["skills"]["pdf"]["recall"] == 1
 
 
+@EACH_PROGRAM
+def test_the_instructions_of_every_folder_above_the_project_are_given(repo, model, adapter):
+    name = INSTRUCTION_FILES[adapter]
+    repo.write(name, "TOP-RULE @style.md")
+    repo.write("style.md", "IMPORTED-RULE")
+    inner = Project(repo.root / "inner")
+    inner.env = repo.env
+    inner.write(name, "NEAR-RULE")
+    inner.define([{"input": "Hello.", "expected": "Done."}], agent={"adapter": adapter})
+    repo.git("init", "-q")
+    inner("baseline", "update")
+
+    (seen,) = model.seen
+    assert seen.text.index("TOP-RULE") < seen.text.index("NEAR-RULE")
+    assert ("IMPORTED-RULE" in seen.text) == (adapter == "claude-code")
+    repo.edit(name, "TOP-RULE", "NEW-RULE")
+    assert inner("gate", "--json").gate["surfaces"]["edited"] == [f"instructions:../{name}"]
+
+
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("adapter", ["claude-code"])
 def test_a_command_that_starts_claude_code_shows_its_skills(repo, model, adapter):
     skill = write_skill(repo, adapter, "pdf", "Use to join PDF files.", "Join them.")

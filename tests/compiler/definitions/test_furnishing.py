@@ -150,6 +150,12 @@ def test_a_marketplace_gives_its_plugins_and_their_skills_go_off_with_them(proje
     assert places(without) == [".agents/skills/art/SKILL.md"]
 
 
+def test_plugins_need_no_marketplace(project):
+    files = {".claude-plugin/plugin.json": '{"name": "office"}', "skills/a/SKILL.md": skill("a")}
+    write(project, {f"plugins/office/{name}": text for name, text in files.items()})
+    assert places(target_of(project)) == [f".claude/plugins/office/{name}" for name in files]
+
+
 def test_a_manifest_adds_skills_and_switches_them_off(project):
     write(project, {f"{folder}/SKILL.md": skill(folder[-1]) for folder in ("x/a", "y/b", "y/c")})
     skills = [{"name": "a", "path": "x/a"}, {"name": "b", "enabled": False}]
@@ -179,6 +185,15 @@ def test_learn_drafts_each_program_and_the_evals_of_its_skills(both):
     assert {"claude-code", "codex"} <= plan.targets.keys()
     assert sorted(plan.evals) == ["pdf-tasks", "pdf-triggers", "word-triggers"]
     assert "Every agent that can be drafted is declared" in both("learn").out
+
+
+def test_learn_names_an_unusual_folder_of_skills_and_the_skill_of_each_eval(project):
+    write(project, {f"library/office/{name}/SKILL.md": skill(name) for name in ("pdf", "word")})
+    project.write("evals/word.json", '[{"query": "a", "should_trigger": true}]')
+
+    assert "Next: gatewright run claude-code word-triggers" in project("learn").out
+    skills = load_plan(project.root).target("claude-code").enabled("skill")
+    assert [each.name for each in skills] == ["pdf", "word"]
 
 
 def test_learn_leaves_out_the_instructions_for_an_agents_developers(project):

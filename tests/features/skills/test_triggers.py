@@ -108,6 +108,13 @@ def test_rows_that_name_no_skill_are_about_the_targets_only_one(pdf):
     assert "has several skills (pdf, word)" in pdf("validate", code=1).text.replace("`", "")
 
 
+@pytest.mark.parametrize("file", ["evals/pdf_triggers.json", "evals/pdf/queries.json"])
+def test_among_several_skills_the_files_path_names_one(pdf, file):
+    pdf.write(file, json.dumps(ROWS))
+    pdf.define(file, agent={"skills": ["word", "pdf", "pdf-forms"]})
+    assert skills_of(pdf.run()) == {"pdf": FIGURES}
+
+
 def test_a_row_without_a_truth_value_or_a_query_is_refused_where_it_stands(pdf):
     rows = [ROWS[0], {"query": "a", "should_trigger": "maybe"}, {"query": "b"}]
     pdf.define([*rows, {"should_trigger": True}], eval={"skill": "pdf"})

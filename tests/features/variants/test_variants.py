@@ -128,7 +128,8 @@ def test_a_gate_caps_the_prefix_and_its_growth(skill_repo):
 def test_the_live_tier_runs_each_variant_from_a_clean_context(served, server):
     result = served("variants", "clerk", "--write", "--live", "--report", "out/r.md", "--json")
     benchmark = json.loads(served.read("out/benchmark.json"))
-    assert list(benchmark) == ["run_summary", "delta", "status", "unknown", "tier"]
+    assert list(benchmark) == ["run_summary", "delta", "status", "unknown", "tier", "program"]
+    assert benchmark["program"] == "provider"
     assert benchmark["run_summary"]["original"]["tokens"] == {"mean": 20}
     # The caller twice, and the forked skill twice.
     assert benchmark["delta"]["one-for-all"]["tokens"] == 60

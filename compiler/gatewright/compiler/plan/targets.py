@@ -259,6 +259,9 @@ class Target:
         for skill in self.enabled("skill"):
             text = "\n\n".join(filter(None, [skill.description, skill.text]))
             if skill.is_preloaded and text:
+                if skill.folder:
+                    # A coding agent needs this to find the skill's scripts and references.
+                    text = f"Base directory for this skill: {skill.folder}\n\n{text}"
                 parts.append(f"# Skill: {skill.name}\n\n{text}")
         return "\n\n".join(parts)
 

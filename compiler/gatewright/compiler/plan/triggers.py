@@ -1,12 +1,15 @@
 """What a `skill_trigger` check asks."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
+from gatewright.compiler.plan.capabilities import ResolvedCapability
 from gatewright.compiler.plan.cases import Case, Check
 from gatewright.compiler.plan.evals import Eval
+from gatewright.compiler.plan.targets import Target
 from gatewright.spec.triggers import SKILL_TRIGGER
 
 # By whether the skill should be used. The mean of the first is the recall.
@@ -46,6 +49,28 @@ def trigger_of(check: Check) -> Trigger | None:
         return None
     config: Any = check.config
     return Trigger(**config)
+
+
+def skill_under_test(target: Target, eval: Eval) -> ResolvedCapability | None:
+    """Return the skill of a coding agent that an eval is about, if it has that one switched on."""
+    skills = [skill for skill in target.enabled("skill") if skill.furnishings]
+    name = eval.skill or skill_mentioned_in(eval.id, [skill.name for skill in skills])
+    skill = target.skill_named(name) if name else None
+    return skill if skill in skills else None
+
+
+def skill_mentioned_in(text: str, names: Iterable[str]) -> str | None:
+    """Return the one skill that an id or a path, such as `evals/pdf-triggers.json`, names."""
+    words = _as_words(text)
+    mentioned = {name for name in names if _as_words(name) in words}
+    # `pdf-forms.json` is not also about `pdf`.
+    longest = max(mentioned, key=len, default="")
+    is_clear = all(_as_words(name) in _as_words(longest) for name in mentioned)
+    return longest if longest and is_clear else None
+
+
+def _as_words(text: str) -> str:
+    return re.sub(r"[\W_]+", " ", f" {text.casefold()} ")
 
 
 def only_trigger(case: Case) -> Trigger | None:

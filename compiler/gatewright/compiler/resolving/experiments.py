@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from gatewright.compiler.loading.load import Manifests
 from gatewright.compiler.plan import Eval, Experiment, InvalidLevel, ModelAliases, Target, switches
+from gatewright.compiler.plan.triggers import skill_under_test
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.resolving.references import report_unknown
 from gatewright.compiler.resolving.tool_names import check_declared_names
@@ -85,8 +86,8 @@ def _select_surfaces(
     """
     switched_on = [surface for surface, is_on in switches(target).items() if is_on]
     if not manifest.surfaces:
-        skill = target.skill_named(eval.skill) if eval.skill else None
-        if skill and skill.furnishings and skill.enabled:
+        skill = skill_under_test(target, eval)
+        if skill:
             return (f"skill:{skill.name}",)
         return tuple(switched_on)
     selected = []

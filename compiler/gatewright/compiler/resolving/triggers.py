@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gatewright.compiler.definitions.furnishing.layouts import LAYOUTS
 from gatewright.compiler.plan import Case, Check, Eval, ResolvedCapability, Target
-from gatewright.compiler.plan.triggers import Trigger, has_triggers, trigger_of
+from gatewright.compiler.plan.triggers import Trigger, has_triggers, skill_mentioned_in, trigger_of
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.paths import find_repository, folders_upwards
 from gatewright.spec.diagnostics import Code, listed, suggest
@@ -22,7 +22,7 @@ def with_bound_triggers(
     """Return some of an eval's cases, with the names by which the target calls each one's skill."""
     if not has_triggers(eval):
         return cases
-    binder = _Binder(target, problems)
+    binder = _Binder(target, eval, problems)
     bound = []
     for case in cases:
         if any(map(trigger_of, case.checks)):
@@ -33,8 +33,9 @@ def with_bound_triggers(
 
 
 class _Binder:
-    def __init__(self, target: Target, problems: Problems) -> None:
+    def __init__(self, target: Target, eval: Eval, problems: Problems) -> None:
         self._target = target
+        self._eval = eval
         self._problems = problems
         self._skills = [
             each for part in target.parts for each in part.capabilities if each.kind == "skill"
@@ -51,7 +52,7 @@ class _Binder:
         return check._replace(config=found.as_config())
 
     def _find(self, trigger: Trigger, place: Place) -> Trigger:
-        name = trigger.skill or self._only_skill(place)
+        name = trigger.skill or self._implied_skill(place)
         if name is None:
             return trigger
         in_repository = _names_in_repository(name, place.location.file)
@@ -66,8 +67,15 @@ class _Binder:
         spellings = sorted({name, *in_repository})
         return trigger._replace(skill=name, spellings=spellings, exists=bool(in_repository))
 
-    def _only_skill(self, place: Place) -> str | None:
+    def _implied_skill(self, place: Place) -> str | None:
+        """Return the skill that the eval's id or its file's path names, or else the only one."""
         names = sorted({skill.name for skill in self._skills})
+        file = place.location.file.as_posix()
+        paths = sorted(name for name in self._eval.sources if file.endswith(f"/{name}"))
+        for text in (self._eval.id, *paths):
+            mentioned = skill_mentioned_in(text, names)
+            if mentioned:
+                return mentioned
         if len(names) > 1:
             names = sorted({skill.name for skill in self._skills if skill.enabled}) or names
         if len(names) == 1:

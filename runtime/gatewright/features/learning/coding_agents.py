@@ -1,7 +1,7 @@
 """Find the coding agents that a repository is set up for, and the evals of its skills."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from gatewright.compiler.loading.case_files import read_rows
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.loading.skill_triggers import SHOULD_TRIGGER
 from gatewright.compiler.plan import Plan, ResolvedCapability
+from gatewright.compiler.plan.triggers import skill_mentioned_in
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.paths import Paths, real_path
 from gatewright.features.learning.files import read_text
@@ -48,7 +49,7 @@ class SkillEval(NamedTuple):
 
 
 class _Owner(NamedTuple):
-    """The skill whose folder holds an eval, and the first agent that has it."""
+    """The skill that an eval is about, and the first agent that has it."""
 
     skill: str
     agent: str
@@ -64,6 +65,8 @@ class CodingFindings:
     given: dict[str, Sequence[ResolvedCapability]]
     evals: list[SkillEval]
     left_out: list[LeftOut]
+    # The folders of skills that the agents to draft have to name, since no program looks there.
+    skills_roots: list[Path] = field(default_factory=list)
 
     @classmethod
     def none(cls) -> "CodingFindings":
@@ -108,23 +111,27 @@ def choose_coding_agents(plan: Plan, survey: Survey, others: list[FoundItem]) ->
     Beside an agent with code of its own, skills and instructions only help its developers, unless
     a skill has evals.
     """
-    findings = _find(plan)
+    findings = _find(plan, survey.inventory.skills)
+    survey.inventory.instructions += _instruction_items(findings)
     definitions = survey.inventory.definitions
     has_code = any(item not in definitions and not findings.is_part(item) for item in others)
     if (has_code or plan.targets) and not (findings.evals or findings.left_out):
         return CodingFindings.none()
-    survey.inventory.instructions += _instruction_items(findings)
     return findings
 
 
-def _find(plan: Plan) -> CodingFindings:
+def _find(plan: Plan, skills: list[FoundItem]) -> CodingFindings:
     declared = [target for target in plan.targets.values() if target.settings.adapter in LAYOUTS]
     findings = CodingFindings.none()
     findings.given = {target.id: target.capabilities for target in declared}
     if not declared:
         taken_ids = [*plan.targets, *(file.stem for file in (plan.root / _FOLDER).glob("*.yaml"))]
         for adapter in _adapters_in_use(plan.root):
-            found = find_capabilities(LAYOUTS[adapter], ProjectFiles(plan.root, plan.repository))
+            project = ProjectFiles(plan.root, plan.repository)
+            found = find_capabilities(LAYOUTS[adapter], project)
+            if skills and not any(each.kind == "skill" for each in found):
+                findings.skills_roots = sorted({skill.file.parents[1] for skill in skills})
+                found = find_capabilities(LAYOUTS[adapter], project, findings.skills_roots)
             if found:
                 findings.agents[adapter] = as_id(adapter, taken_ids)
                 findings.given[findings.agents[adapter]] = found
@@ -136,6 +143,8 @@ def draft_coding_agents(findings: CodingFindings, drafts: Drafts) -> None:
     """Add a manifest for each agent and for each eval."""
     for adapter, id in findings.agents.items():
         agent: DraftMapping = {"kind": "Agent", "id": id, "adapter": adapter}
+        if findings.skills_roots:
+            agent["skills_roots"] = [drafts.path(root, _FOLDER) for root in findings.skills_roots]
         drafts.add(f"{_FOLDER}/{id}.yaml", agent, heading=_HEADING)
     for eval in findings.evals:
         cases = drafts.path(eval.file, _FOLDER)
@@ -186,12 +195,23 @@ def _add_evals(findings: CodingFindings, plan: Plan) -> None:
             item = FoundItem(file.name, file, errors[0].location.line if errors[0].location else 1)
             findings.left_out.append(LeftOut(item, errors[0].message, errors[0].hint))
             continue
-        owners = (skills[folder] for folder in real_path(file).parents if folder in skills)
-        owner = next(owners, _Owner("skill", next(iter(findings.given))))
+        owner = _owner_of(file, skills, plan) or _Owner("skill", next(iter(findings.given)))
         kind = "tasks" if has_tasks else "triggers"
         id = as_id(f"{owner.skill}-{kind}", taken_ids)
         taken_ids.append(id)
         findings.evals.append(SkillEval(id, file, has_tasks, owner.agent))
+
+
+def _owner_of(file: Path, skills: dict[Path, _Owner], plan: Plan) -> _Owner | None:
+    """Return the skill whose folder holds a file, or that its path names, or else the only one."""
+    for folder in real_path(file).parents:
+        if folder in skills:
+            return skills[folder]
+    by_name = {owner.skill: owner for owner in skills.values()}
+    mentioned = skill_mentioned_in(file.relative_to(plan.root).as_posix(), by_name)
+    if mentioned:
+        return by_name[mentioned]
+    return next(iter(by_name.values())) if len(by_name) == 1 else None
 
 
 def _eval_files(root: Path) -> Iterator[Path]:

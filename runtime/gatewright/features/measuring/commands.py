@@ -40,6 +40,7 @@ def run(
     json: Json = False,
 ) -> CommandResult:
     """Measure a target on an eval, without judging it."""
+    from gatewright.features.measuring.report import ablation_hint
     from gatewright.features.measuring.results import forecast_result, run_result
     from gatewright.runtime.running.selection import Selection
     from gatewright.runtime.running.session import run_once
@@ -57,7 +58,8 @@ def run(
             expected = forecast_run(plan, chosen_target, chosen_eval, trials_by_case, settings)
             return forecast_result([expected])
         outcome = run_once(plan, chosen_target, chosen_eval, trials_by_case, settings)
-    return run_result(outcome)
+    result = run_result(outcome)
+    return result._replace(blocks=[*result.blocks, *ablation_hint(chosen_target, chosen_eval)])
 
 
 def score(

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
+from gatewright.compiler.plan import Eval, Target
+from gatewright.compiler.plan.triggers import has_triggers, skill_under_test
 from gatewright.features.measuring.facts import (
     describe_interpreters,
     describe_metrics,
@@ -51,6 +53,15 @@ def run_blocks(outcome: Outcome) -> Iterator[Block]:
     if why_unknown:
         yield Blank()
         yield Line(state("unknown"), ": ", excerpt(why_unknown, _MESSAGE_CHARACTERS), indent=2)
+
+
+def ablation_hint(target: Target, eval: Eval) -> Iterator[Block]:
+    """Show how to run a skill's tasks without it too."""
+    skill = skill_under_test(target, eval)
+    if skill and not has_triggers(eval):
+        command = f"gatewright ablate {target.id} {eval.id}"
+        yield Blank()
+        yield Line(f"To compare it with and without the skill {skill.name}: {command}", indent=2)
 
 
 def run_document(outcome: Outcome) -> dict[str, JsonValue]:

@@ -96,7 +96,8 @@ class LiveTier(Benchmark):
 
     def benchmark_json(self) -> bytes:
         """Return the bytes of `benchmark.json`."""
-        return self.model_dump_json(indent=2, exclude={"rows", "program"}).encode() + b"\n"
+        left_out = {"rows"} if self.program else {"rows", "program"}
+        return self.model_dump_json(indent=2, exclude=left_out).encode() + b"\n"
 
 
 def live_tier(

@@ -101,7 +101,7 @@ def variants(
     family = VariantFamily.find(project, name, files, skills_root or (), max_depth)
     chosen = _chosen_variants(variants)
     counter = token_counter(tokenizer or project.tokenizer)
-    task_file = tasks or _default_task_file(project.root)
+    task_file = tasks or _default_task_file(family)
     _refuse_to_overwrite_inputs([report, benchmark], family, task_file)
 
     written = write_variants(family, chosen) if write else []
@@ -167,11 +167,12 @@ def _chosen_variants(option: str | None) -> "list[Variant]":
     return [variant for variant in VARIANTS if variant in names]
 
 
-def _default_task_file(project_root: Path) -> Path:
-    """Return the task file of the working folder if it has one, and otherwise the project's."""
-    if _DEFAULT_TASK_FILE.exists():
-        return _DEFAULT_TASK_FILE
-    return project_root / _DEFAULT_TASK_FILE
+def _default_task_file(family: "VariantFamily") -> Path:
+    """Return the task file of the working folder, of the project, or of the original's plugin."""
+    root = family.project.root
+    inner_folders = [folder for folder in family.original.file.parents if root in folder.parents]
+    files = [folder / _DEFAULT_TASK_FILE for folder in (Path(), root, *inner_folders)]
+    return next((file for file in files if file.exists()), root / _DEFAULT_TASK_FILE)
 
 
 def _refuse_to_overwrite_inputs(

@@ -128,7 +128,12 @@ def _definition_file(project: SkillsProject, name: str) -> Path:
         return file
 
     similar_id = closest(name, files_by_id)
-    if similar_id:
+    if any(agent.manifest.id == name for agent in agents):
+        hint = (
+            "give the path of an agent's Markdown file; "
+            f"to run tasks with and without a skill, use `gatewright ablate {name} EVAL`"
+        )
+    elif similar_id:
         hint = f"did you mean `{similar_id}`?"
     else:
         hint = "give the path of an agent's Markdown file, or an Agent with a `definition`"

@@ -39,6 +39,12 @@ class ProjectFiles:
         self.note(file)
         return os.path.isfile(file) and real_path(file).is_relative_to(self.repository)
 
+    def matching(self, folder: Path, pattern: str) -> list[Path]:
+        """Return the files that a glob finds from a folder. Its `*` matches no hidden name."""
+        self.searched.add((folder / pattern).relative_to(self.repository).as_posix())
+        files = sorted(folder.glob(pattern.replace("*", "[!.]*")))
+        return [file for file in files if self.has(file)]
+
     def under(self, folder: Path) -> list[Path]:
         """Return the files below a folder, through links, without hidden files and evals."""
         self.note(folder)

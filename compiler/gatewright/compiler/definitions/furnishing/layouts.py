@@ -14,8 +14,10 @@ class Layout:
     # The first is where a skill from elsewhere is put.
     skill_folders: tuple[str, ...]
     instruction_files: tuple[str, ...]
-    # It reads these only in a project that has none of those.
+    # It reads these only in a folder that has none of those.
     fallback_instruction_files: tuple[str, ...]
+    # Where the instructions of higher folders are put. It is given those through its home.
+    higher_folder: str
     # Whether `@path` in instructions and rules brings in that file.
     has_imports: bool
     # Each file in one of these folders is a surface of that kind.
@@ -34,6 +36,7 @@ LAYOUTS = {
         skill_folders=(".claude/skills",),
         instruction_files=("CLAUDE.md", ".claude/CLAUDE.md"),
         fallback_instruction_files=("AGENTS.md",),
+        higher_folder=".claude/higher",
         has_imports=True,
         folders={
             ".claude/agents": "subagent",
@@ -51,8 +54,9 @@ LAYOUTS = {
     ),
     "codex": Layout(
         skill_folders=(".agents/skills", ".codex/skills"),
-        instruction_files=("AGENTS.override.md", "AGENTS.md"),
-        fallback_instruction_files=(),
+        instruction_files=("AGENTS.override.md",),
+        fallback_instruction_files=("AGENTS.md",),
+        higher_folder=".codex/higher",
         has_imports=False,
         folders={".codex/agents": "subagent", ".codex/rules": "rule", ".codex/hooks": "hook"},
         settings_files={".codex/config.toml": "settings", ".codex/hooks.json": "settings"},

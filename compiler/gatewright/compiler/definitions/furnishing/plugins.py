@@ -16,6 +16,8 @@ from gatewright.spec.base import as_list
 
 _MANIFESTS = (".claude-plugin/plugin.json", ".codex-plugin/plugin.json")
 _MARKETPLACES = (".claude-plugin/marketplace.json", ".agents/plugins/marketplace.json")
+# Where a repository with no marketplace keeps its plugins.
+_PLUGIN_ROOTS = ("plugins", ".claude/plugins")
 _USUAL_NAMES = (
     ".claude-plugin/plugin.json",
     ".lsp.json",
@@ -43,12 +45,17 @@ class Plugin(NamedTuple):
 
 
 def plugins_in(base: Path, project: ProjectFiles) -> Iterator[Plugin]:
-    """Yield the plugin that a folder is, and those in the repository that its marketplace lists."""
+    """Yield the plugin that a folder is, and those that its marketplace lists or it keeps."""
     if _manifest_of(base, project) is not None:
         yield read_plugin(base, project)
-    for name in _MARKETPLACES:
-        if project.has(base / name):
-            yield from _listed_plugins(read_settings(base / name), base, project)
+    marketplaces = [base / name for name in _MARKETPLACES if project.has(base / name)]
+    for marketplace in marketplaces:
+        yield from _listed_plugins(read_settings(marketplace), base, project)
+    if not marketplaces:
+        patterns = [f"{root}/*/{name}" for root in _PLUGIN_ROOTS for name in _MANIFESTS]
+        manifests = [file for pattern in patterns for file in project.matching(base, pattern)]
+        for folder in sorted({file.parents[1] for file in manifests}):
+            yield read_plugin(folder, project)
 
 
 def read_plugin(folder: Path, project: ProjectFiles, listed_name: str | None = None) -> Plugin:

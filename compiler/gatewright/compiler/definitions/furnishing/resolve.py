@@ -13,12 +13,8 @@ from gatewright.compiler.definitions.furnishing.plugins import (
     plugins_in,
     read_plugin,
 )
-from gatewright.compiler.definitions.furnishing.settings import settings_in
-from gatewright.compiler.definitions.furnishing.skills import (
-    loose_skills,
-    read_skill,
-    skills_in,
-)
+from gatewright.compiler.definitions.furnishing.settings import instructions_in, settings_in
+from gatewright.compiler.definitions.furnishing.skills import read_skill, skills_in
 from gatewright.compiler.definitions.library import USUAL_ROOTS
 from gatewright.compiler.definitions.resolve import declared_roots
 from gatewright.compiler.loading.load import Declared
@@ -54,7 +50,8 @@ def find_capabilities(
     """
     bases = folders_upwards(project.root, project.repository)
     own_folder = layout.skill_folders[0]
-    found = _skills_under(roots, own_folder, project)
+    found = instructions_in(bases, layout, project)
+    found += _skills_under(roots, own_folder, project)
     for base in bases:
         for folder in layout.skill_folders:
             found += _skills_under([base / folder], folder, project)
@@ -67,7 +64,7 @@ def find_capabilities(
         # Skills are the same for every program, wherever a project with no others keeps them.
         others = [base / name for base in bases for name in (*USUAL_ROOTS, ".codex/skills")]
         skills = _skills_under(others, own_folder, project)
-        loose = [file for base in bases for file in loose_skills(base, project)]
+        loose = [file for base in bases for file in project.matching(base, f"*/{SKILL_FILE}")]
         skills += [read_skill(file, own_folder, project) for file in loose]
         found += _committed(skills, project)
     return _each_once(found)

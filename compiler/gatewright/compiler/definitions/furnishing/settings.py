@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.definitions.furnishing.files import (
@@ -29,21 +30,35 @@ _FOLDER_VARIABLE = re.compile(r"""(?:\$\w+|\$\{[^}]*\}|\$\([^)]*\))["']?/""")
 _WORD = re.compile(r"""[^\s"'=;|&<>()]+""")
 
 
-def settings_in(base: Path, layout: Layout, project: ProjectFiles) -> list[ResolvedCapability]:
-    """Return all that a program reads in a folder, apart from skills and plugins."""
-    instructions = _existing(layout.instruction_files, base, project)
-    if not set(instructions) - project.ignored(instructions):
-        instructions = _existing(layout.fallback_instruction_files, base, project)
-    found = [_of_file("instructions", file, base) for file in instructions]
+def instructions_in(
+    bases: Iterable[Path], layout: Layout, project: ProjectFiles
+) -> list[ResolvedCapability]:
+    """Return the instructions of all these folders, of which the nearest comes first.
 
+    The result has the highest first, as a program reads them.
+    """
+    found: list[ResolvedCapability] = []
+    for height, base in enumerate(bases):
+        files = _existing(layout.instruction_files, base, project)
+        if not set(files) - project.ignored(files):
+            files = _existing(layout.fallback_instruction_files, base, project)
+        own = [_of_file("instructions", file, base) for file in files]
+        own += _imports_of(files, base, layout, project)
+        if found:
+            own = [_moved(each, f"{layout.higher_folder}/{height}", project) for each in own]
+        found = own + found
+    return found
+
+
+def settings_in(base: Path, layout: Layout, project: ProjectFiles) -> list[ResolvedCapability]:
+    """Return all that a program reads in a folder, apart from skills, plugins and instructions."""
+    found = []
     for folder, kind in layout.folders.items():
         for file in project.under(base / folder):
             name = file.relative_to(base / folder).as_posix()
             found.append(_of_file(kind, file, base, re.sub(r"\.(md|toml)$", "", name)))
-    if layout.has_imports:
-        importers = [each.files[0] for each in found if each.kind in ("instructions", "rule")]
-        for file in _imported_files(importers, base, project):
-            found.append(_of_file("instructions", file, base, is_borrowed=True))
+    rules = [each.files[0] for each in found if each.kind == "rule"]
+    found += _imports_of(rules, base, layout, project)
 
     for name, kind in layout.settings_files.items():
         if project.has(base / name):
@@ -76,8 +91,20 @@ def _of_file(
     return capability.with_furnishings([Furnishing(file, place, is_borrowed)])
 
 
-def _imported_files(importers: list[Path], base: Path, project: ProjectFiles) -> list[Path]:
+def _moved(surface: ResolvedCapability, folder: str, project: ProjectFiles) -> ResolvedCapability:
+    """Return a surface of one file put into a folder, and named by its path from the project."""
+    (furnishing,) = surface.furnishings
+    name = Path(os.path.relpath(furnishing.file, project.root)).as_posix()
+    moved = furnishing._replace(place=f"{folder}/{furnishing.place}")
+    return replace(surface, name=name).with_furnishings([moved])
+
+
+def _imports_of(
+    importers: list[Path], base: Path, layout: Layout, project: ProjectFiles
+) -> list[ResolvedCapability]:
     """Return the files that these bring in with `@path`, and those that they do in turn."""
+    if not layout.has_imports:
+        return []
     files = list(importers)
     # This loop also reaches the files that it adds.
     for file in files:
@@ -86,7 +113,8 @@ def _imported_files(importers: list[Path], base: Path, project: ProjectFiles) ->
             imported = _project_file(file.parent, name, base, project)
             if imported and imported not in files:
                 files.append(imported)
-    return files[len(importers) :]
+    imports = files[len(importers) :]
+    return [_of_file("instructions", file, base, is_borrowed=True) for file in imports]
 
 
 def _named_files(settings: Path, base: Path, project: ProjectFiles) -> list[Path]:

@@ -1,6 +1,5 @@
 """Find the skills that a coding agent is given."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -63,11 +62,3 @@ def read_skill(
         aliases=tuple(filter(None, [folder_name, declared_name])),
     )
     return skill.with_furnishings(furnishings)
-
-
-def loose_skills(base: Path, project: ProjectFiles) -> list[Path]:
-    """Return the SKILL.md of each skill whose folder lies directly in `base`."""
-    pattern = os.path.relpath(base / "*" / SKILL_FILE, project.repository)
-    project.searched.add(Path(pattern).as_posix())
-    files = sorted(base.glob(f"[!.]*/{SKILL_FILE}"))
-    return [file for file in files if project.has(file)]

@@ -70,7 +70,8 @@ class Codex(Driver):
         write_in_home(session.home, _CONFIG_FILE, "".join(lines))
         displaced = displaced_instructions(session.workspace, self._target)
         if displaced:
-            write_in_home(session.home, ".codex/AGENTS.md", displaced[0].file.read_bytes())
+            instructions = b"\n\n".join(each.file.read_bytes() for each in displaced)
+            write_in_home(session.home, ".codex/AGENTS.md", instructions)
 
     def invocation(self, session: Session, prompt: Prompt, base_url: str) -> Invocation:
         arguments = [] if "exec" in self._program.arguments else ["exec"]

@@ -42,10 +42,12 @@ def furnish(workspace: Path, target: Target) -> None:
 
 
 def displaced_instructions(workspace: Path, target: Target) -> list[Furnishing]:
-    """Return the project's CLAUDE.md or AGENTS.md, if the workspace has others in their place."""
-    names = _instruction_places(LAYOUTS[target.settings.adapter])
-    own = [each for each in target.furnishings if each.place in names and not each.is_borrowed]
-    return [each for each in own if not _is_in_place(each, workspace)]
+    """Return the instructions of higher folders, and those whose place the workspace has taken."""
+    layout = LAYOUTS[target.settings.adapter]
+    files = [each for each in target.furnishings if not each.is_borrowed]
+    higher = [each for each in files if each.place.startswith(f"{layout.higher_folder}/")]
+    nearest = [each for each in files if each.place in _instruction_places(layout)]
+    return higher + [each for each in nearest if not _is_in_place(each, workspace)]
 
 
 def displaced_file(place: str, workspace: Path, target: Target) -> Path | None:
