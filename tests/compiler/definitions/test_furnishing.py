@@ -83,6 +83,7 @@ def test_each_program_gets_what_it_reads_as_named_surfaces(both):
     assert places(codex) == [".agents/skills/word/SKILL.md", ".codex/config.toml", "AGENTS.md"]
 
 
+@pytest.mark.exhaustive
 def test_a_watching_gate_runs_when_a_part_is_added_or_removed(both):
     both.define(CASES, agent={"adapter": "claude-code"}, gate={"watch": ["cases.jsonl"]})
     both.write("baselines/.keep", "")
@@ -169,6 +170,23 @@ def test_a_script_that_only_names_a_model_has_no_coding_agents_files(both):
     both.write("run.sh", "exec codex exec -")
     files = target_of(both, "command", command=["sh", "run.sh"]).files
     assert both.root / "AGENTS.md" in files
+
+
+def test_a_wrappers_baseline_of_0_1_is_not_stale_for_the_files_that_it_lacks(both):
+    both.write("run.sh", "echo b # exec claude -p")
+    both.write(".claude/skills/pdf/join.py", "print(1)")
+    agent = {"adapter": "command", "command": ["sh", "run.sh"]}
+    both.define(CASES, agent=agent, gate={"require_clean_benchmark": True})
+    both("baseline", "update")
+    both.write("CLAUDE.md", "Be kind.")
+    assert "file:CLAUDE.md edited" in both("gate", code=None).out
+
+    baseline = json.loads(both.read("baselines/check.json"))
+    baseline["surfaces"] = {name: baseline["surfaces"][name] for name in ("agent", "code:run.sh")}
+    del baseline["metering"]
+    both.write("baselines/check.json", json.dumps(baseline))
+    assert "surfaces  unchanged" in both("gate").out
+    assert "drifted" not in both("status").out
 
 
 def test_learn_drafts_each_program_and_the_evals_of_its_skills(both):

@@ -83,6 +83,8 @@ class Target:
     attachments: tuple[ResolvedAttachment, ...] = ()
     definition: Path | None = None
     skills_roots: tuple[Path, ...] = ()
+    # Those of its `files` that it has only because its command starts a coding agent.
+    wrapped_files: frozenset[Path] = frozenset()
     # The version of the pack behind each `pack/name` that it uses.
     packs: Mapping[str, str] = field(default_factory=dict)
     # A workload that is no factory has a graph, and the targets of its nodes by id.

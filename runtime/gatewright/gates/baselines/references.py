@@ -9,7 +9,7 @@ from pydantic import Field
 from gatewright.runtime.dependencies.loaded import changed_between
 from gatewright.runtime.records.base import SparseRecord
 from gatewright.runtime.records.locks import without_locks
-from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.results import Results, without_wrapped
 
 
 class Origin(SparseRecord):
@@ -42,7 +42,8 @@ class Origin(SparseRecord):
         if self.knows_locks and other.knows_locks:
             has_same_surfaces = self.surfaces == other.surfaces
         else:
-            has_same_surfaces = without_locks(self.surfaces) == without_locks(other.surfaces)
+            own = without_wrapped(without_locks(self.surfaces))
+            has_same_surfaces = own == without_wrapped(without_locks(other.surfaces))
         return has_same_surfaces and not changed_between(self.loaded, other.loaded)
 
     def __hash__(self) -> int:

@@ -162,7 +162,10 @@ class Comparison:
         before = self.before
         after = self.after
         return Drift.of_surfaces(
-            before.surfaces, after.surfaces, before.known_locks, after.known_locks
+            after.as_it_sees(before.surfaces),
+            before.as_it_sees(after.surfaces),
+            before.known_locks,
+            after.known_locks,
         )
 
     @cached_property

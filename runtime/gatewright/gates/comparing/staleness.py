@@ -9,7 +9,7 @@ from gatewright.gates.comparing.comparison import Drift, case_fingerprints
 from gatewright.runtime.dependencies.loaded import changed_between, changed_since
 from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.records.locks import Locks
-from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.results import Results, without_wrapped
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.scoring.score import scorer_fingerprints
@@ -29,6 +29,7 @@ class Fingerprints:
     scorer_files: Mapping[str, str] | WorkingTree | None = None
     # None where the locks are not known, which then are not compared.
     locks: Locks | None = None
+    is_from_0_1: bool = False
 
     @classmethod
     def of_results(cls, results: Results) -> "Fingerprints":
@@ -40,6 +41,7 @@ class Fingerprints:
             results.surfaces,
             results.scorer_files,
             results.known_locks,
+            results.is_from_0_1,
         )
 
     @classmethod
@@ -120,7 +122,8 @@ def staleness(recorded: Results | Fingerprints, current: Results | Fingerprints)
 
     surfaces = Drift(added=[], removed=[], edited=[])
     if before.surfaces is not None and after.surfaces is not None:
-        surfaces = Drift.of_surfaces(before.surfaces, after.surfaces, before.locks, after.locks)
+        now = without_wrapped(after.surfaces) if before.is_from_0_1 else after.surfaces
+        surfaces = Drift.of_surfaces(before.surfaces, now, before.locks, after.locks)
 
     is_same_target = after.target in (None, before.target)
     return Staleness(

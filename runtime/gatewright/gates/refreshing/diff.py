@@ -73,6 +73,7 @@ def compare_baselines(
 
 def says_the_same(old: Baseline, new: Baseline) -> bool:
     """Return whether two baselines differ at most in the release that measured them."""
+    new = new.model_copy(update={"surfaces": old.as_it_sees(new.surfaces)})
     if old.known_locks is None:
         new = new.model_copy(update={"locks": {}, "surfaces": without_locks(new.surfaces)})
     return new.model_copy(update={"metering": old.metering}) == old

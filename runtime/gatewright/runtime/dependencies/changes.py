@@ -44,7 +44,7 @@ class TreeChanges:
         # For a run that is older than the surfaces of locks, `since` compares those files.
         comparable = without_locks if run.known_locks is None else dict
         if used_files is None:
-            return run.surfaces == comparable(self._declared.surfaces.fingerprints)
+            return run.surfaces == comparable(run.as_it_sees(self._declared.surfaces.fingerprints))
         recorded = used_files.surfaces or fingerprint(without_written(run.surfaces))
         current = self._declared.surfaces_without(used_files.is_written)
         return recorded == fingerprint(comparable(current))

@@ -28,6 +28,8 @@ METERING = 2
 
 # This takes the place of the fingerprint of a file that the run itself wrote, such as a memory.
 WRITTEN = "written"
+# This starts the fingerprint of a file that is read by a coding agent which a command starts.
+WRAPPED = "wrapped-"
 
 # A summary has pass@k and pass^k up to this k.
 _LARGEST_K = 10
@@ -122,10 +124,21 @@ class Results(SparseRecord):
         return self.model_copy(update={"surfaces": surfaces, "locks": locks})
 
     def has_surfaces_of(self, other: "Results") -> bool:
-        """Return whether both have the same surfaces, apart from locks that one cannot know."""
+        """Return whether both have the same surfaces, apart from those that one cannot know."""
+        own = other.as_it_sees(self.surfaces)
+        others = self.as_it_sees(other.surfaces)
         if self.known_locks is None or other.known_locks is None:
-            return without_locks(self.surfaces) == without_locks(other.surfaces)
-        return self.surfaces == other.surfaces
+            return without_locks(own) == without_locks(others)
+        return own == others
+
+    def as_it_sees(self, surfaces: Mapping[str, str]) -> dict[str, str]:
+        """Return surfaces without the files that the release behind these results did not seek."""
+        return without_wrapped(surfaces) if self.is_from_0_1 else dict(surfaces)
+
+
+def without_wrapped(surfaces: Mapping[str, str]) -> dict[str, str]:
+    """Return surfaces without the files of a coding agent that a command starts."""
+    return {name: value for name, value in surfaces.items() if not value.startswith(WRAPPED)}
 
 
 def summarise(

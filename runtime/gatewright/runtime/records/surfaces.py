@@ -16,6 +16,7 @@ from gatewright.compiler.plan.services import UNSEEN_SERVICE
 from gatewright.compiler.repository.modules import ProjectModule, imports_of, parse_module
 from gatewright.compiler.repository.paths import relative_path
 from gatewright.runtime.records.locks import Locks, lock_fingerprints, program_locks, read_locks
+from gatewright.runtime.records.results import WRAPPED
 from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
 
 if TYPE_CHECKING:
@@ -46,8 +47,10 @@ def read_surfaces(target: Target, root: Path, repository: Path) -> Surfaces:
     for file in code_files:
         fingerprints[f"code:{_file_name(file, root)}"] = content_fingerprint(file)
     listed_files = {file for part in target.parts for file in part.files}
+    wrapped_files = {file for part in target.parts for file in part.wrapped_files}
     for file in listed_files - code_files:
-        fingerprints[f"file:{_file_name(file, root)}"] = content_fingerprint(file)
+        mark = WRAPPED if file in wrapped_files else ""
+        fingerprints[f"file:{_file_name(file, root)}"] = mark + content_fingerprint(file)
 
     imported = {name for module in modules.values() for name, _ in module.imports}
     locks = read_locks(target.installs, root, repository, imported)
@@ -66,7 +69,8 @@ def entry_files(target: Target) -> list[Path]:
     files: list[Path] = []
     for part in target.parts:
         files.extend(part.entry_files)
-        files.extend(file for file in declared_files(part) if file.suffix == ".py")
+        modules = [file for file in declared_files(part) if file.suffix == ".py"]
+        files.extend(file for file in modules if file not in part.wrapped_files)
     return files
 
 

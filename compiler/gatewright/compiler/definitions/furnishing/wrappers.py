@@ -23,9 +23,8 @@ def with_wrapped_files(target: Target, root: Path, repository: Path) -> Target:
     from gatewright.compiler.definitions.furnishing.resolve import find_capabilities
 
     project = ProjectFiles(root, repository)
-    files = list(target.files)
-    for layout in layouts:
-        for capability in find_capabilities(layout, project):
-            files += capability.files
+    found = [each for layout in layouts for each in find_capabilities(layout, project)]
+    wrapped = frozenset(file for each in found for file in each.files).difference(target.files)
+    files = (*target.files, *sorted(wrapped))
     sources = target.sources | project.searched
-    return replace(target, files=tuple(dict.fromkeys(files)), sources=sources)
+    return replace(target, files=files, wrapped_files=wrapped, sources=sources)
