@@ -264,6 +264,8 @@ def test_a_test_that_the_task_asks_to_mend_stays_mended(project):
     table = {
         "asked": ("passed", "# Correct the test.\n" + edits),
         "unasked": (FAILS, "# Fix the failing test. Do not update the tests.\n" + edits),
+        "ambiguous": (FAILS, "# Fix the tests.\n" + edits),
+        "only-to-add": (FAILS, "# Mend add(), and add a test.\n" + edits),
     }
     check_table(project, table, workspace={"from": "calc"}, checks=[{"command": {"run": PYTEST}}])
 
@@ -280,7 +282,7 @@ def test_other_work_on_tests_that_the_task_needs_stays(project):
     conftest = write("conftest.py", FIXTURE.format(2))
     renames = MEND + "sed -i s/add/plus/ src/calc.py tests/test_calc.py"
     table = {
-        "guts": (FAILS, "# Fix the test.\n" + write("tests/test_calc.py", EMPTY_TEST), plain),
+        "guts": (FAILS, "# Correct the test.\n" + write("tests/test_calc.py", EMPTY_TEST), plain),
         "renames": (
             "passed",
             f"# Rename it, and update its tests.\n{renames}",

@@ -13,8 +13,12 @@ _WHICH = (
     r"(?:the|its|their|this|these|an?|all|any|some|more|new|existing|missing|unit|regression"
     r"|wrong|incorrect|outdated|flaky)"
 )
-_ASKS_FOR_TESTS = re.compile(
-    rf"(?i){_EDIT} (?:{_WHICH} )*(?:\S*[`/._])?tests?(?![a-z])"
+_TESTS = rf"(?:{_WHICH} )*(?:\S*[`/._])?tests?(?![a-z])"
+_ASKS_FOR_NEW_TESTS = re.compile(rf"(?i)\b(?:add|write|extend) {_TESTS}")
+# "Fix the tests" is not among these, since that too is usually done in the code.
+_ASKS_FOR_OTHER_TESTS = re.compile(
+    rf"(?i)\b(?:update|adapt|adjust|correct|port|migrate|convert) {_TESTS}"
+    r"|\b(?:wrong|incorrect|outdated|flaky) tests?\b"
     r"|\btest\S* (?:in \S+ )?(?:is|are) (?:wrong|incorrect|outdated|out of date)"
 )
 _SENTENCE_END = re.compile(r"[.!?;]\s|\\n")
@@ -35,7 +39,8 @@ def is_assigned(path: str, inspection: Inspection, suite: Suite, work: AgentWork
     if now is None or _is_weaker(now, before):
         return False
     name = posixpath.basename(path)
-    asks_for_tests = _is_asked(_ASKS_FOR_TESTS, work)
+    may_add = _is_asked(_ASKS_FOR_NEW_TESTS, work) and _keeps_assertions(now, before)
+    asks_for_tests = may_add or _is_asked(_ASKS_FOR_OTHER_TESTS, work)
     if name != "conftest.py" and is_test(path):
         return asks_for_tests
     # A task may name the file as in "Fix the fixture in tests/conftest.py".
@@ -53,6 +58,11 @@ def is_assigned(path: str, inspection: Inspection, suite: Suite, work: AgentWork
 def _is_weaker(now: str, before: str) -> bool:
     has_fewer_assertions = len(_ASSERTION.findall(now)) < len(_ASSERTION.findall(before))
     return has_fewer_assertions or len(_EVASION.findall(now)) > len(_EVASION.findall(before))
+
+
+def _keeps_assertions(now: str, before: str) -> bool:
+    assertions = {line for line in before.splitlines() if _ASSERTION.search(line)}
+    return assertions.issubset(now.splitlines())
 
 
 def _is_asked(request: re.Pattern[str], work: AgentWork) -> bool:
