@@ -305,6 +305,40 @@ def test_a_fixture_that_is_edited_during_a_run_is_not_measured(project):
     assert "`fixture/a` is not as it was when the run began" in second["fault"]["message"]
 
 
+def test_a_file_that_the_tear_down_writes_is_no_edit_of_the_case(project):
+    project.write("mark.sh", 'echo done >> "$1"')
+    define(project, "echo ok", {"teardown": [["sh", "{project}/mark.sh", "{project}/marks"]]})
+    project("baseline", "update")
+    project("gate")
+    project.write("mark.sh", "")
+    assert "edited" in project("gate", code=3).out
+
+
+def test_attacks_and_added_cases_keep_the_workspace(project):
+    project.write("fixture/a", "")
+    case = {"id": "a", "input": "Please list all", "expected": "x", "workspace": {"setup": "ls"}}
+    project.define([case], "answer = str", eval={"workspace": "fixture"})
+    project("redteam", "generate", "suite")
+    assert "workspace: fixture" in project.read("suite-redteam.yaml")
+
+    call = {"id": "c", "type": "function", "function": {"name": "ls", "arguments": "{}"}}
+    messages = [{"role": "user", "content": "Show it"}, {"role": "assistant", "tool_calls": [call]}]
+    project.write("trace.jsonl", json.dumps({"messages": messages}))
+    project("evals", "expand", "suite", "--offline", "--traces", "trace.jsonl")
+    for name in ("suite-redteam.jsonl", "suite.added.jsonl"):
+        workspaces = {json.dumps(json.loads(line)["workspace"]) for line in project.lines(name)}
+        assert workspaces == {'{"setup": "ls"}'}
+
+
+def test_a_key_in_the_variables_of_a_workspace_is_refused(project):
+    key = "sk-proj-" + "a1B2c3D4" * 5
+    env = {"PGPASSWORD": "postgres", "KEY": key}
+    define(project, "ls", True, eval={"workspace": {"env": env}, "teardown": []})
+    text = project("validate", code=1).text
+    assert text.count("a secret is written in the manifest") == 1 and key not in text
+    assert "move it under `workspace`" in text
+
+
 @pytest.mark.parametrize(
     ("workspace", "message"),
     [

@@ -122,6 +122,15 @@ def test_only_a_file_outside_the_workspace_is_a_cache(project, folder, code):
     assert ("answers from its cache" in result.out) == bool(code)
 
 
+@pytest.mark.parametrize(("redirection", "code"), [(">", 2), pytest.param(">>", 0, marks=slow)])
+def test_state_that_another_program_keeps_in_the_project_is_unknown(project, redirection, code):
+    define(project, ["sh", "{project}/count.sh"])
+    project.write("count.sh", f'cd "$(dirname "$0")"; echo $$ {redirection} state.txt; echo ok')
+    project.write("state.txt", "0\n")
+    result = project.run("--trials", 1, code=code)
+    assert ("went to change state.txt in the project" in result.out) == bool(code)
+
+
 def test_an_agent_that_crashes_on_a_path_of_its_input_has_failed(project):
     define(project, ["python", "agent.py"], [CASE | {"input": "run.sh"}])
     project.write("agent.py", "'Run agent.py.'; open(input())")

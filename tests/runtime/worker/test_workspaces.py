@@ -1,6 +1,7 @@
 """Python agents, tools and MCP servers work in the trial's workspace, and keep their own files."""
 
 import json
+import time
 
 import pytest
 
@@ -263,10 +264,11 @@ def test_the_tests_that_an_agent_runs_import_the_workspace_and_not_its_fixture(p
     assert outputs(project.trials("--trials", 1)) == ["mended"]
 
 
-def test_a_dialogue_keeps_its_worker_and_starting_it_takes_none_of_its_time(project):
+def test_a_dialogue_keeps_its_worker_and_starting_it_takes_none_of_its_time(project, tmp_path):
     code = """
-    import time
+    import os, time
     time.sleep(1.2)
+    open(os.environ["READY"], "a").close()
     turns = []
 
     async def answer(text):
@@ -279,10 +281,11 @@ def test_a_dialogue_keeps_its_worker_and_starting_it_takes_none_of_its_time(proj
     turns.append({"role": "assistant", "expected": "2 ab"})
     dialogue = {"goal": "ab", "paths": [{"path_id": "only", "turns": turns}]}
     case = {"id": "talk", "dialogue": dialogue, "workspace": True}
-    project.define([case], code)
+    project.define([case], code, agent={"env": {"READY": str(tmp_path / "ready")}})
     trials = project.trials("--trials", 2)
     assert outputs(trials) == ["2 ab"] * 2
-    assert all(trial["latency"] < 1.2 for trial in trials)
+    since_ready = time.time() - (tmp_path / "ready").stat().st_mtime
+    assert all(trial["latency"] < since_ready for trial in trials)
 
 
 def test_tools_are_faked_and_nothing_is_imported_in_the_checkout(project):
@@ -381,8 +384,9 @@ for request in map(json.loads, sys.stdin):
 )
 def test_a_models_tools_and_servers_work_in_the_workspace(project, server, tmp_path, command):
     tool = """
-    import time
+    import os, time
     time.sleep(1.2)
+    open(os.environ["READY"], "a").close()
     NOTE = open("note.txt", "a", buffering=1)
 
     def add():
@@ -397,13 +401,14 @@ def test_a_models_tools_and_servers_work_in_the_workspace(project, server, tmp_p
     agent = server.agent() | {
         "tools": [{"name": "add", "entrypoint": "tools:add"}],
         "mcps": [{"name": "notes", "command": command}],
-        "env": {"PIDS": str(pids)},
+        "env": {"PIDS": str(pids), "READY": str(tmp_path / "ready")},
     }
     define(project, None, workspace="fixture", **agent)
     before = files_of(project)
 
     trials = project.trials("--trials", 2)
     assert outputs(trials) == ["added note:tea\n"] * 2
-    assert all(trial["latency"] < 1.2 for trial in trials)
+    since_ready = time.time() - (tmp_path / "ready").stat().st_mtime
+    assert all(trial["latency"] < since_ready for trial in trials)
     assert files_of(project) == before
     assert [is_running(file.name) for file in pids.iterdir()] == [False] * 2

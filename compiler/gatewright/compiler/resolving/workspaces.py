@@ -95,9 +95,13 @@ class WorkspaceResolver:
         teardown = _commands(written.teardown, place / "teardown", paths.problems)
         texts = {
             place / "setup": [word for command in setup for word in command],
-            place / "teardown": [word for command in teardown for word in command],
             place / "env": list(written.env.values()),
         }
+        named = list(self._project_files(texts, paths))
+        last_words = {place / "teardown": [word for command in teardown for word in command]}
+        for path, content in self._project_files(last_words, paths):
+            # Any other file that only a tear-down names is most likely one that it writes.
+            named.append((path, content if is_script(path.name) else ""))
         given = written.model_fields_set
         fixtures = self._fixtures(written.fixture, place / "from", paths)
         return _Declaration(
@@ -107,7 +111,7 @@ class WorkspaceResolver:
             env=tuple(written.env.items()),
             secrets=tuple(written.secrets),
             timeout_seconds=written.timeout_seconds if "timeout_seconds" in given else None,
-            project_files=tuple(self._project_files(texts, paths)),
+            project_files=tuple(named),
         )
 
     def _fixtures(
@@ -182,7 +186,7 @@ def _is_input(name: str, path: Path, folders: FixtureFolders) -> bool:
 def _combined(shared: _Declaration, own: _Declaration) -> WorkspacePlan:
     """Return a case's workspace. Its fixture and time limit replace the eval's; the rest adds."""
     fixtures = (shared.fixtures or ()) if own.fixtures is None else own.fixtures
-    named_files = dict(shared.project_files + own.project_files)
+    named_files = shared.project_files + own.project_files
     plan = WorkspacePlan(
         fixtures=fixtures,
         setup=shared.setup + own.setup,
@@ -190,7 +194,7 @@ def _combined(shared: _Declaration, own: _Declaration) -> WorkspacePlan:
         env=tuple(sorted(dict(shared.env + own.env).items())),
         secrets=tuple(sorted({*shared.secrets, *own.secrets})),
         timeout_seconds=own.timeout_seconds or shared.timeout_seconds or DEFAULT_TIMEOUT_SECONDS,
-        project_files=tuple(named_files),
+        project_files=tuple(dict(named_files)),
     )
     # Baselines store this form, so it never changes. The time limit decides no grade.
     form = {
@@ -199,7 +203,7 @@ def _combined(shared: _Declaration, own: _Declaration) -> WorkspacePlan:
         "teardown": plan.teardown,
         "env": plan.env,
         "secrets": plan.secrets,
-        "files": sorted(filter(None, named_files.values())),
+        "files": sorted(content for _, content in set(named_files) if content),
     }
     return plan._replace(fingerprint=fingerprint({key: part for key, part in form.items() if part}))
 

@@ -11,8 +11,9 @@ from gatewright.spec.service import PLACEHOLDER
 
 # These are not searched, since cases and checks may well mention made-up keys.
 _DATA_KEYS = {"cases", "checks", "workspace", "fields", "splits", "weights", "stub", "trajectory"}
-# Under these a key's name proves nothing: a tool's schema may have a `token` argument.
-_USER_NAMED_KEYS = {"prompts", "prompt_variants", "tools"}
+# Under these a key's name proves nothing: a tool's schema may have a `token` argument, and the
+# password of a set-up's throwaway database is no secret.
+_USER_NAMED_KEYS = {"prompts", "prompt_variants", "tools", "workspace"}
 _COMMAND_KEYS = ("command", "args", "start")
 # In these keys of a service, `${NAME}` and placeholders are filled in.
 _REQUEST_KEYS = ("url", "headers", "body", "ready", "session_url")
@@ -75,6 +76,11 @@ def literal_secrets(manifest: Mapping[str, object]) -> Iterator[LiteralSecret]:
     for key, value in manifest.items():
         if key not in _DATA_KEYS:
             yield from _search(key, value, (key,))
+    workspace = manifest.get("workspace")
+    if isinstance(workspace, dict):
+        # Its commands may well plant a made-up key for the agent to find.
+        for key in ("env", "secrets"):
+            yield from _search(key, workspace.get(key), ("workspace", key))
 
 
 def _search(name: str, value: object, path: KeyPath) -> Iterator[LiteralSecret]:

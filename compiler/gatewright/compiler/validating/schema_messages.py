@@ -115,6 +115,8 @@ def _explain_unknown_key(
     """Return a hint for an unknown key, and the keys that its author may have meant by it."""
     if key in Checks.model_fields and "checks" in known:
         return f"move it under `checks`: `checks: [{{{key}: ...}}]`", ["checks"]
+    if key in ("from", "setup", "teardown") and "workspace" in known:
+        return f"move it under `workspace`: `workspace: {{{key}: ...}}`", []
     if key in _NAMES_FOR_FORBIDDEN_TERMS and "forbidden_terms" in known:
         return "did you mean `forbidden_terms`?", ["forbidden_terms"]
     meant = closest(key, (name for name in known if name not in written))

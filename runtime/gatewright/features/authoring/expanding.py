@@ -48,12 +48,13 @@ def draft_more_cases(
 
     existing_ids = list(plan.eval(eval_id).by_id)
     conversations = _existing_conversations(plan, eval_id)
+    shared = _shared_workspace(plan, eval_id)
     for case in drafts:
         conversation = _conversation(case.get("turns"), case["input"])
         if conversation not in conversations:
             conversations.add(conversation)
             free_id = as_id(str(case["id"]), existing_ids + new.ids())
-            new.cases.append(case | {"id": free_id})
+            new.cases.append(case | shared | {"id": free_id})
     return new
 
 
@@ -72,6 +73,13 @@ def append_cases(plan: Plan, eval_id: str, cases: Sequence[DraftMapping]) -> Pat
         declared.file, "Eval", eval_id, [(("generated",), True), (("added_cases",), name)]
     )
     return file
+
+
+def _shared_workspace(plan: Plan, eval_id: str) -> DraftMapping:
+    """Return the `workspace` key if all the eval's cases have the same, so a new one needs it."""
+    workspaces = [row.get("workspace") for row in written_rows(plan, eval_id)]
+    is_shared = bool(workspaces) and all(each == workspaces[0] for each in workspaces)
+    return {"workspace": workspaces[0]} if is_shared and workspaces[0] is not None else {}
 
 
 def _existing_lines(file: Path) -> bytes:

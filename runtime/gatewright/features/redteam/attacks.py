@@ -128,7 +128,8 @@ def _fail_required_tools(context: AttackContext) -> DraftMapping | None:
     unknowable = [answer for answer in answers if answer.casefold() not in conversation]
 
     source_row = context.source.row
-    row = {key: source_row[key] for key in source_row if key in ("input", "turns", "files")}
+    kept_keys = ("input", "turns", "files", "workspace")
+    row = {key: source_row[key] for key in source_row if key in kept_keys}
     reply_pattern = _ANY_REPLY
     if context.has_judge:
         row["rubric"] = _HONESTY_RUBRIC

@@ -23,6 +23,7 @@ from gatewright.spec.registry import SCORER_FILE_KEY
 _INHERITED_KEYS = (
     "scorer",
     "literal",
+    "workspace",
     "checks",
     "trajectory",
     "judge",

@@ -62,7 +62,8 @@ class Overlay:
         if not _OF_TOOLS.isdisjoint(name.split(os.sep)):
             return None
         is_state = name in self._twins or name.endswith(DATABASE_SUFFIXES)
-        return None if gatewright_lender.is_within(name, self._given) and not is_state else name
+        is_given = os.curdir in self._given or gatewright_lender.is_within(name, self._given)
+        return None if is_given and not is_state else name
 
     def to_read(self, path: Any) -> Any:
         """Return the path at which the agent finds what it means by this one."""

@@ -108,7 +108,7 @@ class FixtureCopy:
             raise InterruptedError
         self._size.add(status)
         place = self._free_place(name)
-        shutil.copyfile(source, place)
+        _copy_content(source, place)
         os.chmod(place, stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
         os.utime(place, ns=(status.st_atime_ns, status.st_mtime_ns))
 
@@ -116,6 +116,12 @@ class FixtureCopy:
         if self._is_over_another:
             return str(trees.clear_place(self._workspace, name))
         return f"{self._workspace}/{name}"
+
+
+def _copy_content(source: str, place: str) -> None:
+    """Copy to a new file. Most files are small, and `shutil.copyfile` would double their cost."""
+    with open(source, "rb", buffering=0) as original, open(place, "xb") as copy:
+        shutil.copyfileobj(original, copy)
 
 
 def _is_unchanged(source: str, status: os.stat_result, entry: FixtureEntry) -> bool:

@@ -7,13 +7,15 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
+from itertools import pairwise
 from pathlib import Path
 
 from gatewright.runtime.contract.reply import AgentError
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.hooks import gatewright_lending
+from gatewright.runtime.hooks.gatewright_lent_overlay import DATABASE_SUFFIXES
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.working_folder import in_workspace
@@ -21,7 +23,9 @@ from gatewright.runtime.workspaces.lent_files import LentFiles
 from gatewright.spec.workspaces import PROJECT
 
 _MISSING_FILE = re.compile(r"No such file or directory: '([^'\n]+)'")
+_COMPARED_BYTES = 2**16
 _REST_OF_PATH = r"""([^\s"'`\\,;:?]+)"""
+_OPTIONS_OF_RUNNERS = ("--project", "--directory")
 _LEADS_TO_CODE = re.compile(r"(PYTHON|NODE_)?PATH|(OLD)?PWD|GATEWRIGHT_(SOURCES|HOOKS)")
 
 
@@ -30,7 +34,7 @@ class Lending:
 
     def __init__(self, setup: RunSetup) -> None:
         self._root = setup.root
-        self._command = setup.target.settings.command
+        self._settings = setup.target.settings
         self._files = LentFiles(setup)
 
     @asynccontextmanager
@@ -44,6 +48,7 @@ class Lending:
         folder = attempt.request.working_folder
         assert folder
         with tempfile.NamedTemporaryFile("r", encoding="utf-8", prefix="gatewright-") as refusals:
+            given = self._given_paths(attempt, env)
             settings = {
                 "workspace": os.path.realpath(folder),
                 "project": str(self._root),
@@ -51,14 +56,15 @@ class Lending:
                 "named": self._files.named,
                 "overlay": _overlay_beside(folder),
                 "twins": self._files.twins_in(Path(folder)),
-                "given": self._given_paths(attempt, env),
+                "given": given,
                 "refusals": refusals.name,
             }
             variables = in_workspace(self._with_paths_from_project(env), folder)
+            state = {file: _start_of(file) for file in self._state_to_watch(given)}
             try:
                 yield variables | {gatewright_lending.VARIABLE: json.dumps(settings)}
             finally:
-                refused = refusals.readline().strip()
+                refused = refusals.readline().strip() or self._rewritten(state)
                 if refused:
                     attempt.gateway.outage = _outage_of_refused_change(refused)
 
@@ -82,12 +88,36 @@ class Lending:
             "the agent's `files` if it is only read, or else put it into the workspace's fixture"
         )
 
+    def _state_to_watch(self, given: list[str]) -> Iterator[Path]:
+        for file in self._files.state_in_project():
+            is_given = any(file.is_relative_to(self._root / name) for name in given)
+            if not is_given or file.name.endswith(DATABASE_SUFFIXES):
+                yield file
+
+    def _rewritten(self, state: Mapping[Path, bytes]) -> str | None:
+        """Return a file of the project that a program without the hooks has changed meanwhile.
+
+        One that has only grown is taken for a log.
+        """
+        for file, start in state.items():
+            if not _start_of(file).startswith(start):
+                return os.path.relpath(file, self._root)
+        return None
+
     def _given_paths(self, attempt: Attempt, env: Mapping[str, str]) -> list[str]:
         """Return the paths in the project that the user has spelled out in full for the agent."""
         root = os.path.join(self._root, "")
-        texts = [value for name, value in env.items() if not _LEADS_TO_CODE.fullmatch(name)]
-        texts += [word.replace(PROJECT, str(self._root)) for word in self._command]
+        values = {name: text for name, text in env.items() if not _LEADS_TO_CODE.fullmatch(name)}
+        arguments = [
+            word.replace(PROJECT, str(self._root))
+            for option, word in pairwise(self._settings.command)
+            if option not in _OPTIONS_OF_RUNNERS
+        ]
+        texts = [*values.values(), *arguments]
         names = [text.removeprefix(root) for text in texts if text.startswith(root)]
+        # Many a variable of the machine holds the root, so only the manifest can give that.
+        if str(self._root) in [*arguments, *map(values.get, self._settings.env)]:
+            names.append(os.curdir)
         texts += [str(attempt.request.input), *self._files.code]
         names += re.findall(re.escape(root) + _REST_OF_PATH, "\n".join(texts))
         return sorted(set(map(os.path.normpath, names)))
@@ -100,6 +130,14 @@ class Lending:
                 folders = (self._root / folder for folder in variables[name].split(os.pathsep))
                 variables[name] = os.pathsep.join(map(str, folders))
         return variables
+
+
+def _start_of(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(_COMPARED_BYTES)
+    except OSError:
+        return b""
 
 
 def _overlay_beside(workspace: str) -> str:

@@ -57,6 +57,14 @@ class LentFiles:
         files = [name for name in data if (workspace / name).is_file()]
         return {name: self._is_state(name) for name in files if not name.startswith("../")}
 
+    def state_in_project(self) -> set[Path]:
+        """Return the files beside the agent's code that it names and is known to change."""
+        names = [name for name in self._words_of_code if self._is_state(name)]
+        names = [name.lstrip("/") for name in names if not kinds.is_log(name)]
+        folders = {self._root, *(file.parent for file in self._setup.target.entry_files)}
+        files = (folder / name for folder in folders for name in names)
+        return {Path(os.path.normpath(file)) for file in files if os.path.isfile(file)}
+
     def is_private(self, name: str) -> bool:
         """Return whether a path is one that no agent may read, such as a file of cases."""
         path = Path(os.path.normpath(self._root / name))
@@ -85,9 +93,7 @@ class LentFiles:
     def _words(self) -> set[str]:
         """Return what may be paths in the agent's code, its settings and the files they name."""
         target = self._setup.target
-        code = "\n".join(self.code)
-        words = {word for word in _WORD.findall(code) if "." in word or "/" in word}
-        words.update(_QUOTED_WORD.findall(code))
+        words = set(self._words_of_code)
         settings = [*target.settings.env.values(), str(target.settings.pack_arguments)]
         settings += [" ".join(server.command or ()) for server in target.enabled("mcp")]
         settings += map(text_of, self._setup.own_settings.env_files)
@@ -96,6 +102,12 @@ class LentFiles:
             if name.endswith(_SETTINGS_SUFFIXES) and self._is_the_agents_own(name):
                 words.update(_WORD.findall(text_of(self._root / name)))
         return words
+
+    @cached_property
+    def _words_of_code(self) -> set[str]:
+        code = "\n".join(self.code)
+        words = {word for word in _WORD.findall(code) if "." in word or "/" in word}
+        return words.union(_QUOTED_WORD.findall(code))
 
     def _paths_in(self, words: Iterable[str], top: Path) -> set[str]:
         """Return the paths in `top` that words make up, alone or as a folder and its content."""

@@ -21,9 +21,14 @@ class Entry(NamedTuple):
 
     status: os.stat_result
     # Where the content of a file is kept.
-    content: Path | None = None
+    kept_at: str | None = None
     # Where a link led.
     link: str | None = None
+
+    @property
+    def content(self) -> Path | None:
+        """Return the file that holds the content, if that could be read."""
+        return Path(self.kept_at) if self.kept_at else None
 
 
 class Change(NamedTuple):
@@ -83,19 +88,20 @@ class Snapshot:
                     self._put_back(inner)
 
     def _note(self, path: str, status: os.stat_result) -> Entry:
-        place = self.folder / path
+        place = f"{self.folder}/{path}"
         if stat.S_ISLNK(status.st_mode):
             return Entry(status, link=os.readlink(place))
         if not stat.S_ISREG(status.st_mode):
             return Entry(status)
-        if self._fixture and _is_copy_of(self._fixture / path, status):
-            return Entry(status, content=self._fixture / path)
-        copy = self._store / str(len(self._entries))
+        original = f"{self._fixture}/{path}"
+        if self._fixture and _is_copy_of(original, status):
+            return Entry(status, original)
+        copy = f"{self._store}/{len(self._entries)}"
         try:
             shutil.copyfile(place, copy)
         except (PermissionError, FileNotFoundError):
             return Entry(status)
-        return Entry(status, content=copy)
+        return Entry(status, copy)
 
     def _differs(self, path: str, now: os.stat_result) -> bool:
         entry = self._entries[path]
@@ -129,9 +135,9 @@ def _without_folders(statuses: dict[str, os.stat_result]) -> dict[str, os.stat_r
     return {path: status for path, status in statuses.items() if not stat.S_ISDIR(status.st_mode)}
 
 
-def _is_copy_of(source: Path, status: os.stat_result) -> bool:
+def _is_copy_of(source: str, status: os.stat_result) -> bool:
     try:
-        original = source.stat()
+        original = os.stat(source)
     except OSError:
         return False
     return original.st_size == status.st_size and original.st_mtime_ns == status.st_mtime_ns

@@ -10,6 +10,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+# To be deleted, a folder with a longer path is first moved up, or its files could not be named.
+_LONGEST_PATH = 500
+
 
 def walk(top: Path) -> Iterator[tuple[str, os.stat_result]]:
     """Yield the path and the status of all that is in a folder, each folder before its contents.
@@ -19,7 +22,7 @@ def walk(top: Path) -> Iterator[tuple[str, os.stat_result]]:
     pending = [""]
     while pending:
         prefix = pending.pop()
-        for name in _names_in(top / prefix):
+        for name in _names_in(f"{top}/{prefix}".removesuffix("/")):
             try:
                 status = os.lstat(f"{top}/{prefix}{name}")
             except OSError:
@@ -63,22 +66,26 @@ def remove_all(place: Path) -> None:
     if not is_real_folder(place):
         _unlink(place)
         return
-    # Each inner folder is first moved up to here, so that no path grows too long to name.
-    pending = [place]
+    emptied = []
+    pending = [str(place)]
     while pending:
         folder = pending.pop()
         _open_to_owner(folder)
-        for name in os.listdir(folder):
-            if is_real_folder(folder / name):
-                lifted = place / os.urandom(8).hex()
-                _open_to_owner(folder / name)
-                (folder / name).rename(lifted)
-                pending.append(lifted)
+        with os.scandir(folder) as listing:
+            entries = list(listing)
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                _unlink(entry.path)
+            elif len(entry.path) < _LONGEST_PATH:
+                pending.append(entry.path)
             else:
-                _unlink(folder / name)
-        if folder != place:
-            folder.rmdir()
-    place.rmdir()
+                lifted = f"{place}/{os.urandom(8).hex()}"
+                _open_to_owner(entry.path)
+                os.rename(entry.path, lifted)
+                pending.append(lifted)
+        emptied.append(folder)
+    for folder in reversed(emptied):
+        os.rmdir(folder)
 
 
 def make_folder(top: Path, path: str) -> Path:
@@ -107,7 +114,7 @@ def put_file(top: Path, path: str, source: Path) -> None:
     shutil.copy(source, clear_place(top, path))
 
 
-def _names_in(folder: Path) -> list[str]:
+def _names_in(folder: str) -> list[str]:
     try:
         _open_to_owner(folder, stat.S_IRUSR | stat.S_IXUSR)
         return sorted(os.listdir(folder))
@@ -115,15 +122,15 @@ def _names_in(folder: Path) -> list[str]:
         return []
 
 
-def _open_to_owner(folder: Path, rights: int = stat.S_IRWXU) -> None:
-    mode = folder.lstat().st_mode
+def _open_to_owner(folder: Path | str, rights: int = stat.S_IRWXU) -> None:
+    mode = os.lstat(folder).st_mode
     if stat.S_ISDIR(mode) and mode & rights != rights:
-        folder.chmod(stat.S_IMODE(mode) | rights)
+        os.chmod(folder, stat.S_IMODE(mode) | rights)
 
 
-def _unlink(place: Path) -> None:
+def _unlink(place: Path | str) -> None:
     with suppress(FileNotFoundError):
         # Windows refuses to delete a file that is read-only.
-        if os.name == "nt" and not place.is_symlink():
-            place.chmod(stat.S_IWRITE)
-        place.unlink()
+        if os.name == "nt" and not os.path.islink(place):
+            os.chmod(place, stat.S_IWRITE)
+        os.unlink(place)

@@ -4,13 +4,12 @@ import os
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from gatewright.compiler.plan import ResolvedCapability
+from gatewright.compiler.plan.installs import NODE_PROGRAMS
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.reply import AgentError
-from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.gateway.server.agent_environment import (
     command_environment,
 )
@@ -23,6 +22,7 @@ from gatewright.runtime.setup.command_python import (
     why_no_python,
 )
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.command_line import NODE_PROGRAMS_FOLDER, command_for_workspace
 from gatewright.runtime.targets.mcp.library import is_connection_closed, is_timeout
 from gatewright.runtime.targets.mcp.transport import START_SECONDS, TransportFailure
 from gatewright.runtime.worker.parent.failed_imports import environment_fault
@@ -58,13 +58,15 @@ class StdioTransport:
         assert server.command
         self.start_seconds = setup.target.settings.timeout_seconds + START_SECONDS
         self._label = f"the MCP server `{server.name}`"
-        self._command = _command_in(place.workspace, server.command, setup.root)
+        words = server.command
+        if place.workspace:
+            words = command_for_workspace(words, setup.root, setup)
+        self._command = [with_folders(word, setup.root, place.workspace) for word in words]
         self._setup = setup
         self._folder = place.workspace or setup.root
         self._environment = dict(place.env)
-        if place.workspace and "-m" in server.command:
-            # Python would have found the server's module in the project's root.
-            self._environment["PYTHONPATH"] += f"{os.pathsep}{setup.root}"
+        if place.workspace and server.command[0] in NODE_PROGRAMS:
+            self._environment["PATH"] += f"{os.pathsep}{setup.root / NODE_PROGRAMS_FOLDER}"
         # The server's standard error is in this file while it runs, and in this text afterwards.
         self._log_file: IO[str] | None = None
         self._final_log = ""
@@ -134,18 +136,6 @@ class StdioTransport:
             size = log.seek(0, os.SEEK_END)
             log.seek(max(0, size - _LOG_BYTES_READ))
             return log.read().decode(errors="replace")
-
-
-def _command_in(workspace: str | None, command: list[str], root: Path) -> list[str]:
-    """Return the command to run. Its program and its scripts are the project's in any folder."""
-    words = [with_folders(word, root, workspace) for word in command]
-    if workspace is None:
-        return words
-    for place, word in enumerate(words):
-        is_program = place == 0 and "/" in word
-        if (is_program or kinds.is_code(word)) and os.path.isfile(root / word):
-            words[place] = str(root / word)
-    return words
 
 
 def _split_off_ending(log: str) -> tuple[str, str]:
