@@ -25,6 +25,8 @@ class Traits(NamedTuple):
     calls_declared_tools: bool = False
     # The entry point is a factory, which builds the agent afresh for each trial.
     is_built_per_trial: bool = False
+    # It is Claude Code or Codex, which is given the project's skills and runs its own tools.
+    is_coding_agent: bool = False
     # The agent works in a workspace, which is empty if the case gives none.
     needs_workspace: bool = False
     # Its processes run in a sandbox, unless its manifest says `sandbox: none`.
@@ -44,7 +46,7 @@ class AdapterEntry(NamedTuple):
 _CODING_AGENT = AdapterEntry(
     "runtime.targets.coding.adapter:CodingAdapter",
     None,
-    Traits(needs_workspace=True, is_confined_by_default=True),
+    Traits(is_coding_agent=True, needs_workspace=True, is_confined_by_default=True),
 )
 
 ADAPTERS = {

@@ -17,7 +17,7 @@ class SandboxAllowances(Model):
 
     hosts: list[Annotated[str, Field(pattern=HOST_PATTERN)]] = Field(
         [],
-        description="Hosts that it may reach through a proxy, such as `pypi.org`, "
+        description="Hosts that it may reach through a proxy, such as `api.example.com`, "
         "`*.example.com` or `example.com:8443`. The ports are 80 and 443 unless one is given.",
     )
     network: bool = Field(False, description="Give it the machine's whole network.")

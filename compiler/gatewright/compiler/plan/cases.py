@@ -74,6 +74,16 @@ class Case(NamedTuple):
     # Why it cannot be run, though it could be read.
     obstacles: tuple[Diagnostic, ...] = ()
 
+    @property
+    def workspace(self) -> WorkspacePlan | None:
+        """Return the workspace that it has with any target."""
+        return self.fixture.workspace if self.fixture else None
+
+    @property
+    def inspections(self) -> tuple[Inspection, ...]:
+        """Return what its checks read and run in that workspace."""
+        return self.fixture.inspections if self.fixture else ()
+
 
 def conversation(turns: list[JsonValue], input: JsonValue) -> list[JsonValue]:
     """Return the messages that the agent is given: the earlier turns, and then the input."""

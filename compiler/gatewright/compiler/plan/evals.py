@@ -49,9 +49,8 @@ class Eval:
     @cached_property
     def workspace_secrets(self) -> frozenset[str]:
         """Return those that commands in its workspaces need, even where no model is called."""
-        fixtures = [case.fixture for case in self.cases if case.fixture]
-        workspaces = [fixture.workspace for fixture in fixtures if fixture.workspace]
-        inspections = [inspection for fixture in fixtures for inspection in fixture.inspections]
+        workspaces = [case.workspace for case in self.cases if case.workspace]
+        inspections = [inspection for case in self.cases for inspection in case.inspections]
         names = frozenset(name for workspace in workspaces for name in workspace.secrets)
         return names.union(*(inspection.secrets for inspection in inspections))
 

@@ -11,8 +11,15 @@ from gatewright.compiler.problems import Place, Problems
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, closest
 
 ROOT_MANIFEST = "gatewright.yaml"
-# This folder is in the project's root.
+# These are in the project's root.
 BASELINES = "baselines"
+ROUTES = "routes"
+REVIEW_ANSWERS = "reviews/answers.json"
+# What Gatewright stores there that would give answers away. No fixture, sandbox, loan or skill has
+# it. ROUTES is not among them, since a web service may keep its code in a folder of that name.
+STORED_PATHS = (".gatewright", BASELINES, "recordings", "approvals", REVIEW_ANSWERS)
+# A file of variables with one of these endings is only a template.
+ENV_TEMPLATE_SUFFIXES = (".example", ".sample", ".template", ".dist")
 # This folder is in the repository's root.
 WORKFLOWS = Path(".github", "workflows")
 # A folder that holds one of these is a virtual environment or a conda environment.

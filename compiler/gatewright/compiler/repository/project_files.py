@@ -26,11 +26,15 @@ class Include(NamedTuple):
     is_constraint: bool
 
 
-def decode(content: bytes) -> str:
+def decode_exactly(content: bytes) -> str:
     """Return the text of a file, which PowerShell may have written in UTF-16."""
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+
+
+def decode(content: bytes) -> str:
+    """Return the text of a file, with a line feed for each of its line ends."""
+    return decode_exactly(content).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(file: Path) -> str:

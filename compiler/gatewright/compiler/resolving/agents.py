@@ -16,7 +16,6 @@ from gatewright.compiler.resolving.services import check_service, start_files
 from gatewright.compiler.resolving.targets import resolve_target
 from gatewright.spec.agent import ADAPTER_KEYS, AgentManifest
 from gatewright.spec.base import as_list
-from gatewright.spec.coding_agents import CODING_PROGRAMS
 from gatewright.spec.diagnostics import Code
 from gatewright.spec.registry import ADAPTERS, CONVENTION_KEY
 from gatewright.spec.service import Service
@@ -46,7 +45,7 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, models: ModelRe
     entry_files = _entry_files(declared, _working_paths(declared, root))
     traces = _trace_files(declared)
 
-    if manifest.adapter in CODING_PROGRAMS:
+    if _is_coding_agent(manifest):
         target = resolve_coding_agent(declared, root, models, entry_files)
     else:
         target = resolve_target(declared, root, models, entry_files)
@@ -55,7 +54,7 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, models: ModelRe
         from gatewright.compiler.definitions.resolve import with_definition
 
         target = with_definition(target, declared)
-    if manifest.adapter in LAYOUTS:
+    if _is_coding_agent(manifest):
         from gatewright.compiler.definitions.furnishing.resolve import with_furnishings
 
         target = with_furnishings(target, declared, root, LAYOUTS[manifest.adapter])
@@ -66,12 +65,16 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, models: ModelRe
     return replace(target, traces=traces)
 
 
+def _is_coding_agent(manifest: AgentManifest) -> bool:
+    return ADAPTERS[manifest.adapter].traits.is_coding_agent
+
+
 def _check_adapter_keys(declared: Declared[AgentManifest]) -> None:
     """Report the adapter's own key if it is empty, and any key of another adapter."""
     manifest = declared.manifest
     problems = declared.paths.problems
     # Any agent may have a `model`, for its model client.
-    optional_keys = ("model", "command") if manifest.adapter in CODING_PROGRAMS else ("model",)
+    optional_keys = ("model", "command") if _is_coding_agent(manifest) else ("model",)
     for adapter, key in ADAPTER_KEYS.items():
         place = declared.place / key
         has_value = getattr(manifest, key) is not None
@@ -86,7 +89,7 @@ def _check_adapter_keys(declared: Declared[AgentManifest]) -> None:
 
 def _check_dependent_keys(declared: Declared[AgentManifest]) -> None:
     for key, needed in _DEPENDENT_KEYS.items():
-        if key == "skills_roots" and declared.manifest.adapter in LAYOUTS:
+        if key == "skills_roots" and _is_coding_agent(declared.manifest):
             continue
         if key in declared.manifest.model_fields_set and needed not in declared.written:
             location = (declared.place / key).key_location
@@ -112,7 +115,7 @@ def _entry_files(declared: Declared[AgentManifest], paths: Paths) -> list[Path]:
     manifest = declared.manifest
     place = declared.place
     adapter_key = ADAPTERS[manifest.adapter].required_key
-    if manifest.command and (adapter_key == "command" or manifest.adapter in CODING_PROGRAMS):
+    if manifest.command and (adapter_key == "command" or _is_coding_agent(manifest)):
         return command_files(manifest.command, place / "command", paths)
     if adapter_key == "url":
         return start_files(manifest, place, paths)

@@ -73,7 +73,7 @@ def _warn_if_never_run(
     if traits.is_model_loop:
         return
     # A coding agent starts and calls its servers itself.
-    is_server = (capability.command or capability.url) and not traits.needs_workspace
+    is_server = (capability.command or capability.url) and not traits.is_coding_agent
     if is_server or (capability.entrypoint and not traits.calls_declared_tools):
         message = f"only a `provider` agent has its {capability.kind}s run for it"
         problems.warning(Code.UNUSED_KEY, place, message, "name its code with `path`")

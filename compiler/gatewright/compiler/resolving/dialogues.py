@@ -10,7 +10,7 @@ from gatewright.compiler.plan import Check
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.readers.source import read_source
 from gatewright.compiler.readers.yaml_reader import read_yaml
-from gatewright.compiler.repository.paths import Paths
+from gatewright.compiler.repository.paths import ROUTES, Paths
 from gatewright.compiler.resolving.references import report_unknown
 from gatewright.compiler.validating.validate import validate
 from gatewright.spec.conditions import LITERALS, names_in
@@ -40,7 +40,7 @@ class AddedRoutes(NamedTuple):
 
 def routes_file(root: Path, eval: str) -> Path:
     """Return the path of an eval's routes file, which need not exist."""
-    return root / "routes" / f"{eval}.yaml"
+    return root / ROUTES / f"{eval}.yaml"
 
 
 def read_routes(file: Path, paths: Paths) -> dict[str, AddedRoutes]:

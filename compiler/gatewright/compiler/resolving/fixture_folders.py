@@ -27,13 +27,16 @@ from gatewright.compiler.repository.modules import (
     local_modules,
     module_files,
 )
-from gatewright.compiler.repository.paths import BASELINES, WORKFLOWS, real_path
+from gatewright.compiler.repository.paths import (
+    ENV_TEMPLATE_SUFFIXES,
+    ROUTES,
+    STORED_PATHS,
+    WORKFLOWS,
+    real_path,
+)
 from gatewright.compiler.resolving.project import ResolvedProject
 from gatewright.spec.diagnostics import Code, listed
 
-# What Gatewright keeps in a project's root, beside the baselines.
-_OWN_FOLDERS = (BASELINES, "recordings", "approvals", "routes")
-_ENV_TEMPLATES = (".example", ".sample", ".template", ".dist")
 _NODE_MODULES = "node_modules"
 
 
@@ -183,7 +186,8 @@ class FixtureFolders:
     def _own_files(self) -> set[Path]:
         """Return the manifests, the cases, the keys, and all that Gatewright stores."""
         paths = [*self.manifests.files, *self.project.env_files, self.project.runs_dir]
-        paths += [self.root / name for name in _OWN_FOLDERS if not _is_package(self.root / name)]
+        stored = [self.root / name for name in (*STORED_PATHS, ROUTES)]
+        paths += [path for path in stored if not _is_package(path)]
         paths.append(self.repository / ".git")
         for eval in self.manifests.evals:
             for name in (eval.manifest.cases, eval.manifest.added_cases):
@@ -217,7 +221,7 @@ class FixtureFolders:
 
 def _hidden_paths_of(eval: Eval, root: Path) -> Iterator[Path]:
     for case in eval.cases:
-        for inspection in case.fixture.inspections if case.fixture else ():
+        for inspection in case.inspections:
             yield from inspection.private_paths
     for entrypoint in eval.entrypoints:
         _, file = module_files(entrypoint.partition(":")[0], import_roots(root))
@@ -232,4 +236,4 @@ def _is_package(folder: Path) -> bool:
 
 def _is_env_file(name: str) -> bool:
     is_like_one = name.startswith(".env") or name.endswith(".env")
-    return is_like_one and not name.endswith(_ENV_TEMPLATES)
+    return is_like_one and not name.endswith(ENV_TEMPLATE_SUFFIXES)

@@ -139,8 +139,8 @@ def _without_answers(
         return targets
     from gatewright.compiler.definitions.furnishing.resolve import without_files
 
-    fixtures = [case.fixture for eval in evals.values() for case in eval.cases if case.fixture]
-    inspections = [inspection for fixture in fixtures for inspection in fixture.inspections]
+    cases = [case for eval in evals.values() for case in eval.cases]
+    inspections = [inspection for case in cases for inspection in case.inspections]
     hidden = {real_path(each.hidden_folder) for each in inspections if each.hidden_folder}
 
     def is_private(path: Path) -> bool:

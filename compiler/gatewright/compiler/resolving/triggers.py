@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from gatewright.compiler.definitions.furnishing.layouts import LAYOUTS
 from gatewright.compiler.plan import Case, Check, Eval, ResolvedCapability, Target
 from gatewright.compiler.plan.triggers import Trigger, has_triggers, skill_mentioned_in, trigger_of
 from gatewright.compiler.problems import Place, Problems
@@ -103,7 +102,7 @@ class _Binder:
     def _has_only_known_skills(self) -> bool:
         """Return whether Gatewright gives the target every skill that it has."""
         agents = [part for part in self._target.parts if not part.graph]
-        return all(each.traits.is_model_loop or each.settings.adapter in LAYOUTS for each in agents)
+        return all(each.traits.is_model_loop or each.traits.is_coding_agent for each in agents)
 
 
 def _names_in_repository(name: str, file: Path) -> list[str]:

@@ -219,7 +219,7 @@ def _has_workspace(plan: Plan, target: Target) -> bool:
     """Return whether any case that the target is gated on, or else any at all, has a workspace."""
     gates = [gate for gate in plan.gates.values() if target.id in _part_ids(gate.target)]
     evals = [gate.eval for gate in gates] or plan.evals.values()
-    return any(case.fixture and case.fixture.workspace for eval in evals for case in eval.cases)
+    return any(case.workspace for eval in evals for case in eval.cases)
 
 
 def _part_ids(target: Target) -> list[str]:

@@ -121,7 +121,7 @@ def choose_coding_agents(plan: Plan, survey: Survey, others: list[FoundItem]) ->
 
 
 def _find(plan: Plan, skills: list[FoundItem]) -> CodingFindings:
-    declared = [target for target in plan.targets.values() if target.settings.adapter in LAYOUTS]
+    declared = [target for target in plan.targets.values() if target.traits.is_coding_agent]
     findings = CodingFindings.none()
     findings.given = {target.id: target.capabilities for target in declared}
     if not declared:

@@ -10,6 +10,7 @@ from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.manifest_edits import END, Edit, edit_manifest
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.files import require_inside, write_atomically
+from gatewright.compiler.repository.paths import REVIEW_ANSWERS
 from gatewright.compiler.resolving.reviews import apply_reviews
 from gatewright.runtime.records.base import Record
 from gatewright.spec.brief import BriefManifest, HumanReview
@@ -89,4 +90,4 @@ def _edits(answer: HumanReview, reviews: Sequence[HumanReview]) -> list[Edit]:
 
 
 def _answers_file(plan: Plan) -> Path:
-    return plan.root / "reviews" / "answers.json"
+    return plan.root / REVIEW_ANSWERS

@@ -138,8 +138,6 @@ class DeclaredFiles:
 
 def _fixtures_of(case: Case) -> Iterator[Fixture]:
     """Yield what is copied into a case's workspace, before the agent and after it."""
-    if case.fixture is None:
-        return
-    if case.fixture.workspace:
-        yield from case.fixture.workspace.fixtures
-    yield from (inspection.hidden for inspection in case.fixture.inspections if inspection.hidden)
+    if case.workspace:
+        yield from case.workspace.fixtures
+    yield from (inspection.hidden for inspection in case.inspections if inspection.hidden)

@@ -5,6 +5,8 @@ import posixpath
 import re
 from pathlib import Path
 
+from gatewright.compiler.repository.paths import ENV_TEMPLATE_SUFFIXES
+
 # The programs that find the command to run in a file.
 SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "make", "just")
 
@@ -18,7 +20,6 @@ _DEPENDENCY_FILE = re.compile(
     r"|(build|settings)\.gradle(\.kts)?|\.gitmodules"
 )
 _ENV_FILE = re.compile(r"\.env(rc|\..+)?|.+\.env")
-_ENV_TEMPLATES = (".example", ".sample", ".template", ".dist")
 _DOCUMENT = re.compile(
     r".+\.(md|mdx|rst|adoc|txt|png|jpe?g|gif|svg)|\.git(ignore|keep)|\.editorconfig|\.DS_Store"
     r"|README|CHANGELOG|LICEN[CS]E|NOTICE|AUTHORS|CONTRIBUTING|CODEOWNERS",
@@ -61,7 +62,7 @@ def is_env_file(name: str) -> bool:
 
     This leaves out doubtful names, since only the variables in such a file are compared.
     """
-    return _is_like(_ENV_FILE, name) and not name.endswith(_ENV_TEMPLATES)
+    return _is_like(_ENV_FILE, name) and not name.endswith(ENV_TEMPLATE_SUFFIXES)
 
 
 def is_document(name: str) -> bool:

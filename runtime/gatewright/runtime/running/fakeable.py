@@ -46,7 +46,7 @@ async def require_fakeable(setup: RunSetup, cases: Sequence[Case]) -> None:
     parts = setup.target.parts
     if not (fakes and any(part.traits.runs_own_code for part in parts)):
         return
-    has_workspace = any(case.fixture and case.fixture.workspace for case in cases)
+    has_workspace = any(case.workspace for case in cases)
     try:
         agents = [await _tools_of(part, setup, list(fakes), has_workspace) for part in parts]
     except (AgentError, Unavailable):

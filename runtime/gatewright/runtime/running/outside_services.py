@@ -21,7 +21,7 @@ def require_live_run(target: Target, settings: RunSettings) -> None:
 
 def why_workspace_is_unseen(target: Target, case: Case) -> str | None:
     """Return why a case's checks on its workspace would say nothing of the target, if so."""
-    if not (case.fixture and case.fixture.inspections):
+    if not case.inspections:
         return None
     agents = [part for part in target.parts if not part.graph]
     if not all(agent.settings.is_outside_service for agent in agents):

@@ -16,6 +16,7 @@ from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.sandbox import launcher
 from gatewright.runtime.sandbox.launch import Launch
 from gatewright.runtime.sandbox.tunnels import Tunnels, receive_sockets
+from gatewright.runtime.setup.processes import status_fields
 from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
 
 _LINE_BYTES = 64
@@ -165,10 +166,9 @@ async def _failure_of(process: ChildProcess) -> BrokenEnvironment:
 
 def _is_running(process_id: int) -> bool:
     try:
-        status = Path(f"/proc/{process_id}/stat").read_bytes()
+        state, *others = status_fields(process_id)
     except OSError:
         return False
-    state, *others = status.rpartition(b")")[2].split()
     # A process shows as dead as soon as its first thread is.
     threads = int(others[16])
     return state not in (b"Z", b"X") or threads > 1

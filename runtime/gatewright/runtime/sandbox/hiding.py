@@ -9,13 +9,17 @@ from pathlib import Path
 from gatewright.compiler.loading.load import load_manifests
 from gatewright.compiler.problems import Problems
 from gatewright.compiler.repository.git import git
-from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS, ROOT_MANIFEST, real_path
+from gatewright.compiler.repository.paths import (
+    ENVIRONMENT_SIGNS,
+    ROOT_MANIFEST,
+    STORED_PATHS,
+    real_path,
+)
 from gatewright.compiler.resolving.resolve import resolve
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.records.bundles import is_bundle
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE
 from gatewright.runtime.records.surfaces import read_surfaces
-from gatewright.runtime.setup.private_paths import STORED_FOLDERS
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput
 
@@ -38,7 +42,7 @@ class HiddenPaths:
         self._repository = setup.repository or setup.root
         self._always = set(setup.private_paths.always)
         self._unless_own = set(setup.private_paths.unless_own)
-        self._stored_folders = {setup.root / name for name in STORED_FOLDERS}
+        self._stored_paths = {setup.root / name for name in STORED_PATHS}
         # The links that the agent's code needs to follow out of the repository.
         self.links_out: set[Path] = set()
 
@@ -72,7 +76,7 @@ class HiddenPaths:
         if ROOT_MANIFEST in names and folder != self._setup.root:
             self._note_project(folder, repository)
         if "SKILL.md" in names and "evals" in names:
-            self._stored_folders.add(folder / "evals")
+            self._stored_paths.add(folder / "evals")
         if ".git" in names and not (folder / ".git").is_dir():
             # A worktree or a submodule has its history elsewhere.
             listing = git(folder, "rev-parse", "--git-dir", "--git-common-dir") or b""
@@ -109,7 +113,7 @@ class HiddenPaths:
             plan = resolve(manifests, root, repository, problems)
             self._always.update([plan.runs_dir, *plan.env_files])
         self._always.update([root / ROOT_MANIFEST, *manifests.files])
-        self._stored_folders.update(root / name for name in STORED_FOLDERS)
+        self._stored_paths.update(root / name for name in STORED_PATHS)
         for eval in manifests.evals:
             self._unless_own.update(repository / name for name in eval.paths.named)
 
@@ -120,9 +124,9 @@ class HiddenPaths:
         own = _with_parents(own)
         hidden = self._real(self._always) - _with_parents([real_path(self._setup.root)])
         hidden |= self._real(self._unless_own) - own
-        for folder in self._real(self._stored_folders):
-            # A package of the agent's may have the same name as one of these folders.
-            hidden.update(folder.rglob("*.json") if folder in own_code else [folder])
+        for stored in self._real(self._stored_paths):
+            # A package of the agent's may have the same name as one of these.
+            hidden.update(stored.rglob("*.json") if stored in own_code else [stored])
         hidden.update([path.with_name("__pycache__") for path in hidden if path.suffix == ".py"])
         return frozenset(hidden)
 

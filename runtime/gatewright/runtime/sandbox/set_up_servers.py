@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatewright.runtime.sandbox.launch import Launch
-from gatewright.runtime.setup.working_folder import WORKSPACE_VARIABLE
+from gatewright.runtime.setup import processes
 
 _LISTENING = "0A"
 # How the kernel writes the addresses at which a call to 127.0.0.1 arrives.
@@ -31,10 +31,10 @@ async def with_set_up_servers(launch: Launch) -> tuple[Launch, AsyncIterator[int
 
 def _ports_of_servers(workspace: Path) -> set[int] | None:
     """Return the ports that a workspace's processes listen on, or None if it has no process."""
-    processes = [each for each in Path("/proc").iterdir() if _belongs_to(each, workspace)]
-    if not processes:
+    own = [each for each in processes.all_processes() if _belongs_to(each, workspace)]
+    if not own:
         return None
-    open_files = {name for process in processes for name in _open_files_of(process)}
+    open_files = {name for process in own for name in _open_files_of(process)}
     return {port for name, port in _listening_sockets() if name in open_files}
 
 
@@ -50,22 +50,16 @@ async def _later_ports(workspace: Path, known: set[int]) -> AsyncIterator[int]:
         known = known | ports
 
 
-def _belongs_to(process: Path, workspace: Path) -> bool:
-    if not process.name.isdigit():
-        return False
-    try:
-        variables = (process / "environ").read_bytes().split(b"\0")
-        if os.fsencode(f"{WORKSPACE_VARIABLE}={workspace}") in variables:
-            return True
-        # A server that sets its title overwrites its variables.
-        return (process / "cwd").readlink().is_relative_to(workspace)
-    except OSError:
-        return False
-
-
-def _open_files_of(process: Path) -> Iterator[str]:
+def _belongs_to(process: int, workspace: Path) -> bool:
     with suppress(OSError):
-        for descriptor in (process / "fd").iterdir():
+        is_marked = processes.was_started_for(process, workspace)
+        return is_marked or processes.works_in(process, workspace)
+    return False
+
+
+def _open_files_of(process: int) -> Iterator[str]:
+    with suppress(OSError):
+        for descriptor in Path(f"/proc/{process}/fd").iterdir():
             with suppress(OSError):
                 yield os.readlink(descriptor)
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Target
 from gatewright.compiler.repository.modules import local_modules
+from gatewright.compiler.repository.paths import ENV_TEMPLATE_SUFFIXES
 from gatewright.spec.workspaces import from_project_root
 
 _LOADS_A_FILE = re.compile(r"dotenv|env_file|loadEnvFile")
 _FILE_IN_CODE = re.compile(r"""["']((?:[\w.-]+/)*[\w-]*\.env(?:\.[\w-]+)*)["']""")
 _FILE_IN_COMMAND = re.compile(r"--env-file(?:-if-exists)?[= ]([\w./-]+)")
-_TEMPLATE = re.compile(r"\.(example|sample|template|dist)$")
 # As in `getenv("X_URL", "https://…")`, `getenv("X_URL") or "…"` or `env.X_URL ?? "…"`.
 _DEFAULT_URL = re.compile(
     r"""\b([A-Z_]+_(?:URL|BASE|ENDPOINT))["']?[\])]?\s*(?:,(?:\s*default=)?|or|\?\?=?|\|\|=?)"""
@@ -151,8 +151,8 @@ def _named_in_code(loaders: dict[Path, str], root: Path) -> Iterator[Path]:
 
 def _existing(files: Iterable[Path]) -> tuple[Path, ...]:
     """Return each of these files once, unless it is missing or only a template."""
-    existing = (file for file in files if file.is_file() and not _TEMPLATE.search(file.name))
-    return tuple(dict.fromkeys(existing))
+    real_ones = (file for file in files if not file.name.endswith(ENV_TEMPLATE_SUFFIXES))
+    return tuple(dict.fromkeys(filter(Path.is_file, real_ones)))
 
 
 def _nearest_env_file(start: Path) -> Path | None:

@@ -5,10 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Eval, Plan, Target
-from gatewright.compiler.repository.paths import BASELINES
-
-# The folders in a project's root that hold what Gatewright has stored.
-STORED_FOLDERS = (".gatewright", BASELINES, "recordings", "approvals", "reviews")
 
 
 class PrivatePaths(NamedTuple):
@@ -43,12 +39,11 @@ def private_paths(
 
 
 def _has_workspace(eval: Eval) -> bool:
-    return any(case.fixture and case.fixture.workspace for case in eval.cases)
+    return any(case.workspace for case in eval.cases)
 
 
 def _cases_and_hidden_folders(eval: Eval) -> set[Path]:
     paths = {eval.cases[0].place.location.file} if eval.cases else set()
     for case in eval.cases:
-        inspections = case.fixture.inspections if case.fixture else ()
-        paths.update(each.hidden_folder for each in inspections if each.hidden_folder)
+        paths.update(each.hidden_folder for each in case.inspections if each.hidden_folder)
     return paths

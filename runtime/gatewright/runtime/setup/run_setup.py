@@ -146,6 +146,11 @@ class RunSetup:
         return replace(self, role="scorer", target=target, helper_keys=frozenset())
 
     @property
+    def users_root(self) -> Path:
+        """Return the project's root in the user's own checkout, whose cases are the ones run."""
+        return self.checkout.root if self.checkout else self.root
+
+    @property
     def interpreter(self) -> Interpreter:
         """Return the interpreter that runs the target's code, and why that one."""
         if self.checkout:

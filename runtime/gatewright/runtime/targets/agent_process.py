@@ -109,14 +109,15 @@ class AgentProcesses:
 
 async def _with_home_of(attempt: Attempt, launch: Launch, owner: AgentProcesses) -> Launch:
     """Return the launch with a fresh home that lasts through all the turns of an attempt."""
-    home = await attempt.keep((owner, "home"), _fresh_home)
+    home = await attempt.keep((owner, "home"), empty_home)
     env = {**launch.env, "HOME": str(home)}
     return replace(launch, env=env, writable=[*launch.writable, home])
 
 
 @asynccontextmanager
-async def _fresh_home() -> AsyncIterator[Path]:
-    home = Path(tempfile.mkdtemp(prefix="gatewright-"))
+async def empty_home() -> AsyncIterator[Path]:
+    """Yield a new folder, and afterwards delete it with all that an agent has left there."""
+    home = Path(tempfile.mkdtemp(prefix="gatewright-")).resolve()
     try:
         yield home
     finally:

@@ -72,7 +72,7 @@ class WorkspaceCommands:
         self._store = store
         self._setup = setup
         # The case is this checkout's, also where the agent is that of another commit.
-        self._project = setup.checkout.root if setup.checkout else setup.root
+        self._project = setup.users_root
         self._history = setup.shared_limit(("set-up", plan.fingerprint), _SetUpHistory)
         self._started: list[ChildProcess] = []
 

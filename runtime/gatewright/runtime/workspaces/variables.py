@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from gatewright.runtime.gateway.server.agent_environment import agent_environment
-from gatewright.runtime.sandbox.placeholders import with_folders
+from gatewright.runtime.sandbox.placeholders import env_with_folders
 from gatewright.runtime.setup.coding_program import INHERITED_NAMES
 from gatewright.runtime.setup.environment import model_key_names, read_env_file
 from gatewright.runtime.setup.keys import SHORTEST_KEY
@@ -27,12 +27,8 @@ _FOR_TESTS = re.compile(r"(?:PYTHON|NODE_|CLASS|GEM_)PATH|GEM_HOME|LANG|LC_\w+|T
 
 def variables_without_secrets(setup: RunSetup, folder: str) -> dict[str, str]:
     """Return the agent's variables in a workspace, without any secret or value from `.env`."""
-    harmless = _harmless_variables(setup)
-    declared = {
-        name: with_folders(harmless[name], setup.root, folder)
-        for name in setup.target.settings.env.keys() & harmless.keys()
-    }
-    return in_workspace(harmless | declared, folder) | {"PYTHONDONTWRITEBYTECODE": "1"}
+    harmless = env_with_folders(_harmless_variables(setup), setup, folder)
+    return in_workspace(harmless, folder) | {"PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def _harmless_variables(setup: RunSetup) -> dict[str, str]:

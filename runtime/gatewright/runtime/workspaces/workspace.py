@@ -130,9 +130,9 @@ class Workspace:
                 FixtureCopy(fixture, self._folder, self._is_stopped).run()
             self._copy_files()
         except FixtureChanged as changed:
-            project = self._setup.checkout.root if self._setup.checkout else self._setup.root
+            name = os.path.relpath(str(changed), self._setup.users_root)
             raise SetUpFailed(
-                f"`{os.path.relpath(str(changed), project)}` is not as it was when the run began; "
+                f"`{name}` is not as it was when the run began; "
                 "run it again, and edit no fixture meanwhile"
             ) from None
         except TooLarge:

@@ -8,13 +8,17 @@ from pathlib import Path
 
 from gatewright.compiler.plan.capabilities import Furnishing
 from gatewright.compiler.repository.ignored import ignored_files
-from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS, ROOT_MANIFEST, real_path
+from gatewright.compiler.repository.paths import (
+    ENVIRONMENT_SIGNS,
+    ROOT_MANIFEST,
+    ROUTES,
+    STORED_PATHS,
+    real_path,
+)
 
 # These hold a skill's tests, and so its answers.
 EVALS_NAMES = frozenset(["evals", "evals.json"])
 _NEVER_GIVEN = EVALS_NAMES | {"__pycache__", "node_modules", ROOT_MANIFEST}
-# What Gatewright stores beside a project's manifest.
-_STORED_FOLDERS = frozenset(["approvals", "baselines", "recordings", "routes"])
 _PERSONAL_NAME = re.compile(r"\.local\.\w+$")
 _TEXT_SUFFIXES = (".md", ".json", ".toml", ".yaml", ".yml", ".txt", ".sh", ".py", ".js", ".mjs")
 
@@ -59,10 +63,11 @@ class ProjectFiles:
         usual = [file for name in usual_names for file in self._at(folder / name)]
         if not real_path(self.root).is_relative_to(real_path(folder)):
             return list(dict.fromkeys([*usual, *self.under(folder)]))
+        passed_over = {*usual_names, *STORED_PATHS, ROUTES}
         others = {
             entry
             for entry in folder.iterdir()
-            if _may_be_given(entry.name) and entry.name not in {*usual_names, *_STORED_FOLDERS}
+            if _may_be_given(entry.name) and entry.name not in passed_over
         }
         files = list(usual)
         # This loop also reaches the files that it adds.

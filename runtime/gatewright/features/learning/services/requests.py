@@ -55,7 +55,7 @@ class RequestDraft:
         if fields.form and not body:
             body = self._values(fields.form)
             headers["Content-Type"] = FORM_TYPE
-        return {"url": self._url(path, has_body=bool(body)), "headers": headers, "body": body}
+        return {"url": self._url(path), "headers": headers, "body": body}
 
     def notes(self) -> Iterator[str]:
         """Yield what was guessed. Call `keys` first."""
@@ -81,7 +81,7 @@ class RequestDraft:
         required = [each for each in free if each.is_required]
         return next(iter(required or free), None)
 
-    def _url(self, path: str, has_body: bool) -> str:
+    def _url(self, path: str) -> str:
         values = iter(self._fields.path)
         url = PATH_PARAMETER.sub(lambda _: _in_url(self._value(next(values))), path) or "/"
         query = self._values(self._fields.query)

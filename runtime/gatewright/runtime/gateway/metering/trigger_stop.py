@@ -32,7 +32,7 @@ def trigger_stop_layer(setup: RunSetup) -> GatewayLayer | None:
 
         def is_decided() -> bool:
             calls = sum(step.kind == "model" for step in attempt.steps)
-            if target.traits.needs_workspace and calls >= _MOST_CALLS:
+            if target.traits.is_coding_agent and calls >= _MOST_CALLS:
                 return True
             return trigger.is_among(skills_loaded_by(attempt.steps, target))
 

@@ -8,7 +8,7 @@ import asyncio
 import json
 import secrets
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from gatewright.runtime import hooks
 from gatewright.runtime.gateway.routing.routes import GatewayRoute, agent_routes
@@ -65,9 +65,7 @@ class Loopback:
             process.ports.append(process.proxy.sockets[0].getsockname()[1])
             hook_settings |= self._detector.hook_settings(process.proxy)
         if self._setup.can_call_live:
-            direct_calls = await self._direct_calls.hook_settings(process)
-            hook_settings["directCalls"] = direct_calls
-            process.ports.append(cast(int, direct_calls["port"]))
+            hook_settings["directCalls"] = await self._direct_calls.hook_settings(process)
         process.env |= self._proxy_variables(process.proxy, address)
         process.env["GATEWRIGHT_HOOKS"] = json.dumps(hook_settings)
         process.env["NODE_OPTIONS"] = self._node_options()

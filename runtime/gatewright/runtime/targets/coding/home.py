@@ -1,7 +1,6 @@
 """The home and the variables of a coding agent, which hold nothing of the user's own."""
 
 import os
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from gatewright.runtime.gateway.server.agent_environment import agent_environmen
 from gatewright.runtime.setup.coding_program import INHERITED_NAMES
 from gatewright.runtime.setup.keys import NO_KEY
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.targets.agent_process import empty_home
 from gatewright.runtime.targets.coding.furnishing import ignore_patterns
 from gatewright.runtime.workspaces import trees
 
@@ -28,15 +28,12 @@ _GIT_CONFIG = """\
 @asynccontextmanager
 async def fresh_home(target: Target) -> AsyncIterator[Path]:
     """Yield a new home in which git can commit, and delete it afterwards."""
-    home = Path(tempfile.mkdtemp(prefix="gatewright-")).resolve()
-    try:
+    async with empty_home() as home:
         (home / "tmp").mkdir()
         write_in_home(home, ".gitconfig", _GIT_CONFIG)
         # This serves a repository that the agent makes itself.
         write_in_home(home, ".config/git/ignore", ignore_patterns(target))
         yield home
-    finally:
-        trees.remove_all(home)
 
 
 def write_in_home(home: Path, place: str, content: str | bytes) -> Path:

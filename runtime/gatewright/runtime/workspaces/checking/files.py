@@ -1,12 +1,12 @@
 """Read a file of a workspace for a `file` check. No link leads it outside."""
 
-import codecs
 import os
 import stat
 from pathlib import Path
 
 from gatewright.compiler.plan import Inspection
 from gatewright.compiler.repository.paths import real_path
+from gatewright.compiler.repository.project_files import decode_exactly
 from gatewright.runtime.contract.reply import MAX_REPLY_BYTES
 from gatewright.runtime.records.end_state import Observation
 
@@ -53,6 +53,4 @@ def _text_of(place: Path) -> str:
         raise _Unreadable("is a pipe, a socket or a device, and has no text")
     if status.st_size > MAX_REPLY_BYTES:
         raise _Unreadable(f"is larger than {MAX_REPLY_BYTES // _MEGABYTE} MB, and was not read")
-    content = place.read_bytes()
-    is_utf_16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if is_utf_16 else "utf-8-sig", "replace")
+    return decode_exactly(place.read_bytes())
