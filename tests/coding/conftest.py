@@ -50,6 +50,9 @@ def repo(project, model, tmp_path):
 
 def write_skill(project, adapter, name, description, body):
     """Write a skill where the program keeps them, and return the path of its SKILL.md."""
+    if adapter == "codex":
+        # The scripted models choose by descriptions, which Codex lists only if it is told to.
+        project.write(".codex/config.toml", "[features]\nomit_skill_descriptions = false\n")
     path = f"{SKILL_FOLDERS[adapter]}/{name}/SKILL.md"
     project.write(path, f"---\nname: {name}\ndescription: {description}\n---\n{body}\n".encode())
     return path

@@ -7,6 +7,8 @@ from datetime import date
 
 import pytest
 
+from support import completion
+
 from .conftest import COMMIT, INSTRUCTION_FILES, write_skill
 from .scripted_model import KEY, Call, Load, Shell, in_turn
 
@@ -64,7 +66,8 @@ def test_a_run_replays_in_another_place_and_misses_on_an_edit(recorded, model, t
     assert len(model.seen) == 4
 
     repo.edit(repo.skill, "1.5 s", "2.5 s")
-    assert "1.5 s" in repo("gate", "--mode", "replay", code=2).out
+    report = repo("gate", "--mode", "replay", code=2).out
+    assert "1.5 s" in report or "tidy/SKILL.md` was recorded as" in report
 
 
 @pytest.mark.exhaustive
@@ -74,6 +77,41 @@ def test_an_edited_description_or_instruction_is_a_miss(recorded, adapter):
         recorded.edit(file, old, new)
         assert old in recorded("gate", "--mode", "replay", code=2).out
         recorded.edit(file, f" {new}.", f" {old}.")
+
+
+@pytest.mark.exhaustive
+def test_an_edited_script_is_a_miss_only_where_it_is_run(repo, model, adapter):
+    skill = write_skill(repo, adapter, "tidy", "Use to tidy.", "Run steps.sh.")
+    script = skill.replace("SKILL.md", "steps.sh")
+    repo.write(script, "echo save; echo wipe")
+    moves = {"run": Shell(f"sh {script} | grep ."), "read": Load("tidy")}
+    model.script = lambda seen: in_turn(moves[seen.prompt], "Done.")(seen)
+    cases = [{"id": name, "input": name, "expected": "Done"} for name in moves]
+    repo.define(cases, agent={"adapter": adapter})
+    repo.run("--record")
+
+    repo.write(script, "echo wipe; echo save")
+    read, run = repo.trials("--mode", "replay", code=2)
+
+    assert (read["status"], run["status"]) == ("passed", "unknown")
+    assert r"save\nwipe" in run["fault"]["message"]
+
+
+@pytest.mark.exhaustive
+def test_a_judge_that_is_shown_times_and_paths_is_replayed(repo, model, server, adapter):
+    look = Shell(f"touch a; {COMMIT}; git log; ls -l; date; (time sleep 0.01) 2>&1; echo $HOME")
+    model.script = in_turn(look, lambda seen: f"Made {seen.results[-1].split()[1]}.")
+    server.reply = lambda body: completion('{"reason": "It did.", "pass": true}')
+    judge = {"model": {"name": "judge", "base_url": server.url}}
+    cases = [{"id": "a", "input": "Commit.", "checks": [{"rubric": "It commits by 2030-01-01."}]}]
+    repo.define(cases, agent={"adapter": adapter}, eval={"judge": judge})
+    repo.run("--record")
+
+    (trial,) = repo.trials("--mode", "replay")
+
+    assert (trial["status"], trial["source"]) == ("passed", "replayed")
+    repo.edit("cases.jsonl", "2030-01-01", "2020-01-01")
+    assert repo.trials("--mode", "replay", code=2)[0]["status"] == "unknown"
 
 
 @pytest.mark.exhaustive
@@ -118,6 +156,7 @@ def test_what_a_program_numbers_at_random_is_replayed(repo, model, adapter):
     assert (trial["status"], trial["source"]) == ("passed", "replayed")
 
 
+@pytest.mark.exhaustive
 def test_the_stub_needs_no_key_and_runs_tools(repo, model, adapter):
     calls = {
         "claude-code": {"name": "Bash", "arguments": {"command": "echo made | tee note"}},

@@ -76,6 +76,7 @@ def test_nothing_of_the_users_leaks_in(repo, model, adapter, tmp_path, sandbox):
     assert list((home / "tmp").iterdir()) == []
 
 
+@exhaustive
 def test_a_case_stays_data(repo, model, adapter):
     texts = ["/cost @a.txt", "--help", "!touch made"]
     repo.write("fixture/a.txt", "CONTENTS")
@@ -135,7 +136,8 @@ def test_a_dialogue_is_one_session_that_is_shown_its_files(repo, model, adapter)
     assert "image/png" in shown.text
 
 
-@pytest.mark.parametrize("sandbox", ["bubblewrap", pytest.param("none", marks=exhaustive)])
+@exhaustive
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
 def test_a_server_is_used_and_a_tool_is_switched_off(repo, model, adapter, sandbox):
     repo.write("server.py", Path(__file__).with_name("mcp_server.py").read_bytes())
     tool = {"claude-code": "Write", "codex": "view_image"}[adapter]
@@ -188,6 +190,40 @@ def test_a_subagents_calls_count_once(repo, model, adapter):
 
 
 @exhaustive
+def test_the_calls_of_a_script_follow_it(repo, model):
+    direct = Call("exec_command", {"cmd": "echo two"})
+    model.script = in_turn(Shell("echo one"), direct, Shell("echo one"), "Done.")
+    repo.define(HELLO, agent={"adapter": "codex"})
+    (trial,) = repo.trials()
+    names = [step["name"] if step["kind"] == "tool" else "" for step in trial["trajectory"]]
+    script = ["", "exec", "exec_command"]
+    assert names == [*script, "", "exec_command", *script, ""]
+    assert [step["result"] for step in tool_steps(trial)] == ["one\n", "two\n", "one\n"]
+
+
+@exhaustive
+def test_the_key_and_the_url_may_be_in_the_projects_env_file(repo, model, adapter):
+    names = [name for name in repo.env if name.startswith(("ANTHROPIC_", "OPENAI_"))]
+    repo.write(".env", "".join(f"{name}={repo.env.pop(name)}\n" for name in names))
+    repo.define(HELLO, agent={"adapter": adapter})
+    model.script = in_turn(Shell("env"), "Done.")
+    repo("baseline", "update", "--record")
+    assert "1 passed (live)" in repo("gate").out
+    assert KEY not in model.seen[-1].text
+
+
+@exhaustive
+def test_a_budget_counts_the_cost_that_claude_code_states(repo, model):
+    agent = {"adapter": "claude-code", "concurrency": 1}
+    repo.define(cases_of("One.", "Two."), agent=agent)
+    budget = "---\n{kind: Project, budget: {cost: 0.000001}}\n"
+    repo.write("gatewright.yaml", (repo.read("gatewright.yaml") + budget).encode())
+    model.script = in_turn(Shell("true"), "Done.")
+    report = repo("run", "bot", "suite", code=2).text
+    assert "the budget for cost is used up" in report and "1 passed" in report
+
+
+@exhaustive
 def test_a_plugins_skill_is_known_by_both_names(repo, model, adapter):
     repo.write(".claude-plugin/plugin.json", '{"name": "ship"}')
     repo.write("skills/sail/SKILL.md", "---\nname: sail\ndescription: Use to sail.\n---\nHoist.")
@@ -227,7 +263,8 @@ def test_a_trial_that_times_out_keeps_its_steps(repo, model, adapter):
     assert (first["result"].strip(), second.get("result")) == ("first", None)
 
 
-@pytest.mark.parametrize("status", [401, pytest.param(529, marks=exhaustive)])
+@exhaustive
+@pytest.mark.parametrize("status", [401, 529])
 def test_an_outage_is_unknown(repo, model, adapter, status):
     repo.define(HELLO, agent={"adapter": adapter})
     model.script = lambda seen: Status(status)
@@ -245,6 +282,7 @@ def test_a_missing_key_or_program_is_unknown_and_says_what_to_do(repo, model, ad
     assert model.seen == []
 
 
+@exhaustive
 def test_the_projects_own_program_gets_its_arguments_and_the_other_key(repo, model, adapter):
     (repo.root / "node_modules").symlink_to(NODE_MODULES)
     repo.env["PATH"] = repo.env["PATH"].partition(os.pathsep)[2]
@@ -296,9 +334,9 @@ def test_the_projects_settings_count_but_lead_no_call_round_the_gateway(repo, mo
 
 
 @exhaustive
-def test_a_project_can_have_the_programs_own_defaults_back(repo, model, adapter):
+def test_the_programs_own_defaults_can_be_measured(repo, model, adapter):
     write_skill(repo, adapter, "sail", "Use to sail.", "Hoist.")
-    repo.write(".codex/config.toml", "[features]\nomit_skill_descriptions = true\n")
+    (repo.root / ".codex/config.toml").unlink(missing_ok=True)
     env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "0"}
     repo.define(HELLO, agent={"adapter": adapter, "env": env})
     repo.run()

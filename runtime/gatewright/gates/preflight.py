@@ -30,6 +30,7 @@ from gatewright.gates.rules.vacuous import judge_vacuous
 from gatewright.gates.verdict import Finding, Preflight, finding
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.setup.environment import load_env_files
+from gatewright.runtime.setup.readiness import with_program_keys
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import Trigger
 
@@ -184,8 +185,9 @@ def _absent_secrets(plan: Plan, gate: Gate, base: BaseCommit | None) -> list[str
     if not gate.secrets:
         return _secrets_that_the_setup_lacked(base)
     load_env_files(plan.env_files)
-    needed = sorted(set(gate.secrets) - (gate.target.spare_keys(os.environ) - gate.eval.secrets))
-    absent = [name for name in needed if not os.getenv(name, "").strip()]
+    variables = with_program_keys(gate.target, plan.root)
+    needed = sorted(set(gate.secrets) - (gate.target.spare_keys(variables) - gate.eval.secrets))
+    absent = [name for name in needed if not variables.get(name, "").strip()]
     base_gate = base.gate(gate.id) if base and absent else None
     if base_gate:
         # A change could name a secret that nobody has, so as never to run live.

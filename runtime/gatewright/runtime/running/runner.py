@@ -251,7 +251,9 @@ class TrialRunner:
 
 def _recording_name(case: str, messages: list[JsonValue]) -> str:
     """Return the name of the recording of a question, each of which has its own."""
-    return f"{case}-{fingerprint(messages)[:8]}"
+    from gatewright.runtime.gateway.recording.judge_questions import steady_question
+
+    return f"{case}-{fingerprint(steady_question(messages))[:8]}"
 
 
 def _attachments_of(setup: RunSetup) -> "Attachments | None":

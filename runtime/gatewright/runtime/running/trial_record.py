@@ -60,8 +60,9 @@ def trial_record(attempt: Attempt, ending: Ending, target: Target) -> Trial:
         _allow_for_unread_calls(trial, notes, target, has_reported_calls)
     itemise(trial, reported_usage, notes.metered, target)
     if attempt.request.working_folder:
-        # The folder's name is random, and checks and judges must see the same in every run.
-        change_texts(trial, replacer({attempt.request.working_folder: "{workspace}"}))
+        # These paths differ between runs, and checks and judges must see the same in every run.
+        names = {path: f"{{{name}}}" for name, path in notes.local_paths.items()}
+        change_texts(trial, replacer(names | {attempt.request.working_folder: "{workspace}"}))
     return trial
 
 

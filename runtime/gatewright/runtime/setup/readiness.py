@@ -1,11 +1,16 @@
 """Find out whether the variables that a target needs are set, and whether it can be confined."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
+from gatewright.compiler.plan import Target
 from gatewright.runtime.setup.bubblewrap import why_no_sandbox
+from gatewright.runtime.setup.environment import read_env_file
+from gatewright.runtime.setup.own_settings import read_own_settings
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.ci import can_name_a_variable
-from gatewright.spec.diagnostics import listed
+from gatewright.spec.diagnostics import BadInput, listed
 
 # The gateway sets these for every agent, so only a live call needs what they held before.
 _ONLY_FOR_LIVE_CALLS = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL")
@@ -38,6 +43,20 @@ def why_variables_fail(setup: RunSetup) -> str | None:
     return None
 
 
+def with_program_keys(target: Target, root: Path) -> dict[str, str]:
+    """Return the environment, with the keys that the gateway finds for coding agents in `.env`."""
+    variables = {name: value for name, value in os.environ.items() if value}
+    for part in target.parts:
+        if part.settings.program is None:
+            continue
+        names = [*part.program_keys, part.endpoint.api_key_env if part.endpoint else None]
+        for file in read_own_settings(part, root).env_files:
+            with suppress(BadInput):
+                keys = {name: key for name, key in read_env_file(file).items() if name in names}
+                variables = keys | variables
+    return variables
+
+
 def _where_to_set(names: list[str]) -> str:
     if not all(map(can_name_a_variable, names)):
         return "in the environment, `env_files` or `env`, as no variable of CI may have such a name"
@@ -45,7 +64,7 @@ def _where_to_set(names: list[str]) -> str:
 
 
 def _variables(setup: RunSetup) -> dict[str, str]:
-    variables = dict(os.environ)
+    variables = with_program_keys(setup.target, setup.root)
     for part in setup.target.parts:
         variables.update(part.settings.env)
     return {name: value.strip() for name, value in variables.items()}

@@ -1,6 +1,6 @@
 """Keep a run within its budget of tokens and money."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gatewright.runtime.gateway.attempt import Attempt, GatewayLayer
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
@@ -63,7 +63,11 @@ def budget_layer(setup: RunSetup) -> GatewayLayer | None:
                 raise Unavailable(reason, permanent=True)
             completion = await seams.model(request)
             if attempt.gateway.source != "replayed" and request.is_billed:
-                spending.add(completion.usage)
+                usage = completion.usage
+                if request.calling_target(setup.target).settings.adapter == "claude-code":
+                    # It states the cost of a model that the price list lacks when its turn ends.
+                    usage = replace(usage, cost=usage.cost or 0)
+                spending.add(usage)
             return completion
 
         return Seams(send, seams.hook)

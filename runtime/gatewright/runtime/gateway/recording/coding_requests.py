@@ -6,15 +6,20 @@ provider gets the request as it was. Only the recording, and the comparison with
 
 import json
 import re
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
+from gatewright.compiler.plan import ResolvedCapability, Target
+from gatewright.compiler.plan.capabilities import Furnishing
 from gatewright.runtime.gateway.recording.volatile import find_volatile_values
 from gatewright.runtime.records.redaction.json_texts import map_strings
+from gatewright.spec.fingerprint import fingerprint_bytes
 
 _LEFT_OUT = "…"
+_CHECKSUM_DIGITS = 7
 _SESSION_KEYS = ("metadata", "client_metadata", "prompt_cache_key")
 # Claude Code's snapshot of the workspace's repository, where that is all that a block holds.
 _GIT_STATUS = re.compile(r"<system-reminder>\n[^\n]*\n# gitStatus\n(?!.*\n# )", re.DOTALL)
@@ -55,24 +60,16 @@ _IN_AN_OUTPUT = _after_labels(
     rf"({_LINE_START}[-dl])[-rwxsStT]{{9}}[.+@]? +\d+ +\S+ +\S+ +\S+ +\w+ +\w+ +[\d:]+",
     r"(\bat 0x)[0-9a-fA-F]{6,}",
 )
-# These list what they find in no fixed order.
-_SEARCH = re.compile(r"\b(?:rg|grep|find|fd|Glob|Grep)\b")
+# Searches list what they find in no fixed order. Codex mixes a command's standard output and
+# standard error as they happen to arrive.
+_IN_ANY_ORDER = re.compile(r"\b(?:rg|grep|find|fd|Glob|Grep|exec_command|write_stdin)\b")
 _LINE_END = re.compile(r'\n|\\n|(?<="output":")')
 
-
-class _Call(NamedTuple):
-    """The call that a result belongs to."""
-
-    text: str
-    is_by_codex: bool
-
-    @property
-    def reads_a_skill(self) -> bool:
-        """Return whether it may show the text of a skill, of which every edit has to be a miss."""
-        return "SKILL.md" in self.text
+# The result of a tool call, as a request holds it.
+_Result = dict[str, Any]
 
 
-def steady_request(body: Mapping[str, Any]) -> dict[str, Any]:
+def steady_request(body: Mapping[str, Any], target: Target) -> dict[str, Any]:
     """Return the body of a request, in either program's protocol, without those parts."""
     request = {key: value for key, value in body.items() if key not in _SESSION_KEYS}
     for key, value in request.items():
@@ -80,12 +77,33 @@ def steady_request(body: Mapping[str, Any]) -> dict[str, Any]:
             request[key] = _steady_parts(value)
         elif key == "tools":
             request[key] = _masked(value, _ABOUT_THE_MACHINE)
-    return _with_outputs(request, _steady_output)
+
+    def steady_result(call: str, result: _Result) -> _Result:
+        steady = _with_output(result, steady_output)
+        # An output is compared loosely, which must hide no edit to a skill.
+        versions = _versions_of_skill_files(call, target)
+        return steady | {"skill_files": versions} if versions else steady
+
+    return _with_results(request, steady_result)
 
 
 def in_fixed_order(body: Mapping[str, Any]) -> dict[str, Any]:
     """Return a request with the lines of each output sorted, where their order is by chance."""
-    return _with_outputs(body, _sorted_output)
+
+    def sorted_result(call: str, result: _Result) -> _Result:
+        return _with_output(result, sorted_lines) if _IN_ANY_ORDER.search(call) else result
+
+    return _with_results(body, sorted_result)
+
+
+def steady_output(text: str) -> str:
+    """Return a tool's output without what it says of time and of the machine."""
+    return str(_masked(text, [*_ABOUT_A_CALL, *_IN_AN_OUTPUT]))
+
+
+def sorted_lines(text: str) -> str:
+    """Return the lines of an output in an order that no date or id in them affects."""
+    return "\n".join(sorted(_LINE_END.split(text), key=_without_volatile_values))
 
 
 def _steady_parts(parts: list[Any]) -> list[Any]:
@@ -114,8 +132,10 @@ def _steady_part(part: Any) -> Any:
     return _masked(steady, _ABOUT_THE_MACHINE)
 
 
-def _with_outputs(body: Mapping[str, Any], change: Callable[[_Call, str], str]) -> dict[str, Any]:
-    """Return a request in which `change` has had each text of each tool's result."""
+def _with_results(
+    body: Mapping[str, Any], change: Callable[[str, _Result], _Result]
+) -> dict[str, Any]:
+    """Return a request in which `change` has had the text of each call, and its result."""
     calls: dict[str, str] = {}
 
     def changed(part: Any) -> Any:
@@ -124,9 +144,7 @@ def _with_outputs(body: Mapping[str, Any], change: Callable[[_Call, str], str]) 
         if not isinstance(part, dict):
             return part
         if _is_result(part):
-            key = "output" if "output" in part else "content"
-            call = _Call(calls.get(_call_id(part), ""), is_by_codex=key == "output")
-            return part | {key: map_strings(part.get(key), partial(change, call))}
+            return change(calls.get(_call_id(part), ""), part)
         if _call_id(part):
             calls[_call_id(part)] = json.dumps(part)
         return part | {"content": changed(part["content"])} if "content" in part else part
@@ -137,16 +155,37 @@ def _with_outputs(body: Mapping[str, Any], change: Callable[[_Call, str], str]) 
     }
 
 
-def _steady_output(call: _Call, text: str) -> str:
-    text = _masked(text, _ABOUT_A_CALL)
-    return text if call.reads_a_skill else str(_masked(text, _IN_AN_OUTPUT))
+def _with_output(result: _Result, change: Callable[[str], str]) -> _Result:
+    key = "output" if "output" in result else "content"
+    return result | {key: map_strings(result.get(key), change)}
 
 
-def _sorted_output(call: _Call, text: str) -> str:
-    # Codex mixes standard output and standard error as they happen to arrive.
-    if call.reads_a_skill or not (call.is_by_codex or _SEARCH.search(call.text)):
-        return text
-    return "\n".join(sorted(_LINE_END.split(text), key=_without_volatile_values))
+def _versions_of_skill_files(call: str, target: Target) -> dict[str, int]:
+    """Return a checksum of each file of a skill that a call may read or run, by its place."""
+    versions = {}
+    for skill in target.enabled("skill"):
+        for furnishing in _files_within_reach(call, skill):
+            file = furnishing.file
+            versions[furnishing.place] = _checksum(file, file.stat().st_mtime_ns)
+    return versions
+
+
+@lru_cache(maxsize=1024)
+def _checksum(file: Path, modified: int) -> int:
+    """Return a number, since a hash would be taken for an id. `modified` only renews the cache."""
+    return int(fingerprint_bytes(file.read_bytes())[:_CHECKSUM_DIGITS], 16)
+
+
+def _files_within_reach(call: str, skill: ResolvedCapability) -> Sequence[Furnishing]:
+    """Return all a skill's files if a call names its folder, unless it names only SKILL.md."""
+    if skill.folder is None:
+        return ()
+    name = re.escape(skill.folder.rpartition("/")[2])
+    folder = rf"skills/(?:\*|{name}(?![\w-]))|(?<![\w-]){name}(?=/)"
+    mentions = re.findall(rf"(?:{folder})(/SKILL\.md)?", call)
+    if not mentions:
+        return ()
+    return skill.furnishings[:1] if all(mentions) else skill.furnishings
 
 
 def _without_volatile_values(line: str) -> str:

@@ -17,6 +17,7 @@ from gatewright.runtime.gateway.recording.deltas import (
     texts_in_pieces,
 )
 from gatewright.runtime.gateway.recording.files import RecordedCall
+from gatewright.runtime.gateway.recording.judge_questions import steady_question
 from gatewright.runtime.gateway.recording.local_values import LocalValues
 from gatewright.runtime.gateway.recording.logprobs import hide_in_logprobs
 from gatewright.runtime.gateway.recording.matching import compared_texts
@@ -45,10 +46,11 @@ class Scrubber:
 
     def stored_request(self, request: ModelRequest) -> Any:
         """Return the body of a request as it is stored and compared, with its secrets still."""
-        if request.calling_target(self._target).settings.program is None:
-            return self.without_folder(request.body)
+        caller = request.calling_target(self._target)
+        if caller.settings.program is None:
+            return steady_question(self.without_folder(request.body))
         self._local_values.note_handles(request.body)
-        return steady_request(self.without_folder(request.body))
+        return steady_request(self.without_folder(request.body), caller)
 
     def hide(self, body: object, known: Iterable[HiddenValue]) -> Any:
         """Return the body of a request with marks for its secrets."""

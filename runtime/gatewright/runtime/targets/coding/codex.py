@@ -118,8 +118,6 @@ class Codex(Driver):
         displaced = displaced_file(_CONFIG_FILE, session.workspace, self._target)
         config: dict[str, Any] = read_settings(displaced) if displaced else {}
         config["projects"] = {str(session.workspace): {"trust_level": "trusted"}}
-        # Codex may list skills by name alone, and a description could then not be measured.
-        config["features"] = {"omit_skill_descriptions": False, **config.get("features", {})}
         config["sandbox_workspace_write"] = {
             "network_access": True,
             "writable_roots": [str(session.home), str(session.workspace / ".git")],

@@ -1,10 +1,12 @@
 """What the events of Codex say.
 
 Most of its models call tools from a script, which is all that the gateway sees. What such a script
-ran is told by the events, and for a subagent by the log of its thread.
+ran is told by the events, and for a subagent by the log of its thread. Only the logs tell which
+script it was.
 """
 
 import json
+import re
 import shlex
 import stat
 from collections.abc import Iterator, Sequence
@@ -13,13 +15,15 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.protocols.base import UNREADABLE
-from gatewright.runtime.interface.seams import Event
+from gatewright.runtime.gateway.protocols.base import UNREADABLE, tool_calls_in
+from gatewright.runtime.interface.seams import Event, ToolCall
 from gatewright.runtime.targets.coding.driver import Outcome, ProgramEvent, Session
 from gatewright.runtime.traces.content import text_of
 from gatewright.runtime.workspaces import trees
 
 Item = dict[str, Any]
+
+_LOGGED_CALL = re.compile(rb'"type":"(?:item_completed|custom_tool_call|function_call)"')
 
 
 class _Call(NamedTuple):
@@ -28,6 +32,15 @@ class _Call(NamedTuple):
     step: Event
     # The names that it has if the model made it directly.
     direct_names: tuple[str, ...]
+
+
+class _LoggedCall(NamedTuple):
+    """A call in the log of a thread."""
+
+    call: _Call
+    thread: str
+    # The index of the step during which it ended, which is the model's latest call in that thread.
+    during: int | None
 
 
 def thread_id(events: Sequence[ProgramEvent]) -> str | None:
@@ -54,14 +67,39 @@ def complete_steps(
         for index in range(first_step, len(steps))
         if steps[index].kind == "tool" and steps[index].node == attempt.node
     ]
-    items = [*_items(events), *_items_of_subagents(session, thread_id(events))]
-    for call in _calls_in(items):
+    logged = list(_new_logged_calls(session, attempt))
+    own_thread = thread_id(events)
+    by_subagents = [each.call for each in logged if each.thread != own_thread]
+    # The calls that the gateway did not see, by the index of the step that they follow.
+    unseen: dict[int, list[Event]] = {}
+    for call in [*_calls_in(_items(events)), *by_subagents]:
+        during = _take_place(call, logged)
         index = next((index for index in unclaimed if _is_same(call, steps[index])), None)
-        if index is None:
-            steps.append(replace(call.step, node=attempt.node, observed=True))
-        else:
+        if index is not None:
             unclaimed.remove(index)
             steps[index] = _merged(call.step, steps[index])
+            continue
+        step = replace(call.step, node=attempt.node, observed=True)
+        unseen.setdefault(len(steps) - 1 if during is None else during, []).append(step)
+
+    # The gateway knows the steps of a workload's other members by their indexes.
+    others = [index for index, step in enumerate(steps) if step.node != attempt.node]
+    earliest = max([first_step - 1, *others]) + 1
+    for index in sorted(unseen, reverse=True):
+        place = max(index + 1, earliest)
+        steps[place:place] = unseen[index]
+
+
+def _take_place(call: _Call, logged: list[_LoggedCall]) -> int | None:
+    """Take a call from among the logged ones, and return the step during which it ended."""
+    for each in logged:
+        if each.call.step.name != call.step.name:
+            continue
+        # The events and the logs list the changes of a patch in different forms.
+        if call.step.name == "apply_patch" or each.call.step.arguments == call.step.arguments:
+            logged.remove(each)
+            return each.during
+    return None
 
 
 def _items(events: Sequence[ProgramEvent]) -> list[Item]:
@@ -70,29 +108,46 @@ def _items(events: Sequence[ProgramEvent]) -> list[Item]:
     return list({item.get("id"): item for item in items}.values())
 
 
-def _items_of_subagents(session: Session, own_thread: str | None) -> Iterator[Item]:
-    """Yield the items in the logs of other threads that no earlier turn has had."""
+def _new_logged_calls(session: Session, attempt: Attempt) -> Iterator[_LoggedCall]:
+    """Yield the calls in the logs of all threads that no earlier turn has had."""
+    unpaired = {
+        index: step
+        for index, step in enumerate(attempt.steps)
+        if step.kind == "tool" and step.node == attempt.node
+    }
+    during = None
     for record in _logged_records(session):
         with suppress(*UNREADABLE):
             event = record["payload"]
-            item = event["item"]
-            if event["type"] != "item_completed" or item["id"] in session.known_calls:
-                continue
-            session.known_calls.add(item["id"])
-            if event["thread_id"] != own_thread:
-                yield item
+            if record["type"] == "response_item":
+                during = _take_step(tool_calls_in([event])[0], unpaired)
+            elif event["type"] == "item_completed":
+                key = f"{event['item']['id']} {event.get('completed_at_ms')}"
+                if key not in session.known_calls:
+                    session.known_calls.add(key)
+                    for call in _calls_in([event["item"]]):
+                        yield _LoggedCall(call, event["thread_id"], during)
+
+
+def _take_step(made: ToolCall, unpaired: dict[int, Event]) -> int | None:
+    """Take the first step that is this call of the model's, and return its index."""
+    for index, step in unpaired.items():
+        if step.name == made.name and step.arguments == made.arguments:
+            del unpaired[index]
+            return index
+    return None
 
 
 def _logged_records(session: Session) -> Iterator[Any]:
     folder = ".codex/sessions"
     if not (trees.status_of(session.home, folder) and trees.is_real_folder(session.home / folder)):
         return
-    for path, status in trees.walk(session.home / folder):
+    for path, status in sorted(trees.walk(session.home / folder)):
         if not stat.S_ISREG(status.st_mode):
             continue
         with suppress(OSError), (session.home / folder / path).open("rb") as lines:
             for line in lines:
-                if b'"item_completed"' in line:
+                if _LOGGED_CALL.search(line):
                     with suppress(ValueError):
                         yield json.loads(line)
 

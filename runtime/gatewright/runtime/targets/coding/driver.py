@@ -27,7 +27,7 @@ class Session:
     turn: int = 0
     # What the program says that all its turns have cost.
     cost: float = 0
-    # The ids of the subagents' calls that have become steps.
+    # The calls in Codex's logs that earlier turns have had.
     known_calls: set[str] = field(default_factory=set)
 
 
