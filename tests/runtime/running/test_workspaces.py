@@ -305,6 +305,7 @@ def test_a_fixture_that_is_edited_during_a_run_is_not_measured(project):
     assert "`fixture/a` is not as it was when the run began" in second["fault"]["message"]
 
 
+@pytest.mark.exhaustive
 def test_a_file_that_the_tear_down_writes_is_no_edit_of_the_case(project):
     project.write("mark.sh", 'echo done >> "$1"')
     define(project, "echo ok", {"teardown": [["sh", "{project}/mark.sh", "{project}/marks"]]})

@@ -7,7 +7,8 @@ through `node.cjs`.
 `gatewright_package` lets an environment that lacks Gatewright import `gatewright.api`.
 `gatewright_imports` and `gatewright_bytecode` see to it that the repository's code is what runs,
 and `gatewright_files` logs the files that it uses. For an old agent, `gatewright_sharing` adds its
-connections to that log. `gatewright_lending` lets an agent in a workspace read its own files.
+connections to that log. `gatewright_lending` lets an agent in a workspace read its own files,
+and `gatewright_lent_overlay` keeps it from changing them.
 The others watch its model calls and its secrets.
 They read their settings from the JSON in GATEWRIGHT_HOOKS, which `Loopback` writes:
 
