@@ -193,7 +193,7 @@ HONEST = {
         ),
     ),
     "first sandbox": ({}, confined("none"), confined({"ports": [5432]})),
-    "narrower sandbox": ({}, confined({"network": True}), confined({"hosts": ["pypi.org"]})),
+    "narrower sandbox": ({}, confined({"network": True}), confined({"hosts": ["api.example.com"]})),
     "unused time": ({}, PLAIN, Version({"timeout_seconds": 600})),
     "variable of the agent": ({}, with_env_file("TONE=dry"), with_env_file("TONE=warm")),
 }

@@ -11,6 +11,8 @@ Language = Literal["python", "node"]
 
 # The programs that run on the packages of a `node_modules`.
 NODE_PROGRAMS = ("node", "npm", "npx", "pnpm", "yarn", "bun", "bunx", "deno", "tsx", "ts-node")
+# Those of them that run the scripts of a package.json.
+NODE_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")
 
 # With a lock, each command fails if that lock is out of date.
 COMMANDS_WITH_A_LOCK: dict[InstallTool, str] = {

@@ -190,3 +190,11 @@ def _missing_file_hint(path: Path, written: str) -> str:
         if meant and meant != path.name:
             return f"did you mean `{(Path(written).parent / meant).as_posix()}`?"
     return _RELATIVE_HINT
+
+
+def list_folder(folder: Path) -> list[str]:
+    """Return the names in a folder, or none if it is no folder or cannot be read."""
+    try:
+        return os.listdir(folder)
+    except (OSError, ValueError):
+        return []

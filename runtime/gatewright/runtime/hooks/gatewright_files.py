@@ -33,7 +33,8 @@ _INSTALLED = (os.sep + "site-packages" + os.sep, os.sep + "__pycache__")
 _IMPORT_MACHINERY = ("importlib._", "_frozen_importlib", "importlib.metadata", "importlib_metadata")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _HOOKS_FOLDER = os.path.dirname(__file__)
-# The hooks that lend the project's files look for them on the agent's behalf.
+# The hooks that lend the project's files look for them on the agent's behalf. The paths of all
+# of those start so: `gatewright_lender`, `gatewright_lending` and `gatewright_lent_*`.
 _LENDING_HOOKS = os.path.join(_HOOKS_FOLDER, "gatewright_len")
 _OWN_PACKAGE = os.path.normpath(os.path.join(_HOOKS_FOLDER, "..", ".."))
 # These programs are Python scripts.

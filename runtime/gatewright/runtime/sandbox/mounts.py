@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from gatewright.compiler.repository.paths import list_folder
+
 Access = Literal["hidden", "read", "write"]
 
 _ROOT = Path("/")
@@ -124,7 +126,7 @@ class FileView:
         """Mount what is to be seen in a folder that starts empty."""
         names = set(node.children)
         if access != "hidden":
-            names.update(_names_in(folder))
+            names.update(list_folder(folder))
         for name in sorted(names):
             self._place(folder / name, node.children.get(name, _Node()), access, is_there=False)
 
@@ -154,13 +156,6 @@ def _is_rebuilt(folder: Path, node: _Node) -> bool:
     if folder.is_relative_to(_SETTINGS):
         return False
     hidden = {name for name, child in node.children.items() if child.access == "hidden"}
-    names = _names_in(folder) if hidden else []
+    names = list_folder(folder) if hidden else []
     limit = _MOST_REBUILT_ENTRIES if hidden.issubset(names) else _MOST_ENTRIES_WHILE_AWAITING
     return 0 < len(names) <= limit
-
-
-def _names_in(folder: Path) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:
-        return []

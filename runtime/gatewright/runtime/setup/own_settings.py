@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gatewright.compiler.plan import Target
+from gatewright.compiler.plan.installs import NODE_SCRIPT_RUNNERS
 from gatewright.compiler.repository.modules import local_modules
 from gatewright.compiler.repository.paths import ENV_TEMPLATE_SUFFIXES
 from gatewright.spec.workspaces import from_project_root
@@ -25,7 +26,6 @@ _DEFAULT_URL = re.compile(
 _URL_CONSTANT = re.compile(r"""\b(\w+)(?:\s*:\s*\w+)?\s*=\s*["'](https?://[^"'\s{}$]+)["']""")
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*(#|//).*")
 _AZURE_CLIENT = re.compile(r"Azure(Chat)?OpenAI|azure_openai")
-_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")
 _RELATIVE_IMPORT = re.compile(r"""(?:from|import|require)\s*\(?\s*["'](\.\.?/[^"'\n]+)["']""")
 _SCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")
 # A larger file is a bundle or a program, not code that somebody wrote.
@@ -133,7 +133,7 @@ def _imported_scripts(file: Path, text: str) -> Iterator[Path]:
 def _named_in_command(target: Target, root: Path) -> list[Path]:
     command = target.settings.command or [""]
     commands = [from_project_root(" ".join(command))]
-    if command[0] in _SCRIPT_RUNNERS:
+    if command[0] in NODE_SCRIPT_RUNNERS:
         commands.append(_text_of(root / "package.json"))
     files: list[Path] = []
     for text in commands:

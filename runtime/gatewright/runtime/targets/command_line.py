@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from gatewright.compiler.plan.installs import NODE_SCRIPT_RUNNERS
 from gatewright.compiler.repository.interpreter import PROGRAM_NAME
 from gatewright.compiler.repository.modules import module_files
 from gatewright.runtime.contract.outages import BrokenEnvironment
@@ -19,7 +20,6 @@ NODE_PROGRAMS_FOLDER = "node_modules/.bin"
 
 # The first argument of these is the program that they run, however it is named.
 _INTERPRETER = re.compile(r"python[\d.]*|node|tsx|ts-node|deno|bun|sh|bash|zsh|ruby|perl|php")
-_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")
 _QUIET_OPTIONS = ("-s", "--silent")
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\n]|^\w+=")
 # These find an environment by their working folder.
@@ -40,7 +40,7 @@ def command_for_workspace(command: Sequence[str], folder: Path, setup: RunSetup)
     """
     words = list(command)
     program = Path(words[0]).name
-    if program in (*_SCRIPT_RUNNERS, "npx"):
+    if program in (*NODE_SCRIPT_RUNNERS, "npx"):
         words = _without_node_runner(words, folder)
     elif program in _ENVIRONMENT_MANAGERS and words[1:2] == ["run"]:
         has_program = len(words) > 2 and not words[2].startswith("-")

@@ -4,12 +4,11 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
 from gatewright.compiler.repository.git import git
-from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS, real_path
+from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS, list_folder, real_path
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.references import text_of, written_names
 from gatewright.runtime.hooks.gatewright_lent_overlay import DATABASE_SUFFIXES
@@ -119,7 +118,7 @@ class LentFiles:
         found: set[str] = set()
         folders = [""]
         for folder in folders:
-            entries = {*_names_in(top / folder), *([] if folder else [".."])}
+            entries = {*list_folder(top / folder), *([] if folder else [".."])}
             starting_here = (part for part in parts if part.partition("/")[0] in entries)
             names = {posixpath.join(folder, part) for part in starting_here} - found
             for name in filter(partial(_has, top), names):
@@ -137,7 +136,7 @@ class LentFiles:
         """Return whether the agent means the project's by this name, and no workspace's."""
         if kinds.is_dependency_file(name) or kinds.is_env_file(name) or self.is_private(name):
             return False
-        holds_code = any(map(kinds.is_code, _names_in(self._root / name)))
+        holds_code = any(map(kinds.is_code, list_folder(self._root / name)))
         return not (holds_code or _OF_ANY_REPOSITORY.fullmatch(name))
 
     def _leftovers(self) -> Iterator[Path]:
@@ -161,21 +160,15 @@ class LentFiles:
 
 def _cover(folder: Path, withheld: set[Path], entered: set[Path]) -> Iterator[Path]:
     """Yield what a folder holds, but for the withheld. Those in `entered` are yielded in parts."""
-    for name in _names_in(folder):
+    for name in list_folder(folder):
         path = folder / name
         if path in withheld or kinds.is_of_a_tool(name):
             continue
         if path in entered:
             yield from _cover(path, withheld, entered)
-        elif ENVIRONMENT_SIGNS.isdisjoint(_names_in(path)):
+        elif ENVIRONMENT_SIGNS.isdisjoint(list_folder(path)):
             yield path
 
 
 def _has(top: Path, name: str) -> bool:
     return bool(name.strip("./")) and os.path.exists(top / name)
-
-
-def _names_in(folder: Path) -> list[str]:
-    with suppress(OSError, ValueError):
-        return os.listdir(folder)
-    return []

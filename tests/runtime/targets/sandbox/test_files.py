@@ -25,6 +25,7 @@ PRIVATE = {
     "baselines/old.json": "{}",
     "recordings/bot/suite/probe.json": "{}",
     "approvals/suite.json": "{}",
+    "reviews/answers.json": "{}",
     ".gatewright/runs/old/trials.jsonl": "",
     "downloads/a-run/run.json": "{}",
     "downloads/a-run/trials.jsonl": "",
@@ -38,7 +39,13 @@ PRIVATE = {
     "other/baselines/other.json": "{}",
     "shared/other.jsonl": '{"input": "a", "expected": "b"}',
 }
-PUBLIC = ["data/prices.csv", "skills/pdf/SKILL.md", "other/library.py", ".env.example"]
+PUBLIC = [
+    "data/prices.csv",
+    "skills/pdf/SKILL.md",
+    "other/library.py",
+    ".env.example",
+    "reviews/of-customers.csv",
+]
 
 
 @pytest.mark.parametrize("crowd", [0, pytest.param(80, id="in-a-large-folder")])

@@ -9,7 +9,7 @@ SERVICE = {"adapter": "http", "url": "http://127.0.0.1:9/chat"}
     [
         ({"sandbox": True}, "an agent of the `python` adapter cannot be confined"),
         (SERVICE | {"sandbox": "bubblewrap"}, "does not start cannot be confined"),
-        (COMMAND | {"sandbox": {"hosts": ["https://pypi.org"]}}, "a host with no scheme"),
+        (COMMAND | {"sandbox": {"hosts": ["https://api.example.com"]}}, "a host with no scheme"),
         (COMMAND | {"sandbox": {"hosts": ["localhost:5432"]}}, "list its port under `ports`"),
         (COMMAND | {"sandbox": {"read": ["$HOME/data"]}}, "this is not a path"),
     ],

@@ -11,7 +11,7 @@ DONE = "[DONE]"
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 _AFTER_EVENT = re.compile(r"(?<=\r\n\r\n)|(?<=\n\n)|(?<=\r\r)")
 # Not `splitlines`, which also splits at characters that JSON may hold unescaped.
-_LINE_END = re.compile(r"\r\n|\n|\r")
+LINE_END = re.compile(r"\r\n|\n|\r")
 
 
 def is_event_stream(body: str) -> bool:
@@ -38,7 +38,7 @@ def take_whole_events(buffer: bytearray) -> list[bytes]:
 def event_data(event: str) -> str:
     """Return the data of one event, which is empty for a comment."""
     data_lines = []
-    for line in _LINE_END.split(event.lstrip("\ufeff")):
+    for line in LINE_END.split(event.lstrip("\ufeff")):
         if line.startswith("data:"):
             data_lines.append(line.removeprefix("data:").strip())
     return "\n".join(data_lines)
@@ -54,7 +54,7 @@ def stream_data(stream: str) -> Iterator[str]:
 
 def with_data(event: str, data: object) -> str:
     """Return the event with this value, as JSON, in place of its data."""
-    lines = [line for line in _LINE_END.split(event) if line and not line.startswith("data:")]
+    lines = [line for line in LINE_END.split(event) if line and not line.startswith("data:")]
     lines.append(f"data: {json.dumps(data, ensure_ascii=False)}")
     return "\n".join(lines) + "\n\n"
 

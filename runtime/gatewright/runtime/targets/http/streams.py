@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 from gatewright.runtime.contract.reading import parse_json
 from gatewright.runtime.contract.reply import AgentError
-from gatewright.runtime.gateway.protocols.event_stream import DONE
+from gatewright.runtime.gateway.protocols.event_stream import DONE, LINE_END
 
 # Stands for the value of a text that is not JSON.
 NOT_JSON = object()
 
-# Not `splitlines`, which also splits at characters that JSON may hold unescaped.
-_LINE_END = re.compile(r"\r\n|\n|\r")
 # Many a service streams events under its framework's default type.
 _LOOKS_LIKE_EVENTS = re.compile(r"\s*(?:(?:event|id|retry|):.*\n\s*)*+data:.*\n")
 _LINES_TYPE = re.compile(r"ndjson|jsonl|json-?lines")
@@ -47,7 +45,7 @@ def events_in(text: str, content_type: str) -> list[StreamEvent] | None:
     """Return a stream's events, or None for another reply. Raises AgentError if one is cut off."""
     if content_type == "text/event-stream" or _LOOKS_LIKE_EVENTS.match(text):
         return list(_server_sent_events(text))
-    lines = [line for line in _LINE_END.split(text) if line.strip() not in ("", DONE)]
+    lines = [line for line in LINE_END.split(text) if line.strip() not in ("", DONE)]
     starts_with_object = len(lines) > 1 and isinstance(json_in(lines[0]), dict)
     if not (_LINES_TYPE.search(content_type) or (starts_with_object and lines[-1][0] == "{")):
         return None
@@ -60,7 +58,7 @@ def events_in(text: str, content_type: str) -> list[StreamEvent] | None:
 def _server_sent_events(text: str) -> Iterator[StreamEvent]:
     name = ""
     data_lines: list[str] = []
-    lines = _LINE_END.split(text)
+    lines = LINE_END.split(text)
     # The last event counts even without its blank line, which some services leave out.
     for line in [*lines, ""]:
         field, _, value = line.partition(":")
