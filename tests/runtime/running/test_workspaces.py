@@ -123,6 +123,7 @@ def test_a_copy_of_the_project_holds_nothing_that_the_agent_may_not_see(project)
     project.write(".gitignore", "credentials.json\nnode_modules\n")
     for name in ("src/app.py", ".env", "credentials.json", "node_modules/a.js", ".env.example"):
         project.write(name, "")
+    project.write("reviews/answers.json", "{}")
     define(project, LIST, ".", expected="app.py")
     project("baseline", "update")
     project("compile")
