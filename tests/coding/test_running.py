@@ -88,6 +88,7 @@ def test_a_case_stays_data(repo, model, adapter):
     assert not any("CONTENTS" in seen.text for seen in model.seen)
 
 
+@exhaustive
 def test_the_project_is_loaded_beside_the_fixtures_own_files(repo, model, adapter):
     name = INSTRUCTION_FILES[adapter]
     repo.write(name, "PROJECT RULES")

@@ -66,6 +66,17 @@ def test_a_wrapper_script_on_the_path_is_the_program(repo, adapter, tmp_path):
     assert CODING_PROGRAMS[adapter].version in run["locks"][f"lock:{adapter}"]["direct"].values()
 
 
+@pytest.mark.exhaustive
+def test_a_wrapper_script_may_start_from_its_own_folder(repo, tmp_path):
+    (tmp_path / "node_modules").symlink_to(NODE_MODULES)
+    (program,) = tmp_path.glob("node_modules/@anthropic-ai/claude-code-*/claude")
+    script = f'#!/bin/sh\nexec "$(dirname "$0")/../{program.relative_to(tmp_path)}" "$@"\n'
+    repo.write(tmp_path / "bin/claude", script).chmod(0o755)
+    repo.define(CASES, agent={"adapter": "claude-code"})
+    (trial,) = repo.trials(env={"PATH": f"{tmp_path / 'bin'}:/usr/bin:/bin"})
+    assert trial["answer"]["output"] == "Done."
+
+
 def test_doctor_finds_the_program_or_says_how_to_install_it(repo, adapter):
     repo.define(CASES, agent={"adapter": adapter, "model": "any"})
     assert f"{CODING_PROGRAMS[adapter].version} is found" in repo("doctor", code=None).text

@@ -34,7 +34,8 @@ _LAUNCHER_WORDS = frozenset(
 _ARCHITECTURES = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}
 _VERSION = re.compile(r"\d+\.\d+\.\d+[\w.+-]*")
 _VERSION_SECONDS = 30
-_ABSOLUTE_PATH = re.compile(r"""(?<![\w$}.])/[^\s"';|&<>()]+""")
+# A path from its first slash, before which a script may have a variable.
+_PATH_IN_SCRIPT = re.compile(r"""/[^\s"';|&<>()]+""")
 _MAX_SCRIPT_BYTES = 8192
 
 
@@ -63,8 +64,11 @@ class InstalledProgram(NamedTuple):
             start = file.read(_MAX_SCRIPT_BYTES)
         if not start.startswith(b"#!"):
             return []
-        named = map(Path, _ABSOLUTE_PATH.findall(start.decode(errors="replace")))
-        programs = [path for path in named if os.path.isfile(path) and os.access(path, os.X_OK)]
+        named = _PATH_IN_SCRIPT.findall(start.decode(errors="replace"))
+        # A variable may stand for the script's own folder, or for one that the script names.
+        folders = ["", str(self.executable.parent), *filter(os.path.isdir, named)]
+        paths = [Path(os.path.abspath(folder + path)) for folder in folders for path in named]
+        programs = [path for path in paths if _is_program(path)]
         return [*programs, *(_files_of(real_path(path)) for path in programs)]
 
     @property
@@ -114,6 +118,11 @@ def how_to_install(target: Target) -> str:
         f"{program.title} is not installed: there is no `{name}` in node_modules/.bin or on PATH; "
         f"run `npm install --global {program.pinned_package}`"
     )
+
+
+def _is_program(path: Path) -> bool:
+    """Return whether a file can be run, by itself or as a script of npm's."""
+    return os.path.isfile(path) and (os.access(path, os.X_OK) or "node_modules" in path.parts)
 
 
 def _files_of(executable: Path) -> Path:
