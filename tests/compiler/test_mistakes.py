@@ -74,6 +74,8 @@ ONWARD = "{from: a, to: b}, {from: b, to: end}"
         (case("{input: hi, checks: [{«contans»: x}]}"), "unknown-key", "`contains`?"),
         (case("{«question»: hi, expected: x}"), "unknown-key", "`fields`"),
         (case("{input: x, expected: 1,«000»}"), "syntax", "comma ends a value"),
+        (AGENT + "env: {HOME: {«workspace»}}\n", "syntax", '`"{workspace}"`'),
+        (AGENT + "«workspace»: fixtures\n", "unknown-key", "to the Eval"),
         (case("input: x\n    expected: y\n    «zzz»:"), "unknown-key", "keys here"),
         (EVAL + "scorer: number\ncases: [{input: x, expected: «inf»}]", "bad-value", "1234.5"),
         (PROVIDER + "model: {name: m, base_url: «'http://h:PORT/v1'»}\n", "bad-value", "digits"),

@@ -252,6 +252,8 @@ class _ValueBuilder:
             value_event = next(self._stream)
             if in_braces and _is_absent_value(value_event):
                 hint = "inside `{ }` a comma ends a value, so put text that holds one in quotes"
+                if not written:
+                    hint = f'YAML reads braces as a mapping, so quote a placeholder: `"{{{name}}}"`'
                 raise YamlRefusal(Code.SYNTAX, key_range, f"the key `{name}` has no value", hint)
             value = self.build(value_event, (*path, name), key_range)
             if name == _MERGE_KEY and not key_event.style:

@@ -34,6 +34,11 @@ def resolve_file_check(
 ) -> Check:
     """Return the check of a file. `text_checks` are those that are written beside its path."""
     path = workspace_path(written.path, place / "path", problems)
+    if "*" in path:
+        # Read as a name, a pattern would always pass `exists: false`.
+        message = "`path` names one file, and is not a pattern"
+        hint = "name the file, or look for several with a `command` check"
+        problems.error(Code.BAD_VALUE, place / "path", message, hint)
     reads_text = bool(text_checks or written.rubric)
     if written.exists is False and reads_text:
         message = "a file that must not exist has no text to check"

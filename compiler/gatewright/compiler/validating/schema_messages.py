@@ -56,6 +56,11 @@ _PATTERN_HINTS = {
     URL_PATTERN: "write a URL such as `http://127.0.0.1:8080/v1`",
     WORKFLOW_PATTERN: "write a plain file name such as `evals.yml`",
 }
+_EXAMPLES_OF_CHECKS = {
+    "command": "command: {run: [python, -m, pytest]}",
+    "run": "run: [python, -m, pytest]",
+    "file": "file: {path: src/calc.py, exists: true}",
+}
 _SCALAR_EXAMPLES = {
     "boolean": "`true` or `false`",
     "integer": "digits, such as `3`",
@@ -117,6 +122,8 @@ def _explain_unknown_key(
         return f"move it under `checks`: `checks: [{{{key}: ...}}]`", ["checks"]
     if key in ("from", "setup", "teardown") and "workspace" in known:
         return f"move it under `workspace`: `workspace: {{{key}: ...}}`", []
+    if key == "workspace" and "adapter" in known:
+        return "move it to the Eval, or to a case", []
     if key in _NAMES_FOR_FORBIDDEN_TERMS and "forbidden_terms" in known:
         return "did you mean `forbidden_terms`?", ["forbidden_terms"]
     meant = closest(key, (name for name in known if name not in written))
@@ -180,6 +187,8 @@ def _hint_for_key(violation: _SchemaViolation) -> str | None:
         if len(path) > 1 and path[-2] == "handoff":
             return f'YAML reads braces as a mapping, so quote the template: `"{{{key}}}"`'
         return "give it a value, or leave the key out"
+    if "checks" in path and key in _EXAMPLES_OF_CHECKS:
+        return f"write `{_EXAMPLES_OF_CHECKS[key]}`"
     if key == "command":
         return "list the words: `command: [python, agent.py]`"
     if key == "start":

@@ -87,6 +87,9 @@ def test_validate_places_each_mistake(project):
               - command: {run: [ls], add: .}
               - command: {run: [ls], remove: [a, a/../..]}
               - command: {run: ls}
+              - command: pytest -q
+              - file: a.txt
+              - file: {path: "*.bak", exists: false}
     """
     project.write("gatewright.yaml", manifest)
     project.write("hidden/a", "")
@@ -103,10 +106,22 @@ def test_validate_places_each_mistake(project):
             "`hiden` does not exist",
             "this holds the whole project",
             "`a/../..` leaves the workspace",
+            "`run` must be a list",
+            "`command` must be a mapping",
+            "`file` must be a mapping",
+            "`path` names one file, and is not a pattern",
         ],
         start=6,
     ):
         assert any(f"yaml:{line}:" in each and said in each for each in text.splitlines()), text
+    assert "write `command: {run: [python, -m, pytest]}`" in text
+    assert "write `file: {path: src/calc.py, exists: true}`" in text
+
+
+def test_a_reason_gives_only_the_start_of_a_long_command(project):
+    script = "echo 'no' && " + "true && " * 30 + "false"
+    said = "failed: `sh -c \"echo 'no' && " + "true && " * 7 + "…` exited with status 1: no"
+    check_table(project, {"a": (said, "true", {"command": {"run": ["sh", "-c", script]}})})
 
 
 def test_a_scorer_of_the_users_own_may_still_be_called_file(project):

@@ -26,6 +26,7 @@ from gatewright.spec.fingerprint import fingerprint
 
 MAX_STORED_CHARACTERS = 65_536
 _QUOTED_CHARACTERS = 300
+_COMMAND_CHARACTERS = 80
 # The lines in which test runners and interpreters say what went wrong.
 _NAMES_A_FAILURE = re.compile(r"\s*(?:FAIL|ERROR|not ok|✖|●|[\w.]*Error\b)")
 _QUOTED_FAILURES = 3
@@ -130,7 +131,9 @@ class Command(_EndStateScorer):
 
     @property
     def _subject(self) -> str:
-        return f"`{shlex.join(self.settings['run'])}`"
+        line = " ".join(map(_quoted, self.settings["run"]))
+        # A long script would push what went wrong off the end of a report's line.
+        return f"`{shorten(line, _COMMAND_CHARACTERS, placeholder=' …')}`"
 
     def _grade_outcome(self, seen: Observation) -> Grade:
         expected = self.settings["exit_status"]
@@ -150,6 +153,11 @@ class Command(_EndStateScorer):
         if seen.undone:
             reason += f" (it ran without the agent's changes to {listed(seen.undone)})"
         return Grade.of(False, reason)
+
+
+def _quoted(word: str) -> str:
+    """Quote a word for a reader, who is not helped by a shell's escapes of apostrophes."""
+    return f'"{word}"' if "'" in word else shlex.quote(word)
 
 
 def observation_of(trial: Trial, key: str) -> Observation:
