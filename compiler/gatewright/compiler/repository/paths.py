@@ -134,8 +134,15 @@ class Paths:
         if os.path.isfile(path) or (folders and os.path.isdir(path)):
             return path
         fault = "is not a file" if os.path.lexists(path) else "does not exist"
-        hint = _missing_file_hint(path, written)
+        hint = self._hint_from_above(written) or _missing_file_hint(path, written)
         self.problems.error(Code.MISSING_FILE, place, f"`{written}` {fault}", hint)
+        return None
+
+    def _hint_from_above(self, written: str) -> str | None:
+        """Return a hint if the path was written from a higher folder, such as the project's."""
+        for steps, folder in enumerate(self.folder.parents, start=1):
+            if folder.is_relative_to(self.repository) and os.path.exists(folder / written):
+                return f"{_RELATIVE_HINT}; did you mean `{'../' * steps}{written}`?"
         return None
 
     def matching(self, pattern: str, place: Place) -> list[Path]:

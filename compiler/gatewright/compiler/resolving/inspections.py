@@ -19,7 +19,7 @@ from gatewright.compiler.repository.paths import Paths, real_path
 from gatewright.compiler.resolving.entry_files import is_script
 from gatewright.compiler.resolving.fixture_folders import FixtureFolders
 from gatewright.compiler.resolving.targets import check_variables
-from gatewright.compiler.resolving.workspaces import project_files
+from gatewright.compiler.resolving.workspaces import find_source, project_files
 from gatewright.spec.base import as_list
 from gatewright.spec.cases import CommandCheck, FileCheck
 from gatewright.spec.diagnostics import Code
@@ -114,8 +114,7 @@ class CommandResolver:
     def _hidden_folder(self, written: str | None, place: Place) -> Path | None:
         if written is None:
             return None
-        folder = self.folders.stand_in(self.paths.folder / written)
-        folder = folder or self.paths.existing(written, place, folders=True)
+        folder = find_source(written, place, self.paths, self.folders)
         if folder and real_path(self.folders.root).is_relative_to(real_path(folder)):
             hint = "put the hidden files into a folder of their own, such as `hidden/calc`"
             self.paths.problems.error(Code.BAD_VALUE, place, "this holds the whole project", hint)

@@ -126,11 +126,7 @@ class WorkspaceResolver:
         return tuple(filter(None, fixtures))
 
     def _fixture(self, name: str, place: Place, paths: Paths) -> Fixture | None:
-        if name.startswith(PROJECT):
-            name = from_project_root(name)
-            paths = replace(paths, folder=self.folders.root)
-        source = self.folders.stand_in(paths.folder / name) if name.isprintable() else None
-        source = source or paths.existing(name, place, folders=True)
+        source = find_source(name, place, paths, self.folders)
         return self.folders.read(source, place, paths.problems) if source else None
 
     def _project_files(
@@ -153,6 +149,15 @@ class WorkspaceResolver:
             message = "`workspace` is kept as metadata, so the case has no workspace"
             hint = "if it names a fixture, add `workspace: workspace` to the eval's `fields`"
             paths.problems.warning(Code.UNUSED_KEY, place / "metadata" / "workspace", message, hint)
+
+
+def find_source(name: str, place: Place, paths: Paths, folders: FixtureFolders) -> Path | None:
+    """Return the file or folder that is to be copied into a workspace, or report that it is not."""
+    if name.startswith(PROJECT):
+        name = from_project_root(name)
+        paths = replace(paths, folder=folders.root)
+    source = folders.stand_in(paths.folder / name) if name.isprintable() else None
+    return source or paths.existing(name, place, folders=True)
 
 
 def project_files(

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from gatewright.compiler.plan import Case
+from gatewright.compiler.plan import Case, Check
 from gatewright.features.authoring.new_cases import NewCases
 from gatewright.features.authoring.reviewing import EvalReview
 from gatewright.features.health.findings import severity_name
@@ -114,15 +115,27 @@ def _case_blocks(case: Case, redactor: Redactor) -> Iterator[Block]:
 def _describe_checks(case: Case) -> list[str]:
     """Return a line for each thing that is checked of the case's answer."""
     descriptions = [
-        _describe(check.metric, check.config)
-        for check in case.checks
-        if check.metric != SCORER_FILE_KEY
+        _describe_check(check) for check in case.checks if check.metric != SCORER_FILE_KEY
     ]
     if any(check.metric == SCORER_FILE_KEY for check in case.checks):
         # A scorer file reads these itself.
         values = {"expected": case.expected, **(case.metadata or {})}
         descriptions += [_describe(key, value) for key, value in values.items() if value]
     return descriptions
+
+
+def _describe_check(check: Check) -> str:
+    """Return a check's line, which for an end state says what is run or read."""
+    if not (check.inspection and isinstance(check.config, dict)):
+        return _describe(check.metric, check.config)
+    settings: dict[str, Any] = check.config
+    if check.inspection.run:
+        parts = [f"{check.metric}: `{' '.join(check.inspection.run)}`"]
+    else:
+        outcome = "exists" if settings["exists"] else "does not exist"
+        parts = [f"{check.metric}: `{check.inspection.file}` {outcome}"]
+    parts += [_describe(text["scorer"], text["config"]) for text in settings["text"]]
+    return "; ".join(parts)
 
 
 def _describe(label: str, config: object) -> str:

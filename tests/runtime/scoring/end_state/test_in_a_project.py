@@ -65,6 +65,7 @@ def test_the_fingerprint_covers_the_command_and_no_line_end(graded):
     graded.write("hidden/wanted", b"4\r\n")
     graded.write("hidden/__pycache__/x.pyc", "")
     assert fingerprint(timeout_seconds=60, remove=["./cache"]) == first
+    assert fingerprint(add="{project}/hidden") == first
     assert len({first, fingerprint(remove=[]), fingerprint(keep="tests")}) == 3
     assert not (graded.root / "__pycache__").exists()
 
@@ -116,6 +117,20 @@ def test_validate_places_each_mistake(project):
         assert any(f"yaml:{line}:" in each and said in each for each in text.splitlines()), text
     assert "write `command: {run: [python, -m, pytest]}`" in text
     assert "write `file: {path: src/calc.py, exists: true}`" in text
+
+
+def test_a_path_that_is_written_from_the_projects_root_gets_a_hint(graded):
+    graded.write("evals/cases.jsonl", json.dumps({"input": "x", "checks": [{"command": GRADE}]}))
+    graded.write("gatewright.yaml", "kind: Eval\nid: suite\ncases: evals/cases.jsonl\n")
+    assert "did you mean `../hidden`?" in graded("validate", code=1).text
+
+
+def test_a_review_shows_what_is_run_and_read(project):
+    command = {"command": {"run": ["cat", "answer"], "contains": "four"}}
+    define(project, {"a": ("true", command, {"file": {"path": "junk", "exists": False}})})
+    text = project("evals", "review", "suite").text
+    assert "command: `cat answer`; contains: four" in text
+    assert "file: `junk` does not exist" in text
 
 
 def test_a_reason_gives_only_the_start_of_a_long_command(project):
