@@ -23,7 +23,8 @@ def resolve(written, folder):
     """Return the settings of the check `novel`, and the codes of the problems with it."""
     problems = Problems()
     paths = Paths(folder, folder, problems)
-    resolver = CheckResolver(paths, folder, {}, pack_version=lambda name, place: "")
+    # Only a `command` check looks at the folders of fixtures.
+    resolver = CheckResolver(paths, folder, {}, pack_version=lambda name, place: "", folders=None)
     place = Place(lambda path, on_key: Location(folder))
     (check,) = resolver.resolve_all(MoreChecks.model_validate({"novel": written}), place)
     return check.config, [diagnostic.code for diagnostic in problems.ordered()]
