@@ -48,7 +48,7 @@ _PATTERN_HINTS = {
     ID_PATTERN: "use up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit",
     VARIABLE_PATTERN: "give the name of an environment variable, such as `MY_API_KEY`",
     ENTRYPOINT_PATTERN: "write `module:function`, such as `app.agent:answer` for app/agent.py",
-    HOST_PATTERN: "write a host with no scheme or path, such as `pypi.org` or `*.example.com:8443`",
+    HOST_PATTERN: "write a host with no scheme or path, such as `example.com` or `*.example.com`",
     MODULE_PATTERN: "write the name that is imported, such as `token_meter`",
     PACK_PATTERN: "write `pack/name`; `gatewright packs` lists them",
     SERVICE_URL_PATTERN: "write a URL such as `http://127.0.0.1:{port}/chat`",
