@@ -60,6 +60,19 @@ def test_a_dialogue_keeps_its_cookie_and_its_workspace(shop, model):
     assert shop.lines("ledger.txt") == []
 
 
+PLAIN_FLASK = FLASK | {"start": [word for word in FLASK["start"] if word != "--debug"]}
+
+
+@pytest.mark.parametrize(
+    "agent", [FASTAPI, pytest.param(PLAIN_FLASK, marks=pytest.mark.exhaustive)]
+)
+def test_a_fixtures_modules_do_not_replace_the_service(shop, model, agent):
+    for name in ("on_fastapi", "on_flask", "served_chat", "shop"):
+        shop.write(f"fixture/{name}.py", "raise SystemExit('This is the fixture.')")
+    shop.define(CASES[:1], agent=agent, eval={"workspace": "fixture"})
+    assert [trial["status"] for trial in shop.trials("--trials", 1)] == ["passed"]
+
+
 @pytest.mark.exhaustive
 def test_the_old_service_confirms_a_drop(shop, model):
     shop.write(".gitignore", "ledger.txt\n__pycache__\n")

@@ -35,7 +35,9 @@ def steps_by_job(project):
     found = {}
     for file in project.root.glob(".github/workflows/*"):
         for name, job in YAML(typ="safe").load(file)["jobs"].items():
-            found |= {name: step for step in job["steps"] if "bwrap" in step.get("run", "")}
+            for step in job["steps"]:
+                if "bwrap" in step.get("run", ""):
+                    found[name] = step
     return found
 
 

@@ -23,6 +23,7 @@ class Lender:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.workspace: str = settings["workspace"]
         self.project: str = settings["project"]
+        self.own_modules = set(settings["ownModules"])
         self._offered = set(settings["offered"])
         self._named = {name for name in settings["named"] if not self.workspace_has(name)}
         # What the agent has been shown, and the folders that it then made in the workspace.

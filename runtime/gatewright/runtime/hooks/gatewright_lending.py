@@ -8,6 +8,7 @@ GATEWRIGHT_LENDING holds the JSON of the settings, whose paths start at the proj
 - `workspace` and `project`: the two folders.
 - `offered`: the files and folders that are lent while the agent's modules are being imported.
 - `named`: those that its code names, which are also lent later. A path that a model chose is not.
+- `ownModules`: the top-level modules that are never taken from the workspace.
 - `overlay`: the folder for the trial's copies of what the agent changes in the project.
 - `twins`: the workspace's files that its code names, each with whether it is known to change it.
 - `given`: the paths in the project that it was told of, and changes where they are.

@@ -24,6 +24,8 @@ def install(lender: Lender, overlay: Overlay, lending_variables: dict[str, str])
     """Begin to look in the project too. A process with these variables is lent files in turn."""
     import subprocess
 
+    if lender.own_modules:
+        sys.meta_path.insert(0, _OwnModuleFinder(lender))
     sys.meta_path.append(_RelativePathFinder(lender))
     commands = _OwnCommands(lender, lending_variables)
     popen: Any = subprocess.Popen
@@ -37,6 +39,27 @@ def install(lender: Lender, overlay: Overlay, lending_variables: dict[str, str])
 
     start.__wrapped__ = usual_start  # type: ignore[attr-defined]
     popen.__init__ = start
+
+
+class _OwnModuleFinder:
+    """The first finder of modules, for a server that puts its working folder first on the path."""
+
+    def __init__(self, lender: Lender) -> None:
+        self._lender = lender
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
+        """Return one of the agent's own modules, whatever the workspace has under its name."""
+        lender = self._lender
+        if path is not None or name not in lender.own_modules:
+            return None
+        folders = []
+        for folder in sys.path:
+            is_workspace = os.path.abspath(folder) == lender.workspace
+            inner = os.curdir if is_workspace else lender.name_of(folder)
+            folders.append(folder if inner is None else lender.in_project(inner))
+        return PathFinder.find_spec(name, folders)
 
 
 class _RelativePathFinder:

@@ -7,7 +7,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -32,7 +32,9 @@ _LEADS_TO_CODE = re.compile(r"(PYTHON|NODE_)?PATH|(OLD)?PWD|GATEWRIGHT_(SOURCES|
 class Lending:
     """What one target's project lends to its workspaces."""
 
-    def __init__(self, setup: RunSetup) -> None:
+    def __init__(self, setup: RunSetup, own_modules: Collection[str] = ()) -> None:
+        """`own_modules` are imported from the project even if the workspace is searched first."""
+        self._own_modules = sorted(own_modules)
         self._root = setup.root
         self._settings = setup.target.settings
         self._files = LentFiles(setup)
@@ -54,6 +56,7 @@ class Lending:
                 "project": str(self._root),
                 "offered": self._files.offered,
                 "named": self._files.named,
+                "ownModules": self._own_modules,
                 "overlay": _overlay_beside(folder),
                 "twins": self._files.twins_in(Path(folder)),
                 "given": given,

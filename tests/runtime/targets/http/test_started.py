@@ -184,6 +184,7 @@ def test_it_ends_with_its_children_however_the_run_does(app, project, number, ch
 @pytest.mark.exhaustive
 def test_each_workspace_has_a_service_of_its_own(app, project):
     project.write("fixture/notes.txt", "old ")
+    project.write("fixture/app.py", "raise SystemExit('This is the fixture.')")
     checks = [{"file": {"path": "notes.txt", "regex": "^old tea$"}}]
     cases = [{"id": "a", "input": "write tea", "workspace": {"from": "fixture"}, "checks": checks}]
     app.define(cases, start=["python", "-m", "app"])

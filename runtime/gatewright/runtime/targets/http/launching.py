@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from gatewright.compiler.plan.installs import NODE_PROGRAMS
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.sandbox.launch import Launch
 from gatewright.runtime.sandbox.placeholders import with_folders
@@ -12,8 +13,10 @@ from gatewright.runtime.setup.command_python import (
     missing_program_advice,
     why_no_python,
 )
+from gatewright.runtime.setup.own_settings import read_sources
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.working_folder import in_workspace
+from gatewright.runtime.targets.command_line import NODE_PROGRAMS_FOLDER, command_for_workspace
 
 
 def service_launch(
@@ -31,9 +34,10 @@ def service_launch(
     _require_program(command, setup)
     if workspace is None:
         return Launch(command, setup.root, env)
-    command = [_from_workspace(word, Path(workspace), setup) for word in command]
-    if "/" in command[0]:
-        command[0] = str(setup.root / command[0])
+    if command[0] in NODE_PROGRAMS:
+        env["PATH"] = os.pathsep.join([NODE_PROGRAMS_FOLDER, env["PATH"]])
+    words = command_for_workspace(setup.target.settings.command, setup.root, setup)
+    command = [fill_in(word) for word in words]
     env["PYTHONPATH"] = os.pathsep.join([env["PYTHONPATH"], *_import_folders(setup)])
     env = in_workspace(env, workspace)
     return Launch(command, Path(workspace), env, writable=[Path(workspace)])
@@ -48,10 +52,14 @@ def _require_program(command: list[str], setup: RunSetup) -> None:
         raise BrokenEnvironment(f"cannot start `{command[0]}`: there is no such program{advice}")
 
 
-def _from_workspace(word: str, workspace: Path, setup: RunSetup) -> str:
-    """Return the whole path of a word that names a file of the project, and none of the case's."""
-    is_projects = setup.root / word in setup.target.entry_files
-    return str(setup.root / word) if is_projects and not (workspace / word).exists() else word
+def own_modules(setup: RunSetup) -> set[str]:
+    """Return the top-level names of the Python modules that the service's code is made of."""
+    names = set()
+    for file in read_sources(setup.target, setup.root):
+        for folder in _import_folders(setup):
+            if file.suffix == ".py" and file.is_relative_to(folder):
+                names.add(file.relative_to(folder).parts[0].removesuffix(".py"))
+    return names
 
 
 def _import_folders(setup: RunSetup) -> list[str]:

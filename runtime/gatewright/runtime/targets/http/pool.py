@@ -16,7 +16,7 @@ from gatewright.runtime.gateway.stack import GatewayStack
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.http.late_calls import LateCalls
-from gatewright.runtime.targets.http.launching import service_launch
+from gatewright.runtime.targets.http.launching import own_modules, service_launch
 from gatewright.runtime.targets.http.ports import release_port, reserve_port
 from gatewright.runtime.targets.http.process import ServiceProcess
 from gatewright.runtime.targets.http.session import ServiceCaller
@@ -73,7 +73,7 @@ class ServicePool:
 
     @cached_property
     def _lending(self) -> Lending:
-        return Lending(self._setup)
+        return Lending(self._setup, own_modules(self._setup))
 
     @cached_property
     def _gateway(self) -> GatewayStack:
