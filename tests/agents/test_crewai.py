@@ -93,8 +93,8 @@ def test_crewai_and_openai_1_are_gated_side_by_side_and_left_untouched(shop, mod
     "name",
     [
         "crew",
-        "ShopCrew",
-        "agent",
+        pytest.param("ShopCrew", marks=pytest.mark.exhaustive),
+        pytest.param("agent", marks=pytest.mark.exhaustive),
         pytest.param("ShopFlow", marks=pytest.mark.exhaustive),
         pytest.param("streamed", marks=pytest.mark.exhaustive),
     ],

@@ -111,7 +111,12 @@ def test_the_model_returns_a_verdict(project, model_url):
     ("name", "eval", "nodes"),
     [
         ("orchestrator-workers", "briefs", {"supervisor", "analyst", "writer"}),
-        ("evaluator-optimizer", "explanations", {"generator", "evaluator"}),
+        pytest.param(
+            "evaluator-optimizer",
+            "explanations",
+            {"generator", "evaluator"},
+            marks=pytest.mark.exhaustive,
+        ),
     ],
 )
 def test_a_reference_workload_runs_live_with_its_code_unchanged(

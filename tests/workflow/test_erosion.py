@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from workflow.shop import GREEN, RED, to_main
 
 # It fails in so many of every 25 trials, evenly over the cases.
@@ -13,6 +15,7 @@ def answer(number, context):
 """
 
 
+@pytest.mark.exhaustive
 def test_small_drops_with_refreshes_go_red_before_they_add_up(runner, shop):
     cases = [{"id": f"c{n}", "input": n, "expected": "yes"} for n in range(10)]
     before, _, _ = shop.read("gatewright.yaml").partition("cases:")

@@ -59,8 +59,8 @@ def open_branch(gatewright_wheel):
     ("kind", "folder"),
     [
         (Uv, "."),
-        (Poetry, "."),
-        (Npm, "."),
+        exhaustive(Poetry, "."),
+        exhaustive(Npm, "."),
         exhaustive(Pnpm, "."),
         exhaustive(Requirements, "."),
         exhaustive(Uv, "apps/help desk"),

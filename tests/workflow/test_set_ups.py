@@ -32,6 +32,7 @@ def drop_outputs(shop, *names):
     shop.commit()
 
 
+@pytest.mark.exhaustive
 def test_variables_and_a_secret_of_many_lines_reach_the_gate(runner, shop):
     script = 'echo "$ACCOUNT" > .account; echo Brief > prompt.md; echo TIER=gold >> "$GITHUB_ENV"'
     with_ci(shop, f"setup: [{json.dumps({'run': script, 'secrets': ['ACCOUNT']})}]")

@@ -158,6 +158,7 @@ def simulated(seed, gain):
     return run_search(search, measure, veto=lambda levels, run, control: None).recommended
 
 
+@pytest.mark.exhaustive
 def test_among_equal_settings_the_search_recommends_none():
     idle = [simulated(seed, 0) for seed in range(1000)].count(None)
     found = [simulated(seed, 0.25) for seed in range(200)].count("x=7")

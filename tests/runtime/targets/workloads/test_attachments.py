@@ -52,7 +52,10 @@ def assert_each_worker_had_a_turn(outcome):
     assert turns[1::2] == ["researcher", "analyst", "writer"]
 
 
-@pytest.mark.parametrize("name", REFERENCES)
+@pytest.mark.parametrize(
+    "name",
+    ["evaluator-optimizer", pytest.param("orchestrator-workers", marks=pytest.mark.exhaustive)],
+)
 def test_a_reference_workload_is_gated_from_nox_and_repeats_exactly(project, name):
     project("init", "--template", name)
     project("compile")
