@@ -86,7 +86,7 @@ class Attempt:
     connect: Callable[["Attempt"], Seams]
     gateway: GatewayNotes = field(default_factory=GatewayNotes)
     watch: Stopwatch = field(default_factory=Stopwatch)
-    # When it was made, by the clock that dates files.
+    # When it was made, to compare with the dates of files.
     began: float = field(default_factory=time.time)
     # The steps of the whole trial so far.
     steps: list[Event] = field(default_factory=list)
