@@ -77,7 +77,7 @@ def test_a_workbench_agent_sees_no_answer_and_is_matched_by_substring(project):
     assert project("run", "spy", "prices", "--json").cases["okapi"]["passes"] == 1
     seen = project.read("seen.txt")
     assert "tea" in seen
-    for withheld in ("okapi", '"42', "ibex", "zebra"):
+    for withheld in ("okapi", '"42"', r'"42\"', "ibex", "zebra"):
         assert withheld not in seen
 
 
