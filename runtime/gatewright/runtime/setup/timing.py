@@ -9,6 +9,9 @@ from contextlib import asynccontextmanager, contextmanager
 _GRACE_SECONDS = 0.05
 _SHORTEST_TIMER_SECONDS = 0.01
 
+# Files are dated by a clock that moves in ticks, and so can lag this far behind `time.time`.
+FILE_CLOCK_TICK_SECONDS = 0.02
+
 
 class Stopwatch:
     """The time that an attempt has taken, less its waits for a rate limit or a retry."""

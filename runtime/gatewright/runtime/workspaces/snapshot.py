@@ -10,10 +10,8 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from gatewright.runtime.records.end_state import ChangeKind
+from gatewright.runtime.setup.timing import FILE_CLOCK_TICK_SECONDS
 from gatewright.runtime.workspaces import trees
-
-# A file that changes twice within this time may keep its timestamps.
-_CLOCK_TICK_NS = 20_000_000
 
 
 class Entry(NamedTuple):
@@ -52,7 +50,7 @@ class Snapshot:
         self._entries: dict[str, Entry] = {}
         for path, status in trees.walk(folder):
             self._entries[path] = self._note(path, status)
-        self._taken_ns = time.time_ns()
+        self._taken = time.time()
 
     @property
     def paths(self) -> Collection[str]:
@@ -106,7 +104,8 @@ class Snapshot:
     def _differs(self, path: str, now: os.stat_result) -> bool:
         entry = self._entries[path]
         was = entry.status
-        is_settled = was.st_ctime_ns < self._taken_ns - _CLOCK_TICK_NS
+        # A file that changes twice within one tick may keep its timestamps.
+        is_settled = was.st_ctime < self._taken - FILE_CLOCK_TICK_SECONDS
         if is_settled and _stamps(was) == _stamps(now):
             return False
         if _kind_of(was) != _kind_of(now) or was.st_size != now.st_size:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from gatewright.runtime.dependencies.agent_files import AgentFiles, read_unnoticed
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.runtime.setup.timing import FILE_CLOCK_TICK_SECONDS
 from gatewright.runtime.targets.agent_caches.cache_notes import CacheNotes
 from gatewright.runtime.targets.agent_caches.stored_answers import (
     GivenAnswer,
@@ -22,8 +23,6 @@ from gatewright.runtime.targets.agent_caches.stored_answers import (
 _MOST_REQUESTS = 200
 # The search is made at the first repeat, and then each time that there are this many times more.
 _SEARCH_GROWTH = 4
-# How far a file's times may lag behind the clock.
-_TICK_SECONDS = 0.02
 _MOST_PAUSES = 3
 
 
@@ -130,7 +129,7 @@ class AnswerFiles:
     def _new_cache(self, answer: GivenAnswer, was_less_work: bool) -> str | None:
         """Return the file that a search has found, and that has given this answer again."""
         for file in filter(self._files.was_read, self._found.get(answer.name, ())):
-            if _written_at(file) < answer.began - _TICK_SECONDS:
+            if _written_at(file) < answer.began - FILE_CLOCK_TICK_SECONDS:
                 return file
             # A table of results is written back unchanged too, so that alone is not enough.
             is_likely = was_less_work or self._is_likely_cache(file, answer)
@@ -153,7 +152,7 @@ class AnswerFiles:
         """Hold up all trials for a moment, or an instant agent's would end within one tick."""
         if self._pauses < _MOST_PAUSES:
             self._pauses += 1
-            time.sleep(2 * _TICK_SECONDS)
+            time.sleep(2 * FILE_CLOCK_TICK_SECONDS)
 
     def _search(self, kept: list[str], inherited: Sequence[str] = ()) -> dict[str, list[str]]:
         """Return, for each answer of this run that is in some of the files, which those are."""
@@ -167,7 +166,7 @@ class AnswerFiles:
             held = [answer for answer in answers if stored.caches(answer, answer.opening in echoes)]
             if file in inherited:
                 held = list(filter(stored.has_key_of, held))
-            elif any(answer.began > _written_at(file) + _TICK_SECONDS for answer in held):
+            elif any(answer.began > _written_at(file) + FILE_CLOCK_TICK_SECONDS for answer in held):
                 # What was there before the agent was asked, such as an index, is no cache.
                 continue
             for answer in held:

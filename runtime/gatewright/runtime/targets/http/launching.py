@@ -55,8 +55,9 @@ def _require_program(command: list[str], setup: RunSetup) -> None:
 def own_modules(setup: RunSetup) -> set[str]:
     """Return the top-level names of the Python modules that the service's code is made of."""
     names = set()
+    folders = _import_folders(setup)
     for file in read_sources(setup.target, setup.root):
-        for folder in _import_folders(setup):
+        for folder in folders:
             if file.suffix == ".py" and file.is_relative_to(folder):
                 names.add(file.relative_to(folder).parts[0].removesuffix(".py"))
     return names

@@ -13,10 +13,9 @@ from pathlib import Path
 
 from gatewright.compiler.repository.modules import imports_of, parse_module
 from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.setup.timing import FILE_CLOCK_TICK_SECONDS
 from gatewright.runtime.worker.parent.import_errors import Frame
 
-# Files are dated by a clock that moves in ticks, and so can lag behind `time.time`.
-_CLOCK_TICK_SECONDS = 0.02
 _INSTALLED_FOLDERS = frozenset(["site-packages", "dist-packages"])
 _IMPORT_ERRORS = re.compile(r"\b(ImportError|ModuleNotFoundError)\b")
 _GIVES_UP = re.compile(r"(?m)^\s*(raise|return)\b|exit\(")
@@ -44,7 +43,7 @@ def _is_made_up(file: Path, attempt: Attempt | None) -> bool:
     workspace = attempt.request.folder
     if workspace and file.is_relative_to(workspace):
         return True
-    return attempt.began - _CLOCK_TICK_SECONDS <= written <= time.time()
+    return attempt.began - FILE_CLOCK_TICK_SECONDS <= written <= time.time()
 
 
 def mentions(text: str, name: str) -> bool:
