@@ -20,6 +20,7 @@ _FIRST_DEFAULTS: dict[str, JsonValue] = {
     "deterministic": False,
     "drop_to_catch": 0.1,
     "false_alarm_rate": 0.03,
+    "incremental": False,
     "max_regressed_cases": 0,
     "max_trials": 50,
     "min_coverage": 1,

@@ -94,6 +94,11 @@ class GateManifest(Model):
     fallback: Annotated[Literal["replay"] | None, Stricter.UNSET] = Field(
         None, description="The mode of a live gate where its secrets are absent, as for forks."
     )
+    incremental: Annotated[bool, Stricter.LOWER] = Field(
+        False,
+        description="Replay the baseline's trials, and go live only from a request that differs. "
+        "Scheduled runs stay live.",
+    )
     control: Annotated[bool | None, Stricter.NO_RULE] = Field(
         None,
         description="Whether to run the old agent when live trials do not pass. A statistical gate "

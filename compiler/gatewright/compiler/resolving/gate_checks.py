@@ -119,6 +119,7 @@ def _warn_of_idle_keys(rules: GateManifest, place: Place, problems: Problems) ->
     missing_by_key = {}
     if rules.mode != "live":
         missing_by_key["fallback"] = "`mode: live`"
+        missing_by_key["incremental"] = "`mode: live`"
         missing_by_key["control"] = "`mode: live`"
     if "pull_request" not in rules.triggers:
         missing_by_key["watch"] = "the trigger `pull_request`"

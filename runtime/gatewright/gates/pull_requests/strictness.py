@@ -40,7 +40,7 @@ def _is_moot(key: str, base_rules: GateManifest) -> bool:
     """Return whether the key only limits something that the base commit did not do at all."""
     if key == "watch":
         return "pull_request" not in base_rules.triggers
-    if key == "fallback":
+    if key in ("fallback", "incremental"):
         return base_rules.mode != "live"
     if key == "on_inconclusive":
         return base_rules.deterministic
