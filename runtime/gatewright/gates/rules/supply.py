@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from gatewright.gates.stats.samples import Counts, OrderedTrials
+from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials
 
 # Named as the fields of `TrialCounts` are.
 Kind = Literal["alone", "suite_pairs", "case_pairs"]
@@ -22,6 +22,21 @@ class Pairs(NamedTuple):
 
     old: OrderedTrials
     new: OrderedTrials
+
+
+class Replays(NamedTuple):
+    """What an incremental check learns for free, by case (row) and recording (column).
+
+    All the arrays have one shape, with at least one column.
+    """
+
+    # What the baseline's trials earned. NaN stands where there is no usable recording.
+    recorded_scores: Floats
+    recorded_passes: Floats
+    # What they earn now. NaN stands where the change touched the recording.
+    replayed: OrderedTrials
+    # The second replay of the cases in which one scored differently, and NaN for the others.
+    repeated: OrderedTrials
 
 
 class TrialCounts(NamedTuple):
@@ -54,7 +69,12 @@ class TrialSupply(Protocol):
         """Return what earlier attempts at the same check have measured."""
 
     def alone(self, wanted: Counts) -> OrderedTrials:
-        """Return trials of the new agent, which are compared with the stored baseline."""
+        """Return trials of the new agent, which are compared with the stored baseline.
+
+        In an incremental check, those of a touched case continue its touched recordings in order.
+        They then go round again, or are fresh if all were touched. Those of a case that only
+        scores differently replay its recordings in the same way. Any other case's are fresh.
+        """
 
     def suite_pairs(self, wanted: Counts) -> Pairs:
         """Return pairs with the agent that the mean is held to. Raise NotRunnable."""

@@ -45,6 +45,13 @@ class Decision:
     why_unconfirmed: str | None = None
     # Whether an outage or the budget ended the test.
     is_cut_short: bool = False
+    # In an incremental check, `sample` together with the replayed trials.
+    with_replays: Sample | None = None
+
+    @property
+    def figures(self) -> Sample:
+        """Return the sample of all cases that findings and reports quote."""
+        return self.with_replays or self.sample
 
     @property
     def measure(self) -> str:

@@ -20,7 +20,7 @@ from gatewright.gates.rules.sequential.drift import most_drift
 from gatewright.gates.rules.sequential.means import mean_tests
 from gatewright.gates.rules.sequential.single_cases import CaseTest
 from gatewright.gates.rules.sequential.suite import SuiteQuestions, SuiteTest
-from gatewright.gates.rules.supply import NotRunnable, TrialSupply
+from gatewright.gates.rules.supply import NotRunnable, Replays, TrialSupply
 from gatewright.gates.stats.samples import Counts, Sample
 from gatewright.spec.gate import GateManifest
 
@@ -41,6 +41,8 @@ class SequentialRule:
     - `figures_apart` are those that a later agent improved, such as `usage.tokens` after a saving.
       Their limits are held to the stored results, even in pairs.
     - `is_unchanged_since_0_1` says that release 0.1.0 wrote the baseline, of this very agent.
+    - `replays` make the check incremental: its live trials go to the cases that were touched.
+    - `may_widen` lets such a check run the other cases too, where nothing else can settle it.
     """
 
     def __init__(
@@ -57,6 +59,8 @@ class SequentialRule:
         precedents: Precedents | None = None,
         figures_apart: Collection[str] = (),
         is_unchanged_since_0_1: bool = False,
+        replays: Replays | None = None,
+        may_widen: bool = True,
     ) -> None:
         case_count = len(before.scores)
         protected = protected or before
@@ -81,6 +85,8 @@ class SequentialRule:
         self._cases = CaseTest(rules, protected, levels.single_cases)
         self._waives_drift = waives_drift
         self._precedents = precedents
+        self._replays = replays
+        self._may_widen = may_widen
         self._is_unchanged_since_0_1 = is_unchanged_since_0_1
 
     def decide(self, supply: TrialSupply) -> Decision:
