@@ -95,6 +95,8 @@ class Bar:
         for name in ("base_commit", "base_locks", "baseline_locks", "is_recorded_by_change"):
             if getattr(self, name) is None or getattr(self, name) is False:
                 written.pop(name, None)
+        if not self.rules.incremental:
+            written["rules"].pop("incremental", None)
         return written
 
 

@@ -43,6 +43,8 @@ def check_rules_fit_target(
         message = f"{describe_outside(service)}, so it cannot {rules.mode} its model calls"
         hint = "remove `mode`, or give it a `start` command so that they pass the gateway"
         problems.error(Code.BAD_VALUE, place / "mode", message, hint)
+    if rules.incremental and rules.mode == "live":
+        _warn_of_nothing_to_replay(target, place, problems)
     for key in ("max_prefix_tokens", "max_prefix_growth"):
         if getattr(rules, key) is not None and not target.prefix:
             message = f"`{target.id}` declares no prompt or skill, so it has no prefix to count"
@@ -127,6 +129,21 @@ def _warn_of_idle_keys(rules: GateManifest, place: Place, problems: Problems) ->
         if getattr(rules, key):
             message = f"`{key}` does nothing without {missing}"
             problems.warning(Code.UNUSED_KEY, (place / key).key_location, message, "remove it")
+
+
+def _warn_of_nothing_to_replay(target: Target, place: Place, problems: Problems) -> None:
+    """Warn of `incremental` where the manifests show that no model call passes the gateway."""
+    service = outside_service(target)
+    if service:
+        reason = f"{describe_outside(service)}, so its model calls cannot be replayed"
+        hint = "remove it, or give the service a `start` command so that they pass the gateway"
+    elif target.traces:
+        reason = f"`{target.id}` has only recorded traces, and calls no model"
+        hint = "remove it"
+    else:
+        return
+    message = f"`incremental` does nothing: {reason}"
+    problems.warning(Code.UNUSED_KEY, (place / "incremental").key_location, message, hint)
 
 
 def _check_attachment(rules: GateManifest, place: Place, problems: Problems) -> None:

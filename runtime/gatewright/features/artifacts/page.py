@@ -15,9 +15,11 @@ from gatewright.compiler.repository.git import short_hash
 from gatewright.features.artifacts.page_cases import page_cases
 from gatewright.gates.baselines.history import baseline_history
 from gatewright.gates.stored.stored_run import StoredRun
+from gatewright.gates.verdict import GateResult
 from gatewright.output import figures
 from gatewright.output.findings import finding_label
 from gatewright.output.hiding import hidden_json
+from gatewright.output.incremental import cause_facts, replay_facts
 from gatewright.output.nodes import describe_weakest_step, node_rows
 from gatewright.output.skills import describe_skills
 from gatewright.runtime.records.case_results import Resource
@@ -86,14 +88,12 @@ def _policy_hash(text: str) -> str:
 
 def _page_data(stored: StoredRun) -> _PageData:
     run = stored.run
-    findings = stored.result.findings if stored.result else []
-    blocks = bool(stored.result and stored.result.blocks)
     resource = _resource_to_show(stored)
     return _PageData(
         title=_title(stored),
         subject=f"{run.target} on {run.eval}",
         verdict=_verdict(stored),
-        findings=[(finding_label(finding, blocks), finding.message) for finding in findings],
+        findings=_findings(stored.result) if stored.result else [],
         tiles=_tiles(stored),
         facts=_facts(stored),
         resource=resource,
@@ -101,6 +101,12 @@ def _page_data(stored: StoredRun) -> _PageData:
         history=_history(stored),
         nodes=node_rows(run.behaviour) if run.behaviour.nodes else [],
     )
+
+
+def _findings(result: GateResult) -> list[tuple[str, str]]:
+    """Return the label and the message of each finding, after the likely cause of a red check."""
+    findings = [(finding_label(each, result.blocks), each.message) for each in result.findings]
+    return [*cause_facts(result).items(), *findings]
 
 
 def _title(stored: StoredRun) -> str:
@@ -165,6 +171,7 @@ def _facts(stored: StoredRun) -> list[tuple[str, str]]:
     facts = {
         "run": f"{run.id} (a smoke run, for debugging only)" if run.smoke else run.id,
         "measured": f"{figures.describe_coverage(run.summary)} ({run.source})",
+        **(replay_facts(stored.result) if stored.result else {}),
         "against": f"{before.name} ({before.results.source})" if before else None,
         "control": control.message if control else None,
         "bumps": figures.describe_drift(stored.result.locks_to_report) if stored.result else None,

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from gatewright.features.gating.phrases import describe_case, describe_owed_eval, is_broken
 from gatewright.gates.verdict import GateResult, Position, Verdicts
 from gatewright.output.annotations import Annotation, Level
+from gatewright.output.incremental import cause_facts
 
 # GitHub shows this many of each level for a step.
 _MOST_OF_A_LEVEL = 10
@@ -55,6 +56,7 @@ def _result_annotations(result: GateResult) -> Iterator[Annotation]:
     if result.verdict != "pass":
         title = f"Gate {result.id}: {result.verdict}"
         messages = [finding.message for finding in result.findings if finding.verdict != "pass"]
+        messages += [f"{label}: {text}" for label, text in cause_facts(result).items()]
         yield Annotation(level, title, messages, _properties(result.position))
 
 

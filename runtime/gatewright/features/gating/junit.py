@@ -19,6 +19,7 @@ from gatewright.gates.verdict import (
     Verdicts,
 )
 from gatewright.output.findings import finding_label
+from gatewright.output.incremental import cause_facts, replay_facts
 from gatewright.output.text import printable
 
 # The element within a test that says how it ended. A test with only `system-out` has passed.
@@ -62,6 +63,8 @@ def _add_verdict_test(suite: Element, result: GateResult) -> None:
     messages = [
         f"{finding_label(finding, result.blocks)}: {finding.message}" for finding in result.findings
     ]
+    facts = cause_facts(result) | replay_facts(result)
+    messages += [f"{label}: {text}" for label, text in facts.items()]
     if result.blocks and result.verdict != "pass":
         _add_outcome(test, "error" if result.verdict == "unknown" else "failure", messages)
     elif messages:

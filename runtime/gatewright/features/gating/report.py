@@ -38,6 +38,7 @@ from gatewright.output.blocks import (
 )
 from gatewright.output.cases import case_change_blocks
 from gatewright.output.findings import finding_label
+from gatewright.output.incremental import cause_facts, replay_facts
 from gatewright.output.nodes import describe_weakest_step, node_blocks
 from gatewright.output.skills import describe_skills
 from gatewright.output.text import excerpt, shown_path
@@ -64,6 +65,10 @@ def gate_blocks(result: GateResult) -> Iterator[Block]:
     """Show a gate's verdict, with the cases, the figures and the findings behind it."""
     yield Heading(f"Gate {result.id}: ", _verdict_span(result.verdict))
     yield Blank()
+    cause = Facts(cause_facts(result))
+    if cause.rows():
+        yield cause
+        yield Blank()
     yield from case_change_blocks(result.cases)
     measurement_facts = _measurement_facts(result)
     if measurement_facts and result.behaviour:
@@ -153,6 +158,7 @@ def _measurement_facts(result: GateResult) -> dict[str, str | list[str] | None]:
         **reliability_facts(summary),
         "skills": describe_skills(result.behaviour),
         "measured": f"{figures.describe_coverage(summary)} ({result.source})",
+        **replay_facts(result),
         "prefix": str(result.prefix) if result.prefix else None,
         "usage": figures.describe_usage(summary),
         **spending_facts(result.spent, result.helpers_spent, result.reused, result.behaviour),

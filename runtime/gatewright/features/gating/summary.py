@@ -35,6 +35,7 @@ from gatewright.output.blocks import (
     Block,
     Bullets,
     CodeBlock,
+    Facts,
     Heading,
     Inline,
     Line,
@@ -46,6 +47,7 @@ from gatewright.output.blocks import (
     trusted,
 )
 from gatewright.output.findings import finding_label
+from gatewright.output.incremental import cause_facts, replay_facts
 from gatewright.output.markdown import SizeLimit, render
 from gatewright.output.nodes import describe_weakest_step, node_rows
 from gatewright.output.skills import describe_skills
@@ -200,7 +202,8 @@ def _skipped_section(skipped: Sequence[Preflight]) -> Section:
 def _gate_section(result: GateResult) -> Section:
     heading = _verdict_heading(code(result.id), result.verdict, result.blocks)
     folded_under = "Details" if result.verdict == "pass" else None
-    return Section([heading, Section(_gate_detail_blocks(result), folded_under)])
+    details = Section(_gate_detail_blocks(result), folded_under)
+    return Section([heading, Facts(cause_facts(result) | replay_facts(result)), details])
 
 
 def _gate_detail_blocks(result: GateResult) -> Iterator[Block]:

@@ -1,0 +1,82 @@
+"""The wording of what an incremental check replayed, and what it had to run live."""
+
+from typing import TYPE_CHECKING
+
+from gatewright.output import figures
+from gatewright.output.text import excerpt
+from gatewright.spec.diagnostics import counted, listed
+
+if TYPE_CHECKING:
+    from gatewright.gates.verdict import GateResult, IncrementalResult
+    from gatewright.runtime.records.runs import Spent
+
+_MESSAGE_CHARACTERS = 600
+_MOST_CASES_NAMED = 3
+
+
+def cause_facts(result: "GateResult") -> dict[str, str]:
+    """Return the first request that differed, if the check did not pass. Reports lead with it."""
+    return {} if result.verdict == "pass" else _difference_facts(result)
+
+
+def replay_facts(result: "GateResult") -> dict[str, str]:
+    """Return the cases touched, the calls replayed and the saving, by their labels."""
+    incremental = result.incremental
+    if incremental is None:
+        return {}
+    facts = {"touched": _describe_touched(incremental)}
+    if result.verdict == "pass":
+        facts |= _difference_facts(result)
+    if incremental.unusable:
+        remedy = f"run `gatewright baseline update {result.id}`, and commit the recordings"
+        facts["unusable"] = f"{describe_unusable(incremental.unusable)}; {remedy}"
+    facts["calls"] = _describe_calls(incremental)
+    saved = _describe_saved(incremental.saved)
+    if saved:
+        facts["saved"] = saved
+    return facts
+
+
+def describe_unusable(problems: dict[str, str]) -> str:
+    """Name the cases whose recordings cannot be used, and say why for the first of them."""
+    case_id, reason = next(iter(problems.items()))
+    reason = excerpt(reason, _MESSAGE_CHARACTERS)
+    if len(set(problems.values())) > 1:
+        reason = f"for `{case_id}`, {reason}"
+    return f"{listed(problems, _MOST_CASES_NAMED)} cannot be replayed: {reason}"
+
+
+def _difference_facts(result: "GateResult") -> dict[str, str]:
+    difference = result.incremental.first_difference if result.incremental else None
+    if difference is None:
+        return {}
+    message = excerpt(difference.message, _MESSAGE_CHARACTERS)
+    return {"differs": f"`{difference.case}`, first at call {difference.call + 1}: {message}"}
+
+
+def _describe_touched(incremental: "IncrementalResult") -> str:
+    text = f"{incremental.touched_cases:,} of {counted(incremental.cases, 'case')}"
+    if incremental.differences and incremental.touched_cases < incremental.cases:
+        text += f": {listed(incremental.differences, _MOST_CASES_NAMED)}"
+    if incremental.rescored_cases:
+        rescored = counted(incremental.rescored_cases, "case")
+        text += f"; {rescored} made the same requests and scored differently"
+    return text
+
+
+def _describe_calls(incremental: "IncrementalResult") -> str:
+    text = f"{incremental.replayed_calls:,} replayed, {incremental.live_calls:,} live"
+    if incremental.live_trials:
+        text += f" in {counted(incremental.live_trials, 'trial')}"
+    return text
+
+
+def _describe_saved(saved: "Spent") -> str | None:
+    amounts = []
+    if saved.tokens:
+        amounts.append(f"{saved.tokens:,} tokens")
+    if saved.cost:
+        amounts.append(f"cost {figures.format_number(saved.cost)}")
+    if not amounts:
+        return None
+    return f"{', '.join(amounts)} (the replayed calls as recorded; a live check may make fewer)"
