@@ -53,6 +53,16 @@ class PlannedGate:
     own_bar: Bar
     # Whether it may be replayed where its secrets are absent.
     may_fall_back: bool
+    # Whether its bars and the trigger allow a check that starts from the baseline's recordings.
+    may_be_incremental: bool
+
+    def is_incremental(self, asked: RunSettings) -> bool:
+        """Return whether a check starts from the baseline's recordings, if it has any.
+
+        `asked` has the command's own options, before `choose_mode`. Any `--mode` is taken at its
+        word, so `--mode live` checks an incremental gate wholly live. So does `--record`.
+        """
+        return self.may_be_incremental and asked.mode is None and not asked.record
 
     @property
     def bars(self) -> list[Bar]:
@@ -149,7 +159,9 @@ def plan_gate(
         base_bar = with_baseline_locks(plan, gate, base_bar)
     elif choice.runs:
         own_bar = with_baseline_locks(plan, gate, own_bar)
-    return PlannedGate(gate, preflight, base_bar, own_bar, _may_fall_back(bars, trigger))
+    may_fall_back = _may_fall_back(bars, trigger)
+    may_be_incremental = _may_be_incremental(bars, trigger)
+    return PlannedGate(gate, preflight, base_bar, own_bar, may_fall_back, may_be_incremental)
 
 
 def removal_preflight(plan: Plan, base: BaseCommit, gate_id: str) -> Preflight:
@@ -315,7 +327,17 @@ def _owed(
 
 
 def _may_fall_back(bars: Sequence[Bar], trigger: Trigger | None) -> bool:
-    # A scheduled or manual run looks for drift, of which a replay says nothing.
-    if trigger not in (None, "pull_request"):
+    if _looks_for_drift(trigger):
         return False
     return all(bar.rules.fallback or bar.rules.mode != "live" for bar in bars)
+
+
+def _may_be_incremental(bars: Sequence[Bar], trigger: Trigger | None) -> bool:
+    if _looks_for_drift(trigger):
+        return False
+    return all(bar.rules.incremental and bar.rules.mode == "live" for bar in bars)
+
+
+def _looks_for_drift(trigger: Trigger | None) -> bool:
+    """Return whether the run is scheduled or manual. A replay says nothing of drift."""
+    return trigger in ("schedule", "manual")

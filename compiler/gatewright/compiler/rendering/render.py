@@ -193,7 +193,8 @@ def _has_confined_agent(plan: Plan) -> bool:
 
 def _fallback_secrets(plan: Plan) -> list[str]:
     """Return the set-up's secrets, if they are all that could make some gate fall back."""
-    if any(gate.rules.fallback and not gate.secrets for gate in plan.gates.values()):
+    without_secrets = [gate.rules for gate in plan.gates.values() if not gate.secrets]
+    if any(rules.fallback or rules.incremental for rules in without_secrets):
         return [name for step in plan.ci.settings.setup for name in step.secrets]
     return []
 
