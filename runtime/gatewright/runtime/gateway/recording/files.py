@@ -21,11 +21,27 @@ class Repeat(Record):
     items: int = Field(ge=1, description="How many items the two lists start with.")
 
 
+class Destination(Record):
+    """Where a call went, and what beside its body could change its reply."""
+
+    url: str = Field(description="Without credentials. A query's value may be given as a digest.")
+    headers: dict[str, str] = Field(
+        {}, description="Those that may change the reply. Most values are given as digests."
+    )
+    fitting: str | None = Field(
+        None,
+        description="A digest of the manifest's keys by which a request is fitted to its provider.",
+    )
+
+
 class RecordedCall(Record):
     """One model call, and the response that it got."""
 
     node: str | None = Field(None, description="The node of a workload that made it.")
     path: str
+    destination: Destination | None = Field(
+        None, description="Only an incremental check compares it, and needs it."
+    )
     repeats: dict[str, Repeat] = Field(
         {}, description="For a coding agent: what is left out of `request`, by the list's key."
     )
@@ -49,7 +65,7 @@ class RecordedCall(Record):
 
 
 class Recording(Record):
-    """The model calls of one trial, by node and then as they ended. Headers are never kept."""
+    """The model calls of one trial, by node and then as they ended. No key is ever kept."""
 
     format: Literal[1]
     case: str

@@ -39,6 +39,7 @@ class RecordingWriter:
         call = RecordedCall(
             node=request.node,
             path=request.path,
+            destination=self._scrubber.destination(request),
             request=self._scrubber.stored_request(request),
             fresh=list(sent.fresh),
             given=list(sent.given),
