@@ -158,7 +158,11 @@ jobs:
         run: |
           git ls-files -z --modified --others --exclude-standard baselines recordings \
             | while IFS= read -r -d '' file; do
-              if [ -f "$file" ]; then cp --parents "$file" "$RUNNER_TEMP/gatewright-results"; fi
+              if [ -f "$file" ]; then
+                cp --parents "$file" "$RUNNER_TEMP/gatewright-results"
+              elif [ ! -e "$file" ]; then
+                install -D -m 644 /dev/null "$RUNNER_TEMP/gatewright-results/deleted/$file"
+              fi
             done
       - name: Hand on the results
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1

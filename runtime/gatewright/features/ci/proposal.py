@@ -14,6 +14,8 @@ from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 _BOT_EMAIL = f"41898282+{BOT_LOGIN}@users.noreply.github.com"
 # Agents ran in the jobs that made the files, so only JSON in these folders is taken from them.
 _PROPOSED_FOLDERS = (BASELINES, "recordings")
+# Holds an empty file in the place of each one that a job deleted.
+_DELETED_FOLDER = "deleted"
 _MOST_IDS_IN_TITLE = 3
 
 
@@ -34,6 +36,8 @@ def propose_refresh(
 
     It returns the pull request's URL, or None if no file changed.
     """
+    # Deletions come first, so that a file which another job wrote is kept.
+    _stage_deletions(root, folder / _DELETED_FOLDER)
     _copy_and_stage(root, folder)
     if not git_or_refuse(root, "diff", "--cached", "--name-only"):
         if any(diff.changed for diff in diffs):
@@ -49,6 +53,13 @@ def propose_refresh(
     branch = f"gatewright/refresh-{run_id}-{attempt}"
     _commit_and_push(root, title, branch)
     return _open_pull_request(title, branch, body)
+
+
+def _stage_deletions(root: Path, folder: Path) -> None:
+    """Take out of git's index the recordings that the new baselines no longer need."""
+    paths = [path for path in _proposed_paths(folder) if not path.is_relative_to(BASELINES)]
+    names = b"\0".join(bytes(path) for path in paths)
+    git_or_refuse(root, "update-index", "--force-remove", "-z", "--stdin", input=names)
 
 
 def _copy_and_stage(root: Path, folder: Path) -> None:
