@@ -32,7 +32,7 @@ _TOKENS_TO_THINK = 8000
 
 
 class RunScorerServices:
-    """The services of one run's scorers. The judge and the workers start when first needed."""
+    """The services of one run's scorers. The workers start when first needed."""
 
     def __init__(self, setup: RunSetup, eval: Eval) -> None:
         self._setup = setup
@@ -53,6 +53,12 @@ class RunScorerServices:
     def redactor(self) -> Redactor:
         """Return what hides the run's secrets."""
         return Redactor(self._setup)
+
+    def load_judge(self) -> None:
+        """Load a live judge's SDK now. Later, it would add a second to the trials in flight."""
+        setup = self._judge_setup
+        if setup and setup.can_call_live and setup.mode != "stub":
+            self._judge_runner(with_room_to_think=False)
 
     def judge_redactor(self, trial: Trial, case: Case) -> PromptRedactor:
         """Return what hides a trial's secrets from the judge."""

@@ -214,6 +214,7 @@ class RunSession:
         with self._writer.round_of(trials):
             if self._executor is None and not self._spending.why_stop:
                 self._executor = self._make_executor()
+                self._services.load_judge()
             lanes = await self._executor.count_lanes() if self._executor else 1
             yield 1 if has_fixed_port(self._setup.target) else lanes
 

@@ -1,5 +1,5 @@
 """Get the reply to a model call.
 
-`live` calls the declared model, `forwarding` sends on the calls of an agent's own client, and
-`stub` answers from a script. `retries` is the layer around the first two.
+`live` hands a call to `declared`, for the manifest's model, or to `forwarding`, for an agent's own
+client. `retries` is the layer around those two. `stub` answers from a script.
 """

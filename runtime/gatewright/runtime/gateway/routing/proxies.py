@@ -1,8 +1,10 @@
 """The proxies that an agent's variables name."""
 
+import ipaddress
 import urllib.request
 from collections.abc import Mapping
-from urllib.parse import urlsplit
+from contextlib import suppress
+from urllib.parse import SplitResult, urlsplit
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 
@@ -17,6 +19,12 @@ class Proxies:
             if value and name.lower() in _PROXY_VARIABLES:
                 self._settings[name.lower().removesuffix("_proxy")] = value
         self._by_url: dict[str, str | None] = {}
+
+    @classmethod
+    def of_this_process(cls) -> "Proxies":
+        """Return those that Gatewright's own variables name, or else the system's settings."""
+        found = urllib.request.getproxies()
+        return cls({f"{scheme}_proxy": url for scheme, url in found.items()})
 
     @property
     def urls(self) -> list[str]:
@@ -37,10 +45,23 @@ class Proxies:
         proxy = self._settings.get(parts.scheme) or self._settings.get("all")
         if proxy is None:
             return None
-        address = parts.netloc.rpartition("@")[2]
-        if urllib.request.proxy_bypass_environment(address, self._settings):  # type: ignore[attr-defined]
+        exemptions = self._settings.get("no", "").split(",")
+        if any(_exempts(entry.strip(), parts) for entry in exemptions):
             return None
         return _with_scheme(proxy)
+
+
+def _exempts(entry: str, url: SplitResult) -> bool:
+    """Return whether an entry of `no_proxy` covers a URL.
+
+    It is an address, a network or a domain. A domain may have a scheme, a wildcard and a port.
+    """
+    with suppress(ValueError):
+        network = ipaddress.ip_network(entry, strict=False)
+        return ipaddress.ip_address(url.hostname or "") in network
+    domain = entry.removeprefix(f"{url.scheme}://").removeprefix("*.").rstrip("/")
+    address = url.netloc.rpartition("@")[2]
+    return bool(urllib.request.proxy_bypass_environment(address, {"no": domain}))  # type: ignore[attr-defined]
 
 
 def _with_scheme(proxy: str) -> str:

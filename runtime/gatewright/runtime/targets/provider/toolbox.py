@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import JsonValue
 
@@ -13,10 +13,7 @@ from gatewright.runtime.contract.request import Request
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.interface.seams import Event, ToolCall, Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
-from gatewright.runtime.targets.mcp.client import McpClient
-from gatewright.runtime.targets.workers import TargetWorkers
 from gatewright.runtime.worker.parent.canned_replies import NO_CANNED_REPLY, find_canned_reply
-from gatewright.runtime.worker.parent.pool import PoolSettings
 from gatewright.runtime.worker.parent.tasks import (
     CallTool,
     DescribeTool,
@@ -24,6 +21,10 @@ from gatewright.runtime.worker.parent.tasks import (
     ToolDescription,
 )
 from gatewright.spec.diagnostics import closest, listed
+
+if TYPE_CHECKING:
+    from gatewright.runtime.targets.mcp.client import McpClient
+    from gatewright.runtime.targets.workers import TargetWorkers
 
 _NO_PARAMETERS: JsonValue = {"type": "object", "properties": {}}
 _MOST_LISTED = 50
@@ -50,11 +51,7 @@ class Toolbox:
         self._tools = {tool.name: tool for tool in target.enabled("tool")}
         all_tools = [tool for tool in target.capabilities if tool.kind == "tool"]
         self._disabled = {tool.name for tool in all_tools if not tool.enabled}
-        self._servers = [
-            McpClient(server, setup)
-            for server in target.enabled("mcp")
-            if server.command or server.url
-        ]
+        self._servers = _clients_for_servers(setup)
         self._workers = _workers_for_functions(setup)
         self._is_replayed = setup.mode == "replay"
         # These two are filled in for the first trial, since servers and workers must be asked.
@@ -207,9 +204,21 @@ class Toolbox:
         )
 
 
-def _workers_for_functions(setup: RunSetup) -> TargetWorkers | None:
+def _clients_for_servers(setup: RunSetup) -> list["McpClient"]:
+    servers = [server for server in setup.target.enabled("mcp") if server.command or server.url]
+    if not servers:
+        return []
+    from gatewright.runtime.targets.mcp.client import McpClient
+
+    return [McpClient(server, setup) for server in servers]
+
+
+def _workers_for_functions(setup: RunSetup) -> "TargetWorkers | None":
     if not any(tool.entrypoint for tool in setup.target.enabled("tool")):
         return None
+    from gatewright.runtime.targets.workers import TargetWorkers
+    from gatewright.runtime.worker.parent.pool import PoolSettings
+
     settings = PoolSettings(setup.target.settings.timeout_seconds)
     return TargetWorkers(setup.for_extensions(), settings)
 
