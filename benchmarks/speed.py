@@ -176,7 +176,7 @@ class Bench:
                 self.inspect(folder, 2000, url),
             )
         self.record("2,000 calls of 50 ms, 64 at once", ours, *others)
-        self.target("2,000 calls / floor", ours.seconds / others[0].seconds, 2.5)
+        self.target("2,000 calls / floor", ours.seconds / others[0].seconds, 1.5)
 
     def gateway(self) -> None:
         with echoing_model() as url:
