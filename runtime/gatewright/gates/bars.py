@@ -31,6 +31,11 @@ class Bar:
     # Whether the change under review recorded the baseline, and is not held to that alone.
     is_recorded_by_change: bool = False
 
+    def __post_init__(self) -> None:
+        # Recordings set no bar, so bars that differ in nothing else are equal.
+        if self.baseline and self.baseline.recordings:
+            object.__setattr__(self, "baseline", self.baseline.with_recordings({}))
+
     @classmethod
     def from_results(cls, rules: GateManifest, results: Results) -> "Bar":
         """Return a bar whose baseline is any results, such as those of a control arm."""

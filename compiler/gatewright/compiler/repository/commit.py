@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -85,6 +86,26 @@ class CommitCopy:
             raise _unreadable("it is a folder")
         return None
 
+    def export_folder(self, path: Path) -> Path:
+        """Write a folder of `tree` as a checkout would, and return where it is.
+
+        It lacks the files that git cannot get. One that a link takes out of `tree` has none.
+        """
+        self._export_links()
+        folder = real_path(path)
+        if not folder.is_relative_to(self.tree):
+            return self._index.with_name("nothing")
+        for outer in self._submodule_folders.intersection([folder, *folder.parents]):
+            with suppress(BadInput):
+                return self._submodule(outer).export_folder(folder)
+        files = [file for file in self._entries if file.is_relative_to(folder)]
+        if files:
+            self._fetch_in_one_go(folder)
+        with suppress(BadInput):
+            # A file whose object Git LFS cannot get stays a pointer, and does not stop the rest.
+            self._export_paths(files, {"GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1"})
+        return folder
+
     def files_in(self, folder: Path) -> list[Path]:
         """Return the files that the commit has in a folder of `tree`, exported or not."""
         self._export_links()
@@ -126,10 +147,20 @@ class CommitCopy:
             )
             self._has_links = True
 
-    def _export_paths(self, paths: list[Path]) -> None:
+    def _fetch_in_one_go(self, folder: Path) -> None:
+        """Have a partial clone fetch a folder's files. An export would ask for them one by one."""
+        settings = r"^remote\..*\.promisor$|^extensions\.partialclone$"
+        if git(self._repository, "config", "--get-regexp", settings):
+            nothing = git_or_refuse(self._repository, "hash-object", "-t", "tree", "--stdin")
+            name = f":(literal){folder.relative_to(self.tree).as_posix()}"
+            trees = (nothing.decode().strip(), self.commit)
+            git(self._repository, "diff-tree", "-r", "--shortstat", *trees, "--", name)
+
+    def _export_paths(self, paths: list[Path], env: Mapping[str, str] | None = None) -> None:
         names = [os.fsencode(path.relative_to(self.tree).as_posix()) for path in paths]
         if names:
-            self._git("checkout-index", "-f", "-z", "--stdin", input=b"\0".join(names) + b"\0")
+            listing = b"\0".join(names) + b"\0"
+            self._git("checkout-index", "-f", "-z", "--stdin", input=listing, env=env)
 
     def _submodule(self, folder: Path) -> "CommitCopy":
         """Return a copy of the commit that a submodule was at, which its checkout must have."""
@@ -143,9 +174,11 @@ class CommitCopy:
             self._submodules[folder] = CommitCopy(checkout, commit, folder)
         return self._submodules[folder]
 
-    def _git(self, *arguments: str, input: bytes = b"") -> bytes:
+    def _git(
+        self, *arguments: str, input: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> bytes:
         """Run git with its own index and tree, where a changed .gitattributes has no say."""
-        env = {"GIT_INDEX_FILE": str(self._index)}
+        env = {**(env or {}), "GIT_INDEX_FILE": str(self._index)}
         options = ("-c", "core.sparseCheckout=false", f"--work-tree={self.tree}")
         return git_or_refuse(self._repository, *options, *arguments, input=input, env=env)
 

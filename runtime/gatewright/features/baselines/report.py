@@ -12,12 +12,13 @@ from gatewright.features.measuring.facts import (
 from gatewright.features.measuring.report import case_table_blocks
 from gatewright.gates.baselines.baseline import Baseline, missing_baseline_message
 from gatewright.gates.evaluation.held_results import describe_held
-from gatewright.gates.refreshing.diff import BaselineDiff
+from gatewright.gates.refreshing.diff import BaselineDiff, KeptRecordings
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Span, state
 from gatewright.output.cases import case_change_blocks
 from gatewright.output.text import excerpt, shown_path
 from gatewright.runtime.records.results import Summary, summarise
+from gatewright.spec.diagnostics import counted
 
 # With fewer cases than this, trials that vary may hide a large drop.
 _FEW_CASES = 20
@@ -77,13 +78,24 @@ def _diff_facts(diff: BaselineDiff, after: Summary) -> Facts:
             "measured": f"{figures.describe_coverage(after)} ({diff.source})",
             "usage": figures.describe_usage(after),
             "python": describe_interpreters(diff.interpreters),
+            "recorded": _describe_recordings(diff.recordings),
         }
     )
+
+
+def _describe_recordings(kept: KeptRecordings | None) -> str | None:
+    if kept is None or kept.folder is None:
+        return None
+    trials = f"{counted(kept.trials, 'trial')} of {counted(kept.cases, 'case')}"
+    advice = "commit that folder with the baseline" if kept.changed else "unchanged"
+    return f"{trials} in {shown_path(kept.folder)}; {advice}"
 
 
 def _advice_blocks(diff: BaselineDiff, after: Summary) -> Iterator[Block]:
     if diff.warning:
         yield Line(state("warning"), ": ", diff.warning, indent=2)
+    if diff.recordings and diff.recordings.warning:
+        yield Line(state("warning"), ": ", diff.recordings.warning, indent=2)
     if diff.held and diff.written:
         command = f'`gatewright baseline update {diff.id} --new-cases --accept "WHY"`'
         advice = (

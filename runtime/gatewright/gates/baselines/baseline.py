@@ -9,6 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from gatewright.compiler.repository.files import write_atomically
 from gatewright.gates.baselines.held import Held
+from gatewright.gates.baselines.recordings import CaseRecordings
 from gatewright.gates.baselines.references import Reference
 from gatewright.runtime.records.base import Record, SparseRecord
 from gatewright.runtime.records.results import Results
@@ -18,7 +19,7 @@ FORMAT = 1
 # How many levels of a member get a line for each entry, where that is not one.
 _LEVELS_SPREAD = {"locks": 3, "held": 2}
 # The long members, which come last.
-_LAST_MEMBERS = ("locks", "cases", "held")
+_LAST_MEMBERS = ("locks", "cases", "held", "recordings")
 
 
 class Acceptance(SparseRecord):
@@ -53,7 +54,7 @@ class Prefix(Record):
 class Baseline(Results):
     """What a gate's target did on every case of its eval."""
 
-    left_out_at_default = (*Results.left_out_at_default, "additions", "held")
+    left_out_at_default = (*Results.left_out_at_default, "additions", "held", "recordings")
 
     format: Literal[1]
     gate: str
@@ -68,6 +69,9 @@ class Baseline(Results):
         None,
         description="Earlier results that still set the bar, after a refresh that was neither "
         "accepted nor proven better.",
+    )
+    recordings: dict[str, CaseRecordings] = Field(
+        {}, description="For an incremental gate: the cases whose trials it can replay."
     )
 
     @model_validator(mode="after")
@@ -96,6 +100,10 @@ class Baseline(Results):
     def with_held(self, held: Held | None) -> Self:
         """Return the same latest results with other held ones, or with none."""
         return self.model_copy(update={"held": held})
+
+    def with_recordings(self, recordings: dict[str, CaseRecordings]) -> Self:
+        """Return the same baseline with other recordings of its trials, or with none."""
+        return self.model_copy(update={"recordings": recordings})
 
     def with_acceptance(self, acceptance: Acceptance | None) -> Self:
         """Return the same baseline with another acceptance, or with none."""

@@ -131,6 +131,10 @@ class BaseCommit:
         except BadInput:
             return None
 
+    def folder(self, folder: Path) -> Path:
+        """Return a copy of a folder of the project, with those of its files that can be read."""
+        return self._copy.export_folder(self._root / folder.relative_to(self._head.root))
+
     def read(self, file: Path) -> bytes | None:
         """Return what the commit has in place of a file of the project, if it can be read."""
         copy = self.file(file.relative_to(self._head.root).as_posix())

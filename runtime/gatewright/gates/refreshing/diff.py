@@ -15,6 +15,18 @@ from gatewright.runtime.records.trial import Source
 from gatewright.runtime.records.used_interpreter import UsedInterpreter
 
 
+class KeptRecordings(Record):
+    """The recordings that were kept with the new baseline of an incremental gate."""
+
+    # None if it has none.
+    folder: str | None = None
+    cases: int = 0
+    trials: int = 0
+    changed: bool = False
+    # Which cases have none and why, and whatever else would keep checks from using them.
+    warning: str | None = None
+
+
 class BaselineDiff(Record):
     """How one baseline differs from an earlier one."""
 
@@ -36,6 +48,7 @@ class BaselineDiff(Record):
     accepted: str | None = None
     # How earlier results set the bar in place of the new ones, if they do.
     held: str | None = None
+    recordings: KeptRecordings | None = None
 
 
 class BaselineDiffs(Record):
@@ -72,7 +85,8 @@ def compare_baselines(
 
 
 def says_the_same(old: Baseline, new: Baseline) -> bool:
-    """Return whether two baselines differ at most in the release that measured them."""
+    """Return whether two baselines differ at most in their recordings and their release."""
+    new = new.with_recordings(old.recordings)
     new = new.model_copy(update={"surfaces": old.as_it_sees(new.surfaces)})
     if old.known_locks is None:
         new = new.model_copy(update={"locks": {}, "surfaces": without_locks(new.surfaces)})

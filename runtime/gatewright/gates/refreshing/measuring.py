@@ -13,6 +13,7 @@ from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.gates.evaluation.doubts import has_stopped_calling_a_model
 from gatewright.gates.old_baselines.allowance import counted_as_in_0_1
 from gatewright.gates.refreshing.progress import was_added
+from gatewright.gates.refreshing.recordings import make_way
 from gatewright.gates.refreshing.rounds import BaselinePlan, run_rounds
 from gatewright.gates.refreshing.same_tree import files_changed_since
 from gatewright.gates.rules.baseline_size import too_few_trials_warning
@@ -57,6 +58,8 @@ class MeasuredBaseline(NamedTuple):
     baseline: Baseline | None
     # None if nothing had to be run.
     outcome: Outcome | None
+    # The cases that keep the old baseline's trials.
+    kept_ids: Collection[str] = ()
 
 
 def plan_baseline(
@@ -92,7 +95,9 @@ def measure_baseline(
     baseline_plan = plan_baseline(plan, gate, settings, old, extension)
     kept = baseline_plan.kept
     if old and not baseline_plan.work.trials:
-        return MeasuredBaseline(build_baseline(plan, gate, old, kept), None)
+        return MeasuredBaseline(build_baseline(plan, gate, old, kept), None, kept.keys())
+    if baseline_plan.work.settings.record and not baseline_plan.work.settings.records_in_run:
+        make_way(plan, gate)
     outcome = run_rounds(plan, baseline_plan, old)
     if old and not outcome.why_unknown() and _has_skipped_its_model(old, outcome.run):
         reason = _SKIPPED_MODEL.format(file=plan.name(gate.baseline_file))
@@ -104,7 +109,7 @@ def measure_baseline(
     if outcome.why_small:
         advice = too_few_trials_warning(gate.rules, new)
         outcome = replace(outcome, why_small=advice and f"{outcome.why_small}; {advice}")
-    return MeasuredBaseline(new, outcome)
+    return MeasuredBaseline(new, outcome, kept.keys())
 
 
 def build_baseline(

@@ -1,7 +1,8 @@
 """Recording a gate's baseline, or showing what recording it would change."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.files import require_inside
@@ -25,10 +26,12 @@ from gatewright.gates.pull_requests.target_edits import target_edits
 from gatewright.gates.refreshing.additions import with_additions
 from gatewright.gates.refreshing.diff import BaselineDiff, compare_baselines, says_the_same
 from gatewright.gates.refreshing.lock import baseline_lock
+from gatewright.gates.refreshing.made_recordings import made_recordings
 from gatewright.gates.refreshing.measuring import Extension, measure_baseline
 from gatewright.gates.refreshing.paid_results import guard_paid_results
 from gatewright.gates.refreshing.predecessor import find_base, with_held_results
 from gatewright.gates.refreshing.progress import note_added
+from gatewright.gates.refreshing.recordings import Keeping, keep_recordings
 from gatewright.gates.refreshing.surplus import delete_surplus_recordings
 from gatewright.gates.rules.vacuous import why_vacuous
 from gatewright.runtime.records.locks import Locks
@@ -87,12 +90,12 @@ def update_baseline(
     require_inside(gate.baseline_file, plan.repository)
     with baseline_lock(plan, gate):
         old = read_replaceable_baseline(gate.baseline_file)
-        new, outcome = measure_baseline(plan, gate, settings, old, extension)
+        new, outcome, kept_ids = measure_baseline(plan, gate, settings, old, extension)
         if new is None:
             return compare_baselines(gate, old, None, outcome)
         new = with_held_results(gate, old, new, base, outcome if extension else None)
-        diff = replace_baseline(plan, gate, old, new, outcome, accept)
-        if old and outcome and outcome.run.recorded:
+        diff = replace_baseline(plan, gate, old, new, outcome, accept, kept_ids, settings.merge)
+        if old and outcome and outcome.run.recorded and not gate.rules.incremental:
             delete_surplus_recordings(plan, gate, old, new)
         if extension and extension.more_trials:
             note_added(plan, gate, extension.more_trials)
@@ -106,9 +109,12 @@ def replace_baseline(
     new: Baseline,
     outcome: Outcome | None,
     accept: AcceptanceRequest | None = None,
+    kept_ids: Collection[str] = (),
+    shard_folders: Sequence[Path] = (),
 ) -> BaselineDiff:
     """Write a gate's new baseline, unless it says the same as the old one, and return the diff.
 
+    `kept_ids` are the cases that keep the old one's trials, and so their recordings.
     The caller holds the `baseline_lock`. Raise BadInput where that would lose paid results.
     """
     loss_warning = guard_paid_results(plan, gate, old, new)
@@ -117,6 +123,11 @@ def replace_baseline(
     if old and not _is_worth_rewriting(old, new, old_locks):
         new = old
     new = _with_acceptance(gate, new, accept)
+    keeping = Keeping({}, None)
+    if gate.rules.incremental:
+        made = made_recordings(gate, outcome, shard_folders)
+        keeping = keep_recordings(plan, gate, old, new, made, kept_ids)
+    new = new.with_recordings(keeping.cases)
     if new != old:
         write_baseline(new, gate.baseline_file)
     removal_file(plan, gate.id).unlink(missing_ok=True)
@@ -140,6 +151,7 @@ def replace_baseline(
             "written": True,
             "changed": new != old,
             "accepted": accepted,
+            "recordings": keeping.report,
             "warning": "; ".join(warnings) or None,
         }
     )
@@ -154,7 +166,7 @@ def diff_baseline(
         return compare_baselines(gate, None, None, None)
     if base:
         return compare_baselines(gate, base.baseline(gate.id), committed, None)
-    new, outcome = measure_baseline(plan, gate, settings)
+    new, outcome, _ = measure_baseline(plan, gate, settings)
     if new:
         new = with_additions(gate, committed, new)
         new = with_held_results(gate, committed, new, find_base(plan))

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.baselines.recording_folders import folder_to_replay
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.gates.rules.baseline_size import wanted_trials_of
 from gatewright.gates.running.work import GateWork, run_gate
-from gatewright.runtime.gateway.recording.files import last_recorded_trial, recordings_folder
+from gatewright.runtime.gateway.recording.files import last_recorded_trial
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import summarise
@@ -51,7 +52,7 @@ def run_rounds(plan: Plan, baseline_plan: BaselinePlan, old: Baseline | None) ->
             return replace(session.finish(), why_small="more trials would void its acceptance")
 
         while _is_sound(results):
-            next_round = _next_round(plan, baseline_plan, results)
+            next_round = _next_round(baseline_plan, results)
             if not next_round:
                 return session.finish()
             session.measure(next_round)
@@ -80,25 +81,23 @@ def _repeats_accepted_baseline(
     return staleness(old, Fingerprints.of_files(plan, gate)).state == "current"
 
 
-def _next_round(
-    plan: Plan, baseline_plan: BaselinePlan, results: Mapping[str, CaseResult]
-) -> dict[str, int]:
+def _next_round(baseline_plan: BaselinePlan, results: Mapping[str, CaseResult]) -> dict[str, int]:
     """Return the further trials that each case needs, by the noise of the whole suite so far."""
     work = baseline_plan.work
     suite = {**results, **baseline_plan.kept}
     wanted = wanted_trials_of(work.gate.rules, suite.values()) + baseline_plan.more_trials
     missing = {
-        case_id: _available_trials(plan, work, case_id, wanted) - results[case_id].trials
+        case_id: _available_trials(work, case_id, wanted) - results[case_id].trials
         for case_id in baseline_plan.growing_ids
     }
     return {case_id: count for case_id, count in missing.items() if count > 0}
 
 
-def _available_trials(plan: Plan, work: GateWork, case_id: str, wanted: int) -> int:
+def _available_trials(work: GateWork, case_id: str, wanted: int) -> int:
     """Return how many of a case's first trials can be had. A replay has only the recorded ones."""
     if work.settings.mode != "replay" or work.settings.record:
         return wanted
-    folder = recordings_folder(plan.root, work.gate.target, work.gate.eval.id)
+    folder = folder_to_replay(work.gate)
     last = last_recorded_trial(folder, case_id, among=wanted)
     # An agent that calls no model has no recordings, and needs none.
     return wanted if last is None else last + 1

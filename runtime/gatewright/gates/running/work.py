@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
+from gatewright.gates.baselines.recording_folders import (
+    folder_to_replay,
+    own_folder,
+    why_never_recorded,
+)
 from gatewright.gates.rules.baseline_size import first_baseline_trials
 from gatewright.gates.verdict import Finding, finding
-from gatewright.runtime.gateway.recording.files import (
-    last_recorded_trial,
-    recorded_trials,
-    recordings_folder,
-)
+from gatewright.runtime.gateway.recording.files import last_recorded_trial, recorded_trials
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
@@ -54,6 +55,8 @@ def settings_for_check(gate: Gate, settings: RunSettings, purpose: str = "gate")
 def settings_for_baseline(gate: Gate, settings: RunSettings) -> RunSettings:
     """Return the settings of a run that becomes the gate's baseline."""
     settings = _with_gate_settings(gate, settings, "baseline")
+    if gate.rules.incremental and settings.mode == "live" and not why_never_recorded(gate):
+        return replace(settings, record=True, records_in_run=True)
     if gate.rules.may_be_replayed and settings.mode == "live":
         return replace(settings, record=True)
     return settings
@@ -85,7 +88,7 @@ def replayable_trials(plan: Plan, gate: Gate, settings: RunSettings) -> int:
     if settings.mode != "replay" or settings.record:
         return MOST_TRIALS
     # An agent that calls no model has no recordings, and needs none.
-    return recorded_trials(recordings_folder(plan.root, gate.target, gate.eval.id)) or MOST_TRIALS
+    return recorded_trials(folder_to_replay(gate)) or MOST_TRIALS
 
 
 def trials_to_replay(
@@ -97,7 +100,7 @@ def trials_to_replay(
     """
     replayable = replayable_trials(plan, gate, settings)
     fewest = opening_trials(gate, replayable)
-    folder = recordings_folder(plan.root, gate.target, gate.eval.id)
+    folder = folder_to_replay(gate)
     trials = baseline_trials(gate, replayable)
     for case_id in trials:
         before = baseline.cases.get(case_id) if baseline else None
@@ -140,4 +143,5 @@ def _with_gate_settings(gate: Gate, settings: RunSettings, purpose: str) -> RunS
         mode=mode,
         # The stub's replies need no recording.
         record=settings.record and mode != "stub",
+        recordings=own_folder(gate) if own_folder(gate).is_dir() else None,
     )

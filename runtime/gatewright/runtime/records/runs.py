@@ -25,6 +25,8 @@ _RecordT = TypeVar("_RecordT", bound=Record)
 RUN_FILE = "run.json"
 TRIALS_FILE = "trials.jsonl"
 SNAPSHOT_FOLDER = "snapshot"
+# Holds what the refresh of an incremental gate has recorded.
+RECORDINGS_FOLDER = "recordings"
 # Holds the runs that went on side by side with this one.
 PARTNERS_FOLDER = "paired"
 

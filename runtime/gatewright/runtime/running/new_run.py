@@ -45,7 +45,7 @@ def setup_of(plan: Plan, target: Target, eval: Eval, settings: RunSettings) -> R
         target=target,
         root=plan.root,
         mode=settings.mode or "live",
-        recordings=recordings_folder(plan.root, target, eval.id),
+        recordings=settings.recordings or recordings_folder(plan.root, target, eval.id),
         record=settings.record,
         budget=settings.budget.over(plan.budget),
         secrets=plan.secrets.union(target.secrets),

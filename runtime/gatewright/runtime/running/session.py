@@ -20,7 +20,7 @@ from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.interface.seams import Event, Unavailable
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.runs import RECORDINGS_FOLDER, Run
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.executor import Executor, UnscoredTrial, not_run
@@ -80,6 +80,8 @@ class RunSession:
         run = new_run(self._setup, eval, cases, self._surfaces, settings)
         self._cache = cache_for(run, self._declared, cases, settings)
         self._setup = replace(self._setup, run_folder=(runs_dir / run.id).resolve())
+        if settings.records_in_run:
+            self._setup = replace(self._setup, recordings=self.folder / RECORDINGS_FOLDER)
         seed = choose_seed(settings, self._cache.seed)
         run = run.model_copy(update={"seed": seed, "draws_on": self._cache.runs})
         self._writer = RunWriter(run, self._setup, eval, cases, settings)

@@ -19,6 +19,10 @@ class RunSettings:
     purpose: str = "run"
     mode: Mode | None = None
     record: bool = False
+    # Whether to record into the run's own folder, and leave the project's recordings alone.
+    records_in_run: bool = False
+    # The folder to replay and record, where that is not the one of the target and the eval.
+    recordings: Path | None = None
     concurrency: int | None = None
     budget: Budget = field(default_factory=Budget)
     seed: int | None = None

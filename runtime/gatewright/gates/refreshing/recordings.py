@@ -1,0 +1,168 @@
+"""Putting an incremental gate's recordings in place, once its new baseline is to be written."""
+
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.repository.files import require_inside
+from gatewright.compiler.repository.ignored import ignored_paths
+from gatewright.gates.baselines.baseline import Baseline, read_replaceable_baseline
+from gatewright.gates.baselines.recording_folders import (
+    Files,
+    RecordingFolder,
+    best_folder,
+    copy_recordings,
+    folder_to_write,
+    gates_beside,
+    own_folder,
+    possible_folders,
+    usual_folder,
+)
+from gatewright.gates.baselines.recordings import CaseRecordings
+from gatewright.gates.refreshing.diff import KeptRecordings
+from gatewright.gates.refreshing.made_recordings import CaseFiles, MadeRecordings
+from gatewright.runtime.gateway.recording.files import recording_file
+from gatewright.runtime.setup.environment import BASE_URL_VARIABLES
+from gatewright.spec.diagnostics import listed
+
+_NO_CALLS = (
+    "no model call of the agent came through Gatewright; if it makes any, its client must take "
+    f"its URL from {BASE_URL_VARIABLES}"
+)
+
+
+class Keeping(NamedTuple):
+    """The recordings of a new baseline, and what to say of them."""
+
+    cases: dict[str, CaseRecordings]
+    report: KeptRecordings | None
+
+
+def keep_recordings(
+    plan: Plan,
+    gate: Gate,
+    old: Baseline | None,
+    new: Baseline,
+    made: MadeRecordings,
+    kept_ids: Collection[str],
+) -> Keeping:
+    """Make the gate's folder hold the recordings of `new`, and no others.
+
+    Those are the ones that were `made`, and the old baseline's of the cases that it has kept.
+    Until `new` is written, the old baseline's fingerprints fail for every file that changes.
+    """
+    if made.why_none:
+        return _without_recordings(made.why_none)
+    earlier = _usable_cases(gate, old) if old else {}
+    cases = _whole_cases(new, {id: earlier[id] for id in kept_ids if id in earlier}, made.cases)
+    lacking = sorted(new.cases.keys() - cases.keys())
+    if not any(_has_agents_calls(id, case) for id, case in cases.items()):
+        return _without_recordings(_how_to_record(gate) if lacking else _NO_CALLS)
+
+    path = folder_to_write(plan, gate)
+    files = _files_of(cases.values())
+    # What was just made comes last, since the start of a service has one file for all cases.
+    files |= _files_of(made.cases[id] for id in cases if id in made.cases)
+    has_changed = _replace_files(plan, RecordingFolder(path), files)
+    _leave_former_folder(plan, gate, _files_of(earlier.values()))
+
+    folder = RecordingFolder(path)
+    recordings = {id: _vouch_for(folder, id, new, case) for id, case in cases.items()}
+    warnings = []
+    if lacking:
+        warnings.append(f"checks run {listed(lacking)} live, for lack of recordings")
+        warnings.append(_how_to_record(gate))
+    if ignored_paths((path / name for name in folder.names | folder.pieces), plan.repository):
+        warnings.append(f"git ignores recordings in {plan.name(path)}, and checks need them")
+    report = KeptRecordings(
+        folder=str(path),
+        cases=len(cases),
+        trials=sum(len(case.trials) for case in cases.values()),
+        changed=has_changed,
+        warning="; ".join(warnings) or None,
+    )
+    return Keeping(recordings, report)
+
+
+def make_way(plan: Plan, gate: Gate) -> None:
+    """Move other gates' recordings to their own folders, before this gate records over them.
+
+    An incremental gate has its recordings in the usual folder if it was once the only one there.
+    """
+    for other in gates_beside(plan, gate):
+        baseline = read_replaceable_baseline(other.baseline_file)
+        if baseline and baseline.recordings:
+            files = _files_of(_usable_cases(other, baseline).values())
+            if any(folder.path == usual_folder(gate) for folder in files.values()):
+                _replace_files(plan, RecordingFolder(own_folder(other)), files)
+
+
+def _without_recordings(reason: str) -> Keeping:
+    note = f"the baseline has no recordings, so checks run all cases live: {reason}"
+    return Keeping({}, KeptRecordings(warning=note))
+
+
+def _how_to_record(gate: Gate) -> str:
+    return f"`gatewright baseline update {gate.id}` records every case"
+
+
+def _usable_cases(gate: Gate, baseline: Baseline) -> dict[str, CaseFiles]:
+    """Return the cases whose files are those that the baseline vouches for."""
+    folder, problems = best_folder(possible_folders(gate, baseline), baseline)
+    cases = {}
+    for case_id in baseline.cases.keys() - problems.keys():
+        recordings = baseline.recordings[case_id]
+        files = dict.fromkeys(folder.files_of(case_id, recordings), folder)
+        cases[case_id] = CaseFiles(list(recordings.trials), files)
+    return cases
+
+
+def _whole_cases(
+    baseline: Baseline, kept: Mapping[str, CaseFiles], made: Mapping[str, CaseFiles]
+) -> dict[str, CaseFiles]:
+    """Return the cases that have a recording of each of their trials, be it kept or just made."""
+    cases = {}
+    for case_id, result in baseline.cases.items():
+        earlier = kept.get(case_id, CaseFiles())
+        later = made.get(case_id, CaseFiles())
+        trials = sorted(earlier.trials + later.trials)
+        if len(trials) == result.trials:
+            cases[case_id] = CaseFiles(trials, earlier.files | later.files)
+    return cases
+
+
+def _has_agents_calls(case_id: str, case: CaseFiles) -> bool:
+    names = (recording_file(Path(), case_id, trial.number).name for trial in case.trials)
+    return any(name in case.files for name in names)
+
+
+def _files_of(cases: Iterable[CaseFiles]) -> Files:
+    return {name: folder for case in cases for name, folder in case.files.items()}
+
+
+def _vouch_for(
+    folder: RecordingFolder, case_id: str, baseline: Baseline, case: CaseFiles
+) -> CaseRecordings:
+    own_files = [folder.own_files(case_id, trial.number) for trial in case.trials]
+    other_files = set(case.files).difference(*own_files)
+    return folder.vouch_for(case_id, baseline.cases[case_id], case.trials, other_files)
+
+
+def _replace_files(plan: Plan, folder: RecordingFolder, files: Files) -> bool:
+    """Make a folder hold just these recordings, and return whether that changed it."""
+    for parent in {(folder.path / name).parent for name in files}:
+        require_inside(parent, plan.repository)
+    surplus = folder.names - files.keys()
+    written = copy_recordings(files, folder.path)
+    folder.delete(surplus)
+    return bool(surplus) or any(file.exists() for file in written)
+
+
+def _leave_former_folder(plan: Plan, gate: Gate, files: Files) -> None:
+    """Delete the old baseline's files from a folder that no gate has any more use for."""
+    folder = next(iter(files.values()), None)
+    in_use = {usual_folder(each) for each in plan.gates.values() if each.rules.may_be_replayed}
+    in_use.add(folder_to_write(plan, gate))
+    if folder and folder.path not in in_use:
+        folder.delete(files)
