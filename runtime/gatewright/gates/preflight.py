@@ -23,7 +23,7 @@ from gatewright.gates.pull_requests.edits import (
 from gatewright.gates.pull_requests.lowering import Lowering, review_lowering, unaccepted_lowering
 from gatewright.gates.pull_requests.removal import accepted_removal
 from gatewright.gates.pull_requests.strictness import loosened_keys, strongest_mode
-from gatewright.gates.pull_requests.watch import changes_that_concern
+from gatewright.gates.pull_requests.watch import changes_beside_recordings, changes_that_concern
 from gatewright.gates.rules.imports import judge_imports
 from gatewright.gates.rules.prefix import count_prefix, judge_prefix, limits_prefix
 from gatewright.gates.rules.vacuous import judge_vacuous
@@ -282,7 +282,8 @@ def _choose_by_changes(
         patterns.update(bar.rules.watch)
 
     watch = sorted(patterns)
-    changed = changes_that_concern(plan, gate, watch, bars[0].baseline, base.changes)
+    changes = changes_beside_recordings(plan, gate, base)
+    changed = changes_that_concern(plan, gate, watch, bars[0].baseline, changes)
     if changed:
         return _RunChoice(True, f"{listed(changed, _MOST_CHANGES_NAMED)} changed")
     return _RunChoice(False, f"nothing changed in {listed(watch)}, or in the gate's own files")

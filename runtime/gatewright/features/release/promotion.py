@@ -55,6 +55,7 @@ def _promote(stored: StoredRun, gate: Gate) -> Promotion:
     old = read_replaceable_baseline(gate.baseline_file)
     mismatch = _why_not_comparable(stored, gate)
     refusals = [*_mode_refusals(run, gate), *_project_refusals(stored, gate)]
+    refusals += _replay_refusals(stored, gate)
     if mismatch:
         return Promotion(run=run.id, gate=gate.id, promoted=False, refusals=[mismatch, *refusals])
 
@@ -105,6 +106,15 @@ def _mode_refusals(run: Run, gate: Gate) -> Iterator[Finding]:
     if run.behaviour.model_calls and is_stub_run != is_stub_gate:
         message = f"it is {run.source}, and the gate's mode is {gate.rules.mode}"
         yield finding("mode", "fail", message)
+
+
+def _replay_refusals(stored: StoredRun, gate: Gate) -> Iterator[Finding]:
+    """Refuse an incremental check, whose replayed calls only repeat the old baseline's luck."""
+    judged = read_judged(stored.folder)
+    replays = judged.result.incremental if judged else None
+    if replays and (replays.replayed_trials or replays.replayed_calls):
+        remedy = f"run `gatewright baseline update {gate.id}`"
+        yield finding("incremental", "fail", f"it replays the baseline's recordings; {remedy}")
 
 
 def _project_refusals(stored: StoredRun, gate: Gate) -> Iterator[Finding]:

@@ -109,7 +109,10 @@ class RecordingFolder:
 
     @cached_property
     def _json_files(self) -> set[str]:
-        files = filter(Path.is_file, self.path.rglob("*.json"))
+        # A link could lead anywhere, also from a copy of a commit into the working tree.
+        files = (
+            file for file in self.path.rglob("*.json") if file.is_file() and not file.is_symlink()
+        )
         return {file.relative_to(self.path).as_posix() for file in files}
 
 

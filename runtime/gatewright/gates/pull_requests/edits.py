@@ -6,9 +6,9 @@ from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.submodules import FileChange
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.baselines.recording_folders import folder_to_replay
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.pull_requests.base_commit import BaseCommit
-from gatewright.runtime.gateway.recording.files import recordings_folder
 from gatewright.runtime.records.locks import PROGRAM_SURFACES, lock_fingerprints, read_locks
 from gatewright.runtime.records.surfaces import read_surfaces
 
@@ -53,7 +53,7 @@ def owed_locks(plan: Plan, gate: Gate, baseline: Baseline | None, changed: Drift
 
 def changed_recordings(plan: Plan, gate: Gate, base: BaseCommit) -> Drift | None:
     """Return the gate's recordings that the change adds, removes or edits, if there are any."""
-    folder = plan.name(recordings_folder(plan.root, gate.target, gate.eval.id)) + "/"
+    folder = plan.name(folder_to_replay(gate)) + "/"
     names: dict[FileChange, list[str]] = {"added": [], "removed": [], "edited": []}
     for path, change in base.changes.items():
         if path.startswith(folder):

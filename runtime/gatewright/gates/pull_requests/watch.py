@@ -10,13 +10,14 @@ from pathspec import GitIgnoreSpec
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.repository.paths import ROOT_MANIFEST, any_depth_glob
 from gatewright.gates.approval import approval_file
-from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.baselines.baseline import Baseline, read_replaceable_baseline
+from gatewright.gates.baselines.recording_folders import folder_to_replay, own_folder, usual_folder
 from gatewright.gates.comparing.staleness import Fingerprints, staleness
+from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.kinds import is_dependency_file, is_report
 from gatewright.runtime.dependencies.loaded import changed_since, newly_importable, touched_by
 from gatewright.runtime.dependencies.tree import WorkingTree
-from gatewright.runtime.gateway.recording.files import recordings_folder
 
 
 def changes_that_concern(
@@ -48,6 +49,28 @@ def changes_that_concern(
     if changes and not (concerning or names or _knows_all_inputs(declared, gate, baseline)):
         names.update(_possible_inputs(declared, baseline, changes))
     return sorted(concerning.union(paths_by_name[name] for name in names))
+
+
+def changes_beside_recordings(plan: Plan, gate: Gate, base: BaseCommit) -> Mapping[str, str]:
+    """Return the changed paths, without what a refresh keeps for incremental checks.
+
+    Those checks read the base commit's recordings, so new ones give them nothing to check.
+    """
+    folders = set()
+    for other in plan.gates.values():
+        if other.rules.incremental:
+            folders |= {usual_folder(other), own_folder(other)}
+    if gate.rules.may_be_replayed:
+        folders.discard(folder_to_replay(gate))
+    if not (folders or gate.rules.incremental):
+        return base.changes
+
+    left_out = set(matching_paths([plan.name(folder) for folder in folders], base.changes))
+    before = base.baseline(gate.id)
+    after = read_replaceable_baseline(gate.baseline_file)
+    if before and after and before.with_recordings(after.recordings) == after:
+        left_out.add(plan.name(gate.baseline_file))
+    return {path: change for path, change in base.changes.items() if path not in left_out}
 
 
 def _files_of_other_environments(declared: DeclaredFiles, baseline: Baseline | None) -> set[str]:
@@ -85,7 +108,7 @@ def _declared_changes(
 
     patterns = [_in_folder(project, pattern) for pattern in watch]
     patterns += [*gate.sources, *gate.target.sources, *gate.eval.sources]
-    patterns.append(plan.name(recordings_folder(plan.root, gate.target, gate.eval.id)))
+    patterns.append(plan.name(folder_to_replay(gate)))
 
     concerning = files.union(matching_paths(patterns, changed))
     # A submodule, or a link to a folder, shows as one path.

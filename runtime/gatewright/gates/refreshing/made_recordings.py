@@ -52,8 +52,8 @@ def made_recordings(
     cases: dict[str, CaseFiles] = defaultdict(CaseFiles)
     lacking = set()
     for trial in _baseline_trials(outcome):
-        if trial.traffic and trial.traffic.bypassed:
-            return MadeRecordings(why_none=_bypass_message(trial.traffic.bypassed))
+        if trial.direct_calls:
+            return MadeRecordings(why_none=_bypass_message(trial.direct_calls))
         files = stored_files.of(trial)
         if _has_called_a_model(gate, trial) and not _has_agents_file(trial, files):
             lacking.add(trial.case)
@@ -99,8 +99,6 @@ class _StoredFiles:
 
 
 def _why_not_recorded(run: Run) -> str | None:
-    if run.mode == "stub":
-        return "the stub's replies are not recorded"
     if run.mode != "live" or not (run.recorded and run.purpose.startswith("baseline:")):
         return "only a live `gatewright baseline update` makes them"
     return None

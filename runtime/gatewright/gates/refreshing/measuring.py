@@ -96,7 +96,8 @@ def measure_baseline(
     kept = baseline_plan.kept
     if old and not baseline_plan.work.trials:
         return MeasuredBaseline(build_baseline(plan, gate, old, kept), None, kept.keys())
-    if baseline_plan.work.settings.record and not baseline_plan.work.settings.records_in_run:
+    settings = baseline_plan.work.settings
+    if settings.record and not (settings.records_in_run or settings.recordings):
         make_way(plan, gate)
     outcome = run_rounds(plan, baseline_plan, old)
     if old and not outcome.why_unknown() and _has_skipped_its_model(old, outcome.run):

@@ -23,13 +23,9 @@ from gatewright.gates.baselines.recordings import CaseRecordings
 from gatewright.gates.refreshing.diff import KeptRecordings
 from gatewright.gates.refreshing.made_recordings import CaseFiles, MadeRecordings
 from gatewright.runtime.gateway.recording.files import recording_file
-from gatewright.runtime.setup.environment import BASE_URL_VARIABLES
 from gatewright.spec.diagnostics import listed
 
-_NO_CALLS = (
-    "no model call of the agent came through Gatewright; if it makes any, its client must take "
-    f"its URL from {BASE_URL_VARIABLES}"
-)
+_NO_CALLS = "the agent made no model call through the gateway"
 
 
 class Keeping(NamedTuple):
@@ -52,6 +48,8 @@ def keep_recordings(
     Those are the ones that were `made`, and the old baseline's of the cases that it has kept.
     Until `new` is written, the old baseline's fingerprints fail for every file that changes.
     """
+    if new.source == "stub":
+        return _without_recordings("the stub's replies are not recorded")
     if made.why_none:
         return _without_recordings(made.why_none)
     earlier = _usable_cases(gate, old) if old else {}

@@ -260,6 +260,9 @@ class Trial:
         ),
     ] = None
     blind_spots: list[BlindSpot] | None = None
+    direct_calls: Annotated[
+        list[str] | None, Field(description="The hosts of live calls that went round the gateway.")
+    ] = None
     traffic: Traffic | None = None
     offered_tools: Annotated[
         list[str] | None, Field(description="Those that Gatewright's own client offered a model.")

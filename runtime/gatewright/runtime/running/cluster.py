@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gatewright.compiler.plan.services import has_fixed_port
+from gatewright.compiler.repository.files import require_inside, write_atomically
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.hidden_trials import ready_to_send
@@ -98,12 +99,26 @@ class Cluster:
     async def close(self) -> None:
         if self._is_connected:
             await self._client.run(_close_on_worker, self._job_id, on_error="ignore")
+            await self._fetch_recordings()
         if self._client:
             await self._client.close()
 
     @property
     def _is_connected(self) -> bool:
         return self._client is not None and self._client.status == "running"
+
+    async def _fetch_recordings(self) -> None:
+        """Bring what workers with a disk of their own have recorded into the run's folder."""
+        setup = self._job.setup
+        folder = setup.recordings
+        if not (setup.run_folder and folder.is_relative_to(setup.run_folder)):
+            return
+        present = {file.relative_to(folder) for file in folder.rglob("*.json")}
+        by_worker = await self._client.run(_other_files, folder, present, on_error="ignore")
+        for files in by_worker.values():
+            for name, content in files.items():
+                require_inside(folder / name, folder)
+                write_atomically(folder / name, content)
 
     async def _connect(self) -> None:
         try:
@@ -212,6 +227,12 @@ def _start_on_worker(job: ClusterJob) -> _JobOnWorker | None:
     machine = socket.gethostname()
     interpreters = [used.on_machine(machine) for used in used_interpreters(setup, eval=None)]
     return _JobOnWorker(runner, Redactor(setup), interpreters)
+
+
+def _other_files(folder: Path, present: set[Path]) -> dict[Path, bytes]:
+    """Return the content of each recording in a worker's folder that is not among those present."""
+    names = {file.relative_to(folder) for file in folder.rglob("*.json")}
+    return {name: (folder / name).read_bytes() for name in names - present}
 
 
 async def _close_on_worker(job_id: str) -> None:

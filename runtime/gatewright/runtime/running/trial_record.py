@@ -57,6 +57,7 @@ def trial_record(attempt: Attempt, ending: Ending, target: Target) -> Trial:
     if trial.answer and trial.traffic and not target.traits.is_model_loop:
         _add_seen_skills(trial.answer, attempt, trial.traffic, target)
     if notes.watcher and notes.watcher.has_unread_calls:
+        trial.direct_calls = notes.watcher.direct_calls or None
         _allow_for_unread_calls(trial, notes, target, has_reported_calls)
     itemise(trial, reported_usage, notes.metered, target)
     if attempt.request.working_folder:

@@ -72,7 +72,7 @@ class DirectCalls:
                     f"a model call to {host} went round the gateway; return `tool_calls` (`[]` if "
                     f"there were none), or have its client take its URL from {BASE_URL_VARIABLES}"
                 )
-                call = UnreadCall(process.attempt.node, reason, finding == "tools")
+                call = UnreadCall(process.attempt.node, reason, finding == "tools", host)
                 process.attempt.open_seams()
                 if process.attempt.gateway.watcher:
                     process.attempt.gateway.watcher.note_unread(call)

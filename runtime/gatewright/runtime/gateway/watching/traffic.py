@@ -43,6 +43,8 @@ class UnreadCall(NamedTuple):
     # What happened, and how to make its steps visible.
     reason: str
     offers_tools: bool
+    # Where it went, if that was round the gateway.
+    host: str | None = None
 
 
 class TrafficWatcher:
@@ -72,6 +74,11 @@ class TrafficWatcher:
     def has_unread_calls(self) -> bool:
         """Return whether a model was called whose tokens were not counted."""
         return bool(self._unread_calls)
+
+    @property
+    def direct_calls(self) -> list[str]:
+        """Return the hosts of the model calls that went round the gateway, and were not stopped."""
+        return sorted({call.host for call in self._unread_calls if call.host})
 
     @property
     def blind_spots(self) -> list[BlindSpot]:
