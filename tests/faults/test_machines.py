@@ -112,6 +112,14 @@ def test_a_run_survives_the_death_of_a_dask_worker(project, cluster):
     assert len(set(made)) == 180 and len(made) <= 180 + 8
 
 
+def test_dask_workers_record_an_incremental_baseline(project, server, cluster):
+    project.define(CASES[:4], agent=server.agent(), gate={"incremental": True})
+    options = "--executor", "dask", "--scheduler", cluster[0]
+    (diff,) = project("baseline", "update", "--json", *options).json["baselines"]
+    assert (diff["recordings"]["cases"], diff["recordings"]["warning"]) == (4, None)
+    assert len(list(project.root.glob("recordings/bot/suite/c*.0.json"))) == 4
+
+
 def test_a_dask_worker_chooses_the_interpreter_by_itself(project, cluster):
     venv.create(project.root / ".venv", symlinks=True)
     case = {"input": "x", "expected": str(project.root / ".venv")}

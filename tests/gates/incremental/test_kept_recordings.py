@@ -7,7 +7,7 @@ import pytest
 from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.gates.incremental.recorded import open_recordings
 from gatewright.gates.pull_requests.base_commit import BaseCommit
-from support import completion
+from support import Project, completion
 
 FOLDER = "recordings/bot/suite"
 RULES = {"incremental": True, "deterministic": False, "baseline_trials": 2}
@@ -260,3 +260,82 @@ def test_a_refresh_says_why_there_is_nothing_to_replay(project, server, words, o
         assert warning == f"git ignores recordings in {FOLDER}, and checks need them"
         assert usable(project) == {"tea": 1, "local": 1}
         assert list(files(project, FOLDER)) == ["tea.0.json"]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none"])
+def test_a_shallow_or_partial_clone_has_the_base_recordings(recorded, tmp_path, option):
+    recorded.git("config", "uploadpack.allowFilter", "true")
+    recorded.git("branch", "base")
+    recorded.git("rm", "-rq", "recordings")
+    recorded.commit()
+    clone = Project(tmp_path / "clone")
+    clone.git("clone", "-q", "--no-single-branch", option, recorded.root.as_uri(), ".")
+    packs = len(list(clone.root.glob(".git/objects/pack/*.pack")))
+    assert usable(clone, base="origin/base") == {"tea": 2, "milk": 2}
+    assert len(list(clone.root.glob(".git/objects/pack/*.pack"))) <= packs + 1
+
+
+@pytest.mark.exhaustive
+def test_recordings_may_be_in_lfs_behind_a_link_in_a_subfolder(project, server):
+    project.git("lfs", "install", "--local")
+    project.write(".gitattributes", "store/** filter=lfs -text\n")
+    inner = Project(project.root / "evals")
+    (project.root / "store").mkdir()
+    (inner.root / "recordings").symlink_to("../store")
+    define(inner, server, "milk", "tea")
+    inner("baseline", "update")
+    base = project.commit()
+    project.git("rm", "-rq", "store")
+    assert usable(inner, base=base) == {"tea": 2, "milk": 2}
+
+    pointer = project.git("show", f"{base}:store/bot/suite/milk.0.json")
+    next(project.root.glob(f".git/lfs/objects/*/*/{pointer.split()[3].partition(':')[2]}")).unlink()
+    assert usable(inner, base=base) == {"tea": 2}
+
+
+SERVICE = """
+    import http.server, json, os, sys
+    from agent import answer
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["content-length"]))
+            reply = json.dumps({"output": answer(json.loads(body)["message"])}).encode()
+            self.send_response(200)
+            self.send_header("content-length", str(len(reply)))
+            self.end_headers()
+            self.wfile.write(reply)
+
+    answer("warm up")
+    http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+
+
+@pytest.mark.exhaustive
+def test_the_start_of_a_service_is_recorded_for_every_case(project, server):
+    project.write("service.py", SERVICE)
+    agent = {
+        "adapter": "http",
+        "start": ["python", "service.py", "{port}"],
+        "url": "http://127.0.0.1:{port}/",
+        "body": {"message": "{input}"},
+        "output": "output",
+    }
+    env = {"OPENAI_BASE_URL": server.url}
+    project.define(cases("tea"), AGENT, agent=agent, gate={"incremental": True})
+    project("baseline", "update", env=env)
+    project.commit()
+    server.reply = lambda body: completion("Something else")
+    project.define(cases("tea", "milk"), agent=agent, gate={"incremental": True})
+    project("baseline", "update", "--new-cases", env=env)
+    assert usable(project) == {"tea": 1, "milk": 1}
+    next((project.root / FOLDER).glob("start_of_*")).unlink()
+    assert usable(project) == {}
+
+
+def test_a_promoted_run_leaves_no_recordings_and_says_so(recorded):
+    run = recorded.run("--trials", 10).json
+    out = recorded("promote", run["folder"]).out
+    assert "only a live `gatewright baseline update` makes them" in " ".join(out.split())
+    assert opened(recorded) is None
