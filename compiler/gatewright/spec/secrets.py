@@ -1,9 +1,9 @@
 """What secrets look like."""
 
-import re
+from gatewright.spec.patterns import lazy_regex
 
 # Formats that issuers make recognisable on purpose.
-TOKEN = re.compile(
+TOKEN = lazy_regex(
     r"(?<![\w-])(?:"
     r"(?:sk|csk|xai|nvapi|glpat|xox[abprs])-(?=[\w-]*[0-9A-Z])[\w-]{20,}"
     r"|(?:gsk|hf|gh[pousr]|github_pat|sk_live|sk_test)_(?=\w*[0-9A-Z])\w{20,}"
@@ -11,41 +11,41 @@ TOKEN = re.compile(
     r"|(?<=Bearer )(?=[\w.~+/-]*\d)[\w.~+/-]{16,})"
 )
 # How an MCP server's `url` and `headers` name a secret variable.
-SECRET_REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+SECRET_REFERENCE = lazy_regex(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 # A password, a long user name that stands alone, or a key in the query.
-_URL_SECRET = re.compile(
+_URL_SECRET = lazy_regex(
     r"(?i)://[^/\s:@]*:([^/\s@]+)@|https?://([^/\s:@]{16,})@"
     r"|[?&](?:api[_-]?key|key|(?:access_)?token|secret|password|sig)=([^&\s\"']+)"
 )
 # `name: value` or `name=value`, where the value is long enough to be a secret and is no variable.
-_ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]+)(?=[\"']?[:=] *[\"']?([^\s,{}\[\]\"'$]{4,}))")
-_SECRET_NAME = re.compile(
+_ASSIGNMENT = lazy_regex(r"(?<![\w-])([\w-]+)(?=[\"']?[:=] *[\"']?([^\s,{}\[\]\"'$]{4,}))")
+_SECRET_NAME = lazy_regex(
     r"(?i)(?:^|[_-])(?:api_?key|(?:api|access|secret|private|auth)[_-]key|token|secret|password"
     r"|passwd|pass|authorization)$|password$"
 )
 # Tokens of a vocabulary, not of an account.
-_MODEL_TOKEN = re.compile(r"(?i)(?:eos|bos|pad|unk|stop|sep|mask)_token$")
+_MODEL_TOKEN = lazy_regex(r"(?i)(?:eos|bos|pad|unk|stop|sep|mask)_token$")
 # Further names, which hold a secret only if the value is no setting.
-_LIKELY_NAME = re.compile(
+_LIKELY_NAME = lazy_regex(
     r"(?:^|_)(?:pat|pw|pass(?:phrase|code)|passwords?|creds?|credentials?|secrets?|auth|cookie|jwt"
     r"|bearer|salt|webhook(?:_url)?|(?:api|access|secret|private|signing|license)_?keys?)"
     r"(?:_(?:\d+|b64|base64|json|pem|value|prod|dev|test|staging|live|old|new))?$"
     r"|_pwd$|(?:token|secret|passwd)$|(?:^|_)token_(?:\d+|prod|dev|test|staging|live|old|new)$"
 )
 # Of those, the names under which a word, or a URL made of words, is a setting.
-_NAMES_A_SETTING_TOO = re.compile(r"(?:^|_)(?:auth|cookie|jwt|bearer|salt|webhook(?:_url)?)$")
-_PLAIN_SETTING = re.compile(r"[A-Za-z_]{1,12}|https?://[a-z\d.-]+(?::\d+)?(?:/[a-z_-]{0,12}\d?)*")
+_NAMES_A_SETTING_TOO = lazy_regex(r"(?:^|_)(?:auth|cookie|jwt|bearer|salt|webhook(?:_url)?)$")
+_PLAIN_SETTING = lazy_regex(r"[A-Za-z_]{1,12}|https?://[a-z\d.-]+(?::\d+)?(?:/[a-z_-]{0,12}\d?)*")
 # Names of which only a value that looks random is a secret.
-_DOUBTFUL_NAME = re.compile(r"(?:^|_)(?:keys?|tokens|dsn)(?:_\d+)?$")
-_LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.,-]{12,}")
-_WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|[-. ]")
-_NAMES_A_SWITCH = re.compile(r"(?:^|_)(?:use|enable|disable|skip|require|allow|has|is|no)_")
-_NAMES_A_FIELD = re.compile(r"(?:^|_)(?:SORT|PARTITION|PRIMARY|CACHE|ROUTING|GROUP|TEXT|ID)_KEY$")
-_PATH = re.compile(
+_DOUBTFUL_NAME = lazy_regex(r"(?:^|_)(?:keys?|tokens|dsn)(?:_\d+)?$")
+_LOOKS_RANDOM = lazy_regex(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.,-]{12,}")
+_WORD_BOUNDARY = lazy_regex(r"(?<=[a-z])(?=[A-Z])|[-. ]")
+_NAMES_A_SWITCH = lazy_regex(r"(?:^|_)(?:use|enable|disable|skip|require|allow|has|is|no)_")
+_NAMES_A_FIELD = lazy_regex(r"(?:^|_)(?:SORT|PARTITION|PRIMARY|CACHE|ROUTING|GROUP|TEXT|ID)_KEY$")
+_PATH = lazy_regex(
     r"(?:~|\.{1,2}|[A-Za-z]:)?[/\\][\w .@/\\-]*|[\w./-]+\.(?:json|pem|txt|toml|ya?ml)"
 )
-_RANDOM_STRETCH = re.compile(r"(?<![A-Za-z0-9])(?=[a-z0-9]*[A-Z])[A-Za-z0-9]{16}")
-_PLACEHOLDER = re.compile(
+_RANDOM_STRETCH = lazy_regex(r"(?<![A-Za-z0-9])(?=[a-z0-9]*[A-Z])[A-Za-z0-9]{16}")
+_PLACEHOLDER = lazy_regex(
     r"(?i)none|null|nil|true|false|yes|no|off|on|n/?a|x+|empty|unset|dummy|fake|test|todo|local|dev"
     r"|key|token|secret|pass|password|changeme|example|default|admin|root|user|guest|postgres"
     r"|mysql|redis|required|optional|enabled|disabled|include|basic|bearer|oauth2?|<[^<>]*>|\[\w+\]"

@@ -10,11 +10,12 @@ from gatewright.compiler.problems import Problems
 from gatewright.compiler.readers.source import Document, SourceFile
 from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.spec.diagnostics import Diagnostic
+from gatewright.spec.patterns import lazy_regex
 
 # A key whose value starts on the same line and is no block of text.
-_ENTRY_START = re.compile(r"(?P<margin>\s*(?:- +)?)[\w.-]+:[ \t]+(?![|>][-+\d]*\s*$)(?=\S)")
+_ENTRY_START = lazy_regex(r"(?P<margin>\s*(?:- +)?)[\w.-]+:[ \t]+(?![|>][-+\d]*\s*$)(?=\S)")
 # A key and an unquoted value inside `{ }`.
-_PAIR_IN_BRACES = re.compile(r"(?<=[{, ])(\w+: )(?![\"'{\[])([^{}]*?)(?=, \w+: |\s*\})")
+_PAIR_IN_BRACES = lazy_regex(r"(?<=[{, ])(\w+: )(?![\"'{\[])([^{}]*?)(?=, \w+: |\s*\})")
 _MOST_ENTRIES_TRIED = 20
 # With more, the quotes at its ends are more likely part of the text, as in `"a" or "b"`.
 _MOST_QUOTES_IN_QUOTED_VALUE = 3

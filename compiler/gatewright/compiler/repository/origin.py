@@ -4,7 +4,6 @@ import json
 import os
 import re
 import time
-from importlib.metadata import distribution, distributions
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -81,6 +80,8 @@ def _remote_with(commit: str, folder: Path) -> str | None:
 
 def _recorded_origin() -> Any:
     """Return what the installer recorded, in the format of PEP 610, or None."""
+    from importlib.metadata import distributions
+
     installed = next(iter(distributions(name="gatewright")), None)
     if installed is None:
         return None
@@ -90,6 +91,8 @@ def _recorded_origin() -> Any:
 
 def _time_of_install() -> int:
     """Return when the installer recorded the origin, in seconds since the epoch."""
+    from importlib.metadata import distribution
+
     installed = distribution("gatewright")
     records = [file for file in installed.files or () if file.name == _ORIGIN_FILE]
     return int(os.path.getmtime(records[0].locate()) if records else time.time())

@@ -12,13 +12,14 @@ from gatewright.compiler.plan.installs import NODE_PROGRAMS
 from gatewright.compiler.repository.interpreter import PROGRAM_NAME, find_interpreter
 from gatewright.compiler.resolving.dependencies import NamedInstalls
 from gatewright.compiler.resolving.lock_files import LockFinder
+from gatewright.spec.patterns import lazy_regex
 from gatewright.spec.workspaces import from_project_root
 
-_PYTHON_PROGRAM = re.compile(rf"{PROGRAM_NAME.pattern}|uv|poetry|.*\.py")
-_NODE_PROGRAM = re.compile("|".join([*NODE_PROGRAMS, r".*\.[cm]?[jt]s"]))
-_NODE_SCRIPT = re.compile(r"\.[cm]?[jt]sx?")
+_PYTHON_PROGRAM = lazy_regex(rf"{PROGRAM_NAME.pattern}|uv|poetry|.*\.py")
+_NODE_PROGRAM = lazy_regex("|".join([*NODE_PROGRAMS, r".*\.[cm]?[jt]s"]))
+_NODE_SCRIPT = lazy_regex(r"\.[cm]?[jt]sx?")
 # With these, uv, Poetry, npm, pnpm and yarn are told the folder of their project.
-_FOLDER_OPTION = re.compile(
+_FOLDER_OPTION = lazy_regex(
     r"(?:^|\0)(?:--(?:project|directory|prefix|dir|cwd)|-[CP])[=\0]([^\0]+)"
 )
 

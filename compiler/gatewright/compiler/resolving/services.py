@@ -20,14 +20,15 @@ from gatewright.compiler.resolving.servers import check_header, check_references
 from gatewright.compiler.validating.literal_secrets import check_secret_name
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.diagnostics import Code, suggest
+from gatewright.spec.patterns import lazy_regex
 from gatewright.spec.secrets import SECRET_REFERENCE
 from gatewright.spec.service import FORM_TYPE, PLACEHOLDER, PLACEHOLDER_NAMES, Service, origin_of
 
-_THIS_MACHINE = re.compile(r"https?://(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])(:|$)")
-_IN_BRACES = re.compile(r"(?<!\$)\{+ ?([\w.]+) ?\}+")
-_STARTS_AS_JSON = re.compile(r'\s*(\{\s*"|\[\s*[{"])')
+_THIS_MACHINE = lazy_regex(r"https?://(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])(:|$)")
+_IN_BRACES = lazy_regex(r"(?<!\$)\{+ ?([\w.]+) ?\}+")
+_STARTS_AS_JSON = lazy_regex(r'\s*(\{\s*"|\[\s*[{"])')
 # How servers name an application: `module:name`, or `module:factory()`.
-_APPLICATION = re.compile(r"([A-Za-z_][\w.]*):[A-Za-z_][\w.]*(\(.*\))?")
+_APPLICATION = lazy_regex(r"([A-Za-z_][\w.]*):[A-Za-z_][\w.]*(\(.*\))?")
 _FOLDER_OPTIONS = ("--app-dir", "--chdir", "--pythonpath", "--working-dir", "cd")
 # The modules that these programs look for when none is named, in their order.
 _DEFAULT_MODULES = {

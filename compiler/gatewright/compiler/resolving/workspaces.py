@@ -1,7 +1,6 @@
 """The resolving of the `workspace` keys of an eval and its cases."""
 
 import os
-import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,6 +20,7 @@ from gatewright.spec.base import as_list
 from gatewright.spec.cases import CaseEntry
 from gatewright.spec.diagnostics import Code
 from gatewright.spec.fingerprint import fingerprint
+from gatewright.spec.patterns import lazy_regex
 from gatewright.spec.workspaces import (
     DEFAULT_TIMEOUT_SECONDS,
     PROJECT,
@@ -31,9 +31,9 @@ from gatewright.spec.workspaces import (
 )
 
 # A line with none of these is only words, and needs no shell.
-_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~#\[\n]|^\s*(\w+=|(cd|export|source|set|exit|true|\.)\b)")
+_SHELL_SYNTAX = lazy_regex(r"[|&;<>()$`*?~#\[\n]|^\s*(\w+=|(cd|export|source|set|exit|true|\.)\b)")
 # What is installed differs between machines, and a log is the set-up's own output.
-_NOT_AN_INPUT = re.compile(r"(^|/)(\.?venv|node_modules|\.gatewright)(/|$)|\.log$")
+_NOT_AN_INPUT = lazy_regex(r"(^|/)(\.?venv|node_modules|\.gatewright)(/|$)|\.log$")
 
 
 class _Declaration(NamedTuple):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from gatewright.compiler.problems import KeyPath, Place, Problems
 from gatewright.spec.base import VARIABLE_PATTERN, as_text
 from gatewright.spec.diagnostics import Code
+from gatewright.spec.patterns import lazy_regex
 from gatewright.spec.secrets import may_name_a_secret, names_a_secret, secrets_in
 from gatewright.spec.service import PLACEHOLDER
 
@@ -24,19 +25,19 @@ _CI_SECRET_NAMES = (("ci", "git_token"), ("ci", "git_hosts"), ("ci", "install_se
 _SHORTEST_SECRET = 4
 
 # The argument after it is a line for a shell.
-_SHELL_FLAG = re.compile(r"-[a-z]*c")
-_ASSIGNMENT_IN_SHELL = re.compile(
+_SHELL_FLAG = lazy_regex(r"-[a-z]*c")
+_ASSIGNMENT_IN_SHELL = lazy_regex(
     r"(?<![^\s;&|])(^[\w-]+=|[A-Z_0-9]+=|--[\w-]+=|--(?:api-key|password|token)[\s\\]+)"
     r"""("[^"]*"|'[^']*'|[^\s;&|<>]+)"""
 )
 _HEADER_FLAGS = ("-H", "--header")
-_HEADER_IN_SHELL = re.compile(r"""(?<!\S)(?:-H|--header=?)[\s\\]*("[^"]*"|'[^']*'|[^\s;&|<>]+)""")
-_VARIABLE_REFERENCE = re.compile(r"\$[A-Z_][A-Z_0-9]*|\$\{.*\}")
-_LONG_WORD_WITH_DIGIT = re.compile(r"(?=.*\d)\S{16,}")
+_HEADER_IN_SHELL = lazy_regex(r"""(?<!\S)(?:-H|--header=?)[\s\\]*("[^"]*"|'[^']*'|[^\s;&|<>]+)""")
+_VARIABLE_REFERENCE = lazy_regex(r"\$[A-Z_][A-Z_0-9]*|\$\{.*\}")
+_LONG_WORD_WITH_DIGIT = lazy_regex(r"(?=.*\d)\S{16,}")
 # Nobody names a variable with dashes, or with a long run of mixed letters and digits.
-_KEY_NOT_NAME = re.compile(r"(?=.*\d)(?=.*[a-z])(?:[\w.]*-[\w.-]{6,}|\w*[A-Za-z0-9]{24}\w*)")
+_KEY_NOT_NAME = lazy_regex(r"(?=.*\d)(?=.*[a-z])(?:[\w.]*-[\w.-]{6,}|\w*[A-Za-z0-9]{24}\w*)")
 # GitHub keeps the first three for itself, and the workflow needs the rest as they are.
-_RESERVED = re.compile(r"(?i)(?:GITHUB_(?!TOKEN$)|RUNNER_|ACTIONS_|GATEWRIGHT_).*|PATH|HOME|CI")
+_RESERVED = lazy_regex(r"(?i)(?:GITHUB_(?!TOKEN$)|RUNNER_|ACTIONS_|GATEWRIGHT_).*|PATH|HOME|CI")
 
 # Where a secret is written, and its text.
 LiteralSecret = tuple[KeyPath, str]

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from gatewright.runtime.interface.seams import Unavailable
+from gatewright.spec.patterns import lazy_regex
 
 Headers = Mapping[str, str]
 
@@ -15,20 +16,20 @@ _LASTING_STATUSES = (401, 402, 403, 404)
 # A timeout, a lock, a rate limit, and Groq's lack of capacity. So is every 5xx.
 _PASSING_STATUSES = (408, 409, 429, 498)
 # Anthropic, Google and xAI answer 400 for faults of the account, and OpenAI answers 429.
-_ACCOUNT_FAULT = re.compile(
+_ACCOUNT_FAULT = lazy_regex(
     r"credit balance is too low|reached your specified (workspace )?API usage limits"
     r"|API key not valid|API key expired|API_KEY_INVALID|Incorrect API key provided"
     r"|User location is not supported|insufficient_quota",
     re.IGNORECASE,
 )
 # OpenRouter answers 403 for one input that its moderation or a guardrail stopped.
-_FLAGGED_INPUT = re.compile(r"flagged|moderation|guardrail", re.IGNORECASE)
+_FLAGGED_INPUT = lazy_regex(r"flagged|moderation|guardrail", re.IGNORECASE)
 # Gemini names its wait in the body.
-_RETRY_DELAY = re.compile(r"""retry_?delay\\?["']\s*:\s*\\?["'](\d+(?:\.\d+)?)s""", re.IGNORECASE)
-_BAD_REQUEST = re.compile(r"invalid_request|invalid_prompt|invalid_image|context_length|too_large")
+_RETRY_DELAY = lazy_regex(r"""retry_?delay\\?["']\s*:\s*\\?["'](\d+(?:\.\d+)?)s""", re.IGNORECASE)
+_BAD_REQUEST = lazy_regex(r"invalid_request|invalid_prompt|invalid_image|context_length|too_large")
 
 _SDK_MODULES = ("openai", "anthropic", "google.genai")
-_NO_KEY = re.compile(r"api_key", re.IGNORECASE)
+_NO_KEY = lazy_regex(r"api_key", re.IGNORECASE)
 _MOST_CAUSES = 50
 
 

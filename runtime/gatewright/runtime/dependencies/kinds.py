@@ -6,11 +6,12 @@ import re
 from pathlib import Path
 
 from gatewright.compiler.repository.paths import ENV_TEMPLATE_SUFFIXES
+from gatewright.spec.patterns import lazy_regex
 
 # The programs that find the command to run in a file.
 SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "make", "just")
 
-_DEPENDENCY_FILE = re.compile(
+_DEPENDENCY_FILE = lazy_regex(
     r".*[.-]lock(\.(json|ya?ml|toml))?|bun\.lockb|pylock(\..+)?\.toml|npm-shrinkwrap\.json"
     r"|.*(requirements|constraints).*\.(txt|in|pip)|(environment|conda).*\.ya?ml"
     r"|(pyproject|uv|poetry|pdm|pixi|hatch|Cargo|rust-toolchain|\.?mise)\.toml|setup\.(py|cfg)"
@@ -19,23 +20,23 @@ _DEPENDENCY_FILE = re.compile(
     r"|go\.(mod|sum|work)|Gemfile|.+\.(gemspec|csproj)|composer\.json|pom\.xml|flake\.nix"
     r"|(build|settings)\.gradle(\.kts)?|\.gitmodules"
 )
-_ENV_FILE = re.compile(r"\.env(rc|\..+)?|.+\.env")
-_DOCUMENT = re.compile(
+_ENV_FILE = lazy_regex(r"\.env(rc|\..+)?|.+\.env")
+_DOCUMENT = lazy_regex(
     r".+\.(md|mdx|rst|adoc|txt|png|jpe?g|gif|svg)|\.git(ignore|keep)|\.editorconfig|\.DS_Store"
     r"|README|CHANGELOG|LICEN[CS]E|NOTICE|AUTHORS|CONTRIBUTING|CODEOWNERS",
     re.IGNORECASE,
 )
-_LOG = re.compile(r".+\.(log|out|err|tmp|pid|swp|pyc)|.+(-journal|-wal|-shm|~)")
-_CODE = re.compile(
+_LOG = lazy_regex(r".+\.(log|out|err|tmp|pid|swp|pyc)|.+(-journal|-wal|-shm|~)")
+_CODE = lazy_regex(
     r".+\.(py|[mc]?[jt]sx?|sh|bash|zsh|rb|pl|pm|php|lua|r|R|jl|awk|jq|go|rs|java|kt|cs|c|cc|cpp|h)"
     r"|Makefile|justfile|Dockerfile"
 )
-_DATA_STORE = re.compile(
+_DATA_STORE = lazy_regex(
     r".+\.(db|sqlite3?|duckdb|mdb|parquet|arrow|feather|lance|faiss|index|bin|onnx|gguf|safetensors"
     r"|h5|pt|model)"
 )
 # Installed packages, and what tools keep for themselves.
-_TOOL_FOLDER = re.compile(
+_TOOL_FOLDER = lazy_regex(
     r"\.(git|gatewright|venv|nox|tox|pixi|idea|vscode|(mypy|ruff|pytest)_cache)|venv|__pycache__"
     r"|node_modules|site-packages|.+\.(egg|dist)-info"
 )

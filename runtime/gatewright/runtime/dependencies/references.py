@@ -13,15 +13,16 @@ from gatewright.compiler.plan import Eval, Target
 from gatewright.compiler.repository.modules import is_python, parse_module
 from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.tree import WorkingTree
+from gatewright.spec.patterns import lazy_regex
 
 _LARGEST_TEXT_BYTES = 2**20
 _LONGEST_PATH = 250
 _BULK_FILES = 2000
-_COMMENT = re.compile(r"(?m)(?:^|[ \t])(?:#|//)(?:[ \t!].*)?$")
+_COMMENT = lazy_regex(r"(?m)(?:^|[ \t])(?:#|//)(?:[ \t!].*)?$")
 # What a shell, a template or a format string fills in.
-_PLACEHOLDER = re.compile(r"\$\{[^{}\n]{0,80}\}|\$\([^()\n]{0,80}\)|\$\w+|#?\{\w{0,80}\}|%s")
-_WORD = re.compile(r"[\w.*@+/-]+")
-_SEARCHES_ITS_FOLDER = re.compile(
+_PLACEHOLDER = lazy_regex(r"\$\{[^{}\n]{0,80}\}|\$\([^()\n]{0,80}\)|\$\w+|#?\{\w{0,80}\}|%s")
+_WORD = lazy_regex(r"[\w.*@+/-]+")
+_SEARCHES_ITS_FOLDER = lazy_regex(
     r"""(?m)listdir\(\)|(?:listdir|walk|scandir|readdir\w{0,4})\(["']\.["']|parent\.iterdir"""
     r"|\b(?:grep|rg|find|ls)\b[^\n|;]{0,200} \./?(?:[ ;)]|$)|\b(?:cat|in) (?:\./)?\*(?:[ ;]|$)"
 )
@@ -30,19 +31,19 @@ _NAME = r"""["'`]?([\w./${}-]{1,250})"""
 _WRITES_LAST_WORD = r"(?:mv|cp|ln|truncate|(?:sed|perl|ruby|yq) -\w{0,3}i[\w.]{0,8})[ \t]"
 _ARGUMENTS = r"""(?:[^\n;&|"']|"[^\n"]{0,200}"|'[^\n']{0,200}'){1,200}"""
 _WRITES = [
-    re.compile(rf"(?<![=-])>[ \t]*{_NAME}"),
-    re.compile(rf"\b(?:tee|sponge|touch|rm|mkdir|sqlite3|flock)[ \t]+(?:-\w+[ \t]+){{0,3}}{_NAME}"),
-    re.compile(rf"(?:\bof=|[ \t](?:-o|--out\w{{0,3}}|--log[\w-]{{0,5}})[ =]){_NAME}"),
-    re.compile(rf"(?m)\b{_WRITES_LAST_WORD}{_ARGUMENTS}[ \t]{_NAME}[\"']?[ \t]*(?:$|[;&|)])"),
-    re.compile(rf"(?i)(?:(?:write|append|save|database)\w{{0,12}}|create|connect)\({_NAME}"),
-    re.compile(r"(?i)(?:write|append|save)\w{0,12}\((?:new )?[\w.]{1,40}\(([^()\n]{1,200})\)"),
-    re.compile(rf"""open\w{{0,4}}\({_NAME}["']?, ?(?:mode=)?["'](?:[wax]|r\+)"""),
-    re.compile(rf"""(?<![\w./${{}}-]){_NAME}["']?\)?\.(?:write_|open\(["'][wa])"""),
+    lazy_regex(rf"(?<![=-])>[ \t]*{_NAME}"),
+    lazy_regex(rf"\b(?:tee|sponge|touch|rm|mkdir|sqlite3|flock)[ \t]+(?:-\w+[ \t]+){{0,3}}{_NAME}"),
+    lazy_regex(rf"(?:\bof=|[ \t](?:-o|--out\w{{0,3}}|--log[\w-]{{0,5}})[ =]){_NAME}"),
+    lazy_regex(rf"(?m)\b{_WRITES_LAST_WORD}{_ARGUMENTS}[ \t]{_NAME}[\"']?[ \t]*(?:$|[;&|)])"),
+    lazy_regex(rf"(?i)(?:(?:write|append|save|database)\w{{0,12}}|create|connect)\({_NAME}"),
+    lazy_regex(r"(?i)(?:write|append|save)\w{0,12}\((?:new )?[\w.]{1,40}\(([^()\n]{1,200})\)"),
+    lazy_regex(rf"""open\w{{0,4}}\({_NAME}["']?, ?(?:mode=)?["'](?:[wax]|r\+)"""),
+    lazy_regex(rf"""(?<![\w./${{}}-]){_NAME}["']?\)?\.(?:write_|open\(["'][wa])"""),
 ]
-_SHELL_FUNCTION = re.compile(r"\b(\w{1,80}) ?\(\)\s{0,9}\{([^\0]{1,1000}?)[;\s]\}")
-_POSITIONAL = re.compile(r""""?\$\{?([1-9])\b""")
-_QUOTED = re.compile(r"""["'`]([\w.*/-]{1,250})["'`]""")
-_ASSIGNMENT = re.compile(r"\b(\w{1,80}) ?= ?([^\n;]{1,250})")
+_SHELL_FUNCTION = lazy_regex(r"\b(\w{1,80}) ?\(\)\s{0,9}\{([^\0]{1,1000}?)[;\s]\}")
+_POSITIONAL = lazy_regex(r""""?\$\{?([1-9])\b""")
+_QUOTED = lazy_regex(r"""["'`]([\w.*/-]{1,250})["'`]""")
+_ASSIGNMENT = lazy_regex(r"\b(\w{1,80}) ?= ?([^\n;]{1,250})")
 
 
 class FileReferences:

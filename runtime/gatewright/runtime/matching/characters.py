@@ -4,6 +4,8 @@ import re
 import string
 from collections.abc import Collection
 
+from gatewright.spec.patterns import lazy_regex
+
 # Unicode's default ignorable code points, and the control characters that print as nothing.
 _INVISIBLE = (
     r"\x00-\x08\x0e-\x1a\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
@@ -19,7 +21,7 @@ _HYPHENS = "\u02d7\u058a\u05be\u2010\u2011\u2012\u2013\u2014\u2015\u2043\u2212\u
 _PLAIN_FORMS = (
     dict.fromkeys(_SPACES, " ") | dict.fromkeys(_LINE_BREAKS, "\n") | dict.fromkeys(_HYPHENS, "-")
 )
-_FOLDABLE = re.compile(f"[{_INVISIBLE}{''.join(_PLAIN_FORMS)}]")
+_FOLDABLE = lazy_regex(f"[{_INVISIBLE}{''.join(_PLAIN_FORMS)}]")
 
 _EMOJI = r"[\u2190-\u2bff\U0001f000-\U0001faff]"
 # The places in which such a character does change what a reader sees.

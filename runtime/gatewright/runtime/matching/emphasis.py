@@ -4,45 +4,45 @@ A Markdown parser would not do. It reads `2*3*4` as emphasis, and does not read 
 and `是**“退款”**的` that models write.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from gatewright.runtime.matching.words import is_word_character
+from gatewright.spec.patterns import lazy_regex
 
 # An identifier such as `__init__`, whose underscores may be escaped.
-DUNDER = re.compile(r"(?<![A-Za-z0-9_])(?:\\?_){2}[A-Za-z0-9]++(?:_[A-Za-z0-9]++)*+(?:\\?_){2}")
+DUNDER = lazy_regex(r"(?<![A-Za-z0-9_])(?:\\?_){2}[A-Za-z0-9]++(?:_[A-Za-z0-9]++)*+(?:\\?_){2}")
 # These are identifiers even in prose. Words that are often stressed, like `__all__`, are not here.
-_WELL_KNOWN_DUNDER = re.compile(
+_WELL_KNOWN_DUNDER = lazy_regex(
     r"init|main|repr|str|len|eq|ne|lt|le|gt|ge|dict|doc|del|iter|bool|int|mul|mro|aenter|aexit"
     r"|aiter|anext|(?:get|set|del)(?:attr|attribute|item|state)|post_init|init_subclass|pycache"
     r"|qualname|builtins|tablename|proto|dirname|name|file|class|slots|hash|call|enter|exit|future"
     r"|version|module|annotations|contains"
 )
-_CODE_BEFORE_NAME = re.compile(r"(?<=[A-Za-z0-9_)]\.)|(?<=\bdef )")
-_CODE_AFTER_NAME = re.compile(r"\(|\.[a-z_]| ==? ")
+_CODE_BEFORE_NAME = lazy_regex(r"(?<=[A-Za-z0-9_)]\.)|(?<=\bdef )")
+_CODE_AFTER_NAME = lazy_regex(r"\(|\.[a-z_]| ==? ")
 
-_BACKTICKS_OR_BLANK_LINE = re.compile(r"`+|\n[ \t\r]*\n")
+_BACKTICKS_OR_BLANK_LINE = lazy_regex(r"`+|\n[ \t\r]*\n")
 _FENCE_LENGTH = 3
-_DELIMITER_OR_BLANK_LINE = re.compile(r"\\[*_~]|(?P<run>\*+|_+|~~+)|(?P<blank>\n[ \t\r]*\n)")
-_SINGLE_LETTER_PRODUCT = re.compile(r"(?<=\b\w)\*+\w\*+\w\b")
+_DELIMITER_OR_BLANK_LINE = lazy_regex(r"\\[*_~]|(?P<run>\*+|_+|~~+)|(?P<blank>\n[ \t\r]*\n)")
+_SINGLE_LETTER_PRODUCT = lazy_regex(r"(?<=\b\w)\*+\w\*+\w\b")
 # No longer text between two runs is read, which keeps the time linear.
 _LONGEST_NAME = 64
-_DIGITS = re.compile(r"\d+")
+_DIGITS = lazy_regex(r"\d+")
 
-_ESCAPE = re.compile(r"\\([*_`~$#.+%&|-])")
+_ESCAPE = lazy_regex(r"\\([*_`~$#.+%&|-])")
 # A small number in brackets may be a citation mark, which only its brackets show.
-_LINK = re.compile(
+_LINK = lazy_regex(
     r"(?<![A-Za-z0-9)\]])(?!\[\d\d?\])\[([^\[\]\n]++)\]\((?:[^()\n]|\([^()\n]*+\))*+\)"
 )
-_INLINE_TAG = re.compile(
+_INLINE_TAG = lazy_regex(
     r"(?i)</?(b|strong|i|em|u|s|del|ins|strike|mark|code|kbd|span|a)(?: [\w-]++=[^<>]*+)?>"
 )
-_HTML_SPACE = re.compile(r"(?i)&nbsp;|<br ?/?>")
+_HTML_SPACE = lazy_regex(r"(?i)&nbsp;|<br ?/?>")
 # Bold that is never closed, or that has a space on the wrong side, as in `**full **refund`.
-_STRAY_BOLD = re.compile(r"(?<!\S)\*{2,3}(?=[^\s*])|(?<=[^\s*])\*{2,3}(?!\S)")
+_STRAY_BOLD = lazy_regex(r"(?<!\S)\*{2,3}(?=[^\s*])|(?<=[^\s*])\*{2,3}(?!\S)")
 
 
 class _Span(NamedTuple):

@@ -3,25 +3,27 @@
 import re
 from functools import lru_cache
 
+from gatewright.spec.patterns import lazy_regex
+
 # How much of the text on each side of a phrase is read.
 _CONTEXT_CHARACTERS = 64
-_FIGURE = re.compile(r"[\d¼-¾⅐-⅞]")
+_FIGURE = lazy_regex(r"[\d¼-¾⅐-⅞]")
 # The commonest cases are told without the reader of numbers, which takes a while to load.
-_DECIMALS_FOLLOW = re.compile(r"(?<=\d)\.\d")
-_IN_DECIMALS = re.compile(r"(?<=\d\.)\d")
-_AFTER_A_WORD = re.compile(
+_DECIMALS_FOLLOW = lazy_regex(r"(?<=\d)\.\d")
+_IN_DECIMALS = lazy_regex(r"(?<=\d\.)\d")
+_AFTER_A_WORD = lazy_regex(
     r"(?:^|(?<=[a-z]{2} )(?<!minus |times )(?<!negative )(?<!and )"
     r"(?<!\\(?:cdot|over|sqrt|frac) ))\w"
 )
-_WHOLE_AMOUNT = re.compile(r"[$€£][\d,]++(\.00)(?![.,]?\d)")
-_AT_THE_END = re.compile(r"[.!]?$")
+_WHOLE_AMOUNT = lazy_regex(r"[$€£][\d,]++(\.00)(?![.,]?\d)")
+_AT_THE_END = lazy_regex(r"[.!]?$")
 # A line break or a wide gap that keeps two numbers apart, or sets a list on a line of its own.
-_GAP = re.compile(
+_GAP = lazy_regex(
     r"(?<=\d)(?=[\t\n\r]|\s\s)\s++(?=[\d¼-¾⅐-⅞]|\\[dt]?frac)|\n(?=\[[\d, ]{1,200}+\]\.?\r?$)",
     re.MULTILINE,
 )
 # A raised number after a word is a footnote's, but km² is a unit.
-_RAISED = re.compile(r"(?:(?<=[^\W\d]{3})(?<![¹²³⁰⁴-⁹])|(?<=\d))[¹²³⁰⁴-⁹]")
+_RAISED = lazy_regex(r"(?:(?<=[^\W\d]{3})(?<![¹²³⁰⁴-⁹])|(?<=\d))[¹²³⁰⁴-⁹]")
 
 
 def has_figure(text: str) -> bool:

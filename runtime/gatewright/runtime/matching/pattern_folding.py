@@ -4,20 +4,20 @@ A pattern may be about the very characters that are folded, as `^[^—]*$` is. T
 names then stay as they are.
 """
 
-import re
 from functools import lru_cache
 
 from gatewright.runtime.matching.characters import fold_characters, foldable_characters
+from gatewright.spec.patterns import lazy_regex
 
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     r"(?s)\[\^?+\]?+(?:\[:\^?\w+:\]|\\.|[^\]\\])*+\]"
     r"|\\(?:[NpP]\{[^{}]*\}|[pP]\w|x\w\w|u\w{4}|U\w{8}|[0-7]{3}|.)"
     r"|."
 )
-_NAMING_ESCAPE = re.compile(r"\\[NpxuU0-7]")
-_SHORTHAND = re.compile(r"(\\\\)|\\[sSwWdD]|\\P\{[^{}]*\}")
+_NAMING_ESCAPE = lazy_regex(r"\\[NpxuU0-7]")
+_SHORTHAND = lazy_regex(r"(\\\\)|\\[sSwWdD]|\\P\{[^{}]*\}")
 # A pattern that tells ASCII from the rest is about every character outside it.
-_ALL_OF_ASCII = re.compile(r"(?i)-(?:~|\x7f|\\x7[ef]|\\u007[ef]|\\177)|:\^?ascii:|\{ascii\}")
+_ALL_OF_ASCII = lazy_regex(r"(?i)-(?:~|\x7f|\\x7[ef]|\\u007[ef]|\\177)|:\^?ascii:|\{ascii\}")
 _PATTERNS_BY_PLAIN_FORM = {"": "(?:)", " ": r"\x20", "-": r"\-", "\n": r"\n"}
 
 

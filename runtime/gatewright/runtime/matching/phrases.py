@@ -1,6 +1,5 @@
 """The search for a check's phrase in a reply, either as a person reads it or literally."""
 
-import re
 import unicodedata
 
 from gatewright.runtime.matching.characters import fold_characters, is_only_foldable
@@ -13,17 +12,18 @@ from gatewright.runtime.matching.emphasis import (
 )
 from gatewright.runtime.matching.number_boundaries import with_numbers_apart
 from gatewright.runtime.matching.words import content_words, fold, has_phrase
+from gatewright.spec.patterns import lazy_regex
 
 # Text of these characters alone has no markup and nothing to fold, which is the fast path.
-_PLAIN_ASCII = re.compile(r"""[A-Za-z0-9\t\n\r !"#$%'()+,./:;=>?@^{|}-]*+""")
-_MAY_BE_MARKUP = re.compile(r"[*_`~\\<&\[]")
-_EMPHASIS_CHARACTER = re.compile(r"[*_`~]")
+_PLAIN_ASCII = lazy_regex(r"""[A-Za-z0-9\t\n\r !"#$%'()+,./:;=>?@^{|}-]*+""")
+_MAY_BE_MARKUP = lazy_regex(r"[*_`~\\<&\[]")
+_EMPHASIS_CHARACTER = lazy_regex(r"[*_`~]")
 # Such a number may count a source, or one of its pages.
-_SMALL_NUMBER = re.compile(r"\d\d?")
+_SMALL_NUMBER = lazy_regex(r"\d\d?")
 # Persian sets a non-joiner between the parts of a word, where it may also set a space.
-_NON_JOINER_IN_ARABIC_SCRIPT = re.compile(r"(?<=[\u0600-\u06ff])\u200c")
+_NON_JOINER_IN_ARABIC_SCRIPT = lazy_regex(r"(?<=[\u0600-\u06ff])\u200c")
 # Emphasis on a capital alone shows that it is no article.
-_EMPHASISED_CAPITAL = re.compile(r"(?<![\w*`])(\*{1,3}|_{1,2}|`)([A-HJ-Z])\1(?![\w*`])")
+_EMPHASISED_CAPITAL = lazy_regex(r"(?<![\w*`])(\*{1,3}|_{1,2}|`)([A-HJ-Z])\1(?![\w*`])")
 
 
 class LiteralText:

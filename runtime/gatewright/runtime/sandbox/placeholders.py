@@ -1,18 +1,18 @@
 """The names of folders that a manifest may put into a command or a variable."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gatewright.runtime.setup.run_setup import RunSetup
+from gatewright.spec.patterns import lazy_regex
 from gatewright.spec.workspaces import FOLDER_PLACEHOLDER
 
-_MISSING_FILE = re.compile(
+_MISSING_FILE = lazy_regex(
     r"(?i)no such file|not found|cannot (find|open)|can't open|does not exist|: No module named \w"
 )
 _LAST_LINES = 30
-_RELATIVE_PATH = re.compile(r"(?<![\w./{}@-])[\w.][\w./-]{2,200}")
+_RELATIVE_PATH = lazy_regex(r"(?<![\w./{}@-])[\w.][\w./-]{2,200}")
 
 
 def with_folders(text: str, project: Path, workspace: str | None) -> str:

@@ -7,19 +7,20 @@ from pathlib import Path
 from gatewright.compiler.plan import Target
 from gatewright.runtime.setup.keys import KNOWN_KEY_NAMES
 from gatewright.runtime.setup.own_settings import read_sources
+from gatewright.spec.patterns import lazy_regex
 
-_IMPORT = re.compile(r"(?m)^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))")
+_IMPORT = lazy_regex(r"(?m)^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))")
 # These call no model unless the code names its provider.
 _PLAIN_LIBRARIES = {
     *("gatewright", "dotenv", "pydantic", "pydantic_settings", "yaml", "mcp", "fastmcp"),
     *("httpx", "requests", "aiohttp", "numpy", "pandas", "openai", "anthropic", "groq"),
 }
 # Through these, code that cannot be read may run.
-_WAYS_TO_OTHER_CODE = re.compile(r"subprocess|os\.(system|popen|exec|spawn)|import_module|runpy")
+_WAYS_TO_OTHER_CODE = lazy_regex(r"subprocess|os\.(system|popen|exec|spawn)|import_module|runpy")
 _PROVIDERS_BY_PREFIX = {"GOOGLE": "google|gemini", "GEMINI": "google|gemini", "CO": "cohere"}
-_SENDS_A_KEY = re.compile(r"(?i)\bapi[_-]?key\b|authorization|bearer|openai|anthropic")
-_NAMED_FOR_A_HELPER = re.compile(r"(?i)judge|grader|writer|(?:^|_)(?:eval|sim|user)")
-_LOADS_VARIABLES = re.compile(r"dotenv|env_file|\.env\b")
+_SENDS_A_KEY = lazy_regex(r"(?i)\bapi[_-]?key\b|authorization|bearer|openai|anthropic")
+_NAMED_FOR_A_HELPER = lazy_regex(r"(?i)judge|grader|writer|(?:^|_)(?:eval|sim|user)")
+_LOADS_VARIABLES = lazy_regex(r"dotenv|env_file|\.env\b")
 
 
 def withheld_keys(target: Target, root: Path, helper_keys: frozenset[str]) -> frozenset[str]:

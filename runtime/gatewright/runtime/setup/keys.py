@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from gatewright.spec.patterns import lazy_regex
 from gatewright.spec.providers import PRESETS
 from gatewright.spec.secrets import may_name_a_secret
 
@@ -22,7 +23,7 @@ KNOWN_KEY_NAMES = {
     "CO_API_KEY",
     "PPLX_API_KEY",
 }
-_PROVIDER_IN_NAME = re.compile(
+_PROVIDER_IN_NAME = lazy_regex(
     r"(^|_)(OPEN_?AI|ANTHROPIC|CLAUDE|GEMINI|GENAI|GENERATIVE_AI|VERTEX(_?AI)?|BEDROCK|CEREBRAS"
     r"|COHERE|DASHSCOPE|DEEPINFRA|DEEPSEEK|FIREWORKS|GROK|GROQ|MISTRAL|MOONSHOT|NEBIUS|OLLAMA"
     r"|OPEN_?ROUTER|PORTKEY|SAMBANOVA|TOGETHER(AI)?|VLLM|VOYAGE|XAI|(LITE)?LLM|AI_GATEWAY)(_|$)"
@@ -30,7 +31,7 @@ _PROVIDER_IN_NAME = re.compile(
     re.IGNORECASE,
 )
 # A bare `sk-` is left out, since Langfuse and others begin their keys with it too.
-_ISSUED_BY_A_PROVIDER = re.compile(
+_ISSUED_BY_A_PROVIDER = lazy_regex(
     r"(sk-(ant|proj|svcacct|admin|or)-|sk-\w{20}T3BlbkFJ|gsk_|xai-|csk-|nvapi-)[\w-]{8,}"
 )
 _ISSUERS = {
@@ -42,8 +43,8 @@ _ISSUERS = {
     "nvapi-": "nvidia",
     "AIza": "google",
 }
-_KEY_WORD = re.compile(r"(^|_)(KEYS?|TOKEN|SECRET)(_|\d|$)", re.IGNORECASE)
-_KEY_SHAPE = re.compile(r"(?=.*[A-Za-z])[\w,.+=-]{16,}")
+_KEY_WORD = lazy_regex(r"(^|_)(KEYS?|TOKEN|SECRET)(_|\d|$)", re.IGNORECASE)
+_KEY_SHAPE = lazy_regex(r"(?=.*[A-Za-z])[\w,.+=-]{16,}")
 # Below this length a value is a placeholder, which two variables may share by chance.
 SHORTEST_KEY = 8
 

@@ -3,7 +3,6 @@
 The gateway's variables are set before the agent starts, so they hide what it would have found.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,20 +12,21 @@ from gatewright.compiler.plan import Target
 from gatewright.compiler.plan.installs import NODE_SCRIPT_RUNNERS
 from gatewright.compiler.repository.modules import local_modules
 from gatewright.compiler.repository.paths import ENV_TEMPLATE_SUFFIXES
+from gatewright.spec.patterns import lazy_regex
 from gatewright.spec.workspaces import from_project_root
 
-_LOADS_A_FILE = re.compile(r"dotenv|env_file|loadEnvFile")
-_FILE_IN_CODE = re.compile(r"""["']((?:[\w.-]+/)*[\w-]*\.env(?:\.[\w-]+)*)["']""")
-_FILE_IN_COMMAND = re.compile(r"--env-file(?:-if-exists)?[= ]([\w./-]+)")
+_LOADS_A_FILE = lazy_regex(r"dotenv|env_file|loadEnvFile")
+_FILE_IN_CODE = lazy_regex(r"""["']((?:[\w.-]+/)*[\w-]*\.env(?:\.[\w-]+)*)["']""")
+_FILE_IN_COMMAND = lazy_regex(r"--env-file(?:-if-exists)?[= ]([\w./-]+)")
 # As in `getenv("X_URL", "https://…")`, `getenv("X_URL") or "…"` or `env.X_URL ?? "…"`.
-_DEFAULT_URL = re.compile(
+_DEFAULT_URL = lazy_regex(
     r"""\b([A-Z_]+_(?:URL|BASE|ENDPOINT))["']?[\])]?\s*(?:,(?:\s*default=)?|or|\?\?=?|\|\|=?)"""
     r"""\s*(?:["'](https?://[^"'\s{}$]+)["']|(\w+))"""
 )
-_URL_CONSTANT = re.compile(r"""\b(\w+)(?:\s*:\s*\w+)?\s*=\s*["'](https?://[^"'\s{}$]+)["']""")
-_COMMENT_LINE = re.compile(r"(?m)^[ \t]*(#|//).*")
-_AZURE_CLIENT = re.compile(r"Azure(Chat)?OpenAI|azure_openai")
-_RELATIVE_IMPORT = re.compile(r"""(?:from|import|require)\s*\(?\s*["'](\.\.?/[^"'\n]+)["']""")
+_URL_CONSTANT = lazy_regex(r"""\b(\w+)(?:\s*:\s*\w+)?\s*=\s*["'](https?://[^"'\s{}$]+)["']""")
+_COMMENT_LINE = lazy_regex(r"(?m)^[ \t]*(#|//).*")
+_AZURE_CLIENT = lazy_regex(r"Azure(Chat)?OpenAI|azure_openai")
+_RELATIVE_IMPORT = lazy_regex(r"""(?:from|import|require)\s*\(?\s*["'](\.\.?/[^"'\n]+)["']""")
 _SCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")
 # A larger file is a bundle or a program, not code that somebody wrote.
 _LARGEST_SOURCE_BYTES = 2**20

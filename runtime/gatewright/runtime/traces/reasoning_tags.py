@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gatewright.spec.patterns import lazy_regex
+
 # Each opening tag, in lower case, with its closing tag.
 _CLOSING_TAGS = {
     "<think>": "</think>",
@@ -34,9 +36,9 @@ _ANSWER_TOKENS = {
 }
 
 _ANY_TAG = "|".join(re.escape(tag) for pair in _CLOSING_TAGS.items() for tag in pair)
-_TAG = re.compile(_ANY_TAG, re.IGNORECASE | re.ASCII)
+_TAG = lazy_regex(_ANY_TAG, re.IGNORECASE | re.ASCII)
 # Finds each tag, but passes over code and quotations.
-_TAG_OR_QUOTATION = re.compile(
+_TAG_OR_QUOTATION = lazy_regex(
     r"(?:^|(?<=>))[ \t]*(?P<fence>`{3,9}|~{3,9})[^`\n]{0,80}\n(?s:.*?)(?:^[ \t]*(?P=fence)|\Z)"
     r"|``[^`\n]+``|`[^`\n]+`"
     r'|(?<![\w\\])"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
@@ -44,23 +46,23 @@ _TAG_OR_QUOTATION = re.compile(
     re.IGNORECASE | re.ASCII | re.MULTILINE,
 )
 # What follows a tag that is the subject of a sentence, as in "<think> tags hold reasoning".
-_REST_OF_A_MENTION = re.compile(
+_REST_OF_A_MENTION = lazy_regex(
     r"(?:[ .…]{0,5}(?:</|\[/)[A-Za-z:]{1,12}[>\]])?,? "
     r"(?:(?:tag|block|element|token|marker|section)s?|is|are|and|or|marks|opens|starts|begins"
     r"|ends|closes|wraps|holds|means|denotes|indicates|signals|tells)\b"
 )
-_START_OF_A_MENTION = re.compile(
+_START_OF_A_MENTION = lazy_regex(
     r"(?i)\b(?:a|an|the|is|are|tag|token|with|by|and|or|as|like|of|to|at|in|until|before|after"
     r"|inside|within|between|using"
     r"|(?:write|emit|use|say|print|output)s?) \Z"
 )
 # What an agent puts before its model's words.
-_ANSWER_LABEL = re.compile(
+_ANSWER_LABEL = lazy_regex(
     r"(?i)[\s*#]*(?:(?:here is |here's )?(?:the|my|final) )?"
     r"(?:answer|response|reply|result|assistant|agent|bot|ai|a)(?: is)?\**:[\s*]*"
 )
 # What starts an answer, and goes on with no sentence about a tag.
-_NEW_START = re.compile(r"\s*(?:[A-Z][a-z]|[{\[]|```)")
+_NEW_START = lazy_regex(r"\s*(?:[A-Z][a-z]|[{\[]|```)")
 _OPENING_QUOTES = "`'\"“‘«(*"
 _SENTENCE_ENDS = ".!?。！？"
 _INVISIBLE = "\ufeff\u200b"
@@ -71,7 +73,7 @@ _OLLAMA_START = "Thinking...\n"
 _OLLAMA_END = "\n...done thinking.\n"
 
 # OpenAI's harmony format. A prompt may have held the first header already.
-_HARMONY_HEADER = re.compile(
+_HARMONY_HEADER = lazy_regex(
     r"(?:<\|start\|>assistant[^<]{0,200})?<\|channel\|>(\w{1,20})"
     r"[^<]{0,200}(?:<\|constrain\|>[^<]{0,40})?<\|message\|>"
 )

@@ -1,7 +1,6 @@
 """Find known secrets in a text, however they are spelled."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -21,14 +20,15 @@ from gatewright.runtime.records.redaction.spellings import (
     SPELLINGS,
     spellings_of,
 )
+from gatewright.spec.patterns import lazy_regex
 
 _SHORTEST_ENCODED = 7
-_SPELLING_NAME = re.compile(r"(?s)(?:(.*)/)?([\w-]+)(?:@(\d+)-(\d+))?")
+_SPELLING_NAME = lazy_regex(r"(?s)(?:(.*)/)?([\w-]+)(?:@(\d+)-(\d+))?")
 # A value with structure, of which only some parts are secret.
-_COMPOUND = re.compile(r"://|\s|;.*=|^[/{\[]")
-_ENDS_IN_A_WORD = re.compile(r"(?:(?<!\\)\w|\\[^nrt\W]|\d[.,])\Z")
-_STARTS_IN_A_WORD = re.compile(r"\w|[.,]\d")
-_ENDS_IN_A_PASSWORD_KEY = re.compile(r"(?i)(?:password|pwd)[\"']? ?[=:] ?[\"'{]?\Z")
+_COMPOUND = lazy_regex(r"://|\s|;.*=|^[/{\[]")
+_ENDS_IN_A_WORD = lazy_regex(r"(?:(?<!\\)\w|\\[^nrt\W]|\d[.,])\Z")
+_STARTS_IN_A_WORD = lazy_regex(r"\w|[.,]\d")
+_ENDS_IN_A_PASSWORD_KEY = lazy_regex(r"(?i)(?:password|pwd)[\"']? ?[=:] ?[\"'{]?\Z")
 _LOOK_BEHIND = 16
 
 

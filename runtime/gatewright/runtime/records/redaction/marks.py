@@ -9,15 +9,16 @@ from gatewright.runtime.records.redaction import Redactor, SecretSpan
 from gatewright.runtime.records.redaction.json_texts import any_of_pattern, map_texts
 from gatewright.runtime.records.redaction.secret import MarkedSpan, with_marks
 from gatewright.runtime.records.redaction.spellings import PLAIN
+from gatewright.spec.patterns import lazy_regex
 from gatewright.spec.secrets import TOKEN, may_name_a_secret
 
-_KEY_PREFIX = re.compile(
+_KEY_PREFIX = lazy_regex(
     r"sk-(?:proj-|ant-|or-)?|(?:csk|xai|nvapi|glpat|xox[a-z])-"
     r"|(?:gsk|hf|gh[a-z]|github_pat|sk_live|sk_test)_|AKIA|AIza"
 )
 _SHORTEST_KEY = 20
 # Release 0.1.0 left only the name of a variable. Models write `[YOUR_API_KEY]` by themselves.
-_MARK_OF_0_1 = re.compile(r"\[(?!YOUR_|INSERT_|ENTER_)([A-Za-z_]\w{0,127})\]", re.ASCII)
+_MARK_OF_0_1 = lazy_regex(r"\[(?!YOUR_|INSERT_|ENTER_)([A-Za-z_]\w{0,127})\]", re.ASCII)
 
 
 _SpanT = TypeVar("_SpanT", MarkedSpan, SecretSpan)

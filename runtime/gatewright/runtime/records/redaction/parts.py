@@ -12,31 +12,32 @@ from gatewright.runtime.records.redaction.secret import (
     is_distinctive,
     is_like_a_word,
 )
+from gatewright.spec.patterns import lazy_regex
 from gatewright.spec.secrets import is_placeholder, may_hold_a_secret, names_a_field
 
 _SHORTEST_WORD = 3
 _SHORTEST_TOKEN = 16
 _LONGEST_JSON = 2**18
 # A password may hold an `@` or a `/` that nobody escaped, so it reaches to the last `@`.
-_URL_PASSWORD = re.compile(r"://([^/\s:@]{0,256}):(?!\d+[/?,])((?:(?!://)\S){1,2048})@")
+_URL_PASSWORD = lazy_regex(r"://([^/\s:@]{0,256}):(?!\d+[/?,])((?:(?!://)\S){1,2048})@")
 # As Go's MySQL driver and Oracle's JDBC driver write it.
-_BARE_PASSWORD = re.compile(r"^[\w.-]+:([^\s/]+)@(?:tcp|unix)\(|^jdbc:oracle:\w+:\w+/([^\s@]+)@")
-_URL_USER = re.compile(r"://([^/\s:@]+)(?::(?:x-oauth-basic|x|X)?)?@")
+_BARE_PASSWORD = lazy_regex(r"^[\w.-]+:([^\s/]+)@(?:tcp|unix)\(|^jdbc:oracle:\w+:\w+/([^\s@]+)@")
+_URL_USER = lazy_regex(r"://([^/\s:@]+)(?::(?:x-oauth-basic|x|X)?)?@")
 # In a query, in a connection string, or among a command's options.
-_SETTING = re.compile(
+_SETTING = lazy_regex(
     r"""(?:^|(?<=[\s;?&,]))([\w.-]{1,64}) ?= ?"""
     r"""(?:'((?:[^'\\]|\\.|''){1,2048})'|"([^"]{1,2048})"|\{([^}]{1,2048})\}|([^\s;&]+))"""
 )
-_PASSWORD_BEFORE_SEMICOLON = re.compile(r"(?i)(?:^|; ?)(?:password|pwd) ?= ?([^;'\"{][^;]*)")
+_PASSWORD_BEFORE_SEMICOLON = lazy_regex(r"(?i)(?:^|; ?)(?:password|pwd) ?= ?([^;'\"{][^;]*)")
 _SECRET_SETTINGS = ("pwd", "sig", "signature", "x-amz-signature", "accountkey", "sharedaccesskey")
 # These name a secret only if the value looks like one.
 _DOUBTFUL_SETTINGS = ("key", "code", "auth")
-_AUTHORIZATION = re.compile(r"(?i)\b(?:bearer|basic|token) ([\w.~+/=-]{8,})")
+_AUTHORIZATION = lazy_regex(r"(?i)\b(?:bearer|basic|token) ([\w.~+/=-]{8,})")
 # As in `"forgot_password": "Forgot your password?"`.
-_LABEL = re.compile(r"[^\W\d]+ [^\d\n]*")
+_LABEL = lazy_regex(r"[^\W\d]+ [^\d\n]*")
 # Under other names, such as `max_token`, a number is a count.
-_NAMES_A_SECRET_NUMBER = re.compile(r"(?i)pass(?:w|code)|secret")
-_LONG_WORD = re.compile(rf"[\w-]{{{_SHORTEST_TOKEN},}}")
+_NAMES_A_SECRET_NUMBER = lazy_regex(r"(?i)pass(?:w|code)|secret")
+_LONG_WORD = lazy_regex(rf"[\w-]{{{_SHORTEST_TOKEN},}}")
 
 
 def whole_and_parts(variable: str, value: str, is_declared: bool) -> list[Secret]:

@@ -12,6 +12,7 @@ from os.path import commonprefix
 from typing import NamedTuple
 
 from gatewright.runtime.records.redaction.secret import SecretSpan, is_distinctive
+from gatewright.spec.patterns import lazy_regex
 
 BLOCK = 6
 # Wherever a stretch of this length stands in a text, it covers a whole block.
@@ -23,10 +24,10 @@ _ESCAPE = (
     r"%(?:25)?[0-9A-Fa-f]{2}|\\(?:u001b\[[0-9;]{0,20}m|u[0-9A-Fa-f]{4}|x[0-9A-Fa-f]{2}|[nrt])"
     r"|&(?:amp;)?(?:#[xX]?[0-9A-Fa-f]{1,6}|quot|amp|lt|gt|apos);|\x1b\[[0-9;]{0,20}m"
 )
-_ESCAPES = re.compile(_ESCAPE.encode())
-_ESCAPE_OR_WORD = re.compile(f"{_ESCAPE}|([A-Za-z0-9]+)")
+_ESCAPES = lazy_regex(_ESCAPE.encode())
+_ESCAPE_OR_WORD = lazy_regex(f"{_ESCAPE}|([A-Za-z0-9]+)")
 _NOT_ALPHANUMERIC = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
-_SPACE_IN_A_LINE = re.compile(r"[A-Za-z] [A-Za-z0-9]")
+_SPACE_IN_A_LINE = lazy_regex(r"[A-Za-z] [A-Za-z0-9]")
 
 blocks_of = re.compile(b".{%d}" % BLOCK).findall
 

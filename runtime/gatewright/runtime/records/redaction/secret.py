@@ -1,15 +1,16 @@
 """A known secret, and a place where one was found."""
 
-import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
+
+from gatewright.spec.patterns import lazy_regex
 
 # A shorter value could be a part of any word.
 SHORTEST_ANYWHERE = 6
 _SHORTEST_DISTINCTIVE = 8
 _SHORTEST_DISTINCTIVE_WORD = 20
-_UNLIKE_A_WORD = re.compile(r"[A-Za-z][^A-Za-z0-9]?\d|\d[^A-Za-z0-9]?[A-Za-z]|[a-z][A-Z]")
-_WORD_OR_NUMBER = re.compile(r"[a-z_ -]{1,19}|[A-Z]?[a-z]{1,9}|[A-Z]{1,9}|[\d.]{1,9}")
+_UNLIKE_A_WORD = lazy_regex(r"[A-Za-z][^A-Za-z0-9]?\d|\d[^A-Za-z0-9]?[A-Za-z]|[a-z][A-Z]")
+_WORD_OR_NUMBER = lazy_regex(r"[a-z_ -]{1,19}|[A-Z]?[a-z]{1,9}|[A-Z]{1,9}|[\d.]{1,9}")
 
 # Where a value counts as the secret: in any text, as a whole word, or in a password's place.
 Reach = Literal["anywhere", "word", "password"]

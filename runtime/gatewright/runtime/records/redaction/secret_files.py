@@ -10,6 +10,7 @@ from pathlib import Path
 from gatewright.compiler.repository.paths import ENVIRONMENT_SIGNS
 from gatewright.runtime.records.redaction.parts import secrets_in_document, whole_and_parts
 from gatewright.runtime.records.redaction.secret import Secret
+from gatewright.spec.patterns import lazy_regex
 from gatewright.spec.secrets import may_hold_a_secret
 
 _LARGEST_BYTES = 2**16
@@ -18,35 +19,35 @@ _LONGEST_BARE_SECRET = 2**14
 _DEEPEST = 4
 _MOST_FOLDERS = 400
 _MOST_ENTRIES = 300
-_SKIPPED_FOLDERS = re.compile(
+_SKIPPED_FOLDERS = lazy_regex(
     r"node_modules|site-packages|__pycache__|recordings|baselines|\.(git|gatewright|nox|tox|.*cache)"
 )
 # A folder with one of these is a virtual environment or a stored run.
 _SIGNS_OF_OTHER_FILES = (*ENVIRONMENT_SIGNS, "trials.jsonl")
-_ENV_FILE = re.compile(
+_ENV_FILE = lazy_regex(
     r"(?i)\.env(rc)?([._-].*)?|.*\.env|env\.(?!py|[cm]?[jt]s|d\.ts)\w+|\.dev\.vars"
 )
-_TEMPLATE = re.compile(r"(?i)[._-](example|sample|template|dist)\b")
+_TEMPLATE = lazy_regex(r"(?i)[._-](example|sample|template|dist)\b")
 _DOCUMENT_SUFFIXES = (".json", ".toml", ".yaml", ".yml")
 _SETTINGS_SUFFIXES = (".ini", ".cfg", ".conf", ".properties")
 _CODE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh")
 _BARE_SUFFIXES = ("", ".txt", ".key", ".pem", ".secret", ".token")
-_NAMED_FOR_SECRETS = re.compile(
+_NAMED_FOR_SECRETS = lazy_regex(
     r"(?i)(?:^|[._-])(?:secrets?|credentials?|creds|token|password|passwd|(?:api)?keys?|id_rsa"
     r"|id_ed25519|netrc|pgpass|npmrc|pypirc)(?:$|[._-])"
 )
-_NAMED_FOR_SETTINGS = re.compile(r"(?i)settings|conf|local|private|constants|env|auth")
-_SURELY_FOR_SECRETS = re.compile(
+_NAMED_FOR_SETTINGS = lazy_regex(r"(?i)settings|conf|local|private|constants|env|auth")
+_SURELY_FOR_SECRETS = lazy_regex(
     r"(?i)\.?(?:[\w-]*[_-])?(?:secrets?|credentials?|creds|netrc|pgpass)"
 )
-_MENTIONS_A_SECRET = re.compile(r"(?i)key|token|secret|pass|pwd|cred|auth|dsn|pat\b|webhook|://")
-_SETTING_LINE = re.compile(r"(?m)^[ \t]*(?:export )?(?:\S{0,99}:)?([\w.-]+)[ \t]*=[ \t]*([^=\s].*)")
+_MENTIONS_A_SECRET = lazy_regex(r"(?i)key|token|secret|pass|pwd|cred|auth|dsn|pat\b|webhook|://")
+_SETTING_LINE = lazy_regex(r"(?m)^[ \t]*(?:export )?(?:\S{0,99}:)?([\w.-]+)[ \t]*=[ \t]*([^=\s].*)")
 # As in `PASSWORD = "…"`, `PASSWORD: str = "…"` or `{"password": "…"}`.
-_LITERAL_IN_CODE = re.compile(
+_LITERAL_IN_CODE = lazy_regex(
     r"""\b(\w{1,64})["']?\]?(?:: ?\w{1,16})? ?[:=] ?(?:"([^"\n]{1,4096})"|'([^'\n]{1,4096})')"""
 )
-_NETRC_PASSWORD = re.compile(r"\bpassword\s+(\S+)")
-_PGPASS_PASSWORD = re.compile(r"(?m)^(?:[^:\n#]*:){4}(.+)")
+_NETRC_PASSWORD = lazy_regex(r"\bpassword\s+(\S+)")
+_PGPASS_PASSWORD = lazy_regex(r"(?m)^(?:[^:\n#]*:){4}(.+)")
 # Outside a file that is named for secrets, these are the names of ordinary fields.
 _ORDINARY_FIELDS = ("key", "keys", "tokens")
 

@@ -1,7 +1,6 @@
 """Gather the secrets that an agent may get, from wherever it may get them."""
 
 import os
-import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cache
@@ -23,20 +22,21 @@ from gatewright.runtime.setup.environment import read_env_file
 from gatewright.runtime.setup.keys import model_keys_in
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput
+from gatewright.spec.patterns import lazy_regex
 from gatewright.spec.secrets import is_path, may_hold_a_secret, may_name_a_secret
 
 # A project with more files than these has data in them, and the nearer ones come first.
 _MOST_FILES_ASKED_ABOUT = 500
 _MOST_FILES_READ = 100
 # In a file of variables: long like a key, or a URL with a password, whatever its name.
-_LIKE_A_SECRET = re.compile(r"(?=.*\d)[\w+/=.-]{24,}|[^\s/]{0,99}://[^/\s:]*:[^/\s]{1,999}@\S+")
+_LIKE_A_SECRET = lazy_regex(r"(?=.*\d)[\w+/=.-]{24,}|[^\s/]{0,99}://[^/\s:]*:[^/\s]{1,999}@\S+")
 # But not a model's name, such as claude-sonnet-4-5-20250929, which is made of short words.
-_NAMES_A_MODEL = re.compile(r"(?i)MODEL|EMBEDDING|DEPLOYMENT|ENGINE|LLM")
-_MODEL_NAME = re.compile(r"(?=.*[g-zG-Z])[A-Za-z0-9]{1,14}([-_./][A-Za-z0-9]{1,14})+")
-_HOST_NAME = re.compile(r"(?:[a-z0-9-]+\.){2,}[a-z]{2,12}")
-_NAMES_A_PLACE = re.compile(r"(?i)(?:^|_)(?:PATH|DIR|FILE|FOLDER|HOST|BUCKET|REGION|INDEX)$")
-_NAMES_A_FILE = re.compile(r"(?i)_(?:FILE|PATH|FILE_?PATH|FILENAME|LOCATION)$")
-_NAMES_SETTINGS = re.compile(
+_NAMES_A_MODEL = lazy_regex(r"(?i)MODEL|EMBEDDING|DEPLOYMENT|ENGINE|LLM")
+_MODEL_NAME = lazy_regex(r"(?=.*[g-zG-Z])[A-Za-z0-9]{1,14}([-_./][A-Za-z0-9]{1,14})+")
+_HOST_NAME = lazy_regex(r"(?:[a-z0-9-]+\.){2,}[a-z]{2,12}")
+_NAMES_A_PLACE = lazy_regex(r"(?i)(?:^|_)(?:PATH|DIR|FILE|FOLDER|HOST|BUCKET|REGION|INDEX)$")
+_NAMES_A_FILE = lazy_regex(r"(?i)_(?:FILE|PATH|FILE_?PATH|FILENAME|LOCATION)$")
+_NAMES_SETTINGS = lazy_regex(
     r"(?i)CONFIG|SETTINGS|ENV_?(?:FILE|PATH)|DOTENV|ACCOUNT|NETRC|PASSFILE"
 )
 

@@ -1,31 +1,31 @@
 """Read a failed import out of a worker's traceback, or out of a command's standard error."""
 
 import os
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.runtime.contract.outages import asks_to_install
+from gatewright.spec.patterns import lazy_regex
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_COLOUR = lazy_regex(r"\x1b\[[\d;]*m")
 _TRACEBACK_START = "Traceback (most recent call last):"
-_FRAME = re.compile(r'(?m)^ +File "(.*)", line (\d{1,9})(, in <module>)?')
+_FRAME = lazy_regex(r'(?m)^ +File "(.*)", line (\d{1,9})(, in <module>)?')
 # Python's own means of importing, and compiled modules, whose sources are not installed.
-_MACHINERY = re.compile(r"^<frozen|[/\\](importlib[/\\]\w+|runpy|pkgutil)\.py$|\.p(yx|xd|xi)$")
-_UNINDENTED_LINE = re.compile(r"(?m)^\S.*")
-_IMPORT_ERROR = re.compile(r"(?:ModuleNotFoundError|ImportError): .*")
+_MACHINERY = lazy_regex(r"^<frozen|[/\\](importlib[/\\]\w+|runpy|pkgutil)\.py$|\.p(yx|xd|xi)$")
+_UNINDENTED_LINE = lazy_regex(r"(?m)^\S.*")
+_IMPORT_ERROR = lazy_regex(r"(?:ModuleNotFoundError|ImportError): .*")
 # What `python -m` prints in place of a traceback.
-_NO_MAIN_MODULE = re.compile(r"[^:]*python[\d.]*: (?:No module named ([\w.]+)|Error while .*)")
+_NO_MAIN_MODULE = lazy_regex(r"[^:]*python[\d.]*: (?:No module named ([\w.]+)|Error while .*)")
 _DIRECT_CAUSE = "was the direct cause of the following exception:"
 _DURING_HANDLING = "another exception occurred:"
 _GATEWRIGHT = os.path.join(Path(__file__).parents[3], "")
 
-_NODE_ERROR = re.compile(r"(?m)^\w*Error\b.*")
+_NODE_ERROR = lazy_regex(r"(?m)^\w*Error\b.*")
 # A path, which starts with a dot or a slash, names a file of the project's and no package.
-_NO_NODE_PACKAGE = re.compile(r"Error[^:]*: (Cannot find (?:module|package) '(@?\w[\w./-]*)').*")
-_NODE_IMPORTER = re.compile(r"(?: imported from |\nRequire stack:\n- )(.+)")
+_NO_NODE_PACKAGE = lazy_regex(r"Error[^:]*: (Cannot find (?:module|package) '(@?\w[\w./-]*)').*")
+_NODE_IMPORTER = lazy_regex(r"(?: imported from |\nRequire stack:\n- )(.+)")
 # Node ends an uncaught error with its version, and `console.error` ends one with its properties.
-_NODE_ENDING = re.compile(r"(?m)^Node\.js v\d|^}\Z")
+_NODE_ENDING = lazy_regex(r"(?m)^Node\.js v\d|^}\Z")
 
 
 class Frame(NamedTuple):
