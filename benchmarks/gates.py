@@ -8,16 +8,18 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from incremental import report_incremental
 from limits import report_limits
 from means import EXTREME_MEASURES, MAIN_MEASURES
 from measures import Bench
 from naive_rules import plot_power_curves, report_naive_rules
 from prohibitions import report_prohibitions
+from small_changes import report_small_changes
 from suites import EXTREME_SUITES, MAIN_SUITES, suites_in
 
 _REQUESTS = 2000
 _QUICK_REQUESTS = 100
-_TABLES = ("means", "limits", "prohibitions", "extremes", "naive")
+_TABLES = ("means", "limits", "prohibitions", "small-changes", "incremental", "extremes", "naive")
 
 
 def main() -> int:
@@ -37,6 +39,10 @@ def main() -> int:
             are_met.append(report_limits(bench, suites))
         if "prohibitions" in arguments.tables:
             are_met.append(report_prohibitions(bench))
+        if "small-changes" in arguments.tables:
+            are_met.append(report_small_changes(bench, suites))
+        if "incremental" in arguments.tables:
+            are_met.append(report_incremental(bench, suites))
         if "extremes" in arguments.tables:
             are_met.append(bench.report("Extreme suites", EXTREME_MEASURES, EXTREME_SUITES))
         if "naive" in arguments.tables:

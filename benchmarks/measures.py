@@ -32,7 +32,7 @@ class Row(NamedTuple):
         """Return the target as text."""
         if self.at_least is not None:
             return f">= {self.at_least:.0%}"
-        bounds = [bound for bound in (self.at_most, self.at_most_in_small_suites) if bound]
+        bounds = [each for each in (self.at_most, self.at_most_in_small_suites) if each is not None]
         target_format = self.number_format.replace(".1%", ".0%")
         return " or ".join(f"<= {bound:{target_format}}" for bound in bounds)
 

@@ -10,8 +10,9 @@ from numpy.random import Generator
 
 from gatewright.gates.rules.baseline_size import first_baseline_trials, wanted_baseline_trials
 from gatewright.gates.rules.sequential.rule import SequentialRule
-from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts
-from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample
+from gatewright.gates.rules.supply import NotRunnable, Pairs, Replays, TrialCounts
+from gatewright.gates.stats.blending import joined
+from gatewright.gates.stats.samples import Counts, Flags, Floats, OrderedTrials, Sample
 from gatewright.gates.verdict import Verdict
 from gatewright.spec.gate import GateManifest
 
@@ -59,13 +60,16 @@ class SimulatedAgent:
 
     def sized_baseline(self, rules: GateManifest, random: Generator) -> Sample:
         """Draw a baseline with as many trials as `baseline update` would run."""
+        return self.baseline_trials(rules, random).whole()
+
+    def baseline_trials(self, rules: GateManifest, random: Generator) -> OrderedTrials:
+        """Draw the single trials of such a baseline, as its recordings have them."""
         count = first_baseline_trials(rules)
         trials = self.trials(count, random)
         while True:
-            sample = trials.first(np.full(self.cases, count))
-            wanted = wanted_baseline_trials(rules, sample)
+            wanted = wanted_baseline_trials(rules, trials.whole())
             if wanted <= count:
-                return sample
+                return trials
             trials = joined(trials, self.trials(wanted - count, random))
             count = wanted
 
@@ -81,6 +85,32 @@ class SimulatedAgent:
 
 
 @dataclass(frozen=True)
+class SimulatedEdit:
+    """How a change meets the recordings of an incremental gate."""
+
+    # The chance that it touches a recording: one for each case, or one for all.
+    reach: Floats | float
+    # Whether the path that it edits is taken only by trials that fail.
+    is_on_failing_path: bool = False
+    # How trials go on from that path, if it is only one of several. By default as any new trial.
+    continued: SimulatedAgent | None = None
+    # Whether all noise lies in the agent's own code, so that each replay is a new draw.
+    has_noisy_code: bool = False
+
+    def replays(self, recorded: OrderedTrials, new: SimulatedAgent, random: Generator) -> Replays:
+        """Replay the recordings with the new agent."""
+        shape = recorded.scores.shape
+        is_replayed = random.random(shape) >= np.reshape(self.reach, (-1, 1))
+        if self.is_on_failing_path:
+            is_replayed |= recorded.passes == 1
+        first = new.trials(shape[1], random) if self.has_noisy_code else recorded
+        second = new.trials(shape[1], random) if self.has_noisy_code else recorded
+        is_rescored = (is_replayed & (first.scores != recorded.scores)).any(axis=1, keepdims=True)
+        repeated = _only(second, is_replayed & is_rescored)
+        return Replays(recorded.scores, recorded.passes, _only(first, is_replayed), repeated)
+
+
+@dataclass(frozen=True)
 class SimulatedRequest:
     """A pull request, and the state of the world on the day on which it is checked."""
 
@@ -89,6 +119,8 @@ class SimulatedRequest:
     old: SimulatedAgent | None
     # The check is run again while it blocks, until it has been run this often.
     attempts: int = 1
+    # What it touches, if the gate is incremental.
+    edit: SimulatedEdit | None = None
 
 
 # Gives one pull request.
@@ -99,7 +131,7 @@ class SimulatedCheck(NamedTuple):
     """How the check of one pull request ended."""
 
     verdict: Verdict
-    # The number that each case took in all attempts, those of the old agent included.
+    # The live ones that each case took in all attempts, those of the old agent included.
     trials: Counts
     has_run_old_agent: bool
 
@@ -114,6 +146,8 @@ class VerdictRates:
     trials: Floats
     # The share of checks that ran the old agent.
     confirmed: float
+    # The trials of each check.
+    totals: tuple[int, ...] = ()
 
     @property
     def blocked(self) -> float:
@@ -138,26 +172,38 @@ def simulate(
 
     def checks() -> Iterator[SimulatedCheck]:
         for _ in range(pull_requests):
+            recorded = base.baseline_trials(rules, random)
+            supply = SimulatedSupply(request(random), random, recorded)
             rule = SequentialRule(
-                rules, base.sized_baseline(rules, random), check_limits=check_limits
+                rules, recorded.whole(), check_limits=check_limits, replays=supply.replays
             )
-            yield simulate_check(rule, request(random), random)
+            yield supply.check(rule)
 
     return verdict_rates(checks())
+
+
+def simulate_touched(
+    rules: GateManifest, agent: SimulatedAgent, share_of_cases: float, pull_requests: int
+) -> VerdictRates:
+    """Return how an incremental gate checks harmless edits that touch this share of the cases.
+
+    Each edit touches other cases, and at least one. Only live trials are counted.
+    """
+    touched_cases = max(round(share_of_cases * agent.cases), 1)
+    old = agent if rules.confirms else None
+
+    def request(random: Generator) -> SimulatedRequest:
+        is_touched = random.permutation(agent.cases) < touched_cases
+        return SimulatedRequest(agent, old, edit=SimulatedEdit(is_touched.astype(float)))
+
+    return simulate(rules, agent, request, pull_requests, seed=0)
 
 
 def simulate_check(
     rule: SequentialRule, request: SimulatedRequest, random: Generator
 ) -> SimulatedCheck:
     """Check one pull request, with trials drawn from its agents as the rule asks for them."""
-    supply = SimulatedSupply(request, random)
-    for _ in range(request.attempts):
-        supply.carried = supply.drawn
-        verdict = rule.decide(supply).verdict
-        if verdict == "pass":
-            break
-    drawn = supply.drawn
-    return SimulatedCheck(verdict, drawn.trials, bool((drawn.trials > drawn.alone).any()))
+    return SimulatedSupply(request, random).check(rule)
 
 
 def verdict_rates(checks: Iterable[SimulatedCheck]) -> VerdictRates:
@@ -165,34 +211,67 @@ def verdict_rates(checks: Iterable[SimulatedCheck]) -> VerdictRates:
     verdicts: Counter[Verdict] = Counter()
     total_trials = np.zeros(1)
     confirmed = 0
+    totals = []
     for check in checks:
         verdicts[check.verdict] += 1
         total_trials = total_trials + check.trials
         confirmed += check.has_run_old_agent
+        totals.append(int(check.trials.sum()))
     count = verdicts.total()
     return VerdictRates(
         fail=verdicts["fail"] / count,
         inconclusive=verdicts["inconclusive"] / count,
         trials=total_trials / count,
         confirmed=confirmed / count,
+        totals=tuple(totals),
     )
 
 
 class SimulatedSupply:
     """The trials of one check. Those of a pair are independent, as if seeds did nothing."""
 
-    def __init__(self, request: SimulatedRequest, random: Generator) -> None:
+    def __init__(
+        self, request: SimulatedRequest, random: Generator, recorded: OrderedTrials | None = None
+    ) -> None:
+        """`recorded` are the trials that an incremental gate replays."""
         self.carried = TrialCounts.zeros(request.new.cases)
         # What has been asked for so far.
         self.drawn = self.carried
         self._request = request
         self._random = random
         self._trials: dict[str, OrderedTrials] = {}
+        self.replays: Replays | None = None
+        if request.edit and recorded:
+            self.replays = request.edit.replays(recorded, request.new, random)
+
+    @property
+    def live_trials(self) -> Counts:
+        """Return the trials of each case so far, without those that were further replays."""
+        if self.replays is None:
+            return self.drawn.trials
+        is_replayed = ~np.isnan(self.replays.repeated.scores).any(axis=1)
+        return self.drawn.trials - self.drawn.alone * is_replayed
+
+    def check(self, rule: SequentialRule) -> SimulatedCheck:
+        """Let the rule decide, and again while it blocks, as often as the request allows."""
+        for _ in range(self._request.attempts):
+            self.carried = self.drawn
+            verdict = rule.decide(self).verdict
+            if verdict == "pass":
+                break
+        has_run_old_agent = bool((self.drawn.trials > self.drawn.alone).any())
+        return SimulatedCheck(verdict, self.live_trials, has_run_old_agent)
 
     def alone(self, wanted: Counts) -> OrderedTrials:
         """Return trials of the new agent."""
         self.drawn = self.drawn._replace(alone=wanted)
-        return self._at_least(wanted, "alone", self._request.new)
+        fresh = self._at_least(wanted, "alone", self._request.new)
+        edit = self._request.edit
+        if not (self.replays and edit and edit.continued):
+            return fresh
+        continued = self._at_least(wanted, "continued", edit.continued)
+        is_touched = np.isnan(self.replays.replayed.scores).any(axis=1, keepdims=True)
+        return _chosen(is_touched, continued, fresh)
 
     def suite_pairs(self, wanted: Counts) -> Pairs:
         """Return pairs for the mean. Raise NotRunnable if there is no old agent."""
@@ -227,12 +306,17 @@ class SimulatedSupply:
         return trials
 
 
-def joined(first: OrderedTrials, second: OrderedTrials) -> OrderedTrials:
-    """Return the trials of each case in `first`, followed by those in `second`."""
-    scores = np.hstack([first.scores, second.scores])
-    passes = scores if first.passes is first.scores else np.hstack([first.passes, second.passes])
-    usage = {name: np.hstack([first.usage[name], second.usage[name]]) for name in first.usage}
-    metrics = {
-        name: np.hstack([first.metrics[name], second.metrics[name]]) for name in first.metrics
-    }
-    return OrderedTrials(scores, passes, usage, metrics)
+def _chosen(is_first: Flags, first: OrderedTrials, second: OrderedTrials) -> OrderedTrials:
+    """Return the trials of `first` where the flags are set, and else those of `second`."""
+    return OrderedTrials(
+        np.where(is_first, first.scores, second.scores),
+        np.where(is_first, first.passes, second.passes),
+        {name: np.where(is_first, first.usage[name], second.usage[name]) for name in first.usage},
+    )
+
+
+def _only(trials: OrderedTrials, is_kept: Flags) -> OrderedTrials:
+    """Return the trials, with NaN in place of those that are not kept."""
+    absent = np.full(is_kept.shape, np.nan)
+    no_trials = OrderedTrials(absent, absent, dict.fromkeys(trials.usage, absent))
+    return _chosen(is_kept, trials, no_trials)

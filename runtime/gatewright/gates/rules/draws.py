@@ -55,6 +55,9 @@ class Draws:
 
     def alone(self, counts: Counts) -> Sample:
         """Return the first so many trials of the new agent alone, drawing any that are missing."""
+        if not counts.any():
+            no_trials = np.full((counts.size, 1), np.nan)
+            return Sample(no_trials, no_trials)
         if self._alone is None or (counts > self.counts.alone).any():
             wanted = np.maximum(self.counts.alone, counts)
             self._alone = self._supply.alone(wanted)

@@ -1,6 +1,6 @@
 """The chances of error that the parts of a statistical gate's test may take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # The chances that a real drop to catch is passed, against the stored baseline and in pairs. Each
 # holds over all looks and re-runs. Tests overshoot their thresholds, so the real rates are lower.
@@ -13,6 +13,8 @@ _SHARE_FOR_CASES = 0.15
 _SHARE_FOR_LIMITS = 0.2
 # Every gate sets this aside, since only its trials tell whether a scorer forbids anything.
 SHARE_FOR_PROHIBITIONS = 0.1
+# However few cases a change touches, the mean in pairs keeps this part of its share.
+_PART_KEPT_FOR_PAIRS = 0.25
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class FalseAlarmLevels:
             single_cases=false_alarm_rate * _SHARE_FOR_CASES,
             each_limit=false_alarm_rate * for_limits / max(limit_count, 1),
         )
+
+    def for_touched(self, share_of_cases: float) -> "FalseAlarmLevels":
+        """Return the levels if this share of the cases is run. A few can hardly move the mean."""
+        for_pairs = self.mean_in_pairs * max(share_of_cases, _PART_KEPT_FOR_PAIRS)
+        for_cases = self.single_cases + self.mean_in_pairs - for_pairs
+        return replace(self, mean_in_pairs=for_pairs, single_cases=for_cases)
 
     @property
     def mean_at_one_look(self) -> float:

@@ -57,8 +57,14 @@ def judge_replayed_fall(
         return
     fall = mean(before.score - after.score for before, after in pairs)
     if fall > rules.tolerance + EPSILON:
-        message = f"with the same answers from the model, the mean score fell by {fall:.3f}"
-        yield finding("tolerance", "fail", f"{message}, which is more than {rules.tolerance:g}")
+        message = replayed_fall_message("the mean score", fall, rules.tolerance)
+        yield finding("tolerance", "fail", message)
+
+
+def replayed_fall_message(measure: str, fall: float, tolerated: float) -> str:
+    """Say that a mean has fallen in a replay, by more than is tolerated."""
+    message = f"with the same answers from the model, {measure} fell by {fall:.3f}"
+    return f"{message}, which is more than {tolerated:g}"
 
 
 def is_replay(results: Results) -> bool:

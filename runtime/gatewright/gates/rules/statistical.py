@@ -2,26 +2,23 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from gatewright.gates.case_changes import moved_cases
 from gatewright.gates.comparing.comparison import Comparison, case_fingerprints
 from gatewright.gates.rules.baseline_size import is_too_small
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.limits.bounds import Limit
 from gatewright.gates.rules.regressions import report_gain, report_regressed
+from gatewright.gates.rules.replays import NO_LOSS, replayed_fall_message
 from gatewright.gates.rules.sequential.decision import Confirmation, Decision
+from gatewright.gates.rules.sequential.evidence import evidence_of
 from gatewright.gates.rules.sequential.rule import SequentialRule
-from gatewright.gates.stats.exact import suite_p_value
 from gatewright.gates.stats.intervals import (
     SHOWN_TAIL,
     measured_in_both,
-    paired_change_interval,
     share_change_interval,
 )
 from gatewright.gates.stats.samples import Sample, baseline_sample
 from gatewright.gates.verdict import Change, Evidence
-from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import counted, listed
 from gatewright.spec.gate import GateManifest
@@ -49,11 +46,7 @@ def judge_statistical(
         test = SequentialRule(rules, before, protected=for_cases, more_limits=more_limits)
         decision = test.decide_once(Sample.of(list(run.cases.values())))
 
-    confirmation = decision.confirmation
-    if confirmation:
-        evidence = _paired_evidence(rules, confirmation)
-    else:
-        evidence = _evidence(rules, before, decision.sample)
+    evidence = evidence_of(rules, before, decision)
     judgement = Judgement(evidence)
     if protected:
         judgement.changes = _case_changes(Comparison(protected, run), decision)
@@ -73,44 +66,6 @@ def judge_statistical(
     ]
     _report_confirmation(rules, list(run.cases), decision, judgement)
     return judgement
-
-
-def _evidence(rules: GateManifest, before: Sample, after: Sample) -> Evidence | None:
-    if not measured_in_both(before.score, after.score).any():
-        return None
-    change = share_change_interval(before.score, after.score, SHOWN_TAIL)
-    # Measured at an unchanged agent, since after a collapse there is no room left to fall.
-    unchanged = before.score._replace(size=after.score.size * (before.score.size > 0))
-    hidden_by_noise = -share_change_interval(before.score, unchanged, SHOWN_TAIL).low
-    smallest_visible_drop = max(change.value - change.low, hidden_by_noise, rules.ignored_drop)
-    return Evidence(
-        change=_rounded(change.value),
-        low=_rounded(change.low),
-        high=_rounded(change.high),
-        p_value=suite_p_value(before.scores, after.scores),
-        smallest_visible_drop=round(smallest_visible_drop, PLACES),
-    )
-
-
-def _paired_evidence(rules: GateManifest, confirmation: Confirmation) -> Evidence | None:
-    old = confirmation.old.scores
-    new = confirmation.new.scores
-    if np.isnan(new - old).all():
-        return _evidence(rules, confirmation.old, confirmation.new)
-    change = paired_change_interval(new - old, SHOWN_TAIL)
-    return Evidence(
-        change=_rounded(change.value),
-        low=_rounded(change.low),
-        high=_rounded(change.high),
-        p_value=suite_p_value(old, new),
-        smallest_visible_drop=_rounded(max(change.high - change.value, rules.ignored_drop)),
-        is_paired=True,
-    )
-
-
-def _rounded(value: float) -> float:
-    """Round a figure. Adding 0 turns a negative zero into a plain one."""
-    return round(value, PLACES) + 0
 
 
 def _case_changes(comparison: Comparison, decision: Decision) -> dict[str, Change]:
@@ -142,11 +97,12 @@ def _report_other_cases(before: Sample, decision: Decision, judgement: Judgement
     """Say so if broken cases ended the check, and are not all that has fallen."""
     if decision.suite == "pass" or not _is_left_unconfirmed(decision):
         return
-    is_other = measured_in_both(before.score, decision.sample.score)
+    after = decision.figures.score
+    is_other = measured_in_both(before.score, after)
     is_other[list(decision.cases.broken)] = False
     if not is_other.any():
         return
-    others = decision.sample.score.where(is_other)
+    others = after.where(is_other)
     change = share_change_interval(before.score.where(is_other), others, SHOWN_TAIL)
     if change.high < 0:
         fall = f"the other cases also score {-change.value:.2f} less than in the baseline"
@@ -156,6 +112,9 @@ def _report_other_cases(before: Sample, decision: Decision, judgement: Judgement
 def _judge_suite(
     rules: GateManifest, evidence: Evidence, decision: Decision, remedy: str, judgement: Judgement
 ) -> None:
+    if decision.replayed_fall:
+        judgement.add("tolerance", "fail", replayed_fall_message(*decision.replayed_fall))
+        return
     if decision.suite == "fail":
         if not _is_left_unconfirmed(decision):
             judgement.add("drop_to_catch", "fail", _describe_fall(decision))
@@ -180,6 +139,8 @@ def _judge_suite(
         is_ignored = -evidence.change <= rules.ignored_drop
         movement = "is lower, within `tolerance`" if is_ignored else "seems lower"
         ruled_out = f"the score {movement}, but {ruled_out}"
+    if decision.is_lossless_replay:
+        ruled_out = NO_LOSS.message
     judgement.add("drop_to_catch", "pass", ruled_out)
     if evidence.low > 0 or set(judgement.changes.values()) == {"improved"}:
         report_gain(rules, "the score improved", judgement)
@@ -202,7 +163,7 @@ def _describe_fall(decision: Decision) -> str:
 
 def _describe_drop(decision: Decision) -> str:
     drop = f"a drop of {decision.drop:.3g} in the mean score"
-    is_measured = decision.sample.score.size > 0
+    is_measured = decision.figures.score.size > 0
     if is_measured.all():
         return drop
     return f"{drop} over the {counted(int(is_measured.sum()), 'case')} measured"

@@ -37,6 +37,8 @@ class Replays(NamedTuple):
     replayed: OrderedTrials
     # The second replay of the cases in which one scored differently, and NaN for the others.
     repeated: OrderedTrials
+    # Whether the bar holds other trials than the recorded ones, even if they scored the same.
+    is_held: bool = False
 
 
 class TrialCounts(NamedTuple):

@@ -61,6 +61,11 @@ class _CaseCounts(NamedTuple):
         return self.passes * self.old_trials <= limit + EPSILON
 
     @property
+    def fall(self) -> float:
+        """Return the old pass rate minus the new one."""
+        return self.old_passes / max(self.old_trials, 1) - self.passes / self.trials
+
+    @property
     def has_stopped_passing(self) -> bool:
         """Return whether the case mostly passed, and now has not passed once."""
         return self.passes == 0 and self.old_passes >= _MOSTLY_PASSED * self.old_trials - EPSILON
@@ -91,9 +96,8 @@ class CaseWatch:
     baseline: come within `margin` of its scores, once their worst fifth is left out.
     """
 
-    def __init__(self, before: Sample, margin: float, level: float) -> None:
-        """`level` is the chance of calling any unchanged case broken."""
-        cases = len(before.scores)
+    def __init__(self, before: Sample, margin: float, level: float, cases: int) -> None:
+        """`level` is the chance of calling any of so many unchanged cases broken."""
         self._old_trials = before.score.size
         self._criteria = [_Criterion((before.passes == 1).sum(axis=1))]
         if before.is_graded:
@@ -131,6 +135,13 @@ class CaseWatch:
             self._counts(criterion, after, row).is_at_most(_CLEARLY_WORSE)
             for criterion in self._criteria
             if criterion.old_passes[row]
+        )
+
+    def has_fallen_by(self, after: Sample, row: int, fall: float) -> bool:
+        """Return whether a case's rate is at least this much lower, by any criterion."""
+        return any(
+            self._counts(criterion, after, row).fall >= fall - EPSILON
+            for criterion in self._criteria
         )
 
     def _counts(self, criterion: _Criterion, after: Sample, row: int) -> _CaseCounts:

@@ -5,7 +5,7 @@ NaN stands for a trial that was not run or not measured.
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -46,6 +46,18 @@ class Moments(NamedTuple):
         """Return the moments of only the chosen cases."""
         return Moments(self.mean[chosen], self.variance[chosen], self.size[chosen])
 
+    def choose(self, chosen: Flags, other: "Moments") -> "Moments":
+        """Return these moments for the chosen cases, and those of `other` for the rest."""
+        return Moments(
+            np.where(chosen, self.mean, other.mean),
+            np.where(chosen, self.variance, other.variance),
+            np.where(chosen, self.size, other.size),
+        )
+
+    def times(self, factors: Floats) -> "Moments":
+        """Return the moments if each case's values were multiplied by its factor."""
+        return Moments(self.mean * factors, self.variance * factors**2, self.size)
+
 
 class Sightings(NamedTuple):
     """The trials of one case that broke one prohibition."""
@@ -61,6 +73,11 @@ class Sightings(NamedTuple):
         columns = self.columns[: bisect_left(self.columns, count)]
         return Sightings(columns, self.things if columns else ())
 
+    def plus(self, later: "Sightings") -> "Sightings":
+        """Return these sightings, and those in later columns."""
+        things = tuple(sorted({*self.things, *later.things}))
+        return Sightings(self.columns + later.columns, things)
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -74,6 +91,9 @@ class Sample:
     metrics: Mapping[str, Moments] = field(default_factory=dict)
     # A run has every prohibition here. Stored results have only those that were broken.
     sightings: Mapping[Prohibition, Sightings] = field(default_factory=dict)
+    # The moments, where the trials of a case do not all weigh the same.
+    weighted_score: Moments | None = None
+    weighted_passing: Moments | None = None
 
     @classmethod
     def of(cls, cases: Sequence[CaseResult | None]) -> "Sample":
@@ -109,19 +129,30 @@ class Sample:
         """Return the sample of only the chosen cases."""
         usage = {name: moments.where(chosen) for name, moments in self.usage.items()}
         metrics = {name: moments.where(chosen) for name, moments in self.metrics.items()}
-        return Sample(self.scores[chosen], self.passes[chosen], usage, metrics)
+        return Sample(
+            self.scores[chosen],
+            self.passes[chosen],
+            usage,
+            metrics,
+            weighted_score=self.weighted_score and self.weighted_score.where(chosen),
+            weighted_passing=self.weighted_passing and self.weighted_passing.where(chosen),
+        )
+
+    def as_counted(self) -> "Sample":
+        """Return the sample with the same weight for every trial of a case."""
+        return replace(self, weighted_score=None, weighted_passing=None)
 
     @cached_property
     def score(self) -> Moments:
         """Return the moments of each case's scores."""
-        return Moments.of(self.scores)
+        return self.weighted_score or Moments.of(self.scores)
 
     @cached_property
     def passing(self) -> Moments:
         """Return the moments of each case's passes. Their mean is its pass rate."""
         if self.passes is self.scores:
             return self.score
-        return Moments.of(self.passes)
+        return self.weighted_passing or Moments.of(self.passes)
 
     @cached_property
     def is_graded(self) -> bool:
@@ -140,6 +171,11 @@ class OrderedTrials:
     metrics: Mapping[str, Floats] = field(default_factory=dict)
     # For every prohibition, also one that no trial broke.
     sightings: Mapping[Prohibition, Sightings] = field(default_factory=dict)
+
+    def whole(self) -> Sample:
+        """Return a sample of all the trials."""
+        cases, width = self.scores.shape
+        return self.first(np.full(cases, width))
 
     def first(self, counts: Counts) -> Sample:
         """Return a sample of each case's first trials, as many as `counts` says.

@@ -15,6 +15,7 @@ from gatewright.gates.rules.draws import Draws
 from gatewright.gates.rules.prohibitions.precedents import Precedents, Rate
 from gatewright.gates.rules.prohibitions.rate_watches import RateWatch, rate_in, rate_watches
 from gatewright.gates.rules.prohibitions.rulings import Basis, Ruling
+from gatewright.gates.rules.scopes.scope import Scope
 from gatewright.gates.stats.samples import Counts
 from gatewright.gates.verdict import Verdict
 from gatewright.runtime.records.sightings import Prohibition
@@ -42,11 +43,19 @@ _GROWTH = 1.3
 class ProhibitionTest:
     """One attempt at the prohibitions. It comes last, so that all other trials count for it."""
 
-    def __init__(self, rules: GateManifest, precedents: Precedents, draws: Draws) -> None:
+    def __init__(
+        self, rules: GateManifest, precedents: Precedents, draws: Draws, scope: Scope
+    ) -> None:
         self._rules = rules
         self._precedents = precedents
         self._draws = draws
+        self._scope = scope
         self._read_trials()
+
+    @property
+    def has_new_sighting(self) -> bool:
+        """Return whether something was seen that only the old agent could excuse."""
+        return bool(self._unexplained())
 
     def in_pairs(self) -> list[Ruling]:
         """Decide beside the old agent what the stored results do not pass. Raise NotRunnable."""
@@ -76,12 +85,13 @@ class ProhibitionTest:
         draws = self._draws
         rulings = []
         shared = set(self._newly_broken()) - set(self._unexplained())
-        for watch in rate_watches(self._rules, [*self._precedents.broken(), *shared], _PART_ALONE):
+        broken = [*self._among_drawn(self._precedents.broken()), *shared]
+        for watch in rate_watches(self._rules, broken, _PART_ALONE):
             if self._old_trials and draws.counts.case_pairs[list(watch.rows)].all():
                 paired = self._new_trials[-1]
                 rulings.append(watch.in_pairs(self._old_trials, paired))
             else:
-                alone = self._new_trials[0]
+                alone = self._scope.whole_cases(draws.alone(draws.counts.alone))
                 rulings.append(watch.against_baseline(self._precedents, alone))
         risen = [ruling for ruling in rulings if ruling.basis in ("risen", "likely-risen")]
         return self._sightings() + risen
@@ -121,8 +131,13 @@ class ProhibitionTest:
 
     def _may_rise(self, prohibitions: Iterable[Prohibition]) -> list[Prohibition]:
         """Leave out those that the baseline always broke, which cannot be broken more often."""
-        stored = {each: self._precedents.rate(each) for each in prohibitions}
+        stored = {each: self._precedents.rate(each) for each in self._among_drawn(prohibitions)}
         return [each for each, rate in stored.items() if rate.broken < rate.trials]
+
+    def _among_drawn(self, prohibitions: Iterable[Prohibition]) -> list[Prohibition]:
+        """Leave out those of cases that only replay, whose rates no trial has to tell."""
+        is_drawn = self._scope.is_drawn
+        return [each for each in prohibitions if is_drawn[each.row]]
 
     def _watch_alone(
         self, prohibitions: Sequence[Prohibition], part: float, times_the_baseline: int
@@ -135,7 +150,7 @@ class ProhibitionTest:
         allowed = np.minimum(draws.carried.alone + most, draws.counts.alone + draws.room)
 
         def look(watches: Sequence[RateWatch], counts: Counts) -> list[Ruling]:
-            new = draws.alone(counts)
+            new = self._scope.whole_cases(draws.alone(counts))
             return [watch.against_baseline(self._precedents, new) for watch in watches]
 
         series = _Series(draws.counts.alone, np.maximum(allowed, draws.counts.alone), look)
@@ -187,6 +202,8 @@ class ProhibitionTest:
     def _read_trials(self) -> None:
         """Take in all the trials so far."""
         self._new_trials = self._draws.of_new_agent()
+        if self._scope.replayed:
+            self._new_trials.insert(0, self._scope.replayed)
         self._old_trials = self._draws.of_old_agent()
 
     def _sighted(self) -> list[Prohibition]:

@@ -1,8 +1,10 @@
 """What the sequential test of a statistical gate concludes."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gatewright.gates.rules.prohibitions.rulings import Ruling
+from gatewright.gates.rules.scopes.scope import Scope
 from gatewright.gates.rules.sequential.drift import OldAgentFall
 from gatewright.gates.rules.sequential.means import MEAN_SCORE, PASS_RATE
 from gatewright.gates.rules.sequential.single_cases import CaseFindings
@@ -23,6 +25,16 @@ class Confirmation:
     # those and the relative limits together.
     means: dict[str, Verdict]
     verdict: Verdict
+    # In an incremental check, the share of the cases that were paired. The rest did not change.
+    touched_share: float = 1
+
+
+class ReplayedFall(NamedTuple):
+    """A fall in a mean that the same answers from the model now give."""
+
+    measure: str
+    size: float
+    tolerated: float
 
 
 @dataclass
@@ -45,13 +57,16 @@ class Decision:
     why_unconfirmed: str | None = None
     # Whether an outage or the budget ended the test.
     is_cut_short: bool = False
-    # In an incremental check, `sample` together with the replayed trials.
-    with_replays: Sample | None = None
+    # The cases that `sample` was drawn from, with the replays that stand in for the rest.
+    scope: Scope | None = None
+    replayed_fall: ReplayedFall | None = None
+    # Whether an incremental check needed no trial, and no replayed one scored less.
+    is_lossless_replay: bool = False
 
     @property
     def figures(self) -> Sample:
         """Return the sample of all cases that findings and reports quote."""
-        return self.with_replays or self.sample
+        return self.scope.figures(self.sample) if self.scope else self.sample
 
     @property
     def measure(self) -> str:

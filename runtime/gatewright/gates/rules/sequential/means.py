@@ -55,9 +55,8 @@ class MeanTest:
     drop: float
     tolerated: float
 
-    def against_baseline(self, after: Sample, level: float) -> Reading:
-        """Judge trials against the stored baseline. This may be asked after every round."""
-        shift = self._shift(after)
+    def against_baseline(self, shift: Shift | None, level: float) -> Reading:
+        """Judge the shift from the stored baseline. This may be asked after every round."""
         if shift is None:
             return Reading("inconclusive")
         if is_proof(self._evidence_of_fall(shift), level):
@@ -75,7 +74,7 @@ class MeanTest:
 
     def at_one_look(self, after: Sample, level: float) -> Verdict:
         """Judge results whose trials were fixed in advance against the stored baseline."""
-        shift = self._shift(after)
+        shift = Shift.if_measured(self.moments(self.before), self.moments(after))
         if shift is None:
             return "inconclusive"
         error = shift.new_error_after(self.tolerated) + shift.old_error_downwards
@@ -89,13 +88,17 @@ class MeanTest:
         """Judge pairs of trials. They cover `share_of_cases`, and the other cases cannot fall."""
         drop = min(self.drop / share_of_cases, _LARGEST_STAKED_DROP)
         tolerated = min(self.tolerated / share_of_cases, drop / 2)
-        baseline = self._moments(self.before)
+        baseline = self.moments(self.before)
         variance = float(baseline.variance[baseline.size > 0].mean()) / share_of_cases
         stakes = Stakes(tolerated, drop, 2 * variance + drop / 2, _WEIGHT_OF_BASELINE)
         evidence = weigh_pairs(self._values(old) - self._values(new), stakes)
         if is_proof(evidence.of_fall, level):
             return "fail"
         return "pass" if is_proof(evidence.of_no_drop, MISS_IN_PAIRS) else "inconclusive"
+
+    def moments(self, sample: Sample) -> Moments:
+        """Return the moments of the figure that is tested."""
+        return sample.passing if self.name == PASS_RATE else sample.score
 
     def _evidence_of_fall(self, shift: Shift) -> float:
         def evidence(fall: float) -> float:
@@ -108,16 +111,6 @@ class MeanTest:
         large_fall = min(_LARGE_FALL_FACTOR * self.drop, collapse)
         bets = zip((self.drop, large_fall, collapse), _SHARES_OF_BET, strict=True)
         return float(np.logaddexp.reduce([evidence(fall) + log(share) for fall, share in bets]))
-
-    def _shift(self, after: Sample) -> Shift | None:
-        old = self._moments(self.before)
-        new = self._moments(after)
-        if not (old.size * new.size).any():
-            return None
-        return Shift.between(old, new)
-
-    def _moments(self, sample: Sample) -> Moments:
-        return sample.passing if self.name == PASS_RATE else sample.score
 
     def _values(self, sample: Sample) -> Floats:
         return sample.passes if self.name == PASS_RATE else sample.scores

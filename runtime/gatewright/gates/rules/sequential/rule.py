@@ -5,6 +5,7 @@ docs/statistics.md gives the method.
 """
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,13 +16,17 @@ from gatewright.gates.rules.limits.bounds import Limit
 from gatewright.gates.rules.limits.gate_limits import held_to_stored, limits_of
 from gatewright.gates.rules.prohibitions.precedents import Precedents
 from gatewright.gates.rules.prohibitions.sequential import ProhibitionTest
+from gatewright.gates.rules.scopes.scope import Scope
+from gatewright.gates.rules.scopes.survey import Survey
+from gatewright.gates.rules.scopes.touched import TouchedScope
 from gatewright.gates.rules.sequential.decision import Decision
 from gatewright.gates.rules.sequential.drift import most_drift
 from gatewright.gates.rules.sequential.means import mean_tests
 from gatewright.gates.rules.sequential.single_cases import CaseTest
+from gatewright.gates.rules.sequential.steady import SteadyTest
 from gatewright.gates.rules.sequential.suite import SuiteQuestions, SuiteTest
 from gatewright.gates.rules.supply import NotRunnable, Replays, TrialSupply
-from gatewright.gates.stats.samples import Counts, Sample
+from gatewright.gates.stats.samples import Counts, Flags, Sample
 from gatewright.spec.gate import GateManifest
 
 # So many doubtful cases are settled before the mean, which takes far more pairs than a case does.
@@ -80,37 +85,26 @@ class SequentialRule:
             least=np.maximum(np.broadcast_to(least, case_count), rules.first_trials),
             is_idle=never_scored & (not limits),
             most_drift=most_drift(rules.drop_to_catch, is_waived=waives_drift),
+            may_widen=may_widen,
         )
         self._rules = rules
-        self._cases = CaseTest(rules, protected, levels.single_cases)
+        self._protected = protected
         self._waives_drift = waives_drift
         self._precedents = precedents
         self._replays = replays
-        self._may_widen = may_widen
         self._is_unchanged_since_0_1 = is_unchanged_since_0_1
 
     def decide(self, supply: TrialSupply) -> Decision:
         """Draw trials until more of them would not change the verdict, or none is allowed."""
         draws = Draws(supply, self._rules)
-        suite = SuiteTest(self._questions, draws)
-        suite.screen()
-        try:
-            if self._waives_drift and not (suite.has_absolute_failure or draws.lacks_coverage):
-                self._confirm(suite, draws)
-                if draws.lacks_coverage:
-                    suite.withdraw_unconfirmed_failures()
-            else:
-                self._settle_alone(suite, draws)
-                self._make_up_for_a_small_baseline(suite, draws)
-        except NotRunnable as reason:
-            suite.decision.why_unconfirmed = str(reason)
-            self._settle_alone(suite, draws)
-            if self._is_unchanged_since_0_1 and not draws.lacks_coverage:
-                suite.settle_for_a_larger_drop()
-        if self._precedents:
-            self._judge_prohibitions(suite.decision, self._precedents, draws)
-        suite.decision.is_cut_short = draws.lacks_coverage
-        return suite.decision
+        if self._replays is None or np.isnan(self._replays.replayed.scores).all():
+            scope = Scope(self._questions.before)
+            decision = self._settle(self._questions, draws, scope, self._case_test(scope))
+            self._judge_prohibitions(decision, draws, scope)
+        else:
+            decision = self._decide_incrementally(self._replays, draws)
+        decision.is_cut_short = draws.lacks_coverage
+        return decision
 
     def decide_once(self, after: Sample) -> Decision:
         """Judge stored results, such as a refreshed baseline, to which no trial can be added."""
@@ -125,32 +119,101 @@ class SequentialRule:
             most_regressed_cases=self._rules.max_regressed_cases,
             means={test.name: test.at_one_look(after, level) for test in questions.means},
             limits=[limit.judge(before, after, tail, True) for limit in questions.limits],
-            cases=self._cases.at_one_look(after),
+            cases=self._case_test(Scope(questions.before)).at_one_look(after),
         )
 
-    def _confirm(self, suite: SuiteTest, draws: Draws) -> None:
+    def _decide_incrementally(self, replays: Replays, draws: Draws) -> Decision:
+        """Settle what the replays can, and draw trials of the touched cases for the rest."""
+        questions = self._questions
+        survey = Survey(replays)
+        scope = TouchedScope(questions.before, survey, self._cases_to_reopen(survey, draws))
+        levels = questions.levels.for_touched(float(scope.is_drawn.mean()))
+        questions = replace(questions, levels=levels)
+        cases = CaseTest(self._rules, self._protected, levels.single_cases, scope)
+        is_held = replays.is_held or scope.has_gap or survey.differs_from(self._protected)
+        steady = SteadyTest(self._questions, survey, is_held)
+        losses = steady.losses(cases, self._precedents)
+
+        counted = draws.allowed_alone(questions.least * scope.is_live)
+        most_regressed = self._rules.max_regressed_cases
+        decision = Decision(
+            draws.alone(counted), counted, questions.drop, most_regressed, scope=scope
+        )
+        losses.add_to(decision)
+        if decision.verdict != "fail":
+            if scope.is_drawn.any():
+                decision = self._settle(questions, draws, scope, cases)
+            elif not steady.settles_untouched(scope, decision):
+                decision = self._settle(self._questions, draws, scope.widened(), cases)
+            losses.add_to(decision)
+        self._judge_prohibitions(decision, draws, scope)
+        losses.add_to(decision)
+        return decision
+
+    def _cases_to_reopen(self, survey: Survey, draws: Draws) -> Flags:
+        """Return the cases that get live trials even if they are untouched.
+
+        An earlier attempt ran them, or their recordings are too few, or fail what protects them.
+        """
+        questions = self._questions
+        reopened = (draws.carried.trials > 0) | (survey.recorded.score.size < questions.least)
+        if survey.differs_from(self._protected):
+            cases = self._case_test(Scope(questions.before))
+            reopened[list(cases.proven_broken(survey.recorded))] = True
+        return reopened & questions.may_widen
+
+    def _case_test(self, scope: Scope) -> CaseTest:
+        return CaseTest(self._rules, self._protected, self._questions.levels.single_cases, scope)
+
+    def _settle(
+        self, questions: SuiteQuestions, draws: Draws, scope: Scope, cases: CaseTest
+    ) -> Decision:
+        """Decide the means, the limits and the single cases."""
+        suite = SuiteTest(questions, draws, scope)
+        suite.screen()
+        try:
+            if self._may_drift(scope) and not (suite.has_absolute_failure or draws.lacks_coverage):
+                self._confirm(suite, cases, draws)
+                if draws.lacks_coverage:
+                    suite.withdraw_unconfirmed_failures()
+            else:
+                self._settle_alone(suite, cases, draws)
+                self._make_up_for_a_small_baseline(suite, draws)
+        except NotRunnable as reason:
+            suite.decision.why_unconfirmed = str(reason)
+            self._settle_alone(suite, cases, draws)
+            if self._is_unchanged_since_0_1 and not draws.lacks_coverage:
+                suite.settle_for_a_larger_drop()
+        return suite.decision
+
+    def _may_drift(self, scope: Scope) -> bool:
+        """Return whether drift could excuse a fall. It cannot where all trials are replays."""
+        has_other_day = scope.is_live.any() or scope.has_gap or not scope.is_narrow
+        return self._waives_drift and bool(has_other_day)
+
+    def _confirm(self, suite: SuiteTest, cases: CaseTest, draws: Draws) -> None:
         """Decide beside the old agent whatever the screen did not pass. Raise NotRunnable."""
         decision = suite.decision
-        if suite.needs_pairs and not self._has_few_doubtful_cases(decision):
+        if suite.needs_pairs and not self._has_few_doubtful_cases(cases, decision):
             suite.settle_in_pairs()
             if decision.verdict != "fail":
-                decision.cases = self._cases.in_pairs(draws)
+                decision.cases = cases.in_pairs(draws)
             return
-        decision.cases = self._cases.in_pairs(draws)
+        decision.cases = cases.in_pairs(draws)
         if suite.needs_pairs and decision.single_cases != "fail" and not draws.lacks_coverage:
             suite.settle_in_pairs()
 
-    def _settle_alone(self, suite: SuiteTest, draws: Draws) -> None:
+    def _settle_alone(self, suite: SuiteTest, cases: CaseTest, draws: Draws) -> None:
         """Decide against the stored results what is still open."""
         decision = suite.decision
         if decision.confirmation is None:
-            if self._has_few_doubtful_cases(decision) and decision.verdict != "fail":
-                decision.cases = self._cases.against_baseline(draws)
+            if self._has_few_doubtful_cases(cases, decision) and decision.verdict != "fail":
+                decision.cases = cases.against_baseline(draws)
             suite.settle_alone()
         if decision.verdict == "fail":
-            decision.cases = self._cases.at_one_look(draws.alone(draws.counts.alone))
+            decision.cases = cases.at_one_look(draws.alone(draws.counts.alone))
         else:
-            decision.cases = self._cases.against_baseline(draws)
+            decision.cases = cases.against_baseline(draws)
 
     def _make_up_for_a_small_baseline(self, suite: SuiteTest, draws: Draws) -> None:
         """Use pairs after all, if the baseline is too small to show drift or to rule it out."""
@@ -158,12 +221,18 @@ class SequentialRule:
         if is_open and suite.needs_pairs and is_too_small(self._rules, self._questions.before):
             suite.settle_in_pairs()
 
-    def _judge_prohibitions(self, decision: Decision, precedents: Precedents, draws: Draws) -> None:
+    def _judge_prohibitions(self, decision: Decision, draws: Draws, scope: Scope) -> None:
         """Rule on the prohibitions, with further trials unless the check is decided already."""
-        test = ProhibitionTest(self._rules, precedents, draws)
+        if self._precedents is None:
+            return
+        test = ProhibitionTest(self._rules, self._precedents, draws, scope)
         if decision.verdict == "fail" or draws.lacks_coverage:
             decision.prohibitions = test.at_one_look()
-        elif decision.why_unconfirmed or not self._waives_drift:
+        elif (
+            decision.why_unconfirmed
+            or not self._waives_drift
+            or not (scope.is_live.any() or test.has_new_sighting)
+        ):
             decision.prohibitions = test.against_baseline()
         else:
             try:
@@ -172,6 +241,6 @@ class SequentialRule:
                 decision.why_unconfirmed = str(reason)
                 decision.prohibitions = test.against_baseline()
 
-    def _has_few_doubtful_cases(self, decision: Decision) -> bool:
+    def _has_few_doubtful_cases(self, cases: CaseTest, decision: Decision) -> bool:
         few = _FEW_CASES + self._rules.max_regressed_cases
-        return self._cases.count_doubtful(decision.sample) <= few
+        return cases.count_doubtful(decision.sample) <= few

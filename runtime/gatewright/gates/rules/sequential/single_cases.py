@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gatewright.gates.rules.draws import Draws
+from gatewright.gates.rules.scopes.scope import Scope
 from gatewright.gates.stats.betting import PairedEvidence, Stakes, weigh_pairs
 from gatewright.gates.stats.broken import CaseWatch, Standing
 from gatewright.gates.stats.ratio import is_proof
@@ -16,6 +17,9 @@ from gatewright.spec.gate import GateManifest
 _STAKES = Stakes(tolerated=0, drop=0.4, expected_square=0.5, weight_of_guess=4)
 _CHANCE_OF_A_MISS = 0.005
 _FIRST_PAIRS = 8
+# Where replays stand in for most cases, a few pairs are much of the cost. So until a case has had
+# this many, it is looked at after each.
+_PAIRS_ONE_BY_ONE = 20
 # The most that one attempt adds to a case: trials alone, and pairs.
 MOST_TRIALS_ALONE = 64
 MOST_PAIRS = 150
@@ -39,22 +43,37 @@ class CaseFindings:
 class CaseTest:
     """The test of each case against the results that protect it."""
 
-    def __init__(self, rules: GateManifest, protected: Sample, level: float) -> None:
+    def __init__(self, rules: GateManifest, protected: Sample, level: float, scope: Scope) -> None:
         # A graded score must fall by more than this for its case to count as broken.
         self._margin = max(rules.tolerance, rules.drop_to_catch)
         self._most_regressed = rules.max_regressed_cases
         self._is_graded = protected.is_graded
         # Half is for the stored results, and half for the pairs.
         self._level = level / 2
-        self._watch = CaseWatch(protected, self._margin, self._level)
+        self._scope = scope
+        self._protected = protected
+        self._watch = self._watch_of(int(scope.is_drawn.sum()))
+
+    def broken_in_replays(self, replayed: Sample, rows: list[int], is_exact: bool) -> set[int]:
+        """Return which of these cases fell by as much as pairs would have to rule out."""
+        fallen = {row for row in rows if self._watch.has_fallen_by(replayed, row, _STAKES.drop)}
+        if is_exact or not fallen:
+            return fallen
+        return fallen & self.proven_broken(replayed)
+
+    def proven_broken(self, after: Sample) -> set[int]:
+        """Return the cases that a sample of the whole suite proves to have broken."""
+        uncleared = self._watch_of(len(after.scores)).uncleared(after)
+        return {row for row, standing in uncleared.items() if standing is Standing.BROKEN}
 
     def count_doubtful(self, after: Sample) -> int:
         """Return how many cases seem to have broken, by the trials so far."""
         findings = self.at_one_look(after)
         return len(findings.broken) + len(findings.unsettled)
 
-    def at_one_look(self, after: Sample) -> CaseFindings:
+    def at_one_look(self, alone: Sample) -> CaseFindings:
         """Judge the trials that there are against the stored results."""
+        after = self._scope.whole_cases(alone)
         findings = CaseFindings()
         for row, standing in self._watch.uncleared(after).items():
             if standing is Standing.BROKEN:
@@ -78,7 +97,7 @@ class CaseTest:
 
         findings = CaseFindings(unsettled=set(suspects), is_confirmed=True)
         while len(findings.broken) <= self._most_regressed and not draws.lacks_coverage:
-            wanted = _with_more_pairs(draws, sorted(findings.unsettled))
+            wanted = _with_more_pairs(draws, sorted(findings.unsettled), self._scope.is_narrow)
             if (wanted == draws.counts.case_pairs).all():
                 break
             old, new = draws.case_pairs(wanted)
@@ -93,12 +112,15 @@ class CaseTest:
         findings.drifted &= stored.broken | stored.unsettled
         return findings
 
+    def _watch_of(self, cases: int) -> CaseWatch:
+        return CaseWatch(self._protected, self._margin, self._level, max(cases, 1))
+
     def _rerun(self, draws: Draws, standings: set[Standing]) -> Sample:
         """Run the cases with these standings again while there are any, and return all trials."""
         while True:
             counts = draws.counts.alone
             after = draws.alone(counts)
-            uncleared = self._watch.uncleared(after)
+            uncleared = self._watch.uncleared(self._scope.whole_cases(after))
             rows = [row for row, standing in uncleared.items() if standing in standings]
             if draws.lacks_coverage:
                 # The check cannot pass, but a case whose own trials are measured can still fail it.
@@ -134,12 +156,15 @@ class CaseTest:
         return [weigh_pairs(each, _STAKES) for each in falls]
 
 
-def _with_more_pairs(draws: Draws, rows: list[int]) -> Counts:
+def _with_more_pairs(draws: Draws, rows: list[int], is_narrow: bool) -> Counts:
     """Return the pairs of each case at the next look, at which only these rows get more."""
     counts = draws.counts.case_pairs
     allowed = np.minimum(draws.room // 2, draws.carried.case_pairs + MOST_PAIRS - counts)
     step = np.where(counts > draws.carried.case_pairs, counts // 3, counts // 2)
-    more = np.clip(np.where(counts > 0, np.maximum(step, 4), _FIRST_PAIRS), 0, allowed)
+    step = np.maximum(step, 4)
+    if is_narrow:
+        step[(counts > draws.carried.case_pairs) & (counts < _PAIRS_ONE_BY_ONE)] = 1
+    more = np.clip(np.where(counts > 0, step, _FIRST_PAIRS), 0, allowed)
     wanted = counts.copy()
     wanted[rows] += more[rows]
     return wanted

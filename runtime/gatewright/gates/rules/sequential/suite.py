@@ -9,10 +9,12 @@ from gatewright.gates.rules.baseline_size import is_too_small
 from gatewright.gates.rules.draws import Draws
 from gatewright.gates.rules.levels import FalseAlarmLevels
 from gatewright.gates.rules.limits.bounds import Limit
+from gatewright.gates.rules.scopes.scope import Scope
 from gatewright.gates.rules.sequential.decision import Confirmation, Decision
 from gatewright.gates.rules.sequential.drift import OldAgentFall, most_drift
 from gatewright.gates.rules.sequential.looks import LookPlan
 from gatewright.gates.rules.sequential.means import MeanTest, Reading
+from gatewright.gates.rules.supply import NotRunnable
 from gatewright.gates.stats.samples import Counts, Flags, Sample
 from gatewright.gates.verdict import Finding, Verdict, finding, worst
 from gatewright.spec.gate import GateManifest
@@ -23,6 +25,10 @@ _NOISE_RATIO_TO_CONFIRM = 2
 _NOISE_RATIO_TO_STOP = 10
 # Idle cases are left out of the pairs only if all that they could lose is this small.
 _NEGLIGIBLE_SHARE_OF_DROP = 0.2
+# So many touched cases may stop scoring for both agents, as single cases do when a provider drifts.
+_FEW_CASES = 3
+# Replays make a figure seem steady. A limit fails on it only once the live trials have repeated it.
+_ROUNDS_TO_REPEAT = 3
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,8 @@ class SuiteQuestions:
     is_idle: Flags
     # How far the old agent may have fallen from its baseline.
     most_drift: float
+    # Whether an incremental check may run untouched cases, where nothing else can settle it.
+    may_widen: bool
 
     @property
     def drop(self) -> float:
@@ -52,23 +60,15 @@ class SuiteQuestions:
 class SuiteTest:
     """One attempt at the suite's questions. It keeps its `decision` up to date."""
 
-    def __init__(self, questions: SuiteQuestions, draws: Draws) -> None:
+    def __init__(self, questions: SuiteQuestions, draws: Draws, scope: Scope) -> None:
         """Run the first look."""
         self._questions = questions
         self._draws = draws
-        self._is_active = _active_cases(questions, draws)
-        rules = questions.rules
-        # Cases that the baseline lacks say nothing of a change.
-        compared = int((self._is_active & (questions.before.score.size > 0)).sum())
-        self._plan = LookPlan(rules.drop_to_catch, compared or int(self._is_active.sum()))
-        self._carried_rounds = int(draws.carried.alone[self._is_active].min())
-        self._rounds = self._carried_rounds
         self._readings: list[Reading] = []
-
         self.decision = Decision(
-            questions.before, questions.least, questions.drop, rules.max_regressed_cases
+            questions.before, questions.least, questions.drop, questions.rules.max_regressed_cases
         )
-        self._look_alone()
+        self._begin(scope)
 
     @property
     def has_absolute_failure(self) -> bool:
@@ -88,6 +88,8 @@ class SuiteTest:
             if not (has_open_limit or self._is_worth_screening()):
                 return
             self._look_alone()
+        if "inconclusive" in self._limit_verdicts(is_relative=False) and self._widen():
+            self.screen()
 
     def settle_alone(self) -> None:
         """Draw trials alone until all is settled against the stored baseline, or cannot be."""
@@ -98,16 +100,22 @@ class SuiteTest:
                 for reading in self._open_readings()
             )
             if not (has_open_limit or has_open_mean):
-                return
+                break
             self._look_alone()
+        if self.decision.verdict == "inconclusive" and self._needs_all_cases and self._widen():
+            self.settle_alone()
 
     def settle_in_pairs(self) -> None:
         """Decide the means and the relative limits beside the old agent. Raise NotRunnable."""
+        if self._needs_all_cases:
+            if not self._widen():
+                raise NotRunnable("")
+            self.screen()
+            if self.has_absolute_failure or not self.needs_pairs:
+                return
         draws = self._draws
         is_known = self._questions.before.score.size > 0
-        is_paired = is_known & self._is_active
-        if _unseen_mean(self._questions.before) > _NEGLIGIBLE_SHARE_OF_DROP * self.decision.drop:
-            is_paired = is_known
+        is_paired = self._cases_to_pair(is_known)
         rows = np.flatnonzero(is_paired)
         draws.require_room_for_pairs(rows)
         share_of_cases = rows.size / int(is_known.sum())
@@ -133,7 +141,7 @@ class SuiteTest:
         if decision.suite != "inconclusive" or not is_too_small(questions.rules, questions.before):
             return
         test = replace(questions.means[0], drop=most_drift(decision.drop, is_waived=True))
-        if test.at_one_look(decision.sample, questions.levels.mean_against_baseline) == "pass":
+        if test.at_one_look(decision.figures, questions.levels.mean_against_baseline) == "pass":
             decision.means[test.name] = "pass"
             decision.drop = test.drop
 
@@ -146,9 +154,54 @@ class SuiteTest:
             if verdict == "fail":
                 decision.means[name] = "inconclusive"
         for index, limit in enumerate(self._questions.limits):
-            found = decision.limits[index]
-            if limit.is_relative and found.verdict == "fail":
-                decision.limits[index] = finding(found.rule, "inconclusive", found.message)
+            if limit.is_relative:
+                decision.limits[index] = _left_open(decision.limits[index])
+
+    def _begin(self, scope: Scope) -> None:
+        """Plan the rounds over the cases of a scope, and run the first look."""
+        questions = self._questions
+        self._scope = scope
+        self.decision.scope = scope
+        self._least = questions.least * scope.is_live
+        self._is_awake = _awake_cases(questions, self._draws, self._least)
+        self._is_active = self._is_awake & scope.is_drawn
+        if not self._is_active.any():
+            self._is_active = scope.is_drawn
+        # Cases that the baseline lacks say nothing of a change.
+        compared = int((self._is_awake & (questions.before.score.size > 0)).sum())
+        self._plan = LookPlan(questions.rules.drop_to_catch, compared or int(self._is_awake.sum()))
+        self._carried_rounds = self._fewest(self._draws.carried.alone)
+        self._rounds = self._carried_rounds
+        self._look_alone()
+
+    @property
+    def _needs_all_cases(self) -> bool:
+        """Return whether something is in doubt that the touched cases cannot settle."""
+        has_gap = self._scope.has_gap and set(self.decision.means.values()) - {"pass"}
+        has_open_limit = {"fail", "inconclusive"} & set(self._limit_verdicts(is_relative=True))
+        return self._scope.is_narrow and bool(has_gap or has_open_limit)
+
+    def _widen(self) -> bool:
+        """Begin again with all cases, if that is allowed and may help. Return whether it was."""
+        if not (self._scope.is_narrow and self._questions.may_widen):
+            return False
+        if self.has_absolute_failure or self._draws.lacks_coverage:
+            return False
+        self._begin(self._scope.widened())
+        return True
+
+    def _cases_to_pair(self, is_known: Flags) -> Flags:
+        drop = self.decision.drop
+        may_have_fallen = is_known & self._scope.cases_to_pair(drop)
+        is_paired = may_have_fallen & self._is_awake
+        may_be_luck = _unseen_mean(self._questions.before) > _NEGLIGIBLE_SHARE_OF_DROP * drop
+        if is_paired.any() and not may_be_luck:
+            return is_paired
+        return may_have_fallen if may_have_fallen.any() else is_known
+
+    def _fewest(self, counts: Counts) -> int:
+        """Return the least of these counts in a case that runs in every round, or else 0."""
+        return int(counts[self._is_active].min()) if self._is_active.any() else 0
 
     def _may_go_on(self) -> bool:
         return self._rounds < self._last_rounds() and not self._draws.lacks_coverage
@@ -156,7 +209,7 @@ class SuiteTest:
     def _last_rounds(self) -> int:
         """Return the most rounds alone that this attempt may reach."""
         draws = self._draws
-        allowed = int((draws.counts.alone + draws.room)[self._is_active].min())
+        allowed = self._fewest(draws.counts.alone + draws.room)
         planned = max(self._plan.most_rounds_alone, self._questions.rules.first_trials)
         return min(self._carried_rounds + planned, allowed)
 
@@ -168,7 +221,7 @@ class SuiteTest:
             return False
         if any(reading.looks_worse for reading in open_readings):
             return False
-        if self._draws.room[self._is_active].min() < self._plan.most_rounds_to_screen:
+        if self._fewest(self._draws.room) < self._plan.most_rounds_to_screen:
             # The pairs that `max_trials` allows would settle nothing.
             return True
         if self._draws.carried.suite_pairs.any():
@@ -199,23 +252,36 @@ class SuiteTest:
         self._rounds = min(wanted, last)
         self._draw_rounds()
 
-        after = decision.sample
         level = questions.levels.mean_against_baseline / max(len(questions.means), 1)
-        self._readings = [test.against_baseline(after, level) for test in questions.means]
+        shifts = [self._scope.shift(test.moments, decision.sample) for test in questions.means]
+        self._readings = [
+            test.against_baseline(shift, level)
+            for test, shift in zip(questions.means, shifts, strict=True)
+        ]
         for test, reading in zip(questions.means, self._readings, strict=True):
             if not _keeps_pass(decision.means.get(test.name), reading.verdict):
                 decision.means[test.name] = reading.verdict
 
         if questions.limits:
-            before = questions.before_for_limits()
-            tail = questions.levels.each_limit
-            is_last = self._rounds == last
-            findings = [limit.judge(before, after, tail, is_last) for limit in questions.limits]
+            findings = self._judge_limits(is_last=self._rounds == last)
             decision.limits = _keeping_passes(decision.limits, findings)
+
+    def _judge_limits(self, *, is_last: bool) -> list[Finding]:
+        questions = self._questions
+        before = questions.before_for_limits()
+        after = self.decision.figures
+        tail = questions.levels.each_limit
+        findings = [limit.judge(before, after, tail, is_last) for limit in questions.limits]
+        if self._scope.is_narrow and self._rounds < _ROUNDS_TO_REPEAT and not is_last:
+            return [_left_open(found) for found in findings]
+        return findings
 
     def _draw_rounds(self) -> None:
         """Bring the decision's sample up to the rounds."""
-        wanted = np.maximum(self._is_active * self._rounds, self._questions.least)
+        wanted = np.maximum(self._is_active * self._rounds, self._least)
+        if self._rounds <= self._plan.next_rounds(0):
+            # The replays that such a case has had will do for a first look.
+            wanted[self._scope.is_free] = 0
         self.decision.counted = self._draws.allowed_alone(wanted)
         self.decision.sample = self._draws.alone(self.decision.counted)
 
@@ -236,8 +302,10 @@ class SuiteTest:
             means[test.name] = "pass" if _keeps_pass(known_means[test.name], verdict) else verdict
 
         tail = questions.levels.each_limit
+        # The pairs of a narrow scope are not of the whole suite, and its limits have passed.
+        is_narrow = self._scope.is_narrow
         findings = [
-            limit.judge(old, new, tail, is_last) if limit.is_relative else found
+            limit.judge(old, new, tail, is_last) if limit.is_relative and not is_narrow else found
             for limit, found in zip(questions.limits, self.decision.limits, strict=True)
         ]
         limits = _keeping_passes(earlier.limits if earlier else self.decision.limits, findings)
@@ -248,9 +316,14 @@ class SuiteTest:
         ]
 
         fall = OldAgentFall.of(questions.before, old, share_of_cases, questions.most_drift)
+        if is_narrow and share_of_cases < 1 and (old.score.size > 0).sum() <= _FEW_CASES:
+            fall = replace(fall, has_scored=True)
         drift_verdict = fall.verdict(is_last)
         verdicts = [*means.values(), *relative]
-        confirmation = Confirmation(old, new, fall, drift_verdict, means, worst(verdicts))
+        touched_share = share_of_cases if is_narrow else 1
+        confirmation = Confirmation(
+            old, new, fall, drift_verdict, means, worst(verdicts), touched_share
+        )
         asked = {*verdicts, drift_verdict}
         return _PairFindings(confirmation, limits, "fail" in asked or "inconclusive" not in asked)
 
@@ -281,12 +354,12 @@ class _PairFindings:
     is_settled: bool
 
 
-def _active_cases(questions: SuiteQuestions, draws: Draws) -> Flags:
-    """Return the cases that run in every round. An idle one's first trial shows if it does."""
+def _awake_cases(questions: SuiteQuestions, draws: Draws, least: Counts) -> Flags:
+    """Return the cases that are worth a trial in every round. An idle one's first trial tells."""
     is_idle = questions.is_idle
     if is_idle.all() or not is_idle.any():
         return np.ones_like(is_idle)
-    first = draws.alone(draws.allowed_alone(questions.least))
+    first = draws.alone(draws.allowed_alone(least))
     has_woken = (first.score.mean > 0) & (questions.before.score.size > 0)
     return ~is_idle | has_woken | first.has_prohibition
 
@@ -298,6 +371,11 @@ def _unseen_mean(before: Sample) -> float:
     """
     scored_once = (before.scores > 0).sum(axis=1) == 1
     return float(before.score.mean[scored_once].sum()) / int((before.score.size > 0).sum())
+
+
+def _left_open(found: Finding) -> Finding:
+    """Return a finding, with doubt in place of a failure."""
+    return finding(found.rule, "inconclusive", found.message) if found.verdict == "fail" else found
 
 
 def _keeps_pass(earlier: Verdict | None, latest: Verdict) -> bool:

@@ -1,0 +1,1 @@
+"""Which cases a statistical gate spends its trials on, and what stands in for the others."""
