@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import json
+from collections.abc import Iterable
 
 # 64 bits: short enough to review, far more than telling versions of one case apart needs.
 _DIGITS = 16
@@ -12,6 +13,14 @@ _ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circula
 def fingerprint(value: object) -> str:
     """Hash a JSON value, whatever the order of its keys."""
     return hashlib.sha256(_ENCODER.encode(value).encode()).hexdigest()[:_DIGITS]
+
+
+def fingerprint_pieces(pieces: Iterable[str]) -> str:
+    """Return the `fingerprint` of the value whose sorted JSON, without spaces, comes in pieces."""
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece.encode())
+    return digest.hexdigest()[:_DIGITS]
 
 
 def fingerprint_bytes(content: bytes) -> str:

@@ -1,6 +1,5 @@
 """The one way by which anything reaches standard output and standard error."""
 
-import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -101,10 +100,13 @@ class Output:
     def _print_json(self, document: Mapping[str, object] | None) -> None:
         if document is None:
             return
-        # GitHub's runner would take `##[` for a command, even inside a JSON string.
-        text = hidden_json(json.dumps(document, indent=2)).replace("##[", "##\\u005b")
+        from gatewright.runtime.records.long_json import INDENTED
+
         with _ignoring_closed_pipe(sys.stdout):
-            print(text, flush=True)
+            for piece in INDENTED.pieces(document):
+                # GitHub's runner would take `##[` for a command, even inside a JSON string.
+                print(hidden_json(piece).replace("##[", "##\\u005b"), end="")
+            print(flush=True)
 
 
 def _write(blocks: Iterable[Block], stream: TextIO) -> None:

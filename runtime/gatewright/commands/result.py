@@ -35,9 +35,11 @@ class CommandResult(NamedTuple):
     annotations: "Iterable[Annotation]" = ()
 
     def json_document(self) -> Mapping[str, object] | None:
-        """Return the document as plain values."""
+        """Return the document as plain values, of which the long ones are made when written."""
         if self.document is None or isinstance(self.document, Mapping):
             return self.document
         if callable(self.document):
             return self.document()
-        return self.document.model_dump(mode="json")
+        from gatewright.runtime.records.long_json import lazy_dump
+
+        return lazy_dump(self.document)

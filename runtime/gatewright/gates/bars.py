@@ -8,8 +8,8 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.baselines.references import Reference
 from gatewright.runtime.records.locks import Locks
+from gatewright.runtime.records.long_json import lazy_dump, long_fingerprint
 from gatewright.runtime.records.results import Results
-from gatewright.spec.fingerprint import fingerprint
 from gatewright.spec.fingerprinted import written_rules
 from gatewright.spec.gate import GateManifest, Stricter
 
@@ -73,8 +73,8 @@ class Bar:
         }
         baseline = None
         if self.baseline:
-            baseline = self.baseline.model_dump(mode="json", exclude_defaults=True)
-        return fingerprint([rules, baseline])
+            baseline = lazy_dump(self.baseline, exclude_defaults=True)
+        return long_fingerprint([rules, baseline])
 
     @property
     def accept_command(self) -> str:
@@ -101,7 +101,7 @@ class Bar:
             if getattr(self, name) is None or getattr(self, name) is False:
                 written.pop(name, None)
         if not self.rules.incremental:
-            written["rules"].pop("incremental", None)
+            written.get("rules", {}).pop("incremental", None)
         return written
 
 

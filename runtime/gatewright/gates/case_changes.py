@@ -1,6 +1,7 @@
 """The cases that changed, with what a reader needs to see why."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import get_args
 
 from gatewright.compiler.plan import Plan
@@ -94,7 +95,7 @@ def with_positions(cases: Sequence[CaseChange], outcome: Outcome, plan: Plan) ->
     for index, case in enumerate(cases[:_MOST_LOCATED]):
         if case.id in outcome.cases:
             position = Position.of(outcome.cases[case.id].place.location, plan)
-            located[index] = case.model_copy(update={"position": position})
+            located[index] = replace(case, position=position)
     return located
 
 

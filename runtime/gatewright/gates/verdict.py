@@ -1,9 +1,10 @@
 """What a gate concludes, and why. These records make up the JSON that `gate` prints."""
 
 from collections.abc import Iterable
-from typing import ClassVar, Literal
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from gatewright.compiler.plan import Inspector, Plan
 from gatewright.gates.baselines.baseline import Prefix
@@ -81,7 +82,8 @@ class Evidence(SparseRecord):
     is_paired: bool = False
 
 
-class Figures(Record):
+@dataclass(frozen=True, slots=True)
+class Figures:
     """The result of a case in brief."""
 
     passes: int
@@ -110,10 +112,10 @@ class Position(Record):
         return cls(file=plan.name(location.file), line=location.line)
 
 
-class CaseChange(SparseRecord):
+# It is no model, since every case of a large eval may have changed.
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CaseChange:
     """How one case differs from the baseline."""
-
-    left_out_at_default: ClassVar[tuple[str, ...]] = ("files",)
 
     id: str
     change: Change
@@ -126,6 +128,14 @@ class CaseChange(SparseRecord):
     # The files that this trial changed, if it had a workspace.
     files: str | None = None
     position: Position | None = None
+
+    @model_serializer(mode="wrap")
+    def _serialize(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        """Leave `files` out where there are none."""
+        written = serialize(self)
+        if self.files is None:
+            written.pop("files", None)
+        return written
 
 
 class Preflight(SparseRecord):

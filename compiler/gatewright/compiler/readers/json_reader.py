@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NoReturn
 
 from gatewright.compiler.problems import KeyPath, Locator, Place, Problems
@@ -24,23 +25,50 @@ class _DuplicateKey(ValueError):
     """An object gives one key twice."""
 
 
+@dataclass(slots=True, eq=False)
+class _LazyLocator:
+    """A locator that parses its line, or else the whole file, again when it is first called."""
+
+    source: SourceFile
+    line: int | None
+    problems: Problems
+    locator: Locator | None = None
+
+    def __call__(self, path: KeyPath, on_key: bool) -> Location:
+        if self.locator is None:
+            source = self.source
+            text = source.text if self.line is None else source.lines[self.line]
+            first_line = self.line or 0
+            marks = json_marks(source, text, first_line, self.problems)
+            self.locator = source.locator(marks or whole_line_marks(first_line))
+        return self.locator(path, on_key)
+
+
 def read_json_values(source: SourceFile, problems: Problems) -> list[Document | None]:
     """Read a value from each line, or else one value that is spread over several lines.
 
     None stands for a value that could not be read.
     """
-    numbers = [number for number, text in enumerate(source.lines) if text.strip()]
-    if numbers and source.lines[numbers[0]].rstrip().endswith(("[", "{", ",")):
+    # Not `source.lines`, which would stay in memory for as long as the documents' places do.
+    lines = source.text.split("\n")
+    numbers = [number for number, text in enumerate(lines) if text.strip()]
+    if numbers and lines[numbers[0]].rstrip().endswith(("[", "{", ",")):
         return [read_json(source, problems)]
-    return [read_json(source, problems, number) for number in numbers]
+    return [_read_text(lines[number], source, problems, number) for number in numbers]
 
 
 def read_json(source: SourceFile, problems: Problems, line: int | None = None) -> Document | None:
     """Read the whole of `source`, or one line of it. Return None after reporting a problem."""
     text = source.text if line is None else source.lines[line]
+    return _read_text(text, source, problems, line)
+
+
+def _read_text(
+    text: str, source: SourceFile, problems: Problems, line: int | None
+) -> Document | None:
     first_line = line or 0
     try:
-        return Document(parse_json(text), Place(_lazy_locator(source, text, first_line, problems)))
+        return Document(parse_json(text), Place(_LazyLocator(source, line, problems)))
     except _DuplicateKey as error:
         # Finding the marks reports each duplicate at its own position.
         if not json_marks(source, text, first_line, problems):
@@ -90,20 +118,6 @@ def children(value: object) -> Iterable[object]:
     if isinstance(value, dict):
         return value.values()
     return value if isinstance(value, list) else ()
-
-
-def _lazy_locator(source: SourceFile, text: str, first_line: int, problems: Problems) -> Locator:
-    """Return a locator that parses `text` again, for positions, when it is first called."""
-    locator: Locator | None = None
-
-    def locate(path: KeyPath, on_key: bool) -> Location:
-        nonlocal locator
-        if locator is None:
-            marks = json_marks(source, text, first_line, problems)
-            locator = source.locator(marks or whole_line_marks(first_line))
-        return locator(path, on_key)
-
-    return locate
 
 
 def _unique_mapping(pairs: list[tuple[str, object]]) -> dict[str, object]:

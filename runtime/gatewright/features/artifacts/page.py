@@ -7,13 +7,13 @@ A TypedDict reaches it as an object, and a NamedTuple as a list.
 
 import base64
 import hashlib
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypedDict
 
 from gatewright.compiler.repository.git import short_hash
 from gatewright.features.artifacts.page_cases import page_cases
 from gatewright.gates.baselines.history import baseline_history
+from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.gates.verdict import GateResult
 from gatewright.output import figures
@@ -23,6 +23,7 @@ from gatewright.output.incremental import cause_facts, replay_facts
 from gatewright.output.nodes import describe_weakest_step, node_rows
 from gatewright.output.skills import describe_skills
 from gatewright.runtime.records.case_results import Resource
+from gatewright.runtime.records.long_json import COMPACT, Batched
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.runs import Run
 from gatewright.spec.resources import TEMPLATES
@@ -56,29 +57,30 @@ class _PageData(TypedDict):
     facts: list[tuple[str, str]]
     # What each case's `spent` is an amount of.
     resource: Resource | None
-    cases: list[dict[str, object]]
+    cases: Batched
     history: list[dict[str, object]]
     # A table of a workload's nodes, with its header.
     nodes: Sequence[Sequence[str]]
 
 
-def render_page(stored: StoredRun) -> bytes:
-    """Return an HTML file that needs no other, and whose policy allows only its own script."""
+def render_page(stored: StoredRun) -> Iterator[bytes]:
+    """Yield the pieces of an HTML file that needs no other, and allows only its own script."""
+    data = _page_data(stored)
     folder = TEMPLATES / "report"
-    template = (folder / "page.html").read_text("utf-8")
+    head, _, tail = (folder / "page.html").read_text("utf-8").partition("{DATA}")
     style = (folder / "page.css").read_text("utf-8")
     script = (folder / "page.js").read_text("utf-8")
-    # With no `<`, nothing in the data can end its element.
-    data = hidden_json(json.dumps(_page_data(stored), separators=(",", ":")))
-    data = data.replace("<", "\\u003c")
-    html = template.format(
-        STYLE=style,
-        STYLE_HASH=_policy_hash(style),
-        SCRIPT=script,
-        SCRIPT_HASH=_policy_hash(script),
-        DATA=data,
-    )
-    return html.encode()
+    parts = {
+        "STYLE": style,
+        "STYLE_HASH": _policy_hash(style),
+        "SCRIPT": script,
+        "SCRIPT_HASH": _policy_hash(script),
+    }
+    yield head.format(**parts).encode()
+    for piece in COMPACT.pieces(data):
+        # With no `<`, nothing in the data can end its element.
+        yield hidden_json(piece).replace("<", "\\u003c").encode()
+    yield tail.format(**parts).encode()
 
 
 def _policy_hash(text: str) -> str:
@@ -134,10 +136,10 @@ def _resource_to_show(stored: StoredRun) -> Resource | None:
 
 def _tiles(stored: StoredRun) -> list[_Tile]:
     """Return the paired differences if there are any, and otherwise the run's own figures."""
-    if stored.differences and stored.differences.differences:
+    if stored.paired_differences:
         tiles = [
             _tile(paired.measure, paired.after, paired.before, figures.format_change(paired))
-            for paired in stored.differences.differences
+            for paired in stored.paired_differences
         ]
     else:
         summary = stored.run.summary
@@ -168,6 +170,7 @@ def _facts(stored: StoredRun) -> list[tuple[str, str]]:
     run = stored.run
     before = stored.before
     control = stored.result.control_to_report if stored.result else None
+    surfaces = Comparison(before.results, run).surfaces if before else None
     facts = {
         "run": f"{run.id} (a smoke run, for debugging only)" if run.smoke else run.id,
         "measured": f"{figures.describe_coverage(run.summary)} ({run.source})",
@@ -175,9 +178,7 @@ def _facts(stored: StoredRun) -> list[tuple[str, str]]:
         "against": f"{before.name} ({before.results.source})" if before else None,
         "control": control.message if control else None,
         "bumps": figures.describe_drift(stored.result.locks_to_report) if stored.result else None,
-        "surfaces": figures.describe_drift(stored.differences.surfaces)
-        if stored.differences
-        else None,
+        "surfaces": figures.describe_drift(surfaces) if before else None,
         "usage": figures.describe_usage(run.summary),
         "skills": "; ".join(describe_skills(run.behaviour)) or None,
         "weakest step": describe_weakest_step(run.behaviour),

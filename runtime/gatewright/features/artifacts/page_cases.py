@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import TypedDict
 
-from gatewright.features.artifacts.page_trials import TrialsByCase, page_trials
+from gatewright.features.artifacts.page_trials import PageTrials
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.case_results import CaseResult, Resource
-from gatewright.runtime.records.runs import RUN_FILE, partner_folder, read_run
+from gatewright.runtime.records.long_json import Batched
+from gatewright.runtime.records.runs import RUN_FILE, partner_folder
 
 _MOST_EARLIER_TRIALS = 3
 _SCORE_DECIMALS = 3
@@ -28,8 +29,8 @@ class _PageCase(TypedDict):
     id: str
     change: str | None
     input: str | None
-    expected: list[str] | None
-    tags: list[str] | None
+    expected: tuple[str, ...] | None
+    tags: tuple[str, ...] | None
     before: _PageCaseResult | None
     after: _PageCaseResult | None
     trials: list[dict[str, object]] | None
@@ -37,18 +38,19 @@ class _PageCase(TypedDict):
     earlier: list[dict[str, object]]
 
 
-def page_cases(stored: StoredRun, resource: Resource | None) -> list[dict[str, object]]:
+def page_cases(stored: StoredRun, resource: Resource | None) -> Batched:
     """Return the cases: those that changed, the worst first, then those that fail, and the rest."""
     run = stored.run
     changes = _changes(stored)
-    trials = page_trials(stored.folder, run.summary.trials)
+    trials = PageTrials(stored.folder)
     earlier_trials = _earlier_trials(stored)
     earlier_results = stored.before.results.cases if stored.before else {}
     failing_first = sorted(run.cases, key=lambda id: run.cases[id].passes == run.cases[id].trials)
 
-    cases = []
-    for id in dict.fromkeys([*changes, *failing_first]):
-        stored_case = stored.cases.cases.get(id)
+    stored_cases = stored.cases.cases
+
+    def page_case(id: str) -> dict[str, object]:
+        stored_case = stored_cases.get(id)
         case = _PageCase(
             id=id,
             change=changes.get(id),
@@ -57,11 +59,13 @@ def page_cases(stored: StoredRun, resource: Resource | None) -> list[dict[str, o
             tags=stored_case.tags if stored_case else None,
             before=_case_result(earlier_results.get(id), resource),
             after=_case_result(run.cases.get(id), resource),
-            trials=trials.get(id),
-            earlier=earlier_trials.get(id, [])[:_MOST_EARLIER_TRIALS],
+            trials=trials.of(id),
+            earlier=earlier_trials.of(id, _MOST_EARLIER_TRIALS) if earlier_trials else [],
         )
-        cases.append({key: value for key, value in case.items() if value})
-    return cases
+        return {key: value for key, value in case.items() if value}
+
+    ids = [*changes, *(id for id in failing_first if id not in changes)]
+    return Batched(ids, lambda batch: [page_case(id) for id in batch])
 
 
 def _changes(stored: StoredRun) -> dict[str, str]:
@@ -71,11 +75,11 @@ def _changes(stored: StoredRun) -> dict[str, str]:
     }
 
 
-def _earlier_trials(stored: StoredRun) -> TrialsByCase:
+def _earlier_trials(stored: StoredRun) -> PageTrials | None:
     folder = _earlier_folder(stored)
     if folder is None or not (folder / RUN_FILE).is_file():
-        return {}
-    return page_trials(folder, read_run(folder / RUN_FILE).summary.trials)
+        return None
+    return PageTrials(folder)
 
 
 def _earlier_folder(stored: StoredRun) -> Path | None:

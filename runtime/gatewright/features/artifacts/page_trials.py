@@ -1,18 +1,15 @@
 """The trials of the HTML page. Their texts are cut, so that a large run makes a usable page."""
 
 import json
-from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.end_state import EndState
-from gatewright.runtime.records.runs import read_trials
 from gatewright.runtime.records.trial import Score, Trial
+from gatewright.runtime.records.trial_index import TrialIndex
 from gatewright.runtime.records.workspace_diffs import file_heading
 from gatewright.runtime.scoring.marked_steps import marked_steps
-
-TrialsByCase = dict[str, list[dict[str, object]]]
 
 # The trials of one run share this much room for text. One that did not pass gets several shares.
 _RUN_CHARACTERS = 6_000_000
@@ -78,20 +75,17 @@ class _PageTrial(TypedDict):
     log: str | None
 
 
-def page_trials(folder: Path, trial_count: int) -> TrialsByCase:
-    """Read the trials of the run in a folder, and return those of each case in their order."""
-    share = _RUN_CHARACTERS // max(trial_count, 1)
-    # Each trial is cut as it is read, so that the whole run is never in memory.
-    numbered_by_case = defaultdict(list)
-    for trial in read_trials(folder):
-        cut_trial = _page_trial(trial, _room_for(trial, share))
-        numbered_by_case[trial.case].append((trial.number, cut_trial))
+class PageTrials:
+    """The trials of the run in a folder. Each is read when it is asked for."""
 
-    trials_by_case = {}
-    for id, numbered in numbered_by_case.items():
-        numbered.sort(key=lambda pair: pair[0])
-        trials_by_case[id] = [cut_trial for _, cut_trial in numbered]
-    return trials_by_case
+    def __init__(self, folder: Path) -> None:
+        self._index = TrialIndex(folder)
+        self._share = _RUN_CHARACTERS // max(len(self._index), 1)
+
+    def of(self, case_id: str, most: int | None = None) -> list[dict[str, object]]:
+        """Return the trials of a case in their order, or the first so many."""
+        trials = self._index.read(self._index.lines_of(case_id)[:most])
+        return [_page_trial(trial, _room_for(trial, self._share)) for trial in trials]
 
 
 def _room_for(trial: Trial, share: int) -> int:

@@ -1,5 +1,7 @@
 """What broke in a run, why, and what changed under it."""
 
+from dataclasses import replace
+
 from gatewright.features.diagnosis.blame_record import Blame, read_blame
 from gatewright.features.diagnosis.causes import (
     EXAMPLE_CHARACTERS,
@@ -85,12 +87,11 @@ def _without_advice(findings: list[Finding]) -> list[Finding]:
 def _with_example(change: CaseChange, stored: StoredRun, failures: FailuresByCause) -> CaseChange:
     """Return the change with the case's input, and the output and reason of its first failure."""
     case = stored.cases.cases.get(change.id)
-    texts = {"input": case.input[:EXAMPLE_CHARACTERS] if case else None}
+    change = replace(change, input=case.input[:EXAMPLE_CHARACTERS] if case else None)
     failure = failures.examples.get(change.id)
     if failure:
-        texts["output"] = failure.output
-        texts["reason"] = failure.reason
-    return change.model_copy(update=texts)
+        return replace(change, output=failure.output, reason=failure.reason)
+    return change
 
 
 def _weakest_step(failures: FailuresByCause) -> WeakestStep | None:

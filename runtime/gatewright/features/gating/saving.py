@@ -1,8 +1,8 @@
 """Write the files that a command was asked for, beside what it prints."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -11,6 +11,7 @@ from gatewright.commands.output import output
 from gatewright.commands.result import CommandResult
 from gatewright.compiler.repository.files import write_atomically
 from gatewright.output.hiding import hidden_json
+from gatewright.runtime.records.long_json import ONE_LINE, lazy_dump
 
 
 @contextmanager
@@ -29,8 +30,8 @@ def reporting_even_on_error(result: CommandResult) -> Iterator[None]:
 
 def write_document(file: Path, document: BaseModel) -> None:
     """Write the document that `--json` would print, on one line."""
-    text = hidden_json(json.dumps(document.model_dump(mode="json")))
-    write_atomically(file, f"{text}\n".encode())
+    pieces = chain(ONE_LINE.pieces(lazy_dump(document)), ["\n"])
+    write_atomically(file, (hidden_json(piece).encode() for piece in pieces))
 
 
 def append_text(file: Path, text: str) -> None:

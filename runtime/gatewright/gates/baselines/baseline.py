@@ -1,7 +1,8 @@
 """The committed baseline: its format, and reading and writing it."""
 
+import io
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Literal, Self
 
@@ -12,6 +13,8 @@ from gatewright.gates.baselines.held import Held
 from gatewright.gates.baselines.recordings import CaseRecordings
 from gatewright.gates.baselines.references import Reference
 from gatewright.runtime.records.base import Record, SparseRecord
+from gatewright.runtime.records.long_json import Batched, lazy_dump
+from gatewright.runtime.records.long_json_reader import read_long
 from gatewright.runtime.records.results import Results
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, NotMeasured
 
@@ -20,6 +23,7 @@ FORMAT = 1
 _LEVELS_SPREAD = {"locks": 3, "held": 2}
 # The long members, which come last.
 _LAST_MEMBERS = ("locks", "cases", "held", "recordings")
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=lambda long: _normalised(long.whole()))
 
 
 class Acceptance(SparseRecord):
@@ -156,14 +160,7 @@ def read_replaceable_baseline(file: Path) -> Baseline | None:
 
 def parse_baseline(content: bytes, file: Path) -> Baseline:
     """Return the baseline that `content` holds. Raise BadInput, located in `file`, if none."""
-    document = _parse_json(content, file)
-    _refuse_foreign(document, file)
-    try:
-        baseline = Baseline.model_validate(document)
-    except ValidationError as error:
-        first_error = error.errors()[0]
-        key_path = ".".join(map(str, first_error["loc"])) or "the file"
-        raise _damaged(f"{key_path}: {first_error['msg']}", Location(file)) from None
+    baseline = read_long(io.BytesIO(content), Baseline) or _parse_at_once(content, file)
     cases = baseline.cases.values()
     if not cases or any(case.unknown or not case.trials for case in cases):
         raise _damaged("it does not measure every case", Location(file))
@@ -177,12 +174,23 @@ def write_baseline(baseline: Baseline, file: Path) -> None:
 
 def baseline_text(baseline: Baseline) -> str:
     """Return sorted JSON with one case, surface or package a line, so that diffs are plain."""
-    document = _normalised(baseline.model_dump(exclude_defaults=True))
+    document = _normalised(lazy_dump(baseline, mode="python", exclude_defaults=True))
     assert isinstance(document, dict)
     keys = ["format", *sorted(document.keys() - {"format", *_LAST_MEMBERS})]
     keys += [key for key in _LAST_MEMBERS if key in document]
     members = [_member_text(key, document[key], _LEVELS_SPREAD.get(key, 1)) for key in keys]
     return "{\n" + ",\n".join(members) + "\n}\n"
+
+
+def _parse_at_once(content: bytes, file: Path) -> Baseline:
+    document = _parse_json(content, file)
+    _refuse_foreign(document, file)
+    try:
+        return Baseline.model_validate(document)
+    except ValidationError as error:
+        first_error = error.errors()[0]
+        key_path = ".".join(map(str, first_error["loc"])) or "the file"
+        raise _damaged(f"{key_path}: {first_error['msg']}", Location(file)) from None
 
 
 def _parse_json(content: bytes, file: Path) -> object:
@@ -219,16 +227,26 @@ def _damaged(problem: str, location: Location) -> BadInput:
 
 def _member_text(key: str, value: object, levels: int, indent: str = "  ") -> str:
     """Return a member. A mapping gets a line for each of its entries, down to so many levels."""
-    if not (levels and isinstance(value, dict) and value):
-        return f"{indent}{_json(key)}: {_json(value)}"
-    entries = ",\n".join(
-        _member_text(name, entry, levels - 1, f"{indent}  ") for name, entry in value.items()
+    lines = (
+        _member_text(name, entry, levels - 1, f"{indent}  ") for name, entry in _entries(value)
     )
+    entries = ",\n".join(lines) if levels else ""
+    if not entries:
+        return f"{indent}{_json(key)}: {_json(value)}"
     return f"{indent}{_json(key)}: {{\n{entries}\n{indent}}}"
 
 
+def _entries(value: object) -> Iterator[tuple[str, object]]:
+    """Yield the entries of a mapping, in order. Any other value has none."""
+    if isinstance(value, dict):
+        yield from value.items()
+    elif isinstance(value, Batched) and isinstance(value.entries, Mapping):
+        for batch in value.batches(sort_keys=True):
+            yield from _entries(_normalised(batch))
+
+
 def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return _ENCODER.encode(value)
 
 
 def _normalised(value: object) -> object:

@@ -1,24 +1,30 @@
 """The part of a baseline that keeps earlier results, for as long as they set the bar."""
 
+import sys
 from collections.abc import Collection, Mapping
-from dataclasses import astuple, replace
-from typing import Self
+from dataclasses import astuple, dataclass, replace
+from itertools import chain
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from gatewright.gates.baselines.references import Origin, Reference
-from gatewright.runtime.records.base import Record, SparseRecord
+from gatewright.runtime.records.base import SparseRecord
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.charges import Rates, Tokens
 from gatewright.runtime.records.results import Results, summarise
 from gatewright.runtime.records.sightings import sightings_with_metrics
 
 
-class HeldCase(Record):
+@dataclass(slots=True)
+class HeldCase:
     """An earlier result of a case. A figure that it lacks is taken from the latest result."""
 
-    origin: str = Field(description="Its key in `origins`.")
+    origin: Annotated[str, Field(description="Its key in `origins`.")]
     result: CaseResult
+
+    def __post_init__(self) -> None:
+        self.origin = sys.intern(self.origin)
 
 
 class Held(SparseRecord):
@@ -62,7 +68,7 @@ class Held(SparseRecord):
     def check_against(self, latest: Results) -> None:
         """Raise ValueError unless these can be earlier results of the same cases."""
         known_prices = self.prices.keys() | latest.prices.keys()
-        for case_id, case in (*self.cases.items(), *self.protected.items()):
+        for case_id, case in chain(self.cases.items(), self.protected.items()):
             latest_case = latest.cases.get(case_id)
             if latest_case is None or latest_case.fingerprint != case.result.fingerprint:
                 raise ValueError("`held` has a case that is not among its `cases`")

@@ -12,10 +12,10 @@ from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.references import FileReferences
 from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.gateway.routing.variables import VARIABLE_NAMES
+from gatewright.runtime.records.long_json import lazy_dump, long_fingerprint
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.surfaces import read_surfaces
 from gatewright.runtime.setup.file_log import ROLES
-from gatewright.spec.fingerprint import fingerprint
 
 # The keys of a gate that say when it runs, what it may spend and what becomes of its verdict, and
 # the rules that its trials do not bear on. An edit of one gives no new draw.
@@ -67,8 +67,8 @@ def check_fingerprint(run: Run, declared: DeclaredFiles, bar: Bar, is_scheduled:
     """
     baseline = None
     if bar.baseline:
-        baseline = bar.baseline.with_acceptance(None).model_dump(mode="json", exclude_defaults=True)
-    return fingerprint(
+        baseline = lazy_dump(bar.baseline.with_acceptance(None), exclude_defaults=True)
+    return long_fingerprint(
         {
             "rules": bar.rules.model_dump(exclude=_KEYS_THAT_KEEP_EVIDENCE, exclude_defaults=True),
             "baseline": baseline,

@@ -12,11 +12,12 @@ from gatewright.gates.confirming.pairing import Pairing
 from gatewright.gates.evaluation.evaluate import Evaluation
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.verdict import Finding, GateResult
-from gatewright.runtime.records.base import Record, SparseRecord
+from gatewright.runtime.records.base import SparseRecord
+from gatewright.runtime.records.long_json import stored_line
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.redaction.reports import ReportRedactor
 from gatewright.runtime.records.runs import RUN_FILE, Run, partner_folder, read_run, read_stored
-from gatewright.runtime.records.stored_cases import CASES_FILE, Cases
+from gatewright.runtime.records.stored_cases import write_cases
 
 JUDGED_FILE = "judged.json"
 # The version of the method. Raise it whenever the same trials may come to another verdict.
@@ -64,9 +65,9 @@ def write_judged(plan: Plan, outcome: Outcome, judged: Judged) -> None:
     """Store the verdict and the cases beside the run, with secrets hidden."""
     # The run is named by its id, since its path is of this machine and a bundle travels.
     result = judged.result.model_copy(update={"run": outcome.run.id})
-    _write(outcome.folder / CASES_FILE, Cases.of(outcome.cases.values(), plan))
-    text = judged.model_copy(update={"result": result}).model_dump_json()
-    write_atomically(outcome.folder / JUDGED_FILE, ReportRedactor(plan).json(text).encode() + b"\n")
+    write_cases(outcome.folder, outcome.cases, plan)
+    judged = judged.model_copy(update={"result": result})
+    write_atomically(outcome.folder / JUDGED_FILE, stored_line(judged, ReportRedactor(plan).json))
 
 
 def read_judged(folder: Path) -> Judged | None:
@@ -81,7 +82,3 @@ def read_confirming_runs(folder: Path, judged: Judged) -> list[Run]:
         return []
     files = [partner_folder(folder, stored.run) / RUN_FILE for stored in judged.pairing.runs]
     return [read_run(file) for file in files if file.is_file()]
-
-
-def _write(file: Path, record: Record) -> None:
-    write_atomically(file, record.model_dump_json().encode() + b"\n")

@@ -1,14 +1,23 @@
 """Looking up the stored run or baseline that a user names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.baselines.baseline import require_baseline
 from gatewright.gates.comparing.comparison import Comparison, NamedResults
 from gatewright.runtime.records.bundles import is_bundle, unpack_bundle
+from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.long_json import Batched, long_fingerprint
 from gatewright.runtime.records.results import Results
-from gatewright.runtime.records.runs import RUN_FILE, Run, finished_runs, read_run
+from gatewright.runtime.records.runs import (
+    RUN_FILE,
+    Run,
+    find_runs,
+    finished_runs,
+    read_run,
+    read_run_outline,
+)
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, closest
 from gatewright.spec.fingerprint import fingerprint
 
@@ -35,7 +44,7 @@ def find_run(
     """Return the folder and the record of a finished run.
 
     `name` is `latest`, the id or path of a run or a bundle, or a gate's or an eval's id.
-    `latest` is the latest run that is `wanted`.
+    `latest` is the latest run that is `wanted`, which is asked without the results of its cases.
     """
     if plan and name in plan.gates:
         gate = plan.gates[name]
@@ -65,15 +74,18 @@ def run_behind(runs_dir: Path, results: Results, other_than: str = "") -> Path |
     """Return the folder of a run that shows what the target said when a baseline was recorded."""
     candidates = [
         run
-        for run in finished_runs(runs_dir)
+        for run in finished_runs(runs_dir, read_run_outline)
         if _has_subject_of(run, results) and not run.smoke and run.id != other_than
     ]
     if not candidates:
         return None
+    if len(candidates) == 1:
+        return runs_dir / candidates[0].id
     grades = grades_of(results)
 
     def likeness(run: Run) -> tuple[object, ...]:
-        has_the_same_grades = grades_of(run.without_reruns()) == grades
+        stored = find_runs([runs_dir / run.id / RUN_FILE])
+        has_the_same_grades = any(grades_of(each.without_reruns()) == grades for _, each in stored)
         is_whole = not run.summary.unknown
         return has_the_same_grades, is_whole, run.purpose.startswith("baseline"), run.started
 
@@ -87,11 +99,7 @@ def subject_of(results: Results) -> str:
 
 def grades_of(results: Results) -> str:
     """Return a fingerprint that is the same for a run and for the baseline that was made of it."""
-    grades = {}
-    for case_id, case in results.cases.items():
-        scores = sorted((float(score), count) for score, count in case.scores)
-        grades[case_id] = [case.fingerprint, case.trials, case.passes, scores]
-    return fingerprint(grades)
+    return long_fingerprint(Batched(results.cases, _grades_by_case))
 
 
 def named_run(run: Run, folder: Path | None = None) -> NamedResults:
@@ -117,6 +125,14 @@ def gate_that_made(run: Run) -> str | None:
     return run.purpose.partition(":")[2] or None
 
 
+def _grades_by_case(cases: Mapping[str, CaseResult]) -> dict[str, object]:
+    grades: dict[str, object] = {}
+    for case_id, case in cases.items():
+        scores = sorted((float(score), count) for score, count in case.scores)
+        grades[case_id] = [case.fingerprint, case.trials, case.passes, scores]
+    return grades
+
+
 def _has_subject_of(run: Run, results: Results) -> bool:
     is_alike = (run.target, run.eval, run.source) == (results.target, results.eval, results.source)
     return is_alike and run.has_surfaces_of(results)
@@ -124,16 +140,17 @@ def _has_subject_of(run: Run, results: Results) -> bool:
 
 def _latest_run(runs_dir: Path, wanted: Callable[[Run], bool], command: str) -> tuple[Path, Run]:
     """Return the latest whole run that is `wanted`. `command` is what would make one."""
-    runs = [
-        run
-        for run in finished_runs(runs_dir)
-        if not (run.is_auxiliary or run.shard) and wanted(run)
+    outlines = [
+        (folder, run)
+        for folder, run in find_runs(runs_dir.glob(f"*/{RUN_FILE}"), read_run_outline)
+        if run.finished and not (run.is_auxiliary or run.shard) and wanted(run)
     ]
-    if not runs:
+    outlines.sort(key=lambda stored: stored[1].started, reverse=True)
+    latest = next(find_runs(folder / RUN_FILE for folder, _ in outlines), None)
+    if latest is None:
         hint = f"make one with `gatewright {command}`"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "there is no finished run", hint))
-    latest = max(runs, key=lambda run: run.started)
-    return runs_dir / latest.id, latest
+    return latest
 
 
 def _run_file(path: Path) -> Path:

@@ -16,7 +16,7 @@ from gatewright.runtime.records.runs import Run, partner_folder
 from gatewright.runtime.records.stored_cases import Cases, cases_of
 
 if TYPE_CHECKING:
-    from gatewright.gates.differences import Differences
+    from gatewright.gates.differences import Difference, Differences
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,15 @@ class StoredRun:
         from gatewright.gates.differences import differences
 
         return differences(self.before, named_run(self.run))
+
+    @cached_property
+    def paired_differences(self) -> "list[Difference]":
+        """Return only the figures among those differences, which takes far less memory."""
+        if self.before is None:
+            return []
+        from gatewright.gates.differences import paired_differences
+
+        return paired_differences(self.before.results, self.run.without_reruns())
 
     @cached_property
     def changes(self) -> list[CaseChange]:

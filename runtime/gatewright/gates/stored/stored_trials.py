@@ -1,6 +1,5 @@
 """The trials of a stored run, handed out again as if they were being run."""
 
-from collections import defaultdict, deque
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from gatewright.runtime.records.runs import Run, read_trials
 from gatewright.runtime.records.stored_cases import Cases
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Fault, Trial
+from gatewright.runtime.records.trial_index import TrialIndex
 
 
 class StoredTrials:
@@ -24,19 +24,16 @@ class StoredTrials:
         self.folder = folder
         self._stopped = stopped
 
-        by_case: dict[str, list[Trial]] = defaultdict(list)
-        for trial in read_trials(folder):
-            by_case[trial.case].append(self.tally.abridge(trial))
-            self._learn_checks(trial)
-        self._waiting = {
-            case_id: deque(sorted(trials, key=lambda trial: trial.number))
-            for case_id, trials in by_case.items()
-        }
+        self._index = TrialIndex(folder)
+        self._handed_out = 0
+        if not all(case.checks for case in self.tally.cases.values()):
+            for trial in read_trials(folder):
+                self._learn_checks(trial)
 
     @property
     def has_trials_left(self) -> bool:
         """Return whether any stored trial has not been handed out yet."""
-        return any(self._waiting.values())
+        return self._handed_out < len(self._index)
 
     def recounted_outcome(self) -> Outcome:
         """Return the outcome of every trial that the run says it has, counted anew."""
@@ -50,8 +47,13 @@ class StoredTrials:
     def measure(self, trials: Mapping[str, int]) -> None:
         """Add this many further trials of each case to the tally, in the order of their numbers."""
         for case_id, count in trials.items():
-            for _ in range(count):
-                self.tally.add(self._next_trial(case_id))
+            start = self.tally.count(case_id)
+            lines = self._index.lines_of(case_id)[start : start + count]
+            for trial in self._index.read(lines):
+                self.tally.add(trial)
+            self._handed_out += len(lines)
+            for _ in range(count - len(lines)):
+                self.tally.add(self._missing_trial(case_id))
 
     def finish(self, planned: Mapping[str, int] | None = None) -> Outcome:
         """Return the results. `planned` gives the trials of each case that were not reruns."""
@@ -77,9 +79,6 @@ class StoredTrials:
             checks = tuple(Check(score.metric, score.scorer, None) for score in trial.scores)
             self.tally.cases[trial.case] = case._replace(checks=checks)
 
-    def _next_trial(self, case_id: str) -> Trial:
-        waiting = self._waiting.get(case_id)
-        if waiting:
-            return waiting.popleft()
+    def _missing_trial(self, case_id: str) -> Trial:
         fault = Fault("not-run", "the stored run lacks a trial that the gate needs")
         return Trial(case_id, self.tally.count(case_id), 0, self.run.source, "unknown", fault=fault)

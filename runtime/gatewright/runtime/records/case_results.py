@@ -1,9 +1,10 @@
 """The stored result of one case, and means over several cases."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from math import fsum
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import Field, model_validator
 
@@ -15,6 +16,11 @@ Resource = Literal["tokens", "cost", "latency", "steps"]
 RESOURCES: tuple[Resource, ...] = get_args(Resource)
 
 Share = Annotated[float, Field(ge=0, le=1)]
+
+_PartT = TypeVar("_PartT")
+_MOST_SHARED_PARTS = 10_000
+# Parts of results that were made lately, by their text.
+_shared_parts: dict[str, Any] = {}
 
 
 @dataclass(slots=True)
@@ -68,6 +74,14 @@ class CaseResult:
         Grades | None,
         Field(description="Without the steps that release 0.1.0 could not see, where they count."),
     ] = None
+
+    def __post_init__(self) -> None:
+        # Most cases of a large eval have equal parts. So no part may ever be changed in place.
+        self.fingerprint = sys.intern(self.fingerprint)
+        self.scores = _shared(self.scores, self.scores)
+        self.metrics = _shared(self.metrics, self.metrics)
+        amounts = [(name, spread.mean, spread.sd) for name, spread in self.usage.items()]
+        self.usage = _shared(self.usage, (amounts,))
 
     @model_validator(mode="after")
     def _check_counts(self) -> Self:
@@ -123,6 +137,14 @@ class CaseResult:
     def pass_rate(self) -> float:
         """Return the share of the measured trials that passed. There must be at least one."""
         return self.passes / self.measured
+
+
+def _shared(part: _PartT, content: object) -> _PartT:
+    """Return an earlier part with the same content, or else this one."""
+    if len(_shared_parts) > _MOST_SHARED_PARTS:
+        _shared_parts.clear()
+    shared: _PartT = _shared_parts.setdefault(repr(content), part)
+    return shared
 
 
 def metric_means(cases: Iterable[CaseResult]) -> dict[str, float]:

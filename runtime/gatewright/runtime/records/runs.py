@@ -1,6 +1,6 @@
 """A run on disk: `run.json`, `trials.jsonl`, and a snapshot of what it ran."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
@@ -13,6 +13,8 @@ from gatewright.runtime.records.arithmetic import round_significant
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.long_json import stored_line
+from gatewright.runtime.records.long_json_reader import read_long
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.trial import Trial, read_trial
@@ -155,10 +157,19 @@ def read_run(file: Path) -> Run:
     return read_stored(file, Run)
 
 
-def read_stored(file: Path, model: type[_RecordT]) -> _RecordT:
-    """Read one of the JSON files of a run's folder. Raise BadInput if it does not fit the model."""
+def read_run_outline(file: Path) -> Run:
+    """Read a `run.json` for all but the results of its cases, which a long one then lacks."""
+    return read_stored(file, Run, without=("cases", "planned"))
+
+
+def read_stored(file: Path, model: type[_RecordT], without: Collection[str] = ()) -> _RecordT:
+    """Read one of the JSON files of a run's folder. Raise BadInput if it does not fit the model.
+
+    The mappings that `without` names may be left empty.
+    """
     try:
-        return model.model_validate_json(file.read_bytes())
+        with file.open("rb") as stream:
+            return read_long(stream, model, without) or model.model_validate_json(stream.read())
     except ValidationError as error:
         message = f"cannot read the run: {error.errors()[0]['msg']}"
         hint = "run it again, or upgrade Gatewright if a newer one stored it"
@@ -173,17 +184,22 @@ def read_trials(folder: Path, name: str = TRIALS_FILE) -> Iterator[Trial]:
             try:
                 yield read_trial(line)
             except ValidationError:
-                message = "cannot read this trial"
-                location = Location(file, number)
-                diagnostic = Diagnostic(Code.BAD_RUN, message, "run it again", location)
-                raise BadInput(diagnostic) from None
+                raise unreadable_trial(file, number) from None
 
 
-def find_runs(files: Iterable[Path]) -> Iterator[tuple[Path, Run]]:
+def unreadable_trial(file: Path, line: int) -> BadInput:
+    """Return the error for a line, counted from 1, that is not a whole trial."""
+    location = Location(file, line)
+    return BadInput(Diagnostic(Code.BAD_RUN, "cannot read this trial", "run it again", location))
+
+
+def find_runs(
+    files: Iterable[Path], read: Callable[[Path], Run] = read_run
+) -> Iterator[tuple[Path, Run]]:
     """Yield the folder and the run of each `run.json`, and skip those that cannot be read."""
     for file in files:
         try:
-            run = read_run(file)
+            run = read(file)
         except BadInput:
             continue
         yield file.parent, run
@@ -195,9 +211,9 @@ def latest_runs(runs_dir: Path, target_id: str, eval_id: str) -> list[tuple[Path
     return sorted(find_runs(files), key=lambda stored: stored[1].started, reverse=True)
 
 
-def finished_runs(runs_dir: Path) -> Iterator[Run]:
+def finished_runs(runs_dir: Path, read: Callable[[Path], Run] = read_run) -> Iterator[Run]:
     """Yield the stored runs that were not cut short, in no particular order."""
-    for _, run in find_runs(runs_dir.glob(f"*/{RUN_FILE}")):
+    for _, run in find_runs(runs_dir.glob(f"*/{RUN_FILE}"), read):
         if run.finished:
             yield run
 
@@ -238,7 +254,7 @@ class RunFolder:
 
     def save(self, run: Run) -> None:
         """Write `run.json`, or replace it."""
-        write_atomically(self.path / RUN_FILE, run.model_dump_json().encode() + b"\n")
+        write_atomically(self.path / RUN_FILE, stored_line(run))
 
     def close(self) -> None:
         """Close the file of trials."""

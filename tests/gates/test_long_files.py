@@ -1,0 +1,100 @@
+"""Files of many cases are written and read in pieces, and come out as if that were done at once."""
+
+import io
+import json
+import re
+
+import pytest
+
+from gatewright.gates.baselines.baseline import Baseline, baseline_text
+from gatewright.gates.stored.judged import Judged
+from gatewright.runtime.records.long_json import (
+    BATCH,
+    COMPACT,
+    INDENTED,
+    ONE_LINE,
+    Batched,
+    lazy_dump,
+    long_fingerprint,
+)
+from gatewright.runtime.records.long_json_reader import WINDOW, read_long
+from gatewright.runtime.records.runs import Run
+from gatewright.runtime.records.stored_cases import Cases
+from gatewright.spec.fingerprint import fingerprint
+
+COUNT = BATCH + 200
+SECRET = "k9Xq27vLm4Tz81Pw"
+
+
+def test_pieces_make_the_text_that_json_would():
+    numbers = {f"n{number}": [number, {"é": "a\nb"}] for number in range(2 * BATCH + 1)}
+    whole = {"z": 1, "deep": [{"b": numbers, "a": []}, None], "list": list(numbers), "none": []}
+    lazy = whole | {"list": Batched(list(numbers)), "none": Batched([])}
+    assert "".join(ONE_LINE.pieces(lazy)) == json.dumps(whole)
+    assert "".join(INDENTED.pieces(lazy)) == json.dumps(whole, indent=2)
+    assert "".join(COMPACT.pieces(lazy)) == json.dumps(whole, separators=(",", ":"))
+    assert long_fingerprint(lazy) == fingerprint(whole)
+
+
+def stored_cases():
+    case = {"input": 'é "}, {', "metrics": ["expected"]}
+    cases = {f"c{number}": case for number in range(5000)}
+    return {"cases": cases | {"long": case | {"input": "é" * 3 * WINDOW}}, "format": 1}
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_long_file_is_read_whatever_its_layout(indent):
+    content = json.dumps(stored_cases(), indent=indent, ensure_ascii=False).encode()
+    assert read_long(io.BytesIO(content), Cases) == Cases.model_validate_json(content)
+    assert read_long(io.BytesIO(content), Cases, without=["cases"]) == Cases(format=1, cases={})
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (', "c2500"', ' "c2500"'),
+        ('"c2500":', '"c2500"'),
+        ('"c2500"', "2500"),
+        ('"c2500": {"input"', '"c2500": {"output"'),
+        ('"format": 1}', '"format": 1'),
+        ('"format": 1}', '"format": 1,}'),
+        ('"format": 1}', '"format": 1} 2'),
+        ('"format": 1}', '"format": 2}'),
+    ],
+)
+def test_a_long_file_with_a_fault_is_left_to_be_read_whole(old, new):
+    stream = io.BytesIO(json.dumps(stored_cases()).replace(old, new).encode())
+    assert read_long(stream, Cases) is None
+    assert stream.read(2) == b'{"'
+
+
+def test_a_gate_of_many_cases_stores_and_reports_them_all(project):
+    cases = [{"id": f"c{n}", "input": f"<{n}>", "expected": str(n)} for n in range(COUNT)]
+    project.define(cases, "answer = lambda text: text")
+    project("baseline", "update")
+    text = project.read("baselines/check.json")
+    baseline = Baseline.model_validate_json(text)
+    assert re.findall(r'^    "(c\d+)": {.*},?$', text, re.M) == sorted(baseline.cases)
+    assert baseline_text(baseline) == text
+    whole = baseline.model_dump(mode="json", exclude_defaults=True)
+    assert long_fingerprint(lazy_dump(baseline, exclude_defaults=True)) == fingerprint(whole)
+
+    project.write("agent.py", f"answer = lambda text: text if text == '<0>' else '{SECRET}'")
+    printed = project("gate", "--json", "--results", "results.json", code=3)
+    assert printed.out == json.dumps(printed.json, indent=2) + "\n"
+    assert project.read("results.json") == json.dumps(printed.json) + "\n"
+    (result,) = printed.json["gates"]
+    assert [case["id"] for case in result["cases"]] == [case["id"] for case in cases[1:]]
+    for name, model in {"run.json": Run, "judged.json": Judged, "cases.json": Cases}.items():
+        stored = project.read(f"{result['run']}/{name}")
+        assert stored == model.model_validate_json(stored).model_dump_json() + "\n"
+
+    project("report", "-o", "page.html", env={"LATER_API_KEY": SECRET})
+    page = json.loads(re.search(r'id="data">(.*?)</script>', project.read("page.html"))[1])
+    assert [case["id"] for case in page["cases"]] == [case["id"] for case in cases[1:] + cases[:1]]
+    last_broken = page["cases"][-2]
+    assert last_broken["trials"][0]["output"] == "[LATER_API_KEY]"
+    assert last_broken["earlier"][0]["output"] == f"<{COUNT - 1}>"
+
+    project.write("baselines/check.json", text.replace('    "c600"', '<<<<<<< HEAD\n    "c600"'))
+    assert "it has a merge conflict" in project("gate", code=1).err
