@@ -1,5 +1,6 @@
 """Send to the declared model with aiohttp alone, as the `openai` SDK would but in less time."""
 
+import asyncio
 import json
 import os
 from collections.abc import Mapping
@@ -24,6 +25,7 @@ _MOST_CONNECTIONS = 1000
 _MOST_REDIRECTS = 20
 _KEEP_ALIVE_SECONDS = 5
 
+_RESPONSES_IN_A_TURN = 4
 _REDIRECTS_TO_GET = (301, 302, 303)
 _REDIRECTS = (*_REDIRECTS_TO_GET, 307, 308)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
@@ -36,6 +38,7 @@ class DirectTransport:
         self._headers = {**_DEFAULT_HEADERS, **headers}
         self._proxies = Proxies.of_this_process()
         self._connections = Connections(os.environ)
+        self._turns = asyncio.Semaphore(_RESPONSES_IN_A_TURN)
         # Certificates are slow to load, which must not count as the first trials' latency.
         self._connections.trust_for(base_url)
 
@@ -43,12 +46,14 @@ class DirectTransport:
         # Half of a surrogate pair becomes an escape, which JSON reads back.
         content = _ENCODER.encode(body).encode(errors="backslashreplace")
         try:
-            return await self._follow_redirects(URL(url), content)
+            response = await self._follow_redirects(URL(url), content)
         except aiohttp.InvalidURL:
             # Not the URL itself, which may hold a password.
             raise ProviderOutage("the URL of the model or of its proxy is not valid") from None
         except aiohttp.ClientError as error:
             raise ProviderOutage(describe_error(error)) from None
+        await self._wait_for_turn()
+        return response
 
     async def close(self) -> None:
         await self._session.close()
@@ -63,6 +68,15 @@ class DirectTransport:
             # A load balancer may keep a client on one server by a cookie, even at a bare address.
             cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
         )
+
+    async def _wait_for_turn(self) -> None:
+        """Let only a few responses go on in each turn of the event loop.
+
+        Before Python 3.12, aiohttp writes a request in the next turn. After a burst of responses,
+        each lane's next request would wait until all their trials were scored and stored.
+        """
+        await self._turns.acquire()
+        asyncio.get_running_loop().call_soon(self._turns.release)
 
     async def _follow_redirects(self, url: URL, content: bytes | None) -> Response:
         """Return the last response. aiohttp would keep the first proxy, and drop the key."""
