@@ -14,6 +14,13 @@ from gatewright.runtime.records.trial import Answer
 from gatewright.spec.cases import ToolReply
 
 
+class RecordedStart(NamedTuple):
+    """The recorded trial that a trial of an incremental check starts from."""
+
+    number: int
+    seed: int
+
+
 class Oracle(NamedTuple):
     """Knowledge of the case for the graph of a workload that asks for it. No node gets it."""
 
@@ -46,6 +53,8 @@ class Request:
     working_folder: str | None = None
     # Set if the trial is over once it is known whether this skill is used. No agent is told.
     trigger: Trigger | None = None
+    # Whether an incremental check starts it from the recording of its number. No agent is told.
+    is_from_recording: bool = False
 
     @property
     def key(self) -> int:

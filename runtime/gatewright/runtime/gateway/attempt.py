@@ -12,6 +12,7 @@ from gatewright.runtime.contract.request import Request
 from gatewright.runtime.gateway.calls.seams import Seams
 from gatewright.runtime.gateway.holdings import HeldT, Holdings
 from gatewright.runtime.gateway.watching.failures import FailedCalls
+from gatewright.runtime.gateway.watching.replay_progress import ReplayProgress
 from gatewright.runtime.gateway.watching.traffic import TrafficWatcher
 from gatewright.runtime.interface.seams import Completion, Event, Unavailable, Usage
 from gatewright.runtime.records.charges import Charge
@@ -49,6 +50,8 @@ class GatewayNotes:
     reasoning: dict[str, dict[str, object]] = field(default_factory=dict)
     # The secrets that its recording hides.
     hidden: Hidden | None = None
+    # Set in an incremental check.
+    replay: ReplayProgress | None = None
     # Called if the attempt ends in a measurement.
     on_measured: list[Callable[[], None]] = field(default_factory=list)
     # The texts that release 0.1.0 would have put into requests otherwise, by the wording that its

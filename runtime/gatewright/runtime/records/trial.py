@@ -14,6 +14,7 @@ from gatewright.runtime.interface.seams import Event, Usage
 from gatewright.runtime.records.charges import Charge
 from gatewright.runtime.records.end_state import EndState
 from gatewright.runtime.records.hidden_values import Hidden
+from gatewright.runtime.records.replay import Replay
 from gatewright.spec.near_misses import as_identifier
 
 # Where a figure comes from: files alone, a scripted model, a recording, or a real model.
@@ -283,6 +284,7 @@ class Trial:
     user_usage: Annotated[Usage | None, Field(description="Of a model that plays the user.")] = None
     latency: Annotated[float | None, Field(description="Seconds, less start-up and waits.")] = None
     retries: Annotated[int, Field(description="Unknown attempts before this one.")] = 0
+    replay: Annotated[Replay | None, Field(description="Of an incremental check.")] = None
     log: Annotated[str, Field(description="The end of what the agent printed.")] = ""
     hidden: Annotated[
         Hidden | None, Field(description="What the marks in the place of its secrets stand for.")

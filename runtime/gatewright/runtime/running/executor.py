@@ -3,7 +3,15 @@
 from typing import NamedTuple, Protocol
 
 from gatewright.runtime.contract.request import Request
+from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.trial import Fault, Source, Trial
+
+
+class Paid(NamedTuple):
+    """What the live calls of a trial have used. None stands for a model that had none."""
+
+    agent: Usage | None
+    user: Usage | None
 
 
 class UnscoredTrial(NamedTuple):
@@ -14,6 +22,8 @@ class UnscoredTrial(NamedTuple):
     is_hopeless: bool = False
     # Whether more trials should be kept in flight than `count_lanes` said.
     wants_more_lanes: bool = False
+    # Set where that is not the trial's own usage, since some of its calls were replayed.
+    paid: Paid | None = None
 
 
 class Executor(Protocol):

@@ -41,12 +41,16 @@ _LARGEST_SEED = 2**31
 def setup_of(plan: Plan, target: Target, eval: Eval, settings: RunSettings) -> RunSetup:
     """Return all that is needed to call the target in a run with these settings."""
     stored_runs = [settings.runs_dir or plan.runs_dir, *settings.merge]
+    recordings = recordings_folder(plan.root, target, eval.id)
+    is_incremental = settings.baseline_recordings is not None
+    if settings.baseline_recordings:
+        recordings = settings.baseline_recordings.absolute().joinpath(*recordings.parts[-2:])
     return RunSetup(
         target=target,
         root=plan.root,
         mode=settings.mode or "live",
-        recordings=settings.recordings or recordings_folder(plan.root, target, eval.id),
-        record=settings.record,
+        recordings=settings.recordings or recordings,
+        record=settings.record and not is_incremental,
         budget=settings.budget.over(plan.budget),
         secrets=plan.secrets.union(target.secrets),
         env_files=plan.env_files,
@@ -57,8 +61,15 @@ def setup_of(plan: Plan, target: Target, eval: Eval, settings: RunSettings) -> R
         repository=plan.repository,
         checkout=settings.checkout,
         counts_failed_imports=settings.purpose == "blame",
+        is_incremental=is_incremental,
+        keeps_destinations=settings.record and _has_incremental_gate(plan, target, eval),
         private_paths=private_paths(plan, target, [eval], stored_runs),
     )
+
+
+def _has_incremental_gate(plan: Plan, target: Target, eval: Eval) -> bool:
+    gates = [gate for gate in plan.gates.values() if gate.rules.incremental]
+    return any((gate.target.id, gate.eval.id) == (target.id, eval.id) for gate in gates)
 
 
 def new_run(
@@ -81,7 +92,7 @@ def new_run(
         smoke=len(cases) < len(eval.cases),
         shard=settings.shard,
         mode=setup.mode,
-        recorded=settings.record,
+        recorded=setup.record,
         seed=0,
         first_trials=dict(settings.first_trials),
         environment=fingerprint([os.getenv(name) for name in target.required_env]),

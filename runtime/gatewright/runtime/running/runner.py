@@ -2,8 +2,9 @@
 
 import asyncio
 from contextlib import aclosing
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 from pydantic import JsonValue
 
@@ -17,12 +18,22 @@ from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.providers.retries import MAX_RETRY_WAIT_SECONDS
 from gatewright.runtime.gateway.recording.files import recording_file
 from gatewright.runtime.gateway.stack import GatewayStack
+from gatewright.runtime.gateway.watching.replay_progress import ReplayProgress
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.trial import Answer
+from gatewright.runtime.records.trial import Answer, Fault
 from gatewright.runtime.running.endings import Ending, true_ending
 from gatewright.runtime.running.executor import UnscoredTrial, hopeless
 from gatewright.runtime.running.held_recordings import HeldRecordings
+from gatewright.runtime.running.replaying import (
+    Answering,
+    RecordedQuestions,
+    count_users_calls,
+    settle_replay,
+    until_stopped,
+    with_replay,
+    without_recording,
+)
 from gatewright.runtime.running.trial_record import trial_record
 from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction, redactor_for_user
 from gatewright.runtime.setup.interpreter_check import why_missing
@@ -45,6 +56,10 @@ class TrialRunner:
     """The executor that runs trials in this process. Judges and other models use one too."""
 
     def __init__(self, setup: RunSetup) -> None:
+        # An incremental check needs no key while nothing differs, so it replays without one.
+        self._why_not_live = _why_not_live(setup) if setup.is_incremental else None
+        if self._why_not_live:
+            setup = replace(setup, mode="replay")
         self._setup = setup
         self._target = setup.target
         self._may_add_lanes = not setup.has_fixed_lanes
@@ -66,12 +81,30 @@ class TrialRunner:
         """Run a trial, in further attempts if the agent reports an outage that may pass."""
         if self._why_unready:
             return hopeless(case, request, self._why_unready)
+        if not self._setup.is_incremental:
+            return await self._run_attempts(case, request, None)
+        may_go_live = self._setup.can_call_live
+        if may_go_live or request.is_from_recording:
+            progress = ReplayProgress(may_go_live, is_live=not request.is_from_recording)
+            unscored = await self._run_attempts(case, request, progress)
+        else:
+            unscored = without_recording(case, request)
+        trial = unscored.trial
+        if self._why_not_live and trial.replay and trial.replay.difference:
+            trial.fault = Fault("unavailable", self._why_not_live)
+            return unscored._replace(is_hopeless=True)
+        return unscored
+
+    async def _run_attempts(
+        self, case: str, request: Request, progress: ReplayProgress | None
+    ) -> UnscoredTrial:
         retries = 0
         while True:
             workspace = self._workspace_for(request)
             attempt = Attempt(
                 case, workspace.request if workspace else request, self._gateway.connect
             )
+            attempt.gateway.replay = progress
             try:
                 if workspace:
                     async with aclosing(workspace):
@@ -80,12 +113,15 @@ class TrialRunner:
                     ending = await self._run_attempt(attempt)
                 outage = ending.outage
                 wait = _wait_before_retry(outage, attempt, retries) if outage else None
-                if wait is None:
+                if wait is None and not (progress and progress.must_restart):
                     return self._conclude(attempt, ending, retries)
             finally:
                 attempt.release()
-            await asyncio.sleep(wait)
-            retries += 1
+            if progress:
+                progress = progress.next_attempt(is_from_recording=request.is_from_recording)
+            if wait is not None:
+                await asyncio.sleep(wait)
+                retries += 1
 
     async def consult(
         self,
@@ -93,11 +129,18 @@ class TrialRunner:
         number: int,
         messages: list[JsonValue],
         redactor: SupportsRedaction | None = None,
+        replays: Literal["this-trial", "any-trial"] | None = None,
     ) -> UnscoredTrial:
-        """Ask a judge, a writer or a user's model, which is shown no secret."""
+        """Ask a judge, a writer or a user's model, which is shown no secret.
+
+        `replays` says whose recording of the same question an incremental check may answer from.
+        """
         messages = cast(list[JsonValue], (redactor or self._redactor).value(messages))
-        request = Request(messages, [], trial=number, seed=0)
-        return await self.run_trial(_recording_name(case, messages), request)
+        name = _recording_name(case, messages)
+        if replays == "any-trial":
+            number = self._recorded_questions.trial_to_replay(name, number)
+        request = Request(messages, [], trial=number, seed=0, is_from_recording=bool(replays))
+        return await self.run_trial(name, request)
 
     def replays_from_release_0_1(self, case: str, number: int, messages: list[JsonValue]) -> bool:
         """Return whether `consult` would answer from a recording that release 0.1.0 made."""
@@ -120,6 +163,10 @@ class TrialRunner:
     @cached_property
     def _redactor(self) -> Redactor:
         return Redactor(self._setup)
+
+    @cached_property
+    def _recorded_questions(self) -> RecordedQuestions:
+        return RecordedQuestions(self._setup.recordings)
 
     def _workspace_for(self, request: Request) -> "Workspace | None":
         """Return a new folder for an attempt, if the case or the agent needs one."""
@@ -147,12 +194,13 @@ class TrialRunner:
 
     async def _run_attempt(self, attempt: Attempt) -> Ending:
         fixture = attempt.request.fixture
-        answer = self._play_dialogue if fixture and fixture.dialogue else self._ask_agent
+        answer: Answering = self._play_dialogue if fixture and fixture.dialogue else self._ask_agent
+        if self._attachments:
+            answer = partial(self._attachments.around, answer, gateway=self._gateway)
+        if attempt.gateway.replay:
+            answer = partial(until_stopped, answer)
         try:
-            if self._attachments:
-                reply = await self._attachments.around(answer, attempt, self._gateway)
-            else:
-                reply = await answer(attempt)
+            reply = await answer(attempt)
             ending = Ending(reply=reply)
         except AgentError as error:
             ending = Ending(error=error)
@@ -166,6 +214,8 @@ class TrialRunner:
         fault = None if ending.outage else fault_in_tools(attempt, self._setup)
         if fault:
             ending = self._ending_by_outage(BrokenEnvironment(fault))
+        if attempt.gateway.replay:
+            settle_replay(attempt, ending)
         return true_ending(ending, attempt.gateway, self._target)
 
     def _ending_by_outage(self, outage: Unavailable) -> Ending:
@@ -204,17 +254,26 @@ class TrialRunner:
         if self._user.replays_from_release_0_1(attempt.case, attempt.request.trial, with_thoughts):
             messages = with_thoughts
         redactor = self._user._redactor_for_user(attempt, messages)
+        progress = attempt.gateway.replay
+        is_replayed = progress and attempt.request.is_from_recording and not progress.was_restarted
         consulted = await self._user.consult(
-            attempt.case, attempt.request.trial, messages, redactor
+            attempt.case,
+            attempt.request.trial,
+            messages,
+            redactor,
+            "this-trial" if is_replayed else None,
         )
         trial = consulted.trial
+        if progress:
+            count_users_calls(progress, trial)
+            progress.require_running()
         if trial.trajectory:
             attempt.user_usage = total_usage(filter(None, [attempt.user_usage, trial.usage]))
         if trial.answer is None:
             reason = f"the model that plays the user failed: {'; '.join(trial.reasons)}"
             attempt.gateway.outage = Unavailable(reason, permanent=consulted.is_hopeless)
             raise attempt.gateway.outage
-        if trial.source != "live":
+        if trial.source != "live" and not progress:
             attempt.gateway.source = trial.source
         attempt.gateway.note_cut(trial.answer)
         return trial.answer
@@ -243,10 +302,22 @@ class TrialRunner:
         trial = trial_record(attempt, ending, self._target)
         trial.retries = retries
         if ending.outage:
-            return UnscoredTrial(trial, is_hopeless=ending.outage.permanent)
-        self._recordings.save_or_hold(attempt, has_answer=ending.reply is not None)
-        trial.hidden = attempt.gateway.hidden
-        return UnscoredTrial(trial, wants_more_lanes=attempt.is_instant and self._may_add_lanes)
+            unscored = UnscoredTrial(trial, is_hopeless=ending.outage.permanent)
+        else:
+            self._recordings.save_or_hold(attempt, has_answer=ending.reply is not None)
+            trial.hidden = attempt.gateway.hidden
+            wants_more_lanes = attempt.is_instant and self._may_add_lanes
+            unscored = UnscoredTrial(trial, wants_more_lanes=wants_more_lanes)
+        if attempt.gateway.replay:
+            return with_replay(unscored, attempt, self._redactor)
+        return unscored
+
+
+def _why_not_live(setup: RunSetup) -> str | None:
+    """Return why a live run could not call its target or its simulated user, if so."""
+    if not setup.can_call_live:
+        return None
+    return why_unready(setup) or (why_unready(setup.for_helper(setup.user)) if setup.user else None)
 
 
 def _recording_name(case: str, messages: list[JsonValue]) -> str:

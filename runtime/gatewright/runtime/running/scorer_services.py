@@ -1,5 +1,6 @@
 """The model and the processes that scorers wait for: an eval's judge, and the user's scorers."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,10 +10,11 @@ from pydantic import JsonValue
 from gatewright.compiler.plan import Case, Eval, Target
 from gatewright.compiler.repository.interpreter import Interpreter
 from gatewright.runtime.contract.usage import total_usage
-from gatewright.runtime.interface.seams import Unavailable
+from gatewright.runtime.interface.seams import Unavailable, Usage
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.executor import UnscoredTrial
+from gatewright.runtime.running.replaying import count_judges_calls
 from gatewright.runtime.running.runner import TrialRunner
 from gatewright.runtime.scoring.prompt_redaction import (
     PromptRedactor,
@@ -46,6 +48,9 @@ class RunScorerServices:
         self.judge_instructions: str | None = None
         # Why no trial can be scored, so that none should be paid for.
         self.why_hopeless: str | None = None
+        # In an incremental check: whether a recorded verdict may stand, and who counts a live one.
+        self.replays_judge = setup.is_incremental
+        self.on_live_verdict: Callable[[Usage], None] = lambda usage: None
         if eval.judge:
             self._set_up_judge(eval.judge)
 
@@ -62,7 +67,9 @@ class RunScorerServices:
 
     def judge_redactor(self, trial: Trial, case: Case) -> PromptRedactor:
         """Return what hides a trial's secrets from the judge."""
-        is_replayed = self._setup.mode == "replay" and not self._setup.record
+        is_replayed = self._setup.mode == "replay" and not (
+            self._setup.record or self._setup.is_incremental
+        )
         instructions = self.judge_instructions or ""
         return redactor_for_judge(self.redactor, trial, case, instructions, is_replayed=is_replayed)
 
@@ -81,13 +88,23 @@ class RunScorerServices:
         if with_room_to_think and self.was_judged_by_release_0_1(messages, trial):
             with_room_to_think = False
         judge = self._judge_runner(with_room_to_think)
-        consulted = await judge.consult(trial.case, trial.number, messages, redactor)
+        consulted = await judge.consult(
+            trial.case,
+            trial.number,
+            messages,
+            redactor,
+            "any-trial" if self.replays_judge else None,
+        )
         judging = consulted.trial
         if judging.trajectory:
             trial.judge_usage = total_usage(filter(None, [trial.judge_usage, judging.usage]))
+        if judging.replay:
+            count_judges_calls(trial, judging)
+            if judging.replay.live_calls and judging.trajectory:
+                self.on_live_verdict(judging.usage)
         if judging.answer is None:
             return self._without_verdict(consulted)
-        if judging.source != "live" and trial.source != "stub":
+        if judging.source != "live" and trial.source != "stub" and not judging.replay:
             trial.source = judging.source
         self._failures_in_a_row = 0
         return judging.answer
@@ -127,6 +144,10 @@ class RunScorerServices:
         self._judge_setup = self._setup.for_helper(with_response_format(judge, VERDICT_FORMAT))
         if "instructions" in judge.prompts:
             self.judge_instructions = judge.prompts["instructions"].text
+        if self._setup.is_incremental:
+            # It goes live where it is asked otherwise, and needs its key only then.
+            self._judge_setup = replace(self._judge_setup, mode="live")
+            return
         reason = why_unready(self._judge_setup)
         if reason:
             self.why_hopeless = f"the judge cannot be called: {reason}"
@@ -154,6 +175,10 @@ class RunScorerServices:
                 silence.verbatim = fault.reasoning
             return silence
         reason = f"the judge cannot be called: {fault.message}"
+        replay = consulted.trial.replay
+        if replay and not replay.live_calls and self._setup.mode == "replay":
+            # It has no key, which the other trials of this replay may not need.
+            raise Unavailable(reason)
         if consulted.is_hopeless:
             self.why_hopeless = reason
         elif self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW and self._setup.mode == "live":

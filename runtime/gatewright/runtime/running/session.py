@@ -2,8 +2,14 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    asynccontextmanager,
+    contextmanager,
+    suppress,
+)
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,12 +20,13 @@ from gatewright.compiler.plan.services import has_fixed_port
 from gatewright.compiler.plan.triggers import only_trigger
 from gatewright.compiler.repository.files import require_inside
 from gatewright.runtime.contract.replay_request import with_hidden_values
-from gatewright.runtime.contract.request import Oracle, Request
+from gatewright.runtime.contract.request import Oracle, RecordedStart, Request
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.interface.seams import Event, Unavailable
 from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.replay import Difference, Replay
 from gatewright.runtime.records.runs import RECORDINGS_FOLDER, Run
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Answer, Trial
@@ -41,6 +48,7 @@ from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 
 if TYPE_CHECKING:
+    from gatewright.runtime.gateway.recording.grades import RecordedGrades
     from gatewright.runtime.running.cluster import Cluster
     from gatewright.runtime.running.hidden_secrets.real_verdicts import RealVerdicts
     from gatewright.runtime.running.recorded_traces import RecordedTraces
@@ -69,7 +77,7 @@ class RunSession:
         self._first_trials = dict(settings.first_trials)
         self._oracle = target.oracle_names
         self._setup = self._make_setup(target)
-        if settings.record:
+        if self._setup.record:
             require_inside(self._setup.recordings, plan.repository)
 
         runs_dir = settings.runs_dir or plan.runs_dir
@@ -89,6 +97,10 @@ class RunSession:
         self._services = RunScorerServices(self._scorer_setup(), eval)
         self._spending = RunSpending(self._setup)
         self._spending.stop(self._cache.why_incomplete or self._services.why_hopeless)
+        self._services.on_live_verdict = partial(self._spending.pay, "judge")
+        # With `baseline_recordings`: gives, for a case's id and the number of a trial of this run,
+        # the recording that it starts from, or None for a fresh trial.
+        self.start_from: Callable[[str, int], RecordedStart | None] = self._own_recording
         self._executor: Executor | None = None
         self._cluster: Cluster | None = None
         self._wants_more_lanes = False
@@ -189,6 +201,18 @@ class RunSession:
         async with self._round_of(sum(trials.values())) as lanes:
             await run_in_lanes(self._in_turns(trials), lanes, self._measure_trial)
 
+    @contextmanager
+    def wholly_live(self) -> Iterator[None]:
+        """Take nothing from the baseline's recordings for a while, not even a judge's verdict."""
+        start_from = self.start_from
+        self.start_from = lambda case_id, number: None
+        self._services.replays_judge = False
+        try:
+            yield
+        finally:
+            self.start_from = start_from
+            self._services.replays_judge = self._setup.is_incremental
+
     def finish(self, planned: Mapping[str, int] | None = None) -> Outcome:
         """Store the results. `planned` gives the trials of each case that were not reruns.
 
@@ -247,6 +271,8 @@ class RunSession:
     async def _new_trial(self, case: Case, number: int) -> Trial:
         """Run a trial and score it, as its real answer would be if secrets were hidden in it."""
         request = self._request_for(case, number)
+        if self._setup.is_incremental:
+            return await self._incremental_trial(case, request)
         recorded = None
         if self._setup.mode == "replay":
             try:
@@ -255,6 +281,38 @@ class RunSession:
                 trial = not_run(case.id, request, str(damage))
                 await self._score(trial, case)
                 return trial
+        return await self._scored_trial(case, request, recorded)
+
+    async def _incremental_trial(self, case: Case, request: Request) -> Trial:
+        """Run a trial with the number and the seed of its recording, if it starts from one."""
+        number = request.trial
+        start = self.start_from(case.id, number)
+        recorded = None
+        damage = None
+        if start:
+            try:
+                recorded = self._real_verdicts.recorded(case, start.number)
+            except Unavailable as error:
+                damage = Difference(0, str(error))
+            request = replace(
+                request, trial=start.number, seed=start.seed, is_from_recording=not damage
+            )
+        trial = await self._scored_trial(case, request, recorded)
+        trial.number = number
+        trial.replay = trial.replay or Replay()
+        trial.replay.recording = start.number if start else None
+        trial.replay.difference = damage or trial.replay.difference
+        return trial
+
+    def _own_recording(self, case_id: str, number: int) -> RecordedStart | None:
+        """Return the start of a trial whose caller has named none. Only a replay has one."""
+        if self._setup.mode != "replay":
+            return None
+        return RecordedStart(number, trial_seed(self.run.seed, case_id, number))
+
+    async def _scored_trial(
+        self, case: Case, request: Request, recorded: "RecordedGrades | None"
+    ) -> Trial:
         if recorded:
             request = with_hidden_values(request, recorded.values)
         trial = await self._run_trial(case, request)

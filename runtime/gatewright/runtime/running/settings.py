@@ -23,6 +23,9 @@ class RunSettings:
     records_in_run: bool = False
     # The folder to replay and record, where that is not the one of the target and the eval.
     recordings: Path | None = None
+    # For an incremental check: the folder that stands for the project's `recordings`. A replay
+    # then stops each trial at its first request that differs, and a live run goes on from there.
+    baseline_recordings: Path | None = None
     concurrency: int | None = None
     budget: Budget = field(default_factory=Budget)
     seed: int | None = None

@@ -77,7 +77,8 @@ class PartnerSession(RunSession):
         Both sides together keep as many trials in flight as the leader alone would.
         """
         self._writer.follow(self._leader._writer)
-        self._loop.run(self._measure_pairs(pairs))
+        with self._leader.wholly_live(), self.wholly_live():
+            self._loop.run(self._measure_pairs(pairs))
 
     def _resume(self) -> None:
         """Take up this commit's trials from the runs that the leader resumes."""

@@ -57,7 +57,8 @@ class RunSpending:
     def spent_by(self, spender: Spender) -> Spent:
         """Return what the agent, the judge or the user's model has spent."""
         spending = self._by_spender[spender]
-        return Spent.of(spending.tokens, spending.cost, not self._setup.can_call_live)
+        is_free = not (self._setup.can_call_live or self._setup.is_incremental)
+        return Spent.of(spending.tokens, spending.cost, is_free)
 
     def stop(self, reason: str | None) -> None:
         """Begin no further trial, if there is a reason. An earlier reason stays."""
@@ -76,11 +77,16 @@ class RunSpending:
     def count_trial(self, unscored: UnscoredTrial) -> None:
         """Count what a trial cost, and stop if it shows that no other could succeed."""
         trial = unscored.trial
-        if trial.source != "replayed":
+        if unscored.paid:
+            self.pay("agent", unscored.paid.agent)
+            self.pay("user", unscored.paid.user)
+        elif trial.source != "replayed":
             if trial.answer or trial.usage.tokens:
-                self._pay("agent", trial.usage)
-            if trial.user_usage:
-                self._pay("user", trial.user_usage)
+                self.pay("agent", trial.usage)
+            self.pay("user", trial.user_usage)
+        if trial.replay and trial.replay.difference and self._setup.mode == "replay":
+            # Touched trials say nothing of the others.
+            return
         if not (trial.fault and trial.status == "unknown"):
             self._outages_in_a_row = 0
             return
@@ -93,10 +99,14 @@ class RunSpending:
         """Count what the judge of a trial cost."""
         # Recorded traces cost nothing, but a live judge of them does.
         is_paid = trial.source != "replayed" or self._setup.mode == "live"
-        if trial.judge_usage and is_paid:
-            self._pay("judge", trial.judge_usage)
+        # An incremental check pays for each live question as it is asked.
+        if is_paid and not self._setup.is_incremental:
+            self.pay("judge", trial.judge_usage)
 
-    def _pay(self, spender: Spender, usage: Usage) -> None:
+    def pay(self, spender: Spender, usage: Usage | None) -> None:
+        """Count what some live calls have used, if there were any."""
+        if usage is None:
+            return
         self._by_spender[spender].add(usage)
         if self._has_spending_limit:
             self._total.add(usage)

@@ -74,6 +74,10 @@ class RunSetup:
     checkout: Checkout | None = None
     # Whether a package that does not import fails the trial, so that blame can find the cause.
     counts_failed_imports: bool = False
+    # Whether `recordings` are a baseline's, which are matched strictly and never written.
+    is_incremental: bool = False
+    # Whether a new recording says where each call went, as an incremental check needs.
+    keeps_destinations: bool = False
     # What the agent must not be shown. Empty where there is no sandbox and no workspace.
     private_paths: PrivatePaths = field(default_factory=PrivatePaths)
     # What keeps count of budgets and of providers' limits. Runs that go on side by side share it.

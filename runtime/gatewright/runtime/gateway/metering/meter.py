@@ -38,6 +38,8 @@ async def _send(
         completion = replace(completion, usage=replace(completion.usage, cost=charge.cost))
     call = MeteredCall(completion.usage, charge, request.is_openai_route, _offered_tools(request))
     attempt.gateway.metered.append(call)
+    if attempt.gateway.replay:
+        attempt.gateway.replay.count_usage(completion.usage)
     name = completion.model or request.model or "model"
     await seams.hook(Event("model", name, usage=completion.usage, node=request.node))
     return completion

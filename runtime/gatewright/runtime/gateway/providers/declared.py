@@ -3,7 +3,6 @@
 import asyncio
 import os
 import sys
-from collections.abc import Mapping
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.outages import ProviderOutage
@@ -11,11 +10,9 @@ from gatewright.runtime.contract.reply import MAX_REPLY_BYTES, AgentError
 from gatewright.runtime.gateway.calls.completions import error_for_response, read_completion
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.providers.transport import Response, Transport
+from gatewright.runtime.gateway.routing.headers import account_headers
 from gatewright.runtime.gateway.routing.upstream import Upstream, declared_upstream
 from gatewright.runtime.interface.seams import Completion, Unavailable
-from gatewright.spec.providers import PRESETS
-
-_ACCOUNT_VARIABLES = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 
 
 class DeclaredModel:
@@ -53,34 +50,6 @@ class DeclaredModel:
             # Not the URL itself, which may hold a password.
             reason = f"cannot send to the base URL, which must hold no credentials: {error}"
             raise Unavailable(reason, permanent=True) from None
-
-
-def account_headers(target: Target, variables: Mapping[str, str]) -> dict[str, str]:
-    """Return what OpenAI's SDKs send from these variables, if it is meant for the target's model.
-
-    The names are in lower case. The key is not among them.
-    """
-    if not _is_openai_account(target, variables):
-        return {}
-    headers = {}
-    for name, variable in _ACCOUNT_VARIABLES.items():
-        if variable in variables:
-            headers[name] = variables[variable]
-    for line in variables.get("OPENAI_CUSTOM_HEADERS", "").split("\n"):
-        name, colon, value = line.partition(":")
-        if colon:
-            headers[name.strip().lower()] = value.strip()
-    headers.pop("authorization", None)
-    return headers
-
-
-def _is_openai_account(target: Target, variables: Mapping[str, str]) -> bool:
-    """Return whether the endpoint is the one that the SDK's own variables are meant for."""
-    assert target.endpoint
-    if target.model is not None and target.model.provider == "openai":
-        return True
-    sdk_url = variables.get("OPENAI_BASE_URL", "").rstrip("/")
-    return target.endpoint.base_url.rstrip("/") in (PRESETS["openai"].base_url, sdk_url)
 
 
 def _transport_for(target: Target, upstream: Upstream) -> Transport:

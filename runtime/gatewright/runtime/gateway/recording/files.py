@@ -32,6 +32,7 @@ class Destination(Record):
         None,
         description="A digest of the manifest's keys by which a request is fitted to its provider.",
     )
+    timeout_seconds: float | None = Field(None, description="The time that the agent was allowed.")
 
 
 class RecordedCall(Record):
@@ -40,7 +41,7 @@ class RecordedCall(Record):
     node: str | None = Field(None, description="The node of a workload that made it.")
     path: str
     destination: Destination | None = Field(
-        None, description="Only an incremental check compares it, and needs it."
+        None, description="Kept for the target of an incremental gate, whose check needs it."
     )
     repeats: dict[str, Repeat] = Field(
         {}, description="For a coding agent: what is left out of `request`, by the list's key."

@@ -49,6 +49,11 @@ class ValueOrigins:
                     fresh[value.text] = None
         return MarkedRequest(body, fresh, given)
 
+    def drawn_values(self, text: str, trial_values: frozenset[str]) -> list[str]:
+        """Return the fresh values in a header, of which an id in a variable is none."""
+        fresh = self.mark(text, trial_values).fresh
+        return [value for value in fresh if value.lower() not in self._values_in_variables]
+
     def variables_holding(self, key: str) -> list[str]:
         """Return the names of the variables that hold a key which the agent sent to a model."""
         if len(key) < SHORTEST_KEY:
@@ -80,6 +85,10 @@ class ValueOrigins:
     @cached_property
     def _values_in_agent(self) -> frozenset[str]:
         return value_spellings(self._agent_texts)
+
+    @cached_property
+    def _values_in_variables(self) -> frozenset[str]:
+        return value_spellings(self._variables.values())
 
     @cached_property
     def _agent_texts(self) -> list[str]:

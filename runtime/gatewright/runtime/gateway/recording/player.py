@@ -40,6 +40,11 @@ class RecordingPlayer:
         self._value_mapping = ValueMapping()
 
     @property
+    def has_recording(self) -> bool:
+        """Return whether the trial has a recording. Raises Unavailable if that is damaged."""
+        return self._recording is not None
+
+    @property
     def has_fresh_values(self) -> bool:
         """Return whether any call that has not been played holds a fresh value."""
         return any(call.fresh for call in self._unplayed_calls)
@@ -62,7 +67,12 @@ class RecordingPlayer:
         return RecordedSecrets(values, self._attempt, self._redactor)
 
     def take_call(
-        self, node: str | None, path: str, body: object, mark: Marker
+        self,
+        node: str | None,
+        path: str,
+        body: object,
+        mark: Marker,
+        accepts: Callable[[RecordedCall], bool] = lambda call: True,
     ) -> RecordedCall | None:
         """Return the call that answers a request. Each answers once, so repeats stay distinct."""
         is_from_release_0_1 = self._recording is not None and self._recording.variables is None
@@ -72,7 +82,7 @@ class RecordingPlayer:
         # Without marks, a request is the same beside every recorded one.
         unaligned = None if self.secrets.has_any else mark(body)
         for index, call in enumerate(self._unplayed_calls):
-            if call.path != path:
+            if call.path != path or not accepts(call):
                 continue
             aligned = self.secrets.align(call, node, body)
             if aligned.node != call.node:
@@ -81,9 +91,18 @@ class RecordingPlayer:
             if self._is_same(self._recorded_request(call), sent):
                 self.secrets.accept(aligned.stand_ins)
                 return self._unplayed_calls.pop(index)
-        if is_from_release_0_1 and self._attempt.gateway.reworded:
+        if (
+            is_from_release_0_1
+            and self._attempt.gateway.reworded
+            and not self._setup.is_incremental
+        ):
             return self._take_reworded_call(node, path, self._redactor.value(body))
         return None
+
+    def awaits_other_calls_than(self, body: object) -> bool:
+        """Return whether calls are left to play, and the recording has none with this request."""
+        calls = self._recording.calls if self._recording else []
+        return bool(self._unplayed_calls) and all(call.request != body for call in calls)
 
     def response_text(self, call: RecordedCall) -> str:
         """Return the body of a call's response, with this run's values for the recorded ones."""
@@ -94,9 +113,30 @@ class RecordingPlayer:
     def explain_miss(self, node: str | None, path: str, body: object, mark: Marker) -> str:
         """Return the message for a request that no recorded call answers."""
         name = self._file.relative_to(self._setup.root).as_posix()
-        difference = self._difference_from_nearest(node, path, body, mark)
+        difference = self.difference_from_nearest(node, path, body, mark)
         advice = self.secrets.advice() or "record it with --record"
         return f"the request is not in {name}: {difference}; {advice}"
+
+    def difference_from_nearest(
+        self, node: str | None, path: str, body: object, mark: Marker
+    ) -> str:
+        """Return what sets a request apart from the recorded one that is most like it."""
+        if not self._file.exists():
+            return "there is no such file"
+        calls = [call for call in self._unplayed_calls if call.node == node]
+        if not calls:
+            return "the agent makes more calls than were recorded"
+        pairs = [self._without_secrets(call, body, mark) for call in calls if call.path == path]
+        if not pairs:
+            return f"the call was recorded for `{calls[0].path}`, and is now for `{path}`"
+
+        mapping = self._value_mapping
+        nearest, sent = min(pairs, key=lambda pair: mapping.count_mismatches(*pair))
+        mismatch = mapping.first_mismatch(nearest._replace(has_fixed_ids=False), sent)
+        if mismatch:
+            return str(mismatch)
+        changed_id = mapping.first_mismatch(nearest, sent)
+        return f"the case has changed, and {changed_id}" if changed_id else "a secret in it differs"
 
     def _is_same(self, recorded: MarkedRequest, sent: MarkedRequest) -> bool:
         if self._value_mapping.match(recorded, sent):
@@ -130,26 +170,6 @@ class RecordingPlayer:
             value = value.replace(old, new).replace(_in_json(old), _in_json(new))
         return value
 
-    def _difference_from_nearest(
-        self, node: str | None, path: str, body: object, mark: Marker
-    ) -> str:
-        if not self._file.exists():
-            return "there is no such file"
-        calls = [call for call in self._unplayed_calls if call.node == node]
-        if not calls:
-            return "the agent makes more calls than were recorded"
-        pairs = [self._without_secrets(call, body, mark) for call in calls if call.path == path]
-        if not pairs:
-            return f"the call was recorded for `{calls[0].path}`, and is now for `{path}`"
-
-        mapping = self._value_mapping
-        nearest, sent = min(pairs, key=lambda pair: mapping.count_mismatches(*pair))
-        mismatch = mapping.first_mismatch(nearest._replace(has_fixed_ids=False), sent)
-        if mismatch:
-            return str(mismatch)
-        changed_id = mapping.first_mismatch(nearest, sent)
-        return f"the case has changed, and {changed_id}" if changed_id else "a secret in it differs"
-
     def _without_secrets(
         self, call: RecordedCall, body: object, mark: Marker
     ) -> tuple[MarkedRequest, MarkedRequest]:
@@ -181,7 +201,8 @@ class RecordingPlayer:
 
     @cached_property
     def _recording(self) -> Recording | None:
-        if self._setup.mode != "replay" or not self._file.exists():
+        is_replayed = self._setup.mode == "replay" or self._attempt.request.is_from_recording
+        if not (is_replayed and self._file.exists()):
             return None
         try:
             text = self._file.read_text("utf-8-sig")

@@ -12,7 +12,8 @@ from gatewright.runtime.gateway.calls.completions import (
 )
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.calls.seams import Sender
-from gatewright.runtime.gateway.recording.files import SUCCESS_STATUS, RecordedCall
+from gatewright.runtime.gateway.recording.destinations import Destinations
+from gatewright.runtime.gateway.recording.files import SUCCESS_STATUS, Destination, RecordedCall
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, compared_texts
 from gatewright.runtime.gateway.recording.origins import (
     ValueOrigins,
@@ -46,7 +47,11 @@ class AttemptRecorder:
         self._origins = origins
         self._scrubber = Scrubber(redactor, attempt, setup.target)
         self._player = RecordingPlayer(setup, attempt, redactor)
-        self._writer = RecordingWriter(setup.recordings, attempt, self._scrubber)
+        self._destinations = Destinations(setup.target, redactor, origins)
+        self._keeps_destinations = setup.keeps_destinations
+        self._writer = RecordingWriter(
+            setup.recordings, attempt, self._scrubber, self._stored_destination
+        )
         # The variables whose values the agent's own client sent as its key.
         self._key_variables: set[str] = set()
         self._fresh_values: set[str] = set()
@@ -81,6 +86,11 @@ class AttemptRecorder:
     def _given_values(self) -> frozenset[str]:
         """Return the values that the trial did not make. Those of each reply are added."""
         return values_in_case(self._attempt.request)
+
+    def _stored_destination(self, request: ModelRequest) -> Destination | None:
+        if not self._keeps_destinations:
+            return None
+        return self._destinations.of(request, self._given_values)
 
     def _mark(self, body: object) -> MarkedRequest:
         if not self._tracks_fresh_values:

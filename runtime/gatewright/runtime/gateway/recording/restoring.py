@@ -58,6 +58,11 @@ class RecordedSecrets:
         """Return the values whose real text is known."""
         return [value for value in self._values if value.digest and value.text]
 
+    @property
+    def has_given_a_stand_in(self) -> bool:
+        """Return whether a replayed reply had anything but the real text in the place of a mark."""
+        return any(value.given not in (None, value.text) for value in self._values)
+
     def lacks_any_in(self, response: object) -> bool:
         """Return whether a recorded response hides a text that is not known."""
         return any(value.text is None for value in self._marked_in(response))

@@ -16,8 +16,7 @@ from gatewright.runtime.gateway.recording.deltas import (
     replace_spans,
     texts_in_pieces,
 )
-from gatewright.runtime.gateway.recording.destinations import destination_of
-from gatewright.runtime.gateway.recording.files import Destination, RecordedCall
+from gatewright.runtime.gateway.recording.files import RecordedCall
 from gatewright.runtime.gateway.recording.judge_questions import steady_question
 from gatewright.runtime.gateway.recording.local_values import LocalValues
 from gatewright.runtime.gateway.recording.logprobs import hide_in_logprobs
@@ -52,10 +51,6 @@ class Scrubber:
             return steady_question(self.without_folder(request.body))
         self._local_values.note_handles(request.body)
         return steady_request(self.without_folder(request.body), caller)
-
-    def destination(self, request: ModelRequest) -> Destination:
-        """Return where a request goes, as that is stored and compared."""
-        return destination_of(request, request.calling_target(self._target), self._redactor)
 
     def hide(self, body: object, known: Iterable[HiddenValue]) -> Any:
         """Return the body of a request with marks for its secrets."""

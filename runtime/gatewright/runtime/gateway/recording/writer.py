@@ -1,7 +1,7 @@
 """Collect the model calls of one attempt, and save them as its trial's recording."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,12 @@ from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols.event_stream import is_event_stream
 from gatewright.runtime.gateway.recording.deltas import edit_bodies, rejoin_split_values
-from gatewright.runtime.gateway.recording.files import RecordedCall, Recording, recording_file
+from gatewright.runtime.gateway.recording.files import (
+    Destination,
+    RecordedCall,
+    Recording,
+    recording_file,
+)
 from gatewright.runtime.gateway.recording.matching import MarkedRequest
 from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
 from gatewright.runtime.gateway.recording.repeats import without_repeats
@@ -23,10 +28,17 @@ from gatewright.runtime.records.redaction.json_texts import any_of_pattern
 class RecordingWriter:
     """The calls that an attempt has made so far."""
 
-    def __init__(self, folder: Path, attempt: Attempt, scrubber: Scrubber) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        attempt: Attempt,
+        scrubber: Scrubber,
+        destination_of: Callable[[ModelRequest], Destination | None],
+    ) -> None:
         self._folder = folder
         self._attempt = attempt
         self._scrubber = scrubber
+        self._destination_of = destination_of
         self._calls: list[RecordedCall] = []
         # The fresh values in all the attempt's requests, including those that await a reply.
         self.fresh_values: set[str] = set()
@@ -39,7 +51,7 @@ class RecordingWriter:
         call = RecordedCall(
             node=request.node,
             path=request.path,
-            destination=self._scrubber.destination(request),
+            destination=self._destination_of(request),
             request=self._scrubber.stored_request(request),
             fresh=list(sent.fresh),
             given=list(sent.given),

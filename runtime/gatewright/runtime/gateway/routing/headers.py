@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
+from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.routing.upstream import Upstream
 from gatewright.runtime.gateway.routing.variables import ProviderName
+from gatewright.spec.providers import PRESETS
 
 # These describe one connection, or the bytes on it, and not the message.
 _HOP_BY_HOP = frozenset(
@@ -23,6 +25,7 @@ _HOP_BY_HOP = frozenset(
         "upgrade",
     }
 )
+_ACCOUNT_VARIABLES = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 _KEY_HEADERS: dict[ProviderName, str] = {
     "openai": "authorization",
     "anthropic": "x-api-key",
@@ -74,3 +77,31 @@ def openai_account_headers(variables: Mapping[str, str]) -> list[str]:
         if colon:
             names.append(name.strip())
     return names
+
+
+def account_headers(target: Target, variables: Mapping[str, str]) -> dict[str, str]:
+    """Return what OpenAI's SDKs send from these variables, if it is meant for the target's model.
+
+    The names are in lower case. The key is not among them.
+    """
+    if not _is_openai_account(target, variables):
+        return {}
+    headers = {}
+    for name, variable in _ACCOUNT_VARIABLES.items():
+        if variable in variables:
+            headers[name] = variables[variable]
+    for line in variables.get("OPENAI_CUSTOM_HEADERS", "").split("\n"):
+        name, colon, value = line.partition(":")
+        if colon:
+            headers[name.strip().lower()] = value.strip()
+    headers.pop("authorization", None)
+    return headers
+
+
+def _is_openai_account(target: Target, variables: Mapping[str, str]) -> bool:
+    """Return whether the endpoint is the one that the SDK's own variables are meant for."""
+    assert target.endpoint
+    if target.model is not None and target.model.provider == "openai":
+        return True
+    sdk_url = variables.get("OPENAI_BASE_URL", "").rstrip("/")
+    return target.endpoint.base_url.rstrip("/") in (PRESETS["openai"].base_url, sdk_url)

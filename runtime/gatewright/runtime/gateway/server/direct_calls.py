@@ -76,3 +76,6 @@ class DirectCalls:
                 process.attempt.open_seams()
                 if process.attempt.gateway.watcher:
                     process.attempt.gateway.watcher.note_unread(call)
+                progress = process.attempt.gateway.replay
+                if progress:
+                    progress.note_difference(f"a model call to {host} went round the gateway")

@@ -28,6 +28,7 @@ from gatewright.runtime.gateway.server.http_proxy import not_allowed, port_of
 from gatewright.runtime.gateway.server.in_flight import start_model_call
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.gateway.watching.failures import FailedCalls
+from gatewright.runtime.gateway.watching.replay_progress import ReplayProgress
 from gatewright.runtime.gateway.watching.traffic import FETCHED_LATER, UnreadCall
 from gatewright.runtime.hooks.gatewright_variables import ASSIGNED_MARK, DEFAULT_MARK
 from gatewright.runtime.interface.seams import Unavailable
@@ -44,6 +45,7 @@ _ROUTE_NAME = re.compile(
 _RUNS_A_MODEL = re.compile(
     r"/threads/([^/]+/)?runs$|/(batches|interactions)$|:batchGenerateContent$"
 )
+_ID_IN_PATH = re.compile(r"(?<=/)[a-z]+[_-][\w-]*\d[\w-]*")
 
 
 class _IncomingCall(NamedTuple):
@@ -132,6 +134,10 @@ class GatewayServer:
         protocol = find_protocol(unquote(call.path)) if request.method == "POST" else None
         if protocol:
             return await self._call_model(call, protocol)
+        if attempt.gateway.replay:
+            _leave_recording(call, attempt.gateway.replay)
+            if attempt.gateway.replay.stopped_by:
+                return Relay(request).refuse(424, str(attempt.gateway.replay.stopped_by))
         if self._setup.can_call_live:
             return await self._relay_other_call(call)
         reason = f"{request.method} {call.path} is no model call, so it needs a live run"
@@ -151,7 +157,8 @@ class GatewayServer:
     def _why_out_of_reach(self, route: GatewayRoute) -> str | None:
         """Return why a confined agent may not be led to a URL that it has chosen by itself."""
         sandbox = self._setup.target.settings.sandbox
-        if sandbox is None or not self._setup.can_call_live or route.upstream.is_declared:
+        stands_for_live = self._setup.can_call_live or self._setup.is_incremental
+        if sandbox is None or not stands_for_live or route.upstream.is_declared:
             return None
         known_urls = [each.upstream.base_url for each in self._routes.values()]
         known_urls += [*self._setup.own_settings.default_urls.values(), *PROVIDER_URLS.values()]
@@ -227,6 +234,15 @@ class GatewayServer:
             failures.note_other_call(description, outage)
             return relay.refuse(503, str(outage))
         return await relay.end()
+
+
+def _leave_recording(call: _IncomingCall, progress: ReplayProgress) -> None:
+    """Note a call that is only passed on. No recording holds one, so its trial is touched."""
+    progress.note_difference(f"{call.request.method} {call.path} is never recorded")
+    if progress.may_go_live:
+        progress.restart_if_any_is_replayed(_ID_IN_PATH.findall(call.path))
+    if not progress.stopped_by:
+        progress.live_calls += 1
 
 
 def _refuse_as_unknown(

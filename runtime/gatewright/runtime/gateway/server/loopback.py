@@ -186,3 +186,6 @@ class Loopback:
         failures = process.attempt.failed_calls()
         if failures:
             failures.note_bypass(address, was_stopped=not self._setup.can_call_live)
+        progress = process.attempt.gateway.replay
+        if progress:
+            progress.note_difference(f"a model call to {address} went round the gateway")

@@ -76,7 +76,7 @@ class RealVerdicts:
 
         Raises Unavailable if that cannot be read.
         """
-        if self._setup.mode != "replay":
+        if self._setup.mode != "replay" and not self._setup.is_incremental:
             return None
         recorded = read_grades(grades_file(self._setup.recordings, case.id, number))
         for value in recorded.values if recorded else ():

@@ -99,6 +99,9 @@ class RepeatGuard:
             self._first_requests.setdefault(key, request)
         first_step = len(attempt.steps)
         answered = await self._ask(attempt)
+        if attempt.gateway.replay:
+            # What an agent says to a refused call shows nothing of its caches.
+            attempt.gateway.replay.require_running()
         output = answered.reply.answer.output
         if answered.may_be_set_up and len(self._first_requests) == 1:
             # Only another request, asked first, could tell that from a cache.

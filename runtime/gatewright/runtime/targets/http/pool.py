@@ -13,6 +13,7 @@ from gatewright.runtime.gateway.server.agent_environment import command_environm
 from gatewright.runtime.gateway.server.in_flight import end_model_calls
 from gatewright.runtime.gateway.server.loopback import Loopback
 from gatewright.runtime.gateway.stack import GatewayStack
+from gatewright.runtime.gateway.watching.replay_progress import ReplayProgress
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.http.late_calls import LateCalls
@@ -155,6 +156,10 @@ class ServicePool:
         name = f"start of {self._setup.target.id}" + (f" for {attempt.case}" if workspace else "")
         request = Request(None, [], trial=0, seed=0, folder=workspace)
         start_up = Attempt(name, request, lambda attempt: self._gateway.connect(attempt))
+        if self._setup.is_incremental:
+            # A live run starts it live, since its fresh trials use the same process.
+            is_live = self._setup.can_call_live
+            start_up.gateway.replay = ReplayProgress(may_go_live=is_live, is_live=is_live)
         process.routes.attempt = start_up
         env = self._env | process.routes.env
         try:
@@ -164,6 +169,8 @@ class ServicePool:
                 launch = replace(launch, env=await attempt.keep((self, process.routes.token), lend))
             await process.start(launch, attempt)
             await end_model_calls(start_up, has_answered=True)
+            if start_up.gateway.replay:
+                start_up.gateway.replay.require_running()
         except Unavailable as failure:
             raise _true_cause(failure, start_up) from None
         finally:
@@ -184,6 +191,10 @@ class ServicePool:
 
 def _true_cause(failure: Unavailable, start_up: Attempt) -> Unavailable:
     """Return the failure of a model call that kept a service from starting, or else its own."""
+    if start_up.gateway.replay and start_up.gateway.replay.stopped_by:
+        return Unavailable(
+            f"as the service starts, {start_up.gateway.replay.stopped_by}", permanent=True
+        )
     calls = start_up.gateway.failures
     outage = calls.outage(was_ended=True) if calls else None
     if outage is None or isinstance(failure, BrokenEnvironment):
