@@ -1,5 +1,6 @@
 """The wording of what an incremental check replayed, and what it had to run live."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from gatewright.output import figures
@@ -37,11 +38,11 @@ def replay_facts(result: "GateResult") -> dict[str, str]:
     return facts
 
 
-def describe_unusable(problems: dict[str, str]) -> str:
+def describe_unusable(problems: Mapping[str, str]) -> str:
     """Name the cases whose recordings cannot be used, and say why for the first of them."""
     case_id, reason = next(iter(problems.items()))
     reason = excerpt(reason, _MESSAGE_CHARACTERS)
-    if len(set(problems.values())) > 1:
+    if len(problems) > 1:
         reason = f"for `{case_id}`, {reason}"
     return f"{listed(problems, _MOST_CASES_NAMED)} cannot be replayed: {reason}"
 

@@ -9,11 +9,22 @@ from gatewright.features.gating.summary_parts import (
     drift_spans,
     format_score_difference,
     gate_point,
+    message_span,
     reason_span,
 )
 from gatewright.features.measuring.facts import describe_score_change
 from gatewright.gates.refreshing.diff import BaselineDiff
-from gatewright.output.blocks import Block, Heading, Inline, Line, Section, Table, code, trusted
+from gatewright.output.blocks import (
+    Alert,
+    Block,
+    Heading,
+    Inline,
+    Line,
+    Section,
+    Table,
+    code,
+    trusted,
+)
 from gatewright.output.markdown import SizeLimit, render
 from gatewright.spec.diagnostics import counted
 
@@ -36,12 +47,22 @@ def _refresh_blocks(diffs: Sequence[BaselineDiff]) -> Iterator[Block]:
     yield acceptance_alert(
         [gate_point(diff.id, reason_span(diff.accepted)) for diff in changed if diff.accepted]
     )
+    yield _recordings_alert(diffs)
     yield _overview_table(diffs)
     if changed:
         yield Line(trusted(_NOTE_ON_THE_CHECK))
     for diff in changed:
         if diff.cases:
             yield Section([Heading(code(diff.id), level=3), *changed_case_blocks(diff.cases)])
+
+
+def _recordings_alert(diffs: Sequence[BaselineDiff]) -> Alert:
+    points = [
+        gate_point(diff.id, message_span(diff.recordings.warning))
+        for diff in diffs
+        if diff.recordings and diff.recordings.warning
+    ]
+    return Alert("WARNING", "An incremental gate lacks recordings", points)
 
 
 def _overview_table(diffs: Sequence[BaselineDiff]) -> Table:

@@ -14,6 +14,7 @@ from gatewright.compiler.plan import Endpoint, Gate, Plan, Target
 from gatewright.compiler.plan.extras import own_extras
 from gatewright.compiler.rendering.pipeline import pending_changes, workflow_warnings
 from gatewright.features.health.endpoints import EndpointProbe
+from gatewright.features.health.incremental import examine_incremental
 from gatewright.features.health.status import GateStatus, gate_statuses
 from gatewright.runtime.gateway.routing.routes import agent_routes
 from gatewright.runtime.locks.installed import why_out_of_sync
@@ -59,6 +60,7 @@ class DoctorCode(StrEnum):
     EXTRAS = "extras"
     GATES = "gates"
     GENERATED_FILES = "generated files"
+    INCREMENTAL = "incremental"
     PYTHON = "python"
     PACKAGES = "packages"
     SANDBOX = "sandbox"
@@ -317,6 +319,9 @@ def _examine_gates(plan: Plan) -> Iterator[Diagnostic]:
         yield _diagnostic(DoctorCode.GATES, "warning", message)
     for status in gate_statuses(plan, list(plan.gates.values()), plan.runs_dir):
         yield _examine_baseline(status)
+        if status.has_usable_baseline:
+            for severity, message in examine_incremental(plan, plan.gates[status.id]):
+                yield _diagnostic(DoctorCode.INCREMENTAL, severity, message, status.id)
 
 
 def _examine_baseline(status: GateStatus) -> Diagnostic:
