@@ -84,6 +84,7 @@ def plan(
 def _without_judging(options: RunOptions, project: "Plan", gate_plan: "GatePlan") -> CommandResult:
     """Forecast the checks of the gates that are due, or run one shard of their opening trials."""
     from gatewright.features.measuring.gate_forecast import forecast_check
+    from gatewright.features.measuring.incremental_forecast import forecast_incremental
     from gatewright.features.measuring.results import forecast_result, run_shard
     from gatewright.gates.preflight import choose_mode
     from gatewright.gates.running.work import opening_work
@@ -95,9 +96,10 @@ def _without_judging(options: RunOptions, project: "Plan", gate_plan: "GatePlan"
         for planned in gate_plan.gates_to_run:
             with_mode, _ = choose_mode(project, gate_plan.base, planned, settings)
             if options.dry_run:
-                forecasts.append(
-                    forecast_check(project, planned, with_mode, is_scheduled=is_scheduled)
-                )
+                forecast = forecast_check(project, planned, with_mode, is_scheduled=is_scheduled)
+                if planned.is_incremental(settings) and with_mode.mode == "live":
+                    forecast = forecast_incremental(project, planned, gate_plan.base, forecast)
+                forecasts.append(forecast)
             else:
                 all_work.append(opening_work(project, planned.gate, with_mode))
         return forecast_result(forecasts) if options.dry_run else run_shard(project, all_work)

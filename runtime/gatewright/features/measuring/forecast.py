@@ -11,7 +11,7 @@ from gatewright.gates.rules.prefix import count_prefix
 from gatewright.runtime.gateway.metering.prices import with_cost
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.arithmetic import round_significant
-from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.base import Record, SparseRecord
 from gatewright.runtime.records.case_results import Resource, usage_mean
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import finished_runs
@@ -31,8 +31,10 @@ class Outlook(Record):
     seconds: float | None
 
 
-class Forecast(Record):
+class Forecast(SparseRecord):
     """The trials of one target on one eval that a command would run, and their likely cost."""
+
+    left_out_at_default = ("replayed_trials",)
 
     target: str
     eval: str
@@ -47,6 +49,8 @@ class Forecast(Record):
     most_trials: int
     # Further trials, which --resume or --merge would take from earlier runs.
     reused: int
+    # Those of the baseline that an incremental check replays first, at no cost.
+    replayed_trials: int = 0
     # These three are for the likely trials. They are null when there is nothing to go by.
     tokens: float | None
     cost: float | None

@@ -174,7 +174,10 @@ def _case_state(case: CaseResult) -> str:
 
 
 def _describe_planned_trials(forecast: "Forecast") -> str:
-    text = f"{forecast.trials:,} on {counted(forecast.cases, 'case')}"
+    cases = counted(forecast.cases, "case")
+    if forecast.replayed_trials:
+        return f"{forecast.replayed_trials:,} replayed on {cases}, and live ones for those touched"
+    text = f"{forecast.trials:,} on {cases}"
     if forecast.likely_trials > forecast.trials:
         text += f" at first, and about {forecast.likely_trials:,} in all"
     if forecast.reused:

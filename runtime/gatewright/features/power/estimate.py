@@ -7,13 +7,19 @@ from math import prod
 import numpy as np
 
 from gatewright.compiler.plan import Gate, Plan
-from gatewright.features.power.gate_simulator import GateSimulator
+from gatewright.features.power.gate_simulator import (
+    GateSimulator,
+    few_touched_cases,
+    touched_trials,
+)
+from gatewright.features.power.incremental_advice import would_pay
+from gatewright.gates.bars import accept_command
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.evaluation.held_results import describe_held
 from gatewright.gates.rules.baseline_size import too_few_trials_warning, wanted_baseline_trials
 from gatewright.gates.stats.samples import Floats, Sample
 from gatewright.runtime.records.arithmetic import PLACES, round_significant
-from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.base import Record, SparseRecord
 from gatewright.runtime.records.case_results import Resource
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 
@@ -23,6 +29,7 @@ _LEAST_FLAKY_VARIANCE = 1e-12
 _OTHER_DROP_FACTORS = (0.5, 1.5, 2)
 _OTHER_CHOICE_FACTORS = (0.5, 1.5, 2, 3)
 _ON_TRACES = "this gate has only its traces, so these rates need as many as the trials shown"
+_SUGGESTION = "to pay only for the cases that a change touches, set `incremental: true` and run"
 
 
 class CatchRate(Record):
@@ -64,8 +71,19 @@ class ProjectBudget(Record):
     false_alarm_rate: float
 
 
-class Power(Record):
+class TouchedCheck(Record):
+    """What an incremental check of a harmless change spends live, if that touches so many cases."""
+
+    cases: int
+    trials: float
+    tokens: float | None
+    cost: float | None
+
+
+class Power(SparseRecord):
     """What one gate can detect and what it costs, as `power --json` prints it."""
+
+    left_out_at_default = ("touched", "suggestion")
 
     id: str
     # Every figure is computed from the baseline file; no trial is run.
@@ -85,6 +103,9 @@ class Power(Record):
     warning: str | None
     # Set if earlier results set the bar. The figures are those of a bar that has just been reset.
     held: str | None
+    # Only for a gate that is incremental, or for which that would pay.
+    touched: list[TouchedCheck] = []
+    suggestion: str | None = None
 
 
 def select_statistical_gates(plan: Plan, ids: Sequence[str]) -> list[Gate]:
@@ -116,6 +137,11 @@ def estimate_power(
         for drop in _multiples(gate.rules.drop_to_catch, _OTHER_CHOICE_FACTORS)
         if drop <= simulator.agent.observed_mean
     ]
+    is_suggested = would_pay(plan, gate, baseline)
+    is_incremental = gate.rules.incremental and gate.rules.mode == "live" and baseline.recordings
+    touched = []
+    if is_suggested or is_incremental:
+        touched = _touched_checks(gate, baseline, simulator.observed, as_it_is)
     return Power(
         id=gate.id,
         pull_requests=simulator.pull_requests,
@@ -129,7 +155,32 @@ def estimate_power(
         project=_project_budget(plan),
         warning=_ON_TRACES if gate.target.traces else too_few_trials_warning(gate.rules, baseline),
         held=describe_held(baseline),
+        touched=touched,
+        suggestion=f"{_SUGGESTION} `{accept_command(gate.id, 'REF')}`" if is_suggested else None,
     )
+
+
+def _touched_checks(
+    gate: Gate, baseline: Baseline, observed: Sample, usual: GateOption
+) -> list[TouchedCheck]:
+    """Return what checks spend, from one that touches no case to one that touches all."""
+    case_count = len(baseline.cases)
+    trials_by_count = {0: np.zeros(case_count)}
+    for count in few_touched_cases(case_count):
+        trials_by_count[count] = touched_trials(gate, baseline, count)
+    checks = [
+        TouchedCheck(
+            cases=count,
+            trials=round(float(trials.sum()), 1),
+            tokens=_spent(observed, "tokens", trials),
+            cost=_spent(observed, "cost", trials),
+        )
+        for count, trials in trials_by_count.items()
+    ]
+    whole = TouchedCheck(
+        cases=case_count, trials=usual.trials, tokens=usual.tokens, cost=usual.cost
+    )
+    return [*checks, whole]
 
 
 def _multiples(drop: float, factors: Sequence[float]) -> list[float]:

@@ -14,6 +14,7 @@ from gatewright.features.power.simulation import (
     SimulatedRequest,
     VerdictRates,
     simulate_check,
+    simulate_touched,
     verdict_rates,
 )
 from gatewright.gates.baselines.baseline import Baseline
@@ -48,6 +49,18 @@ def usual_trials(gate: Gate, baseline: Baseline) -> UsualTrials:
     )
     on_drop = simulator.dropped(gate.rules.drop_to_catch)
     return UsualTrials(simulator.unchanged().trials, on_drop.trials if on_drop else None)
+
+
+def touched_trials(gate: Gate, baseline: Baseline, touched_cases: int) -> Floats:
+    """Return the mean live trials of each case in an incremental check of a harmless change."""
+    simulator = GateSimulator.of(gate, baseline)
+    share = min(touched_cases / len(baseline.cases), 1)
+    return simulate_touched(simulator.rules, simulator.agent, share, _FEWEST_PULL_REQUESTS).trials
+
+
+def few_touched_cases(case_count: int) -> list[int]:
+    """Return the numbers of touched cases that reports show between none and all."""
+    return sorted(count for count in {1, case_count // 3} if 0 < count < case_count)
 
 
 class _StoredBar(NamedTuple):

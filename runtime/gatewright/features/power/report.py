@@ -17,6 +17,9 @@ def power_blocks(power: Power) -> Iterator[Block]:
     yield Blank()
     yield _options_table(power)
     yield Blank()
+    if power.touched:
+        yield _touched_table(power)
+        yield Blank()
     yield _notes(power)
     yield Blank()
 
@@ -55,6 +58,21 @@ def _options_table(power: Power) -> Table:
     return Table(header, rows)
 
 
+def _touched_table(power: Power) -> Table:
+    """Show what an incremental check spends, and which share of a usual one that saves."""
+    usual_trials = power.options[0].trials
+    rows = [
+        (
+            f"{check.cases:,}",
+            _price(check.trials, check.cost),
+            f"{1 - check.trials / usual_trials:.0%}",
+        )
+        for check in power.touched
+    ]
+    header = "check, if incremental" if power.suggestion else "check, no drop"
+    return Table(("cases touched", header, "saved"), rows)
+
+
 def _price(trials: float | None, cost: float | None) -> str:
     if trials is None:
         return "-"
@@ -78,7 +96,7 @@ def _notes(power: Power) -> Facts:
     method = f"{power.pull_requests:,} simulated pull requests a figure ({power.source})"
     facts = {"prices": prices, "tokens": tokens, "budget": budget, "method": method}
     held = power.held and f"{power.held}; these figures are for a bar that has just been reset"
-    return Facts(facts | {"held": held, "warning": power.warning})
+    return Facts(facts | {"held": held, "warning": power.warning, "hint": power.suggestion})
 
 
 def _percent(share: float | None) -> str:
