@@ -7,6 +7,7 @@ from datetime import date
 
 import pytest
 
+from gatewright.runtime.gateway.recording.reading import read_recording
 from support import completion
 
 from .conftest import COMMIT, INSTRUCTION_FILES, write_skill
@@ -49,12 +50,12 @@ def recorded(repo, model, adapter):
 def test_a_run_replays_in_another_place_and_misses_on_an_edit(recorded, model, tmp_path):
     repo = recorded
     (file,) = repo.root.glob("recordings/bot/suite/*.json")
-    text = file.read_text()
+    text = "".join(each.read_text() for each in file.parent.rglob("*.json"))
     local = [KEY, "/tmp/gatewright-", str(tmp_path), platform.release(), str(date.today())]
     assert [each for each in local if each in text] == []
-    calls = json.loads(text)["calls"]
+    calls = read_recording(file).calls
     assert len(calls) == 4
-    assert len(json.dumps(calls[-1]["request"])) < len(json.dumps(calls[0]["request"])) / 5
+    assert file.stat().st_size < len(json.dumps(calls[0].request))
 
     # Its temporary folder lies in a project, whose files must not show.
     repo.root = shutil.move(repo.root, tmp_path / "moved")

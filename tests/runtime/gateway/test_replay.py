@@ -12,6 +12,7 @@ import pytest
 
 from gatewright.runtime.gateway.recording.clock import RunClock
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, ValueMapping
+from gatewright.runtime.gateway.recording.reading import read_recording
 from gatewright.runtime.gateway.recording.volatile import find_volatile_values
 
 from .replies import chat, chat_delta, events
@@ -101,8 +102,8 @@ def test_a_secret_that_a_stream_splits_is_not_recorded(served, provider):
     """
     served.define([{"id": "a", "input": "hi", "expected": "ok"}], agent)
     served.run("--record", env={"SHOP_TOKEN": "canary-123456"})
-    (call,) = json.loads(served.read("recordings/bot/suite/a.0.json"))["calls"]
-    chunks = [json.loads(line[5:]) for line in call["response"].split("\n") if "delta" in line]
+    (call,) = read_recording(served.root / "recordings/bot/suite/a.0.json").calls
+    chunks = [json.loads(line[5:]) for line in call.response.split("\n") if "delta" in line]
     assert "".join(chunk["choices"][0]["delta"]["content"] for chunk in chunks) == "[SHOP_TOKEN]"
 
 

@@ -9,6 +9,7 @@ from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.baselines.recording_folders import folder_to_replay
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.pull_requests.base_commit import BaseCommit
+from gatewright.runtime.gateway.recording.pieces import PIECES_FOLDER
 from gatewright.runtime.records.locks import PROGRAM_SURFACES, lock_fingerprints, read_locks
 from gatewright.runtime.records.surfaces import read_surfaces
 
@@ -58,12 +59,20 @@ def changed_recordings(plan: Plan, gate: Gate, base: BaseCommit) -> Drift | None
     for path, change in base.changes.items():
         if path.startswith(folder):
             names[change].append(path.removeprefix(folder))
+    if any(not _is_piece(name) for each in names.values() for name in each):
+        # Pieces come and go with the recordings that name them.
+        names["added"] = [name for name in names["added"] if not _is_piece(name)]
+        names["removed"] = [name for name in names["removed"] if not _is_piece(name)]
     drift = Drift(
         added=sorted(names["added"]),
         removed=sorted(names["removed"]),
         edited=sorted(names["edited"]),
     )
     return drift or None
+
+
+def _is_piece(name: str) -> bool:
+    return PIECES_FOLDER in name.split("/")
 
 
 def _differing_names(before: Mapping[str, str], after: Mapping[str, str]) -> set[str]:

@@ -1,6 +1,7 @@
 """Putting an incremental gate's recordings in place, once its new baseline is to be written."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ from gatewright.gates.baselines.recordings import CaseRecordings
 from gatewright.gates.refreshing.diff import KeptRecordings
 from gatewright.gates.refreshing.made_recordings import CaseFiles, MadeRecordings
 from gatewright.runtime.gateway.recording.files import recording_file
+from gatewright.runtime.gateway.recording.reading import DamagedRecording, read_recording
+from gatewright.runtime.gateway.recording.unchanged import is_unchanged
 from gatewright.spec.diagnostics import listed
 
 _NO_CALLS = "the agent made no model call through the gateway"
@@ -62,7 +65,9 @@ def keep_recordings(
     files = _files_of(cases.values())
     # What was just made comes last, since the start of a service has one file for all cases.
     files |= _files_of(made.cases[id] for id in cases if id in made.cases)
-    has_changed = _replace_files(plan, RecordingFolder(path), files)
+    present = RecordingFolder(path)
+    files |= dict.fromkeys(_unchanged_names(present, files), present)
+    has_changed = _replace_files(plan, present, files)
     _leave_former_folder(plan, gate, _files_of(earlier.values()))
 
     folder = RecordingFolder(path)
@@ -145,6 +150,17 @@ def _vouch_for(
     own_files = [folder.own_files(case_id, trial.number) for trial in case.trials]
     other_files = set(case.files).difference(*own_files)
     return folder.vouch_for(case_id, baseline.cases[case_id], case.trials, other_files)
+
+
+def _unchanged_names(present: RecordingFolder, files: Files) -> list[str]:
+    """Return the recordings in a folder that are as good as the new ones of the same names."""
+    names = []
+    for name in present.names & files.keys():
+        # A file of grades is no recording, and is copied if it differs.
+        with suppress(DamagedRecording):
+            if is_unchanged(present.path / name, read_recording(files[name].path / name)):
+                names.append(name)
+    return names
 
 
 def _replace_files(plan: Plan, folder: RecordingFolder, files: Files) -> bool:

@@ -24,6 +24,7 @@ from gatewright.runtime.contract.request import Oracle, RecordedStart, Request
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.dependencies.used_files import UsedFiles
+from gatewright.runtime.gateway.recording.pieces import drop_unused_pieces
 from gatewright.runtime.interface.seams import Event, Unavailable
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.replay import Difference, Replay
@@ -139,6 +140,8 @@ class RunSession:
                 await self._executor.close()
         finally:
             self._writer.close()
+        if self._settings.record:
+            drop_unused_pieces(self._setup.recordings)
 
     @property
     def run(self) -> Run:

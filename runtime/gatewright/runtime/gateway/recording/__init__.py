@@ -2,12 +2,16 @@
 
 `layer` gives each attempt a `recorder`, which reads through `player` and saves through `writer`.
 
+`storing` writes a file, and `reading` reads one. Between them, `packing` puts `references` in the
+place of what repeats, and `unpacking` follows them. What recordings share lies in `pieces`, for
+which `cutting` divides it, and `streams` folds a streamed reply. `unchanged` tells when a file can
+stay as it is.
+
 A request may hold values that differ in every run, such as the date or a random id. `volatile`
 finds what is shaped like one, `clock` and `origins` decide which of those are *fresh* (made by this
 run), and `matching` lets a fresh value stand for the one that was recorded in its place.
 
-A coding agent says more of its machine. `local_values` and `coding_requests` leave that out, and
-`repeats` keeps its recordings small.
+A coding agent says more of its machine. `local_values` and `coding_requests` leave that out.
 
 `scrubbing` puts marks in the place of secrets. In a replay, `alignment` finds what a request has
 where the recorded one has a mark, and `restoring` chooses what a reply gets. `grades` keeps what

@@ -74,7 +74,7 @@ def steady_request(body: Mapping[str, Any], target: Target) -> dict[str, Any]:
     request = {key: value for key, value in body.items() if key not in _SESSION_KEYS}
     for key, value in request.items():
         if key in ("system", "messages", "input") and isinstance(value, list):
-            request[key] = _steady_parts(value)
+            request[key] = _steady_parts(value, places_of_calls={})
         elif key == "tools":
             request[key] = _masked(value, _ABOUT_THE_MACHINE)
 
@@ -106,29 +106,32 @@ def sorted_lines(text: str) -> str:
     return "\n".join(sorted(_LINE_END.split(text), key=_without_volatile_values))
 
 
-def _steady_parts(parts: list[Any]) -> list[Any]:
+def _steady_parts(parts: list[Any], places_of_calls: dict[str, int]) -> list[Any]:
     """Return the messages of a conversation, or the blocks of a message."""
-    steady = [_steady_part(part) for part in parts if not _is_git_status(part)]
-    # Calls that run side by side end in any order.
+    steady = [_steady_part(part, places_of_calls) for part in parts if not _is_git_status(part)]
+    # Calls that run side by side end in any order, so their results get that of the calls.
     for is_result, run in groupby(range(len(steady)), lambda index: _is_result(steady[index])):
         indexes = list(run)
         if is_result:
             places = slice(indexes[0], indexes[-1] + 1)
-            steady[places] = sorted(steady[places], key=_call_id)
+            steady[places] = sorted(
+                steady[places], key=lambda result: places_of_calls[_call_id(result)]
+            )
     return steady
 
 
-def _steady_part(part: Any) -> Any:
+def _steady_part(part: Any, places_of_calls: dict[str, int]) -> Any:
     if not isinstance(part, dict):
         return part
     steady = {key: value for key, value in part.items() if key != "cache_control"}
     if steady.get("type") != "tool_use":
         # Codex numbers its items at random.
         steady.pop("id", None)
-    if _call_id(steady):
+    if _call_id(steady) or _is_result(steady):
+        places_of_calls.setdefault(_call_id(steady), len(places_of_calls))
         return steady
     if isinstance(steady.get("content"), list):
-        return steady | {"content": _steady_parts(steady["content"])}
+        return steady | {"content": _steady_parts(steady["content"], places_of_calls)}
     return _masked(steady, _ABOUT_THE_MACHINE)
 
 

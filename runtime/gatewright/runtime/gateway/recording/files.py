@@ -2,9 +2,9 @@
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Final, Literal
 
-from pydantic import Field, JsonValue, ValidationError
+from pydantic import Field, JsonValue, ValidationError, WithJsonSchema
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.records.base import Record
@@ -12,13 +12,13 @@ from gatewright.runtime.records.hidden_values import HiddenValue
 from gatewright.spec.fingerprint import fingerprint
 
 SUCCESS_STATUS = 200
-
-
-class Repeat(Record):
-    """The start of a list in a request, which is stored with an earlier call."""
-
-    call: int = Field(ge=0, description="The index of that call.")
-    items: int = Field(ge=1, description="How many items the two lists start with.")
+# Format 1, which release 0.1.0 wrote, has no references and no folded streams.
+FORMAT: Final = 2
+# In a file, a reference may stand for a list.
+_ListOrReference = Annotated[
+    list[str],
+    WithJsonSchema({"type": ["array", "object"], "items": {"type": ["string", "object"]}}),
+]
 
 
 class Destination(Record):
@@ -43,11 +43,8 @@ class RecordedCall(Record):
     destination: Destination | None = Field(
         None, description="Kept for the target of an incremental gate, whose check needs it."
     )
-    repeats: dict[str, Repeat] = Field(
-        {}, description="For a coding agent: what is left out of `request`, by the list's key."
-    )
     request: dict[str, JsonValue]
-    fresh: list[str] = Field(
+    fresh: _ListOrReference = Field(
         [],
         description="The values in the request that a replay may have others for: the date and "
         "time of the run, and the ids and scratch paths that it made.",
@@ -56,19 +53,20 @@ class RecordedCall(Record):
         [], description="Those dates and times of the run that the case or the agent held too."
     )
     status: int = SUCCESS_STATUS
-    response: JsonValue = Field(description="The body: parsed if it is JSON, and else its text.")
-
-    def with_request(
-        self, request: dict[str, JsonValue], repeats: dict[str, Repeat]
-    ) -> "RecordedCall":
-        """Return the same call with its request in a longer or a shorter form."""
-        return RecordedCall(**{**dict(self), "request": request, "repeats": repeats})
+    response: JsonValue = Field(
+        description="The body: parsed if it is JSON, and else its text. A file has a stream's "
+        "events under `$stream`."
+    )
 
 
 class Recording(Record):
-    """The model calls of one trial, by node and then as they ended. No key is ever kept."""
+    """The model calls of one trial, by node and then in their order. No key is ever kept.
 
-    format: Literal[1]
+    In a file of format 2, an object with `$piece`, `$copy` or `$join` may stand for any value in
+    a call's `request`, `fresh` or `response`.
+    """
+
+    format: Literal[1, 2]
     case: str
     trial: int
     variables: list[str] | None = Field(
@@ -81,8 +79,17 @@ class Recording(Record):
         description="A fingerprint of what the case gave the agent, where calls hold fresh ids. "
         "Once it changes, those must match too.",
     )
+    coding_agent: bool = Field(
+        False, description="Whether its tools may print the same lines in another order."
+    )
     hidden: list[HiddenValue] = Field([], description="What each mark in the calls stands for.")
     calls: list[RecordedCall]
+
+
+class _Header(Record):
+    """What can be read of a recording without following its references."""
+
+    variables: list[str] | None = None
 
 
 def recordings_folder(root: Path, target: Target, eval: str) -> Path:
@@ -122,13 +129,13 @@ def recorded_variables(folder: Path) -> list[str] | None:
     if first_file is None:
         return None
     try:
-        recording = Recording.model_validate_json(first_file.read_text("utf-8-sig"))
+        header = _Header.model_validate_json(first_file.read_text("utf-8-sig"))
     except (OSError, ValidationError, UnicodeDecodeError):
         # Its own trial reports a file that cannot be read.
         return None
-    if recording.variables is None:
+    if header.variables is None:
         return None
-    return [name for name in recording.variables if re.fullmatch(r"\w+", name)]
+    return [name for name in header.variables if re.fullmatch(r"\w+", name)]
 
 
 def _file_name(name: str) -> str:

@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable
 from functools import cached_property
 
-from pydantic import ValidationError
-
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.recording.coding_requests import in_fixed_order
 from gatewright.runtime.gateway.recording.files import (
@@ -16,10 +14,9 @@ from gatewright.runtime.gateway.recording.files import (
 )
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, ValueMapping
 from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
-from gatewright.runtime.gateway.recording.repeats import with_repeats
+from gatewright.runtime.gateway.recording.reading import DamagedRecording, read_recording
 from gatewright.runtime.gateway.recording.restoring import RecordedSecrets
 from gatewright.runtime.gateway.watching.failures import CLIENT_TIMEOUT_STATUS
-from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.json_texts import map_texts
 from gatewright.runtime.records.redaction.marks import Marks, values_hidden_by_0_1
@@ -204,17 +201,12 @@ class RecordingPlayer:
         is_replayed = self._setup.mode == "replay" or self._attempt.request.is_from_recording
         if not (is_replayed and self._file.exists()):
             return None
-        try:
-            text = self._file.read_text("utf-8-sig")
-            recording = Recording.model_validate_json(text)
-            if recording.variables is None:
-                # Release 0.1.0 took the long name of a model in `.env` for a secret.
-                return Recording.model_validate_json(self._redactor.with_model_names(text))
-            calls = with_repeats(recording.calls)
-        except ValueError:
-            hint = "restore it, record it again, or upgrade Gatewright if a newer one wrote it"
-            raise Unavailable(f"cannot read the recording {self._file.name}: {hint}") from None
-        return Recording(**{**dict(recording), "calls": calls})
+        recording = read_recording(self._file)
+        if recording.variables is None:
+            # Release 0.1.0 took the long name of a model in `.env` for a secret.
+            text = self._redactor.with_model_names(recording.model_dump_json())
+            return Recording.model_validate_json(text)
+        return recording
 
 
 def is_recorded_by_release_0_1(setup: RunSetup, case: str, trial: int) -> bool:
@@ -223,8 +215,8 @@ def is_recorded_by_release_0_1(setup: RunSetup, case: str, trial: int) -> bool:
         return False
     file = recording_file(setup.recordings, case, trial)
     try:
-        return Recording.model_validate_json(file.read_text("utf-8-sig")).variables is None
-    except (OSError, ValidationError, UnicodeDecodeError):
+        return read_recording(file).variables is None
+    except DamagedRecording:
         return False
 
 

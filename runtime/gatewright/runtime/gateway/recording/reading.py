@@ -1,11 +1,18 @@
-"""Read a recording back from its file, with its whole requests."""
+"""Read a recording back from its file and its pieces, with its whole requests and replies."""
 
 from pathlib import Path
+from typing import Any
 
-from gatewright.runtime.gateway.recording.files import Recording
-from gatewright.runtime.gateway.recording.repeats import with_repeats
+from gatewright.runtime.gateway.recording.files import FORMAT, RecordedCall, Recording
+from gatewright.runtime.gateway.recording.unpacking import (
+    MOST_BYTES,
+    Damage,
+    Unpacker,
+    parse_file,
+    read_file,
+)
 from gatewright.runtime.interface.seams import Unavailable
-from gatewright.spec.fingerprint import fingerprint_bytes
+from gatewright.spec.fingerprint import fingerprint
 
 
 class DamagedRecording(Unavailable):
@@ -19,16 +26,46 @@ class DamagedRecording(Unavailable):
 
 
 def read_recording(file: Path) -> Recording:
-    """Return a trial's recording. Raises DamagedRecording if it is missing or damaged."""
-    try:
-        recording = Recording.model_validate_json(file.read_text("utf-8-sig"))
-        calls = with_repeats(recording.calls)
-    except (OSError, ValueError):
-        raise DamagedRecording(file, "it is missing or damaged") from None
-    return Recording(**{**dict(recording), "calls": calls})
+    """Return a trial's recording. Raises DamagedRecording if it is missing or damaged.
+
+    Recordings share the values of their pieces, so a caller must change none.
+    """
+    return _read(file)[1]
 
 
 def recording_fingerprint(file: Path) -> str:
     """Return a fingerprint of a recording and its pieces. Raises DamagedRecording."""
-    read_recording(file)
-    return fingerprint_bytes(file.read_bytes())
+    # The file names each piece by its fingerprint, which reading it checks.
+    return fingerprint(_read(file)[0])
+
+
+def _read(file: Path) -> tuple[Any, Recording]:
+    """Return the JSON in a file, and the recording that it stands for."""
+    try:
+        stored = parse_file(read_file(file, "it", may_be_link=True), "it")
+        return stored, _recording_of(stored, file)
+    except Damage as damage:
+        problem = str(damage)
+    except OverflowError:
+        problem = f"it comes to more than {MOST_BYTES // 10**6} MB"
+    except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        problem = "it has not the form of a recording"
+    raise DamagedRecording(file, problem)
+
+
+def _recording_of(stored: Any, file: Path) -> Recording:
+    if stored["format"] != FORMAT:
+        # Format 1 has no references, and release 0.1.0 followed a link.
+        return Recording.model_validate(stored)
+    if file.is_symlink():
+        raise Damage("it is a link")
+    unpacker = Unpacker(file.parent)
+    calls = [_call_of(unpacker.unpack_call(call)) for call in stored["calls"]]
+    return Recording.model_validate(stored | {"calls": calls})
+
+
+def _call_of(fields: dict[str, Any]) -> RecordedCall:
+    """Return a call whose bodies are not validated, which would copy all that they share."""
+    call = RecordedCall.model_validate(fields | {"request": {}, "response": None})
+    bodies = {"request": {**fields["request"]}, "response": fields["response"]}
+    return call.model_copy(update=bodies)

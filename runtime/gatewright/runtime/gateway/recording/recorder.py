@@ -102,7 +102,7 @@ class AttemptRecorder:
     def _mark_for_recording(self, body: object) -> MarkedRequest:
         """Find the fresh values with the secrets hidden, since a key looks like a random id."""
         sent = self._mark(self._scrubber.hide(body, self._player.secrets.known))
-        self._writer.fresh_values.update(sent.fresh)
+        self._writer.start_call(sent)
         return sent
 
     def _note_values_in_reply(self, completion: Completion) -> None:
