@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import pytest
 
@@ -12,7 +13,10 @@ from gatewright.runtime.records.trial import read_trial
 from gatewright.runtime.running.new_run import trial_seed
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.settings import RunSettings
+from gatewright.spec.budget import Budget
 from support import ModelServer, completion
+
+from .test_kept_recordings import SERVICE
 
 CLIENT = """
 import json, os, time, uuid, urllib.request
@@ -59,7 +63,7 @@ class Check:
         cases = [{"id": word, "input": word, "expected": word, **(case or {})} for word in words]
         self.project.define(cases, code, gate={"incremental": True}, **manifests)
         self.project.run("--record", "--seed", 0)
-        self.recordings = self._recorded_files()
+        self.recordings = self.recorded_files()
 
     def trials(self, mode, words=None, **settings):
         """Return a trial of each case, numbered 7, which starts from the recorded trial 0."""
@@ -77,7 +81,7 @@ class Check:
             session.start_from = lambda case, number: RecordedStart(0, trial_seed(0, case, 0))
             session.measure(counts)
             self.run = session.finish().run
-        assert self._recorded_files() == self.recordings
+        assert self.recorded_files() == self.recordings
         lines = (session.folder / "trials.jsonl").read_bytes().splitlines()
         return [read_trial(line) for line in lines]
 
@@ -92,7 +96,7 @@ class Check:
     def asked(self):
         return [body["messages"][-1]["content"] for body in self.server.requests]
 
-    def _recorded_files(self):
+    def recorded_files(self):
         return {f: f.read_bytes() for f in (self.project.root / "recordings").rglob("*.json")}
 
 
@@ -334,3 +338,132 @@ def test_the_judge_needs_its_key_only_where_it_is_asked_otherwise(check, monkeyp
     check.project.edit("agent.py", "ask(text) + '!'", "ask('now ' + text)")
     trial = check.continued()
     assert (trial.status, trial.replay.replayed_calls, check.asked()) == ("passed", 1, ["now tea"])
+
+
+def test_a_simulated_user_is_replayed_until_it_is_asked_otherwise(check):
+    def reply(body):
+        messages = body["messages"]
+        if body["model"] == "m":
+            return completion("tea")
+        return completion("[DONE]" if len(messages) > 2 else "Which drink?")
+
+    check.server.reply = reply
+    user = {"model": {"name": "u", "base_url": check.server.url}}
+    case = {"input": None, "dialogue": {"goal": "Ask for a drink"}}
+    check.record(case=case, agent=check.server.agent(), eval={"user": user})
+    assert check.survey().replay.replayed_calls == 3
+
+    check.project.edit("gatewright.yaml", '"name": "m"', '"name": "m", "temperature": 1')
+    assert check.survey().replay.difference.call == 1
+    trial = check.continued()
+    assert [body["model"] for body in check.server.requests] == ["m"]
+    assert (trial.source, trial.replay.replayed_calls, trial.replay.live_calls) == ("live", 2, 1)
+    assert [check.run.spent.tokens, check.run.helpers_spent["user"].tokens] == [20, 0]
+
+    check.project.edit("cases.jsonl", "a drink", "some drink")
+    assert "for the simulated user" in check.survey().replay.difference.message
+    assert check.continued().replay.live_calls == 3
+
+
+def test_a_budget_counts_only_live_calls_and_a_key_is_needed_only_for_them(check, monkeypatch):
+    check.record(THREE_CALLS, agent={"secrets": ["OPENAI_API_KEY"]})
+    check.project.edit("agent.py", "third ", "last ")
+    (trial,) = check.trials("live", budget=Budget(tokens=30))
+    assert (trial.status, check.run.spent.tokens) == ("passed", 20)
+
+    monkeypatch.delenv("OPENAI_API_KEY")
+    trial = check.continued()
+    assert "`OPENAI_API_KEY` must be set" in trial.fault.message and check.asked() == []
+    check.project.edit("agent.py", "last ", "third ")
+    assert check.continued().status == "passed"
+
+
+@pytest.mark.exhaustive
+def test_a_missing_or_damaged_recording_is_touched_and_runs_live(check):
+    check.record(THREE_CALLS, words=("tea", "milk"))
+    folder = check.project.root / "recordings/bot/suite"
+    (folder / "tea.0.json").unlink()
+    (folder / "milk.0.json").write_text("{")
+    check.recordings = check.recorded_files()
+    messages = sorted(trial.replay.difference.message for trial in check.trials("replay"))
+    assert "cannot read the recording milk.0.json" in messages[0]
+    assert messages[1] == "its recording is missing"
+    assert [trial.replay.live_calls for trial in check.trials("live")] == [3, 3]
+
+
+@pytest.mark.exhaustive
+def test_a_reply_that_lacks_its_secret_is_not_continued(check):
+    secret = "ghp_" + "a1B2c3" * 6
+    check.server.reply = lambda body: completion(f"tea {secret}")
+    check.record(THREE_CALLS)
+    assert check.survey().status == "passed"
+    check.project.edit("agent.py", "second ", "next ")
+    trial = check.continued()
+    assert (trial.status, trial.replay.restarted) == ("passed", True)
+    assert check.asked() == ["first tea", f"next tea {secret}", "third tea"]
+
+
+@pytest.mark.exhaustive
+def test_a_command_that_starts_again_gets_a_new_workspace(check):
+    def reply(body):
+        text = body["messages"][-1]["content"]
+        is_stale = text.startswith("next") and len(check.server.requests) == 1
+        return (404, {"error": {"message": "No such item"}}, {}) if is_stale else completion(text)
+
+    check.server.reply = reply
+    check.project.write("fixture/log", "")
+    code = THREE_CALLS + "\nopen('log', 'a').write('x')\nprint(answer(input()))\n"
+    agent = {"adapter": "command", "command": [sys.executable, "{project}/agent.py"]}
+    checks = [{"file": {"path": "log", "regex": "^x$"}}]
+    check.record(code, agent=agent, case={"workspace": {"from": "fixture"}, "checks": checks})
+    assert check.survey().status == "passed"
+    check.project.edit("agent.py", "second ", "next ")
+    assert check.survey().end_state is None
+    trial = check.continued()
+    assert (trial.status, trial.replay.restarted) == ("passed", True)
+
+
+@pytest.mark.exhaustive
+def test_a_service_is_touched_by_its_own_calls_and_by_those_of_its_start(check):
+    check.project.write("service.py", SERVICE)
+    agent = {
+        "adapter": "http",
+        "start": [sys.executable, "service.py", "{port}"],
+        "url": "http://127.0.0.1:{port}/",
+        "body": {"message": "{input}"},
+        "output": "output",
+    }
+    check.record(THREE_CALLS, agent=agent, words=("tea", "milk"))
+    assert [trial.status for trial in check.trials("replay")] == ["passed"] * 2
+
+    check.project.edit("agent.py", '"third " + text', '"third " + text.replace("tea", "tea!")')
+    trials = {trial.case: trial for trial in check.trials("replay")}
+    assert (trials["tea"].replay.difference.call, trials["milk"].status) == (2, "passed")
+    (trial,) = check.trials("live", words=["tea"])
+    assert (trial.status, trial.replay.replayed_calls, trial.replay.live_calls) == ("passed", 2, 1)
+
+    check.project.edit("service.py", "warm up", "wake up")
+    for trial in check.trials("replay"):
+        assert "as the service starts" in trial.replay.difference.message
+
+
+@pytest.mark.exhaustive
+def test_a_workload_goes_live_at_the_member_that_changed(check):
+    members = [{"kind": "Agent", "id": id, **check.server.agent(name=id)} for id in ("a", "b")]
+    others = [
+        {"kind": "Workload", "id": "bot", "chain": ["a", "b"]},
+        {
+            "kind": "Eval",
+            "id": "suite",
+            "cases": [{"id": "tea", "input": "tea", "expected": "tea"}],
+        },
+        {"kind": "Gate", "id": "check", "target": "bot", "eval": "suite", "incremental": True},
+    ]
+    check.project.write("gatewright.yaml", "\n---\n".join(map(json.dumps, members + others)))
+    check.project.run("--record", "--seed", 0)
+    check.recordings = check.recorded_files()
+    assert check.survey().status == "passed"
+    check.project.edit("gatewright.yaml", '"name": "b"', '"name": "c"')
+    assert check.survey().replay.difference.call == 1
+    assert check.continued().status == "passed"
+    assert [body["model"] for body in check.server.requests] == ["c"]
