@@ -57,7 +57,7 @@ class Touching:
 
     def pick(self, random: Generator, including: int | None = None) -> Flags:
         """Return the cases that one of them touches."""
-        order = random.random(self.agent.cases)
+        order = random.spawn(1)[0].random(self.agent.cases)
         if including is not None:
             order[including] = -1
         return order <= np.sort(order)[self.cases - 1]

@@ -242,7 +242,8 @@ class SimulatedSupply:
         self._trials: dict[str, OrderedTrials] = {}
         self.replays: Replays | None = None
         if request.edit and recorded:
-            self.replays = request.edit.replays(recorded, request.new, random)
+            # With a generator of its own, an edit of everything meets the trials of a full check.
+            self.replays = request.edit.replays(recorded, request.new, random.spawn(1)[0])
 
     @property
     def live_trials(self) -> Counts:
@@ -270,7 +271,7 @@ class SimulatedSupply:
         if not (self.replays and edit and edit.continued):
             return fresh
         continued = self._at_least(wanted, "continued", edit.continued)
-        is_touched = np.isnan(self.replays.replayed.scores).any(axis=1, keepdims=True)
+        is_touched = np.isnan(self.replays.replayed.scores.sum(axis=1, keepdims=True))
         return _chosen(is_touched, continued, fresh)
 
     def suite_pairs(self, wanted: Counts) -> Pairs:

@@ -37,8 +37,8 @@ class Scope:
         """Return the scope with live trials for every case that can have them."""
         return self
 
-    def cases_to_pair(self, drop: float) -> Flags:
-        """Return the cases in which the change may have caused a drop of this size."""
+    def changed_cases(self, negligible: float) -> Flags:
+        """Return cases outside which the change has moved the mean by a negligible amount."""
         return self.is_live
 
     def whole_cases(self, alone: Sample) -> Sample:

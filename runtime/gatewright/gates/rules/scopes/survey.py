@@ -30,7 +30,7 @@ class Survey:
         # For each recording, whether its replay earned less, or more.
         self.has_lost: Flags = (gains < -EPSILON) | (gains_in_passes < 0)
         self._has_gained: Flags = (gains > EPSILON) | (gains_in_passes > 0)
-        self.is_rescored: Flags = (self.has_lost | self._has_gained).any(axis=1)
+        self.is_rescored: Flags = (self.has_lost | self._has_gained).sum(axis=1) > 0
 
     @cached_property
     def is_noisy(self) -> bool:

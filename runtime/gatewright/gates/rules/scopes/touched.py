@@ -15,8 +15,8 @@ from gatewright.gates.stats.intervals import measured_in_both
 from gatewright.gates.stats.samples import Flags, Floats, Moments, Sample
 from gatewright.gates.stats.shift import Shift
 
-# Untouched cases are left out of the pairs only if all that they may hide is this small.
-_NEGLIGIBLE_SHARE_OF_DROP = 0.2
+# A path that at most this share of a case's recordings took is easily missed in another case.
+_RARE_PATH = 0.5
 
 
 class TouchedScope(Scope):
@@ -43,16 +43,16 @@ class TouchedScope(Scope):
         every_case = np.ones_like(self.is_live)
         return TouchedScope(self.before, self._survey, every_case, is_narrow=False)
 
-    def cases_to_pair(self, drop: float) -> Flags:
-        """Return the cases in which the change may have caused a drop of this size.
+    def changed_cases(self, negligible: float) -> Flags:
+        """Return cases outside which the change has moved the mean by a negligible amount.
 
-        Recordings cover only the paths that they took. By Good and Turing's rule, as much of the
-        change lies unseen in untouched cases as was seen in those with one touched recording.
+        Recordings cover only the paths that they took. So untouched cases are taken to hide as
+        much of the change as was seen on rare paths.
         """
         survey = self._survey
-        is_touched_once = survey.touched_recordings.score.size == 1
-        unseen = survey.touched_share[is_touched_once].sum() / survey.touched_share.size
-        if not self.is_narrow or unseen > _NEGLIGIBLE_SHARE_OF_DROP * drop:
+        is_rare = survey.touched_share <= _RARE_PATH
+        unseen = float((survey.touched_share * is_rare).mean())
+        if not self.is_narrow or unseen > negligible:
             return np.ones_like(self.is_live)
         return self.is_live | survey.is_rescored
 

@@ -22,9 +22,10 @@ from gatewright.gates.rules.scopes.touched import TouchedScope
 from gatewright.gates.rules.sequential.decision import Decision
 from gatewright.gates.rules.sequential.drift import most_drift
 from gatewright.gates.rules.sequential.means import mean_tests
+from gatewright.gates.rules.sequential.questions import SuiteQuestions
 from gatewright.gates.rules.sequential.single_cases import CaseTest
 from gatewright.gates.rules.sequential.steady import SteadyTest
-from gatewright.gates.rules.sequential.suite import SuiteQuestions, SuiteTest
+from gatewright.gates.rules.sequential.suite import SuiteTest
 from gatewright.gates.rules.supply import NotRunnable, Replays, TrialSupply
 from gatewright.gates.stats.samples import Counts, Flags, Sample
 from gatewright.spec.gate import GateManifest
@@ -48,6 +49,7 @@ class SequentialRule:
     - `is_unchanged_since_0_1` says that release 0.1.0 wrote the baseline, of this very agent.
     - `replays` make the check incremental: its live trials go to the cases that were touched.
     - `may_widen` lets such a check run the other cases too, where nothing else can settle it.
+      It is false for a baseline that the change itself recorded, which only a shown fall fails.
     """
 
     def __init__(
@@ -147,6 +149,7 @@ class SequentialRule:
                 decision = self._settle(self._questions, draws, scope.widened(), cases)
             losses.add_to(decision)
         self._judge_prohibitions(decision, draws, scope)
+        # Those rulings have replaced the earlier ones.
         losses.add_to(decision)
         return decision
 
@@ -226,13 +229,10 @@ class SequentialRule:
         if self._precedents is None:
             return
         test = ProhibitionTest(self._rules, self._precedents, draws, scope)
+        may_need_pairs = scope.is_live.any() or test.has_new_sighting
         if decision.verdict == "fail" or draws.lacks_coverage:
             decision.prohibitions = test.at_one_look()
-        elif (
-            decision.why_unconfirmed
-            or not self._waives_drift
-            or not (scope.is_live.any() or test.has_new_sighting)
-        ):
+        elif decision.why_unconfirmed or not (self._waives_drift and may_need_pairs):
             decision.prohibitions = test.against_baseline()
         else:
             try:

@@ -54,7 +54,7 @@ class CaseTest:
         self._protected = protected
         self._watch = self._watch_of(int(scope.is_drawn.sum()))
 
-    def broken_in_replays(self, replayed: Sample, rows: list[int], is_exact: bool) -> set[int]:
+    def broken_in_replays(self, replayed: Sample, rows: list[int], *, is_exact: bool) -> set[int]:
         """Return which of these cases fell by as much as pairs would have to rule out."""
         fallen = {row for row in rows if self._watch.has_fallen_by(replayed, row, _STAKES.drop)}
         if is_exact or not fallen:

@@ -17,8 +17,8 @@ from gatewright.gates.rules.scopes.scope import Scope
 from gatewright.gates.rules.scopes.survey import Survey
 from gatewright.gates.rules.sequential.decision import Decision, ReplayedFall
 from gatewright.gates.rules.sequential.means import MeanTest
+from gatewright.gates.rules.sequential.questions import SuiteQuestions
 from gatewright.gates.rules.sequential.single_cases import CaseTest
-from gatewright.gates.rules.sequential.suite import SuiteQuestions
 from gatewright.gates.stats.samples import Sample
 from gatewright.gates.verdict import Finding, Verdict, finding
 from gatewright.runtime.records.arithmetic import EPSILON
@@ -62,9 +62,14 @@ class SteadyTest:
         if survey.is_noisy:
             return SteadyLosses()
         losing_rows = np.flatnonzero(survey.has_lost.any(axis=1)).tolist()
+        if not self.questions.may_widen:
+            # The bar is the change's own baseline, so these losses may be part of it.
+            broken = cases.broken_in_replays(survey.rescored, losing_rows, is_exact=False)
+            return SteadyLosses(broken=broken)
+        falls = [self._fall(test) for test in self.questions.means]
         return SteadyLosses(
-            fall=next(filter(None, map(self._fall, self.questions.means)), None),
-            broken=cases.broken_in_replays(survey.rescored, losing_rows, survey.is_exact),
+            fall=next((fall for fall in falls if fall), None),
+            broken=cases.broken_in_replays(survey.rescored, losing_rows, is_exact=survey.is_exact),
             prohibitions=list(self._rulings(precedents)) if precedents else [],
         )
 
@@ -95,8 +100,11 @@ class SteadyTest:
         room_to_gain = survey.touched_share * (1 - test.moments(survey.touched_recordings).mean)
         error = sqrt((gains.variance / np.maximum(gains.size, 1)).sum()) / gains.size.size
         fall = -float(gains.mean.mean())
-        least_fall = fall - room_to_gain[is_known].mean() - _ERRORS_TO_FAIL * error
-        if least_fall <= test.tolerated + EPSILON:
+        # What the recordings had above the bar is theirs to lose.
+        recorded = test.moments(survey.recorded)
+        lead = ((recorded.mean - test.moments(test.before).mean) * (recorded.size > 0))[is_known]
+        excused = room_to_gain[is_known].mean() + max(lead.mean(), 0) + _ERRORS_TO_FAIL * error
+        if fall - excused <= test.tolerated + EPSILON:
             return None
         return ReplayedFall(test.name, fall, test.tolerated)
 

@@ -1,60 +1,29 @@
 """Settling the means and the limits of a statistical gate, in rounds over all its cases."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gatewright.gates.rules.baseline_size import is_too_small
 from gatewright.gates.rules.draws import Draws
-from gatewright.gates.rules.levels import FalseAlarmLevels
-from gatewright.gates.rules.limits.bounds import Limit
 from gatewright.gates.rules.scopes.scope import Scope
 from gatewright.gates.rules.sequential.decision import Confirmation, Decision
 from gatewright.gates.rules.sequential.drift import OldAgentFall, most_drift
 from gatewright.gates.rules.sequential.looks import LookPlan
-from gatewright.gates.rules.sequential.means import MeanTest, Reading
+from gatewright.gates.rules.sequential.means import Reading
+from gatewright.gates.rules.sequential.questions import SuiteQuestions
 from gatewright.gates.rules.supply import NotRunnable
-from gatewright.gates.stats.samples import Counts, Flags, Sample
+from gatewright.gates.stats.samples import Counts, Sample
 from gatewright.gates.verdict import Finding, Verdict, finding, worst
-from gatewright.spec.gate import GateManifest
 
 # More trials alone are not worth running once the baseline's squared error is this many times
 # theirs: where pairs can follow, and where nothing can.
 _NOISE_RATIO_TO_CONFIRM = 2
 _NOISE_RATIO_TO_STOP = 10
-# Idle cases are left out of the pairs only if all that they could lose is this small.
-_NEGLIGIBLE_SHARE_OF_DROP = 0.2
 # So many touched cases may stop scoring for both agents, as single cases do when a provider drifts.
 _FEW_CASES = 3
 # Replays make a figure seem steady. A limit fails on it only once the live trials have repeated it.
 _ROUNDS_TO_REPEAT = 3
-
-
-@dataclass(frozen=True)
-class SuiteQuestions:
-    """All that is asked of the suite as a whole."""
-
-    rules: GateManifest
-    before: Sample
-    levels: FalseAlarmLevels
-    means: Sequence[MeanTest]
-    limits: Sequence[Limit]
-    # Gives the baseline as the limits are to see it, which can depend on the trials so far.
-    before_for_limits: Callable[[], Sample]
-    # The fewest trials that each case asks for.
-    least: Counts
-    # The cases that need one trial only, unless they score in it or forbid something.
-    is_idle: Flags
-    # How far the old agent may have fallen from its baseline.
-    most_drift: float
-    # Whether an incremental check may run untouched cases, where nothing else can settle it.
-    may_widen: bool
-
-    @property
-    def drop(self) -> float:
-        """Return the fall in the mean score that a pass rules out."""
-        return self.means[0].drop if self.means else self.rules.drop_to_catch
 
 
 class SuiteTest:
@@ -115,7 +84,7 @@ class SuiteTest:
                 return
         draws = self._draws
         is_known = self._questions.before.score.size > 0
-        is_paired = self._cases_to_pair(is_known)
+        is_paired = self._questions.cases_to_pair(self._scope, self._is_awake)
         rows = np.flatnonzero(is_paired)
         draws.require_room_for_pairs(rows)
         share_of_cases = rows.size / int(is_known.sum())
@@ -163,7 +132,7 @@ class SuiteTest:
         self._scope = scope
         self.decision.scope = scope
         self._least = questions.least * scope.is_live
-        self._is_awake = _awake_cases(questions, self._draws, self._least)
+        self._is_awake = questions.awake_cases(self._draws, self._least)
         self._is_active = self._is_awake & scope.is_drawn
         if not self._is_active.any():
             self._is_active = scope.is_drawn
@@ -177,9 +146,10 @@ class SuiteTest:
     @property
     def _needs_all_cases(self) -> bool:
         """Return whether something is in doubt that the touched cases cannot settle."""
-        has_gap = self._scope.has_gap and set(self.decision.means.values()) - {"pass"}
-        has_open_limit = {"fail", "inconclusive"} & set(self._limit_verdicts(is_relative=True))
-        return self._scope.is_narrow and bool(has_gap or has_open_limit)
+        verdicts = self._limit_verdicts(is_relative=True)
+        if self._scope.has_gap:
+            verdicts += self.decision.means.values()
+        return self._scope.is_narrow and not {"fail", "inconclusive"}.isdisjoint(verdicts)
 
     def _widen(self) -> bool:
         """Begin again with all cases, if that is allowed and may help. Return whether it was."""
@@ -189,15 +159,6 @@ class SuiteTest:
             return False
         self._begin(self._scope.widened())
         return True
-
-    def _cases_to_pair(self, is_known: Flags) -> Flags:
-        drop = self.decision.drop
-        may_have_fallen = is_known & self._scope.cases_to_pair(drop)
-        is_paired = may_have_fallen & self._is_awake
-        may_be_luck = _unseen_mean(self._questions.before) > _NEGLIGIBLE_SHARE_OF_DROP * drop
-        if is_paired.any() and not may_be_luck:
-            return is_paired
-        return may_have_fallen if may_have_fallen.any() else is_known
 
     def _fewest(self, counts: Counts) -> int:
         """Return the least of these counts in a case that runs in every round, or else 0."""
@@ -352,25 +313,6 @@ class _PairFindings:
     confirmation: Confirmation
     limits: list[Finding]
     is_settled: bool
-
-
-def _awake_cases(questions: SuiteQuestions, draws: Draws, least: Counts) -> Flags:
-    """Return the cases that are worth a trial in every round. An idle one's first trial tells."""
-    is_idle = questions.is_idle
-    if is_idle.all() or not is_idle.any():
-        return np.ones_like(is_idle)
-    first = draws.alone(draws.allowed_alone(least))
-    has_woken = (first.score.mean > 0) & (questions.before.score.size > 0)
-    return ~is_idle | has_woken | first.has_prohibition
-
-
-def _unseen_mean(before: Sample) -> float:
-    """Estimate what the cases that never scored truly add to the mean.
-
-    By Good and Turing's rule, that is as much as the cases that scored just once seem to add.
-    """
-    scored_once = (before.scores > 0).sum(axis=1) == 1
-    return float(before.score.mean[scored_once].sum()) / int((before.score.size > 0).sum())
 
 
 def _left_open(found: Finding) -> Finding:
