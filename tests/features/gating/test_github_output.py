@@ -109,7 +109,7 @@ def test_no_text_leaves_its_annotation_or_spoils_the_xml(text):
         line = annotation.workflow_command()
         assert re.fullmatch(r"::(error|warning) (\w+=[^,:]*,?)+::[^\r\n]*", line)
         assert "##[" not in line
-    assert ElementTree.fromstring(junit_xml(verdicts(text))).get("failures") == "2"
+    assert ElementTree.fromstringlist(junit_xml(verdicts(text))).get("failures") == "2"
 
 
 def test_a_huge_check_keeps_to_githubs_limits():

@@ -1,7 +1,7 @@
 """A resolved eval."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -63,3 +63,8 @@ class Eval:
     def by_id(self) -> Mapping[str, Case]:
         """Return its cases by id."""
         return {case.id: case for case in self.cases}
+
+    def without_cases(self) -> "Eval":
+        """Return it with only those cases that tell which secrets it has."""
+        cases = tuple(case for case in self.cases if case.workspace or case.inspections)
+        return replace(self, cases=cases, splits={})

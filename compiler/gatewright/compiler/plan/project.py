@@ -1,7 +1,7 @@
 """The Plan itself, which holds everything that a project declares."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -155,6 +155,14 @@ class Plan:
             hint = "add a `kind: Gate` with an `id`, a `target` and an `eval`, or start a `brief`"
             raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "the project has no gate", hint))
         return [get_by_name("gate", id, self.gates) for id in selected_ids]
+
+    def without_cases(self) -> "Plan":
+        """Return a far smaller plan, for a command that has no more use for the evals' cases."""
+        evals = {id: eval.without_cases() for id, eval in self.evals.items()}
+        gates = {
+            id: replace(gate, eval=gate.eval.without_cases()) for id, gate in self.gates.items()
+        }
+        return replace(self, evals=evals, gates=gates)
 
     def name(self, path: Path) -> str:
         """Return a path as git names it: from the repository's root, with forward slashes."""

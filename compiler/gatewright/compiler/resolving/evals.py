@@ -1,7 +1,7 @@
 """The resolving of an Eval manifest: its cases, what scores them, and its splits."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from gatewright.compiler.loading.case_files import read_rows
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Case, Check, Eval, Target
 from gatewright.compiler.problems import Problems
+from gatewright.compiler.readers.source import Document
 from gatewright.compiler.resolving.case_fingerprints import check_form
 from gatewright.compiler.resolving.cases import CaseResolver
 from gatewright.compiler.resolving.checks import EXPECTED, CheckResolver, PackScorer
@@ -152,7 +153,7 @@ def _resolve_cases(
         has_judge=has_judge or bool(read.tasks),
         has_user=has_user,
     )
-    cases_by_row = [resolver.resolve(row) for row in read.rows]
+    cases_by_row = [resolver.resolve(row) for row in _taken_from(read.rows)]
     if read.tasks:
         cases_by_row = with_obstacles(cases_by_row, read.tasks, has_judge, problems)
     cases = []
@@ -167,6 +168,13 @@ def _resolve_cases(
     if None in cases_by_row:
         return None
     return _ResolvedCases(kept, frozenset(case.id for case in cases), read.skill)
+
+
+def _taken_from(rows: list[Document]) -> Iterator[Document]:
+    """Yield the rows and empty their list, so that the memory of each is free for the next case."""
+    rows.reverse()
+    while rows:
+        yield rows.pop()
 
 
 def _assign_ids(cases: list[Case], problems: Problems) -> list[Case]:

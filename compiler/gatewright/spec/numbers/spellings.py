@@ -18,6 +18,11 @@ _CONTEXT_CHARACTERS = 64
 # The zeros of the Latin, Arabic, Persian, Devanagari, Bengali, Thai and full-width digits.
 _ZEROS = "0٠۰०০๐０"
 _FIRST_DIGITS = 12
+# The characters that stand for each digit.
+_FORMS = [
+    SUPERSCRIPTS[digit] + "".join(chr(ord(zero) + digit) for zero in _ZEROS) for digit in range(10)
+]
+_ASCII_DIGITS = {ord(form): str(digit) for digit, forms in enumerate(_FORMS) for form in forms}
 
 
 class Occurrence(NamedTuple):
@@ -32,17 +37,20 @@ class _Wanted(NamedTuple):
     phrase: str
     # Where its first number starts.
     offset: int
-    # Matches where the text may have that number.
-    candidates: re.Pattern[str]
+    # A pattern that matches where the text may have that number.
+    candidates: str
+    # The digits that any match has, in this order. Empty where a fraction may stand for them.
+    digits: str
 
 
 def respelled_occurrences(text: str, phrase: str) -> Iterator[Occurrence]:
     """Yield each place that has the phrase, but for the spelling of its numbers."""
     wanted = _wanted(phrase)
-    if wanted is None:
+    # To compile the pattern takes longer than all the rest of a trial.
+    if wanted is None or not _has_in_order(text.translate(_ASCII_DIGITS), wanted.digits):
         return
     reach = _CONTEXT_CHARACTERS + 2 * len(phrase)
-    for candidate in wanted.candidates.finditer(text):
+    for candidate in re.finditer(wanted.candidates, text):
         if text.startswith(phrase, max(candidate.start() - wanted.offset, 0)):
             continue
         offset = max(candidate.start() - reach, 0)
@@ -62,16 +70,24 @@ def _wanted(phrase: str) -> _Wanted | None:
     digits = [int(digit) for digit in re.findall("[0-9]", spelled)[:_FIRST_DIGITS]]
     if not digits:
         return None
-    classes = [
-        f"[{SUPERSCRIPTS[digit]}{''.join(chr(ord(zero) + digit) for zero in _ZEROS)}]"
-        for digit in digits
-    ]
+    classes = [f"[{_FORMS[digit]}]" for digit in digits]
     pattern = r"(?<!\d)" + r"\D{0,12}?".join(classes)
     if len(digits) < _FIRST_DIGITS:
         pattern += r"(?!\d)"
+    needed_digits = "".join(map(str, digits))
     if "/" in spelled:
         pattern += f"|[{grammar.VULGAR_FRACTIONS}]"
-    return _Wanted(_respell(plain, len(plain)), first.start(), re.compile(pattern))
+        needed_digits = ""
+    return _Wanted(_respell(plain, len(plain)), first.start(), pattern, needed_digits)
+
+
+def _has_in_order(text: str, characters: str) -> bool:
+    position = 0
+    for character in characters:
+        position = text.find(character, position) + 1
+        if not position:
+            return False
+    return True
 
 
 @lru_cache(maxsize=1024)

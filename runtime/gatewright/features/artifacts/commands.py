@@ -40,6 +40,7 @@ def report(
             stored = examine(run, runs_dir, against)
         case _:
             raise BadParameter("give one run, or A and the run to compare with it")
+    stored = stored.without_cases_of_project()
     file = file or stored.plan.scratch("report.html")
     write_output(file, render_page(stored), PAGE_MARK)
     return _written_file_result(file, stored)

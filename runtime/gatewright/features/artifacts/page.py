@@ -90,6 +90,8 @@ def _policy_hash(text: str) -> str:
 
 def _page_data(stored: StoredRun) -> _PageData:
     run = stored.run
+    # This comes early, so that the rest can use the memory that it frees.
+    history = _history(stored)
     resource = _resource_to_show(stored)
     return _PageData(
         title=_title(stored),
@@ -100,7 +102,7 @@ def _page_data(stored: StoredRun) -> _PageData:
         facts=_facts(stored),
         resource=resource,
         cases=page_cases(stored, resource),
-        history=_history(stored),
+        history=history,
         nodes=node_rows(run.behaviour) if run.behaviour.nodes else [],
     )
 

@@ -1,7 +1,10 @@
 """Verdicts as JUnit XML: a suite for each gate, with a test for its verdict and for each case."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from gatewright.features.gating.phrases import (
@@ -35,31 +38,77 @@ _COUNTED_TAGS_BY_ATTRIBUTE = {
 _INSPECTION_TAGS: dict[Verdict, _OutcomeTag] = {"fail": "failure", "unknown": "error"}
 
 
-def junit_xml(verdicts: Verdicts) -> bytes:
-    """Return the content of a JUnit file."""
-    root = Element("testsuites", name="gatewright")
-    root.extend([_gate_suite(result) for result in verdicts.gates])
-    root.extend([_skipped_suite(preflight) for preflight in verdicts.skipped])
-    root.extend([_inspection_suite(inspection) for inspection in verdicts.inspections])
-    _set_totals(root)
-    for suite in root:
-        _set_totals(suite)
-    indent(root)
-    return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+class _Suite(NamedTuple):
+    name: str
+    # Makes its tests anew. Those of a large eval are too many to keep.
+    tests: Callable[[], Iterable[Element]]
 
 
-def _gate_suite(result: GateResult) -> Element:
-    suite = _new_suite(result.id)
-    _add_verdict_test(suite, result)
+@dataclass
+class _Totals:
+    """What some tests add up to."""
+
+    tags: Counter[str] = field(default_factory=Counter)
+    seconds: float = 0
+
+    def add(self, test: Element) -> None:
+        for element in test.iter():
+            self.tags[element.tag] += 1
+        self.seconds += float(test.attrib["time"])
+
+    def opening_tag(self, tag: str, name: str) -> str:
+        """Return the start of an element that states the totals."""
+        element = Element(tag, name=name)
+        for attribute, counted_tag in _COUNTED_TAGS_BY_ATTRIBUTE.items():
+            element.set(attribute, str(self.tags[counted_tag]))
+        element.set("time", f"{self.seconds:.3f}")
+        return tostring(element, "unicode", short_empty_elements=False).removesuffix(f"</{tag}>")
+
+
+def junit_xml(verdicts: Verdicts) -> Iterator[bytes]:
+    """Yield the content of a JUnit file, in pieces."""
+    suites = [_Suite(result.id, partial(_gate_tests, result)) for result in verdicts.gates]
+    suites += [_Suite(each.id, partial(_skipped_tests, each)) for each in verdicts.skipped]
+    suites += [
+        _Suite(f"({each.id})", partial(_inspection_tests, each)) for each in verdicts.inspections
+    ]
+    for piece in _pieces(suites):
+        yield piece.encode(errors="xmlcharrefreplace")
+
+
+def _pieces(suites: Sequence[_Suite]) -> Iterator[str]:
+    all_totals = _Totals()
+    opening_tags = []
+    for suite in suites:
+        totals = _Totals()
+        for test in suite.tests():
+            totals.add(test)
+            all_totals.add(test)
+        opening_tags.append(totals.opening_tag("testsuite", printable(suite.name)))
+
+    yield "<?xml version='1.0' encoding='utf-8'?>\n"
+    yield all_totals.opening_tag("testsuites", "gatewright")
+    for suite, opening_tag in zip(suites, opening_tags, strict=True):
+        yield f"\n  {opening_tag}"
+        class_name = printable(suite.name)
+        for test in suite.tests():
+            test.attrib = {"classname": class_name, **test.attrib}
+            indent(test, level=2)
+            yield "\n    " + tostring(test, "unicode")
+        yield "\n  </testsuite>"
+    yield "\n</testsuites>\n"
+
+
+def _gate_tests(result: GateResult) -> Iterator[Element]:
+    yield _verdict_test(result)
     for case in result.cases:
-        _add_case_test(suite, case, result)
+        yield _case_test(case, result)
     for case_id in result.unchanged:
-        _add_test(suite, case_id, result.seconds.get(case_id, 0))
-    return suite
+        yield _new_test(case_id, result.seconds.get(case_id, 0))
 
 
-def _add_verdict_test(suite: Element, result: GateResult) -> None:
-    test = _add_test(suite, _VERDICT_TEST)
+def _verdict_test(result: GateResult) -> Element:
+    test = _new_test(_VERDICT_TEST)
     messages = [
         f"{finding_label(finding, result.blocks)}: {finding.message}" for finding in result.findings
     ]
@@ -69,14 +118,16 @@ def _add_verdict_test(suite: Element, result: GateResult) -> None:
         _add_outcome(test, "error" if result.verdict == "unknown" else "failure", messages)
     elif messages:
         _add_outcome(test, "system-out", messages)
+    return test
 
 
-def _add_case_test(suite: Element, case: CaseChange, result: GateResult) -> None:
-    test = _add_test(suite, case.id, result.seconds.get(case.id, 0))
+def _case_test(case: CaseChange, result: GateResult) -> Element:
+    test = _new_test(case.id, result.seconds.get(case.id, 0))
     if case.position:
         test.set("file", printable(case.position.file))
         test.set("line", str(case.position.line))
     _add_outcome(test, _case_tag(case, result), describe_case(case))
+    return test
 
 
 def _case_tag(case: CaseChange, result: GateResult) -> _OutcomeTag:
@@ -90,31 +141,23 @@ def _case_tag(case: CaseChange, result: GateResult) -> _OutcomeTag:
     return "system-out"
 
 
-def _skipped_suite(preflight: Preflight) -> Element:
-    suite = _new_suite(preflight.id)
-    test = _add_test(suite, _VERDICT_TEST)
+def _skipped_tests(preflight: Preflight) -> Iterator[Element]:
+    test = _new_test(_VERDICT_TEST)
     _add_outcome(test, "skipped", [preflight.reason])
-    return suite
+    yield test
 
 
-def _inspection_suite(inspection: Inspection) -> Element:
-    suite = _new_suite(f"({inspection.id})")
-    test = _add_test(suite, _VERDICT_TEST)
+def _inspection_tests(inspection: Inspection) -> Iterator[Element]:
+    test = _new_test(_VERDICT_TEST)
     lines = [describe_counts(inspection)]
     lines.extend(describe_problem(problem) for problem in inspection.problems)
     _add_outcome(test, _INSPECTION_TAGS.get(inspection.verdict, "system-out"), lines)
-    return suite
+    yield test
 
 
-def _new_suite(name: str) -> Element:
-    return Element("testsuite", name=printable(name))
-
-
-def _add_test(suite: Element, name: str, seconds: float = 0) -> Element:
-    """Add a test. One that was not timed gets 0, since readers take a missing time for NaN."""
-    test = SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name))
-    test.set("time", f"{seconds:.3f}")
-    return test
+def _new_test(name: str, seconds: float = 0) -> Element:
+    """Return a test. One that was not timed gets 0, since readers take a missing time for NaN."""
+    return Element("testcase", name=printable(name), time=f"{seconds:.3f}")
 
 
 def _add_outcome(test: Element, tag: _OutcomeTag, lines: Sequence[str]) -> None:
@@ -123,11 +166,3 @@ def _add_outcome(test: Element, tag: _OutcomeTag, lines: Sequence[str]) -> None:
     if tag != "system-out":
         first_line, _, _ = outcome.text.partition("\n")
         outcome.set("message", first_line)
-
-
-def _set_totals(element: Element) -> None:
-    for attribute, tag in _COUNTED_TAGS_BY_ATTRIBUTE.items():
-        count = len(list(element.iter(tag)))
-        element.set(attribute, str(count))
-    seconds = sum(float(test.attrib["time"]) for test in element.iter("testcase"))
-    element.set("time", f"{seconds:.3f}")

@@ -1,10 +1,12 @@
 """The committed baseline: its format, and reading and writing it."""
 
+import hashlib
 import io
 import json
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Literal, Self
+from weakref import WeakValueDictionary
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -114,6 +116,10 @@ class Baseline(Results):
         return self.model_copy(update={"acceptance": acceptance})
 
 
+# By the hash of their files. A checkout and its base commit mostly have the same one.
+_in_use: WeakValueDictionary[bytes, Baseline] = WeakValueDictionary()
+
+
 class ForeignBaseline(BadInput):
     """The file is sound, but of a newer format or no baseline at all. It must not be replaced."""
 
@@ -160,7 +166,11 @@ def read_replaceable_baseline(file: Path) -> Baseline | None:
 
 def parse_baseline(content: bytes, file: Path) -> Baseline:
     """Return the baseline that `content` holds. Raise BadInput, located in `file`, if none."""
-    baseline = read_long(io.BytesIO(content), Baseline) or _parse_at_once(content, file)
+    digest = hashlib.sha256(content).digest()
+    baseline = _in_use.get(digest) or read_long(io.BytesIO(content), Baseline)
+    if baseline is None:
+        baseline = _parse_at_once(content, file)
+    _in_use[digest] = baseline
     cases = baseline.cases.values()
     if not cases or any(case.unknown or not case.trials for case in cases):
         raise _damaged("it does not measure every case", Location(file))

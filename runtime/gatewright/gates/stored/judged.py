@@ -1,5 +1,6 @@
 """A run's verdict, kept beside it with all that is needed to reach that verdict again."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -73,7 +74,13 @@ def write_judged(plan: Plan, outcome: Outcome, judged: Judged) -> None:
 def read_judged(folder: Path) -> Judged | None:
     """Return the verdict that is stored in a run's folder, or None if no gate made the run."""
     file = folder / JUDGED_FILE
-    return read_stored(file, Judged) if file.is_file() else None
+    if not file.is_file():
+        return None
+    judged = read_stored(file, Judged)
+    # The file mostly has one baseline several times, which is kept once.
+    own = judged.own.baseline
+    bars = [replace(bar, baseline=own) if bar.baseline == own else bar for bar in judged.bars]
+    return judged.model_copy(update={"bars": bars})
 
 
 def read_confirming_runs(folder: Path, judged: Judged) -> list[Run]:

@@ -1,6 +1,6 @@
 """A stored run, with all that is known about it and what it is to be compared with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from gatewright.compiler.plan import Plan
 from gatewright.gates.case_changes import case_changes, moved_cases, with_paired_cases
 from gatewright.gates.comparing.comparison import Comparison, NamedResults
-from gatewright.gates.stored.judged import Judged, read_confirming_runs
+from gatewright.gates.stored.judged import JUDGED_FILE, Judged, read_confirming_runs
 from gatewright.gates.stored.lookup import find_run, find_stored, named_run, run_behind
 from gatewright.gates.stored.rejudging import stored_or_new_verdict
 from gatewright.gates.verdict import CaseChange, GateResult
 from gatewright.runtime.records.runs import Run, partner_folder
-from gatewright.runtime.records.stored_cases import Cases, cases_of
+from gatewright.runtime.records.stored_cases import CASES_FILE, Cases, cases_of
 
 if TYPE_CHECKING:
     from gatewright.gates.differences import Difference, Differences
@@ -39,6 +39,12 @@ class StoredRun:
         other = find_stored(plan, runs_dir, against) if against else None
         folder, run = find_run(runs_dir, name, plan)
         return cls(plan, runs_dir, folder, run, other)
+
+    def without_cases_of_project(self) -> "StoredRun":
+        """Return it with a smaller plan, if a gate has stored its cases and its verdict."""
+        if all((self.folder / name).is_file() for name in (CASES_FILE, JUDGED_FILE)):
+            return replace(self, plan=self.plan.without_cases())
+        return self
 
     @cached_property
     def cases(self) -> Cases:
