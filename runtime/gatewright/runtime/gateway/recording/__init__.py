@@ -13,6 +13,9 @@ run), and `matching` lets a fresh value stand for the one that was recorded in i
 
 A coding agent says more of its machine. `local_values` and `coding_requests` leave that out.
 
+An incremental check replays through `continuing`. That also compares a call's `destinations`,
+replays none that relies on `held_state`, and looks for a start-up call among `shared_calls`.
+
 `scrubbing` puts marks in the place of secrets. In a replay, `alignment` finds what a request has
 where the recorded one has a mark, and `restoring` chooses what a reply gets. `grades` keeps what
 the real answer earned, for a replay that lacks the secret.

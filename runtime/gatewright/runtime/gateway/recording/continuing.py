@@ -53,9 +53,8 @@ class ContinuingPlayer(AttemptRecorder):
     async def send(self, request: ModelRequest) -> Completion:
         """Return the recorded reply to a call, or a live one. Raises Unavailable to stop."""
         progress = self._progress
-        if progress.stopped_by:
-            progress.note_difference(str(progress.stopped_by))
-        elif not progress.is_live:
+        progress.require_running()
+        if not progress.is_live:
             body = self._scrubber.stored_request(request)
             try:
                 call = self._recorded_call(request, body)

@@ -38,11 +38,11 @@ def _words(*patterns: str) -> re.Pattern[str]:
 
 
 _CREDENTIAL = _words(
-    r"auth|authorization|(?:api-?)?key|token|secret|password|credentials?|cookie|jwt|sig|signature"
+    r"(?:auth|authorization|(?:api)?key|token|secret|password|credentials?|cookie|jwt)$",
+    r"(?:sig|signature)$",
 )
 _NO_CREDENTIAL = _words(
-    r"(?:rout(?:e|ing)|cache|partition|shard|prompt|model|config|flag|feature|variant)-key",
-    r"token-(?:limit|budget)",
+    r"(?:rout(?:e|ing)|cache|partition|shard|prompt|model|config|flag|feature|variant)-key"
 )
 _BOOKKEEPING = _words(
     # The client and its version.
@@ -52,9 +52,9 @@ _BOOKKEEPING = _words(
     r"^(?:accept|content-type|cache-control|pragma|priority)$|^sec|^(?:x-|x-amz-|x-ms-)?date$",
     r"retry|retries|attempts?|timeout|idempotency|nonce|timestamp|content-(?:md5|sha256)",
     # Ids for logs and traces.
-    r"(?:request|req|call|run|turn|session|conversation|thread|window|installation|agent)-?id",
+    r"(?:request|req|call|run|turn|session|conversation|thread|window|installation)-?id",
     r"correlation|trace|traceid|traceparent|tracestate|span|baggage|b3|datadog|newrelic",
-    r"helicone-(?:session|property)|turn-(?:metadata|state)|gatewright",
+    r"helicone-(?:session|property)|turn-(?:metadata|state)|claude-code-.*-id|gatewright",
 )
 # The id in such a header is chosen, and not drawn, wherever the agent has it from.
 _ROUTING = _words(

@@ -7,7 +7,7 @@ from gatewright.runtime.interface.seams import Unavailable, Usage
 from gatewright.runtime.records.replay import Difference
 
 # An agent whose call is refused has this long to end by itself, which saves starting it anew.
-_GRACE_SECONDS = 0.5
+_GRACE_SECONDS = 1
 
 
 @dataclass
@@ -25,7 +25,7 @@ class ReplayProgress:
     # What the live calls of the agent and of the simulated user have used.
     paid_for_agent: list[Usage] = field(default_factory=list)
     paid_for_user: list[Usage] = field(default_factory=list)
-    # The bodies of the recorded replies that the agent has been given.
+    # The bodies of the recorded replies that the agent has been given. A failure has an empty one.
     replies: list[str] = field(default_factory=list)
     # Why the attempt would be touched if it ended now. A call from its own recording clears it.
     doubt: str | None = "the agent made no model call through the gateway"
@@ -44,8 +44,7 @@ class ReplayProgress:
         if self.may_go_live:
             self.is_live = True
         else:
-            # A second miss shows that the agent tries again.
-            self._stop(self.difference.message, 0 if self.stopped_by else _GRACE_SECONDS)
+            self._stop(self.difference.message, _GRACE_SECONDS)
 
     def restart(self, reason: str) -> None:
         """End the attempt now, so that the trial begins again live."""
@@ -84,6 +83,8 @@ class ReplayProgress:
         )
 
     def _stop(self, reason: str, seconds: float) -> None:
-        self.stopped_by = self.stopped_by or Unavailable(reason)
+        if self.stopped_by:
+            return
+        self.stopped_by = Unavailable(reason)
         if self.on_stop:
             self.on_stop(seconds)
