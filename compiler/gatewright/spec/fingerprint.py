@@ -12,7 +12,12 @@ _ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circula
 
 def fingerprint(value: object) -> str:
     """Hash a JSON value, whatever the order of its keys."""
-    return hashlib.sha256(_ENCODER.encode(value).encode()).hexdigest()[:_DIGITS]
+    return fingerprint_json(_ENCODER.encode(value))
+
+
+def fingerprint_json(text: str) -> str:
+    """Return the `fingerprint` of the value that has this sorted JSON, without spaces."""
+    return hashlib.sha256(text.encode()).hexdigest()[:_DIGITS]
 
 
 def fingerprint_pieces(pieces: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """Spare the process the work that Python and pydantic would do for nothing at its start and end."""
 
 import atexit
+import dataclasses
 import gc
 import os
 import sys
@@ -11,10 +12,11 @@ _PLUGIN_LOADER = "pydantic.plugin._loader"
 
 
 def prepare() -> None:
-    """Set the process up. This comes before any other import."""
+    """Set the process up. This comes before the import of any library."""
     # Imports and runs build many small objects and few cycles, so collections only cost time.
     gc.set_threshold(500_000, 20, 100)
     _skip_pydantic_plugins()
+    _put_off_dataclass_methods()
 
 
 def leave(exit_code: int) -> NoReturn:
@@ -39,6 +41,31 @@ def _skip_pydantic_plugins() -> None:
     loader = ModuleType(_PLUGIN_LOADER)
     vars(loader)["get_plugins"] = list
     sys.modules.setdefault(_PLUGIN_LOADER, loader)
+
+
+def _put_off_dataclass_methods() -> None:
+    """Have `dataclasses` compile each method but `__init__` when it is first called.
+
+    Up to Python 3.12 it compiles them one by one on import, hundreds that no command ever calls.
+    """
+    if sys.version_info >= (3, 13):
+        return
+    compile_method = vars(dataclasses)["_create_fn"]
+
+    def put_off(name: str, *source: object, **options: object) -> object:
+        if name == "__init__":
+            return compile_method(name, *source, **options)
+        compiled = None
+
+        def method(*arguments: object) -> object:
+            nonlocal compiled
+            compiled = compiled or compile_method(name, *source, **options)
+            return compiled(*arguments)
+
+        method.__name__ = name
+        return method
+
+    vars(dataclasses)["_create_fn"] = put_off
 
 
 def _has_working_threads() -> bool:

@@ -4,13 +4,14 @@ Empty parts are left out, so that a key added to the format changes no fingerpri
 """
 
 from collections.abc import Sequence
+from json.encoder import encode_basestring_ascii
 from operator import attrgetter
 
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import CaseFixture, Check
 from gatewright.spec.cases import CaseEntry
-from gatewright.spec.fingerprint import fingerprint
+from gatewright.spec.fingerprint import fingerprint, fingerprint_json
 
 _BY_METRIC = attrgetter("metric")
 # The keys of a dialogue that shape what its user says. The others only shape its score.
@@ -52,9 +53,14 @@ def fingerprint_case(
     return fingerprint(form)
 
 
-def fingerprint_plain_case(input_fingerprint: str, check: Check) -> str:
-    """Return what `fingerprint_case` does for a case that has one check and nothing else."""
-    return fingerprint({"input": input_fingerprint, "checks": [[check.metric, check_form(check)]]})
+def fingerprint_plain_case(input_fingerprint: str, check: Check, expected: str) -> str:
+    """Return what `fingerprint_case` does for a case that has one `expected` and nothing else."""
+    if check.is_literal or check.config != [expected]:
+        checks = [[check.metric, check_form(check)]]
+        return fingerprint({"input": input_fingerprint, "checks": checks})
+    # This is the same form, written out, which takes a third of the time.
+    config = f"[{encode_basestring_ascii(expected)}]"
+    return fingerprint_json(f'{{"checks":[["expected",{config}]],"input":"{input_fingerprint}"}}')
 
 
 def check_form(check: Check) -> JsonValue:

@@ -69,7 +69,7 @@ class CaseResolver:
         if not isinstance(row.value, dict):
             validate(row, CaseEntry, "case", self._problems)
             return None
-        if row.value.keys() <= _PLAIN_KEYS:
+        if self._may_have_plain_rows and row.value.keys() <= _PLAIN_KEYS:
             case = self._resolve_plain_row(row.value, row.place)
             if case:
                 return [case]
@@ -100,6 +100,10 @@ class CaseResolver:
         return bool(self.declared.manifest.weights or self.declared.manifest.bundle)
 
     @cached_property
+    def _may_have_plain_rows(self) -> bool:
+        return not (self.shared_checks or self._is_weighted or self.workspaces.is_for_all)
+
+    @cached_property
     def _added_routes(self) -> dict[str, AddedRoutes]:
         return read_routes(self.routes_file, self.checks.paths)
 
@@ -108,8 +112,6 @@ class CaseResolver:
 
         This is the fast path of large evals. It avoids the cost of validating a model.
         """
-        if self.shared_checks or self._is_weighted or self.workspaces.is_for_all:
-            return None
         id = row.get("id", "")
         input = row.get("input")
         expected = row.get(EXPECTED)
@@ -125,7 +127,7 @@ class CaseResolver:
             turns=[],
             tags=(),
             checks=(check,),
-            fingerprint=fingerprint_plain_case(input_fingerprint, check),
+            fingerprint=fingerprint_plain_case(input_fingerprint, check, expected),
             input_fingerprint=input_fingerprint,
             min_trials=1,
             place=place,

@@ -21,6 +21,7 @@ _PartT = TypeVar("_PartT")
 _MOST_SHARED_PARTS = 10_000
 # Parts of results that were made lately, by their text.
 _shared_parts: dict[str, Any] = {}
+_shared_ids: set[int] = set()
 
 
 @dataclass(slots=True)
@@ -78,6 +79,9 @@ class CaseResult:
     def __post_init__(self) -> None:
         # Most cases of a large eval have equal parts. So no part may ever be changed in place.
         self.fingerprint = sys.intern(self.fingerprint)
+        if id(self.usage) in _shared_ids:
+            # It has the parts of another result.
+            return
         self.scores = _shared(self.scores, self.scores)
         self.metrics = _shared(self.metrics, self.metrics)
         amounts = [(name, spread.mean, spread.sd) for name, spread in self.usage.items()]
@@ -143,7 +147,9 @@ def _shared(part: _PartT, content: object) -> _PartT:
     """Return an earlier part with the same content, or else this one."""
     if len(_shared_parts) > _MOST_SHARED_PARTS:
         _shared_parts.clear()
+        _shared_ids.clear()
     shared: _PartT = _shared_parts.setdefault(repr(content), part)
+    _shared_ids.add(id(shared))
     return shared
 
 

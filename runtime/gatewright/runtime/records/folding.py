@@ -1,7 +1,7 @@
 """Fold the trials of one case into its stored result."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import fsum, sqrt
 
 from gatewright.compiler.plan import Case
@@ -44,6 +44,34 @@ def fold_trials(case: Case, trials: Sequence[TrialFigures], has_steps: bool) -> 
     )
     result.sightings = _sightings(result, trials)
     return result
+
+
+def fold_cases(
+    cases: Mapping[str, Case], trials: Mapping[str, Sequence[TrialFigures]], has_steps: bool
+) -> dict[str, CaseResult]:
+    """Return `fold_trials` of each case. Many of a large eval have one trial that went alike."""
+    results = {}
+    by_figures: dict[object, CaseResult] = {}
+    for id, case in cases.items():
+        own = trials.get(id, ())
+        if len(own) != 1 or not _is_simple(own[0]):
+            results[id] = fold_trials(case, own, has_steps)
+            continue
+        trial = own[0]
+        key = (case.checks[0].metric, trial.status, trial.score, trial.values, trial.usage)
+        alike = by_figures.get(key)
+        if alike is None:
+            results[id] = by_figures[key] = fold_trials(case, own, has_steps)
+            continue
+        results[id] = CaseResult(
+            fingerprint=case.fingerprint,
+            trials=1,
+            passes=alike.passes,
+            scores=alike.scores,
+            metrics=alike.metrics,
+            usage=alike.usage,
+        )
+    return results
 
 
 def _is_simple(trial: TrialFigures) -> bool:

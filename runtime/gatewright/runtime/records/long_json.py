@@ -21,7 +21,8 @@ class Batched:
     """A mapping or a list within a document, whose JSON values are made as they are written."""
 
     entries: Collection[Any]
-    # Turns a dict or a list of some of the entries into JSON values.
+    # Turns a dict or a list of some of the entries into JSON values. For `stored_line` alone, it
+    # may give their JSON as bytes instead.
     dump: Callable[[Any], Any] = lambda batch: batch
 
     def batches(self, sort_keys: bool = False) -> Iterator[Any]:
@@ -90,8 +91,12 @@ class JsonStyle:
         return text.replace("\n", margin) if margin else text
 
 
+def _as_stored(value: object) -> str:
+    return (value if isinstance(value, bytes) else to_json(value, inf_nan_mode="null")).decode()
+
+
 # As pydantic writes it.
-STORED = JsonStyle(lambda value: to_json(value, inf_nan_mode="null").decode())
+STORED = JsonStyle(_as_stored)
 # As `json.dumps` writes it: by default, with an indent, and without spaces.
 ONE_LINE = JsonStyle(json.dumps, ", ", ": ")
 INDENTED = JsonStyle(partial(json.dumps, indent=2), ",", ": ", "  ")

@@ -13,7 +13,7 @@ from gatewright.runtime.records.arithmetic import round_significant
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.case_results import CaseResult
-from gatewright.runtime.records.long_json import stored_line
+from gatewright.runtime.records.long_json import Batched, codec_of, lazy_dump, stored_line
 from gatewright.runtime.records.long_json_reader import read_long
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.results import Results
@@ -254,7 +254,11 @@ class RunFolder:
 
     def save(self, run: Run) -> None:
         """Write `run.json`, or replace it."""
-        write_atomically(self.path / RUN_FILE, stored_line(run))
+        document = lazy_dump(run)
+        if isinstance(document["cases"], Batched):
+            # Straight to JSON, which takes half the time.
+            document["cases"] = Batched(run.cases, codec_of(dict[str, CaseResult]).dump_json)
+        write_atomically(self.path / RUN_FILE, stored_line(document))
 
     def close(self) -> None:
         """Close the file of trials."""

@@ -10,7 +10,7 @@ from gatewright.runtime.records.behaviour import Behaviour, BehaviourCounter
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.charges import Rates
 from gatewright.runtime.records.end_state import ChangedFile, EndState
-from gatewright.runtime.records.folding import fold_trials
+from gatewright.runtime.records.folding import fold_cases, fold_trials
 from gatewright.runtime.records.trial import Answer, Source, Status, Trial
 from gatewright.runtime.records.trial_figures import (
     TrialFigures,
@@ -94,11 +94,7 @@ class Tally:
 
     def results(self) -> dict[str, CaseResult]:
         """Return the result of every case, also of those that have had no trial."""
-        has_steps = self.has_steps
-        return {
-            id: fold_trials(case, self._figures.get(id, ()), has_steps)
-            for id, case in self.cases.items()
-        }
+        return fold_cases(self.cases, self._figures, self.has_steps)
 
     def results_without_reruns(
         self, results: Mapping[str, CaseResult], planned: Mapping[str, int] | None

@@ -10,9 +10,10 @@ from gatewright.compiler.resolving.tool_names import KnownNames, check_step_name
 from gatewright.runtime.contract.skill_use import skills_of
 from gatewright.runtime.records.trial import HANDOFF_PREFIX, Fault, Trial
 from gatewright.runtime.running.blind_spots import BlindSpots
-from gatewright.runtime.scoring.scorers.base import build_scorer
+from gatewright.runtime.scoring.scorers.base import Scorer, build_scorer, find_scorer
 from gatewright.runtime.scoring.visibility import Observable, hidden_by_blind_spot, shown_by
 from gatewright.spec.near_misses import as_identifier
+from gatewright.spec.triggers import SKILL_TRIGGER
 
 
 class Observer:
@@ -30,6 +31,8 @@ class Observer:
         self._cases = cases
         self._keep = keep
         self._waiting: list[Trial] = []
+        scorers = {check.scorer for case in cases.values() for check in case.checks}
+        self._has_checks_that_must_see = any(map(_may_need_to_see, scorers))
         self._blind_spots = BlindSpots()
         # One trial for each reason why a part went unseen, which a later trial may yet make up for.
         self._blind_trials: dict[str, Trial] = {}
@@ -57,17 +60,8 @@ class Observer:
 
     def add(self, trial: Trial) -> None:
         """Take a scored trial."""
-        self._note_names(trial)
-        shown = shown_by(trial)
-        shows_new_part = self._blind_spots.learn_from(trial)
-        if trial.blind_spots or trial.visits:
-            self._note_blindness(trial)
-        skills = skills_of(trial.answer) if trial.answer else []
-        if shows_new_part or not (shown <= self._shown and self._used_skills.issuperset(skills)):
-            self._shown |= shown
-            self._used_skills.update(skills)
-            for earlier in self._take_waiting():
-                self._keep_or_hold(earlier)
+        if _tells_of_its_work(trial):
+            self._note_what_it_shows(trial)
         self._keep_or_hold(trial)
 
     def release(self) -> None:
@@ -89,6 +83,19 @@ class Observer:
         check_step_names(self._target, self._cases.values(), known, problems)
         problems.finish()
 
+    def _note_what_it_shows(self, trial: Trial) -> None:
+        self._note_names(trial)
+        shown = shown_by(trial)
+        shows_new_part = self._blind_spots.learn_from(trial)
+        if trial.blind_spots or trial.visits:
+            self._note_blindness(trial)
+        skills = skills_of(trial.answer) if trial.answer else []
+        if shows_new_part or not (shown <= self._shown and self._used_skills.issuperset(skills)):
+            self._shown |= shown
+            self._used_skills.update(skills)
+            for earlier in self._take_waiting():
+                self._keep_or_hold(earlier)
+
     def _note_blindness(self, trial: Trial) -> None:
         why_blind = self._blind_spots.why_blind(trial)
         if why_blind:
@@ -100,7 +107,7 @@ class Observer:
         return waiting
 
     def _keep_or_hold(self, trial: Trial) -> None:
-        if self._unseen(trial):
+        if self._has_checks_that_must_see and self._unseen(trial):
             self._waiting.append(trial)
         else:
             self._keep(trial)
@@ -138,6 +145,22 @@ class Observer:
     def _is_real(self, trigger: Trigger) -> bool:
         """Return whether a skill is known to exist. A misspelt one would never be used."""
         return trigger.exists or trigger.is_among(list(self._used_skills))
+
+
+def _tells_of_its_work(trial: Trial) -> bool:
+    """Return whether a trial has anything but an answer that an observer could learn from."""
+    if trial.trajectory is not None or trial.tools_visible or trial.offered_tools:
+        return True
+    if trial.traffic or trial.blind_spots or trial.visits:
+        return True
+    answer = trial.answer
+    return answer is not None and (answer.trace is not None or answer.used is not None)
+
+
+def _may_need_to_see(scorer: str) -> bool:
+    """Return whether a check by this scorer can rest on what a run does not show."""
+    has_own_needs = getattr(find_scorer(scorer), "must_see", None) is not Scorer.must_see
+    return has_own_needs or scorer == SKILL_TRIGGER
 
 
 def _receivers(target: Target, offered_tools: Iterable[str]) -> set[str]:

@@ -54,6 +54,8 @@ class RunWriter:
         self._teardown_faults: list[str] = []
         self._trials_asked = 0
         self._trials_stored = 0
+        # The lines of the trials so far, while `add_all` gathers them.
+        self._unwritten: list[bytes] | None = None
         self._has_read_file_logs = False
         self._checks_names = not run.shard
 
@@ -124,6 +126,19 @@ class RunWriter:
             self._store(trial)
         else:
             self._observer.add(trial)
+
+    def add_all(self, trials: Iterable[Trial]) -> None:
+        """Take scored trials that ended together, and write them together."""
+        assert self._folder, "the session is open"
+        lines: list[bytes] = []
+        self._unwritten = lines
+        try:
+            for trial in trials:
+                self.add(trial)
+        finally:
+            self._unwritten = None
+            if lines:
+                self._folder.append(b"\n".join(lines))
 
     async def carry(self, trials: Iterable[Trial], used_files: UsedFiles | None) -> None:
         """Store trials of earlier attempts, and take over the files that they rest on."""
@@ -202,7 +217,10 @@ class RunWriter:
             line = trial_json(trial)
         if trial.end_state and shorten_observations(trial, self.tally.cases[trial.case]):
             line = trial_json(trial)
-        self._folder.append(line)
+        if self._unwritten is None:
+            self._folder.append(line)
+        else:
+            self._unwritten.append(line)
         self.tally.add(trial)
         if trial.end_state and trial.end_state.teardown_fault:
             self._teardown_faults.append(trial.end_state.teardown_fault)

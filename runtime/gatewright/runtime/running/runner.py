@@ -40,7 +40,7 @@ from gatewright.runtime.setup.interpreter_check import why_missing
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import pass_on_tool_calls
-from gatewright.runtime.targets.base import make_adapter
+from gatewright.runtime.targets.base import BurstAdapter, make_adapter
 from gatewright.runtime.worker.parent.failed_imports import fault_in_tools
 from gatewright.spec.fingerprint import fingerprint
 
@@ -71,6 +71,9 @@ class TrialRunner:
         self._gateway = GatewayStack(setup, is_live=setup.can_call_live and not self._why_unready)
         self._attachments = _attachments_of(setup)
         self._adapter = make_adapter(setup)
+        self._burst_adapter = self._adapter if isinstance(self._adapter, BurstAdapter) else None
+        # The attempts that a burst has begun and left to `run_trial`, by case and trial.
+        self._begun: dict[tuple[str, int], Attempt] = {}
         self._needs_workspace = any(part.traits.needs_workspace for part in setup.target.parts)
         self._recordings = HeldRecordings(setup)
 
@@ -95,13 +98,35 @@ class TrialRunner:
             return unscored._replace(is_hopeless=True)
         return unscored
 
+    def wants_bursts(self) -> bool:
+        """Return whether the agent answers so fast that `run_burst` pays."""
+        return self._burst_adapter is not None and self._burst_adapter.wants_bursts()
+
+    async def run_burst(self, requests: list[tuple[str, Request]]) -> list[UnscoredTrial | None]:
+        """Begin trials that need no workspace or attachment, and return those that end at once.
+
+        For each None, `run_trial` must be called, which goes on with the attempt that was begun.
+        """
+        assert self._burst_adapter, "it has asked for bursts"
+        connect = self._gateway.connect
+        attempts = [Attempt(case, request, connect) for case, request in requests]
+        replies = await self._burst_adapter.answer_burst(attempts)
+        ended: list[UnscoredTrial | None] = []
+        for attempt, reply in zip(attempts, replies, strict=True):
+            if reply is None:
+                self._begun[attempt.case, attempt.request.trial] = attempt
+                ended.append(None)
+            else:
+                ended.append(UnscoredTrial(trial_record(attempt, Ending(reply), self._target)))
+        return ended
+
     async def _run_attempts(
         self, case: str, request: Request, progress: ReplayProgress | None
     ) -> UnscoredTrial:
         retries = 0
         while True:
             workspace = self._workspace_for(request)
-            attempt = Attempt(
+            attempt = self._begun.pop((case, request.trial), None) or Attempt(
                 case, workspace.request if workspace else request, self._gateway.connect
             )
             attempt.gateway.replay = progress

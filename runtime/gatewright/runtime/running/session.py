@@ -31,8 +31,9 @@ from gatewright.runtime.records.replay import Difference, Replay
 from gatewright.runtime.records.runs import RECORDINGS_FOLDER, Run
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Answer, Trial
+from gatewright.runtime.running.bursts import BurstMeasurer, suits_bursts
 from gatewright.runtime.running.executor import Executor, UnscoredTrial, not_run
-from gatewright.runtime.running.lanes import run_in_lanes
+from gatewright.runtime.running.lanes import Bursts, run_in_lanes
 from gatewright.runtime.running.new_run import choose_seed, new_run, setup_of, trial_seed
 from gatewright.runtime.running.outside_services import require_live_run, why_workspace_is_unseen
 from gatewright.runtime.running.preflight import runnable_cases
@@ -202,7 +203,7 @@ class RunSession:
     async def measure_async(self, trials: Mapping[str, int]) -> None:
         """Do what `measure` does, on the caller's event loop."""
         async with self._round_of(sum(trials.values())) as lanes:
-            await run_in_lanes(self._in_turns(trials), lanes, self._measure_trial)
+            await run_in_lanes(self._in_turns(trials), lanes, self._measure_trial, self._bursts())
 
     @contextmanager
     def wholly_live(self) -> Iterator[None]:
@@ -246,6 +247,20 @@ class RunSession:
                 self._services.load_judge()
             lanes = await self._executor.count_lanes() if self._executor else 1
             yield 1 if has_fixed_port(self._setup.target) else lanes
+
+    def _bursts(self) -> Bursts[tuple[Case, int]] | None:
+        """Return the quick way for an instant agent, unless the run has more to do for a trial."""
+        runner = self._executor
+        if not isinstance(runner, TrialRunner) or self._cache.runs or not self._suits_bursts:
+            return None
+        measurer = BurstMeasurer(
+            runner, self._writer, self._spending, self._request_for, self._score
+        )
+        return Bursts(measurer.is_wanted, measurer.measure, not self._setup.has_fixed_lanes)
+
+    @cached_property
+    def _suits_bursts(self) -> bool:
+        return suits_bursts(self._setup, self._eval, self._cases)
 
     def _in_turns(self, trials: Mapping[str, int]) -> Iterator[tuple[Case, int]]:
         """Yield the case and the number of each trial.

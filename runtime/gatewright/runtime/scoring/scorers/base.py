@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Iterable
+from functools import cache
 from typing import Any, ClassVar, Protocol
 
 from pydantic import JsonValue
@@ -108,6 +109,7 @@ def build_scorer(check: Check) -> Scorer:
     return scorer_class(check.config)
 
 
+@cache
 def find_scorer(name: str) -> ScorerClass:
     """Return the class that the registry has under this name."""
     scorer_class: ScorerClass = registry.load(registry.SCORERS[name])

@@ -120,13 +120,26 @@ class RepeatGuard:
             await self._refuse_if_model_is_skipped(key, output)
         cache_file = self._files.cache_behind(key, attempt, output, answered.seems_cached)
         if cache_file:
-            self._refuse(
-                f"the agent answers from its cache in {cache_file}, so its trials are not "
-                f"independent and may be an older version's; {_REMEDY}"
-            )
+            self._refuse(_why_cached_in(cache_file))
         if self._is_keeping_apart:
             self._count_process(key, attempt, answered.reply)
         return answered.reply
+
+    @property
+    def has_suspicions(self) -> bool:
+        """Return whether even an answer that does not seem cached needs a closer look."""
+        return bool(self._refusal or self._histories or self._is_keeping_apart)
+
+    def accepts(self, attempt: Attempt, reply: Reply) -> bool:
+        """Return whether a reply that called no model, and does not seem cached, can be kept.
+
+        It is a short form of `answer`, for as long as there are no suspicions.
+        """
+        key = attempt.request.key
+        cache_file = self._files.cache_behind(key, attempt, reply.answer.output, False)
+        if cache_file:
+            self._refusal = _why_cached_in(cache_file)
+        return not cache_file
 
     def note_agent_is_ready(self) -> None:
         """Note that the agent has started, and has not been asked anything yet."""
@@ -241,6 +254,13 @@ async def _probe(ask: Ask, request: Request) -> Answered | None:
         return None
     finally:
         asking.cancel()
+
+
+def _why_cached_in(file: str) -> str:
+    return (
+        f"the agent answers from its cache in {file}, so its trials are not "
+        f"independent and may be an older version's; {_REMEDY}"
+    )
 
 
 def _is_steady(outputs: list[str], hits: list[bool]) -> bool:

@@ -1,6 +1,7 @@
 """A pool of long-lived workers, each of which carries out one task at a time."""
 
 import asyncio
+import math
 import os
 import time
 from collections import deque
@@ -9,6 +10,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from gatewright.compiler.repository.modules import import_roots
 from gatewright.runtime.contract.outages import BrokenEnvironment
@@ -35,8 +37,15 @@ MOST_STARTING = max(4, 2 * (os.cpu_count() or 1))
 # worker is handed a burst of several tasks at once.
 _INSTANT_STREAK = 256
 _LONGEST_BURST = 32
+# On a busy machine even an instant agent is sometimes held up, for at most about this long. That
+# only halves the streak, so a long one outlasts it.
+_HICCUP_SECONDS = 0.02
+_LONGEST_STREAK = 8 * _INSTANT_STREAK
 # One works while the other's answers are scored. More would only shorten the bursts.
 _MOST_BURSTING = 2
+# An instant agent needs no more workers than that, so the others start after this long, or after
+# the first answer that is not instant.
+_HEAD_START_SECONDS = 0.2
 # The Agents SDK and CrewAI would report every trial to their makers, and wait for that at the end.
 _TRACING_OFF = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
@@ -85,6 +94,7 @@ class WorkerPool:
         self._idle: list[asyncio.Future[None]] = []
         self._most_workers = setup.lanes
         self._starting = 0
+        self._is_head_start = True
         self._has_started_one = False
         # Whether an idle worker has been woken, and has not looked for work yet.
         self._is_waking = False
@@ -109,16 +119,24 @@ class WorkerPool:
         The task's model calls, steps and prints go to `attempt`, whose watch restarts when a
         worker takes the task. Raises AgentError or Unavailable.
         """
-        attempt = attempt or Attempt.outside_a_trial()
+        job = self.submit(task, attempt or Attempt.outside_a_trial())
+        return task.read_result(await self.last_message(job))
+
+    def submit(self, task: WorkerTask[Any], attempt: Attempt) -> WorkerJob:
+        """Queue a task. The caller must see its job to the end, or cancel it."""
         job = WorkerJob(task, attempt, asyncio.Future(loop=self._loop))
         self._waiting.append(job)
         if not self._is_waking:
             self._find_workers()
+        return job
+
+    async def last_message(self, job: WorkerJob) -> Wire:
+        """Wait for the end of a job. Raises AgentError or Unavailable if no worker ended it."""
+        attempt = job.attempt
         try:
             done = await job.done
         except asyncio.CancelledError:
-            if job.worker:
-                job.worker.abandon()
+            job.cancel()
             raise
         finally:
             if attempt.in_flight:
@@ -126,7 +144,16 @@ class WorkerPool:
         self._note_ending(done, attempt)
         if "failed_import" in done:
             self._require_sound_environment(done["failed_import"], attempt=attempt)
-        return task.read_result(done)
+        return done
+
+    @property
+    def is_bursting(self) -> bool:
+        """Return whether answers come so fast that workers get several tasks at once."""
+        return self._is_bursting
+
+    def count_instant(self, answers: int) -> None:
+        """Add to the streak of instant answers, as for those taken straight from their jobs."""
+        self._instant_streak = min(self._instant_streak + answers, _LONGEST_STREAK)
 
     def refuse_further_tasks(self, reason: str) -> None:
         """Fail every task that no worker has taken yet, as a permanent outage."""
@@ -162,10 +189,15 @@ class WorkerPool:
 
     def _note_ending(self, done: Wire, attempt: Attempt) -> None:
         """Take from a task's last message what it means for the pool and for its attempt."""
-        self._instant_streak = self._instant_streak + 1 if "instant" in done else 0
-        if attempt.log and self._instant_streak > _INSTANT_STREAK:
-            # It writes straight to the descriptor, so in a burst its log would fit no one task.
-            self._may_burst = False
+        if "instant" in done:
+            self.count_instant(1)
+            if attempt.log and self._instant_streak > _INSTANT_STREAK:
+                # It writes straight to the descriptor, so in a burst its log would fit no one task.
+                self._may_burst = False
+        else:
+            was_hiccup = done.get("latency", math.inf) < _HICCUP_SECONDS and not attempt.log
+            self._instant_streak = self._instant_streak // 2 if was_hiccup else 0
+            self._end_head_start()
         if "outage" in done and done["outage"]["permanent"]:
             self.refuse_further_tasks(done["outage"]["reason"])
         self._is_bursting = self._may_burst and self._instant_streak >= _INSTANT_STREAK
@@ -184,10 +216,20 @@ class WorkerPool:
             elif self._idle:
                 self._is_waking = True
                 self._idle.pop().set_result(None)
-            elif len(self._workers) < self._most_workers and self._starting < MOST_STARTING:
+            elif self._has_room_for_a_worker():
                 self._add_worker(self._waiting.popleft())
             else:
                 return
+
+    def _has_room_for_a_worker(self) -> bool:
+        if self._is_head_start and len(self._workers) >= _MOST_BURSTING:
+            return False
+        return len(self._workers) < self._most_workers and self._starting < MOST_STARTING
+
+    def _end_head_start(self) -> None:
+        if self._is_head_start:
+            self._is_head_start = False
+            self._find_workers()
 
     def _wake_all(self) -> int:
         """Wake every idle worker, since only some may take the jobs. Return their number."""
@@ -198,6 +240,8 @@ class WorkerPool:
         return len(idle)
 
     def _add_worker(self, first_job: WorkerJob) -> None:
+        if self._is_head_start:
+            self._loop.call_later(_HEAD_START_SECONDS, self._end_head_start)
         self._starting += 1
         life = asyncio.create_task(self._run_worker(first_job))
         self._workers.add(life)

@@ -52,6 +52,10 @@ class WorkerTask(ABC, Generic[ResultT]):
         result: ResultT = _value_in(done)
         return result
 
+    def is_plain_result(self, done: Wire) -> bool:
+        """Return whether the value in the worker's last message is all that there is to it."""
+        return False
+
     async def reply_to(self, question: Wire) -> object:
         """Answer a question that only this kind of task asks. The pool answers the usual ones."""
         raise LookupError(TRIAL_IS_OVER)
@@ -133,6 +137,9 @@ class AnswerRequest(WorkerTask[AgentResult]):
             self._is_for_framework = True
             message["messages"] = opening_messages(self.request)
         return message
+
+    def is_plain_result(self, done: Wire) -> bool:
+        return not (self._seems_cached or self._is_for_framework or "failed_import" in done)
 
     def read_result(self, done: Wire) -> AgentResult:
         failure = None if "value" in done else _failure_in(done)

@@ -53,6 +53,21 @@ class WorkerJob:
         """Return whether the worker ended the task itself."""
         return self.done.done() and not self.done.cancelled() and not self.done.exception()
 
+    @property
+    def instant_answer(self) -> Wire | None:
+        """Return the worker's last message, if it has come and marks the answer as instant."""
+        message = self.done.result() if self.has_answer else None
+        return message if message and "instant" in message else None
+
+    def cancel(self) -> None:
+        """Give the job up. If a worker has it, that ends the process."""
+        if self.done.done() and not self.done.cancelled():
+            # This keeps asyncio from reporting an error that nobody has looked at.
+            self.done.exception()
+        self.done.cancel()
+        if self.worker:
+            self.worker.abandon()
+
     def finish(self, message: Wire) -> None:
         """End the job with the worker's last message, unless it was cancelled."""
         if not self.done.done():
