@@ -35,11 +35,17 @@ def report_incremental(bench: Bench, suites: Mapping[str, Suite]) -> bool:
     if bench.is_quick:
         # With every case touched, the rule is that of the other tables.
         shares = {name: share for name, share in SHARES.items() if share < 1}
-        suites = dict(list(suites.items())[:3:2])
+        bench, suites = shortened(bench, suites)
     are_met = [
         bench.report(f"{name} touched", _measures(share), suites) for name, share in shares.items()
     ]
     return all(are_met)
+
+
+def shortened(bench: Bench, suites: Mapping[str, Suite]) -> tuple[Bench, dict[str, Suite]]:
+    """Return what a quick run measures: half the pull requests, on the smallest suite."""
+    name = min(suites, key=lambda name: suites[name]().cases)
+    return replace(bench, requests=max(bench.requests // 2, 1)), {name: suites[name]}
 
 
 @dataclass(frozen=True)

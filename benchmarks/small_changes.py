@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from incremental import Touching
+from incremental import Touching, shortened
 from means import DROP, RULES, rates
 from measures import Bench, Measure, Row
 from numpy.random import Generator
@@ -42,8 +42,8 @@ def report_small_changes(bench: Bench, suites: Mapping[str, Suite]) -> bool:
     """Print both tables, and return whether all their targets are met."""
     large_suites = LARGE_SUITES
     if bench.is_quick:
-        large_suites = {name: LARGE_SUITES[name] for name in ("steady", "mostly passing")}
-        suites = dict(list(suites.items())[2:3])
+        large_suites = {"mostly passing": LARGE_SUITES["mostly passing"]}
+        bench, suites = shortened(bench, suites)
     are_met = [
         bench.report(f"Small changes, on {_CASES} cases", _COST_MEASURES, large_suites),
         bench.report("Changes to a part of every case", _PARTLY_TOUCHED_MEASURES, suites),
