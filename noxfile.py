@@ -209,7 +209,7 @@ def bench_gates(session: nox.Session) -> None:
 @nox.session(name="bench-gates-quick", default=False)
 def bench_gates_quick(session: nox.Session) -> None:
     """The default gate's targets, on few enough pull requests for every change."""
-    tables = "means", "limits", "prohibitions"
+    tables = "means", "limits", "prohibitions", "small-changes", "incremental"
     session.run("python", "benchmarks/gates.py", "--quick", "--tables", *tables, env=ONE_THREAD)
 
 
