@@ -161,6 +161,7 @@ def test_only_what_may_change_the_reply_touches_a_request(check):
     assert check.project.run("--mode", "replay").cases["tea"]["passes"] == 1
 
 
+@pytest.mark.exhaustive
 def test_the_manifests_model_is_part_of_a_request(check):
     check.record(agent=check.server.agent() | {"timeout_seconds": 50})
     check.project.edit("gatewright.yaml", '"timeout_seconds": 50', '"timeout_seconds": 90')
@@ -247,6 +248,7 @@ def test_a_chain_of_responses_replays_wholly_or_starts_again(check):
     assert "a reply from outside this trial" in check.survey().replay.difference.message
 
 
+@pytest.mark.exhaustive
 def test_a_call_that_is_only_passed_on_touches_its_trial(check):
     upload = 'post({"messages": [{"content": "up"}]}, "/files")'
     check.record(THREE_CALLS.replace('ask("second " + first)', upload))
@@ -256,6 +258,7 @@ def test_a_call_that_is_only_passed_on_touches_its_trial(check):
     assert check.asked() == ["up", "third tea"]
 
 
+@pytest.mark.exhaustive
 def test_a_call_that_one_trial_made_for_all_is_replayed_for_any(check):
     code = """
     from client import *
@@ -365,6 +368,7 @@ def test_a_simulated_user_is_replayed_until_it_is_asked_otherwise(check):
     assert check.continued().replay.live_calls == 3
 
 
+@pytest.mark.exhaustive
 def test_a_budget_counts_only_live_calls_and_a_key_is_needed_only_for_them(check, monkeypatch):
     check.record(THREE_CALLS, agent={"secrets": ["OPENAI_API_KEY"]})
     check.project.edit("agent.py", "third ", "last ")
