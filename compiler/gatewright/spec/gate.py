@@ -229,6 +229,11 @@ class GateManifest(Model):
         return [key for key, field in cls.model_fields.items() if LIMIT in field.metadata]
 
     @property
+    def limits_latency(self) -> bool:
+        """Return whether a rule judges how long trials take, which only live calls show."""
+        return self.max_average_latency is not None or self.max_latency_growth is not None
+
+    @property
     def triggers(self) -> set[Trigger]:
         """Return the events on which CI runs the gate."""
         if isinstance(self.trigger, list):

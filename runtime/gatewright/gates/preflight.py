@@ -336,9 +336,7 @@ def _may_fall_back(bars: Sequence[Bar], trigger: Trigger | None) -> bool:
 def _may_be_incremental(bars: Sequence[Bar], trigger: Trigger | None) -> bool:
     if _looks_for_drift(trigger):
         return False
-    # Only live calls show how long a trial takes.
-    limits = [(bar.rules.max_average_latency, bar.rules.max_latency_growth) for bar in bars]
-    if any(pair != (None, None) for pair in limits):
+    if any(bar.rules.limits_latency for bar in bars):
         return False
     return all(bar.rules.incremental and bar.rules.mode == "live" for bar in bars)
 

@@ -124,4 +124,6 @@ def test_a_dry_run_gives_the_range_from_no_case_touched_to_all(project, server):
     assert outlooks(project, "--mode", "live") == {}
     (project.root / "recordings/bot/suite/c1.0.json").unlink()
     assert outlooks(project)["if no case is touched"] == (1, 20)
+    project.edit("gatewright.yaml", '"deterministic"', '"max_average_latency": 9, "deterministic"')
+    assert outlooks(project) == {}
     assert server.requests == []

@@ -19,7 +19,7 @@ def would_pay(plan: Plan, gate: Gate, baseline: Baseline) -> bool:
     rules = gate.rules
     if rules.incremental or rules.mode != "live" or "pull_request" not in rules.triggers:
         return False
-    if baseline.source != "live" or why_never_recorded(gate):
+    if baseline.source != "live" or rules.limits_latency or why_never_recorded(gate):
         return False
     traits = gate.target.traits
     if traits.is_model_loop or traits.is_coding_agent:
