@@ -151,7 +151,7 @@ def test_recordings_that_do_not_match_make_only_their_case_unusable(project, ser
     others = "its recordings are not all those that the baseline was made with"
     assert problems == {
         **dict.fromkeys(["edited", "half", "linked", "raised"], others),
-        "torn": "one of its recordings cannot be read",
+        "torn": "one of its recordings cannot be read: it is not JSON",
         "gone": "its recordings are missing",
         "reworded": "it was edited after the baseline",
         "added": "it was added after the baseline",
@@ -339,3 +339,32 @@ def test_a_promoted_run_leaves_no_recordings_and_says_so(recorded):
     out = recorded("promote", run["folder"]).out
     assert "only a live `gatewright baseline update` makes them" in " ".join(out.split())
     assert opened(recorded) is None
+
+
+def test_shared_pieces_are_bound_mended_and_dropped_with_their_recordings(project, server):
+    def define_with(prompt):
+        agent = server.agent() | {"prompts": {"system": {"text": prompt * 200}}}
+        project.define(cases("tea", "milk"), agent=agent, gate=RULES)
+
+    def pieces():
+        return sorted(project.root.glob(f"{FOLDER}/_pieces/*"))
+
+    echo = server.reply
+    server.reply = lambda body: echo(body) | {"id": f"chatcmpl-{len(server.requests)}"}
+    define_with("Be brief. ")
+    project("baseline", "update")
+    base = project.commit()
+    first_pieces = pieces()
+    project("baseline", "update")
+    assert project.git("status", "--porcelain") == ""
+
+    first_pieces[0].write_text("[]")
+    assert usable(project) == {}
+    assert usable(project, base=base) == {"tea": 2, "milk": 2}
+    project("baseline", "update")
+    assert usable(project) == {"tea": 2, "milk": 2}
+
+    define_with("Be kind. ")
+    project("baseline", "update")
+    assert len(pieces()) == len(first_pieces)
+    assert pieces() != first_pieces

@@ -1,7 +1,8 @@
 """Where a baseline's recordings lie, and which of them are still those that it vouches for."""
 
+import json
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -34,10 +35,13 @@ class RecordingFolder:
         """Return the files that belong to a trial."""
         return {name for name in self._json_files if _FILE_OF_A_TRIAL.fullmatch(name)}
 
-    @cached_property
-    def pieces(self) -> set[str]:
-        """Return the files that recordings share."""
-        return self._json_files - self.names
+    def sound_pieces(self) -> Iterator[str]:
+        """Yield the undamaged files that recordings share. Each is named by its fingerprint."""
+        for name in self._json_files - self.names:
+            file = self.path / name
+            with suppress(OSError, ValueError, RecursionError):
+                if fingerprint(json.loads(file.read_bytes())) == file.stem:
+                    yield name
 
     def own_files(self, case_id: str, number: int) -> set[str]:
         """Return the recording of a trial's agent, and the grades kept with it, if they exist."""
@@ -76,7 +80,9 @@ class RecordingFolder:
             return "the baseline has no recordings of it"
         try:
             found = self.vouch_for(case_id, baseline.cases[case_id], kept.trials, kept.other_files)
-        except (DamagedRecording, OSError):
+        except DamagedRecording as damage:
+            return f"one of its recordings cannot be read: {damage.problem}"
+        except OSError:
             return "one of its recordings cannot be read"
         if found.fingerprint == kept.fingerprint:
             return None
@@ -122,19 +128,26 @@ Files = dict[str, RecordingFolder]
 
 def copy_recordings(files: Mapping[str, RecordingFolder], destination: Path) -> list[Path]:
     """Copy recordings, and the pieces of their folders. Return the files that were written."""
-    pieces = {name: folder for folder in dict.fromkeys(files.values()) for name in folder.pieces}
+    pieces = {name: folder for folder in set(files.values()) for name in folder.sound_pieces()}
     written = []
     for name, folder in {**pieces, **files}.items():
-        content = (folder.path / name).read_bytes()
-        file = destination / name
-        if file.is_file() and fingerprint_bytes(file.read_bytes()) == fingerprint_bytes(content):
-            continue
-        file.parent.mkdir(parents=True, exist_ok=True)
-        # It may be a link to a file that is not ours.
-        file.unlink(missing_ok=True)
-        file.write_bytes(content)
-        written.append(file)
+        if _write_if_changed(destination / name, (folder.path / name).read_bytes(), destination):
+            written.append(destination / name)
     return written
+
+
+def _write_if_changed(file: Path, content: bytes, folder: Path) -> bool:
+    """Write a file in a folder, but not through a link, which may lead to what is not ours."""
+    path = folder
+    for part in file.relative_to(folder).parts:
+        path /= part
+        if path.is_symlink():
+            path.unlink()
+    if file.is_file() and fingerprint_bytes(file.read_bytes()) == fingerprint_bytes(content):
+        return False
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)
+    return True
 
 
 def why_never_recorded(gate: Gate) -> str | None:

@@ -44,7 +44,9 @@ def made_recordings(
     gate: Gate, outcome: Outcome | None, shard_folders: Sequence[Path] = ()
 ) -> MadeRecordings:
     """Gather the recordings of a run's trials, also from the runs that it resumes or merges."""
-    why_none = why_never_recorded(gate) or (outcome and _why_not_recorded(outcome.run))
+    why_none = why_never_recorded(gate)
+    if outcome and not why_none:
+        why_none = _why_not_recorded(outcome.run)
     if why_none or outcome is None:
         return MadeRecordings(why_none=why_none)
 

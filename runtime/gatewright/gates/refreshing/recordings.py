@@ -57,9 +57,10 @@ def keep_recordings(
         return _without_recordings(made.why_none)
     earlier = _usable_cases(gate, old) if old else {}
     cases = _whole_cases(new, {id: earlier[id] for id in kept_ids if id in earlier}, made.cases)
-    lacking = sorted(new.cases.keys() - cases.keys())
     if not any(_has_agents_calls(id, case) for id, case in cases.items()):
-        return _without_recordings(_how_to_record(gate) if lacking else _NO_CALLS)
+        return _without_recordings(
+            _NO_CALLS if len(cases) == len(new.cases) else _how_to_record(gate)
+        )
 
     path = folder_to_write(plan, gate)
     files = _files_of(cases.values())
@@ -71,19 +72,17 @@ def keep_recordings(
     _leave_former_folder(plan, gate, _files_of(earlier.values()))
 
     folder = RecordingFolder(path)
-    recordings = {id: _vouch_for(folder, id, new, case) for id, case in cases.items()}
-    warnings = []
-    if lacking:
-        warnings.append(f"checks run {listed(lacking)} live, for lack of recordings")
-        warnings.append(_how_to_record(gate))
-    if ignored_paths((path / name for name in folder.names | folder.pieces), plan.repository):
-        warnings.append(f"git ignores recordings in {plan.name(path)}, and checks need them")
+    recordings = {}
+    for case_id, case in cases.items():
+        # The files of a shard may have been damaged on their way.
+        with suppress(DamagedRecording):
+            recordings[case_id] = _vouch_for(folder, case_id, new, case)
     report = KeptRecordings(
         folder=str(path),
-        cases=len(cases),
-        trials=sum(len(case.trials) for case in cases.values()),
+        cases=len(recordings),
+        trials=sum(len(case.trials) for case in recordings.values()),
         changed=has_changed,
-        warning="; ".join(warnings) or None,
+        warning=_warning(plan, gate, folder, lacking=new.cases.keys() - recordings.keys()),
     )
     return Keeping(recordings, report)
 
@@ -104,6 +103,18 @@ def make_way(plan: Plan, gate: Gate) -> None:
 def _without_recordings(reason: str) -> Keeping:
     note = f"the baseline has no recordings, so checks run all cases live: {reason}"
     return Keeping({}, KeptRecordings(warning=note))
+
+
+def _warning(plan: Plan, gate: Gate, folder: RecordingFolder, lacking: set[str]) -> str | None:
+    """Return what would keep checks from replaying every case, if anything would."""
+    warnings = []
+    if lacking:
+        warnings.append(f"checks run {listed(sorted(lacking))} live, for lack of recordings")
+        warnings.append(_how_to_record(gate))
+    files = [folder.path / name for name in (*folder.names, *folder.sound_pieces())]
+    if ignored_paths(files, plan.repository):
+        warnings.append(f"git ignores recordings in {plan.name(folder.path)}, and checks need them")
+    return "; ".join(warnings) or None
 
 
 def _how_to_record(gate: Gate) -> str:
@@ -165,8 +176,7 @@ def _unchanged_names(present: RecordingFolder, files: Files) -> list[str]:
 
 def _replace_files(plan: Plan, folder: RecordingFolder, files: Files) -> bool:
     """Make a folder hold just these recordings, and return whether that changed it."""
-    for parent in {(folder.path / name).parent for name in files}:
-        require_inside(parent, plan.repository)
+    require_inside(folder.path, plan.repository)
     surplus = folder.names - files.keys()
     written = copy_recordings(files, folder.path)
     folder.delete(surplus)

@@ -41,15 +41,16 @@ _LARGEST_SEED = 2**31
 def setup_of(plan: Plan, target: Target, eval: Eval, settings: RunSettings) -> RunSetup:
     """Return all that is needed to call the target in a run with these settings."""
     stored_runs = [settings.runs_dir or plan.runs_dir, *settings.merge]
-    recordings = recordings_folder(plan.root, target, eval.id)
+    usual_folder = recordings_folder(plan.root, target, eval.id)
+    recordings = settings.recordings or usual_folder
     is_incremental = settings.baseline_recordings is not None
     if settings.baseline_recordings:
-        recordings = settings.baseline_recordings.absolute().joinpath(*recordings.parts[-2:])
+        recordings = settings.baseline_recordings.absolute().joinpath(*usual_folder.parts[-2:])
     return RunSetup(
         target=target,
         root=plan.root,
         mode=settings.mode or "live",
-        recordings=settings.recordings or recordings,
+        recordings=recordings,
         record=settings.record and not is_incremental,
         budget=settings.budget.over(plan.budget),
         secrets=plan.secrets.union(target.secrets),
