@@ -144,6 +144,14 @@ def test_a_prompt_tools_and_examples_stand_once_in_a_folder(tmp_path, form, join
     assert text.count("Example 3.") == 2
 
 
+def test_a_later_calls_examples_and_the_tools_in_a_message_are_shared_too(tmp_path):
+    opening = [{"role": "developer", "tools": TOOLS}, *(message("user", rule) for rule in RULES)]
+    for id in "ab":
+        asked = message("user", id * 200)
+        write(tmp_path, call({"input": [asked]}), call({"input": [*opening, asked]}), case=id)
+    assert {all_text(tmp_path).count(each) for each in [*RULES, "tool_7"]} == {1}
+
+
 def test_a_prompt_with_an_unknown_ending_is_mostly_shared(tmp_path):
     for number in range(10):
         write(tmp_path, asking(f"{PROMPT}\nFound: document {number}."), case=f"c{number}")
@@ -171,7 +179,11 @@ def test_a_growing_history_stands_once(tmp_path, history):
             messages += [message("assistant", answer)]
         write(folder, *calls)
         text = all_text(folder)
-        assert text.count("Answer 5.") == (2 if history == "one text" else 1)
+        assert (
+            text.count("Answer 0.")
+            == text.count("Answer 5.")
+            == (2 if history == "one text" else 1)
+        )
         return len(text)
 
     assert size(60) < 2.2 * size(30)

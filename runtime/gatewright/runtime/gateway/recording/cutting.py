@@ -7,6 +7,7 @@ share their first pieces, and an edit to one line seldom changes more than one p
 import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import pairwise
 from typing import TypeVar
 
 from gatewright.runtime.records.redaction.json_texts import any_of_pattern
@@ -27,6 +28,8 @@ _SHARE_OF_OFFSET = 1 / 8
 _TELLING_LENGTH = 12
 _START_LENGTH = 40
 _END_LENGTH = 200
+# A name such as `TextResourceContents` may count as a fresh id, but is the same in every trial.
+_LONG_NAME = re.compile(r"[A-Za-z_-]{16,}")
 # A text with more values of its trial is no prompt with a few blanks filled in.
 _MOST_OWN_VALUES = 12
 
@@ -36,7 +39,7 @@ class OwnValues:
 
     def __init__(self, fresh: Collection[str], case_texts: Iterable[str]) -> None:
         starts = {text.strip()[:_START_LENGTH] for text in case_texts} - {""}
-        self._fresh = _pattern_of(fresh)
+        self._fresh = _pattern_of([text for text in fresh if not _LONG_NAME.fullmatch(text)])
         self._long_texts = _pattern_of({text for text in starts if len(text) >= _TELLING_LENGTH})
         self._all_texts = _pattern_of(starts, r"(?<!\w)(?:{})(?!\w)")
 
@@ -54,8 +57,7 @@ class OwnValues:
             cuts.update(*fresh_spans)
         if len(case_starts) <= _MOST_OWN_VALUES:
             cuts.update(case_starts)
-        offsets = sorted(cuts)
-        return [text[start:end] for start, end in zip(offsets, offsets[1:], strict=False)]
+        return [text[start:end] for start, end in pairwise(sorted(cuts))]
 
 
 def lines_of(text: str) -> list[str]:

@@ -7,7 +7,7 @@ pieces. The model's answers, and the short messages of the trial itself, stay in
 import json
 import os
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any, NamedTuple
 
 from gatewright.runtime.gateway.recording.cutting import OwnValues, in_chunks, lines_of, rows_of
@@ -20,6 +20,7 @@ from gatewright.runtime.gateway.recording.references import (
     pointer_to,
 )
 from gatewright.runtime.gateway.recording.streams import STREAM
+from gatewright.runtime.records.redaction.json_texts import texts_in
 from gatewright.spec.fingerprint import fingerprint
 
 # A value with fewer characters is easier to read than a reference to it, and hardly longer.
@@ -115,11 +116,11 @@ class _EarlierValues:
 
     def add(self, value: Any, pointer: str) -> None:
         """Note a value, and all the values in it."""
-        text = _as_json(value)
-        if len(text) < _SHORTEST_COPY or text in self._pointers:
-            return
         if isinstance(value, list):
             self._add_list(value, pointer)
+            return
+        text = _as_json(value)
+        if len(text) < _SHORTEST_COPY or text in self._pointers:
             return
         self._pointers[text] = pointer
         if isinstance(value, str):
@@ -141,9 +142,9 @@ class _EarlierValues:
             return None
         return {COPY: pointer, "from": 0, "to": length}
 
-    def has_item(self, item: Any) -> bool:
-        """Return whether a long list has had this item."""
-        return _as_json(item) in self._items
+    def lacks_item(self, item: Any) -> bool:
+        """Return whether no list has had this item."""
+        return _as_json(item) not in self._items
 
     def runs_in(self, items: list[Any]) -> Iterator[_Run]:
         """Yield a list in runs, each of which is either copied or a single new item."""
@@ -162,6 +163,8 @@ class _EarlierValues:
             index = end
 
     def _add_list(self, items: list[Any], pointer: str) -> None:
+        if _is_vector(items):
+            return
         texts = list(map(_as_json, items))
         for index, text in enumerate(texts):
             if text not in self._items:
@@ -204,24 +207,22 @@ class _Packer:
         return self._pack(value, may_share=True)
 
     def _pack_conversation(self, messages: list[Any]) -> Any:
-        """Pack a list of messages. A new one may start with examples that all trials have."""
-        if any(map(self._earlier.has_item, messages)):
-            return self._pack(messages, may_share=True)
-        are_own = [self._may_vary(message) for message in messages[:-1]]
+        """Pack a list of messages, which may start with examples that all trials have."""
+        opening = list(takewhile(self._earlier.lacks_item, messages[:-1]))
         parts = []
-        marked = zip(messages, [*are_own, True], strict=False)
-        for is_own, group in groupby(marked, lambda pair: pair[1]):
-            run = [message for message, _ in group]
-            if is_own or len(run) == 1:
-                parts.append([self._pack(message, may_share=True) for message in run])
-            else:
-                parts.append(self._pieces.share(run))
-        return _joined(_with_neighbours_added(parts, list)) if parts else []
+        for may_vary, group in groupby(opening, self._may_vary):
+            run = list(group)
+            is_shared = len(run) > 1 and not may_vary
+            parts.append(self._pieces.share(run) if is_shared else self._pack(run, may_share=True))
+        parts.append(self._pack(messages[len(opening) :], may_share=True))
+        return _joined(_with_neighbours_added(parts, list))
 
     def _may_vary(self, message: Any) -> bool:
         """Return whether other trials may have another message in this one's place."""
-        is_prompt = isinstance(message, dict) and message.get("role") in ("system", "developer")
-        return is_prompt or self._own_values.are_in(_as_json(message))
+        if isinstance(message, dict) and message.get("role") in ("system", "developer"):
+            return True
+        is_quoting = any(map(self._earlier.copy_of, texts_in(message)))
+        return is_quoting or self._own_values.are_in(_as_json(message))
 
     def _pack_response(self, response: Any, pointer: str) -> Any:
         if not (isinstance(response, dict) and STREAM in response):
@@ -248,12 +249,17 @@ class _Packer:
             return copy
         if isinstance(value, str):
             return self._pack_text(value, may_share)
-        return {
-            escape_key(key): self._pack(inner, may_share=may_share) for key, inner in value.items()
-        }
+        packed = {}
+        for key, inner in value.items():
+            if may_share and key == "tools":
+                # Codex sends its tools in a message.
+                packed[key] = self._pack_field(key, inner)
+            else:
+                packed[escape_key(key)] = self._pack(inner, may_share=may_share)
+        return packed
 
     def _pack_list(self, items: list[Any], may_share: bool) -> Any:
-        if all(isinstance(item, int | float) for item in items):
+        if _is_vector(items):
             return items
         parts = []
         for run in self._earlier.runs_in(items):
@@ -268,6 +274,11 @@ class _Packer:
             return self._pieces.share_text(text)
         rest = text[start["to"] :]
         return _joined([start, self._pieces.share_text(rest)]) if rest else start
+
+
+def _is_vector(items: list[Any]) -> bool:
+    """Return whether a list has only numbers, as an embedding does, of which none repeats."""
+    return all(isinstance(item, int | float) for item in items)
 
 
 def _joined(parts: list[Any]) -> Any:
