@@ -2,6 +2,8 @@
 
 import json
 import random
+import threading
+import time
 import uuid
 
 import pytest
@@ -91,6 +93,43 @@ def test_only_a_change_rewrites_a_recording_and_its_old_pieces_go(served, provid
     next(served.root.glob("recordings/bot/suite/_pieces/*.json")).unlink()
     assert "is missing" in served("gate", "--mode", "replay", code=2).out
     assert len(provider.received) == paid
+
+
+@pytest.mark.exhaustive
+def test_a_refresh_mends_one_cases_piece_and_leaves_the_others_alone(project, server):
+    cases = [{"id": id, "input": id * 400, "expected": id} for id in "abc"]
+    project.define(cases, agent=server.agent(), gate={"incremental": True})
+    project("baseline", "update")
+    sound = files(project)
+    (piece,) = (file for file in sound if b"b" * 400 in sound[file] and "_pieces" in file.parts)
+    piece.write_text('"edited"')
+    project("baseline", "update")
+    assert files(project) == sound
+
+    piece.parent.symlink_to(piece.parent.rename(project.root / "moved"))
+    project("baseline", "update")
+    assert files(project) == sound
+
+
+def test_calls_that_ran_side_by_side_are_stored_in_one_order(served, provider):
+    agent = """
+        from concurrent.futures import ThreadPoolExecutor
+        from client import ask
+        def answer(words):
+            return "ok" if list(ThreadPoolExecutor().map(ask, words)) else ""
+    """
+    both_asked = threading.Barrier(2)
+
+    def reply(request):
+        both_asked.wait(30)
+        time.sleep(0.1 if request.body["messages"][0]["content"] == "tea" else 0)
+        return chat("ok")
+
+    provider.reply = reply
+    served.define([{"id": "a", "input": ["coffee", "tea"], "expected": "ok"}], agent)
+    served.run("--record")
+    calls = json.loads(served.read("recordings/bot/suite/a.0.json"))["calls"]
+    assert [call["request"]["messages"][0]["content"] for call in calls] == ["tea", "coffee"]
 
 
 def recording(*exchanges, path="/v1/messages"):

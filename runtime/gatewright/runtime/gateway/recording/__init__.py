@@ -4,8 +4,8 @@
 
 `storing` writes a file, and `reading` reads one. Between them, `packing` puts `references` in the
 place of what repeats, and `unpacking` follows them. What recordings share lies in `pieces`, for
-which `cutting` divides it, and `streams` folds a streamed reply. `unchanged` tells when a file can
-stay as it is.
+which `cutting` divides it, `streams` folds a streamed reply, and `layout` breaks the JSON into
+lines. `unchanged` tells when a file can stay as it is.
 
 A request may hold values that differ in every run, such as the date or a random id. `volatile`
 finds what is shaped like one, `clock` and `origins` decide which of those are *fresh* (made by this

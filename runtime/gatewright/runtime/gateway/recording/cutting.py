@@ -88,13 +88,21 @@ def in_chunks(items: Sequence[_Item], text_of: Callable[[_Item], str]) -> list[l
         offset += len(text)
         size += len(text)
         usual = max(_USUAL_PIECE, offset * _SHARE_OF_OFFSET)
-        # The longer an item is, the likelier it ends a piece. Its checksum casts the die.
-        draw = zlib.crc32(text.encode(errors="replace")) / 2**32
-        is_chosen = size >= usual / 2 and draw < 2 * len(text) / usual
-        if is_chosen or size >= 3 * usual:
+        if _ends_piece(text, size, usual):
             chunks.append([])
             size = 0
     return [chunk for chunk in chunks if chunk]
+
+
+def _ends_piece(item: str, size: int, usual_size: float) -> bool:
+    """Return whether a piece of this size ends with this item."""
+    if not item.strip():
+        # The end of a paragraph is the best place, since no edit to a line moves it.
+        return size >= usual_size / 2
+    # The longer an item is, the likelier it ends a piece. Its checksum casts the die.
+    draw = zlib.crc32(item.encode(errors="replace")) / 2**32
+    is_chosen = size >= usual_size and draw < len(item) / usual_size
+    return is_chosen or size >= 4 * usual_size
 
 
 def _pattern_of(texts: Collection[str], template: str = "{}") -> re.Pattern[str]:

@@ -4,14 +4,13 @@ What stood earlier in the same trial is copied from there. Long texts, tools and
 pieces. The model's answers, and the short messages of the trial itself, stay in its file.
 """
 
-import json
 import os
 from collections.abc import Iterator
 from itertools import groupby, takewhile
 from typing import Any, NamedTuple
 
 from gatewright.runtime.gateway.recording.cutting import OwnValues, in_chunks, lines_of, rows_of
-from gatewright.runtime.gateway.recording.pieces import file_content
+from gatewright.runtime.gateway.recording.layout import file_content, is_vector, one_line
 from gatewright.runtime.gateway.recording.references import (
     COPY,
     JOIN,
@@ -28,8 +27,6 @@ _SHORTEST_COPY = 120
 _SHORTEST_PIECE = 300
 # The keys under which the protocols send the messages so far.
 _CONVERSATIONS = ("messages", "input", "contents")
-
-_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 class PackedCalls(NamedTuple):
@@ -59,8 +56,8 @@ class _Pieces:
         if isinstance(value, str):
             return self.share_text(value)
         stored = self._with_shared_texts(value)
-        if isinstance(stored, list) and len(_as_json(stored)) >= _SHORTEST_PIECE:
-            return self._all_of([self._add(chunk) for chunk in in_chunks(stored, _as_json)])
+        if isinstance(stored, list) and len(one_line(stored)) >= _SHORTEST_PIECE:
+            return self._all_of([self._add(chunk) for chunk in in_chunks(stored, one_line)])
         return self._add_if_long(stored)
 
     def share_text(self, text: str) -> Any:
@@ -87,7 +84,7 @@ class _Pieces:
         return self._add_if_long(_joined(references))
 
     def _add_if_long(self, stored: Any) -> Any:
-        return self._add(stored) if len(_as_json(stored)) >= _SHORTEST_PIECE else stored
+        return self._add(stored) if len(one_line(stored)) >= _SHORTEST_PIECE else stored
 
     def _add(self, stored: Any) -> dict[str, str]:
         name = fingerprint(stored)
@@ -119,7 +116,7 @@ class _EarlierValues:
         if isinstance(value, list):
             self._add_list(value, pointer)
             return
-        text = _as_json(value)
+        text = one_line(value)
         if len(text) < _SHORTEST_COPY or text in self._pointers:
             return
         self._pointers[text] = pointer
@@ -131,7 +128,7 @@ class _EarlierValues:
 
     def copy_of(self, value: Any) -> dict[str, Any] | None:
         """Return a reference to an equal text or object, if there was a long one."""
-        pointer = self._pointers.get(_as_json(value))
+        pointer = self._pointers.get(one_line(value))
         return None if pointer is None else {COPY: pointer}
 
     def start_of(self, text: str) -> dict[str, Any] | None:
@@ -144,11 +141,11 @@ class _EarlierValues:
 
     def lacks_item(self, item: Any) -> bool:
         """Return whether no list has had this item."""
-        return _as_json(item) not in self._items
+        return one_line(item) not in self._items
 
     def runs_in(self, items: list[Any]) -> Iterator[_Run]:
         """Yield a list in runs, each of which is either copied or a single new item."""
-        texts = list(map(_as_json, items))
+        texts = list(map(one_line, items))
         index = 0
         while index < len(items):
             pointer, earlier, start = self._items.get(texts[index], ("", [], 0))
@@ -163,9 +160,9 @@ class _EarlierValues:
             index = end
 
     def _add_list(self, items: list[Any], pointer: str) -> None:
-        if _is_vector(items):
+        if is_vector(items):
             return
-        texts = list(map(_as_json, items))
+        texts = list(map(one_line, items))
         for index, text in enumerate(texts):
             if text not in self._items:
                 self.add(items[index], pointer_to(pointer, index))
@@ -222,7 +219,7 @@ class _Packer:
         if isinstance(message, dict) and message.get("role") in ("system", "developer"):
             return True
         is_quoting = any(map(self._earlier.copy_of, texts_in(message)))
-        return is_quoting or self._own_values.are_in(_as_json(message))
+        return is_quoting or self._own_values.are_in(one_line(message))
 
     def _pack_response(self, response: Any, pointer: str) -> Any:
         if not (isinstance(response, dict) and STREAM in response):
@@ -259,7 +256,7 @@ class _Packer:
         return packed
 
     def _pack_list(self, items: list[Any], may_share: bool) -> Any:
-        if _is_vector(items):
+        if is_vector(items):
             return items
         parts = []
         for run in self._earlier.runs_in(items):
@@ -274,11 +271,6 @@ class _Packer:
             return self._pieces.share_text(text)
         rest = text[start["to"] :]
         return _joined([start, self._pieces.share_text(rest)]) if rest else start
-
-
-def _is_vector(items: list[Any]) -> bool:
-    """Return whether a list has only numbers, as an embedding does, of which none repeats."""
-    return all(isinstance(item, int | float) for item in items)
 
 
 def _joined(parts: list[Any]) -> Any:
