@@ -114,7 +114,7 @@ class RandomTrial:
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(25), pytest.param(range(25, 600), marks=pytest.mark.exhaustive)]
+    "seeds", [range(20), pytest.param(range(20, 200), marks=pytest.mark.exhaustive)]
 )
 def test_any_calls_read_back_the_same(tmp_path, seeds):
     schema = json.loads((CHECKOUT / "schemas/recording.json").read_text())

@@ -40,8 +40,9 @@ class OwnValues:
     def __init__(self, fresh: Collection[str], case_texts: Iterable[str]) -> None:
         starts = {text.strip()[:_START_LENGTH] for text in case_texts} - {""}
         self._fresh = _pattern_of([text for text in fresh if not _LONG_NAME.fullmatch(text)])
-        self._long_texts = _pattern_of({text for text in starts if len(text) >= _TELLING_LENGTH})
-        self._all_texts = _pattern_of(starts, r"(?<!\w)(?:{})(?!\w)")
+        long_starts = {text for text in starts if len(text) >= _TELLING_LENGTH}
+        self._long_texts = _pattern_of(long_starts)
+        self._short_texts = _pattern_of(starts - long_starts, r"(?<!\w)(?:{})(?!\w)")
 
     def are_in(self, text: str) -> bool:
         """Return whether a text holds a fresh value, or a text of the case that is no accident."""
@@ -50,13 +51,15 @@ class OwnValues:
     def split(self, text: str) -> list[str]:
         """Return a text in parts, cut round each fresh value and before each text of the case."""
         fresh_spans = [found.span() for found in self._fresh.finditer(text)]
-        case_starts = [found.start() for found in self._long_texts.finditer(text)]
-        ending = self._all_texts.search(text, max(len(text) - _END_LENGTH, 0))
+        case_starts: dict[str, int] = {}
+        for found in self._long_texts.finditer(text):
+            case_starts.setdefault(found[0], found.start())
+        ending = self._short_texts.search(text, max(len(text) - _END_LENGTH, 0))
         cuts = {0, len(text), ending.start() if ending else 0}
         if len(fresh_spans) <= _MOST_OWN_VALUES:
             cuts.update(*fresh_spans)
         if len(case_starts) <= _MOST_OWN_VALUES:
-            cuts.update(case_starts)
+            cuts.update(case_starts.values())
         return [text[start:end] for start, end in pairwise(sorted(cuts))]
 
 
