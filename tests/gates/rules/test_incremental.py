@@ -172,9 +172,11 @@ def test_seeded_luck_that_is_dealt_anew_is_no_steady_loss():
 
 
 def test_a_loss_that_the_changes_own_baseline_has_does_not_fail_it():
-    replayed = scores(rows=slice(10))
-    decision, trials = check(replayed, held=replayed, may_widen=False)
+    replayed = scores(rows=slice(10), columns=slice(6))
+    luckier = scores(rows=slice(10), columns=slice(2))
+    decision, trials = check(replayed, held=luckier, may_widen=False, is_recorded_by_change=True)
     assert (decision.verdict, trials.sum()) == ("pass", 0)
+    assert check(replayed, held=luckier)[0].single_cases == "fail"
 
 
 @pytest.mark.parametrize(("times_before", "verdict"), [(0, "fail"), (1, "fail"), (2, "pass")])

@@ -49,7 +49,7 @@ class SequentialRule:
     - `is_unchanged_since_0_1` says that release 0.1.0 wrote the baseline, of this very agent.
     - `replays` make the check incremental: its live trials go to the cases that were touched.
     - `may_widen` lets such a check run the other cases too, where nothing else can settle it.
-      It is false for a baseline that the change itself recorded, which only a shown fall fails.
+    - `is_recorded_by_change` says that `before` is newer than the recordings, and has the change.
     """
 
     def __init__(
@@ -68,6 +68,7 @@ class SequentialRule:
         is_unchanged_since_0_1: bool = False,
         replays: Replays | None = None,
         may_widen: bool = True,
+        is_recorded_by_change: bool = False,
     ) -> None:
         case_count = len(before.scores)
         protected = protected or before
@@ -94,6 +95,7 @@ class SequentialRule:
         self._waives_drift = waives_drift
         self._precedents = precedents
         self._replays = replays
+        self._is_recorded_by_change = is_recorded_by_change
         self._is_unchanged_since_0_1 = is_unchanged_since_0_1
 
     def decide(self, supply: TrialSupply) -> Decision:
@@ -133,7 +135,7 @@ class SequentialRule:
         questions = replace(questions, levels=levels)
         cases = CaseTest(self._rules, self._protected, levels.single_cases, scope)
         is_held = replays.is_held or scope.has_gap or survey.differs_from(self._protected)
-        steady = SteadyTest(self._questions, survey, is_held)
+        steady = SteadyTest(self._questions, survey, is_held, self._is_recorded_by_change)
         losses = steady.losses(cases, self._precedents)
 
         counted = draws.allowed_alone(questions.least * scope.is_live)

@@ -55,6 +55,8 @@ class SteadyTest:
     survey: Survey
     # Whether the bar holds other trials than the recorded ones, which differ from them by luck.
     is_held: bool
+    # Whether the change itself recorded the bar, which may then include the losses.
+    is_recorded_by_change: bool
 
     def losses(self, cases: CaseTest, precedents: Precedents | None) -> SteadyLosses:
         """Return what fails the check, or counts towards that, whatever live trials may show."""
@@ -62,8 +64,7 @@ class SteadyTest:
         if survey.is_noisy:
             return SteadyLosses()
         losing_rows = np.flatnonzero(survey.has_lost.any(axis=1)).tolist()
-        if not self.questions.may_widen:
-            # The bar is the change's own baseline, so these losses may be part of it.
+        if self.is_recorded_by_change:
             broken = cases.broken_in_replays(survey.rescored, losing_rows, is_exact=False)
             return SteadyLosses(broken=broken)
         falls = [self._fall(test) for test in self.questions.means]
