@@ -2,11 +2,15 @@
 
 import shlex
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from gatewright.compiler.plan import Plan
 from gatewright.gates.comparing.staleness import staleness
 from gatewright.gates.evaluation.evaluate import Evaluation, evaluate
+from gatewright.gates.incremental.choosing import ChosenRecordings, choose_recordings
+from gatewright.gates.incremental.continuing import run_incrementally
+from gatewright.gates.incremental.totals import incremental_result
 from gatewright.gates.planning import GatePlan
 from gatewright.gates.preflight import PlannedGate, choose_mode
 from gatewright.gates.pull_requests.base_commit import BaseCommit
@@ -22,7 +26,7 @@ from gatewright.gates.running.bumps import bump_behind_crash
 from gatewright.gates.running.confirmation import confirmation_result
 from gatewright.gates.running.control import prepare_control, run_control
 from gatewright.gates.running.trials import run_trials
-from gatewright.gates.running.work import min_trials_notes
+from gatewright.gates.running.work import as_run, min_trials_notes, opening_work, run_gate
 from gatewright.gates.stored.judged import Judged, write_judged
 from gatewright.gates.verdict import (
     ControlResult,
@@ -33,6 +37,7 @@ from gatewright.gates.verdict import (
     Verdicts,
     finding,
 )
+from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.settings import RunSettings
 
@@ -45,13 +50,20 @@ def check_gate(
     if not planned.needs_trials:
         return preflight_result(plan, gate_plan, planned.preflight)
     bars = planned.bars_for_trials
-    settings, mode_notes = choose_mode(plan, gate_plan.base, planned, settings)
+    asked = settings
+    settings, mode_notes = choose_mode(plan, gate_plan.base, planned, asked)
 
     # 2. Run the trials, with the old agent beside the new one where the baseline is not enough.
-    waives_drift = gate_plan.trigger != "schedule"
-    gate_run = run_trials(
-        plan, planned.gate, bars, settings, base=gate_plan.base, waives_drift=waives_drift
-    )
+    with _recordings_for(plan, gate_plan, planned, asked, settings) as chosen:
+        gate_run = run_trials(
+            plan,
+            planned.gate,
+            bars,
+            settings,
+            base=gate_plan.base,
+            waives_drift=gate_plan.trigger != "schedule",
+            recordings=chosen.recordings,
+        )
     outcome = gate_run.outcome
 
     # 3. Evaluate them.
@@ -73,7 +85,7 @@ def check_gate(
     audit = run_audit(plan, planned.gate, planned.bars, outcome, settings)
 
     # 6. Record the verdict beside the run.
-    findings = [*planned.preflight.findings, *mode_notes, *causes, *audit.findings]
+    findings = [*planned.preflight.findings, *mode_notes, *chosen.notes, *causes, *audit.findings]
     findings += min_trials_notes(planned.gate, outcome.run)
     rerun = gate_run.rerun
     evaluation = evaluation.including([*findings, *(rerun.notes if rerun else ())])
@@ -83,12 +95,26 @@ def check_gate(
         audit.outcomes,
         old_runs=gate_run.confirming_runs,
         carried=rerun.carried if rerun else None,
+        incremental=incremental_result(outcome, [old.outcome for old in gate_run.old_runs]),
     )
     result = result_of_run(context, outcome, evaluation, follow_ups, plan)
     write_judged(plan, outcome, Judged.of(gate_run, evaluation, planned.own_bar, result))
     if rerun:
         rerun.finish(has_passed=result.verdict == "pass")
     return result
+
+
+def run_shard_of_check(
+    plan: Plan, gate_plan: GatePlan, planned: PlannedGate, asked: RunSettings
+) -> Outcome:
+    """Run one shard of a check's opening trials, and judge nothing."""
+    settings, _ = choose_mode(plan, gate_plan.base, planned, asked)
+    work = opening_work(plan, planned.gate, settings)
+    with _recordings_for(plan, gate_plan, planned, asked, settings) as chosen:
+        if chosen.recordings is None:
+            return run_gate(plan, work.gate, work.trials, work.settings)
+        gate = as_run(work.gate, planned.bars_for_trials[0])
+        return run_incrementally(plan, gate, chosen.recordings, work.trials, work.settings)
 
 
 def prepare_gate(plan: Plan, gate_plan: GatePlan, planned: PlannedGate) -> None:
@@ -130,6 +156,15 @@ def collect_verdicts(plan: Plan, gate_plan: GatePlan, results: Sequence[GateResu
         gates=sorted(gates, key=lambda result: result.id),
         skipped=skipped,
     )
+
+
+def _recordings_for(
+    plan: Plan, gate_plan: GatePlan, planned: PlannedGate, asked: RunSettings, chosen: RunSettings
+) -> AbstractContextManager[ChosenRecordings]:
+    """Open the recordings that a check starts from. `chosen` has the mode that it runs in."""
+    if not (planned.is_incremental(asked) and chosen.mode == "live"):
+        return nullcontext(ChosenRecordings())
+    return choose_recordings(plan, planned.gate, planned.bars_for_trials, gate_plan.base)
 
 
 def _has_failed_live(evaluation: Evaluation, run: Run) -> bool:

@@ -18,6 +18,7 @@ from gatewright.gates.verdict import (
     Carried,
     ControlResult,
     GateResult,
+    IncrementalResult,
     Position,
     Preflight,
     verdict_of,
@@ -53,6 +54,7 @@ class FollowUpRuns:
     # Those of the old agents, if the verdict rests on them.
     old_runs: Sequence[Run] = ()
     carried: Carried | None = None
+    incremental: IncrementalResult | None = None
 
     @property
     def trials(self) -> int:
@@ -130,6 +132,7 @@ def result_of_run(
         helpers_spent=run.helpers_spent | follow_ups.spent,
         reused=run.reused,
         carried=follow_ups.carried,
+        incremental=follow_ups.incremental,
         behaviour=run.behaviour,
         interpreters=run.interpreters,
         control=follow_ups.control,

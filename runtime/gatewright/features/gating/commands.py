@@ -52,8 +52,10 @@ def gate(
 
     project = open_project()
     gate_plan = plan_gates(project, gates or (), base, trigger)
-    if options.dry_run or options.shard:
-        return _without_judging(options, project, gate_plan)
+    if options.dry_run:
+        return _forecast(options, project, gate_plan)
+    if options.shard:
+        return _run_shard(options, project, gate_plan)
 
     gate_results = []
     for planned in gate_plan.gates_to_run:
@@ -81,25 +83,31 @@ def plan(
     return CommandResult(gate_plan_blocks(gate_plan.preflights), document)
 
 
-def _without_judging(options: RunOptions, project: "Plan", gate_plan: "GatePlan") -> CommandResult:
-    """Forecast the checks of the gates that are due, or run one shard of their opening trials."""
+def _forecast(options: RunOptions, project: "Plan", gate_plan: "GatePlan") -> CommandResult:
+    """Forecast the checks of the gates that are due."""
     from gatewright.features.measuring.gate_forecast import forecast_check
     from gatewright.features.measuring.incremental_forecast import forecast_incremental
-    from gatewright.features.measuring.results import forecast_result, run_shard
+    from gatewright.features.measuring.results import forecast_result
     from gatewright.gates.preflight import choose_mode
-    from gatewright.gates.running.work import opening_work
 
     is_scheduled = gate_plan.trigger == "schedule"
+    forecasts = []
     with options.settings() as settings:
-        forecasts = []
-        all_work = []
         for planned in gate_plan.gates_to_run:
             with_mode, _ = choose_mode(project, gate_plan.base, planned, settings)
-            if options.dry_run:
-                forecast = forecast_check(project, planned, with_mode, is_scheduled=is_scheduled)
-                if planned.is_incremental(settings) and with_mode.mode == "live":
-                    forecast = forecast_incremental(project, planned, gate_plan.base, forecast)
-                forecasts.append(forecast)
-            else:
-                all_work.append(opening_work(project, planned.gate, with_mode))
-        return forecast_result(forecasts) if options.dry_run else run_shard(project, all_work)
+            forecast = forecast_check(project, planned, with_mode, is_scheduled=is_scheduled)
+            if planned.is_incremental(settings) and with_mode.mode == "live":
+                forecast = forecast_incremental(project, planned, gate_plan.base, forecast)
+            forecasts.append(forecast)
+    return forecast_result(forecasts)
+
+
+def _run_shard(options: RunOptions, project: "Plan", gate_plan: "GatePlan") -> CommandResult:
+    """Run one shard of the opening trials of the gates that are due."""
+    from gatewright.features.measuring.results import shard_result
+    from gatewright.gates.check import run_shard_of_check
+
+    with options.settings() as settings:
+        due = gate_plan.gates_to_run
+        outcomes = [run_shard_of_check(project, gate_plan, planned, settings) for planned in due]
+    return shard_result(outcomes)

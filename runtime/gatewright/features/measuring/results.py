@@ -37,7 +37,13 @@ def run_shard(plan: Plan, all_work: "Sequence[GateWork]") -> CommandResult:
     """Run one shard of the work of some gates."""
     from gatewright.gates.running.work import run_gate
 
-    outcomes = [run_gate(plan, work.gate, work.trials, work.settings) for work in all_work]
+    return shard_result(
+        [run_gate(plan, work.gate, work.trials, work.settings) for work in all_work]
+    )
+
+
+def shard_result(outcomes: Sequence[Outcome]) -> CommandResult:
+    """Return the result of a command that has run one shard for each of some gates."""
     return CommandResult(
         blocks=chain.from_iterable(map(run_blocks, outcomes)),
         document=lambda: {"runs": [run_document(outcome) for outcome in outcomes]},

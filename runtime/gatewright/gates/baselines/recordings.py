@@ -1,19 +1,9 @@
 """The part of a baseline that vouches for the recordings of its trials."""
 
-from typing import NamedTuple
-
 from pydantic import Field
 
 from gatewright.runtime.records.base import SparseRecord
-
-
-class RecordedTrial(NamedTuple):
-    """What one of the baseline's trials was given, and what it earned."""
-
-    number: int
-    seed: int
-    score: float
-    passed: bool
+from gatewright.runtime.records.survey import RecordedTrial
 
 
 class CaseRecordings(SparseRecord):

@@ -58,8 +58,12 @@ class EarlierAttempt:
     is_of_a_bad_day: bool = False
 
     def trials(self) -> Iterator[Trial]:
-        """Yield the new agent's trials, up to any edit during the run."""
-        return islice(_whole_trials(self.folder / TRIALS_FILE), self.used_files.sound_trials)
+        """Yield the new agent's trials, up to any edit during the run.
+
+        The replays of an incremental check are left out, since each attempt makes them anew.
+        """
+        trials = islice(_whole_trials(self.folder / TRIALS_FILE), self.used_files.sound_trials)
+        return (trial for trial in trials if not (trial.replay and trial.replay.is_surveyed))
 
     def counts(self, trial: Trial) -> bool:
         """Return whether one of its trials is evidence."""

@@ -48,6 +48,7 @@ class Rerun:
     def begin(self) -> None:
         """Put the evidence into the run, ahead of its own trials."""
         session = self._session
+        self._evidence.reserve_numbers({id: session.next_number(id) for id in session.tally.cases})
         resumed = self._resumed()
         continued = [resumed] if resumed else self._earlier.sound
         for earlier in continued:
@@ -76,11 +77,11 @@ class Rerun:
 
     def note_kind(self, kind: Kind, counts: Mapping[str, int]) -> None:
         """Store the kind of the trials that follow the first so many of these cases."""
-        carried = self._session.run.carried
-        numbers = {
-            case_id: self._first_numbers[case_id] + count - carried.get(case_id, 0)
-            for case_id, count in counts.items()
-        }
+        run = self._session.run
+        numbers = {}
+        for case_id, count in counts.items():
+            own_trials = count - run.replays_of(case_id) - run.carried.get(case_id, 0)
+            numbers[case_id] = self._first_numbers[case_id] + own_trials
         note_kind(self._session.folder, kind, numbers)
 
     def finish(self, *, has_passed: bool) -> None:
@@ -157,6 +158,12 @@ class _Evidence:
         self.next_numbers: Counter[str] = Counter()
         self._seeds: set[tuple[str, int]] = set()
         self._numbers: set[tuple[str, int]] = set()
+        self._least_numbers: Counter[str] = Counter()
+
+    def reserve_numbers(self, least_numbers: Mapping[str, int]) -> None:
+        """Give no trial a lower number than these, below which a run has its replays."""
+        self._least_numbers = +Counter(least_numbers)
+        self.next_numbers |= self._least_numbers
 
     @property
     def carried(self) -> Carried | None:
@@ -177,6 +184,8 @@ class _Evidence:
             partner = earlier.partners.get((trial.case, trial.number))
             if earlier.counts(trial) and self._admit(trial):
                 self.trials += 1
+                # Its calls were counted by the attempt that made them.
+                trial.replay = None
                 if partner:
                     partner.trial.number = trial.number
                     self.partners.append(partner)
@@ -204,7 +213,8 @@ class _Evidence:
         if (trial.case, trial.seed) in self._seeds:
             return False
         self._seeds.add((trial.case, trial.seed))
-        if (trial.case, trial.number) in self._numbers:
+        is_reserved = trial.number < self._least_numbers[trial.case]
+        if is_reserved or (trial.case, trial.number) in self._numbers:
             trial.number = self.next_numbers[trial.case]
         self._numbers.add((trial.case, trial.number))
         self._note_number(trial)

@@ -75,7 +75,7 @@ def check_fingerprint(run: Run, declared: DeclaredFiles, bar: Bar, is_scheduled:
             "is_scheduled": is_scheduled,
             "cases": {case.id: case.fingerprint for case in declared.eval.cases},
             "scorers": run.scorers,
-            "mode": run.mode,
+            "mode": "incremental" if run.is_incremental else run.mode,
             "variables": run.environment,
             "model_settings": _model_settings(),
             "endpoints": [_CREDENTIALS.sub("", os.getenv(name, "")) for name in VARIABLE_NAMES],

@@ -68,8 +68,13 @@ def replayed_fall_message(measure: str, fall: float, tolerated: float) -> str:
 
 
 def is_replay(results: Results) -> bool:
-    """Return whether recordings or traces gave the trials. An agent may need no recording."""
-    return isinstance(results, Run) and (results.mode == "replay" or results.source == "replayed")
+    """Return whether recordings or traces gave the trials. An agent may need no recording.
+
+    An incremental check is no replay, since it can add live trials.
+    """
+    if not isinstance(results, Run) or results.is_incremental:
+        return False
+    return results.mode == "replay" or results.source == "replayed"
 
 
 def _has_lost(pair: CasePair) -> bool:

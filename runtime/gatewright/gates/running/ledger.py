@@ -59,7 +59,7 @@ class TrialLedger:
     def __init__(
         self, source: TrialSource, old_agents: OldAgents, on_kind: KindListener | None = None
     ) -> None:
-        """The trials that the source has had so far are those of earlier attempts."""
+        """The trials that the source has had so far are replays, or those of earlier attempts."""
         self.source = source
         self._old_agents = old_agents
         self._on_kind = on_kind or (lambda kind, counts: None)
@@ -202,7 +202,7 @@ def _carried_entries(source: TrialSource) -> dict[str, list[Entry]]:
 
     entries: dict[str, list[Entry]] = {case_id: [] for case_id in tally.cases}
     for case_id, row in entries.items():
-        for new in tally.trial_figures(case_id):
+        for new in tally.trial_figures(case_id)[source.run.replays_of(case_id) :]:
             if (case_id, new.number) in partners:
                 kind, old = partners[case_id, new.number]
                 row.append(Entry(kind, new, old))

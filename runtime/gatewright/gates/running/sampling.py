@@ -15,9 +15,10 @@ from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.rules.limits.dilution import undiluted_limits
 from gatewright.gates.rules.prohibitions.precedents import Precedents
 from gatewright.gates.rules.sequential.rule import SequentialRule
-from gatewright.gates.rules.supply import Kind, NotRunnable, Pairs, TrialCounts
+from gatewright.gates.rules.supply import Kind, NotRunnable, Pairs, Replays, TrialCounts
 from gatewright.gates.running.ledger import Entry, KindListener, TrialLedger, TrialSource
 from gatewright.gates.running.recovery import is_recovering
+from gatewright.gates.running.replay_arrays import replays_of
 from gatewright.gates.running.trial_arrays import TrialArrays
 from gatewright.gates.stats.samples import Counts, OrderedTrials, Sample, baseline_sample
 from gatewright.runtime.records.outcome import Outcome
@@ -45,7 +46,10 @@ class SequentialSampler:
             self.stops = [self._test(bar, ledger) for bar in self._bars]
         counted = zip(ledger.entries, self.stops[0].decision.counted.tolist(), strict=True)
         # Pairs for the mean are no reruns of failures, so they count for the run's own mean.
-        planned = {id: count + len(ledger.of_kind(id, "suite_pairs")) for id, count in counted}
+        planned = {
+            id: source.run.replays_of(id) + count + len(ledger.of_kind(id, "suite_pairs"))
+            for id, count in counted
+        }
         return source.finish(planned)
 
     def _should_go_on(self, ledger: TrialLedger) -> bool:
@@ -81,6 +85,8 @@ class SequentialSampler:
             is_unchanged_since_0_1=allowance.is_granted,
             precedents=self._precedents(bar, supply),
             figures_apart=reference.figures_apart if reference else (),
+            replays=supply.replays(self._bars[0]),
+            may_widen=not bar.is_recorded_by_change or bar is self._bars[0],
         )
         return SequentialStop(test.decide(supply), allowance)
 
@@ -130,6 +136,15 @@ class _Supply:
         reference = bar.case_reference
         results = reference.results if reference else None
         return Precedents.of(results, self.fingerprints, self.ledger.source.run.scorers)
+
+    def replays(self, recorded_bar: Bar) -> Replays | None:
+        """Return what the replays of an incremental check gave. They are of that bar's baseline."""
+        source = self.ledger.source
+        baseline = self.bar.baseline
+        if source.run.survey is None or baseline is None:
+            return None
+        is_held = baseline.held is not None or baseline != recorded_bar.baseline
+        return replays_of(source.run.survey, source.tally, self._arrays, is_held)
 
     def repriced_reference(self) -> Sample:
         """Return the results that the mean is held to, at the prices that the run has met."""

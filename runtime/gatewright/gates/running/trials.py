@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
+from gatewright.gates.incremental.continuing import open_surveyed_run, run_incrementally
+from gatewright.gates.incremental.recorded import BaselineRecordings
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.running.work import (
@@ -28,16 +30,20 @@ def run_trials(
     waives_drift: bool = True,
     purpose: str = "gate",
     copy: RepositoryCopy | None = None,
+    recordings: BaselineRecordings | None = None,
 ) -> GateRun:
     """Run as many trials as the bars need: a fixed number, or those that their tests ask for.
 
     The old agents that confirm a drop are looked for in the history of `base`, or else of HEAD.
     `copy` is the copy of another commit that the gate comes from, if it is not of this checkout.
+    With `recordings`, the run replays those first, and its other trials go on from them.
     """
     gate = as_run(gate, bars[0])
     settings = settings_for_check(gate, settings, purpose)
     arm = Arm(purpose, gate.target, copy)
     fixed = _fixed_trials(copy.plan if copy else plan, gate, bars, settings)
+    if fixed is not None and recordings:
+        return GateRun(run_incrementally(plan, gate, recordings, fixed, settings))
     if fixed is not None:
         return GateRun(run_arms(plan, [arm], gate.eval, fixed, settings)[purpose])
 
@@ -47,10 +53,11 @@ def run_trials(
     from gatewright.gates.running.sampling import SequentialSampler
 
     sampler = SequentialSampler(bars, waives_drift=waives_drift)
-    with (
-        open_arm(plan, arm, gate.eval, settings) as session,
-        LiveOldAgents(plan, gate, base, session) as old_agents,
-    ):
+    if recordings:
+        opening = open_surveyed_run(plan, gate, recordings, settings)
+    else:
+        opening = open_arm(plan, arm, gate.eval, settings)
+    with opening as session, LiveOldAgents(plan, gate, base, session) as old_agents:
         rerun = None
         if purpose == "gate" and has_fresh_trials(session.run):
             rerun = Rerun(session, bars, settings, is_scheduled=not waives_drift)

@@ -38,7 +38,11 @@ def rejudge(folder: Path, run: Run, judged: Judged, cases: Cases) -> GateResult:
     context = ResultContext(stored, stored.base, stored.position, stored.command)
     old_runs = read_confirming_runs(folder, judged)
     follow_ups = FollowUpRuns(
-        stored.control, is_stored=True, old_runs=old_runs, carried=stored.carried
+        stored.control,
+        is_stored=True,
+        old_runs=old_runs,
+        carried=stored.carried,
+        incremental=stored.incremental,
     )
     return result_of_run(context, gate_run.outcome, evaluation, follow_ups)
 
@@ -119,6 +123,7 @@ def _draw_again(folder: Path, trials: StoredTrials, judged: Judged, cases: Cases
 
     sampler = SequentialSampler(judged.bars, waives_drift=judged.waives_drift)
     old_agents = StoredOldAgents(folder, trials, cases, judged.pairing or Pairing())
+    trials.measure({id: trials.run.replays_of(id) for id in trials.run.survey or ()})
     trials.measure(trials.run.carried)
     outcome = sampler.sample(trials, old_agents)
     return GateRun(outcome, judged.most_trials, sampler.stops)

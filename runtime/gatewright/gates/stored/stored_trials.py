@@ -70,7 +70,7 @@ class StoredTrials:
         )
         reasons = tally.commonest_unknown_reasons()
         outcome = Outcome(run, self.folder, tally.cases, tally.examples, reasons, self._stopped)
-        return replace(outcome, own_cases=results_after(tally, run.carried))
+        return replace(outcome, own_cases=results_after(tally, run))
 
     def _learn_checks(self, trial: Trial) -> None:
         """Give a case whose checks were not stored those that its trial was scored on."""

@@ -22,14 +22,17 @@ def edited_files_message(names: Sequence[str]) -> str:
     return f"{listed(names)} changed during the run; run it again, and edit nothing meanwhile"
 
 
-def results_after(tally: Tally, carried: Mapping[str, int]) -> dict[str, CaseResult] | None:
+def results_after(tally: Tally, run: Run) -> dict[str, CaseResult] | None:
     """Return the result of each case without its carried trials, or None if there are none."""
-    if not carried:
+    if not run.carried:
         return None
-    return {
-        id: fold_trials(case, tally.trial_figures(id)[carried.get(id, 0) :], tally.has_steps)
-        for id, case in tally.cases.items()
-    }
+    results = {}
+    for id, case in tally.cases.items():
+        trials = tally.trial_figures(id)
+        first_carried = run.replays_of(id)
+        del trials[first_carried : first_carried + run.carried.get(id, 0)]
+        results[id] = fold_trials(case, trials, tally.has_steps)
+    return results
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,9 @@ class Outcome:
             return self.run.behaviour.unseen
         # Nor does one excuse a broken environment.
         is_excusable = not (self.why_cut_short or self.run.behaviour.faults.get("environment"))
-        if not is_excusable or measured < summary.trials * min_coverage - _ROUNDING:
+        # Replays make up for no live trial either.
+        live_trials = summary.trials - sum(map(self.run.replays_of, self.run.survey or ()))
+        if not is_excusable or summary.unknown > live_trials * (1 - min_coverage) + _ROUNDING:
             scored = f"{measured:,} of {counted(summary.trials, 'trial')} scored"
             return f"{scored}: {self.why_cut_short or self.unknown_reasons[0]}"
         if measured == summary.errors:

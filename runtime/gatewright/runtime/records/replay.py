@@ -32,3 +32,6 @@ class Replay:
     restarted: Annotated[
         bool, Field(description="It could not go live from the middle, and so began again live.")
     ] = False
+    is_surveyed: Annotated[
+        bool, Field(description="It is one of the replays with which the check began.")
+    ] = False

@@ -17,6 +17,7 @@ from gatewright.runtime.records.long_json import Batched, codec_of, lazy_dump, s
 from gatewright.runtime.records.long_json_reader import read_long
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.survey import SurveyedCases
 from gatewright.runtime.records.trial import Trial, read_trial
 from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, counted
@@ -81,6 +82,7 @@ class Run(Results):
         "edited_files",
         "interpreters",
         "out_of_sync",
+        "survey",
     )
 
     format: Literal[1]
@@ -119,6 +121,9 @@ class Run(Results):
     carried: dict[str, int] = Field(
         {}, description="How many of each case's first trials earlier attempts at a check ran."
     )
+    survey: SurveyedCases | None = Field(
+        None, description="What an incremental check found in its replays, by the id of each case."
+    )
     spent: Spent = Field(default_factory=Spent, description="By the agent.")
     helpers_spent: dict[str, Spent] = Field(
         {}, description="By the `judge`, and by the model that plays the `user`."
@@ -140,6 +145,15 @@ class Run(Results):
     def is_paid_for(self) -> bool:
         """Return whether its model calls cost money: it is live, or it makes recordings."""
         return self.mode == "live" or self.recorded
+
+    @property
+    def is_incremental(self) -> bool:
+        """Return whether it is a check that began by replaying the baseline's trials."""
+        return self.survey is not None
+
+    def replays_of(self, case_id: str) -> int:
+        """Return how many of a case's first trials are those replays. Carried ones come next."""
+        return len(self.survey[case_id].replays) if self.survey else 0
 
     def without_reruns(self) -> "Run":
         """Return the run with only the trials that were planned, whose means are unbiased."""

@@ -113,6 +113,7 @@ def new_run(
         summary=summarise({}),
         cases={},
         metering=METERING,
+        survey={} if setup.is_incremental else None,
     )
     if settings.rescore is None:
         return run

@@ -19,6 +19,7 @@ from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, RunFolder, Spent
 from gatewright.runtime.records.skill_figures import skill_figures
+from gatewright.runtime.records.survey import SurveyedCases
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Source, Trial, trial_json
 from gatewright.runtime.records.used_interpreter import UsedInterpreter
@@ -149,8 +150,17 @@ class RunWriter:
             for trial in trials:
                 self._trials_asked += 1
                 self.add(trial)
-        counts = {id: self.tally.count(id) for id in self.tally.cases if self.tally.count(id)}
-        self.run = self.run.model_copy(update={"carried": counts})
+        counts = {id: self.tally.count(id) - self.run.replays_of(id) for id in self.tally.cases}
+        carried = {id: count for id, count in counts.items() if count}
+        self.run = self.run.model_copy(update={"carried": carried})
+
+    def expect_one_less(self) -> None:
+        """Stop waiting for one of the round's trials, which is not to be stored."""
+        self._trials_asked -= 1
+
+    def note_survey(self, survey: SurveyedCases) -> None:
+        """Note what the replays of an incremental check have found."""
+        self.run = self.run.model_copy(update={"survey": survey})
 
     def note_seed(self, seed: int) -> None:
         """Give the run another seed, and store that at once."""
@@ -194,7 +204,7 @@ class RunWriter:
             why_cut_short=self._redactor.text(why_cut_short) if why_cut_short else None,
             bypassed=sorted(self._bypassed),
             hide=self._redactor.text,
-            own_cases=results_after(self.tally, run.carried),
+            own_cases=results_after(self.tally, run),
             teardown_faults=self._teardown_faults,
         )
 

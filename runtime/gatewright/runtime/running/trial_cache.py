@@ -23,6 +23,7 @@ from gatewright.runtime.records.runs import (
     find_runs,
     latest_runs,
 )
+from gatewright.runtime.records.survey import SurveyedCases
 from gatewright.runtime.records.trial import Trial, read_trial
 from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.runtime.running.settings import RunSettings
@@ -30,7 +31,7 @@ from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, li
 
 # The fields in which a run must be like another for its trials to be reused there. Its surfaces
 # and its other files must be the same too.
-_MUST_MATCH = ("target", "prompt_variant", "eval", "mode", "scorers")
+_MUST_MATCH = ("target", "prompt_variant", "eval", "mode", "is_incremental", "scorers")
 
 
 class _TrialLocation(NamedTuple):
@@ -64,6 +65,8 @@ class TrialCache:
     used_files: list[UsedFiles | None] = field(default_factory=list)
     # The interpreters of the shards, which may have run on other machines.
     interpreters: list[UsedInterpreter] = field(default_factory=list)
+    # What the shards of an incremental check found in their replays.
+    survey: SurveyedCases = field(default_factory=dict)
     # How many trials have been taken.
     reused: int = 0
     _locations: dict[tuple[str, int], _TrialLocation] = field(default_factory=dict)
@@ -216,7 +219,8 @@ def _add_resumed(
 
     def is_wanted(trial: Mapping[str, object]) -> bool:
         is_current = fingerprints.get(str(trial["case"])) == trial["fingerprint"]
-        return is_current and is_measured(trial)
+        # A check replays anew, since that is free.
+        return is_current and is_measured(trial) and not _is_surveyed(trial)
 
     most_added = 0
     for folder, run in stored:
@@ -291,6 +295,11 @@ def is_measured(trial: Mapping[str, object]) -> bool:
     return "answer" in trial or trial["status"] == "error"
 
 
+def _is_surveyed(trial: Mapping[str, object]) -> bool:
+    replay = trial.get("replay")
+    return isinstance(replay, dict) and bool(replay.get("is_surveyed"))
+
+
 def _cache_to_merge(
     folders: Iterable[Path], wanted: Run, cases: Sequence[Case], changes: TreeChanges
 ) -> TrialCache:
@@ -316,6 +325,7 @@ def _cache_to_merge(
             missing.append(str(shard))
         cache.draw_on(folder, used_files)
         cache.seed = run.seed
+        cache.survey |= run.survey or {}
         cache.interpreters += [used for used in run.interpreters if used not in cache.interpreters]
     if missing:
         cache.why_incomplete = f"shard {listed(missing)} is missing or incomplete"

@@ -1,0 +1,66 @@
+"""What an incremental check found when it replayed the baseline's trials."""
+
+from typing import NamedTuple
+
+from pydantic import Field
+
+from gatewright.runtime.records.base import SparseRecord
+from gatewright.runtime.records.replay import Difference
+
+
+class RecordedTrial(NamedTuple):
+    """What one of the baseline's trials was given, and what it earned."""
+
+    number: int
+    seed: int
+    score: float
+    passed: bool
+
+
+class SurveyedCase(SparseRecord):
+    """The recorded trials of one case, and which of them replayed to their end.
+
+    A replay is stored as the trial whose number is its place in `recorded`. A second replay has
+    that number plus the length of the list. The case's live trials come after both.
+    """
+
+    left_out_at_default = (
+        "recorded",
+        "replays",
+        "is_rescored",
+        "difference",
+        "differs_in",
+        "unusable",
+    )
+
+    recorded: list[RecordedTrial] = []
+    replays: list[int] = Field([], description="The numbers of the trials that are replays.")
+    is_rescored: bool = Field(False, description="Whether one scored otherwise than it had.")
+    difference: Difference | None = Field(None, description="That of the first touched trial.")
+    differs_in: int = Field(0, description="The number of that trial in the baseline.")
+    unusable: str | None = Field(None, description="Why it has no recordings to replay.")
+
+    @property
+    def touched(self) -> list[RecordedTrial]:
+        """Return the recorded trials that did not replay to their end."""
+        replayed = set(self.replays)
+        return [trial for place, trial in enumerate(self.recorded) if place not in replayed]
+
+    @property
+    def is_touched(self) -> bool:
+        """Return whether the case needs live trials."""
+        return not self.recorded or bool(self.touched)
+
+    @property
+    def differs_at_once(self) -> bool:
+        """Return whether its very first request differs, so that the other trials went untried."""
+        return not self.replays and self.difference is not None and self.difference.call == 0
+
+    @property
+    def first_live_number(self) -> int:
+        """Return the number from which its other trials are counted."""
+        return max(self.replays, default=-1) + 1
+
+
+# By the id of each case.
+SurveyedCases = dict[str, SurveyedCase]

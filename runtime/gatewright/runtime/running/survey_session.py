@@ -1,0 +1,100 @@
+"""Replaying the baseline's recordings on behalf of an open live run."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, Self
+
+from gatewright.compiler.plan import Target
+from gatewright.runtime.contract.request import RecordedStart
+from gatewright.runtime.gateway.recording.files import recording_file
+from gatewright.runtime.records.replay import Difference
+from gatewright.runtime.records.trial import Trial
+from gatewright.runtime.running.lanes import run_in_lanes
+from gatewright.runtime.running.scorer_services import RunScorerServices
+from gatewright.runtime.running.session import RunSession
+from gatewright.runtime.setup.run_setup import RunSetup
+
+_NO_CALL = "the agent made none of the recorded model calls through the gateway"
+
+
+class WantedReplay(NamedTuple):
+    """A recorded trial, and the number that its replay has in the leader's run."""
+
+    case_id: str
+    number: int
+    start: RecordedStart
+
+
+class SurveySession(RunSession):
+    """Runs the agent with no key to a model, so that a trial stops where a request differs.
+
+    It has no run of its own. A trial that replays to its end is stored in the leader's run, and a
+    touched one nowhere. Open it with `with` while the leader is open.
+    """
+
+    def __init__(self, leader: RunSession) -> None:
+        self._leader = leader
+        settings = replace(leader._settings, mode="replay", resume=False, merge=())
+        super().__init__(leader._plan, leader._setup.target, leader._eval, leader._cases, settings)
+        self._setup = replace(leader._setup, mode="replay")
+        self._writer = leader._writer
+        self._services = RunScorerServices(self._setup, self._eval)
+        self._services.on_live_verdict = partial(leader._spending.pay, "judge")
+
+    async def __aenter__(self) -> Self:
+        self._spending.start_clock()
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self._services.close()
+        if self._executor:
+            await self._executor.close()
+
+    def replay(self, wanted: Sequence[WantedReplay], note: Callable[[Trial], None]) -> None:
+        """Try these replays, and show each trial to `note`. It is stored if it has a score."""
+        starts = {(each.case_id, each.number): each.start for each in wanted}
+        self.start_from = lambda case_id, number: starts[case_id, number]
+        if wanted:
+            self._loop.run(self._replay_all(wanted, note))
+
+    async def _replay_all(
+        self, wanted: Sequence[WantedReplay], note: Callable[[Trial], None]
+    ) -> None:
+        async with self._round_of(len(wanted)) as lanes:
+            await run_in_lanes(wanted, lanes, partial(self._replay_one, note))
+
+    async def _replay_one(self, note: Callable[[Trial], None], wanted: WantedReplay) -> bool:
+        """Try one replay. Return whether more should be in flight."""
+        trial = await self._new_trial(self.tally.cases[wanted.case_id], wanted.number)
+        assert trial.replay, "every trial of an incremental check has one"
+        trial.replay.is_surveyed = True
+        if self._has_left_its_recording_unused(trial, wanted.start):
+            # It may be calling a model elsewhere, or have balked at the dummy key.
+            trial.replay.difference = Difference(0, _NO_CALL)
+            trial.score = None
+        note(trial)
+        if trial.score is None:
+            self._writer.expect_one_less()
+        else:
+            self._writer.add(trial)
+        self._spending.stop(self._writer.why_mixed)
+        return self._wants_more_lanes
+
+    def _has_left_its_recording_unused(self, trial: Trial, start: RecordedStart) -> bool:
+        assert trial.replay
+        # A live judge makes a replayed trial live.
+        has_replayed = trial.source == "replayed" or (
+            trial.replay.live_calls and trial.replay.replayed_calls
+        )
+        if trial.score is None or has_replayed:
+            return False
+        return recording_file(self._setup.recordings, trial.case, start.number).exists()
+
+    def _event_loop(self) -> AbstractContextManager[asyncio.Runner]:
+        return nullcontext(self._leader._loop)
+
+    def _make_setup(self, target: Target) -> RunSetup:
+        return replace(self._leader._setup, mode="replay")
