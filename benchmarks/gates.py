@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from incremental import report_incremental
+from incremental import ALL_CASES, SOME_CASES, report_incremental
 from limits import report_limits
 from means import EXTREME_MEASURES, MAIN_MEASURES
 from measures import Bench
@@ -19,7 +19,16 @@ from suites import EXTREME_SUITES, MAIN_SUITES, suites_in
 
 _REQUESTS = 2000
 _QUICK_REQUESTS = 100
-_TABLES = ("means", "limits", "prohibitions", "small-changes", "incremental", "extremes", "naive")
+_TABLES = (
+    "means",
+    "limits",
+    "prohibitions",
+    "small-changes",
+    "incremental",
+    "all-touched",
+    "extremes",
+    "naive",
+)
 
 
 def main() -> int:
@@ -42,7 +51,9 @@ def main() -> int:
         if "small-changes" in arguments.tables:
             are_met.append(report_small_changes(bench, suites))
         if "incremental" in arguments.tables:
-            are_met.append(report_incremental(bench, suites))
+            are_met.append(report_incremental(bench, suites, SOME_CASES))
+        if "all-touched" in arguments.tables:
+            are_met.append(report_incremental(bench, suites, ALL_CASES))
         if "extremes" in arguments.tables:
             are_met.append(bench.report("Extreme suites", EXTREME_MEASURES, EXTREME_SUITES))
         if "naive" in arguments.tables:

@@ -24,17 +24,17 @@ from gatewright.gates.rules.sequential.rule import SequentialRule
 from gatewright.gates.stats.samples import Flags, Floats
 
 # The shares of the cases that are touched. A share of 0 still touches one case.
-SHARES = {"One case": 0, "A third of the cases": 1 / 3, "Every case": 1}
+SOME_CASES = {"One case": 0, "A third of the cases": 1 / 3}
+ALL_CASES = {"Every case": 1}
 _CEILING = RULES.model_copy(update={"max_tokens_growth": 0.2})
 _GROWTH = 0.5
 
 
-def report_incremental(bench: Bench, suites: Mapping[str, Suite]) -> bool:
+def report_incremental(
+    bench: Bench, suites: Mapping[str, Suite], shares: Mapping[str, float]
+) -> bool:
     """Print a table for each share of touched cases, and return whether all targets are met."""
-    shares = SHARES
     if bench.is_quick:
-        # With every case touched, the rule is that of the other tables.
-        shares = {name: share for name, share in SHARES.items() if share < 1}
         bench, suites = shortened(bench, suites)
     are_met = [
         bench.report(f"{name} touched", _measures(share), suites) for name, share in shares.items()
