@@ -61,7 +61,8 @@ def resolve(
     targets = environments.targets_with_pack_versions()
     own_repository = checkout.repository if checkout else None
     folders = FixtureFolders(root, repository, manifests, project, targets.values(), own_repository)
-    evals = _resolve_evals(manifests, models, project.judge, environments, folders)
+    known = _evals_of_checkout(manifests, repository, checkout)
+    evals = _resolve_evals(manifests, models, project.judge, environments, folders, known)
     environments.check_modules()
     targets = _without_answers(targets, evals, folders)
     gates = resolve_gates(manifests, root, targets, evals)
@@ -110,16 +111,28 @@ def _resolve_targets(manifests: Manifests, root: Path, models: ModelResolver) ->
     return agents | resolve_workloads(manifests, agents, root, models)
 
 
+def _evals_of_checkout(
+    manifests: Manifests, repository: Path, checkout: Plan | None
+) -> dict[str, Eval]:
+    if checkout is None:
+        return {}
+    from gatewright.compiler.resolving.same_evals import same_evals
+
+    return same_evals(manifests, repository, checkout)
+
+
 def _resolve_evals(
     manifests: Manifests,
     models: ModelResolver,
     judge: Target | None,
     environments: Environments,
     folders: FixtureFolders,
+    known: Mapping[str, Eval],
 ) -> dict[str, Eval]:
     """Return the evals by id, without those whose cases could not be read."""
     resolved = [
-        resolve_eval(eval, folders.root, models, judge, environments, folders)
+        known.get(eval.manifest.id)
+        or resolve_eval(eval, folders.root, models, judge, environments, folders)
         for eval in manifests.evals
     ]
     evals = {eval.id: eval for eval in resolved if eval}
@@ -127,7 +140,7 @@ def _resolve_evals(
     if hidden:
         # What a check hides is known only now, so the fixtures are read again without it.
         folders = replace(folders, hidden=hidden)
-        return _resolve_evals(manifests, models, judge, environments, folders)
+        return _resolve_evals(manifests, models, judge, environments, folders, known)
     return evals
 
 

@@ -21,6 +21,9 @@ Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
+# This bounds the memory of the arrays that a calculation makes on its way.
+_ROWS_AT_ONCE = 4096
+
 
 class Moments(NamedTuple):
     """The mean, the variance and the number of the measured trials, for each case.
@@ -35,6 +38,10 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, values: Floats) -> "Moments":
         """Return the moments of each row, leaving out NaN."""
+        if len(values) > _ROWS_AT_ONCE:
+            starts = range(0, len(values), _ROWS_AT_ONCE)
+            parts = [cls.of(values[start : start + _ROWS_AT_ONCE]) for start in starts]
+            return cls(*map(np.concatenate, zip(*parts, strict=True)))
         is_measured = ~np.isnan(values)
         size = is_measured.sum(axis=1)
         mean = np.where(is_measured, values, 0).sum(axis=1) / np.maximum(size, 1)
@@ -105,12 +112,14 @@ class Sample:
         most_trials = max((case.measured for case in cases if case), default=0)
         shape = (len(cases), max(most_trials, 1))
         scores = np.full(shape, np.nan)
-        passes = np.full(shape, np.nan)
+        is_graded = any(case and _is_graded(case) for case in cases)
+        passes = np.full(shape, np.nan) if is_graded else scores
         for row, case in enumerate(cases):
             if case and case.measured:
-                failures = case.measured - case.passes
                 scores[row, : case.measured] = _score_of_each_trial(case)
-                passes[row, : case.measured] = np.arange(case.measured) >= failures
+                if is_graded:
+                    failures = case.measured - case.passes
+                    passes[row, : case.measured] = np.arange(case.measured) >= failures
         usage = _usage_by_resource(cases)
         return cls(scores, passes, usage, _metrics_by_name(cases), _stored_sightings(cases))
 
@@ -157,6 +166,8 @@ class Sample:
     @cached_property
     def is_graded(self) -> bool:
         """Return whether any score says something other than pass or fail."""
+        if self.passes is self.scores:
+            return False
         return not np.array_equal(self.scores, self.passes, equal_nan=True)
 
 
@@ -187,7 +198,11 @@ class OrderedTrials:
         is_counted = np.arange(width) < counts[:, None]
 
         def counted(values: Floats) -> Floats:
-            return np.where(is_counted, values[:, :width], np.nan)
+            values = values[:, :width]
+            # Mostly there is nothing to leave out, and so no need for a copy.
+            if values.shape == is_counted.shape and (is_counted | np.isnan(values)).all():
+                return values
+            return np.where(is_counted, values, np.nan)
 
         scores = counted(self.scores)
         passes = scores if self.passes is self.scores else counted(self.passes)
@@ -226,6 +241,12 @@ def baseline_sample(baseline: Results | None, fingerprints: Mapping[str, str]) -
         is_unchanged = case is not None and case.fingerprint == fingerprint
         rows.append(case if is_unchanged else None)
     return Sample.of(rows)
+
+
+def _is_graded(case: CaseResult) -> bool:
+    """Return whether its scores say anything but 0 for each failure, and then 1 for each pass."""
+    plain = [(0, case.measured - case.passes), (1, case.passes)]
+    return case.scores != [(score, count) for score, count in plain if count]
 
 
 def _score_of_each_trial(case: CaseResult) -> list[float]:
