@@ -3,11 +3,14 @@
 import io
 import json
 import re
+import shutil
 
 import pytest
 
+from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.gates.baselines.baseline import Baseline, baseline_text
 from gatewright.gates.stored.judged import Judged
+from gatewright.runtime.records.examples import MOST_IN_MEMORY, Examples, ExampleTrial
 from gatewright.runtime.records.long_json import (
     BATCH,
     COMPACT,
@@ -98,3 +101,36 @@ def test_a_gate_of_many_cases_stores_and_reports_them_all(project):
 
     project.write("baselines/check.json", text.replace('    "c600"', '<<<<<<< HEAD\n    "c600"'))
     assert "it has a merge conflict" in project("gate", code=1).err
+
+
+def test_examples_beyond_those_in_memory_come_back_whole():
+    def example(number):
+        return ExampleTrial("failed", f"é\n{number}", "why", has_only_thoughts=False)
+
+    examples = Examples()
+    last = MOST_IN_MEMORY + 9
+    for number in range(last + 1):
+        examples[str(number)] = example(number)
+    assert examples[str(last - 3)] == example(last - 3)
+    examples["0"] = example("worse")
+    assert list(examples.values()) == [example("worse"), *map(example, range(1, last + 1))]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "is_shared"),
+    [
+        ("gatewright.yaml", '"concurrency": 2', '"concurrency": 3', True),
+        ("gatewright.yaml", '"scorer": "contains"', '"scorer": "exact"', False),
+        ("cases.jsonl", '"expected": "7"', '"expected": "8"', False),
+    ],
+)
+def test_a_copy_shares_a_large_eval_only_if_it_is_the_same(
+    project, tmp_path_factory, file, old, new, is_shared
+):
+    cases = [{"input": f"say {number}", "expected": str(number)} for number in range(COUNT)]
+    project.define(cases, "answer = lambda text: text", eval={"scorer": "contains"})
+    copy = shutil.copytree(project.root, tmp_path_factory.mktemp("copy") / "tree")
+    project.write(file, project.read(file).replace(old, new))
+    checkout = load_plan(project.root, project.root)
+    copied = load_plan(copy, copy, checkout)
+    assert (copied.evals["suite"] is checkout.evals["suite"]) == is_shared

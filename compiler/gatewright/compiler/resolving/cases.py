@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from sys import intern
 
 from pydantic import JsonValue
 
@@ -42,6 +43,7 @@ from gatewright.spec.dialogues import Dialogue
 from gatewright.spec.evals import EvalManifest
 from gatewright.spec.fingerprint import fingerprint
 
+_NO_TURNS: list[JsonValue] = []
 _PLAIN_KEYS = {"id", "input", EXPECTED}
 # A fault under one of these keys may be why a case lacks an input, or a check.
 _KEYS_WITH_INPUT = ("input", "turns", "dialogue")
@@ -63,6 +65,7 @@ class CaseResolver:
     has_user: bool
     # The places of the cases whose rubrics no judge will read, each with its rubric's place.
     unjudged: dict[Place, Place] = field(default_factory=dict)
+    _tag_sets: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
 
     def resolve(self, row: Document) -> list[Case] | None:
         """Return one case, or one for each path of its dialogue. Return None for a broken row."""
@@ -122,12 +125,12 @@ class CaseResolver:
             return None
         input_fingerprint = fingerprint(input)
         return Case(
-            id=id.strip(),
+            id=intern(id.strip()),
             input=input,
-            turns=[],
+            turns=_NO_TURNS,
             tags=(),
             checks=(check,),
-            fingerprint=fingerprint_plain_case(input_fingerprint, check, expected),
+            fingerprint=intern(fingerprint_plain_case(input_fingerprint, check, expected)),
             input_fingerprint=input_fingerprint,
             min_trials=1,
             place=place,
@@ -164,15 +167,17 @@ class CaseResolver:
         tags = _tags_of(entry)
         input_fingerprint = fingerprint_input(input, turns, fixture)
         checks = in_sequence(own_checks + self.shared_checks)
+        case_fingerprint = fingerprint_case(
+            input_fingerprint, in_sequence(own_checks), entry, tags, self._has_scorer_file
+        )
         return Case(
-            id=id,
+            # Baselines and runs intern their ids and fingerprints too, so each is in memory once.
+            id=intern(id),
             input=input,
-            turns=turns,
-            tags=tags,
+            turns=turns or _NO_TURNS,
+            tags=self._tag_sets.setdefault(tags, tags),
             checks=self._final_checks(checks, entry, input, place),
-            fingerprint=fingerprint_case(
-                input_fingerprint, in_sequence(own_checks), entry, tags, self._has_scorer_file
-            ),
+            fingerprint=intern(case_fingerprint),
             input_fingerprint=input_fingerprint,
             min_trials=entry.min_trials,
             place=place,

@@ -21,9 +21,9 @@ from gatewright.output.skills import describe_skills
 from gatewright.output.text import excerpt, shown_path
 from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.examples import ExampleTrial
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.records.tally import ExampleTrial
 from gatewright.spec.diagnostics import counted
 
 if TYPE_CHECKING:

@@ -12,10 +12,10 @@ from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.runtime.records.arithmetic import EPSILON
+from gatewright.runtime.records.examples import ExampleTrial
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.records.tally import ExampleTrial
 from gatewright.spec.corrections import CORRECTIONS
 from gatewright.spec.diagnostics import listed
 

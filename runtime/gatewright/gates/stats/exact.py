@@ -46,8 +46,11 @@ def suite_p_value(before: Floats, after: Floats) -> float:
     than others. The ways to do that are too many to list. But with scores as whole points, the
     distribution of each case's new total can be worked out, and those of all cases added.
     """
-    in_both = ~(np.isnan(before).all(axis=1) | np.isnan(after).all(axis=1))
-    points = _as_points(np.hstack([after[in_both], before[in_both]]))
+    # A case counts if it has trials on both sides, and they do not all agree.
+    lowest = np.minimum(_extreme(np.fmin, before), _extreme(np.fmin, after))
+    highest = np.maximum(_extreme(np.fmax, before), _extreme(np.fmax, after))
+    varies = lowest < highest
+    points = _as_points(np.hstack([after[varies], before[varies]]))
     if points is None:
         return 1
     new_points = points[:, : after.shape[1]]
@@ -93,6 +96,12 @@ class _Distribution(NamedTuple):
         return float(self.chances[:count].sum())
 
 
+def _extreme(choose: np.ufunc, scores: Floats) -> Floats:
+    """Return the lowest or the highest score of each case, or NaN for one that has none."""
+    extremes: Floats = choose.reduce(scores, axis=1, initial=np.nan)
+    return extremes
+
+
 def _as_points(scores: Floats) -> Counts | None:
     """Turn scores into the smallest whole numbers that keep their differences within each case.
 
@@ -118,7 +127,8 @@ def _distribution_of_total(points: Counts, new_trials: Counts) -> _Distribution:
     """Return the distribution of the total, if each case's new trials were picked at random."""
     # Many cases have the same points and number of new trials, and are worked out only once.
     alike_cases: Counter[tuple[int, tuple[int, ...]]] = Counter()
-    for picked, row in zip(new_trials.tolist(), np.sort(points).tolist(), strict=True):
+    rows = map(np.ndarray.tolist, np.sort(points))
+    for picked, row in zip(new_trials.tolist(), rows, strict=True):
         measured = tuple(row[row.count(_NOT_MEASURED) :])
         alike_cases[picked, measured] += 1
 

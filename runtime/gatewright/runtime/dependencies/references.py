@@ -189,8 +189,8 @@ def written_names(code: str) -> Iterator[str]:
 
 def texts_of(target: Target, eval: Eval) -> list[str]:
     """Return the commands and variables that a target is given, and the paths in its inputs."""
-    words = {word.rstrip(".") for case in eval.cases for word in _WORD.findall(str(case.input))}
-    texts = [" ".join(word for word in words if "." in word and "*" not in word)]
+    words = (word.rstrip(".") for case in eval.cases for word in _WORD.findall(str(case.input)))
+    texts = [" ".join({word for word in words if "." in word and "*" not in word})]
     for part in target.parts:
         texts.append(" ".join(part.settings.command))
         texts += part.settings.env.values()

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.interface.seams import Event
@@ -10,6 +9,7 @@ from gatewright.runtime.records.behaviour import Behaviour, BehaviourCounter
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.charges import Rates
 from gatewright.runtime.records.end_state import ChangedFile, EndState
+from gatewright.runtime.records.examples import MOST_IN_MEMORY, Examples, ExampleTrial
 from gatewright.runtime.records.folding import fold_cases, fold_trials
 from gatewright.runtime.records.trial import Answer, Source, Status, Trial
 from gatewright.runtime.records.trial_figures import (
@@ -26,18 +26,6 @@ _MOST_REASONS = 3
 _BADNESS: dict[Status, int] = {"passed": 0, "unknown": 1, "failed": 2, "error": 3}
 
 
-class ExampleTrial(NamedTuple):
-    """The start of a case's worst trial, to show in reports."""
-
-    status: Status
-    output: str | None
-    reason: str
-    has_only_thoughts: bool
-    has_sighting: bool = False
-    # The files that it changed, if it had a workspace.
-    files: str | None = None
-
-
 class Tally:
     """The trials of a run so far, from which its results can be had at any time.
 
@@ -47,7 +35,7 @@ class Tally:
     def __init__(self, cases: dict[str, Case]) -> None:
         self.cases = cases
         # The first of each case's worst trials.
-        self.examples: dict[str, ExampleTrial] = {}
+        self.examples = Examples()
         # Why trials are unknown, and how many for each reason.
         self.unknown_reasons: Counter[str] = Counter()
         # The first rates that were met for each model, by their key.
@@ -55,6 +43,7 @@ class Tally:
         # What answered the model calls, where that was not live.
         self.source: Source | None = None
         self._figures: dict[str, list[TrialFigures]] = {}
+        self._latest_figures: dict[TrialFigures, TrialFigures] = {}
         self._behaviour = BehaviourCounter()
 
     @property
@@ -68,15 +57,21 @@ class Tally:
         figures = figures_of(trial, cost)
         if (trial.charges or trial.newly_seen) and any(score.in_0_1 for score in trial.scores):
             figures = with_grades_in_0_1(figures, self.cases[trial.case], trial.scores)
-        self._figures.setdefault(trial.case, []).append(figures)
+        if len(self._figures) > MOST_IN_MEMORY or figures.number:
+            figures = self._shared(figures)
+        earlier = self._figures.get(trial.case)
+        if earlier:
+            earlier.append(figures)
+        else:
+            self._figures[trial.case] = [figures]
         self._behaviour.add(trial)
 
         if trial.source != "live":
             self.source = trial.source
         if trial.fault and trial.status == "unknown":
             self.unknown_reasons[trial.fault.message[:_KEPT_CHARACTERS]] += 1
-        example = self.examples.get(trial.case)
-        if example is None or _is_worse(trial, example):
+        may_be_worse = trial.status != "passed" or trial.sightings
+        if not earlier or (may_be_worse and _is_worse(trial, self.examples[trial.case])):
             self.examples[trial.case] = _as_example(trial)
 
     def commonest_unknown_reasons(self) -> list[str]:
@@ -126,6 +121,14 @@ class Tally:
             trial.end_state = EndState(names, trial.end_state.unlisted)
         trial.log = ""
         return trial
+
+    def _shared(self, figures: TrialFigures) -> TrialFigures:
+        """Return the equal figures of an earlier trial, as most of a quick agent have, or these."""
+        if figures.models or figures.sightings is not None:
+            return figures
+        if len(self._latest_figures) > MOST_IN_MEMORY:
+            self._latest_figures.clear()
+        return self._latest_figures.setdefault(figures, figures)
 
     def _cost_at_run_prices(self, trial: Trial) -> float | None:
         """Return the trial's cost, and note the rates of models that the run has not met yet.
