@@ -88,6 +88,7 @@ function showTrial(each, number) {
   detail.replaceChildren();
   fill(detail, {}, [
     el("h2", {}, `${each.id}, trial ${number + 1}: `, word(trial.status)),
+    trial.calls && el("p", { class: "dim" }, `Model calls: ${trial.calls}`),
     part("Input", el("pre", {}, each.input || dim("(not known)"))),
     each.expected && part("Expected", el("pre", {}, each.expected.join("\nor "))),
     outputs(each, trial),

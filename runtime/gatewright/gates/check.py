@@ -219,7 +219,7 @@ def _repeat_command(plan: Plan, gate_id: str, base: BaseCommit | None, run: Run)
     words = ["gatewright", "gate", gate_id]
     if base:
         words += ["--base", base.short_commit]
-    if run.mode != "live":
+    if run.mode != "live" or (plan.gates[gate_id].rules.incremental and not run.is_incremental):
         words += ["--mode", run.mode]
     if run.seed:
         words += ["--seed", str(run.seed)]

@@ -330,13 +330,14 @@ def _owed(
 def _may_fall_back(bars: Sequence[Bar], trigger: Trigger | None) -> bool:
     if _looks_for_drift(trigger):
         return False
+    # An incremental check does without a key too, and does not believe the change's recordings.
+    if all(bar.rules.incremental and not bar.rules.limits_latency for bar in bars):
+        return False
     return all(bar.rules.fallback or bar.rules.mode != "live" for bar in bars)
 
 
 def _may_be_incremental(bars: Sequence[Bar], trigger: Trigger | None) -> bool:
     if _looks_for_drift(trigger):
-        return False
-    if any(bar.rules.limits_latency for bar in bars):
         return False
     return all(bar.rules.incremental and bar.rules.mode == "live" for bar in bars)
 

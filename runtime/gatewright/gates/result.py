@@ -16,6 +16,7 @@ from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.evaluation.evaluate import Evaluation
 from gatewright.gates.verdict import (
     Carried,
+    CaseChange,
     ControlResult,
     GateResult,
     IncrementalResult,
@@ -30,6 +31,7 @@ from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, Spent
 
 _SECONDS_PLACES = 3
+_CHANGES_FOR_THE_WORSE = ("regressed", "failing", "worse", "unknown")
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,7 @@ def result_of_run(
         helpers_spent=run.helpers_spent | follow_ups.spent,
         reused=run.reused,
         carried=follow_ups.carried,
-        incremental=follow_ups.incremental,
+        incremental=_with_likely_cause(follow_ups.incremental, cases),
         behaviour=run.behaviour,
         interpreters=run.interpreters,
         control=follow_ups.control,
@@ -141,6 +143,19 @@ def result_of_run(
         position=context.position,
         command=context.command,
     )
+
+
+def _with_likely_cause(
+    incremental: IncrementalResult | None, cases: Sequence[CaseChange]
+) -> IncrementalResult | None:
+    """Return the totals, with the first difference of the worst case that was touched, if any."""
+    if incremental is None:
+        return None
+    for case in cases:
+        if case.id in incremental.differences and case.change in _CHANGES_FOR_THE_WORSE:
+            difference = incremental.differences[case.id]
+            return incremental.model_copy(update={"first_difference": difference})
+    return incremental
 
 
 def _seconds_by_case(run: Run) -> dict[str, float]:

@@ -9,6 +9,7 @@ from gatewright.spec.diagnostics import counted, listed
 
 if TYPE_CHECKING:
     from gatewright.gates.verdict import GateResult, IncrementalResult
+    from gatewright.runtime.records.replay import Replay
     from gatewright.runtime.records.runs import Spent
 
 _MESSAGE_CHARACTERS = 600
@@ -31,11 +32,26 @@ def replay_facts(result: "GateResult") -> dict[str, str]:
     if incremental.unusable:
         remedy = f"run `gatewright baseline update {result.id}`, and commit the recordings"
         facts["unusable"] = f"{describe_unusable(incremental.unusable)}; {remedy}"
-    facts["calls"] = _describe_calls(incremental)
+    facts["calls"] = describe_calls(incremental)
+    if incremental.live_trials:
+        facts["calls"] += f" in {counted(incremental.live_trials, 'trial')}"
     saved = _describe_saved(incremental.saved)
     if saved:
         facts["saved"] = saved
     return facts
+
+
+def describe_source(result: "GateResult") -> str:
+    """Return where a gate's figures come from."""
+    incremental = result.incremental
+    if incremental and incremental.replayed_calls and incremental.live_trials:
+        return "replayed and live"
+    return result.source or "static"
+
+
+def describe_calls(replay: "Replay | IncrementalResult") -> str:
+    """Return how the model calls of a trial, or of a whole check, were answered."""
+    return f"{replay.replayed_calls:,} replayed, {replay.live_calls:,} live"
 
 
 def describe_unusable(problems: Mapping[str, str]) -> str:
@@ -62,13 +78,6 @@ def _describe_touched(incremental: "IncrementalResult") -> str:
     if incremental.rescored_cases:
         rescored = counted(incremental.rescored_cases, "case")
         text += f"; {rescored} made the same requests and scored differently"
-    return text
-
-
-def _describe_calls(incremental: "IncrementalResult") -> str:
-    text = f"{incremental.replayed_calls:,} replayed, {incremental.live_calls:,} live"
-    if incremental.live_trials:
-        text += f" in {counted(incremental.live_trials, 'trial')}"
     return text
 
 

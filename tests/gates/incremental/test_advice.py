@@ -50,14 +50,15 @@ def test_turning_it_on_needs_an_acceptance_and_turning_it_off_does_not(project, 
 
 
 @pytest.mark.parametrize(
-    ("agent", "mode", "said"),
+    ("agent", "rules", "said"),
     [
-        ({}, "stub", "does nothing without `mode: live`"),
-        ({"adapter": "http", "url": "http://127.0.0.1:1/chat"}, "live", "does not start"),
+        ({}, {"mode": "stub"}, "does nothing without `mode: live`"),
+        ({}, {"max_latency_growth": 1}, "the gate limits latency"),
+        ({"adapter": "http", "url": "http://127.0.0.1:1/chat"}, {}, "does not start"),
     ],
 )
-def test_validate_warns_where_nothing_can_be_replayed(project, agent, mode, said):
-    project.define(CASES, AGENT, agent=agent, gate={"incremental": True, "mode": mode})
+def test_validate_warns_where_nothing_can_be_replayed(project, agent, rules, said):
+    project.define(CASES, AGENT, agent=agent, gate={"incremental": True, **rules})
     text = project("validate").text
     assert said in text and "remove it" in text
 
@@ -107,7 +108,7 @@ def test_doctor_examines_the_recordings(project, server):
     assert "git ignores recordings" in only_warning()
     project.write("recordings/bot/suite/c1.0.json", "{")
     assert only_warning() == (
-        "`c1` cannot be replayed: one of its recordings cannot be read; "
+        "`c1` cannot be replayed: one of its recordings cannot be read: it is not JSON; "
         "run `gatewright baseline update check`"
     )
 

@@ -193,8 +193,7 @@ def _has_confined_agent(plan: Plan) -> bool:
 
 def _fallback_secrets(plan: Plan) -> list[str]:
     """Return the set-up's secrets, if they are all that could make some gate fall back."""
-    without_secrets = [gate.rules for gate in plan.gates.values() if not gate.secrets]
-    if any(rules.fallback or rules.incremental for rules in without_secrets):
+    if any(gate.rules.fallback and not gate.secrets for gate in plan.gates.values()):
         return [name for step in plan.ci.settings.setup for name in step.secrets]
     return []
 

@@ -44,7 +44,7 @@ def check_rules_fit_target(
         hint = "remove `mode`, or give it a `start` command so that they pass the gateway"
         problems.error(Code.BAD_VALUE, place / "mode", message, hint)
     if rules.incremental and rules.mode == "live":
-        _warn_of_nothing_to_replay(target, place, problems)
+        _warn_of_nothing_to_replay(rules, target, place, problems)
     for key in ("max_prefix_tokens", "max_prefix_growth"):
         if getattr(rules, key) is not None and not target.prefix:
             message = f"`{target.id}` declares no prompt or skill, so it has no prefix to count"
@@ -131,8 +131,10 @@ def _warn_of_idle_keys(rules: GateManifest, place: Place, problems: Problems) ->
             problems.warning(Code.UNUSED_KEY, (place / key).key_location, message, "remove it")
 
 
-def _warn_of_nothing_to_replay(target: Target, place: Place, problems: Problems) -> None:
-    """Warn of `incremental` where the manifests show that no model call passes the gateway."""
+def _warn_of_nothing_to_replay(
+    rules: GateManifest, target: Target, place: Place, problems: Problems
+) -> None:
+    """Warn of `incremental` where the manifests show that every check runs as usual."""
     service = outside_service(target)
     if service:
         reason = f"{describe_outside(service)}, so its model calls cannot be replayed"
@@ -140,6 +142,9 @@ def _warn_of_nothing_to_replay(target: Target, place: Place, problems: Problems)
     elif target.traces:
         reason = f"`{target.id}` has only recorded traces, and calls no model"
         hint = "remove it"
+    elif rules.limits_latency:
+        reason = "the gate limits latency, which only live calls show"
+        hint = "remove it, or move that limit to a scheduled gate"
     else:
         return
     message = f"`incremental` does nothing: {reason}"

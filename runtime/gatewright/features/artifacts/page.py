@@ -19,7 +19,7 @@ from gatewright.gates.verdict import GateResult
 from gatewright.output import figures
 from gatewright.output.findings import finding_label
 from gatewright.output.hiding import hidden_json
-from gatewright.output.incremental import cause_facts, replay_facts
+from gatewright.output.incremental import cause_facts, describe_source, replay_facts
 from gatewright.output.nodes import describe_weakest_step, node_rows
 from gatewright.output.skills import describe_skills
 from gatewright.runtime.records.case_results import Resource
@@ -171,11 +171,12 @@ def _figure_text(measure: str, value: float | None) -> str:
 def _facts(stored: StoredRun) -> list[tuple[str, str]]:
     run = stored.run
     before = stored.before
+    source = describe_source(stored.result) if stored.result else run.source
     control = stored.result.control_to_report if stored.result else None
     surfaces = Comparison(before.results, run).surfaces if before else None
     facts = {
         "run": f"{run.id} (a smoke run, for debugging only)" if run.smoke else run.id,
-        "measured": f"{figures.describe_coverage(run.summary)} ({run.source})",
+        "measured": f"{figures.describe_coverage(run.summary)} ({source})",
         **(replay_facts(stored.result) if stored.result else {}),
         "against": f"{before.name} ({before.results.source})" if before else None,
         "control": control.message if control else None,

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
+from gatewright.output.incremental import describe_calls
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.end_state import EndState
 from gatewright.runtime.records.trial import Score, Trial
@@ -63,6 +64,8 @@ class _PageTrial(TypedDict):
     output: str | None
     reasoning: str | None
     fault: str | None
+    # How many of its model calls an incremental check replayed.
+    calls: str | None
     checks: list[_PageCheck]
     steps: list[_PageStep]
     # How many steps are left out.
@@ -102,6 +105,7 @@ def _page_trial(trial: Trial, room: int) -> dict[str, object]:
         output=_cut(trial.answer.output, room) if trial.answer else None,
         reasoning=_reasoning(trial, room),
         fault=_cut(f"{trial.fault.kind}: {trial.fault.message}", room) if trial.fault else None,
+        calls=describe_calls(trial.replay) if trial.replay else None,
         checks=[_check(score, room) for score in trial.scores],
         steps=steps,
         more=len(trial.trajectory or []) - len(steps),

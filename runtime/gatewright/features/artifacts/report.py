@@ -6,6 +6,7 @@ from gatewright.features.artifacts.listing import ListedRun
 from gatewright.features.artifacts.pruning import PruneResult
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block, CodeBlock, Facts, Heading, Line, Table, state
+from gatewright.output.incremental import describe_calls
 from gatewright.output.text import excerpt
 from gatewright.runtime.records.trial import Score, Trial
 from gatewright.runtime.records.workspace_diffs import diff_text
@@ -84,6 +85,8 @@ def _trial_facts(trial: Trial) -> Iterator[tuple[str, str]]:
         yield "fault", trial.fault.message
     for score in trial.scores:
         yield _check_state(score), f"{score.metric}: {score.reason}"
+    if trial.replay:
+        yield "calls", describe_calls(trial.replay)
     yield from _step_facts(trial)
     for text in trial.log.splitlines()[-_LAST_LOG_LINES:]:
         yield "log", text

@@ -38,7 +38,7 @@ from gatewright.output.blocks import (
 )
 from gatewright.output.cases import case_change_blocks
 from gatewright.output.findings import finding_label
-from gatewright.output.incremental import cause_facts, replay_facts
+from gatewright.output.incremental import cause_facts, describe_source, replay_facts
 from gatewright.output.nodes import describe_weakest_step, node_blocks
 from gatewright.output.skills import describe_skills
 from gatewright.output.text import excerpt, shown_path
@@ -157,7 +157,7 @@ def _measurement_facts(result: GateResult) -> dict[str, str | list[str] | None]:
         **_evidence_facts(result),
         **reliability_facts(summary),
         "skills": describe_skills(result.behaviour),
-        "measured": f"{figures.describe_coverage(summary)} ({result.source})",
+        "measured": f"{figures.describe_coverage(summary)} ({describe_source(result)})",
         **replay_facts(result),
         "prefix": str(result.prefix) if result.prefix else None,
         "usage": figures.describe_usage(summary),

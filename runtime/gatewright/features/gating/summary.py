@@ -47,7 +47,7 @@ from gatewright.output.blocks import (
     trusted,
 )
 from gatewright.output.findings import finding_label
-from gatewright.output.incremental import cause_facts, replay_facts
+from gatewright.output.incremental import cause_facts, describe_source, replay_facts
 from gatewright.output.markdown import SizeLimit, render
 from gatewright.output.nodes import describe_weakest_step, node_rows
 from gatewright.output.skills import describe_skills
@@ -147,10 +147,16 @@ def _overview_row(result: GateResult) -> list[Inline]:
         trusted(verdict),
         trusted(scores),
         trusted(_describe_change(result)),
-        trusted(f"{result.trials:,}"),
+        trusted(_describe_trials(result)),
         _cost_cell(result),
-        trusted(result.source or "static"),
+        trusted(describe_source(result)),
     ]
+
+
+def _describe_trials(result: GateResult) -> str:
+    if result.incremental is None:
+        return f"{result.trials:,}"
+    return f"{result.trials:,} ({result.incremental.live_trials:,} live)"
 
 
 def _describe_change(result: GateResult) -> str:

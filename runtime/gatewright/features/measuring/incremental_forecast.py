@@ -3,13 +3,12 @@
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.features.measuring.forecast import Forecast
 from gatewright.gates.baselines.baseline import Baseline
-from gatewright.gates.incremental.recorded import open_recordings
+from gatewright.gates.incremental.choosing import choose_recordings
 from gatewright.gates.preflight import PlannedGate
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.running.work import as_run
 from gatewright.output.incremental import describe_unusable
 
-_NO_RECORDINGS = "the baseline has no recordings, so all cases would run live"
 _ON_THE_RANGE = "only the replay can tell what a change touches; these are the live trials"
 
 
@@ -21,9 +20,11 @@ def forecast_incremental(
     Its likely trials, tokens and cost stay those of the usual check, as if all were touched.
     """
     gate = as_run(planned.gate, planned.bars_for_trials[0])
-    with open_recordings(plan, planned.gate, base) as recorded:
-        if recorded is None or not recorded.trials:
-            return usual.model_copy(update={"notes": [*usual.notes, _NO_RECORDINGS]})
+    with choose_recordings(plan, planned.gate, planned.bars_for_trials, base) as chosen:
+        recorded = chosen.recordings
+    if recorded is None:
+        reasons = [note.message for note in chosen.notes]
+        return usual.model_copy(update={"notes": [*reasons, *usual.notes]})
     unusable_count = len(recorded.problems)
     totals = _live_trials(gate, recorded.baseline, usual, unusable_count)
     outlooks = [usual.scaled(name, trials) for name, trials in totals.items()]

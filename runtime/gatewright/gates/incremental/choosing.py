@@ -27,7 +27,7 @@ def choose_recordings(
     plan: Plan, gate: Gate, bars: Sequence[Bar], base: BaseCommit | None
 ) -> Iterator[ChosenRecordings]:
     """Yield the recordings for a check that may be incremental. They last as long as the block."""
-    if any(map(_limits_latency, bars)):
+    if any(bar.rules.limits_latency for bar in bars):
         yield _as_usual("the gate limits latency, which a replay does not show")
         return
     with open_recordings(plan, gate, base) as recordings:
@@ -46,10 +46,6 @@ def _as_usual(reason: str) -> ChosenRecordings:
     return ChosenRecordings(
         notes=[finding("incremental", "pass", f"nothing is replayed: {reason}")]
     )
-
-
-def _limits_latency(bar: Bar) -> bool:
-    return bar.rules.max_latency_growth is not None or bar.rules.max_average_latency is not None
 
 
 def _has_edited_scorers(gate: Gate, recordings: BaselineRecordings) -> bool:

@@ -25,7 +25,7 @@ def incremental_result(outcome: Outcome, old_runs: Sequence[Outcome]) -> Increme
             replays.append(trial.replay)
             if trial.replay.is_surveyed or trial.source == "replayed":
                 replayed_trials += 1
-            else:
+            elif trial.replay.live_calls or trial.status != "unknown":
                 live_trials += 1
 
     savings = [replay.saved for replay in replays if replay.saved]

@@ -81,6 +81,9 @@ def _route_for_variable(
         route = replace(route, upstream=upstream)
     else:
         route = _route_where_unset(variable, setup, variables)
+        if setup.is_incremental and not {name, source}.isdisjoint(setup.target.required_env):
+            # A fork gets no variables, so the URL is not known, as if it were a missing secret.
+            route = replace(route, upstream=Upstream(NO_KEY), other_upstream=None)
     if _is_read_by_program(variable, setup.target):
         upstream = _with_program_key(route.upstream, setup.target, variables)
         route = replace(route, upstream=upstream, other_upstream=None)
