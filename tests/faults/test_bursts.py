@@ -87,3 +87,36 @@ def test_a_lasting_outage_stops_the_trials_that_wait_for_a_worker(project):
     project.edit("agent.py", "calls = os", "from gatewright.api import Unavailable\ncalls = os")
     project.run(code=2)
     assert len([number for number in calls(project) if number >= 1000]) <= 8
+
+
+def test_a_burst_stores_what_single_trials_would(project):
+    agent = """
+        import os
+        contexts = []
+        def answer(input, context):
+            contexts.append(context)
+            if input == 440: return "<think>hm</think>said 440"
+            if input == 480: return {"output": "said 480", "usage": {"total_tokens": 7}}
+            if input == 520: return {"output": "said 520", "tool_calls": ["look"]}
+            if input == 560: return "said 560 " + os.environ["SHOP_TOKEN"]
+            if input == 600: return "<think>only thoughts</think>"
+            if input == 700: contexts[-2].model.complete("too late")
+            if input == 680: return None
+            if input % 7 == 0: return {"output": f"said {input}"}
+            return f'said {input} é "\\\\n' if input % 5 else "wrong"
+    """
+    model = {"name": "gpt-4o", "base_url": "http://127.0.0.1:9/v1"}
+    define(project, 720, {}, secrets=["SHOP_TOKEN"], model=model)
+    project.write("agent.py", agent)
+    env = {"SHOP_TOKEN": "zq81Lm0Pw7Xy42Kd93Hs"}
+
+    def stored(*options):
+        trials = project.trials("--mode", "stub", *options, env=env)
+        varying = ("latency", "log")
+        return [trial | {key: key in trial for key in varying} for trial in trials]
+
+    in_bursts = stored()
+    assert in_bursts == stored("--concurrency", 1)
+    assert in_bursts[440]["answer"]["reasoning"] == "hm"
+    assert in_bursts[560]["answer"]["output"] == "said 560 [SHOP_TOKEN]"
+    assert "trial is over" in in_bursts[700]["fault"]["message"]

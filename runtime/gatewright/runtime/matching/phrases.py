@@ -140,6 +140,11 @@ def searchable(text: str, is_literal: bool) -> ProseText | LiteralText:
     return LiteralText(text) if is_literal else ProseText(text)
 
 
+def is_plain(text: str) -> bool:
+    """Return whether a text has no markup and nothing to fold, and so is sure to have itself."""
+    return _PLAIN_ASCII.fullmatch(text) is not None
+
+
 def plain_text(text: str) -> str:
     """Return the text with its characters folded, and without what is surely emphasis."""
     text = fold_characters(text)

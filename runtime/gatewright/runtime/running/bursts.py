@@ -5,15 +5,21 @@ takes its trials through each step together: asking, scoring and storing. A tria
 does anything but answer at once leaves the burst, and goes on from there in the usual way.
 """
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gatewright.compiler.plan import Case, Eval
+from gatewright.compiler.plan.triggers import has_triggers
 from gatewright.runtime.contract.request import Request
+from gatewright.runtime.records.bare_trials import bare_trial
 from gatewright.runtime.records.trial import Trial
+from gatewright.runtime.running.executor import UnscoredTrial
+from gatewright.runtime.running.new_run import trial_seed
 from gatewright.runtime.running.run_writer import RunWriter
 from gatewright.runtime.running.runner import TrialRunner
 from gatewright.runtime.running.spending import RunSpending
+from gatewright.runtime.scoring.score import score_trial
+from gatewright.runtime.scoring.scorers.base import ScorerServices
 from gatewright.runtime.setup.run_setup import RunSetup
 
 # A case, and the number of one of its trials.
@@ -26,7 +32,9 @@ def suits_bursts(setup: RunSetup, eval: Eval, cases: Iterable[Case]) -> bool:
         return False
     if setup.budget.seconds or setup.budget.tokens or setup.budget.cost:
         return False
-    if setup.target.attachments or eval.judge or eval.code:
+    if setup.target.attachments or setup.target.oracle_names:
+        return False
+    if eval.judge or eval.code or has_triggers(eval):
         return False
     return not any(case.fixture for case in cases)
 
@@ -38,8 +46,7 @@ class BurstMeasurer:
     runner: TrialRunner
     writer: RunWriter
     spending: RunSpending
-    request_for: Callable[[Case, int], Request]
-    score: Callable[[Trial, Case], Awaitable[None]]
+    services: ScorerServices
 
     def is_wanted(self) -> bool:
         """Return whether the next trials should come in a burst."""
@@ -47,17 +54,29 @@ class BurstMeasurer:
 
     async def measure(self, burst: list[_Wanted]) -> list[_Wanted]:
         """Run, score and store the trials. Return those that have left the burst."""
-        requests = [(case.id, self.request_for(case, number)) for case, number in burst]
-        ended = await self.runner.run_burst(requests)
-        trials = []
+        run_seed = self.writer.run.seed
+        ids = [case.id for case, _ in burst]
+        requests = [
+            Request(case.input, case.turns, number, trial_seed(run_seed, case.id, number))
+            for case, number in burst
+        ]
+        asked = zip(burst, requests, strict=True)
         left = []
-        for (case, number), unscored in zip(burst, ended, strict=True):
-            if unscored is None:
-                left.append((case, number))
-                continue
-            self.spending.count_trial(unscored)
-            await self.score(unscored.trial, case)
-            trials.append(unscored.trial)
-        self.writer.add_all(trials)
-        self.spending.stop(self.writer.why_mixed)
+        async for answers in self.runner.run_burst(ids, requests):
+            trials = []
+            for answer, ((case, number), request) in zip(answers, asked, strict=False):
+                if answer is None:
+                    left.append((case, number))
+                    continue
+                trial = bare_trial(case.id, number, request.seed, *answer)
+                await score_trial(trial, case, self.services)
+                trials.append(trial)
+            if trials:
+                self._store(trials)
         return left
+
+    def _store(self, trials: list[Trial]) -> None:
+        # None of them reports any usage, so one stands for all.
+        self.spending.count_trial(UnscoredTrial(trials[0]))
+        self.writer.add_bare(trials)
+        self.spending.stop(self.writer.why_mixed)

@@ -32,7 +32,8 @@ class Observer:
         self._keep = keep
         self._waiting: list[Trial] = []
         scorers = {check.scorer for case in cases.values() for check in case.checks}
-        self._has_checks_that_must_see = any(map(_may_need_to_see, scorers))
+        # Whether any check needs more than an answer.
+        self.may_hold_trials = any(map(_may_need_to_see, scorers))
         self._blind_spots = BlindSpots()
         # One trial for each reason why a part went unseen, which a later trial may yet make up for.
         self._blind_trials: dict[str, Trial] = {}
@@ -107,7 +108,7 @@ class Observer:
         return waiting
 
     def _keep_or_hold(self, trial: Trial) -> None:
-        if self._has_checks_that_must_see and self._unseen(trial):
+        if self.may_hold_trials and self._unseen(trial):
             self._waiting.append(trial)
         else:
             self._keep(trial)

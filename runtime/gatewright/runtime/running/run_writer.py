@@ -10,6 +10,7 @@ from gatewright.compiler.repository.files import make_ignored_folder
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tracker import FileTracker
 from gatewright.runtime.dependencies.used_files import UsedFiles
+from gatewright.runtime.records.bare_trials import bare_trial_json
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome, edited_files_message, results_after
 from gatewright.runtime.records.redaction import Redactor
@@ -55,8 +56,6 @@ class RunWriter:
         self._teardown_faults: list[str] = []
         self._trials_asked = 0
         self._trials_stored = 0
-        # The lines of the trials so far, while `add_all` gathers them.
-        self._unwritten: list[bytes] | None = None
         self._has_read_file_logs = False
         self._checks_names = not run.shard
 
@@ -128,18 +127,22 @@ class RunWriter:
         else:
             self._observer.add(trial)
 
-    def add_all(self, trials: Iterable[Trial]) -> None:
-        """Take scored trials that ended together, and write them together."""
-        assert self._folder, "the session is open"
-        lines: list[bytes] = []
-        self._unwritten = lines
-        try:
+    def add_bare(self, trials: Sequence[Trial]) -> None:
+        """Take scored trials that `bare_trial` made. Most often they can be written together."""
+        assert self._folder and self._files, "the session is open"
+        is_settled = not (self._observer.may_hold_trials or any(trial.fault for trial in trials))
+        lines = b"\n".join(map(bare_trial_json, trials)) if is_settled else None
+        if lines is None or self._redactor.may_be_in(lines):
             for trial in trials:
                 self.add(trial)
-        finally:
-            self._unwritten = None
-            if lines:
-                self._folder.append(b"\n".join(lines))
+            return
+        if not self._has_read_file_logs:
+            self._read_file_logs(self._files)
+        self._folder.append(lines)
+        for trial in trials:
+            self.tally.add(trial)
+        self._trials_stored += len(trials)
+        self._report_progress()
 
     async def carry(self, trials: Iterable[Trial], used_files: UsedFiles | None) -> None:
         """Store trials of earlier attempts, and take over the files that they rest on."""
@@ -227,10 +230,7 @@ class RunWriter:
             line = trial_json(trial)
         if trial.end_state and shorten_observations(trial, self.tally.cases[trial.case]):
             line = trial_json(trial)
-        if self._unwritten is None:
-            self._folder.append(line)
-        else:
-            self._unwritten.append(line)
+        self._folder.append(line)
         self.tally.add(trial)
         if trial.end_state and trial.end_state.teardown_fault:
             self._teardown_faults.append(trial.end_state.teardown_fault)

@@ -1,6 +1,7 @@
 """The one way from a request to a trial: through the workspace, the attachments and the adapter."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import replace
 from functools import cached_property, partial
@@ -40,12 +41,13 @@ from gatewright.runtime.setup.interpreter_check import why_missing
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import pass_on_tool_calls
-from gatewright.runtime.targets.base import BurstAdapter, make_adapter
+from gatewright.runtime.targets.base import make_adapter
 from gatewright.runtime.worker.parent.failed_imports import fault_in_tools
 from gatewright.spec.fingerprint import fingerprint
 
 if TYPE_CHECKING:
     from gatewright.runtime.running.attachments import Attachments
+    from gatewright.runtime.targets.bursts import AgentBursts, BareAnswer
     from gatewright.runtime.workspaces.workspace import Workspace
 
 # Seconds before each further attempt after an outage that the agent reports itself.
@@ -71,9 +73,7 @@ class TrialRunner:
         self._gateway = GatewayStack(setup, is_live=setup.can_call_live and not self._why_unready)
         self._attachments = _attachments_of(setup)
         self._adapter = make_adapter(setup)
-        self._burst_adapter = self._adapter if isinstance(self._adapter, BurstAdapter) else None
-        # The attempts that a burst has begun and left to `run_trial`, by case and trial.
-        self._begun: dict[tuple[str, int], Attempt] = {}
+        self._bursts: AgentBursts | None = getattr(self._adapter, "bursts", None)
         self._needs_workspace = any(part.traits.needs_workspace for part in setup.target.parts)
         self._recordings = HeldRecordings(setup)
 
@@ -100,25 +100,17 @@ class TrialRunner:
 
     def wants_bursts(self) -> bool:
         """Return whether the agent answers so fast that `run_burst` pays."""
-        return self._burst_adapter is not None and self._burst_adapter.wants_bursts()
+        return self._bursts is not None and self._bursts.are_wanted()
 
-    async def run_burst(self, requests: list[tuple[str, Request]]) -> list[UnscoredTrial | None]:
-        """Begin trials that need no workspace or attachment, and return those that end at once.
+    def run_burst(
+        self, cases: list[str], requests: list[Request]
+    ) -> AsyncIterator[list["BareAnswer | None"]]:
+        """Yield the answers to requests that need no workspace or attachment, as they come.
 
-        For each None, `run_trial` must be called, which goes on with the attempt that was begun.
+        For each None, `run_trial` must be called, which goes on with any attempt that was begun.
         """
-        assert self._burst_adapter, "it has asked for bursts"
-        connect = self._gateway.connect
-        attempts = [Attempt(case, request, connect) for case, request in requests]
-        replies = await self._burst_adapter.answer_burst(attempts)
-        ended: list[UnscoredTrial | None] = []
-        for attempt, reply in zip(attempts, replies, strict=True):
-            if reply is None:
-                self._begun[attempt.case, attempt.request.trial] = attempt
-                ended.append(None)
-            else:
-                ended.append(UnscoredTrial(trial_record(attempt, Ending(reply), self._target)))
-        return ended
+        assert self._bursts, "it has asked for bursts"
+        return self._bursts.ask(cases, requests, self._gateway.connect)
 
     async def _run_attempts(
         self, case: str, request: Request, progress: ReplayProgress | None
@@ -126,7 +118,8 @@ class TrialRunner:
         retries = 0
         while True:
             workspace = self._workspace_for(request)
-            attempt = self._begun.pop((case, request.trial), None) or Attempt(
+            begun = self._bursts.left_attempt(case, request.trial) if self._bursts else None
+            attempt = begun or Attempt(
                 case, workspace.request if workspace else request, self._gateway.connect
             )
             attempt.gateway.replay = progress

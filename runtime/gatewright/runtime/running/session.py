@@ -253,9 +253,7 @@ class RunSession:
         runner = self._executor
         if not isinstance(runner, TrialRunner) or self._cache.runs or not self._suits_bursts:
             return None
-        measurer = BurstMeasurer(
-            runner, self._writer, self._spending, self._request_for, self._score
-        )
+        measurer = BurstMeasurer(runner, self._writer, self._spending, self._services)
         return Bursts(measurer.is_wanted, measurer.measure, not self._setup.has_fixed_lanes)
 
     @cached_property

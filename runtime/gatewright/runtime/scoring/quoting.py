@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable
+from json.encoder import encode_basestring
 
 _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def quote(value: object) -> str:
     """Return a value as JSON, so that text stands in double quotes."""
-    return _as_json(value)
+    return encode_basestring(value) if isinstance(value, str) else _as_json(value)
 
 
 def quote_all(values: Iterable[object], separator: str = ", ") -> str:

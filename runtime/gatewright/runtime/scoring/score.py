@@ -39,6 +39,7 @@ async def score_trial(
 
     scores = []
     graded: list[tuple[Scorer, Grade]] = []
+    may_forbid = False
     for check in case.checks:
         try:
             scorer = build_scorer(check)
@@ -46,16 +47,19 @@ async def score_trial(
             grade = known or scorer.grade(answer, trial)
             if not isinstance(grade, Grade):
                 grade = await grade(services, case)
-            earlier_grade = grade_as_release_0_1(scorer, answer, trial, grade)
+            earlier_grade = None
+            if trial.newly_seen:
+                earlier_grade = grade_as_release_0_1(scorer, answer, trial, grade)
         except Exception as error:
             name = check.scorer if check.metric == "expected" else check.metric
             kind: UnknownKind = "environment" if isinstance(error, BrokenEnvironment) else "scorer"
             trial.fault = Fault(kind, f"`{name}` could not score it: {error}")
             break
         graded.append((scorer, grade))
+        may_forbid = may_forbid or grade.forbidden is not None or scorer.forbids(case)
         scores.append(_as_score(grade, check, scorer.version, earlier_grade))
 
-    trial.sightings = find_sightings(trial, case, graded)
+    trial.sightings = find_sightings(trial, case, graded) if may_forbid or trial.fault else None
     if trial.fault:
         return
     _store_result(trial, case.checks, scores)
@@ -93,16 +97,16 @@ def _as_score(grade: Grade, check: Check, version: int, earlier: EarlierGrade | 
             name: Part(part.value, part.passed, part.reason) for name, part in grade.parts.items()
         }
     return Score(
-        metric=check.metric,
-        value=grade.value,
-        passed=grade.passed,
-        reason=grade.reason,
-        weight=check.weight,
-        provenance=grade.provenance,
-        scorer=check.scorer,
-        version=version,
-        parts=parts,
-        details=grade.details,
+        check.metric,
+        grade.value,
+        grade.passed,
+        grade.reason,
+        check.weight,
+        grade.provenance,
+        check.scorer,
+        version,
+        parts,
+        grade.details,
         in_0_1=earlier,
     )
 

@@ -1,7 +1,7 @@
 """What an adapter is, and how the one for a target is found."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable
+from typing import Protocol
 
 from gatewright.runtime.contract.reply import Reply
 from gatewright.runtime.gateway.attempt import Attempt
@@ -13,6 +13,7 @@ class Adapter(Protocol):
     """One way to call a target. It is made from a RunSetup, and serves a whole run.
 
     One that has a method `furnish(folder)` adds the agent's own files to each workspace with it.
+    One that has `bursts` can ask an instant agent many things at once, as `AgentBursts` does.
     """
 
     async def answer(self, attempt: Attempt) -> Reply:
@@ -23,20 +24,6 @@ class Adapter(Protocol):
 
     async def close(self) -> None:
         """End the processes and connections that it holds."""
-
-
-@runtime_checkable
-class BurstAdapter(Protocol):
-    """An adapter that can also ask an instant agent many things at once, at less cost for each."""
-
-    def wants_bursts(self) -> bool:
-        """Return whether the agent has lately answered at once, and done nothing else."""
-
-    async def answer_burst(self, attempts: Sequence[Attempt]) -> list[Reply | None]:
-        """Begin all the attempts, and return within a moment the replies that are of that kind.
-
-        The others are None. `answer` takes each of those up where it stands, without asking again.
-        """
 
 
 def make_adapter(setup: RunSetup) -> Adapter:

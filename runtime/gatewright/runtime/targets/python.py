@@ -1,7 +1,6 @@
 """The `python` adapter, whose agent is a function or a framework's object in a pool of workers."""
 
-import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -15,13 +14,10 @@ from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.agent_caches.repeats import Answered, Ask, RepeatGuard
+from gatewright.runtime.targets.bursts import AgentBursts
 from gatewright.runtime.targets.workers import TargetWorkers, in_empty_workspace
 from gatewright.runtime.worker.parent.pool import PoolSettings, WorkerPool
 from gatewright.runtime.worker.parent.tasks import AgentCode, AgentResult, AnswerRequest
-from gatewright.runtime.worker.parent.worker import WorkerJob
-
-# How long the answers of a burst may wait for its last one, before they are scored and stored.
-_BURST_SECONDS = 0.02
 
 
 class PythonAdapter:
@@ -35,53 +31,15 @@ class PythonAdapter:
         self._guard = RepeatGuard(setup, ask, self._spare_worker, pool.keep_repeats_apart)
         self._is_agent_ready = False
         pool.on_first_start = self._note_agent_is_ready
-        self._has_only_answered = False
-        # The jobs that a burst has begun and left to `answer`, by the `id` of their attempts.
-        self._begun: dict[int, WorkerJob] = {}
+        self.bursts = AgentBursts(pool, self._guard)
 
     async def answer(self, attempt: Attempt) -> Reply:
         return await self._guard.answer(attempt)
 
-    def wants_bursts(self) -> bool:
-        is_instant = self._workers.shared.is_bursting
-        return is_instant and self._has_only_answered and not self._guard.has_suspicions
-
-    async def answer_burst(self, attempts: Sequence[Attempt]) -> list[Reply | None]:
-        pool = self._workers.shared
-        jobs = [pool.submit(AnswerRequest(each.request, False), each) for each in attempts]
-        try:
-            await asyncio.wait([jobs[-1].done], timeout=_BURST_SECONDS)
-        except asyncio.CancelledError:
-            for job in jobs:
-                job.cancel()
-            raise
-        is_trusted = not self._guard.has_suspicions
-        replies = [self._instant_reply(job) if is_trusted else None for job in jobs]
-        left = [job for job, reply in zip(jobs, replies, strict=True) if reply is None]
-        self._begun |= {id(job.attempt): job for job in left}
-        pool.count_instant(len(jobs) - len(left))
-        return replies
-
     async def close(self) -> None:
-        for job in self._begun.values():
-            job.cancel()
+        self.bursts.close()
         await self._workers.close()
         self._guard.close()
-
-    def _instant_reply(self, job: WorkerJob) -> Reply | None:
-        """Return the job's reply, if it has come at once and nothing else is to be done for it."""
-        done = job.instant_answer
-        attempt = job.attempt
-        if done is None or not (_is_untouched(attempt) and job.task.is_plain_result(done)):
-            return None
-        try:
-            reply = read_reply(done["value"])
-        except AgentError:
-            return None
-        attempt.latency = done["latency"]
-        if reply.tool_calls or not self._guard.accepts(attempt, reply):
-            return None
-        return reply
 
     def _note_agent_is_ready(self) -> None:
         # Each workspace has a pool with a first start of its own.
@@ -120,16 +78,15 @@ class PythonAdapter:
 
     async def _ask_pool(self, pool: WorkerPool, attempt: Attempt) -> Answered:
         first_step = len(attempt.steps)
-        job = self._begun.pop(id(attempt), None)
+        job = self.bursts.take_left_job(attempt)
         if job is None:
             task = AnswerRequest(attempt.request, is_workload_member=attempt.node is not None)
             job = pool.submit(task, attempt)
         result: AgentResult = job.task.read_result(await pool.last_message(job))
+        self.bursts.note_result(attempt, result)
         reply = None
         try:
             reply = _reply_in(result)
-            has_more = reply.tool_calls or result.is_from_framework
-            self._has_only_answered = _is_untouched(attempt) and not has_more
             return Answered(reply, result.is_repeat, result.seems_cached, result.may_be_set_up)
         finally:
             if result.fakes_reached is not None:
@@ -169,12 +126,6 @@ def _agent_code(setup: RunSetup) -> AgentCode:
         framework=settings.framework.model_dump() if settings.framework else None,
         convention=convention.description if convention else None,
     )
-
-
-def _is_untouched(attempt: Attempt) -> bool:
-    """Return whether the agent has called no model, reported no step and printed nothing."""
-    # The watcher comes with the seams.
-    return attempt.gateway.watcher is None and not attempt.log
 
 
 def _reply_in(result: AgentResult) -> Reply:

@@ -94,7 +94,7 @@ def split_reasoning(text: str) -> SplitText:
     if text.startswith(_OLLAMA_START) and _OLLAMA_END in text:
         thought, _, answer = text.removeprefix(_OLLAMA_START).partition(_OLLAMA_END)
         return SplitText(answer.strip(), thought.strip())
-    if not ("<" in text or "[" in text or "◁" in text or "assistantfinal" in text):
+    if not _may_have_marks(text):
         return SplitText(text)
     in_channels = _split_channels(text.strip())
     if in_channels:
@@ -102,6 +102,15 @@ def split_reasoning(text: str) -> SplitText:
     if not _TAG.search(text) or _is_json(text):
         return SplitText(text)
     return _TagReader(text).split()
+
+
+def may_have_reasoning(text: str) -> bool:
+    """Return False if a text surely has no thoughts. This is quick."""
+    return _OLLAMA_END in text or _may_have_marks(text)
+
+
+def _may_have_marks(text: str) -> bool:
+    return "<" in text or "[" in text or "◁" in text or "assistantfinal" in text
 
 
 def join_thoughts(thoughts: Iterable[str | None]) -> str:

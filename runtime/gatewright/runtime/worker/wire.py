@@ -9,6 +9,10 @@ The worker answers the tasks in turn, each with `{"type": "done"}`, the task's `
 worker marks a quick, short and silent answer as `instant`, and drops the rest of a burst after any
 answer that is not. The runner's end adds `repeat` if the worker has had the task's `key` before.
 
+A task `answer_all` holds several requests, which take a serial number each. The worker gives an
+early answer, `[serial, value, latency]`, to each that is instant and has asked for nothing. The
+first other request, or else the last, ends the task as if it had been the only one.
+
 While a task is open, the worker may ask for something, such as a model call. A question has its
 `type`, the task's `serial` and an `id`. The runner replies with that `id` and a `result`, an
 `error` or an `outage`.

@@ -8,7 +8,7 @@ from gatewright.compiler.plan import Case, conversation
 from gatewright.runtime.interface.grading import Grade
 from gatewright.runtime.matching.pattern_folding import fold_pattern_and_text
 from gatewright.runtime.matching.patterns import is_pattern, matches_pattern
-from gatewright.runtime.matching.phrases import plain_text, searchable
+from gatewright.runtime.matching.phrases import is_plain, plain_text, searchable
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote, quote_all
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
@@ -32,6 +32,8 @@ class Contains(Scorer):
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade | DeferredGrade:
+        if self.accepted and answer.output == self.accepted[0] and is_plain(answer.output):
+            return Grade(1.0, True, f"found {quote(answer.output)}")
         output = searchable(answer.output, self.is_literal)
         for phrase in self.accepted:
             if output.has_answer(phrase):

@@ -64,6 +64,12 @@ class AnswerFiles:
             if is_from_model:
                 self._from_model.add(self._answers[key].name)
 
+    def has_use_for(self, key: int) -> bool:
+        """Return whether `cache_behind` would note or find anything for a request."""
+        if key in self._answers or len(self._answers) < _MOST_REQUESTS:
+            return True
+        return bool(self._notes.outdated or self._notes.current or self._found)
+
     def cache_behind(
         self, key: int, attempt: Attempt, output: str, was_less_work: bool
     ) -> str | None:

@@ -130,13 +130,18 @@ class RepeatGuard:
         """Return whether even an answer that does not seem cached needs a closer look."""
         return bool(self._refusal or self._histories or self._is_keeping_apart)
 
-    def accepts(self, attempt: Attempt, reply: Reply) -> bool:
-        """Return whether a reply that called no model, and does not seem cached, can be kept.
+    def accepts(self, request: Request, output: str, burst: Attempt) -> bool:
+        """Return whether an answer that called no model, and did not seem cached, can be kept.
 
-        It is a short form of `answer`, for as long as there are no suspicions.
+        It is a short form of `answer`, for a request that was sent in `burst`.
         """
-        key = attempt.request.key
-        cache_file = self._files.cache_behind(key, attempt, reply.answer.output, False)
+        if self._refusal or self._histories or self._is_keeping_apart:
+            return False
+        key = request.key
+        if not self._files.has_use_for(key):
+            return True
+        attempt = burst.part(request, burst.watch)
+        cache_file = self._files.cache_behind(key, attempt, output, False)
         if cache_file:
             self._refusal = _why_cached_in(cache_file)
         return not cache_file

@@ -49,6 +49,7 @@ class Channel:
 
         # That of the open task.
         self.serial = 0
+        self._has_asked = False
         # The traceback of an import that failed in the open task, and that a framework caught.
         self.failed_import: str | None = None
         self._process_id = os.getpid()
@@ -85,14 +86,26 @@ class Channel:
         """Return a value as JSON. Text is encoded far faster alone than inside a mapping."""
         return self._encode_json(value if type(value) is str else as_json_value(value))
 
-    def send_value(self, text: str, latency: float) -> bool:
-        """End the open task with a value's JSON. Return whether it was quick, short and silent."""
+    def begin(self, serial: int) -> None:
+        """Open the task with this serial number."""
+        self.serial = serial
+        self._has_asked = False
+
+    def send_value(self, text: str, latency: float, *, has_next: bool = False) -> bool:
+        """End the open task with a value's JSON. Return whether it was quick, short and silent.
+
+        If the task `has_next` requests, such a value goes as an early answer, and leaves it open.
+        """
         is_instant = (
             not take_has_printed()
             and latency < _INSTANT_SECONDS
             and len(text) < _INSTANT_CHARACTERS
             and (text[0] == '"' or text.count("[") + text.count("{") < _INSTANT_CONTAINERS)
+            and not (has_next and (self._has_asked or self.failed_import))
         )
+        if is_instant and has_next:
+            self._write(f"[{self.serial},{text},{latency:.6f}]")
+            return True
         mark = ',"instant":true' if is_instant else ""
         fields = f'"serial":{self.serial},"value":{text},"latency":{latency:.6f}{mark}'
         if self.failed_import:
@@ -105,6 +118,7 @@ class Channel:
         """Ask the runner for something within the task of this serial number, from any thread."""
         if os.getpid() != self._process_id:
             raise RuntimeError("a forked process cannot use the context of its parent's trial")
+        self._has_asked = True
         question_id = next(self._question_ids)
         self._write(self.encode(question | {"id": question_id, "serial": serial}))
         reply = self._receive(question_id)

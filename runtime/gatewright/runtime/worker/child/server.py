@@ -48,7 +48,19 @@ class TaskServer:
 
     def serve(self, task: Wire) -> bool:
         """Carry out a task and send its result. Return whether that was instant."""
-        self._channel.serial = task["serial"]
+        if task["task"] != "answer_all":
+            return self._serve_one(task)
+        requests = task["requests"]
+        for index, (input, turns, trial, seed, key) in enumerate(requests):
+            request = {"input": input, "turns": turns, "trial": trial, "seed": seed, "key": key}
+            request["task"] = "answer"
+            request["serial"] = task["serial"] + index
+            if not self._serve_one(request, has_next=index + 1 < len(requests)):
+                return False
+        return True
+
+    def _serve_one(self, task: Wire, *, has_next: bool = False) -> bool:
+        self._channel.begin(task["serial"])
         ask = partial(self._channel.ask, task["serial"])
         if self._has_faked:
             self._fakes.remove()
@@ -69,7 +81,7 @@ class TaskServer:
             text = self._channel.encode(value)
             self._wait_for_stragglers(ask)
             flush_log()
-            return self._channel.send_value(text, latency)
+            return self._channel.send_value(text, latency, has_next=has_next)
         except BaseException as error:
             self._channel.exit_if_forked(error)
             self._channel.send_done(report_failure(error))

@@ -52,10 +52,6 @@ class WorkerTask(ABC, Generic[ResultT]):
         result: ResultT = _value_in(done)
         return result
 
-    def is_plain_result(self, done: Wire) -> bool:
-        """Return whether the value in the worker's last message is all that there is to it."""
-        return False
-
     async def reply_to(self, question: Wire) -> object:
         """Answer a question that only this kind of task asks. The pool answers the usual ones."""
         raise LookupError(TRIAL_IS_OVER)

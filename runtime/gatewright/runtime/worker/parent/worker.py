@@ -17,6 +17,7 @@ from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.timing import Alarm
+from gatewright.runtime.worker.parent.bursts import AnswerAll
 from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
 from gatewright.runtime.worker.parent.tasks import (
     TRIAL_IS_OVER,
@@ -52,12 +53,6 @@ class WorkerJob:
     def has_answer(self) -> bool:
         """Return whether the worker ended the task itself."""
         return self.done.done() and not self.done.cancelled() and not self.done.exception()
-
-    @property
-    def instant_answer(self) -> Wire | None:
-        """Return the worker's last message, if it has come and marks the answer as instant."""
-        message = self.done.result() if self.has_answer else None
-        return message if message and "instant" in message else None
 
     def cancel(self) -> None:
         """Give the job up. If a worker has it, that ends the process."""
@@ -177,6 +172,8 @@ class Worker:
         job.serial = self._last_serial
         message = job.task.as_message(self._info)
         message["serial"] = job.serial
+        if isinstance(job.task, AnswerAll):
+            self._last_serial += len(job.task.requests) - 1
         job.attempt.watch.restart()
         return message
 
@@ -229,10 +226,25 @@ class Worker:
             for line in lines:
                 try:
                     message = parse_json(line.decode())
-                    if isinstance(message, dict) and "serial" in message and "type" in message:
+                    if isinstance(message, list):
+                        self._take_early_answer(message)
+                    elif isinstance(message, dict) and "serial" in message and "type" in message:
                         self._handle(cast(Wire, message))
                 except (ValueError, RecursionError) as error:
                     self._end_burst(AgentError("bad-reply", f"the reply is unreadable: {error}"))
+
+    def _take_early_answer(self, message: list[Any]) -> None:
+        """Keep an answer that leaves the open task with more requests to go."""
+        if self._burst_ending is None or self._burst_ending.done():
+            return
+        job = self._jobs[0]
+        task = job.task
+        if len(message) != 3 or message[0] != job.serial or not isinstance(task, AnswerAll):
+            return
+        key = task.keys[len(task.early_answers)]
+        task.early_answers.append((message[1], message[2], key in self.seen))
+        self.seen.add(key)
+        job.serial += 1
 
     def _handle(self, message: Wire) -> None:
         is_in_burst = self._burst_ending is not None and not self._burst_ending.done()
