@@ -251,7 +251,7 @@ def test_a_faked_tool_runs_for_real_only_if_it_is_read_only(project, server):
     assert trial["answer"]["output"] == "fake | 5"
 
     # Release 0.1.0 wrote no `variables`, and had no `read_only`.
-    (file,) = project.root.glob("recordings/**/*.json")
+    (file,) = project.root.glob("recordings/bot/suite/*.json")
     recording = json.loads(file.read_text())
     del recording["variables"]
     file.write_text(json.dumps(recording))

@@ -277,7 +277,7 @@ def _joined(parts: list[Any]) -> Any:
     return parts[0] if len(parts) == 1 else {JOIN: parts}
 
 
-def _with_neighbours_added(parts: list[Any], kind: type[str] | type[list[Any]]) -> list[Any]:
+def _with_neighbours_added(parts: list[Any], kind: type[Any]) -> list[Any]:
     """Return the parts of a join, with one plain text or list for those that follow each other."""
     added: list[Any] = []
     for part in parts:

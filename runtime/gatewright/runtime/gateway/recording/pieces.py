@@ -5,7 +5,6 @@ pieces without a lock, and an edited piece gives itself away.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -33,7 +32,7 @@ def write_pieces(folder: Path, pieces: Mapping[str, bytes]) -> None:
         (folder / PIECES_FOLDER).unlink(missing_ok=True)
     for name, content in pieces.items():
         file = piece_file(folder, name)
-        if not has_content(file, content):
+        if not _has_content(file, content):
             replace_file(file, content)
 
 
@@ -42,18 +41,6 @@ def replace_file(file: Path, content: bytes) -> None:
     if file.is_symlink():
         file.unlink(missing_ok=True)
     write_atomically(file, content)
-
-
-def pieces_of(recordings: Iterable[Path]) -> set[Path]:
-    """Return the files of the pieces that some sound recordings need."""
-    by_folder: dict[Path, list[Path]] = defaultdict(list)
-    for recording in recordings:
-        by_folder[recording.parent].append(recording)
-    files = set()
-    for folder, members in by_folder.items():
-        names = _follow_references(folder, members, deleted={}) or set()
-        files |= {piece_file(folder, name) for name in names}
-    return files
 
 
 def drop_unused_pieces(folder: Path) -> None:
@@ -87,28 +74,20 @@ def _drop_unused(folder: Path) -> None:
 
 def _names_in_use(folder: Path, names: Iterable[str], deleted: Mapping[str, bytes]) -> set[str]:
     """Return the pieces that recordings lead to. If a file hides its references, that is all."""
-    in_use = _follow_references(folder, folder.glob("*.json"), deleted)
-    return set(names) if in_use is None else in_use
-
-
-def _follow_references(
-    folder: Path, recordings: Iterable[Path], deleted: Mapping[str, bytes]
-) -> set[str] | None:
-    """Return the names that recordings lead to, or None if Git LFS stands in for a file."""
-    names: set[str] = set()
-    for recording in recordings:
+    in_use: set[str] = set()
+    for recording in folder.glob("*.json"):
         contents = [_content(recording)]
         while contents:
             content = contents.pop()
             if content.startswith(LFS_POINTER_START):
-                return None
-            found = {name.decode() for name in _REFERENCE.findall(content)} - names
-            names |= found
+                return set(names)
+            found = {name.decode() for name in _REFERENCE.findall(content)} - in_use
+            in_use |= found
             contents += [deleted.get(name) or _content(piece_file(folder, name)) for name in found]
-    return names
+    return in_use
 
 
-def has_content(file: Path, content: bytes) -> bool:
+def _has_content(file: Path, content: bytes) -> bool:
     """Return whether a file is no link, and holds this content, whatever its line ends."""
     if file.is_symlink():
         return False

@@ -49,7 +49,7 @@ def fold_stream(stream: str) -> dict[str, Any]:
             votes.update(style for style in _STYLES if _write_event(event, style) == text)
     style = max(_STYLES, key=lambda each: votes[each])
 
-    entries = []
+    entries: list[dict[str, Any] | str] = []
     for _, group in groupby(events, _shape):
         run = list(group)
         if len(run) > 1 and isinstance(run[0], dict):
