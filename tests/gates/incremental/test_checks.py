@@ -53,11 +53,11 @@ def model(routes=("main",), failing=()):
     return reply
 
 
-def prepare(project, server, routes=("main",), **rules):
+def prepare(project, server, routes=("main",), code=AGENT, **rules):
     server.reply = model(routes)
     project.env |= {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "sk-for-the-test-server"}
     cases = [{"id": id, "input": id, "expected": "yes"} for id in IDS]
-    project.define(cases, AGENT, gate={"incremental": True, "deterministic": False, **rules})
+    project.define(cases, code, gate={"incremental": True, "deterministic": False, **rules})
     project("baseline", "update")
     project.commit()
     asked(server)
@@ -220,7 +220,16 @@ def test_an_agent_that_now_goes_round_the_gateway_is_checked_as_usual(shop, serv
     assert {text.split()[1] for text in asked(server)} == set(IDS)
 
 
+def test_a_case_that_needs_no_model_is_untouched_too(project, server):
+    guard = "    def answer(input):\n        if input == 'c0':\n            return 'yes'\n"
+    prepare(project, server, code=AGENT.replace("    def answer(input):\n", guard))
+    assert check(project, env=NO_KEY)["incremental"]["touched_cases"] == 0
+    project.edit("agent.py", "return 'yes'", "return 'no'")
+    assert [case["id"] for case in check(project, code=3, env=NO_KEY)["cases"]] == ["c0"]
+    assert asked(server) == []
+
+
 def test_a_limit_on_latency_needs_live_trials(project, server):
     prepare(project, server, deterministic=True, max_average_latency=60)
-    assert "nothing is replayed: the gate limits latency" in project("gate").out
+    assert "incremental" not in check(project)
     assert len(asked(server)) == 2 * len(IDS)

@@ -78,9 +78,6 @@ def _why_not_comparable(stored: StoredRun, gate: Gate) -> Finding | None:
     run = stored.run
     if run.smoke or run.shard:
         return finding("smoke", "fail", "it is a smoke run, and a baseline needs the full split")
-    if run.is_incremental:
-        message = "it is an incremental check, which replayed the baseline's own trials"
-        return finding("incremental", "fail", message)
     changes = staleness(run, Fingerprints.of_files(stored.plan, gate)).changes
     changed_files = _changed_files(stored, gate)
     if changed_files:
