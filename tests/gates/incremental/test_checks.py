@@ -231,5 +231,5 @@ def test_a_case_that_needs_no_model_is_untouched_too(project, server):
 
 def test_a_limit_on_latency_needs_live_trials(project, server):
     prepare(project, server, deterministic=True, max_average_latency=60)
-    assert "incremental" not in check(project)
+    assert "nothing is replayed: the gate limits latency" in project("gate").out
     assert len(asked(server)) == 2 * len(IDS)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from gatewright.gates.incremental.recorded import BaselineRecordings
 from gatewright.runtime.contract.request import RecordedStart
 from gatewright.runtime.records.arithmetic import PLACES
-from gatewright.runtime.records.replay import Difference
+from gatewright.runtime.records.replay import RequestDifference
 from gatewright.runtime.records.survey import RecordedTrial, SurveyedCase, SurveyedCases
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.running.session import RunSession
@@ -22,7 +22,7 @@ class _CaseFindings:
     unusable: str | None
     # Both go by the numbers of the replays.
     replays: set[int] = field(default_factory=set)
-    differences: dict[int, Difference] = field(default_factory=dict)
+    differences: dict[int, RequestDifference] = field(default_factory=dict)
     is_rescored: bool = False
 
     def note(self, trial: Trial) -> None:

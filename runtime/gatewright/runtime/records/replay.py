@@ -9,7 +9,7 @@ from gatewright.runtime.interface.seams import Usage
 
 
 @dataclass(slots=True)
-class Difference:
+class RequestDifference:
     """The first request of a trial that its recording cannot answer."""
 
     call: Annotated[int, Field(description="Counts the trial's model calls from 0.")]
@@ -28,7 +28,9 @@ class Replay:
     saved: Annotated[
         Usage | None, Field(description="What the replayed calls would have cost.")
     ] = None
-    difference: Annotated[Difference | None, Field(description="Set if it is touched.")] = None
+    difference: Annotated[RequestDifference | None, Field(description="Set if it is touched.")] = (
+        None
+    )
     restarted: Annotated[
         bool, Field(description="It could not go live from the middle, and so began again live.")
     ] = False

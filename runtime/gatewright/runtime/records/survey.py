@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from gatewright.runtime.records.base import SparseRecord
-from gatewright.runtime.records.replay import Difference
+from gatewright.runtime.records.replay import RequestDifference
 
 
 class RecordedTrial(NamedTuple):
@@ -36,7 +36,9 @@ class SurveyedCase(SparseRecord):
     recorded: list[RecordedTrial] = []
     replays: list[int] = Field([], description="The numbers of the trials that are replays.")
     is_rescored: bool = Field(False, description="Whether one scored otherwise than it had.")
-    difference: Difference | None = Field(None, description="That of the first touched trial.")
+    difference: RequestDifference | None = Field(
+        None, description="That of the first touched trial."
+    )
     differs_in: int = Field(0, description="The number of that trial in the baseline.")
     unusable: str | None = Field(None, description="Why it has no recordings to replay.")
 

@@ -14,7 +14,7 @@ from gatewright.runtime.gateway.recording.files import recording_file
 from gatewright.runtime.gateway.watching.replay_progress import ReplayProgress
 from gatewright.runtime.interface.seams import Unavailable, Usage
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.replay import Difference, Replay
+from gatewright.runtime.records.replay import Replay, RequestDifference
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.running.endings import Ending
 from gatewright.runtime.running.executor import Paid, UnscoredTrial, not_run
@@ -59,7 +59,7 @@ def without_recording(case: str, request: Request) -> UnscoredTrial:
     """Return the touched trial of a run that may only replay, and has nothing to start from."""
     message = "it has no recording"
     trial = not_run(case, request, message)
-    trial.replay = Replay(difference=Difference(0, message))
+    trial.replay = Replay(difference=RequestDifference(0, message))
     return UnscoredTrial(trial)
 
 
@@ -70,7 +70,7 @@ def with_replay(unscored: UnscoredTrial, attempt: Attempt, redactor: Redactor) -
     trial = unscored.trial
     difference = progress.difference
     if difference:
-        difference = Difference(difference.call, redactor.text(difference.message))
+        difference = RequestDifference(difference.call, redactor.text(difference.message))
     trial.replay = Replay(
         replayed_calls=progress.replayed_calls,
         live_calls=progress.live_calls,

@@ -89,6 +89,9 @@ class TrialRunner:
         may_go_live = self._setup.can_call_live
         if may_go_live or request.is_from_recording:
             progress = ReplayProgress(may_go_live, is_live=not request.is_from_recording)
+            if not recording_file(self._setup.recordings, case, request.trial).exists():
+                # The recorded trial made no model call, so this one need not.
+                progress.doubt = None
             unscored = await self._run_attempts(case, request, progress)
         else:
             unscored = without_recording(case, request)

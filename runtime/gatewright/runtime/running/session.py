@@ -27,7 +27,7 @@ from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.gateway.recording.pieces import drop_unused_pieces
 from gatewright.runtime.interface.seams import Event, Unavailable
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.replay import Difference, Replay
+from gatewright.runtime.records.replay import Replay, RequestDifference
 from gatewright.runtime.records.runs import RECORDINGS_FOLDER, Run
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Answer, Trial
@@ -309,7 +309,7 @@ class RunSession:
             try:
                 recorded = self._real_verdicts.recorded(case, start.number)
             except Unavailable as error:
-                damage = Difference(0, str(error))
+                damage = RequestDifference(0, str(error))
             request = replace(
                 request, trial=start.number, seed=start.seed, is_from_recording=not damage
             )

@@ -9,15 +9,11 @@ from typing import NamedTuple, Self
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.request import RecordedStart
-from gatewright.runtime.gateway.recording.files import recording_file
-from gatewright.runtime.records.replay import Difference
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.running.lanes import run_in_lanes
 from gatewright.runtime.running.scorer_services import RunScorerServices
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.setup.run_setup import RunSetup
-
-_NO_CALL = "the agent made none of the recorded model calls through the gateway"
 
 
 class WantedReplay(NamedTuple):
@@ -71,10 +67,6 @@ class SurveySession(RunSession):
         trial = await self._new_trial(self.tally.cases[wanted.case_id], wanted.number)
         assert trial.replay, "every trial of an incremental check has one"
         trial.replay.is_surveyed = True
-        if self._has_left_its_recording_unused(trial, wanted.start):
-            # It may be calling a model elsewhere, or have balked at the dummy key.
-            trial.replay.difference = Difference(0, _NO_CALL)
-            trial.score = None
         note(trial)
         if trial.score is None:
             self._writer.expect_one_less()
@@ -82,16 +74,6 @@ class SurveySession(RunSession):
             self._writer.add(trial)
         self._spending.stop(self._writer.why_mixed)
         return self._wants_more_lanes
-
-    def _has_left_its_recording_unused(self, trial: Trial, start: RecordedStart) -> bool:
-        assert trial.replay
-        # A live judge makes a replayed trial live.
-        has_replayed = trial.source == "replayed" or (
-            trial.replay.live_calls and trial.replay.replayed_calls
-        )
-        if trial.score is None or has_replayed:
-            return False
-        return recording_file(self._setup.recordings, trial.case, start.number).exists()
 
     def _event_loop(self) -> AbstractContextManager[asyncio.Runner]:
         return nullcontext(self._leader._loop)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from gatewright.runtime.interface.seams import Unavailable, Usage
-from gatewright.runtime.records.replay import Difference
+from gatewright.runtime.records.replay import RequestDifference
 
 # An agent whose call is refused has this long to end by itself, which saves starting it anew.
 _GRACE_SECONDS = 1
@@ -17,7 +17,7 @@ class ReplayProgress:
     may_go_live: bool
     # Once set, it stays so: no later request gets a recorded reply.
     is_live: bool = False
-    difference: Difference | None = None
+    difference: RequestDifference | None = None
     # These counts and `saved` include the calls of the simulated user.
     replayed_calls: int = 0
     live_calls: int = 0
@@ -40,7 +40,7 @@ class ReplayProgress:
         """Note something that the recording cannot answer, and go live or stop the attempt."""
         if self.is_live:
             return
-        self.difference = self.difference or Difference(self.replayed_calls, message)
+        self.difference = self.difference or RequestDifference(self.replayed_calls, message)
         if self.may_go_live:
             self.is_live = True
         else:
