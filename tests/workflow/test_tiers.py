@@ -99,18 +99,15 @@ def test_a_forks_pull_request_gets_its_comment_and_label(runner, shop):
     assert run.github["pulls"][0]["labels"] == [{"name": "stage:needs-eval"}]
 
 
-def with_an_incremental_gate(shop, server, **rules):
+@pytest.mark.exhaustive
+def test_a_fork_gets_a_verdict_from_an_incremental_gate_unless_it_is_touched(runner, shop, server):
     model = f"model: {{name: m, base_url: '{server.url}', api_key_env: MODEL_KEY}}"
     shop.edit("gatewright.yaml", "python\nentrypoint: agent:answer", f"provider\n{model}")
     shop.edit("gatewright.yaml", "input: refund", "input: 30 days")
-    with_rules(shop, "\n".join(f"{key}: {value}" for key, value in rules.items()))
+    shop.edit("gatewright.yaml", "input: shipping", "input: 3 days")
+    with_rules(shop, "incremental: true\nshards: 2")
     shop("baseline", "update", env={"MODEL_KEY": "a-key-for-the-model"})
     to_main(shop)
-
-
-@pytest.mark.exhaustive
-def test_a_fork_gets_a_verdict_from_an_incremental_gate_unless_it_is_touched(runner, shop, server):
-    with_an_incremental_gate(shop, server, incremental="true", shards=2)
     # Only the base commit's recordings count.
     shop.git("rm", "-rq", "recordings")
     shop.commit()

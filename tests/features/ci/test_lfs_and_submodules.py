@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
+from ruamel.yaml import YAML
 
 from answering import CASES, answers, baselined, judged, rules
 from git_server import GitServer
@@ -89,6 +91,44 @@ def test_a_refresh_pushes_its_baseline_to_lfs(project, host, tmp_path):
         shutil.rmtree(tmp_path / "results/baselines")
         refusal = job("ci", "propose", tmp_path / "results", env=env | in_a_job(host), code=1)
         assert "submodule" in refusal.err
+
+
+def test_a_refresh_proposes_recordings_that_a_check_then_fetches(project, host, server, tmp_path):
+    def define(*words):
+        cases = [{"id": word, "input": word, "expected": word} for word in words]
+        project.define(cases, agent=server.agent(), gate={"incremental": True})
+
+    project.git("lfs", "install", "--local")
+    project.write(".gitattributes", f"recordings/** {LFS_RULE}\n")
+    define("tea", "milk")
+    project("compile")
+    project("baseline", "update")
+    define("tea", "rum")
+    publish(project, host, "shop")
+    job = check_out(host, tmp_path / "job")
+
+    results = tmp_path / "gatewright-results"
+    project("baseline", "update", "--results", results / "check.json")
+    workflow = YAML(typ="safe").load(project.read(".github/workflows/gatewright-refresh.yml"))
+    steps = workflow["jobs"]["record"]["steps"]
+    (script,) = (step["run"] for step in steps if step.get("name") == "Gather the changed files")
+    env = project.env | {"RUNNER_TEMP": str(tmp_path)}
+    subprocess.run(["bash", "-ec", script], cwd=project.root, env=env, check=True)
+    with GitHub() as github:
+        env = {"GITHUB_API_URL": github.url, "GITHUB_REPOSITORY": "example/shop"}
+        env |= {"GITHUB_RUN_ID": "1", "GITHUB_RUN_ATTEMPT": "1", "GITHUB_REF_NAME": "main"}
+        job("ci", "propose", results, env=env | in_a_job(host))
+    proposed = job.git("ls-tree", "-r", "--name-only", "HEAD", "recordings").split()
+    assert proposed == [f"recordings/bot/suite/{word}.0.json" for word in ("rum", "tea")]
+
+    # The recordings of a base commit that the clone has never checked out.
+    base = job.git("rev-parse", "HEAD")
+    job = check_out(host, tmp_path / "check")
+    job.write("baselines/check.json", project.read("baselines/check.json"))
+    job("ci", "fetch", "--lfs", base, env=in_a_job(host))
+    server.requests.clear()
+    assert job("gate", "--base", base, "--json").gate["incremental"]["replayed_calls"] == 2
+    assert server.requests == []
 
 
 def test_the_base_commits_cases_may_be_in_a_nested_submodule(project, host, tmp_path):

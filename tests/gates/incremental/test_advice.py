@@ -76,6 +76,7 @@ def test_it_is_suggested_with_its_saving(project, server):
     assert trials[0] == 0 < trials[1] < trials[-1] == power["options"][0]["trials"]
 
 
+@pytest.mark.exhaustive
 def test_it_is_suggested_only_for_calls_through_the_gateway(project, server):
     project.env["OPENAI_BASE_URL"] = server.url
     project.define(CASES[:1], AGENT)
