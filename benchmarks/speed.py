@@ -23,6 +23,7 @@ HERE = Path(__file__).resolve().parent
 GATEWRIGHT = Path(sys.executable).with_name("gatewright")
 RIVAL = "with_pydantic_evals.py"
 AGENT = "def echo(text): return text\ndef large(text): return text + ' word' * 200_000\n"
+BROKEN_AGENT = "def echo(text): return 'no' if text in ('say 5', 'say 77') else text\n"
 
 
 class Measure(NamedTuple):
@@ -34,7 +35,14 @@ class Measure(NamedTuple):
         return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
 
 
-def measure(folder: Path, *command: object, repeats: int = 3, says: str = "") -> Measure:
+def measure(
+    folder: Path,
+    *command: object,
+    repeats: int = 3,
+    says: str = "",
+    exit_code: int = 0,
+    keeps_runs: bool = False,
+) -> Measure:
     found = []
     for _ in range(repeats):
         with tempfile.TemporaryFile("w+") as output:
@@ -45,10 +53,12 @@ def measure(folder: Path, *command: object, repeats: int = 3, says: str = "") ->
             _, status, usage = os.wait4(process.pid, 0)
             found.append(Measure(time.perf_counter() - started, usage.ru_maxrss / 1024))
             output.seek(0)
-            text = output.read()
-        if status or says not in text.replace(",", ""):
+            # Not all of it, since a process starts with the peak memory of its parent.
+            text = output.read(2**22)
+        if os.waitstatus_to_exitcode(status) != exit_code or says not in text.replace(",", ""):
             sys.exit(f"{command} did not do its work:\n{text}")
-        shutil.rmtree(folder / ".gatewright" / "runs", ignore_errors=True)
+        if not keeps_runs:
+            shutil.rmtree(folder / ".gatewright" / "runs", ignore_errors=True)
     return min(found)
 
 
@@ -65,6 +75,30 @@ def project(folder: Path, cases: int, agent: str) -> Path:
 def run(folder: Path, trials: int, *options: object, repeats: int = 3) -> Measure:
     command = GATEWRIGHT, "run", "a", "e", *options
     return measure(folder, *command, repeats=repeats, says=f"{trials} passed")
+
+
+def gate_and_report(folder: Path, cases: int, rules: str) -> dict[str, Measure]:
+    """Measure a gate that passes and one that fails, and the report of each."""
+    project(folder, cases, "adapter: python\nentrypoint: agent:echo")
+    with (folder / "gatewright.yaml").open("a") as file:
+        file.write(f"---\nkind: Gate\nid: g\ntarget: a\neval: e\n{rules}\n")
+
+    def once(*arguments: str, exit_code: int = 0) -> Measure:
+        command = GATEWRIGHT, *arguments
+        return measure(folder, *command, repeats=1, exit_code=exit_code, keeps_runs=True)
+
+    git = "git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"
+    measure(folder, *git, "init", "-b", "main", repeats=1)
+    found = {"`baseline update`": once("baseline", "update")}
+    for command in ("add .", "commit -m Baseline"):
+        measure(folder, *git, *command.split(), repeats=1, keeps_runs=True)
+    found["green `gate`"] = once("gate")
+    found["green `report`"] = once("report")
+    (folder / "agent.py").write_text(BROKEN_AGENT)
+    options = "--base", "main", "--json", "--junit", ".gatewright/junit.xml"
+    found["red `gate`"] = once("gate", *options, exit_code=3)
+    found["red `report`"] = once("report")
+    return found
 
 
 @contextmanager
@@ -165,6 +199,17 @@ class Bench:
         self.target("2,000 large outputs / 200, time", many.seconds / few.seconds, 11)
         self.target("2,000 large outputs / 200, memory", many.megabytes / few.megabytes, 1.25)
 
+    def many_cases(self) -> None:
+        for kind, rules in {"deterministic": "deterministic: true", "statistical": ""}.items():
+            few = gate_and_report(self.scratch / f"{kind}-few", 10_000, rules)
+            many = gate_and_report(self.scratch / f"{kind}-many", 100_000, rules)
+            for work, ours in many.items():
+                label = f"{kind}, {work}"
+                self.record(f"100,000 cases, {label}", ours)
+                self.target(f"100,000 cases, {label}, MB", ours.megabytes, 400)
+                ratio = ours.seconds / few[work].seconds
+                self.target(f"100,000 cases / 10,000, {label}", ratio, 11)
+
     def provider(self) -> None:
         with echoing_model() as url:
             agent = f"adapter: provider\nmodel: {{name: echo, base_url: '{url}'}}"
@@ -203,7 +248,7 @@ class Bench:
 
 
 def main() -> int:
-    parts = "start_up", "echo", "provider", "gateway", "large_outputs"
+    parts = "start_up", "echo", "provider", "gateway", "large_outputs", "many_cases"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just this part")
     parser.add_argument("--without-inspect", action="store_true", help="it takes minutes")

@@ -120,7 +120,7 @@ def test_examples_beyond_those_in_memory_come_back_whole():
     ("file", "old", "new", "is_shared"),
     [
         ("gatewright.yaml", '"concurrency": 2', '"concurrency": 3', True),
-        ("gatewright.yaml", '"scorer": "contains"', '"scorer": "exact"', False),
+        ("gatewright.yaml", '"scorer": "contains"', '"scorer": "number"', False),
         ("cases.jsonl", '"expected": "7"', '"expected": "8"', False),
     ],
 )

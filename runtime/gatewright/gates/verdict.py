@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
@@ -97,7 +98,11 @@ class Figures:
         if case is None:
             return None
         score = round(case.score, PLACES) if case.measured else None
-        return cls(passes=case.passes, trials=case.measured, score=score)
+        return _shared_figures(case.passes, case.measured, score)
+
+
+# Many cases of a large eval have the same.
+_shared_figures = lru_cache(maxsize=1024, typed=True)(Figures)
 
 
 class Position(Record):

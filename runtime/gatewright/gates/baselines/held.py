@@ -105,6 +105,8 @@ def figures_of(case: CaseResult) -> set[str]:
 
 def with_figures(case: CaseResult, source: CaseResult, figures: Collection[str]) -> CaseResult:
     """Return a result that takes these figures from another of the same case, if that has them."""
+    if not figures:
+        return case
     metrics = {name: mean for name, mean in source.metrics.items() if f"metrics.{name}" in figures}
     sightings = sightings_with_metrics(case, source, metrics)
     case = replace(case, metrics=case.metrics | metrics, sightings=sightings)

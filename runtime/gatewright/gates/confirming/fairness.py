@@ -49,10 +49,10 @@ def require_measured(cases: Sequence[PairedCase], min_coverage: float, old_tally
 def require_usual_errors(cases: Sequence[PairedCase], level: float, old_tally: Tally) -> None:
     """Raise NotRunnable if the old agent errs on these cases clearly more than in its baseline."""
     known = [case for case in cases if case.recorded and case.old]
-    now = [_answers(case.old) for case in known]
-    errors = sum(row.count(0) for row in now)
+    errors = sum(_answers(case.old).count(0) for case in known)
     if not errors:
         return
+    now = [_answers(case.old) for case in known]
     before = [_recorded_answers(case.recorded) for case in known if case.recorded]
     p_value = suite_p_value(_as_array(before), _as_array(now))
     if level < p_value <= _LEVEL_OF_SUSPICION:

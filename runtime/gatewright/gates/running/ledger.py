@@ -53,6 +53,10 @@ class Entry(NamedTuple):
     old: TrialFigures | None = None
 
 
+# Those of one case. A tuple takes less memory than a list, and an empty one none.
+Entries = tuple[Entry, ...]
+
+
 class TrialLedger:
     """Runs the trials that a check's tests ask for. All the bars of the check share one."""
 
@@ -65,18 +69,18 @@ class TrialLedger:
         self._on_kind = on_kind or (lambda kind, counts: None)
         # By the id of each case, in the order in which they were run.
         self.carried = _carried_entries(source)
-        self.entries = {case_id: list(entries) for case_id, entries in self.carried.items()}
+        self.entries = dict(self.carried)
         # The trials of each case that both agents together have had in this check.
         self._spent = dict.fromkeys(source.tally.cases, 0)
         self._why_not_runnable: str | None = None
 
-    def of_kind(self, case_id: str, kind: Kind) -> list[Entry]:
+    def of_kind(self, case_id: str, kind: Kind) -> Entries:
         """Return a case's entries of one kind."""
-        return [entry for entry in self.entries[case_id] if entry.kind == kind]
+        return tuple(entry for entry in self.entries[case_id] if entry.kind == kind)
 
     def carry_all(self) -> None:
         """Count every trial so far as carried over, so that the tests go on as in a re-run."""
-        self.carried = {case_id: list(entries) for case_id, entries in self.entries.items()}
+        self.carried = dict(self.entries)
 
     def add_alone(self, trials: Mapping[str, int], rules: GateManifest) -> None:
         """Run this many further trials of each case, as far as `max_trials` allows."""
@@ -150,20 +154,20 @@ class TrialLedger:
 
     def _enter_alone(self, case_id: str, count: int) -> None:
         latest = _latest(self.source.tally, case_id, count)
-        self.entries[case_id] += [Entry("alone", trial) for trial in latest]
+        self.entries[case_id] += tuple(Entry("alone", trial) for trial in latest)
 
-    def _latest_pairs(self, kind: Kind, case_id: str, count: int, old_tally: Tally) -> list[Entry]:
+    def _latest_pairs(self, kind: Kind, case_id: str, count: int, old_tally: Tally) -> Entries:
         tally = self.source.tally
         pairs = zip(_latest(tally, case_id, count), _latest(old_tally, case_id, count), strict=True)
-        return [
+        return tuple(
             Entry(kind, new, repriced_trial(old, old_tally.prices, tally.prices))
             for new, old in pairs
-        ]
+        )
 
     def _require_fair(
         self,
         kind: Kind,
-        latest: Mapping[str, list[Entry]],
+        latest: Mapping[str, Entries],
         reference: Reference,
         rules: GateManifest,
         old_tally: Tally,
@@ -171,12 +175,14 @@ class TrialLedger:
         """Raise NotRunnable unless the pairs of this kind, with the latest, are fit to count."""
         cases = {}
         for case_id, case in self.source.tally.cases.items():
-            entries = self.of_kind(case_id, kind) + latest.get(case_id, [])
+            entries = self.of_kind(case_id, kind) + latest.get(case_id, ())
+            if not (entries or case_id in latest):
+                continue
             recorded = reference.results.cases.get(case_id)
             cases[case_id] = PairedCase(
                 recorded if recorded and recorded.fingerprint == case.fingerprint else None,
-                old=[entry.old for entry in entries if entry.old],
-                new=[entry.new for entry in entries],
+                old=tuple(entry.old for entry in entries if entry.old),
+                new=tuple(entry.new for entry in entries),
             )
         latest_cases = [cases[case_id] for case_id in latest]
         fairness.require_measured(latest_cases, rules.min_coverage, old_tally)
@@ -186,7 +192,7 @@ class TrialLedger:
                 fairness.require_usual_errors([paired], fairness.CASE_LEVEL, old_tally)
 
 
-def _carried_entries(source: TrialSource) -> dict[str, list[Entry]]:
+def _carried_entries(source: TrialSource) -> dict[str, Entries]:
     """Return an entry for each trial in the source. One without a stored partner counts alone."""
     tally = source.tally
     partners: dict[tuple[str, int], tuple[Kind, TrialFigures]] = {}
@@ -200,14 +206,16 @@ def _carried_entries(source: TrialSource) -> dict[str, list[Entry]]:
                 repriced = repriced_trial(old, old_tally.prices, tally.prices)
                 partners[case_id, old.number] = (kind, repriced)
 
-    entries: dict[str, list[Entry]] = {case_id: [] for case_id in tally.cases}
-    for case_id, row in entries.items():
+    entries = {}
+    for case_id in tally.cases:
+        row = []
         for new in tally.trial_figures(case_id)[source.run.replays_of(case_id) :]:
             if (case_id, new.number) in partners:
                 kind, old = partners[case_id, new.number]
                 row.append(Entry(kind, new, old))
             else:
                 row.append(Entry("alone", new))
+        entries[case_id] = tuple(row)
     return entries
 
 

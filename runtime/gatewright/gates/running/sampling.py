@@ -1,6 +1,6 @@
 """Letting a statistical gate's sequential test choose the trials of a run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from gatewright.gates.rules.limits.dilution import undiluted_limits
 from gatewright.gates.rules.prohibitions.precedents import Precedents
 from gatewright.gates.rules.sequential.rule import SequentialRule
 from gatewright.gates.rules.supply import Kind, NotRunnable, Pairs, Replays, TrialCounts
-from gatewright.gates.running.ledger import Entry, KindListener, TrialLedger, TrialSource
+from gatewright.gates.running.ledger import Entries, KindListener, TrialLedger, TrialSource
 from gatewright.gates.running.recovery import is_recovering
 from gatewright.gates.running.replay_arrays import replays_of
 from gatewright.gates.running.trial_arrays import TrialArrays
@@ -74,10 +74,11 @@ class SequentialSampler:
         rules = self._rules_of(allowance)
         supply = _Supply(ledger, bar, allowance, self._why_unpaired(bar, source.run))
         reference = bar.mean_reference
+        held = bar.baseline.held if bar.baseline else None
         test = SequentialRule(
             rules,
             supply.sample_of(reference),
-            protected=supply.sample_of(bar.case_reference),
+            protected=supply.sample_of(bar.case_reference) if held and held.protected else None,
             least=np.array([case.min_trials for case in source.tally.cases.values()]),
             for_limits=None if rules.max_cost_growth is None else supply.repriced_reference,
             more_limits=undiluted_limits(bar, supply.fingerprints),
@@ -171,9 +172,7 @@ class _Supply:
     def alone(self, wanted: Counts) -> OrderedTrials:
         """Run the trials that are missing, and return the first `wanted` of each case."""
         self.ledger.add_alone(self._missing("alone", wanted), self.bar.rules)
-        entries = self._first("alone", wanted)
-        trials = {id: [entry.new for entry in row] for id, row in entries.items()}
-        return self._arrays.of(trials, int(wanted.max()))
+        return self._new_side("alone", wanted)
 
     def suite_pairs(self, wanted: Counts) -> Pairs:
         """Run and return pairs with the agent that the mean is held to. Raise NotRunnable."""
@@ -191,21 +190,28 @@ class _Supply:
         if reference is None or self.why_unpaired is not None:
             raise NotRunnable(self.why_unpaired or "")
         self.ledger.add_pairs(kind, self._missing(kind, wanted), reference, self.bar.rules)
-        entries = self._first(kind, wanted)
-        old = {id: [entry.old for entry in row if entry.old] for id, row in entries.items()}
-        new = {id: [entry.new for entry in row] for id, row in entries.items()}
-        width = int(wanted.max())
-        return Pairs(self._arrays.of(old, width), self._arrays.of(new, width))
+        return Pairs(self._old_side(kind, wanted), self._new_side(kind, wanted))
+
+    def _new_side(self, kind: Kind, wanted: Counts) -> OrderedTrials:
+        rows = self._first(kind, wanted)
+        trials = {id: tuple(entry.new for entry in row) for id, row in rows}
+        return self._arrays.of(trials, int(wanted.max()))
+
+    def _old_side(self, kind: Kind, wanted: Counts) -> OrderedTrials:
+        rows = self._first(kind, wanted)
+        trials = {id: tuple(entry.old for entry in row if entry.old) for id, row in rows}
+        return self._arrays.of(trials, int(wanted.max()))
 
     def _missing(self, kind: Kind, wanted: Counts) -> dict[str, int]:
         counts = zip(self.fingerprints, wanted.tolist(), strict=True)
-        return {id: count - len(self._entries(id, kind)) for id, count in counts}
+        missing = ((id, count - len(self._entries(id, kind))) for id, count in counts if count)
+        return {id: count for id, count in missing if count > 0}
 
-    def _first(self, kind: Kind, wanted: Counts) -> dict[str, list[Entry]]:
+    def _first(self, kind: Kind, wanted: Counts) -> Iterator[tuple[str, Entries]]:
         counts = zip(self.fingerprints, wanted.tolist(), strict=True)
-        return {id: self._entries(id, kind)[:count] for id, count in counts}
+        return ((id, self._entries(id, kind)[:count]) for id, count in counts if count)
 
-    def _entries(self, case_id: str, kind: Kind) -> list[Entry]:
+    def _entries(self, case_id: str, kind: Kind) -> Entries:
         if self.why_unpaired is not None:
             # To a bar without pairs, those of the other bar are trials of the new agent like any.
             return self.ledger.entries[case_id]

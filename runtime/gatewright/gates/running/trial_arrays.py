@@ -23,8 +23,8 @@ class TrialArrays:
         self._allowance = allowance
 
     def of(self, trials: Mapping[str, Sequence[TrialFigures]], width: int) -> OrderedTrials:
-        """Return the arrays of these trials, which are given by the id of each case."""
-        rows = [self._graded(case_id, trials[case_id]) for case_id in self._tally.cases]
+        """Return the arrays of these trials, which are given by the ids of their cases."""
+        rows = [self._graded(case_id, trials.get(case_id, ())) for case_id in self._tally.cases]
         shape = (len(rows), width)
         scores = np.full(shape, np.nan)
         is_graded = any(_is_graded(trial) for figures in rows for trial in figures)

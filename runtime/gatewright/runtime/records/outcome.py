@@ -6,10 +6,11 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.examples import ExampleTrial
 from gatewright.runtime.records.folding import fold_trials
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.records.tally import ExampleTrial, Tally
+from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.setup.environment import BASE_URL_VARIABLES
 from gatewright.spec.diagnostics import counted, listed
 
