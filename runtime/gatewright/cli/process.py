@@ -5,7 +5,9 @@ import dataclasses
 import gc
 import os
 import sys
-from types import ModuleType
+from collections.abc import Callable
+from functools import cached_property, partial
+from types import FunctionType, MethodType, ModuleType
 from typing import NoReturn
 
 _PLUGIN_LOADER = "pydantic.plugin._loader"
@@ -44,7 +46,7 @@ def _skip_pydantic_plugins() -> None:
 
 
 def _put_off_dataclass_methods() -> None:
-    """Have `dataclasses` compile each method but `__init__` when it is first called.
+    """Have `dataclasses` compile each method when it is first used.
 
     Up to Python 3.12 it compiles them one by one on import, hundreds that no command ever calls.
     """
@@ -53,19 +55,32 @@ def _put_off_dataclass_methods() -> None:
     compile_method = vars(dataclasses)["_create_fn"]
 
     def put_off(name: str, *source: object, **options: object) -> object:
-        if name == "__init__":
-            return compile_method(name, *source, **options)
-        compiled = None
-
-        def method(*arguments: object) -> object:
-            nonlocal compiled
-            compiled = compiled or compile_method(name, *source, **options)
-            return compiled(*arguments)
-
-        method.__name__ = name
-        return method
+        return _LateMethod(name, partial(compile_method, name, *source, **options))
 
     vars(dataclasses)["_create_fn"] = put_off
+
+
+class _LateMethod:
+    """A stand-in for a method, which puts the real one in its place when it is looked up."""
+
+    def __init__(self, name: str, compile_method: Callable[[], FunctionType]) -> None:
+        self.__name__ = name
+        self._compile = compile_method
+
+    @cached_property
+    def _method(self) -> FunctionType:
+        return self._compile()
+
+    def __get__(self, instance: object, owner: type) -> object:
+        for base in owner.__mro__:
+            if vars(base).get(self.__name__) is self:
+                self._method.__qualname__ = f"{base.__qualname__}.{self.__name__}"
+                setattr(base, self.__name__, self._method)
+        return self._method if instance is None else MethodType(self._method, instance)
+
+    def __call__(self, *arguments: object) -> object:
+        # `__repr__` is wrapped in another function, which calls this.
+        return self._method(*arguments)
 
 
 def _has_working_threads() -> bool:

@@ -90,7 +90,7 @@ def _read_text(
 
 def parse_json(text: str) -> object:
     """Parse strict JSON. Raise ValueError if it is not, or RecursionError if it nests too deep."""
-    value = _DECODER.decode(text)
+    value = _decode(text)
     limit_depth(text, value)
     may_hold_surrogate = "\\ud" in text or "\\uD" in text
     if may_hold_surrogate:
@@ -118,6 +118,15 @@ def children(value: object) -> Iterable[object]:
     if isinstance(value, dict):
         return value.values()
     return value if isinstance(value, list) else ()
+
+
+def _decode(text: str) -> object:
+    if text[:1] == "{":
+        # This spares each line of a large file two searches for spaces around its value.
+        value, end = _DECODER.raw_decode(text)
+        if not text[end:].strip(" \t\r\n"):
+            return value
+    return _DECODER.decode(text)
 
 
 def _unique_mapping(pairs: list[tuple[str, object]]) -> dict[str, object]:

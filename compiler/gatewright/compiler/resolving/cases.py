@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from json.encoder import encode_basestring_ascii
 from pathlib import Path
 from sys import intern
 
@@ -41,9 +42,11 @@ from gatewright.spec.cases import CaseEntry, Checks
 from gatewright.spec.diagnostics import Code, closest
 from gatewright.spec.dialogues import Dialogue
 from gatewright.spec.evals import EvalManifest
-from gatewright.spec.fingerprint import fingerprint
+from gatewright.spec.fingerprint import fingerprint_json
 
 _NO_TURNS: list[JsonValue] = []
+_NO_TAGS: tuple[str, ...] = ()
+_ONE_TRIAL = 1
 _PLAIN_KEYS = {"id", "input", EXPECTED}
 # A fault under one of these keys may be why a case lacks an input, or a check.
 _KEYS_WITH_INPUT = ("input", "turns", "dialogue")
@@ -123,18 +126,20 @@ class CaseResolver:
         check = expected_check([expected], self.declared.manifest, place, self._problems)
         if check is None:
             return None
-        input_fingerprint = fingerprint(input)
+        input_fingerprint = fingerprint_json(encode_basestring_ascii(input))
+        case_fingerprint = fingerprint_plain_case(input_fingerprint, check, expected)
+        # By position, which takes half the time.
         return Case(
-            id=intern(id.strip()),
-            input=input,
-            turns=_NO_TURNS,
-            tags=(),
-            checks=(check,),
-            fingerprint=intern(fingerprint_plain_case(input_fingerprint, check, expected)),
-            input_fingerprint=input_fingerprint,
-            min_trials=1,
-            place=place,
-            expected=expected,
+            intern(id.strip()),
+            input,
+            _NO_TURNS,
+            _NO_TAGS,
+            (check,),
+            intern(case_fingerprint),
+            input_fingerprint,
+            _ONE_TRIAL,
+            place,
+            expected,
         )
 
     def _make_dialogue_cases(

@@ -76,14 +76,15 @@ def expected_check(
     answers: list[str], eval: EvalManifest, case: Place, problems: Problems
 ) -> Check | None:
     """Return the check that looks for a case's `expected`, or None if every answer is blank."""
-    answers = [answer for answer in answers if answer.strip()]
+    answers = list(filter(str.strip, answers))
     if not answers:
         return None
     scorer = eval.scorer
     if scorer == "regex":
         check_patterns(answers, case / EXPECTED, problems)
     if scorer != "number":
-        return Check(EXPECTED, scorer, cast(JsonValue, answers), is_literal=eval.literal)
+        check = Check(EXPECTED, scorer, cast(JsonValue, answers))
+        return check._replace(is_literal=True) if eval.literal else check
     try:
         accepted = [number_settings(_expected_number(answer)) for answer in answers]
     except ValueError as error:

@@ -70,6 +70,9 @@ def check_step_names(
     examined: set[NamedStep] = set()
     for case in cases:
         for check in case.checks:
+            if check.metric == "expected":
+                # It names no step, and most checks of a large eval are such.
+                continue
             for step in named_steps(check, case.metadata):
                 if step in examined or step.kind not in known:
                     continue

@@ -6,20 +6,22 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.gateway.calls.seams import Seams
 from gatewright.runtime.gateway.holdings import HeldT, Holdings
-from gatewright.runtime.gateway.watching.failures import FailedCalls
 from gatewright.runtime.gateway.watching.replay_progress import ReplayProgress
-from gatewright.runtime.gateway.watching.traffic import TrafficWatcher
 from gatewright.runtime.interface.seams import Completion, Event, Unavailable, Usage
 from gatewright.runtime.records.charges import Charge
 from gatewright.runtime.records.end_state import EndState
 from gatewright.runtime.records.hidden_values import Hidden
 from gatewright.runtime.records.trial import Answer, Attached, Exchange, Source, Visit
 from gatewright.runtime.setup.timing import Stopwatch
+
+if TYPE_CHECKING:
+    from gatewright.runtime.gateway.watching.failures import FailedCalls
+    from gatewright.runtime.gateway.watching.traffic import TrafficWatcher
 
 
 class MeteredCall(NamedTuple):
@@ -39,8 +41,8 @@ class GatewayNotes:
 
     source: Source = "live"
     # These two come with the seams, which many trials never use.
-    failures: FailedCalls | None = None
-    watcher: TrafficWatcher | None = None
+    failures: "FailedCalls | None" = None
+    watcher: "TrafficWatcher | None" = None
     # A fault that leaves the trial unknown, whatever the agent makes of it.
     outage: Unavailable | None = None
     # When each live call that has not come back was made, by `time.monotonic`.
@@ -164,7 +166,7 @@ class Attempt:
         self._seams = None
         self.gateway.on_measured.clear()
 
-    def failed_calls(self) -> FailedCalls | None:
+    def failed_calls(self) -> "FailedCalls | None":
         """Return where to note a call that never reaches the seams, or None outside a trial."""
         self.open_seams()
         return self.gateway.failures

@@ -3,6 +3,9 @@
 An instant agent has thousands of those a second, and few of a trial's fields apply to them.
 """
 
+from functools import lru_cache
+from json.encoder import encode_basestring as _text
+
 from pydantic_core import to_json
 
 from gatewright.runtime.records.trial import Answer, Trial, trial_json
@@ -17,38 +20,28 @@ def bare_trial(case: str, number: int, seed: int, output: str, latency: float) -
     return trial
 
 
-def bare_trial_json(trial: Trial) -> bytes:
-    """Return what `trial_json` does for such a trial that has its scores, in half the time."""
+def bare_trial_json(trial: Trial) -> str:
+    """Return the JSON that `trial_json` would for such a trial with scores, but far sooner."""
     assert trial.answer
     scores = []
     for score in trial.scores:
-        has_more = score.parts is not None or score.details is not None
-        if has_more or trial.sightings is not None:
-            return trial_json(trial)
+        if score.parts is not None or score.details is not None or trial.sightings is not None:
+            return trial_json(trial).decode()
         scores.append(
-            {
-                "metric": score.metric,
-                "value": float(score.value),
-                "passed": score.passed,
-                "reason": score.reason,
-                "weight": float(score.weight),
-                "provenance": score.provenance,
-                "scorer": score.scorer,
-                "version": score.version,
-            }
+            f'{{"metric":{_text(score.metric)},"value":{_number(score.value)},'
+            f'"passed":{"true" if score.passed else "false"},"reason":{_text(score.reason)},'
+            f'"weight":{_number(score.weight)},"provenance":"{score.provenance}",'
+            f'"scorer":"{score.scorer}","version":{score.version}}}'
         )
-    fields = {
-        "case": trial.case,
-        "number": trial.number,
-        "seed": trial.seed,
-        "source": trial.source,
-        "status": trial.status,
-        "fingerprint": trial.fingerprint,
-        "input": trial.input,
-        "score": trial.score,
-        "scores": scores,
-        "answer": {"output": trial.answer.output},
-        "tools_visible": trial.tools_visible,
-        "latency": trial.latency,
-    }
-    return to_json(fields)
+    return (
+        f'{{"case":{_text(trial.case)},"number":{trial.number},"seed":{trial.seed},'
+        f'"source":"live","status":"{trial.status}","fingerprint":"{trial.fingerprint}",'
+        f'"input":"{trial.input}","score":{_number(trial.score)},"scores":[{",".join(scores)}],'
+        f'"answer":{{"output":{_text(trial.answer.output)}}},"tools_visible":false,'
+        f'"latency":{_number(trial.latency)}}}'
+    )
+
+
+@lru_cache(maxsize=4096)
+def _number(value: float) -> str:
+    return to_json(float(value)).decode()

@@ -51,19 +51,18 @@ def fold_cases(
 ) -> dict[str, CaseResult]:
     """Return `fold_trials` of each case. Many of a large eval have one trial that went alike."""
     results = {}
-    by_figures: dict[object, CaseResult] = {}
-    for id, case in cases.items():
-        own = trials.get(id, ())
-        if len(own) != 1 or not _is_simple(own[0]):
-            results[id] = fold_trials(case, own, has_steps)
-            continue
-        trial = own[0]
-        key = (case.checks[0].metric, trial.status, trial.score, trial.values, trial.usage)
-        alike = by_figures.get(key)
+    # By the `id` of figures, which a tally shares among the trials that went alike.
+    first_alike: dict[tuple[int, str], CaseResult] = {}
+    for case_id, case in cases.items():
+        own = trials.get(case_id, ())
+        key = (id(own[0]), case.checks[0].metric) if len(own) == 1 and case.checks else None
+        alike = first_alike.get(key) if key else None
         if alike is None:
-            results[id] = by_figures[key] = fold_trials(case, own, has_steps)
+            results[case_id] = fold_trials(case, own, has_steps)
+            if key and _is_simple(own[0]):
+                first_alike[key] = results[case_id]
             continue
-        results[id] = CaseResult(
+        results[case_id] = CaseResult(
             fingerprint=case.fingerprint,
             trials=1,
             passes=alike.passes,

@@ -44,6 +44,7 @@ class Tally:
         self.source: Source | None = None
         self._figures: dict[str, list[TrialFigures]] = {}
         self._latest_figures: dict[TrialFigures, TrialFigures] = {}
+        self._bare_figures: dict[object, TrialFigures] = {}
         self._behaviour = BehaviourCounter()
 
     @property
@@ -57,8 +58,7 @@ class Tally:
         figures = figures_of(trial, cost)
         if (trial.charges or trial.newly_seen) and any(score.in_0_1 for score in trial.scores):
             figures = with_grades_in_0_1(figures, self.cases[trial.case], trial.scores)
-        if len(self._figures) > MOST_IN_MEMORY or figures.number:
-            figures = self._shared(figures)
+        figures = self._shared(figures)
         earlier = self._figures.get(trial.case)
         if earlier:
             earlier.append(figures)
@@ -73,6 +73,25 @@ class Tally:
         may_be_worse = trial.status != "passed" or trial.sightings
         if not earlier or (may_be_worse and _is_worse(trial, self.examples[trial.case])):
             self.examples[trial.case] = _as_example(trial)
+
+    def add_bare(self, trial: Trial) -> None:
+        """Do what `add` does for a trial from `bare_trial`. A first pass of one check is quick."""
+        score = trial.scores[0] if len(trial.scores) == 1 else None
+        is_plain_pass = score and score.passed and not (score.parts or trial.sightings)
+        if not (score and is_plain_pass and trial.answer) or trial.case in self._figures:
+            self.add(trial)
+            return
+        key = (trial.number, trial.score, score.value, trial.latency)
+        figures = self._bare_figures.get(key)
+        if figures is None:
+            if len(self._bare_figures) > MOST_IN_MEMORY:
+                self._bare_figures.clear()
+            figures = figures_of(trial, None)
+            self._bare_figures[key] = figures
+        self._figures[trial.case] = [figures]
+        output = trial.answer.output[:_KEPT_CHARACTERS]
+        reason = score.reason[:_KEPT_CHARACTERS]
+        self.examples[trial.case] = ExampleTrial("passed", output, reason, False)
 
     def commonest_unknown_reasons(self) -> list[str]:
         """Return the main reasons why trials are unknown, whichever of them ended first."""

@@ -29,7 +29,6 @@ from gatewright.runtime.running.observer import Observer
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.spending import RunSpending
 from gatewright.runtime.scoring.hidden_grading import grades_to_keep
-from gatewright.runtime.scoring.scorers.end_state import shorten_observations
 from gatewright.runtime.setup.run_setup import RunSetup
 
 # How release 0.1.0 counted usage and steps.
@@ -131,7 +130,7 @@ class RunWriter:
         """Take scored trials that `bare_trial` made. Most often they can be written together."""
         assert self._folder and self._files, "the session is open"
         is_settled = not (self._observer.may_hold_trials or any(trial.fault for trial in trials))
-        lines = b"\n".join(map(bare_trial_json, trials)) if is_settled else None
+        lines = "\n".join(map(bare_trial_json, trials)).encode() if is_settled else None
         if lines is None or self._redactor.may_be_in(lines):
             for trial in trials:
                 self.add(trial)
@@ -140,7 +139,7 @@ class RunWriter:
             self._read_file_logs(self._files)
         self._folder.append(lines)
         for trial in trials:
-            self.tally.add(trial)
+            self.tally.add_bare(trial)
         self._trials_stored += len(trials)
         self._report_progress()
 
@@ -228,8 +227,11 @@ class RunWriter:
             point_into_case(trial.hidden.values, case)
             trial.hidden.grades |= grades_to_keep(trial, case, self.run.scorers)
             line = trial_json(trial)
-        if trial.end_state and shorten_observations(trial, self.tally.cases[trial.case]):
-            line = trial_json(trial)
+        if trial.end_state:
+            from gatewright.runtime.scoring.scorers.end_state import shorten_observations
+
+            if shorten_observations(trial, self.tally.cases[trial.case]):
+                line = trial_json(trial)
         self._folder.append(line)
         self.tally.add(trial)
         if trial.end_state and trial.end_state.teardown_fault:

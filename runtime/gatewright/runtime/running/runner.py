@@ -16,9 +16,9 @@ from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.gateway.calls.seams import Seams
 from gatewright.runtime.gateway.providers.retries import MAX_RETRY_WAIT_SECONDS
 from gatewright.runtime.gateway.recording.files import recording_file
-from gatewright.runtime.gateway.stack import GatewayStack
 from gatewright.runtime.gateway.watching.replay_progress import ReplayProgress
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
@@ -46,6 +46,7 @@ from gatewright.runtime.worker.parent.failed_imports import fault_in_tools
 from gatewright.spec.fingerprint import fingerprint
 
 if TYPE_CHECKING:
+    from gatewright.runtime.gateway.stack import GatewayStack
     from gatewright.runtime.running.attachments import Attachments
     from gatewright.runtime.targets.bursts import AgentBursts, BareAnswer
     from gatewright.runtime.workspaces.workspace import Workspace
@@ -70,7 +71,9 @@ class TrialRunner:
         self._why_unready: str | None = why_unready(setup)
         if self._user and not self._why_unready:
             self._why_unready = self._user._why_unready
-        self._gateway = GatewayStack(setup, is_live=setup.can_call_live and not self._why_unready)
+        self._gateway: GatewayStack | None = None
+        if not _may_need_no_gateway(setup):
+            self._open_gateway()
         self._attachments = _attachments_of(setup)
         self._adapter = make_adapter(setup)
         self._bursts: AgentBursts | None = getattr(self._adapter, "bursts", None)
@@ -113,7 +116,7 @@ class TrialRunner:
         For each None, `run_trial` must be called, which goes on with any attempt that was begun.
         """
         assert self._bursts, "it has asked for bursts"
-        return self._bursts.ask(cases, requests, self._gateway.connect)
+        return self._bursts.ask(cases, requests, self._connect)
 
     async def _run_attempts(
         self, case: str, request: Request, progress: ReplayProgress | None
@@ -123,7 +126,7 @@ class TrialRunner:
             workspace = self._workspace_for(request)
             begun = self._bursts.left_attempt(case, request.trial) if self._bursts else None
             attempt = begun or Attempt(
-                case, workspace.request if workspace else request, self._gateway.connect
+                case, workspace.request if workspace else request, self._connect
             )
             attempt.gateway.replay = progress
             try:
@@ -175,7 +178,8 @@ class TrialRunner:
 
     async def close(self) -> None:
         await self._adapter.close()
-        await self._gateway.close()
+        if self._gateway:
+            await self._gateway.close()
         if self._attachments:
             await self._attachments.close()
         if self._user:
@@ -188,6 +192,17 @@ class TrialRunner:
     @cached_property
     def _recorded_questions(self) -> RecordedQuestions:
         return RecordedQuestions(self._setup.recordings)
+
+    def _open_gateway(self) -> "GatewayStack":
+        if self._gateway is None:
+            from gatewright.runtime.gateway.stack import GatewayStack
+
+            is_live = self._setup.can_call_live and not self._why_unready
+            self._gateway = GatewayStack(self._setup, is_live=is_live)
+        return self._gateway
+
+    def _connect(self, attempt: Attempt) -> Seams:
+        return self._open_gateway().connect(attempt)
 
     def _workspace_for(self, request: Request) -> "Workspace | None":
         """Return a new folder for an attempt, if the case or the agent needs one."""
@@ -217,7 +232,7 @@ class TrialRunner:
         fixture = attempt.request.fixture
         answer: Answering = self._play_dialogue if fixture and fixture.dialogue else self._ask_agent
         if self._attachments:
-            answer = partial(self._attachments.around, answer, gateway=self._gateway)
+            answer = partial(self._attachments.around, answer, gateway=self._open_gateway())
         if attempt.gateway.replay:
             answer = partial(until_stopped, answer)
         try:
@@ -332,6 +347,13 @@ class TrialRunner:
         if attempt.gateway.replay:
             return with_replay(unscored, attempt, self._redactor)
         return unscored
+
+
+def _may_need_no_gateway(setup: RunSetup) -> bool:
+    """Return whether the gateway can wait for a first call, which may never come."""
+    if setup.mode != "live" or setup.record or setup.is_incremental:
+        return False
+    return not any(part.endpoint for part in setup.target.parts)
 
 
 def _why_not_live(setup: RunSetup) -> str | None:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from gatewright.compiler.plan import Case, Eval
-from gatewright.runtime.records.stored_cases import input_text
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
 from gatewright.spec.evals import FULL_SPLIT
 
@@ -28,7 +27,10 @@ class Selection:
         problems += _unknown_names("case", self.ids, eval.by_id, eval)
         if problems:
             raise BadInput(*problems)
-        cases = [case for case in eval.cases if self._takes(case, eval)][: self.limit]
+        cases = list(eval.cases)
+        if self.split != FULL_SPLIT or self.tags or self.ids or self.match:
+            cases = [case for case in cases if self._takes(case, eval)]
+        cases = cases[: self.limit]
         if not cases:
             message = f"no case of eval `{eval.id}` meets every condition"
             raise BadInput(Diagnostic(Code.EMPTY_SELECTION, message, "drop or widen a filter"))
@@ -42,6 +44,8 @@ class Selection:
         if self.ids and case.id not in self.ids:
             return False
         if self.match:
+            from gatewright.runtime.records.stored_cases import input_text
+
             return self.match.casefold() in f"{case.id}\n{input_text(case)}".casefold()
         return True
 

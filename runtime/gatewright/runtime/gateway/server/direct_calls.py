@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 
 from gatewright.runtime.gateway.server.process_routes import ProcessRoutes
-from gatewright.runtime.gateway.watching.traffic import UnreadCall
 from gatewright.runtime.setup.environment import BASE_URL_VARIABLES
 
 # A request to one of these paths is a model call. The last two are Vertex AI's and Bedrock's.
@@ -68,6 +67,8 @@ class DirectCalls:
             token, finding, host = line.decode().split()
             process = self._processes_by_token.get(token)
             if process and process.attempt:
+                from gatewright.runtime.gateway.watching.traffic import UnreadCall
+
                 reason = (
                     f"a model call to {host} went round the gateway; return `tool_calls` (`[]` if "
                     f"there were none), or have its client take its URL from {BASE_URL_VARIABLES}"

@@ -38,6 +38,8 @@ class LoadedAgent:
     def answer(self, request: Wire, ask: Ask) -> object:
         """Return what the agent gives for a request, and tell the runner if that seems cached."""
         key = request.pop("key")
+        if not self._cache_hits.is_watching(key):
+            return self._call_and_await(request, ask)
         call = partial(self._call_and_await, request, ask)
         return self._cache_hits.watch(key, request["input"], call, ask)
 

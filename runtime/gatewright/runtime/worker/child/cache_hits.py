@@ -85,13 +85,14 @@ class CacheHits:
         self._is_importing = False
         self._tables: list[dict[object, object]] | None = None
 
+    def is_watching(self, key: int) -> bool:
+        """Return whether the request with this key is still to be answered through `watch`."""
+        earlier = self._earlier.get(key)
+        return earlier.repeats < _ENOUGH_REPEATS if earlier else len(self._earlier) < _MOST_REQUESTS
+
     def watch(self, key: int, input: object, answer: Callable[[], object], ask: Ask) -> object:
         """Return the agent's answer to a request, and tell the runner if it seems cached."""
         earlier = self._earlier.get(key)
-        if earlier and earlier.repeats >= _ENOUGH_REPEATS:
-            return answer()
-        if earlier is None and len(self._earlier) >= _MOST_REQUESTS:
-            return answer()
         work = self._measure(input, answer)
         value = work.value
         if earlier and earlier.output == work.output:

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import threading
+from json.encoder import encode_basestring
 
 from gatewright.runtime.worker.child.json_values import as_json_value
 from gatewright.runtime.worker.child.log import (
@@ -84,7 +85,9 @@ class Channel:
 
     def encode(self, value: object) -> str:
         """Return a value as JSON. Text is encoded far faster alone than inside a mapping."""
-        return self._encode_json(value if type(value) is str else as_json_value(value))
+        if type(value) is str:
+            return encode_basestring(value)
+        return self._encode_json(as_json_value(value))
 
     def begin(self, serial: int) -> None:
         """Open the task with this serial number."""

@@ -35,12 +35,12 @@ IMPORT_SECONDS = 30
 MOST_STARTING = max(4, 2 * (os.cpu_count() or 1))
 # Waking a worker costs more than an instant answer does. After this many of them in a row, a
 # worker is handed a burst of several tasks at once.
-_INSTANT_STREAK = 256
+_INSTANT_STREAK = 128
 _LONGEST_BURST = 32
 # On a busy machine even an instant agent is sometimes held up, for at most about this long. That
 # only halves the streak, so a long one outlasts it.
 _HICCUP_SECONDS = 0.02
-_LONGEST_STREAK = 8 * _INSTANT_STREAK
+_LONGEST_STREAK = 16 * _INSTANT_STREAK
 # One works while the other's answers are scored. More would only shorten the bursts.
 _MOST_BURSTING = 2
 # An instant agent needs no more workers than that, so the others start after this long, or after
