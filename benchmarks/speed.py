@@ -185,7 +185,7 @@ class Bench:
             self.inspect(folder, 10_000),
         )
         self.record("10,000 cases of an echo function", ours, *others)
-        self.target("10,000 trials / pydantic-evals", ours.seconds / others[1].seconds, 1 / 3)
+        self.target("10,000 trials / pydantic-evals", ours.seconds / others[1].seconds, 1 / 4)
         self.target("10,000 trials, MB", ours.megabytes, 130)
         more = run(folder, 100_000, "--trials", 10, repeats=1)
         self.record("100,000 trials of those cases", more)
