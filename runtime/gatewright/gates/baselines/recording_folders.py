@@ -11,12 +11,13 @@ from pathlib import Path
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.plan.services import describe_outside, outside_service
 from gatewright.gates.baselines.baseline import Baseline
-from gatewright.gates.baselines.recordings import CaseRecordings, RecordedTrial
+from gatewright.gates.baselines.recordings import CaseRecordings
 from gatewright.runtime.gateway.recording.files import recording_file, recordings_folder
 from gatewright.runtime.gateway.recording.grades import grades_file
 from gatewright.runtime.gateway.recording.pieces import drop_unused_pieces
 from gatewright.runtime.gateway.recording.reading import DamagedRecording, recording_fingerprint
 from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.survey import RecordedTrial
 from gatewright.spec.base import ID_PATTERN
 from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
 

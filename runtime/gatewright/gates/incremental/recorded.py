@@ -15,10 +15,8 @@ from gatewright.gates.baselines.recording_folders import (
     usual_folder,
     why_never_recorded,
 )
-from gatewright.gates.baselines.recordings import RecordedTrial
 from gatewright.gates.pull_requests.base_commit import BaseCommit
-
-__all__ = ["BaselineRecordings", "RecordedTrial", "open_recordings"]
+from gatewright.runtime.records.survey import RecordedTrial
 
 
 @dataclass(frozen=True)

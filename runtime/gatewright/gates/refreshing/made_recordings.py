@@ -8,11 +8,11 @@ from pathlib import Path
 
 from gatewright.compiler.plan import Gate
 from gatewright.gates.baselines.recording_folders import Files, RecordingFolder, why_never_recorded
-from gatewright.gates.baselines.recordings import RecordedTrial
 from gatewright.runtime.gateway.recording.files import recording_file
 from gatewright.runtime.gateway.recording.reading import DamagedRecording, read_recording
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import RECORDINGS_FOLDER, RUN_FILE, TRIALS_FILE, Run, read_run
+from gatewright.runtime.records.survey import RecordedTrial
 from gatewright.runtime.records.trial import Trial, read_trial
 from gatewright.runtime.setup.environment import BASE_URL_VARIABLES
 from gatewright.spec.diagnostics import BadInput, listed

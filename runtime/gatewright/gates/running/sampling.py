@@ -88,6 +88,7 @@ class SequentialSampler:
             figures_apart=reference.figures_apart if reference else (),
             replays=supply.replays(self._bars[0]),
             may_widen=not bar.is_recorded_by_change or bar is self._bars[0],
+            is_recorded_by_change=bar.is_recorded_by_change,
         )
         return SequentialStop(test.decide(supply), allowance)
 
