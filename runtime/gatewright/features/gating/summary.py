@@ -209,7 +209,8 @@ def _gate_section(result: GateResult) -> Section:
     heading = _verdict_heading(code(result.id), result.verdict, result.blocks)
     folded_under = "Details" if result.verdict == "pass" else None
     details = Section(_gate_detail_blocks(result), folded_under)
-    return Section([heading, Facts(cause_facts(result) | replay_facts(result)), details])
+    facts = cause_facts(result) | replay_facts(result)
+    return Section([heading, Facts(facts), details])
 
 
 def _gate_detail_blocks(result: GateResult) -> Iterator[Block]:

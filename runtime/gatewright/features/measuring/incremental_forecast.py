@@ -54,7 +54,7 @@ def _live_trials(
         live_cases = min(touched + unusable_count, usual.cases)
         if gate.rules.deterministic or not live_cases:
             return round(usual.trials * live_cases / usual.cases)
-        return round(touched_trials(gate, baseline, live_cases).sum())
+        return round(float(touched_trials(gate, baseline, live_cases).sum()))
 
     totals = {"if no case is touched": trials_for(0)}
     for touched in few_touched_cases(usual.cases):
