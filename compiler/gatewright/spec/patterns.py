@@ -9,13 +9,13 @@ import re
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, AnyStr
 
 
 class _LazyPattern:
     """A stand-in for a compiled pattern, which takes over each attribute as it is asked for."""
 
-    def __init__(self, pattern: str, flags: int) -> None:
+    def __init__(self, pattern: str | bytes, flags: int) -> None:
         self.pattern = pattern
         self._flags = flags
 
@@ -27,8 +27,8 @@ class _LazyPattern:
         return attribute
 
 
-def lazy_regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
+def lazy_regex(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
     """Return what `re.compile` would. Call its methods, since the functions of `re` refuse it."""
     stand_in: Any = _LazyPattern(pattern, flags)
-    compiled: re.Pattern[str] = stand_in
+    compiled: re.Pattern[AnyStr] = stand_in
     return compiled

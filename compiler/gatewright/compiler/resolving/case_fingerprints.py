@@ -53,11 +53,13 @@ def fingerprint_case(
     return fingerprint(form)
 
 
-def fingerprint_plain_case(input_fingerprint: str, check: Check, expected: str) -> str:
-    """Return what `fingerprint_case` does for a case that has one `expected` and nothing else."""
-    if check.is_literal or check.config != [expected]:
-        checks = [[check.metric, check_form(check)]]
-        return fingerprint({"input": input_fingerprint, "checks": checks})
+def fingerprint_plain_case(
+    input_fingerprint: str, check: Check, expected: str, tags: tuple[str, ...]
+) -> str:
+    """Return what `fingerprint_case` does for a case that has only one `expected`, and tags."""
+    if tags or check.is_literal or check.config != [expected]:
+        form = {"input": input_fingerprint, "checks": [[check.metric, check_form(check)]]}
+        return fingerprint({**form, "tags": tags} if tags else form)
     # This is the same form, written out, which takes a third of the time.
     config = f"[{encode_basestring_ascii(expected)}]"
     return fingerprint_json(f'{{"checks":[["expected",{config}]],"input":"{input_fingerprint}"}}')

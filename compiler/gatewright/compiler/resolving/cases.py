@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from json.encoder import encode_basestring_ascii
 from pathlib import Path
 from sys import intern
 
@@ -16,7 +15,6 @@ from gatewright.compiler.readers.source import Document
 from gatewright.compiler.resolving.case_fingerprints import (
     fingerprint_case,
     fingerprint_input,
-    fingerprint_plain_case,
 )
 from gatewright.compiler.resolving.checks import EXPECTED, CheckResolver, expected_check
 from gatewright.compiler.resolving.dialogues import (
@@ -33,6 +31,7 @@ from gatewright.compiler.resolving.metadata_checks import (
     hoist_case_keys,
     metadata_checks,
 )
+from gatewright.compiler.resolving.plain_rows import NO_TURNS, PlainRows, tidy_tags
 from gatewright.compiler.resolving.rubrics import fill_rubric
 from gatewright.compiler.resolving.weights import apply_weights, check_weights
 from gatewright.compiler.resolving.workspaces import WorkspaceResolver
@@ -42,12 +41,7 @@ from gatewright.spec.cases import CaseEntry, Checks
 from gatewright.spec.diagnostics import Code, closest
 from gatewright.spec.dialogues import Dialogue
 from gatewright.spec.evals import EvalManifest
-from gatewright.spec.fingerprint import fingerprint_json
 
-_NO_TURNS: list[JsonValue] = []
-_NO_TAGS: tuple[str, ...] = ()
-_ONE_TRIAL = 1
-_PLAIN_KEYS = {"id", "input", EXPECTED}
 # A fault under one of these keys may be why a case lacks an input, or a check.
 _KEYS_WITH_INPUT = ("input", "turns", "dialogue")
 _KEYS_WITH_CHECKS = ("expected", "checks", "metadata", "rubric", "dialogue", "expected_calls")
@@ -75,10 +69,9 @@ class CaseResolver:
         if not isinstance(row.value, dict):
             validate(row, CaseEntry, "case", self._problems)
             return None
-        if self._may_have_plain_rows and row.value.keys() <= _PLAIN_KEYS:
-            case = self._resolve_plain_row(row.value, row.place)
-            if case:
-                return [case]
+        case = self._plain_rows.resolve(row.value, row.place) if self._plain_rows else None
+        if case:
+            return [case]
 
         metadata = row.value.get("metadata")
         if metadata:
@@ -106,41 +99,14 @@ class CaseResolver:
         return bool(self.declared.manifest.weights or self.declared.manifest.bundle)
 
     @cached_property
-    def _may_have_plain_rows(self) -> bool:
-        return not (self.shared_checks or self._is_weighted or self.workspaces.is_for_all)
+    def _plain_rows(self) -> PlainRows | None:
+        if self._is_weighted or self.workspaces.is_for_all:
+            return None
+        return PlainRows(self.declared.manifest, self.shared_checks, self._problems)
 
     @cached_property
     def _added_routes(self) -> dict[str, AddedRoutes]:
         return read_routes(self.routes_file, self.checks.paths)
-
-    def _resolve_plain_row(self, row: dict[str, object], place: Place) -> Case | None:
-        """Return what `_make_case` makes of a row of three texts, or None if it needs more.
-
-        This is the fast path of large evals. It avoids the cost of validating a model.
-        """
-        id = row.get("id", "")
-        input = row.get("input")
-        expected = row.get(EXPECTED)
-        if not (isinstance(id, str) and isinstance(input, str) and isinstance(expected, str)):
-            return None
-        check = expected_check([expected], self.declared.manifest, place, self._problems)
-        if check is None:
-            return None
-        input_fingerprint = fingerprint_json(encode_basestring_ascii(input))
-        case_fingerprint = fingerprint_plain_case(input_fingerprint, check, expected)
-        # By position, which takes half the time.
-        return Case(
-            intern(id.strip()),
-            input,
-            _NO_TURNS,
-            _NO_TAGS,
-            (check,),
-            intern(case_fingerprint),
-            input_fingerprint,
-            _ONE_TRIAL,
-            place,
-            expected,
-        )
 
     def _make_dialogue_cases(
         self, id: str, entry: CaseEntry, own_checks: list[Check], written: Dialogue, place: Place
@@ -169,7 +135,7 @@ class CaseResolver:
         input = self._input_of(entry, dialogue, place)
         workspace = self.workspaces.resolve(entry, place, self.checks.paths)
         fixture = resolve_fixture(entry, dialogue, workspace, place, self.checks.paths)
-        tags = _tags_of(entry)
+        tags = tidy_tags(as_list(entry.tags))
         input_fingerprint = fingerprint_input(input, turns, fixture)
         checks = in_sequence(own_checks + self.shared_checks)
         case_fingerprint = fingerprint_case(
@@ -179,7 +145,7 @@ class CaseResolver:
             # Baselines and runs intern their ids and fingerprints too, so each is in memory once.
             id=intern(id),
             input=input,
-            turns=turns or _NO_TURNS,
+            turns=turns or NO_TURNS,
             tags=self._tag_sets.setdefault(tags, tags),
             checks=self._final_checks(checks, entry, input, place),
             fingerprint=intern(case_fingerprint),
@@ -306,13 +272,6 @@ class CaseResolver:
 
 def _turns_of(entry: CaseEntry) -> list[JsonValue]:
     return [turn.model_dump(exclude_none=True) for turn in entry.turns]
-
-
-def _tags_of(entry: CaseEntry) -> tuple[str, ...]:
-    if not entry.tags:
-        return ()
-    tags = {tag.strip() for tag in as_list(entry.tags)}
-    return tuple(sorted(tags - {""}))
 
 
 def _with_grounding_terms(check: Check, checks: list[Check]) -> Check:
