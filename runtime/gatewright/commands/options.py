@@ -80,6 +80,8 @@ Run = Annotated[
     ),
 ]
 
+_VERY_MANY_CASES = 30_000
+
 
 def open_project(folder: Path | None = None) -> "Plan":
     """Load the project in the folder or the working one, and print its warnings."""
@@ -96,6 +98,10 @@ def open_project(folder: Path | None = None) -> "Plan":
     finally:
         gc.freeze()
         gc.enable()
+    if sum(len(eval.cases) for eval in plan.evals.values()) > _VERY_MANY_CASES:
+        from gatewright.commands.memory import spare_memory
+
+        spare_memory()
     hide_secrets_of(plan)
     require_judges(plan.warnings)
     output.diagnose(plan.warnings)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal, NamedTuple
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 from gatewright.features.gating.phrases import (
     describe_case,
@@ -93,7 +93,9 @@ def _pieces(suites: Sequence[_Suite]) -> Iterator[str]:
         class_name = printable(suite.name)
         for test in suite.tests():
             test.attrib = {"classname": class_name, **test.attrib}
-            indent(test, level=2)
+            for outcome in test:
+                test.text = "\n      "
+                outcome.tail = "\n    "
             yield "\n    " + tostring(test, "unicode")
         yield "\n  </testsuite>"
     yield "\n</testsuites>\n"
