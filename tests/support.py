@@ -20,7 +20,7 @@ from forking.client import ForkServer
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 SCRIPTS = Path(sysconfig.get_path("scripts"))
-_NOT_INHERITED = ("FORCE_COLOR", "OPENAI_", "DASK_")
+_NOT_INHERITED = ("FORCE_COLOR", "OPENAI_", "DASK_", "GITHUB_EVENT_NAME")
 GIT_ENV = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     **{f"GIT_{who}_NAME": "Test" for who in ("AUTHOR", "COMMITTER")},

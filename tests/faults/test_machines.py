@@ -112,12 +112,20 @@ def test_a_run_survives_the_death_of_a_dask_worker(project, cluster):
     assert len(set(made)) == 180 and len(made) <= 180 + 8
 
 
-def test_dask_workers_record_an_incremental_baseline(project, server, cluster):
+def test_dask_workers_record_an_incremental_baseline_and_replay_it(project, server, cluster):
     project.define(CASES[:4], agent=server.agent(), gate={"incremental": True})
     options = "--executor", "dask", "--scheduler", cluster[0]
     (diff,) = project("baseline", "update", "--json", *options).json["baselines"]
     assert (diff["recordings"]["cases"], diff["recordings"]["warning"]) == (4, None)
     assert len(list(project.root.glob("recordings/bot/suite/c*.0.json"))) == 4
+
+    project.commit()
+    shutil.rmtree(project.root / "recordings")
+    project.edit("cases.jsonl", '"input": "c3"', '"input": "c3 ok"')
+    server.requests.clear()
+    gate = project("gate", "--base", "HEAD", "--json", *options, code=3).gate
+    assert [body["messages"][-1]["content"] for body in server.requests] == ["c3 ok"]
+    assert (gate["incremental"]["replayed_calls"], gate["incremental"]["live_calls"]) == (3, 1)
 
 
 def test_a_dask_worker_chooses_the_interpreter_by_itself(project, cluster):

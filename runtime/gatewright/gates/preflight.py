@@ -337,7 +337,9 @@ def _may_fall_back(bars: Sequence[Bar], trigger: Trigger | None) -> bool:
 
 
 def _may_be_incremental(bars: Sequence[Bar], trigger: Trigger | None) -> bool:
-    if _looks_for_drift(trigger):
+    # A team's own scheduled workflow may name no trigger.
+    is_scheduled = trigger is None and os.environ.get("GITHUB_EVENT_NAME") == "schedule"
+    if is_scheduled or _looks_for_drift(trigger):
         return False
     return all(bar.rules.incremental and bar.rules.mode == "live" for bar in bars)
 

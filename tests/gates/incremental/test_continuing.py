@@ -137,11 +137,13 @@ def test_only_what_may_change_the_reply_touches_a_request(check):
         headers = {"anthropic-beta": "b,a", "x-flavour": "mild-and-private", "user-agent": "sdk/1"}
         headers |= {"x-tag": str(uuid.uuid4()), "x-request-id": str(os.getpid())}
         headers |= {"x-via": os.environ["OPENAI_API_KEY"], "x-gateway-token": "first"}
-        return ask(text, headers=headers, path="/chat/completions?tier=gold&key=first")
+        headers |= {"openai-beta": os.environ["BETA_TOKEN"], "version": "older"}
+        return ask(text, headers=headers, path="/chat/completions?priority=gold&key=first")
     """
+    check.set(BETA_TOKEN="invited-Zx81Kd93Lm27")
     check.record(code)
     stored = b"".join(check.recordings.values()).decode()
-    assert not any(text in stored for text in (KEY, "mild-and-private", "gold", "first"))
+    assert not any(text in stored for text in (KEY, "mild-and-private", "gold", "first", "Zx81"))
 
     check.set(OPENAI_API_KEY="sk-proj-Zyx987Wvu654Tsr321Qpo098")
     for old, new in {"sdk/1": "sdk/2", "first": "second", "b,a": "a, b"}.items():
@@ -152,13 +154,61 @@ def test_only_what_may_change_the_reply_touches_a_request(check):
     edits = {
         "the header `anthropic-beta` was recorded as `a,b`, and is now `a`": ("a, b", "a"),
         "the header `x-flavour` differs": ("mild", "hot"),
-        "completions?tier=#": ("gold", "iron"),
+        "the header `version` differs": ("older", "newer"),
+        "completions?priority=#": ("gold", "iron"),
     }
     code = check.project.read("agent.py")
     for message, edit in edits.items():
         check.project.write("agent.py", code.replace(*edit))
         assert message in check.survey().replay.difference.message
     assert check.project.run("--mode", "replay").cases["tea"]["passes"] == 1
+
+
+def test_an_id_that_somebody_chose_is_not_taken_for_a_random_one(check):
+    code = """
+    from client import *
+
+    def answer(text):
+        settings = json.load(open("settings/ids.json"))
+        fresh = uuid.uuid4().hex
+        json.dump(fresh, open("last_id.json", "w"))
+        extra = {"lora": settings["lora"], "tag": os.environ["RELEASE"], "user": fresh}
+        extra |= {"model": "ft:m:" + open("model").read(), "job": os.environ["GITHUB_SHA"]}
+        headers = {"x-assistant": settings["assistant"], "x-tag": fresh}
+        post({"messages": [{"role": "user", "content": text}], **extra}, headers=headers)
+        return text
+    """
+    ids = {"assistant": "3f2b8c1e-9d4a-4e6b-8a7c-1b2c3d4e5f60", "lora": "7a2b8c1e9d4a"}
+    check.project.write("settings/ids.json", json.dumps(ids))
+    check.project.write("model", "9f8e7d6c5b4a")
+    check.set(RELEASE="a1b2c3d4e5", GITHUB_SHA="0a1b2c3d")
+    check.record(code)
+    check.set(GITHUB_SHA="9e8f7a6b")
+    assert check.survey().status == "passed"
+
+    edits = {
+        "`x-assistant`": ("settings/ids.json", "3f2b", "4f2b"),
+        "`lora`": ("settings/ids.json", "7a2b", "8a2b"),
+        "`model`": ("model", "9f8e", "1f8e"),
+    }
+    for place, (file, old, new) in edits.items():
+        check.project.edit(file, old, new)
+        assert place in check.survey().replay.difference.message
+        check.project.edit(file, new, old)
+    check.set(RELEASE="f1b2c3d4e5")
+    assert "`tag`" in check.survey().replay.difference.message
+
+
+def test_a_replay_has_a_dummy_for_the_key_of_any_recording(check, monkeypatch):
+    code = """
+    from client import *
+    answer = lambda text: ask(text, headers={"authorization": "Bearer " + os.environ[text.upper()]})
+    """
+    check.set(MILK="first-0123456789", TEA="second-0123456789")
+    check.record(code, words=("milk", "tea"))
+    monkeypatch.delenv("MILK")
+    monkeypatch.delenv("TEA")
+    assert [trial.status for trial in check.trials("replay")] == ["passed"] * 2
 
 
 @pytest.mark.exhaustive

@@ -85,6 +85,28 @@ def test_added_cases_and_trials_join_the_recordings_and_removed_ones_leave(recor
     assert len(files(recorded)) == 4
 
 
+def test_new_cases_spare_the_recordings_from_before_the_gate_was_incremental(project, server):
+    define(project, server, "tea", incremental=False)
+    project("baseline", "update", "--record")
+    before = files(project)
+    define(project, server, "tea", "rice")
+    project("baseline", "update", "--new-cases")
+    assert before.items() < files(project).items()
+    assert usable(project) == {"rice": 2}
+
+
+def test_a_removed_gate_takes_its_own_folder_along(project, server):
+    define(project, server, "tea")
+    manifest = project.read("gatewright.yaml")
+    add_gate(project, "other", **RULES)
+    project("baseline", "update")
+    project.commit()
+    project.write("gatewright.yaml", manifest)
+    project("baseline", "update", "other", "--base", "HEAD", "--accept", "One is enough")
+    assert [path.name for path in project.root.glob("recordings/bot/*")] == ["suite@check"]
+    assert not (project.root / "baselines/other.json").exists()
+
+
 def test_a_diff_and_an_unknown_refresh_change_nothing_and_resuming_loses_nothing(recorded, server):
     def reply(body):
         text = body["messages"][-1]["content"]

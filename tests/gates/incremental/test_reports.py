@@ -57,7 +57,8 @@ def test_a_fork_needs_neither_the_key_nor_the_variable_with_the_url(project, ser
 
 def test_a_check_is_wholly_live_when_asked_and_when_started_by_hand(project, server):
     prepare(project, server, deterministic=True)
-    for options in (["--mode", "live"], ["--trigger", "manual"]):
-        gate = project("gate", "check", "--json", *options).gate
+    scheduled = {"GITHUB_EVENT_NAME": "schedule"}
+    for options, env in ((["--mode", "live"], {}), (["--trigger", "manual"], {}), ([], scheduled)):
+        gate = project("gate", "check", "--json", *options, env=env).gate
         assert "incremental" not in gate and gate["command"].endswith("--mode live")
         assert len(asked(server)) == 2 * len(IDS)

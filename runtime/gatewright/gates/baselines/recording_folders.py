@@ -211,5 +211,14 @@ def best_folder(
     return min(found, key=lambda each: (len(each[1]), not each[0].names))
 
 
+def delete_own_folder(project_root: Path, baseline: Baseline) -> None:
+    """Delete a removed gate's recordings from the folder that no other gate or run reads."""
+    for path in project_root.glob("recordings/*/*@*"):
+        if path.name == f"{baseline.eval}@{baseline.gate}" and path.resolve() == path:
+            folder = RecordingFolder(path)
+            cases = baseline.recordings.items()
+            folder.delete([name for id, case in cases for name in folder.files_of(id, case)])
+
+
 def _of_one_gate(folder: Path, gate_id: str) -> Path:
     return folder.with_name(f"{folder.name}@{gate_id}")

@@ -12,6 +12,7 @@ from gatewright.compiler.repository.files import require_inside, write_atomicall
 from gatewright.compiler.repository.paths import BASELINES
 from gatewright.compiler.resolving.gates import baseline_file
 from gatewright.gates.baselines.baseline import Baseline, read_baseline
+from gatewright.gates.baselines.recording_folders import delete_own_folder
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.runtime.records.base import Record
 from gatewright.spec.diagnostics import BadInput
@@ -111,8 +112,11 @@ def _delete_baseline(plan: Plan, gate_id: str, committed: Baseline) -> None:
         return
     file = baseline_file(plan.root, gate_id)
     with suppress(BadInput):
-        if read_baseline(file) == committed:
+        baseline = read_baseline(file)
+        # A bar's baseline says nothing of its recordings.
+        if baseline and baseline.with_recordings({}) == committed:
             file.unlink()
+            delete_own_folder(plan.root, baseline)
 
 
 def _parse_removal(content: bytes) -> Removal | None:

@@ -68,7 +68,9 @@ def keep_recordings(
     files |= _files_of(made.cases[id] for id in cases if id in made.cases)
     present = RecordingFolder(path)
     files |= dict.fromkeys(_unchanged_names(present, files), present)
-    has_changed = _replace_files(plan, present, files)
+    # A kept case may have recordings that only the mode `replay` can use. They were paid for.
+    spared = _own_files(present, new, set(kept_ids) - cases.keys())
+    has_changed = _replace_files(plan, present, spared | files)
     _leave_former_folder(plan, gate, _files_of(earlier.values()))
 
     folder = RecordingFolder(path)
@@ -153,6 +155,17 @@ def _has_agents_calls(case_id: str, case: CaseFiles) -> bool:
 
 def _files_of(cases: Iterable[CaseFiles]) -> Files:
     return {name: folder for case in cases for name, folder in case.files.items()}
+
+
+def _own_files(folder: RecordingFolder, baseline: Baseline, case_ids: Collection[str]) -> Files:
+    """Return the files that these cases may need: their own, and any of a judge's or a user's."""
+    if not case_ids:
+        return {}
+    names = {name for name in folder.names if "/" in name or name.startswith("start_of_")}
+    for case_id in case_ids:
+        for number in range(baseline.cases[case_id].trials):
+            names |= folder.own_files(case_id, number)
+    return dict.fromkeys(names, folder)
 
 
 def _vouch_for(

@@ -2,13 +2,18 @@
 
 A worker needs Gatewright, the agent's environment and secrets, and the project at the same path.
 It chooses the agent's interpreter by its own files and variables.
-Checks stay here: a worker gets requests and returns unscored trials.
+Checks stay here: a worker gets requests and returns unscored trials. For an incremental check it
+gets the baseline's recordings too, which no checkout may have.
 """
 
 import asyncio
+import io
 import secrets
 import socket
 import sys
+import tempfile
+import zipfile
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,6 +72,8 @@ class Cluster:
         self._job_id = secrets.token_hex(8)
         self._client: Any = None
         self._why_unreachable = ""
+        # For an incremental check, the future of the baseline's recordings as an archive.
+        self._recordings: Any = None
         # Those that the target has run under, on any machine.
         self.interpreters: list[UsedInterpreter] = []
 
@@ -81,7 +88,8 @@ class Cluster:
             return hopeless(case, request, self._why_unreachable)
         order = _TrialOrder(self._job_id, self._job, case, request)
         # Not pure, or Dask would fold the repeats of a case into one task.
-        future = self._client.submit(_run_on_worker, order, pure=False, **await self._placement())
+        options = {"pure": False, **await self._placement()}
+        future = self._client.submit(_run_on_worker, order, self._recordings, **options)
         try:
             if not await self._wait_for(future):
                 return hopeless(case, request, "the Dask cluster has no worker")
@@ -127,6 +135,11 @@ class Cluster:
             )
         except (OSError, ValueError) as error:
             self._why_unreachable = f"cannot reach the Dask scheduler: {error}"
+            return
+        if self._job.setup.is_incremental:
+            # As the result of a task, it goes to each worker once, and outlives any that dies.
+            archive = _archive_of(self._job.setup.recordings)
+            self._recordings = self._client.submit(bytes, archive, pure=False)
 
     async def _wait_for(self, future: Any) -> bool:
         """Wait until a task is done. Return False if the cluster has no worker to do it."""
@@ -179,6 +192,8 @@ class _JobOnWorker:
     runner: TrialRunner
     redactor: Redactor
     interpreters: list[UsedInterpreter]
+    # Deletes its copy of a baseline's recordings.
+    cleanup: ExitStack
     in_flight: int = 0
     expiry: asyncio.TimerHandle | None = None
 
@@ -187,8 +202,8 @@ class _JobOnWorker:
 _JOBS: dict[str, _JobOnWorker] = {}
 
 
-async def _run_on_worker(order: _TrialOrder) -> _TrialResult:
-    job = _JOBS.get(order.job_id) or _start_on_worker(order.job)
+async def _run_on_worker(order: _TrialOrder, recordings: bytes | None) -> _TrialResult:
+    job = _JOBS.get(order.job_id) or _start_on_worker(order.job, recordings)
     if job is None:
         root = order.job.setup.root
         reason = f"a Dask worker does not have this version of the project at {root}"
@@ -211,7 +226,7 @@ async def _run_on_worker(order: _TrialOrder) -> _TrialResult:
     return _TrialResult(unscored._replace(trial=trial), job.interpreters)
 
 
-def _start_on_worker(job: ClusterJob) -> _JobOnWorker | None:
+def _start_on_worker(job: ClusterJob, recordings: bytes | None) -> _JobOnWorker | None:
     """Return None if this machine does not have the same version of the target."""
     setup = job.setup
     try:
@@ -222,11 +237,24 @@ def _start_on_worker(job: ClusterJob) -> _JobOnWorker | None:
         return None
     drop_stale_bytecode(surfaces.files)
     load_env_files(setup.env_files)
+    cleanup = ExitStack()
+    if recordings is not None:
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gatewright-"))
+        zipfile.ZipFile(io.BytesIO(recordings)).extractall(folder)
+        setup = replace(setup, recordings=Path(folder).resolve())
     # The lanes of the machine that hands out the trials are the only bound.
     runner = TrialRunner(replace(setup, concurrency=sys.maxsize))
     machine = socket.gethostname()
     interpreters = [used.on_machine(machine) for used in used_interpreters(setup, eval=None)]
-    return _JobOnWorker(runner, Redactor(setup), interpreters)
+    return _JobOnWorker(runner, Redactor(setup), interpreters, cleanup)
+
+
+def _archive_of(folder: Path) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for file in folder.rglob("*.json"):
+            archive.write(file, file.relative_to(folder))
+    return content.getvalue()
 
 
 def _other_files(folder: Path, present: set[Path]) -> dict[Path, bytes]:
@@ -238,4 +266,5 @@ def _other_files(folder: Path, present: set[Path]) -> dict[Path, bytes]:
 async def _close_on_worker(job_id: str) -> None:
     job = _JOBS.pop(job_id, None)
     if job:
-        await job.runner.close()
+        with job.cleanup:
+            await job.runner.close()

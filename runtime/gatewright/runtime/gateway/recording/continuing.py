@@ -14,6 +14,7 @@ from gatewright.runtime.gateway.protocols.base import ChatProtocol
 from gatewright.runtime.gateway.recording.destinations import describe_change
 from gatewright.runtime.gateway.recording.files import RecordedCall
 from gatewright.runtime.gateway.recording.held_state import earlier_replies, held_by_provider
+from gatewright.runtime.gateway.recording.matching import MarkedRequest
 from gatewright.runtime.gateway.recording.origins import ValueOrigins
 from gatewright.runtime.gateway.recording.recorder import AttemptRecorder
 from gatewright.runtime.gateway.recording.shared_calls import SharedCalls
@@ -93,6 +94,9 @@ class ContinuingPlayer(AttemptRecorder):
             raise Touched(difference)
         self._progress.doubt = difference
         return shared
+
+    def _mark(self, body: object) -> MarkedRequest:
+        return self._origins.without_chosen_ids(super()._mark(body))
 
     def _require_self_contained(self, request: ModelRequest) -> None:
         """Raise Touched if the reply may depend on anything that the recording does not hold."""

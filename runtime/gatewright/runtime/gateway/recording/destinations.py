@@ -6,7 +6,7 @@ not known to be harmless is stored as a digest, from which secrets and fresh ids
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from gatewright.compiler.plan import Target
@@ -44,14 +44,18 @@ _CREDENTIAL = _words(
 _NO_CREDENTIAL = _words(
     r"(?:rout(?:e|ing)|cache|partition|shard|prompt|model|config|flag|feature|variant)-key"
 )
-_BOOKKEEPING = _words(
+# A parameter of the URL with such a name, as `origin` or `priority`, may well change the reply.
+_CLIENT_HEADER = _words(
     # The client and its version.
     r"user-?agent|stainless|sdk|api-client|client-(?:name|version)|originator|referr?er",
-    r"^(?:x-app|x-title|x-openrouter-title|origin|version)$|direct-browser-access",
+    r"^(?:x-app|x-title|x-openrouter-title|origin)$|direct-browser-access",
     # The way of one request.
     r"^(?:accept|content-type|cache-control|pragma|priority)$|^sec|^(?:x-|x-amz-|x-ms-)?date$",
-    r"retry|retries|attempts?|timeout|idempotency|nonce|timestamp|content-(?:md5|sha256)",
-    # Ids for logs and traces.
+    r"retry|retries|attempts?|timeout|content-(?:md5|sha256)",
+)
+# Ids for logs and traces.
+_BOOKKEEPING = _words(
+    r"idempotency|nonce|timestamp",
     r"(?:request|req|call|run|turn|session|conversation|thread|window|installation)-?id",
     r"correlation|trace|traceid|traceparent|tracestate|span|baggage|b3|datadog|newrelic",
     r"helicone-(?:session|property)|turn-(?:metadata|state)|claude-code-.*-id|gatewright",
@@ -82,7 +86,7 @@ class Destinations:
             headers = list(account_headers(caller, os.environ).items())
         return Destination(
             url=self._stored_url(url, given),
-            headers=self._stored_pairs(headers, given),
+            headers=self._stored_pairs(_without_client_headers(headers), given),
             fitting=_fitting(request, caller),
             timeout_seconds=min(part.settings.timeout_seconds for part in (self._target, caller)),
         )
@@ -105,7 +109,7 @@ class Destinations:
         """Return those headers or parameters that may change a reply, sorted by their names."""
         values: dict[str, list[str]] = {}
         for name, value in pairs:
-            if _may_change_reply(name, value):
+            if _may_change_reply(name):
                 values.setdefault(self._without_secrets(name.lower()), []).append(value)
         return {
             name: self._stored_value(name, ",".join(values[name]), given) for name in sorted(values)
@@ -113,7 +117,8 @@ class Destinations:
 
     def _stored_value(self, name: str, value: str, given: frozenset[str]) -> str:
         if name in _SHOWN:
-            return ",".join(sorted({part.strip() for part in value.split(",")}))
+            shown = ",".join(sorted({part.strip() for part in value.split(",")}))
+            return _digest(shown) if self._without_secrets(value) != value else shown
         if name in _ACCOUNT:
             return value if value == NO_KEY else _digest(value)
         value = self._without_secrets(value)
@@ -138,8 +143,8 @@ def describe_change(recorded: Destination | None, sent: Destination) -> str | No
     for name in sorted({*recorded.headers, *sent.headers}):
         old = recorded.headers.get(name, "(absent)")
         new = sent.headers.get(name, "(absent)")
-        is_missing_secret = name in _ACCOUNT and new == NO_KEY and name in recorded.headers
-        if old == new or is_missing_secret:
+        is_missing_secret = new == NO_KEY and old.startswith(_DIGEST_MARK)
+        if _is_same_value(old, new) or is_missing_secret:
             continue
         if name in _SHOWN:
             return f"the header `{name}` was recorded as `{old}`, and is now `{new}`"
@@ -151,14 +156,23 @@ def describe_change(recorded: Destination | None, sent: Destination) -> str | No
     return None
 
 
-def _may_change_reply(name: str, value: str) -> bool:
+def _may_change_reply(name: str) -> bool:
     words = name.lower().replace("_", "-")
     if _CREDENTIAL.search(words) and not _NO_CREDENTIAL.search(words):
         return False
-    # Node's `fetch` sends this unasked.
-    if (words, value) == ("accept-language", "*"):
-        return False
     return not _BOOKKEEPING.search(words)
+
+
+def _without_client_headers(headers: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Leave out the headers that only describe the client, or the way of one request."""
+    headers = [(name.lower(), value) for name, value in headers]
+    is_from_codex = any(name == "originator" for name, _ in headers)
+    for name, value in headers:
+        is_own_version = is_from_codex and name == "version"
+        # Node's `fetch` sends this unasked.
+        is_any_language = (name, value) == ("accept-language", "*")
+        if not (is_own_version or is_any_language or _CLIENT_HEADER.search(name.replace("_", "-"))):
+            yield name, value
 
 
 def _fitting(request: ModelRequest, caller: Target) -> str | None:
@@ -177,7 +191,11 @@ def _is_same_url(recorded: str, sent: str) -> bool:
     if sent.startswith(f"{NO_KEY}/"):
         # The endpoint is a missing secret, as Azure's is in a fork.
         return recorded.startswith(_DIGEST_MARK) or recorded.endswith(sent.removeprefix(NO_KEY))
-    # A base URL may be a secret on one machine alone.
+    return _is_same_value(recorded, sent)
+
+
+def _is_same_value(recorded: str, sent: str) -> bool:
+    """Return whether two stored values are the same. It may be a secret on one machine alone."""
     return recorded in (sent, _digest(sent)) or _digest(recorded) == sent
 
 

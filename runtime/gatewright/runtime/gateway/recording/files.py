@@ -1,10 +1,12 @@
 """The files in which a trial's model calls are recorded."""
 
 import re
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Final, Literal
 
-from pydantic import Field, JsonValue, ValidationError, WithJsonSchema
+from pydantic import Field, JsonValue, WithJsonSchema
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.records.base import Record
@@ -14,6 +16,9 @@ from gatewright.spec.fingerprint import fingerprint
 SUCCESS_STATUS = 200
 # Format 1, which release 0.1.0 wrote, has no references and no folded streams.
 FORMAT: Final = 2
+# A file has `variables` before its calls, and so within this many bytes.
+_HEAD_BYTES = 2**12
+_VARIABLES = re.compile(rb'"variables"\s*:\s*\[([^\]]*)\]')
 # In a file, a reference may stand for a list.
 _ListOrReference = Annotated[
     list[str],
@@ -86,12 +91,6 @@ class Recording(Record):
     calls: list[RecordedCall]
 
 
-class _Header(Record):
-    """What can be read of a recording without following its references."""
-
-    variables: list[str] | None = None
-
-
 def recordings_folder(root: Path, target: Target, eval: str) -> Path:
     """Return the folder of an eval's recordings. Each prompt variant and arm has its own."""
     name = target.id
@@ -124,18 +123,25 @@ def last_recorded_trial(folder: Path, case: str, among: int) -> int | None:
 
 
 def recorded_variables(folder: Path) -> list[str] | None:
-    """Return the `variables` of the first recording in a folder, if it has any."""
-    first_file = min(folder.glob("*.json"), default=None)
-    if first_file is None:
-        return None
+    """Return the `variables` of all the recordings in a folder, if any of them has that key."""
     try:
-        header = _Header.model_validate_json(first_file.read_text("utf-8-sig"))
-    except (OSError, ValidationError, UnicodeDecodeError):
+        return _variables_in(folder, folder.stat().st_mtime_ns)
+    except OSError:
+        return None
+
+
+@lru_cache(maxsize=16)
+def _variables_in(folder: Path, version: int) -> list[str] | None:
+    """Read what `recorded_variables` returns. `version` keeps a changed folder out of the cache."""
+    lists = set()
+    for file in folder.glob("*.json"):
         # Its own trial reports a file that cannot be read.
+        with suppress(OSError), file.open("rb") as content:
+            head = content.read(_HEAD_BYTES).partition(b'"calls":')[0]
+            lists.update(_VARIABLES.findall(head))
+    if not lists:
         return None
-    if header.variables is None:
-        return None
-    return [name for name in header.variables if re.fullmatch(r"\w+", name)]
+    return sorted({name.decode() for name in re.findall(rb'"(\w+)"', b"".join(lists))})
 
 
 def _file_name(name: str) -> str:

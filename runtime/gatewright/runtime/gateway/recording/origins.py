@@ -1,12 +1,13 @@
 """Tell the values that a run made from those that it was given."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from gatewright.compiler.repository.modules import local_modules
 from gatewright.runtime.contract.request import Request
+from gatewright.runtime.gateway.recording.chosen_ids import ChosenIds
 from gatewright.runtime.gateway.recording.clock import RunClock
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, compared_texts
 from gatewright.runtime.gateway.recording.volatile import find_volatile_values
@@ -50,9 +51,19 @@ class ValueOrigins:
         return MarkedRequest(body, fresh, given)
 
     def drawn_values(self, text: str, trial_values: frozenset[str]) -> list[str]:
-        """Return the fresh values in a header, of which an id in a variable is none."""
-        fresh = self.mark(text, trial_values).fresh
-        return [value for value in fresh if value.lower() not in self._values_in_variables]
+        """Return the fresh values in a header, apart from the ids that somebody chose."""
+        return list(self.without_chosen_ids(self.mark(text, trial_values)).fresh)
+
+    def without_chosen_ids(self, request: MarkedRequest) -> MarkedRequest:
+        """Return a request in which no id of the project's, or of a model's, counts as fresh."""
+        body = request.body
+        model = str(body.get("model")) if isinstance(body, Mapping) else ""
+        fresh = [
+            value
+            for value in request.fresh
+            if not (_is_id(value) and (value in model or value in self._chosen_ids))
+        ]
+        return request._replace(fresh=dict.fromkeys(fresh))
 
     def variables_holding(self, key: str) -> list[str]:
         """Return the names of the variables that hold a key which the agent sent to a model."""
@@ -87,8 +98,8 @@ class ValueOrigins:
         return value_spellings(self._agent_texts)
 
     @cached_property
-    def _values_in_variables(self) -> frozenset[str]:
-        return value_spellings(self._variables.values())
+    def _chosen_ids(self) -> ChosenIds:
+        return ChosenIds(self._setup.root, self._variables, self._started)
 
     @cached_property
     def _agent_texts(self) -> list[str]:
@@ -145,6 +156,11 @@ def texts_of_request(request: Request) -> list[str]:
             if part:
                 texts += compared_texts(part.model_dump(mode="json"))
     return texts
+
+
+def _is_id(value: str) -> bool:
+    """Return whether a fresh value is an id, and no time or path."""
+    return all(found.kind == "id" for found in find_volatile_values(value))
 
 
 @lru_cache(maxsize=256)
