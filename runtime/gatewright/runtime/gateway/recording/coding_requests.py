@@ -20,6 +20,10 @@ from gatewright.spec.fingerprint import fingerprint_bytes
 
 _LEFT_OUT = "…"
 _CHECKSUM_DIGITS = 7
+# The keys of a result that hold the checksums of skills' files. It gets the first if a part of its
+# output is left out. Otherwise the output itself shows an edit, unless its lines are sorted.
+_VERSIONS = "skill_files"
+_VERSIONS_IF_REORDERED = "skill_files_if_reordered"
 _SESSION_KEYS = ("metadata", "client_metadata", "prompt_cache_key")
 # Claude Code's snapshot of the workspace's repository, where that is all that a block holds.
 _GIT_STATUS = re.compile(r"<system-reminder>\n[^\n]*\n# gitStatus\n(?!.*\n# )", re.DOTALL)
@@ -80,11 +84,23 @@ def steady_request(body: Mapping[str, Any], target: Target) -> dict[str, Any]:
 
     def steady_result(call: str, result: _Result) -> _Result:
         steady = _with_output(result, steady_output)
-        # An output is compared loosely, which must hide no edit to a skill.
+        # Where an output is compared loosely, that must hide no edit to a skill.
         versions = _versions_of_skill_files(call, target)
-        return steady | {"skill_files": versions} if versions else steady
+        if not versions:
+            return steady
+        is_whole = steady == _with_output(result, lambda text: _masked(text, _ABOUT_A_CALL))
+        return steady | {_VERSIONS_IF_REORDERED if is_whole else _VERSIONS: versions}
 
     return _with_results(request, steady_result)
+
+
+def in_given_order(body: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a request without the checksums that matter only if its outputs are sorted."""
+
+    def bare_result(call: str, result: _Result) -> _Result:
+        return {key: value for key, value in result.items() if key != _VERSIONS_IF_REORDERED}
+
+    return _with_results(body, bare_result)
 
 
 def in_fixed_order(body: Mapping[str, Any]) -> dict[str, Any]:
@@ -180,15 +196,20 @@ def _checksum(file: Path, modified: int) -> int:
 
 
 def _files_within_reach(call: str, skill: ResolvedCapability) -> Sequence[Furnishing]:
-    """Return all a skill's files if a call names its folder, unless it names only SKILL.md."""
+    """Return a skill's documents if a call names only those, or all its files if it names more."""
     if skill.folder is None:
         return ()
     name = re.escape(skill.folder.rpartition("/")[2])
-    folder = rf"skills/(?:\*|{name}(?![\w-]))|(?<![\w-]){name}(?=/)"
-    mentions = re.findall(rf"(?:{folder})(/SKILL\.md)?", call)
-    if not mentions:
+    if not re.search(rf"{name}|skills/\*", call):
         return ()
-    return skill.furnishings[:1] if all(mentions) else skill.furnishings
+    files = {each.place.removeprefix(f"{skill.folder}/"): each for each in skill.furnishings}
+    any_file = "|".join(map(re.escape, sorted(files, key=len, reverse=True)))
+    # The name alone may be that of a folder of the workspace, such as `docs` or `test`.
+    folder = rf"skills/(?:\*|{name}(?![\w-]))|(?<![\w-]){name}(?=/(?:{any_file}))"
+    named = re.findall(rf"(?:{folder})(?:/({any_file}))?", call)
+    if all(each.endswith(".md") for each in named):
+        return [files[each] for each in named]
+    return skill.furnishings
 
 
 def _without_volatile_values(line: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from gatewright.runtime.gateway.attempt import Attempt
-from gatewright.runtime.gateway.recording.coding_requests import in_fixed_order
+from gatewright.runtime.gateway.recording.coding_requests import in_fixed_order, in_given_order
 from gatewright.runtime.gateway.recording.files import (
     SUCCESS_STATUS,
     RecordedCall,
@@ -140,9 +140,12 @@ class RecordingPlayer:
             return True
         if not self._attempt.gateway.local_paths:
             return False
-        # The tools of a coding agent may print the same lines in another order.
-        in_order = [each._replace(body=in_fixed_order(each.body)) for each in (recorded, sent)]
-        return self._value_mapping.match(*in_order)
+        # The tools of a coding agent may print the same lines after an edit, or in another order.
+        for in_order in (in_given_order, in_fixed_order):
+            pair = [each._replace(body=in_order(each.body)) for each in (recorded, sent)]
+            if self._value_mapping.match(*pair):
+                return True
+        return False
 
     def _take_reworded_call(self, node: str | None, path: str, body: object) -> RecordedCall | None:
         """Return a call of release 0.1.0 that differs only in how that release worded a text."""
