@@ -54,9 +54,13 @@ _OTHER_IDS = (
     r"tmp[a-z0-9_]{8}",
     r"(?<=[a-z][_-])(?=[a-z]{0,31}\d)[0-9a-z]{16,32}",
 )
+# A name such as `declinedByIssuer`, in which each word has a vowel.
+_WORD = r"(?=[AEIOU]|.[a-z]{0,3}[aeiouy]|[aeiouy])[A-Z]?[a-z]{2,24}+|By|I[dfns]|O[fnr]|To|A[st]|No"
+_CAMEL_CASE_NAME = rf"(?:(?:{_WORD})[_-]{{0,2}}){{1,16}}+(?![\w-])"
 # An id in mixed case, as `secrets.token_urlsafe` and nanoid make them.
 _MIXED_CASE_ID = (
-    r"(?=[\w-]{16})(?=[\w-]{0,62}?[a-z][\d_]*[A-Z]|[\w-]{0,62}?[A-Z]{2}[a-z])[\w-]{16,64}"
+    r"(?=[\w-]{16})(?=[\w-]{0,62}?[a-z][\d_]*[A-Z]|[\w-]{0,62}?[A-Z]{2}[a-z])"
+    rf"(?!{_CAMEL_CASE_NAME})[\w-]{{16,64}}"
 )
 # A name that `tempfile` made in a folder of the agent's own.
 _RANDOM_NAME_BELOW = r"(?:[\w.-]+/){1,8}?(?:tmp|[\w-]{0,64}[-_.])[a-z0-9_]{8}(?![\w-])"
