@@ -34,7 +34,12 @@ class ChosenIds:
         self._started = started
 
     def __contains__(self, id: str) -> bool:
-        return id.encode() in self._text
+        """Return whether a word starts with the id. A short one may lie in a hash by chance."""
+        wanted = id.encode()
+        start = self._text.find(wanted)
+        while start > 0 and self._text[start - 1 : start].isalnum():
+            start = self._text.find(wanted, start + 1)
+        return start >= 0
 
     @cached_property
     def _text(self) -> bytes:
