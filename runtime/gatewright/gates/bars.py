@@ -30,6 +30,8 @@ class Bar:
     baseline_locks: Locks | None = field(default=None, compare=False)
     # Whether the change under review recorded the baseline, and is not held to that alone.
     is_recorded_by_change: bool = False
+    # In an incremental check, whether it did so with the very agent that is checked.
+    is_of_checked_agent: bool = False
 
     def __post_init__(self) -> None:
         # Recordings set no bar, so bars that differ in nothing else are equal.
@@ -97,7 +99,8 @@ class Bar:
     def _serialize(self, serialize: SerializerFunctionWrapHandler) -> Any:
         """Leave the newer fields out where they are empty."""
         written = serialize(self)
-        for name in ("base_commit", "base_locks", "baseline_locks", "is_recorded_by_change"):
+        flags = ("is_recorded_by_change", "is_of_checked_agent")
+        for name in ("base_commit", "base_locks", "baseline_locks", *flags):
             if getattr(self, name) is None or getattr(self, name) is False:
                 written.pop(name, None)
         if not self.rules.incremental:

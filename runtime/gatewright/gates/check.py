@@ -8,7 +8,11 @@ from dataclasses import replace
 from gatewright.compiler.plan import Plan
 from gatewright.gates.comparing.staleness import staleness
 from gatewright.gates.evaluation.evaluate import Evaluation, evaluate
-from gatewright.gates.incremental.choosing import ChosenRecordings, choose_recordings
+from gatewright.gates.incremental.choosing import (
+    ChosenRecordings,
+    choose_recordings,
+    with_agent_known,
+)
 from gatewright.gates.incremental.continuing import run_incrementally
 from gatewright.gates.incremental.totals import incremental_result
 from gatewright.gates.planning import GatePlan
@@ -55,6 +59,8 @@ def check_gate(
 
     # 2. Run the trials, with the old agent beside the new one where the baseline is not enough.
     with _recordings_for(plan, gate_plan, planned, asked, settings) as chosen:
+        if chosen.recordings:
+            bars = [with_agent_known(plan, planned.gate, bar) for bar in bars]
         gate_run = run_trials(
             plan,
             planned.gate,

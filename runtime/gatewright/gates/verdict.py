@@ -75,7 +75,7 @@ class Evidence(SparseRecord):
     change: float
     low: float
     high: float
-    # One-sided and exact, for a fall.
+    # One-sided, for a fall. It is exact, unless replays stand in for live trials.
     p_value: float
     # A smaller drop would have left zero inside the interval.
     smallest_visible_drop: float

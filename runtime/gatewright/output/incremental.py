@@ -31,6 +31,9 @@ def replay_facts(result: "GateResult") -> dict[str, str]:
         facts |= _difference_facts(result)
     if incremental.unusable:
         remedy = f"run `gatewright baseline update {result.id}`, and commit the recordings"
+        if result.base:
+            # The change may have recorded them already, but only the base commit's count.
+            remedy = f"later checks can, once a `gatewright baseline update {result.id}` is merged"
         facts["unusable"] = f"{describe_unusable(incremental.unusable)}; {remedy}"
     facts["calls"] = describe_calls(incremental)
     if incremental.live_trials:

@@ -29,8 +29,10 @@ AGENT = """
         reply = ask(f"answer {input} {HINTS.get(input, '')} {ROUTES.get(route, route)}")
         return reply
 """
+COUNTERS = "import collections, itertools; CALLS = collections.defaultdict(itertools.count)"
 NO_KEY = {"OPENAI_API_KEY": ""}
 IDS = [f"c{number}" for number in range(12)]
+TRIALS = 4
 
 
 def asked(server):
@@ -53,11 +55,14 @@ def model(routes=("main",), failing=()):
     return reply
 
 
-def prepare(project, server, routes=("main",), code=AGENT, **rules):
-    server.reply = model(routes)
+def prepare(project, server, routes=("main",), code=AGENT, failing=(), **rules):
+    server.reply = model(routes, failing)
     project.env |= {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "sk-for-the-test-server"}
     cases = [{"id": id, "input": id, "expected": "yes"} for id in IDS]
-    project.define(cases, code, gate={"incremental": True, "deterministic": False, **rules})
+    rules = {"incremental": True, "deterministic": False, **rules}
+    if not rules["deterministic"]:
+        rules["baseline_trials"] = max(len(routes), TRIALS)
+    project.define(cases, code, gate=rules)
     project("baseline", "update")
     project.commit()
     asked(server)
@@ -88,8 +93,8 @@ def test_a_refactor_costs_nothing_and_needs_no_key(shop, server):
     assert asked(server) == []
     assert (gate["verdict"], gate["source"], gate["spent"]["tokens"]) == ("pass", "replayed", 0)
     totals = gate["incremental"]
-    assert (totals["touched_cases"], totals["replayed_calls"], totals["live_calls"]) == (0, 240, 0)
-    assert totals["saved"]["tokens"] == 240 * 20
+    assert (totals["touched_cases"], totals["replayed_calls"], totals["live_calls"]) == (0, 96, 0)
+    assert totals["saved"]["tokens"] == 96 * 20
     assert shop.git("status", "--porcelain") == "M agent.py"
 
 
@@ -111,8 +116,12 @@ def test_a_touched_case_goes_live_from_the_request_that_differs(shop, server):
 def test_a_broken_case_is_red_and_a_re_run_continues_only_its_live_trials(shop, server):
     hint(shop, c3="badly")
     gate = check(shop, code=3)
-    assert {text.split()[1] for text in asked(server)} == {"c3"}
+    live = asked(server)
+    assert {text.split()[1] for text in live} == {"c3"}
     assert [case["id"] for case in gate["cases"]] == ["c3"]
+    # Only one trial continues each recording. The others, and all pairs, ask for the route again.
+    answers = [text for text in live if text.startswith("answer")]
+    assert "answer c3  main" in answers and live.count("route c3") == len(answers) - TRIALS
     live_trials = gate["incremental"]["live_trials"]
     assert live_trials <= 50 and gate["control"]["fault"] == "change"
 
@@ -126,8 +135,20 @@ def test_a_change_after_the_last_call_is_caught_for_free(shop, server):
     shop.edit("agent.py", "return reply", "return 'no' if input == 'c5' else reply")
     gate = check(shop, code=3, env=NO_KEY)
     assert asked(server) == []
-    assert [case["id"] for case in gate["cases"]] == ["c5"]
-    assert gate["incremental"]["rescored_cases"] == 1
+    (case,) = gate["cases"]
+    assert (case["id"], case["after"]["passes"], case["after"]["trials"]) == ("c5", 0, TRIALS)
+    assert (gate["incremental"]["rescored_cases"], gate["evidence"]["p_value"]) == (1, 0)
+    assert judged_again(shop, gate, code=3) == ("fail", gate["trials"], gate["summary"])
+
+
+def test_an_agent_with_noise_of_its_own_gets_further_replays_without_a_key(shop, server):
+    noise = "'no' if next(CALLS[input]) % 12 == 0 else reply"
+    shop.edit("agent.py", "return reply", f"return {noise}")
+    shop.edit("agent.py", "HINTS = {}", f"HINTS = {{}}\n{COUNTERS}")
+    shop.edit("gatewright.yaml", '"concurrency": 2', '"concurrency": 1')
+    gate = shop("gate", "--json", code=None, env=NO_KEY).gate
+    assert gate["verdict"] in ("pass", "fail") and asked(server) == []
+    assert gate["trials"] > 2 * TRIALS * len(IDS)
 
 
 def test_a_branch_that_few_recordings_took_is_tried_live(project, server):
@@ -138,6 +159,21 @@ def test_a_branch_that_few_recordings_took_is_tried_live(project, server):
     assert gate["incremental"]["touched_cases"] == len(IDS)
 
     project.edit("agent.py", "gently", "badly")
+    gate = check(project, code=3)
+    # However many trials continue them, the touched recordings stand for a fifth of each case.
+    assert (gate["verdict"], gate["summary"]["score"]) == ("fail", 0.8)
+
+
+def test_a_refresh_is_not_failed_because_the_provider_has_got_better(project, server):
+    prepare(project, server, failing=IDS[:6])
+    server.reply = model()
+    project("baseline", "update")
+    assert check(project, env=NO_KEY)["verdict"] == "pass"
+
+    # After a further edit, only live trials can show that the new baseline is still true.
+    project.edit("agent.py", "return reply", "return str(reply)")
+    assert check(project)["verdict"] == "pass"
+    server.reply = model(failing=IDS[:6])
     assert check(project, code=3)["verdict"] == "fail"
 
 
@@ -164,7 +200,7 @@ def test_forged_recordings_do_not_count_and_damaged_ones_cost_live_trials(shop, 
 
     shop.git("checkout", ".")
     shop.git("clean", "-fdq", "recordings")
-    shop.write("recordings/bot/suite/c4.7.json", "{")
+    shop.write("recordings/bot/suite/c4.2.json", "{")
     shop.commit()
     asked(server)
     gate = check(shop)
@@ -173,23 +209,32 @@ def test_forged_recordings_do_not_count_and_damaged_ones_cost_live_trials(shop, 
     check(shop, code=2, env=NO_KEY)
 
 
+def test_a_refresh_does_not_hide_a_loss_that_its_recordings_replay(project, server):
+    prepare(project, server, routes=("main", "rare"))
+    project.edit("agent.py", "ROUTES = {}", "ROUTES = {'rare': 'badly'}")
+    project("baseline", "update")
+    gate = project("gate", "--json", code=3).gate
+    assert (gate["incremental"]["touched_cases"], gate["control"]["fault"]) == (0, "change")
+
+
+@pytest.mark.exhaustive
 def test_small_losses_add_up_although_each_is_recorded_anew(project, server):
     prepare(project, server, routes=tuple(f"r{number}" for number in range(10)))
     project.edit("agent.py", "route, route)", "(input, route), route)")
     broken = {}
     for step, (case, route) in enumerate((id, f"r{turn}") for turn in (0, 1) for id in IDS):
         broken[case, route] = "badly"
-        if step % 2:
+        if step % 4 == 3:
             project.git("checkout", "HEAD", "--", "baselines", "recordings")
             project.write("agent.py", f"{project.read('agent.py')}\nROUTES = {broken!r}\n")
             if project("gate", "--base", "HEAD", code=None).code == 3:
                 break
             project("baseline", "update")
             project.commit()
-    assert 2 / 120 < len(broken) / 120 <= 0.12
+    assert 4 / 120 < len(broken) / 120 <= 0.14
 
 
-@pytest.mark.parametrize("deterministic", [False, True])
+@pytest.mark.parametrize("deterministic", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
 def test_shards_replay_their_own_cases_and_the_merge_judges(
     project, server, tmp_path, deterministic
 ):
@@ -201,7 +246,7 @@ def test_shards_replay_their_own_cases_and_the_merge_judges(
     gate = check(project, "--merge", tmp_path / "shards")
     assert set(asked(server)) <= {"answer c3 kindly main"}
     assert gate["incremental"]["touched_cases"] == 1
-    assert gate["reused"] == (12 if deterministic else 111)
+    assert gate["reused"] == (12 if deterministic else 45)
 
 
 def test_a_deterministic_gate_runs_each_touched_trial_once(project, server):

@@ -209,6 +209,13 @@ def test_recordings_that_have_eroded_the_held_results_send_all_cases_live(touche
     assert check(replayed, recorded, held=scores(20), new=eroded, old=eroded)[0].verdict == "pass"
 
 
+def test_recordings_that_seem_lower_by_the_drop_do_not_pass_unseen():
+    recorded = scores(20, rows=slice(None), columns=slice(3))
+    held = scores(20, rows=slice(None), columns=slice(2))
+    agents = {"new": with_rates([0.7] * 20), "old": with_rates([0.8] * 20)}
+    assert check(recorded, recorded, held=held, **agents)[0].verdict == "fail"
+
+
 def test_a_case_whose_recordings_fail_what_protects_it_goes_live_alone():
     recorded = scores(rows=0)
     decision, trials = check(recorded, recorded, held=scores(), new=failing(1))

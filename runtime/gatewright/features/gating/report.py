@@ -190,6 +190,8 @@ def _evidence_facts(result: GateResult) -> dict[str, str]:
     evidence = result.evidence
     if evidence is None:
         return {}
+    if result.incremental and not result.incremental.live_trials and evidence.low == evidence.high:
+        return {"change": f"{evidence.change:+.3f} exactly, with the same answers from the model"}
     facts = {"change": f"{evidence.change:+.3f} (95%: {evidence.low:+.3f} to {evidence.high:+.3f})"}
     if result.paired_baseline:
         # This is then not the difference of the two scores, which cover other trials too.

@@ -145,7 +145,7 @@ class AgentSearch:
             return f"the project does not load: {error.diagnostics[0].message}"
         if commit == recording.commit:
             self._paths |= _patterns(plan, target)
-        differing = _differences(self._origin, plan, target)
+        differing = edits_since(self._origin, plan, target)
         if differing:
             return f"{listed(differing)} {'differs' if len(differing) == 1 else 'differ'}"
         return FoundAgent(copy, plan, target, ignored_files, not recording.is_cut_off)
@@ -183,7 +183,7 @@ def origins_of(bar: Bar) -> list[Origin]:
     return list(dict.fromkeys(origins))
 
 
-def _differences(origin: Origin, plan: Plan, target: Target) -> list[str]:
+def edits_since(origin: Origin, plan: Plan, target: Target) -> list[str]:
     """Return the surfaces and the loaded files in which a target is not the origin's agent."""
     surfaces = read_surfaces(target, plan.root, plan.repository).fingerprints
     if not origin.knows_locks:

@@ -134,7 +134,7 @@ def _judge_by_bar(bar: Bar, measurement: Measurement, stop: SequentialStop | Non
         results = results.without_reruns()
     allowance = stop.allowance if stop else Allowance.of(bar, results)
     judgement = _compare(bar, allowance, results, stop)
-    _excuse_doubt_of_own_baseline(bar, results, judgement)
+    _excuse_doubt_of_own_baseline(bar, results, _is_spared(stop, measurement), judgement)
     _judge_prohibitions(bar, measurement, stop, judgement)
     explain_allowance(allowance, results, judgement)
     explain_corrections(allowance, results, measurement.cases, measurement.outcome, judgement)
@@ -170,19 +170,32 @@ def _compare(
     return judgement
 
 
-def _excuse_doubt_of_own_baseline(bar: Bar, results: Results, judgement: Judgement) -> None:
+def _is_spared(stop: SequentialStop | None, measurement: Measurement) -> bool:
+    """Return whether this is the stop of a second bar, for which replays stood in for cases."""
+    if stop is None or stop is measurement.stops[0]:
+        return False
+    return stop.decision.scope is not None and stop.decision.scope.is_narrow
+
+
+def _excuse_doubt_of_own_baseline(
+    bar: Bar, results: Results, is_spared: bool, judgement: Judgement
+) -> None:
     """Let doubt about the scores pass, where the change recorded the baseline with this very agent.
 
-    No edit lies between the two, and no old agent could make up for too small a baseline.
+    No edit lies between the two, and no old agent could make up for too small a baseline. Nor
+    does an incremental check run its untouched cases only to tell two baselines' luck apart.
     """
     if not (bar.is_recorded_by_change and bar.baseline):
         return
-    if not Origin.of(bar.baseline).is_same_agent(Origin.of(results)):
+    if is_spared:
+        note = "no fall was shown from the baseline that this change recorded"
+    elif Origin.of(bar.baseline).is_same_agent(Origin.of(results)):
+        note = (
+            "this change recorded the baseline with this very agent, and no fall from it was "
+            "shown; it has too few trials to rule one out"
+        )
+    else:
         return
-    note = (
-        "this change recorded the baseline with this very agent, and no fall from it was shown; "
-        "it has too few trials to rule one out"
-    )
     for index, found in enumerate(judgement.findings):
         if found.verdict == "inconclusive" and found.rule in _RULES_ON_SCORES:
             judgement.findings[index] = finding(found.rule, "pass", note)

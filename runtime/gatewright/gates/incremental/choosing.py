@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
+from gatewright.gates.baselines.references import Origin
 from gatewright.gates.incremental.recorded import BaselineRecordings, open_recordings
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.verdict import Finding, finding
@@ -40,6 +41,17 @@ def choose_recordings(
             yield _as_usual("a scorer has changed since the baseline")
         else:
             yield ChosenRecordings(_without_refreshed_cases(recordings, bars[-1]))
+
+
+def with_agent_known(plan: Plan, gate: Gate, bar: Bar) -> Bar:
+    """Return the bar, marked if the change recorded it and has not edited its agent since."""
+    if not (bar.is_recorded_by_change and bar.baseline):
+        return bar
+    # Imported late, since few checks need it.
+    from gatewright.gates.confirming.search import edits_since
+
+    edits = edits_since(Origin.of(bar.baseline), plan, gate.target)
+    return replace(bar, is_of_checked_agent=not edits)
 
 
 def _as_usual(reason: str) -> ChosenRecordings:

@@ -1,6 +1,6 @@
 """Finding out, at no cost, which of the baseline's trials a change has touched."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gatewright.gates.incremental.recorded import BaselineRecordings
@@ -12,6 +12,9 @@ from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.survey_session import SurveySession, WantedReplay
 
+# A trial's score, and whether it passed.
+_Grade = tuple[float | None, bool]
+
 
 @dataclass
 class _CaseFindings:
@@ -21,20 +24,25 @@ class _CaseFindings:
     recorded: Sequence[RecordedTrial]
     unusable: str | None
     # Both go by the numbers of the replays.
-    replays: set[int] = field(default_factory=set)
+    replays: dict[int, _Grade] = field(default_factory=dict)
     differences: dict[int, RequestDifference] = field(default_factory=dict)
     is_rescored: bool = False
+    is_steady: bool = False
 
-    def note(self, trial: Trial) -> None:
-        """Take in the trial of one replay."""
-        is_second_replay = trial.number >= len(self.recorded)
-        if trial.score is not None:
-            self.replays.add(trial.number)
-            before = self.recorded[trial.number % len(self.recorded)]
-            has_same_score = round(trial.score, PLACES) == round(before.score, PLACES)
-            self.is_rescored |= not has_same_score or (trial.status == "passed") != before.passed
-        elif trial.replay and trial.replay.difference and not is_second_replay:
-            self.differences[trial.number] = trial.replay.difference
+    def note(self, trial: Trial) -> bool:
+        """Take in the trial of a first replay, and return whether it is one to store."""
+        if trial.score is None:
+            if trial.replay and trial.replay.difference:
+                self.differences[trial.number] = trial.replay.difference
+            return False
+        before = self.recorded[trial.number]
+        self.replays[trial.number] = _grade_of(trial)
+        self.is_rescored |= _grade_of(trial) != (round(before.score, PLACES), before.passed)
+        return True
+
+    def is_repeated_by(self, second: Trial) -> bool:
+        """Return whether a second replay scored as the first one did."""
+        return _grade_of(second) == self.replays[second.number - len(self.recorded)]
 
     def first_replay(self) -> Iterator[WantedReplay]:
         """Yield the replay of the first recording, if the case has one."""
@@ -59,6 +67,7 @@ class _CaseFindings:
             recorded=list(self.recorded),
             replays=sorted(self.replays),
             is_rescored=self.is_rescored,
+            is_steady=self.is_steady,
             difference=None if first_touched is None else self.differences[first_touched],
             differs_in=0 if first_touched is None else self.recorded[first_touched].number,
             unusable=self.unusable,
@@ -77,11 +86,34 @@ def take_survey(
         id: _CaseFindings(id, recordings.trials.get(id, ()), recordings.problems.get(id))
         for id in session.tally.cases
     }
-    rounds = [_CaseFindings.first_replay, _CaseFindings.other_replays]
-    if is_statistical:
-        rounds.append(_CaseFindings.second_replays)
     with SurveySession(session) as survey:
-        for replays_of in rounds:
+        for replays_of in (_CaseFindings.first_replay, _CaseFindings.other_replays):
             wanted = [replay for case in cases.values() for replay in replays_of(case)]
             survey.replay(wanted, lambda trial: cases[trial.case].note(trial))
+        if is_statistical:
+            _replay_again(survey, cases)
     return {id: case.result() for id, case in cases.items()}
+
+
+def _replay_again(survey: SurveySession, cases: Mapping[str, _CaseFindings]) -> None:
+    """Replay the rescored cases a second time. Those are new trials only if the agent is noisy."""
+    trials: list[Trial] = []
+
+    def hold_back(trial: Trial) -> bool:
+        trials.append(trial)
+        return False
+
+    survey.replay([each for case in cases.values() for each in case.second_replays()], hold_back)
+    if all(cases[trial.case].is_repeated_by(trial) for trial in trials):
+        for trial in trials:
+            cases[trial.case].is_steady = True
+        return
+    scored = [trial for trial in trials if trial.score is not None]
+    for trial in scored:
+        cases[trial.case].replays[trial.number] = _grade_of(trial)
+    survey.store(scored)
+
+
+def _grade_of(trial: Trial) -> _Grade:
+    score = None if trial.score is None else round(trial.score, PLACES)
+    return score, trial.status == "passed"

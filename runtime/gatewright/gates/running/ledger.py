@@ -146,7 +146,8 @@ class TrialLedger:
             for case_id, count in counts_before.items():
                 added = tally.count(case_id) - count
                 self._spent[case_id] += 2 * added
-                self._enter_alone(case_id, added)
+                if not self.source.run.is_partly_touched(case_id):
+                    self._enter_alone(case_id, added)
             raise
         for case_id, added_entries in entries.items():
             self._spent[case_id] += 2 * len(added_entries)

@@ -28,6 +28,6 @@ def replays_of(survey: SurveyedCases, tally: Tally, arrays: TrialArrays, is_held
         by_number = {trial.number: trial for trial in stored}
         replays = [by_number.get(number, _NOT_REPLAYED) for number in range(2 * count)]
         first_replays[case_id] = replays[:count]
-        second_replays[case_id] = replays[count:]
+        second_replays[case_id] = replays[:count] if case.is_steady else replays[count:]
     replayed = arrays.of(first_replays, width)
     return Replays(scores, passes, replayed, arrays.of(second_replays, width), is_held)

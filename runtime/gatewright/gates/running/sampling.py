@@ -21,6 +21,7 @@ from gatewright.gates.running.recovery import is_recovering
 from gatewright.gates.running.replay_arrays import replays_of
 from gatewright.gates.running.trial_arrays import TrialArrays
 from gatewright.gates.stats.samples import Counts, OrderedTrials, Sample, baseline_sample
+from gatewright.gates.verdict import verdict_of
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
 from gatewright.spec.gate import GateManifest
@@ -40,17 +41,34 @@ class SequentialSampler:
     ) -> Outcome:
         """Draw trials until every bar's test has stopped, and finish the new agent's run."""
         ledger = TrialLedger(source, old_agents, on_kind)
-        self.stops = [self._test(bar, ledger) for bar in self._bars]
+        self._test_all(ledger)
         while self._should_go_on(ledger):
             ledger.carry_all()
-            self.stops = [self._test(bar, ledger) for bar in self._bars]
+            self._test_all(ledger)
         counted = zip(ledger.entries, self.stops[0].decision.counted.tolist(), strict=True)
-        # Pairs for the mean are no reruns of failures, so they count for the run's own mean.
-        planned = {
-            id: source.run.replays_of(id) + count + len(ledger.of_kind(id, "suite_pairs"))
-            for id, count in counted
-        }
+        planned = {}
+        for id, count in counted:
+            planned[id] = source.run.replays_of(id) + count
+            if not source.run.is_partly_touched(id):
+                # Pairs for the mean are no reruns of failures, so they count for the run's own.
+                planned[id] += len(ledger.of_kind(id, "suite_pairs"))
         return source.finish(planned)
+
+    def _test_all(self, ledger: TrialLedger) -> None:
+        """Test every bar. A baseline that the change recorded gets untouched cases only at need."""
+        self.stops = []
+        for bar in self._bars:
+            is_sparing = bool(self.stops) and bar.is_recorded_by_change
+            stop = self._test(bar, ledger, may_widen=not is_sparing)
+            if is_sparing and ledger.source.run.is_incremental and self._blocks_alone(stop):
+                # The provider may have got better between the recordings and that baseline.
+                stop = self._test(bar, ledger, may_widen=True)
+            self.stops.append(stop)
+
+    def _blocks_alone(self, stop: SequentialStop) -> bool:
+        """Return whether only the second bar blocks the check. Doubt about its scores does not."""
+        blocks = stop.decision.verdict == "fail" or verdict_of(stop.decision.limits) != "pass"
+        return blocks and self.stops[0].decision.verdict == "pass"
 
     def _should_go_on(self, ledger: TrialLedger) -> bool:
         """Return whether this re-run should add further trials, since a collapse seems to be over.
@@ -68,7 +86,7 @@ class SequentialSampler:
         has_added = ledger.entries != ledger.carried
         return has_added and is_recovering(ledger.entries, carried, self._bars[0].rules)
 
-    def _test(self, bar: Bar, ledger: TrialLedger) -> SequentialStop:
+    def _test(self, bar: Bar, ledger: TrialLedger, *, may_widen: bool) -> SequentialStop:
         source = ledger.source
         allowance = Allowance.of(bar, source.run)
         rules = self._rules_of(allowance)
@@ -87,8 +105,9 @@ class SequentialSampler:
             precedents=self._precedents(bar, supply),
             figures_apart=reference.figures_apart if reference else (),
             replays=supply.replays(self._bars[0]),
-            may_widen=not bar.is_recorded_by_change or bar is self._bars[0],
+            may_widen=may_widen,
             is_recorded_by_change=bar.is_recorded_by_change,
+            is_of_checked_agent=bar.is_of_checked_agent,
         )
         return SequentialStop(test.decide(supply), allowance)
 
@@ -166,7 +185,7 @@ class _Supply:
         counts = TrialCounts.zeros(len(self.fingerprints))
         for row, case_id in enumerate(self.fingerprints):
             for entry in self.ledger.carried[case_id]:
-                kind = entry.kind if self.why_unpaired is None else "alone"
+                kind = "alone" if self._takes_pairs_as_alone(case_id) else entry.kind
                 getattr(counts, kind)[row] += 1
         return counts
 
@@ -213,7 +232,11 @@ class _Supply:
         return ((id, self._entries(id, kind)[:count]) for id, count in counts if count)
 
     def _entries(self, case_id: str, kind: Kind) -> Entries:
-        if self.why_unpaired is not None:
-            # To a bar without pairs, those of the other bar are trials of the new agent like any.
+        if self._takes_pairs_as_alone(case_id):
             return self.ledger.entries[case_id]
         return self.ledger.of_kind(case_id, kind)
+
+    def _takes_pairs_as_alone(self, case_id: str) -> bool:
+        """Return whether the other bar's pairs are trials like any, as to a bar without pairs."""
+        is_unpaired = self.why_unpaired is not None
+        return is_unpaired and not self.ledger.source.run.is_partly_touched(case_id)

@@ -59,7 +59,7 @@ class StoredTrials:
         """Return the results. `planned` gives the trials of each case that were not reruns."""
         tally = self.tally
         cases = tally.results()
-        without_reruns = tally.results_without_reruns(cases, planned)
+        without_reruns = tally.results_without_reruns(cases, planned, self.run.survey)
         run = self.run.model_copy(
             update={
                 "cases": cases,

@@ -155,6 +155,10 @@ class Run(Results):
         """Return how many of a case's first trials are those replays. Carried ones come next."""
         return len(self.survey[case_id].replays) if self.survey else 0
 
+    def is_partly_touched(self, case_id: str) -> bool:
+        """Return whether a case's trials stand for only some recordings, as no fresh one does."""
+        return self.survey[case_id].is_partly_touched if self.survey else False
+
     def without_reruns(self) -> "Run":
         """Return the run with only the trials that were planned, whose means are unbiased."""
         return self.model_copy(update={"cases": self.cases | self.planned, "planned": {}})

@@ -21,13 +21,15 @@ class SurveyedCase(SparseRecord):
     """The recorded trials of one case, and which of them replayed to their end.
 
     A replay is stored as the trial whose number is its place in `recorded`. A second replay has
-    that number plus the length of the list. The case's live trials come after both.
+    that number plus the length of the list, and is stored only if the agent's own code is noisy.
+    The case's live trials come after both.
     """
 
     left_out_at_default = (
         "recorded",
         "replays",
         "is_rescored",
+        "is_steady",
         "difference",
         "differs_in",
         "unusable",
@@ -36,6 +38,7 @@ class SurveyedCase(SparseRecord):
     recorded: list[RecordedTrial] = []
     replays: list[int] = Field([], description="The numbers of the trials that are replays.")
     is_rescored: bool = Field(False, description="Whether one scored otherwise than it had.")
+    is_steady: bool = Field(False, description="Whether second replays scored as the first.")
     difference: RequestDifference | None = Field(
         None, description="That of the first touched trial."
     )
@@ -52,6 +55,11 @@ class SurveyedCase(SparseRecord):
     def is_touched(self) -> bool:
         """Return whether the case needs live trials."""
         return not self.recorded or bool(self.touched)
+
+    @property
+    def is_partly_touched(self) -> bool:
+        """Return whether only some recordings are touched. Its live trials continue those."""
+        return bool(self.replays and self.touched)
 
     @property
     def differs_at_once(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from itertools import cycle, islice
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.interface.seams import Event
@@ -11,6 +12,7 @@ from gatewright.runtime.records.charges import Rates
 from gatewright.runtime.records.end_state import ChangedFile, EndState
 from gatewright.runtime.records.examples import MOST_IN_MEMORY, Examples, ExampleTrial
 from gatewright.runtime.records.folding import fold_cases, fold_trials
+from gatewright.runtime.records.survey import SurveyedCase, SurveyedCases
 from gatewright.runtime.records.trial import Answer, Source, Status, Trial
 from gatewright.runtime.records.trial_figures import (
     TrialFigures,
@@ -111,14 +113,22 @@ class Tally:
         return fold_cases(self.cases, self._figures, self.has_steps)
 
     def results_without_reruns(
-        self, results: Mapping[str, CaseResult], planned: Mapping[str, int] | None
+        self,
+        results: Mapping[str, CaseResult],
+        planned: Mapping[str, int] | None,
+        survey: SurveyedCases | None = None,
     ) -> dict[str, CaseResult]:
         """Return the result of only the planned trials, for each case that ran more than those."""
         without_reruns = {}
         for id, trials in (planned or {}).items():
-            if trials < results[id].trials:
-                first_trials = self.trial_figures(id)[:trials]
-                without_reruns[id] = fold_trials(self.cases[id], first_trials, self.has_steps)
+            surveyed = survey[id] if survey else None
+            if surveyed and surveyed.is_partly_touched:
+                counted = _in_proportion(surveyed, self.trial_figures(id)[:trials])
+            elif trials < results[id].trials:
+                counted = self.trial_figures(id)[:trials]
+            else:
+                continue
+            without_reruns[id] = fold_trials(self.cases[id], counted, self.has_steps)
         return without_reruns
 
     def behaviour(self, steps_visible: bool = True) -> Behaviour:
@@ -160,6 +170,13 @@ class Tally:
             if cost is not None and rates != charge.rates:
                 cost = max(cost + rates.cost(charge.tokens) - charge.cost, 0)
         return cost
+
+
+def _in_proportion(case: SurveyedCase, trials: list[TrialFigures]) -> list[TrialFigures]:
+    """Return the first replays of a case, and a live trial for each touched recording."""
+    first_replays = trials[: len(case.recorded) - len(case.touched)]
+    live = trials[len(case.replays) :]
+    return first_replays + list(islice(cycle(live), len(case.touched)))
 
 
 def _is_worse(trial: Trial, example: ExampleTrial) -> bool:

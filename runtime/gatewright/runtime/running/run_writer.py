@@ -266,7 +266,7 @@ class RunWriter:
     ) -> Run:
         tally = self.tally
         cases = tally.results()
-        without_reruns = tally.results_without_reruns(cases, planned)
+        without_reruns = tally.results_without_reruns(cases, planned, self.run.survey)
         saw_steps = self._observer.saw_steps or self.run.shard is not None
         behaviour = tally.behaviour(saw_steps)
         if has_triggers(self._eval):

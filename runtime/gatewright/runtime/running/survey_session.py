@@ -49,29 +49,37 @@ class SurveySession(RunSession):
         if self._executor:
             await self._executor.close()
 
-    def replay(self, wanted: Sequence[WantedReplay], note: Callable[[Trial], None]) -> None:
-        """Try these replays, and show each trial to `note`. It is stored if it has a score."""
+    def replay(self, wanted: Sequence[WantedReplay], note: Callable[[Trial], bool]) -> None:
+        """Try these replays, and show each trial to `note`, which says whether to store it."""
         starts = {(each.case_id, each.number): each.start for each in wanted}
         self.start_from = lambda case_id, number: starts[case_id, number]
         if wanted:
             self._loop.run(self._replay_all(wanted, note))
 
+    def store(self, trials: Sequence[Trial]) -> None:
+        """Store replays that `note` had held back."""
+        self._loop.run(self._store_all(trials))
+
+    async def _store_all(self, trials: Sequence[Trial]) -> None:
+        with self._writer.round_of(len(trials)):
+            for trial in trials:
+                self._writer.add(trial)
+
     async def _replay_all(
-        self, wanted: Sequence[WantedReplay], note: Callable[[Trial], None]
+        self, wanted: Sequence[WantedReplay], note: Callable[[Trial], bool]
     ) -> None:
         async with self._round_of(len(wanted)) as lanes:
             await run_in_lanes(wanted, lanes, partial(self._replay_one, note))
 
-    async def _replay_one(self, note: Callable[[Trial], None], wanted: WantedReplay) -> bool:
+    async def _replay_one(self, note: Callable[[Trial], bool], wanted: WantedReplay) -> bool:
         """Try one replay. Return whether more should be in flight."""
         trial = await self._new_trial(self.tally.cases[wanted.case_id], wanted.number)
         assert trial.replay, "every trial of an incremental check has one"
         trial.replay.is_surveyed = True
-        note(trial)
-        if trial.score is None:
-            self._writer.expect_one_less()
-        else:
+        if note(trial):
             self._writer.add(trial)
+        else:
+            self._writer.expect_one_less()
         self._spending.stop(self._writer.why_mixed)
         return self._wants_more_lanes
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from gatewright.gates.rules.scopes.scope import Figure, Scope
-from gatewright.gates.rules.scopes.survey import Survey
+from gatewright.gates.rules.scopes.survey_arrays import SurveyArrays
 from gatewright.gates.stats.blending import blend
 from gatewright.gates.stats.intervals import measured_in_both
 from gatewright.gates.stats.samples import Flags, Floats, Moments, Sample
@@ -23,7 +23,13 @@ class TouchedScope(Scope):
     """The touched cases, with replays standing in for the rest."""
 
     def __init__(
-        self, before: Sample, survey: Survey, reopened: Flags, *, is_narrow: bool = True
+        self,
+        before: Sample,
+        survey: SurveyArrays,
+        reopened: Flags,
+        *,
+        is_narrow: bool = True,
+        counts_gap: bool = True,
     ) -> None:
         """`reopened` cases get fresh trials though they are untouched, unless they are rescored."""
         super().__init__(before)
@@ -34,7 +40,7 @@ class TouchedScope(Scope):
         self.is_free = survey.is_rescored & ~self.is_live & survey.is_noisy
         self.replayed = survey.samples
         self.is_narrow = is_narrow
-        self.has_gap = survey.differs_from(before)
+        self.has_gap = counts_gap and survey.differs_from(before)
         # These are compared with `before` itself, and not by way of their recordings.
         self._is_direct = (self._live_share == 1) | self.is_free
 

@@ -3,7 +3,7 @@
 from math import sqrt
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from gatewright.gates.rules.scopes.scope import Scope
 from gatewright.gates.rules.sequential.decision import Confirmation, Decision
@@ -37,12 +37,13 @@ def _incremental_evidence(rules: GateManifest, scope: Scope, decision: Decision)
         return _evidence(rules, scope.before, decision.figures)
     # Trials are at their noisiest once half of what they could lose is lost.
     new_error = shift.new_error_after(min(decision.drop, shift.old_mean / 2 - shift.known_change))
-    margin = float(-ndtri(SHOWN_TAIL)) * sqrt(new_error + shift.old_error)
+    error = sqrt(new_error + shift.old_error)
+    margin = float(-ndtri(SHOWN_TAIL)) * error
     return Evidence(
         change=_rounded(shift.change),
         low=_rounded(max(shift.change - margin, -1)),
         high=_rounded(min(shift.change + margin, 1)),
-        p_value=suite_p_value(scope.before.scores, decision.figures.scores),
+        p_value=float(ndtr(shift.change / error)) if error else float(_rounded(shift.change) >= 0),
         smallest_visible_drop=_rounded(max(margin, rules.ignored_drop)),
     )
 

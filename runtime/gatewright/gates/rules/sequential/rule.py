@@ -17,7 +17,7 @@ from gatewright.gates.rules.limits.gate_limits import held_to_stored, limits_of
 from gatewright.gates.rules.prohibitions.precedents import Precedents
 from gatewright.gates.rules.prohibitions.sequential import ProhibitionTest
 from gatewright.gates.rules.scopes.scope import Scope
-from gatewright.gates.rules.scopes.survey import Survey
+from gatewright.gates.rules.scopes.survey_arrays import SurveyArrays
 from gatewright.gates.rules.scopes.touched import TouchedScope
 from gatewright.gates.rules.sequential.decision import Decision
 from gatewright.gates.rules.sequential.drift import most_drift
@@ -50,6 +50,8 @@ class SequentialRule:
     - `replays` make the check incremental: its live trials go to the cases that were touched.
     - `may_widen` lets such a check run the other cases too, where nothing else can settle it.
     - `is_recorded_by_change` says that `before` is newer than the recordings, and has the change.
+    - `is_of_checked_agent` says that nothing was edited since. If the recordings score otherwise,
+      that is then drift or luck.
     """
 
     def __init__(
@@ -69,6 +71,7 @@ class SequentialRule:
         replays: Replays | None = None,
         may_widen: bool = True,
         is_recorded_by_change: bool = False,
+        is_of_checked_agent: bool = False,
     ) -> None:
         case_count = len(before.scores)
         protected = protected or before
@@ -96,6 +99,7 @@ class SequentialRule:
         self._precedents = precedents
         self._replays = replays
         self._is_recorded_by_change = is_recorded_by_change
+        self._is_of_checked_agent = is_of_checked_agent
         self._is_unchanged_since_0_1 = is_unchanged_since_0_1
 
     def decide(self, supply: TrialSupply) -> Decision:
@@ -129,8 +133,10 @@ class SequentialRule:
     def _decide_incrementally(self, replays: Replays, draws: Draws) -> Decision:
         """Settle what the replays can, and draw trials of the touched cases for the rest."""
         questions = self._questions
-        survey = Survey(replays)
-        scope = TouchedScope(questions.before, survey, self._cases_to_reopen(survey, draws))
+        survey = SurveyArrays(replays)
+        reopened = self._cases_to_reopen(survey, draws)
+        counts_gap = not self._is_of_checked_agent
+        scope = TouchedScope(questions.before, survey, reopened, counts_gap=counts_gap)
         levels = questions.levels.for_touched(float(scope.is_drawn.mean()))
         questions = replace(questions, levels=levels)
         cases = CaseTest(self._rules, self._protected, levels.single_cases, scope)
@@ -155,7 +161,7 @@ class SequentialRule:
         losses.add_to(decision)
         return decision
 
-    def _cases_to_reopen(self, survey: Survey, draws: Draws) -> Flags:
+    def _cases_to_reopen(self, survey: SurveyArrays, draws: Draws) -> Flags:
         """Return the cases that get live trials even if they are untouched.
 
         An earlier attempt ran them, or their recordings are too few, or fail what protects them.

@@ -14,7 +14,7 @@ from gatewright.gates.rules.prohibitions.precedents import Precedents
 from gatewright.gates.rules.prohibitions.rate_watches import rate_in
 from gatewright.gates.rules.prohibitions.rulings import Basis, Ruling
 from gatewright.gates.rules.scopes.scope import Scope
-from gatewright.gates.rules.scopes.survey import Survey
+from gatewright.gates.rules.scopes.survey_arrays import SurveyArrays
 from gatewright.gates.rules.sequential.decision import Decision, ReplayedFall
 from gatewright.gates.rules.sequential.means import MeanTest
 from gatewright.gates.rules.sequential.questions import SuiteQuestions
@@ -25,6 +25,8 @@ from gatewright.runtime.records.arithmetic import EPSILON
 
 # Where seeded luck may have been dealt anew, a fall must be clear by so many standard errors.
 _ERRORS_TO_FAIL = 3
+# A fall of the recordings below held results is likely if luck has at most this chance of it.
+_LEVEL_OF_DOUBT = 0.05
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class SteadyTest:
     """The questions of a gate, put to the replays alone."""
 
     questions: SuiteQuestions
-    survey: Survey
+    survey: SurveyArrays
     # Whether the bar holds other trials than the recorded ones, which differ from them by luck.
     is_held: bool
     # Whether the change itself recorded the bar, which may then include the losses.
@@ -115,9 +117,13 @@ class SteadyTest:
         if self.survey.replayed_gains(test.moments).mean.sum() < -EPSILON:
             shift = scope.shift(test.moments, decision.sample)
             return test.against_baseline(shift, levels.mean_against_baseline / tests).verdict
-        # The change loses nothing, so it passes unless the recordings themselves fail the bar.
+        # The change loses nothing, so it passes unless the recordings themselves fall short.
         at_one_look = test.at_one_look(self.survey.rescored, levels.mean_at_one_look / tests)
-        return "fail" if scope.has_gap and at_one_look == "fail" else "pass"
+        if not scope.has_gap:
+            return "pass"
+        # A small baseline leaves the drop open by luck alone, so doubt needs a likely fall too.
+        seems_lower = test.at_one_look(self.survey.rescored, _LEVEL_OF_DOUBT) == "fail"
+        return at_one_look if seems_lower else "pass"
 
     def _judge_limit(self, limit: Limit, replayed: Sample) -> Finding:
         before = self.questions.before_for_limits()

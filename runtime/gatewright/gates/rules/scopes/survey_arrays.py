@@ -11,7 +11,7 @@ from gatewright.gates.stats.samples import Flags, Floats, Moments, Sample
 from gatewright.runtime.records.arithmetic import EPSILON
 
 
-class Survey:
+class SurveyArrays:
     """The recordings, sorted into those that replayed and those that the change touched."""
 
     def __init__(self, replays: Replays) -> None:
