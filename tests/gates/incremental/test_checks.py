@@ -213,7 +213,8 @@ def test_a_refresh_does_not_hide_a_loss_that_its_recordings_replay(project, serv
     prepare(project, server, routes=("main", "rare"))
     project.edit("agent.py", "ROUTES = {}", "ROUTES = {'rare': 'badly'}")
     project("baseline", "update")
-    gate = project("gate", "--json", code=3).gate
+    project.commit()
+    gate = check(project, code=3)
     assert (gate["incremental"]["touched_cases"], gate["control"]["fault"]) == (0, "change")
 
 
