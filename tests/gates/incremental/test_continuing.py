@@ -11,7 +11,7 @@ from gatewright.runtime.contract.request import RecordedStart
 from gatewright.runtime.gateway.recording.held_state import held_by_provider
 from gatewright.runtime.records.trial import read_trial
 from gatewright.runtime.running.new_run import trial_seed
-from gatewright.runtime.running.session import RunSession
+from gatewright.runtime.running.replaying_session import ReplayingSession
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.budget import Budget
 from support import ModelServer, completion
@@ -77,7 +77,7 @@ class Check:
             first_trials=dict.fromkeys(counts, 7),
             **settings,
         )
-        with RunSession(plan, plan.targets["bot"], eval, eval.cases, settings) as session:
+        with ReplayingSession(plan, plan.targets["bot"], eval, eval.cases, settings) as session:
             session.start_from = lambda case, number: RecordedStart(0, trial_seed(0, case, 0))
             session.measure(counts)
             self.run = session.finish().run

@@ -10,12 +10,13 @@ from gatewright.runtime.records.survey import SurveyedCase, SurveyedCases
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.running.executor import not_run
 from gatewright.runtime.running.lanes import run_in_lanes
-from gatewright.runtime.running.session import RunSession
+from gatewright.runtime.running.new_run import trial_seed
+from gatewright.runtime.running.replaying_session import ReplayingSession
 from gatewright.runtime.setup.environment import own_variables
 from gatewright.spec.diagnostics import listed
 
 
-class IncrementalSession(RunSession):
+class IncrementalSession(ReplayingSession):
     """A live run that begins with the replays of a `SurveySession`, or with those of its shards.
 
     Call `go_on_from` once they are stored, and then `measure` as for any run.
@@ -58,10 +59,10 @@ class IncrementalSession(RunSession):
         self._spending.stop(f"a touched case needs the model, and {keys} is not set")
         return not_run(case.id, request, self._spending.note_left_unrun())
 
-    async def _incremental_trial(self, case: Case, request: Request) -> Trial:
-        trial = await super()._incremental_trial(case, request)
+    async def _new_trial(self, case: Case, number: int) -> Trial:
+        trial = await super()._new_trial(case, number)
         # A re-run tells trials apart by their seeds, and several may continue one recording.
-        trial.seed = request.seed
+        trial.seed = trial_seed(self.run.seed, case.id, number)
         return trial
 
     @cached_property

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import (
     AbstractContextManager,
     ExitStack,
     asynccontextmanager,
-    contextmanager,
+    nullcontext,
     suppress,
 )
 from dataclasses import replace
@@ -20,23 +20,23 @@ from gatewright.compiler.plan.services import has_fixed_port
 from gatewright.compiler.plan.triggers import only_trigger
 from gatewright.compiler.repository.files import require_inside
 from gatewright.runtime.contract.replay_request import with_hidden_values
-from gatewright.runtime.contract.request import Oracle, RecordedStart, Request
+from gatewright.runtime.contract.request import Oracle, Request
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.gateway.recording.pieces import drop_unused_pieces
-from gatewright.runtime.interface.seams import Event, Unavailable
+from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.replay import Replay, RequestDifference
 from gatewright.runtime.records.runs import RECORDINGS_FOLDER, Run
 from gatewright.runtime.records.tally import Tally
-from gatewright.runtime.records.trial import Answer, Trial
+from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.running.bursts import BurstMeasurer, suits_bursts
 from gatewright.runtime.running.executor import Executor, UnscoredTrial, not_run
 from gatewright.runtime.running.lanes import Bursts, run_in_lanes
 from gatewright.runtime.running.new_run import choose_seed, new_run, setup_of, trial_seed
 from gatewright.runtime.running.outside_services import require_live_run, why_workspace_is_unseen
 from gatewright.runtime.running.preflight import runnable_cases
+from gatewright.runtime.running.prior_score import grade_node
 from gatewright.runtime.running.run_writer import RunWriter
 from gatewright.runtime.running.runner import TrialRunner
 from gatewright.runtime.running.scorer_services import RunScorerServices
@@ -54,9 +54,6 @@ if TYPE_CHECKING:
     from gatewright.runtime.running.cluster import Cluster
     from gatewright.runtime.running.hidden_secrets.real_verdicts import RealVerdicts
     from gatewright.runtime.running.recorded_traces import RecordedTraces
-
-# The scorers that need a finished conversation.
-_CONVERSATION_SCORERS = ("dialogue", "per_turn")
 
 
 class RunSession:
@@ -100,9 +97,6 @@ class RunSession:
         self._spending = RunSpending(self._setup)
         self._spending.stop(self._cache.why_incomplete or self._services.why_hopeless)
         self._services.on_live_verdict = partial(self._spending.pay, "judge")
-        # With `baseline_recordings`: gives, for a case's id and the number of a trial of this run,
-        # the recording that it starts from, or None for a fresh trial.
-        self.start_from: Callable[[str, int], RecordedStart | None] = self._own_recording
         self._executor: Executor | None = None
         self._cluster: Cluster | None = None
         self._wants_more_lanes = False
@@ -205,17 +199,9 @@ class RunSession:
         async with self._round_of(sum(trials.values())) as lanes:
             await run_in_lanes(self._in_turns(trials), lanes, self._measure_trial, self._bursts())
 
-    @contextmanager
-    def wholly_live(self) -> Iterator[None]:
-        """Take nothing from the baseline's recordings for a while, not even a judge's verdict."""
-        start_from = self.start_from
-        self.start_from = lambda case_id, number: None
-        self._services.replays_judge = False
-        try:
-            yield
-        finally:
-            self.start_from = start_from
-            self._services.replays_judge = self._setup.is_incremental
+    def wholly_live(self) -> AbstractContextManager[None]:
+        """Return a context in which nothing is taken from a baseline's recordings."""
+        return nullcontext()
 
     def finish(self, planned: Mapping[str, int] | None = None) -> Outcome:
         """Store the results. `planned` gives the trials of each case that were not reruns.
@@ -287,8 +273,6 @@ class RunSession:
     async def _new_trial(self, case: Case, number: int) -> Trial:
         """Run a trial and score it, as its real answer would be if secrets were hidden in it."""
         request = self._request_for(case, number)
-        if self._setup.is_incremental:
-            return await self._incremental_trial(case, request)
         recorded = None
         if self._setup.mode == "replay":
             try:
@@ -298,33 +282,6 @@ class RunSession:
                 await self._score(trial, case)
                 return trial
         return await self._scored_trial(case, request, recorded)
-
-    async def _incremental_trial(self, case: Case, request: Request) -> Trial:
-        """Run a trial with the number and the seed of its recording, if it starts from one."""
-        number = request.trial
-        start = self.start_from(case.id, number)
-        recorded = None
-        damage = None
-        if start:
-            try:
-                recorded = self._real_verdicts.recorded(case, start.number)
-            except Unavailable as error:
-                damage = RequestDifference(0, str(error))
-            request = replace(
-                request, trial=start.number, seed=start.seed, is_from_recording=not damage
-            )
-        trial = await self._scored_trial(case, request, recorded)
-        trial.number = number
-        trial.replay = trial.replay or Replay()
-        trial.replay.recording = start.number if start else None
-        trial.replay.difference = damage or trial.replay.difference
-        return trial
-
-    def _own_recording(self, case_id: str, number: int) -> RecordedStart | None:
-        """Return the start of a trial whose caller has named none. Only a replay has one."""
-        if self._setup.mode != "replay":
-            return None
-        return RecordedStart(number, trial_seed(self.run.seed, case_id, number))
 
     async def _scored_trial(
         self, case: Case, request: Request, recorded: "RecordedGrades | None"
@@ -391,26 +348,9 @@ class RunSession:
         request.trigger = only_trigger(case)
         if self._oracle:
             needs_scores = self._oracle != ["case_id"]
-            grade = partial(self._grade_within_workload, case, number) if needs_scores else None
+            grade = partial(grade_node, self._score, case, number) if needs_scores else None
             request.oracle = Oracle(case.id, grade)
         return request
-
-    async def _grade_within_workload(
-        self, case: Case, number: int, answer: Answer, steps: list[Event]
-    ) -> tuple[float, bool]:
-        """Return the score of a node's reply, and whether it passes, for `prior_score`."""
-        checks = tuple(
-            check
-            for check in case.checks
-            if check.scorer not in _CONVERSATION_SCORERS and not check.inspection
-        )
-        if not any(check.weight for check in checks):
-            raise Unavailable("`prior_score` needs a check that applies to a single reply")
-        trial = Trial(case.id, number, 0, "live", "unknown", answer=answer, trajectory=steps)
-        await self._score(trial, case._replace(checks=checks))
-        if trial.score is None:
-            raise Unavailable(f"`prior_score` is unknown: {trial.reasons[0]}")
-        return trial.score, trial.status == "passed"
 
     def _make_executor(self) -> Executor:
         if self._setup.target.traces:

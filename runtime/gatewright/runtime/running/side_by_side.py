@@ -57,6 +57,7 @@ class PartnerSession(RunSession):
         )
         super().__init__(plan, target, leader._eval, leader._cases, settings)
         self._writer.run = self.run.model_copy(update={"commit": commit})
+        self._services.replays_judge = False
         self._shared_caches = SharedCaches(leader._setup, self._setup)
         self._resume()
 
@@ -77,7 +78,7 @@ class PartnerSession(RunSession):
         Both sides together keep as many trials in flight as the leader alone would.
         """
         self._writer.follow(self._leader._writer)
-        with self._leader.wholly_live(), self.wholly_live():
+        with self._leader.wholly_live():
             self._loop.run(self._measure_pairs(pairs))
 
     def _resume(self) -> None:

@@ -11,6 +11,7 @@ from gatewright.compiler.plan import Target
 from gatewright.runtime.contract.request import RecordedStart
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.running.lanes import run_in_lanes
+from gatewright.runtime.running.replaying_session import ReplayingSession
 from gatewright.runtime.running.scorer_services import RunScorerServices
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.setup.run_setup import RunSetup
@@ -24,7 +25,7 @@ class WantedReplay(NamedTuple):
     start: RecordedStart
 
 
-class SurveySession(RunSession):
+class SurveySession(ReplayingSession):
     """Runs the agent with no key to a model, so that a trial stops where a request differs.
 
     It has no run of its own. A trial that replays to its end is stored in the leader's run, and a
