@@ -1,5 +1,7 @@
 """A row of a few texts is resolved without its model, and must come out the same."""
 
+import random
+
 import pytest
 
 from gatewright.compiler.resolving.resolve import load_plan
@@ -10,11 +12,33 @@ ROWS = [
     {"input": "y", "expected": "3", "tags": "one"},
     {"input": "z", "expected": "4", "tags": []},
 ]
+PIECES = ["a", "B", " ", "é", "😀", '"', "\\\\", "\n", "\x7f", "\u2028", "/", "7"]
+
+
+def random_rows(count):
+    chance = random.Random(23)
+
+    def text():
+        return "".join(chance.choices(PIECES, k=chance.randrange(4)))
+
+    for number in range(count):
+        row = {"input": f"{text()}{number}", "expected": f"{text()}x{text()}"}
+        if chance.random() < 0.7:
+            row["id"] = chance.choice([number, number + 0.5, f" c{number} "])
+        if chance.random() < 0.5:
+            row["tags"] = chance.choice([text(), [text(), text()]])
+        yield row
 
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"literal": True}, {"scorer": "number"}, {"checks": {"forbidden_terms": ["sorry"]}}],
+    [
+        {},
+        {"literal": True},
+        {"scorer": "number"},
+        {"scorer": "regex"},
+        {"checks": {"forbidden_terms": ["sorry"], "contains": "x", "regex": "a+"}},
+    ],
 )
 def test_a_plain_row_is_the_same_case(project, settings):
     def cases_of(rows):
@@ -25,4 +49,5 @@ def test_a_plain_row_is_the_same_case(project, settings):
             for case in cases
         ]
 
-    assert cases_of(ROWS) == cases_of([row | {"min_trials": 1} for row in ROWS])
+    rows = ROWS if settings.get("scorer") == "number" else [ROWS[0], *random_rows(100)]
+    assert cases_of(rows) == cases_of([row | {"min_trials": 1} for row in rows])

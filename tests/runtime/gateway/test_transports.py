@@ -81,6 +81,13 @@ def test_a_redirect_keeps_the_body_and_on_its_own_server_the_key(project, server
     assert other.headers[0]["authorization"] is None
 
 
+def test_a_broken_redirect_is_retried(project, server, define):
+    replies = iter([(307, {}, {"location": "http://[broken"}), completion("thé")])
+    server.reply = lambda body: next(replies)
+    define(server.url)
+    assert project.run().cases["a"]["passes"] == 1
+
+
 def test_a_compressed_reply_is_read_in_its_charset(project, define):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

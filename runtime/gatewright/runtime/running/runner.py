@@ -202,6 +202,10 @@ class TrialRunner:
         return self._gateway
 
     def _connect(self, attempt: Attempt) -> Seams:
+        if self._gateway is None:
+            # Loading the gateway is not the agent's time.
+            with attempt.watch.paused():
+                self._open_gateway()
         return self._open_gateway().connect(attempt)
 
     def _workspace_for(self, request: Request) -> "Workspace | None":

@@ -85,7 +85,7 @@ class DirectTransport:
             response = await self._request(url, headers, content)
             if response.status not in _REDIRECTS or "location" not in response.headers:
                 return response
-            next_url = url.join(URL(response.headers["location"]))
+            next_url = _redirect_target(url, response.headers["location"])
             if not _may_share_key(url, next_url):
                 headers = {name: headers[name] for name in headers if name != "Authorization"}
             if response.status in _REDIRECTS_TO_GET:
@@ -108,6 +108,14 @@ class DirectTransport:
         ) as response:
             text = await response.text(errors="replace")
         return Response(response.status, text, response.headers)
+
+
+def _redirect_target(url: URL, location: str) -> URL:
+    """Return where a redirect leads. A broken one is the server's fault, which may pass."""
+    try:
+        return url.join(URL(location))
+    except ValueError:
+        raise ProviderOutage("it redirected the call to a URL that is not valid") from None
 
 
 def _may_share_key(url: URL, next_url: URL) -> bool:
