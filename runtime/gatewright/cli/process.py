@@ -8,9 +8,11 @@ import sys
 from collections.abc import Callable
 from functools import cached_property, partial
 from types import FunctionType, MethodType, ModuleType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 _PLUGIN_LOADER = "pydantic.plugin._loader"
+# Every command imports these, so any test would show it if they could not wait for their methods.
+_START_UP_PACKAGES = {"gatewright", "annotated_types", "pydantic", "typer"}
 
 
 def prepare() -> None:
@@ -49,12 +51,16 @@ def _put_off_dataclass_methods() -> None:
     """Have `dataclasses` compile each method when it is first used.
 
     Up to Python 3.12 it compiles them one by one on import, hundreds that no command ever calls.
+    The classes of other libraries, such as Dask, are left as Python makes them.
     """
     if sys.version_info >= (3, 13):
         return
     compile_method = vars(dataclasses)["_create_fn"]
 
-    def put_off(name: str, *source: object, **options: object) -> object:
+    def put_off(name: str, *source: object, **options: Any) -> object:
+        module = (options.get("globals") or {}).get("__name__", "")
+        if module.partition(".")[0] not in _START_UP_PACKAGES:
+            return compile_method(name, *source, **options)
         return _LateMethod(name, partial(compile_method, name, *source, **options))
 
     vars(dataclasses)["_create_fn"] = put_off
