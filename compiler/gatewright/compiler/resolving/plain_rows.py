@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from json.encoder import encode_basestring_ascii
 from sys import intern
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -64,7 +65,7 @@ class PlainRows:
 
     def _tags_in(self, written: object) -> tuple[str, ...] | None:
         """Return the tags of a row, or None if they are not all texts."""
-        listed = written if isinstance(written, list) else [written]
+        listed: list[Any] = written if isinstance(written, list) else [written]
         if not all(isinstance(tag, str) for tag in listed):
             return None
         tags = tidy_tags(listed)
