@@ -1,108 +1,14 @@
-"""Trials that start from a baseline's recordings: strict matching, and going live from there."""
+"""Trials that continue a touched recording, and are live from the request that differs."""
 
 import json
-import os
 import sys
 
 import pytest
 
-from gatewright.compiler.resolving.resolve import load_plan
-from gatewright.runtime.contract.request import RecordedStart
-from gatewright.runtime.gateway.recording.held_state import held_by_provider
-from gatewright.runtime.records.trial import read_trial
-from gatewright.runtime.running.new_run import trial_seed
-from gatewright.runtime.running.replaying_session import ReplayingSession
-from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.budget import Budget
-from support import ModelServer, completion
+from support import completion
 
-from .test_kept_recordings import SERVICE
-
-CLIENT = """
-import json, os, time, uuid, urllib.request
-
-def post(body, path="/chat/completions", headers={}):
-    headers = {"authorization": "Bearer " + os.environ.get("OPENAI_API_KEY", ""), **headers}
-    url = os.environ["OPENAI_BASE_URL"] + path
-    request = urllib.request.Request(url, json.dumps({"model": "m", **body}).encode(), headers)
-    return json.load(urllib.request.urlopen(request))
-
-def ask(text, **options):
-    reply = post({"messages": [{"role": "user", "content": text}]}, **options)
-    return reply["choices"][0]["message"]["content"]
-"""
-THREE_CALLS = """
-from client import *
-
-def answer(text):
-    first = ask("first " + text)
-    ask("second " + first)
-    return ask("third " + text)
-"""
-KEY = "sk-proj-Abc123Def456Ghi789Jkl012"
-
-
-class Check:
-    """A project whose recorded trials are replayed or continued in this process."""
-
-    def __init__(self, project, server, monkeypatch):
-        self.project = project
-        self.server = server
-        self._monkeypatch = monkeypatch
-        for name in [name for name in os.environ if name.startswith("OPENAI_")]:
-            monkeypatch.delenv(name)
-        self.set(OPENAI_BASE_URL=server.url, OPENAI_API_KEY=KEY)
-        project.write("client.py", CLIENT)
-
-    def set(self, **variables):
-        for name, value in variables.items():
-            self.project.env[name] = value
-            self._monkeypatch.setenv(name, value)
-
-    def record(self, code=None, words=("tea",), case=None, **manifests):
-        cases = [{"id": word, "input": word, "expected": word, **(case or {})} for word in words]
-        self.project.define(cases, code, gate={"incremental": True}, **manifests)
-        self.project.run("--record", "--seed", 0)
-        self.recordings = self.recorded_files()
-
-    def trials(self, mode, words=None, **settings):
-        """Return a trial of each case, numbered 7, which starts from the recorded trial 0."""
-        self.server.requests.clear()
-        plan = load_plan(self.project.root)
-        eval = plan.evals["suite"]
-        counts = dict.fromkeys(words or eval.by_id, 1)
-        settings = RunSettings(
-            mode=mode,
-            baseline_recordings=plan.root / "recordings",
-            first_trials=dict.fromkeys(counts, 7),
-            **settings,
-        )
-        with ReplayingSession(plan, plan.targets["bot"], eval, eval.cases, settings) as session:
-            session.start_from = lambda case, number: RecordedStart(0, trial_seed(0, case, 0))
-            session.measure(counts)
-            self.run = session.finish().run
-        assert self.recorded_files() == self.recordings
-        lines = (session.folder / "trials.jsonl").read_bytes().splitlines()
-        return [read_trial(line) for line in lines]
-
-    def survey(self):
-        (trial,) = self.trials("replay")
-        return trial
-
-    def continued(self):
-        (trial,) = self.trials("live")
-        return trial
-
-    def asked(self):
-        return [body["messages"][-1]["content"] for body in self.server.requests]
-
-    def recorded_files(self):
-        return {f: f.read_bytes() for f in (self.project.root / "recordings").rglob("*.json")}
-
-
-@pytest.fixture
-def check(project, server, monkeypatch):
-    return Check(project, server, monkeypatch)
+from .sessions import THREE_CALLS
 
 
 def test_a_trial_replays_up_to_its_first_difference_and_is_live_from_there(check):
@@ -127,130 +33,6 @@ def test_a_trial_replays_up_to_its_first_difference_and_is_live_from_there(check
     assert (trial.status, trial.source, trial.latency) == ("passed", "live", None)
     assert (trial.replay.replayed_calls, trial.replay.live_calls) == (1, 2)
     assert (trial.usage.tokens, trial.replay.saved.tokens, check.run.spent.tokens) == (60, 20, 40)
-
-
-def test_only_what_may_change_the_reply_touches_a_request(check):
-    code = """
-    from client import *
-
-    def answer(text):
-        headers = {"anthropic-beta": "b,a", "x-flavour": "mild-and-private", "user-agent": "sdk/1"}
-        headers |= {"x-tag": str(uuid.uuid4()), "x-request-id": str(os.getpid())}
-        headers |= {"x-via": os.environ["OPENAI_API_KEY"], "x-gateway-token": "first"}
-        headers |= {"openai-beta": os.environ["BETA_TOKEN"], "version": "older"}
-        return ask(text, headers=headers, path="/chat/completions?priority=gold&key=first")
-    """
-    check.set(BETA_TOKEN="invited-Zx81Kd93Lm27")
-    check.record(code)
-    stored = b"".join(check.recordings.values()).decode()
-    assert not any(text in stored for text in (KEY, "mild-and-private", "gold", "first", "Zx81"))
-
-    check.set(OPENAI_API_KEY="sk-proj-Zyx987Wvu654Tsr321Qpo098")
-    for old, new in {"sdk/1": "sdk/2", "first": "second", "b,a": "a, b"}.items():
-        check.project.edit("agent.py", old, new)
-    assert check.survey().status == "passed"
-    assert check.continued().source == "replayed"
-
-    edits = {
-        "the header `anthropic-beta` was recorded as `a,b`, and is now `a`": ("a, b", "a"),
-        "the header `x-flavour` differs": ("mild", "hot"),
-        "the header `version` differs": ("older", "newer"),
-        "completions?priority=#": ("gold", "iron"),
-    }
-    code = check.project.read("agent.py")
-    for message, edit in edits.items():
-        check.project.write("agent.py", code.replace(*edit))
-        assert message in check.survey().replay.difference.message
-    assert check.project.run("--mode", "replay").cases["tea"]["passes"] == 1
-
-
-def test_an_id_that_somebody_chose_is_not_taken_for_a_random_one(check):
-    code = """
-    from client import *
-
-    def answer(text):
-        settings = json.load(open("settings/ids.json"))
-        fresh = uuid.uuid4().hex
-        json.dump(fresh, open("last_id.json", "w"))
-        extra = {"lora": settings["lora"], "tag": os.environ["RELEASE"], "user": fresh}
-        extra |= {"model": "ft:m:" + open("model").read(), "job": os.environ["GITHUB_SHA"]}
-        headers = {"x-assistant": settings["assistant"], "x-tag": fresh}
-        post({"messages": [{"role": "user", "content": text}], **extra}, headers=headers)
-        return text
-    """
-    ids = {"assistant": "3f2b8c1e-9d4a-4e6b-8a7c-1b2c3d4e5f60", "lora": "7a2b8c1e9d4a"}
-    check.project.write("settings/ids.json", json.dumps(ids))
-    check.project.write("model", "9f8e7d6c5b4a")
-    check.set(RELEASE="a1b2c3d4e5", GITHUB_SHA="0a1b2c3d")
-    check.record(code)
-    check.set(GITHUB_SHA="9e8f7a6b")
-    assert check.survey().status == "passed"
-
-    edits = {
-        "`x-assistant`": ("settings/ids.json", "3f2b", "4f2b"),
-        "`lora`": ("settings/ids.json", "7a2b", "8a2b"),
-        "`model`": ("model", "9f8e", "1f8e"),
-    }
-    for place, (file, old, new) in edits.items():
-        check.project.edit(file, old, new)
-        assert place in check.survey().replay.difference.message
-        check.project.edit(file, new, old)
-    check.set(RELEASE="f1b2c3d4e5")
-    assert "`tag`" in check.survey().replay.difference.message
-
-
-def test_a_replay_has_a_dummy_for_the_key_of_any_recording(check, monkeypatch):
-    code = """
-    from client import *
-    answer = lambda text: ask(text, headers={"authorization": "Bearer " + os.environ[text.upper()]})
-    """
-    check.set(MILK="first-0123456789", TEA="second-0123456789")
-    check.record(code, words=("milk", "tea"))
-    monkeypatch.delenv("MILK")
-    monkeypatch.delenv("TEA")
-    assert [trial.status for trial in check.trials("replay")] == ["passed"] * 2
-
-
-@pytest.mark.exhaustive
-def test_the_manifests_model_is_part_of_a_request(check):
-    check.record(agent=check.server.agent() | {"timeout_seconds": 50})
-    check.project.edit("gatewright.yaml", '"timeout_seconds": 50', '"timeout_seconds": 90')
-    assert check.survey().status == "passed"
-    manifest = check.project.read("gatewright.yaml")
-    with ModelServer() as other:
-        edits = {
-            f"now goes to `{other.url}/chat/completions`": (check.server.url, other.url),
-            "`provider`": ('"name": "m"', '"name": "m", "provider": "anthropic"'),
-            "`timeout_seconds` is shorter": ('"timeout_seconds": 90', '"timeout_seconds": 2'),
-        }
-        for message, edit in edits.items():
-            check.project.write("gatewright.yaml", manifest.replace(*edit))
-            assert message in check.survey().replay.difference.message
-        assert other.requests == []
-
-
-def test_an_agent_that_shrugs_off_a_miss_or_waits_is_touched_and_stops_no_run(check):
-    words = [f"word{number}" for number in range(22)]
-    check.record("from client import *\nanswer = lambda text: ask(text)", words=words)
-    code = """
-    from client import *
-
-    def answer(text):
-        if text == "word1":
-            return text
-        try:
-            return ask("new " + text)
-        except OSError:
-            time.sleep(600 if text == "word0" else 0)
-            return text
-    """
-    check.project.write("agent.py", code)
-    trials = check.trials("replay")
-    assert [(trial.status, trial.replay.difference.call) for trial in trials] == [
-        ("unknown", 0)
-    ] * 22
-    assert not any(trial.retries or trial.scores for trial in trials)
-    assert check.asked() == []
 
 
 def test_a_conversation_that_the_provider_will_not_continue_starts_again(check):
@@ -296,73 +78,6 @@ def test_a_chain_of_responses_replays_wholly_or_starts_again(check):
     check.project.edit("agent.py", 'first["id"]', '"resp_of_yesterday"')
     check.record()
     assert "a reply from outside this trial" in check.survey().replay.difference.message
-
-
-@pytest.mark.exhaustive
-def test_a_call_that_is_only_passed_on_touches_its_trial(check):
-    upload = 'post({"messages": [{"content": "up"}]}, "/files")'
-    check.record(THREE_CALLS.replace('ask("second " + first)', upload))
-    difference = check.survey().replay.difference
-    assert (difference.call, difference.message) == (1, "POST /files is never recorded")
-    assert check.continued().status == "passed"
-    assert check.asked() == ["up", "third tea"]
-
-
-@pytest.mark.exhaustive
-def test_a_call_that_one_trial_made_for_all_is_replayed_for_any(check):
-    code = """
-    from client import *
-    GREETING = ask("Greet")
-    answer = lambda text: ask(GREETING + " " + text)
-    """
-    check.record(code, words=("tea", "milk"), agent={"concurrency": 1})
-    (trial,) = check.trials("replay", words=["milk"])
-    assert (trial.status, trial.replay.replayed_calls) == ("passed", 2)
-
-
-def part(**fields):
-    return {"messages": [{"role": "user", "content": [fields]}]}
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        {"prompt": {"id": "pmpt_1"}},
-        {"conversation": "conv_1"},
-        {"web_search_options": {}},
-        {"tools": [{"type": "file_search", "vector_store_ids": ["vs_1"]}]},
-        {"tools": [{"type": "mcp", "server_url": "https://example.invalid"}]},
-        {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]},
-        {"tools": [{"type": "web_search_20250305", "name": "web_search"}]},
-        {"tools": [{"googleSearch": {}}]},
-        {"cachedContent": "cachedContents/1"},
-        {"model": "gpt-4o-search-preview"},
-        {"input": [{"role": "user", "content": [{"type": "input_file", "file_id": "file-1"}]}]},
-        {"contents": [{"parts": [{"fileData": {"fileUri": "files/1"}}]}]},
-        part(type="file", file={"file_id": "file-1"}),
-        part(type="image_url", image_url={"url": "https://example.invalid/a.png"}),
-        part(type="tool_result", content=[{"source": {"type": "url", "url": "http://a.invalid"}}]),
-    ],
-)
-def test_what_a_provider_holds_is_found(body):
-    assert held_by_provider("/v1/any", body)
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        {"prompt": "Once upon", "conversation": None, "mcp_servers": []},
-        {"tools": [{"type": "function", "function": {"parameters": {"file_id": {"type": "url"}}}}]},
-        {"tools": [{"name": "web_search", "input_schema": {}}, {"type": "bash_20250124"}]},
-        {"tools": [{"functionDeclarations": []}, {"type": "shell"}]},
-        {"contents": [{"parts": [{"functionResponse": {"response": {"file_id": "a"}}}]}]},
-        part(type="tool_use", input={"url": "https://example.invalid", "file_id": "a"}),
-        part(type="image_url", image_url={"url": "data:image/png;base64,AA"}),
-        part(type="text", text="https://example.invalid"),
-    ],
-)
-def test_the_agents_own_tools_and_data_are_not_taken_for_that(body):
-    assert held_by_provider("/v1/any", body) is None
 
 
 def test_the_judge_needs_its_key_only_where_it_is_asked_otherwise(check, monkeypatch):
@@ -433,19 +148,6 @@ def test_a_budget_counts_only_live_calls_and_a_key_is_needed_only_for_them(check
 
 
 @pytest.mark.exhaustive
-def test_a_missing_or_damaged_recording_is_touched_and_runs_live(check):
-    check.record(THREE_CALLS, words=("tea", "milk"))
-    folder = check.project.root / "recordings/bot/suite"
-    (folder / "tea.0.json").unlink()
-    (folder / "milk.0.json").write_text("{")
-    check.recordings = check.recorded_files()
-    messages = sorted(trial.replay.difference.message for trial in check.trials("replay"))
-    assert "cannot read the recording milk.0.json" in messages[0]
-    assert messages[1] == "its recording is missing"
-    assert [trial.replay.live_calls for trial in check.trials("live")] == [3, 3]
-
-
-@pytest.mark.exhaustive
 def test_a_reply_that_lacks_its_secret_is_not_continued(check):
     secret = "ghp_" + "a1B2c3" * 6
     check.server.reply = lambda body: completion(f"tea {secret}")
@@ -475,30 +177,6 @@ def test_a_command_that_starts_again_gets_a_new_workspace(check):
     assert check.survey().end_state is None
     trial = check.continued()
     assert (trial.status, trial.replay.restarted) == ("passed", True)
-
-
-@pytest.mark.exhaustive
-def test_a_service_is_touched_by_its_own_calls_and_by_those_of_its_start(check):
-    check.project.write("service.py", SERVICE)
-    agent = {
-        "adapter": "http",
-        "start": [sys.executable, "service.py", "{port}"],
-        "url": "http://127.0.0.1:{port}/",
-        "body": {"message": "{input}"},
-        "output": "output",
-    }
-    check.record(THREE_CALLS, agent=agent, words=("tea", "milk"))
-    assert [trial.status for trial in check.trials("replay")] == ["passed"] * 2
-
-    check.project.edit("agent.py", '"third " + text', '"third " + text.replace("tea", "tea!")')
-    trials = {trial.case: trial for trial in check.trials("replay")}
-    assert (trials["tea"].replay.difference.call, trials["milk"].status) == (2, "passed")
-    (trial,) = check.trials("live", words=["tea"])
-    assert (trial.status, trial.replay.replayed_calls, trial.replay.live_calls) == ("passed", 2, 1)
-
-    check.project.edit("service.py", "warm up", "wake up")
-    for trial in check.trials("replay"):
-        assert "as the service starts" in trial.replay.difference.message
 
 
 @pytest.mark.exhaustive

@@ -4,51 +4,10 @@ import json
 
 import pytest
 
-from gatewright.compiler.resolving.resolve import load_plan
-from gatewright.gates.incremental.recorded import open_recordings
-from gatewright.gates.pull_requests.base_commit import BaseCommit
-from support import Project, completion
+from support import completion
 
-FOLDER = "recordings/bot/suite"
-RULES = {"incremental": True, "deterministic": False, "baseline_trials": 2}
-
-
-def cases(*words):
-    return [{"id": word, "input": word, "expected": word} for word in words]
-
-
-def define(project, server, *words, **rules):
-    project.define(cases(*words), agent=server.agent(), gate=RULES | rules)
-
-
-def files(project, folder="recordings"):
-    root = project.root / folder
-    return {f.relative_to(root).as_posix(): f.read_bytes() for f in root.rglob("*.*.json")}
-
-
-def opened(project, gate="check", base=None):
-    """Return the usable trials, the problems and the copied files, or None."""
-    plan = load_plan(project.root)
-    base_commit = BaseCommit(plan, base) if base else None
-    with open_recordings(plan, plan.gates[gate], base_commit) as recorded:
-        if recorded is None:
-            return None
-        copied = recorded.folder.rglob("*.*.json")
-        names = sorted(file.relative_to(recorded.folder).as_posix() for file in copied)
-    assert not recorded.folder.exists()
-    return recorded.trials, recorded.problems, names
-
-
-def usable(project, gate="check", base=None):
-    return {id: len(trials) for id, trials in opened(project, gate, base)[0].items()}
-
-
-@pytest.fixture
-def recorded(project, server):
-    define(project, server, "tea", "milk")
-    project("baseline", "update")
-    project.commit()
-    return project
+from .kept import FOLDER, RULES, cases, define, files, opened, usable
+from .sessions import SERVICE
 
 
 def test_a_refresh_keeps_what_each_trial_earned_and_repeats_itself(project, server):
@@ -180,38 +139,6 @@ def test_recordings_that_do_not_match_make_only_their_case_unusable(project, ser
     }
 
 
-def test_the_base_commit_gives_the_recordings_whatever_the_change_does(recorded, server):
-    recorded.write(".gitattributes", "recordings/** export-ignore export-subst text eol=crlf\n")
-    base = recorded.commit()
-    expected = opened(recorded)
-    recorded.git("rm", "-rq", "recordings")
-    assert usable(recorded) == {}
-    assert opened(recorded, base=base) == expected
-
-    for old, new in (("bot", "robot"), ("suite", "exam"), ("check", "test")):
-        recorded.edit("gatewright.yaml", f'"{old}"', f'"{new}"')
-    recorded.git("mv", "baselines/check.json", "baselines/test.json")
-    trials, _, names = opened(recorded, "test", base)
-    assert trials == expected[0]
-    assert names[0] == "robot/exam/milk.0.json"
-
-
-def test_recordings_that_only_the_change_has_are_not_used(project, server):
-    define(project, server, "tea", incremental=False)
-    project("baseline", "update")
-    base = project.commit()
-    define(project, server, "tea")
-    out = project("baseline", "update", "--new-cases", "--accept", "Cheaper", "--base", base).out
-    assert "`gatewright baseline update check` records every case" in " ".join(out.split())
-    accepted = json.loads(project.read("baselines/check.json"))["acceptance"]
-
-    project("baseline", "update")
-    assert json.loads(project.read("baselines/check.json"))["acceptance"] == accepted
-    assert usable(project) == {"tea": 2}
-    assert opened(project, base=base) is None
-    assert project("gate", "--base", base, "--json").gate["accepted"] == "Cheaper"
-
-
 def add_gate(project, id, **rules):
     gate = {"kind": "Gate", "id": id, "target": "bot", "eval": "suite", **rules}
     project.write("gatewright.yaml", f"{project.read('gatewright.yaml')}---\n{json.dumps(gate)}\n")
@@ -282,56 +209,6 @@ def test_a_refresh_says_why_there_is_nothing_to_replay(project, server, words, o
         assert warning == f"git ignores recordings in {FOLDER}, and checks need them"
         assert usable(project) == {"tea": 1, "local": 1}
         assert list(files(project, FOLDER)) == ["tea.0.json"]
-
-
-@pytest.mark.exhaustive
-@pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none"])
-def test_a_shallow_or_partial_clone_has_the_base_recordings(recorded, tmp_path, option):
-    recorded.git("config", "uploadpack.allowFilter", "true")
-    recorded.git("branch", "base")
-    recorded.git("rm", "-rq", "recordings")
-    recorded.commit()
-    clone = Project(tmp_path / "clone")
-    clone.git("clone", "-q", "--no-single-branch", option, recorded.root.as_uri(), ".")
-    packs = len(list(clone.root.glob(".git/objects/pack/*.pack")))
-    assert usable(clone, base="origin/base") == {"tea": 2, "milk": 2}
-    assert len(list(clone.root.glob(".git/objects/pack/*.pack"))) <= packs + 1
-
-
-@pytest.mark.exhaustive
-def test_recordings_may_be_in_lfs_behind_a_link_in_a_subfolder(project, server):
-    project.git("lfs", "install", "--local")
-    project.write(".gitattributes", "store/** filter=lfs -text\n")
-    inner = Project(project.root / "evals")
-    (project.root / "store").mkdir()
-    (inner.root / "recordings").symlink_to("../store")
-    define(inner, server, "milk", "tea")
-    inner("baseline", "update")
-    base = project.commit()
-    project.git("rm", "-rq", "store")
-    assert usable(inner, base=base) == {"tea": 2, "milk": 2}
-
-    pointer = project.git("show", f"{base}:store/bot/suite/milk.0.json")
-    next(project.root.glob(f".git/lfs/objects/*/*/{pointer.split()[3].partition(':')[2]}")).unlink()
-    assert usable(inner, base=base) == {"tea": 2}
-
-
-SERVICE = """
-    import http.server, json, os, sys
-    from agent import answer
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["content-length"]))
-            reply = json.dumps({"output": answer(json.loads(body)["message"])}).encode()
-            self.send_response(200)
-            self.send_header("content-length", str(len(reply)))
-            self.end_headers()
-            self.wfile.write(reply)
-
-    answer("warm up")
-    http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
-"""
 
 
 @pytest.mark.exhaustive
